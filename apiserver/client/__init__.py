@@ -1,0 +1,1 @@
+"""How a component reaches the world: a Client, a Clock and informers, on either clock."""

@@ -1,0 +1,63 @@
+"""The Client: requests in order, watches, and samples for the recorder."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from apiserver.client.clock import resolve
+from apiserver.model.change import Change
+from apiserver.model.requests import Reply, Request
+from apiserver.model.samples import Sample
+
+OnReply = Callable[[Reply], object]
+
+
+@dataclass(frozen=True)
+class Latency:
+    request: float = 0.001  # from sending a request to its effect
+    watch: float = 0.005  # from a change to a watcher's hearing of it
+    start: float = 0.0  # from a pod's admission to Running
+
+
+class Watcher(Protocol):
+    def on_changes(self, changes: list[Change]) -> None: ...
+
+    def on_expired(self) -> None:
+        """The server no longer has the changes that were asked for. The watch is over."""
+
+
+class Client(ABC):
+    """Requests take effect in the order sent, and are resent until the server answers."""
+
+    @abstractmethod
+    def _enqueue(self, request: Request, then: OnReply) -> None: ...
+
+    @abstractmethod
+    def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        """Deliver each change after `version` once, in order, across broken connections."""
+
+    @abstractmethod
+    def record(self, sample: Sample) -> None: ...
+
+    def submit(self, request: Request, then: OnReply | None = None) -> None:
+        """Send without waiting. With no `then`, a refusal other than a lost race fails the run."""
+        if then is None:
+            request.quiet = True
+        self._enqueue(request, then or _ignore_lost_race)
+
+    def send(self, request: Request) -> asyncio.Future[Reply]:
+        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._enqueue(request, partial(resolve, future))
+        return future
+
+    async def call(self, request: Request) -> Any:
+        """The reply's body, or an ApiError."""
+        return (await self.send(request)).result()
+
+
+def _ignore_lost_race(reply: Reply) -> None:
+    if reply.code >= 300 and reply.code not in (404, 409):
+        reply.result()

@@ -1,0 +1,112 @@
+"""Time for one component: its timers and its tasks, which end together."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from apiserver.model.objects import format_timestamp
+
+Callback = Callable[..., object]
+
+
+class Timer:
+    __slots__ = ("args", "background", "callback", "clock")
+
+    def __init__(self, clock: "Clock", callback: Callback, args: tuple[Any, ...], background: bool):
+        self.clock, self.args, self.background = clock, args, background
+        self.callback: Callback | None = callback
+        if not background:
+            clock.awaited += 1
+
+    def cancel(self) -> None:
+        if self.callback is not None:
+            self.callback, self.args = None, ()
+            if not self.background:
+                self.clock.awaited -= 1
+
+    def fire(self) -> None:
+        callback, args = self.callback, self.args
+        if callback is not None:
+            self.cancel()
+            if not self.clock.closed:
+                callback(*args)
+
+
+class Clock(ABC):
+    """Times are emulated seconds from the run's epoch.
+
+    A background timer (a heartbeat, a resync) does not keep a run going.
+    """
+
+    def __init__(self, on_failure: Callable[[BaseException], None]) -> None:
+        self.closed = False
+        self.awaited = 0  # timers that are not in the background
+        self.fail = on_failure
+        self._tasks: dict[asyncio.Task[None], None] = {}
+
+    @abstractmethod
+    def now(self) -> float: ...
+
+    @abstractmethod
+    def unix_time(self) -> float:
+        """Now, as objects' timestamps count it."""
+
+    @abstractmethod
+    def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer: ...
+
+    @abstractmethod
+    def settle(self) -> asyncio.Future[None]:
+        """Done once all else that is due at this instant has been delivered."""
+
+    def call_later(self, delay: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
+        return self.call_at(self.now() + delay, callback, *args, background=background)
+
+    def sleep_until(self, when: float, background: bool = False) -> asyncio.Future[None]:
+        future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.call_at(when, resolve, future, None, background=background)
+        return future
+
+    def sleep(self, seconds: float, background: bool = False) -> asyncio.Future[None]:
+        return self.sleep_until(self.now() + seconds, background)
+
+    def timestamp(self, later: float = 0.0) -> str:
+        return format_timestamp(int(self.unix_time() + later))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a task. If it raises, the run fails."""
+        task = asyncio.get_running_loop().create_task(work)
+        self._tasks[task] = None
+        task.add_done_callback(self._task_ended)
+        return task
+
+    def close(self) -> None:
+        self.closed = True
+        for task in list(self._tasks):
+            task.cancel()
+
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        del self._tasks[task]
+        if not task.cancelled() and (error := task.exception()):
+            self.fail(error)
+
+
+class Signal:
+    """Wakes one waiting task. A wake-up with nobody waiting is lost, so waiters check first."""
+
+    def __init__(self) -> None:
+        self._waiter: asyncio.Future[None] | None = None
+
+    def wait(self) -> asyncio.Future[None]:
+        self._waiter = asyncio.get_running_loop().create_future()
+        return self._waiter
+
+    def wake(self) -> None:
+        if self._waiter is not None:
+            resolve(self._waiter, None)
+            self._waiter = None
+
+
+def resolve(future: asyncio.Future[Any], value: object) -> None:
+    if not future.done():
+        future.set_result(value)

@@ -1,0 +1,159 @@
+"""A Client that speaks msgpack over HTTP. Latencies are floors here."""
+
+import asyncio
+import time
+from collections import deque
+from typing import Any
+
+import aiohttp
+from msgspec import DecodeError, json, msgpack
+
+from apiserver.client.client import Client, Latency, OnReply, Watcher
+from apiserver.client.clock import Signal
+from apiserver.client.real_clock import RealClock
+from apiserver.model import wire
+from apiserver.model.change import Change
+from apiserver.model.errors import ApiError
+from apiserver.model.requests import Reply, Request
+from apiserver.model.samples import Sample
+
+_RETRY_SECONDS = 0.1
+_SAMPLE_SECONDS = 0.2
+_MAX_BATCH = 500
+_HEADERS = {"Content-Type": wire.MSGPACK, "Accept": wire.MSGPACK}
+_BROKEN = (aiohttp.ClientError, asyncio.IncompleteReadError, OSError)
+
+_encode = msgpack.Encoder().encode
+_decode_replies = msgpack.Decoder(list[Reply]).decode
+_decode_events = msgpack.Decoder(list[wire.WatchEvent]).decode
+
+
+class HttpClient(Client):
+    """One batch is in flight at a time: that keeps the order, and batches grow under load."""
+
+    def __init__(self, url: str, clock: RealClock, latency: Latency) -> None:
+        self.url, self.clock, self.latency = url, clock, latency
+        self._session = aiohttp.ClientSession(
+            url,
+            timeout=aiohttp.ClientTimeout(total=None),
+            connector=aiohttp.TCPConnector(limit=0),
+            read_bufsize=2**20,
+        )
+        self._outgoing: deque[tuple[float, bytes, OnReply]] = deque()
+        self._has_outgoing = Signal()
+        self._unanswered = 0
+        self._samples: list[Sample] = []
+        clock.spawn(self._send_batches())
+        clock.spawn(self._send_samples())
+
+    @property
+    def busy(self) -> bool:
+        return self._unanswered > 0
+
+    def _enqueue(self, request: Request, then: OnReply) -> None:
+        due = time.monotonic() + self.latency.request / self.clock.speed
+        self._outgoing.append((due, _encode(request), then))
+        self._unanswered += 1
+        self._has_outgoing.wake()
+
+    def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        self.clock.spawn(self._watch(resource, version, options, watcher))
+
+    def record(self, sample: Sample) -> None:
+        self._samples.append(sample)
+
+    async def ask(self, method: str, path: str, body: object = None) -> Any:
+        """One request to a route of the emulator's own, with no retry. Raises ApiError or ConnectionError."""
+        data = None if body is None else _encode(body)
+        try:
+            async with self._session.request(method, path, data=data, headers=_HEADERS) as response:
+                decode = msgpack.decode if response.content_type == wire.MSGPACK else json.decode
+                answer = decode(await response.read())
+        except (*_BROKEN, DecodeError) as error:
+            raise ConnectionError(f"no schedlab API server answers at {self.url}") from error
+        return Reply(response.status, answer).result()
+
+    async def follow_server_clock(self) -> None:
+        """Wait for the run to begin, and count time from its epoch."""
+        self.clock.start((await self.ask("GET", f"{wire.CLOCK}?wait=true"))["epoch"])
+
+    async def close(self) -> None:
+        await self._flush_samples()
+        await self._session.close()
+
+    async def _send_batches(self) -> None:
+        outgoing = self._outgoing
+        while True:
+            if not outgoing:
+                await self._has_outgoing.wait()
+            while (now := time.monotonic()) < outgoing[0][0]:
+                await asyncio.sleep(max(outgoing[0][0] - now, 0.001))
+            batch, size = [outgoing.popleft()], 0
+            while outgoing and outgoing[0][0] <= now and len(batch) < _MAX_BATCH:
+                if (size := size + len(outgoing[0][1])) > wire.MAX_BODY_BYTES // 2:
+                    break
+                batch.append(outgoing.popleft())
+            replies = await self._post(wire.join([encoded for _, encoded, _ in batch]))
+            self._unanswered -= len(batch)
+            for (_, _, then), reply in zip(batch, replies, strict=True):
+                then(reply)
+
+    async def _post(self, body: bytes) -> list[Reply]:
+        path = wire.BATCH
+        while True:
+            try:
+                async with self._session.post(path, data=body, headers=_HEADERS) as response:
+                    answer = await response.read()
+                if response.status == 200:
+                    return _decode_replies(answer)
+                if response.status not in (429, 503):
+                    raise ApiError.from_status(json.decode(answer))
+            except _BROKEN:
+                pass
+            path = f"{wire.BATCH}?resent=true"
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        inbox: deque[list[Change] | None] = deque()  # timers that fall due together may swap places
+
+        def deliver() -> None:
+            changes = inbox.popleft()
+            watcher.on_changes(changes) if changes else watcher.on_expired()
+
+        while True:
+            query = {**options, "resourceVersion": str(version)}
+            try:
+                async with self._session.get(f"{wire.WATCH}/{resource}", params=query) as response:
+                    if response.status == 410:
+                        inbox.append(None)
+                        self.clock.call_later(self.latency.watch, deliver)
+                        return
+                    if response.status not in (200, 429, 503):
+                        raise ApiError.from_status(json.decode(await response.read()))
+                    while response.status == 200:
+                        size = int.from_bytes(await response.content.readexactly(wire.LENGTH_BYTES))
+                        events = _decode_events(await response.content.readexactly(size))
+                        changes = [Change(e.type, resource, e.key, e.object, e.version, e.time) for e in events]
+                        version = changes[-1].version
+                        inbox.append(changes)
+                        self.clock.call_at(max(changes[-1].time + self.latency.watch, self.clock.now()), deliver)
+            except _BROKEN:
+                pass
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send_samples(self) -> None:
+        while True:
+            await asyncio.sleep(_SAMPLE_SECONDS)
+            await self._flush_samples()
+
+    async def _flush_samples(self) -> None:
+        if (lag := self.clock.take_lag()).timers:
+            self._samples.append(lag)
+        if not self._samples:
+            return
+        samples, self._samples = self._samples, []
+        try:
+            async with self._session.post(wire.SAMPLES, data=_encode(samples), headers=_HEADERS):
+                pass
+        except _BROKEN:
+            self._samples[:0] = samples

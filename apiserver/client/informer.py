@@ -1,0 +1,81 @@
+"""A local copy of one kind, kept current by list and watch."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from apiserver.client.context import Context
+from apiserver.model.change import Change
+from apiserver.model.objects import Obj, key_of
+from apiserver.model.requests import Request
+
+T = TypeVar("T")
+
+
+def unparsed(obj: Obj) -> Obj:
+    return obj
+
+
+class Informer(Generic[T]):
+    """Calls `on_change(old, new)`, with None for `old` on creation and for `new` on deletion.
+
+    On deletion, `old` is the object's last state, which an earlier call may not have shown.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        resource: str,
+        parse: Callable[[Obj], T],
+        on_change: Callable[[T | None, T | None], None],
+        options: dict[str, str] | None = None,
+        after_batch: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.objects: dict[str, T] = {}
+        self.version = 0
+        self._context, self._resource, self._options = context, resource, options or {}
+        self._parse, self._on_change, self._after_batch = parse, on_change, after_batch
+        self._uids: dict[str, str] = {}
+
+    async def start(self) -> None:
+        client = self._context.client
+        listing = await client.call(Request("list", self._resource, options=self._options))
+        self.version = int(listing["metadata"]["resourceVersion"])
+        self._replace({key_of(obj): obj for obj in listing["items"]})
+        self._after_batch()
+        client.watch(self._resource, self.version, self._options, self)
+
+    def on_changes(self, changes: list[Change]) -> None:
+        objects, parse, on_change = self.objects, self._parse, self._on_change
+        for change in changes:
+            key, self.version = change.key, change.version
+            new = change.value if change.parser is parse else change.parsed(parse)
+            if change.type == "MODIFIED":
+                old, objects[key] = objects[key], new
+                on_change(old, new)
+            elif change.type == "ADDED":
+                objects[key], self._uids[key] = new, change.object["metadata"]["uid"]
+                on_change(None, new)
+            else:
+                del objects[key], self._uids[key]
+                on_change(new, None)
+        self._after_batch()
+
+    def on_expired(self) -> None:
+        self._context.clock.spawn(self.start())
+
+    def _replace(self, listed: dict[str, Obj]) -> None:
+        for key, uid in list(self._uids.items()):
+            if key not in listed or listed[key]["metadata"]["uid"] != uid:
+                del self._uids[key]
+                self._on_change(self.objects.pop(key), None)
+        for key, obj in listed.items():
+            old, new = self.objects.get(key), self._parse(obj)
+            self.objects[key], self._uids[key] = new, obj["metadata"]["uid"]
+            if old != new:
+                self._on_change(old, new)
+
+
+async def start_all(*informers: Informer[Any]) -> None:
+    """List in one round trip. The lists are taken in, in the order given."""
+    await asyncio.gather(*(informer.start() for informer in informers))

@@ -1,0 +1,148 @@
+"""Virtual time: an event loop that jumps from one timer to the next, in one total order."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any
+
+from apiserver.client.clock import Callback, Clock, Timer, resolve
+
+EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z
+TICKS_PER_SECOND = 1_000_000
+MAX_TIMERS_AT_ONE_INSTANT = 5_000_000
+
+_DUE, _SETTLED = 0, 1
+
+
+class StuckError(RuntimeError):
+    """Something loops without progress."""
+
+
+class VirtualLoop(asyncio.BaseEventLoop):
+    """Just enough of an event loop for asyncio's tasks and futures."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = 0.0
+        self._tick = self._fired_this_instant = 0
+        self._callbacks: deque[tuple[Callback, tuple[Any, ...]]] = deque()
+        self._timers: list[tuple[int, int, int, Timer]] = []
+        self._order = count()
+        self._clocks: list[VirtualClock] = []
+        self._halted = False
+
+    def clock(self) -> "VirtualClock":
+        self._clocks = [clock for clock in self._clocks if not clock.closed]
+        self._clocks.append(VirtualClock(self))
+        return self._clocks[-1]
+
+    def run(self, until: float | None = None, most_timers: int = -1) -> bool:
+        """Run to `until` or, without it, until only background timers are left. False if it stopped before."""
+        last_tick = float("inf") if until is None else round(until * TICKS_PER_SECOND)
+        timers = self._timers
+        self._halted = False
+        with self.running():
+            while True:
+                self._drain()
+                if self._halted or most_timers == 0:
+                    return False
+                if not timers or timers[0][0] > last_tick:
+                    break
+                if until is None and timers[0][3].background and self.idle():
+                    break
+                tick, _, _, timer = heappop(timers)
+                if timer.callback is None or timer.clock.closed:
+                    continue
+                most_timers -= 1
+                self._fired_this_instant += 1
+                if tick > self._tick:
+                    self._tick, self.now, self._fired_this_instant = tick, tick / TICKS_PER_SECOND, 0
+                elif self._fired_this_instant > MAX_TIMERS_AT_ONE_INSTANT:
+                    name = getattr(timer.callback, "__qualname__", timer.callback)
+                    raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
+                timer.fire()
+        if until is not None and last_tick > self._tick:
+            self._tick, self.now = int(last_tick), until
+        return True
+
+    def idle(self) -> bool:
+        return not self._callbacks and not any(c.awaited for c in self._clocks if not c.closed)
+
+    def stop(self) -> None:
+        self._halted = True
+
+    def close(self) -> None:
+        with self.running():
+            for clock in self._clocks:
+                clock.close()
+            self._drain()
+        self._timers.clear()
+        super().close()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Be the running loop. Another may be running already, as in a notebook."""
+        outer = asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        try:
+            yield
+        finally:
+            asyncio._set_running_loop(outer)
+
+    def add_timer(self, when: float, phase: int, timer: Timer) -> None:
+        tick = max(round(when * TICKS_PER_SECOND), self._tick)
+        heappush(self._timers, (tick, phase, next(self._order), timer))
+
+    def _drain(self) -> None:
+        ready = self._callbacks
+        while ready:
+            callback, args = ready.popleft()
+            callback(*args)
+
+    def time(self) -> float:
+        return self.now
+
+    def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> Any:  # type: ignore[override]
+        self._callbacks.append((callback, args))
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        return asyncio.Task(coro, loop=self)
+
+    def get_debug(self) -> bool:
+        return False
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        """Tasks fail through their Clock, so what asyncio reports here is only their clean-up."""
+
+
+class VirtualClock(Clock):
+    def __init__(self, loop: VirtualLoop) -> None:
+        super().__init__(_raise)
+        self._loop = loop
+
+    def now(self) -> float:
+        return self._loop.now
+
+    def unix_time(self) -> float:
+        return EPOCH + self._loop.now
+
+    def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
+        timer = Timer(self, callback, args, background)
+        self._loop.add_timer(when, _DUE, timer)
+        return timer
+
+    def settle(self) -> asyncio.Future[None]:
+        future = self._loop.create_future()
+        self._loop.add_timer(self._loop.now, _SETTLED, Timer(self, resolve, (future, None), False))
+        return future
+
+
+def _raise(error: BaseException) -> None:
+    raise error

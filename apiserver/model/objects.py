@@ -1,0 +1,86 @@
+"""Kubernetes objects in their JSON shape. Once stored they are shared, so nobody changes one."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, cast
+
+Obj = dict[str, Any]
+Labels = dict[str, str]
+
+EMPTY = cast(Obj, MappingProxyType({}))
+
+
+def object_key(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name
+
+
+def key_of(obj: Obj) -> str:
+    metadata = obj["metadata"]
+    return object_key(metadata.get("namespace", ""), metadata["name"])
+
+
+def with_metadata(obj: Obj, **fields: Any) -> Obj:
+    return {**obj, "metadata": {**obj["metadata"], **fields}}
+
+
+def controller_of(obj: Obj) -> Obj | None:
+    """The owner reference that is marked as the controller."""
+    references: Sequence[Obj] = obj["metadata"].get("ownerReferences") or ()
+    for reference in references:
+        if reference.get("controller"):
+            return reference
+    return None
+
+
+def controller_reference(owner: Obj) -> Obj:
+    return {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner["metadata"]["name"],
+        "uid": owner["metadata"]["uid"],
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }
+
+
+def condition_of(obj: Obj, type_: str) -> Obj | None:
+    conditions: Sequence[Obj] = (obj.get("status") or EMPTY).get("conditions") or ()
+    for condition in conditions:
+        if condition.get("type") == type_:
+            return condition
+    return None
+
+
+def conditions_with(obj: Obj, *changed: Obj) -> list[Obj]:
+    """The object's conditions, with `changed` in place of those of the same types."""
+    existing = (obj.get("status") or EMPTY).get("conditions")
+    if not existing:
+        return list(changed)
+    types = [condition["type"] for condition in changed]
+    return [*changed, *(condition for condition in existing if condition.get("type") not in types)]
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7386. The result shares whatever the patch leaves alone."""
+    if type(patch) is not dict:
+        return patch
+    merged = dict(target) if type(target) is dict else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        elif type(value) is dict:
+            merged[key] = merge_patch(merged.get(key), value)
+        else:
+            merged[key] = value
+    return merged
+
+
+@lru_cache(maxsize=64)
+def format_timestamp(unix_seconds: int) -> str:
+    return datetime.fromtimestamp(unix_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_timestamp(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()

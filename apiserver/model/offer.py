@@ -1,0 +1,40 @@
+"""The Offer of two-level scheduling. A replica creates one to ask, and the allocator fills it."""
+
+from functools import cached_property
+
+from apiserver.model.objects import EMPTY, Obj
+
+HOLDER_LABEL = "schedlab/holder"
+
+
+def new_ask(scheduler: str, replica: str, holder: str) -> Obj:
+    return {
+        "metadata": {"generateName": f"{holder}-", "labels": {HOLDER_LABEL: holder}},
+        "spec": {"scheduler": scheduler, "replica": replica, "renewals": 0},
+    }
+
+
+def is_granted(offer: Obj) -> bool:
+    return "room" in (offer.get("status") or EMPTY)
+
+
+class Room:
+    """What is offered, in columns: `amounts[resource][i]` is free on `nodes[i]`."""
+
+    def __init__(self, offer: Obj) -> None:
+        self.nodes: list[str] = offer["status"]["nodes"]
+        self.amounts: dict[str, list[int]] = offer["status"]["room"]
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self.nodes, range(len(self.nodes)), strict=True))
+
+    def amount(self, node: str, resource: str) -> int:
+        if node not in self._index or resource not in self.amounts:
+            return 0
+        return self.amounts[resource][self._index[node]]
+
+
+def pods_version(offer: Obj) -> int:
+    """The pod change that a view must have reached: the grant's, and later the answer's."""
+    return int((offer.get("status") or EMPTY).get("podsVersion", 0))

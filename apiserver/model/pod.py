@@ -1,0 +1,78 @@
+"""A Pod, parsed, and what it holds on its node."""
+
+from msgspec import Struct
+
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_of
+from apiserver.model.quantity import Resources
+from apiserver.model.shape import Shape, shape_of
+
+JOB = "schedlab/job"
+JOB_SIZE = "schedlab/job-size"
+WORKLOAD = "schedlab/workload"
+PREFILL = "schedlab/prefill"
+SUSPENDED = "schedlab/suspended"
+
+FINISHED_PHASES = ("Succeeded", "Failed")
+
+
+class Pod(Struct, gc=False):
+    uid: str
+    namespace: str
+    name: str
+    labels: Labels
+    annotations: Labels
+    owner: Obj | None  # the controlling owner reference
+    job: str  # namespace/name
+    job_size: int
+    node: str  # empty until bound
+    phase: str
+    finished: bool
+    terminating: bool
+    shape: Shape
+    raw: Obj
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def reason(self) -> str:
+        return str((self.raw.get("status") or EMPTY).get("reason", ""))
+
+    def tag(self, key: str) -> str:
+        """One of the `schedlab/…` keys, which may be an annotation or a label."""
+        return self.annotations.get(key) or self.labels.get(key, "")
+
+
+def parse_pod(raw: Obj) -> Pod:
+    metadata, spec = raw["metadata"], raw["spec"]
+    namespace, name = metadata.get("namespace", "default"), metadata["name"]
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    owner = controller_of(raw)
+    job = annotations.get(JOB) or labels.get(JOB) or (owner["name"] if owner else name)
+    phase = (raw.get("status") or EMPTY).get("phase", "Pending")
+    return Pod(
+        metadata.get("uid") or f"{namespace}/{name}",
+        namespace,
+        name,
+        labels,
+        annotations,
+        owner,
+        f"{namespace}/{job}",
+        int(annotations.get(JOB_SIZE) or labels.get(JOB_SIZE) or 1),
+        spec.get("nodeName") or "",
+        phase,
+        phase in FINISHED_PHASES,
+        "deletionTimestamp" in metadata,
+        shape_of(spec),
+        raw,
+    )
+
+
+def held(pod: Pod) -> Resources:
+    """What a pod holds on its node: all while it terminates, all but CPU while it is suspended."""
+    if pod.finished:
+        return EMPTY
+    if SUSPENDED in pod.annotations:
+        return {name: amount for name, amount in pod.shape.requests.items() if name != "cpu"}
+    return pod.shape.requests

@@ -1,0 +1,90 @@
+"""Requests and replies: one shape in process, on the batch route and behind the standard paths."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from apiserver.model.errors import ApiError
+from apiserver.model.kinds import EVENTS, PODS
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod
+from apiserver.model.transaction import Transaction
+
+Verb = Literal["get", "list", "create", "update", "patch", "delete", "commit"]
+
+
+class Request(Struct, gc=False, omit_defaults=True):
+    verb: Verb
+    resource: str
+    namespace: str = ""
+    name: str = ""
+    body: Any = None
+    subresource: str = ""
+    options: dict[str, str] = {}  # the query parameters of the standard path
+    transaction: Transaction | None = None
+    quiet: bool = False  # on success, the sender needs no body
+    resent: bool = False  # an earlier copy may have landed
+
+
+class Reply(Struct, array_like=True, gc=False):
+    code: int
+    body: Any = None
+
+    @property
+    def ok(self) -> bool:
+        return self.code < 300
+
+    def result(self) -> Any:
+        if not self.ok:
+            raise ApiError.from_status(self.body)
+        return self.body
+
+
+def create(resource: str, obj: Obj) -> Request:
+    return Request("create", resource, obj["metadata"].get("namespace", ""), "", obj)
+
+
+def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Request:
+    """A merge patch that misses rather than reach a later object of the same name."""
+    metadata = obj["metadata"]
+    body = {**changes, "metadata": {**changes.get("metadata", {}), "uid": metadata["uid"]}}
+    return Request("patch", resource, metadata.get("namespace", ""), metadata["name"], body, subresource)
+
+
+def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
+    return patch(resource, obj, {"status": status}, "status")
+
+
+def delete(resource: str, obj: Obj, grace: int | None = None) -> Request:
+    metadata = obj["metadata"]
+    options = {"preconditions": {"uid": metadata["uid"]}, "gracePeriodSeconds": grace}
+    return Request("delete", resource, metadata.get("namespace", ""), metadata["name"], options)
+
+
+def bind(pod: Pod, node: str) -> Request:
+    binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
+    return Request("create", PODS, pod.namespace, pod.name, binding, "binding")
+
+
+def commit(transaction: Transaction) -> Request:
+    """The reply's body has a Verdict for each placement, in order."""
+    return Request("commit", PODS, transaction=transaction)
+
+
+def event(about: Obj, type_: str, reason: str, message: str, source: str, timestamp: str) -> Request:
+    metadata = about["metadata"]
+    involved = {"apiVersion": about["apiVersion"], "kind": about["kind"]}
+    involved.update((key, metadata[key]) for key in ("namespace", "name", "uid") if key in metadata)
+    namespace = metadata.get("namespace", "default")
+    body = {
+        "metadata": {"generateName": f"{metadata['name']}.", "namespace": namespace},
+        "involvedObject": involved,
+        "type": type_,
+        "reason": reason,
+        "message": message,
+        "source": {"component": source},
+        "firstTimestamp": timestamp,
+        "lastTimestamp": timestamp,
+        "count": 1,
+    }
+    return create(EVENTS, body)

@@ -1,0 +1,28 @@
+"""What components tell the recorder that the API server cannot see for itself."""
+
+from msgspec import Struct
+
+
+class Turn(Struct, tag=True, array_like=True, gc=False):
+    """A scheduler took a view, and thinks about it."""
+
+    replica: str
+    start: float
+    fruitful: float  # seconds spent on attempts that found room
+    fruitless: float
+    jobs: list[str]
+
+
+class Abandoned(Struct, tag=True, array_like=True, gc=False):
+    job: str
+
+
+class Lag(Struct, tag=True, array_like=True, gc=False):
+    """How late one process's timers ran, in emulated seconds."""
+
+    timers: int
+    total: float
+    worst: float
+
+
+Sample = Turn | Abandoned | Lag

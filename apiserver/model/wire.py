@@ -1,0 +1,34 @@
+"""The routes and framing that the emulator's own clients use beside the standard API."""
+
+from typing import Any
+
+from msgspec import Raw, Struct, msgpack
+
+from apiserver.model.change import ChangeType
+
+MSGPACK = "application/msgpack"
+MAX_BODY_BYTES = 3 * 2**20
+
+BATCH = "/schedlab/v1/batch"
+WATCH = "/schedlab/v1/watch"
+SAMPLES = "/schedlab/v1/samples"
+CLOCK = "/schedlab/v1/clock"
+PLAN = "/schedlab/v1/plan"
+FIGURES = "/schedlab/v1/figures"
+RESULT = "/schedlab/v1/result"
+PROGRESS = "/schedlab/v1/progress"
+
+LENGTH_BYTES = 4  # a watch is a stream of frames: a length, then that much msgpack
+
+
+class WatchEvent(Struct, array_like=True, gc=False):
+    type: ChangeType
+    key: str
+    version: int
+    time: float
+    object: Any
+
+
+def join(encoded: list[bytes]) -> bytes:
+    """A msgpack array of values that are encoded already."""
+    return msgpack.encode([Raw(item) for item in encoded])

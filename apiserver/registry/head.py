@@ -1,0 +1,77 @@
+"""The head state: what is durable, plus the writes accepted since. Every check reads this."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import msgpack
+
+from apiserver.client.clock import Clock
+from apiserver.model.change import Change, ChangeType
+from apiserver.model.errors import not_found, too_large
+from apiserver.model.kinds import KINDS, NODES, PODS
+from apiserver.model.node import parse_node
+from apiserver.model.objects import Obj, key_of, object_key
+from apiserver.model.pod import parse_pod
+from apiserver.registry.ledger import Ledger
+
+MAX_OBJECT_BYTES = 2**20
+
+_PARSERS: dict[str, Callable[[Obj], Any]] = {PODS: parse_pod, NODES: parse_node}
+_encode = msgpack.Encoder().encode
+
+
+class Head:
+    def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]]) -> None:
+        self.clock, self.version = clock, version
+        self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
+        self.ledger = Ledger()
+        self.pods_version = 0
+        self.accepted: list[Change] = []  # by the request in hand
+        for resource, obj in objects:
+            change = Change("ADDED", resource, key_of(obj), obj, int(obj["metadata"]["resourceVersion"]))
+            self._apply(change, "")
+
+    def get(self, resource: str, namespace: str, name: str) -> Obj:
+        obj = self.tables[resource].get(object_key(namespace, name))
+        if obj is None:
+            raise not_found(resource, name)
+        return obj
+
+    def put(self, resource: str, key: str, obj: Obj, placed_by: str = "") -> Obj:
+        """Accept a write. Nothing changes if it raises."""
+        previous = self.tables[resource].get(key)
+        return self._accept("MODIFIED" if previous else "ADDED", resource, key, obj, previous, placed_by)
+
+    def remove(self, resource: str, key: str, last_state: Obj | None = None) -> Obj:
+        previous = self.tables[resource][key]
+        return self._accept("DELETED", resource, key, last_state or previous, previous, "")
+
+    def _accept(
+        self, type_: ChangeType, resource: str, key: str, obj: Obj, previous: Obj | None, placed_by: str
+    ) -> Obj:
+        version = self.version + 1
+        obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(version)}}
+        encoded = _encode(obj)
+        # Bindings and deletions are let through: a commit must not fail half way.
+        if len(encoded) > MAX_OBJECT_BYTES and KINDS[resource].durable and type_ != "DELETED" and not placed_by:
+            raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
+        change = Change(type_, resource, key, obj, version, self.clock.now(), previous, encoded)
+        self._apply(change, placed_by)
+        self.version = version
+        self.accepted.append(change)
+        return obj
+
+    def _apply(self, change: Change, placed_by: str) -> None:
+        resource, key, deleted = change.resource, change.key, change.type == "DELETED"
+        if parse := _PARSERS.get(resource):
+            value = change.parsed(parse)  # first, as it may raise
+            if resource == PODS:
+                self.ledger.set_pod(key, None if deleted else value, change.version, placed_by)
+                self.pods_version = change.version
+            else:
+                self.ledger.set_node(key, None if deleted else value)
+        if deleted:
+            del self.tables[resource][key]
+        else:
+            self.tables[resource][key] = change.object

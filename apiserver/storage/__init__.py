@@ -1,0 +1,1 @@
+"""Where the API server keeps its objects: in etcd, or in memory."""
