@@ -1,0 +1,1 @@
+"""Schedulers: the cell state, the one loop, the concurrency models and the engines."""

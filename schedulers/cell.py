@@ -1,0 +1,196 @@
+"""The cell state: a scheduler's copy of the nodes and of what stands on them, in columns."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from apiserver.model.census import Census
+from apiserver.model.fit import NodeLoad
+from apiserver.model.node import Node
+from apiserver.model.objects import EMPTY, Labels
+from apiserver.model.pod import Pod, held
+
+Column = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+_MAX_DERIVED_COLUMNS = 2048
+
+
+class NodeInfo:
+    """One row. `node` is None if pods are bound to a name that no Node has."""
+
+    __slots__ = ("load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row")
+
+    def __init__(self, row: int, name: str) -> None:
+        self.row, self.name = row, name
+        self.node: Node | None = None
+        self.pods: dict[str, Pod] = {}
+        self.load = NodeLoad()
+        self.non_zero_cpu = self.non_zero_memory = 0
+
+    @property
+    def labels(self) -> Labels:
+        return self.node.labels if self.node else EMPTY
+
+
+class Cell:
+    """Rows are the truth. Columns catch up, for the rows that changed, when they are read."""
+
+    def __init__(self) -> None:
+        self.rows: list[NodeInfo] = []
+        self.by_name: dict[str, NodeInfo] = {}
+        self.pods: dict[str, Pod] = {}  # by UID: all that hold room, assumed ones too
+        self.assumed: set[str] = set()
+        self.census = Census()
+        self.version = 0  # of the last pod change seen
+        self.node_count = 0
+        self._allocatable: dict[str, Column] = {}
+        self._requested: dict[str, Column] = {}
+        self._non_zero: dict[str, Column] = {}
+        self._width = 0
+        self._stale: set[int] = set()
+        self._node_changes: list[int] = []
+        self._node_changes_seen = 0
+        self._derived: dict[Hashable, tuple[NDArray[Any], int]] = {}
+
+    def set_node(self, name: str, node: Node | None) -> bool:
+        """Returns whether anything that placement depends on has changed."""
+        info = self._row_of(name)
+        old, info.node = info.node, node
+        if old and node and replace(old, raw=node.raw) == node:
+            return False
+        self.node_count += (node is not None) - (old is not None)
+        self._node_changes.append(info.row)
+        self._stale.add(info.row)
+        for pod in info.pods.values():
+            self.census.remove(pod.uid)
+            self.census.add(pod, info.labels)
+        return True
+
+    def observe(self, uid: str, pod: Pod | None) -> tuple[Pod | None, Pod | None] | None:
+        """Take in a pod from the watch. Returns it before and after, if its placement changed."""
+        before = self.pods.get(uid)
+        if pod is not None and not pod.node and not pod.finished:
+            return None  # if it is assumed, it stays so
+        after = None if pod is None or pod.finished else pod
+        if before is not None:
+            self.assumed.discard(uid)
+            if after is not None and _same_placement(before, after):
+                self.pods[uid] = self.by_name[after.node].pods[uid] = after
+                return None
+            self._remove(before)
+        elif after is None:
+            return None
+        if after is not None:
+            self._add(after)
+        return before, after
+
+    def assume(self, pod: Pod, node: str) -> None:
+        self.forget(pod.uid)
+        if pod.uid not in self.pods:
+            self.assumed.add(pod.uid)
+            self._add(replace(pod, node=node))
+
+    def forget(self, uid: str) -> bool:
+        if uid not in self.assumed:
+            return False
+        self.assumed.remove(uid)
+        self._remove(self.pods[uid])
+        return True
+
+    def resources(self) -> list[str]:
+        self._catch_up()
+        return sorted(self._allocatable)
+
+    def allocatable(self, resource: str) -> Column:
+        self._catch_up()
+        return self._column(self._allocatable, resource)
+
+    def requested(self, resource: str) -> Column:
+        self._catch_up()
+        return self._column(self._requested, resource)
+
+    def non_zero_requested(self, resource: str) -> Column:
+        """CPU or memory, with scoring's defaults for containers that request none."""
+        self._catch_up()
+        return self._column(self._non_zero, resource)
+
+    def per_node(self, key: Hashable, compute: Callable[[Node], int], dtype: type = bool) -> NDArray[Any]:
+        """`compute` for each row (0 where there is no Node), redone only for Nodes that change."""
+        values, seen = self._derived.get(key) or (np.zeros(0, dtype), 0)
+        if len(values) == len(self.rows) and seen == len(self._node_changes):
+            return values
+        values = np.concatenate([values, np.zeros(len(self.rows) - len(values), dtype)])
+        for row in set(self._node_changes[seen:]):
+            node = self.rows[row].node
+            values[row] = compute(node) if node else 0
+        if len(self._derived) >= _MAX_DERIVED_COLUMNS:
+            del self._derived[next(iter(self._derived))]
+        self._derived[key] = values, len(self._node_changes)
+        return values
+
+    def _row_of(self, name: str) -> NodeInfo:
+        info = self.by_name.get(name)
+        if info is None:
+            info = self.by_name[name] = NodeInfo(len(self.rows), name)
+            self.rows.append(info)
+        return info
+
+    def _add(self, pod: Pod) -> None:
+        info = self._row_of(pod.node)
+        self.pods[pod.uid] = info.pods[pod.uid] = pod
+        info.load.add(pod)
+        info.non_zero_cpu += pod.shape.non_zero_cpu
+        info.non_zero_memory += pod.shape.non_zero_memory
+        self.census.add(pod, info.labels)
+        self._stale.add(info.row)
+
+    def _remove(self, pod: Pod) -> None:
+        info = self.by_name[pod.node]
+        del self.pods[pod.uid], info.pods[pod.uid]
+        info.load.remove(pod)
+        info.non_zero_cpu -= pod.shape.non_zero_cpu
+        info.non_zero_memory -= pod.shape.non_zero_memory
+        self.census.remove(pod.uid)
+        self._stale.add(info.row)
+
+    def _column(self, columns: dict[str, Column], resource: str) -> Column:
+        column = columns.get(resource)
+        if column is None:
+            column = columns[resource] = np.zeros(self._width, np.int64)
+        return column
+
+    def _catch_up(self) -> None:
+        if not self._stale:
+            return
+        if grown := len(self.rows) - self._width:
+            self._width = len(self.rows)
+            for columns in (self._allocatable, self._requested, self._non_zero):
+                columns.update({name: np.pad(column, (0, grown)) for name, column in columns.items()})
+        cpu, memory = self._column(self._non_zero, "cpu"), self._column(self._non_zero, "memory")
+        for row in self._stale:
+            info = self.rows[row]
+            cpu[row], memory[row] = info.non_zero_cpu, info.non_zero_memory
+            for resource, amount in info.load.used.items():
+                self._column(self._requested, resource)[row] = amount
+        for row in self._node_changes[self._node_changes_seen :]:
+            node = self.rows[row].node
+            allocatable = node.allocatable if node else EMPTY
+            for resource in {*self._allocatable, *allocatable}:
+                self._column(self._allocatable, resource)[row] = allocatable.get(resource, 0)
+        self._node_changes_seen = len(self._node_changes)
+        self._stale.clear()
+
+
+def _same_placement(before: Pod, after: Pod) -> bool:
+    return (
+        before.node == after.node
+        and before.shape is after.shape
+        and before.terminating == after.terminating
+        and before.labels == after.labels
+        and held(before) == held(after)
+    )

@@ -1,0 +1,37 @@
+"""What a concurrency model is."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from apiserver.client.context import Context
+from apiserver.model.transaction import Placement, Transaction
+from schedulers.feed import CellFeed
+from schedulers.proposal import Proposal
+from schedulers.settings import Replica
+from schedulers.view import View
+
+
+class Model:
+    """As it stands: a private copy of everything, and plain Bindings. Each model changes a part."""
+
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
+        self.context, self.replica, self.cell = context, replica, feed.cell
+
+    async def start(self) -> None:
+        """The cell has been filled."""
+
+    @asynccontextmanager
+    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+        await self.context.clock.settle()
+        yield self.view()
+
+    def view(self) -> View:
+        return View(self.cell, self.context.clock.now())
+
+    def transaction(self, proposals: list[Proposal]) -> Transaction:
+        groups = [
+            [Placement(pod.namespace, pod.name, pod.uid, node) for pod, node in group]
+            for proposal in proposals
+            for group in proposal.groups
+        ]
+        return Transaction(self.replica.name, groups)

@@ -1,0 +1,50 @@
+"""Each replica has a fixed slice of the nodes to itself."""
+
+import re
+from collections import defaultdict
+from itertools import count
+
+from apiserver.client.context import Context
+from apiserver.model.node import POOL_LABEL, Node
+from apiserver.model.randomness import stable_hash
+from schedulers.concurrency.model import Model
+from schedulers.feed import CellFeed
+from schedulers.settings import Replica
+from schedulers.view import View
+
+_ORDINAL = re.compile(r"[0-9]{1,9}$")
+
+
+class Slices:
+    """Who owns which node. Every replica works out the same answer, so none needs to ask."""
+
+    def __init__(self, replicas: list[Replica], nodes: list[Node]) -> None:
+        self._selectors = {replica.name: replica.scheduler.node_selector for replica in replicas}
+        self._dealt: dict[str, str] = {}
+        # Like nodes are dealt in a row, so that every slice gets its share of each sort.
+        turns: dict[tuple[str, ...], count[int]] = defaultdict(count)
+        for node in sorted(nodes, key=lambda n: (n.labels.get(POOL_LABEL, ""), sorted(n.allocatable.items()))):
+            if claimants := self._claimants(node):
+                self._dealt[node.name] = claimants[next(turns[claimants]) % len(claimants)]
+
+    def owner(self, node: Node) -> str | None:
+        claimants = self._claimants(node)
+        if (dealt := self._dealt.get(node.name)) in claimants or not claimants:
+            return dealt if claimants else None
+        ordinal = _ORDINAL.search(node.name)  # a node that came later
+        return claimants[(int(ordinal[0]) if ordinal else stable_hash(node.name)) % len(claimants)]
+
+    def _claimants(self, node: Node) -> tuple[str, ...]:
+        selectors = self._selectors.items()
+        chosen = tuple(name for name, labels in selectors if labels and labels.items() <= node.labels.items())
+        return chosen or tuple(name for name, labels in selectors if not labels)
+
+
+class Partitioned(Model):
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
+        super().__init__(context, replica, feed)
+        self._slices = slices
+
+    def view(self) -> View:
+        mine = self.cell.per_node("slice", lambda node: self._slices.owner(node) == self.replica.name)
+        return View(self.cell, self.context.clock.now(), allowed=mine)

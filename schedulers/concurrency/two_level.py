@@ -1,0 +1,84 @@
+"""Mesos's way, from the scheduler's side: ask for an offer, and answer it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import numpy as np
+
+from apiserver.client.clock import Signal, Timer
+from apiserver.client.context import Context
+from apiserver.client.informer import Informer, unparsed
+from apiserver.model import requests
+from apiserver.model.kinds import OFFERS
+from apiserver.model.objects import Obj
+from apiserver.model.offer import HOLDER_LABEL, Room, is_granted, new_ask, pods_version
+from apiserver.model.randomness import stable_hash
+from apiserver.model.transaction import Transaction
+from schedulers.concurrency.model import Model
+from schedulers.feed import CellFeed
+from schedulers.proposal import Proposal
+from schedulers.settings import Replica
+from schedulers.view import View
+
+_RENEWALS_PER_TIMEOUT = 3
+
+
+class TwoLevel(Model):
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
+        super().__init__(context, replica, feed)
+        self._holder = f"{stable_hash(replica.name):016x}"
+        self._news = Signal()
+        self._ask = ""  # the name of the Offer that is wanted or held
+        self._renewal: Timer | None = None
+        mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
+        self._offers = Informer(context, OFFERS, unparsed, lambda *_: None, mine, self._news.wake)
+        feed.after_pods.append(self._news.wake)
+
+    async def start(self) -> None:
+        await self._offers.start()
+
+    @asynccontextmanager
+    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+        offer = await self._next_offer()
+        self._renew_later(offer, 1)
+        await self.context.clock.settle()
+        yield self._view_of(Room(offer))
+        assert self._renewal
+        self._renewal.cancel()
+
+    def transaction(self, proposals: list[Proposal]) -> Transaction:
+        transaction = super().transaction(proposals)
+        transaction.offer, transaction.check = self._ask, "fine"
+        return transaction
+
+    async def _next_offer(self) -> Obj:
+        while True:
+            ask = new_ask(self.replica.scheduler.name, self.replica.name, self._holder)
+            created = (await self.context.client.call(requests.create(OFFERS, ask)))["metadata"]
+            self._ask = created["name"]
+            while self._offers.version < int(created["resourceVersion"]):
+                await self._news.wait()
+            while offer := self._offers.objects.get(self._ask):  # if it vanishes, ask again
+                if is_granted(offer) and self.cell.version >= pods_version(offer):
+                    return offer
+                await self._news.wait()
+
+    def _renew_later(self, offer: Obj, number: int) -> None:
+        def renew() -> None:
+            self.context.client.submit(requests.patch(OFFERS, offer, {"spec": {"renewals": number}}))
+            self._renew_later(offer, number + 1)
+
+        period = self.replica.scheduler.concurrency.offers.timeout / _RENEWALS_PER_TIMEOUT
+        self._renewal = self.context.clock.call_later(period, renew, background=True)
+
+    def _view_of(self, room: Room) -> View:
+        view = View(self.cell, self.context.clock.now(), serves_whole_queue=True)
+        by_name, nowhere = self.cell.by_name, len(self.cell.rows)
+        rows = [by_name[name].row if name in by_name else nowhere for name in room.nodes]
+        for resource in self.cell.resources():
+            offered = np.zeros(nowhere + 1, np.int64)
+            offered[rows] = room.amounts.get(resource, 0)
+            withheld = np.maximum(view.free(resource) - offered[:nowhere], 0)
+            if withheld.any():
+                view.withheld[resource] = withheld
+        return view

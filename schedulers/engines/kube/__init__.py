@@ -1,0 +1,1 @@
+"""kube-scheduler: the Scheduling Framework, its queue and its plugins."""

@@ -1,0 +1,56 @@
+"""Keeps a cell current from the watches."""
+
+from collections.abc import Callable
+
+from apiserver.client.context import Context
+from apiserver.client.informer import Informer, start_all, unparsed
+from apiserver.model.kinds import NAMESPACES, NODES, PODS
+from apiserver.model.node import Node, parse_node
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod, parse_pod
+from schedulers.cell import Cell
+
+OnPod = Callable[[Pod | None, Pod | None], None]
+
+
+class CellFeed:
+    """Listeners are told after the cell has changed."""
+
+    def __init__(self, context: Context) -> None:
+        self.cell = Cell()
+        self.on_pod_of: dict[str, OnPod] = {}  # by spec.schedulerName
+        self.on_placed_pod: list[OnPod] = []
+        self.on_node: list[Callable[[Node | None, Node | None], None]] = []
+        self.after_pods: list[Callable[[], None]] = []
+        self._namespaces = Informer(context, NAMESPACES, unparsed, self._namespace_changed)
+        self._nodes = Informer(context, NODES, parse_node, self._node_changed)
+        self._pods = Informer(context, PODS, parse_pod, self._pod_changed, after_batch=self._pods_read)
+
+    async def start(self) -> None:
+        await start_all(self._namespaces, self._nodes, self._pods)
+
+    def _namespace_changed(self, old: Obj | None, new: Obj | None) -> None:
+        if new:
+            self.cell.census.label_namespace(new["metadata"]["name"], new["metadata"]["labels"])
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        node = new or old
+        assert node
+        if self.cell.set_node(node.name, new):
+            for listener in self.on_node:
+                listener(old, new)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod
+        if moved := self.cell.observe(pod.uid, new):
+            for listener in self.on_placed_pod:
+                listener(*moved)
+        # An assumed pod is spoken for: news from before its binding must not queue it again.
+        if (owner := self.on_pod_of.get(pod.shape.scheduler)) and pod.uid not in self.cell.assumed:
+            owner(old, new)
+
+    def _pods_read(self) -> None:
+        self.cell.version = self._pods.version
+        for listener in self.after_pods:
+            listener()

@@ -1,0 +1,43 @@
+"""Pods gathered into jobs, for engines whose unit is the job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from apiserver.model.pod import Pod
+from schedulers.engine import is_waiting
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    key: str
+    waiting: dict[str, Pod] = field(default_factory=dict)  # by UID
+    members: int = 0  # its pods that exist, in any phase
+    whole: bool = False  # all its pods have been visible at once
+
+
+class JobBook:
+    """Calls `on_waiting` when a job that has been whole has a pod that waits."""
+
+    def __init__(self, on_waiting: Callable[[Job], None]) -> None:
+        self._jobs: dict[str, Job] = {}
+        self._on_waiting = on_waiting
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None and new is not None and old.job != new.job:
+            self.pod_changed(old, None)
+            old = None
+        pod = new or old
+        assert pod
+        job = self._jobs.get(pod.job)
+        if job is None:
+            job = self._jobs[pod.job] = Job(pod.job)
+        job.members += (new is not None) - (old is not None)
+        if is_waiting(new):
+            job.waiting[pod.uid] = pod
+        else:
+            job.waiting.pop(pod.uid, None)
+        if not job.members:
+            del self._jobs[pod.job]
+        elif job.waiting and (job.whole or job.members >= pod.job_size):
+            job.whole = True
+            self._on_waiting(job)

@@ -1,0 +1,94 @@
+"""The one scheduling loop: take a view, decide, think, commit, learn."""
+
+import asyncio
+from functools import partial
+
+from apiserver.client.clock import Signal, resolve
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.pod import Pod
+from apiserver.model.requests import Reply
+from apiserver.model.samples import Turn
+from apiserver.model.transaction import Verdict
+from schedulers.concurrency.model import Model
+from schedulers.engine import Host
+from schedulers.engines import engine_class
+from schedulers.feed import CellFeed
+from schedulers.proposal import Proposal
+from schedulers.settings import Replica
+from schedulers.view import View
+
+
+class SchedulingLoop:
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed, model: Model) -> None:
+        self._context, self._replica, self._cell, self._model = context, replica, feed.cell, model
+        self._work = Signal()
+        random = context.random(f"scheduler/{replica.name}")
+        self.engine = engine_class(replica.scheduler.engine)(Host(context, replica, feed.cell, random, self._work.wake))
+        own = self.engine.own_pod_changed if replica.of == 1 else self._sharded_pod_changed
+        feed.on_pod_of.update(dict.fromkeys(self.engine.scheduler_names(), own))
+        feed.on_placed_pod.append(self.engine.placed_pod_changed)
+        feed.on_node.append(self.engine.node_changed)
+
+    async def run(self) -> None:
+        engine, model, clock = self.engine, self._model, self._context.clock
+        while True:
+            while (queued_at := engine.oldest_work()) is None:
+                await self._work.wait()
+            async with model.turn(queued_at) as view:
+                seen = self._cell.version
+                proposals = await self._decide(view)
+                await clock.sleep_until(view.time + self._think(view, proposals))
+                learned = self._commit(view, seen, proposals)
+                if engine.waits_for_commit or view.serves_whole_queue:
+                    await learned
+
+    def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        old, new = (pod if pod and self._replica.takes(pod) else None for pod in (old, new))
+        if old or new:
+            self.engine.own_pod_changed(old, new)
+
+    async def _decide(self, view: View) -> list[Proposal]:
+        proposals: list[Proposal] = []
+        while self.engine.oldest_work() is not None and (view.serves_whole_queue or not proposals):
+            proposals.append(await self.engine.decide(view))
+        return proposals
+
+    def _think(self, view: View, proposals: list[Proposal]) -> float:
+        """The turn's length. Think time is a floor: on the real clock deciding may take longer."""
+        if not proposals:
+            return 0.0
+        rate = self._replica.scheduler.think_time
+        costs = [rate.job * len(each.jobs) + rate.task * each.tasks for each in proposals]
+        overrun = max(0.0, self._context.clock.now() - view.time - sum(costs)) / len(costs)
+        fruitful = sum(cost + overrun for cost, each in zip(costs, proposals, strict=True) if each.groups)
+        total = sum(costs) + overrun * len(costs)
+        jobs = [job for each in proposals for job in each.jobs]
+        self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs))
+        return total
+
+    def _commit(self, view: View, seen: int, proposals: list[Proposal]) -> asyncio.Future[None]:
+        client = self._context.client
+        learned: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        for proposal in proposals:
+            for write in proposal.writes:
+                client.submit(write)
+        transaction = self._model.transaction(proposals)
+        if transaction.groups or transaction.offer:
+            transaction.view_version, transaction.view_time = seen, view.time
+            client.submit(requests.commit(transaction), partial(self._learn, view, proposals, learned))
+        else:
+            self._learn(view, proposals, learned, Reply(200, []))
+        return learned
+
+    def _learn(self, view: View, proposals: list[Proposal], learned: asyncio.Future[None], reply: Reply) -> None:
+        verdicts = iter(reply.result())
+        freed = bool(view.withheld)
+        for proposal in proposals:
+            lost = [place for place in proposal.placements() if next(verdicts) != Verdict.BOUND]
+            for place in lost:
+                freed |= self._cell.forget(place.pod.uid)
+            self.engine.learn(proposal, lost)
+        if freed:
+            self.engine.room_freed()
+        resolve(learned, None)

@@ -1,0 +1,40 @@
+"""What an engine decides in one attempt."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from apiserver.model.pod import Pod
+from apiserver.model.requests import Request
+from schedulers.view import View
+
+
+class Place(NamedTuple):
+    pod: Pod
+    node: str
+
+
+@dataclass(slots=True)
+class Proposal:
+    """Placements are assumed as they are added, so the rest of the turn sees them."""
+
+    view: View
+    jobs: list[str] = field(default_factory=list)  # those attempted: each costs thinkTime.job
+    tasks: int = 0  # each costs thinkTime.task
+    groups: list[list[Place]] = field(default_factory=list)  # each lands whole or not at all
+    writes: list[Request] = field(default_factory=list)  # statuses, evictions: sent with the commit
+
+    def place(self, pod: Pod, row: int) -> None:
+        self.groups.append([self.hold(pod, row)])
+
+    def hold(self, pod: Pod, row: int) -> Place:
+        """Keep room without committing: until the Place joins a group, or is released."""
+        cell = self.view.cell
+        node = cell.rows[row].name
+        cell.assume(pod, node)
+        return Place(pod, node)
+
+    def release(self, held: Place) -> None:
+        self.view.cell.forget(held.pod.uid)
+
+    def placements(self) -> list[Place]:
+        return [place for group in self.groups for place in group]

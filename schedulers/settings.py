@@ -1,0 +1,61 @@
+"""How a scheduler and its concurrency model are set up."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from apiserver.model.objects import Labels
+from apiserver.model.pod import Pod
+from apiserver.model.quantity import Resources
+from apiserver.model.randomness import stable_hash
+
+
+@dataclass(frozen=True)
+class ThinkTime:
+    job: float = 0.0
+    task: float = 0.001
+
+
+@dataclass(frozen=True)
+class Offers:
+    interval: float = 1.0
+    timeout: float = 30.0
+    minimum: Resources = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Concurrency:
+    model: str = "unchecked-binding"
+    conflicts: str = "fine"
+    commit: str = "incremental"
+    offers: Offers = field(default_factory=Offers)
+
+
+@dataclass(frozen=True)
+class SchedulerSpec:
+    name: str
+    engine: str = "kube"
+    config: Any = None  # what the engine's `configure` returned
+    replicas: int = 1
+    think_time: ThinkTime = ThinkTime()
+    sharded: bool = True
+    node_selector: Labels = field(default_factory=dict)
+    concurrency: Concurrency = field(default_factory=Concurrency)
+
+
+@dataclass(frozen=True)
+class Replica:
+    scheduler: SchedulerSpec
+    index: int = 0
+    of: int = 1
+
+    @property
+    def name(self) -> str:
+        return self.scheduler.name if self.of == 1 else f"{self.scheduler.name}/{self.index}"
+
+    def takes(self, pod: Pod) -> bool:
+        """Of the pods that carry the scheduler's name."""
+        return self.of == 1 or not self.scheduler.sharded or _shard(pod.job) % self.of == self.index
+
+
+_shard = lru_cache(maxsize=8192)(stable_hash)

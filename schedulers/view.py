@@ -1,0 +1,55 @@
+"""What an engine sees during one turn: the cell, less what its model keeps from it."""
+
+from dataclasses import dataclass, field
+
+from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
+from apiserver.model.pod import Pod
+from apiserver.model.shape import Shape
+from schedulers.cell import Cell, Column, Mask
+
+
+@dataclass(slots=True)
+class View:
+    cell: Cell
+    time: float
+    allowed: Mask | None = None  # the replica's slice
+    withheld: dict[str, Column] = field(default_factory=dict)  # free, but not offered
+    serves_whole_queue: bool = False
+
+    def nodes(self) -> Mask:
+        present = self.cell.per_node("present", lambda _: True)
+        return present if self.allowed is None else present & self.allowed
+
+    def free(self, resource: str) -> Column:
+        free = self.cell.allocatable(resource) - self.cell.requested(resource)
+        return free - self.withheld[resource] if resource in self.withheld else free
+
+    def candidates(self, shape: Shape) -> Mask:
+        """The nodes that would take such a pod and have room for it. Confirm each with `fits`."""
+        key = ("eligible", shape.node_affinity, shape.tolerations)
+        mask: Mask = self.cell.per_node(key, lambda node: is_eligible(shape, node)) & self.nodes()
+        for resource, amount in shape.requests.items():
+            mask &= self.free(resource) >= amount
+        return mask
+
+    def fits(self, pod: Pod, row: int) -> bool:
+        """Room, ports and anti-affinity on one candidate, with this turn's placements counted."""
+        info, shape = self.cell.rows[row], pod.shape
+        assert info.node
+        used, allocatable, withheld = info.load.used, info.node.allocatable, self.withheld
+        for resource, amount in shape.requests.items():
+            kept = withheld[resource][row] if resource in withheld else 0
+            if used.get(resource, 0) + amount + kept > allocatable.get(resource, 0):
+                return False
+        if shape.ports and not info.load.has_ports_for(shape.ports):
+            return False
+        return self.cell.census.rival(pod, info.node.labels) is None
+
+
+def is_eligible(shape: Shape, node: Node) -> bool:
+    """What does not depend on other pods: cordon, taints and node affinity."""
+    return (
+        (not node.unschedulable or tolerated(UNSCHEDULABLE_TAINT, shape.tolerations))
+        and not node.untolerated(shape.tolerations, "NoSchedule", "NoExecute")
+        and shape.node_affinity.matches(node)
+    )
