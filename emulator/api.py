@@ -1,0 +1,68 @@
+"""Runs from Python."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from apiserver.model.fields import InputError, suggestion
+from emulator.measure.result import Result
+from emulator.runtime.errors import RunError
+from emulator.runtime.options import LiveOptions
+from emulator.runtime.virtual import OnProgress, run_virtual
+from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
+from schedulers.concurrency import MODELS
+
+__all__ = ["InputError", "LiveOptions", "Result", "RunError", "compare", "run"]
+
+CLOCKS = ("virtual", "real")
+
+Runner = Callable[[Scenario, OnProgress], Result]
+
+
+def run(
+    scenario: ScenarioLike,
+    *,
+    clock: str = "virtual",
+    seed: int | None = None,
+    overrides: Sequence[str] = (),
+    live: LiveOptions | None = None,
+) -> Result:
+    """`scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`."""
+    loaded = load_scenario(scenario, with_seed(overrides, seed))
+    with runner(clock, live) as play:
+        return play(loaded, lambda _: None)
+
+
+def compare(
+    scenario: ScenarioLike,
+    *,
+    clock: str = "virtual",
+    seed: int | None = None,
+    overrides: Sequence[str] = (),
+    live: LiveOptions | None = None,
+) -> dict[str, Result]:
+    """The scenario under each concurrency model."""
+    variants = under_each_model(scenario, with_seed(overrides, seed))
+    with runner(clock, live) as play:
+        return {model: play(variant, lambda _: None) for model, variant in variants.items()}
+
+
+def with_seed(overrides: Sequence[str], seed: int | None) -> list[str]:
+    return [*overrides] if seed is None else [*overrides, f"seed={seed}"]
+
+
+def under_each_model(scenario: ScenarioLike, overrides: Sequence[str]) -> dict[str, Scenario]:
+    return {model: load_scenario(scenario, [*overrides, f"concurrency.model={model}"]) for model in MODELS}
+
+
+@contextmanager
+def runner(clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None) -> Iterator[Runner]:
+    """On the real clock, etcd and Ray are started once for all the runs."""
+    if clock not in CLOCKS:
+        raise InputError(f"{clock!r} is not a clock. {suggestion(clock, CLOCKS)}")
+    if clock == "virtual":
+        yield run_virtual
+        return
+    from emulator.runtime.live import live_session  # it imports Ray, which is slow
+
+    with live_session(live or LiveOptions(), say) as session:
+        yield session.run

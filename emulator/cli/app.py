@@ -1,0 +1,35 @@
+"""The commands, and how their failures become one line and an exit code."""
+
+import signal
+import sys
+
+import typer
+
+from emulator.cli import cluster, examples, runs
+
+EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
+
+app = typer.Typer(
+    help="Emulate a cluster in which several schedulers work at once, and measure what that costs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (runs.run, runs.compare, cluster.up, cluster.apiserver, cluster.status, examples.examples):
+    app.command()(command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # both unwind, and so stop all children
+    try:
+        app(prog_name="schedlab")
+    except Exception as error:
+        from apiserver.model.fields import InputError
+        from emulator.runtime.errors import RunError
+
+        if not isinstance(error, InputError | RunError):
+            raise
+        print(error, file=sys.stderr)
+        sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILURE)

@@ -1,0 +1,1 @@
+"""The controllers that act on objects, and the components that play a scenario."""

@@ -1,0 +1,1 @@
+"""The recorder, its meters, and the result that they make."""

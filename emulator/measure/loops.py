@@ -1,0 +1,64 @@
+"""Finds jobs whose pods fail and are replaced, again and again."""
+
+from dataclasses import dataclass
+
+from apiserver.model.behaviour import behaviour_of
+from emulator.measure.meter import Meter, PodLife
+from emulator.measure.plan import Plan
+
+ROUNDS_TO_NOTE = 20
+ROUNDS_TO_STOP = 100  # with nothing else going on
+
+
+@dataclass(slots=True)
+class _Streak:
+    reason: str = ""
+    failures: int = 0
+    rounds: float = 0.0
+    rounds_alone: float = 0.0  # since any pod last succeeded
+    successes: int = 0  # in the whole run, when it last failed
+
+
+class LoopMeter(Meter):
+    def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
+        super().__init__(plan)
+        self._lives = lives
+        self._streaks: dict[str, _Streak] = {}
+        self._successes = 0
+
+    def ended(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        if pod.phase == "Succeeded":
+            self._successes += 1
+            self._streaks.pop(pod.job, None)
+        elif pod.owner and pod.phase == "Failed" and not pod.terminating:
+            streak = self._streaks.setdefault(pod.job, _Streak())
+            alone = streak.rounds_alone if streak.successes == self._successes else 0.0
+            streak.reason, streak.successes = pod.reason or "Error", self._successes
+            streak.failures += 1
+            streak.rounds, streak.rounds_alone = streak.rounds + 1 / pod.job_size, alone + 1 / pod.job_size
+
+    def hopeless(self) -> str | None:
+        """A loop that no pod's end will break."""
+        looping = {
+            job: streak
+            for job, streak in self._streaks.items()
+            if streak.rounds_alone >= ROUNDS_TO_STOP and streak.successes == self._successes
+        }
+        if not looping or any(self._will_end(life) for life in self._lives.values()):
+            return None
+        return _described(*next(iter(looping.items())))
+
+    def notes(self, end: float) -> list[str]:
+        worst = sorted(self._streaks.items(), key=lambda item: -item[1].rounds)[:3]
+        return [f"A loop: {_described(job, streak)}." for job, streak in worst if streak.rounds >= ROUNDS_TO_NOTE]
+
+    def _will_end(self, life: PodLife) -> bool:
+        if life.started is None or life.ended is not None:
+            return False
+        behaviour = behaviour_of(life.pod)
+        return behaviour.duration is not None and not (behaviour.exit_code and life.pod.job in self._streaks)
+
+
+def _described(job: str, streak: _Streak) -> str:
+    return f"the pods of {job} fail ({streak.reason}) and are replaced, {streak.failures:,} times in a row"

@@ -1,0 +1,62 @@
+"""What a meter is, and what it is told about each pod."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from apiserver.model.change import Change
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod
+from apiserver.model.samples import Sample
+from emulator.measure.plan import Plan
+
+
+@dataclass(slots=True)
+class PodLife:
+    pod: Pod  # as last seen
+    measured: bool  # neither prefill nor submitted during the warm-up
+    created: float
+    bound: float | None = None
+    started: float | None = None
+    ended: float | None = None  # when it finished or, failing that, was deleted
+
+
+class Meter:
+    """Follows the run, and gives one part of the result. It overrides the hooks that it needs."""
+
+    watches: ClassVar[tuple[str, ...]] = ()  # the resources that `changed` is called for
+    samples: ClassVar[tuple[type, ...]] = ()  # the types that `sampled` is called for
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    def created(self, life: PodLife, now: float) -> None: ...
+
+    def bound(self, life: PodLife, now: float) -> None: ...
+
+    def started(self, life: PodLife, now: float) -> None: ...
+
+    def ended(self, life: PodLife, now: float) -> None: ...
+
+    def changed(self, change: Change) -> None: ...
+
+    def sampled(self, sample: Sample) -> None: ...
+
+    def figures(self, end: float) -> Obj:
+        """Top-level fields of the result, as they stand at `end`. The run may go on afterwards."""
+        return {}
+
+    def files(self, end: float) -> dict[str, bytes]:
+        """Gzipped, by name."""
+        return {}
+
+    def notes(self, end: float) -> list[str]:
+        """What a reader of the figures should be told."""
+        return []
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 6)
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return round(part / whole, 6) if whole > 0 else None

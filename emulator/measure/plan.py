@@ -1,0 +1,13 @@
+"""What the recorder is told about a run."""
+
+from msgspec import Struct
+
+
+class Plan(Struct):
+    seed: int | None = None
+    clock: str = "real"
+    model: str | None = None
+    warmup: float = 0.0
+    until: float | None = None
+    replicas: dict[str, list[str]] = {}  # by scheduler
+    workloads: list[str] = []

@@ -1,0 +1,163 @@
+"""The recorder sits beside the registry, follows each pod's life, and tells the meters."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from msgspec import Struct, json
+
+from apiserver.model.change import Change
+from apiserver.model.kinds import KINDS, PODS
+from apiserver.model.objects import Obj
+from apiserver.model.pod import parse_pod
+from apiserver.model.samples import Sample
+from apiserver.registry.commits import Commit
+from apiserver.registry.watch_cache import WatchCache
+from emulator.measure import conflicts
+from emulator.measure.digest import DigestMeter
+from emulator.measure.events import EventLog
+from emulator.measure.invariants import InvariantChecker
+from emulator.measure.jobs import JobMeter
+from emulator.measure.lag import LagMeter
+from emulator.measure.loops import LoopMeter
+from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.plan import Plan
+from emulator.measure.pods import PodMeter
+from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
+from emulator.measure.schedulers import SchedulerMeter
+from emulator.measure.series import Series
+from emulator.measure.spool import packed
+from emulator.measure.usage import UsageMeter
+from emulator.measure.utilization import UtilizationMeter
+
+
+class Progress(Struct):
+    now: float
+    last_change: float
+    started: int
+    pending: int
+    conflicts: int
+    hopeless_loop: str | None
+
+
+class Recorder:
+    def __init__(self, plan: Plan, cache: WatchCache) -> None:
+        self.plan, self._cache = plan, cache
+        self._lives: dict[str, PodLife] = {}  # by key, until deleted
+        self._last_change, self._incomplete = 0.0, False
+        schedulers = SchedulerMeter(plan)
+        self._pods, self._jobs, self._checker = PodMeter(plan), JobMeter(plan), InvariantChecker(plan)
+        self._conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
+        self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
+        self._series = Series(self._state)
+        self._meters: list[Meter] = [
+            self._pods,
+            self._jobs,
+            self._conflicts,
+            self._utilization,
+            self._checker,
+            self._loops,
+            schedulers,
+            UsageMeter(plan, self._utilization),
+            DigestMeter(plan),
+            EventLog(plan),
+            LagMeter(plan),
+        ]
+        self._created, self._bound, self._started, self._ended = map(
+            self._hooks, ("created", "bound", "started", "ended")
+        )
+        self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
+        self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
+        for meter in self._meters:
+            for resource in meter.watches:
+                self._watching[resource].append(meter.changed)
+            for type_ in meter.samples:
+                self._sampling[type_].append(meter.sampled)
+        self._watching[PODS].append(self._pod_changed)
+
+    def observe(self, commits: list[Commit], changes: list[Change]) -> None:
+        if changes:
+            self._last_change = changes[-1].time
+            if self._last_change > self._series.next_due:
+                self._series.advance(self._last_change)
+        for commit in commits:
+            self._conflicts.committed(commit)
+        for change in changes:
+            for hook in self._watching[change.resource]:
+                hook(change)
+
+    def catch_up(self, missed: list[Change]) -> None:
+        self._incomplete |= any(change.resource == PODS for change in missed)
+        self.observe([], missed)
+
+    def record(self, sample: Sample) -> None:
+        for hook in self._sampling[type(sample)]:
+            hook(sample)
+
+    def progress(self, now: float) -> Progress:
+        pods, clashes = self._pods.counts, sum(self._conflicts.counts[kind] for kind in conflicts.KINDS)
+        return Progress(now, self._last_change, pods["started"], pods["pending"], clashes, self._loops.hopeless())
+
+    def figures(self, end: float) -> Obj:
+        plan, unfinished = self.plan, {life.pod.key for life in self._pods.unfinished.values()}
+        figures = {
+            "format": FORMAT_VERSION,
+            "seed": plan.seed,
+            "clock": plan.clock,
+            "model": plan.model,
+            "simulatedSeconds": rounded(end),
+            "wallSeconds": None,
+            "endedBy": None,
+            "incomplete": self._incomplete,
+            "notes": [note for meter in self._meters for note in meter.notes(end)],
+            **self._checker.audit(end, self._cache.objects(PODS), unfinished, self._pods.counts),
+        }
+        for meter in self._meters:
+            figures.update(meter.figures(end))
+        return {name: figures.pop(name) for name in FIELDS if name in figures} | figures
+
+    def result(self, end: float) -> Result:
+        items = [obj for resource, obj in self._cache.everything() if KINDS[resource].durable]
+        files = {
+            "objects.json": packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items})),
+            "series.csv": self._series.contents(end),
+        }
+        for meter in self._meters:
+            files.update(meter.files(end))
+        return Result(self.figures(end), files)
+
+    def _hooks(self, name: str) -> list[Callable[[PodLife, float], None]]:
+        return [getattr(m, name) for m in self._meters if getattr(type(m), name) is not getattr(Meter, name)]
+
+    def _pod_changed(self, change: Change) -> None:
+        pod, now = change.parsed(parse_pod), change.time
+        if change.type == "ADDED":
+            life = self._lives[change.key] = PodLife(pod, self._jobs.is_measured(pod, now), now)
+            _tell(self._created, life, now)
+        else:
+            life = self._lives.pop(change.key) if change.type == "DELETED" else self._lives[change.key]
+        if life.ended is not None:
+            return
+        life.pod = pod
+        if life.bound is None and pod.node:
+            life.bound = now
+            _tell(self._bound, life, now)
+        if life.started is None and pod.phase == "Running":
+            life.started = now
+            _tell(self._started, life, now)
+        if pod.finished or change.type == "DELETED":
+            life.ended = now
+            _tell(self._ended, life, now)
+
+    def _state(self) -> Obj:
+        allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
+        resources = sorted(allocatable.keys() - {"pods"})
+        return {
+            **{name: self._pods.counts[name] for name in ("pending", "running")},
+            **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
+            **{kind: self._conflicts.counts[kind] for kind in conflicts.KINDS},
+        }
+
+
+def _tell(hooks: list[Callable[[PodLife, float], None]], life: PodLife, now: float) -> None:
+    for hook in hooks:
+        hook(life, now)

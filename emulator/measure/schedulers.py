@@ -1,0 +1,64 @@
+"""Each scheduler's busyness and transactions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from apiserver.model.objects import Obj
+from apiserver.model.samples import Sample, Turn
+from emulator.measure.meter import Meter, ratio
+from emulator.measure.plan import Plan
+
+
+@dataclass(slots=True)
+class ReplicaTally:
+    transactions: int = 0
+    conflicted: int = 0
+    fruitful: float = 0.0
+    fruitless: float = 0.0
+    last_turn: Turn | None = None  # not in the sums yet: the run may end in the middle of it
+
+
+class SchedulerMeter(Meter):
+    samples = (Turn,)
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.tallies: dict[str, ReplicaTally] = defaultdict(ReplicaTally)
+
+    def sampled(self, sample: Sample) -> None:
+        assert isinstance(sample, Turn)
+        tally = self.tallies[sample.replica]
+        tally.fruitful, tally.fruitless = self._thought(tally, min(sample.start, self.plan.until or sample.start))
+        tally.last_turn = sample
+
+    def figures(self, end: float) -> Obj:
+        planned = {replica for replicas in self.plan.replicas.values() for replica in replicas}
+        outsiders = {name: [name] for name in sorted(self.tallies) if name not in planned}
+        schedulers = {
+            name: {
+                **self._summary(replicas, end, replicas[0] in planned),
+                "replicas": [{"name": each, **self._summary([each], end, each in planned)} for each in replicas],
+            }
+            for name, replicas in (outsiders | self.plan.replicas).items()
+        }
+        return {"schedulers": schedulers}
+
+    def _summary(self, replicas: list[str], end: float, reports_turns: bool) -> Obj:
+        tallies = [self.tallies[name] for name in replicas]
+        fruitful, fruitless = map(sum, zip(*(self._thought(tally, end) for tally in tallies), strict=True))
+        span = (end - self.plan.warmup) * len(replicas) if reports_turns else 0
+        transactions, conflicted = sum(t.transactions for t in tallies), sum(t.conflicted for t in tallies)
+        return {
+            "busyness": ratio(fruitful, span),
+            "fruitless": ratio(fruitless, span),
+            "transactions": transactions,
+            "conflicted": conflicted,
+            "conflictFraction": ratio(conflicted, transactions - conflicted),
+        }
+
+    def _thought(self, tally: ReplicaTally, end: float) -> tuple[float, float]:
+        turn = tally.last_turn
+        if turn is None or not (length := turn.fruitful + turn.fruitless):
+            return tally.fruitful, tally.fruitless
+        share = max(0.0, min(turn.start + length, end) - max(turn.start, self.plan.warmup)) / length
+        return tally.fruitful + turn.fruitful * share, tally.fruitless + turn.fruitless * share

@@ -1,0 +1,74 @@
+"""The API server as a process: the registry, its store, HTTP and the recorder."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+
+import uvloop
+from msgspec import Struct, json
+
+from apiserver.client.clock import resolve
+from apiserver.client.real_clock import RealClock
+from apiserver.http.server import serving
+from apiserver.registry.registry import Registry
+from apiserver.storage.memory import MemoryStore
+from apiserver.storage.store import Store, StoreError
+from emulator.runtime.errors import RunError
+from emulator.runtime.result_routes import ResultRoutes
+
+
+class ServerSettings(Struct):
+    etcd: str | None = None
+    scratch: bool = False  # one run's data: kept apart in etcd, and removed at the end
+    seed: int = 0
+    speed: float = 1.0
+    wait_for_start: bool = False  # time stands still until a client starts it
+
+
+async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+    """Until SIGINT or SIGTERM."""
+    loop = asyncio.get_running_loop()
+    ended: asyncio.Future[BaseException | None] = loop.create_future()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, resolve, ended, None)
+    clock, store = RealClock(lambda error: resolve(ended, error), settings.speed), _store(settings)
+    if not settings.wait_for_start:
+        clock.start(time.time())
+    gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
+    try:
+        registry = Registry(store, clock, settings.seed)
+        await registry.open()
+        async with serving(registry, clock, listener, ResultRoutes(registry, clock).routes()):
+            on_ready()
+            if error := await ended:
+                raise error
+    except StoreError as error:
+        raise RunError(str(error)) from None
+    finally:
+        clock.close()
+        await store.close()
+
+
+def _store(settings: ServerSettings) -> Store:
+    if settings.etcd is None:
+        return MemoryStore()
+    from apiserver.storage.etcd import EtcdStore, ScratchEtcdStore  # gRPC is slow to import
+
+    return ScratchEtcdStore(settings.etcd) if settings.scratch else EtcdStore(settings.etcd)
+
+
+def command(settings: ServerSettings, listener: socket.socket) -> list[str]:
+    """Runs `serve` in a child, on a socket that it inherits."""
+    return [sys.executable, "-P", "-m", __spec__.name, json.encode(settings).decode(), str(listener.fileno())]
+
+
+if __name__ == "__main__":
+    try:
+        inherited = socket.socket(fileno=int(sys.argv[2]))
+        uvloop.run(serve(json.decode(sys.argv[1], type=ServerSettings), inherited, lambda: None))
+    except RunError as failure:
+        sys.exit(str(failure))

@@ -1,0 +1,43 @@
+"""Who takes part in a run. Both runtimes start these, and nothing else."""
+
+from functools import partial
+
+from apiserver.client.context import Context
+from emulator.controllers.roster import Controllers
+from emulator.controllers.submitter import Submitter
+from emulator.controllers.timeline import TimelinePlayer
+from emulator.measure.plan import Plan
+from emulator.scenario.scenario import Scenario
+from kubelet.fleet import Fleet
+from schedulers.deployment import Processes, deploy, replicas_of
+
+
+def processes_of(scenario: Scenario) -> Processes:
+    return {
+        "kubelets": partial(Fleet, start_latency=scenario.latency.start),
+        "controllers": Controllers,
+        **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes),
+    }
+
+
+class Player:
+    """The scenario's own part: it submits the workloads and follows the timeline."""
+
+    def __init__(self, context: Context, scenario: Scenario) -> None:
+        self._context, self._scenario = context, scenario
+
+    async def start(self) -> None:
+        await Submitter(self._context, self._scenario.workloads, self._scenario.duration).start()
+        await TimelinePlayer(self._context, self._scenario.timeline).start()
+
+
+def plan_of(scenario: Scenario, clock: str) -> Plan:
+    return Plan(
+        seed=scenario.seed,
+        clock=clock,
+        model=scenario.concurrency.model,
+        warmup=scenario.warmup,
+        until=scenario.duration,
+        replicas={spec.name: [replica.name for replica in replicas_of(spec)] for spec in scenario.schedulers},
+        workloads=[workload.name for workload in scenario.workloads if not workload.prefill],
+    )

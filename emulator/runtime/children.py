@@ -1,0 +1,66 @@
+"""Child processes that cannot outlive this one."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+_GRACE_SECONDS = 5
+
+
+class Child:
+    """It has a session of its own, so Ctrl-C reaches only the parent, which then stops all in order."""
+
+    def __init__(self, name: str, command: Sequence[str], log: Path, pass_fds: Sequence[int] = ()) -> None:
+        self.name, self._log = name, log
+        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+        # etcd refuses to start if one of its variables is set beside the matching flag.
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("ETCD_")}
+        environment["PYTHONPATH"] = import_path()
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=environment,
+                pass_fds=pass_fds,
+                start_new_session=True,
+                preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)) if prctl else None,
+            )
+
+    def failure(self) -> str | None:
+        """Why it has ended, if it has."""
+        code = self.process.poll()
+        if code is None:
+            return None
+        if code < 0:
+            return f"{self.name} was killed by {signal.Signals(-code).name}"
+        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"{self.name} stopped: {last_line or f'exit code {code}'}"
+
+    def stop(self) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+def import_path() -> str:
+    """With this as PYTHONPATH, a child imports the same code as this process."""
+    return os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
+
+
+@contextmanager
+def running(child: Child) -> Iterator[Child]:
+    try:
+        yield child
+    finally:
+        child.stop()

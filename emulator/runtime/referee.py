@@ -1,0 +1,46 @@
+"""Holds a run to its scenario: judges the `expect` lines, and completes the result."""
+
+import time
+
+import yaml
+
+from apiserver.model.objects import Obj
+from emulator.measure.recorder import Progress
+from emulator.measure.result import Result
+from emulator.measure.spool import packed
+from emulator.runtime.errors import RunError
+from emulator.scenario.evaluation import evaluate
+from emulator.scenario.scenario import Scenario
+
+
+class Referee:
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._began = time.monotonic()
+        self._open = [line for line in scenario.expectations if line.model in (None, scenario.concurrency.model)]
+        self._judged: list[Obj] = []
+
+    def next_look(self) -> float | None:
+        """The next time that an `expect` line is about."""
+        return min((line.at for line in self._open if line.at is not None), default=None)
+
+    def look(self, at: float, result: Result) -> None:
+        self._judged += [evaluate(line, result) for line in self._open if line.at == at]
+        self._open = [line for line in self._open if line.at != at]
+
+    def check_progress(self, progress: Progress, scenario_played: bool) -> None:
+        if progress.hopeless_loop and scenario_played and self._scenario.duration is None:
+            raise RunError(
+                f"the run would never end: {progress.hopeless_loop}. Give the scenario a `duration` to see it anyway"
+            )
+
+    def conclude(self, result: Result, ended_by: str) -> Result:
+        """A run that ended idle stays as it is, so lines about later times are judged now."""
+        result.update(wallSeconds=round(time.monotonic() - self._began, 3), endedBy=ended_by)
+        due = [line for line in self._open if line.at is None or ended_by != "signal"]
+        result["expect"] = self._judged + [evaluate(line, result) for line in due]
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        result.files["scenario.yaml"] = packed(
+            yaml.dump(self._scenario.document, None, dumper, sort_keys=False).encode()
+        )
+        return result

@@ -1,0 +1,95 @@
+"""A run in virtual time: every component on one loop, with the registry called in process."""
+
+import asyncio
+import gc
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from apiserver.client.client import Latency
+from apiserver.client.context import Context
+from apiserver.client.in_process import InProcessClient
+from apiserver.client.virtual_clock import StuckError, VirtualLoop
+from apiserver.registry.registry import Registry
+from apiserver.storage.memory import MemoryStore
+from emulator.measure.recorder import Progress, Recorder
+from emulator.measure.result import Result
+from emulator.runtime.cast import Player, plan_of, processes_of
+from emulator.runtime.errors import RunError
+from emulator.runtime.referee import Referee
+from emulator.scenario.scenario import Scenario
+
+OnProgress = Callable[[Progress], None]
+
+_TIMERS_BETWEEN_REPORTS = 5000
+
+
+class VirtualCluster:
+    """Set-up takes no emulated time, as on the real clock."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.loop = scenario, VirtualLoop()
+        self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed)
+        self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)
+        self.registry.observers.append(self.recorder)
+        self.contexts: dict[str, Context] = {}
+        self._clients: list[InProcessClient] = []
+        self.finish(self._set_up())
+        for client in self._clients:
+            client.latency = scenario.latency
+
+    def finish(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run the loop until `work` is done."""
+        with self.loop.running():
+            self.registry.clock.spawn(work).add_done_callback(lambda _: self.loop.stop())
+        self.loop.run()
+
+    def close(self) -> None:
+        self.loop.close()
+
+    async def _set_up(self) -> None:
+        await self.registry.open()
+        for reply in await self.registry.handle(self.scenario.setup):
+            reply.result()
+        components = [make(self._context(name)) for name, make in processes_of(self.scenario).items()]
+        await asyncio.gather(*(component.start() for component in components))
+        await Player(self._context("scenario"), self.scenario).start()
+
+    def _context(self, name: str) -> Context:
+        clock = self.loop.clock()
+        self._clients.append(InProcessClient(self.registry, clock, Latency(0.0, 0.0)))
+        self.contexts[name] = Context(self._clients[-1], clock, self.scenario.seed)
+        return self.contexts[name]
+
+
+def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None) -> Result:
+    referee = Referee(scenario)
+    with _rare_collections(), closing(VirtualCluster(scenario)) as cluster:
+        loop, recorder = cluster.loop, cluster.recorder
+
+        def run_to(until: float | None) -> None:
+            while not loop.run(until, _TIMERS_BETWEEN_REPORTS):
+                on_progress(progress := recorder.progress(loop.now))
+                referee.check_progress(progress, not cluster.contexts["scenario"].clock.awaited)
+
+        try:
+            while (at := referee.next_look()) is not None:
+                run_to(at)
+                referee.look(at, recorder.result(at))
+            run_to(scenario.duration)
+        except StuckError as error:
+            raise RunError(str(error)) from None
+        on_progress(recorder.progress(loop.now))
+        return referee.conclude(recorder.result(loop.now), "idle" if scenario.duration is None else "duration")
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run makes few cycles and many long-lived objects, which the collector would scan in vain."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000, 50, 50)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+        gc.collect(1)

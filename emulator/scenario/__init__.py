@@ -1,0 +1,1 @@
+"""Scenarios: read, checked and turned into objects, all before anything starts."""

@@ -1,0 +1,56 @@
+"""A value in a workload: a constant, or a distribution to draw from."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from apiserver.model.fields import Field
+
+_FORMS = ("exponential", "uniform", "lognormal", "choice")
+_MAX_SIGMA = 10
+
+
+@dataclass(frozen=True)
+class Distribution:
+    form: str
+    parameters: tuple[float, ...]
+
+    @classmethod
+    def constant(cls, value: float) -> "Distribution":
+        return cls("choice", (value,))
+
+    @property
+    def always_zero(self) -> bool:
+        return not any(self.parameters[:1] if self.form == "lognormal" else self.parameters)
+
+    def draw(self, random: Random) -> float:
+        match self.form, self.parameters:
+            case "choice", (only,):
+                return only
+            case "exponential", (mean,):
+                return random.expovariate(1.0) * mean
+            case "uniform", (low, high):
+                return random.uniform(low, high)
+            case "lognormal", (median, sigma):
+                return median * math.exp(random.gauss(0.0, sigma))
+        return random.choice(self.parameters)
+
+
+def read_distribution(field: Field, read: Callable[[Field], float]) -> Distribution:
+    if not isinstance(field.value, dict):
+        return Distribution.constant(read(field))
+    if len(field.only(*_FORMS).value) != 1:
+        field.fail(f"takes exactly one of {', '.join(_FORMS)}")
+    ((form, given),) = field.items()
+    if form == "exponential":
+        return Distribution(form, (read(given),))
+    if form == "lognormal":
+        sigma = given.only("median", "sigma")["sigma"]
+        if sigma.number() > _MAX_SIGMA:
+            sigma.fail(f"is past the limit of {_MAX_SIGMA}")
+        return Distribution(form, (read(given["median"]), sigma.number()))
+    values = tuple(map(read, given.entries()))
+    if form == "uniform" and (len(values) != 2 or values[0] > values[1]):
+        given.fail("takes two values, the lower first")
+    return Distribution(form, values) if values else given.fail("needs at least one value")

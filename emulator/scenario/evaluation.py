@@ -1,0 +1,133 @@
+"""Judges an `expect` line against a result."""
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from apiserver.model.duration import parse_duration
+from apiserver.model.fields import suggestion
+from apiserver.model.objects import Obj
+from apiserver.model.quantity import parse_quantity
+from emulator.measure.result import Result
+from emulator.scenario.expectations import Aggregate, Expectation, Literal, ObjectPath, ResultPath, Term
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_FUNCTIONS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max, "mean": fmean}
+
+
+class _MissingError(Exception):
+    """A term names something that is not there. The line then fails, whatever its operator."""
+
+
+def evaluate(line: Expectation, result: Result) -> Obj:
+    try:
+        left, right = _value(line.left, result), _value(line.right, result)
+    except _MissingError as error:
+        return {"line": line.text, "held": False, "found": str(error)}
+    # `5m` is a time beside a figure, and a quantity beside an object's field.
+    quantities = isinstance(line.left, ObjectPath) or isinstance(line.right, ObjectPath)
+    held = _holds(left, line.operator, right, quantities)
+    return {"line": line.text, "held": held, "found": f"{_shown(left)} {line.operator} {_shown(right)}"}
+
+
+def _value(term: Term, result: Result) -> Any:
+    match term:
+        case Literal(value):
+            return value
+        case ResultPath(steps):
+            return _figure(result, steps)
+        case ObjectPath():
+            return _field(term, result)
+    return _aggregate(term, result)
+
+
+def _figure(found: Any, steps: list[str]) -> Any:
+    for step in steps:
+        children = _children(found)
+        if step not in children:
+            raise _MissingError(f"no {step!r} in the result. {suggestion(step, children)}")
+        found = children[step]
+    return found
+
+
+def _field(term: ObjectPath, result: Result) -> Any:
+    """An absent field is null, as is an absent object that is named without a field."""
+    (kind, namespace, name), steps = term.target, term.steps
+    by_name = {
+        obj["metadata"]["name"]: obj
+        for obj in result.objects()
+        if (obj["apiVersion"], obj["kind"]) == (kind.api_version, kind.name)
+        and obj["metadata"].get("namespace", "") == namespace
+    }
+    for taken in range(len(steps) + 1):
+        if found := by_name.get(".".join([name, *steps[:taken]])):
+            value: Any = found
+            for step in steps[taken:]:
+                value = _children(value).get(step)
+            return value
+    if steps:
+        raise _MissingError(f"no {kind.name} named {name!r}")
+    return None
+
+
+def _children(value: Any) -> dict[str, Any]:
+    """A list's entries go by their index, `name` or `type`."""
+    if not isinstance(value, list):
+        return value if isinstance(value, dict) else {}
+    named = {entry.get("name") or entry.get("type"): entry for entry in value if isinstance(entry, dict)}
+    return {key: entry for key, entry in named.items() if key} | {str(i): entry for i, entry in enumerate(value)}
+
+
+def _aggregate(term: Aggregate, result: Result) -> float | None:
+    rows = (
+        row
+        for row in result.table(term.table)
+        if all(_holds(row[column] or None, sign, None if value == "" else value) for column, sign, value in term.where)
+    )
+    if term.function == "count":
+        return sum(not term.column or row[term.column] != "" for row in rows)
+    values = [number for row in rows if (number := _number(row[term.column], False)) is not None]
+    return round(_FUNCTIONS[term.function](values), 6) if values else None
+
+
+def _holds(left: Any, sign: str, right: Any, quantities: bool = False) -> bool:
+    numbers = _number(left, quantities), _number(right, quantities)
+    if None not in numbers:
+        return _OPERATORS[sign](*numbers)
+    if sign in ("==", "!="):
+        return _OPERATORS[sign](_word(left), _word(right))
+    return isinstance(left, str) and isinstance(right, str) and _OPERATORS[sign](left, right)
+
+
+def _word(value: Any) -> Any:
+    """A condition's status is the text "True"."""
+    return str(value) if isinstance(value, bool) else value.title() if value in ("true", "false") else value
+
+
+def _number(value: Any, quantities: bool) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    if not isinstance(value, str):
+        return float(value)
+    if value.endswith("%") and (percent := _number(value[:-1], quantities)) is not None:
+        return percent / 100
+    parsers: list[Callable[[str], Any]] = [parse_duration, parse_quantity]
+    for parse in reversed(parsers) if quantities else parsers:
+        with suppress(ValueError):
+            return float(parse(value))
+    return None
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "null" if value is None else str(value)[:200]

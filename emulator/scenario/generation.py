@@ -1,0 +1,86 @@
+"""From a workload to its jobs, and from a job to Kubernetes objects."""
+
+import math
+from collections.abc import Iterator
+from itertools import count, islice
+from random import Random
+from typing import NamedTuple
+
+from apiserver.model.behaviour import DURATION
+from apiserver.model.duration import MAX_SECONDS, format_duration
+from apiserver.model.kinds import JOBS, PODS
+from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.pod import JOB, JOB_SIZE, WORKLOAD
+from apiserver.model.quantity import Resources, format_resources, is_extended
+from apiserver.model.randomness import stream
+from emulator.scenario.distributions import Distribution
+from emulator.scenario.trace import TraceJob
+from emulator.scenario.workloads import MAX_TASKS, Workload
+
+_IMAGE = "schedlab/task"
+
+
+class DrawnJob(NamedTuple):
+    name: str
+    time: float
+    tasks: int
+    pod: Obj  # a pod template
+
+
+def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
+    """Each quantity has its own stream, so changing one leaves the others as they were."""
+    gaps, sizes, durations, amounts = (
+        stream(seed, f"workload/{workload.name}/{what}") for what in ("arrivals", "tasks", "duration", "resources")
+    )
+    rows = workload.trace or (TraceJob(f"{workload.name}-{index}", 0.0, None, {}) for index in count())
+    time = workload.start
+    for row in islice(rows, workload.jobs):
+        tasks = min(max(1, math.ceil(workload.tasks.draw(sizes))), MAX_TASKS) if workload.tasks else row.tasks
+        duration = workload.duration.draw(durations) if workload.duration else row.duration
+        requests, limits = row.requests | _draw(workload.requests, amounts), _draw(workload.limits, amounts)
+        pod = _pod_template(workload, duration, requests, limits, row.template)
+        yield DrawnJob(row.name, time if workload.arrivals else time + row.submitted, tasks, pod)
+        if workload.arrivals:
+            time += workload.arrivals.draw(gaps)
+
+
+def objects_of(workload: Workload, job: DrawnJob) -> list[tuple[str, Obj]]:
+    metadata = {"name": job.name, "namespace": job.pod["metadata"].get("namespace", "default")}
+    if workload.kind == "Pod":
+        names = [job.name] if job.tasks == 1 else [f"{job.name}-{index}" for index in range(job.tasks)]
+        tags = {"annotations": {JOB: job.name, JOB_SIZE: str(job.tasks)}}
+        shared = merge_patch(tags, job.pod["metadata"]) | metadata
+        return [(PODS, {"metadata": shared | {"name": name}, "spec": job.pod["spec"]}) for name in names]
+    labels = job.pod["metadata"]["labels"]  # on the Job too, where queues and selectors look
+    spec = {
+        "parallelism": job.tasks,
+        "completions": job.tasks,
+        "backoffLimit": workload.backoff_limit,
+        "ttlSecondsAfterFinished": 0,
+        "template": job.pod,
+    }
+    return [(JOBS, {"metadata": metadata | {"labels": labels}, "spec": spec})]
+
+
+def _draw(distributions: dict[str, Distribution], random: Random) -> Resources:
+    return {name: math.ceil(distribution.draw(random)) for name, distribution in distributions.items()}
+
+
+def _pod_template(
+    workload: Workload, duration: float | None, requests: Resources, limits: Resources, own: Obj | None
+) -> Obj:
+    limits = {name: amount for name, amount in requests.items() if is_extended(name)} | limits
+    amounts = {"requests": format_resources(requests), "limits": format_resources(limits)}
+    container = {"name": "main", "image": _IMAGE, "resources": {k: v for k, v in amounts.items() if v}}
+    annotations = {} if duration is None else {DURATION: format_duration(min(duration, MAX_SECONDS))}
+    pod: Obj = {
+        "metadata": {"labels": {WORKLOAD: workload.name}, "annotations": annotations},
+        "spec": {"schedulerName": workload.scheduler, "restartPolicy": "Never", "containers": [container]},
+    }
+    for template in filter(None, (own, workload.template)):
+        main = pod["spec"]["containers"][0]
+        pod = merge_patch(pod, template)
+        # A template's first container is merged into the generated one, and the rest are added.
+        first, *others = pod["spec"].get("containers") or [main]
+        pod["spec"] = {**pod["spec"], "containers": [merge_patch(main, first), *others]}
+    return pod

@@ -1,0 +1,20 @@
+"""Names in a scenario, which become names of Kubernetes objects."""
+
+import re
+
+from apiserver.model.fields import Field
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
+
+
+def read_name(field: Field, default: str | None = None) -> str:
+    name = field.text(default)
+    if not _NAME.fullmatch(name):
+        field.fail(f"{name!r} is not a name: use up to 63 lowercase letters, digits, - and .")
+    return name
+
+
+def refuse_repeats(entries: list[Field], names: list[str]) -> None:
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            entries[index].fail(f"the name {name!r} is used twice")

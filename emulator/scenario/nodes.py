@@ -1,0 +1,80 @@
+"""The `nodes:` section: pools and traces, as Node objects."""
+
+from collections.abc import Iterator
+
+from apiserver.model.fields import Field, suggestion
+from apiserver.model.node import DEFAULT_MAX_PODS, HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL
+from apiserver.model.objects import Labels, Obj
+from apiserver.model.quantity import Resources, format_resources
+from apiserver.model.text_files import read_text
+from emulator.scenario import alibaba
+from emulator.scenario.names import read_name
+from emulator.scenario.source import Source
+
+MAX_NODES = 200_000
+
+_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace")
+_BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
+_READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
+
+
+def read_nodes(section: Field, source: Source) -> list[Obj]:
+    nodes: dict[str, Obj] = {}
+    for pool in section.entries():
+        for named, node in _read_pool(pool.only(*_KEYS), source):
+            name = node["metadata"]["name"]
+            if nodes.setdefault(name, node) is not node:
+                named.fail(f"there is a node named {name!r} already")
+            if len(nodes) > MAX_NODES:
+                pool.fail(f"more nodes than the limit of {MAX_NODES:,}")
+    return list(nodes.values())
+
+
+def resource_fields(field: Field) -> Iterator[tuple[str, Field]]:
+    for name, amount in field.items():
+        if name not in _BUILT_IN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+            known = suggestion(name, (*_BUILT_IN_RESOURCES, alibaba.GPU))
+            amount.fail(f"unknown resource; one of your own needs a domain, as in example.com/{name}. {known}")
+        yield name, amount
+
+
+def read_resources(field: Field) -> Resources:
+    return {name: amount.amount(name) for name, amount in resource_fields(field)}
+
+
+def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
+    name = read_name(pool["name"], "trace" if pool["trace"].given else None)
+    capacity, labels = read_resources(pool["capacity"]), pool["labels"].labels()
+    zones = [zone.text() for zone in pool["zones"].entries()]
+    spec = {"taints": list(map(_read_taint, pool["taints"].entries()))} if pool["taints"].value else {}
+    for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source)):
+        node_name = read_name(named)
+        zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
+        given = {HOSTNAME_LABEL: node_name, "kubernetes.io/os": "linux", POOL_LABEL: name, **zone, **own_labels}
+        amounts = format_resources({"pods": DEFAULT_MAX_PODS} | own_capacity | capacity)
+        metadata = {"name": node_name, "labels": given | labels}
+        status = {"capacity": amounts, "allocatable": amounts, "conditions": [_READY]}
+        yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
+
+
+def _members(pool: Field, name: str, source: Source) -> list[tuple[Field, Resources, Labels]]:
+    if pool["trace"].given:
+        path = source.path(pool["trace"])
+        rows = list(alibaba.read_nodes(read_text(path, pool["trace"]), path))
+        return rows[: pool["count"].integer(len(rows))] if rows else pool["trace"].fail(f"{path} has no rows")
+    pool["capacity"].required()
+    count = pool["count"].integer(1, most=MAX_NODES)
+    return [(Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count)]
+
+
+def _read_taint(field: Field) -> Obj:
+    """An object, or kubectl's `key=value:Effect`."""
+    if isinstance(field.value, str):
+        pair, _, effect = field.value.rpartition(":")
+        key, _, value = pair.partition("=")
+        parts = {"key": key or None, "value": value, "effect": effect}
+        field = Field(
+            {k: Field(v, field.source, field.line) for k, v in parts.items()}, field.source, field.line, field.path
+        )
+    taint = {"key": field.only("key", "value", "effect")["key"].text(), "effect": field["effect"].choice(TAINT_EFFECTS)}
+    return taint | {"value": value} if (value := field["value"].text("")) else taint

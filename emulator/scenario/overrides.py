@@ -1,0 +1,53 @@
+"""Paths such as `schedulers.batch.thinkTime.job`, and `--set PATH=VALUE`."""
+
+import re
+
+from apiserver.model.fields import Field, InputError, suggestion
+from apiserver.model.yaml_text import parse_documents
+
+_STEP = re.compile(r"""\.?(?:\[["']?([^\]"']+)["']?\]|([^.\[\]]+))""")
+
+
+def split_path(path: str) -> list[str]:
+    """Keys with dots go in brackets."""
+    steps = list(_STEP.finditer(path))
+    if not steps or "".join(step[0] for step in steps) != path:
+        raise ValueError(f"{path!r} is not a path, such as schedulers.batch.replicas")
+    return [step[1] or step[2] for step in steps]
+
+
+def apply_override(document: Field, assignment: str) -> Field:
+    source = f"--set {assignment}"
+    path, equals, text = assignment.partition("=")
+    try:
+        steps = split_path(path.strip())
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None
+    if not equals:
+        raise InputError(f"{source}: expected PATH=VALUE")
+    values = parse_documents(text, source)
+    return _with(document, steps, Field.of(values[0].plain() if values else None, source))
+
+
+def _with(parent: Field, steps: list[str], value: Field) -> Field:
+    """A copy: an alias may share the original with another place."""
+    if not steps:
+        return value
+    step, rest = steps[0], steps[1:]
+    if isinstance(parent.value, list):
+        index = _entry_index(parent, step, value.source)
+        entries = list(parent.value)
+        entries[index] = _with(entries[index], rest, value)
+        return Field(entries, parent.source, parent.line)
+    children = parent.value if isinstance(parent.value, dict) else {}
+    child = _with(children.get(step) or Field(None, value.source), rest, value)
+    return Field({**children, step: child}, parent.source, parent.line)
+
+
+def _entry_index(parent: Field, step: str, source: str) -> int:
+    names = [entry["name"].text("") if isinstance(entry.value, dict) else "" for entry in parent.value]
+    if step in names:
+        return names.index(step)
+    if step.isdecimal() and int(step) < len(names):
+        return int(step)
+    raise InputError(f"{source}: no entry is named {step!r}. {suggestion(step, [n for n in names if n])}")

@@ -1,0 +1,72 @@
+"""Tries a scenario's objects on a scratch API server, so that its refusals come before the run."""
+
+import re
+
+from apiserver.client.virtual_clock import VirtualLoop
+from apiserver.model import requests
+from apiserver.model.fields import Field
+from apiserver.model.kinds import NODES, PODS
+from apiserver.model.node import Node, parse_node
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod, parse_pod
+from apiserver.model.requests import Reply
+from apiserver.registry.registry import Registry
+from apiserver.storage.memory import MemoryStore
+from emulator.scenario.generation import draw_jobs, objects_of
+from emulator.scenario.manifests import Manifest
+from emulator.scenario.timeline import Step
+from emulator.scenario.workloads import Workload
+
+
+def rehearse(
+    manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int
+) -> tuple[list[Node], list[Pod]]:
+    """Returns the manifests' nodes and bound pods, as the server will store them."""
+    loop = VirtualLoop()
+    registry = Registry(MemoryStore(), loop.clock())
+    stored: dict[str, list[Obj]] = {}
+
+    async def play() -> None:
+        await registry.open()
+        for field, request in manifests:
+            _check(field, (await registry.handle([request]))[0], ())
+        stored.update({resource: list(registry.cache.objects(resource).values()) for resource in (NODES, PODS)})
+        for field, request in (manifest for step in timeline for manifest in step.manifests):
+            # An apply may be a part of an object that is there by then.
+            _check(field, (await registry.handle([request]))[0], (403, 409))
+        for workload in workloads:
+            if job := next(draw_jobs(workload, seed), None):
+                resource, obj = objects_of(workload, job._replace(tasks=1))[0]
+                (reply,) = await registry.handle([requests.create(resource, obj)])
+                blamed = workload.field["template"] if workload.template else workload.field
+                _check(blamed, reply, (403,), strip="spec.template.")
+
+    with loop.running():
+        registry.clock.spawn(play())
+    try:
+        loop.run()
+    finally:
+        loop.close()
+    pods = [parse_pod(raw) for raw in stored[PODS]]
+    return [parse_node(raw) for raw in stored[NODES]], [pod for pod in pods if pod.node]
+
+
+def _check(field: Field, reply: Reply, tolerated: tuple[int, ...], strip: str = "") -> None:
+    if reply.ok or reply.code in tolerated:
+        return
+    causes = reply.body.get("details", {}).get("causes") or [{}]
+    line = _line_of(field, causes[0].get("field", "").removeprefix(strip))
+    Field(None, field.source, line, field.path).fail(reply.body["message"])
+
+
+def _line_of(field: Field, path: str) -> int:
+    """The line of the deepest part of `path` that the user wrote."""
+    for bracketed, plain in re.findall(r"\[([^\]]*)\]|([^.\[]+)", path):
+        step, children = bracketed or plain, field.value
+        if isinstance(children, list) and step.isdecimal() and int(step) < len(children):
+            field = children[int(step)]
+        elif isinstance(children, dict) and step in children:
+            field = children[step]
+        else:
+            break
+    return field.line

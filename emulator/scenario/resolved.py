@@ -1,0 +1,55 @@
+"""A scenario as it is saved beside its result: it runs again, to the same end, from anywhere."""
+
+from dataclasses import asdict
+from typing import Any
+
+from apiserver.client.client import Latency
+from apiserver.model.duration import format_duration
+from apiserver.model.objects import Obj, merge_patch
+from emulator.scenario.source import Source
+from schedulers.settings import Concurrency, SchedulerSpec
+
+_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
+
+
+def resolved_document(
+    document: Obj,
+    source: Source,
+    seed: int,
+    latency: Latency,
+    concurrency: Concurrency,
+    schedulers: list[SchedulerSpec],
+) -> Obj:
+    offers = concurrency.offers
+    defaults = {
+        "seed": seed,
+        "latency": _durations(asdict(latency)),
+        "concurrency": {
+            "model": concurrency.model,
+            "conflicts": concurrency.conflicts,
+            "commit": concurrency.commit,
+            "offers": _durations({"interval": offers.interval, "timeout": offers.timeout}),
+        },
+    }
+    entries = [
+        {"name": spec.name, "engine": spec.engine, "replicas": spec.replicas}
+        | entry
+        | {"thinkTime": _durations(asdict(spec.think_time))}
+        for spec, entry in zip(schedulers, document["schedulers"] or (), strict=True)
+    ]
+    resolved: Obj = _absolute(merge_patch(defaults, document) | {"schedulers": entries}, source, False)
+    return resolved
+
+
+def _durations(seconds: dict[str, float]) -> dict[str, str]:
+    return {key: format_duration(value) for key, value in seconds.items()}
+
+
+def _absolute(value: Any, source: Source, names_files: bool) -> Any:
+    if isinstance(value, dict):
+        return {key: _absolute(item, source, key in _KEYS_THAT_NAME_FILES) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_absolute(item, source, names_files) for item in value]
+    if names_files and isinstance(value, str) and (source.folder / value).exists():
+        return str((source.folder / value).resolve())
+    return value

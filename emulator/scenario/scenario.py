@@ -1,0 +1,123 @@
+"""A whole scenario, checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from apiserver.client.client import Latency
+from apiserver.model import requests
+from apiserver.model.fields import Field, InputError
+from apiserver.model.kinds import NODES, PODS
+from apiserver.model.node import Node, parse_node
+from apiserver.model.objects import Obj
+from apiserver.model.requests import Request
+from apiserver.model.shape import DEFAULT_SCHEDULER
+from apiserver.model.yaml_text import read_documents
+from emulator.examples import find_scenario
+from emulator.scenario.expectations import Expectation, read_expectations
+from emulator.scenario.manifests import read_manifests
+from emulator.scenario.nodes import read_nodes
+from emulator.scenario.overrides import apply_override
+from emulator.scenario.prefill import place_prefill
+from emulator.scenario.rehearsal import rehearse
+from emulator.scenario.resolved import resolved_document
+from emulator.scenario.schedulers import read_concurrency, read_schedulers
+from emulator.scenario.source import Source
+from emulator.scenario.timeline import Step, read_timeline
+from emulator.scenario.workloads import Workload, read_workloads
+from schedulers.settings import Concurrency, SchedulerSpec
+
+API_VERSION = "schedlab/v1"
+
+_KEYS = (
+    *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "latency", "nodes"),
+    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect"),
+)
+
+ScenarioLike = str | PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    duration: float | None
+    warmup: float
+    latency: Latency
+    concurrency: Concurrency
+    schedulers: list[SchedulerSpec]
+    workloads: list[Workload]
+    nodes: list[Node]  # at time 0
+    setup: list[Request]  # creates all that exists at time 0
+    timeline: list[Step]
+    expectations: list[Expectation]
+    warnings: list[str]
+    document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
+
+
+def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenario:
+    """From a file, a built-in's name or a mapping. Raises InputError."""
+    document, source = _open(given)
+    if not document["schedulers"].given:
+        document.value = {**document.value, "schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
+    for assignment in overrides:
+        document = apply_override(document, assignment)
+    return _read(document, source)
+
+
+def _open(given: ScenarioLike) -> tuple[Field, Source]:
+    if isinstance(given, Mapping):
+        return Field.of(dict(given), "scenario"), Source(Path())
+    path = find_scenario(str(given))
+    documents = read_documents(path)
+    if not documents:
+        raise InputError(f"{path}:1: is empty, and a scenario was expected")
+    if len(documents) > 1:
+        documents[1].fail("a scenario is one document. Put Kubernetes objects under `manifests`")
+    return documents[0], Source(path.parent)
+
+
+def _read(document: Field, source: Source) -> Scenario:
+    document["kind"].choice(("Scenario",), "Scenario")
+    document.only(*_KEYS)["apiVersion"].choice((API_VERSION,), API_VERSION)
+    seed, warmup = document["seed"].integer(1), document["warmup"].duration(0.0)
+    duration = document["duration"].duration() if document["duration"].given else None
+    if duration is not None and warmup >= duration:
+        document["warmup" if warmup else "duration"].fail("leaves no time to measure")
+    given = document["latency"].only("request", "watch", "start")
+    latency = Latency(**{key: field.duration() for key, field in given.items() if field.given})
+    concurrency = read_concurrency(document["concurrency"])
+    schedulers = read_schedulers(document["schedulers"], concurrency, source)
+    names = [scheduler.name for scheduler in schedulers]
+    workloads = read_workloads(document["workloads"], names, duration is not None, source)
+    pool_nodes = read_nodes(document["nodes"], source)
+    manifests = read_manifests(document["manifests"], source)
+    timeline = read_timeline(document["timeline"], duration, source)
+    expectations = read_expectations(document["expect"], duration)
+
+    more_nodes, bound = rehearse(manifests, workloads, timeline, seed)
+    nodes = [parse_node(raw) for raw in pool_nodes] + more_nodes
+    if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
+        document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
+    setup = [
+        *(requests.create(NODES, node) for node in pool_nodes),
+        *(manifest.request for manifest in manifests),
+        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, seed)),
+    ]
+    saved = resolved_document(document.plain(), source, seed, latency, concurrency, schedulers)
+    return Scenario(
+        seed=seed,
+        duration=duration,
+        warmup=warmup,
+        latency=latency,
+        concurrency=concurrency,
+        schedulers=schedulers,
+        workloads=workloads,
+        nodes=nodes,
+        setup=setup,
+        timeline=timeline,
+        expectations=expectations,
+        warnings=source.warnings,
+        document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
+    )

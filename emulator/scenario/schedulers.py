@@ -1,0 +1,66 @@
+"""The `concurrency:` and `schedulers:` sections."""
+
+from dataclasses import replace
+
+from apiserver.model.fields import Field
+from apiserver.model.shape import DEFAULT_SCHEDULER
+from emulator.scenario.names import read_name, refuse_repeats
+from emulator.scenario.nodes import read_resources
+from emulator.scenario.source import Source
+from schedulers.concurrency import MODELS
+from schedulers.engine import ConfigSource
+from schedulers.engines import ENGINES, engine_class
+from schedulers.settings import Concurrency, Offers, SchedulerSpec, ThinkTime
+
+MAX_REPLICAS = 256
+
+_KEYS = ("name", "engine", "replicas", "thinkTime", "config", "sharding", "nodeSelector", "conflicts", "commit")
+
+
+def read_concurrency(section: Field) -> Concurrency:
+    section.only("model", "conflicts", "commit", "offers")
+    offers, default = section["offers"].only("interval", "timeout", "minimum"), Offers()
+    if not offers["timeout"].duration(default.timeout):
+        offers["timeout"].fail("must be more than 0")
+    concurrency = Concurrency(
+        model=section["model"].choice(MODELS, Concurrency.model),
+        offers=Offers(
+            offers["interval"].duration(default.interval),
+            offers["timeout"].duration(default.timeout),
+            read_resources(offers["minimum"]),
+        ),
+    )
+    return _with_checks(concurrency, section)
+
+
+def read_schedulers(section: Field, concurrency: Concurrency, source: Source) -> list[SchedulerSpec]:
+    entries = section.entries()
+    schedulers = [_read_scheduler(entry.only(*_KEYS), concurrency, source) for entry in entries]
+    refuse_repeats(entries, [scheduler.name for scheduler in schedulers])
+    return schedulers
+
+
+def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
+    return replace(
+        concurrency,
+        conflicts=field["conflicts"].choice(("fine", "coarse"), concurrency.conflicts),
+        commit=field["commit"].choice(("incremental", "all-or-nothing"), concurrency.commit),
+    )
+
+
+def _read_scheduler(entry: Field, concurrency: Concurrency, source: Source) -> SchedulerSpec:
+    name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), entry["engine"].choice(ENGINES, "kube")
+    think = entry["thinkTime"].only("job", "task")
+    sharded = entry["sharding"].choice(("hash", "none"), "hash") == "hash"
+    if entry["nodeSelector"].given and concurrency.model != "partitioned":
+        source.warn(entry["nodeSelector"], "has no effect but under the partitioned model")
+    return SchedulerSpec(
+        name=name,
+        engine=engine,
+        config=engine_class(engine).configure(ConfigSource(name, entry["config"], source.folder, source.warn)),
+        replicas=entry["replicas"].integer(1, least=1, most=MAX_REPLICAS),
+        think_time=ThinkTime(think["job"].duration(ThinkTime.job), think["task"].duration(ThinkTime.task)),
+        sharded=sharded,
+        node_selector=entry["nodeSelector"].labels(),
+        concurrency=_with_checks(concurrency, entry),
+    )

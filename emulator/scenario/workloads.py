@@ -1,0 +1,108 @@
+"""The `workloads:` section."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from apiserver.model.fields import Field
+from apiserver.model.objects import Obj
+from emulator.scenario.distributions import Distribution, read_distribution
+from emulator.scenario.names import read_name, refuse_repeats
+from emulator.scenario.nodes import resource_fields
+from emulator.scenario.source import Source
+from emulator.scenario.trace import TraceJob
+from emulator.scenario.trace_formats import read_trace
+
+MAX_JOBS = 10_000_000
+MAX_TASKS = 1_000_000
+NO_BACKOFF_LIMIT = 2**31 - 1
+
+_KEYS = (
+    *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "duration"),
+    *("requests", "limits", "template", "backoffLimit", "prefill", "trace"),
+)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A distribution that is None was left out: the trace's value or the default holds."""
+
+    field: Field
+    name: str
+    scheduler: str
+    kind: str
+    start: float
+    arrivals: Distribution | None
+    jobs: int | None  # None: until the run ends
+    tasks: Distribution | None
+    duration: Distribution | None
+    requests: dict[str, Distribution]
+    limits: dict[str, Distribution]
+    template: Obj
+    backoff_limit: int
+    prefill: bool
+    trace: list[TraceJob] | None
+
+
+def read_workloads(section: Field, schedulers: list[str], has_duration: bool, source: Source) -> list[Workload]:
+    entries = section.entries()
+    workloads = [_read_workload(entry.only(*_KEYS), schedulers, source) for entry in entries]
+    refuse_repeats(entries, [workload.name for workload in workloads])
+    for workload in workloads:
+        if workload.jobs is None and not has_duration:
+            workload.field["arrivals"].fail("would never end. Give the workload `jobs`, or the scenario a `duration`")
+    return workloads
+
+
+def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workload:
+    prefill, kind = entry["prefill"].flag(), entry["as"].choice(("Job", "Pod"), "Job")
+    for key in ("scheduler", "as", "start", "arrivals", "backoffLimit") if prefill else ():
+        if entry[key].given:
+            source.warn(entry[key], "has no effect on a prefill")
+    if kind != "Job" and entry["backoffLimit"].given:
+        source.warn(entry["backoffLimit"], "has no effect but on a Job")
+    trace = read_trace(entry["trace"], source) if entry["trace"].given else None
+    arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
+    jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1
+    return Workload(
+        field=entry,
+        name=read_name(entry["name"]),
+        scheduler="" if prefill else entry["scheduler"].choice(schedulers, next(iter(schedulers), None)),
+        kind="Pod" if prefill else kind,
+        start=entry["start"].duration(0.0),
+        arrivals=arrivals,
+        jobs=entry["jobs"].integer(most=MAX_JOBS) if entry["jobs"].given else jobs,
+        tasks=_optional(entry["tasks"], _read_tasks),
+        duration=_optional(entry["duration"], Field.duration),
+        requests=_read_amounts(entry["requests"]),
+        limits=_read_amounts(entry["limits"]),
+        template=_read_template(entry["template"]),
+        backoff_limit=entry["backoffLimit"].integer(NO_BACKOFF_LIMIT, most=NO_BACKOFF_LIMIT),
+        prefill=prefill,
+        trace=trace,
+    )
+
+
+def _optional(field: Field, read: Callable[[Field], float]) -> Distribution | None:
+    return read_distribution(field, read) if field.given else None
+
+
+def _read_tasks(field: Field) -> float:
+    tasks = field.number()
+    return tasks if 0 < tasks <= MAX_TASKS else field.fail(f"must be above 0, and at most {MAX_TASKS:,}")
+
+
+def _read_amounts(field: Field) -> dict[str, Distribution]:
+    return {
+        name: read_distribution(given, partial(Field.amount, resource=name)) for name, given in resource_fields(field)
+    }
+
+
+def _read_template(field: Field) -> Obj:
+    template: Obj = field.only("metadata", "spec").plain() or {}
+    for place in ("labels", "annotations"):  # `schedlab/work: 30` needs no quotes here
+        if field["metadata"][place].given:
+            template["metadata"][place] = field["metadata"][place].labels()
+    for container in field["spec"]["containers"].entries():
+        container.items()
+    return template
