@@ -63,8 +63,13 @@ class VirtualCluster:
 
 
 def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None) -> Result:
+    with _rare_collections():
+        return _play(scenario, on_progress)
+
+
+def _play(scenario: Scenario, on_progress: OnProgress) -> Result:
     referee = Referee(scenario)
-    with _rare_collections(), closing(VirtualCluster(scenario)) as cluster:
+    with closing(VirtualCluster(scenario)) as cluster:
         loop, recorder = cluster.loop, cluster.recorder
 
         def run_to(until: float | None) -> None:
@@ -92,4 +97,4 @@ def _rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
-        gc.collect(1)
+        gc.collect()  # the cluster is one large cycle

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV := .venv
+TOOLS := $(CURDIR)/.tools
+export PATH := $(CURDIR)/$(VENV)/bin:$(TOOLS)/bin:$(PATH)
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: install demo test lint tools bench
+
+install: $(VENV)/installed
+
+demo: $(VENV)/installed
+	$(BIN)/schedlab compare crowded --clock real --speed 4
+
+test: lint tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+tools:
+	scripts/install-tools.sh "$(TOOLS)"
+
+bench: $(VENV)/installed-dev tools
+	$(BIN)/python -m loadtest.bench $(ONLY)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "schedlab needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	@touch $@ $(VENV)/installed

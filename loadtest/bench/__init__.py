@@ -1,0 +1,1 @@
+"""Benchmarks, a module each with a `measure()`. `python -m loadtest.bench [NAME…]` runs them."""

@@ -1,0 +1,42 @@
+"""Times the `schedlab` command, as a user would run it, on one core."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+SHARED = Path(__file__).parents[3] / "shared"
+
+
+class Timed(NamedTuple):
+    seconds: float
+    megabytes: float  # peak resident memory
+    output: Any
+
+
+def timed(*arguments: object) -> Timed:
+    command, began = [sys.executable, "-m", "emulator", *map(str, arguments), "-o", "json"], time.perf_counter()
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(command, stdout=output, stderr=errors, preexec_fn=_keep_to_one_core)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, status
+        output.seek(0)
+        errors.seek(0)
+        if status:
+            sys.exit(errors.read().decode())
+        return Timed(seconds, usage.ru_maxrss / 1024, json.load(output))
+
+
+def timed_scenario(scenario: dict[str, Any], *arguments: object) -> Timed:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(scenario, file)
+        file.flush()
+        return timed("run", file.name, *arguments)
+
+
+def _keep_to_one_core() -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from emulator.runtime.etcd_server import local_etcd
+from emulator.runtime.live import live_session
+from emulator.runtime.options import LiveOptions
+from tests.support.cluster import Cluster
+from tests.support.needs import program
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def make_cluster():
+    made = []
+    yield lambda **scenario: made.append(Cluster(**scenario)) or made[-1]
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    return make_cluster()
+
+
+@pytest.fixture(scope="session")
+def etcd_url(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("etcd")
+    (folder / "logs").mkdir()
+    with local_etcd(program("etcd"), folder) as etcd:
+        yield etcd.url
+
+
+@pytest.fixture(scope="session")
+def live():
+    """Ray and etcd, started once. Set `live.speed`, then call `live.run(load_scenario(…), lambda _: None)`."""
+    program("etcd")
+    with live_session(LiveOptions(store="etcd"), lambda _: None) as session:
+        yield session

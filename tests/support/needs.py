@@ -1,0 +1,23 @@
+"""Programs and shared files that a test needs. If one is missing the test skips, or fails when CI=true."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def program(name):
+    """`make tools` installs them."""
+    return shutil.which(name) or missing(f"{name} is not on PATH")
+
+
+def shared(relative):
+    path = ROOT.parent / "shared" / relative
+    return path if path.exists() else missing(f"../shared/{relative} is not there")
