@@ -2,13 +2,38 @@
 
 from typing import NamedTuple
 
+from apiserver.model.objects import Obj
+
 NAMESPACES = "namespaces"
 NODES = "nodes"
 PODS = "pods"
 EVENTS = "events"
+EVENTS_V1 = "events.events.k8s.io"
+LIMIT_RANGES = "limitranges"
+RESOURCE_QUOTAS = "resourcequotas"
+CONFIG_MAPS = "configmaps"
+SECRETS = "secrets"
+SERVICES = "services"
+SERVICE_ACCOUNTS = "serviceaccounts"
+VOLUME_CLAIMS = "persistentvolumeclaims"
+REPLICATION_CONTROLLERS = "replicationcontrollers"
+DEPLOYMENTS = "deployments.apps"
+REPLICA_SETS = "replicasets.apps"
+DAEMON_SETS = "daemonsets.apps"
+STATEFUL_SETS = "statefulsets.apps"
+CONTROLLER_REVISIONS = "controllerrevisions.apps"
 JOBS = "jobs.batch"
+CRON_JOBS = "cronjobs.batch"
+DISRUPTION_BUDGETS = "poddisruptionbudgets.policy"
+PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
+RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
 LEASES = "leases.coordination.k8s.io"
+MUTATING_WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
+VALIDATING_WEBHOOKS = "validatingwebhookconfigurations.admissionregistration.k8s.io"
+DEFINITIONS = "customresourcedefinitions.apiextensions.k8s.io"
 OFFERS = "offers.schedlab"
+FAULTS = "faults.schedlab"
+CLUSTER_SETTINGS = "clustersettings.schedlab"
 
 
 class Kind(NamedTuple):
@@ -16,12 +41,22 @@ class Kind(NamedTuple):
     name: str
     version: str = "v1"
     namespaced: bool = True
-    has_status: bool = False
+    subresources: tuple[str, ...] = ()
+    short_names: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    emulated: bool = False  # False: its objects are stored, and have no effect
     durable: bool = True  # False: it lives only as long as the server does
+    view_of: str = ""  # the resource whose objects this one shows in another shape
+    other_versions: tuple[str, ...] = ()  # served too, with only `apiVersion` changed
+    definition: Obj | None = None  # the CustomResourceDefinition that made it
 
     @property
     def plural(self) -> str:
         return self.resource.partition(".")[0]
+
+    @property
+    def singular(self) -> str:
+        return str(self.definition["spec"]["names"]["singular"]) if self.definition else self.name.lower()
 
     @property
     def group(self) -> str:
@@ -31,26 +66,130 @@ class Kind(NamedTuple):
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
+    @property
+    def versions(self) -> tuple[str, ...]:
+        return self.version, *self.other_versions
 
-KINDS = {
-    kind.resource: kind
-    for kind in (
-        Kind(NAMESPACES, "Namespace", namespaced=False, has_status=True),
-        Kind(NODES, "Node", namespaced=False, has_status=True),
-        Kind(PODS, "Pod", has_status=True),
-        Kind(EVENTS, "Event"),
-        Kind(JOBS, "Job", has_status=True),
-        Kind(LEASES, "Lease"),
-        Kind(OFFERS, "Offer", namespaced=False, durable=False),
+    @property
+    def has_status(self) -> bool:
+        return "status" in self.subresources
+
+
+def _row(
+    resource: str, name: str, traits: str = "", short: str = "", subresources: str = "", version: str = "v1"
+) -> Kind:
+    words = traits.split()
+    return Kind(
+        resource,
+        name,
+        version,
+        namespaced="cluster" not in words,
+        subresources=tuple(subresources.split()),
+        short_names=tuple(short.split()),
+        categories=tuple(word for word in words if word in ("all", "api-extensions")),
+        emulated="emulated" in words,
     )
-}
 
 
-def kind_of(api_version: str, name: str) -> Kind | None:
-    return next((k for k in KINDS.values() if k.name == name and k.api_version == api_version), None)
+_ADMISSION, _RBAC = "admissionregistration.k8s.io", "rbac.authorization.k8s.io"
+_ROWS = (
+    _row(NAMESPACES, "Namespace", "emulated cluster", "ns", "status finalize"),
+    _row(NODES, "Node", "emulated cluster", "no", "status"),
+    _row(PODS, "Pod", "emulated all", "po", "status binding eviction resize"),
+    _row(EVENTS, "Event", "emulated", "ev"),
+    _row(LIMIT_RANGES, "LimitRange", "emulated", "limits"),
+    _row(RESOURCE_QUOTAS, "ResourceQuota", "emulated", "quota", "status"),
+    _row(CONFIG_MAPS, "ConfigMap", "", "cm"),
+    _row(SECRETS, "Secret"),
+    _row(SERVICES, "Service", "all", "svc", "status"),
+    _row(SERVICE_ACCOUNTS, "ServiceAccount", "", "sa"),
+    _row("endpoints", "Endpoints", "", "ep"),
+    _row("persistentvolumes", "PersistentVolume", "cluster", "pv", "status"),
+    _row(VOLUME_CLAIMS, "PersistentVolumeClaim", "", "pvc", "status"),
+    _row("podtemplates", "PodTemplate"),
+    _row(REPLICATION_CONTROLLERS, "ReplicationController", "all", "rc", "status scale"),
+    _row(DEPLOYMENTS, "Deployment", "emulated all", "deploy", "status scale"),
+    _row(REPLICA_SETS, "ReplicaSet", "emulated all", "rs", "status scale"),
+    _row(DAEMON_SETS, "DaemonSet", "emulated all", "ds", "status"),
+    _row(STATEFUL_SETS, "StatefulSet", "emulated all", "sts", "status scale"),
+    _row(CONTROLLER_REVISIONS, "ControllerRevision"),
+    _row(EVENTS_V1, "Event", "emulated", "ev")._replace(view_of=EVENTS),
+    _row("horizontalpodautoscalers.autoscaling", "HorizontalPodAutoscaler", "all", "hpa", "status", "v2")._replace(
+        other_versions=("v1",)
+    ),
+    _row(JOBS, "Job", "emulated all", "", "status"),
+    _row(CRON_JOBS, "CronJob", "all", "cj", "status"),
+    _row("ingresses.networking.k8s.io", "Ingress", "", "ing", "status"),
+    _row("ingressclasses.networking.k8s.io", "IngressClass", "cluster"),
+    _row("networkpolicies.networking.k8s.io", "NetworkPolicy", "", "netpol"),
+    _row(DISRUPTION_BUDGETS, "PodDisruptionBudget", "emulated", "pdb", "status"),
+    _row(f"clusterroles.{_RBAC}", "ClusterRole", "cluster"),
+    _row(f"clusterrolebindings.{_RBAC}", "ClusterRoleBinding", "cluster"),
+    _row(f"roles.{_RBAC}", "Role"),
+    _row(f"rolebindings.{_RBAC}", "RoleBinding"),
+    _row("csidrivers.storage.k8s.io", "CSIDriver", "cluster"),
+    _row("csinodes.storage.k8s.io", "CSINode", "cluster"),
+    _row("csistoragecapacities.storage.k8s.io", "CSIStorageCapacity"),
+    _row("storageclasses.storage.k8s.io", "StorageClass", "cluster", "sc"),
+    _row("volumeattachments.storage.k8s.io", "VolumeAttachment", "cluster", "", "status"),
+    _row("volumeattributesclasses.storage.k8s.io", "VolumeAttributesClass", "cluster", "vac"),
+    _row(MUTATING_WEBHOOKS, "MutatingWebhookConfiguration", "emulated cluster api-extensions"),
+    _row(VALIDATING_WEBHOOKS, "ValidatingWebhookConfiguration", "emulated cluster api-extensions"),
+    _row(f"validatingadmissionpolicies.{_ADMISSION}", "ValidatingAdmissionPolicy", "cluster api-extensions"),
+    _row(
+        f"validatingadmissionpolicybindings.{_ADMISSION}", "ValidatingAdmissionPolicyBinding", "cluster api-extensions"
+    ),
+    _row(DEFINITIONS, "CustomResourceDefinition", "emulated cluster api-extensions", "crd crds", "status"),
+    _row("apiservices.apiregistration.k8s.io", "APIService", "cluster api-extensions", "", "status"),
+    _row(PRIORITY_CLASSES, "PriorityClass", "emulated cluster", "pc"),
+    _row(LEASES, "Lease", "emulated"),
+    _row(RUNTIME_CLASSES, "RuntimeClass", "emulated cluster"),
+    _row("endpointslices.discovery.k8s.io", "EndpointSlice"),
+    _row("deviceclasses.resource.k8s.io", "DeviceClass", "cluster"),
+    _row("resourceclaims.resource.k8s.io", "ResourceClaim", "", "", "status"),
+    _row("resourceclaimtemplates.resource.k8s.io", "ResourceClaimTemplate"),
+    _row("resourceslices.resource.k8s.io", "ResourceSlice", "cluster"),
+    _row("flowschemas.flowcontrol.apiserver.k8s.io", "FlowSchema", "cluster", "", "status"),
+    _row("prioritylevelconfigurations.flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration", "cluster"),
+    _row(OFFERS, "Offer", "emulated cluster")._replace(durable=False),
+    _row(FAULTS, "Fault", "emulated cluster", "", "status"),
+    _row(CLUSTER_SETTINGS, "ClusterSettings", "emulated cluster"),
+)
+
+Kinds = dict[str, Kind]  # by resource
+
+KINDS: Kinds = {kind.resource: kind for kind in _ROWS}  # the built-in ones; a registry's `kinds` adds the defined
 
 
-def kind_called(word: str) -> Kind | None:
-    """The kind that a person means by `pod`, `Pods` or `jobs.batch`."""
+def is_durable(resource: str) -> bool:
+    return resource not in KINDS or KINDS[resource].durable
+
+
+def kind_of(api_version: str, name: str, kinds: Kinds = KINDS) -> Kind | None:
+    group, _, version = api_version.rpartition("/")
+    return next((k for k in kinds.values() if k.name == name and k.group == group and version in k.versions), None)
+
+
+def kind_called(word: str, kinds: Kinds = KINDS) -> Kind | None:
+    """The kind that a person means by `pod`, `Pods`, `deploy` or `jobs.batch`."""
     word = word.lower()
-    return next((k for k in KINDS.values() if word in (k.name.lower(), k.plural, k.resource)), None)
+    return next((k for k in kinds.values() if word in (k.singular, k.plural, k.resource, *k.short_names)), None)
+
+
+def defined_kind(definition: Obj) -> Kind:
+    """The kind of a valid CustomResourceDefinition. Its objects are kept in the storage version."""
+    spec = definition["spec"]
+    names = spec["names"]
+    served = [each for each in spec["versions"] if each.get("served")] or spec["versions"]
+    main = next((each for each in served if each.get("storage")), served[0])
+    return Kind(
+        f"{names['plural']}.{spec['group']}",
+        names["kind"],
+        main["name"],
+        namespaced=spec["scope"] == "Namespaced",
+        subresources=tuple(name for name in ("status", "scale") if name in (main.get("subresources") or ())),
+        short_names=tuple(names.get("shortNames") or ()),
+        categories=tuple(names.get("categories") or ()),
+        other_versions=tuple(each["name"] for each in served if each is not main),
+        definition=definition,
+    )

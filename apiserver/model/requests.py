@@ -10,7 +10,8 @@ from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod
 from apiserver.model.transaction import Transaction
 
-Verb = Literal["get", "list", "create", "update", "patch", "delete", "commit"]
+Verb = Literal["get", "list", "create", "update", "patch", "delete", "deletecollection", "commit"]
+PatchType = Literal["merge", "strategic", "json", "apply"]
 
 
 class Request(Struct, gc=False, omit_defaults=True):
@@ -24,11 +25,15 @@ class Request(Struct, gc=False, omit_defaults=True):
     transaction: Transaction | None = None
     quiet: bool = False  # on success, the sender needs no body
     resent: bool = False  # an earlier copy may have landed
+    patch_type: PatchType = "merge"
+    version: str = ""  # of the kind, for one that is served in several
+    restore: bool = False  # the object comes from a dump: its UID and status are kept, and it was admitted already
 
 
 class Reply(Struct, array_like=True, gc=False):
     code: int
     body: Any = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -55,10 +60,17 @@ def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
     return patch(resource, obj, {"status": status}, "status")
 
 
-def delete(resource: str, obj: Obj, grace: int | None = None) -> Request:
+def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str = "Background") -> Request:
     metadata = obj["metadata"]
-    options = {"preconditions": {"uid": metadata["uid"]}, "gracePeriodSeconds": grace}
+    options = {"preconditions": {"uid": metadata["uid"]}, "gracePeriodSeconds": grace, "propagationPolicy": propagation}
     return Request("delete", resource, metadata.get("namespace", ""), metadata["name"], options)
+
+
+def evict(pod: Obj) -> Request:
+    """A deletion that disruption budgets may refuse, with 429."""
+    metadata = pod["metadata"]
+    body = {"metadata": {"name": metadata["name"]}, "deleteOptions": {"preconditions": {"uid": metadata["uid"]}}}
+    return Request("create", PODS, metadata["namespace"], metadata["name"], body, "eviction")
 
 
 def bind(pod: Pod, node: str) -> Request:

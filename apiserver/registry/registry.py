@@ -58,6 +58,7 @@ class Registry:
     def __init__(self, store: Store, clock: Clock, seed: int = 0, history: int = HISTORY) -> None:
         self.store, self.clock, self.seed = store, clock, seed
         self.cache = WatchCache(history)
+        self.kinds = dict(KINDS)  # with those that CustomResourceDefinitions add
         self.observers: list[Observer] = []
         self.outage: str | None = "the API server is starting"
         self._head = Head(clock, 0, ())
@@ -98,6 +99,21 @@ class Registry:
         if self.outage:
             raise errors.unavailable(self.outage)
         return self.cache.subscribe(_kind(resource).resource, version, Filter.parse(options), subscriber)
+
+    def watch(self, request: Request, subscriber: Subscriber) -> Callable[[], None]:
+        """A standard watch. From no resourceVersion, or with sendInitialEvents, it begins with what there is."""
+        wanted, version = (
+            Filter.parse(request.options, request.namespace),
+            int(request.options.get("resourceVersion") or 0),
+        )
+        initial = request.options.get("sendInitialEvents", "false" if version else "true") == "true"
+        if initial or not version:
+            version = self.cache.version
+        if initial:
+            existing = self.cache.objects(request.resource).items()
+            added = [Change("ADDED", request.resource, key, obj, version) for key, obj in existing]
+            subscriber.deliver(wanted.narrow(added) if wanted else added)
+        return self.cache.subscribe(request.resource, version, wanted, subscriber)
 
     def record(self, sample: Sample) -> None:
         for observer in self.observers:
