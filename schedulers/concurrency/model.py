@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from apiserver.client.context import Context
 from apiserver.model.transaction import Placement, Transaction
 from schedulers.feed import CellFeed
-from schedulers.proposal import Proposal
+from schedulers.proposal import Place, Proposal
 from schedulers.settings import Replica
 from schedulers.view import View
 
@@ -35,3 +35,6 @@ class Model:
             for group in proposal.groups
         ]
         return Transaction(self.replica.name, groups)
+
+    def learn(self, lost: list[Place]) -> None:
+        """A commit has lost these placements."""
