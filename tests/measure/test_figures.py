@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+import emulator
+from apiserver.model.kinds import PODS
+from tests.support.builders import node, pod
+
+# One node of 2 CPUs. Four jobs of 2 CPUs and 20 s come at 0 s, and each attempt takes 1 s.
+QUEUE = {
+    "duration": "50s",
+    "latency": {"request": 0, "watch": 0},
+    "nodes": [{"name": "node", "capacity": {"cpu": 2, "memory": "4Gi"}}],
+    "schedulers": [{"name": "only", "thinkTime": {"task": "1s"}}],
+    "workloads": [{"name": "w", "jobs": 4, "duration": "20s", "requests": {"cpu": 2, "memory": "1Gi"}}],
+}
+
+
+def test_figures_agree_with_a_run_worked_out_by_hand():
+    # The pods run from 1 to 21, from 22 to 42, and from 43 on. The fourth never starts.
+    result = emulator.run(QUEUE)
+    assert (result.simulatedSeconds, result.endedBy, result.throughput) == (50, "duration", 3 / 50)
+    assert {name: count for name, count in result.pods.items() if count} == {
+        "created": 4, "bound": 3, "started": 3, "succeeded": 2, "running": 1, "pending": 1
+    }
+    assert result.utilization == result.usage == {"cpu": 47 / 50, "memory": 47 / 50 / 4}
+    assert result.schedulers.only.busyness == 3 / 50
+    workload = result.workloads.w
+    assert (workload.jobs, workload.scheduled, workload.neverStarted) == (4, 3, 1)
+    assert (workload.wait.mean, workload.toStart.p50, workload.toStart.max) == (1.5, 22, 43)
+    assert workload.boundedSlowdown.max == 42 / 20
+
+
+def test_the_warm_up_and_the_prefill_stay_out_of_the_figures_but_not_of_utilization():
+    standing = {"name": "old", "prefill": True, "requests": {"cpu": 1}}
+    steady = {"name": "w", "arrivals": "10s", "duration": "4s", "requests": {"cpu": 1}}
+    result = emulator.run(QUEUE | {"warmup": "20s", "workloads": [standing, steady]})
+    assert (result.pods.created, result.conflicts.attempts, list(result.workloads)) == (3, 3, ["w"])
+    assert result.utilization.cpu == pytest.approx((30 + 3 * 4) / 60)
+    assert (result.throughput, result.schedulers.only.busyness) == (0.1, 0.1)
+    assert len(list(result.table("pods"))) == 6
+
+
+def test_what_cannot_be_known_is_null():
+    result = emulator.run({"duration": "1s", "workloads": [{"name": "w"}]})
+    assert (result.conflicts.rate, result.workloads.w.toStart.mean) == (None, None)
+
+
+def test_a_saved_result_has_every_file(tmp_path):
+    result = emulator.run(QUEUE | {"duration": "240h"})
+    result.save(tmp_path)
+    assert json.loads((tmp_path / "result.json").read_text()) == result
+    assert json.loads((tmp_path / "objects.json").read_text())["kind"] == "List"
+    assert [event["reason"] for event in result.events()].count("Scheduled") == 4
+    series = list(result.table("series"))
+    assert 1000 <= len(series) <= 2000
+    assert (series[0]["pending"], series[-1]["time"], series[-1]["pending"]) == ("4", "864000.0", "0")
+
+
+def test_the_checker_sees_a_node_taken_past_its_allocatable(cluster):
+    cluster.add(node("n1", cpu=1), pod("a", cpu=1, on="n1"), pod("b", cpu=1, on="n1"))
+    for name in "ab":  # as a kubelet that checks nothing would
+        cluster.call("patch", PODS, "default", name, {"status": {"phase": "Running"}}, "status")
+    assert cluster.result().broken == [
+        "invariant: at 0 s: admitting pod default/b took node n1 past its allocatable cpu"
+    ]
+
+
+def test_the_checker_sees_a_pod_that_vanishes(cluster):
+    cluster.add(pod("a"))
+    del cluster.registry.cache.objects(PODS)["default/a"]
+    assert cluster.result().broken == ["invariant: at 0 s: pod default/a is not accounted for"]
+
+
+def test_a_job_that_fails_for_ever_stops_the_run_and_is_named():
+    failing = {"name": "w", "duration": "1s", "template": {"metadata": {"annotations": {"schedlab/exit-code": 1}}}}
+    with pytest.raises(emulator.RunError, match="the pods of default/w-0 fail"):
+        emulator.run({"nodes": QUEUE["nodes"], "workloads": [failing]})
+
+
+@pytest.mark.parametrize(
+    ("line", "held"),
+    [
+        ("pods.succeeded == 2", True),
+        ("pods.succeeded > pods.started", False),
+        ("at 10s: pods.pending == 3", True),
+        ("workloads.w.toStart.max < 1m", True),
+        ("workloads.w.toStart.max < 40s", False),
+        ("workloads.nobody.jobs != 1", False),
+        ("utilization.cpu >= 94%", True),
+        ("node/node-0.status.allocatable.memory == 4096Mi", True),
+        ("node/node-0.metadata.labels[kubernetes.io/hostname] == node-0", True),
+        ("node/node-0.status.conditions.Ready.status == true", True),
+        ("count(pods.name where phase == Succeeded and started > 5) == 1", True),
+        ("mean(pods.started) == 22", True),
+        ("max(conflicts.view_age) < 1", False),
+    ],
+)
+def test_expect_lines_are_judged(line, held):
+    assert [each["held"] for each in emulator.run(QUEUE | {"expect": [line]}).expect] == [held]
