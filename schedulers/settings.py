@@ -8,6 +8,7 @@ from apiserver.model.objects import Labels
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources
 from apiserver.model.randomness import stable_hash
+from schedulers.concurrency.remedies import Remedies
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Concurrency:
     conflicts: str = "fine"
     commit: str = "incremental"
     offers: Offers = field(default_factory=Offers)
+    remedies: Remedies = field(default_factory=Remedies)
 
 
 @dataclass(frozen=True)

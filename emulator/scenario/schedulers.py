@@ -7,7 +7,7 @@ from apiserver.model.shape import DEFAULT_SCHEDULER
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.nodes import read_resources
 from emulator.scenario.source import Source
-from schedulers.concurrency import MODELS
+from schedulers.concurrency import MODELS, remedies
 from schedulers.engine import ConfigSource
 from schedulers.engines import ENGINES, engine_class
 from schedulers.settings import Concurrency, Offers, SchedulerSpec, ThinkTime
@@ -18,7 +18,7 @@ _KEYS = ("name", "engine", "replicas", "thinkTime", "config", "sharding", "nodeS
 
 
 def read_concurrency(section: Field) -> Concurrency:
-    section.only("model", "conflicts", "commit", "offers")
+    section.only("model", "conflicts", "commit", "offers", *remedies.KEYS)
     offers, default = section["offers"].only("interval", "timeout", "minimum"), Offers()
     if not offers["timeout"].duration(default.timeout):
         offers["timeout"].fail("must be more than 0")
@@ -35,7 +35,7 @@ def read_concurrency(section: Field) -> Concurrency:
 
 def read_schedulers(section: Field, concurrency: Concurrency, source: Source) -> list[SchedulerSpec]:
     entries = section.entries()
-    schedulers = [_read_scheduler(entry.only(*_KEYS), concurrency, source) for entry in entries]
+    schedulers = [_read_scheduler(entry.only(*_KEYS, *remedies.KEYS), concurrency, source) for entry in entries]
     refuse_repeats(entries, [scheduler.name for scheduler in schedulers])
     return schedulers
 
@@ -45,6 +45,7 @@ def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
         concurrency,
         conflicts=field["conflicts"].choice(("fine", "coarse"), concurrency.conflicts),
         commit=field["commit"].choice(("incremental", "all-or-nothing"), concurrency.commit),
+        remedies=remedies.read_remedies(field, concurrency.remedies),
     )
 
 
