@@ -1,7 +1,7 @@
 """The recorder sits beside the registry, follows each pod's life, and tells the meters."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct, json
 
@@ -40,19 +40,19 @@ class Progress(Struct):
 
 
 class Recorder:
-    def __init__(self, plan: Plan, cache: WatchCache) -> None:
+    def __init__(self, plan: Plan, cache: WatchCache, more_meters: Sequence[Meter] = ()) -> None:
         self.plan, self._cache = plan, cache
         self._lives: dict[str, PodLife] = {}  # by key, until deleted
         self._last_change, self._incomplete = 0.0, False
         schedulers = SchedulerMeter(plan)
-        self._pods, self._jobs, self._checker = PodMeter(plan), JobMeter(plan), InvariantChecker(plan)
-        self._conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
+        self.pods, self._jobs, self._checker = PodMeter(plan), JobMeter(plan), InvariantChecker(plan)
+        self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
         self._series = Series(self._state)
         self._meters: list[Meter] = [
-            self._pods,
+            self.pods,
             self._jobs,
-            self._conflicts,
+            self.conflicts,
             self._utilization,
             self._checker,
             self._loops,
@@ -61,6 +61,7 @@ class Recorder:
             DigestMeter(plan),
             EventLog(plan),
             LagMeter(plan),
+            *more_meters,
         ]
         self._created, self._bound, self._started, self._ended = map(
             self._hooks, ("created", "bound", "started", "ended")
@@ -80,7 +81,7 @@ class Recorder:
             if self._last_change > self._series.next_due:
                 self._series.advance(self._last_change)
         for commit in commits:
-            self._conflicts.committed(commit)
+            self.conflicts.committed(commit)
         for change in changes:
             for hook in self._watching[change.resource]:
                 hook(change)
@@ -94,11 +95,11 @@ class Recorder:
             hook(sample)
 
     def progress(self, now: float) -> Progress:
-        pods, clashes = self._pods.counts, sum(self._conflicts.counts[kind] for kind in conflicts.KINDS)
+        pods, clashes = self.pods.counts, sum(self.conflicts.counts[kind] for kind in conflicts.KINDS)
         return Progress(now, self._last_change, pods["started"], pods["pending"], clashes, self._loops.hopeless())
 
     def figures(self, end: float) -> Obj:
-        plan, unfinished = self.plan, {life.pod.key for life in self._pods.unfinished.values()}
+        plan, unfinished = self.plan, {life.pod.key for life in self.pods.unfinished.values()}
         figures = {
             "format": FORMAT_VERSION,
             "seed": plan.seed,
@@ -109,7 +110,7 @@ class Recorder:
             "endedBy": None,
             "incomplete": self._incomplete,
             "notes": [note for meter in self._meters for note in meter.notes(end)],
-            **self._checker.audit(end, self._cache.objects(PODS), unfinished, self._pods.counts),
+            **self._checker.audit(end, self._cache.objects(PODS), unfinished, self.pods.counts),
         }
         for meter in self._meters:
             figures.update(meter.figures(end))
@@ -152,9 +153,9 @@ class Recorder:
         allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
         resources = sorted(allocatable.keys() - {"pods"})
         return {
-            **{name: self._pods.counts[name] for name in ("pending", "running")},
+            **{name: self.pods.counts[name] for name in ("pending", "running")},
             **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
-            **{kind: self._conflicts.counts[kind] for kind in conflicts.KINDS},
+            **{kind: self.conflicts.counts[kind] for kind in conflicts.KINDS},
         }
 
 
