@@ -1,0 +1,75 @@
+"""The fields of upstream's kinds: names, protobuf numbers and types.
+
+api_types.json comes from scripts/generate_api_types.py. A type is spelled as a scalar (in lower case), as a message
+(`core/v1.Pod`), or as `[]` for a list or `{}` for a map before another type.
+"""
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import json
+
+OBJECT_META = "meta/v1.ObjectMeta"
+DELETE_OPTIONS = "meta/v1.DeleteOptions"
+LIST, MAP = "[]", "{}"
+INLINE = "-"  # in place of a name: JSON shows the members of this message among its parent's
+
+
+class Member(NamedTuple):
+    name: str
+    number: int  # 0: protobuf leaves it out
+    type: str
+    omit_empty: bool  # an empty value, 0 or false is the same as none
+    patch_strategy: str
+    merge_key: str
+
+
+def is_message(type_: str) -> bool:
+    return type_ in _table()
+
+
+@lru_cache(maxsize=256)
+def type_of(api_version: str, kind: str) -> str | None:
+    """None for a kind whose fields are not known, as a custom resource's are not."""
+    group, _, version = api_version.rpartition("/")
+    is_built_in = "." not in group or group.endswith(".k8s.io")
+    name = f"{group.partition('.')[0] or 'core'}/{version}.{kind}"
+    return name if is_built_in and is_message(name) else None
+
+
+@cache
+def members(message: str) -> dict[str, Member]:
+    """By their names in JSON."""
+    found = {}
+    for member in _declared(message):
+        found.update(members(member.type) if member.name == INLINE else {member.name: member})
+    return found
+
+
+@cache
+def numbered(message: str) -> dict[int, Member]:
+    return {member.number: member for member in _declared(message) if member.number}
+
+
+def element_of(type_: str) -> str:
+    """The type without its lists and maps."""
+    return type_.lstrip(LIST + MAP)
+
+
+def _declared(message: str) -> list[Member]:
+    package, found = message.partition(".")[0], []
+    for row in _table()[message]:
+        name, number, type_, *words = row.split()
+        if (element := element_of(type_))[0].isupper():  # a message of the same package
+            type_ = f"{type_.removesuffix(element)}{package}.{element}"
+        tags = dict(word.partition("=")[::2] for word in words)
+        patching = tags.get("patchStrategy", ""), tags.get("patchMergeKey", "")
+        found.append(Member(name, int(number), type_, "omitempty" in tags, *patching))
+    return found
+
+
+@cache
+def _table() -> dict[str, list[str]]:
+    types: dict[str, list[str]] = json.decode(Path(__file__).with_suffix(".json").read_bytes())["types"]
+    return types
