@@ -38,6 +38,7 @@ class Host:
 
 class Engine(ABC):
     waits_for_commit: ClassVar[bool] = False  # else the next cycle overlaps this one's commit
+    reads_gangs: ClassVar[bool] = False
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -51,9 +52,22 @@ class Engine(ABC):
             source.warn(source.config, "has no effect: this engine reads no configuration")
         return None
 
-    def scheduler_names(self) -> list[str]:
+    @classmethod
+    def names_under(cls, scheduler: str, config: Any) -> list[str]:
         """The values of `spec.schedulerName` that it answers to."""
-        return [self.host.replica.scheduler.name]
+        return [scheduler]
+
+    @classmethod
+    def configure_swap(cls, source: ConfigSource, running: Any) -> Any:
+        """As `configure`, for a configuration that a timeline will put in place of `running`."""
+        source.config.fail("this engine cannot change its configuration while it runs")
+
+    def scheduler_names(self) -> list[str]:
+        return self.names_under(self.host.replica.scheduler.name, self.config)
+
+    def reconfigure(self, config: Any) -> None:
+        """Go on under what `configure_swap` returned or, to roll back, under the first configuration."""
+        self.config = config
 
     async def start(self) -> None:  # noqa: B027
         """Start informers for any kinds that it reads beside nodes and pods."""

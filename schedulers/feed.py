@@ -22,12 +22,19 @@ class CellFeed:
         self.on_placed_pod: list[OnPod] = []
         self.on_node: list[Callable[[Node | None, Node | None], None]] = []
         self.after_pods: list[Callable[[], None]] = []
+        self.holds_back: Callable[[Pod, bool], bool] | None = None  # given the pod, and whether it is gone
         self._namespaces = Informer(context, NAMESPACES, unparsed, self._namespace_changed)
         self._nodes = Informer(context, NODES, parse_node, self._node_changed)
         self._pods = Informer(context, PODS, parse_pod, self._pod_changed, after_batch=self._pods_read)
 
     async def start(self) -> None:
         await start_all(self._namespaces, self._nodes, self._pods)
+
+    def show(self, uid: str, pod: Pod | None) -> None:
+        """Whoever holds a change back calls this when its time has come."""
+        if moved := self.cell.observe(uid, pod):
+            for listener in self.on_placed_pod:
+                listener(*moved)
 
     def _namespace_changed(self, old: Obj | None, new: Obj | None) -> None:
         if new:
@@ -43,9 +50,8 @@ class CellFeed:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
-        if moved := self.cell.observe(pod.uid, new):
-            for listener in self.on_placed_pod:
-                listener(*moved)
+        if not (self.holds_back and self.holds_back(pod, new is None)):
+            self.show(pod.uid, new)
         # An assumed pod is spoken for: news from before its binding must not queue it again.
         if (owner := self.on_pod_of.get(pod.shape.scheduler)) and pod.uid not in self.cell.assumed:
             owner(old, new)

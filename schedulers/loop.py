@@ -9,12 +9,12 @@ from apiserver.model import requests
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Reply
 from apiserver.model.samples import Turn
-from apiserver.model.transaction import Verdict
+from apiserver.model.transaction import bound_node
 from schedulers.concurrency.model import Model
 from schedulers.engine import Host
 from schedulers.engines import engine_class
 from schedulers.feed import CellFeed
-from schedulers.proposal import Proposal
+from schedulers.proposal import Place, Proposal
 from schedulers.settings import Replica
 from schedulers.view import View
 
@@ -82,12 +82,22 @@ class SchedulingLoop:
         return learned
 
     def _learn(self, view: View, proposals: list[Proposal], learned: asyncio.Future[None], reply: Reply) -> None:
-        verdicts = iter(reply.result())
+        answers = iter(reply.result())
         freed = bool(view.withheld)
         for proposal in proposals:
-            lost = [place for place in proposal.placements() if next(verdicts) != Verdict.BOUND]
-            for place in lost:
-                freed |= self._cell.forget(place.pod.uid)
+            lost = []
+            for group in proposal.groups:
+                for index, place in enumerate(group):
+                    node = bound_node(next(answers), place.node)
+                    if node is None:
+                        lost.append(place)
+                        freed |= self._cell.forget(place.pod.uid)
+                    elif node != place.node:  # it landed on a fallback
+                        group[index] = Place(place.pod, node)
+                        if place.pod.uid in self._cell.assumed:
+                            self._cell.assume(place.pod, node)
+            if lost:
+                self._model.learn(lost)
             self.engine.learn(proposal, lost)
         if freed:
             self.engine.room_freed()

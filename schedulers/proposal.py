@@ -22,6 +22,7 @@ class Proposal:
     tasks: int = 0  # each costs thinkTime.task
     groups: list[list[Place]] = field(default_factory=list)  # each lands whole or not at all
     writes: list[Request] = field(default_factory=list)  # statuses, evictions: sent with the commit
+    victims: dict[str, list[Pod]] = field(default_factory=dict)  # by the placed pod's UID: removed inside the commit
 
     def place(self, pod: Pod, row: int) -> None:
         self.groups.append([self.hold(pod, row)])

@@ -1,11 +1,17 @@
 """What an engine sees during one turn: the cell, less what its model keeps from it."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
 from apiserver.model.pod import Pod
 from apiserver.model.shape import Shape
-from schedulers.cell import Cell, Column, Mask
+from schedulers.cell import Cell, Column, Mask, Rows
+
+
+class Picker(Protocol):
+    def pick(self, pod: Pod, rows: Rows, scores: Column) -> int:
+        """One of `rows`, in place of the engine's own choice of the best."""
 
 
 @dataclass(slots=True)
@@ -15,6 +21,7 @@ class View:
     allowed: Mask | None = None  # the replica's slice
     withheld: dict[str, Column] = field(default_factory=dict)  # free, but not offered
     serves_whole_queue: bool = False
+    picker: Picker | None = None
 
     def nodes(self) -> Mask:
         present = self.cell.per_node("present", lambda _: True)

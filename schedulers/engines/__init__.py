@@ -1,16 +1,25 @@
 """The engines, a folder each, found by name."""
 
-from importlib import import_module
+from pathlib import Path
 
+from apiserver.model.fields import Field
 from schedulers.engine import Engine
+from schedulers.extensions import load, locate
 
+ENTRY_POINTS = "schedlab.engines"
 ENGINES = {
     "kube": "schedulers.engines.kube.engine:KubeEngine",
     "omega": "schedulers.engines.omega.engine:OmegaEngine",
+    "mapreduce": "schedulers.engines.omega.mapreduce:MapReduceEngine",
 }
 
 
+def read_engine(field: Field, folder: Path) -> str:
+    """A built-in engine's name, or where to find a user's."""
+    name = field.text("kube")
+    return name if name in ENGINES else locate(field, folder, ENGINES, ENTRY_POINTS, Engine)
+
+
 def engine_class(name: str) -> type[Engine]:
-    module, _, attribute = ENGINES[name].partition(":")
-    found: type[Engine] = getattr(import_module(module), attribute)
+    found: type[Engine] = load(ENGINES.get(name, name))
     return found

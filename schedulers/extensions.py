@@ -1,0 +1,82 @@
+"""Finds a user's class: in a Python file, in a module, or behind an entry point."""
+
+import sys
+import traceback
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from inspect import isabstract
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from apiserver.model.fields import Field, suggestion
+from apiserver.model.randomness import stable_hash
+
+FAILURES = (Exception, SystemExit)  # all that users' code may raise without stopping ours
+
+
+def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str, base: type) -> str:
+    """Checks `file.py:Class`, `module:Class` or an entry point's name. Any process can `load` the result."""
+    reference = name.text()
+    if ":" not in reference:
+        installed = {point.name: point.value for point in entry_points(group=group)}
+        if reference not in installed:
+            hint = suggestion(reference, [*built_in, *installed])
+            name.fail(f"{reference!r} is unknown. {hint} One of your own is named as file.py:Class or module:Class.")
+        reference = installed[reference]
+    else:
+        reference = _with_absolute_path(reference, folder, name)
+    try:
+        found = load(reference)
+    except FAILURES as error:
+        name.fail(f"cannot load {reference}: {describe(error)}")
+    if not (isinstance(found, type) and issubclass(found, base)):
+        name.fail(f"{reference} is not a subclass of {base.__module__}.{base.__name__}")
+    if isabstract(found):
+        name.fail(f"{reference} does not define {', '.join(sorted(vars(found)['__abstractmethods__']))}")
+    return reference
+
+
+def load(reference: str) -> Any:
+    source, _, attribute = reference.rpartition(":")
+    return getattr(_import_file(source) if source.endswith(".py") else import_module(source), attribute)
+
+
+def describe(error: BaseException) -> str:
+    """One line: what was raised, and where."""
+    text = f"{type(error).__name__}: {error}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
+    return f"{text} ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else text
+
+
+def _is_users(filename: str) -> bool:
+    return not filename.startswith((str(Path(__file__).parent), sys.base_prefix + "/lib/", "<"))
+
+
+def _with_absolute_path(reference: str, folder: Path, name: Field) -> str:
+    """A module that lies beside the file that names it, or in the working folder, needs no installing."""
+    source, _, attribute = reference.rpartition(":")
+    if source.endswith(".py"):
+        if not (folder / source).is_file():
+            name.fail(f"cannot read {folder / source}: no such file")
+        return f"{(folder / source).resolve()}:{attribute}"
+    for place in (folder, Path.cwd()):
+        path = place / f"{source.replace('.', '/')}.py"
+        if path.is_file() and not (place / source.partition(".")[0] / "__init__.py").exists():
+            return f"{path.resolve()}:{attribute}"
+    return reference
+
+
+@cache
+def _import_file(path: str) -> ModuleType:
+    spec = spec_from_file_location(f"{Path(path).stem}_{stable_hash(path):x}", path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    if (folder := str(Path(path).parent)) not in sys.path:
+        sys.path.append(folder)  # for the files beside it
+    spec.loader.exec_module(module)
+    return module
