@@ -1,5 +1,6 @@
 """A scenario as it is saved beside its result: it runs again, to the same end, from anywhere."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +11,7 @@ from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
 _KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
+_CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a plugin in an inline configuration
 
 
 def resolved_document(
@@ -32,9 +34,9 @@ def resolved_document(
         },
     }
     entries = [
-        {"name": spec.name, "engine": spec.engine, "replicas": spec.replicas}
+        {"name": spec.name, "replicas": spec.replicas}
         | entry
-        | {"thinkTime": _durations(asdict(spec.think_time))}
+        | {"engine": spec.engine, "thinkTime": _durations(asdict(spec.think_time))}
         for spec, entry in zip(schedulers, document["schedulers"] or (), strict=True)
     ]
     resolved: Obj = _absolute(merge_patch(defaults, document) | {"schedulers": entries}, source, False)
@@ -52,4 +54,6 @@ def _absolute(value: Any, source: Source, names_files: bool) -> Any:
         return [_absolute(item, source, names_files) for item in value]
     if names_files and isinstance(value, str) and (source.folder / value).exists():
         return str((source.folder / value).resolve())
+    if isinstance(value, str) and (code := _CODE.fullmatch(value)) and (source.folder / code[1]).is_file():
+        return f"{(source.folder / code[1]).resolve()}:{code[2]}"
     return value

@@ -27,6 +27,7 @@ from emulator.scenario.schedulers import read_concurrency, read_schedulers
 from emulator.scenario.source import Source
 from emulator.scenario.timeline import Step, read_timeline
 from emulator.scenario.workloads import Workload, read_workloads
+from schedulers.engines import engine_class
 from schedulers.settings import Concurrency, SchedulerSpec
 
 API_VERSION = "schedlab/v1"
@@ -89,7 +90,7 @@ def _read(document: Field, source: Source) -> Scenario:
     latency = Latency(**{key: field.duration() for key, field in given.items() if field.given})
     concurrency = read_concurrency(document["concurrency"])
     schedulers = read_schedulers(document["schedulers"], concurrency, source)
-    names = [scheduler.name for scheduler in schedulers]
+    names = [name for each in schedulers for name in engine_class(each.engine).names_under(each.name, each.config)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     pool_nodes = read_nodes(document["nodes"], source)
     manifests = read_manifests(document["manifests"], source)

@@ -9,7 +9,7 @@ from emulator.scenario.nodes import read_resources
 from emulator.scenario.source import Source
 from schedulers.concurrency import MODELS, remedies
 from schedulers.engine import ConfigSource
-from schedulers.engines import ENGINES, engine_class
+from schedulers.engines import engine_class, read_engine
 from schedulers.settings import Concurrency, Offers, SchedulerSpec, ThinkTime
 
 MAX_REPLICAS = 256
@@ -50,7 +50,7 @@ def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
 
 
 def _read_scheduler(entry: Field, concurrency: Concurrency, source: Source) -> SchedulerSpec:
-    name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), entry["engine"].choice(ENGINES, "kube")
+    name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), read_engine(entry["engine"], source.folder)
     think = entry["thinkTime"].only("job", "task")
     sharded = entry["sharding"].choice(("hash", "none"), "hash") == "hash"
     if entry["nodeSelector"].given and concurrency.model != "partitioned":
