@@ -13,6 +13,7 @@ from apiserver.client.clock import Signal
 from apiserver.client.real_clock import RealClock
 from apiserver.model import wire
 from apiserver.model.change import Change
+from apiserver.model.endpoint import Endpoint
 from apiserver.model.errors import ApiError
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
@@ -20,6 +21,7 @@ from apiserver.model.samples import Sample
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
 _MAX_BATCH = 500
+_TRY_AGAIN = (429, 503)
 _HEADERS = {"Content-Type": wire.MSGPACK, "Accept": wire.MSGPACK}
 _BROKEN = (aiohttp.ClientError, asyncio.IncompleteReadError, OSError)
 
@@ -31,12 +33,14 @@ _decode_events = msgpack.Decoder(list[wire.WatchEvent]).decode
 class HttpClient(Client):
     """One batch is in flight at a time: that keeps the order, and batches grow under load."""
 
-    def __init__(self, url: str, clock: RealClock, latency: Latency) -> None:
-        self.url, self.clock, self.latency = url, clock, latency
+    def __init__(self, server: Endpoint | str, clock: RealClock, latency: Latency) -> None:
+        server = Endpoint(server) if isinstance(server, str) else server
+        self.url, self.clock, self.latency = server.url, clock, latency
         self._session = aiohttp.ClientSession(
-            url,
+            server.url,
+            headers=server.headers,
             timeout=aiohttp.ClientTimeout(total=None),
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
             read_bufsize=2**20,
         )
         self._outgoing: deque[tuple[float, bytes, OnReply]] = deque()
@@ -69,6 +73,8 @@ class HttpClient(Client):
             async with self._session.request(method, path, data=data, headers=_HEADERS) as response:
                 decode = msgpack.decode if response.content_type == wire.MSGPACK else json.decode
                 answer = decode(await response.read())
+        except aiohttp.ClientSSLError as error:
+            raise ConnectionError(f"{self.url} does not show the certificate that the kubeconfig expects") from error
         except (*_BROKEN, DecodeError) as error:
             raise ConnectionError(f"no schedlab API server answers at {self.url}") from error
         return Reply(response.status, answer).result()
@@ -78,7 +84,7 @@ class HttpClient(Client):
         self.clock.start((await self.ask("GET", f"{wire.CLOCK}?wait=true"))["epoch"])
 
     async def close(self) -> None:
-        await self._flush_samples()
+        await self.flush_samples()
         await self._session.close()
 
     async def _send_batches(self) -> None:
@@ -106,7 +112,7 @@ class HttpClient(Client):
                     answer = await response.read()
                 if response.status == 200:
                     return _decode_replies(answer)
-                if response.status not in (429, 503):
+                if response.status not in _TRY_AGAIN:
                     raise ApiError.from_status(json.decode(answer))
             except _BROKEN:
                 pass
@@ -128,7 +134,7 @@ class HttpClient(Client):
                         inbox.append(None)
                         self.clock.call_later(self.latency.watch, deliver)
                         return
-                    if response.status not in (200, 429, 503):
+                    if response.status not in (200, *_TRY_AGAIN):
                         raise ApiError.from_status(json.decode(await response.read()))
                     while response.status == 200:
                         size = int.from_bytes(await response.content.readexactly(wire.LENGTH_BYTES))
@@ -144,16 +150,18 @@ class HttpClient(Client):
     async def _send_samples(self) -> None:
         while True:
             await asyncio.sleep(_SAMPLE_SECONDS)
-            await self._flush_samples()
+            await self.flush_samples()
 
-    async def _flush_samples(self) -> None:
+    async def flush_samples(self) -> None:
         if (lag := self.clock.take_lag()).timers:
             self._samples.append(lag)
         if not self._samples:
             return
         samples, self._samples = self._samples, []
         try:
-            async with self._session.post(wire.SAMPLES, data=_encode(samples), headers=_HEADERS):
-                pass
+            async with self._session.post(wire.SAMPLES, data=_encode(samples), headers=_HEADERS) as response:
+                if response.status not in _TRY_AGAIN:
+                    return
         except _BROKEN:
-            self._samples[:0] = samples
+            pass
+        self._samples[:0] = samples

@@ -1,19 +1,30 @@
-"""The aiohttp application, on loopback."""
+"""The aiohttp application."""
 
+import resource
 import socket
+import ssl
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.registry import Collector
 
 from apiserver.client.real_clock import RealClock
 from apiserver.http.emulator_routes import EmulatorRoutes
+from apiserver.http.guards import guard
 from apiserver.http.kubernetes_routes import KubernetesRoutes
+from apiserver.http.overload import Seats
+from apiserver.http.request_metrics import RequestMetrics
 from apiserver.http.responses import error_response
 from apiserver.model import errors, wire
+from apiserver.model.addresses import is_loopback
 from apiserver.model.errors import ApiError
 from apiserver.registry.registry import Registry
+
+_BACKLOG = 4096
+_OPEN_FILES = 65_536
 
 
 @web.middleware
@@ -26,8 +37,26 @@ async def _errors_as_status(request: web.Request, handler: Handler) -> web.Strea
 
 @asynccontextmanager
 async def serving(
-    registry: Registry, clock: RealClock, listener: socket.socket, more_routes: Iterable[web.RouteDef] = ()
+    registry: Registry,
+    clock: RealClock,
+    listener: socket.socket,
+    more_routes: Iterable[web.RouteDef] = (),
+    more_middlewares: Iterable[Middleware] = (),
+    more_metrics: Iterable[Collector] = (),
+    *,
+    tls: ssl.SSLContext | None = None,
+    token: str | None = None,
 ) -> AsyncIterator[None]:
+    if not is_loopback(listener.getsockname()[0]) and not (tls and token):
+        raise ValueError("any address but loopback needs TLS and a token")
+    _allow_many_connections()
+    seats, metrics = Seats(), CollectorRegistry()
+    for collector in (ProcessCollector(registry=None), *more_metrics):
+        metrics.register(collector)
+
+    async def scrape(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
     async def ready(_: web.Request) -> web.Response:
         if registry.outage:
             raise errors.unavailable(registry.outage)
@@ -36,15 +65,31 @@ async def serving(
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok")
 
-    app = web.Application(middlewares=[_errors_as_status], client_max_size=wire.MAX_BODY_BYTES)
+    middlewares = [
+        RequestMetrics(seats, metrics).count,
+        guard(token),
+        seats.admit,
+        _errors_as_status,
+        *more_middlewares,
+    ]
+    app = web.Application(middlewares=middlewares, client_max_size=wire.MAX_BODY_BYTES)
     app.add_routes([web.get("/readyz", ready), web.get("/healthz", ready), web.get("/livez", alive)])
-    app.add_routes([*EmulatorRoutes(registry, clock).routes(), *more_routes])
+    app.add_routes([web.get("/metrics", scrape), *EmulatorRoutes(registry, clock).routes(), *more_routes])
     app.router.add_route("*", "/{path:.*}", KubernetesRoutes(registry).handle)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()
     try:
-        await web.SockSite(runner, listener, backlog=1024).start()
+        await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=tls).start()
         yield
     finally:
         registry.cache.disconnect_all()
         await runner.cleanup()
+
+
+def _allow_many_connections() -> None:
+    """With the usual limit of 1,024 files, a flood would get resets in place of 429."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 < soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

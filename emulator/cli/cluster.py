@@ -4,11 +4,25 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from emulator.cli import options as opt
 
 _TEN_NODES = {"nodes": [{"name": "node", "count": 10, "capacity": {"cpu": 8, "memory": "32Gi"}}]}
+
+Listen = Annotated[
+    str, Option("--listen", metavar="IP", help="The API server's address. Any but loopback brings TLS and a token.")
+]
+Advertise = Annotated[
+    str | None,
+    Option(
+        "--advertise", metavar="HOST", help="Its name on other machines, for the certificate and kubeconfig-remote."
+    ),
+]
+Tls = Annotated[bool, Option("--tls", help="TLS and a token on loopback too.")]
+Server = Annotated[
+    Path | None, Option("--server", metavar="KUBECONFIG", help="Use this `schedlab apiserver`, and start none.")
+]
 
 
 def up(
@@ -23,6 +37,10 @@ def up(
     etcd: opt.EtcdUrl = None,
     ray_address: opt.RayAddress = None,
     speed: opt.Speed = 1.0,
+    listen: Listen = "127.0.0.1",
+    advertise: Advertise = None,
+    tls: Tls = False,
+    server: Server = None,
 ) -> None:
     """Keep a live cluster up until Ctrl-C or SIGTERM."""
     from emulator import api
@@ -30,7 +48,7 @@ def up(
     from emulator.runtime.live import live_session
     from emulator.scenario.scenario import load_scenario
 
-    live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
+    live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed, listen, advertise, tls, server)
     loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(overrides or (), seed))
     for warning in loaded.warnings:
         console.warn(warning)
@@ -48,26 +66,30 @@ def apiserver(
     store: opt.Store = None,
     etcd: opt.EtcdUrl = None,
     speed: opt.Speed = 1.0,
+    listen: Listen = "127.0.0.1",
+    advertise: Advertise = None,
+    tls: Tls = False,
 ) -> None:
     """Serve the API alone: no kubelets, schedulers or controllers."""
     import uvloop
 
     from emulator.cli import console
-    from emulator.runtime import kubeconfig, ports
-    from emulator.runtime.api_process import ServerSettings, serve
-    from emulator.runtime.etcd_server import chosen_etcd
+    from emulator.runtime import kubeconfig
+    from emulator.runtime.api_process import serve
+    from emulator.runtime.api_servers import own_servers
     from emulator.runtime.options import LiveOptions
     from emulator.runtime.state_dir import state_dir as held
 
-    live = LiveOptions(port, state_dir, store, etcd, None, speed)
+    live = LiveOptions(port, state_dir, store, etcd, None, speed, listen, advertise, tls)
     with ExitStack() as stack:
-        listener, folder = stack.enter_context(ports.listen(port)), stack.enter_context(held(state_dir))
-        chosen, url = stack.enter_context(chosen_etcd(live, folder, console.say)), ports.url_of(listener)
+        folder = stack.enter_context(held(state_dir))
+        own = stack.enter_context(own_servers(live, folder, console.say))
 
         def ready() -> None:
-            _announce("the API server alone", url, stack.enter_context(kubeconfig.published(folder, url)))
+            config = stack.enter_context(kubeconfig.published(folder, own.access))
+            _announce("the API server alone", own.access.local.url, config)
 
-        uvloop.run(serve(ServerSettings(chosen.url if chosen else None, speed=speed), listener, ready))
+        uvloop.run(serve(own.settings, own.listener, ready))
 
 
 def status(kubeconfig: opt.Kubeconfig = None, output: opt.Output = opt.Format.TABLE) -> None:

@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import uvloop
 from msgspec import Struct, json
@@ -17,6 +18,7 @@ from apiserver.http.server import serving
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from apiserver.storage.store import Store, StoreError
+from emulator.runtime.access import server_side
 from emulator.runtime.errors import RunError
 from emulator.runtime.result_routes import ResultRoutes
 
@@ -27,6 +29,7 @@ class ServerSettings(Struct):
     seed: int = 0
     speed: float = 1.0
     wait_for_start: bool = False  # time stands still until a client starts it
+    credentials: str = ""  # the folder of a certificate and a token; without them, plain HTTP
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -41,9 +44,15 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
     gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
     try:
         registry = Registry(store, clock, settings.seed)
-        await registry.open()
-        async with serving(registry, clock, listener, ResultRoutes(registry, clock).routes()):
+        results = ResultRoutes(registry, clock)
+        tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
+
+        async def open_store() -> None:
+            await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
             on_ready()
+
+        async with serving(registry, clock, listener, results.routes(), tls=tls, token=token):
+            clock.spawn(open_store())
             if error := await ended:
                 raise error
     except StoreError as error:

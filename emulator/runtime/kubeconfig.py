@@ -1,48 +1,80 @@
 """Writes and reads the kubeconfig of a live cluster."""
 
 import os
+import ssl
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
+from apiserver.model.endpoint import Endpoint
 from apiserver.model.fields import Field, InputError
+from apiserver.model.text_files import read_text
 from apiserver.model.yaml_text import read_documents
+from emulator.runtime.access import Access
+from emulator.runtime.secret_files import write_secret
+
+LOCAL, REMOTE = "kubeconfig", "kubeconfig-remote"
 
 _NAME = "schedlab"
 
 
 @contextmanager
-def published(folder: Path, url: str) -> Iterator[Path]:
-    """The file appears whole, and is there for as long as the cluster is up."""
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": _NAME, "cluster": {"server": url}}],
-        "users": [{"name": _NAME, "user": {}}],
-        "contexts": [{"name": _NAME, "context": {"cluster": _NAME, "user": _NAME, "namespace": "default"}}],
-        "current-context": _NAME,
-    }
-    draft = folder / "kubeconfig.new"
-    draft.touch(0o600)
-    draft.write_text(yaml.safe_dump(config, sort_keys=False))
-    path = draft.replace(folder / "kubeconfig")
+def published(folder: Path, access: Access) -> Iterator[Path]:
+    """The files appear whole, and are there for as long as the cluster is up."""
     try:
-        yield path
+        if access.remote:
+            write_secret(folder / REMOTE, _text_for(access.remote))
+        yield write_secret(folder / LOCAL, _text_for(access.local))
     finally:
-        path.unlink(missing_ok=True)
+        for name in (LOCAL, REMOTE):
+            (folder / name).unlink(missing_ok=True)
 
 
-def server_in(path: Path | None) -> str:
-    """The URL of the current context's cluster. ~/.kube/config is not read: it names real clusters."""
+def endpoint_in(path: Path | None) -> Endpoint:
+    """The current context's cluster. ~/.kube/config is not read: it names real clusters."""
     if path is None and not os.environ.get("KUBECONFIG"):
         raise InputError("which cluster? Give --kubeconfig, or set KUBECONFIG, to the file that `schedlab up` wrote")
     path = path or Path(os.environ["KUBECONFIG"].split(os.pathsep)[0])
     config = next(iter(read_documents(path)), Field(None, str(path), 1))
     context = _named(config["contexts"], config["current-context"])["context"]
-    server = _named(config["clusters"], context["cluster"])["cluster"]["server"]
-    return server.text().rstrip("/") if "://" in server.text() else server.fail("is not a URL")
+    cluster = _named(config["clusters"], context["cluster"])["cluster"]
+    url = cluster["server"].text().rstrip("/")
+    if url.startswith("http://"):  # as with kubectl, no token goes out in the clear
+        return Endpoint(url)
+    if not url.startswith("https://"):
+        cluster["server"].fail("is not a URL")
+    token = _named(config["users"], context["user"])["user"]["token"].text("") if context["user"].given else ""
+    return Endpoint(url, token.strip(), _authority(cluster, path.parent))
+
+
+def _text_for(endpoint: Endpoint) -> str:
+    cluster, user = {"server": endpoint.url}, {"token": endpoint.token} if endpoint.token else {}
+    if endpoint.authority:
+        cluster["certificate-authority-data"] = b64encode(endpoint.authority.encode()).decode()
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": _NAME, "cluster": cluster}],
+        "users": [{"name": _NAME, "user": user}],
+        "contexts": [{"name": _NAME, "context": {"cluster": _NAME, "user": _NAME, "namespace": "default"}}],
+        "current-context": _NAME,
+    }
+    return yaml.safe_dump(config, sort_keys=False)
+
+
+def _authority(cluster: Field, folder: Path) -> str:
+    data, file = cluster["certificate-authority-data"], cluster["certificate-authority"]
+    if not (data.given or file.given):
+        return ""
+    try:
+        pem = b64decode(data.text()).decode() if data.given else read_text(folder / file.text(), file)
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ValueError, TypeError, ssl.SSLError):
+        (data if data.given else file).fail("is not a certificate")
+    return pem
 
 
 def _named(entries: Field, name: Field) -> Field:

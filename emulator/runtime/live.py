@@ -2,44 +2,47 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import cached_property
 from pathlib import Path
-from socket import socket
+from typing import TYPE_CHECKING
 
 import uvloop
 
 from emulator.measure.result import Result
-from emulator.runtime import api_process, kubeconfig, ports
-from emulator.runtime.children import Child, running
-from emulator.runtime.etcd_server import Etcd, chosen_etcd
+from emulator.runtime import kubeconfig
+from emulator.runtime.api_servers import ApiServers, ForeignServer, own_servers
+from emulator.runtime.errors import RunError
 from emulator.runtime.live_cluster import LiveCluster
 from emulator.runtime.options import LiveOptions
-from emulator.runtime.ray_cluster import ray_cluster
+from emulator.runtime.ray_cluster import other_machines, ray_cluster
+from emulator.runtime.reaper import reaper
 from emulator.runtime.state_dir import state_dir
 from emulator.runtime.virtual import OnProgress
 from emulator.scenario.scenario import Scenario
 
+if TYPE_CHECKING:
+    from emulator.runtime.actors import Actors
+
 
 class LiveSession:
-    def __init__(self, speed: float, folder: Path, listener: socket, etcd: Etcd | None) -> None:
-        from emulator.runtime.actors import Actors  # only now is Ray's environment in place
-
-        self.speed, self.url = speed, ports.url_of(listener)
-        self._folder, self._listener, self._etcd, self._actors = folder, listener, etcd, Actors()
+    def __init__(self, folder: Path, servers: ApiServers, ray_address: str | None, stack: ExitStack) -> None:
+        self.speed, self.access, self.url = servers.speed, servers.access, servers.access.local.url
+        self._folder, self._servers, self._ray_address, self._stack = folder, servers, ray_address, stack
 
     def run(self, scenario: Scenario, on_progress: OnProgress) -> Result:
-        async def play() -> Result:
-            async with self._cluster(scenario, ends_by_itself=True) as (cluster, _):
+        async def play(cluster: LiveCluster) -> Result:
+            async with self._started(cluster, ends_by_itself=True):
                 return await cluster.play(on_progress)
 
-        return uvloop.run(play())
+        return self._on_a_cluster(scenario, True, play)
 
     def keep_up(self, scenario: Scenario, on_ready: Callable[[Path], None], on_progress: OnProgress) -> Result:
         """Until SIGINT or SIGTERM. Its data stays in etcd."""
 
-        async def play() -> Result:
-            async with self._cluster(scenario, ends_by_itself=False) as (cluster, config):
+        async def play(cluster: LiveCluster) -> Result:
+            async with self._started(cluster, ends_by_itself=False) as config:
                 playing = asyncio.ensure_future(cluster.play(on_progress))
                 for number in (signal.SIGINT, signal.SIGTERM):
                     asyncio.get_running_loop().add_signal_handler(number, playing.cancel)
@@ -47,32 +50,47 @@ class LiveSession:
                 await asyncio.wait([playing])
                 return await cluster.conclude("signal") if playing.cancelled() else playing.result()
 
-        return uvloop.run(play())
+        return self._on_a_cluster(scenario, False, play)
+
+    def _on_a_cluster(
+        self, scenario: Scenario, scratch: bool, play: Callable[[LiveCluster], Awaitable[Result]]
+    ) -> Result:
+        with self._servers.one_for_a_run(scenario.seed, self.speed, scratch) as children:
+            actors = self._actors  # Ray starts while the API server does
+            endpoint = (self._ray_address and self.access.remote) or self.access.local
+
+            async def make_and_play() -> Result:
+                return await play(LiveCluster(scenario, endpoint, self.speed, actors, children))
+
+            return uvloop.run(make_and_play())
 
     @asynccontextmanager
-    async def _cluster(self, scenario: Scenario, ends_by_itself: bool) -> AsyncIterator[tuple[LiveCluster, Path]]:
-        etcd, listener = self._etcd, self._listener
-        settings = api_process.ServerSettings(
-            etcd.url if etcd else None, ends_by_itself, scenario.seed, self.speed, True
-        )
-        command, log = api_process.command(settings, listener), self._folder / "logs" / "apiserver.log"
-        with running(Child("the API server", command, log, [listener.fileno()])) as server:
-            children = [etcd.child, server] if etcd and etcd.child else [server]
-            cluster = LiveCluster(scenario, self.url, self.speed, self._actors, children)
-            try:
-                await cluster.start(ends_by_itself)
-                with kubeconfig.published(self._folder, self.url) as config:
-                    yield cluster, config
-            finally:
-                await cluster.close()
+    async def _started(self, cluster: LiveCluster, ends_by_itself: bool) -> AsyncIterator[Path]:
+        try:
+            await cluster.start(ends_by_itself)
+            with kubeconfig.published(self._folder, self.access) as config:
+                yield config
+        finally:
+            await cluster.close()
+
+    @cached_property
+    def _actors(self) -> "Actors":
+        self._stack.enter_context(ray_cluster(self._folder, self._ray_address))
+        if self._ray_address and not self.access.remote and (others := other_machines()):
+            raise RunError(f"actors on {others[0]} could not reach the API server on loopback. Give --listen")
+        from emulator.runtime.actors import Actors  # only now is Ray's environment in place
+
+        return Actors()
 
 
 @contextmanager
 def live_session(options: LiveOptions, say: Callable[[str], None]) -> Iterator[LiveSession]:
-    with (
-        ports.listen(options.port) as listener,
-        state_dir(options.state_dir) as folder,
-        chosen_etcd(options, folder, say) as etcd,
-        ray_cluster(folder, options.ray_address),
-    ):
-        yield LiveSession(options.speed, folder, listener, etcd)
+    with ExitStack() as stack:
+        janitor = None if options.state_dir else stack.enter_context(reaper())
+        folder = stack.enter_context(state_dir(options.state_dir))
+        if janitor:
+            janitor.adopt(folders=[folder])
+        servers: ApiServers = (
+            ForeignServer(options.server) if options.server else stack.enter_context(own_servers(options, folder, say))
+        )
+        yield LiveSession(folder, servers, options.ray_address, stack)

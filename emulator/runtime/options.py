@@ -1,12 +1,17 @@
 """How a live cluster is set up."""
 
+import re
 from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
 
 from apiserver.model.fields import InputError
+from emulator.runtime.ports import LOOPBACK
 
 STORES = ("etcd", "memory")
 MAX_SPEED = 10_000
+
+_HOST_NAME = re.compile(r"\w([\w.-]{0,251}\w)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,10 @@ class LiveOptions:
     etcd: str | None = None  # the URL of a running etcd
     ray_address: str | None = None
     speed: float = 1.0  # emulated seconds per second
+    listen: str = LOOPBACK  # any other kind of address brings TLS and a token
+    advertise: str | None = None  # the name under which other machines reach the API server
+    tls: bool = False  # TLS and a token on loopback too
+    server: Path | None = None  # the kubeconfig of an API server that runs already
 
     def __post_init__(self) -> None:
         if self.store not in (None, *STORES):
@@ -27,3 +36,28 @@ class LiveOptions:
             raise InputError(f"--speed: must be above 0, and at most {MAX_SPEED:,}")
         if not 0 <= self.port < 2**16:
             raise InputError(f"--port: {self.port} is not a port")
+        if self.listen != "localhost" and not _is_address(self.listen):
+            raise InputError(f"--listen: {self.listen!r} is not an IP address, such as 127.0.0.1 or 0.0.0.0")
+        if self.advertise is not None and not (_is_address(self.advertise) or _HOST_NAME.fullmatch(self.advertise)):
+            raise InputError(f"--advertise: {self.advertise!r} is neither a host name nor an IP address")
+        if self.ray_address is not None:
+            split_ray_address(self.ray_address)
+        for name in ("port", "store", "etcd", "speed", "listen", "advertise", "tls"):
+            if self.server and getattr(self, name) != getattr(LiveOptions, name):
+                raise InputError(f"--{name} is a setting of the API server, and with --server none is started")
+
+
+def split_ray_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    host = host.removeprefix("[").removesuffix("]")
+    if not ((_is_address(host) or _HOST_NAME.fullmatch(host)) and port.isdecimal() and 0 < int(port[:6]) < 2**16):
+        raise InputError(f"--ray-address: {address!r} is not the HOST:PORT of a Ray head, such as 127.0.0.1:6379")
+    return host, int(port)
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True

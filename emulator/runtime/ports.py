@@ -1,19 +1,23 @@
-"""Ports on loopback."""
+"""Listening sockets."""
 
+import errno
 import socket
 from contextlib import ExitStack
 
 from emulator.runtime.errors import RunError
 
 LOOPBACK = "127.0.0.1"
+_BACKLOG = 4096
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, address: str = LOOPBACK) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
-        return socket.create_server((LOOPBACK, port), backlog=1024)
+        return socket.create_server((address, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()
-        raise RunError(f"cannot listen on {LOOPBACK}:{port}: {cause}. Choose another --port") from None
+        flag = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--listen"
+        raise RunError(f"cannot listen on {address}:{port}: {cause}. Choose another {flag}") from None
 
 
 def url_of(listener: socket.socket) -> str:

@@ -1,24 +1,37 @@
-"""Starts Ray so that it talks to nobody but this machine. Nothing else may start it."""
+"""Starts Ray so that it talks to nobody but its own nodes. Nothing else may start it."""
 
 import logging
 import os
 import signal
-import tempfile
+import socket
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+from apiserver.model.addresses import is_loopback
+from emulator.runtime import ports
 from emulator.runtime.children import import_path
 from emulator.runtime.errors import RunError
+from emulator.runtime.options import split_ray_address
+from emulator.runtime.secret_files import token_in
 
-_OBJECT_STORE_BYTES = 80 * 2**20  # about the least that Ray takes; nothing large goes through it
+_TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
+_CONNECT_SECONDS = 5
+_FRUGAL = {
+    "RAY_enable_worker_prestart": "0",  # or an idle Python process for each core
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",  # or the head keeps a record of each call to an actor
+}
 
 
 def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
     """Without the bootstrap file in HOME, Ray probes cloud metadata addresses, usage statistics or not."""
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0"}
+    environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", **_FRUGAL}
     return environment | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if loopback else environment
 
 
@@ -26,39 +39,119 @@ def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
 def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
     """A cluster of its own, or the one at `address`. Import Ray only inside this."""
     with ExitStack() as stack:
-        environment = ray_environment(
-            folder / "ray", loopback=address is None or address.startswith(("127.", "localhost"))
-        )
-        if address is not None:  # nothing is started here, and that cluster's token is in the real HOME
-            del environment["HOME"]
+        if address is None:
+            token = _token_made_in(folder / "ray")
+            stack.enter_context(_prepared(folder, True, token, "cannot start Ray"))
         else:
-            environment["PYTHONPATH"] = import_path()
-        stack.enter_context(_environment(environment))
+            loopback, token = _reach(address), _token_of_user()
+            stack.enter_context(_prepared(folder, loopback, token, f"cannot use Ray at {address}"))
         import ray
 
-        if address is None and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
-            raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
-        stack.callback(signal.signal, signal.SIGTERM, on_sigterm := signal.getsignal(signal.SIGTERM))
-        # Ray's sockets live in its temporary folder, and a socket's path is limited to 107 bytes.
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
-        )
-        stack.callback(ray.shutdown)
-        quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-        own = {
-            "include_dashboard": False,
-            "num_gpus": 0,
-            "object_store_memory": _OBJECT_STORE_BYTES,
-            "_temp_dir": scratch,
-        }
-        if address in ("", "local"):
-            raise RunError("--ray-address: give the HOST:PORT of a running Ray cluster, or leave it out")
-        try:
-            ray.init(address=address or "local", **quiet, **({} if address else own))  # type: ignore[arg-type]
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise RunError(f"cannot use Ray at {address or 'this machine'}: {str(error).splitlines()[0]}") from None
+        from emulator.runtime.ray_node import local_node_folder, ray_node
+
+        with _as_run_error(f"cannot use Ray at {address or 'this machine'}"):
+            # A driver needs a node beside it. One that is started for that alone takes no tasks.
+            if not (scratch := address and local_node_folder(address)):
+                node = stack.enter_context(ray_node(address, cpus=0 if address else None))
+                scratch = node.temp_dir
+            stack.callback(ray.shutdown)
+            on_sigterm = signal.getsignal(signal.SIGTERM)
+            ray.init(
+                address=address or node.address,
+                runtime_env={"env_vars": {"PYTHONPATH": _own_import_path()}} if address else None,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _temp_dir=scratch,
+            )
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put in its own
         yield
+
+
+@contextmanager
+def ray_head(folder: Path, listen: str, port: int, cpus: int | None) -> Iterator[Any]:
+    """A head for others to join. It makes the user's Ray token if there is none."""
+    with ports.listen(port, listen) as probe:
+        ip, port = probe.getsockname()[:2]
+    with _prepared(folder, is_loopback(ip), _token_of_user(make=True), "cannot start a Ray head"), ExitStack() as stack:
+        from emulator.runtime.ray_node import ray_node
+
+        with _as_run_error("cannot start a Ray head"):
+            node = stack.enter_context(ray_node(port=port, cpus=cpus, ip=None if ip in ("0.0.0.0", "::") else ip))
+        yield node
+
+
+@contextmanager
+def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
+    failure = f"cannot join Ray at {address}"
+    with _prepared(folder, _reach(address), _token_of_user(), failure), ExitStack() as stack:
+        from emulator.runtime.ray_node import ray_node
+
+        with _as_run_error(failure):
+            node = stack.enter_context(ray_node(address, cpus=cpus))
+        yield node
+
+
+def other_machines() -> list[str]:
+    """The machines, this one aside, on which actors may be placed."""
+    import ray
+
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    return sorted({node["NodeManagerHostname"] for node in nodes if node["Alive"]} - {socket.gethostname()})
+
+
+@contextmanager
+def _prepared(folder: Path, loopback: bool, token: dict[str, str], failure: str) -> Iterator[None]:
+    with _environment(ray_environment(folder / "ray", loopback) | token | {"PYTHONPATH": import_path()}):
+        import ray
+
+        if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+            raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # an earlier cluster had another token
+        with _as_run_error(failure):
+            ray._private.authentication.authentication_token_setup.ensure_token_if_auth_enabled(None, False)
+        yield
+
+
+def _token_made_in(home: Path) -> dict[str, str]:
+    """For a cluster that nobody else joins. Ray would announce a token that it had to make itself."""
+    token_in(path := home / ".ray" / "auth_token")
+    return {_TOKEN_PATH: str(path)}
+
+
+def _token_of_user(make: bool = False) -> dict[str, str]:
+    """Where Ray itself would look, if it were not given another HOME."""
+    path = Path(os.environ.get(_TOKEN_PATH) or Path.home() / ".ray" / "auth_token")
+    if make and not os.environ.get(_TOKEN):
+        token_in(path)
+    return {_TOKEN_PATH: str(path)} if path.exists() else {}
+
+
+def _reach(address: str) -> bool:
+    """Whether the head is on loopback. Ray would go on trying for minutes if nothing listens there."""
+    try:
+        with socket.create_connection(split_ray_address(address), _CONNECT_SECONDS) as probe:
+            return is_loopback(probe.getpeername()[0])
+    except OSError as error:
+        raise RunError(f"no Ray head answers at {address}: {str(error.strerror or error).lower()}") from None
+
+
+def _own_import_path() -> str:
+    """Lets workers that someone else started import this code, and leaves them their own libraries."""
+    entries = [str(Path(__file__).parents[2]), *import_path().split(os.pathsep)]
+    return os.pathsep.join(entry for entry in entries if not entry.startswith((sys.prefix, sys.base_prefix)))
+
+
+@contextmanager
+def _as_run_error(failure: str) -> Iterator[None]:
+    from ray.exceptions import AuthenticationError, RayError
+
+    try:
+        yield
+    except AuthenticationError:
+        way_out = f"Set {_TOKEN_PATH} to the head's token file, or RAY_AUTH_MODE=disabled if it has none"
+        raise RunError(f"{failure}: its token is missing or wrong. {way_out}") from None
+    except (OSError, RayError, RuntimeError, ValueError) as error:
+        raise RunError(f"{failure}: {' '.join(str(error).split())[:300]}") from None
 
 
 @contextmanager

@@ -9,16 +9,16 @@ from apiserver.client.http import HttpClient
 from apiserver.client.real_clock import RealClock
 from apiserver.model.errors import ApiError
 from emulator.runtime.errors import RunError
-from emulator.runtime.kubeconfig import server_in
+from emulator.runtime.kubeconfig import endpoint_in
 
 _TIMEOUT_SECONDS = 30
 
 
 def ask_cluster(kubeconfig: Path | None, method: str, path: str, body: object = None) -> Any:
-    url = server_in(kubeconfig)
+    server = endpoint_in(kubeconfig)
 
     async def ask() -> Any:
-        client = HttpClient(url, RealClock(lambda _: None), Latency(0.0, 0.0))
+        client = HttpClient(server, RealClock(lambda _: None), Latency(0.0, 0.0))
         try:
             return await asyncio.wait_for(client.ask(method, path, body), _TIMEOUT_SECONDS)
         finally:
@@ -28,6 +28,9 @@ def ask_cluster(kubeconfig: Path | None, method: str, path: str, body: object = 
     try:
         return asyncio.run(ask())
     except TimeoutError:
-        raise RunError(f"{url} did not answer within {_TIMEOUT_SECONDS} s") from None
-    except (ConnectionError, ApiError) as error:
+        raise RunError(f"{server.url} did not answer within {_TIMEOUT_SECONDS} s") from None
+    except ApiError as error:
+        refused = f"{server.url} does not accept the kubeconfig's token"
+        raise RunError(refused if error.code == 401 else str(error)) from None
+    except ConnectionError as error:
         raise RunError(str(error)) from None

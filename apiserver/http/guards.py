@@ -1,0 +1,63 @@
+"""Who is let in.
+
+On loopback anyone on the machine is, but not a web page that the user has open: a page can send requests to
+127.0.0.1 (they carry its Origin), or have its own name resolve there (they carry its Host). Elsewhere it takes a token.
+"""
+
+import hmac
+import re
+from base64 import b64decode
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler, Middleware
+
+from apiserver.http.responses import error_response
+from apiserver.model.addresses import is_loopback
+from apiserver.model.errors import ApiError
+
+HEALTH_PATHS = ("/readyz", "/healthz", "/livez")  # open to all, as upstream's are
+
+_HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(?::\d*)?")
+
+
+def guard(token: str | None) -> Middleware:
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host, origin = request.headers.get(hdrs.HOST), request.headers.get(hdrs.ORIGIN)
+        if token is None and host is not None and not _names_loopback(host):
+            return _forbidden(f"the Host {host!r} is not this machine's loopback. To be reached so, give --advertise")
+        if origin is not None and origin.lower() != f"{request.scheme}://{host}".lower():
+            return _forbidden(f"requests from the Origin {origin!r} are not served")
+        if token is not None and request.path not in HEALTH_PATHS and not _holds(request, token):
+            return _unauthorized(request)
+        return await handler(request)
+
+    return guarded
+
+
+def _names_loopback(host: str) -> bool:
+    match = _HOST.fullmatch(host)
+    return match is not None and is_loopback(match[1])
+
+
+def _holds(request: web.Request, token: str) -> bool:
+    """As a bearer token or, from a browser, as the password of any user."""
+    scheme, _, credentials = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    given = credentials.strip().encode(errors="replace")
+    if scheme.lower() == "basic":
+        try:
+            given = b64decode(given).partition(b":")[2]
+        except ValueError:
+            return False
+    return scheme.lower() in ("bearer", "basic") and hmac.compare_digest(given, token.encode())
+
+
+def _forbidden(message: str) -> web.Response:
+    return error_response(ApiError(403, "Forbidden", message))
+
+
+def _unauthorized(request: web.Request) -> web.Response:
+    response = error_response(ApiError(401, "Unauthorized", "Unauthorized"))
+    from_browser = "text/html" in request.headers.get(hdrs.ACCEPT, "")
+    response.headers[hdrs.WWW_AUTHENTICATE] = f'{"Basic" if from_browser else "Bearer"} realm="schedlab"'
+    return response

@@ -1,0 +1,86 @@
+"""Limits on requests in flight. Past them the answer is 429, at once."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from enum import StrEnum
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from apiserver.http.guards import HEALTH_PATHS
+from apiserver.http.responses import error_response
+from apiserver.model import wire
+from apiserver.model.errors import ApiError
+
+RETRY_AFTER_SECONDS = 1
+REQUEST_SECONDS = 60.0  # upstream's --request-timeout
+
+
+class Lane(StrEnum):
+    """A full lane holds up no other, so a flood from outside does not starve schedulers and kubelets."""
+
+    READ = "readOnly"
+    WRITE = "mutating"
+    WATCH = "watch"
+    EMULATOR = "emulator"
+
+
+SEATS = {Lane.READ: 400, Lane.WRITE: 400, Lane.WATCH: 10_000, Lane.EMULATOR: 1000}
+
+
+def lane_of(request: web.Request) -> Lane:
+    path = request.path
+    if not path.startswith("/api"):
+        return Lane.WATCH if path.startswith(wire.WATCH) else Lane.EMULATOR
+    if request.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
+        return Lane.WRITE
+    streams = any(request.query.get(flag, "0").lower() not in ("0", "false") for flag in ("watch", "follow"))
+    return Lane.WATCH if streams or "/v1/watch/" in path else Lane.READ
+
+
+class Seats:
+    def __init__(self) -> None:
+        self.taken: Counter[Lane] = Counter()
+        self.refused: Counter[Lane] = Counter()
+
+    @web.middleware
+    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path in HEALTH_PATHS or request.path == "/metrics":
+            return await handler(request)
+        lane = lane_of(request)
+        if self.taken[lane] >= SEATS[lane]:
+            self.refused[lane] += 1
+            return _too_many_requests()
+        self.taken[lane] += 1
+        try:
+            if lane in (Lane.WATCH, Lane.EMULATOR):
+                return await handler(request)
+            return await _answer_in_time(request, handler)
+        finally:
+            self.taken[lane] -= 1
+
+
+async def _answer_in_time(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The seat is held until the answer has left, so clients that do not read cannot fill the memory."""
+    response = None
+    with suppress(TimeoutError):
+        async with asyncio.timeout(REQUEST_SECONDS):
+            # Most handlers never wait. Without this, a queue would build up unseen, in the event loop.
+            await asyncio.sleep(0)
+            response = await handler(request)
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                await response.write_eof()
+            return response
+    if response is not None and request.transport is not None:
+        request.transport.abort()
+    message = "Timeout: request did not complete within the allotted timeout"
+    return error_response(ApiError(504, "Timeout", message)) if response is None else response
+
+
+def _too_many_requests() -> web.Response:
+    details = {"retryAfterSeconds": RETRY_AFTER_SECONDS}
+    response = error_response(ApiError(429, "TooManyRequests", "Too many requests, please try again later.", details))
+    response.headers[hdrs.RETRY_AFTER] = str(RETRY_AFTER_SECONDS)
+    return response

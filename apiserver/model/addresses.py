@@ -1,0 +1,15 @@
+"""Host names and addresses."""
+
+from ipaddress import ip_address
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone: what a name resolves to is up to whoever owns it."""
+    try:
+        return ip_address(host.removeprefix("[").removesuffix("]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
