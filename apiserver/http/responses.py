@@ -1,5 +1,7 @@
-"""Bodies in and out."""
+"""Bodies in and out, within the limits on size and depth."""
 
+import logging
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -7,8 +9,13 @@ from aiohttp import web
 
 from apiserver.model import errors, wire
 from apiserver.model.errors import ApiError
+from apiserver.model.yaml_text import MAX_DEPTH
 
 JSON = "application/json"
+MAX_WARNINGS = 50  # some clients read no more than 100 headers
+MAX_WARNING_LENGTH = 1024
+
+_log = logging.getLogger(__name__)
 
 
 def json_response(body: object, code: int = 200) -> web.Response:
@@ -22,18 +29,70 @@ def negotiated_response(request: web.Request, body: object) -> web.Response:
 
 
 def error_response(error: ApiError) -> web.Response:
-    return json_response(error.status(), error.code)
+    response = json_response(error.status(), error.code)
+    if seconds := (error.details or {}).get("retryAfterSeconds"):
+        response.headers["Retry-After"] = str(seconds)
+    return response
+
+
+def failure_response(error: Exception) -> web.Response:
+    """A Status, whatever a handler has raised."""
+    if isinstance(error, web.HTTPException):
+        error = ApiError(error.status, error.reason.replace(" ", ""), error.text or error.reason)
+    if not isinstance(error, ApiError):
+        _log.error("a request failed", exc_info=error)
+        error = ApiError(500, "InternalError", f"Internal error occurred: {error!r}")
+    return error_response(error)
+
+
+def add_warnings(response: web.Response, warnings: Iterable[str]) -> None:
+    for warning in list(dict.fromkeys(warnings))[:MAX_WARNINGS]:
+        text = "".join(character if character.isprintable() else " " for character in warning[:MAX_WARNING_LENGTH])
+        quoted = text.replace("\\", "\\\\").replace('"', '\\"')
+        response.headers.add("Warning", f'299 - "{quoted}"')
+
+
+async def read_bytes(request: web.Request) -> bytes:
+    try:
+        if (request.content_length or 0) <= wire.MAX_BODY_BYTES:
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        pass
+    except web.RequestPayloadError as error:
+        raise unreadable(error) from None
+    raise too_large()
 
 
 async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
     """The body as `type_`, from msgpack or JSON."""
-    try:
-        data = await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise errors.too_large(f"the request is larger than the limit of {wire.MAX_BODY_BYTES} bytes") from None
+    data = await read_bytes(request)
     try:
         if request.content_type == wire.MSGPACK:
             return msgspec.msgpack.decode(data, type=type_)
+        check_depth(msgspec.json.decode(data))
         return msgspec.json.decode(data, type=type_)
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise errors.bad_request(f"the body cannot be read: {error}") from None
+    except RecursionError:
+        raise too_deep() from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise unreadable(error) from None
+
+
+def check_depth(value: Any) -> None:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        children = (child for parent in level for child in (parent.values() if type(parent) is dict else parent))
+        if not (level := [child for child in children if type(child) in (dict, list)]):
+            return
+    raise too_deep()
+
+
+def unreadable(cause: object) -> ApiError:
+    return errors.bad_request(f"the body cannot be read: {cause}")
+
+
+def too_deep() -> ApiError:
+    return unreadable(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def too_large() -> ApiError:
+    return errors.too_large(f"the request is larger than the limit of {wire.MAX_BODY_BYTES} bytes")

@@ -1,6 +1,8 @@
-"""Watches as long responses."""
+"""Watches as long responses. One that is not read is dropped, before it has cost much memory."""
 
 import asyncio
+import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,53 +13,110 @@ from apiserver.client.clock import Signal
 from apiserver.model import wire
 from apiserver.model.change import Change
 
-MAX_BACKLOG = 200_000  # changes; a watcher that falls further behind is dropped
+# A watcher is dropped when it has taken nothing for so many seconds while more than so many bytes wait for it.
+# The middle row spares one that is reading through a burst.
+PATIENCE = ((30.0, 0), (2.0, 8 * 2**20), (0.0, 64 * 2**20))
+
+_WRITE_BYTES = 2**18
+_WRITE_CHANGES = 256
+
+Encode = Callable[[list[Change]], list[bytes]]
 
 
 class WatchStream:
     """A subscriber that queues changes for one HTTP response."""
 
-    def __init__(self, encode: Callable[[list[Change]], bytes]) -> None:
+    def __init__(self, encode: Encode) -> None:
         self._encode = encode
-        self._backlog: list[Change] = []
+        self._past: deque[Change] = deque()  # from before the response began: the cache holds these anyway
+        self._backlog: deque[bytes] = deque()
+        self._backlog_bytes = 0
+        self._blocked_since: float | None = None
+        self._request: web.Request | None = None
         self._ended = False
         self._changed = Signal()
 
     def deliver(self, changes: list[Change]) -> None:
-        if len(self._backlog) > MAX_BACKLOG:
-            self._backlog.clear()
-            self._ended = True
+        if self._request is None:
+            self._past += changes
         elif not self._ended:
-            self._backlog += changes
-        self._changed.wake()
+            self.send(self._encode(changes))
+
+    def send(self, pieces: list[bytes]) -> None:
+        """After all that has been delivered so far."""
+        self._drop_if_stuck()
+        if not self._ended:
+            self._backlog += pieces
+            self._backlog_bytes += sum(map(len, pieces))
+            self._changed.wake()
 
     def disconnect(self) -> None:
+        """The response ends once what is queued has been written."""
         self._ended = True
         self._changed.wake()
 
-    async def respond(
-        self, request: web.Request, content_type: str, seconds: float | None = None
-    ) -> web.StreamResponse:
+    async def respond(self, request: web.Request, content_type: str) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": content_type})
-        with suppress(TimeoutError, ConnectionError):
-            await response.prepare(request)
-            async with asyncio.timeout(seconds):
-                while self._backlog or not self._ended:
-                    if not self._backlog:
+        self._request, guard = request, asyncio.create_task(self._guard())
+        try:
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                while (data := self._take()) or not self._ended:
+                    if not data:
                         await self._changed.wait()
                         continue
-                    changes, self._backlog = self._backlog, []
-                    await response.write(self._encode(changes))
+                    self._blocked_since = time.monotonic()
+                    await response.write(data)
+                    self._blocked_since = None
+        finally:
+            guard.cancel()
         return response
 
+    def _take(self) -> bytes:
+        if past := self._past:
+            return b"".join(self._encode([past.popleft() for _ in range(min(len(past), _WRITE_CHANGES))]))
+        pieces, size = [], 0
+        while self._backlog and size < _WRITE_BYTES:
+            pieces.append(self._backlog.popleft())
+            size += len(pieces[-1])
+        self._backlog_bytes -= size
+        return b"".join(pieces)
 
-def json_lines(changes: list[Change]) -> bytes:
+    async def _guard(self) -> None:
+        """Notices a stuck watcher even when nothing more comes for it."""
+        while True:
+            await asyncio.sleep(PATIENCE[1][0])
+            self._drop_if_stuck()
+
+    def _drop_if_stuck(self) -> None:
+        if self._blocked_since is None:
+            return
+        blocked = time.monotonic() - self._blocked_since
+        if any(blocked >= seconds and self._backlog_bytes >= size for seconds, size in PATIENCE):
+            self._past.clear()
+            self._backlog.clear()
+            self.disconnect()
+            if self._request and self._request.transport:
+                self._request.transport.abort()  # closing would wait for the watcher to read
+
+
+def json_lines(changes: list[Change]) -> list[bytes]:
+    """In pieces, so that all who wait for a change share its bytes."""
+    pieces = []
     for change in changes:
         change.as_json = change.as_json or json.encode(change.object)
-    return b"".join(b'{"type":"%s","object":%s}\n' % (c.type.encode(), c.as_json) for c in changes)
+        pieces += _OPENINGS[change.type], change.as_json, b"}\n"
+    return pieces
 
 
-def msgpack_frame(changes: list[Change]) -> bytes:
+def json_line(type_: str, obj: object) -> bytes:
+    return json.encode({"type": type_, "object": obj}) + b"\n"
+
+
+def msgpack_frame(changes: list[Change]) -> list[bytes]:
     events = [wire.WatchEvent(c.type, c.key, c.version, c.time, Raw(c.as_msgpack)) for c in changes]
     frame = msgpack.encode(events)
-    return len(frame).to_bytes(wire.LENGTH_BYTES) + frame
+    return [len(frame).to_bytes(wire.LENGTH_BYTES), frame]
+
+
+_OPENINGS = {type_: b'{"type":"%s","object":' % type_.encode() for type_ in ("ADDED", "MODIFIED", "DELETED")}

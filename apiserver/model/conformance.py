@@ -4,7 +4,6 @@ A value of the wrong type is refused. Unknown fields are dropped and reported. N
 """
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, NamedTuple
@@ -17,11 +16,11 @@ from apiserver.model.objects import Obj
 
 Path = tuple[str | int, ...]
 
-_QUANTITY = r"^\s*[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$"
+_QUANTITY = r"^\s*[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$"
 _TIME = (
     r"^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)$"
 )
-_BASE64 = r"^[A-Za-z0-9+/\r\n]*={0,2}\s*$"
+_BASE64 = r"^[A-Za-z0-9+/\r\n]*(?:={1,2}[\r\n]*)?$"
 _Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 _Time = Annotated[str, Meta(pattern=_TIME)]
 _SCALARS: dict[str, tuple[Any, str]] = {  # with what a person would call it
@@ -63,7 +62,7 @@ def spell(path: Path) -> str:
 def conform(obj: Obj, type_: str | None) -> Conformed:
     """`type_` is from `api_types.type_of`. With None, only the metadata is looked at. Raises WrongTypeError."""
     if type_ is not None:
-        with suppress(msgspec.ValidationError):
+        with suppress(msgspec.ValidationError):  # a flawless object passes in compiled code alone
             return Conformed(msgspec.to_builtins(msgspec.convert(obj, _python_type(type_))), [])
     return _Walk(patching=False).root(obj, type_)
 
@@ -90,13 +89,6 @@ def conform_operations(operations: list[Any], type_: str | None) -> Conformed:
                 operation = {**operation, "value": walk.value(operation["value"], target, path)}
         kept.append(operation)
     return Conformed(kept, walk.unknown)
-
-
-@cache
-def json_reader(type_: str) -> Callable[[bytes], Obj]:
-    """Decodes and conforms in one pass of compiled code. Raises DecodeError unless the text is flawless."""
-    decode = msgspec.json.Decoder(_python_type(type_)).decode
-    return lambda data: msgspec.to_builtins(decode(data))
 
 
 def _follow(pointer: str, type_: str | None) -> tuple[Path, str | None]:

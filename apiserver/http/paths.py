@@ -1,0 +1,84 @@
+"""What a method and a path under /api or /apis ask for."""
+
+import re
+from typing import NamedTuple
+
+from aiohttp import web
+
+from apiserver.model import errors
+from apiserver.model.kinds import PODS, Kind, Kinds
+from apiserver.model.requests import Request, Verb
+
+_PATH = re.compile(
+    r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)(?P<watch>/watch)?"
+    r"(?:/namespaces/(?P<namespace>[^/]+)(?!/(?:status|finalize)/?$)(?=/.))?"
+    r"/(?P<plural>[^/.]+)(?:/(?P<name>[^/]+)(?:/(?P<subresource>[^/]+))?)?/?"
+)
+_VERBS: dict[tuple[str, bool], Verb] = {  # by method, and whether the path names one object
+    ("GET", False): "list",
+    ("POST", False): "create",
+    ("DELETE", False): "deletecollection",
+    ("GET", True): "get",
+    ("POST", True): "create",
+    ("PUT", True): "update",
+    ("PATCH", True): "patch",
+    ("DELETE", True): "delete",
+}
+
+
+class Route(NamedTuple):
+    kind: Kind
+    request: Request  # without its body
+    watch: bool
+
+
+def route(http: web.Request, kinds: Kinds) -> Route | None:
+    """None if the path names no resource."""
+    if not (match := _PATH.fullmatch(http.path)):
+        return None
+    group, version, in_path_watch, namespace, plural, name, subresource = match.groups("")
+    if plural == "bindings" and namespace and not (group or name):
+        if http.method != "POST":
+            raise errors.not_allowed()
+        plural, subresource = PODS, "binding"  # the body names the pod
+    kind = kinds.get(f"{plural}.{group}" if group else plural)
+    if kind is None or version not in kind.versions or (subresource and subresource not in kind.subresources):
+        raise errors.no_such_route()
+    if (namespace and not kind.namespaced) or (name and kind.namespaced and not namespace):
+        raise errors.no_such_route()
+    verb = _VERBS.get((http.method, bool(name)))
+    if verb is None or (verb == "create" and name and not subresource):
+        raise errors.not_allowed()
+    if verb != "list" and kind.namespaced and not namespace:
+        raise errors.not_allowed()
+    request = Request(verb, kind.resource, namespace, name, None, subresource, dict(http.query), version=version)
+    if in_path_watch:
+        return Route(kind, _as_watch(request), True)
+    return Route(kind, request, verb == "list" and is_set(request, "watch"))
+
+
+def group_version(group: str, version: str) -> str:
+    return f"{group}/{version}" if group else version
+
+
+def is_set(request: Request, option: str) -> bool:
+    """As upstream reads a flag in a query: anything but 0 and false sets it."""
+    return request.options.get(option, "false").lower() not in ("0", "false")
+
+
+def whole_number(request: Request, option: str) -> int:
+    text = request.options.get(option) or "0"
+    if not (text.isascii() and text.isdecimal() and len(text) < 19):
+        raise errors.bad_request(f"{option} must be a whole number, not {text!r}")
+    return int(text)
+
+
+def _as_watch(request: Request) -> Request:
+    """The older form, /api/v1/watch/…, which can name one object."""
+    if request.verb not in ("get", "list") or request.subresource:
+        raise errors.not_allowed()
+    if request.name:
+        terms = filter(None, (request.options.get("fieldSelector"), f"metadata.name={request.name}"))
+        request.options["fieldSelector"] = ",".join(terms)
+    request.verb, request.name = "list", ""
+    return request

@@ -1,0 +1,1 @@
+"""The columns of `kubectl get`, as upstream prints them."""
