@@ -1,6 +1,28 @@
 """API failures, with upstream's codes, reasons and wording."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from apiserver.model.objects import Obj
+
+WEBHOOK_DENIED = 'admission webhook "{}" denied the request'
+WEBHOOK_FAILED = 'failed calling webhook "{}"'
+
+_CAUSE_REASONS = {  # by the words that a cause begins with
+    "Required value": "FieldValueRequired",
+    "Unsupported value": "FieldValueNotSupported",
+    "Duplicate value": "FieldValueDuplicate",
+    "Not found": "FieldValueNotFound",
+    "Forbidden": "FieldValueForbidden",
+    "Too long": "FieldValueTooLong",
+}
+
+
+class Problem(NamedTuple):
+    """One thing that is wrong with an object."""
+
+    field: str
+    cause: str
 
 
 class ApiError(Exception):
@@ -22,7 +44,7 @@ class ApiError(Exception):
 
     @classmethod
     def from_status(cls, status: Obj) -> "ApiError":
-        return cls(status["code"], status["reason"], status["message"], status.get("details"))
+        return cls(status["code"], status.get("reason", ""), status["message"], status.get("details"))
 
 
 def _about(resource: str, name: str) -> Obj:
@@ -32,6 +54,17 @@ def _about(resource: str, name: str) -> Obj:
 
 def bad_request(message: str) -> ApiError:
     return ApiError(400, "BadRequest", message)
+
+
+def undecodable(kind: str, field: str, cause: str) -> ApiError:
+    causes = [{"reason": "FieldValueTypeInvalid", "message": cause, "field": field}]
+    return ApiError(
+        400, "BadRequest", f"the object cannot be handled as a {kind}: {field}: {cause}", {"causes": causes}
+    )
+
+
+def forbidden(resource: str, name: str, cause: str, **details: object) -> ApiError:
+    return ApiError(403, "Forbidden", f'{resource} "{name}" is forbidden: {cause}', _about(resource, name) | details)
 
 
 def no_such_route() -> ApiError:
@@ -64,11 +97,35 @@ def too_large(message: str) -> ApiError:
     return ApiError(413, "RequestEntityTooLarge", message)
 
 
+def unsupported_media_type(message: str) -> ApiError:
+    return ApiError(415, "UnsupportedMediaType", message)
+
+
 def invalid(kind: str, name: str, field: str, cause: str) -> ApiError:
-    causes = [{"reason": "FieldValueInvalid", "message": cause, "field": field}]
-    details = {"name": name, "kind": kind, "causes": causes}
-    return ApiError(422, "Invalid", f'{kind} "{name}" is invalid: {field}: {cause}', details)
+    return invalid_for(kind, "", name, [Problem(field, cause)])
+
+
+def invalid_for(kind: str, group: str, name: str, problems: Sequence[Problem]) -> ApiError:
+    causes = [
+        {"reason": _CAUSE_REASONS.get(cause.partition(":")[0], "FieldValueInvalid"), "message": cause, "field": field}
+        for field, cause in problems
+    ]
+    listed = ", ".join(f"{field}: {cause}" for field, cause in problems)
+    subject = f'{kind}{"." if group else ""}{group} "{name}"'
+    details = {"name": name, **({"group": group} if group else {}), "kind": kind, "causes": causes}
+    return ApiError(422, "Invalid", f"{subject} is invalid: {f'[{listed}]' if len(causes) > 1 else listed}", details)
+
+
+def internal(cause: str) -> ApiError:
+    return ApiError(500, "InternalError", f"Internal error occurred: {cause}", {"causes": [{"message": cause}]})
 
 
 def unavailable(cause: str) -> ApiError:
     return ApiError(503, "ServiceUnavailable", cause)
+
+
+def is_refused_by_policy(status: Obj) -> bool:
+    """Admission refused a request that may be flawless: a quota, a namespace on its way out, a webhook."""
+    openings = (wording.partition("{")[0] for wording in (WEBHOOK_DENIED, WEBHOOK_FAILED))
+    message: str = status["message"].removeprefix("Internal error occurred: ")
+    return status["code"] == 403 or message.startswith(tuple(openings))

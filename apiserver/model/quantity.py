@@ -13,6 +13,7 @@ MAX_QUANTITY = 2**63 - 1
 
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_SUFFIXES = {exponent: suffix for suffix, exponent in _DECIMAL.items()}
 _QUANTITY = re.compile(
     r"([+-]?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40}))"
     r"(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]?))"
@@ -32,6 +33,32 @@ def _exact(text: str) -> Fraction:
 
 def parse_quantity(value: object) -> Fraction:
     return _exact(str(value))
+
+
+def canonical_quantity(value: object, precision: int = 10**9) -> str:
+    """As upstream stores it: 0.5 is 500m, and 1.5Gi is 1536Mi. It is rounded away from zero to 1/precision."""
+    return _canonical(str(value).strip(), precision)
+
+
+@lru_cache(maxsize=4096)
+def _canonical(text: str, precision: int) -> str:
+    exact = _exact(text)
+    rounded = Fraction(math.ceil(abs(exact) * precision), precision)
+    scientific = text[-1].isdigit() and "e" in text.lower()
+    return format_quantity(-rounded if exact < 0 else rounded, text.endswith("i"), scientific)
+
+
+def format_quantity(exact: Fraction, binary: bool = False, scientific: bool = False) -> str:
+    """With the largest suffix that loses nothing. `exact` is a whole number of billionths."""
+    if not exact:
+        return "0"
+    if binary and exact.denominator == 1 and abs(exact) >= 1024:
+        suffix = next((suffix for suffix, size in reversed(_BINARY.items()) if exact.numerator % size == 0), "")
+        return f"{exact.numerator // _BINARY.get(suffix, 1)}{suffix}"
+    digits, exponent = exact.numerator * 10**9 // exact.denominator, -9
+    while digits % 1000 == 0 and exponent < (99 if scientific else 18):
+        digits, exponent = digits // 1000, exponent + 3
+    return f"{digits}e{exponent}" if scientific and exponent else f"{digits}{_SUFFIXES[exponent]}"
 
 
 def parse_amount(resource: str, value: object) -> int:

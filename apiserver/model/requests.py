@@ -27,7 +27,8 @@ class Request(Struct, gc=False, omit_defaults=True):
     resent: bool = False  # an earlier copy may have landed
     patch_type: PatchType = "merge"
     version: str = ""  # of the kind, for one that is served in several
-    restore: bool = False  # the object comes from a dump: its UID and status are kept, and it was admitted already
+    restore: bool = False  # the object comes from a dump: its UID and status are kept
+    well_formed: bool = False  # a component built this status, so its types need no check
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -57,7 +58,9 @@ def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Reque
 
 
 def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
-    return patch(resource, obj, {"status": status}, "status")
+    request = patch(resource, obj, {"status": status}, "status")
+    request.well_formed = True
+    return request
 
 
 def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str = "Background") -> Request:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from apiserver.model.names import key_fault, label_value_fault
 from apiserver.model.objects import Labels, Obj
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
@@ -12,6 +13,7 @@ _REQUIREMENT = re.compile(
     rf"(?:\s*(?P<sign>==|!=|=|>|<)\s*(?P<value>{_WORD})?"
     rf"|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?)\s*(?:,(?=.)|$)"
 )
+_SIGNS = {"In": "=", "Gt": ">", "Lt": "<"}
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
 
@@ -78,7 +80,25 @@ def parse_selector(text: str) -> Selector:
             found.append(_checked(match["key"], _OPERATORS[match["word"]], values))
         else:
             found.append(Requirement(match["key"], "Exists"))
+    for key, _, values in found:
+        for word, fault in ((key, key_fault(key)), *((value, label_value_fault(value)) for value in values)):
+            if fault:
+                raise ValueError(f"unable to parse requirement: invalid label key or value {word!r}: {fault}")
     return tuple(found)
+
+
+def format_selector(selector: Selector) -> str:
+    """The text that `parse_selector` reads."""
+    return ",".join(map(_format_requirement, sorted(selector)))
+
+
+def _format_requirement(requirement: Requirement) -> str:
+    key, operator, values = requirement
+    if operator in ("Exists", "DoesNotExist"):
+        return key if operator == "Exists" else f"!{key}"
+    if operator in ("Gt", "Lt") or (operator == "In" and len(values) == 1):
+        return f"{key}{_SIGNS[operator]}{values[0]}"
+    return f"{key} {operator.lower()} ({','.join(sorted(values))})"
 
 
 def _checked(key: str, operator: str, values: tuple[str, ...]) -> Requirement:
