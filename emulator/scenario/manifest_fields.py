@@ -1,0 +1,33 @@
+"""Holds a manifest against the fields of its kind, and names the line of whatever is off."""
+
+from apiserver.model.api_types import OBJECT_META, element_of, members, type_of
+from apiserver.model.conformance import Path, WrongTypeError, conform
+from apiserver.model.fields import Field, suggestion
+from apiserver.model.objects import Obj
+from emulator.scenario.source import Source
+
+
+def conformed(manifest: Field, source: Source) -> Obj:
+    """The object as the API server would take it. An unknown field gets a warning, and a wrong type is an error."""
+    type_ = type_of(manifest["apiVersion"].text(), manifest["kind"].text())
+    try:
+        obj, unknown = conform(manifest.plain(), type_)
+    except WrongTypeError as error:
+        _field_at(manifest, error.path).fail(error.cause)
+    for path in unknown:
+        hint = suggestion(str(path[-1]), members(_owner(type_, path) if type_ else OBJECT_META))
+        source.warn(_field_at(manifest, path), f"unknown field, which has no effect. {hint}")
+    return dict(obj)
+
+
+def _field_at(field: Field, path: Path) -> Field:
+    for step in path:
+        field = field.entries()[step] if isinstance(step, int) else field[step]
+    return field
+
+
+def _owner(type_: str, path: Path) -> str:
+    """The message that lacks the path's last step."""
+    for step in path[:-1]:
+        type_ = type_[2:] if type_ != element_of(type_) else members(type_)[str(step)].type
+    return type_
