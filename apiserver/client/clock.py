@@ -3,9 +3,11 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from apiserver.model.objects import format_timestamp
+
+T = TypeVar("T")
 
 Callback = Callable[..., object]
 
@@ -41,6 +43,7 @@ class Clock(ABC):
 
     def __init__(self, on_failure: Callable[[BaseException], None]) -> None:
         self.closed = False
+        self.stopped = False  # closed or paused
         self.awaited = 0  # timers that are not in the background
         self.fail = on_failure
         self._tasks: dict[asyncio.Task[None], None] = {}
@@ -70,6 +73,10 @@ class Clock(ABC):
     def sleep(self, seconds: float, background: bool = False) -> asyncio.Future[None]:
         return self.sleep_until(self.now() + seconds, background)
 
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Do blocking I/O. In virtual time it takes none."""
+        return work()
+
     def timestamp(self, later: float = 0.0) -> str:
         return format_timestamp(int(self.unix_time() + later))
 
@@ -81,7 +88,7 @@ class Clock(ABC):
         return task
 
     def close(self) -> None:
-        self.closed = True
+        self.closed = self.stopped = True
         for task in list(self._tasks):
             task.cancel()
 

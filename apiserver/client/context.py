@@ -1,5 +1,6 @@
 """All that a component is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 from typing import Protocol
@@ -16,6 +17,7 @@ class Context:
     client: Client
     clock: Clock
     seed: int
+    start_over: Callable[[], None] = lambda: None  # ends the process, and the runtime starts another
 
     def random(self, owner: str) -> Random:
         return stream(self.seed, owner)

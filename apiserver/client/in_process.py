@@ -11,7 +11,7 @@ from apiserver.model.errors import ApiError
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 
-_RECONNECT_DELAY = 0.1
+_RETRY_SECONDS = 0.1
 
 
 class Subscriber(Protocol):
@@ -34,8 +34,10 @@ class Server(Protocol):
 class InProcessClient(Client):
     def __init__(self, server: Server, clock: Clock, latency: Latency) -> None:
         self.server, self.clock, self.latency = server, clock, latency
+        self.watches: dict[_Watch, None] = {}
         self._batch: list[tuple[Request, OnReply]] = []
         self._batch_time = -1.0
+        self._refused: list[tuple[Request, OnReply]] = []  # by a server that is unavailable, and all sent since
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         now = self.clock.now()
@@ -45,7 +47,13 @@ class InProcessClient(Client):
         self._batch.append((request, then))
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
-        _Watch(self, resource, version, options, watcher).connect()
+        watch = _Watch(self, resource, version, options, watcher)
+        self.watches[watch] = None
+        watch.connect()
+
+    def close(self) -> None:
+        for watch in self.watches:
+            watch.unsubscribe()
 
     def record(self, sample: Sample) -> None:
         self.server.record(sample)
@@ -53,12 +61,30 @@ class InProcessClient(Client):
     def _arrive(self, batch: list[tuple[Request, OnReply]]) -> None:
         if batch is self._batch:
             self._batch_time = -1.0
-        self.server.serve([request for request, _ in batch], partial(self._answered, batch))
+        if self._refused:
+            self._refused += batch
+        else:
+            self.server.serve([request for request, _ in batch], partial(self._answered, batch))
 
     def _answered(self, batch: list[tuple[Request, OnReply]], replies: list[Reply]) -> None:
-        if not self.clock.closed:
+        if replies[0].code == 503:
+            self._resend_later(batch)
+        elif self.clock.stopped:
+            self.clock.call_later(0.0, self._answered, batch, replies)
+        else:
             for (_, then), reply in zip(batch, replies, strict=True):
                 then(reply)
+
+    def _resend_later(self, batch: list[tuple[Request, OnReply]]) -> None:
+        if not self._refused:
+            self.clock.call_later(_RETRY_SECONDS, self._resend)
+        for request, _ in batch:
+            request.resent = True
+        self._refused += batch
+
+    def _resend(self) -> None:
+        batch, self._refused = self._refused, []
+        self._arrive(batch)
 
 
 class _Watch:
@@ -72,15 +98,20 @@ class _Watch:
     ) -> None:
         self._client, self._watcher = client, watcher
         self._resource, self._version, self._options = resource, version, options
+        self.unsubscribe: Callable[[], None] = lambda: None
 
     def connect(self) -> None:
         client = self._client
         try:
-            client.server.subscribe(self._resource, self._version, self._options, self)
+            self.unsubscribe = client.server.subscribe(self._resource, self._version, self._options, self)
         except ApiError as error:
-            if error.code != 410:
+            if error.code == 503:
+                self.disconnect()
+            elif error.code == 410:
+                del client.watches[self]
+                client.clock.call_later(client.latency.watch, self._watcher.on_expired)
+            else:
                 raise
-            client.clock.call_later(client.latency.watch, self._watcher.on_expired)
 
     def deliver(self, changes: list[Change]) -> None:
         clock = self._client.clock
@@ -88,4 +119,4 @@ class _Watch:
         clock.call_at(clock.now() + self._client.latency.watch, self._watcher.on_changes, changes)
 
     def disconnect(self) -> None:
-        self._client.clock.call_later(_RECONNECT_DELAY, self.connect)
+        self._client.clock.call_later(_RETRY_SECONDS, self.connect)

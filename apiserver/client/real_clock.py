@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from apiserver.client.clock import Callback, Clock, Timer, resolve
+from apiserver.client.clock import Callback, Clock, T, Timer, resolve
 from apiserver.model.samples import Lag
 
 _TIMER_RESOLUTION = 0.001  # uvloop counts in milliseconds
@@ -48,6 +48,9 @@ class RealClock(Clock):
         future = self._loop.create_future()
         self.call_at(self.now(), resolve, future, None)
         return future
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return await self._loop.run_in_executor(None, work)
 
     def take_lag(self) -> Lag:
         lag, self._lag = self._lag, Lag(0, 0.0, 0.0)

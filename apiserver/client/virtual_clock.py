@@ -16,6 +16,7 @@ TICKS_PER_SECOND = 1_000_000
 MAX_TIMERS_AT_ONE_INSTANT = 5_000_000
 
 _DUE, _SETTLED = 0, 1
+_OVERDUE = -1  # held up by a pause, so ahead of what falls due as it ends
 
 
 class StuckError(RuntimeError):
@@ -33,6 +34,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._timers: list[tuple[int, int, int, Timer]] = []
         self._order = count()
         self._clocks: list[VirtualClock] = []
+        self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
         self._halted = False
 
     def clock(self) -> "VirtualClock":
@@ -54,8 +56,11 @@ class VirtualLoop(asyncio.BaseEventLoop):
                     break
                 if until is None and timers[0][3].background and self.idle():
                     break
-                tick, _, _, timer = heappop(timers)
-                if timer.callback is None or timer.clock.closed:
+                tick, phase, _, timer = heappop(timers)
+                if timer.callback is None:
+                    continue
+                if timer.clock.stopped:
+                    self._overdue.get(timer.clock, []).append((phase, timer))
                     continue
                 most_timers -= 1
                 self._fired_this_instant += 1
@@ -70,7 +75,17 @@ class VirtualLoop(asyncio.BaseEventLoop):
         return True
 
     def idle(self) -> bool:
-        return not self._callbacks and not any(c.awaited for c in self._clocks if not c.closed)
+        return not self._callbacks and not any(c.awaited for c in self._clocks if not c.stopped)
+
+    def pause(self, clock: Clock) -> None:
+        """As SIGSTOP does to a process: time passes, and none of its timers runs."""
+        clock.stopped = True
+        self._overdue.setdefault(clock, [])
+
+    def resume(self, clock: Clock) -> None:
+        clock.stopped = clock.closed
+        for phase, timer in self._overdue.pop(clock, ()):
+            self.add_timer(self.now, _SETTLED if phase == _SETTLED else _OVERDUE, timer)
 
     def stop(self) -> None:
         self._halted = True

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 
+TIMEOUT_SECONDS = 10
+
 
 class StoreError(Exception):
     """The store cannot be used now. A write that ends so may have landed, or not."""

@@ -1,14 +1,20 @@
 """The `timeline:` section."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from apiserver.model import requests
+from apiserver.model.fault import OPTIONS, VERBS, Fault, read_fault
 from apiserver.model.fields import Field, suggestion
-from apiserver.model.kinds import KINDS, Kind, kind_called
+from apiserver.model.kinds import CONFIG_MAPS, KINDS, Kind, kind_called
 from apiserver.model.requests import Request
 from emulator.scenario.manifests import Manifest, read_manifests
 from emulator.scenario.source import Source
+from emulator.scenario.swaps import Swap, read_swap, schedule
+from schedulers.settings import SchedulerSpec
+from schedulers.swaps import Swaps, choice
 
-_ACTIONS = ("apply", "delete", "patch")
+_ACTIONS = ("apply", "delete", "patch", "configure", *VERBS)
 
 
 class Step(NamedTuple):
@@ -16,6 +22,9 @@ class Step(NamedTuple):
     place: str
     requests: list[Request]
     manifests: list[Manifest]
+    fault: Fault | None = None
+    name: str = ""  # as in timeline.2
+    swaps: Swaps | None = None  # the configurations that it chooses among
 
 
 class Target(NamedTuple):
@@ -24,17 +33,32 @@ class Target(NamedTuple):
     name: str
 
 
-def read_timeline(section: Field, duration: float | None, source: Source) -> list[Step]:
-    steps = []
+def read_timeline(
+    section: Field, duration: float | None, source: Source, schedulers: Sequence[SchedulerSpec] = ()
+) -> list[Step]:
+    steps: list[Step] = []
+    swaps: list[Swap] = []
+    configs: Swaps = {}
     for entry in section.entries():
-        entry.only("at", *_ACTIONS)
+        entry.only("at", *_ACTIONS, *OPTIONS, "config")
         if sum(entry[action].given for action in _ACTIONS) != 1:
             entry.fail(f"takes exactly one of {', '.join(_ACTIONS)}")
         at, manifests = entry["at"].duration(), read_manifests(entry["apply"], source)
         if duration is not None and at > duration:
             source.warn(entry["at"], "has no effect: the run ends before then")
-        steps.append(Step(at, entry.place, [m.request for m in manifests] + _edits(entry), manifests))
+        if entry["configure"].given:
+            swaps.append(read_swap(entry, list(schedulers), configs, source))
+        else:
+            writes = [manifest.request for manifest in manifests] + _edits(entry)
+            steps.append(Step(at, entry.place, writes, manifests, _fault(entry, duration), entry.path))
+    for at, scheduler, index in schedule(swaps):
+        write = requests.create(CONFIG_MAPS, choice(scheduler, index))
+        steps.append(Step(at, section.place, [write], [], swaps=configs))
     return sorted(steps, key=lambda step: step.at)
+
+
+def swaps_of(timeline: list[Step]) -> Swaps:
+    return next((step.swaps for step in timeline if step.swaps), {})
 
 
 def parse_target(text: object) -> Target:
@@ -46,6 +70,18 @@ def parse_target(text: object) -> Target:
     if kind is None:
         raise ValueError(f"{word!r} is not a kind. {suggestion(word, [k.name.lower() for k in KINDS.values()])}")
     return Target(kind, rest[0] if len(rest) == 2 else "default" if kind.namespaced else "", rest[-1])
+
+
+def _fault(entry: Field, duration: float | None) -> Fault | None:
+    if not any(entry[verb].given for verb in VERBS):
+        for option in (*OPTIONS, "config"):
+            if entry[option].given:
+                entry[option].fail("does not go with apply, delete or patch")
+        return None
+    fault = read_fault(entry, "at")
+    if fault.times is None and duration is None:
+        entry["every"].fail("would never end. Give `times`, or give the scenario a `duration`")
+    return fault
 
 
 def _edits(entry: Field) -> list[Request]:

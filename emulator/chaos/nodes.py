@@ -1,0 +1,90 @@
+"""Faults on nodes. They are written into the Node object, which the fleet of kubelets obeys."""
+
+import asyncio
+import json
+
+from apiserver.client.client import Client
+from apiserver.model import requests
+from apiserver.model.duration import format_duration
+from apiserver.model.fault import Fault
+from apiserver.model.kinds import NODES
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.quantity import Resources, format_amount, parse_resources
+from apiserver.model.requests import Request
+
+FAULT = "schedlab/fault"
+STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds the sizes to go back to
+
+_SIZES = ("capacity", "allocatable")
+
+
+class NodeFaults:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._lock = asyncio.Lock()  # each change reads the node first
+
+    async def lift_leftovers(self) -> None:
+        """Those of an earlier run on the same data, which nothing else would end."""
+        nodes = (await self._client.call(Request("list", NODES)))["items"]
+        await self.put({node["metadata"]["name"]: [] for node in nodes if STRUCK in _annotations(node)})
+
+    async def put(self, faults_by_node: dict[str, list[Fault]]) -> None:
+        async with self._lock:
+            found = await asyncio.gather(*(self._client.send(Request("get", NODES, "", n)) for n in faults_by_node))
+            writes = [
+                write
+                for reply, faults in zip(found, faults_by_node.values(), strict=True)
+                if reply.ok  # it may have been deleted since it was struck
+                for write in _writes(reply.body, faults)
+            ]
+            for reply in await asyncio.gather(*map(self._client.send, writes)):
+                if reply.code not in (404, 409):
+                    reply.result()
+
+
+def _writes(node: Obj, faults: list[Fault]) -> list[Request]:
+    shrinks = [fault for fault in faults if fault.verb == "shrink"]
+    whole = json.loads(_annotations(node).get(STRUCK, "{}"))
+    if shrinks and not whole:
+        whole = {size: node["status"].get(size) or {} for size in _SIZES}
+    annotations = {FAULT: _annotation(faults), STRUCK: json.dumps(whole if shrinks else {}) if faults else None}
+    marking = requests.patch(NODES, node, {"metadata": {"annotations": annotations}})
+    if not whole:
+        return [marking]
+    resizing = requests.patch_status(NODES, node, _shrunk(whole, shrinks))
+    return [marking, resizing] if shrinks else [resizing, marking]  # a crash between them loses no size
+
+
+def _annotation(faults: list[Fault]) -> str | None:
+    """The worst of them."""
+    killed = {fault.target.kind for fault in faults if fault.verb == "kill"}
+    if killed:
+        return "kubelet-down" if killed == {"kubelet"} else "node-down"
+    if any(fault.verb in ("pause", "partition") for fault in faults):
+        return "silent"
+    delay = sum(fault.delay for fault in faults)
+    return f"delay={format_duration(delay)}" if delay else None
+
+
+def _shrunk(whole: Obj, shrinks: list[Fault]) -> Obj:
+    """What the kubelet reserves stays as it is, so allocatable falls by as much as capacity."""
+    capacity, allocatable = (parse_resources(whole[size]) for size in _SIZES)
+    sizes = {size: dict(whole[size]) for size in _SIZES}
+    for resource, amount in (allocatable | capacity).items():
+        if (left := _left(resource, amount, shrinks)) < amount:
+            reserved = amount - allocatable.get(resource, amount)
+            sizes["capacity"][resource] = format_amount(resource, left)
+            sizes["allocatable"][resource] = format_amount(resource, max(0, left - reserved))
+    return sizes
+
+
+def _left(resource: str, amount: int, shrinks: list[Fault]) -> int:
+    left = amount
+    for fault in shrinks:
+        stated: Resources = dict(fault.amounts)
+        left = min(left, stated.get(resource, amount if resource == "pods" else int(amount * fault.share)))
+    return left
+
+
+def _annotations(node: Obj) -> Obj:
+    return node["metadata"].get("annotations") or EMPTY

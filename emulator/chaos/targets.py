@@ -1,0 +1,95 @@
+"""Turns a fault's target into the processes or nodes that it strikes."""
+
+from random import Random
+from typing import NamedTuple
+
+from apiserver.client.client import Client
+from apiserver.model.fault import NODE_KINDS, Fault, Target
+from apiserver.model.fields import suggestion
+from apiserver.model.kinds import LEASES, NODES
+from apiserver.model.node import ZONE_LABEL
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.requests import Request
+from emulator.chaos.stage import API_SERVER, ETCD
+from schedulers.deployment import Seat
+from schedulers.election import process_of
+
+_MOST_NAMES_SUGGESTED = 20
+
+
+class RefusedError(Exception):
+    """The message says why a fault cannot strike."""
+
+
+class Aim(NamedTuple):
+    target: Target  # never a random one
+    processes: list[str]
+    nodes: list[str]
+    handover: float = 0.0  # how long a standby may take to step in
+
+
+class Targets:
+    def __init__(self, client: Client, processes: list[str], seats: list[Seat]) -> None:
+        self._client, self._processes, self._seats = client, processes, seats
+
+    async def aim(self, fault: Fault, random: Random) -> list[Aim]:
+        """Raises RefusedError."""
+        target = fault.target
+        if target.kind in NODE_KINDS:
+            groups = node_groups(target.kind, (await self._client.call(Request("list", NODES)))["items"])
+            return [Aim(Target(target.kind, name), [], groups[name]) for name in _pick(fault, list(groups), random)]
+        if target.kind == "scheduler":
+            names = _pick(fault, scheduler_names(self._seats, target.is_random), random)
+            return [await self._aim_at_scheduler(name) for name in names]
+        if target.kind not in (API_SERVER, ETCD, *self._processes):
+            raise RefusedError(f"there is no {target.kind}: only the two-level model has one")
+        return [Aim(target, [target.kind], [])]
+
+    async def _aim_at_scheduler(self, name: str) -> Aim:
+        seats = [seat for seat in self._seats if name in seat.names]
+        processes = [await self._leader(seat) for seat in seats] or [f"scheduler/{name}"]
+        elections = [seat.election for seat in seats if seat.election]
+        handover = max((each.lease_duration + each.retry_period for each in elections), default=0.0)
+        return Aim(Target("scheduler", name), processes, [], handover)
+
+    async def _leader(self, seat: Seat) -> str:
+        if seat.election is None or len(seat.processes) == 1:
+            return seat.processes[0]
+        reply = await self._client.send(Request("get", LEASES, seat.election.namespace, seat.election.lease))
+        holder = process_of(reply.body) if reply.ok else ""
+        return holder if holder in seat.processes else seat.processes[0]
+
+
+def scheduler_names(seats: list[Seat], for_random: bool = False) -> list[str]:
+    """All that may follow `scheduler/`. A random target is one active replica."""
+    if for_random:
+        return [replica.name for seat in seats for replica in seat.replicas]
+    standbys = [process.removeprefix("scheduler/") for seat in seats for process in seat.processes[1:]]
+    return list(dict.fromkeys([*(name for seat in seats for name in seat.names), *standbys]))
+
+
+def node_groups(kind: str, nodes: list[Obj]) -> dict[str, list[str]]:
+    """The nodes that each name of this kind stands for."""
+    groups: dict[str, list[str]] = {}
+    for metadata in (node["metadata"] for node in nodes):
+        if name := (metadata.get("labels") or EMPTY).get(ZONE_LABEL) if kind == "zone" else metadata["name"]:
+            groups.setdefault(name, []).append(metadata["name"])
+    return groups
+
+
+def matching(target: Target, names: list[str]) -> list[str]:
+    """Raises RefusedError if there is none."""
+    if target.name in names:
+        return [target.name]
+    if target.is_random and (found := sorted(filter(target.matches, names))):
+        return found
+    noun = "node" if target.kind == "kubelet" else target.kind
+    hint = suggestion(target.name, names)
+    if hint.startswith("Known") and len(names) > _MOST_NAMES_SUGGESTED:
+        hint = f"Known: {', '.join(names[:3])} and {len(names) - 3:,} more."
+    raise RefusedError(f"there is no {noun} {'like ' if target.is_random else ''}{target.name!r}. {hint}")
+
+
+def _pick(fault: Fault, names: list[str], random: Random) -> list[str]:
+    found = matching(fault.target, names)
+    return random.sample(found, min(fault.count, len(found)))

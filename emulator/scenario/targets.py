@@ -1,0 +1,40 @@
+"""Checks, before the run, that the timeline's faults have something to strike."""
+
+from apiserver.model.fault import NODE_KINDS, Target
+from apiserver.model.fields import Field
+from apiserver.model.kinds import NODES
+from apiserver.model.node import Node
+from emulator.chaos.targets import RefusedError, matching, node_groups, scheduler_names
+from emulator.scenario.source import Source
+from emulator.scenario.timeline import Step
+from schedulers.deployment import seats_of
+from schedulers.settings import Concurrency, SchedulerSpec
+
+
+def check_targets(
+    document: Field,
+    timeline: list[Step],
+    concurrency: Concurrency,
+    schedulers: list[SchedulerSpec],
+    nodes: list[Node],
+    source: Source,
+) -> None:
+    entries = {entry.path: entry for entry in document["timeline"].entries()}
+    applied = [
+        write.body for step in timeline for write in step.requests if (write.verb, write.resource) == ("create", NODES)
+    ]
+    raw = [node.raw for node in nodes] + [node for node in applied if node["metadata"].get("name")]
+    may_grow = any(pool["autoscale"].given for pool in document["nodes"].entries())
+    for step in timeline:
+        if step.fault is None:
+            continue
+        target, field = step.fault.target, entries[step.name][step.fault.verb]
+        try:
+            if target.kind == "scheduler":
+                matching(target, scheduler_names(seats_of(concurrency, schedulers), target.is_random))
+            elif target.kind in NODE_KINDS and not may_grow:
+                matching(target, list(node_groups(target.kind, raw)))
+        except RefusedError as error:
+            field.fail(str(error))
+        if target == Target("allocator") and concurrency.model != "two-level":
+            source.warn(field, "has no effect but under the two-level model")
