@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from emulator.cli import cluster, examples, runs
+from emulator.cli import cluster, examples, ray_nodes, runs
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
 
@@ -18,6 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (runs.run, runs.compare, cluster.up, cluster.apiserver, cluster.status, examples.examples):
+    app.command()(command)
+for command in (ray_nodes.ray_head, ray_nodes.ray_worker):
     app.command()(command)
 
 
