@@ -34,6 +34,17 @@ class Concurrency:
 
 
 @dataclass(frozen=True)
+class Election:
+    """Upstream's `leaderElection`, with its defaults."""
+
+    lease: str = "kube-scheduler"
+    namespace: str = "kube-system"
+    lease_duration: float = 15.0
+    renew_deadline: float = 10.0
+    retry_period: float = 2.0
+
+
+@dataclass(frozen=True)
 class SchedulerSpec:
     name: str
     engine: str = "kube"
@@ -43,6 +54,8 @@ class SchedulerSpec:
     sharded: bool = True
     node_selector: Labels = field(default_factory=dict)
     concurrency: Concurrency = field(default_factory=Concurrency)
+    standbys: int = 0  # for each replica
+    election: Election | None = None
 
 
 @dataclass(frozen=True)

@@ -25,4 +25,20 @@ class Lag(Struct, tag=True, array_like=True, gc=False):
     worst: float
 
 
-Sample = Turn | Abandoned | Lag
+class Struck(Struct, tag=True, array_like=True):
+    """A fault has struck one target. It is sent again, whole, as more is known."""
+
+    number: int
+    name: str
+    verb: str
+    target: str
+    start: float
+    end: float | None = None  # when it was lifted
+    back: float | None = None  # when the target worked again
+    nodes: list[str] = []
+    processes: list[str] = []
+    refused: str | None = None
+    lost_samples: bool = False
+
+
+Sample = Turn | Abandoned | Lag | Struck
