@@ -7,6 +7,7 @@ from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod
 from apiserver.model.samples import Sample
+from apiserver.registry.commits import Commit
 from emulator.measure.plan import Plan
 
 
@@ -36,6 +37,9 @@ class Meter:
     def started(self, life: PodLife, now: float) -> None: ...
 
     def ended(self, life: PodLife, now: float) -> None: ...
+
+    def committed(self, commit: Commit) -> None:
+        """Called before the changes that the commit made."""
 
     def changed(self, change: Change) -> None: ...
 

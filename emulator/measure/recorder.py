@@ -13,8 +13,10 @@ from apiserver.model.samples import Sample
 from apiserver.registry.commits import Commit
 from apiserver.registry.watch_cache import WatchCache
 from emulator.measure import conflicts
+from emulator.measure.clash import ClashMeter
 from emulator.measure.digest import DigestMeter
 from emulator.measure.events import EventLog
+from emulator.measure.heat import HeatMeter
 from emulator.measure.invariants import InvariantChecker
 from emulator.measure.jobs import JobMeter
 from emulator.measure.lag import LagMeter
@@ -24,7 +26,7 @@ from emulator.measure.plan import Plan
 from emulator.measure.pods import PodMeter
 from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
 from emulator.measure.schedulers import SchedulerMeter
-from emulator.measure.series import Series
+from emulator.measure.series import MAX_STEPS, Grid, as_csv
 from emulator.measure.spool import packed
 from emulator.measure.usage import UsageMeter
 from emulator.measure.utilization import UtilizationMeter
@@ -48,7 +50,8 @@ class Recorder:
         self.pods, self._jobs, self._checker = PodMeter(plan), JobMeter(plan), InvariantChecker(plan)
         self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
-        self._series = Series(self._state)
+        self._series = Grid(self._state, MAX_STEPS, first_step=0.001)
+        self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._meters: list[Meter] = [
             self.pods,
             self._jobs,
@@ -61,10 +64,12 @@ class Recorder:
             DigestMeter(plan),
             EventLog(plan),
             LagMeter(plan),
+            self._clash,
+            self._heat,
             *more_meters,
         ]
-        self._created, self._bound, self._started, self._ended = map(
-            self._hooks, ("created", "bound", "started", "ended")
+        self._created, self._bound, self._started, self._ended, self._committed = map(
+            self._hooks, ("created", "bound", "started", "ended", "committed")
         )
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
@@ -78,10 +83,12 @@ class Recorder:
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         if changes:
             self._last_change = changes[-1].time
-            if self._last_change > self._series.next_due:
-                self._series.advance(self._last_change)
+            for grid in (self._series, self._heat.grid):
+                if self._last_change > grid.next_due:
+                    grid.advance(self._last_change)
         for commit in commits:
-            self.conflicts.committed(commit)
+            for judge in self._committed:
+                judge(commit)
         for change in changes:
             for hook in self._watching[change.resource]:
                 hook(change)
@@ -120,13 +127,20 @@ class Recorder:
         items = [obj for resource, obj in self._cache.everything() if KINDS[resource].durable]
         files = {
             "objects.json": packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items})),
-            "series.csv": self._series.contents(end),
+            "series.csv": as_csv(self._series.rows(end)),
         }
         for meter in self._meters:
             files.update(meter.files(end))
         return Result(self.figures(end), files)
 
-    def _hooks(self, name: str) -> list[Callable[[PodLife, float], None]]:
+    def glance(self, end: float) -> Result:
+        """The figures, and only those files that the report draws."""
+        files = {"series.csv": as_csv(self._series.rows(end))}
+        for meter in (self._jobs, self.conflicts, self._heat, self._clash):
+            files.update(meter.files(end))
+        return Result(self.figures(end), files)
+
+    def _hooks(self, name: str) -> list[Callable[..., None]]:
         return [getattr(m, name) for m in self._meters if getattr(type(m), name) is not getattr(Meter, name)]
 
     def _pod_changed(self, change: Change) -> None:

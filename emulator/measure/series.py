@@ -1,34 +1,37 @@
-"""series.csv: the state of the run on a grid, whose step doubles whenever the rows would pass the limit."""
+"""The state of a run over time, on a grid whose step doubles whenever the rows would pass a limit."""
 
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from apiserver.model.objects import Obj
 from emulator.measure.spool import csv_rows, packed
 
+T = TypeVar("T")
+
 MAX_STEPS = 2000
 
-_FIRST_STEP_SECONDS = 0.001
 
-
-class Series:
-    def __init__(self, read_state: Callable[[], Obj]) -> None:
-        self._read_state = read_state
-        self._step = _FIRST_STEP_SECONDS
-        self._rows: list[Obj] = []
+class Grid(Generic[T]):
+    def __init__(self, read_state: Callable[[], T], max_steps: int, first_step: float) -> None:
+        self._read_state, self._max_steps, self._step = read_state, max_steps, first_step
+        self._states: list[T] = []
         self.next_due = 0.0
 
     def advance(self, now: float) -> None:
         """Call before the first change after `next_due`."""
         state = self._read_state()
-        while now / self._step >= MAX_STEPS - 1:
-            self._rows, self._step = self._rows[::2], self._step * 2
-        while len(self._rows) * self._step < now:
-            self._rows.append(state)
-        self.next_due = len(self._rows) * self._step
+        while now / self._step >= self._max_steps - 1:
+            self._states, self._step = self._states[::2], self._step * 2
+        while len(self._states) * self._step < now:
+            self._states.append(state)
+        self.next_due = len(self._states) * self._step
 
-    def contents(self, end: float) -> bytes:
+    def rows(self, end: float) -> list[tuple[float, T]]:
         self.advance(end)
-        timed = [(index * self._step, row) for index, row in enumerate(self._rows)] + [(end, self._read_state())]
-        columns = list({name: None for _, row in reversed(timed) for name in row})
-        rows = [(round(time, 6), *map(row.get, columns)) for time, row in timed]
-        return packed(csv_rows([("time", *columns), *rows]))
+        on_grid = [(round(index * self._step, 6), state) for index, state in enumerate(self._states)]
+        return [*(row for row in on_grid if row[0] < end), (round(end, 6), self._read_state())]
+
+
+def as_csv(rows: list[tuple[float, Obj]]) -> bytes:
+    columns = list({name: None for _, state in reversed(rows) for name in state})
+    return packed(csv_rows([("time", *columns), *((time, *map(state.get, columns)) for time, state in rows)]))
