@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from apiserver.model.pod import Pod
 from schedulers.engine import is_waiting
+
+GANG = "schedlab/gang"
 
 
 @dataclass(slots=True, eq=False)
@@ -13,6 +16,11 @@ class Job:
     waiting: dict[str, Pod] = field(default_factory=dict)  # by UID
     members: int = 0  # its pods that exist, in any phase
     whole: bool = False  # all its pods have been visible at once
+
+
+def is_gang(job: Job) -> bool:
+    """Whether its waiting pods are to start together or not at all."""
+    return any(pod.tag(GANG) == "true" for pod in islice(job.waiting.values(), 1))
 
 
 class JobBook:

@@ -18,6 +18,12 @@ def is_granted(offer: Obj) -> bool:
     return "room" in (offer.get("status") or EMPTY)
 
 
+def hoarded_pods(offer: Obj) -> dict[str, str]:
+    """The pods that room is kept for, by key, each with its node. Empty unless the Offer is a hoard."""
+    kept: dict[str, str] = (offer.get("spec") or EMPTY).get("hoard") or EMPTY
+    return kept
+
+
 class Room:
     """What is offered, in columns: `amounts[resource][i]` is free on `nodes[i]`."""
 

@@ -22,6 +22,9 @@ class Placement(Struct, array_like=True, gc=False, omit_defaults=True):
     fallbacks: tuple[Fallback, ...] = ()  # tried in turn if the node has been taken
     victims: tuple[tuple[str, str], ...] = ()  # the key and UID of each pod that is to make way
 
+    def nodes(self) -> list[str]:
+        return [self.node, *(fallback.node for fallback in self.fallbacks)]
+
 
 class Transaction(Struct, gc=False, rename="camel"):
     replica: str
@@ -32,6 +35,9 @@ class Transaction(Struct, gc=False, rename="camel"):
     offer: str = ""  # the offer that this answers
     hoard: dict[str, str] = {}  # the room to keep from offers: by a waiting pod's key, its node
     stale: dict[str, int] = {}  # the nodes whose view was older than `view_version`, with their own
+
+    def seen(self, node: str) -> int:
+        return self.stale.get(node, self.view_version)
 
 
 class Verdict(StrEnum):

@@ -1,40 +1,70 @@
 """Bindings, plain and checked."""
 
+from collections.abc import Collection, Container, Sequence
+from random import Random
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from apiserver.model.errors import bad_request, conflict, invalid
 from apiserver.model.fit import misfit
 from apiserver.model.kinds import OFFERS, PODS
 from apiserver.model.objects import EMPTY, Obj, conditions_with
-from apiserver.model.offer import Room, is_granted
+from apiserver.model.offer import Room, hoarded_pods, is_granted
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.randomness import new_uid
 from apiserver.model.requests import Request
-from apiserver.model.transaction import Placement, Transaction, Verdict
+from apiserver.model.transaction import Placement, Transaction, Verdict, fell_back_to
 from apiserver.registry.head import Head
+from apiserver.registry.ledger import Ledger
 
 
 class Commit(NamedTuple):
     """A transaction and what came of it, for whoever counts conflicts."""
 
     time: float
-    transaction: Transaction
+    transaction: Transaction  # where a fallback was used, it stands in place of the first choice
     verdicts: list[Verdict]
+    fell_back: Collection[int] = ()  # those placements, by number
+
+    def answers(self) -> Sequence[str]:
+        """The reply to the scheduler."""
+        if not self.fell_back:
+            return self.verdicts
+        placed = enumerate(zip(_placements(self.transaction), self.verdicts, strict=True))
+        return [fell_back_to(each.node) if number in self.fell_back else verdict for number, (each, verdict) in placed]
 
 
 def commit(head: Head, transaction: Transaction, resent: bool = False) -> Commit | None:
-    """None if an earlier copy of the transaction has landed."""
-    placements = [placement for group in transaction.groups for placement in group]
-    if resent and placements and all(_has_landed(head, placement) for placement in placements):
+    """None if an earlier copy of the transaction has landed, whole or in part."""
+    placements = _placements(transaction)
+    if resent and any(answer != Verdict.VOIDED for answer in earlier_answers(head, transaction)):
         return None
     offer = head.tables[OFFERS].get(transaction.offer)
     if transaction.offer and not (offer and is_granted(offer)):
         return Commit(head.clock.now(), transaction, [Verdict.OFFER_EXPIRED] * len(placements))
-    judge = _Judge(head, transaction, Room(offer) if offer else None)
+    judge = _Judge(head, transaction, [Room(each) for each in (offer, *hoards_beside(head, offer))] if offer else None)
     verdicts = [verdict for group in transaction.groups for verdict in judge.settle(group)]
     if offer:
-        head.remove(OFFERS, transaction.offer, {**offer, "status": {"podsVersion": head.pods_version}})
-    return Commit(head.clock.now(), transaction, verdicts)
+        close_offer(head, offer, transaction.hoard)
+    if not judge.moved:
+        return Commit(head.clock.now(), transaction, verdicts)
+    groups = [[judge.moved.get(id(each), each) for each in group] for group in transaction.groups]
+    fell_back = {number for number, each in enumerate(placements) if id(each) in judge.moved}
+    return Commit(head.clock.now(), replace(transaction, groups=groups), verdicts, fell_back)
+
+
+def earlier_answers(head: Head, transaction: Transaction) -> list[str]:
+    """The reply to a copy that has been judged already, as far as the pods tell it."""
+    answers: list[str] = []
+    for group in transaction.groups:
+        nodes = [pod.node if (pod := _pod_for(head, placement)) else "" for placement in group]
+        landed = all(node in placement.nodes() for placement, node in zip(group, nodes, strict=True))
+        for placement, node in zip(group, nodes, strict=True):
+            bound = Verdict.BOUND if node == placement.node else fell_back_to(node)
+            answers.append(bound if landed else Verdict.VOIDED)
+    return answers
 
 
 def plain_binding(head: Head, request: Request) -> Commit:
@@ -69,50 +99,76 @@ def _pod_for(head: Head, placement: Placement) -> Pod | None:
     return pod if pod and placement.uid in ("", pod.uid) else None
 
 
-def _has_landed(head: Head, placement: Placement) -> bool:
-    pod = _pod_for(head, placement)
-    return pod is not None and pod.node == placement.node
+def _placements(transaction: Transaction) -> list[Placement]:
+    return [placement for group in transaction.groups for placement in group]
 
 
 class _Judge:
     """Checks one transaction, group by group, and binds the groups that pass."""
 
-    def __init__(self, head: Head, transaction: Transaction, room: Room | None):
-        self._head, self._transaction, self._room = head, transaction, room
+    def __init__(self, head: Head, transaction: Transaction, rooms: list[Room] | None):
+        self.moved: dict[int, Placement] = {}  # by the identity of a placement that landed on a fallback
+        self._head, self._transaction, self._rooms = head, transaction, rooms
         self._taken: dict[str, Resources] = {}  # from the offer
 
     def settle(self, group: list[Placement]) -> list[Verdict]:
-        verdicts = []
-        passed: dict[str, tuple[Pod, str]] = {}
+        """While a group is checked, the ledger's loads show it as if it had landed."""
+        loads, verdicts = self._head.ledger.loads, []
+        passed: dict[str, tuple[Pod, Placement, Placement]] = {}  # as proposed, and as it would land
+        victims: dict[str, Pod] = {}
         for placement in group:
             pod = _pod_for(self._head, placement)
             if pod is None or pod.terminating or pod.shape.gated:
                 verdict = Verdict.POD_GONE
             elif pod.node or pod.uid in passed:
                 verdict = Verdict.ALREADY_BOUND
-            elif (verdict := self._check(pod, placement.node)) is Verdict.BOUND:
-                passed[pod.uid] = pod, placement.node
-                if len(group) > 1:  # later members must fit beside this one
-                    self._head.ledger.loads[placement.node].add(pod)
-                self._take(pod, placement.node, 1)
+            else:
+                verdict, landing = self._find_room(pod, placement, victims)
+                if verdict is Verdict.BOUND:
+                    passed[pod.uid] = pod, placement, landing
+                    if len(group) > 1:
+                        loads[landing.node].add(pod)
+                    self._take(pod, landing.node, 1)
             verdicts.append(verdict)
+        for victim in victims.values():
+            loads[victim.node].add(victim)
         if len(group) > 1:
-            for pod, node in passed.values():
-                self._head.ledger.loads[node].remove(pod)
+            for pod, _, landing in passed.values():
+                loads[landing.node].remove(pod)
         if len(passed) < len(group):
-            for pod, node in passed.values():
-                self._take(pod, node, -1)
+            for pod, _, landing in passed.values():
+                self._take(pod, landing.node, -1)
             return [Verdict.VOIDED if verdict is Verdict.BOUND else verdict for verdict in verdicts]
-        for pod, node in passed.values():
-            self._head.put(PODS, pod.key, self._bound(pod.raw, node), self._transaction.replica)
+        for victim in victims.values():
+            preempt(self._head, victim, self._transaction.replica)
+        for pod, placement, landing in passed.values():
+            if landing is not placement:
+                self.moved[id(placement)] = landing
+            self._head.put(PODS, pod.key, self._bound(pod.raw, landing.node), self._transaction.replica)
         return verdicts
+
+    def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Placement]:
+        ledger = self._head.ledger
+        making_way = victims_for(ledger, pod, placement, victims) if placement.victims else ()
+        for victim in making_way:
+            ledger.loads[victim.node].remove(victim)
+        verdict = self._check(pod, placement.node)
+        for victim in making_way:
+            if verdict is Verdict.BOUND:
+                victims[victim.uid] = victim
+            else:
+                ledger.loads[victim.node].add(victim)
+        for fallback in () if verdict is Verdict.BOUND else placement.fallbacks:
+            if self._check(pod, fallback.node) is Verdict.BOUND:
+                return Verdict.BOUND, replace(placement, node=fallback.node, score_loss=fallback.score_loss)
+        return verdict, placement
 
     def _check(self, pod: Pod, node_name: str) -> Verdict:
         transaction, ledger = self._transaction, self._head.ledger
-        if self._room is not None:
+        if self._rooms is not None:
             taken = self._taken.get(node_name, EMPTY)
             for name, amount in pod.shape.requests.items():
-                if taken.get(name, 0) + amount > self._room.amount(node_name, name):
+                if taken.get(name, 0) + amount > sum(room.amount(node_name, name) for room in self._rooms):
                     return Verdict.NO_FIT
         if transaction.check == "none":
             return Verdict.BOUND
@@ -120,13 +176,13 @@ class _Judge:
         if node is None or misfit(pod, node, ledger.loads[node_name]):
             return Verdict.NO_FIT
         if transaction.check == "coarse" and ledger.placed_since(
-            node_name, transaction.view_version, transaction.replica
+            node_name, transaction.seen(node_name), transaction.replica
         ):
             return Verdict.NODE_CHANGED
         return Verdict.BOUND
 
     def _take(self, pod: Pod, node: str, times: int) -> None:
-        if self._room is not None:
+        if self._rooms is not None:
             add_resources(self._taken.setdefault(node, {}), pod.shape.requests, times)
 
     def _bound(self, raw: Obj, node: str) -> Obj:
@@ -135,3 +191,80 @@ class _Judge:
         status = {**raw["status"], "conditions": conditions_with(raw, scheduled)}
         status.pop("nominatedNodeName", None)
         return {**raw, "spec": {**raw["spec"], "nodeName": node}, "status": status}
+
+
+def hoards_beside(head: Head, offer: Obj) -> list[Obj]:
+    """Those of the offer's holder."""
+    replica = offer["spec"]["replica"]
+    return [each for each in head.tables[OFFERS].values() if hoarded_pods(each) and each["spec"]["replica"] == replica]
+
+
+def close_offer(head: Head, offer: Obj, wanted: dict[str, str]) -> None:
+    """The offer is answered, and its holder keeps room for the `wanted` pods and for no others."""
+    pods = head.ledger.pods
+    kept = {key: node for key, node in wanted.items() if key in pods and not pods[key].node}
+    hoards = hoards_beside(head, offer)
+    if kept and not any(hoarded_pods(hoard) == kept for hoard in hoards):
+        hoard = _hoard(head, offer, kept)
+        head.put(OFFERS, hoard["metadata"]["name"], hoard)
+    for each in (*(hoard for hoard in hoards if hoarded_pods(hoard) != kept), offer):
+        head.remove(OFFERS, each["metadata"]["name"], {**each, "status": {"podsVersion": head.pods_version}})
+
+
+def _hoard(head: Head, offer: Obj, kept: dict[str, str]) -> Obj:
+    by_node: dict[str, Resources] = {}
+    for key, node in kept.items():
+        add_resources(by_node.setdefault(node, {}), head.ledger.pods[key].shape.requests)
+    resources = dict.fromkeys(name for amounts in by_node.values() for name in amounts)
+    metadata = offer["metadata"]
+    return {
+        **offer,
+        "metadata": {**metadata, "name": f"{metadata['name']}-kept", "uid": new_uid(Random(metadata["uid"]))},
+        "spec": {**offer["spec"], "renewals": 0, "hoard": kept},
+        "status": {
+            "nodes": list(by_node),
+            "room": {name: [amounts.get(name, 0) for amounts in by_node.values()] for name in resources},
+        },
+    }
+
+
+def victims_for(ledger: Ledger, pod: Pod, placement: Placement, taken: Container[str]) -> list[Pod]:
+    """Those of the named victims that must still go, in the order given. None goes in vain."""
+    node, load, going = ledger.nodes.get(placement.node), ledger.loads[placement.node], []
+    if node is None:
+        return []
+    for key, uid in placement.victims:
+        if not misfit(pod, node, load):
+            break
+        victim = ledger.pods.get(key)
+        if victim is None or victim.uid != uid or victim.finished or uid in taken or victim in going:
+            continue
+        if victim.node == node.name and victim.shape.priority < pod.shape.priority:
+            load.remove(victim)
+            going.append(victim)
+    fits = not misfit(pod, node, load)
+    for victim in going:
+        load.add(victim)
+    return going if fits else []
+
+
+def preempt(head: Head, victim: Pod, by: str) -> None:
+    """With no grace: its room is in use again from this moment."""
+    now, metadata = head.clock.timestamp(), victim.raw["metadata"]
+    condition = {
+        "type": "DisruptionTarget",
+        "status": "True",
+        "reason": "PreemptionByScheduler",
+        "message": f"{by}: preempting to accommodate a higher priority pod",
+        "lastTransitionTime": now,
+    }
+    status = {"phase": "Failed", "reason": "Preempted", "conditions": conditions_with(victim.raw, condition)}
+    ended = {
+        **victim.raw,
+        "metadata": {**metadata, "deletionTimestamp": now, "deletionGracePeriodSeconds": 0},
+        "status": victim.raw["status"] | status,
+    }
+    if metadata.get("finalizers"):
+        head.put(PODS, victim.key, ended, by)
+    else:
+        head.remove(PODS, victim.key, ended)

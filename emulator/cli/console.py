@@ -13,6 +13,7 @@ from rich.table import Table
 
 from emulator.cli import tables
 from emulator.cli.options import Format
+from emulator.measure.headlines import seconds
 from emulator.measure.result import Result
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def progress_bar(name: str, duration: float | None) -> Iterator[Callable[["recor
 
         def show(progress: "recorder.Progress") -> None:
             now = min(progress.now, duration or progress.now)
-            state = f"{tables.seconds(now)}: {progress.started:,} started, {progress.conflicts:,} conflicts"
+            state = f"{seconds(now)}: {progress.started:,} started, {progress.conflicts:,} conflicts"
             bar.update(task, completed=now, state=state)
 
         yield show

@@ -1,5 +1,6 @@
 """Conflicts: at commit, at the kubelet and unnoticed, each with who lost to whom."""
 
+from array import array
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
@@ -45,28 +46,34 @@ class ConflictMeter(Meter):
     def __init__(self, plan: Plan, lives: dict[str, PodLife], schedulers: SchedulerMeter) -> None:
         super().__init__(plan)
         self.counts: Counter[str] = Counter()
+        self.by_replica: Counter[tuple[str, str]] = Counter()  # the same, by (name of the count, replica)
         self._lives, self._tallies = lives, schedulers.tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
         self._placers: dict[str, tuple[str, str]] = {}  # by node: the latest, and the latest other than that
         self._rules = RuleBook()
-        self._versions: list[int] = []  # of recent pod changes, and their times
-        self._times: list[float] = []
+        self._versions, self._times = array("q"), array("d")  # of recent pod changes
         self._rows = Spool(csv_rows, [TABLES["conflicts"]])
 
     def committed(self, commit: Commit) -> None:
         """Called before the changes that the commit made."""
         attempt, verdicts, counted = _Attempt(commit), iter(commit.verdicts), 0
         replica = commit.transaction.replica
+        tally = self._tallies[replica]
         for group in commit.transaction.groups:
             judged = [(placement, next(verdicts)) for placement in group]
             if judged and judged[0][1] is Verdict.BOUND:
                 for placement in group:
                     self._placed[_key(placement)] = _Placed(replica, attempt, self._claim(placement.node, replica))
+                    if placement.score_loss and self._is_measured(placement):
+                        tally.score_loss += placement.score_loss
             else:
                 self._lost(attempt, judged)
             counted += sum(map(self._is_measured, group))
         self.counts["attempts"] += counted
-        self._tallies[replica].transactions += bool(counted)
+        self.by_replica["attempts", replica] += counted
+        tally.transactions += bool(counted)
+        if counted:
+            tally.fell_back += len(commit.fell_back)
 
     def changed(self, change: Change) -> None:
         if change.resource != PODS:
@@ -84,7 +91,7 @@ class ConflictMeter(Meter):
             placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._claim(pod.node, NO_SCHEDULER))
         placed.version = self._versions[-1]
         if placed.attempt:
-            seen = placed.attempt.commit.transaction.view_version
+            seen = placed.attempt.commit.transaction.seen(pod.node)
             rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
             placed.rival = rival.key if rival else ""
         self._rules.add(pod)
@@ -149,17 +156,18 @@ class ConflictMeter(Meter):
     def _count(self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str) -> None:
         replica = attempt.commit.transaction.replica
         self.counts[kind] += 1
-        self._rows.add((rounded(now), kind, node, pod, replica, winner, rounded(self._view_age(attempt.commit))))
+        self.by_replica[kind, replica] += 1
+        self._rows.add((rounded(now), kind, node, pod, replica, winner, rounded(self._view_age(attempt.commit, node))))
         if kind != "unnoticed" and not attempt.conflicted:
             attempt.conflicted = True
             self._tallies[replica].conflicted += 1
 
-    def _view_age(self, commit: Commit) -> float | None:
+    def _view_age(self, commit: Commit, node: str) -> float | None:
         """From the last moment at which the view was whole, to the commit. Unknown for outside schedulers."""
         whole_at = commit.transaction.view_time
         if whole_at is None:
             return None
-        first_unseen = bisect_right(self._versions, commit.transaction.view_version)
+        first_unseen = bisect_right(self._versions, commit.transaction.seen(node))
         if first_unseen < len(self._times):
             whole_at = min(whole_at, self._times[first_unseen])
         return commit.time - whole_at

@@ -13,6 +13,8 @@ from emulator.measure.plan import Plan
 class ReplicaTally:
     transactions: int = 0
     conflicted: int = 0
+    fell_back: int = 0  # placements that landed on a fallback node
+    score_loss: float = 0.0  # summed over its bound pods
     fruitful: float = 0.0
     fruitless: float = 0.0
     last_turn: Turn | None = None  # not in the sums yet: the run may end in the middle of it

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
-from apiserver.model.offer import Room, is_granted, pods_version
+from apiserver.model.offer import Room, hoarded_pods, is_granted, pods_version
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import Resources, add_resources
 from schedulers.cell import Column, Rows
@@ -23,6 +24,7 @@ from schedulers.settings import Offers
 class _Lock:
     rows: Rows
     amounts: dict[str, Column]
+    scheduler: str
     expiry: Timer | None = None
     answered_at: int | None = None  # the pod version that shows the answer
 
@@ -66,24 +68,28 @@ class Allocator:
                 lock.answered_at = pods_version(offer)
                 self._unlock_answered()
         elif is_granted(new):
-            if name not in self._locks:  # granted before this allocator started
-                self._locks[name] = self._lock_of(Room(new))
+            if name not in self._locks:  # a hoard, or granted before this allocator started
+                self._locks[name] = self._lock_of(Room(new), new["spec"]["scheduler"])
             self._expire_later(new)
         elif name not in self._locks:
             self._asks[name] = new
             self._plan_round()
 
-    def _lock_of(self, room: Room) -> _Lock:
+    def _lock_of(self, room: Room, scheduler: str) -> _Lock:
         known = [index for index, name in enumerate(room.nodes) if name in self._cell.by_name]
         rows = np.array([self._cell.by_name[room.nodes[index]].row for index in known], np.intp)
-        return _Lock(rows, {name: np.array(amounts, np.int64)[known] for name, amounts in room.amounts.items()})
+        amounts = {name: np.array(column, np.int64)[known] for name, column in room.amounts.items()}
+        return _Lock(rows, amounts, scheduler)
 
     def _expire_later(self, offer: Obj) -> None:
         lock = self._locks[offer["metadata"]["name"]]
         if lock.expiry:
             lock.expiry.cancel()
-        withdrawal = requests.delete(OFFERS, offer)
-        lock.expiry = self._context.clock.call_later(self._settings.timeout, self._context.client.submit, withdrawal)
+        withdraw = partial(self._context.client.submit, requests.delete(OFFERS, offer))
+        # A hoard may be renewed for ever, and that alone keeps no run going.
+        lock.expiry = self._context.clock.call_later(
+            self._settings.timeout, withdraw, background=bool(hoarded_pods(offer))
+        )
 
     def _unlock_answered(self) -> None:
         """Room is offered again only once this view shows what was placed in it."""
@@ -106,7 +112,8 @@ class Allocator:
             return
         ask = self._asks.pop(min(self._asks, key=lambda name: self._dominant_share(self._asks[name])))
         rows = np.flatnonzero(free["pods"])
-        lock = self._locks[ask["metadata"]["name"]] = _Lock(rows, {r: column[rows] for r, column in free.items()})
+        lock = _Lock(rows, {resource: column[rows] for resource, column in free.items()}, ask["spec"]["scheduler"])
+        self._locks[ask["metadata"]["name"]] = lock
         status = {
             "nodes": [self._cell.rows[row].name for row in rows.tolist()],
             "room": {resource: amounts.tolist() for resource, amounts in lock.amounts.items()},
@@ -124,6 +131,11 @@ class Allocator:
         return free
 
     def _dominant_share(self, ask: Obj) -> float:
-        used = self._used[ask["spec"]["scheduler"]]
+        """What is locked for a scheduler counts as its own."""
+        scheduler = ask["spec"]["scheduler"]
+        used = dict(self._used[scheduler])
+        for lock in self._locks.values():
+            if lock.scheduler == scheduler:
+                add_resources(used, {resource: int(column.sum()) for resource, column in lock.amounts.items()})
         totals = {resource: int(self._cell.allocatable(resource).sum()) for resource in used if resource != "pods"}
         return max((used[resource] / total for resource, total in totals.items() if total), default=0.0)

@@ -34,6 +34,9 @@ class Model:
             for proposal in proposals
             for group in proposal.groups
         ]
+        if victims := {uid: pods for proposal in proposals for uid, pods in proposal.victims.items()}:
+            for placement in (placement for group in groups for placement in group):
+                placement.victims = tuple((pod.key, pod.uid) for pod in victims.get(placement.uid, ()))
         return Transaction(self.replica.name, groups)
 
     def learn(self, lost: list[Place]) -> None:

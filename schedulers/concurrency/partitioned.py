@@ -7,6 +7,7 @@ from itertools import count
 from apiserver.client.context import Context
 from apiserver.model.node import POOL_LABEL, Node
 from apiserver.model.randomness import stable_hash
+from schedulers.cell import Cell, Mask
 from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed
 from schedulers.settings import Replica
@@ -34,6 +35,13 @@ class Slices:
         ordinal = _ORDINAL.search(node.name)  # a node that came later
         return claimants[(int(ordinal[0]) if ordinal else stable_hash(node.name)) % len(claimants)]
 
+    def nodes_of(self, replica: str, cell: Cell) -> Mask:
+        return cell.per_node("slice", lambda node: self.owner(node) == replica)
+
+    def position(self, replica: str) -> tuple[int, int]:
+        """Its place among the replicas of all schedulers, and their number."""
+        return list(self._selectors).index(replica), len(self._selectors)
+
     def _claimants(self, node: Node) -> tuple[str, ...]:
         selectors = self._selectors.items()
         chosen = tuple(name for name, labels in selectors if labels and labels.items() <= node.labels.items())
@@ -46,5 +54,5 @@ class Partitioned(Model):
         self._slices = slices
 
     def view(self) -> View:
-        mine = self.cell.per_node("slice", lambda node: self._slices.owner(node) == self.replica.name)
+        mine = self._slices.nodes_of(self.replica.name, self.cell)
         return View(self.cell, self.context.clock.now(), allowed=mine)

@@ -1,11 +1,13 @@
 """Omega's way: everyone sees everything, and the API server checks each transaction."""
 
 from apiserver.model.transaction import Transaction
-from schedulers.concurrency.model import Model
+from schedulers.concurrency.optimistic import Optimistic
 from schedulers.proposal import Proposal
 
 
-class SharedState(Model):
+class SharedState(Optimistic):
+    carries_fallbacks = True
+
     def transaction(self, proposals: list[Proposal]) -> Transaction:
         transaction, settings = super().transaction(proposals), self.replica.scheduler.concurrency
         transaction.check = "coarse" if settings.conflicts == "coarse" else "fine"

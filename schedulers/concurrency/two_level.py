@@ -11,7 +11,7 @@ from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
-from apiserver.model.offer import HOLDER_LABEL, Room, is_granted, new_ask, pods_version
+from apiserver.model.offer import HOLDER_LABEL, Room, hoarded_pods, is_granted, new_ask, pods_version
 from apiserver.model.randomness import stable_hash
 from apiserver.model.transaction import Transaction
 from schedulers.concurrency.model import Model
@@ -30,8 +30,9 @@ class TwoLevel(Model):
         self._news = Signal()
         self._ask = ""  # the name of the Offer that is wanted or held
         self._renewal: Timer | None = None
+        self._period = replica.scheduler.concurrency.offers.timeout / _RENEWALS_PER_TIMEOUT
         mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
-        self._offers = Informer(context, OFFERS, unparsed, lambda *_: None, mine, self._news.wake)
+        self._offers = Informer(context, OFFERS, unparsed, self._offer_changed, mine, self._news.wake)
         feed.after_pods.append(self._news.wake)
 
     async def start(self) -> None:
@@ -49,7 +50,24 @@ class TwoLevel(Model):
     def transaction(self, proposals: list[Proposal]) -> Transaction:
         transaction = super().transaction(proposals)
         transaction.offer, transaction.check = self._ask, "fine"
+        placed = {placement.uid for group in transaction.groups for placement in group}
+        held = (self.cell.pods[uid] for uid in sorted(self.cell.assumed) if uid not in placed)
+        transaction.hoard = {pod.key: pod.node for pod in held}
         return transaction
+
+    def _offer_changed(self, old: Obj | None, new: Obj | None) -> None:
+        if old is None and new and hoarded_pods(new):
+            self.context.clock.call_later(self._period, self._tend, new, 1, background=True)
+
+    def _tend(self, hoard: Obj, number: int) -> None:
+        """A hoard is renewed like an offer, for as long as the engine holds any of it."""
+        if hoard["metadata"]["name"] not in self._offers.objects:
+            return
+        if any(self.cell.pods[uid].key in hoarded_pods(hoard) for uid in self.cell.assumed):
+            self.context.client.submit(requests.patch(OFFERS, hoard, {"spec": {"renewals": number}}))
+            self.context.clock.call_later(self._period, self._tend, hoard, number + 1, background=True)
+        else:
+            self.context.client.submit(requests.delete(OFFERS, hoard))
 
     async def _next_offer(self) -> Obj:
         while True:
@@ -68,8 +86,7 @@ class TwoLevel(Model):
             self.context.client.submit(requests.patch(OFFERS, offer, {"spec": {"renewals": number}}))
             self._renew_later(offer, number + 1)
 
-        period = self.replica.scheduler.concurrency.offers.timeout / _RENEWALS_PER_TIMEOUT
-        self._renewal = self.context.clock.call_later(period, renew, background=True)
+        self._renewal = self.context.clock.call_later(self._period, renew, background=True)
 
     def _view_of(self, room: Room) -> View:
         view = View(self.cell, self.context.clock.now(), serves_whole_queue=True)

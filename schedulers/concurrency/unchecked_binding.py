@@ -1,7 +1,7 @@
 """Kubernetes as it is."""
 
-from schedulers.concurrency.model import Model
+from schedulers.concurrency.optimistic import Optimistic
 
 
-class UncheckedBinding(Model):
+class UncheckedBinding(Optimistic):
     """Nobody looks at capacity before the kubelet does, so a clash there fails the later pod."""

@@ -1,15 +1,15 @@
 """Whole jobs, first in, first out; each task goes to a machine drawn from those where it fits."""
 
 from collections import deque
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from apiserver.model.pod import Pod
 from apiserver.model.samples import Abandoned
-from apiserver.model.shape import Shape
-from schedulers.engine import Engine, Host
-from schedulers.jobs import Job, JobBook
+from schedulers.engine import ConfigSource, Engine, Host
+from schedulers.engines.omega import settings
+from schedulers.engines.omega.machines import Candidates, Machines, has_counting_rules
+from schedulers.engines.omega.preemption import find_victims
+from schedulers.jobs import Job, JobBook, is_gang
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View
 
@@ -22,20 +22,37 @@ MAX_ATTEMPTS = 1000
 class _Effort:
     attempts: int = 0
     placed_any: bool = False
+    hoard: dict[str, Place] = field(default_factory=dict)  # by UID: a gang's room from earlier offers
+
+    @property
+    def exhausted(self) -> bool:
+        return self.attempts >= (MAX_ATTEMPTS if self.placed_any else MAX_ATTEMPTS_WITH_NOTHING_PLACED)
 
 
 class OmegaEngine(Engine):
     waits_for_commit = True
+    reads_gangs = True
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
+        self._settings: settings.OmegaSettings = self.config or settings.OmegaSettings()
+        self._machines = Machines(host.cell, host.random, self._settings.rank)
         self._book = JobBook(self._take_on)
         self._queue: deque[tuple[float, Job]] = deque()
         self._deciding: deque[Job] = deque()
         self._efforts: dict[Job, _Effort] = {}  # jobs in hand; abandoned ones stay, and so stay out
+        self._lowest_priority = float("inf")  # of all pods ever placed
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> settings.OmegaSettings:
+        return settings.read_settings(source.config.only(*settings.KEYS))
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         self._book.pod_changed(old, new)
+
+    def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is not None and new.shape.priority < self._lowest_priority:
+            self._lowest_priority = new.shape.priority
 
     def oldest_work(self) -> float | None:
         queue = self._queue
@@ -46,29 +63,63 @@ class OmegaEngine(Engine):
     async def decide(self, view: View) -> Proposal:
         _, job = self._queue.popleft()
         self._deciding.append(job)
-        proposal = Proposal(view, [job.key], len(job.waiting))
-        candidates: dict[Shape, list[int]] = {}
-        for pod in job.waiting.values():
-            if pod.shape not in candidates:
-                candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
-            if (row := self._draw(pod, candidates[pod.shape], view)) is not None:
-                proposal.place(pod, row)
+        effort, assumed = self._efforts[job], view.cell.assumed
+        effort.attempts += 1
+        hoard = {uid: place for uid, place in effort.hoard.items() if uid in assumed}
+        pods = [pod for pod in job.waiting.values() if pod.uid not in hoard]
+        proposal = Proposal(view, [job.key], len(pods))
+        places, effort.hoard = [*hoard.values(), *self._hold_room(pods, proposal)], {}
+        if not is_gang(job):
+            proposal.groups = [[place] for place in places]
+        elif len(places) == len(job.waiting):
+            proposal.groups = [places]
+        elif view.serves_whole_queue and not effort.exhausted:  # an offer that is let go may not come again
+            effort.hoard = {place.pod.uid: place for place in places}
+        else:
+            for place in places:
+                proposal.release(place)
         return proposal
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
         job = self._deciding.popleft()
         effort, lost_uids = self._efforts[job], {place.pod.uid for place in lost}
-        effort.attempts += 1
         for pod, _ in proposal.placements():
             if pod.uid not in lost_uids:
                 job.waiting.pop(pod.uid, None)
                 effort.placed_any = True
+                self._lowest_priority = min(self._lowest_priority, pod.shape.priority)
         if not job.waiting:
             del self._efforts[job]
-        elif effort.attempts >= (MAX_ATTEMPTS if effort.placed_any else MAX_ATTEMPTS_WITH_NOTHING_PLACED):
+        elif effort.exhausted:
             self.host.context.client.record(Abandoned(job.key))
         else:
             self.clock.call_later(RETRY_SECONDS, self._enqueue, job)
+
+    def _hold_room(self, pods: list[Pod], proposal: Proposal) -> list[Place]:
+        view, places = proposal.view, []
+        candidates: Candidates = {}
+        doomed: dict[str, Pod] = {}
+        hopeless = None  # a shape for which no victims were found
+        for pod in pods:
+            row = self._machines.choose(pod, view, candidates)
+            if row is None and pod.shape is not hopeless and self._may_preempt(pod, view):
+                if found := find_victims(pod, view, doomed, self.host.random):
+                    row, proposal.victims[pod.uid] = found
+                    doomed.update((victim.uid, victim) for victim in found[1])
+                else:
+                    hopeless = pod.shape
+            if row is not None:
+                places.append(proposal.hold(pod, row))
+        return places
+
+    def _may_preempt(self, pod: Pod, view: View) -> bool:
+        """An offer shows free room only, so under two-level nobody can be preempted."""
+        return (
+            pod.shape.priority > self._lowest_priority
+            and self._settings.preemption
+            and pod.shape.spec.get("preemptionPolicy") != "Never"
+            and not (view.serves_whole_queue or has_counting_rules(pod))
+        )
 
     def _take_on(self, job: Job) -> None:
         if job not in self._efforts:
@@ -78,13 +129,3 @@ class OmegaEngine(Engine):
     def _enqueue(self, job: Job) -> None:
         self._queue.append((self.clock.now(), job))
         self.host.wake()
-
-    def _draw(self, pod: Pod, candidates: list[int], view: View) -> int | None:
-        """Machines that have filled up leave `candidates` as they are met."""
-        while candidates:
-            index = int(self.host.random.random() * len(candidates))
-            if view.fits(pod, candidates[index]):
-                return candidates[index]
-            candidates[index] = candidates[-1]
-            candidates.pop()
-        return None

@@ -1,0 +1,65 @@
+"""Settings that are sound in themselves, but come to nothing beside the rest of the scenario."""
+
+from apiserver.model.fields import Field
+from apiserver.model.node import Node
+from emulator.scenario.source import Source
+from schedulers.concurrency import remedies
+from schedulers.concurrency.partitioned import Slices
+from schedulers.deployment import replicas_of
+from schedulers.engines import engine_class
+from schedulers.engines.omega.settings import OmegaSettings
+from schedulers.settings import SchedulerSpec
+
+_REPLICAS_NAMED = 4
+
+
+def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], nodes: list[Node], source: Source) -> None:
+    entries = document["schedulers"].entries()
+    for section, readers in [
+        (document["concurrency"], schedulers),
+        *zip(entries, ([s] for s in schedulers), strict=True),
+    ]:
+        for key in remedies.KEYS:
+            causes = [_why_idle(key, scheduler) for scheduler in readers]
+            if section[key].given and causes and all(causes):
+                source.warn(section[key], f"has no effect {causes[0]}")
+    _warn_of_gangs(document["workloads"].entries(), schedulers, source)
+    if nodes and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
+        _warn_of_empty_slices(entries, schedulers, nodes, source)
+
+
+def _why_idle(key: str, scheduler: SchedulerSpec) -> str | None:
+    model, chosen = scheduler.concurrency.model, scheduler.concurrency.remedies
+    if key == "fallbacks" and model != "shared-state":
+        return "but under the shared-state model, whose commits are checked"
+    if model not in ("shared-state", "unchecked-binding"):
+        return "but under the shared-state and unchecked-binding models"
+    if key == "bestOf" and isinstance(scheduler.config, OmegaSettings) and scheduler.config.rank == "random":
+        return "while the engine draws from all machines. Give it a `rank` in its config"
+    if key == "refresh" and chosen.refresh_parts > 1 and not chosen.refresh_interval:
+        return "without an interval"
+    return None
+
+
+def _warn_of_gangs(workloads: list[Field], schedulers: list[SchedulerSpec], source: Source) -> None:
+    by_name = {
+        name: each for each in schedulers for name in engine_class(each.engine).names_under(each.name, each.config)
+    }
+    for workload in (each for each in workloads if each["gang"].flag() and not each["prefill"].flag()):
+        scheduler = by_name.get(workload["scheduler"].text(next(iter(by_name), "")))
+        if scheduler and not engine_class(scheduler.engine).reads_gangs:
+            source.warn(
+                workload["gang"], f"has no effect under the {scheduler.engine} engine, which places pods singly"
+            )
+
+
+def _warn_of_empty_slices(
+    entries: list[Field], schedulers: list[SchedulerSpec], nodes: list[Node], source: Source
+) -> None:
+    slices = Slices([replica for scheduler in schedulers for replica in replicas_of(scheduler)], nodes)
+    owners = {slices.owner(node) for node in nodes}
+    for entry, scheduler in zip(entries, schedulers, strict=True):
+        if empty := [replica.name for replica in replicas_of(scheduler) if replica.name not in owners]:
+            more = f" and {len(empty) - _REPLICAS_NAMED} more" if len(empty) > _REPLICAS_NAMED else ""
+            named = ", ".join(empty[:_REPLICAS_NAMED]) + more
+            source.warn(entry, f"the slice of {named} has no nodes, so its jobs wait until it is dealt one")

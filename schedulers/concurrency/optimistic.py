@@ -1,0 +1,95 @@
+"""What the two models with a private copy of everything share: the ways to cut their conflicts."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import ClassVar
+
+import numpy as np
+
+from apiserver.client.context import Context
+from apiserver.model.fit import is_misfit_reason
+from apiserver.model.pod import Pod
+from apiserver.model.transaction import Transaction
+from schedulers.concurrency.model import Model
+from schedulers.concurrency.partitioned import Slices
+from schedulers.concurrency.refresh import Refresh
+from schedulers.concurrency.steering import Steering
+from schedulers.feed import CellFeed
+from schedulers.proposal import Place, Proposal
+from schedulers.settings import Replica
+from schedulers.view import View
+
+
+class Optimistic(Model):
+    carries_fallbacks: ClassVar[bool] = False
+
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices | None = None) -> None:
+        super().__init__(context, replica, feed)
+        slices = slices or Slices([replica], [])
+        self._feed, self._slices, self._remedies = feed, slices, replica.scheduler.concurrency.remedies
+        self._random = np.random.default_rng(context.random(f"steering/{replica.name}").getrandbits(64))
+        self._refresh: Refresh | None = None
+        self._steering: Steering | None = None  # these two are of the turn in hand
+        self._seen: dict[int, int] = {}
+        self._paused_until = 0.0
+
+    async def start(self) -> None:
+        if self._remedies.refresh_interval:
+            position, replicas = self._slices.position(self.replica.name)
+            parts = self._remedies.refresh_parts
+            offset = position * max(1, parts // replicas)
+            self._refresh = Refresh(self.context.clock, self._feed, self._remedies, offset)
+        if self._refresh or self._remedies.conflict_pause:
+            self._feed.holds_back = self._pod_changed
+
+    def turn(self, queued_at: float) -> AbstractAsyncContextManager[View]:
+        return self._turn_after_pause(queued_at) if self._remedies.conflict_pause else super().turn(queued_at)
+
+    def view(self) -> View:
+        view, remedies = super().view(), self._remedies
+        if remedies.steers:
+            preferred = [self._slices.nodes_of(self.replica.name, self.cell)] if remedies.own_slice_first else []
+            if self._refresh:
+                self._seen = self._refresh.seen()
+                preferred += [] if (freshest := self._refresh.freshest()) is None else [freshest]
+            fallbacks = remedies.fallbacks if self.carries_fallbacks else 0
+            view.picker = self._steering = Steering(self.cell, self._random, remedies.best_of, fallbacks, preferred)
+        return view
+
+    def transaction(self, proposals: list[Proposal]) -> Transaction:
+        transaction = super().transaction(proposals)
+        if self._steering is None:
+            return transaction
+        stale = {}
+        for placement in (placement for group in transaction.groups for placement in group):
+            if (choice := self._steering.choices.get(placement.uid)) and choice.node == placement.node:
+                placement.score_loss, placement.fallbacks = choice.score_loss, choice.fallbacks
+            for node in placement.nodes() if self._seen else ():
+                assert self._refresh
+                if (part := self._refresh.part_of(node)) in self._seen:
+                    stale[node] = self._seen[part]
+        transaction.stale = stale
+        return transaction
+
+    def learn(self, lost: list[Place]) -> None:
+        self._pause()
+
+    @asynccontextmanager
+    async def _turn_after_pause(self, queued_at: float) -> AsyncIterator[View]:
+        slept_until = self.context.clock.now()
+        while self._paused_until > slept_until:  # a commit still on its way may add to the pause
+            await self.context.clock.sleep_until(slept_until := self._paused_until)
+        async with super().turn(queued_at) as view:
+            yield view
+
+    def _pause(self) -> None:
+        self._paused_until = self.context.clock.now() + self._remedies.conflict_pause
+
+    def _pod_changed(self, pod: Pod, gone: bool) -> bool:
+        """A conflict at the kubelet shows only on the watch."""
+        if pod.phase == "Failed" and not gone and is_misfit_reason(pod.reason) and self._is_own(pod):
+            self._pause()
+        return self._refresh is not None and self._refresh.holds_back(pod, gone)
+
+    def _is_own(self, pod: Pod) -> bool:
+        return pod.shape.scheduler in self._feed.on_pod_of and self.replica.takes(pod) and pod.uid in self.cell.pods

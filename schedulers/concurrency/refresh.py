@@ -1,0 +1,65 @@
+"""A view that is refreshed on an interval, whole or in staggered parts, and not by each event."""
+
+import math
+
+from apiserver.client.clock import Clock
+from apiserver.model.node import Node
+from apiserver.model.pod import Pod
+from apiserver.model.randomness import stable_hash
+from schedulers.cell import Mask
+from schedulers.concurrency.remedies import Remedies
+from schedulers.feed import CellFeed
+
+
+class Refresh:
+    """The parts take turns, each once an interval. `offset` starts each replica on another part."""
+
+    def __init__(self, clock: Clock, feed: CellFeed, remedies: Remedies, offset: int) -> None:
+        self._clock, self._feed, self._offset = clock, feed, offset
+        self._parts, self._step = remedies.refresh_parts, remedies.refresh_interval / remedies.refresh_parts
+        self._kept: dict[int, dict[str, Pod | None]] = {}  # by part and UID: the latest news
+        self._seen: dict[int, int] = {}  # by part: the version before the first of that news
+
+    def part_of(self, node: str) -> int:
+        return stable_hash(node) % self._parts
+
+    def seen(self) -> dict[int, int]:
+        """The parts that are behind the watch, each with the last version that it shows."""
+        return dict(self._seen)
+
+    def freshest(self) -> Mask | None:
+        """The nodes of the part that was refreshed last."""
+        if self._parts == 1:
+            return None
+        mask: Mask = self._feed.cell.per_node("part", self._part_of_node, int) == self._part_at(self._ticks())
+        return mask
+
+    def holds_back(self, pod: Pod, gone: bool) -> bool:
+        """A scheduler always knows what it has placed itself."""
+        if not pod.node:
+            return False
+        part = self.part_of(pod.node)
+        if pod.uid in self._feed.cell.assumed:
+            self._kept.get(part, {}).pop(pod.uid, None)
+            return False
+        if part not in self._kept:
+            self._kept[part], self._seen[part] = {}, int(pod.raw["metadata"]["resourceVersion"]) - 1
+            following = self._ticks() + 1
+            tick = following + (part - self._part_at(following)) % self._parts
+            self._clock.call_at(tick * self._step, self._show, part)
+        self._kept[part][pod.uid] = None if gone else pod
+        return True
+
+    def _part_of_node(self, node: Node) -> int:
+        return self.part_of(node.name)
+
+    def _ticks(self) -> int:
+        return math.floor(self._clock.now() / self._step + 1e-6)
+
+    def _part_at(self, tick: int) -> int:
+        return (tick + self._offset) % self._parts
+
+    def _show(self, part: int) -> None:
+        del self._seen[part]
+        for uid, pod in self._kept.pop(part).items():
+            self._feed.show(uid, pod)

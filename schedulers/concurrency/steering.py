@@ -1,0 +1,48 @@
+"""The choice of a node when the best one is not to be taken for granted: others want it too."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from apiserver.model.pod import Pod
+from apiserver.model.transaction import Fallback
+from schedulers.cell import Cell, Column, Mask, Rows
+
+
+class Choice(NamedTuple):
+    node: str
+    score_loss: float
+    fallbacks: tuple[Fallback, ...]
+
+
+@dataclass(slots=True)
+class Steering:
+    """The Picker of one turn."""
+
+    cell: Cell
+    random: np.random.Generator
+    best_of: int
+    fallbacks: int
+    preferred: list[Mask]  # these count before the score, the first most
+    choices: dict[str, Choice] = field(default_factory=dict)  # by the pod's UID
+
+    def pick(self, pod: Pod, rows: Rows, scores: Column) -> int:
+        tier = np.zeros(len(rows), np.int64)
+        for mask in self.preferred:
+            tier = tier * 2 + ~mask[rows]
+        order = np.lexsort((self.random.random(len(rows)), -scores, tier))
+        among = min(self.best_of, int(np.count_nonzero(tier == tier[order[0]])))
+        chosen, best = int(order[self.random.integers(among)]), scores.max()
+        # The API server checks room alone, and could not tell that a fallback breaks a rule that spans pods.
+        wanted = 0 if spans_pods(pod) else self.fallbacks
+        others = [index for index in order[: wanted + 1].tolist() if index != chosen][:wanted]
+        first, *rest = (Fallback(self.cell.rows[rows[i]].name, float(best - scores[i])) for i in (chosen, *others))
+        self.choices[pod.uid] = Choice(first.node, first.score_loss, tuple(rest))
+        return int(rows[chosen])
+
+
+def spans_pods(pod: Pod) -> bool:
+    """Whether where it may go depends on where other pods are, room apart."""
+    shape = pod.shape
+    return bool(shape.anti_affinity or shape.spread or "podAffinity" in (shape.spec.get("affinity") or ()))

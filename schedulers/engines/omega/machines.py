@@ -1,0 +1,63 @@
+"""Which machine a task goes to."""
+
+from random import Random
+
+import numpy as np
+
+from apiserver.model.pod import Pod
+from apiserver.model.shape import Shape
+from schedulers.cell import Cell, Column, Rows
+from schedulers.concurrency.steering import spans_pods
+from schedulers.view import View
+
+MAX_SCORE = 100
+
+Candidates = dict[Shape, list[int]]  # of one attempt: the rows that may still have room
+
+
+class Machines:
+    def __init__(self, cell: Cell, random: Random, rank: str) -> None:
+        self._cell, self._random, self._rank = cell, random, rank
+
+    def choose(self, pod: Pod, view: View, candidates: Candidates) -> int | None:
+        if view.picker is None and self._rank == "random" and not has_counting_rules(pod):
+            if pod.shape not in candidates:
+                candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
+            return self._draw(pod, candidates[pod.shape], view)
+        rows = self._feasible(pod, view)
+        if not len(rows):
+            return None
+        scores = self._scores(pod, view, rows)
+        if view.picker:
+            return view.picker.pick(pod, rows, scores)
+        return int(self._random.choice(rows[scores == scores.max()].tolist()))
+
+    def _draw(self, pod: Pod, candidates: list[int], view: View) -> int | None:
+        """Machines that have filled up leave `candidates` as they are met."""
+        while candidates:
+            index = int(self._random.random() * len(candidates))
+            if view.fits(pod, candidates[index]):
+                return candidates[index]
+            candidates[index] = candidates[-1]
+            candidates.pop()
+        return None
+
+    def _feasible(self, pod: Pod, view: View) -> Rows:
+        if spans_pods(pod) or pod.shape.ports or any(self._cell.census.repelling(pod)):
+            return np.array([row for row in np.flatnonzero(view.candidates(pod.shape)) if view.fits(pod, row)], np.intp)
+        return np.flatnonzero(view.candidates(pod.shape))
+
+    def _scores(self, pod: Pod, view: View, rows: Rows) -> Column:
+        if self._rank == "random":
+            return np.zeros(len(rows), np.int64)
+        left_free = [
+            (view.free(name)[rows] - pod.shape.requests.get(name, 0)) / np.maximum(view.cell.allocatable(name)[rows], 1)
+            for name in ("cpu", "memory")
+        ]
+        free: Column = (np.mean(left_free, axis=0) * MAX_SCORE).astype(np.int64)
+        return free if self._rank == "spread" else MAX_SCORE - free
+
+
+def has_counting_rules(pod: Pod) -> bool:
+    """Spread and pod affinity, which no look at one machine can check."""
+    return bool(pod.shape.spread or "podAffinity" in (pod.shape.spec.get("affinity") or ()))

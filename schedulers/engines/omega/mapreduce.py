@@ -1,0 +1,98 @@
+"""The Omega paper's MapReduce scheduler: it sees the whole cell, and widens jobs onto what stands idle."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from apiserver.client.informer import Informer, unparsed
+from apiserver.model import requests
+from apiserver.model.kinds import JOBS
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod
+from schedulers.engine import ConfigSource, Host
+from schedulers.engines.omega import settings
+from schedulers.engines.omega.engine import OmegaEngine
+from schedulers.proposal import Proposal
+from schedulers.view import View
+
+POLICIES = ("max-parallelism", "global-cap", "relative-job-size", "none")
+
+
+@dataclass(frozen=True)
+class MapReduceSettings(settings.OmegaSettings):
+    policy: str = "max-parallelism"
+    cap: float = 0.6  # global-cap: the utilization up to which it adds workers
+    factor: float = 4.0  # relative-job-size: the most workers, over those asked for
+
+
+class MapReduceEngine(OmegaEngine):
+    """A Job's `completions` are its work and its `parallelism` its workers. It is widened once, when first placed."""
+
+    config: MapReduceSettings
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._unseen: dict[str, Obj] = {}  # by UID: Jobs with more work than workers
+        self._jobs = Informer(host.context, JOBS, unparsed, self._job_changed)
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> MapReduceSettings:
+        config, default = source.config.only(*settings.KEYS, "policy", "cap", "factor"), MapReduceSettings()
+        policy = config["policy"].choice(POLICIES, default.policy)
+        cap, factor = config["cap"].number(default.cap), config["factor"].number(default.factor)
+        if cap > 1:
+            config["cap"].fail("is a share of the cluster, from 0 to 1")
+        if factor < 1:
+            config["factor"].fail("must be at least 1")
+        for key, reader in (("cap", "global-cap"), ("factor", "relative-job-size")):
+            if config[key].given and policy != reader:
+                source.warn(config[key], f"has no effect but under the policy {reader}")
+        return MapReduceSettings(**vars(settings.read_settings(config)), policy=policy, cap=cap, factor=factor)
+
+    async def start(self) -> None:
+        await self._jobs.start()
+
+    async def decide(self, view: View) -> Proposal:
+        proposal = await super().decide(view)
+        pod = proposal.groups[0][0].pod if proposal.groups else None
+        if pod and pod.owner and (job := self._unseen.pop(pod.owner["uid"], None)):
+            workers = job["spec"]["parallelism"]
+            extra = min(
+                job["spec"]["completions"] - workers, self._allowance(workers, pod, view), _idle_room(pod, view)
+            )
+            if extra > 0:
+                proposal.writes.append(requests.patch(JOBS, job, {"spec": {"parallelism": workers + extra}}))
+        return proposal
+
+    def _job_changed(self, old: Obj | None, new: Obj | None) -> None:
+        job = new or old
+        assert job
+        uid = job["metadata"]["uid"]
+        if new is None:
+            self._unseen.pop(uid, None)
+        elif (old is None or uid in self._unseen) and (new["spec"].get("completions") or 0) > new["spec"][
+            "parallelism"
+        ]:
+            self._unseen[uid] = new
+
+    def _allowance(self, workers: int, pod: Pod, view: View) -> float:
+        """The most workers that the policy would add."""
+        cell, config = view.cell, self.config
+        match config.policy:
+            case "max-parallelism":
+                return math.inf
+            case "relative-job-size":
+                return int(workers * (config.factor - 1))
+            case "global-cap":
+                return min(
+                    int((config.cap * cell.allocatable(name).sum() - cell.requested(name).sum()) // amount)
+                    for name, amount in pod.shape.requests.items()
+                )
+        return 0
+
+
+def _idle_room(pod: Pod, view: View) -> int:
+    """How many more such pods would fit."""
+    each = np.min([view.free(name) // amount for name, amount in pod.shape.requests.items()], axis=0)
+    return int(each[view.candidates(pod.shape)].sum())

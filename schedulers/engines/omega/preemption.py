@@ -1,0 +1,47 @@
+"""Room for a task that fits nowhere, from tasks of lower priority, whichever scheduler placed them."""
+
+from random import Random
+
+import numpy as np
+
+from apiserver.model.fit import NodeLoad, misfit
+from apiserver.model.pod import Pod
+from schedulers.cell import NodeInfo
+from schedulers.view import View, is_eligible
+
+
+def find_victims(pod: Pod, view: View, doomed: dict[str, Pod], random: Random) -> tuple[int, list[Pod]] | None:
+    """A machine drawn from those where the task would fit, with all that must leave it.
+
+    `doomed` are the victims of the attempt's earlier tasks, which the view still shows.
+    """
+    rows = np.flatnonzero(view.nodes()).tolist()
+    random.shuffle(rows)
+    for row in rows:
+        if victims := _victims_on(view.cell.rows[row], pod, view, doomed):
+            return row, victims
+    return None
+
+
+def _victims_on(info: NodeInfo, pod: Pod, view: View, doomed: dict[str, Pod]) -> list[Pod]:
+    """The lowest priorities go, and the newest among equals. Any that can stay after all are spared."""
+    node, cell = info.node, view.cell
+    lower = [
+        other
+        for other in info.pods.values()
+        if other.shape.priority < pod.shape.priority and other.uid not in cell.assumed
+    ]
+    if not (lower and node and is_eligible(pod.shape, node)) or cell.census.rival(pod, node.labels):
+        return []
+    load = NodeLoad()
+    for uid in info.pods.keys() - {other.uid for other in lower} - doomed.keys():
+        load.add(info.pods[uid])
+    if misfit(pod, node, load) or not pod.shape.requests.keys() <= node.allocatable.keys():
+        return []
+    victims = []
+    for other in sorted((each for each in lower if each.uid not in doomed), key=lambda each: -each.shape.priority):
+        load.add(other)
+        if misfit(pod, node, load):
+            load.remove(other)
+            victims.append(other)
+    return [*(other for other in lower if other.uid in doomed), *reversed(victims)]

@@ -1,0 +1,20 @@
+"""The `config` of the omega engine."""
+
+from dataclasses import dataclass
+
+from apiserver.model.fields import Field
+
+KEYS = ("rank", "preemption")
+
+
+@dataclass(frozen=True)
+class OmegaSettings:
+    rank: str = "random"  # or the emptiest machine first (spread), or the fullest (pack)
+    preemption: bool = True
+
+
+def read_settings(config: Field) -> OmegaSettings:
+    return OmegaSettings(
+        rank=config["rank"].choice(("random", "spread", "pack"), OmegaSettings.rank),
+        preemption=config["preemption"].flag(OmegaSettings.preemption),
+    )
