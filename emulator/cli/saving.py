@@ -1,11 +1,16 @@
 """`--out`."""
 
+import sys
 import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from apiserver.model.fields import InputError
 from emulator.measure.result import Result
 from emulator.runtime.errors import RunError
+
+REPORT = "report.html"
 
 
 def prepare(folder: Path | None) -> None:
@@ -20,7 +25,22 @@ def prepare(folder: Path | None) -> None:
 
 def save(result: Result, folder: Path | None) -> None:
     if folder is not None:
-        try:
+        with writing(folder):
             result.save(folder)
-        except OSError as error:
-            raise RunError(f"--out: cannot write {error.filename or folder}: {error.strerror}") from None
+
+
+def report(title: str, results: Mapping[str, Result], folder: Path | None) -> None:
+    if folder is not None:
+        from emulator.report.runs import write_report
+
+        with writing(folder):
+            write_report(folder / REPORT, title, results)
+        print(f"Report: {folder / REPORT}", file=sys.stderr)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"--out: cannot write {error.filename or path}: {error.strerror}") from None

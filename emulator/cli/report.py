@@ -1,0 +1,25 @@
+"""`schedlab report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="What --out saved: runs, comparisons or sweeps.")],
+    out: Annotated[Path, Option("--out", metavar="FILE", help="The HTML file, or a folder for it.")] = Path(
+        "report.html"
+    ),
+) -> None:
+    """Set saved results side by side, in one HTML file that works offline."""
+    from emulator.cli import saving
+    from emulator.report.page import write_page
+    from emulator.report.saved import sections_from
+
+    sections = sections_from(folders)
+    path = out if out.suffix and not out.is_dir() else out / saving.REPORT
+    saving.prepare(path.parent)
+    with saving.writing(path):
+        write_page(path, ", ".join(folder.resolve().name for folder in folders), sections)
+    print(path)

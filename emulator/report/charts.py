@@ -1,0 +1,84 @@
+"""Plotly figures, as plain data, in the report's one look."""
+
+import html
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from apiserver.model.objects import Obj
+from schedulers.concurrency import MODELS
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+_PALETTE = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#555555", "#b5a900")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+_HEAT = [[0, "#f3f6fa"], [0.5, "#7fb2d9"], [1, "#08306b"]]
+
+
+class Pen(NamedTuple):
+    colour: str
+    dash: str
+
+
+def pens(models: Sequence[str | None]) -> list[Pen]:
+    """Each model has its colour everywhere. Lines of one model differ by dash, and lines of none by colour."""
+    seen: Counter[str | None] = Counter()
+    found = []
+    for model in models:
+        turn = seen[model]
+        seen[model] += 1
+        if model in MODELS:
+            found.append(Pen(_PALETTE[MODELS.index(model)], _DASHES[turn % len(_DASHES)]))
+        else:
+            found.append(Pen(_PALETTE[turn % len(_PALETTE)], _DASHES[turn // len(_PALETTE) % len(_DASHES)]))
+    return found
+
+
+def text(plain: object) -> str:
+    """Plotly reads some HTML in its labels."""
+    return html.escape(str(plain), quote=False)
+
+
+def axis(title: str, log: bool = False, share: bool = False, **more: Any) -> Obj:
+    scale = {"type": "log", "dtick": 1, "exponentformat": "none"} if log else {"rangemode": "tozero"}
+    look = {"title": {"text": text(title)}, "gridcolor": "#eceef2", "zeroline": False, "automargin": True}
+    return look | scale | ({"tickformat": ".3~%"} if share else {}) | more
+
+
+def figure(title: str, traces: list[Obj], x: Obj, y: Obj, **layout: Any) -> Obj:
+    look = {
+        "title": {"text": text(title), "x": 0, "xref": "paper", "font": {"size": 14}},
+        "font": {"family": "system-ui, sans-serif", "color": "#1d2430"},
+        "height": 350,
+        "margin": {"t": 40, "r": 20, "b": 50, "l": 60},
+        "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
+        "hoverlabel": {"namelength": -1},
+    }
+    return {"data": traces, "layout": look | {"xaxis": x, "yaxis": y} | layout}
+
+
+def line(name: str, x: Iterable[Any], y: Iterable[Any], pen: Pen, steps: bool = False, **more: Any) -> Obj:
+    look = {"color": pen.colour, "dash": pen.dash, "width": 2, "shape": "hv" if steps else "linear"}
+    trace = {"type": "scatter", "mode": "lines", "name": text(name), "legendgroup": text(name), "line": look}
+    return trace | {"x": list(x), "y": list(y)} | more
+
+
+def heat_map(x: Sequence[Any], y: Sequence[Any], z: list[list[float | None]], unit: str, **more: Any) -> Obj:
+    x, y = ([text(each) if isinstance(each, str) else each for each in values] for values in (x, y))
+    bar = {"title": {"text": text(unit), "side": "right"}, "thickness": 12}
+    return {
+        "type": "heatmap",
+        "x": x,
+        "y": y,
+        "z": z,
+        "colorscale": _HEAT,
+        "colorbar": bar,
+        "hoverongaps": False,
+    } | more
+
+
+def time_unit(longest: float) -> tuple[str, float]:
+    """A unit that suits a span, and its length in seconds."""
+    units = (("days", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
+    return next(
+        ((name, size) for name, size in units if longest >= 5 * size), ("ms", 0.001) if longest < 1 else ("s", 1.0)
+    )

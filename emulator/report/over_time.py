@@ -1,0 +1,96 @@
+"""Charts with time across: time to start, the queue, utilization, conflicts, and the nodes' heat."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from apiserver.model.objects import Obj
+from emulator.measure.conflicts import KINDS
+from emulator.measure.result import Result
+from emulator.report import charts
+from emulator.report.charts import Pen
+
+_MAX_WORKLOADS = 8
+_MAX_FAULTS = 40
+_MAX_LABELLED_FAULTS = 6
+_SHORTEST_SECONDS = 0.001  # a logarithmic axis has no 0
+
+
+class Run(NamedTuple):
+    name: str
+    result: Result
+    pen: Pen
+
+    def rows(self, table: str) -> list[dict[str, str]]:
+        """None of a table that was not saved."""
+        return list(self.result.table(table)) if f"{table}.csv" in self.result.files else []
+
+
+def start_times(runs: list[Run]) -> list[Obj]:
+    by_workload: dict[str, list[Obj]] = {}
+    for run in runs:
+        rows = run.rows("starts")
+        for name in dict.fromkeys(row["workload"] for row in rows):
+            times = [max(float(row["seconds"]), _SHORTEST_SECONDS) for row in rows if row["workload"] == name]
+            shares = [float(row["share"]) for row in rows if row["workload"] == name]
+            end = max(times[-1], run.result["simulatedSeconds"])
+            curve = charts.line(run.name, [times[0], *times, end], [0, *shares, shares[-1]], run.pen, steps=True)
+            by_workload.setdefault(name, []).append(curve)
+    x, y = charts.axis("time to start (s)", log=True), charts.axis("jobs started (%)", share=True, range=[0, 1.02])
+    return [charts.figure(name, curves, x, y) for name, curves in list(by_workload.items())[:_MAX_WORKLOADS]]
+
+
+def series(runs: list[Run]) -> Iterator[Obj]:
+    tables = [(run, rows) for run in runs if (rows := run.rows("series"))]
+    unit, size = charts.time_unit(max(run.result["simulatedSeconds"] for run in runs))
+
+    def chart(title: str, columns: tuple[str, ...], y: Obj) -> Obj:
+        curves = [
+            charts.line(
+                run.name,
+                (round(float(row["time"]) / size, 5) for row in rows),
+                (sum(float(row.get(column) or 0) for column in columns) for row in rows),
+                run.pen,
+                steps=True,
+            )
+            for run, rows in tables
+        ]
+        return charts.figure(title, curves, charts.axis(f"time ({unit})"), y, shapes=_fault_marks(runs, size))
+
+    if tables:
+        yield chart("Queue length", ("pending",), charts.axis("pending pods"))
+        yield chart("Conflicts", KINDS, charts.axis("conflicts so far"))
+    for resource in dict.fromkeys(
+        name for run, _ in tables for name, share in run.result["utilization"].items() if share
+    ):
+        yield chart(f"Utilization: {resource}", (f"utilization.{resource}",), charts.axis("requested (%)", share=True))
+
+
+def heat_maps(runs: list[Run]) -> Iterator[Obj]:
+    for run in runs:
+        rows = run.rows("heat")
+        if nodes := [name for name in (rows[0] if rows else ()) if name != "time"]:
+            unit, size = charts.time_unit(run.result["simulatedSeconds"])
+            times = [round(float(row["time"]) / size, 5) for row in rows]
+            shares = [[round(float(row[node]) * 100) if row[node] else None for row in rows] for node in nodes]
+            heat = charts.heat_map(times, nodes, shares, "full (%)", zmin=0, zmax=100)  # type: ignore[arg-type]
+            y = charts.axis("nodes", type="category", autorange="reversed", showticklabels=len(nodes) <= 24, ticks="")
+            x = charts.axis(f"time ({unit})", range=[0, times[-1]])
+            yield charts.figure(run.name, [heat], x, y, shapes=_fault_marks([run], size))
+
+
+def _fault_marks(runs: list[Run], size: float) -> list[Obj]:
+    """A fault that struck several runs at one time is marked once."""
+    faults = {
+        (fault["verb"], fault["target"], round(fault["start"], 1)): fault
+        for run in runs
+        for fault in run.result.get("faults", ())
+        if not fault["refused"]
+    }
+    marks = []
+    for index, fault in enumerate(list(faults.values())[:_MAX_FAULTS]):
+        span = {"x0": fault["start"] / size, "x1": (fault["end"] or fault["start"]) / size, "y0": 0, "y1": 1}
+        look = {"fillcolor": "rgba(179,38,30,0.08)", "line": {"color": "#b3261e", "width": 1, "dash": "dot"}}
+        said = charts.text(f"{fault['verb']} {fault['target']}") if index < _MAX_LABELLED_FAULTS else ""
+        label = {"text": said, "textposition": "top left", "textangle": -90, "font": {"size": 10, "color": "#b3261e"}}
+        marks.append({"type": "rect", "yref": "paper", **span, **look, "label": label})
+    return marks

@@ -1,0 +1,70 @@
+"""A page: sections of text, tables and charts, rendered to HTML that needs no network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader
+
+from apiserver.model.objects import Obj
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    colours: Sequence[str] = ()  # of the columns after the first
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    caption: str = ""
+    points: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    charts: Sequence[Obj] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.points or self.tables or self.charts)
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
+
+
+def render_sections(sections: Sequence[Section]) -> str:
+    return _templates().get_template("sections.html").render(sections=list(filter(None, sections)))
+
+
+def render_page(title: str, sections: Sequence[Section], refresh_from: str = "") -> str:
+    """With `refresh_from`, the page fetches new sections from that path for as long as it is open."""
+    assets = files(__package__) / "assets"
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            sections=list(filter(None, sections)),
+            refresh_from=refresh_from,
+            style=(assets / "page.css").read_text(encoding="utf-8"),
+            scripts=[_plotly(), (assets / "page.js").read_text(encoding="utf-8")],
+        )
+    )
+
+
+def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+    path.write_text(render_page(title, sections), encoding="utf-8")
+
+
+def _plotly() -> str:
+    """Only its JavaScript is used, so the package is found but not imported."""
+    spec = find_spec("plotly")
+    assert spec and spec.origin
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

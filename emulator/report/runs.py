@@ -1,0 +1,49 @@
+"""The report of one run, or of several side by side."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from emulator.measure.headlines import UNKNOWN, headlines
+from emulator.measure.result import Result
+from emulator.report import charts, conflicts, over_time
+from emulator.report.findings import findings
+from emulator.report.over_time import Run
+from emulator.report.page import Section, Table, write_page
+
+
+def write_report(path: Path, title: str, results: Mapping[str, Result]) -> None:
+    write_page(path, title, sections_of(results))
+
+
+def sections_of(results: Mapping[str, Result]) -> list[Section]:
+    pens = charts.pens([result["model"] for result in results.values()])
+    runs = [Run(name, result, pen) for (name, result), pen in zip(results.items(), pens, strict=True)]
+    specimens = list(conflicts.specimens(runs))
+    return [
+        Section("Findings", points=findings(results)),
+        Section("Figures", tables=[_figures(runs)]),
+        Section(
+            "Time to start",
+            "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started.",
+            charts=over_time.start_times(runs),
+        ),
+        Section("Over time", charts=list(over_time.series(runs))),
+        Section(
+            "Nodes",
+            "How full each node was, by the resource of which its running pods requested the largest share.",
+            charts=list(over_time.heat_maps(runs)),
+        ),
+        Section("Who lost to whom", charts=list(conflicts.who_lost(runs))),
+        Section("One conflict", points=[story for story, _ in specimens], charts=[chart for _, chart in specimens]),
+    ]
+
+
+def _figures(runs: list[Run]) -> Table:
+    columns = [
+        {"clock": run.result["clock"], "seed": UNKNOWN if run.result["seed"] is None else str(run.result["seed"])}
+        | headlines(run.result)
+        for run in runs
+    ]
+    labels = dict.fromkeys(label for column in columns for label in column)
+    rows = [[label, *(column.get(label, UNKNOWN) for column in columns)] for label in labels]
+    return Table(["", *(run.name for run in runs)], rows, [run.pen.colour for run in runs])

@@ -1,0 +1,53 @@
+"""Reads what `--out` saved, and lays it out as one report."""
+
+import csv
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from apiserver.model.fields import InputError
+from emulator.measure.result import Result, read_saved
+from emulator.report.curves import Chart
+from emulator.report.page import Section
+from emulator.report.runs import sections_of
+from emulator.report.sweep import FORMAT_VERSION, sweep_sections
+from schedulers.concurrency import MODELS
+
+MAX_RUNS = 40
+
+
+def sections_from(folders: list[Path]) -> list[Section]:
+    folders = list(dict.fromkeys(folder.parent if folder.is_file() else folder for folder in folders))
+    sweeps = [folder for folder in folders if (folder / "sweep.json").is_file()]
+    runs = [run for folder in folders if folder not in sweeps for run in _runs_in(folder)]
+    if len(runs) > MAX_RUNS:
+        raise InputError(f"{len(runs)} runs are past the limit of {MAX_RUNS} side by side. Use `schedlab sweep`")
+    try:
+        sections = sections_of(_named({folder: Result.load(folder) for folder in runs})) if runs else []
+        for folder in sweeps:
+            sweep = read_saved(folder / "sweep.json", FORMAT_VERSION, ("title", "charts", "runs"))
+            drawn = sweep_sections(sweep["runs"], [Chart(**chart) for chart in sweep["charts"]])
+            sections += drawn if len(folders) == 1 else [replace(s, title=f"{folder}: {s.title}") for s in drawn]
+    except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{', '.join(map(str, folders))}: the files are not as schedlab saved them: {cause}") from None
+    return sections
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    if (folder / "result.json").is_file():
+        return [folder]
+    order = {model: index for index, model in enumerate(MODELS)}
+    runs = sorted((path.parent for path in folder.glob("*/result.json")), key=lambda p: (order.get(p.name, 99), p))
+    if not runs:
+        raise InputError(f"{folder}: holds no result.json or sweep.json. Save a run there with --out")
+    return runs
+
+
+def _named(results: dict[Path, Result]) -> dict[str, Result]:
+    """By their folders' names where those tell them apart, else by their paths."""
+    uses = Counter(folder.resolve().name for folder in results)
+    names = {folder: name if uses[name := folder.resolve().name] == 1 else str(folder) for folder in results}
+    return {names[folder]: result for folder, result in results.items()}
