@@ -1,20 +1,39 @@
 """Which processes each concurrency model needs for a set of schedulers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from apiserver.client.context import Component, Context
 from apiserver.model.node import Node
+from apiserver.model.shape import DEFAULT_SCHEDULER
 from schedulers.concurrency.allocator import Allocator
 from schedulers.concurrency.monolithic import Monolithic, SharedTurn
 from schedulers.concurrency.partitioned import Partitioned, Slices
 from schedulers.concurrency.shared_state import SharedState
 from schedulers.concurrency.two_level import TwoLevel
 from schedulers.concurrency.unchecked_binding import UncheckedBinding
+from schedulers.election import Candidate
 from schedulers.process import MakeModel, SchedulerProcess
-from schedulers.settings import Concurrency, Replica, SchedulerSpec
+from schedulers.settings import Concurrency, Election, Replica, SchedulerSpec
+from schedulers.swaps import Swaps
 
-Processes = dict[str, Callable[[Context], Component]]  # by name; each pickles
+Make = Callable[[Context], Component]
+Processes = dict[str, Make]  # by name; each pickles
+
+
+class Seat(NamedTuple):
+    """The work of one active process, and the processes that may do it: the first, then its standbys."""
+
+    replicas: list[Replica]
+    processes: list[str]
+    election: Election | None
+
+    @property
+    def names(self) -> list[str]:
+        """What a fault may call it."""
+        return [name for replica in self.replicas for name in (replica.scheduler.name, replica.name)]
 
 
 def replicas_of(scheduler: SchedulerSpec) -> list[Replica]:
@@ -23,26 +42,59 @@ def replicas_of(scheduler: SchedulerSpec) -> list[Replica]:
     return [Replica(scheduler, index, count) for index in range(count)]
 
 
-def deploy(concurrency: Concurrency, schedulers: list[SchedulerSpec], nodes: list[Node]) -> Processes:
+def seats_of(concurrency: Concurrency, schedulers: list[SchedulerSpec]) -> list[Seat]:
     replicas = [replica for scheduler in schedulers for replica in replicas_of(scheduler)]
+    if concurrency.model != "monolithic":
+        return [_seat(each.name, [each], each.scheduler.standbys, _election_of(each)) for each in replicas]
+    election = next(filter(None, (scheduler.election for scheduler in schedulers)), None)
+    return [_seat("monolith", replicas, max((each.standbys for each in schedulers), default=0), election)]
+
+
+def deploy(
+    concurrency: Concurrency, schedulers: list[SchedulerSpec], nodes: list[Node], swaps: Swaps | None = None
+) -> Processes:
+    seats, processes = seats_of(concurrency, schedulers), Processes()
+    if concurrency.model == "two-level":
+        processes["allocator"] = partial(Allocator, settings=concurrency.offers)
+    make_model = _model(concurrency, [replica for seat in seats for replica in seat.replicas], nodes)
+    first_in_line: dict[tuple[str, str], str] = {}  # by Lease
+    for seat in sorted(seats, key=lambda seat: DEFAULT_SCHEDULER not in seat.names):
+        if seat.election:
+            first_in_line.setdefault((seat.election.namespace, seat.election.lease), seat.processes[0])
+    for seat in seats:
+        make: Make = partial(_scheduler, replicas=seat.replicas, make_model=make_model, swaps=swaps or {})
+        for name in seat.processes:
+            first = name in first_in_line.values()
+            elected = seat.election and partial(Candidate, make=make, process=name, election=seat.election, first=first)
+            processes[name] = elected or make
+    return processes
+
+
+def _seat(name: str, replicas: list[Replica], standbys: int, election: Election | None) -> Seat:
+    spares = (f"scheduler/{name}/standby-{number}" for number in range(standbys))
+    return Seat(replicas, [f"scheduler/{name}", *spares], election)
+
+
+def _election_of(replica: Replica) -> Election | None:
+    """Replicas are all active, so each has a Lease of its own. The first keeps the plain name."""
+    election = replica.scheduler.election
+    return replace(election, lease=f"{election.lease}.{replica.index}") if election and replica.index else election
+
+
+def _model(concurrency: Concurrency, replicas: list[Replica], nodes: list[Node]) -> MakeModel | None:
+    """None for `monolithic`, whose models share a turn that is made in their process."""
     match concurrency.model:
         case "monolithic":
-            return {"scheduler/monolith": partial(_monolith, replicas=replicas)}
+            return None
         case "partitioned":
-            return _one_each(replicas, partial(Partitioned, slices=Slices(replicas, nodes)))
+            return partial(Partitioned, slices=Slices(replicas, nodes))
         case "two-level":
-            return {"allocator": partial(Allocator, settings=concurrency.offers)} | _one_each(replicas, TwoLevel)
+            return TwoLevel
         case "shared-state":
-            return _one_each(replicas, SharedState)
-    return _one_each(replicas, UncheckedBinding)
+            return SharedState
+    return UncheckedBinding
 
 
-def _monolith(context: Context, replicas: list[Replica]) -> Component:
-    return SchedulerProcess(context, replicas, partial(Monolithic, shared=SharedTurn(context.clock)))
-
-
-def _one_each(replicas: list[Replica], make_model: MakeModel) -> Processes:
-    return {
-        f"scheduler/{replica.name}": partial(SchedulerProcess, replicas=[replica], make_model=make_model)
-        for replica in replicas
-    }
+def _scheduler(context: Context, replicas: list[Replica], make_model: MakeModel | None, swaps: Swaps) -> Component:
+    make_model = make_model or partial(Monolithic, shared=SharedTurn(context.clock))
+    return SchedulerProcess(context, replicas, make_model, swaps)

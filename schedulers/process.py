@@ -7,13 +7,14 @@ from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed
 from schedulers.loop import SchedulingLoop
 from schedulers.settings import Replica
+from schedulers.swaps import Swaps, follow
 
 MakeModel = Callable[[Context, Replica, CellFeed], Model]
 
 
 class SchedulerProcess:
-    def __init__(self, context: Context, replicas: list[Replica], make_model: MakeModel) -> None:
-        self._context = context
+    def __init__(self, context: Context, replicas: list[Replica], make_model: MakeModel, swaps: Swaps) -> None:
+        self._context, self._replicas, self._swaps = context, replicas, swaps
         self._feed = CellFeed(context)
         self._models = [make_model(context, replica, self._feed) for replica in replicas]
         self._loops = [
@@ -22,8 +23,10 @@ class SchedulerProcess:
         ]
 
     async def start(self) -> None:
-        for loop in self._loops:
+        for replica, loop in zip(self._replicas, self._loops, strict=True):
             await loop.engine.start()
+            if configs := self._swaps.get(name := replica.scheduler.name):
+                await follow(self._context, name, configs, loop.engine.reconfigure)
         await self._feed.start()
         for model, loop in zip(self._models, self._loops, strict=True):
             await model.start()

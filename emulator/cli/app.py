@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from emulator.cli import cluster, examples, ray_nodes, runs
+from emulator.cli import cluster, examples, ray_nodes, report, runs
+from emulator.cli.allowed_hosts import with_allowed_hosts
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
 
@@ -17,10 +18,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (runs.run, runs.compare, cluster.up, cluster.apiserver, cluster.status, examples.examples):
-    app.command()(command)
-for command in (ray_nodes.ray_head, ray_nodes.ray_worker):
-    app.command()(command)
+app.command()(with_allowed_hosts(runs.run))
+app.command()(with_allowed_hosts(runs.compare))
+app.command()(with_allowed_hosts(cluster.up))
+app.command()(with_allowed_hosts(cluster.apiserver))
+app.command()(cluster.status)
+app.command()(report.report)
+app.command()(examples.examples)
+app.command()(ray_nodes.ray_head)
+app.command()(ray_nodes.ray_worker)
 
 
 def main() -> None:

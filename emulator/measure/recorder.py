@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct, json
 
 from apiserver.model.change import Change
-from apiserver.model.kinds import KINDS, PODS
+from apiserver.model.kinds import KINDS, LEASES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.pod import parse_pod
 from apiserver.model.samples import Sample
@@ -14,14 +14,18 @@ from apiserver.registry.commits import Commit
 from apiserver.registry.watch_cache import WatchCache
 from emulator.measure import conflicts
 from emulator.measure.clash import ClashMeter
+from emulator.measure.deadlocks import DeadlockMeter
 from emulator.measure.digest import DigestMeter
 from emulator.measure.events import EventLog
+from emulator.measure.fairness import FairnessMeter
+from emulator.measure.faults import FaultMeter
 from emulator.measure.heat import HeatMeter
 from emulator.measure.invariants import InvariantChecker
 from emulator.measure.jobs import JobMeter
 from emulator.measure.lag import LagMeter
 from emulator.measure.loops import LoopMeter
 from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.placement import PlacementMeter
 from emulator.measure.plan import Plan
 from emulator.measure.pods import PodMeter
 from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
@@ -52,6 +56,7 @@ class Recorder:
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
         self._series = Grid(self._state, MAX_STEPS, first_step=0.001)
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
+        self._faults = FaultMeter(plan, self.pods, self.conflicts)
         self._meters: list[Meter] = [
             self.pods,
             self._jobs,
@@ -60,12 +65,16 @@ class Recorder:
             self._checker,
             self._loops,
             schedulers,
+            PlacementMeter(plan, schedulers),
+            FairnessMeter(plan, self._lives, self._utilization.allocatable),
+            DeadlockMeter(plan, self._lives),
             UsageMeter(plan, self._utilization),
             DigestMeter(plan),
             EventLog(plan),
             LagMeter(plan),
             self._clash,
             self._heat,
+            self._faults,
             *more_meters,
         ]
         self._created, self._bound, self._started, self._ended, self._committed = map(
@@ -82,10 +91,16 @@ class Recorder:
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         if changes:
-            self._last_change = changes[-1].time
+            now = changes[-1].time
+            if changes[-1].resource != LEASES or any(change.resource != LEASES for change in changes):
+                self._last_change = now  # a leader's renewals are not progress
             for grid in (self._series, self._heat.grid):
-                if self._last_change > grid.next_due:
-                    grid.advance(self._last_change)
+                if now > grid.next_due:
+                    grid.advance(now)
+            if now >= self._faults.next_due:
+                self._faults.advance(now)
+        elif commits:
+            self._faults.advance(commits[-1].time)
         for commit in commits:
             for judge in self._committed:
                 judge(commit)
@@ -115,7 +130,7 @@ class Recorder:
             "simulatedSeconds": rounded(end),
             "wallSeconds": None,
             "endedBy": None,
-            "incomplete": self._incomplete,
+            "incomplete": self._incomplete or self._faults.lost_samples,
             "notes": [note for meter in self._meters for note in meter.notes(end)],
             **self._checker.audit(end, self._cache.objects(PODS), unfinished, self.pods.counts),
         }

@@ -56,7 +56,7 @@ def _ranking(results: Mapping[str, Result]) -> Iterator[str]:
             yield f"Every run started {percent(most)} of the {name} jobs."
         else:
             best, worst = (_listed([run for run in shares if shares[run] == share]) for share in (most, least))
-            yield f"The most {name} jobs started under {best} ({percent(most)}), the fewest under {worst} ({percent(least)})."
+            yield f"{best} started the most {name} jobs ({percent(most)}), and {worst} the fewest ({percent(least)})."
         medians = {run: runs[run]["toStart"]["p50"] for run in shares if shares[run] >= most * _NEARLY_ALL > 0}
         if len({seconds(median) for median in medians.values()}) > 1:
             ranked = ", ".join(f"{run} {seconds(medians[run])}" for run in sorted(medians, key=medians.__getitem__))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import UNKNOWN, number
+from emulator.measure.headlines import UNKNOWN, has_lagged, number
 from emulator.report import charts
 from emulator.report.curves import (
     Chart,
@@ -41,7 +41,7 @@ def sweep_sections(runs: list[Obj], wanted: Sequence[Chart]) -> list[Section]:
     points = [point for chart, curves in drawn for point in _findings(chart, curves)]
     if failed := len(runs) - len(done):
         points.append(f"{failed} of {len(runs)} runs failed, and are left out.")
-    if lagged := sum(any("lagged" in note for note in run["result"]["notes"]) for run in done):
+    if lagged := sum(has_lagged(run["result"]) for run in done):
         points.append(f"{lagged} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts.")
     figures = [figure for chart, curves in drawn for figure in (_surfaces if chart.surface else _lines)(chart, curves)]
     return [
@@ -139,7 +139,8 @@ def _findings(chart: Chart, curves: Curves) -> Iterator[str]:
     if chart.objective is not None and not chart.surface:
         firsts = ((key, next((p for p in points if p.mean > chart.objective), None)) for key, points in curves.items())
         passed = [name_of((*key, (chart.x, point.x))) for key, point in firsts if point]
-        yield f"It {'first passes' if passed else 'never passes'} {number(chart.objective)}{' at ' * bool(passed)}{'; '.join(passed)}."
+        bound = number(chart.objective)
+        yield f"It first passes {bound} at {'; '.join(passed)}." if passed else f"It never passes {bound}."
 
 
 def _shown(point: Point) -> str:

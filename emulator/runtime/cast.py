@@ -8,6 +8,7 @@ from emulator.controllers.submitter import Submitter
 from emulator.controllers.timeline import TimelinePlayer
 from emulator.measure.plan import Plan
 from emulator.scenario.scenario import Scenario
+from emulator.scenario.timeline import swaps_of
 from kubelet.fleet import Fleet
 from schedulers.deployment import Processes, deploy, replicas_of
 
@@ -16,7 +17,7 @@ def processes_of(scenario: Scenario) -> Processes:
     return {
         "kubelets": partial(Fleet, start_latency=scenario.latency.start),
         "controllers": Controllers,
-        **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes),
+        **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
     }
 
 

@@ -4,6 +4,7 @@ import asyncio
 import gc
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 from apiserver.client.client import Latency
@@ -12,11 +13,13 @@ from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import StuckError, VirtualLoop
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
+from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress, Recorder
 from emulator.measure.result import Result
 from emulator.runtime.cast import Player, plan_of, processes_of
 from emulator.runtime.errors import RunError
 from emulator.runtime.referee import Referee
+from emulator.runtime.virtual_stage import VirtualStage
 from emulator.scenario.scenario import Scenario
 
 OnProgress = Callable[[Progress], None]
@@ -32,11 +35,14 @@ class VirtualCluster:
         self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed)
         self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)
         self.registry.observers.append(self.recorder)
-        self.contexts: dict[str, Context] = {}
-        self._clients: list[InProcessClient] = []
+        self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
+        self._chaos_clock = self.loop.clock()
         self.finish(self._set_up())
-        for client in self._clients:
-            client.latency = scenario.latency
+        self.stage.set_latency(scenario.latency)
+
+    @property
+    def contexts(self) -> dict[str, Context]:
+        return self.stage.contexts
 
     def finish(self, work: Coroutine[Any, Any, None]) -> None:
         """Run the loop until `work` is done."""
@@ -44,22 +50,23 @@ class VirtualCluster:
             self.registry.clock.spawn(work).add_done_callback(lambda _: self.loop.stop())
         self.loop.run()
 
+    def is_played(self) -> bool:
+        """Whether the scenario has nothing more to submit, and no fault to strike or lift."""
+        return not (self.contexts["scenario"].clock.awaited or self._chaos_clock.awaited)
+
     def close(self) -> None:
         self.loop.close()
 
     async def _set_up(self) -> None:
         await self.registry.open()
         for reply in await self.registry.handle(self.scenario.setup):
-            reply.result()
-        components = [make(self._context(name)) for name, make in processes_of(self.scenario).items()]
-        await asyncio.gather(*(component.start() for component in components))
-        await Player(self._context("scenario"), self.scenario).start()
-
-    def _context(self, name: str) -> Context:
-        clock = self.loop.clock()
-        self._clients.append(InProcessClient(self.registry, clock, Latency(0.0, 0.0)))
-        self.contexts[name] = Context(self._clients[-1], clock, self.scenario.seed)
-        return self.contexts[name]
+            if not reply.ok:
+                raise RunError(reply.body["message"])
+        processes, clock = processes_of(self.scenario), self._chaos_clock
+        await asyncio.gather(*(self.stage.launch(name, make) for name, make in processes.items()))
+        await self.stage.launch("scenario", partial(Player, scenario=self.scenario))
+        direct = Context(InProcessClient(self.registry, clock, Latency(0.0, 0.0)), clock, self.scenario.seed)
+        await start_chaos(direct, self.stage, self.scenario, list(processes))
 
 
 def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None) -> Result:
@@ -75,7 +82,7 @@ def _play(scenario: Scenario, on_progress: OnProgress) -> Result:
         def run_to(until: float | None) -> None:
             while not loop.run(until, _TIMERS_BETWEEN_REPORTS):
                 on_progress(progress := recorder.progress(loop.now))
-                referee.check_progress(progress, not cluster.contexts["scenario"].clock.awaited)
+                referee.check_progress(progress, cluster.is_played())
 
         try:
             while (at := referee.next_look()) is not None:

@@ -16,6 +16,7 @@ from apiserver.model.requests import Request
 from apiserver.model.shape import DEFAULT_SCHEDULER
 from apiserver.model.yaml_text import read_documents
 from emulator.examples import find_scenario
+from emulator.scenario.cautions import warn_of_idle_settings
 from emulator.scenario.expectations import Expectation, read_expectations
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.nodes import read_nodes
@@ -25,6 +26,7 @@ from emulator.scenario.rehearsal import rehearse
 from emulator.scenario.resolved import resolved_document
 from emulator.scenario.schedulers import read_concurrency, read_schedulers
 from emulator.scenario.source import Source
+from emulator.scenario.targets import check_targets
 from emulator.scenario.timeline import Step, read_timeline
 from emulator.scenario.workloads import Workload, read_workloads
 from schedulers.engines import engine_class
@@ -34,7 +36,7 @@ API_VERSION = "schedlab/v1"
 
 _KEYS = (
     *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "latency", "nodes"),
-    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect"),
+    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep"),
 )
 
 ScenarioLike = str | PathLike[str] | Mapping[str, Any]
@@ -67,6 +69,11 @@ def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenari
     return _read(document, source)
 
 
+def sweep_section(given: ScenarioLike) -> Field:
+    """What `schedlab sweep` is to vary and draw. A single run does not read it."""
+    return _open(given)[0]["sweep"]
+
+
 def _open(given: ScenarioLike) -> tuple[Field, Source]:
     if isinstance(given, Mapping):
         return Field.of(dict(given), "scenario"), Source(Path())
@@ -94,13 +101,15 @@ def _read(document: Field, source: Source) -> Scenario:
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     pool_nodes = read_nodes(document["nodes"], source)
     manifests = read_manifests(document["manifests"], source)
-    timeline = read_timeline(document["timeline"], duration, source)
+    timeline = read_timeline(document["timeline"], duration, source, schedulers)
     expectations = read_expectations(document["expect"], duration)
 
     more_nodes, bound = rehearse(manifests, workloads, timeline, seed)
     nodes = [parse_node(raw) for raw in pool_nodes] + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
+    check_targets(document, timeline, concurrency, schedulers, nodes, source)
+    warn_of_idle_settings(document, schedulers, nodes, source)
     setup = [
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),

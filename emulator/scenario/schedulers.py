@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from apiserver.model.fields import Field
 from apiserver.model.shape import DEFAULT_SCHEDULER
+from emulator.scenario import elections
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.nodes import read_resources
 from emulator.scenario.source import Source
@@ -35,9 +36,11 @@ def read_concurrency(section: Field) -> Concurrency:
 
 def read_schedulers(section: Field, concurrency: Concurrency, source: Source) -> list[SchedulerSpec]:
     entries = section.entries()
-    schedulers = [_read_scheduler(entry.only(*_KEYS, *remedies.KEYS), concurrency, source) for entry in entries]
+    schedulers = [
+        _read_scheduler(entry.only(*_KEYS, *elections.KEYS, *remedies.KEYS), concurrency, source) for entry in entries
+    ]
     refuse_repeats(entries, [scheduler.name for scheduler in schedulers])
-    return schedulers
+    return elections.with_elections(entries, schedulers, source)
 
 
 def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
