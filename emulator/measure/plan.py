@@ -10,4 +10,5 @@ class Plan(Struct):
     warmup: float = 0.0
     until: float | None = None
     replicas: dict[str, list[str]] = {}  # by scheduler
+    outsiders: list[str] = []  # schedulers that the user runs
     workloads: list[str] = []

@@ -40,5 +40,6 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         warmup=scenario.warmup,
         until=scenario.duration,
         replicas={spec.name: [replica.name for replica in replicas_of(spec)] for spec in scenario.schedulers},
+        outsiders=[outsider.name for outsider in scenario.outsiders],
         workloads=[workload.name for workload in scenario.workloads if not workload.prefill],
     )

@@ -7,6 +7,7 @@ from typing import Any
 from apiserver.client.client import Latency
 from apiserver.model.duration import format_duration
 from apiserver.model.objects import Obj, merge_patch
+from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
@@ -37,6 +38,8 @@ def resolved_document(
         {"name": spec.name, "replicas": spec.replicas}
         | entry
         | {"engine": spec.engine, "thinkTime": _durations(asdict(spec.think_time))}
+        if spec.engine != EXTERNAL
+        else {"name": spec.name} | entry
         for spec, entry in zip(schedulers, document["schedulers"] or (), strict=True)
     ]
     resolved: Obj = _absolute(merge_patch(defaults, document) | {"schedulers": entries}, source, False)

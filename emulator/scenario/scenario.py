@@ -8,6 +8,7 @@ from typing import Any
 
 from apiserver.client.client import Latency
 from apiserver.model import requests
+from apiserver.model.cluster_settings import settings_requests
 from apiserver.model.fields import Field, InputError
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import Node, parse_node
@@ -20,16 +21,16 @@ from emulator.scenario.cautions import warn_of_idle_settings
 from emulator.scenario.expectations import Expectation, read_expectations
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.nodes import read_nodes
+from emulator.scenario.outsiders import EXTERNAL, Outsider, read_outsiders
 from emulator.scenario.overrides import apply_override
 from emulator.scenario.prefill import place_prefill
 from emulator.scenario.rehearsal import rehearse
 from emulator.scenario.resolved import resolved_document
-from emulator.scenario.schedulers import read_concurrency, read_schedulers
+from emulator.scenario.schedulers import names_under, read_concurrency, read_schedulers
 from emulator.scenario.source import Source
 from emulator.scenario.targets import check_targets
 from emulator.scenario.timeline import Step, read_timeline
 from emulator.scenario.workloads import Workload, read_workloads
-from schedulers.engines import engine_class
 from schedulers.settings import Concurrency, SchedulerSpec
 
 API_VERSION = "schedlab/v1"
@@ -49,7 +50,8 @@ class Scenario:
     warmup: float
     latency: Latency
     concurrency: Concurrency
-    schedulers: list[SchedulerSpec]
+    schedulers: list[SchedulerSpec]  # those that the run starts
+    outsiders: list[Outsider]
     workloads: list[Workload]
     nodes: list[Node]  # at time 0
     setup: list[Request]  # creates all that exists at time 0
@@ -97,7 +99,7 @@ def _read(document: Field, source: Source) -> Scenario:
     latency = Latency(**{key: field.duration() for key, field in given.items() if field.given})
     concurrency = read_concurrency(document["concurrency"])
     schedulers = read_schedulers(document["schedulers"], concurrency, source)
-    names = [name for each in schedulers for name in engine_class(each.engine).names_under(each.name, each.config)]
+    names = [name for scheduler in schedulers for name in names_under(scheduler)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     pool_nodes = read_nodes(document["nodes"], source)
     manifests = read_manifests(document["manifests"], source)
@@ -111,6 +113,7 @@ def _read(document: Field, source: Source) -> Scenario:
     check_targets(document, timeline, concurrency, schedulers, nodes, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     setup = [
+        *settings_requests(check_bindings=concurrency.model == "shared-state"),
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),
         *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, seed)),
@@ -122,7 +125,8 @@ def _read(document: Field, source: Source) -> Scenario:
         warmup=warmup,
         latency=latency,
         concurrency=concurrency,
-        schedulers=schedulers,
+        schedulers=[scheduler for scheduler in schedulers if scheduler.engine != EXTERNAL],
+        outsiders=read_outsiders(document["schedulers"]),
         workloads=workloads,
         nodes=nodes,
         setup=setup,

@@ -1,5 +1,6 @@
 """The `concurrency:` and `schedulers:` sections."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from apiserver.model.fields import Field
@@ -7,6 +8,7 @@ from apiserver.model.shape import DEFAULT_SCHEDULER
 from emulator.scenario import elections
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.nodes import read_resources
+from emulator.scenario.outsiders import EXTERNAL, is_external, read_external
 from emulator.scenario.source import Source
 from schedulers.concurrency import MODELS, remedies
 from schedulers.engine import ConfigSource
@@ -43,6 +45,13 @@ def read_schedulers(section: Field, concurrency: Concurrency, source: Source) ->
     return elections.with_elections(entries, schedulers, source)
 
 
+def names_under(scheduler: SchedulerSpec) -> Sequence[str]:
+    """The values of spec.schedulerName that it answers to."""
+    if scheduler.engine == EXTERNAL:
+        return [scheduler.name]
+    return engine_class(scheduler.engine).names_under(scheduler.name, scheduler.config)
+
+
 def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
     return replace(
         concurrency,
@@ -53,6 +62,8 @@ def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
 
 
 def _read_scheduler(entry: Field, concurrency: Concurrency, source: Source) -> SchedulerSpec:
+    if is_external(entry):
+        return read_external(entry, concurrency, source)
     name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), read_engine(entry["engine"], source.folder)
     think = entry["thinkTime"].only("job", "task")
     sharded = entry["sharding"].choice(("hash", "none"), "hash") == "hash"
