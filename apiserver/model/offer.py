@@ -7,9 +7,9 @@ from apiserver.model.objects import EMPTY, Obj
 HOLDER_LABEL = "schedlab/holder"
 
 
-def new_ask(scheduler: str, replica: str, holder: str) -> Obj:
+def new_ask(scheduler: str, replica: str, holder: str, name: str) -> Obj:
     return {
-        "metadata": {"generateName": f"{holder}-", "labels": {HOLDER_LABEL: holder}},
+        "metadata": {"name": name, "labels": {HOLDER_LABEL: holder}},
         "spec": {"scheduler": scheduler, "replica": replica, "renewals": 0},
     }
 

@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 
 from emulator.cli import tables
@@ -19,7 +19,7 @@ from emulator.measure.result import Result
 if TYPE_CHECKING:
     from emulator.measure import recorder
 
-EXIT_BROKEN = 3
+EXIT_FAILED, EXIT_BROKEN = 1, 3
 
 _WIDTH_IN_A_PIPE = 200
 
@@ -47,12 +47,21 @@ def progress_bar(name: str, duration: float | None) -> Iterator[Callable[["recor
         bar.update(task, total=1, completed=1)
 
 
+@contextmanager
+def count_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
+    """Gives the function to call as each one ends."""
+    columns = TextColumn(what), BarColumn(30), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
+        task = bar.add_task(what, total=total)
+        yield lambda: bar.advance(task)
+
+
 def show_result(result: Result, output: Format) -> None:
     if output == Format.JSON:
         print(result.to_json())
     else:
         print_tables(*tables.of_one(result))
-    _conclude({"": result})
+    conclude({"": result})
 
 
 def show_comparison(results: Mapping[str, Result], output: Format) -> None:
@@ -60,7 +69,7 @@ def show_comparison(results: Mapping[str, Result], output: Format) -> None:
         print(json.dumps(results, indent=2))
     else:
         print_tables(tables.side_by_side(results))
-    _conclude({f"{name}: ": result for name, result in results.items()})
+    conclude({f"{name}: ": result for name, result in results.items()})
 
 
 def print_tables(*shown: Table) -> None:
@@ -72,13 +81,14 @@ def print_tables(*shown: Table) -> None:
         console.print(table)
 
 
-def _conclude(results: Mapping[str, Result]) -> None:
+def conclude(results: Mapping[str, Result], failures: Sequence[str] = ()) -> None:
+    """A run that failed outweighs one that broke an expectation."""
     for prefix, result in results.items():
         for note in result["notes"]:
             say(f"note: {prefix}{note}")
         if result["incomplete"]:
             say(f"note: {prefix}The result is incomplete: part of the run was not recorded.")
     broken = [f"broken: {prefix}{text}" for prefix, result in results.items() for text in result.broken]
-    if broken:
-        say("\n".join(broken))
-        raise typer.Exit(EXIT_BROKEN)
+    if broken or failures:
+        say("\n".join([*broken, *failures]))
+        raise typer.Exit(EXIT_FAILED if failures else EXIT_BROKEN)

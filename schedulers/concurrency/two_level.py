@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from http import HTTPStatus
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from apiserver.client.clock import Signal, Timer
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
+from apiserver.model.errors import ApiError
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.offer import HOLDER_LABEL, Room, hoarded_pods, is_granted, new_ask, pods_version
@@ -31,8 +33,8 @@ class TwoLevel(Model):
         self._ask = ""  # the name of the Offer that is wanted or held
         self._renewal: Timer | None = None
         self._period = replica.scheduler.concurrency.offers.timeout / _RENEWALS_PER_TIMEOUT
-        mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
-        self._offers = Informer(context, OFFERS, unparsed, self._offer_changed, mine, self._news.wake)
+        self._mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
+        self._offers = Informer(context, OFFERS, unparsed, self._offer_changed, self._mine, self._news.wake)
         feed.after_pods.append(self._news.wake)
 
     async def start(self) -> None:
@@ -71,15 +73,27 @@ class TwoLevel(Model):
 
     async def _next_offer(self) -> Obj:
         while True:
-            ask = new_ask(self.replica.scheduler.name, self.replica.name, self._holder)
-            created = (await self.context.client.call(requests.create(OFFERS, ask)))["metadata"]
-            self._ask = created["name"]
-            while self._offers.version < int(created["resourceVersion"]):
+            asked_at = await self._ask_again()
+            while self._offers.version < asked_at:
                 await self._news.wait()
             while offer := self._offers.objects.get(self._ask):  # if it vanishes, ask again
                 if is_granted(offer) and self.cell.version >= pods_version(offer):
                     return offer
                 await self._news.wait()
+
+    async def _ask_again(self) -> int:
+        """Gives the version that shows the ask. It is named here, so that a resent one makes no second."""
+        client, replica = self.context.client, self.replica
+        self._ask = f"{self._holder}-{stable_hash(f'{self._ask}/{self.context.clock.now()}'):016x}"
+        ask = new_ask(replica.scheduler.name, replica.name, self._holder, self._ask)
+        try:
+            stored = await client.call(requests.create(OFFERS, ask))
+        except ApiError as error:
+            if error.code != HTTPStatus.CONFLICT:
+                raise
+            listing = await client.call(requests.Request("list", OFFERS, options=self._mine))
+            stored = next((each for each in listing["items"] if each["metadata"]["name"] == self._ask), None)
+        return int(stored["metadata"]["resourceVersion"]) if stored else 0
 
     def _renew_later(self, offer: Obj, number: int) -> None:
         def renew() -> None:
