@@ -82,8 +82,8 @@ class Result(Figures):
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, source in self.files.items():
             if not (isinstance(source, Path) and source.resolve() == Path(folder, name).resolve()):
-                with self.open(name) as contents, Path(folder, name).open("wb") as file:
-                    shutil.copyfileobj(contents.buffer, file)
+                with self.open(name) as contents, Path(folder, name).open("w", encoding="utf-8", newline="") as file:
+                    shutil.copyfileobj(contents, file)
         # Last, so that a folder with a result is whole.
         Path(folder, "result.json").write_text(self.to_json() + "\n", encoding="utf-8")
 

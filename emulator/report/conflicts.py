@@ -58,8 +58,8 @@ def _timeline(run: Run, clash: Obj) -> Obj:
     def lane(name: str, steps: list[tuple[float | None, str, str]], colour: str) -> Obj:
         known = [((time - origin) / size, said, symbol) for time, said, symbol in steps if time is not None]
         times, words, symbols = zip(*known, strict=True)
-        look = {"mode": "lines+markers+text", "textposition": "top center", "cliponaxis": False}
-        marks = {"text": list(map(charts.text, words)), "marker": {"size": 12, "symbol": symbols}}
+        look: Obj = {"mode": "lines+markers+text", "textposition": "top center", "cliponaxis": False}
+        marks: Obj = {"text": list(map(charts.text, words)), "marker": {"size": 12, "symbol": symbols}}
         return charts.line(name, times, [charts.text(name)] * len(times), charts.Pen(colour, "solid"), **look, **marks)
 
     lanes = [

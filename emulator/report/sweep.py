@@ -79,9 +79,13 @@ def _lines(chart: Chart, curves: Curves) -> Iterator[Obj]:
             traces.append({"name": charts.text(name_of(key)), "x": x, "y": means} | bars)
         crosses += [(place[point.x], point.mean) for point in points if point.marked]
     if crosses and chart.mark:
-        look = {"mode": "markers", "marker": {"symbol": "x-thin", "size": 14, "line": {"width": 2, "color": "#1d2430"}}}
+        look: Obj = {
+            "mode": "markers",
+            "marker": {"symbol": "x-thin", "size": 14, "line": {"width": 2, "color": "#1d2430"}},
+        }
+        across, up = zip(*crosses, strict=True)
         said = f"{split_path(chart.mark)[-1]} above 0"
-        traces.append(charts.line(said, *zip(*crosses, strict=True), charts.Pen("#1d2430", "solid"), **look))  # type: ignore[call-arg]
+        traces.append(charts.line(said, across, up, charts.Pen("#1d2430", "solid"), **look))
     if chart.objective is not None:
         ends = [min(place.values()), max(place.values())] if numbers else list(place.values())
         traces.append(charts.line("objective", ends, [chart.objective] * len(ends), charts.Pen("#555555", "dot")))
@@ -99,7 +103,13 @@ def _band(chart: Chart, name: str, x: list[float], points: list[Point], pen: cha
     """Figures are never negative, so a band stops at 0 or, on a logarithmic axis, well below its mean."""
     high = [point.mean + (point.half_width or 0) for point in points]
     low = [max(point.mean - (point.half_width or 0), point.mean / 100 if chart.log_y else 0) for point in points]
-    look = {"fill": "toself", "fillcolor": f"{pen.colour}26", "mode": "none", "hoverinfo": "skip", "showlegend": False}
+    look: Obj = {
+        "fill": "toself",
+        "fillcolor": f"{pen.colour}26",
+        "mode": "none",
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
     return charts.line(name, x + x[::-1], high + low[::-1], pen, **look)
 
 
