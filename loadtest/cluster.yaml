@@ -1,0 +1,7 @@
+# A cluster for Locust's default load: small enough, with enough schedulers, for them to get in each other's way.
+apiVersion: schedlab/v1
+kind: Scenario
+nodes:
+  - {name: node, count: 16, capacity: {cpu: 4, memory: 16Gi}}
+schedulers:
+  - {name: default-scheduler, replicas: 4, thinkTime: {task: 40ms}}

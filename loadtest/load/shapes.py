@@ -1,0 +1,21 @@
+"""The curve that --shape names, as Locust wants it."""
+
+from locust import LoadTestShape
+
+from loadtest.load.curves import CURVES, Load
+
+_DEFAULT_USERS = 10  # the fewest that have every kind in its right share
+
+
+class ChosenShape(LoadTestShape):
+    use_common_options = True
+
+    def tick(self) -> tuple[int, float] | None:
+        assert self.runner
+        options, now = self.runner.environment.parsed_options, self.get_run_time()  # type: ignore[no-untyped-call]
+        assert options
+        if options.run_time and now >= options.run_time:
+            return None
+        users = _DEFAULT_USERS if options.num_users is None else options.num_users
+        load = Load(users, options.spawn_rate or users, options.run_time, options.steps, options.period)
+        return CURVES[options.shape](load, now), max(users, 1)  # the curve sets the slope, so each change is at once
