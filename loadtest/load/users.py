@@ -122,7 +122,9 @@ class WatchUser(ClusterUser):
         listed = self.client.get(f"{pods}?limit=1", name="pods, before a watch")
         if listed.status_code != 200:
             return
-        query = f"watch=true&timeoutSeconds={_WATCH_SECONDS}&resourceVersion={listed.json()['metadata']['resourceVersion']}"
+        query = (
+            f"watch=true&timeoutSeconds={_WATCH_SECONDS}&resourceVersion={listed.json()['metadata']['resourceVersion']}"
+        )
         began = time.perf_counter()
         try:
             with cluster().open("GET", f"{pods}?{query}") as events:
