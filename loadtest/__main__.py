@@ -16,7 +16,7 @@ def main() -> int:
     parser.add_argument("--model", help="in place of the scenario's concurrency model")
     parser.add_argument("--web", action="store_true", help="serve Locust's page, and wait there for a start")
     options, for_locust = parser.parse_known_args()
-    model = ["--set", f"concurrency.model={options.model}"] if options.model else []
+    model = ["--model", options.model] if options.model else []
     mode = [] if options.web else ["--headless", "--only-summary"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"Starting a cluster from {options.scenario}", file=sys.stderr)

@@ -26,7 +26,12 @@ Server = Annotated[
 
 
 def up(
-    scenario: Annotated[str | None, Argument(help="Default: ten nodes and default-scheduler.")] = None,
+    scenario: Annotated[
+        str | None, Argument(envvar="SCHEDLAB_SCENARIO", help="Default: ten nodes and default-scheduler.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", envvar="SCHEDLAB_MODEL", help="In place of the scenario's concurrency model.")
+    ] = None,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
     out: opt.Out = None,
@@ -49,7 +54,8 @@ def up(
     from emulator.scenario.scenario import load_scenario
 
     live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed, listen, advertise, tls, server)
-    loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(overrides or (), seed))
+    changes = [*([f"concurrency.model={model}"] if model else []), *(overrides or ())]
+    loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed))
     for warning in loaded.warnings:
         console.warn(warning)
     saving.prepare(out)

@@ -45,9 +45,10 @@ class Run:
 
     def report(self) -> list[str]:
         pods, waiting = self._pods, len(self._pods.waiting)
-        lost = "unknown, as the watch lost its place" if pods.gaps else f"{pods.created - pods.ran - waiting:,}"
+        lost = "an unknown number" if pods.gaps else f"{pods.created - pods.ran - waiting:,}"
         return [
-            f"Pods: {pods.created:,} created, {pods.ran:,} ran, {waiting:,} still waiting. Ended without running: {lost}.",
+            f"Pods: {pods.created:,} created, {pods.ran:,} ran, {waiting:,} still waiting, {lost} ended unstarted.",
+            *([f"The watch on pods lost its place {pods.gaps} times, so some are missing above."] if pods.gaps else []),
             f"Conflicts in this run{f', under {self._model}' if self._model else ''}:",
             *conflict_table(self._counts, read_counts(cluster())),
         ]
