@@ -1,0 +1,126 @@
+"""The loop that most controllers share: when an object needs a look, bring the world in line with it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from apiserver.client.clock import Timer
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.errors import ApiError
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
+from apiserver.model.requests import Reply, Request
+from emulator.controllers.caches import Caches
+from emulator.controllers.retries import Retries
+
+FIRST_RETRY_SECONDS = 0.005
+LONGEST_RETRY_SECONDS = 1000.0
+
+
+class Reconciler(ABC):
+    """An object's syncs never overlap, and each starts from caches that show the last one's writes.
+
+    So a controller remembers nothing that it could not read again after a restart.
+    """
+
+    resource: ClassVar[str]
+    source: ClassVar[str]  # of its events
+
+    def __init__(self, context: Context, caches: Caches) -> None:
+        self.context, self.clock, self.caches = context, context.clock, caches
+        self.objects = caches.watch(self.resource, self.changed)
+        self._retries = Retries(self.clock, caches, self.enqueue, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
+        self._planned: dict[tuple[str, bool], tuple[float, Timer]] = {}
+        self._syncing: dict[str, dict[str, int]] = {}  # by key: the last version written of each resource
+        self._again: set[str] = set()
+
+    @abstractmethod
+    async def sync(self, obj: Obj) -> None:
+        """An ApiError makes it run again, after a backoff."""
+
+    def changed(self, old: Obj | None, new: Obj | None) -> None:
+        if new is not None:
+            self.enqueue(key_of(new))
+        elif old is not None:
+            self._retries.forget(key := key_of(old))
+            self._unplan(key, background=False)
+            self._unplan(key, background=True)
+
+    def enqueue(self, key: str, delay: float = 0.0, background: bool = False) -> None:
+        """Of several wishes the earliest holds, so a sync has to plan again whatever it still waits for."""
+        due, planned = self.clock.now() + delay, self._planned.get((key, background))
+        if key in self.objects and (planned is None or due < planned[0]):
+            self._unplan(key, background)
+            timer = self.clock.call_at(due, self._begin, key, background, background=background)
+            self._planned[key, background] = due, timer
+
+    async def write(self, owner: Obj, *batch: Request) -> list[Reply]:
+        """Send requests for the owner's sync. Refusals are returned."""
+        client, written = self.context.client, self._syncing[key_of(owner)]
+        replies = await asyncio.gather(*map(client.send, batch))
+        for request, reply in zip(batch, replies, strict=True):
+            seen = reply
+            if reply.code == 409:  # the cache is behind, so the next sync waits for what is there now
+                name = request.name or request.body["metadata"]["name"]
+                seen = await client.send(Request("get", request.resource, request.namespace, name))
+            if seen.ok and (version := (seen.body.get("metadata") or EMPTY).get("resourceVersion")):
+                written[request.resource] = max(written.get(request.resource, 0), int(version))
+        return replies
+
+    async def change(self, owner: Obj, *batch: Request) -> None:
+        """Write, and raise at a refusal. An object that is gone needs no change."""
+        for reply in await self.write(owner, *batch):
+            if reply.code != 404:
+                reply.result()
+
+    async def report(self, obj: Obj, status: Obj) -> None:
+        """Merge into the status, if that changes it. None removes a field."""
+        before = obj.get("status") or {}
+        if _without_zeros(merge_patch(before, status)) != _without_zeros(before):
+            await self.change(obj, requests.patch_status(self.resource, obj, status))
+
+    def event(self, about: Obj, reason: str, message: str, type_: str = "Normal") -> None:
+        self.context.emit_event(about, type_, reason, message, self.source)
+
+    def _unplan(self, key: str, background: bool) -> None:
+        if planned := self._planned.pop((key, background), None):
+            planned[1].cancel()
+
+    def _begin(self, key: str, background: bool) -> None:
+        del self._planned[key, background]
+        if key in self._syncing:
+            self._again.add(key)
+        else:
+            self._syncing[key] = {}
+            self.clock.spawn(self._work(key))
+
+    async def _work(self, key: str) -> None:
+        await self.caches.synced.wait()
+        try:
+            if obj := self.objects.get(key):
+                await self.sync(obj)
+            self._retries.forget(key)
+        except ApiError as error:
+            if error.code == 409:
+                self.enqueue(key, FIRST_RETRY_SECONDS)
+            else:
+                self._retries.failed(key)
+        for resource, version in self._syncing[key].items():
+            await self.caches.catch_up(resource, version)
+        del self._syncing[key]
+        if key in self._again:
+            self._again.remove(key)
+            self.enqueue(key)
+
+
+def is_deleted(obj: Obj) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def count_of(obj: Obj, field: str) -> int:
+    """A number in the status, where zero is often left out."""
+    return int((obj.get("status") or EMPTY).get(field) or 0)
+
+
+def _without_zeros(status: Obj) -> Obj:
+    return {key: value for key, value in status.items() if value}

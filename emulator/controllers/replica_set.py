@@ -1,0 +1,89 @@
+"""The ReplicaSet controller: so many active pods, no more and no fewer."""
+
+from collections import Counter
+
+from apiserver.client.context import Context
+from apiserver.model.errors import ApiError
+from apiserver.model.kinds import REPLICA_SETS
+from apiserver.model.objects import EMPTY, Obj, condition_of, controller_of, key_of
+from apiserver.model.pod import JOB, JOB_SIZE, Pod
+from emulator.controllers.caches import Caches
+from emulator.controllers.pod_owner import BURST_REPLICAS, STATUS_BATCH_SECONDS, Brood, PodOwner, pod_from
+from emulator.controllers.reconciler import is_deleted
+from emulator.controllers.retries import RequestBudget
+from emulator.controllers.scale_down import least_valuable_first
+
+
+class ReplicaSetController(PodOwner):
+    """A failed pod is replaced with no backoff. Only the limit on requests holds such a loop back, as upstream."""
+
+    resource, kind, source = REPLICA_SETS, "ReplicaSet", "replicaset-controller"
+
+    def __init__(self, context: Context, caches: Caches) -> None:
+        super().__init__(context, caches)
+        self._budget = RequestBudget()
+        self._held_back: Counter[str] = Counter()  # replacements that wait for the budget, by key
+
+    def lost(self, key: str, pod: Pod) -> None:
+        now = self.clock.now()
+        if pod.finished and not pod.terminating and (slot := self._budget.next_slot(now)) > now:
+            self._held_back[key] += 1
+            self.clock.call_at(slot, self._let_through, key)
+            self.enqueue(key, STATUS_BATCH_SECONDS)
+        else:
+            self.enqueue(key)
+
+    def _let_through(self, key: str) -> None:
+        self._held_back[key] -= 1
+        if not self._held_back[key]:
+            del self._held_back[key]
+        self.enqueue(key)
+
+    async def sync(self, obj: Obj) -> None:
+        if (brood := await self.claim(obj)) is None:
+            return
+        status = self._status(obj, brood)
+        excess = 0 if is_deleted(obj) else len(brood.active) - obj["spec"]["replicas"]
+        try:
+            if excess > 0:
+                ranked = least_valuable_first(brood.active.values(), self._related(obj), self.clock.unix_time())
+                await self.delete_pods(obj, ranked[:excess])
+            elif (missing := min(-excess - self._held_back[key_of(obj)], BURST_REPLICAS)) > 0:
+                await self.create_pods(obj, [self._new_pod(obj, brood) for _ in range(missing)])
+        except ApiError as error:
+            if error.code != 409:
+                await self.report(obj, status | {"conditions": [self._failure(obj, excess, error)]})
+            raise
+        await self.report(obj, status)
+
+    def _new_pod(self, replica_set: Obj, brood: Brood) -> Obj:
+        spec = replica_set["spec"]
+        labels = (spec["template"].get("metadata") or EMPTY).get("labels") or EMPTY
+        size = EMPTY if JOB in labels or JOB_SIZE in labels else {JOB_SIZE: str(spec["replicas"])}
+        return pod_from(spec["template"], replica_set, self.new_name(replica_set, brood), annotations=size)
+
+    def _related(self, replica_set: Obj) -> list[Pod]:
+        """The active pods of all ReplicaSets that have the same controller."""
+        owner = controller_of(replica_set)
+        siblings = [each for each in self.objects.values() if controller_of(each) == owner] if owner else []
+        return [pod for each in siblings for pod in self.broods[each["metadata"]["uid"]].active.values()]
+
+    def _status(self, replica_set: Obj, brood: Brood) -> Obj:
+        labels = ((replica_set["spec"]["template"].get("metadata") or EMPTY).get("labels") or EMPTY).items()
+        return {
+            "replicas": len(brood.active),
+            "fullyLabeledReplicas": sum(labels <= pod.labels.items() for pod in brood.active.values()) or None,
+            "readyReplicas": len(brood.ready) or None,
+            "availableReplicas": len(self.available(replica_set, brood)) or None,
+            "observedGeneration": replica_set["metadata"].get("generation"),
+            "conditions": None,
+        }
+
+    def _failure(self, replica_set: Obj, excess: int, error: ApiError) -> Obj:
+        return condition_of(replica_set, "ReplicaFailure") or {
+            "type": "ReplicaFailure",
+            "status": "True",
+            "reason": "FailedDelete" if excess > 0 else "FailedCreate",
+            "message": error.message,
+            "lastTransitionTime": self.clock.timestamp(),
+        }
