@@ -1,13 +1,14 @@
 """The controllers that every cluster runs, as one process."""
 
-from apiserver.client.context import Component, Context
-from emulator.controllers.job import JobController
+from apiserver.client.context import Context
+from emulator.controllers.built_in import add_built_in_controllers
+from emulator.controllers.caches import Caches
 
 
 class Controllers:
     def __init__(self, context: Context) -> None:
-        self._controllers: list[Component] = [JobController(context)]
+        self._caches = Caches(context)
+        add_built_in_controllers(context, self._caches)
 
     async def start(self) -> None:
-        for controller in self._controllers:
-            await controller.start()
+        await self._caches.start()
