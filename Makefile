@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(TOOLS)/bin:$(PATH)
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo test lint tools bench
+.PHONY: install demo test lint tools bench load
 
 install: $(VENV)/installed
 
@@ -27,6 +27,11 @@ tools:
 bench: $(VENV)/installed-dev tools
 	$(BIN)/python -m loadtest.bench $(ONLY)
 
+# make load MODEL=shared-state SHAPE=burst USERS=40 TIME=1m
+load: $(VENV)/installed-load
+	$(BIN)/python -m loadtest $(if $(MODEL),--model $(MODEL)) $(if $(SCENARIO),--scenario "$(SCENARIO)") \
+		$(if $(SHAPE),--shape $(SHAPE)) $(if $(USERS),--users $(USERS)) $(if $(TIME),--run-time $(TIME)) $(ARGS)
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "schedlab needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -34,6 +39,10 @@ $(BIN)/pip:
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) .
 	@touch $@
+
+$(VENV)/installed-load: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[loadtest]'
+	@touch $@ $(VENV)/installed
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
