@@ -1,7 +1,6 @@
 """Bindings, plain and checked."""
 
-from collections.abc import Collection, Container, Sequence
-from random import Random
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,14 +9,14 @@ from apiserver.model.errors import bad_request, conflict, invalid
 from apiserver.model.fit import misfit
 from apiserver.model.kinds import OFFERS, PODS
 from apiserver.model.objects import EMPTY, Obj, conditions_with
-from apiserver.model.offer import Room, hoarded_pods, is_granted
+from apiserver.model.offer import Room, is_granted
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources, add_resources
-from apiserver.model.randomness import new_uid
 from apiserver.model.requests import Request
 from apiserver.model.transaction import Placement, Transaction, Verdict, fell_back_to
 from apiserver.registry.head import Head
-from apiserver.registry.ledger import Ledger
+from apiserver.registry.hoards import close_offer, hoards_beside
+from apiserver.registry.victims import preempt, victims_for
 
 
 class Commit(NamedTuple):
@@ -191,80 +190,3 @@ class _Judge:
         status = {**raw["status"], "conditions": conditions_with(raw, scheduled)}
         status.pop("nominatedNodeName", None)
         return {**raw, "spec": {**raw["spec"], "nodeName": node}, "status": status}
-
-
-def hoards_beside(head: Head, offer: Obj) -> list[Obj]:
-    """Those of the offer's holder."""
-    replica = offer["spec"]["replica"]
-    return [each for each in head.tables[OFFERS].values() if hoarded_pods(each) and each["spec"]["replica"] == replica]
-
-
-def close_offer(head: Head, offer: Obj, wanted: dict[str, str]) -> None:
-    """The offer is answered, and its holder keeps room for the `wanted` pods and for no others."""
-    pods = head.ledger.pods
-    kept = {key: node for key, node in wanted.items() if key in pods and not pods[key].node}
-    hoards = hoards_beside(head, offer)
-    if kept and not any(hoarded_pods(hoard) == kept for hoard in hoards):
-        hoard = _hoard(head, offer, kept)
-        head.put(OFFERS, hoard["metadata"]["name"], hoard)
-    for each in (*(hoard for hoard in hoards if hoarded_pods(hoard) != kept), offer):
-        head.remove(OFFERS, each["metadata"]["name"], {**each, "status": {"podsVersion": head.pods_version}})
-
-
-def _hoard(head: Head, offer: Obj, kept: dict[str, str]) -> Obj:
-    by_node: dict[str, Resources] = {}
-    for key, node in kept.items():
-        add_resources(by_node.setdefault(node, {}), head.ledger.pods[key].shape.requests)
-    resources = dict.fromkeys(name for amounts in by_node.values() for name in amounts)
-    metadata = offer["metadata"]
-    return {
-        **offer,
-        "metadata": {**metadata, "name": f"{metadata['name']}-kept", "uid": new_uid(Random(metadata["uid"]))},
-        "spec": {**offer["spec"], "renewals": 0, "hoard": kept},
-        "status": {
-            "nodes": list(by_node),
-            "room": {name: [amounts.get(name, 0) for amounts in by_node.values()] for name in resources},
-        },
-    }
-
-
-def victims_for(ledger: Ledger, pod: Pod, placement: Placement, taken: Container[str]) -> list[Pod]:
-    """Those of the named victims that must still go, in the order given. None goes in vain."""
-    node, load, going = ledger.nodes.get(placement.node), ledger.loads[placement.node], []
-    if node is None:
-        return []
-    for key, uid in placement.victims:
-        if not misfit(pod, node, load):
-            break
-        victim = ledger.pods.get(key)
-        if victim is None or victim.uid != uid or victim.finished or uid in taken or victim in going:
-            continue
-        if victim.node == node.name and victim.shape.priority < pod.shape.priority:
-            load.remove(victim)
-            going.append(victim)
-    fits = not misfit(pod, node, load)
-    for victim in going:
-        load.add(victim)
-    return going if fits else []
-
-
-def preempt(head: Head, victim: Pod, by: str) -> None:
-    """With no grace: its room is in use again from this moment."""
-    now, metadata = head.clock.timestamp(), victim.raw["metadata"]
-    condition = {
-        "type": "DisruptionTarget",
-        "status": "True",
-        "reason": "PreemptionByScheduler",
-        "message": f"{by}: preempting to accommodate a higher priority pod",
-        "lastTransitionTime": now,
-    }
-    status = {"phase": "Failed", "reason": "Preempted", "conditions": conditions_with(victim.raw, condition)}
-    ended = {
-        **victim.raw,
-        "metadata": {**metadata, "deletionTimestamp": now, "deletionGracePeriodSeconds": 0},
-        "status": victim.raw["status"] | status,
-    }
-    if metadata.get("finalizers"):
-        head.put(PODS, victim.key, ended, by)
-    else:
-        head.remove(PODS, victim.key, ended)
