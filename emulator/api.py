@@ -8,6 +8,7 @@ from emulator.measure.result import Result
 from emulator.runtime.errors import RunError
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.virtual import OnProgress, run_virtual
+from emulator.scenario.outsiders import OUTSIDERS_MODELS
 from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
 from schedulers.concurrency import MODELS
 
@@ -51,7 +52,17 @@ def with_seed(overrides: Sequence[str], seed: int | None) -> list[str]:
 
 
 def under_each_model(scenario: ScenarioLike, overrides: Sequence[str]) -> dict[str, Scenario]:
-    return {model: load_scenario(scenario, [*overrides, f"concurrency.model={model}"]) for model in MODELS}
+    """With an external scheduler, under only those that it can run under."""
+
+    def under(model: str) -> Scenario:
+        return load_scenario(scenario, [*overrides, f"concurrency.model={model}"])
+
+    last = {model: under(model) for model in OUTSIDERS_MODELS}
+    if not (outsiders := last[OUTSIDERS_MODELS[0]].outsiders):
+        return {model: last.get(model) or under(model) for model in MODELS}
+    for variant in last.values():
+        variant.warnings.append(f"{outsiders[0].place}: is external, so only {' and '.join(last)} are compared")
+    return last
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from apiserver.model.cluster_settings import checks_bindings
 from apiserver.model.errors import bad_request, conflict, invalid
 from apiserver.model.fit import misfit
-from apiserver.model.kinds import OFFERS, PODS
+from apiserver.model.kinds import CLUSTER_SETTINGS, OFFERS, PODS
 from apiserver.model.objects import EMPTY, Obj, conditions_with
 from apiserver.model.offer import Room, is_granted
 from apiserver.model.pod import Pod
@@ -67,7 +68,7 @@ def earlier_answers(head: Head, transaction: Transaction) -> list[str]:
 
 
 def plain_binding(head: Head, request: Request) -> Commit:
-    """The `binding` subresource. It does not look at the node, nor even whether there is one."""
+    """The `binding` subresource. It looks at the node only if the cluster's settings say so."""
     raw = head.get(PODS, request.namespace, request.name)
     metadata = request.body.get("metadata") or EMPTY
     if metadata.get("name", request.name) != request.name:
@@ -76,7 +77,8 @@ def plain_binding(head: Head, request: Request) -> Commit:
     if not node or not isinstance(node, str):
         raise invalid("Binding", request.name, "target.name", "Required value")
     placement = Placement(request.namespace, request.name, metadata.get("uid") or "", node)
-    transaction = Transaction(raw["spec"]["schedulerName"], [[placement]])
+    checked = checks_bindings(head.tables[CLUSTER_SETTINGS])
+    transaction = Transaction(raw["spec"]["schedulerName"], [[placement]], "fine" if checked else "none")
     return Commit(head.clock.now(), transaction, _Judge(head, transaction, None).settle([placement]))
 
 
@@ -88,8 +90,13 @@ def binding_refusal(head: Head, request: Request) -> Exception:
         cause = f'pod {pod.name} is already assigned to node "{pod.node}"'
     elif pod.shape.gated:
         cause = f"pod {pod.name} has non-empty .spec.schedulingGates"
-    else:
+    elif (request.body.get("metadata") or EMPTY).get("uid") not in (None, "", pod.uid):
         cause = f"Precondition failed: UID in object meta: {pod.uid}"
+    elif node := head.ledger.nodes.get(request.body["target"]["name"]):
+        rejection = misfit(pod, node, head.ledger.loads[node.name])
+        cause = f'pod {pod.name} does not fit node "{node.name}"' + (f": {rejection.message}" if rejection else "")
+    else:
+        cause = f'node "{request.body["target"]["name"]}" not found'
     return conflict("pods/binding", pod.name, cause)
 
 

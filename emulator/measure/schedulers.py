@@ -35,7 +35,7 @@ class SchedulerMeter(Meter):
 
     def figures(self, end: float) -> Obj:
         planned = {replica for replicas in self.plan.replicas.values() for replica in replicas}
-        outsiders = {name: [name] for name in sorted(self.tallies) if name not in planned}
+        outsiders = {name: [name] for name in sorted({*self.tallies, *self.plan.outsiders}) if name not in planned}
         schedulers = {
             name: {
                 **self._summary(replicas, end, replicas[0] in planned),
