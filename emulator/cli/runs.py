@@ -1,9 +1,11 @@
 """`schedlab run` and `schedlab compare`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emulator.cli import options as opt
+from emulator.cli import sweeps
 
 if TYPE_CHECKING:
     from emulator.measure.result import Result
@@ -27,19 +29,23 @@ def run(
 ) -> None:
     """Run a scenario once."""
     from emulator import api
-    from emulator.cli import console
+    from emulator.cli import console, saving
     from emulator.scenario.scenario import load_scenario
 
     live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
-    (result,) = _play({loaded.concurrency.model: loaded}, clock, live, {loaded.concurrency.model: out}).values()
-    console.show_result(result, output)
+    model = loaded.concurrency.model
+    results = _play({model: loaded}, clock, live, {model: out})
+    saving.report(Path(scenario).stem, results, out)
+    console.show_result(results[model], output)
 
 
 def compare(
     scenario: opt.ScenarioName,
     clock: opt.Clock = opt.ClockName.VIRTUAL,
     seed: opt.Seed = None,
+    seeds: sweeps.Seeds = None,
+    workers: sweeps.Workers = None,
     overrides: opt.Overrides = None,
     out: opt.Out = None,
     output: opt.Output = opt.Format.TABLE,
@@ -52,11 +58,22 @@ def compare(
 ) -> None:
     """Run a scenario under all five concurrency models."""
     from emulator import api
-    from emulator.cli import console
+    from emulator.cli import console, saving
 
     live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
     variants = api.under_each_model(scenario, api.with_seed(overrides or (), seed))
+    if workers is not None and (seeds is None or clock == "real"):
+        console.warn("--workers has no effect but with --seeds on the virtual clock")
+    if seeds is not None:
+        from emulator.experiments.study import plan_study
+
+        _warn_of_live_options(clock, replace(live, ray_address=None))
+        vary = [f"concurrency.model={','.join(variants)}"]
+        study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
+        sweeps.compare_seeds(replace(study, warnings=_common_warnings(variants)), out, output, workers, clock, live)
+        return
     results = _play(variants, clock, live, {name: out / name if out else None for name in variants})
+    saving.report(Path(scenario).stem, results, out)
     console.show_comparison(results, output)
 
 
@@ -67,14 +84,9 @@ def _play(
     from emulator import api
     from emulator.cli import console, saving
 
-    # A warning that holds for some variants only is about the difference between them.
-    for warning in next(iter(variants.values())).warnings:
-        if all(warning in variant.warnings for variant in variants.values()):
-            console.warn(warning)
-    if clock == "virtual" and live != api.LiveOptions():
-        console.warn(
-            "--port, --state-dir, --store, --etcd, --ray-address and --speed have no effect without --clock real"
-        )
+    for warning in _common_warnings(variants):
+        console.warn(warning)
+    _warn_of_live_options(clock, live)
     for folder in folders.values():
         saving.prepare(folder)
     results = {}
@@ -84,3 +96,19 @@ def _play(
                 results[name] = play(variant, on_progress)
             saving.save(results[name], folders[name])
     return results
+
+
+def _common_warnings(variants: dict[str, "Scenario"]) -> list[str]:
+    """A warning that holds for some variants only is about the difference between them, unless it is of a slice."""
+    found = dict.fromkeys(warning for variant in variants.values() for warning in variant.warnings)
+    return [each for each in found if "the slice of" in each or all(each in v.warnings for v in variants.values())]
+
+
+def _warn_of_live_options(clock: str, live: "LiveOptions") -> None:
+    from emulator import api
+    from emulator.cli import console
+
+    if clock == "virtual" and live != api.LiveOptions():
+        console.warn(
+            "--port, --state-dir, --store, --etcd, --ray-address and --speed have no effect without --clock real"
+        )

@@ -62,4 +62,4 @@ def _warn_of_empty_slices(
         if empty := [replica.name for replica in replicas_of(scheduler) if replica.name not in owners]:
             more = f" and {len(empty) - _REPLICAS_NAMED} more" if len(empty) > _REPLICAS_NAMED else ""
             named = ", ".join(empty[:_REPLICAS_NAMED]) + more
-            source.warn(entry, f"the slice of {named} has no nodes, so its jobs wait until it is dealt one")
+            source.warn(entry, f"under partitioned, the slice of {named} has no nodes, so its jobs cannot start")

@@ -1,0 +1,160 @@
+"""For each model and replica count, the highest arrival rate that keeps an objective."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from apiserver.model.fields import Field, InputError
+from apiserver.model.objects import Obj
+from emulator.experiments.limits import Limit, limit_of
+from emulator.experiments.load import MAX_JOBS, arrival_rate, at_rate
+from emulator.experiments.objective import Objective
+from emulator.measure.intervals import interval
+from emulator.measure.meter import rounded
+from emulator.runtime.errors import RunError
+from emulator.runtime.tasks import Executor, Failure
+from emulator.runtime.virtual import run_virtual
+from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
+from schedulers.concurrency import MODELS
+
+LOWEST_FACTOR, HIGHEST_FACTOR = 1 / 64, 1024.0
+PRECISION = 1.05  # the search ends when the rate that missed is within this of the rate that was kept
+NOT_REACHED = "not reached"
+
+
+class Ceiling(NamedTuple):
+    """As multiples of the scenario's own rate."""
+
+    kept: float  # 0: not even the lowest rate keeps the objective
+    missed: float | None  # None: the highest rate that could be tried keeps it
+    limit: Limit | None
+
+
+@dataclass(eq=False)
+class Candidate:
+    model: str
+    replicas: int
+    overrides: list[str]
+    ceilings: dict[int, Ceiling] = field(default_factory=dict)  # by seed
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    scenario: ScenarioLike
+    objective: Objective
+    workloads: list[str]  # whose arrivals are scaled
+    rate: float  # theirs together, in jobs a second
+    seeds: range
+    candidates: list[Candidate]
+    warnings: list[str]
+
+
+def pose(
+    scenario: ScenarioLike,
+    objective: Objective,
+    replicas: Sequence[int],
+    seeds: int = 1,
+    overrides: Sequence[str] = (),
+    models: Sequence[str] = (),
+    workloads: Sequence[str] = (),
+    schedulers: Sequence[str] = (),
+) -> Question:
+    """An empty choice of models, workloads or schedulers means all. Raises InputError."""
+    base = load_scenario(scenario, overrides)
+    rates = {each.name: rate for each in base.workloads if (rate := arrival_rate(each))}
+    if not rates:
+        raise InputError("advise raises the arrival rate, and no workload has one. Give a workload `arrivals`")
+    scaled, multiplied = _chosen(workloads, list(rates), "--workload"), [each.name for each in base.schedulers]
+    multiplied = [str(multiplied.index(name)) for name in _chosen(schedulers, multiplied, "--scheduler")]
+    candidates = [
+        Candidate(
+            model,
+            count,
+            [*overrides, f"concurrency.model={model}", *(f"schedulers.{i}.replicas={count}" for i in multiplied)],
+        )
+        for model in _chosen(models, MODELS, "--model")
+        for count in ([1] if model == "monolithic" else sorted(set(replicas)))
+    ]
+    warnings = [load_scenario(scenario, candidate.overrides).warnings for candidate in candidates]
+    common = [warning for warning in warnings[0] if all(warning in others for others in warnings)]
+    tried = range(base.seed, base.seed + Field(seeds, "--seeds").integer(least=1, most=1000))
+    return Question(scenario, objective, scaled, sum(rates[name] for name in scaled), tried, candidates, common)
+
+
+def answer(question: Question, execute: Executor, on_search: Callable[[], None] = lambda: None) -> list[Obj]:
+    """Best first. Among equals, the one with fewer replicas leads."""
+    searches = [(candidate, seed) for seed in question.seeds for candidate in question.candidates]
+
+    def calls() -> Iterator[Callable[[], Ceiling]]:
+        for candidate, seed in searches:
+            scenario = load_scenario(question.scenario, [*candidate.overrides, f"seed={seed}"])
+            yield partial(find_ceiling, scenario, question.workloads, question.objective)
+
+    for index, outcome in execute(calls()):
+        candidate, seed = searches[index]
+        if isinstance(outcome, Failure):
+            candidate.error = outcome.cause
+        else:
+            candidate.ceilings[seed] = outcome
+        on_search()
+    rows = [_row(candidate, question.rate) for candidate in question.candidates]
+    rows.sort(key=lambda row: (row["factor"] is None, -(row["factor"] or 0), row["replicas"]))
+    return [{"rank": rank, **row} for rank, row in enumerate(rows, 1)]
+
+
+def find_ceiling(scenario: Scenario, workloads: list[str], objective: Objective) -> Ceiling:
+    """Doubles or halves the rate until the objective is between two rates, and then bisects."""
+    found, factor = Ceiling(0.0, None, None), 1.0
+    while LOWEST_FACTOR <= factor <= HIGHEST_FACTOR:
+        loaded = at_rate(scenario, workloads, factor, objective.seconds)
+        if loaded.jobs > MAX_JOBS:
+            if factor == 1:
+                raise RunError(f"the scenario has more than {MAX_JOBS:,} jobs. Give it a shorter duration")
+            break
+        result = run_virtual(loaded.scenario)
+        if not sum(result["workloads"][name]["jobs"] for name in workloads):
+            if factor == 1:
+                raise RunError("no job arrives between the warm-up and the end")
+            break
+        if all(map(objective.is_kept_by, result["workloads"].values())):
+            found = found._replace(kept=factor)
+        else:
+            limit = limit_of(result, objective.tolerance, loaded.arrivals_end, scenario.warmup)
+            found = Ceiling(found.kept, factor, limit)
+        if found.missed is None or not found.kept:
+            factor = factor * 2 if found.kept else factor / 2
+        elif found.missed / found.kept > PRECISION:
+            factor = math.sqrt(found.kept * found.missed)
+        else:
+            break
+    return found
+
+
+def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:
+    return list(dict.fromkeys(Field(name, flag).choice(known) for name in given) or known)
+
+
+def _row(candidate: Candidate, rate: float) -> Obj:
+    ceilings = dict(sorted(candidate.ceilings.items()))
+    factor, half = interval(each.kept for each in ceilings.values()) if ceilings else (None, None)
+    limits = [each.limit for each in ceilings.values() if each.limit]
+    name = Counter(limit.name for limit in limits).most_common(1)[0][0] if limits else NOT_REACHED
+    shown = next((limit for limit in limits if limit.name == name), None)
+    return {
+        "model": candidate.model,
+        "replicas": candidate.replicas,
+        "rate": None if factor is None else rounded(factor * rate),
+        "interval": None if half is None else rounded(half * rate),
+        "factor": rounded(factor),
+        "atLeast": any(each.missed is None for each in ceilings.values()),
+        "limit": name if ceilings else None,
+        "busyness": shown and shown.busyness,
+        "conflictRate": shown and shown.conflict_rate,
+        "utilization": shown and shown.utilization,
+        "seeds": [{"seed": seed, "kept": rounded(c.kept), "missed": rounded(c.missed)} for seed, c in ceilings.items()],
+        "error": candidate.error,
+    }

@@ -1,0 +1,125 @@
+"""What a sweep is to run and to draw: the scenario's `sweep:` section, with the command line laid over it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from apiserver.model.fields import Field, InputError
+from emulator.experiments.figures import check_figure
+from emulator.experiments.grid import Axis, Point, assignment, label, parse_vary, points_of, read_axis, read_value
+from emulator.report.sweep import Chart
+from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario, sweep_section
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    scenario: ScenarioLike
+    overrides: list[str]  # at every point
+    axes: list[Axis]
+    points: list[Point]
+    seeds: range
+    charts: list[Chart]
+    figures: list[str]  # paths in a result, for the table; none: the usual ones
+    warnings: list[str]
+
+    def load(self, point: Point, seed: int | None = None) -> Scenario:
+        more = [] if seed is None else [f"seed={seed}"]
+        try:
+            return load_scenario(self.scenario, [*self.overrides, *point.overrides, *more])
+        except InputError as error:
+            raise InputError(_as_varied(str(error), point)) from None
+
+
+def plan_study(
+    scenario: ScenarioLike,
+    vary: Sequence[str] = (),
+    seeds: int | None = None,
+    overrides: Sequence[str] = (),
+    figures: Sequence[str] = (),
+    own_section: bool = True,
+) -> Study:
+    """Every point is loaded, so that bad input is refused before anything runs."""
+    section = sweep_section(scenario) if own_section else Field(None, "")
+    section.only("title", "seeds", "set", "vary", "charts", "figures")
+    own = [read_axis(name, given) for name, given in section["vary"].items()]
+    axes = _laid_over(own, [parse_vary(text) for text in vary], overrides)
+    count = section["seeds"].integer(1, least=1) if seeds is None else Field(seeds, "--seeds").integer(least=1)
+    if not axes and count == 1 and seeds is None:
+        raise InputError("there is nothing to sweep. Give --vary PATH=A,B or --seeds N")
+    if (runs := count * math.prod(len(axis.values) for axis in axes)) > MAX_RUNS:
+        raise InputError(f"the sweep has {runs:,} runs, which is past the limit of {MAX_RUNS:,}")
+    charts = [_read_chart(entry, [axis.name for axis in own]) for entry in section["charts"].entries()]
+    named = [Field(path, "--figure") for path in figures] or section["figures"].entries()
+    study = Study(
+        title=section["title"].text("Sweep" if isinstance(scenario, Mapping) else Path(scenario).stem),
+        scenario=scenario,
+        overrides=[*(assignment(path, value.plain()) for path, value in section["set"].items()), *overrides],
+        axes=axes,
+        points=points_of(axes),
+        seeds=range(count),
+        charts=charts,
+        figures=[check_figure(each) for each in named] or _drawn(charts),
+        warnings=[],
+    )
+    first = study.load(study.points[0])
+    # A warning that holds at some points only is about the difference between them.
+    warnings = first.warnings
+    for point in study.points[1:]:
+        others = {_cause(warning) for warning in study.load(point).warnings}
+        warnings = [warning for warning in warnings if _cause(warning) in others]
+    warnings = [_as_varied(warning, study.points[0]) for warning in warnings]
+    return replace(study, seeds=range(first.seed, first.seed + count), warnings=warnings)
+
+
+def _laid_over(own: list[Axis], varied: list[Axis], overrides: Sequence[str]) -> list[Axis]:
+    """`--vary` replaces the values of an axis of its name, and `--set` pins it to one."""
+    axes = {axis.name: axis for axis in own}
+    for text in overrides:
+        path, _, value = text.partition("=")
+        if path in axes and axes[path].cases is None:
+            axes[path] = Axis(path, [read_value(value, f"--set {text}")])
+    for index, axis in enumerate(varied):
+        source = f"--vary {axis.name}"
+        if any(axis.name == earlier.name for earlier in varied[:index]):
+            raise InputError(f"{source}: is given twice. Put all its values in one --vary")
+        if axis.name in axes and (cases := axes[axis.name].cases):
+            axis = Axis(axis.name, [Field(label(value), source).choice(cases) for value in axis.values], cases)
+        axes[axis.name] = axis
+    return list(axes.values())
+
+
+def _read_chart(entry: Field, axes: list[str]) -> Chart:
+    entry.only("title", "x", "y", "xLabel", "yLabel", "log", "objective", "mark", "surface")
+    log = entry["log"].choice(("none", "x", "y", "xy"), "none")
+    return Chart(
+        title=entry["title"].text(),
+        x=entry["x"].choice(axes),
+        y=check_figure(entry["y"]),
+        y_label=entry["yLabel"].text(entry["y"].text()),
+        x_label=entry["xLabel"].text("") or None,
+        log_x="x" in log,
+        log_y="y" in log,
+        objective=entry["objective"].number() if entry["objective"].given else None,
+        mark=check_figure(entry["mark"]) if entry["mark"].given else None,
+        surface=entry["surface"].choice(axes) if entry["surface"].given else None,
+    )
+
+
+def _drawn(charts: list[Chart]) -> list[str]:
+    return list(dict.fromkeys(path for chart in charts for path in (chart.y, chart.mark) if path))
+
+
+def _cause(warning: str) -> str:
+    """Without its place, which may hold a varied value."""
+    return warning.rpartition(": ")[2]
+
+
+def _as_varied(message: str, point: Point) -> str:
+    for override in point.overrides:
+        path, _, value = override.partition("=")
+        message = message.replace(f"--set {override}", f"--vary {path}={label(read_value(value, path))}")
+    return message

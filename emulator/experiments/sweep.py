@@ -1,0 +1,91 @@
+"""Runs a study: every point under every seed, but for the runs that are saved already."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from apiserver.model.fields import InputError
+from apiserver.model.objects import Obj
+from emulator.experiments.archive import Archive, fingerprint
+from emulator.experiments.grid import Point
+from emulator.experiments.study import Study
+from emulator.measure.result import Result
+from emulator.runtime.tasks import Executor, Failure
+from emulator.runtime.virtual import run_virtual
+from emulator.scenario.scenario import Scenario
+
+
+@dataclass(eq=False)
+class Run:
+    point: Point
+    seed: int
+    result: Result | None = None  # its figures alone: the files are on disk
+    error: str | None = None
+    resumed: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.point} seed={self.seed}".strip()
+
+    @property
+    def folder(self) -> str:
+        return f"{self.point.folder}/seed-{self.seed}"
+
+    def to_json(self) -> Obj:
+        entry = {"set": self.point.set, "seed": self.seed, "result": self.result}
+        return entry if self.error is None else entry | {"error": self.error}
+
+
+def run_study(
+    study: Study,
+    execute: Executor,
+    archive: Archive | None = None,
+    on_run: Callable[[Run], None] = lambda _: None,
+    play: Callable[[Scenario], Result] = run_virtual,
+    conditions: str = "virtual",
+) -> list[Run]:
+    """`conditions` is whatever else than the scenario decides a result: a run saved under others is done again."""
+    runs = [Run(point, seed) for point in study.points for seed in study.seeds]
+    started: list[tuple[Run, str]] = []
+
+    def calls() -> Iterator[Callable[[], Result]]:
+        # Seed by seed, so that a sweep cut short covers the grid.
+        for run in sorted(runs, key=lambda run: run.seed):
+            try:
+                scenario = study.load(run.point, run.seed)
+            except InputError as error:  # such as a prefill that does not fit under this seed
+                run.error = str(error)
+                on_run(run)
+                continue
+            mark = fingerprint(scenario, conditions) if archive else ""
+            if archive and (saved := archive.find(run.folder, mark)):
+                run.result, run.resumed = saved, True
+                on_run(run)
+            else:
+                started.append((run, mark))
+                yield partial(_play, play, scenario, archive is not None)
+
+    for index, outcome in execute(calls()):
+        run, mark = started[index]
+        if isinstance(outcome, Failure):
+            run.error = outcome.cause
+        else:
+            if archive:
+                archive.keep(run.folder, mark, outcome)
+            run.result = Result(outcome, {})
+        on_run(run)
+    return runs
+
+
+def by_point(runs: Iterable[Run]) -> list[tuple[Point, list[Result]]]:
+    """Each point with the results that it has."""
+    grouped: dict[str, tuple[Point, list[Result]]] = {}
+    for run in runs:
+        results = grouped.setdefault(run.point.folder, (run.point, []))[1]
+        if run.result is not None:
+            results.append(run.result)
+    return list(grouped.values())
+
+
+def _play(play: Callable[[Scenario], Result], scenario: Scenario, with_files: bool) -> Result:
+    result = play(scenario)
+    return result if with_files else Result(result, {})
