@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from emulator.cli import cluster, examples, ray_nodes, report, runs
+from emulator.cli import advice, cluster, examples, ray_nodes, report, runs, sweeps
 from emulator.cli.allowed_hosts import with_allowed_hosts
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
@@ -20,6 +20,8 @@ app = typer.Typer(
 )
 app.command()(with_allowed_hosts(runs.run))
 app.command()(with_allowed_hosts(runs.compare))
+app.command()(with_allowed_hosts(sweeps.sweep))
+app.command()(with_allowed_hosts(advice.advise))
 app.command()(with_allowed_hosts(cluster.up))
 app.command()(with_allowed_hosts(cluster.apiserver))
 app.command()(cluster.status)
