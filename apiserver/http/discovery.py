@@ -8,6 +8,7 @@ from typing import NamedTuple
 from aiohttp import hdrs, web
 from msgspec import json
 
+from apiserver.http.access_reviews import REVIEWS
 from apiserver.http.bodies import SUBRESOURCE_KINDS
 from apiserver.http.paths import group_version
 from apiserver.http.presentation import media_ranges
@@ -42,6 +43,7 @@ Catalogue = dict[str, dict[str, list[_Resource]]]  # by group, then by version w
 # These have routes of their own, and no stored objects.
 _UNSTORED = (
     _Resource(Kind("bindings", "Binding"), ("create",)),
+    _Resource(REVIEWS, ("create",)),
     _Resource(Kind("nodes.metrics.k8s.io", "NodeMetrics", "v1beta1", namespaced=False), ("get", "list")),
     _Resource(Kind("pods.metrics.k8s.io", "PodMetrics", "v1beta1"), ("get", "list")),
 )

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from apiserver.http import discovery, openapi
+from apiserver.http import access_reviews, discovery, openapi
 from apiserver.http.bodies import attach_body
 from apiserver.http.paths import Route, route
 from apiserver.http.presentation import Presenter
@@ -20,6 +20,8 @@ class KubernetesRoutes:
 
     async def handle(self, http: web.Request) -> web.StreamResponse:
         try:
+            if (http.method, http.path) == ("POST", access_reviews.PATH):
+                return await access_reviews.allow(http)
             if found := route(http, self._registry.kinds):
                 return await self._serve(http, found)
             return self._describe(http)

@@ -24,6 +24,7 @@ _VERBS: dict[tuple[str, bool], Verb] = {  # by method, and whether the path name
     ("PATCH", True): "patch",
     ("DELETE", True): "delete",
 }
+_NEED_A_PROCESS = ("attach", "exec", "portforward", "proxy")
 
 
 class Route(NamedTuple):
@@ -42,6 +43,10 @@ def route(http: web.Request, kinds: Kinds) -> Route | None:
             raise errors.not_allowed()
         plural, subresource = PODS, "binding"  # the body names the pod
     kind = kinds.get(f"{plural}.{group}" if group else plural)
+    if plural == PODS and subresource in _NEED_A_PROCESS:
+        raise errors.bad_request(
+            f"{subresource} is not emulated: a container here is a timer, with no process behind it"
+        )
     if kind is None or version not in kind.versions or (subresource and subresource not in kind.subresources):
         raise errors.no_such_route()
     if (namespace and not kind.namespaced) or (name and kind.namespaced and not namespace):

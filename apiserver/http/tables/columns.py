@@ -70,8 +70,9 @@ def text(name: str, path: str, default: str = "") -> Column:
     return Column(name, lambda shown: str(shown.at(path, "")) or default)
 
 
-def number(name: str, path: str) -> Column:
-    return Column(name, lambda shown: shown.at(path, 0), "integer")
+def number(name: str, path: str, type_: str = "integer") -> Column:
+    """Upstream declares some of its numbers to be strings."""
+    return Column(name, lambda shown: shown.at(path, 0), type_)
 
 
 def count(name: str, *paths: str, type_: str = "integer") -> Column:

@@ -67,18 +67,15 @@ def _status(pod: Shown) -> str:
         if phase not in ("Succeeded", "Failed"):
             return "Terminating"
     is_gated = (condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason") == "SchedulingGated"
-    reason, failure = _initialization(pod)[1] or ("SchedulingGated" if is_gated else own_reason or phase), ""
+    reason = _initialization(pod)[1] or ("SchedulingGated" if is_gated else own_reason or phase)
     for status in reversed(_main_statuses(pod)):
         if waiting := (_state(status, "waiting") or EMPTY).get("reason"):
             reason = waiting
         elif (terminated := _state(status, "terminated")) is not None:
             reason = _ending(terminated)
-            failure = reason if terminated.get("exitCode") else failure
-    if reason != "Completed":
-        return str(reason)
-    if _serving(pod) and pod.holds("Ready"):
-        return "Running"
-    return failure or ("NotReady" if _serving(pod) else "Completed")
+    if reason == "Completed" and _serving(pod):
+        return "Running" if pod.holds("Ready") else "NotReady"
+    return str(reason)
 
 
 def _restarts(pod: Shown) -> str:

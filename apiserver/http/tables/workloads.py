@@ -100,8 +100,8 @@ WORKLOAD_COLUMNS = {
     kinds.DEPLOYMENTS: (
         NAME,
         _READY,
-        number("Up-to-date", "status.updatedReplicas")._replace(type="string"),
-        number("Available", "status.availableReplicas")._replace(type="string"),
+        number("Up-to-date", "status.updatedReplicas", "string"),
+        number("Available", "status.availableReplicas", "string"),
         AGE,
         *_containers(),
         _selector(),
@@ -127,7 +127,12 @@ WORKLOAD_COLUMNS = {
         *_containers(),
         _selector(),
     ),
-    kinds.CONTROLLER_REVISIONS: (NAME, Column("Controller", _controller), number("Revision", "revision"), AGE),
+    kinds.CONTROLLER_REVISIONS: (
+        NAME,
+        Column("Controller", _controller),
+        number("Revision", "revision", "string"),
+        AGE,
+    ),
     kinds.JOBS: (
         NAME,
         Column("Status", _job_status),
@@ -160,8 +165,8 @@ WORKLOAD_COLUMNS = {
         Column("Reference", lambda s: f"{s.at('spec.scaleTargetRef.kind', '')}/{s.at('spec.scaleTargetRef.name', '')}"),
         Column("Targets", _targets),
         text("MinPods", "spec.minReplicas", "<unset>"),
-        number("MaxPods", "spec.maxReplicas"),
-        number("Replicas", "status.currentReplicas"),
+        number("MaxPods", "spec.maxReplicas", "string"),
+        number("Replicas", "status.currentReplicas", "string"),
         AGE,
     ),
 }
