@@ -91,8 +91,8 @@ def _model(concurrency: Concurrency, replicas: list[Replica], nodes: list[Node])
         case "two-level":
             return TwoLevel
         case "shared-state":
-            return SharedState
-    return UncheckedBinding
+            return partial(SharedState, slices=Slices(replicas, nodes))
+    return partial(UncheckedBinding, slices=Slices(replicas, nodes))
 
 
 def _scheduler(context: Context, replicas: list[Replica], make_model: MakeModel | None, swaps: Swaps) -> Component:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from apiserver.client.clock import resolve
 from apiserver.model.change import Change
+from apiserver.model.errors import is_refused_by_policy
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 
@@ -59,5 +60,5 @@ class Client(ABC):
 
 
 def _ignore_lost_race(reply: Reply) -> None:
-    if reply.code >= 300 and reply.code not in (404, 409):
+    if reply.code >= 300 and reply.code not in (404, 409) and not is_refused_by_policy(reply.body):
         reply.result()

@@ -41,6 +41,8 @@ class Clock(ABC):
     A background timer (a heartbeat, a resync) does not keep a run going.
     """
 
+    longest_stall = 0.0  # how long a busy machine may hold up a process that is well
+
     def __init__(self, on_failure: Callable[[BaseException], None]) -> None:
         self.closed = False
         self.stopped = False  # closed or paused

@@ -107,7 +107,7 @@ class _Watch:
         except ApiError as error:
             if error.code == 503:
                 self.disconnect()
-            elif error.code == 410:
+            elif error.code in (404, 410):  # 404: its CustomResourceDefinition is gone
                 del client.watches[self]
                 client.clock.call_later(client.latency.watch, self._watcher.on_expired)
             else:

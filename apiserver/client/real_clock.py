@@ -9,6 +9,7 @@ from apiserver.client.clock import Callback, Clock, T, Timer, resolve
 from apiserver.model.samples import Lag
 
 _TIMER_RESOLUTION = 0.001  # uvloop counts in milliseconds
+_LONGEST_STALL = 20.0  # wall seconds
 
 
 class RealClock(Clock):
@@ -16,9 +17,10 @@ class RealClock(Clock):
 
     def __init__(self, on_failure: Callable[[BaseException], None], speed: float = 1.0) -> None:
         super().__init__(on_failure)
-        self.speed = speed
+        self.speed, self.longest_stall = speed, _LONGEST_STALL * speed
         self.epoch: float | None = None
         self._loop = asyncio.get_running_loop()
+        self.counts_lag = True  # not while chaos has paused the process
         self._origin = 0.0
         self._parked: list[tuple[float, Timer]] = []
         self._lag = Lag(0, 0.0, 0.0)
@@ -29,6 +31,10 @@ class RealClock(Clock):
         for when, timer in self._parked:
             self._arm(when, timer)
         self._parked.clear()
+
+    def stand_still(self) -> None:
+        """Back to 0, for a new run."""
+        self.epoch = None
 
     def now(self) -> float:
         return 0.0 if self.epoch is None else (time.monotonic() - self._origin) * self.speed
@@ -70,8 +76,9 @@ class RealClock(Clock):
         if late < 0:  # the loop rounds, and a delay is a floor
             self._arm(when, timer)
             return
-        lag = self._lag
-        lag.timers, lag.total, lag.worst = lag.timers + 1, lag.total + late, max(lag.worst, late)
+        if self.counts_lag:
+            lag = self._lag
+            lag.timers, lag.total, lag.worst = lag.timers + 1, lag.total + late, max(lag.worst, late)
         try:
             timer.fire()
         except Exception as error:

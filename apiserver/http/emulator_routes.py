@@ -1,6 +1,5 @@
 """Routes for the emulator's own components: batches, msgpack watches, samples and the clock."""
 
-import asyncio
 import time
 
 from aiohttp import web
@@ -17,7 +16,6 @@ from apiserver.registry.registry import Registry
 class EmulatorRoutes:
     def __init__(self, registry: Registry, clock: RealClock) -> None:
         self._registry, self._clock = registry, clock
-        self._started = asyncio.Event()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -60,11 +58,10 @@ class EmulatorRoutes:
     async def _read_clock(self, http: web.Request) -> web.Response:
         clock = self._clock
         if "wait" in http.query and clock.epoch is None:
-            await self._started.wait()
+            await clock.sleep_until(0.0)
         return json_response({"epoch": clock.epoch, "speed": clock.speed, "now": clock.now()})
 
     async def _start_clock(self, http: web.Request) -> web.Response:
         if self._clock.epoch is None:
             self._clock.start(time.time())
-            self._started.set()
         return await self._read_clock(http)

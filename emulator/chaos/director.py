@@ -13,7 +13,7 @@ from apiserver.client.context import Context
 from apiserver.model.fault import Fault
 from apiserver.model.samples import Struck
 from emulator.chaos.nodes import NodeFaults
-from emulator.chaos.stage import Stage, condition_under
+from emulator.chaos.stage import API_SERVER, ETCD, Stage, condition_under
 from emulator.chaos.targets import Aim, RefusedError, Targets
 
 Announce = Callable[[list[Aim]], Awaitable[None]]
@@ -68,6 +68,18 @@ class Director:
         self.strikes[number] = replace(self.strikes[number], **news)
         self._context.client.record(self.strikes[number])
 
+    def tell_all_again(self) -> None:
+        """For a recorder that may have missed some of it."""
+        for struck in self.strikes:
+            self._context.client.record(struck)
+
+    async def note_death(self, victim: str) -> None:
+        """Of a process that something else has killed, and that is being restarted."""
+        number = self.new_strike("outside", "kill", victim)
+        self.tell(number, end=self._clock.now(), processes=[victim], lost_samples=victim not in (API_SERVER, ETCD))
+        await self._stage.working(victim)
+        self.tell(number, back=self._clock.now())
+
     def _check(self, fault: Fault, aims: list[Aim]) -> None:
         for process in (process for aim in aims for process in aim.processes):
             if reason := self._stage.refusal(fault.verb, process):
@@ -86,6 +98,7 @@ class Director:
             clock.call_later(aim.handover, lambda: None)
         await self._wait(None if fault.length is None else self.strikes[number].start + fault.length, called_off)
         self.tell(number, end=clock.now())
+        await self._stage.flush_samples()
         await self._change(aim, lambda faults: faults.remove(fault))
         for process in aim.processes:
             await self._stage.working(process)

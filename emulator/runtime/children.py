@@ -5,34 +5,51 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _GRACE_SECONDS = 5
 
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
 
 class Child:
     """It has a session of its own, so Ctrl-C reaches only the parent, which then stops all in order."""
 
-    def __init__(self, name: str, command: Sequence[str], log: Path, pass_fds: Sequence[int] = ()) -> None:
-        self.name, self._log = name, log
-        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        log: Path,
+        pass_fds: Sequence[int] = (),
+        answers: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.name, self.answers = name, answers
+        self._command, self._log, self._pass_fds = command, log, pass_fds
         # etcd refuses to start if one of its variables is set beside the matching flag.
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("ETCD_")}
-        environment["PYTHONPATH"] = import_path()
-        with log.open("ab") as output:
+        self._environment = {key: value for key, value in os.environ.items() if not key.startswith("ETCD_")}
+        self._environment["PYTHONPATH"] = import_path()
+        self.start()
+
+    def start(self) -> None:
+        """Only from the main thread: the child dies with the thread that starts it."""
+        with self._log.open("ab") as output:
             self.process = subprocess.Popen(
-                command,
+                self._command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=environment,
-                pass_fds=pass_fds,
+                env=self._environment,
+                pass_fds=self._pass_fds,
                 start_new_session=True,
-                preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)) if prctl else None,
+                preexec_fn=die_with_parent,
             )
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
     def failure(self) -> str | None:
         """Why it has ended, if it has."""
@@ -46,11 +63,17 @@ class Child:
 
     def stop(self) -> None:
         self.process.terminate()
+        self.process.send_signal(signal.SIGCONT)  # it may be paused
         try:
             self.process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
+            self.kill()
+
+
+def die_with_parent() -> None:
+    """By SIGKILL, which reaches a paused process too. Only Linux can."""
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def import_path() -> str:

@@ -5,9 +5,14 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
+from apiserver.model.fields import InputError
+from apiserver.storage.endpoints import parse_endpoints
+from emulator.chaos.stage import ETCD
 from emulator.runtime.children import Child, running
 from emulator.runtime.errors import RunError
 from emulator.runtime.options import LiveOptions
@@ -26,6 +31,10 @@ def chosen_etcd(options: LiveOptions, folder: Path, say: Callable[[str], None]) 
     """None means the memory store."""
     program = shutil.which("etcd")
     if options.etcd:
+        try:
+            parse_endpoints(options.etcd)
+        except ValueError as error:
+            raise InputError(f"--etcd: {error}") from None
         say(f"Store: etcd at {options.etcd}")
         yield Etcd(options.etcd)
     elif options.store == "memory":
@@ -53,22 +62,27 @@ def local_etcd(program: str, folder: Path) -> Iterator[Etcd]:
         "listen-peer-urls": peer,
         "initial-advertise-peer-urls": peer,
         "initial-cluster": f"schedlab={peer}",
-        "auto-compaction-retention": "1m",  # nothing reads etcd's history: watches are served from memory
         "heartbeat-interval": 20,  # a lone member waits out one election before it serves
         "election-timeout": 200,
     }
     command = [program, *(f"--{flag}={value}" for flag, value in flags.items())]
-    with running(Child("etcd", command, folder / "logs" / "etcd.log")) as child:
-        _await_health(child, client)
+    with running(Child(ETCD, command, folder / "logs" / "etcd.log", answers=partial(_is_healthy, client))) as child:
+        _await_health(child)
         yield Etcd(client, child)
 
 
-def _await_health(child: Child, url: str) -> None:
-    direct, deadline = urllib.request.build_opener(urllib.request.ProxyHandler({})), time.monotonic() + _START_SECONDS
-    while time.monotonic() < deadline:
+def _await_health(child: Child) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not child.answers():
         if failure := child.failure():
             raise RunError(failure)
-        with suppress(OSError), direct.open(f"{url}/health", timeout=2):
-            return
+        if time.monotonic() > deadline:
+            raise RunError(f"etcd did not answer within {_START_SECONDS} s")
         time.sleep(0.05)
-    raise RunError(f"etcd did not answer within {_START_SECONDS} s")
+
+
+def _is_healthy(url: str) -> bool:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with suppress(OSError, HTTPException), direct.open(f"{url}/health", timeout=2):
+        return True
+    return False

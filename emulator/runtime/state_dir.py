@@ -17,7 +17,7 @@ def state_dir(given: Path | None) -> Iterator[Path]:
     with ExitStack() as stack:
         folder = (given or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedlab-")))).resolve()
         try:
-            (folder / "logs").mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             marker = stack.enter_context((folder / "format").open("a+"))
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -29,5 +29,6 @@ def state_dir(given: Path | None) -> Iterator[Path]:
             print(FORMAT_VERSION, file=marker, flush=True)
         elif found != str(FORMAT_VERSION):
             raise RunError(f"{folder} has format {found}, and this release reads {FORMAT_VERSION}. Upgrade schedlab")
+        (folder / "logs").mkdir(exist_ok=True)
         (folder / "kubeconfig").unlink(missing_ok=True)  # a crash may have left it, and it means "all is up"
         yield folder

@@ -20,6 +20,7 @@ from emulator.runtime.cast import Player, plan_of, processes_of
 from emulator.runtime.errors import RunError
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual_stage import VirtualStage
+from emulator.scenario.outsiders import refuse_virtual_time
 from emulator.scenario.scenario import Scenario
 
 OnProgress = Callable[[Progress], None]
@@ -31,6 +32,7 @@ class VirtualCluster:
     """Set-up takes no emulated time, as on the real clock."""
 
     def __init__(self, scenario: Scenario) -> None:
+        refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
         self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed)
         self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)

@@ -1,0 +1,145 @@
+"""All that the recorder hears, kept in a file, so that the figures outlive a killed API server."""
+
+import asyncio
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from msgspec import Raw, Struct, json, msgpack
+
+from apiserver.model.change import Change, ChangeType
+from apiserver.model.samples import Sample
+from apiserver.registry.commits import Commit
+from apiserver.registry.watch_cache import WatchCache
+from emulator.measure.plan import Plan
+from emulator.measure.recorder import Recorder
+
+FORMAT_VERSION = 1
+MAX_BYTES = 512 * 2**20  # past this it is dropped, and a restart begins the measuring anew
+
+_LENGTH_BYTES = 4
+_SLICE_SECONDS = 0.01  # a replay lets the server serve in between
+
+
+class Heading(Struct):
+    plan: Plan
+    epoch: float
+    format: int = FORMAT_VERSION
+
+
+class _Change(Struct, array_like=True, gc=False):
+    type: ChangeType
+    resource: str
+    key: str
+    version: int
+    time: float
+    object: Raw
+
+
+class _Entry(Struct, array_like=True, gc=False):
+    kind: Literal["observed", "missed", "everything", "sample"]
+    changes: list[_Change] = []
+    commits: list[Commit] = []
+    sample: Sample | None = None
+
+
+_encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(_Entry).decode
+
+
+class Journal:
+    """It observes the registry. Nothing is synced: only the process is expected to die, not the machine."""
+
+    def __init__(self, folder: Path) -> None:
+        self._heading, self._path = folder / "heading.json", folder / "entries"
+        self._file: BinaryIO | None = None
+        self._size = 0
+        self._replaying = self._awaits_everything = False
+
+    def heading(self) -> Heading | None:
+        """That of the run which an earlier server was serving."""
+        return json.decode(self._heading.read_bytes(), type=Heading) if self._heading.exists() else None
+
+    def begin(self) -> None:
+        self._file, self._size = self._path.open("wb", buffering=0), 0
+
+    def head(self, heading: Heading) -> None:
+        draft = self._heading.with_suffix(".new")
+        draft.write_bytes(json.encode(heading))
+        draft.replace(self._heading)
+
+    def resume(self) -> bool:
+        """Go on after the last whole entry. False if the journal has been dropped."""
+        if not self._path.exists():
+            return False
+        with self._path.open("rb") as file:
+            size = self._path.stat().st_size
+            while (end := self._size + _LENGTH_BYTES + int.from_bytes(file.read(_LENGTH_BYTES))) <= size:
+                self._size = file.seek(end)
+        os.truncate(self._path, self._size)
+        self._file, self._replaying, self._awaits_everything = self._path.open("ab", buffering=0), True, True
+        return True
+
+    async def replay(self, recorder: Recorder) -> bool:
+        """Up to the present, without a pause at the end. False if the journal was dropped meanwhile."""
+        known, pause_at = WatchCache(history=0), 0.0
+        with self._path.open("rb") as file:
+            while self._file:
+                if time.monotonic() > pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
+                elif length := file.read(_LENGTH_BYTES):
+                    _tell(recorder, _decode(file.read(int.from_bytes(length))), known)
+                elif self._awaits_everything:  # the store is not open yet
+                    await asyncio.sleep(_SLICE_SECONDS)
+                else:
+                    break
+        self._replaying = False
+        return self._file is not None
+
+    def observe(self, commits: list[Commit], changes: list[Change]) -> None:
+        if self._file and (commits or changes):
+            self._append(_Entry("observed", _packed(changes), commits))
+
+    def catch_up(self, missed: list[Change]) -> None:
+        """A new server takes every object for missed."""
+        self._append(_Entry("everything" if self._awaits_everything else "missed", _packed(missed)))
+        self._awaits_everything = False
+
+    def record(self, sample: Sample) -> None:
+        self._append(_Entry("sample", sample=sample))
+
+    def _append(self, entry: _Entry) -> None:
+        if self._file is None:
+            return
+        data = _encode(entry)
+        frame = len(data).to_bytes(_LENGTH_BYTES) + data
+        self._size += len(frame)
+        with suppress(OSError):
+            if (self._size <= MAX_BYTES or self._replaying) and self._file.write(frame) == len(frame):
+                return
+        self._file.close()
+        self._file = None
+        self._path.unlink(missing_ok=True)
+
+
+def _packed(changes: list[Change]) -> list[_Change]:
+    return [
+        _Change(c.type, c.resource, c.key, c.version, c.time, Raw(c.as_msgpack or _encode(c.object))) for c in changes
+    ]
+
+
+def _tell(recorder: Recorder, entry: _Entry, known: WatchCache) -> None:
+    if entry.sample:
+        return recorder.record(entry.sample)
+    changes = [Change(c.type, c.resource, c.key, msgpack.decode(c.object), c.version, c.time) for c in entry.changes]
+    if entry.kind == "everything":
+        if changes:
+            objects = [(change.resource, change.object) for change in changes]
+            recorder.catch_up(known.load(changes[-1].version, objects, changes[-1].time))
+        return None
+    for change in changes:
+        change.previous = known.objects(change.resource).get(change.key)
+        known.publish([change])
+    return recorder.observe(entry.commits, changes) if entry.kind == "observed" else recorder.catch_up(changes)
