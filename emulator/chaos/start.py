@@ -12,7 +12,8 @@ from schedulers.deployment import seats_of
 async def start_chaos(context: Context, stage: Stage, scenario: Scenario, processes: list[str]) -> Director:
     """The context's client must be beyond the reach of faults on links."""
     seats = seats_of(scenario.concurrency, scenario.schedulers)
-    director = Director(context, stage, Targets(context.client, processes, seats))
+    outsiders = [outsider.name for outsider in scenario.outsiders]
+    director = Director(context, stage, Targets(context.client, processes, seats, outsiders))
     await director.nodes.lift_leftovers()
     for step in scenario.timeline:
         if step.fault:

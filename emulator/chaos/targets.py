@@ -29,8 +29,8 @@ class Aim(NamedTuple):
 
 
 class Targets:
-    def __init__(self, client: Client, processes: list[str], seats: list[Seat]) -> None:
-        self._client, self._processes, self._seats = client, processes, seats
+    def __init__(self, client: Client, processes: list[str], seats: list[Seat], outsiders: list[str]) -> None:
+        self._client, self._processes, self._seats, self._outsiders = client, processes, seats, outsiders
 
     async def aim(self, fault: Fault, random: Random) -> list[Aim]:
         """Raises RefusedError."""
@@ -39,6 +39,7 @@ class Targets:
             groups = node_groups(target.kind, (await self._client.call(Request("list", NODES)))["items"])
             return [Aim(Target(target.kind, name), [], groups[name]) for name in _pick(fault, list(groups), random)]
         if target.kind == "scheduler":
+            refuse_outsider(target, self._outsiders)
             names = _pick(fault, scheduler_names(self._seats, target.is_random), random)
             return [await self._aim_at_scheduler(name) for name in names]
         if target.kind not in (API_SERVER, ETCD, *self._processes):
@@ -58,6 +59,11 @@ class Targets:
         reply = await self._client.send(Request("get", LEASES, seat.election.namespace, seat.election.lease))
         holder = process_of(reply.body) if reply.ok else ""
         return holder if holder in seat.processes else seat.processes[0]
+
+
+def refuse_outsider(target: Target, outsiders: list[str]) -> None:
+    if target.name in outsiders:
+        raise RefusedError(f"this run does not own {target}: it is external, and somebody else starts it")
 
 
 def scheduler_names(seats: list[Seat], for_random: bool = False) -> list[str]:

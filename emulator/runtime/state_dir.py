@@ -1,6 +1,8 @@
 """The state directory: a cluster's etcd data, logs and kubeconfig."""
 
 import fcntl
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -32,3 +34,14 @@ def state_dir(given: Path | None) -> Iterator[Path]:
         (folder / "logs").mkdir(exist_ok=True)
         (folder / "kubeconfig").unlink(missing_ok=True)  # a crash may have left it, and it means "all is up"
         yield folder
+
+
+@contextmanager
+def journal_folder(state: Path) -> Iterator[Path]:
+    """Empty, and with a name that no other run has."""
+    shutil.rmtree(journals := state / "journal", ignore_errors=True)  # a crash may have left one
+    (folder := journals / os.urandom(8).hex()).mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(journals, ignore_errors=True)

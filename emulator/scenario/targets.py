@@ -4,7 +4,8 @@ from apiserver.model.fault import NODE_KINDS, Target
 from apiserver.model.fields import Field
 from apiserver.model.kinds import NODES
 from apiserver.model.node import Node
-from emulator.chaos.targets import RefusedError, matching, node_groups, scheduler_names
+from emulator.chaos.targets import RefusedError, matching, node_groups, refuse_outsider, scheduler_names
+from emulator.scenario.outsiders import read_outsiders
 from emulator.scenario.source import Source
 from emulator.scenario.timeline import Step
 from schedulers.deployment import seats_of
@@ -31,6 +32,7 @@ def check_targets(
         target, field = step.fault.target, entries[step.name][step.fault.verb]
         try:
             if target.kind == "scheduler":
+                refuse_outsider(target, [outsider.name for outsider in read_outsiders(document["schedulers"])])
                 matching(target, scheduler_names(seats_of(concurrency, schedulers), target.is_random))
             elif target.kind in NODE_KINDS and not may_grow:
                 matching(target, list(node_groups(target.kind, raw)))
