@@ -110,7 +110,7 @@ class Recorder:
 
     def catch_up(self, missed: list[Change]) -> None:
         self._incomplete |= any(change.resource == PODS for change in missed)
-        self.observe([], missed)
+        self.observe([], sorted(missed, key=_likely_order))
 
     def record(self, sample: Sample) -> None:
         for hook in self._sampling[type(sample)]:
@@ -186,6 +186,14 @@ class Recorder:
             **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
             **{kind: self.conflicts.counts[kind] for kind in conflicts.KINDS},
         }
+
+
+def _likely_order(change: Change) -> tuple[int, int]:
+    """Of changes that were not seen to happen: other objects before pods, and pods' ends before their starts."""
+    if change.resource != PODS:
+        return (0, 0)
+    ended = change.type == "DELETED" or change.parsed(parse_pod).finished
+    return (1 if ended else 2, int(change.object["metadata"]["resourceVersion"]))
 
 
 def _tell(hooks: list[Callable[[PodLife, float], None]], life: PodLife, now: float) -> None:
