@@ -13,8 +13,9 @@ from apiserver.http.responses import error_response
 from apiserver.model import wire
 from apiserver.model.errors import ApiError
 
-RETRY_AFTER_SECONDS = 1
 REQUEST_SECONDS = 60.0  # upstream's --request-timeout
+
+_TRY_LATER = "Too many requests, please try again later."
 
 
 class Lane(StrEnum):
@@ -51,7 +52,7 @@ class Seats:
         lane = lane_of(request)
         if self.taken[lane] >= SEATS[lane]:
             self.refused[lane] += 1
-            return _too_many_requests()
+            return error_response(ApiError(429, "TooManyRequests", _TRY_LATER, {"retryAfterSeconds": 1}))
         self.taken[lane] += 1
         try:
             if lane in (Lane.WATCH, Lane.EMULATOR):
@@ -77,10 +78,3 @@ async def _answer_in_time(request: web.Request, handler: Handler) -> web.StreamR
         request.transport.abort()
     message = "Timeout: request did not complete within the allotted timeout"
     return error_response(ApiError(504, "Timeout", message)) if response is None else response
-
-
-def _too_many_requests() -> web.Response:
-    details = {"retryAfterSeconds": RETRY_AFTER_SECONDS}
-    response = error_response(ApiError(429, "TooManyRequests", "Too many requests, please try again later.", details))
-    response.headers[hdrs.RETRY_AFTER] = str(RETRY_AFTER_SECONDS)
-    return response

@@ -48,9 +48,6 @@ class RequestMetrics:
             response = await handler(request)
             code = response.status
             return response
-        except web.HTTPException as refusal:
-            code = refusal.status
-            raise
         except asyncio.CancelledError:  # the client has left, which is how most watches end
             code = 200 if lane_of(request) is Lane.WATCH else 504
             raise

@@ -17,10 +17,9 @@ from apiserver.http.guards import guard
 from apiserver.http.kubernetes_routes import KubernetesRoutes
 from apiserver.http.overload import Seats
 from apiserver.http.request_metrics import RequestMetrics
-from apiserver.http.responses import error_response
+from apiserver.http.responses import failure_response
 from apiserver.model import errors, wire
 from apiserver.model.addresses import is_loopback
-from apiserver.model.errors import ApiError
 from apiserver.registry.registry import Registry
 
 _BACKLOG = 4096
@@ -31,8 +30,8 @@ _OPEN_FILES = 65_536
 async def _errors_as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except ApiError as error:
-        return error_response(error)
+    except Exception as error:
+        return failure_response(error)
 
 
 @asynccontextmanager
