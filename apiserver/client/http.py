@@ -130,7 +130,7 @@ class HttpClient(Client):
             query = {**options, "resourceVersion": str(version)}
             try:
                 async with self._session.get(f"{wire.WATCH}/{resource}", params=query) as response:
-                    if response.status == 410:
+                    if response.status in (404, 410):  # 404: its CustomResourceDefinition is gone
                         inbox.append(None)
                         self.clock.call_later(self.latency.watch, deliver)
                         return
