@@ -13,7 +13,7 @@ from emulator.measure.conflicts import KINDS as CONFLICT_KINDS
 from emulator.measure.pod_timings import Buckets, PodTimings
 from emulator.measure.recorder import Recorder
 
-_QUEUES = {"Unschedulable": "unschedulable", "SchedulingGated": "gated"}
+_QUEUES = ("active", "unschedulable", "gated")
 _PODS_SO_FAR = ("created", "bound", "started", "succeeded", "failed", "deleted", "rejected", "evicted", "preempted")
 
 Values = Mapping[Any, float]  # by the labels' values
@@ -65,7 +65,7 @@ def _placements(recorder: Recorder) -> Iterator[Metric]:
 def _pods(recorder: Recorder, timings: PodTimings) -> Iterator[Metric]:
     pods = [life.pod for life in recorder.pods.unfinished.values()]
     queues = Counter(_queue_of(pod) for pod in pods if not pod.node)
-    pending = {(queue,): queues[queue] for queue in ("active", *_QUEUES.values())}
+    pending = {(queue,): queues[queue] for queue in _QUEUES}
     yield _gauge("scheduler_pending_pods", "Pods without a node.", ["queue"], pending)
     yield _histogram("scheduler_pod_scheduling_sli_duration_seconds", "Created to bound.", timings.to_bound)
     yield _histogram("kubelet_pod_start_sli_duration_seconds", "Created to running.", timings.to_running)
@@ -78,7 +78,11 @@ def _pods(recorder: Recorder, timings: PodTimings) -> Iterator[Metric]:
 
 
 def _queue_of(pod: Pod) -> str:
-    return _QUEUES.get((condition_of(pod.raw, "PodScheduled") or {}).get("reason", ""), "active")
+    """As far as the pod shows it. One that backs off looks unschedulable."""
+    if pod.raw["spec"].get("schedulingGates"):
+        return "gated"
+    reason = (condition_of(pod.raw, "PodScheduled") or {}).get("reason")
+    return "unschedulable" if reason == "Unschedulable" else "active"
 
 
 def _counter(name: str, what: str, labels: Sequence[str], values: Values) -> Metric:
