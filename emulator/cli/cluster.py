@@ -63,6 +63,7 @@ def up(
         what = f"{len(loaded.nodes):,} nodes under {loaded.concurrency.model}"
         result = session.keep_up(loaded, lambda config: _announce(what, session.url, config), lambda _: None)
         saving.save(result, out)
+    saving.report(scenario or "live cluster", {loaded.concurrency.model: result}, out)
     console.show_result(result, output)
 
 
@@ -111,6 +112,9 @@ def status(kubeconfig: opt.Kubeconfig = None, output: opt.Output = opt.Format.TA
 def _announce(what: str, url: str, config: Path) -> None:
     import shlex
 
+    from apiserver.model import wire
     from emulator.cli import console
 
-    console.say(f"Up: {what}, at {url}. Ctrl-C stops it.\n\n    export KUBECONFIG={shlex.quote(str(config))}\n")
+    password = " (as any user, with the kubeconfig's token for a password)" if url.startswith("https:") else ""
+    console.say(f"Up: {what}, at {url}. Ctrl-C stops it.\nDashboard: {url}{wire.DASHBOARD}{password}")
+    console.say(f"\n    export KUBECONFIG={shlex.quote(str(config))}\n")
