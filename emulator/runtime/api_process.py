@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -14,11 +15,16 @@ from msgspec import Struct, json
 
 from apiserver.client.clock import resolve
 from apiserver.client.real_clock import RealClock
+from apiserver.http.impairment import Impairment
 from apiserver.http.server import serving
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from apiserver.storage.store import Store, StoreError
+from emulator.chaos.server import impair_store
+from emulator.measure.journal import Journal
+from emulator.measure.prometheus import ClusterMetrics
 from emulator.runtime.access import server_side
+from emulator.runtime.dashboard_routes import dashboard_routes
 from emulator.runtime.errors import RunError
 from emulator.runtime.result_routes import ResultRoutes
 
@@ -30,6 +36,7 @@ class ServerSettings(Struct):
     speed: float = 1.0
     wait_for_start: bool = False  # time stands still until a client starts it
     credentials: str = ""  # the folder of a certificate and a token; without them, plain HTTP
+    journal: str = ""  # a folder, named for the run, in which the recorder outlives a kill
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -38,20 +45,24 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
     ended: asyncio.Future[BaseException | None] = loop.create_future()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, resolve, ended, None)
-    clock, store = RealClock(lambda error: resolve(ended, error), settings.speed), _store(settings)
+    clock = RealClock(lambda error: resolve(ended, error), settings.speed)
+    store = _store(settings, clock)
     if not settings.wait_for_start:
         clock.start(time.time())
     gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
     try:
         registry = Registry(store, clock, settings.seed)
-        results = ResultRoutes(registry, clock)
+        results = ResultRoutes(registry, clock, Path(settings.journal) if settings.journal else None)
+        impairment = Impairment(registry, settings.speed, partial(impair_store, registry))
         tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
 
         async def open_store() -> None:
             await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
             on_ready()
 
-        async with serving(registry, clock, listener, results.routes(), tls=tls, token=token):
+        routes = [*results.routes(), *impairment.routes(), *dashboard_routes(registry, results.glance)]
+        metrics = [ClusterMetrics(results, registry)]
+        async with serving(registry, clock, listener, routes, [impairment.suffer], metrics, tls=tls, token=token):
             clock.spawn(open_store())
             if error := await ended:
                 raise error
@@ -62,12 +73,17 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
         await store.close()
 
 
-def _store(settings: ServerSettings) -> Store:
+def _store(settings: ServerSettings, clock: RealClock) -> Store:
     if settings.etcd is None:
         return MemoryStore()
     from apiserver.storage.etcd import EtcdStore, ScratchEtcdStore  # gRPC is slow to import
 
-    return ScratchEtcdStore(settings.etcd) if settings.scratch else EtcdStore(settings.etcd)
+    journal = Path(settings.journal)
+    restarted = bool(settings.journal) and Journal(journal).heading() is not None
+    make = partial(ScratchEtcdStore, run=journal.name) if settings.scratch else EtcdStore
+    return make(
+        settings.etcd, say=partial(print, file=sys.stderr, flush=True), on_deposed=clock.fail, patient=restarted
+    )
 
 
 def command(settings: ServerSettings, listener: socket.socket) -> list[str]:

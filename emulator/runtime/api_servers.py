@@ -20,6 +20,7 @@ from emulator.runtime.etcd_server import Etcd, chosen_etcd
 from emulator.runtime.kubeconfig import endpoint_in
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.remote import ask_cluster
+from emulator.runtime.state_dir import journal_folder
 
 
 class ApiServers(Protocol):
@@ -59,8 +60,10 @@ class OwnServers:
     def one_for_a_run(self, seed: int, speed: float, scratch: bool) -> Iterator[list[Child]]:
         settings = replace(self.settings, seed=seed, speed=speed, scratch=scratch, wait_for_start=True)
         log, inherited = self.folder / "logs" / "apiserver.log", [self.listener.fileno()]
-        with running(Child("the API server", command(settings, self.listener), log, inherited)) as server:
-            yield [self.etcd.child, server] if self.etcd and self.etcd.child else [server]
+        with journal_folder(self.folder) as journal:
+            settings = replace(settings, journal=str(journal) if self.etcd else "")
+            with running(Child("the API server", command(settings, self.listener), log, inherited)) as server:
+                yield [self.etcd.child, server] if self.etcd and self.etcd.child else [server]
 
 
 class ForeignServer:
