@@ -1,0 +1,80 @@
+"""What kubelets tell the recorder about real use. Each sample holds until the next, so none is periodic."""
+
+import math
+
+from msgspec import Struct
+
+from apiserver.model.curve import ZERO, Line
+
+# Resources to `get` and `list` through a Client. They are worked out on request, and never stored.
+POD_METRICS = "pods.metrics.k8s.io"
+NODE_METRICS = "nodes.metrics.k8s.io"
+
+ACTIVE_CACHE_SHARE = 0.5  # the kernel keeps its active and inactive file lists about level
+
+
+class CpuTrouble(Struct, frozen=True, array_like=True, gc=False):
+    """Rates are per second."""
+
+    periods: float = 0.0
+    throttled_periods: float = 0.0
+    throttled: float = 0.0  # the share of time
+    stalled: float = 0.0  # the share of time in which some thread waits, throttled or not
+    bursts: float = 0.0
+    burst_times: tuple[Line, ...] = ()  # equally likely
+
+
+class Use(Struct, frozen=True, array_like=True, gc=False):
+    """One container's, in cores and bytes."""
+
+    cpu: Line = ZERO
+    heap: Line = ZERO  # its resident part
+    cache: Line = ZERO
+    swap: Line = ZERO
+    disk: Line = ZERO
+    inodes: Line = ZERO
+    trouble: CpuTrouble = CpuTrouble()
+    memory_stalled: float = 0.0
+    lasts: float = math.inf  # seconds, after which the lines are level
+
+    @property
+    def memory(self) -> Line:
+        return self.heap + self.cache
+
+    @property
+    def working_set(self) -> Line:
+        return self.heap + self.cache * ACTIVE_CACHE_SHARE
+
+
+class ContainerUse(Struct, tag=True, array_like=True, gc=False):
+    pod: str  # its UID
+    container: str
+    time: float
+    use: Use
+
+
+class ContainerExit(Struct, tag=True, array_like=True, gc=False):
+    pod: str
+    container: str
+    time: float
+    code: int
+    reason: str
+
+
+class PodReleased(Struct, tag=True, array_like=True, gc=False):
+    """Nothing more will be heard of this pod."""
+
+    pod: str
+
+
+class NodeStall(Struct, tag=True, array_like=True, gc=False):
+    """Shares of time, as in the node's pressure files."""
+
+    node: str
+    time: float
+    cpu: float
+    memory: float
+    memory_full: float
+
+
+UseSample = ContainerUse | ContainerExit | PodReleased | NodeStall
