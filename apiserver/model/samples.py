@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from apiserver.model.use import UseSample
+
 
 class Turn(Struct, tag=True, array_like=True, gc=False):
     """A scheduler took a view, and thinks about it."""
@@ -41,4 +43,4 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = Turn | Abandoned | Lag | Struck
+Sample = UseSample | Turn | Abandoned | Lag | Struck

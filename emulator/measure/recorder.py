@@ -54,6 +54,7 @@ class Recorder:
         self.pods, self._jobs, self._checker = PodMeter(plan), JobMeter(plan), InvariantChecker(plan)
         self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
+        self.usage = UsageMeter(plan, self._utilization)
         self._series = Grid(self._state, MAX_STEPS, first_step=0.001)
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._faults = FaultMeter(plan, self.pods, self.conflicts)
@@ -68,7 +69,7 @@ class Recorder:
             PlacementMeter(plan, schedulers),
             FairnessMeter(plan, self._lives, self._utilization.allocatable),
             DeadlockMeter(plan, self._lives),
-            UsageMeter(plan, self._utilization),
+            self.usage,
             DigestMeter(plan),
             EventLog(plan),
             LagMeter(plan),

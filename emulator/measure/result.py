@@ -27,6 +27,10 @@ TABLES = {
         *("created", "bound", "started", "finished", "phase", "reason"),
     ),
     "conflicts": ("time", "kind", "node", "pod", "scheduler", "winner", "view_age"),
+    "containers": (
+        *("namespace", "pod", "container", "restarts", "usage_usec", "nr_periods", "nr_throttled", "throttled_usec"),
+        *("memory_peak", "burst_ms", "burst_p99_ms"),
+    ),
 }
 
 _ALWAYS_THERE = ("clock", "simulatedSeconds", "pods", "conflicts", "utilization", "schedulers", "workloads")
