@@ -122,8 +122,8 @@ def _stored(kind: Kind) -> _Resource:
         api_version, body_kind = SUBRESOURCE_KINDS.get(name, ("", kind.name))
         verbs = _SUBRESOURCE_VERBS.get(name, ("get", "patch", "update"))
         subresources.append(_Subresource(name, body_kind, verbs, api_version if "/" in api_version else ""))
-    verbs = tuple(verb for verb in _VERBS if (kind.resource, verb) != (NAMESPACES, "deletecollection"))
-    return _Resource(kind, verbs, tuple(sorted((*subresources, *_UNSTORED_SUBRESOURCES.get(kind.resource, ())))))
+    own_verbs = tuple(verb for verb in _VERBS if (kind.resource, verb) != (NAMESPACES, "deletecollection"))
+    return _Resource(kind, own_verbs, tuple(sorted((*subresources, *_UNSTORED_SUBRESOURCES.get(kind.resource, ())))))
 
 
 def _group(group: str, versions: list[str]) -> Obj:

@@ -89,7 +89,7 @@ class _Document:
     def _custom(self, kind: Kind, version: str) -> str:
         versions = kind.definition["spec"]["versions"] if kind.definition else ()
         given = next((each.get("schema") for each in versions if each["name"] == version), None) or {}
-        schema = given.get("openAPIV3Schema") or _ANYTHING
+        schema: Obj = given.get("openAPIV3Schema") or _ANYTHING
         standard = {"apiVersion": _SCALARS["string"], "kind": _SCALARS["string"], "metadata": self._type(OBJECT_META)}
         name = ".".join([*reversed(kind.group.split(".")), version, kind.name])
         self.schemas[name] = {**schema, "properties": {**(schema.get("properties") or {}), **standard}}

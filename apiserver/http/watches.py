@@ -75,7 +75,8 @@ class WatchStream:
     def _take(self) -> bytes:
         if past := self._past:
             return b"".join(self._encode([past.popleft() for _ in range(min(len(past), _WRITE_CHANGES))]))
-        pieces, size = [], 0
+        pieces: list[bytes] = []
+        size = 0
         while self._backlog and size < _WRITE_BYTES:
             pieces.append(self._backlog.popleft())
             size += len(pieces[-1])
@@ -102,7 +103,7 @@ class WatchStream:
 
 def json_lines(changes: list[Change]) -> list[bytes]:
     """In pieces, so that all who wait for a change share its bytes."""
-    pieces = []
+    pieces: list[bytes] = []
     for change in changes:
         change.as_json = change.as_json or json.encode(change.object)
         pieces += _OPENINGS[change.type], change.as_json, b"}\n"

@@ -16,13 +16,13 @@ from apiserver.model.objects import Obj
 
 Path = tuple[str | int, ...]
 
-_QUANTITY = r"^\s*[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$"
-_TIME = (
-    r"^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)$"
-)
+_QUANTITY = r"^\s*+[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$"
+_SECOND = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
+_ZONE = r"(?:Z|[+-]\d\d:\d\d)"
 _BASE64 = r"^[A-Za-z0-9+/\r\n]*(?:={1,2}[\r\n]*)?$"
 _Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
-_Time = Annotated[str, Meta(pattern=_TIME)]
+_Time = Annotated[str, Meta(pattern=rf"(?a)^{_SECOND}(?:\.\d+)?{_ZONE}\Z")]
+_MicroTime = Annotated[str, Meta(pattern=rf"(?a)^{_SECOND}\.\d{{6}}{_ZONE}\Z")]
 _SCALARS: dict[str, tuple[Any, str]] = {  # with what a person would call it
     "string": (str, "a string"),
     "bool": (bool, "true or false"),
@@ -31,7 +31,7 @@ _SCALARS: dict[str, tuple[Any, str]] = {  # with what a person would call it
     "double": (float, "a number"),
     "bytes": (Annotated[str, Meta(pattern=_BASE64)], "base64 text"),
     "time": (_Time, "a time such as 2025-01-31T12:00:00Z"),
-    "microTime": (_Time, "a time such as 2025-01-31T12:00:00.000000Z"),
+    "microTime": (_MicroTime, "a time such as 2025-01-31T12:00:00.000000Z"),
     "duration": (str, "a duration"),
     "quantity": (Annotated[str, Meta(pattern=_QUANTITY)] | int | float, "a quantity such as 500m or 2Gi"),
     "intOrString": (_Int32 | str, "a whole number or a string"),
