@@ -1,95 +1,320 @@
-"""One node's kubelet: it admits the pods bound to it, and runs each for its duration."""
+"""One node's kubelet: it admits the pods bound to it, and gives each a worker."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
-from apiserver.client.clock import Timer
+from msgspec.structs import replace
+
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.behaviour import behaviour_of
-from apiserver.model.fit import NodeLoad, misfit
-from apiserver.model.kinds import PODS
+from apiserver.model.fields import InputError
+from apiserver.model.fit import REJECTED_PREFIX, NodeLoad, Rejection, misfit
+from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import Node
-from apiserver.model.objects import Obj, parse_timestamp
-from apiserver.model.pod import Pod
-from kubelet import status
+from apiserver.model.objects import EMPTY, Obj, condition_of, conditions_with
+from apiserver.model.pod import Pod, as_allocated
+from apiserver.model.use import ContainerUse
+from kubelet import adoption, edits, status
+from kubelet.cgroups import usual_use
+from kubelet.conditions import PRESSURES, event_reason, pressure_condition
+from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
+from kubelet.container import RUNNING
+from kubelet.eviction import Evictor
+from kubelet.images import Images
+from kubelet.link import Link, Outage
+from kubelet.machine import Machine
+from kubelet.preemption import PREEMPTED, victims_for
+from kubelet.resize import Resizer
+from kubelet.shared_cpu import SharedCpu
+from kubelet.spec import CRITICAL_PRIORITY
+from kubelet.worker import PodWorker
 
-SIGTERM_EXIT_CODE = 143
+REBOOT_EXIT_CODE = 255
 
 
-@dataclass(slots=True)
-class _Admitted:
-    pod: Pod
-    started: str = ""
-    timer: Timer | None = None
+class _Resources:
+    """The parts that follow real use. A node that has only ever had plain pods does without them."""
+
+    def __init__(self, kubelet: "Kubelet", load: NodeLoad, shared: SharedCpu) -> None:
+        self.machine = Machine(kubelet, shared)
+        self.evictor = Evictor(kubelet, self.machine, kubelet.condition_changed)
+        self.resizer = Resizer(kubelet, self.machine, load)
+        self.machine.observers = [self.evictor.observe, self.resizer.observe]
 
 
 class Kubelet:
-    def __init__(self, context: Context, node: Node, start_latency: float) -> None:
-        self.node = node
-        self._context, self._start_latency = context, start_latency
+    def __init__(self, context: Context, node: Node, start_latency: float, shared: SharedCpu | None = None) -> None:
+        self.link, self._node, self._start_latency, self._shared = Link(context), node, start_latency, shared
+        self.workers: dict[str, PodWorker] = {}
         self._load = NodeLoad()
-        self._admitted: dict[str, _Admitted] = {}
+        self._resources: _Resources | None = None
+        self._awaiting_room: dict[PodWorker, list[PodWorker]] = {}  # critical pods, and their victims
+        self._unreported: dict[str, PodWorker] = {}  # ended during an outage
+        self._configure()
+
+    @property
+    def context(self) -> Context:
+        return self.link.context
+
+    @context.setter
+    def context(self, context: Context) -> None:
+        self.link.context = context
+
+    @property
+    def node(self) -> Node:
+        return self._node
+
+    @node.setter
+    def node(self, node: Node) -> None:
+        old, self._node = self._node, node
+        if node.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
+            self._configure()
+        if self._resources or self._is_crowded():
+            self._follow_use().machine.node_changed()
+            self._follow_use().resizer.retry()
+
+    @cached_property
+    def images(self) -> Images:
+        return Images(self)
+
+    def conditions(self) -> list[Obj]:
+        """The node's pressure conditions, as they stand."""
+        held, now = self._resources.evictor.conditions if self._resources else EMPTY, self.context.clock.timestamp()
+        conditions = [pressure_condition(name, name in held) for name in PRESSURES]
+        for condition in conditions:
+            old = condition_of(self._node.raw, condition["type"]) or EMPTY
+            since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+            condition.update(lastHeartbeatTime=now, lastTransitionTime=since or now)
+        return conditions
 
     def add(self, pod: Pod) -> None:
         """A pod that is new to this kubelet. A rejection is final."""
-        if pod.terminating:
-            self._context.client.submit(requests.delete(PODS, pod.raw, grace=0))
-        elif rejection := misfit(pod, self.node, self._load):
-            self._report(pod, status.rejected(rejection, self._context.clock.timestamp()))
-            self._context.emit_event(pod.raw, "Warning", rejection.reason, rejection.message, "kubelet")
+        if adoption.has_history(pod):
+            worker = PodWorker(self, as_allocated(pod))
+            adoption.adopt(worker)
+            if self._readmit(worker):
+                self._take_in(worker, pod)
+                worker.begin()
+        elif pod.terminating:
+            self._confirm_deletion(pod)
+        elif isinstance(verdict := self._judge(pod), Rejection):
+            rejected = status.rejected(verdict, self.context.clock.timestamp())
+            self.link.send(requests.patch_status(PODS, pod.raw, rejected))
+            self.link.event(pod.raw, "Warning", verdict.reason, verdict.message)
         else:
-            self._admit(pod)
+            self._admit(PodWorker(self, pod), verdict)
 
     def update(self, pod: Pod) -> None:
-        admitted = self._admitted.get(pod.uid)
-        if admitted and pod.finished:
+        worker = self.workers.get(pod.uid)
+        if worker and not pod.finished:
+            self._take_in(worker, pod, worker.pod)
+            return
+        if worker:
             self.remove(pod)
-        elif admitted and pod.terminating:
-            self._finish(admitted, SIGTERM_EXIT_CODE)
-        elif admitted:
-            if pod.annotations != admitted.pod.annotations:
-                self._load.remove(admitted.pod)
-                self._load.add(pod)
-            admitted.pod = pod
         if pod.terminating:
-            self._context.client.submit(requests.delete(PODS, pod.raw, grace=0))
+            self._confirm_deletion(pod)
 
     def remove(self, pod: Pod) -> None:
-        if admitted := self._admitted.pop(pod.uid, None):
-            self._load.remove(admitted.pod)
-            if admitted.timer:
-                admitted.timer.cancel()
+        """Its object is gone, or somebody else has ended it."""
+        if worker := self.workers.get(pod.uid):
+            worker.release()
+            self._vacate(worker)
 
     def shut_down(self) -> None:
-        for admitted in list(self._admitted.values()):
-            self.remove(admitted.pod)
+        self.link.cut(Outage.POWERED_OFF)
+        for worker in list(self.workers.values()):
+            self.remove(worker.pod)
 
-    def _admit(self, pod: Pod) -> None:
-        clock = self._context.clock
-        admitted = self._admitted[pod.uid] = _Admitted(pod)
-        self._load.add(pod)
-        if pod.phase == "Running":  # it was started before this kubelet was
-            admitted.started = pod.raw["status"].get("startTime") or clock.timestamp()
-            self._run(admitted, max(0.0, clock.unix_time() - parse_timestamp(admitted.started)))
-        elif self._start_latency:
-            admitted.timer = clock.call_later(self._start_latency, self._start, admitted)
+    def go_silent(self) -> None:
+        """It works on, but is not heard."""
+        self.link.cut(Outage.SILENT)
+
+    def stop(self) -> None:
+        """The kubelet dies, and the containers run on."""
+        self.link.cut(Outage.STOPPED)
+
+    def power_off(self) -> None:
+        self.link.cut(Outage.POWERED_OFF)
+        for worker in self.workers.values():
+            worker.kill_all(REBOOT_EXIT_CODE, "Unknown")
+            self.pod_changed(worker)
+
+    def come_back(self, pods: list[Pod]) -> None:
+        """After any of the three outages, with all the pods that are now bound to the node."""
+        current = {pod.uid: pod for pod in pods if not pod.finished}
+        for worker in [each for uid, each in self.workers.items() if uid not in current]:
+            self.remove(worker.pod)
+        outage, unreported, self._unreported = self.link.restore(), self._unreported, {}
+        for uid, worker in unreported.items():
+            if uid in current:
+                worker.pod = current.pop(uid)
+                self._report_end(worker)
+        known = [worker for worker in self.workers.values() if worker.pod.uid in current]
+        arrivals = [pod for uid, pod in current.items() if uid not in self.workers]
+        if outage >= Outage.STOPPED:
+            self._start_over(known, rebooted=outage is Outage.POWERED_OFF)
+        for worker in known:
+            if not worker.ended:
+                self._take_in(worker, current[worker.pod.uid], worker.pod)
+                worker.sync()
+        for pod in sorted(arrivals, key=lambda pod: (pod.phase != "Running", _age(pod))):
+            self.add(pod)
+        for pod in pods:
+            if pod.finished and pod.terminating:
+                self._confirm_deletion(pod)
+        if "images" in vars(self):
+            self.images.post()
+        if self._resources:
+            self._resources.machine.replan_soon()
+            self._resources.resizer.retry()
+
+    def pod_changed(self, worker: PodWorker) -> None:
+        if worker.tracked or self._resources:
+            resources = self._follow_use()
+            resources.machine.pod_changed(worker)
+            resources.resizer.pod_changed(worker)
+
+    def pod_ended(self, worker: PodWorker) -> None:
+        if self.link.outage:
+            self._unreported[worker.pod.uid] = worker
+        self._report_end(worker)
+        self._vacate(worker)
+
+    def track(self, worker: PodWorker) -> None:
+        if worker.tracked:
+            return
+        worker.tracked, (container,) = True, worker.containers
+        if container.state is RUNNING:
+            container.told = use = usual_use(container.spec, self.config)
+            self.context.client.record(ContainerUse(worker.pod.uid, container.spec.name, container.started_at, use))
+
+    def condition_changed(self, name: str, holds: bool) -> None:
+        node, reason = self._node, event_reason(name, holds)
+        conditions = conditions_with(node.raw, *self.conditions())
+        self.link.send(requests.patch_status(NODES, node.raw, {"conditions": conditions}))
+        self.link.event(node.raw, "Normal", reason, f"Node {node.name} status is now: {reason}")
+
+    def _configure(self) -> None:
+        try:
+            self.config = config_of(self._node)
+        except InputError as error:
+            self.config = DEFAULT_CONFIG
+            self.link.event(self._node.raw, "Warning", "InvalidKubeletConfig", f"{error}; the defaults are used")
+        self._usual_periods = self.config.cfs_quota and self.config.cfs_period == CFS_PERIOD_SECONDS
+
+    def _follow_use(self) -> _Resources:
+        if self._resources is None:
+            self._resources = _Resources(self, self._load, self._shared or SharedCpu())
+        return self._resources
+
+    def _is_crowded(self) -> bool:
+        return self._load.used.get("cpu", 0) > self._node.allocatable.get("cpu", 0)
+
+    def _judge(self, pod: Pod) -> Rejection | list[PodWorker]:
+        """Why the pod is refused, or else whom it displaces."""
+        if self._resources and (refusal := self._resources.evictor.refusal(pod)):
+            return refusal
+        rejection = misfit(pod, self._node, self._load)
+        if rejection is None:
+            return []
+        if pod.shape.priority < CRITICAL_PRIORITY or not rejection.reason.startswith("OutOf"):
+            return rejection
+        ports_alone = NodeLoad()
+        ports_alone.ports = self._load.ports
+        if (other := misfit(pod, self._node, ports_alone)) and not other.reason.startswith("OutOf"):
+            return other
+        return victims_for(pod, self._node, self._load, list(self.workers.values()))
+
+    def _admit(self, worker: PodWorker, victims: list[PodWorker]) -> None:
+        worker.tracked |= not self._usual_periods
+        self._occupy(worker)
+        if victims:
+            self._awaiting_room[worker] = victims
+            self._preempt(victims)
         else:
-            self._start(admitted)
+            self._begin(worker)
 
-    def _start(self, admitted: _Admitted) -> None:
-        admitted.started = self._context.clock.timestamp()
-        self._report(admitted.pod, status.running(admitted.pod, admitted.started))
-        self._run(admitted, 0.0)
+    def _begin(self, worker: PodWorker) -> None:
+        if self._start_latency:
+            worker.clock.call_later(self._start_latency, worker.begin)
+        else:
+            worker.begin()
 
-    def _run(self, admitted: _Admitted, elapsed: float) -> None:
-        duration, exit_code = behaviour_of(admitted.pod)
-        if duration is not None:
-            admitted.timer = self._context.clock.call_later(duration - elapsed, self._finish, admitted, exit_code)
+    def _preempt(self, victims: list[PodWorker]) -> None:
+        for victim in victims:
+            if victim.ending is not PREEMPTED:
+                self.link.event(victim.pod.raw, "Warning", PREEMPTED.reason, PREEMPTED.message)
+                victim.ending = PREEMPTED
+                victim.stop(victim.spec.grace)
 
-    def _finish(self, admitted: _Admitted, exit_code: int) -> None:
-        self.remove(admitted.pod)  # first: whoever hears of the end may count on the room
-        now = self._context.clock.timestamp()
-        self._report(admitted.pod, status.finished(admitted.pod, exit_code, admitted.started or now, now))
+    def _start_over(self, workers: list[PodWorker], rebooted: bool) -> None:
+        """A restarted kubelet admits its pods again, the oldest first, to the node as it now is."""
+        if self._resources:
+            self._resources.evictor.forget()
+        for worker in workers:
+            self._load.remove(self.workers.pop(worker.pod.uid).admitted)
+        for worker in sorted(workers, key=lambda worker: (worker in self._awaiting_room, _age(worker.pod))):
+            if rebooted:
+                edits.follow_reboot(worker)
+            self._readmit(worker)
 
-    def _report(self, pod: Pod, new_status: Obj) -> None:
-        self._context.client.submit(requests.patch_status(PODS, pod.raw, new_status))
+    def _readmit(self, worker: PodWorker) -> bool:
+        exempt = worker.pod.terminating or worker.grace_ends is not None or worker in self._awaiting_room
+        verdict = [] if exempt else self._judge(worker.admitted)
+        self._occupy(worker)
+        if not isinstance(verdict, Rejection):
+            self._preempt(verdict)
+            return True
+        self.link.event(worker.pod.raw, "Warning", verdict.reason, verdict.message)
+        worker.kill_all()
+        worker.stop(0.0, status.Ending(verdict.reason, REJECTED_PREFIX + verdict.message))
+        return False
+
+    def _take_in(self, worker: PodWorker, pod: Pod, old: Pod | None = None) -> None:
+        worker.pod, changed = pod, False
+        if old and pod.annotations != old.annotations and edits.behaves_differently(worker):
+            self.track(worker)
+            edits.follow_annotations(worker)
+            self._load.remove(worker.admitted)
+            worker.admitted, changed = replace(worker.admitted, annotations=pod.annotations), True
+            self._load.add(worker.admitted)
+            self._follow_use().machine.replan_soon()
+        if old is None or pod.raw["spec"] != old.raw["spec"]:
+            self.track(worker)
+            edits.follow_spec(worker)
+            self._follow_use().resizer.consider(worker)
+            changed = True
+        if pod.terminating:
+            worker.stop(pod.raw["metadata"].get("deletionGracePeriodSeconds") or 0)
+        if old and changed:
+            worker.sync()
+        elif old and worker.ready and (condition_of(pod.raw, "Ready") or EMPTY).get("status") == "False":
+            worker.report()  # the node controller has taken it for lost
+
+    def _occupy(self, worker: PodWorker) -> None:
+        self.workers[worker.pod.uid] = worker
+        self._load.add(worker.admitted)
+
+    def _vacate(self, worker: PodWorker) -> None:
+        del self.workers[worker.pod.uid]
+        self._load.remove(worker.admitted)
+        if self._awaiting_room:
+            self._awaiting_room.pop(worker, None)
+            for newcomer, victims in list(self._awaiting_room.items()):
+                if all(victim.ended for victim in victims) and self._awaiting_room.pop(newcomer, None):
+                    self._begin(newcomer)
+        if self._resources:
+            self._resources.machine.pod_changed(worker)
+            self._resources.resizer.retry()
+
+    def _report_end(self, worker: PodWorker) -> None:
+        worker.report()
+        if worker.pod.terminating:
+            self._confirm_deletion(worker.pod)
+
+    def _confirm_deletion(self, pod: Pod) -> None:
+        if pod.raw["metadata"].get("deletionGracePeriodSeconds") != 0:  # else it only waits for finalizers
+            self.link.send(requests.delete(PODS, pod.raw, grace=0))
+
+
+def _age(pod: Pod) -> str:
+    return str(pod.raw["metadata"].get("creationTimestamp"))

@@ -69,6 +69,16 @@ def misfit(pod: Pod, node: Node, load: NodeLoad) -> Rejection | None:
     return None
 
 
+def shortfall(pod: Pod, node: Node, load: NodeLoad) -> Resources:
+    """By how much the node is short of each resource that keeps the pod out."""
+    over = {
+        name: load.used.get(name, 0) + amount - node.allocatable.get(name, 0)
+        for name, amount in pod.shape.requests.items()
+        if name in node.allocatable or not is_extended(name)
+    }
+    return {name: amount for name, amount in over.items() if amount > 0}
+
+
 def was_rejected(pod: Pod) -> bool:
     """Whether its kubelet refused to admit it, for whatever reason."""
     return pod.phase == "Failed" and str(pod.raw["status"].get("message")).startswith(REJECTED_PREFIX)

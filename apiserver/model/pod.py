@@ -1,9 +1,11 @@
 """A Pod, parsed, and what it holds on its node."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from apiserver.model.objects import EMPTY, Labels, Obj, controller_of
 from apiserver.model.quantity import Resources
+from apiserver.model.resizing import is_resizing, spec_as_allocated, spec_as_held
 from apiserver.model.shape import Shape, shape_of
 
 JOB = "schedlab/job"
@@ -28,8 +30,9 @@ class Pod(Struct, gc=False):
     phase: str
     finished: bool
     terminating: bool
-    shape: Shape
+    shape: Shape  # during a resize, with the larger of the old and the new requests
     raw: Obj
+    resizing: bool = False
 
     @property
     def key(self) -> str:
@@ -50,7 +53,9 @@ def parse_pod(raw: Obj) -> Pod:
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     owner = controller_of(raw)
     job = annotations.get(JOB) or labels.get(JOB) or (owner["name"] if owner else name)
-    phase = (raw.get("status") or EMPTY).get("phase", "Pending")
+    status = raw.get("status") or EMPTY
+    phase = status.get("phase", "Pending")
+    resizing = "containerStatuses" in status and phase not in FINISHED_PHASES and is_resizing(spec, status)
     return Pod(
         metadata.get("uid") or f"{namespace}/{name}",
         namespace,
@@ -64,8 +69,9 @@ def parse_pod(raw: Obj) -> Pod:
         phase,
         phase in FINISHED_PHASES,
         "deletionTimestamp" in metadata,
-        shape_of(spec),
+        shape_of(spec_as_held(raw) if resizing else spec),
         raw,
+        resizing,
     )
 
 
@@ -76,3 +82,15 @@ def held(pod: Pod) -> Resources:
     if SUSPENDED in pod.annotations:
         return {name: amount for name, amount in pod.shape.requests.items() if name != "cpu"}
     return pod.shape.requests
+
+
+def container_statuses(pod: Pod) -> dict[str, Obj]:
+    """By name, init containers too."""
+    status = pod.raw.get("status") or EMPTY
+    listed = (*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ()))
+    return {each.get("name"): each for each in listed}
+
+
+def as_allocated(pod: Pod) -> Pod:
+    """At the size that its kubelet has admitted, whatever size is desired."""
+    return replace(pod, shape=shape_of(spec_as_allocated(pod.raw)), resizing=False) if pod.resizing else pod

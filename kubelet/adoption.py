@@ -1,0 +1,56 @@
+"""Pods that were running before this kubelet knew of them: their state is read back from their status."""
+
+from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
+from apiserver.model.pod import Pod, container_statuses
+from kubelet.container import INITIAL_BACKOFF_SECONDS, TERMINATED, Container
+from kubelet.spec import Role
+from kubelet.worker import PodWorker
+
+
+def has_history(pod: Pod) -> bool:
+    return pod.phase == "Running" or "containerStatuses" in pod.raw["status"]
+
+
+def adopt(worker: PodWorker) -> None:
+    status, running = worker.pod.raw["status"], worker.pod.phase == "Running"
+    reported = container_statuses(worker.pod)
+    worker.tracked, worker.phase = True, "Running" if running else "Pending"
+    worker.start_time = status.get("startTime") or worker.start_time
+    worker.admitted_at = _time_of(worker, worker.start_time)
+    ready = condition_of(worker.pod.raw, "Ready") or EMPTY
+    worker.ready, worker.ready_since = (
+        ready.get("status") == "True",
+        ready.get("lastTransitionTime") or worker.start_time,
+    )
+    if running:
+        worker.initialized = (condition_of(worker.pod.raw, "Initialized") or EMPTY).get("lastTransitionTime") or ""
+    for container in worker.containers:
+        if container.spec.name in reported:
+            _restore(worker, container, reported[container.spec.name])
+        elif running:
+            done = {"terminated": {"exitCode": 0, "reason": "Completed"}}
+            _restore(worker, container, {"state": done if container.spec.role is Role.INIT else {"running": {}}})
+
+
+def _restore(worker: PodWorker, container: Container, status: Obj) -> None:
+    state = status.get("state") or EMPTY
+    if state.get("running") is not None:
+        started = state["running"].get("startedAt") or worker.start_time
+        container.start(_time_of(worker, started), started)
+        container.ready = container.ready or bool(status.get("ready"))
+        worker.set_timers(container)
+    elif ended := state.get("terminated"):
+        container.state, container.detail, container.exit_code = TERMINATED, ended, ended.get("exitCode") or 0
+        container.started_at = container.finished_at = _time_of(worker, ended.get("finishedAt"))
+    container.last = (status.get("lastState") or EMPTY).get("terminated")
+    container.restarts = status.get("restartCount") or 0
+    container.backoff = INITIAL_BACKOFF_SECONDS if container.restarts else 0.0
+
+
+def _time_of(worker: PodWorker, timestamp: str | None) -> float:
+    """A time that cannot be read, or lies ahead, is now."""
+    try:
+        ago = worker.clock.unix_time() - parse_timestamp(timestamp or "")
+    except (TypeError, ValueError):
+        ago = 0.0
+    return worker.clock.now() - max(0.0, ago)

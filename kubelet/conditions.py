@@ -1,0 +1,28 @@
+"""A node's pressure conditions."""
+
+from apiserver.model.objects import Obj
+
+MEMORY_PRESSURE, DISK_PRESSURE = "MemoryPressure", "DiskPressure"
+
+# By type: the reason and message while it is false, and while it is true.
+_WORDING = {
+    MEMORY_PRESSURE: (
+        ("HasSufficientMemory", "kubelet has sufficient memory available"),
+        ("HasInsufficientMemory", "kubelet has insufficient memory available"),
+    ),
+    DISK_PRESSURE: (
+        ("HasNoDiskPressure", "kubelet has no disk pressure"),
+        ("HasDiskPressure", "kubelet has disk pressure"),
+    ),
+    "PIDPressure": (("HasSufficientPID", "kubelet has sufficient PID available"),),
+}
+PRESSURES = tuple(_WORDING)
+
+
+def pressure_condition(type_: str, holds: bool) -> Obj:
+    reason, message = _WORDING[type_][holds]
+    return {"type": type_, "status": str(holds), "reason": f"Kubelet{reason}", "message": message}
+
+
+def event_reason(type_: str, holds: bool) -> str:
+    return f"Node{_WORDING[type_][holds][0]}"

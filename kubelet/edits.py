@@ -1,0 +1,43 @@
+"""What a change to a running pod's annotations, spec or machine does to it. The caller syncs."""
+
+from apiserver.model.behaviour import behaviour_of
+from apiserver.model.pod import SUSPENDED
+from kubelet.container import RUNNING, TERMINATED
+from kubelet.resize import as_desired
+from kubelet.spec import Role, spec_of
+from kubelet.worker import PodWorker
+
+
+def behaves_differently(worker: PodWorker) -> bool:
+    suspended = SUSPENDED in worker.pod.annotations
+    return behaviour_of(worker.pod) != worker.behaviour or suspended != (worker.suspended_at is not None)
+
+
+def follow_annotations(worker: PodWorker) -> None:
+    now, since = worker.clock.now(), worker.suspended_at
+    worker.behaviour = behaviour_of(worker.pod)
+    worker.suspended_at = now if SUSPENDED in worker.pod.annotations else None
+    for container in worker.containers:
+        container.script = worker.behaviour.scripts[container.spec.name]
+        if container.state is RUNNING:
+            container.started_at += 0.0 if since is None else now - max(since, container.started_at)
+            worker.set_timers(container)
+
+
+def follow_spec(worker: PodWorker) -> None:
+    """Its deadline and images. Its size is the resizer's matter."""
+    desired = spec_of(as_desired(worker.pod).shape)
+    worker.set_deadline(desired.deadline)
+    for container, spec in zip(worker.containers, desired.containers, strict=True):
+        if container.image != spec.image:
+            container.image = spec.image
+            worker.restart(container, "definition changed, will be restarted")
+
+
+def follow_reboot(worker: PodWorker) -> None:
+    """Backoffs are forgotten, and the new sandbox runs the init containers again."""
+    for container in worker.containers:
+        container.cancel_timers()
+        container.backoff = 0.0
+        if container.spec.role is Role.INIT and container.state is TERMINATED:
+            container.must_restart = worker.spec.restart_policy != "Never"

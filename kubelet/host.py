@@ -1,0 +1,31 @@
+"""What a kubelet's parts may ask of it."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from apiserver.model.node import Node
+from kubelet.config import KubeletConfig
+from kubelet.link import Link
+
+if TYPE_CHECKING:
+    from kubelet.images import Images
+    from kubelet.worker import PodWorker
+
+
+class Host(Protocol):
+    link: Link
+    config: KubeletConfig
+    workers: dict[str, "PodWorker"]  # the admitted pods that have not ended, by UID
+
+    @property
+    def node(self) -> Node: ...
+
+    @property
+    def images(self) -> "Images": ...
+
+    def pod_changed(self, worker: "PodWorker") -> None:
+        """A container has started or stopped, or wants or may have something else."""
+
+    def pod_ended(self, worker: "PodWorker") -> None: ...
+
+    def track(self, worker: "PodWorker") -> None:
+        """Call before a plain pod does what its status cannot show the recorder."""

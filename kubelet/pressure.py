@@ -1,0 +1,74 @@
+"""What the eviction loop decides from: thresholds that are met, storage limits that are broken, and the ranking."""
+
+from apiserver.model.curve import Horizon, Line, total
+from apiserver.model.quantity import format_amount
+from kubelet.process import Process
+from kubelet.wording import quantity
+from kubelet.worker import PodWorker
+
+Pods = dict[PodWorker, list[Process]]
+
+STORAGE = "ephemeral-storage"
+
+
+def used(processes: list[Process], resource: str) -> Line:
+    if resource == "memory":
+        return total(process.working_set for process in processes)
+    return total(process.disk if resource == STORAGE else process.inodes for process in processes)
+
+
+def any_above_request(pods: Pods, resource: str, horizon: Horizon) -> bool:
+    return any(
+        horizon.less(Line(worker.spec.requests.get(resource, 0)), used(processes, resource))
+        for worker, processes in pods.items()
+    )
+
+
+def may_be_evicted(worker: PodWorker) -> bool:
+    return not (worker.spec.critical or worker.ending or worker.ended)
+
+
+def first_to_evict(pods: Pods, resource: str) -> PodWorker | None:
+    """Upstream's ranking. QoS class is no part of it."""
+
+    def rank(worker: PodWorker) -> tuple[bool, bool, int, int]:
+        excess = round(used(pods[worker], resource).value) - worker.spec.requests.get(resource, 0)
+        return worker.begun, excess <= 0, worker.spec.priority, -excess
+
+    return min(filter(may_be_evicted, pods), key=rank, default=None)
+
+
+def shortage_message(resource: str, threshold: int, available: float, processes: list[Process]) -> str:
+    message = (
+        f"The node was low on resource: {resource}. "
+        f"Threshold quantity: {format_amount(resource, threshold)}, available: {quantity(resource, available)}. "
+    )
+    for process in processes if resource != "inodes" else ():
+        spec, using = process.container.spec, used([process], resource).value
+        if round(using) > (request := spec.requests.get(resource, 0)):
+            message += (
+                f"Container {spec.name} was using {quantity(resource, using)}, "
+                f"request is {format_amount(resource, request)}, has larger consumption of {resource}. "
+            )
+    return message
+
+
+def broken_storage_limit(worker: PodWorker, processes: list[Process], horizon: Horizon) -> str | None:
+    """The first, in upstream's order. What a container writes to a volume does not count against its own limit."""
+
+    def past(limit: int | None, users: list[Process]) -> bool:
+        return bool(limit) and horizon.less(Line(limit or 0), used(users, STORAGE))
+
+    for volume in filter(None, (process.container.spec.empty_dir for process in processes)):
+        name, size = volume
+        if past(size, [process for process in processes if process.container.spec.empty_dir == volume]):
+            return f'Usage of EmptyDir volume "{name}" exceeds the limit "{format_amount(STORAGE, size)}". '
+    if past(worker.spec.limits.get(STORAGE), processes):
+        limit = format_amount(STORAGE, worker.spec.limits[STORAGE])
+        return f"Pod ephemeral local storage usage exceeds the total limit of containers {limit}. "
+    for process in processes:
+        spec = process.container.spec
+        if not spec.empty_dir and past(spec.limits.get(STORAGE), [process]):
+            limit = format_amount(STORAGE, spec.limits[STORAGE])
+            return f'Container {spec.name} exceeded its local ephemeral storage limit "{limit}". '
+    return None

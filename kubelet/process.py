@@ -1,0 +1,58 @@
+"""One run of a container, as the kernel sees it."""
+
+import math
+from dataclasses import dataclass
+
+from apiserver.model.curve import ZERO, Curve, Horizon, Line
+from apiserver.model.use import ACTIVE_CACHE_SHARE, CpuTrouble, Use
+from kubelet.container import Container
+from kubelet.worker import PodWorker
+
+_LEAST_BACKLOG = 1e-6  # CPU seconds
+
+
+@dataclass(slots=True, eq=False)
+class Process:
+    worker: PodWorker
+    container: Container
+    run: int  # the container's restart count
+    age: float  # where its curves stand: the program's own time, which passes at `pace`
+    work_done: float = 0.0
+    backlog: float = 0.0  # CPU seconds of bursts that it has fallen behind by
+    # From the latest plan on:
+    pace: float = 1.0
+    memory_stalled: float = 0.0
+    heap: Line = ZERO  # its resident part
+    swap: Line = ZERO
+    swap_max: int = 0
+    cache: Line = ZERO
+    disk: Line = ZERO
+    inodes: Line = ZERO
+    steady_cpu: Line = ZERO  # its demand beside bursts
+    cpu: Line = ZERO
+
+    @property
+    def burst_cores(self) -> float:
+        """The rate at which bursts bring work."""
+        burst = self.container.script.burst
+        return burst.cores if burst and self.pace else 0.0
+
+    @property
+    def working_set(self) -> Line:
+        return self.heap + self.cache * ACTIVE_CACHE_SHARE
+
+    def demand(self, curve: Curve | None, resource: str, horizon: Horizon) -> Line:
+        if curve is None:
+            return Line(float(self.container.spec.usual.get(resource, 0)))
+        return curve.line(self.age, horizon, self.pace)
+
+    def advance(self, seconds: float) -> None:
+        self.age += self.pace * seconds
+        self.work_done += self.cpu.area(seconds)
+        if arriving := self.burst_cores:
+            backlog = self.backlog + arriving * seconds - max(0.0, (self.cpu - self.steady_cpu).area(seconds))
+            self.backlog = backlog if backlog > _LEAST_BACKLOG else 0.0
+
+    def use(self, trouble: CpuTrouble, lasts: float) -> Use:
+        lines = self.cpu, self.heap, self.cache, self.swap, self.disk, self.inodes
+        return Use(*lines, trouble, self.memory_stalled, lasts if any(line.slope for line in lines) else math.inf)

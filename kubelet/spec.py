@@ -1,0 +1,132 @@
+"""What the kubelet reads from a pod's spec. Equal specs share one parsed value."""
+
+from enum import Enum
+from functools import lru_cache
+
+from msgspec import Struct
+
+from apiserver.model.behaviour import seconds_slept
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.quantity import Resources, parse_amount
+from apiserver.model.shape import Shape, container_resources, effective_requests, is_sidecar, qos_class
+
+GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
+CRITICAL_PRIORITY = 2_000_000_000
+NODE_CRITICAL_PRIORITY = CRITICAL_PRIORITY + 1000
+
+
+class Role(Enum):
+    INIT = "init"
+    SIDECAR = "sidecar"
+    MAIN = "main"
+
+
+class ContainerSpec(Struct, frozen=True, gc=False):
+    name: str
+    image: str
+    role: Role
+    requests: Resources
+    limits: Resources  # the pod's own where the container has none
+    usual: Resources  # what it uses unless it says otherwise
+    resources: Obj  # as written
+    restarts_to_resize: tuple[str, ...]  # resources
+    ready_after: float
+    pre_stop: float
+    empty_dir: tuple[str, int] | None  # the name and size limit of the volume that it writes to
+
+
+class PodSpec(Struct, frozen=True, gc=False):
+    containers: tuple[ContainerSpec, ...]  # in the order in which they start
+    init_count: int
+    qos: str
+    priority: int
+    critical: bool
+    requests: Resources
+    limits: Resources  # each only if every container, or the pod itself, sets it
+    restart_policy: str
+    grace: float
+    deadline: float | None
+
+
+@lru_cache(maxsize=16384)
+def spec_of(shape: Shape) -> PodSpec:
+    spec = shape.spec
+    init, main = spec.get("initContainers") or (), spec["containers"]
+    roles = [*(Role.SIDECAR if is_sidecar(each) else Role.INIT for each in init), *(Role.MAIN for _ in main)]
+    grace = spec.get("terminationGracePeriodSeconds")
+    return PodSpec(
+        containers=tuple(_container(each, role, spec) for each, role in zip((*init, *main), roles, strict=True)),
+        init_count=len(init),
+        qos=qos_class(spec),
+        priority=shape.priority,
+        critical=shape.priority >= CRITICAL_PRIORITY,
+        requests=shape.requests,
+        limits=_pod_limits(spec),
+        restart_policy=spec.get("restartPolicy") or "Always",
+        grace=_seconds(30 if grace is None else grace),
+        deadline=_seconds(spec.get("activeDeadlineSeconds")) or None,
+    )
+
+
+def _container(raw: Obj, role: Role, pod: Obj) -> ContainerSpec:
+    requests = container_resources(raw)
+    pre_stop = (raw.get("lifecycle") or EMPTY).get("preStop") or EMPTY
+    slept = seconds_slept((pre_stop.get("exec") or EMPTY).get("command") or [])
+    policies, probes = raw.get("resizePolicy") or (), (raw.get("startupProbe"), raw.get("readinessProbe"))
+    return ContainerSpec(
+        name=raw["name"],
+        image=raw.get("image") or "",
+        role=role,
+        requests=requests,
+        limits=_set(container_resources(pod, "limits")) | _set(container_resources(raw, "limits")),
+        usual=requests | _unclaimed(pod, requests) if raw is pod["containers"][0] else requests,
+        resources=raw.get("resources") or {},
+        restarts_to_resize=tuple(
+            p.get("resourceName") for p in policies if p.get("restartPolicy") == "RestartContainer"
+        ),
+        ready_after=max(_seconds((probe or EMPTY).get("initialDelaySeconds")) for probe in probes),
+        pre_stop=slept or _seconds((pre_stop.get("sleep") or EMPTY).get("seconds")),
+        empty_dir=_limited_volume(raw, pod),
+    )
+
+
+def _unclaimed(pod: Obj, first: Resources) -> Resources:
+    """The first container also uses what the pod as a whole requests beyond its containers."""
+    claimed = effective_requests({**pod, "resources": None, "overhead": None}) if pod.get("resources") else {}
+    return {
+        name: first.get(name, 0) + max(0, amount - claimed.get(name, 0))
+        for name, amount in container_resources(pod).items()
+    }
+
+
+def _pod_limits(spec: Obj) -> Resources:
+    def limits(holder: Obj) -> Resources:
+        return _set(container_resources(holder, "limits"))
+
+    holders = [*(spec.get("initContainers") or ()), *spec["containers"]]
+    summed = effective_requests({**spec, "resources": None}, limits)
+    complete = {name: amount for name, amount in summed.items() if all(name in limits(each) for each in holders)}
+    if any("ephemeral-storage" in limits(each) for each in holders):  # for disk, the kubelet sums those that are set
+        complete["ephemeral-storage"] = summed["ephemeral-storage"]
+    return complete | limits(spec)
+
+
+def _limited_volume(container: Obj, pod: Obj) -> tuple[str, int] | None:
+    mounted = [mount.get("name") for mount in container.get("volumeMounts") or ()]
+    for volume in pod.get("volumes") or ():
+        size = (volume.get("emptyDir") or EMPTY).get("sizeLimit")
+        if size and volume.get("name") in mounted:
+            try:
+                return volume["name"], parse_amount("ephemeral-storage", size)
+            except ValueError:
+                return None
+    return None
+
+
+def _set(limits: Resources) -> Resources:
+    """A limit of 0 is none."""
+    return {name: amount for name, amount in limits.items() if amount}
+
+
+def _seconds(value: object) -> float:
+    return max(0.0, float(value)) if isinstance(value, int | float) else 0.0

@@ -1,0 +1,243 @@
+"""One admitted pod's life: its containers start in order, restart by its policy, and stop within its grace."""
+
+from apiserver.client.clock import Timer
+from apiserver.model import requests
+from apiserver.model.behaviour import TASK_IMAGE, behaviour_of
+from apiserver.model.kinds import PODS
+from apiserver.model.objects import Obj
+from apiserver.model.pod import SUSPENDED, Pod
+from apiserver.model.use import ContainerExit, PodReleased
+from kubelet.container import RUNNING, SIGKILL_EXIT_CODE, SIGTERM_EXIT_CODE, TERMINATED, WAITING, Container
+from kubelet.host import Host
+from kubelet.spec import Role, spec_of
+from kubelet.status import Ending, pod_status
+from kubelet.wording import go_duration
+
+MINIMUM_GRACE_SECONDS = 2.0
+
+_PAST_DEADLINE = Ending("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
+
+
+class PodWorker:
+    """Whatever happens changes some state and calls `sync`. The values on the class are those of a new pod."""
+
+    phase = "Pending"
+    begun = False
+    ended = False
+    ready = False
+    initialized = ""  # when
+    ending: Ending | None = None
+    grace_ends: float | None = None  # set once the pod is being stopped
+    suspended_at: float | None = None
+    resize_conditions: tuple[Obj, ...] = ()
+    _deadline: Timer | None = None
+
+    def __init__(self, host: Host, pod: Pod) -> None:
+        self._host, self._link, clock = host, host.link, host.link.context.clock
+        self.pod = self.admitted = pod  # as last seen, and as it counts against the node
+        self.spec, self.behaviour = spec_of(pod.shape), behaviour_of(pod)
+        self.tracked = not self.behaviour.plain  # whether the recorder is told what the status does not show
+        self.containers = [Container(each, self.behaviour.scripts[each.name]) for each in self.spec.containers]
+        self.clock, self.admitted_at = clock, clock.now()
+        self.start_time = self.ready_since = clock.timestamp()
+        if SUSPENDED in pod.annotations:
+            self.suspended_at, self.tracked = self.admitted_at, True
+
+    def begin(self) -> None:
+        self.begun = True
+        if self.spec.deadline and not (self._deadline or self.ended):
+            self.set_deadline(self.spec.deadline)
+        self.sync()
+
+    def sync(self) -> None:
+        if self.ended:
+            return
+        if not self._link.stopped:
+            if self.grace_ends is None and self.begun and not self._keep_going():
+                self.grace_ends = self.clock.now() + self.spec.grace
+            if self.grace_ends is not None and self._wind_down(self.grace_ends):
+                self._finish()
+                return
+            self._set_ready(all(each.ready or each.spec.role is Role.INIT for each in self.containers))
+            self.report()
+        self._host.pod_changed(self)
+
+    def report(self) -> None:
+        status = pod_status(self, self.clock.timestamp() if self.ending else "")
+        self._link.send(requests.patch_status(PODS, self.pod.raw, status))
+
+    def stop(self, grace: float, ending: Ending | None = None) -> None:
+        """A second call can only shorten the grace."""
+        ends, self.ending = self.clock.now() + grace, self.ending or ending
+        if self.grace_ends is None or ends < self.grace_ends:
+            self.grace_ends = ends
+            self.sync()
+
+    def exited(self, container: Container, code: int, reason: str = "") -> None:
+        self._terminate(container, code, reason)
+        self.sync()
+
+    def kill_all(self, code: int = SIGKILL_EXIT_CODE, reason: str = "") -> None:
+        for container in self.containers:
+            if container.state is RUNNING:
+                self._terminate(container, code, reason)
+
+    def release(self) -> None:
+        """The pod is no longer this kubelet's."""
+        self.kill_all()
+        self.ended = True
+        for container in self.containers:
+            container.cancel_timers()
+        if self._deadline:
+            self._deadline.cancel()
+        if self.tracked:
+            self._link.context.client.record(PodReleased(self.pod.uid))
+
+    def set_deadline(self, seconds: float | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.clock.call_at(self.admitted_at + seconds, self._overran) if seconds else None
+
+    def restart(self, container: Container, why: str) -> None:
+        """The caller syncs."""
+        if container.state is RUNNING and self.grace_ends is None:
+            self._link.event(self.pod.raw, "Normal", "Killing", f"Container {container.spec.name} {why}")
+            container.must_restart = True
+            self._signal(container, self.clock.now() + self.spec.grace)
+        elif container.state is WAITING:
+            container.cancel_timers()
+            container.backoff = 0.0
+
+    def set_timers(self, container: Container) -> None:
+        """Of a running container, from its start. A suspended one's time stands still."""
+        for timer in (container.timer, container.ready_timer):
+            if timer:
+                timer.cancel()
+        script, started = container.script, container.started_at
+        if script.duration is not None and self.suspended_at is None:
+            container.timer = self.clock.call_at(started + script.duration, self.exited, container, script.exit_code)
+        if not container.ready:
+            container.ready_timer = self.clock.call_at(started + container.spec.ready_after, self._probed, container)
+
+    def _keep_going(self) -> bool:
+        """Start what is due. False once the pod has nothing left to do."""
+        if self._is_done():
+            return False
+        for container in self.containers:
+            role = container.spec.role
+            if role is Role.MAIN and not self.initialized:
+                self.initialized = self.clock.timestamp() if self.spec.init_count else self.start_time
+            if container.state is not RUNNING:
+                self._revive(container)
+            if role is Role.INIT and container.state is not TERMINATED:
+                break
+            if role is Role.SIDECAR and container.state is WAITING and not container.last:
+                break
+        return True
+
+    def _is_done(self) -> bool:
+        for container in self.containers:
+            over = container.state is TERMINATED and not self._restarts(container)
+            if container.spec.role is Role.MAIN and not over:
+                return False
+            if container.spec.role is Role.INIT and over and container.exit_code:
+                return True
+        return True
+
+    def _restarts(self, container: Container) -> bool:
+        policy, role = self.spec.restart_policy, container.spec.role
+        if container.must_restart or role is Role.SIDECAR or (policy == "Always" and role is Role.MAIN):
+            return True
+        return policy != "Never" and container.exit_code != 0
+
+    def _revive(self, container: Container) -> None:
+        now = self.clock.now()
+        if container.state is TERMINATED:
+            if not self._restarts(container):
+                return
+            backoff = container.await_restart(self._host.config.max_backoff)
+            if container.finished_at + backoff > now:
+                self._back_off(container, backoff)
+        if container.timer or not self._has_image(container):
+            return
+        container.start(now, self.clock.timestamp())
+        self.set_timers(container)
+        main = self.containers[self.spec.init_count :]
+        if self.phase == "Pending" and all(each.state is not WAITING or each.last for each in main):
+            self.phase = "Running"
+
+    def _has_image(self, container: Container) -> bool:
+        image, size = container.image, container.script.image_size
+        return (image == TASK_IMAGE and not size) or self._host.images.is_present(image, size, self.pod.raw, self.sync)
+
+    def _back_off(self, container: Container, seconds: float) -> None:
+        name, pod = container.spec.name, f"{self.pod.name}_{self.pod.namespace}({self.pod.uid})"
+        message = f"back-off {go_duration(seconds)} restarting failed container={name} pod={pod}"
+        container.detail = {"reason": "CrashLoopBackOff", "message": message}
+        container.timer = self.clock.call_at(container.finished_at + seconds, self._backed_off, container)
+        self._link.event(
+            self.pod.raw, "Warning", "BackOff", f"Back-off restarting failed container {name} in pod {pod}"
+        )
+
+    def _backed_off(self, container: Container) -> None:
+        container.timer = None
+        self.sync()
+
+    def _probed(self, container: Container) -> None:
+        container.ready = True
+        self.sync()
+
+    def _overran(self) -> None:
+        if self.grace_ends is None:
+            self._link.event(self.pod.raw, "Normal", _PAST_DEADLINE.reason, _PAST_DEADLINE.message)
+            self.stop(self.spec.grace, _PAST_DEADLINE)
+
+    def _wind_down(self, grace_ends: float) -> bool:
+        """Sidecars stop after the others, the last first. True once nothing runs."""
+        busy = False
+        for container in reversed(self.containers):
+            if container.state is RUNNING and not (busy and container.spec.role is Role.SIDECAR):
+                if container.signalled_at is None:
+                    self._link.event(self.pod.raw, "Normal", "Killing", f"Stopping container {container.spec.name}")
+                self._signal(container, grace_ends)
+                busy = busy or container.state is RUNNING
+        return not busy
+
+    def _signal(self, container: Container, grace_ends: float) -> None:
+        """preStop, then SIGTERM, then SIGKILL."""
+        now, shutdown = self.clock.now(), container.script.shutdown
+        began = container.signalled_at = now if container.signalled_at is None else container.signalled_at
+        sigterm = min(began + container.spec.pre_stop, max(began, grace_ends))
+        leaves = (sigterm, SIGTERM_EXIT_CODE) if shutdown is None else (sigterm + shutdown, 0)
+        when, code = min(leaves, (max(grace_ends, sigterm + MINIMUM_GRACE_SECONDS), SIGKILL_EXIT_CODE))
+        if container.kill_timer:
+            container.kill_timer.cancel()
+        if when <= now:
+            self._terminate(container, code)
+        else:
+            container.kill_timer = self.clock.call_at(when, self.exited, container, code)
+
+    def _terminate(self, container: Container, code: int, reason: str = "") -> None:
+        reason = reason or ("Error" if code else "Completed")
+        if self._link.outage or reason == "OOMKilled":  # the status will not tell when, or may never tell
+            self._host.track(self)
+        container.terminate(code, reason, self.clock)
+        if self.tracked:
+            sample = ContainerExit(self.pod.uid, container.spec.name, container.finished_at, code, reason)
+            self._link.context.client.record(sample)
+
+    def _set_ready(self, ready: bool) -> None:
+        if ready != self.ready:
+            self.ready, self.ready_since = ready, self.clock.timestamp()
+
+    def _finish(self) -> None:
+        failed = self.ending is not None
+        for container in self.containers:
+            if container.state is WAITING and (self.initialized or container.last):
+                container.give_up()
+            if container.spec.role is Role.MAIN:
+                failed = failed or container.state is WAITING or container.exit_code != 0
+        self.phase = "Failed" if failed else "Succeeded"
+        self._set_ready(False)
+        self.release()
+        self._host.pod_ended(self)
