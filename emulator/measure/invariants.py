@@ -7,7 +7,7 @@ from apiserver.model.change import Change
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import parse_node
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import Pod, held, parse_pod
+from apiserver.model.pod import Pod, as_allocated, held, parse_pod
 from apiserver.model.quantity import Resources, add_resources, is_extended
 from emulator.measure.meter import Meter
 from emulator.measure.plan import Plan
@@ -40,6 +40,8 @@ class InvariantChecker(Meter):
             self._node_changed(change)
             return
         pod, known = change.parsed(parse_pod), self._pods.get(change.key)
+        if pod.resizing:  # a size that is only desired has not been admitted
+            pod = as_allocated(pod)
         if known is None:
             known, old = _Known(pod, change.time), None
             self._pods[change.key] = known
@@ -56,6 +58,9 @@ class InvariantChecker(Meter):
         elif pod.phase == "Running":
             add_resources(self._running[pod.node], held(pod))
             if old and old.phase != "Running":
+                self._check_admission(known, change.time)
+            elif old and old.shape is not pod.shape and _has_grown(old, pod):
+                known.bound = change.time
                 self._check_admission(known, change.time)
 
     def audit(self, end: float, stored: dict[str, Obj], recorded: set[str], counts: Counter[str]) -> Obj:
@@ -93,3 +98,9 @@ class InvariantChecker(Meter):
     def _report(self, now: float, text: str) -> None:
         if len(self._violations) < MAX_REPORTED:
             self._violations.append(f"at {now:g} s: {text}")
+
+
+def _has_grown(old: Pod, new: Pod) -> bool:
+    """By the word of its kubelet, which reports what it has allocated."""
+    reported = "containerStatuses" in new.raw["status"] and old.raw["spec"] == new.raw["spec"]
+    return reported and any(amount > old.shape.requests.get(name, 0) for name, amount in new.shape.requests.items())

@@ -4,8 +4,10 @@ from collections import Counter
 from typing import Any
 
 from apiserver.model.fit import was_rejected
-from apiserver.model.objects import Obj, condition_of
-from apiserver.model.pod import WORKLOAD, Pod
+from apiserver.model.objects import EMPTY, Obj, condition_of
+from apiserver.model.pod import WORKLOAD, Pod, container_statuses
+from apiserver.model.samples import Sample
+from apiserver.model.use import ContainerExit
 from emulator.measure.meter import Meter, PodLife, ratio, rounded
 from emulator.measure.plan import Plan
 from emulator.measure.result import TABLES
@@ -20,10 +22,13 @@ COUNTS = (
 class PodMeter(Meter):
     """Each created pod is one of succeeded, failed, pending, running and deleted (before it finished)."""
 
+    samples = (ContainerExit,)
+
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.counts: Counter[str] = Counter()
         self.unfinished: dict[str, PodLife] = {}
+        self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
         self._rows = Spool(csv_rows, [TABLES["pods"]])
 
     def created(self, life: PodLife, now: float) -> None:
@@ -49,11 +54,18 @@ class PodMeter(Meter):
             self.counts[pod.phase.lower() if pod.finished else "deleted"] += 1
             if pod.phase != "Succeeded" or pod.terminating:
                 self.counts[_cause_of_end(pod)] += 1
-            self.counts["oomKilled"] += _was_oom_killed(pod)
+            self.counts["oomKilled"] += pod.uid not in self._oom_killed and _was_oom_killed(pod)
+        self._oom_killed.discard(pod.uid)
+
+    def sampled(self, sample: Sample) -> None:
+        assert isinstance(sample, ContainerExit)
+        life = self.unfinished.get(sample.pod)
+        if life and sample.reason == "OOMKilled" and sample.pod not in self._oom_killed:
+            self._oom_killed.add(sample.pod)
+            self.counts["oomKilled"] += life.measured
 
     def figures(self, end: float) -> Obj:
         counts = {name: self.counts[name] for name in COUNTS}
-        counts["oomKilled"] += sum(life.measured and _was_oom_killed(life.pod) for life in self.unfinished.values())
         return {"throughput": ratio(counts["started"], end - self.plan.warmup), "pods": counts}
 
     def files(self, end: float) -> dict[str, bytes]:
@@ -70,7 +82,10 @@ def _cause_of_end(pod: Pod) -> str:
 
 
 def _was_oom_killed(pod: Pod) -> bool:
-    for container in pod.raw["status"].get("containerStatuses") or ():
+    """On the real clock, a pod's last status may overtake its kubelet's samples."""
+    if pod.phase == "Succeeded" and "lastState" not in (pod.raw["status"].get("containerStatuses") or [EMPTY])[0]:
+        return False
+    for container in container_statuses(pod).values():
         for place in ("state", "lastState"):
             if ((container.get(place) or {}).get("terminated") or {}).get("reason") == "OOMKilled":
                 return True
@@ -80,6 +95,8 @@ def _was_oom_killed(pod: Pod) -> bool:
 def _row(life: PodLife) -> tuple[Any, ...]:
     pod = life.pod
     reason = pod.reason or ("Deleted" if life.ended is not None and not pod.finished else "")
+    if not reason and pod.phase == "Failed" and not pod.terminating and _was_oom_killed(pod):
+        reason = "OOMKilled"
     return (
         *(pod.namespace, pod.name, pod.labels.get(WORKLOAD, ""), pod.job.partition("/")[2]),
         *(pod.shape.scheduler, pod.node),

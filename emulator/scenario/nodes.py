@@ -1,21 +1,26 @@
 """The `nodes:` section: pools and traces, as Node objects."""
 
+import json
 from collections.abc import Iterator
 
 from apiserver.model.fields import Field, suggestion
-from apiserver.model.node import DEFAULT_MAX_PODS, HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL
+from apiserver.model.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL
 from apiserver.model.objects import Labels, Obj
-from apiserver.model.quantity import Resources, format_resources
+from apiserver.model.quantity import Resources
 from apiserver.model.text_files import read_text
 from emulator.scenario import alibaba
+from emulator.scenario.kubelet_section import read_kubelet, sized
 from emulator.scenario.names import read_name
 from emulator.scenario.source import Source
+from kubelet.conditions import PRESSURES, pressure_condition
+from kubelet.config import CONFIG_ANNOTATION
 
 MAX_NODES = 200_000
 
-_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace")
+_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace", "kubelet", "swap")
 _BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
+_CONDITIONS = [*(pressure_condition(name, False) for name in PRESSURES), _READY]
 
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
@@ -47,13 +52,18 @@ def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
     capacity, labels = read_resources(pool["capacity"]), pool["labels"].labels()
     zones = [zone.text() for zone in pool["zones"].entries()]
     spec = {"taints": list(map(_read_taint, pool["taints"].entries()))} if pool["taints"].value else {}
+    config, config_fields = read_kubelet(pool, source)
+    annotations = {"annotations": {CONFIG_ANNOTATION: json.dumps(config_fields)}} if config_fields else {}
+    swap = {"nodeInfo": {"swap": {"capacity": pool["swap"].amount("memory")}}} if pool["swap"].given else {}
+    sizes: Obj = {}
     for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source)):
         node_name = read_name(named)
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, "kubernetes.io/os": "linux", POOL_LABEL: name, **zone, **own_labels}
-        amounts = format_resources({"pods": DEFAULT_MAX_PODS} | own_capacity | capacity)
-        metadata = {"name": node_name, "labels": given | labels}
-        status = {"capacity": amounts, "allocatable": amounts, "conditions": [_READY]}
+        if own_capacity or not sizes:
+            sizes = sized(own_capacity | capacity, config, pool["kubelet"])
+        metadata = {"name": node_name, "labels": given | labels, **annotations}
+        status = {**sizes, **swap, "conditions": _CONDITIONS}
         yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
 
 
