@@ -1,0 +1,81 @@
+"""The stored objects and the recorder's tracks, from which every readout is made."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from apiserver.client.clock import Clock
+from apiserver.model import errors
+from apiserver.model.fields import InputError
+from apiserver.model.kinds import NODES, PODS
+from apiserver.model.node import Node, parse_node
+from apiserver.model.objects import EMPTY, condition_of, object_key
+from apiserver.model.pod import Pod, parse_pod
+from apiserver.model.requests import Request
+from apiserver.model.use import Use
+from apiserver.registry.watch_cache import WatchCache
+from emulator.measure.tracks import Counters
+from emulator.measure.usage import UsageMeter
+from kubelet.config import DEFAULT_CONFIG, Hardware, KubeletConfig, config_of, hardware_of
+
+_FAULT = "schedlab/fault"
+
+
+class Reading(NamedTuple):
+    """Of one running container."""
+
+    use: Use
+    counters: Counters
+
+
+@dataclass(frozen=True)
+class Sources:
+    usage: UsageMeter
+    cache: WatchCache
+    clock: Clock
+
+    def pod(self, request: Request) -> Pod:
+        if raw := self.cache.objects(PODS).get(object_key(request.namespace, request.name)):
+            return parse_pod(raw)
+        raise errors.not_found(PODS, request.name)
+
+    def answers(self, node: str) -> bool:
+        raw = self.cache.objects(NODES).get(node)
+        if raw is None or (condition_of(raw, "Ready") or EMPTY).get("status") == "Unknown":
+            return False
+        return (raw["metadata"].get("annotations") or EMPTY).get(_FAULT, "delay").startswith("delay")
+
+    def node(self, name: str) -> Node:
+        """One whose kubelet can be asked."""
+        if name not in self.cache.objects(NODES):
+            raise errors.not_found(NODES, name)
+        if not self.answers(name):
+            raise errors.unavailable(f"the kubelet of node {name} does not answer")
+        return parse_node(self.cache.objects(NODES)[name])
+
+    def node_of(self, pod: Pod) -> Node:
+        if not pod.node:
+            raise errors.bad_request(f"pod {pod.name} does not have a host assigned")
+        return self.node(pod.node)
+
+    def pods_by_node(self) -> dict[str, list[Pod]]:
+        found: dict[str, list[Pod]] = {}
+        for life in self.usage.unfinished.values():
+            found.setdefault(life.pod.node, []).append(life.pod)
+        return found
+
+    def readings(self, uid: str) -> dict[str, Reading]:
+        now, tracks = self.clock.now(), self.usage.tracks(uid)
+        return {name: Reading(track.current(now), track.run(now)) for name, track in tracks.items() if track.use}
+
+
+def equipment(node: Node) -> tuple[KubeletConfig, Hardware]:
+    try:
+        config = config_of(node)
+    except InputError:
+        config = DEFAULT_CONFIG
+    return config, hardware_of(node, config)
+
+
+def kept_by_system(hardware: Hardware, resource: str) -> int:
+    """The system's daemons are taken to use all the memory and disk that is reserved for them."""
+    return hardware.capacity.get(resource, 0) - hardware.for_pods.get(resource, 0)
