@@ -10,6 +10,7 @@ from loadtest.load.curves import CURVES
 
 def add_options(parser: Any) -> None:
     parser.set_defaults(web_host="127.0.0.1", master_bind_host="127.0.0.1")  # Locust's own are every address
+    parser.set_defaults(num_users=10, spawn_rate=100)  # ten are the fewest that have each kind in its share
     for name, parse, default, what in (
         ("pace", _positive(float), 1.0, "Actions a second, for each user."),
         ("job-size", _positive(int), 3, "A batch job has from 1 to this many pods."),

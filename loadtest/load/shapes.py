@@ -4,8 +4,6 @@ from locust import LoadTestShape
 
 from loadtest.load.curves import CURVES, Load
 
-_DEFAULT_USERS = 10  # the fewest that have every kind in its right share
-
 
 class ChosenShape(LoadTestShape):
     use_common_options = True
@@ -16,6 +14,6 @@ class ChosenShape(LoadTestShape):
         assert options
         if options.run_time and now >= options.run_time:
             return None
-        users = _DEFAULT_USERS if options.num_users is None else options.num_users
-        load = Load(users, options.spawn_rate or users, options.run_time, options.steps, options.period)
+        users = options.num_users
+        load = Load(users, options.spawn_rate, options.run_time, options.steps, options.period)
         return CURVES[options.shape](load, now), max(users, 1)  # the curve sets the slope, so each change is at once
