@@ -93,16 +93,15 @@ def _laid_over(own: list[Axis], varied: list[Axis], overrides: Sequence[str]) ->
 
 
 def _read_chart(entry: Field, axes: list[str]) -> Chart:
-    entry.only("title", "x", "y", "xLabel", "yLabel", "log", "objective", "mark", "surface")
-    log = entry["log"].choice(("none", "x", "y", "xy"), "none")
+    entry.only("title", "x", "y", "xLabel", "yLabel", "logX", "logY", "objective", "mark", "surface")
     return Chart(
         title=entry["title"].text(),
         x=entry["x"].choice(axes),
         y=check_figure(entry["y"]),
         y_label=entry["yLabel"].text(entry["y"].text()),
         x_label=entry["xLabel"].text("") or None,
-        log_x="x" in log,
-        log_y="y" in log,
+        log_x=entry["logX"].flag(),
+        log_y=entry["logY"].flag(),
         objective=entry["objective"].number() if entry["objective"].given else None,
         mark=check_figure(entry["mark"]) if entry["mark"].given else None,
         surface=entry["surface"].choice(axes) if entry["surface"].given else None,

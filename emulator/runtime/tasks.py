@@ -1,8 +1,9 @@
 """Independent calls, such as a sweep's runs: as Ray tasks, or one after another."""
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -40,7 +41,8 @@ def on_ray(address: str | None = None, workers: int | None = None) -> Iterator[E
         return outcomes
 
     try:
-        yield execute
+        with redirect_stdout(sys.stderr):  # Ray prints there that a worker has died
+            yield execute
     finally:
         for outcomes in running:  # an interrupt leaves one open, with its cluster
             outcomes.close()

@@ -23,9 +23,8 @@ from schedulers.view import View
 class Optimistic(Model):
     carries_fallbacks: ClassVar[bool] = False
 
-    def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices | None = None) -> None:
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
         super().__init__(context, replica, feed)
-        slices = slices or Slices([replica], [])
         self._feed, self._slices, self._remedies = feed, slices, replica.scheduler.concurrency.remedies
         self._random = np.random.default_rng(context.random(f"steering/{replica.name}").getrandbits(64))
         self._refresh: Refresh | None = None
