@@ -3,11 +3,17 @@
 from apiserver.client.context import Context
 from emulator.controllers.caches import Caches
 from emulator.controllers.catalog import Catalog
+from emulator.controllers.daemon_set import DaemonSetController
 from emulator.controllers.deployment import DeploymentController
+from emulator.controllers.disruption import DisruptionController
 from emulator.controllers.garbage_collector import GarbageCollector
-from emulator.controllers.job_controller import JobController
+from emulator.controllers.job import JobController
 from emulator.controllers.namespace import NamespaceController
+from emulator.controllers.node_taints import NodeTainter
+from emulator.controllers.pod_gc import PodGC
 from emulator.controllers.replica_set import ReplicaSetController
+from emulator.controllers.stateful_set import StatefulSetController
+from emulator.controllers.taint_eviction import TaintEviction
 
 
 def add_built_in_controllers(context: Context, caches: Caches) -> None:
@@ -15,5 +21,11 @@ def add_built_in_controllers(context: Context, caches: Caches) -> None:
     catalog = Catalog(context, caches)
     JobController(context, caches)
     DeploymentController(context, caches, ReplicaSetController(context, caches).broods)
+    DaemonSetController(context, caches)
+    StatefulSetController(context, caches)
+    DisruptionController(context, caches, catalog)
+    NodeTainter(context, caches)
+    TaintEviction(context, caches)
+    PodGC(context, caches)
     GarbageCollector(context, caches, catalog)
     NamespaceController(context, caches, catalog)

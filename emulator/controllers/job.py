@@ -1,211 +1,266 @@
-"""The Job controller: it keeps a Job's pods going, and replaces failed ones after a backoff."""
+"""The Job controller: it keeps a Job's pods going, and replaces failed ones after a backoff.
 
-from dataclasses import dataclass, field
+Every generated pod passes through here, so it keeps a running tally and waits for no reply.
+"""
+
+from collections import defaultdict
 from functools import partial
 
-from apiserver.client.clock import Timer
 from apiserver.client.context import Context
-from apiserver.client.informer import Informer, start_all, unparsed
 from apiserver.model import requests
 from apiserver.model.kinds import JOBS, PODS
-from apiserver.model.objects import Obj, condition_of, controller_reference, key_of
-from apiserver.model.pod import JOB, JOB_SIZE, Pod, parse_pod
+from apiserver.model.objects import EMPTY, Obj, key_of
+from apiserver.model.pod import WORKLOAD, Pod
 from apiserver.model.randomness import generated_name, stable_hash
 from apiserver.model.requests import Reply
+from emulator.controllers import job_pods
+from emulator.controllers.caches import Caches
+from emulator.controllers.conditions import holds
+from emulator.controllers.job_status import status_of
+from emulator.controllers.job_tally import REMOVED_PODS, Tally, waits_for_the_end
+from emulator.controllers.pod_owner import EVENT_BURST
+from emulator.controllers.reconciler import is_deleted
+from emulator.controllers.retries import Retries, send_once
+from emulator.controllers.scale_down import least_valuable_first
 
 SYNC_BATCH_SECONDS = 1.0  # upstream gathers a Job's pod events for this long
-INITIAL_BACKOFF_SECONDS = 10.0
-MAX_BACKOFF_SECONDS = 600.0
+FIRST_RETRY_SECONDS = 1.0
+LONGEST_RETRY_SECONDS = 60.0
+CONTROLLER_NAME = "kubernetes.io/job-controller"
 
-
-@dataclass(slots=True)
-class _Tally:
-    """What is known of one Job's pods."""
-
-    job: Obj | None = None
-    pods: dict[str, Pod] = field(default_factory=dict)  # by name
-    active: set[str] = field(default_factory=set)  # names, from the moment that they are asked for
-    succeeded: int = 0
-    failed: int = 0
-    failures_in_a_row: int = 0
-    last_failure: float = 0.0
-    named: int = 0
-    status: Obj = field(default_factory=dict)  # as last written
-    timer: Timer | None = None
-    due: float = 0.0
+_ROUNDING = 1e-3  # a Unix time in a float is coarser than the clock
 
 
 class JobController:
-    def __init__(self, context: Context) -> None:
-        self._context, self._clock = context, context.clock
-        self._tallies: dict[str, _Tally] = {}  # by the Job's UID
-        self._pods = Informer(context, PODS, parse_pod, self._pod_changed)
-        self._jobs = Informer(context, JOBS, unparsed, self._job_changed)
-
-    async def start(self) -> None:
-        await start_all(self._pods, self._jobs)
+    def __init__(self, context: Context, caches: Caches) -> None:
+        self._context, self._clock, self._client = context, context.clock, context.client
+        self._tallies: dict[str, Tally] = {}  # by the Job's UID
+        self._early: dict[str, dict[str, Pod]] = defaultdict(dict)  # pods that are seen before their Job, likewise
+        self._retries = Retries(self._clock, caches, self._retry, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
+        caches.watch(JOBS, self._job_changed)
+        caches.watch_pods_of("Job", self._pod_changed)
+        caches.relist_handlers.append(self._pods_relisted)
 
     def _job_changed(self, old: Obj | None, new: Obj | None) -> None:
         job = new or old
         assert job
         uid = job["metadata"]["uid"]
-        tally = self._tallies.setdefault(uid, _Tally())
-        tally.job = new
+        if job["spec"].get("managedBy", CONTROLLER_NAME) != CONTROLLER_NAME:
+            return
         if new is None:
-            self._delete_pods(tally, list(tally.pods))
-            del self._tallies[uid]
+            if timer := self._tallies.pop(uid).timer:
+                timer.cancel()
+            self._retries.forget(uid)
         elif old is None:
-            tally.status = status = new["status"]
-            tally.succeeded = max(tally.succeeded, status.get("succeeded") or 0)
-            tally.failed = max(tally.failed, status.get("failed") or 0)
-            self._sync(tally)
-        elif old["spec"] != new["spec"]:
-            self._sync(tally)
+            self._tallies[uid] = Tally(new, list(self._early.pop(uid, EMPTY).values()), self._clock.unix_time())
+            self._sync(self._tallies[uid])
+        else:
+            self._tallies[uid].job = new
+            if old["spec"] != new["spec"]:
+                self._sync(self._tallies[uid])
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        assert pod
-        if pod.owner is None or pod.owner["kind"] != "Job":
-            return
-        tally = self._tallies.get(pod.owner["uid"])
-        if tally is None:
-            if old is not None:
-                return
-            tally = self._tallies[pod.owner["uid"]] = _Tally()
-        if old is None:
-            tally.active.add(pod.name)
-        if new is None:
-            tally.pods.pop(pod.name, None)
-        else:
-            tally.pods[pod.name] = new
-        if pod.name in tally.active and (new is None or pod.finished or pod.terminating):
-            self._count_end(tally, pod.name, pod.phase == "Succeeded")
-        self._sync_at(tally, self._clock.now() + SYNC_BATCH_SECONDS)
+        assert pod and pod.owner
+        uid = pod.owner["uid"]
+        if tally := self._tallies.get(uid):
+            tally.see(old, new, self._clock.unix_time())
+            if tally.finished is None:
+                self._sync_in(tally, SYNC_BATCH_SECONDS)
+        elif new is not None:
+            self._early[uid][pod.name] = new
+        elif uid in self._early and self._early[uid].pop(pod.name, None) and not self._early[uid]:
+            del self._early[uid]
 
-    def _count_end(self, tally: _Tally, name: str, succeeded: bool) -> None:
-        tally.active.discard(name)
-        if succeeded:
-            tally.succeeded, tally.failures_in_a_row = tally.succeeded + 1, 0
-        else:
-            tally.failed, tally.failures_in_a_row = tally.failed + 1, tally.failures_in_a_row + 1
-            tally.last_failure = self._clock.now()
+    def _pods_relisted(self) -> None:
+        """A pod that was made and is not in the list came and went while the watch was broken."""
+        for tally in self._tallies.values():
+            for name in [name for name, confirmed in tally.unborn.items() if confirmed]:
+                del tally.unborn[name], tally.active[name]
+                self._sync_in(tally, SYNC_BATCH_SECONDS)
 
-    def _sync_at(self, tally: _Tally, when: float) -> None:
-        if tally.timer is None or when < tally.due:
+    def _retry(self, uid: str) -> None:
+        self._sync(self._tallies[uid])
+
+    def _sync_in(self, tally: Tally, delay: float) -> None:
+        due = self._clock.now() + delay
+        if tally.timer is None or due < tally.due:
             if tally.timer:
                 tally.timer.cancel()
-            tally.timer, tally.due = self._clock.call_at(when, self._sync, tally), when
+            tally.timer, tally.due = self._clock.call_at(due, self._sync, tally), due
 
-    def _sync(self, tally: _Tally) -> None:
+    def _sync(self, tally: Tally) -> None:
         if tally.timer:
             tally.timer.cancel()
-        job, tally.timer = tally.job, None
-        if job is None or is_finished({"status": tally.status}):
+        tally.timer, now = None, self._clock.unix_time()
+        if is_deleted(tally.job):
             return
-        spec = job["spec"]
-        if tally.failed > spec["backoffLimit"]:
-            self._delete_pods(tally, sorted(tally.active))
-            self._finish(tally, job, "Failed", "BackoffLimitExceeded", "Job has reached the specified backoff limit")
-        elif not tally.active and tally.succeeded >= spec.get("completions", 1):
-            self._finish(tally, job, "Complete", "CompletionsReached", "Reached expected number of succeeded pods")
-        else:
-            self._scale(tally, job)
-            self._write_status(tally, job, {})
+        if tally.finished is None:
+            self._advance(tally, now)
+        if tally.finished is not None and (ttl := tally.job["spec"].get("ttlSecondsAfterFinished")) is not None:
+            if (left := tally.finished + ttl - now) > _ROUNDING:
+                self._sync_in(tally, left)
+            else:
+                send_once(self._client, requests.delete(JOBS, tally.job))
 
-    def _scale(self, tally: _Tally, job: Obj) -> None:
-        spec = job["spec"]
-        if "completions" in spec:
-            wanted = max(0, min(spec["parallelism"], spec["completions"] - tally.succeeded))
+    def _advance(self, tally: Tally, now: float) -> None:
+        job = tally.job
+        suspended, was_suspended = bool(job["spec"].get("suspend")), holds({"status": tally.status}, "Suspended")
+        if not suspended and (was_suspended or tally.started is None):
+            tally.started = now
+        if suspended != was_suspended and not tally.verdict:
+            self._event(job, *(("Suspended", "Job suspended") if suspended else ("Resumed", "Job resumed")))
+        tally.verdict = tally.verdict or tally.judge(now)
+        if tally.verdict:
+            self._wind_up(tally, now)
+        else:
+            self._scale(tally, now)
+            if (deadline := tally.deadline()) is not None:
+                self._sync_in(tally, deadline - now)
+        self._write(tally, now)
+
+    def _wind_up(self, tally: Tally, now: float) -> None:
+        assert tally.verdict
+        stopped = self._delete_pods(tally, list(tally.active))
+        if not tally.verdict.succeeded:
+            tally.failed += stopped
+        if tally.active or tally.terminating:
+            return
+        tally.finished = now
+        if not tally.verdict.succeeded:
+            self._event(tally.job, tally.verdict.reason, tally.verdict.message, "Warning")
+        elif not _is_generated(tally.job):
+            self._event(tally.job, "Completed", "Job completed")
+
+    def _scale(self, tally: Tally, now: float) -> None:
+        spec = tally.job["spec"]
+        if spec.get("suspend"):
+            wanted = 0
+        elif "completions" in spec:
+            wanted = max(0, min(spec["parallelism"], spec["completions"] - tally.completed()))
         else:  # a work queue: one success means that no more pods are needed
             wanted = len(tally.active) if tally.succeeded else spec["parallelism"]
+        if tally.indexes:
+            self._delete_pods(tally, _beyond_their_index(tally))
         missing = wanted - len(tally.active)
         if missing < 0:
-            self._delete_pods(tally, sorted(tally.active)[:-missing])
-        elif missing and self._clock.now() + 1e-6 < (backoff_ends := _backoff_ends(tally)):
-            self._sync_at(tally, backoff_ends)
-        elif missing:
-            self._create_pods(tally, job, missing)
+            born = [tally.pods[name] for name in tally.active if name in tally.pods]
+            self._delete_pods(tally, [pod.name for pod in least_valuable_first(born, (), now)[:-missing]])
+        elif waits_for_the_end(spec):
+            missing -= sum(name not in tally.active for name in tally.terminating)
+        if missing > 0 and tally.backoff.ends - now > _ROUNDING:
+            self._sync_in(tally, tally.backoff.ends - now)
+        elif missing > 0 and not (tally.allowance and tally.unanswered):
+            count = min(missing, tally.allowance or missing)
+            self._create_pods(tally, self._next_indexes(tally, count, now) if tally.indexes else [None] * count)
 
-    def _create_pods(self, tally: _Tally, job: Obj, count: int) -> None:
-        metadata, spec = _pod_metadata(job), job["spec"]["template"]["spec"]
-        for _ in range(count):
-            name = self._next_name(tally, job)
-            tally.active.add(name)
-            request = requests.create(PODS, {"metadata": {**metadata, "name": name}, "spec": spec})
+    def _next_indexes(self, tally: Tally, count: int, now: float) -> list[int | None]:
+        assert tally.indexes
+        chosen: list[int | None] = []
+        taken = set(tally.active.values())
+        for index in tally.indexes.open(tally.job["spec"]["completions"]):
+            if (backoff := tally.indexes.backoffs.get(index)) and backoff.ends - now > _ROUNDING:
+                self._sync_in(tally, backoff.ends - now)
+            elif index not in taken:
+                chosen.append(index)
+                if len(chosen) == count:
+                    break
+        return chosen
+
+    def _create_pods(self, tally: Tally, indexes: list[int | None]) -> None:
+        job, tally.refused = tally.job, False
+        metadata, spec = job_pods.shared_metadata(job), job["spec"]["template"]["spec"]
+        for index in indexes:
+            name = self._next_name(tally, index)
+            tally.active[name], tally.unborn[name] = index, False
+            tally.unanswered += 1
+            pod = {"metadata": {**metadata, "name": name}, "spec": spec}
+            if index is not None:
+                pod = job_pods.with_index(pod, job["metadata"]["name"], index)
+            request = requests.create(PODS, pod)
             request.quiet = True
-            self._context.client.submit(request, partial(self._created, tally, name))
+            self._client.submit(request, partial(self._created, tally, name, tally.named <= EVENT_BURST))
 
-    def _next_name(self, tally: _Tally, job: Obj) -> str:
+    def _next_name(self, tally: Tally, index: int | None) -> str:
         """From the seed and the Job alone, so a pod has the same name under every model."""
+        suffix = "-" if index is None else f"-{index}-"
+        prefix = tally.job["metadata"]["name"][: 58 - len(suffix)] + suffix
         while True:
             tally.named += 1
-            entropy = stable_hash(f"{self._context.seed}/{key_of(job)}/{tally.named}")
-            name = generated_name(f"{job['metadata']['name']}-", entropy)
+            name = generated_name(prefix, stable_hash(f"{self._context.seed}/{key_of(tally.job)}/{tally.named}"))
             if name not in tally.pods and name not in tally.active:
                 return name
 
-    def _created(self, tally: _Tally, name: str, reply: Reply) -> None:
-        if reply.ok or name in tally.pods or tally.job is None:
+    def _created(self, tally: Tally, name: str, announce: bool, reply: Reply) -> None:
+        """After a refusal, pods are asked for in batches of 1, 2, 4 and so on."""
+        tally.unanswered -= 1
+        uid = tally.job["metadata"]["uid"]
+        if uid not in self._tallies:
             return
-        tally.active.discard(name)
-        if reply.code != 409:
-            message = f"Error creating: {reply.body['message']}"
-            self._context.emit_event(tally.job, "Warning", "FailedCreate", message, "job-controller")
-        self._sync_at(tally, self._clock.now() + SYNC_BATCH_SECONDS)
+        if reply.code >= 300:
+            self._refused(tally, name, reply)
+        elif name in tally.unborn:
+            tally.unborn[name] = True
+        if announce and reply.ok and not _is_generated(tally.job):
+            self._event(tally.job, "SuccessfulCreate", f"Created pod: {name}")
+        if tally.allowance and not tally.unanswered:
+            if tally.refused:
+                self._retries.failed(uid)
+                self._write(tally, self._clock.unix_time())
+            else:
+                tally.allowance *= 2
+                self._retries.forget(uid)
+                self._sync_in(tally, 0.0)
 
-    def _delete_pods(self, tally: _Tally, names: list[str]) -> None:
-        for name in names:
-            if pod := tally.pods.get(name):
-                tally.active.discard(name)
-                self._context.client.submit(requests.delete(PODS, pod.raw))
+    def _refused(self, tally: Tally, name: str, reply: Reply) -> None:
+        if tally.unborn.pop(name, None) is not None:
+            del tally.active[name]
+        if reply.code == 409:  # the name is taken, perhaps by an earlier copy of this very request
+            self._sync_in(tally, SYNC_BATCH_SECONDS)
+        elif not tally.refused:
+            tally.refused, tally.allowance = True, 1
+            self._event(tally.job, "FailedCreate", f"Error creating: {reply.body['message']}", "Warning")
 
-    def _finish(self, tally: _Tally, job: Obj, type_: str, reason: str, message: str) -> None:
-        now = self._clock.timestamp()
-        condition = {"type": type_, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now}
-        completion = {"completionTime": now} if type_ == "Complete" else {}
-        self._write_status(tally, job, {"conditions": [condition], **completion})
-        if (ttl := job["spec"].get("ttlSecondsAfterFinished")) is not None:
-            self._clock.call_later(ttl, self._context.client.submit, requests.delete(JOBS, job))
+    def _delete_pods(self, tally: Tally, names: list[str]) -> int:
+        """They do not count as failures. One that has yet to be seen is left for the sync that it brings."""
+        born = [tally.pods[name] for name in names if name in tally.pods]
+        for pod in born:
+            del tally.active[pod.name]
+            tally.ready.discard(pod.name)
+            tally.terminating.add(pod.name)
+            send_once(self._client, requests.delete(PODS, pod.raw))
+        return len(born)
 
-    def _write_status(self, tally: _Tally, job: Obj, more: Obj) -> None:
-        status = {
-            "startTime": tally.status.get("startTime") or self._clock.timestamp(),
-            "active": len(tally.active) or None,
-            "ready": sum(pod.phase == "Running" for pod in tally.pods.values()),
-            "succeeded": tally.succeeded or None,
-            "failed": tally.failed or None,
-            **more,
-        }
-        if status != tally.status:
+    def _write(self, tally: Tally, now: float) -> None:
+        job = tally.job
+        if any(tally.removed) and tally.finished is None:
+            note = {REMOVED_PODS: ",".join(map(str, tally.removed))}
+            if not note.items() <= (job["metadata"].get("annotations") or EMPTY).items():
+                send_once(self._client, requests.patch(JOBS, job, {"metadata": {"annotations": note}}))
+        if (status := status_of(tally, now)) != tally.status:
             tally.status = status
-            self._context.client.submit(requests.patch_status(JOBS, job, status))
+            send_once(self._client, requests.patch_status(JOBS, job, status))
+
+    def _event(self, job: Obj, reason: str, message: str, type_: str = "Normal") -> None:
+        self._context.emit_event(job, type_, reason, message, "job-controller")
 
 
-def is_finished(job: Obj) -> bool:
-    return bool(condition_of(job, "Complete") or condition_of(job, "Failed"))
+def _is_generated(job: Obj) -> bool:
+    """A workload's Jobs tell only of trouble: routine events would double the writes of a run."""
+    return WORKLOAD in (job["metadata"].get("labels") or EMPTY)
 
 
-def _backoff_ends(tally: _Tally) -> float:
-    if not tally.failures_in_a_row:
-        return 0.0
-    doublings = min(tally.failures_in_a_row - 1, 10)
-    return tally.last_failure + min(INITIAL_BACKOFF_SECONDS * 2.0**doublings, MAX_BACKOFF_SECONDS)
-
-
-def _pod_metadata(job: Obj) -> Obj:
-    owner, spec = job["metadata"], job["spec"]
-    template = spec["template"].get("metadata") or {}
-    labels = {
-        **(template.get("labels") or {}),
-        "batch.kubernetes.io/job-name": owner["name"],
-        "job-name": owner["name"],
-    }
-    annotations = dict(template.get("annotations") or {})
-    if not {JOB, JOB_SIZE} & {*labels, *annotations}:
-        annotations[JOB_SIZE] = str(min(spec["parallelism"], spec.get("completions", spec["parallelism"])))
-    return {
-        "namespace": owner["namespace"],
-        "labels": labels,
-        "annotations": annotations,
-        "ownerReferences": [controller_reference(job)],
-    }
+def _beyond_their_index(tally: Tally) -> list[str]:
+    """Active pods whose index is out of range, done or taken."""
+    assert tally.indexes
+    surplus, taken = [], set()
+    for name, index in tally.active.items():
+        if (
+            index is None
+            or index >= tally.job["spec"]["completions"]
+            or index in taken
+            or index in tally.indexes.succeeded
+        ):
+            surplus.append(name)
+        taken.add(index)
+    return surplus

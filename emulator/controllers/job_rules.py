@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from apiserver.model.objects import EMPTY, Obj, condition_of
+from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.pod import Pod
+from emulator.controllers.conditions import holds, status_of
 from emulator.controllers.scale_down import container_statuses
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
@@ -28,10 +29,6 @@ MAX_FAILED_INDEXES_EXCEEDED = Verdict(
 
 def is_finished(job: Obj) -> bool:
     return holds(job, "Complete") or holds(job, "Failed")
-
-
-def holds(job: Obj, type_: str) -> bool:
-    return (condition_of(job, type_) or EMPTY).get("status") == "True"
 
 
 def index_of(pod: Pod) -> int | None:
@@ -86,6 +83,6 @@ def _exit_code_match(rule: Obj | None, pod: Pod) -> str:
 
 def _condition_match(rule: Obj, pod: Pod) -> str:
     for pattern in rule.get("onPodConditions") or ():
-        if (condition_of(pod.raw, pattern["type"]) or EMPTY).get("status") == (pattern.get("status") or "True"):
+        if status_of(pod.raw, pattern["type"]) == (pattern.get("status") or "True"):
             return f"Pod {pod.key} has condition {pattern['type']}"
     return ""

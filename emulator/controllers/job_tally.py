@@ -7,6 +7,7 @@ from apiserver.client.clock import Timer
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
 from apiserver.model.pod import Pod
 from emulator.controllers import job_rules
+from emulator.controllers.conditions import holds
 from emulator.controllers.job_rules import Verdict
 from emulator.controllers.retries import doubling
 from emulator.controllers.scale_down import container_statuses
@@ -91,7 +92,7 @@ class Tally:
             self.terminating.add(name)
             if not waits_for_the_end(spec):
                 self._count(pod, now)
-        elif pod.phase == "Running" and job_rules.holds(pod.raw, "Ready"):
+        elif pod.phase == "Running" and holds(pod.raw, "Ready"):
             self.ready.add(name)
         else:
             self.ready.discard(name)

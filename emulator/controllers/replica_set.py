@@ -6,7 +6,7 @@ from apiserver.client.context import Context
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import REPLICA_SETS
 from apiserver.model.objects import EMPTY, Obj, condition_of, controller_of, key_of
-from apiserver.model.pod import JOB, JOB_SIZE, Pod
+from apiserver.model.pod import JOB_SIZE, Pod
 from emulator.controllers.caches import Caches
 from emulator.controllers.pod_owner import BURST_REPLICAS, STATUS_BATCH_SECONDS, Brood, PodOwner, pod_from
 from emulator.controllers.reconciler import is_deleted
@@ -59,7 +59,7 @@ class ReplicaSetController(PodOwner):
     def _new_pod(self, replica_set: Obj, brood: Brood) -> Obj:
         spec = replica_set["spec"]
         labels = (spec["template"].get("metadata") or EMPTY).get("labels") or EMPTY
-        size = EMPTY if JOB in labels or JOB_SIZE in labels else {JOB_SIZE: str(spec["replicas"])}
+        size = EMPTY if JOB_SIZE in labels else {JOB_SIZE: str(spec["replicas"])}
         return pod_from(spec["template"], replica_set, self.new_name(replica_set, brood), annotations=size)
 
     def _related(self, replica_set: Obj) -> list[Pod]:

@@ -1,0 +1,82 @@
+"""Deletes pods from nodes with NoExecute taints, once their tolerations run out."""
+
+import math
+
+from apiserver.client.clock import Timer
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.kinds import PODS
+from apiserver.model.node import Node, Taint, Toleration
+from apiserver.model.pod import Pod
+from emulator.controllers.caches import Caches
+from emulator.controllers.conditions import disruption_target, set_conditions
+from emulator.controllers.retries import send_once
+
+EVICTION_EVENT = "TaintManagerEviction"
+MARKING = "Marking for deletion Pod "
+
+
+def patience(taints: list[Taint], tolerations: tuple[Toleration, ...]) -> float:
+    """How many seconds a pod may stay. For each taint, the first toleration that matches is the one that counts."""
+    seconds = math.inf
+    for taint in taints:
+        toleration = next((each for each in tolerations if each.tolerates(taint)), None)
+        if toleration is None:
+            return 0.0
+        if toleration.seconds is not None:
+            seconds = min(seconds, max(0, toleration.seconds))
+    return seconds
+
+
+class TaintEviction:
+    def __init__(self, context: Context, caches: Caches) -> None:
+        self._context, self._caches = context, caches
+        self._tainted: dict[str, list[Taint]] = {}  # by node
+        self._timers: dict[str, Timer] = {}  # by the pod's UID
+        caches.node_handlers.append(self._node_changed)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        node = new or old
+        assert node
+        taints = [taint for taint in new.taints if taint.effect == "NoExecute"] if new else []
+        if taints == self._tainted.get(node.name, []):
+            return
+        if self._pod_changed not in self._caches.pod_handlers:
+            self._caches.pod_handlers.append(self._pod_changed)
+        if taints:
+            self._tainted[node.name] = taints
+        else:
+            del self._tainted[node.name]
+        for pod in self._caches.pods_on(node.name):
+            self._judge(pod)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None:
+            if old is not None and (timer := self._timers.pop(old.uid, None)):
+                timer.cancel()
+        elif new.node in self._tainted and (
+            old is None or not old.node or old.shape.tolerations != new.shape.tolerations
+        ):
+            self._judge(new)
+
+    def _judge(self, pod: Pod) -> None:
+        """As upstream, a countdown that has begun is not set anew when one taint takes another's place."""
+        seconds = patience(self._tainted.get(pod.node, []), pod.shape.tolerations)
+        if seconds in (0, math.inf) and (timer := self._timers.pop(pod.uid, None)):
+            timer.cancel()
+            if seconds:
+                self._event(pod, f"Cancelling deletion of Pod {pod.key}")
+        if seconds < math.inf and pod.uid not in self._timers and not pod.terminating:
+            self._timers[pod.uid] = self._context.clock.call_later(seconds, self._evict, pod.key)
+
+    def _evict(self, key: str) -> None:
+        pod, client = self._caches.pods[key], self._context.client
+        del self._timers[pod.uid]
+        if not pod.terminating:
+            self._event(pod, MARKING + key)
+            condition = disruption_target("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
+            send_once(client, set_conditions(PODS, pod.raw, self._context.clock.timestamp(), condition))
+            send_once(client, requests.delete(PODS, pod.raw))
+
+    def _event(self, pod: Pod, message: str) -> None:
+        self._context.emit_event(pod.raw, "Normal", EVICTION_EVENT, message, "taint-eviction-controller")
