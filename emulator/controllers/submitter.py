@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer
 from apiserver.model import requests
-from apiserver.model.kinds import PODS
-from apiserver.model.pod import WORKLOAD, Pod, parse_pod
+from apiserver.model.kinds import DEPLOYMENTS, PODS
+from apiserver.model.pod import JOB, WORKLOAD, Pod, parse_pod
+from apiserver.model.requests import Request
+from emulator.controllers.retries import send_once
 from emulator.scenario.generation import DrawnJob, draw_jobs, objects_of
 from emulator.scenario.workloads import Workload
 
@@ -15,10 +17,11 @@ class Submitter:
     def __init__(self, context: Context, workloads: list[Workload], until: float | None) -> None:
         self._context, self._workloads, self._until = context, workloads, until
         self._bare = {workload.name for workload in workloads if workload.kind == "Pod"}
+        self._lifetimes: dict[tuple[str, str], float] = {}  # of Deployments that have yet to start a pod
 
     async def start(self) -> None:
-        if self._bare:
-            await Informer(self._context, PODS, parse_pod, self._clear_away).start()
+        if any(workload.kind != "Job" for workload in self._workloads):
+            await Informer(self._context, PODS, parse_pod, self._pod_changed).start()
         for workload in self._workloads:
             if not workload.prefill:
                 self._plan_next(workload, draw_jobs(workload, self._context.seed))
@@ -29,10 +32,18 @@ class Submitter:
 
     def _submit(self, workload: Workload, job: DrawnJob, rest: Iterator[DrawnJob]) -> None:
         for resource, obj in objects_of(workload, job):
+            if resource == DEPLOYMENTS and job.duration is not None:
+                self._lifetimes[obj["metadata"]["namespace"], job.name] = job.duration
             self._context.client.submit(requests.create(resource, obj))
         self._plan_next(workload, rest)
 
-    def _clear_away(self, old: Pod | None, new: Pod | None) -> None:
-        """Finished pods that no controller owns, so that memory follows live pods."""
-        if new and new.finished and not (old and old.finished) and new.labels.get(WORKLOAD) in self._bare:
-            self._context.client.submit(requests.delete(PODS, new.raw))
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None or (old is not None and old.phase == new.phase):
+            return
+        if new.finished and new.labels.get(WORKLOAD) in self._bare:  # so that memory follows live pods
+            send_once(self._context.client, requests.delete(PODS, new.raw))
+        elif self._lifetimes and new.phase == "Running":
+            name = new.labels.get(JOB, "")
+            if (lifetime := self._lifetimes.pop((new.namespace, name), None)) is not None:
+                deletion = Request("delete", DEPLOYMENTS, new.namespace, name)
+                self._context.clock.call_later(lifetime, send_once, self._context.client, deletion)

@@ -7,17 +7,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from apiserver.model.change import Change
-from apiserver.model.kinds import JOBS
+from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.pod import JOB, PREFILL, WORKLOAD, Pod
 from apiserver.model.samples import Abandoned, Sample, Turn
 from emulator.measure.meter import Meter, PodLife, rounded
 from emulator.measure.plan import Plan
+from emulator.measure.spool import csv_rows, packed
 
 NO_WORKLOAD = "other"  # for jobs from manifests or the API
 SLOWDOWN_BOUND_SECONDS = 10.0
 
 _MAX_LATE = 10_000
+_CURVE_POINTS = 400
 
 
 @dataclass(slots=True)
@@ -25,6 +27,7 @@ class _Tally:
     counts: Counter[str] = field(default_factory=Counter)
     wait: "array[float]" = field(default_factory=lambda: array("d"))
     to_start: "array[float]" = field(default_factory=lambda: array("d"))
+    to_finish: "array[float]" = field(default_factory=lambda: array("d"))
     slowdown: "array[float]" = field(default_factory=lambda: array("d"))
 
 
@@ -32,24 +35,27 @@ class _Tally:
 class _Job:
     tally: _Tally | None  # None: left out of the figures
     submitted: float
-    owners: int = 0  # Job objects
-    seen: int = 0  # pods, as are the next three
+    completions: int = 0  # that its Job objects ask for
+    seen: int = 0  # pods, as are the next four
+    succeeded: int = 0
     unfinished: int = 0
     placed: int = 0  # these two leave out pods that have failed
     running: int = 0
     attempted: bool = False
     scheduled: bool = False
     started: float | None = None
+    last_end: float = 0.0
     timed: bool = False  # its slowdown is counted
 
 
 class JobMeter(Meter):
-    watches = (JOBS,)
+    watches = (JOBS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, STATEFUL_SETS)
     samples = (Turn, Abandoned)
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self._jobs: dict[str, _Job] = {}
+        self._owners: dict[str, int] = {}  # objects that may yet make pods for a job
         self._of_pod: dict[str, _Job] = {}
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
         self._late: dict[str, _Job] = {}  # over before the sample of their first attempt came
@@ -61,15 +67,21 @@ class JobMeter(Meter):
     def changed(self, change: Change) -> None:
         if change.type == "MODIFIED":
             return
-        metadata = change.object["metadata"]
-        template = change.object["spec"]["template"].get("metadata") or EMPTY
+        metadata, spec = change.object["metadata"], change.object["spec"]
+        template = spec["template"].get("metadata") or EMPTY
         tags = (template.get("labels") or {}) | (template.get("annotations") or {})
         key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
-        if change.type == "ADDED":
-            self._open(key, tags.get(WORKLOAD), change.time, change.time >= self.plan.warmup).owners += 1
-        elif job := self._jobs.get(key):
-            job.owners -= 1
-            self._close_if_over(key, job)
+        if change.type == "DELETED":
+            if (others := self._owners.pop(key, 1) - 1) > 0:
+                self._owners[key] = others
+            elif job := self._jobs.get(key):
+                self._close_if_over(key, job)
+            return
+        self._owners[key] = self._owners.get(key, 0) + 1
+        # Any other object's job begins with its first pod, as it may never have one.
+        if change.resource == JOBS or (change.resource == DEPLOYMENTS and JOB in tags):
+            job = self._open(key, tags.get(WORKLOAD), change.time, change.time >= self.plan.warmup)
+            job.completions += spec.get("completions") or 0
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
@@ -93,17 +105,19 @@ class JobMeter(Meter):
 
     def ended(self, life: PodLife, now: float) -> None:
         pod, job = life.pod, self._of_pod.pop(life.pod.uid)
-        job.unfinished -= 1
-        if pod.phase != "Succeeded":
+        job.unfinished, job.last_end = job.unfinished - 1, now
+        if pod.phase == "Succeeded" and not pod.terminating:
+            job.succeeded += 1
+        else:
             job.placed -= life.bound is not None
             job.running -= life.started is not None
             if job.started is None and job.placed < pod.job_size:
                 _set_scheduled(job, False)
         if job.unfinished:
             return
-        if job.tally and job.started is not None and not job.timed:
-            job.timed = True
-            job.tally.slowdown.append(max(1.0, (now - job.submitted) / max(now - job.started, SLOWDOWN_BOUND_SECONDS)))
+        if job.tally and not job.timed and job.succeeded >= (job.completions or pod.job_size):
+            job.tally.to_finish.append(now - job.submitted)
+            _count_slowdown(job)
         if job.seen >= pod.job_size:
             self._close_if_over(pod.job, job)
 
@@ -121,6 +135,16 @@ class JobMeter(Meter):
         names = dict.fromkeys([*self.plan.workloads, *sorted(self._tallies)])
         return {"workloads": {name: _summary(self._tallies[name]) for name in names}}
 
+    def files(self, end: float) -> dict[str, bytes]:
+        """starts.csv: the share of all a workload's jobs that had started within so many seconds."""
+        rows: list[tuple[object, ...]] = [("workload", "seconds", "share")]
+        for name, tally in self._tallies.items():
+            times = np.sort(tally.to_start)
+            steps = np.linspace(0, len(times) - 1, min(len(times), _CURVE_POINTS))
+            for index in np.unique(steps.round().astype(int)).tolist():
+                rows.append((name, rounded(float(times[index])), rounded((index + 1) / tally.counts["jobs"])))
+        return {"starts.csv": packed(csv_rows(rows))}
+
     def _open(self, key: str, workload: str | None, now: float, measured: bool) -> _Job:
         job = self._jobs.get(key)
         if job is None:
@@ -130,13 +154,21 @@ class JobMeter(Meter):
         return job
 
     def _close_if_over(self, key: str, job: _Job) -> None:
-        if job.owners or job.unfinished or self._jobs.get(key) is not job:
+        if key in self._owners or job.unfinished or self._jobs.get(key) is not job:
             return
+        _count_slowdown(job)
         del self._jobs[key]
         if not job.attempted:
             self._late[key] = job
             if len(self._late) > _MAX_LATE:
                 del self._late[next(iter(self._late))]
+
+
+def _count_slowdown(job: _Job) -> None:
+    if job.tally and job.started is not None and not job.timed:
+        run = max(job.last_end - job.started, SLOWDOWN_BOUND_SECONDS)
+        job.tally.slowdown.append(max(1.0, (job.last_end - job.submitted) / run))
+    job.timed = True
 
 
 def _set_scheduled(job: _Job, scheduled: bool) -> None:
@@ -151,6 +183,7 @@ def _summary(tally: _Tally) -> Obj:
         "neverStarted": tally.counts["jobs"] - len(tally.to_start),
         "wait": _spread(tally.wait),
         "toStart": _spread(tally.to_start),
+        "toFinish": _spread(tally.to_finish),
         "boundedSlowdown": _spread(tally.slowdown),
     }
 

@@ -3,16 +3,24 @@
 from dataclasses import dataclass
 
 from apiserver.model.behaviour import behaviour_of
+from apiserver.model.change import Change
+from apiserver.model.kinds import EVENTS
+from apiserver.model.objects import condition_of, object_key
+from apiserver.model.pod import Pod
+from emulator.controllers.taint_eviction import EVICTION_EVENT, MARKING
 from emulator.measure.meter import Meter, PodLife
 from emulator.measure.plan import Plan
 
 ROUNDS_TO_NOTE = 20
 ROUNDS_TO_STOP = 100  # with nothing else going on
 
+_MAX_STREAKS = 10_000
+
 
 @dataclass(slots=True)
 class _Streak:
     reason: str = ""
+    ran: bool = False  # the last pod to fail had started
     failures: int = 0
     rounds: float = 0.0
     rounds_alone: float = 0.0  # since any pod last succeeded
@@ -20,23 +28,46 @@ class _Streak:
 
 
 class LoopMeter(Meter):
+    watches = (EVENTS,)
+
     def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
         super().__init__(plan)
         self._lives = lives
         self._streaks: dict[str, _Streak] = {}
         self._successes = 0
 
+    def started(self, life: PodLife, now: float) -> None:
+        if self._streaks and (streak := self._streaks.get(life.pod.job)) and not streak.ran:
+            del self._streaks[life.pod.job]  # one has got past the kubelet
+
+    def changed(self, change: Change) -> None:
+        """A pod that is evicted from a dead node is replaced, though it never ends."""
+        event = change.object
+        if change.type == "ADDED" and event.get("reason") == EVICTION_EVENT and MARKING in event.get("message", ""):
+            about = event.get("involvedObject") or {}
+            life = self._lives.get(object_key(about.get("namespace", ""), about.get("name", "")))
+            if life and life.pod.owner and life.ended is None:
+                self._count(life, "evicted by a taint")
+
     def ended(self, life: PodLife, now: float) -> None:
         pod = life.pod
+        if pod.terminating:
+            return
         if pod.phase == "Succeeded":
             self._successes += 1
             self._streaks.pop(pod.job, None)
-        elif pod.owner and pod.phase == "Failed" and not pod.terminating:
-            streak = self._streaks.setdefault(pod.job, _Streak())
-            alone = streak.rounds_alone if streak.successes == self._successes else 0.0
-            streak.reason, streak.successes = pod.reason or "Error", self._successes
-            streak.failures += 1
-            streak.rounds, streak.rounds_alone = streak.rounds + 1 / pod.job_size, alone + 1 / pod.job_size
+        elif pod.owner and pod.phase == "Failed":
+            self._count(life, _cause_of_failure(pod))
+
+    def _count(self, life: PodLife, reason: str) -> None:
+        pod = life.pod
+        streak = self._streaks[pod.job] = self._streaks.pop(pod.job, None) or _Streak()
+        alone = streak.rounds_alone if streak.successes == self._successes else 0.0
+        streak.reason, streak.ran, streak.successes = reason, life.started is not None, self._successes
+        streak.failures += 1
+        streak.rounds, streak.rounds_alone = streak.rounds + 1 / pod.job_size, alone + 1 / pod.job_size
+        if len(self._streaks) > _MAX_STREAKS:
+            del self._streaks[next(iter(self._streaks))]  # the one that has been quiet for longest
 
     def hopeless(self) -> str | None:
         """A loop that no pod's end will break."""
@@ -58,6 +89,10 @@ class LoopMeter(Meter):
             return False
         behaviour = behaviour_of(life.pod)
         return behaviour.duration is not None and not (behaviour.exit_code and life.pod.job in self._streaks)
+
+
+def _cause_of_failure(pod: Pod) -> str:
+    return pod.reason or (condition_of(pod.raw, "DisruptionTarget") or {}).get("reason") or "Error"
 
 
 def _described(job: str, streak: _Streak) -> str:

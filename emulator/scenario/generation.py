@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from apiserver.model.behaviour import DURATION
 from apiserver.model.duration import MAX_SECONDS, format_duration
-from apiserver.model.kinds import JOBS, PODS
+from apiserver.model.kinds import DEPLOYMENTS, JOBS, PODS
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.pod import JOB, JOB_SIZE, WORKLOAD
 from apiserver.model.quantity import Resources, format_resources, is_extended
@@ -16,6 +16,7 @@ from apiserver.model.randomness import stream
 from emulator.scenario.distributions import Distribution
 from emulator.scenario.trace import TraceJob
 from emulator.scenario.workloads import MAX_TASKS, Workload
+from schedulers.jobs import GANG
 
 _IMAGE = "schedlab/task"
 
@@ -25,21 +26,25 @@ class DrawnJob(NamedTuple):
     time: float
     tasks: int
     pod: Obj  # a pod template
+    parallelism: int
+    duration: float | None
 
 
 def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
     """Each quantity has its own stream, so changing one leaves the others as they were."""
-    gaps, sizes, durations, amounts = (
-        stream(seed, f"workload/{workload.name}/{what}") for what in ("arrivals", "tasks", "duration", "resources")
+    gaps, sizes, widths, durations, amounts = (
+        stream(seed, f"workload/{workload.name}/{what}")
+        for what in ("arrivals", "tasks", "parallelism", "duration", "resources")
     )
     rows = workload.trace or (TraceJob(f"{workload.name}-{index}", 0.0, None, {}) for index in count())
     time = workload.start
     for row in islice(rows, workload.jobs):
-        tasks = min(max(1, math.ceil(workload.tasks.draw(sizes))), MAX_TASKS) if workload.tasks else row.tasks
+        tasks = _draw_count(workload.tasks, sizes) if workload.tasks else row.tasks
+        parallelism = _draw_count(workload.parallelism, widths) if workload.parallelism else tasks
         duration = workload.duration.draw(durations) if workload.duration else row.duration
         requests, limits = row.requests | _draw(workload.requests, amounts), _draw(workload.limits, amounts)
         pod = _pod_template(workload, duration, requests, limits, row.template)
-        yield DrawnJob(row.name, time if workload.arrivals else time + row.submitted, tasks, pod)
+        yield DrawnJob(row.name, time if workload.arrivals else time + row.submitted, tasks, pod, parallelism, duration)
         if workload.arrivals:
             time += workload.arrivals.draw(gaps)
 
@@ -52,14 +57,23 @@ def objects_of(workload: Workload, job: DrawnJob) -> list[tuple[str, Obj]]:
         shared = merge_patch(tags, job.pod["metadata"]) | metadata
         return [(PODS, {"metadata": shared | {"name": name}, "spec": job.pod["spec"]}) for name in names]
     labels = job.pod["metadata"]["labels"]  # on the Job too, where queues and selectors look
+    if workload.kind == "Deployment":
+        own = {JOB: job.name}
+        template = merge_patch(job.pod, {"metadata": {"labels": own}})
+        spec = {"replicas": job.tasks, "selector": {"matchLabels": own}, "template": template}
+        return [(DEPLOYMENTS, {"metadata": metadata | {"labels": labels}, "spec": spec})]
     spec = {
-        "parallelism": job.tasks,
+        "parallelism": min(job.parallelism, job.tasks),
         "completions": job.tasks,
         "backoffLimit": workload.backoff_limit,
         "ttlSecondsAfterFinished": 0,
         "template": job.pod,
     }
     return [(JOBS, {"metadata": metadata | {"labels": labels}, "spec": spec})]
+
+
+def _draw_count(distribution: Distribution, random: Random) -> int:
+    return min(max(1, math.ceil(distribution.draw(random))), MAX_TASKS)
 
 
 def _draw(distributions: dict[str, Distribution], random: Random) -> Resources:
@@ -72,10 +86,14 @@ def _pod_template(
     limits = {name: amount for name, amount in requests.items() if is_extended(name)} | limits
     amounts = {"requests": format_resources(requests), "limits": format_resources(limits)}
     container = {"name": "main", "image": _IMAGE, "resources": {k: v for k, v in amounts.items() if v}}
-    annotations = {} if duration is None else {DURATION: format_duration(min(duration, MAX_SECONDS))}
+    is_service = workload.kind == "Deployment"  # its containers never exit: the whole of it is deleted
+    annotations = {} if duration is None or is_service else {DURATION: format_duration(min(duration, MAX_SECONDS))}
+    if workload.gang:
+        annotations[GANG] = "true"
+    restarts = "Always" if is_service else "Never"
     pod: Obj = {
         "metadata": {"labels": {WORKLOAD: workload.name}, "annotations": annotations},
-        "spec": {"schedulerName": workload.scheduler, "restartPolicy": "Never", "containers": [container]},
+        "spec": {"schedulerName": workload.scheduler, "restartPolicy": restarts, "containers": [container]},
     }
     for template in filter(None, (own, workload.template)):
         main = pod["spec"]["containers"][0]

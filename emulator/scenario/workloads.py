@@ -18,8 +18,8 @@ MAX_TASKS = 1_000_000
 NO_BACKOFF_LIMIT = 2**31 - 1
 
 _KEYS = (
-    *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "duration"),
-    *("requests", "limits", "template", "backoffLimit", "prefill", "trace"),
+    *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "parallelism", "duration"),
+    *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace"),
 )
 
 
@@ -35,9 +35,11 @@ class Workload:
     arrivals: Distribution | None
     jobs: int | None  # None: until the run ends
     tasks: Distribution | None
+    parallelism: Distribution | None
     duration: Distribution | None
     requests: dict[str, Distribution]
     limits: dict[str, Distribution]
+    gang: bool
     template: Obj
     backoff_limit: int
     prefill: bool
@@ -55,12 +57,13 @@ def read_workloads(section: Field, schedulers: list[str], has_duration: bool, so
 
 
 def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workload:
-    prefill, kind = entry["prefill"].flag(), entry["as"].choice(("Job", "Pod"), "Job")
-    for key in ("scheduler", "as", "start", "arrivals", "backoffLimit") if prefill else ():
+    prefill, kind = entry["prefill"].flag(), entry["as"].choice(("Job", "Deployment", "Pod"), "Job")
+    for key in ("scheduler", "as", "start", "arrivals", "gang", "backoffLimit", "parallelism") if prefill else ():
         if entry[key].given:
             source.warn(entry[key], "has no effect on a prefill")
-    if kind != "Job" and entry["backoffLimit"].given:
-        source.warn(entry["backoffLimit"], "has no effect but on a Job")
+    for key in ("backoffLimit", "parallelism") if kind != "Job" else ():
+        if entry[key].given:
+            source.warn(entry[key], "has no effect but on a Job")
     trace = read_trace(entry["trace"], source) if entry["trace"].given else None
     arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
     jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1
@@ -73,9 +76,11 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         arrivals=arrivals,
         jobs=entry["jobs"].integer(most=MAX_JOBS) if entry["jobs"].given else jobs,
         tasks=_optional(entry["tasks"], _read_tasks),
+        parallelism=_optional(entry["parallelism"], _read_tasks),
         duration=_optional(entry["duration"], Field.duration),
         requests=_read_amounts(entry["requests"]),
         limits=_read_amounts(entry["limits"]),
+        gang=entry["gang"].flag() and not prefill,
         template=_read_template(entry["template"]),
         backoff_limit=entry["backoffLimit"].integer(NO_BACKOFF_LIMIT, most=NO_BACKOFF_LIMIT),
         prefill=prefill,
