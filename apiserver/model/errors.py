@@ -47,7 +47,7 @@ class ApiError(Exception):
         return cls(status["code"], status.get("reason", ""), status["message"], status.get("details"))
 
 
-def _about(resource: str, name: str) -> Obj:
+def about(resource: str, name: str) -> Obj:
     plural, _, group = resource.partition(".")
     return {"name": name, "kind": plural, **({"group": group} if group else {})}
 
@@ -64,7 +64,7 @@ def undecodable(kind: str, field: str, cause: str) -> ApiError:
 
 
 def forbidden(resource: str, name: str, cause: str, **details: object) -> ApiError:
-    return ApiError(403, "Forbidden", f'{resource} "{name}" is forbidden: {cause}', _about(resource, name) | details)
+    return ApiError(403, "Forbidden", f'{resource} "{name}" is forbidden: {cause}', about(resource, name) | details)
 
 
 def no_such_route() -> ApiError:
@@ -72,7 +72,7 @@ def no_such_route() -> ApiError:
 
 
 def not_found(resource: str, name: str) -> ApiError:
-    return ApiError(404, "NotFound", f'{resource} "{name}" not found', _about(resource, name))
+    return ApiError(404, "NotFound", f'{resource} "{name}" not found', about(resource, name))
 
 
 def not_allowed() -> ApiError:
@@ -81,12 +81,12 @@ def not_allowed() -> ApiError:
 
 
 def already_exists(resource: str, name: str) -> ApiError:
-    return ApiError(409, "AlreadyExists", f'{resource} "{name}" already exists', _about(resource, name))
+    return ApiError(409, "AlreadyExists", f'{resource} "{name}" already exists', about(resource, name))
 
 
 def conflict(resource: str, name: str, cause: str) -> ApiError:
     message = f'Operation cannot be fulfilled on {resource} "{name}": {cause}'
-    return ApiError(409, "Conflict", message, _about(resource, name))
+    return ApiError(409, "Conflict", message, about(resource, name))
 
 
 def expired(asked: int, oldest: int) -> ApiError:

@@ -11,6 +11,8 @@ Labels = dict[str, str]
 
 EMPTY = cast(Obj, MappingProxyType({}))
 
+OWNER_ABSENT = "schedlab/owner-absent"  # on an object from a dump that left its owner out
+
 
 def object_key(namespace: str, name: str) -> str:
     return f"{namespace}/{name}" if namespace else name

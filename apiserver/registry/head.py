@@ -7,17 +7,23 @@ from typing import Any
 from msgspec import msgpack
 
 from apiserver.client.clock import Clock
+from apiserver.model import kinds
 from apiserver.model.change import Change, ChangeType
 from apiserver.model.errors import not_found, too_large
-from apiserver.model.kinds import KINDS, NODES, PODS
+from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind, is_durable
 from apiserver.model.node import parse_node
-from apiserver.model.objects import Obj, key_of, object_key
+from apiserver.model.objects import EMPTY, Obj, key_of, object_key
 from apiserver.model.pod import parse_pod
 from apiserver.registry.ledger import Ledger
 
 MAX_OBJECT_BYTES = 2**20
 
 _PARSERS: dict[str, Callable[[Obj], Any]] = {PODS: parse_pod, NODES: parse_node}
+_BY_NAMESPACE = (kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS, kinds.DISRUPTION_BUDGETS)
+_POLICIES = (
+    *(kinds.NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES),
+    *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, DEFINITIONS),
+)
 _encode = msgpack.Encoder().encode
 
 
@@ -28,6 +34,10 @@ class Head:
         self.ledger = Ledger()
         self.pods_version = 0
         self.accepted: list[Change] = []  # by the request in hand
+        self.dry_run = False  # while it is set, writes are checked and change nothing
+        self.kinds = dict(KINDS)
+        self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
+        self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
         for resource, obj in objects:
             change = Change("ADDED", resource, key_of(obj), obj, int(obj["metadata"]["resourceVersion"]))
             self._apply(change, "")
@@ -37,6 +47,10 @@ class Head:
         if obj is None:
             raise not_found(resource, name)
         return obj
+
+    def in_namespace(self, resource: str, namespace: str) -> Iterable[Obj]:
+        """For limit ranges, quotas and disruption budgets."""
+        return self._by_namespace.get((resource, namespace), EMPTY).values()
 
     def put(self, resource: str, key: str, obj: Obj, placed_by: str = "") -> Obj:
         """Accept a write. Nothing changes if it raises."""
@@ -50,12 +64,14 @@ class Head:
     def _accept(
         self, type_: ChangeType, resource: str, key: str, obj: Obj, previous: Obj | None, placed_by: str
     ) -> Obj:
-        version = self.version + 1
+        version, sent = self.version + 1, obj
         obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(version)}}
         encoded = _encode(obj)
         # Bindings and deletions are let through: a commit must not fail half way.
-        if len(encoded) > MAX_OBJECT_BYTES and KINDS[resource].durable and type_ != "DELETED" and not placed_by:
+        if len(encoded) > MAX_OBJECT_BYTES and is_durable(resource) and type_ != "DELETED" and not placed_by:
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
+        if self.dry_run:
+            return sent
         change = Change(type_, resource, key, obj, version, self.clock.now(), previous, encoded)
         self._apply(change, placed_by)
         self.version = version
@@ -71,7 +87,22 @@ class Head:
                 self.pods_version = change.version
             else:
                 self.ledger.set_node(key, None if deleted else value)
+        else:
+            self._index(resource, key, change.object, deleted)
         if deleted:
             del self.tables[resource][key]
         else:
             self.tables[resource][key] = change.object
+
+    def _index(self, resource: str, key: str, obj: Obj, deleted: bool) -> None:
+        if resource in _POLICIES:
+            self.derived.clear()
+        if resource in _BY_NAMESPACE:
+            neighbours = self._by_namespace.setdefault((resource, obj["metadata"]["namespace"]), {})
+            neighbours[key] = obj
+            if deleted:
+                del neighbours[key]
+        elif resource == DEFINITIONS:
+            self.kinds[key] = defined_kind(obj)
+            if deleted:
+                del self.kinds[key]

@@ -4,34 +4,48 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from apiserver.client.clock import Clock, resolve
 from apiserver.client.in_process import Subscriber
 from apiserver.model import errors, requests
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import KINDS, NAMESPACES, PODS, Kind
-from apiserver.model.objects import Obj, object_key
+from apiserver.model.kinds import NAMESPACES, PRIORITY_CLASSES, RESOURCE_QUOTAS, Kind, Kinds, is_durable
+from apiserver.model.randomness import stream
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.transaction import Verdict
 from apiserver.registry import commits
+from apiserver.registry.admission.priority import SYSTEM_PRIORITIES
+from apiserver.registry.admission.quota import charge_quotas
 from apiserver.registry.commits import Commit
-from apiserver.registry.filters import Filter
+from apiserver.registry.eviction import evict
 from apiserver.registry.head import Head
-from apiserver.registry.verbs import Verbs
+from apiserver.registry.reads import Reads
+from apiserver.registry.refusals import REFUSALS, refusal
+from apiserver.registry.resends import earlier_outcome
+from apiserver.registry.reviews import Review, may_need_review, needs_review
+from apiserver.registry.verbs import SUCCESS, Verbs, is_dry_run
 from apiserver.registry.watch_cache import HISTORY, WatchCache
 from apiserver.storage.store import Group, Store, StoreError, StoreRefusedError
 
 SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 _REOPEN_SECONDS = 0.2
-_BOUND = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201}
-# What reading an object of the wrong shape raises, such as a list where a mapping belongs.
-_MALFORMED = (TypeError, ValueError, KeyError, AttributeError, OverflowError, RecursionError)
+_CREATED = SUCCESS | {"code": 201}
+_READS = ("get", "list")
+_ACTIONS = ("binding", "eviction")  # the subresources that are created
+_MOST_REVIEWS = 5  # of one write, whose object others keep changing while the webhooks think
 
 Done = Callable[[list[Reply]], None]
+
+
+def system_objects() -> list[Request]:
+    """Creates what every cluster has."""
+    namespaces = [requests.create(NAMESPACES, {"metadata": {"name": name}}) for name in SYSTEM_NAMESPACES]
+    classes = [{"metadata": {"name": name}, "value": value} for name, value in SYSTEM_PRIORITIES.items()]
+    return namespaces + [requests.create(PRIORITY_CLASSES, each) for each in classes]
 
 
 class Observer(Protocol):
@@ -58,24 +72,36 @@ class Registry:
     def __init__(self, store: Store, clock: Clock, seed: int = 0, history: int = HISTORY) -> None:
         self.store, self.clock, self.seed = store, clock, seed
         self.cache = WatchCache(history)
-        self.kinds = dict(KINDS)  # with those that CustomResourceDefinitions add
         self.observers: list[Observer] = []
         self.outage: str | None = "the API server is starting"
+        self.calls_webhooks = True
+        # By resource and subresource: what is computed when asked for, and never stored.
+        self.readers: dict[tuple[str, str], Callable[[Request], Any]] = {}
+        self._reads = Reads(self.cache)
+        self._review_uids = stream(seed, "admission reviews")
         self._head = Head(clock, 0, ())
         self._verbs = Verbs(self._head, seed)
         self._pending = _Pending()
         self._writing = False
 
+    @property
+    def kinds(self) -> Kinds:
+        """The built-in ones, and those of the CustomResourceDefinitions."""
+        return self._head.kinds
+
     async def open(self) -> None:
         version, objects = await self.store.open()
+        if version:  # kinds that are not durable have vanished with no event, so every watcher must list again
+            version += 1
         missed = self.cache.load(version, objects, self.clock.now())
         for observer in self.observers:
             observer.catch_up(missed)
         self._head = Head(self.clock, version, objects)
         self._verbs = Verbs(self._head, self.seed)
         self.outage = None
-        missing = [name for name in SYSTEM_NAMESPACES if name not in self._head.tables[NAMESPACES]]
-        await self.handle([requests.create(NAMESPACES, {"metadata": {"name": n}}) for n in missing])
+        await self.handle(
+            [r for r in system_objects() if r.body["metadata"]["name"] not in self._head.tables[r.resource]]
+        )
 
     def handle(self, batch: list[Request]) -> asyncio.Future[list[Reply]]:
         future: asyncio.Future[list[Reply]] = asyncio.get_running_loop().create_future()
@@ -85,107 +111,145 @@ class Registry:
     def serve(self, batch: list[Request], done: Done) -> None:
         """Answer once every write that the answers rest on is durable. Reads come last."""
         if self.outage:
-            done([_refusal(errors.unavailable(self.outage))] * len(batch))
-        elif all(request.verb in ("get", "list") for request in batch):
+            done(self._unavailable(batch))
+        elif all(request.verb in _READS for request in batch):
             done([self._read(request) for request in batch])
+        elif self.calls_webhooks and may_need_review(self._head, batch):
+            self.clock.spawn(self._serve_reviewed(batch, done))
         else:
-            replies = [None if r.verb in ("get", "list") else self._write(r) for r in batch]
-            self._pending.callers.append((batch, replies, done))
-            self._flush()
+            self._answer(batch, [None if r.verb in _READS else self._write(r, self._dispatch) for r in batch], done)
 
     def subscribe(
         self, resource: str, version: int, options: dict[str, str], subscriber: Subscriber
     ) -> Callable[[], None]:
-        if self.outage:
-            raise errors.unavailable(self.outage)
-        return self.cache.subscribe(_kind(resource).resource, version, Filter.parse(options), subscriber)
+        if resource not in self.kinds and "." in resource:  # its definition has gone, which a new list will tell
+            raise errors.expired(version, self.cache.version)
+        return self.watch(Request("list", resource, options={**options, "resourceVersion": str(version)}), subscriber)
 
     def watch(self, request: Request, subscriber: Subscriber) -> Callable[[], None]:
-        """A standard watch. From no resourceVersion, or with sendInitialEvents, it begins with what there is."""
-        wanted, version = (
-            Filter.parse(request.options, request.namespace),
-            int(request.options.get("resourceVersion") or 0),
-        )
-        initial = request.options.get("sendInitialEvents", "false" if version else "true") == "true"
-        if initial or not version:
-            version = self.cache.version
-        if initial:
-            existing = self.cache.objects(request.resource).items()
-            added = [Change("ADDED", request.resource, key, obj, version) for key, obj in existing]
-            subscriber.deliver(wanted.narrow(added) if wanted else added)
-        return self.cache.subscribe(request.resource, version, wanted, subscriber)
+        """Returns what ends the watch."""
+        if self.outage:
+            raise errors.unavailable(self.outage)
+        return self._reads.watch(self._kind(request), request, subscriber)
 
     def record(self, sample: Sample) -> None:
         for observer in self.observers:
             observer.record(sample)
 
+    def _kind(self, request: Request) -> Kind:
+        kind = self._head.kinds.get(request.resource)
+        if kind is None or (request.subresource and request.subresource not in kind.subresources):
+            raise errors.no_such_route()
+        if not kind.namespaced:
+            request.namespace = ""
+        return kind
+
     def _read(self, request: Request) -> Reply:
         try:
-            kind, objects = _kind(request.resource), self.cache.objects(request.resource)
-            if request.verb == "list":
-                return Reply(200, self._listing(kind, objects, Filter.parse(request.options, request.namespace)))
-            if obj := objects.get(object_key(request.namespace, request.name)):
-                return Reply(200, obj)
-            raise errors.not_found(request.resource, request.name)
+            if reader := self.readers.get((request.resource, request.subresource)):
+                return Reply(200, reader(request))
+            kind = self._kind(request)
+            if request.subresource in (*_ACTIONS, "finalize"):
+                raise errors.not_allowed()
+            return Reply(200, (self._reads.get if request.verb == "get" else self._reads.listing)(kind, request))
         except ApiError as error:
-            return _refusal(error)
+            return refusal(request, error)
 
-    def _listing(self, kind: Kind, objects: dict[str, Obj], wanted: Filter | None) -> Obj:
-        return {
-            "apiVersion": kind.api_version,
-            "kind": f"{kind.name}List",
-            "metadata": {"resourceVersion": str(self.cache.version)},
-            "items": [obj for obj in objects.values() if wanted is None or wanted.matches(obj)],
-        }
-
-    def _write(self, request: Request) -> Reply:
+    def _write(self, request: Request, perform: Callable[[Request], Reply]) -> Reply:
+        """All that one request changes is one atomic unit."""
+        head = self._head
         try:
-            reply = self._dispatch(request)
-        except ApiError as error:
-            reply = _refusal(error)
-        except _MALFORMED as error:
-            cause = f"{error} is required" if isinstance(error, KeyError) else error
-            reply = _refusal(errors.bad_request(f"the object is malformed: {cause}"))
-        if unit := self._head.accepted:
-            self._head.accepted = []
+            head.dry_run = is_dry_run(request)
+            reply = (request.resent and earlier_outcome(head, request)) or perform(request)
+        except REFUSALS as error:
+            reply = refusal(request, error)
+        head.dry_run = False
+        if unit := head.accepted:
+            if head.tables[RESOURCE_QUOTAS]:
+                charge_quotas(head)
+            head.accepted = []
             self._pending.changes += unit
-            self._pending.units.append([change for change in unit if KINDS[change.resource].durable])
+            self._pending.units.append([change for change in unit if is_durable(change.resource)])
         return reply
 
     def _dispatch(self, request: Request) -> Reply:
-        kind, verb, subresource = _kind(request.resource), request.verb, request.subresource
-        if not kind.namespaced:
-            request.namespace = ""
+        kind, verb, subresource = self._kind(request), request.verb, request.subresource
+        if verb in ("patch", "update") and subresource not in _ACTIONS:
+            return self._verbs.write(kind, request)
         if verb == "commit" and request.transaction:
             return self._commit(request)
-        if subresource == "binding" and kind.resource == PODS and verb == "create":
-            return self._bind(request)
-        if subresource and not (subresource == "status" and kind.has_status):
-            raise errors.no_such_route()
-        if verb == "patch":
-            return Reply(200, self._verbs.patch(kind, request))
-        if verb == "update":
-            return Reply(200, self._verbs.update(kind, request))
-        if verb == "create" and not subresource:
-            return Reply(201, self._verbs.create(kind, request))
-        if verb == "delete" and not subresource:
-            return Reply(200, self._verbs.delete(kind, request))
+        match verb, subresource:
+            case "create", "":
+                return self._verbs.write(kind, request)
+            case "delete", "":
+                return self._verbs.delete(kind, request)
+            case "create", "binding":
+                return self._bind(request)
+            case "create", "eviction":
+                evict(self._head, request)
+                return Reply(201, _CREATED)
+            case "deletecollection", "":
+                return self._verbs.delete_collection(kind, request)
         raise errors.not_allowed()
+
+    async def _serve_reviewed(self, batch: list[Request], done: Done) -> None:
+        """The requests take effect one by one and in order, each once its webhooks have answered."""
+        answers: list[asyncio.Future[list[Reply]]] = []
+        head = self._head
+        for request in batch:
+            reply = None
+            if request.verb not in _READS and head is self._head and not self.outage:
+                reply = (
+                    await self._reviewed(request)
+                    if needs_review(head, request)
+                    else self._write(request, self._dispatch)
+                )
+            answers.append(asyncio.get_running_loop().create_future())
+            self._answer([request], [reply], partial(resolve, answers[-1]))
+        replies = [(await answer)[0] for answer in answers]
+        done(replies if head is self._head and not self.outage else self._unavailable(batch))
+
+    async def _reviewed(self, request: Request) -> Reply | None:
+        """None if the store was lost meanwhile."""
+        head = self._head
+        for _ in range(_MOST_REVIEWS):
+            try:
+                review = Review(head, self._verbs, self._review_uids, self._kind(request), request)
+                draft = await review.run()
+            except REFUSALS as error:
+                return refusal(request, error)
+            if head is not self._head or self.outage:
+                return None
+            if draft is None or draft.is_current(head):
+                reply = self._write(request, (lambda _: self._verbs.store(draft)) if draft else self._dispatch)  # noqa: B023
+                return Reply(reply.code, reply.body, reply.warnings + review.warnings)
+        return refusal(request, errors.conflict(request.resource, request.name, "the object keeps being modified"))
+
+    def _answer(self, batch: list[Request], replies: list[Reply | None], done: Done) -> None:
+        if self.outage:
+            done(self._unavailable(batch))
+        else:
+            self._pending.callers.append((batch, replies, done))
+            self._flush()
+
+    def _unavailable(self, batch: list[Request]) -> list[Reply]:
+        return [Reply(503, errors.unavailable(self.outage or "the API server has restarted").status())] * len(batch)
 
     def _commit(self, request: Request) -> Reply:
         assert request.transaction
         commit = commits.commit(self._head, request.transaction, request.resent)
         if commit is None:
-            return Reply(200, [Verdict.BOUND for group in request.transaction.groups for _ in group])
+            return Reply(200, commits.earlier_answers(self._head, request.transaction))
         self._pending.commits.append(commit)
-        return Reply(200, commit.verdicts)
+        return Reply(200, commit.answers())
 
     def _bind(self, request: Request) -> Reply:
         commit = commits.plain_binding(self._head, request)
-        self._pending.commits.append(commit)
+        if not self._head.dry_run:
+            self._pending.commits.append(commit)
         if commit.verdicts != [Verdict.BOUND]:
             raise commits.binding_refusal(self._head, request)
-        return Reply(201, _BOUND)
+        return Reply(201, _CREATED)
 
     def _flush(self) -> None:
         if self._writing or not self._pending.callers:
@@ -209,12 +273,18 @@ class Registry:
         self._writing = False
         self._flush()
 
+    def interrupt(self, cause: str) -> None:
+        """Lose all that is not in the store, as in a crash. No write may be under way."""
+        self.cache.disconnect_all()
+        if not self.outage:
+            self._fail(_Pending(), StoreError(cause))
+
     def _fail(self, group: _Pending, error: StoreError) -> None:
         """The head now holds writes that may not exist, so nothing is served until it is reread."""
         callers, self._pending = group.callers + self._pending.callers, _Pending()
         self.outage, self._writing = str(error), False
         for batch, _, done in callers:
-            done([_refusal(errors.unavailable(self.outage))] * len(batch))
+            done(self._unavailable(batch))
         self.clock.spawn(self._reopen())
 
     async def _reopen(self) -> None:
@@ -225,13 +295,3 @@ class Registry:
                 raise
             except StoreError:
                 await self.clock.sleep(_REOPEN_SECONDS)
-
-
-def _kind(resource: str) -> Kind:
-    if kind := KINDS.get(resource):
-        return kind
-    raise errors.no_such_route()
-
-
-def _refusal(error: ApiError) -> Reply:
-    return Reply(error.code, error.status())

@@ -1,141 +1,120 @@
-"""Each kind's defaults and validation."""
+"""Which types, defaults and checks each kind has."""
 
-import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from typing import Any
 
-from msgspec import msgpack
-
-from apiserver.model.behaviour import AnnotationError, behaviour_of, check_job_size
-from apiserver.model.kinds import JOBS, NAMESPACES, NODES, PODS
-from apiserver.model.node import TAINT_EFFECTS
-from apiserver.model.objects import EMPTY, Obj, merge_patch
-from apiserver.model.pod import parse_pod
-from apiserver.model.quantity import parse_amount
-from apiserver.model.shape import DEFAULT_SCHEDULER, qos_class, shape_of
-
-DEFAULT_BACKOFF_LIMIT = 6
-DEFAULT_GRACE_SECONDS = 30
-
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-_MUTABLE_POD_FIELDS = ("activeDeadlineSeconds", "tolerations", "schedulingGates")
+from apiserver.model import errors, kinds
+from apiserver.model.api_types import members, type_of
+from apiserver.model.conformance import WrongTypeError, conform, spell
+from apiserver.model.errors import Problem
+from apiserver.model.fault import check_fault
+from apiserver.model.kinds import Kind
+from apiserver.model.names import dns_label_fault, path_segment_fault, subdomain_fault
+from apiserver.model.objects import Obj
+from apiserver.registry.defaults import with_defaults
+from apiserver.registry.validation import cluster, definitions, pod_updates, pods, policies, workloads
+from apiserver.registry.validation.metadata import check_metadata, check_name
+from apiserver.registry.validation.problems import MAX_PROBLEMS, Problems
 
 
-class FieldError(Exception):
-    def __init__(self, field: str, cause: str) -> None:
-        super().__init__(cause)
-        self.field = field
+def _check_pod(pod: Obj, old: Obj | None) -> Problems:
+    yield from pods.check_pod(pod)
+    yield from pod_updates.check_spec_update(pod["spec"], old["spec"]) if old else pods.check_pod_status(pod, None)
 
 
-def check_metadata(metadata: Obj, any_name: bool = False) -> None:
-    name = metadata["name"]
-    if not isinstance(name, str) or "/" in name or not (any_name or _NAME.fullmatch(name)):
-        raise FieldError("metadata.name", f"Invalid value: {name!r}: must be a lowercase RFC 1123 subdomain")
-    _check_tags(metadata, "metadata")
-
-
-def _check_tags(metadata: Obj, path: str) -> None:
-    for place in ("labels", "annotations"):
-        for key, value in (metadata.get(place) or EMPTY).items():
-            if type(value) is not str:
-                raise FieldError(f"{path}.{place}[{key}]", f"Invalid value: {value!r}: must be a string")
-
-
-def _quantities(raw: Obj | None, path: str) -> dict[str, str]:
-    for name, value in (raw or EMPTY).items():
-        try:
-            parse_amount(name, value)
-        except ValueError as error:
-            raise FieldError(f"{path}[{name}]", f"Invalid value: {error}") from None
-    return {name: str(value) for name, value in (raw or EMPTY).items()}
-
-
-@lru_cache(maxsize=16384)
-def _pod_spec(encoded: bytes) -> tuple[Obj, str]:
-    """The defaulted spec and its QoS class. Equal specs are checked once and share the result."""
-    spec: Obj = msgpack.decode(encoded)
-    if not spec.get("containers"):
-        raise FieldError("spec.containers", "Required value")
-    for place in ("initContainers", "containers"):
-        for index, container in enumerate(spec.get(place) or ()):
-            if not container.get("name"):
-                raise FieldError(f"spec.{place}[{index}].name", "Required value")
-            path, given = f"spec.{place}[{index}].resources", container.get("resources") or {}
-            limits = _quantities(given.get("limits"), f"{path}.limits")
-            requests = limits | _quantities(given.get("requests"), f"{path}.requests")
-            resources = {**given, "limits": limits, "requests": requests}
-            container["resources"] = {key: value for key, value in resources.items() if value}
-    spec.setdefault("schedulerName", DEFAULT_SCHEDULER)
-    spec.setdefault("restartPolicy", "Always")
-    spec.setdefault("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS)
-    shape_of(spec)
-    return spec, qos_class(spec)
-
-
-def _pod(pod: Obj, old: Obj | None) -> Obj:
-    spec, qos = _pod_spec(msgpack.encode(pod.get("spec") or {}))
-    if old is None:
-        pod = {**pod, "spec": spec, "status": {"phase": "Pending", "qosClass": qos}}
-    else:
-        pod = {**pod, "spec": spec}
-        if _frozen_part(spec) != _frozen_part(old["spec"]):
-            raise FieldError("spec", "Forbidden: pod updates may not change these fields")
+def _check_fault(fault: Obj, old: Obj | None) -> Problems:
     try:
-        check_job_size(pod["metadata"])
-        behaviour_of(parse_pod(pod))
-    except AnnotationError as error:
-        raise FieldError(f"metadata.annotations[{error.annotation}]", f"Invalid value: {error}") from None
-    return pod
+        check_fault(fault, old)
+    except ValueError as error:
+        field, _, cause = str(error).partition(": ")
+        yield Problem(field, f"Invalid value: {cause}")
 
 
-def _frozen_part(spec: Obj) -> Obj:
-    containers = [{**container, "image": ""} for container in spec["containers"]]
-    return {k: v for k, v in spec.items() if k not in _MUTABLE_POD_FIELDS} | {"containers": containers}
+Check = Callable[[Obj, Obj | None], Problems]  # of the new object, beside the stored one
 
-
-def _node(node: Obj, old: Obj | None) -> Obj:
-    for index, taint in enumerate((node.get("spec") or EMPTY).get("taints") or ()):
-        if taint.get("effect") not in TAINT_EFFECTS:
-            raise FieldError(f"spec.taints[{index}].effect", f"Unsupported value: {taint.get('effect')!r}")
-    status = node.get("status") or {}
-    if capacity := _quantities(status.get("capacity"), "status.capacity"):
-        allocatable = _quantities(status.get("allocatable"), "status.allocatable") or capacity
-        status = {**status, "capacity": capacity, "allocatable": allocatable}
-    return {**node, "spec": node.get("spec") or {}, "status": status}
-
-
-def _namespace(namespace: Obj, old: Obj | None) -> Obj:
-    labels = {"kubernetes.io/metadata.name": namespace["metadata"]["name"]}
-    patched: Obj = merge_patch(namespace, {"metadata": {"labels": labels}, "status": {"phase": "Active"}})
-    return patched
-
-
-def _job(job: Obj, old: Obj | None) -> Obj:
-    spec = dict(job.get("spec") or EMPTY)
-    if spec.get("parallelism") is None and spec.get("completions") is None:
-        spec["completions"] = 1
-    spec = {"parallelism": 1, "backoffLimit": DEFAULT_BACKOFF_LIMIT} | {
-        key: value for key, value in spec.items() if value is not None
-    }
-    for key in ("parallelism", "completions", "backoffLimit", "ttlSecondsAfterFinished"):
-        if key in spec and (type(spec[key]) is not int or spec[key] < 0):
-            raise FieldError(f"spec.{key}", f"Invalid value: {spec[key]!r}: must be an integer from 0 up")
-    template = spec.get("template") or EMPTY
-    metadata = {**(template.get("metadata") or EMPTY), "name": "template"}
-    try:
-        _check_tags(metadata, "metadata")
-        pod = _pod({"metadata": metadata, "spec": template.get("spec")}, None)
-    except FieldError as error:
-        raise FieldError(f"spec.template.{error.field}", str(error)) from None
-    if pod["spec"]["restartPolicy"] not in ("Never", "OnFailure"):
-        raise FieldError("spec.template.spec.restartPolicy", 'Required value: valid values: "OnFailure", "Never"')
-    return {**job, "spec": spec, "status": old["status"] if old else {}}
-
-
-# Each takes the object as sent and the stored one, if any, and returns the object to store.
-RULES: dict[str, Callable[[Obj, Obj | None], Obj]] = {
-    PODS: _pod,
-    NODES: _node,
-    NAMESPACES: _namespace,
-    JOBS: _job,
+_CHECKS: dict[str, Check] = {
+    kinds.PODS: _check_pod,
+    kinds.NODES: cluster.check_node,
+    kinds.EVENTS: cluster.check_event,
+    kinds.LEASES: cluster.check_lease,
+    kinds.CONFIG_MAPS: cluster.check_data,
+    kinds.SECRETS: cluster.check_data,
+    kinds.SERVICES: cluster.check_service,
+    "persistentvolumes": cluster.check_volume,
+    kinds.VOLUME_CLAIMS: cluster.check_volume_claim,
+    kinds.DEPLOYMENTS: workloads.check_deployment,
+    kinds.REPLICA_SETS: workloads.check_replica_set,
+    kinds.DAEMON_SETS: workloads.check_daemon_set,
+    kinds.STATEFUL_SETS: workloads.check_stateful_set,
+    kinds.JOBS: workloads.check_job,
+    kinds.PRIORITY_CLASSES: policies.check_priority_class,
+    kinds.RUNTIME_CLASSES: policies.check_runtime_class,
+    kinds.LIMIT_RANGES: policies.check_limit_range,
+    kinds.RESOURCE_QUOTAS: policies.check_quota,
+    kinds.DISRUPTION_BUDGETS: policies.check_disruption_budget,
+    kinds.MUTATING_WEBHOOKS: policies.check_webhooks,
+    kinds.VALIDATING_WEBHOOKS: policies.check_webhooks,
+    kinds.FAULTS: _check_fault,
+    kinds.DEFINITIONS: definitions.check_definition,
 }
+_STATUS_CHECKS: dict[str, Check] = {kinds.PODS: pods.check_pod_status, kinds.NODES: cluster.check_node_status}
+
+_COUNTS_GENERATIONS = (
+    *(kinds.PODS, kinds.REPLICATION_CONTROLLERS, kinds.DEPLOYMENTS, kinds.REPLICA_SETS, kinds.DAEMON_SETS),
+    *(kinds.STATEFUL_SETS, kinds.JOBS, kinds.CRON_JOBS, kinds.DISRUPTION_BUDGETS, kinds.PRIORITY_CLASSES),
+    *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.DEFINITIONS, kinds.FAULTS, kinds.CLUSTER_SETTINGS),
+    *("podtemplates", "ingresses.networking.k8s.io", "networkpolicies.networking.k8s.io"),
+)
+
+
+def message_of(kind: Kind) -> str | None:
+    """The kind's type, as `api_types` spells it. None if its fields are not known."""
+    return None if kind.definition else type_of(kind.api_version, kind.name)
+
+
+def counts_generations(kind: Kind) -> bool:
+    return kind.resource in _COUNTS_GENERATIONS or kind.definition is not None
+
+
+def decoded(kind: Kind, obj: Any) -> Obj:
+    """A copy of what a client sent: well typed, without unknown fields, and with defaults."""
+    if not isinstance(obj, dict):
+        raise errors.bad_request(f"a {kind.name} must be an object")
+    message = message_of(kind)
+    try:
+        whole: Obj = {"apiVersion": "", "kind": "", "metadata": {}} | conform(obj, message).value
+    except WrongTypeError as error:
+        raise errors.undecodable(kind.name, spell(error.path), error.cause) from None
+    whole.update(apiVersion=kind.api_version, kind=kind.name, metadata=whole["metadata"] or {})
+    return with_defaults(whole, message) if message else whole
+
+
+def decoded_status(kind: Kind, status: Any) -> Any:
+    if not (message := message_of(kind)):
+        return status
+    type_ = members(message)["status"].type
+    try:
+        return with_defaults(conform(status, type_).value, type_)
+    except WrongTypeError as error:
+        raise errors.undecodable(kind.name, spell(("status", *error.path)), error.cause) from None
+
+
+def name_rule(kind: Kind) -> Callable[[str], str | None]:
+    if kind.resource in (kinds.NAMESPACES, kinds.SERVICES):
+        return dns_label_fault
+    loose = kind.resource in (kinds.EVENTS, kinds.OFFERS) or kind.group == "rbac.authorization.k8s.io"
+    return path_segment_fault if loose else subdomain_fault
+
+
+def validate(kind: Kind, new: Obj, old: Obj | None, subresource: str) -> None:
+    metadata = new["metadata"]
+    problems: list[Iterable[Problem]] = [] if old else [check_name(metadata, name_rule(kind))]
+    if not old or metadata is not old["metadata"]:
+        problems.append(check_metadata(metadata, old and old["metadata"]))
+    if subresource == "resize" and old:
+        problems.append(list(pods.check_pod(new)) or pod_updates.check_resize(new["spec"], old["spec"]))
+    elif check := (_STATUS_CHECKS if subresource == "status" else _CHECKS).get(kind.resource):
+        problems.append(check(new, old))
+    if found := list(islice(chain(*problems), MAX_PROBLEMS)):
+        raise errors.invalid_for(kind.name, kind.group, metadata.get("name", ""), found)

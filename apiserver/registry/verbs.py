@@ -1,27 +1,37 @@
-"""Create, update, patch and delete, on the head state."""
+"""The writing verbs, on the head state. A write is drafted, finished and stored; webhooks come in between."""
 
 from collections import deque
 from random import Random
 
-from apiserver.model import errors
-from apiserver.model.kinds import EVENTS, NAMESPACES, PODS, Kind
-from apiserver.model.objects import EMPTY, Obj, merge_patch, object_key, with_metadata
+from msgspec import msgpack
+
+from apiserver.model import errors, kinds
+from apiserver.model.kinds import EVENTS, PODS, RESOURCE_QUOTAS, Kind
+from apiserver.model.names import subdomain_fault
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, object_key
 from apiserver.model.randomness import generated_name, new_uid, stream
-from apiserver.model.requests import Request
+from apiserver.model.requests import Reply, Request
+from apiserver.registry import deletion, rules
+from apiserver.registry.admission import limit_ranges, priority, quota
+from apiserver.registry.admission.namespaces import check_open
+from apiserver.registry.admission.pods import PodPolicy, policy_in
+from apiserver.registry.deletion import DeleteOptions
+from apiserver.registry.drafts import Draft, draft_of
+from apiserver.registry.filters import Filter
 from apiserver.registry.head import Head
-from apiserver.registry.rules import RULES, FieldError, check_metadata
+from apiserver.registry.preparation import PREPARATIONS
+from apiserver.registry.views import stored_kind, view_for
+from apiserver.registry.warnings import warnings_about
 
 EVENT_TTL_SECONDS = 3600
 MAX_EVENTS = 10_000
+SUCCESS = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
 
-_SERVER_FIELDS = (
-    "uid",
-    "resourceVersion",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
+_MAX_MOULDS = 1024
+_RETURNED_WHEN_DELETED = (
+    *(PODS, kinds.NAMESPACES, RESOURCE_QUOTAS, kinds.SERVICES, kinds.SERVICE_ACCOUNTS),
+    *(kinds.VOLUME_CLAIMS, "persistentvolumes", "podtemplates", kinds.DEFINITIONS),
 )
-_STALE = "the object has been modified; please apply your changes to the latest version and try again"
 
 
 class Verbs:
@@ -30,85 +40,132 @@ class Verbs:
         self._seed, self._first_version = seed, head.version
         self._streams: dict[str, Random] = {}
         self._events = deque((head.clock.now(), key) for key in head.tables[EVENTS])
+        # Pods as they left admission and validation, by all that was sent but their name and node.
+        self._moulds: dict[tuple[bytes, PodPolicy], Obj] = {}
 
-    def create(self, kind: Kind, request: Request) -> Obj:
-        head, resource, namespace = self._head, kind.resource, request.namespace
-        metadata = dict(request.body.get("metadata") or EMPTY)
-        _check_identity(kind, request, metadata)
-        if kind.namespaced:
-            metadata["namespace"] = namespace = namespace or "default"
-            head.get(NAMESPACES, "", namespace)
+    def write(self, kind: Kind, request: Request) -> Reply:
+        """Create, update or patch. The two writes of every pod's life take short cuts."""
+        if kind.resource == PODS:
+            if request.well_formed:
+                return self._report_status(kind, request)
+            if request.verb == "create" and not request.restore:
+                return self._create_pod(kind, request)
+        return self.store(self.finish(draft_of(self._head, kind, request)))
+
+    def finish(self, draft: Draft) -> Draft:
+        """Fill in what is the server's to fill in, and validate."""
+        kind, old, subresource = draft.kind, draft.old, draft.request.subresource
+        if not old:
+            self._identify(kind, draft.new["metadata"])
+        if (prepare := PREPARATIONS.get(kind.resource)) and not subresource:
+            draft.new = prepare(draft.new, old)
+        new = draft.new
+        if rules.counts_generations(kind) and subresource != "status":
+            generation = old["metadata"].get("generation", 1) + _has_new_spec(kind, new, old) if old else 1
+            new["metadata"] = {**new["metadata"], "generation": max(generation, new["metadata"].get("generation", 1))}
+        rules.validate(kind, new, old, subresource)
+        if not draft.was_admitted and (not old or subresource == "resize"):
+            self._check_bounds(kind, new)
+        if not subresource:
+            draft.warnings += warnings_about(kind, new)
+        return draft
+
+    def store(self, draft: Draft) -> Reply:
+        head, resource, old, new = self._head, draft.kind.resource, draft.old, draft.new
+        key = key_of(new)
+        if not old:
+            if draft.kind.namespaced:
+                check_open(head, resource, new["metadata"])
+            if key in head.tables[resource]:
+                raise errors.already_exists(draft.request.resource, new["metadata"]["name"])
+        if head.tables[RESOURCE_QUOTAS] and not draft.was_admitted and draft.request.subresource != "status":
+            quota.check_quotas(head, resource, new, old)
+        if resource == RESOURCE_QUOTAS:
+            new = quota.counted_afresh(head, new)
+        elif resource == kinds.PRIORITY_CLASSES:
+            priority.check_one_default(new, head.tables[resource])
+        if old and deletion.is_released(resource, new):
+            stored = deletion.remove(head, resource, key, new)
         else:
-            metadata.pop("namespace", None)
-        random, table = self._random(resource), head.tables[resource]
-        if not metadata.get("name"):
-            if not metadata.get("generateName"):
-                raise errors.invalid(kind.name, "", "metadata.name", "Required value: name or generateName is required")
-            while True:
-                metadata["name"] = generated_name(metadata["generateName"], random.getrandbits(32))
-                if object_key(namespace, metadata["name"]) not in table:
-                    break
-        for field in _SERVER_FIELDS:
-            metadata.pop(field, None)
-        metadata["uid"], metadata["creationTimestamp"] = new_uid(random), head.clock.timestamp()
-        obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body, "metadata": metadata}
-        obj = _prepared(kind, obj, None)
-        key = object_key(namespace, metadata["name"])
-        if key in table:
-            raise errors.already_exists(resource, metadata["name"])
-        stored = head.put(resource, key, obj)
-        if resource == EVENTS:
+            stored = old if old and new == old else head.put(resource, key, new)
+        if resource == EVENTS and not old and not head.dry_run:
             self._expire_events(key)
-        return stored
+        return Reply(200 if old else 201, draft.shown(stored), draft.warnings)
 
-    def update(self, kind: Kind, request: Request) -> Obj:
-        old = self._head.get(kind.resource, request.namespace, request.name)
-        return self._replace(kind, request, old, request.body)
+    def delete(self, asked: Kind, request: Request) -> Reply:
+        kind, options = stored_kind(asked), DeleteOptions.parse(request.body, request.options)
+        last, gone = deletion.delete(
+            self._head, kind, self._head.get(kind.resource, request.namespace, request.name), options
+        )
+        if gone and kind.resource not in _RETURNED_WHEN_DELETED:
+            details = errors.about(asked.resource, request.name) | {"uid": last["metadata"]["uid"]}
+            return Reply(200, SUCCESS | {"details": details})
+        view = view_for(asked, request.version)
+        return Reply(200, view.outward(last) if view else last)
 
-    def patch(self, kind: Kind, request: Request) -> Obj:
-        old = self._head.get(kind.resource, request.namespace, request.name)
-        return self._replace(kind, request, old, merge_patch(old, request.body))
+    def delete_collection(self, asked: Kind, request: Request) -> Reply:
+        kind, options = stored_kind(asked), DeleteOptions.parse(request.body, request.options)
+        items = [deletion.delete(self._head, kind, obj, options)[0] for obj in self.selected(asked, request)]
+        if view := view_for(asked, request.version):
+            items, asked = list(map(view.outward, items)), view.shown
+        return Reply(
+            200, {"apiVersion": asked.api_version, "kind": f"{asked.name}List", "metadata": {}, "items": items}
+        )
 
-    def delete(self, kind: Kind, request: Request) -> Obj:
-        head, options = self._head, request.body or EMPTY
-        old = head.get(kind.resource, request.namespace, request.name)
-        _check_preconditions(kind, old, options.get("preconditions") or EMPTY)
-        key = object_key(request.namespace, request.name)
-        grace = self._grace(key, options) if kind.resource == PODS else 0
-        if not grace:
-            return head.remove(kind.resource, key)
-        if grace >= old["metadata"].get("deletionGracePeriodSeconds", grace + 1):
-            return old
-        marked = with_metadata(old, deletionTimestamp=head.clock.timestamp(grace), deletionGracePeriodSeconds=grace)
-        return head.put(kind.resource, key, marked)
+    def selected(self, asked: Kind, request: Request) -> list[Obj]:
+        """What a `deletecollection` reaches."""
+        if asked.resource == kinds.NAMESPACES or (asked.namespaced and not request.namespace):
+            raise errors.not_allowed()
+        wanted, table = Filter.parse(asked, request.options, request.namespace), self._head.tables
+        return [obj for obj in table[stored_kind(asked).resource].values() if not wanted or wanted.matches(obj)]
 
-    def _grace(self, key: str, options: Obj) -> int:
-        pod = self._head.ledger.pods[key]
-        if not pod.node or pod.finished:
-            return 0
-        asked = options.get("gracePeriodSeconds")
-        return max(0, int(pod.shape.spec["terminationGracePeriodSeconds"] if asked is None else asked))
+    def _create_pod(self, kind: Kind, request: Request) -> Reply:
+        """A pod that differs from an earlier one only in name and node is not checked again, and shares its parts."""
+        body = request.body
+        try:
+            metadata, spec = {**body["metadata"]}, {**body["spec"]}
+        except (KeyError, TypeError):
+            return self.store(self.finish(draft_of(self._head, kind, request)))
+        name, node = metadata.pop("name", None), spec.pop("nodeName", None)
+        namespace = request.namespace or metadata.get("namespace") or "default"
+        self._head.get(kinds.NAMESPACES, "", namespace)
+        sent = msgpack.encode((body.get("apiVersion"), body.get("kind"), metadata, spec, name is None, node is None))
+        mould = self._moulds.get(key := (sent, policy_in(self._head, namespace)))
+        if mould is None or not (_is_sound(name) and _is_sound(node)):
+            draft = self.finish(draft_of(self._head, kind, request))
+            if len(self._moulds) >= _MAX_MOULDS:
+                self._moulds.clear()
+            if _is_sound(name) and _is_sound(node):
+                self._moulds[key] = draft.new
+            return self.store(draft)
+        metadata = {**mould["metadata"], "name": name}
+        del metadata["uid"], metadata["creationTimestamp"]
+        self._identify(kind, metadata)
+        spec = {**mould["spec"], "nodeName": node} if node else mould["spec"]
+        return self.store(Draft(kind, None, request, None, {**mould, "metadata": metadata, "spec": spec}))
 
-    def _replace(self, kind: Kind, request: Request, old: Obj, sent: Obj) -> Obj:
-        metadata = sent.get("metadata") or EMPTY
-        if metadata.get("name") != request.name:
-            raise errors.bad_request("the name of the object does not match the name on the URL")
-        _check_preconditions(kind, old, metadata)
-        if request.subresource == "status":
-            new = {**old, "status": sent.get("status") or {}}
-            if kind.resource != PODS and kind.resource in RULES:
-                new = _prepared(kind, new, new)
-        else:
-            _check_identity(kind, request, metadata)
-            kept = {k: old["metadata"][k] for k in (*_SERVER_FIELDS, "namespace") if k in old["metadata"]}
-            given = {key: value for key, value in metadata.items() if key not in _SERVER_FIELDS}
-            new = {"apiVersion": kind.api_version, "kind": kind.name, **sent, "metadata": given | kept}
-            if kind.has_status:
-                new["status"] = old.get("status") or {}
-            new = _prepared(kind, new, old)
-        if new == old:
-            return old
-        return self._head.put(kind.resource, object_key(request.namespace, request.name), new)
+    def _report_status(self, kind: Kind, request: Request) -> Reply:
+        old = self._head.get(PODS, request.namespace, request.name)
+        deletion.check_preconditions(kind, old, request.body["metadata"])
+        status = merge_patch(old["status"], request.body["status"])
+        if status == old["status"]:
+            return Reply(200, old)
+        return Reply(200, self._head.put(PODS, object_key(request.namespace, request.name), {**old, "status": status}))
+
+    def _identify(self, kind: Kind, metadata: Obj) -> None:
+        random, table = self._random(kind.resource), self._head.tables[kind.resource]
+        if not metadata.get("name") and (prefix := metadata.get("generateName")):
+            while not metadata.get("name") or key_of({"metadata": metadata}) in table:
+                metadata["name"] = generated_name(prefix, random.getrandbits(32))
+        if "uid" not in metadata:
+            metadata["uid"] = new_uid(random)
+        if "creationTimestamp" not in metadata:
+            metadata["creationTimestamp"] = self._head.clock.timestamp()
+
+    def _check_bounds(self, kind: Kind, new: Obj) -> None:
+        checks = {PODS: limit_ranges.check_pod_bounds, kinds.VOLUME_CLAIMS: limit_ranges.check_claim_bounds}
+        if check := checks.get(kind.resource):
+            check(new["spec"], policy_in(self._head, new["metadata"]["namespace"]).limits)
 
     def _random(self, resource: str) -> Random:
         if resource not in self._streams:
@@ -125,28 +182,28 @@ class Verbs:
                 self._head.remove(EVENTS, key)
 
 
-def _prepared(kind: Kind, obj: Obj, old: Obj | None) -> Obj:
-    try:
-        check_metadata(obj["metadata"], any_name=kind.resource == EVENTS)
-        rule = RULES.get(kind.resource)
-        return rule(obj, old) if rule else obj
-    except FieldError as error:
-        raise errors.invalid(kind.name, obj["metadata"]["name"], error.field, str(error)) from None
+def _is_sound(name: object) -> bool:
+    return name is None or (isinstance(name, str) and not subdomain_fault(name))
 
 
-def _check_identity(kind: Kind, request: Request, metadata: Obj) -> None:
-    if request.body.get("kind", kind.name) != kind.name:
-        raise errors.bad_request(f"{request.body['kind']} cannot be handled as a {kind.name}")
-    if kind.namespaced and request.namespace and (metadata.get("namespace") or request.namespace) != request.namespace:
-        raise errors.bad_request(
-            "the namespace of the provided object does not match the namespace sent on the request"
-        )
+def _has_new_spec(kind: Kind, new: Obj, old: Obj) -> bool:
+    """Upstream counts a Deployment's annotations too, as its ReplicaSets copy them."""
+    if kind.resource == kinds.DEPLOYMENTS and new["metadata"].get("annotations") != old["metadata"].get("annotations"):
+        return True
+    if kind.resource == kinds.PRIORITY_CLASSES:
+        return False
+    others: Obj = dict.fromkeys(("apiVersion", "metadata", *(("status",) if kind.has_status else EMPTY)))
+    return new | others != old | others
 
 
-def _check_preconditions(kind: Kind, old: Obj, wanted: Obj) -> None:
-    stored = old["metadata"]
-    if (uid := wanted.get("uid")) and uid != stored["uid"]:
-        cause = f"Precondition failed: UID in precondition: {uid}, UID in object meta: {stored['uid']}"
-        raise errors.conflict(kind.resource, stored["name"], cause)
-    if (version := wanted.get("resourceVersion")) and version != stored["resourceVersion"]:
-        raise errors.conflict(kind.resource, stored["name"], _STALE)
+def is_dry_run(request: Request) -> bool:
+    """A deletion and an eviction may also say so in their bodies."""
+    asked = [request.options["dryRun"]] if "dryRun" in request.options else None
+    if request.body and request.verb in ("delete", "deletecollection"):
+        asked = request.body.get("dryRun") or asked
+    elif request.body and request.subresource == "eviction":
+        asked = (request.body.get("deleteOptions") or EMPTY).get("dryRun") or asked
+    if asked and set(asked) != {"All"}:
+        problem = errors.Problem("dryRun", f'Unsupported value: {asked}: supported values: "All"')
+        raise errors.invalid_for(f"{request.verb.capitalize()}Options", "meta.k8s.io", "", [problem])
+    return bool(asked)

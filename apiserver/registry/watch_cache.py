@@ -55,6 +55,19 @@ class WatchCache:
     def objects(self, resource: str) -> dict[str, Obj]:
         return self._shelves[resource].objects
 
+    def objects_at(self, resource: str, version: int) -> dict[str, Obj] | None:
+        """A copy of the kind as it was. None if its history does not reach so far."""
+        shelf = self._shelves[resource]
+        if not shelf.oldest <= version <= self.version:
+            return None
+        objects = dict(shelf.objects)
+        for change in takewhile(lambda change: change.version > version, reversed(shelf.history)):
+            if change.previous is None:
+                del objects[change.key]
+            else:
+                objects[change.key] = change.previous
+        return objects
+
     def everything(self) -> Iterable[tuple[str, Obj]]:
         for resource, shelf in sorted(self._shelves.items()):
             yield from ((resource, shelf.objects[key]) for key in sorted(shelf.objects))

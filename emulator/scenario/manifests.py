@@ -1,17 +1,22 @@
-"""Kubernetes objects in a scenario: inline, in files or in folders."""
+"""Kubernetes objects in a scenario: inline, in files or in folders. They may be a dump of a real cluster."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from apiserver.model import requests
+from apiserver.model import kinds
 from apiserver.model.fields import Field, suggestion
-from apiserver.model.kinds import KINDS, NAMESPACES, NODES, kind_of
-from apiserver.model.objects import Obj
+from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind, Kinds, defined_kind, kind_of
+from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.yaml_text import read_documents
+from apiserver.registry.registry import system_objects
+from apiserver.registry.validation.definitions import check_definition
+from emulator.scenario.dumps import link_owners
+from emulator.scenario.manifest_fields import conformed
 from emulator.scenario.source import Source
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)  # others need them
 
 
 class Manifest(NamedTuple):
@@ -20,9 +25,23 @@ class Manifest(NamedTuple):
 
 
 def read_manifests(section: Field, source: Source) -> list[Manifest]:
-    """Namespaces and nodes come first, wherever they were written."""
-    manifests = [_manifest(field) for field in _objects(section, source)]
-    return sorted(manifests, key=lambda manifest: manifest.request.resource not in (NAMESPACES, NODES))
+    """What others need comes first, wherever it was written, and the rest keeps its order."""
+    fields = list(_objects(section, source))
+    for field in fields:
+        _learn_kind(field, source.kinds)
+    manifests = [_manifest(field, source) for field in fields]
+    _warn_of_stored_kinds(manifests, source)
+    link_owners([manifest.request for manifest in manifests])
+    system = {(request.resource, request.body["metadata"]["name"]) for request in system_objects()}
+    named = {(request.resource, request.body["metadata"].get("name")) for _, request in manifests} | system
+    for index, (field, request) in enumerate(list(manifests)):
+        if (request.resource, request.body["metadata"].get("name")) in system:
+            manifests[index] = Manifest(field, _merge(request.resource, request.body))
+        elif request.namespace and (NAMESPACES, request.namespace) not in named:
+            named.add((NAMESPACES, request.namespace))
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": request.namespace}}
+            manifests.append(Manifest(field["metadata"]["namespace"], _merge(NAMESPACES, namespace)))
+    return sorted(manifests, key=lambda manifest: manifest.request.resource not in _FIRST)
 
 
 def _objects(field: Field, source: Source) -> Iterator[Field]:
@@ -47,15 +66,51 @@ def _unwrapped(field: Field) -> Iterator[Field]:
         yield field
 
 
-def _manifest(field: Field) -> Manifest:
+def _learn_kind(field: Field, known: Kinds) -> None:
+    kind = kind_of(field["apiVersion"].text(), field["kind"].text())
+    if kind and kind.resource == DEFINITIONS and field["metadata"]["name"].text():
+        for problem in check_definition(definition := field.plain(), None):
+            field.fail(f"{problem.field}: {problem.cause}")
+        names = definition["spec"]["names"]
+        names["singular"] = names.get("singular") or names["kind"].lower()
+        known[definition["metadata"]["name"]] = defined_kind(definition)
+
+
+def _kind(field: Field, known: Kinds) -> Kind:
     api_version, name = field["apiVersion"].text(), field["kind"].text()
-    kind = kind_of(api_version, name)
-    if kind is None:
-        served = [f"{kind.api_version} {kind.name}" for kind in KINDS.values()]
-        field["kind"].fail(f"{api_version} {name} is not served. {suggestion(f'{api_version} {name}', served)}")
+    if kind := kind_of(api_version, name, known):
+        return kind
+    hint = suggestion(f"{api_version} {name}", [f"{kind.api_version} {kind.name}" for kind in known.values()])
+    if hint.startswith("Known"):
+        hint = "For a custom kind, add its CustomResourceDefinition."
+    field["kind"].fail(f"{api_version} {name} is not served. {hint}")
+
+
+def _manifest(field: Field, source: Source) -> Manifest:
+    kind = _kind(field, source.kinds)
     if not field["metadata"]["generateName"].given:
         field["metadata"]["name"].text()
-    obj: Obj = field.plain()
-    if kind.namespaced:
-        obj["metadata"]["namespace"] = field["metadata"]["namespace"].text("default")
-    return Manifest(field, requests.create(kind.resource, obj))
+    obj = conformed(field, source)
+    metadata = obj["metadata"]
+    metadata.pop("resourceVersion", None)
+    namespace = metadata.setdefault("namespace", "default") if kind.namespaced else ""
+    dumped = "uid" in metadata or (kind.resource == PODS and "phase" in obj.get("status", EMPTY))
+    version = obj["apiVersion"].rpartition("/")[2]
+    return Manifest(field, Request("create", kind.resource, namespace, body=obj, version=version, restore=dumped))
+
+
+def _merge(resource: str, obj: Obj) -> Request:
+    """For an object that may be there already."""
+    metadata = {key: value for key, value in obj["metadata"].items() if key in ("name", "labels", "annotations")}
+    options = {"fieldManager": "schedlab"}
+    return Request(
+        "patch", resource, "", metadata["name"], obj | {"metadata": metadata}, "", options, patch_type="apply"
+    )
+
+
+def _warn_of_stored_kinds(manifests: list[Manifest], source: Source) -> None:
+    """Once, at the first such object."""
+    stored = [(field, kind) for field, request in manifests if not (kind := source.kinds[request.resource]).emulated]
+    if stored:
+        names = ", ".join(dict.fromkeys(kind.name for _, kind in stored))
+        source.warn(stored[0][0], f"these kinds are only stored, and have no effect: {names}")

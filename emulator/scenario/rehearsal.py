@@ -9,7 +9,7 @@ from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import Node, parse_node
 from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod, parse_pod
-from apiserver.model.requests import Reply
+from apiserver.model.requests import Reply, Request
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from emulator.scenario.generation import draw_jobs, objects_of
@@ -24,6 +24,7 @@ def rehearse(
     """Returns the manifests' nodes and bound pods, as the server will store them."""
     loop = VirtualLoop()
     registry = Registry(MemoryStore(), loop.clock())
+    registry.calls_webhooks = False
     stored: dict[str, list[Obj]] = {}
 
     async def play() -> None:
@@ -40,6 +41,10 @@ def rehearse(
                 (reply,) = await registry.handle([requests.create(resource, obj)])
                 blamed = workload.field["template"] if workload.template else workload.field
                 _check(blamed, reply, (403,), strip="spec.template.")
+                pod = {**job.pod, "metadata": {**job.pod["metadata"], "name": "rehearsal"}}
+                (reply,) = await registry.handle([Request("create", PODS, body=pod, options={"dryRun": "All"})])
+                if reply.code == 403 and "PriorityClass" in reply.body["message"]:  # a quota may only delay it
+                    blamed.fail(reply.body["message"].partition("forbidden: ")[2])
 
     with loop.running():
         registry.clock.spawn(play())

@@ -1,0 +1,26 @@
+"""The NamespaceLifecycle plugin."""
+
+from apiserver.model import errors
+from apiserver.model.kinds import NAMESPACES
+from apiserver.model.objects import Obj
+from apiserver.registry.head import Head
+
+_IMMORTAL = ("default", "kube-system", "kube-public")
+
+
+def check_open(head: Head, resource: str, metadata: Obj) -> None:
+    """Objects are created only in a namespace that exists and is not on its way out."""
+    namespace = metadata["namespace"]
+    if "deletionTimestamp" in head.get(NAMESPACES, "", namespace)["metadata"]:
+        message = f"namespace {namespace} is being terminated"
+        raise errors.forbidden(
+            resource,
+            metadata.get("name") or metadata.get("generateName", ""),
+            f"unable to create new content in namespace {namespace} because it is being terminated",
+            causes=[{"reason": "NamespaceTerminating", "message": message, "field": "metadata.namespace"}],
+        )
+
+
+def check_mortal(namespace: str) -> None:
+    if namespace in _IMMORTAL:
+        raise errors.forbidden(NAMESPACES, namespace, "this namespace may not be deleted")

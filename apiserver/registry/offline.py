@@ -1,0 +1,63 @@
+"""Defaults, admission and validation without a server."""
+
+from contextlib import closing
+
+from apiserver.client.virtual_clock import VirtualLoop
+from apiserver.model import kinds
+from apiserver.model.kinds import NAMESPACES, kind_of
+from apiserver.model.objects import EMPTY, Obj, key_of
+from apiserver.model.requests import Request
+from apiserver.registry.head import Head
+from apiserver.registry.refusals import REFUSALS, as_api_error
+from apiserver.registry.registry import system_objects
+from apiserver.registry.verbs import Verbs
+
+_READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)
+_SKIPPED = (kinds.RESOURCE_QUOTAS,)  # they limit what is created, and change nothing in it
+
+
+def admitted(objects: list[Obj]) -> list[Obj]:
+    """The objects as the API server would store them, in the same order. Raises ApiError.
+
+    Statuses and UIDs are kept, and namespaces are implied. A kind that is not built in is left as it is.
+    """
+    with closing(VirtualLoop()) as loop:
+        head = Head(loop.clock(), 0, ())
+    verbs, stored = Verbs(head, 0), list(objects)
+
+    def create(request: Request) -> Obj:
+        try:
+            created: Obj = verbs.write(head.kinds[request.resource], request).body
+        except REFUSALS as error:
+            raise as_api_error(request, error) from None
+        return created
+
+    wanted = {index: request for index, obj in enumerate(objects) if (request := _creation(obj))}
+    for request in _implied(list(wanted.values())):
+        create(request)
+    for index in sorted(wanted, key=lambda index: _rank(wanted[index].resource)):
+        stored[index] = create(wanted[index])
+    return stored
+
+
+def _creation(obj: Obj) -> Request | None:
+    kind = kind_of(str(obj.get("apiVersion")), str(obj.get("kind")))
+    if kind is None or kind.resource in _SKIPPED:
+        return None
+    namespace = ((obj.get("metadata") or EMPTY).get("namespace") or "default") if kind.namespaced else ""
+    return Request(
+        "create", kind.resource, namespace, body=obj, version=obj["apiVersion"].rpartition("/")[2], restore=True
+    )
+
+
+def _implied(given: list[Request]) -> list[Request]:
+    """The system's objects and the namespaces in use, unless they are given."""
+    used = [Request("create", NAMESPACES, body={"metadata": {"name": r.namespace}}) for r in given if r.namespace]
+    implied = {(request.resource, key_of(request.body)): request for request in system_objects() + used}
+    for request in given:
+        implied.pop((request.resource, (request.body.get("metadata") or EMPTY).get("name", "")), None)
+    return list(implied.values())
+
+
+def _rank(resource: str) -> int:
+    return _READ_BY_ADMISSION.index(resource) if resource in _READ_BY_ADMISSION else len(_READ_BY_ADMISSION)

@@ -1,0 +1,27 @@
+"""From what went wrong with a request to the Status that its sender gets."""
+
+from apiserver.model import errors
+from apiserver.model.errors import ApiError
+from apiserver.model.objects import EMPTY
+from apiserver.model.requests import Reply, Request
+from apiserver.registry.admission.refusal import ForbiddenError
+
+# What reading a request of the wrong shape raises, such as a list where a mapping belongs.
+_MALFORMED = (TypeError, ValueError, KeyError, AttributeError, OverflowError, RecursionError)
+REFUSALS = (ApiError, ForbiddenError, *_MALFORMED)
+
+
+def refusal(request: Request, error: Exception) -> Reply:
+    answer = as_api_error(request, error)
+    return Reply(answer.code, answer.status())
+
+
+def as_api_error(request: Request, error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, ForbiddenError):
+        metadata = EMPTY if request.name else request.body.get("metadata") or EMPTY
+        name = request.name or metadata.get("name") or metadata.get("generateName", "")
+        return errors.forbidden(request.resource, name, str(error))
+    cause = f"{error} is required" if isinstance(error, KeyError) else error
+    return errors.bad_request(f"the object is malformed: {cause}")

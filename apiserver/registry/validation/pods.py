@@ -1,0 +1,117 @@
+"""Pods and pod templates as they are created, and pods' statuses."""
+
+from functools import lru_cache
+from itertools import islice
+
+from msgspec import msgpack
+
+from apiserver.model.behaviour import AnnotationError, behaviour_of, check_job_size
+from apiserver.model.errors import Problem
+from apiserver.model.names import dns_label_fault, key_fault, subdomain_fault
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.pod import parse_pod
+from apiserver.model.quantity import parse_amount
+from apiserver.model.shape import effective_requests
+from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
+from apiserver.registry.validation.containers import RESIZABLE, check_containers, check_resources
+from apiserver.registry.validation.metadata import check_tags
+from apiserver.registry.validation.placement import check_placement
+from apiserver.registry.validation.problems import (
+    MAX_PROBLEMS,
+    Problems,
+    check_amounts,
+    check_choice,
+    check_distinct,
+    check_range,
+    check_text,
+    check_unchanged,
+    each,
+    forbidden,
+    invalid,
+    required,
+)
+
+PREEMPTION_POLICIES = (PREEMPT_LOWER_PRIORITY, "Never")
+
+
+def check_pod(pod: Obj, prefix: str = "") -> Problems:
+    spec, path = dict(pod["spec"]), f"{prefix}spec"
+    if node := spec.pop("nodeName", None):
+        yield from check_text(f"{path}.nodeName", node, subdomain_fault(node))
+        if "schedulingGates" in spec and not prefix:
+            yield forbidden(f"{path}.nodeName", "cannot be set until all schedulingGates have been cleared")
+    yield from _spec_problems(msgpack.encode(spec), path) or check_behaviour(pod, prefix)
+
+
+def check_template(template: Obj, path: str) -> Problems:
+    yield from check_tags(template["metadata"], path)
+    yield from check_pod({**template, "metadata": {**template["metadata"], "name": "template"}}, f"{path}.")
+
+
+def check_behaviour(pod: Obj, prefix: str = "") -> Problems:
+    """The `schedlab/…` annotations of a pod whose spec is valid."""
+    try:
+        check_job_size(pod["metadata"])
+        behaviour_of(parse_pod(pod))
+    except AnnotationError as error:
+        yield Problem(f"{prefix}metadata.annotations[{error.annotation}]", f"Invalid value: {error}")
+
+
+def check_pod_status(pod: Obj, old: Obj | None) -> Problems:
+    status = pod.get("status", EMPTY)
+    if old:
+        yield from check_unchanged(status, old["status"], "status", "qosClass")
+        if pod["metadata"] is not old["metadata"]:
+            yield from check_behaviour(pod)
+    if node := status.get("nominatedNodeName"):
+        yield from check_text("status.nominatedNodeName", node, subdomain_fault(node))
+    for key in ("initContainerStatuses", "containerStatuses"):
+        for container, place in each(status, key, "status"):
+            yield from check_amounts(container, "allocatedResources", place)
+            for which in ("requests", "limits"):
+                yield from check_amounts(container.get("resources", EMPTY), which, f"{place}.resources")
+
+
+@lru_cache(maxsize=4096)
+def _spec_problems(encoded: bytes, path: str) -> tuple[Problem, ...]:
+    """Equal specs are checked once."""
+    return tuple(islice(_check_spec(msgpack.decode(encoded), path), MAX_PROBLEMS))
+
+
+def _check_spec(spec: Obj, path: str) -> Problems:
+    for volume, place in each(spec, "volumes", path):
+        if name := volume.get("name"):
+            yield from check_text(f"{place}.name", name, dns_label_fault(name))
+        else:
+            yield required(f"{place}.name")
+    yield from check_distinct(each(spec, "volumes", path))
+    yield from (of_containers := list(check_containers(spec, path)))
+    if "resources" in spec and not of_containers:
+        yield from _check_pod_resources(spec, f"{path}.resources")
+    yield from check_amounts(spec, "overhead", path)
+    yield from check_choice(spec, "restartPolicy", path, ("Always", "OnFailure", "Never"))
+    yield from check_choice(spec, "dnsPolicy", path, ("ClusterFirstWithHostNet", "ClusterFirst", "Default", "None"))
+    yield from check_choice(spec, "preemptionPolicy", path, PREEMPTION_POLICIES)
+    yield from check_range(spec, "activeDeadlineSeconds", path, 1, 2**31 - 1)
+    yield from check_placement(spec, path)
+    for gate, place in each(spec, "schedulingGates", path):
+        yield from check_text(place, gate.get("name", ""), key_fault(gate.get("name", "")))
+    yield from check_distinct(each(spec, "schedulingGates", path), suffix="")
+    for key in ("priorityClassName", "serviceAccountName", "runtimeClassName"):
+        if name := spec.get(key):
+            yield from check_text(f"{path}.{key}", name, subdomain_fault(name))
+
+
+def _check_pod_resources(spec: Obj, path: str) -> Problems:
+    resources = spec["resources"]
+    for key in ("requests", "limits"):
+        for name in resources.get(key, ()):
+            if name not in RESIZABLE and not name.startswith("hugepages-"):
+                why = f'Unsupported value: "{name}": supported values: "cpu", "hugepages-", "memory"'
+                yield Problem(f"{path}.{key}[{name}]", why)
+    yield from (problems := list(check_resources(resources, path)))
+    of_containers = effective_requests({**spec, "resources": None, "overhead": None})
+    for name, request in () if problems else resources.get("requests", EMPTY).items():
+        if parse_amount(name, request) < of_containers.get(name, 0):
+            why = "must be greater than or equal to aggregate container requests"
+            yield invalid(f"{path}.requests[{name}]", request, why)
