@@ -8,14 +8,17 @@ from typing import NamedTuple
 from apiserver.client.client import Latency
 from apiserver.client.context import Component, Context
 from apiserver.client.http import HttpClient
+from apiserver.client.link import HEALTHY, Condition, Link
 from apiserver.client.real_clock import RealClock
+from apiserver.model.endpoint import Endpoint
 
 
 class Connection(NamedTuple):
-    url: str
+    server: Endpoint
     seed: int
     speed: float
     latency: Latency
+    epoch: float | None = None  # once the run has begun
 
 
 class Host:
@@ -23,14 +26,44 @@ class Host:
 
     def __init__(self) -> None:
         self._client: HttpClient | None = None
+        self._link: Link | None = None
         self._failure: BaseException | None = None
+        self._ended = asyncio.Event()
 
-    async def start(self, make: Callable[[Context], Component], connection: Connection) -> None:
+    async def start(
+        self, make: Callable[[Context], Component], connection: Connection, link: Condition = HEALTHY
+    ) -> None:
         gc.set_threshold(50_000, 20, 100)  # a full collection would be a pause in emulated time
-        clock = RealClock(self._fail, connection.speed)
-        self._client, self._failure = HttpClient(connection.url, clock, connection.latency), None
-        await make(Context(self._client, clock, connection.seed)).start()
-        clock.spawn(self._client.follow_server_clock())
+        earlier, clock = self._end(), RealClock(self._fail, connection.speed)
+        if connection.epoch is not None:
+            clock.start(connection.epoch)
+        client = self._client = HttpClient(connection.server, clock, connection.latency)
+        self._link, self._failure, self._ended = Link(client, clock), None, asyncio.Event()
+        self._link.put(link)
+        context = Context(self._link, clock, connection.seed, self._start_over)
+        if earlier:
+            await earlier.close()
+        starting = clock.spawn(make(context).start())
+        await asyncio.wait([starting])
+        if not starting.cancelled():
+            starting.result()
+            if clock.epoch is None:
+                clock.spawn(client.follow_server_clock())
+
+    async def until_ended(self) -> None:
+        """Returns when the component asks to start over."""
+        await self._ended.wait()
+
+    async def impair(self, link: Condition) -> None:
+        if self._link and self._client:
+            self._link.put(link)
+            self._client.clock.counts_lag = True
+
+    async def brace(self) -> None:
+        """For a signal. A fault is meant for the component, and not for the figures about it."""
+        if client := self._client:
+            client.clock.counts_lag = False
+            await client.flush_samples()
 
     async def is_busy(self) -> bool:
         """Raises what the component has raised."""
@@ -39,11 +72,19 @@ class Host:
         return self._client is not None and (self._client.busy or self._client.clock.awaited > 0)
 
     async def stop(self) -> None:
-        if client := self._client:
-            self._client = None
-            client.clock.close()
+        if client := self._end():
             await asyncio.sleep(0)  # its tasks end before their connections do
             await client.close()
+
+    def _start_over(self) -> None:
+        if self._client:
+            self._client.clock.close()
+        self._ended.set()
+
+    def _end(self) -> HttpClient | None:
+        self._start_over()
+        client, self._client, self._link = self._client, None, None
+        return client
 
     def _fail(self, error: BaseException) -> None:
         self._failure = self._failure or error

@@ -2,22 +2,34 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import convert
 from msgspec.structs import replace
 
 from apiserver.client.client import Latency
+from apiserver.client.context import Context
 from apiserver.client.http import HttpClient
 from apiserver.client.real_clock import RealClock
 from apiserver.model import wire
+from apiserver.model.endpoint import Endpoint
+from apiserver.model.errors import ApiError
+from apiserver.model.fields import InputError
+from apiserver.model.kinds import CLUSTER_SETTINGS
+from apiserver.model.requests import Request
+from emulator.chaos.director import Director
+from emulator.chaos.stage import API_SERVER, ETCD
+from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
 from emulator.runtime.cast import Player, plan_of, processes_of
 from emulator.runtime.children import Child
 from emulator.runtime.errors import RunError
 from emulator.runtime.host import Connection, Host
+from emulator.runtime.live_stage import LiveStage
+from emulator.runtime.outsider_wait import OutsiderWait
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual import OnProgress
 from emulator.scenario.scenario import Scenario
@@ -28,18 +40,27 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.25
+_LAST_ANSWER_SECONDS = 10  # how long the end of a run waits for an API server that is somebody else's
 
 
 class LiveCluster:
-    def __init__(self, scenario: Scenario, url: str, speed: float, actors: "Actors", children: list[Child]) -> None:
-        self._scenario, self._actors, self._children = scenario, actors, children
-        self._connection = Connection(url, scenario.seed, speed, scenario.latency)
-        self._client = HttpClient(url, RealClock(lambda _: None, speed), Latency(0.0, 0.0))
+    def __init__(
+        self, scenario: Scenario, server: Endpoint, speed: float, actors: "Actors", children: list[Child]
+    ) -> None:
+        self._scenario, self._actors, self._plan = scenario, actors, plan_of(scenario, "real")
+        self._connection = Connection(server, scenario.seed, speed, scenario.latency)
+        self._client = HttpClient(server, RealClock(self._fail, speed), Latency(0.0, 0.0))
         self._player, self._referee = Host(), Referee(scenario)
+        self._stage = LiveStage(self._client, actors, self._player, children)
+        self._chaos_clock = RealClock(self._fail, speed)
+        self._director: Director | None = None
+        self._failure: BaseException | None = None
         self._ends_by_itself = True
 
     async def start(self, ends_by_itself: bool) -> None:
         self._ends_by_itself = ends_by_itself
+        if not ends_by_itself:
+            self._plan = replace(self._plan, until=None)
         await self._while_all_live(self._set_up())
 
     async def play(self, on_progress: OnProgress) -> Result:
@@ -48,54 +69,134 @@ class LiveCluster:
         return await self.conclude(ended_by)
 
     async def conclude(self, ended_by: str) -> Result:
-        await self._stop_components()  # first, so that their last samples count
-        result = await self._while_all_live(self._result("?idle" if ended_by == "idle" else ""))
+        self._chaos_clock.close()
+        await self._stage.heal_servers()
+        result = await self._while_all_live(self._last_result("?idle" if ended_by == "idle" else ""))
         return self._referee.conclude(result, ended_by)
 
     async def close(self) -> None:
-        await self._stop_components()
+        self._chaos_clock.close()
         self._client.clock.close()
-        await self._client.close()
+        with suppress(TimeoutError):  # the last samples have nowhere to go if the server is dead or paused
+            await asyncio.wait_for(asyncio.gather(self._stop_components(), self._client.close()), _LAST_ANSWER_SECONDS)
 
     async def _set_up(self) -> None:
-        scenario, client = self._scenario, self._client
-        plan = plan_of(scenario, "real")
-        await client.ask("POST", wire.PLAN, plan if self._ends_by_itself else replace(plan, until=None))
-        for reply in await asyncio.gather(*map(client.send, scenario.setup)):
-            if not reply.ok and reply.code != 409:  # it is there from an earlier start on the same data
-                raise RunError(reply.body["message"])
-        await self._actors.start(processes_of(scenario), self._connection)
+        scenario, client, processes = self._scenario, self._client, processes_of(self._scenario)
+        await client.call(Request("list", CLUSTER_SETTINGS))  # waits until it serves
+        await self._stage.start()
+        self._refuse_faults_on_others()
+        await client.ask("POST", wire.PLAN, self._plan)
+        await self._create(scenario.setup)
+        await self._actors.start(processes, self._connection, self._died)
         await self._player.start(partial(Player, scenario=scenario), self._connection)
-        client.clock.start((await client.ask("POST", wire.CLOCK))["epoch"])
+        chaos = Context(client, self._chaos_clock, scenario.seed)
+        self._director = await start_chaos(chaos, self._stage, scenario, list(processes))
+        epoch = (await client.ask("POST", wire.CLOCK))["epoch"]
+        for start in (client.clock.start, self._chaos_clock.start, self._actors.begin):
+            start(epoch)
+        self._stage.on_death = self._died
+
+    def _refuse_faults_on_others(self) -> None:
+        for step in self._scenario.timeline:
+            if step.fault is None or (kind := step.fault.target.kind) not in (API_SERVER, ETCD):
+                continue
+            if reason := self._stage.refusal(step.fault.verb, kind):
+                raise InputError(f"{step.place}: cannot {step.fault.verb} {kind}: {reason}")
+
+    async def _create(self, setup: list[Request]) -> None:
+        """What is there from an earlier start on the same data stays as it is, but for the run's own settings."""
+        for request, reply in zip(setup, await asyncio.gather(*map(self._client.send, setup)), strict=True):
+            if reply.code == 409 and request.resource == CLUSTER_SETTINGS:
+                reply = await self._client.send(replace(request, verb="update", name=request.body["metadata"]["name"]))
+            if not reply.ok and reply.code != 409:
+                raise RunError(reply.body["message"])
 
     async def _follow(self, on_progress: OnProgress) -> str:
         clock, referee = self._client.clock, self._referee
-        until = self._scenario.duration if self._ends_by_itself else None
+        until = self._plan.until
         quiet_since: Progress | None = None
+        outsider_wait = OutsiderWait()
+        asking: asyncio.Task[Progress] | None = None  # it may wait out an outage
+        try:
+            while True:
+                look = referee.next_look()
+                due = min((time for time in (look, until) if time is not None), default=float("inf"))
+                await asyncio.sleep(min(_POLL_SECONDS, (due - clock.now()) / clock.speed + 0.001))
+                if look is not None and clock.now() >= look:
+                    referee.look(look, await self._result(""))
+                    continue
+                playing = await self._player.is_busy() or self._chaos_clock.awaited > 0
+                busy = await self._actors.any_busy() or playing or self._client.busy
+                overdue, asking = asking is not None, asking or asyncio.create_task(self._progress())
+                await asyncio.wait([asking], timeout=_POLL_SECONDS)
+                if progress := asking.result() if asking.done() else None:
+                    asking = None
+                    on_progress(progress)
+                if until is not None and look is None and clock.now() >= until:
+                    return "duration"
+                if progress and until is None and self._ends_by_itself:
+                    referee.check_progress(progress, not playing)
+                    busy |= bool(self._scenario.outsiders) and outsider_wait.goes_on(progress)
+                    # News may be on its way to a component that looks idle, so it takes two quiet looks.
+                    if not busy and look is None and quiet_since and quiet_since.last_change == progress.last_change:
+                        return "idle"
+                    quiet_since = None if busy or overdue else progress
+        finally:
+            if asking:
+                asking.cancel()
+
+    async def _progress(self) -> Progress:
+        if not self._stage.owns_server:
+            await self._rejoin()
+        progress: Progress = convert(await self._ask("GET", wire.PROGRESS), Progress)
+        return progress
+
+    async def _rejoin(self) -> None:
+        """Somebody else's server may have been restarted, and know nothing of this run."""
+        if (await self._ask("GET", wire.CLOCK))["epoch"] != (epoch := self._client.clock.epoch):
+            await self._client.call(Request("list", CLUSTER_SETTINGS))
+            await self._ask("POST", f"{wire.PLAN}?epoch={epoch!r}", self._plan)
+            if self._director:
+                self._director.tell_all_again()
+
+    async def _ask(self, method: str, path: str, body: object = None) -> Any:
+        """As often as it takes. If the server is the run's own and stays away, that is noticed elsewhere."""
         while True:
-            look = referee.next_look()
-            due = min((time for time in (look, until) if time is not None), default=float("inf"))
-            await asyncio.sleep(min(_POLL_SECONDS, (due - clock.now()) / clock.speed + 0.001))
-            if look is not None and clock.now() >= look:
-                referee.look(look, await self._result(""))
-                continue
-            playing = await self._player.is_busy()
-            busy = await self._actors.any_busy() or playing
-            on_progress(progress := convert(await self._client.ask("GET", wire.PROGRESS), Progress))
-            if until is not None and progress.now >= until:
-                return "duration"
-            if until is None and self._ends_by_itself:
-                referee.check_progress(progress, not playing)
-                # News may be on its way to a component that looks idle, so it takes two quiet looks.
-                if not busy and look is None and quiet_since and quiet_since.last_change == progress.last_change:
-                    return "idle"
-                quiet_since = None if busy else progress
+            try:
+                return await self._client.ask(method, path, body)
+            except ApiError as error:
+                if error.code not in (429, 503):
+                    raise
+            except ConnectionError:
+                pass
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _result(self, query: str) -> Result:
-        return Result(**await self._client.ask("GET", wire.RESULT + query))
+        return Result(**await self._ask("GET", wire.RESULT + query))
+
+    async def _last_result(self, query: str) -> Result:
+        try:
+            async with asyncio.timeout(None if self._stage.owns_server else _LAST_ANSWER_SECONDS):
+                await self._progress()
+        except TimeoutError:
+            raise RunError(f"no schedlab API server answers at {self._client.url}") from None
+        await self._stop_components()  # first, so that their last samples count
+        if self._director:
+            self._director.tell_all_again()
+        await self._client.flush_samples()
+        return await self._result(query)
 
     async def _stop_components(self) -> None:
         await asyncio.gather(self._player.stop(), self._actors.stop())
+
+    def _died(self, victim: str) -> None:
+        if self._director is None:
+            self._fail(RunError(f"the process of {victim} has died"))
+        elif not self._chaos_clock.closed:
+            self._chaos_clock.spawn(self._director.note_death(victim))
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
 
     async def _while_all_live(self, work: Awaitable[T]) -> T:
         """Clients retry for ever, so the death of etcd or the API server has to be looked for."""
@@ -105,10 +206,11 @@ class LiveCluster:
                 await asyncio.wait([task], timeout=_POLL_SECONDS)
                 if task.done() and isinstance(task.exception(), ConnectionError):
                     await asyncio.sleep(_POLL_SECONDS)  # a process closes its sockets before it ends
-                if failure := next(filter(None, (child.failure() for child in self._children)), None):
-                    raise RunError(failure)
+                self._stage.check_children()
+                if self._failure:
+                    raise self._failure
             return await task
-        except ConnectionError as error:
+        except (ConnectionError, ApiError) as error:
             raise RunError(str(error)) from None
         finally:
             task.cancel()
