@@ -7,6 +7,7 @@ On loopback anyone on the machine is, but not a web page that the user has open:
 import hmac
 import re
 from base64 import b64decode
+from functools import lru_cache
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
@@ -35,6 +36,7 @@ def guard(token: str | None) -> Middleware:
     return guarded
 
 
+@lru_cache(64)
 def _names_loopback(host: str) -> bool:
     match = _HOST.fullmatch(host)
     return match is not None and is_loopback(match[1])
