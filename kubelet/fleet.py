@@ -1,54 +1,160 @@
-"""A kubelet for every Node object, fed by one pair of watches."""
+"""A kubelet for every Node object, fed by one pair of watches. It acts out the faults that nodes are marked with."""
+
+from dataclasses import replace
+from functools import partial
 
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, start_all
 from apiserver.model import requests
+from apiserver.model.heartbeats import LEASE_DURATION_SECONDS
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
-from apiserver.model.objects import Obj, condition_of, conditions_with
+from apiserver.model.node_fault import FAULT, HEALTHY, KUBELET_DOWN, NODE_DOWN, PARTITIONED, NodeFault, fault_of
+from apiserver.model.objects import EMPTY, condition_of, conditions_with
 from apiserver.model.pod import Pod, parse_pod
+from kubelet.delay import DelayedClient
+from kubelet.leases import Leases
 from kubelet.node import Kubelet
+from kubelet.shared_cpu import SharedCpu
+
+_CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.go_silent}
 
 
 class Fleet:
     def __init__(self, context: Context, start_latency: float = 0.0) -> None:
         self._context, self._start_latency = context, start_latency
+        self._leases, self._shared_cpu = Leases(context), SharedCpu()
         self._kubelets: dict[str, Kubelet] = {}
         self._arrived: dict[str, Pod] = {}  # bound in the batch that is being read
         self._homeless: dict[str, dict[str, Pod]] = {}  # by node: bound to one that is not there
-        self._nodes = Informer(context, NODES, parse_node, self._on_node)
+        self._faults: dict[str, NodeFault] = {}  # of the nodes that have ever had one
+        self._slow: dict[str, DelayedClient] = {}  # of the nodes that have ever been delayed
+        self._returning: dict[str, list[Pod]] = {}  # nodes, in the batch that is being read
+        self._nodes = Informer(context, NODES, parse_node, self._on_node, after_batch=self._welcome_back)
         self._pods = Informer(context, PODS, parse_pod, self._on_pod, after_batch=self._admit_arrived)
 
     async def start(self) -> None:
+        await self._leases.start()
         await start_all(self._nodes, self._pods)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if new is None:
             assert old
             self._kubelets.pop(old.name).shut_down()
-        elif new.name in self._kubelets:
-            self._kubelets[new.name].node = new
-        else:
+            for index in (self._faults, self._slow, self._returning):
+                index.pop(old.name, None)
+        elif old is None:
             self._register(new)
-            self._kubelets[new.name] = Kubelet(self._context, new, self._start_latency)
-            self._arrived.update(self._homeless.pop(new.name, {}))
-            self._admit_arrived()
+        else:
+            self._kubelets[new.name].node = new
+            if new.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
+                self._change_fault(new, self._fault_of(new))
+            # The node controller has marked its pods too, which only the kubelet can undo.
+            before, after = _readiness(old), _readiness(new)
+            if (after == "Unknown" != before or (before, after) == ("False", "True")) and not self._is_out(new.name):
+                self._kubelets[new.name].go_silent()
+                self._returning[new.name] = []
 
     def _register(self, node: Node) -> None:
-        """Fill in what a real kubelet reports, where the object came without it."""
-        status: Obj = {}
-        if not condition_of(node.raw, "Ready"):
-            status["conditions"] = conditions_with(node.raw, ready_condition(self._context.clock.timestamp()))
+        kubelet = self._kubelets[node.name] = Kubelet(self._context, node, self._start_latency, self._shared_cpu)
+        fault = self._fault_of(node)
+        is_known = self._leases.take(node.raw, silent=bool(fault.outage))
+        if fault == HEALTHY and not is_known and _readiness(node) == "Unknown":  # dead in the cluster that it is from
+            fault = NodeFault(NODE_DOWN)
+            marking = requests.patch(NODES, node.raw, {"metadata": {"annotations": {FAULT: NODE_DOWN}}})
+            self._context.client.submit(marking, lambda _: None)
+            self._leases.mark(node.raw, silent=True)
+        if fault != HEALTHY:
+            self._act_out(node.name, fault)
+        homeless = self._homeless.pop(node.name, {})
+        if not fault.outage:
+            self._post_status(kubelet)
+            self._arrived.update(homeless)
+            self._admit_arrived()
+
+    def _fault_of(self, node: Node) -> NodeFault:
+        try:
+            return fault_of(node.raw)
+        except ValueError as error:
+            self._context.emit_event(node.raw, "Warning", "InvalidFault", f"{FAULT}: {error}", "kubelet")
+            return HEALTHY
+
+    def _change_fault(self, node: Node, fault: NodeFault) -> None:
+        before = self._faults.get(node.name, HEALTHY)
+        if fault == before:
+            return
+        self._act_out(node.name, fault)
+        starves = fault.delay - before.delay > LEASE_DURATION_SECONDS  # the gap before the first late heartbeat
+        if not before.outage and (fault.outage or starves):
+            self._leases.mark(node.raw, silent=True)
+        if not fault.outage and (before.outage or starves):
+            self._leases.mark(node.raw, silent=False, through=self._slow.get(node.name))
+        if fault.outage:
+            self._returning.pop(node.name, None)
+        elif before.outage:
+            self._returning[node.name] = []
+
+    def _act_out(self, name: str, fault: NodeFault) -> None:
+        kubelet, self._faults[name] = self._kubelets[name], fault
+        if fault.delay and name not in self._slow:
+            self._slow[name] = DelayedClient(self._context.client, self._context.clock)
+            kubelet.context = replace(self._context, client=self._slow[name])
+        if slow := self._slow.get(name):
+            slow.outgoing.seconds = slow.incoming.seconds = fault.delay
+        if fault.outage:
+            _CUT_OFF[fault.outage](kubelet)
+
+    def _is_out(self, name: str) -> bool:
+        return bool(self._faults.get(name, HEALTHY).outage)
+
+    def _welcome_back(self) -> None:
+        """One look through the pods serves all the nodes that return together."""
+        if not self._returning:
+            return
+        returning, self._returning = self._returning, {}
+        for pod in self._pods.objects.values():
+            if pod.node in returning:
+                returning[pod.node].append(pod)
+        for name, pods in returning.items():
+            if slow := self._slow.get(name):
+                slow.incoming.lose_all()  # it is older than `pods`
+            self._kubelets[name].come_back(pods)
+            self._post_status(self._kubelets[name], all_conditions=True)
+
+    def _post_status(self, kubelet: Kubelet, all_conditions: bool = False) -> None:
+        """What a real kubelet reports, where the object lacks it."""
+        node, status = kubelet.node, dict[str, object]()
+        if _readiness(node) in ("", "Unknown"):
+            ready = ready_condition(self._context.clock.timestamp())
+            status["conditions"] = conditions_with(node.raw, *kubelet.conditions(), ready)
+        elif all_conditions:
+            status["conditions"] = conditions_with(node.raw, *kubelet.conditions())
         if "pods" not in node.allocatable:
             status["capacity"] = status["allocatable"] = {"pods": str(DEFAULT_MAX_PODS)}
         if status:
-            self._context.client.submit(requests.patch_status(NODES, node.raw, status))
+            kubelet.context.client.submit(requests.patch_status(NODES, node.raw, status), lambda _: None)
+        if _readiness(node) == "Unknown":
+            kubelet.context.emit_event(
+                node.raw, "Normal", "NodeReady", f"Node {node.name} status is now: NodeReady", "kubelet"
+            )
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
         if not pod.node:
             return
+        if pod.node not in self._faults:
+            self._deliver(pod, old, new)
+        elif not self._is_out(pod.node):
+            deliver = partial(self._deliver_late, self._kubelets[pod.node], pod, old, new)
+            self._slow[pod.node].incoming.send(deliver) if pod.node in self._slow else self._deliver(pod, old, new)
+
+    def _deliver_late(self, kubelet: Kubelet, pod: Pod, old: Pod | None, new: Pod | None) -> None:
+        if self._kubelets.get(pod.node) is kubelet and not self._is_out(pod.node):
+            self._deliver(pod, old, new)
+            self._admit_arrived()
+
+    def _deliver(self, pod: Pod, old: Pod | None, new: Pod | None) -> None:
         waiting = self._homeless.get(pod.node, self._arrived)
         if new is None or new.finished:
             waiting.pop(pod.uid, None)
@@ -68,3 +174,7 @@ class Fleet:
                 kubelet.add(pod)
             else:
                 self._homeless.setdefault(pod.node, {})[pod.uid] = pod
+
+
+def _readiness(node: Node) -> str:
+    return str((condition_of(node.raw, "Ready") or EMPTY).get("status", ""))

@@ -9,6 +9,7 @@ from emulator.controllers.disruption import DisruptionController
 from emulator.controllers.garbage_collector import GarbageCollector
 from emulator.controllers.job import JobController
 from emulator.controllers.namespace import NamespaceController
+from emulator.controllers.node_monitor import NodeMonitor
 from emulator.controllers.node_taints import NodeTainter
 from emulator.controllers.pod_gc import PodGC
 from emulator.controllers.replica_set import ReplicaSetController
@@ -24,6 +25,7 @@ def add_built_in_controllers(context: Context, caches: Caches) -> None:
     DaemonSetController(context, caches)
     StatefulSetController(context, caches)
     DisruptionController(context, caches, catalog)
+    NodeMonitor(context, caches)
     NodeTainter(context, caches)
     TaintEviction(context, caches)
     PodGC(context, caches)
