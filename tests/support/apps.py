@@ -1,5 +1,6 @@
 """Builders for the apps kinds, and ways to look at their pods. `template` is a pod, as `pod` builds it."""
 
+from apiserver.client.link import Condition
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import condition_of, merge_patch
 from tests.support.builders import pod, template_of
@@ -24,6 +25,24 @@ def deployment(name, replicas, template=None, **spec):
 
 def replica_set(name, replicas, template=None, **spec):
     return app("ReplicaSet", name, template, replicas=replicas, **spec)
+
+
+def quota(pods):
+    return {
+        "apiVersion": "v1",
+        "kind": "ResourceQuota",
+        "metadata": {"name": "q"},
+        "spec": {"hard": {"pods": str(pods)}},
+    }
+
+
+def restart(cluster, process, down_for="1s", meanwhile=lambda: None):
+    """The process is killed, and so loses its memory."""
+    virtual = cluster.virtual
+    virtual.finish(virtual.stage.put(process, Condition(dead=True)))
+    meanwhile()
+    cluster.advance(down_for)
+    virtual.finish(virtual.stage.put(process, Condition()))
 
 
 def patch(cluster, resource, name, **changes):
