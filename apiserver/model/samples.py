@@ -19,6 +19,14 @@ class Abandoned(Struct, tag=True, array_like=True, gc=False):
     job: str
 
 
+class Refused(Struct, tag=True, array_like=True, gc=False):
+    """The API server would not take a workload's job."""
+
+    job: str
+    workload: str
+    time: float
+
+
 class Lag(Struct, tag=True, array_like=True, gc=False):
     """How late one process's timers ran, in emulated seconds."""
 
@@ -43,4 +51,4 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = UseSample | Turn | Abandoned | Lag | Struck
+Sample = UseSample | Turn | Abandoned | Refused | Lag | Struck
