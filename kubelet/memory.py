@@ -1,5 +1,6 @@
 """Memory against its limits: page cache goes first, then the heap to swap, and then a container dies."""
 
+import math
 from typing import NamedTuple
 
 from apiserver.model.curve import ZERO, Horizon, Line, total
@@ -104,7 +105,8 @@ def _kill(processes: list[Process], size: float, cgroup: str, hardware: Hardware
         return (process.heap.value + process.swap.value) // PAGE_BYTES + adjustment(process) * (pages // 1000)
 
     victim = max(processes, key=badness)
-    return OomKill(victim, cgroup, round(min(victim.heap.value, size)), adjustment(victim))
+    resident = math.ceil(round(victim.heap.value) / PAGE_BYTES) * PAGE_BYTES
+    return OomKill(victim, cgroup, min(resident, round(size)), adjustment(victim))
 
 
 def _path(process: Process) -> str:

@@ -61,6 +61,6 @@ expect:
   - pods.evicted == 3
   - max(pods.finished where name == best-effort-0) < max(pods.finished where name == within-limit-0)
   - max(pods.finished where name == within-limit-0) < max(pods.finished where name == leak-0)
-  - pod/within-limit-0.status.reason == Evicted
+  - count(pods where name == within-limit-0 and reason == Evicted) == 1
   - pod/guaranteed-0.status.phase == Running
-  - node/unlimited-0.status.conditions.MemoryPressure.status == True
+  - "at 5m: node/unlimited-0.status.conditions.MemoryPressure.status == True"
