@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from emulator.cli import advice, chaos, cluster, examples, ray_nodes, report, runs, sweeps
+from emulator.cli import advice, cgroups, chaos, cluster, examples, ray_nodes, report, runs, sweeps
 from emulator.cli.allowed_hosts import with_allowed_hosts
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
@@ -25,6 +25,7 @@ app.command()(with_allowed_hosts(advice.advise))
 app.command()(with_allowed_hosts(cluster.up))
 app.command()(with_allowed_hosts(cluster.apiserver))
 app.command()(cluster.status)
+app.command()(cgroups.cgroups)
 app.command()(chaos.chaos)
 app.command()(report.report)
 app.command()(examples.examples)

@@ -28,6 +28,7 @@ from emulator.measure.meter import Meter, PodLife, ratio, rounded
 from emulator.measure.placement import PlacementMeter
 from emulator.measure.plan import Plan
 from emulator.measure.pods import PodMeter
+from emulator.measure.restarts import RestartMeter
 from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
 from emulator.measure.schedulers import SchedulerMeter
 from emulator.measure.series import MAX_STEPS, Grid, as_csv
@@ -55,6 +56,7 @@ class Recorder:
         self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
         self.usage = UsageMeter(plan, self._utilization)
+        self._restarts = RestartMeter(plan, self.pods.unfinished)
         self._series = Grid(self._state, MAX_STEPS, first_step=0.001)
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._faults = FaultMeter(plan, self.pods, self.conflicts)
@@ -65,6 +67,7 @@ class Recorder:
             self._utilization,
             self._checker,
             self._loops,
+            self._restarts,
             schedulers,
             PlacementMeter(plan, schedulers),
             FairnessMeter(plan, self._lives, self._utilization.allocatable),
@@ -119,7 +122,8 @@ class Recorder:
 
     def progress(self, now: float) -> Progress:
         pods, clashes = self.pods.counts, sum(self.conflicts.counts[kind] for kind in conflicts.KINDS)
-        return Progress(now, self._last_change, pods["started"], pods["pending"], clashes, self._loops.hopeless())
+        loop = self._loops.hopeless() or self._restarts.hopeless()
+        return Progress(now, self._last_change, pods["started"], pods["pending"], clashes, loop)
 
     def figures(self, end: float) -> Obj:
         plan, unfinished = self.plan, {life.pod.key for life in self.pods.unfinished.values()}
