@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.kinds import PODS
-from apiserver.model.objects import EMPTY, Obj, key_of, object_key
+from apiserver.model.objects import EMPTY, OWNER_ABSENT, Obj, key_of, object_key
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
 from emulator.controllers.caches import Caches
@@ -16,7 +16,6 @@ from emulator.controllers.retries import send_once
 
 ORPHAN = "orphan"
 FOREGROUND = "foregroundDeletion"
-OWNER_ABSENT = "schedlab/owner-absent"  # it came from a dump that left its owner out
 
 _Place = tuple[str, str]  # resource and key
 

@@ -14,12 +14,7 @@ def shared_metadata(job: Obj) -> Obj:
     """All but the name."""
     owner, spec = job["metadata"], job["spec"]
     template = spec["template"].get("metadata") or EMPTY
-    labels = {
-        **(template.get("labels") or EMPTY),
-        "batch.kubernetes.io/job-name": owner["name"],
-        "job-name": owner["name"],
-    }
-    annotations = dict(template.get("annotations") or EMPTY)
+    labels, annotations = template.get("labels") or {}, dict(template.get("annotations") or EMPTY)
     if not {JOB, JOB_SIZE} & {*labels, *annotations}:
         annotations[JOB_SIZE] = str(min(spec["parallelism"], spec.get("completions", spec["parallelism"])))
     metadata = {

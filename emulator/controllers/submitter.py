@@ -1,13 +1,16 @@
 """Submits the scenario's workloads, each job at its time."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer
 from apiserver.model import requests
-from apiserver.model.kinds import DEPLOYMENTS, PODS
+from apiserver.model.kinds import DEPLOYMENTS, KINDS, PODS
+from apiserver.model.objects import Obj
 from apiserver.model.pod import JOB, WORKLOAD, Pod, parse_pod
-from apiserver.model.requests import Request
+from apiserver.model.requests import Reply, Request
+from apiserver.model.samples import Refused
 from emulator.controllers.retries import send_once
 from emulator.scenario.generation import DrawnJob, draw_jobs, objects_of
 from emulator.scenario.workloads import Workload
@@ -31,11 +34,26 @@ class Submitter:
             self._context.clock.call_at(job.time, self._submit, workload, job, jobs)
 
     def _submit(self, workload: Workload, job: DrawnJob, rest: Iterator[DrawnJob]) -> None:
-        for resource, obj in objects_of(workload, job):
+        for index, (resource, obj) in enumerate(objects_of(workload, job)):
             if resource == DEPLOYMENTS and job.duration is not None:
                 self._lifetimes[obj["metadata"]["namespace"], job.name] = job.duration
-            self._context.client.submit(requests.create(resource, obj))
+            request = requests.create(resource, obj)
+            request.quiet = True
+            self._context.client.submit(request, partial(self._answered, workload, job, request, index == 0))
         self._plan_next(workload, rest)
+
+    def _answered(self, workload: Workload, job: DrawnJob, request: Request, is_first: bool, reply: Reply) -> None:
+        """Admission refuses and never queues, so the job is lost. A conflict is with an earlier copy of itself."""
+        if reply.ok or reply.code == 409:
+            return
+        kind = KINDS[request.resource]
+        about: Obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
+        self._context.emit_event(
+            about, "Warning", "FailedCreate", f"Error creating: {reply.body['message']}", "schedlab"
+        )
+        self._lifetimes.pop((request.namespace, job.name), None)
+        if is_first:
+            self._context.client.record(Refused(f"{request.namespace}/{job.name}", workload.name, job.time))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None or (old is not None and old.phase == new.phase):

@@ -10,7 +10,7 @@ from apiserver.model.change import Change
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.pod import JOB, PREFILL, WORKLOAD, Pod
-from apiserver.model.samples import Abandoned, Sample, Turn
+from apiserver.model.samples import Abandoned, Refused, Sample, Turn
 from emulator.measure.meter import Meter, PodLife, rounded
 from emulator.measure.plan import Plan
 from emulator.measure.spool import csv_rows, packed
@@ -50,7 +50,7 @@ class _Job:
 
 class JobMeter(Meter):
     watches = (JOBS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, STATEFUL_SETS)
-    samples = (Turn, Abandoned)
+    samples = (Turn, Abandoned, Refused)
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -130,6 +130,15 @@ class JobMeter(Meter):
                     job.tally.wait.append(max(0.0, sample.start - job.submitted))
         elif isinstance(sample, Abandoned) and (job := self._jobs.get(sample.job)) and job.tally:
             job.tally.counts["abandoned"] += 1
+        elif isinstance(sample, Refused) and sample.job not in self._jobs and sample.time >= self.plan.warmup:
+            self._tallies[sample.workload].counts.update(("jobs", "refused"))
+
+    def notes(self, end: float) -> list[str]:
+        return [
+            f"The API server refused {refused:,} of the jobs of {name}. The FailedCreate events say why."
+            for name, tally in self._tallies.items()
+            if (refused := tally.counts["refused"])
+        ]
 
     def figures(self, end: float) -> Obj:
         names = dict.fromkeys([*self.plan.workloads, *sorted(self._tallies)])

@@ -60,6 +60,8 @@ def objects_of(workload: Workload, job: DrawnJob) -> list[tuple[str, Obj]]:
     if workload.kind == "Deployment":
         own = {JOB: job.name}
         template = merge_patch(job.pod, {"metadata": {"labels": own}})
+        if job.duration is not None:  # its pods then end as Succeeded, and not as killed
+            template = merge_patch({"metadata": {"annotations": {"schedlab/shutdown": "0s"}}}, template)
         spec = {"replicas": job.tasks, "selector": {"matchLabels": own}, "template": template}
         return [(DEPLOYMENTS, {"metadata": metadata | {"labels": labels}, "spec": spec})]
     spec = {
