@@ -1,6 +1,5 @@
 """The fleet's one heartbeat, and the Leases of its nodes."""
 
-from datetime import UTC, datetime
 from functools import partial
 
 from apiserver.client.client import Client
@@ -11,9 +10,11 @@ from apiserver.model.heartbeats import (
     FLEET_LEASE_NAMESPACE,
     LEASE_DURATION_SECONDS,
     NODE_LEASE_NAMESPACE,
-    RENEW_SECONDS,
     SILENT,
+    duration_for,
+    heartbeat_period,
     is_silent,
+    micro_time,
 )
 from apiserver.model.kinds import LEASES
 from apiserver.model.objects import Obj
@@ -45,10 +46,11 @@ class Leases:
         self._write(through or self._client, self._lease_of(node, silent), exists=True)
 
     def _beat(self) -> None:
-        lease = _lease(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME, self._micro_time())
-        interval = max(RENEW_SECONDS, self._clock.longest_stall / 5)
+        period = heartbeat_period(self._clock.longest_stall)
+        lease = _lease(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME, self._micro_time(), duration_for(period))
         self._write(self._client, lease, exists=self._clock.now() > 0)
-        self._clock.call_later(interval, self._beat, background=True)
+        if period is not None:
+            self._clock.call_later(period, self._beat, background=True)
 
     def _lease_of(self, node: Obj, silent: bool) -> Obj:
         name = node["metadata"]["name"]
@@ -71,11 +73,11 @@ class Leases:
             self._write(self._client, lease, exists=reply.code == 409, may_retry=False)
 
     def _micro_time(self) -> str:
-        return datetime.fromtimestamp(self._clock.unix_time(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        return micro_time(self._clock.unix_time())
 
 
-def _lease(namespace: str, name: str, renewed: str | None) -> Obj:
-    spec = {"holderIdentity": name, "leaseDurationSeconds": LEASE_DURATION_SECONDS}
+def _lease(namespace: str, name: str, renewed: str | None, duration: int = LEASE_DURATION_SECONDS) -> Obj:
+    spec = {"holderIdentity": name, "leaseDurationSeconds": duration}
     return {
         "metadata": {"name": name, "namespace": namespace},
         "spec": spec | {"renewTime": renewed} if renewed else spec,

@@ -2,7 +2,13 @@
 
 from apiserver.client.clock import Timer
 from apiserver.client.context import Context
-from apiserver.model.heartbeats import FLEET_LEASE_NAME, FLEET_LEASE_NAMESPACE, NODE_LEASE_NAMESPACE, is_silent
+from apiserver.model.heartbeats import (
+    FLEET_LEASE_NAME,
+    FLEET_LEASE_NAMESPACE,
+    NODE_LEASE_NAMESPACE,
+    heartbeat_period,
+    is_silent,
+)
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.node import Node
 from apiserver.model.objects import Obj, object_key
@@ -28,7 +34,8 @@ class NodeMonitor:
         self._fleet_is_dead = False
         self._leases = caches.watch(LEASES, self._lease_changed)
         caches.node_handlers.append(self._node_changed)
-        self._clock.spawn(self._watch_fleet())
+        if heartbeat_period(self._clock.longest_stall) is not None:
+            self._clock.spawn(self._watch_fleet())
 
     def _lease_changed(self, old: Obj | None, new: Obj | None) -> None:
         lease = new or old

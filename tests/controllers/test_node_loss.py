@@ -2,6 +2,7 @@
 
 import pytest
 
+from apiserver.client.virtual_clock import VirtualClock
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.objects import condition_of, parse_timestamp
 from emulator.controllers import pod_gc
@@ -34,6 +35,12 @@ def terminating(cluster):
 
 def renewed(cluster, name):
     return parse_timestamp(cluster.call("get", LEASES, "kube-node-lease", name)["spec"]["renewTime"])
+
+
+@pytest.fixture
+def mortal(monkeypatch):
+    """Processes may stall and die unseen, as on the real clock."""
+    monkeypatch.setattr(VirtualClock, "longest_stall", 1.0)
 
 
 @pytest.fixture
@@ -85,15 +92,25 @@ def test_a_lease_is_renewed_on_read_and_stands_still_while_its_node_is_silent(pa
     assert renewed(pair, "n-1") - start == pytest.approx(105, abs=10)
 
 
-def test_an_idle_day_writes_nothing_but_the_one_heartbeat(make_cluster):
+def test_idle_nodes_cost_no_write_in_a_virtual_year(make_cluster):
     cluster = make_cluster(nodes=[pool(50)])
     cluster.advance("5s")
     before = cluster.registry.cache.version
-    cluster.advance("1h")
-    assert cluster.registry.cache.version - before == 360
+    cluster.advance("365d")
+    assert (cluster.registry.cache.version, readiness(cluster, "n-0")) == (before, "True")
 
 
-def test_the_death_of_the_whole_fleet_is_noticed_but_evicts_nothing(pair):
+def test_a_fleet_that_could_die_unseen_writes_one_heartbeat_for_all_its_nodes(mortal, make_cluster):
+    cluster = make_cluster(nodes=[pool(50)])
+    cluster.advance("5s")
+    before = cluster.registry.cache.version
+    cluster.advance("10m")
+    assert cluster.registry.cache.version - before == 60
+    cluster.virtual.loop.run()
+    assert cluster.now == 605
+
+
+def test_the_death_of_the_whole_fleet_is_noticed_but_evicts_nothing(mortal, pair):
     before = names(ready(pair))
 
     def while_it_is_dead():
@@ -106,7 +123,7 @@ def test_the_death_of_the_whole_fleet_is_noticed_but_evicts_nothing(pair):
     assert (names(ready(pair)), taints(pair, "n-0")) == (before, [])
 
 
-def test_a_long_outage_of_the_api_server_is_not_blamed_on_the_nodes(pair):
+def test_a_long_outage_of_the_api_server_is_not_blamed_on_the_nodes(mortal, pair):
     restart(pair, "apiserver", down_for="5m")
     pair.advance("2m")
     assert pair.events("NodeNotReady") == []
