@@ -1,7 +1,7 @@
 """The cell state: a scheduler's copy of the nodes and of what stands on them, in columns."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from apiserver.model.fit import NodeLoad
 from apiserver.model.node import Node
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.pod import Pod, held
+from apiserver.model.quantity import Resources
 
 Column = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -23,11 +24,12 @@ _MAX_DERIVED_COLUMNS = 2048
 class NodeInfo:
     """One row. `node` is None if pods are bound to a name that no Node has."""
 
-    __slots__ = ("load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row")
+    __slots__ = ("allocatable", "load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row")
 
     def __init__(self, row: int, name: str) -> None:
         self.row, self.name = row, name
         self.node: Node | None = None
+        self.allocatable: Resources = EMPTY
         self.pods: dict[str, Pod] = {}
         self.load = NodeLoad()
         self.non_zero_cpu = self.non_zero_memory = 0
@@ -35,6 +37,37 @@ class NodeInfo:
     @property
     def labels(self) -> Labels:
         return self.node.labels if self.node else EMPTY
+
+    def add(self, pod: Pod) -> None:
+        self.pods[pod.uid] = pod
+        self.load.add(pod)
+        self.non_zero_cpu += pod.shape.non_zero_cpu
+        self.non_zero_memory += pod.shape.non_zero_memory
+
+    def remove(self, pod: Pod) -> None:
+        del self.pods[pod.uid]
+        self.load.remove(pod)
+        self.non_zero_cpu -= pod.shape.non_zero_cpu
+        self.non_zero_memory -= pod.shape.non_zero_memory
+
+    def copy(self) -> "NodeInfo":
+        twin = NodeInfo(self.row, self.name)
+        twin.node, twin.allocatable = self.node, self.allocatable
+        for pod in self.pods.values():
+            twin.add(pod)
+        return twin
+
+
+class Follower(Protocol):
+    """Bookkeeping over a cell's pods that only some engines need, and so only they pay for."""
+
+    def __init__(self, cell: "Cell") -> None: ...
+
+    def count(self, pod: Pod, row: int, change: int) -> None:
+        """The pod has come to the row (1), or has left it (-1)."""
+
+
+F = TypeVar("F", bound=Follower)
 
 
 class Cell:
@@ -48,6 +81,8 @@ class Cell:
         self.census = Census()
         self.version = 0  # of the last pod change seen
         self.node_count = 0
+        self.layout = 0  # grows whenever a row is added or its Node changes
+        self._followers: list[Follower] = []
         self._allocatable: dict[str, Column] = {}
         self._requested: dict[str, Column] = {}
         self._non_zero: dict[str, Column] = {}
@@ -57,12 +92,36 @@ class Cell:
         self._node_changes_seen = 0
         self._derived: dict[Hashable, tuple[NDArray[Any], int]] = {}
 
+    def copy(self) -> "Cell":
+        """A cell to ask "what if" of, with the same rows."""
+        twin = Cell()
+        for name, labels in self.census.namespaces.items():
+            twin.census.label_namespace(name, labels)
+        for info in self.rows:
+            twin.set_node(info.name, info.node)
+        for pod in self.pods.values():
+            twin._add(pod)
+        twin.assumed, twin.version = set(self.assumed), self.version
+        return twin
+
+    def follower(self, kind: type[F]) -> F:
+        """The one of its kind, shared by all who use this cell."""
+        for follower in self._followers:
+            if type(follower) is kind:
+                return follower
+        self._followers.append(made := kind(self))
+        for pod in self.pods.values():
+            made.count(pod, self.by_name[pod.node].row, 1)
+        return made
+
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything that placement depends on has changed."""
         info = self._row_of(name)
         old, info.node = info.node, node
         if old and node and replace(old, raw=node.raw) == node:
             return False
+        info.allocatable = node.allocatable if node else EMPTY
+        self.layout += 1
         self.node_count += (node is not None) - (old is not None)
         self._node_changes.append(info.row)
         self._stale.add(info.row)
@@ -138,25 +197,26 @@ class Cell:
         if info is None:
             info = self.by_name[name] = NodeInfo(len(self.rows), name)
             self.rows.append(info)
+            self.layout += 1
         return info
 
     def _add(self, pod: Pod) -> None:
         info = self._row_of(pod.node)
-        self.pods[pod.uid] = info.pods[pod.uid] = pod
-        info.load.add(pod)
-        info.non_zero_cpu += pod.shape.non_zero_cpu
-        info.non_zero_memory += pod.shape.non_zero_memory
+        self.pods[pod.uid] = pod
+        info.add(pod)
         self.census.add(pod, info.labels)
         self._stale.add(info.row)
+        for follower in self._followers:
+            follower.count(pod, info.row, 1)
 
     def _remove(self, pod: Pod) -> None:
         info = self.by_name[pod.node]
-        del self.pods[pod.uid], info.pods[pod.uid]
-        info.load.remove(pod)
-        info.non_zero_cpu -= pod.shape.non_zero_cpu
-        info.non_zero_memory -= pod.shape.non_zero_memory
+        del self.pods[pod.uid]
+        info.remove(pod)
         self.census.remove(pod.uid)
         self._stale.add(info.row)
+        for follower in self._followers:
+            follower.count(pod, info.row, -1)
 
     def _column(self, columns: dict[str, Column], resource: str) -> Column:
         column = columns.get(resource)
@@ -178,8 +238,7 @@ class Cell:
             for resource, amount in info.load.used.items():
                 self._column(self._requested, resource)[row] = amount
         for row in self._node_changes[self._node_changes_seen :]:
-            node = self.rows[row].node
-            allocatable = node.allocatable if node else EMPTY
+            allocatable = self.rows[row].allocatable
             for resource in {*self._allocatable, *allocatable}:
                 self._column(self._allocatable, resource)[row] = allocatable.get(resource, 0)
         self._node_changes_seen = len(self._node_changes)

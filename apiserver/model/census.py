@@ -44,13 +44,15 @@ class Census:
     """A term is counted from when it is first asked about until its last pod has gone."""
 
     def __init__(self) -> None:
-        self._namespaces: dict[str, Labels] = {}
+        self.namespaces: dict[str, Labels] = {}
+        self.relabellings = 0  # of namespaces
         self._placed: dict[str, tuple[Pod, Labels]] = {}
         self._selected = _TermIndex()  # the pods that each term selects
         self._repelling = _TermIndex()  # the pods that carry each anti-affinity term
 
     def label_namespace(self, name: str, labels: Labels) -> None:
-        self._namespaces[name] = labels
+        self.namespaces[name] = labels
+        self.relabellings += 1
         self._selected = _TermIndex()
 
     def add(self, pod: Pod, node_labels: Labels) -> None:
@@ -76,7 +78,7 @@ class Census:
     def selects(self, term: PodTerm, pod: Pod) -> bool:
         in_namespace = pod.namespace in term.namespaces or (
             term.namespace_selector is not None
-            and matches(term.namespace_selector, self._namespaces.get(pod.namespace, EMPTY))
+            and matches(term.namespace_selector, self.namespaces.get(pod.namespace, EMPTY))
         )
         return in_namespace and matches(term.selector, pod.labels)
 

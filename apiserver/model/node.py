@@ -45,6 +45,8 @@ class Node(Struct, gc=False):
     taints: tuple[Taint, ...]
     unschedulable: bool
     allocatable: Resources
+    annotations: Labels
+    images: dict[str, int]  # bytes by name, of those whose size is known
     raw: Obj
 
     def untolerated(self, tolerations: tuple[Toleration, ...], *effects: str) -> list[Taint]:
@@ -89,6 +91,13 @@ def parse_node(raw: Obj) -> Node:
         taints=tuple(Taint(t["key"], t.get("value") or "", t["effect"]) for t in taints),
         unschedulable=bool(spec.get("unschedulable")),
         allocatable=parse_resources(status.get("allocatable")),
+        annotations=raw["metadata"].get("annotations") or {},
+        images={
+            name: int(image["sizeBytes"])
+            for image in status.get("images") or ()
+            if image.get("sizeBytes")
+            for name in image.get("names") or ()
+        },
         raw=raw,
     )
 

@@ -1,68 +1,229 @@
 """One pod at a time, through the framework."""
 
-from apiserver.model import requests
-from apiserver.model.kinds import PODS
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from apiserver.model.node import Node
 from apiserver.model.pod import Pod
-from schedulers.engine import Engine, Host, is_waiting
-from schedulers.engines.kube.framework import Framework
-from schedulers.engines.kube.plugins import default_filters, default_scores
-from schedulers.engines.kube.queue import QueuedPod, SchedulingQueue
+from schedulers.cell import Column, Rows
+from schedulers.engine import ConfigSource, Engine, Host
+from schedulers.engines.kube import reports, steps
+from schedulers.engines.kube.binding import Binder, Binding, Group
+from schedulers.engines.kube.config.configuration import Configuration, default_configuration, read_configuration
+from schedulers.engines.kube.framework import events
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.framework import Filtered, Framework
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.status import AttemptError, Code
+from schedulers.engines.kube.outcomes import Outcomes
+from schedulers.engines.kube.profiles import Profiles, watched_by
+from schedulers.engines.kube.queue.queue import SchedulingQueue
+from schedulers.engines.kube.queue.queued_pod import QueuedPod
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View
+
+
+@dataclass(slots=True)
+class _Attempt(Proposal):
+    """A proposal, with what is left to do once it has been settled."""
+
+    queued: QueuedPod | None = None  # unless a Binding has taken it over
+    errored: bool = False
+    committed: Group = field(default_factory=list)
+    to_prepare: Group | None = None
 
 
 class KubeEngine(Engine):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._queue = SchedulingQueue(self.clock, host.wake)
-        self._framework = Framework(default_filters(), default_scores(), host.random)
-        self._in_flight: dict[int, tuple[QueuedPod, int]] = {}  # by the proposal's identity
+        self.config = self.config or default_configuration(host.replica.scheduler.name)
+        self._handle = Handle(host.cell, host.random, context=host.context, activate=self._activate)
+        self._nominations = self._handle.index.nominations
+        self._profiles = self._set_up(self.config)
+        self._queue = SchedulingQueue(self.clock, self._profiles, host.wake)
+        raced = host.replica.of > 1 and not host.replica.scheduler.sharded
+        self._outcomes = Outcomes(host.context, self._handle, self._queue, raced)
+        self._binder = Binder(self.clock, self._outcomes, self._handle.waiting, host.wake)
+        self._handle.index.on_unwatched_change.append(self.placed_pod_changed)
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> Configuration:
+        return read_configuration(source)
+
+    @classmethod
+    def configure_swap(cls, source: ConfigSource, running: Configuration) -> Configuration:
+        config = read_configuration(source)
+        if set(config.profiles) != set(running.profiles):
+            source.config.fail(f"must have the profiles of the one that it replaces: {', '.join(running.profiles)}")
+        return config
+
+    @classmethod
+    def names_under(cls, scheduler: str, config: Configuration | None) -> list[str]:
+        return list(config.profiles) if config else [scheduler]
+
+    async def start(self) -> None:
+        await self._watch_for(self.config)
+
+    def reconfigure(self, config: Configuration) -> None:
+        if config is not self.config:
+            self.config = config
+            self.clock.spawn(self._swap_to(config))
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new and is_waiting(new):
+        if new is None or new.node or new.finished or new.terminating:
+            if old and not old.node:
+                self._drop(old, is_bound=bool(new and new.node))
+        elif queued := self._queue.get(new.uid):
+            self._queue.update(queued, new)
+        else:
             self._queue.add(new)
-        elif old:
-            self._queue.remove(old.uid)
+            if nominated := (new.raw.get("status") or {}).get("nominatedNodeName"):
+                self._nominations.nominate(new, nominated)
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old:
-            self.room_freed()
+        self._queue.pool.notify(events.pod_event(old, new), old, new)
+
+    def node_changed(self, old: Node | None, new: Node | None) -> None:
+        self._queue.pool.notify(events.node_event(old, new), old, new)
 
     def room_freed(self) -> None:
-        self._queue.retry_unschedulable()
+        self._queue.pool.notify(events.OFFER_ANSWERED, None, None)
 
     def oldest_work(self) -> float | None:
+        if self._binder.ready:
+            return self._binder.ready_since
         queued = self._queue.peek()
         return queued.since if queued else None
 
     async def decide(self, view: View) -> Proposal:
+        if self._binder.ready:
+            return self._commit(_Attempt(view), self._binder.ready.pop(0))
         queued = self._queue.pop()
-        proposal = Proposal(view, [queued.pod.job], 1)
-        self._in_flight[id(proposal)] = queued, self._queue.moves
-        outcome = self._framework.schedule(queued.pod, view)
-        if isinstance(outcome, int):
-            proposal.place(queued.pod, outcome)
-        elif outcome != queued.message:
-            queued.message = outcome
-            proposal.writes = self._unschedulable(queued.pod, outcome)
-        return proposal
+        pod = queued.pod
+        attempt, cycle = _Attempt(view, [pod.job], 1, queued=queued), Cycle(pod, view)
+        framework = self._profiles.frameworks[pod.shape.scheduler]
+        try:
+            found = framework.find(cycle)
+            if framework.handle.extenders:
+                found, row = await self._choose_with_extenders(framework, cycle, found)
+            elif len(found.rows) > 1:
+                row = self._select(cycle, found.rows, framework.totals(cycle, found))
+            else:
+                row = found.rows.item(0) if len(found.rows) else None
+            if row is None:
+                await self._reject(attempt, queued, framework, cycle, found)
+            elif not queued.gone:
+                self._assume(attempt, queued, framework, cycle, found, row)
+        except AttemptError as error:
+            attempt.errored = True
+            attempt.writes += self._outcomes.report(queued, reports.SCHEDULER_ERROR, str(error), "")
+        attempt.writes += cycle.writes
+        return attempt
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
-        queued, moves = self._in_flight.pop(id(proposal))
-        if not proposal.groups:
-            self._queue.rejected(queued, moves)
-        elif lost:
-            self._queue.errored(queued)
-        else:
-            pod, node = proposal.groups[0][0]
-            message = f"Successfully assigned {pod.key} to {node}"
-            self.host.context.emit_event(pod.raw, "Normal", "Scheduled", message, pod.shape.scheduler)
+        assert isinstance(proposal, _Attempt)
+        queued, landed = proposal.queued, proposal.groups[0] if proposal.groups else []
+        if lost:
+            self._lose(proposal, lost)
+        elif queued and landed:
+            self._outcomes.placed(*landed[0])
+        elif queued and proposal.errored:
+            self._queue.retry_after_error(queued, may_recur=True)
+        elif queued:
+            self._queue.attempt_ended(queued)
+        for binding, place in zip(proposal.committed, landed, strict=False):
+            self._binder.succeed(binding, place.node)
+        if proposal.to_prepare:
+            self._binder.prepare(proposal.to_prepare)
 
-    def _unschedulable(self, pod: Pod, message: str) -> list[requests.Request]:
-        now = self.clock.timestamp()
-        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-        status = {"conditions": [{**condition, "message": message, "lastTransitionTime": now}]}
-        return [
-            requests.patch_status(PODS, pod.raw, status),
-            requests.event(pod.raw, "Warning", "FailedScheduling", message, pod.shape.scheduler, now),
-        ]
+    def _set_up(self, config: Configuration) -> Profiles:
+        return Profiles(config, self._handle, self.clock.offload, lambda *error: self._outcomes.report_error(*error))
+
+    async def _watch_for(self, config: Configuration) -> None:
+        await self._handle.catalog.follow(self.host.context, watched_by(config), self._queue.pool.notify)
+
+    async def _swap_to(self, config: Configuration) -> None:
+        await self._watch_for(config)
+        if config is self.config:
+            self._profiles = self._set_up(config)
+            self._queue.change_policy(self._profiles)
+
+    def _activate(self, pod: Pod) -> None:
+        self._queue.activate(pod)
+
+    def _drop(self, pod: Pod, is_bound: bool) -> None:
+        self._queue.remove(pod.uid)
+        if pod.uid in self._nominations.node_of:
+            self._outcomes.nominate(pod, "")
+        # News of a binding may overtake the answer to the call that made it.
+        if (binding := self._binder.held.get(pod.uid)) and (binding.waits or not is_bound):
+            self._binder.give_up(binding)
+
+    async def _choose_with_extenders(
+        self, framework: Framework, cycle: Cycle, found: Filtered
+    ) -> tuple[Filtered, int | None]:
+        width = len(cycle.cell.rows)
+        found = await steps.filter_by_extenders(framework, cycle, found)
+        if len(cycle.cell.rows) != width:
+            raise AttemptError("nodes were added while an extender was being asked")
+        if len(found.rows) < 2:
+            return found, found.rows.item(0) if len(found.rows) else None
+        totals = framework.totals(cycle, found)
+        for scores in (await steps.scores_by_extenders(framework, cycle, found.rows)).values():
+            totals += scores
+        return found, self._select(cycle, found.rows, totals)
+
+    def _select(self, cycle: Cycle, rows: Rows, totals: Column) -> int:
+        if cycle.view.picker:
+            return cycle.view.picker.pick(cycle.pod, rows, totals)
+        best = (totals == totals[totals.argmax()]).nonzero()[0]
+        row: int = rows.item(best.item(int(self.host.random.random() * len(best))))
+        return row
+
+    async def _reject(
+        self, attempt: _Attempt, queued: QueuedPod, framework: Framework, cycle: Cycle, found: Filtered
+    ) -> None:
+        diagnosis = found.diagnosis
+        assert diagnosis
+        nomination = await steps.post_filter(framework, cycle, found, diagnosis)
+        is_pending = any(refusal.status.code is Code.PENDING for refusal in diagnosis.refusals)
+        self._queue.reject(queued, framework.plugins_in(diagnosis), is_pending)
+        if nomination.node and not queued.gone:
+            attempt.writes += self._outcomes.preempt(cycle.pod, nomination.node, nomination.victims)
+        message = f"{diagnosis.message} {nomination.message}" if nomination.message else diagnosis.message
+        attempt.writes += self._outcomes.report(queued, reports.UNSCHEDULABLE, message, nomination.node)
+
+    def _assume(
+        self, attempt: _Attempt, queued: QueuedPod, framework: Framework, cycle: Cycle, found: Filtered, row: int
+    ) -> None:
+        pod, extenders = cycle.pod, framework.handle.extenders
+        if self._nominations.node_of:
+            self._nominations.nominate(pod, "")
+        extender = next((each for each in extenders if each.takes("bind", pod)), None) if extenders else None
+        if found.plan.binds_at_once and not extender:
+            attempt.place(pod, row)
+            return
+        attempt.hold(pod, row)
+        attempt.queued = None
+        binding = Binding(self._binder, queued, cycle, cycle.cell.rows[row], found.plan.profile)
+        binding.extender = extender
+        group = self._binder.admit(binding)
+        if any(each.needs_preparing for each in group):
+            attempt.to_prepare = group
+        else:
+            self._commit(attempt, group)
+
+    def _commit(self, attempt: _Attempt, group: Group) -> _Attempt:
+        attempt.committed = [binding for binding in group if not binding.ended]
+        if attempt.committed:
+            attempt.groups.append([Place(binding.pod, binding.node.name) for binding in attempt.committed])
+        return attempt
+
+    def _lose(self, attempt: _Attempt, lost: list[Place]) -> None:
+        """To the queue this is a Bind that failed."""
+        held = [binding.queued for binding in attempt.committed if self._binder.give_up(binding)]
+        for queued in [attempt.queued] if attempt.queued else held:
+            self._queue.retry_after_error(queued, may_recur=False)
+        for pod, node in lost:
+            self._handle.index.announce(replace(pod, node=node), None)

@@ -1,17 +1,28 @@
-"""The plugins, a file each, in upstream's order and with upstream's weights."""
+"""The default plugins, a file each, in upstream's order and with upstream's weights."""
 
-from schedulers.engines.kube.framework import FilterPlugin, ScorePlugin
-from schedulers.engines.kube.plugins.inter_pod_affinity import InterPodAffinity
-from schedulers.engines.kube.plugins.node_affinity import NodeAffinity
-from schedulers.engines.kube.plugins.node_ports import NodePorts
-from schedulers.engines.kube.plugins.node_resources_fit import NodeResourcesFit
-from schedulers.engines.kube.plugins.node_unschedulable import NodeUnschedulable
-from schedulers.engines.kube.plugins.taint_toleration import TaintToleration
+_FILES = {
+    "SchedulingGates": "scheduling_gates",
+    "PrioritySort": "priority_sort",
+    "NodeUnschedulable": "node_unschedulable",
+    "NodeName": "node_name",
+    "TaintToleration": "taint_toleration",
+    "NodeAffinity": "node_affinity",
+    "NodePorts": "node_ports",
+    "NodeResourcesFit": "node_resources_fit",
+    "VolumeRestrictions": "volume_restrictions",
+    "NodeVolumeLimits": "node_volume_limits",
+    "VolumeBinding": "volume_binding",
+    "VolumeZone": "volume_zone",
+    "PodTopologySpread": "pod_topology_spread",
+    "InterPodAffinity": "inter_pod_affinity",
+    "DynamicResources": "dynamic_resources",
+    "DefaultPreemption": "default_preemption",
+    "NodeResourcesBalancedAllocation": "balanced_allocation",
+    "ImageLocality": "image_locality",
+    "DefaultBinder": "default_binder",
+}
+_WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
 
-
-def default_filters() -> list[FilterPlugin]:
-    return [NodeUnschedulable(), TaintToleration(), NodeAffinity(), NodePorts(), NodeResourcesFit(), InterPodAffinity()]
-
-
-def default_scores() -> list[tuple[ScorePlugin, int]]:
-    return [(TaintToleration(), 3), (NodeResourcesFit(), 1)]
+ENTRY_POINTS = "schedlab.kube_plugins"
+BUILT_IN = {name: f"{__name__}.{file}:{name}" for name, file in _FILES.items()}
+DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in _FILES}  # those that are on, with their weights

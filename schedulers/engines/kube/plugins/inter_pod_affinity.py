@@ -1,21 +1,169 @@
-"""Required pod anti-affinity, both the pod's own and that of the pods already placed."""
+"""Pod affinity and anti-affinity: the pod's own, and that of the pods already placed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from apiserver.model.affinity import PodTerms, pod_terms
+from apiserver.model.fields import Field
 from apiserver.model.pod import Pod
-from schedulers.cell import Mask
-from schedulers.view import View
+from apiserver.model.shape import PodTerm
+from schedulers.engines.kube.api import (
+    MAX_NODE_SCORE,
+    SKIP,
+    Column,
+    Cycle,
+    Filter,
+    Handle,
+    Hints,
+    Mask,
+    NodeInfo,
+    Nodes,
+    Score,
+    Status,
+    events,
+    unresolvable,
+    unschedulable,
+)
+from schedulers.engines.kube.state.tallies import Counts, Query, Role
+
+NO_AFFINITY = unresolvable("node(s) didn't match pod affinity rules")
+OWN_ANTI_AFFINITY = unschedulable("node(s) didn't match pod anti-affinity rules")
+OTHERS_ANTI_AFFINITY = unschedulable("node(s) didn't satisfy existing pods anti-affinity rules")
+
+_NO_TERMS = PodTerms()
 
 
-class InterPodAffinity:
-    def filter(self, pod: Pod, view: View) -> Iterator[tuple[str, Mask]]:
-        census = view.cell.census
-        for reason, terms in (
-            ("node(s) didn't match pod anti-affinity rules", census.avoided_by(pod)),
-            ("node(s) didn't satisfy existing pods anti-affinity rules", census.repelling(pod)),
-        ):
-            if occupied := list(terms):
-                rows = view.cell.rows
-                yield reason, np.array([any(info.labels.get(key) in by for key, by in occupied) for info in rows], bool)
+class _ByDomain:
+    """Pods counted by the value of one node label. Nodes without the label count nothing."""
+
+    def __init__(self, handle: Handle, key: str, by_row: Counts | None = None) -> None:
+        self.of_row, size = handle.index.domains(key)
+        self.counts = np.zeros(size) if by_row is None else np.bincount(self.of_row, by_row, size)
+        self.counts[0] = 0
+
+    def add(self, row: int, change: int) -> None:
+        if domain := self.of_row[row]:
+            self.counts[domain] += change
+
+    def at(self, nodes: Nodes) -> Counts:
+        found: Counts = self.counts.take(nodes.take(self.of_row))
+        return found
+
+
+class _Notes(NamedTuple):
+    terms: PodTerms
+    wanted: list[_ByDomain]  # for each affinity term, the pods that match them all
+    avoided: list[_ByDomain]  # for each anti-affinity term
+    repelling: dict[str, _ByDomain]  # by topology key, the pods whose anti-affinity selects this one
+
+
+class InterPodAffinity(Filter, Score):
+    arguments = ("hardPodAffinityWeight", "ignorePreferredTermsOfExistingPods")
+
+    def __init__(self, args: Field, handle: Handle) -> None:
+        super().__init__(args, handle)
+        self._hard_weight = args["hardPodAffinityWeight"].integer(1, most=100)
+        self._ignores_existing = args["ignorePreferredTermsOfExistingPods"].flag()
+        self._tallies, self._selects = handle.index.tallies, handle.cell.census.selects
+
+    def pre_filter(self, cycle: Cycle) -> Status | None:
+        carried = self._tallies.selecting(cycle.pod)
+        if not carried and "affinity" not in cycle.shape.spec:
+            return SKIP
+        terms = _terms_of(cycle.pod)
+        repelling = self._by_key((each.term, rows) for each, rows in carried if each.role is Role.ANTI_AFFINITY)
+        if not (terms.affinity or terms.anti_affinity or any(each.counts.any() for each in repelling.values())):
+            return SKIP
+        wanted = [self._counted(term, terms.affinity) for term in terms.affinity]
+        avoided = [self._counted(term, (term,)) for term in terms.anti_affinity]
+        cycle.state[self] = _Notes(terms, wanted, avoided, repelling)
+        return None
+
+    def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
+        notes: _Notes = cycle.state[self]
+        left = np.ones(len(nodes), bool)
+        if notes.wanted:
+            # The first of a series that wants its own kind must be let in somewhere.
+            is_first = not any(each.counts.any() for each in notes.wanted) and self._wants(notes.terms, cycle.pod)
+            for each in notes.wanted:
+                left &= (nodes.take(each.of_row) if is_first else each.at(nodes)) > 0
+            yield NO_AFFINITY, ~left
+        for status, rivals in ((OWN_ANTI_AFFINITY, notes.avoided), (OTHERS_ANTI_AFFINITY, notes.repelling.values())):
+            for each in rivals:
+                refused = left & (each.at(nodes) > 0)
+                left = left ^ refused
+                yield status, refused
+
+    def count_pod(self, cycle: Cycle, other: Pod, node: NodeInfo, change: int) -> None:
+        notes: _Notes = cycle.state[self]
+        for each in notes.wanted if self._wants(notes.terms, other) else ():
+            each.add(node.row, change)
+        for term, each in zip(notes.terms.anti_affinity, notes.avoided, strict=True):
+            if self._selects(term, other):
+                each.add(node.row, change)
+        for term in _terms_of(other).anti_affinity:
+            if self._selects(term, cycle.pod):
+                if term.topology_key not in notes.repelling:
+                    notes.repelling[term.topology_key] = _ByDomain(self.handle, term.topology_key)
+                notes.repelling[term.topology_key].add(node.row, change)
+
+    def pre_score(self, cycle: Cycle, nodes: Nodes) -> Status | None:
+        carried = self._tallies.selecting(cycle.pod)
+        if not carried and "affinity" not in cycle.shape.spec:
+            return SKIP
+        preferred = _terms_of(cycle.pod).preferred
+        if self._ignores_existing and not preferred:
+            return SKIP
+        pulls = [(term, weight * self._tallies.selected_by(Query((term,)))) for term, weight in preferred]
+        for (role, term, weight), rows in carried:
+            if role is not Role.ANTI_AFFINITY:
+                pulls.append((term, (self._hard_weight if role is Role.AFFINITY else weight) * rows))
+        cycle.state[self, "pulls"] = self._by_key(pulls)
+        return None if pulls else SKIP
+
+    def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
+        total = np.zeros(len(nodes))
+        for each in cycle.state[self, "pulls"].values():
+            total += each.at(nodes)
+        return total.astype(np.int64)
+
+    def normalize(self, cycle: Cycle, scores: Column) -> Column:
+        above = scores - scores.min()
+        scaled: Column = (MAX_NODE_SCORE * (above / max(1, int(above.max())))).astype(np.int64)
+        return scaled
+
+    def hints(self) -> Hints:
+        pods = dict.fromkeys((events.POD_ADDED, events.POD_CHANGED, events.POD_DELETED), self._pod_helps)
+        return {**pods, events.NODE_ADDED: events.always, events.NODE_CHANGED: events.relabelled}
+
+    def _counted(self, term: PodTerm, matching: tuple[PodTerm, ...]) -> _ByDomain:
+        return _ByDomain(self.handle, term.topology_key, self._tallies.selected_by(Query(matching)))
+
+    def _by_key(self, counted: Iterable[tuple[PodTerm, Counts]]) -> dict[str, _ByDomain]:
+        sums: dict[str, Counts] = {}
+        for term, rows in counted:
+            key = term.topology_key
+            sums[key] = sums[key] + rows if key in sums else rows
+        return {key: _ByDomain(self.handle, key, rows) for key, rows in sums.items()}
+
+    def _wants(self, terms: PodTerms, other: Pod | None) -> bool:
+        return other is not None and bool(terms.affinity) and all(self._selects(t, other) for t in terms.affinity)
+
+    def _clashes(self, pod: Pod, other: Pod | None) -> bool:
+        return other is not None and (
+            any(self._selects(term, other) for term in _terms_of(pod).anti_affinity)
+            or any(self._selects(term, pod) for term in _terms_of(other).anti_affinity)
+        )
+
+    def _pod_helps(self, pod: Pod, old: Pod | None, new: Pod | None) -> bool:
+        terms = _terms_of(pod)
+        if old and new and old.node != new.node:
+            return self._wants(terms, new) or self._clashes(pod, old)
+        has_come = self._wants(terms, new) and not self._wants(terms, old)
+        return has_come or (self._clashes(pod, old) and not self._clashes(pod, new))
+
+
+def _terms_of(pod: Pod) -> PodTerms:
+    return pod_terms(pod.shape, pod.namespace) if "affinity" in pod.shape.spec else _NO_TERMS

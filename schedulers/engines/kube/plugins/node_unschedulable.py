@@ -1,14 +1,15 @@
 """Keeps pods off cordoned nodes."""
 
-from collections.abc import Iterator
-
-from apiserver.model.node import UNSCHEDULABLE_TAINT, tolerated
-from apiserver.model.pod import Pod
-from schedulers.cell import Mask
-from schedulers.view import View
+from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
+from schedulers.engines.kube.api import Shape, unresolvable
+from schedulers.engines.kube.plugins.node_rule import NodeRule
 
 
-class NodeUnschedulable:
-    def filter(self, pod: Pod, view: View) -> Iterator[tuple[str, Mask]]:
-        if not tolerated(UNSCHEDULABLE_TAINT, pod.shape.tolerations):
-            yield "node(s) were unschedulable", view.cell.per_node("cordoned", lambda node: node.unschedulable)
+class NodeUnschedulable(NodeRule):
+    refusal = unresolvable("node(s) were unschedulable")
+
+    def cache_key(self, shape: Shape) -> bool:
+        return tolerated(UNSCHEDULABLE_TAINT, shape.tolerations)
+
+    def refuses(self, shape: Shape, node: Node) -> bool:
+        return node.unschedulable and not self.cache_key(shape)

@@ -1,26 +1,28 @@
-"""Keeps pods off taints that they do not tolerate."""
+"""Keeps pods off taints that they do not tolerate, and steers them from PreferNoSchedule ones."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable
 
 import numpy as np
 
-from apiserver.model.pod import Pod
-from schedulers.cell import Column, Mask, Rows
-from schedulers.engines.kube.framework import MAX_NODE_SCORE
-from schedulers.view import View
+from apiserver.model.node import Node
+from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Cycle, Nodes, Score, Shape, scaled_to_max, unresolvable
+from schedulers.engines.kube.plugins.node_rule import NodeRule
 
 
-class TaintToleration:
-    def filter(self, pod: Pod, view: View) -> Iterator[tuple[str, Mask]]:
-        tolerations = pod.shape.tolerations
-        tainted = view.cell.per_node(
-            ("tainted", tolerations), lambda node: bool(node.untolerated(tolerations, "NoSchedule", "NoExecute"))
-        )
-        yield "node(s) had untolerated taint(s)", tainted
+class TaintToleration(NodeRule, Score):
+    refusal = unresolvable("node(s) had untolerated taint(s)")
 
-    def score(self, pod: Pod, view: View, rows: Rows) -> Column:
-        tolerations = pod.shape.tolerations
-        counts: Column = view.cell.per_node(
+    def cache_key(self, shape: Shape) -> Hashable:
+        return shape.tolerations
+
+    def refuses(self, shape: Shape, node: Node) -> bool:
+        return bool(node.taints and node.untolerated(shape.tolerations, "NoSchedule", "NoExecute"))
+
+    def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
+        tolerations = cycle.shape.tolerations
+        return nodes.per_node(
             ("disliked", tolerations), lambda node: len(node.untolerated(tolerations, "PreferNoSchedule")), np.int64
-        )[rows]
-        return MAX_NODE_SCORE - MAX_NODE_SCORE * counts // max(1, int(counts.max()))
+        )
+
+    def normalize(self, cycle: Cycle, scores: Column) -> Column:
+        return MAX_NODE_SCORE - scaled_to_max(scores)

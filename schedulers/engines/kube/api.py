@@ -1,0 +1,32 @@
+"""All that a plugin needs to import. docs/plugins.md describes it."""
+
+from apiserver.model.shape import Shape
+from schedulers.cell import Column, Mask, NodeInfo, Rows
+from schedulers.engines.kube.framework import events
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Diagnosis
+from schedulers.engines.kube.framework.events import Hints
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.nodes import Nodes
+from schedulers.engines.kube.framework.plugin import (
+    MAX_NODE_SCORE,
+    Bind,
+    Filter,
+    Nomination,
+    Permit,
+    Plugin,
+    PostBind,
+    PostFilter,
+    PreBind,
+    PreEnqueue,
+    PreFilter,
+    PreScore,
+    QueueSort,
+    Reads,
+    Reserve,
+    Score,
+    scaled_to_max,
+)
+from schedulers.engines.kube.framework.status import SKIP, AttemptError, Code, Status, Wait, unresolvable, unschedulable
+
+__all__ = ['Shape', 'Column', 'Mask', 'NodeInfo', 'Rows', 'events', 'Cycle', 'Diagnosis', 'Hints', 'Handle', 'Nodes', 'MAX_NODE_SCORE', 'Bind', 'Filter', 'Nomination', 'Permit', 'Plugin', 'PostBind', 'PostFilter', 'PreBind', 'PreEnqueue', 'PreFilter', 'PreScore', 'QueueSort', 'Reads', 'Reserve', 'Score', 'scaled_to_max', 'SKIP', 'AttemptError', 'Code', 'Status', 'Wait', 'unresolvable', 'unschedulable']

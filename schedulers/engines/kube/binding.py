@@ -1,0 +1,192 @@
+"""A pod's way from being assumed to being bound: Reserve, Permit, PreBind and Bind."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+from apiserver.client.clock import Clock, Timer
+from apiserver.model.duration import format_duration
+from apiserver.model.pod import Pod
+from schedulers.cell import NodeInfo
+from schedulers.engines.kube.extenders.extender import Extender
+from schedulers.engines.kube.framework.calls import ask, call, call_async
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.handle import WaitingPod
+from schedulers.engines.kube.framework.plugin import Permit, Plugin
+from schedulers.engines.kube.framework.profile import Profile
+from schedulers.engines.kube.framework.status import SKIP, AttemptError, Status, Wait, checked, unschedulable
+from schedulers.engines.kube.queue.queued_pod import QueuedPod
+
+MAX_PERMIT_WAIT_SECONDS = 900.0
+
+
+class Rejection(NamedTuple):
+    plugin: Plugin | None
+    status: Status
+
+
+Failure = Rejection | AttemptError
+
+
+class Outcomes(Protocol):
+    def bound(self, binding: "Binding", node: str) -> None: ...
+
+    def failed(self, binding: "Binding", failure: Failure) -> None: ...
+
+
+class Binding:
+    """One assumed pod. While it waits at Permit, plugins see it in `handle.waiting`."""
+
+    def __init__(self, binder: "Binder", queued: QueuedPod, cycle: Cycle, node: NodeInfo, profile: Profile) -> None:
+        self._binder = binder
+        self.queued, self.cycle, self.node, self.profile = queued, cycle, node, profile
+        self.extender: Extender | None = None  # that binds it
+        self.waits: dict[str, Timer] = {}  # by plugin
+        self.ended = False
+
+    @property
+    def pod(self) -> Pod:
+        return self.cycle.pod
+
+    @property
+    def needs_preparing(self) -> bool:
+        return bool(self.profile.pre_binds or self.profile.binds or self.extender)
+
+    def allow(self, plugin: str) -> None:
+        if timer := self.waits.pop(plugin, None):
+            timer.cancel()
+            if not self.waits:
+                self._binder.release(self)
+
+    def reject(self, plugin: str, message: str) -> None:
+        if self.waits:
+            self._binder.fail(self, Rejection(self.profile.plugins.get(plugin), unschedulable(message)))
+
+
+Group = list[Binding]  # bound together or not at all
+
+
+class Binder:
+    def __init__(self, clock: Clock, outcomes: Outcomes, waiting: dict[str, WaitingPod], wake: Callable[[], None]):
+        self._clock, self._outcomes, self._waiting, self._wake = clock, outcomes, waiting, wake
+        self.held: dict[str, Binding] = {}  # by UID
+        self.ready: list[Group] = []  # for the next turn's commit
+        self.ready_since = 0.0
+        self._released: Group = []
+
+    def admit(self, binding: Binding) -> Group:
+        """Reserve and Permit. Returns the pod, unless it waits or fails, with those that its Permit released."""
+        self.held[binding.pod.uid] = binding
+        try:
+            failure: Failure | None = self._reserve(binding) or self._permit(binding)
+        except AttemptError as error:
+            failure = error
+        group, self._released = self._released, []
+        if failure:
+            self.fail(binding, failure)
+        elif binding.waits:
+            self._waiting[binding.pod.uid] = binding
+        else:
+            group.append(binding)
+        return [each for each in group if not each.ended]
+
+    def release(self, binding: Binding) -> None:
+        self._waiting.pop(binding.pod.uid, None)
+        self._released.append(binding)
+        if len(self._released) == 1:
+            self._clock.call_later(0.0, self._prepare_released)
+
+    def prepare(self, group: Group) -> None:
+        """PreBind, and binders other than the commit, while later cycles go on."""
+        self._clock.spawn(self._prepare(group))
+
+    def succeed(self, binding: Binding, node: str) -> None:
+        if self._end(binding):
+            self._outcomes.bound(binding, node)
+
+    def fail(self, binding: Binding, failure: Failure) -> None:
+        if self.give_up(binding):
+            self._outcomes.failed(binding, failure)
+
+    def give_up(self, binding: Binding) -> bool:
+        """Unreserve. False if the binding had ended already."""
+        if not self._end(binding):
+            return False
+        for plugin in reversed(binding.profile.reserves):
+            with suppress(AttemptError):  # the attempt has failed already, and the others must still be undone
+                call(plugin, "Unreserve", plugin.unreserve, binding.cycle, binding.node)
+        return True
+
+    def _end(self, binding: Binding) -> bool:
+        if binding.ended:
+            return False
+        binding.ended = True
+        self.held.pop(binding.pod.uid, None)
+        self._waiting.pop(binding.pod.uid, None)
+        while binding.waits:
+            binding.waits.popitem()[1].cancel()
+        return True
+
+    def _reserve(self, binding: Binding) -> Rejection | None:
+        for plugin in binding.profile.reserves:
+            if status := ask(plugin, "Reserve", plugin.reserve, binding.cycle, binding.node):
+                return Rejection(plugin, status)
+        return None
+
+    def _permit(self, binding: Binding) -> Rejection | None:
+        for plugin in binding.profile.permits:
+            answer = call(plugin, "Permit", _permission, plugin, binding)
+            if isinstance(answer, Status):
+                return Rejection(plugin, answer)
+            if answer is not None:
+                message = f"rejected due to timeout after waiting {format_duration(answer)} at plugin {plugin.name}"
+                binding.waits[plugin.name] = self._clock.call_later(answer, binding.reject, plugin.name, message)
+        return None
+
+    def _prepare_released(self) -> None:
+        group, self._released = self._released, []
+        if group:
+            self.prepare(group)
+
+    async def _prepare(self, group: Group) -> None:
+        left: Group = []
+        try:
+            for binding in group:
+                await self._pre_bind(binding)
+            left = [binding for binding in group if not binding.ended and not await self._bind_otherwise(binding)]
+        except AttemptError as error:
+            for binding in group:
+                self.fail(binding, error)
+        if left:
+            self.ready_since = self.ready_since if self.ready else self._clock.now()
+            self.ready.append(left)
+            self._wake()
+
+    async def _pre_bind(self, binding: Binding) -> None:
+        for plugin in binding.profile.pre_binds:
+            if not binding.ended:
+                answer = await call_async(plugin, "PreBind", plugin.pre_bind, binding.cycle, binding.node)
+                _raise_refusal(plugin, "PreBind", answer)
+
+    async def _bind_otherwise(self, binding: Binding) -> bool:
+        if binding.extender:
+            await binding.extender.bind(binding.pod, binding.node.name)
+            self.succeed(binding, binding.node.name)
+            return True
+        for plugin in binding.profile.binds:
+            answer = await call_async(plugin, "Bind", plugin.bind, binding.cycle, binding.node)
+            _raise_refusal(plugin, "Bind", answer)
+            if answer is None:
+                self.succeed(binding, binding.node.name)
+                return True
+        return False
+
+
+def _permission(plugin: Permit, binding: Binding) -> Status | float | None:
+    answer = plugin.permit(binding.cycle, binding.node)
+    return max(0.0, min(MAX_PERMIT_WAIT_SECONDS, answer.seconds)) if isinstance(answer, Wait) else checked(answer)
+
+
+def _raise_refusal(plugin: Plugin, point: str, answer: object) -> None:
+    if (status := call(plugin, point, checked, answer)) and status != SKIP:
+        raise AttemptError(f'running {point} plugin "{plugin.name}": {status.message}')

@@ -1,0 +1,94 @@
+"""What the engine would do with one pod, and why: every node's verdict or scores, and any preemption."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from msgspec.structs import replace
+
+from apiserver.model.kinds import kind_of
+from apiserver.model.node import parse_node
+from apiserver.model.objects import Obj, key_of
+from apiserver.model.pod import Pod, parse_pod
+from schedulers.cell import Cell
+from schedulers.engines.kube import steps
+from schedulers.engines.kube.config.configuration import Configuration
+from schedulers.engines.kube.extenders.extender import Extender
+from schedulers.engines.kube.framework.calls import ask
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.framework import Framework
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.plugin import Nomination
+from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.remedies import Remedy, remedies_for
+from schedulers.view import View
+
+
+@dataclass
+class Explanation:
+    pod: Pod
+    feasible: list[str] = field(default_factory=list)  # sorted
+    scores: dict[str, dict[str, int]] = field(default_factory=dict)  # weighted; none if only one node is feasible
+    refused: dict[str, tuple[str, str]] = field(default_factory=dict)  # by node: the first filter to fail, and why
+    message: str = ""  # if no node is feasible
+    nomination: Nomination = field(default_factory=lambda: Nomination(None))
+    remedies: list[Remedy] = field(default_factory=list)  # the smallest first
+    gate: str = ""  # why it is not even in the queue
+
+    def outcome(self) -> Obj:
+        if self.feasible:
+            scores = {node: {name: each for name, each in by.items() if each} for node, by in self.scores.items()}
+            return {"feasible": self.feasible, "scores": scores}
+        victims = sorted(victim.key for victim in self.nomination.victims)
+        preemption = {"node": self.nomination.node, "victims": victims} if self.nomination.node else None
+        return {"feasible": [], "message": self.message, "preemption": preemption}
+
+
+async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, profile: ProfileSettings) -> Explanation:
+    """The objects are as the API server stores them. A subject that has a node is first taken off it."""
+    pod = replace(parse_pod(subject), node="")
+    handle = _handle_over(objects, pod)
+    handle.extenders = [Extender(settings, _at_once) for settings in config.extenders]
+    framework, cycle = Framework(profile, handle), Cycle(pod, View(handle.cell, 0.0))
+    gates = (ask(plugin, "PreEnqueue", plugin.pre_enqueue, pod) for plugin in framework.profile.pre_enqueues)
+    told = Explanation(pod, gate=next((status.message for status in gates if status), ""))
+    found = await steps.filter_by_extenders(framework, cycle, framework.examine(cycle))
+    assert found.diagnosis
+    rows = handle.cell.rows
+    names = [rows[row].name for row in found.rows.tolist()]
+    told.feasible = sorted(names)
+    told.refused = {rows[row].name: (by, status.message) for row, (by, status) in found.diagnosis.by_row().items()}
+    if len(names) > 1:
+        scores = framework.scores(cycle, found) | await steps.scores_by_extenders(framework, cycle, found.rows)
+        told.scores = {name: {by: int(column[i]) for by, column in scores.items()} for i, name in enumerate(names)}
+    elif not names:
+        told.message = found.diagnosis.message
+        told.nomination = await steps.post_filter(framework, cycle, found, found.diagnosis)
+        told.remedies = remedies_for(cycle, found.diagnosis, handle)
+    return told
+
+
+def _handle_over(objects: Iterable[Obj], subject: Pod) -> Handle:
+    handle = Handle(Cell(), Random(0))
+    cell = handle.cell
+    for obj in sorted(objects, key=lambda obj: obj["kind"] == "Pod"):
+        metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"])
+        if kind:
+            handle.catalog.put(kind.resource, key_of(obj), obj)
+        match obj["apiVersion"], obj["kind"]:
+            case "v1", "Namespace":
+                cell.census.label_namespace(metadata["name"], metadata.get("labels") or {})
+            case "v1", "Node":
+                cell.set_node(metadata["name"], parse_node(obj))
+            case "v1", "Pod":
+                pod = parse_pod(obj)
+                if pod.key != subject.key:
+                    cell.observe(pod.uid, pod)
+                if not (pod.node or pod.finished):
+                    handle.index.nominations.nominate(pod, (obj.get("status") or {}).get("nominatedNodeName") or "")
+    return handle
+
+
+async def _at_once(work: Callable[[], Any]) -> Any:
+    return work()

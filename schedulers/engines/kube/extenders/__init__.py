@@ -1,0 +1,1 @@
+"""HTTP extenders, in upstream's wire format."""

@@ -1,0 +1,136 @@
+"""One extender: its four calls, and what their answers mean."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from apiserver.client.outbound import CallError, post_json
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.pod import Pod
+from schedulers.cell import Column, NodeInfo, Rows
+from schedulers.engines.kube.extenders.settings import ExtenderSettings
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Refusal
+from schedulers.engines.kube.framework.status import AttemptError, unresolvable, unschedulable
+from schedulers.engines.kube.plugins.victims import Candidate
+
+Offload = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs blocking I/O
+
+EXTENDER = "Extender"  # stands for a plugin's name
+
+_SCORE_SCALE = 10  # an extender scores from 0 to 10
+_MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
+
+
+class Extender:
+    def __init__(self, settings: ExtenderSettings, offload: Offload) -> None:
+        self.settings, self._offload = settings, offload
+        self.has_a_say = "filter" in settings.verbs or "prioritize" in settings.verbs
+
+    def takes(self, verb: str, pod: Pod) -> bool:
+        managed, spec = self.settings.managed_resources, pod.shape.spec
+        return verb in self.settings.verbs and (
+            not managed
+            or any(
+                name in managed
+                for container in (*(spec.get("containers") or ()), *(spec.get("initContainers") or ()))
+                for which in ("requests", "limits")
+                for name in (container.get("resources") or EMPTY).get(which) or ()
+            )
+        )
+
+    async def filter(self, cycle: Cycle, rows: Rows) -> tuple[Rows, list[Refusal]]:
+        if len(rows) and self.takes("filter", cycle.pod):
+            with self._failing("filter", quietly=self.settings.ignorable):
+                nodes = _by_name(cycle, rows)
+                return _filtered(await self._post("filter", self._about(cycle.pod, nodes)), nodes)
+        return rows, []
+
+    async def prioritize(self, cycle: Cycle, rows: Rows) -> Column:
+        """Upstream goes on without the scores of an extender that fails."""
+        if self.takes("prioritize", cycle.pod):
+            with self._failing("prioritize", quietly=True):
+                answer = await self._post("prioritize", self._about(cycle.pod, _by_name(cycle, rows)))
+                given = {_get(each, "Host"): int(_get(each, "Score") or 0) for each in answer or ()}
+                scores = np.array([given.get(cycle.cell.rows[row].name, 0) for row in rows.tolist()], np.int64)
+                return scores * self.settings.weight * _SCORE_SCALE
+        return np.zeros(len(rows), np.int64)
+
+    async def preempt(self, cycle: Cycle, candidates: list[Candidate]) -> list[Candidate]:
+        if candidates and self.takes("preempt", cycle.pod):
+            with self._failing("preempt", quietly=self.settings.ignorable):
+                answer = await self._post("preempt", self._about_victims(cycle.pod, candidates))
+                kept = (_get(answer, "NodeNameToMetaVictims") or {}).items()
+                revised = (_revised(cycle.cell.by_name[name], victims) for name, victims in kept)
+                return [candidate for candidate in revised if candidate.victims]
+        return candidates
+
+    async def bind(self, pod: Pod, node: str) -> None:
+        binding = {"PodName": pod.name, "PodNamespace": pod.namespace, "PodUID": pod.uid, "Node": node}
+        with self._failing("bind", quietly=False):
+            if error := _get(await self._post("bind", binding) or {}, "Error"):
+                raise CallError(str(error))
+
+    async def _post(self, verb: str, body: Obj) -> Any:
+        settings = self.settings
+        url = f"{settings.url}/{settings.verbs[verb]}"
+        return await self._offload(lambda: post_json(url, body, settings.timeout, settings.authorities))
+
+    @contextmanager
+    def _failing(self, verb: str, quietly: bool) -> Iterator[None]:
+        try:
+            yield
+        except (CallError, *_MALFORMED) as error:
+            cause = error if isinstance(error, CallError) else f"its answer cannot be read: {error!r}"
+            if not quietly:
+                raise AttemptError(f"failed {verb} with extender at URL {self.settings.url}: {cause}") from error
+
+    def _about(self, pod: Pod, nodes: dict[str, NodeInfo]) -> Obj:
+        if self.settings.knows_nodes:
+            return {"Pod": pod.raw, "Nodes": None, "NodeNames": list(nodes)}
+        items = [info.node.raw for info in nodes.values() if info.node]
+        return {"Pod": pod.raw, "Nodes": {"metadata": {}, "items": items}, "NodeNames": None}
+
+    def _about_victims(self, pod: Pod, candidates: list[Candidate]) -> Obj:
+        brief = self.settings.knows_nodes
+        victims = {
+            each.node.name: {
+                "Pods": [{"UID": victim.uid} if brief else victim.raw for victim in each.victims],
+                "NumPDBViolations": each.violations,
+            }
+            for each in candidates
+        }
+        full, meta = (None, victims) if brief else (victims, None)
+        return {"Pod": pod.raw, "NodeNameToVictims": full, "NodeNameToMetaVictims": meta}
+
+
+def _by_name(cycle: Cycle, rows: Rows) -> dict[str, NodeInfo]:
+    return {cycle.cell.rows[row].name: cycle.cell.rows[row] for row in rows.tolist()}
+
+
+def _get(answer: Obj, key: str) -> Any:
+    """Go matches JSON keys whatever their case."""
+    return next((value for name, value in answer.items() if name.lower() == key.lower()), None)
+
+
+def _filtered(answer: Obj, asked: dict[str, NodeInfo]) -> tuple[Rows, list[Refusal]]:
+    if error := _get(answer, "Error"):
+        raise CallError(str(error))
+    names = _get(answer, "NodeNames")
+    if names is None:
+        names = [node["metadata"]["name"] for node in _get(_get(answer, "Nodes") or {}, "items") or ()]
+    if strangers := [name for name in names if name not in asked]:
+        raise CallError(f"it returned the node {strangers[0]!r}, which it was not asked about")
+    statuses = dict.fromkeys(asked, unschedulable())
+    for key, status in (("FailedNodes", unschedulable), ("FailedAndUnresolvableNodes", unresolvable)):
+        statuses |= {name: status(str(reason)) for name, reason in (_get(answer, key) or {}).items() if name in asked}
+    kept = dict.fromkeys(names)
+    refusals = [Refusal(EXTENDER, statuses[name], np.array([asked[name].row])) for name in asked if name not in kept]
+    return np.array([asked[name].row for name in kept], np.intp), refusals
+
+
+def _revised(node: NodeInfo, victims: Obj) -> Candidate:
+    pods = [node.pods[_get(each, "UID")] for each in _get(victims, "Pods") or ()]
+    return Candidate(node, pods, int(_get(victims, "NumPDBViolations") or 0))

@@ -1,0 +1,70 @@
+"""The `extenders` of a KubeSchedulerConfiguration."""
+
+from base64 import b64decode
+from dataclasses import dataclass
+
+from apiserver.client.outbound import allowed_hosts, why_not_allowed
+from apiserver.model.fields import Field
+from apiserver.model.quantity import is_extended
+from apiserver.model.text_files import read_text
+from schedulers.engine import ConfigSource
+
+DEFAULT_TIMEOUT_SECONDS = 5.0
+
+_VERBS = ("filter", "prioritize", "preempt", "bind")
+_KEYS = ("urlPrefix", "weight", "enableHTTPS", "tlsConfig", "httpTimeout", "nodeCacheCapable", "managedResources")
+_TLS_WITHOUT_EFFECT = ("insecure", "serverName", "certFile", "keyFile", "certData", "keyData")
+
+
+@dataclass(frozen=True)
+class ExtenderSettings:
+    url: str
+    verbs: dict[str, str]  # the last part of the path, for each call that it takes
+    weight: int
+    timeout: float
+    authorities: str  # PEM
+    knows_nodes: bool  # so it is sent only their names
+    managed_resources: tuple[str, ...]
+    ignored_resources: tuple[str, ...]  # by NodeResourcesFit
+    ignorable: bool
+
+
+def read_extenders(section: Field, source: ConfigSource) -> tuple[ExtenderSettings, ...]:
+    entries = section.entries()
+    extenders = [_read(entry.only(*_KEYS, "ignorable", *(f"{v}Verb" for v in _VERBS)), source) for entry in entries]
+    if binders := [entry for entry, each in zip(entries, extenders, strict=True) if "bind" in each.verbs][1:]:
+        binders[0]["bindVerb"].fail("only one extender may bind")
+    return tuple(sorted(extenders, key=lambda extender: extender.ignorable))
+
+
+def _read(entry: Field, source: ConfigSource) -> ExtenderSettings:
+    url = entry["urlPrefix"].text().rstrip("/")
+    if cause := why_not_allowed(url, allowed_hosts()):
+        entry["urlPrefix"].fail(cause)
+    entry["enableHTTPS"].flag()  # the URL's scheme decides, as upstream
+    verbs = {verb: path for verb in _VERBS if (path := entry[f"{verb}Verb"].text(""))}
+    managed = {}
+    for resource in entry["managedResources"].entries():
+        if not is_extended(name := resource.only("name", "ignoredByScheduler")["name"].text()):
+            resource["name"].fail(f"{name!r} is not an extended resource, such as example.com/fpga")
+        managed[name] = resource["ignoredByScheduler"].flag()
+    return ExtenderSettings(
+        url=url,
+        verbs=verbs,
+        weight=entry["weight"].integer(least=1, most=2**31) if "prioritize" in verbs else 0,
+        timeout=entry["httpTimeout"].duration(0.0) or DEFAULT_TIMEOUT_SECONDS,
+        authorities=_authorities(entry["tlsConfig"].only("caFile", "caData", *_TLS_WITHOUT_EFFECT), source),
+        knows_nodes=entry["nodeCacheCapable"].flag(),
+        managed_resources=tuple(managed),
+        ignored_resources=tuple(name for name, ignored in managed.items() if ignored),
+        ignorable=entry["ignorable"].flag(),
+    )
+
+
+def _authorities(tls: Field, source: ConfigSource) -> str:
+    for key in _TLS_WITHOUT_EFFECT:
+        if tls[key].value:
+            source.warn(tls[key], "has no effect: the server is always verified, and no client certificate is sent")
+    if tls["caData"].given:
+        return tls["caData"].read(lambda text: b64decode(str(text)).decode())
+    return read_text(source.folder / tls["caFile"].text(), tls["caFile"]) if tls["caFile"].given else ""

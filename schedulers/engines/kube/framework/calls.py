@@ -1,0 +1,80 @@
+"""Calls into plugins. Whatever goes wrong in one becomes an AttemptError that names it."""
+
+from collections.abc import Callable
+from inspect import isawaitable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from schedulers.cell import Column, Mask
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.nodes import Nodes
+from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Score
+from schedulers.engines.kube.framework.status import AttemptError, Status, checked, plugin_error
+from schedulers.extensions import FAILURES
+
+T = TypeVar("T")
+
+
+def call(plugin: Plugin, point: str, method: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return method(*arguments)
+    except FAILURES as error:
+        raise plugin_error(plugin.name, point, error) from error
+
+
+def ask(plugin: Plugin, point: str, method: Callable[..., object], *arguments: Any) -> Status | None:
+    try:
+        return checked(method(*arguments))
+    except FAILURES as error:
+        raise plugin_error(plugin.name, point, error) from error
+
+
+async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *arguments: Any) -> Any:
+    """The plugin may have left out `async`."""
+    try:
+        answer = method(*arguments)
+        return await answer if isawaitable(answer) else answer
+    except FAILURES as error:
+        raise plugin_error(plugin.name, point, error) from error
+
+
+def refusals_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> tuple[list[tuple[Status, Mask]], Mask | None]:
+    """The reasons that rule out some node, and all the nodes that are ruled out."""
+    found, refused = [], None
+    try:
+        for status, mask in plugin.filter_nodes(cycle, nodes):
+            if type(status) is not Status or mask.dtype.kind != "b" or mask.shape != nodes.rows.shape:
+                raise AttemptError("filter_nodes must give pairs of a Status and an array with a bool for each node")
+            if np.count_nonzero(mask):
+                found.append((status, mask))
+                refused = mask if refused is None else refused | mask
+    except FAILURES as error:
+        raise plugin_error(plugin.name, "Filter", error) from error
+    return found, refused
+
+
+def passing(filters: list[Filter], cycle: Cycle, nodes: Nodes) -> Nodes:
+    for plugin in filters:
+        if len(nodes) and (refused := refusals_of(plugin, cycle, nodes)[1]) is not None:
+            nodes = nodes.only(~refused)
+    return nodes
+
+
+def scores_of(plugin: Score, cycle: Cycle, nodes: Nodes) -> Column:
+    """Normalised, and not yet weighted."""
+    try:
+        scores = np.asarray(plugin.normalize(cycle, np.asarray(plugin.score_nodes(cycle, nodes))), np.int64)
+        if scores.shape != nodes.rows.shape:
+            raise AttemptError("score_nodes must give an array with a number for each node")
+        if len(scores) and not 0 <= (worst := scores.item(scores.view(np.uint64).argmax())) <= MAX_NODE_SCORE:
+            raise out_of_range(worst)  # seen as unsigned, a negative score is the highest
+    except FAILURES as error:
+        raise plugin_error(plugin.name, "Score", error) from error
+    return scores
+
+
+def out_of_range(score: object) -> AttemptError:
+    return AttemptError(
+        f"returns an invalid score {score}, it should in the range of [0, {MAX_NODE_SCORE}] after normalizing"
+    )

@@ -1,0 +1,36 @@
+"""Changes in the cluster, as requeueing hints see them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from apiserver.model.node import Node
+from apiserver.model.pod import Pod
+
+POD_ADDED = "pod added"  # these three are about pods that have a node
+POD_CHANGED = "pod changed"
+POD_DELETED = "pod deleted"
+NODE_ADDED = "node added"
+NODE_CHANGED = "node changed"
+NODE_DELETED = "node deleted"
+UNPLACED_POD_ADDED = "unplaced pod added"
+OFFER_ANSWERED = "offer answered"
+ANY_EVENT = "*"
+
+Hint = Callable[[Pod, Any, Any], bool]  # the rejected pod, and the object before and after
+Hints = Mapping[str, Hint]  # by one of the above, or by a watched resource
+
+
+def always(pod: Pod, old: Any, new: Any) -> bool:
+    return True
+
+
+def relabelled(pod: Pod, old: Node, new: Node) -> bool:
+    return old.labels != new.labels
+
+
+def pod_event(old: Pod | None, new: Pod | None) -> str:
+    return POD_ADDED if old is None else POD_DELETED if new is None else POD_CHANGED
+
+
+def node_event(old: object, new: object) -> str:
+    return NODE_ADDED if old is None else NODE_DELETED if new is None else NODE_CHANGED

@@ -1,0 +1,107 @@
+"""Filter and score results that like pods share, done again only for rows that have changed."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from schedulers.cell import NodeInfo, Rows
+from schedulers.engines.kube.framework.calls import call, out_of_range, passing, scores_of
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Diagnosis
+from schedulers.engines.kube.framework.nodes import Nodes
+from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Reads, Score
+from schedulers.engines.kube.framework.scan import Scan
+from schedulers.engines.kube.framework.status import plugin_error
+from schedulers.engines.kube.state.index import Index
+from schedulers.extensions import FAILURES
+
+Weighted = list[tuple[Score, int]]
+
+_REFUSED = -1
+_MOST_ROWS_ONE_BY_ONE = 12  # past this, the fixed cost of NumPy's calls is the smaller
+
+
+class Memo:
+    """For one set of nodes: a change to any Node, or to the slice, calls for a new one."""
+
+    def __init__(self, cycle: Cycle, scan: Scan, index: Index, filters: list[Filter], scores: Weighted) -> None:
+        self._scan, self._index = scan, index
+        self._filters = [plugin for plugin in filters if plugin.reads is not Reads.NODE]
+        self._scores: Weighted = []
+        self.relative_scores: Weighted = []  # they depend on which other nodes are feasible, so are not in `totals`
+        self.diagnosis: Diagnosis | None = None  # if no node passes, while no pod moves
+        self._eligible = passing([plugin for plugin in filters if plugin.reads is Reads.NODE], cycle, scan.nodes)
+        self._fixed = np.full(len(cycle.cell.rows), _REFUSED)  # what the Node alone decides
+        self._fixed[self._eligible.rows] = 0
+        for plugin, weight in scores if len(self._eligible) else ():
+            self._take_on(cycle, plugin, weight)
+        self.totals = self._fixed.copy()
+        self._fixed_at, self._total_at = self._fixed.data, self.totals.data  # quicker for a single row
+        self._feasible: tuple[Rows, memoryview] | None = None  # in scan order, with their positions
+        self._refresh_rows(cycle, self._eligible)
+        self._version = index.version
+
+    def refresh(self, cycle: Cycle) -> None:
+        index = self._index
+        if self._version == index.version:
+            return
+        self.diagnosis = None
+        changed = index.rows_changed_since(self._version)
+        if changed is None or len(changed) > len(self._eligible.rows):
+            self._refresh_rows(cycle, self._eligible)
+        elif len(changed) > _MOST_ROWS_ONE_BY_ONE:
+            rows = np.array(changed)
+            self._refresh_rows(cycle, Nodes(cycle.cell, rows[self._fixed.take(rows) >= 0]))
+        else:
+            for row in changed:
+                if self._fixed_at[row] >= 0:
+                    total = self._total_of(cycle, cycle.cell.rows[row])
+                    if (total < 0) != (self._total_at[row] < 0):
+                        self._feasible = None
+                    self._total_at[row] = total
+        self._version = index.version
+
+    def feasible(self, start: int, most: int) -> Rows:
+        """The first that pass, in scan order from `start` and round again."""
+        if self._feasible is None:
+            positions = (self.totals.take(self._scan.order) >= 0).nonzero()[0]
+            self._feasible = self._scan.order.take(positions), positions.data
+        rows, places = self._feasible
+        first = bisect_left(places, start)
+        if first + most <= len(rows) or not first:
+            return rows[first : first + most]
+        return np.concatenate((rows[first:], rows[: min(first, first + most - len(rows))]))
+
+    def _take_on(self, cycle: Cycle, plugin: Score, weight: int) -> None:
+        is_relative = type(plugin).normalize is not Score.normalize
+        if plugin.reads is not Reads.NODE:
+            (self.relative_scores if is_relative else self._scores).append((plugin, weight))
+        elif is_relative and call(plugin, "Score", lambda: np.ptp(plugin.score_nodes(cycle, self._eligible))):
+            self.relative_scores.append((plugin, weight))
+        else:
+            self._fixed[self._eligible.rows] += weight * scores_of(plugin, cycle, self._eligible)
+
+    def _refresh_rows(self, cycle: Cycle, nodes: Nodes) -> None:
+        self._feasible = None
+        self.totals[nodes.rows] = _REFUSED
+        if len(passed := passing(self._filters, cycle, nodes)):
+            totals = passed.take(self._fixed)
+            for plugin, weight in self._scores:
+                totals = totals + weight * scores_of(plugin, cycle, passed)
+            self.totals[passed.rows] = totals
+
+    def _total_of(self, cycle: Cycle, node: NodeInfo) -> int:
+        running: Plugin
+        try:
+            point = "Filter"
+            for running in self._filters:
+                if running.filter(cycle, node) is not None:
+                    return _REFUSED
+            point, total = "Score", self._fixed_at[node.row]
+            for running, weight in self._scores:
+                if not 0 <= (score := int(running.score(cycle, node))) <= MAX_NODE_SCORE:
+                    raise out_of_range(score)
+                total += weight * score
+        except FAILURES as error:
+            raise plugin_error(running.name, point, error) from error
+        return total

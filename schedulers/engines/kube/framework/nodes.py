@@ -1,0 +1,80 @@
+"""Some of a cell's nodes, as arrays."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apiserver.model.node import Node
+from schedulers.cell import Cell, Column, Mask, NodeInfo, Rows
+
+
+class Nodes:
+    """Every array has an entry for each of `rows`, in that order. Leave the arrays as they are."""
+
+    __slots__ = ("_whole", "cell", "rows")
+
+    def __init__(self, cell: Cell, rows: Rows, whole: bool = False) -> None:
+        self.cell, self.rows, self._whole = cell, rows, whole
+
+    @classmethod
+    def where(cls, cell: Cell, mask: Mask) -> "Nodes":
+        rows = mask.nonzero()[0]
+        return cls(cell, rows, len(rows) == len(cell.rows))
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Nodes":
+        return cls.where(cell, cell.per_node("present", lambda _: True))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[NodeInfo]:
+        return map(self.cell.rows.__getitem__, self.rows.tolist())
+
+    def only(self, mask: Mask) -> "Nodes":
+        return Nodes(self.cell, self.rows[mask])
+
+    def take(self, column: NDArray[Any]) -> NDArray[Any]:
+        """These nodes' entries of an array over all the cell's rows."""
+        return column if self._whole else column.take(self.rows)
+
+    def allocatable(self, resource: str) -> Column:
+        return self.take(self.cell.allocatable(resource))
+
+    def requested(self, resource: str) -> Column:
+        return self.take(self.cell.requested(resource))
+
+    def non_zero_requested(self, resource: str) -> Column:
+        return self.take(self.cell.non_zero_requested(resource))
+
+    def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
+        """`compute` of each Node. It is kept under `key`, and done again only for Nodes that change."""
+        return self.take(self.cell.per_node(key, compute, dtype))
+
+
+class OneNode(Nodes):
+    """A node that may be a what-if copy, for a plugin that is written over arrays."""
+
+    __slots__ = ("_info",)
+
+    def __init__(self, cell: Cell, info: NodeInfo) -> None:
+        super().__init__(cell, np.array([info.row]))
+        self._info = info
+
+    def __iter__(self) -> Iterator[NodeInfo]:
+        return iter((self._info,))
+
+    def allocatable(self, resource: str) -> Column:
+        return np.array([self._info.allocatable.get(resource, 0)])
+
+    def requested(self, resource: str) -> Column:
+        return np.array([self._info.load.used.get(resource, 0)])
+
+    def non_zero_requested(self, resource: str) -> Column:
+        return np.array([self._info.non_zero_cpu if resource == "cpu" else self._info.non_zero_memory])
+
+    def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
+        assert self._info.node
+        return np.array([compute(self._info.node)], dtype)

@@ -1,0 +1,81 @@
+"""A profile: its plugins, at each extension point, in order."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from apiserver.model.fields import Field
+from apiserver.model.shape import Shape
+from schedulers.engines.kube.framework import plugin as points
+from schedulers.engines.kube.framework.calls import call
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.extensions import load
+
+
+@dataclass(frozen=True)
+class ProfileSettings:
+    name: str  # empty if the configuration gives none
+    percentage: int  # of nodes to score
+    plugins: dict[str, tuple[str, Field]]  # by name: where its class is, and its arguments
+    enabled: dict[str, list[str]]  # by extension point
+    weights: dict[str, int]
+
+    def scoring_all_nodes(self) -> "ProfileSettings":
+        return replace(self, percentage=100)
+
+
+@dataclass(frozen=True)
+class Profile:
+    percentage: int
+    plugins: dict[str, points.Plugin]
+    pre_enqueues: list[points.PreEnqueue]
+    queue_sort: points.QueueSort
+    pre_filters: list[points.PreFilter]
+    filters: list[points.Filter]
+    post_filters: list[points.PostFilter]
+    pre_scores: list[points.PreScore]
+    weights: dict[Any, int]  # of the Score plugins
+    reserves: list[points.Reserve]
+    permits: list[points.Permit]
+    pre_binds: list[points.PreBind]
+    binds: list[points.Bind]
+    post_binds: list[points.PostBind]
+
+    @classmethod
+    def of(cls, settings: ProfileSettings, handle: Handle) -> "Profile":
+        """A filter always gets its PreFilter, and a score its PreScore."""
+        made = {name: load(source)(args, handle) for name, (source, args) in settings.plugins.items()}
+        for name, plugin in made.items():
+            plugin.name = name
+
+        def at(*names: str) -> list[Any]:
+            return list(dict.fromkeys(made[name] for point in names for name in settings.enabled[point]))
+
+        weights = {plugin: settings.weights[plugin.name] for plugin in at("score")}
+        return cls(
+            percentage=settings.percentage,
+            plugins=made,
+            pre_enqueues=at("preEnqueue"),
+            queue_sort=at("queueSort")[0],
+            pre_filters=at("preFilter", "filter"),
+            filters=at("filter"),
+            post_filters=at("postFilter"),
+            pre_scores=[each for each in at("preScore", "score") if each in weights or not isinstance(each, points.Score)],
+            weights=weights,
+            reserves=at("reserve"),
+            permits=at("permit"),
+            pre_binds=at("preBind"),
+            binds=at("bind"),
+            post_binds=at("postBind"),
+        )
+
+    def narrowed_to(self, shape: Shape) -> "Profile":
+        """Without the plugins that such a pod does not concern."""
+        idle = [each for each in self.plugins.values() if not call(each, "PreFilter", each.concerns, shape)]
+        kept: dict[str, Any] = {
+            point: [plugin for plugin in getattr(self, point) if plugin not in idle]
+            for point in ("pre_filters", "filters", "post_filters", "pre_scores", *_BINDING_POINTS)
+        }
+        return replace(self, **kept)
+
+
+_BINDING_POINTS = ("reserves", "permits", "pre_binds", "binds", "post_binds")

@@ -1,0 +1,72 @@
+"""What if one node had other pods on it? For preemption, and for nominated pods."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from apiserver.model.pod import Pod
+from schedulers.cell import NodeInfo
+from schedulers.engines.kube.framework.calls import ask, call
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.plugin import Filter
+from schedulers.engines.kube.framework.status import Status
+
+Verdict = tuple[Filter, Status]
+
+
+class Trial:
+    """Works on a copy of the node. The cycle's notes are put back as they were when it ends."""
+
+    def __init__(self, cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> None:
+        self._cycle, self._real, self._nominees = cycle, node, nominees
+        self._counting = [plugin for plugin in cycle.filters if type(plugin).count_pod is not Filter.count_pod]
+        self.node = node.copy()
+
+    def add(self, pod: Pod) -> None:
+        self.node.add(pod)
+        self._count(pod, 1)
+
+    def remove(self, pod: Pod) -> None:
+        self.node.remove(pod)
+        self._count(pod, -1)
+
+    def verdict(self) -> Verdict | None:
+        """The pod must fit with the nominees there and, as they may never come, without them."""
+        if self._nominees:
+            for nominee in self._nominees:
+                self.add(nominee)
+            found = first_refusal(self._cycle, self.node)
+            for nominee in self._nominees:
+                self.remove(nominee)
+            if found:
+                return found
+        return first_refusal(self._cycle, self.node)
+
+    def undo(self) -> None:
+        for uid, pod in self._real.pods.items():
+            if uid not in self.node.pods:
+                self._count(pod, 1)
+
+    def _count(self, pod: Pod, change: int) -> None:
+        for plugin in self._counting:
+            call(plugin, "PreFilter", plugin.count_pod, self._cycle, pod, self.node, change)
+
+
+@contextmanager
+def trial_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Iterator[Trial]:
+    trial = Trial(cycle, node, [nominee for nominee in nominees if nominee.uid not in node.pods])
+    yield trial
+    trial.undo()
+
+
+def first_refusal(cycle: Cycle, node: NodeInfo) -> Verdict | None:
+    for plugin in cycle.filters:
+        if status := ask(plugin, "Filter", plugin.filter, cycle, node):
+            return plugin, status
+    return None
+
+
+def verdict_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Verdict | None:
+    if not nominees:
+        return first_refusal(cycle, node)
+    with trial_on(cycle, node, nominees) as trial:
+        return trial.verdict()

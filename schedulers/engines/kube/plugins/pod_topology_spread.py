@@ -1,0 +1,220 @@
+"""Topology spread constraints: the pod's own, or else the profile's defaults."""
+
+from collections.abc import Iterator
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from apiserver.model.fields import Field
+from apiserver.model.node import HOSTNAME_LABEL, ZONE_LABEL, Node
+from apiserver.model.pod import Pod
+from apiserver.model.selectors import matches
+from apiserver.model.shape import PodTerm, Spread, parse_spread
+from schedulers.engines.kube.api import (
+    MAX_NODE_SCORE,
+    SKIP,
+    Column,
+    Cycle,
+    Filter,
+    Handle,
+    Hints,
+    Mask,
+    NodeInfo,
+    Nodes,
+    Rows,
+    Score,
+    Shape,
+    Status,
+    events,
+    unresolvable,
+    unschedulable,
+)
+from schedulers.engines.kube.plugins.default_spread import WATCHED, Siblings
+from schedulers.engines.kube.state.tallies import Counts, Query
+
+TOO_SKEWED = unschedulable("node(s) didn't match pod topology spread constraints")
+MISSING_LABEL = unresolvable(f"{TOO_SKEWED.message} (missing required label)")
+
+_SYSTEM_DEFAULTS = (
+    {"topologyKey": HOSTNAME_LABEL, "maxSkew": 3, "whenUnsatisfiable": "ScheduleAnyway"},
+    {"topologyKey": ZONE_LABEL, "maxSkew": 5, "whenUnsatisfiable": "ScheduleAnyway"},
+)
+_POLICIES = ("nodeAffinityPolicy", "nodeTaintsPolicy")
+_IGNORED = -1  # the raw score of a node that lacks a key
+_MAX_TOPOLOGIES = 256
+
+
+class _Topology(NamedTuple):
+    of_row: Column  # each row's domain
+    size: int
+    counted_in: Column  # the same, but 0 for a row whose pods do not count
+    domains: Rows  # those with a row that counts
+
+
+class _Skew(NamedTuple):
+    constraint: Spread
+    topology: _Topology
+    counts: Counts  # by domain
+
+    def with_pod(self, pod: Pod) -> Counts:
+        """For each domain, the skew if the pod went there."""
+        domains = self.topology.domains
+        fewest = self.counts.take(domains).min() if len(domains) >= self.constraint.min_domains else 0
+        return self.counts + (matches(self.constraint.term.selector, pod.labels) - fewest)
+
+
+class PodTopologySpread(Filter, Score):
+    arguments = ("defaultConstraints", "defaultingType")
+    watches = WATCHED
+
+    def __init__(self, args: Field, handle: Handle) -> None:
+        super().__init__(args, handle)
+        self._uses_system_defaults = args["defaultingType"].choice(("System", "List"), "System") == "System"
+        given = [_read_constraint(entry) for entry in args["defaultConstraints"].entries()]
+        if given and self._uses_system_defaults:
+            args["defaultConstraints"].fail("needs defaultingType: List")
+        defaults = list(map(parse_spread, _SYSTEM_DEFAULTS)) if self._uses_system_defaults else given
+        self._defaults = {required: [d for d in defaults if d.required == required] for required in (True, False)}
+        self._siblings, self._tallies = Siblings(handle.catalog), handle.index.tallies
+        self._topologies: dict[object, _Topology] = {}
+        self._layout = -1
+
+    def pre_filter(self, cycle: Cycle) -> Status | None:
+        if not (cycle.shape.spread or self._defaults[True]) or not (constraints := self._constraints(cycle.pod, True)):
+            return SKIP
+        keys = _keys(constraints)
+        cycle.state[self] = [self._skew(cycle.shape, constraint, keys) for constraint in constraints]
+        return None
+
+    def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
+        left = np.ones(len(nodes), bool)
+        for skew in cycle.state[self]:
+            domains = nodes.take(skew.topology.of_row)
+            too_skewed = skew.with_pod(cycle.pod).take(domains) > skew.constraint.max_skew
+            for status, refused in ((MISSING_LABEL, domains == 0), (TOO_SKEWED, too_skewed)):
+                refused &= left
+                left = left ^ refused
+                yield status, refused
+
+    def count_pod(self, cycle: Cycle, other: Pod, node: NodeInfo, change: int) -> None:
+        for constraint, topology, counts in cycle.state[self]:
+            if (domain := topology.counted_in[node.row]) and self._is_counted(constraint, other):
+                counts[domain] += change
+
+    def pre_score(self, cycle: Cycle, nodes: Nodes) -> Status | None:
+        if not (constraints := self._constraints(cycle.pod, False)):
+            return SKIP
+        cycle.state[self, "preferred"] = constraints
+        return None
+
+    def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
+        constraints: list[Spread] = cycle.state[self, "preferred"]
+        keys = _keys(constraints) if cycle.shape.spread or not self._uses_system_defaults else ()
+        domains_of = {key: nodes.take(self.handle.index.domains(key).of_row) for key in _keys(constraints)}
+        scored, total = np.ones(len(nodes), bool), np.zeros(len(nodes))
+        for key in keys:
+            scored &= domains_of[key] > 0
+        for constraint in constraints:
+            domains = domains_of[constraint.term.topology_key]
+            if constraint.term.topology_key == HOSTNAME_LABEL:
+                size, counts = np.count_nonzero(scored), nodes.take(self._by_row(constraint))
+            else:
+                size = np.count_nonzero(np.bincount(domains[scored]))
+                counts = self._skew(cycle.shape, constraint, keys).counts.take(domains)
+            total += (counts * log(size + 2) + (constraint.max_skew - 1)) * (domains > 0)
+        return np.where(scored, (total + 0.5).astype(np.int64), _IGNORED)
+
+    def normalize(self, cycle: Cycle, scores: Column) -> Column:
+        scored, highest = scores != _IGNORED, int(scores.max())
+        if highest <= 0:
+            return scored * MAX_NODE_SCORE
+        scaled: Column = MAX_NODE_SCORE * (highest + scores[scored].min() - scores) // highest * scored
+        return scaled
+
+    def hints(self) -> Hints:
+        pods = dict.fromkeys((events.POD_ADDED, events.POD_CHANGED, events.POD_DELETED), self._changes_a_count)
+        nodes = dict.fromkeys((events.NODE_ADDED, events.NODE_CHANGED, events.NODE_DELETED), self._changes_a_domain)
+        return {**pods, **nodes}
+
+    def _constraints(self, pod: Pod, required: bool) -> list[Spread]:
+        if pod.shape.spread:
+            own = (each for each in pod.shape.spread if each.required == required)
+            return [each._replace(term=each.term.seen_from(pod.namespace)) for each in own]
+        defaults = self._defaults[required]
+        if not defaults or not (selector := self._siblings.selector_for(pod)):
+            return []
+        return [each._replace(term=PodTerm(selector, each.term.topology_key, (pod.namespace,))) for each in defaults]
+
+    def _by_row(self, constraint: Spread) -> Counts:
+        if not constraint.term.selector:  # upstream counts nothing for an empty selector
+            return np.zeros(len(self.handle.cell.rows))
+        return self._tallies.selected_by(_query(constraint))
+
+    def _is_counted(self, constraint: Spread, other: Pod | None) -> bool:
+        return other is not None and bool(constraint.term.selector) and self._tallies.matches(_query(constraint), other)
+
+    def _skew(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> _Skew:
+        topology = self._topology(shape, constraint, keys)
+        counts = np.bincount(topology.counted_in, self._by_row(constraint), topology.size).astype(float, copy=False)
+        counts[0] = 0
+        return _Skew(constraint, topology, counts)
+
+    def _topology(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> _Topology:
+        """A node counts if it has all the keys, and passes the constraint's two policies."""
+        cell, key = self.handle.cell, constraint.term.topology_key
+        affinity = shape.node_affinity if constraint.honors_affinity else None
+        tolerations = shape.tolerations if constraint.honors_taints else None
+
+        def counts(node: Node) -> bool:
+            return (
+                all(each in node.labels for each in keys)
+                and (affinity is None or affinity.matches(node))
+                and (tolerations is None or not node.untolerated(tolerations, "NoSchedule", "NoExecute"))
+            )
+
+        if self._layout != cell.layout or len(self._topologies) > _MAX_TOPOLOGIES:
+            self._layout, self._topologies = cell.layout, {}
+        rule = "spread", keys, affinity, tolerations
+        if (topology := self._topologies.get((key, rule))) is None:
+            of_row, size = self.handle.index.domains(key)
+            counted_in = of_row * cell.per_node(rule, counts)
+            domains = np.bincount(counted_in, minlength=1)[1:].nonzero()[0] + 1
+            topology = self._topologies[key, rule] = _Topology(of_row, size, counted_in, domains)
+        return topology
+
+    def _changes_a_count(self, pod: Pod, old: Pod | None, new: Pod | None) -> bool:
+        if (other := old or new) is None or other.namespace != pod.namespace:
+            return False
+        if old and new and old.labels == new.labels and old.node == new.node:
+            return False
+        selectors = [constraint.term.selector for constraint in self._constraints(pod, True)]
+        return any(matches(selector, each.labels) for selector in selectors for each in (old, new) if each)
+
+    def _changes_a_domain(self, pod: Pod, old: Node | None, new: Node | None) -> bool:
+        if old and new and (old.labels, old.taints) == (new.labels, new.taints):
+            return False
+        keys = _keys(self._constraints(pod, True))
+        return any(all(key in node.labels for key in keys) for node in (old, new) if node)
+
+
+def _keys(constraints: list[Spread]) -> tuple[str, ...]:
+    return tuple(constraint.term.topology_key for constraint in constraints)
+
+
+def _query(constraint: Spread) -> Query:
+    """Without the key, so that constraints that differ only in it share a tally."""
+    return Query((PodTerm(constraint.term.selector, "", constraint.term.namespaces),), counts_terminating=False)
+
+
+def _read_constraint(entry: Field) -> Spread:
+    entry.only("maxSkew", "topologyKey", "whenUnsatisfiable", "minDomains", *_POLICIES)
+    return parse_spread(
+        {
+            "maxSkew": entry["maxSkew"].integer(least=1),
+            "topologyKey": entry["topologyKey"].text(),
+            "whenUnsatisfiable": entry["whenUnsatisfiable"].choice(("DoNotSchedule", "ScheduleAnyway")),
+            "minDomains": entry["minDomains"].integer(1, least=1),
+            **{policy: entry[policy].choice(("Honor", "Ignore")) for policy in _POLICIES if entry[policy].given},
+        }
+    )

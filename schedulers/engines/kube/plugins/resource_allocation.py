@@ -1,0 +1,21 @@
+"""Which resources the two resource scores look at."""
+
+from apiserver.model.fields import Field
+from schedulers.engines.kube.api import Shape
+
+_ALWAYS_COUNTED = ("cpu", "memory", "ephemeral-storage")
+
+
+def read_weights(resources: Field) -> dict[str, int]:
+    weights: dict[str, int] = {}
+    for entry in resources.entries():
+        name = entry.only("name", "weight")["name"].text()
+        if name in weights:
+            entry["name"].fail(f"{name!r} is given twice")
+        weights[name] = entry["weight"].integer(1, most=100) or 1
+    return weights or {"cpu": 1, "memory": 1}
+
+
+def counts_for(shape: Shape, resource: str) -> bool:
+    """An extended resource counts only for pods that ask for it."""
+    return resource in _ALWAYS_COUNTED or (resource != "pods" and resource in shape.requests)

@@ -1,0 +1,55 @@
+"""A configuration, set up: a framework for each profile, over one cell."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf
+
+from schedulers.engines.kube.config.configuration import Configuration
+from schedulers.engines.kube.extenders.extender import Extender, Offload
+from schedulers.engines.kube.framework.calls import ask
+from schedulers.engines.kube.framework.framework import Framework
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.plugin import Plugin
+from schedulers.engines.kube.framework.status import AttemptError, plugin_error
+from schedulers.engines.kube.queue.queued_pod import QueuedPod
+from schedulers.extensions import FAILURES, load
+
+_MAX_DOUBLINGS = 32
+
+
+class Profiles:
+    def __init__(
+        self, config: Configuration, handle: Handle, offload: Offload, on_error: Callable[[QueuedPod, str], None]
+    ) -> None:
+        self._config, self._on_error = config, on_error
+        handle = replace(handle, extenders=[Extender(settings, offload) for settings in config.extenders])
+        by_profile = {settings.name: settings for settings in config.profiles.values()}
+        made = {name: Framework(settings, handle) for name, settings in by_profile.items()}
+        self.frameworks = {name: made[settings.name] for name, settings in config.profiles.items()}
+        self._sorter = next(iter(made.values())).profile.queue_sort
+
+    def gate(self, queued: QueuedPod) -> Plugin | None:
+        for plugin in self.frameworks[queued.pod.shape.scheduler].profile.pre_enqueues:
+            try:
+                if ask(plugin, "PreEnqueue", plugin.pre_enqueue, queued.pod):
+                    return plugin
+            except AttemptError as error:
+                self._on_error(queued, str(error))
+                return plugin
+        return None
+
+    def rank(self, queued: QueuedPod) -> tuple[float, ...]:
+        """A pod that cannot be ranked goes last."""
+        try:
+            return tuple(map(float, self._sorter.sort_key(queued.pod, queued.since)))
+        except FAILURES as error:
+            self._on_error(queued, str(plugin_error(self._sorter.name, "QueueSort", error)))
+            return (inf,)
+
+    def backoff(self, failures: int) -> float:
+        return min(self._config.initial_backoff << min(failures - 1, _MAX_DOUBLINGS), self._config.max_backoff)
+
+
+def watched_by(config: Configuration) -> list[str]:
+    sources = (source for settings in config.profiles.values() for source, _ in settings.plugins.values())
+    return list(dict.fromkeys(resource for source in sources for resource in load(source).watches))

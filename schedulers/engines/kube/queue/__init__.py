@@ -1,0 +1,1 @@
+"""The three queues: active, backing off, and unschedulable."""

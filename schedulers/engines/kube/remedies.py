@@ -1,0 +1,143 @@
+"""For a pod that fits nowhere: the least that would have to change, node by node."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
+from apiserver.model.quantity import counts_bytes, format_amount
+from apiserver.model.selectors import Requirement
+from schedulers.engines.kube.api import Cycle, Diagnosis, Filter, Handle, NodeInfo, Nodes, Status
+from schedulers.engines.kube.framework.calls import ask
+from schedulers.engines.kube.framework.trial import trial_on
+
+_MAX_NAMED_PODS = 3
+_MEBIBYTE = 2**20
+
+
+class Change(NamedTuple):
+    text: str
+    size: float = 1.0  # a request that is cut counts as the share that goes
+
+
+class Remedy(NamedTuple):
+    node: str  # empty if the change would do for any
+    changes: list[Change]
+
+    @property
+    def size(self) -> tuple[int, float]:
+        return len(self.changes), sum(change.size for change in self.changes)
+
+
+def remedies_for(cycle: Cycle, diagnosis: Diagnosis, handle: Handle) -> list[Remedy]:
+    """Unlike a scheduling cycle, this goes on past a node's first refusal."""
+    if not diagnosis.node_count:
+        return [Remedy("", [Change("add a node")])]
+    if diagnosis.at_pre_filter:
+        return [Remedy("", [_in_general(diagnosis.refusals[0].plugin, diagnosis.refusals[0].status)])]
+    first, remedies = diagnosis.by_row(), []
+    for node in Nodes.of(cycle.cell):
+        nominees = handle.index.nominations.ahead_of(cycle.pod, node.name)
+        changes: list[Change] = []
+        with trial_on(cycle, node, ()) as trial:
+            for nominee in nominees:
+                trial.add(nominee)
+            for plugin in cycle.filters:
+                if status := ask(plugin, "Filter", plugin.filter, cycle, trial.node):
+                    changes += list(_CHANGES.get(plugin.name, _nothing)(cycle, plugin, trial.node, status)) or [
+                        _in_general(plugin.name, status)
+                    ]
+            for nominee in nominees:
+                trial.remove(nominee)
+        remedies.append(Remedy(node.name, changes or [_in_general(*first[node.row])]))
+    return sorted(remedies, key=lambda remedy: (remedy.size, remedy.node))
+
+
+def _in_general(plugin: str, status: Status) -> Change:
+    return Change(f"satisfy {plugin} ({status.message or 'it gives no reason'})", 2.0)
+
+
+def _nothing(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    return iter(())
+
+
+def _room(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    for resource, amount in cycle.shape.requests.items():
+        free = info.allocatable.get(resource, 0) - info.load.used.get(resource, 0)
+        if resource == "pods" and free < 1:
+            yield Change(f"move {1 - free} pod(s) off the node, which takes {info.allocatable.get('pods', 0)}")
+        elif f"Insufficient {resource}" in status.reasons:
+            if counts_bytes(resource) and free > _MEBIBYTE:
+                free -= free % _MEBIBYTE
+            asked, short = format_amount(resource, amount), format_amount(resource, amount - free)
+            if free > 0:
+                text = f"lower its {resource} request from {asked} to {format_amount(resource, free)}"
+                yield Change(text, 1 - free / amount)
+            else:
+                verb = "free" if amount <= info.allocatable.get(resource, 0) else "add"
+                yield Change(f"{verb} {short} of {resource} on the node, or drop its request for {asked}", 1.5)
+
+
+def _cordon(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    yield Change("uncordon the node")
+
+
+def _taints(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    assert info.node
+    for taint in info.node.untolerated(cycle.shape.tolerations, "NoSchedule", "NoExecute"):
+        if not (taint == UNSCHEDULABLE_TAINT and info.node.unschedulable):
+            yield Change(f"tolerate the taint {taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}")
+
+
+def _labels(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    node, affinity = info.node, cycle.shape.node_affinity
+    assert node
+    for requirement in _unmet(NodeTerm(affinity.selector, ()), node):
+        yield Change(f"drop {requirement.key}={requirement.values[0]} from its nodeSelector, or label the node so")
+    for key, operator, values in min((_unmet(term, node) for term in affinity.terms or ()), key=len, default=[]):
+        rule = f"{key} {operator} {', '.join(values)}".rstrip()
+        yield Change(f"drop `{rule}` from its required node affinity, or label the node to match")
+
+
+def _unmet(term: NodeTerm, node: Node) -> list[Requirement]:
+    fields = [each for each in term.fields if not each.matches({"metadata.name": node.name})]
+    return [each for each in term.labels if not each.matches(node.labels)] + fields
+
+
+def _ports(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    for port in cycle.shape.ports:
+        if holders := [pod.key for pod in info.pods.values() if any(map(port.clashes, pod.shape.ports))]:
+            yield Change(f"change its hostPort {port.port}, which {holders[0]} holds")
+
+
+def _spread(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    for skew in cycle.state[plugin]:
+        key, allowed = skew.constraint.term.topology_key, skew.constraint.max_skew
+        if key not in info.labels:
+            yield Change(f"give the node a {key} label, which its spread constraint needs")
+        elif (needed := int(skew.with_pod(cycle.pod)[skew.topology.of_row[info.row]])) > allowed:
+            yield Change(f"raise maxSkew over {key} from {allowed} to {needed}", 1 - allowed / needed)
+
+
+def _neighbours(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    census = cycle.cell.census
+    if "anti-affinity" not in status.message:
+        yield Change("make its required pod affinity a preference, or run a pod that it wants in the node's domain")
+    for rules, text in (
+        (census.avoided_by(cycle.pod), "make its required anti-affinity a preference, or move {}"),
+        (census.repelling(cycle.pod), "move {}, whose anti-affinity keeps it away"),
+    ):
+        rivals = {pod.key for key, by in rules if key in info.labels for pod in by.get(info.labels[key], {}).values()}
+        if rivals:
+            more = f" and {len(rivals) - _MAX_NAMED_PODS} more" if len(rivals) > _MAX_NAMED_PODS else ""
+            yield Change(text.format(", ".join(sorted(rivals)[:_MAX_NAMED_PODS]) + more))
+
+
+_CHANGES: dict[str, Callable[[Cycle, Filter, NodeInfo, Status], Iterator[Change]]] = {
+    "NodeResourcesFit": _room,
+    "NodeUnschedulable": _cordon,
+    "TaintToleration": _taints,
+    "NodeAffinity": _labels,
+    "NodePorts": _ports,
+    "PodTopologySpread": _spread,
+    "InterPodAffinity": _neighbours,
+}

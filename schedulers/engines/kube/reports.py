@@ -1,0 +1,53 @@
+"""What the scheduler writes about pods: conditions, nominations, events, and the end of a victim."""
+
+from apiserver.client.clock import Clock
+from apiserver.model import requests
+from apiserver.model.kinds import PODS
+from apiserver.model.objects import Obj, condition_of, conditions_with
+from apiserver.model.pod import Pod
+from apiserver.model.requests import Request
+from schedulers.engines.kube.plugins.default_preemption import PREEMPTION_REASON
+
+UNSCHEDULABLE, SCHEDULER_ERROR = "Unschedulable", "SchedulerError"
+
+_MAX_EVENT_LENGTH = 1024
+
+
+def not_scheduled(pod: Pod, reason: str, message: str, nominated: str | None, clock: Clock, raced: bool) -> Request:
+    """`raced`: another replica may bind the pod meanwhile, and must not have its condition overwritten."""
+    before = condition_of(pod.raw, "PodScheduled")
+    since = before.get("lastTransitionTime") if before and before.get("status") == "False" else None
+    condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
+    status: Obj = {"conditions": conditions_with(pod.raw, {**condition, "lastTransitionTime": since or clock.timestamp()})}
+    if nominated is not None:
+        status["nominatedNodeName"] = nominated or None
+    request = requests.patch_status(PODS, pod.raw, status)
+    if raced:
+        request.body["metadata"]["resourceVersion"] = pod.raw["metadata"]["resourceVersion"]
+    return request
+
+
+def failed_scheduling(pod: Pod, message: str, clock: Clock) -> Request:
+    if len(message) > _MAX_EVENT_LENGTH:
+        message = f"{message[: _MAX_EVENT_LENGTH - 4]} ..."
+    return requests.event(pod.raw, "Warning", "FailedScheduling", message, pod.shape.scheduler, clock.timestamp())
+
+
+def nomination_ended(pod: Pod) -> Request:
+    return requests.patch_status(PODS, pod.raw, {"nominatedNodeName": None})
+
+
+def preemption_of(victim: Pod, preemptor: Pod, node: str, clock: Clock) -> list[Request]:
+    scheduler, now = preemptor.shape.scheduler, clock.timestamp()
+    condition = {
+        "type": "DisruptionTarget",
+        "status": "True",
+        "reason": PREEMPTION_REASON,
+        "message": f"{scheduler}: preempting to accommodate a higher priority pod",
+        "lastTransitionTime": now,
+    }
+    return [
+        requests.patch_status(PODS, victim.raw, {"conditions": conditions_with(victim.raw, condition)}),
+        requests.delete(PODS, victim.raw),
+        requests.event(victim.raw, "Normal", "Preempted", f"Preempted by pod {preemptor.uid} on node {node}", scheduler, now),
+    ]

@@ -1,0 +1,1 @@
+"""What the plugins know beside the cell: counts of pods, nominations, and objects of other kinds."""

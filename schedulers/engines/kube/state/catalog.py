@@ -1,0 +1,64 @@
+"""The objects, other than nodes and pods, that plugins have asked to see."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from apiserver.client.clock import resolve
+from apiserver.client.context import Context
+from apiserver.client.informer import Informer, unparsed
+from apiserver.model.errors import ApiError
+from apiserver.model.objects import Obj, key_of
+
+OnChange = Callable[[str, Obj | None, Obj | None], None]
+
+_MISSING_KIND_RETRY_SECONDS = 10.0
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.objects: dict[str, dict[str, Obj]] = defaultdict(dict)  # by resource, then namespace/name or name
+        self.versions: dict[str, int] = defaultdict(int)  # each grows when its resource changes
+        self._followed: set[str] = set()
+        self._waiters: list[asyncio.Future[None]] = []
+
+    def get(self, resource: str, key: str) -> Obj | None:
+        return self.objects[resource].get(key)
+
+    def all(self, resource: str) -> Iterable[Obj]:
+        return self.objects[resource].values()
+
+    def put(self, resource: str, key: str, obj: Obj | None) -> None:
+        if obj is None:
+            self.objects[resource].pop(key, None)
+        else:
+            self.objects[resource][key] = obj
+        self.versions[resource] += 1
+        while self._waiters:
+            resolve(self._waiters.pop(0), None)
+
+    def next_change(self) -> asyncio.Future[None]:
+        self._waiters.append(asyncio.get_running_loop().create_future())
+        return self._waiters[-1]
+
+    async def follow(self, context: Context, resources: Iterable[str], on_change: OnChange) -> None:
+        def changed(resource: str, old: Obj | None, new: Obj | None) -> None:
+            self.put(resource, key_of(new or old or {}), new)
+            on_change(resource, old, new)
+
+        fresh = [resource for resource in dict.fromkeys(resources) if resource not in self._followed]
+        self._followed.update(fresh)
+        informers = [Informer(context, resource, unparsed, partial(changed, resource)) for resource in fresh]
+        await asyncio.gather(*(_start(context, informer) for informer in informers))
+
+
+async def _start(context: Context, informer: Informer[Obj]) -> None:
+    """A custom kind may be defined later."""
+    try:
+        await informer.start()
+    except ApiError as error:
+        if error.code != 404:
+            raise
+        clock = context.clock
+        clock.call_later(_MISSING_KIND_RETRY_SECONDS, lambda: clock.spawn(_start(context, informer)), background=True)

@@ -1,0 +1,73 @@
+"""The kube engine's bookkeeping over a cell. All profiles and engines on that cell share it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from apiserver.model.node import Node
+from apiserver.model.pod import Pod
+from apiserver.model.volumes import claims_of
+from schedulers.cell import Cell, Column
+from schedulers.engines.kube.state.nominations import Nominations
+from schedulers.engines.kube.state.tallies import Tallies
+
+_JOURNAL_LENGTH = 16384
+
+
+class Domains(NamedTuple):
+    """The values of one node label, numbered from 1. A row without the label has 0."""
+
+    of_row: Column
+    size: int  # one more than the highest number
+
+
+class Index:
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+        self.tallies = Tallies(cell)
+        self.nominations = Nominations()
+        self.preempted: set[str] = set()  # UIDs of victims, from the decision until they have gone
+        self.claim_users: dict[str, int] = {}  # placed pods, by the claim's key
+        self.on_unwatched_change: list[Callable[[Pod | None, Pod | None], None]] = []
+        self.version = 0  # counts the pods that have come and gone
+        self._journal: list[int] = []  # the rows of the latest of them
+        self._priorities: dict[int, int] = {}
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    def count(self, pod: Pod, row: int, change: int) -> None:
+        self.version += 1
+        self._journal.append(row)
+        if len(self._journal) > _JOURNAL_LENGTH:
+            del self._journal[: _JOURNAL_LENGTH // 2]
+        shape = pod.shape
+        self._priorities[shape.priority] = self._priorities.get(shape.priority, 0) + change
+        self.tallies.count(pod, row, change)
+        if "volumes" in shape.spec:
+            for key in claims_of(pod):
+                self.claim_users[key] = self.claim_users.get(key, 0) + change
+                if not self.claim_users[key]:
+                    del self.claim_users[key]
+        if change < 0:
+            self.preempted.discard(pod.uid)
+
+    def rows_changed_since(self, version: int) -> list[int] | None:
+        """None if that is too long ago to say."""
+        start = len(self._journal) - (self.version - version)
+        return self._journal[start:] if start >= 0 else None
+
+    def has_pods_below(self, priority: int) -> bool:
+        return any(placed and each < priority for each, placed in self._priorities.items())
+
+    def announce(self, old: Pod | None, new: Pod | None) -> None:
+        """Tell every engine here of what no watch will: an assumed pod was bound, or room was given back."""
+        for listener in self.on_unwatched_change:
+            listener(old, new)
+
+    def domains(self, key: str) -> Domains:
+        numbers = self._numbers.setdefault(key, {})
+
+        def number(node: Node) -> int:
+            return numbers.setdefault(node.labels[key], len(numbers) + 1) if key in node.labels else 0
+
+        return Domains(self.cell.per_node(("domain", key), number, np.int64), len(numbers) + 1)

@@ -1,0 +1,26 @@
+"""Pods that have preempted, and the nodes on which room is being made for them."""
+
+from apiserver.model.pod import Pod
+
+
+class Nominations:
+    def __init__(self) -> None:
+        self.by_node: dict[str, dict[str, Pod]] = {}
+        self.node_of: dict[str, str] = {}  # by UID
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        """An empty name ends the nomination."""
+        if before := self.node_of.pop(pod.uid, None):
+            del self.by_node[before][pod.uid]
+            if not self.by_node[before]:
+                del self.by_node[before]
+        if node:
+            self.node_of[pod.uid] = node
+            self.by_node.setdefault(node, {})[pod.uid] = pod
+
+    def ahead_of(self, pod: Pod, node: str) -> list[Pod]:
+        """The other nominees there that this pod must leave room for."""
+        nominees = self.by_node.get(node)
+        if not nominees:
+            return []
+        return [other for other in nominees.values() if other.shape.priority >= pod.shape.priority and other.uid != pod.uid]

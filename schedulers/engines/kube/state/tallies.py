@@ -1,0 +1,190 @@
+"""For rules that span pods: how many of some set of pods stand on each row, kept current."""
+
+from collections import deque
+from collections.abc import Hashable, Iterable
+from enum import Enum
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apiserver.model.affinity import pod_terms
+from apiserver.model.pod import Pod
+from apiserver.model.selectors import Selector
+from apiserver.model.shape import PodTerm
+from schedulers.cell import Cell
+
+Counts = NDArray[np.float64]  # whole numbers, in the type that np.bincount weighs by
+_Anchor = tuple[str, str] | None
+K = TypeVar("K", bound=Hashable)
+
+_MAX_QUERIES = 4096
+_MAX_COLUMNS = 256
+
+
+class Role(Enum):
+    AFFINITY = "affinity"
+    ANTI_AFFINITY = "anti-affinity"
+    PREFERRED = "preferred"
+
+
+class Carried(NamedTuple):
+    """A term in the spec of placed pods."""
+
+    role: Role
+    term: PodTerm
+    weight: int = 1
+
+
+class Query(NamedTuple):
+    """The pods that match all the terms."""
+
+    terms: tuple[PodTerm, ...]
+    counts_terminating: bool = True
+
+
+class Tally:
+    __slots__ = ("by_row", "column")
+
+    def __init__(self) -> None:
+        self.by_row: dict[int, int] = {}
+        self.column: Counts | None = None  # only while it is being asked for
+
+    def add(self, row: int, change: int) -> None:
+        if total := self.by_row.get(row, 0) + change:
+            self.by_row[row] = total
+        else:
+            del self.by_row[row]
+        if self.column is not None and row < len(self.column):
+            self.column[row] = total
+
+
+class _Shelf(Generic[K]):
+    """Tallies filed under a label that their pods must have, so a pod meets only those that it may match."""
+
+    def __init__(self) -> None:
+        self.tallies: dict[K, Tally] = {}
+        self._by_anchor: dict[_Anchor, dict[K, Tally]] = {}
+
+    def open(self, key: K, selector: Selector) -> Tally:
+        tally = self.tallies[key] = Tally()
+        for anchor in _anchors(selector):
+            self._by_anchor.setdefault(anchor, {})[key] = tally
+        return tally
+
+    def close(self, key: K, selector: Selector) -> None:
+        del self.tallies[key]
+        for anchor in _anchors(selector):
+            del self._by_anchor[anchor][key]
+            if not self._by_anchor[anchor]:
+                del self._by_anchor[anchor]
+
+    def near(self, pod: Pod) -> list[tuple[K, Tally]]:
+        filed = self._by_anchor
+        return [item for anchor in (None, *pod.labels.items()) if anchor in filed for item in filed[anchor].items()]
+
+
+class Tallies:
+    def __init__(self, cell: Cell) -> None:
+        self._cell = cell
+        self._selected: _Shelf[Query] = _Shelf()
+        self._carried: _Shelf[Carried] = _Shelf()
+        self._labelled: dict[str, dict[str, dict[str, None]]] = {}  # UIDs by key and value, for keys asked about
+        self._with_columns: deque[Tally] = deque()
+        self._relabellings = cell.census.relabellings
+
+    def count(self, pod: Pod, row: int, change: int) -> None:
+        if self._labelled:
+            self._file_labels(pod, change)
+        if self._selected.tallies:
+            self._drop_outdated()
+            for query, tally in self._selected.near(pod):
+                if self.matches(query, pod):
+                    tally.add(row, change)
+        if "affinity" in pod.shape.spec:
+            for carried in _carried_by(pod):
+                tally = self._carried.tallies.get(carried) or self._carried.open(carried, carried.term.selector)
+                tally.add(row, change)
+                if not tally.by_row:
+                    self._carried.close(carried, carried.term.selector)
+
+    def matches(self, query: Query, pod: Pod) -> bool:
+        selects = self._cell.census.selects
+        return (query.counts_terminating or not pod.terminating) and all(selects(term, pod) for term in query.terms)
+
+    def selected_by(self, query: Query) -> Counts:
+        """By row. It is shared, so leave it as it is."""
+        self._drop_outdated()
+        tally = self._selected.tallies.get(query)
+        if tally is None:
+            if len(self._selected.tallies) >= _MAX_QUERIES:
+                oldest = next(iter(self._selected.tallies))
+                self._selected.close(oldest, oldest.terms[0].selector)
+            tally = self._selected.open(query, query.terms[0].selector)
+            for pod in self._pods_near(query.terms[0].selector):
+                if self.matches(query, pod):
+                    tally.add(self._cell.by_name[pod.node].row, 1)
+        return self._column(tally)
+
+    def selecting(self, pod: Pod) -> list[tuple[Carried, Counts]]:
+        """The terms of placed pods that select this one, each with its carriers by row."""
+        if not self._carried.tallies:
+            return []
+        selects = self._cell.census.selects
+        return [(each, self._column(tally)) for each, tally in self._carried.near(pod) if selects(each.term, pod)]
+
+    def _drop_outdated(self) -> None:
+        if self._relabellings != self._cell.census.relabellings:
+            self._relabellings = self._cell.census.relabellings
+            self._selected = _Shelf()
+
+    def _column(self, tally: Tally) -> Counts:
+        if tally.column is None:
+            self._with_columns.append(tally)
+            if len(self._with_columns) > _MAX_COLUMNS:
+                self._with_columns.popleft().column = None
+        if tally.column is None or len(tally.column) != len(self._cell.rows):
+            tally.column = np.zeros(len(self._cell.rows))
+            tally.column[list(tally.by_row)] = list(tally.by_row.values())
+        return tally.column
+
+    def _pods_near(self, selector: Selector) -> Iterable[Pod]:
+        pods = self._cell.pods
+        for anchor in _anchors(selector):
+            if anchor is None:
+                yield from pods.values()
+                continue
+            key, value = anchor
+            if key not in self._labelled:
+                by_value = self._labelled[key] = {}
+                for pod in pods.values():
+                    if key in pod.labels:
+                        by_value.setdefault(pod.labels[key], {})[pod.uid] = None
+            yield from (pods[uid] for uid in self._labelled[key].get(value, ()))
+
+    def _file_labels(self, pod: Pod, change: int) -> None:
+        for key, value in pod.labels.items():
+            if (by_value := self._labelled.get(key)) is None:
+                continue
+            if change > 0:
+                by_value.setdefault(value, {})[pod.uid] = None
+            elif len(by_value[value]) > 1:
+                del by_value[value][pod.uid]
+            else:
+                del by_value[value]
+
+
+def _carried_by(pod: Pod) -> list[Carried]:
+    terms = pod_terms(pod.shape, pod.namespace)
+    return [
+        *(Carried(Role.AFFINITY, term) for term in terms.affinity),
+        *(Carried(Role.ANTI_AFFINITY, term) for term in terms.anti_affinity),
+        *(Carried(Role.PREFERRED, term, weight) for term, weight in terms.preferred),
+    ]
+
+
+def _anchors(selector: Selector) -> list[_Anchor]:
+    for key, operator, values in selector:
+        if operator == "In":
+            return [(key, value) for value in dict.fromkeys(values)]
+    return [None]

@@ -1,0 +1,51 @@
+"""The steps of a scheduling cycle that may wait for an answer: extenders, and PostFilter."""
+
+import numpy as np
+
+from schedulers.cell import Column, Rows
+from schedulers.engines.kube.framework.calls import call_async
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
+from schedulers.engines.kube.framework.framework import Filtered, Framework
+from schedulers.engines.kube.framework.plugin import Nomination
+from schedulers.engines.kube.framework.status import AttemptError, plugin_error
+
+
+async def filter_by_extenders(framework: Framework, cycle: Cycle, found: Filtered) -> Filtered:
+    if not len(found.rows):
+        return found
+    # The cell may change while an extender answers, so all that reads it is done first.
+    diagnosis = found.diagnosis or framework.diagnose(cycle)
+    rows, refusals = found.rows, list[Refusal]()
+    for extender in framework.handle.extenders:
+        rows, refused = await extender.filter(cycle, rows)
+        refusals += refused
+    return found._replace(rows=rows, diagnosis=diagnosis.with_more(refusals))
+
+
+async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) -> dict[str, Column]:
+    scores: dict[str, Column] = {}
+    for extender in framework.handle.extenders:
+        url = extender.settings.url
+        scores[url] = scores.get(url, np.zeros(len(rows), np.int64)) + await extender.prioritize(cycle, rows)
+    return scores
+
+
+async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagnosis: Diagnosis) -> Nomination:
+    """Its message is the tail of the FailedScheduling event."""
+    offered_room = framework.offered_room
+    if not diagnosis.node_count or (cycle.view.withheld and offered_room.name in diagnosis.plugins):
+        return Nomination(None)  # the pod fits as things are, and needs only another offer
+    cycle.filters = [plugin for plugin in cycle.filters if plugin is not offered_room]
+    node, messages = None, []
+    for plugin in found.plan.profile.post_filters:
+        answer = await call_async(plugin, "PostFilter", plugin.post_filter, cycle, diagnosis)
+        if answer is None:
+            continue
+        if type(answer) is not Nomination:
+            raise plugin_error(plugin.name, "PostFilter", AttemptError("it must return a Nomination or None"))
+        if answer.node or answer.final:
+            return answer
+        node = node if answer.node is None else answer.node
+        messages.append(answer.message)
+    return Nomination(node, ", ".join(filter(None, messages)))
