@@ -17,7 +17,13 @@ from schedulers.engines.kube.queue.queued_pod import QueuedPod
 
 class Outcomes:
     def __init__(self, context: Context, handle: Handle, queue: SchedulingQueue, raced: bool) -> None:
-        self._context, self._clock, self._handle, self._queue, self._raced = context, context.clock, handle, queue, raced
+        self._context, self._clock, self._handle, self._queue, self._raced = (
+            context,
+            context.clock,
+            handle,
+            queue,
+            raced,
+        )
         self._cell, self._index = handle.cell, handle.index
 
     def report(self, queued: QueuedPod, reason: str, message: str, nominated: str | None = None) -> list[Request]:

@@ -18,7 +18,9 @@ def not_scheduled(pod: Pod, reason: str, message: str, nominated: str | None, cl
     before = condition_of(pod.raw, "PodScheduled")
     since = before.get("lastTransitionTime") if before and before.get("status") == "False" else None
     condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
-    status: Obj = {"conditions": conditions_with(pod.raw, {**condition, "lastTransitionTime": since or clock.timestamp()})}
+    status: Obj = {
+        "conditions": conditions_with(pod.raw, {**condition, "lastTransitionTime": since or clock.timestamp()})
+    }
     if nominated is not None:
         status["nominatedNodeName"] = nominated or None
     request = requests.patch_status(PODS, pod.raw, status)
@@ -49,5 +51,7 @@ def preemption_of(victim: Pod, preemptor: Pod, node: str, clock: Clock) -> list[
     return [
         requests.patch_status(PODS, victim.raw, {"conditions": conditions_with(victim.raw, condition)}),
         requests.delete(PODS, victim.raw),
-        requests.event(victim.raw, "Normal", "Preempted", f"Preempted by pod {preemptor.uid} on node {node}", scheduler, now),
+        requests.event(
+            victim.raw, "Normal", "Preempted", f"Preempted by pod {preemptor.uid} on node {node}", scheduler, now
+        ),
     ]

@@ -58,7 +58,9 @@ def read_profile(entry: Field, percentage: int, source: ConfigSource) -> Profile
     _check_queue_and_binders(enabled, sections, source)
     in_use = dict.fromkeys(name for each in enabled.values() for name in each)
     arguments = _read_arguments(entry["pluginConfig"], names, in_use, source)
-    plugins = {name: (names.sources[name], arguments.get(name, Field(None, entry.source, entry.line))) for name in in_use}
+    plugins = {
+        name: (names.sources[name], arguments.get(name, Field(None, entry.source, entry.line))) for name in in_use
+    }
     for name, (found, args) in plugins.items():
         _try_out(name, found, args)
     return ProfileSettings(

@@ -39,7 +39,7 @@ def read_extenders(section: Field, source: ConfigSource) -> tuple[ExtenderSettin
 
 def _read(entry: Field, source: ConfigSource) -> ExtenderSettings:
     url = entry["urlPrefix"].text().rstrip("/")
-    if cause := why_not_allowed(url, allowed_hosts()):
+    if cause := entry["urlPrefix"].read(lambda _: why_not_allowed(url, allowed_hosts()) or ""):
         entry["urlPrefix"].fail(cause)
     entry["enableHTTPS"].flag()  # the URL's scheme decides, as upstream
     verbs = {verb: path for verb in _VERBS if (path := entry[f"{verb}Verb"].text(""))}

@@ -33,7 +33,7 @@ class Reads(Enum):
     ANYTHING = "anything"
 
 
-class Plugin(ABC):  # noqa: B024
+class Plugin(ABC):
     name: str  # the class's, unless it says otherwise
     arguments: ClassVar[tuple[str, ...]] = ()  # the keys that `pluginConfig` may give it
     watches: ClassVar[tuple[str, ...]] = ()  # resources for `handle.catalog`, as in "configmaps"

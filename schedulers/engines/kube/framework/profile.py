@@ -59,7 +59,9 @@ class Profile:
             pre_filters=at("preFilter", "filter"),
             filters=at("filter"),
             post_filters=at("postFilter"),
-            pre_scores=[each for each in at("preScore", "score") if each in weights or not isinstance(each, points.Score)],
+            pre_scores=[
+                each for each in at("preScore", "score") if each in weights or not isinstance(each, points.Score)
+            ],
             weights=weights,
             reserves=at("reserve"),
             permits=at("permit"),

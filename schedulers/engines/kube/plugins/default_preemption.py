@@ -54,7 +54,9 @@ class DefaultPreemption(PostFilter):
 
     def _is_being_preempted(self, pod: Pod) -> bool:
         condition = condition_of(pod.raw, "DisruptionTarget") if pod.terminating else None
-        return pod.uid in self.handle.index.preempted or bool(condition and condition.get("reason") == PREEMPTION_REASON)
+        return pod.uid in self.handle.index.preempted or bool(
+            condition and condition.get("reason") == PREEMPTION_REASON
+        )
 
     def _candidates(self, cycle: Cycle, rows: list[int], reasons: dict[str, int]) -> list[Candidate]:
         """Counts in `reasons` why the other nodes that it tried are none."""

@@ -165,7 +165,9 @@ class VolumeBinding(Filter, Reserve, PreBind):
             return not_found("persistentvolumeclaim", name)
         claim = parse_claim(raw)
         if (raw.get("status") or {}).get("phase") == "Lost":
-            return unresolvable(f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.volume}"')
+            return unresolvable(
+                f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.volume}"'
+            )
         if "deletionTimestamp" in raw["metadata"]:
             return unresolvable(f'persistentvolumeclaim "{name}" is being deleted')
         return claim

@@ -23,4 +23,6 @@ class Nominations:
         nominees = self.by_node.get(node)
         if not nominees:
             return []
-        return [other for other in nominees.values() if other.shape.priority >= pod.shape.priority and other.uid != pod.uid]
+        return [
+            other for other in nominees.values() if other.shape.priority >= pod.shape.priority and other.uid != pod.uid
+        ]
