@@ -16,6 +16,7 @@ from msgspec import Struct, json
 from apiserver.client.clock import resolve
 from apiserver.client.real_clock import RealClock
 from apiserver.http.impairment import Impairment
+from apiserver.http.node_routes import NodeRoutes
 from apiserver.http.server import serving
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
@@ -60,7 +61,12 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
             await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
             on_ready()
 
-        routes = [*results.routes(), *impairment.routes(), *dashboard_routes(registry, results.glance)]
+        routes = [
+            *results.routes(),
+            *impairment.routes(),
+            *NodeRoutes(registry).routes(),
+            *dashboard_routes(registry, results.glance),
+        ]
         metrics = [ClusterMetrics(results, registry)]
         async with serving(registry, clock, listener, routes, [impairment.suffer], metrics, tls=tls, token=token):
             clock.spawn(open_store())
