@@ -17,6 +17,7 @@ from emulator.measure.plan import Plan
 from emulator.measure.pod_timings import PodTimings
 from emulator.measure.recorder import Recorder
 from emulator.measure.result import Result
+from emulator.readouts.readers import add_readers
 
 _OPENING_SECONDS = 0.02
 
@@ -53,6 +54,7 @@ class ResultRoutes:
     def _new_recorder(self, plan: Plan) -> Recorder:
         self.timings = PodTimings(plan)
         self.recorder = Recorder(plan, self._registry.cache, [self.timings])
+        add_readers(self._registry, self.recorder.usage)
         return self.recorder
 
     def _record(self, plan: Plan, journal: Journal | None = None) -> None:

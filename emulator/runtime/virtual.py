@@ -16,6 +16,7 @@ from apiserver.storage.memory import MemoryStore
 from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress, Recorder
 from emulator.measure.result import Result
+from emulator.readouts.readers import add_readers
 from emulator.runtime.cast import Player, plan_of, processes_of
 from emulator.runtime.errors import RunError
 from emulator.runtime.referee import Referee
@@ -37,6 +38,7 @@ class VirtualCluster:
         self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed)
         self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)
         self.registry.observers.append(self.recorder)
+        add_readers(self.registry, self.recorder.usage)
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
         self._chaos_clock = self.loop.clock()
         self.finish(self._set_up())
