@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from emulator.cli import advice, cgroups, chaos, cluster, examples, ray_nodes, report, runs, sweeps
+from emulator.cli import advice, cgroups, chaos, cluster, examples, explain, ray_nodes, report, runs, sweeps
 from emulator.cli.allowed_hosts import with_allowed_hosts
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
@@ -27,6 +27,7 @@ app.command()(with_allowed_hosts(cluster.apiserver))
 app.command()(cluster.status)
 app.command()(cgroups.cgroups)
 app.command()(chaos.chaos)
+app.command()(with_allowed_hosts(explain.explain))
 app.command()(report.report)
 app.command()(examples.examples)
 app.command()(ray_nodes.ray_head)
