@@ -113,6 +113,8 @@ class Evictor:
         ripe = [each for each, since in self._met_since.items() if now + INSTANT >= since + (each.grace or 0.0)]
         if ripe and not self._victims:
             self._reclaim(min(ripe, key=lambda threshold: threshold.resource != "memory"))
+        if self._timer:
+            self._timer.cancel()
         self._machine.replan_soon()  # which schedules the next pass
 
     def _set_conditions(self, now: float) -> None:

@@ -34,6 +34,7 @@ class Resizer:
         else:
             self._host.track(worker)
             if self._allocate(worker):
+                worker.sync()  # first: the room that it gives up may go to another
                 self.retry()
 
     def retry(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from apiserver.model import errors
-from apiserver.model.kinds import NODES, PODS
+from apiserver.model.kinds import KINDS, NODES, PODS
 from apiserver.model.node import parse_node
 from apiserver.model.objects import Obj, key_of, object_key
 from apiserver.model.requests import Request
@@ -38,7 +38,7 @@ def _selected(sources: Sources, resource: str, request: Request) -> Iterable[Obj
     objects, namespace = sources.cache.objects(resource), request.namespace if resource == PODS else ""
     if request.name:
         return filter(None, [objects.get(object_key(namespace, request.name))])
-    wanted = Filter.parse(request.options, namespace)
+    wanted = Filter.parse(KINDS[resource], request.options, namespace)
     return sorted((obj for obj in objects.values() if wanted is None or wanted.matches(obj)), key=key_of)
 
 

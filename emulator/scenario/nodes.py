@@ -1,9 +1,10 @@
 """The `nodes:` section: pools and traces, as Node objects."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from apiserver.model.fields import Field, suggestion
+from apiserver.model.names import key_fault, label_value_fault, subdomain_fault
 from apiserver.model.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.quantity import Resources
@@ -40,7 +41,7 @@ def resource_fields(field: Field) -> Iterator[tuple[str, Field]]:
         if name not in _BUILT_IN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
             known = suggestion(name, (*_BUILT_IN_RESOURCES, alibaba.GPU))
             amount.fail(f"unknown resource; one of your own needs a domain, as in example.com/{name}. {known}")
-        yield name, amount
+        yield _checked(amount, name, key_fault), amount
 
 
 def read_resources(field: Field) -> Resources:
@@ -49,15 +50,17 @@ def read_resources(field: Field) -> Resources:
 
 def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
     name = read_name(pool["name"], "trace" if pool["trace"].given else None)
-    capacity, labels = read_resources(pool["capacity"]), pool["labels"].labels()
-    zones = [zone.text() for zone in pool["zones"].entries()]
+    capacity, labels = read_resources(pool["capacity"]), _read_labels(pool["labels"])
+    zones = [_checked(zone, zone.text(), label_value_fault) for zone in pool["zones"].entries()]
     spec = {"taints": list(map(_read_taint, pool["taints"].entries()))} if pool["taints"].value else {}
+    if len({(taint["key"], taint["effect"]) for taint in spec.get("taints", ())}) < len(spec.get("taints", ())):
+        pool["taints"].fail("two taints have the same key and effect")
     config, config_fields = read_kubelet(pool, source)
     annotations = {"annotations": {CONFIG_ANNOTATION: json.dumps(config_fields)}} if config_fields else {}
     swap = {"nodeInfo": {"swap": {"capacity": pool["swap"].amount("memory")}}} if pool["swap"].given else {}
     sizes: Obj = {}
     for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source)):
-        node_name = read_name(named)
+        node_name = _checked(named, read_name(named), subdomain_fault)
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, "kubernetes.io/os": "linux", POOL_LABEL: name, **zone, **own_labels}
         if own_capacity or not sizes:
@@ -87,4 +90,17 @@ def _read_taint(field: Field) -> Obj:
             {k: Field(v, field.source, field.line) for k, v in parts.items()}, field.source, field.line, field.path
         )
     taint = {"key": field.only("key", "value", "effect")["key"].text(), "effect": field["effect"].choice(TAINT_EFFECTS)}
-    return taint | {"value": value} if (value := field["value"].text("")) else taint
+    _checked(field["key"], taint["key"], key_fault)
+    value = _checked(field["value"], field["value"].text(""), label_value_fault)
+    return taint | {"value": value} if value else taint
+
+
+def _read_labels(field: Field) -> Labels:
+    return {
+        _checked(value, key, key_fault): _checked(value, value.text(""), label_value_fault)
+        for key, value in field.items()
+    }
+
+
+def _checked(field: Field, text: str, fault_in: Callable[[str], str | None]) -> str:
+    return field.fail(f"{text!r}: {fault}") if (fault := fault_in(text)) else text
