@@ -69,8 +69,10 @@ class JobController:
                 self._sync_in(tally, SYNC_BATCH_SECONDS)
         elif new is not None:
             self._early[uid][pod.name] = new
-        elif uid in self._early and self._early[uid].pop(pod.name, None) and not self._early[uid]:
-            del self._early[uid]
+        elif waiting := self._early.get(uid):
+            waiting.pop(pod.name, None)
+            if not waiting:
+                del self._early[uid]
 
     def _pods_relisted(self) -> None:
         """A pod that was made and is not in the list came and went while the watch was broken."""

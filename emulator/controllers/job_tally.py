@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from apiserver.client.clock import Timer
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
@@ -60,8 +61,8 @@ class Tally:
         self.verdict = _verdict_in(job)
         self.indexes: Indexes | None = None
         if spec.get("completionMode") == "Indexed":
-            ended = (status.get(key) for key in ("completedIndexes", "failedIndexes"))
-            self.indexes = Indexes(*(job_rules.parse_indexes(text, spec["completions"]) for text in ended))
+            parse = partial(job_rules.parse_indexes, below=spec["completions"])
+            self.indexes = Indexes(parse(status.get("completedIndexes")), parse(status.get("failedIndexes")))
         self.started = parse_timestamp(status["startTime"]) if status.get("startTime") else None
         self.finished = _finish_time(job, now)
         for pod in pods:

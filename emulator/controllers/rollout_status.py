@@ -65,6 +65,8 @@ def _progressing(deployment: Obj, goal: Goal, new: ReplicaSet | None, counts: Ob
         return becomes("True", "NewReplicaSetCreated", f'Created new replica set "{new.name}"') | {
             "lastUpdateTime": now
         }
+    if current and not new and reason in (_DONE, _TIMED_OUT) and subject not in current.get("message", ""):
+        current = reason = None  # that was the last rollout's outcome
     if reason == _DONE and counts["replicas"] == counts["updatedReplicas"]:
         return current  # pods that come and go after a rollout are no new rollout
     if current is None or _has_moved(deployment, counts):

@@ -61,7 +61,7 @@ class LoopMeter(Meter):
 
     def _count(self, life: PodLife, reason: str) -> None:
         pod = life.pod
-        streak = self._streaks[pod.job] = self._streaks.pop(pod.job, None) or _Streak()
+        streak = self._streaks[pod.job] = self._streaks.pop(pod.job, _Streak())
         alone = streak.rounds_alone if streak.successes == self._successes else 0.0
         streak.reason, streak.ran, streak.successes = reason, life.started is not None, self._successes
         streak.failures += 1

@@ -112,3 +112,14 @@ def test_scaling_to_zero_and_back_is_no_rollout(running):
         cluster.advance("10s")
         assert sizes(cluster) == {1: replicas}
         assert len(ready(cluster)) == replicas
+
+
+def test_a_new_template_clears_the_last_rollouts_time_out_as_soon_as_it_is_observed(running):
+    cluster = running(deployment("web", 1, progressDeadlineSeconds=5))
+    patch(cluster, DEPLOYMENTS, "web", spec=TOO_BIG)
+    cluster.advance("10s")
+    assert progress(cluster) == ("False", "ProgressDeadlineExceeded")
+    set_version(cluster, DEPLOYMENTS, "web", "2")
+    while cluster.get(DEPLOYMENTS, "web")["status"]["observedGeneration"] < 3:
+        cluster.advance("1ms")
+    assert progress(cluster)[0] == "True"
