@@ -11,6 +11,7 @@ from emulator.controllers.job import JobController
 from emulator.controllers.namespace import NamespaceController
 from emulator.controllers.node_monitor import NodeMonitor
 from emulator.controllers.node_taints import NodeTainter
+from emulator.controllers.persistent_volumes import ClaimBinder, VolumeKeeper
 from emulator.controllers.pod_gc import PodGC
 from emulator.controllers.replica_set import ReplicaSetController
 from emulator.controllers.stateful_set import StatefulSetController
@@ -28,6 +29,8 @@ def add_built_in_controllers(context: Context, caches: Caches) -> None:
     NodeMonitor(context, caches)
     NodeTainter(context, caches)
     TaintEviction(context, caches)
+    ClaimBinder(context, caches)
+    VolumeKeeper(context, caches)
     PodGC(context, caches)
     GarbageCollector(context, caches, catalog)
     NamespaceController(context, caches, catalog)

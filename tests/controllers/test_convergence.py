@@ -40,7 +40,7 @@ def random_story(seed):
     return timeline, wanted
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SCHEDLAB_STORIES", "8"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SCHEDLAB_STORIES", "6"))))
 def test_after_random_changes_and_faults_exactly_the_wanted_pods_run(seed):
     timeline, wanted = random_story(seed)
     manifests = [

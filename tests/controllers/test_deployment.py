@@ -120,6 +120,7 @@ def test_a_new_template_clears_the_last_rollouts_time_out_as_soon_as_it_is_obser
     cluster.advance("10s")
     assert progress(cluster) == ("False", "ProgressDeadlineExceeded")
     set_version(cluster, DEPLOYMENTS, "web", "2")
-    while cluster.get(DEPLOYMENTS, "web")["status"]["observedGeneration"] < 3:
+    generation = cluster.get(DEPLOYMENTS, "web")["metadata"]["generation"]
+    while cluster.get(DEPLOYMENTS, "web")["status"]["observedGeneration"] < generation:
         cluster.advance("1ms")
     assert progress(cluster)[0] == "True"
