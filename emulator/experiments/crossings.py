@@ -42,8 +42,8 @@ def _course(chart: Chart, level: float, means: list[_Mean]) -> str:
         low, high = parse_duration(before.x), parse_duration(after.x)
     except (TypeError, ValueError):  # an axis of words
         return f"passes {level:g} with {chart.x} {between}"
-    # Along the line that the chart draws.
-    scale = math.log if chart.log_y and before.y > 0 else float
+    # Over an axis of ratios, a figure is taken to follow a power law between two points.
+    scale = math.log if (chart.log_x or chart.log_y) and before.y > 0 else float
     share = (scale(level) - scale(before.y)) / (scale(after.y) - scale(before.y))
     x = low * (high / low) ** share if chart.log_x and low > 0 else low + (high - low) * share
     unit = "s" if str(after.x)[-1].isalpha() else ""

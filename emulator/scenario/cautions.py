@@ -2,6 +2,8 @@
 
 from apiserver.model.fields import Field
 from apiserver.model.node import Node
+from emulator.scenario.outsiders import EXTERNAL
+from emulator.scenario.schedulers import names_under
 from emulator.scenario.source import Source
 from schedulers.concurrency import remedies
 from schedulers.concurrency.partitioned import Slices
@@ -42,12 +44,10 @@ def _why_idle(key: str, scheduler: SchedulerSpec) -> str | None:
 
 
 def _warn_of_gangs(workloads: list[Field], schedulers: list[SchedulerSpec], source: Source) -> None:
-    by_name = {
-        name: each for each in schedulers for name in engine_class(each.engine).names_under(each.name, each.config)
-    }
+    by_name = {name: each for each in schedulers for name in names_under(each)}
     for workload in (each for each in workloads if each["gang"].flag() and not each["prefill"].flag()):
         scheduler = by_name.get(workload["scheduler"].text(next(iter(by_name), "")))
-        if scheduler and not engine_class(scheduler.engine).reads_gangs:
+        if scheduler and scheduler.engine != EXTERNAL and not engine_class(scheduler.engine).reads_gangs:
             source.warn(
                 workload["gang"], f"has no effect under the {scheduler.engine} engine, which places pods singly"
             )

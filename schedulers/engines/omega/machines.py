@@ -1,5 +1,6 @@
 """Which machine a task goes to."""
 
+from functools import cached_property
 from random import Random
 
 import numpy as np
@@ -8,6 +9,7 @@ from apiserver.model.pod import Pod
 from apiserver.model.shape import Shape
 from schedulers.cell import Cell, Column, Rows
 from schedulers.concurrency.steering import spans_pods
+from schedulers.engines.kube.library import Judge
 from schedulers.view import View
 
 MAX_SCORE = 100
@@ -32,6 +34,10 @@ class Machines:
             return view.picker.pick(pod, rows, scores)
         return int(self._random.choice(rows[scores == scores.max()].tolist()))
 
+    @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self._cell)
+
     def _draw(self, pod: Pod, candidates: list[int], view: View) -> int | None:
         """Machines that have filled up leave `candidates` as they are met."""
         while candidates:
@@ -44,7 +50,7 @@ class Machines:
 
     def _feasible(self, pod: Pod, view: View) -> Rows:
         if spans_pods(pod) or pod.shape.ports or any(self._cell.census.repelling(pod)):
-            return np.array([row for row in np.flatnonzero(view.candidates(pod.shape)) if view.fits(pod, row)], np.intp)
+            return self._judge.feasible(pod, view)
         return np.flatnonzero(view.candidates(pod.shape))
 
     def _scores(self, pod: Pod, view: View, rows: Rows) -> Column:
