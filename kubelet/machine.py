@@ -140,7 +140,7 @@ class Machine:
             self._host.link.context.client.record(ContainerUse(worker.pod.uid, container.spec.name, now, use))
 
     def _requested(self, resource: str) -> int:
-        return sum(worker.spec.requests.get(resource, 0) for worker in self._host.workers.values())
+        return sum(worker.spec.requests.get(resource, 0) for worker in self._host.workers.values() if worker.begun)
 
     def _wake_at(self, when: float) -> None:
         if self._timer:
