@@ -8,11 +8,11 @@ from apiserver.model import requests
 from apiserver.model.duration import format_duration
 from apiserver.model.fault import Fault
 from apiserver.model.kinds import NODES
+from apiserver.model.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.quantity import Resources, format_amount, parse_resources
 from apiserver.model.requests import Request
 
-FAULT = "schedlab/fault"
 STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds the sizes to go back to
 
 _SIZES = ("capacity", "allocatable")
@@ -59,9 +59,9 @@ def _annotation(faults: list[Fault]) -> str | None:
     """The worst of them."""
     killed = {fault.target.kind for fault in faults if fault.verb == "kill"}
     if killed:
-        return "kubelet-down" if killed == {"kubelet"} else "node-down"
+        return KUBELET_DOWN if killed == {"kubelet"} else NODE_DOWN
     if any(fault.verb in ("pause", "partition") for fault in faults):
-        return "silent"
+        return PARTITIONED
     delay = sum(fault.delay for fault in faults)
     return f"delay={format_duration(delay)}" if delay else None
 

@@ -17,7 +17,7 @@ from schedulers.election import process_of
 
 WINDOW_SECONDS = 30  # before a fault, and after it
 
-_BACKLOG_SECONDS = 1.0  # work that a fault held up arrives just after its target is back
+_BACKLOG_SECONDS = 0.5  # work that a fault held up arrives just after its target is back
 _MOST_FOLLOWED = 200  # past this, the oldest fault is taken never to recover
 
 

@@ -4,6 +4,7 @@ from math import inf
 from typing import NamedTuple
 
 from apiserver.model.fields import Field, suggestion
+from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.engine import ConfigSource
 from schedulers.engines import engine_class
@@ -24,6 +25,8 @@ def read_swap(entry: Field, schedulers: list[SchedulerSpec], swaps: Swaps, sourc
     known = {f"scheduler/{spec.name}": spec for spec in schedulers}
     if (spec := known.get(target := entry["configure"].text())) is None:
         entry["configure"].fail(f"{target!r} is unknown. {suggestion(target, known)}")
+    if spec.engine == EXTERNAL:
+        entry["configure"].fail(f"{target} is external, so the run cannot configure it")
     configs, at = swaps.setdefault(spec.name, [spec.config]), entry["at"].duration()
     until = at + entry["for"].duration(inf)
     if not entry["config"].given:

@@ -1,0 +1,1 @@
+"""Trials under faults, which the tests run briefly and the benchmarks at length."""
