@@ -47,8 +47,9 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
             stack.enter_context(_prepared(folder, loopback, token, f"cannot use Ray at {address}"))
         import ray
 
-        from emulator.runtime.ray_node import local_node_folder, ray_node
+        from emulator.runtime.ray_node import local_node_folder, notices_kept_in, ray_node
 
+        stack.enter_context(notices_kept_in(folder / "logs" / "ray.log"))
         with _as_run_error(f"cannot use Ray at {address or 'this machine'}"):
             # A driver needs a node beside it. One that is started for that alone takes no tasks.
             if not (scratch := address and local_node_folder(address)):
@@ -58,7 +59,7 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
             on_sigterm = signal.getsignal(signal.SIGTERM)
             ray.init(
                 address=address or node.address,
-                runtime_env={"env_vars": {"PYTHONPATH": _own_import_path()}} if address else None,
+                job_config=ray.job_config.JobConfig(_py_driver_sys_path=_own_import_path()),
                 logging_level=logging.ERROR,
                 log_to_driver=False,
                 _temp_dir=scratch,
@@ -135,10 +136,10 @@ def _reach(address: str) -> bool:
         raise RunError(f"no Ray head answers at {address}: {str(error.strerror or error).lower()}") from None
 
 
-def _own_import_path() -> str:
+def _own_import_path() -> list[str]:
     """Lets workers that someone else started import this code, and leaves them their own libraries."""
     entries = [str(Path(__file__).parents[2]), *import_path().split(os.pathsep)]
-    return os.pathsep.join(entry for entry in entries if not entry.startswith((sys.prefix, sys.base_prefix)))
+    return [entry for entry in entries if not entry.startswith((sys.prefix, sys.base_prefix))]
 
 
 @contextmanager

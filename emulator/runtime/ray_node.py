@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ray._private import worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import canonicalize_bootstrap_address, get_node_ip_address
@@ -54,6 +55,22 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
             yield node
         finally:
             node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
+
+
+@contextmanager
+def notices_kept_in(log: Path) -> Iterator[None]:
+    """Ray tells of each dead worker on standard output, which is for results, and has no setting for that."""
+
+    def keep(notice: dict[str, Any], **_: object) -> None:
+        log.parent.mkdir(exist_ok=True)
+        with log.open("a") as file:
+            print(*notice["lines"], sep="\n", file=file)
+
+    printing, worker.print_to_stdstream = worker.print_to_stdstream, keep  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        worker.print_to_stdstream = printing
 
 
 def local_node_folder(address: str) -> str | None:

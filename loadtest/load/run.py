@@ -1,6 +1,7 @@
 """A run from start to finish: its namespace, its watch on pods, and its closing report. Workers have no part in it."""
 
 import logging
+import signal
 import sys
 import time
 from secrets import token_hex
@@ -80,12 +81,15 @@ class Runs:
 
     def started(self, **_: object) -> None:
         self.finish()
+        runner: Any = self._environment.runner
+        if not self._environment.web_ui:  # Locust sets up its own handler only once a shape is over
+            gevent.signal_handler(signal.SIGTERM, runner.quit)
         try:
             self._current = Run(self._environment)
         except RequestError as error:
             logging.error("The run cannot start: %s", error)
             self._environment.process_exit_code = _EXIT_FAILURE
-            gevent.spawn(self._environment.runner.stop if self._environment.web_ui else self._environment.runner.quit)
+            gevent.spawn(runner.stop if self._environment.web_ui else runner.quit)
 
     def stopped(self, **_: object) -> None:
         if self._current:

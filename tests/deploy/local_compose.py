@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from tests.support.commands import eventually
 from tests.support.needs import ROOT, program
 
 PORTS = ("2379", "2380", "6379", "6443", "8089")
+CHECK_SECONDS = 0.4
 
 
 def resolved(**variables):
@@ -86,7 +88,13 @@ class LocalCompose:
         if not container.health_check:
             assert container.process.wait(60) == 0, container.log.read_text()
             return
-        eventually(lambda: container.process.poll() is not None or container.is_healthy(), 180)
+
+        def has_ended_or_is_healthy():
+            with suppress(subprocess.TimeoutExpired):
+                container.process.wait(CHECK_SECONDS)
+            return container.process.returncode is not None or container.is_healthy()
+
+        eventually(has_ended_or_is_healthy, 180)
         assert container.process.poll() is None, container.log.read_text()
 
     def named(self, service):

@@ -105,14 +105,15 @@ def test_generated_secrets_are_for_their_owner_alone(compose):
 
 
 def test_locusts_page_starts_and_stops_a_load(compose):
-    def page(path, **form):
-        url, data = f"http://127.0.0.1:{compose.ports['8089']}{path}", urllib.parse.urlencode(form).encode() or None
+    def page(path, form=None):
+        url = f"http://127.0.0.1:{compose.ports['8089']}{path}"
+        data = None if form is None else urllib.parse.urlencode(form).encode()
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, data, timeout=90) as response:
             return json.load(response)
 
-    assert page("/swarm", user_count=10, spawn_rate=10)["success"]
+    assert page("/swarm", {"user_count": 10, "spawn_rate": 10})["success"]
     eventually(lambda: "created-to-running" in [row["name"] for row in page("/stats/requests")["stats"]])
-    assert page("/stop")["success"]
+    assert page("/stop", {})["success"]
     assert page("/stats/requests")["errors"] == []
     eventually(lambda: "Conflicts in this run, under shared-state" in compose.named("locust")[0].log.read_text())
     assert "load-" not in kubectl(compose, "get", "namespaces")

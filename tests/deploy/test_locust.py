@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from contextlib import contextmanager
 
 import psutil
@@ -73,6 +74,21 @@ def test_a_users_own_ray_head_runs_the_actors(up, head):
     assert sum(title.startswith("ray::Host") for title in titles(head["pid"])) >= 6
     assert not any("raylet" in title for title in titles(up.process.pid))
     assert "token" not in up.output()
+
+
+def test_its_workers_import_what_only_the_command_was_told_of(head, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/only_here.py").write_text("def answer():\n    return 42\n")
+    script = """
+        import pathlib, sys
+        from emulator.runtime.ray_cluster import ray_cluster
+        with ray_cluster(pathlib.Path.cwd(), sys.argv[1]):
+            import ray
+            print(ray.get(ray.remote(lambda: __import__("only_here").answer()).remote()))
+    """
+    env = environment(HOME=head["home"], PYTHONPATH=f"{ROOT}:{tmp_path / 'mine'}")
+    command = [sys.executable, "-c", textwrap.dedent(script), head["address"]]
+    assert subprocess.check_output(command, env=env, cwd=tmp_path, text=True) == "42\n"
 
 
 def test_a_ray_head_that_cannot_be_used_gets_one_line(head, tmp_path):
