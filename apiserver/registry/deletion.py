@@ -6,6 +6,7 @@ from apiserver.model import errors, kinds
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.registry.admission.namespaces import check_mortal
+from apiserver.registry.admission.priority import SYSTEM_PRIORITIES
 from apiserver.registry.head import Head
 
 # The garbage collector does the work that each policy asks for, and then removes its finalizer.
@@ -40,12 +41,16 @@ def delete(head: Head, kind: Kind, old: Obj, options: DeleteOptions) -> tuple[Ob
     check_preconditions(kind, old, options.preconditions)
     if resource == NAMESPACES:
         check_mortal(key)
+    elif resource == kinds.PRIORITY_CLASSES and key in SYSTEM_PRIORITIES:
+        raise errors.forbidden(resource, key, "this is a system priority class and cannot be deleted")
     grace = _grace(head, key, options) if resource == PODS else 0
     finalizers = _finalizers(resource, metadata, options.propagation)
     if not (grace or finalizers or (resource == NAMESPACES and old["spec"].get("finalizers"))):
         return remove(head, resource, key), True
     marks: Obj = {"finalizers": finalizers or None}
-    if grace < metadata.get("deletionGracePeriodSeconds", grace + 1):
+    if resource == NAMESPACES:
+        marks["deletionTimestamp"] = metadata.get("deletionTimestamp") or head.clock.timestamp()
+    elif grace < metadata.get("deletionGracePeriodSeconds", grace + 1):
         marks |= {"deletionTimestamp": head.clock.timestamp(grace), "deletionGracePeriodSeconds": grace}
     if "generation" in metadata and "deletionTimestamp" not in metadata:
         marks["generation"] = metadata["generation"] + 1
@@ -57,7 +62,7 @@ def delete(head: Head, kind: Kind, old: Obj, options: DeleteOptions) -> tuple[Ob
 def is_released(resource: str, obj: Obj) -> bool:
     """Its deletion was waiting for finalizers, and the last of them has gone."""
     metadata = obj["metadata"]
-    if metadata.get("deletionGracePeriodSeconds") != 0 or metadata.get("finalizers"):
+    if "deletionTimestamp" not in metadata or metadata.get("deletionGracePeriodSeconds") or metadata.get("finalizers"):
         return False
     return not (resource == NAMESPACES and obj["spec"].get("finalizers"))
 

@@ -3,7 +3,7 @@
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import DISRUPTION_BUDGETS, KINDS, PODS
-from apiserver.model.objects import EMPTY, Obj, condition_of, conditions_with, key_of, merge_patch
+from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, merge_patch
 from apiserver.model.pod import FINISHED_PHASES
 from apiserver.model.requests import Request
 from apiserver.model.selectors import label_selector, matches
@@ -33,7 +33,8 @@ def evict(head: Head, request: Request) -> None:
             "message": "Eviction API: evicting",
             "lastTransitionTime": head.clock.timestamp(),
         }
-        pod = head.put(PODS, key_of(pod), merge_patch(pod, {"status": {"conditions": conditions_with(pod, target)}}))
+        others = [each for each in pod["status"].get("conditions", ()) if each["type"] != target["type"]]
+        pod = head.put(PODS, key_of(pod), merge_patch(pod, {"status": {"conditions": [*others, target]}}))
     delete(head, KINDS[PODS], pod, options._replace(preconditions=EMPTY))
 
 

@@ -11,6 +11,7 @@ from apiserver.model.api_types import LIST, Member, element_of, is_message, memb
 from apiserver.model.errors import ApiError
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.wire import MAX_BODY_BYTES
+from apiserver.model.yaml_text import MAX_DEPTH
 
 MAX_OPERATIONS = 10_000
 
@@ -33,6 +34,8 @@ def json_patch(target: Obj, operations: Any) -> Any:
                 if copied > MAX_BODY_BYTES:
                     raise ValueError(f"it copies more than the limit of {MAX_BODY_BYTES} bytes")
             document = jsonpatch.apply_patch(document, [operation], in_place=True)
+        if _is_too_deep(document):
+            raise ValueError(f"the result is nested deeper than the limit of {MAX_DEPTH} levels")
     except _INAPPLICABLE as error:
         raise ApiError(422, "Invalid", f"the JSON patch cannot be applied: {str(error)[:200]}") from None
     return document
@@ -65,6 +68,14 @@ def strategic_patch(target: Any, patch: Obj, type_: str) -> Obj:
     return merged
 
 
+def _is_too_deep(document: Any) -> bool:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [item for items in nested for item in items]
+    return any(isinstance(each, dict | list) for each in level)
+
+
 def _merge_list(items: list[Any], changes: list[Any], order: list[Any] | None, member: Member) -> list[Any]:
     if member.merge_key and any(change.get(_DIRECTIVE) == "replace" for change in changes):
         return [change for change in changes if _DIRECTIVE not in change]
@@ -87,7 +98,7 @@ def _merge_list(items: list[Any], changes: list[Any], order: list[Any] | None, m
 
 def _identity(item: Any, member: Member) -> Any:
     if member.merge_key and member.merge_key not in item:
-        raise errors.internal(f"an item of {member.name} does not contain declared merge key: {member.merge_key}")
+        raise ApiError(500, "", f"an item of {member.name} does not contain declared merge key: {member.merge_key}")
     return item[member.merge_key] if member.merge_key else item
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import msgpack
 
 from apiserver.model import kinds
-from apiserver.model.objects import EMPTY, Obj, merge_patch
+from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
 from apiserver.model.shape import qos_class
 from apiserver.registry.validation.placement import POD_AFFINITIES
 
@@ -59,15 +59,20 @@ def _namespace(namespace: Obj, old: Obj | None) -> Obj:
     return {**merge_patch(namespace, {"metadata": {"labels": labels}, "spec": spec}), "status": {"phase": "Active"}}
 
 
+def job_labels(metadata: Obj) -> Labels:
+    """Those that a Job gives its pods."""
+    name, uid = metadata.get("name", ""), metadata["uid"]
+    return {JOB_UID_LABEL: uid, "batch.kubernetes.io/job-name": name, "controller-uid": uid, "job-name": name}
+
+
 def _job(job: Obj, old: Obj | None) -> Obj:
     metadata, spec = job["metadata"], job["spec"]
     if not spec["manualSelector"]:
         # An update gets them too, so that the manifest that made a Job can be applied again.
-        name, uid, template = metadata.get("name", ""), metadata["uid"], spec["template"]
-        own = {JOB_UID_LABEL: uid, "batch.kubernetes.io/job-name": name, "controller-uid": uid, "job-name": name}
-        labels = own | template["metadata"].get("labels", {})
+        template = spec["template"]
+        labels = job_labels(metadata) | template["metadata"].get("labels", {})
         template = {**template, "metadata": {**template["metadata"], "labels": labels}}
-        selector = merge_patch({"matchLabels": {JOB_UID_LABEL: uid}}, spec.get("selector", {}))
+        selector = merge_patch({"matchLabels": {JOB_UID_LABEL: metadata["uid"]}}, spec.get("selector", {}))
         spec = {**spec, "selector": selector, "template": template}
     if "labels" not in metadata and "labels" in spec["template"]["metadata"]:
         metadata = {**metadata, "labels": spec["template"]["metadata"]["labels"]}

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from msgspec import msgpack
 
+from apiserver.client.clock import Clock
 from apiserver.client.in_process import Subscriber
 from apiserver.model import errors
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError, Problem
+from apiserver.model.heartbeats import FLEET_LEASE_NAME, FLEET_LEASE_NAMESPACE, NODE_LEASE_NAMESPACE, last_renewal
 from apiserver.model.kinds import LEASES, Kind
 from apiserver.model.objects import EMPTY, Obj, object_key
 from apiserver.model.requests import Request
@@ -16,12 +18,12 @@ from apiserver.registry.paging import Pager
 from apiserver.registry.views import View, stored_kind, view_for
 from apiserver.registry.watch_cache import WatchCache
 
-_NODE_LEASES, _HEARTBEAT = "kube-node-lease", "kube-system/schedlab-kubelets"
+_HEARTBEAT = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
 
 
 class Reads:
-    def __init__(self, cache: WatchCache) -> None:
-        self._cache, self._pager = cache, Pager(cache)
+    def __init__(self, cache: WatchCache, clock: Clock) -> None:
+        self._cache, self._pager, self._clock = cache, Pager(cache), clock
 
     def get(self, kind: Kind, request: Request) -> Obj:
         obj = self._cache.objects(stored_kind(kind).resource).get(object_key(request.namespace, request.name))
@@ -68,9 +70,9 @@ class Reads:
 
     def _renewed(self, lease: Obj) -> Obj:
         """One heartbeat stands for all the kubelets. Only a node that has fallen silent has a renewTime of its own."""
-        if lease["metadata"]["namespace"] != _NODE_LEASES or "renewTime" in lease["spec"]:
+        if lease["metadata"]["namespace"] != NODE_LEASE_NAMESPACE or "renewTime" in lease["spec"]:
             return lease
-        renewed = self._cache.objects(LEASES).get(_HEARTBEAT, EMPTY).get("spec", EMPTY).get("renewTime")
+        renewed = last_renewal(self._cache.objects(LEASES).get(_HEARTBEAT, EMPTY), self._clock.unix_time())
         return {**lease, "spec": {**lease["spec"], "renewTime": renewed}} if renewed else lease
 
 

@@ -77,7 +77,7 @@ class Registry:
         self.calls_webhooks = True
         # By resource and subresource: what is computed when asked for, and never stored.
         self.readers: dict[tuple[str, str], Callable[[Request], Any]] = {}
-        self._reads = Reads(self.cache)
+        self._reads = Reads(self.cache, clock)
         self._review_uids = stream(seed, "admission reviews")
         self._head = Head(clock, 0, ())
         self._verbs = Verbs(self._head, seed)

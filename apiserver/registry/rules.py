@@ -58,7 +58,7 @@ _CHECKS: dict[str, Check] = {
     kinds.FAULTS: _check_fault,
     kinds.DEFINITIONS: definitions.check_definition,
 }
-_STATUS_CHECKS: dict[str, Check] = {kinds.PODS: pods.check_pod_status, kinds.NODES: cluster.check_node_status}
+_STATUS_CHECKS: dict[str, Check] = {kinds.PODS: pods.check_pod_status, kinds.NODES: cluster.check_node}
 
 _COUNTS_GENERATIONS = (
     *(kinds.PODS, kinds.REPLICATION_CONTROLLERS, kinds.DEPLOYMENTS, kinds.REPLICA_SETS, kinds.DAEMON_SETS),

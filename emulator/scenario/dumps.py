@@ -1,7 +1,23 @@
-"""Keeps the objects of a cluster's dump tied to their owners."""
+"""Makes a cluster's dump whole: its objects stay tied to their owners, and what they need is made."""
 
-from apiserver.model.objects import OWNER_ABSENT, Obj
+from collections.abc import Iterator
+
+from apiserver.model.kinds import NAMESPACES, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES
+from apiserver.model.objects import EMPTY, OWNER_ABSENT, Obj
 from apiserver.model.requests import Request
+
+
+def implied_by(creation: Request) -> Iterator[tuple[str, Obj]]:
+    """What must have existed beside the object. Without a pod's classes, its owner could not replace it."""
+    if creation.namespace:
+        yield NAMESPACES, {"metadata": {"name": creation.namespace}}
+    spec = creation.body.get("spec", EMPTY) if creation.resource == PODS and creation.restore else EMPTY
+    if "priorityClassName" in spec and "priority" in spec:
+        fields = {"value": spec["priority"], "preemptionPolicy": spec.get("preemptionPolicy")}
+        yield PRIORITY_CLASSES, {"metadata": {"name": spec["priorityClassName"]}, **fields}
+    if name := spec.get("runtimeClassName"):
+        overhead = {"podFixed": spec.get("overhead")}
+        yield RUNTIME_CLASSES, {"metadata": {"name": name}, "handler": name, "overhead": overhead}
 
 
 def link_owners(creations: list[Request]) -> None:

@@ -11,7 +11,7 @@ from apiserver.model.requests import Request
 from apiserver.model.yaml_text import read_documents
 from apiserver.registry.registry import system_objects
 from apiserver.registry.validation.definitions import check_definition
-from emulator.scenario.dumps import link_owners
+from emulator.scenario.dumps import implied_by, link_owners
 from emulator.scenario.manifest_fields import conformed
 from emulator.scenario.source import Source
 
@@ -37,10 +37,10 @@ def read_manifests(section: Field, source: Source) -> list[Manifest]:
     for index, (field, request) in enumerate(list(manifests)):
         if (request.resource, request.body["metadata"].get("name")) in system:
             manifests[index] = Manifest(field, _merge(request.resource, request.body))
-        elif request.namespace and (NAMESPACES, request.namespace) not in named:
-            named.add((NAMESPACES, request.namespace))
-            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": request.namespace}}
-            manifests.append(Manifest(field["metadata"]["namespace"], _merge(NAMESPACES, namespace)))
+        for resource, obj in implied_by(request):
+            if (resource, obj["metadata"]["name"]) not in named:
+                named.add((resource, obj["metadata"]["name"]))
+                manifests.append(Manifest(field, _merge(resource, obj)))
     return sorted(manifests, key=lambda manifest: manifest.request.resource not in _FIRST)
 
 
@@ -95,6 +95,8 @@ def _manifest(field: Field, source: Source) -> Manifest:
     metadata.pop("resourceVersion", None)
     namespace = metadata.setdefault("namespace", "default") if kind.namespaced else ""
     dumped = "uid" in metadata or (kind.resource == PODS and "phase" in obj.get("status", EMPTY))
+    if dumped:  # the controllers that would remove them stayed behind
+        metadata.pop("finalizers", None)
     version = obj["apiVersion"].rpartition("/")[2]
     return Manifest(field, Request("create", kind.resource, namespace, body=obj, version=version, restore=dumped))
 

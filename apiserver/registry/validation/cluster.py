@@ -2,8 +2,10 @@
 
 import re
 
+from apiserver.model.errors import Problem
 from apiserver.model.names import key_fault, label_value_fault
 from apiserver.model.node import TAINT_EFFECTS
+from apiserver.model.node_fault import FAULT, fault_of
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.registry.validation.placement import check_node_selector
 from apiserver.registry.validation.problems import (
@@ -37,10 +39,10 @@ def check_node(node: Obj, old: Obj | None) -> Problems:
     for key in ("podCIDR", "providerID"):
         if old and key in old["spec"] and node["spec"].get(key) != old["spec"][key]:
             yield forbidden(f"spec.{key}", f'node updates may not change {key} except from "" to valid')
-    yield from check_node_status(node, old)
-
-
-def check_node_status(node: Obj, old: Obj | None) -> Problems:
+    try:
+        fault_of(node)
+    except ValueError as error:
+        yield Problem(f"metadata.annotations[{FAULT}]", f"Invalid value: {error}")
     for key in ("capacity", "allocatable"):
         yield from check_amounts(node["status"], key, "status")
 

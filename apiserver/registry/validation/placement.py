@@ -104,10 +104,9 @@ def _check_pod_term(term: Obj, path: str) -> Problems:
     for key in ("matchLabelKeys", "mismatchLabelKeys"):
         if key in term and "labelSelector" not in term:
             yield forbidden(f"{path}.{key}", "must not be specified when labelSelector is not set")
-    if topology := term.get("topologyKey"):
-        yield from check_text(f"{path}.topologyKey", topology, key_fault(topology))
-    else:
+    if not (topology := term.get("topologyKey", "")):
         yield required(f"{path}.topologyKey", "can not be empty")
+    yield from check_text(f"{path}.topologyKey", topology, key_fault(topology))
 
 
 def _check_spread(constraint: Obj, path: str) -> Problems:

@@ -2,6 +2,7 @@
 
 from apiserver.model.objects import EMPTY, Obj, merge_patch
 from apiserver.model.selectors import label_selector, matches
+from apiserver.registry.preparation import job_labels
 from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import (
     Problems,
@@ -103,8 +104,10 @@ def check_job(job: Obj, old: Obj | None) -> Problems:
         yield required(f"{_POD}.restartPolicy", 'valid values: "OnFailure", "Never"')
     if old:
         yield from _check_job_update(spec, old)
-    elif not spec["manualSelector"] and len(spec["selector"]) + len(spec["selector"]["matchLabels"]) > 2:
-        yield invalid("spec.selector", spec["selector"], "`selector` not auto-generated")
+    elif not spec["manualSelector"]:
+        own, selector = job_labels(job["metadata"]), spec["selector"]
+        if "matchExpressions" in selector or not selector["matchLabels"].items() <= own.items():
+            yield invalid("spec.selector", selector, "`selector` not auto-generated")
 
 
 def _check_job_update(spec: Obj, old: Obj) -> Problems:

@@ -1,0 +1,219 @@
+"""Admission webhooks, against small HTTP servers on loopback."""
+
+import base64
+import json
+import runpy
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from apiserver.client.outbound import ALLOWED_HOSTS_VARIABLE, LOOPBACK, why_not_allowed
+from apiserver.model import requests
+from apiserver.model.kinds import JOBS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
+from apiserver.model.objects import merge_patch
+from apiserver.model.requests import Request
+from tests.support.builders import job, node, pod
+from tests.support.commands import serving
+from tests.support.needs import ROOT
+
+
+@contextmanager
+def listening(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+class Hook:
+    """`decide` takes an AdmissionRequest and the handler. It returns the response, or None if it has answered."""
+
+    def __init__(self):
+        self.seen, self.decide, self.released = [], lambda *_: {"allowed": True}, threading.Event()
+
+    def configuration(self, resource=VALIDATING_WEBHOOKS, name="test", operations=("CREATE",), on="pods", **more):
+        rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": list(operations), "resources": [on]}
+        hook = {"name": f"{name}.example.com", "clientConfig": {"url": f"http://{self.host}/{name}"}, "rules": [rule]}
+        hook |= {"admissionReviewVersions": ["v1"], "sideEffects": "None", **more}
+        return requests.create(resource, {"metadata": {"name": name}, "webhooks": [hook]})
+
+
+@pytest.fixture
+def hook():
+    made = Hook()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            made.seen.append(request := review.pop("request"))
+            with suppress(ConnectionError):
+                if (response := made.decide(request, self)) is not None:
+                    self.send_response(200)
+                    self.end_headers()
+                    self.wfile.write(json.dumps(review | {"response": {"uid": request["uid"], **response}}).encode())
+
+    with listening(Handler) as made.host:
+        yield made
+        made.released.set()
+
+
+def send(cluster, request):
+    replies = []
+    with cluster.virtual.loop.running():
+        cluster.registry.serve([request], replies.extend)
+    cluster.advance("0s")
+    return replies[0]
+
+
+def create(cluster, obj, resource=PODS):
+    return send(cluster, requests.create(resource, obj))
+
+
+def patching(path, value):
+    patch = json.dumps([{"op": "add", "path": path, "value": value}])
+    return {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
+
+
+def test_the_example_sends_gpu_pods_to_their_scheduler_and_refuses_unlabelled_gpu_jobs(make_cluster, tmp_path):
+    with listening(runpy.run_path(str(ROOT / "examples/webhook.py"))["Webhook"]) as host:
+        manifest = tmp_path / "webhook.yaml"
+        manifest.write_text((ROOT / "examples/webhook.yaml").read_text().replace("127.0.0.1:8443", host))
+        cluster = make_cluster(manifests=[str(manifest), pod("early", gpu=1), pod("plain")])
+        refused = create(cluster, job("nameless", pod("x", gpu=1)), JOBS)
+        labelled = merge_patch(job("train", pod("x", gpu=1)), {"metadata": {"labels": {"team": "vision"}}})
+        assert create(cluster, labelled, JOBS).code == create(cluster, job("light"), JOBS).code == 201
+        cluster.advance("1s")
+    assert (refused.code, refused.body["message"]) == (
+        403,
+        'admission webhook "team.gpu.example.com" denied the request: a GPU Job needs the label team',
+    )
+    schedulers = {each["metadata"]["name"][:5]: each["spec"]["schedulerName"] for each in cluster.list(PODS)}
+    assert schedulers == dict.fromkeys(("early", "train"), "gpu-scheduler") | dict.fromkeys(
+        ("plain", "light"), "default-scheduler"
+    )
+
+
+def test_what_a_webhook_adds_is_defaulted_and_validated(cluster, hook):
+    send(cluster, hook.configuration(MUTATING_WEBHOOKS))
+    sidecar = {"name": "proxy", "image": "proxy:1", "resources": {"limits": {"cpu": 0.5}}}
+    hook.decide = lambda *_: patching("/spec/containers/-", sidecar) | {"warnings": ["injected"]}
+    reply = create(cluster, pod("a"))
+    assert (reply.body["status"]["qosClass"], reply.warnings) == ("Burstable", ("injected",))
+    assert reply.body["spec"]["containers"][1]["resources"]["requests"] == {"cpu": "500m"}
+    hook.decide = lambda *_: patching("/spec/restartPolicy", "Sometimes")
+    assert create(cluster, pod("b")).code == 422
+    hook.decide = lambda *_: patching("/spec/containers", "none")
+    assert create(cluster, pod("c")).code == 500
+
+
+def test_a_webhook_is_called_again_if_it_asks_and_a_later_one_changes_the_object(cluster, hook):
+    send(cluster, hook.configuration(MUTATING_WEBHOOKS, "a", reinvocationPolicy="IfNeeded"))
+    send(cluster, hook.configuration(MUTATING_WEBHOOKS, "b"))
+    hook.decide = lambda _, http: patching("/metadata/labels", {"last": http.path[1:]})
+    assert create(cluster, pod("p")).body["metadata"]["labels"] == {"last": "a"}
+    assert len(hook.seen) == 3
+
+
+def test_rules_and_selectors_choose_what_a_webhook_sees(cluster, hook):
+    cluster.add(node("n"), pod("watched", labels={"a": "b"}), pod("other"))
+    selector = {"matchLabels": {"a": "b"}}
+    send(cluster, hook.configuration(operations=("UPDATE", "DELETE"), objectSelector=selector))
+    send(cluster, hook.configuration(name="bindings", on="pods/binding"))
+    send(cluster, hook.configuration(name="elsewhere", namespaceSelector=selector))
+    create(cluster, pod("late", labels={"a": "b"}))
+    for name in ("watched", "other"):
+        send(cluster, Request("patch", PODS, "default", name, {"metadata": {"annotations": {"x": "y"}}}))
+    send(cluster, Request("create", PODS, "default", "other", {"target": {"name": "n"}}, "binding"))
+    hook.decide = lambda *_: {"allowed": False}
+    assert send(cluster, Request("delete", PODS, "default", "watched")).code == 400
+    seen = [(r["operation"], r["kind"]["kind"], r["name"], bool(r["object"]), bool(r["oldObject"])) for r in hook.seen]
+    assert seen == [
+        ("UPDATE", "Pod", "watched", True, True),
+        ("CREATE", "Binding", "other", True, False),
+        ("DELETE", "Pod", "watched", False, True),
+    ]
+    assert cluster.pod("watched")
+
+
+def _redirect(hook, http):
+    http.send_response(307)
+    http.send_header("Location", f"http://{hook.host}/moved")
+    http.end_headers()
+
+
+def _drip(hook, http):
+    http.send_response(200)
+    http.end_headers()
+    while not hook.released.wait(0.1):
+        http.wfile.write(b" ")
+
+
+@pytest.mark.parametrize(
+    ("misbehave", "cause"),
+    [
+        (_redirect, "307"),
+        (_drip, "context deadline exceeded"),
+        (lambda *_: {"allowed": True, "uid": "another"}, "expected response.uid"),
+        (lambda *_: {"allowed": "perhaps"}, "allowed"),
+        (lambda *_: None, "closed connection"),
+    ],
+)
+def test_a_failed_call_refuses_the_request_unless_the_policy_is_ignore(cluster, hook, misbehave, cause):
+    hook.decide = lambda _, http: misbehave(hook, http)
+    send(cluster, hook.configuration(timeoutSeconds=1))
+    reply = create(cluster, pod("a"))
+    assert (reply.code, reply.body["reason"], len(hook.seen)) == (500, "InternalError", 1)
+    assert cause in reply.body["message"]
+    ignore = {"webhooks": [{"name": "test.example.com", "failurePolicy": "Ignore"}]}
+    send(cluster, Request("patch", VALIDATING_WEBHOOKS, "", "test", ignore, patch_type="strategic"))
+    assert create(cluster, pod("a")).code == 201
+
+
+def test_a_host_that_the_list_leaves_out_is_never_called(cluster, hook, monkeypatch):
+    monkeypatch.setenv(ALLOWED_HOSTS_VARIABLE, "hooks.example.com")
+    (warning,) = send(cluster, hook.configuration()).warnings
+    assert "--allow-host 127.0.0.1" in warning
+    assert (create(cluster, pod("a")).code, hook.seen) == (500, [])
+    monkeypatch.setenv(ALLOWED_HOSTS_VARIABLE, hook.host)
+    assert create(cluster, pod("a")).code == 201
+
+
+@pytest.mark.parametrize(
+    ("url", "allowed", "passes"),
+    [
+        ("http://localhost:1/", [LOOPBACK], True),
+        ("https://[::1]/", [LOOPBACK], True),
+        ("http://localhost.example.com/", [LOOPBACK], False),
+        ("http://192.0.2.1/", [LOOPBACK], False),
+        ("https://Hooks.example.com/", ["hooks.example.com:443"], True),
+        ("https://hooks.example.com:444/", ["hooks.example.com:443"], False),
+    ],
+)
+def test_hosts_are_judged_by_their_spelling(url, allowed, passes):
+    assert (why_not_allowed(url, allowed) is None) == passes
+
+
+def test_a_live_server_goes_on_while_a_webhook_thinks_and_loses_no_write_made_meanwhile(tmp_path, hook):
+    path, thinking = "/api/v1/namespaces/default/pods", threading.Event()
+
+    def decide(request, _):
+        if "slow" in request["object"]["metadata"]["labels"]:
+            thinking.set()
+            hook.released.wait(60)
+        return {"allowed": True}
+
+    hook.decide = decide
+    with serving(tmp_path / "state", "apiserver", "--store", "memory") as api, ThreadPoolExecutor() as pool:
+        configuration = hook.configuration(operations=("UPDATE",), timeoutSeconds=30).body
+        api.request("POST", "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", configuration)
+        api.request("POST", path, pod("p"))
+        slow = pool.submit(api.request, "PATCH", f"{path}/p", {"metadata": {"labels": {"slow": "1"}}})
+        assert thinking.wait(60)
+        assert api.request("PATCH", f"{path}/p", {"metadata": {"labels": {"quick": "1"}}})[0] == 200
+        hook.released.set()
+        assert slow.result()[1]["metadata"]["labels"] == {"slow": "1", "quick": "1"}
