@@ -79,6 +79,15 @@ def merge_patch(target: Any, patch: Any) -> Any:
     return merged
 
 
+def is_deeper_than(levels: int, value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(levels):
+        children = (child for parent in level for child in (parent.values() if type(parent) is dict else parent))
+        if not (level := [child for child in children if type(child) in (dict, list)]):
+            return False
+    return True
+
+
 @lru_cache(maxsize=64)
 def format_timestamp(unix_seconds: int) -> str:
     return datetime.fromtimestamp(unix_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

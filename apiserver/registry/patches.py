@@ -9,7 +9,7 @@ from msgspec import msgpack
 from apiserver.model import errors
 from apiserver.model.api_types import LIST, Member, element_of, is_message, members
 from apiserver.model.errors import ApiError
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY, Obj, is_deeper_than
 from apiserver.model.wire import MAX_BODY_BYTES
 from apiserver.model.yaml_text import MAX_DEPTH
 
@@ -34,7 +34,7 @@ def json_patch(target: Obj, operations: Any) -> Any:
                 if copied > MAX_BODY_BYTES:
                     raise ValueError(f"it copies more than the limit of {MAX_BODY_BYTES} bytes")
             document = jsonpatch.apply_patch(document, [operation], in_place=True)
-        if _is_too_deep(document):
+        if is_deeper_than(MAX_DEPTH, document):
             raise ValueError(f"the result is nested deeper than the limit of {MAX_DEPTH} levels")
     except _INAPPLICABLE as error:
         raise ApiError(422, "Invalid", f"the JSON patch cannot be applied: {str(error)[:200]}") from None
@@ -66,14 +66,6 @@ def strategic_patch(target: Any, patch: Obj, type_: str) -> Obj:
         elif key in patch:
             merged[key] = value
     return merged
-
-
-def _is_too_deep(document: Any) -> bool:
-    level = [document]
-    for _ in range(MAX_DEPTH):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        level = [item for items in nested for item in items]
-    return any(isinstance(each, dict | list) for each in level)
 
 
 def _merge_list(items: list[Any], changes: list[Any], order: list[Any] | None, member: Member) -> list[Any]:

@@ -114,7 +114,8 @@ def test_containers_merge_by_name_and_the_untouched_keep_their_order(present, ch
 @pytest.mark.parametrize(
     "operations",
     [
-        [{"op": "copy", "from": "/a", "path": f"/a/{index}"} for index in range(60)],
+        [{"op": "add", "path": "/a/text", "value": "x" * 1000}]
+        + [{"op": "copy", "from": "/a", "path": f"/a/{index}"} for index in range(60)],
         [{"op": "add", "path": "/a" * depth, "value": {}} for depth in range(2, 150)],
     ],
 )
