@@ -8,7 +8,7 @@ from msgspec import DecodeError, json
 
 from apiserver.http.encodings import TO_JSON, duplicate_keys, from_yaml
 from apiserver.http.paths import group_version
-from apiserver.http.responses import JSON, check_depth, read_bytes, too_deep, unreadable
+from apiserver.http.responses import JSON, check_nesting, read_bytes, too_deep, unreadable
 from apiserver.model import errors
 from apiserver.model.api_types import DELETE_OPTIONS, type_of
 from apiserver.model.conformance import (
@@ -94,7 +94,7 @@ def _read(data: bytes, media: str, type_: str | None, request: Request) -> _Body
     except (DecodeError, UnicodeDecodeError) as error:
         raise unreadable(error) from None
     if data.count(b"{") + data.count(b"[") > MAX_DEPTH:
-        check_depth(decoded)
+        check_nesting(decoded)
     value, unknown = _conformed(decoded, type_, request)
     return _Body(value, _complaints("duplicate", duplicate_keys(data, decoded)) + _complaints("unknown", unknown))
 

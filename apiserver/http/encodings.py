@@ -3,25 +3,31 @@
 import json as standard_json
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
+import yaml
 from msgspec import DecodeError, EncodeError, json, msgpack
 
 from apiserver.http import protobuf
 from apiserver.http.responses import JSON, too_large, unreadable
-from apiserver.model import wire
+from apiserver.model import errors, wire
 from apiserver.model.conformance import Path
 from apiserver.model.fields import Field, InputError
 from apiserver.model.yaml_text import parse_documents
 
 YAML = "application/yaml"
 PROTOBUF = "application/vnd.kubernetes.protobuf"
+MAX_YAML_EVENTS = 200_000
 
 
 def from_yaml(data: bytes) -> bytes:
     """The first document."""
     if _is_json(data):  # as kubectl's server-side apply is
         return data
+    if len(data) > MAX_YAML_EVENTS and _has_too_many_events(data):
+        raise errors.too_large(f"the body holds more than the limit of {MAX_YAML_EVENTS:,} YAML keys and values")
     try:
         documents = parse_documents(data.decode(), "body")
         return json.encode(_Expansion().plain(documents[0]) if documents else None)
@@ -65,6 +71,14 @@ def _repeated(value: Any, path: Path) -> Iterator[Path]:
     if isinstance(value, tuple | list):
         for step, item in value if isinstance(value, tuple) else enumerate(value):
             yield from _repeated(item, (*path, step))
+
+
+def _has_too_many_events(data: bytes) -> bool:
+    """Counting costs a fraction of what building does."""
+    events = yaml.parse(data, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    with suppress(yaml.YAMLError):  # the real reading says what is wrong, and where
+        return next(islice(events, MAX_YAML_EVENTS, None), None) is not None
+    return False
 
 
 def _is_json(data: bytes) -> bool:

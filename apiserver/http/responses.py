@@ -12,6 +12,7 @@ from apiserver.model.errors import ApiError
 from apiserver.model.yaml_text import MAX_DEPTH
 
 JSON = "application/json"
+MAX_COLLECTIONS = 50_000  # objects and lists in one body; each costs the one writer some time
 MAX_WARNINGS = 50  # some clients read no more than 100 headers
 MAX_WARNING_LENGTH = 1024
 
@@ -69,7 +70,7 @@ async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
     try:
         if request.content_type == wire.MSGPACK:
             return msgspec.msgpack.decode(data, type=type_)
-        check_depth(msgspec.json.decode(data))
+        check_nesting(msgspec.json.decode(data))
         return msgspec.json.decode(data, type=type_)
     except RecursionError:
         raise too_deep() from None
@@ -77,9 +78,11 @@ async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
         raise unreadable(error) from None
 
 
-def check_depth(value: Any) -> None:
-    level = [value] if type(value) in (dict, list) else []
+def check_nesting(value: Any) -> None:
+    level, seen = [value] if type(value) in (dict, list) else [], 0
     for _ in range(MAX_DEPTH):
+        if (seen := seen + len(level)) > MAX_COLLECTIONS:
+            raise errors.too_large(f"the body holds more than the limit of {MAX_COLLECTIONS:,} objects and lists")
         children = (child for parent in level for child in (parent.values() if type(parent) is dict else parent))
         if not (level := [child for child in children if type(child) in (dict, list)]):
             return

@@ -17,8 +17,12 @@ from apiserver.model.objects import Obj
 Path = tuple[str | int, ...]
 
 _QUANTITY = r"^\s*+[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$"
-_SECOND = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
-_ZONE = r"(?:Z|[+-]\d\d:\d\d)"
+# Times are matched and not parsed, so that their text stays as it was sent.
+_MONTH_AND_DAY = r"(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31"
+_FOURFOLD = r"(?:0[48]|[2468][048]|[13579][26])"
+_DATE = rf"(?:(?!0000)\d{{4}}-(?:{_MONTH_AND_DAY})|(?:\d\d{_FOURFOLD}|{_FOURFOLD}00)-02-29)"
+_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
+_SECOND, _ZONE = rf"{_DATE}T{_MINUTE}:[0-5]\d", rf"(?:Z|[+-]{_MINUTE})"
 _BASE64 = r"^[A-Za-z0-9+/\r\n]*(?:={1,2}[\r\n]*)?$"
 _Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 _Time = Annotated[str, Meta(pattern=rf"(?a)^{_SECOND}(?:\.\d+)?{_ZONE}\Z")]

@@ -46,6 +46,13 @@ def test_settings_that_cannot_reach_it_get_a_warning(scenario):
     assert warning.endswith("replicas: has no effect on an external scheduler")
 
 
+def test_a_timeline_cannot_reach_it(scenario):
+    for verb in ("kill: scheduler/mine", "configure: scheduler/mine, config: {}"):
+        scenario.write_text(f"{SCENARIO}timeline: [{{at: 1s, {verb}}}]")
+        with pytest.raises(api.InputError, match=r"s\.yaml:5"):
+            load_scenario(scenario)
+
+
 def test_its_saved_scenario_loads_again_without_a_warning(scenario):
     assert load_scenario(load_scenario(scenario).document).warnings == []
 

@@ -1,9 +1,10 @@
 """Objects, patches and manifests, held against their kinds' fields."""
 
-from contextlib import suppress
+from calendar import monthrange
+from contextlib import nullcontext, suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from apiserver.model.conformance import WrongTypeError, conform, conform_operations, conform_patch
@@ -47,6 +48,16 @@ def test_whatever_passes_is_flawless_and_stays_as_it_is(obj):
         once = conform(obj, POD).value
         assert conform(once, POD) == (once, [])
         assert conform(once | {"extra": 1}, POD) == (once, [("extra",)])
+
+
+@given(st.sampled_from([0, 1, 1900, 2000, 2023, 2024]), st.integers(0, 13), st.sampled_from([0, 1, 28, 29, 30, 31, 32]))
+@example(1900, 2, 29)
+@example(2000, 2, 29)
+def test_a_time_passes_only_if_the_calendar_has_its_day(year, month, day):
+    obj = {"metadata": {"creationTimestamp": f"{year:04}-{month:02}-{day:02}T00:00:00Z"}}
+    exists = year and 1 <= month <= 12 and 1 <= day <= monthrange(year, month)[1]
+    with nullcontext() if exists else pytest.raises(WrongTypeError):
+        assert conform(obj, POD).value == obj
 
 
 def test_a_patch_keeps_its_nulls_and_directives():

@@ -37,6 +37,8 @@ BAD_BODIES = {
     "100,000 levels of msgpack": (b"\x91" * 100_000, "application/msgpack", 400, "deeper than the limit of 100"),
     "an alias bomb": (LAUGHS.encode(), YAML, 400, "aliases expand past the limit"),
     "an alias bomb of long strings": (WIDE_LAUGHS.encode(), YAML, 413, "larger than the limit"),
+    "a million containers": (b'{"spec": {"containers": [%s{}]}}' % (b"{}," * 10**6), JSON, 413, "objects and lists"),
+    "a million YAML values": (b"a: [%s]" % (b"1," * 10**6), YAML, 413, "keys and values"),
     "truncated protobuf": (b"k8s\0\x0a\x09\x0a\x02v1\x12\x03Pod\x12\x40\x0a\x03", PROTOBUF, 400, "unexpected EOF"),
     "truncated JSON": (b'{"metadata": {', JSON, 400, "cannot be read"),
     "not UTF-8": (b"a: \xff", YAML, 400, "cannot be read"),
