@@ -32,8 +32,13 @@ class Seat(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """What a fault may call it."""
-        return [name for replica in self.replicas for name in (replica.scheduler.name, replica.name)]
+        """What a fault may call it. The monolith answers for every replica that it stands in for."""
+        return [
+            name
+            for scheduler, index, of in ((each.scheduler, each.index, each.of) for each in self.replicas)
+            for number in (range(scheduler.replicas) if of == 1 else [index])
+            for name in (scheduler.name, f"{scheduler.name}/{number}")
+        ]
 
 
 def replicas_of(scheduler: SchedulerSpec) -> list[Replica]:

@@ -7,6 +7,7 @@ from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 
 TIMEOUT_SECONDS = 10
+WAITING = "Waiting to take over"  # ends what a store says while another writer has it
 
 
 class StoreError(Exception):

@@ -15,6 +15,7 @@ from schedulers.deployment import Seat
 from schedulers.election import process_of
 
 _MOST_NAMES_SUGGESTED = 20
+_STANDBY = "/standby-"
 
 
 class RefusedError(Exception):
@@ -47,8 +48,9 @@ class Targets:
         return [Aim(target, [target.kind], [])]
 
     async def _aim_at_scheduler(self, name: str) -> Aim:
-        seats = [seat for seat in self._seats if name in seat.names]
-        processes = [await self._leader(seat) for seat in seats] or [f"scheduler/{name}"]
+        active, _, standby = name.partition(_STANDBY)
+        seats = [seat for seat in self._seats if active in seat.names]
+        processes = [seat.processes[1 + int(standby)] if standby else await self._leader(seat) for seat in seats]
         elections = [seat.election for seat in seats if seat.election]
         handover = max((each.lease_duration + each.retry_period for each in elections), default=0.0)
         return Aim(Target("scheduler", name), processes, [], handover)
@@ -70,7 +72,7 @@ def scheduler_names(seats: list[Seat], for_random: bool = False) -> list[str]:
     """All that may follow `scheduler/`. A random target is one active replica."""
     if for_random:
         return [replica.name for seat in seats for replica in seat.replicas]
-    standbys = [process.removeprefix("scheduler/") for seat in seats for process in seat.processes[1:]]
+    standbys = [f"{name}{_STANDBY}{n}" for seat in seats for name in seat.names for n in range(len(seat.processes) - 1)]
     return list(dict.fromkeys([*(name for seat in seats for name in seat.names), *standbys]))
 
 

@@ -36,6 +36,7 @@ class Child:
     def start(self) -> None:
         """Only from the main thread: the child dies with the thread that starts it."""
         with self._log.open("ab") as output:
+            self._log_start = output.tell()
             self.process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.DEVNULL,
@@ -58,8 +59,11 @@ class Child:
             return None
         if code < 0:
             return f"{self.name} was killed by {signal.Signals(-code).name}"
-        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-        return f"{self.name} stopped: {last_line or f'exit code {code}'}"
+        return f"{self.name} stopped: {self.last_words() or f'exit code {code}'}"
+
+    def last_words(self) -> str:
+        """The last line that it has written since it was started."""
+        return self._log.read_bytes()[self._log_start :].decode(errors="replace").strip().rpartition("\n")[2]
 
     def stop(self) -> None:
         self.process.terminate()

@@ -1,6 +1,7 @@
 """One scenario's cluster on the real clock: its API server, its actors, and the scenario's own part."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
@@ -77,12 +78,13 @@ class LiveCluster:
     async def close(self) -> None:
         self._chaos_clock.close()
         self._client.clock.close()
+        patience = _LAST_ANSWER_SECONDS if self._stage.server_answers else _POLL_SECONDS
         with suppress(TimeoutError):  # the last samples have nowhere to go if the server is dead or paused
-            await asyncio.wait_for(asyncio.gather(self._stop_components(), self._client.close()), _LAST_ANSWER_SECONDS)
+            await asyncio.wait_for(asyncio.gather(self._stop_components(), self._client.close()), patience)
 
     async def _set_up(self) -> None:
         scenario, client, processes = self._scenario, self._client, processes_of(self._scenario)
-        await client.call(Request("list", CLUSTER_SETTINGS))  # waits until it serves
+        await self._until_it_serves()
         await self._stage.start()
         self._refuse_faults_on_others()
         await client.ask("POST", wire.PLAN, self._plan)
@@ -95,6 +97,13 @@ class LiveCluster:
         for start in (client.clock.start, self._chaos_clock.start, self._actors.begin):
             start(epoch)
         self._stage.on_death = self._died
+
+    async def _until_it_serves(self) -> None:
+        answer = self._client.send(Request("list", CLUSTER_SETTINGS))
+        while not (await asyncio.wait([answer], timeout=_POLL_SECONDS))[0]:
+            if notice := self._stage.waiting_notice():
+                logging.getLogger(__name__).warning(notice)
+                await answer
 
     def _refuse_faults_on_others(self) -> None:
         for step in self._scenario.timeline:
@@ -154,7 +163,7 @@ class LiveCluster:
     async def _rejoin(self) -> None:
         """Somebody else's server may have been restarted, and know nothing of this run."""
         if (await self._ask("GET", wire.CLOCK))["epoch"] != (epoch := self._client.clock.epoch):
-            await self._client.call(Request("list", CLUSTER_SETTINGS))
+            await self._until_it_serves()
             await self._ask("POST", f"{wire.PLAN}?epoch={epoch!r}", self._plan)
             if self._director:
                 self._director.tell_all_again()

@@ -13,6 +13,7 @@ from apiserver.client.orders import ROUTE, Orders
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.requests import Request
+from apiserver.storage.store import WAITING
 from emulator.chaos.stage import API_SERVER, ETCD, seen_through
 from emulator.runtime.children import Child
 from emulator.runtime.errors import RunError
@@ -41,7 +42,13 @@ class LiveStage:
 
     @property
     def server_answers(self) -> bool:
-        return not (self._conditions[API_SERVER].dead or self._conditions[API_SERVER].paused)
+        server, condition = self._children.get(API_SERVER), self._conditions[API_SERVER]
+        return not (condition.dead or condition.paused or (server and server.process.poll() is not None))
+
+    def waiting_notice(self) -> str | None:
+        """What the API server has said, if it waits for another to leave etcd."""
+        server = self._children.get(API_SERVER)
+        return said if server and (said := server.last_words()).endswith(WAITING) else None
 
     async def start(self) -> None:
         self._has_etcd = (await self._client.ask("POST", ROUTE, Orders()))["etcd"]

@@ -1,4 +1,4 @@
-"""Every verb on the virtual clock. Times follow from the scenario: a request takes 1 ms, a watch 5 ms, a decision 1 ms."""
+"""Every verb on the virtual clock. A request takes 1 ms, a watch 5 ms, and a decision 1 ms."""
 
 import pytest
 from pytest import approx
@@ -190,6 +190,17 @@ def test_conflicts_are_counted_before_during_and_after():
     assert result.faults[0]["conflicts"] == {"before": both, "during": alone, "after": both}
 
 
+def test_under_monolithic_a_fault_on_one_replica_strikes_the_one_process():
+    step, schedulers = (
+        {"at": "1s", "kill": "scheduler/other/1", "for": "5s"},
+        [{"name": "s"}, {"name": "other", "replicas": 2}],
+    )
+    apart, together = (
+        run(step, schedulers=schedulers, concurrency={"model": m}) for m in ("shared-state", "monolithic")
+    )
+    assert (started(apart), started(together)) == (approx(2, abs=0.05), approx(6, abs=0.05))
+
+
 def test_a_fault_object_lasts_until_it_is_deleted(make_cluster):
     cluster = make_cluster(nodes=NODES_IN_ZONES, schedulers=[{"name": "default-scheduler"}])
     cluster.add(fault("f", pause=SCHEDULER), pod("p"))
@@ -229,7 +240,7 @@ def test_a_fault_object_is_refused_with_the_reason(cluster):
     ],
 )
 def test_a_bad_fault_is_refused_before_the_run(step, message):
-    with pytest.raises(InputError, match="timeline.0") as refusal:
+    with pytest.raises(InputError, match=r"timeline\.0") as refusal:
         load_scenario({"nodes": NODES_IN_ZONES, "timeline": [{"at": "1s", **step}]})
     assert message in str(refusal.value)
 

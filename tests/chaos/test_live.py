@@ -95,6 +95,15 @@ def test_a_fault_with_no_target_is_refused_with_the_reason(up):
     assert (done.returncode, done.stderr) == (1, "refused: there is no allocator: only the two-level model has one\n")
 
 
+def test_a_fault_on_an_etcd_that_is_somebody_elses_is_refused_before_the_run(etcd_url, tmp_path):
+    (scenario := tmp_path / "scenario.yaml").write_text("timeline:\n  - {at: 1s, kill: etcd}\n")
+    done = schedlab("run", scenario, "--clock", "real", "--etcd", etcd_url)
+    assert done.returncode == 2
+    assert done.stderr.endswith(
+        ":2: timeline.0: cannot kill etcd: this run does not own etcd: somebody else started it\n"
+    )
+
+
 def test_a_pause_from_kubectl_stops_the_process_until_the_fault_is_deleted(up):
     def kubectl(*arguments, text=None):
         command = [program("kubectl"), "--kubeconfig", up.kubeconfig, "--cache-dir", up.folder / "cache", *arguments]

@@ -8,7 +8,7 @@ from typing import Any
 
 from apiserver.model.processes import machine
 from apiserver.storage.etcd.connection import Connection
-from apiserver.storage.store import StoreError, StoreRefusedError
+from apiserver.storage.store import WAITING, StoreError, StoreRefusedError
 
 FORMAT_VERSION = 1
 LEASE_SECONDS = 5
@@ -39,7 +39,7 @@ class Tenure:
                     return
             if not self.waiting:
                 self.waiting = True
-                self._say(f"Another API server ({rival}) uses etcd at {self._connection.urls}. Waiting to take over")
+                self._say(f"Another API server ({rival}) uses etcd at {self._connection.urls}. {WAITING}")
             await asyncio.sleep(_WAIT_SECONDS)
 
     async def keep(self) -> StoreRefusedError:
