@@ -36,6 +36,7 @@ class Allocator:
         self._locks: dict[str, _Lock] = {}
         self._used: dict[str, Resources] = defaultdict(dict)  # by scheduler
         self._round: Timer | None = None
+        self._pods_version = 0  # of a pod: a list's own version may be one that no watch of pods ever reaches
         self._feed = CellFeed(context)
         self._cell = self._feed.cell
         self._feed.on_placed_pod.append(self._placed_pod_changed)
@@ -48,6 +49,8 @@ class Allocator:
         await self._offers.start()
 
     def _placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if pod := new or old:
+            self._pods_version = max(self._pods_version, int(pod.raw["metadata"]["resourceVersion"]))
         if new:
             add_resources(self._used[new.shape.scheduler], held(new))
         if old:
@@ -117,7 +120,7 @@ class Allocator:
         status = {
             "nodes": [self._cell.rows[row].name for row in rows.tolist()],
             "room": {resource: amounts.tolist() for resource, amounts in lock.amounts.items()},
-            "podsVersion": self._cell.version,
+            "podsVersion": self._pods_version,
         }
         self._context.client.submit(requests.patch(OFFERS, ask, {"status": status}))
 
