@@ -2,6 +2,6 @@
 apiVersion: schedlab/v1
 kind: Scenario
 nodes:
-  - {name: node, count: 16, capacity: {cpu: 4, memory: 16Gi}}
+  - {name: node, count: 48, capacity: {cpu: 1, memory: 4Gi}}
 schedulers:
   - {name: default-scheduler, replicas: 4, thinkTime: {task: 40ms}}

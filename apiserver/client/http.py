@@ -84,8 +84,10 @@ class HttpClient(Client):
         self.clock.start((await self.ask("GET", f"{wire.CLOCK}?wait=true"))["epoch"])
 
     async def close(self) -> None:
-        await self.flush_samples()
-        await self._session.close()
+        try:
+            await self.flush_samples()
+        finally:
+            await self._session.close()
 
     async def _send_batches(self) -> None:
         outgoing = self._outgoing
