@@ -30,7 +30,7 @@ expect:
 sweep:
   title: What do coarse checks and whole commits cost?
   seeds: 3
-  set: {duration: 80m, expect: null}
+  set: {duration: 1h, expect: null}
   vary:
     concurrency.conflicts: [fine, coarse]
     concurrency.commit: [incremental, all-or-nothing]

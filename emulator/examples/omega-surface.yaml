@@ -30,7 +30,7 @@ expect:
 sweep:
   title: Think time per job and per task
   seeds: 2
-  set: {duration: 30m, expect: null}
+  set: {duration: 20m, expect: null}
   vary:
     concurrency.model: [monolithic, two-level, shared-state]
     schedulers.service.thinkTime.task: [10ms, 100ms, 1s, 10s]

@@ -30,7 +30,7 @@ expect:
 sweep:
   title: Who waits when the service scheduler thinks for longer?
   seeds: 3
-  set: {duration: 1h, expect: null}
+  set: {duration: 40m, expect: null}
   vary:
     architecture:
       single-path: {concurrency.model: monolithic, schedulers.batch.thinkTime.job: $schedulers.service.thinkTime.job}

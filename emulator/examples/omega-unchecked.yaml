@@ -31,7 +31,7 @@ expect:
 sweep:
   title: Checked commits against plain Bindings
   seeds: 4
-  set: {duration: 80m, expect: null}
+  set: {duration: 1h, expect: null}
   vary:
     concurrency.model: [shared-state, unchecked-binding]
     schedulers.service.thinkTime.job: [100ms, 1s, 3s, 10s, 20s]

@@ -8,7 +8,7 @@ from apiserver.model.samples import Abandoned
 from schedulers.engine import ConfigSource, Engine, Host
 from schedulers.engines.omega import settings
 from schedulers.engines.omega.machines import Candidates, Machines, has_counting_rules
-from schedulers.engines.omega.preemption import find_victims
+from schedulers.engines.omega.preemption import Priorities, find_victims
 from schedulers.jobs import Job, JobBook, is_gang
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View
@@ -41,7 +41,6 @@ class OmegaEngine(Engine):
         self._queue: deque[tuple[float, Job]] = deque()
         self._deciding: deque[Job] = deque()
         self._efforts: dict[Job, _Effort] = {}  # jobs in hand; abandoned ones stay, and so stay out
-        self._lowest_priority = float("inf")  # of all pods ever placed
 
     @classmethod
     def configure(cls, source: ConfigSource) -> settings.OmegaSettings:
@@ -49,10 +48,6 @@ class OmegaEngine(Engine):
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         self._book.pod_changed(old, new)
-
-    def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new is not None and new.shape.priority < self._lowest_priority:
-            self._lowest_priority = new.shape.priority
 
     def oldest_work(self) -> float | None:
         queue = self._queue
@@ -87,7 +82,6 @@ class OmegaEngine(Engine):
             if pod.uid not in lost_uids:
                 job.waiting.pop(pod.uid, None)
                 effort.placed_any = True
-                self._lowest_priority = min(self._lowest_priority, pod.shape.priority)
         if not job.waiting:
             del self._efforts[job]
         elif effort.exhausted:
@@ -115,10 +109,10 @@ class OmegaEngine(Engine):
     def _may_preempt(self, pod: Pod, view: View) -> bool:
         """An offer shows free room only, so under two-level nobody can be preempted."""
         return (
-            pod.shape.priority > self._lowest_priority
-            and self._settings.preemption
+            self._settings.preemption
             and pod.shape.spec.get("preemptionPolicy") != "Never"
             and not (view.serves_whole_queue or has_counting_rules(pod))
+            and view.cell.follower(Priorities).any_below(pod.shape.priority)
         )
 
     def _take_on(self, job: Job) -> None:

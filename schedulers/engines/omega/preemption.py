@@ -1,13 +1,27 @@
 """Room for a task that fits nowhere, from tasks of lower priority, whichever scheduler placed them."""
 
+from collections import Counter
 from random import Random
 
 import numpy as np
 
 from apiserver.model.fit import NodeLoad, misfit
 from apiserver.model.pod import Pod
-from schedulers.cell import NodeInfo
+from schedulers.cell import Cell, NodeInfo
 from schedulers.view import View, is_eligible
+
+
+class Priorities:
+    """How many placed pods have each priority, so that a full cell of equals is not searched for victims."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._counts: Counter[int] = Counter()
+
+    def count(self, pod: Pod, row: int, change: int) -> None:
+        self._counts[pod.shape.priority] += change
+
+    def any_below(self, priority: int) -> bool:
+        return any(count and each < priority for each, count in self._counts.items())
 
 
 def find_victims(pod: Pod, view: View, doomed: dict[str, Pod], random: Random) -> tuple[int, list[Pod]] | None:
