@@ -149,8 +149,7 @@ class Cell:
         return before, after
 
     def assume(self, pod: Pod, node: str) -> None:
-        self.forget(pod.uid)
-        if pod.uid not in self.pods:
+        if pod.uid not in self.pods or self.forget(pod.uid):
             self.assumed.add(pod.uid)
             self._add(replace(pod, node=node))
 

@@ -6,11 +6,10 @@ from math import inf
 
 from schedulers.engines.kube.config.configuration import Configuration
 from schedulers.engines.kube.extenders.extender import Extender, Offload
-from schedulers.engines.kube.framework.calls import ask
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import Plugin
-from schedulers.engines.kube.framework.status import AttemptError, plugin_error
+from schedulers.engines.kube.framework.status import plugin_error
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
 from schedulers.extensions import FAILURES, load
 
@@ -31,10 +30,10 @@ class Profiles:
     def gate(self, queued: QueuedPod) -> Plugin | None:
         for plugin in self.frameworks[queued.pod.shape.scheduler].profile.pre_enqueues:
             try:
-                if ask(plugin, "PreEnqueue", plugin.pre_enqueue, queued.pod):
+                if plugin.pre_enqueue(queued.pod) is not None:
                     return plugin
-            except AttemptError as error:
-                self._on_error(queued, str(error))
+            except FAILURES as error:
+                self._on_error(queued, str(plugin_error(plugin.name, "PreEnqueue", error)))
                 return plugin
         return None
 

@@ -114,7 +114,7 @@ def _spread(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Ite
         key, allowed = skew.constraint.term.topology_key, skew.constraint.max_skew
         if key not in info.labels:
             yield Change(f"give the node a {key} label, which its spread constraint needs")
-        elif (needed := int(skew.with_pod(cycle.pod)[skew.topology.of_row[info.row]])) > allowed:
+        elif (needed := int(skew.counts[skew.topology.of_row[info.row]] + skew.offset)) > allowed:
             yield Change(f"raise maxSkew over {key} from {allowed} to {needed}", 1 - allowed / needed)
 
 

@@ -109,6 +109,7 @@ class Framework:
         has_scores = self.profile.weights or any(extender.has_a_say for extender in self.handle.extenders)
         chooses = has_scores or self.profile.percentage == 100
         self._wanted = nodes_to_find(self._scan.size, self.profile.percentage) if chooses else 1
+        self._stretch = self._wanted
 
     def _pre_filter(self, cycle: Cycle) -> tuple[Plan, list[Filter], Diagnosis | None]:
         """The plan, the filters that are on and not cached, and perhaps a rejection."""
@@ -170,12 +171,14 @@ class Framework:
     def _search(self, cycle: Cycle, memo: Memo, live: list[Filter]) -> Rows:
         """The uncached filters look at a growing stretch of the rest, until there are enough."""
         candidates = memo.feasible(self._start, self._scan.size)
-        found, looked_at, stretch = NO_ROWS, 0, self._wanted + self._wanted // 4
+        found, looked_at, stretch = NO_ROWS, 0, self._stretch
         while len(found) < self._wanted and looked_at < len(candidates):
             nodes = passing(live, cycle, Nodes(cycle.cell, candidates[looked_at : looked_at + stretch]))
             rows = self._beside_nominees(cycle, nodes.rows)[0]
             found = np.concatenate((found, rows)) if len(found) else rows
             looked_at, stretch = looked_at + stretch, stretch * 3
+        if len(found):  # next time, as many as would have been needed now, and a few more
+            self._stretch = min(looked_at, len(candidates)) * self._wanted * 9 // (8 * len(found)) + 1
         return found[: self._wanted]
 
     def _sift(self, cycle: Cycle) -> tuple[Rows, Diagnosis]:

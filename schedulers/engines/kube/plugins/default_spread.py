@@ -24,6 +24,8 @@ class Siblings:
         """Empty if it has none."""
         if self._version != self._catalog.versions[SERVICES]:
             self._file_services()
+        if not (self._services or pod.owner):
+            return ()
         shared: Labels = {}
         for key, value in pod.labels.items() if self._services else ():
             for selector in self._services.get((pod.namespace, key, value), ()):

@@ -1,6 +1,7 @@
 """Topology spread constraints: the pod's own, or else the profile's defaults."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import log
 from typing import NamedTuple
 
@@ -50,18 +51,23 @@ class _Topology(NamedTuple):
     size: int
     counted_in: Column  # the same, but 0 for a row whose pods do not count
     domains: Rows  # those with a row that counts
+    is_complete: bool  # every node has the key
 
 
-class _Skew(NamedTuple):
-    constraint: Spread
-    topology: _Topology
-    counts: Counts  # by domain
+class _Skew:
+    """One required constraint, in one cycle."""
 
-    def with_pod(self, pod: Pod) -> Counts:
-        """For each domain, the skew if the pod went there."""
-        domains = self.topology.domains
-        fewest = self.counts.take(domains).min() if len(domains) >= self.constraint.min_domains else 0
-        return self.counts + (matches(self.constraint.term.selector, pod.labels) - fewest)
+    def __init__(self, pod: Pod, constraint: Spread, topology: _Topology, counts: Counts) -> None:
+        self.constraint, self.topology, self.counts = constraint, topology, counts  # counts are by domain
+        self._own = matches(constraint.term.selector, pod.labels)
+        self.measure()
+
+    def measure(self) -> None:
+        domains, fewest = self.topology.domains, 0
+        if len(domains) >= self.constraint.min_domains:
+            counted = self.counts[1:] if len(domains) == len(self.counts) - 1 else self.counts.take(domains)
+            fewest = counted.item(counted.argmin())
+        self.offset = self._own - fewest  # from a domain's count to the skew if the pod went there
 
 
 class PodTopologySpread(Filter, Score):
@@ -84,23 +90,24 @@ class PodTopologySpread(Filter, Score):
         if not (cycle.shape.spread or self._defaults[True]) or not (constraints := self._constraints(cycle.pod, True)):
             return SKIP
         keys = _keys(constraints)
-        cycle.state[self] = [self._skew(cycle.shape, constraint, keys) for constraint in constraints]
+        cycle.state[self] = [_Skew(cycle.pod, each, *self._counted(cycle.shape, each, keys)) for each in constraints]
         return None
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        left = np.ones(len(nodes), bool)
+        out: Mask | None = None  # a node gives only its first reason
         for skew in cycle.state[self]:
             domains = nodes.take(skew.topology.of_row)
-            too_skewed = skew.with_pod(cycle.pod).take(domains) > skew.constraint.max_skew
-            for status, refused in ((MISSING_LABEL, domains == 0), (TOO_SKEWED, too_skewed)):
-                refused &= left
-                left = left ^ refused
-                yield status, refused
+            reasons = [] if skew.topology.is_complete else [(MISSING_LABEL, domains == 0)]
+            reasons.append((TOO_SKEWED, skew.counts.take(domains) > skew.constraint.max_skew - skew.offset))
+            for status, refused in reasons:
+                yield status, refused if out is None else refused & ~out
+                out = refused if out is None else refused | out
 
     def count_pod(self, cycle: Cycle, other: Pod, node: NodeInfo, change: int) -> None:
-        for constraint, topology, counts in cycle.state[self]:
-            if (domain := topology.counted_in[node.row]) and self._is_counted(constraint, other):
-                counts[domain] += change
+        for skew in cycle.state[self]:
+            if (domain := skew.topology.counted_in[node.row]) and self._is_counted(skew.constraint, other):
+                skew.counts[domain] += change
+                skew.measure()
 
     def pre_score(self, cycle: Cycle, nodes: Nodes) -> Status | None:
         if not (constraints := self._constraints(cycle.pod, False)):
@@ -121,7 +128,7 @@ class PodTopologySpread(Filter, Score):
                 size, counts = np.count_nonzero(scored), nodes.take(self._by_row(constraint))
             else:
                 size = np.count_nonzero(np.bincount(domains[scored]))
-                counts = self._skew(cycle.shape, constraint, keys).counts.take(domains)
+                counts = self._counted(cycle.shape, constraint, keys)[1].take(domains)
             total += (counts * log(size + 2) + (constraint.max_skew - 1)) * (domains > 0)
         return np.where(scored, (total + 0.5).astype(np.int64), _IGNORED)
 
@@ -139,8 +146,7 @@ class PodTopologySpread(Filter, Score):
 
     def _constraints(self, pod: Pod, required: bool) -> list[Spread]:
         if pod.shape.spread:
-            own = (each for each in pod.shape.spread if each.required == required)
-            return [each._replace(term=each.term.seen_from(pod.namespace)) for each in own]
+            return _own_constraints(pod.shape, pod.namespace, required)
         defaults = self._defaults[required]
         if not defaults or not (selector := self._siblings.selector_for(pod)):
             return []
@@ -154,11 +160,11 @@ class PodTopologySpread(Filter, Score):
     def _is_counted(self, constraint: Spread, other: Pod | None) -> bool:
         return other is not None and bool(constraint.term.selector) and self._tallies.matches(_query(constraint), other)
 
-    def _skew(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> _Skew:
+    def _counted(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> tuple[_Topology, Counts]:
         topology = self._topology(shape, constraint, keys)
         counts = np.bincount(topology.counted_in, self._by_row(constraint), topology.size).astype(float, copy=False)
         counts[0] = 0
-        return _Skew(constraint, topology, counts)
+        return topology, counts
 
     def _topology(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> _Topology:
         """A node counts if it has all the keys, and passes the constraint's two policies."""
@@ -180,7 +186,8 @@ class PodTopologySpread(Filter, Score):
             of_row, size = self.handle.index.domains(key)
             counted_in = of_row * cell.per_node(rule, counts)
             domains = np.bincount(counted_in, minlength=1)[1:].nonzero()[0] + 1
-            topology = self._topologies[key, rule] = _Topology(of_row, size, counted_in, domains)
+            is_complete = np.count_nonzero(of_row) == cell.node_count
+            topology = self._topologies[key, rule] = _Topology(of_row, size, counted_in, domains, is_complete)
         return topology
 
     def _changes_a_count(self, pod: Pod, old: Pod | None, new: Pod | None) -> bool:
@@ -196,6 +203,11 @@ class PodTopologySpread(Filter, Score):
             return False
         keys = _keys(self._constraints(pod, True))
         return any(all(key in node.labels for key in keys) for node in (old, new) if node)
+
+
+@lru_cache(maxsize=4096)
+def _own_constraints(shape: Shape, namespace: str, required: bool) -> list[Spread]:
+    return [each._replace(term=each.term.seen_from(namespace)) for each in shape.spread if each.required == required]
 
 
 def _keys(constraints: list[Spread]) -> tuple[str, ...]:

@@ -131,7 +131,7 @@ class SchedulingQueue:
             return
         self._tickets = queued.ticket = self._tickets + 1
         if backoff_ends is None:
-            heappush(self._active, (self._policy.rank(queued), queued.ticket, queued))
+            heappush(self._active, (*self._policy.rank(queued), queued.ticket, queued))
         else:
-            heappush(self._backoff, (backoff_ends, self._policy.rank(queued), queued.ticket, queued))
+            heappush(self._backoff, (backoff_ends, *self._policy.rank(queued), queued.ticket, queued))
         self._wake()
