@@ -18,7 +18,7 @@ from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import holds
 from emulator.controllers.job_status import status_of
 from emulator.controllers.job_tally import REMOVED_PODS, Tally, waits_for_the_end
-from emulator.controllers.pod_owner import EVENT_BURST
+from emulator.controllers.pod_owner import BURST_REPLICAS, EVENT_BURST
 from emulator.controllers.reconciler import is_deleted
 from emulator.controllers.retries import Retries, send_once
 from emulator.controllers.scale_down import least_valuable_first
@@ -153,6 +153,8 @@ class JobController:
         if missing > 0 and tally.backoff.ends - now > _ROUNDING:
             self._sync_in(tally, tally.backoff.ends - now)
         elif missing > 0 and not (tally.allowance and tally.unanswered):
+            if missing > BURST_REPLICAS:
+                tally.allowance = tally.allowance or BURST_REPLICAS
             count = min(missing, tally.allowance or missing)
             self._create_pods(tally, self._next_indexes(tally, count, now) if tally.indexes else [None] * count)
 
@@ -210,7 +212,7 @@ class JobController:
                 self._retries.failed(uid)
                 self._write(tally, self._clock.unix_time())
             else:
-                tally.allowance *= 2
+                tally.allowance = min(2 * tally.allowance, BURST_REPLICAS)
                 self._retries.forget(uid)
                 self._sync_in(tally, 0.0)
 

@@ -71,7 +71,7 @@ class Tally:
         self.failed = max(self.failed, status.get("failed") or 0)
         self.named = self.succeeded + self.failed + len(self.active)
         self.unanswered = 0  # creates
-        self.allowance: int | None = None  # creates at a time, after a refusal
+        self.allowance: int | None = None  # creates at a time, for a Job that is very wide or has been refused
         self.refused = False
         self.timer: Timer | None = None
         self.due = 0.0

@@ -15,6 +15,7 @@ from apiserver.model.selectors import Selector, label_selector, matches
 from emulator.controllers.caches import NO_OWNER, Caches
 from emulator.controllers.ownership import adoption, release
 from emulator.controllers.reconciler import Reconciler, is_deleted
+from emulator.controllers.templates import template_labels
 
 BURST_REPLICAS = 500  # creates or deletes in one sync
 STATUS_BATCH_SECONDS = 0.1
@@ -30,6 +31,7 @@ class Brood:
     active: dict[str, Pod] = field(default_factory=dict)  # neither finished nor terminating
     ready: dict[str, float] = field(default_factory=dict)  # since when, in Unix time
     unchecked: dict[str, Pod] = field(default_factory=dict)  # their labels are new to the owner
+    partly_labelled: set[str] = field(default_factory=set)  # they lack a label of the template
     named: int = 0
     events_owed: float = float("-inf")
 
@@ -50,6 +52,7 @@ class Brood:
     def drop(self, name: str) -> None:
         for index in (self.pods, self.active, self.ready, self.unchecked):
             index.pop(name, None)
+        self.partly_labelled.discard(name)
 
 
 class PodOwner(Reconciler):
@@ -73,6 +76,9 @@ class PodOwner(Reconciler):
             del self._selectors[old["metadata"]["namespace"]][key_of(old)]
             self._may_adopt.discard(key_of(old))
             self.broods.pop(old["metadata"]["uid"], None)
+        elif old is not None and new is not None and template_labels(old) != template_labels(new):
+            brood = self.broods[new["metadata"]["uid"]]
+            brood.unchecked = dict(brood.pods)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
@@ -103,6 +109,9 @@ class PodOwner(Reconciler):
         brood, selector = self.broods[metadata["uid"]], self._selectors[metadata["namespace"]][key]
         if is_deleted(owner):
             return brood
+        labels = template_labels(owner).items()
+        brood.partly_labelled.difference_update(brood.unchecked)
+        brood.partly_labelled.update(name for name, pod in brood.unchecked.items() if not labels <= pod.labels.items())
         strays = [pod for pod in brood.unchecked.values() if not matches(selector, pod.labels)]
         brood.unchecked = {pod.name: pod for pod in strays}
         batch = [release(PODS, pod.raw, metadata["uid"]) for pod in strays]

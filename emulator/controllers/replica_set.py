@@ -12,6 +12,7 @@ from emulator.controllers.pod_owner import BURST_REPLICAS, STATUS_BATCH_SECONDS,
 from emulator.controllers.reconciler import is_deleted
 from emulator.controllers.retries import RequestBudget
 from emulator.controllers.scale_down import least_valuable_first
+from emulator.controllers.templates import template_labels
 
 
 class ReplicaSetController(PodOwner):
@@ -58,8 +59,7 @@ class ReplicaSetController(PodOwner):
 
     def _new_pod(self, replica_set: Obj, brood: Brood) -> Obj:
         spec = replica_set["spec"]
-        labels = (spec["template"].get("metadata") or EMPTY).get("labels") or EMPTY
-        size = EMPTY if JOB_SIZE in labels else {JOB_SIZE: str(spec["replicas"])}
+        size = EMPTY if JOB_SIZE in template_labels(replica_set) else {JOB_SIZE: str(spec["replicas"])}
         return pod_from(spec["template"], replica_set, self.new_name(replica_set, brood), annotations=size)
 
     def _related(self, replica_set: Obj) -> list[Pod]:
@@ -69,10 +69,10 @@ class ReplicaSetController(PodOwner):
         return [pod for each in siblings for pod in self.broods[each["metadata"]["uid"]].active.values()]
 
     def _status(self, replica_set: Obj, brood: Brood) -> Obj:
-        labels = ((replica_set["spec"]["template"].get("metadata") or EMPTY).get("labels") or EMPTY).items()
+        partly_labelled = sum(name in brood.active for name in brood.partly_labelled)
         return {
             "replicas": len(brood.active),
-            "fullyLabeledReplicas": sum(labels <= pod.labels.items() for pod in brood.active.values()) or None,
+            "fullyLabeledReplicas": len(brood.active) - partly_labelled or None,
             "readyReplicas": len(brood.ready) or None,
             "availableReplicas": len(self.available(replica_set, brood)) or None,
             "observedGeneration": replica_set["metadata"].get("generation"),

@@ -11,7 +11,7 @@ from apiserver.model.pod import Pod
 from apiserver.model.selectors import label_selector, matches
 from emulator.controllers.ownership import adoption
 from emulator.controllers.reconciler import Reconciler
-from emulator.controllers.templates import essence, template_hash
+from emulator.controllers.templates import essence, template_hash, template_labels
 
 REVISION_HASH = "controller-revision-hash"
 
@@ -67,7 +67,7 @@ class History:
             "metadata": {
                 "name": name,
                 "namespace": metadata["namespace"],
-                "labels": {**((template.get("metadata") or EMPTY).get("labels") or EMPTY), REVISION_HASH: hash_},
+                "labels": {**template_labels(owner), REVISION_HASH: hash_},
                 "annotations": cause,
                 "ownerReferences": [controller_reference(owner)],
             },

@@ -3,11 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import cache
 
-from apiserver.model.objects import Obj, parse_timestamp
+from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
 from apiserver.model.pod import Pod
-from emulator.controllers.pod_owner import ready_since
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
@@ -18,20 +17,22 @@ def least_valuable_first(pods: Iterable[Pod], related: Iterable[Pod], unix_time:
     """Upstream's order. Of two pods, the one on the node with more `related` pods goes first."""
     crowding = Counter(pod.node for pod in related)
 
-    def age_bucket(since: float) -> int:
-        return int(math.log2(max(1.0, (unix_time - since) * 1e9)))
+    @cache  # pods that were made together share their times
+    def age_bucket(timestamp: str | None) -> int:
+        return int(math.log2(max(1.0, (unix_time - parse_timestamp(timestamp)) * 1e9))) if timestamp else 0
 
     def rank(pod: Pod) -> tuple[object, ...]:
-        ready = ready_since(pod)
+        condition = condition_of(pod.raw, "Ready") or EMPTY
+        ready = condition.get("status") == "True"
         return (
             bool(pod.node),
             _PHASES.get(pod.phase, 0),
-            ready is not None,
+            ready,
             _deletion_cost(pod),
             -crowding[pod.node],
-            age_bucket(ready) if ready is not None else 0,
+            age_bucket(condition.get("lastTransitionTime")) if ready else 0,
             -max((each.get("restartCount", 0) for each in container_statuses(pod)), default=0),
-            age_bucket(parse_timestamp(pod.raw["metadata"]["creationTimestamp"])),
+            age_bucket(pod.raw["metadata"]["creationTimestamp"]),
             pod.uid,
         )
 
@@ -44,6 +45,7 @@ def container_statuses(pod: Pod) -> list[Obj]:
 
 
 def _deletion_cost(pod: Pod) -> int:
-    with suppress(ValueError):
+    try:
         return int(pod.annotations.get(DELETION_COST, 0))
-    return 0
+    except ValueError:
+        return 0

@@ -5,10 +5,14 @@ from typing import Any
 
 from msgspec import json
 
-from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
 from apiserver.model.randomness import generated_name, stable_hash
 
 TEMPLATE_HASH = "pod-template-hash"
+
+
+def template_labels(owner: Obj) -> Labels:
+    return (owner["spec"]["template"].get("metadata") or EMPTY).get("labels") or EMPTY
 
 
 def essence(template: Obj) -> bytes:

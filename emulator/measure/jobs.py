@@ -113,12 +113,10 @@ class JobMeter(Meter):
             job.running -= life.started is not None
             if job.started is None and job.placed < pod.job_size:
                 _set_scheduled(job, False)
-        if job.unfinished:
-            return
         if job.tally and not job.timed and job.succeeded >= (job.completions or pod.job_size):
             job.tally.to_finish.append(now - job.submitted)
             _count_slowdown(job)
-        if job.seen >= pod.job_size:
+        if not job.unfinished and job.seen >= pod.job_size:
             self._close_if_over(pod.job, job)
 
     def sampled(self, sample: Sample) -> None:

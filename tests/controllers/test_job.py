@@ -52,8 +52,10 @@ def test_pods_carry_upstreams_labels(start):
     cluster.advance("1s")
     uid = cluster.get(JOBS, "j")["metadata"]["uid"]
     assert living(cluster)[0]["metadata"]["labels"] == {
-        **{"job-name": "j", "batch.kubernetes.io/job-name": "j"},
-        **{"controller-uid": uid, "batch.kubernetes.io/controller-uid": uid},
+        "job-name": "j",
+        "batch.kubernetes.io/job-name": "j",
+        "controller-uid": uid,
+        "batch.kubernetes.io/controller-uid": uid,
     }
 
 

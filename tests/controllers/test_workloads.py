@@ -84,3 +84,20 @@ def test_a_loop_with_a_duration_keeps_its_pile_at_the_threshold_and_is_pointed_o
         120, abs=2
     )  # a second since the pass
     assert any("A loop" in note and "OutOfcpu" in note for note in result["notes"])
+
+
+def test_a_job_finishes_though_a_pod_that_it_replaced_is_stuck_on_a_dead_node():
+    batch = {"name": "batch", "tasks": 2, "duration": "10m", "requests": {"cpu": 4}}
+    result = run(batch, timeline=[{"at": "10s", "kill": "node/n-0"}])
+    assert result["workloads"]["batch"]["toFinish"]["max"] == pytest.approx(1200, abs=1)
+
+
+def test_a_job_wider_than_one_burst_gets_all_its_pods_at_once():
+    result = run({"name": "wide", "tasks": 1001, "requests": {"cpu": 99}}, duration="20ms")
+    assert result["pods"]["created"] == 1001
+
+
+def test_a_job_that_will_give_up_is_no_endless_loop():
+    failing = {"metadata": {"annotations": {"schedlab/exit-code": "1"}}}
+    result = run({"name": "batch", "duration": "1s", "backoffLimit": 400, "template": failing})
+    assert result["pods"]["failed"] == 401
