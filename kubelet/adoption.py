@@ -3,7 +3,7 @@
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
 from apiserver.model.pod import Pod, container_statuses
 from kubelet.container import INITIAL_BACKOFF_SECONDS, TERMINATED, Container
-from kubelet.spec import Role
+from kubelet.spec import INIT
 from kubelet.worker import PodWorker
 
 
@@ -29,7 +29,7 @@ def adopt(worker: PodWorker) -> None:
             _restore(worker, container, reported[container.spec.name])
         elif running:
             done = {"terminated": {"exitCode": 0, "reason": "Completed"}}
-            _restore(worker, container, {"state": done if container.spec.role is Role.INIT else {"running": {}}})
+            _restore(worker, container, {"state": done if container.spec.role is INIT else {"running": {}}})
 
 
 def _restore(worker: PodWorker, container: Container, status: Obj) -> None:

@@ -6,7 +6,7 @@ from apiserver.model.curve import Line
 from apiserver.model.quantity import Resources
 from apiserver.model.use import CpuTrouble, Use
 from kubelet.config import Hardware, KubeletConfig
-from kubelet.spec import BEST_EFFORT, BURSTABLE, GUARANTEED, NODE_CRITICAL_PRIORITY, ContainerSpec, PodSpec, Role
+from kubelet.spec import BEST_EFFORT, BURSTABLE, GUARANTEED, NODE_CRITICAL_PRIORITY, SIDECAR, ContainerSpec, PodSpec
 
 PAGE_BYTES = 4096
 
@@ -58,7 +58,7 @@ def oom_score_adj(container: ContainerSpec, pod: PodSpec, hardware: Hardware) ->
     if pod.qos == BEST_EFFORT:
         return 1000
     request = container.requests.get("memory", 0)
-    if container.role is Role.SIDECAR:  # it must not die before the containers that it serves
+    if container.role is SIDECAR:  # it must not die before the containers that it serves
         request = max(request, min(each.requests.get("memory", 0) for each in pod.containers[pod.init_count :]))
     capacity = hardware.capacity.get("memory")
     return min(max(1000 - 1000 * request // capacity, 3), 999) if capacity else 999

@@ -4,7 +4,7 @@ from apiserver.model.behaviour import behaviour_of
 from apiserver.model.pod import SUSPENDED
 from kubelet.container import RUNNING, TERMINATED
 from kubelet.resize import as_desired
-from kubelet.spec import Role, spec_of
+from kubelet.spec import INIT, spec_of
 from kubelet.worker import PodWorker
 
 
@@ -39,5 +39,5 @@ def follow_reboot(worker: PodWorker) -> None:
     for container in worker.containers:
         container.cancel_timers()
         container.backoff = 0.0
-        if container.spec.role is Role.INIT and container.state is TERMINATED:
+        if container.spec.role is INIT and container.state is TERMINATED:
             container.must_restart = worker.spec.restart_policy != "Never"

@@ -21,6 +21,9 @@ class Role(Enum):
     MAIN = "main"
 
 
+INIT, SIDECAR, MAIN = Role
+
+
 class ContainerSpec(Struct, frozen=True, gc=False):
     name: str
     image: str
@@ -52,7 +55,7 @@ class PodSpec(Struct, frozen=True, gc=False):
 def spec_of(shape: Shape) -> PodSpec:
     spec = shape.spec
     init, main = spec.get("initContainers") or (), spec["containers"]
-    roles = [*(Role.SIDECAR if is_sidecar(each) else Role.INIT for each in init), *(Role.MAIN for _ in main)]
+    roles = [*(SIDECAR if is_sidecar(each) else INIT for each in init), *(MAIN for _ in main)]
     grace = spec.get("terminationGracePeriodSeconds")
     return PodSpec(
         containers=tuple(_container(each, role, spec) for each, role in zip((*init, *main), roles, strict=True)),

@@ -6,7 +6,7 @@ from apiserver.model.fit import REJECTED_PREFIX, Rejection
 from apiserver.model.objects import Obj
 from apiserver.model.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
 from kubelet.container import RUNNING, TERMINATED, Container
-from kubelet.spec import Role
+from kubelet.spec import INIT
 
 if TYPE_CHECKING:
     from kubelet.worker import PodWorker
@@ -49,7 +49,7 @@ def _conditions(worker: "PodWorker", now: str) -> list[Obj]:
     if worker.ended:
         readiness["reason"] = "PodFailed" if worker.phase == "Failed" else "PodCompleted"
     elif not worker.ready:
-        unready = [each.spec.name for each in worker.containers if each.spec.role is not Role.INIT and not each.ready]
+        unready = [each.spec.name for each in worker.containers if each.spec.role is not INIT and not each.ready]
         readiness.update(reason="ContainersNotReady", message=f"containers with unready status: [{' '.join(unready)}]")
     initialized = {"type": "Initialized", "status": "True", "lastTransitionTime": worker.initialized}
     if not worker.initialized:
@@ -73,7 +73,7 @@ def _container(container: Container, waiting_for: str) -> Obj:
         "name": spec.name,
         "image": container.image,
         "imageID": "",
-        "ready": state is TERMINATED and not container.exit_code if spec.role is Role.INIT else container.ready,
+        "ready": state is TERMINATED and not container.exit_code if spec.role is INIT else container.ready,
         "started": state is RUNNING,
         "restartCount": container.restarts,
         "state": {state._value_: container.detail or {"reason": waiting_for}},

@@ -9,7 +9,7 @@ from apiserver.model.pod import SUSPENDED, Pod
 from apiserver.model.use import ContainerExit, PodReleased
 from kubelet.container import RUNNING, SIGKILL_EXIT_CODE, SIGTERM_EXIT_CODE, TERMINATED, WAITING, Container
 from kubelet.host import Host
-from kubelet.spec import Role, spec_of
+from kubelet.spec import INIT, MAIN, SIDECAR, spec_of
 from kubelet.status import Ending, pod_status
 from kubelet.wording import go_duration
 
@@ -58,7 +58,7 @@ class PodWorker:
             if self.grace_ends is not None and self._wind_down(self.grace_ends):
                 self._finish()
                 return
-            self._set_ready(all(each.ready or each.spec.role is Role.INIT for each in self.containers))
+            self._note_readiness()
             self.report()
         self._host.pod_changed(self)
 
@@ -87,7 +87,8 @@ class PodWorker:
         self.kill_all()
         self.ended = True
         for container in self.containers:
-            container.cancel_timers()
+            if container.state is WAITING:
+                container.cancel_timers()
         if self._deadline:
             self._deadline.cancel()
         if self.tracked:
@@ -110,9 +111,10 @@ class PodWorker:
 
     def set_timers(self, container: Container) -> None:
         """Of a running container, from its start. A suspended one's time stands still."""
-        for timer in (container.timer, container.ready_timer):
-            if timer:
-                timer.cancel()
+        if container.timer:
+            container.timer.cancel()
+        if container.ready_timer:
+            container.ready_timer.cancel()
         script, started = container.script, container.started_at
         if script.duration is not None and self.suspended_at is None:
             container.timer = self.clock.call_at(started + script.duration, self.exited, container, script.exit_code)
@@ -123,30 +125,34 @@ class PodWorker:
         """Start what is due. False once the pod has nothing left to do."""
         if self._is_done():
             return False
+        all_have_run = True
         for container in self.containers:
             role = container.spec.role
-            if role is Role.MAIN and not self.initialized:
+            if role is MAIN and not self.initialized:
                 self.initialized = self.clock.timestamp() if self.spec.init_count else self.start_time
             if container.state is not RUNNING:
                 self._revive(container)
-            if role is Role.INIT and container.state is not TERMINATED:
-                break
-            if role is Role.SIDECAR and container.state is WAITING and not container.last:
-                break
+            has_run = container.state is not WAITING or container.last is not None
+            if role is MAIN:
+                all_have_run = all_have_run and has_run
+            elif not (container.state is TERMINATED if role is INIT else has_run):
+                return True
+        if all_have_run:
+            self.phase = "Running"
         return True
 
     def _is_done(self) -> bool:
         for container in self.containers:
             over = container.state is TERMINATED and not self._restarts(container)
-            if container.spec.role is Role.MAIN and not over:
+            if container.spec.role is MAIN and not over:
                 return False
-            if container.spec.role is Role.INIT and over and container.exit_code:
+            if container.spec.role is INIT and over and container.exit_code:
                 return True
         return True
 
     def _restarts(self, container: Container) -> bool:
         policy, role = self.spec.restart_policy, container.spec.role
-        if container.must_restart or role is Role.SIDECAR or (policy == "Always" and role is Role.MAIN):
+        if container.must_restart or role is SIDECAR or (policy == "Always" and role is MAIN):
             return True
         return policy != "Never" and container.exit_code != 0
 
@@ -162,9 +168,6 @@ class PodWorker:
             return
         container.start(now, self.clock.timestamp())
         self.set_timers(container)
-        main = self.containers[self.spec.init_count :]
-        if self.phase == "Pending" and all(each.state is not WAITING or each.last for each in main):
-            self.phase = "Running"
 
     def _has_image(self, container: Container) -> bool:
         image, size = container.image, container.script.image_size
@@ -196,7 +199,7 @@ class PodWorker:
         """Sidecars stop after the others, the last first. True once nothing runs."""
         busy = False
         for container in reversed(self.containers):
-            if container.state is RUNNING and not (busy and container.spec.role is Role.SIDECAR):
+            if container.state is RUNNING and not (busy and container.spec.role is SIDECAR):
                 if container.signalled_at is None:
                     self._link.event(self.pod.raw, "Normal", "Killing", f"Stopping container {container.spec.name}")
                 self._signal(container, grace_ends)
@@ -226,7 +229,10 @@ class PodWorker:
             sample = ContainerExit(self.pod.uid, container.spec.name, container.finished_at, code, reason)
             self._link.context.client.record(sample)
 
-    def _set_ready(self, ready: bool) -> None:
+    def _note_readiness(self) -> None:
+        ready = True
+        for container in self.containers:
+            ready = ready and (container.ready or container.spec.role is INIT)
         if ready != self.ready:
             self.ready, self.ready_since = ready, self.clock.timestamp()
 
@@ -235,9 +241,9 @@ class PodWorker:
         for container in self.containers:
             if container.state is WAITING and (self.initialized or container.last):
                 container.give_up()
-            if container.spec.role is Role.MAIN:
+            if container.spec.role is MAIN:
                 failed = failed or container.state is WAITING or container.exit_code != 0
         self.phase = "Failed" if failed else "Succeeded"
-        self._set_ready(False)
+        self._note_readiness()
         self.release()
         self._host.pod_ended(self)

@@ -55,7 +55,8 @@ def parse_pod(raw: Obj) -> Pod:
     job = annotations.get(JOB) or labels.get(JOB) or (owner["name"] if owner else name)
     status = raw.get("status") or EMPTY
     phase = status.get("phase", "Pending")
-    resizing = "containerStatuses" in status and phase not in FINISHED_PHASES and is_resizing(spec, status)
+    finished = phase in FINISHED_PHASES
+    resizing = metadata.get("generation") != 1 and not finished and is_resizing(spec, status)
     return Pod(
         metadata.get("uid") or f"{namespace}/{name}",
         namespace,
@@ -67,7 +68,7 @@ def parse_pod(raw: Obj) -> Pod:
         int(annotations.get(JOB_SIZE) or labels.get(JOB_SIZE) or 1),
         spec.get("nodeName") or "",
         phase,
-        phase in FINISHED_PHASES,
+        finished,
         "deletionTimestamp" in metadata,
         shape_of(spec_as_held(raw) if resizing else spec),
         raw,

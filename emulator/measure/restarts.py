@@ -7,6 +7,7 @@ from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit
 from emulator.measure.meter import Meter, PodLife
 from emulator.measure.plan import Plan
+from kubelet.container import BACKOFF_RESET_SECONDS
 
 EXITS_TO_NOTE = 5
 EXITS_TO_STOP = 100  # while no pod ends
@@ -16,6 +17,8 @@ EXITS_TO_STOP = 100  # while no pod ends
 class _Streak:
     reason: str = ""
     exits: int = 0
+    last_exit: float = 0.0
+    backs_off: bool = False
     exits_alone: int = 0
     pods_ended: int = 0  # in the whole run, at its last exit
 
@@ -33,6 +36,7 @@ class RestartMeter(Meter):
         if isinstance(sample, ContainerExit) and sample.pod in self._unfinished:
             streak = self._streaks.setdefault(sample.pod, {}).setdefault(sample.container, _Streak())
             streak.exits_alone = 1 + (streak.exits_alone if streak.pods_ended == self._pods_ended else 0)
+            streak.backs_off, streak.last_exit = sample.time - streak.last_exit < BACKOFF_RESET_SECONDS, sample.time
             streak.reason, streak.exits, streak.pods_ended = sample.reason, streak.exits + 1, self._pods_ended
 
     def ended(self, life: PodLife, now: float) -> None:
@@ -63,7 +67,7 @@ class RestartMeter(Meter):
             (
                 streak,
                 f"container {name} of {self._unfinished[uid].pod.key} exits ({streak.reason}) "
-                f"and is restarted (CrashLoopBackOff), {streak.exits:,} times",
+                f"and is restarted{' (CrashLoopBackOff)' * streak.backs_off}, {streak.exits:,} times",
             )
             for streak, uid, name in sorted(found, key=lambda each: -each[0].exits)[:3]
         ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from apiserver.model.behaviour import behaviour_of
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod, container_statuses
+from apiserver.model.pod import Pod, as_allocated, container_statuses
 from apiserver.model.quantity import Resources
 from apiserver.model.samples import Sample
 from apiserver.model.shape import Shape
@@ -76,7 +76,7 @@ class UsageMeter(Meter):
         life = self.unfinished.get(uid)
         if life is None or life.started is None or not behaviour_of(life.pod).plain:
             return self._closed.get(uid, {})
-        name, use = _plain_use(life.pod.shape)
+        name, use = _plain_use(as_allocated(life.pod).shape)
         (track := Track()).change(life.started, use)
         return {name: track}
 
@@ -184,7 +184,7 @@ def _plain_use(shape: Shape) -> tuple[str, Use]:
 
 
 def _plain_row(pod: Pod, seconds: float) -> tuple[Any, ...]:
-    name, use = _plain_use(pod.shape)
+    name, use = _plain_use(as_allocated(pod).shape)
     usage, periods = round(use.cpu.value * seconds * 1e6), round(use.trouble.periods * seconds)
     return pod.namespace, pod.name, name, 0, usage, periods, 0, 0, int(use.heap.value), None, None
 

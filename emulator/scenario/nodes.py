@@ -22,6 +22,11 @@ _KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace", "kub
 _BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
 _CONDITIONS = [*(pressure_condition(name, False) for name in PRESSURES), _READY]
+_NODE_INFO: Obj = {  # clients require every one of these
+    **dict.fromkeys(("bootID", "machineID", "systemUUID", "kernelVersion", "kubeProxyVersion", "osImage"), ""),
+    "architecture": "amd64", "operatingSystem": "linux", "containerRuntimeVersion": "schedlab://fake",
+    "kubeletVersion": "v1.34.3+schedlab",
+}
 
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
@@ -57,7 +62,8 @@ def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
         pool["taints"].fail("two taints have the same key and effect")
     config, config_fields = read_kubelet(pool, source)
     annotations = {"annotations": {CONFIG_ANNOTATION: json.dumps(config_fields)}} if config_fields else {}
-    swap = {"nodeInfo": {"swap": {"capacity": pool["swap"].amount("memory")}}} if pool["swap"].given else {}
+    swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
+    reported = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO | swap}
     sizes: Obj = {}
     for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source)):
         node_name = _checked(named, read_name(named), subdomain_fault)
@@ -66,7 +72,7 @@ def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
         if own_capacity or not sizes:
             sizes = sized(own_capacity | capacity, config, pool["kubelet"])
         metadata = {"name": node_name, "labels": given | labels, **annotations}
-        status = {**sizes, **swap, "conditions": _CONDITIONS}
+        status = sizes | reported
         yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
 
 
