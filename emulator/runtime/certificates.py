@@ -10,6 +10,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 _VALID_FOR = timedelta(days=825)  # the longest that macOS accepts
 _RENEWED_BEFORE = timedelta(days=90)
@@ -46,7 +47,7 @@ def issue(hosts: Sequence[str]) -> Issued:
     server = (
         _draft(x509.Name.from_rfc4514_string("CN=schedlab"), key)
         .add_extension(x509.SubjectAlternativeName(map(_subject, hosts)), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
     )
     return Issued(
