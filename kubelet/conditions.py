@@ -1,6 +1,8 @@
 """A node's pressure conditions."""
 
-from apiserver.model.objects import Obj
+from collections.abc import Collection
+
+from apiserver.model.objects import EMPTY, Obj, condition_of
 
 MEMORY_PRESSURE, DISK_PRESSURE = "MemoryPressure", "DiskPressure"
 
@@ -22,6 +24,16 @@ PRESSURES = tuple(_WORDING)
 def pressure_condition(type_: str, holds: bool) -> Obj:
     reason, message = _WORDING[type_][holds]
     return {"type": type_, "status": str(holds), "reason": f"Kubelet{reason}", "message": message}
+
+
+def as_posted(node: Obj, held: Collection[str], now: str) -> list[Obj]:
+    """All three, with the transition times of those that the node has already."""
+    conditions = [pressure_condition(name, name in held) for name in PRESSURES]
+    for condition in conditions:
+        old = condition_of(node, condition["type"]) or EMPTY
+        since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+        condition.update(lastHeartbeatTime=now, lastTransitionTime=since or now)
+    return conditions
 
 
 def event_reason(type_: str, holds: bool) -> str:

@@ -71,7 +71,7 @@ class Container:
     def give_up(self) -> None:
         """It was waiting, and its pod ends."""
         self.cancel_timers()
-        never_ran = {
+        never_ran: Obj = {
             "exitCode": SIGKILL_EXIT_CODE,
             "reason": "ContainerStatusUnknown",
             "message": "The container could not be located when the pod was terminated",

@@ -58,7 +58,7 @@ class Images:
     def post(self) -> None:
         self._listing, listed = None, self._listed()
         known = [name for each in listed for name in each.get("names", ())]
-        new = [
+        new: list[Obj] = [
             {"names": [name], "sizeBytes": size} if size else {"names": [name]}
             for name, size in self._pulled.items()
             if name not in known

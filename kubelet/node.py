@@ -7,25 +7,25 @@ from msgspec.structs import replace
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.fields import InputError
-from apiserver.model.fit import REJECTED_PREFIX, NodeLoad, Rejection, misfit
+from apiserver.model.fit import REJECTED_PREFIX, NodeLoad, Rejection
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import Node
 from apiserver.model.objects import EMPTY, Obj, condition_of, conditions_with
 from apiserver.model.pod import Pod, as_allocated
 from apiserver.model.use import ContainerUse
 from kubelet import adoption, edits, status
+from kubelet.admission import judge
 from kubelet.cgroups import usual_use
-from kubelet.conditions import PRESSURES, event_reason, pressure_condition
+from kubelet.conditions import as_posted, event_reason
 from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
 from kubelet.container import RUNNING
 from kubelet.eviction import Evictor
 from kubelet.images import Images
 from kubelet.link import Link, Outage
 from kubelet.machine import Machine
-from kubelet.preemption import PREEMPTED, victims_for
+from kubelet.preemption import preempt
 from kubelet.resize import Resizer
 from kubelet.shared_cpu import SharedCpu
-from kubelet.spec import CRITICAL_PRIORITY
 from kubelet.worker import PodWorker
 
 REBOOT_EXIT_CODE = 255
@@ -78,13 +78,8 @@ class Kubelet:
 
     def conditions(self) -> list[Obj]:
         """The node's pressure conditions, as they stand."""
-        held, now = self._resources.evictor.conditions if self._resources else EMPTY, self.context.clock.timestamp()
-        conditions = [pressure_condition(name, name in held) for name in PRESSURES]
-        for condition in conditions:
-            old = condition_of(self._node.raw, condition["type"]) or EMPTY
-            since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
-            condition.update(lastHeartbeatTime=now, lastTransitionTime=since or now)
-        return conditions
+        held = self._resources.evictor.conditions if self._resources else ()
+        return as_posted(self._node.raw, held, self.context.clock.timestamp())
 
     def add(self, pod: Pod) -> None:
         """A pod that is new to this kubelet. A rejection is final."""
@@ -210,26 +205,14 @@ class Kubelet:
         return self._load.used.get("cpu", 0) > self._node.allocatable.get("cpu", 0)
 
     def _judge(self, pod: Pod) -> Rejection | list[PodWorker]:
-        """Why the pod is refused, or else whom it displaces."""
-        if self._resources and (refusal := self._resources.evictor.refusal(pod)):
-            return refusal
-        rejection = misfit(pod, self._node, self._load)
-        if rejection is None:
-            return []
-        if pod.shape.priority < CRITICAL_PRIORITY or not rejection.reason.startswith("OutOf"):
-            return rejection
-        ports_alone = NodeLoad()
-        ports_alone.ports = self._load.ports
-        if (other := misfit(pod, self._node, ports_alone)) and not other.reason.startswith("OutOf"):
-            return other
-        return victims_for(pod, self._node, self._load, list(self.workers.values()))
+        return judge(pod, self, self._load, self._resources.evictor if self._resources else None)
 
     def _admit(self, worker: PodWorker, victims: list[PodWorker]) -> None:
         worker.tracked |= not self._usual_periods
         self._occupy(worker)
         if victims:
             self._awaiting_room[worker] = victims
-            self._preempt(victims)
+            preempt(victims, self.link)
         else:
             self._begin(worker)
 
@@ -238,13 +221,6 @@ class Kubelet:
             worker.clock.call_later(self._start_latency, worker.begin)
         else:
             worker.begin()
-
-    def _preempt(self, victims: list[PodWorker]) -> None:
-        for victim in victims:
-            if victim.ending is not PREEMPTED:
-                self.link.event(victim.pod.raw, "Warning", PREEMPTED.reason, PREEMPTED.message)
-                victim.ending = PREEMPTED
-                victim.stop(victim.spec.grace)
 
     def _start_over(self, workers: list[PodWorker], rebooted: bool) -> None:
         """A restarted kubelet admits its pods again, the oldest first, to the node as it now is."""
@@ -262,7 +238,7 @@ class Kubelet:
         verdict = [] if exempt else self._judge(worker.admitted)
         self._occupy(worker)
         if not isinstance(verdict, Rejection):
-            self._preempt(verdict)
+            preempt(verdict, self.link)
             return True
         self.link.event(worker.pod.raw, "Warning", verdict.reason, verdict.message)
         worker.kill_all()
@@ -300,7 +276,8 @@ class Kubelet:
         if self._awaiting_room:
             self._awaiting_room.pop(worker, None)
             for newcomer, victims in list(self._awaiting_room.items()):
-                if all(victim.ended for victim in victims) and self._awaiting_room.pop(newcomer, None):
+                if newcomer in self._awaiting_room and all(victim.ended for victim in victims):
+                    del self._awaiting_room[newcomer]
                     self._begin(newcomer)
         if self._resources:
             self._resources.machine.pod_changed(worker)

@@ -4,6 +4,7 @@ from apiserver.model.fit import NodeLoad, Rejection, shortfall
 from apiserver.model.node import Node
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import Resources
+from kubelet.link import Link
 from kubelet.spec import BEST_EFFORT, BURSTABLE, GUARANTEED
 from kubelet.status import Ending
 from kubelet.worker import PodWorker
@@ -31,6 +32,14 @@ def victims_for(pod: Pod, node: Node, load: NodeLoad, workers: list[PodWorker]) 
     guaranteed = _closest(guaranteed, _less(needed, best_effort + burstable))
     burstable = _closest(burstable, _less(needed, best_effort + guaranteed))
     return leaving + _closest(best_effort, _less(needed, burstable + guaranteed)) + burstable + guaranteed
+
+
+def preempt(victims: list[PodWorker], link: Link) -> None:
+    for victim in victims:
+        if victim.ending is not PREEMPTED:
+            link.event(victim.pod.raw, "Warning", PREEMPTED.reason, PREEMPTED.message)
+            victim.ending = PREEMPTED
+            victim.stop(victim.spec.grace)
 
 
 def _less(needed: Resources, workers: list[PodWorker]) -> Resources:

@@ -8,6 +8,7 @@ from apiserver.model import errors
 from apiserver.model.fields import InputError
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import Node, parse_node
+from apiserver.model.node_fault import fault_of
 from apiserver.model.objects import EMPTY, condition_of, object_key
 from apiserver.model.pod import Pod, parse_pod
 from apiserver.model.requests import Request
@@ -16,8 +17,6 @@ from apiserver.registry.watch_cache import WatchCache
 from emulator.measure.tracks import Counters
 from emulator.measure.usage import UsageMeter
 from kubelet.config import DEFAULT_CONFIG, Hardware, KubeletConfig, config_of, hardware_of
-
-_FAULT = "schedlab/fault"
 
 
 class Reading(NamedTuple):
@@ -42,7 +41,10 @@ class Sources:
         raw = self.cache.objects(NODES).get(node)
         if raw is None or (condition_of(raw, "Ready") or EMPTY).get("status") == "Unknown":
             return False
-        return (raw["metadata"].get("annotations") or EMPTY).get(_FAULT, "delay").startswith("delay")
+        try:
+            return not fault_of(raw).outage
+        except ValueError:  # its kubelet ignores it too
+            return True
 
     def node(self, name: str) -> Node:
         """One whose kubelet can be asked."""
