@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from apiserver.model import wire
 from apiserver.model.errors import ApiError
 from apiserver.model.fields import Field, InputError, suggestion
-from apiserver.model.kinds import KINDS, NAMESPACES, NODES, PODS
+from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.objects import Obj, key_of
+from apiserver.model.requests import Reply, Request
 from apiserver.registry.offline import admitted
 from emulator.runtime.errors import RunError
 from emulator.scenario.manifests import read_manifests
@@ -62,11 +64,9 @@ def _from_files(files: list[Path], warn: Warn) -> list[Obj]:
 def _from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
     from emulator.runtime.remote import ask_cluster
 
-    objects: list[Obj] = []
-    for kind in (KINDS[resource] for resource in (NAMESPACES, NODES, PODS, *watched) if resource in KINDS):
-        listing = ask_cluster(kubeconfig, "GET", f"/{'apis' if kind.group else 'api'}/{kind.api_version}/{kind.plural}")
-        objects += ({"apiVersion": kind.api_version, "kind": kind.name, **item} for item in listing["items"])
-    return objects
+    lists = [Request("list", resource) for resource in (NAMESPACES, NODES, PODS, *watched)]
+    replies = (Reply(*answer) for answer in ask_cluster(kubeconfig, "POST", wire.BATCH, lists))
+    return [item for reply in replies if reply.ok for item in reply.body["items"]]
 
 
 def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:

@@ -14,7 +14,7 @@ from schedulers.concurrency.model import Model
 from schedulers.engine import Host
 from schedulers.engines import engine_class
 from schedulers.feed import CellFeed
-from schedulers.proposal import Place, Proposal
+from schedulers.proposal import Place, Proposal, submit_advisory
 from schedulers.settings import Replica
 from schedulers.view import View
 
@@ -72,7 +72,7 @@ class SchedulingLoop:
         learned: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         for proposal in proposals:
             for write in proposal.writes:
-                client.submit(write)
+                submit_advisory(client, write)
         transaction = self._model.transaction(proposals)
         if transaction.groups or transaction.offer:
             transaction.view_version, transaction.view_time = seen, view.time

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from apiserver.client.client import Client
 from apiserver.model.pod import Pod
-from apiserver.model.requests import Request
+from apiserver.model.requests import Reply, Request
 from schedulers.view import View
 
 
@@ -39,3 +40,14 @@ class Proposal:
 
     def placements(self) -> list[Place]:
         return [place for group in self.groups for place in group]
+
+
+def submit_advisory(client: Client, write: Request) -> None:
+    """A webhook or a terminating namespace may refuse it, and that stops no scheduler. Only an invalid one does."""
+    write.quiet = True
+    client.submit(write, _raise_if_invalid)
+
+
+def _raise_if_invalid(reply: Reply) -> None:
+    if reply.code == 422:
+        reply.result()

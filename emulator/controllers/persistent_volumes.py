@@ -26,6 +26,7 @@ from emulator.controllers.reconciler import Reconciler, is_deleted
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+_RECHECK_SECONDS = 15.0
 
 
 class ClaimBinder(Reconciler):
@@ -185,6 +186,10 @@ class VolumeKeeper(Reconciler):
                 await self.change(obj, requests.delete(VOLUMES, obj))
         elif claim.volume == volume.name:
             await self.report(obj, {"phase": "Bound"})
+        elif not claim.bound:
+            self.enqueue(volume.name, _RECHECK_SECONDS, background=True)
+        else:  # it took another volume, so this one is free again
+            await self.change(obj, requests.patch(VOLUMES, obj, {"spec": {"claimRef": None}}))
 
     async def _claim_of(self, volume: Volume) -> Claim | None:
         """The server has the last word before a volume is given up: the cache may be behind."""

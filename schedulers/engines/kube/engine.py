@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from apiserver.model.node import Node
 from apiserver.model.pod import Pod
-from schedulers.cell import Column, Rows
+from schedulers.cell import Column
 from schedulers.engine import ConfigSource, Engine, Host
 from schedulers.engines.kube import reports, steps
 from schedulers.engines.kube.binding import Binder, Binding, Group
@@ -108,7 +108,7 @@ class KubeEngine(Engine):
             if framework.handle.extenders:
                 found, row = await self._choose_with_extenders(framework, cycle, found)
             elif len(found.rows) > 1:
-                row = self._select(cycle, found.rows, framework.totals(cycle, found))
+                row = self._select(cycle, found, framework.totals(cycle, found))
             else:
                 row = found.rows.item(0) if len(found.rows) else None
             if row is None:
@@ -172,10 +172,12 @@ class KubeEngine(Engine):
         totals = framework.totals(cycle, found)
         for scores in (await steps.scores_by_extenders(framework, cycle, found.rows)).values():
             totals += scores
-        return found, self._select(cycle, found.rows, totals)
+        return found, self._select(cycle, found, totals)
 
-    def _select(self, cycle: Cycle, rows: Rows, totals: Column) -> int:
-        if cycle.view.picker:
+    def _select(self, cycle: Cycle, found: Filtered, totals: Column) -> int:
+        rows = found.rows
+        # A picker may let the commit fall back on another node, which what is reserved for this one would not follow.
+        if cycle.view.picker and not found.plan.profile.reserves:
             return cycle.view.picker.pick(cycle.pod, rows, totals)
         best = (totals == totals[totals.argmax()]).nonzero()[0]
         row: int = rows.item(best.item(int(self.host.random.random() * len(best))))

@@ -13,6 +13,7 @@ from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.status import AttemptError, Code
 from schedulers.engines.kube.queue.queue import SchedulingQueue
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
+from schedulers.proposal import submit_advisory
 
 
 class Outcomes:
@@ -49,7 +50,7 @@ class Outcomes:
 
     def send(self, writes: list[Request]) -> None:
         for write in writes:
-            self._context.client.submit(write)
+            submit_advisory(self._context.client, write)
 
     def nominate(self, pod: Pod, node: str) -> None:
         nominations = self._index.nominations

@@ -77,13 +77,13 @@ class VolumeBinding(Filter, Reserve, PreBind):
         return has_claims(shape)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
-        claims: dict[str, Claim] = {}
+        claims: list[Claim] = []  # as upstream, one that is listed twice needs two volumes
         for volume in volumes_of(cycle.shape):
             if name := claim_name(cycle.pod, volume):
                 if isinstance(found := self._claim_of(cycle.pod, name, bool(volume.get("ephemeral"))), Status):
                     return found
-                claims[name] = found
-        unbound = sorted((claim for claim in claims.values() if not claim.bound), key=lambda claim: claim.size)
+                claims.append(found)
+        unbound = sorted((claim for claim in claims if not claim.bound), key=lambda claim: claim.size)
         classes = self.handle.catalog.objects[STORAGE_CLASSES]
         if any(claim.volume or not waits_for_consumer(classes.get(claim.storage_class)) for claim in unbound):
             return unresolvable("pod has unbound immediate PersistentVolumeClaims")
@@ -92,7 +92,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
             (claim, volumes_for(claim, (volume for volume in volumes if volume.storage_class == claim.storage_class)))
             for claim in unbound
         ]
-        cycle.state[self] = _Notes([self._volume(claim.volume) for claim in claims.values() if claim.bound], waiting)
+        cycle.state[self] = _Notes([self._volume(claim.volume) for claim in claims if claim.bound], waiting)
         return None if claims else SKIP
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
@@ -109,9 +109,10 @@ class VolumeBinding(Filter, Reserve, PreBind):
     def reserve(self, cycle: Cycle, node: NodeInfo) -> Status | None:
         if isinstance(choices := self._choose(cycle, node), str):
             return unresolvable(choices)
-        changes = [change for choice in choices if (change := _change_for(choice, node.name))]
-        self._assumed.update({(change.resource, key_of(change.before)): change for change in changes})
-        cycle.state[self, "reserved"] = choices, changes
+        needed = filter(None, (_change_for(choice, node.name) for choice in choices))
+        changes = {(change.resource, key_of(change.before)): change for change in needed}
+        self._assumed.update(changes)
+        cycle.state[self, "reserved"] = choices, list(changes.values())
         return None
 
     def unreserve(self, cycle: Cycle, node: NodeInfo) -> None:

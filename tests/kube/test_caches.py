@@ -1,0 +1,92 @@
+"""The memos, tallies and array forms, against each plugin asked node by node on a cell that is built anew."""
+
+from random import Random
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from apiserver.model.fields import Field
+from apiserver.model.node import parse_node
+from apiserver.model.pod import parse_pod
+from schedulers.cell import Cell
+from schedulers.engine import ConfigSource
+from schedulers.engines.kube.api import SKIP, Cycle, Handle, Nodes, Score
+from schedulers.engines.kube.config.configuration import read_configuration
+from schedulers.engines.kube.framework.profile import Profile
+from schedulers.engines.kube.library import Judge
+from schedulers.view import View
+from tests.kube.random_clusters import GPU, RandomCluster
+
+RESOURCES = [{"name": "cpu"}, {"name": "memory"}, {"name": GPU}]
+CURVE = {"shape": [{"utilization": 10, "score": 0}, {"utilization": 70, "score": 10}, {"utilization": 90, "score": 3}]}
+STRATEGIES = [
+    {"type": "LeastAllocated"},
+    {"type": "MostAllocated", "resources": RESOURCES},
+    {"type": "RequestedToCapacityRatio", "resources": RESOURCES, "requestedToCapacityRatio": CURVE},
+]
+ONE_NODE_AT_A_TIME = ("NodeResourcesFit", "NodeResourcesBalancedAllocation")
+
+
+def profile_with(strategy):
+    arguments = [
+        {"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}},
+        {"name": "NodeResourcesBalancedAllocation", "args": {"resources": strategy.get("resources")}},
+    ]
+    config = Field.of({"profiles": [{"pluginConfig": arguments}]}, "test")
+    return read_configuration(ConfigSource("test", config, None, print)).profiles["test"]
+
+
+PROFILES = [profile_with(strategy) for strategy in STRATEGIES]
+
+
+def recomputed(cell, profile_settings, pod, allowed):
+    fresh = cell.copy()
+    profile = Profile.of(profile_settings, Handle(fresh, Random(0))).narrowed_to(pod.shape)
+    cycle = Cycle(pod, View(fresh, 0.0))
+    filters = [plugin for plugin in profile.filters if plugin.pre_filter(cycle) != SKIP]
+    present = [info for info in fresh.rows if info.node and (allowed is None or allowed[info.row])]
+    rows = [info.row for info in present if not any(plugin.filter(cycle, info) for plugin in filters)]
+    nodes, totals = Nodes(fresh, np.array(rows, np.intp)), np.zeros(len(rows), np.int64)
+    for plugin in profile.pre_scores if rows else ():
+        if isinstance(plugin, Score) and plugin.pre_score(cycle, nodes) != SKIP:
+            one_by_one = plugin.name in ONE_NODE_AT_A_TIME
+            raw = (
+                np.array([plugin.score(cycle, info) for info in nodes])
+                if one_by_one
+                else plugin.score_nodes(cycle, nodes)
+            )
+            totals += profile.weights[plugin] * plugin.normalize(cycle, raw)
+    return dict(zip(rows, totals.tolist(), strict=True))
+
+
+@settings(max_examples=40)
+@given(seed=st.integers(0, 2**32), profile=st.sampled_from(PROFILES), sliced=st.booleans())
+def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, profile, sliced):
+    world, cell = RandomCluster(seed), Cell()
+    world.node_names = [f"n{index}" for index in range(24)]
+    for name in world.node_names[:20]:
+        cell.set_node(name, parse_node(world.node(name)))
+    judge = Judge(cell, profile)
+    subjects = [parse_pod(world.pod(f"subject{index}", None)) for index in range(4)]
+
+    def change():
+        uid, name, roll = world.choice([*cell.pods, ""]), world.choice(world.node_names), world.random()
+        if roll < 0.01:
+            cell.set_node(name, parse_node(world.node(name)) if world.chance(0.7) else None)
+        elif roll < 0.45 or not uid:
+            pod = parse_pod(world.pod(f"p{world.count}", name))
+            cell.assume(pod, name) if world.chance(0.3) else cell.observe(pod.uid, pod)
+        elif roll < 0.6:
+            cell.observe(uid, replace(cell.pods[uid], labels={"app": world.app()}, terminating=world.chance(0.3)))
+        elif not cell.forget(uid):
+            cell.observe(uid, None)
+
+    for _ in range(12):
+        for _ in range(world.choice([0, 1, 1, 3, 14])):
+            change()
+        allowed = cell.per_node("slice", lambda node: node.labels["disk"] == "ssd") if sliced else None
+        for pod in world.sample(subjects, 2):
+            rows, totals = judge.ranked(pod, View(cell, 0.0, allowed))
+            assert dict(zip(rows.tolist(), totals.tolist(), strict=True)) == recomputed(cell, profile, pod, allowed)
