@@ -1,8 +1,9 @@
 """Kubernetes objects in their JSON shape. Once stored they are shared, so nobody changes one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import islice
 from types import MappingProxyType
 from typing import Any, cast
 
@@ -79,13 +80,17 @@ def merge_patch(target: Any, patch: Any) -> Any:
     return merged
 
 
-def is_deeper_than(levels: int, value: Any) -> bool:
+def level_sizes(value: Any) -> Iterator[int]:
+    """How many objects and lists there are at each level of nesting, from the outside in."""
     level = [value] if type(value) in (dict, list) else []
-    for _ in range(levels):
+    while level:
+        yield len(level)
         children = (child for parent in level for child in (parent.values() if type(parent) is dict else parent))
-        if not (level := [child for child in children if type(child) in (dict, list)]):
-            return False
-    return True
+        level = [child for child in children if type(child) in (dict, list)]
+
+
+def is_deeper_than(levels: int, value: Any) -> bool:
+    return any(islice(level_sizes(value), levels, None))
 
 
 @lru_cache(maxsize=64)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import msgpack
 
 from apiserver.model.api_types import LIST, MAP, element_of, is_message, members
+from apiserver.model.errors import too_large
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.quantity import canonical_quantity
 from apiserver.model.shape import DEFAULT_SCHEDULER
@@ -16,6 +17,7 @@ from apiserver.model.shape import DEFAULT_SCHEDULER
 DEFAULT_BACKOFF_LIMIT = 6
 DEFAULT_GRACE_SECONDS = 30
 PREEMPT_LOWER_PRIORITY = "PreemptLowerPriority"
+MAX_POD_SPEC_ITEMS = 1000  # containers, volumes and so on: checking them holds up every other write
 POD_SPEC = "core/v1.PodSpec"
 
 _FILE_MODE = {"defaultMode": 0o644}
@@ -241,6 +243,9 @@ _COMPUTED: dict[str, Callable[[Obj], None]] = {
 def with_defaults(value: Any, type_: str) -> Any:
     """`value` must conform to its type and be the caller's own copy, as it is changed in place."""
     if type_ == POD_SPEC:
+        for key, items in value.items():
+            if isinstance(items, list) and len(items) > MAX_POD_SPEC_ITEMS:
+                raise too_large(f"a pod has more {key} than the limit of {MAX_POD_SPEC_ITEMS}")
         node = value.pop("nodeName", None)
         spec = _shared_pod_spec(msgpack.encode(value))
         return {**spec, "nodeName": node} if node else spec

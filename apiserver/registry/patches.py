@@ -61,7 +61,8 @@ def strategic_patch(target: Any, patch: Obj, type_: str) -> Obj:
         elif isinstance(value, dict):
             merged[key] = strategic_patch(merged.get(key), value, member.type if member else "")
         elif isinstance(value, list) and member and member.type.startswith(LIST) and "merge" in member.patch_strategy:
-            kept = [item for item in merged.get(key) or () if item not in patch.get(_REMOVE + key, ())]
+            removed = set() if member.merge_key else set(patch.get(_REMOVE + key, ()))
+            kept = [item for item in merged.get(key) or () if not (removed and item in removed)]
             merged[key] = _merge_list(kept, value, patch.get(_ORDER + key), member)
         elif key in patch:
             merged[key] = value

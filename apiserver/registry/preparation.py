@@ -1,6 +1,7 @@
 """What the server itself writes into objects of some kinds, after admission's changes and before validation."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from msgspec import msgpack
 
@@ -25,7 +26,7 @@ def _pod(pod: Obj, old: Obj | None) -> Obj:
         return pod
     spec, status = pod["spec"], {"phase": "Pending", **pod.get("status", EMPTY)}
     try:
-        status["qosClass"] = qos_class(spec)
+        status["qosClass"] = _qos_class(msgpack.encode({**spec, "nodeName": ""}))
     except (KeyError, ValueError):  # validation will say what is wrong
         return pod
     if "schedulingGates" in spec:
@@ -33,6 +34,11 @@ def _pod(pod: Obj, old: Obj | None) -> Obj:
     if "affinity" in spec or "topologySpreadConstraints" in spec:
         spec = _with_label_keys_merged(spec, pod["metadata"].get("labels", EMPTY))
     return {**pod, "spec": spec, "status": status}
+
+
+@lru_cache(maxsize=4096)
+def _qos_class(encoded: bytes) -> str:
+    return qos_class(msgpack.decode(encoded))
 
 
 def _with_label_keys_merged(spec: Obj, labels: Obj) -> Obj:

@@ -8,7 +8,7 @@ from msgspec import msgpack
 from apiserver.model import errors, kinds
 from apiserver.model.kinds import EVENTS, PODS, RESOURCE_QUOTAS, Kind
 from apiserver.model.names import subdomain_fault
-from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, object_key
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.randomness import generated_name, new_uid, stream
 from apiserver.model.requests import Reply, Request
 from apiserver.registry import deletion, rules
@@ -44,12 +44,11 @@ class Verbs:
         self._moulds: dict[tuple[bytes, PodPolicy], Obj] = {}
 
     def write(self, kind: Kind, request: Request) -> Reply:
-        """Create, update or patch. The two writes of every pod's life take short cuts."""
-        if kind.resource == PODS:
-            if request.well_formed:
-                return self._report_status(kind, request)
-            if request.verb == "create" and not request.restore:
-                return self._create_pod(kind, request)
+        """Create, update or patch. The writes that every pod's life has take short cuts."""
+        if request.well_formed and kind.resource in (PODS, kinds.JOBS):
+            return self._report_status(kind, request)
+        if kind.resource == PODS and request.verb == "create" and not request.restore:
+            return self._create_pod(kind, request)
         return self.store(self.finish(draft_of(self._head, kind, request)))
 
     def finish(self, draft: Draft) -> Draft:
@@ -145,12 +144,12 @@ class Verbs:
         return self.store(Draft(kind, None, request, None, {**mould, "metadata": metadata, "spec": spec}))
 
     def _report_status(self, kind: Kind, request: Request) -> Reply:
-        old = self._head.get(PODS, request.namespace, request.name)
+        old = self._head.get(kind.resource, request.namespace, request.name)
         deletion.check_preconditions(kind, old, request.body["metadata"])
         status = merge_patch(old["status"], request.body["status"])
         if status == old["status"]:
             return Reply(200, old)
-        return Reply(200, self._head.put(PODS, object_key(request.namespace, request.name), {**old, "status": status}))
+        return Reply(200, self._head.put(kind.resource, key_of(old), {**old, "status": status}))
 
     def _identify(self, kind: Kind, metadata: Obj) -> None:
         random, table = self._random(kind.resource), self._head.tables[kind.resource]

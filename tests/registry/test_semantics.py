@@ -136,6 +136,12 @@ def test_equal_pods_share_their_spec_until_a_policy_changes(cluster):
     assert (cluster.pod("c")["spec"]["priority"], cluster.status("c")["qosClass"]) == (7, "Burstable")
 
 
+def test_a_pod_past_the_limit_of_containers_gets_413(cluster):
+    containers = [{"name": f"c{index}", "image": "i"} for index in range(1001)]
+    codes = [cluster.send(requests.create(PODS, pod("p", spec={"containers": containers[n:]}))).code for n in (0, 1)]
+    assert codes == [413, 201]
+
+
 def test_the_recorded_placement_cases_are_admitted_without_a_server_and_keep_their_statuses():
     for line in shared("placement/cases.jsonl").read_text().splitlines()[::20]:
         objects = json.loads(line)["objects"]

@@ -84,8 +84,9 @@ def _check_container(container: Obj, path: str, spec: Obj) -> Problems:
             yield required(f"{place}.name")
         if "value" in variable and "valueFrom" in variable:
             yield invalid(f"{place}.valueFrom", "", "may not be specified when `value` is not empty")
+    volumes = {volume.get("name") for volume in spec.get("volumes", ())}
     for mount, place in each(container, "volumeMounts", path):
-        if not any(volume.get("name") == mount.get("name") for volume in spec.get("volumes", ())):
+        if mount.get("name") not in volumes:
             yield not_found(f"{place}.name", mount.get("name", ""))
         if not mount.get("mountPath"):
             yield required(f"{place}.mountPath")
