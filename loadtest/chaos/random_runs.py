@@ -77,10 +77,13 @@ def failures_of(seed: int) -> list[str]:
             return ["it never comes to rest"]
         result = cluster.recorder.result(cluster.loop.now)
     found: list[str] = list(result["invariants"]["violations"])
-    found += [f"{count} pods stay {state}" for state in ("pending", "running") if (count := result["pods"][state])]
-    wanted = sum(workload["jobs"] * workload["tasks"] for workload in scenario["workloads"])
-    if result["pods"]["succeeded"] < wanted:
-        found.append(f"{result['pods']['succeeded']} of {wanted} tasks have succeeded")
+    pods, workloads = result["pods"], scenario["workloads"]
+    # The omega engine gives a job up after many fruitless attempts, as in the paper, and says so.
+    given_up = sum(result["workloads"][each["name"]]["abandoned"] * each["tasks"] for each in workloads)
+    if pods["running"] or pods["pending"] > given_up:
+        found.append(f"{pods['running']} pods stay running, and {pods['pending']} pending")
+    if pods["succeeded"] < (wanted := sum(each["jobs"] * each["tasks"] for each in workloads) - given_up):
+        found.append(f"{pods['succeeded']} of {wanted} tasks have succeeded")
     return found + [f"{each['verb']} {each['target']} never ended" for each in result["faults"] if each["end"] is None]
 
 
