@@ -178,3 +178,12 @@ def test_a_pod_whose_policy_is_never_preempts_nobody(kube):
     cluster.advance("1m")
     assert why_pending(cluster, "urgent").endswith("preemption: not eligible due to preemptionPolicy=Never.")
     assert cluster.status("low")["phase"] == "Running"
+
+
+def test_counts_that_keep_changing_are_written_late_but_end_up_right(kube):
+    cluster = kube()
+    cluster.add(*(node(f"n{i}", cpu=1, memory="1Gi") for i in range(6)), pod("big", cpu=2, memory="1Gi"))
+    cluster.add(*(pod(f"p{i}", memory="1Gi", on=f"n{i}", duration=f"{i + 1}s" if i else None) for i in range(6)))
+    cluster.advance("1m")
+    assert why_pending(cluster, "big").startswith("0/6 nodes are available: 1 Insufficient memory, 6 Insufficient cpu.")
+    assert len(cluster.events("FailedScheduling")) == 3

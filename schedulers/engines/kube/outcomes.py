@@ -1,5 +1,6 @@
 """What follows from an attempt: the queue, nominations and victims, and what is written about it."""
 
+import re
 from collections.abc import Sequence
 
 from apiserver.client.context import Context
@@ -15,6 +16,10 @@ from schedulers.engines.kube.queue.queue import SchedulingQueue
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
 from schedulers.proposal import submit_advisory
 
+_REPORTS_AT_ONCE = 2
+_COUNTS_DELAY_SECONDS = 30.0
+_COUNT = re.compile(r"[:,] [0-9]+ |\. ")
+
 
 class Outcomes:
     def __init__(self, context: Context, handle: Handle, queue: SchedulingQueue, raced: bool) -> None:
@@ -28,7 +33,7 @@ class Outcomes:
         self._cell, self._index = handle.cell, handle.index
 
     def report(self, queued: QueuedPod, reason: str, message: str, nominated: str | None = None) -> list[Request]:
-        """As upstream, it writes only what has changed. `nominated` None leaves the nomination as it is."""
+        """It writes only what has changed. `nominated` None leaves the nomination as it is."""
         pod = queued.pod
         if queued.gone:
             return []
@@ -37,13 +42,9 @@ class Outcomes:
             nominated = None
         if nominated is not None:
             self.nominate(pod, nominated)
-        elif message == queued.message:
+        elif self._can_wait(queued, reason, message):
             return []
-        queued.message = message
-        return [
-            reports.not_scheduled(pod, reason, message, nominated, self._clock, self._raced),
-            reports.failed_scheduling(pod, message, self._clock),
-        ]
+        return self._writes(queued, reason, message, nominated)
 
     def report_error(self, queued: QueuedPod, message: str) -> None:
         self.send(self.report(queued, reports.SCHEDULER_ERROR, message))
@@ -101,6 +102,40 @@ class Outcomes:
             self.send(self.report(queued, reports.UNSCHEDULABLE, summary(1, dict.fromkeys(status.reasons, 1)), ""))
         self.forget(binding.pod)
 
+    def _can_wait(self, queued: QueuedPod, reason: str, message: str) -> bool:
+        """In a busy cluster the counts change at every attempt, and writing each would cost more than all else."""
+        if message != queued.message and (
+            queued.reports < _REPORTS_AT_ONCE
+            or reason != reports.UNSCHEDULABLE
+            or _gist(message) != _gist(queued.message)
+        ):
+            return False
+        if queued.unreported is not None:
+            queued.unreported = message
+        elif message != queued.message:
+            queued.unreported = message
+            self._clock.call_later(_COUNTS_DELAY_SECONDS, self._report_late, queued, background=True)
+        return True
+
+    def _report_late(self, queued: QueuedPod) -> None:
+        message, queued.unreported = queued.unreported, None
+        if message and message != queued.message and not queued.gone and queued.pod.uid not in self._cell.pods:
+            self.send(self._writes(queued, reports.UNSCHEDULABLE, message, None))
+
+    def _writes(self, queued: QueuedPod, reason: str, message: str, nominated: str | None) -> list[Request]:
+        queued.message, queued.reports = message, queued.reports + 1
+        if queued.unreported is not None:
+            queued.unreported = message
+        return [
+            reports.not_scheduled(queued.pod, reason, message, nominated, self._clock, self._raced),
+            reports.failed_scheduling(queued.pod, message, self._clock),
+        ]
+
     def forget(self, pod: Pod) -> None:
         if (there := self._cell.pods.get(pod.uid)) and self._cell.forget(pod.uid):
             self._index.announce(there, None)
+
+
+def _gist(message: str) -> set[str]:
+    """The number of nodes and the reasons, without how many nodes give each."""
+    return set(_COUNT.split(message.removesuffix(".")))

@@ -37,9 +37,11 @@ class Diagnosis:
     def resolvable(self) -> Rows:
         """The nodes on which preemption might help."""
         if self._resolvable is None:
-            hopeful = np.zeros(max((int(each.rows.max()) + 1 for each in self.refusals), default=0), bool)
-            for refusal in sorted(self.refusals, key=lambda each: each.status.code is not Code.UNSCHEDULABLE):
-                hopeful[refusal.rows] = refusal.status.code is Code.UNSCHEDULABLE
+            soft = [each.rows for each in self.refusals if each.status.code is Code.UNSCHEDULABLE]
+            hopeful = np.bincount(np.concatenate(soft) if soft else NO_ROWS)
+            for _, status, rows in self.refusals:
+                if status.code is not Code.UNSCHEDULABLE:
+                    hopeful[rows[rows < len(hopeful)]] = 0
             self._resolvable = hopeful.nonzero()[0]
         return self._resolvable
 

@@ -54,21 +54,18 @@ class Framework:
         if cycle.node_names:
             return Filtered(plan, *self._sift(cycle))
         memo = plan.memo or self._memo_for(cycle, plan)
-        memo.refresh(cycle)
         is_plain = not (live or self._index.nominations.by_node)
+        if is_plain and memo.refused and (diagnosis := self._still_refused(cycle, memo)):
+            return Filtered(plan, NO_ROWS, diagnosis)
+        memo.refresh(cycle)
         rows = memo.feasible(self._start, self._wanted) if is_plain else self._search(cycle, memo, live)
-        if len(rows):
-            if len(rows) == self._wanted:
-                self._start = (self._scan.position.item(rows.item(-1)) + 1) % self._scan.size
-            return Filtered(plan, rows, None, memo)
-        if not is_plain:
-            return Filtered(plan, *self._sift(cycle))
-        if memo.diagnosis is None:
+        if not len(rows):
             rows, diagnosis = self._sift(cycle)
-            if len(rows):  # a plugin reads more than it says
-                return Filtered(plan, rows, diagnosis)
-            memo.diagnosis = diagnosis
-        return Filtered(plan, rows, memo.diagnosis)
+            memo.refused = (self._index.version, diagnosis) if is_plain and not len(rows) else None
+            return Filtered(plan, rows, diagnosis)
+        if len(rows) == self._wanted:
+            self._start = (self._scan.position.item(rows.item(-1)) + 1) % self._scan.size
+        return Filtered(plan, rows, None, memo)
 
     def examine(self, cycle: Cycle) -> Filtered:
         """Every node, each with its verdict, and nothing from the memos."""
@@ -160,6 +157,13 @@ class Framework:
             self._memos[key] = Memo(cycle, self._scan, self._index, plan.cached_filters, plan.cached_scores)
         plan.memo = self._memos[key]
         return plan.memo
+
+    def _still_refused(self, cycle: Cycle, memo: Memo) -> Diagnosis | None:
+        """What fitted nowhere will most likely not fit now, so its scores are not worth refreshing first."""
+        if memo.refused and memo.refused[0] != self._index.version:
+            rows, diagnosis = self._sift(cycle)
+            memo.refused = None if len(rows) else (self._index.version, diagnosis)
+        return memo.refused[1] if memo.refused else None
 
     def _nominated_row(self, cycle: Cycle) -> int | None:
         nominations = self._index.nominations

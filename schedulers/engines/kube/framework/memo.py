@@ -29,7 +29,7 @@ class Memo:
         self._filters = [plugin for plugin in filters if plugin.reads is not Reads.NODE]
         self._scores: Weighted = []
         self.relative_scores: Weighted = []  # they depend on which other nodes are feasible, so are not in `totals`
-        self.diagnosis: Diagnosis | None = None  # if no node passes, while no pod moves
+        self.refused: tuple[int, Diagnosis] | None = None  # if no node passed last time: the index's version then
         self._eligible = passing([plugin for plugin in filters if plugin.reads is Reads.NODE], cycle, scan.nodes)
         self._fixed = np.full(len(cycle.cell.rows), _REFUSED)  # what the Node alone decides
         self._fixed[self._eligible.rows] = 0
@@ -45,7 +45,6 @@ class Memo:
         index = self._index
         if self._version == index.version:
             return
-        self.diagnosis = None
         changed = index.rows_changed_since(self._version)
         if changed is None or len(changed) > len(self._eligible.rows):
             self._refresh_rows(cycle, self._eligible)
