@@ -72,8 +72,12 @@ def _name(fault: dict[str, Any]) -> str:
     return f"fault/{fault['metadata']['name']}"
 
 
+def _text(value: object) -> str:
+    return ",".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, dict) else str(value)
+
+
 def _described(fault: dict[str, Any]) -> str:
     status = fault.get("status") or {}
-    spec = ", ".join(f"{key} {value}" for key, value in (fault.get("spec") or {}).items())
+    spec = ", ".join(f"{key} {_text(value)}" for key, value in (fault.get("spec") or {}).items())
     detail = status.get("message") or " ".join(status.get("targets") or ())
     return f"{_name(fault)}: {spec}. {status.get('phase', 'Pending')}{f': {detail}' if detail else ''}"

@@ -1,15 +1,28 @@
 """Plays the writes of the scenario's timeline. Its faults are the chaos director's."""
 
+from collections.abc import Sequence
+from typing import Protocol
+
 from apiserver.client.context import Context
 from apiserver.model.fields import InputError
 from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY
 from apiserver.model.requests import Reply, Request
-from emulator.scenario.timeline import Step
+
+
+class Step(Protocol):
+    @property
+    def at(self) -> float: ...
+
+    @property
+    def place(self) -> str: ...
+
+    @property
+    def requests(self) -> list[Request]: ...
 
 
 class TimelinePlayer:
-    def __init__(self, context: Context, steps: list[Step]) -> None:
+    def __init__(self, context: Context, steps: Sequence[Step]) -> None:
         self._context, self._steps = context, steps
 
     async def start(self) -> None:
@@ -25,12 +38,12 @@ class TimelinePlayer:
         for request, answer in sent:
             reply = await answer
             if request.verb == "create" and not reply.ok:
-                reply = await apply_over(self._context, request, reply)
+                reply = await _apply_over(self._context, request, reply)
             if not reply.ok:
                 raise InputError(f"{step.place}: {reply.body['message']}")
 
 
-async def apply_over(context: Context, create: Request, refusal: Reply) -> Reply:
+async def _apply_over(context: Context, create: Request, refusal: Reply) -> Reply:
     """To apply is to create or to merge. A part of an object is refused as invalid before it is found to exist."""
     name = (create.body.get("metadata") or EMPTY).get("name")
     if not name:
