@@ -1,5 +1,6 @@
 """One container's state, across its restarts."""
 
+from dataclasses import dataclass
 from enum import Enum
 
 from apiserver.client.clock import Clock, Timer
@@ -23,28 +24,27 @@ class State(Enum):
 WAITING, RUNNING, TERMINATED = State
 
 
+@dataclass(slots=True, eq=False)
 class Container:
-    """The values on the class are those of a container that has not started yet."""
-
-    state = WAITING
+    spec: ContainerSpec
+    allocated: ContainerSpec  # ahead of `spec` while a resize is in progress
+    script: Script
+    image: str
+    state: State = WAITING
     detail: Obj | None = None  # of the state, as the status shows it
     last: Obj | None = None  # how its previous run ended
-    ready = False
-    restarts = 0
-    exit_code = 0
-    started_at = 0.0  # moved on by the time spent suspended
-    finished_at = 0.0
-    backoff = 0.0  # before its next restart
-    must_restart = False  # whatever the policy: it was resized or given a new image
+    ready: bool = False
+    restarts: int = 0
+    exit_code: int = 0
+    started_at: float = 0.0  # moved on by the time spent suspended
+    finished_at: float = 0.0
+    backoff: float = 0.0  # before its next restart
+    must_restart: bool = False  # whatever the policy: it was resized or given a new image
     signalled_at: float | None = None
     timer: Timer | None = None  # its exit while it runs, and the end of its backoff while it waits
     ready_timer: Timer | None = None
     kill_timer: Timer | None = None
     told: Use | None = None  # what the recorder holds its use to be
-
-    def __init__(self, spec: ContainerSpec, script: Script) -> None:
-        self.spec = self.allocated = spec  # they differ while a resize is in progress
-        self.script, self.image = script, spec.image
 
     def start(self, now: float, timestamp: str) -> None:
         self.restarts += self.last is not None

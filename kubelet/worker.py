@@ -19,29 +19,25 @@ _PAST_DEADLINE = Ending("DeadlineExceeded", "Pod was active on the node longer t
 
 
 class PodWorker:
-    """Whatever happens changes some state and calls `sync`. The values on the class are those of a new pod."""
-
-    phase = "Pending"
-    begun = False
-    ended = False
-    ready = False
-    initialized = ""  # when
-    ending: Ending | None = None
-    grace_ends: float | None = None  # set once the pod is being stopped
-    suspended_at: float | None = None
-    resize_conditions: tuple[Obj, ...] = ()
-    _deadline: Timer | None = None
+    """Whatever happens to the pod changes some state and calls `sync`."""
 
     def __init__(self, host: Host, pod: Pod) -> None:
-        self._host, self._link, clock = host, host.link, host.link.context.clock
+        self._host, self._link, self.clock = host, host.link, host.link.context.clock
         self.pod = self.admitted = pod  # as last seen, and as it counts against the node
         self.spec, self.behaviour = spec_of(pod.shape), behaviour_of(pod)
-        self.tracked = not self.behaviour.plain  # whether the recorder is told what the status does not show
-        self.containers = [Container(each, self.behaviour.scripts[each.name]) for each in self.spec.containers]
-        self.clock, self.admitted_at = clock, clock.now()
-        self.start_time = self.ready_since = clock.timestamp()
-        if SUSPENDED in pod.annotations:
-            self.suspended_at, self.tracked = self.admitted_at, True
+        scripts = self.behaviour.scripts
+        self.containers = [Container(each, each, scripts[each.name], each.image) for each in self.spec.containers]
+        self.admitted_at = self.clock.now()
+        self.start_time = self.ready_since = self.clock.timestamp()
+        self.phase, self.begun, self.ready, self.ended = "Pending", False, False, False
+        self.initialized = ""  # when
+        self.ending: Ending | None = None
+        self.grace_ends: float | None = None  # set once the pod is being stopped
+        self.suspended_at = self.admitted_at if SUSPENDED in pod.annotations else None
+        self.resize_conditions: tuple[Obj, ...] = ()
+        # Whether the recorder is told of its use, because its status does not show it.
+        self.tracked = not self.behaviour.plain or self.suspended_at is not None
+        self._deadline: Timer | None = None
 
     def begin(self) -> None:
         self.begun = True
