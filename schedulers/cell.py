@@ -200,7 +200,7 @@ class Cell:
         return info
 
     def _add(self, pod: Pod) -> None:
-        info = self._row_of(pod.node)
+        info = self.by_name.get(pod.node) or self._row_of(pod.node)
         self.pods[pod.uid] = pod
         info.add(pod)
         self.census.add(pod, info.labels)
@@ -231,11 +231,14 @@ class Cell:
             for columns in (self._allocatable, self._requested, self._non_zero):
                 columns.update({name: np.pad(column, (0, grown)) for name, column in columns.items()})
         cpu, memory = self._column(self._non_zero, "cpu"), self._column(self._non_zero, "memory")
+        requested = self._requested
         for row in self._stale:
             info = self.rows[row]
             cpu[row], memory[row] = info.non_zero_cpu, info.non_zero_memory
             for resource, amount in info.load.used.items():
-                self._column(self._requested, resource)[row] = amount
+                if resource not in requested:
+                    self._column(requested, resource)
+                requested[resource][row] = amount
         for row in self._node_changes[self._node_changes_seen :]:
             allocatable = self.rows[row].allocatable
             for resource in {*self._allocatable, *allocatable}:

@@ -188,6 +188,9 @@ class KubeEngine(Engine):
     ) -> None:
         diagnosis = found.diagnosis
         assert diagnosis
+        if cycle.view.withheld and framework.offered_room.name in diagnosis.plugins:
+            self._queue.reject(queued, (framework.offered_room,))  # not unschedulable: it needs only another offer
+            return
         nomination = await steps.post_filter(framework, cycle, found, diagnosis)
         is_pending = any(refusal.status.code is Code.PENDING for refusal in diagnosis.refusals)
         self._queue.reject(queued, framework.plugins_in(diagnosis), is_pending)

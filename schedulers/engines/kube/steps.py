@@ -20,7 +20,7 @@ async def filter_by_extenders(framework: Framework, cycle: Cycle, found: Filtere
     for extender in framework.handle.extenders:
         rows, refused = await extender.filter(cycle, rows)
         refusals += refused
-    return found._replace(rows=rows, diagnosis=diagnosis.with_more(refusals))
+    return Filtered(found.plan, rows, diagnosis.with_more(refusals), found.memo)
 
 
 async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) -> dict[str, Column]:
@@ -33,10 +33,9 @@ async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) ->
 
 async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagnosis: Diagnosis) -> Nomination:
     """Its message is the tail of the FailedScheduling event."""
-    offered_room = framework.offered_room
-    if not diagnosis.node_count or (cycle.view.withheld and offered_room.name in diagnosis.plugins):
-        return Nomination(None)  # the pod fits as things are, and needs only another offer
-    cycle.filters = [plugin for plugin in cycle.filters if plugin is not offered_room]
+    if not diagnosis.node_count:
+        return Nomination(None)
+    cycle.filters = [plugin for plugin in cycle.filters if plugin is not framework.offered_room]
     node, messages = None, []
     for plugin in found.plan.profile.post_filters:
         answer = await call_async(plugin, "PostFilter", plugin.post_filter, cycle, diagnosis)

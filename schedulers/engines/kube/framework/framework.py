@@ -1,9 +1,9 @@
 """One profile's filters and scores over a cell. It changes nothing but its own caches."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from apiserver.model.fields import Field
 from apiserver.model.shape import Shape
@@ -14,7 +14,7 @@ from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis, Refu
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.memo import Memo, Weighted
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.offered_room import OfferedRoom
+from schedulers.engines.kube.framework.offered_room import NOT_OFFERED, OfferedRoom
 from schedulers.engines.kube.framework.plan import Plan
 from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Score
 from schedulers.engines.kube.framework.profile import Profile, ProfileSettings
@@ -28,7 +28,7 @@ _MAX_PLANS = 4096
 _MAX_MEMO_ROWS = 2_000_000  # over all memos, at some 40 bytes a row
 
 
-class Filtered(NamedTuple):
+class Filtered(Struct, gc=False):
     plan: Plan
     rows: Rows  # feasible
     diagnosis: Diagnosis | None = None  # given if no row is feasible, or if every node was looked at
@@ -60,6 +60,8 @@ class Framework:
         memo.refresh(cycle)
         rows = memo.feasible(self._start, self._wanted) if is_plain else self._search(cycle, memo, live)
         if not len(rows):
+            if live == [self.offered_room] and not self._index.nominations.by_node and len(rows := memo.feasible(0, 1)):
+                return Filtered(plan, NO_ROWS, Diagnosis(self._scan.size, [Refusal(live[0].name, NOT_OFFERED, rows)]))
             rows, diagnosis = self._sift(cycle)
             memo.refused = (self._index.version, diagnosis) if is_plain and not len(rows) else None
             return Filtered(plan, rows, diagnosis)
@@ -181,8 +183,10 @@ class Framework:
             rows = self._beside_nominees(cycle, nodes.rows)[0]
             found = np.concatenate((found, rows)) if len(found) else rows
             looked_at, stretch = looked_at + stretch, stretch * 3
-        if len(found):  # next time, as many as would have been needed now, and a few more
-            self._stretch = min(looked_at, len(candidates)) * self._wanted * 9 // (8 * len(found)) + 1
+        # Next time, as many as would have been needed now, and a few more.
+        self._stretch = (
+            min(looked_at, len(candidates)) * self._wanted * 9 // (8 * len(found) or 1) + self._wanted // 8 + 1
+        )
         return found[: self._wanted]
 
     def _sift(self, cycle: Cycle) -> tuple[Rows, Diagnosis]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from schedulers.cell import Mask
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.events import OFFER_ANSWERED, Hints, always
@@ -14,14 +16,11 @@ NOT_OFFERED = unresolvable("node(s) had room that was not offered")
 
 class OfferedRoom(Filter):
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        refused = None
+        cell, refused = cycle.cell, np.zeros(len(cycle.cell.rows), bool)
         for resource, amount in cycle.shape.requests.items():
-            if resource in cycle.view.withheld:
-                withheld = nodes.take(cycle.view.withheld[resource])
-                short = (withheld > 0) & (nodes.allocatable(resource) - nodes.requested(resource) - withheld < amount)
-                refused = short if refused is None else refused | short
-        if refused is not None:
-            yield NOT_OFFERED, refused
+            if (withheld := cycle.view.withheld.get(resource)) is not None:
+                refused |= (withheld > 0) & (cell.allocatable(resource) - cell.requested(resource) - withheld < amount)
+        yield NOT_OFFERED, nodes.take(refused)
 
     def hints(self) -> Hints:
         return {OFFER_ANSWERED: always}

@@ -25,7 +25,8 @@ class ImageLocality(Score):
             if len(known := sizes[sizes > 0]):
                 total += (nodes.take(sizes) > 0) * int(int(known[0]) * (len(known) / cycle.cell.node_count))
         most = _MAX_BYTES_PER_CONTAINER * len(images)
-        return MAX_NODE_SCORE * (total.clip(_MIN_BYTES, most) - _MIN_BYTES) // (most - _MIN_BYTES)
+        scores: Column = MAX_NODE_SCORE * (total.clip(_MIN_BYTES, most) - _MIN_BYTES) // (most - _MIN_BYTES)
+        return scores
 
 
 def _sizes(cycle: Cycle, image: str) -> Column:

@@ -40,7 +40,8 @@ class _ByDomain:
 
     def __init__(self, handle: Handle, key: str, by_row: Counts | None = None) -> None:
         self.of_row, size = handle.index.domains(key)
-        self.counts = np.zeros(size) if by_row is None else np.bincount(self.of_row, by_row, size)
+        counts = np.zeros(size) if by_row is None else np.bincount(self.of_row, by_row, size)
+        self.counts: Counts = counts.astype(np.float64, copy=False)
         self.counts[0] = 0
 
     def add(self, row: int, change: int) -> None:

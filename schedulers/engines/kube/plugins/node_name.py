@@ -1,11 +1,13 @@
 """Keeps a pod that names its node to that node."""
 
-from schedulers.engines.kube.api import SKIP, Cycle, Filter, NodeInfo, Status, unresolvable
+from schedulers.engines.kube.api import Cycle, Filter, NodeInfo, Shape, Status, unresolvable
 
 
 class NodeName(Filter):
-    def pre_filter(self, cycle: Cycle) -> Status | None:
-        return None if cycle.pod.node else SKIP
+    def concerns(self, shape: Shape) -> bool:
+        return False  # as upstream, such a pod goes straight to its kubelet and never reaches the queue
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
-        return None if node.name == cycle.pod.node else unresolvable("node(s) didn't match the requested node name")
+        if cycle.pod.node in ("", node.name):
+            return None
+        return unresolvable("node(s) didn't match the requested node name")

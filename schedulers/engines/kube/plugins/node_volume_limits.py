@@ -39,7 +39,7 @@ class NodeVolumeLimits(Filter):
         used = {each for pod in node.pods.values() if "volumes" in pod.shape.spec for each in self._needed_by(pod)}
         everything = used | needed | attached.get(node.name, set())
         for driver, _ in needed - used:
-            if limits.get(driver) is not None and sum(each[0] == driver for each in everything) > limits[driver]:
+            if (limit := limits.get(driver)) is not None and sum(each[0] == driver for each in everything) > limit:
                 return TOO_MANY_VOLUMES
         return None
 

@@ -63,7 +63,7 @@ class _Skew:
         self.measure()
 
     def measure(self) -> None:
-        domains, fewest = self.topology.domains, 0
+        domains, fewest = self.topology.domains, 0.0
         if len(domains) >= self.constraint.min_domains:
             counted = self.counts[1:] if len(domains) == len(self.counts) - 1 else self.counts.take(domains)
             fewest = counted.item(counted.argmin())
@@ -130,7 +130,8 @@ class PodTopologySpread(Filter, Score):
                 size = np.count_nonzero(np.bincount(domains[scored]))
                 counts = self._counted(cycle.shape, constraint, keys)[1].take(domains)
             total += (counts * log(size + 2) + (constraint.max_skew - 1)) * (domains > 0)
-        return np.where(scored, (total + 0.5).astype(np.int64), _IGNORED)
+        rounded: Column = np.where(scored, (total + 0.5).astype(np.int64), _IGNORED)
+        return rounded
 
     def normalize(self, cycle: Cycle, scores: Column) -> Column:
         scored, highest = scores != _IGNORED, int(scores.max())

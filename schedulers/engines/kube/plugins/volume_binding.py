@@ -139,7 +139,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
 
     def hints(self) -> Hints:
         anything = (events.NODE_ADDED, VOLUMES, STORAGE_CLASSES, CSI_DRIVERS, CSI_CAPACITIES)
-        exact = {events.NODE_CHANGED: events.relabelled, VOLUME_CLAIMS: is_its_claim}
+        exact: Hints = {events.NODE_CHANGED: events.relabelled, VOLUME_CLAIMS: is_its_claim}
         return {**dict.fromkeys(anything, events.always), **exact}
 
     def _choose(self, cycle: Cycle, node: NodeInfo) -> list[_Choice] | str:
