@@ -9,6 +9,8 @@ from apiserver.model.objects import Obj
 from emulator.measure.headlines import UNKNOWN, headlines, number, percent, seconds
 from emulator.measure.result import Result
 
+_MOST_FAULTS = 20
+
 
 def side_by_side(results: Mapping[str, Result]) -> Table:
     """A column for each result."""
@@ -29,7 +31,7 @@ def of_one(result: Result) -> list[Table]:
         overview.add_row(label, count)
     if lines := result.get("expect"):
         overview.add_row("expect lines held", f"{sum(line['held'] for line in lines)} of {len(lines)}")
-    return [overview, *(table for table in (_workloads(result), _schedulers(result)) if table.rows)]
+    return [overview, *(table for table in (_workloads(result), _schedulers(result), _faults(result)) if table.rows)]
 
 
 def _workloads(result: Result) -> Table:
@@ -51,6 +53,19 @@ def _schedulers(result: Result) -> Table:
     return plain_table(
         header, (row(each) for scheduler in result["schedulers"].values() for each in scheduler["replicas"])
     )
+
+
+def _faults(result: Result) -> Table:
+    def row(fault: Obj) -> list[str]:
+        rates = (percent(window and window["rate"]) for window in fault["conflicts"].values())
+        return [f"{fault['verb']} {fault['target']}", seconds(fault["start"]), seconds(fault["timeToRecover"]), *rates]
+
+    struck = [fault for fault in result.get("faults", ()) if not fault["refused"]]
+    header = ("fault", "at", "to recover", "conflicts before", "during", "after")
+    table = plain_table(header, map(row, struck[-_MOST_FAULTS:]))
+    if len(struck) > _MOST_FAULTS:
+        table.caption = f"the last {_MOST_FAULTS} of {len(struck):,}"
+    return table
 
 
 def plain_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

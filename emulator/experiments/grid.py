@@ -88,7 +88,8 @@ def checked(axis: Axis, source: Field) -> Axis:
 
 def points_of(axes: Sequence[Axis]) -> list[Point]:
     """The last axis turns fastest."""
-    points, taken = [], set()
+    points: list[Point] = []
+    taken = set()
     for values in product(*(axis.values for axis in axes)):
         chosen = {axis.name: value for axis, value in zip(axes, values, strict=True)}
         words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values)

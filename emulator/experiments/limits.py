@@ -28,11 +28,12 @@ def limit_of(result: Result, tolerance: float, arrivals_end: float, warmup: floa
     stretch = (result["simulatedSeconds"] - warmup) / (arrivals_end - warmup) if arrivals_end > warmup else 1.0
     busyness = min(1.0, stretch * (sum(thinking) if model == "monolithic" else max(thinking)))
     rate, utilization = conflicts["rate"] or 0.0, _utilization_under_queue(result)
-    # A pod that its kubelet rejects sits out its controller's backoff, so a few such conflicts are enough.
-    rejections = conflicts["atKubelet"] / max(1, conflicts["attempts"])
+    # One lost placement holds up its whole job for a backoff, so a few are enough to miss a percentile.
+    jobs = sum(workload["jobs"] for workload in result["workloads"].values())
+    lost_per_job = (conflicts["atCommit"] + conflicts["atKubelet"]) / max(1, jobs)
     if utilization >= FULL and (no_room or busyness < BUSY):
         name = "full cluster"
-    elif rate >= MANY_CONFLICTS or (busyness < BUSY and rejections > tolerance / 2):
+    elif rate >= MANY_CONFLICTS or (busyness < BUSY and lost_per_job > tolerance / 2):
         name = "conflicts"
     elif busyness >= BUSY:
         name = "busy scheduler"

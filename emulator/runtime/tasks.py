@@ -60,7 +60,7 @@ def _as_tasks(
             raise RunError(f"the Ray cluster at {address} offers no CPU. Say with --workers how many runs it may hold")
         width = workers or cpus
         # A second try is for a worker that was killed. An exception is a value, and is not tried again.
-        task = ray.remote(num_cpus=1 if width <= cpus else 0, max_retries=1)(_guarded)
+        task: Any = ray.remote(num_cpus=1 if width <= cpus else 0, max_retries=1)(_guarded)
         numbered, flying = enumerate(chain(first, calls)), dict[Any, int]()
         while True:
             flying |= {task.remote(call): index for index, call in islice(numbered, width - len(flying))}

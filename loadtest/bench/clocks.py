@@ -12,15 +12,15 @@ from loadtest.bench.sweep import output_of
 LONG = True
 
 SCENARIO = {
-    "nodes": [{"name": "node", "count": 16, "capacity": {"cpu": 4, "memory": "16Gi"}}],
+    "nodes": [{"name": "node", "count": 14, "capacity": {"cpu": 4, "memory": "16Gi"}}],
     "concurrency": {"model": "shared-state"},
-    "schedulers": [{"name": "batch", "engine": "omega", "replicas": 4, "thinkTime": {"job": "300ms", "task": "5ms"}}],
+    "schedulers": [{"name": "batch", "engine": "omega", "replicas": 4, "thinkTime": {"job": "150ms", "task": "5ms"}}],
     "workloads": [
         {
             "name": "batch",
-            "arrivals": {"exponential": "200ms"},
+            "arrivals": {"exponential": "100ms"},
             "tasks": {"uniform": [1, 3]},
-            "duration": {"exponential": "3s"},
+            "duration": {"exponential": "1500ms"},
             "requests": {"cpu": 1},
         }
     ],

@@ -1,7 +1,7 @@
 """What the two models with a private copy of everything share: the ways to cut their conflicts."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import ClassVar
 
 import numpy as np
@@ -41,8 +41,15 @@ class Optimistic(Model):
         if self._refresh or self._remedies.conflict_pause:
             self._feed.holds_back = self._pod_changed
 
-    def turn(self, queued_at: float) -> AbstractAsyncContextManager[View]:
-        return self._turn_after_pause(queued_at) if self._remedies.conflict_pause else super().turn(queued_at)
+    @asynccontextmanager
+    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+        clock = self.context.clock
+        await clock.settle()
+        while until := self._paused_until:  # a commit still on its way may add to the pause
+            self._paused_until = 0.0
+            await clock.sleep_until(max(until, clock.now()))
+            await clock.settle()
+        yield self.view()
 
     def view(self) -> View:
         view, remedies = super().view(), self._remedies
@@ -73,16 +80,9 @@ class Optimistic(Model):
     def learn(self, lost: list[Place]) -> None:
         self._pause()
 
-    @asynccontextmanager
-    async def _turn_after_pause(self, queued_at: float) -> AsyncIterator[View]:
-        slept_until = self.context.clock.now()
-        while self._paused_until > slept_until:  # a commit still on its way may add to the pause
-            await self.context.clock.sleep_until(slept_until := self._paused_until)
-        async with super().turn(queued_at) as view:
-            yield view
-
     def _pause(self) -> None:
-        self._paused_until = self.context.clock.now() + self._remedies.conflict_pause
+        if self._remedies.conflict_pause:
+            self._paused_until = self.context.clock.now() + self._remedies.conflict_pause
 
     def _pod_changed(self, pod: Pod, gone: bool) -> bool:
         """A conflict at the kubelet shows only on the watch."""
