@@ -47,6 +47,8 @@ def explain_pod(
 
 
 def _from_files(files: list[Path], warn: Warn) -> list[Obj]:
+    if missing := [file for file in files if not file.exists()]:
+        raise InputError(f"cannot read {missing[0]}: No such file or directory")
     source = Source(Path())
     manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source)
     for warning in source.warnings:

@@ -1,4 +1,4 @@
-# One scheduler with two profiles: one spreads its pods, the other packs them.
+# One scheduler with two profiles: the one that packs its pods leaves three whole nodes to the other.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 20s
@@ -8,6 +8,6 @@ schedulers:
   - {name: default-scheduler, config: profiles.yaml}
 workloads:
   - {name: packed, scheduler: packer, tasks: 4, requests: {cpu: 2, memory: 8Gi}}
-  - {name: spread, start: 10s, tasks: 3, requests: {cpu: 2, memory: 8Gi}}
+  - {name: wide, start: 10s, tasks: 3, requests: {cpu: 8}}
 expect:
   - pods.running == 7

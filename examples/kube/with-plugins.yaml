@@ -23,4 +23,4 @@ workloads:
 expect:
   - count(pods.name where node == cheap-0) == 3
   - count(pods.name where node == dear-0) == 1
-  - min(pods.bound) == max(pods.bound)
+  - min(pods.bound) > 4  # the first waits for the fourth

@@ -84,7 +84,7 @@ class _Bench:
             spent[0] = process_time() - started
 
         gc.collect()
-        gc.freeze()
+        gc.freeze()  # the cell's 50,000 pods are not for the collector to scan
         with self._loop.running():
             engine.clock.spawn(work())
         self._loop.run(self._loop.now)

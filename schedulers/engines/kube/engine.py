@@ -1,6 +1,7 @@
 """One pod at a time, through the framework."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -30,7 +31,7 @@ class _Attempt(Proposal):
 
     queued: QueuedPod | None = None  # unless a Binding has taken it over
     errored: bool = False
-    committed: Group = field(default_factory=list)
+    committed: Sequence[Binding] = ()
     to_prepare: Group | None = None
 
 
@@ -179,7 +180,7 @@ class KubeEngine(Engine):
         # A picker may let the commit fall back on another node, which what is reserved for this one would not follow.
         if cycle.view.picker and not found.plan.profile.reserves:
             return cycle.view.picker.pick(cycle.pod, rows, totals)
-        best = (totals == totals[totals.argmax()]).nonzero()[0]
+        best = (totals == totals[totals.argmax(), ...]).nonzero()[0]  # an array compares faster than a scalar
         row: int = rows.item(best.item(int(self.host.random.random() * len(best))))
         return row
 
