@@ -63,12 +63,17 @@ def format_quantity(exact: Fraction, binary: bool = False, scientific: bool = Fa
 
 def parse_amount(resource: str, value: object) -> int:
     """A quantity in the resource's unit, rounded up as upstream rounds it."""
-    exact = parse_quantity(value)
+    return _amount(resource == "cpu", str(value))
+
+
+@lru_cache(maxsize=4096)
+def _amount(in_thousandths: bool, value: str) -> int:
+    exact = _exact(value)
     if exact < 0:
-        raise ValueError(f"{value!r} must be greater than or equal to 0")
-    amount = math.ceil(exact * 1000 if resource == "cpu" else exact)
+        raise ValueError(f"{value} must be greater than or equal to 0")
+    amount = math.ceil(exact * 1000 if in_thousandths else exact)
     if amount > MAX_QUANTITY:
-        raise ValueError(f"{value!r} is too large")
+        raise ValueError(f"{value} is too large")
     return amount
 
 

@@ -28,7 +28,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     patch_type: PatchType = "merge"
     version: str = ""  # of the kind, for one that is served in several
     restore: bool = False  # the object comes from a dump: its UID and status are kept
-    well_formed: bool = False  # a component built this status, so its types need no check
+    well_formed: bool = False  # a component built this status or event, so it needs no check
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -102,4 +102,4 @@ def event(about: Obj, type_: str, reason: str, message: str, source: str, timest
         "lastTimestamp": timestamp,
         "count": 1,
     }
-    return create(EVENTS, body)
+    return Request("create", EVENTS, namespace, "", body, well_formed=True)

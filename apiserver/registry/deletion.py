@@ -5,8 +5,8 @@ from typing import NamedTuple
 from apiserver.model import errors, kinds
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
+from apiserver.model.system import SYSTEM_PRIORITIES
 from apiserver.registry.admission.namespaces import check_mortal
-from apiserver.registry.admission.priority import SYSTEM_PRIORITIES
 from apiserver.registry.head import Head
 
 # The garbage collector does the work that each policy asks for, and then removes its finalizer.

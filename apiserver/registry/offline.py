@@ -7,9 +7,9 @@ from apiserver.model import kinds
 from apiserver.model.kinds import NAMESPACES, kind_of
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.requests import Request
+from apiserver.model.system import system_objects
 from apiserver.registry.head import Head
 from apiserver.registry.refusals import REFUSALS, as_api_error
-from apiserver.registry.registry import system_objects
 from apiserver.registry.verbs import Verbs
 
 _READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)

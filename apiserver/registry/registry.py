@@ -8,16 +8,16 @@ from typing import Any, Protocol
 
 from apiserver.client.clock import Clock, resolve
 from apiserver.client.in_process import Subscriber
-from apiserver.model import errors, requests
+from apiserver.model import errors
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import NAMESPACES, PRIORITY_CLASSES, RESOURCE_QUOTAS, Kind, Kinds, is_durable
+from apiserver.model.kinds import RESOURCE_QUOTAS, Kind, Kinds, is_durable
 from apiserver.model.randomness import stream
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
+from apiserver.model.system import system_objects
 from apiserver.model.transaction import Verdict
 from apiserver.registry import commits
-from apiserver.registry.admission.priority import SYSTEM_PRIORITIES
 from apiserver.registry.admission.quota import charge_quotas
 from apiserver.registry.commits import Commit
 from apiserver.registry.eviction import evict
@@ -30,8 +30,6 @@ from apiserver.registry.verbs import SUCCESS, Verbs, is_dry_run
 from apiserver.registry.watch_cache import HISTORY, WatchCache
 from apiserver.storage.store import Group, Store, StoreError, StoreRefusedError
 
-SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
-
 _REOPEN_SECONDS = 0.2
 _CREATED = SUCCESS | {"code": 201}
 _READS = ("get", "list")
@@ -39,13 +37,6 @@ _ACTIONS = ("binding", "eviction")  # the subresources that are created
 _MOST_REVIEWS = 5  # of one write, whose object others keep changing while the webhooks think
 
 Done = Callable[[list[Reply]], None]
-
-
-def system_objects() -> list[Request]:
-    """Creates what every cluster has."""
-    namespaces = [requests.create(NAMESPACES, {"metadata": {"name": name}}) for name in SYSTEM_NAMESPACES]
-    classes = [{"metadata": {"name": name}, "value": value} for name, value in SYSTEM_PRIORITIES.items()]
-    return namespaces + [requests.create(PRIORITY_CLASSES, each) for each in classes]
 
 
 class Observer(Protocol):

@@ -47,6 +47,8 @@ class Verbs:
         """Create, update or patch. The writes that every pod's life has take short cuts."""
         if request.well_formed and kind.resource in (PODS, kinds.JOBS):
             return self._report_status(kind, request)
+        if request.well_formed and kind.resource == EVENTS:
+            return self._report_event(kind, request)
         if kind.resource == PODS and request.verb == "create" and not request.restore:
             return self._create_pod(kind, request)
         return self.store(self.finish(draft_of(self._head, kind, request)))
@@ -150,6 +152,12 @@ class Verbs:
         if status == old["status"]:
             return Reply(200, old)
         return Reply(200, self._head.put(kind.resource, key_of(old), {**old, "status": status}))
+
+    def _report_event(self, kind: Kind, request: Request) -> Reply:
+        event = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
+        event["metadata"] = metadata = dict(event["metadata"])
+        self._identify(kind, metadata)
+        return self.store(Draft(kind, None, request, None, event))
 
     def _identify(self, kind: Kind, metadata: Obj) -> None:
         random, table = self._random(kind.resource), self._head.tables[kind.resource]

@@ -8,9 +8,8 @@ from apiserver.model.fields import Field, suggestion
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind, Kinds, defined_kind, kind_of
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
+from apiserver.model.system import system_objects
 from apiserver.model.yaml_text import read_documents
-from apiserver.registry.registry import system_objects
-from apiserver.registry.validation.definitions import check_definition
 from emulator.scenario.dumps import implied_by, link_owners
 from emulator.scenario.manifest_fields import conformed
 from emulator.scenario.source import Source
@@ -67,13 +66,20 @@ def _unwrapped(field: Field) -> Iterator[Field]:
 
 
 def _learn_kind(field: Field, known: Kinds) -> None:
+    """It takes what is needed to read the kind's objects. The rehearsal checks the rest."""
     kind = kind_of(field["apiVersion"].text(), field["kind"].text())
-    if kind and kind.resource == DEFINITIONS and field["metadata"]["name"].text():
-        for problem in check_definition(definition := field.plain(), None):
-            field.fail(f"{problem.field}: {problem.cause}")
-        names = definition["spec"]["names"]
-        names["singular"] = names.get("singular") or names["kind"].lower()
-        known[definition["metadata"]["name"]] = defined_kind(definition)
+    if kind is None or kind.resource != DEFINITIONS:
+        return
+    spec, names = field["spec"], field["spec"]["names"]
+    versions = [
+        {"name": each["name"].text(), "served": each["served"].flag(), "storage": each["storage"].flag()}
+        for each in spec["versions"].entries() or spec["versions"].fail("is required")
+    ]
+    words = {"plural": names["plural"].text(), "kind": names["kind"].text()}
+    words["singular"] = names["singular"].text(words["kind"].lower())
+    outline = {"group": spec["group"].text(), "scope": spec["scope"].text(), "names": words, "versions": versions}
+    if (defined := defined_kind({"spec": outline})).resource not in kinds.KINDS:
+        known[defined.resource] = defined
 
 
 def _kind(field: Field, known: Kinds) -> Kind:

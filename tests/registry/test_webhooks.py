@@ -3,6 +3,8 @@
 import base64
 import json
 import runpy
+import ssl
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,12 +19,14 @@ from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
 from tests.support.builders import job, node, pod
 from tests.support.commands import serving
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, program
 
 
 @contextmanager
-def listening(handler):
+def listening(handler, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
@@ -57,6 +61,7 @@ def hook():
                     self.end_headers()
                     self.wfile.write(json.dumps(review | {"response": {"uid": request["uid"], **response}}).encode())
 
+    made.handler = Handler
     with listening(Handler) as made.host:
         yield made
         made.released.set()
@@ -172,6 +177,31 @@ def test_a_failed_call_refuses_the_request_unless_the_policy_is_ignore(cluster, 
     ignore = {"webhooks": [{"name": "test.example.com", "failurePolicy": "Ignore"}]}
     send(cluster, Request("patch", VALIDATING_WEBHOOKS, "", "test", ignore, patch_type="strategic"))
     assert create(cluster, pod("a")).code == 201
+
+
+def test_an_https_webhook_is_trusted_by_its_bundle_alone(cluster, hook, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    options = [
+        "req",
+        "-x509",
+        "-newkey",
+        "ed25519",
+        "-nodes",
+        "-subj",
+        "/CN=hook",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+    ]
+    subprocess.run([program("openssl"), *options, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with listening(hook.handler, tls) as host:
+        client = {"url": f"https://{host}/"}
+        bundle = {"caBundle": base64.b64encode(certificate.read_bytes()).decode()}
+        send(cluster, hook.configuration(name="trusted", clientConfig=client | bundle))
+        assert create(cluster, pod("a")).code == 201
+        send(cluster, hook.configuration(name="unknown", clientConfig=client))
+        assert "CERTIFICATE_VERIFY_FAILED" in create(cluster, pod("b")).body["message"]
 
 
 def test_a_host_that_the_list_leaves_out_is_never_called(cluster, hook, monkeypatch):

@@ -87,7 +87,7 @@ def _fill_in_pod_defaults(spec: Obj) -> None:
 
 
 def _covers(toleration: Obj, key: object) -> bool:
-    return toleration.get("key", key) == key and toleration.get("effect", "NoExecute") == "NoExecute"
+    return (toleration.get("key", key), toleration.get("effect", "NoExecute")) == (key, "NoExecute")
 
 
 def _apply_runtime_class(spec: Obj, classes: dict[str, Obj]) -> None:

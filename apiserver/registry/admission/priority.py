@@ -7,7 +7,6 @@ from apiserver.registry.admission.refusal import ForbiddenError
 from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
 
 HIGHEST_USER_PRIORITY = 1_000_000_000
-SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 def priority_fields(spec: Obj, classes: Mapping[str, Obj]) -> Obj:

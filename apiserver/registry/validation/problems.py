@@ -134,7 +134,7 @@ def check_amounts(holder: Obj, key: str, path: str) -> Problems:
         try:
             parse_amount(name, value)
         except ValueError as error:
-            yield invalid(field, value, str(error).removeprefix(f"{value!r} "))
+            yield invalid(field, value, str(error).removeprefix(f"{value} "))
         if (is_extended(name) or name == "pods") and parse_quantity(value).denominator != 1:
             yield invalid(field, value, "must be an integer")
 
