@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from aiohttp import web
 
 from apiserver.model import errors, wire
 from apiserver.model.errors import ApiError
+from apiserver.model.objects import level_sizes
 from apiserver.model.yaml_text import MAX_DEPTH
 
 JSON = "application/json"
@@ -79,14 +81,11 @@ async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
 
 
 def check_nesting(value: Any) -> None:
-    level, seen = [value] if type(value) in (dict, list) else [], 0
-    for _ in range(MAX_DEPTH):
-        if (seen := seen + len(level)) > MAX_COLLECTIONS:
+    for depth, collections in enumerate(accumulate(level_sizes(value)), 1):
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        if collections > MAX_COLLECTIONS:
             raise errors.too_large(f"the body holds more than the limit of {MAX_COLLECTIONS:,} objects and lists")
-        children = (child for parent in level for child in (parent.values() if type(parent) is dict else parent))
-        if not (level := [child for child in children if type(child) in (dict, list)]):
-            return
-    raise too_deep()
 
 
 def unreadable(cause: object) -> ApiError:

@@ -344,3 +344,38 @@ apiVersion: example.com/v1
 kind: Widget
 metadata: {name: w}
 spec: {size: 3, parts: [a, b], made: "2020-01-01T00:00:00Z", conditions: [{type: Old}, {type: Ready, status: "False"}]}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: v}
+spec:
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteMany, ReadWriteOnce]
+  hostPath: {path: /data}
+  claimRef: {namespace: default, name: other}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: fast, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
+provisioner: disks.example.com
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: n1}
+spec: {drivers: [{name: disks.example.com, nodeID: one}]}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: disks.example.com}
+spec: {storageCapacity: true}
+---
+apiVersion: storage.k8s.io/v1
+kind: VolumeAttachment
+metadata: {name: a}
+spec: {attacher: disks.example.com, nodeName: n1, source: {persistentVolumeName: v}}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIStorageCapacity
+metadata: {name: c}
+storageClassName: fast
+capacity: 1Ti

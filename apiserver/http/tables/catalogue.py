@@ -4,11 +4,18 @@ from apiserver.http.tables.cluster import CLUSTER_COLUMNS
 from apiserver.http.tables.columns import AGE, CREATED_AT, NAME, Column
 from apiserver.http.tables.custom import defined_columns
 from apiserver.http.tables.pods import POD_COLUMNS
+from apiserver.http.tables.storage import STORAGE_COLUMNS
 from apiserver.http.tables.stored import STORED_COLUMNS
 from apiserver.http.tables.workloads import SCALE_COLUMNS, WORKLOAD_COLUMNS
 from apiserver.model.kinds import PODS, Kind
 
-_COLUMNS: dict[str, tuple[Column, ...]] = {PODS: POD_COLUMNS, **WORKLOAD_COLUMNS, **CLUSTER_COLUMNS, **STORED_COLUMNS}
+_COLUMNS: dict[str, tuple[Column, ...]] = {
+    PODS: POD_COLUMNS,
+    **WORKLOAD_COLUMNS,
+    **CLUSTER_COLUMNS,
+    **STORAGE_COLUMNS,
+    **STORED_COLUMNS,
+}
 
 
 def columns_of(kind: Kind, version: str, subresource: str = "") -> tuple[Column, ...]:

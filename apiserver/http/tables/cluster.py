@@ -1,6 +1,19 @@
 """Nodes, events, and the kinds that set a cluster's policy."""
 
-from apiserver.http.tables.columns import AGE, NAME, NONE, UNKNOWN, Column, Shown, count, joined, number, text, wide
+from apiserver.http.tables.columns import (
+    AGE,
+    NAME,
+    NONE,
+    UNKNOWN,
+    Column,
+    Shown,
+    count,
+    flag,
+    joined,
+    number,
+    text,
+    wide,
+)
 from apiserver.model import kinds
 from apiserver.model.objects import EMPTY, condition_of
 
@@ -99,11 +112,15 @@ CLUSTER_COLUMNS = {
     kinds.PRIORITY_CLASSES: (
         NAME,
         number("Value", "value"),
-        Column("Global-Default", lambda priority: priority.at("globalDefault", False), "boolean"),
+        flag("Global-Default", "globalDefault"),
         AGE,
         text("PreemptionPolicy", "preemptionPolicy"),
     ),
     kinds.RUNTIME_CLASSES: (NAME, text("Handler", "handler"), AGE),
+    kinds.FAULTS: (
+        *(NAME, text("Phase", "status.phase"), text("Strikes", "status.strikes")),
+        *(AGE, text("Message", "status.message")),
+    ),
     kinds.LEASES: (NAME, text("Holder", "spec.holderIdentity"), AGE),
     kinds.MUTATING_WEBHOOKS: (NAME, count("Webhooks", "webhooks"), AGE),
     kinds.VALIDATING_WEBHOOKS: (NAME, count("Webhooks", "webhooks"), AGE),

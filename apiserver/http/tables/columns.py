@@ -75,6 +75,10 @@ def number(name: str, path: str, type_: str = "integer") -> Column:
     return Column(name, lambda shown: shown.at(path, 0), type_)
 
 
+def flag(name: str, path: str, default: bool = False) -> Column:
+    return Column(name, lambda shown: shown.at(path, default), "boolean")
+
+
 def count(name: str, *paths: str, type_: str = "integer") -> Column:
     return Column(name, lambda shown: sum(len(shown.at(path, ())) for path in paths), type_)
 

@@ -18,8 +18,6 @@ from apiserver.http.tables.columns import (
 from apiserver.model import kinds
 from apiserver.model.objects import EMPTY, Obj
 
-_ACCESS_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
-
 
 def _balancers(shown: Shown) -> list[str]:
     return sorted({each.get("ip") or each.get("hostname", "") for each in shown.at("status.loadBalancer.ingress", ())})
@@ -43,10 +41,6 @@ def _port(port: Obj) -> str:
 def _hosts(ingress: Shown) -> str:
     hosts = [rule["host"] for rule in ingress.at("spec.rules", ()) if rule.get("host")]
     return joined(hosts[:3], "*") + (f" + {len(hosts) - 3} more..." if len(hosts) > 3 else "")
-
-
-def _access_modes(claim: Shown) -> str:
-    return joined((short for mode, short in _ACCESS_MODES.items() if mode in claim.at("status.accessModes", ())), "")
 
 
 def _subjects(name: str, kind: str) -> Column:
@@ -77,17 +71,6 @@ STORED_COLUMNS = {
         Column("Port(s)", lambda service: joined(map(_port, service.at("spec.ports", ())))),
         AGE,
         *wide(Column("Selector", lambda service: format_labels(service.at("spec.selector", EMPTY)))),
-    ),
-    kinds.VOLUME_CLAIMS: (
-        NAME,
-        text("Status", "status.phase", "Pending"),
-        text("Volume", "spec.volumeName"),
-        text("Capacity", "status.capacity.storage"),
-        Column("Access Modes", _access_modes),
-        text("StorageClass", "spec.storageClassName"),
-        text("VolumeAttributesClass", "spec.volumeAttributesClassName", "<unset>"),
-        AGE,
-        *wide(text("VolumeMode", "spec.volumeMode", "Filesystem")),
     ),
     "ingresses.networking.k8s.io": (
         NAME,
