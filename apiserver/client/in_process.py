@@ -35,6 +35,7 @@ class InProcessClient(Client):
     def __init__(self, server: Server, clock: Clock, latency: Latency) -> None:
         self.server, self.clock, self.latency = server, clock, latency
         self.watches: dict[_Watch, None] = {}
+        self._broken: list[_Watch] = []
         self._batch: list[tuple[Request, OnReply]] = []
         self._batch_time = -1.0
         self._refused: list[tuple[Request, OnReply]] = []  # by a server that is unavailable, and all sent since
@@ -50,6 +51,20 @@ class InProcessClient(Client):
         watch = _Watch(self, resource, version, options, watcher)
         self.watches[watch] = None
         watch.connect()
+
+    def reconnect_later(self, watch: "_Watch") -> None:
+        if not self._broken:
+            self.clock.call_later(_RETRY_SECONDS, self._reconnect)
+        self._broken.append(watch)
+
+    def _reconnect(self) -> None:
+        """If the server turns one away, the others need not ask."""
+        waiting, self._broken = self._broken, []
+        for index, watch in enumerate(waiting):
+            watch.connect()
+            if self._broken:
+                self._broken += waiting[index + 1 :]
+                return
 
     def close(self) -> None:
         for watch in self.watches:
@@ -119,4 +134,4 @@ class _Watch:
         clock.call_at(clock.now() + self._client.latency.watch, self._watcher.on_changes, changes)
 
     def disconnect(self) -> None:
-        self._client.clock.call_later(_RETRY_SECONDS, self.connect)
+        self._client.reconnect_later(self)

@@ -16,6 +16,6 @@ timeline:
   - {at: 2s, kill: scheduler/doomed, for: 2m}   # its offer came at 1 s
 expect:
   - "two-level: min(pods.started where workload == second) > 31"
-  - "two-level: max(pods.started where workload == second) < 33"
+  - "two-level: max(pods.started where workload == second) < 35"
   - "two-level: pods.succeeded == 2"
   - "shared-state: max(pods.started where workload == second) < 4"

@@ -1,4 +1,4 @@
-# A second scheduler turns leader election on and keeps the default Lease name. It waits for ever, and a warning says so.
+# A second scheduler turns leader election on and keeps the default Lease name. It waits for ever.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 2m

@@ -36,6 +36,9 @@ class HostActor(Host):
     async def locate(self) -> _Place:
         return _Place(os.getpid(), machine(), ray.get_runtime_context().get_node_id())
 
+    async def signal_itself(self, number: int) -> None:
+        os.kill(os.getpid(), number)
+
     async def tie_to_parent(self) -> None:
         """A paused actor cannot notice that Ray has gone."""
         die_with_parent()
@@ -72,7 +75,11 @@ class Actor:
                 if condition.dead:
                     self._place = None
                     self.ready.clear()
-                await _send(place, signal.SIGKILL if condition.dead else signal.SIGSTOP)
+                number = signal.SIGKILL if condition.dead else signal.SIGSTOP
+                if place and place.machine != machine() and not before.paused:
+                    _in_background(self._handle.signal_itself.remote(int(number)))  # a task there would take seconds
+                else:
+                    await _send(place, number)
             elif before.paused and not condition.paused:
                 await _send(self._place, signal.SIGCONT)
                 self.impair(self._link)
