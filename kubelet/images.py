@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from apiserver.client.clock import Timer
 from apiserver.model import requests
+from apiserver.model.duration import MAX_SECONDS
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
 from kubelet.host import Host
@@ -39,7 +40,7 @@ class Images:
     def is_present(self, image: str, size: int, pod: Obj, then: Callable[[], None]) -> bool:
         """If not, it is pulled and `then` is called."""
         name, clock = full_name(image), self._host.link.context.clock
-        if name in self._pulled or any(name in each.get("names", ()) for each in self._listed()):
+        if name in self._pulled or name in self._listed_names():
             return True
         if not size and name not in self._pulls:
             self._pulled[name] = 0
@@ -57,7 +58,7 @@ class Images:
 
     def post(self) -> None:
         self._listing, listed = None, self._listed()
-        known = [name for each in listed for name in each.get("names", ())]
+        known = self._listed_names()
         new: list[Obj] = [
             {"names": [name], "sizeBytes": size} if size else {"names": [name]}
             for name, size in self._pulled.items()
@@ -70,11 +71,14 @@ class Images:
     def _listed(self) -> list[Obj]:
         return (self._host.node.raw.get("status") or EMPTY).get("images") or []
 
+    def _listed_names(self) -> list[str]:
+        return [name for each in self._listed() for name in each.get("names") or ()]
+
     def _start_pulls(self) -> None:
         config, clock = self._host.config, self._host.link.context.clock
         while self._queue and len(self._pulls) - len(self._queue) < (config.parallel_pulls or len(self._pulls)):
             name = self._queue.popleft()
-            seconds = self._pulls[name].size / config.pull_rate
+            seconds = min(self._pulls[name].size / config.pull_rate, MAX_SECONDS)
             clock.call_later(seconds, self._finish, name, seconds)
 
     def _finish(self, name: str, seconds: float) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from apiserver.client.clock import Timer
 from apiserver.model.curve import INSTANT, Horizon, Line
+from apiserver.model.duration import MAX_SECONDS
 from apiserver.model.use import ContainerUse, CpuTrouble, NodeStall, Use
 from kubelet.cgroups import usual_use
 from kubelet.config import hardware_of
@@ -145,7 +146,7 @@ class Machine:
     def _wake_at(self, when: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = self._clock.call_at(when, self.replan) if when < math.inf else None
+        self._timer = self._clock.call_at(when, self.replan) if when - self._clock.now() <= MAX_SECONDS else None
 
 
 def _process(worker: PodWorker, container: Container, now: float) -> Process:

@@ -70,16 +70,20 @@ class BurstTimes:
     def __init__(self, like: "BurstTimes | None" = None) -> None:
         self._counts: dict[float, float] = defaultdict(float, like._counts if like else {})
         self._sum: float = like._sum if like else 0.0
+        self._fell_behind: bool = like._fell_behind if like else False
 
     def add(self, trouble: CpuTrouble, seconds: float) -> None:
         for took in trouble.burst_times if trouble.bursts * seconds else ():
             count, steps = trouble.bursts * seconds / len(trouble.burst_times), _STEPS_IN_A_RAMP if took.slope else 1
+            self._fell_behind |= took.slope > 0
             self._sum += count * took.after(seconds / 2)
             for step in range(steps):
                 self._counts[float(f"{took.after(seconds * (step + 0.5) / steps):.4g}")] += count / steps
 
     def mean_and_p99(self) -> tuple[float, float] | None:
         count, above = sum(self._counts.values()), 0.0
+        if self._fell_behind and count < 1:  # not one has ended
+            return None
         for took in sorted(self._counts, reverse=True):
             above += self._counts[took]
             if above > 0.01 * count:

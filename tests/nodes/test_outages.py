@@ -27,6 +27,8 @@ def test_a_node_that_comes_back_with_fewer_gpus_rejects_its_youngest_pods(make_c
         "UnexpectedAdmissionError",
     )
     assert "Requested: 1, Available: 0" in cluster.status("young")["message"]
+    result = cluster.result()
+    assert (result.pods["rejected"], result.conflicts["atKubelet"], result.invariants["violations"]) == (1, 0, [])
 
 
 def test_a_reboot_restarts_containers_by_their_policy_and_runs_init_containers_again(make_cluster):

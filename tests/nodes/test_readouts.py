@@ -83,5 +83,8 @@ def test_kubectl_and_the_cgroups_command_see_a_live_cluster(tmp_path):
         assert len(served.get("/api/v1/nodes/n-0/proxy/stats/summary")["pods"]) == 2
         shown = schedlab("cgroups", "busy", "--kubeconfig", served.kubeconfig).stdout
         assert "$ cat /sys/fs/cgroup/cpu.max\n100000 100000\n" in shown
+        larger = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "2"}}}]}}
+        kubectl("patch", "pod", "plain", "--subresource", "resize", "-p", json.dumps(larger))
+        eventually(lambda: "2000m" in kubectl("top", "pod", "plain"))
         missing = schedlab("cgroups", "nobody", "--kubeconfig", served.kubeconfig)
         assert (missing.returncode, missing.stderr.strip()) == (1, 'pods "nobody" not found')
