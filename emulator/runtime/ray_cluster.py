@@ -19,7 +19,8 @@ from emulator.runtime.secret_files import token_in
 
 _TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
 _CONNECT_SECONDS = 5
-_FRUGAL = {
+_TUNING = {
+    "RAY_worker_niceness": "0",  # at Ray's 15, actors starve beside any other work and their timers run late
     "RAY_enable_worker_prestart": "0",  # or an idle Python process for each core
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
@@ -31,7 +32,7 @@ def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
     """Without the bootstrap file in HOME, Ray probes cloud metadata addresses, usage statistics or not."""
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", **_FRUGAL}
+    environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", **_TUNING}
     return environment | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if loopback else environment
 
 
