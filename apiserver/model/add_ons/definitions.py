@@ -1,0 +1,35 @@
+"""As much of a CustomResourceDefinition as it takes to serve its kind."""
+
+from collections.abc import Sequence
+
+from apiserver.model.objects import Obj
+
+
+def column(name: str, path: str, type_: str = "string", wide: bool = False) -> Obj:
+    return {"name": name, "jsonPath": path, "type": type_, "priority": int(wide)}
+
+
+AGE = column("Age", ".metadata.creationTimestamp", "date")
+
+
+def definition(
+    resource: str,
+    kind: str,
+    version: str,
+    columns: Sequence[Obj] = (),
+    short: str = "",
+    cluster: bool = False,
+    status: bool = True,
+) -> Obj:
+    """`resource` is the plural and the group. `short` holds the short names, with spaces between."""
+    plural, _, group = resource.partition(".")
+    served = {
+        "name": version,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}} if status else {},
+        "additionalPrinterColumns": list(columns),
+    }
+    names = {"plural": plural, "singular": kind.lower(), "kind": kind, "shortNames": short.split()}
+    spec = {"group": group, "scope": "Cluster" if cluster else "Namespaced", "names": names, "versions": [served]}
+    return {"metadata": {"name": resource}, "spec": spec}
