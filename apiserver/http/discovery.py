@@ -99,6 +99,8 @@ def _catalogue(kinds: Kinds) -> Catalogue:
     for resource in (*map(_stored, kinds.values()), *_UNSTORED):
         for version in resource.kind.versions:
             groups.setdefault(resource.kind.group, {}).setdefault(version, []).append(resource)
+    # Last, so that kubectl takes plain `workloads` to be Kueue's, as it does where the alpha API is off.
+    groups["scheduling.k8s.io"] = groups.pop("scheduling.k8s.io")
     return {
         group: {version: sorted(versions[version], key=_plural) for version in sorted(versions, key=_preference)}
         for group, versions in groups.items()

@@ -72,4 +72,7 @@ def _declared(message: str) -> list[Member]:
 @cache
 def _table() -> dict[str, list[str]]:
     types: dict[str, list[str]] = json.decode(Path(__file__).with_suffix(".json").read_bytes())["types"]
+    # From 1.35, for the Workload API.
+    types["core/v1.PodSpec"].append("workloadRef 42 WorkloadReference")
+    types["core/v1.WorkloadReference"] = ["name 1 string", "podGroup 2 string", "podGroupReplicaKey 3 string omitempty"]
     return types

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from apiserver.model.add_ons import gangs, volcano
 from apiserver.model.objects import Obj
 
 NAMESPACES = "namespaces"
@@ -73,6 +74,11 @@ class Kind(NamedTuple):
     @property
     def has_status(self) -> bool:
         return "status" in self.subresources
+
+    @property
+    def is_bundled(self) -> bool:
+        """An add-on's kind. It is always served, and a user's own definition of it is only stored."""
+        return self.emulated and self.definition is not None
 
 
 def _row(
@@ -193,3 +199,11 @@ def defined_kind(definition: Obj) -> Kind:
         other_versions=tuple(each["name"] for each in served if each is not main),
         definition=definition,
     )
+
+
+# Where kinds share a name, as PodGroups do, the plain name means the first.
+_BUNDLED = (
+    *volcano.DEFINITIONS,
+    *gangs.DEFINITIONS,
+)
+KINDS.update((each["metadata"]["name"], defined_kind(each)._replace(emulated=True)) for each in _BUNDLED)

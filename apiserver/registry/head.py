@@ -102,7 +102,7 @@ class Head:
             neighbours[key] = obj
             if deleted:
                 del neighbours[key]
-        elif resource == DEFINITIONS:
+        elif resource == DEFINITIONS and key not in KINDS:
             self.kinds[key] = defined_kind(obj)
             if deleted:
                 del self.kinds[key]

@@ -39,7 +39,7 @@ class Catalog:
 
     def _definition_changed(self, old: Obj | None, new: Obj | None) -> None:
         """A kind that is no longer defined stays listed, so that what its objects owned is still collected."""
-        if new is not None and old is None:
+        if new is not None and old is None and new["metadata"]["name"] not in KINDS:
             self._add(kind := defined_kind(new))
             self._clock.spawn(self._caches.start_late(kind.resource))
 

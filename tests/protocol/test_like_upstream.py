@@ -20,6 +20,7 @@ from tests.support.commands import eventually, serving
 from tests.support.upstream import kube_apiserver
 
 SPECIMENS = list(yaml.safe_load_all(Path(__file__).with_name("specimens.yaml").read_text()))
+UPSTREAM_KINDS = [kind for kind in KINDS.values() if kind.group != "schedlab" and not kind.is_bundled]
 PODS = "/api/v1/namespaces/default/pods"
 JSON = "application/json"
 TABLE = f"{JSON};as=Table;v=v1;g=meta.k8s.io"
@@ -60,7 +61,7 @@ def without_recent_ages(cells):
 
 
 def test_every_emulated_kind_has_a_specimen(stored):
-    emulated = {kind.resource for kind in KINDS.values() if kind.emulated and kind.group != "schedlab"}
+    emulated = {kind.resource for kind in UPSTREAM_KINDS if kind.emulated}
     assert emulated <= {kind.resource for kind, _, _ in stored}
 
 
@@ -102,9 +103,7 @@ def test_upstreams_protobuf_reads_as_its_json(both, stored):
 
 
 def test_discovery_describes_each_resource_as_upstream_does(both):
-    for root in sorted(
-        {f"/{'apis' if k.group else 'api'}/{k.api_version}" for k in KINDS.values() if k.group != "schedlab"}
-    ):
+    for root in sorted({f"/{'apis' if k.group else 'api'}/{k.api_version}" for k in UPSTREAM_KINDS}):
         ours, theirs = ({each["name"]: each for each in server.get(root)["resources"]} for server in both)
         for name in ours.keys() - {"nodes/proxy"}:
             theirs[name].pop("storageVersionHash", None)

@@ -68,7 +68,7 @@ def check_definition(definition: Obj, old: Obj | None) -> Problems:
     name = definition["metadata"].get("name", "")
     if name != f"{spec.names.plural}.{spec.group}":
         yield invalid("metadata.name", name, 'must be spec.names.plural+"."+spec.group')
-    if name in KINDS:
+    if name in KINDS and not KINDS[name].is_bundled:
         yield forbidden("metadata.name", "this kind is built in")
     dotless = None if "." in spec.group else "should be a domain with at least one dot"
     yield from check_text("spec.group", spec.group, subdomain_fault(spec.group) or dotless)
