@@ -48,23 +48,25 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
             stack.enter_context(_prepared(folder, loopback, token, f"cannot use Ray at {address}"))
         import ray
 
-        from emulator.runtime.ray_node import local_node_folder, notices_kept_in, ray_node
+        from emulator.runtime import ray_node as nodes
 
-        stack.enter_context(notices_kept_in(folder / "logs" / "ray.log"))
+        stack.enter_context(nodes.notices_kept_in(folder / "logs" / "ray.log"))
+        settings: dict[str, Any] = {
+            "job_config": ray.job_config.JobConfig(_py_driver_sys_path=_own_import_path()),
+            "logging_level": logging.ERROR,
+            "log_to_driver": False,
+        }
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         with _as_run_error(f"cannot use Ray at {address or 'this machine'}"):
-            # A driver needs a node beside it. One that is started for that alone takes no tasks.
-            if not (scratch := address and local_node_folder(address)):
-                node = stack.enter_context(ray_node(address, cpus=0 if address else None))
-                scratch = node.temp_dir
-            stack.callback(ray.shutdown)
-            on_sigterm = signal.getsignal(signal.SIGTERM)
-            ray.init(
-                address=address or node.address,
-                job_config=ray.job_config.JobConfig(_py_driver_sys_path=_own_import_path()),
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                _temp_dir=scratch,
-            )
+            if address is None:
+                stack.enter_context(nodes.local_cluster(settings))
+            else:
+                # A driver needs a node beside it. One that is started for that alone takes no tasks.
+                scratch = (
+                    nodes.local_node_folder(address) or stack.enter_context(nodes.ray_node(address, cpus=0)).temp_dir
+                )
+                stack.callback(ray.shutdown)
+                ray.init(address=address, _temp_dir=scratch, **settings)
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put in its own
         yield
 

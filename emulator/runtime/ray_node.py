@@ -1,7 +1,7 @@
-"""One Ray node with no more processes than actors need. Import this only inside Ray's environment.
+"""Ray nodes with no more processes than actors need. Import this only inside Ray's environment.
 
-Ray's Node class is used as `ray.cluster_utils` uses it: `ray start` has no workers on loopback, and neither it nor
-`ray.init` can leave out the autoscaler, the log monitor and the dashboard, which are a Python process each.
+A command's own cluster comes from `ray.init`. Heads and workers for others to join use Ray's Node class, as
+`ray.cluster_utils` does, since `ray start` refuses to add a worker on loopback.
 """
 
 import os
@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray._private import worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import canonicalize_bootstrap_address, get_node_ip_address
 from ray._raylet import GcsClient
 
-from emulator.runtime.reaper import descendants, reaper
+from emulator.runtime.reaper import Reaper, descendants, reaper
 
 _OBJECT_STORE_BYTES = 80 * 2**20  # about the least that Ray takes; nothing large goes through it
 _ANSWER_SECONDS = 20
@@ -29,13 +30,31 @@ class LeanNode(Node):
 
 
 @contextmanager
+def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
+    with _scratch_folder() as (janitor, scratch):
+        try:
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                num_gpus=0,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                _temp_dir=scratch,
+                **driver_settings,
+            )
+            node: Any = worker._global_node
+            _adopt_agents(janitor, node)
+            for end in (node.kill_monitor, node.kill_log_monitor, node.kill_dashboard):  # idle, at some 60 MB each
+                end(check_alive=False)
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
 def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip: str | None = None) -> Iterator[Any]:
     """A head on `port`, or a worker of the head at `join`."""
     head = canonicalize_bootstrap_address(join) if join else None
-    # Ray's sockets live in its temporary folder, and a socket's path is limited to 107 bytes.
-    parent = os.environ.get("RAY_TMPDIR", "/tmp")
-    with reaper() as janitor, tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
-        janitor.adopt(folders=[scratch])
+    with _scratch_folder() as (janitor, scratch):
         settings = RayParams(
             gcs_address=head,
             gcs_server_port=port or None,
@@ -51,7 +70,7 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
         )
         node = LeanNode(settings, head=head is None, shutdown_at_exit=False, spawn_reaper=True)
         try:
-            janitor.adopt(descendants(node.all_processes["raylet"][0].process.pid))  # its agents would outlive it
+            _adopt_agents(janitor, node)
             yield node
         finally:
             node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
@@ -78,3 +97,17 @@ def local_node_folder(address: str) -> str | None:
     nodes = GcsClient(address=canonicalize_bootstrap_address(address)).get_all_node_info(timeout=_ANSWER_SECONDS)
     local = [node for node in nodes.values() if node.state == node.ALIVE and Path(node.raylet_socket_name).exists()]
     return local[0].temp_dir if local else None
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[tuple[Reaper, str]]:
+    """Ray's sockets live in it, and a socket's path is limited to 107 bytes."""
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    with reaper() as janitor, tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
+        janitor.adopt(folders=[scratch])
+        yield janitor, scratch
+
+
+def _adopt_agents(janitor: Reaper, node: Any) -> None:
+    """They would outlive a raylet that is killed."""
+    janitor.adopt(descendants(node.all_processes["raylet"][0].process.pid))
