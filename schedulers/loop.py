@@ -44,8 +44,10 @@ class SchedulingLoop:
                     await learned
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        old, new = (pod if pod and self._replica.takes(pod) else None for pod in (old, new))
-        if old or new:
+        takes = self._replica.takes
+        if old and new and old.job != new.job:
+            old, new = old if takes(old) else None, new if takes(new) else None
+        if (pod := new or old) and takes(pod):
             self.engine.own_pod_changed(old, new)
 
     async def _decide(self, view: View) -> list[Proposal]:
@@ -59,11 +61,16 @@ class SchedulingLoop:
         if not proposals:
             return 0.0
         rate = self._replica.scheduler.think_time
-        costs = [rate.job * len(each.jobs) + rate.task * each.tasks for each in proposals]
-        overrun = max(0.0, self._context.clock.now() - view.time - sum(costs)) / len(costs)
-        fruitful = sum(cost + overrun for cost, each in zip(costs, proposals, strict=True) if each.groups)
-        total = sum(costs) + overrun * len(costs)
-        jobs = [job for each in proposals for job in each.jobs]
+        planned = fruitful = 0.0
+        jobs: list[str] = []
+        placing = 0
+        for each in proposals:
+            planned += (cost := rate.job * len(each.jobs) + rate.task * each.tasks)
+            jobs += each.jobs
+            if each.groups:
+                fruitful, placing = fruitful + cost, placing + 1
+        total = max(planned, self._context.clock.now() - view.time)
+        fruitful += (total - planned) * placing / len(proposals)
         self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs))
         return total
 

@@ -30,7 +30,8 @@ class Timer:
     def fire(self) -> None:
         callback, args = self.callback, self.args
         if callback is not None:
-            self.cancel()
+            self.callback, self.args = None, ()
+            self.clock.awaited -= not self.background
             if not self.clock.closed:
                 callback(*args)
 

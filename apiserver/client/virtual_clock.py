@@ -49,7 +49,8 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._halted = False
         with self.running():
             while True:
-                self._drain()
+                if self._callbacks:
+                    self._drain()
                 if self._halted or most_timers == 0:
                     return False
                 if not timers or timers[0][0] > last_tick:
@@ -109,7 +110,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
             asyncio._set_running_loop(outer)
 
     def add_timer(self, when: float, phase: int, timer: Timer) -> None:
-        tick = max(round(when * TICKS_PER_SECOND), self._tick)
+        tick = round(when * TICKS_PER_SECOND) if when > self.now else self._tick
         heappush(self._timers, (tick, phase, next(self._order), timer))
 
     def _drain(self) -> None:

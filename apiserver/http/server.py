@@ -76,7 +76,9 @@ async def serving(
     app.add_routes([web.get("/readyz", ready), web.get("/healthz", ready), web.get("/livez", alive)])
     app.add_routes([web.get("/metrics", scrape), *EmulatorRoutes(registry, clock).routes(), *more_routes])
     app.router.add_route("*", "/{path:.*}", KubernetesRoutes(registry).handle)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1, max_line_size=_LINE_BYTES)
+    runner = web.AppRunner(
+        app, access_log=None, handler_cancellation=True, shutdown_timeout=1, max_line_size=_LINE_BYTES
+    )
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=tls).start()

@@ -21,6 +21,7 @@ class Pod(Struct, gc=False):
     uid: str
     namespace: str
     name: str
+    key: str  # namespace/name
     labels: Labels
     annotations: Labels
     owner: Obj | None  # the controlling owner reference
@@ -35,10 +36,6 @@ class Pod(Struct, gc=False):
     resizing: bool = False
 
     @property
-    def key(self) -> str:
-        return f"{self.namespace}/{self.name}"
-
-    @property
     def reason(self) -> str:
         return str((self.raw.get("status") or EMPTY).get("reason", ""))
 
@@ -51,16 +48,17 @@ def parse_pod(raw: Obj) -> Pod:
     metadata, spec = raw["metadata"], raw["spec"]
     namespace, name = metadata.get("namespace", "default"), metadata["name"]
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-    owner = controller_of(raw)
+    key, owner = f"{namespace}/{name}", controller_of(raw)
     job = annotations.get(JOB) or labels.get(JOB) or (owner["name"] if owner else name)
     status = raw.get("status") or EMPTY
     phase = status.get("phase", "Pending")
     finished = phase in FINISHED_PHASES
     resizing = metadata.get("generation") != 1 and not finished and is_resizing(spec, status)
     return Pod(
-        metadata.get("uid") or f"{namespace}/{name}",
+        metadata.get("uid") or key,
         namespace,
         name,
+        key,
         labels,
         annotations,
         owner,
@@ -74,6 +72,16 @@ def parse_pod(raw: Obj) -> Pod:
         raw,
         resizing,
     )
+
+
+def parse_again(old: Pod, raw: Obj, is_binding: bool) -> Pod:
+    """A later state of the pod with the same metadata. It is quicker if the spec has changed by a binding at most."""
+    if raw["metadata"].get("generation") != 1 or not (is_binding or raw["spec"] is old.raw["spec"]):
+        return parse_pod(raw)
+    pod = replace(old)
+    pod.raw, pod.node, pod.phase = raw, raw["spec"].get("nodeName") or "", raw["status"].get("phase", "Pending")
+    pod.finished = pod.phase in FINISHED_PHASES
+    return pod
 
 
 def held(pod: Pod) -> Resources:

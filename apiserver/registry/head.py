@@ -1,7 +1,7 @@
 """The head state: what is durable, plus the writes accepted since. Every check reads this."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import msgpack
@@ -13,12 +13,11 @@ from apiserver.model.errors import not_found, too_large
 from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind, is_durable
 from apiserver.model.node import parse_node
 from apiserver.model.objects import EMPTY, Obj, key_of, object_key
-from apiserver.model.pod import parse_pod
+from apiserver.model.pod import parse_again, parse_pod
 from apiserver.registry.ledger import Ledger
 
 MAX_OBJECT_BYTES = 2**20
 
-_PARSERS: dict[str, Callable[[Obj], Any]] = {PODS: parse_pod, NODES: parse_node}
 _BY_NAMESPACE = (kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS, kinds.DISRUPTION_BUDGETS)
 _POLICIES = (
     *(kinds.NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES),
@@ -28,8 +27,9 @@ _encode = msgpack.Encoder().encode
 
 
 class Head:
-    def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]]) -> None:
+    def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]], encodes: bool = True) -> None:
         self.clock, self.version = clock, version
+        self._encodes = encodes  # False if no change ever leaves the process
         self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
         self.ledger = Ledger()
         self.pods_version = 0
@@ -52,27 +52,38 @@ class Head:
         """For limit ranges, quotas and disruption budgets."""
         return self._by_namespace.get((resource, namespace), EMPTY).values()
 
-    def put(self, resource: str, key: str, obj: Obj, placed_by: str = "") -> Obj:
-        """Accept a write. Nothing changes if it raises."""
+    def put(self, resource: str, key: str, obj: Obj, placed_by: str = "", routine: bool = False) -> Obj:
+        """Accept a write. Nothing changes if it raises. A `routine` one is known to be of an ordinary size."""
         previous = self.tables[resource].get(key)
-        return self._accept("MODIFIED" if previous else "ADDED", resource, key, obj, previous, placed_by)
+        # Bindings are not measured, nor are deletions: a commit must not fail half way.
+        measured = not placed_by and (self._encodes or not routine)
+        return self._accept("MODIFIED" if previous else "ADDED", resource, key, obj, previous, placed_by, measured)
 
     def remove(self, resource: str, key: str, last_state: Obj | None = None) -> Obj:
         previous = self.tables[resource][key]
-        return self._accept("DELETED", resource, key, last_state or previous, previous, "")
+        return self._accept("DELETED", resource, key, last_state or previous, previous, "", False)
 
     def _accept(
-        self, type_: ChangeType, resource: str, key: str, obj: Obj, previous: Obj | None, placed_by: str
+        self,
+        type_: ChangeType,
+        resource: str,
+        key: str,
+        sent: Obj,
+        previous: Obj | None,
+        placed_by: str,
+        measured: bool,
     ) -> Obj:
-        version, sent = self.version + 1, obj
-        obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(version)}}
-        encoded = _encode(obj)
-        # Bindings and deletions are let through: a commit must not fail half way.
-        if len(encoded) > MAX_OBJECT_BYTES and is_durable(resource) and type_ != "DELETED" and not placed_by:
+        version, obj = self.version + 1, sent.copy()
+        obj["metadata"] = metadata = sent["metadata"].copy()
+        metadata["resourceVersion"] = str(version)
+        encoded = _encode(obj) if measured or self._encodes else b""
+        if measured and len(encoded) > MAX_OBJECT_BYTES and is_durable(resource):
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
         if self.dry_run:
             return sent
         change = Change(type_, resource, key, obj, version, self.clock.now(), previous, encoded)
+        if resource == PODS and previous and sent["metadata"] is previous["metadata"]:
+            change.value, change.parser = parse_again(self.ledger.pods[key], obj, bool(placed_by)), parse_pod
         self._apply(change, placed_by)
         self.version = version
         self.accepted.append(change)
@@ -80,13 +91,12 @@ class Head:
 
     def _apply(self, change: Change, placed_by: str) -> None:
         resource, key, deleted = change.resource, change.key, change.type == "DELETED"
-        if parse := _PARSERS.get(resource):
-            value = change.parsed(parse)  # first, as it may raise
-            if resource == PODS:
-                self.ledger.set_pod(key, None if deleted else value, change.version, placed_by)
-                self.pods_version = change.version
-            else:
-                self.ledger.set_node(key, None if deleted else value)
+        if resource == PODS:
+            pod = change.parsed(parse_pod)  # first, as it may raise
+            self.ledger.set_pod(key, None if deleted else pod, change.version, placed_by)
+            self.pods_version = change.version
+        elif resource == NODES:
+            self.ledger.set_node(key, None if deleted else change.parsed(parse_node))
         else:
             self._index(resource, key, change.object, deleted)
         if deleted:

@@ -60,7 +60,9 @@ class _Pending:
 
 
 class Registry:
-    def __init__(self, store: Store, clock: Clock, seed: int = 0, history: int = HISTORY) -> None:
+    def __init__(self, store: Store, clock: Clock, seed: int = 0, history: int = HISTORY, encodes: bool = True) -> None:
+        """`encodes` may be False if neither the store nor any watcher is in another process."""
+        self._encodes = encodes
         self.store, self.clock, self.seed = store, clock, seed
         self.cache = WatchCache(history)
         self.observers: list[Observer] = []
@@ -87,7 +89,7 @@ class Registry:
         missed = self.cache.load(version, objects, self.clock.now())
         for observer in self.observers:
             observer.catch_up(missed)
-        self._head = Head(self.clock, version, objects)
+        self._head = Head(self.clock, version, objects, self._encodes)
         self._verbs = Verbs(self._head, self.seed)
         self.outage = None
         await self.handle(
@@ -103,7 +105,7 @@ class Registry:
         """Answer once every write that the answers rest on is durable. Reads come last."""
         if self.outage:
             done(self._unavailable(batch))
-        elif all(request.verb in _READS for request in batch):
+        elif not batch or (batch[0].verb in _READS and all(request.verb in _READS for request in batch)):
             done([self._read(request) for request in batch])
         elif self.calls_webhooks and may_need_review(self._head, batch):
             self.clock.spawn(self._serve_reviewed(batch, done))
@@ -262,7 +264,8 @@ class Registry:
         for batch, replies, done in group.callers:
             done([reply or self._read(request) for request, reply in zip(batch, replies, strict=True)])
         self._writing = False
-        self._flush()
+        if self._pending.callers:
+            self._flush()
 
     def interrupt(self, cause: str) -> None:
         """Lose all that is not in the store, as in a crash. No write may be under way."""

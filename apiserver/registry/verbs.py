@@ -71,7 +71,7 @@ class Verbs:
             draft.warnings += warnings_about(kind, new)
         return draft
 
-    def store(self, draft: Draft) -> Reply:
+    def store(self, draft: Draft, routine: bool = False) -> Reply:
         head, resource, old, new = self._head, draft.kind.resource, draft.old, draft.new
         key = key_of(new)
         if not old:
@@ -88,7 +88,7 @@ class Verbs:
         if old and deletion.is_released(resource, new):
             stored = deletion.remove(head, resource, key, new)
         else:
-            stored = old if old and new == old else head.put(resource, key, new)
+            stored = old if old and new == old else head.put(resource, key, new, routine=routine)
         if resource == EVENTS and not old and not head.dry_run:
             self._expire_events(key)
         return Reply(200 if old else 201, draft.shown(stored), draft.warnings)
@@ -136,14 +136,15 @@ class Verbs:
             draft = self.finish(draft_of(self._head, kind, request))
             if len(self._moulds) >= _MAX_MOULDS:
                 self._moulds.clear()
+            reply = self.store(draft)
             if _is_sound(name) and _is_sound(node):
                 self._moulds[key] = draft.new
-            return self.store(draft)
+            return reply
         metadata = {**mould["metadata"], "name": name}
         del metadata["uid"], metadata["creationTimestamp"]
         self._identify(kind, metadata)
         spec = {**mould["spec"], "nodeName": node} if node else mould["spec"]
-        return self.store(Draft(kind, None, request, None, {**mould, "metadata": metadata, "spec": spec}))
+        return self.store(Draft(kind, None, request, None, {**mould, "metadata": metadata, "spec": spec}), routine=True)
 
     def _report_status(self, kind: Kind, request: Request) -> Reply:
         old = self._head.get(kind.resource, request.namespace, request.name)
@@ -151,13 +152,13 @@ class Verbs:
         status = merge_patch(old["status"], request.body["status"])
         if status == old["status"]:
             return Reply(200, old)
-        return Reply(200, self._head.put(kind.resource, key_of(old), {**old, "status": status}))
+        return Reply(200, self._head.put(kind.resource, key_of(old), {**old, "status": status}, routine=True))
 
     def _report_event(self, kind: Kind, request: Request) -> Reply:
         event = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
         event["metadata"] = metadata = dict(event["metadata"])
         self._identify(kind, metadata)
-        return self.store(Draft(kind, None, request, None, event))
+        return self.store(Draft(kind, None, request, None, event), routine=True)
 
     def _identify(self, kind: Kind, metadata: Obj) -> None:
         random, table = self._random(kind.resource), self._head.tables[kind.resource]

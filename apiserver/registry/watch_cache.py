@@ -85,10 +85,13 @@ class WatchCache:
                 else:
                     shelf.objects[change.key] = change.object
             shelf.history.extend(of_kind)
-            for _ in range(len(shelf.history) - self._history):
+            while len(shelf.history) > self._history:
                 shelf.oldest = shelf.history.popleft().version
             for subscriber, filter_ in list(shelf.subscribers.items()):
-                _send(subscriber, filter_, of_kind)
+                if filter_ is None:
+                    subscriber.deliver(of_kind)
+                else:
+                    _send(subscriber, filter_, of_kind)
 
     def subscribe(
         self, resource: str, version: int, filter_: Filter | None, subscriber: Subscriber

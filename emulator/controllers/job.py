@@ -237,6 +237,8 @@ class JobController:
 
     def _write(self, tally: Tally, now: float) -> None:
         job = tally.job
+        if tally.unanswered and not tally.allowance and _is_generated(job):
+            return  # the pods that were just asked for bring the next sync within a second
         if any(tally.removed) and tally.finished is None:
             note = {REMOVED_PODS: ",".join(map(str, tally.removed))}
             if not note.items() <= (job["metadata"].get("annotations") or EMPTY).items():

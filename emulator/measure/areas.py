@@ -12,10 +12,11 @@ class Areas:
         self._missed: dict[str, float] = {}  # the area that each level lacks for not having stood from the start
 
     def step(self, amounts: Resources, times: int, when: float) -> None:
-        levels, missed, late = self.levels, self._missed, max(0.0, when - self._start)
+        levels, missed = self.levels, self._missed
+        late = (when - self._start) * times if when > self._start else 0.0
         for name, amount in amounts.items():
             levels[name] = levels.get(name, 0) + amount * times
-            missed[name] = missed.get(name, 0.0) + amount * times * late
+            missed[name] = missed.get(name, 0.0) + amount * late
 
     def area(self, resource: str, end: float) -> float:
         return max(0.0, self.levels.get(resource, 0) * max(0.0, end - self._start) - self._missed.get(resource, 0.0))

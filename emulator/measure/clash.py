@@ -51,8 +51,12 @@ class ClashMeter(Meter):
         rivals = [step for step in steps if step[0].transaction.replica != loser[0].transaction.replica]
         if rivals:
             self._clash = {
-                "kind": kind, "node": loser[1].node, "refused": rounded(refused), "reason": str(reason),
-                "winner": _described(*rivals[-1]), "loser": _described(*loser),
+                "kind": kind,
+                "node": loser[1].node,
+                "refused": rounded(refused),
+                "reason": str(reason),
+                "winner": _described(*rivals[-1]),
+                "loser": _described(*loser),
             }
             self._recent.clear()
 

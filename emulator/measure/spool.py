@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 _ROWS_IN_MEMORY = 2000
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_MAY_HOLD_A_FORMULA = re.compile(r'[\n,"][-=+@\t\r]')
 
 
 class Spool:
@@ -36,9 +38,16 @@ def packed(data: bytes) -> bytes:
 
 def csv_rows(rows: Iterable[Sequence[Any]]) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    rows = list(rows)
+    text = _written(rows)
+    if _MAY_HOLD_A_FORMULA.search(f"\n{text}"):  # rare, and far quicker than a look at each cell
+        text = _written(
+            [f"'{c}" if type(c) is str and c.startswith(_STARTS_A_FORMULA) else c for c in row] for row in rows
+        )
+    return text.encode()
+
+
+def _written(rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if type(cell) is str and cell.startswith(_STARTS_A_FORMULA) else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue().encode()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()

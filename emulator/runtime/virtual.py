@@ -35,7 +35,7 @@ class VirtualCluster:
     def __init__(self, scenario: Scenario) -> None:
         refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
-        self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed)
+        self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed, encodes=False)
         self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)
         self.registry.observers.append(self.recorder)
         add_readers(self.registry, self.recorder.usage)

@@ -1,6 +1,7 @@
 """Why each node was ruled out, and upstream's message that sums it up."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class Diagnosis:
     def with_more(self, refusals: Iterable[Refusal]) -> "Diagnosis":
         return Diagnosis(self.node_count, [*self.refusals, *refusals])
 
-    @property
+    @cached_property
     def plugins(self) -> list[str]:
         return list(dict.fromkeys(refusal.plugin for refusal in self.refusals))
 
@@ -45,7 +46,7 @@ class Diagnosis:
             self._resolvable = hopeful.nonzero()[0]
         return self._resolvable
 
-    @property
+    @cached_property
     def message(self) -> str:
         if not self.node_count:
             return NO_NODES
