@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from apiserver.model.fields import InputError, suggestion
 from emulator.measure.result import Result
@@ -66,12 +67,14 @@ def under_each_model(scenario: ScenarioLike, overrides: Sequence[str]) -> dict[s
 
 
 @contextmanager
-def runner(clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None) -> Iterator[Runner]:
+def runner(
+    clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None, with_objects: bool = True
+) -> Iterator[Runner]:
     """On the real clock, etcd and Ray are started once for all the runs."""
     if clock not in CLOCKS:
         raise InputError(f"{clock!r} is not a clock. {suggestion(clock, CLOCKS)}")
     if clock == "virtual":
-        yield run_virtual
+        yield partial(run_virtual, with_objects=with_objects)
         return
     from emulator.runtime.live import live_session  # it imports Ray, which is slow
 

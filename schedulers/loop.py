@@ -80,8 +80,8 @@ class SchedulingLoop:
         for proposal in proposals:
             for write in proposal.writes:
                 submit_advisory(client, write)
-        transaction = self._model.transaction(proposals)
-        if transaction.groups or transaction.offer:
+        if view.serves_whole_queue or any(proposal.groups for proposal in proposals):  # an offer is always answered
+            transaction = self._model.transaction(proposals)
             transaction.view_version, transaction.view_time = seen, view.time
             client.submit(requests.commit(transaction), partial(self._learn, view, proposals, learned))
         else:

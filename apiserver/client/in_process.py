@@ -129,9 +129,8 @@ class _Watch:
                 raise
 
     def deliver(self, changes: list[Change]) -> None:
-        clock = self._client.clock
         self._version = changes[-1].version
-        clock.call_at(clock.now() + self._client.latency.watch, self._watcher.on_changes, changes)
+        self._client.clock.call_later(self._client.latency.watch, self._watcher.on_changes, changes)
 
     def disconnect(self) -> None:
         self._client.reconnect_later(self)

@@ -154,6 +154,11 @@ class VirtualClock(Clock):
         self._loop.add_timer(when, _DUE, timer)
         return timer
 
+    def call_later(self, delay: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
+        timer = Timer(self, callback, args, background)  # not through `call_at`: this is the commonest call of all
+        self._loop.add_timer(self._loop.now + delay, _DUE, timer)
+        return timer
+
     def settle(self) -> asyncio.Future[None]:
         future = self._loop.create_future()
         self._loop.add_timer(self._loop.now, _SETTLED, Timer(self, resolve, (future, None), False))

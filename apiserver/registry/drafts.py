@@ -92,7 +92,7 @@ def revise(head: Head, draft: Draft, sent: Any) -> None:
     elif old:
         new = _as_update(kind, _resized(new, old) if request.subresource == "resize" else new, old)
     else:
-        new["metadata"] = _new_metadata(head, kind, request, new["metadata"])
+        new["metadata"] = new_metadata(head, kind, request, new["metadata"])
     if kind.resource == PODS:
         is_settled = old or (request.restore and "priority" in new["spec"])
         new = admit_pod(new, old, None if is_settled else policy_in(head, new["metadata"]["namespace"]))
@@ -149,7 +149,7 @@ def _check_states_version(kind: Kind, request: Request) -> None:
         raise errors.invalid_for(kind.plural, kind.group, request.name, [problem])
 
 
-def _new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
+def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
     metadata = {key: value for key, value in sent.items() if key not in (*_IGNORED, *_DELETION, "uid", "namespace")}
     if kind.namespaced:
         metadata["namespace"] = request.namespace or sent.get("namespace") or "default"

@@ -1,24 +1,23 @@
 """The writing verbs, on the head state. A write is drafted, finished and stored; webhooks come in between."""
 
 from collections import deque
+from dataclasses import replace
 from random import Random
-
-from msgspec import msgpack
 
 from apiserver.model import errors, kinds
 from apiserver.model.kinds import EVENTS, PODS, RESOURCE_QUOTAS, Kind
-from apiserver.model.names import subdomain_fault
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.randomness import generated_name, new_uid, stream
 from apiserver.model.requests import Reply, Request
 from apiserver.registry import deletion, rules
 from apiserver.registry.admission import limit_ranges, priority, quota
 from apiserver.registry.admission.namespaces import check_open
-from apiserver.registry.admission.pods import PodPolicy, policy_in
+from apiserver.registry.admission.pods import policy_in
 from apiserver.registry.deletion import DeleteOptions
 from apiserver.registry.drafts import Draft, draft_of
 from apiserver.registry.filters import Filter
 from apiserver.registry.head import Head
+from apiserver.registry.moulds import Moulds
 from apiserver.registry.preparation import PREPARATIONS
 from apiserver.registry.views import stored_kind, view_for
 from apiserver.registry.warnings import warnings_about
@@ -27,7 +26,6 @@ EVENT_TTL_SECONDS = 3600
 MAX_EVENTS = 10_000
 SUCCESS = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
 
-_MAX_MOULDS = 1024
 _RETURNED_WHEN_DELETED = (
     *(PODS, kinds.NAMESPACES, RESOURCE_QUOTAS, kinds.SERVICES, kinds.SERVICE_ACCOUNTS),
     *(kinds.VOLUME_CLAIMS, "persistentvolumes", "podtemplates", kinds.DEFINITIONS),
@@ -40,8 +38,7 @@ class Verbs:
         self._seed, self._first_version = seed, head.version
         self._streams: dict[str, Random] = {}
         self._events = deque((head.clock.now(), key) for key in head.tables[EVENTS])
-        # Pods as they left admission and validation, by all that was sent but their name and node.
-        self._moulds: dict[tuple[bytes, PodPolicy], Obj] = {}
+        self._moulds = Moulds(head)
 
     def write(self, kind: Kind, request: Request) -> Reply:
         """Create, update or patch. The writes that every pod's life has take short cuts."""
@@ -49,11 +46,11 @@ class Verbs:
             return self._report_status(kind, request)
         if request.well_formed and kind.resource == EVENTS:
             return self._report_event(kind, request)
-        if kind.resource == PODS and request.verb == "create" and not request.restore:
-            return self._create_pod(kind, request)
+        if kind.resource in (PODS, kinds.JOBS) and request.verb == "create" and not request.restore:
+            return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
         return self.store(self.finish(draft_of(self._head, kind, request)))
 
-    def finish(self, draft: Draft) -> Draft:
+    def finish(self, draft: Draft, is_valid: bool = False) -> Draft:
         """Fill in what is the server's to fill in, and validate."""
         kind, old, subresource = draft.kind, draft.old, draft.request.subresource
         if not old:
@@ -64,7 +61,8 @@ class Verbs:
         if rules.counts_generations(kind) and subresource != "status":
             generation = old["metadata"].get("generation", 1) + _has_new_spec(kind, new, old) if old else 1
             new["metadata"] = {**new["metadata"], "generation": max(generation, new["metadata"].get("generation", 1))}
-        rules.validate(kind, new, old, subresource)
+        if not is_valid:
+            rules.validate(kind, new, old, subresource)
         if not draft.was_admitted and (not old or subresource == "resize"):
             self._check_bounds(kind, new)
         if not subresource:
@@ -121,30 +119,24 @@ class Verbs:
         return [obj for obj in table[stored_kind(asked).resource].values() if not wanted or wanted.matches(obj)]
 
     def _create_pod(self, kind: Kind, request: Request) -> Reply:
-        """A pod that differs from an earlier one only in name and node is not checked again, and shares its parts."""
-        body = request.body
-        try:
-            metadata, spec = {**body["metadata"]}, {**body["spec"]}
-        except (KeyError, TypeError):
-            return self.store(self.finish(draft_of(self._head, kind, request)))
-        name, node = metadata.pop("name", None), spec.pop("nodeName", None)
-        namespace = request.namespace or metadata.get("namespace") or "default"
-        self._head.get(kinds.NAMESPACES, "", namespace)
-        sent = msgpack.encode((body.get("apiVersion"), body.get("kind"), metadata, spec, name is None, node is None))
-        mould = self._moulds.get(key := (sent, policy_in(self._head, namespace)))
-        if mould is None or not (_is_sound(name) and _is_sound(node)):
-            draft = self.finish(draft_of(self._head, kind, request))
-            if len(self._moulds) >= _MAX_MOULDS:
-                self._moulds.clear()
-            reply = self.store(draft)
-            if _is_sound(name) and _is_sound(node):
-                self._moulds[key] = draft.new
-            return reply
-        metadata = {**mould["metadata"], "name": name}
-        del metadata["uid"], metadata["creationTimestamp"]
-        self._identify(kind, metadata)
-        spec = {**mould["spec"], "nodeName": node} if node else mould["spec"]
-        return self.store(Draft(kind, None, request, None, {**mould, "metadata": metadata, "spec": spec}), routine=True)
+        keys = self._moulds.pod_keys(request)
+        if keys and (draft := self._moulds.pod_like(kind, request, keys)):
+            self._identify(kind, draft.new["metadata"])
+            reply = self.store(draft, routine=True)
+        else:
+            reply = self.store(draft := self.finish(draft_of(self._head, kind, request)))
+            self._moulds.keep(keys and keys.spec, draft)
+        self._moulds.keep(keys and keys.whole, draft)
+        return reply
+
+    def _create_job(self, kind: Kind, request: Request) -> Reply:
+        key = self._moulds.job_key(request)
+        if key and (draft := self._moulds.job_like(kind, request, key)):
+            return self.store(self.finish(draft, is_valid=True), routine=True)
+        draft = draft_of(self._head, kind, request)
+        reply = self.store(self.finish(replace(draft, new={**draft.new, "metadata": {**draft.new["metadata"]}})))
+        self._moulds.keep(key, draft)
+        return reply
 
     def _report_status(self, kind: Kind, request: Request) -> Reply:
         old = self._head.get(kind.resource, request.namespace, request.name)
@@ -188,10 +180,6 @@ class Verbs:
             _, key = events.popleft()
             if key in self._head.tables[EVENTS]:
                 self._head.remove(EVENTS, key)
-
-
-def _is_sound(name: object) -> bool:
-    return name is None or (isinstance(name, str) and not subdomain_fault(name))
 
 
 def _has_new_spec(kind: Kind, new: Obj, old: Obj) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct, json
 
 from apiserver.model.change import Change
-from apiserver.model.kinds import KINDS, LEASES, PODS
+from apiserver.model.kinds import LEASES, PODS, is_durable
 from apiserver.model.objects import Obj
 from apiserver.model.pod import parse_pod
 from apiserver.model.samples import Sample
@@ -57,7 +57,7 @@ class Recorder:
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
         self.usage = UsageMeter(plan, self._utilization)
         self._restarts = RestartMeter(plan, self.pods.unfinished)
-        self._series = Grid(self._state, MAX_STEPS, first_step=0.001)
+        self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.until))
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._faults = FaultMeter(plan, self.pods, self.conflicts)
         self._meters: list[Meter] = [
@@ -143,12 +143,11 @@ class Recorder:
             figures.update(meter.figures(end))
         return {name: figures.pop(name) for name in FIELDS if name in figures} | figures
 
-    def result(self, end: float) -> Result:
-        items = [obj for resource, obj in self._cache.everything() if KINDS[resource].durable]
-        files = {
-            "objects.json": packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items})),
-            "series.csv": as_csv(self._series.rows(end)),
-        }
+    def result(self, end: float, with_objects: bool = True) -> Result:
+        files = {"series.csv": as_csv(self._series.rows(end))}
+        if with_objects:
+            items = [obj for resource, obj in self._cache.everything() if is_durable(resource)]
+            files["objects.json"] = packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items}))
         for meter in self._meters:
             files.update(meter.files(end))
         return Result(self.figures(end), files)
@@ -199,6 +198,14 @@ def _likely_order(change: Change) -> tuple[int, int]:
         return (0, 0)
     ended = change.type == "DELETED" or change.parsed(parse_pod).finished
     return (1 if ended else 2, int(change.object["metadata"]["resourceVersion"]))
+
+
+def _first_step(until: float | None) -> float:
+    """The step that a run of known length would end on: finer rows would only be thrown away."""
+    step = 0.001
+    while until and until / step >= MAX_STEPS - 1:
+        step *= 2
+    return step
 
 
 def _tell(hooks: list[Callable[[PodLife, float], None]], life: PodLife, now: float) -> None:

@@ -21,6 +21,7 @@ from emulator.runtime.cast import Player, plan_of, processes_of
 from emulator.runtime.errors import RunError
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual_stage import VirtualStage
+from emulator.scenario.expectations import names_an_object
 from emulator.scenario.outsiders import refuse_virtual_time
 from emulator.scenario.scenario import Scenario
 
@@ -73,12 +74,13 @@ class VirtualCluster:
         await start_chaos(direct, self.stage, self.scenario, list(processes))
 
 
-def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None) -> Result:
+def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_objects: bool = True) -> Result:
+    """Without `with_objects`, the result has objects.json only if an `expect` line needs it."""
     with _rare_collections():
-        return _play(scenario, on_progress)
+        return _play(scenario, on_progress, with_objects or any(map(names_an_object, scenario.expectations)))
 
 
-def _play(scenario: Scenario, on_progress: OnProgress) -> Result:
+def _play(scenario: Scenario, on_progress: OnProgress, with_objects: bool) -> Result:
     referee = Referee(scenario)
     with closing(VirtualCluster(scenario)) as cluster:
         loop, recorder = cluster.loop, cluster.recorder
@@ -91,12 +93,14 @@ def _play(scenario: Scenario, on_progress: OnProgress) -> Result:
         try:
             while (at := referee.next_look()) is not None:
                 run_to(at)
-                referee.look(at, recorder.result(at))
+                referee.look(at, recorder.result(at, with_objects))
             run_to(scenario.duration)
         except StuckError as error:
             raise RunError(str(error)) from None
         on_progress(recorder.progress(loop.now))
-        return referee.conclude(recorder.result(loop.now), "idle" if scenario.duration is None else "duration")
+        return referee.conclude(
+            recorder.result(loop.now, with_objects), "idle" if scenario.duration is None else "duration"
+        )
 
 
 @contextmanager

@@ -11,7 +11,15 @@ from apiserver.model.fields import suggestion
 from apiserver.model.objects import Obj
 from apiserver.model.quantity import parse_quantity
 from emulator.measure.result import Result
-from emulator.scenario.expectations import Aggregate, Expectation, Literal, ObjectPath, ResultPath, Term
+from emulator.scenario.expectations import (
+    Aggregate,
+    Expectation,
+    Literal,
+    ObjectPath,
+    ResultPath,
+    Term,
+    names_an_object,
+)
 
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -34,7 +42,7 @@ def evaluate(line: Expectation, result: Result) -> Obj:
     except _MissingError as error:
         return {"line": line.text, "held": False, "found": str(error)}
     # `5m` is a time beside a figure, and a quantity beside an object's field.
-    quantities = isinstance(line.left, ObjectPath) or isinstance(line.right, ObjectPath)
+    quantities = names_an_object(line)
     held = _holds(left, line.operator, right, quantities)
     return {"line": line.text, "held": held, "found": f"{_shown(left)} {line.operator} {_shown(right)}"}
 

@@ -75,6 +75,10 @@ def read_expectations(section: Field, duration: float | None) -> list[Expectatio
     return expectations
 
 
+def names_an_object(line: Expectation) -> bool:
+    return isinstance(line.left, ObjectPath) or isinstance(line.right, ObjectPath)
+
+
 def _line_of(entry: Field) -> str:
     """Without quotes, YAML reads `monolithic: a == 0` as a mapping."""
     if isinstance(entry.value, dict) and len(entry.value) == 1:

@@ -24,7 +24,9 @@ _READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message"
 _CONDITIONS = [*(pressure_condition(name, False) for name in PRESSURES), _READY]
 _NODE_INFO: Obj = {  # clients require every one of these
     **dict.fromkeys(("bootID", "machineID", "systemUUID", "kernelVersion", "kubeProxyVersion", "osImage"), ""),
-    "architecture": "amd64", "operatingSystem": "linux", "containerRuntimeVersion": "schedlab://fake",
+    "architecture": "amd64",
+    "operatingSystem": "linux",
+    "containerRuntimeVersion": "schedlab://fake",
     "kubeletVersion": "v1.34.3+schedlab",
 }
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from apiserver.client.context import Context
 from apiserver.model.pod import Pod
@@ -136,6 +137,7 @@ class Outcomes:
             self._index.announce(there, None)
 
 
-def _gist(message: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def _gist(message: str) -> frozenset[str]:
     """The number of nodes and the reasons, without how many nodes give each."""
-    return set(_COUNT.split(message.removesuffix(".")))
+    return frozenset(_COUNT.split(message.removesuffix(".")))
