@@ -1,0 +1,1 @@
+"""Volcano: sessions of actions, which ask tiers of plugins."""

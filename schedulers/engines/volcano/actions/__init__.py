@@ -1,0 +1,12 @@
+"""The actions, by name. A session runs those of its configuration, in order."""
+
+from collections.abc import Callable
+
+from schedulers.engines.volcano.actions.allocate import allocate, backfill
+from schedulers.engines.volcano.actions.enqueue import enqueue
+from schedulers.engines.volcano.actions.evict import preempt, reclaim
+from schedulers.engines.volcano.session import Session
+
+BY_NAME: dict[str, Callable[[Session], None]] = {
+    action.__name__: action for action in (enqueue, allocate, preempt, reclaim, backfill)
+}

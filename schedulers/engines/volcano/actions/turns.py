@@ -1,0 +1,31 @@
+"""The order in which actions take jobs: the best queue, then its best job, and again."""
+
+from collections.abc import Iterable, Iterator
+from heapq import heapify, heappop, heappush
+
+from schedulers.engines.volcano.jobs import Job, Queue
+from schedulers.engines.volcano.tiers import Key, Tiers
+
+
+class Turns:
+    def __init__(self, tiers: Tiers, jobs: Iterable[Job]) -> None:
+        self._tiers = tiers
+        self._jobs: dict[Queue, list[tuple[Key, Job]]] = {}
+        for job in jobs:
+            self._jobs.setdefault(job.queue, []).append((tiers.job_key(job), job))
+        for heap in self._jobs.values():
+            heapify(heap)
+
+    def __iter__(self) -> Iterator[Job]:
+        """A queue is ranked anew after each of its turns."""
+        key = self._tiers.queue_key
+        queues = sorted((key(queue), queue) for queue in self._jobs)
+        while queues:
+            _, queue = heappop(queues)
+            jobs = self._jobs[queue]
+            yield heappop(jobs)[1]
+            if jobs:
+                heappush(queues, (key(queue) if queues else [], queue))
+
+    def again(self, job: Job) -> None:
+        heappush(self._jobs[job.queue], (self._tiers.job_key(job), job))

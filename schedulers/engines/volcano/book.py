@@ -1,0 +1,155 @@
+"""Keeps jobs and queues current from the watches, and notes which of them the next session must look at."""
+
+from functools import lru_cache
+from itertools import count
+
+from apiserver.model.gangs import PodGroupSpec, amounts_of, group_spec, volcano_gang
+from apiserver.model.objects import Obj, key_of
+from apiserver.model.pod import Pod
+from apiserver.model.quantity import Resources
+from apiserver.model.shape import Shape
+from apiserver.model.volcano import TASK_ANNOTATION, phase_of, queue_spec
+from schedulers.engines.volcano import implicit, jobs
+from schedulers.engines.volcano.jobs import Job, Queue, State, Task
+from schedulers.settings import Replica
+
+_BY_PHASE = {"Running": jobs.RUNNING, "Succeeded": jobs.SUCCEEDED, "Failed": jobs.FAILED}
+
+
+class Book:
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._numbers = replica, count()
+        self.queues: dict[str, Queue] = {}  # also those that jobs name in vain
+        self.jobs: dict[str, Job] = {}
+        self.tasks: dict[str, Task] = {}
+        self.open_jobs: dict[str, Job] = {}  # that wait for something, or have changed since the last session
+        self.unannotated: list[Task] = []  # pods that named no PodGroup
+        self.undeclared: dict[str, Obj] = {}  # the PodGroups to be created for them, by key
+        self.disused: list[Obj] = []  # such PodGroups that have neither pods nor an owner
+        self._priorities: dict[str, int] = {}  # by class; the default one's also under ""
+        self._no_queue = Queue("")
+
+    def pod_changed(self, uid: str, pod: Pod | None) -> None:
+        task = self.tasks.get(uid)
+        if task and pod and _is_same_task(task, pod):
+            task.pod = pod
+            state = _state_of(pod)
+            # News from before an eviction must not undo it.
+            if state is not task.state and not (task.state is jobs.RELEASING and state in (jobs.BOUND, jobs.RUNNING)):
+                self.reset(task)
+            return
+        if task:
+            self._remove(task)
+        if pod:
+            self._add(pod)
+
+    def reset(self, task: Task) -> None:
+        """Back to the state that its pod shows."""
+        if self.tasks.get(task.pod.uid) is task:
+            task.move(_state_of(task.pod), task.pod.node)
+            self.open_jobs[task.job.key] = task.job
+
+    def group_changed(self, old: Obj | None, new: Obj | None) -> bool:
+        """Whether it is news. This replica's own statuses are not."""
+        job = self._job(key_of(new or old or {}))
+        job.raw = new
+        if new is None:
+            job.spec = job.told = None
+            job.join(self._no_queue)
+            self._drop_if_empty(job)
+            return True
+        is_news = not (old and old["spec"] == new["spec"] and job.is_own)
+        if job.spec is None or not job.is_own:
+            job.enter(phase_of(new))
+        if is_news:
+            self._declare(job, group_spec(new))
+        return is_news
+
+    def queue_changed(self, old: Obj | None, new: Obj | None) -> bool:
+        queue = self._queue(key_of(new or old or {}))
+        queue.raw, was_open = new, queue.is_open
+        if new:
+            spec, status = queue_spec(new), new.get("status")
+            queue.weight, queue.priority, queue.reclaimable = spec.weight, spec.priority, spec.reclaimable
+            queue.capability, queue.guarantee = amounts_of(spec.capability), amounts_of(spec.guarantee.resource)
+            queue.is_open = not (isinstance(status, dict) and status.get("state") in ("Closed", "Closing"))
+        return not (old and new and old["spec"] == new["spec"] and queue.is_open == was_open)
+
+    def set_priorities(self, classes: list[Obj]) -> None:
+        self._priorities = {each["metadata"]["name"]: each.get("value", 0) for each in classes}
+        self._priorities[""] = next((each.get("value", 0) for each in classes if each.get("globalDefault")), 0)
+        for job in self.jobs.values():
+            job.priority = self._priority_of(job.spec)
+
+    def _add(self, pod: Pod) -> None:
+        named = volcano_gang(pod)
+        job = self._job(named.group if named else implicit.group_key(pod))
+        role = pod.tag(TASK_ANNOTATION)
+        task = Task(pod, job, _requests_of(pod.shape), role, next(self._numbers), _state_of(pod), pod.node)
+        self.tasks[pod.uid] = job.tasks[pod.uid] = task
+        job.count(task, 1)
+        self.open_jobs[job.key] = job
+        if named:
+            return
+        if job.spec is None:
+            group = implicit.group_for(pod, [name for name, queue in self.queues.items() if queue.raw])
+            job.enter("Pending")
+            self._declare(job, group_spec(group))
+            if job.is_own:
+                self.undeclared[job.key] = group
+        if job.is_own and not pod.finished:
+            self.unannotated.append(task)
+
+    def _remove(self, task: Task) -> None:
+        job = task.job
+        del self.tasks[task.pod.uid], job.tasks[task.pod.uid]
+        job.count(task, -1)
+        self._drop_if_empty(job)
+
+    def _drop_if_empty(self, job: Job) -> None:
+        self.open_jobs[job.key] = job
+        if job.tasks:
+            return
+        if job.raw is None:
+            job.leave()
+            del self.jobs[job.key], self.open_jobs[job.key]
+            self.undeclared.pop(job.key, None)
+        elif job.is_own and implicit.is_ownerless(job.raw):
+            self.disused.append(job.raw)
+
+    def _declare(self, job: Job, spec: PodGroupSpec) -> None:
+        job.spec, job.min_member, job.priority = spec, spec.min_member, self._priority_of(spec)
+        job.min_resources = {name: amount for name, amount in amounts_of(spec.min_resources).items() if name != "pods"}
+        if job.queue.name != spec.queue:
+            job.join(self._queue(spec.queue))
+        self.open_jobs[job.key] = job
+
+    def _priority_of(self, spec: PodGroupSpec | None) -> int:
+        return self._priorities.get(spec.priority_class_name if spec else "", self._priorities.get("", 0))
+
+    def _job(self, key: str) -> Job:
+        if key not in self.jobs:
+            job = self.jobs[key] = Job(key, next(self._numbers), self._replica.owns(key), self._no_queue)
+            job.join(self._no_queue)
+        return self.jobs[key]
+
+    def _queue(self, name: str) -> Queue:
+        return self.queues.get(name) or self.queues.setdefault(name, Queue(name))
+
+
+def _is_same_task(task: Task, pod: Pod) -> bool:
+    before = task.pod
+    if before.annotations != pod.annotations and (named := volcano_gang(pod)) and named.group != task.job.key:
+        return False
+    return before.shape is pod.shape or before.shape.requests == pod.shape.requests
+
+
+def _state_of(pod: Pod) -> State:
+    if pod.terminating and not pod.finished:
+        return jobs.RELEASING
+    return _BY_PHASE.get(pod.phase) or (jobs.BOUND if pod.node else jobs.PENDING)
+
+
+@lru_cache(maxsize=4096)
+def _requests_of(shape: Shape) -> Resources:
+    return {name: amount for name, amount in shape.requests.items() if name != "pods"}

@@ -1,0 +1,190 @@
+"""A session on each tick of the period, if anything has changed since the last one."""
+
+from dataclasses import replace
+from math import floor
+from pathlib import Path
+
+from apiserver.client.informer import Informer, unparsed
+from apiserver.model import requests
+from apiserver.model.add_ons.volcano import VOLCANO_GROUPS, VOLCANO_QUEUES
+from apiserver.model.fields import Field, InputError
+from apiserver.model.kinds import CONFIG_MAPS, PRIORITY_CLASSES
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod
+from apiserver.model.volcano import DEFAULT_QUEUE
+from schedulers.engine import ConfigSource, Engine, Host
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.volcano import actions, jobs
+from schedulers.engines.volcano.actions.enqueue import enqueue_all
+from schedulers.engines.volcano.book import Book
+from schedulers.engines.volcano.config import CONFIG_KEY, Configuration, document_in, read_configuration, read_document
+from schedulers.engines.volcano.jobs import Task
+from schedulers.engines.volcano.nodes import Frameworks
+from schedulers.engines.volcano.reports import Reports
+from schedulers.engines.volcano.session import Session
+from schedulers.engines.volcano.tiers import Tiers
+from schedulers.extensions import load
+from schedulers.proposal import Place, Proposal
+from schedulers.view import View
+
+_CONFIG_MAP = {"fieldSelector": "metadata.namespace=volcano-system,metadata.name=volcano-scheduler-configmap"}
+_EVICTION_PATIENCE_SECONDS = 30.0  # after which one that the watch has not shown is taken to have been refused
+
+
+class VolcanoEngine(Engine):
+    waits_for_commit = True
+    reads_gangs = True
+    shards_itself = True  # a queue's share depends on every replica's pods
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.config = self.config or read_configuration(self._no_source())
+        self.book = Book(host.replica)
+        self._handle = Handle(host.cell, host.random)
+        self._reports = Reports(self.book, host.replica, self.clock)
+        self._evicted: dict[str, Task] = {}
+        self._due: float | None = None  # when the next session is, or was, to begin
+        self._is_due = False
+        self._set_up()
+        self._handle.index.on_unwatched_change.append(self.placed_pod_changed)
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> Configuration:
+        return read_configuration(source)
+
+    @classmethod
+    def configure_swap(cls, source: ConfigSource, running: Configuration) -> Configuration:
+        return read_configuration(source)
+
+    async def start(self) -> None:
+        context = self.host.context
+        await context.client.send(requests.create(VOLCANO_QUEUES, {"metadata": {"name": DEFAULT_QUEUE}}))
+        if not self.config.is_given:
+            await Informer(context, CONFIG_MAPS, unparsed, self._config_map_changed, _CONFIG_MAP).start()
+        await self._watch_for(self.config)
+
+    def reconfigure(self, config: Configuration) -> None:
+        if config is not self.config:
+            self.config = config
+            self.clock.spawn(self._swap_to(config))
+
+    def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod
+        task = self.book.tasks.get(pod.uid)
+        before = task and (task.state, pod.shape is task.pod.shape and pod.labels == task.pod.labels)
+        self.book.pod_changed(pod.uid, new)
+        if not (task and self.book.tasks.get(pod.uid) is task and before == (task.state, True)):
+            self._plan_session()
+
+    def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        self.room_freed()
+
+    def room_freed(self) -> None:
+        if self.book.open_jobs:
+            self._plan_session()
+
+    def oldest_work(self) -> float | None:
+        return self._due if self._is_due else None
+
+    async def decide(self, view: View) -> Proposal:
+        self._due, self._is_due = None, False
+        proposal, book = Proposal(view), self.book
+        session = Session(book, self._tiers, self._frameworks, proposal, (task.pod for task in self._evicted.values()))
+        try:
+            invalid = self._run(session)
+        except AttemptError as error:  # a user's plugin has failed
+            session.discard(0)
+            invalid = {}
+            for job in book.open_jobs.values():
+                job.why = str(error)
+        proposal.writes += self._reports.implicit_groups()
+        for task, _, action in session.steps:
+            proposal.writes += self._reports.eviction(task, action)
+            self._evicted[task.pod.uid] = task
+            self.clock.call_later(_EVICTION_PATIENCE_SECONDS, self._check_eviction, task, background=True)
+        for job in book.open_jobs.values():
+            if job.is_own:
+                proposal.writes += self._reports.job(job, invalid.get(job.key))
+        proposal.writes += self._reports.queues()
+        book.open_jobs = {
+            k: job for k, job in book.open_jobs.items() if job.pending or job.phase in ("Pending", "Inqueue")
+        }
+        return proposal
+
+    def learn(self, proposal: Proposal, lost: list[Place]) -> None:
+        context, lost_uids = self.host.context, {place.pod.uid for place in lost}
+        for pod, node in proposal.placements():
+            if pod.uid not in lost_uids:
+                message = f"Successfully assigned {pod.key} to {node}"
+                context.emit_event(pod.raw, "Normal", "Scheduled", message, pod.shape.scheduler)
+            elif task := self.book.tasks.get(pod.uid):
+                self.book.reset(task)
+                self._plan_session()
+
+    def _run(self, session: Session) -> dict[str, str | None]:
+        """Returns why each of the jobs that still wait is invalid, if it is."""
+        session.open()
+        if "enqueue" not in self._actions:
+            enqueue_all(session)
+        for name in self._actions:
+            actions.BY_NAME[name](session)
+        invalid = {job.key: self._tiers.why_invalid(job) for job in session.jobs if job.pending}
+        session.close()
+        return invalid
+
+    def _plan_session(self) -> None:
+        if self._due is None:
+            period = self.config.period
+            self._due = (floor(self.clock.now() / period + 1e-9) + 1) * period
+            self.clock.call_at(self._due, self._begin_session)
+
+    def _begin_session(self) -> None:
+        self._is_due = True
+        self.host.wake()
+
+    def _check_eviction(self, task: Task) -> None:
+        self._evicted.pop(task.pod.uid, None)
+        if task.state is jobs.RELEASING and not task.pod.terminating:
+            self.book.reset(task)
+
+    def _set_up(self) -> None:
+        self._actions, self._tiers = self.config.actions, Tiers(self.config)
+        self._frameworks = Frameworks(self.config.node_plugins(), self._handle)
+
+    async def _watch_for(self, config: Configuration) -> None:
+        watched = [resource for each in config.node_plugins() for resource in load(each.source).watches]
+        resources = [PRIORITY_CLASSES, VOLCANO_QUEUES, VOLCANO_GROUPS, *watched]
+        await self._handle.catalog.follow(self.host.context, resources, self._object_changed)
+
+    async def _swap_to(self, config: Configuration) -> None:
+        await self._watch_for(config)
+        self._set_up()
+        self._plan_session()
+
+    def _object_changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
+        if resource == PRIORITY_CLASSES:
+            self.book.set_priorities(list(self._handle.catalog.all(resource)))
+        if resource == VOLCANO_GROUPS:
+            if self.book.group_changed(old, new):
+                self._plan_session()
+        elif resource != VOLCANO_QUEUES or self.book.queue_changed(old, new):
+            self.room_freed()
+
+    def _config_map_changed(self, old: Obj | None, new: Obj | None) -> None:
+        """As upstream, a faulty one leaves the last in force. Whoever can write it must not get to load code."""
+        if new is None or CONFIG_KEY not in new.get("data", ()):
+            return
+
+        def complain(message: str) -> None:
+            self.host.context.emit_event(new, "Warning", "BadConfiguration", message, self.host.replica.scheduler.name)
+
+        source = replace(self._no_source(), warn=lambda field, cause: complain(f"{field.place}: {cause}"))
+        try:
+            self.reconfigure(read_document(document_in(new["data"][CONFIG_KEY], CONFIG_KEY), source, loads_code=False))
+        except InputError as error:
+            complain(str(error))
+
+    def _no_source(self) -> ConfigSource:
+        return ConfigSource(self.host.replica.scheduler.name, Field(None, ""), Path(), lambda *_: None)

@@ -1,0 +1,52 @@
+"""The PodGroup of pods that name none: one for each controller, or for each pod that has no controller."""
+
+from collections.abc import Collection
+
+from apiserver.model.gangs import is_tagged_as_gang
+from apiserver.model.objects import Obj, controller_reference
+from apiserver.model.pod import JOB, Pod
+from apiserver.model.randomness import stable_hash
+from apiserver.model.volcano import DEFAULT_QUEUE, MIN_MEMBER_ANNOTATION, QUEUE_ANNOTATION
+
+_QUEUE_TAG = "schedlab/queue"
+_MOST_DIGITS = 9
+
+
+def group_key(pod: Pod) -> str:
+    if _is_loose_gang(pod):
+        return f"{pod.namespace}/podgroup-{stable_hash(pod.job):016x}"
+    return f"{pod.namespace}/podgroup-{pod.owner['uid'] if pod.owner else pod.uid}"
+
+
+def group_for(pod: Pod, queues: Collection[str]) -> Obj:
+    """`schedlab/queue` is meant for any engine, so it counts only if Volcano has such a queue."""
+    metadata: Obj = {"namespace": pod.namespace, "name": group_key(pod).partition("/")[2]}
+    if _is_loose_gang(pod):
+        metadata["annotations"] = {JOB: pod.tag(JOB)}
+    else:
+        metadata["ownerReferences"] = [pod.owner or controller_reference(pod.raw)]
+    tagged = pod.tag(_QUEUE_TAG)
+    spec = {
+        "minMember": _minimum(pod),
+        "queue": pod.annotations.get(QUEUE_ANNOTATION) or (tagged if tagged in queues else DEFAULT_QUEUE),
+    }
+    if priority_class := pod.shape.spec.get("priorityClassName"):
+        spec["priorityClassName"] = priority_class
+    return {"metadata": metadata, "spec": spec}
+
+
+def is_ownerless(group: Obj) -> bool:
+    """It was made for a gang of bare pods, so no garbage collector will remove it."""
+    metadata = group["metadata"]
+    return metadata["name"].startswith("podgroup-") and JOB in (metadata.get("annotations") or ())
+
+
+def _is_loose_gang(pod: Pod) -> bool:
+    return pod.owner is None and is_tagged_as_gang(pod)
+
+
+def _minimum(pod: Pod) -> int:
+    stated = pod.annotations.get(MIN_MEMBER_ANNOTATION, "")
+    if stated.isdecimal() and len(stated) <= _MOST_DIGITS:
+        return int(stated)
+    return pod.job_size if is_tagged_as_gang(pod) else 1

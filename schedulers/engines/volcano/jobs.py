@@ -1,0 +1,154 @@
+"""Tasks, jobs and queues, with the sums that sessions read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from apiserver.model.gangs import PodGroupSpec
+from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod
+from apiserver.model.quantity import Resources, add_resources
+
+
+class State(StrEnum):
+    PENDING = "Pending"
+    PIPELINED = "Pipelined"  # on room that is still being released. It lasts one session
+    ALLOCATED = "Allocated"  # until the watch shows its binding
+    BOUND = "Bound"
+    RUNNING = "Running"
+    RELEASING = "Releasing"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+
+PENDING, PIPELINED, ALLOCATED, BOUND, RUNNING, RELEASING, SUCCEEDED, FAILED = State
+
+_HOLDING = frozenset((PIPELINED, ALLOCATED, BOUND, RUNNING))
+_READY = frozenset((ALLOCATED, BOUND, RUNNING, SUCCEEDED))
+
+
+@dataclass(slots=True, eq=False)
+class Queue:
+    name: str
+    raw: Obj | None = None  # None while no such Queue exists
+    weight: int = 1
+    priority: int = 0
+    reclaimable: bool = True
+    is_open: bool = True
+    capability: Resources = field(default_factory=dict)
+    guarantee: Resources = field(default_factory=dict)
+    jobs: dict[str, "Job"] = field(default_factory=dict)
+    phases: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # of its jobs
+    allocated: Resources = field(default_factory=dict)
+    pending: Resources = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    pod: Pod
+    job: "Job"
+    requests: Resources  # without the pod's own slot, so empty for a best-effort pod
+    role: str  # the task of a Volcano Job that it is a replica of
+    number: int  # in order of arrival
+    state: State
+    node: str = ""
+    told: str = ""  # the gist of the last message about it
+
+    @property
+    def priority(self) -> int:
+        return self.pod.shape.priority
+
+    def move(self, state: State, node: str = "") -> None:
+        self.job.count(self, -1)
+        self.state, self.node = state, node
+        self.job.count(self, 1)
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """A PodGroup and its pods."""
+
+    key: str
+    number: int  # in order of arrival
+    is_own: bool  # else another replica places it, and it counts here only towards its queue
+    queue: Queue
+    spec: PodGroupSpec | None = None  # None while its PodGroup is missing
+    raw: Obj | None = None
+    min_member: int = 0
+    min_resources: Resources = field(default_factory=dict)
+    priority: int = 0
+    phase: str = "Pending"
+    tasks: dict[str, Task] = field(default_factory=dict)  # by UID
+    pending: dict[str, Task] = field(default_factory=dict)
+    states: dict[State, int] = field(default_factory=lambda: dict.fromkeys(State, 0))
+    role_states: dict[tuple[str, State], int] = field(default_factory=dict)
+    ready: int = 0  # tasks that have room or have succeeded
+    best_effort: int = 0  # pending tasks without requests
+    allocated: Resources = field(default_factory=dict)
+    why: str = ""  # it could not go on, in the latest session
+    told: object = None  # the gist of its last status
+
+    def count(self, task: Task, change: int) -> None:
+        state = task.state
+        self.states[state] += change
+        if task.role:
+            self.role_states[task.role, state] = self.role_states.get((task.role, state), 0) + change
+        if state is PENDING:
+            add_resources(self.queue.pending, task.requests, change)
+            self.best_effort += 0 if task.requests else change
+            if change > 0:
+                self.pending[task.pod.uid] = task
+            else:
+                del self.pending[task.pod.uid]
+            return
+        if state in _READY:
+            self.ready += change
+        if state in _HOLDING:
+            add_resources(self.allocated, task.requests, change)
+            add_resources(self.queue.allocated, task.requests, change)
+
+    def join(self, queue: Queue) -> None:
+        self.leave()
+        self.queue, queue.jobs[self.key] = queue, self
+        queue.phases[self.phase] += 1
+        for task in self.tasks.values():
+            self.count(task, 1)
+
+    def leave(self) -> None:
+        if self.queue.jobs.pop(self.key, None):
+            self.queue.phases[self.phase] -= 1
+            for task in self.tasks.values():
+                self.count(task, -1)
+
+    def enter(self, phase: str) -> None:
+        self.queue.phases[self.phase] -= 1
+        self.queue.phases[phase] += 1
+        self.phase = phase
+
+    def lacking_role(self, *states: State) -> str | None:
+        """A role with too few tasks in these states. Roles count only if `minMember` covers their minimums."""
+        minimums = self.spec.min_task_member if self.spec else None
+        if not minimums or self.min_member < sum(minimums.values()):
+            return None
+        found = self.role_states
+        return next((r for r, least in minimums.items() if sum(found.get((r, s), 0) for s in states) < least), None)
+
+
+def fits_within(used: Resources, more: Resources, limit: Resources) -> bool:
+    """In the resources that `more` asks for."""
+    for name, amount in more.items():  # noqa: SIM110  (it runs for every task)
+        if amount and used.get(name, 0) + amount > limit.get(name, 0):
+            return False
+    return True
+
+
+def dominant_share(used: Resources, of: Resources) -> float:
+    share = 0.0
+    for name, amount in used.items():
+        if amount:
+            share = max(share, amount / whole if (whole := of.get(name)) else 1.0)
+    return share
+
+
+def beyond(amounts: Resources, others: Resources) -> Resources:
+    return {name: amount - others.get(name, 0) for name, amount in amounts.items() if amount > others.get(name, 0)}

@@ -1,0 +1,118 @@
+"""Where a task can go: on idle room, or on room that is being released. The kube engine filters and scores."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from apiserver.model.fields import Field
+from apiserver.model.pod import Pod, held
+from apiserver.model.quantity import Resources, add_resources
+from schedulers.cell import Cell, Column, NodeInfo, Rows
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Diagnosis
+from schedulers.engines.kube.framework.framework import Framework
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.plugin import POINTS
+from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.plugins import BUILT_IN
+from schedulers.engines.volcano.api import POINT, NodePlugin
+from schedulers.view import View
+
+_FIT, _SORT = "NodeResourcesFit", "PrioritySort"
+
+
+class Terminating:
+    """Follows a cell: every scheduler's pods that are on their way out."""
+
+    def __init__(self, cell: Cell) -> None:
+        self.pods: dict[str, Pod] = {}
+
+    def count(self, pod: Pod, row: int, change: int) -> None:
+        if pod.terminating and change > 0:
+            self.pods[pod.uid] = pod
+        elif pod.terminating:
+            del self.pods[pod.uid]
+
+
+class Frameworks:
+    """They last from session to session, for their caches."""
+
+    def __init__(self, plugins: list[NodePlugin], handle: Handle) -> None:
+        self.random = handle.random
+        fit = NodePlugin(_FIT, BUILT_IN[_FIT], Field(None, ""), filters=True)
+        self.with_room = Framework(_profile([fit, *plugins]), handle)
+        self.room_aside = Framework(replace(_profile(plugins), percentage=100), handle)
+
+
+class Room:
+    """One session's account of the nodes. The cell counts pipelined tasks as if they were there already."""
+
+    def __init__(self, frameworks: Frameworks, view: View, evicted: Iterable[Pod]) -> None:
+        self._frameworks, self._view, self._cell = frameworks, view, view.cell
+        self.releasing: dict[str, Resources] = defaultdict(dict)  # by node, as is the next
+        self.pipelined: dict[str, Resources] = defaultdict(dict)
+        leaving = {pod.uid: pod for pod in evicted if pod.uid in view.cell.pods} | view.cell.follower(Terminating).pods
+        for pod in leaving.values():
+            add_resources(self.releasing[pod.node], held(pod))
+        self._explained: tuple[Diagnosis | None, str] = None, ""
+
+    def best(self, pod: Pod) -> tuple[NodeInfo | None, str]:
+        """A node with idle room if there is one, else one that will have room, else why there is none."""
+        framework, cycle = self._frameworks.with_room, Cycle(pod, self._view)
+        found = framework.find(cycle)
+        if len(found.rows):
+            scores = framework.totals(cycle, found) if len(found.rows) > 1 else None
+            return self._cell.rows[self._pick(pod, found.rows, scores)], ""
+        soon = [name for name in self.releasing if self.will_fit(pod, self._cell.by_name[name])]
+        if soon and (ranked := self.ranked(pod, soon)):
+            return ranked[0], ""
+        assert found.diagnosis
+        if found.diagnosis is not self._explained[0]:
+            self._explained = found.diagnosis, found.diagnosis.message.replace("are available", "are unavailable")
+        return None, self._explained[1]
+
+    def ranked(self, pod: Pod, among: Iterable[str]) -> list[NodeInfo]:
+        """Those that pass the predicates, room aside, best first."""
+        framework, cycle, cell = self._frameworks.room_aside, Cycle(pod, self._view), self._cell
+        found = framework.find(cycle)
+        if not len(found.rows):
+            return []
+        wanted = np.isin(found.rows, [cell.by_name[name].row for name in among if name in cell.by_name])
+        order = (-framework.totals(cycle, found)[wanted]).argsort(kind="stable")
+        return [cell.rows[row] for row in found.rows[wanted][order].tolist()]
+
+    def fits_now(self, pod: Pod, node: NodeInfo) -> bool:
+        return not self.releasing or _fits(pod, node, self.pipelined.get(node.name, {}))
+
+    def will_fit(self, pod: Pod, node: NodeInfo) -> bool:
+        return _fits(pod, node, self.releasing.get(node.name, {}))
+
+    def _pick(self, pod: Pod, rows: Rows, scores: Column | None) -> int:
+        if scores is None:
+            return int(rows.item(0))
+        if self._view.picker:
+            return self._view.picker.pick(pod, rows, scores // POINT)
+        best = (scores == scores[scores.argmax(), ...]).nonzero()[0]
+        return int(rows.item(best.item(int(self._frameworks.random.random() * len(best)))))
+
+
+def _fits(pod: Pod, node: NodeInfo, spared: Resources) -> bool:
+    used, allocatable = node.load.used, node.allocatable
+    return all(
+        used.get(name, 0) - spared.get(name, 0) + amount <= allocatable.get(name, 0)
+        for name, amount in pod.shape.requests.items()
+    )
+
+
+def _profile(plugins: list[NodePlugin]) -> ProfileSettings:
+    weights = {each.name: each.weight for each in plugins if each.weight}
+    enabled = {"queueSort": [_SORT], "filter": [each.name for each in plugins if each.filters], "score": list(weights)}
+    return ProfileSettings(
+        name="",
+        percentage=0,  # Volcano's default falls with the cluster's size just as kube-scheduler's does
+        plugins={_SORT: (BUILT_IN[_SORT], Field(None, ""))} | {each.name: (each.source, each.args) for each in plugins},
+        enabled={point: enabled.get(point, []) for point in POINTS},
+        weights=weights,
+    )

@@ -1,0 +1,64 @@
+"""Favours the node that would be the fullest."""
+
+from collections.abc import Hashable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from apiserver.model.fields import Field
+from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Cycle, Handle, NodeInfo, Nodes, Reads, Score, Shape
+from schedulers.engines.volcano.api import POINT, NodePlugin, Plugin
+
+_MAX_WEIGHT = 10**6
+_ROUNDING_ERROR = 1e-6
+
+N = TypeVar("N", int, Column)
+
+
+class Binpack(Plugin):
+    arguments = ("binpack.weight", "binpack.cpu", "binpack.memory", "binpack.resources", "binpack.resources.")
+
+    def node_plugins(self) -> Iterator[NodePlugin]:
+        """A kube score is a whole number, and on a large node one pod is worth less than 1. So there are two."""
+        if weight := self.args["binpack.weight"].integer(1, most=_MAX_WEIGHT):
+            yield NodePlugin("binpack", f"{__name__}:Fullness", self.args, weight=weight * POINT)
+            yield NodePlugin("binpack's hundredths", f"{__name__}:Hundredths", self.args, weight=weight)
+
+
+class Fullness(Score):
+    reads = Reads.NODE_AND_PODS
+
+    def __init__(self, args: Field, handle: Handle) -> None:
+        super().__init__(args, handle)
+        listed = filter(None, (name.strip() for name in args["binpack.resources"].text("").split(",")))
+        keys = {"cpu": "binpack.cpu", "memory": "binpack.memory"} | {n: f"binpack.resources.{n}" for n in listed}
+        self._weights = {name: weight for name, key in keys.items() if (weight := args[key].integer(1))}
+
+    def cache_key(self, shape: Shape) -> Hashable:
+        return tuple(shape.requests.get(name) for name in self._weights)
+
+    def score(self, cycle: Cycle, node: NodeInfo) -> int:
+        total, weights, requests = 0.0, 0, cycle.shape.requests
+        for name, weight in self._weights.items():
+            if amount := requests.get(name):
+                allocatable = node.allocatable.get(name, 0)
+                total += weight * min(node.load.used.get(name, 0) + amount, allocatable) / max(allocatable, 1)
+                weights += weight
+        return self.part(int(total * MAX_NODE_SCORE * POINT / max(weights, 1) + _ROUNDING_ERROR))
+
+    def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
+        total, weights, requests = np.zeros(len(nodes)), 0, cycle.shape.requests
+        for name, weight in self._weights.items():
+            if amount := requests.get(name):
+                allocatable = nodes.allocatable(name)
+                total += float(weight) * np.minimum(nodes.requested(name) + amount, allocatable) / allocatable.clip(1)
+                weights += weight
+        return self.part((total * MAX_NODE_SCORE * POINT / max(weights, 1) + _ROUNDING_ERROR).astype(np.int64))
+
+    def part(self, hundredths: N) -> N:
+        return hundredths // POINT
+
+
+class Hundredths(Fullness):
+    def part(self, hundredths: N) -> N:
+        return hundredths % POINT

@@ -1,0 +1,27 @@
+"""Dominant resource fairness between jobs."""
+
+from apiserver.model.quantity import Resources, add_resources
+from schedulers.engines.volcano.api import Job, Plugin, Snapshot, Task
+from schedulers.engines.volcano.jobs import dominant_share
+
+_TOLERANCE = 1e-6
+
+
+class Drf(Plugin):
+    def open(self, snapshot: Snapshot) -> None:
+        self._total = snapshot.total
+
+    def job_order(self, job: Job) -> float:
+        return dominant_share(job.allocated, self._total)
+
+    def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
+        """The preemptor's share must end up no higher than the victim's job's."""
+        add_resources(gained := dict(task.job.allocated), task.requests)
+        share = dominant_share(gained, self._total)
+        left: dict[Job, Resources] = {}
+        victims = []
+        for victim in candidates:
+            add_resources(left.setdefault(victim.job, dict(victim.job.allocated)), victim.requests, -1)
+            if share <= dominant_share(left[victim.job], self._total) + _TOLERANCE:
+                victims.append(victim)
+        return victims

@@ -1,0 +1,44 @@
+"""A job starts with `minMember` tasks or none, and is never evicted below that."""
+
+from schedulers.engines.volcano.api import Job, Plugin, Task
+from schedulers.engines.volcano.jobs import ALLOCATED, BOUND, FAILED, PENDING, PIPELINED, RELEASING, RUNNING, SUCCEEDED
+
+NOT_ENOUGH = "Not enough valid"
+
+_READY = (ALLOCATED, BOUND, RUNNING, SUCCEEDED)
+
+
+class Gang(Plugin):
+    def job_invalid(self, job: Job) -> str | None:
+        if role := job.lacking_role(PENDING, PIPELINED, *_READY):
+            return f"{NOT_ENOUGH} pods of each task for gang-scheduling: {role} has too few"
+        valid = len(job.tasks) - job.states[FAILED] - job.states[RELEASING]
+        if valid < job.min_member:
+            return f"{NOT_ENOUGH} tasks for gang-scheduling, valid: {valid}, min: {job.min_member}"
+        return None
+
+    def job_order(self, job: Job) -> float:
+        return job.ready >= job.min_member
+
+    def job_ready(self, job: Job) -> bool:
+        return job.ready >= job.min_member and not (job.role_states and job.lacking_role(*_READY))
+
+    def job_pipelined(self, job: Job) -> bool:
+        """Tasks without requests are taken on trust, as backfill has yet to place them."""
+        states = (PENDING, PIPELINED, *_READY) if job.best_effort else (PIPELINED, *_READY)
+        return job.ready + job.states[PIPELINED] + job.best_effort >= job.min_member and not job.lacking_role(*states)
+
+    def job_starving(self, job: Job) -> bool:
+        return not self.job_pipelined(job)
+
+    def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
+        spare: dict[Job, int] = {}
+        victims = []
+        for victim in candidates:
+            job = victim.job
+            spare[job] = spare.get(job, job.ready - job.min_member) - 1
+            if spare[job] >= 0:
+                victims.append(victim)
+        return victims
+
+    reclaimable = preemptable

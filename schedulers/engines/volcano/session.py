@@ -1,0 +1,129 @@
+"""One session: what the actions read, and the steps that they take and may take back."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from apiserver.model.pod import Pod, held
+from apiserver.model.quantity import add_resources
+from schedulers.cell import NodeInfo
+from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.volcano import jobs
+from schedulers.engines.volcano.api import Snapshot
+from schedulers.engines.volcano.book import Book
+from schedulers.engines.volcano.jobs import Job, State, Task
+from schedulers.engines.volcano.nodes import Frameworks, Room
+from schedulers.engines.volcano.tiers import Tiers
+from schedulers.proposal import Place, Proposal
+
+
+class Step(NamedTuple):
+    task: Task
+    before: State
+    cause: str = ""  # of an eviction: the action
+
+
+class Session:
+    """Nothing interrupts it, so the book and the cell are its snapshot."""
+
+    def __init__(self, book: Book, tiers: Tiers, frameworks: Frameworks, proposal: Proposal, evicted: Iterable[Pod]):
+        self.book, self.tiers, self.cell = book, tiers, proposal.view.cell
+        self.room, self._proposal = Room(frameworks, proposal.view, evicted), proposal
+        self.jobs: list[Job] = []  # those that the actions may work on
+        self.steps: list[Step] = []
+        self.attempted: dict[str, None] = {}  # the pods' jobs, as the result counts them
+        self._was_ready: dict[Job, bool] = {}
+
+    def open(self) -> None:
+        cell, nodes = self.cell, self._proposal.view.cell.per_node("present", lambda _: True)
+        resources = [name for name in cell.resources() if name != "pods"]
+        total = {name: int(cell.allocatable(name).sum()) for name in resources}
+        used = {name: int(cell.requested(name)[nodes].sum()) for name in resources}
+        waiting = [job for job in self.book.open_jobs.values() if job.queue.raw]
+        self.tiers.open(Snapshot(total, used, [queue for queue in self.book.queues.values() if queue.raw], waiting))
+        for job in self.book.open_jobs.values():
+            job.why = ""
+        self.jobs = [job for job in waiting if job.is_own and job.queue.is_open]
+
+    def candidates(self) -> list[Job]:
+        """The enqueued, valid jobs that have tasks to place."""
+        return [job for job in self.jobs if job.pending and job.phase != "Pending" and not self.tiers.why_invalid(job)]
+
+    def tasks_of(self, job: Job, best_effort: bool | None = None) -> list[Task]:
+        """Its pending tasks that no gate holds back, the first to go last."""
+        tasks = [
+            task
+            for task in job.pending.values()
+            if not task.pod.shape.gated and best_effort in (None, not task.requests)
+        ]
+        return sorted(tasks, key=self.tiers.task_key, reverse=True) if len(tasks) > 1 else tasks
+
+    def attempt(self, task: Task) -> None:
+        self._proposal.tasks += 1
+        self.attempted[task.pod.job] = None
+
+    def place_on_best(self, task: Task) -> bool:
+        self.attempt(task)
+        try:
+            node, why = self.room.best(task.pod)
+        except AttemptError as error:
+            node, why = None, str(error)
+        if node is None:
+            task.job.why = why
+        else:
+            self.place(task, node, jobs.ALLOCATED if self.room.fits_now(task.pod, node) else jobs.PIPELINED)
+        return node is not None
+
+    def place(self, task: Task, node: NodeInfo, state: State) -> None:
+        if task.job not in self._was_ready:
+            self._was_ready[task.job] = self.tiers.is_ready(task.job)
+        self.steps.append(Step(task, task.state))
+        self.cell.assume(task.pod, node.name)
+        task.move(state, node.name)
+        if state is jobs.PIPELINED:
+            add_resources(self.room.pipelined[node.name], task.pod.shape.requests)
+
+    def evict(self, task: Task, cause: str) -> None:
+        self.steps.append(Step(task, task.state, cause))
+        add_resources(self.room.releasing[task.node], held(task.pod))
+        task.move(jobs.RELEASING, task.node)
+
+    def mark(self) -> int:
+        """The start of a statement: its steps stand, unless `discard` is given this."""
+        return len(self.steps)
+
+    def discard(self, mark: int) -> None:
+        while len(self.steps) > mark:
+            self._undo(self.steps.pop())
+
+    def close(self) -> None:
+        """Ready jobs' allocations are proposed, a new gang's as one group. What was only held is let go."""
+        ready = {job: self.tiers.is_ready(job) for job in self._was_ready}
+        gangs: dict[Job, list[Place]] = {}
+        kept = []
+        for step in self.steps:
+            task, job = step.task, step.task.job
+            if step.cause:
+                kept.append(step)
+            elif task.state is jobs.PIPELINED or not ready[job]:
+                if task.state is jobs.PIPELINED:
+                    job.why = f"Pod {task.pod.key} can possibly be assigned to {task.node}, once resource is released"
+                self._undo(step)
+            elif job in gangs:
+                gangs[job].append(Place(task.pod, task.node))
+            else:
+                self._proposal.groups.append([Place(task.pod, task.node)])
+                if not self._was_ready[job]:
+                    gangs[job] = self._proposal.groups[-1]
+        self.steps = kept
+        self._proposal.jobs = list(self.attempted)
+
+    def _undo(self, step: Step) -> None:
+        task = step.task
+        if step.cause:
+            add_resources(self.room.releasing[task.node], held(task.pod), -1)
+            task.move(step.before, task.node)
+            return
+        if task.state is jobs.PIPELINED:
+            add_resources(self.room.pipelined[task.node], task.pod.shape.requests, -1)
+        self.cell.forget(task.pod.uid)
+        task.move(step.before)

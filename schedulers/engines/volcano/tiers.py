@@ -1,0 +1,122 @@
+"""A configuration's plugins, and how their answers are combined."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from schedulers.engines.kube.framework.status import plugin_error
+from schedulers.engines.volcano.api import Plugin, Snapshot
+from schedulers.engines.volcano.config import Configuration, PluginSettings
+from schedulers.engines.volcano.jobs import Job, Queue, Task
+from schedulers.extensions import FAILURES
+
+Hook = Callable[..., Any]
+Key = list[Any]
+
+
+class Tiers:
+    def __init__(self, config: Configuration) -> None:
+        self._made = [[(each, each.make()) for each in tier] for tier in config.tiers]
+        self.has_users_plugins = any(not each.is_built_in for tier in config.tiers for each in tier)
+        self._open, self._invalid = self._all("open"), self._all("job_invalid")
+        self._queue_order, self._job_order = self._all("queue_order"), self._all("job_order")
+        self._task_order, self._ready = self._all("task_order"), self._all("job_ready")
+        self._enqueued = self._all("job_enqueued")
+        self._overused, self._allocatable = self._all("overused"), self._all("allocatable")
+        self._refuse_enqueue = self._first_tier("refuse_enqueue")
+        self._pipelined, self._starving = self._first_tier("job_pipelined"), self._first_tier("job_starving")
+        self.preemptable = partial(_victims, self._by_tier("preemptable"))
+        self.reclaimable = partial(_victims, self._by_tier("reclaimable"))
+
+    def open(self, snapshot: Snapshot) -> None:
+        for hook in self._open:
+            hook(snapshot)
+
+    def queue_key(self, queue: Queue) -> Key:
+        assert queue.raw
+        return [*[hook(queue) for hook in self._queue_order], queue.raw["metadata"]["creationTimestamp"], queue.name]
+
+    def job_key(self, job: Job) -> Key:
+        return [*[hook(job) for hook in self._job_order], job.number]
+
+    def task_key(self, task: Task) -> Key:
+        return [*[hook(task) for hook in self._task_order], task.number]
+
+    def why_invalid(self, job: Job) -> str | None:
+        return _first_reason(self._invalid, job)
+
+    def why_not_enqueued(self, job: Job) -> str | None:
+        return _first_reason(self._refuse_enqueue, job)
+
+    def enqueued(self, job: Job) -> None:
+        for hook in self._enqueued:
+            hook(job)
+
+    def is_ready(self, job: Job) -> bool:
+        return _all_agree(self._ready, job)
+
+    def is_pipelined(self, job: Job) -> bool:
+        return _all_agree(self._pipelined, job)
+
+    def is_starving(self, job: Job) -> bool:
+        return bool(self._starving) and _all_agree(self._starving, job)
+
+    def is_overused(self, queue: Queue) -> bool:
+        return any(hook(queue) for hook in self._overused)
+
+    def is_allocatable(self, task: Task) -> bool:
+        return _all_agree(self._allocatable, task)
+
+    def _by_tier(self, point: str) -> list[list[Hook]]:
+        tiers = [[hook for each in tier if (hook := _hook(*each, point))] for tier in self._made]
+        return [tier for tier in tiers if tier]
+
+    def _all(self, point: str) -> list[Hook]:
+        return [hook for tier in self._by_tier(point) for hook in tier]
+
+    def _first_tier(self, point: str) -> list[Hook]:
+        return next(iter(self._by_tier(point)), [])
+
+
+def _hook(settings: PluginSettings, plugin: Plugin, point: str) -> Hook | None:
+    if point in settings.disabled or getattr(type(plugin), point) is getattr(Plugin, point):
+        return None
+    method: Hook = getattr(plugin, point)
+    return method if settings.is_built_in else partial(_guarded, settings.name, point, method)
+
+
+def _guarded(name: str, point: str, method: Hook, *arguments: object) -> Any:
+    """A user's plugin may raise anything, and answer anything."""
+    try:
+        answer = method(*arguments)
+        if point.endswith("_order"):
+            return tuple(map(float, answer)) if isinstance(answer, tuple) else (float(answer),)
+        return list(answer) if point in ("preemptable", "reclaimable") else answer
+    except FAILURES as error:
+        raise plugin_error(name, point, error) from error
+
+
+def _all_agree(hooks: list[Hook], subject: object) -> bool:
+    for hook in hooks:  # noqa: SIM110  (a generator costs more than the hooks)
+        if not hook(subject):
+            return False
+    return True
+
+
+def _first_reason(hooks: list[Hook], job: Job) -> str | None:
+    for hook in hooks:
+        if reason := hook(job):
+            return str(reason)
+    return None
+
+
+def _victims(tiers: list[list[Hook]], task: Task, candidates: list[Task]) -> list[Task]:
+    """What a tier's plugins all allow. The first tier that leaves any decides alone."""
+    for tier in tiers:
+        victims = candidates
+        for hook in tier:
+            allowed = hook(task, candidates) if victims else ()
+            victims = [victim for victim in victims if victim in allowed]
+        if victims:
+            return victims
+    return []
