@@ -39,6 +39,7 @@ class Host:
 class Engine(ABC):
     waits_for_commit: ClassVar[bool] = False  # else the next cycle overlaps this one's commit
     reads_gangs: ClassVar[bool] = False
+    shards_itself: ClassVar[bool] = False  # it is told of the other replicas' pods too, and leaves them alone
 
     def __init__(self, host: Host) -> None:
         self.host = host

@@ -25,7 +25,8 @@ class SchedulingLoop:
         self._work = Signal()
         random = context.random(f"scheduler/{replica.name}")
         self.engine = engine_class(replica.scheduler.engine)(Host(context, replica, feed.cell, random, self._work.wake))
-        own = self.engine.own_pod_changed if replica.of == 1 else self._sharded_pod_changed
+        sees_all = replica.of == 1 or self.engine.shards_itself
+        own = self.engine.own_pod_changed if sees_all else self._sharded_pod_changed
         feed.on_pod_of.update(dict.fromkeys(self.engine.scheduler_names(), own))
         feed.on_placed_pod.append(self.engine.placed_pod_changed)
         feed.on_node.append(self.engine.node_changed)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from apiserver.model.gangs import gang_of
 from apiserver.model.objects import Labels
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources
@@ -69,8 +70,11 @@ class Replica:
         return self.scheduler.name if self.of == 1 else f"{self.scheduler.name}/{self.index}"
 
     def takes(self, pod: Pod) -> bool:
-        """Of the pods that carry the scheduler's name."""
-        return self.of == 1 or not self.scheduler.sharded or _shard(pod.job) % self.of == self.index
+        """Of the pods that carry the scheduler's name. A gang may span jobs, and must not span replicas."""
+        return self.of == 1 or self.owns(gang.group if (gang := gang_of(pod)) else pod.job)
+
+    def owns(self, job: str) -> bool:
+        return self.of == 1 or not self.scheduler.sharded or _shard(job) % self.of == self.index
 
 
 _shard = lru_cache(maxsize=8192)(stable_hash)

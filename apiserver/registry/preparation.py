@@ -8,6 +8,7 @@ from msgspec import msgpack
 from apiserver.model import kinds
 from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
 from apiserver.model.shape import qos_class
+from apiserver.registry.validation import gangs
 from apiserver.registry.validation.placement import POD_AFFINITIES
 
 NAMESPACE_FINALIZER = "kubernetes"
@@ -111,5 +112,6 @@ PREPARATIONS: dict[str, Callable[[Obj, Obj | None], Obj]] = {
     kinds.PODS: _pod,
     kinds.NAMESPACES: _namespace,
     kinds.JOBS: _job,
+    **gangs.PREPARATIONS,
     kinds.DEFINITIONS: _definition,
 }

@@ -13,7 +13,7 @@ from apiserver.model.kinds import Kind
 from apiserver.model.names import dns_label_fault, path_segment_fault, subdomain_fault
 from apiserver.model.objects import Obj
 from apiserver.registry.defaults import with_defaults
-from apiserver.registry.validation import cluster, definitions, pod_updates, pods, policies, workloads
+from apiserver.registry.validation import cluster, definitions, gangs, pod_updates, pods, policies, workloads
 from apiserver.registry.validation.metadata import check_metadata, check_name
 from apiserver.registry.validation.problems import MAX_PROBLEMS, Problems
 
@@ -48,6 +48,7 @@ _CHECKS: dict[str, Check] = {
     kinds.DAEMON_SETS: workloads.check_daemon_set,
     kinds.STATEFUL_SETS: workloads.check_stateful_set,
     kinds.JOBS: workloads.check_job,
+    **gangs.CHECKS,
     kinds.PRIORITY_CLASSES: policies.check_priority_class,
     kinds.RUNTIME_CLASSES: policies.check_runtime_class,
     kinds.LIMIT_RANGES: policies.check_limit_range,

@@ -9,6 +9,7 @@ from schedulers.extensions import load, locate
 ENTRY_POINTS = "schedlab.engines"
 ENGINES = {
     "kube": "schedulers.engines.kube.engine:KubeEngine",
+    "volcano": "schedulers.engines.volcano.engine:VolcanoEngine",
     "omega": "schedulers.engines.omega.engine:OmegaEngine",
     "mapreduce": "schedulers.engines.omega.mapreduce:MapReduceEngine",
 }
