@@ -1,0 +1,23 @@
+"""The controllers of Volcano's Job and Coscheduling's PodGroup. Each is loaded when its first object appears."""
+
+from apiserver.client.context import Context
+from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS
+from apiserver.model.add_ons.volcano import VOLCANO_JOBS
+from apiserver.model.objects import Obj
+from emulator.controllers.caches import Caches
+from schedulers.extensions import load
+
+
+def add_batch_controllers(context: Context, caches: Caches) -> None:
+    _on_first(context, caches, VOLCANO_JOBS, f"{__name__}.volcano_job:VolcanoJobController")
+    _on_first(context, caches, COSCHEDULING_GROUPS, f"{__name__}.pod_group:PodGroupController")
+
+
+def _on_first(context: Context, caches: Caches, resource: str, controller: str) -> None:
+    made: list[object] = []
+
+    def make(old: Obj | None, new: Obj | None) -> None:
+        if not made:  # its own handler joins the list that is being told, and so hears of this object too
+            made.append(load(controller)(context, caches))
+
+    caches.watch(resource, make)

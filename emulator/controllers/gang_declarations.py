@@ -1,0 +1,46 @@
+"""The PodGroup or Workload of a generated job. It is there before the job's pods, and goes with the job."""
+
+from apiserver.client.client import Client
+from apiserver.model import requests
+from apiserver.model.kinds import PODS
+from apiserver.model.objects import controller_reference
+from apiserver.model.pod import Pod
+from apiserver.model.requests import Reply, Request
+from emulator.controllers.retries import send_once
+from emulator.scenario.gangs import declaration
+from emulator.scenario.generation import DrawnJob
+from emulator.scenario.workloads import Workload
+
+
+class GangDeclarations:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._ownerless: dict[str, tuple[str, int]] = {}  # by job: the resource, and how many objects keep it
+
+    def declare(self, workload: Workload, job: DrawnJob) -> None:
+        assert workload.gang_resource
+        namespace, resource = job.pod["metadata"].get("namespace", "default"), workload.gang_resource
+        minimum = min(job.parallelism, job.tasks)
+        send_once(self._client, requests.create(resource, declaration(resource, namespace, job.name, minimum)))
+        self._ownerless[f"{namespace}/{job.name}"] = resource, job.tasks if workload.kind == "Pod" else 1
+
+    def answered(self, creation: Request, job: DrawnJob, reply: Reply) -> None:
+        """A Job or a Deployment becomes the owner, and the garbage collector does the rest."""
+        key = f"{creation.namespace}/{job.name}"
+        if not reply.ok and reply.code != 409:
+            self._count_down(key)
+        elif creation.resource != PODS and (found := self._ownerless.pop(key, None)) and reply.ok:
+            owned = {"metadata": {"ownerReferences": [controller_reference(reply.body)]}}
+            send_once(self._client, Request("patch", found[0], creation.namespace, job.name, owned))
+
+    def pod_deleted(self, pod: Pod) -> None:
+        if self._ownerless and pod.owner is None:
+            self._count_down(pod.job)
+
+    def _count_down(self, key: str) -> None:
+        resource, left = self._ownerless.pop(key, ("", 0))
+        if left > 1:
+            self._ownerless[key] = resource, left - 1
+        elif left:
+            namespace, _, name = key.partition("/")
+            send_once(self._client, Request("delete", resource, namespace, name))
