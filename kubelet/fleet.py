@@ -15,6 +15,7 @@ from apiserver.model.pod import Pod, parse_pod
 from kubelet.delay import DelayedClient
 from kubelet.leases import Leases
 from kubelet.node import Kubelet
+from kubelet.rendezvous import Rendezvous
 from kubelet.shared_cpu import SharedCpu
 
 _CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.go_silent}
@@ -24,6 +25,7 @@ class Fleet:
     def __init__(self, context: Context, start_latency: float = 0.0) -> None:
         self._context, self._start_latency = context, start_latency
         self._leases, self._shared_cpu = Leases(context), SharedCpu()
+        self._rendezvous = Rendezvous()
         self._kubelets: dict[str, Kubelet] = {}
         self._arrived: dict[str, Pod] = {}  # bound in the batch that is being read
         self._homeless: dict[str, dict[str, Pod]] = {}  # by node: bound to one that is not there
@@ -56,7 +58,9 @@ class Fleet:
                 self._returning[new.name] = []
 
     def _register(self, node: Node) -> None:
-        kubelet = self._kubelets[node.name] = Kubelet(self._context, node, self._start_latency, self._shared_cpu)
+        kubelet = self._kubelets[node.name] = Kubelet(
+            self._context, node, self._start_latency, self._shared_cpu, self._rendezvous
+        )
         fault = self._fault_of(node)
         is_known = self._leases.take(node.raw, silent=bool(fault.outage))
         if fault == HEALTHY and not is_known and _readiness(node) == "Unknown":  # dead in the cluster that it is from

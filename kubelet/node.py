@@ -24,6 +24,7 @@ from kubelet.images import Images
 from kubelet.link import Link, Outage
 from kubelet.machine import Machine
 from kubelet.preemption import preempt
+from kubelet.rendezvous import Rendezvous
 from kubelet.resize import Resizer
 from kubelet.shared_cpu import SharedCpu
 from kubelet.worker import PodWorker
@@ -42,9 +43,17 @@ class _Resources:
 
 
 class Kubelet:
-    def __init__(self, context: Context, node: Node, start_latency: float, shared: SharedCpu | None = None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        node: Node,
+        start_latency: float,
+        shared: SharedCpu | None = None,
+        rendezvous: Rendezvous | None = None,
+    ) -> None:
         self.link, self._node, self._start_latency, self._shared = Link(context), node, start_latency, shared
         self.workers: dict[str, PodWorker] = {}
+        self._rendezvous = rendezvous
         self._load = NodeLoad()
         self._resources: _Resources | None = None
         self._awaiting_room: dict[PodWorker, list[PodWorker]] = {}  # critical pods, and their victims
@@ -163,6 +172,8 @@ class Kubelet:
             self._resources.resizer.retry()
 
     def pod_changed(self, worker: PodWorker) -> None:
+        if worker.timed_from and self._rendezvous:
+            self._rendezvous.follow(worker)
         if worker.tracked or self._resources:
             resources = self._follow_use()
             resources.machine.pod_changed(worker)
@@ -272,6 +283,8 @@ class Kubelet:
 
     def _vacate(self, worker: PodWorker) -> None:
         del self.workers[worker.pod.uid]
+        if worker.timed_from and self._rendezvous:
+            self._rendezvous.leave(worker)
         self._load.remove(worker.admitted)
         if self._awaiting_room:
             self._awaiting_room.pop(worker, None)

@@ -1,8 +1,11 @@
 """One admitted pod's life: its containers start in order, restart by its policy, and stop within its grace."""
 
+from math import inf
+
 from apiserver.client.clock import Timer
 from apiserver.model import requests
 from apiserver.model.behaviour import TASK_IMAGE, behaviour_of
+from apiserver.model.gangs import RENDEZVOUS
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj
 from apiserver.model.pod import SUSPENDED, Pod
@@ -38,6 +41,7 @@ class PodWorker:
         # Whether the recorder is told of its use, because its status does not show it.
         self.tracked = not self.behaviour.plain or self.suspended_at is not None
         self._deadline: Timer | None = None
+        self.timed_from = inf if pod.annotations.get(RENDEZVOUS) == "true" else 0.0  # until its peers run too
 
     def begin(self) -> None:
         self.begun = True
@@ -112,8 +116,9 @@ class PodWorker:
         if container.ready_timer:
             container.ready_timer.cancel()
         script, started = container.script, container.started_at
-        if script.duration is not None and self.suspended_at is None:
-            container.timer = self.clock.call_at(started + script.duration, self.exited, container, script.exit_code)
+        begins = max(started, self.timed_from) if self.timed_from and container.spec.role is MAIN else started
+        if script.duration is not None and self.suspended_at is None and begins < inf:
+            container.timer = self.clock.call_at(begins + script.duration, self.exited, container, script.exit_code)
         if not container.ready:
             container.ready_timer = self.clock.call_at(started + container.spec.ready_after, self._probed, container)
 

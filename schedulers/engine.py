@@ -59,6 +59,11 @@ class Engine(ABC):
         return [scheduler]
 
     @classmethod
+    def gang_resource(cls, name: str, config: Any) -> str | None:
+        """The kind that must declare a gang of pods with this `spec.schedulerName`, if `schedlab/gang` will not do."""
+        return None
+
+    @classmethod
     def configure_swap(cls, source: ConfigSource, running: Any) -> Any:
         """As `configure`, for a configuration that a timeline will put in place of `running`."""
         source.config.fail("this engine cannot change its configuration while it runs")

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from apiserver.model.gangs import GANG
 from apiserver.model.pod import Pod
 from schedulers.engine import is_waiting
-
-GANG = "schedlab/gang"
 
 
 @dataclass(slots=True, eq=False)

@@ -27,6 +27,14 @@ class Refused(Struct, tag=True, array_like=True, gc=False):
     time: float
 
 
+class Hold(Struct, tag=True, array_like=True, gc=False):
+    """A pod keeps room at Permit, until it is bound or `until` at the latest. A later one replaces this."""
+
+    uid: str
+    time: float
+    until: float
+
+
 class Lag(Struct, tag=True, array_like=True, gc=False):
     """How late one process's timers ran, in emulated seconds."""
 
@@ -51,4 +59,4 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = UseSample | Turn | Abandoned | Refused | Lag | Struck
+Sample = UseSample | Turn | Abandoned | Refused | Hold | Lag | Struck

@@ -1,6 +1,7 @@
 """kube-controller-manager's controllers."""
 
 from apiserver.client.context import Context
+from emulator.controllers.batch import add_batch_controllers
 from emulator.controllers.caches import Caches
 from emulator.controllers.catalog import Catalog
 from emulator.controllers.daemon_set import DaemonSetController
@@ -32,5 +33,6 @@ def add_built_in_controllers(context: Context, caches: Caches) -> None:
     ClaimBinder(context, caches)
     VolumeKeeper(context, caches)
     PodGC(context, caches)
+    add_batch_controllers(context, caches)
     GarbageCollector(context, caches, catalog)
     NamespaceController(context, caches, catalog)

@@ -11,6 +11,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.pod import JOB, WORKLOAD, Pod, parse_pod
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Refused
+from emulator.controllers.gang_declarations import GangDeclarations
 from emulator.controllers.retries import send_once
 from emulator.scenario.generation import DrawnJob, draw_jobs, objects_of
 from emulator.scenario.workloads import Workload
@@ -19,6 +20,7 @@ from emulator.scenario.workloads import Workload
 class Submitter:
     def __init__(self, context: Context, workloads: list[Workload], until: float | None) -> None:
         self._context, self._workloads, self._until = context, workloads, until
+        self._gangs = GangDeclarations(context.client)
         self._bare = {workload.name for workload in workloads if workload.kind == "Pod"}
         self._lifetimes: dict[tuple[str, str], float] = {}  # of Deployments that have yet to start a pod
 
@@ -34,16 +36,20 @@ class Submitter:
             self._context.clock.call_at(job.time, self._submit, workload, job, jobs)
 
     def _submit(self, workload: Workload, job: DrawnJob, rest: Iterator[DrawnJob]) -> None:
+        if workload.gang_resource:
+            self._gangs.declare(workload, job)
         for index, (resource, obj) in enumerate(objects_of(workload, job)):
             if resource == DEPLOYMENTS and job.duration is not None:
                 self._lifetimes[obj["metadata"]["namespace"], job.name] = job.duration
             request = requests.create(resource, obj)
-            request.quiet = True
+            request.quiet = not workload.gang_resource
             self._context.client.submit(request, partial(self._answered, workload, job, request, index == 0))
         self._plan_next(workload, rest)
 
     def _answered(self, workload: Workload, job: DrawnJob, request: Request, is_first: bool, reply: Reply) -> None:
         """Admission refuses and never queues, so the job is lost. A conflict is with an earlier copy of itself."""
+        if workload.gang_resource:
+            self._gangs.answered(request, job, reply)
         if reply.ok or reply.code == 409:
             return
         kind = KINDS[request.resource]
@@ -56,6 +62,8 @@ class Submitter:
             self._context.client.record(Refused(f"{request.namespace}/{job.name}", workload.name, job.time))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new is None:
+            self._gangs.pod_deleted(old)
         if new is None or (old is not None and old.phase == new.phase):
             return
         if new.finished and new.labels.get(WORKLOAD) in self._bare:  # so that memory follows live pods

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from apiserver.model.add_ons.volcano import VOLCANO_JOBS
 from apiserver.model.change import Change
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Obj
@@ -49,7 +50,7 @@ class _Job:
 
 
 class JobMeter(Meter):
-    watches = (JOBS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, STATEFUL_SETS)
+    watches = (JOBS, VOLCANO_JOBS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, STATEFUL_SETS)
     samples = (Turn, Abandoned, Refused)
 
     def __init__(self, plan: Plan) -> None:
@@ -68,6 +69,8 @@ class JobMeter(Meter):
         if change.type == "MODIFIED":
             return
         metadata, spec = change.object["metadata"], change.object["spec"]
+        if change.resource == VOLCANO_JOBS:
+            spec = {**spec["tasks"][0], "completions": sum(task.get("replicas", 0) for task in spec["tasks"])}
         template = spec["template"].get("metadata") or EMPTY
         tags = (template.get("labels") or {}) | (template.get("annotations") or {})
         key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
@@ -79,7 +82,7 @@ class JobMeter(Meter):
             return
         self._owners[key] = self._owners.get(key, 0) + 1
         # Any other object's job begins with its first pod, as it may never have one.
-        if change.resource == JOBS or (change.resource == DEPLOYMENTS and JOB in tags):
+        if change.resource in (JOBS, VOLCANO_JOBS) or (change.resource == DEPLOYMENTS and JOB in tags):
             job = self._open(key, tags.get(WORKLOAD), change.time, change.time >= self.plan.warmup)
             job.completions += spec.get("completions") or 0
 

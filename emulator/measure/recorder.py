@@ -19,6 +19,7 @@ from emulator.measure.digest import DigestMeter
 from emulator.measure.events import EventLog
 from emulator.measure.fairness import FairnessMeter
 from emulator.measure.faults import FaultMeter
+from emulator.measure.gangs import GangMeter
 from emulator.measure.heat import HeatMeter
 from emulator.measure.invariants import InvariantChecker
 from emulator.measure.jobs import JobMeter
@@ -72,6 +73,7 @@ class Recorder:
             PlacementMeter(plan, schedulers),
             FairnessMeter(plan, self._lives, self._utilization.allocatable),
             DeadlockMeter(plan, self._lives),
+            GangMeter(plan, self._lives),
             self.usage,
             DigestMeter(plan),
             EventLog(plan),

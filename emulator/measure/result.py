@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 FIELDS = (
     *("format", "seed", "clock", "model", "simulatedSeconds", "wallSeconds", "endedBy", "incomplete", "lag"),
     *("digest", "throughput", "pods", "conflicts", "utilization", "usage", "schedulers", "workloads"),
-    *("placement", "fairness", "deadlocks", "faults", "invariants", "notes", "expect"),
+    *("placement", "fairness", "deadlocks", "gangs", "faults", "invariants", "notes", "expect"),
 )
 TABLES = {
     "pods": (

@@ -46,8 +46,11 @@ def _why_idle(key: str, scheduler: SchedulerSpec) -> str | None:
 def _warn_of_gangs(workloads: list[Field], schedulers: list[SchedulerSpec], source: Source) -> None:
     by_name = {name: each for each in schedulers for name in names_under(each)}
     for workload in (each for each in workloads if each["gang"].flag() and not each["prefill"].flag()):
-        scheduler = by_name.get(workload["scheduler"].text(next(iter(by_name), "")))
-        if scheduler and scheduler.engine != EXTERNAL and not engine_class(scheduler.engine).reads_gangs:
+        scheduler = by_name.get(name := workload["scheduler"].text(next(iter(by_name), "")))
+        if scheduler is None or scheduler.engine == EXTERNAL:
+            continue
+        engine = engine_class(scheduler.engine)
+        if not (engine.reads_gangs or engine.gang_resource(name, scheduler.config)):
             source.warn(
                 workload["gang"], f"has no effect under the {scheduler.engine} engine, which places pods singly"
             )

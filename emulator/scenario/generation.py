@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from apiserver.model.behaviour import DURATION
 from apiserver.model.duration import MAX_SECONDS, format_duration
+from apiserver.model.gangs import GANG
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, PODS
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.pod import JOB, JOB_SIZE, WORKLOAD
 from apiserver.model.quantity import Resources, format_resources, is_extended
 from apiserver.model.randomness import stream
 from emulator.scenario.distributions import Distribution
+from emulator.scenario.gangs import membership
 from emulator.scenario.trace import TraceJob
 from emulator.scenario.workloads import MAX_TASKS, Workload
-from schedulers.jobs import GANG
 
 _IMAGE = "schedlab/task"
 
@@ -44,6 +45,8 @@ def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
         duration = workload.duration.draw(durations) if workload.duration else row.duration
         requests, limits = row.requests | _draw(workload.requests, amounts), _draw(workload.limits, amounts)
         pod = _pod_template(workload, duration, requests, limits, row.template)
+        if workload.gang_resource:
+            pod = merge_patch(membership(workload.gang_resource, row.name), pod)
         yield DrawnJob(row.name, time if workload.arrivals else time + row.submitted, tasks, pod, parallelism, duration)
         if workload.arrivals:
             time += workload.arrivals.draw(gaps)

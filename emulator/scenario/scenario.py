@@ -19,6 +19,7 @@ from apiserver.model.yaml_text import read_documents
 from emulator.examples import find_scenario
 from emulator.scenario.cautions import warn_of_idle_settings
 from emulator.scenario.expectations import Expectation, read_expectations
+from emulator.scenario.gangs import with_gang_resources
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.nodes import read_nodes
 from emulator.scenario.outsiders import EXTERNAL, Outsider, read_outsiders
@@ -101,6 +102,7 @@ def _read(document: Field, source: Source) -> Scenario:
     schedulers = read_schedulers(document["schedulers"], concurrency, source)
     names = [name for scheduler in schedulers for name in names_under(scheduler)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
+    workloads = with_gang_resources(workloads, schedulers)
     pool_nodes = read_nodes(document["nodes"], source)
     manifests = read_manifests(document["manifests"], source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)

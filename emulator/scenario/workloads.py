@@ -44,6 +44,7 @@ class Workload:
     backoff_limit: int
     prefill: bool
     trace: list[TraceJob] | None
+    gang_resource: str | None = None  # the kind that declares each job's gang to its scheduler
 
 
 def read_workloads(section: Field, schedulers: list[str], has_duration: bool, source: Source) -> list[Workload]:

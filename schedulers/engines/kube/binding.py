@@ -139,8 +139,10 @@ class Binder:
             if isinstance(answer, Status):
                 return Rejection(plugin, answer)
             if answer is not None:
-                message = f"rejected due to timeout after waiting {format_duration(answer)} at plugin {plugin.name}"
-                binding.waits[plugin.name] = self._clock.call_later(answer, binding.reject, plugin.name, message)
+                seconds, background = answer
+                message = f"rejected due to timeout after waiting {format_duration(seconds)} at plugin {plugin.name}"
+                timeout = self._clock.call_later(seconds, binding.reject, plugin.name, message, background=background)
+                binding.waits[plugin.name] = timeout
         return None
 
     def _prepare_released(self) -> None:
@@ -182,9 +184,11 @@ class Binder:
         return False
 
 
-def _permission(plugin: Permit, binding: Binding) -> Status | float | None:
+def _permission(plugin: Permit, binding: Binding) -> Status | Wait | None:
     answer = plugin.permit(binding.cycle, binding.node)
-    return max(0.0, min(MAX_PERMIT_WAIT_SECONDS, answer.seconds)) if isinstance(answer, Wait) else checked(answer)
+    if isinstance(answer, Wait):
+        return answer._replace(seconds=max(0.0, min(MAX_PERMIT_WAIT_SECONDS, answer.seconds)))
+    return checked(answer)
 
 
 def _raise_refusal(plugin: Plugin, point: str, answer: object) -> None:

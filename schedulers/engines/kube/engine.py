@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
+from apiserver.model.gangs import COSCHEDULING_LABEL
 from apiserver.model.node import Node
 from apiserver.model.pod import Pod
 from schedulers.cell import Column
@@ -63,6 +65,13 @@ class KubeEngine(Engine):
     def names_under(cls, scheduler: str, config: Configuration | None) -> list[str]:
         return list(config.profiles) if config else [scheduler]
 
+    @classmethod
+    def gang_resource(cls, name: str, config: Configuration | None) -> str | None:
+        permits = (config or default_configuration(name)).profiles[name].enabled["permit"]
+        if "Coscheduling" in permits:
+            return COSCHEDULING_GROUPS
+        return NATIVE_WORKLOADS if "GangScheduling" in permits else None
+
     async def start(self) -> None:
         await self._watch_for(self.config)
 
@@ -72,6 +81,9 @@ class KubeEngine(Engine):
             self.clock.spawn(self._swap_to(config))
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        gangs = self._handle.gangs
+        if gangs.by_gang or (new and (COSCHEDULING_LABEL in new.labels or "workloadRef" in new.shape.spec)):
+            gangs.pod_changed(old, new)
         if new is None or new.node or new.finished or new.terminating:
             if old and not old.node:
                 self._drop(old, is_bound=bool(new and new.node))

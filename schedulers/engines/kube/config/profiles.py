@@ -100,6 +100,8 @@ def _expand(own: _PluginSet, everywhere: list[str]) -> list[str]:
 
 
 def _check_queue_and_binders(enabled: dict[str, list[str]], sections: Field, source: ConfigSource) -> None:
+    if sorted(enabled["queueSort"]) == ["Coscheduling", "PrioritySort"]:  # the first sorts by priority too
+        enabled["queueSort"] = ["Coscheduling"]
     if len(sorters := enabled["queueSort"]) != 1:
         sections["queueSort"].fail(f"needs exactly one plugin, and has {' and '.join(sorters) or 'none'}")
     if not (binders := enabled["bind"]):

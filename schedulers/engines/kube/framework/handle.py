@@ -9,6 +9,7 @@ from apiserver.client.context import Context
 from apiserver.model.pod import Pod
 from schedulers.cell import Cell
 from schedulers.engines.kube.state.catalog import Catalog
+from schedulers.engines.kube.state.gangs import Gangs
 from schedulers.engines.kube.state.index import Index
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Handle:
     context: Context | None = None  # the clock and the client; None where nothing is bound, as in `explain`
     extenders: Sequence["Extender"] = ()
     waiting: dict[str, WaitingPod] = field(default_factory=dict)  # by UID
+    gangs: Gangs = field(default_factory=Gangs)
     activate: Callable[[Pod], None] = lambda _: None  # move a queued pod to the active queue
 
     def __post_init__(self) -> None:

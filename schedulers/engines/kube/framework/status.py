@@ -29,6 +29,7 @@ class Wait(NamedTuple):
     """Permit's answer when the pod is to keep its room and wait."""
 
     seconds: float
+    background: bool = False  # its timeout does not keep a run going
 
 
 def unschedulable(*reasons: str) -> Status:

@@ -20,9 +20,11 @@ _FILES = {
     "NodeResourcesBalancedAllocation": "balanced_allocation",
     "ImageLocality": "image_locality",
     "DefaultBinder": "default_binder",
+    "GangScheduling": "gang_scheduling",
 }
+_OPTIONAL = {"Coscheduling": "coscheduling"}
 _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
 
 ENTRY_POINTS = "schedlab.kube_plugins"
-BUILT_IN = {name: f"{__name__}.{file}:{name}" for name, file in _FILES.items()}
+BUILT_IN = {name: f"{__name__}.{file}:{name}" for name, file in (_FILES | _OPTIONAL).items()}
 DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in _FILES}  # those that are on, with their weights

@@ -1,9 +1,12 @@
 """The highest priority first, then the longest in the queue."""
 
+from apiserver.model.gangs import native_gang
 from apiserver.model.pod import Pod
 from schedulers.engines.kube.api import QueueSort
 
 
 class PrioritySort(QueueSort):
     def sort_key(self, pod: Pod, queued_at: float) -> tuple[float, float]:
+        if "workloadRef" in pod.shape.spec and (gang := native_gang(pod)):  # a gang's members stay together
+            queued_at = self.handle.gangs.of(gang).since or queued_at
         return -pod.shape.priority, queued_at
