@@ -5,6 +5,7 @@ from apiserver.model.add_ons.definitions import AGE, column, definition
 VOLCANO_QUEUES = "queues.scheduling.volcano.sh"
 VOLCANO_GROUPS = "podgroups.scheduling.volcano.sh"
 VOLCANO_JOBS = "jobs.batch.volcano.sh"
+VOLCANO_CONFIG_MAP = "volcano-scheduler-configmap"
 
 _QUEUE_COLUMNS = (
     column("Parent", ".spec.parent"),
