@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from apiserver.model import kinds
+from apiserver.model.add_ons.volcano import VOLCANO_CONFIG_MAP
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind, Kinds, defined_kind, kind_of
 from apiserver.model.objects import EMPTY, Obj
@@ -118,7 +119,12 @@ def _merge(resource: str, obj: Obj) -> Request:
 
 def _warn_of_stored_kinds(manifests: list[Manifest], source: Source) -> None:
     """Once, at the first such object."""
-    stored = [(field, kind) for field, request in manifests if not (kind := source.kinds[request.resource]).emulated]
+    stored = [
+        (field, kind)
+        for field, request in manifests
+        if not (kind := source.kinds[request.resource]).emulated
+        and request.body["metadata"].get("name") != VOLCANO_CONFIG_MAP
+    ]
     if stored:
         names = ", ".join(dict.fromkeys(kind.name for _, kind in stored))
         source.warn(stored[0][0], f"these kinds are only stored, and have no effect: {names}")

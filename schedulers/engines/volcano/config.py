@@ -1,7 +1,7 @@
 """Reads volcano-scheduler.conf."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -21,10 +21,19 @@ _DEFAULT_ACTIONS = "enqueue, allocate, backfill"
 _DEFAULT_TIERS = (("priority", "gang", "conformance"), ("overcommit", "drf", "predicates", "proportion", "nodeorder"))
 _SWITCH = re.compile(r"enabled?([A-Z]\w*)")  # upstream spells some with a d
 _POINTS = {
-    "QueueOrder": "queue_order", "JobOrder": "job_order", "TaskOrder": "task_order",
-    "JobReady": "job_ready", "JobPipelined": "job_pipelined", "JobStarving": "job_starving",
-    "JobEnqueued": "refuse_enqueue", "Overused": "overused", "Allocatable": "allocatable",
-    "Preemptable": "preemptable", "Reclaimable": "reclaimable", "Predicate": "filter", "NodeOrder": "score",
+    "QueueOrder": "queue_order",
+    "JobOrder": "job_order",
+    "TaskOrder": "task_order",
+    "JobReady": "job_ready",
+    "JobPipelined": "job_pipelined",
+    "JobStarving": "job_starving",
+    "JobEnqueued": "refuse_enqueue",
+    "Overused": "overused",
+    "Allocatable": "allocatable",
+    "Preemptable": "preemptable",
+    "Reclaimable": "reclaimable",
+    "Predicate": "filter",
+    "NodeOrder": "score",
 }
 _IDLE_SWITCHES = (
     *("Hierarchy", "BestNode", "TargetJob", "ReservedNodes", "Victim", "Preemptive", "ClusterOrder"),
@@ -159,16 +168,15 @@ def _read_plugin(entry: Field, source: ConfigSource, loads_code: bool) -> Plugin
 
 
 def _read_switches(entry: Field, source: ConfigSource) -> tuple[str, ...]:
-    points: Mapping[str, str] = _POINTS
     disabled = []
     for key, switch in entry.items():
         point = match[1] if (match := _SWITCH.fullmatch(key)) else ""
-        if point in points:
-            disabled += [] if switch.flag(True) else [points[point]]
+        if point in _POINTS:
+            disabled += [] if switch.flag(True) else [_POINTS[point]]
         elif point in _IDLE_SWITCHES:
             source.warn(switch, "has no effect here")
         elif key not in ("name", "arguments"):
-            switch.fail(f"unknown key. {suggestion(key, ['name', 'arguments', *(f'enable{p}' for p in points)])}")
+            switch.fail(f"unknown key. {suggestion(key, ['name', 'arguments', *(f'enable{p}' for p in _POINTS)])}")
     return tuple(disabled)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.add_ons.volcano import VOLCANO_GROUPS, VOLCANO_QUEUES
+from apiserver.model.add_ons.volcano import VOLCANO_CONFIG_MAP, VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.fields import Field, InputError
 from apiserver.model.kinds import CONFIG_MAPS, PRIORITY_CLASSES
 from apiserver.model.objects import Obj
@@ -28,7 +28,7 @@ from schedulers.extensions import load
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View
 
-_CONFIG_MAP = {"fieldSelector": "metadata.namespace=volcano-system,metadata.name=volcano-scheduler-configmap"}
+_CONFIG_MAP = {"fieldSelector": f"metadata.namespace=volcano-system,metadata.name={VOLCANO_CONFIG_MAP}"}
 _EVICTION_PATIENCE_SECONDS = 30.0  # after which one that the watch has not shown is taken to have been refused
 
 

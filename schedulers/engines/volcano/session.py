@@ -34,7 +34,7 @@ class Session:
         self._was_ready: dict[Job, bool] = {}
 
     def open(self) -> None:
-        cell, nodes = self.cell, self._proposal.view.cell.per_node("present", lambda _: True)
+        cell, nodes = self.cell, self.cell.per_node("present", lambda _: True)
         resources = [name for name in cell.resources() if name != "pods"]
         total = {name: int(cell.allocatable(name).sum()) for name in resources}
         used = {name: int(cell.requested(name)[nodes].sum()) for name in resources}

@@ -153,4 +153,18 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
             return False
         if isinstance(new, dict) and isinstance(old, dict) and new["kind"] == "PodGroup" and old["spec"] == new["spec"]:
             return False
-        return not self._refusal(pod, gang)
+        return not (self._is_far_too_large(members) or self._refusal(pod, gang))
+
+    def _is_far_too_large(self, members: Members) -> bool:
+        """It has failed before, and for all the free room there is it would be rejected again."""
+        cell, minimum = self.handle.cell, self.minimum(members.gang) or 0
+        shapes = [pod.shape for uid, pod in members.pods.items() if uid not in cell.pods]
+        if not (members.failed_in and shapes) or self.handle.index.has_pods_below(max(s.priority for s in shapes)):
+            return False
+        needed = minimum - minimum * self._tolerated_percent // 100 - self.placed(members)
+        for name in shapes[0].requests:
+            least = min(shape.requests.get(name, 0) for shape in shapes)
+            if least and int(((cell.allocatable(name) - cell.requested(name)).clip(0) // least).sum()) < needed:
+                members.failed_beside_holds |= bool(cell.assumed)  # whose release is then news
+                return True
+        return False
