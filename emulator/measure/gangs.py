@@ -21,6 +21,8 @@ from emulator.measure.plan import Plan
 
 _MARKS = frozenset((gangs.GANG, gangs.RENDEZVOUS, MIN_MEMBER_ANNOTATION, *gangs.VOLCANO_ANNOTATIONS))
 _LABELS = frozenset((gangs.GANG, gangs.COSCHEDULING_LABEL))
+_MAX_RESTING = 10_000
+
 _Seconds = dict[str, float]  # by resource
 
 
@@ -38,6 +40,10 @@ class _Gang:
     @property
     def is_incomplete(self) -> bool:
         return self.placed < self.minimum
+
+    @property
+    def tally(self) -> dict[str, int]:
+        return {"count": 1, "broken": int(self.is_broken)} if self.minimum > 1 else {}
 
 
 @dataclass(slots=True)
@@ -58,6 +64,7 @@ class GangMeter(Meter):
         self._gangs: dict[tuple[str, str], dict[Gang, _Gang]] = defaultdict(dict)  # by declaration
         self._members: dict[str, _Member] = {}  # by UID
         self._bound_at: dict[str, float] = {}  # of members whose hold may yet be told, late
+        self._resting: dict[tuple[Gang, str], _Gang] = {}  # with their owners, which may yet make more pods
         self._counts: Counter[str] = Counter()
         self._on_nodes: _Seconds = defaultdict(float)
         self._reserved: _Seconds = defaultdict(float)
@@ -69,7 +76,10 @@ class GangMeter(Meter):
             return
         key = gangs.gang_of(pod) or Gang("", pod.job)
         siblings = self._gangs[key[:2]]
-        if key not in siblings:
+        if key not in siblings and pod.owner and (resting := self._resting.pop((key, pod.owner["uid"]), None)):
+            siblings[key] = resting
+            self._counts.subtract(resting.tally)
+        elif key not in siblings:
             siblings[key] = _Gang(key, self._minimum(key) if key.resource else _stated_minimum(pod), now)
         siblings[key].unfinished += 1
         requests = {name: amount for name, amount in pod.shape.requests.items() if name != "pods"}
@@ -98,7 +108,11 @@ class GangMeter(Meter):
             was_rejected = life.started is None and is_misfit_reason(life.pod.reason)
             gang.is_broken |= was_rejected and gang.was_complete and gang.is_incomplete
         if not gang.unfinished:
-            self._counts.update(count=gang.minimum > 1, broken=gang.is_broken and gang.minimum > 1)
+            self._counts.update(gang.tally)
+            if life.pod.owner and gang.minimum > 1:
+                self._resting[gang.key, life.pod.owner["uid"]] = gang
+                if len(self._resting) > _MAX_RESTING:
+                    del self._resting[next(iter(self._resting))]
             del self._gangs[gang.key[:2]][gang.key]
             if not self._gangs[gang.key[:2]]:
                 del self._gangs[gang.key[:2]]

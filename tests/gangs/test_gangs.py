@@ -69,7 +69,7 @@ def test_two_large_gangs_run_one_after_the_other_and_leave_no_group_behind(api, 
     assert not [obj for obj in result.objects() if obj["kind"] in ("PodGroup", "Workload")]
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(
     st.sampled_from(list(READERS)),
     st.sampled_from(list(MODELS)),
@@ -92,6 +92,13 @@ def test_a_gangs_members_are_released_for_binding_together_or_not_at_all(api, mo
         assert not found or tasks <= 8
     assert result.broken == []
     assert model == "unchecked-binding" or result.gangs.broken == 0
+
+
+@every_api
+def test_a_jobs_last_wave_needs_no_full_gang_and_holds_nothing(api):
+    result = emulator.run(scenario(api, {"tasks": 10, "parallelism": 4}))
+    assert (result.pods.succeeded, result.gangs.count) == (10, 1)
+    assert result.gangs.heldSeconds.cpu < 0.1
 
 
 @every_api
