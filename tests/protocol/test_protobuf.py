@@ -75,6 +75,7 @@ def test_the_field_table_has_the_numbers_of_kubectls_protobuf_descriptors(files)
     }
     known = {name: numbers for name, numbers in messages.items() if is_message(name)}
     assert len(known) > 450
+    known["core/v1.PodSpec"].add(42)  # workloadRef, from 1.35
     assert {name: set(numbered(name)) for name in known} == known
 
 
