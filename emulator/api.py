@@ -9,11 +9,12 @@ from emulator.measure.result import Result
 from emulator.runtime.errors import RunError
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.virtual import OnProgress, run_virtual
+from emulator.scenario.engine_variants import under_each_engine
 from emulator.scenario.outsiders import OUTSIDERS_MODELS
 from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
 from schedulers.concurrency import MODELS
 
-__all__ = ["InputError", "LiveOptions", "Result", "RunError", "compare", "run"]
+__all__ = ["InputError", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
 
 CLOCKS = ("virtual", "real")
 
@@ -41,9 +42,11 @@ def compare(
     seed: int | None = None,
     overrides: Sequence[str] = (),
     live: LiveOptions | None = None,
+    engines: Sequence[str] = (),
 ) -> dict[str, Result]:
-    """The scenario under each concurrency model."""
-    variants = under_each_model(scenario, with_seed(overrides, seed))
+    """The scenario under each concurrency model, or under each of `engines`."""
+    overrides = with_seed(overrides, seed)
+    variants = under_each_engine(scenario, engines, overrides)[0] if engines else under_each_model(scenario, overrides)
     with runner(clock, live) as play:
         return {model: play(variant, lambda _: None) for model, variant in variants.items()}
 

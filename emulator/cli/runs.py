@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from emulator.cli import options as opt
 from emulator.cli import sweeps
@@ -11,6 +13,11 @@ if TYPE_CHECKING:
     from emulator.measure.result import Result
     from emulator.runtime.options import LiveOptions
     from emulator.scenario.scenario import Scenario
+
+Engines = Annotated[
+    str | None,
+    Option("--engines", metavar="A,B", help="Compare these engines in place of the models, as in kube,slurm,lsf."),
+]
 
 
 def run(
@@ -44,6 +51,7 @@ def compare(
     scenario: opt.ScenarioName,
     clock: opt.Clock = opt.ClockName.VIRTUAL,
     seed: opt.Seed = None,
+    engines: Engines = None,
     seeds: sweeps.Seeds = None,
     workers: sweeps.Workers = None,
     overrides: opt.Overrides = None,
@@ -56,12 +64,19 @@ def compare(
     ray_address: opt.RayAddress = None,
     speed: opt.Speed = 1.0,
 ) -> None:
-    """Run a scenario under all five concurrency models."""
+    """Run a scenario under all five concurrency models, or under several engines."""
     from emulator import api
     from emulator.cli import console, saving
 
     live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
-    variants = api.under_each_model(scenario, api.with_seed(overrides or (), seed))
+    if engines is None:
+        variants = api.under_each_model(scenario, api.with_seed(overrides or (), seed))
+    elif seeds is not None:
+        raise api.InputError("--engines takes one --seed. For more, sweep with --vary schedulers.NAME.engine=A,B")
+    else:
+        variants, warnings = api.under_each_engine(scenario, engines.split(","), api.with_seed(overrides or (), seed))
+        for warning in warnings:
+            console.warn(warning)
     if workers is not None and (seeds is None or clock == "real"):
         console.warn("--workers has no effect but with --seeds on the virtual clock")
     if seeds is not None:
@@ -72,7 +87,7 @@ def compare(
         study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
         sweeps.compare_seeds(replace(study, warnings=_common_warnings(variants)), out, output, workers, clock, live)
         return
-    results = _play(variants, clock, live, {name: out / name if out else None for name in variants})
+    results = _play(variants, clock, live, {name: out / name.replace("/", "_") if out else None for name in variants})
     saving.report(Path(scenario).stem, results, out)
     console.show_comparison(results, output)
 

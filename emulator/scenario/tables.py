@@ -21,16 +21,20 @@ class Row:
     def __getitem__(self, column: str) -> Field:
         return Field(self._cells.get(column) or None, self._source, self._line, column)
 
+    @property
+    def columns(self) -> list[str]:
+        return list(self._cells)
+
     def number(self, column: str, default: float | None = None) -> float:
         return self[column].read(_number, default)
 
 
-def read_rows(text: str, path: Path, required: Sequence[str]) -> Iterator[Row]:
+def read_rows(text: str, path: Path, required: Sequence[str], quoted: bool = True) -> Iterator[Row]:
     skipped, delimiter = _find_header(text, path, required)
     stream = io.StringIO(text)
     for _ in range(skipped):
         stream.readline()
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=False)
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, quotechar='"' if quoted else None)
     try:
         header = _names(next(reader))
         if repeated := [name for name in header if name and header.count(name) > 1]:

@@ -65,7 +65,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
     for key in ("backoffLimit", "parallelism") if kind != "Job" else ():
         if entry[key].given:
             source.warn(entry[key], "has no effect but on a Job")
-    trace = read_trace(entry["trace"], source) if entry["trace"].given else None
+    trace = read_trace(entry["trace"], read_name(entry["name"]), source) if entry["trace"].given else None
     arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
     jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1
     return Workload(

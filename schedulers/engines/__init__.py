@@ -12,6 +12,9 @@ ENGINES = {
     "volcano": "schedulers.engines.volcano.engine:VolcanoEngine",
     "omega": "schedulers.engines.omega.engine:OmegaEngine",
     "mapreduce": "schedulers.engines.omega.mapreduce:MapReduceEngine",
+    "slurm": "schedulers.engines.slurm.engine:SlurmEngine",
+    "lsf": "schedulers.engines.lsf.engine:LsfEngine",
+    "yarn": "schedulers.engines.yarn.engine:YarnEngine",
 }
 
 

@@ -1,0 +1,1 @@
+"""The pieces that the slurm, lsf and yarn engines are built from."""

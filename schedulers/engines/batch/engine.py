@@ -1,0 +1,196 @@
+"""What the batch engines share: the book of jobs, passes that fall due, admission, and the time limit."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from functools import cached_property
+from math import ceil, floor, inf
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from apiserver.client.clock import Timer
+from apiserver.model.node import Node
+from apiserver.model.pod import Pod
+from apiserver.model.quantity import format_resources
+from apiserver.model.samples import Abandoned
+from schedulers.cell import Rows
+from schedulers.engine import Engine, Host
+from schedulers.engines.batch.book import Book
+from schedulers.engines.batch.jobs import Job, Part, Run
+from schedulers.engines.batch.limits import Cap
+from schedulers.engines.batch.plugins import BatchPlugin
+from schedulers.engines.batch.room import Room
+from schedulers.engines.batch.session import Session
+from schedulers.extensions import load
+from schedulers.proposal import Place, Proposal
+from schedulers.view import View
+
+if TYPE_CHECKING:
+    from schedulers.engines.kube.library import Judge
+
+_ADMISSION, _TIME_LIMIT = "admission", "time limit"
+
+
+class BatchEngine(Engine):
+    reads_gangs = True
+    kills_at_limit: ClassVar[bool] = True
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.book = Book(self.clock, host.cell, self)
+        self._plugins: list[BatchPlugin] = [load(reference)() for reference in self.config.plugins]
+        self._rankers = [each for each in self._plugins if type(each).rank is not BatchPlugin.rank]
+        self._due: dict[str, float] = {}  # passes, and since when
+        self._timers: dict[str, tuple[float, Timer]] = {}
+        self._last_tick: dict[str, float] = {}
+        self._overdue: list[Run] = []
+        self._misfits: dict[Job, None] = {}  # refused, unless the nodes change
+        self._at_best: tuple[int, Room] | None = None  # with the cell's layout then
+        self._noticed = False  # a change has been reacted to since the last turn
+
+    @abstractmethod
+    def enrol(self, job: Job) -> None: ...
+
+    @abstractmethod
+    def react(self) -> None:
+        """A job has come or gone, or room has changed: plan the passes that should follow."""
+
+    @abstractmethod
+    def schedule(self, session: Session, passes: Collection[str]) -> None: ...
+
+    def caps_of(self, job: Job) -> list[Cap]:
+        return []
+
+    def objection(self, job: Job) -> str | None:
+        """Why a job that has all its pods is not let in."""
+        return None
+
+    def misfit(self, job: Job, room: Room) -> str | None:
+        """Why the job would not fit if the nodes were empty."""
+        if room.may_fit(job) and (len(job.parts) == 1 or room.fit(job.parts, job.pool)):
+            return None
+        short = next((part for part in job.parts if room.slots(part.ask, job.pool)[1] < len(part.pods)), None)
+        if short is None:
+            return "its pods do not fit together on the nodes that it may use"
+        holds = room.slots(short.ask, job.pool)[1]
+        return f"it needs {described(short)}, and the nodes that it may use hold {holds:,}"
+
+    def plan(self, name: str, when: float, background: bool = False) -> None:
+        """A pass of that name, unless one is planned for earlier."""
+        if planned := self._timers.get(name):
+            if planned[0] <= when:
+                return
+            planned[1].cancel()
+        self._timers[name] = when, self.clock.call_at(when, self._tick, name, background=background)
+
+    def plan_on_grid(self, name: str, interval: float, background: bool = False) -> None:
+        """At the next multiple of the interval that has not had its pass."""
+        if not interval:
+            self.make_due(name)
+        elif name not in self._due:
+            step = ceil(self.clock.now() / interval)
+            if name in self._last_tick:
+                step = max(step, floor(self._last_tick[name] / interval + 1e-6) + 1)
+            self.plan(name, step * interval, background)
+
+    def make_due(self, name: str) -> None:
+        self._due.setdefault(name, self.clock.now())
+        self.host.wake()
+
+    def something_changed(self) -> None:
+        if self.book.arrivals and _ADMISSION not in self._due:
+            self.make_due(_ADMISSION)
+        if not self._noticed and (self.book.pending or self.book.arrivals or self.book.suspended):
+            self._noticed = True
+            self.react()
+
+    def run_began(self, run: Run) -> None:
+        """Or was suspended or resumed."""
+        if run.timer:
+            run.timer.cancel()
+        if self.kills_at_limit and run.ends < inf:
+            run.timer = self.clock.call_at(run.ends, self._check_limit, run, run.ends)
+
+    def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        self.book.pod_changed(old, new)
+
+    def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None and not self._noticed:
+            self.something_changed()
+
+    def node_changed(self, old: Node | None, new: Node | None) -> None:
+        self.book.arrivals.update(dict.fromkeys(job for job in self._misfits if job.waiting))
+        self.something_changed()
+
+    def room_freed(self) -> None:
+        self.something_changed()
+
+    def oldest_work(self) -> float | None:
+        return next(iter(self._due.values()), None)
+
+    async def decide(self, view: View) -> Proposal:
+        passes, self._due, self._noticed = self._due, {}, False
+        session = Session(self, view)
+        overdue, self._overdue = self._overdue, []
+        for run in overdue:
+            if run.pods and not (run.leaving or run.suspended):
+                session.time_out(run)
+        for job in list(self.book.arrivals):
+            self._admit(job, session)
+        self.schedule(session, passes)
+        self.book.arrivals.clear()
+        return session.close()
+
+    def learn(self, proposal: Proposal, lost: list[Place]) -> None:
+        for place in lost:
+            self.book.take_back(place.pod.uid)
+
+    def bonus(self, job: Job) -> float:
+        return sum(plugin.priority(job) for plugin in self._plugins)
+
+    def ranked(self, job: Job, order: Rows | None) -> Rows | None:
+        """The engine's order of nodes, after the plugins' word."""
+        if not self._rankers:
+            return order
+        nodes = [info.node for info in self.host.cell.rows]
+        ranks = np.array([sum(each.rank(job, node) for each in self._rankers) if node else 0.0 for node in nodes])
+        rows = np.arange(len(nodes)) if order is None else order
+        return rows[np.argsort(-ranks[rows], kind="stable")]
+
+    @cached_property
+    def judge(self) -> "Judge":
+        from schedulers.engines.kube.library import Judge  # slow to import, and few jobs need it
+
+        return Judge(self.host.cell)
+
+    def _tick(self, name: str) -> None:
+        self._last_tick[name] = self._timers.pop(name)[0]
+        self.make_due(name)
+
+    def _check_limit(self, run: Run, expected: float) -> None:
+        if run.ends > expected:  # its pods began to run after it was placed
+            self.run_began(run)
+        else:
+            self._overdue.append(run)
+            self.make_due(_TIME_LIMIT)
+
+    def _admit(self, job: Job, session: Session) -> None:
+        cause = job.refusal or self.objection(job) or next(filter(None, (p.refuse(job) for p in self._plugins)), None)
+        if self._at_best is None or self._at_best[0] != session.view.cell.layout:
+            self._at_best = session.view.cell.layout, Room.at_best(session.view)
+        if not cause and not (cause := self.misfit(job, self._at_best[1])):
+            self._misfits.pop(job, None)
+            self.book.pending[job] = None
+            return
+        if job not in self._misfits:
+            self.host.context.client.record(Abandoned(job.key))
+            self._misfits = {each: None for each in (*self._misfits, job) if each.waiting}
+            session.attempted[job] = None
+        self.book.pending.pop(job, None)
+        del self.book.arrivals[job]
+        session.explain(job, f"Job {job.key} is refused: {cause}")
+
+
+def described(part: Part) -> str:
+    amounts = format_resources({name: n for name, n in part.ask.requests.items() if name != "pods"})
+    return f"{len(part.pods):,} pod(s) of {', '.join(map('='.join, amounts.items())) or 'no requests'}"

@@ -1,0 +1,145 @@
+"""A batch job, and each run of its pods."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import inf
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from apiserver.client.clock import Timer
+from apiserver.model.node import NodeAffinity, Toleration
+from apiserver.model.pod import Pod
+from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.shape import Shape
+from schedulers.cell import Mask
+
+if TYPE_CHECKING:
+    from schedulers.engines.batch.room import Room
+
+TIME_LIMIT = "schedlab/time-limit"
+USER = "schedlab/user"
+QUEUE = "schedlab/queue"
+ACCOUNT = "schedlab/account"
+QOS = "schedlab/qos"
+
+
+class Pool(Protocol):
+    """The nodes that a job may use, by its engine's rules."""
+
+    def mask(self, room: "Room") -> Mask: ...
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ask:
+    """What a pod asks of a node. Pods that ask the same share one, though their specs may differ."""
+
+    requests: Resources
+    node_affinity: NodeAffinity
+    tolerations: tuple[Toleration, ...]
+
+
+@lru_cache(maxsize=4096)
+def ask_of(shape: Shape) -> Ask:
+    return _shared_ask(tuple(shape.requests.items()), shape.node_affinity, shape.tolerations)
+
+
+@lru_cache(maxsize=4096)
+def _shared_ask(
+    requests: tuple[tuple[str, int], ...], affinity: NodeAffinity, tolerations: tuple[Toleration, ...]
+) -> Ask:
+    return Ask(dict(requests), affinity, tolerations)
+
+
+class Part(NamedTuple):
+    ask: Ask
+    pods: list[Pod]
+
+
+def parts_of(pods: dict[str, Pod]) -> list[Part]:
+    """The largest pods first, as they are the hardest to place."""
+    found: dict[Ask, list[Pod]] = defaultdict(list)
+    for pod in pods.values():
+        found[ask_of(pod.shape)].append(pod)
+    parts = [Part(*item) for item in found.items()]
+    return sorted(parts, key=lambda part: [-part.ask.requests.get(name, 0) for name in ("cpu", "memory")])
+
+
+def total_of(parts: list[Part]) -> Resources:
+    total: Resources = {}
+    for ask, pods in parts:
+        add_resources(total, ask.requests, len(pods))
+    return total
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    key: str  # namespace/name
+    number: int  # in order of arrival
+    submitted: float
+    sample: Pod  # the first of its pods, whose tags hold for all
+    user: str
+    queue: str  # or partition
+    limit: float = inf
+    pool: Pool | None = None
+    terms: Any = None  # what its engine has worked out about it
+    refusal: str = ""  # why it can never run, whatever the nodes are
+    waiting: dict[str, Pod] = field(default_factory=dict)  # by UID
+    runs: dict["Run", None] = field(default_factory=dict)
+    members: int = 0  # its pods that exist, in any phase
+    succeeded: int = 0
+    whole: bool = False  # all its pods have been visible at once
+    has_run: bool = False
+    order: tuple[float, ...] = ()  # the lowest goes first
+    reason: str = ""  # why it waits, as last told
+    _parts: list[Part] | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        """Its waiting pods, by what they ask."""
+        if self._parts is None:
+            self._parts = parts_of(self.waiting)
+        return self._parts
+
+    @property
+    def total(self) -> Resources:
+        """What its waiting pods request."""
+        return total_of(self.parts)
+
+    def set_waiting(self, uid: str, pod: Pod | None) -> None:
+        self._parts = None
+        if pod is None:
+            self.waiting.pop(uid, None)
+        else:
+            self.waiting[uid] = pod
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """Pods that were started together. A job has a second run if a pod of it is replaced."""
+
+    job: Job
+    started: float
+    pods: dict[str, Pod] = field(default_factory=dict)  # by UID, as last seen
+    rows: dict[str, int] = field(default_factory=dict)  # likewise
+    ask: Ask | None = None  # if all its pods ask the same
+    suspended_at: float | None = None
+    suspended_for: float = 0.0  # before that
+    resumed: float = 0.0
+    leaving: bool = False  # it has been told to end
+    timer: Timer | None = None
+
+    @property
+    def suspended(self) -> bool:
+        return self.suspended_at is not None
+
+    @property
+    def ends(self) -> float:
+        """At the latest. A suspended job's clock stands still."""
+        return inf if self.suspended else self.started + self.suspended_for + self.job.limit
+
+    @property
+    def total(self) -> Resources:
+        return total_of(parts_of(self.pods))
+
+    def run_time(self, now: float) -> float:
+        return (now if self.suspended_at is None else self.suspended_at) - self.started - self.suspended_for

@@ -1,0 +1,121 @@
+"""Settings as Slurm and LSF spell them: any case will do, and those that nobody reads are reported."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+from apiserver.model.duration import MAX_SECONDS
+from apiserver.model.fields import Field
+from apiserver.model.node import POOL_LABEL, Node
+from apiserver.model.text_files import read_text
+from schedulers.cell import Mask
+from schedulers.engine import ConfigSource
+from schedulers.engines.batch.room import Room
+
+_YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")
+_HOST = re.compile(r"(?:[^,\s\[\]]|\[[0-9]{1,9}(?:[-,][0-9]{1,9})*\])+")
+_SLURM_TIME = re.compile(r"(?:([0-9]{1,9})-)?([0-9]{1,12})(?::([0-9]{1,9}))?(?::([0-9]{1,9}(?:\.[0-9]+)?))?")
+
+
+class Keys:
+    def __init__(self, fields: Iterable[tuple[str, Field]], home: Field) -> None:
+        self.home = home
+        self._fields = {key.lower(): (key, field) for key, field in fields}
+        self._read: set[str] = set()
+
+    def __getitem__(self, key: str) -> Field:
+        self._read.add(key.lower())
+        if found := self._fields.get(key.lower()):
+            return found[1]
+        return Field(None, self.home.source, self.home.line, key)
+
+    def items(self) -> list[tuple[str, Field]]:
+        return list(self._fields.values())
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        word = self[key].text("yes" if default else "no").lower()
+        return word in _YES if word in _YES + _NO else self[key].fail(f"{word!r} is neither YES nor NO")
+
+    def words(self, key: str) -> list[str]:
+        field = self[key]
+        if isinstance(field.value, list):
+            return [entry.text() for entry in field.entries()]
+        return field.text("").replace(",", " ").split()
+
+    def unread(self) -> list[str]:
+        return [key for lower, (key, _) in self._fields.items() if lower not in self._read]
+
+
+def warn_of_unread(source: ConfigSource, keys: Iterable[str]) -> None:
+    if names := ", ".join(dict.fromkeys(keys)):
+        source.warn(source.config, f"these keys have no effect here: {names}")
+
+
+def text_of(field: Field, folder: Path) -> tuple[str, str, Path]:
+    """A file's text, or the field's own if it has several lines. Then its name, and what its paths start from."""
+    if "\n" in (text := field.text()):
+        return text, field.place, folder
+    return read_text(folder / text, field), str(folder / text), (folder / text).parent
+
+
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments, and with lines that end in a backslash joined to the next."""
+    joined, first = "", 0
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        line, first = line.partition("#")[0].strip(), first if joined else number
+        joined += line.removesuffix("\\")
+        if not line.endswith("\\") and joined:
+            yield first, joined
+            joined = ""
+
+
+def parse_slurm_time(value: object) -> float:
+    """MIN, MIN:SEC, H:MIN:SEC, DAYS-H, DAYS-H:MIN or DAYS-H:MIN:SEC."""
+    if (text := str(value).strip()).upper() in ("INFINITE", "UNLIMITED", "-1"):
+        return inf
+    if not (match := _SLURM_TIME.fullmatch(text)):
+        raise ValueError(f"{text!r} is not a time, such as 30 (minutes), 04:00:00 or 7-0")
+    days, *parts = match.groups()
+    units = (3600, 60, 1) if days or parts[2] else (60, 1, 0)
+    seconds = int(days or 0) * 86400 + sum(float(part or 0) * unit for part, unit in zip(parts, units, strict=True))
+    if seconds > MAX_SECONDS:
+        raise ValueError(f"{text!r} is longer than the limit of 100 years")
+    return float(seconds)
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """Nodes by name, as in `gpu-[0-3,7]`, or by the name of their pool."""
+
+    patterns: tuple[str, ...]
+
+    @classmethod
+    def read(cls, field: Field) -> "Hosts | None":
+        """None for all of them."""
+        listed = isinstance(field.value, list)
+        text = ",".join(entry.text() for entry in field.entries()) if listed else field.text("all")
+        if _HOST.sub("", text).replace(",", "").strip():
+            field.fail(f"{text!r} is not a list of hosts, such as cpu-[0-15],gpu-0")
+        return None if text.lower() == "all" else cls(tuple(_HOST.findall(text)))
+
+    def has(self, node: Node) -> bool:
+        pool = node.labels.get(POOL_LABEL)
+        return any(pattern == pool or _matches(pattern, node.name) for pattern in self.patterns)
+
+    def mask(self, room: Room) -> Mask:
+        return room.view.cell.per_node(self, self.has)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    pieces = re.split(r"\[(.*?)\]", pattern)
+    match = re.fullmatch("([0-9]{1,9})".join(map(re.escape, pieces[::2])), name)
+    return match is not None and all(map(_in_ranges, match.groups(), pieces[1::2]))
+
+
+def _in_ranges(digits: str, ranges: str) -> bool:
+    return any(
+        int(low) <= int(digits) <= int(high or low) and digits == str(int(digits)).zfill(len(low))
+        for low, _, high in (each.partition("-") for each in ranges.split(","))
+    )

@@ -1,0 +1,131 @@
+"""Free room by node, as a scratch copy to try jobs on."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
+from apiserver.model.quantity import Resources
+from schedulers.cell import Column, Mask, Rows
+from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, ask_of
+from schedulers.view import View
+
+_PASSING_TAINTS = "node.kubernetes.io/"  # cordons, pressure and outages
+
+
+class Claim(NamedTuple):
+    requests: Resources
+    rows: Rows  # one for each pod
+
+
+Plan = list[Claim]  # one for each of a job's parts
+
+
+def claims_of(run: Run) -> Plan:
+    if run.ask:
+        return [Claim(run.ask.requests, np.fromiter(run.rows.values(), np.intp))]
+    rows: dict[Ask, list[int]] = defaultdict(list)
+    for uid, pod in run.pods.items():
+        rows[ask_of(pod.shape)].append(run.rows[uid])
+    return [Claim(ask.requests, np.array(each, np.intp)) for ask, each in rows.items()]
+
+
+def cpu_of(plan: Plan) -> Plan:
+    """What suspension frees."""
+    return [Claim({"cpu": requests["cpu"]}, rows) for requests, rows in plan if "cpu" in requests]
+
+
+class Room:
+    def __init__(self, view: View, source: Callable[[str], Column], at_best: bool = False) -> None:
+        self.view, self._source, self._at_best = view, source, at_best
+        self._columns: dict[str, Column] = {}
+        self._slots: dict[tuple[Ask, Pool | None], tuple[Column, int]] = {}
+
+    @classmethod
+    def free_in(cls, view: View) -> "Room":
+        return cls(view, view.free)
+
+    @classmethod
+    def at_best(cls, view: View) -> "Room":
+        """With every node empty and well."""
+        return cls(view, lambda resource: view.cell.allocatable(resource).copy(), at_best=True)
+
+    def copy(self) -> "Room":
+        twin = Room(self.view, self._source, self._at_best)
+        twin._columns = {name: column.copy() for name, column in self._columns.items()}
+        return twin
+
+    def free(self, resource: str) -> Column:
+        column = self._columns.get(resource)
+        if column is None:
+            column = self._columns[resource] = self._source(resource)
+        return column
+
+    def take(self, plan: Plan, times: int = 1) -> None:
+        for requests, rows in plan:
+            self._slots.clear()
+            for resource, amount in requests.items():
+                np.subtract.at(self.free(resource), rows, amount * times)
+
+    def give(self, plan: Plan) -> None:
+        self.take(plan, -1)
+
+    def close(self, nodes: Mask) -> None:
+        """No more pods go there."""
+        self._slots.clear()
+        self.free("pods")[nodes] = 0
+
+    def has(self, plan: Plan) -> bool:
+        self.take(plan)
+        fits = all((self.free(resource)[rows] >= 0).all() for requests, rows in plan for resource in requests)
+        self.give(plan)
+        return fits
+
+    def eligible(self, ask: Ask, pool: Pool | None) -> Mask:
+        view = self.view
+        key = ("batch", ask.node_affinity, ask.tolerations, self._at_best)
+        mask: Mask = view.cell.per_node(key, partial(_accepts, ask, self._at_best))
+        if view.allowed is not None:
+            mask = mask & view.allowed
+        return mask & pool.mask(self) if pool else mask
+
+    def slots(self, ask: Ask, pool: Pool | None) -> tuple[Column, int]:
+        """How many such pods fit on each node, and in all."""
+        found = self._slots.get((ask, pool))
+        if found is None:
+            slots = self.free("pods") * self.eligible(ask, pool)
+            for resource, amount in ask.requests.items():
+                if resource != "pods":
+                    np.minimum(slots, self.free(resource) // amount, out=slots)
+            np.maximum(slots, 0, out=slots)
+            found = self._slots[ask, pool] = slots, int(slots.sum())
+        return found
+
+    def may_fit(self, job: Job) -> bool:
+        """Quick, and exact if all its pods ask the same."""
+        return all(self.slots(ask, job.pool)[1] >= len(pods) for ask, pods in job.parts)
+
+    def fit(self, parts: list[Part], pool: Pool | None, order: Rows | None = None, partly: bool = False) -> Plan | None:
+        """Fills the nodes in `order`, and leaves the room as it was."""
+        plan: Plan = []
+        for ask, pods in parts:
+            self.take(plan)
+            slots, total = self.slots(ask, pool)
+            self.give(plan)
+            if total < len(pods) and not partly:
+                return None
+            rows = (slots.nonzero()[0] if order is None else order[slots[order] > 0])[: len(pods)]
+            plan.append(Claim(ask.requests, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
+        return plan
+
+
+def _accepts(ask: Ask, at_best: bool, node: Node) -> bool:
+    taints = node.untolerated(ask.tolerations, "NoSchedule", "NoExecute")
+    if at_best:
+        taints = [taint for taint in taints if not taint.key.startswith(_PASSING_TAINTS)]
+    elif node.unschedulable and not tolerated(UNSCHEDULABLE_TAINT, ask.tolerations):
+        return False
+    return not taints and ask.node_affinity.matches(node)

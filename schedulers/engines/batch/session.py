@@ -1,0 +1,142 @@
+"""One turn of a batch engine: the room that is left, and the proposal that is growing."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from apiserver.model.duration import format_duration
+from apiserver.model.pod import SUSPENDED, Pod
+from schedulers.cell import Rows
+from schedulers.concurrency.steering import spans_pods
+from schedulers.engines.batch import writes
+from schedulers.engines.batch.jobs import Job, Part, Run
+from schedulers.engines.batch.limits import Limits
+from schedulers.engines.batch.room import Claim, Plan, Room, claims_of, cpu_of
+from schedulers.proposal import Proposal
+from schedulers.view import View
+
+if TYPE_CHECKING:
+    from schedulers.engines.batch.engine import BatchEngine
+
+CANCEL, REQUEUE, SUSPEND, EVICT = "CANCEL", "REQUEUE", "SUSPEND", "EVICT"
+
+_BEST_SCORE = 100
+
+
+class Session:
+    def __init__(self, engine: "BatchEngine", view: View) -> None:
+        self._engine, self._book, self._clock = engine, engine.book, engine.clock
+        self.view, self.now = view, view.time
+        self.proposal = Proposal(view)
+        self.limits = Limits(engine.book.runs, engine.caps_of)
+        self.started: dict[Run, None] = {}
+        self.attempted: dict[Job, None] = {}
+        self.reasons: dict[Job, tuple[str, bool]] = {}  # each with whether it is routine
+        self.room = self.fresh_room()
+
+    def fresh_room(self) -> Room:
+        """Suspensions and resumptions count from when they were sent: no later write can overtake them."""
+        room, cell = Room.free_in(self.view), self.view.cell
+        for uid, run in self._book.switching.items():
+            if (pod := cell.pods.get(uid)) and (SUSPENDED in pod.annotations) != run.suspended:
+                room.free("cpu")[run.rows[uid]] += pod.shape.requests.get("cpu", 0) * (1 if run.suspended else -1)
+        for resource in cell.resources():  # read now, as the cell changes with each placement
+            room.free(resource)
+        return room
+
+    def has_rules(self, pod: Pod) -> bool:
+        """Whether more than room decides where it fits."""
+        return bool(spans_pods(pod) or pod.shape.ports or any(self.view.cell.census.repelling(pod)))
+
+    def find(self, job: Job, order: Rows | None = None, parts: list[Part] | None = None) -> Plan | None:
+        """Nodes for all the job's waiting pods, or for just `parts`."""
+        parts = parts or job.parts
+        if any(self.room.slots(ask, job.pool)[1] < len(pods) for ask, pods in parts):
+            return None
+        order = self._engine.ranked(job, order)
+        if self.view.picker or any(self.has_rules(pods[0]) for _, pods in parts):
+            return self._find_singly(job, parts, order)
+        return self.room.fit(parts, job.pool, order)
+
+    def start(self, job: Job, plan: Plan, parts: list[Part] | None = None) -> Run:
+        placed = [
+            each
+            for (_, pods), (_, rows) in zip(parts or job.parts, plan, strict=True)
+            for each in zip(pods, rows.tolist(), strict=True)
+        ]
+        self.room.take(plan)
+        self.proposal.groups.append([self.proposal.hold(pod, row) for pod, row in placed])
+        self.proposal.tasks += len(placed)
+        run = self._book.start(job, placed, self.now)
+        self.started[run] = self.attempted[job] = None
+        self.limits.charge(run)
+        return run
+
+    def explain(self, job: Job, reason: str, routine: bool = False) -> None:
+        self.reasons[job] = reason, routine
+
+    def suspend(self, run: Run, why: str) -> None:
+        self._switch(run, True, "Suspended", why)
+        self.room.give(cpu_of(claims_of(run)))
+
+    def resume(self, run: Run) -> None:
+        self._switch(run, False, "Resumed", "Its CPUs are free again")
+        self.room.take(cpu_of(claims_of(run)))
+
+    def resume_or_keep(self, run: Run) -> None:
+        """Either way, its CPUs go to no job that comes after it."""
+        if self.room.has(cpus := cpu_of(claims_of(run))):
+            self.resume(run)
+        else:
+            self.room.take(cpus)
+
+    def time_out(self, run: Run) -> None:
+        run.leaving = True
+        message = f"Job {run.job.key} is killed at its time limit of {format_duration(run.job.limit)}"
+        self.proposal.writes += [writes.event(run, "Warning", "TimeLimit", message, self._clock), *writes.timeout(run)]
+
+    def evict(self, run: Run, preemptor: Job, mode: str) -> None:
+        run.leaving = True
+        first = writes.cancellation(run) if mode == CANCEL else writes.requeue(run) if mode == REQUEUE else []
+        if mode == REQUEUE:
+            self._book.expect_back(run.job)
+        nodes = [self.view.cell.rows[row].name for row in run.rows.values()]
+        self.proposal.writes += writes.eviction(run, preemptor, first, nodes, self._clock)
+
+    def close(self) -> Proposal:
+        replica = self._engine.host.replica
+        raced = replica.of > 1 and not replica.scheduler.sharded
+        for job, (reason, routine) in self.reasons.items():
+            if job.waiting and reason != job.reason:
+                job.reason = reason
+                self.proposal.writes += writes.waiting(job, reason, routine, raced, self._clock)
+        self.proposal.jobs = [job.key for job in self.attempted]
+        return self.proposal
+
+    def _switch(self, run: Run, suspended: bool, reason: str, message: str) -> None:
+        self._book.set_suspended(run, suspended, self.now)
+        self.proposal.writes += [*writes.suspension(run), writes.event(run, "Normal", reason, message, self._clock)]
+
+    def _find_singly(self, job: Job, parts: list[Part], order: Rows | None) -> Plan | None:
+        room, held = self.room.copy(), []
+        nodes = np.arange(len(self.view.cell.rows)) if order is None else order
+        chosen: list[list[int]] = [[] for _ in parts]
+        for pod, ask, rows in ((p, ask, rows) for (ask, pods), rows in zip(parts, chosen, strict=True) for p in pods):
+            open_ = nodes[room.slots(ask, job.pool)[0][nodes] > 0]
+            if self.has_rules(pod):
+                open_ = open_[np.isin(open_, self._engine.judge.feasible(pod, self.view))]
+            if not len(open_):
+                break
+            rows.append(self._pick(pod, open_))
+            room.take([Claim(ask.requests, np.array(rows[-1:]))])
+            held.append(self.proposal.hold(pod, rows[-1]))
+        for place in held:
+            self.proposal.release(place)
+        if len(held) < sum(len(pods) for _, pods in parts):
+            return None
+        return [Claim(ask.requests, np.array(rows, np.intp)) for (ask, _), rows in zip(parts, chosen, strict=True)]
+
+    def _pick(self, pod: Pod, rows: Rows) -> int:
+        if self.view.picker is None:
+            return int(rows[0])
+        return self.view.picker.pick(pod, rows, np.linspace(_BEST_SCORE, 0, len(rows)).astype(np.int64))

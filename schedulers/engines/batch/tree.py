@@ -1,0 +1,36 @@
+"""A tree of queues or accounts, in which what a member uses counts for all above it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Branch(Generic[T]):
+    name: str
+    rules: T
+    parent: "Branch[T] | None" = field(default=None, repr=False)
+    children: "dict[str, Branch[T]]" = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent.path}.{self.name}" if self.parent else self.name
+
+    def add(self, name: str, rules: T) -> "Branch[T]":
+        child = self.children[name] = Branch(name, rules, self)
+        return child
+
+    def upwards(self) -> "Iterator[Branch[T]]":
+        """From itself to the root."""
+        branch: Branch[T] | None = self
+        while branch:
+            yield branch
+            branch = branch.parent
+
+    def walk(self) -> "Iterator[Branch[T]]":
+        """Parents before their children."""
+        yield self
+        for child in self.children.values():
+            yield from child.walk()

@@ -1,0 +1,67 @@
+"""What a batch engine writes to suspend, resume, kill and requeue a job, and to say why one waits."""
+
+from itertools import islice
+
+from apiserver.client.clock import Clock
+from apiserver.model import requests
+from apiserver.model.duration import format_duration
+from apiserver.model.kinds import JOBS, PODS
+from apiserver.model.objects import Obj
+from apiserver.model.pod import SUSPENDED, Pod
+from apiserver.model.requests import Request
+from schedulers.engines.batch.book import SUSPENDED_FOR
+from schedulers.engines.batch.jobs import Job, Run
+from schedulers.engines.kube import reports
+
+_AT_ONCE: Obj = {"spec": {"activeDeadlineSeconds": 1}}
+
+
+def suspension(run: Run) -> list[Request]:
+    """Or resumption: whichever brings the pods into line with the run."""
+    since = None if run.suspended_at is None else format_duration(run.suspended_at)
+    changes = {"metadata": {"annotations": {SUSPENDED: since, SUSPENDED_FOR: format_duration(run.suspended_for)}}}
+    return [requests.patch(PODS, pod.raw, changes) for pod in run.pods.values()]
+
+
+def timeout(run: Run) -> list[Request]:
+    """The pods fail as DeadlineExceeded, and so does their Job, which would otherwise replace them."""
+    return [*(requests.patch(PODS, pod.raw, _AT_ONCE) for pod in run.pods.values()), *cancellation(run)]
+
+
+def cancellation(run: Run) -> list[Request]:
+    return [requests.patch(JOBS, owner, _AT_ONCE) for owner in _owners(run)]
+
+
+def requeue(run: Run) -> list[Request]:
+    """A Job that is suspended and resumed replaces its pods at once, and counts no failure."""
+    return [requests.patch(JOBS, owner, {"spec": {"suspend": on}}) for owner in _owners(run) for on in (True, False)]
+
+
+def eviction(run: Run, preemptor: Job, first: list[Request], nodes: list[str], clock: Clock) -> list[Request]:
+    """The pods are marked as preempted before anything ends them."""
+    steps = [
+        reports.preemption_of(pod, preemptor.sample, node, clock)
+        for pod, node in zip(run.pods.values(), nodes, strict=True)
+    ]
+    return [*(mark for mark, *_ in steps), *first, *(write for _, *rest in steps for write in rest)]
+
+
+def waiting(job: Job, message: str, routine: bool, raced: bool, clock: Clock) -> list[Request]:
+    """A routine wait is told on the first pod alone: on all of them it would double the writes of a run."""
+    pods = list(islice(job.waiting.values(), 1 if routine else None))
+    conditions = [reports.not_scheduled(pod, reports.UNSCHEDULABLE, message, None, clock, raced) for pod in pods]
+    return conditions if routine else [*conditions, reports.failed_scheduling(pods[0], message, clock)]
+
+
+def event(run: Run, type_: str, reason: str, message: str, clock: Clock) -> Request:
+    pod: Pod = next(iter(run.pods.values()))
+    return requests.event(pod.raw, type_, reason, message, pod.shape.scheduler, clock.timestamp())
+
+
+def _owners(run: Run) -> list[Obj]:
+    found = {
+        pod.owner["uid"]: {"metadata": {"namespace": pod.namespace, "name": pod.owner["name"], "uid": pod.owner["uid"]}}
+        for pod in run.pods.values()
+        if pod.owner and (pod.owner.get("apiVersion"), pod.owner["kind"]) == ("batch/v1", "Job")
+    }
+    return list(found.values())

@@ -1,0 +1,1 @@
+"""IBM Spectrum LSF's scheduler: sessions over queues, with fairshare and slot reservation."""

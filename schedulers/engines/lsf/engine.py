@@ -1,0 +1,144 @@
+"""A session each JOB_SCHEDULING_INTERVAL goes through the queues by priority. A job that does not fit blocks none."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from math import inf
+from operator import attrgetter
+
+from apiserver.model.fields import suggestion
+from schedulers.engine import ConfigSource, Host
+from schedulers.engines.batch.engine import BatchEngine
+from schedulers.engines.batch.jobs import Job, Run
+from schedulers.engines.batch.limits import Cap
+from schedulers.engines.batch.preemption import preempt
+from schedulers.engines.batch.session import Session
+from schedulers.engines.lsf.fairshare import Fairshare, shares_of
+from schedulers.engines.lsf.requirements import Requirement, parse_requirement
+from schedulers.engines.lsf.reservations import Reservations
+from schedulers.engines.lsf.settings import LsfSettings, Queue, read_settings
+
+RES_REQ = "schedlab/res-req"
+NO_SLOTS = "Not enough job slot(s)"
+
+_SESSION, _EXPIRY = "session", "expiry"
+
+
+class LsfEngine(BatchEngine):
+    config: LsfSettings
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._fairshare = Fairshare(self.config)
+        self._reserving: dict[Job, float] = {}  # until when
+        self._preempts = any(q.preempts is not None or q.yields_to is not None for q in self.config.queues.values())
+        if any(queue.shares for queue in self.config.queues.values()):
+            self.book.on_cores = lambda job, cores: self._fairshare.charge(job, cores, self.clock.now())
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> LsfSettings:
+        return read_settings(source)
+
+    def enrol(self, job: Job) -> None:
+        job.queue = job.queue or self.config.default_queue
+        queue, own = self._queue(job.queue), Requirement()
+        try:
+            own = parse_requirement(job.sample.tag(RES_REQ))[0]
+        except ValueError as error:
+            job.refusal = f"{RES_REQ}: {error}"
+        if self.config.queues and job.queue not in self.config.queues:
+            job.refusal = f"no such queue as {job.queue!r}. {suggestion(job.queue, self.config.queues)}"
+        elif queue.run_limit < job.limit < inf:
+            job.refusal = "RUNLIMIT: Cannot exceed queue's hard limit(s)"
+        elif queue.shares and not shares_of(queue, job.user):
+            job.refusal = f"user {job.user!r} has no shares in the queue {job.queue!r}"
+        job.limit, wanted = min(job.limit, queue.run_limit), queue.requirement
+        job.terms = Requirement((*wanted.select, *own.select), own.order or wanted.order, wanted.hosts)
+        job.pool = job.terms if job.terms.select or job.terms.hosts else None
+
+    def caps_of(self, job: Job) -> list[Cap]:
+        return [
+            Cap((index, limit.per_user and job.user, limit.per_queue and job.queue), resource, most, limit.reason)
+            for index, limit in enumerate(self.config.limits)
+            if job.user in (limit.users or (job.user,)) and job.queue in (limit.queues or (job.queue,))
+            for resource, most in limit.bounds.items()
+        ]
+
+    def objection(self, job: Job) -> str | None:
+        over = (cap.reason for cap in self.caps_of(job) if job.total.get(cap.resource, 0) > cap.most)
+        return next((f"it alone is over a limit ({reason})" for reason in over), None)
+
+    def react(self) -> None:
+        self.plan_on_grid(_SESSION, self.config.interval)
+
+    def schedule(self, session: Session, passes: Collection[str]) -> None:
+        for job in self.book.arrivals:
+            job.order = (-self.bonus(job), job.submitted, job.number)
+        if _SESSION not in passes:
+            if _EXPIRY in passes:
+                self.react()
+            return
+        lines, suspended = defaultdict[str, list[Job]](list), defaultdict[str, list[Run]](list)
+        for job in sorted(self.book.pending, key=attrgetter("order")):
+            lines[job.queue].append(job)
+        for run in self.book.suspended:
+            suspended[run.job.queue].append(run)
+        reservations = Reservations(session, self.book)
+        self._reserving = {job: until for job, until in self._reserving.items() if job.waiting}
+        known = (name for name in (*self.config.queues, *lines, *suspended) if name in lines or name in suspended)
+        for queue in sorted(map(self._queue, dict.fromkeys(known)), key=lambda queue: -queue.priority):
+            for run in suspended[queue.name]:
+                if not run.leaving:
+                    session.resume_or_keep(run)
+            for job in self._in_turn(queue, lines[queue.name], reservations, session.now):
+                self._try(session, reservations, queue, job)
+        if self._reserving:
+            self.plan(_EXPIRY, max(session.now, min(self._reserving.values())), background=True)
+
+    def _in_turn(self, queue: Queue, jobs: list[Job], reservations: Reservations, now: float) -> Iterable[Job]:
+        """Those that hold slots come first, so that they keep them."""
+        holders = dict.fromkeys(job for job in jobs if job in self._reserving)
+        yield from holders
+        jobs = [job for job in jobs if job not in holders]
+        yield from (
+            self._fairshare.in_turn(queue, jobs, self.book.runs, reservations.slots, now) if queue.shares else jobs
+        )
+
+    def _try(self, session: Session, reservations: Reservations, queue: Queue, job: Job) -> None:
+        session.attempted[job] = None
+        if reason := session.limits.exceeded(job):
+            self._reserving.pop(job, None)
+            session.explain(job, reason)
+            return
+        session.explain(job, NO_SLOTS, routine=True)
+        if session.room.may_fit(job) and (plan := session.find(job, job.terms.ranking(session.room))):
+            session.start(job, plan)
+        elif self._preempts and preempt(
+            session, job, self.book.runs, self._victims_for(queue), job.terms.ranking(session.room), session.evict
+        ):
+            self._reserving.pop(job, None)
+            return
+        elif queue.backfills:
+            reservations.backfill(job, job.terms.ranking(session.room))
+        if not job.waiting:
+            self._reserving.pop(job, None)
+        elif queue.reserve_for:
+            if self._reserving.setdefault(job, session.now + queue.reserve_for) > session.now + 1e-6:
+                reservations.collect(job)
+            else:  # it lets its slots go, and sits this session out
+                del self._reserving[job]
+                self.plan(_SESSION, session.now + (self.config.interval or 1.0), background=True)
+
+    def _victims_for(self, queue: Queue) -> dict[Run, str]:
+        """From the lowest queue, the youngest first."""
+        found = [(self._queue(run.job.queue), run) for run in self.book.runs]
+        found.sort(key=lambda each: (each[0].priority, -each[1].started))
+        return {run: theirs.preempt_mode for theirs, run in found if _may_preempt(queue, theirs)}
+
+    def _queue(self, name: str) -> Queue:
+        return self.config.queues.get(name) or Queue(name)
+
+
+def _may_preempt(high: Queue, low: Queue) -> bool:
+    takes = high.preempts is not None and low.name in (high.preempts or (low.name,))
+    gives = low.yields_to is not None and high.name in (low.yields_to or (high.name,))
+    return high.priority > low.priority and (takes or gives)

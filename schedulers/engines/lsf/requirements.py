@@ -1,0 +1,147 @@
+"""Resource requirements: `select[]` says which hosts will do, and `order[]` which come first."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+
+from apiserver.model.node import Node
+from schedulers.cell import Mask, Rows
+from schedulers.engines.batch.keys import Hosts
+from schedulers.engines.batch.room import Room
+
+GPU = "nvidia.com/gpu"
+MAX_LENGTH = 500
+
+_SECTION = re.compile(r"(\w+)\s*\[([^\[\]]*)\]")
+_MEGABYTES = {"K": 2**-10, "M": 1, "G": 2**10, "T": 2**20}
+_TOKEN = re.compile(
+    r"""\s*(?:([0-9]+\.?[0-9]*)([KMGT]B?)?(?![\w.])|([\w][\w./-]*)|["']([^"']*)["']|(&&|\|\||[<>=!]=|[-+*/()<>=!]))"""
+)
+_SPELLINGS = {"&&": " and ", "||": " or ", "!": " not ", "=": "=="}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Add: operator.add, ast.Sub: operator.sub,
+    ast.Mult: operator.mul, ast.Div: operator.truediv, ast.USub: operator.neg,
+    ast.And: np.logical_and, ast.Or: np.logical_or, ast.Not: np.logical_not,
+}
+_SYNTAX = (*_OPERATORS, ast.Expression, ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant)
+
+
+def _total(room: Room, resource: str) -> Any:
+    return room.view.cell.allocatable(resource)
+
+
+def _busy(room: Room) -> Any:
+    return 1 - room.free("cpu") / np.maximum(_total(room, "cpu"), 1)
+
+
+_LOADS = ("ut", "r15s", "r1m", "r15m", "pg", "io", "ls")  # the less the better
+_INDICES: dict[str, Callable[[Room], Any]] = {
+    **dict.fromkeys(_LOADS[:4], _busy),
+    **dict.fromkeys(_LOADS[4:], lambda room: np.zeros(len(room.view.cell.rows))),
+    "ncpus": lambda room: _total(room, "cpu") / 1000,
+    "maxslots": lambda room: _total(room, "cpu") / 1000,
+    "slots": lambda room: room.free("cpu") / 1000,
+    "maxmem": lambda room: _total(room, "memory") / 2**20,
+    "mem": lambda room: room.free("memory") / 2**20,
+    "ngpus": lambda room: _total(room, GPU),
+}
+
+
+@dataclass(frozen=True)
+class Requirement:
+    select: tuple[str, ...] = ()  # all must hold
+    order: tuple[str, ...] = ()
+    hosts: Hosts | None = None
+
+    def mask(self, room: Room) -> Mask:
+        mask = self.hosts.mask(room) if self.hosts else np.ones(len(room.view.cell.rows), bool)
+        with np.errstate(all="ignore"):
+            for text in self.select:
+                mask = mask & np.nan_to_num(_value(_parse(text), room)).astype(bool)
+        return mask
+
+    def ranking(self, room: Room) -> Rows:
+        """The best first, by each index in turn. A minus reverses one."""
+        keys = []
+        for name in reversed(self.order or ("r15s",)):
+            index = name.removeprefix("-")
+            keys.append(_column(index, room) * (1 if (index in _LOADS) == (index == name) else -1))
+        return np.lexsort(keys)
+
+
+@lru_cache(maxsize=1024)
+def parse_requirement(text: str) -> tuple[Requirement, tuple[str, ...]]:
+    """With the sections that have no effect. Raises ValueError."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"is longer than the limit of {MAX_LENGTH} characters")
+    sections = [*_SECTION.findall(text), ("select", _SECTION.sub("", text))]
+    select = tuple(body for name, body in sections if name == "select" and body.strip())
+    for body in select:
+        _parse(body)
+    order = tuple(word.strip() for name, body in sections if name == "order" for word in body.split(":"))
+    return Requirement(select, order), tuple(f"{name}[]" for name, _ in sections if name not in ("select", "order"))
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> ast.expr:
+    """Names and words both become strings. Nothing is ever run as Python."""
+    pieces, position, text = [], 0, text.strip()
+    while match := _TOKEN.match(text, position):
+        number, unit, name, quoted, symbol = match.groups()
+        if number:
+            pieces.append(f"({float(number) * _MEGABYTES[(unit or 'M')[0]]})")
+        else:
+            pieces.append(_SPELLINGS.get(symbol, symbol) if symbol else f"({name or quoted!r})")
+        position = match.end()
+    try:
+        tree = ast.parse("".join(pieces).strip(), mode="eval")
+    except (SyntaxError, MemoryError):
+        tree = None
+    if tree is None or position < len(text) or not all(isinstance(node, _SYNTAX) for node in ast.walk(tree)):
+        raise ValueError(f"cannot read select[{text}]. It takes comparisons, &&, || and !, as in mem>4G && !gpu")
+    return tree.body
+
+
+def _value(node: ast.expr, room: Room) -> Any:
+    if isinstance(node, ast.BoolOp):
+        return reduce(_OPERATORS[type(node.op)], (np.nan_to_num(_value(each, room)) for each in node.values))
+    if isinstance(node, ast.BinOp):
+        return _OPERATORS[type(node.op)](_value(node.left, room), _value(node.right, room))
+    if isinstance(node, ast.UnaryOp):
+        return _OPERATORS[type(node.op)](_value(node.operand, room)) * 1.0
+    if isinstance(node, ast.Compare):
+        pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
+        return reduce(np.logical_and, (_compare(*each, room) for each in pairs)) * 1.0
+    assert isinstance(node, ast.Constant)
+    return _column(node.value, room) if isinstance(node.value, str) else np.float64(str(node.value))
+
+
+def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr, room: Room) -> Any:
+    key, word = (side.value if isinstance(side, ast.Constant) else None for side in (left, right))
+    if isinstance(key, str) and isinstance(word, str) and key not in _INDICES and isinstance(op, ast.Eq | ast.NotEq):
+
+        def holds(node: Node) -> bool:
+            value = node.name if key == "hname" else node.labels.get(key)
+            return (word == "any" or value == word) == isinstance(op, ast.Eq)
+
+        return room.view.cell.per_node(("lsf", key, word, type(op)), holds)
+    return _OPERATORS[type(op)](_value(left, room), _value(right, room))
+
+
+def _column(name: str, room: Room) -> Any:
+    """An index, or else a node label: its number, or whether it is there."""
+    if name in _INDICES:
+        return _INDICES[name](room)
+
+    def number(node: Node) -> Any:
+        value = node.labels.get(name, "false")
+        return float(value) if re.fullmatch(r"[0-9]+\.?[0-9]*", value) else float(value != "false")
+
+    return room.view.cell.per_node(("lsf", name), number, float)

@@ -1,0 +1,46 @@
+"""SLOT_RESERVE and BACKFILL within one session."""
+
+from math import inf
+
+from schedulers.cell import Rows
+from schedulers.engines.batch.book import Book
+from schedulers.engines.batch.jobs import Job
+from schedulers.engines.batch.room import Plan
+from schedulers.engines.batch.session import Session
+from schedulers.engines.batch.timeline import Timeline
+
+
+class Reservations:
+    def __init__(self, session: Session, book: Book) -> None:
+        self._session, self._book = session, book
+        self._held: dict[Job, Plan] = {}
+        self._starts: dict[Job, float | None] = {}
+        self.slots: dict[Job, float] = {}
+
+    def collect(self, job: Job) -> None:
+        """As many of the slots that it needs as are free."""
+        plan = self._held[job] = self._session.room.fit(job.parts, job.pool, partly=True) or []
+        self._session.room.take(plan)
+        self.slots[job] = sum(requests.get("cpu", 0) * len(rows) for requests, rows in plan) / 1000
+
+    def backfill(self, job: Job, order: Rows) -> None:
+        """Starts it in reserved slots, if its run limit ends before their holders are expected to start."""
+        session = self._session
+        if job.limit == inf or not any(self.slots.values()):
+            return
+        lenders = [each for each, start in self._predicted().items() if start and session.now + job.limit <= start]
+        for holder in lenders:
+            session.room.give(self._held[holder])
+        if lenders and (plan := session.find(job, order)):
+            session.start(job, plan)
+        for holder in lenders:
+            self.collect(holder)
+
+    def _predicted(self) -> dict[Job, float | None]:
+        if len(self._starts) < len(self._held):
+            room = self._session.room.copy()
+            for plan in self._held.values():
+                room.give(plan)
+            timeline = Timeline(room, self._book.runs, list(self._held))
+            self._starts = {job: timeline.reserve(job) for job in self._held}
+        return self._starts

@@ -1,0 +1,1 @@
+"""Slurm's scheduler: whole jobs by priority, with backfill."""

@@ -1,0 +1,88 @@
+"""A slurm.conf, or its keys, as settings and records."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from apiserver.model.fields import Field
+from schedulers.engine import ConfigSource
+from schedulers.engines.batch.keys import Keys, logical_lines, text_of
+
+# The last three stand in for Slurm's accounting database.
+PARTITION, NODE, QOS, ACCOUNT, USER = RECORDS = "PartitionName", "NodeName", "QOSName", "AccountName", "UserName"
+
+_PLURALS = dict(zip(("partitions", "nodes", "qos", "accounts", "users"), RECORDS, strict=True))
+_KINDS = {kind.lower(): kind for kind in RECORDS}
+_PAIR = re.compile(r'\s*([\w/]+)\s*=\s*("[^"]*"|\S*)')
+_DEEPEST_INCLUDE = 8
+
+Pairs = list[tuple[str, Field]]
+
+
+class Conf:
+    def __init__(self, source: ConfigSource) -> None:
+        self._settings: Pairs = []
+        self._defaults: dict[str, Pairs] = defaultdict(list)
+        self.records: dict[str, list[Keys]] = defaultdict(list)
+        self.folder = source.folder
+        if isinstance(source.config.value, dict):
+            self._read_keys(source.config)
+        elif source.config.given:
+            self.folder = self._read_file(source.config, source.folder, 0)
+        self.keys = Keys(self._settings, source.config)
+
+    def unread(self) -> list[str]:
+        return [*self.keys.unread(), *(key for kind in RECORDS for each in self.records[kind] for key in each.unread())]
+
+    def _read_keys(self, config: Field) -> None:
+        for key, field in config.items():
+            if kind := _KINDS.get(key.lower()) or _PLURALS.get(key.lower()):
+                self._read_records(kind, field)
+            else:
+                self._settings.append((key, field))
+
+    def _read_records(self, kind: str, field: Field) -> None:
+        """The rest of a line, keys, a list of either, or keys by name."""
+        if isinstance(field.value, list):
+            for entry in field.entries():
+                self._read_records(kind, entry)
+        elif not isinstance(field.value, dict):
+            line = field.text()
+            self._add(kind, _pairs(line if line.lower().startswith(f"{kind.lower()}=") else f"{kind}={line}", field))
+        elif names := [key for key in field.value if key.lower() in ("name", kind.lower())]:
+            self._add(kind, [(kind, field[names[0]]), *(item for item in field.items() if item[0] != names[0])])
+        else:
+            for name, keys in field.items():
+                self._add(kind, [(kind, Field(name, keys.source, keys.line, keys.path)), *keys.items()])
+
+    def _read_file(self, named: Field, folder: Path, depth: int) -> Path:
+        if depth > _DEEPEST_INCLUDE:
+            named.fail(f"files include each other more than {_DEEPEST_INCLUDE} deep")
+        text, name, folder = text_of(named, folder)
+        for number, line in logical_lines(text):
+            if re.match(r"include\s", line, re.IGNORECASE):
+                self._read_file(Field(line.split(None, 1)[1], name, number), folder, depth + 1)
+                continue
+            pairs = _pairs(line, Field(None, name, number))
+            if kind := _KINDS.get(pairs[0][0].lower()):
+                self._add(kind, pairs)
+            else:
+                self._settings += pairs
+        return folder
+
+    def _add(self, kind: str, pairs: Pairs) -> None:
+        name = pairs[0][1]
+        if name.value == "DEFAULT":
+            self._defaults[kind] += pairs[1:]
+        else:
+            self.records[kind].append(Keys([*self._defaults[kind], *pairs], name))
+
+
+def _pairs(line: str, home: Field) -> Pairs:
+    pairs, position = [], 0
+    while position < len(line.rstrip()):
+        if not (match := _PAIR.match(line, position)):
+            home.fail(f"expected Key=Value, and found {line[position:].split()[0][:40]!r}")
+        pairs.append((match[1], Field(match[2].strip('"') or None, home.source, home.line, match[1])))
+        position = match.end()
+    return pairs

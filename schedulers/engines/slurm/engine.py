@@ -1,0 +1,267 @@
+"""A quick pass on each event, a full one each sched_interval, and backfill each bf_interval."""
+
+from collections.abc import Collection
+from copy import deepcopy
+from heapq import merge
+from math import inf
+from operator import attrgetter
+
+import numpy as np
+
+from apiserver.model.behaviour import behaviour_of
+from apiserver.model.fields import suggestion
+from apiserver.model.node import Node
+from schedulers.cell import Rows
+from schedulers.engine import ConfigSource, Host
+from schedulers.engines.batch.engine import BatchEngine
+from schedulers.engines.batch.jobs import ACCOUNT, QOS, Job, Run
+from schedulers.engines.batch.limits import Cap
+from schedulers.engines.batch.preemption import preempt
+from schedulers.engines.batch.room import claims_of, cpu_of
+from schedulers.engines.batch.session import SUSPEND, Session
+from schedulers.engines.slurm.accounting import WALL, Association, Member, Qos, caps_for
+from schedulers.engines.slurm.backfill import backfill
+from schedulers.engines.slurm.priority import Priorities, Terms
+from schedulers.engines.slurm.settings import BY_QOS, NORMAL_QOS, OFF, Partition, SlurmSettings, read_settings
+from schedulers.engines.slurm.slicing import take_turns
+
+NICE = "schedlab/nice"
+RESOURCES, PRIORITY = "Resources", "Priority"
+
+_QUICK, _FULL, _BACKFILL = "quick", "full", "backfill"
+_RECALCULATION, _SLICE, _PREEMPTION = "recalculation", "slice", "preemption"
+_in_order = attrgetter("order")
+
+
+class SlurmEngine(BatchEngine):
+    config: SlurmSettings
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        config = self.config
+        self._root = deepcopy(config.associations)  # unknown users and accounts join it
+        self._accounts = {each.name: each for each in self._root.walk() if not each.rules.is_user}
+        self._homes = {each.name: each for each in reversed(list(self._root.walk())) if each.rules.is_user}
+        self._whole_cluster = Partition("")
+        self._sliced = [each for each in config.partitions.values() if each.depth > 1]
+        self._priorities = config.multifactor and Priorities(config, config.multifactor, self._root, host.cell)
+        self._reprieves: dict[Run, tuple[float, Job, str]] = {}  # victims within their GraceTime
+        if priorities := self._priorities:
+            self.book.on_cores = lambda job, cores: priorities.charge(_terms(job).member, cores, self.clock.now())
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> SlurmSettings:
+        return read_settings(source)
+
+    def enrol(self, job: Job) -> None:
+        config, member, nice = self.config, self._member_for(job), job.sample.tag(NICE) or "0"
+        job.queue = job.queue or config.default_partition
+        partition = config.partitions.get(job.queue, self._whole_cluster)
+        inherited = (each.rules.default_qos for each in member.upwards() if each.rules.default_qos)
+        name = job.sample.tag(QOS) or next(inherited, NORMAL_QOS)
+        qos = config.qoses.get(name) or Qos(name)
+        if config.partitions and job.queue not in config.partitions:
+            job.refusal = f"invalid partition {job.queue!r}. {suggestion(job.queue, config.partitions)}"
+        elif config.qoses and name not in config.qoses:
+            job.refusal = f"invalid QOS {name!r}. {suggestion(name, config.qoses)}"
+        elif not (nice.removeprefix("-").isdecimal() and len(nice) < 12):
+            job.refusal, nice = f"{NICE}: {nice!r} is not a whole number", "0"
+        qoses = [config.qoses[partition.qos], qos] if partition.qos else [qos]
+        caps = caps_for(job, qoses, member) if config.enforces_limits else []
+        own = [cap for cap in caps if cap.group is None]
+        if job.limit == inf:
+            job.limit = min([partition.default_time, *(cap.most for cap in own if cap.resource == WALL)])
+        job.pool = partition.hosts
+        job.terms = Terms(
+            partition, qos, member, [cap for cap in caps if cap.group], own, 0 if job.refusal else int(nice)
+        )
+
+    def caps_of(self, job: Job) -> list[Cap]:
+        return _terms(job).caps
+
+    def objection(self, job: Job) -> str | None:
+        if not (terms := _terms(job)).qos.denies:
+            return None
+        too_large = (cap.reason for cap in terms.caps if job.total.get(cap.resource, 0) > cap.most)
+        return _over_own_cap(job) or next(too_large, None)
+
+    def react(self) -> None:
+        self.make_due(_QUICK)
+        if self.config.backfill:
+            self.plan_on_grid(_BACKFILL, self.config.backfill.interval)
+
+    def schedule(self, session: Session, passes: Collection[str]) -> None:
+        config, book = self.config, self.book
+        self._end_reprieves(session)
+        reordered = self._prioritize(session)
+        queue, order = sorted(book.pending, key=_in_order), self._by_weight()
+        if _SLICE in passes:
+            self._take_turns(session, queue, order)
+        depth = len(queue) if _FULL in passes else config.queue_depth
+        if not self._main_pass(session, queue, depth, order) and config.sched_interval < inf:
+            self.plan_on_grid(_FULL, config.sched_interval or 1.0)
+        if config.backfill and book.pending and _BACKFILL in passes:
+            if self._backfill(session, queue, order):
+                self.plan_on_grid(_BACKFILL, config.backfill.interval)
+        elif config.backfill and book.pending and reordered:
+            self.plan_on_grid(_BACKFILL, config.backfill.interval)
+        self._plan_ahead(session)
+
+    def _plan_ahead(self, session: Session) -> None:
+        config, book = self.config, self.book
+        if config.multifactor and len(book.pending) > 1:
+            self.plan_on_grid(_RECALCULATION, config.multifactor.period, background=True)
+        waiters = [*book.pending, *(run.job for run in book.suspended)] if self._sliced else []
+        if any(_terms(job).partition.depth > 1 for job in waiters):
+            # Turns keep a run going only if they bring some job nearer to its end.
+            endless = not any(run.job.limit < inf or _ends(run) for run in book.runs)
+            self.plan(_SLICE, (session.now // config.time_slice + 1) * config.time_slice, background=endless)
+
+    def _prioritize(self, session: Session) -> bool:
+        """Of the jobs that have just come, or of all once a period. Returns whether it was all."""
+        jobs, priorities, renewed = self.book.arrivals, self._priorities, False
+        if priorities and (
+            priorities.is_stale(session.now) or not all(priorities.knows(_terms(j).member) for j in jobs)
+        ):
+            priorities.recalculate(session.now)
+            jobs, renewed = self.book.pending, True
+        for job in jobs:
+            terms = _terms(job)
+            priority = (priorities.of(job, terms, session.now) if priorities else 0) + self.bonus(job) - terms.nice
+            job.order = (*self._standing(job), -priority, job.submitted, job.number)
+            session.explain(job, _hold_on(job) or job.reason or PRIORITY, routine=not _hold_on(job))
+        return renewed
+
+    def _standing(self, job: Job) -> tuple[float, float]:
+        """Jobs that may preempt go before those that they may preempt."""
+        terms = _terms(job)
+        return -len(terms.qos.preempts) if self.config.preempt_type == BY_QOS else 0, -terms.partition.tier
+
+    def _main_pass(self, session: Session, queue: list[Job], depth: int, order: Rows | None) -> bool:
+        """The first job that lacks room closes its partition's nodes. Returns whether all jobs were reached."""
+        suspended = sorted(((self._standing(run.job), run) for run in self.book.suspended), key=lambda each: each[0])
+        closed: list[Partition] = []
+        tested, complete, everywhere = 0, True, False
+        turns = merge(suspended, ((job.order[:2], job) for job in queue), key=lambda each: each[0])
+        for each in (each for _, each in turns) if suspended else queue:
+            if isinstance(each, Run):
+                if not each.leaving:
+                    session.resume_or_keep(each)
+            elif everywhere or not complete:
+                if not suspended:
+                    break
+            elif each.waiting and _terms(each).partition not in closed and not _hold_on(each):
+                if not (complete := (tested := tested + 1) <= depth):
+                    continue
+                if not self._try(session, each, order):
+                    closed.append(partition := _terms(each).partition)
+                    if not (everywhere := partition.hosts is None):
+                        session.room.close(partition.hosts.mask(session.room))
+        return complete
+
+    def _try(self, session: Session, job: Job, order: Rows | None) -> bool:
+        """False if it is left waiting for room."""
+        session.attempted[job] = None
+        if reason := session.limits.exceeded(job):
+            session.explain(job, reason)
+            return True
+        if plan := session.find(job, order):
+            session.start(job, plan)
+        elif self.config.preempt_type:
+            victims = self._victims_for(job, session.now)
+            preempt(session, job, self.book.runs, victims, order, lambda *victim: self._evict(session, *victim))
+        session.explain(job, RESOURCES, routine=True)
+        return not job.waiting
+
+    def _backfill(self, session: Session, queue: list[Job], order: Rows | None) -> bool:
+        assert self.config.backfill
+        if self.config.partitions or self.config.preempt_type:  # the main pass may have closed nodes
+            session.room = session.fresh_room()
+            for run in self.book.suspended:
+                session.room.take(cpu_of(claims_of(run)))
+            queue = [job for job in queue if not _hold_on(job)]
+        elif self.config.enforces_limits:
+            queue = [job for job in queue if not _hold_on(job)]
+        return backfill(session, self.book, [job for job in queue if job.waiting], self.config.backfill, order)
+
+    def _take_turns(self, session: Session, queue: list[Job], order: Rows | None) -> None:
+        for partition in self._sliced:
+            runs = [run for run in self.book.runs if _terms(run.job).partition is partition]
+            jobs = [job for job in queue if _terms(job).partition is partition and not _hold_on(job)]
+            take_turns(session, runs, [job for job in jobs if not session.limits.exceeded(job)], partition.depth, order)
+
+    def _victims_for(self, job: Job, now: float) -> dict[Run, str]:
+        """The lowest first, and of those the smallest."""
+        config, mine, found = self.config, _terms(job), []
+        for run in self.book.runs:
+            theirs = _terms(run.job)
+            if config.preempt_type == BY_QOS:
+                may, rank, mode = theirs.qos.name in mine.qos.preempts, theirs.qos.priority, theirs.qos.preempt_mode
+            else:
+                rank, mode = theirs.partition.tier, theirs.partition.preempt_mode
+                may = rank < mine.partition.tier
+            if not may or (mode := mode or config.preempt_mode) == OFF:
+                continue
+            if mode != SUSPEND and config.exempt_time and now < run.started + config.exempt_time:
+                self.plan(_PREEMPTION, run.started + config.exempt_time)
+            else:
+                found.append(((rank, len(run.pods), -run.started), run, mode))
+        return {run: mode for _, run, mode in sorted(found, key=lambda each: each[0])}
+
+    def _evict(self, session: Session, run: Run, preemptor: Job, mode: str) -> None:
+        terms = _terms(run.job)
+        if grace := terms.qos.grace if self.config.preempt_type == BY_QOS else terms.partition.grace:
+            run.leaving, self._reprieves[run] = True, (session.now + grace, preemptor, mode)
+            self.plan(_PREEMPTION, session.now + grace)
+        else:
+            session.evict(run, preemptor, mode)
+
+    def _end_reprieves(self, session: Session) -> None:
+        for run, (ends, preemptor, mode) in list(self._reprieves.items()):
+            if run.pods and ends > session.now + 1e-6:
+                self.plan(_PREEMPTION, ends)
+                continue
+            del self._reprieves[run]
+            if run.pods:
+                session.evict(run, preemptor, mode)
+
+    def _by_weight(self) -> Rows | None:
+        if not self.config.weights:
+            return None
+        return np.argsort(self.host.cell.per_node(("weight", id(self)), self._weight_of, int), kind="stable")
+
+    def _weight_of(self, node: Node) -> int:
+        return next((weight for hosts, weight in self.config.weights if hosts is None or hosts.has(node)), 1)
+
+    def _member_for(self, job: Job) -> Member:
+        name, user = job.sample.tag(ACCOUNT), f"@{job.user}"
+        if not name and user in self._homes:
+            return self._homes[user]
+        if name and name not in self._accounts:
+            self._accounts[name] = self._root.add(name, Association())
+        account = self._accounts.get(name, self._root)
+        return account.children.get(user) or account.add(user, Association(is_user=True))
+
+
+def _terms(job: Job) -> Terms:
+    terms: Terms = job.terms
+    return terms
+
+
+def _hold_on(job: Job) -> str | None:
+    """What keeps it pending however empty the cluster is."""
+    terms = _terms(job)
+    if not terms.partition.up:
+        return "PartitionDown"
+    if job.limit > terms.partition.max_time:
+        return "PartitionTimeLimit"
+    return _over_own_cap(job) if terms.own_caps else None
+
+
+def _over_own_cap(job: Job) -> str | None:
+    wanted = {**job.total, WALL: job.limit}
+    return next((cap.reason for cap in _terms(job).own_caps if wanted.get(cap.resource, 0) > cap.most), None)
+
+
+def _ends(run: Run) -> bool:
+    return behaviour_of(run.job.sample).duration is not None

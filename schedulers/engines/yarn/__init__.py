@@ -1,0 +1,1 @@
+"""Hierarchical queues, as in YARN's CapacityScheduler and in YuniKorn."""

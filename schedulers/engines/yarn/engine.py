@@ -1,0 +1,164 @@
+"""One container at a time goes to the queue that is furthest below its guarantee."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection
+from operator import attrgetter
+
+import numpy as np
+
+from apiserver.model.fields import suggestion
+from apiserver.model.pod import Pod
+from apiserver.model.quantity import Resources
+from schedulers.cell import Rows
+from schedulers.engine import ConfigSource, Host
+from schedulers.engines.batch.engine import BatchEngine
+from schedulers.engines.batch.jobs import Job, Part, Run, ask_of
+from schedulers.engines.batch.room import Room
+from schedulers.engines.batch.session import Session
+from schedulers.engines.yarn.ledger import Ledger
+from schedulers.engines.yarn.preemption import Reclaim
+from schedulers.engines.yarn.queues import DEFAULT, Queue, YarnSettings
+from schedulers.engines.yarn.settings import read_settings
+from schedulers.view import View
+
+NO_ROOM = "Waiting for a node with room"
+
+_ALLOCATION, _PREEMPTION = "allocation", "preemption"
+
+
+class YarnEngine(BatchEngine):
+    """A job's `terms` are its leaf queue."""
+
+    config: YarnSettings
+    reads_gangs = False
+    kills_at_limit = False
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        leaves = [queue for queue in self.config.root.walk() if not queue.children]
+        names = Counter(leaf.name for leaf in leaves)
+        self._leaves = {leaf.name: leaf for leaf in leaves if names[leaf.name] == 1}
+        self._leaves |= {path: leaf for leaf in leaves for path in (leaf.path, leaf.path.partition(".")[2])}
+        self._first_leaf = self._leaves.get(DEFAULT, leaves[0])
+        self._masters: dict[Job, Pod] = {}  # of the applications that are active
+        self._starved: dict[Job, float] = {}  # since when
+        self.book.on_running = self.something_changed
+
+    @classmethod
+    def configure(cls, source: ConfigSource) -> YarnSettings:
+        return read_settings(source)
+
+    def enrol(self, job: Job) -> None:
+        job.queue = job.queue or job.sample.tag("yunikorn.apache.org/queue") or job.sample.labels.get("queue", "")
+        job.terms = self._leaves.get(job.queue, self._first_leaf)
+        if job.queue and job.queue not in self._leaves and not self.config.takes_any_queue:
+            job.refusal = f"{job.queue!r} is not a leaf queue. {suggestion(job.queue, self._leaves)}"
+        elif job.terms.rules.stopped:
+            job.refusal = f"Queue {job.terms.path} is STOPPED"
+
+    def misfit(self, job: Job, room: Room) -> str | None:
+        """Containers need not run together."""
+        ledger = self._ledger(room.view, ())
+        for ask, _ in job.parts:
+            if not room.slots(ask, None)[1]:
+                return "one of its containers is larger than any node that it may use"
+            if reason := ledger.over_maximum(job, ask.requests) or ledger.over_user_limit(job, ask.requests, 1):
+                return f"one of its containers alone is over a limit ({reason})"
+        return None
+
+    def react(self) -> None:
+        self.make_due(_ALLOCATION)
+
+    def schedule(self, session: Session, passes: Collection[str]) -> None:
+        for job in self.book.arrivals:
+            job.order = (-job.sample.shape.priority - self.bonus(job), job.submitted, job.number)
+        if not self.book.pending:
+            return
+        self._find_masters()
+        ledger, lines = self._ledger(session.view, self.book.runs), defaultdict[Queue, deque[Job]](deque)
+        for job in sorted(self.book.pending, key=attrgetter("order")):
+            lines[job.terms].append(job)
+        users = {leaf: len({job.user for job in jobs}) for leaf, jobs in lines.items()}
+        starved: list[Job] = []
+        while leaf := self._neediest(self.config.root, ledger, lines):
+            line = lines[leaf]
+            job = min(line, key=ledger.share) if leaf.rules.fair else line[0]
+            session.attempted[job] = None
+            if not self._allocate(session, ledger, job, users[leaf], starved) or not job.waiting:
+                line.remove(job)
+        if self.config.preempts:
+            self._starved = {job: since for job, since in self._starved.items() if job.waiting}
+            self._reclaim(session, ledger, starved, users)
+
+    def _find_masters(self) -> None:
+        """An application is active from its master's start until it has no container left."""
+        self._masters = {job: pod for job, pod in self._masters.items() if job.runs or (job.waiting and job.succeeded)}
+        for run in self.book.runs:
+            self._masters.setdefault(run.job, next(iter(run.pods.values())))
+
+    def _ledger(self, view: View, runs: Collection[Run]) -> Ledger:
+        nodes, cell = view.nodes(), view.cell
+        cluster: Resources = {name: int(cell.allocatable(name)[nodes].sum()) for name in cell.resources()}
+        masters = {job: pod.shape.requests for job, pod in self._masters.items()} if runs else {}
+        return Ledger(self.config.root, cluster, runs, masters)
+
+    def _neediest(self, queue: Queue, ledger: Ledger, lines: dict[Queue, deque[Job]]) -> Queue | None:
+        if not queue.children:
+            return queue if lines.get(queue) else None
+        children = sorted(queue.children.values(), key=lambda child: (-child.rules.priority, ledger.served(child)))
+        return next(filter(None, (self._neediest(child, ledger, lines) for child in children)), None)
+
+    def _allocate(self, session: Session, ledger: Ledger, job: Job, users: int, starved: list[Job]) -> bool:
+        """One container."""
+        is_master = job not in self._masters
+        if not (is_master or job.has_run):
+            return False  # only a running master asks for containers
+        part = _container(next(iter(job.waiting.values())))
+        requests = part.ask.requests
+        if reason := (is_master and ledger.bars_master(job, requests)) or ledger.over_user_limit(job, requests, users):
+            session.explain(job, reason, routine=True)
+            return False
+        reason = ledger.over_maximum(job, requests)
+        fits = not reason and session.room.slots(part.ask, None)[1]
+        if not (fits and (plan := session.find(job, _emptiest_first(session.room), [part]))):
+            session.explain(job, reason or NO_ROOM, routine=True)
+            starved.append(job)
+            return False
+        session.start(job, plan, [part])
+        ledger.charge(job, requests)
+        if is_master:
+            self._masters[job], job.has_run = part.pods[0], False
+            ledger.open(job, requests)
+        return True
+
+    def _reclaim(self, session: Session, ledger: Ledger, starved: list[Job], users: dict[Queue, int]) -> None:
+        reclaim = None
+        for job in starved:
+            since = self._starved.setdefault(job, session.now)
+            if ledger.served(job.terms)[0] >= 1:
+                del self._starved[job]
+            elif (due := since + job.terms.rules.preemption_delay) > session.now + 1e-6:
+                self.plan(_PREEMPTION, due)
+            else:
+                reclaim = reclaim or Reclaim(session, ledger, self.book.runs, self._is_master)
+                is_master = job not in self._masters
+                for part in map(_container, list(job.waiting.values())[: 1 if is_master else None]):
+                    requests = part.ask.requests
+                    barred = is_master and ledger.bars_master(job, requests)
+                    if barred or ledger.over_user_limit(job, requests, users[job.terms]):
+                        break
+                    if not reclaim.make_room(job, part):
+                        break
+                    if is_master:
+                        ledger.open(job, requests)
+
+    def _is_master(self, run: Run) -> bool:
+        return self._masters[run.job].uid in run.pods
+
+
+def _container(pod: Pod) -> Part:
+    return Part(ask_of(pod.shape), [pod])
+
+
+def _emptiest_first(room: Room) -> Rows:
+    return np.argsort(-room.free("cpu") / np.maximum(room.view.cell.allocatable("cpu"), 1), kind="stable")

@@ -1,0 +1,115 @@
+"""What each queue is due, and what it and its users hold, for one session."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from math import inf
+
+from apiserver.model.quantity import Resources
+from schedulers.engines.batch.jobs import Job, Run
+from schedulers.engines.yarn.queues import Queue
+
+Amounts = dict[str, float]
+
+_SLACK = 1 + 1e-9  # for percentages that floats cannot hold
+
+
+class Ledger:
+    def __init__(self, root: Queue, cluster: Resources, runs: Iterable[Run], masters: Mapping[Job, Resources]) -> None:
+        self._cluster = {name: float(amount) for name, amount in cluster.items() if amount and name != "pods"}
+        self.guaranteed: dict[Queue, Amounts] = {root: self._cluster}
+        self.maximum: dict[Queue, Amounts] = {root: self._cluster}
+        for queue in root.walk():
+            if parent := queue.parent:
+                above, own = self.maximum[parent], _amounts(queue.rules.maximum, self.maximum[parent])
+                self.guaranteed[queue] = _amounts(queue.rules.guaranteed, self.guaranteed[parent])
+                self.maximum[queue] = {name: min(above.get(name, inf), own.get(name, inf)) for name in above | own}
+        # By queue, by queue and user, and by application.
+        self.used: dict[object, Counter[str]] = defaultdict(Counter)
+        self._masters: dict[Queue, Counter[str]] = defaultdict(Counter)
+        self._applications: Counter[object] = Counter()
+        for run in runs:
+            self.charge(run.job, run.total)
+        for job, requests in masters.items():
+            self.open(job, requests)
+
+    def charge(self, job: Job, requests: Resources, sign: int = 1) -> None:
+        for holder in (job, *_holders(job)):
+            (self.used[holder].update if sign > 0 else self.used[holder].subtract)(requests)
+
+    def open(self, job: Job, master: Resources) -> None:
+        self._masters[job.terms].update(master)
+        self._applications.update(_holders(job))
+
+    def served(self, queue: Queue) -> tuple[float, float]:
+        """Its use over its guarantee, then over the cluster. The lowest is served first."""
+        guaranteed = self.guaranteed[queue]
+        return _ratio(self.used[queue], guaranteed) if any(guaranteed.values()) else inf, self.share(queue)
+
+    def share(self, holder: object) -> float:
+        return _ratio(self.used[holder], self._cluster)
+
+    def within_guarantee(self, queue: Queue, requests: Resources) -> bool:
+        return any(self.guaranteed[queue].values()) and _fits(self.used[queue], requests, self.guaranteed[queue])
+
+    def keeps_guarantee(self, queue: Queue, loss: Resources) -> bool:
+        used, guaranteed = self.used[queue], self.guaranteed[queue]
+        left = {name: used[name] - loss.get(name, 0) for name in guaranteed}
+        return not any(guaranteed.values()) or _ratio(left, guaranteed) * _SLACK >= 1
+
+    def over_maximum(self, job: Job, requests: Resources) -> str | None:
+        for queue in job.terms.upwards():
+            is_capped = queue.parent and queue.rules.maximum not in (1.0, {})
+            if is_capped and not _fits(self.used[queue], requests, self.maximum[queue]):
+                return f"Queue {queue.path} has reached its maximum capacity"
+        return None
+
+    def over_user_limit(self, job: Job, requests: Resources, active_users: int) -> str | None:
+        leaf: Queue = job.terms
+        rules, used, guaranteed = leaf.rules, self.used[leaf, job.user], self.guaranteed[leaf]
+        reason = f"User {job.user} has reached the user limit of queue "
+        for queue in leaf.upwards():
+            if not _fits(self.used[queue, job.user], requests, _limit_on(queue, job.user)[0]):
+                return reason + queue.path
+        if not used["pods"]:
+            return None
+        if rules.user_limit_factor < inf and not _fits(used, requests, guaranteed, rules.user_limit_factor):
+            return reason + leaf.path
+        if (part := max(1 / active_users, rules.minimum_user_share)) < 1:
+            asked = Counter(requests) + self.used[leaf]
+            current = max(_ratio(guaranteed, self._cluster), _ratio(asked, self._cluster))
+            if _ratio(used, self._cluster) * _SLACK >= current * part:
+                return reason + leaf.path
+        return None
+
+    def bars_master(self, job: Job, requests: Resources) -> str | None:
+        """One application may always start."""
+        leaf: Queue = job.terms
+        for queue in leaf.upwards():
+            mine = self._applications[queue, job.user] >= _limit_on(queue, job.user)[1]
+            if mine or self._applications[queue] >= queue.rules.applications:
+                return f"Queue {queue.path} has reached its limit of running applications"
+        base, share = self.guaranteed[leaf] or self.maximum[leaf], leaf.rules.master_share
+        if share < inf and self._masters[leaf] and not _fits(self._masters[leaf], requests, base, share):
+            return "Application is added to the scheduler and is not yet activated. Queue's AM resource limit exceeded"
+        return None
+
+
+def _holders(job: Job) -> list[object]:
+    return [holder for queue in job.terms.upwards() for holder in (queue, (queue, job.user))]
+
+
+def _limit_on(queue: Queue, user: str) -> tuple[Resources, float]:
+    found = (limit for name in (user, "*") for limit in queue.rules.user_limits if name in limit.users)
+    return next(((limit.resources, limit.applications) for limit in found), ({}, inf))
+
+
+def _amounts(share: float | Resources, whole: Amounts) -> Amounts:
+    return dict(share) if isinstance(share, dict) else {name: amount * share for name, amount in whole.items()}
+
+
+def _ratio(used: Mapping[str, float], whole: Amounts) -> float:
+    return max((used.get(name, 0) / amount for name, amount in whole.items() if amount), default=0.0)
+
+
+def _fits(used: Counter[str], more: Resources, most: Mapping[str, float], times: float = 1.0) -> bool:
+    return all(used[name] + amount <= most[name] * times * _SLACK for name, amount in more.items() if name in most)

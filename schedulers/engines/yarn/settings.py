@@ -1,0 +1,37 @@
+"""The `config` of the yarn engine, in whichever form it is."""
+
+from dataclasses import replace
+
+from apiserver.model.fields import Field
+from apiserver.model.yaml_text import parse_documents
+from schedulers.engine import ConfigSource
+from schedulers.engines.batch.keys import Keys, text_of, warn_of_unread
+from schedulers.engines.batch.plugins import read_plugins
+from schedulers.engines.yarn.capacity_xml import properties_in, read_capacity_scheduler
+from schedulers.engines.yarn.queues import YarnSettings
+from schedulers.engines.yarn.yunikorn import read_yunikorn
+
+
+def read_settings(source: ConfigSource) -> YarnSettings:
+    config = source.config
+    parts = config.entries() if isinstance(config.value, list) else [config]
+    keys = Keys((pair for part in parts for pair in _pairs(part, source)), config)
+    read = [keys]
+    is_yunikorn = keys["partitions"].given or keys["queues"].given
+    settings = read_yunikorn(keys, read) if is_yunikorn else read_capacity_scheduler(keys)
+    plugins = read_plugins(keys["plugins"], source.folder)
+    warn_of_unread(source, (key for each in read for key in each.unread()))
+    has_tree = is_yunikorn or any(key.endswith(".queues") for key, _ in keys.items())
+    return replace(settings, plugins=plugins, takes_any_queue=not has_tree)
+
+
+def _pairs(part: Field, source: ConfigSource) -> list[tuple[str, Field]]:
+    if part.given and not isinstance(part.value, dict):
+        text, name, _ = text_of(part, source.folder)
+        if text.lstrip().startswith("<"):
+            return properties_in(text.strip(), name)
+        part = next(iter(parse_documents(text, name)), None) or part.fail(f"{name} is empty")
+    if part["kind"].value == "ConfigMap":
+        inner = part["data"]["queues.yaml"]
+        part = next(iter(parse_documents(inner.text(), inner.place)), None) or inner.fail("is empty")
+    return list(part.items())
