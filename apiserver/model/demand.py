@@ -1,0 +1,32 @@
+"""A scenario's named metrics, and the feed through which autoscalers read them and the pods' use."""
+
+from msgspec import Struct
+
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_of
+
+# To `list` through a Client. The body is {turn, pods: [UID]}, and the reply has what has changed since that turn.
+METRIC_FEED = "feed.metrics.schedlab"
+PRICE = "schedlab/price"  # on a Node: what it costs an hour
+
+
+class Metric(Struct, frozen=True):
+    """A curve, or a queue that fills at the curve's rate."""
+
+    name: str
+    times: tuple[float, ...]
+    values: tuple[float, ...]
+    is_queue: bool = False
+    initial: float = 0.0
+    per_pod: float = 0.0  # what one ready pod drains a second, or serves of the curve
+    served_by: tuple[str, str, str] | None = None  # kind, namespace and name
+    served_by_labels: Labels | None = None
+
+
+def workload_of(pod: Obj) -> tuple[str, str, str]:
+    """Kind, namespace and name. A Deployment's ReplicaSets count as one."""
+    metadata, owner = pod["metadata"], controller_of(pod)
+    namespace = metadata.get("namespace", "default")
+    if owner is None:
+        return "Pod", namespace, metadata.get("name", "")
+    name = owner["name"].removesuffix(f"-{(metadata.get('labels') or EMPTY).get('pod-template-hash')}")
+    return "Deployment" if name != owner["name"] else owner["kind"], namespace, name

@@ -1,0 +1,65 @@
+"""What autoscalers read: lines of use and of named metrics, each sent only when it departs from the last."""
+
+import math
+from heapq import heappop, heappush
+
+from apiserver.model.objects import Obj
+from apiserver.model.requests import Request
+from emulator.measure.autoscaling import AutoscalingMeter
+from emulator.readouts.sources import Sources
+
+_Lines = dict[str, list[float]]  # by container: cores at time 0 and their slope, then bytes and theirs
+
+
+class Feed:
+    """It has one reader. If a reply was lost, their turns differ, and the reader starts over."""
+
+    def __init__(self, sources: Sources, meter: AutoscalingMeter) -> None:
+        self._sources, self._meter, self._turn = sources, meter, 0
+        self._sent: dict[str, _Lines] = {}
+        self._bends: list[int] = []  # when some line ends
+
+    def __call__(self, request: Request) -> Obj:
+        body, now, meter = (
+            request.body if isinstance(request.body, dict) else {},
+            self._sources.clock.now(),
+            self._meter,
+        )
+        if body.get("turn") not in (0, self._turn):
+            return {"turn": 0}
+        if not body["turn"]:
+            self._sent = {}
+        asked = dict.fromkeys(map(str, body.get("pods", ())))
+        stirred, meter.stirred, pods = meter.stirred or {}, {}, {}
+        for uid in asked | stirred:
+            if uid in asked or uid in self._sent:
+                lines = self._lines(uid, now)
+                if uid in asked or not _same(lines, self._sent[uid]):
+                    pods[uid] = self._sent[uid] = lines
+                if uid not in self._sources.usage.unfinished and not lines:
+                    del self._sent[uid]
+        while self._bends and self._bends[0] < now:
+            heappop(self._bends)
+        meter.advance(now)
+        readings = {name: demand.reading() for name, demand in meter.demands.items()}
+        until = min([math.inf, *self._bends[:1], *(until for _, until in readings.values())])
+        named = {name: [line.after(-now), line.slope] for name, (line, _) in readings.items()}
+        self._turn += 1
+        return {"turn": self._turn, "pods": pods, "named": named, "until": until if until < math.inf else None}
+
+    def _lines(self, uid: str, now: float) -> _Lines:
+        usage, lines = self._sources.usage, {}
+        life = usage.unfinished.get(uid)
+        for name, track in usage.tracks(uid).items() if life and self._sources.answers(life.pod.node) else ():
+            if use := track.use:
+                if use.lasts < math.inf and (bend := math.ceil(track.since + use.lasts - 1e-5)) not in self._bends[:50]:
+                    heappush(self._bends, bend)
+                cpu, memory = use.cpu, use.working_set
+                lines[name] = [cpu.after(-track.since), cpu.slope, memory.after(-track.since), memory.slope]
+        return lines
+
+
+def _same(new: _Lines, old: _Lines) -> bool:
+    return new.keys() == old.keys() and all(
+        abs(a - b) <= 1e-7 * abs(a) for name, numbers in new.items() for a, b in zip(numbers, old[name], strict=True)
+    )

@@ -1,0 +1,35 @@
+"""Load, replicas and nodes over time."""
+
+from collections.abc import Iterator
+
+from apiserver.model.objects import Obj
+from emulator.report import charts
+from emulator.report.over_time import Run
+
+_MAX_LINES = 8  # of one run in one chart; more are summed
+_CHARTS = {
+    "load": ("Load", "cores"),
+    "metric": ("Metrics", "value"),
+    "replicas": ("Replicas", "pods"),
+    "nodes": ("Nodes", "nodes"),
+}
+
+
+def over_time(runs: list[Run]) -> Iterator[Obj]:
+    tables = [(run, rows) for run in runs if (rows := run.rows("autoscaling"))]
+    unit, size = charts.time_unit(max(run.result["simulatedSeconds"] for run in runs))
+    for prefix, (title, measure) in _CHARTS.items():
+        curves = []
+        for run, rows in tables:
+            columns = [name for name in rows[0] if name.startswith(f"{prefix}.")]
+            lines = (
+                {name.partition(".")[2]: [name] for name in columns} if len(columns) <= _MAX_LINES else {"all": columns}
+            )
+            times = [round(float(row["time"]) / size, 5) for row in rows]
+            pens = charts.pens([run.result["model"] if len(runs) > 1 else None] * len(lines))
+            for (name, summed), pen in zip(lines.items(), pens, strict=True):
+                values = (sum(float(row[column]) for column in summed) for row in rows)
+                label = f"{run.name}: {name}" if len(runs) > 1 else name
+                curves.append(charts.line(label, times, values, pen, steps=prefix in ("replicas", "nodes")))
+        if curves:
+            yield charts.figure(title, curves, charts.axis(f"time ({unit})"), charts.axis(measure), showlegend=True)
