@@ -33,7 +33,7 @@ def explain_pod(
         raise InputError("give -f or --kubeconfig, not both")
     named = Field(str(config_file) if config_file else None, "")
     config = read_configuration(ConfigSource("", named, Path(), lambda about, text: warn(f"{about.place}: {text}")))
-    objects = _from_files(files, warn) if files else _from_cluster(kubeconfig, watched_by(config))
+    objects = from_files(files, warn) if files else from_cluster(kubeconfig, watched_by(config))
     subject = _find(name, namespace, objects)
     scheduler = subject["spec"]["schedulerName"]
     if not config_file and not (files and scheduler == "default-scheduler"):
@@ -46,7 +46,7 @@ def explain_pod(
         raise RunError(str(error)) from None
 
 
-def _from_files(files: list[Path], warn: Warn) -> list[Obj]:
+def from_files(files: list[Path], warn: Warn) -> list[Obj]:
     if missing := [file for file in files if not file.exists()]:
         raise InputError(f"cannot read {missing[0]}: No such file or directory")
     source = Source(Path())
@@ -63,7 +63,7 @@ def _from_files(files: list[Path], warn: Warn) -> list[Obj]:
         raise InputError(f"{place}: {error.message}") from None
 
 
-def _from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
+def from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
     from emulator.runtime.remote import ask_cluster
 
     lists = [Request("list", resource) for resource in (NAMESPACES, NODES, PODS, *watched)]

@@ -55,4 +55,5 @@ class Process:
 
     def use(self, trouble: CpuTrouble, lasts: float) -> Use:
         lines = self.cpu, self.heap, self.cache, self.swap, self.disk, self.inodes
-        return Use(*lines, trouble, self.memory_stalled, lasts if any(line.slope for line in lines) else math.inf)
+        may_bend = self.worker.behaviour.declares_use or any(line.slope for line in lines)  # autoscalers wake for it
+        return Use(*lines, trouble, self.memory_stalled, lasts if may_bend else math.inf)

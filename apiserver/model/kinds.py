@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from apiserver.model.add_ons import gangs, volcano
+from apiserver.model.add_ons import autoscalers, gangs, volcano
 from apiserver.model.objects import Obj
 
 NAMESPACES = "namespaces"
@@ -120,9 +120,9 @@ _ROWS = (
     _row(STATEFUL_SETS, "StatefulSet", "emulated all", "sts", "status scale"),
     _row(CONTROLLER_REVISIONS, "ControllerRevision"),
     _row(EVENTS_V1, "Event", "emulated", "ev")._replace(view_of=EVENTS),
-    _row("horizontalpodautoscalers.autoscaling", "HorizontalPodAutoscaler", "all", "hpa", "status", "v2")._replace(
-        other_versions=("v1",)
-    ),
+    _row(
+        "horizontalpodautoscalers.autoscaling", "HorizontalPodAutoscaler", "emulated all", "hpa", "status", "v2"
+    )._replace(other_versions=("v1",)),
     _row(JOBS, "Job", "emulated all", "", "status"),
     _row(CRON_JOBS, "CronJob", "all", "cj", "status"),
     _row("ingresses.networking.k8s.io", "Ingress", "", "ing", "status"),
@@ -203,6 +203,7 @@ def defined_kind(definition: Obj) -> Kind:
 
 # Where kinds share a name, as PodGroups do, the plain name means the first.
 _BUNDLED = (
+    *autoscalers.DEFINITIONS,
     *volcano.DEFINITIONS,
     *gangs.DEFINITIONS,
 )

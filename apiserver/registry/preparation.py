@@ -6,9 +6,11 @@ from functools import lru_cache
 from msgspec import msgpack
 
 from apiserver.model import kinds
+from apiserver.model.add_ons.autoscalers import HPAS
 from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
 from apiserver.model.shape import qos_class
 from apiserver.registry.validation import gangs
+from apiserver.registry.validation.autoscalers import prepare_hpa
 from apiserver.registry.validation.placement import POD_AFFINITIES
 
 NAMESPACE_FINALIZER = "kubernetes"
@@ -112,6 +114,7 @@ PREPARATIONS: dict[str, Callable[[Obj, Obj | None], Obj]] = {
     kinds.PODS: _pod,
     kinds.NAMESPACES: _namespace,
     kinds.JOBS: _job,
+    HPAS: prepare_hpa,
     **gangs.PREPARATIONS,
     kinds.DEFINITIONS: _definition,
 }

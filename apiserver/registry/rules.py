@@ -13,7 +13,16 @@ from apiserver.model.kinds import Kind
 from apiserver.model.names import dns_label_fault, path_segment_fault, subdomain_fault
 from apiserver.model.objects import Obj
 from apiserver.registry.defaults import with_defaults
-from apiserver.registry.validation import cluster, definitions, gangs, pod_updates, pods, policies, workloads
+from apiserver.registry.validation import (
+    autoscalers,
+    cluster,
+    definitions,
+    gangs,
+    pod_updates,
+    pods,
+    policies,
+    workloads,
+)
 from apiserver.registry.validation.metadata import check_metadata, check_name
 from apiserver.registry.validation.problems import MAX_PROBLEMS, Problems
 
@@ -57,6 +66,7 @@ _CHECKS: dict[str, Check] = {
     kinds.MUTATING_WEBHOOKS: policies.check_webhooks,
     kinds.VALIDATING_WEBHOOKS: policies.check_webhooks,
     kinds.FAULTS: _check_fault,
+    **autoscalers.CHECKS,
     kinds.DEFINITIONS: definitions.check_definition,
 }
 _STATUS_CHECKS: dict[str, Check] = {kinds.PODS: pods.check_pod_status, kinds.NODES: cluster.check_node}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from random import Random
 
 from apiserver.model import errors, kinds
+from apiserver.model.add_ons.autoscalers import VPAS
 from apiserver.model.kinds import EVENTS, PODS, RESOURCE_QUOTAS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.randomness import generated_name, new_uid, stream
@@ -13,6 +14,7 @@ from apiserver.registry import deletion, rules
 from apiserver.registry.admission import limit_ranges, priority, quota
 from apiserver.registry.admission.namespaces import check_open
 from apiserver.registry.admission.pods import policy_in
+from apiserver.registry.admission.vertical_scaling import with_recommendation
 from apiserver.registry.deletion import DeleteOptions
 from apiserver.registry.drafts import Draft, draft_of
 from apiserver.registry.filters import Filter
@@ -47,6 +49,8 @@ class Verbs:
         if request.well_formed and kind.resource == EVENTS:
             return self._report_event(kind, request)
         if kind.resource in (PODS, kinds.JOBS) and request.verb == "create" and not request.restore:
+            if self._head.tables[VPAS]:
+                request = with_recommendation(self._head, request)
             return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
         return self.store(self.finish(draft_of(self._head, kind, request)))
 

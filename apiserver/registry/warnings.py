@@ -7,7 +7,7 @@ from apiserver.model import kinds
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 
-_MAKE_PODS_UPSTREAM = (kinds.CRON_JOBS, kinds.REPLICATION_CONTROLLERS, "horizontalpodautoscalers.autoscaling")
+_MAKE_PODS_UPSTREAM = (kinds.CRON_JOBS, kinds.REPLICATION_CONTROLLERS)
 
 
 def warnings_about(kind: Kind, obj: Obj) -> tuple[str, ...]:

@@ -18,7 +18,9 @@ Config = Annotated[
 
 
 def explain(
-    pod: Annotated[str, Argument(metavar="POD", help="NAME or NAMESPACE/NAME.")],
+    pod: Annotated[
+        str, Argument(metavar="POD", help="NAME or NAMESPACE/NAME; or node/NAME, for what keeps a node from going.")
+    ],
     files: Files = None,
     config: Config = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", help="The pod's namespace.")] = None,
@@ -32,6 +34,12 @@ def explain(
     from emulator.cli import console, explanation_text
     from emulator.explain import explain_pod
 
+    if pod.startswith(("node/", "nodes/")):
+        from emulator.explain_node import explain_node, in_words
+
+        found = explain_node(pod.partition("/")[2], files or [], kubeconfig, console.warn)
+        print(json.dumps(found, indent=2) if output == opt.Format.JSON else in_words(found))
+        return
     told = explain_pod(pod, namespace, files or [], kubeconfig, config, console.warn)
     if output == opt.Format.JSON:
         print(json.dumps(told.outcome(), indent=2))

@@ -1,6 +1,8 @@
 """kube-controller-manager's controllers."""
 
 from apiserver.client.context import Context
+from emulator.controllers.autoscaling.start import Autoscalers
+from emulator.controllers.autoscaling.supply import Supply
 from emulator.controllers.batch import add_batch_controllers
 from emulator.controllers.caches import Caches
 from emulator.controllers.catalog import Catalog
@@ -19,7 +21,7 @@ from emulator.controllers.stateful_set import StatefulSetController
 from emulator.controllers.taint_eviction import TaintEviction
 
 
-def add_built_in_controllers(context: Context, caches: Caches) -> None:
+def add_built_in_controllers(context: Context, caches: Caches, supply: Supply) -> None:
     """Each subscribes to the caches, and goes to work when they start."""
     catalog = Catalog(context, caches)
     JobController(context, caches)
@@ -36,3 +38,4 @@ def add_built_in_controllers(context: Context, caches: Caches) -> None:
     add_batch_controllers(context, caches)
     GarbageCollector(context, caches, catalog)
     NamespaceController(context, caches, catalog)
+    Autoscalers(context, caches, catalog, supply)

@@ -64,6 +64,14 @@ def headline_values(result: Mapping[str, Any]) -> dict[str, Headline]:
     rows["conflicts at the kubelet"] = Headline(conflicts["atKubelet"], number)
     rows["conflicts unnoticed"] = Headline(conflicts["unnoticed"], number)
     rows["conflict rate"] = Headline(conflicts["rate"], percent)
+    if (scaling := result.get("autoscaling")) and (
+        scaling["targets"]
+        or result["cost"] is not None
+        or any(pool["added"] or pool["removed"] for pool in scaling["pools"].values())
+    ):
+        rows["node-hours"] = Headline(result["nodeHours"], number)
+        rows["cost"] = Headline(result["cost"], number)
+        rows["demand unserved"] = Headline(result["unservedSeconds"], seconds)
     if deadlocks := result.get("deadlocks", {}).get("count"):
         rows["deadlocks"] = Headline(deadlocks, number)
     if result["clock"] == "real":

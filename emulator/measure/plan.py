@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from apiserver.model.demand import Metric
+
 
 class Plan(Struct):
     seed: int | None = None
@@ -12,3 +14,4 @@ class Plan(Struct):
     replicas: dict[str, list[str]] = {}  # by scheduler
     outsiders: list[str] = []  # schedulers that the user runs
     workloads: list[str] = []
+    metrics: list[Metric] = []

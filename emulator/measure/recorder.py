@@ -13,6 +13,7 @@ from apiserver.model.samples import Sample
 from apiserver.registry.commits import Commit
 from apiserver.registry.watch_cache import WatchCache
 from emulator.measure import conflicts
+from emulator.measure.autoscaling import AutoscalingMeter
 from emulator.measure.clash import ClashMeter
 from emulator.measure.deadlocks import DeadlockMeter
 from emulator.measure.digest import DigestMeter
@@ -61,6 +62,7 @@ class Recorder:
         self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.until))
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._faults = FaultMeter(plan, self.pods, self.conflicts)
+        self.autoscaling = AutoscalingMeter(plan, self._lives)
         self._meters: list[Meter] = [
             self.pods,
             self._jobs,
@@ -81,6 +83,7 @@ class Recorder:
             self._clash,
             self._heat,
             self._faults,
+            self.autoscaling,
             *more_meters,
         ]
         self._created, self._bound, self._started, self._ended, self._committed = map(
@@ -94,6 +97,8 @@ class Recorder:
             for type_ in meter.samples:
                 self._sampling[type_].append(meter.sampled)
         self._watching[PODS].append(self._pod_changed)
+        if self.autoscaling.follows_pods:
+            self._watching[PODS].append(self.autoscaling.pod_changed)
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         if changes:
@@ -157,7 +162,7 @@ class Recorder:
     def glance(self, end: float) -> Result:
         """The figures, and only those files that the report draws."""
         files = {"series.csv": as_csv(self._series.rows(end))}
-        for meter in (self._jobs, self.conflicts, self._heat, self._clash):
+        for meter in (self._jobs, self.conflicts, self._heat, self._clash, self.autoscaling):
             files.update(meter.files(end))
         return Result(self.figures(end), files)
 

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 FIELDS = (
     *("format", "seed", "clock", "model", "simulatedSeconds", "wallSeconds", "endedBy", "incomplete", "lag"),
     *("digest", "throughput", "pods", "conflicts", "utilization", "usage", "schedulers", "workloads"),
+    *("nodeHours", "cost", "unservedSeconds", "autoscaling"),
     *("placement", "fairness", "deadlocks", "gangs", "faults", "invariants", "notes", "expect"),
 )
 TABLES = {

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
+from apiserver.model.demand import METRIC_FEED
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.use import NODE_METRICS, POD_METRICS
 from apiserver.registry.registry import Registry
-from emulator.measure.usage import UsageMeter
+from emulator.measure.recorder import Recorder
 from emulator.readouts.cgroup_files import cgroup_files
+from emulator.readouts.feed import Feed
 from emulator.readouts.logs import container_log
 from emulator.readouts.metrics import node_metrics, pod_metrics
 from emulator.readouts.sources import Sources
@@ -24,6 +26,7 @@ _READOUTS: dict[tuple[str, str], Callable[[Sources, Request], Obj]] = {  # by re
 }
 
 
-def add_readers(registry: Registry, usage: UsageMeter) -> None:
-    sources = Sources(usage, registry.cache, registry.clock)
+def add_readers(registry: Registry, recorder: Recorder) -> None:
+    sources = Sources(recorder.usage, registry.cache, registry.clock)
+    registry.readers[METRIC_FEED, ""] = Feed(sources, recorder.autoscaling)
     registry.readers.update({key: partial(read, sources) for key, read in _READOUTS.items()})

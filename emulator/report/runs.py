@@ -5,7 +5,7 @@ from pathlib import Path
 
 from emulator.measure.headlines import UNKNOWN, headlines
 from emulator.measure.result import Result
-from emulator.report import charts, conflicts, over_time
+from emulator.report import autoscaling, charts, conflicts, over_time
 from emulator.report.findings import findings
 from emulator.report.over_time import Run
 from emulator.report.page import Section, Table, write_page
@@ -27,6 +27,7 @@ def sections_of(results: Mapping[str, Result]) -> list[Section]:
             "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started.",
             charts=over_time.start_times(runs),
         ),
+        Section("Autoscaling", charts=list(autoscaling.over_time(runs))),
         Section("Over time", charts=list(over_time.series(runs))),
         Section(
             "Nodes",

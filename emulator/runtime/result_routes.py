@@ -54,7 +54,7 @@ class ResultRoutes:
     def _new_recorder(self, plan: Plan) -> Recorder:
         self.timings = PodTimings(plan)
         self.recorder = Recorder(plan, self._registry.cache, [self.timings])
-        add_readers(self._registry, self.recorder.usage)
+        add_readers(self._registry, self.recorder)
         return self.recorder
 
     def _record(self, plan: Plan, journal: Journal | None = None) -> None:

@@ -39,7 +39,7 @@ class VirtualCluster:
         self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed, encodes=False)
         self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)
         self.registry.observers.append(self.recorder)
-        add_readers(self.registry, self.recorder.usage)
+        add_readers(self.registry, self.recorder)
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
         self._chaos_clock = self.loop.clock()
         self.finish(self._set_up())

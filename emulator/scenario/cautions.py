@@ -26,7 +26,8 @@ def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], node
             if section[key].given and causes and all(causes):
                 source.warn(section[key], f"has no effect {causes[0]}")
     _warn_of_gangs(document["workloads"].entries(), schedulers, source)
-    if nodes and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
+    may_grow = any(pool["autoscale"].given for pool in document["nodes"].entries())
+    if nodes and not may_grow and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
         _warn_of_empty_slices(entries, schedulers, nodes, source)
 
 

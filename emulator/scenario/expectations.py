@@ -107,7 +107,7 @@ def _term(text: str) -> Term:
         return Literal(_literal(text))
     head = re.split(r"[.\[]", text, maxsplit=1)[0]
     if "/" in head:
-        return ObjectPath(parse_target(head), split_path(text[len(head) :]))
+        return ObjectPath(parse_target(head), split_path(text[len(head) :]) if text != head else [])
     if head in FIELDS:
         return ResultPath(split_path(text))
     if head != text:

@@ -9,16 +9,18 @@ from apiserver.model.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.quantity import Resources
 from apiserver.model.text_files import read_text
+from emulator.controllers.autoscaling.supply import NodeGroup
 from emulator.scenario import alibaba
 from emulator.scenario.kubelet_section import read_kubelet, sized
 from emulator.scenario.names import read_name
+from emulator.scenario.node_supply import pool_annotations, pool_size, read_group
 from emulator.scenario.source import Source
 from kubelet.conditions import PRESSURES, pressure_condition
 from kubelet.config import CONFIG_ANNOTATION
 
 MAX_NODES = 200_000
 
-_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace", "kubelet", "swap")
+_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace", "kubelet", "swap", "autoscale", "price")
 _BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
 _CONDITIONS = [*(pressure_condition(name, False) for name in PRESSURES), _READY]
@@ -29,6 +31,9 @@ _NODE_INFO: Obj = {  # clients require every one of these
     "containerRuntimeVersion": "schedlab://fake",
     "kubeletVersion": "v1.34.3+schedlab",
 }
+
+
+NODE_STATUS = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO}
 
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
@@ -43,6 +48,11 @@ def read_nodes(section: Field, source: Source) -> list[Obj]:
     return list(nodes.values())
 
 
+def read_groups(section: Field, source: Source) -> list[NodeGroup]:
+    pools = (pool for pool in section.entries() if pool["autoscale"].given)
+    return [read_group(pool, next(_read_pool(pool, source, count=1))[1]) for pool in pools]
+
+
 def resource_fields(field: Field) -> Iterator[tuple[str, Field]]:
     for name, amount in field.items():
         if name not in _BUILT_IN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
@@ -55,7 +65,7 @@ def read_resources(field: Field) -> Resources:
     return {name: amount.amount(name) for name, amount in resource_fields(field)}
 
 
-def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
+def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Field, Obj]]:
     name = read_name(pool["name"], "trace" if pool["trace"].given else None)
     capacity, labels = read_resources(pool["capacity"]), _read_labels(pool["labels"])
     zones = [_checked(zone, zone.text(), label_value_fault) for zone in pool["zones"].entries()]
@@ -63,11 +73,12 @@ def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
     if len({(taint["key"], taint["effect"]) for taint in spec.get("taints", ())}) < len(spec.get("taints", ())):
         pool["taints"].fail("two taints have the same key and effect")
     config, config_fields = read_kubelet(pool, source)
-    annotations = {"annotations": {CONFIG_ANNOTATION: json.dumps(config_fields)}} if config_fields else {}
+    notes = pool_annotations(pool) | ({CONFIG_ANNOTATION: json.dumps(config_fields)} if config_fields else {})
+    annotations = {"annotations": notes} if notes else {}
     swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
     reported = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO | swap}
     sizes: Obj = {}
-    for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source)):
+    for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source, count)):
         node_name = _checked(named, read_name(named), subdomain_fault)
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, "kubernetes.io/os": "linux", POOL_LABEL: name, **zone, **own_labels}
@@ -78,13 +89,13 @@ def _read_pool(pool: Field, source: Source) -> Iterator[tuple[Field, Obj]]:
         yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
 
 
-def _members(pool: Field, name: str, source: Source) -> list[tuple[Field, Resources, Labels]]:
+def _members(pool: Field, name: str, source: Source, count: int) -> list[tuple[Field, Resources, Labels]]:
     if pool["trace"].given:
         path = source.path(pool["trace"])
         rows = list(alibaba.read_nodes(read_text(path, pool["trace"]), path))
         return rows[: pool["count"].integer(len(rows))] if rows else pool["trace"].fail(f"{path} has no rows")
     pool["capacity"].required()
-    count = pool["count"].integer(1, most=MAX_NODES)
+    count = count or pool_size(pool, MAX_NODES)
     return [(Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count)]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from apiserver.client.client import Latency
 from apiserver.model import requests
 from apiserver.model.cluster_settings import settings_requests
+from apiserver.model.demand import Metric
 from apiserver.model.fields import Field, InputError
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import Node, parse_node
@@ -16,12 +17,15 @@ from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.shape import DEFAULT_SCHEDULER
 from apiserver.model.yaml_text import read_documents
+from emulator.controllers.autoscaling.supply import Supply
 from emulator.examples import find_scenario
 from emulator.scenario.cautions import warn_of_idle_settings
 from emulator.scenario.expectations import Expectation, read_expectations
 from emulator.scenario.gangs import with_gang_resources
 from emulator.scenario.manifests import read_manifests
-from emulator.scenario.nodes import read_nodes
+from emulator.scenario.metrics import read_metrics, spell_out_loads
+from emulator.scenario.node_supply import read_supply
+from emulator.scenario.nodes import NODE_STATUS, read_groups, read_nodes
 from emulator.scenario.outsiders import EXTERNAL, Outsider, read_outsiders
 from emulator.scenario.overrides import apply_override
 from emulator.scenario.prefill import place_prefill
@@ -39,6 +43,7 @@ API_VERSION = "schedlab/v1"
 _KEYS = (
     *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "latency", "nodes"),
     *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep"),
+    *("metrics", "clusterAutoscaler", "karpenter"),
 )
 
 ScenarioLike = str | PathLike[str] | Mapping[str, Any]
@@ -58,6 +63,8 @@ class Scenario:
     setup: list[Request]  # creates all that exists at time 0
     timeline: list[Step]
     expectations: list[Expectation]
+    metrics: list[Metric]
+    supply: Supply
     warnings: list[str]
     document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
 
@@ -108,6 +115,10 @@ def _read(document: Field, source: Source) -> Scenario:
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     expectations = read_expectations(document["expect"], duration)
 
+    metrics = read_metrics(document["metrics"], duration is not None, source)
+    written = [*(each.request for each in manifests), *(request for step in timeline for request in step.requests)]
+    spell_out_loads(metrics, document["metrics"], [*(r.body for r in written), *(w.template for w in workloads)])
+    supply = read_supply(document, read_groups(document["nodes"], source), NODE_STATUS, source)
     more_nodes, bound = rehearse(manifests, workloads, timeline, seed)
     nodes = [parse_node(raw) for raw in pool_nodes] + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
@@ -134,6 +145,8 @@ def _read(document: Field, source: Source) -> Scenario:
         setup=setup,
         timeline=timeline,
         expectations=expectations,
+        metrics=metrics,
+        supply=supply,
         warnings=source.warnings,
         document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
     )

@@ -25,7 +25,7 @@ def check_targets(
         write.body for step in timeline for write in step.requests if (write.verb, write.resource) == ("create", NODES)
     ]
     raw = [node.raw for node in nodes] + [node for node in applied if node["metadata"].get("name")]
-    may_grow = any(pool["autoscale"].given for pool in document["nodes"].entries())
+    may_grow = document["karpenter"].given or any(pool["autoscale"].given for pool in document["nodes"].entries())
     for step in timeline:
         if step.fault is None:
             continue

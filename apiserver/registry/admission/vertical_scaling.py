@@ -1,0 +1,27 @@
+"""The VPA's admission controller: a new pod gets the recommended requests."""
+
+from msgspec.structs import replace
+
+from apiserver.model.add_ons.autoscalers import VPAS, parse_vpa
+from apiserver.model.demand import workload_of
+from apiserver.model.objects import controller_of, merge_patch
+from apiserver.model.recommendations import recommended, resized
+from apiserver.model.requests import Request
+from apiserver.registry.head import Head
+
+
+def with_recommendation(head: Head, request: Request) -> Request:
+    try:
+        pod, owner = request.body, controller_of(request.body) or {}
+        kind, _, name = workload_of(pod)
+        for raw in head.in_namespace(VPAS, request.namespace or "default"):
+            target = raw["spec"]["targetRef"]
+            if (target["kind"], target["name"]) not in ((kind, name), (owner.get("kind"), owner.get("name"))):
+                continue
+            if (vpa := parse_vpa(raw)).mode != "Off" and (targets := recommended(raw)):
+                note = {"vpaUpdates": f"Pod resources updated by {raw['metadata']['name']}"}
+                spec = {"containers": resized(pod["spec"]["containers"], vpa, targets)}
+                return replace(request, body=merge_patch(pod, {"metadata": {"annotations": note}, "spec": spec}))
+    except (KeyError, TypeError, ValueError, AttributeError):  # validation will say what is wrong with the pod
+        pass
+    return request
