@@ -139,6 +139,7 @@ class BatchEngine(Engine):
             self._admit(job, session)
         self.schedule(session, passes)
         self.book.arrivals.clear()
+        self._drop_idle_plans()
         return session.close()
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
@@ -162,6 +163,13 @@ class BatchEngine(Engine):
         from schedulers.engines.kube.library import Judge  # slow to import, and few jobs need it
 
         return Judge(self.host.cell)
+
+    def _drop_idle_plans(self) -> None:
+        """A pass with nothing to do would only make the run last longer."""
+        book = self.book
+        if self._timers and not (book.pending or book.suspended or any(run.leaving for run in book.runs)):
+            while self._timers:
+                self._timers.popitem()[1][1].cancel()
 
     def _tick(self, name: str) -> None:
         self._last_tick[name] = self._timers.pop(name)[0]

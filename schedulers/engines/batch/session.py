@@ -100,8 +100,9 @@ class Session:
         first = writes.cancellation(run) if mode == CANCEL else writes.requeue(run) if mode == REQUEUE else []
         if mode == REQUEUE:
             self._book.expect_back(run.job)
+        deletes = not (mode == REQUEUE and first)  # else its Job does
         nodes = [self.view.cell.rows[row].name for row in run.rows.values()]
-        self.proposal.writes += writes.eviction(run, preemptor, first, nodes, self._clock)
+        self.proposal.writes += writes.eviction(run, preemptor, first, deletes, nodes, self._clock)
 
     def close(self) -> Proposal:
         replica = self._engine.host.replica

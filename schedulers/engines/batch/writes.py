@@ -37,13 +37,20 @@ def requeue(run: Run) -> list[Request]:
     return [requests.patch(JOBS, owner, {"spec": {"suspend": on}}) for owner in _owners(run) for on in (True, False)]
 
 
-def eviction(run: Run, preemptor: Job, first: list[Request], nodes: list[str], clock: Clock) -> list[Request]:
+def eviction(
+    run: Run, preemptor: Job, first: list[Request], deletes: bool, nodes: list[str], clock: Clock
+) -> list[Request]:
     """The pods are marked as preempted before anything ends them."""
     steps = [
         reports.preemption_of(pod, preemptor.sample, node, clock)
         for pod, node in zip(run.pods.values(), nodes, strict=True)
     ]
-    return [*(mark for mark, *_ in steps), *first, *(write for _, *rest in steps for write in rest)]
+    return [
+        *(mark for mark, *_ in steps),
+        *first,
+        *(deletion for _, deletion, _ in steps if deletes),
+        *(told for *_, told in steps),
+    ]
 
 
 def waiting(job: Job, message: str, routine: bool, raced: bool, clock: Clock) -> list[Request]:

@@ -2,10 +2,12 @@
 
 from math import inf
 
+import numpy as np
+
 from schedulers.cell import Rows
 from schedulers.engines.batch.book import Book
-from schedulers.engines.batch.jobs import Job
-from schedulers.engines.batch.room import Plan
+from schedulers.engines.batch.jobs import Ask, Job
+from schedulers.engines.batch.room import Claim, Plan, Room
 from schedulers.engines.batch.session import Session
 from schedulers.engines.batch.timeline import Timeline
 
@@ -19,9 +21,15 @@ class Reservations:
 
     def collect(self, job: Job) -> None:
         """As many of the slots that it needs as are free."""
-        plan = self._held[job] = self._session.room.fit(job.parts, job.pool, partly=True) or []
-        self._session.room.take(plan)
-        self.slots[job] = sum(requests.get("cpu", 0) * len(rows) for requests, rows in plan) / 1000
+        room = self._session.room
+        before, whole = _free_slots(room), room.fit(job.parts, job.pool, partly=True) or []
+        room.take(whole)
+        begun = [
+            Claim(ask.requests, _nearest_to_fitting(room, ask, job)[: len(pods) - len(rows)])
+            for (ask, pods), (_, rows) in zip(job.parts, whole, strict=True)
+        ]
+        room.take(begun)
+        self._held[job], self.slots[job] = whole + begun, before - _free_slots(room)
 
     def backfill(self, job: Job, order: Rows) -> None:
         """Starts it in reserved slots, if its run limit ends before their holders are expected to start."""
@@ -44,3 +52,14 @@ class Reservations:
             timeline = Timeline(room, self._book.runs, list(self._held))
             self._starts = {job: timeline.reserve(job) for job in self._held}
         return self._starts
+
+
+def _free_slots(room: Room) -> float:
+    return int(np.maximum(room.free("cpu"), 0).sum()) / 1000
+
+
+def _nearest_to_fitting(room: Room, ask: Ask, job: Job) -> Rows:
+    """Hosts that have a part of a pod's slots free, and are large enough for all of it."""
+    free = room.free("cpu")
+    rows = np.flatnonzero((Room.at_best(room.view).slots(ask, job.pool)[0] > 0) & (free > 0))
+    return rows[np.argsort(-free[rows], kind="stable")]
