@@ -1,0 +1,1 @@
+"""Kueue's API: its names, the fields of its kinds, and its Configuration."""

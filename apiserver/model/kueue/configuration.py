@@ -1,0 +1,116 @@
+"""Kueue's Configuration: a scenario's `kueue:`, which is stored as `spec.kueue` of the ClusterSettings."""
+
+from typing import NamedTuple
+
+from apiserver.model.cluster_settings import NAME
+from apiserver.model.fields import Field
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.selectors import Requirement, Selector, label_selector
+
+FINAL_SHARE = "LessThanOrEqualToFinalShare"
+INITIAL_SHARE = "LessThanInitialShare"
+JOB_FRAMEWORK = "batch/job"
+POD_FRAMEWORKS = ("pod", "deployment", "statefulset")
+
+_KEYS = (
+    *("apiVersion", "kind", "namespace", "manageJobsWithoutQueueName", "managedJobsNamespaceSelector"),
+    *("waitForPodsReady", "fairSharing", "integrations", "resources"),
+)
+# These set up Kueue's process, and decide nothing.
+_PROCESS_KEYS = (
+    *("health", "metrics", "webhook", "leaderElection", "controller", "clientConnection"),
+    *("internalCertManagement", "pprofBindAddress", "tls", "visibilityServer"),
+)
+_IDLE_KEYS = ("multiKueue", "admissionFairSharing", "featureGates", "objectRetentionPolicies", "queueVisibility")
+
+
+class WaitForPodsReady(NamedTuple):
+    timeout: float
+    recovery_timeout: float  # 0: for ever
+    block_admission: bool
+    requeues_by_eviction_time: bool
+    backoff_limit: int | None
+    backoff_base: int
+    backoff_max: int
+
+
+class Configuration(NamedTuple):
+    frameworks: tuple[str, ...]  # managed if they name a queue
+    unlabelled: tuple[str, ...]  # managed even if they do not
+    namespaces: Selector
+    wait_for_pods_ready: WaitForPodsReady | None
+    fair_strategies: tuple[str, ...]  # empty without fair sharing
+    excluded_prefixes: tuple[str, ...]
+
+
+def stored_configuration(settings: dict[str, Obj]) -> Configuration:
+    """`settings` has the ClusterSettings objects by name."""
+    spec = settings.get(NAME, EMPTY).get("spec")
+    return read_configuration(Field.of(spec.get("kueue") if isinstance(spec, dict) else None, "spec.kueue"))
+
+
+def read_configuration(section: Field) -> Configuration:
+    section.only(*_KEYS, *_PROCESS_KEYS, *_IDLE_KEYS)["kind"].choice(("Configuration",), "Configuration")
+    listed = tuple(entry.text() for entry in section["integrations"]["frameworks"].entries())
+    resources = section["resources"].only("excludeResourcePrefixes", "transformations", "deviceClassMappings")
+    return Configuration(
+        frameworks=listed or (JOB_FRAMEWORK, *POD_FRAMEWORKS),
+        unlabelled=(listed or (JOB_FRAMEWORK,)) if section["manageJobsWithoutQueueName"].flag() else (),
+        namespaces=_namespaces(section),
+        wait_for_pods_ready=_wait_for_pods_ready(section["waitForPodsReady"]),
+        fair_strategies=_fair_strategies(section["fairSharing"]),
+        excluded_prefixes=tuple(entry.text() for entry in resources["excludeResourcePrefixes"].entries()),
+    )
+
+
+def idle_settings(section: Field) -> list[Field]:
+    """Those that would matter to Kueue, and have no effect here."""
+    resources = section["resources"]
+    fields = [*(section[key] for key in _IDLE_KEYS), resources["transformations"], resources["deviceClassMappings"]]
+    fields += [field for key, field in section["integrations"].items() if key != "frameworks"]
+    return [field for field in fields if field.given]
+
+
+def _namespaces(section: Field) -> Selector:
+    field = section["managedJobsNamespaceSelector"].only("matchLabels", "matchExpressions")
+    if not field.given:
+        own = section["namespace"].text("kueue-system")
+        return (Requirement("kubernetes.io/metadata.name", "NotIn", ("kube-system", own)),)
+    expressions = [
+        {
+            "key": entry.only("key", "operator", "values")["key"].text(),
+            "operator": entry["operator"].choice(("In", "NotIn", "Exists", "DoesNotExist")),
+            "values": [value.text() for value in entry["values"].entries()],
+        }
+        for entry in field["matchExpressions"].entries()
+    ]
+    return label_selector({"matchLabels": field["matchLabels"].labels(), "matchExpressions": expressions})
+
+
+def _wait_for_pods_ready(field: Field) -> WaitForPodsReady | None:
+    field.only("enable", "timeout", "recoveryTimeout", "blockAdmission", "requeuingStrategy")
+    if not (field.given and field["enable"].flag(True)):
+        return None
+    strategy = field["requeuingStrategy"].only(
+        "timestamp", "backoffLimitCount", "backoffBaseSeconds", "backoffMaxSeconds"
+    )
+    timeout = field["timeout"].duration(1800.0) or field["timeout"].fail("must be greater than 0")
+    return WaitForPodsReady(
+        timeout=timeout,
+        recovery_timeout=field["recoveryTimeout"].duration(timeout),
+        block_admission=field["blockAdmission"].flag(),
+        requeues_by_eviction_time=strategy["timestamp"].choice(("Eviction", "Creation"), "Eviction") == "Eviction",
+        backoff_limit=strategy["backoffLimitCount"].integer() if strategy["backoffLimitCount"].given else None,
+        backoff_base=strategy["backoffBaseSeconds"].integer(60, most=2**31 - 1),
+        backoff_max=strategy["backoffMaxSeconds"].integer(3600, most=2**31 - 1),
+    )
+
+
+def _fair_strategies(field: Field) -> tuple[str, ...]:
+    if not (field.only("enable", "preemptionStrategies").given and field["enable"].flag(True)):
+        return ()
+    both = (FINAL_SHARE, INITIAL_SHARE)
+    listed = tuple(entry.choice(both) for entry in field["preemptionStrategies"].entries())
+    if len(listed) > 1 and listed != both:
+        field["preemptionStrategies"].fail(f"must be one strategy, or {FINAL_SHARE} and then {INITIAL_SHARE}")
+    return listed or both

@@ -1,0 +1,35 @@
+"""Kueue's resources, labels, annotations and scheduling gates."""
+
+GROUP = "kueue.x-k8s.io"
+VERSION = "v1beta2"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+RESOURCE_FLAVORS = f"resourceflavors.{GROUP}"
+CLUSTER_QUEUES = f"clusterqueues.{GROUP}"
+LOCAL_QUEUES = f"localqueues.{GROUP}"
+WORKLOADS = f"workloads.{GROUP}"
+WORKLOAD_PRIORITY_CLASSES = f"workloadpriorityclasses.{GROUP}"
+COHORTS = f"cohorts.{GROUP}"
+TOPOLOGIES = f"topologies.{GROUP}"
+
+QUEUE_NAME = f"{GROUP}/queue-name"
+PRIORITY_CLASS = f"{GROUP}/priority-class"
+MAX_EXECUTION_SECONDS = f"{GROUP}/max-exec-time-seconds"
+JOB_UID = f"{GROUP}/job-uid"
+MANAGED = f"{GROUP}/managed"
+POD_GROUP = f"{GROUP}/pod-group-name"
+POD_GROUP_SIZE = f"{GROUP}/pod-group-total-count"
+POD_SET = f"{GROUP}/podset"
+WORKLOAD = f"{GROUP}/workload"
+
+REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"
+PREFERRED_TOPOLOGY = f"{GROUP}/podset-preferred-topology"
+UNCONSTRAINED_TOPOLOGY = f"{GROUP}/podset-unconstrained-topology"
+SLICE_TOPOLOGY = f"{GROUP}/podset-slice-required-topology"
+SLICE_SIZE = f"{GROUP}/podset-slice-size"
+
+ADMISSION_GATE = {"name": f"{GROUP}/admission"}
+TOPOLOGY_GATE = {"name": f"{GROUP}/topology"}
+
+MAIN_POD_SET = "main"
+MAX_POD_SETS = 8

@@ -1,0 +1,1 @@
+"""Kueue: it decides when a job may start, by quota. It never binds and, topology aside, never looks at nodes."""

@@ -1,0 +1,69 @@
+"""Which domains of a topology a pod set goes to, given how many of its pods each leaf has room for."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from apiserver.model.kueue.specs import TopologyRequest
+
+Place = tuple[str, ...]  # a domain, as its label values from the widest level down
+
+
+def pack(
+    leaves: dict[Place, int], levels: tuple[str, ...], request: TopologyRequest, pods: int
+) -> dict[Place, int] | int:
+    """The pods for each leaf. If they do not fit, the most that would."""
+    sliced_at, size = len(levels), 1
+    if request.pod_set_slice_required_topology:
+        sliced_at, size = levels.index(request.pod_set_slice_required_topology) + 1, request.pod_set_slice_size or 1
+    room, children = _add_up(leaves, len(levels), sliced_at, size)
+    named = request.required or request.preferred
+    depth = levels.index(named) + 1 if named else sliced_at
+    while True:
+        domains = [place for place in room if len(place) == depth]
+        if fitting := [place for place in domains if room[place] >= pods]:
+            chosen = {min(fitting, key=lambda place: (room[place], place)): pods}
+            break
+        if request.required:
+            return max((room[place] for place in domains), default=0)
+        if depth == 1 or not named:
+            if (total := sum(room[place] for place in domains)) < pods:
+                return total
+            chosen = _fill(domains, room, pods, best_fit=bool(named))
+            break
+        depth -= 1
+    for level in range(depth, len(levels)):
+        # Above the slices, upstream chooses among the children of all the chosen domains together.
+        groups = [(list(chosen), pods)] if level < sliced_at else [([place], n) for place, n in chosen.items()]
+        chosen = {}
+        for parents, count in groups:
+            chosen |= _fill((child for each in parents for child in children[each]), room, count, bool(named))
+    return dict(sorted(chosen.items()))
+
+
+def _add_up(
+    leaves: dict[Place, int], deepest: int, sliced_at: int, size: int
+) -> tuple[dict[Place, int], dict[Place, list[Place]]]:
+    room: dict[Place, int] = {}
+    children: dict[Place, list[Place]] = defaultdict(list)
+    level = leaves
+    for depth in range(deepest, 0, -1):
+        above: dict[Place, int] = defaultdict(int)
+        for place, pods in level.items():
+            room[place] = pods - pods % size if depth == sliced_at else pods
+            above[place[:-1]] += room[place]
+            children[place[:-1]].append(place)
+        level = above
+    return room, children
+
+
+def _fill(domains: Iterable[Place], room: dict[Place, int], pods: int, best_fit: bool) -> dict[Place, int]:
+    """BestFit takes the largest first, and the tightest for the remainder. LeastFreeCapacity takes the smallest first."""
+    ordered = sorted((p for p in domains if room[p]), key=lambda p: (-room[p] if best_fit else room[p], p))
+    chosen: dict[Place, int] = {}
+    for index, place in enumerate(ordered):
+        if room[place] >= pods:
+            last = min((p for p in ordered[index:] if room[p] >= pods), key=lambda p: (room[p], p))
+            return chosen | {last: pods}
+        chosen[place] = room[place]
+        pods -= room[place]
+    return chosen

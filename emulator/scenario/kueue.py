@@ -1,0 +1,43 @@
+"""The `kueue:` section, and what is particular to Kueue's manifests."""
+
+from apiserver.model.conformance import Path
+from apiserver.model.fields import Field
+from apiserver.model.kueue.configuration import idle_settings, read_configuration
+from apiserver.model.kueue.names import API_VERSION, GROUP
+from apiserver.model.objects import Obj
+from apiserver.model.yaml_text import read_documents
+from emulator.scenario.source import Source
+
+_PARTIAL_ADMISSION = f"{GROUP}/job-min-parallelism"
+
+
+def read_kueue(section: Field, source: Source) -> Obj | None:
+    """Kueue's Configuration, given inline or as a file."""
+    if isinstance(section.value, str):
+        documents = read_documents(source.path(section), section)
+        section = documents[0] if len(documents) == 1 else section.fail("must hold one Configuration")
+    read_configuration(section)
+    for field in idle_settings(section):
+        source.warn(field, "is not emulated, and has no effect")
+    plain: Obj | None = section.plain()
+    return plain
+
+
+def refuse_other_versions(manifest: Field) -> None:
+    given = manifest["apiVersion"].text()
+    if given.startswith(f"{GROUP}/") and given != API_VERSION:
+        manifest["apiVersion"].fail(
+            f"{given} is not served: Kueue is emulated at {API_VERSION} only. Change the apiVersion, and in a "
+            "ClusterQueue rename `cohort` to `cohortName`, and the flavorFungibility values Borrow and Preempt "
+            "to MayStopSearch"
+        )
+
+
+def idle_kueue_fields(obj: Obj) -> list[tuple[Path, str]]:
+    if _PARTIAL_ADMISSION in obj["metadata"].get("annotations", ()):
+        return [(("metadata", "annotations", _PARTIAL_ADMISSION), "has no effect: partial admission is not emulated")]
+    if obj["apiVersion"] != API_VERSION:
+        return []
+    from apiserver.model.kueue.fields import idle_fields  # noqa: PLC0415 - only Kueue's users pay for it
+
+    return list(idle_fields(obj))
