@@ -7,13 +7,14 @@ from apiserver.model.requests import Request
 NAME = "cluster"
 
 
-def settings_requests(check_bindings: bool) -> list[Request]:
+def settings_requests(check_bindings: bool, kueue: Obj | None = None) -> list[Request]:
     """The patch is for a store that holds the settings of an earlier start."""
     kind, spec = KINDS[CLUSTER_SETTINGS], {"checkBindings": check_bindings}
     settings = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": NAME}, "spec": spec}
     return [
         Request("create", CLUSTER_SETTINGS, body=settings),
-        Request("patch", CLUSTER_SETTINGS, name=NAME, body={"spec": spec}),
+        Request("patch", CLUSTER_SETTINGS, name=NAME, body={"spec": spec | {"kueue": None}}),
+        *([Request("patch", CLUSTER_SETTINGS, name=NAME, body={"spec": {"kueue": kueue}})] if kueue else ()),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from apiserver.model.add_ons import autoscalers, gangs, volcano
+from apiserver.model.add_ons import autoscalers, gangs, kueue, volcano
 from apiserver.model.objects import Obj
 
 NAMESPACES = "namespaces"
@@ -205,6 +205,7 @@ def defined_kind(definition: Obj) -> Kind:
 _BUNDLED = (
     *autoscalers.DEFINITIONS,
     *volcano.DEFINITIONS,
+    *kueue.DEFINITIONS,
     *gangs.DEFINITIONS,
 )
 KINDS.update((each["metadata"]["name"], defined_kind(each)._replace(emulated=True)) for each in _BUNDLED)

@@ -7,11 +7,12 @@ from random import Random
 from apiserver.model import errors, kinds
 from apiserver.model.add_ons.autoscalers import VPAS
 from apiserver.model.kinds import EVENTS, PODS, RESOURCE_QUOTAS, Kind
+from apiserver.model.kueue.names import GROUP as KUEUE
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.randomness import generated_name, new_uid, stream
 from apiserver.model.requests import Reply, Request
 from apiserver.registry import deletion, rules
-from apiserver.registry.admission import limit_ranges, priority, quota
+from apiserver.registry.admission import kueue, limit_ranges, priority, quota
 from apiserver.registry.admission.namespaces import check_open
 from apiserver.registry.admission.pods import policy_in
 from apiserver.registry.admission.vertical_scaling import with_recommendation
@@ -46,6 +47,8 @@ class Verbs:
         """Create, update or patch. The writes that every pod's life has take short cuts."""
         if request.well_formed and kind.resource in (PODS, kinds.JOBS):
             return self._report_status(kind, request)
+        if request.well_formed and request.subresource == "status" and kind.group == KUEUE:
+            return self._report_status(kind, request)
         if request.well_formed and kind.resource == EVENTS:
             return self._report_event(kind, request)
         if kind.resource in (PODS, kinds.JOBS) and request.verb == "create" and not request.restore:
@@ -59,6 +62,7 @@ class Verbs:
         kind, old, subresource = draft.kind, draft.old, draft.request.subresource
         if not old:
             self._identify(kind, draft.new["metadata"])
+        kueue.admit(self._head, draft)
         if (prepare := PREPARATIONS.get(kind.resource)) and not subresource:
             draft.new = prepare(draft.new, old)
         new = draft.new
@@ -145,8 +149,8 @@ class Verbs:
     def _report_status(self, kind: Kind, request: Request) -> Reply:
         old = self._head.get(kind.resource, request.namespace, request.name)
         deletion.check_preconditions(kind, old, request.body["metadata"])
-        status = merge_patch(old["status"], request.body["status"])
-        if status == old["status"]:
+        status = merge_patch(old.get("status"), request.body["status"])
+        if status == old.get("status"):
             return Reply(200, old)
         return Reply(200, self._head.put(kind.resource, key_of(old), {**old, "status": status}, routine=True))
 

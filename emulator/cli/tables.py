@@ -6,6 +6,7 @@ from rich import box
 from rich.table import Table
 
 from apiserver.model.objects import Obj
+from emulator.measure import queue_rows
 from emulator.measure.headlines import UNKNOWN, headlines, number, percent, seconds
 from emulator.measure.result import Result
 
@@ -31,7 +32,14 @@ def of_one(result: Result) -> list[Table]:
         overview.add_row(label, count)
     if lines := result.get("expect"):
         overview.add_row("expect lines held", f"{sum(line['held'] for line in lines)} of {len(lines)}")
-    return [overview, *(table for table in (_workloads(result), _schedulers(result), _faults(result)) if table.rows)]
+    queues = [
+        plain_table(queue_rows.WAIT_HEADER, queue_rows.wait_rows(result)),
+        plain_table(queue_rows.USE_HEADER, queue_rows.use_rows(result)),
+    ]
+    return [
+        overview,
+        *(table for table in (_workloads(result), *queues, _schedulers(result), _faults(result)) if table.rows),
+    ]
 
 
 def _workloads(result: Result) -> Table:

@@ -11,6 +11,7 @@ from emulator.controllers.deployment import DeploymentController
 from emulator.controllers.disruption import DisruptionController
 from emulator.controllers.garbage_collector import GarbageCollector
 from emulator.controllers.job import JobController
+from emulator.controllers.kueue.starter import KueueStarter
 from emulator.controllers.namespace import NamespaceController
 from emulator.controllers.node_monitor import NodeMonitor
 from emulator.controllers.node_taints import NodeTainter
@@ -35,6 +36,7 @@ def add_built_in_controllers(context: Context, caches: Caches, supply: Supply) -
     ClaimBinder(context, caches)
     VolumeKeeper(context, caches)
     PodGC(context, caches)
+    KueueStarter(context, caches)
     add_batch_controllers(context, caches)
     GarbageCollector(context, caches, catalog)
     NamespaceController(context, caches, catalog)

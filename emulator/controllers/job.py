@@ -56,6 +56,8 @@ class JobController:
             self._sync(self._tallies[uid])
         else:
             self._tallies[uid].job = new
+            if new["spec"]["suspend"] and "startTime" in old["status"] and "startTime" not in new["status"]:
+                self._tallies[uid].started = None  # a queue has cleared it, so as to change the template
             if old["spec"] != new["spec"]:
                 self._sync(self._tallies[uid])
 

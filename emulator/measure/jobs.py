@@ -191,14 +191,14 @@ def _summary(tally: _Tally) -> Obj:
     return {
         **{name: tally.counts[name] for name in ("jobs", "scheduled", "abandoned")},
         "neverStarted": tally.counts["jobs"] - len(tally.to_start),
-        "wait": _spread(tally.wait),
-        "toStart": _spread(tally.to_start),
-        "toFinish": _spread(tally.to_finish),
-        "boundedSlowdown": _spread(tally.slowdown),
+        "wait": spread(tally.wait),
+        "toStart": spread(tally.to_start),
+        "toFinish": spread(tally.to_finish),
+        "boundedSlowdown": spread(tally.slowdown),
     }
 
 
-def _spread(values: "array[float]") -> Obj:
+def spread(values: "array[float]") -> Obj:
     names = ("mean", "p50", "p90", "p99", "max")
     if not values:
         return dict.fromkeys(names)

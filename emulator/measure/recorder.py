@@ -30,6 +30,7 @@ from emulator.measure.meter import Meter, PodLife, ratio, rounded
 from emulator.measure.placement import PlacementMeter
 from emulator.measure.plan import Plan
 from emulator.measure.pods import PodMeter
+from emulator.measure.queues import QueueMeter
 from emulator.measure.restarts import RestartMeter
 from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
 from emulator.measure.schedulers import SchedulerMeter
@@ -77,6 +78,7 @@ class Recorder:
             DeadlockMeter(plan, self._lives),
             GangMeter(plan, self._lives),
             self.usage,
+            QueueMeter(plan),
             DigestMeter(plan),
             EventLog(plan),
             LagMeter(plan),

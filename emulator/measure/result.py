@@ -20,7 +20,7 @@ FIELDS = (
     *("format", "seed", "clock", "model", "simulatedSeconds", "wallSeconds", "endedBy", "incomplete", "lag"),
     *("digest", "throughput", "pods", "conflicts", "utilization", "usage", "schedulers", "workloads"),
     *("nodeHours", "cost", "unservedSeconds", "autoscaling"),
-    *("placement", "fairness", "deadlocks", "gangs", "faults", "invariants", "notes", "expect"),
+    *("placement", "fairness", "deadlocks", "gangs", "queues", "faults", "invariants", "notes", "expect"),
 )
 TABLES = {
     "pods": (

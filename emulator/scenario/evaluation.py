@@ -8,6 +8,7 @@ from typing import Any
 
 from apiserver.model.duration import parse_duration
 from apiserver.model.fields import suggestion
+from apiserver.model.kueue.names import WORKLOADS
 from apiserver.model.objects import Obj
 from apiserver.model.quantity import parse_quantity
 from emulator.measure.result import Result
@@ -76,6 +77,9 @@ def _field(term: ObjectPath, result: Result) -> Any:
         if (obj["apiVersion"], obj["kind"]) == (kind.api_version, kind.name)
         and obj["metadata"].get("namespace", "") == namespace
     }
+    if kind.resource == WORKLOADS:  # its own name ends in a hash, so it also goes by its owner's
+        owned = [(obj, owner) for obj in by_name.values() for owner in obj["metadata"].get("ownerReferences", ())]
+        by_name = {prefix + o["name"]: obj for obj, o in owned for prefix in ("", f"{o['kind'].lower()}-")} | by_name
     for taken in range(len(steps) + 1):
         if found := by_name.get(".".join([name, *steps[:taken]])):
             value: Any = found

@@ -4,6 +4,7 @@ from apiserver.model.api_types import OBJECT_META, element_of, members, type_of
 from apiserver.model.conformance import Path, WrongTypeError, conform
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.objects import Obj
+from emulator.scenario.kueue import idle_kueue_fields
 from emulator.scenario.source import Source
 
 
@@ -17,6 +18,8 @@ def conformed(manifest: Field, source: Source) -> Obj:
     for path in unknown:
         hint = suggestion(str(path[-1]), members(_owner(type_, path) if type_ else OBJECT_META))
         source.warn(_field_at(manifest, path), f"unknown field, which has no effect. {hint}")
+    for path, why in idle_kueue_fields(obj):
+        source.warn(_field_at(manifest, path), why)
     return dict(obj)
 
 

@@ -12,6 +12,7 @@ from apiserver.model.requests import Request
 from apiserver.model.system import system_objects
 from apiserver.model.yaml_text import read_documents
 from emulator.scenario.dumps import implied_by, link_owners
+from emulator.scenario.kueue import refuse_other_versions
 from emulator.scenario.manifest_fields import conformed
 from emulator.scenario.source import Source
 
@@ -87,6 +88,7 @@ def _kind(field: Field, known: Kinds) -> Kind:
     api_version, name = field["apiVersion"].text(), field["kind"].text()
     if kind := kind_of(api_version, name, known):
         return kind
+    refuse_other_versions(field)
     hint = suggestion(f"{api_version} {name}", [f"{kind.api_version} {kind.name}" for kind in known.values()])
     if hint.startswith("Known"):
         hint = "For a custom kind, add its CustomResourceDefinition."

@@ -11,7 +11,7 @@ from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
-_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
+_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config", "kueue")
 _CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a plugin in an inline configuration
 
 

@@ -22,6 +22,7 @@ from emulator.examples import find_scenario
 from emulator.scenario.cautions import warn_of_idle_settings
 from emulator.scenario.expectations import Expectation, read_expectations
 from emulator.scenario.gangs import with_gang_resources
+from emulator.scenario.kueue import read_kueue
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.metrics import read_metrics, spell_out_loads
 from emulator.scenario.node_supply import read_supply
@@ -42,8 +43,8 @@ API_VERSION = "schedlab/v1"
 
 _KEYS = (
     *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "latency", "nodes"),
-    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep"),
     *("metrics", "clusterAutoscaler", "karpenter"),
+    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep", "kueue"),
 )
 
 ScenarioLike = str | PathLike[str] | Mapping[str, Any]
@@ -111,6 +112,7 @@ def _read(document: Field, source: Source) -> Scenario:
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(workloads, schedulers)
     pool_nodes = read_nodes(document["nodes"], source)
+    kueue = read_kueue(document["kueue"], source)
     manifests = read_manifests(document["manifests"], source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     expectations = read_expectations(document["expect"], duration)
@@ -126,7 +128,7 @@ def _read(document: Field, source: Source) -> Scenario:
     check_targets(document, timeline, concurrency, schedulers, nodes, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     setup = [
-        *settings_requests(check_bindings=concurrency.model == "shared-state"),
+        *settings_requests(check_bindings=concurrency.model == "shared-state", kueue=kueue),
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),
         *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, seed)),
