@@ -52,7 +52,7 @@ class Verbs:
         if request.well_formed and kind.resource == EVENTS:
             return self._report_event(kind, request)
         if kind.resource in (PODS, kinds.JOBS) and request.verb == "create" and not request.restore:
-            if self._head.tables[VPAS]:
+            if self._head.tables[VPAS] and kind.resource == PODS:
                 request = with_recommendation(self._head, request)
             return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
         return self.store(self.finish(draft_of(self._head, kind, request)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from apiserver.client.outbound import allowed_hosts, why_not_allowed
 from apiserver.model import kinds
+from apiserver.model.add_ons.autoscalers import idle_fields
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 
@@ -17,7 +18,7 @@ def warnings_about(kind: Kind, obj: Obj) -> tuple[str, ...]:
         return tuple(
             f"webhook {hook['name']}: {text}" for hook in obj.get("webhooks", ()) for text in _about_hook(hook)
         )
-    return ()
+    return tuple(f"{field} has no effect here" for field in idle_fields(kind.resource, obj))
 
 
 def _about_hook(hook: Obj) -> Iterator[str]:

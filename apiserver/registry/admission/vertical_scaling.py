@@ -14,7 +14,9 @@ def with_recommendation(head: Head, request: Request) -> Request:
     try:
         pod, owner = request.body, controller_of(request.body) or {}
         kind, _, name = workload_of(pod)
-        for raw in head.in_namespace(VPAS, request.namespace or "default"):
+        for raw in head.tables[VPAS].values():
+            if raw["metadata"]["namespace"] != (request.namespace or "default"):
+                continue
             target = raw["spec"]["targetRef"]
             if (target["kind"], target["name"]) not in ((kind, name), (owner.get("kind"), owner.get("name"))):
                 continue
