@@ -1,0 +1,106 @@
+"""Kueue's webhooks: what names a queue is held back at creation, and Kueue's own kinds are defaulted and checked."""
+
+from typing import TYPE_CHECKING
+
+from apiserver.model import errors, kinds
+from apiserver.model.errors import Problem
+from apiserver.model.fields import InputError
+from apiserver.model.kueue import names
+from apiserver.model.kueue.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_patch
+from apiserver.model.selectors import matches
+from apiserver.registry.head import Head
+from apiserver.registry.validation.problems import Problems, invalid
+
+if TYPE_CHECKING:
+    from apiserver.registry.drafts import Draft
+
+_FRAMEWORKS = {
+    kinds.JOBS: JOB_FRAMEWORK,
+    kinds.PODS: "pod",
+    kinds.DEPLOYMENTS: "deployment",
+    kinds.STATEFUL_SETS: "statefulset",
+}
+_PASSED_TO_PODS = (names.QUEUE_NAME, names.PRIORITY_CLASS)
+
+
+def admit(head: Head, draft: "Draft") -> None:
+    """Changes the draft, or raises."""
+    kind, problems = draft.kind, []
+    if kind.resource in _FRAMEWORKS:
+        if not (draft.request.subresource or draft.was_admitted) and _is_managed(head, kind.resource, draft.new):
+            problems = list(_check_managed(kind.resource, draft.new, draft.old))
+            draft.new = _held_back(kind.resource, draft.new, draft.old)
+    elif kind.resource == kinds.CLUSTER_SETTINGS:
+        problems = list(_check_settings(draft.new))
+    elif kind.group == names.GROUP and not draft.request.well_formed:
+        from apiserver.registry.validation.kueue import checked
+
+        draft.new, problems, warnings = checked(draft.new, draft.old, draft.request.subresource)
+        draft.warnings += warnings
+    if problems:
+        raise errors.invalid_for(kind.name, kind.group, draft.new["metadata"].get("name", ""), problems)
+
+
+def _labels(resource: str, obj: Obj) -> Labels:
+    """A Job without labels gets those of its template."""
+    own = obj["metadata"].get("labels")
+    return own or (resource == kinds.JOBS and obj["spec"]["template"]["metadata"].get("labels")) or EMPTY
+
+
+def _is_managed(head: Head, resource: str, obj: Obj) -> bool:
+    configuration: Configuration | None = head.derived.get(("kueue",))
+    if configuration is None:
+        configuration = head.derived["kueue",] = stored_configuration(head.tables[kinds.CLUSTER_SETTINGS])
+    frameworks = configuration.frameworks if _labels(resource, obj).get(names.QUEUE_NAME) else configuration.unlabelled
+    if _FRAMEWORKS[resource] not in frameworks:
+        return False
+    owner = controller_of(obj) or EMPTY
+    if (owner.get("apiVersion"), owner.get("kind")) == ("batch/v1", "Job"):  # it is admitted with its Job
+        return False
+    namespace = head.get(kinds.NAMESPACES, "", obj["metadata"]["namespace"])
+    return matches(configuration.namespaces, namespace["metadata"]["labels"])
+
+
+def _held_back(resource: str, obj: Obj, old: Obj | None) -> Obj:
+    spec = obj["spec"]
+    if resource == kinds.JOBS:
+        return obj if old else {**obj, "spec": {**spec, "suspend": True}}
+    if resource != kinds.PODS:
+        labels = {key: value for key, value in _labels(resource, obj).items() if key in _PASSED_TO_PODS}
+        return dict(merge_patch(obj, {"spec": {"template": {"metadata": {"labels": labels}}}})) if labels else obj
+    if old or "nodeName" in spec:
+        return obj
+    gates = [*(gate for gate in spec.get("schedulingGates", ()) if gate != names.ADMISSION_GATE), names.ADMISSION_GATE]
+    return dict(merge_patch(obj, {"metadata": {"labels": {names.MANAGED: "true"}}, "spec": {"schedulingGates": gates}}))
+
+
+def _check_managed(resource: str, obj: Obj, old: Obj | None) -> Problems:
+    labels, is_pod = _labels(resource, obj), resource == kinds.PODS
+    if names.MAX_EXECUTION_SECONDS in labels:
+        yield from _check_positive(labels, names.MAX_EXECUTION_SECONDS, "metadata.labels")
+    tags = (obj if is_pod else obj["spec"]["template"])["metadata"].get("annotations", EMPTY)
+    path = "metadata.annotations" if is_pod else "spec.template.metadata.annotations"
+    choices = (names.REQUIRED_TOPOLOGY, names.PREFERRED_TOPOLOGY, names.UNCONSTRAINED_TOPOLOGY)
+    if len(given := [key for key in choices if key in tags]) > 1:
+        yield invalid(path, given, "must not contain more than one topology annotation")
+    if names.SLICE_TOPOLOGY in tags:
+        yield from _check_positive(tags, names.SLICE_SIZE, path)
+    if is_pod and names.POD_GROUP in labels:
+        yield from _check_positive(tags, names.POD_GROUP_SIZE, path)
+    runs = resource == kinds.JOBS and not obj["spec"]["suspend"]
+    if old and runs and labels.get(names.QUEUE_NAME) != _labels(resource, old).get(names.QUEUE_NAME):
+        yield invalid(f"metadata.labels[{names.QUEUE_NAME}]", labels.get(names.QUEUE_NAME), "field is immutable")
+
+
+def _check_positive(tags: Labels, key: str, path: str) -> Problems:
+    text = tags.get(key, "")
+    if not (text.isdecimal() and len(text) < 10 and int(text)):
+        yield invalid(f"{path}[{key}]", text, "must be a whole number greater than 0")
+
+
+def _check_settings(settings: Obj) -> Problems:
+    try:
+        stored_configuration({settings["metadata"].get("name", ""): settings})
+    except InputError as error:
+        yield Problem("spec.kueue", f"Invalid value: {str(error).removeprefix('spec.kueue: ')}")
