@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from emulator.measure import queue_rows
 from emulator.measure.headlines import UNKNOWN, headlines
 from emulator.measure.result import Result
 from emulator.report import autoscaling, charts, conflicts, over_time
@@ -28,6 +29,9 @@ def sections_of(results: Mapping[str, Result]) -> list[Section]:
             charts=over_time.start_times(runs),
         ),
         Section("Autoscaling", charts=list(autoscaling.over_time(runs))),
+        Section(
+            "Queues", "The wait lasts from a Workload's creation until Kueue first admits it.", tables=_queues(runs)
+        ),
         Section("Over time", charts=list(over_time.series(runs))),
         Section(
             "Nodes",
@@ -37,6 +41,15 @@ def sections_of(results: Mapping[str, Result]) -> list[Section]:
         Section("Who lost to whom", charts=list(conflicts.who_lost(runs))),
         Section("One conflict", points=[story for story, _ in specimens], charts=[chart for _, chart in specimens]),
     ]
+
+
+def _queues(runs: list[Run]) -> list[Table]:
+    parts = (queue_rows.WAIT_HEADER, queue_rows.wait_rows), (queue_rows.USE_HEADER, queue_rows.use_rows)
+    tables = [
+        Table(["run", *header], [[run.name, *row] for run in runs for row in rows(run.result)])
+        for header, rows in parts
+    ]
+    return [table for table in tables if table.rows]
 
 
 def _figures(runs: list[Run]) -> Table:
