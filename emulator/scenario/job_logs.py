@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -110,7 +111,7 @@ def read_csv(text: str, path: Path, workload: str, remarks: Remarks) -> list[Tra
             remarks.others.append(
                 f"these columns have no effect: {', '.join(unknown)}. Known: {', '.join(_CSV_OPTIONS)}"
             )
-        tasks = row["tasks"].integer(1, most=MAX_TASKS)
+        tasks = _count(row["tasks"], 1)
         if not (row["submit"].given and (duration := _seconds(row, "duration")) and tasks):
             lacking = "submit time" if not row["submit"].given else "run time" if tasks else "tasks"
             remarks.left_out[f"with no {lacking}"].append(row["submit"].line)
@@ -167,18 +168,21 @@ def _instant(value: object) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
+def _count(field: Field, default: int = 0) -> int:
+    """A spreadsheet may have written 2 as 2.0."""
+    return replace(field, value=field.number(default)).integer(most=MAX_TASKS)
+
+
 def _seconds(row: Row, column: str) -> float:
     text = row[column].text("0")
     if "," in text:
-        return Field(row.number(column), row[column].source, row[column].line, column).duration()
+        return replace(row[column], value=row.number(column)).duration()
     return row[column].read(parse_slurm_time if text.count(":") == 2 else parse_duration, 0.0)
 
 
 def _amount(row: Row, column: str, resource: str) -> int:
     field = row[column]
-    return Field(row.number(column) if "," in field.text() else field.value, field.source, field.line, column).amount(
-        resource
-    )
+    return (replace(field, value=row.number(column)) if "," in field.text() else field).amount(resource)
 
 
 def _sacct_run_time(row: Row) -> float:
@@ -209,14 +213,14 @@ def _sacct_cpus(row: Row) -> int:
     if not {*columns, "alloctres", "reqtres"} & set(row.columns):
         raise InputError(f"{row['submit'].source}:1: the header needs AllocCPUS, NCPUS, ReqCPUS, AllocTRES or ReqTRES")
     fields = [*(row[column] for column in columns), *filter(None, [_tres(row).get("cpu")])]
-    return next(filter(None, (field.integer(0, most=MAX_TASKS) for field in fields)), 0)
+    return next(filter(None, map(_count, fields)), 0)
 
 
 def _sacct_pods(row: Row, cpus: int) -> tuple[int, Resources]:
     """A pod for each node, or for each CPU if the log does not count nodes."""
     tres = _tres(row)
     counts = [row["nnodes"], row["allocnodes"], *filter(None, [tres.get("node")])]
-    nodes = next(filter(None, (field.integer(0, most=MAX_TASKS) for field in counts)), 0)
+    nodes = next(filter(None, map(_count, counts)), 0)
     totals = {"cpu": cpus * 1000.0, GPU: float(tres["gres/gpu"].integer(most=10**9) if "gres/gpu" in tres else 0)}
     memory = tres.get("mem", row["reqmem"])
     if memory.text("0?") != "0?":

@@ -85,6 +85,8 @@ class Session:
 
     def resume_or_keep(self, run: Run) -> None:
         """Either way, its CPUs go to no job that comes after it."""
+        if run.leaving:
+            return
         if self.room.has(cpus := cpu_of(claims_of(run))):
             self.resume(run)
         else:

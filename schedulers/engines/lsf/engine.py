@@ -87,8 +87,7 @@ class LsfEngine(BatchEngine):
         known = (name for name in (*self.config.queues, *lines, *suspended) if name in lines or name in suspended)
         for queue in sorted(map(self._queue, dict.fromkeys(known)), key=lambda queue: -queue.priority):
             for run in suspended[queue.name]:
-                if not run.leaving:
-                    session.resume_or_keep(run)
+                session.resume_or_keep(run)
             for job in self._in_turn(queue, lines[queue.name], reservations, session.now):
                 self._try(session, reservations, queue, job)
         if self._reserving:

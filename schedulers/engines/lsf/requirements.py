@@ -141,7 +141,7 @@ def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr, room: Room) -> Any:
             value = node.name if key == "hname" else node.labels.get(key)
             return (word == "any" or value == word) == isinstance(op, ast.Eq)
 
-        return room.view.cell.per_node(("lsf", key, word, type(op)), holds)
+        return room.view.cell.per_node(("lsf", key, word, isinstance(op, ast.Eq)), holds)
     return _OPERATORS[type(op)](_value(left, room), _value(right, room))
 
 

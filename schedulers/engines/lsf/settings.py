@@ -63,8 +63,8 @@ def read_settings(source: ConfigSource) -> LsfSettings:
     if isinstance(source.config.value, dict):
         _read_keys(source.config, sections)
     elif source.config.given:
-        for named in source.config.entries() if isinstance(source.config.value, list) else [source.config]:
-            _read_file(*text_of(named, source.folder)[:2], sections)
+        for file in source.config.entries() if isinstance(source.config.value, list) else [source.config]:
+            _read_file(*text_of(file, source.folder)[:2], sections)
     keys = Keys((pair for section in sections.pop("parameters", ()) for pair in section), source.config)
     of_queues, of_limits = (
         [Keys(pairs, pairs[0][1]) for pairs in sections.pop(kind, ()) if pairs] for kind in _SECTIONS
@@ -120,7 +120,7 @@ def _read_file(text: str, name: str, sections: Sections) -> None:
 
 
 def _read_queue(keys: Keys, tick: int, unread: list[str]) -> Queue:
-    requirement, ignored = keys["RES_REQ"].read(lambda value: parse_requirement(str(value)), (Requirement(), ()))
+    requirement, ignored = keys["RES_REQ"].read(lambda value: parse_requirement(str(value)), parse_requirement(""))
     unread += ignored
     shares = {user: int(count) for user, count in _SHARE.findall(keys["FAIRSHARE"].text(""))}
     if keys["FAIRSHARE"].given and not shares:

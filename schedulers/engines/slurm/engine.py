@@ -1,8 +1,8 @@
 """A quick pass on each event, a full one each sched_interval, and backfill each bf_interval."""
 
+from collections import deque
 from collections.abc import Collection
 from copy import deepcopy
-from heapq import merge
 from math import inf
 from operator import attrgetter
 
@@ -139,25 +139,26 @@ class SlurmEngine(BatchEngine):
 
     def _main_pass(self, session: Session, queue: list[Job], depth: int, order: Rows | None) -> bool:
         """The first job that lacks room closes its partition's nodes. Returns whether all jobs were reached."""
-        suspended = sorted(((self._standing(run.job), run) for run in self.book.suspended), key=lambda each: each[0])
+        suspended = deque(sorted(self.book.suspended, key=lambda run: self._standing(run.job)))
         closed: list[Partition] = []
-        tested, complete, everywhere = 0, True, False
-        turns = merge(suspended, ((job.order[:2], job) for job in queue), key=lambda each: each[0])
-        for each in (each for _, each in turns) if suspended else queue:
-            if isinstance(each, Run):
-                if not each.leaving:
-                    session.resume_or_keep(each)
-            elif everywhere or not complete:
-                if not suspended:
-                    break
-            elif each.waiting and _terms(each).partition not in closed and not _hold_on(each):
-                if not (complete := (tested := tested + 1) <= depth):
-                    continue
-                if not self._try(session, each, order):
-                    closed.append(partition := _terms(each).partition)
-                    if not (everywhere := partition.hosts is None):
-                        session.room.close(partition.hosts.mask(session.room))
-        return complete
+        tested = 0
+        for job in queue:
+            partition = _terms(job).partition
+            if not job.waiting or partition in closed or _hold_on(job):
+                continue
+            if (tested := tested + 1) > depth:
+                break
+            while suspended and self._standing(suspended[0].job) <= job.order[:2]:
+                session.resume_or_keep(suspended.popleft())
+            if self._try(session, job, order):
+                continue
+            if partition.hosts is None:
+                break
+            closed.append(partition)
+            session.room.close(partition.hosts.mask(session.room))
+        for run in suspended:
+            session.resume_or_keep(run)
+        return tested <= depth
 
     def _try(self, session: Session, job: Job, order: Rows | None) -> bool:
         """False if it is left waiting for room."""
@@ -179,10 +180,8 @@ class SlurmEngine(BatchEngine):
             session.room = session.fresh_room()
             for run in self.book.suspended:
                 session.room.take(cpu_of(claims_of(run)))
-            queue = [job for job in queue if not _hold_on(job)]
-        elif self.config.enforces_limits:
-            queue = [job for job in queue if not _hold_on(job)]
-        return backfill(session, self.book, [job for job in queue if job.waiting], self.config.backfill, order)
+        queue = [job for job in queue if job.waiting and not _hold_on(job)]
+        return backfill(session, self.book, queue, self.config.backfill, order)
 
     def _take_turns(self, session: Session, queue: list[Job], order: Rows | None) -> None:
         for partition in self._sliced:

@@ -92,7 +92,8 @@ def read_settings(source: ConfigSource) -> SlurmSettings:
     defaults = [each[records.PARTITION].text() for each in conf.records[records.PARTITION] if each.flag("Default")]
     associations = read_associations(conf.records[records.ACCOUNT], conf.records[records.USER], list(qoses))
     enforces = bool({"limits", "safe", "all"} & {word.lower() for word in keys.words("AccountingStorageEnforce")})
-    if not enforces and any(each.bounds for each in (*qoses.values(), *(m.rules for m in associations.walk()))):
+    bounds = [*(qos.bounds for qos in qoses.values()), *(member.rules.bounds for member in associations.walk())]
+    if any(bounds) and not enforces:
         source.warn(source.config, "limits have no effect without AccountingStorageEnforce=limits")
     if preempt_type == "preempt/none" and _mode(keys) not in ("", OFF):
         source.warn(keys["PreemptMode"], "preempts nothing without a PreemptType")

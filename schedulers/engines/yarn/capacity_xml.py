@@ -83,7 +83,7 @@ def _own_rules(keys: Keys, path: str, rules: Rules) -> Rules:
 
     return replace(
         rules,
-        maximum=own("maximum-capacity").read(_share, 1.0),
+        maximum=own("maximum-capacity").read(_share) if own("maximum-capacity").given else 1.0,
         user_limit_factor=own("user-limit-factor").read(_factor, rules.user_limit_factor),
         minimum_user_share=own("minimum-user-limit-percent").number(rules.minimum_user_share * 100) / 100,
         master_share=own("maximum-am-resource-percent").number(rules.master_share),
