@@ -83,7 +83,7 @@ class QueueMeter(Meter):
         return [f"Kueue workloads that wait for a queue that does not exist: {lost:,}."] if lost else []
 
     def _workload_changed(self, change: Change) -> None:
-        from apiserver.model.kueue.status import reserved_quota  # noqa: PLC0415 - only Kueue's users pay for it
+        from apiserver.model.kueue.status import reserved_quota
 
         obj, now = change.object, change.time
         workload = self._workloads.get(change.key) or self._workloads.setdefault(change.key, _Workload(now))

@@ -38,6 +38,6 @@ def idle_kueue_fields(obj: Obj) -> list[tuple[Path, str]]:
         return [(("metadata", "annotations", _PARTIAL_ADMISSION), "has no effect: partial admission is not emulated")]
     if obj["apiVersion"] != API_VERSION:
         return []
-    from apiserver.model.kueue.fields import idle_fields  # noqa: PLC0415 - only Kueue's users pay for it
+    from apiserver.model.kueue.fields import idle_fields
 
     return list(idle_fields(obj))

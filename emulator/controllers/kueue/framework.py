@@ -3,6 +3,7 @@
 from apiserver.model.kinds import PRIORITY_CLASSES
 from apiserver.model.kueue import names
 from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.pod import WORKLOAD
 from apiserver.model.randomness import stable_hash
 from emulator.controllers.caches import Caches
 from emulator.controllers.kueue.queues import Layout
@@ -11,6 +12,11 @@ from emulator.controllers.kueue.workload import Workload
 
 
 class MissingClassError(Exception): ...
+
+
+def is_generated(obj: Obj) -> bool:
+    """A scenario's generated jobs tell only of trouble: routine events would be a third of a run's writes."""
+    return WORKLOAD in obj["metadata"].get("labels", EMPTY)
 
 
 def workload_name(owner: Obj) -> str:
@@ -45,8 +51,9 @@ def workload_for(owner: Obj, name: str, pod_sets: list[Obj], references: list[Ob
         spec |= {"priority": found["value"], "priorityClassRef": {"group": group, "kind": kind, "name": chosen}}
     if (seconds := labels.get(names.MAX_EXECUTION_SECONDS, "")).isdecimal():
         spec["maximumExecutionTimeSeconds"] = int(seconds)
+    tags = {names.JOB_UID: metadata["uid"]} | ({WORKLOAD: labels[WORKLOAD]} if WORKLOAD in labels else {})
     place = {"name": name, "namespace": metadata["namespace"], "ownerReferences": references}
-    return {"metadata": place | {"labels": {names.JOB_UID: metadata["uid"]}}, "spec": spec}
+    return {"metadata": place | {"labels": tags}, "spec": spec}
 
 
 def admitted_template(template: Obj, workload: Workload, name: str, layout: Layout) -> Obj:

@@ -44,6 +44,8 @@ class JobFramework(Reconciler):
             self._originals.pop(job["metadata"]["uid"], None)
             if workload and not workload.holds("Finished"):  # an orphan would hold its quota for ever
                 self.context.client.submit(requests.delete(names.WORKLOADS, workload.raw))
+        if old and new and workload and self._is_routine(old, new, workload):
+            return
         if new is None or (self._is_managed(new) and not is_finished(new)):
             super().changed(old, new)
 
@@ -68,7 +70,7 @@ class JobFramework(Reconciler):
             queue, (own,) = workload.reservation.queue, workload.spec["podSets"]
             template = framework.admitted_template(own["template"], workload, own["name"], self._office.books.layout)
             await self.change(job, *_rewrite(job, template, suspend=False))
-            self.event(job, "Started", f"Admitted by clusterQueue {queue}")
+            self._announce(job, "Started", f"Admitted by clusterQueue {queue}")
             return
         succeeded, size = count_of(job, "succeeded"), _size(job)
         spare = size - (job["spec"].get("completions", size) - succeeded)
@@ -103,9 +105,22 @@ class JobFramework(Reconciler):
             request = requests.create(names.WORKLOADS, wanted)
             request.well_formed = True
             await self.change(job, request)
-            self.event(job, "CreatedWorkload", f"Created Workload: {key_of(wanted)}")
+            self._announce(job, "CreatedWorkload", f"Created Workload: {key_of(wanted)}")
         elif changes := _outdated(workload.spec, wanted["spec"]):
             await self.change(job, requests.patch(names.WORKLOADS, workload.raw, {"spec": changes}))
+
+    def _announce(self, job: Obj, reason: str, message: str) -> None:
+        if not framework.is_generated(job):
+            self.event(job, reason, message)
+
+    def _is_routine(self, old: Obj, new: Obj, workload: Workload) -> bool:
+        """Whether a change of a Job leaves nothing to do, as most changes of its status do."""
+        if old["metadata"].get("labels") != new["metadata"].get("labels"):
+            return False
+        if new["spec"]["suspend"]:
+            return old["spec"] == new["spec"] and not workload.reservation and "startTime" not in new["status"]
+        is_single = _size(new) == workload.spec["podSets"][0]["count"] == 1
+        return is_single and workload.is_admitted and not self._office.configuration.wait_for_pods_ready
 
     def _is_managed(self, job: Obj) -> bool:
         configuration, metadata = self._office.configuration, job["metadata"]

@@ -13,6 +13,7 @@ from apiserver.model.quantity import format_resources
 from emulator.controllers.caches import Caches
 from emulator.controllers.kueue.cycle import Cycle
 from emulator.controllers.kueue.flavors import Nomination, requests_of
+from emulator.controllers.kueue.framework import is_generated
 from emulator.controllers.kueue.office import Office
 from emulator.controllers.kueue.preemption import CAUSES
 from emulator.controllers.kueue.scribe import Scribe
@@ -46,9 +47,11 @@ class Lifecycle:
         return bool(waiting and waiting.block_admission and self._unready)
 
     def keep_waiting(self, workload: Workload, reason: str, message: str) -> None:
+        was_told = workload.conditions.get("QuotaReserved", EMPTY).get("reason") == reason
         if self._scribe.mark(workload, "QuotaReserved", False, reason, message):
             self._scribe.store(workload)
-            self._scribe.event(workload.raw, "Pending", message, "Warning")
+            if not (was_told and is_generated(workload.raw)):
+                self._scribe.event(workload.raw, "Pending", message, "Warning")
             if reason == "Inadmissible" and (owner := _owner(workload)):
                 metadata = {"namespace": workload.namespace, "name": owner["name"], "uid": owner["uid"]}
                 self._scribe.event(owner | {"metadata": metadata}, "Pending", message, "Warning")
@@ -78,9 +81,10 @@ class Lifecycle:
             mark(workload, type_, False, "QuotaReserved", f"Previously: {workload.conditions[type_]['message']}")
         self._scribe.store(workload, admission={"clusterQueue": queue.name, "podSetAssignments": assignments})
         workload.reservation = workload.read_reservation()
-        self._scribe.event(workload.raw, "QuotaReserved", f"{reserved}, wait time since queued was {waited:.0f}s")
-        admitted = f"Admitted by ClusterQueue {queue.name}, wait time since reservation was 0s"
-        self._scribe.event(workload.raw, "Admitted", admitted)
+        if not is_generated(workload.raw):
+            self._scribe.event(workload.raw, "QuotaReserved", f"{reserved}, wait time since queued was {waited:.0f}s")
+            admitted = f"Admitted by ClusterQueue {queue.name}, wait time since reservation was 0s"
+            self._scribe.event(workload.raw, "Admitted", admitted)
         self._review(workload)
         self._tell_owner(workload)
 

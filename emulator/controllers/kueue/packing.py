@@ -57,7 +57,7 @@ def _add_up(
 
 
 def _fill(domains: Iterable[Place], room: dict[Place, int], pods: int, best_fit: bool) -> dict[Place, int]:
-    """BestFit takes the largest first, and the tightest for the remainder. LeastFreeCapacity takes the smallest first."""
+    """BestFit takes the largest first, and LeastFreeCapacity the smallest. The tightest takes the remainder."""
     ordered = sorted((p for p in domains if room[p]), key=lambda p: (-room[p] if best_fit else room[p], p))
     chosen: dict[Place, int] = {}
     for index, place in enumerate(ordered):

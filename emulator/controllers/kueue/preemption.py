@@ -40,9 +40,9 @@ def preempts_while_borrowing(queue: Queue, books: Books) -> bool:
 def may_have_victims(queue: Queue, priority: int, books: Books) -> bool:
     """A quick test, which errs towards yes."""
     policy = queue.spec.preemption
-    if policy.within_cluster_queue != "Never" and queue.priorities:
-        if min(queue.priorities) < priority + (policy.within_cluster_queue != "LowerPriority"):
-            return True
+    above = priority + (policy.within_cluster_queue != "LowerPriority")
+    if policy.within_cluster_queue != "Never" and min(queue.priorities, default=above) < above:
+        return True
     return policy.reclaim_within_cohort != "Never" and any(
         other is not queue
         and any(map(other.borrows, other.usage))
@@ -81,9 +81,8 @@ class _Search:
             attempts = (False, True)
         for may_borrow in attempts:
             for workload, queue, reason, is_owed in candidates:
-                if queue is not self._queue:
-                    if (may_borrow and reason == RECLAMATION and not is_owed) or not self._is_borrower(queue):
-                        continue
+                if (may_borrow and reason == RECLAMATION and not is_owed) or not self._is_borrower(queue):
+                    continue
                 if self._evict(workload, reason, may_borrow):
                     return self._fewest(may_borrow)
             self._undo()
@@ -127,9 +126,9 @@ class _Search:
         own = self._claim.workload
         for other in queue.reserving if policy != "Never" else ():
             is_newer = policy == "LowerOrNewerEqualPriority" and other.rank > own.rank
-            if policy == "Any" or other.priority < own.priority or is_newer:
-                if other.reservation and any(key in other.reservation.usage for key in self._short):
-                    yield other
+            is_weaker = policy == "Any" or other.priority < own.priority or is_newer
+            if is_weaker and other.reservation and any(key in other.reservation.usage for key in self._short):
+                yield other
 
     def _order(self, candidate: _Candidate) -> tuple[object, ...]:
         workload = candidate.workload

@@ -18,6 +18,8 @@ from emulator.controllers.kueue.workload import Workload
 from emulator.controllers.retries import send_once
 
 BATCH_SECONDS = 0.1
+BUSY_BATCH_SECONDS = 1.0
+BUSY_WORKLOADS = 200
 
 
 @dataclass(slots=True)
@@ -33,10 +35,12 @@ class QueueStatus:
         self._cluster, self._local = caches.watch(CLUSTER_QUEUES), caches.watch(LOCAL_QUEUES)
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)  # by LocalQueue
         self._feeders: dict[str, list[str]] = {}  # the LocalQueues of each ClusterQueue
+        self._workloads = 0
         self._touched: dict[tuple[str, str], None] = {}
 
     def count(self, workload: Workload, times: int) -> None:
         tally = self._tallies[workload.local_queue]
+        self._workloads += times
         tally.pending += workload.is_pending * times
         self._touch(LOCAL_QUEUES, workload.local_queue)
         if workload.reservation:
@@ -57,7 +61,9 @@ class QueueStatus:
 
     def _touch(self, resource: str, key: str) -> None:
         if not self._touched:
-            self._context.clock.call_later(BATCH_SECONDS, self._flush)
+            self._context.clock.call_later(
+                BUSY_BATCH_SECONDS if self._workloads > BUSY_WORKLOADS else BATCH_SECONDS, self._flush
+            )
         self._touched[resource, key] = None
 
     def _flush(self) -> None:

@@ -35,7 +35,7 @@ class KueueStarter:
         self._context.clock.spawn(self._build())
 
     async def _build(self) -> None:
-        from emulator.controllers.kueue import jobs, lifecycle, pods  # noqa: PLC0415
+        from emulator.controllers.kueue import jobs, lifecycle, pods
 
         await self._caches.synced.wait()
         workloads = lifecycle.Lifecycle(self._context, self._caches)

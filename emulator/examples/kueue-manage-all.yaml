@@ -1,0 +1,29 @@
+# With manageJobsWithoutQueueName, a Job without the queue label stays suspended.
+apiVersion: schedlab/v1
+kind: Scenario
+duration: 2m
+kueue: {manageJobsWithoutQueueName: true}
+nodes:
+  - {name: gpu, count: 1, capacity: {cpu: 16, memory: 64Gi, nvidia.com/gpu: 8}}
+manifests:
+  - {apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}
+  - {apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: team}, spec: {clusterQueue: team}}
+  - apiVersion: kueue.x-k8s.io/v1beta2
+    kind: ClusterQueue
+    metadata: {name: team}
+    spec:
+      namespaceSelector: {}
+      resourceGroups:
+        - coveredResources: [cpu, nvidia.com/gpu]
+          flavors:
+            - {name: any, resources: [{name: cpu, nominalQuota: 8}, {name: nvidia.com/gpu, nominalQuota: 8}]}
+workloads:
+  - name: train
+    jobs: 3
+    requests: {cpu: 1, nvidia.com/gpu: 1}
+    template: {metadata: {labels: {kueue.x-k8s.io/queue-name: team}}}
+  - {name: unlabelled, start: 10s, requests: {cpu: 1, nvidia.com/gpu: 1}}
+expect:
+  - workloads.train.neverStarted == 0
+  - job/unlabelled-0.spec.suspend == true
+  - pods.created == 3
