@@ -54,6 +54,7 @@ class AutoscalingMeter(Meter):
         return any(demand.is_served for demand in self.demands.values())
 
     def advance(self, now: float) -> None:
+        now = now if self.plan.until is None else min(now, self.plan.until)
         while (start := self._time) < now:
             seconds, short = now - start, False
             for demand in self.demands.values():
@@ -94,7 +95,7 @@ class AutoscalingMeter(Meter):
             self.stirred[sample.pod] = None
         starved = isinstance(sample, ContainerUse) and sample.use.trouble.stalled > 0 and not sample.use.trouble.bursts
         if starved != ((container := (sample.pod, sample.container)) in self._starved):
-            self.advance(sample.time if self.plan.until is None else min(sample.time, self.plan.until))
+            self.advance(sample.time)
             self._starved ^= {container}
 
     def pod_changed(self, change: Change) -> None:

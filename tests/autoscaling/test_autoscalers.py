@@ -195,3 +195,16 @@ def test_karpenter_keeps_to_its_limits(running):
 def test_bad_input_is_named(scenario, complaint):
     with pytest.raises(InputError, match=complaint):
         load_scenario(scenario)
+
+
+def test_the_same_controllers_work_on_the_real_clock(live):
+    live.speed = 30
+    scenario = {
+        "duration": "150s",
+        "nodes": [pool(1, 2, autoscale={"max": 2, "provisionTime": "5s"})],
+        "metrics": [{"name": "rps", "points": 300}],
+        "manifests": [web(shared_cpu="2"), hpa(CPU, named("External", "rps", "100"))],
+    }
+    scaling = live.run(load_scenario(scenario), lambda _: None).autoscaling
+    assert scaling.targets.web.peak >= 4
+    assert scaling.pools.n.peak == 2

@@ -70,6 +70,13 @@ class Cloud:
             )
         ]
 
+    def awaited(self) -> set[str]:
+        """The nodes that have room for waiting pods. To remove one would only bring another."""
+        pods, placed = [pod for pod, _ in self.waiting()], self.outlook.cell.pods
+        with self.outlook.trial():
+            self.outlook.place(pods)
+            return {placed[pod.uid].node for pod in pods if pod.uid in placed}
+
     def new_node(self, prefix: str, sample: Obj, labels: Labels, pod: Pod | None, taken: Collection[str]) -> Node:
         """Under the next free name, and in a slice that the pod's scheduler sees."""
         names = (name for n in count(self._ordinals[prefix]) if (name := f"{prefix}-{n}") not in taken)
@@ -171,7 +178,7 @@ class Cloud:
     def _register(self, node: Node) -> None:
         if self.coming.get(node.name) is node:
             self.context.client.submit(
-                requests.create(NODES, node.raw), lambda reply: reply.ok or self.cancel(node.name)
+                requests.create(NODES, node.raw), lambda reply: None if reply.ok else self.cancel(node.name)
             )
 
     def _claim_name(self, name: str) -> None:

@@ -168,6 +168,7 @@ class ClusterAutoscaler:
             for name, since in self._unneeded.items()
         }
         ripe = [name for name, at in ripe_at.items() if at <= now]
+        awaited = cloud.awaited() if ripe else set()
         sizes = (
             Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in cloud.going)
             if ripe
@@ -178,7 +179,7 @@ class ClusterAutoscaler:
             is_empty = not any(map(must_move, cloud.outlook.pods_on(name)))
             if sizes[group.name] <= group.least:
                 self._note(node, blockers.at_minimum(group.name, group.least))
-            elif len(cloud.going) >= _MOST_DELETIONS or (self._draining and not is_empty):
+            elif name in awaited or len(cloud.going) >= _MOST_DELETIONS or (self._draining and not is_empty):
                 continue
             elif blocker := self._blocker(node):
                 self._block(node, blocker, now)

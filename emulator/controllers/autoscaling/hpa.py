@@ -10,6 +10,7 @@ from apiserver.client.context import Context
 from apiserver.model.add_ons.autoscalers import HPAS
 from apiserver.model.curve import Line
 from apiserver.model.objects import Obj, condition_of, key_of
+from apiserver.model.pod import Pod
 from emulator.controllers.autoscaling.pacing import Pacer, Verdict
 from emulator.controllers.autoscaling.proposals import Gauge, MetricError, MetricSpec, gauge_of, parse_metric
 from emulator.controllers.autoscaling.ticker import Ticker
@@ -41,6 +42,12 @@ class HpaController:
         self._in_turn = False
         self.adapter: Callable[[Obj, str], str] = lambda hpa, name: name  # KEDA has names of its own for metrics
         workloads.on_named.append(self._metric_changed)
+        caches.pod_handlers.append(self._neighbour_changed)
+
+    def _neighbour_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """Any pod may take CPU from a target's, or drain a queue."""
+        if self._scalers:
+            self._ticker.wake(background=True)
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
         if old and new and old["spec"] == new["spec"]:
@@ -178,7 +185,7 @@ def _conditions_of(hpa: Obj) -> dict[str, Verdict]:
 
 
 def _next_news(gauge: Gauge, now: float) -> float:
-    """The first period with another proposal, or a figure that has drifted. A line moves one way, so halving finds it."""
+    """The first period with another proposal, or a drifted figure. A line moves one way, so halving finds it."""
     if not gauge.total.slope:
         return now + gauge.lasts
     (proposal, shown), same, other = gauge.at(now), 0, _FURTHEST_PERIODS

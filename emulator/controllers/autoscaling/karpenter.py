@@ -61,7 +61,6 @@ class Karpenter:
         elif new:
             self._clock.spawn(self._launch(new))
         else:
-            self._cloud.cancel(name)
             self._forget(name)
         self._cluster_changed("", False)
 
@@ -80,6 +79,7 @@ class Karpenter:
             self._context.emit_event(about, type_, reason, message, "karpenter")
 
     def _forget(self, name: str) -> None:
+        self._cloud.cancel(name)
         for table in (self._launched, self._expiries, self._arrived, self._pod_events):
             table.pop(name, None)
 
@@ -127,9 +127,7 @@ class Karpenter:
         )
         self._start(plan.name, offering, offering.node.labels)
         claim = requests.create(NODE_CLAIMS, {"metadata": metadata, "spec": spec})
-        self._context.client.submit(
-            claim, lambda reply: reply.ok or (self._cloud.cancel(plan.name), self._forget(plan.name))
-        )
+        self._context.client.submit(claim, lambda reply: None if reply.ok else self._forget(plan.name))
 
     def _start(self, name: str, offering: Offering, labels: Obj) -> None:
         metadata = {"name": name, "labels": labels | {HOSTNAME_LABEL: name}, "annotations": {_CLAIM: name}}
@@ -187,7 +185,7 @@ class Karpenter:
         self._scans.wake(min(self._expiries.values(), default=math.inf), background=True)
 
     def _candidates(self, now: float) -> list[Candidate]:
-        cloud, found = self._cloud, []
+        cloud, found, awaited = self._cloud, [], self._cloud.awaited()
         for name, (price, _) in self._launched.items():
             node, claim = self._nodes.get(name), self._claims.get(name)
             if not (node and claim) or name in cloud.going or node.labels.get(NODE_POOL_LABEL) not in self._pools:
@@ -205,7 +203,7 @@ class Karpenter:
                 self._scans.wake(ripe)
             elif cause := self._blocker(node):
                 self._event(node.raw, "DisruptionBlocked", cause)
-            elif drifted or not (pods and pool.only_empty):
+            elif name not in awaited and (drifted or not (pods and pool.only_empty)):
                 reason = "Drifted" if drifted else "Underutilized" if pods else "Empty"
                 found.append(Candidate(node, pool_name, price, len(pods), reason))
         return found

@@ -18,10 +18,11 @@ _LIMITS = {
     "ScaleUpLimit": "the desired replica count is increasing faster than the maximum scale rate",
     "ScaleDownLimit": "the desired replica count is decreasing faster than the maximum scale rate",
 }
+_STABILIZED = "recent recommendations were {} than current one, applying the {} recent recommendation".format
 _ABILITIES = {
     "ReadyForNewScale": "recommended size matches current size",
-    "ScaleUpStabilized": "recent recommendations were lower than current one, applying the lowest recent recommendation",
-    "ScaleDownStabilized": "recent recommendations were higher than current one, applying the highest recent recommendation",
+    "ScaleUpStabilized": _STABILIZED("lower", "lowest"),
+    "ScaleDownStabilized": _STABILIZED("higher", "highest"),
 }
 
 
