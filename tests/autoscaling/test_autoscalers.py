@@ -208,3 +208,25 @@ def test_the_same_controllers_work_on_the_real_clock(live):
     scaling = live.run(load_scenario(scenario), lambda _: None).autoscaling
     assert scaling.targets.web.peak >= 4
     assert scaling.pools.n.peak == 2
+
+
+def test_a_cron_trigger_holds_its_replicas_from_start_to_end(running):
+    trigger = {"type": "cron", "metadata": {"start": "0 9 * * mon-fri", "end": "0 17 * * *", "desiredReplicas": "6"}}
+    cluster = running(
+        web(0), thing("keda.sh/v1alpha1", "ScaledObject", scaleTargetRef=TARGET, triggers=[trigger]), until="539m"
+    )
+    seen = [replicas(cluster)]
+    for step in ("3m", "484m"):
+        cluster.advance(step)
+        seen.append(replicas(cluster))
+    assert seen == [0, 6, 0]
+
+
+def test_a_scheduled_budget_holds_consolidation_until_it_lapses(running):
+    budgets = [{"nodes": "0", "schedule": "@daily", "duration": "1h"}]
+    cluster = running(web(4), node_pool(disruption={"budgets": budgets}), nodes=[], until="2m")
+    patch(cluster, DEPLOYMENTS, "web", spec={"replicas": 0})
+    cluster.advance("57m")
+    assert types(cluster) == ["compute-4"]
+    cluster.advance("2m")
+    assert types(cluster) == []

@@ -4,11 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from apiserver.model.add_ons.definitions import AGE, column, definition
+from apiserver.model.cron import Cron, parse_cron
 from apiserver.model.fields import Field
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.quantity import Resources
+from apiserver.model.randomness import stable_hash
 from apiserver.model.selectors import Requirement, Selector
 
 HPAS = "horizontalpodautoscalers.autoscaling"
@@ -75,6 +78,7 @@ class Trigger(NamedTuple):
     target_type: str
     target: float
     activation: float
+    window: tuple[Cron, Cron, int] | None = None  # a cron trigger's start, end and replicas
 
 
 class ScaledObject(NamedTuple):
@@ -94,6 +98,8 @@ class Budget(NamedTuple):
     nodes: int
     is_percent: bool
     reasons: tuple[str, ...]
+    schedule: Cron | None = None
+    duration: float = 0.0
 
 
 class NodeSpec(NamedTuple):
@@ -205,7 +211,7 @@ def _period(field: Field, default: float) -> float:
 def _trigger(field: Field) -> Trigger:
     metadata, type_ = field["metadata"], field["type"].text()
     if type_ == "cron":
-        field["type"].fail("the cron scaler is not emulated. Give the schedule as a curve under `metrics`")
+        return _cron_trigger(metadata)
     key = next((key for key in _TARGET_KEYS if metadata[key].given), "threshold")
     target = metadata[key].number(5 if metadata["queueName"].given or metadata["queueURL"].given else None)
     if not 0.001 <= target <= 1e15:
@@ -218,13 +224,27 @@ def _trigger(field: Field) -> Trigger:
     )
 
 
+def _cron_trigger(metadata: Field) -> Trigger:
+    start, end = (metadata[key].read(parse_cron) for key in ("start", "end"))
+    try:
+        zone = (
+            start.zone
+            if metadata["timezone"].text("UTC") in ("UTC", "Etc/UTC")
+            else ZoneInfo(metadata["timezone"].text())
+        )
+    except (KeyError, ValueError, OSError):
+        metadata["timezone"].fail("is not a known time zone")
+    window = start._replace(zone=zone), end._replace(zone=zone), metadata["desiredReplicas"].integer(most=2**31 - 1)
+    return Trigger("cron", (f"{stable_hash(repr(window)):x}",), "AverageValue", 1.0, 0.0, window)
+
+
 def _budget(field: Field) -> Budget:
     if not re.fullmatch(r"(100|[0-9]{1,2})%|[0-9]{1,9}", nodes := field["nodes"].text("10%")):
         field["nodes"].fail("must be a number or a percentage")
-    if field["schedule"].given:
-        field["schedule"].fail("is not emulated. Patch the budgets in the timeline instead")
+    timed = field["schedule"].given or field["duration"].given
+    schedule, duration = (field["schedule"].read(parse_cron), field["duration"].duration()) if timed else (None, 0.0)
     reasons = tuple(each.choice(("Empty", "Underutilized", "Drifted")) for each in field["reasons"].entries())
-    return Budget(int(nodes.rstrip("%")), nodes.endswith("%"), reasons)
+    return Budget(int(nodes.rstrip("%")), nodes.endswith("%"), reasons, schedule, duration)
 
 
 def _node_spec(metadata: Field, spec: Field) -> NodeSpec:

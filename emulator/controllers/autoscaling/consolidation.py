@@ -25,8 +25,9 @@ class Command(NamedTuple):
     replacements: list[Planned]
 
 
-def allowance(pool: NodePool, reason: str, nodes: int, disrupted: int) -> int:
-    active = (each for each in pool.budgets if not each.reasons or reason in each.reasons)
+def allowance(pool: NodePool, reason: str, nodes: int, disrupted: int, unix_now: float) -> int:
+    in_force = (b for b in pool.budgets if not b.schedule or b.schedule.next_after(unix_now - b.duration) <= unix_now)
+    active = (each for each in in_force if not each.reasons or reason in each.reasons)
     return (
         min((math.ceil(nodes * b.nodes / 100) if b.is_percent else b.nodes for b in active), default=nodes) - disrupted
     )

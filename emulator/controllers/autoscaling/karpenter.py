@@ -222,7 +222,12 @@ class Karpenter:
     def _allowed(self, pool: str, reason: str) -> int:
         nodes = [node for node in self._nodes.values() if node.labels.get(NODE_POOL_LABEL) == pool]
         disrupted = sum(node.name in self._cloud.going or not holds(node.raw, "Ready") for node in nodes)
-        return allowance(self._pools[pool][0], reason, len(nodes), disrupted)
+        spec, unix_now = self._pools[pool][0], self._clock.unix_time()
+        for budget in spec.budgets:
+            if budget.schedule:  # look again when it lapses
+                end = budget.schedule.next_after(unix_now - budget.duration) + budget.duration
+                self._scans.wake(self._clock.now() + end - unix_now, background=True)
+        return allowance(spec, reason, len(nodes), disrupted, unix_now)
 
     async def _disrupt(self, now: float) -> None:
         self._keep_books(now)

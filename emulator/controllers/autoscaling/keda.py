@@ -113,6 +113,7 @@ class Keda:
         external = [trigger for trigger in spec.triggers if trigger.type not in _RESOURCES]
         poller.active = not external
         for trigger in external:
+            self._follow_schedule(trigger, poller, now)
             if (line := self._workloads.named.get(name := self._name_of(trigger))) is None:
                 conditions["Ready"] = False, "TriggerError", f"the scenario's `metrics` has none named {name}"
                 continue
@@ -136,6 +137,14 @@ class Keda:
             message = f"{verb} {spec.target['kind']} {key_of(scale.obj)} from {scale.wanted} to {desired}"
             self._context.emit_event(obj, "Normal", f"KEDAScaleTarget{reason}", message, "keda-operator")
         return conditions
+
+    def _follow_schedule(self, trigger: Trigger, poller: _Poller, now: float) -> None:
+        """A cron trigger is its own metric. It has no last change, so it keeps no run going."""
+        if trigger.window:
+            (start, end, replicas), unix_now = trigger.window, self._context.clock.unix_time()
+            opens, closes = start.next_after(unix_now), end.next_after(unix_now)
+            self._workloads.publish(trigger.names[0], Line(replicas if closes < opens else 0))
+            poller.ticker.wake(now + min(opens, closes) - unix_now, background=True)
 
     async def _keep_hpa(self, obj: Obj, poller: _Poller, paused: bool) -> str:
         """Why the API server refused, if it did."""

@@ -134,10 +134,13 @@ class Workloads:
                 self.use[uid] = lines
                 self._tell(uid)
         for name, (value, slope) in reply.body["named"].items():
-            before, self.named[name] = self.named.get(name), Line(value, slope)
-            if before is None or before.slope != slope or not math.isclose(before.value, value):
-                for handler in self.on_named:
-                    handler(name)
+            self.publish(name, Line(value, slope))
+
+    def publish(self, name: str, line: Line) -> None:
+        before, self.named[name] = self.named.get(name), line
+        if before is None or before.slope != line.slope or not math.isclose(before.value, line.value):
+            for handler in self.on_named:
+                handler(name)
 
     def _follow(self, followers: dict[object, Wake], follower: object, wake: Wake) -> None:
         followers[follower] = wake
