@@ -13,7 +13,7 @@ demo: $(VENV)/installed
 	$(BIN)/schedlab compare crowded --clock real --speed 4
 
 test: lint tools
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -50,8 +50,10 @@ class Moulds:
             return None
         policy = policy_in(self._head, namespace)
         sent = msgpack.encode((body.get("apiVersion"), body.get("kind"), spec, node is None, annotations)), policy
-        stands_alone = name and not policy.limits and not any(key in spec for key in _READ_LABELS)
-        return PodKeys((sent, namespace, msgpack.encode(metadata), name is None), sent if stands_alone else None)
+        reads_metadata = policy.limits or any(key in spec for key in _READ_LABELS) or not _is_a_jobs(metadata)
+        return PodKeys(
+            (sent, namespace, msgpack.encode(metadata), name is None), sent if name and not reads_metadata else None
+        )
 
     def pod_like(self, kind: Kind, request: Request, keys: PodKeys) -> Draft | None:
         """Finished, but for its UID and creation time."""
@@ -123,6 +125,14 @@ def _without_duration(metadata: Obj) -> Obj:
         parse_duration(duration)
         annotations[DURATION] = True
     return annotations
+
+
+def _is_a_jobs(metadata: Obj) -> bool:
+    """Other pods may be held back for Kueue, by their labels or their namespace's."""
+    match metadata.get("ownerReferences"):
+        case [{"apiVersion": "batch/v1", "kind": "Job", "controller": True}]:
+            return True
+    return False
 
 
 def _is_sound(name: object) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -106,10 +107,11 @@ def _play(scenario: Scenario, on_progress: OnProgress, with_objects: bool) -> Re
 @contextmanager
 def _rare_collections() -> Iterator[None]:
     """A run makes few cycles and many long-lived objects, which the collector would scan in vain."""
-    before = gc.get_threshold()
+    before, blocks = gc.get_threshold(), sys.getallocatedblocks()
     gc.set_threshold(200_000, 50, 50)
     try:
         yield
     finally:
         gc.set_threshold(*before)
-        gc.collect()  # the cluster is one large cycle
+        if sys.getallocatedblocks() > 1.5 * blocks:  # the cluster is one cycle; a small one can wait
+            gc.collect()

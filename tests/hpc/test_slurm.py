@@ -141,8 +141,11 @@ def test_a_slurm_conf_gives_weights_partitions_limits_and_one_warning(tmp_path):
     result = emulator.run(whole)
     assert [row["node"] for row in result.table("pods") if row["node"]] == ["n-3"]
     assert reasons(result) == {
-        "two": "QOSMaxJobsPerUserLimit", "long": "PartitionTimeLimit", "lab": "AssocGrpCpuLimit",
-        "wide": "Resources", "behind": "Priority",
+        "two": "QOSMaxJobsPerUserLimit",
+        "long": "PartitionTimeLimit",
+        "lab": "AssocGrpCpuLimit",
+        "wide": "Resources",
+        "behind": "Priority",
     }
     (warning,) = load_scenario(whole).warnings
     assert warning.endswith("no effect here: ClusterName, SlurmdPort")

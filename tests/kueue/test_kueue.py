@@ -227,3 +227,13 @@ def test_use_never_passes_nominal_plus_borrowable_quota(quotas, arrivals, is_fai
         assert used == [0, 0, 0]
     finally:
         cluster.close()
+
+
+def test_a_labelled_pod_is_gated_though_an_unlabelled_twin_was_not(cluster):
+    labelled = {"kueue.x-k8s.io/queue-name": "team"}
+    cluster.add(pod("free"), pod("held", labels=labelled), pod("free-too", labels={"a": "b"}))
+    assert ["schedulingGates" in cluster.pod(name)["spec"] for name in ("free", "held", "free-too")] == [
+        False,
+        True,
+        False,
+    ]

@@ -21,7 +21,12 @@ def test_figures_agree_with_a_run_worked_out_by_hand():
     result = emulator.run(QUEUE)
     assert (result.simulatedSeconds, result.endedBy, result.throughput) == (50, "duration", 3 / 50)
     assert {name: count for name, count in result.pods.items() if count} == {
-        "created": 4, "bound": 3, "started": 3, "succeeded": 2, "running": 1, "pending": 1
+        "created": 4,
+        "bound": 3,
+        "started": 3,
+        "succeeded": 2,
+        "running": 1,
+        "pending": 1,
     }
     assert result.utilization == result.usage == {"cpu": 47 / 50, "memory": 47 / 50 / 4}
     assert result.schedulers.only.busyness == 3 / 50
