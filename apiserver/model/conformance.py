@@ -48,7 +48,8 @@ _ARRAY_INDEX = re.compile(r"[0-9]{1,9}|-")
 
 class WrongTypeError(ValueError):
     def __init__(self, path: Path, expected: str, value: object) -> None:
-        found = {dict: "an object", list: "a list"}.get(type(value)) or msgspec.json.encode(value).decode()[:80]
+        containers: dict[type, str] = {dict: "an object", list: "a list"}
+        found = containers.get(type(value)) or msgspec.json.encode(value).decode()[:80]
         self.path, self.cause = path, f"expected {expected}, not {found}"
         super().__init__(f"{spell(path)}: {self.cause}" if path else self.cause)
 

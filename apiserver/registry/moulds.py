@@ -57,6 +57,7 @@ class Moulds:
 
     def pod_like(self, kind: Kind, request: Request, keys: PodKeys) -> Draft | None:
         """Finished, but for its UID and creation time."""
+        metadata: Obj | None
         if mould := self._kept.get(keys.whole):
             metadata = {**mould.new["metadata"], "name": request.body["metadata"].get("name")}
             del metadata["uid"], metadata["creationTimestamp"]

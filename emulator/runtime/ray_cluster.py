@@ -110,7 +110,8 @@ def _prepared(folder: Path, loopback: bool, token: dict[str, str], failure: str)
 
         if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
             raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
-        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # an earlier cluster had another token
+        # An earlier cluster had another token.
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
         with _as_run_error(failure):
             ray._private.authentication.authentication_token_setup.ensure_token_if_auth_enabled(None, False)
         yield

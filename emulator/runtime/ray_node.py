@@ -16,7 +16,7 @@ from ray._private import worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import canonicalize_bootstrap_address, get_node_ip_address
-from ray._raylet import GcsClient
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
 from emulator.runtime.reaper import Reaper, descendants, reaper
 
@@ -65,7 +65,7 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
             object_store_memory=_OBJECT_STORE_BYTES,
             temp_dir=scratch,
             include_dashboard=False,
-            include_log_monitor=False,
+            include_log_monitor=False,  # type: ignore[arg-type]
             no_monitor=True,
         )
         node = LeanNode(settings, head=head is None, shutdown_at_exit=False, spawn_reaper=True)

@@ -109,7 +109,7 @@ class WorkloadPriorityClass(_Fields):
     description: str | None = None
 
 
-class TopologyRequest(_Fields, frozen=True):
+class TopologyRequest(Struct, rename="camel", kw_only=True, frozen=True):
     required: Name | None = None
     preferred: Name | None = None
     unconstrained: bool | None = None

@@ -136,7 +136,7 @@ class PodTopologySpread(Filter, Score):
     def normalize(self, cycle: Cycle, scores: Column) -> Column:
         scored, highest = scores != _IGNORED, int(scores.max())
         if highest <= 0:
-            return scored * MAX_NODE_SCORE
+            return np.where(scored, MAX_NODE_SCORE, 0)
         scaled: Column = MAX_NODE_SCORE * (highest + scores[scored].min() - scores) // highest * scored
         return scaled
 
