@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 TOOLS := $(CURDIR)/.tools
 export PATH := $(CURDIR)/$(VENV)/bin:$(TOOLS)/bin:$(PATH)
+# Modules are compiled when first imported, and kept: the tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
 .PHONY: install demo test lint tools bench load
 
@@ -12,7 +14,8 @@ install: $(VENV)/installed
 demo: $(VENV)/installed
 	$(BIN)/schedlab compare crowded --clock real --speed 4
 
-test: lint tools
+test:
+	$(MAKE) --jobs 2 --no-print-directory lint tools
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(VENV)/installed-dev

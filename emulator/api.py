@@ -71,13 +71,13 @@ def under_each_model(scenario: ScenarioLike, overrides: Sequence[str]) -> dict[s
 
 @contextmanager
 def runner(
-    clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None, with_objects: bool = True
+    clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None, with_files: bool = True
 ) -> Iterator[Runner]:
     """On the real clock, etcd and Ray are started once for all the runs."""
     if clock not in CLOCKS:
         raise InputError(f"{clock!r} is not a clock. {suggestion(clock, CLOCKS)}")
     if clock == "virtual":
-        yield partial(run_virtual, with_objects=with_objects)
+        yield partial(run_virtual, with_files=with_files)
         return
     from emulator.runtime.live import live_session  # it imports Ray, which is slow
 

@@ -93,9 +93,9 @@ def is_deeper_than(levels: int, value: Any) -> bool:
     return any(islice(level_sizes(value), levels, None))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4096)
 def format_timestamp(unix_seconds: int) -> str:
-    return datetime.fromtimestamp(unix_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return f"{datetime.fromtimestamp(unix_seconds, UTC).isoformat()[:19]}Z"
 
 
 def parse_timestamp(text: str) -> float:

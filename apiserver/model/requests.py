@@ -58,9 +58,9 @@ def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Reque
 
 
 def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
-    request = patch(resource, obj, {"status": status}, "status")
-    request.well_formed = True
-    return request
+    metadata = obj["metadata"]
+    body = {"status": status, "metadata": {"uid": metadata["uid"]}}
+    return Request("patch", resource, metadata.get("namespace", ""), metadata["name"], body, "status", well_formed=True)
 
 
 def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str = "Background") -> Request:

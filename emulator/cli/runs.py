@@ -105,7 +105,7 @@ def _play(
     for folder in folders.values():
         saving.prepare(folder)
     results = {}
-    with api.runner(clock, live, console.say, with_objects=any(folders.values())) as play:
+    with api.runner(clock, live, console.say, with_files=any(folders.values())) as play:
         for name, variant in variants.items():
             with console.progress_bar(name, variant.duration) as on_progress:
                 results[name] = play(variant, on_progress)

@@ -14,4 +14,5 @@ class Plan(Struct):
     replicas: dict[str, list[str]] = {}  # by scheduler
     outsiders: list[str] = []  # schedulers that the user runs
     workloads: list[str] = []
+    files: bool = True  # False: only the figures are wanted
     metrics: list[Metric] = []

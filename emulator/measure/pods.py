@@ -48,7 +48,8 @@ class PodMeter(Meter):
     def ended(self, life: PodLife, now: float) -> None:
         pod = life.pod
         del self.unfinished[pod.uid]
-        self._rows.add(_row(life))
+        if self.plan.files:
+            self._rows.add(_row(life))
         if life.measured:
             self.counts["pending" if life.started is None else "running"] -= 1
             self.counts[pod.phase.lower() if pod.finished else "deleted"] += 1

@@ -62,6 +62,7 @@ class Recorder:
         self._restarts = RestartMeter(plan, self.pods.unfinished)
         self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.until))
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
+        self._grids = (self._series, self._heat.grid) if plan.files else ()
         self._faults = FaultMeter(plan, self.pods, self.conflicts)
         self.autoscaling = AutoscalingMeter(plan, self._lives)
         self._meters: list[Meter] = [
@@ -80,10 +81,8 @@ class Recorder:
             self.usage,
             QueueMeter(plan),
             DigestMeter(plan),
-            EventLog(plan),
             LagMeter(plan),
-            self._clash,
-            self._heat,
+            *((EventLog(plan), self._clash, self._heat) if plan.files else ()),
             self._faults,
             self.autoscaling,
             *more_meters,
@@ -107,7 +106,7 @@ class Recorder:
             now = changes[-1].time
             if changes[-1].resource != LEASES or any(change.resource != LEASES for change in changes):
                 self._last_change = now  # a leader's renewals are not progress
-            for grid in (self._series, self._heat.grid):
+            for grid in self._grids:
                 if now > grid.next_due:
                     grid.advance(now)
             if now >= self._faults.next_due:
@@ -152,11 +151,14 @@ class Recorder:
             figures.update(meter.figures(end))
         return {name: figures.pop(name) for name in FIELDS if name in figures} | figures
 
-    def result(self, end: float, with_objects: bool = True) -> Result:
-        files = {"series.csv": as_csv(self._series.rows(end))}
-        if with_objects:
-            items = [obj for resource, obj in self._cache.everything() if is_durable(resource)]
-            files["objects.json"] = packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items}))
+    def result(self, end: float) -> Result:
+        if not self.plan.files:
+            return Result(self.figures(end), {})
+        items = [obj for resource, obj in self._cache.everything() if is_durable(resource)]
+        files = {
+            "objects.json": packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items})),
+            "series.csv": as_csv(self._series.rows(end)),
+        }
         for meter in self._meters:
             files.update(meter.files(end))
         return Result(self.figures(end), files)

@@ -97,7 +97,9 @@ class UsageMeter(Meter):
                 book = self._open(life)
             self._as_requested.step(self._using.pop(pod.uid), -1, now)
             if book is None:
-                self._rows.add(row := _plain_row(pod, now - life.started))
+                row = _plain_row(pod, now - life.started)
+                if self.plan.files:
+                    self._rows.add(row)
                 self.ended_cpu[pod.node] += row[4] / 1e6
         if book and book.released:
             self._close(book, now)

@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
@@ -22,7 +24,7 @@ from emulator.runtime.cast import Player, plan_of, processes_of
 from emulator.runtime.errors import RunError
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual_stage import VirtualStage
-from emulator.scenario.expectations import names_an_object
+from emulator.scenario.expectations import reads_files
 from emulator.scenario.outsiders import refuse_virtual_time
 from emulator.scenario.scenario import Scenario
 
@@ -34,11 +36,11 @@ _TIMERS_BETWEEN_REPORTS = 5000
 class VirtualCluster:
     """Set-up takes no emulated time, as on the real clock."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, with_files: bool = True) -> None:
         refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
         self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed, encodes=False)
-        self.recorder = Recorder(plan_of(scenario, "virtual"), self.registry.cache)
+        self.recorder = Recorder(replace(plan_of(scenario, "virtual"), files=with_files), self.registry.cache)
         self.registry.observers.append(self.recorder)
         add_readers(self.registry, self.recorder)
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
@@ -75,15 +77,15 @@ class VirtualCluster:
         await start_chaos(direct, self.stage, self.scenario, list(processes))
 
 
-def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_objects: bool = True) -> Result:
-    """Without `with_objects`, the result has objects.json only if an `expect` line needs it."""
+def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_files: bool = True) -> Result:
+    """Without `with_files` it is quicker, and the result has files only if an `expect` line needs them."""
     with _rare_collections():
-        return _play(scenario, on_progress, with_objects or any(map(names_an_object, scenario.expectations)))
+        return _play(scenario, on_progress, with_files or any(map(reads_files, scenario.expectations)))
 
 
-def _play(scenario: Scenario, on_progress: OnProgress, with_objects: bool) -> Result:
+def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Result:
     referee = Referee(scenario)
-    with closing(VirtualCluster(scenario)) as cluster:
+    with closing(VirtualCluster(scenario, with_files)) as cluster:
         loop, recorder = cluster.loop, cluster.recorder
 
         def run_to(until: float | None) -> None:
@@ -94,14 +96,12 @@ def _play(scenario: Scenario, on_progress: OnProgress, with_objects: bool) -> Re
         try:
             while (at := referee.next_look()) is not None:
                 run_to(at)
-                referee.look(at, recorder.result(at, with_objects))
+                referee.look(at, recorder.result(at))
             run_to(scenario.duration)
         except StuckError as error:
             raise RunError(str(error)) from None
         on_progress(recorder.progress(loop.now))
-        return referee.conclude(
-            recorder.result(loop.now, with_objects), "idle" if scenario.duration is None else "duration"
-        )
+        return referee.conclude(recorder.result(loop.now), "idle" if scenario.duration is None else "duration")
 
 
 @contextmanager

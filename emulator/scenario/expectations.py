@@ -79,6 +79,10 @@ def names_an_object(line: Expectation) -> bool:
     return isinstance(line.left, ObjectPath) or isinstance(line.right, ObjectPath)
 
 
+def reads_files(line: Expectation) -> bool:
+    return any(isinstance(term, ObjectPath | Aggregate) for term in (line.left, line.right))
+
+
 def _line_of(entry: Field) -> str:
     """Without quotes, YAML reads `monolithic: a == 0` as a mapping."""
     if isinstance(entry.value, dict) and len(entry.value) == 1:
