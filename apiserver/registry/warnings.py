@@ -4,11 +4,22 @@ from collections.abc import Iterator
 
 from apiserver.client.outbound import allowed_hosts, why_not_allowed
 from apiserver.model import kinds
-from apiserver.model.add_ons.autoscalers import idle_fields
+from apiserver.model.add_ons import autoscalers, volcano
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 
 _MAKE_PODS_UPSTREAM = (kinds.CRON_JOBS, kinds.REPLICATION_CONTROLLERS)
+_IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod", "requirements.minValues")
+_IDLE_FIELDS = {  # under `spec`
+    kinds.STATEFUL_SETS: ("updateStrategy.rollingUpdate.maxUnavailable",),
+    autoscalers.HPAS: tuple(f"metrics.{source}.metric.selector" for source in ("pods", "object", "external")),
+    autoscalers.VPAS: ("updatePolicy.evictionRequirements", "recommenders"),
+    autoscalers.NODE_POOLS: tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS),
+    autoscalers.NODE_CLAIMS: _IDLE_IN_CLAIMS,
+    autoscalers.SCALED_OBJECTS: ("fallback", "advanced.scalingModifiers", "advanced.restoreToOriginalReplicaCount"),
+    volcano.VOLCANO_QUEUES: ("parent", "deserved"),
+    volcano.VOLCANO_JOBS: ("plugins", "volumes"),
+}
 
 
 def warnings_about(kind: Kind, obj: Obj) -> tuple[str, ...]:
@@ -18,7 +29,19 @@ def warnings_about(kind: Kind, obj: Obj) -> tuple[str, ...]:
         return tuple(
             f"webhook {hook['name']}: {text}" for hook in obj.get("webhooks", ()) for text in _about_hook(hook)
         )
-    return tuple(f"{field} has no effect here" for field in idle_fields(kind.resource, obj))
+    return idle_settings(kind.resource, obj)
+
+
+def idle_settings(resource: str, obj: Obj) -> tuple[str, ...]:
+    paths = (f"spec.{path}" for path in _IDLE_FIELDS.get(resource, ()))
+    return tuple(f"{path} has no effect here" for path in paths if _is_set(obj, path.split(".")))
+
+
+def _is_set(value: object, steps: list[str]) -> bool:
+    """A list stands for each of its entries."""
+    if steps and isinstance(value, list):
+        return any(_is_set(entry, steps) for entry in value)
+    return isinstance(value, dict) and _is_set(value.get(steps[0]), steps[1:]) if steps else bool(value)
 
 
 def _about_hook(hook: Obj) -> Iterator[str]:

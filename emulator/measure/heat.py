@@ -15,6 +15,7 @@ from emulator.measure.series import Grid, as_csv
 MAX_COLUMNS = 100  # more nodes than this share columns, with their neighbours
 
 _MAX_STEPS = 160
+_FULLEST = 100.0  # a node that has shrunk may be any number of times full
 
 
 class HeatMeter(Meter):
@@ -56,7 +57,7 @@ class HeatMeter(Meter):
         if self._stale:
             self._last = np.pad(self._last, (0, len(self._index) - len(self._last)))
             for name in self._stale.keys() & self._index.keys():
-                self._last[self._index[name]] = self._share(name)
+                self._last[self._index[name]] = min(self._share(name), _FULLEST)
             self._stale.clear()
         return self._last
 

@@ -17,6 +17,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.shape import DEFAULT_SCHEDULER
 from apiserver.model.yaml_text import read_documents
+from apiserver.registry.warnings import idle_settings
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.examples import find_scenario
 from emulator.scenario.cautions import warn_of_idle_settings
@@ -121,6 +122,9 @@ def _read(document: Field, source: Source) -> Scenario:
     written = [*(each.request for each in manifests), *(request for step in timeline for request in step.requests)]
     spell_out_loads(metrics, document["metrics"], [*(r.body for r in written), *(w.template for w in workloads)])
     supply = read_supply(document, read_groups(document["nodes"], source), NODE_STATUS, source)
+    for field, request in (*manifests, *(each for step in timeline for each in step.manifests)):
+        for text in idle_settings(request.resource, request.body):
+            source.warn(field, text)
     more_nodes, bound = rehearse(manifests, workloads, timeline, seed)
     nodes = [parse_node(raw) for raw in pool_nodes] + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:

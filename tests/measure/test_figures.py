@@ -4,6 +4,8 @@ import pytest
 
 import emulator
 from apiserver.model.kinds import PODS
+from emulator.runtime.virtual import run_virtual
+from emulator.scenario.scenario import load_scenario
 from tests.support.builders import node, pod
 
 # One node of 2 CPUs. Four jobs of 2 CPUs and 20 s come at 0 s, and each attempt takes 1 s.
@@ -103,3 +105,9 @@ def test_a_job_that_fails_for_ever_stops_the_run_and_is_named():
 )
 def test_expect_lines_are_judged(line, held):
     assert [each["held"] for each in emulator.run(QUEUE | {"expect": [line]}).expect] == [held]
+
+
+def test_a_run_that_saves_no_files_has_the_same_figures():
+    scenario = load_scenario("crowded", ["duration=5s"])
+    whole, lean = (run_virtual(scenario, with_files=wanted) for wanted in (True, False))
+    assert (whole | {"wallSeconds": 0}, "pods.csv" in lean.files) == (lean | {"wallSeconds": 0}, False)

@@ -79,3 +79,9 @@ def test_a_mistake_in_an_override_names_the_override(assignment, message):
         load_scenario("race", [assignment])
     assert str(error.value).startswith(f"--set {assignment}: ")
     assert message in str(error.value)
+
+
+def test_a_manifests_field_that_has_no_effect_gets_a_warning():
+    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "q"}}
+    warnings = load_scenario({"manifests": [queue | {"spec": {"weight": 1, "parent": "root"}}]}).warnings
+    assert warnings == ["scenario: manifests.0: spec.parent has no effect here"]

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -46,13 +45,6 @@ DEFINITIONS = (
 # Where KEDA's scalers name their metric, and their target.
 _METRIC_KEYS = ("metricName", "queueName", "topic", "listName", "stream", "subscriptionName", "query", "queueURL")
 _TARGET_KEYS = ("threshold", "targetValue", "value", "queueLength", "lagThreshold", "listLength", "messageCount")
-_IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod")
-_IDLE_FIELDS = {
-    VPAS: ("updatePolicy.evictionRequirements", "recommenders"),
-    NODE_POOLS: tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS),
-    NODE_CLAIMS: _IDLE_IN_CLAIMS,
-    SCALED_OBJECTS: ("fallback", "advanced.scalingModifiers", "advanced.restoreToOriginalReplicaCount"),
-}
 
 
 class ContainerPolicy(NamedTuple):
@@ -184,16 +176,6 @@ def parse_node_pool(raw: Obj) -> NodePool:
 
 def parse_node_claim(raw: Obj) -> NodeSpec:
     return _node_spec(Field.of(raw["metadata"], ""), _spec(raw))
-
-
-def idle_fields(resource: str, obj: Obj) -> Iterator[str]:
-    """Those that are set, and are not emulated."""
-    for path in _IDLE_FIELDS.get(resource, ()):
-        found = obj.get("spec")
-        for step in path.split("."):
-            found = found.get(step) if isinstance(found, dict) else None
-        if found:
-            yield f"spec.{path}"
 
 
 def _spec(raw: Obj) -> Field:
