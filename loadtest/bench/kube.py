@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import count
 from random import Random
+from statistics import median
 from time import process_time
 
 from apiserver.client.client import Latency
@@ -26,6 +27,7 @@ from schedulers.view import View
 
 Rules = Callable[[Obj], Obj]  # from an application's selector to more of its pods' spec
 
+_REPEATS = 5  # each takes under two seconds, so one alone is noisy
 _SIZES = 20
 _REPLICAS = 100
 
@@ -38,7 +40,7 @@ def measure(nodes: int = 5000, pods: int = 10_000) -> Iterator[Figure]:
             ("pods with anti-affinity", _apart, _REPLICAS, 3000),
             ("pods spread over zones and hosts", _spread, _REPLICAS, 3000),
         ):
-            rate = pods / bench.decide(bench.pods(pods, rules, together), placed=True)
+            rate = median(pods / bench.decide(bench.pods(pods, rules, together), placed=True) for _ in range(_REPEATS))
             yield Figure(what, rate, "decisions a second", at_least=least)
         rate = pods / bench.decide(bench.pods(pods, _too_large, _REPLICAS), placed=False)
         yield Figure("pods that fit nowhere", rate, "decisions a second")

@@ -1,7 +1,6 @@
 """The Dockerfile's install steps, run in a clean venv. No image is built."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -10,6 +9,7 @@ import sys
 
 import pytest
 
+from tests.support.commands import environment
 from tests.support.needs import ROOT, missing
 
 BUILD, FINAL = (ROOT / "Dockerfile").read_text().split("\nFROM ")[1:]
@@ -37,7 +37,7 @@ def test_the_install_steps_give_working_commands(tmp_path):
         target = source / destination.replace("/app", str(app))
         for name in names:
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, target)
-    clean = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "KUBECONFIG")}
+    clean = {name: value for name, value in environment().items() if name not in ("PYTHONPATH", "KUBECONFIG")}
 
     def run(*command, cwd=app, **more):
         return subprocess.run(command, cwd=cwd, env=clean | more, capture_output=True, text=True)

@@ -1,7 +1,6 @@
 """Locust against a live cluster, whose actors run on a Ray head that was there before it."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -107,7 +106,7 @@ def test_a_headless_run_reports_the_conflicts_it_caused_and_leaves_nothing(up, t
     command = locust(
         "--headless", "-u", 10, "-t", "4s", "--pace", 3, "--pod-seconds", 0.5, "--json-file", tmp_path / "s"
     )
-    env = {**os.environ, "KUBECONFIG": str(up.kubeconfig), "PYTHONPATH": ""}
+    env = environment(KUBECONFIG=str(up.kubeconfig), PYTHONPATH="")
     done = subprocess.run(command, capture_output=True, text=True, env=env, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     rows, after = rows_in(tmp_path / "s.json"), conflicts_of(up)

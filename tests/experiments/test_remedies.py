@@ -107,6 +107,12 @@ def test_packing_is_the_fill_of_the_node_under_a_requested_cpu():
     assert packed.fairness.dominantShares.batch == pytest.approx(0.25, rel=1e-3)
 
 
+NO_GANGS = (
+    "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, "
+    "profiles: [{schedulerName: slow, plugins: {multiPoint: {disabled: [{name: GangScheduling}]}}}]}"
+)
+
+
 @pytest.mark.parametrize(
     ("overrides", "warning"),
     [
@@ -115,7 +121,10 @@ def test_packing_is_the_fill_of_the_node_under_a_requested_cpu():
         (["schedulers.slow.config=null", "schedulers.slow.bestOf=4"], "Give it a `rank`"),
         (["concurrency.refresh.parts=4"], "without an interval"),
         (["concurrency.model=partitioned", "schedulers.slow.replicas=2"], "the slice of slow/1 has no nodes"),
-        (["schedulers.slow={name: slow}", "workloads.slow.gang=true"], "gang: has no effect under the kube engine"),
+        (
+            [f"schedulers.slow={{name: slow, config: {NO_GANGS}}}", "workloads.slow.gang=true"],
+            "gang: has no effect under the kube engine",
+        ),
     ],
 )
 def test_a_setting_that_comes_to_nothing_says_so(overrides, warning):

@@ -14,10 +14,12 @@ import yaml
 from tests.support.needs import ROOT
 
 SCHEDLAB = [sys.executable, "-m", "emulator"]
+# As it was before any fixture ran: the `live` one gives this process Ray's HOME and token.
+_USERS_ENVIRONMENT = dict(os.environ)
 
 
 def environment(**more):
-    return {**os.environ, "PYTHONPATH": str(ROOT), **more}
+    return {**_USERS_ENVIRONMENT, "PYTHONPATH": str(ROOT), **more}
 
 
 def schedlab(*arguments, cwd=None, timeout=240, **env):
