@@ -1,29 +1,35 @@
 """Runs the benchmarks that are named, or all but the long ones, and prints their figures."""
 
 import pkgutil
+import subprocess
 import sys
 from importlib import import_module
+from types import ModuleType
 
 from loadtest import bench
 
 
 def main(names: list[str]) -> int:
-    modules = [
-        import_module(f"{bench.__name__}.{found.name}")
-        for found in pkgutil.iter_modules(bench.__path__)
-        if found.name != "__main__"
-    ]
-    known = {module.__name__.rpartition(".")[2]: module for module in modules if hasattr(module, "measure")}
+    found = (each.name for each in pkgutil.iter_modules(bench.__path__) if each.name != "__main__")
+    modules = {name: import_module(f"{bench.__name__}.{name}") for name in found}
+    known = {name: module for name, module in modules.items() if hasattr(module, "measure")}
     if unknown := [name for name in names if name not in known]:
         print(f"{unknown[0]} is not a benchmark. Known: {', '.join(known)}", file=sys.stderr)
         return 2
-    missed = 0
-    for name in names or [name for name, module in known.items() if not getattr(module, "LONG", False)]:
-        print(f"{name}: {known[name].__doc__}", flush=True)
-        for figure in known[name].measure():
-            print(f"  {figure}", flush=True)
-            missed += not figure.holds
-    return 1 if missed else 0
+    if len(names) == 1:
+        return _print_figures(names[0], known[names[0]])
+    # A process each: a child's peak memory starts from its parent's, which an earlier benchmark would have raised.
+    chosen = names or [name for name, module in known.items() if not getattr(module, "LONG", False)]
+    return max(abs(subprocess.call([sys.executable, "-m", bench.__name__, name])) for name in chosen)
+
+
+def _print_figures(name: str, module: ModuleType) -> int:
+    print(f"{name}: {module.__doc__}", flush=True)
+    missed = False
+    for figure in module.measure():
+        print(f"  {figure}", flush=True)
+        missed |= not figure.holds
+    return int(missed)
 
 
 sys.exit(main(sys.argv[1:]))
