@@ -45,6 +45,7 @@ services:
       - --initial-advertise-peer-urls=http://127.0.0.1:2380
       - --initial-cluster=default=http://127.0.0.1:2380
       - --auto-compaction-retention=1m
+      - --snapshot-count=1000
     volumes: ["etcd:/state/etcd"]
     networks: [store]
     depends_on:

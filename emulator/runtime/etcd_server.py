@@ -62,6 +62,7 @@ def local_etcd(program: str, folder: Path) -> Iterator[Etcd]:
         "listen-peer-urls": peer,
         "initial-advertise-peer-urls": peer,
         "initial-cluster": f"schedlab={peer}",
+        "snapshot-count": 1000,  # by default it keeps 100,000 transactions in memory, and ours are large
         "heartbeat-interval": 20,  # a lone member waits out one election before it serves
         "election-timeout": 200,
     }
