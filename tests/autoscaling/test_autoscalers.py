@@ -230,3 +230,20 @@ def test_a_scheduled_budget_holds_consolidation_until_it_lapses(running):
     assert types(cluster) == ["compute-4"]
     cluster.advance("2m")
     assert types(cluster) == []
+
+
+def test_the_random_expander_follows_the_seed(running):
+    def chosen(seed):
+        pools = [pool(0, 4, name, autoscale={"max": 1}) for name in ("left", "right")]
+        cluster = running(web(1), nodes=pools, clusterAutoscaler={"expander": "random"}, seed=seed, until="15s")
+        return "left" in cluster.events("TriggeredScaleUp")[0]["message"]
+
+    picks = [chosen(seed) for seed in range(8)]
+    assert set(picks) == {True, False}
+    assert picks[:3] == [chosen(seed) for seed in range(3)]
+
+
+def test_karpenter_buys_from_a_users_catalogue(running, tmp_path):
+    (tmp_path / "types.csv").write_text("Name;CPU;Memory;Price\ntiny;1;4;0,1\ndear;8;32;9\nbargain;16;64Gi;0,5\n")
+    cluster = running(web(6), node_pool(), nodes=[], karpenter={"trace": str(tmp_path / "types.csv")}, until="2m")
+    assert types(cluster) == ["bargain"]

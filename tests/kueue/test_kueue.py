@@ -237,3 +237,26 @@ def test_a_labelled_pod_is_gated_though_an_unlabelled_twin_was_not(cluster):
         True,
         False,
     ]
+
+
+def test_a_flavors_labels_and_tolerations_take_the_pods_to_its_nodes(start):
+    taint = {"key": "spot", "value": "true", "effect": "NoSchedule"}
+    spot = kueue("ResourceFlavor", "spot", nodeLabels={"kind": "spot"}, tolerations=[{**taint, "operator": "Equal"}])
+    nodes = (node("roomy", cpu=64), node("cheap", labels={"kind": "spot"}, spec={"taints": [taint]}))
+    cluster = start(spot, *queue("q", 4, flavors=("spot",)), nodes=nodes)
+    assert running(cluster, queued("a", "q")) == ["a"]
+    assert [(each["spec"]["nodeName"], each["status"]["phase"]) for each in cluster.list(PODS)] == [
+        ("cheap", "Running")
+    ]
+
+
+def test_a_tainted_flavor_is_passed_over_by_a_job_that_does_not_tolerate_it(start):
+    kept = kueue("ResourceFlavor", "kept", nodeTaints=[{"key": "kept", "effect": "NoSchedule"}])
+    cluster = start(kept, *queue("q", 1, flavors=("kept", "any")))
+    assert running(cluster, queued("a", "q"), queued("b", "q")) == ["a"]
+
+
+def test_a_queue_borrows_across_a_tree_of_cohorts(start):
+    tree = (kueue("Cohort", "root"), *(kueue("Cohort", name, parentName="root") for name in ("left", "right")))
+    cluster = start(*tree, *queue("q", 1, cohortName="left"), *queue("r", 2, cohortName="right"))
+    assert running(cluster, *(queued(name, "q") for name in "abcd")) == ["a", "b", "c"]
