@@ -102,4 +102,4 @@ class _Expansion:
             raise too_large()
         if type(value) is dict:
             return {key: self.plain(item) for key, item in value.items()}
-        return [self.plain(item) for item in value] if type(value) is list else value
+        return [self.plain(item) for item in value] if type(value) is list else field.plain()

@@ -22,6 +22,19 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f"Known: {', '.join(known) or 'none'}."
 
 
+TRUTH = {
+    spelling: truth
+    for truth, words in ((True, "y yes true on"), (False, "n no false off"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+}
+_HOLD_OBJECTS = ("manifests", "apply", "with", "spec")
+
+
+class Word(str):
+    """An unquoted `y`, `no`, `on` or the like: a boolean in an object, as kubectl reads it, but text as a name."""
+
+
 @dataclass(slots=True)
 class Field:
     """A scalar, a list of Fields or a dict of Fields. An absent key is a Field holding None."""
@@ -56,7 +69,15 @@ class Field:
             return {key: item.plain() for key, item in self.value.items()}
         if isinstance(self.value, list):
             return [item.plain() for item in self.value]
-        return self.value
+        return TRUTH[self.value] if type(self.value) is Word else self.value
+
+    def as_written(self) -> Any:
+        """As `plain`, but outside Kubernetes objects a Word stays text. For what is to be read again."""
+        if isinstance(self.value, dict):
+            return {k: item.plain() if k in _HOLD_OBJECTS else item.as_written() for k, item in self.value.items()}
+        if isinstance(self.value, list):
+            return [item.as_written() for item in self.value]
+        return str(self.value) if type(self.value) is Word else self.value
 
     def __getitem__(self, key: str) -> "Field":
         return self._child(self._mapping().get(key) or Field(None, self.source, self.line), key)
@@ -156,9 +177,9 @@ def _text(value: object) -> str:
 
 
 def _flag(value: object) -> bool:
-    if _text(value) not in ("true", "false"):
+    if _text(value) not in TRUTH:
         raise ValueError(f"{value!r} is neither true nor false")
-    return _text(value) == "true"
+    return TRUTH[_text(value)]
 
 
 def _integer(value: object) -> int:

@@ -7,19 +7,14 @@ from typing import Any
 
 import yaml
 
-from apiserver.model.fields import Field, InputError
+from apiserver.model.fields import TRUTH, Field, InputError, Word
 from apiserver.model.text_files import read_text
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_WORDS: dict[str, bool | None] = {
-    spelling: value
-    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~"))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-} | {"": None}
+_NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,18}|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,22}|0b[01]{1,64})")
 _OCTAL = re.compile(r"[-+]?0[0-7]{1,22}")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,2})?")
@@ -44,8 +39,10 @@ def parse_documents(text: str, source: str) -> list[Field]:
 
 
 def _scalar(text: str) -> Any:
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in _NULLS:
+        return None
+    if text in TRUTH:
+        return TRUTH[text] if text.lower() in ("true", "false") else Word(text)
     if text[0] not in "0123456789+-.":
         return text
     digits = text.replace("_", "")

@@ -26,7 +26,7 @@ def apply_override(document: Field, assignment: str) -> Field:
     if not equals:
         raise InputError(f"{source}: expected PATH=VALUE")
     values = parse_documents(text, source)
-    return _with(document, steps, Field.of(values[0].plain() if values else None, source))
+    return _with(document, steps, Field.of(values[0].as_written() if values else None, source))
 
 
 def _with(parent: Field, steps: list[str], value: Field) -> Field:

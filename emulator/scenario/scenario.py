@@ -137,7 +137,7 @@ def _read(document: Field, source: Source) -> Scenario:
         *(manifest.request for manifest in manifests),
         *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, seed)),
     ]
-    saved = resolved_document(document.plain(), source, seed, latency, concurrency, schedulers)
+    saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers)
     return Scenario(
         seed=seed,
         duration=duration,

@@ -1,5 +1,6 @@
 import pytest
 
+import emulator
 from emulator import InputError
 from emulator.scenario.scenario import load_scenario
 from tests.support.commands import schedlab
@@ -85,3 +86,18 @@ def test_a_manifests_field_that_has_no_effect_gets_a_warning():
     queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "q"}}
     warnings = load_scenario({"manifests": [queue | {"spec": {"weight": 1, "parent": "root"}}]}).warnings
     assert warnings == ["scenario: manifests.0: spec.parent has no effect here"]
+
+
+def test_a_name_that_yaml_takes_for_a_boolean_stays_a_name_and_replays(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "nodes: [{name: n, capacity: {cpu: 1}, zones: [y]}]\n"
+        "workloads: [{name: no, duration: 1s, gang: off}]\n"
+        "manifests: [{apiVersion: v1, kind: Node, metadata: {name: shut}, spec: {unschedulable: yes}}]\n"
+    )
+    first = emulator.run(tmp_path / "s.yaml", overrides=["nodes.n.count=1"])
+    first.save(tmp_path / "out")
+    for result in (first, emulator.run(tmp_path / "out/scenario.yaml")):
+        nodes = {each["metadata"]["name"]: each for each in result.objects() if each["kind"] == "Node"}
+        assert nodes["n-0"]["metadata"]["labels"]["topology.kubernetes.io/zone"] == "y"
+        assert nodes["shut"]["spec"]["unschedulable"] is True
+        assert [(row["workload"], row["node"]) for row in result.table("pods")] == [("no", "n-0")]

@@ -63,7 +63,7 @@ def _read(entry: Field, source: ConfigSource) -> ExtenderSettings:
 
 def _authorities(tls: Field, source: ConfigSource) -> str:
     for key in _TLS_WITHOUT_EFFECT:
-        if tls[key].value:
+        if tls[key].plain():
             source.warn(tls[key], "has no effect: the server is always verified, and no client certificate is sent")
     if tls["caData"].given:
         return tls["caData"].read(lambda text: b64decode(str(text)).decode())
