@@ -15,6 +15,7 @@ from emulator.cli import tables
 from emulator.cli.options import Format
 from emulator.measure.headlines import seconds
 from emulator.measure.result import Result
+from emulator.report.notes import gathered
 
 if TYPE_CHECKING:
     from emulator.measure import recorder
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 EXIT_FAILED, EXIT_BROKEN = 1, 3
 
 _WIDTH_IN_A_PIPE = 200
+_REFRESHES = 2  # of a bar, each second. Drawing takes time from the run
 
 
 def say(text: str) -> None:
@@ -35,7 +37,9 @@ def warn(text: str) -> None:
 @contextmanager
 def progress_bar(name: str, duration: float | None) -> Iterator[Callable[["recorder.Progress"], None]]:
     columns = TextColumn("{task.description:17}", markup=False), BarColumn(20), TimeElapsedColumn()
-    with Progress(*columns, TextColumn("{task.fields[state]}"), console=Console(stderr=True)) as bar:
+    with Progress(
+        *columns, TextColumn("{task.fields[state]}"), console=Console(stderr=True), refresh_per_second=_REFRESHES
+    ) as bar:
         task = bar.add_task(name, total=duration, state="starting")
 
         def show(progress: "recorder.Progress") -> None:
@@ -51,7 +55,7 @@ def progress_bar(name: str, duration: float | None) -> Iterator[Callable[["recor
 def count_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
     """Gives the function to call as each one ends."""
     columns = TextColumn(what), BarColumn(30), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=_REFRESHES) as bar:
         task = bar.add_task(what, total=total)
         yield lambda: bar.advance(task)
 
@@ -81,14 +85,17 @@ def print_tables(*shown: Table) -> None:
         console.print(table)
 
 
-def conclude(results: Mapping[str, Result], failures: Sequence[str] = ()) -> None:
-    """A run that failed outweighs one that broke an expectation."""
-    for prefix, result in results.items():
-        for note in result["notes"]:
-            say(f"note: {prefix}{note}")
-        if result["incomplete"]:
-            say(f"note: {prefix}The result is incomplete: part of the run was not recorded.")
+def conclude(results: Mapping[str, Result], failures: Sequence[str] = (), gather: bool = False) -> None:
+    """With `gather`, each kind of note is said once. A run that failed outweighs one that broke an expectation."""
+    notes = [(prefix, note) for prefix, result in results.items() for note in _notes_of(result)]
+    for prefix, note in gathered(notes) if gather else notes:
+        say(f"note: {prefix}{note}")
     broken = [f"broken: {prefix}{text}" for prefix, result in results.items() for text in result.broken]
     if broken or failures:
         say("\n".join([*broken, *failures]))
         raise typer.Exit(EXIT_FAILED if failures else EXIT_BROKEN)
+
+
+def _notes_of(result: Result) -> list[str]:
+    gap = ["The result is incomplete: part of the run was not recorded."] if result["incomplete"] else []
+    return [*result["notes"], *gap]

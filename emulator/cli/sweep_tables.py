@@ -10,12 +10,11 @@ from emulator.experiments.figures import Estimate, estimate, figures_of, path_to
 from emulator.experiments.grid import label
 from emulator.experiments.study import Study
 from emulator.experiments.sweep import Run, by_point
-from emulator.measure.headlines import LAGGED, UNKNOWN, Style, has_lagged, headline_values, number, percent, seconds
+from emulator.measure.headlines import LAGGED, UNKNOWN, Style, has_lagged, headline_values
 from emulator.measure.result import Result
+from emulator.report.units import style_of, with_interval
 from schedulers.concurrency import remedies
 
-_TIME = re.compile(r"\.(wait|toStart|toFinish)\.|[sS]econds$|^lag\.")
-_SHARE = re.compile(r"^(utilization|usage|fairness\.dominantShares)\b|\.(rate|busyness|fruitless|packing)$")
 _TO_START = re.compile(r"(.*)\.(?:toStart|toFinish)\.\w+")
 
 
@@ -26,7 +25,7 @@ def of_sweep(study: Study, runs: list[Run]) -> Table:
 
     def cells(results: list[Result]) -> list[str]:
         figures = [figures_of(result) for result in results]
-        return [_written(estimate(each.get(path) for each in figures), _style_of(path)) for path in paths]
+        return [_written(estimate(each.get(path) for each in figures), style_of(path)) for path in paths]
 
     header = [*(axis.name for axis in study.axes), "runs", *paths]
     rows = ([*map(label, point.set.values()), _count(study, results), *cells(results)] for point, results in points)
@@ -67,15 +66,10 @@ def _with_never_started(paths: list[str]) -> list[str]:
     return list(dict.fromkeys([*paths, *(f"{workload}.neverStarted" for workload in workloads)]))
 
 
-def _style_of(path: str) -> Style:
-    return seconds if _TIME.search(path) else percent if _SHARE.search(path) else number
-
-
 def _written(found: Estimate | None, style: Style) -> str:
     if found is None:
         return UNKNOWN
-    spread = f" ± {style(found.half_width)}" if found.half_width else ""
-    return style(found.mean) + spread + (f" (of {found.known})" if found.known < found.runs else "")
+    return with_interval(found.mean, found.half_width, style, found.known if found.known < found.runs else None)
 
 
 def _count(study: Study, results: list[Result]) -> str:

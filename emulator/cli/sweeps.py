@@ -115,4 +115,4 @@ def _conclude(runs: list["Run"]) -> None:
     from emulator.cli import console
 
     failed = [f"failed: {run}: {run.error}" for run in runs if run.error is not None]
-    console.conclude({f"{run}: ": run.result for run in runs if run.result}, failed)
+    console.conclude({f"{run}: ": run.result for run in runs if run.result}, failed, gather=True)

@@ -42,12 +42,13 @@ sweep:
     - title: Conflict rate
       x: option
       y: conflicts.rate
-      yLabel: conflicts per placement
+      yLabel: share of placements
     - title: Time to start
       x: option
       y: workloads.batch.toStart.mean
       yLabel: mean (s)
       mark: workloads.batch.neverStarted
+      markShare: 0.05
     - title: Score given up
       x: option
       y: placement.scoreLoss

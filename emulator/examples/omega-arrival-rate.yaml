@@ -48,8 +48,14 @@ sweep:
       logY: true
       objective: 30
       mark: workloads.batch.neverStarted
+      markShare: 0.05
     - title: Busyness of the batch scheduler
       x: rate
       xLabel: batch jobs a minute
       y: schedulers.batch.busyness
+      yLabel: share of the time
+    - title: Thinking of the batch scheduler that found no room
+      x: rate
+      xLabel: batch jobs a minute
+      y: schedulers.batch.fruitless
       yLabel: share of the time

@@ -34,13 +34,16 @@ sweep:
   charts:
     - title: Dominant share of the quick scheduler
       x: concurrency.model
+      xLabel: model
       y: fairness.dominantShares.quick
-      yLabel: share of its scarcest resource
+      yLabel: share of the cluster
     - title: Dominant share of the slow scheduler
       x: concurrency.model
+      xLabel: model
       y: fairness.dominantShares.slow
-      yLabel: share of its scarcest resource
+      yLabel: share of the cluster
     - title: Jain's fairness index
       x: concurrency.model
+      xLabel: model
       y: fairness.index
       yLabel: 1 is even

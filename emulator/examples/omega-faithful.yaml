@@ -66,5 +66,7 @@ sweep:
       y: workloads.service.wait.mean
       yLabel: mean (s)
       logX: true
+      logY: true
       objective: 30
       mark: workloads.service.neverStarted
+      markShare: 0.05

@@ -36,7 +36,7 @@ sweep:
       x: size
       xLabel: tasks in each gang, on 32 CPUs
       y: deadlocks.seconds
-      yLabel: seconds of 300
+      yLabel: total (s)
       mark: workloads.training.neverStarted
     - title: Pods left waiting
       x: size

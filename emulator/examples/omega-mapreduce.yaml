@@ -39,9 +39,11 @@ sweep:
       y: workloads.mapreduce.toFinish.mean
       yLabel: mean (s)
       mark: workloads.mapreduce.neverStarted
+      markShare: 0.05
     - title: Time to start of batch jobs
       x: schedulers.mapreduce.config.policy
       xLabel: policy
       y: workloads.batch.toStart.mean
       yLabel: mean (s)
       mark: workloads.batch.neverStarted
+      markShare: 0.05

@@ -43,15 +43,20 @@ sweep:
   charts:
     - title: Time to start of service jobs
       x: concurrency.model
+      xLabel: model
       y: workloads.service.toStart.mean
       yLabel: mean (s)
       mark: workloads.service.neverStarted
+      markShare: 0.05
     - title: Time to finish of batch jobs
       x: concurrency.model
+      xLabel: model
       y: workloads.batch.toFinish.mean
       yLabel: mean (s)
       mark: workloads.batch.neverStarted
+      markShare: 0.05
     - title: Preempted tasks
       x: concurrency.model
+      xLabel: model
       y: pods.preempted
       yLabel: pods

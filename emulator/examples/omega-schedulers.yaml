@@ -46,13 +46,14 @@ sweep:
       logY: true
       objective: 30
       mark: workloads.batch.neverStarted
-    - title: Busyness of the batch scheduler
+      markShare: 0.05
+    - title: Busyness of the batch schedulers
       x: schedulers.batch.replicas
       xLabel: batch schedulers
       y: schedulers.batch.busyness
       yLabel: share of the time
       logX: true
-    - title: Conflict fraction of the batch scheduler
+    - title: Conflict fraction of the batch schedulers
       x: schedulers.batch.replicas
       xLabel: batch schedulers
       y: schedulers.batch.conflictFraction

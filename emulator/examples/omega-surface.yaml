@@ -47,5 +47,8 @@ sweep:
       xLabel: service think time per job (s)
       y: workloads.batch.wait.mean
       yLabel: mean (s)
+      logY: true
+      objective: 30
       surface: schedulers.service.thinkTime.task
       mark: workloads.batch.neverStarted
+      markShare: 0.05

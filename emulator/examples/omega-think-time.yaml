@@ -49,6 +49,7 @@ sweep:
       logY: true
       objective: 30
       mark: workloads.batch.neverStarted
+      markShare: 0.05
     - title: Wait of service jobs
       x: schedulers.service.thinkTime.job
       xLabel: service think time per job (s)
@@ -57,6 +58,7 @@ sweep:
       logX: true
       objective: 30
       mark: workloads.service.neverStarted
+      markShare: 0.05
     - title: Busyness of the batch scheduler
       x: schedulers.service.thinkTime.job
       xLabel: service think time per job (s)

@@ -45,6 +45,7 @@ sweep:
       logY: true
       objective: 30
       mark: workloads.service.neverStarted
+      markShare: 0.05
     - title: Conflict fraction of the service scheduler
       x: schedulers.service.thinkTime.job
       xLabel: service think time per job (s)

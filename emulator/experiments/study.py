@@ -93,7 +93,12 @@ def _laid_over(own: list[Axis], varied: list[Axis], overrides: Sequence[str]) ->
 
 
 def _read_chart(entry: Field, axes: list[str]) -> Chart:
-    entry.only("title", "x", "y", "xLabel", "yLabel", "logX", "logY", "objective", "mark", "surface")
+    entry.only("title", "x", "y", "xLabel", "yLabel", "logX", "logY", "objective", "mark", "markShare", "surface")
+    share = entry["markShare"]
+    if share.given and not entry["mark"].text("").endswith((".neverStarted", ".abandoned", ".scheduled")):
+        share.fail("needs a `mark` that counts a workload's jobs, such as workloads.batch.neverStarted")
+    if not 0 <= share.number(0.0) < 1:
+        share.fail("must be at least 0 and below 1")
     return Chart(
         title=entry["title"].text(),
         x=entry["x"].choice(axes),
@@ -104,6 +109,7 @@ def _read_chart(entry: Field, axes: list[str]) -> Chart:
         log_y=entry["logY"].flag(),
         objective=entry["objective"].number() if entry["objective"].given else None,
         mark=check_figure(entry["mark"]) if entry["mark"].given else None,
+        mark_share=share.number(0.0),
         surface=entry["surface"].choice(axes) if entry["surface"].given else None,
     )
 

@@ -26,7 +26,8 @@ def over_time(runs: list[Run]) -> Iterator[Obj]:
                 {name.partition(".")[2]: [name] for name in columns} if len(columns) <= _MAX_LINES else {"all": columns}
             )
             times = [round(float(row["time"]) / size, 5) for row in rows]
-            pens = charts.pens([run.result["model"] if len(runs) > 1 else None] * len(lines))
+            own = [charts.dashed(run.pen.colour, turn) for turn in range(len(lines))]
+            pens = own if len(runs) > 1 else charts.pens([None] * len(lines))
             for (name, summed), pen in zip(lines.items(), pens, strict=True):
                 values = (sum(float(row[column]) for column in summed) for row in rows)
                 label = f"{run.name}: {name}" if len(runs) > 1 else name

@@ -9,7 +9,9 @@ from apiserver.model.objects import Obj
 from schedulers.concurrency import MODELS
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-_PALETTE = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#555555", "#b5a900")
+_PALETTE = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
+# For lines that are not told apart by their model: none of these can be taken for a model's.
+_OTHERS = ("#332288", "#999933", "#56b4e9", "#882255", "#555555", "#8c613c", "#9467bd", "#111111")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _HEAT = [[0, "#f3f6fa"], [0.5, "#7fb2d9"], [1, "#08306b"]]
 
@@ -20,17 +22,25 @@ class Pen(NamedTuple):
 
 
 def pens(models: Sequence[str | None]) -> list[Pen]:
-    """Each model has its colour everywhere. Lines of one model differ by dash, and lines of none by colour."""
+    """Each model has its colour everywhere, and its lines differ by dash. If the model tells no lines apart, as
+    when engines are compared, they differ by other colours.
+    """
+    alike = len(models) > 1 and len(set(models)) == 1
     seen: Counter[str | None] = Counter()
     found = []
-    for model in models:
+    for given in models:
+        model = given if given in MODELS and not alike else None
         turn = seen[model]
         seen[model] += 1
-        if model in MODELS:
-            found.append(Pen(_PALETTE[MODELS.index(model)], _DASHES[turn % len(_DASHES)]))
+        if model:
+            found.append(dashed(_PALETTE[MODELS.index(model)], turn))
         else:
-            found.append(Pen(_PALETTE[turn % len(_PALETTE)], _DASHES[turn // len(_PALETTE) % len(_DASHES)]))
+            found.append(dashed(_OTHERS[turn % len(_OTHERS)], turn // len(_OTHERS)))
     return found
+
+
+def dashed(colour: str, turn: int) -> Pen:
+    return Pen(colour, _DASHES[turn % len(_DASHES)])
 
 
 def text(plain: object) -> str:

@@ -1,9 +1,11 @@
 """From a sweep's runs to curves of means over seeds."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from apiserver.model.duration import parse_duration
 from apiserver.model.objects import Obj
@@ -12,6 +14,8 @@ from emulator.measure.intervals import interval
 from emulator.scenario.overrides import split_path
 
 _MAX_DEFAULT_WORKLOADS = 3
+_UNDER_WAY = 0.05  # so many jobs may just have come too late to start before the end
+_OF_A_RESOURCE = re.compile(r"cpu|memory|requests|limits|capacity|minimum", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Chart:
     mark: str | None = None  # points at which this figure is above 0 get a cross
     surface: str | None = None  # a heat map over `x` and this path, in place of curves
     x_label: str | None = None
+    mark_share: float = 0.0  # a count of a workload's jobs gets its cross only above this share of them
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,18 @@ class Point:
     mean: float
     half_width: float | None
     marked: bool
+    model: str | None = None
+    known_by: int | None = None  # so many runs, if the others lack the figure
+
+
+class Crossing(NamedTuple):
+    """Where a curve first passes its chart's objective."""
+
+    before: str | None  # None: it is past it at the first point
+    after: str
+    x: float | None = None  # interpolated; None on an axis of words
+    is_time: bool = False
+    within_from: str | None = None  # where it comes back under it for good
 
 
 Key = tuple[tuple[str, str], ...]  # the other paths, each with its value
@@ -50,15 +67,13 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
     if not runs:
         return
     paths = _varied(runs) or list(runs[0]["set"]) or [""]
-    x = next((path for path in paths if as_numbers([run["set"].get(path) for run in runs])), paths[0])
-    values = as_numbers([run["set"].get(x) for run in runs])
+    x = next((path for path in paths if as_numbers([run["set"].get(path) for run in runs], path)), paths[0])
+    values = as_numbers([run["set"].get(x) for run in runs], x)
     log_x = bool(values and min(values) > 0 and max(values) / min(values) >= 50)
     for name in list(runs[0]["result"]["workloads"])[:_MAX_DEFAULT_WORKLOADS]:
-        at = f"workloads[{name}]"
-        yield Chart(
-            f"Time to start of {name}", x, f"{at}.toStart.mean", "mean (s)", log_x=log_x, mark=f"{at}.neverStarted"
-        )
-    yield Chart("Conflict rate", x, "conflicts.rate", "conflicts per placement", log_x=log_x)
+        mean, left = (f"workloads[{name}].{figure}" for figure in ("toStart.mean", "neverStarted"))
+        yield Chart(f"Time to start of {name}", x, mean, "mean (s)", log_x=log_x, mark=left, mark_share=_UNDER_WAY)
+    yield Chart("Conflict rate", x, "conflicts.rate", "share of placements", log_x=log_x)
     yield Chart("Throughput", x, "throughput", "pods started per second", log_x=log_x)
     for name in list(runs[0]["result"]["schedulers"])[:_MAX_DEFAULT_WORKLOADS]:
         yield Chart(f"Busyness of {name}", x, f"schedulers[{name}].busyness", "share of the time", log_x=log_x)
@@ -70,15 +85,17 @@ def _figure_at(result: Any, path: str) -> float | None:
     return result if isinstance(result, int | float) else None
 
 
-def as_numbers(values: list[Any]) -> list[float] | None:
-    for parse in (parse_quantity, parse_duration) if not are_times(values) else (parse_duration,):
+def as_numbers(values: list[Any], path: str = "") -> list[float] | None:
+    for parse in (parse_duration,) if are_times(values, path) else (parse_quantity, parse_duration):
         with suppress(ValueError):
             return [float(parse(value)) for value in values]
     return None
 
 
-def are_times(values: list[Any]) -> bool:
-    return any(str(value).endswith(("s", "h", "d")) for value in values)
+def are_times(values: list[Any], path: str = "") -> bool:
+    """`5m` is five minutes, but for a resource it is thousandths."""
+    minutes = ("m",) if path and not _OF_A_RESOURCE.search(path) else ()
+    return any(str(value).endswith(("s", "h", "d", *minutes)) for value in values)
 
 
 def curves_of(chart: Chart, runs: list[Obj]) -> Curves:
@@ -92,17 +109,62 @@ def curves_of(chart: Chart, runs: list[Obj]) -> Curves:
     for key, by_x in cells.items():
         for x, results in by_x.items():
             if values := [value for result in results if (value := _figure_at(result, chart.y)) is not None]:
-                marked = any(_figure_at(result, chart.mark) for result in results) if chart.mark else False
-                curves.setdefault(key, []).append(Point(x, *interval(values), marked))
-    return curves
+                known_by = len(values) if len(values) < len(results) else None
+                point = Point(x, *interval(values), _is_marked(chart, results), results[0]["model"], known_by)
+                curves.setdefault(key, []).append(point)
+    return {key: _in_order(chart, points) for key, points in curves.items()}
+
+
+def _is_marked(chart: Chart, results: list[Obj]) -> bool:
+    def total(path: str) -> float:
+        return sum(_figure_at(result, path) or 0 for result in results)
+
+    if chart.mark is None:
+        return False
+    return total(chart.mark) > (chart.mark_share and chart.mark_share * total(f"{chart.mark.rpartition('.')[0]}.jobs"))
+
+
+def _in_order(chart: Chart, points: list[Point]) -> list[Point]:
+    numbers = as_numbers([point.x for point in points], chart.x)
+    return [points[index] for index in sorted(range(len(points)), key=numbers.__getitem__)] if numbers else points
+
+
+def crossing(chart: Chart, points: list[Point]) -> Crossing | None:
+    level = math.inf if chart.objective is None else chart.objective
+    past = [index for index, point in enumerate(points) if point.mean > level]
+    if not past:
+        return None
+    above, labels = past[0], [point.x for point in points]
+    numbers = as_numbers(labels, chart.x)
+    # The mean of a marked point leaves out the jobs that fared worst.
+    back = next((point.x for point in points[past[-1] + 1 :] if not point.marked), None) if numbers else None
+    if above == 0 or not numbers:
+        return Crossing(labels[above - 1] if above else None, labels[above], within_from=back)
+    before, after = points[above - 1], points[above]
+    low, high = numbers[above - 1 : above + 1]
+    # Over an axis of ratios, a figure is taken to follow a power law between two points.
+    scale = math.log if (chart.log_x or chart.log_y) and before.mean > 0 else float
+    share = (scale(level) - scale(before.mean)) / (scale(after.mean) - scale(before.mean))
+    x = low * (high / low) ** share if chart.log_x and low > 0 else low + (high - low) * share
+    return Crossing(before.x, after.x, x, are_times(labels, chart.x), back)
+
+
+def panels_of(chart: Chart, curves: Curves) -> dict[Key, dict[str, list[Point]]]:
+    """A surface's rows, for each value of the axes that are neither across nor up."""
+    panels: dict[Key, dict[str, list[Point]]] = {}
+    for key, points in curves.items():
+        rest = tuple(pair for pair in key if pair[0] != chart.surface)
+        panels.setdefault(rest, {})[dict(key).get(str(chart.surface), "")] = points
+    return panels
 
 
 def name_of(key: Key) -> str:
-    words = (
-        value if value[:1].isalpha() and value not in ("True", "False") else f"{shortened(path)} {value}"
-        for path, value in key
-    )
-    return ", ".join(words) or "mean"
+    return ", ".join(value if _is_name(value) else f"{shortened(path)} {value}" for path, value in key) or "mean"
+
+
+def _is_name(value: str) -> bool:
+    """Such as `two-level` or `3 fallbacks`, which need no word on what they are a value of."""
+    return (value[:1].isalpha() and value not in ("True", "False")) or (value[:1].isdigit() and " " in value)
 
 
 def shortened(path: str) -> str:

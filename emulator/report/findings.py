@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from apiserver.model.objects import Obj
 from emulator.measure.headlines import percent, seconds
+from emulator.measure.jobs import NO_WORKLOAD
 from emulator.measure.result import Result
 
 SATURATED = 0.85  # of a scheduler's time
@@ -35,12 +36,22 @@ def _started(workload: Obj) -> int:
 
 def _starts(result: Result) -> Iterator[str]:
     for name, workload in list(result["workloads"].items())[:_MAX_NAMED]:
-        times, said = workload["toStart"], f"of {workload['jobs']:,} {name} jobs, {_started(workload):,} started"
-        yield (
-            said
-            if times["p50"] is None
-            else f"{said}: half within {seconds(times['p50'])}, 99% within {seconds(times['p99'])}"
-        )
+        count, started, times = workload["jobs"], _started(workload), workload["toStart"]
+        if not count:
+            yield f"no {_jobs_of(name, 'job')} was submitted"
+        elif count == 1:
+            outcome = f"started after {seconds(times['max'])}" if started else "did not start"
+            yield f"the only {_jobs_of(name, 'job')} {outcome}"
+        elif started > 1:
+            spread = f"half within {seconds(times['p50'])}, 99% within {seconds(times['p99'])}"
+            yield f"of {count:,} {_jobs_of(name)}, {started:,} started: {spread}"
+        else:
+            outcome = f"one started, after {seconds(times['max'])}" if started else "none started"
+            yield f"of {count:,} {_jobs_of(name)}, {outcome}"
+
+
+def _jobs_of(workload: str, noun: str = "jobs") -> str:
+    return f"{noun} from manifests or the API" if workload == NO_WORKLOAD else f"{workload} {noun}"
 
 
 def _ranking(results: Mapping[str, Result]) -> Iterator[str]:
@@ -53,15 +64,16 @@ def _ranking(results: Mapping[str, Result]) -> Iterator[str]:
             continue
         most, least = max(shares.values()), min(shares.values())
         if most == least:
-            yield f"Every run started {percent(most)} of the {name} jobs."
+            yield f"Every run started {percent(most)} of the {_jobs_of(name)}."
         else:
             best, worst = (_listed([run for run in shares if shares[run] == share]) for share in (most, least))
-            yield f"{best} started the most {name} jobs ({percent(most)}), and {worst} the fewest ({percent(least)})."
+            jobs = _jobs_of(name)
+            yield f"{best} started the most {jobs} ({percent(most)}), and {worst} the fewest ({percent(least)})."
         medians = {run: runs[run]["toStart"]["p50"] for run in shares if shares[run] >= most * _NEARLY_ALL > 0}
         if len({seconds(median) for median in medians.values()}) > 1:
             ranked = ", ".join(f"{run} {seconds(medians[run])}" for run in sorted(medians, key=medians.__getitem__))
             among = "" if len(medians) == len(shares) else ", where nearly as many started as under the best"
-            yield f"The median time to start of {name} jobs{among}: {ranked}."
+            yield f"The median time to start of {_jobs_of(name)}{among}: {ranked}."
 
 
 def _conflicts(result: Result) -> str:
@@ -76,6 +88,8 @@ def _conflicts(result: Result) -> str:
 
 def _no_clash(result: Result) -> str:
     attempts = result["conflicts"]["attempts"]
+    if attempts == 1:
+        return "the only placement did not clash"
     return f"none of {attempts:,} placements clashed" if attempts else "no pod has been placed"
 
 

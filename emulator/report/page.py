@@ -24,7 +24,7 @@ class Table:
 class Section:
     title: str
     caption: str = ""
-    points: Sequence[str] = ()
+    points: Sequence[str] = ()  # the lines after a point's first are a list under it
     tables: Sequence[Table] = ()
     charts: Sequence[Obj] = ()
 

@@ -108,7 +108,17 @@ def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
     assert band["y"] == pytest.approx(
         [2 + 4.303 / 3**0.5, 10, 10, 0], abs=0.001
     )  # Student's t for 2 degrees of freedom
-    assert "It first passes 5 at think 2s." in page.inner_text("main")
+    assert "It passes 5 at about 1.1 s (between 500ms and 2s)." in page.inner_text("main")
+
+
+def test_the_values_of_an_axis_stay_text_in_bars_and_maps(visit, tmp_path):
+    base = emulator.run("race")
+    runs = [{"set": {"a": a, "b": b}, "seed": 1, "result": base} for a in (HOSTILE, "x") for b in (HOSTILE, "y")]
+    wanted = [Chart(HOSTILE, "a", "throughput", HOSTILE, surface=surface) for surface in (None, "b")]
+    write_sweep_report(tmp_path / "s.html", "sweep", runs, wanted)
+    page = visit((tmp_path / "s.html").as_uri())
+    assert (page.evaluate("window.hacked"), page.locator("main b, main img").count()) == (None, 0)
+    assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 2
 
 
 def test_the_dashboard_follows_the_cluster_and_keeps_to_the_guards(visit, tmp_path):
