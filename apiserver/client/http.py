@@ -6,8 +6,9 @@ from collections import deque
 from typing import Any
 
 import aiohttp
-from msgspec import DecodeError, json, msgpack
+from msgspec import DecodeError, Struct, json, msgpack
 
+from apiserver.client.backlog import BacklogGauge
 from apiserver.client.client import Client, Latency, OnReply, Watcher
 from apiserver.client.clock import Signal
 from apiserver.client.real_clock import RealClock
@@ -30,6 +31,13 @@ _decode_replies = msgpack.Decoder(list[Reply]).decode
 _decode_events = msgpack.Decoder(list[wire.WatchEvent]).decode
 
 
+class _Outgoing(Struct, gc=False):
+    sent: float  # emulated
+    due: float  # on the machine's clock, which runs during set-up too
+    encoded: bytes
+    then: OnReply
+
+
 class HttpClient(Client):
     """One batch is in flight at a time: that keeps the order, and batches grow under load."""
 
@@ -43,10 +51,12 @@ class HttpClient(Client):
             connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
             read_bufsize=2**20,
         )
-        self._outgoing: deque[tuple[float, bytes, OnReply]] = deque()
+        self._outgoing: deque[_Outgoing] = deque()
         self._has_outgoing = Signal()
         self._unanswered = 0
         self._samples: list[Sample] = []
+        self._late_replies = BacklogGauge("requests", clock, latency.request)
+        self._late_changes = BacklogGauge("watches", clock, latency.watch)
         clock.spawn(self._send_batches())
         clock.spawn(self._send_samples())
 
@@ -56,7 +66,7 @@ class HttpClient(Client):
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         due = time.monotonic() + self.latency.request / self.clock.speed
-        self._outgoing.append((due, _encode(request), then))
+        self._outgoing.append(_Outgoing(self.clock.now(), due, _encode(request), then))
         self._unanswered += 1
         self._has_outgoing.wake()
 
@@ -94,17 +104,18 @@ class HttpClient(Client):
         while True:
             if not outgoing:
                 await self._has_outgoing.wait()
-            while (now := time.monotonic()) < outgoing[0][0]:
-                await asyncio.sleep(max(outgoing[0][0] - now, 0.001))
+            while (now := time.monotonic()) < outgoing[0].due:
+                await asyncio.sleep(max(outgoing[0].due - now, 0.001))
             batch, size = [outgoing.popleft()], 0
-            while outgoing and outgoing[0][0] <= now and len(batch) < _MAX_BATCH:
-                if (size := size + len(outgoing[0][1])) > wire.MAX_BODY_BYTES // 2:
+            while outgoing and outgoing[0].due <= now and len(batch) < _MAX_BATCH:
+                if (size := size + len(outgoing[0].encoded)) > wire.MAX_BODY_BYTES // 2:
                     break
                 batch.append(outgoing.popleft())
-            replies = await self._post(wire.join([encoded for _, encoded, _ in batch]))
+            replies = await self._post(wire.join([each.encoded for each in batch]))
             self._unanswered -= len(batch)
-            for (_, _, then), reply in zip(batch, replies, strict=True):
-                then(reply)
+            self._late_replies.arrived([each.sent for each in batch])
+            for each, reply in zip(batch, replies, strict=True):
+                each.then(reply)
 
     async def _post(self, body: bytes) -> list[Reply]:
         path = wire.BATCH
@@ -123,10 +134,14 @@ class HttpClient(Client):
 
     async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         inbox: deque[list[Change] | None] = deque()  # timers that fall due together may swap places
+        connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
 
         def deliver() -> None:
-            changes = inbox.popleft()
-            watcher.on_changes(changes) if changes else watcher.on_expired()
+            if changes := inbox.popleft():
+                self._late_changes.arrived([change.time for change in changes if change.time > connected])
+                watcher.on_changes(changes)
+            else:
+                watcher.on_expired()
 
         while True:
             query = {**options, "resourceVersion": str(version)}
@@ -138,6 +153,7 @@ class HttpClient(Client):
                         return
                     if response.status not in (200, *_TRY_AGAIN):
                         raise ApiError.from_status(json.decode(await response.read()))
+                    connected = self.clock.now()
                     while response.status == 200:
                         size = int.from_bytes(await response.content.readexactly(wire.LENGTH_BYTES))
                         events = _decode_events(await response.content.readexactly(size))
@@ -157,6 +173,7 @@ class HttpClient(Client):
     async def flush_samples(self) -> None:
         if (lag := self.clock.take_lag()).timers:
             self._samples.append(lag)
+        self._samples += filter(None, (self._late_replies.take(), self._late_changes.take()))
         if not self._samples:
             return
         samples, self._samples = self._samples, []

@@ -1,6 +1,7 @@
 """Wall time, scaled by the run's speed. It keeps count of how late its timers run."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -20,10 +21,20 @@ class RealClock(Clock):
         self.speed, self.longest_stall = speed, _LONGEST_STALL * speed
         self.epoch: float | None = None
         self._loop = asyncio.get_running_loop()
-        self.counts_lag = True  # not while chaos has paused the process
+        self.counts_lag_since = 0.0  # what was due earlier has been held up on purpose
         self._origin = 0.0
         self._parked: list[tuple[float, Timer]] = []
         self._lag = Lag(0, 0.0, 0.0)
+
+    @property
+    def counts_lag(self) -> bool:
+        """Not while chaos has paused the process."""
+        return self.counts_lag_since < math.inf
+
+    @counts_lag.setter
+    def counts_lag(self, counts: bool) -> None:
+        if counts != self.counts_lag:
+            self.counts_lag_since = self.now() if counts else math.inf
 
     def start(self, epoch: float) -> None:
         self.epoch = epoch
@@ -76,7 +87,7 @@ class RealClock(Clock):
         if late < 0:  # the loop rounds, and a delay is a floor
             self._arm(when, timer)
             return
-        if self.counts_lag:
+        if when >= self.counts_lag_since:
             lag = self._lag
             lag.timers, lag.total, lag.worst = lag.timers + 1, lag.total + late, max(lag.worst, late)
         try:

@@ -1,5 +1,7 @@
 """What components tell the recorder that the API server cannot see for itself."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from apiserver.model.use import UseSample
@@ -43,6 +45,17 @@ class Lag(Struct, tag=True, array_like=True, gc=False):
     worst: float
 
 
+class Backlog(Struct, tag=True, array_like=True, gc=False):
+    """How far past their latency one client's requests were answered, or changes reached it, in emulated seconds."""
+
+    of: Literal["requests", "watches"]
+    count: int
+    total: float
+    worst: float
+    since: float  # all of them were under way between these two times
+    until: float
+
+
 class Struck(Struct, tag=True, array_like=True):
     """A fault has struck one target. It is sent again, whole, as more is known."""
 
@@ -59,4 +72,4 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = UseSample | Turn | Abandoned | Refused | Hold | Lag | Struck
+Sample = UseSample | Turn | Abandoned | Refused | Hold | Lag | Backlog | Struck

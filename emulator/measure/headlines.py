@@ -75,5 +75,5 @@ def headline_values(result: Mapping[str, Any]) -> dict[str, Headline]:
     if deadlocks := result.get("deadlocks", {}).get("count"):
         rows["deadlocks"] = Headline(deadlocks, number)
     if result["clock"] == "real":
-        rows["timers late, mean"] = Headline(result["lag"]["mean"], seconds)
+        rows["lag, mean"] = Headline(result["lag"]["mean"], seconds)
     return rows

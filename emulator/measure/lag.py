@@ -1,33 +1,74 @@
-"""How late timers ran. On the virtual clock they never do."""
+"""How late timers ran, requests were answered and changes reached their watchers. In virtual time nothing is late."""
+
+import math
+from collections import deque
+from typing import NamedTuple
 
 from apiserver.model.objects import Obj
-from apiserver.model.samples import Lag, Sample
+from apiserver.model.samples import Backlog, Lag, Sample, Struck
+from emulator.chaos.stage import API_SERVER, ETCD
 from emulator.measure.meter import Meter, ratio, rounded
 from emulator.measure.plan import Plan
 
 TOLERATED_MEAN_SECONDS = 0.01  # emulated; twice the default watch latency
 
+_WORDING = {"timers": "timers ran", "requests": "requests were answered", "watches": "changes reached their watchers"}
+_HELD_SAMPLES = 2000  # news of a fault, or of its end, can come after the samples that it explains
+
+
+class _Sum(NamedTuple):
+    number: int = 0
+    total: float = 0.0
+    worst: float = 0.0
+
+    def plus(self, number: int, total: float, worst: float) -> "_Sum":
+        return _Sum(self.number + number, self.total + total, max(self.worst, worst))
+
 
 class LagMeter(Meter):
-    samples = (Lag,)
+    """Each of the three has a mean of its own, so that one cannot dilute another. The run's is the highest."""
+
+    samples = (Lag, Backlog, Struck)
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self._sum = Lag(0, 0.0, 0.0)
+        self._sums = dict.fromkeys(_WORDING, _Sum())
+        self._held: deque[Backlog] = deque()
+        self._outages: dict[int, tuple[float, float]] = {}  # from and until, by the strike's number
 
     def sampled(self, sample: Sample) -> None:
-        assert isinstance(sample, Lag)
-        before = self._sum
-        self._sum = Lag(before.timers + sample.timers, before.total + sample.total, max(before.worst, sample.worst))
+        if isinstance(sample, Lag):
+            self._sums["timers"] = self._sums["timers"].plus(sample.timers, sample.total, sample.worst)
+        elif isinstance(sample, Backlog):
+            self._held.append(sample)
+            if len(self._held) > _HELD_SAMPLES:
+                self._add(self._held.popleft(), self._sums)
+        elif isinstance(sample, Struck) and _holds_up_the_server(sample):
+            self._outages[sample.number] = sample.start, math.inf if sample.back is None else sample.back
 
     def figures(self, end: float) -> Obj:
-        return {"lag": {"mean": ratio(self._sum.total, self._sum.timers) or 0.0, "max": rounded(self._sum.worst)}}
+        sums = dict(self._sums)
+        for backlog in self._held:
+            self._add(backlog, sums)
+        parts = {name: {"mean": ratio(s.total, s.number) or 0.0, "max": rounded(s.worst)} for name, s in sums.items()}
+        highest = {figure: max(part[figure] or 0.0 for part in parts.values()) for figure in ("mean", "max")}
+        return {"lag": highest | parts}
 
     def notes(self, end: float) -> list[str]:
         lag = self.figures(end)["lag"]
-        if lag["mean"] <= TOLERATED_MEAN_SECONDS:
-            return []
-        return [
-            f"The run lagged: timers ran {lag['mean'] * 1000:,.0f} ms late on average, {lag['max']:.2f} s at worst. "
-            "That adds to waits and conflicts. Lower --speed, or use the virtual clock."
+        late = [
+            f"{wording} {lag[name]['mean'] * 1000:,.0f} ms late on average, {lag[name]['max']:.2f} s at worst"
+            for name, wording in _WORDING.items()
+            if lag[name]["mean"] > TOLERATED_MEAN_SECONDS
         ]
+        advice = "That adds to waits and conflicts. Lower --speed, or use the virtual clock."
+        return [f"The run lagged: {'; '.join(late)}. {advice}"] if late else []
+
+    def _add(self, backlog: Backlog, sums: dict[str, _Sum]) -> None:
+        if not any(start <= backlog.until and backlog.since <= back for start, back in self._outages.values()):
+            sums[backlog.of] = sums[backlog.of].plus(backlog.count, backlog.total, backlog.worst)
+
+
+def _holds_up_the_server(struck: Struck) -> bool:
+    """A slow or cut link needs no excuse: it holds things back outside the client, where they are not timed."""
+    return ETCD in struck.processes or (API_SERVER in struck.processes and struck.verb in ("kill", "pause"))
