@@ -64,6 +64,10 @@ class Actor:
         self._failing_since: float | None = None
         self.keeper = asyncio.create_task(self._keep())
 
+    @property
+    def pid(self) -> int | None:
+        return self._place.pid if self._place and self._place.machine == machine() else None
+
     async def put(self, condition: Condition) -> None:
         async with self._signalling:
             before, self._condition, self._failing_since = self._condition, condition, None
@@ -177,6 +181,10 @@ class Actors:
         """A component that is started from now on finds the clock running."""
         for actor in self.by_name.values():
             actor.connection = actor.connection._replace(epoch=epoch)
+
+    def pids(self) -> dict[str, int]:
+        """Of those that run on this machine now."""
+        return {name: actor.pid for name, actor in self.by_name.items() if actor.pid}
 
     async def any_busy(self) -> bool:
         return any(await asyncio.gather(*(actor.is_busy() for actor in self.by_name.values())))

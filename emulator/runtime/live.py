@@ -1,6 +1,7 @@
 """A live session: the state directory, etcd and Ray, on which clusters are started one after another."""
 
 import asyncio
+import json
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -24,6 +25,8 @@ from emulator.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
     from emulator.runtime.actors import Actors
+
+ACTORS_LOG = "logs/actors.json"  # which process each component began in: `ps` shows them all alike
 
 
 class LiveSession:
@@ -68,6 +71,7 @@ class LiveSession:
     async def _started(self, cluster: LiveCluster, ends_by_itself: bool) -> AsyncIterator[Path]:
         try:
             await cluster.start(ends_by_itself)
+            (self._folder / ACTORS_LOG).write_text(json.dumps(self._actors.pids()))
             with kubeconfig.published(self._folder, self.access) as config:
                 yield config
         finally:

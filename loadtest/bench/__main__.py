@@ -24,7 +24,7 @@ def main(names: list[str]) -> int:
 
 
 def _print_figures(name: str, module: ModuleType) -> int:
-    print(f"{name}: {module.__doc__}", flush=True)
+    print(f"{name}: {str(module.__doc__).splitlines()[0]}", flush=True)
     missed = False
     for figure in module.measure():
         print(f"  {figure}", flush=True)

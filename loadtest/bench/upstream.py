@@ -1,0 +1,141 @@
+"""Pods from created to bound: schedlab and upstream's control plane in turns, on the same cores, with the same client.
+
+Both get a new etcd with the same flags, the same nodes and pods, and one scheduler with the default profile. The time
+runs from the first POST until a standard watch has shown every pod with a node. What differs:
+
+- Upstream serves TLS and checks a token, as it has no other mode. schedlab serves plain HTTP, as it does on loopback.
+- schedlab also runs kubelets, which start every pod, its controllers and its recorder. Upstream runs no kubelet and no
+  controller. Its client limits, its priority and fairness, and its ServiceAccount admission are off.
+- Upstream's scheduler scores a sample of the nodes, as it does by default.
+"""
+
+import asyncio
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import uvloop
+from msgspec import json
+
+from apiserver.model.endpoint import Endpoint
+from emulator.runtime.kubeconfig import endpoint_in
+from emulator.runtime.live import ACTORS_LOG
+from loadtest.bench.command import SHARED, timed
+from loadtest.bench.figure import Figure
+from loadtest.bench.footprint import Footprint
+from loadtest.bench.light_client import PODS, await_pods, create_all, pod
+from loadtest.launch import cluster_up
+from loadtest.upstream import PROGRAMS, kube_apiserver, kube_scheduler
+
+_CAPACITY = {"cpu": "32", "memory": "128Gi", "pods": "110"}
+_BOUND = "spec.nodeName!%3D"
+_PATIENCE_SECONDS = 900
+
+Plane = Callable[[int], AbstractContextManager[tuple[Endpoint, Footprint]]]
+
+
+class Trial(NamedTuple):
+    pods_a_second: float
+    megabytes: dict[str, float]  # by process
+    cpu_per_pod: dict[str, float]  # seconds, by process, until all has come to rest
+
+
+def measure(pods: int = 10_000, nodes: tuple[int, ...] = (1000, 5000), rounds: int = 3) -> Iterator[Figure]:
+    if missing := [name for name in PROGRAMS if not shutil.which(name)]:
+        sys.exit(f"{missing[0]} is not on PATH. `make bench` installs it")
+    upstream_rates = []
+    for count in nodes:
+        turns = [(trial(schedlab, pods, count), trial(upstream, pods, count)) for _ in range(rounds)]
+        ours, theirs = ([turn[side] for turn in turns] for side in (0, 1))
+        yield from _compared(f"{count:,} nodes", ours, theirs)
+        upstream_rates.append(median(each.pods_a_second for each in theirs))
+    if not SHARED.exists():
+        print("  the virtual clock is skipped: it needs ../shared")
+        return
+    day = timed("run", SHARED / "scenarios/omega-day.yaml")
+    lives = day.output["pods"]["succeeded"] / day.seconds
+    yield Figure("omega-day.yaml in virtual time, on one core", lives, "pod lives a second")
+    yield Figure("  over upstream's best median", lives / max(upstream_rates), "times", at_least=10)
+
+
+@contextmanager
+def schedlab(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
+    scenario = {
+        "latency": {"request": "0s", "watch": "0s", "start": "0s"},
+        "nodes": [{"name": "node", "count": nodes, "capacity": _CAPACITY}],
+        "schedulers": [{"name": "default-scheduler", "thinkTime": {"job": "0s", "task": "0s"}}],
+    }
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        Path(file.name).write_bytes(json.encode(scenario))
+        with cluster_up(file.name, "--store", "etcd") as up:
+            actors = json.decode((up.kubeconfig.parent / ACTORS_LOG).read_bytes())
+            roles = {pid: name if name in ("kubelets", "controllers") else "scheduler" for name, pid in actors.items()}
+            yield endpoint_in(up.kubeconfig), Footprint(roles)
+
+
+@contextmanager
+def upstream(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
+    with tempfile.TemporaryDirectory() as folder, kube_apiserver(Path(folder)) as started:
+        server = endpoint_in(started.kubeconfig)
+        uvloop.run(create_all(server, "/api/v1/nodes", (_node(f"node-{index}") for index in range(nodes))))
+        with kube_scheduler(started.folder, started.kubeconfig):
+            yield server, Footprint({})
+
+
+def trial(plane: Plane, pods: int, nodes: int) -> Trial:
+    with plane(nodes) as (server, footprint):
+        uvloop.run(_seconds_to_bind(server, ["first"]))  # the scheduler has read the nodes by then
+        footprint.await_rest()
+        before, client_before = footprint.cpu_seconds(), time.process_time()
+        seconds = uvloop.run(_seconds_to_bind(server, [f"pod-{index}" for index in range(pods)]))
+        client, when_bound = time.process_time() - client_before, footprint.megabytes()
+        footprint.await_rest()
+        used = {role: total - before[role] for role, total in footprint.cpu_seconds().items()}
+        memory = max(when_bound, footprint.megabytes(), key=lambda by_role: sum(by_role.values()))
+    return Trial(pods / seconds, memory, {role: cpu / pods for role, cpu in (used | {"the client": client}).items()})
+
+
+async def _seconds_to_bind(server: Endpoint, names: list[str]) -> float:
+    bodies, began = list(map(pod, names)), time.perf_counter()
+    async with asyncio.timeout(_PATIENCE_SECONDS):
+        await asyncio.gather(await_pods(server, _BOUND, names), create_all(server, PODS, bodies))
+    return time.perf_counter() - began
+
+
+def _node(name: str) -> bytes:
+    metadata = {"name": name, "labels": {"kubernetes.io/hostname": name}}
+    status = {"capacity": _CAPACITY, "allocatable": _CAPACITY, "conditions": [{"type": "Ready", "status": "True"}]}
+    return json.encode({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
+
+
+def _compared(where: str, ours: list[Trial], theirs: list[Trial]) -> Iterator[Figure]:
+    sides = {"schedlab": ours, "upstream": theirs}
+    rates = [
+        _median(f"{where}, {name}", [each.pods_a_second for each in trials], "pods a second")
+        for name, trials in sides.items()
+    ]
+    yield from rates
+    yield Figure("  schedlab over upstream", rates[0].value / rates[1].value, "times", at_least=4)
+    totals = []
+    for name, trials in sides.items():
+        yield from _by_process(f"{where}, {name}, CPU", [each.cpu_per_pod for each in trials], 1e6, "µs a pod")
+        memory = _by_process(f"{where}, {name}, memory (PSS)", [each.megabytes for each in trials], 1, "MB")
+        yield from memory
+        totals.append(memory[0].value)
+    yield Figure("  all memory, schedlab over upstream", totals[0] / totals[1], "times", at_most=1)
+
+
+def _by_process(what: str, rounds: list[dict[str, float]], scale: float, unit: str) -> list[Figure]:
+    """The total, and then each process."""
+    parts = [_median(f"  {role}", [scale * each[role] for each in rounds], unit) for role in sorted(rounds[0])]
+    return [_median(what, [scale * sum(each.values()) for each in rounds], unit), *parts]
+
+
+def _median(what: str, values: list[float], unit: str) -> Figure:
+    return Figure(what, median(values), f"{unit} ({min(values):,.0f} to {max(values):,.0f})")
