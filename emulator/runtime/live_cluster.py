@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.25
+_UNHURRIED_SECONDS = 1.0  # between looks at a cluster that has no end to notice; each costs every actor a call
 _LAST_ANSWER_SECONDS = 10  # how long the end of a run waits for an API server that is somebody else's
 
 
@@ -122,7 +123,7 @@ class LiveCluster:
 
     async def _follow(self, on_progress: OnProgress) -> str:
         clock, referee = self._client.clock, self._referee
-        until = self._plan.until
+        until, pause = self._plan.until, _POLL_SECONDS if self._ends_by_itself else _UNHURRIED_SECONDS
         quiet_since: Progress | None = None
         outsider_wait = OutsiderWait()
         asking: asyncio.Task[Progress] | None = None  # it may wait out an outage
@@ -130,7 +131,7 @@ class LiveCluster:
             while True:
                 look = referee.next_look()
                 due = min((time for time in (look, until) if time is not None), default=float("inf"))
-                await asyncio.sleep(min(_POLL_SECONDS, (due - clock.now()) / clock.speed + 0.001))
+                await asyncio.sleep(min(pause, (due - clock.now()) / clock.speed + 0.001))
                 if look is not None and clock.now() >= look:
                     referee.look(look, await self._result(""))
                     continue

@@ -28,23 +28,27 @@ class LeanNode(Node):
     def start_api_server(self, **_: Any) -> None:
         """Without a dashboard, all that this process would do is gather usage statistics."""
 
+    def start_monitor(self) -> None:
+        """It serves the autoscaler."""
+
+    def start_log_monitor(self) -> None:
+        """It forwards the workers' output, which no driver asks for."""
+
 
 @contextmanager
 def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
     with _scratch_folder() as (janitor, scratch):
         try:
-            ray.init(
-                address="local",
-                include_dashboard=False,
-                num_gpus=0,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                _temp_dir=scratch,
-                **driver_settings,
-            )
-            node: Any = worker._global_node
-            _adopt_agents(janitor, node)
-            for end in (node.kill_monitor, node.kill_log_monitor, node.kill_dashboard):  # idle, at some 60 MB each
-                end(check_alive=False)
+            with _lean_nodes():
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    num_gpus=0,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    _temp_dir=scratch,
+                    **driver_settings,
+                )
+            _adopt_agents(janitor, worker._global_node)
             yield
         finally:
             ray.shutdown()
@@ -65,8 +69,6 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
             object_store_memory=_OBJECT_STORE_BYTES,
             temp_dir=scratch,
             include_dashboard=False,
-            include_log_monitor=False,  # type: ignore[arg-type]
-            no_monitor=True,
         )
         node = LeanNode(settings, head=head is None, shutdown_at_exit=False, spawn_reaper=True)
         try:
@@ -97,6 +99,17 @@ def local_node_folder(address: str) -> str | None:
     nodes = GcsClient(address=canonicalize_bootstrap_address(address)).get_all_node_info(timeout=_ANSWER_SECONDS)
     local = [node for node in nodes.values() if node.state == node.ALIVE and Path(node.raylet_socket_name).exists()]
     return local[0].temp_dir if local else None
+
+
+@contextmanager
+def _lean_nodes() -> Iterator[None]:
+    """`ray.init` has no settings for what LeanNode leaves out, which would take seconds to start and 60 MB each."""
+    nodes: Any = ray._private.node
+    nodes.Node = LeanNode
+    try:
+        yield
+    finally:
+        nodes.Node = Node
 
 
 @contextmanager
