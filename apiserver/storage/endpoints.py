@@ -2,6 +2,8 @@
 
 from urllib.parse import urlsplit
 
+DEFAULT_MAX_OPERATIONS = 128  # in a transaction, unless etcd was given --max-txn-ops
+
 _DEFAULT_PORT = 2379
 
 

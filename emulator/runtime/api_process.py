@@ -19,6 +19,7 @@ from apiserver.http.impairment import Impairment
 from apiserver.http.node_routes import NodeRoutes
 from apiserver.http.server import serving
 from apiserver.registry.registry import Registry
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS
 from apiserver.storage.memory import MemoryStore
 from apiserver.storage.store import Store, StoreError
 from emulator.chaos.server import impair_store
@@ -38,6 +39,7 @@ class ServerSettings(Struct):
     wait_for_start: bool = False  # time stands still until a client starts it
     credentials: str = ""  # the folder of a certificate and a token; without them, plain HTTP
     journal: str = ""  # a folder, named for the run, in which the recorder outlives a kill
+    max_operations: int = DEFAULT_MAX_OPERATIONS  # that etcd takes in one transaction
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -88,7 +90,11 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
     restarted = bool(settings.journal) and Journal(journal).heading() is not None
     make = partial(ScratchEtcdStore, run=journal.name) if settings.scratch else EtcdStore
     return make(
-        settings.etcd, say=partial(print, file=sys.stderr, flush=True), on_deposed=clock.fail, patient=restarted
+        settings.etcd,
+        say=partial(print, file=sys.stderr, flush=True),
+        on_deposed=clock.fail,
+        patient=restarted,
+        max_operations=settings.max_operations,
     )
 
 

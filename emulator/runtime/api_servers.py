@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from apiserver.model import wire
 from apiserver.model.addresses import is_loopback
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS
 from emulator.runtime import ports
 from emulator.runtime.access import Access, access_to
 from emulator.runtime.api_process import ServerSettings, command
@@ -52,6 +53,7 @@ class OwnServers:
     def settings(self) -> ServerSettings:
         return ServerSettings(
             etcd=self.etcd.url if self.etcd else None,
+            max_operations=self.etcd.max_operations if self.etcd else DEFAULT_MAX_OPERATIONS,
             speed=self.speed,
             credentials=str(self.access.credentials or ""),
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from apiserver.model.fields import InputError
-from apiserver.storage.endpoints import parse_endpoints
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, parse_endpoints
 from emulator.chaos.stage import ETCD
 from emulator.runtime.children import Child, running
 from emulator.runtime.errors import RunError
@@ -19,11 +19,13 @@ from emulator.runtime.options import LiveOptions
 from emulator.runtime.ports import free_urls
 
 _START_SECONDS = 30
+_MAX_OPERATIONS = 2048  # so that a group of writes is one transaction, and waits for the disk once
 
 
 class Etcd(NamedTuple):
     url: str
     child: Child | None = None  # None: somebody else runs it
+    max_operations: int = DEFAULT_MAX_OPERATIONS
 
 
 @contextmanager
@@ -63,13 +65,14 @@ def local_etcd(program: str, folder: Path) -> Iterator[Etcd]:
         "initial-advertise-peer-urls": peer,
         "initial-cluster": f"schedlab={peer}",
         "snapshot-count": 1000,  # by default it keeps 100,000 transactions in memory, and ours are large
+        "max-txn-ops": _MAX_OPERATIONS,
         "heartbeat-interval": 20,  # a lone member waits out one election before it serves
         "election-timeout": 200,
     }
     command = [program, *(f"--{flag}={value}" for flag, value in flags.items())]
     with running(Child(ETCD, command, folder / "logs" / "etcd.log", answers=partial(_is_healthy, client))) as child:
         _await_health(child)
-        yield Etcd(client, child)
+        yield Etcd(client, child, _MAX_OPERATIONS)
 
 
 def _await_health(child: Child) -> None:

@@ -100,12 +100,13 @@ async def test_a_unit_past_etcds_limits_is_stored(make, unit):
         assert contents(snapshot) == {each.key: each.version for each in unit}
 
 
+@pytest.mark.parametrize(("options", "transactions"), [({}, 8), ({"max_operations": 2048}, 1)])
 @in_a_loop
-async def test_a_thousand_writes_take_eight_transactions(make_etcd, raw, prefix):
-    async with opened(make_etcd) as (store, _), raw() as etcd:
+async def test_a_thousand_writes_take_as_few_transactions_as_etcd_allows(make_etcd, raw, prefix, options, transactions):
+    async with opened(partial(make_etcd, **options)) as (store, _), raw() as etcd:
         await write(store, *([change(f"p-{n}", n + 1)] for n in range(1000)))
         stored = list(await etcd.get_prefix(f"{prefix}/objects/pods/".encode()))
-        assert (len(stored), len({item.mod_revision for item in stored})) == (1000, 8)
+        assert (len(stored), len({item.mod_revision for item in stored})) == (1000, transactions)
         assert msgpack.decode(stored[0].value) == change("p-0", 1).object
 
 

@@ -43,8 +43,8 @@ class Connection:
         except ETCD_ERRORS as error:
             if self._current == used:
                 self._current = (used + 1) % self.members
-            cause = (str(error) or type(error).__name__).splitlines()[0]
-            raise StoreError(f"etcd at {self.urls} does not answer: {cause}") from error
+            cause = (error.details() if isinstance(error, grpc.RpcError) else str(error)) or type(error).__name__
+            raise StoreError(f"etcd at {self.urls} does not answer: {cause.splitlines()[0]}") from error
 
     async def close(self) -> None:
         for client in self._clients:

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from aetcd.rpc import TxnRequest
 from msgspec import msgpack
 
 from apiserver.model.change import Change
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS
 from apiserver.storage.etcd.connection import ETCD_ERRORS, Connection
 from apiserver.storage.etcd.tenure import Tenure
-from apiserver.storage.store import Group, Snapshot, StoreError, StoreRefusedError
+from apiserver.storage.store import TIMEOUT_SECONDS, Group, Snapshot, StoreError, StoreRefusedError
 
 DEFAULT_PREFIX = "/schedlab"
 COMPACT_SECONDS = 30.0
 
 _COMPACT_BYTES = 128 * 2**20  # sooner after this much, as etcd stops at 2 GiB
-_MAX_OPERATIONS = 126  # etcd takes 128, and a transaction also saves the version
 _MAX_BYTES = 1_200_000  # etcd takes 1.5 MiB
 _RETRY_SECONDS = 0.2
 
@@ -37,7 +38,9 @@ class EtcdStore:
         on_deposed: Callable[[StoreRefusedError], None] = lambda _: None,
         patient: bool = False,
         compact_seconds: float = COMPACT_SECONDS,
+        max_operations: int = DEFAULT_MAX_OPERATIONS,
     ) -> None:
+        self._max_keys = max_operations - 2  # a transaction also saves the version
         self._connection = Connection(urls)
         self._tenure = Tenure(self._connection, prefix, say)
         self._on_deposed, self._patient, self._compact_seconds = on_deposed, patient, compact_seconds
@@ -110,7 +113,7 @@ class EtcdStore:
         version: _Writes = {self._version: str(group.version).encode()}
         try:
             for writes in self._pack(group.units):
-                if _fits(writes):
+                if self._fits(writes):
                     await self._transact(writes | version)
                 else:
                     await self._stage(version | writes)
@@ -125,15 +128,14 @@ class EtcdStore:
         packed: _Writes = {}
         packed_bytes = 0
         for unit in units:
-            writes = {
-                self._objects + f"{change.resource}/{change.key}".encode(): (
-                    None if change.type == "DELETED" else change.as_msgpack
-                )
-                for change in unit
-            }
-            size = _size(writes)
+            writes: _Writes = {}
+            size = 0
+            for change in unit:
+                key = self._objects + f"{change.resource}/{change.key}".encode()
+                value = writes[key] = None if change.type == "DELETED" else change.as_msgpack
+                size += len(key) + len(value or b"")
             self._uncompacted_bytes += size
-            if packed and (len(packed) + len(writes) > _MAX_OPERATIONS or packed_bytes + size > _MAX_BYTES):
+            if packed and (len(packed) + len(writes) > self._max_keys or packed_bytes + size > _MAX_BYTES):
                 yield packed
                 packed, packed_bytes = {}, 0
             packed.update(writes)
@@ -142,7 +144,7 @@ class EtcdStore:
 
     async def _stage(self, writes: _Writes) -> None:
         """Write a unit that is too large for one transaction aside. The marker makes it count."""
-        for number, part in enumerate(_split(writes)):
+        for number, part in enumerate(self._split(writes)):
             await self._transact({self._staged + b"%08d" % number: msgpack.encode(list(part.items()))})
         await self._transact({self._marker: b"1"})
 
@@ -153,18 +155,40 @@ class EtcdStore:
             for part in parts:
                 await self._transact(dict(msgpack.decode(part.value)))
             await self._transact({self._marker: None})
-        for leftovers in _split({part.key: None for part in parts}):
+        for leftovers in self._split({part.key: None for part in parts}):
             await self._transact(leftovers)
 
     async def _transact(self, writes: _Writes) -> None:
+        """The request is built here, as aetcd's `transaction` makes five objects for each key."""
         with self._connection.client() as client:
-            operations = client.transactions
-            steps: list[Any] = [
-                operations.delete(key) if value is None else operations.put(key, value) for key, value in writes.items()
-            ]
-            held, _ = await client.transaction([self._tenure.guard(client)], steps, [])
-        if not held:
+            request = TxnRequest(compare=[self._tenure.guard(client).build_message()])
+            add_step = request.success.add
+            for key, value in writes.items():
+                if value is None:
+                    add_step().request_delete_range.key = key
+                else:
+                    put = add_step().request_put
+                    put.key, put.value = key, value
+            await client.connect()
+            response = await client.kvstub.Txn(request, timeout=TIMEOUT_SECONDS)
+        if not response.succeeded:
             raise self._tenure.deposed()
+
+    def _fits(self, writes: _Writes) -> bool:
+        return len(writes) <= self._max_keys and _size(writes) <= _MAX_BYTES
+
+    def _split(self, writes: _Writes) -> Iterator[_Writes]:
+        part: _Writes = {}
+        part_bytes = 0
+        for key, value in writes.items():
+            size = _size({key: value})
+            if part and (len(part) == self._max_keys or part_bytes + size > _MAX_BYTES):
+                yield part
+                part, part_bytes = {}, 0
+            part[key] = value
+            part_bytes += size
+        if part:
+            yield part
 
 
 class ScratchEtcdStore(EtcdStore):
@@ -183,19 +207,4 @@ class ScratchEtcdStore(EtcdStore):
 
 
 def _size(writes: _Writes) -> int:
-    return sum(len(key) + len(value or b"") for key, value in writes.items())
-
-
-def _fits(writes: _Writes) -> bool:
-    return len(writes) <= _MAX_OPERATIONS and _size(writes) <= _MAX_BYTES
-
-
-def _split(writes: _Writes) -> Iterator[_Writes]:
-    part: _Writes = {}
-    for key, value in writes.items():
-        if part and not _fits({**part, key: value}):
-            yield part
-            part = {}
-        part[key] = value
-    if part:
-        yield part
+    return sum(map(len, writes)) + sum(map(len, filter(None, writes.values())))
