@@ -1,19 +1,17 @@
-"""Counts how far past their latency requests are answered, or changes arrive."""
-
-from typing import Literal
+"""Counts how far past their latency requests take effect, or replies or changes arrive."""
 
 from apiserver.client.real_clock import RealClock
-from apiserver.model.samples import Backlog
+from apiserver.model.samples import Backlog, Leg
 
 
 class BacklogGauge:
-    def __init__(self, of: Literal["requests", "watches"], clock: RealClock, latency: float) -> None:
+    def __init__(self, of: Leg, clock: RealClock, latency: float) -> None:
         self._of, self._clock, self._latency = of, clock, latency
         self._sum: Backlog | None = None
 
-    def arrived(self, departures: list[float]) -> None:
+    def arrived(self, departures: list[float], now: float) -> None:
         """Those from before the clock started, or from while this process was paused, do not count."""
-        now, counted_since = self._clock.now(), self._clock.counts_lag_since
+        counted_since = self._clock.counts_lag_since
         if not (departures := [time for time in departures if time > counted_since]):
             return
         in_time, first = now - self._latency, min(departures)

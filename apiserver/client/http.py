@@ -16,8 +16,10 @@ from apiserver.model import wire
 from apiserver.model.change import Change
 from apiserver.model.endpoint import Endpoint
 from apiserver.model.errors import ApiError
+from apiserver.model.kinds import PODS
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
+from apiserver.model.sharing import decode_sharing
 
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
@@ -55,7 +57,8 @@ class HttpClient(Client):
         self._has_outgoing = Signal()
         self._unanswered = 0
         self._samples: list[Sample] = []
-        self._late_replies = BacklogGauge("requests", clock, latency.request)
+        self._late_requests = BacklogGauge("requests", clock, latency.request)
+        self._late_replies = BacklogGauge("replies", clock, 0.0)
         self._late_changes = BacklogGauge("watches", clock, latency.watch)
         clock.spawn(self._send_batches())
         clock.spawn(self._send_samples())
@@ -111,20 +114,22 @@ class HttpClient(Client):
                 if (size := size + len(outgoing[0].encoded)) > wire.MAX_BODY_BYTES // 2:
                     break
                 batch.append(outgoing.popleft())
-            replies = await self._post(wire.join([each.encoded for each in batch]))
+            replies, took_effect = await self._post(wire.join([each.encoded for each in batch]))
             self._unanswered -= len(batch)
-            self._late_replies.arrived([each.sent for each in batch])
+            self._late_requests.arrived([each.sent for each in batch], took_effect)
+            self._late_replies.arrived([took_effect] * len(batch), self.clock.now())
             for each, reply in zip(batch, replies, strict=True):
                 each.then(reply)
 
-    async def _post(self, body: bytes) -> list[Reply]:
+    async def _post(self, body: bytes) -> tuple[list[Reply], float]:
+        """With the time at which the batch took effect."""
         path = wire.BATCH
         while True:
             try:
                 async with self._session.post(path, data=body, headers=_HEADERS) as response:
                     answer = await response.read()
                 if response.status == 200:
-                    return _decode_replies(answer)
+                    return _decode_replies(answer), float(response.headers.get(wire.TOOK_EFFECT, self.clock.now()))
                 if response.status not in _TRY_AGAIN:
                     raise ApiError.from_status(json.decode(answer))
             except _BROKEN:
@@ -134,11 +139,12 @@ class HttpClient(Client):
 
     async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         inbox: deque[list[Change] | None] = deque()  # timers that fall due together may swap places
+        decode = decode_sharing if resource == PODS else msgpack.decode
         connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
 
         def deliver() -> None:
             if changes := inbox.popleft():
-                self._late_changes.arrived([change.time for change in changes if change.time > connected])
+                self._late_changes.arrived([each.time for each in changes if each.time > connected], self.clock.now())
                 watcher.on_changes(changes)
             else:
                 watcher.on_expired()
@@ -157,7 +163,7 @@ class HttpClient(Client):
                     while response.status == 200:
                         size = int.from_bytes(await response.content.readexactly(wire.LENGTH_BYTES))
                         events = _decode_events(await response.content.readexactly(size))
-                        changes = [Change(e.type, resource, e.key, e.object, e.version, e.time) for e in events]
+                        changes = [Change(e.type, resource, e.key, decode(e.object), e.version, e.time) for e in events]
                         version = changes[-1].version
                         inbox.append(changes)
                         self.clock.call_at(max(changes[-1].time + self.latency.watch, self.clock.now()), deliver)
@@ -173,7 +179,8 @@ class HttpClient(Client):
     async def flush_samples(self) -> None:
         if (lag := self.clock.take_lag()).timers:
             self._samples.append(lag)
-        self._samples += filter(None, (self._late_replies.take(), self._late_changes.take()))
+        gauges = self._late_requests, self._late_replies, self._late_changes
+        self._samples += filter(None, (gauge.take() for gauge in gauges))
         if not self._samples:
             return
         samples, self._samples = self._samples, []

@@ -8,8 +8,10 @@ from apiserver.client.real_clock import RealClock
 from apiserver.http.responses import json_response, negotiated_response, read_body
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors, wire
+from apiserver.model.kinds import PODS
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
+from apiserver.model.sharing import shared
 from apiserver.registry.registry import Registry
 
 
@@ -28,17 +30,22 @@ class EmulatorRoutes:
 
     async def _batch(self, http: web.Request) -> web.Response:
         batch: list[Request] = await read_body(http, list[Request])
-        if "resent" in http.query:
-            for request in batch:
-                request.resent = True
-        replies = await self._registry.handle(batch)
+        resent = "resent" in http.query
+        for request in batch:
+            request.resent |= resent
+            if request.resource == PODS and isinstance(request.body, dict) and "status" in request.body:
+                request.body["status"] = shared(request.body["status"])
+        answer, took_effect = self._registry.handle(batch), self._clock.now()
+        replies = await answer
         if replies and replies[0].code == 503:
             return json_response(replies[0].body, 503)
         replies = [
             Reply(reply.code) if request.quiet and reply.ok else reply
             for request, reply in zip(batch, replies, strict=True)
         ]
-        return negotiated_response(http, replies)
+        response = negotiated_response(http, replies)
+        response.headers[wire.TOOK_EFFECT] = repr(took_effect)
+        return response
 
     async def _watch(self, http: web.Request) -> web.StreamResponse:
         version, stream = http.query.get("resourceVersion", ""), WatchStream(msgpack_frame)

@@ -75,6 +75,9 @@ class WatchStream:
     def _take(self) -> bytes:
         if past := self._past:
             return b"".join(self._encode([past.popleft() for _ in range(min(len(past), _WRITE_CHANGES))]))
+        if self._backlog_bytes <= _WRITE_BYTES:
+            everything, self._backlog, self._backlog_bytes = self._backlog, deque(), 0
+            return b"".join(everything)
         pieces: list[bytes] = []
         size = 0
         while self._backlog and size < _WRITE_BYTES:
@@ -95,7 +98,7 @@ class WatchStream:
         blocked = time.monotonic() - self._blocked_since
         if any(blocked >= seconds and self._backlog_bytes >= size for seconds, size in PATIENCE):
             self._past.clear()
-            self._backlog.clear()
+            self._backlog, self._backlog_bytes = deque(), 0
             self.disconnect()
             if self._request and self._request.transport:
                 self._request.transport.abort()  # closing would wait for the watcher to read

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from apiserver.model.use import UseSample
 
+Leg = Literal["requests", "replies", "watches"]  # up to a request's effect; from there to its sender, or to a watcher
+
 
 class Turn(Struct, tag=True, array_like=True, gc=False):
     """A scheduler took a view, and thinks about it."""
@@ -46,9 +48,9 @@ class Lag(Struct, tag=True, array_like=True, gc=False):
 
 
 class Backlog(Struct, tag=True, array_like=True, gc=False):
-    """How far past their latency one client's requests were answered, or changes reached it, in emulated seconds."""
+    """How far past their latency things travelled between one client and the server, in emulated seconds."""
 
-    of: Literal["requests", "watches"]
+    of: Leg
     count: int
     total: float
     worst: float

@@ -1,12 +1,11 @@
 """The routes and framing that the emulator's own clients use beside the standard API."""
 
-from typing import Any
-
 from msgspec import Raw, Struct, msgpack
 
 from apiserver.model.change import ChangeType
 
 MSGPACK = "application/msgpack"
+TOOK_EFFECT = "Schedlab-Took-Effect"  # a header of the answer to a batch: the emulated time
 MAX_BODY_BYTES = 3 * 2**20
 
 BATCH = "/schedlab/v1/batch"
@@ -27,7 +26,7 @@ class WatchEvent(Struct, array_like=True, gc=False):
     key: str
     version: int
     time: float
-    object: Any
+    object: Raw
 
 
 def join(encoded: list[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""How late timers ran, requests were answered and changes reached their watchers. In virtual time nothing is late."""
+"""How late timers ran, requests took effect, and replies and changes arrived. In virtual time nothing is late."""
 
 import math
 from collections import deque
@@ -12,7 +12,12 @@ from emulator.measure.plan import Plan
 
 TOLERATED_MEAN_SECONDS = 0.01  # emulated; twice the default watch latency
 
-_WORDING = {"timers": "timers ran", "requests": "requests were answered", "watches": "changes reached their watchers"}
+_WORDING = {
+    "timers": "timers ran",
+    "requests": "requests took effect",
+    "replies": "replies came",
+    "watches": "changes reached their watchers",
+}
 _HELD_SAMPLES = 2000  # news of a fault, or of its end, can come after the samples that it explains
 
 
@@ -26,7 +31,7 @@ class _Sum(NamedTuple):
 
 
 class LagMeter(Meter):
-    """Each of the three has a mean of its own, so that one cannot dilute another. The run's is the highest."""
+    """Each kind has a mean of its own, so that one cannot dilute another. The run's is the highest."""
 
     samples = (Lag, Backlog, Struck)
 

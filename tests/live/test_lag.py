@@ -25,7 +25,7 @@ from emulator.measure.recorder import Recorder
 from emulator.runtime import ports
 from tests.support.builders import pod
 
-SLOW = 0.05
+SLOW, ROUNDING = 0.05, 0.002
 NONE = {"mean": 0.0, "max": 0.0}
 
 
@@ -69,17 +69,18 @@ async def slow_server(latency):
                 await client.close()
 
 
-def test_a_slow_store_makes_requests_and_watches_late():
+def test_a_slow_store_makes_replies_watches_and_the_next_request_late():
     async def play():
         async with slow_server(Latency()) as (server, epoch):
             server.client.clock.start(epoch)
             await server.watch()
-            await server.create("late")
+            await asyncio.gather(*(server.create(f"p-{n}") for n in range(501)))  # one more than a batch holds
             return await server.figures()
 
     figures = asyncio.run(play())
-    assert figures["lag"]["requests"]["max"] >= SLOW
-    assert figures["lag"]["watches"]["mean"] >= SLOW - Latency().watch - 0.001
+    assert figures["lag"]["replies"]["mean"] >= SLOW - ROUNDING
+    assert figures["lag"]["watches"]["mean"] >= SLOW - Latency().watch - ROUNDING
+    assert figures["lag"]["requests"]["max"] >= SLOW - ROUNDING
     assert has_lagged(figures)
     assert "changes reached their watchers" in figures["notes"][0]
 
