@@ -21,11 +21,11 @@ class Up(NamedTuple):
 
 
 @contextmanager
-def cluster_up(*arguments: object) -> Iterator[Up]:
-    """`schedlab up` with these arguments. Exits with its last words if it does not come up."""
+def cluster_up(*arguments: object, verb: str = "up") -> Iterator[Up]:
+    """`schedlab up`, or `apiserver`, with these arguments. Exits with its last words if it does not come up."""
     with tempfile.TemporaryDirectory(prefix="schedlab-load-") as folder:
-        command = [sys.executable, "-m", "emulator", "up", *map(str, arguments), "--state-dir", folder]
-        with running(Child("schedlab up", command, Path(folder, "up.log"))) as up:
+        command = [sys.executable, "-m", "emulator", verb, *map(str, arguments), "--state-dir", folder]
+        with running(Child(f"schedlab {verb}", command, Path(folder, "up.log"))) as up:
             while not Path(folder, "kubeconfig").exists():
                 if failure := up.failure():
                     sys.exit(failure)

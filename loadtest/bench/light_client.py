@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from msgspec import Struct, json
 
@@ -39,8 +39,8 @@ class Connection:
         """The answer's body. Any refusal is a RuntimeError."""
         return await self._body(await self._send(method, path, body))
 
-    async def watch(self, query: str) -> None:
-        await self._send("GET", f"{PODS}?watch=true&{query}", b"")
+    async def watch(self, field_selector: str = "") -> None:
+        await self._send("GET", f"{PODS}?watch=true&fieldSelector={quote(field_selector)}", b"")
 
     async def await_pods(self, names: set[str]) -> bool:
         """Takes each pod that the watch shows out of `names`. False if the watch ends before all are gone."""
@@ -98,7 +98,7 @@ async def await_pods(server: Endpoint, field_selector: str, names: Iterable[str]
     unseen = set(names)
     while unseen:  # a server may end a watch that falls behind; the next begins with all that there is
         async with connected(server) as connection:
-            await connection.watch(f"fieldSelector={field_selector}")
+            await connection.watch(field_selector)
             await connection.await_pods(unseen)
 
 

@@ -34,7 +34,7 @@ from loadtest.launch import cluster_up
 from loadtest.upstream import PROGRAMS, kube_apiserver, kube_scheduler
 
 _CAPACITY = {"cpu": "32", "memory": "128Gi", "pods": "110"}
-_BOUND = "spec.nodeName!%3D"
+_BOUND = "spec.nodeName!="
 _PATIENCE_SECONDS = 900
 
 Plane = Callable[[int], AbstractContextManager[tuple[Endpoint, Footprint]]]

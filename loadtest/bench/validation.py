@@ -1,6 +1,5 @@
 """What defaults, admission and validation cost pod creation over HTTP, against the same server without them."""
 
-import asyncio
 import multiprocessing
 import shutil
 import socket
@@ -12,19 +11,17 @@ from contextlib import ExitStack
 from multiprocessing.synchronize import Event
 from pathlib import Path
 
-import aiohttp
 import uvloop
-from msgspec import json
 
+from apiserver.model.endpoint import Endpoint
 from apiserver.model.kinds import PODS, Kind
 from apiserver.model.objects import key_of
 from apiserver.model.requests import Reply, Request
 from apiserver.registry.verbs import Verbs
 from emulator.runtime.api_process import ServerSettings, serve
-from emulator.runtime.etcd_server import local_etcd
+from emulator.runtime.etcd_server import Etcd, local_etcd
+from loadtest.bench import light_client
 from loadtest.bench.figure import Figure
-
-CONNECTIONS = 64
 
 
 def measure(pods: int = 10_000, rounds: int = 3) -> Iterator[Figure]:
@@ -33,26 +30,16 @@ def measure(pods: int = 10_000, rounds: int = 3) -> Iterator[Figure]:
         if program := shutil.which("etcd"):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             (folder / "logs").mkdir()
-            etcd = stack.enter_context(local_etcd(program, folder)).url
+            etcd = stack.enter_context(local_etcd(program, folder))
         for what, shapes, bound in (("pods of 20 shapes", 20, 20), ("pods that all differ", pods, None)):
-            bodies = [_pod(index, index % shapes) for index in range(pods)]
+            bodies = [light_client.pod(f"pod-{index}", 100 + index % shapes) for index in range(pods)]
             pairs = [[_rate(etcd, checked, bodies) for checked in (False, True)] for _ in range(rounds)]
             bare, whole = map(statistics.median, zip(*pairs, strict=True))
             yield Figure(f"{what}, created in {'etcd' if etcd else 'memory'}", whole, "a second")
             yield Figure("  slowed by the checks", 100 * (bare / whole - 1), "%", at_most=bound)
 
 
-def _pod(index: int, shape: int) -> bytes:
-    container = {
-        "name": "main",
-        "image": "task",
-        "resources": {"requests": {"cpu": f"{100 + shape}m", "memory": "64Mi"}},
-    }
-    metadata = {"name": f"pod-{index}", "labels": {"app": "bench"}}
-    return json.encode({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}})
-
-
-def _rate(etcd: str | None, checked: bool, bodies: list[bytes]) -> float:
+def _rate(etcd: Etcd | None, checked: bool, bodies: list[bytes]) -> float:
     context = multiprocessing.get_context("fork")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         ready = context.Event()
@@ -61,13 +48,15 @@ def _rate(etcd: str | None, checked: bool, bodies: list[bytes]) -> float:
         try:
             if not ready.wait(60):
                 raise TimeoutError("the API server did not start")
-            return uvloop.run(_create_all(f"http://127.0.0.1:{listener.getsockname()[1]}", bodies))
+            endpoint, began = Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}"), time.perf_counter()
+            uvloop.run(light_client.create_all(endpoint, light_client.PODS, bodies))
+            return len(bodies) / (time.perf_counter() - began)
         finally:
             server.terminate()
             server.join()
 
 
-def _serve(etcd: str | None, checked: bool, listener: socket.socket, ready: Event) -> None:
+def _serve(etcd: Etcd | None, checked: bool, listener: socket.socket, ready: Event) -> None:
     with_checks = Verbs.write
 
     def without_checks(verbs: Verbs, kind: Kind, request: Request) -> Reply:
@@ -81,17 +70,5 @@ def _serve(etcd: str | None, checked: bool, listener: socket.socket, ready: Even
 
     if not checked:
         Verbs.write = without_checks  # type: ignore[method-assign,assignment]
-    uvloop.run(serve(ServerSettings(etcd, scratch=True), listener, ready.set))
-
-
-async def _create_all(url: str, bodies: list[bytes]) -> float:
-    async def create_some(session: aiohttp.ClientSession, waiting: Iterator[bytes]) -> None:
-        for body in waiting:
-            async with session.post("/api/v1/namespaces/default/pods", data=body) as response:
-                await response.read()
-
-    headers = {"Content-Type": "application/json"}
-    async with aiohttp.ClientSession(url, headers=headers, raise_for_status=True) as session:
-        waiting, began = iter(bodies), time.perf_counter()
-        await asyncio.gather(*(create_some(session, waiting) for _ in range(CONNECTIONS)))
-        return len(bodies) / (time.perf_counter() - began)
+    settings = ServerSettings(etcd.url, scratch=True, max_operations=etcd.max_operations) if etcd else ServerSettings()
+    uvloop.run(serve(settings, listener, ready.set))
