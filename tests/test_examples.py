@@ -14,3 +14,14 @@ def test_every_expect_line_of_a_built_in_holds(name):
         result = emulator.run(name, overrides=[f"concurrency.model={model}"])
         assert result.expect
         assert result.broken == [], model
+
+
+def test_the_wide_job_starves_under_the_engines_that_reserve_nothing():
+    results = emulator.compare("wide-job", engines=["kube", "volcano", "slurm", "lsf", "yarn"])
+    assert [name for name, result in results.items() if result.workloads.wide.neverStarted] == [
+        "kube",
+        "volcano",
+        "lsf",
+    ]
+    assert [name for name, result in results.items() if result.workloads.small.neverStarted] == ["yarn"]
+    assert [line for result in results.values() for line in result.broken] == []

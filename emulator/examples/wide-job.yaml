@@ -13,5 +13,6 @@ workloads:
     requests: {cpu: 1}
     template: {metadata: {annotations: {schedlab/time-limit: 1m}}}
   - {name: wide, start: 65s, duration: 1m, requests: {cpu: 8}}
-expect:
-  - "workloads.small.neverStarted == 0"   # under every engine; the wide job starts only under slurm
+expect:   # under every engine
+  - pods.failed == 0
+  - pods.succeeded > 10

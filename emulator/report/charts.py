@@ -1,6 +1,7 @@
 """Plotly figures, as plain data, in the report's one look."""
 
 import html
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -52,6 +53,14 @@ def axis(title: str, log: bool = False, share: bool = False, **more: Any) -> Obj
     scale = {"type": "log", "dtick": 1, "exponentformat": "none"} if log else {"rangemode": "tozero"}
     look = {"title": {"text": text(title)}, "gridcolor": "#eceef2", "zeroline": False, "automargin": True}
     return look | scale | ({"tickformat": ".3~%"} if share else {}) | more
+
+
+def log_span(low: float, high: float) -> Obj:
+    """The range and ticks of a logarithmic axis. Over a few powers of ten, 2 and 5 get ticks too."""
+    start, end = math.log10(low), math.log10(high)
+    digits = (1, 2, 5) if end - start < 3.5 else (1,)
+    ticks = [digit * 10.0**power for power in range(math.floor(start), math.ceil(end) + 1) for digit in digits]
+    return {"range": [start, end], "tickmode": "array", "tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
 
 
 def figure(title: str, traces: list[Obj], x: Obj, y: Obj, **layout: Any) -> Obj:

@@ -26,17 +26,26 @@ class Run(NamedTuple):
 
 
 def start_times(runs: list[Run]) -> list[Obj]:
-    by_workload: dict[str, list[Obj]] = {}
-    for run in runs:
-        rows = run.rows("starts")
-        for name in dict.fromkeys(row["workload"] for row in rows):
-            times = [max(float(row["seconds"]), _SHORTEST_SECONDS) for row in rows if row["workload"] == name]
-            shares = [float(row["share"]) for row in rows if row["workload"] == name]
-            end = max(times[-1], run.result["simulatedSeconds"])
-            curve = charts.line(run.name, [times[0], *times, end], [0, *shares, shares[-1]], run.pen, steps=True)
-            by_workload.setdefault(name, []).append(curve)
-    x, y = charts.axis("time to start (s)", log=True), charts.axis("jobs started (%)", share=True, range=[0, 1.02])
-    return [charts.figure(name, curves, x, y) for name, curves in list(by_workload.items())[:_MAX_WORKLOADS]]
+    tables = [(run, run.rows("starts")) for run in runs if "starts.csv" in run.result.files]
+    names = dict.fromkeys(row["workload"] for _, rows in tables for row in rows)
+    return [_start_times_of(name, tables) for name in list(names)[:_MAX_WORKLOADS]]
+
+
+def _start_times_of(workload: str, tables: list[tuple[Run, list[dict[str, str]]]]) -> Obj:
+    """A run in which none of its jobs started is a line along 0."""
+    steps = [
+        (run, [(max(float(row["seconds"]), _SHORTEST_SECONDS), float(row["share"])) for row in own])
+        for run, rows in tables
+        if (own := [row for row in rows if row["workload"] == workload]) or workload in run.result["workloads"]
+    ]
+    times = [time for _, own in steps for time, _ in own]
+    curves, start = [], min(times) / 1.5
+    for run, own in steps:
+        across, up = zip((start, 0.0), *own, strict=True)
+        end = max(across[-1], run.result["simulatedSeconds"])
+        curves.append(charts.line(run.name, [*across, end], [*up, up[-1]], run.pen, steps=True))
+    x = charts.axis("time to start (s)", log=True) | charts.log_span(start, max(curve["x"][-1] for curve in curves))
+    return charts.figure(workload, curves, x, charts.axis("jobs started (%)", share=True, range=[-0.01, 1.02]))
 
 
 def series(runs: list[Run]) -> Iterator[Obj]:

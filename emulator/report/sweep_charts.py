@@ -51,10 +51,8 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
     if chart.objective is not None:
         name = f"objective: {style_of(chart.y)(chart.objective)}"
         traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot")))
-    span = [math.log10(low), math.log10(high)] if low else [0, high]
-    y_axis = charts.axis(chart.y_label, log=low > 0, share=_is_share(chart), range=span)
-    if low and high / low < 30:  # too few powers of ten to read by
-        y_axis["dtick"] = "D2"
+    span = charts.log_span(low, high) if low else {"range": [0, high]}
+    y_axis = charts.axis(chart.y_label, log=low > 0, share=_is_share(chart)) | span
     yield charts.figure(chart.title, traces, x_axis, y_axis, height=400, barmode="overlay")
 
 

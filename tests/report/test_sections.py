@@ -105,3 +105,9 @@ def test_a_single_job_is_spoken_of_in_the_singular(cluster):
     cluster.add(pod("p"))
     said = findings({"run": cluster.result()})
     assert said[0] == "The only job from manifests or the API did not start."
+
+
+def test_a_run_that_started_none_of_a_workloads_jobs_is_drawn_along_zero():
+    results = emulator.compare("wide-job", engines=["kube", "slurm"], overrides=["duration=2m"])
+    _, wide = next(section for section in sections_of(results) if section.title == "Time to start").charts
+    assert {name: curve["y"][-1] for name, curve in named(wide).items()} == {"kube": 0, "slurm": 1}
