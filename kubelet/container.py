@@ -1,7 +1,8 @@
 """One container's state, across its restarts."""
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from apiserver.client.clock import Clock, Timer
 from apiserver.model.behaviour import Script
@@ -24,8 +25,7 @@ class State(Enum):
 WAITING, RUNNING, TERMINATED = State
 
 
-@dataclass(slots=True, eq=False)
-class Container:
+class Container(Struct, eq=False):
     spec: ContainerSpec
     allocated: ContainerSpec  # ahead of `spec` while a resize is in progress
     script: Script

@@ -265,7 +265,7 @@ class Kubelet:
             worker.admitted, changed = replace(worker.admitted, annotations=pod.annotations), True
             self._load.add(worker.admitted)
             self._follow_use().machine.replan_soon()
-        if old is None or pod.raw["spec"] != old.raw["spec"]:
+        if old is None or (pod.raw["spec"] is not old.raw["spec"] and pod.raw["spec"] != old.raw["spec"]):
             self.track(worker)
             edits.follow_spec(worker)
             self._follow_use().resizer.consider(worker)

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
+
 from apiserver.model.fit import REJECTED_PREFIX, Rejection
-from apiserver.model.objects import Obj
+from apiserver.model.objects import Obj, reusing_last
 from apiserver.model.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
-from kubelet.container import RUNNING, TERMINATED, Container
-from kubelet.spec import INIT
+from kubelet.container import RUNNING, TERMINATED, State
+from kubelet.spec import INIT, ContainerSpec
 
 if TYPE_CHECKING:
     from kubelet.worker import PodWorker
@@ -22,52 +24,102 @@ class Ending(NamedTuple):
     disruption: str = ""  # the message of its DisruptionTarget condition, if it gets one
 
 
+class _ContainerFacts(Struct, gc=False):
+    spec: ContainerSpec
+    allocated: ContainerSpec
+    image: str
+    state: State
+    detail: Obj | None
+    last: Obj | None
+    ready: bool
+    restarts: int
+    exit_code: int
+
+
+class _PodFacts(Struct, gc=False):
+    """All that a status is made from, so that pods of which the same is true can share one."""
+
+    containers: list[_ContainerFacts]
+    init_count: int
+    phase: str
+    start_time: str
+    initialized: str
+    ready: bool
+    ready_since: str
+    ended: bool
+    ending: Ending | None
+    conditions: list[Obj] | None  # as they were last seen
+    resize_conditions: tuple[Obj, ...]
+
+
 def rejected(rejection: Rejection, now: str) -> Obj:
     message = REJECTED_PREFIX + rejection.message
     return {"phase": "Failed", "reason": rejection.reason, "message": message, "startTime": now}
 
 
 def pod_status(worker: "PodWorker", now: str) -> Obj:
-    init_count, ending = worker.spec.init_count, worker.ending
+    containers = [
+        _ContainerFacts(c.spec, c.allocated, c.image, c.state, c.detail, c.last, c.ready, c.restarts, c.exit_code)
+        for c in worker.containers
+    ]
+    facts = _PodFacts(
+        containers,
+        worker.spec.init_count,
+        worker.phase,
+        worker.start_time,
+        worker.initialized,
+        worker.ready,
+        worker.ready_since,
+        worker.ended,
+        worker.ending,
+        worker.pod.raw["status"].get("conditions"),
+        worker.resize_conditions,
+    )
+    return _status(facts, now)
+
+
+@reusing_last
+def _status(pod: _PodFacts, now: str) -> Obj:
+    init_count, ending = pod.init_count, pod.ending
     waiting_for = "PodInitializing" if init_count else "ContainerCreating"
-    containers = [_container(each, waiting_for) for each in worker.containers]
+    containers = [_container(each, waiting_for) for each in pod.containers]
     status = {
-        "phase": worker.phase,
-        "startTime": worker.start_time,
-        "conditions": _conditions(worker, now),
+        "phase": pod.phase,
+        "startTime": pod.start_time,
+        "conditions": _conditions(pod, now),
         "containerStatuses": containers[init_count:] if init_count else containers,
     }
     if init_count:
         status["initContainerStatuses"] = containers[:init_count]
-    if ending and worker.ended:
+    if ending and pod.ended:
         status["reason"], status["message"] = ending.reason, ending.message
     return status
 
 
-def _conditions(worker: "PodWorker", now: str) -> list[Obj]:
-    readiness = {"status": "True" if worker.ready else "False", "lastTransitionTime": worker.ready_since}
-    if worker.ended:
-        readiness["reason"] = "PodFailed" if worker.phase == "Failed" else "PodCompleted"
-    elif not worker.ready:
-        unready = [each.spec.name for each in worker.containers if each.spec.role is not INIT and not each.ready]
+def _conditions(pod: _PodFacts, now: str) -> list[Obj]:
+    readiness = {"status": "True" if pod.ready else "False", "lastTransitionTime": pod.ready_since}
+    if pod.ended:
+        readiness["reason"] = "PodFailed" if pod.phase == "Failed" else "PodCompleted"
+    elif not pod.ready:
+        unready = [each.spec.name for each in pod.containers if each.spec.role is not INIT and not each.ready]
         readiness.update(reason="ContainersNotReady", message=f"containers with unready status: [{' '.join(unready)}]")
-    initialized = {"type": "Initialized", "status": "True", "lastTransitionTime": worker.initialized}
-    if not worker.initialized:
-        initialized.update(status="False", reason="ContainersNotInitialized", lastTransitionTime=worker.start_time)
+    initialized = {"type": "Initialized", "status": "True", "lastTransitionTime": pod.initialized}
+    if not pod.initialized:
+        initialized.update(status="False", reason="ContainersNotInitialized", lastTransitionTime=pod.start_time)
     conditions = [initialized, {"type": "Ready", **readiness}, {"type": "ContainersReady", **readiness}]
-    for condition in worker.pod.raw["status"].get("conditions") or ():
+    for condition in pod.conditions or ():
         if condition.get("type") not in _OWN_CONDITIONS:
             conditions.append(condition)
-    if not worker.ended:
-        conditions += worker.resize_conditions
-    if worker.ending and worker.ending.disruption:
-        disruption = {"reason": "TerminationByKubelet", "message": worker.ending.disruption, "lastTransitionTime": now}
+    if not pod.ended:
+        conditions += pod.resize_conditions
+    if pod.ending and pod.ending.disruption:
+        disruption = {"reason": "TerminationByKubelet", "message": pod.ending.disruption, "lastTransitionTime": now}
         conditions = [each for each in conditions if each.get("type") != "DisruptionTarget"]
         conditions.append({"type": "DisruptionTarget", "status": "True", **disruption})
     return conditions
 
 
-def _container(container: Container, waiting_for: str) -> Obj:
+def _container(container: _ContainerFacts, waiting_for: str) -> Obj:
     spec, state = container.spec, container.state
     status = {
         "name": spec.name,

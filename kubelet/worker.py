@@ -24,6 +24,12 @@ _PAST_DEADLINE = Ending("DeadlineExceeded", "Pod was active on the node longer t
 class PodWorker:
     """Whatever happens to the pod changes some state and calls `sync`."""
 
+    __slots__ = (
+        *("_deadline", "_host", "_link", "admitted", "admitted_at", "begun", "behaviour", "clock", "containers"),
+        *("ended", "ending", "grace_ends", "initialized", "phase", "pod", "ready", "ready_since", "resize_conditions"),
+        *("spec", "start_time", "suspended_at", "timed_from", "tracked"),
+    )
+
     def __init__(self, host: Host, pod: Pod) -> None:
         self._host, self._link, self.clock = host, host.link, host.link.context.clock
         self.pod = self.admitted = pod  # as last seen, and as it counts against the node

@@ -1,6 +1,6 @@
 """The cell state: a scheduler's copy of the nodes and of what stands on them, in columns."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -13,8 +13,9 @@ from apiserver.model.node import Node
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import Resources
+from schedulers.columns import Column as Column
+from schedulers.columns import Columns
 
-Column = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
@@ -78,18 +79,13 @@ class Cell:
         self.by_name: dict[str, NodeInfo] = {}
         self.pods: dict[str, Pod] = {}  # by UID: all that hold room, assumed ones too
         self.assumed: set[str] = set()
-        self.census = Census()
+        self.census = Census(self._placed)
         self.version = 0  # of the last pod change seen
         self.node_count = 0
         self.layout = 0  # grows whenever a row is added or its Node changes
         self._followers: list[Follower] = []
-        self._allocatable: dict[str, Column] = {}
-        self._requested: dict[str, Column] = {}
-        self._non_zero: dict[str, Column] = {}
-        self._width = 0
-        self._stale: set[int] = set()
+        self.columns = Columns(self.rows)
         self._node_changes: list[int] = []
-        self._node_changes_seen = 0
         self._derived: dict[Hashable, tuple[NDArray[Any], int]] = {}
 
     def copy(self) -> "Cell":
@@ -121,24 +117,34 @@ class Cell:
         if old and node and replace(old, raw=node.raw) == node:
             return False
         info.allocatable = node.allocatable if node else EMPTY
-        self.layout += 1
         self.node_count += (node is not None) - (old is not None)
         self._node_changes.append(info.row)
-        self._stale.add(info.row)
-        for pod in info.pods.values():
+        self._resized(info.row)
+        for pod in info.pods.values() if self.census.is_counting else ():
             self.census.remove(pod.uid)
             self.census.add(pod, info.labels)
         return True
 
     def observe(self, uid: str, pod: Pod | None) -> tuple[Pod | None, Pod | None] | None:
         """Take in a pod from the watch. Returns it before and after, if its placement changed."""
-        before = self.pods.get(uid)
-        if pod is not None and not pod.node and not pod.finished:
+        if pod is None or pod.finished:
+            after = None
+        elif pod.node:
+            after = pod
+        else:
             return None  # if it is assumed, it stays so
-        after = None if pod is None or pod.finished else pod
+        before = self.pods.get(uid)
         if before is not None:
-            self.assumed.discard(uid)
-            if after is not None and _same_placement(before, after):
+            if self.assumed:
+                self.assumed.discard(uid)
+            if (
+                after is not None
+                and before.node == after.node
+                and before.shape is after.shape
+                and before.terminating == after.terminating
+                and before.labels == after.labels
+                and (before.annotations == after.annotations or held(before) == held(after))
+            ):
                 self.pods[uid] = self.by_name[after.node].pods[uid] = after
                 return None
             self._remove(before)
@@ -161,21 +167,20 @@ class Cell:
         return True
 
     def resources(self) -> list[str]:
-        self._catch_up()
-        return sorted(self._allocatable)
+        return self.columns.resources()
 
     def allocatable(self, resource: str) -> Column:
-        self._catch_up()
-        return self._column(self._allocatable, resource)
+        return self.columns.of(resource).allocatable
 
     def requested(self, resource: str) -> Column:
-        self._catch_up()
-        return self._column(self._requested, resource)
+        return self.columns.of(resource).requested
+
+    def free(self, resource: str) -> Column:
+        return self.columns.of(resource).free
 
     def non_zero_requested(self, resource: str) -> Column:
         """CPU or memory, with scoring's defaults for containers that request none."""
-        self._catch_up()
-        return self._column(self._non_zero, resource)
+        return self.columns.of(resource).non_zero_requested
 
     def per_node(self, key: Hashable, compute: Callable[[Node], int], dtype: type = bool) -> NDArray[Any]:
         """`compute` for each row (0 where there is no Node), redone only for Nodes that change."""
@@ -191,20 +196,29 @@ class Cell:
         self._derived[key] = values, len(self._node_changes)
         return values
 
+    def _placed(self) -> Iterator[tuple[Pod, Labels]]:
+        return ((pod, self.by_name[pod.node].labels) for pod in self.pods.values())
+
     def _row_of(self, name: str) -> NodeInfo:
         info = self.by_name.get(name)
         if info is None:
             info = self.by_name[name] = NodeInfo(len(self.rows), name)
             self.rows.append(info)
-            self.layout += 1
+            self._resized(info.row)
         return info
+
+    def _resized(self, row: int) -> None:
+        self.layout += 1
+        self.columns.resized.add(row)
+        self.columns.stale.add(row)
 
     def _add(self, pod: Pod) -> None:
         info = self.by_name.get(pod.node) or self._row_of(pod.node)
         self.pods[pod.uid] = pod
         info.add(pod)
-        self.census.add(pod, info.labels)
-        self._stale.add(info.row)
+        if self.census.is_counting or pod.shape.anti_affinity:
+            self.census.add(pod, info.labels)
+        self.columns.stale.add(info.row)
         for follower in self._followers:
             follower.count(pod, info.row, 1)
 
@@ -212,46 +226,8 @@ class Cell:
         info = self.by_name[pod.node]
         del self.pods[pod.uid]
         info.remove(pod)
-        self.census.remove(pod.uid)
-        self._stale.add(info.row)
+        if self.census.is_counting:
+            self.census.remove(pod.uid)
+        self.columns.stale.add(info.row)
         for follower in self._followers:
             follower.count(pod, info.row, -1)
-
-    def _column(self, columns: dict[str, Column], resource: str) -> Column:
-        column = columns.get(resource)
-        if column is None:
-            column = columns[resource] = np.zeros(self._width, np.int64)
-        return column
-
-    def _catch_up(self) -> None:
-        if not self._stale:
-            return
-        if grown := len(self.rows) - self._width:
-            self._width = len(self.rows)
-            for columns in (self._allocatable, self._requested, self._non_zero):
-                columns.update({name: np.pad(column, (0, grown)) for name, column in columns.items()})
-        cpu, memory = self._column(self._non_zero, "cpu"), self._column(self._non_zero, "memory")
-        requested = self._requested
-        for row in self._stale:
-            info = self.rows[row]
-            cpu[row], memory[row] = info.non_zero_cpu, info.non_zero_memory
-            for resource, amount in info.load.used.items():
-                if resource not in requested:
-                    self._column(requested, resource)
-                requested[resource][row] = amount
-        for row in self._node_changes[self._node_changes_seen :]:
-            allocatable = self.rows[row].allocatable
-            for resource in {*self._allocatable, *allocatable}:
-                self._column(self._allocatable, resource)[row] = allocatable.get(resource, 0)
-        self._node_changes_seen = len(self._node_changes)
-        self._stale.clear()
-
-
-def _same_placement(before: Pod, after: Pod) -> bool:
-    return (
-        before.node == after.node
-        and before.shape is after.shape
-        and before.terminating == after.terminating
-        and before.labels == after.labels
-        and held(before) == held(after)
-    )

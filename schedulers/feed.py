@@ -50,8 +50,10 @@ class CellFeed:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
-        if not (self.holds_back and self.holds_back(pod, new is None)):
-            self.show(pod.uid, new)
+        is_held_back = self.holds_back and self.holds_back(pod, new is None)
+        if not is_held_back and (moved := self.cell.observe(pod.uid, new)):
+            for listener in self.on_placed_pod:
+                listener(*moved)
         # An assumed pod is spoken for: news from before its binding must not queue it again.
         if (owner := self.on_pod_of.get(pod.shape.scheduler)) and pod.uid not in self.cell.assumed:
             owner(old, new)

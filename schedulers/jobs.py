@@ -39,7 +39,7 @@ class JobBook:
         if job is None:
             job = self._jobs[pod.job] = Job(pod.job)
         job.members += (new is not None) - (old is not None)
-        if is_waiting(new):
+        if not pod.node and is_waiting(new):
             job.waiting[pod.uid] = pod
         else:
             job.waiting.pop(pod.uid, None)

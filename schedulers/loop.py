@@ -18,6 +18,10 @@ from schedulers.proposal import Place, Proposal, submit_advisory
 from schedulers.settings import Replica
 from schedulers.view import View
 
+Learned = asyncio.Future[None] | None  # done once the engine has heard how its commit went, if it is to wait
+
+_NO_ANSWERS = Reply(200, ())
+
 
 class SchedulingLoop:
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, model: Model) -> None:
@@ -38,10 +42,12 @@ class SchedulingLoop:
                 await self._work.wait()
             async with model.turn(queued_at) as view:
                 seen = self._cell.version
-                proposals = await self._decide(view)
+                proposals: list[Proposal] = []
+                while (view.serves_whole_queue or not proposals) and engine.oldest_work() is not None:
+                    proposals.append(await engine.decide(view))
                 await clock.sleep_until(view.time + self._think(view, proposals))
-                learned = self._commit(view, seen, proposals)
-                if engine.waits_for_commit or view.serves_whole_queue:
+                waits = engine.waits_for_commit or view.serves_whole_queue
+                if (learned := self._commit(view, seen, proposals, waits)) is not None:
                     await learned
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -50,12 +56,6 @@ class SchedulingLoop:
             old, new = old if takes(old) else None, new if takes(new) else None
         if (pod := new or old) and takes(pod):
             self.engine.own_pod_changed(old, new)
-
-    async def _decide(self, view: View) -> list[Proposal]:
-        proposals: list[Proposal] = []
-        while self.engine.oldest_work() is not None and (view.serves_whole_queue or not proposals):
-            proposals.append(await self.engine.decide(view))
-        return proposals
 
     def _think(self, view: View, proposals: list[Proposal]) -> float:
         """The turn's length. Think time is a floor: on the real clock deciding may take longer."""
@@ -75,21 +75,23 @@ class SchedulingLoop:
         self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs))
         return total
 
-    def _commit(self, view: View, seen: int, proposals: list[Proposal]) -> asyncio.Future[None]:
+    def _commit(self, view: View, seen: int, proposals: list[Proposal], waits: bool) -> Learned:
         client = self._context.client
-        learned: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        has_answer = view.serves_whole_queue  # an offer is always answered
         for proposal in proposals:
+            has_answer = has_answer or bool(proposal.groups)
             for write in proposal.writes:
                 submit_advisory(client, write)
-        if view.serves_whole_queue or any(proposal.groups for proposal in proposals):  # an offer is always answered
-            transaction = self._model.transaction(proposals)
-            transaction.view_version, transaction.view_time = seen, view.time
-            client.submit(requests.commit(transaction), partial(self._learn, view, proposals, learned))
-        else:
-            self._learn(view, proposals, learned, Reply(200, []))
+        if not has_answer:
+            self._learn(view, proposals, None, _NO_ANSWERS)
+            return None
+        learned = asyncio.get_running_loop().create_future() if waits else None
+        transaction = self._model.transaction(proposals)
+        transaction.view_version, transaction.view_time = seen, view.time
+        client.submit(requests.commit(transaction), partial(self._learn, view, proposals, learned))
         return learned
 
-    def _learn(self, view: View, proposals: list[Proposal], learned: asyncio.Future[None], reply: Reply) -> None:
+    def _learn(self, view: View, proposals: list[Proposal], learned: Learned, reply: Reply) -> None:
         answers = iter(reply.result())
         freed = bool(view.withheld)
         for proposal in proposals:
@@ -109,4 +111,5 @@ class SchedulingLoop:
             self.engine.learn(proposal, lost)
         if freed:
             self.engine.room_freed()
-        resolve(learned, None)
+        if learned is not None:
+            resolve(learned, None)

@@ -1,7 +1,7 @@
 """How a scheduler and its concurrency model are set up."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from apiserver.model.gangs import gang_of
@@ -65,7 +65,7 @@ class Replica:
     index: int = 0
     of: int = 1
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.scheduler.name if self.of == 1 else f"{self.scheduler.name}/{self.index}"
 

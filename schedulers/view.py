@@ -28,15 +28,14 @@ class View:
         return present if self.allowed is None else present & self.allowed
 
     def free(self, resource: str) -> Column:
-        free = self.cell.allocatable(resource) - self.cell.requested(resource)
-        return free - self.withheld[resource] if resource in self.withheld else free
+        return self.cell.free(resource) - self.withheld.get(resource, 0)
 
     def candidates(self, shape: Shape) -> Mask:
         """The nodes that would take such a pod and have room for it. Confirm each with `fits`."""
         key = ("eligible", shape.node_affinity, shape.tolerations)
         mask: Mask = self.cell.per_node(key, lambda node: is_eligible(shape, node)) & self.nodes()
         for resource, amount in shape.requests.items():
-            mask &= self.free(resource) >= amount
+            mask &= (self.free(resource) if self.withheld else self.cell.free(resource)) >= amount
         return mask
 
     def fits(self, pod: Pod, row: int) -> bool:
@@ -50,7 +49,8 @@ class View:
                 return False
         if shape.ports and not info.load.has_ports_for(shape.ports):
             return False
-        return self.cell.census.rival(pod, info.node.labels) is None
+        census = self.cell.census
+        return not (census.is_counting or shape.anti_affinity) or census.rival(pod, info.node.labels) is None
 
 
 def is_eligible(shape: Shape, node: Node) -> bool:

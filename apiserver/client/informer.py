@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from apiserver.client.context import Context
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj, key_of
+from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
 
 T = TypeVar("T")
@@ -35,7 +36,7 @@ class Informer(Generic[T]):
         self.version = 0
         self._context, self._resource, self._options = context, resource, options or {}
         self._parse, self._on_change, self._after_batch = parse, on_change, after_batch
-        self._uids: dict[str, str] = {}
+        self._uids: dict[str, str] = {}  # but for parsed pods, which are many and know their own
 
     async def start(self) -> None:
         client = self._context.client
@@ -47,17 +48,21 @@ class Informer(Generic[T]):
 
     def on_changes(self, changes: list[Change]) -> None:
         objects, parse, on_change = self.objects, self._parse, self._on_change
+        self.version = changes[-1].version
         for change in changes:
-            key, self.version = change.key, change.version
             new = change.value if change.parser is parse else change.parsed(parse)
             if change.type == "MODIFIED":
-                old, objects[key] = objects[key], new
+                old, objects[change.key] = objects[change.key], new
                 on_change(old, new)
             elif change.type == "ADDED":
-                objects[key], self._uids[key] = new, change.object["metadata"]["uid"]
+                objects[change.key] = new
+                if type(new) is not Pod:
+                    self._uids[change.key] = change.object["metadata"]["uid"]
                 on_change(None, new)
             else:
-                del objects[key], self._uids[key]
+                del objects[change.key]
+                if self._uids:
+                    del self._uids[change.key]
                 on_change(new, None)
         self._after_batch()
 
@@ -65,13 +70,15 @@ class Informer(Generic[T]):
         self._context.clock.spawn(self.start())
 
     def _replace(self, listed: dict[str, Obj]) -> None:
-        for key, uid in list(self._uids.items()):
+        for key, known in list(self.objects.items()):
+            uid = known.uid if isinstance(known, Pod) else self._uids.pop(key)
             if key not in listed or listed[key]["metadata"]["uid"] != uid:
-                del self._uids[key]
                 self._on_change(self.objects.pop(key), None)
         for key, obj in listed.items():
-            old, new = self.objects.get(key), self._parse(obj)
-            self.objects[key], self._uids[key] = new, obj["metadata"]["uid"]
+            old = self.objects.get(key)
+            new = self.objects[key] = self._parse(obj)
+            if type(new) is not Pod:
+                self._uids[key] = obj["metadata"]["uid"]
             if old != new:
                 self._on_change(old, new)
 

@@ -38,11 +38,14 @@ class Link(Client):
         self._requests, self._replies, self._news = _Lane(clock), _Lane(clock), _Lane(clock)
         self._watchers: list[_LinkedWatcher] = []
         self._ever_impaired = False
+        # Until the first fault, the link costs nothing.
+        self._enqueue, self.record = client._enqueue, client.record  # type: ignore[method-assign]
 
     def put(self, condition: Condition) -> None:
         if condition == self._condition:
             return
         self._condition, self._ever_impaired = condition, True
+        vars(self).pop("_enqueue", None)
         for watcher in self._watchers:
             watcher.divert()
         self._requests.set(condition.cut_off, condition.request_delay)
@@ -50,10 +53,7 @@ class Link(Client):
         self._news.set(condition.cut_off, condition.watch_delay)
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
-        if self._ever_impaired:
-            self._requests.carry(self._send, request, then)
-        else:
-            self._client._enqueue(request, then)
+        self._requests.carry(self._send, request, then)
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         self._watchers = [each for each in self._watchers if not each.expired]

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from heapq import heappop, heappush
-from itertools import count
 from typing import Any
 
 from apiserver.client.clock import Callback, Clock, Timer, resolve
+from apiserver.model.objects import format_timestamp
 
 EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z
 TICKS_PER_SECOND = 1_000_000
 MAX_TIMERS_AT_ONE_INSTANT = 5_000_000
 
-_DUE, _SETTLED = 0, 1
-_OVERDUE = -1  # held up by a pause, so ahead of what falls due as it ends
+# Each tick has three slots, in this order. What a pause has held up comes ahead of what falls due as it ends.
+_OVERDUE, _DUE, _SETTLED = range(_PHASES := 3)
 
 
 class StuckError(RuntimeError):
@@ -31,11 +31,12 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self.now = 0.0
         self._tick = self._fired_this_instant = 0
         self._callbacks: deque[tuple[Callback, tuple[Any, ...]]] = deque()
-        self._timers: list[tuple[int, int, int, Timer]] = []
-        self._order = count()
+        self._timers: dict[int, list[Timer]] = {}  # by slot, in the order in which they were set
+        self._slots: list[int] = []  # a heap
         self._clocks: list[VirtualClock] = []
         self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
         self._halted = False
+        self._allowance = -1  # timers that `run` may yet fire
 
     def clock(self) -> "VirtualClock":
         self._clocks = [clock for clock in self._clocks if not clock.closed]
@@ -45,34 +46,48 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def run(self, until: float | None = None, most_timers: int = -1) -> bool:
         """Run to `until` or, without it, until only background timers are left. False if it stopped before."""
         last_tick = float("inf") if until is None else round(until * TICKS_PER_SECOND)
-        timers = self._timers
-        self._halted = False
+        slots, self._halted, self._allowance = self._slots, False, most_timers
         with self.running():
-            while True:
-                if self._callbacks:
-                    self._drain()
-                if self._halted or most_timers == 0:
+            self._drain()
+            while not self._halted and self._allowance:
+                if not slots or slots[0] // _PHASES > last_tick or not self._fire(slots[0], until is None):
+                    if until is not None and last_tick > self._tick:
+                        self._tick, self.now = int(last_tick), until
+                    return True
+        return False
+
+    def _fire(self, slot: int, ends_when_idle: bool) -> bool:
+        """The first slot's timers, until one gives cause to look again. False if the run is over."""
+        timers, slots, ready, tick = self._timers[slot], self._slots, self._callbacks, slot // _PHASES
+        done = 0
+        try:
+            for timer in timers:  # more may join as they run
+                if timer.background and ends_when_idle and self.idle():
                     return False
-                if not timers or timers[0][0] > last_tick:
-                    break
-                if until is None and timers[0][3].background and self.idle():
-                    break
-                tick, phase, _, timer = heappop(timers)
-                if timer.callback is None:
+                done += 1
+                if (callback := timer.callback) is None:
                     continue
                 if timer.clock.stopped:
-                    self._overdue.get(timer.clock, []).append((phase, timer))
+                    self._overdue.get(timer.clock, []).append((slot % _PHASES, timer))
                     continue
-                most_timers -= 1
+                self._allowance -= 1
                 self._fired_this_instant += 1
                 if tick > self._tick:
                     self._tick, self.now, self._fired_this_instant = tick, tick / TICKS_PER_SECOND, 0
                 elif self._fired_this_instant > MAX_TIMERS_AT_ONE_INSTANT:
-                    name = getattr(timer.callback, "__qualname__", timer.callback)
+                    name = getattr(callback, "__qualname__", callback)
                     raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
                 timer.fire()
-        if until is not None and last_tick > self._tick:
-            self._tick, self.now = int(last_tick), until
+                while ready:
+                    callback, args = ready.popleft()
+                    callback(*args)
+                if slots[0] != slot or self._halted or not self._allowance:
+                    break
+        finally:
+            if done == len(timers) and slots[0] == slot:
+                del self._timers[heappop(slots)]
+            else:
+                del timers[:done]
         return True
 
     def idle(self) -> bool:
@@ -97,6 +112,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
                 clock.close()
             self._drain()
         self._timers.clear()
+        self._slots.clear()
         super().close()
 
     @contextmanager
@@ -110,8 +126,12 @@ class VirtualLoop(asyncio.BaseEventLoop):
             asyncio._set_running_loop(outer)
 
     def add_timer(self, when: float, phase: int, timer: Timer) -> None:
-        tick = round(when * TICKS_PER_SECOND) if when > self.now else self._tick
-        heappush(self._timers, (tick, phase, next(self._order), timer))
+        slot = (round(when * TICKS_PER_SECOND) if when > self.now else self._tick) * _PHASES + phase
+        if slot in self._timers:
+            self._timers[slot].append(timer)
+        else:
+            self._timers[slot] = [timer]
+            heappush(self._slots, slot)
 
     def _drain(self) -> None:
         ready = self._callbacks
@@ -149,6 +169,9 @@ class VirtualClock(Clock):
     def unix_time(self) -> float:
         return EPOCH + self._loop.now
 
+    def timestamp(self, later: float = 0.0) -> str:
+        return format_timestamp(int(EPOCH + self._loop.now + later))
+
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
         timer = Timer(self, callback, args, background)
         self._loop.add_timer(when, _DUE, timer)
@@ -159,8 +182,13 @@ class VirtualClock(Clock):
         self._loop.add_timer(self._loop.now + delay, _DUE, timer)
         return timer
 
+    def sleep_until(self, when: float, background: bool = False) -> asyncio.Future[None]:
+        future: asyncio.Future[None] = asyncio.Future(loop=self._loop)
+        self._loop.add_timer(when, _DUE, Timer(self, resolve, (future, None), background))
+        return future
+
     def settle(self) -> asyncio.Future[None]:
-        future = self._loop.create_future()
+        future: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         self._loop.add_timer(self._loop.now, _SETTLED, Timer(self, resolve, (future, None), False))
         return future
 

@@ -1,6 +1,6 @@
 """Which placed pods stand in which topology domain, for rules that span pods."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.pod import Pod
@@ -43,7 +43,9 @@ class _TermIndex:
 class Census:
     """A term is counted from when it is first asked about until its last pod has gone."""
 
-    def __init__(self) -> None:
+    def __init__(self, backlog: Callable[[], Iterable[tuple[Pod, Labels]]] | None = None) -> None:
+        """With a `backlog` of all placed pods, it need hear only of those with anti-affinity until it `is_counting`."""
+        self.is_counting, self._backlog = backlog is None, backlog
         self.namespaces: dict[str, Labels] = {}
         self.relabellings = 0  # of namespaces
         self._placed: dict[str, tuple[Pod, Labels]] = {}
@@ -56,6 +58,8 @@ class Census:
         self._selected = _TermIndex()
 
     def add(self, pod: Pod, node_labels: Labels) -> None:
+        if not self.is_counting:
+            self._start_counting()
         self._placed[pod.uid] = pod, node_labels
         if self._selected.by_anchor:
             for term, domains in self._selected.near(pod):
@@ -85,6 +89,7 @@ class Census:
     def selected_by(self, term: PodTerm) -> Domains:
         domains = self._selected.get(term)
         if domains is None:
+            self._start_counting()
             domains = self._selected.open(term)
             for pod, node_labels in self._placed.values():
                 if self.selects(term, pod):
@@ -111,6 +116,10 @@ class Census:
             if key in node_labels and (rivals := domains.get(node_labels[key])):
                 return next(reversed(rivals.values()))
         return None
+
+    def _start_counting(self) -> None:
+        if self._backlog and not self.is_counting:
+            self.is_counting, self._placed = True, {pod.uid: (pod, labels) for pod, labels in self._backlog()}
 
 
 def _anchor(term: PodTerm) -> _Anchor:

@@ -33,7 +33,8 @@ class NodeLoad:
         used = self.used
         for name, amount in held(pod).items():
             used[name] = used.get(name, 0) + amount
-        self.ports += pod.shape.ports
+        if pod.shape.ports:
+            self.ports += pod.shape.ports
 
     def remove(self, pod: Pod) -> None:
         used = self.used
@@ -50,16 +51,10 @@ class NodeLoad:
 def misfit(pod: Pod, node: Node, load: NodeLoad) -> Rejection | None:
     """The first failed check, in upstream's order. Anti-affinity and spread are not among them."""
     shape, used, allocatable = pod.shape, load.used, node.allocatable
-    short = [
-        name
-        for name, amount in shape.requests.items()
-        if used.get(name, 0) + amount > allocatable.get(name, 0)
-        # A kubelet drops an extended resource that it has never heard of from the check.
-        and (name in allocatable or not is_extended(name))
-    ]
-    if short:
-        name = min(short, key=_report_order)
-        return _shortage(name, shape.requests[name], used.get(name, 0), allocatable.get(name, 0))
+    for name, amount in shape.requests.items():
+        if used.get(name, 0) + amount > allocatable.get(name, 0) and (short := shortfall(pod, node, load)):
+            name = min(short, key=_report_order)
+            return _shortage(name, shape.requests[name], used.get(name, 0), allocatable.get(name, 0))
     if not shape.node_affinity.matches(node):
         return _predicate("NodeAffinity", NODE_AFFINITY_REASON)
     if shape.ports and not load.has_ports_for(shape.ports):
@@ -74,7 +69,7 @@ def shortfall(pod: Pod, node: Node, load: NodeLoad) -> Resources:
     over = {
         name: load.used.get(name, 0) + amount - node.allocatable.get(name, 0)
         for name, amount in pod.shape.requests.items()
-        if name in node.allocatable or not is_extended(name)
+        if name in node.allocatable or not is_extended(name)  # a kubelet drops one that it has never heard of
     }
     return {name: amount for name, amount in over.items() if amount > 0}
 

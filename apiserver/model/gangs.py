@@ -81,7 +81,9 @@ def volcano_gang(pod: Pod) -> Gang | None:
 
 
 def gang_of(pod: Pod) -> Gang | None:
-    return native_gang(pod) or coscheduling_gang(pod) or volcano_gang(pod)
+    if "workloadRef" in pod.shape.spec or COSCHEDULING_LABEL in pod.labels:
+        return native_gang(pod) or coscheduling_gang(pod) or volcano_gang(pod)
+    return volcano_gang(pod)
 
 
 def is_tagged_as_gang(pod: Pod) -> bool:

@@ -167,8 +167,11 @@ Kinds = dict[str, Kind]  # by resource
 KINDS: Kinds = {kind.resource: kind for kind in _ROWS}  # the built-in ones; a registry's `kinds` adds the defined
 
 
+NOT_DURABLE = frozenset(resource for resource, kind in KINDS.items() if not kind.durable)
+
+
 def is_durable(resource: str) -> bool:
-    return resource not in KINDS or KINDS[resource].durable
+    return resource not in NOT_DURABLE
 
 
 def kind_of(api_version: str, name: str, kinds: Kinds = KINDS) -> Kind | None:

@@ -1,11 +1,15 @@
 """Kubernetes objects in their JSON shape. Once stored they are shared, so nobody changes one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 from types import MappingProxyType
-from typing import Any, cast
+from typing import Any, TypeVar, cast
+
+A = TypeVar("A")
+B = TypeVar("B")
+T = TypeVar("T")
 
 Obj = dict[str, Any]
 Labels = dict[str, str]
@@ -21,7 +25,8 @@ def object_key(namespace: str, name: str) -> str:
 
 def key_of(obj: Obj) -> str:
     metadata = obj["metadata"]
-    return object_key(metadata.get("namespace", ""), metadata["name"])
+    name: str = metadata["name"]
+    return f"{namespace}/{name}" if (namespace := metadata.get("namespace")) else name
 
 
 def with_metadata(obj: Obj, **fields: Any) -> Obj:
@@ -78,6 +83,20 @@ def merge_patch(target: Any, patch: Any) -> Any:
         else:
             merged[key] = value
     return merged
+
+
+def reusing_last(work: Callable[[A, B], T]) -> Callable[[A, B], T]:
+    """A job's pods change in step. Given equal arguments as the pod before, one shares its result too."""
+    last: tuple[object, Any] = None, None
+
+    def reusing(first: A, second: B) -> T:
+        nonlocal last
+        arguments, result = last
+        if arguments != (first, second):
+            _, result = last = (first, second), work(first, second)
+        return result  # type: ignore[no-any-return]
+
+    return reusing
 
 
 def level_sizes(value: Any) -> Iterator[int]:

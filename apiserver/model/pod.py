@@ -44,7 +44,8 @@ class Pod(Struct, gc=False):
         return self.annotations.get(key) or self.labels.get(key, "")
 
 
-def parse_pod(raw: Obj) -> Pod:
+def parse_pod(raw: Obj, shape: Shape | None = None) -> Pod:
+    """`shape` is that of its spec, if the caller knows it."""
     metadata, spec = raw["metadata"], raw["spec"]
     namespace, name = metadata.get("namespace", "default"), metadata["name"]
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
@@ -68,7 +69,7 @@ def parse_pod(raw: Obj) -> Pod:
         phase,
         finished,
         "deletionTimestamp" in metadata,
-        shape_of(spec_as_held(raw) if resizing else spec),
+        shape_of(spec_as_held(raw)) if resizing else shape or shape_of(spec),
         raw,
         resizing,
     )

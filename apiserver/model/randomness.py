@@ -26,5 +26,5 @@ def generated_name(prefix: str, entropy: int) -> str:
 
 
 def new_uid(random: Random) -> str:
-    digits = random.randbytes(15).hex()
+    digits = random.getrandbits(120).to_bytes(15, "little").hex()
     return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-8{digits[15:18]}-{digits[18:]}"

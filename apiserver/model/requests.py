@@ -89,7 +89,9 @@ def commit(transaction: Transaction) -> Request:
 def event(about: Obj, type_: str, reason: str, message: str, source: str, timestamp: str) -> Request:
     metadata = about["metadata"]
     involved = {"apiVersion": about["apiVersion"], "kind": about["kind"]}
-    involved.update((key, metadata[key]) for key in ("namespace", "name", "uid") if key in metadata)
+    for key in ("namespace", "name", "uid"):
+        if key in metadata:
+            involved[key] = metadata[key]
     namespace = metadata.get("namespace", "default")
     body = {
         "metadata": {"generateName": f"{metadata['name']}.", "namespace": namespace},

@@ -9,7 +9,7 @@ from apiserver.model.cluster_settings import checks_bindings
 from apiserver.model.errors import bad_request, conflict, invalid
 from apiserver.model.fit import misfit
 from apiserver.model.kinds import CLUSTER_SETTINGS, OFFERS, PODS
-from apiserver.model.objects import EMPTY, Obj, conditions_with
+from apiserver.model.objects import EMPTY, Obj, conditions_with, reusing_last
 from apiserver.model.offer import Room, is_granted
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources, add_resources
@@ -38,20 +38,21 @@ class Commit(NamedTuple):
 
 def commit(head: Head, transaction: Transaction, resent: bool = False) -> Commit | None:
     """None if an earlier copy of the transaction has landed, whole or in part."""
-    placements = _placements(transaction)
     if resent and any(answer != Verdict.VOIDED for answer in earlier_answers(head, transaction)):
         return None
-    offer = head.tables[OFFERS].get(transaction.offer)
+    offer = head.tables[OFFERS].get(transaction.offer) if transaction.offer else None
     if transaction.offer and not (offer and is_granted(offer)):
-        return Commit(head.clock.now(), transaction, [Verdict.OFFER_EXPIRED] * len(placements))
+        return Commit(head.clock.now(), transaction, [Verdict.OFFER_EXPIRED] * len(_placements(transaction)))
     judge = _Judge(head, transaction, [Room(each) for each in (offer, *hoards_beside(head, offer))] if offer else None)
-    verdicts = [verdict for group in transaction.groups for verdict in judge.settle(group)]
+    verdicts: list[Verdict] = []
+    for group in transaction.groups:
+        verdicts += judge.settle(group)
     if offer:
         close_offer(head, offer, transaction.hoard)
     if not judge.moved:
         return Commit(head.clock.now(), transaction, verdicts)
     groups = [[judge.moved.get(id(each), each) for each in group] for group in transaction.groups]
-    fell_back = {number for number, each in enumerate(placements) if id(each) in judge.moved}
+    fell_back = {number for number, each in enumerate(_placements(transaction)) if id(each) in judge.moved}
     return Commit(head.clock.now(), replace(transaction, groups=groups), verdicts, fell_back)
 
 
@@ -119,6 +120,8 @@ class _Judge:
 
     def settle(self, group: list[Placement]) -> list[Verdict]:
         """While a group is checked, the ledger's loads show it as if it had landed."""
+        if len(group) == 1 and not (group[0].victims or group[0].fallbacks or self._rooms):
+            return [self._settle_alone(group[0])]
         loads, verdicts = self._head.ledger.loads, []
         passed: dict[str, tuple[Pod, Placement, Placement]] = {}  # as proposed, and as it would land
         victims: dict[str, Pod] = {}
@@ -150,8 +153,18 @@ class _Judge:
         for pod, placement, landing in passed.values():
             if landing is not placement:
                 self.moved[id(placement)] = landing
-            self._head.put(PODS, pod.key, self._bound(pod.raw, landing.node), self._transaction.replica)
+            self._bind(pod, landing.node)
         return verdicts
+
+    def _settle_alone(self, placement: Placement) -> Verdict:
+        """The commonest group, which has nothing to take back."""
+        pod = _pod_for(self._head, placement)
+        if pod is None or pod.terminating or pod.shape.gated:
+            return Verdict.POD_GONE
+        verdict = Verdict.ALREADY_BOUND if pod.node else self._check(pod, placement.node)
+        if verdict is Verdict.BOUND:
+            self._bind(pod, placement.node)
+        return verdict
 
     def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Placement]:
         ledger = self._head.ledger
@@ -191,9 +204,16 @@ class _Judge:
         if self._rooms is not None:
             add_resources(self._taken.setdefault(node, {}), pod.shape.requests, times)
 
-    def _bound(self, raw: Obj, node: str) -> Obj:
-        now = self._head.clock.timestamp()
-        scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": now}
-        status = {**raw["status"], "conditions": conditions_with(raw, scheduled)}
-        status.pop("nominatedNodeName", None)
-        return {**raw, "spec": {**raw["spec"], "nodeName": node}, "status": status}
+    def _bind(self, pod: Pod, node: str) -> None:
+        bound = pod.raw.copy()
+        bound["spec"] = spec = bound["spec"].copy()
+        spec["nodeName"], bound["status"] = node, _scheduled(bound["status"], self._head.clock.timestamp())
+        self._head.put(PODS, pod.key, bound, self._transaction.replica)
+
+
+@reusing_last
+def _scheduled(status: Obj, now: str) -> Obj:
+    condition = {"type": "PodScheduled", "status": "True", "lastTransitionTime": now}
+    status = {**status, "conditions": conditions_with({"status": status}, condition)}
+    status.pop("nominatedNodeName", None)
+    return status

@@ -1,6 +1,6 @@
 """Deleting: preconditions, grace periods, finalizers and propagation policies."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from apiserver.model import errors, kinds
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind
@@ -15,7 +15,7 @@ _ORPHAN_BY_DEFAULT = (kinds.JOBS, kinds.REPLICATION_CONTROLLERS)
 _STALE = "the object has been modified; please apply your changes to the latest version and try again"
 
 
-class DeleteOptions(NamedTuple):
+class DeleteOptions(Struct):
     preconditions: Obj
     grace: int | None
     propagation: str | None
@@ -23,7 +23,8 @@ class DeleteOptions(NamedTuple):
     @classmethod
     def parse(cls, body: Obj | None, query: dict[str, str]) -> "DeleteOptions":
         given = {**query, **body} if body and query else body or query
-        grace, policy, orphan = map(given.get, ("gracePeriodSeconds", "propagationPolicy", "orphanDependents"))
+        grace, policy = given.get("gracePeriodSeconds"), given.get("propagationPolicy")
+        orphan = given.get("orphanDependents")
         if policy is not None and (policy not in _FINALIZERS or orphan is not None):
             cause = f'Unsupported value: "{policy}": supported values: "Foreground", "Background", "Orphan"'
             if orphan is not None:
@@ -102,4 +103,4 @@ def _finalizers(resource: str, metadata: Obj, policy: str | None) -> list[str]:
             return present
         policy = "Orphan"
     wanted = [] if resource == kinds.EVENTS else _FINALIZERS[policy]
-    return [name for name in present if name not in ("orphan", "foregroundDeletion")] + wanted
+    return [name for name in present if name not in ("orphan", "foregroundDeletion")] + wanted if present else wanted

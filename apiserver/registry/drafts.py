@@ -1,13 +1,15 @@
 """From a create, an update or a patch to the object that it asks for."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from apiserver.model import errors, kinds
 from apiserver.model.errors import ApiError, Problem
 from apiserver.model.kinds import PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, object_key
 from apiserver.model.requests import Request
+from apiserver.model.shape import Shape
 from apiserver.registry import rules
 from apiserver.registry.admission.namespaces import check_open
 from apiserver.registry.admission.pods import admit_pod, policy_in
@@ -20,10 +22,10 @@ from apiserver.registry.views import View, stored_kind, view_for
 _CREATED_BY_UPDATE = (kinds.LEASES, kinds.EVENTS, kinds.LIMIT_RANGES, kinds.SERVICES, "endpoints")
 _IGNORED = ("generation", "resourceVersion", "creationTimestamp", "managedFields", "selfLink")
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
+_SET_BY_THE_SERVER = (*_IGNORED, *_DELETION, "uid", "namespace")
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(Struct):
     """A write on its way through admission and validation. `old` and `new` are in the stored shape."""
 
     kind: Kind
@@ -32,6 +34,7 @@ class Draft:
     old: Obj | None
     new: Obj
     warnings: tuple[str, ...] = ()
+    shape: Shape | None = None  # of a pod, if it is known
 
     def shown(self, obj: Obj) -> Obj:
         return self.view.outward(obj) if self.view else obj
@@ -150,7 +153,7 @@ def _check_states_version(kind: Kind, request: Request) -> None:
 
 
 def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
-    metadata = {key: value for key, value in sent.items() if key not in (*_IGNORED, *_DELETION, "uid", "namespace")}
+    metadata = {key: value for key, value in sent.items() if key not in _SET_BY_THE_SERVER}
     if kind.namespaced:
         metadata["namespace"] = request.namespace or sent.get("namespace") or "default"
         check_open(head, kind.resource, metadata)
@@ -166,7 +169,7 @@ def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
 def _as_update(kind: Kind, new: Obj, old: Obj) -> Obj:
     stored = old["metadata"]
     given = {key: value for key, value in new["metadata"].items() if key not in (*_IGNORED, "namespace")}
-    kept = {key: stored[key] for key in (*_IGNORED, *_DELETION, "uid", "namespace") if key in stored}
+    kept = {key: stored[key] for key in _SET_BY_THE_SERVER if key in stored}
     new = {**new, "metadata": given | kept}
     if kind.has_status:
         new.pop("status", None)

@@ -1,5 +1,7 @@
 """The `eviction` subresource: a deletion that a disruption budget may refuse."""
 
+from msgspec.structs import replace
+
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import DISRUPTION_BUDGETS, KINDS, PODS
@@ -35,7 +37,7 @@ def evict(head: Head, request: Request) -> None:
         }
         others = [each for each in pod["status"].get("conditions", ()) if each["type"] != target["type"]]
         pod = head.put(PODS, key_of(pod), merge_patch(pod, {"status": {"conditions": [*others, target]}}))
-    delete(head, KINDS[PODS], pod, options._replace(preconditions=EMPTY))
+    delete(head, KINDS[PODS], pod, replace(options, preconditions=EMPTY))
 
 
 def _budget_to_charge(head: Head, pod: Obj) -> Obj | None:

@@ -12,8 +12,9 @@ from apiserver.model.change import Change, ChangeType
 from apiserver.model.errors import not_found, too_large
 from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind, is_durable
 from apiserver.model.node import parse_node
-from apiserver.model.objects import EMPTY, Obj, key_of, object_key
+from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.pod import parse_again, parse_pod
+from apiserver.model.shape import Shape
 from apiserver.registry.ledger import Ledger
 
 MAX_OBJECT_BYTES = 2**20
@@ -23,6 +24,7 @@ _POLICIES = (
     *(kinds.NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES),
     *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CLUSTER_SETTINGS, DEFINITIONS),
 )
+_INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES))
 _encode = msgpack.Encoder().encode
 
 
@@ -39,11 +41,18 @@ class Head:
         self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
         self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
         for resource, obj in objects:
-            change = Change("ADDED", resource, key_of(obj), obj, int(obj["metadata"]["resourceVersion"]))
-            self._apply(change, "")
+            key, parsed = key_of(obj), parse_pod(obj) if resource == PODS else None
+            if parsed:
+                self.pods_version = int(obj["metadata"]["resourceVersion"])
+                self.ledger.set_pod(key, parsed, self.pods_version)
+            elif resource == NODES:
+                self.ledger.set_node(key, parse_node(obj))
+            else:
+                self._index(resource, key, obj, deleted=False)
+            self.tables[resource][key] = obj
 
     def get(self, resource: str, namespace: str, name: str) -> Obj:
-        obj = self.tables[resource].get(object_key(namespace, name))
+        obj = self.tables[resource].get(f"{namespace}/{name}" if namespace else name)
         if obj is None:
             raise not_found(resource, name)
         return obj
@@ -52,57 +61,58 @@ class Head:
         """For limit ranges, quotas and disruption budgets."""
         return self._by_namespace.get((resource, namespace), EMPTY).values()
 
-    def put(self, resource: str, key: str, obj: Obj, placed_by: str = "", routine: bool = False) -> Obj:
-        """Accept a write. Nothing changes if it raises. A `routine` one is known to be of an ordinary size."""
-        previous = self.tables[resource].get(key)
-        # Bindings are not measured, nor are deletions: a commit must not fail half way.
-        measured = not placed_by and (self._encodes or not routine)
-        return self._accept("MODIFIED" if previous else "ADDED", resource, key, obj, previous, placed_by, measured)
-
-    def remove(self, resource: str, key: str, last_state: Obj | None = None) -> Obj:
-        previous = self.tables[resource][key]
-        return self._accept("DELETED", resource, key, last_state or previous, previous, "", False)
-
-    def _accept(
-        self,
-        type_: ChangeType,
-        resource: str,
-        key: str,
-        sent: Obj,
-        previous: Obj | None,
-        placed_by: str,
-        measured: bool,
+    def put(
+        self, resource: str, key: str, obj: Obj, placed_by: str = "", routine: bool = False, shape: Shape | None = None
     ) -> Obj:
-        version, obj = self.version + 1, sent.copy()
-        obj["metadata"] = metadata = sent["metadata"].copy()
+        """Accept a write. Nothing changes if it raises. A `routine` one is known to be of an ordinary size."""
+        table, version = self.tables[resource], self.version + 1
+        previous, stored = table.get(key), obj.copy()
+        stored["metadata"] = metadata = obj["metadata"].copy()
         metadata["resourceVersion"] = str(version)
-        encoded = _encode(obj) if measured or self._encodes else b""
-        if measured and len(encoded) > MAX_OBJECT_BYTES and is_durable(resource):
+        encoded = _encode(stored) if self._encodes or not (routine or placed_by) else b""
+        # Bindings are not measured, nor are deletions: a commit must not fail half way.
+        if len(encoded) > MAX_OBJECT_BYTES and not placed_by and is_durable(resource):
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
         if self.dry_run:
-            return sent
-        change = Change(type_, resource, key, obj, version, self.clock.now(), previous, encoded)
-        if resource == PODS and previous and sent["metadata"] is previous["metadata"]:
-            change.value, change.parser = parse_again(self.ledger.pods[key], obj, bool(placed_by)), parse_pod
-        self._apply(change, placed_by)
+            return obj
+        type_: ChangeType = "MODIFIED" if previous else "ADDED"
+        change = Change(type_, resource, key, stored, version, self.clock.now(), previous, encoded)
+        if resource == PODS:
+            if previous and obj["metadata"] is previous["metadata"]:
+                pod = parse_again(self.ledger.pods[key], stored, placed_by != "")
+            else:
+                pod = parse_pod(stored, shape)
+            change.value, change.parser, self.pods_version = pod, parse_pod, version
+            self.ledger.set_pod(key, pod, version, placed_by)
+        elif resource == NODES:
+            self.ledger.set_node(key, change.parsed(parse_node))
+        elif resource in _INDEXED:
+            self._index(resource, key, stored, deleted=False)
+        table[key], self.version = stored, version
+        self.accepted.append(change)
+        return stored
+
+    def remove(self, resource: str, key: str, last_state: Obj | None = None) -> Obj:
+        previous, version = self.tables[resource][key], self.version + 1
+        if self.dry_run:
+            return last_state or previous
+        last = (last_state or previous).copy()
+        last["metadata"] = metadata = last["metadata"].copy()
+        metadata["resourceVersion"] = str(version)
+        encoded = _encode(last) if self._encodes else b""
+        change = Change("DELETED", resource, key, last, version, self.clock.now(), previous, encoded)
+        if resource == PODS:
+            change.value = parse_pod(last) if last_state else parse_again(self.ledger.pods[key], last, False)
+            change.parser, self.pods_version = parse_pod, version
+            self.ledger.set_pod(key, None, version)
+        elif resource == NODES:
+            self.ledger.set_node(key, None)
+        elif resource in _INDEXED:
+            self._index(resource, key, last, deleted=True)
+        del self.tables[resource][key]
         self.version = version
         self.accepted.append(change)
-        return obj
-
-    def _apply(self, change: Change, placed_by: str) -> None:
-        resource, key, deleted = change.resource, change.key, change.type == "DELETED"
-        if resource == PODS:
-            pod = change.parsed(parse_pod)  # first, as it may raise
-            self.ledger.set_pod(key, None if deleted else pod, change.version, placed_by)
-            self.pods_version = change.version
-        elif resource == NODES:
-            self.ledger.set_node(key, None if deleted else change.parsed(parse_node))
-        else:
-            self._index(resource, key, change.object, deleted)
-        if deleted:
-            del self.tables[resource][key]
-        else:
-            self.tables[resource][key] = change.object
+        return last
 
     def _index(self, resource: str, key: str, obj: Obj, deleted: bool) -> None:
         if resource in _POLICIES:

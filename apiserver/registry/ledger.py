@@ -21,9 +21,9 @@ class Ledger:
             del self.pods[key]
         else:
             self.pods[key] = pod
-            if old and old.node == pod.node and old.shape is pod.shape and held(old) is held(pod):
-                return
         if old and old.node and not old.finished:
+            if pod and old.node == pod.node and old.shape is pod.shape and held(old) is held(pod):
+                return
             self.loads[old.node].remove(old)
         if pod and pod.node and not pod.finished:
             self.loads[pod.node].add(pod)

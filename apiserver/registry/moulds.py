@@ -4,7 +4,6 @@ Each `…_like` gives None for an object that is new in some other way, or unsou
 """
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from msgspec import msgpack
 
@@ -22,50 +21,61 @@ from apiserver.registry.preparation import job_labels
 from apiserver.registry.validation.metadata import check_metadata
 
 _MAX_MOULDS = 4096
-_READ_LABELS = ("affinity", "topologySpreadConstraints")  # their label keys are filled in from the pod's labels
-_JOB_LABELS = tuple(job_labels({"uid": ""}))
+_READ_LABELS = {"affinity", "topologySpreadConstraints"}  # their label keys are filled in from the pod's labels
+_JOB_LABELS = set(job_labels({"uid": ""}))
 
-
-class PodKeys(NamedTuple):
-    whole: Hashable  # all but the name and the node
-    spec: Hashable | None  # the spec, and the annotations but for the duration
+_encode = msgpack.Encoder().encode
 
 
 class Moulds:
     def __init__(self, head: Head) -> None:
         self._head = head
 
-    def pod_keys(self, request: Request) -> PodKeys | None:
+    def pod_key(self, request: Request) -> Hashable | None:
+        """All but the name and the node."""
+        try:
+            body = request.body.copy()
+            body["metadata"] = metadata = body["metadata"].copy()
+            name, node = metadata.pop("name", None), None
+            if "nodeName" in body["spec"]:
+                body["spec"] = body["spec"].copy()
+                node = body["spec"].pop("nodeName")
+        except (KeyError, TypeError, AttributeError):
+            return None
+        if not (_is_sound(name) and (node is None or _is_sound(node))):
+            return None
+        return request.namespace, _encode(body), name is None, node is None
+
+    def pod_like(self, request: Request, key: Hashable) -> Draft | None:
+        """Finished, but for its UID and creation time."""
+        if (mould := self._kept.get(key)) is None:
+            return None
+        metadata = mould.new["metadata"].copy()
+        metadata["name"] = request.body["metadata"].get("name")
+        del metadata["uid"], metadata["creationTimestamp"]
+        return _cast(mould, request, metadata)
+
+    def spec_key(self, request: Request) -> Hashable | None:
+        """Of a pod that has a `pod_key`: its spec and annotations, unless a check reads them beside its labels."""
         body = request.body
         try:
-            metadata, spec = {**body["metadata"]}, {**body["spec"]}
-            name, node = metadata.pop("name", None), spec.pop("nodeName", None)
-            annotations = _without_duration(metadata)
+            metadata, spec = body["metadata"], {**body["spec"]}
+            node, annotations = spec.pop("nodeName", None), _without_duration(metadata)
+            namespace = request.namespace or metadata.get("namespace") or "default"
+            if namespace not in self._head.tables[NAMESPACES] or metadata.get("namespace", namespace) != namespace:
+                return None
         except (KeyError, TypeError, ValueError):
             return None
-        if not (_is_sound(name) and _is_sound(node)):
-            return None
-        namespace = request.namespace or metadata.get("namespace") or "default"
-        if namespace not in self._head.tables[NAMESPACES] or metadata.get("namespace", namespace) != namespace:
-            return None
         policy = policy_in(self._head, namespace)
-        sent = msgpack.encode((body.get("apiVersion"), body.get("kind"), spec, node is None, annotations)), policy
-        reads_metadata = policy.limits or any(key in spec for key in _READ_LABELS) or not _is_a_jobs(metadata)
-        return PodKeys(
-            (sent, namespace, msgpack.encode(metadata), name is None), sent if name and not reads_metadata else None
-        )
-
-    def pod_like(self, kind: Kind, request: Request, keys: PodKeys) -> Draft | None:
-        """Finished, but for its UID and creation time."""
-        metadata: Obj | None
-        if mould := self._kept.get(keys.whole):
-            metadata = {**mould.new["metadata"], "name": request.body["metadata"].get("name")}
-            del metadata["uid"], metadata["creationTimestamp"]
-        elif not (mould := self._kept.get(keys.spec)) or not (metadata := self._sound_metadata(kind, request)):
+        if policy.limits or not (metadata.get("name") and _READ_LABELS.isdisjoint(spec) and _is_a_jobs(metadata)):
             return None
-        spec, node = mould.new["spec"], request.body["spec"].get("nodeName")
-        pod = {**mould.new, "metadata": metadata, "spec": {**spec, "nodeName": node} if node else spec}
-        return Draft(kind, None, request, None, pod, mould.warnings)
+        return _encode((body.get("apiVersion"), body.get("kind"), spec, node is None, annotations)), policy
+
+    def pod_with_spec_like(self, kind: Kind, request: Request, key: Hashable) -> Draft | None:
+        """As `pod_like`, with its own metadata checked."""
+        if (mould := self._kept.get(key)) is None or not (metadata := self._sound_metadata(kind, request)):
+            return None
+        return _cast(mould, request, metadata)
 
     def job_key(self, request: Request) -> Hashable | None:
         """All but the name and the duration, unless the Job has checks that depend on its name."""
@@ -78,12 +88,12 @@ class Moulds:
                 dns_label_fault(metadata.pop("name"))
                 or "selector" in spec
                 or "completionMode" in spec
-                or any(label in tags.get("labels", EMPTY) for label in _JOB_LABELS)
+                or not _JOB_LABELS.isdisjoint(tags.get("labels", EMPTY))
             )
             sent = {**body, "metadata": metadata, "spec": spec}, {**template, "metadata": tags}
         except (KeyError, TypeError, ValueError):
             return None
-        return (request.namespace, msgpack.encode(sent)) if is_plain else None
+        return (request.namespace, _encode(sent)) if is_plain else None
 
     def job_like(self, kind: Kind, request: Request, key: Hashable) -> Draft | None:
         """Drafted, and known to be valid."""
@@ -115,6 +125,14 @@ class Moulds:
         except ValueError:
             return None
         return None if "generateName" in metadata or next(iter(check_metadata(metadata, None)), None) else metadata
+
+
+def _cast(mould: Draft, request: Request, metadata: Obj) -> Draft:
+    pod = mould.new.copy()
+    pod["metadata"] = metadata
+    if node := request.body["spec"].get("nodeName"):
+        pod["spec"] = {**pod["spec"], "nodeName": node}
+    return Draft(mould.kind, None, request, None, pod, mould.warnings, mould.shape)
 
 
 def _without_duration(metadata: Obj) -> Obj:

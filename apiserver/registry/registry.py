@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from apiserver.client.clock import Clock, resolve
 from apiserver.client.in_process import Subscriber
 from apiserver.model import errors
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import RESOURCE_QUOTAS, Kind, Kinds, is_durable
+from apiserver.model.kinds import NOT_DURABLE, RESOURCE_QUOTAS, Kind, Kinds, is_durable
 from apiserver.model.randomness import stream
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
@@ -49,14 +50,13 @@ class Observer(Protocol):
     def record(self, sample: Sample) -> None: ...
 
 
-@dataclass(slots=True)
-class _Pending:
+class _Pending(Struct):
     """What has been accepted since the last group went to the store."""
 
-    changes: list[Change] = field(default_factory=list)
-    units: list[list[Change]] = field(default_factory=list)
-    commits: list[Commit] = field(default_factory=list)
-    callers: list[tuple[list[Request], list[Reply | None], Done]] = field(default_factory=list)
+    changes: list[Change] = []
+    units: list[list[Change]] = []
+    commits: list[Commit] = []
+    callers: list[tuple[list[Request], list[Reply | None], Done]] = []
 
 
 class Registry:
@@ -110,7 +110,11 @@ class Registry:
         elif self.calls_webhooks and may_need_review(self._head, batch):
             self.clock.spawn(self._serve_reviewed(batch, done))
         else:
-            self._answer(batch, [None if r.verb in _READS else self._write(r, self._dispatch) for r in batch], done)
+            replies: list[Reply | None] = []
+            write, dispatch = self._write, self._dispatch
+            for request in batch:
+                replies.append(None if request.verb in _READS else write(request, dispatch))
+            self._answer(batch, replies, done)
 
     def subscribe(
         self, resource: str, version: int, options: dict[str, str], subscriber: Subscriber
@@ -152,7 +156,7 @@ class Registry:
         """All that one request changes is one atomic unit."""
         head = self._head
         try:
-            head.dry_run = is_dry_run(request)
+            head.dry_run = bool(request.options or not request.well_formed) and is_dry_run(request)
             reply = (request.resent and earlier_outcome(head, request)) or perform(request)
         except REFUSALS as error:
             reply = refusal(request, error)
@@ -162,15 +166,19 @@ class Registry:
                 charge_quotas(head)
             head.accepted = []
             self._pending.changes += unit
-            self._pending.units.append([change for change in unit if is_durable(change.resource)])
+            if len(unit) > 1 or unit[0].resource in NOT_DURABLE:
+                unit = [change for change in unit if is_durable(change.resource)]
+            self._pending.units.append(unit)
         return reply
 
     def _dispatch(self, request: Request) -> Reply:
+        if request.well_formed and (reply := self._verbs.report(request)):
+            return reply
+        if request.verb == "commit" and request.transaction:
+            return self._commit(request)
         kind, verb, subresource = self._kind(request), request.verb, request.subresource
         if verb in ("patch", "update") and subresource not in _ACTIONS:
             return self._verbs.write(kind, request)
-        if verb == "commit" and request.transaction:
-            return self._commit(request)
         match verb, subresource:
             case "create", "":
                 return self._verbs.write(kind, request)
@@ -262,7 +270,9 @@ class Registry:
         for observer in self.observers:
             observer.observe(group.commits, group.changes)
         for batch, replies, done in group.callers:
-            done([reply or self._read(request) for request, reply in zip(batch, replies, strict=True)])
+            if not all(replies):
+                replies = [reply or self._read(request) for request, reply in zip(batch, replies, strict=True)]
+            done(replies)  # type: ignore[arg-type]
         self._writing = False
         if self._pending.callers:
             self._flush()

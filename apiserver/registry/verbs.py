@@ -1,16 +1,18 @@
 """The writing verbs, on the head state. A write is drafted, finished and stored; webhooks come in between."""
 
 from collections import deque
-from dataclasses import replace
 from random import Random
+
+from msgspec.structs import replace
 
 from apiserver.model import errors, kinds
 from apiserver.model.add_ons.autoscalers import VPAS
 from apiserver.model.kinds import EVENTS, PODS, RESOURCE_QUOTAS, Kind
 from apiserver.model.kueue.names import GROUP as KUEUE
-from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, reusing_last
 from apiserver.model.randomness import generated_name, new_uid, stream
 from apiserver.model.requests import Reply, Request
+from apiserver.model.shape import shape_of
 from apiserver.registry import deletion, rules
 from apiserver.registry.admission import kueue, limit_ranges, priority, quota
 from apiserver.registry.admission.namespaces import check_open
@@ -29,10 +31,12 @@ EVENT_TTL_SECONDS = 3600
 MAX_EVENTS = 10_000
 SUCCESS = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
 
+_REPORTED = {PODS, kinds.JOBS, *(r for r, kind in kinds.KINDS.items() if kind.group == KUEUE and kind.has_status)}
 _RETURNED_WHEN_DELETED = (
     *(PODS, kinds.NAMESPACES, RESOURCE_QUOTAS, kinds.SERVICES, kinds.SERVICE_ACCOUNTS),
     *(kinds.VOLUME_CLAIMS, "persistentvolumes", "podtemplates", kinds.DEFINITIONS),
 )
+_merged_status = reusing_last(merge_patch)
 
 
 class Verbs:
@@ -43,14 +47,17 @@ class Verbs:
         self._events = deque((head.clock.now(), key) for key in head.tables[EVENTS])
         self._moulds = Moulds(head)
 
+    def report(self, request: Request) -> Reply | None:
+        """A component's own status or event, which takes a short cut. None if this one must go the whole way."""
+        resource = request.resource
+        if request.subresource == "status" and request.verb == "patch" and request.patch_type == "merge":
+            return self._report_status(request) if resource in _REPORTED else None
+        if resource == EVENTS and request.verb == "create" and not request.subresource:
+            return self._report_event(request)
+        return None
+
     def write(self, kind: Kind, request: Request) -> Reply:
-        """Create, update or patch. The writes that every pod's life has take short cuts."""
-        if request.well_formed and kind.resource in (PODS, kinds.JOBS):
-            return self._report_status(kind, request)
-        if request.well_formed and request.subresource == "status" and kind.group == KUEUE:
-            return self._report_status(kind, request)
-        if request.well_formed and kind.resource == EVENTS:
-            return self._report_event(kind, request)
+        """Create, update or patch."""
         if kind.resource in (PODS, kinds.JOBS) and request.verb == "create" and not request.restore:
             if self._head.tables[VPAS] and kind.resource == PODS:
                 request = with_recommendation(self._head, request)
@@ -94,10 +101,10 @@ class Verbs:
         if old and deletion.is_released(resource, new):
             stored = deletion.remove(head, resource, key, new)
         else:
-            stored = old if old and new == old else head.put(resource, key, new, routine=routine)
+            stored = old if old and new == old else head.put(resource, key, new, "", routine, draft.shape)
         if resource == EVENTS and not old and not head.dry_run:
             self._expire_events(key)
-        return Reply(200 if old else 201, draft.shown(stored), draft.warnings)
+        return Reply(200 if old else 201, draft.view.outward(stored) if draft.view else stored, draft.warnings)
 
     def delete(self, asked: Kind, request: Request) -> Reply:
         kind, options = stored_kind(asked), DeleteOptions.parse(request.body, request.options)
@@ -127,14 +134,20 @@ class Verbs:
         return [obj for obj in table[stored_kind(asked).resource].values() if not wanted or wanted.matches(obj)]
 
     def _create_pod(self, kind: Kind, request: Request) -> Reply:
-        keys = self._moulds.pod_keys(request)
-        if keys and (draft := self._moulds.pod_like(kind, request, keys)):
+        moulds = self._moulds
+        whole = moulds.pod_key(request)
+        if draft := moulds.pod_like(request, whole):
+            self._identify(kind, draft.new["metadata"])
+            return self.store(draft, routine=True)
+        spec = moulds.spec_key(request) if whole else None
+        if draft := moulds.pod_with_spec_like(kind, request, spec):
             self._identify(kind, draft.new["metadata"])
             reply = self.store(draft, routine=True)
         else:
             reply = self.store(draft := self.finish(draft_of(self._head, kind, request)))
-            self._moulds.keep(keys and keys.spec, draft)
-        self._moulds.keep(keys and keys.whole, draft)
+            draft.shape = shape_of(draft.new["spec"])
+            moulds.keep(spec, draft)
+        moulds.keep(whole, draft)
         return reply
 
     def _create_job(self, kind: Kind, request: Request) -> Reply:
@@ -146,23 +159,28 @@ class Verbs:
         self._moulds.keep(key, draft)
         return reply
 
-    def _report_status(self, kind: Kind, request: Request) -> Reply:
-        old = self._head.get(kind.resource, request.namespace, request.name)
-        deletion.check_preconditions(kind, old, request.body["metadata"])
-        status = merge_patch(old.get("status"), request.body["status"])
-        if status == old.get("status"):
-            return Reply(200, old)
-        return Reply(200, self._head.put(kind.resource, key_of(old), {**old, "status": status}, routine=True))
+    def _report_status(self, request: Request) -> Reply:
+        head, resource, wanted = self._head, request.resource, request.body["metadata"]
+        key = f"{request.namespace}/{request.name}" if request.namespace else request.name
+        if (old := head.tables[resource].get(key)) is None:
+            raise errors.not_found(resource, request.name)
+        if len(wanted) > 1 or wanted.get("uid") != old["metadata"]["uid"]:
+            deletion.check_preconditions(head.kinds[resource], old, wanted)
+        new = old.copy()
+        new["status"] = status = _merged_status(old.get("status"), request.body["status"])
+        return Reply(200, old if status == old.get("status") else head.put(resource, key, new, "", True))
 
-    def _report_event(self, kind: Kind, request: Request) -> Reply:
-        event = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
-        event["metadata"] = metadata = dict(event["metadata"])
+    def _report_event(self, request: Request) -> Reply:
+        kind = self._head.kinds[EVENTS]
+        event = {"apiVersion": "v1", "kind": kind.name, **request.body}
+        event["metadata"] = metadata = event["metadata"].copy()
         self._identify(kind, metadata)
         return self.store(Draft(kind, None, request, None, event), routine=True)
 
     def _identify(self, kind: Kind, metadata: Obj) -> None:
-        random, table = self._random(kind.resource), self._head.tables[kind.resource]
+        random = self._streams.get(kind.resource) or self._new_stream(kind.resource)
         if not metadata.get("name") and (prefix := metadata.get("generateName")):
+            table = self._head.tables[kind.resource]
             while not metadata.get("name") or key_of({"metadata": metadata}) in table:
                 metadata["name"] = generated_name(prefix, random.getrandbits(32))
         if "uid" not in metadata:
@@ -175,10 +193,9 @@ class Verbs:
         if check := checks.get(kind.resource):
             check(new["spec"], policy_in(self._head, new["metadata"]["namespace"]).limits)
 
-    def _random(self, resource: str) -> Random:
-        if resource not in self._streams:
-            # The version keeps a restarted server from dealing the same UIDs again.
-            self._streams[resource] = stream(self._seed, f"uids/{resource}/{self._first_version}")
+    def _new_stream(self, resource: str) -> Random:
+        """The version keeps a restarted server from dealing the same UIDs again."""
+        self._streams[resource] = stream(self._seed, f"uids/{resource}/{self._first_version}")
         return self._streams[resource]
 
     def _expire_events(self, newest: str) -> None:

@@ -73,25 +73,31 @@ class WatchCache:
             yield from ((resource, shelf.objects[key]) for key in sorted(shelf.objects))
 
     def publish(self, changes: list[Change]) -> None:
-        by_resource: dict[str, list[Change]] = {}
-        for change in changes:
-            by_resource.setdefault(change.resource, []).append(change)
         self.version = changes[-1].version
+        if len(changes) == 1:
+            self._publish(self._shelves[changes[0].resource], changes)
+            return
+        by_resource: dict[str, list[Change]] = defaultdict(list)
+        for change in changes:
+            by_resource[change.resource].append(change)
         for resource, of_kind in by_resource.items():
-            shelf = self._shelves[resource]
-            for change in of_kind:
-                if change.type == "DELETED":
-                    del shelf.objects[change.key]
-                else:
-                    shelf.objects[change.key] = change.object
-            shelf.history.extend(of_kind)
-            while len(shelf.history) > self._history:
-                shelf.oldest = shelf.history.popleft().version
-            for subscriber, filter_ in list(shelf.subscribers.items()):
-                if filter_ is None:
-                    subscriber.deliver(of_kind)
-                else:
-                    _send(subscriber, filter_, of_kind)
+            self._publish(self._shelves[resource], of_kind)
+
+    def _publish(self, shelf: _Shelf, changes: list[Change]) -> None:
+        objects, history = shelf.objects, shelf.history
+        for change in changes:
+            if change.type == "DELETED":
+                del objects[change.key]
+            else:
+                objects[change.key] = change.object
+        history += changes
+        while len(history) > self._history:
+            shelf.oldest = history.popleft().version
+        for subscriber, filter_ in shelf.subscribers.copy().items():
+            if filter_ is None:
+                subscriber.deliver(changes)
+            else:
+                _send(subscriber, filter_, changes)
 
     def subscribe(
         self, resource: str, version: int, filter_: Filter | None, subscriber: Subscriber

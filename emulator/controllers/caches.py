@@ -25,6 +25,8 @@ OnPod = Callable[[Pod | None, Pod | None], None]
 
 NO_OWNER = ""
 
+_OWNERS = "ownerReferences"
+
 
 class _Cache(Informer[T]):
     """An informer that tells when it has caught up with a write."""
@@ -143,14 +145,15 @@ class Caches:
         assert pod
         for handler in self.pod_handlers:
             handler(old, new)
-        if old is None or new is None or _owners(old) != _owners(new):
+        if old is None or new is None or old.raw["metadata"].get(_OWNERS) != new.raw["metadata"].get(_OWNERS):
             for handler in self.lineage_handlers:
                 handler(old, new)
-        if old is not None and old.owner != pod.owner:
+        if old is not None and old.owner is not pod.owner and old.owner != pod.owner:
             self._tell_owner(old, old, None)
             self._tell_owner(pod, None, new)
         else:
-            self._tell_owner(pod, old, new)
+            for handler in self._by_owner[pod.owner["kind"] if pod.owner else NO_OWNER]:
+                handler(old, new)
         if new is None:
             return
         if new.node and not (old and old.node):
@@ -163,10 +166,6 @@ class Caches:
     def _tell_owner(self, pod: Pod, old: Pod | None, new: Pod | None) -> None:
         for handler in self._by_owner.get(pod.owner["kind"] if pod.owner else NO_OWNER, ()):
             handler(old, new)
-
-
-def _owners(pod: Pod) -> object:
-    return pod.raw["metadata"].get("ownerReferences")
 
 
 def _tell(handlers: list[OnObject], old: Obj | None, new: Obj | None) -> None:

@@ -12,7 +12,7 @@ from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.pod import WORKLOAD, Pod
 from apiserver.model.randomness import generated_name, stable_hash
-from apiserver.model.requests import Reply
+from apiserver.model.requests import Reply, Request
 from emulator.controllers import job_pods
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import holds
@@ -58,7 +58,7 @@ class JobController:
             self._tallies[uid].job = new
             if new["spec"]["suspend"] and "startTime" in old["status"] and "startTime" not in new["status"]:
                 self._tallies[uid].started = None  # a queue has cleared it, so as to change the template
-            if old["spec"] != new["spec"]:
+            if old["spec"] is not new["spec"] and old["spec"] != new["spec"]:
                 self._sync(self._tallies[uid])
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -174,7 +174,7 @@ class JobController:
         return chosen
 
     def _create_pods(self, tally: Tally, indexes: list[int | None]) -> None:
-        job, tally.refused = tally.job, False
+        job, tally.refused, announces = tally.job, False, not _is_generated(tally.job)
         metadata, spec = job_pods.shared_metadata(job), job["spec"]["template"]["spec"]
         for index in indexes:
             name = self._next_name(tally, index)
@@ -183,9 +183,8 @@ class JobController:
             pod = {"metadata": {**metadata, "name": name}, "spec": spec}
             if index is not None:
                 pod = job_pods.with_index(pod, job["metadata"]["name"], index)
-            request = requests.create(PODS, pod)
-            request.quiet = True
-            self._client.submit(request, partial(self._created, tally, name, tally.named <= EVENT_BURST))
+            request = Request("create", PODS, metadata["namespace"], "", pod, quiet=True)
+            self._client.submit(request, partial(self._created, tally, name, announces and tally.named <= EVENT_BURST))
 
     def _next_name(self, tally: Tally, index: int | None) -> str:
         """From the seed and the Job alone, so a pod has the same name under every model."""
@@ -207,7 +206,7 @@ class JobController:
             self._refused(tally, name, reply)
         elif name in tally.unborn:
             tally.unborn[name] = True
-        if announce and reply.ok and not _is_generated(tally.job):
+        if announce and reply.ok:
             self._event(tally.job, "SuccessfulCreate", f"Created pod: {name}")
         if tally.allowance and not tally.unanswered:
             if tally.refused:

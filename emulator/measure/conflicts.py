@@ -3,7 +3,8 @@
 from array import array
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from apiserver.model.change import Change
 from apiserver.model.fit import is_misfit_reason
@@ -25,14 +26,12 @@ NO_SCHEDULER = "nodeName"  # stands for whoever created a pod on its node
 _REMEMBERED_CHANGES = 200_000
 
 
-@dataclass(slots=True)
-class _Attempt:
+class _Attempt(Struct, gc=False):
     commit: Commit
     conflicted: bool = False
 
 
-@dataclass(slots=True)
-class _Placed:
+class _Placed(Struct, gc=False):
     by: str
     attempt: _Attempt | None = None
     after: str = ""  # who else had last placed a pod on the node
@@ -56,19 +55,21 @@ class ConflictMeter(Meter):
 
     def committed(self, commit: Commit) -> None:
         """Called before the changes that the commit made."""
-        attempt, verdicts, counted = _Attempt(commit), iter(commit.verdicts), 0
-        replica = commit.transaction.replica
+        attempt, judged, counted = _Attempt(commit), 0, 0
+        replica, verdicts, lives = commit.transaction.replica, commit.verdicts, self._lives
         tally = self._tallies[replica]
         for group in commit.transaction.groups:
-            judged = [(placement, next(verdicts)) for placement in group]
-            if judged and judged[0][1] is Verdict.BOUND:
+            if group and verdicts[judged] is Verdict.BOUND:
                 for placement in group:
-                    self._placed[_key(placement)] = _Placed(replica, attempt, self._claim(placement.node, replica))
-                    if placement.score_loss and self._is_measured(placement):
+                    key = f"{placement.namespace}/{placement.name}"
+                    self._placed[key] = _Placed(replica, attempt, self._claim(placement.node, replica))
+                    if (life := lives.get(key)) is None or life.measured:
+                        counted += 1
                         tally.score_loss += placement.score_loss
             else:
-                self._lost(attempt, judged)
-            counted += sum(map(self._is_measured, group))
+                self._lost(attempt, list(zip(group, verdicts[judged : judged + len(group)], strict=True)))
+                counted += sum(map(self._is_measured, group))
+            judged += len(group)
         self.counts["attempts"] += counted
         self.by_replica["attempts", replica] += counted
         tally.transactions += bool(counted)
@@ -90,7 +91,7 @@ class ConflictMeter(Meter):
         if placed is None:
             placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._claim(pod.node, NO_SCHEDULER))
         placed.version = self._versions[-1]
-        if placed.attempt:
+        if placed.attempt and self._rules.may_be_broken_by(pod):
             seen = placed.attempt.commit.transaction.seen(pod.node)
             rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
             placed.rival = rival.key if rival else ""
@@ -99,7 +100,7 @@ class ConflictMeter(Meter):
     def started(self, life: PodLife, now: float) -> None:
         pod = life.pod
         placed = self._placed.get(pod.key)
-        if life.measured and placed and placed.attempt and (rival := self._placed.get(placed.rival)):
+        if placed and placed.rival and placed.attempt and life.measured and (rival := self._placed.get(placed.rival)):
             self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
 
     def ended(self, life: PodLife, now: float) -> None:

@@ -35,7 +35,8 @@ class FairnessMeter(Meter):
     def _add(self, held: _Held, life: PodLife, until: float) -> None:
         if life.bound is None or PREFILL in life.pod.labels:
             return
-        shape, seconds = life.pod.shape, max(0.0, until - max(life.bound, self.plan.warmup))
+        shape, since = life.pod.shape, life.bound if life.bound > self.plan.warmup else self.plan.warmup
+        seconds = until - since if until > since else 0.0
         areas = held[shape.scheduler]
         for resource, amount in shape.requests.items():
             areas[resource] = areas.get(resource, 0.0) + amount * seconds

@@ -1,12 +1,13 @@
 """What must hold in every run, checked from the stored objects alone and with books of its own."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from apiserver.model.change import Change
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.node import parse_node
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod, as_allocated, held, parse_pod
 from apiserver.model.quantity import Resources, add_resources, is_extended
 from emulator.measure.meter import Meter
@@ -18,8 +19,7 @@ MAX_REPORTED = 100
 _STALE_NODE_SECONDS = 60.0
 
 
-@dataclass(slots=True)
-class _Known:
+class _Known(Struct, gc=False):
     pod: Pod
     bound: float = 0.0
 
@@ -39,7 +39,8 @@ class InvariantChecker(Meter):
         if change.resource == NODES:
             self._node_changed(change)
             return
-        pod, known = change.parsed(parse_pod), self._pods.get(change.key)
+        pod = change.value if change.parser is parse_pod else change.parsed(parse_pod)
+        known = self._pods.get(change.key)
         if pod.resizing:  # a size that is only desired has not been admitted
             pod = as_allocated(pod)
         if known is None:
@@ -83,10 +84,10 @@ class InvariantChecker(Meter):
         pod = known.pod
         if pod.node not in self._allocatable:
             return  # its status came from somebody other than a kubelet
-        former = (size for until, size in self._former.get(pod.node, ()) if known.bound < until + _STALE_NODE_SECONDS)
-        excess = self._excess(pod, self._allocatable.get(pod.node, EMPTY))
-        if excess and all(self._excess(pod, size) for size in former):
-            self._report(now, f"admitting pod {pod.key} took node {pod.node} past its allocatable {excess}")
+        if excess := self._excess(pod, self._allocatable[pod.node]):
+            former = self._former.get(pod.node, ())
+            if all(self._excess(pod, size) for until, size in former if known.bound < until + _STALE_NODE_SECONDS):
+                self._report(now, f"admitting pod {pod.key} took node {pod.node} past its allocatable {excess}")
 
     def _excess(self, pod: Pod, allocatable: Resources) -> str | None:
         running = self._running[pod.node]

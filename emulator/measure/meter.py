@@ -1,7 +1,8 @@
 """What a meter is, and what it is told about each pod."""
 
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj
@@ -11,8 +12,7 @@ from apiserver.registry.commits import Commit
 from emulator.measure.plan import Plan
 
 
-@dataclass(slots=True)
-class PodLife:
+class PodLife(Struct, gc=False):
     pod: Pod  # as last seen
     measured: bool  # neither prefill nor submitted during the warm-up
     created: float

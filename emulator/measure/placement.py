@@ -1,6 +1,6 @@
 """How good the placements were: what the ways to cut conflicts are paid with."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from apiserver.model.change import Change
 from apiserver.model.kinds import NODES
@@ -12,8 +12,7 @@ from emulator.measure.plan import Plan
 from emulator.measure.schedulers import SchedulerMeter
 
 
-@dataclass(slots=True)
-class _Fill:
+class _Fill(Struct, gc=False):
     cpu_capacity: int = 0
     memory_capacity: int = 0
     cpu: int = 0
@@ -25,7 +24,7 @@ class _Fill:
         if until <= self.since or not self.cpu or not self.cpu_capacity:
             return 0.0, 0.0
         area = self.cpu * (until - self.since)
-        return area, area * min(1.0, self.cpu / self.cpu_capacity)
+        return area, area * (self.cpu / self.cpu_capacity) if self.cpu < self.cpu_capacity else area
 
 
 class PlacementMeter(Meter):
@@ -80,14 +79,15 @@ class PlacementMeter(Meter):
         }
 
     def _advance(self, fill: _Fill, now: float) -> None:
-        area, weighted = fill.areas(now)
-        self._area += area
-        self._weighted += weighted
-        fill.since = max(now, self.plan.warmup)
+        if fill.cpu:
+            area, weighted = fill.areas(now)
+            self._area += area
+            self._weighted += weighted
+        fill.since = now if now > self.plan.warmup else self.plan.warmup
 
 
 def _free_share(fill: _Fill) -> float:
     cpu = 1 - fill.cpu / fill.cpu_capacity if fill.cpu < fill.cpu_capacity else 0.0
     if not fill.memory_capacity:
         return cpu
-    return (cpu + max(0.0, 1 - fill.memory / fill.memory_capacity)) / 2
+    return (cpu + (1 - fill.memory / fill.memory_capacity if fill.memory < fill.memory_capacity else 0.0)) / 2

@@ -55,7 +55,8 @@ class PodMeter(Meter):
             self.counts[pod.phase.lower() if pod.finished else "deleted"] += 1
             if pod.phase != "Succeeded" or pod.terminating:
                 self.counts[_cause_of_end(pod)] += 1
-            self.counts["oomKilled"] += pod.uid not in self._oom_killed and _was_oom_killed(pod)
+            if _was_oom_killed(pod) and pod.uid not in self._oom_killed:
+                self.counts["oomKilled"] += 1
         self._oom_killed.discard(pod.uid)
 
     def sampled(self, sample: Sample) -> None:

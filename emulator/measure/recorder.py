@@ -116,8 +116,9 @@ class Recorder:
         for commit in commits:
             for judge in self._committed:
                 judge(commit)
+        watching = self._watching
         for change in changes:
-            for hook in self._watching[change.resource]:
+            for hook in watching[change.resource]:
                 hook(change)
 
     def catch_up(self, missed: list[Change]) -> None:
@@ -174,24 +175,33 @@ class Recorder:
         return [getattr(m, name) for m in self._meters if getattr(type(m), name) is not getattr(Meter, name)]
 
     def _pod_changed(self, change: Change) -> None:
-        pod, now = change.parsed(parse_pod), change.time
-        if change.type == "ADDED":
-            life = self._lives[change.key] = PodLife(pod, self._jobs.is_measured(pod, now), now)
-            _tell(self._created, life, now)
+        pod, now = change.value if change.parser is parse_pod else change.parsed(parse_pod), change.time
+        if change.type == "MODIFIED":
+            life = self._lives[change.key]
+        elif change.type == "DELETED":
+            life = self._lives.pop(change.key)
         else:
-            life = self._lives.pop(change.key) if change.type == "DELETED" else self._lives[change.key]
+            life = self._lives[change.key] = PodLife(pod, self._jobs.is_measured(pod, now), now)
+            for hook in self._created:
+                hook(life, now)
         if life.ended is not None:
             return
-        life.pod = pod
-        if life.bound is None and pod.node:
-            life.bound = now
-            _tell(self._bound, life, now)
+        before, life.pod = life.pod, pod
+        if life.bound is None:
+            if pod.node:
+                life.bound = now
+                for hook in self._bound:
+                    hook(life, now)
+        elif not pod.finished and (pod.shape is not before.shape or pod.annotations != before.annotations):
+            self._utilization.altered(life, now)
         if life.started is None and pod.phase == "Running":
             life.started = now
-            _tell(self._started, life, now)
+            for hook in self._started:
+                hook(life, now)
         if pod.finished or change.type == "DELETED":
             life.ended = now
-            _tell(self._ended, life, now)
+            for hook in self._ended:
+                hook(life, now)
 
     def _state(self) -> Obj:
         allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
@@ -217,8 +227,3 @@ def _first_step(until: float | None) -> float:
     while until and until / step >= MAX_STEPS - 1:
         step *= 2
     return step
-
-
-def _tell(hooks: list[Callable[[PodLife, float], None]], life: PodLife, now: float) -> None:
-    for hook in hooks:
-        hook(life, now)

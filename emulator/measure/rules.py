@@ -13,7 +13,8 @@ from apiserver.model.shape import Spread
 
 class RuleBook:
     def __init__(self) -> None:
-        self._census = Census()
+        self._placed: dict[str, tuple[Pod, Labels]] = {}  # by UID, each with the labels that its node had then
+        self._census = Census(self._placed.values)
         self._nodes: dict[str, Node] = {}
 
     def changed(self, change: Change) -> None:
@@ -26,10 +27,17 @@ class RuleBook:
             self._nodes[change.key] = change.parsed(parse_node)
 
     def add(self, pod: Pod) -> None:
-        self._census.add(pod, self._labels_at(pod))
+        placed = self._placed[pod.uid] = pod, self._labels_at(pod)
+        if self._census.is_counting or pod.shape.anti_affinity:
+            self._census.add(*placed)
 
     def remove(self, pod: Pod) -> None:
-        self._census.remove(pod.uid)
+        del self._placed[pod.uid]
+        if self._census.is_counting:
+            self._census.remove(pod.uid)
+
+    def may_be_broken_by(self, pod: Pod) -> bool:
+        return bool(self._census.is_counting or pod.shape.anti_affinity or pod.shape.spread)
 
     def broken_by(self, pod: Pod, is_unseen: Callable[[Pod], bool]) -> Pod | None:
         """A pod that this one should not have joined.

@@ -62,5 +62,7 @@ class SchedulerMeter(Meter):
         turn = tally.last_turn
         if turn is None or not (length := turn.fruitful + turn.fruitless):
             return tally.fruitful, tally.fruitless
+        if self.plan.warmup <= turn.start and turn.start + length <= end:
+            return tally.fruitful + turn.fruitful, tally.fruitless + turn.fruitless
         share = max(0.0, min(turn.start + length, end) - max(turn.start, self.plan.warmup)) / length
         return tally.fruitful + turn.fruitful * share, tally.fruitless + turn.fruitless * share

@@ -97,10 +97,9 @@ class UsageMeter(Meter):
                 book = self._open(life)
             self._as_requested.step(self._using.pop(pod.uid), -1, now)
             if book is None:
-                row = _plain_row(pod, now - life.started)
                 if self.plan.files:
-                    self._rows.add(row)
-                self.ended_cpu[pod.node] += row[4] / 1e6
+                    self._rows.add(_plain_row(pod, now - life.started))
+                self.ended_cpu[pod.node] += _plain_use(as_allocated(pod).shape)[1].cpu.value * (now - life.started)
         if book and book.released:
             self._close(book, now)
 

@@ -2,10 +2,10 @@
 
 from apiserver.model.change import Change
 from apiserver.model.fit import was_rejected
-from apiserver.model.kinds import NODES, PODS
+from apiserver.model.kinds import NODES
 from apiserver.model.node import parse_node
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import held, parse_pod
+from apiserver.model.pod import held
 from apiserver.model.quantity import Resources
 from emulator.measure.areas import Areas
 from emulator.measure.meter import Meter, PodLife, ratio
@@ -13,7 +13,7 @@ from emulator.measure.plan import Plan
 
 
 class UtilizationMeter(Meter):
-    watches = (NODES, PODS)
+    watches = (NODES,)
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -22,11 +22,12 @@ class UtilizationMeter(Meter):
         self._holding: dict[str, Resources] = {}  # by the pod's key
 
     def changed(self, change: Change) -> None:
-        if change.resource == NODES:
-            amounts = EMPTY if change.type == "DELETED" else change.parsed(parse_node).allocatable
-            _move(self.allocatable, self._nodes, change, amounts)
-        elif change.key in self._holding and not (pod := change.parsed(parse_pod)).finished:
-            _move(self.requested, self._holding, change, held(pod))
+        amounts = EMPTY if change.type == "DELETED" else change.parsed(parse_node).allocatable
+        _move(self.allocatable, self._nodes, change.key, amounts, change.time)
+
+    def altered(self, life: PodLife, now: float) -> None:
+        """A bound pod may have been resized, suspended or resumed."""
+        _move(self.requested, self._holding, life.pod.key, held(life.pod), now)
 
     def bound(self, life: PodLife, now: float) -> None:
         amounts = self._holding[life.pod.key] = held(life.pod)
@@ -45,9 +46,8 @@ class UtilizationMeter(Meter):
         return {name: ratio(areas.area(name, end), self.allocatable.area(name, end)) for name in resources}
 
 
-def _move(areas: Areas, known: dict[str, Resources], change: Change, amounts: Resources) -> None:
-    before = known.get(change.key, EMPTY)
-    if before is not amounts and before != amounts:
-        areas.step(before, -1, change.time)
-        areas.step(amounts, 1, change.time)
-        known[change.key] = amounts
+def _move(areas: Areas, known: dict[str, Resources], key: str, amounts: Resources, now: float) -> None:
+    if (before := known.get(key, EMPTY)) != amounts:
+        areas.step(before, -1, now)
+        areas.step(amounts, 1, now)
+        known[key] = amounts

@@ -14,7 +14,9 @@ from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import StuckError, VirtualLoop
+from apiserver.model.kinds import FAULTS
 from apiserver.registry.registry import Registry
+from apiserver.registry.watch_cache import HISTORY
 from apiserver.storage.memory import MemoryStore
 from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress, Recorder
@@ -31,15 +33,16 @@ from emulator.scenario.scenario import Scenario
 OnProgress = Callable[[Progress], None]
 
 _TIMERS_BETWEEN_REPORTS = 5000
+_SHORT_HISTORY = 100  # changes of each kind
 
 
 class VirtualCluster:
     """Set-up takes no emulated time, as on the real clock."""
 
-    def __init__(self, scenario: Scenario, with_files: bool = True) -> None:
+    def __init__(self, scenario: Scenario, with_files: bool = True, history: int = HISTORY) -> None:
         refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
-        self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed, encodes=False)
+        self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed, history, encodes=False)
         self.recorder = Recorder(replace(plan_of(scenario, "virtual"), files=with_files), self.registry.cache)
         self.registry.observers.append(self.recorder)
         add_readers(self.registry, self.recorder)
@@ -85,7 +88,8 @@ def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, wi
 
 def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Result:
     referee = Referee(scenario)
-    with closing(VirtualCluster(scenario, with_files)) as cluster:
+    history = HISTORY if _may_break_watches(scenario) else _SHORT_HISTORY
+    with closing(VirtualCluster(scenario, with_files, history)) as cluster:
         loop, recorder = cluster.loop, cluster.recorder
 
         def run_to(until: float | None) -> None:
@@ -102,6 +106,12 @@ def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Resu
             raise RunError(str(error)) from None
         on_progress(recorder.progress(loop.now))
         return referee.conclude(recorder.result(loop.now), "idle" if scenario.duration is None else "duration")
+
+
+def _may_break_watches(scenario: Scenario) -> bool:
+    """Only then are past changes asked for. Not keeping them saves a tenth of a run, in misses of the CPU's cache."""
+    requests = (*scenario.setup, *(request for step in scenario.timeline for request in step.requests))
+    return any(step.fault for step in scenario.timeline) or any(request.resource == FAULTS for request in requests)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """What a concurrency model is."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any
 
 from apiserver.client.context import Context
 from apiserver.model.transaction import Placement, Transaction
@@ -16,27 +17,40 @@ class Model:
 
     def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
         self.context, self.replica, self.cell = context, replica, feed.cell
+        self._queued_at = 0.0
 
     async def start(self) -> None:
         """The cell has been filled."""
 
-    @asynccontextmanager
-    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+    def turn(self, queued_at: float) -> AbstractAsyncContextManager[View]:
+        """The model is its own context manager, which is several times cheaper than one from `contextlib`."""
+        self._queued_at = queued_at
+        return self
+
+    def __aenter__(self) -> Coroutine[Any, Any, View]:
+        return self.begin_turn(self._queued_at)
+
+    async def __aexit__(self, error_type: object, error: object, traceback: object) -> None:
+        if error is None:
+            self.end_turn()
+
+    async def begin_turn(self, queued_at: float) -> View:
         await self.context.clock.settle()
-        yield self.view()
+        return self.view()
+
+    def end_turn(self) -> None:
+        """What was decided has been sent."""
 
     def view(self) -> View:
         return View(self.cell, self.context.clock.now())
 
     def transaction(self, proposals: list[Proposal]) -> Transaction:
-        groups = [
-            [Placement(pod.namespace, pod.name, pod.uid, node) for pod, node in group]
-            for proposal in proposals
-            for group in proposal.groups
-        ]
-        if victims := {uid: pods for proposal in proposals for uid, pods in proposal.victims.items()}:
-            for placement in (placement for group in groups for placement in group):
-                placement.victims = tuple((pod.key, pod.uid) for pod in victims.get(placement.uid, ()))
+        groups = []
+        for proposal in proposals:
+            for group in proposal.groups:
+                groups.append(placements := [Placement(pod.namespace, pod.name, pod.uid, node) for pod, node in group])
+                for placement in placements if proposal.victims else ():
+                    placement.victims = tuple((pod.key, pod.uid) for pod in proposal.victims.get(placement.uid, ()))
         return Transaction(self.replica.name, groups)
 
     def learn(self, lost: list[Place]) -> None:

@@ -1,8 +1,6 @@
 """All schedulers in one process, with one state and one turn."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from apiserver.client.clock import Clock
 from apiserver.client.context import Context
@@ -44,8 +42,9 @@ class Monolithic(Model):
         super().__init__(context, replica, feed)
         self._shared = shared
 
-    @asynccontextmanager
-    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+    async def begin_turn(self, queued_at: float) -> View:
         await self._shared.take(queued_at)
-        yield self.view()
+        return self.view()
+
+    def end_turn(self) -> None:
         self._shared.pass_on()

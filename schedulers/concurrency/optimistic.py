@@ -1,7 +1,5 @@
 """What the two models with a private copy of everything share: the ways to cut their conflicts."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import ClassVar
 
 import numpy as np
@@ -27,6 +25,7 @@ class Optimistic(Model):
         super().__init__(context, replica, feed)
         self._feed, self._slices, self._remedies = feed, slices, replica.scheduler.concurrency.remedies
         self._random = np.random.default_rng(context.random(f"steering/{replica.name}").getrandbits(64))
+        self._steers = self._remedies.steers
         self._refresh: Refresh | None = None
         self._steering: Steering | None = None  # these two are of the turn in hand
         self._seen: dict[int, int] = {}
@@ -41,19 +40,18 @@ class Optimistic(Model):
         if self._refresh or self._remedies.conflict_pause:
             self._feed.holds_back = self._pod_changed
 
-    @asynccontextmanager
-    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+    async def begin_turn(self, queued_at: float) -> View:
         clock = self.context.clock
         await clock.settle()
         while until := self._paused_until:  # a commit still on its way may add to the pause
             self._paused_until = 0.0
             await clock.sleep_until(max(until, clock.now()))
             await clock.settle()
-        yield self.view()
+        return self.view()
 
     def view(self) -> View:
         view, remedies = super().view(), self._remedies
-        if remedies.steers:
+        if self._steers:
             preferred = [self._slices.nodes_of(self.replica.name, self.cell)] if remedies.own_slice_first else []
             if self._refresh:
                 self._seen = self._refresh.seen()

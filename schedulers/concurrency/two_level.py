@@ -1,7 +1,5 @@
 """Mesos's way, from the scheduler's side: ask for an offer, and answer it."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from http import HTTPStatus
 
 import numpy as np
@@ -40,12 +38,13 @@ class TwoLevel(Model):
     async def start(self) -> None:
         await self._offers.start()
 
-    @asynccontextmanager
-    async def turn(self, queued_at: float) -> AsyncIterator[View]:
+    async def begin_turn(self, queued_at: float) -> View:
         offer = await self._next_offer()
         self._renew_later(offer, 1)
         await self.context.clock.settle()
-        yield self._view_of(Room(offer))
+        return self._view_of(Room(offer))
+
+    def end_turn(self) -> None:
         assert self._renewal
         self._renewal.cancel()
 

@@ -18,7 +18,7 @@ from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Filtered, Framework
 from schedulers.engines.kube.framework.handle import Handle
-from schedulers.engines.kube.framework.status import AttemptError, Code
+from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.outcomes import Outcomes
 from schedulers.engines.kube.profiles import Profiles, watched_by
 from schedulers.engines.kube.queue.queue import SchedulingQueue
@@ -205,8 +205,7 @@ class KubeEngine(Engine):
             self._queue.reject(queued, (framework.offered_room,))  # not unschedulable: it needs only another offer
             return
         nomination = await steps.post_filter(framework, cycle, found, diagnosis)
-        is_pending = any(refusal.status.code is Code.PENDING for refusal in diagnosis.refusals)
-        self._queue.reject(queued, framework.plugins_in(diagnosis), is_pending)
+        self._queue.reject(queued, framework.plugins_in(diagnosis), diagnosis.is_pending)
         if nomination.node and not queued.gone:
             attempt.writes += self._outcomes.preempt(cycle.pod, nomination.node, nomination.victims)
         message = f"{diagnosis.message} {nomination.message}" if nomination.message else diagnosis.message

@@ -35,7 +35,8 @@ async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagn
     """Its message is the tail of the FailedScheduling event."""
     if not diagnosis.node_count:
         return Nomination(None)
-    cycle.filters = [plugin for plugin in cycle.filters if plugin is not framework.offered_room]
+    if cycle.view.withheld:
+        cycle.filters = [plugin for plugin in cycle.filters if plugin is not framework.offered_room]
     node, messages = None, []
     for plugin in found.plan.profile.post_filters:
         answer = await call_async(plugin, "PostFilter", plugin.post_filter, cycle, diagnosis)

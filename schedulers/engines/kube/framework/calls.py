@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from inspect import isawaitable
+from types import CoroutineType
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy import count_nonzero
 
-from schedulers.cell import Column, Mask
+from schedulers.cell import Column
 from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Sieve
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Score
 from schedulers.engines.kube.framework.status import AttemptError, Status, checked, plugin_error
@@ -34,30 +37,30 @@ async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *ar
     """The plugin may have left out `async`."""
     try:
         answer = method(*arguments)
-        return await answer if isawaitable(answer) else answer
+        return await answer if type(answer) is CoroutineType or isawaitable(answer) else answer
     except FAILURES as error:
         raise plugin_error(plugin.name, point, error) from error
 
 
-def refusals_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> tuple[list[tuple[Status, Mask]], Mask | None]:
-    """The reasons that rule out some node, and all the nodes that are ruled out."""
-    found, refused = [], None
+def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
+    """None if the plugin rules out no node."""
+    reasons, refused = [], None
     try:
         for status, mask in plugin.filter_nodes(cycle, nodes):
             if type(status) is not Status or mask.dtype.kind != "b" or mask.shape != nodes.rows.shape:
                 raise AttemptError("filter_nodes must give pairs of a Status and an array with a bool for each node")
-            if np.count_nonzero(mask):
-                found.append((status, mask))
+            if count := int(count_nonzero(mask)):
+                reasons.append((status, mask, count))
                 refused = mask if refused is None else refused | mask
     except FAILURES as error:
         raise plugin_error(plugin.name, "Filter", error) from error
-    return found, refused
+    return None if refused is None else Sieve(plugin.name, nodes.rows, reasons, refused)
 
 
 def passing(filters: list[Filter], cycle: Cycle, nodes: Nodes) -> Nodes:
     for plugin in filters:
-        if len(nodes) and (refused := refusals_of(plugin, cycle, nodes)[1]) is not None:
-            nodes = nodes.only(~refused)
+        if len(nodes.rows) and (sieve := sieve_of(plugin, cycle, nodes)):
+            nodes = nodes.only(~sieve.refused)
     return nodes
 
 

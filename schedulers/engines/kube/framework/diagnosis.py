@@ -1,12 +1,12 @@
 """Why each node was ruled out, and upstream's message that sums it up."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from schedulers.cell import Rows
+from schedulers.cell import Mask, Rows
 from schedulers.engines.kube.framework.plugin import merged
 from schedulers.engines.kube.framework.status import Code, Status
 
@@ -20,43 +20,72 @@ class Refusal(NamedTuple):
     rows: Rows
 
 
-class Diagnosis:
-    """A node is refused by one plugin only, the first, though perhaps for several reasons."""
+class Sieve(Struct, gc=False):
+    """What one filter made of the nodes that reached it."""
 
-    def __init__(self, node_count: int, refusals: Iterable[Refusal] = (), at_pre_filter: bool = False) -> None:
-        self.node_count, self.refusals, self.at_pre_filter = node_count, list(refusals), at_pre_filter
+    plugin: str
+    rows: Rows
+    reasons: list[tuple[Status, Mask, int]]  # each with the nodes that it rules out, and their number
+    refused: Mask
+
+    def resolvable_count(self) -> int:
+        hopeless = [(mask, count) for status, mask, count in self.reasons if status.code is not Code.UNSCHEDULABLE]
+        if len(hopeless) == len(self.reasons):
+            return 0
+        masks = [mask for mask, _ in hopeless]
+        beyond_help = hopeless[0][1] if len(masks) == 1 else np.count_nonzero(np.any(masks, axis=0)) if masks else 0
+        return int(np.count_nonzero(self.refused) - beyond_help)
+
+
+class Diagnosis:
+    """A node is refused by one plugin only, the first, though perhaps for several reasons.
+
+    Most failed attempts need only the counts, so what `sieves` say is not spelt out as rows until it is asked for.
+    """
+
+    def __init__(
+        self,
+        node_count: int,
+        refusals: Iterable[Refusal] = (),
+        at_pre_filter: bool = False,
+        sieves: Sequence[Sieve] = (),
+    ) -> None:
+        self.node_count, self.at_pre_filter = node_count, at_pre_filter
+        self._sieves, self._others = sieves, list(refusals)
+        tallies = [(sieve.plugin, status, count) for sieve in sieves for status, _, count in sieve.reasons]
+        for plugin, status, rows in self._others:
+            tallies.append((plugin, status, len(rows)))
+        self.plugins, self.is_pending, self.message = _sum_up(node_count, at_pre_filter, tallies)
         self._resolvable: Rows | None = None
+        self._resolvable_count: int | None = None
 
     def with_more(self, refusals: Iterable[Refusal]) -> "Diagnosis":
-        return Diagnosis(self.node_count, [*self.refusals, *refusals])
+        return Diagnosis(self.node_count, [*self._others, *refusals], sieves=self._sieves)
 
-    @cached_property
-    def plugins(self) -> list[str]:
-        return list(dict.fromkeys(refusal.plugin for refusal in self.refusals))
+    @property
+    def refusals(self) -> list[Refusal]:
+        sieved = [Refusal(s.plugin, status, s.rows[mask]) for s in self._sieves for status, mask, _ in s.reasons]
+        return sieved + self._others
 
     @property
     def resolvable(self) -> Rows:
         """The nodes on which preemption might help."""
         if self._resolvable is None:
-            soft = [each.rows for each in self.refusals if each.status.code is Code.UNSCHEDULABLE]
+            refusals = self.refusals
+            soft = [each.rows for each in refusals if each.status.code is Code.UNSCHEDULABLE]
             hopeful = np.bincount(np.concatenate(soft) if soft else NO_ROWS)
-            for _, status, rows in self.refusals:
+            for _, status, rows in refusals:
                 if status.code is not Code.UNSCHEDULABLE:
                     hopeful[rows[rows < len(hopeful)]] = 0
             self._resolvable = hopeful.nonzero()[0]
         return self._resolvable
 
-    @cached_property
-    def message(self) -> str:
-        if not self.node_count:
-            return NO_NODES
-        if self.at_pre_filter:
-            return f"0/{self.node_count} nodes are available: {self.refusals[-1].status.message}."
-        counts: dict[str, int] = {}
-        for refusal in self.refusals:
-            for reason in refusal.status.reasons:
-                counts[reason] = counts.get(reason, 0) + len(refusal.rows)
-        return summary(self.node_count, counts)
+    @property
+    def resolvable_count(self) -> int:
+        if self._resolvable_count is None:
+            counts = [len(self.resolvable)] if self._others else map(Sieve.resolvable_count, self._sieves)
+            self._resolvable_count = sum(counts)
+        return self._resolvable_count
 
     def by_row(self) -> dict[int, tuple[str, Status]]:
         found: dict[int, tuple[str, Status]] = {}
@@ -66,6 +95,24 @@ class Diagnosis:
         return found
 
 
+def _sum_up(
+    node_count: int, at_pre_filter: bool, tallies: list[tuple[str, Status, int]]
+) -> tuple[list[str], bool, str]:
+    """The plugins that refused, whether one of them said Pending, and the message."""
+    counts: dict[str, int] = {}
+    plugins: dict[str, None] = {}
+    is_pending = False
+    for plugin, status, count in tallies:
+        plugins[plugin], is_pending = None, is_pending or status.code is Code.PENDING
+        for reason in status.reasons:
+            counts[reason] = counts.get(reason, 0) + count
+    if not node_count:
+        return list(plugins), is_pending, NO_NODES
+    if at_pre_filter:
+        return list(plugins), is_pending, f"0/{node_count} nodes are available: {tallies[-1][1].message}."
+    return list(plugins), is_pending, summary(node_count, counts)
+
+
 def summary(node_count: int, counts: Mapping[str, int]) -> str:
-    reasons = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items() if count))
+    reasons = ", ".join(sorted([f"{count} {reason}" for reason, count in counts.items() if count]))
     return f"0/{node_count} nodes are available:" + (f" {reasons}." if reasons else "")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from apiserver.model.fields import Field
 from apiserver.model.shape import Shape
 from schedulers.cell import Column, Rows
-from schedulers.engines.kube.framework.calls import passing, refusals_of, scores_of
+from schedulers.engines.kube.framework.calls import passing, scores_of, sieve_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis, Refusal
 from schedulers.engines.kube.framework.handle import Handle
@@ -41,6 +41,7 @@ class Framework:
         self.offered_room = OfferedRoom(Field(None, ""), handle)
         self._plans: dict[Shape, Plan] = {}
         self._memos: dict[Hashable, Memo] = {}
+        self._refusers: dict[tuple[str, ...], tuple[Plugin, ...]] = {}
         self._start = 0
         self._rescan(View(handle.cell, 0.0))
 
@@ -97,9 +98,11 @@ class Framework:
 
     def plugins_in(self, diagnosis: Diagnosis) -> tuple[Plugin, ...]:
         """None at all if an extender is among them: what would change its mind is not known."""
-        known = self.profile.plugins
-        found = [self.offered_room if name == self.offered_room.name else known.get(name) for name in diagnosis.plugins]
-        return () if None in found else tuple(filter(None, found))
+        names = tuple(diagnosis.plugins)
+        if names not in self._refusers:
+            found = [(self.profile.plugins | {self.offered_room.name: self.offered_room}).get(name) for name in names]
+            self._refusers[names] = () if None in found else tuple(filter(None, found))
+        return self._refusers[names]
 
     def _rescan(self, view: View) -> None:
         self._scan = Scan(view, self._index)
@@ -203,15 +206,13 @@ class Framework:
             if not named.all():
                 refusals.append(Refusal(plugins[0], status, nodes.rows[~named]))
             nodes = nodes.only(named)
+        sieves = []
         for plugin in cycle.filters:
-            if not len(nodes):
-                break
-            reasons, refused = refusals_of(plugin, cycle, nodes)
-            if refused is not None:
-                refusals += [Refusal(plugin.name, status, nodes.rows[mask]) for status, mask in reasons]
-                nodes = nodes.only(~refused)
+            if len(nodes.rows) and (sieve := sieve_of(plugin, cycle, nodes)):
+                sieves.append(sieve)
+                nodes = nodes.only(~sieve.refused)
         rows, crowded_out = self._beside_nominees(cycle, nodes.rows)
-        return rows, Diagnosis(self._scan.size, refusals + crowded_out)
+        return rows, Diagnosis(self._scan.size, refusals + crowded_out, sieves=sieves)
 
     def _beside_nominees(self, cycle: Cycle, rows: Rows) -> tuple[Rows, list[Refusal]]:
         """Those of `rows` that still fit once the pods that are nominated to them have come."""

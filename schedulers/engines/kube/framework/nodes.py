@@ -41,13 +41,16 @@ class Nodes:
         return column if self._whole else column.take(self.rows)
 
     def allocatable(self, resource: str) -> Column:
-        return self.take(self.cell.allocatable(resource))
+        return self.take(self.cell.columns.of(resource).allocatable)
 
     def requested(self, resource: str) -> Column:
-        return self.take(self.cell.requested(resource))
+        return self.take(self.cell.columns.of(resource).requested)
+
+    def free(self, resource: str) -> Column:
+        return self.take(self.cell.columns.of(resource).free)
 
     def non_zero_requested(self, resource: str) -> Column:
-        return self.take(self.cell.non_zero_requested(resource))
+        return self.take(self.cell.columns.of(resource).non_zero_requested)
 
     def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
         """`compute` of each Node. It is kept under `key`, and done again only for Nodes that change."""
@@ -71,6 +74,9 @@ class OneNode(Nodes):
 
     def requested(self, resource: str) -> Column:
         return np.array([self._info.load.used.get(resource, 0)])
+
+    def free(self, resource: str) -> Column:
+        return self.allocatable(resource) - self.requested(resource)
 
     def non_zero_requested(self, resource: str) -> Column:
         return np.array([self._info.non_zero_cpu if resource == "cpu" else self._info.non_zero_memory])

@@ -16,10 +16,10 @@ NOT_OFFERED = unresolvable("node(s) had room that was not offered")
 
 class OfferedRoom(Filter):
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        cell, refused = cycle.cell, np.zeros(len(cycle.cell.rows), bool)
+        refused = np.zeros(len(cycle.cell.rows), bool)
         for resource, amount in cycle.shape.requests.items():
             if (withheld := cycle.view.withheld.get(resource)) is not None:
-                refused |= (withheld > 0) & (cell.allocatable(resource) - cell.requested(resource) - withheld < amount)
+                refused |= (withheld > 0) & (cycle.cell.free(resource) - withheld < amount)
         yield NOT_OFFERED, nodes.take(refused)
 
     def hints(self) -> Hints:

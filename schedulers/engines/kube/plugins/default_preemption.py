@@ -1,5 +1,7 @@
 """Makes room for a pod by choosing pods of lower priority to delete."""
 
+from functools import lru_cache
+
 from apiserver.model.fields import Field
 from apiserver.model.kinds import DISRUPTION_BUDGETS
 from apiserver.model.objects import condition_of
@@ -26,13 +28,11 @@ class DefaultPreemption(PostFilter):
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination:
         if cause := self._why_not_eligible(cycle, diagnosis):
             return Nomination(None, f"preemption: not eligible due to {cause}.")
-        hopeful = diagnosis.resolvable
-        reasons = {_NOT_HELPFUL: diagnosis.node_count - len(hopeful), NO_VICTIMS.message: 0}
-        candidates: list[Candidate] = []
-        if len(hopeful) and self.handle.index.has_pods_below(cycle.shape.priority):
-            candidates = self._candidates(cycle, hopeful.tolist(), reasons)
-        else:
-            reasons[NO_VICTIMS.message] = len(hopeful)
+        hopeful = diagnosis.resolvable_count
+        if not (hopeful and self.handle.index.has_pods_below(cycle.shape.priority)):
+            return _no_victims(diagnosis.node_count, hopeful)
+        reasons = {_NOT_HELPFUL: diagnosis.node_count - hopeful}
+        candidates = self._candidates(cycle, diagnosis.resolvable.tolist(), reasons)
         if not candidates:
             return Nomination("", f"preemption: {summary(diagnosis.node_count, reasons)}")
         for extender in self.handle.extenders:
@@ -76,3 +76,9 @@ class DefaultPreemption(PostFilter):
             if harmless and len(harmless) + len(violating) >= enough:
                 break
         return harmless + violating[:enough]
+
+
+@lru_cache(maxsize=1024)
+def _no_victims(node_count: int, hopeful: int) -> Nomination:
+    reasons = {_NOT_HELPFUL: node_count - hopeful, NO_VICTIMS.message: hopeful}
+    return Nomination("", f"preemption: {summary(node_count, reasons)}")

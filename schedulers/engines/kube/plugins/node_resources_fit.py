@@ -10,6 +10,7 @@ from apiserver.model.fields import Field
 from apiserver.model.node import Node
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import is_extended
+from schedulers.cell import Cell
 from schedulers.engines.kube.api import (
     MAX_NODE_SCORE,
     Column,
@@ -55,6 +56,7 @@ class NodeResourcesFit(Filter, Score):
         self._curve = _read_curve(ratio["shape"]) if ratio.given else []
         self._checked = lru_cache(4096)(self._checked_of)
         self._scored = lru_cache(4096)(self._scored_of)
+        self._too_small = lru_cache(256)(self._too_small_of)
 
     def cache_key(self, shape: Shape) -> Hashable:
         return self._checked(shape), self._scored(shape)
@@ -69,13 +71,10 @@ class NodeResourcesFit(Filter, Score):
         return merged(found) if found else None
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        too_small = np.zeros(len(nodes), bool)
         for resource, amount, status in self._checked(cycle.shape):
-            spare = nodes.allocatable(resource) - amount
-            yield status, nodes.requested(resource) > spare
-            if resource != "pods":
-                too_small |= spare < 0
-        yield _LARGER_THAN_THE_NODE, too_small
+            yield status, nodes.free(resource) < amount
+        if (too_small := self._too_small(nodes.cell, nodes.cell.layout, cycle.shape)) is not None:
+            yield _LARGER_THAN_THE_NODE, nodes.take(too_small)
 
     def score(self, cycle: Cycle, node: NodeInfo) -> int:
         total = weights = 0
@@ -108,8 +107,8 @@ class NodeResourcesFit(Filter, Score):
             if self._curve:
                 scores = np.take(self._curve, scores) * counted
                 counted = scores > 0
-            total += scores * weight
-            weights += counted * weight
+            total += scores if weight == 1 else scores * weight
+            weights += counted if weight == 1 else counted * weight
         weights = np.maximum(weights, 1)
         return (2 * total + weights) // (2 * weights) if self._curve else total // weights
 
@@ -128,6 +127,14 @@ class NodeResourcesFit(Filter, Score):
             for name in in_order
             if not (is_extended(name) and (name in self._ignored or name.partition("/")[0] in self._ignored_groups))
         )
+
+    def _too_small_of(self, cell: Cell, layout: int, shape: Shape) -> Mask | None:
+        """The nodes that would not hold such a pod even if they were empty."""
+        too_small = np.zeros(len(cell.rows), bool)
+        for resource, amount, _ in self._checked(shape):
+            if resource != "pods":
+                too_small |= cell.allocatable(resource) < amount
+        return too_small if too_small.any() else None
 
     def _scored_of(self, shape: Shape) -> tuple[tuple[str, int, int], ...]:
         amounts = shape.requests | {"cpu": shape.non_zero_cpu, "memory": shape.non_zero_memory}

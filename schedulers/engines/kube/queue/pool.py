@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct, msgpack
 
 from apiserver.client.clock import Clock, Timer
 from apiserver.model.pod import Pod
@@ -35,7 +37,7 @@ class _Group:
         return own if event in _ONLY_IF_NAMED else own + self._hints.get(ANY_EVENT, [])
 
 
-class _Stay(NamedTuple):
+class _Stay(Struct):
     queued: QueuedPod
     group: _Group
     likeness: Hashable
@@ -57,8 +59,7 @@ class Pool:
         if queued.in_flight and queued.popped_at != self.changes and self._has_missed(queued, group):
             self._release(queued, skips_backoff)
             return
-        # An ephemeral volume's claim is named after its pod.
-        likeness = pod.uid if "volumes" in pod.shape.spec else _likeness(pod)
+        likeness = queued.likeness = queued.likeness or _likeness(pod)
         group.alike.setdefault(likeness, {})[pod.uid] = queued
         self._stays[pod.uid] = _Stay(queued, group, likeness, self.changes, skips_backoff)
         if group.is_opaque and not self._flush:
@@ -80,9 +81,10 @@ class Pool:
         own = old.uid if type(old) is Pod else None  # the room that a pod gave back is no news to it
         for group in list(self._groups.values()):
             if group.alike and (hints := group.hints_for(event)):
-                for pods in list(group.alike.values()):
-                    if _any_says_yes(hints, next(iter(pods.values())).pod, old, new):
-                        self._let_out([uid for uid in pods if uid != own])
+                freed = list(group.alike.values())
+                if always not in hints:
+                    freed = [pods for pods in freed if _any_says_yes(hints, next(iter(pods.values())).pod, old, new)]
+                self._let_out([uid for pods in freed for uid in pods if uid != own])
         if self._stays and not self._flush:
             self._plan_flush(next(iter(self._stays.values())).queued.since)
 
@@ -117,7 +119,9 @@ class Pool:
 
 
 def _likeness(pod: Pod) -> Hashable:
-    return pod.shape, pod.namespace, tuple(pod.labels.items()), tuple(pod.annotations.items())
+    if "volumes" in pod.shape.spec:  # an ephemeral volume's claim is named after its pod
+        return pod.uid
+    return pod.shape, pod.namespace, msgpack.encode((pod.labels, pod.annotations))
 
 
 def _any_says_yes(hints: list[Hint], pod: Pod, old: Any, new: Any) -> bool:

@@ -46,6 +46,7 @@ class SchedulingQueue:
         old, queued.pod = queued.pod, pod
         if old.shape is pod.shape and old.labels == pod.labels and old.annotations == pod.annotations:
             return
+        queued.likeness = None
         if self.pool.remove(pod.uid) or queued.in_flight:
             self._release(queued, False)
 

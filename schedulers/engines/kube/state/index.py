@@ -41,7 +41,10 @@ class Index:
         if len(self._journal) > _JOURNAL_LENGTH:
             del self._journal[: _JOURNAL_LENGTH // 2]
         shape = pod.shape
-        self._priorities[shape.priority] = self._priorities.get(shape.priority, 0) + change
+        if placed := self._priorities.get(shape.priority, 0) + change:
+            self._priorities[shape.priority] = placed
+        else:
+            del self._priorities[shape.priority]
         self.tallies.count(pod, row, change)
         if "volumes" in shape.spec:
             for key in claims_of(pod):
@@ -57,7 +60,7 @@ class Index:
         return self._journal[start:] if start >= 0 else None
 
     def has_pods_below(self, priority: int) -> bool:
-        return any(placed and each < priority for each, placed in self._priorities.items())
+        return min(self._priorities, default=priority) < priority
 
     def announce(self, old: Pod | None, new: Pod | None) -> None:
         """Tell every engine here of what no watch will: an assumed pod was bound, or room was given back."""

@@ -1,0 +1,83 @@
+"""A cell's amounts as arrays, which catch up with the rows that have changed when they are read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apiserver.model.fit import NodeLoad
+from apiserver.model.quantity import Resources
+
+Column = NDArray[np.int64]
+
+
+class Row(Protocol):
+    allocatable: Resources
+    load: NodeLoad
+    non_zero_cpu: int
+    non_zero_memory: int
+
+
+class Amounts(NamedTuple):
+    """Of one resource, with an entry for each row."""
+
+    allocatable: Column
+    requested: Column
+    free: Column
+    non_zero_requested: Column  # for CPU and memory only
+
+
+class Columns:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.stale: set[int] = set()  # rows whose pods have changed
+        self.resized: set[int] = set()  # rows that are new, or whose Node has changed
+        self._rows, self._width = rows, 0
+        self._amounts: dict[str, Amounts] = {}
+        self._entries: dict[str, tuple[memoryview, ...]] = {}  # of the same arrays, and quicker for a single row
+        self._offered: set[str] = set()
+
+    def of(self, resource: str) -> Amounts:
+        if self.stale:
+            self._catch_up()
+        return self._amounts.get(resource) or self._open(resource)
+
+    def resources(self) -> list[str]:
+        """Those that some node has had."""
+        self._catch_up()
+        return sorted(self._offered)
+
+    def _open(self, resource: str) -> Amounts:
+        amounts = self._amounts[resource] = Amounts(*np.zeros((len(Amounts._fields), self._width), np.int64))
+        self._entries[resource] = tuple(column.data for column in amounts)
+        return amounts
+
+    def _catch_up(self) -> None:
+        if self.resized:
+            self._take_in_nodes()
+        rows, entries = self._rows, self._entries
+        for row in self.stale:
+            info = rows[row]
+            entries["cpu"][3][row], entries["memory"][3][row] = info.non_zero_cpu, info.non_zero_memory
+            for resource, amount in info.load.used.items():
+                if resource not in entries:
+                    self._open(resource)
+                allocatable, requested, free, _ = entries[resource]
+                requested[row], free[row] = amount, allocatable[row] - amount
+        self.stale.clear()
+
+    def _take_in_nodes(self) -> None:
+        if len(self._rows) > self._width:
+            kept, self._width = self._width, len(self._rows)
+            for resource, narrower in list(self._amounts.items()):
+                for column, old in zip(self._open(resource), narrower, strict=True):
+                    column[:kept] = old
+        for row in self.resized:
+            self._offered.update(self._rows[row].allocatable)
+        for resource in {"cpu", "memory", *self._offered} - self._amounts.keys():
+            self._open(resource)
+        for resource, (allocatable, requested, free, _) in self._entries.items():
+            for row in self.resized:
+                allocatable[row] = amount = self._rows[row].allocatable.get(resource, 0)
+                free[row] = amount - requested[row]
+        self.resized.clear()
