@@ -87,6 +87,7 @@ class Actor:
             elif before.paused and not condition.paused:
                 await _send(self._place, signal.SIGCONT)
                 self.impair(self._link)
+                _in_background(self._handle.resume.remote())
 
     def impair(self, link: Condition) -> None:
         self._link = link

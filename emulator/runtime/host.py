@@ -55,15 +55,19 @@ class Host:
         await self._ended.wait()
 
     async def impair(self, link: Condition) -> None:
-        if self._link and self._client:
+        if self._link:
             self._link.put(link)
-            self._client.clock.counts_lag = True
 
     async def brace(self) -> None:
         """For a signal. A fault is meant for the component, and not for the figures about it."""
         if client := self._client:
             client.clock.counts_lag = False
             await client.flush_samples()
+
+    async def resume(self) -> None:
+        """After a pause."""
+        if self._client:
+            self._client.clock.counts_lag = True
 
     async def is_busy(self) -> bool:
         """Raises what the component has raised."""
