@@ -50,9 +50,9 @@ def advise(
     if output == opt.Format.JSON:
         print(json.dumps(rows, indent=2))
     else:
-        table = tables.plain_table(_HEADER, map(_cells, rows))
+        table = tables.plain_table(_HEADER, map(_cells, rows), names=3)
         table.title = f"The highest arrival rate with {question.objective} (today: {question.rate:.3g} jobs/s)"
-        table.caption = "The last four columns are of the lowest rate that missed."
+        table.caption = "The limit and the figures after it are of the lowest rate that missed."
         console.print_tables(table)
     console.conclude({}, [f"failed: {r['model']}, {r['replicas']} replicas: {r['error']}" for r in rows if r["error"]])
 

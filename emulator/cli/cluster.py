@@ -59,8 +59,11 @@ def up(
     for warning in loaded.warnings:
         console.warn(warning)
     saving.prepare(out)
+    what = f"{len(loaded.nodes):,} nodes under {loaded.concurrency.model}"
+    if state_dir and (state_dir / "etcd").is_dir() and not (etcd or server or store == "memory"):
+        what = f"the cluster that {state_dir} holds, under {loaded.concurrency.model}"
+        console.say(f"note: The objects in {state_dir} stay, beside the scenario's. A new --state-dir starts afresh.")
     with live_session(live, console.say) as session:
-        what = f"{len(loaded.nodes):,} nodes under {loaded.concurrency.model}"
         result = session.keep_up(loaded, lambda config: _announce(what, session.url, config), lambda _: None)
         saving.save(result, out)
     saving.report(scenario or "live cluster", {loaded.concurrency.model: result}, out)

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from emulator.cli import tables
+from emulator.cli.fitting import fitted
 from emulator.cli.options import Format
 from emulator.measure.headlines import seconds
 from emulator.measure.result import Result
@@ -82,7 +83,10 @@ def print_tables(*shown: Table) -> None:
         markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
     )
     for table in shown:
-        console.print(table)
+        for part in fitted(table, console.width):
+            if not part.show_edge:
+                console.line()
+            console.print(part)
 
 
 def conclude(results: Mapping[str, Result], failures: Sequence[str] = (), gather: bool = False) -> None:

@@ -29,7 +29,7 @@ def of_sweep(study: Study, runs: list[Run]) -> Table:
 
     header = [*(axis.name for axis in study.axes), "runs", *paths]
     rows = ([*map(label, point.set.values()), _count(study, results), *cells(results)] for point, results in points)
-    table = plain_table([name.replace(".", ".\n") for name in header], rows)
+    table = plain_table([name.replace(".", ".\n") for name in header], rows, max(1, len(study.axes)))
     table.title, table.caption = study.title, _caption(study)
     return table
 

@@ -76,10 +76,11 @@ def _faults(result: Result) -> Table:
     return table
 
 
-def plain_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+def plain_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> Table:
+    """The first `names` columns say what a row is of."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, caption_justify="left")
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index else "left", overflow="fold")
+        table.add_column(title, justify="right" if index >= names else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
     return table

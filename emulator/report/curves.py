@@ -12,6 +12,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.quantity import parse_quantity
 from emulator.measure.intervals import interval
 from emulator.scenario.overrides import split_path
+from schedulers.concurrency import remedies
 
 _MAX_DEFAULT_WORKLOADS = 3
 _UNDER_WAY = 0.05  # so many jobs may just have come too late to start before the end
@@ -74,6 +75,9 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
         mean, left = (f"workloads[{name}].{figure}" for figure in ("toStart.mean", "neverStarted"))
         yield Chart(f"Time to start of {name}", x, mean, "mean (s)", log_x=log_x, mark=left, mark_share=_UNDER_WAY)
     yield Chart("Conflict rate", x, "conflicts.rate", "share of placements", log_x=log_x)
+    if any(key in path for path in paths for key in remedies.KEYS):
+        yield Chart("Score given up", x, "placement.scoreLoss", "points below the best node in view", log_x=log_x)
+        yield Chart("Packing", x, "placement.packing", "fill of the node under a requested CPU", log_x=log_x)
     yield Chart("Throughput", x, "throughput", "pods started per second", log_x=log_x)
     for name in list(runs[0]["result"]["schedulers"])[:_MAX_DEFAULT_WORKLOADS]:
         yield Chart(f"Busyness of {name}", x, f"schedulers[{name}].busyness", "share of the time", log_x=log_x)

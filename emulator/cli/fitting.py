@@ -1,0 +1,44 @@
+"""Makes a table of figures fit a narrow terminal without breaking a word or a number."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+from rich.cells import cell_len
+from rich.table import Column, Table
+
+_GAP, _EDGES = 2, 2
+
+
+def fitted(table: Table, width: int) -> list[Table]:
+    """Headings break at their hyphens. If that is not enough, the figures go into several tables, each led by the
+    left-aligned columns that name the rows. A table of text is left to wrap.
+    """
+    names = list(takewhile(lambda column: column.justify == "left", table.columns))
+    figures = [replace(each, header=str(each.header).replace("-", "-\n")) for each in table.columns[len(names) :]]
+    if _width(table.columns) + _EDGES <= width or not figures or any(each.justify == "left" for each in figures):
+        return [table]
+    groups: list[list[Column]] = [[]]
+    for column in figures:
+        if groups[-1] and _width([*names, *groups[-1], column]) > width:
+            groups.append([])
+        groups[-1].append(column)
+    parts = [_like(table, [*names, *group]) for group in groups]
+    parts[0].title, parts[-1].caption = table.title, table.caption
+    return parts
+
+
+def _width(columns: list[Column]) -> int:
+    widths = [
+        max(cell_len(line) for cell in (column.header, *column.cells) for line in str(cell).split("\n"))
+        for column in columns
+    ]
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _like(table: Table, columns: list[Column]) -> Table:
+    part = Table(box=table.box, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left")
+    for column in columns:
+        part.add_column(column.header, justify=column.justify, overflow="fold")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        part.add_row(*row)
+    return part
