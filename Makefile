@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo test lint tools bench load
+.PHONY: install demo test test-install lint tools bench load
 
 install: $(VENV)/installed
 
@@ -17,6 +17,10 @@ demo: $(VENV)/installed
 test:
 	$(MAKE) --jobs 2 --no-print-directory lint tools
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+# make test-install PYTHONS="python3.11 /opt/python/bin/python3.14"
+test-install: $(VENV)/installed-dev tools
+	SCHEDLAB_PYTHONS="$(PYTHONS)" $(BIN)/pytest -m clean_install tests/install
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -36,7 +40,7 @@ load: $(VENV)/installed-load
 		$(if $(SHAPE),--shape $(SHAPE)) $(if $(USERS),--users $(USERS)) $(if $(TIME),--run-time $(TIME)) $(ARGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "schedlab needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "schedlab needs Python 3.11 to 3.14: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
