@@ -2,11 +2,13 @@
 
 import difflib
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 from apiserver.model.duration import parse_duration
 from apiserver.model.quantity import counts_bytes, parse_amount, parse_quantity
+from apiserver.model.yaml_scalars import TRUTH, Numeral, Word, plain_scalar
 
 T = TypeVar("T")
 
@@ -22,17 +24,7 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f"Known: {', '.join(known) or 'none'}."
 
 
-TRUTH = {
-    spelling: truth
-    for truth, words in ((True, "y yes true on"), (False, "n no false off"))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-}
-_HOLD_OBJECTS = ("manifests", "apply", "with", "spec")
-
-
-class Word(str):
-    """An unquoted `y`, `no`, `on` or the like: a boolean in an object, as kubectl reads it, but text as a name."""
+_HOLD_OBJECTS = ("manifests", "apply", "with")
 
 
 @dataclass(slots=True)
@@ -43,6 +35,7 @@ class Field:
     source: str
     line: int = 0
     path: str = ""
+    for_kubectl: "dict[str, Field] | None" = None  # a mapping's keys and values, where kubectl finds others
 
     @classmethod
     def of(cls, data: Any, source: str) -> "Field":
@@ -69,12 +62,20 @@ class Field:
             return {key: item.plain() for key, item in self.value.items()}
         if isinstance(self.value, list):
             return [item.plain() for item in self.value]
-        return TRUTH[self.value] if type(self.value) is Word else self.value
+        return plain_scalar(self.value)
+
+    def as_object(self) -> Any:
+        """As `plain`, with keys and merges read as kubectl reads them."""
+        if isinstance(self.value, dict):
+            return {key: item.as_object() for key, item in (self.for_kubectl or self.value).items()}
+        if isinstance(self.value, list):
+            return [item.as_object() for item in self.value]
+        return plain_scalar(self.value)
 
     def as_written(self) -> Any:
-        """As `plain`, but outside Kubernetes objects a Word stays text. For what is to be read again."""
+        """For what is to be read again: outside Kubernetes objects a Word is text, and a Numeral stays one."""
         if isinstance(self.value, dict):
-            return {k: item.plain() if k in _HOLD_OBJECTS else item.as_written() for k, item in self.value.items()}
+            return {k: v.as_object() if k in _HOLD_OBJECTS else v.as_written() for k, v in self.value.items()}
         if isinstance(self.value, list):
             return [item.as_written() for item in self.value]
         return str(self.value) if type(self.value) is Word else self.value
@@ -151,7 +152,7 @@ class Field:
 
     def _child(self, child: "Field", key: str) -> "Field":
         step = f"[{key}]" if "." in key else f".{key}" if self.path else key
-        return Field(child.value, child.source, child.line, self.path + step)
+        return Field(child.value, child.source, child.line, self.path + step, child.for_kubectl)
 
 
 def parse_stated_amount(resource: str, value: object) -> int:
@@ -173,6 +174,9 @@ def parse_number(value: object) -> float:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, Numeral):
+        value.read_as_text = True
+        return value.written
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -183,7 +187,10 @@ def _flag(value: object) -> bool:
 
 
 def _integer(value: object) -> int:
-    try:
-        return int(value) if isinstance(value, float) and value.is_integer() else int(str(value))
-    except ValueError:
-        raise ValueError(f"{value!r} is not a whole number") from None
+    """2.0 and 1e3 are whole, quoted or not."""
+    with suppress(ValueError):
+        return int(str(value))
+    with suppress(ValueError):
+        if (number := float(str(value))).is_integer():
+            return int(number)
+    raise ValueError(f"{value!r} is not a whole number")

@@ -2,6 +2,7 @@
 
 from apiserver.model.fields import Field
 from apiserver.model.node import Node
+from apiserver.model.yaml_scalars import Numeral
 from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.schedulers import names_under
 from emulator.scenario.source import Source
@@ -29,6 +30,19 @@ def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], node
     may_grow = any(pool["autoscale"].given for pool in document["nodes"].entries())
     if nodes and not may_grow and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
         _warn_of_empty_slices(entries, schedulers, nodes, source)
+
+
+def warn_of_octals(field: Field, source: Source) -> None:
+    """After all else is read, as a name such as `010` is no number. In objects `0644` is meant as it is read."""
+    if isinstance(field.value, dict):
+        for key, item in field.items():
+            if key not in ("manifests", "apply", "with", "template", "metadata") and not key.startswith("x-"):
+                warn_of_octals(item, source)
+    elif isinstance(field.value, list):
+        for entry in field.entries():
+            warn_of_octals(entry, source)
+    elif isinstance(value := field.value, Numeral) and value.is_octal and not value.read_as_text:
+        source.warn(field, f"{value.written} is octal in YAML, and so {value.number}. Drop the 0 if it is not meant")
 
 
 def _why_idle(key: str, scheduler: SchedulerSpec) -> str | None:

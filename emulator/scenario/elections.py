@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from apiserver.model.fields import Field
 from apiserver.model.shape import DEFAULT_SCHEDULER
-from apiserver.model.yaml_text import read_documents
 from emulator.scenario.names import read_name
 from emulator.scenario.source import Source
+from schedulers.engine import ConfigSource
 from schedulers.settings import Election, SchedulerSpec
 
 KEYS = ("standbys", "leaderElection")
@@ -34,8 +34,10 @@ def _section(entry: Field, spec: SchedulerSpec, source: Source) -> Field:
     config = entry["config"]
     if entry["leaderElection"].given or spec.engine != "kube" or not config.given:
         return entry["leaderElection"]
-    documents = [config] if isinstance(config.value, dict) else read_documents(source.path(config))
-    return next((each["leaderElection"] for each in documents if each["leaderElection"].given), entry["leaderElection"])
+    from schedulers.engines.kube.config.configuration import configuration_document  # only kube runs need the engine
+
+    document, _ = configuration_document(ConfigSource(spec.name, config, source.folder, source.warn))
+    return document["leaderElection"] if document["leaderElection"].given else entry["leaderElection"]
 
 
 def _read(entry: Field, section: Field, spec: SchedulerSpec) -> SchedulerSpec:

@@ -2,10 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from apiserver.model.duration import MAX_SECONDS, format_duration, parse_duratio
 from apiserver.model.fields import Field, InputError
 from apiserver.model.objects import Obj
 from apiserver.model.quantity import Resources
+from emulator.scenario.notation import UNIX_TIMES, Notation, is_date
 from emulator.scenario.tables import Row, has_columns, read_rows
 from emulator.scenario.trace import TraceJob
 from schedulers.engines.batch.jobs import ACCOUNT, QOS, QUEUE, TIME_LIMIT, USER
@@ -25,7 +25,14 @@ MAX_TASKS = 1_000_000
 
 _ONE_CPU: Resources = {"cpu": 1000}
 _CSV_OPTIONS = ("name", "tasks", "cpu", "memory", "gpu", "limit", "user", "queue", "account", "qos")
-_SWF_ROW = re.compile(r"(?:[-+]?[0-9.]+\s+){5}")
+_CSV_FIGURES = (*CSV_COLUMNS, "tasks", "cpu", "memory", "gpu", "limit")
+_SACCT_FIGURES = (
+    *("submit", "start", "end", "elapsedraw", "timelimit", "timelimitraw"),
+    *("alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "reqmem"),
+)
+_SACCT_OPTIONS = (*_SACCT_FIGURES, "elapsed", "alloctres", "reqtres", "user", "partition", "account", "qos")
+_SWF_ROW = re.compile(r'(?:"?[-+]?[0-9.]+(?:,[0-9]+)?"?\s+){5}')
+_SPREADSHEET_DAYS = range(36_526, 55_000)  # the years 2000 to 2050
 _SACCT_MEMORY = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)([KMGTP]?)([nc]?)")
 _LINES_NAMED = 3
 
@@ -59,15 +66,16 @@ def is_sacct(text: str) -> bool:
 
 def read_swf(text: str, path: Path, workload: str, remarks: Remarks) -> Iterator[TraceJob]:
     names = _Names(workload)
-    for number, line in enumerate(text.split("\n"), 1):
-        if not (cells := line.partition(";")[0].split()) or cells[0].startswith("#"):
-            continue
+    has_commas = bool(re.search(r"^[^;#\n,]*,", text, re.MULTILINE))
+    notation = Notation(lambda: ((number, cell) for number, cells in _swf_rows(text) for cell in cells))
+    for number, cells in _swf_rows(text):
         if len(cells) != SWF_COLUMNS:
             raise InputError(f"{path}:{number}: has {len(cells)} columns, and the format has {SWF_COLUMNS}")
         try:
-            values = [float(cell) for cell in cells]
+            values = list(map(float, map(notation.figure, cells) if has_commas else cells))
         except ValueError as error:
-            raise InputError(f"{path}:{number}: {str(error).rpartition(': ')[2]} is not a number") from None
+            cause = str(error) if "ambiguous" in str(error) else f"{str(error).rpartition(': ')[2]} is not a number"
+            raise InputError(f"{path}:{number}: {cause}") from None
         submit, run, limit, processors = values[1], values[3], values[8], values[7] if values[7] > 0 else values[4]
         if not all(map(math.isfinite, values)) or max(submit, run, limit) > MAX_SECONDS or processors > MAX_TASKS:
             raise InputError(f"{path}:{number}: is past the limit of 100 years or {MAX_TASKS:,} processors")
@@ -80,12 +88,20 @@ def read_swf(text: str, path: Path, workload: str, remarks: Remarks) -> Iterator
         yield TraceJob(names.of(f"{values[0]:.0f}"), submit, run, _ONE_CPU, math.ceil(processors), template)
 
 
+def _swf_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(text.replace('"', "").split("\n"), 1):
+        if (cells := line.partition(";")[0].split()) and not cells[0].startswith("#"):
+            yield number, cells
+
+
 def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[TraceJob]:
     """Times count from the first submission."""
     names, jobs, steps = _Names(workload), [], 0
     key = "jobid" if has_columns(text, ("jobid",)) else "jobidraw"
-    quoted = f"{key}|" not in text[:65536].lower()  # sacct itself quotes nothing, and a job's name may hold a quote
-    for row in read_rows(text, path, (key, "submit"), quoted):
+    quoted = f'"{key}"' in text[:65536].lower()  # sacct itself quotes nothing, and a job's name may hold a quote
+    for row in read_rows(
+        text, path, (key, "submit"), quoted, optional=_SACCT_OPTIONS, figures=_SACCT_FIGURES, warn=remarks.others.append
+    ):
         if "." in row[key].text():
             steps += 1
         elif not (run := _sacct_run_time(row)):
@@ -94,11 +110,8 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
             remarks.left_out["with no CPUs"].append(row[key].line)
         else:
             tasks, requests = _sacct_pods(row, cpus)
-            tags = (row[column].text("") for column in ("user", "partition", "account", "qos"))
-            template = _template(_sacct_limit(row), *tags)
-            jobs.append(
-                TraceJob(names.of(row[key].text()), row["submit"].read(_instant), run, requests, tasks, template)
-            )
+            template = _template(_sacct_limit(row), *map(row.cell, ("user", "partition", "account", "qos")))
+            jobs.append(TraceJob(names.of(row[key].text()), _instant(row, "submit"), run, requests, tasks, template))
     if steps:
         remarks.others.append(f"{steps:,} rows are job steps, which run within their jobs")
     return _from_the_first(jobs)
@@ -106,25 +119,39 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
 
 def read_csv(text: str, path: Path, workload: str, remarks: Remarks) -> list[TraceJob]:
     names, jobs, dated = _Names(workload), [], None
-    for index, row in enumerate(read_rows(text, path, CSV_COLUMNS)):
+    rows = read_rows(text, path, CSV_COLUMNS, optional=_CSV_OPTIONS, figures=_CSV_FIGURES, warn=remarks.others.append)
+    for index, row in enumerate(rows):
         if not index and (unknown := [name for name in row.columns if name not in ("", *CSV_COLUMNS, *_CSV_OPTIONS)]):
             remarks.others.append(
                 f"these columns have no effect: {', '.join(unknown)}. Known: {', '.join(_CSV_OPTIONS)}"
             )
         tasks = _count(row["tasks"], 1)
-        if not (row["submit"].given and (duration := _seconds(row, "duration")) and tasks):
-            lacking = "submit time" if not row["submit"].given else "run time" if tasks else "tasks"
-            remarks.left_out[f"with no {lacking}"].append(row["submit"].line)
+        if not (row.word("submit") and (duration := _seconds(row, "duration")) and tasks):
+            lacking = "submit time" if not row.word("submit") else "run time" if tasks else "tasks"
+            remarks.left_out[f"with no {lacking}"].append(row.line)
             continue
-        dated = "-" in row["submit"].text()[1:5] if dated is None else dated
-        submit = row["submit"].read(_instant) if dated else _seconds(row, "submit")
+        dated = is_date(row.cell("submit")) if dated is None else dated
+        submit = _instant(row, "submit") if dated else _seconds(row, "submit")
         given = (("cpu", "cpu"), ("memory", "memory"), (GPU, "gpu"))
-        requests = _ONE_CPU | {name: _amount(row, column, name) for name, column in given if row[column].given}
-        tags = (row[column].text("") for column in ("user", "queue", "account", "qos"))
-        template = _template(_seconds(row, "limit"), *tags)
+        requests = _ONE_CPU | {name: row[column].amount(name) for name, column in given if row.word(column)}
+        template = _template(_seconds(row, "limit"), *map(row.cell, ("user", "queue", "account", "qos")))
         name = names.own(row["name"].text()) if row["name"].given else names.of(str(index))
         jobs.append(TraceJob(name, submit, duration, {k: v for k, v in requests.items() if v}, tasks, template))
-    return _from_the_first(jobs) if dated else jobs
+    remarks.others += _doubts(jobs, bool(dated))
+    in_unix_time = all(job.submitted >= UNIX_TIMES for job in jobs)
+    return _from_the_first(jobs) if dated or in_unix_time else jobs
+
+
+def _doubts(jobs: list[TraceJob], dated: bool) -> Iterator[str]:
+    """What can be read, but is unlikely to mean what it says."""
+    if small := next((job for job in jobs if 0 < job.requests.get("memory", 0) < 2**20), None):
+        amount = small.requests["memory"]
+        yield f"{small.name} asks for {amount} bytes of memory. Did you mean {amount}Mi or {amount}Gi?"
+    if jobs and jobs[-1].name in ("total", "totals", "sum", "grand-total"):
+        yield f"the last row is run as a job named {jobs[-1].name}. Delete it if it sums up the others"
+    in_days = not dated and all(int(job.submitted) in _SPREADSHEET_DAYS for job in jobs)
+    if in_days and any(job.submitted % 1 for job in jobs):
+        yield "submit is read as seconds. If it holds a spreadsheet's count of days, format it as a date"
 
 
 class _Names:
@@ -149,7 +176,9 @@ class _Names:
 @lru_cache(maxsize=8192)
 def _template(limit: float, user: str, queue: str, account: str = "", qos: str = "") -> Obj:
     tags = {TIME_LIMIT: format_duration(limit) if 0 < limit < math.inf else "", USER: user, QUEUE: queue}
-    return {"metadata": {"annotations": {k: v for k, v in (tags | {ACCOUNT: account, QOS: qos}).items() if v}}}
+    tags |= {ACCOUNT: account, QOS: qos}
+    # An accent may be saved as a character of its own, and one user must not become two by that.
+    return {"metadata": {"annotations": {k: unicodedata.normalize("NFC", v) for k, v in tags.items() if v}}}
 
 
 def _from_the_first(jobs: list[TraceJob]) -> list[TraceJob]:
@@ -157,32 +186,20 @@ def _from_the_first(jobs: list[TraceJob]) -> list[TraceJob]:
     return [job._replace(submitted=job.submitted - first) for job in jobs]
 
 
-def _instant(value: object) -> float:
-    """A time with no zone is read as UTC, so that a run does not depend on the machine's."""
-    if str(value).isdecimal() and len(str(value)) <= 10:
-        return float(str(value))
-    try:
-        moment = datetime.fromisoformat(str(value))
-    except ValueError:
-        raise ValueError(f"{value!r} is not a time, such as 2024-03-01T09:30:00") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+def _instant(row: Row, column: str) -> float:
+    cell = row.cell(column)
+    return float(cell) if cell.isdecimal() and len(cell) <= 10 else row.instant(column)
 
 
 def _count(field: Field, default: int = 0) -> int:
-    """A spreadsheet may have written 2 as 2.0."""
-    return replace(field, value=field.number(default)).integer(most=MAX_TASKS)
+    """sacct writes 2048 as 2K."""
+    if (text := field.text("")).endswith("K") and text[:-1].isdecimal():
+        field.value = int(text[:-1][:20]) * 1024
+    return field.integer(default, most=MAX_TASKS)
 
 
 def _seconds(row: Row, column: str) -> float:
-    text = row[column].text("0")
-    if "," in text:
-        return replace(row[column], value=row.number(column)).duration()
-    return row[column].read(parse_slurm_time if text.count(":") == 2 else parse_duration, 0.0)
-
-
-def _amount(row: Row, column: str, resource: str) -> int:
-    field = row[column]
-    return (replace(field, value=row.number(column)) if "," in field.text() else field).amount(resource)
+    return row[column].read(parse_slurm_time if row.cell(column).count(":") == 2 else parse_duration, 0.0)
 
 
 def _sacct_run_time(row: Row) -> float:
@@ -194,7 +211,7 @@ def _sacct_run_time(row: Row) -> float:
         raise InputError(f"{row['submit'].source}:1: the header needs Elapsed, ElapsedRaw, or both Start and End")
     if {row["start"].text("None"), row["end"].text("None")} & {"None", "Unknown"}:
         return 0.0
-    return max(0.0, row["end"].read(_instant) - row["start"].read(_instant))
+    return max(0.0, _instant(row, "end") - _instant(row, "start"))
 
 
 def _sacct_limit(row: Row) -> float:

@@ -1,6 +1,7 @@
 """The `kueue:` section, and what is particular to Kueue's manifests."""
 
 from apiserver.model.conformance import Path
+from apiserver.model.documents import only_document
 from apiserver.model.fields import Field
 from apiserver.model.kueue.configuration import idle_settings, read_configuration
 from apiserver.model.kueue.names import API_VERSION, GROUP
@@ -14,8 +15,8 @@ _PARTIAL_ADMISSION = f"{GROUP}/job-min-parallelism"
 def read_kueue(section: Field, source: Source) -> Obj | None:
     """Kueue's Configuration, given inline or as a file."""
     if isinstance(section.value, str):
-        documents = read_documents(source.path(section), section)
-        section = documents[0] if len(documents) == 1 else section.fail("must hold one Configuration")
+        path = source.path(section)
+        section = only_document(read_documents(path, section), str(path), "Configuration")
     read_configuration(section)
     for field in idle_settings(section):
         source.warn(field, "is not emulated, and has no effect")

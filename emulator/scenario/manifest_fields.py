@@ -6,27 +6,23 @@ from apiserver.model.fields import Field, suggestion
 from apiserver.model.objects import Obj
 from emulator.scenario.kueue import idle_kueue_fields
 from emulator.scenario.source import Source
+from emulator.scenario.typed_objects import field_at, typed_manifest
 
 
 def conformed(manifest: Field, source: Source) -> Obj:
     """The object as the API server would take it. An unknown field gets a warning, and a wrong type is an error."""
-    type_ = type_of(manifest["apiVersion"].text(), manifest["kind"].text())
+    api_version, kind = manifest["apiVersion"].text(), manifest["kind"].text()
+    type_ = type_of(api_version, kind)
     try:
-        obj, unknown = conform(manifest.plain(), type_)
+        obj, unknown = conform(typed_manifest(manifest, api_version, kind, source), type_)
     except WrongTypeError as error:
-        _field_at(manifest, error.path).fail(error.cause)
+        field_at(manifest, error.path).fail(error.cause)
     for path in unknown:
         hint = suggestion(str(path[-1]), members(_owner(type_, path) if type_ else OBJECT_META))
-        source.warn(_field_at(manifest, path), f"unknown field, which has no effect. {hint}")
+        source.warn(field_at(manifest, path), f"unknown field, which has no effect. {hint}")
     for path, why in idle_kueue_fields(obj):
-        source.warn(_field_at(manifest, path), why)
+        source.warn(field_at(manifest, path), why)
     return dict(obj)
-
-
-def _field_at(field: Field, path: Path) -> Field:
-    for step in path:
-        field = field.entries()[step] if isinstance(step, int) else field[step]
-    return field
 
 
 def _owner(type_: str, path: Path) -> str:

@@ -1,10 +1,13 @@
 """Kubernetes objects in a scenario: inline, in files or in folders. They may be a dump of a real cluster."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from apiserver.model import kinds
 from apiserver.model.add_ons.volcano import VOLCANO_CONFIG_MAP
+from apiserver.model.documents import unwrapped
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind, Kinds, defined_kind, kind_of
 from apiserver.model.objects import EMPTY, Obj
@@ -50,21 +53,32 @@ def _objects(field: Field, source: Source) -> Iterator[Field]:
         for entry in field.entries():
             yield from _objects(entry, source)
     elif isinstance(field.value, dict):
-        yield from _unwrapped(field)
+        yield from unwrapped([field])
     elif field.given:
         path = source.path(field)
-        files = sorted(p for p in path.iterdir() if p.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
-        for file in files:
-            for document in read_documents(file, field):
-                yield from _unwrapped(document)
+        for file in _files_in(path, field, source) if os.path.isdir(path) else [path]:  # noqa: PTH112 (a name may be too long)
+            yield from unwrapped(read_documents(file, field))
 
 
-def _unwrapped(field: Field) -> Iterator[Field]:
-    if isinstance(field.value, list) or (field["kind"].text().endswith("List") and "items" in field.value):
-        for item in (field if isinstance(field.value, list) else field["items"]).entries():
-            yield from _unwrapped(item)
-    else:
-        yield field
+def _files_in(folder: Path, named_by: Field, source: Source) -> list[Path]:
+    """As with kubectl, not those in folders below it. `._x.yaml` is what macOS leaves beside x.yaml."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("._"))
+    except OSError as error:
+        named_by.fail(f"cannot read {folder}: {error.strerror}")
+    files = [path for path in paths if _is_manifest(path)]
+    # Packed beside its original, it is a copy.
+    files = [path for path in files if not (path.suffix == ".gz" and path.with_suffix("").exists())]
+    below = [path.name for path in paths if path.name[0] != "." and any(map(_is_manifest, path.glob("*")))]
+    if below:
+        source.warn(named_by, f"the folders in {folder} are not read: {', '.join(below)}. Name each one")
+    elif not files:
+        source.warn(named_by, f"{folder} has no {' or '.join(_SUFFIXES)} file")
+    return files
+
+
+def _is_manifest(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(_SUFFIXES) and not path.is_dir()
 
 
 def _learn_kind(field: Field, known: Kinds) -> None:

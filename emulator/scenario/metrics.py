@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from apiserver.model.curve import MAX_POINTS, Curve, parse_curve
@@ -12,13 +12,13 @@ from apiserver.model.fields import Field
 from apiserver.model.quantity import parse_quantity
 from apiserver.model.text_files import read_text
 from emulator.scenario.names import refuse_repeats
+from emulator.scenario.notation import UNIX_TIMES, is_date
 from emulator.scenario.source import Source
 from emulator.scenario.tables import read_rows
 from emulator.scenario.timeline import parse_target
 
 MAX_ROWS = 50_000
 _LARGEST = 1e15
-_UNIX_TIMES = 1e9  # seconds; later times count from the first row
 
 
 def read_metrics(section: Field, has_duration: bool, source: Source) -> list[Metric]:
@@ -90,8 +90,9 @@ def _read_trace(entry: Field, source: Source) -> Curve:
     path, column = source.path(entry["trace"]), entry["column"].text("value").lower()
     times: list[float] = []
     values = []
-    for row in read_rows(read_text(path, entry["trace"]), path, ("time", column)):
-        times.append(row["time"].read(_seconds))
+    warn = partial(source.warn, entry["trace"])
+    for row in read_rows(read_text(path, entry["trace"]), path, ("time", column), warn=warn):
+        times.append(row.instant("time") if is_date(row.cell("time")) else row["time"].read(_seconds))
         values.append(row.number(column))
         if len(times) > 1 and times[-1] < times[-2]:
             row["time"].fail("is earlier than the row before it")
@@ -99,15 +100,12 @@ def _read_trace(entry: Field, source: Source) -> Curve:
             entry["trace"].fail(f"{path} has more rows than the limit of {MAX_ROWS:,}")
     if not times:
         entry["trace"].fail(f"{path} has no rows")
-    start = times[0] if times[0] >= _UNIX_TIMES else 0.0
+    start = times[0] if times[0] >= UNIX_TIMES else 0.0
     return Curve(tuple(time - start for time in times), tuple(values))
 
 
 def _seconds(cell: str) -> float:
     with suppress(ValueError):
-        if _UNIX_TIMES <= float(cell) < 1e14:
+        if UNIX_TIMES <= float(cell) < 1e14:
             return float(cell) / (1000 if float(cell) > 1e11 else 1)
-    if cell[4:5] == "-":
-        moment = datetime.fromisoformat(cell)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return parse_duration(cell)

@@ -7,14 +7,19 @@ from apiserver.model.fields import Field
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 
 
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
 def read_name(field: Field, default: str | None = None) -> str:
     name = field.text(default)
-    if not _NAME.fullmatch(name):
+    if not is_name(name):
         field.fail(f"{name!r} is not a name: use up to 63 lowercase letters, digits, - and .")
     return name
 
 
 def refuse_repeats(entries: list[Field], names: list[str]) -> None:
+    first: dict[str, int] = {}
     for index, name in enumerate(names):
-        if name in names[:index]:
+        if first.setdefault(name, index) != index:
             entries[index].fail(f"the name {name!r} is used twice")

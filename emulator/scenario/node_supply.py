@@ -1,6 +1,7 @@
 """A pool's `autoscale:`, and the sections `clusterAutoscaler:` and `karpenter:`."""
 
 import json
+from functools import partial
 
 from apiserver.model.demand import PRICE
 from apiserver.model.fields import Field
@@ -11,10 +12,12 @@ from emulator.controllers.autoscaling import supply
 from emulator.controllers.autoscaling.supply import InstanceType, NodeGroup, ScalingRules, Supply
 from emulator.scenario.names import read_name
 from emulator.scenario.source import Source
-from emulator.scenario.tables import read_rows
+from emulator.scenario.tables import read_rows, warn_of_misspelt
 
 MAX_GROUP_SIZE = 200_000
 MAX_INSTANCE_TYPES = 2000
+
+_FIGURES = ("pods", "gpu", "spot_price")  # those that a catalogue may leave out
 
 
 def pool_size(pool: Field, most: int) -> int:
@@ -79,7 +82,11 @@ def _bounds(pool: Field) -> tuple[int, int]:
 
 def _read_catalogue(field: Field, source: Source) -> tuple[InstanceType, ...]:
     path, types = source.path(field), dict[str, InstanceType]()
-    for row in read_rows(read_text(path, field), path, ("name", "cpu", "memory", "price")):
+    required, optional, warn = ("name", "cpu", "memory", "price"), (*_FIGURES, "arch"), partial(source.warn, field)
+    figures = (*required[1:], *_FIGURES)
+    for row in read_rows(read_text(path, field), path, required, optional=optional, figures=figures, warn=warn):
+        if not types:
+            warn_of_misspelt(row, optional, warn)
         if (name := read_name(row["name"])) in types:
             row["name"].fail(f"the name {name!r} is used twice")
         memory = row["memory"].amount("memory")

@@ -1,18 +1,22 @@
 """The `nodes:` section: pools and traces, as Node objects."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
 
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.names import key_fault, label_value_fault, subdomain_fault
-from apiserver.model.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL
+from apiserver.model.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL, Node, parse_node
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.quantity import Resources
 from apiserver.model.text_files import read_text
 from emulator.controllers.autoscaling.supply import NodeGroup
 from emulator.scenario import alibaba
 from emulator.scenario.kubelet_section import read_kubelet, sized
-from emulator.scenario.names import read_name
+from emulator.scenario.names import is_name, read_name
 from emulator.scenario.node_supply import pool_annotations, pool_size, read_group
 from emulator.scenario.source import Source
 from kubelet.conditions import PRESSURES, pressure_condition
@@ -37,15 +41,34 @@ NODE_STATUS = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO}
 
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
+    pools, total = [pool.only(*_KEYS) for pool in section.entries()], 0
+    for pool in pools:  # before any is built
+        total += 0 if pool["trace"].given else pool_size(pool, MAX_NODES)
+        check_node_count(total, pool)
     nodes: dict[str, Obj] = {}
-    for pool in section.entries():
-        for named, node in _read_pool(pool.only(*_KEYS), source):
+    for pool in pools:
+        for named, node in _read_pool(pool, source):
             name = node["metadata"]["name"]
             if nodes.setdefault(name, node) is not node:
                 named.fail(f"there is a node named {name!r} already")
-            if len(nodes) > MAX_NODES:
-                pool.fail(f"more nodes than the limit of {MAX_NODES:,}")
+        check_node_count(len(nodes), pool)
     return list(nodes.values())
+
+
+def check_node_count(count: int, blamed: Field) -> None:
+    if count > MAX_NODES:
+        blamed.fail(f"more nodes than the limit of {MAX_NODES:,}")
+
+
+def parse_pool_nodes(raws: list[Obj]) -> list[Node]:
+    """Like nodes of a pool share their status, so it is parsed once."""
+    nodes, alike = [], dict[int, Node]()
+    for raw in raws:
+        if like := alike.get(id(raw["status"])):
+            nodes.append(replace(like, name=raw["metadata"]["name"], labels=raw["metadata"]["labels"], raw=raw))
+        else:
+            nodes.append(alike.setdefault(id(raw["status"]), parse_node(raw)))
+    return nodes
 
 
 def read_groups(section: Field, source: Source) -> list[NodeGroup]:
@@ -77,26 +100,27 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
     annotations = {"annotations": notes} if notes else {}
     swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
     reported = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO | swap}
-    sizes: Obj = {}
+    statuses: dict[tuple[int, ...], Obj] = {}
     for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source, count)):
-        node_name = _checked(named, read_name(named), subdomain_fault)
+        if not is_name(node_name := named.value or "") or "." in node_name:
+            node_name = _checked(named, read_name(named), subdomain_fault)
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, "kubernetes.io/os": "linux", POOL_LABEL: name, **zone, **own_labels}
-        if own_capacity or not sizes:
-            sizes = sized(own_capacity | capacity, config, pool["kubelet"])
+        if (size := tuple(own_capacity.values())) not in statuses:
+            statuses[size] = sized(own_capacity | capacity, config, pool["kubelet"]) | reported
         metadata = {"name": node_name, "labels": given | labels, **annotations}
-        status = sizes | reported
-        yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
+        yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": statuses[size]}
 
 
-def _members(pool: Field, name: str, source: Source, count: int) -> list[tuple[Field, Resources, Labels]]:
+def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[tuple[Field, Resources, Labels]]:
     if pool["trace"].given:
         path = source.path(pool["trace"])
-        rows = list(alibaba.read_nodes(read_text(path, pool["trace"]), path))
+        found = alibaba.read_nodes(read_text(path, pool["trace"]), path, partial(source.warn, pool["trace"]))
+        rows = list(islice(found, MAX_NODES + 1))
         return rows[: pool["count"].integer(len(rows))] if rows else pool["trace"].fail(f"{path} has no rows")
     pool["capacity"].required()
     count = count or pool_size(pool, MAX_NODES)
-    return [(Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count)]
+    return ((Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count))
 
 
 def _read_taint(field: Field) -> Obj:

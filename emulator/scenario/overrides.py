@@ -1,6 +1,7 @@
 """Paths such as `schedulers.batch.thinkTime.job`, and `--set PATH=VALUE`."""
 
 import re
+from dataclasses import replace
 
 from apiserver.model.fields import Field, InputError, suggestion
 from apiserver.model.yaml_text import parse_documents
@@ -40,8 +41,8 @@ def _with(parent: Field, steps: list[str], value: Field) -> Field:
         entries[index] = _with(entries[index], rest, value)
         return Field(entries, parent.source, parent.line)
     children = parent.value if isinstance(parent.value, dict) else {}
-    child = _with(children.get(step) or Field(None, value.source), rest, value)
-    return Field({**children, step: child}, parent.source, parent.line)
+    changed = {step: _with(children.get(step) or Field(None, value.source), rest, value)}
+    return replace(parent, value=children | changed, for_kubectl=parent.for_kubectl and parent.for_kubectl | changed)
 
 
 def _entry_index(parent: Field, step: str, source: str) -> int:

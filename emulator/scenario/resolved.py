@@ -1,5 +1,6 @@
 """A scenario as it is saved beside its result: it runs again, to the same end, from anywhere."""
 
+import os
 import re
 from dataclasses import asdict
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from apiserver.client.client import Latency
 from apiserver.model.duration import format_duration
 from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.yaml_scalars import Numeral
 from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
@@ -55,7 +57,10 @@ def _absolute(value: Any, source: Source, names_files: bool) -> Any:
         return {key: _absolute(item, source, key in _KEYS_THAT_NAME_FILES) for key, item in value.items()}
     if isinstance(value, list):
         return [_absolute(item, source, names_files) for item in value]
-    if names_files and isinstance(value, str) and (source.folder / value).exists():
+    if isinstance(value, Numeral):
+        return value.written if value.read_as_text else value.number
+    # Path.exists raises for an inline configuration that is too long to be a file's name.
+    if names_files and isinstance(value, str) and os.path.exists(source.folder / value):  # noqa: PTH110
         return str((source.folder / value).resolve())
     if isinstance(value, str) and (code := _CODE.fullmatch(value)) and (source.folder / code[1]).is_file():
         return f"{(source.folder / code[1]).resolve()}:{code[2]}"

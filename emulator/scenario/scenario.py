@@ -1,7 +1,9 @@
 """A whole scenario, checked."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,10 @@ from apiserver.client.client import Latency
 from apiserver.model import requests
 from apiserver.model.cluster_settings import settings_requests
 from apiserver.model.demand import Metric
+from apiserver.model.documents import only_document
 from apiserver.model.fields import Field, InputError
 from apiserver.model.kinds import NODES, PODS
-from apiserver.model.node import Node, parse_node
+from apiserver.model.node import Node
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.shape import DEFAULT_SCHEDULER
@@ -20,16 +23,17 @@ from apiserver.model.yaml_text import read_documents
 from apiserver.registry.warnings import idle_settings
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.examples import find_scenario
-from emulator.scenario.cautions import warn_of_idle_settings
+from emulator.scenario.cautions import warn_of_idle_settings, warn_of_octals
 from emulator.scenario.expectations import Expectation, read_expectations
 from emulator.scenario.gangs import with_gang_resources
 from emulator.scenario.kueue import read_kueue
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.metrics import read_metrics, spell_out_loads
 from emulator.scenario.node_supply import read_supply
-from emulator.scenario.nodes import NODE_STATUS, read_groups, read_nodes
+from emulator.scenario.nodes import NODE_STATUS, check_node_count, parse_pool_nodes, read_groups, read_nodes
 from emulator.scenario.outsiders import EXTERNAL, Outsider, read_outsiders
 from emulator.scenario.overrides import apply_override
+from emulator.scenario.pod_limit import check_pods_at_once
 from emulator.scenario.prefill import place_prefill
 from emulator.scenario.rehearsal import rehearse
 from emulator.scenario.resolved import resolved_document
@@ -73,12 +77,13 @@ class Scenario:
 
 def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenario:
     """From a file, a built-in's name or a mapping. Raises InputError."""
-    document, source = _open(given)
-    if not document["schedulers"].given:
-        document.value = {**document.value, "schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
-    for assignment in overrides:
-        document = apply_override(document, assignment)
-    return _read(document, source)
+    with _collector_paused():
+        document, source = _open(given)
+        if not document["schedulers"].given:
+            document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
+        for assignment in overrides:
+            document = apply_override(document, assignment)
+        return _read(_without_blanks(document), source)
 
 
 def sweep_section(given: ScenarioLike) -> Field:
@@ -95,7 +100,28 @@ def _open(given: ScenarioLike) -> tuple[Field, Source]:
         raise InputError(f"{path}:1: is empty, and a scenario was expected")
     if len(documents) > 1:
         documents[1].fail("a scenario is one document. Put Kubernetes objects under `manifests`")
-    return documents[0], Source(path.parent)
+    return only_document(documents, str(path), "scenario"), Source(path.parent)
+
+
+def _without_blanks(document: Field) -> Field:
+    """Without its sections' empty entries, and the `x-` keys, which are only a place for anchors."""
+    sections = {key: section for key, section in document.value.items() if not key.startswith("x-")}
+    for key, section in sections.items():
+        if isinstance(section.value, list):
+            sections[key] = replace(section, value=[entry for entry in section.value if entry.given])
+    return Field(sections, document.source, document.line)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that is built here stays, so looking for garbage in it would only double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(document: Field, source: Source) -> Scenario:
@@ -125,8 +151,10 @@ def _read(document: Field, source: Source) -> Scenario:
     for field, request in (*manifests, *(each for step in timeline for each in step.manifests)):
         for text in idle_settings(request.resource, request.body):
             source.warn(field, text)
+    check_pods_at_once(workloads, manifests, timeline, duration)
+    check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
     more_nodes, bound = rehearse(manifests, workloads, timeline, seed)
-    nodes = [parse_node(raw) for raw in pool_nodes] + more_nodes
+    nodes = parse_pool_nodes(pool_nodes) + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
     check_targets(document, timeline, concurrency, schedulers, nodes, source)
@@ -137,6 +165,8 @@ def _read(document: Field, source: Source) -> Scenario:
         *(manifest.request for manifest in manifests),
         *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, seed)),
     ]
+    outsiders = read_outsiders(document["schedulers"])
+    warn_of_octals(document, source)
     saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers)
     return Scenario(
         seed=seed,
@@ -145,7 +175,7 @@ def _read(document: Field, source: Source) -> Scenario:
         latency=latency,
         concurrency=concurrency,
         schedulers=[scheduler for scheduler in schedulers if scheduler.engine != EXTERNAL],
-        outsiders=read_outsiders(document["schedulers"]),
+        outsiders=outsiders,
         workloads=workloads,
         nodes=nodes,
         setup=setup,

@@ -11,6 +11,7 @@ from apiserver.model.requests import Request
 from emulator.scenario.manifests import Manifest, read_manifests
 from emulator.scenario.source import Source
 from emulator.scenario.swaps import Swap, read_swap, schedule
+from emulator.scenario.typed_objects import typed_manifest
 from schedulers.settings import SchedulerSpec
 from schedulers.swaps import Swaps, choice
 
@@ -49,7 +50,7 @@ def read_timeline(
         if entry["configure"].given:
             swaps.append(read_swap(entry, list(schedulers), configs, source))
         else:
-            writes = [manifest.request for manifest in manifests] + _edits(entry)
+            writes = [manifest.request for manifest in manifests] + _edits(entry, source)
             steps.append(Step(at, entry.place, writes, manifests, _fault(entry, duration), entry.path))
     for at, scheduler, index in schedule(swaps):
         write = requests.create(CONFIG_MAPS, choice(scheduler, index))
@@ -84,13 +85,14 @@ def _fault(entry: Field, duration: float | None) -> Fault | None:
     return fault
 
 
-def _edits(entry: Field) -> list[Request]:
+def _edits(entry: Field, source: Source) -> list[Request]:
     if entry["delete"].given:
         kind, namespace, name = entry["delete"].read(parse_target)
         return [Request("delete", kind.resource, namespace, name)]
     if not entry["patch"].given:
         return []
     kind, namespace, name = entry["patch"].only("target", "with")["target"].read(parse_target)
-    changes = {key: item.plain() for key, item in entry["patch"]["with"].required().items()}
+    entry["patch"]["with"].required().items()
+    changes = typed_manifest(entry["patch"]["with"], kind.api_version, kind.name, source)
     subresources = ["", "status"] if kind.has_status and "status" in changes else [""]
     return [Request("patch", kind.resource, namespace, name, changes, each) for each in subresources]

@@ -12,6 +12,7 @@ from emulator.scenario.nodes import resource_fields
 from emulator.scenario.source import Source
 from emulator.scenario.trace import TraceJob
 from emulator.scenario.trace_formats import read_trace
+from emulator.scenario.typed_objects import typed_template
 
 MAX_JOBS = 10_000_000
 MAX_TASKS = 1_000_000
@@ -82,7 +83,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         requests=_read_amounts(entry["requests"]),
         limits=_read_amounts(entry["limits"]),
         gang=entry["gang"].flag() and not prefill,
-        template=_read_template(entry["template"]),
+        template=_read_template(entry["template"], source),
         backoff_limit=entry["backoffLimit"].integer(NO_BACKOFF_LIMIT, most=NO_BACKOFF_LIMIT),
         prefill=prefill,
         trace=trace,
@@ -104,9 +105,9 @@ def _read_amounts(field: Field) -> dict[str, Distribution]:
     }
 
 
-def _read_template(field: Field) -> Obj:
-    template: Obj = field.only("metadata", "spec").plain() or {}
-    for place in ("labels", "annotations"):  # `schedlab/work: 30` needs no quotes here
+def _read_template(field: Field, source: Source) -> Obj:
+    template = typed_template(field.only("metadata", "spec"), source)
+    for place in ("labels", "annotations"):  # a key with no value is kept, where a merge would drop it
         if field["metadata"][place].given:
             template["metadata"][place] = field["metadata"][place].labels()
     for container in field["spec"]["containers"].entries():

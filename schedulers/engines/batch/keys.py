@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
@@ -20,9 +20,11 @@ _SLURM_TIME = re.compile(r"(?:([0-9]{1,9})-)?([0-9]{1,12})(?::([0-9]{1,9}))?(?::
 
 
 class Keys:
-    def __init__(self, fields: Iterable[tuple[str, Field]], home: Field) -> None:
+    def __init__(self, fields: Iterable[tuple[str, Field]], home: Field, defaults: Iterable[tuple[str, Field]] = ()):
         self.home = home
-        self._fields = {key.lower(): (key, field) for key, field in fields}
+        own = list(fields)
+        self._fields = {key.lower(): (key, field) for key, field in (*defaults, *own)}
+        self._overridden = [(key.lower(), field) for key, field in own if self._fields[key.lower()][1] is not field]
         self._read: set[str] = set()
 
     def __getitem__(self, key: str) -> Field:
@@ -44,6 +46,11 @@ class Keys:
             return [entry.text() for entry in field.entries()]
         return field.text("").replace(",", " ").split()
 
+    def repeats(self) -> list[tuple[Field, Field]]:
+        """Each setting that was read and is given again with another value, and the one that wins."""
+        pairs = ((field, self._fields[key][1]) for key, field in self._overridden if key in self._read)
+        return [(field, last) for field, last in pairs if str(field.plain()) != str(last.plain())]
+
     def unread(self) -> list[str]:
         return [key for lower, (key, _) in self._fields.items() if lower not in self._read]
 
@@ -51,6 +58,25 @@ class Keys:
 def warn_of_unread(source: ConfigSource, keys: Iterable[str]) -> None:
     if names := ", ".join(dict.fromkeys(keys)):
         source.warn(source.config, f"these keys have no effect here: {names}")
+
+
+def warn_of_repeats(source: ConfigSource, sections: Iterable[Keys]) -> None:
+    for keys in sections:
+        for field, last in keys.repeats():
+            _warn_of_repeat(source, field, last)
+
+
+def warn_of_namesakes(source: ConfigSource, names: Iterable[Field]) -> None:
+    """For records that go by their names, where a later one replaces an earlier."""
+    latest: dict[str, Field] = {}
+    for name in names:
+        if earlier := latest.get(name.text()):
+            _warn_of_repeat(source, earlier, name)
+        latest[name.text()] = name
+
+
+def _warn_of_repeat(source: ConfigSource, earlier: Field, later: Field) -> None:
+    source.warn(earlier, f"has no effect: it is given again at {replace(later, path='').place}, and the last one wins")
 
 
 def text_of(field: Field, folder: Path) -> tuple[str, str, Path]:

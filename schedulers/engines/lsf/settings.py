@@ -8,7 +8,15 @@ from math import inf
 from apiserver.model.duration import parse_duration
 from apiserver.model.fields import Field, InputError
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.keys import Hosts, Keys, logical_lines, text_of, warn_of_unread
+from schedulers.engines.batch.keys import (
+    Hosts,
+    Keys,
+    logical_lines,
+    text_of,
+    warn_of_namesakes,
+    warn_of_repeats,
+    warn_of_unread,
+)
 from schedulers.engines.batch.limits import JOBS
 from schedulers.engines.batch.plugins import read_plugins
 from schedulers.engines.batch.session import CANCEL, REQUEUE, SUSPEND
@@ -16,6 +24,7 @@ from schedulers.engines.lsf.requirements import Requirement, parse_requirement
 
 _SECTIONS = {"queue": "QUEUE_NAME", "limit": "NAME"}
 _SHARE = re.compile(r"\[\s*([^\s,\[\]]+)\s*,\s*([0-9]{1,9})\s*\]")
+_QUOTED_NUMBER = re.compile(r"""^(["'])([0-9.:]+)\1$""")
 _PREEMPTION = re.compile(r"(PREEMPTIVE|PREEMPTABLE)\s*(?:\[([^\]]*)\])?", re.IGNORECASE)
 
 Sections = dict[str, list[list[tuple[str, Field]]]]
@@ -86,6 +95,8 @@ def read_settings(source: ConfigSource) -> LsfSettings:
         plugins=read_plugins(keys["PLUGINS"], source.folder),
     )
     warn_of_unread(source, [*(key for each in (keys, *of_queues, *of_limits) for key in each.unread()), *unread])
+    warn_of_repeats(source, (keys, *of_queues, *of_limits))
+    warn_of_namesakes(source, (each["QUEUE_NAME"] for each in of_queues))
     return settings
 
 
@@ -112,7 +123,7 @@ def _read_file(text: str, name: str, sections: Sections) -> None:
         elif first == "end" and kind:
             kind = ""
         elif kind and equals:
-            sections[kind][-1].append((key, Field(value or None, name, number, key)))
+            sections[kind][-1].append((key, Field(_QUOTED_NUMBER.sub(r"\2", value) or None, name, number, key)))
         elif not kind or kind in ("parameters", *_SECTIONS):
             raise InputError(f"{name}:{number}: expected {'KEY = VALUE or End' if kind else 'Begin and a section'}")
     if kind:

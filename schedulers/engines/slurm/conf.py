@@ -6,7 +6,7 @@ from pathlib import Path
 
 from apiserver.model.fields import Field
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.keys import Keys, logical_lines, text_of
+from schedulers.engines.batch.keys import Keys, logical_lines, text_of, warn_of_namesakes, warn_of_repeats
 
 # The last three stand in for Slurm's accounting database.
 PARTITION, NODE, QOS, ACCOUNT, USER = RECORDS = "PartitionName", "NodeName", "QOSName", "AccountName", "UserName"
@@ -33,6 +33,11 @@ class Conf:
 
     def unread(self) -> list[str]:
         return [*self.keys.unread(), *(key for kind in RECORDS for each in self.records[kind] for key in each.unread())]
+
+    def warn_of_repeats(self, source: ConfigSource) -> None:
+        warn_of_repeats(source, [self.keys, *(each for kind in RECORDS for each in self.records[kind])])
+        for kind in (PARTITION, QOS):
+            warn_of_namesakes(source, (each[kind] for each in self.records[kind]))
 
     def _read_keys(self, config: Field) -> None:
         for key, field in config.items():
@@ -61,7 +66,7 @@ class Conf:
         text, name, folder = text_of(named, folder)
         for number, line in logical_lines(text):
             if re.match(r"include\s", line, re.IGNORECASE):
-                self._read_file(Field(line.split(None, 1)[1], name, number), folder, depth + 1)
+                self._read_file(Field(line.split(None, 1)[1].strip('"'), name, number), folder, depth + 1)
                 continue
             pairs = _pairs(line, Field(None, name, number))
             if kind := _KINDS.get(pairs[0][0].lower()):
@@ -75,7 +80,7 @@ class Conf:
         if name.value == "DEFAULT":
             self._defaults[kind] += pairs[1:]
         else:
-            self.records[kind].append(Keys([*self._defaults[kind], *pairs], name))
+            self.records[kind].append(Keys(pairs, name, self._defaults[kind]))
 
 
 def _pairs(line: str, home: Field) -> Pairs:

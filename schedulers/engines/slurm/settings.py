@@ -5,7 +5,7 @@ from math import inf
 
 from apiserver.model.fields import Field
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.keys import Hosts, Keys, parse_slurm_time, warn_of_unread
+from schedulers.engines.batch.keys import Hosts, Keys, parse_slurm_time, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins
 from schedulers.engines.batch.session import CANCEL, REQUEUE, SUSPEND
 from schedulers.engines.slurm import conf as records
@@ -118,6 +118,8 @@ def read_settings(source: ConfigSource) -> SlurmSettings:
         plugins=read_plugins(keys["Plugins"], conf.folder),
     )
     warn_of_unread(source, [*conf.unread(), *parameters.unread(), *unread_flags])
+    conf.warn_of_repeats(source)
+    warn_of_repeats(source, [parameters])
     return settings
 
 

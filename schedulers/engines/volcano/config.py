@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from random import Random
 
+from apiserver.model.documents import only_document
 from apiserver.model.fields import Field, InputError, suggestion
 from apiserver.model.yaml_text import parse_documents, read_documents
 from schedulers.cell import Cell
@@ -94,7 +95,7 @@ def read_configuration(source: ConfigSource) -> Configuration:
     document, is_given = source.config, source.config.given
     if is_given and not isinstance(document.value, dict):
         path = source.folder / document.text()
-        document = _only_document(read_documents(path, document if document.source else None), str(path))
+        document = _only_one(read_documents(path, document if document.source else None), str(path))
         source = replace(source, folder=path.parent)
     if document["kind"].given:
         document["kind"].choice(("ConfigMap",))
@@ -104,7 +105,11 @@ def read_configuration(source: ConfigSource) -> Configuration:
 
 
 def document_in(text: str, place: str) -> Field:
-    return _only_document(parse_documents(text, place), place)
+    return _only_one(parse_documents(text, place), place)
+
+
+def _only_one(documents: list[Field], place: str) -> Field:
+    return only_document(documents, place, "configuration")
 
 
 def read_document(document: Field, source: ConfigSource, loads_code: bool = True) -> Configuration:
@@ -128,12 +133,6 @@ def read_document(document: Field, source: ConfigSource, loads_code: bool = True
                 plugins.append(plugin)
         tiers.append(tuple(plugins))
     return Configuration(_read_actions(document["actions"], source), tuple(tiers), period)
-
-
-def _only_document(documents: list[Field], place: str) -> Field:
-    if len(documents) != 1:
-        Field(None, place, documents[1].line if documents else 1).fail("expected one configuration")
-    return documents[0]
 
 
 def _read_actions(field: Field, source: ConfigSource) -> tuple[str, ...]:

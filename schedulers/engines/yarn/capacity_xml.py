@@ -22,22 +22,33 @@ _DEEPEST = 32
 
 def properties_in(text: str, name: str) -> list[tuple[str, Field]]:
     parser, found, parts, chunks = expat.ParserCreate("utf-8"), [], dict[str, str](), list[str]()
+    xml = text.lstrip()  # nothing may come before the declaration
+    lines_above = text.count("\n", 0, len(text) - len(xml))
+
+    def here() -> Field:
+        return Field(None, name, lines_above + parser.CurrentLineNumber)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        chunks.clear()
+        if tag == "property":  # Hadoop also takes <property name="…" value="…"/>
+            parts.clear()
+            parts.update(attributes)
+        elif tag.endswith(":include"):
+            here().fail("includes are not followed. Remove this one, and list its file in `config`")
 
     def end(tag: str) -> None:
         parts[tag] = "".join(chunks).strip()
         if tag == "property":
-            key, value = parts.pop("name", ""), parts.pop("value", "")
-            found.append((key, Field(value or None, name, parser.CurrentLineNumber, key)))
+            key = parts.get("name", "")
+            found.append((key, replace(here(), value=parts.get("value") or None, path=key)))
 
-    def refuse(*_: object) -> None:
-        raise InputError(f"{name}:{parser.CurrentLineNumber}: entities are not read")
-
-    parser.StartElementHandler, parser.CharacterDataHandler = lambda *_: chunks.clear(), chunks.append
-    parser.EndElementHandler, parser.EntityDeclHandler = end, refuse
+    parser.StartElementHandler, parser.CharacterDataHandler = start, chunks.append
+    parser.EndElementHandler, parser.EntityDeclHandler = end, lambda *_: here().fail("entities are not read")
     try:
-        parser.Parse(text.encode(), True)
+        parser.Parse(xml.encode(), True)
     except expat.ExpatError as error:
-        raise InputError(f"{name}:{error.lineno}: not valid XML: {expat.ErrorString(error.code)}") from None
+        cause = expat.ErrorString(error.code)
+        raise InputError(f"{name}:{lines_above + error.lineno}: not valid XML: {cause}") from None
     return found
 
 

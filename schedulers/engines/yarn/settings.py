@@ -1,11 +1,13 @@
 """The `config` of the yarn engine, in whichever form it is."""
 
+import re
 from dataclasses import replace
 
+from apiserver.model.documents import unwrapped
 from apiserver.model.fields import Field
-from apiserver.model.yaml_text import parse_documents
+from apiserver.model.yaml_text import documents_in, parse_documents
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.keys import Keys, text_of, warn_of_unread
+from schedulers.engines.batch.keys import Keys, text_of, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins
 from schedulers.engines.yarn.capacity_xml import properties_in, read_capacity_scheduler
 from schedulers.engines.yarn.queues import YarnSettings
@@ -21,6 +23,7 @@ def read_settings(source: ConfigSource) -> YarnSettings:
     settings = read_yunikorn(keys, read) if is_yunikorn else read_capacity_scheduler(keys)
     plugins = read_plugins(keys["plugins"], source.folder)
     warn_of_unread(source, (key for each in read for key in each.unread()))
+    warn_of_repeats(source, read)
     has_tree = is_yunikorn or any(key.endswith(".queues") for key, _ in keys.items())
     return replace(settings, plugins=plugins, takes_any_queue=not has_tree)
 
@@ -28,10 +31,18 @@ def read_settings(source: ConfigSource) -> YarnSettings:
 def _pairs(part: Field, source: ConfigSource) -> list[tuple[str, Field]]:
     if part.given and not isinstance(part.value, dict):
         text, name, _ = text_of(part, source.folder)
-        if text.lstrip().startswith("<"):
-            return properties_in(text.strip(), name)
-        part = next(iter(parse_documents(text, name)), None) or part.fail(f"{name} is empty")
+        if re.match(r"\s*<(?!<)", text):  # YAML may begin with <<
+            return properties_in(text, name)
+        part = _first_document(text, name, source)
     if part["kind"].value == "ConfigMap":
         inner = part["data"]["queues.yaml"]
-        part = next(iter(parse_documents(inner.text(), inner.place)), None) or inner.fail("is empty")
+        part = _first_document(inner.text(), inner.place, source)
     return list(part.items())
+
+
+def _first_document(text: str, name: str, source: ConfigSource) -> Field:
+    documents = documents_in(text, name) or parse_documents(text, name)  # `{}` asks for the defaults
+    first, *others = list(unwrapped(documents)) or documents or Field(None, name, 1).fail("is empty")
+    for other in others[:1]:
+        source.warn(other, "has no effect: only the file's first document is read")
+    return first

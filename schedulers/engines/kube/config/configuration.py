@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from apiserver.model.documents import only_document
 from apiserver.model.fields import Field
 from apiserver.model.shape import DEFAULT_SCHEDULER
-from apiserver.model.yaml_text import read_documents
+from apiserver.model.yaml_text import documents_in, read_documents
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.profiles import read_profile
 from schedulers.engines.kube.extenders.settings import ExtenderSettings, read_extenders
@@ -35,7 +36,7 @@ def default_configuration(scheduler: str = DEFAULT_SCHEDULER) -> Configuration:
 
 
 def read_configuration(source: ConfigSource) -> Configuration:
-    document, source = _document(source)
+    document, source = configuration_document(source)
     document.only("apiVersion", "kind", *_READ, *_READ_BY_THE_SCENARIO, *_WITHOUT_EFFECT)
     document["kind"].choice((KIND,), KIND)
     document["apiVersion"].choice((API_VERSION,), API_VERSION)
@@ -51,15 +52,18 @@ def read_configuration(source: ConfigSource) -> Configuration:
     )
 
 
-def _document(source: ConfigSource) -> tuple[Field, ConfigSource]:
-    """Paths in a file are relative to that file."""
-    if not source.config.given or isinstance(source.config.value, dict):
-        return source.config, source
-    path = source.folder / source.config.text()
-    documents = read_documents(path, source.config if source.config.source else None)
-    if len(documents) != 1:
-        Field(None, str(path), documents[1].line if documents else 1).fail(f"expected one {KIND}")
-    return documents[0], replace(source, folder=path.parent)
+def configuration_document(source: ConfigSource) -> tuple[Field, ConfigSource]:
+    """Paths in a file are relative to that file. It may be the ConfigMap that a scheduler's pod mounts."""
+    document = source.config
+    if document.given and not isinstance(document.value, dict):
+        path = source.folder / document.text()
+        document = only_document(read_documents(path, document if document.source else None), str(path), KIND)
+        source = replace(source, folder=path.parent)
+    if document["kind"].value == "ConfigMap":
+        texts = [text for _, text in document["data"].items() if KIND in text.text("")]
+        text = texts[0] if len(texts) == 1 else document["data"].fail(f"expected one {KIND}")
+        document = only_document(documents_in(text.text(), text.place), text.place, KIND)
+    return document, source
 
 
 def _read_profiles(document: Field, source: ConfigSource) -> list[ProfileSettings]:

@@ -1,0 +1,111 @@
+"""How a table writes its numbers and dates. Where a cell could mean two things, the other cells decide, or nobody."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from functools import cached_property
+
+UNIX_TIMES = 1e9  # seconds; a table's later times count from its first
+
+_FIGURE = re.compile(r"([-+]?)([0-9][0-9.,'\u2019 \xa0\u202f]*[0-9])([eE][-+]?[0-9]+|[A-Za-zµ]{0,2})")
+_EITHER = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_DECIMAL = re.compile(r"[0-9]+(?P<mark>[.,])[0-9]+")
+_GROUPED = re.compile(
+    r"[1-9][0-9]{0,2}(?P<group>[^0-9])[0-9]{3}(?:(?P=group)[0-9]{3})*(?:(?!(?P=group))(?P<mark>[.,])[0-9]+)?"
+)
+_GROUPS, _DAY_FIRST, _MONTH_FIRST = "groups with ", "day first", "month first"
+_OTHER = {".": ",", ",": "."}
+_NAMES = {".": "point", ",": "comma"}
+_DATE = re.compile(
+    r"([0-9]{1,4})([-./])([0-9]{1,2})\2([0-9]{1,4})"
+    r"(?:,?[ T]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?\s*([AaPp][Mm])?)?"
+)
+
+
+def is_date(text: str) -> bool:
+    """Or meant as one."""
+    return bool(_DATE.match(text)) or text[4:6] == "-W" or (" " in text and ":" in text)
+
+
+class Notation:
+    def __init__(self, cells: Callable[[], Iterable[tuple[int, str]]], doubt: Callable[[str], None] | None = None):
+        """`cells` gives each number or date with its line. `doubt` hears of a `1.234` that nothing else explains."""
+        self._cells, self._doubt = cells, doubt
+
+    def figure(self, text: str) -> str:
+        """With a decimal point and no marks between thousands; its unit stays. Raises ValueError."""
+        if text.isdecimal() or not (match := _FIGURE.fullmatch(text)):
+            return text
+        sign, digits, unit = match.groups()
+        if either := _EITHER.fullmatch(digits):
+            mark = self._decimal_mark(text, either[1])
+        elif form := _DECIMAL.fullmatch(digits) or _GROUPED.fullmatch(digits):
+            mark = form["mark"] or ""
+        else:
+            return text
+        return sign + re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".") + unit
+
+    def instant(self, text: str) -> float:
+        """A time with no zone is read as UTC, so that a run does not depend on the machine's. Raises ValueError."""
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            moment = self._local_date(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+    def _decimal_mark(self, text: str, mark: str) -> str:
+        seen, other = self._habits, _OTHER[mark]
+        if _GROUPS + mark in seen and mark not in seen:
+            return other
+        if other not in seen and (mark in seen or mark == "."):
+            if mark not in seen and self._doubt:
+                self._doubt(f"{text!r} is read with a decimal point. If it marks thousands, save the file without it")
+                self._doubt = None
+            return mark
+        beside = f", and line {seen[other]} has a decimal {_NAMES[other]}" if other in seen else ""
+        raise ValueError(
+            f"{text!r} is ambiguous: the {_NAMES[mark]} may mark thousands or decimals{beside}. "
+            f"Write {text.replace(mark, '')} or {text.replace(mark, other if other in seen else '.')}"
+        )
+
+    def _local_date(self, text: str) -> datetime:
+        match, no_time = _DATE.fullmatch(text), ValueError(f"{text!r} is not a time, such as 2024-03-01T09:30:00")
+        if not match or 4 not in (len(match[1]), len(match[4])):
+            raise no_time
+        year, month, day = int(match[1]), int(match[3]), int(match[4])
+        if len(match[1]) < 4:
+            year, day = day, year
+            if match[2] != "." and not self._is_day_first(text):
+                month, day = day, month
+        hour, half = int(match[5] or 0), (match[8] or "").lower()
+        second = float((match[7] or "0").replace(",", "."))
+        hour = hour % 12 + 12 * (half == "pm") if half else hour
+        try:
+            return datetime(year, month, day, hour, int(match[6] or 0), int(second), int(second % 1 * 1e6))
+        except ValueError:
+            raise no_time from None
+
+    def _is_day_first(self, text: str) -> bool:
+        if (_DAY_FIRST in self._habits) == (_MONTH_FIRST in self._habits):
+            raise ValueError(f"{text!r} is ambiguous: the day or the month may be first. Write dates as 2024-03-01")
+        return _DAY_FIRST in self._habits
+
+    @cached_property
+    def _habits(self) -> dict[str, int]:
+        """What the cells that leave no doubt show, each with the first line that shows it."""
+        seen: dict[str, int] = {}
+        for line, cell in self._cells():
+            for habit in () if cell.isdecimal() else _habits_of(cell):
+                seen.setdefault(habit, line)
+        return seen
+
+
+def _habits_of(cell: str) -> list[str]:
+    if (figure := _FIGURE.fullmatch(cell)) and not _EITHER.fullmatch(figure[2]):
+        if decimal := _DECIMAL.fullmatch(figure[2]):
+            return [decimal["mark"]]
+        if grouped := _GROUPED.fullmatch(figure[2]):
+            return [_GROUPS + grouped["group"], grouped["mark"] or _OTHER.get(grouped["group"], "")]
+    if (date := _DATE.fullmatch(cell)) and len(date[1]) < 4:
+        return [_DAY_FIRST] * (int(date[1]) > 12) + [_MONTH_FIRST] * (int(date[3]) > 12)
+    return []
