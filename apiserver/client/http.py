@@ -16,10 +16,9 @@ from apiserver.model import wire
 from apiserver.model.change import Change
 from apiserver.model.endpoint import Endpoint
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import PODS
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
-from apiserver.model.sharing import decode_sharing
+from apiserver.model.sharing import NUMEROUS, decode_sharing
 
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
@@ -139,7 +138,7 @@ class HttpClient(Client):
 
     async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         inbox: deque[list[Change] | None] = deque()  # timers that fall due together may swap places
-        decode = decode_sharing if resource == PODS else msgpack.decode
+        decode = decode_sharing if resource in NUMEROUS else msgpack.decode
         connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
 
         def deliver() -> None:

@@ -8,10 +8,9 @@ from apiserver.client.real_clock import RealClock
 from apiserver.http.responses import json_response, negotiated_response, read_body
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors, wire
-from apiserver.model.kinds import PODS
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
-from apiserver.model.sharing import shared
+from apiserver.model.sharing import NUMEROUS, shared
 from apiserver.registry.registry import Registry
 
 
@@ -33,7 +32,7 @@ class EmulatorRoutes:
         resent = "resent" in http.query
         for request in batch:
             request.resent |= resent
-            if request.resource == PODS and isinstance(request.body, dict) and "status" in request.body:
+            if request.resource in NUMEROUS and isinstance(request.body, dict) and "status" in request.body:
                 request.body["status"] = shared(request.body["status"])
         answer, took_effect = self._registry.handle(batch), self._clock.now()
         replies = await answer

@@ -1,4 +1,4 @@
-"""Pods that have crossed the wire share their equal parts, as they do in process. No object is ever changed.
+"""Pods and nodes that have crossed the wire share their equal parts, as they do in process. No object is ever changed.
 
 Most of a pod is the same as in its last state, and as in its siblings. Finding a part by its bytes is quicker than
 decoding it again, and a process that follows all pods needs a third of the memory.
@@ -10,7 +10,10 @@ from typing import Any
 
 from msgspec import Raw, ValidationError, msgpack
 
+from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import Obj
+
+NUMEROUS = (PODS, NODES)  # the kinds that are worth it
 
 _KEPT = 1024  # parts, and as many of their members
 _LARGEST_BYTES = 4096
