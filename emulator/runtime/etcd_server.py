@@ -19,7 +19,8 @@ from emulator.runtime.options import LiveOptions
 from emulator.runtime.ports import free_urls
 
 _START_SECONDS = 30
-_MAX_OPERATIONS = 2048  # so that a group of writes is one transaction, and waits for the disk once
+# Most groups of writes then wait for the disk once. No higher: etcd keeps its last 5,000 transactions in memory.
+_MAX_OPERATIONS = 256
 
 
 class Etcd(NamedTuple):

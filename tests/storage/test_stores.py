@@ -100,7 +100,7 @@ async def test_a_unit_past_etcds_limits_is_stored(make, unit):
         assert contents(snapshot) == {each.key: each.version for each in unit}
 
 
-@pytest.mark.parametrize(("options", "transactions"), [({}, 8), ({"max_operations": 2048}, 1)])
+@pytest.mark.parametrize(("options", "transactions"), [({}, 8), ({"max_operations": 256}, 4)])
 @in_a_loop
 async def test_a_thousand_writes_take_as_few_transactions_as_etcd_allows(make_etcd, raw, prefix, options, transactions):
     async with opened(partial(make_etcd, **options)) as (store, _), raw() as etcd:
