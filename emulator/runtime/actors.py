@@ -45,7 +45,7 @@ class HostActor(Host):
 
 
 # With any CPU asked for, more actors than cores would never start.
-_RemoteHost: Any = ray.remote(num_cpus=0, scheduling_strategy="SPREAD", max_restarts=-1)(HostActor)
+_RemoteHost: Any = ray.remote(num_cpus=0, max_restarts=-1)(HostActor)
 _signal_there: Any = ray.remote(num_cpus=0, max_retries=0)(lambda pid, number: os.kill(pid, number))
 
 
@@ -165,8 +165,15 @@ class Actors:
         self._pool: list[Any] = []
         self.by_name: dict[str, Actor] = {}
 
+    def prepare(self, count: int) -> None:
+        """Returns at once, while their processes take seconds to come up."""
+        nodes = _nodes_for_actors()
+        for index in range(len(self._pool), count):  # dealt in turn, as Ray's SPREAD may put all on one node
+            there = NodeAffinitySchedulingStrategy(nodes[index % len(nodes)], soft=True)
+            self._pool.append(_RemoteHost.options(scheduling_strategy=there).remote())
+
     async def start(self, processes: Processes, connection: Connection, on_death: Callable[[str], None]) -> None:
-        self._pool += [_RemoteHost.remote() for _ in range(len(processes) - len(self._pool))]
+        self.prepare(len(processes))
         self.by_name = {
             name: Actor(name, handle, make, connection, on_death)
             for (name, make), handle in zip(processes.items(), self._pool, strict=False)
@@ -193,6 +200,12 @@ class Actors:
     async def stop(self) -> None:
         stopping, self.by_name = self.by_name.values(), {}
         await asyncio.gather(*(actor.stop() for actor in stopping))
+
+
+def _nodes_for_actors() -> list[str]:
+    """Those that offer CPUs, if any does."""
+    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
 
 
 def _in_background(call: Any) -> asyncio.Future[Any]:

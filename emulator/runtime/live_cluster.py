@@ -88,6 +88,7 @@ class LiveCluster:
         await self._until_it_serves()
         await self._stage.start()
         self._refuse_faults_on_others()
+        self._actors.prepare(len(processes))
         await client.ask("POST", wire.PLAN, self._plan)
         await self._create(scenario.setup)
         await self._actors.start(processes, self._connection, self._died)
