@@ -47,7 +47,7 @@ class Footprint:
     def _by_role(self, read: Callable[[psutil.Process], float]) -> dict[str, float]:
         totals: dict[str, float] = defaultdict(float)
         for process, role in self._roles.items():
-            with suppress(psutil.ZombieProcess):
+            with suppress(psutil.NoSuchProcess):
                 totals[role] += read(process)
         return dict(totals)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
+from functools import cache
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct, json
@@ -27,6 +28,7 @@ class _Event(Struct, gc=False):
 
 
 _decode_events = json.Decoder(_Event).decode_lines
+_tls_of = cache(Endpoint.tls)
 
 
 class Connection:
@@ -74,7 +76,7 @@ class Connection:
 @asynccontextmanager
 async def connected(server: Endpoint) -> AsyncIterator[Connection]:
     address = urlsplit(server.url)
-    reader, writer = await asyncio.open_connection(address.hostname, address.port, ssl=server.tls(), limit=2**20)
+    reader, writer = await asyncio.open_connection(address.hostname, address.port, ssl=_tls_of(server), limit=2**20)
     try:
         yield Connection(server, reader, writer)
     finally:

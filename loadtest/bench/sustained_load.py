@@ -11,9 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import psutil
-
 from loadtest.bench.figure import Figure
+from loadtest.bench.footprint import Footprint
 from loadtest.launch import Up, cluster_up, locust
 
 LONG = True
@@ -106,23 +105,16 @@ def _highest(try_pace: Callable[[float], Trial]) -> Trial:
 
 
 def _trial(up: Up, pace: float, seconds: int) -> Trial:
+    footprint = Footprint({})  # before Locust is started
     megabytes: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
         arguments = ("--headless", "--users", _USERS, "--pace", pace, "--run-time", seconds)
         with locust(up.kubeconfig, *arguments, "--json-file", f"{folder}/stats", output=subprocess.DEVNULL) as load:
             while load.poll() is None:
-                megabytes.append(_megabytes_of(psutil.Process(up.pid)))
+                megabytes.append(sum(footprint.megabytes().values()))
                 with suppress(subprocess.TimeoutExpired):
                     load.wait(5)
         return Trial(pace, seconds, json.loads(Path(folder, "stats.json").read_text()), megabytes)
-
-
-def _megabytes_of(root: psutil.Process) -> float:
-    total = 0
-    for process in (root, *root.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
-    return total / 2**20
 
 
 if __name__ == "__main__":  # python -m loadtest.bench.sustained_load SECONDS [TRIAL_SECONDS]

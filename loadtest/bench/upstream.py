@@ -23,9 +23,11 @@ from typing import NamedTuple
 import uvloop
 from msgspec import json
 
+from apiserver.model import wire
 from apiserver.model.endpoint import Endpoint
 from emulator.runtime.kubeconfig import endpoint_in
 from emulator.runtime.live import ACTORS_LOG
+from emulator.runtime.remote import ask_cluster
 from loadtest.bench.command import SHARED, timed
 from loadtest.bench.figure import Figure
 from loadtest.bench.footprint import Footprint
@@ -77,6 +79,9 @@ def schedlab(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
             actors = json.decode((up.kubeconfig.parent / ACTORS_LOG).read_bytes())
             roles = {pid: name if name in ("kubelets", "controllers") else "scheduler" for name, pid in actors.items()}
             yield endpoint_in(up.kubeconfig), Footprint(roles)
+            counts = ask_cluster(up.kubeconfig, "GET", wire.FIGURES)["pods"]
+            if counts["running"] != counts["created"]:
+                sys.exit(f"the kubelets have not started every pod: {counts}")
 
 
 @contextmanager
