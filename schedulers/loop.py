@@ -51,10 +51,9 @@ class SchedulingLoop:
                     await learned
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        takes = self._replica.takes
         if old and new and old.job != new.job:
-            old, new = old if takes(old) else None, new if takes(new) else None
-        if (pod := new or old) and takes(pod):
+            old, new = old if self._replica.takes(old) else None, new if self._replica.takes(new) else None
+        if (pod := new or old) and self._replica.takes(pod):
             self.engine.own_pod_changed(old, new)
 
     def _think(self, view: View, proposals: list[Proposal]) -> float:

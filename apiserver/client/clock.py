@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from apiserver.model.objects import format_timestamp
 
 T = TypeVar("T")
@@ -12,14 +14,13 @@ T = TypeVar("T")
 Callback = Callable[..., object]
 
 
-class Timer:
-    __slots__ = ("args", "background", "callback", "clock")
+class Timer(Struct, eq=False):
+    """Its clock makes it, and counts it in `awaited` unless it is in the background."""
 
-    def __init__(self, clock: "Clock", callback: Callback, args: tuple[Any, ...], background: bool):
-        self.clock, self.args, self.background = clock, args, background
-        self.callback: Callback | None = callback
-        if not background:
-            clock.awaited += 1
+    clock: "Clock"
+    callback: Callback | None
+    args: tuple[Any, ...]
+    background: bool
 
     def cancel(self) -> None:
         if self.callback is not None:

@@ -55,6 +55,7 @@ class RealClock(Clock):
 
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
         timer = Timer(self, callback, args, background)
+        self.awaited += not background
         if self.epoch is None:
             self._parked.append((when, timer))
         else:

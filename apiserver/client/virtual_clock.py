@@ -67,8 +67,8 @@ class VirtualLoop(asyncio.BaseEventLoop):
                 done += 1
                 if (callback := timer.callback) is None:
                     continue
-                if timer.clock.stopped:
-                    self._overdue.get(timer.clock, []).append((slot % _PHASES, timer))
+                if (clock := timer.clock).stopped:
+                    self._overdue.get(clock, []).append((slot % _PHASES, timer))
                     continue
                 self._allowance -= 1
                 self._fired_this_instant += 1
@@ -77,7 +77,9 @@ class VirtualLoop(asyncio.BaseEventLoop):
                 elif self._fired_this_instant > MAX_TIMERS_AT_ONE_INSTANT:
                     name = getattr(callback, "__qualname__", callback)
                     raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
-                timer.fire()
+                args, timer.callback, timer.args = timer.args, None, ()
+                clock.awaited -= not timer.background
+                callback(*args)
                 while ready:
                     callback, args = ready.popleft()
                     callback(*args)
@@ -101,6 +103,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def resume(self, clock: Clock) -> None:
         clock.stopped = clock.closed
         for phase, timer in self._overdue.pop(clock, ()):
+            clock.awaited -= not timer.background  # it is counted already
             self.add_timer(self.now, _SETTLED if phase == _SETTLED else _OVERDUE, timer)
 
     def stop(self) -> None:
@@ -127,6 +130,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     def add_timer(self, when: float, phase: int, timer: Timer) -> None:
         slot = (round(when * TICKS_PER_SECOND) if when > self.now else self._tick) * _PHASES + phase
+        timer.clock.awaited += not timer.background
         if slot in self._timers:
             self._timers[slot].append(timer)
         else:

@@ -73,8 +73,10 @@ class Filter(NamedTuple):
         return cls(labels, tuple(fields)) if labels or fields else None
 
     def matches(self, obj: Obj) -> bool:
-        labels = obj["metadata"].get("labels") or EMPTY
-        return matches(self.labels, labels) and all(term.matches(obj) for term in self.fields)
+        for term in self.fields:
+            if not term.matches(obj):
+                return False
+        return not self.labels or matches(self.labels, obj["metadata"].get("labels") or EMPTY)
 
     def narrow(self, changes: list[Change]) -> list[Change]:
         """The changes as this watcher sees them: entering the filter adds, and leaving deletes."""

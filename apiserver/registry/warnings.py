@@ -29,7 +29,7 @@ def warnings_about(kind: Kind, obj: Obj) -> tuple[str, ...]:
         return tuple(
             f"webhook {hook['name']}: {text}" for hook in obj.get("webhooks", ()) for text in _about_hook(hook)
         )
-    return idle_settings(kind.resource, obj)
+    return idle_settings(kind.resource, obj) if kind.resource in _IDLE_FIELDS else ()
 
 
 def idle_settings(resource: str, obj: Obj) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer
@@ -16,6 +17,10 @@ from emulator.controllers.retries import send_once
 from emulator.scenario.generation import DrawnJob, draw_jobs, objects_of
 from emulator.scenario.workloads import Workload
 
+_DRAWN_AHEAD = 32
+
+_Submission = tuple[DrawnJob, list[tuple[str, Obj]]]
+
 
 class Submitter:
     def __init__(self, context: Context, workloads: list[Workload], until: float | None) -> None:
@@ -29,16 +34,25 @@ class Submitter:
             await Informer(self._context, PODS, parse_pod, self._pod_changed).start()
         for workload in self._workloads:
             if not workload.prefill:
-                self._plan_next(workload, draw_jobs(workload, self._context.seed))
+                self._plan_next(workload, self._submissions(workload))
 
-    def _plan_next(self, workload: Workload, jobs: Iterator[DrawnJob]) -> None:
-        if (job := next(jobs, None)) and (self._until is None or job.time < self._until):
-            self._context.clock.call_at(job.time, self._submit, workload, job, jobs)
+    def _submissions(self, workload: Workload) -> Iterator[_Submission]:
+        """They are made some at a time, which is quicker than between all that each one sets off."""
+        jobs = draw_jobs(workload, self._context.seed)
+        ahead = 1 if workload.kind == "Pod" else _DRAWN_AHEAD  # bare pods take memory by the task
+        while batch := [(job, objects_of(workload, job)) for job in islice(jobs, ahead)]:
+            yield from batch
 
-    def _submit(self, workload: Workload, job: DrawnJob, rest: Iterator[DrawnJob]) -> None:
+    def _plan_next(self, workload: Workload, rest: Iterator[_Submission]) -> None:
+        if (first := next(rest, None)) and (self._until is None or first[0].time < self._until):
+            self._context.clock.call_at(first[0].time, self._submit, workload, *first, rest)
+
+    def _submit(
+        self, workload: Workload, job: DrawnJob, objects: list[tuple[str, Obj]], rest: Iterator[_Submission]
+    ) -> None:
         if workload.gang_resource:
             self._gangs.declare(workload, job)
-        for index, (resource, obj) in enumerate(objects_of(workload, job)):
+        for index, (resource, obj) in enumerate(objects):
             if resource == DEPLOYMENTS and job.duration is not None:
                 self._lifetimes[obj["metadata"]["namespace"], job.name] = job.duration
             request = requests.create(resource, obj)

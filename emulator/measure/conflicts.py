@@ -102,6 +102,8 @@ class ConflictMeter(Meter):
         placed = self._placed.get(pod.key)
         if placed and placed.rival and placed.attempt and life.measured and (rival := self._placed.get(placed.rival)):
             self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
+        if placed:
+            placed.attempt = None  # nothing more can come of it
 
     def ended(self, life: PodLife, now: float) -> None:
         if life.bound is None:

@@ -19,6 +19,7 @@ from apiserver.registry.registry import Registry
 from apiserver.registry.watch_cache import HISTORY
 from apiserver.storage.memory import MemoryStore
 from emulator.chaos.start import start_chaos
+from emulator.measure.batching import Batching
 from emulator.measure.recorder import Progress, Recorder
 from emulator.measure.result import Result
 from emulator.readouts.readers import add_readers
@@ -90,22 +91,22 @@ def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Resu
     referee = Referee(scenario)
     history = HISTORY if _may_break_watches(scenario) else _SHORT_HISTORY
     with closing(VirtualCluster(scenario, with_files, history)) as cluster:
-        loop, recorder = cluster.loop, cluster.recorder
+        loop, recorder = cluster.loop, Batching(cluster.registry, cluster.recorder).recorder
 
         def run_to(until: float | None) -> None:
             while not loop.run(until, _TIMERS_BETWEEN_REPORTS):
-                on_progress(progress := recorder.progress(loop.now))
+                on_progress(progress := recorder().progress(loop.now))
                 referee.check_progress(progress, cluster.is_played())
 
         try:
             while (at := referee.next_look()) is not None:
                 run_to(at)
-                referee.look(at, recorder.result(at))
+                referee.look(at, recorder().result(at))
             run_to(scenario.duration)
         except StuckError as error:
             raise RunError(str(error)) from None
-        on_progress(recorder.progress(loop.now))
-        return referee.conclude(recorder.result(loop.now), "idle" if scenario.duration is None else "duration")
+        on_progress(recorder().progress(loop.now))
+        return referee.conclude(recorder().result(loop.now), "idle" if scenario.duration is None else "duration")
 
 
 def _may_break_watches(scenario: Scenario) -> bool:

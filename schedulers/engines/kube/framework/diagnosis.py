@@ -1,6 +1,7 @@
 """Why each node was ruled out, and upstream's message that sums it up."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Diagnosis:
         tallies = [(sieve.plugin, status, count) for sieve in sieves for status, _, count in sieve.reasons]
         for plugin, status, rows in self._others:
             tallies.append((plugin, status, len(rows)))
-        self.plugins, self.is_pending, self.message = _sum_up(node_count, at_pre_filter, tallies)
+        self.plugins, self.is_pending, self.message = _sum_up(node_count, at_pre_filter, tuple(tallies))
         self._resolvable: Rows | None = None
         self._resolvable_count: int | None = None
 
@@ -95,8 +96,9 @@ class Diagnosis:
         return found
 
 
+@lru_cache(maxsize=1024)
 def _sum_up(
-    node_count: int, at_pre_filter: bool, tallies: list[tuple[str, Status, int]]
+    node_count: int, at_pre_filter: bool, tallies: tuple[tuple[str, Status, int], ...]
 ) -> tuple[list[str], bool, str]:
     """The plugins that refused, whether one of them said Pending, and the message."""
     counts: dict[str, int] = {}

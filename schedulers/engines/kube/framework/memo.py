@@ -18,7 +18,7 @@ from schedulers.extensions import FAILURES
 Weighted = list[tuple[Score, int]]
 
 _REFUSED = -1
-_MOST_ROWS_ONE_BY_ONE = 16  # past this, the fixed cost of NumPy's calls is the smaller
+_MOST_ROWS_ONE_BY_ONE = 28  # past this, the fixed cost of NumPy's calls is the smaller
 
 
 class Memo:

@@ -12,6 +12,8 @@ class Code(Enum):
     PENDING = "Pending"  # as unschedulable, but the next attempt serves no backoff
     SKIP = "Skip"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and statuses are keys
+
 
 class Status(NamedTuple):
     code: Code
