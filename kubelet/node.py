@@ -258,6 +258,8 @@ class Kubelet:
 
     def _take_in(self, worker: PodWorker, pod: Pod, old: Pod | None = None) -> None:
         worker.pod, changed = pod, False
+        if worker.admitted is old and old.shape is pod.shape and old.annotations == pod.annotations:
+            worker.admitted = pod  # so that the earlier state can be freed
         if old and pod.annotations != old.annotations and edits.behaves_differently(worker):
             self.track(worker)
             edits.follow_annotations(worker)

@@ -27,6 +27,7 @@ class SchedulingLoop:
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, model: Model) -> None:
         self._context, self._replica, self._cell, self._model = context, replica, feed.cell, model
         self._work = Signal()
+        self._taken: set[str] = set()  # the UIDs of this replica's share of the pods
         random = context.random(f"scheduler/{replica.name}")
         self.engine = engine_class(replica.scheduler.engine)(Host(context, replica, feed.cell, random, self._work.wake))
         sees_all = replica.of == 1 or self.engine.shards_itself
@@ -51,10 +52,21 @@ class SchedulingLoop:
                     await learned
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old and new and old.job != new.job:
-            old, new = old if self._replica.takes(old) else None, new if self._replica.takes(new) else None
-        if (pod := new or old) and self._replica.takes(pod):
-            self.engine.own_pod_changed(old, new)
+        if old and new and old.labels is new.labels and old.annotations is new.annotations:
+            if new.uid in self._taken:
+                self.engine.own_pod_changed(old, new)
+            return
+        if old and old.uid not in self._taken:
+            old = None
+        if new and not self._replica.takes(new):
+            new = None
+        if new:
+            self._taken.add(new.uid)
+        elif old:
+            self._taken.remove(old.uid)
+        else:
+            return
+        self.engine.own_pod_changed(old, new)
 
     def _think(self, view: View, proposals: list[Proposal]) -> float:
         """The turn's length. Think time is a floor: on the real clock deciding may take longer."""

@@ -28,7 +28,8 @@ class View:
         return present if self.allowed is None else present & self.allowed
 
     def free(self, resource: str) -> Column:
-        return self.cell.free(resource) - self.withheld.get(resource, 0)
+        free = self.cell.free(resource)
+        return free - self.withheld[resource] if resource in self.withheld else free.copy()
 
     def candidates(self, shape: Shape) -> Mask:
         """The nodes that would take such a pod and have room for it. Confirm each with `fits`."""

@@ -1,12 +1,14 @@
 """What upstream allows in names and labels. Each function says what is wrong, or returns None."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_LABEL = re.compile(_LABEL)
 _SUBDOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
 _QUALIFIED = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
+_LABEL_VALUES = re.compile(r"(?:(?:[A-Za-z0-9][-A-Za-z0-9_.]{0,62}+(?<![-_.]))?/)*+")  # each with a slash after it
 _ENDS = "and must start and end with an alphanumeric character"
 
 
@@ -47,6 +49,12 @@ def _key_fault(key: str) -> str | None:
     if not _QUALIFIED.fullmatch(name):
         return f"name part must consist of alphanumeric characters, '-', '_' or '.', {_ENDS}"
     return None
+
+
+def are_label_values(values: Collection[str]) -> bool:
+    """All at once. Raises TypeError if one is not a string."""
+    joined = "/".join((*values, ""))
+    return joined.count("/") == len(values) and _LABEL_VALUES.fullmatch(joined) is not None
 
 
 def label_value_fault(value: str) -> str | None:

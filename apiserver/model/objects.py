@@ -18,6 +18,8 @@ EMPTY = cast(Obj, MappingProxyType({}))
 
 OWNER_ABSENT = "schedlab/owner-absent"  # on an object from a dump that left its owner out
 
+_PAIRS = [f"{number:02}" for number in range(60)]
+
 
 def object_key(namespace: str, name: str) -> str:
     return f"{namespace}/{name}" if namespace else name
@@ -112,9 +114,15 @@ def is_deeper_than(levels: int, value: Any) -> bool:
     return any(islice(level_sizes(value), levels, None))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def format_timestamp(unix_seconds: int) -> str:
-    return f"{datetime.fromtimestamp(unix_seconds, UTC).isoformat()[:19]}Z"
+    day, second = divmod(unix_seconds, 86400)
+    return f"{_date_of(day)}T{_PAIRS[second // 3600]}:{_PAIRS[second // 60 % 60]}:{_PAIRS[second % 60]}Z"
+
+
+@lru_cache(maxsize=16)
+def _date_of(unix_day: int) -> str:
+    return datetime.fromtimestamp(unix_day * 86400, UTC).date().isoformat()
 
 
 def parse_timestamp(text: str) -> float:

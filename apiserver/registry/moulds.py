@@ -7,21 +7,22 @@ from collections.abc import Hashable
 
 from msgspec import msgpack
 
-from apiserver.model.behaviour import DURATION, check_job_size
+from apiserver.model.behaviour import DURATION
 from apiserver.model.duration import parse_duration
 from apiserver.model.kinds import NAMESPACES, Kind
-from apiserver.model.names import dns_label_fault, subdomain_fault
-from apiserver.model.objects import EMPTY, Obj, merge_patch
+from apiserver.model.names import are_label_values, dns_label_fault, subdomain_fault
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.pod import JOB_SIZE
 from apiserver.model.requests import Request
-from apiserver.registry import rules
 from apiserver.registry.admission.pods import policy_in
-from apiserver.registry.drafts import Draft, new_metadata
+from apiserver.registry.drafts import Draft
 from apiserver.registry.head import Head
 from apiserver.registry.preparation import job_labels
-from apiserver.registry.validation.metadata import check_metadata
 
 _MAX_MOULDS = 4096
 _READ_LABELS = {"affinity", "topologySpreadConstraints"}  # their label keys are filled in from the pod's labels
+_A_JOB = {"apiVersion": "batch/v1", "kind": "Job", "controller": True}
+_JOB_COUNTS = ("parallelism", "completions")
 _JOB_LABELS = set(job_labels({"uid": ""}))
 
 _encode = msgpack.Encoder().encode
@@ -55,34 +56,56 @@ class Moulds:
         del metadata["uid"], metadata["creationTimestamp"]
         return _cast(mould, request, metadata)
 
-    def spec_key(self, request: Request) -> Hashable | None:
-        """Of a pod that has a `pod_key`: its spec and annotations, unless a check reads them beside its labels."""
+    def member_key(self, request: Request) -> Hashable | None:
+        """Of a Job's pod that has a `pod_key`: all but what tells one Job from another, which is checked here."""
         body = request.body
         try:
-            metadata, spec = body["metadata"], {**body["spec"]}
-            node, annotations = spec.pop("nodeName", None), _without_duration(metadata)
+            metadata, spec = body["metadata"].copy(), body["spec"].copy()
+            (owner,) = metadata.pop("ownerReferences")
+            labels, owner, node = metadata.pop("labels"), owner.copy(), spec.pop("nodeName", None)
+            metadata["annotations"] = _without_duration(metadata)
+            is_plain = (
+                metadata.pop("name")
+                and _are_texts(owner.pop("name"), owner.pop("uid"))
+                and _A_JOB.items() <= owner.items()  # other pods may be held back for Kueue, by their labels
+                and are_label_values(labels.values())
+                and JOB_SIZE not in labels
+                and _READ_LABELS.isdisjoint(spec)
+            )
             namespace = request.namespace or metadata.get("namespace") or "default"
-            if namespace not in self._head.tables[NAMESPACES] or metadata.get("namespace", namespace) != namespace:
+            if not is_plain or namespace not in self._head.tables[NAMESPACES]:
                 return None
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, AttributeError):
             return None
-        policy = policy_in(self._head, namespace)
-        if policy.limits or not (metadata.get("name") and _READ_LABELS.isdisjoint(spec) and _is_a_jobs(metadata)):
+        if policy_in(self._head, namespace).limits:
             return None
-        return _encode((body.get("apiVersion"), body.get("kind"), spec, node is None, annotations)), policy
+        sent = body.get("apiVersion"), body.get("kind"), metadata, owner, list(labels), spec, node is None
+        return namespace, _encode(sent)
 
-    def pod_with_spec_like(self, kind: Kind, request: Request, key: Hashable) -> Draft | None:
-        """As `pod_like`, with its own metadata checked."""
-        if (mould := self._kept.get(key)) is None or not (metadata := self._sound_metadata(kind, request)):
+    def member_like(self, request: Request, key: Hashable) -> Draft | None:
+        """As `pod_like`."""
+        if (mould := self._kept.get(key)) is None:
             return None
+        sent, metadata = request.body["metadata"], mould.new["metadata"].copy()
+        del metadata["uid"], metadata["creationTimestamp"]
+        (owner,) = sent["ownerReferences"]
+        metadata["ownerReferences"] = [metadata["ownerReferences"][0] | {"name": owner["name"], "uid": owner["uid"]}]
+        metadata["name"] = sent["name"]
+        if sent["labels"]:
+            metadata["labels"] = sent["labels"].copy()
+        if DURATION in (sent.get("annotations") or EMPTY):
+            metadata["annotations"] = metadata["annotations"] | {DURATION: sent["annotations"][DURATION]}
         return _cast(mould, request, metadata)
 
     def job_key(self, request: Request) -> Hashable | None:
-        """All but the name and the duration, unless the Job has checks that depend on its name."""
+        """All but the name, the size and the duration, unless the Job has checks that depend on its name."""
         body = request.body
         try:
             metadata, spec = {**body["metadata"]}, {**body["spec"]}
             template = spec.pop("template")
+            for count in _JOB_COUNTS:
+                if type(spec.get(count)) is int and 0 < spec[count] < 2**31:
+                    spec[count] = 1
             tags = {**template["metadata"], "annotations": _without_duration(template["metadata"])}
             is_plain = not (
                 dns_label_fault(metadata.pop("name"))
@@ -99,9 +122,15 @@ class Moulds:
         """Drafted, and known to be valid."""
         if (mould := self._kept.get(key)) is None:
             return None
-        job = {**mould.new, "metadata": {**mould.new["metadata"], "name": request.body["metadata"]["name"]}}
-        if duration := (request.body["spec"]["template"]["metadata"].get("annotations") or EMPTY).get(DURATION):
-            job = merge_patch(job, {"spec": {"template": {"metadata": {"annotations": {DURATION: duration}}}}})
+        sent, spec = request.body["spec"], mould.new["spec"].copy()
+        for count in _JOB_COUNTS:
+            if type(sent.get(count)) is int:
+                spec[count] = sent[count]
+        if duration := (sent["template"]["metadata"].get("annotations") or EMPTY).get(DURATION):
+            tags = spec["template"]["metadata"].copy()
+            tags["annotations"] = tags["annotations"] | {DURATION: duration}
+            spec["template"] = spec["template"] | {"metadata": tags}
+        job = mould.new | {"metadata": mould.new["metadata"] | {"name": request.body["metadata"]["name"]}, "spec": spec}
         return Draft(kind, None, request, None, job)
 
     def keep(self, key: Hashable | None, draft: Draft) -> None:
@@ -116,15 +145,6 @@ class Moulds:
         """They last until a policy changes."""
         kept: dict[Hashable, Draft] = self._head.derived.setdefault(("moulds",), {})
         return kept
-
-    def _sound_metadata(self, kind: Kind, request: Request) -> Obj | None:
-        sent = rules.decoded_metadata(kind, request.body["metadata"])
-        metadata = new_metadata(self._head, kind, request, sent) | {"generation": 1}
-        try:
-            check_job_size(metadata)
-        except ValueError:
-            return None
-        return None if "generateName" in metadata or next(iter(check_metadata(metadata, None)), None) else metadata
 
 
 def _cast(mould: Draft, request: Request, metadata: Obj) -> Draft:
@@ -146,12 +166,8 @@ def _without_duration(metadata: Obj) -> Obj:
     return annotations
 
 
-def _is_a_jobs(metadata: Obj) -> bool:
-    """Other pods may be held back for Kueue, by their labels or their namespace's."""
-    match metadata.get("ownerReferences"):
-        case [{"apiVersion": "batch/v1", "kind": "Job", "controller": True}]:
-            return True
-    return False
+def _are_texts(name: object, uid: object) -> bool:
+    return type(name) is str and type(uid) is str and "" not in (name, uid)
 
 
 def _is_sound(name: object) -> bool:

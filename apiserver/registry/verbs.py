@@ -139,14 +139,14 @@ class Verbs:
         if draft := moulds.pod_like(request, whole):
             self._identify(kind, draft.new["metadata"])
             return self.store(draft, routine=True)
-        spec = moulds.spec_key(request) if whole else None
-        if draft := moulds.pod_with_spec_like(kind, request, spec):
+        member = moulds.member_key(request) if whole else None
+        if draft := moulds.member_like(request, member):
             self._identify(kind, draft.new["metadata"])
             reply = self.store(draft, routine=True)
         else:
             reply = self.store(draft := self.finish(draft_of(self._head, kind, request)))
             draft.shape = shape_of(draft.new["spec"])
-            moulds.keep(spec, draft)
+            moulds.keep(member, draft)
         moulds.keep(whole, draft)
         return reply
 

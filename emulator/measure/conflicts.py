@@ -35,7 +35,7 @@ class _Placed(Struct, gc=False):
     by: str
     attempt: _Attempt | None = None
     after: str = ""  # who else had last placed a pod on the node
-    version: int = 0
+    version: int = 0  # of its binding, once that has been seen
     rival: str = ""  # the key of a pod that a rule should have kept it from
 
 
@@ -49,7 +49,7 @@ class ConflictMeter(Meter):
         self._lives, self._tallies = lives, schedulers.tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
         self._placers: dict[str, tuple[str, str]] = {}  # by node: the latest, and the latest other than that
-        self._rules = RuleBook()
+        self._rules = RuleBook(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
         self._versions, self._times = array("q"), array("d")  # of recent pod changes
         self._rows = Spool(csv_rows, [TABLES["conflicts"]])
 
@@ -90,12 +90,12 @@ class ConflictMeter(Meter):
         placed = self._placed.get(pod.key)
         if placed is None:
             placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._claim(pod.node, NO_SCHEDULER))
-        placed.version = self._versions[-1]
         if placed.attempt and self._rules.may_be_broken_by(pod):
             seen = placed.attempt.commit.transaction.seen(pod.node)
             rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
             placed.rival = rival.key if rival else ""
         self._rules.add(pod)
+        placed.version = self._versions[-1]
 
     def started(self, life: PodLife, now: float) -> None:
         pod = life.pod

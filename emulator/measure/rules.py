@@ -1,6 +1,6 @@
 """Finds placements that break a required anti-affinity or spread rule, which nobody else rechecks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from apiserver.model.census import Census
 from apiserver.model.change import Change
@@ -12,9 +12,9 @@ from apiserver.model.shape import Spread
 
 
 class RuleBook:
-    def __init__(self) -> None:
-        self._placed: dict[str, tuple[Pod, Labels]] = {}  # by UID, each with the labels that its node had then
-        self._census = Census(self._placed.values)
+    def __init__(self, added: Callable[[], Iterable[Pod]] | None = None) -> None:
+        """With `added`, which gives the pods that have been, it keeps no books until some pod has a rule."""
+        self._census = Census(added and (lambda: ((pod, self._labels_at(pod)) for pod in added())))
         self._nodes: dict[str, Node] = {}
 
     def changed(self, change: Change) -> None:
@@ -27,12 +27,10 @@ class RuleBook:
             self._nodes[change.key] = change.parsed(parse_node)
 
     def add(self, pod: Pod) -> None:
-        placed = self._placed[pod.uid] = pod, self._labels_at(pod)
         if self._census.is_counting or pod.shape.anti_affinity:
-            self._census.add(*placed)
+            self._census.add(pod, self._labels_at(pod))
 
     def remove(self, pod: Pod) -> None:
-        del self._placed[pod.uid]
         if self._census.is_counting:
             self._census.remove(pod.uid)
 

@@ -119,7 +119,7 @@ def _may_break_watches(scenario: Scenario) -> bool:
 def _rare_collections() -> Iterator[None]:
     """A run makes few cycles and many long-lived objects, which the collector would scan in vain."""
     before, blocks = gc.get_threshold(), sys.getallocatedblocks()
-    gc.set_threshold(200_000, 50, 50)
+    gc.set_threshold(1_000_000, 50, 50)
     try:
         yield
     finally:

@@ -52,7 +52,9 @@ class Partitioned(Model):
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
         super().__init__(context, replica, feed)
         self._slices = slices
+        self._mine: tuple[int, Mask | None] = -1, None  # and the cell's layout then
 
     def view(self) -> View:
-        mine = self._slices.nodes_of(self.replica.name, self.cell)
-        return View(self.cell, self.context.clock.now(), allowed=mine)
+        if self._mine[0] != self.cell.layout:
+            self._mine = self.cell.layout, self._slices.nodes_of(self.replica.name, self.cell)
+        return View(self.cell, self.context.clock.now(), self._mine[1])

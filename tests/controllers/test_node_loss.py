@@ -84,6 +84,15 @@ def test_a_node_that_returns_in_time_keeps_its_pods(pair, fault, restarts):
     assert sum(each["status"]["containerStatuses"][0]["restartCount"] for each in ready(pair)) == restarts
 
 
+def test_a_pod_on_a_silent_node_keeps_its_other_conditions(pair):
+    strike(pair, "silent", "n-0")
+    pair.advance("10m")
+    (stuck,) = terminating(pair)
+    conditions = {each["type"]: each["status"] for each in pair.status(stuck)["conditions"]}
+    assert conditions.items() >= {"PodScheduled": "True", "Initialized": "True", "Ready": "False"}.items()
+    assert conditions["DisruptionTarget"] == "True"
+
+
 def test_a_lease_is_renewed_on_read_and_stands_still_while_its_node_is_silent(pair):
     start = renewed(pair, "n-0")
     strike(pair, "silent", "n-0")

@@ -81,13 +81,16 @@ class Memo:
             self._fixed[self._eligible.rows] += weight * scores_of(plugin, cycle, self._eligible)
 
     def _refresh_rows(self, cycle: Cycle, nodes: Nodes) -> None:
-        self._feasible = None
-        self.totals[nodes.rows] = _REFUSED
-        if len(passed := passing(self._filters, cycle, nodes)):
+        passed, before = passing(self._filters, cycle, nodes), self.totals.take(nodes.rows)
+        if passed is not nodes:
+            self.totals[nodes.rows] = _REFUSED
+        if len(passed):
             totals = passed.take(self._fixed)
             for plugin, weight in self._scores:
                 totals = totals + weight * scores_of(plugin, cycle, passed)
             self.totals[passed.rows] = totals
+        if self._feasible is not None and np.count_nonzero((before ^ self.totals.take(nodes.rows)) < 0):
+            self._feasible = None  # a sign has changed
 
     def _total_of(self, cycle: Cycle, node: NodeInfo) -> int:
         running: Plugin
