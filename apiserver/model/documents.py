@@ -18,7 +18,8 @@ def unwrapped(documents: Iterable[Field]) -> Iterator[Field]:
 
 
 def only_document(documents: list[Field], place: str, what: str) -> Field:
-    found = list(unwrapped(documents))
+    """`{}` alone is one, which asks for the defaults."""
+    found = list(unwrapped(documents)) or [document for document in documents if document.value == {}]
     if len(found) != 1:
         Field(None, place, found[1].line if found else 1).fail(f"expected one {what}")
     return replace(found[0], path="")

@@ -17,6 +17,7 @@ from apiserver.model.yaml_scalars import key_in_json, plain_scalar, read_scalar
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
+ALIASED_PER_CHARACTER = 2  # more, for a file: it may build each of 50,000 nodes from one anchor
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -44,15 +45,16 @@ def read_documents(path: Path, named_by: Field | None = None) -> list[Field]:
 
 
 def documents_in(text: str, source: str) -> list[Field]:
-    """Of a file's text, which may also be JSON objects one after another. `{}` counts as empty."""
+    """Of a file's text, which may also be JSON objects one after another. Beside others, `{}` is empty."""
+    most_aliased = max(MAX_ALIASED_VALUES, ALIASED_PER_CHARACTER * len(text))
     try:
-        documents = parse_documents(text, source)
+        documents = _parse(text, source, 1, most_aliased)
     except _NotYamlError:
         if pieces := _json_pieces(text):
             documents = [each for line, piece in pieces for each in _parse(piece, source, line)]
         else:  # a tab is no blank to the parser, even on an empty line
-            documents = parse_documents("\n".join(line.rstrip(" \t") for line in text.split("\n")), source)
-    return [document for document in documents if document.value != {}]
+            documents = _parse("\n".join(line.rstrip(" \t") for line in text.split("\n")), source, 1, most_aliased)
+    return [document for document in documents if document.value != {}] or documents[:1]
 
 
 def parse_documents(text: str, source: str) -> list[Field]:
@@ -74,8 +76,8 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def _parse(text: str, source: str, first_line: int) -> list[Field]:
-    builder = _Builder(source, first_line)
+def _parse(text: str, source: str, first_line: int, most_aliased: int = MAX_ALIASED_VALUES) -> list[Field]:
+    builder = _Builder(source, first_line, most_aliased)
     try:
         builder.take(yaml.parse(text, Loader=_LOADER))
     except yaml.MarkedYAMLError as error:
@@ -139,9 +141,9 @@ _MERGE = "\0<<"  # not a key that a file can have
 class _Builder:
     """Builds from parser events, so that depth and alias growth are refused before they cost."""
 
-    def __init__(self, source: str, first_line: int) -> None:
+    def __init__(self, source: str, first_line: int, most_aliased: int) -> None:
         self.documents: list[Field] = []
-        self._source, self._first_line = source, first_line
+        self._source, self._first_line, self._most_aliased = source, first_line, most_aliased
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Field, int, int]] = {}  # with its size and depth
         self._values = self._aliased = 0
@@ -192,8 +194,8 @@ class _Builder:
         self._check_depth(here, depth)
         self._values += size
         self._aliased += size
-        if self._aliased > MAX_ALIASED_VALUES:
-            here.fail(f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values")
+        if self._aliased > self._most_aliased:
+            here.fail(f"aliases expand past the limit of {self._most_aliased:,} values")
         here.value, here.for_kubectl = target.value, target.for_kubectl
         self._finish(here, None, size, depth)
 

@@ -24,13 +24,15 @@ CSV_COLUMNS = ("submit", "duration")
 MAX_TASKS = 1_000_000
 
 _ONE_CPU: Resources = {"cpu": 1000}
-_CSV_OPTIONS = ("name", "tasks", "cpu", "memory", "gpu", "limit", "user", "queue", "account", "qos")
+_CSV_TAGS = ("user", "queue", "account", "qos")
+_CSV_OPTIONS = ("name", "tasks", "cpu", "memory", "gpu", "limit", *_CSV_TAGS)
 _CSV_FIGURES = (*CSV_COLUMNS, "tasks", "cpu", "memory", "gpu", "limit")
 _SACCT_FIGURES = (
     *("submit", "start", "end", "elapsedraw", "timelimit", "timelimitraw"),
     *("alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "reqmem"),
 )
 _SACCT_OPTIONS = (*_SACCT_FIGURES, "elapsed", "alloctres", "reqtres", "user", "partition", "account", "qos")
+_SACCT_SIZES = ("alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "reqmem", "alloctres", "reqtres")
 _SWF_ROW = re.compile(r'(?:"?[-+]?[0-9.]+(?:,[0-9]+)?"?\s+){5}')
 _SPREADSHEET_DAYS = range(36_526, 55_000)  # the years 2000 to 2050
 _SACCT_MEMORY = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)([KMGTP]?)([nc]?)")
@@ -106,11 +108,14 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
             steps += 1
         elif not (run := _sacct_run_time(row)):
             remarks.left_out["with no run time"].append(row[key].line)
-        elif not (cpus := _sacct_cpus(row)):
+        elif not row.once(_sacct_cpus, *_SACCT_SIZES):
             remarks.left_out["with no CPUs"].append(row[key].line)
         else:
-            tasks, requests = _sacct_pods(row, cpus)
-            template = _template(_sacct_limit(row), *map(row.cell, ("user", "partition", "account", "qos")))
+            tasks, requests = row.once(_sacct_pods, *_SACCT_SIZES)
+            template = _template(
+                row.once(_sacct_limit, "timelimit", "timelimitraw"),
+                *map(row.cell, ("user", "partition", "account", "qos")),
+            )
             jobs.append(TraceJob(names.of(row[key].text()), _instant(row, "submit"), run, requests, tasks, template))
     if steps:
         remarks.others.append(f"{steps:,} rows are job steps, which run within their jobs")
@@ -125,21 +130,34 @@ def read_csv(text: str, path: Path, workload: str, remarks: Remarks) -> list[Tra
             remarks.others.append(
                 f"these columns have no effect: {', '.join(unknown)}. Known: {', '.join(_CSV_OPTIONS)}"
             )
-        tasks = _count(row["tasks"], 1)
+        tasks = row.once(_csv_tasks, "tasks")
         if not (row.word("submit") and (duration := _seconds(row, "duration")) and tasks):
             lacking = "submit time" if not row.word("submit") else "run time" if tasks else "tasks"
             remarks.left_out[f"with no {lacking}"].append(row.line)
             continue
         dated = is_date(row.cell("submit")) if dated is None else dated
         submit = _instant(row, "submit") if dated else _seconds(row, "submit")
-        given = (("cpu", "cpu"), ("memory", "memory"), (GPU, "gpu"))
-        requests = _ONE_CPU | {name: row[column].amount(name) for name, column in given if row.word(column)}
-        template = _template(_seconds(row, "limit"), *map(row.cell, ("user", "queue", "account", "qos")))
-        name = names.own(row["name"].text()) if row["name"].given else names.of(str(index))
-        jobs.append(TraceJob(name, submit, duration, {k: v for k, v in requests.items() if v}, tasks, template))
+        requests = row.once(_csv_requests, "cpu", "memory", "gpu")
+        template = row.once(_csv_template, "limit", *_CSV_TAGS)
+        name = names.own(given) if (given := row.cell("name")) else names.of(str(index))
+        jobs.append(TraceJob(name, submit, duration, requests, tasks, template))
     remarks.others += _doubts(jobs, bool(dated))
     in_unix_time = all(job.submitted >= UNIX_TIMES for job in jobs)
     return _from_the_first(jobs) if dated or in_unix_time else jobs
+
+
+def _csv_tasks(row: Row) -> int:
+    return _count(row["tasks"], 1)
+
+
+def _csv_requests(row: Row) -> Resources:
+    columns = (("cpu", "cpu"), ("memory", "memory"), (GPU, "gpu"))
+    requests = _ONE_CPU | {name: row[column].amount(name) for name, column in columns if row.word(column)}
+    return {name: amount for name, amount in requests.items() if amount}
+
+
+def _csv_template(row: Row) -> Obj:
+    return _template(_seconds(row, "limit"), *map(row.cell, _CSV_TAGS))
 
 
 def _doubts(jobs: list[TraceJob], dated: bool) -> Iterator[str]:
@@ -233,9 +251,9 @@ def _sacct_cpus(row: Row) -> int:
     return next(filter(None, map(_count, fields)), 0)
 
 
-def _sacct_pods(row: Row, cpus: int) -> tuple[int, Resources]:
+def _sacct_pods(row: Row) -> tuple[int, Resources]:
     """A pod for each node, or for each CPU if the log does not count nodes."""
-    tres = _tres(row)
+    cpus, tres = _sacct_cpus(row), _tres(row)
     counts = [row["nnodes"], row["allocnodes"], *filter(None, [tres.get("node")])]
     nodes = next(filter(None, map(_count, counts)), 0)
     totals = {"cpu": cpus * 1000.0, GPU: float(tres["gres/gpu"].integer(most=10**9) if "gres/gpu" in tres else 0)}

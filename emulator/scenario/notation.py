@@ -8,6 +8,7 @@ from functools import cached_property
 UNIX_TIMES = 1e9  # seconds; a table's later times count from its first
 
 _FIGURE = re.compile(r"([-+]?)([0-9][0-9.,'\u2019 \xa0\u202f]*[0-9])([eE][-+]?[0-9]+|[A-Za-zµ]{0,2})")
+_PLAIN = re.compile(r"[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _EITHER = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _DECIMAL = re.compile(r"[0-9]+(?P<mark>[.,])[0-9]+")
 _GROUPED = re.compile(
@@ -34,7 +35,7 @@ class Notation:
 
     def figure(self, text: str) -> str:
         """With a decimal point and no marks between thousands; its unit stays. Raises ValueError."""
-        if text.isdecimal() or not (match := _FIGURE.fullmatch(text)):
+        if _PLAIN.fullmatch(text) or not (match := _FIGURE.fullmatch(text)):
             return text
         sign, digits, unit = match.groups()
         if either := _EITHER.fullmatch(digits):

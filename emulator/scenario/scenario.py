@@ -79,6 +79,7 @@ def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenari
     """From a file, a built-in's name or a mapping. Raises InputError."""
     with _collector_paused():
         document, source = _open(given)
+        document = _without_blanks(document)  # also first, so that an override's index counts as the saved one does
         if not document["schedulers"].given:
             document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
         for assignment in overrides:
@@ -105,7 +106,7 @@ def _open(given: ScenarioLike) -> tuple[Field, Source]:
 
 def _without_blanks(document: Field) -> Field:
     """Without its sections' empty entries, and the `x-` keys, which are only a place for anchors."""
-    sections = {key: section for key, section in document.value.items() if not key.startswith("x-")}
+    sections = {key: section for key, section in document.items() if not key.startswith("x-")}
     for key, section in sections.items():
         if isinstance(section.value, list):
             sections[key] = replace(section, value=[entry for entry in section.value if entry.given])

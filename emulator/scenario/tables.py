@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from apiserver.model.fields import Field, InputError, parse_number
 from emulator.scenario.notation import Notation
 
+T = TypeVar("T")
 Warn = Callable[[str], None]
 
 _DELIMITERS = ",;\t|"
@@ -20,6 +21,7 @@ _HEADER_WITHIN_LINES = 100
 _HEADER_WITHIN_CHARACTERS = 65536
 _BETWEEN_WORDS = re.compile(r"""[\s_"'-]+""")
 _NO_VALUE = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "<NA>", "NaT"))
+_MOST_REMEMBERED = 65536
 _END = "\0"  # read_text lets none through
 
 
@@ -28,6 +30,7 @@ class _Table(NamedTuple):
     places: dict[str, int]  # of the columns
     figures: frozenset[str]
     notation: Notation
+    remembered: dict[tuple[object, ...], Any]
 
 
 class Row:
@@ -59,6 +62,16 @@ class Row:
         if (cell := self.cell(column)).isdecimal() and len(cell) < 20:
             return float(cell)
         return self[column].read(parse_number, default)
+
+    def once(self, read: Callable[["Row"], T], *columns: str) -> T:
+        """`read(self)`, which looks only at these columns. Rows with the same cells there share its result."""
+        known, key = self._table.remembered, (read, *map(self.cell, columns))
+        if key not in known:
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            known[key] = read(self)
+        result: T = known[key]
+        return result
 
     def instant(self, column: str) -> float:
         return Field(self.cell(column) or None, self._table.source, self.line, column).read(
@@ -92,7 +105,7 @@ def read_rows(
     places = _places(header, required, optional, Field(None, str(path), skipped + 1))
     # Spreadsheets that write `1.234` for a thousand-odd put no commas between cells.
     notation = Notation(cells_of_figures, warn if delimiter in ";\t" else None)
-    table = _Table(str(path), places, frozenset(figures), notation)
+    table = _Table(str(path), places, frozenset(figures), notation, {})
     width, needed = len(header), max(places[name] for name in required) + 1
     for line, cells in rows:
         if len(cells) != width:

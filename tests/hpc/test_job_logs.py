@@ -37,6 +37,23 @@ def test_each_format_gives_the_same_jobs_and_reports_the_row_that_cannot_run(tmp
     assert "1 of 3 rows cannot run and are left out: 1 with no run time" in loaded.warnings[0]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "submit,duration,tasks,cpu,memory,gpu\n0,1,1,1,1Gi,\n0,1,2,1,1Gi,\n0,1,2,2,1Gi,\n0,1,2,2,2Gi,\n0,1,2,2,2Gi,1\n",
+        "Submit|ElapsedRaw|NNodes|NCPUS|ReqMem|ReqTRES|JobID\n"
+        "0|1|1|1|1G||1\n0|1|2|2|2G||2\n0|1|2|4|2G||3\n0|1|2|4|4G||4\n0|1|2|4|4G|gres/gpu=2|5\n",
+    ],
+    ids=["csv", "sacct"],
+)
+def test_rows_that_are_nearly_alike_keep_their_own_sizes(tmp_path, text):
+    jobs = load(tmp_path, text.encode()).workloads[0].trace
+    sizes = [
+        (job.tasks, *map(job.requests.get, ("cpu", "nvidia.com/gpu")), job.requests["memory"] >> 30) for job in jobs
+    ]
+    assert sizes == [(1, 1000, None, 1), (2, 1000, None, 1), (2, 2000, None, 1), (2, 2000, None, 2), (2, 2000, 1, 2)]
+
+
 @pytest.mark.parametrize("text", [SWF.replace("1 600", "1 x"), SACCT.replace(":30", ":99"), CSV.replace(",,1", ",x,1")])
 def test_a_bad_cell_is_named_by_its_line(tmp_path, text):
     with pytest.raises(InputError, match=r"log:[34]: "):

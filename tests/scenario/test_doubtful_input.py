@@ -7,6 +7,7 @@ import pytest
 
 from apiserver.model import text_files
 from apiserver.model.node import parse_node
+from apiserver.model.yaml_text import documents_in
 from emulator import InputError
 from emulator.scenario.scenario import load_scenario
 
@@ -174,6 +175,11 @@ def test_a_file_past_the_limit_is_refused_also_when_it_is_small_until_unpacked(t
 def test_a_trace_with_too_many_rows_is_refused_before_any_is_read(tmp_path):
     with pytest.raises(InputError, match="more rows than the limit of 10,000,000"):
         load_trace(tmp_path, "submit,duration\n" + "x\n" * 10_000_001)
+
+
+def test_a_long_file_may_use_an_anchor_in_each_entry():
+    text = f"- &usual {list(range(100))}\n" + f"- *usual  # {'node ' * 10}\n" * 11_000
+    assert documents_in(text, "nodes.yaml")[0].entries()[-1].plain() == list(range(100))
 
 
 def test_real_sizes_are_within_the_limits():

@@ -296,6 +296,12 @@ def test_a_configuration_reads_the_same_from_its_config_map(tmp_path, name, key)
     check(tmp_path, OBJECTS[name], {"alone": config_map.encode(), "listed": in_a_list(config_map).encode()})
 
 
+@pytest.mark.parametrize("name", ["kube", "volcano", "yarn"])
+def test_an_empty_mapping_is_a_configuration_of_defaults(tmp_path, name):
+    (tmp_path / "config.yaml").write_text("{}\n")
+    assert engine(name, tmp_path / "config.yaml").engine == name
+
+
 def test_explain_reads_its_config_as_it_was_saved(tmp_path):
     (tmp_path / "pods.yaml").write_text(OBJECTS["explain -f"][0])
     config = KUBE + "profiles: [{plugins: {multiPoint: {disabled: [{name: NodeResourcesFit}]}}}]\n"

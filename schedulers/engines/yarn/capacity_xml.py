@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from math import inf
+from math import fsum, inf
 from xml.parsers import expat
 
 from apiserver.model.fields import Field, InputError, parse_number
@@ -77,7 +77,7 @@ def _add_children(keys: Keys, parent: Queue, defaults: Rules) -> None:
     weights = {name: float(match[1]) for name, each in given.items() if (match := _WEIGHT.fullmatch(each.text()))}
     if weights and len(weights) < len(names):
         listed.fail("its queues mix weights with other capacities")
-    whole = sum(weights.values()) or 1.0
+    whole = fsum(weights.values()) or 1.0  # sum() rounds otherwise from Python 3.12 on
     shares = {name: weights[name] / whole if weights else each.read(_share) for name, each in given.items()}
     parts = [share for share in shares.values() if isinstance(share, float)]
     if sum(parts) and abs(sum(parts) - 1) > 5e-4:

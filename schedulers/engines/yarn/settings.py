@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from apiserver.model.documents import unwrapped
 from apiserver.model.fields import Field
-from apiserver.model.yaml_text import documents_in, parse_documents
+from apiserver.model.yaml_text import documents_in
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, text_of, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins
@@ -41,7 +41,7 @@ def _pairs(part: Field, source: ConfigSource) -> list[tuple[str, Field]]:
 
 
 def _first_document(text: str, name: str, source: ConfigSource) -> Field:
-    documents = documents_in(text, name) or parse_documents(text, name)  # `{}` asks for the defaults
+    documents = documents_in(text, name)
     first, *others = list(unwrapped(documents)) or documents or Field(None, name, 1).fail("is empty")
     for other in others[:1]:
         source.warn(other, "has no effect: only the file's first document is read")
