@@ -166,6 +166,7 @@ class VirtualClock(Clock):
     def __init__(self, loop: VirtualLoop) -> None:
         super().__init__(_raise)
         self._loop = loop
+        self._stamped, self._stamp = 0.0, ""
 
     def now(self) -> float:
         return self._loop.now
@@ -174,7 +175,9 @@ class VirtualClock(Clock):
         return EPOCH + self._loop.now
 
     def timestamp(self, later: float = 0.0) -> str:
-        return format_timestamp(int(EPOCH + self._loop.now + later))
+        if (time := EPOCH + self._loop.now + later) != self._stamped:
+            self._stamped, self._stamp = time, format_timestamp(int(time))
+        return self._stamp
 
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
         timer = Timer(self, callback, args, background)

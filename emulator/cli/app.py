@@ -1,5 +1,6 @@
 """The commands, and how their failures become one line and an exit code."""
 
+import gc
 import signal
 import sys
 
@@ -46,3 +47,5 @@ def main() -> None:
             raise
         print(error, file=sys.stderr)
         sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILURE)
+    finally:
+        gc.freeze()  # or the interpreter would look through every object as it exits

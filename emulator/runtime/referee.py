@@ -2,9 +2,8 @@
 
 import time
 
-import yaml
-
 from apiserver.model.objects import Obj
+from apiserver.model.yaml_text import format_document
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
 from emulator.measure.spool import packed
@@ -39,8 +38,5 @@ class Referee:
         result.update(wallSeconds=round(time.monotonic() - self._began, 3), endedBy=ended_by)
         due = [line for line in self._open if line.at is None or ended_by != "signal"]
         result["expect"] = self._judged + [evaluate(line, result) for line in due]
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-        result.files["scenario.yaml"] = packed(
-            yaml.dump(self._scenario.document, None, dumper, sort_keys=False).encode()
-        )
+        result.files["scenario.yaml"] = packed(format_document(self._scenario.document).encode())
         return result
