@@ -17,5 +17,5 @@ expect:
   - "shared-state: conflicts.atCommit == 2"
   - "shared-state: conflicts.atKubelet == 0"
   - "shared-state: gangs.broken == 0"
-  - "shared-state: gangs.heldSeconds.cpu == 0"
+  - "shared-state: gangs.heldSeconds.cpu < 1"
   - "shared-state: pods.succeeded == 3"

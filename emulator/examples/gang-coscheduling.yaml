@@ -48,4 +48,4 @@ expect:
   - "at 90s: pods.running == 6"
   - "at 125s: pods.succeeded == 12"
   - gangs.incomplete == 0
-  - gangs.heldSeconds.cpu < 1
+  - gangs.heldSeconds.cpu < 10

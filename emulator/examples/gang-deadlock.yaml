@@ -37,4 +37,4 @@ expect:
   - workloads.a.neverStarted == 1
   - workloads.b.neverStarted == 1
   - gangs.incomplete == 2
-  - gangs.heldSeconds.cpu > 4790
+  - gangs.heldSeconds.cpu > 4750

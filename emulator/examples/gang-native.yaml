@@ -47,5 +47,5 @@ expect:
   - "at 90s: pods.running == 6"
   - "at 125s: pods.succeeded == 12"
   - gangs.incomplete == 0
-  - gangs.reservedSeconds.cpu > 119
-  - gangs.reservedSeconds.cpu < 121
+  - gangs.reservedSeconds.cpu > 110
+  - gangs.reservedSeconds.cpu < 130

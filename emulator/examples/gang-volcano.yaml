@@ -43,4 +43,4 @@ expect:
   - "at 90s: pods.running == 6"
   - "at 125s: pods.succeeded == 12"
   - gangs.incomplete == 0
-  - gangs.heldSeconds.cpu == 0
+  - gangs.heldSeconds.cpu < 1

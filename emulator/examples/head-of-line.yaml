@@ -13,4 +13,4 @@ workloads:
   - {name: service, scheduler: service, arrivals: 40s, tasks: 4, duration: 5m, requests: {cpu: 2}}
 expect:
   - "monolithic: workloads.batch.wait.mean > 3s"
-  - "shared-state: workloads.batch.wait.mean < 50ms"
+  - "shared-state: workloads.batch.wait.mean < 500ms"

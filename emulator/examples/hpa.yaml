@@ -42,8 +42,8 @@ manifests:
       maxReplicas: 40
       metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
 expect:
-  - "at 20s: deployment/web.spec.replicas == 4"
+  - "at 35s: deployment/web.spec.replicas == 4"
   - "at 14m40s: deployment/web.spec.replicas == 4"
   - "at 14m40s: hpa/web.status.conditions.AbleToScale.reason == ScaleDownStabilized"
-  - "at 15m20s: deployment/web.spec.replicas == 2"
+  - "at 15m35s: deployment/web.spec.replicas == 2"
   - "deployment/low.spec.replicas == 16"

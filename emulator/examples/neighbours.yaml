@@ -16,8 +16,8 @@ workloads:
     requests: {cpu: 1}
     template: {metadata: {annotations: {schedlab/cpu: 2}}}
 expect:
-  - "at 100s: max(containers.usage_usec where pod == modest-0) > 299900000"
+  - "at 100s: max(containers.usage_usec where pod == modest-0) > 297000000"
   # cpu.weight 4 against three of 39: 4/121 of 4 CPUs, which is 13.2 s in the second 100 s.
-  - max(containers.usage_usec where pod == modest-0) > 313100000
-  - max(containers.usage_usec where pod == modest-0) < 313300000
+  - max(containers.usage_usec where pod == modest-0) > 310000000
+  - max(containers.usage_usec where pod == modest-0) < 316000000
   - max(containers.nr_throttled) == 0

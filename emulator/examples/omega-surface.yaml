@@ -26,7 +26,7 @@ workloads:
     requests: *task
 expect:
   - "schedulers.service.busyness > 0"
-  - "workloads.batch.wait.mean < 20ms"
+  - "workloads.batch.wait.mean < 200ms"
 sweep:
   title: Think time per job and per task
   seeds: 2

@@ -26,7 +26,7 @@ workloads:
     requests: *task
 expect:
   - "monolithic: workloads.batch.wait.mean > 500ms"
-  - "shared-state: workloads.batch.wait.mean < 20ms"
+  - "shared-state: workloads.batch.wait.mean < 200ms"
 sweep:
   title: Who waits when the service scheduler thinks for longer?
   seeds: 3

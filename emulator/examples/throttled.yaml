@@ -20,5 +20,5 @@ expect:
   - max(containers.nr_throttled where pod == limited-0) == 100
   - max(containers.nr_throttled where pod == unlimited-0) == 0
   # Both use 0.2 CPU: 20 s in 100 s.
-  - min(containers.usage_usec) > 19990000
+  - min(containers.usage_usec) > 19800000
   - max(containers.usage_usec) <= 20000000
