@@ -1,6 +1,7 @@
 """Sharing by weight: what the kernel's fair scheduler comes to over any stretch longer than a few slices."""
 
 from dataclasses import dataclass, field
+from math import fsum
 
 from apiserver.model.curve import ZERO, Horizon, Line, total
 
@@ -12,7 +13,7 @@ def share(supply: Line, demands: list[Line], weights: list[int], horizon: Horizo
         return granted
     hungry = list(range(len(demands)))
     while hungry:
-        per_weight = supply * (1 / sum(weights[index] for index in hungry))
+        per_weight = supply * (1 / fsum(weights[index] for index in hungry))
         still = []
         for index in hungry:
             if horizon.less(part := per_weight * weights[index], demands[index]):

@@ -96,7 +96,7 @@ class _Expansion:
         self._room = wire.MAX_BODY_BYTES
 
     def plain(self, field: Field) -> Any:
-        value = field.value
+        value = field.for_kubectl or field.value
         self._room -= 3 + (len(value) if type(value) is str else sum(map(len, value)) if type(value) is dict else 0)
         if self._room < 0:
             raise too_large()

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-import yaml
 from aiohttp import hdrs, web
 from msgspec import json
 
@@ -18,10 +17,10 @@ from apiserver.model.errors import ApiError
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj, parse_timestamp
 from apiserver.model.requests import Request
+from apiserver.model.yaml_text import format_document
 
 _META = "meta.k8s.io"
 _TABLE, _METADATA = "Table", "PartialObjectMetadata"
-_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class _Accepted(NamedTuple):
@@ -50,8 +49,8 @@ class Presenter:
             body = self._many(body) if self._request.verb in ("list", "deletecollection") else self.one(body)
         if self._accepted.media == JSON:
             return json_response(body, code)
-        unshared = json.decode(json.encode(body))  # shared parts would come out as aliases
-        return web.Response(body=yaml.dump(unshared, Dumper=_DUMPER).encode(), status=code, content_type=YAML)
+        unshared = json.decode(json.encode(body, order="sorted"))  # shared parts would come out as aliases
+        return web.Response(body=format_document(unshared).encode(), status=code, content_type=YAML)
 
     def one(self, obj: Obj) -> Obj:
         if self._accepted.form == _TABLE:

@@ -1,9 +1,13 @@
 import json
+from contextlib import closing
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import emulator
+from emulator.runtime.virtual import VirtualCluster, run_virtual
+from emulator.scenario.scenario import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.commands import schedlab
 
@@ -84,3 +88,14 @@ def test_random_scenarios_keep_the_invariants(seed, model, checks, latency, pair
     assert result.pods.rejected == 0 or model == "unchecked-binding"
     assert result.pods.running == 0
     assert result.pods.pending == 0 or any(each["abandoned"] for each in result["workloads"].values())
+
+
+@pytest.mark.parametrize("example", ["race", "keda", "hpa"])
+def test_a_run_is_the_same_with_its_recorder_told_at_once_and_all_its_history_kept(example):
+    scenario = load_scenario(example, ["duration=15m", "expect=null"])
+    whole = run_virtual(scenario)
+    with closing(VirtualCluster(scenario)) as cluster:
+        cluster.loop.run(900)
+        stepwise = cluster.recorder.result(900)
+    assert whole.pods.started > 0
+    assert whole | {"wallSeconds": None, "endedBy": None, "expect": []} == stepwise | {"expect": []}

@@ -83,6 +83,12 @@ def test_yaml_goes_in_and_comes_out(server):
         assert yaml.safe_load(response)["data"] == {"a": "1"}
 
 
+def test_yaml_is_read_and_written_as_go_programs_do(server):
+    body = b"metadata: {name: traps}\ndata: {on: 'y', b: '1e3'}\n"
+    with server.open("POST", MAPS, body, YAML, {"Accept": YAML}) as response:
+        assert "data:\n  b: '1e3'\n  'true': 'y'\n" in response.read().decode()
+
+
 def test_a_warning_cannot_break_out_of_its_header(server):
     with server.open("POST", MAPS, {"metadata": {"name": "odd"}, 'x"\r\nEvil: 1': 1}) as response:
         assert (response.status, len(response.headers.get_all("Warning")), response.headers["Evil"]) == (201, 1, None)

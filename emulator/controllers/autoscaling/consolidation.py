@@ -77,5 +77,5 @@ def simulate(cloud: Cloud, sources: list[Source], candidates: list[Candidate]) -
     spot_to_spot = all(each[CAPACITY_TYPE] == "spot" for each in (labels, *(c.node.labels for c in candidates)))
     # To replace a node with one of its own type is to delete the others the long way.
     same_type = any(c.node.labels[INSTANCE_TYPE] == labels[INSTANCE_TYPE] and c.price <= price for c in candidates)
-    is_cheaper = price < sum(each.price for each in candidates) - 1e-9
+    is_cheaper = price < math.fsum(each.price for each in candidates) - 1e-9
     return Command(candidates, plans) if len(plans) == 1 and is_cheaper and not (spot_to_spot or same_type) else None

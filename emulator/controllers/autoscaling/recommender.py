@@ -32,7 +32,7 @@ class Histogram:
 
     def percentile(self, share: float) -> int:
         """The end of its bucket."""
-        left = share * sum(self._weights.values())
+        left = share * math.fsum(self._weights.values())
         for bucket in sorted(self._weights):
             if (left := left - self._weights[bucket]) <= 1e-9:
                 return int(self._first * (_GROWTH ** (bucket + 1) - 1) / (_GROWTH - 1))

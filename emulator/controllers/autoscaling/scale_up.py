@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from math import fsum
 from random import Random
 from typing import NamedTuple
 
@@ -71,7 +72,7 @@ def choose(cloud: Cloud, options: list[Option], random: Random) -> Option:
         "most-pods": lambda option: -len(option.pods),
         "least-nodes": lambda option: len(option.nodes),
         "price": lambda option: (
-            sum(float(node.annotations.get(PRICE, "inf")) for node in option.nodes) / len(option.pods)
+            fsum(float(node.annotations.get(PRICE, "inf")) for node in option.nodes) / len(option.pods)
         ),
         "priority": lambda option: -_priority(cloud, option.group),
         "random": lambda _: 0,
@@ -84,7 +85,7 @@ def choose(cloud: Cloud, options: list[Option], random: Random) -> Option:
 
 def _waste(option: Option) -> float:
     capacity = parse_resources(option.group.sample["status"]["capacity"])
-    return sum(
+    return fsum(
         1 - sum(pod.shape.requests.get(name, 0) for pod in option.pods) / (capacity[name] * len(option.nodes))
         for name in ("cpu", "memory")
         if capacity.get(name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from math import fsum
 
 from schedulers.cell import Cell
 from schedulers.engines.batch.jobs import Job
@@ -63,8 +64,8 @@ class Priorities:
             "Partition": terms.partition.job_factor / self._best_partition,
             "QOS": terms.qos.priority / self._best_qos,
         }
-        tres = sum(weight * self._part(job, resource) for resource, weight in factors.tres_weights.items())
-        return int(sum(factors.weights[name] * value for name, value in values.items()) + tres)
+        tres = fsum(weight * self._part(job, resource) for resource, weight in factors.tres_weights.items())
+        return int(fsum(factors.weights[name] * value for name, value in values.items()) + tres)
 
     def _part(self, job: Job, resource: str) -> float:
         return job.total.get(resource, 0) / max(1, int(self._cell.allocatable(resource).sum()))
