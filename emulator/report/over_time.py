@@ -38,10 +38,10 @@ def _start_times_of(workload: str, tables: list[tuple[Run, list[dict[str, str]]]
         for run, rows in tables
         if (own := [row for row in rows if row["workload"] == workload]) or workload in run.result["workloads"]
     ]
-    times = [time for _, own in steps for time, _ in own]
+    times = [time for _, points in steps for time, _ in points]
     curves, start = [], min(times) / 1.5
-    for run, own in steps:
-        across, up = zip((start, 0.0), *own, strict=True)
+    for run, points in steps:
+        across, up = zip((start, 0.0), *points, strict=True)
         end = max(across[-1], run.result["simulatedSeconds"])
         curves.append(charts.line(run.name, [*across, end], [*up, up[-1]], run.pen, steps=True))
     x = charts.axis("time to start (s)", log=True) | charts.log_span(start, max(curve["x"][-1] for curve in curves))
