@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo test test-install lint tools bench load
+.PHONY: install demo test pytest test-install lint tools bench load
 
 install: $(VENV)/installed
 
@@ -15,12 +15,14 @@ demo: $(VENV)/installed
 	$(BIN)/schedlab compare crowded --clock real --speed 4
 
 test:
-	$(MAKE) --jobs 2 --no-print-directory lint tools
+	$(MAKE) --jobs 2 --no-print-directory pytest lint
+
+pytest: $(VENV)/installed-dev tools
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # make test-install PYTHONS="python3.11 /opt/python/bin/python3.14"
 test-install: $(VENV)/installed-dev tools
-	SCHEDLAB_PYTHONS="$(PYTHONS)" $(BIN)/pytest -m clean_install tests/install
+	SCHEDLAB_PYTHONS="$(PYTHONS)" $(BIN)/pytest -m clean_install tests/install tests/deploy/test_dockerfile.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -2,13 +2,22 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
 
 from emulator.cli import tables
@@ -35,21 +44,38 @@ def warn(text: str) -> None:
     say(f"warning: {text}")
 
 
-@contextmanager
-def progress_bar(name: str, duration: float | None) -> Iterator[Callable[["recorder.Progress"], None]]:
-    columns = TextColumn("{task.description:17}", markup=False), BarColumn(20), TimeElapsedColumn()
-    with Progress(
-        *columns, TextColumn("{task.fields[state]}"), console=Console(stderr=True), refresh_per_second=_REFRESHES
-    ) as bar:
-        task = bar.add_task(name, total=duration, state="starting")
+class RunBars:
+    """A bar for each run. No thread draws them, so that the process may fork."""
 
-        def show(progress: "recorder.Progress") -> None:
-            now = min(progress.now, duration or progress.now)
-            state = f"{seconds(now)}: {progress.started:,} started, {progress.conflicts:,} conflicts"
-            bar.update(task, completed=now, state=state)
+    def __init__(self, durations: Mapping[str, float | None]) -> None:
+        name, state = TextColumn("{task.description:17}", markup=False), TextColumn("{task.fields[state]}")
+        columns = name, BarColumn(20), TimeElapsedColumn(), state
+        # Not redirected: a forked run that prints would draw its own copy of the bars.
+        self._bars = Progress(
+            *columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
+        self._durations, self._tasks, self._drawn_at = durations, dict[str, TaskID](), 0.0
 
-        yield show
-        bar.update(task, total=1, completed=1)
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def begin(self, name: str) -> None:
+        self._tasks[name] = self._bars.add_task(name, total=self._durations[name], state="starting")
+
+    def show(self, name: str, progress: "recorder.Progress") -> None:
+        now = min(progress.now, self._durations[name] or progress.now)
+        state = f"{seconds(now)}: {progress.started:,} started, {progress.conflicts:,} conflicts"
+        self._bars.update(self._tasks[name], completed=now, state=state)
+        if time.monotonic() - self._drawn_at >= 1 / _REFRESHES:
+            self._drawn_at = time.monotonic()
+            self._bars.refresh()
+
+    def end(self, name: str) -> None:
+        self._bars.update(self._tasks[name], total=1, completed=1, refresh=True)
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """`schedlab run` and `schedlab compare`."""
 
+from collections.abc import Generator
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,8 +40,11 @@ def run(
     """Run a scenario once."""
     from emulator import api
     from emulator.cli import console, saving
+    from emulator.runtime.collector import collect_rarely_from_now_on
     from emulator.scenario.scenario import load_scenario
 
+    if clock == "virtual":
+        collect_rarely_from_now_on()
     live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
     model = loaded.concurrency.model
@@ -77,8 +83,8 @@ def compare(
         variants, warnings = api.under_each_engine(scenario, engines.split(","), api.with_seed(overrides or (), seed))
         for warning in warnings:
             console.warn(warning)
-    if workers is not None and (seeds is None or clock == "real"):
-        console.warn("--workers has no effect but with --seeds on the virtual clock")
+    if workers is not None and clock == "real":
+        console.warn("--workers has no effect on the real clock, where runs take turns")
     if seeds is not None:
         from emulator.experiments.study import plan_study
 
@@ -87,30 +93,46 @@ def compare(
         study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
         sweeps.compare_seeds(replace(study, warnings=_common_warnings(variants)), out, output, workers, clock, live)
         return
-    results = _play(variants, clock, live, {name: out / name.replace("/", "_") if out else None for name in variants})
+    folders = {name: out / name.replace("/", "_") if out else None for name in variants}
+    results = _play(variants, clock, live, folders, workers)
     saving.report(Path(scenario).stem, results, out)
     console.show_comparison(results, output)
 
 
 def _play(
-    variants: dict[str, "Scenario"], clock: str, live: "LiveOptions", folders: dict[str, Path | None]
+    variants: dict[str, "Scenario"],
+    clock: str,
+    live: "LiveOptions",
+    folders: dict[str, Path | None],
+    workers: int | None = None,
 ) -> dict[str, "Result"]:
     """Each result is saved as soon as it is there."""
     from emulator import api
     from emulator.cli import console, saving
+    from emulator.runtime.side_by_side import CAN_FORK, run_side_by_side
 
     for warning in _common_warnings(variants):
         console.warn(warning)
     _warn_of_live_options(clock, live)
     for folder in folders.values():
         saving.prepare(folder)
-    results = {}
-    with api.runner(clock, live, console.say, with_files=any(folders.values())) as play:
-        for name, variant in variants.items():
-            with console.progress_bar(name, variant.duration) as on_progress:
-                results[name] = play(variant, on_progress)
-            saving.save(results[name], folders[name])
-    return results
+    results, with_files = {}, any(folders.values())
+    with ExitStack() as stack:
+        play = stack.enter_context(api.runner(clock, live, console.say, with_files))
+        bars = stack.enter_context(console.RunBars({name: each.duration for name, each in variants.items()}))
+
+        def in_turn() -> Generator[tuple[str, "Result"], None, None]:
+            for name, variant in variants.items():
+                bars.begin(name)
+                yield name, play(variant, partial(bars.show, name))
+
+        forks = clock == "virtual" and len(variants) > 1 and CAN_FORK
+        runs = run_side_by_side(variants, workers, with_files, bars.begin, bars.show) if forks else in_turn()
+        for name, result in stack.enter_context(closing(runs)):
+            bars.end(name)
+            saving.save(result, folders[name])
+            results[name] = result
+    return {name: results[name] for name in variants}
 
 
 def _common_warnings(variants: dict[str, "Scenario"]) -> list[str]:

@@ -1,10 +1,8 @@
 """A run in virtual time: every component on one loop, with the registry called in process."""
 
 import asyncio
-import gc
-import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Coroutine
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -24,6 +22,7 @@ from emulator.measure.recorder import Progress, Recorder
 from emulator.measure.result import Result
 from emulator.readouts.readers import add_readers
 from emulator.runtime.cast import Player, plan_of, processes_of
+from emulator.runtime.collector import rare_collections
 from emulator.runtime.errors import RunError
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual_stage import VirtualStage
@@ -83,7 +82,7 @@ class VirtualCluster:
 
 def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_files: bool = True) -> Result:
     """Without `with_files` it is quicker, and the result has files only if an `expect` line needs them."""
-    with _rare_collections():
+    with rare_collections():
         return _play(scenario, on_progress, with_files or any(map(reads_files, scenario.expectations)))
 
 
@@ -113,16 +112,3 @@ def _may_break_watches(scenario: Scenario) -> bool:
     """Only then are past changes asked for. Not keeping them saves a tenth of a run, in misses of the CPU's cache."""
     requests = (*scenario.setup, *(request for step in scenario.timeline for request in step.requests))
     return any(step.fault for step in scenario.timeline) or any(request.resource == FAULTS for request in requests)
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A run makes few cycles and many long-lived objects, which the collector would scan in vain."""
-    before, blocks = gc.get_threshold(), sys.getallocatedblocks()
-    gc.set_threshold(1_000_000, 50, 50)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
-        if sys.getallocatedblocks() > 1.5 * blocks:  # the cluster is one cycle; a small one can wait
-            gc.collect()

@@ -29,6 +29,7 @@ def test_the_build_context_holds_what_is_copied_and_nothing_else():
     }
 
 
+@pytest.mark.clean_install
 @pytest.mark.timeout(900)
 def test_the_install_steps_give_working_commands(tmp_path):
     source, venv, app = tmp_path / "src", tmp_path / "venv", tmp_path / "app"

@@ -9,17 +9,10 @@ import psutil
 import pytest
 
 from tests.support.builders import pod
-from tests.support.commands import eventually, schedlab, serving
+from tests.support.commands import eventually, is_alive, schedlab, serving
 from tests.support.needs import program
 
 PODS = "/api/v1/namespaces/default/pods"
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGKILL, -9)])

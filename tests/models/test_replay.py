@@ -22,7 +22,7 @@ def compared(folder, hash_seed, *arguments):
 
 
 def test_the_same_seed_gives_the_same_bytes_in_other_processes_with_other_hash_seeds(tmp_path):
-    first, second = compared(tmp_path / "1", "1"), compared(tmp_path / "2", "2")
+    first, second = compared(tmp_path / "1", "1", "--workers", 1), compared(tmp_path / "2", "2", "--workers", 5)
     assert json.dumps(first) == json.dumps(second)
     assert len({result["digest"] for result in first.values()}) == 5
     for name in ("pods.csv", "conflicts.csv", "series.csv", "events.jsonl", "objects.json", "scenario.yaml"):

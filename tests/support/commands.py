@@ -9,6 +9,7 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 
+import psutil
 import yaml
 
 from tests.support.needs import ROOT
@@ -34,6 +35,13 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, f"not true within {seconds} s"
         time.sleep(0.05)
     return value
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Served:
