@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from apiserver.model.curve import Curve, parse_curve
 from apiserver.model.duration import parse_duration
 from apiserver.model.fields import parse_stated_amount, suggestion
-from apiserver.model.objects import Obj
+from apiserver.model.objects import Labels, Obj, reusing_last
 from apiserver.model.pod import JOB_SIZE, Pod
 from apiserver.model.shape import Shape, is_sidecar
 
@@ -68,7 +68,7 @@ class Behaviour(NamedTuple):
 
 
 def behaviour_of(pod: Pod) -> Behaviour:
-    return _behaviour(pod.shape, tuple(pod.annotations.items()))
+    return _behaviour_in_step(pod.shape, pod.annotations)
 
 
 def check_job_size(metadata: Obj) -> None:
@@ -124,6 +124,11 @@ _USE: dict[str, Callable[[str], Any]] = {
 }
 _PARSERS = _LIFECYCLE | _USE
 USE_ANNOTATIONS = tuple(_USE)
+
+
+@reusing_last
+def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
+    return _behaviour(shape, tuple(annotations.items()))
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,8 @@ JOB_SIZE = "schedlab/job-size"
 WORKLOAD = "schedlab/workload"
 PREFILL = "schedlab/prefill"
 SUSPENDED = "schedlab/suspended"
+TIME_LIMIT = "schedlab/time-limit"
+USER = "schedlab/user"
 
 FINISHED_PHASES = ("Succeeded", "Failed")
 

@@ -28,7 +28,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     patch_type: PatchType = "merge"
     version: str = ""  # of the kind, for one that is served in several
     restore: bool = False  # the object comes from a dump: its UID and status are kept
-    well_formed: bool = False  # a component built this status or event, so it needs no check
+    well_formed: bool = False  # a component built this status, event or deletion, so it needs no check
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -66,7 +66,7 @@ def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
 def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str = "Background") -> Request:
     metadata = obj["metadata"]
     options = {"preconditions": {"uid": metadata["uid"]}, "gracePeriodSeconds": grace, "propagationPolicy": propagation}
-    return Request("delete", resource, metadata.get("namespace", ""), metadata["name"], options)
+    return Request("delete", resource, metadata.get("namespace", ""), metadata["name"], options, well_formed=True)
 
 
 def evict(pod: Obj) -> Request:

@@ -12,7 +12,7 @@ from apiserver.model.duration import parse_duration
 from apiserver.model.kinds import NAMESPACES, Kind
 from apiserver.model.names import are_label_values, dns_label_fault, subdomain_fault
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import JOB_SIZE
+from apiserver.model.pod import JOB_SIZE, TIME_LIMIT, USER
 from apiserver.model.requests import Request
 from apiserver.registry.admission.pods import policy_in
 from apiserver.registry.drafts import Draft
@@ -24,6 +24,8 @@ _READ_LABELS = {"affinity", "topologySpreadConstraints"}  # their label keys are
 _A_JOB = {"apiVersion": "batch/v1", "kind": "Job", "controller": True}
 _JOB_COUNTS = ("parallelism", "completions")
 _JOB_LABELS = set(job_labels({"uid": ""}))
+_OWN_VALUES = (DURATION, TIME_LIMIT, USER)  # annotations that differ from job to job
+_LONGEST_OWN_VALUE = 32
 
 _encode = msgpack.Encoder().encode
 
@@ -63,7 +65,7 @@ class Moulds:
             metadata, spec = body["metadata"].copy(), body["spec"].copy()
             (owner,) = metadata.pop("ownerReferences")
             labels, owner, node = metadata.pop("labels"), owner.copy(), spec.pop("nodeName", None)
-            metadata["annotations"] = _without_duration(metadata)
+            metadata["annotations"] = _without_own_values(metadata)
             is_plain = (
                 metadata.pop("name")
                 and _are_texts(owner.pop("name"), owner.pop("uid"))
@@ -93,12 +95,12 @@ class Moulds:
         metadata["name"] = sent["name"]
         if sent["labels"]:
             metadata["labels"] = sent["labels"].copy()
-        if DURATION in (sent.get("annotations") or EMPTY):
-            metadata["annotations"] = metadata["annotations"] | {DURATION: sent["annotations"][DURATION]}
+        if own := _own_values(sent):
+            metadata["annotations"] = metadata["annotations"] | own
         return _cast(mould, request, metadata)
 
     def job_key(self, request: Request) -> Hashable | None:
-        """All but the name, the size and the duration, unless the Job has checks that depend on its name."""
+        """All but the name, the size and its own values, unless the Job has checks that depend on its name."""
         body = request.body
         try:
             metadata, spec = {**body["metadata"]}, {**body["spec"]}
@@ -106,7 +108,7 @@ class Moulds:
             for count in _JOB_COUNTS:
                 if type(spec.get(count)) is int and 0 < spec[count] < 2**31:
                     spec[count] = 1
-            tags = {**template["metadata"], "annotations": _without_duration(template["metadata"])}
+            tags = {**template["metadata"], "annotations": _without_own_values(template["metadata"])}
             is_plain = not (
                 dns_label_fault(metadata.pop("name"))
                 or "selector" in spec
@@ -126,9 +128,9 @@ class Moulds:
         for count in _JOB_COUNTS:
             if type(sent.get(count)) is int:
                 spec[count] = sent[count]
-        if duration := (sent["template"]["metadata"].get("annotations") or EMPTY).get(DURATION):
+        if own := _own_values(sent["template"]["metadata"]):
             tags = spec["template"]["metadata"].copy()
-            tags["annotations"] = tags["annotations"] | {DURATION: duration}
+            tags["annotations"] = tags["annotations"] | own
             spec["template"] = spec["template"] | {"metadata": tags}
         job = mould.new | {"metadata": mould.new["metadata"] | {"name": request.body["metadata"]["name"]}, "spec": spec}
         return Draft(kind, None, request, None, job)
@@ -155,14 +157,21 @@ def _cast(mould: Draft, request: Request, metadata: Obj) -> Draft:
     return Draft(mould.kind, None, request, None, pod, mould.warnings, mould.shape)
 
 
-def _without_duration(metadata: Obj) -> Obj:
-    """The annotations, with True for the duration. Raises ValueError or TypeError if that is unsound."""
+def _own_values(metadata: Obj) -> Obj:
+    annotations = metadata.get("annotations") or EMPTY
+    return {key: annotations[key] for key in _OWN_VALUES if key in annotations}
+
+
+def _without_own_values(metadata: Obj) -> Obj:
+    """The annotations, with True for each of those. Raises ValueError or TypeError if one is unsound."""
     annotations = {**metadata.get("annotations", EMPTY)}
-    if DURATION in annotations:
-        if type(duration := annotations[DURATION]) is not str or len(duration) > 32:
-            raise ValueError(duration)
-        parse_duration(duration)
-        annotations[DURATION] = True
+    for key in _OWN_VALUES:
+        if key in annotations:
+            value, annotations[key] = annotations[key], True
+            if type(value) is not str or len(value.encode()) > _LONGEST_OWN_VALUE:
+                raise ValueError(value)
+            if key == DURATION:
+                parse_duration(value)
     return annotations
 
 

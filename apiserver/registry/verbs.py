@@ -48,12 +48,14 @@ class Verbs:
         self._moulds = Moulds(head)
 
     def report(self, request: Request) -> Reply | None:
-        """A component's own status or event, which takes a short cut. None if this one must go the whole way."""
+        """A component's own status, event or clean-up takes a short cut. None if this one must go the whole way."""
         resource = request.resource
         if request.subresource == "status" and request.verb == "patch" and request.patch_type == "merge":
             return self._report_status(request) if resource in _REPORTED else None
         if resource == EVENTS and request.verb == "create" and not request.subresource:
             return self._report_event(request)
+        if resource == PODS and request.verb == "delete" and not request.subresource:
+            return self._remove_finished(request)
         return None
 
     def write(self, kind: Kind, request: Request) -> Reply:
@@ -176,6 +178,15 @@ class Verbs:
         event["metadata"] = metadata = event["metadata"].copy()
         self._identify(kind, metadata)
         return self.store(Draft(kind, None, request, None, event), routine=True)
+
+    def _remove_finished(self, request: Request) -> Reply | None:
+        """Such a pod has no grace period."""
+        pod, options = self._head.ledger.pods.get(f"{request.namespace}/{request.name}"), request.body
+        if pod is None or not pod.finished or "finalizers" in pod.raw["metadata"] or request.options:
+            return None
+        if options["propagationPolicy"] != "Background" or options["preconditions"] != {"uid": pod.uid}:
+            return None
+        return Reply(200, self._head.remove(PODS, pod.key))
 
     def _identify(self, kind: Kind, metadata: Obj) -> None:
         random = self._streams.get(kind.resource) or self._new_stream(kind.resource)

@@ -1,6 +1,6 @@
 """What must hold in every run, checked from the stored objects alone and with books of its own."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from msgspec import Struct
 
@@ -64,7 +64,7 @@ class InvariantChecker(Meter):
                 known.bound = change.time
                 self._check_admission(known, change.time)
 
-    def audit(self, end: float, stored: dict[str, Obj], recorded: set[str], counts: Counter[str]) -> Obj:
+    def audit(self, end: float, stored: dict[str, Obj], recorded: set[str], counts: dict[str, int]) -> Obj:
         """`recorded` has the keys of the pods that the result holds to be unfinished."""
         unfinished = {key for key, known in self._pods.items() if not known.pod.finished}
         lost = (stored.keys() ^ self._pods.keys()) | (unfinished ^ recorded)

@@ -1,6 +1,5 @@
 """Pod counts, throughput and pods.csv."""
 
-from collections import Counter
 from typing import Any
 
 from apiserver.model.fit import was_rejected
@@ -26,7 +25,7 @@ class PodMeter(Meter):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.counts: Counter[str] = Counter()
+        self.counts = dict.fromkeys((*COUNTS, "other"), 0)
         self.unfinished: dict[str, PodLife] = {}
         self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
         self._rows = Spool(csv_rows, [TABLES["pods"]])

@@ -11,11 +11,12 @@ from pathlib import Path
 from apiserver.model.duration import MAX_SECONDS, format_duration, parse_duration
 from apiserver.model.fields import Field, InputError
 from apiserver.model.objects import Obj
+from apiserver.model.pod import TIME_LIMIT, USER
 from apiserver.model.quantity import Resources
 from emulator.scenario.notation import UNIX_TIMES, Notation, is_date
 from emulator.scenario.tables import Row, has_columns, read_rows
 from emulator.scenario.trace import TraceJob
-from schedulers.engines.batch.jobs import ACCOUNT, QOS, QUEUE, TIME_LIMIT, USER
+from schedulers.engines.batch.jobs import ACCOUNT, QOS, QUEUE
 from schedulers.engines.batch.keys import parse_slurm_time
 
 GPU = "nvidia.com/gpu"

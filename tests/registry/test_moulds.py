@@ -7,8 +7,9 @@ from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.names import are_label_values, label_value_fault
 from apiserver.model.objects import merge_patch
 
+OWN = ("schedlab/duration", "schedlab/time-limit", "schedlab/user")
 OWNER = {"apiVersion": "batch/v1", "kind": "Job", "name": "a", "uid": "1", "controller": True}
-TAGS = {"labels": {"job-name": "a"}, "annotations": {"schedlab/duration": "5s"}}
+TAGS = {"labels": {"job-name": "a"}, "annotations": dict.fromkeys(OWN, "5s")}
 SPEC = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "task"}]}
 FIRST = {
     PODS: {"metadata": {"name": "first", "ownerReferences": [OWNER], **TAGS}, "spec": SPEC},
@@ -17,11 +18,11 @@ FIRST = {
         "spec": {"parallelism": 2, "completions": 2, "template": {"metadata": TAGS | {"labels": {}}, "spec": SPEC}},
     },
 }
-DURATIONS = [{"annotations": {"schedlab/duration": each}} for each in ("7m", "soon", 5, "", None)]
+OWN_VALUES = [{"annotations": {key: each}} for key in OWN for each in ("7m", "soon", 5, "", None, "x" * 2**18)]
 VALUES = ["b", "", "-b", "b_", "b/c", "b\n", "b" * 63, "b" * 64, "é"]
 OF_PODS = [
     {},
-    *DURATIONS,
+    *OWN_VALUES,
     *({"name": name} for name in ("Upper", "", 5)),
     *({"labels": {"job-name": value}} for value in (*VALUES, 5, True)),
     *({"labels": {key: "x"}} for key in ("other", "-bad", "schedlab/job-size")),
@@ -31,7 +32,7 @@ OF_PODS = [
     {"finalizers": ["no good"]},
 ]
 OF_JOBS = [
-    *({"template": {"metadata": tags}} for tags in DURATIONS),
+    *({"template": {"metadata": tags}} for tags in OWN_VALUES),
     *({key: count} for key in ("parallelism", "completions") for count in (7, 0, -1, 2**31, 2.5, True, "2", None)),
 ]
 CHANGES = [*((PODS, {"metadata": each}) for each in OF_PODS), *((JOBS, {"spec": each}) for each in OF_JOBS)]
@@ -60,6 +61,24 @@ def test_what_follows_a_like_object_fares_as_if_it_had_come_first(make_cluster):
         assert found == fate(fresh, resource, second), change
         codes.add(found[0])
     assert codes >= {201, 400, 404, 422}
+
+
+@pytest.mark.parametrize("phase", ["Running", "Succeeded"])
+@pytest.mark.parametrize("finalizers", [None, ["example.com/hold"]])
+@pytest.mark.parametrize("propagation", ["Background", "Orphan"])
+@pytest.mark.parametrize("is_same_pod", [True, False])
+def test_a_components_deletion_fares_as_a_clients(make_cluster, phase, finalizers, propagation, is_same_pod):
+    outcomes = []
+    for well_formed in (True, False):
+        cluster, pod = make_cluster(), {"metadata": {"name": "a", "finalizers": finalizers}, "spec": SPEC}
+        pod = cluster.send(requests.create(PODS, merge_patch(pod, {"spec": {"nodeName": "away"}}))).result()
+        cluster.send(requests.patch_status(PODS, pod, {"phase": phase})).result()
+        meant = pod if is_same_pod else merge_patch(pod, {"metadata": {"uid": "other"}})
+        deletion = requests.delete(PODS, meant, propagation=propagation)
+        deletion.well_formed = well_formed
+        outcomes.append((cluster.send(deletion), cluster.send(requests.Request("get", PODS, "default", "a"))))
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[0][0].code == (200 if is_same_pod else 409)
 
 
 @pytest.mark.parametrize("value", VALUES)

@@ -9,10 +9,10 @@ from typing import Protocol
 from apiserver.client.clock import Clock
 from apiserver.model.duration import parse_duration
 from apiserver.model.objects import EMPTY, parse_timestamp
-from apiserver.model.pod import SUSPENDED, Pod
+from apiserver.model.pod import SUSPENDED, TIME_LIMIT, USER, Pod
 from schedulers.cell import Cell
 from schedulers.engine import is_waiting
-from schedulers.engines.batch.jobs import QUEUE, TIME_LIMIT, USER, Job, Run, ask_of
+from schedulers.engines.batch.jobs import QUEUE, Job, Run, ask_of
 
 SUSPENDED_FOR = "schedlab/suspended-for"  # so that a scheduler that takes over knows how much of the limit is left
 

@@ -16,8 +16,6 @@ from schedulers.cell import Mask
 if TYPE_CHECKING:
     from schedulers.engines.batch.room import Room
 
-TIME_LIMIT = "schedlab/time-limit"
-USER = "schedlab/user"
 QUEUE = "schedlab/queue"
 ACCOUNT = "schedlab/account"
 QOS = "schedlab/qos"

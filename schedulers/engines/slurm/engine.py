@@ -1,5 +1,6 @@
 """A quick pass on each event, a full one each sched_interval, and backfill each bf_interval."""
 
+from bisect import insort
 from collections import deque
 from collections.abc import Collection
 from copy import deepcopy
@@ -45,6 +46,7 @@ class SlurmEngine(BatchEngine):
         self._whole_cluster = Partition("")
         self._sliced = [each for each in config.partitions.values() if each.depth > 1]
         self._priorities = config.multifactor and Priorities(config, config.multifactor, self._root, host.cell)
+        self._queue: list[Job] = []  # in order, as of the last pass
         self._reprieves: dict[Run, tuple[float, Job, str]] = {}  # victims within their GraceTime
         if priorities := self._priorities:
             self.book.on_cores = lambda job, cores: priorities.charge(_terms(job).member, cores, self.clock.now())
@@ -94,7 +96,7 @@ class SlurmEngine(BatchEngine):
         config, book = self.config, self.book
         self._end_reprieves(session)
         reordered = self._prioritize(session)
-        queue, order = sorted(book.pending, key=_in_order), self._by_weight()
+        queue, order = self._line_up(reordered), self._by_weight()
         if _SLICE in passes:
             self._take_turns(session, queue, order)
         depth = len(queue) if _FULL in passes else config.queue_depth
@@ -131,6 +133,16 @@ class SlurmEngine(BatchEngine):
             job.order = (*self._standing(job), -priority, job.submitted, job.number)
             session.explain(job, _hold_on(job) or job.reason or PRIORITY, routine=not _hold_on(job))
         return renewed
+
+    def _line_up(self, reordered: bool) -> list[Job]:
+        pending, arrivals = self.book.pending, self.book.arrivals
+        if reordered:
+            self._queue = sorted(pending, key=_in_order)
+        else:
+            self._queue = [job for job in self._queue if job in pending and job not in arrivals]
+            for job in arrivals:
+                insort(self._queue, job, key=_in_order)
+        return self._queue
 
     def _standing(self, job: Job) -> tuple[float, float]:
         """Jobs that may preempt go before those that they may preempt."""
