@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from apiserver.model import errors, kinds
-from apiserver.model.api_types import OBJECT_META, members, type_of
+from apiserver.model.api_types import members, type_of
 from apiserver.model.conformance import WrongTypeError, conform, spell
 from apiserver.model.errors import Problem
 from apiserver.model.fault import check_fault
@@ -99,14 +99,6 @@ def decoded(kind: Kind, obj: Any) -> Obj:
         raise errors.undecodable(kind.name, spell(error.path), error.cause) from None
     whole.update(apiVersion=kind.api_version, kind=kind.name, metadata=whole["metadata"] or {})
     return with_defaults(whole, message) if message else whole
-
-
-def decoded_metadata(kind: Kind, metadata: Any) -> Obj:
-    try:
-        sound: Obj = conform(metadata, OBJECT_META).value
-    except WrongTypeError as error:
-        raise errors.undecodable(kind.name, spell(("metadata", *error.path)), error.cause) from None
-    return sound
 
 
 def decoded_status(kind: Kind, status: Any) -> Any:

@@ -19,7 +19,6 @@ JOB_UID = f"{GROUP}/job-uid"
 MANAGED = f"{GROUP}/managed"
 POD_GROUP = f"{GROUP}/pod-group-name"
 POD_GROUP_SIZE = f"{GROUP}/pod-group-total-count"
-POD_SET = f"{GROUP}/podset"
 WORKLOAD = f"{GROUP}/workload"
 
 REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"
