@@ -12,7 +12,7 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check -
 install: $(VENV)/installed
 
 demo: $(VENV)/installed
-	$(BIN)/schedlab compare crowded --clock real --speed 4
+	$(BIN)/schedlab compare crowded --clock real --set duration=10s
 
 test:
 	$(MAKE) --jobs 2 --no-print-directory pytest lint
