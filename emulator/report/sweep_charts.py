@@ -97,7 +97,7 @@ def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) 
     bands, lines = [], []
     for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
         name, x = name_of(key), [place[point.x] for point in points]
-        edge = [_top(chart, point) for point in points]
+        edge = [max(_top(chart, point), floor) for point in points]
         edge += [max(point.mean - (point.half_width or 0), floor) for point in reversed(points)]
         fill: Obj = {"fill": "toself", "fillcolor": f"{pen.colour}22", "mode": "none", "hoverinfo": "skip"}
         bands.append(charts.line(name, x + x[::-1], edge, pen, showlegend=False, **fill))

@@ -85,6 +85,11 @@ def test_the_band_of_a_share_ends_at_the_whole():
     assert figure["data"][0]["y"] == [1, 1, 0, 0]
 
 
+def test_a_zero_on_a_log_axis_gets_no_band_from_one_seed():
+    _, (figure,), _ = report([run({"x": x}, wait) for x, wait in ((1, 0), (2, 4))], log_y=True)
+    assert figure["data"][0]["y"] == [2, 4, 4, 2]
+
+
 def test_a_mean_that_some_seeds_lack_says_so():
     _, _, (table,) = report([run({"x": 1}, wait, seed=seed) for seed, wait in enumerate((2, None))])
     assert table.rows == [["1", "2 s (of 1)"]]
