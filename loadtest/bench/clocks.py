@@ -27,13 +27,14 @@ SCENARIO = {
 }
 
 
-def measure(duration: str = "30s", seeds: int = 5) -> Iterator[Figure]:
+def measure(duration: str = "30s", seeds: int = 5, speed: float = 0.5) -> Iterator[Figure]:
+    """At full speed a slow machine does not keep up, and the comparison would be of its lag."""
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump({**SCENARIO, "duration": duration}, file)
         file.flush()
         virtual, live = (
-            [output_of("run", file.name, "--clock", clock, "--seed", seed) for seed in range(1, seeds + 1)]
-            for clock in ("virtual", "real")
+            [output_of("run", file.name, *clock, "--seed", seed) for seed in range(1, seeds + 1)]
+            for clock in ((), ("--clock", "real", "--speed", speed))
         )
     yield Figure("live runs that lagged", sum(map(has_lagged, live)), at_most=0)
     rates = [fmean(result["conflicts"]["rate"] for result in results) for results in (virtual, live)]
