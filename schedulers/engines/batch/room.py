@@ -106,10 +106,7 @@ class Room:
 
     def may_fit(self, job: Job) -> bool:
         """Quick, and exact if all its pods ask the same."""
-        for ask, pods in job.parts:  # noqa: SIM110  # asked of every waiting job, and a generator costs twice as much
-            if self.slots(ask, job.pool)[1] < len(pods):
-                return False
-        return True
+        return all(self.slots(ask, job.pool)[1] >= len(pods) for ask, pods in job.parts)
 
     def fit(self, parts: list[Part], pool: Pool | None, order: Rows | None = None, partly: bool = False) -> Plan | None:
         """Fills the nodes in `order`, and leaves the room as it was."""
