@@ -13,6 +13,8 @@ from apiserver.model.samples import Sample
 
 _RETRY_SECONDS = 0.1
 
+_Batch = tuple[list[Request], list[OnReply]]
+
 
 class Subscriber(Protocol):
     def deliver(self, changes: list[Change]) -> None: ...
@@ -36,16 +38,18 @@ class InProcessClient(Client):
         self.server, self.clock, self.latency = server, clock, latency
         self.watches: dict[_Watch, None] = {}
         self._broken: list[_Watch] = []
-        self._batch: list[tuple[Request, OnReply]] = []
+        self._batch: _Batch = [], []
         self._batch_time = -1.0
-        self._refused: list[tuple[Request, OnReply]] = []  # by a server that is unavailable, and all sent since
+        self._refused: _Batch | None = None  # by a server that is unavailable, and all sent since
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         now = self.clock.now()
-        if now != self._batch_time:  # what is sent at one instant travels together
-            self._batch, self._batch_time = [], now
+        if now == self._batch_time:  # what is sent at one instant travels together
+            self._batch[0].append(request)
+            self._batch[1].append(then)
+        else:
+            self._batch, self._batch_time = ([request], [then]), now
             self.clock.call_at(now + self.latency.request, self._arrive, self._batch)
-        self._batch.append((request, then))
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         watch = _Watch(self, resource, version, options, watcher)
@@ -73,32 +77,38 @@ class InProcessClient(Client):
     def record(self, sample: Sample) -> None:
         self.server.record(sample)
 
-    def _arrive(self, batch: list[tuple[Request, OnReply]]) -> None:
+    def _arrive(self, batch: _Batch) -> None:
         if batch is self._batch:
             self._batch_time = -1.0
         if self._refused:
-            self._refused += batch
+            self._hold(batch)
         else:
-            self.server.serve([request for request, _ in batch], partial(self._answered, batch))
+            self.server.serve(batch[0], partial(self._answered, batch))
 
-    def _answered(self, batch: list[tuple[Request, OnReply]], replies: list[Reply]) -> None:
+    def _answered(self, batch: _Batch, replies: list[Reply]) -> None:
         if replies[0].code == 503:
             self._resend_later(batch)
         elif self.clock.stopped:
             self.clock.call_later(0.0, self._answered, batch, replies)
         else:
-            for (_, then), reply in zip(batch, replies, strict=True):
-                then(reply)
+            for index, then in enumerate(batch[1]):
+                then(replies[index])
 
-    def _resend_later(self, batch: list[tuple[Request, OnReply]]) -> None:
+    def _resend_later(self, batch: _Batch) -> None:
         if not self._refused:
             self.clock.call_later(_RETRY_SECONDS, self._resend)
-        for request, _ in batch:
+        for request in batch[0]:
             request.resent = True
-        self._refused += batch
+        self._hold(batch)
+
+    def _hold(self, batch: _Batch) -> None:
+        self._refused = self._refused or ([], [])
+        self._refused[0].extend(batch[0])
+        self._refused[1].extend(batch[1])
 
     def _resend(self) -> None:
-        batch, self._refused = self._refused, []
+        batch, self._refused = self._refused, None
+        assert batch
         self._arrive(batch)
 
 

@@ -1,11 +1,13 @@
 """Virtual time: an event loop that jumps from one timer to the next, in one total order."""
 
 import asyncio
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from heapq import heappop, heappush
+from math import nan
 from typing import Any
 
 from apiserver.client.clock import Callback, Clock, Timer, resolve
@@ -36,7 +38,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._clocks: list[VirtualClock] = []
         self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
         self._halted = False
-        self._allowance = -1  # timers that `run` may yet fire
+        self._last_due, self._last_timers = nan, list[Timer]()  # a change sets many timers for the same time
 
     def clock(self) -> "VirtualClock":
         self._clocks = [clock for clock in self._clocks if not clock.closed]
@@ -45,52 +47,57 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     def run(self, until: float | None = None, most_timers: int = -1) -> bool:
         """Run to `until` or, without it, until only background timers are left. False if it stopped before."""
-        last_tick = float("inf") if until is None else round(until * TICKS_PER_SECOND)
-        slots, self._halted, self._allowance = self._slots, False, most_timers
+        last_tick = sys.maxsize if until is None else round(until * TICKS_PER_SECOND)
+        slots, end, ends_when_idle = self._slots, (last_tick + 1) * _PHASES, until is None
+        self._halted, allowance = False, sys.maxsize if most_timers < 0 else most_timers
         with self.running():
             self._drain()
-            while not self._halted and self._allowance:
-                if not slots or slots[0] // _PHASES > last_tick or not self._fire(slots[0], until is None):
+            while not self._halted and allowance > 0:
+                if not slots or slots[0] >= end or (fired := self._fire(slots[0], ends_when_idle, allowance)) is None:
                     if until is not None and last_tick > self._tick:
-                        self._tick, self.now = int(last_tick), until
+                        self._tick, self.now, self._last_due = last_tick, until, nan
                     return True
+                allowance -= fired
         return False
 
-    def _fire(self, slot: int, ends_when_idle: bool) -> bool:
-        """The first slot's timers, until one gives cause to look again. False if the run is over."""
+    def _fire(self, slot: int, ends_when_idle: bool, most: int) -> int | None:
+        """The first slot's timers, until one gives cause to look again. How many, or None if the run is over."""
         timers, slots, ready, tick = self._timers[slot], self._slots, self._callbacks, slot // _PHASES
-        done = 0
+        done, patience = 0, MAX_TIMERS_AT_ONE_INSTANT - (self._fired_this_instant if tick == self._tick else 0)
+        most = most if most < patience else patience
         try:
             for timer in timers:  # more may join as they run
-                if timer.background and ends_when_idle and self.idle():
-                    return False
+                is_awaited = not timer.background
+                if not is_awaited and ends_when_idle and self.idle():
+                    return None
                 done += 1
                 if (callback := timer.callback) is None:
                     continue
                 if (clock := timer.clock).stopped:
                     self._overdue.get(clock, []).append((slot % _PHASES, timer))
                     continue
-                self._allowance -= 1
-                self._fired_this_instant += 1
                 if tick > self._tick:
                     self._tick, self.now, self._fired_this_instant = tick, tick / TICKS_PER_SECOND, 0
-                elif self._fired_this_instant > MAX_TIMERS_AT_ONE_INSTANT:
+                elif patience <= 0:
                     name = getattr(callback, "__qualname__", callback)
                     raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
                 args, timer.callback, timer.args = timer.args, None, ()
-                clock.awaited -= not timer.background
+                if is_awaited:
+                    clock.awaited -= 1
                 callback(*args)
                 while ready:
                     callback, args = ready.popleft()
                     callback(*args)
-                if slots[0] != slot or self._halted or not self._allowance:
+                if done >= most or slots[0] != slot or self._halted:
                     break
         finally:
+            self._fired_this_instant += done
+            self._last_due = nan
             if done == len(timers) and slots[0] == slot:
                 del self._timers[heappop(slots)]
             else:
                 del timers[:done]
-        return True
+        return done
 
     def idle(self) -> bool:
         return not self._callbacks and not any(c.awaited for c in self._clocks if not c.stopped)
@@ -129,13 +136,18 @@ class VirtualLoop(asyncio.BaseEventLoop):
             asyncio._set_running_loop(outer)
 
     def add_timer(self, when: float, phase: int, timer: Timer) -> None:
+        if not timer.background:
+            timer.clock.awaited += 1
+        if when == self._last_due and phase == _DUE:
+            self._last_timers.append(timer)
+            return
         slot = (round(when * TICKS_PER_SECOND) if when > self.now else self._tick) * _PHASES + phase
-        timer.clock.awaited += not timer.background
-        if slot in self._timers:
-            self._timers[slot].append(timer)
-        else:
-            self._timers[slot] = [timer]
+        if (timers := self._timers.get(slot)) is None:
+            timers = self._timers[slot] = []
             heappush(self._slots, slot)
+        timers.append(timer)
+        if phase == _DUE and when > self.now:
+            self._last_due, self._last_timers = when, timers
 
     def _drain(self) -> None:
         ready = self._callbacks
@@ -155,8 +167,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         return asyncio.Task(coro, loop=self)
 
-    def get_debug(self) -> bool:
-        return False
+    get_debug = bool  # every new future asks, and this says False without a Python call
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """Tasks fail through their Clock, so what asyncio reports here is only their clean-up."""
@@ -175,8 +186,8 @@ class VirtualClock(Clock):
         return EPOCH + self._loop.now
 
     def timestamp(self, later: float = 0.0) -> str:
-        if (time := EPOCH + self._loop.now + later) != self._stamped:
-            self._stamped, self._stamp = time, format_timestamp(int(time))
+        if not 0.0 <= (time := EPOCH + self._loop.now + later) - self._stamped < 1.0:
+            self._stamped, self._stamp = time // 1.0, format_timestamp(int(time))
         return self._stamp
 
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:

@@ -14,7 +14,9 @@ _BARE = re.compile(rf"{_NUMBER}(?:[eE][+-]?[0-9]+)?")
 
 @lru_cache(maxsize=4096)
 def _seconds(text: str) -> float:
-    if _BARE.fullmatch(text):
+    if single := _PART.fullmatch(text):
+        seconds = float(single[1]) * _SECONDS[single[2]]
+    elif _BARE.fullmatch(text):
         seconds = float(text)
     elif _WITH_UNITS.fullmatch(text):
         seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))

@@ -35,8 +35,10 @@ class Moulds:
         self._head = head
 
     def pod_key(self, request: Request) -> Hashable | None:
-        """All but the name and the node."""
+        """All but the name and the node. A Job's only pod has none, as no other will be like it."""
         try:
+            if _is_only_pod(request.body["metadata"]):
+                return None
             body = request.body.copy()
             body["metadata"] = metadata = body["metadata"].copy()
             name, node = metadata.pop("name", None), None
@@ -59,7 +61,7 @@ class Moulds:
         return _cast(mould, request, metadata)
 
     def member_key(self, request: Request) -> Hashable | None:
-        """Of a Job's pod that has a `pod_key`: all but what tells one Job from another, which is checked here."""
+        """Of a Job's pod: all but what tells one Job from another, which is checked here."""
         body = request.body
         try:
             metadata, spec = body["metadata"].copy(), body["spec"].copy()
@@ -67,7 +69,9 @@ class Moulds:
             labels, owner, node = metadata.pop("labels"), owner.copy(), spec.pop("nodeName", None)
             metadata["annotations"] = _without_own_values(metadata)
             is_plain = (
-                metadata.pop("name")
+                (name := metadata.pop("name"))
+                and _is_sound(name)
+                and _is_sound(node)
                 and _are_texts(owner.pop("name"), owner.pop("uid"))
                 and _A_JOB.items() <= owner.items()  # other pods may be held back for Kueue, by their labels
                 and are_label_values(labels.values())
@@ -136,10 +140,9 @@ class Moulds:
         return Draft(kind, None, request, None, job)
 
     def keep(self, key: Hashable | None, draft: Draft) -> None:
-        kept = self._kept
-        if len(kept) >= _MAX_MOULDS:
-            kept.clear()
         if key is not None:
+            if len(kept := self._kept) >= _MAX_MOULDS:
+                kept.clear()
             kept[key] = draft
 
     @property
@@ -155,6 +158,10 @@ def _cast(mould: Draft, request: Request, metadata: Obj) -> Draft:
     if node := request.body["spec"].get("nodeName"):
         pod["spec"] = {**pod["spec"], "nodeName": node}
     return Draft(mould.kind, None, request, None, pod, mould.warnings, mould.shape)
+
+
+def _is_only_pod(metadata: Obj) -> bool:
+    return "ownerReferences" in metadata and metadata.get("annotations", EMPTY).get(JOB_SIZE) == "1"
 
 
 def _own_values(metadata: Obj) -> Obj:

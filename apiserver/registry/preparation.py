@@ -81,7 +81,9 @@ def _job(job: Obj, old: Obj | None) -> Obj:
         template = spec["template"]
         labels = job_labels(metadata) | template["metadata"].get("labels", {})
         template = {**template, "metadata": {**template["metadata"], "labels": labels}}
-        selector = merge_patch({"matchLabels": {JOB_UID_LABEL: metadata["uid"]}}, spec.get("selector", {}))
+        selector = {"matchLabels": {JOB_UID_LABEL: metadata["uid"]}}
+        if "selector" in spec:
+            selector = merge_patch(selector, spec["selector"])
         spec = {**spec, "selector": selector, "template": template}
     if "labels" not in metadata and "labels" in spec["template"]["metadata"]:
         metadata = {**metadata, "labels": spec["template"]["metadata"]["labels"]}

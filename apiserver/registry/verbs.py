@@ -138,10 +138,10 @@ class Verbs:
     def _create_pod(self, kind: Kind, request: Request) -> Reply:
         moulds = self._moulds
         whole = moulds.pod_key(request)
-        if draft := moulds.pod_like(request, whole):
+        if whole and (draft := moulds.pod_like(request, whole)):
             self._identify(kind, draft.new["metadata"])
             return self.store(draft, routine=True)
-        member = moulds.member_key(request) if whole else None
+        member = moulds.member_key(request)
         if draft := moulds.member_like(request, member):
             self._identify(kind, draft.new["metadata"])
             reply = self.store(draft, routine=True)

@@ -15,7 +15,7 @@ def shared_metadata(job: Obj) -> Obj:
     owner, spec = job["metadata"], job["spec"]
     template = spec["template"].get("metadata") or EMPTY
     labels, annotations = template.get("labels") or {}, dict(template.get("annotations") or EMPTY)
-    if not {JOB, JOB_SIZE} & {*labels, *annotations}:
+    if not (JOB in labels or JOB_SIZE in labels or JOB in annotations or JOB_SIZE in annotations):
         annotations[JOB_SIZE] = str(min(spec["parallelism"], spec.get("completions", spec["parallelism"])))
     metadata = {
         "namespace": owner["namespace"],

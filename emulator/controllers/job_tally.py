@@ -58,13 +58,13 @@ class Tally:
         self.removed = _removed_pods(job)
         self.succeeded, self.failed = self.removed
         self.backoff = Backoff()
-        self.verdict = _verdict_in(job)
+        self.verdict = _verdict_in(job) if status else None
         self.indexes: Indexes | None = None
         if spec.get("completionMode") == "Indexed":
             parse = partial(job_rules.parse_indexes, below=spec["completions"])
             self.indexes = Indexes(parse(status.get("completedIndexes")), parse(status.get("failedIndexes")))
         self.started = parse_timestamp(status["startTime"]) if status.get("startTime") else None
-        self.finished = _finish_time(job, now)
+        self.finished = _finish_time(job, now) if status else None
         for pod in pods:
             self.see(None, pod, _end_time(pod, now))
         self.succeeded = max(self.succeeded, status.get("succeeded") or 0)

@@ -105,5 +105,5 @@ def _pod_template(
         pod = merge_patch(pod, template)
         # A template's first container is merged into the generated one, and the rest are added.
         first, *others = pod["spec"].get("containers") or [main]
-        pod["spec"] = {**pod["spec"], "containers": [merge_patch(main, first), *others]}
+        pod["spec"] = {**pod["spec"], "containers": [main if first is main else merge_patch(main, first), *others]}
     return pod

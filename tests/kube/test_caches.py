@@ -3,6 +3,7 @@
 from random import Random
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -14,10 +15,11 @@ from schedulers.cell import Cell
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.api import SKIP, Cycle, Handle, Nodes, Score
 from schedulers.engines.kube.config.configuration import read_configuration
+from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.profile import Profile
 from schedulers.engines.kube.library import Judge
 from schedulers.view import View
-from tests.kube.random_clusters import GPU, RandomCluster
+from tests.kube.random_clusters import GPU, RandomCluster, obj
 
 RESOURCES = [{"name": "cpu"}, {"name": "memory"}, {"name": GPU}]
 CURVE = {"shape": [{"utilization": 10, "score": 0}, {"utilization": 70, "score": 10}, {"utilization": 90, "score": 3}]}
@@ -90,3 +92,42 @@ def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, prof
         for pod in world.sample(subjects, 2):
             rows, totals = judge.ranked(pod, View(cell, 0.0, allowed))
             assert dict(zip(rows.tolist(), totals.tolist(), strict=True)) == recomputed(cell, profile, pod, allowed)
+
+
+def told(diagnosis):
+    by_row = {
+        row: (plugin, status.code, sorted(status.reasons)) for row, (plugin, status) in diagnosis.by_row().items()
+    }
+    hopeful = diagnosis.resolvable_count, diagnosis.resolvable.tolist()
+    return diagnosis.message, diagnosis.plugins, hopeful, by_row, diagnosis.with_more([]).message
+
+
+@pytest.mark.parametrize("sliced", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_refusal_that_is_kept_current_equals_one_made_anew(seed, sliced):
+    random, cell = Random(seed), Cell()
+    for index in range(16):
+        room = {"cpu": str(random.choice([4, 8, 8])), "memory": f"{random.choice([4, 8, 8])}Gi", "pods": "5"}
+        taints = [{"key": "kept", "effect": "NoSchedule"}] if index % 7 == 0 else []
+        node = obj("v1", "Node", f"n{index}", spec={"taints": taints}, status={"allocatable": room})
+        cell.set_node(f"n{index}", parse_node(node))
+
+    def pod(name, cpu, memory, node=""):
+        container = {"name": "main", "resources": {"requests": {"cpu": str(cpu), "memory": f"{memory}Gi"}}}
+        container["ports"] = [{"hostPort": 80}] if not node or random.random() < 0.05 else []
+        return parse_pod(obj("v1", "Pod", name, "default", spec={"nodeName": node, "containers": [container]}))
+
+    framework = Framework(PROFILES[0], Handle(cell, random))
+    view = View(cell, 0.0, np.arange(16) % 3 > 0 if sliced else None)
+    subject, messages = pod("subject", 6, 6), set()
+    for step in range(400):
+        if len(cell.pods) > 50:
+            cell.observe(random.choice(list(cell.pods)), None)
+        other = pod(f"p{step}", random.randint(0, 3), random.randint(0, 3), f"n{random.randrange(16)}")
+        cell.observe(other.uid, other)
+        found, anew = framework.find(Cycle(subject, view)), framework.examine(Cycle(subject, view))
+        assert sorted(found.rows) == sorted(anew.rows)
+        if not len(found.rows):
+            assert told(found.diagnosis) == told(anew.diagnosis)
+            messages.add(found.diagnosis.message)
+    assert len(messages) > 5

@@ -145,7 +145,7 @@ class KubeEngine(Engine):
             self._queue.retry_after_error(queued, may_recur=True)
         elif queued:
             self._queue.attempt_ended(queued)
-        for binding, place in zip(proposal.committed, landed, strict=False):
+        for binding, place in zip(proposal.committed, landed, strict=False) if proposal.committed else ():
             self._binder.succeed(binding, place.node)
         if proposal.to_prepare:
             self._binder.prepare(proposal.to_prepare)

@@ -1,5 +1,6 @@
 """Why each node was ruled out, and upstream's message that sums it up."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -56,7 +57,7 @@ class Diagnosis:
         tallies = [(sieve.plugin, status, count) for sieve in sieves for status, _, count in sieve.reasons]
         for plugin, status, rows in self._others:
             tallies.append((plugin, status, len(rows)))
-        self.plugins, self.is_pending, self.message = _sum_up(node_count, at_pre_filter, tuple(tallies))
+        self.plugins, self.is_pending, self.counts, self.message = _sum_up(node_count, at_pre_filter, tuple(tallies))
         self._resolvable: Rows | None = None
         self._resolvable_count: int | None = None
 
@@ -88,6 +89,16 @@ class Diagnosis:
             self._resolvable_count = sum(counts)
         return self._resolvable_count
 
+    def sifted_out(self, row: int) -> tuple[str, Status] | None:
+        """What a filter made of one node, and which filter it was."""
+        for sieve in self._sieves:
+            rows = sieve.rows.data
+            if (at := bisect_left(rows, row)) == len(rows) or rows[at] != row:
+                return None
+            if status := merged([status for status, mask, _ in sieve.reasons if mask.item(at)]):
+                return sieve.plugin, status
+        return None
+
     def by_row(self) -> dict[int, tuple[str, Status]]:
         found: dict[int, tuple[str, Status]] = {}
         for plugin, status, rows in self.refusals:
@@ -99,8 +110,8 @@ class Diagnosis:
 @lru_cache(maxsize=1024)
 def _sum_up(
     node_count: int, at_pre_filter: bool, tallies: tuple[tuple[str, Status, int], ...]
-) -> tuple[list[str], bool, str]:
-    """The plugins that refused, whether one of them said Pending, and the message."""
+) -> tuple[list[str], bool, Mapping[str, int], str]:
+    """The plugins that refused, whether one of them said Pending, the nodes for each reason, and the message."""
     counts: dict[str, int] = {}
     plugins: dict[str, None] = {}
     is_pending = False
@@ -109,10 +120,10 @@ def _sum_up(
         for reason in status.reasons:
             counts[reason] = counts.get(reason, 0) + count
     if not node_count:
-        return list(plugins), is_pending, NO_NODES
+        return list(plugins), is_pending, counts, NO_NODES
     if at_pre_filter:
-        return list(plugins), is_pending, f"0/{node_count} nodes are available: {tallies[-1][1].message}."
-    return list(plugins), is_pending, summary(node_count, counts)
+        return list(plugins), is_pending, counts, f"0/{node_count} nodes are available: {tallies[-1][1].message}."
+    return list(plugins), is_pending, counts, summary(node_count, counts)
 
 
 def summary(node_count: int, counts: Mapping[str, int]) -> str:

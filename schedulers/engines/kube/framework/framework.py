@@ -19,6 +19,7 @@ from schedulers.engines.kube.framework.plan import Plan
 from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Score
 from schedulers.engines.kube.framework.profile import Profile, ProfileSettings
 from schedulers.engines.kube.framework.scan import Scan, nodes_to_find
+from schedulers.engines.kube.framework.standing import brought_up_to_date
 from schedulers.engines.kube.framework.status import SKIP, Code, Status, checked, plugin_error, unresolvable
 from schedulers.engines.kube.framework.trial import verdict_on
 from schedulers.extensions import FAILURES
@@ -165,10 +166,17 @@ class Framework:
 
     def _still_refused(self, cycle: Cycle, memo: Memo) -> Diagnosis | None:
         """What fitted nowhere will most likely not fit now, so its scores are not worth refreshing first."""
-        if memo.refused and memo.refused[0] != self._index.version:
+        assert memo.refused
+        version, diagnosis = memo.refused
+        if version == self._index.version:
+            return diagnosis
+        changed = self._index.rows_changed_since(version)
+        current = None if changed is None else brought_up_to_date(diagnosis, cycle, self._scan.own(changed))
+        if current is None:
             rows, diagnosis = self._sift(cycle)
-            memo.refused = None if len(rows) else (self._index.version, diagnosis)
-        return memo.refused[1] if memo.refused else None
+            current = None if len(rows) else diagnosis
+        memo.refused = (self._index.version, current) if current else None
+        return current
 
     def _nominated_row(self, cycle: Cycle) -> int | None:
         nominations = self._index.nominations
@@ -216,9 +224,10 @@ class Framework:
 
     def _beside_nominees(self, cycle: Cycle, rows: Rows) -> tuple[Rows, list[Refusal]]:
         """Those of `rows` that still fit once the pods that are nominated to them have come."""
-        nominations, refusals = self._index.nominations, list[Refusal]()
+        nominations = self._index.nominations
         if not (nominations.by_node and len(rows)):
-            return rows, refusals
+            return rows, []
+        refusals: list[Refusal] = []
         kept = np.zeros(len(cycle.cell.rows), bool)
         kept[rows] = True
         for name in nominations.by_node:

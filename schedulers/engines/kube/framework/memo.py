@@ -18,7 +18,8 @@ from schedulers.extensions import FAILURES
 Weighted = list[tuple[Score, int]]
 
 _REFUSED = -1
-_MOST_ROWS_ONE_BY_ONE = 28  # past this, the fixed cost of NumPy's calls is the smaller
+_MOST_ROWS_ONE_BY_ONE = 18  # past this, the fixed cost of NumPy's calls is the smaller
+_MOST_TO_SORT_OUT = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same row, or outside the slice
 
 
 class Memo:
@@ -46,13 +47,15 @@ class Memo:
         if self._version == index.version:
             return
         changed = index.rows_changed_since(self._version)
-        if changed is None or len(changed) > len(self._eligible.rows):
+        if changed is None or len(changed) > len(self._fixed):
             self._refresh_rows(cycle, self._eligible)
-        elif len(changed) > _MOST_ROWS_ONE_BY_ONE:
-            rows = np.array(changed)
-            self._refresh_rows(cycle, Nodes(cycle.cell, rows[self._fixed.take(rows) >= 0]))
+        elif len(changed) > _MOST_TO_SORT_OUT or len(own := self._scan.own(changed)) > _MOST_ROWS_ONE_BY_ONE:
+            rows = np.frombuffer(changed, np.int64)
+            if len(self._eligible.rows) < len(self._fixed):
+                rows = rows[self._fixed.take(rows) >= 0]
+            self._refresh_rows(cycle, Nodes(cycle.cell, rows))
         else:
-            for row in changed:
+            for row in own:
                 if self._fixed_at[row] >= 0:
                     total = self._total_of(cycle, cycle.cell.rows[row])
                     if (total < 0) != (self._total_at[row] < 0):
@@ -63,8 +66,7 @@ class Memo:
     def feasible(self, start: int, most: int) -> Rows:
         """The first that pass, in scan order from `start` and round again."""
         if self._feasible is None:
-            positions = (self.totals.take(self._scan.order) >= 0).nonzero()[0]
-            self._feasible = self._scan.order.take(positions), positions.data
+            self._feasible = self._scan.in_order(self.totals >= 0)
         rows, places = self._feasible
         first = bisect_left(places, start)
         if first + most <= len(rows) or not first:
@@ -81,15 +83,16 @@ class Memo:
             self._fixed[self._eligible.rows] += weight * scores_of(plugin, cycle, self._eligible)
 
     def _refresh_rows(self, cycle: Cycle, nodes: Nodes) -> None:
-        passed, before = passing(self._filters, cycle, nodes), self.totals.take(nodes.rows)
+        passed, before = passing(self._filters, cycle, nodes), self.totals[nodes.rows]
         if passed is not nodes:
             self.totals[nodes.rows] = _REFUSED
         if len(passed):
             totals = passed.take(self._fixed)
             for plugin, weight in self._scores:
-                totals = totals + weight * scores_of(plugin, cycle, passed)
+                scores = scores_of(plugin, cycle, passed)
+                totals = totals + (scores if weight == 1 else weight * scores)
             self.totals[passed.rows] = totals
-        if self._feasible is not None and np.count_nonzero((before ^ self.totals.take(nodes.rows)) < 0):
+        if self._feasible is not None and np.count_nonzero((before ^ self.totals[nodes.rows]) < 0):
             self._feasible = None  # a sign has changed
 
     def _total_of(self, cycle: Cycle, node: NodeInfo) -> int:

@@ -38,7 +38,7 @@ class Nodes:
 
     def take(self, column: NDArray[Any]) -> NDArray[Any]:
         """These nodes' entries of an array over all the cell's rows."""
-        return column if self._whole else column.take(self.rows)
+        return column if self._whole else column[self.rows]
 
     def allocatable(self, resource: str) -> Column:
         return self.take(self.cell.columns.of(resource).allocatable)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -181,6 +182,11 @@ def merged(statuses: list[Status]) -> Status | None:
     """One node's several refusals by one plugin."""
     if len(statuses) < 2:
         return statuses[0] if statuses else None
+    return _merged(*statuses)
+
+
+@lru_cache(maxsize=1024)
+def _merged(*statuses: Status) -> Status:
     hopeless = any(status.code is Code.UNRESOLVABLE for status in statuses)
     reasons = tuple(reason for status in statuses for reason in status.reasons)
     return Status(Code.UNRESOLVABLE if hopeless else statuses[0].code, reasons)

@@ -52,6 +52,6 @@ def plugin_error(plugin: str, point: str, error: BaseException) -> AttemptError:
 
 
 def checked(answer: object) -> Status | None:
-    if answer is None or (type(answer) is Status and all(type(reason) is str for reason in answer.reasons)):
+    if answer is None or (type(answer) is Status and {str}.issuperset(map(type, answer.reasons))):
         return answer
     raise AttemptError(f"it returned {answer!r:.80}, and not None or a Status such as unschedulable(reason)")

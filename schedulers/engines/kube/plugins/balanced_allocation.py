@@ -8,7 +8,7 @@ import numpy as np
 
 from apiserver.model.fields import Field
 from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Cycle, Handle, NodeInfo, Nodes, Reads, Score, Shape
-from schedulers.engines.kube.plugins.resource_allocation import counts_for, read_weights
+from schedulers.engines.kube.plugins.resource_allocation import FULL_SCORE, ONE, TWO, ZERO, counts_for, read_weights
 
 
 class NodeResourcesBalancedAllocation(Score):
@@ -47,17 +47,17 @@ class NodeResourcesBalancedAllocation(Score):
         shares, present = [], []
         for resource, amount in self._asked(cycle.shape):
             allocatable = nodes.allocatable(resource)
-            present.append(allocatable > 0)
-            shares.append(np.minimum(nodes.requested(resource) + amount, allocatable) / np.maximum(allocatable, 1))
+            present.append(allocatable > ZERO)
+            shares.append(np.minimum(nodes.requested(resource) + amount, allocatable) / np.maximum(allocatable, ONE))
         if len(shares) == 2:
-            deviation = np.abs(shares[0] - shares[1]) / 2 * (present[0] & present[1])
+            deviation = np.abs(shares[0] - shares[1]) / TWO * (present[0] & present[1])
         else:
             count = np.maximum(np.sum(present, axis=0), 1)
             mean = np.sum(shares, axis=0) / count
             deviation = np.sqrt((np.square(shares - mean) * present).sum(axis=0) / count)
             gap = np.max(shares, axis=0) - np.where(present, shares, 1.0).min(axis=0)
             deviation = np.where(count == 2, gap / 2, deviation)
-        scores: Column = ((1 - deviation) * MAX_NODE_SCORE).astype(np.int64)
+        scores: Column = ((ONE - deviation) * FULL_SCORE).astype(np.int64)
         return scores
 
     def _asked_of(self, shape: Shape) -> tuple[tuple[str, int], ...]:

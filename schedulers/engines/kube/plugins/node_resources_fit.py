@@ -30,7 +30,7 @@ from schedulers.engines.kube.api import (
     unschedulable,
 )
 from schedulers.engines.kube.framework.plugin import merged
-from schedulers.engines.kube.plugins.resource_allocation import counts_for, read_weights
+from schedulers.engines.kube.plugins.resource_allocation import FULL_SCORE, ONE, ZERO, counts_for, read_weights
 
 _LEAST, _MOST, _RATIO = _STRATEGIES = "LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"
 _REPORTED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
@@ -101,15 +101,15 @@ class NodeResourcesFit(Filter, Score):
         for resource, amount, weight in self._scored(cycle.shape):
             allocatable = nodes.allocatable(resource)
             before = nodes.non_zero_requested(resource) if resource in ("cpu", "memory") else nodes.requested(resource)
-            used, counted = np.minimum(before + amount, allocatable), allocatable > 0
+            used, counted = np.minimum(before + amount, allocatable), allocatable > ZERO
             share = allocatable - used if self._strategy == _LEAST else used
-            scores = share * MAX_NODE_SCORE // np.maximum(allocatable, 1)
+            scores = share * FULL_SCORE // np.maximum(allocatable, ONE)
             if self._curve:
                 scores = np.take(self._curve, scores) * counted
                 counted = scores > 0
             total += scores if weight == 1 else scores * weight
             weights += counted if weight == 1 else counted * weight
-        weights = np.maximum(weights, 1)
+        weights = np.maximum(weights, ONE)
         return (2 * total + weights) // (2 * weights) if self._curve else total // weights
 
     def hints(self) -> Hints:

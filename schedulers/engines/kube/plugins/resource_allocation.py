@@ -1,7 +1,12 @@
 """Which resources the two resource scores look at."""
 
+import numpy as np
+
 from apiserver.model.fields import Field
-from schedulers.engines.kube.api import Shape
+from schedulers.engines.kube.api import MAX_NODE_SCORE, Shape
+
+# As arrays: NumPy takes nearly as long to convert a Python number as to do the sum.
+ZERO, ONE, TWO, FULL_SCORE = (np.array(number, np.int64) for number in (0, 1, 2, MAX_NODE_SCORE))
 
 _ALWAYS_COUNTED = ("cpu", "memory", "ephemeral-storage")
 

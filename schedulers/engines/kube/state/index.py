@@ -1,5 +1,6 @@
 """The kube engine's bookkeeping over a cell. All profiles and engines on that cell share it."""
 
+from array import array
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ class Index:
         self.claim_users: dict[str, int] = {}  # placed pods, by the claim's key
         self.on_unwatched_change: list[Callable[[Pod | None, Pod | None], None]] = []
         self.version = 0  # counts the pods that have come and gone
-        self._journal: list[int] = []  # the rows of the latest of them
+        self._journal = array("q")  # the rows of the latest of them
         self._priorities: dict[int, int] = {}
         self._numbers: dict[str, dict[str, int]] = {}
 
@@ -54,13 +55,13 @@ class Index:
         if change < 0:
             self.preempted.discard(pod.uid)
 
-    def rows_changed_since(self, version: int) -> list[int] | None:
+    def rows_changed_since(self, version: int) -> "array[int] | None":
         """None if that is too long ago to say."""
         start = len(self._journal) - (self.version - version)
         return self._journal[start:] if start >= 0 else None
 
     def has_pods_below(self, priority: int) -> bool:
-        return min(self._priorities, default=priority) < priority
+        return bool(self._priorities) and min(self._priorities) < priority
 
     def announce(self, old: Pod | None, new: Pod | None) -> None:
         """Tell every engine here of what no watch will: an assumed pod was bound, or room was given back."""

@@ -1,0 +1,71 @@
+"""A refusal by every node, kept current. In a full cluster most attempts find only a node or two changed."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal, summary
+from schedulers.engines.kube.framework.status import Code, Status
+from schedulers.engines.kube.framework.trial import first_refusal
+
+_MOST_ROWS_AT_ONCE = 8  # past this, it is quicker to sift all nodes
+_MOST_AMENDMENTS = 200
+
+_Verdicts = dict[int, tuple[str, Status]]  # by row
+
+
+def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Collection[int]) -> Diagnosis | None:
+    """None if a node may fit now, or if it takes another sifting to tell why none does."""
+    if len(rows) > _MOST_ROWS_AT_ONCE or diagnosis.is_pending:
+        return None
+    verdicts: _Verdicts = {}
+    former: list[Status] = []
+    for row in rows:
+        now = first_refusal(cycle, cycle.cell.rows[row])
+        if (
+            now is None
+            or (before := diagnosis.sifted_out(row)) is None
+            or now[0].name != before[0]
+            or now[1].code is Code.PENDING
+        ):
+            return None
+        if now[1] != before[1]:
+            verdicts[row] = before[0], now[1]
+            former.append(before[1])
+    if not verdicts:
+        return diagnosis
+    amended = _Amended(diagnosis, verdicts, former)
+    return amended if len(amended.verdicts) <= _MOST_AMENDMENTS else None
+
+
+class _Amended(Diagnosis):
+    """Some nodes are refused by the same plugins as before, for other reasons."""
+
+    def __init__(self, earlier: Diagnosis, verdicts: _Verdicts, former: list[Status]) -> None:
+        self.sifted: Diagnosis = earlier.sifted if isinstance(earlier, _Amended) else earlier
+        self.verdicts: _Verdicts = earlier.verdicts | verdicts if isinstance(earlier, _Amended) else verdicts
+        counts, resolvable = dict(earlier.counts), earlier.resolvable_count
+        for (_, status), old in zip(verdicts.values(), former, strict=True):
+            resolvable += (status.code is Code.UNSCHEDULABLE) - (old.code is Code.UNSCHEDULABLE)
+            for reason in old.reasons:
+                counts[reason] -= 1
+            for reason in status.reasons:
+                counts[reason] = counts.get(reason, 0) + 1
+        self.node_count, self.plugins, self.counts = earlier.node_count, earlier.plugins, counts
+        self.at_pre_filter = self.is_pending = False
+        self.message = summary(self.node_count, counts)
+        self._resolvable, self._resolvable_count = None, resolvable
+
+    def with_more(self, refusals: Iterable[Refusal]) -> Diagnosis:
+        return Diagnosis(self.node_count, [*self.refusals, *refusals])
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        amended = list(self.verdicts)
+        kept = [each._replace(rows=each.rows[~np.isin(each.rows, amended)]) for each in self.sifted.refusals]
+        own = [Refusal(plugin, status, np.array([row])) for row, (plugin, status) in self.verdicts.items()]
+        return [each for each in kept if len(each.rows)] + own
+
+    def sifted_out(self, row: int) -> tuple[str, Status] | None:
+        return self.verdicts.get(row) or self.sifted.sifted_out(row)
