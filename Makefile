@@ -18,7 +18,7 @@ test:
 	$(MAKE) --jobs 2 --no-print-directory pytest lint
 
 pytest: $(VENV)/installed-dev tools
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 # make test-install PYTHONS="python3.11 /opt/python/bin/python3.14"
 test-install: $(VENV)/installed-dev tools

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,6 +11,16 @@ from tests.support.needs import program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays on one worker, and so do all that use `live`: each worker would start a Ray of its own."""
+    for item in items:
+        uses_live = "live" in item.fixturenames or item.get_closest_marker("live")
+        item.add_marker(pytest.mark.xdist_group("live" if uses_live else item.module.__name__))
+    gc.freeze()  # all that has been imported, which the collector would go through again and again
+    gc.set_threshold(50_000, 20, 100)
 
 
 @pytest.fixture

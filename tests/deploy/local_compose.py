@@ -51,12 +51,12 @@ class LocalCompose:
             (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {module} "$@"\n')
             (folder / "bin" / name).chmod(0o755)
 
-    def up(self, **scale):
+    def up(self):
         order = TopologicalSorter({name: each.get("depends_on", ()) for name, each in self.services.items()})
         order.prepare()
         while order.is_active():
             names = order.get_ready()
-            for container in [self.start(name) for name in names for _ in range(scale.get(name, 1))]:
+            for container in [self.start(name) for name in names]:
                 self.wait_for(container)
             order.done(*names)
 

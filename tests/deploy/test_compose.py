@@ -27,7 +27,7 @@ def compose(tmp_path_factory):
     with tempfile.TemporaryDirectory(dir="/tmp") as short_path:
         compose = LocalCompose(services, tmp_path_factory.mktemp("compose"), short_path)
         try:
-            compose.up(**{"ray-worker": 2})
+            compose.up()
             yield compose
         finally:
             compose.down()

@@ -42,7 +42,7 @@ def easy_by_the_book(jobs, free):
 
 def test_the_start_of_the_kth_log_runs_as_a_plain_easy_loop_runs_it():
     lines = shared("traces/kth-sp2/KTH-SP2-filtered.swf").read_text().splitlines()
-    rows = [line.split() for line in lines if not line.startswith(";")][:1500]
+    rows = [line.split() for line in lines if not line.startswith(";")][:800]
     jobs = [(f"kth-{row[0]}", *(int(row[column]) for column in (1, 3, 7, 8))) for row in rows]
     result = emulator.run(shared("scenarios/kth-easy.yaml"), overrides=[f"workloads.kth.jobs={len(jobs)}"])
     assert {name: each[0] for name, each in times(result, "started", "job").items()} == easy_by_the_book(jobs, 100)

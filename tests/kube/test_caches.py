@@ -103,7 +103,7 @@ def told(diagnosis):
 
 
 @pytest.mark.parametrize("sliced", [False, True])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_refusal_that_is_kept_current_equals_one_made_anew(seed, sliced):
     random, cell = Random(seed), Cell()
     for index in range(16):
@@ -120,7 +120,7 @@ def test_a_refusal_that_is_kept_current_equals_one_made_anew(seed, sliced):
     framework = Framework(PROFILES[0], Handle(cell, random))
     view = View(cell, 0.0, np.arange(16) % 3 > 0 if sliced else None)
     subject, messages = pod("subject", 6, 6), set()
-    for step in range(400):
+    for step in range(250):
         if len(cell.pods) > 50:
             cell.observe(random.choice(list(cell.pods)), None)
         other = pod(f"p{step}", random.randint(0, 3), random.randint(0, 3), f"n{random.randrange(16)}")

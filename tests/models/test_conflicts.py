@@ -27,7 +27,7 @@ def crowded(model, engine):
     }
 
 
-@pytest.fixture(params=["virtual", "real"])
+@pytest.fixture(params=["virtual", pytest.param("real", marks=pytest.mark.live)])
 def run(request):
     if request.param == "virtual":
         return emulator.run
