@@ -9,6 +9,7 @@ from typing import Any
 
 from apiserver.model.fields import Field, InputError
 from apiserver.model.objects import Obj
+from apiserver.model.yaml_scalars import Numeral, Word
 from apiserver.model.yaml_text import parse_documents
 from emulator.scenario.overrides import split_path
 
@@ -22,8 +23,12 @@ class Axis:
     """A path with its values, or a name with cases that each set several paths."""
 
     name: str
-    values: list[Any]
-    cases: dict[str, Obj] | None = None
+    given: list[Field]
+    cases: dict[str, dict[str, Field]] | None = None
+
+    @property
+    def values(self) -> list[Any]:
+        return [each.plain() for each in self.given]
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,12 @@ def label(value: Any) -> str:
 
 def assignment(path: str, value: Any) -> str:
     """As `--set` takes it."""
-    return f"{path}={json.dumps(value, ensure_ascii=False)}"
+    return f"{path}={_spelt(value)}"
 
 
-def read_value(text: str, source: str) -> Any:
+def read_value(text: str, source: str) -> Field:
     documents = parse_documents(text, source)
-    return documents[0].plain() if documents else None
+    return documents[0] if documents else Field(None, source)
 
 
 def parse_vary(text: str) -> Axis:
@@ -64,9 +69,9 @@ def parse_vary(text: str) -> Axis:
 def read_axis(name: str, given: Field) -> Axis:
     """An entry of a scenario's `sweep.vary`."""
     if not isinstance(given.value, dict):
-        return checked(Axis(name, [entry.plain() for entry in given.entries()]), given)
-    cases = {case: {path: value.plain() for path, value in sets.items()} for case, sets in given.items()}
-    return checked(Axis(name, list(cases), cases), given)
+        return checked(Axis(name, given.entries()), given)
+    cases = {case: dict(sets.items()) for case, sets in given.items()}
+    return checked(Axis(name, [Field(case, given.source) for case in cases], cases), given)
 
 
 def checked(axis: Axis, source: Field) -> Axis:
@@ -90,27 +95,41 @@ def points_of(axes: Sequence[Axis]) -> list[Point]:
     """The last axis turns fastest."""
     points: list[Point] = []
     taken = set()
-    for values in product(*(axis.values for axis in axes)):
-        chosen = {axis.name: value for axis, value in zip(axes, values, strict=True)}
-        words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values)
+    for given in product(*(axis.given for axis in axes)):
+        chosen = {axis.name: each for axis, each in zip(axes, given, strict=True)}
+        values = {name: each.plain() for name, each in chosen.items()}
+        words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values.values())
         folder = "_".join(words)[:_LONGEST_FOLDER] or "base"
         if folder.lower() in taken:
             folder += f"~{len(points)}"
         taken.add(folder.lower())
-        points.append(Point(chosen, [each for axis in axes for each in _overrides(axis, chosen)], folder))
+        points.append(Point(values, [each for axis in axes for each in _overrides(axis, chosen)], folder))
     return points
 
 
-def _overrides(axis: Axis, chosen: Obj) -> Iterator[str]:
+def _overrides(axis: Axis, chosen: dict[str, Field]) -> Iterator[str]:
     if axis.cases is None:
         yield assignment(axis.name, chosen[axis.name])
         return
-    for path, value in axis.cases[chosen[axis.name]].items():
-        if isinstance(value, str) and value.startswith("$"):  # the value of another axis
+    for path, given in axis.cases[chosen[axis.name].text()].items():
+        if isinstance(value := given.value, str) and value.startswith("$"):  # the value of another axis
             if value[1:] not in chosen:
                 raise InputError(f"sweep.vary.{axis.name}: {value} names no axis. Known: {', '.join(chosen)}")
-            value = chosen[value[1:]]
-        yield assignment(path, value)
+            given = chosen[value[1:]]
+        yield assignment(path, given)
+
+
+def _spelt(value: Any) -> str:
+    """YAML that reads as the original did: `1.10` and `no` may be names, and not 1.1 and false."""
+    if isinstance(value, Field):
+        return _spelt(value.value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_spelt(str(key))}: {_spelt(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelt, value))}]"
+    if isinstance(value, Numeral):
+        return value.written
+    return value if type(value) is Word else json.dumps(value, ensure_ascii=False)
 
 
 def _split_at_commas(text: str) -> Iterator[str]:

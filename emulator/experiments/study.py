@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from apiserver.model.fields import Field, InputError
@@ -25,13 +25,23 @@ class Study:
     charts: list[Chart]
     figures: list[str]  # paths in a result, for the table; none: the usual ones
     warnings: list[str]
+    places: dict[str, str] = field(default_factory=dict)  # of the overrides that the scenario's own section makes
 
     def load(self, point: Point, seed: int | None = None) -> Scenario:
         more = [] if seed is None else [f"seed={seed}"]
         try:
             return load_scenario(self.scenario, [*self.overrides, *point.overrides, *more])
         except InputError as error:
-            raise InputError(_as_varied(str(error), point)) from None
+            raise InputError(self.as_given(str(error), point)) from None
+
+    def as_given(self, message: str, point: Point) -> str:
+        """To the scenario's reader every value has come from `--set`."""
+        for override in point.overrides:
+            path, _, value = override.partition("=")
+            message = message.replace(f"--set {override}:", f"--vary {path}={label(read_value(value, path).plain())}:")
+        for override, place in self.places.items():
+            message = message.replace(f"--set {override}:", f"{place}:")
+        return message
 
 
 def plan_study(
@@ -54,16 +64,18 @@ def plan_study(
         raise InputError(f"the sweep has {runs:,} runs, which is past the limit of {MAX_RUNS:,}")
     charts = [_read_chart(entry, [axis.name for axis in own]) for entry in section["charts"].entries()]
     named = [Field(path, "--figure") for path in figures] or section["figures"].entries()
+    places = {assignment(path, value): value.place for path, value in section["set"].items()}
     study = Study(
         title=section["title"].text("Sweep" if isinstance(scenario, Mapping) else Path(scenario).stem),
         scenario=scenario,
-        overrides=[*(assignment(path, value.plain()) for path, value in section["set"].items()), *overrides],
+        overrides=[*places, *overrides],
         axes=axes,
         points=points_of(axes),
         seeds=range(count),
         charts=charts,
         figures=[check_figure(each) for each in named] or _drawn(charts),
         warnings=[],
+        places=places,
     )
     first = study.load(study.points[0])
     # A warning that holds at some points only is about the difference between them.
@@ -71,7 +83,7 @@ def plan_study(
     for point in study.points[1:]:
         others = {_cause(warning) for warning in study.load(point).warnings}
         warnings = [warning for warning in warnings if _cause(warning) in others]
-    warnings = [_as_varied(warning, study.points[0]) for warning in warnings]
+    warnings = [study.as_given(warning, study.points[0]) for warning in warnings]
     return replace(study, seeds=range(first.seed, first.seed + count), warnings=warnings)
 
 
@@ -87,7 +99,8 @@ def _laid_over(own: list[Axis], varied: list[Axis], overrides: Sequence[str]) ->
         if any(axis.name == earlier.name for earlier in varied[:index]):
             raise InputError(f"{source}: is given twice. Put all its values in one --vary")
         if axis.name in axes and (cases := axes[axis.name].cases):
-            axis = Axis(axis.name, [Field(label(value), source).choice(cases) for value in axis.values], cases)
+            names = (Field(given.value, source).choice(cases) for given in axis.given)
+            axis = Axis(axis.name, [Field(name, source) for name in names], cases)
         axes[axis.name] = axis
     return list(axes.values())
 
@@ -121,10 +134,3 @@ def _drawn(charts: list[Chart]) -> list[str]:
 def _cause(warning: str) -> str:
     """Without its place, which may hold a varied value."""
     return warning.rpartition(": ")[2]
-
-
-def _as_varied(message: str, point: Point) -> str:
-    for override in point.overrides:
-        path, _, value = override.partition("=")
-        message = message.replace(f"--set {override}", f"--vary {path}={label(read_value(value, path))}")
-    return message

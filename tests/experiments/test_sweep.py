@@ -68,6 +68,28 @@ def test_a_bad_axis_is_refused_while_the_sweep_is_planned(vary, message):
         plan_study(SMALL, vary)
 
 
+@pytest.mark.parametrize("written", ["1.10", "no", "010", "1e3", "'1.10'"])
+@pytest.mark.parametrize("way", ["--vary", "vary", "set", "case"])
+def test_a_name_that_looks_like_a_number_or_a_boolean_is_swept_as_it_was_written(tmp_path, way, written):
+    path = "nodes.node.labels.version"
+    section = {
+        "--vary": "{}",
+        "vary": f"{{vary: {{{path}: [{written}]}}}}",
+        "set": f"{{set: {{nodes.node.labels: {{version: {written}}}}}}}",
+        "case": f"{{vary: {{release: {{only: {{{path}: {written}}}}}}}}}",
+    }[way]
+    (file := tmp_path / "s.yaml").write_text(f"nodes: {json.dumps(SMALL['nodes'])}\nsweep: {section}\n")
+    study = plan_study(file, [f"{path}={written}"] if way == "--vary" else [], 1)
+    nodes = [request.body for request in study.load(study.points[0]).setup if request.resource == "nodes"]
+    assert {node["metadata"]["labels"]["version"] for node in nodes} == {written.strip("'")}
+
+
+def test_a_fault_in_a_sweeps_own_settings_is_named_by_its_line(tmp_path):
+    (file := tmp_path / "s.yaml").write_text("sweep:\n  seeds: 2\n  set:\n    duration: soon\n")
+    with pytest.raises(InputError, match=r"s\.yaml:4: sweep\.set\.duration: .*'soon' is not a duration"):
+        plan_study(file)
+
+
 def test_a_path_that_does_not_exist_is_exit_2_and_nothing_is_written(tmp_path):
     done = schedlab("sweep", "race", "--vary", "schedulers.slow.thinktime=1s,2s", "--out", tmp_path / "out")
     assert (done.returncode, done.stdout) == (2, "")
