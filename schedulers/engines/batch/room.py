@@ -104,9 +104,9 @@ class Room:
             found = self._slots[ask, pool] = slots, int(slots.sum())
         return found
 
-    def may_fit(self, job: Job) -> bool:
+    def may_fit(self, job: Job, parts: list[Part] | None = None) -> bool:
         """Quick, and exact if all its pods ask the same."""
-        return all(self.slots(ask, job.pool)[1] >= len(pods) for ask, pods in job.parts)
+        return all(self.slots(ask, job.pool)[1] >= len(pods) for ask, pods in parts or job.parts)
 
     def fit(self, parts: list[Part], pool: Pool | None, order: Rows | None = None, partly: bool = False) -> Plan | None:
         """Fills the nodes in `order`, and leaves the room as it was."""

@@ -51,7 +51,7 @@ class Session:
     def find(self, job: Job, order: Rows | None = None, parts: list[Part] | None = None) -> Plan | None:
         """Nodes for all the job's waiting pods, or for just `parts`."""
         parts = parts or job.parts
-        if any(self.room.slots(ask, job.pool)[1] < len(pods) for ask, pods in parts):
+        if not self.room.may_fit(job, parts):
             return None
         order = self._engine.ranked(job, order)
         if self.view.picker or any(self.has_rules(pods[0]) for _, pods in parts):
