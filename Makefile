@@ -4,6 +4,8 @@ TOOLS := $(CURDIR)/.tools
 export PATH := $(CURDIR)/$(VENV)/bin:$(TOOLS)/bin:$(PATH)
 # Modules are compiled when first imported, and kept: the tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
+# Or NumPy starts threads that spin for a tenth of a second in each of them.
+export OPENBLAS_NUM_THREADS := 1
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
