@@ -36,11 +36,18 @@ class Columns:
         self._amounts: dict[str, Amounts] = {}
         self._entries: dict[str, tuple[memoryview, ...]] = {}  # of the same arrays, and quicker for a single row
         self._offered: set[str] = set()
+        self._everywhere: set[str] = set()
 
     def of(self, resource: str) -> Amounts:
         if self.stale:
             self._catch_up()
         return self._amounts.get(resource) or self._open(resource)
+
+    def is_everywhere(self, resource: str) -> bool:
+        """Whether every row has some of it."""
+        if self.stale:
+            self._catch_up()
+        return resource in self._everywhere
 
     def resources(self) -> list[str]:
         """Those that some node has had."""
@@ -80,4 +87,5 @@ class Columns:
             for row in self.resized:
                 allocatable[row] = amount = self._rows[row].allocatable.get(resource, 0)
                 free[row] = amount - requested[row]
+        self._everywhere = {name for name, amounts in self._amounts.items() if amounts.allocatable.all()}
         self.resized.clear()

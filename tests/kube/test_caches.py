@@ -94,6 +94,29 @@ def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, prof
             assert dict(zip(rows.tolist(), totals.tolist(), strict=True)) == recomputed(cell, profile, pod, allowed)
 
 
+@pytest.mark.parametrize("lacking", [None, "cpu", "memory", GPU])
+@pytest.mark.parametrize("profile", PROFILES)
+def test_resource_scores_over_arrays_equal_those_of_single_nodes(profile, lacking):
+    random, cell = Random(1), Cell()
+
+    def pod(name, node=""):
+        requests = {"cpu": f"{random.randint(1, 3000)}m", "memory": f"{random.randint(1, 3000)}Mi", GPU: "1"}
+        containers = [{"name": "main", "resources": {"requests": requests}}]
+        return parse_pod(obj("v1", "Pod", name, "default", spec={"nodeName": node, "containers": containers}))
+
+    for index in range(30):
+        room = {"cpu": str(random.randint(1, 9)), "memory": f"{random.randint(1, 9)}Gi", GPU: str(random.randint(1, 4))}
+        room.pop(lacking if index % 3 == 0 else None, None)
+        cell.set_node(f"n{index}", parse_node(obj("v1", "Node", f"n{index}", status={"allocatable": room})))
+        cell.assume(pod(f"p{index}"), f"n{random.randint(0, index)}")
+    cycle, nodes = Cycle(pod("subject"), View(cell, 0.0)), Nodes.of(cell)
+    plugins = Profile.of(profile, Handle(cell, random)).plugins
+    for plugin in map(plugins.get, ONE_NODE_AT_A_TIME):
+        scores = plugin.score_nodes(cycle, nodes).tolist()
+        assert scores == [plugin.score(cycle, info) for info in nodes]
+        assert len(set(scores)) > 5
+
+
 def told(diagnosis):
     by_row = {
         row: (plugin, status.code, sorted(status.reasons)) for row, (plugin, status) in diagnosis.by_row().items()

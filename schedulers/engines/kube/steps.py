@@ -10,6 +10,8 @@ from schedulers.engines.kube.framework.framework import Filtered, Framework
 from schedulers.engines.kube.framework.plugin import Nomination
 from schedulers.engines.kube.framework.status import AttemptError, plugin_error
 
+_NO_NOMINATION = Nomination(None)
+
 
 async def filter_by_extenders(framework: Framework, cycle: Cycle, found: Filtered) -> Filtered:
     if not len(found.rows):
@@ -34,10 +36,10 @@ async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) ->
 async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagnosis: Diagnosis) -> Nomination:
     """Its message is the tail of the FailedScheduling event."""
     if not diagnosis.node_count:
-        return Nomination(None)
+        return _NO_NOMINATION
     if cycle.view.withheld:
         cycle.filters = [plugin for plugin in cycle.filters if plugin is not framework.offered_room]
-    node, messages = None, []
+    outcome = _NO_NOMINATION
     for plugin in found.plan.profile.post_filters:
         answer = await call_async(plugin, "PostFilter", plugin.post_filter, cycle, diagnosis)
         if answer is None:
@@ -46,6 +48,10 @@ async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagn
             raise plugin_error(plugin.name, "PostFilter", AttemptError("it must return a Nomination or None"))
         if answer.node or answer.final:
             return answer
-        node = node if answer.node is None else answer.node
-        messages.append(answer.message)
-    return Nomination(node, ", ".join(filter(None, messages)))
+        outcome = _joined(outcome, answer) if outcome is not _NO_NOMINATION or answer.victims else answer
+    return outcome
+
+
+def _joined(earlier: Nomination, later: Nomination) -> Nomination:
+    message = ", ".join(filter(None, (earlier.message, later.message)))
+    return Nomination(earlier.node if later.node is None else later.node, message)

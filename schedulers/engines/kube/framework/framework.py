@@ -26,6 +26,7 @@ from schedulers.extensions import FAILURES
 from schedulers.view import View
 
 _MAX_PLANS = 4096
+_MOST_ROWS_TO_AMEND = 10  # in a refusal. Past this, it is quicker to sift all nodes
 _MAX_MEMO_ROWS = 2_000_000  # over all memos, at some 40 bytes a row
 
 
@@ -57,15 +58,20 @@ class Framework:
             return Filtered(plan, *self._sift(cycle))
         memo = plan.memo or self._memo_for(cycle, plan)
         is_plain = not (live or self._index.nominations.by_node)
-        if is_plain and memo.refused and (diagnosis := self._still_refused(cycle, memo)):
+        # What fitted nowhere will most likely not fit now, so its scores are not worth refreshing first.
+        if is_plain and memo.is_full and (diagnosis := self._still_refused(cycle, memo)):
             return Filtered(plan, NO_ROWS, diagnosis)
         memo.refresh(cycle)
+        memo.is_full = False
         rows = memo.feasible(self._start, self._wanted) if is_plain else self._search(cycle, memo, live)
         if not len(rows):
             if live == [self.offered_room] and not self._index.nominations.by_node and len(rows := memo.feasible(0, 1)):
                 return Filtered(plan, NO_ROWS, Diagnosis(self._scan.size, [Refusal(live[0].name, NOT_OFFERED, rows)]))
+            if is_plain and memo.refused and (diagnosis := self._still_refused(cycle, memo)):
+                return Filtered(plan, NO_ROWS, diagnosis)
             rows, diagnosis = self._sift(cycle)
-            memo.refused = (self._index.version, diagnosis) if is_plain and not len(rows) else None
+            if is_plain and not len(rows):
+                memo.is_full, memo.refused = True, (self._index.version, diagnosis)
             return Filtered(plan, rows, diagnosis)
         if len(rows) == self._wanted:
             self._start = (self._scan.position.item(rows.item(-1)) + 1) % self._scan.size
@@ -165,17 +171,19 @@ class Framework:
         return plan.memo
 
     def _still_refused(self, cycle: Cycle, memo: Memo) -> Diagnosis | None:
-        """What fitted nowhere will most likely not fit now, so its scores are not worth refreshing first."""
+        """The memo's latest refusal, as it stands now. None if a node may fit."""
         assert memo.refused
         version, diagnosis = memo.refused
-        if version == self._index.version:
-            return diagnosis
-        changed = self._index.rows_changed_since(version)
-        current = None if changed is None else brought_up_to_date(diagnosis, cycle, self._scan.own(changed))
-        if current is None:
-            rows, diagnosis = self._sift(cycle)
-            current = None if len(rows) else diagnosis
-        memo.refused = (self._index.version, current) if current else None
+        current: Diagnosis | None = diagnosis
+        if version != self._index.version:
+            changed = self._index.rows_changed_since(version)
+            if changed is not None and len(own := self._scan.own(changed)) <= _MOST_ROWS_TO_AMEND:
+                current = brought_up_to_date(diagnosis, cycle, own)
+            else:
+                rows, diagnosis = self._sift(cycle)
+                current = None if len(rows) else diagnosis
+        if current:
+            memo.is_full, memo.refused = True, (self._index.version, current)
         return current
 
     def _nominated_row(self, cycle: Cycle) -> int | None:

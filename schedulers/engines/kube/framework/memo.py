@@ -30,7 +30,8 @@ class Memo:
         self._filters = [plugin for plugin in filters if plugin.reads is not Reads.NODE]
         self._scores: Weighted = []
         self.relative_scores: Weighted = []  # they depend on which other nodes are feasible, so are not in `totals`
-        self.refused: tuple[int, Diagnosis] | None = None  # if no node passed last time: the index's version then
+        self.is_full = False  # no node passed last time
+        self.refused: tuple[int, Diagnosis] | None = None  # the latest refusal by all nodes, with the index's version
         self._eligible = passing([plugin for plugin in filters if plugin.reads is Reads.NODE], cycle, scan.nodes)
         self._fixed = np.full(len(cycle.cell.rows), _REFUSED)  # what the Node alone decides
         self._fixed[self._eligible.rows] = 0

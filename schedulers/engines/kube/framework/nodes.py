@@ -40,6 +40,10 @@ class Nodes:
         """These nodes' entries of an array over all the cell's rows."""
         return column if self._whole else column[self.rows]
 
+    def all_have(self, resource: str) -> bool:
+        """True only if no entry of `allocatable` is 0."""
+        return self.cell.columns.is_everywhere(resource)
+
     def allocatable(self, resource: str) -> Column:
         return self.take(self.cell.columns.of(resource).allocatable)
 

@@ -16,10 +16,11 @@ NOT_OFFERED = unresolvable("node(s) had room that was not offered")
 
 class OfferedRoom(Filter):
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        refused = np.zeros(len(cycle.cell.rows), bool)
-        for resource, amount in cycle.shape.requests.items():
-            if (withheld := cycle.view.withheld.get(resource)) is not None:
-                refused |= (withheld > 0) & (cycle.cell.free(resource) - withheld < amount)
+        if (refused := cycle.state.get(self)) is None:  # a search may ask several times
+            refused = cycle.state[self] = np.zeros(len(cycle.cell.rows), bool)
+            for resource, amount in cycle.shape.requests.items():
+                if (withheld := cycle.view.withheld.get(resource)) is not None:
+                    refused |= withheld > np.maximum(cycle.cell.free(resource) - amount, 0)
         yield NOT_OFFERED, nodes.take(refused)
 
     def hints(self) -> Hints:

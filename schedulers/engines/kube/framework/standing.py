@@ -1,6 +1,6 @@
 """A refusal by every node, kept current. In a full cluster most attempts find only a node or two changed."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,15 +9,14 @@ from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal, summ
 from schedulers.engines.kube.framework.status import Code, Status
 from schedulers.engines.kube.framework.trial import first_refusal
 
-_MOST_ROWS_AT_ONCE = 8  # past this, it is quicker to sift all nodes
 _MOST_AMENDMENTS = 200
 
 _Verdicts = dict[int, tuple[str, Status]]  # by row
 
 
-def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Collection[int]) -> Diagnosis | None:
+def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Iterable[int]) -> Diagnosis | None:
     """None if a node may fit now, or if it takes another sifting to tell why none does."""
-    if len(rows) > _MOST_ROWS_AT_ONCE or diagnosis.is_pending:
+    if diagnosis.is_pending:
         return None
     verdicts: _Verdicts = {}
     former: list[Status] = []

@@ -44,14 +44,18 @@ class NodeResourcesBalancedAllocation(Score):
         return int((1 - deviation) * MAX_NODE_SCORE)
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
-        shares, present = [], []
+        shares, sizes, is_uniform = [], [], True
         for resource, amount in self._asked(cycle.shape):
-            allocatable = nodes.allocatable(resource)
-            present.append(allocatable > ZERO)
-            shares.append(np.minimum(nodes.requested(resource) + amount, allocatable) / np.maximum(allocatable, ONE))
+            sizes.append(allocatable := nodes.allocatable(resource))
+            is_uniform = is_uniform and nodes.all_have(resource)
+            used = np.minimum(nodes.requested(resource) + amount, allocatable)
+            shares.append(used / (allocatable if is_uniform else np.maximum(allocatable, ONE)))
         if len(shares) == 2:
-            deviation = np.abs(shares[0] - shares[1]) / TWO * (present[0] & present[1])
+            deviation = np.abs(shares[0] - shares[1]) / TWO
+            if not is_uniform:
+                deviation *= np.minimum(sizes[0], sizes[1]) > ZERO
         else:
+            present = np.array(sizes) > ZERO
             count = np.maximum(np.sum(present, axis=0), 1)
             mean = np.sum(shares, axis=0) / count
             deviation = np.sqrt((np.square(shares - mean) * present).sum(axis=0) / count)

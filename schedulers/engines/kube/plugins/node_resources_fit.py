@@ -97,19 +97,23 @@ class NodeResourcesFit(Filter, Score):
         return (2 * total + weights) // (2 * weights) if self._curve else total // weights
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
-        total, weights = np.zeros(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
+        total = np.zeros(len(nodes.rows), np.int64)
+        weights: Column | int = 0  # a number for as long as it is the same for all nodes
         for resource, amount, weight in self._scored(cycle.shape):
             allocatable = nodes.allocatable(resource)
             before = nodes.non_zero_requested(resource) if resource in ("cpu", "memory") else nodes.requested(resource)
-            used, counted = np.minimum(before + amount, allocatable), allocatable > ZERO
+            used = np.minimum(before + amount, allocatable)
             share = allocatable - used if self._strategy == _LEAST else used
-            scores = share * FULL_SCORE // np.maximum(allocatable, ONE)
-            if self._curve:
-                scores = np.take(self._curve, scores) * counted
-                counted = scores > 0
+            if nodes.all_have(resource) and not self._curve:
+                scores, weights = share * FULL_SCORE // allocatable, weights + weight
+            else:
+                scores, counted = share * FULL_SCORE // np.maximum(allocatable, ONE), allocatable > ZERO
+                if self._curve:
+                    scores = np.take(self._curve, scores) * counted
+                    counted = scores > 0
+                weights = weights + counted * weight
             total += scores if weight == 1 else scores * weight
-            weights += counted if weight == 1 else counted * weight
-        weights = np.maximum(weights, ONE)
+        weights = (weights or 1) if isinstance(weights, int) else np.maximum(weights, ONE)
         return (2 * total + weights) // (2 * weights) if self._curve else total // weights
 
     def hints(self) -> Hints:
