@@ -38,7 +38,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._clocks: list[VirtualClock] = []
         self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
         self._halted = False
-        self._last_due, self._last_timers = nan, list[Timer]()  # a change sets many timers for the same time
+        self.last_due, self.last_timers = nan, list[Timer]()  # of the slot that was last added to
 
     def clock(self) -> "VirtualClock":
         self._clocks = [clock for clock in self._clocks if not clock.closed]
@@ -55,7 +55,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
             while not self._halted and allowance > 0:
                 if not slots or slots[0] >= end or (fired := self._fire(slots[0], ends_when_idle, allowance)) is None:
                     if until is not None and last_tick > self._tick:
-                        self._tick, self.now, self._last_due = last_tick, until, nan
+                        self._tick, self.now, self.last_due = last_tick, until, nan
                     return True
                 allowance -= fired
         return False
@@ -67,8 +67,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         most = most if most < patience else patience
         try:
             for timer in timers:  # more may join as they run
-                is_awaited = not timer.background
-                if not is_awaited and ends_when_idle and self.idle():
+                if timer.background and ends_when_idle and self.idle():
                     return None
                 done += 1
                 if (callback := timer.callback) is None:
@@ -82,7 +81,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
                     name = getattr(callback, "__qualname__", callback)
                     raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
                 args, timer.callback, timer.args = timer.args, None, ()
-                if is_awaited:
+                if not timer.background:
                     clock.awaited -= 1
                 callback(*args)
                 while ready:
@@ -92,7 +91,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
                     break
         finally:
             self._fired_this_instant += done
-            self._last_due = nan
+            self.last_due = nan
             if done == len(timers) and slots[0] == slot:
                 del self._timers[heappop(slots)]
             else:
@@ -138,16 +137,13 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def add_timer(self, when: float, phase: int, timer: Timer) -> None:
         if not timer.background:
             timer.clock.awaited += 1
-        if when == self._last_due and phase == _DUE:
-            self._last_timers.append(timer)
-            return
         slot = (round(when * TICKS_PER_SECOND) if when > self.now else self._tick) * _PHASES + phase
         if (timers := self._timers.get(slot)) is None:
             timers = self._timers[slot] = []
             heappush(self._slots, slot)
         timers.append(timer)
         if phase == _DUE and when > self.now:
-            self._last_due, self._last_timers = when, timers
+            self.last_due, self.last_timers = when, timers
 
     def _drain(self) -> None:
         ready = self._callbacks
@@ -196,8 +192,12 @@ class VirtualClock(Clock):
         return timer
 
     def call_later(self, delay: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
-        timer = Timer(self, callback, args, background)  # not through `call_at`: this is the commonest call of all
-        self._loop.add_timer(self._loop.now + delay, _DUE, timer)
+        timer, loop = Timer(self, callback, args, background), self._loop
+        if (when := loop.now + delay) != loop.last_due or background:
+            loop.add_timer(when, _DUE, timer)
+        else:  # the commonest call of all: a change sets a timer for each watcher
+            self.awaited += 1
+            loop.last_timers.append(timer)
         return timer
 
     def sleep_until(self, when: float, background: bool = False) -> asyncio.Future[None]:

@@ -1,7 +1,7 @@
 """The API server without its transport: it checks writes, commits them in groups, and publishes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ from apiserver.client.in_process import Subscriber
 from apiserver.model import errors
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import NOT_DURABLE, RESOURCE_QUOTAS, Kind, Kinds, is_durable
+from apiserver.model.kinds import EVENTS, NOT_DURABLE, RESOURCE_QUOTAS, Kind, Kinds, is_durable
 from apiserver.model.randomness import stream
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
@@ -33,6 +33,7 @@ from apiserver.storage.store import Group, Store, StoreError, StoreRefusedError
 
 _REOPEN_SECONDS = 0.2
 _CREATED = SUCCESS | {"code": 201}
+_UNSTORED = Reply(201)
 _READS = ("get", "list")
 _ACTIONS = ("binding", "eviction")  # the subresources that are created
 _MOST_REVIEWS = 5  # of one write, whose object others keep changing while the webhooks think
@@ -68,6 +69,7 @@ class Registry:
         self.observers: list[Observer] = []
         self.outage: str | None = "the API server is starting"
         self.calls_webhooks = True
+        self.unread_reasons: Collection[str] = ()  # components' events with these are acknowledged, and not stored
         # By resource and subresource: what is computed when asked for, and never stored.
         self.readers: dict[tuple[str, str], Callable[[Request], Any]] = {}
         self._reads = Reads(self.cache, clock)
@@ -113,7 +115,10 @@ class Registry:
             replies: list[Reply | None] = []
             write, dispatch = self._write, self._dispatch
             for request in batch:
-                replies.append(None if request.verb in _READS else write(request, dispatch))
+                if request.well_formed and request.resource == EVENTS and request.body["reason"] in self.unread_reasons:
+                    replies.append(_UNSTORED)
+                else:
+                    replies.append(None if request.verb in _READS else write(request, dispatch))
             self._answer(batch, replies, done)
 
     def subscribe(

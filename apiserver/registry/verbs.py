@@ -36,6 +36,7 @@ _RETURNED_WHEN_DELETED = (
     *(PODS, kinds.NAMESPACES, RESOURCE_QUOTAS, kinds.SERVICES, kinds.SERVICE_ACCOUNTS),
     *(kinds.VOLUME_CLAIMS, "persistentvolumes", "podtemplates", kinds.DEFINITIONS),
 )
+_BOUNDS = {PODS: limit_ranges.check_pod_bounds, kinds.VOLUME_CLAIMS: limit_ranges.check_claim_bounds}
 _merged_status = reusing_last(merge_patch)
 
 
@@ -200,8 +201,7 @@ class Verbs:
             metadata["creationTimestamp"] = self._head.clock.timestamp()
 
     def _check_bounds(self, kind: Kind, new: Obj) -> None:
-        checks = {PODS: limit_ranges.check_pod_bounds, kinds.VOLUME_CLAIMS: limit_ranges.check_claim_bounds}
-        if check := checks.get(kind.resource):
+        if check := _BOUNDS.get(kind.resource):
             check(new["spec"], policy_in(self._head, new["metadata"]["namespace"]).limits)
 
     def _new_stream(self, resource: str) -> Random:

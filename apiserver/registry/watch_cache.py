@@ -20,7 +20,7 @@ class _Shelf:
         self.objects: dict[str, Obj] = {}
         self.history: deque[Change] = deque()
         self.oldest = oldest  # the earliest version that a watch can start from
-        self.subscribers: dict[Subscriber, Filter | None] = {}
+        self.subscribers: dict[Subscriber, Filter | None] = {}  # never changed in place: one may leave as it is told
 
 
 class WatchCache:
@@ -54,6 +54,9 @@ class WatchCache:
 
     def objects(self, resource: str) -> dict[str, Obj]:
         return self._shelves[resource].objects
+
+    def is_watched(self, resource: str) -> bool:
+        return bool(self._shelves[resource].subscribers)
 
     def objects_at(self, resource: str, version: int) -> dict[str, Obj] | None:
         """A copy of the kind as it was. None if its history does not reach so far."""
@@ -93,7 +96,7 @@ class WatchCache:
         history += changes
         while len(history) > self._history:
             shelf.oldest = history.popleft().version
-        for subscriber, filter_ in shelf.subscribers.copy().items():
+        for subscriber, filter_ in shelf.subscribers.items():
             if filter_ is None:
                 subscriber.deliver(changes)
             else:
@@ -107,10 +110,11 @@ class WatchCache:
         if not shelf.oldest <= version <= self.version:
             raise expired(version, shelf.oldest)
         missed = list(takewhile(lambda change: change.version > version, reversed(shelf.history)))
-        shelf.subscribers[subscriber] = filter_
+        shelf.subscribers = shelf.subscribers | {subscriber: filter_}
         _send(subscriber, filter_, missed[::-1])
 
         def unsubscribe() -> None:
+            shelf.subscribers = shelf.subscribers.copy()
             shelf.subscribers.pop(subscriber, None)
 
         return unsubscribe

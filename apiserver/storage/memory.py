@@ -1,10 +1,10 @@
-"""A store that lasts as long as its process. Its writes are done at once."""
+"""Stores that last as long as their process, at most. Their writes are done at once."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
 from apiserver.model.objects import Obj
-from apiserver.storage.store import Group, Snapshot, StoreError
+from apiserver.storage.store import Group, Snapshot, StoreError, StoreRefusedError
 
 
 class MemoryStore:
@@ -27,3 +27,16 @@ class MemoryStore:
 
     async def close(self) -> None:
         pass
+
+
+class ForgetfulStore(MemoryStore):
+    """For a registry that never restarts, and so never reads back what it has written."""
+
+    async def open(self) -> Snapshot:
+        if self._version:
+            raise StoreRefusedError("the API server cannot restart in a run whose scenario has no faults")
+        return await super().open()
+
+    def write(self, group: Group, done: Callable[[StoreError | None], None]) -> None:
+        self._version = group.version
+        done(None)

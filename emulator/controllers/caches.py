@@ -114,7 +114,8 @@ class Caches:
 
     def raw(self, resource: str, key: str) -> Obj | None:
         found = self._caches[resource].objects.get(key) if resource in self._caches else None
-        return found.raw if isinstance(found, Pod | Node) else found
+        raw: Obj | None = found.raw if found is not None and resource in (PODS, NODES) else found
+        return raw
 
     def pods_on(self, node: str) -> list[Pod]:
         """The index is built at the first call, so a run with healthy nodes never pays for it."""

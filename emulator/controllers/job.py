@@ -109,7 +109,8 @@ class JobController:
 
     def _advance(self, tally: Tally, now: float) -> None:
         job = tally.job
-        suspended, was_suspended = bool(job["spec"].get("suspend")), holds({"status": tally.status}, "Suspended")
+        suspended = bool(job["spec"].get("suspend"))
+        was_suspended = "conditions" in tally.status and holds({"status": tally.status}, "Suspended")
         if not suspended and (was_suspended or tally.started is None):
             tally.started = now
         if suspended != was_suspended and not tally.verdict:

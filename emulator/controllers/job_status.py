@@ -20,7 +20,10 @@ def status_of(tally: Tally, now: float) -> Obj:
     if indexes:
         status["completedIndexes"] = format_indexes(indexes.succeeded) or None
         status["failedIndexes"] = format_indexes(indexes.failed) or None
-    conditions, stamp = tally.status.get("conditions") or [], format_timestamp(int(now))
+    conditions = tally.status.get("conditions") or []
+    if not (verdict or conditions or tally.job["spec"].get("suspend")):
+        return status
+    stamp = format_timestamp(int(now))
     if verdict:
         types = ("SuccessCriteriaMet", "Complete") if verdict.succeeded else ("FailureTarget", "Failed")
         for type_ in types if tally.finished is not None else types[:1]:

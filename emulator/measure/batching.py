@@ -11,7 +11,7 @@ from apiserver.registry.commits import Commit
 from apiserver.registry.registry import Registry
 from emulator.measure.recorder import Recorder
 
-_BATCH = 400  # changes and samples
+_BATCH = 2000  # changes and samples
 
 
 class Batching:

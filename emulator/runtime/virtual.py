@@ -12,10 +12,11 @@ from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import StuckError, VirtualLoop
-from apiserver.model.kinds import FAULTS
+from apiserver.model.kinds import EVENTS, FAULTS
 from apiserver.registry.registry import Registry
 from apiserver.registry.watch_cache import HISTORY
-from apiserver.storage.memory import MemoryStore
+from apiserver.storage.memory import ForgetfulStore, MemoryStore
+from apiserver.storage.store import Store
 from emulator.chaos.start import start_chaos
 from emulator.measure.batching import Batching
 from emulator.measure.recorder import Progress, Recorder
@@ -34,15 +35,18 @@ OnProgress = Callable[[Progress], None]
 
 _TIMERS_BETWEEN_REPORTS = 5000
 _SHORT_HISTORY = 100  # changes of each kind
+_ROUTINE_EVENTS = frozenset(("Scheduled", "FailedScheduling"))  # no figure rests on them, only files
 
 
 class VirtualCluster:
     """Set-up takes no emulated time, as on the real clock."""
 
-    def __init__(self, scenario: Scenario, with_files: bool = True, history: int = HISTORY) -> None:
+    def __init__(
+        self, scenario: Scenario, with_files: bool = True, history: int = HISTORY, store: Store | None = None
+    ) -> None:
         refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
-        self.registry = Registry(MemoryStore(), self.loop.clock(), scenario.seed, history, encodes=False)
+        self.registry = Registry(store or MemoryStore(), self.loop.clock(), scenario.seed, history, encodes=False)
         self.recorder = Recorder(replace(plan_of(scenario, "virtual"), files=with_files), self.registry.cache)
         self.registry.observers.append(self.recorder)
         add_readers(self.registry, self.recorder)
@@ -81,15 +85,17 @@ class VirtualCluster:
 
 
 def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_files: bool = True) -> Result:
-    """Without `with_files` it is quicker, and the result has files only if an `expect` line needs them."""
+    """Without `with_files` it is quicker: unless an `expect` line reads them, it keeps no files or routine events."""
     with rare_collections():
         return _play(scenario, on_progress, with_files or any(map(reads_files, scenario.expectations)))
 
 
 def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Result:
     referee = Referee(scenario)
-    history = HISTORY if _may_break_watches(scenario) else _SHORT_HISTORY
-    with closing(VirtualCluster(scenario, with_files, history)) as cluster:
+    history, store = (HISTORY, MemoryStore()) if _has_faults(scenario) else (_SHORT_HISTORY, ForgetfulStore())
+    with closing(VirtualCluster(scenario, with_files, history, store)) as cluster:
+        if not (with_files or cluster.registry.cache.is_watched(EVENTS)):
+            cluster.registry.unread_reasons = _ROUTINE_EVENTS
         loop, recorder = cluster.loop, Batching(cluster.registry, cluster.recorder).recorder
 
         def run_to(until: float | None) -> None:
@@ -108,7 +114,7 @@ def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Resu
         return referee.conclude(recorder().result(loop.now), "idle" if scenario.duration is None else "duration")
 
 
-def _may_break_watches(scenario: Scenario) -> bool:
-    """Only then are past changes asked for. Not keeping them saves a tenth of a run, in misses of the CPU's cache."""
+def _has_faults(scenario: Scenario) -> bool:
+    """Only then is the past asked for. Not keeping it saves a tenth of a run, in misses of the CPU's cache."""
     requests = (*scenario.setup, *(request for step in scenario.timeline for request in step.requests))
     return any(step.fault for step in scenario.timeline) or any(request.resource == FAULTS for request in requests)

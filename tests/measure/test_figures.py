@@ -107,7 +107,11 @@ def test_expect_lines_are_judged(line, held):
     assert [each["held"] for each in emulator.run(QUEUE | {"expect": [line]}).expect] == [held]
 
 
-def test_a_run_that_saves_no_files_has_the_same_figures():
-    scenario = load_scenario("crowded", ["duration=5s"])
+@pytest.mark.parametrize(
+    ("name", "overrides"),
+    [("crowded", ["duration=5s"]), ("fragmented", []), ("autoscale", []), ("failover", []), ("broken-gang", [])],
+)
+def test_a_run_that_saves_no_files_has_the_same_figures(name, overrides):
+    scenario = load_scenario(name, [*overrides, "expect=[]"])
     whole, lean = (run_virtual(scenario, with_files=wanted) for wanted in (True, False))
     assert (whole | {"wallSeconds": 0}, "pods.csv" in lean.files) == (lean | {"wallSeconds": 0}, False)

@@ -12,7 +12,7 @@ from msgspec import msgpack
 
 from apiserver.model.change import Change
 from apiserver.storage.etcd import EtcdStore
-from apiserver.storage.memory import MemoryStore
+from apiserver.storage.memory import ForgetfulStore, MemoryStore
 from apiserver.storage.store import Group, StoreError, StoreRefusedError
 from emulator.runtime.ports import free_urls
 
@@ -186,3 +186,13 @@ async def test_etcd_is_compacted(make_etcd, raw, prefix):
         with pytest.raises(aetcd.rpc.AioRpcError, match="compacted"):
             while await etcd.kvstub.Range(then):
                 await asyncio.sleep(0.05)
+
+
+@in_a_loop
+async def test_a_store_that_keeps_nothing_refuses_to_be_read_again():
+    store, answers = ForgetfulStore(), []
+    assert await store.open() == (0, [])
+    store.write(Group([[change("a", 1)]], 1), answers.append)
+    assert answers == [None]
+    with pytest.raises(StoreRefusedError, match="cannot restart"):
+        await store.open()
