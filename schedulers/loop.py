@@ -81,8 +81,10 @@ class SchedulingLoop:
             jobs += each.jobs
             if each.groups:
                 fruitful, placing = fruitful + cost, placing + 1
-        total = max(planned, self._context.clock.now() - view.time)
-        fruitful += (total - planned) * placing / len(proposals)
+        if (total := self._context.clock.now() - view.time) > planned:
+            fruitful += (total - planned) * placing / len(proposals)
+        else:
+            total = planned
         self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs))
         return total
 

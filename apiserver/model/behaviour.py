@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -128,7 +129,17 @@ USE_ANNOTATIONS = tuple(_USE)
 
 @reusing_last
 def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
+    if DURATION in annotations and len(annotations) == 1 + (JOB_SIZE in annotations) and _runs_once(shape):
+        with suppress(ValueError):  # a trace gives each job a duration of its own, and nothing else
+            ((name, script),) = _commands(shape).items()
+            seconds = parse_duration(annotations[DURATION])
+            return Behaviour({name: replace(script, duration=seconds)}, False, True, seconds, script.exit_code)
     return _behaviour(shape, tuple(annotations.items()))
+
+
+@lru_cache(maxsize=4096)
+def _runs_once(shape: Shape) -> bool:
+    return _behaviour(shape, ((DURATION, "1s"),)).plain
 
 
 @lru_cache(maxsize=4096)

@@ -89,6 +89,7 @@ def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource
 
 
+@lru_cache(maxsize=4096)
 def format_amount(resource: str, amount: int) -> str:
     if resource == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)

@@ -119,7 +119,8 @@ class Registry:
                     replies.append(_UNSTORED)
                 else:
                     replies.append(None if request.verb in _READS else write(request, dispatch))
-            self._answer(batch, replies, done)
+            self._pending.callers.append((batch, replies, done))
+            self._flush()
 
     def subscribe(
         self, resource: str, version: int, options: dict[str, str], subscriber: Subscriber

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 
@@ -23,7 +25,7 @@ class Snapshot(NamedTuple):
     objects: list[tuple[str, Obj]]  # each with its resource
 
 
-class Group(NamedTuple):
+class Group(Struct, gc=False):
     """Writes that are committed together. After a crash, each unit is all there or all absent."""
 
     units: list[list[Change]]

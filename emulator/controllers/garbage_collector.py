@@ -41,7 +41,7 @@ class GarbageCollector:
     def _changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
         obj = new or old
         assert obj
-        if old is None or new is None or owners_of(old) != owners_of(new):
+        if new is None or (owners_of(old) if old else []) != owners_of(new):
             self._relink((resource, key_of(obj)), old, new)
         if new is not None and is_deleted(new):
             self._finalize((resource, key_of(new)), new)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -208,7 +209,7 @@ class KubeEngine(Engine):
         self._queue.reject(queued, framework.plugins_in(diagnosis), diagnosis.is_pending)
         if nomination.node and not queued.gone:
             attempt.writes += self._outcomes.preempt(cycle.pod, nomination.node, nomination.victims)
-        message = f"{diagnosis.message} {nomination.message}" if nomination.message else diagnosis.message
+        message = _spaced(diagnosis.message, nomination.message)
         attempt.writes += self._outcomes.report(queued, reports.UNSCHEDULABLE, message, nomination.node)
 
     def _assume(
@@ -244,3 +245,9 @@ class KubeEngine(Engine):
             self._queue.retry_after_error(queued, may_recur=False)
         for pod, node in lost:
             self._handle.index.announce(replace(pod, node=node), None)
+
+
+@lru_cache(maxsize=1024)
+def _spaced(message: str, tail: str) -> str:
+    """The same text is then the same object, which is hashed and compared at once."""
+    return f"{message} {tail}" if tail else message

@@ -1,5 +1,7 @@
 """The steps of a scheduling cycle that may wait for an answer: extenders, and PostFilter."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from schedulers.cell import Column, Rows
@@ -48,10 +50,10 @@ async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagn
             raise plugin_error(plugin.name, "PostFilter", AttemptError("it must return a Nomination or None"))
         if answer.node or answer.final:
             return answer
-        outcome = _joined(outcome, answer) if outcome is not _NO_NOMINATION or answer.victims else answer
+        outcome = _joined(outcome.node if answer.node is None else answer.node, outcome.message, answer.message)
     return outcome
 
 
-def _joined(earlier: Nomination, later: Nomination) -> Nomination:
-    message = ", ".join(filter(None, (earlier.message, later.message)))
-    return Nomination(earlier.node if later.node is None else later.node, message)
+@lru_cache(maxsize=1024)
+def _joined(node: str | None, *messages: str) -> Nomination:
+    return Nomination(node, ", ".join(filter(None, messages)))

@@ -18,6 +18,7 @@ from schedulers.extensions import FAILURES
 Weighted = list[tuple[Score, int]]
 
 _REFUSED = -1
+_ZERO = np.array(0)  # NumPy is slow to convert a number
 _MOST_ROWS_ONE_BY_ONE = 18  # past this, the fixed cost of NumPy's calls is the smaller
 _MOST_TO_SORT_OUT = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same row, or outside the slice
 
@@ -53,7 +54,7 @@ class Memo:
         elif len(changed) > _MOST_TO_SORT_OUT or len(own := self._scan.own(changed)) > _MOST_ROWS_ONE_BY_ONE:
             rows = np.frombuffer(changed, np.int64)
             if len(self._eligible.rows) < len(self._fixed):
-                rows = rows[self._fixed.take(rows) >= 0]
+                rows = rows[self._fixed.take(rows) >= _ZERO]
             self._refresh_rows(cycle, Nodes(cycle.cell, rows))
         else:
             for row in own:
@@ -67,7 +68,7 @@ class Memo:
     def feasible(self, start: int, most: int) -> Rows:
         """The first that pass, in scan order from `start` and round again."""
         if self._feasible is None:
-            self._feasible = self._scan.in_order(self.totals >= 0)
+            self._feasible = self._scan.in_order(self.totals >= _ZERO)
         rows, places = self._feasible
         first = bisect_left(places, start)
         if first + most <= len(rows) or not first:
@@ -84,17 +85,15 @@ class Memo:
             self._fixed[self._eligible.rows] += weight * scores_of(plugin, cycle, self._eligible)
 
     def _refresh_rows(self, cycle: Cycle, nodes: Nodes) -> None:
-        passed, before = passing(self._filters, cycle, nodes), self.totals[nodes.rows]
+        passed, self._feasible = passing(self._filters, cycle, nodes), None
         if passed is not nodes:
             self.totals[nodes.rows] = _REFUSED
-        if len(passed):
+        if len(passed.rows):
             totals = passed.take(self._fixed)
             for plugin, weight in self._scores:
                 scores = scores_of(plugin, cycle, passed)
                 totals = totals + (scores if weight == 1 else weight * scores)
             self.totals[passed.rows] = totals
-        if self._feasible is not None and np.count_nonzero((before ^ self.totals[nodes.rows]) < 0):
-            self._feasible = None  # a sign has changed
 
     def _total_of(self, cycle: Cycle, node: NodeInfo) -> int:
         running: Plugin
