@@ -62,10 +62,13 @@ class Columns:
     def _catch_up(self) -> None:
         if self.resized:
             self._take_in_nodes()
+        if not self.stale:
+            return
         rows, entries = self._rows, self._entries
+        non_zero_cpu, non_zero_memory = entries["cpu"][3], entries["memory"][3]
         for row in self.stale:
             info = rows[row]
-            entries["cpu"][3][row], entries["memory"][3][row] = info.non_zero_cpu, info.non_zero_memory
+            non_zero_cpu[row], non_zero_memory[row] = info.non_zero_cpu, info.non_zero_memory
             for resource, amount in info.load.used.items():
                 if resource not in entries:
                     self._open(resource)

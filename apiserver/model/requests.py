@@ -28,7 +28,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     patch_type: PatchType = "merge"
     version: str = ""  # of the kind, for one that is served in several
     restore: bool = False  # the object comes from a dump: its UID and status are kept
-    well_formed: bool = False  # a component built this status, event or deletion, so it needs no check
+    well_formed: bool = False  # a component built this status, event, Lease or deletion, so it needs no check
 
 
 class Reply(Struct, array_like=True, gc=False):

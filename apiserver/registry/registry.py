@@ -113,9 +113,9 @@ class Registry:
             self.clock.spawn(self._serve_reviewed(batch, done))
         else:
             replies: list[Reply | None] = []
-            write, dispatch = self._write, self._dispatch
+            write, dispatch, unread = self._write, self._dispatch, self.unread_reasons
             for request in batch:
-                if request.well_formed and request.resource == EVENTS and request.body["reason"] in self.unread_reasons:
+                if unread and request.resource == EVENTS and request.well_formed and request.body["reason"] in unread:
                     replies.append(_UNSTORED)
                 else:
                     replies.append(None if request.verb in _READS else write(request, dispatch))

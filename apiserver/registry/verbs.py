@@ -49,12 +49,12 @@ class Verbs:
         self._moulds = Moulds(head)
 
     def report(self, request: Request) -> Reply | None:
-        """A component's own status, event or clean-up takes a short cut. None if this one must go the whole way."""
+        """A component's own status, event, Lease or clean-up takes a short cut. None if it must go the whole way."""
         resource = request.resource
         if request.subresource == "status" and request.verb == "patch" and request.patch_type == "merge":
             return self._report_status(request) if resource in _REPORTED else None
-        if resource == EVENTS and request.verb == "create" and not request.subresource:
-            return self._report_event(request)
+        if resource in (EVENTS, kinds.LEASES) and request.verb == "create" and not request.subresource:
+            return self._create_as_sent(self._head.kinds[resource], request)
         if resource == PODS and request.verb == "delete" and not request.subresource:
             return self._remove_finished(request)
         return None
@@ -174,12 +174,11 @@ class Verbs:
         new["status"] = status = _merged_status(old.get("status"), request.body["status"])
         return Reply(200, old if status == old.get("status") else head.put(resource, key, new, "", True))
 
-    def _report_event(self, request: Request) -> Reply:
-        kind = self._head.kinds[EVENTS]
-        event = {"apiVersion": "v1", "kind": kind.name, **request.body}
-        event["metadata"] = metadata = event["metadata"].copy()
+    def _create_as_sent(self, kind: Kind, request: Request) -> Reply:
+        obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
+        obj["metadata"] = metadata = obj["metadata"].copy()
         self._identify(kind, metadata)
-        return self.store(Draft(kind, None, request, None, event), routine=True)
+        return self.store(Draft(kind, None, request, None, obj), routine=True)
 
     def _remove_finished(self, request: Request) -> Reply | None:
         """Such a pod has no grace period."""

@@ -3,7 +3,7 @@
 import pytest
 
 from apiserver.model import requests
-from apiserver.model.kinds import JOBS, PODS
+from apiserver.model.kinds import JOBS, LEASES, PODS
 from apiserver.model.names import are_label_values, label_value_fault
 from apiserver.model.objects import merge_patch
 
@@ -61,6 +61,18 @@ def test_what_follows_a_like_object_fares_as_if_it_had_come_first(make_cluster):
         assert found == fate(fresh, resource, second), change
         codes.add(found[0])
     assert codes >= {201, 400, 404, 422}
+
+
+def test_a_kubelets_lease_is_stored_as_it_would_be_if_a_client_had_sent_it(make_cluster):
+    cluster = make_cluster()
+    cluster.send(requests.create("nodes", {"metadata": {"name": "n"}}))
+    cluster.advance("1s")
+    own = cluster.send(requests.Request("get", LEASES, "kube-node-lease", "n")).body
+    sent = {"metadata": {**own["metadata"], "name": "copy", "resourceVersion": ""}, "spec": own["spec"]}
+    checked = cluster.send(requests.create(LEASES, sent)).body
+    identity = {"metadata": dict.fromkeys(("name", "uid", "resourceVersion", "creationTimestamp"))}
+    assert checked["metadata"].keys() == own["metadata"].keys()
+    assert merge_patch(checked, identity) == merge_patch(own, identity)
 
 
 @pytest.mark.parametrize("phase", ["Running", "Succeeded"])

@@ -11,12 +11,13 @@ from schedulers.cell import Column, Rows
 from schedulers.engines.kube.framework.calls import passing, scores_of, sieve_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis, Refusal
+from schedulers.engines.kube.framework.ground import Ground, Weighted
 from schedulers.engines.kube.framework.handle import Handle
-from schedulers.engines.kube.framework.memo import Memo, Weighted
+from schedulers.engines.kube.framework.memo import Memo
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.offered_room import NOT_OFFERED, OfferedRoom
-from schedulers.engines.kube.framework.plan import Plan
-from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Score
+from schedulers.engines.kube.framework.plan import Plan, results_key
+from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Reads, Score
 from schedulers.engines.kube.framework.profile import Profile, ProfileSettings
 from schedulers.engines.kube.framework.scan import Scan, nodes_to_find
 from schedulers.engines.kube.framework.standing import brought_up_to_date
@@ -42,6 +43,7 @@ class Framework:
         self.profile, self.handle, self._index = Profile.of(settings, handle), handle, handle.index
         self.offered_room = OfferedRoom(Field(None, ""), handle)
         self._plans: dict[Shape, Plan] = {}
+        self._grounds: dict[Hashable, Ground] = {}
         self._memos: dict[Hashable, Memo] = {}
         self._refusers: dict[tuple[str, ...], tuple[Plugin, ...]] = {}
         self._start = 0
@@ -113,8 +115,7 @@ class Framework:
 
     def _rescan(self, view: View) -> None:
         self._scan = Scan(view, self._index)
-        self._plans.clear()
-        self._memos.clear()
+        self._forget()
         has_scores = self.profile.weights or any(extender.has_a_say for extender in self.handle.extenders)
         chooses = has_scores or self.profile.percentage == 100
         self._wanted = nodes_to_find(self._scan.size, self.profile.percentage) if chooses else 1
@@ -161,14 +162,21 @@ class Framework:
         return plan
 
     def _memo_for(self, cycle: Cycle, plan: Plan) -> Memo:
-        key = plan.memo_key(cycle)
+        of_node, of_pods = plan.reading(Reads.NODE), plan.reading(Reads.NODE_AND_PODS)
+        key = (ground_key := results_key(cycle, *of_node)), results_key(cycle, *of_pods)
         if key not in self._memos:
             if len(self._memos) * len(cycle.cell.rows) > _MAX_MEMO_ROWS or len(self._memos) >= _MAX_PLANS:
-                self._plans.clear()
-                self._memos.clear()
-            self._memos[key] = Memo(cycle, self._scan, self._index, plan.cached_filters, plan.cached_scores)
+                self._forget()
+            if ground_key not in self._grounds:
+                self._grounds[ground_key] = Ground(cycle, self._scan.nodes, *of_node)
+            self._memos[key] = Memo(cycle, self._scan, self._index, self._grounds[ground_key], *of_pods)
         plan.memo = self._memos[key]
         return plan.memo
+
+    def _forget(self) -> None:
+        self._plans.clear()
+        self._grounds.clear()
+        self._memos.clear()
 
     def _still_refused(self, cycle: Cycle, memo: Memo) -> Diagnosis | None:
         """The memo's latest refusal, as it stands now. None if a node may fit."""

@@ -5,19 +5,17 @@ from bisect import bisect_left
 import numpy as np
 
 from schedulers.cell import NodeInfo, Rows
-from schedulers.engines.kube.framework.calls import call, out_of_range, passing, scores_of
+from schedulers.engines.kube.framework.calls import out_of_range, passing, scores_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
+from schedulers.engines.kube.framework.ground import REFUSED, Ground, Weighted, is_relative
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Reads, Score
+from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin
 from schedulers.engines.kube.framework.scan import Scan
 from schedulers.engines.kube.framework.status import plugin_error
 from schedulers.engines.kube.state.index import Index
 from schedulers.extensions import FAILURES
 
-Weighted = list[tuple[Score, int]]
-
-_REFUSED = -1
 _ZERO = np.array(0)  # NumPy is slow to convert a number
 _MOST_ROWS_ONE_BY_ONE = 18  # past this, the fixed cost of NumPy's calls is the smaller
 _MOST_TO_SORT_OUT = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same row, or outside the slice
@@ -26,18 +24,16 @@ _MOST_TO_SORT_OUT = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same r
 class Memo:
     """For one set of nodes: a change to any Node, or to the slice, calls for a new one."""
 
-    def __init__(self, cycle: Cycle, scan: Scan, index: Index, filters: list[Filter], scores: Weighted) -> None:
-        self._scan, self._index = scan, index
-        self._filters = [plugin for plugin in filters if plugin.reads is not Reads.NODE]
-        self._scores: Weighted = []
-        self.relative_scores: Weighted = []  # they depend on which other nodes are feasible, so are not in `totals`
+    def __init__(
+        self, cycle: Cycle, scan: Scan, index: Index, ground: Ground, filters: list[Filter], scores: Weighted
+    ) -> None:
+        """The plugins are those that read a node's pods too."""
+        self._scan, self._index, self._filters = scan, index, filters
+        self._eligible, self._fixed = ground.eligible, ground.totals
+        self._scores = [each for each in scores if not is_relative(each[0])]
+        self.relative_scores = ground.relative_scores + [each for each in scores if is_relative(each[0])]
         self.is_full = False  # no node passed last time
         self.refused: tuple[int, Diagnosis] | None = None  # the latest refusal by all nodes, with the index's version
-        self._eligible = passing([plugin for plugin in filters if plugin.reads is Reads.NODE], cycle, scan.nodes)
-        self._fixed = np.full(len(cycle.cell.rows), _REFUSED)  # what the Node alone decides
-        self._fixed[self._eligible.rows] = 0
-        for plugin, weight in scores if len(self._eligible) else ():
-            self._take_on(cycle, plugin, weight)
         self.totals = self._fixed.copy()
         self._fixed_at, self._total_at = self._fixed.data, self.totals.data  # quicker for a single row
         self._feasible: tuple[Rows, memoryview] | None = None  # in scan order, with their positions
@@ -75,19 +71,10 @@ class Memo:
             return rows[first : first + most]
         return np.concatenate((rows[first:], rows[: min(first, first + most - len(rows))]))
 
-    def _take_on(self, cycle: Cycle, plugin: Score, weight: int) -> None:
-        is_relative = type(plugin).normalize is not Score.normalize
-        if plugin.reads is not Reads.NODE:
-            (self.relative_scores if is_relative else self._scores).append((plugin, weight))
-        elif is_relative and call(plugin, "Score", lambda: np.ptp(plugin.score_nodes(cycle, self._eligible))):
-            self.relative_scores.append((plugin, weight))
-        else:
-            self._fixed[self._eligible.rows] += weight * scores_of(plugin, cycle, self._eligible)
-
     def _refresh_rows(self, cycle: Cycle, nodes: Nodes) -> None:
         passed, self._feasible = passing(self._filters, cycle, nodes), None
         if passed is not nodes:
-            self.totals[nodes.rows] = _REFUSED
+            self.totals[nodes.rows] = REFUSED
         if len(passed.rows):
             totals = passed.take(self._fixed)
             for plugin, weight in self._scores:
@@ -101,7 +88,7 @@ class Memo:
             point = "Filter"
             for running in self._filters:
                 if running.filter(cycle, node) is not None:
-                    return _REFUSED
+                    return REFUSED
             point, total = "Score", self._fixed_at[node.row]
             for running, weight in self._scores:
                 if not 0 <= (score := int(running.score(cycle, node))) <= MAX_NODE_SCORE:

@@ -4,9 +4,10 @@ from collections.abc import Hashable
 
 from schedulers.engines.kube.framework.calls import ask, call
 from schedulers.engines.kube.framework.cycle import Cycle
-from schedulers.engines.kube.framework.memo import Memo, Weighted
+from schedulers.engines.kube.framework.ground import Weighted
+from schedulers.engines.kube.framework.memo import Memo
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import Plugin, PreFilter, Reads, Score
+from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Reads, Score
 from schedulers.engines.kube.framework.profile import Profile
 from schedulers.engines.kube.framework.status import SKIP, Status
 
@@ -39,10 +40,15 @@ class Plan:
         )
         self.memo: Memo | None = None
 
-    def memo_key(self, cycle: Cycle) -> Hashable:
-        plugins: list[Plugin] = [*self.cached_filters, *(plugin for plugin, _ in self.cached_scores)]
-        keys = (call(plugin, "PreFilter", _hashable_key, plugin, cycle) for plugin in plugins)
-        return len(self.cached_filters), *zip(plugins, keys, strict=True)
+    def reading(self, reads: Reads) -> tuple[list[Filter], Weighted]:
+        filters = [plugin for plugin in self.cached_filters if plugin.reads is reads]
+        return filters, [(plugin, weight) for plugin, weight in self.cached_scores if plugin.reads is reads]
+
+
+def results_key(cycle: Cycle, filters: list[Filter], scores: Weighted) -> Hashable:
+    """Pods with equal keys get equal results from these plugins."""
+    plugins: list[Plugin] = [*filters, *(plugin for plugin, _ in scores)]
+    return len(filters), *((plugin, call(plugin, "PreFilter", _hashable_key, plugin, cycle)) for plugin in plugins)
 
 
 def is_cached(plugin: Plugin) -> bool:

@@ -8,7 +8,15 @@ import numpy as np
 
 from apiserver.model.fields import Field
 from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Cycle, Handle, NodeInfo, Nodes, Reads, Score, Shape
-from schedulers.engines.kube.plugins.resource_allocation import FULL_SCORE, ONE, TWO, ZERO, counts_for, read_weights
+from schedulers.engines.kube.plugins.resource_allocation import (
+    FULL_SCORE,
+    ONE,
+    TWO,
+    ZERO,
+    as_array,
+    counts_for,
+    read_weights,
+)
 
 
 class NodeResourcesBalancedAllocation(Score):
@@ -48,7 +56,7 @@ class NodeResourcesBalancedAllocation(Score):
         for resource, amount in self._asked(cycle.shape):
             sizes.append(allocatable := nodes.allocatable(resource))
             is_uniform = is_uniform and nodes.all_have(resource)
-            used = np.minimum(nodes.requested(resource) + amount, allocatable)
+            used = np.minimum(nodes.requested(resource) + as_array(amount), allocatable)
             shares.append(used / (allocatable if is_uniform else np.maximum(allocatable, ONE)))
         if len(shares) == 2:
             deviation = np.abs(shares[0] - shares[1]) / TWO

@@ -30,7 +30,14 @@ from schedulers.engines.kube.api import (
     unschedulable,
 )
 from schedulers.engines.kube.framework.plugin import merged
-from schedulers.engines.kube.plugins.resource_allocation import FULL_SCORE, ONE, ZERO, counts_for, read_weights
+from schedulers.engines.kube.plugins.resource_allocation import (
+    FULL_SCORE,
+    ONE,
+    ZERO,
+    as_array,
+    counts_for,
+    read_weights,
+)
 
 _LEAST, _MOST, _RATIO = _STRATEGIES = "LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"
 _REPORTED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
@@ -72,7 +79,7 @@ class NodeResourcesFit(Filter, Score):
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
         for resource, amount, status in self._checked(cycle.shape):
-            yield status, nodes.free(resource) < amount
+            yield status, nodes.free(resource) < as_array(amount)
         if (too_small := self._too_small(nodes.cell, nodes.cell.layout, cycle.shape)) is not None:
             yield _LARGER_THAN_THE_NODE, nodes.take(too_small)
 
@@ -102,7 +109,7 @@ class NodeResourcesFit(Filter, Score):
         for resource, amount, weight in self._scored(cycle.shape):
             allocatable = nodes.allocatable(resource)
             before = nodes.non_zero_requested(resource) if resource in ("cpu", "memory") else nodes.requested(resource)
-            used = np.minimum(before + amount, allocatable)
+            used = np.minimum(before + as_array(amount), allocatable)
             share = allocatable - used if self._strategy == _LEAST else used
             if nodes.all_have(resource) and not self._curve:
                 scores, weights = share * FULL_SCORE // allocatable, weights + weight

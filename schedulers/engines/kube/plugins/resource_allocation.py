@@ -1,12 +1,21 @@
 """Which resources the two resource scores look at."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from apiserver.model.fields import Field
-from schedulers.engines.kube.api import MAX_NODE_SCORE, Shape
+from apiserver.model.quantity import MAX_QUANTITY
+from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Shape
 
-# As arrays: NumPy takes nearly as long to convert a Python number as to do the sum.
-ZERO, ONE, TWO, FULL_SCORE = (np.array(number, np.int64) for number in (0, 1, 2, MAX_NODE_SCORE))
+
+@lru_cache(maxsize=4096)
+def as_array(number: int) -> Column:
+    """NumPy takes nearly as long to convert a Python number as to do the sum."""
+    return np.array(min(number, MAX_QUANTITY), np.int64)
+
+
+ZERO, ONE, TWO, FULL_SCORE = map(as_array, (0, 1, 2, MAX_NODE_SCORE))
 
 _ALWAYS_COUNTED = ("cpu", "memory", "ephemeral-storage")
 
