@@ -72,9 +72,10 @@ class Memo:
         return np.concatenate((rows[first:], rows[: min(first, first + most - len(rows))]))
 
     def _refresh_rows(self, cycle: Cycle, nodes: Nodes) -> None:
-        passed, self._feasible = passing(self._filters, cycle, nodes), None
-        if passed is not nodes:
-            self.totals[nodes.rows] = REFUSED
+        if (passed := passing(self._filters, cycle, nodes)) is not nodes:
+            self.totals[nodes.rows], self._feasible = REFUSED, None
+        elif np.count_nonzero(nodes.take(self.totals) < _ZERO):  # a node has room again
+            self._feasible = None
         if len(passed.rows):
             totals = passed.take(self._fixed)
             for plugin, weight in self._scores:
