@@ -137,7 +137,7 @@ class Moulds:
             tags["annotations"] = tags["annotations"] | own
             spec["template"] = spec["template"] | {"metadata": tags}
         job = mould.new | {"metadata": mould.new["metadata"] | {"name": request.body["metadata"]["name"]}, "spec": spec}
-        return Draft(kind, None, request, None, job, mould.warnings)
+        return Draft(kind, None, request, None, job)
 
     def keep(self, key: Hashable | None, draft: Draft) -> None:
         if key is not None:

@@ -119,8 +119,7 @@ class Registry:
                     replies.append(_UNSTORED)
                 else:
                     replies.append(None if request.verb in _READS else write(request, dispatch))
-            self._pending.callers.append((batch, replies, done))
-            self._flush()
+            self._answer(batch, replies, done)
 
     def subscribe(
         self, resource: str, version: int, options: dict[str, str], subscriber: Subscriber

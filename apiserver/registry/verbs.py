@@ -68,7 +68,7 @@ class Verbs:
         return self.store(self.finish(draft_of(self._head, kind, request)))
 
     def finish(self, draft: Draft, is_valid: bool = False) -> Draft:
-        """Fill in what is the server's to fill in and, unless its like has passed, check it and warn."""
+        """Fill in what is the server's to fill in, and validate."""
         kind, old, subresource = draft.kind, draft.old, draft.request.subresource
         if not old:
             self._identify(kind, draft.new["metadata"])
@@ -79,9 +79,8 @@ class Verbs:
         if rules.counts_generations(kind) and subresource != "status":
             generation = old["metadata"].get("generation", 1) + _has_new_spec(kind, new, old) if old else 1
             new["metadata"] = {**new["metadata"], "generation": max(generation, new["metadata"].get("generation", 1))}
-        if is_valid:
-            return draft
-        rules.validate(kind, new, old, subresource)
+        if not is_valid:
+            rules.validate(kind, new, old, subresource)
         if not draft.was_admitted and (not old or subresource == "resize"):
             self._check_bounds(kind, new)
         if not subresource:
@@ -160,7 +159,7 @@ class Verbs:
             return self.store(self.finish(draft, is_valid=True), routine=True)
         draft = draft_of(self._head, kind, request)
         reply = self.store(self.finish(replace(draft, new={**draft.new, "metadata": {**draft.new["metadata"]}})))
-        self._moulds.keep(key, replace(draft, warnings=reply.warnings))
+        self._moulds.keep(key, draft)
         return reply
 
     def _report_status(self, request: Request) -> Reply:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from msgspec import Struct
-
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 
@@ -25,7 +23,7 @@ class Snapshot(NamedTuple):
     objects: list[tuple[str, Obj]]  # each with its resource
 
 
-class Group(Struct, gc=False):
+class Group(NamedTuple):
     """Writes that are committed together. After a crash, each unit is all there or all absent."""
 
     units: list[list[Change]]

@@ -18,9 +18,6 @@ from schedulers.extensions import FAILURES
 
 T = TypeVar("T")
 
-_BOOL = np.dtype(bool)
-_NOT_REFUSALS = "filter_nodes must give pairs of a Status and an array with a bool for each node"
-
 
 def call(plugin: Plugin, point: str, method: Callable[..., T], *arguments: Any) -> T:
     try:
@@ -47,11 +44,11 @@ async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *ar
 
 def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
     """None if the plugin rules out no node."""
-    reasons, refused, shape = [], None, nodes.rows.shape
+    reasons, refused = [], None
     try:
         for status, mask in plugin.filter_nodes(cycle, nodes):
-            if type(status) is not Status or mask.dtype != _BOOL or mask.shape != shape:
-                raise AttemptError(_NOT_REFUSALS)
+            if type(status) is not Status or mask.dtype.kind != "b" or mask.shape != nodes.rows.shape:
+                raise AttemptError("filter_nodes must give pairs of a Status and an array with a bool for each node")
             if count := int(count_nonzero(mask)):
                 reasons.append((status, mask, count))
                 refused = mask if refused is None else refused | mask
@@ -61,18 +58,9 @@ def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
 
 
 def passing(filters: list[Filter], cycle: Cycle, nodes: Nodes) -> Nodes:
-    """It counts no reasons, and so is quicker than `sieve_of`."""
     for plugin in filters:
-        refused, shape = None, nodes.rows.shape
-        try:
-            for status, mask in plugin.filter_nodes(cycle, nodes) if shape[0] else ():
-                if type(status) is not Status or mask.dtype != _BOOL or mask.shape != shape:
-                    raise AttemptError(_NOT_REFUSALS)
-                refused = mask if refused is None else refused | mask
-        except FAILURES as error:
-            raise plugin_error(plugin.name, "Filter", error) from error
-        if refused is not None and len((kept := nodes.only(~refused)).rows) < shape[0]:
-            nodes = kept
+        if len(nodes.rows) and (sieve := sieve_of(plugin, cycle, nodes)):
+            nodes = nodes.only(~sieve.refused)
     return nodes
 
 
