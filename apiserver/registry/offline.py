@@ -12,7 +12,7 @@ from apiserver.registry.head import Head
 from apiserver.registry.refusals import REFUSALS, as_api_error
 from apiserver.registry.verbs import Verbs
 
-_READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)
+READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)
 _SKIPPED = (kinds.RESOURCE_QUOTAS,)  # they limit what is created, and change nothing in it
 
 
@@ -60,4 +60,4 @@ def _implied(given: list[Request]) -> list[Request]:
 
 
 def _rank(resource: str) -> int:
-    return _READ_BY_ADMISSION.index(resource) if resource in _READ_BY_ADMISSION else len(_READ_BY_ADMISSION)
+    return READ_BY_ADMISSION.index(resource) if resource in READ_BY_ADMISSION else len(READ_BY_ADMISSION)

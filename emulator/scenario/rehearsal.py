@@ -1,6 +1,7 @@
 """Tries a scenario's objects on a scratch API server, so that its refusals come before the run."""
 
 import re
+from typing import NamedTuple
 
 from apiserver.client.virtual_clock import VirtualLoop
 from apiserver.model import requests
@@ -10,6 +11,7 @@ from apiserver.model.node import Node, parse_node
 from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod, parse_pod
 from apiserver.model.requests import Reply, Request
+from apiserver.registry.offline import READ_BY_ADMISSION
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from emulator.scenario.generation import draw_jobs, objects_of
@@ -18,10 +20,15 @@ from emulator.scenario.timeline import Step
 from emulator.scenario.workloads import Workload
 
 
-def rehearse(
-    manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int
-) -> tuple[list[Node], list[Pod]]:
-    """Returns the manifests' nodes and bound pods, as the server will store them."""
+class Rehearsed(NamedTuple):
+    """Of the manifests, as the server will store them."""
+
+    nodes: list[Node]
+    bound_pods: list[Pod]
+    policies: list[Obj]  # what decides the spec that a pod is admitted with
+
+
+def rehearse(manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int) -> Rehearsed:
     loop = VirtualLoop()
     registry = Registry(MemoryStore(), loop.clock())
     registry.calls_webhooks = False
@@ -31,7 +38,8 @@ def rehearse(
         await registry.open()
         for field, request in manifests:
             _check(field, (await registry.handle([request]))[0], ())
-        stored.update({resource: list(registry.cache.objects(resource).values()) for resource in (NODES, PODS)})
+        for resource in (NODES, PODS, *READ_BY_ADMISSION):
+            stored[resource] = list(registry.cache.objects(resource).values())
         for field, request in (manifest for step in timeline for manifest in step.manifests):
             # An apply may be a part of an object that is there by then.
             _check(field, (await registry.handle([request]))[0], (403, 409))
@@ -52,8 +60,11 @@ def rehearse(
         loop.run()
     finally:
         loop.close()
-    pods = [parse_pod(raw) for raw in stored[PODS]]
-    return [parse_node(raw) for raw in stored[NODES]], [pod for pod in pods if pod.node]
+    return Rehearsed(
+        [parse_node(raw) for raw in stored[NODES]],
+        [pod for pod in map(parse_pod, stored[PODS]) if pod.node],
+        [policy for resource in READ_BY_ADMISSION for policy in stored[resource]],
+    )
 
 
 def _check(field: Field, reply: Reply, tolerated: tuple[int, ...], strip: str = "") -> None:

@@ -154,7 +154,7 @@ def _read(document: Field, source: Source) -> Scenario:
             source.warn(field, text)
     check_pods_at_once(workloads, manifests, timeline, duration)
     check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
-    more_nodes, bound = rehearse(manifests, workloads, timeline, seed)
+    more_nodes, bound, policies = rehearse(manifests, workloads, timeline, seed)
     nodes = parse_pool_nodes(pool_nodes) + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
@@ -164,7 +164,7 @@ def _read(document: Field, source: Source) -> Scenario:
         *settings_requests(check_bindings=concurrency.model == "shared-state", kueue=kueue),
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),
-        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, seed)),
+        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, policies, seed)),
     ]
     outsiders = read_outsiders(document["schedulers"])
     warn_of_octals(document, source)
