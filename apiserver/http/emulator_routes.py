@@ -5,12 +5,14 @@ import time
 from aiohttp import web
 
 from apiserver.client.real_clock import RealClock
-from apiserver.http.responses import json_response, negotiated_response, read_body
+from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors, wire
+from apiserver.model.objects import is_deeper_than
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.sharing import NUMEROUS, shared
+from apiserver.model.yaml_text import MAX_DEPTH
 from apiserver.registry.registry import Registry
 
 
@@ -32,7 +34,10 @@ class EmulatorRoutes:
         resent = "resent" in http.query
         for request in batch:
             request.resent |= resent
-            if request.resource in NUMEROUS and isinstance(request.body, dict) and "status" in request.body:
+            if request.resource not in NUMEROUS:  # whose types hold them to a few levels
+                if is_deeper_than(MAX_DEPTH, request.body):
+                    raise too_deep()
+            elif isinstance(request.body, dict) and "status" in request.body:
                 request.body["status"] = shared(request.body["status"])
         answer, took_effect = self._registry.handle(batch), self._clock.now()
         replies = await answer

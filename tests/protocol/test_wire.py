@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 import psutil
 import pytest
 import yaml
+from msgspec import msgpack
 
 from tests.support.builders import pod
 from tests.support.commands import serving
@@ -65,6 +66,14 @@ def test_a_bad_body_gets_a_status_and_the_server_goes_on(server, case):
 @pytest.mark.parametrize("content_type", ["application/merge-patch+json", "application/apply-patch+yaml"])
 def test_a_patch_is_held_to_the_same_depth(server, content_type):
     code, status = server.request("PATCH", f"{PODS}/p?fieldManager=test", nested(101), content_type)
+    assert code == 400
+    assert "deeper than the limit" in status["message"]
+
+
+def test_a_batch_is_held_to_the_same_depth(server):
+    body = {"metadata": {"name": "deep"}, "spec": json.loads(nested(100))}
+    batch = msgpack.encode([{"verb": "create", "resource": "apiservices.apiregistration.k8s.io", "body": body}])
+    code, status = server.request("POST", "/schedlab/v1/batch", batch, "application/msgpack")
     assert code == 400
     assert "deeper than the limit" in status["message"]
 
