@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+import emulator
 from emulator.runtime.ports import free_urls
 from loadtest.launch import LOCUSTFILE
 from loadtest.load.curves import CURVES, Load
@@ -88,6 +89,16 @@ def test_its_workers_import_what_only_the_command_was_told_of(head, tmp_path):
     env = environment(HOME=head["home"], PYTHONPATH=f"{ROOT}:{tmp_path / 'mine'}")
     command = [sys.executable, "-c", textwrap.dedent(script), head["address"]]
     assert subprocess.check_output(command, env=env, cwd=tmp_path, text=True) == "42\n"
+
+
+def test_a_sweep_on_it_gives_the_results_of_single_runs(head):
+    short = ["duration=1s", "expect=[]"]
+    sweep = ("sweep", "crowded", *(f"--set={each}" for each in short), "--seeds=2", "-o", "json")
+    done = schedlab(*sweep, "--ray-address", head["address"], HOME=head["home"])
+    assert done.returncode == 0, done.stderr
+    alone = [emulator.run("crowded", seed=run["seed"], overrides=short) for run in json.loads(done.stdout)]
+    assert [run["result"]["digest"] for run in json.loads(done.stdout)] == [result.digest for result in alone]
+    assert len({result.digest for result in alone}) == 2
 
 
 def test_a_ray_head_that_cannot_be_used_gets_one_line(head, tmp_path):
