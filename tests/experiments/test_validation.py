@@ -1,8 +1,15 @@
 """A short version of docs/validation.md: minutes of the reference day, so the bounds are those of a small sample."""
 
+from heapq import heapify, heappop, heappush
+from itertools import takewhile
+from statistics import fmean
+
 import pytest
 
 import emulator
+from emulator.runtime.virtual import run_virtual
+from emulator.scenario.generation import draw_jobs
+from emulator.scenario.scenario import load_scenario
 from loadtest.bench.omega import BUSYNESS, FRACTION, REFERENCE, WAIT, overrides_of
 from tests.support.needs import shared
 
@@ -32,3 +39,38 @@ def test_the_batch_wait_is_that_of_the_reference(configuration, tolerance):
 def test_on_a_single_path_the_wait_grows_with_the_run_as_the_reference_days_does():
     result = played("single-path", "30m")
     assert result.workloads.batch.wait.mean == pytest.approx(REFERENCE["single-path"][WAIT][0] / 48, rel=0.2)
+
+
+def wait_in_a_plain_queue(scenario, slots):
+    """The mean wait of the batch jobs, if each task takes one slot, and room is looked for before the think time."""
+    think_times = {each.name: each.think_time for each in scenario.schedulers}
+    queue = [
+        (job.time, workload.name, job.tasks, job.duration, True)
+        for workload in scenario.workloads
+        if not workload.prefill
+        for job in takewhile(lambda job: job.time < scenario.duration, draw_jobs(workload, scenario.seed))
+    ]
+    heapify(queue)
+    now, ends, waits = 0.0, [], []
+    while queue and (now := max(now, queue[0][0])) < scenario.duration:
+        queued_at, name, tasks, duration, is_first_attempt = heappop(queue)
+        if is_first_attempt and name == "batch":
+            waits.append(now - queued_at)
+        while ends and ends[0][0] <= now:
+            slots += heappop(ends)[1]
+        placed = min(tasks, slots)
+        slots -= placed
+        now += think_times[name].job + think_times[name].task * tasks
+        heappush(ends, (now + duration, placed))
+        if placed < tasks:
+            heappush(queue, (now + 1, name, tasks - placed, duration, False))
+    return fmean(waits)
+
+
+def test_the_monolith_waits_as_a_plain_queue_does():
+    small = ("nodes.machine.count=25", "workloads.standing.tasks=1", "workloads.batch.tasks.exponential=1")
+    overrides = [*overrides_of("multi-path", "100s"), "duration=40m", *small]
+    scenario = load_scenario(shared("scenarios/omega-day.yaml"), overrides)
+    expected = wait_in_a_plain_queue(scenario, slots=25 * 4 - 1)
+    assert expected > 1.05 * wait_in_a_plain_queue(scenario, slots=10_000)  # so room does run out
+    assert run_virtual(scenario, with_files=False).workloads.batch.wait.mean == pytest.approx(expected, abs=1e-3)
