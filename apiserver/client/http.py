@@ -35,6 +35,7 @@ _decode_events = msgpack.Decoder(list[wire.WatchEvent]).decode
 class _Outgoing(Struct, gc=False):
     sent: float  # emulated
     due: float  # on the machine's clock, which runs during set-up too
+    request: Request
     encoded: bytes
     then: OnReply
 
@@ -68,7 +69,7 @@ class HttpClient(Client):
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         due = time.monotonic() + self.latency.request / self.clock.speed
-        self._outgoing.append(_Outgoing(self.clock.now(), due, _encode(request), then))
+        self._outgoing.append(_Outgoing(self.clock.now(), due, request, _encode(request), then))
         self._unanswered += 1
         self._has_outgoing.wake()
 
@@ -113,16 +114,16 @@ class HttpClient(Client):
                 if (size := size + len(outgoing[0].encoded)) > wire.MAX_BODY_BYTES // 2:
                     break
                 batch.append(outgoing.popleft())
-            replies, took_effect = await self._post(wire.join([each.encoded for each in batch]))
+            replies, took_effect = await self._post(batch)
             self._unanswered -= len(batch)
             self._late_requests.arrived([each.sent for each in batch], took_effect)
             self._late_replies.arrived([took_effect] * len(batch), self.clock.now())
             for each, reply in zip(batch, replies, strict=True):
                 each.then(reply)
 
-    async def _post(self, body: bytes) -> tuple[list[Reply], float]:
+    async def _post(self, batch: list[_Outgoing]) -> tuple[list[Reply], float]:
         """With the time at which the batch took effect."""
-        path = wire.BATCH
+        path, body = wire.BATCH, wire.join([each.encoded for each in batch])
         while True:
             try:
                 async with self._session.post(path, data=body, headers=_HEADERS) as response:
@@ -134,6 +135,8 @@ class HttpClient(Client):
             except _BROKEN:
                 pass
             path = f"{wire.BATCH}?resent=true"
+            for each in batch:
+                each.request.resent = True
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:

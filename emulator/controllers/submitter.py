@@ -61,10 +61,10 @@ class Submitter:
         self._plan_next(workload, rest)
 
     def _answered(self, workload: Workload, job: DrawnJob, request: Request, is_first: bool, reply: Reply) -> None:
-        """Admission refuses and never queues, so the job is lost. A conflict is with an earlier copy of itself."""
+        """Admission refuses and never queues, so the job is lost. A resent one may meet its earlier copy."""
         if workload.gang_resource:
             self._gangs.answered(request, job, reply)
-        if reply.ok or reply.code == 409:
+        if reply.ok or (reply.code == 409 and request.resent):
             return
         kind = KINDS[request.resource]
         about: Obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
