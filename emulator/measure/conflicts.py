@@ -48,6 +48,7 @@ class ConflictMeter(Meter):
         self.by_replica: Counter[tuple[str, str]] = Counter()  # the same, by (name of the count, replica)
         self._lives, self._tallies = lives, schedulers.tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
+        self._finished: dict[str, str] = {}  # by the pod's key, until it is deleted: who placed it
         self._placers: dict[str, tuple[str, str]] = {}  # by node: the latest, and the latest other than that
         self._rules = RuleBook(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
         self._versions, self._times = array("q"), array("d")  # of recent pod changes
@@ -80,6 +81,8 @@ class ConflictMeter(Meter):
         if change.resource != PODS:
             self._rules.changed(change)
             return
+        if change.type == "DELETED":
+            self._finished.pop(change.key, None)
         self._versions.append(change.version)
         self._times.append(change.time)
         if len(self._versions) > 2 * _REMEMBERED_CHANGES:
@@ -110,6 +113,8 @@ class ConflictMeter(Meter):
             return
         pod, placed = life.pod, self._placed.pop(life.pod.key)
         self._rules.remove(pod)
+        if pod.key in self._lives:
+            self._finished[pod.key] = placed.by
         if life.measured and placed.attempt and life.started is None and is_misfit_reason(pod.reason):
             self._count("atKubelet", now, pod.node, pod.key, placed.attempt, placed.after)
 
@@ -153,7 +158,7 @@ class ConflictMeter(Meter):
 
     def _winner(self, placement: Placement, verdict: Verdict, replica: str) -> str:
         if verdict is Verdict.ALREADY_BOUND:
-            return placed.by if (placed := self._placed.get(_key(placement))) else ""
+            return placed.by if (placed := self._placed.get(key := _key(placement))) else self._finished.get(key, "")
         return "allocator" if verdict is Verdict.OFFER_EXPIRED else self._other_placer(placement.node, replica)
 
     def _count(self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str) -> None:

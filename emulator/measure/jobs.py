@@ -42,7 +42,9 @@ class _Job:
     unfinished: int = 0
     placed: int = 0  # these two leave out pods that have failed
     running: int = 0
+    is_service: bool = False  # a workload's Deployment, which finishes by being deleted
     attempted: bool = False
+    abandoned: bool = False
     scheduled: bool = False
     started: float | None = None
     last_end: float = 0.0
@@ -85,6 +87,7 @@ class JobMeter(Meter):
         if change.resource in (JOBS, VOLCANO_JOBS) or (change.resource == DEPLOYMENTS and JOB in tags):
             job = self._open(key, tags.get(WORKLOAD), change.time, change.time >= self.plan.warmup)
             job.completions += spec.get("completions") or 0
+            job.is_service = change.resource == DEPLOYMENTS
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
@@ -130,7 +133,8 @@ class JobMeter(Meter):
                     job.attempted = True
                     job.tally.wait.append(max(0.0, sample.start - job.submitted))
         elif isinstance(sample, Abandoned) and (job := self._jobs.get(sample.job)) and job.tally:
-            job.tally.counts["abandoned"] += 1
+            job.tally.counts["abandoned"] += not job.abandoned  # unsharded replicas each give it up
+            job.abandoned = True
         elif isinstance(sample, Refused) and sample.job not in self._jobs and sample.time >= self.plan.warmup:
             self._tallies[sample.workload].counts.update(("jobs", "refused"))
 
@@ -166,6 +170,8 @@ class JobMeter(Meter):
     def _close_if_over(self, key: str, job: _Job) -> None:
         if key in self._owners or job.unfinished or self._jobs.get(key) is not job:
             return
+        if job.is_service and job.tally and job.started is not None and not job.timed:
+            job.tally.to_finish.append(job.last_end - job.submitted)
         _count_slowdown(job)
         del self._jobs[key]
         if not job.attempted:

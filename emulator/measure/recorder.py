@@ -18,6 +18,7 @@ from emulator.measure.clash import ClashMeter
 from emulator.measure.deadlocks import DeadlockMeter
 from emulator.measure.digest import DigestMeter
 from emulator.measure.events import EventLog
+from emulator.measure.expiries import ExpiryMeter
 from emulator.measure.fairness import FairnessMeter
 from emulator.measure.faults import FaultMeter
 from emulator.measure.gangs import GangMeter
@@ -59,7 +60,7 @@ class Recorder:
         self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
         self.usage = UsageMeter(plan, self._utilization)
-        self._restarts = RestartMeter(plan, self.pods.unfinished)
+        self._restarts, self._expiries = RestartMeter(plan, self.pods.unfinished), ExpiryMeter(plan)
         self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.until))
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._grids = (self._series, self._heat.grid) if plan.files else ()
@@ -73,6 +74,7 @@ class Recorder:
             self._checker,
             self._loops,
             self._restarts,
+            self._expiries,
             schedulers,
             PlacementMeter(plan, schedulers),
             FairnessMeter(plan, self._lives, self._utilization.allocatable),
@@ -131,7 +133,7 @@ class Recorder:
 
     def progress(self, now: float) -> Progress:
         pods, clashes = self.pods.counts, sum(self.conflicts.counts[kind] for kind in conflicts.KINDS)
-        loop = self._loops.hopeless() or self._restarts.hopeless()
+        loop = self._loops.hopeless() or self._restarts.hopeless() or self._expiries.hopeless()
         return Progress(now, self._last_change, pods["started"], pods["pending"], clashes, loop)
 
     def figures(self, end: float) -> Obj:

@@ -36,6 +36,8 @@ class Referee:
     def conclude(self, result: Result, ended_by: str) -> Result:
         """A run that ended idle stays as it is, so lines about later times are judged now."""
         result.update(wallSeconds=round(time.monotonic() - self._began, 3), endedBy=ended_by)
+        if 0 < result["simulatedSeconds"] <= self._scenario.warmup:
+            result["notes"].append("The run ended within its `warmup`, so nothing was measured.")
         due = [line for line in self._open if line.at is None or ended_by != "signal"]
         result["expect"] = self._judged + [evaluate(line, result) for line in due]
         result.files["scenario.yaml"] = packed(format_document(self._scenario.document).encode())

@@ -48,6 +48,25 @@ def test_the_warm_up_and_the_prefill_stay_out_of_the_figures_but_not_of_utilizat
     assert len(list(result.table("pods"))) == 6
 
 
+def test_a_run_that_ends_within_its_warm_up_says_so():
+    assert emulator.run(QUEUE | {"duration": None, "warmup": "1h"}).notes == [
+        "The run ended within its `warmup`, so nothing was measured."
+    ]
+
+
+def test_a_job_that_every_replica_gives_up_is_abandoned_once():
+    schedulers = [{"name": "only", "engine": "omega", "replicas": 3, "sharding": "none"}]
+    too_big = [{"name": "w", "requests": {"cpu": 3}}]
+    result = emulator.run(QUEUE | {"duration": None, "schedulers": schedulers, "workloads": too_big})
+    assert (result.workloads.w.jobs, result.workloads.w.abandoned) == (1, 1)
+
+
+def test_a_deployment_finishes_when_its_last_pod_has_gone():
+    # Its pods start at 1 s and 2 s, and it is deleted 20 s after the first.
+    service = {"name": "w", "as": "Deployment", "tasks": 2, "duration": "20s"}
+    assert emulator.run(QUEUE | {"workloads": [service]}).workloads.w.toFinish.max == 21
+
+
 def test_what_cannot_be_known_is_null():
     result = emulator.run({"duration": "1s", "workloads": [{"name": "w"}]})
     assert (result.conflicts.rate, result.workloads.w.toStart.mean) == (None, None)
