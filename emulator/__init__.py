@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from emulator.api import InputError, LiveOptions, Result, RunError, compare, run
+    from emulator.api import InputError, InputWarning, LiveOptions, Result, RunError, compare, run
 
-__all__ = ["InputError", "LiveOptions", "Result", "RunError", "compare", "run"]
+__all__ = ["InputError", "InputWarning", "LiveOptions", "Result", "RunError", "compare", "run"]
 
 
 def __getattr__(name: str) -> Any:

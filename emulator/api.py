@@ -1,5 +1,6 @@
 """Runs from Python."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -14,11 +15,15 @@ from emulator.scenario.outsiders import OUTSIDERS_MODELS
 from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
 from schedulers.concurrency import MODELS
 
-__all__ = ["InputError", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
+__all__ = ["InputError", "InputWarning", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
 
 CLOCKS = ("virtual", "real")
 
 Runner = Callable[[Scenario, OnProgress], Result]
+
+
+class InputWarning(UserWarning):
+    """Input that can be run, but may not be what was meant. The command prints these."""
 
 
 def run(
@@ -31,6 +36,7 @@ def run(
 ) -> Result:
     """`scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`."""
     loaded = load_scenario(scenario, with_seed(overrides, seed))
+    _warn_caller(loaded.warnings)
     with runner(clock, live) as play:
         return play(loaded, lambda _: None)
 
@@ -46,7 +52,11 @@ def compare(
 ) -> dict[str, Result]:
     """The scenario under each concurrency model, or under each of `engines`."""
     overrides = with_seed(overrides, seed)
-    variants = under_each_engine(scenario, engines, overrides)[0] if engines else under_each_model(scenario, overrides)
+    if engines:
+        variants, of_some = under_each_engine(scenario, engines, overrides)
+    else:
+        variants, of_some = under_each_model(scenario, overrides), []
+    _warn_caller([*of_some, *common_warnings(variants)])
     with runner(clock, live) as play:
         return {model: play(variant, lambda _: None) for model, variant in variants.items()}
 
@@ -69,6 +79,16 @@ def under_each_model(scenario: ScenarioLike, overrides: Sequence[str]) -> dict[s
     return last
 
 
+def common_warnings(variants: dict[str, Scenario]) -> list[str]:
+    """One that holds for some variants only is about the difference between them, unless it names its model."""
+    found = dict.fromkeys(warning for variant in variants.values() for warning in variant.warnings)
+    return [
+        each
+        for each in found
+        if any(f": under {model}, " in each for model in MODELS) or all(each in v.warnings for v in variants.values())
+    ]
+
+
 @contextmanager
 def runner(
     clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None, with_files: bool = True
@@ -83,3 +103,8 @@ def runner(
 
     with live_session(live or LiveOptions(), say) as session:
         yield session.run
+
+
+def _warn_caller(texts: list[str]) -> None:
+    for text in texts:
+        warnings.warn(text, InputWarning, stacklevel=3)

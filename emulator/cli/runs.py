@@ -91,7 +91,7 @@ def compare(
         _warn_of_live_options(clock, replace(live, ray_address=None))
         vary = [f"concurrency.model={','.join(variants)}"]
         study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
-        sweeps.compare_seeds(replace(study, warnings=_common_warnings(variants)), out, output, workers, clock, live)
+        sweeps.compare_seeds(replace(study, warnings=api.common_warnings(variants)), out, output, workers, clock, live)
         return
     folders = {name: out / name.replace("/", "_") if out else None for name in variants}
     results = _play(variants, clock, live, folders, workers)
@@ -111,7 +111,7 @@ def _play(
     from emulator.cli import console, saving
     from emulator.runtime.side_by_side import CAN_FORK, run_side_by_side
 
-    for warning in _common_warnings(variants):
+    for warning in api.common_warnings(variants):
         console.warn(warning)
     _warn_of_live_options(clock, live)
     for folder in folders.values():
@@ -133,12 +133,6 @@ def _play(
             saving.save(result, folders[name])
             results[name] = result
     return {name: results[name] for name in variants}
-
-
-def _common_warnings(variants: dict[str, "Scenario"]) -> list[str]:
-    """A warning that holds for some variants only is about the difference between them, unless it is of a slice."""
-    found = dict.fromkeys(warning for variant in variants.values() for warning in variant.warnings)
-    return [each for each in found if "the slice of" in each or all(each in v.warnings for v in variants.values())]
 
 
 def _warn_of_live_options(clock: str, live: "LiveOptions") -> None:

@@ -1,17 +1,21 @@
 """Settings that are sound in themselves, but come to nothing beside the rest of the scenario."""
 
-from apiserver.model.fields import Field
+from apiserver.client.client import Latency
+from apiserver.model.fields import Field, suggestion
 from apiserver.model.node import Node
+from apiserver.model.quantity import format_amount
 from apiserver.model.yaml_scalars import Numeral
 from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.schedulers import names_under
 from emulator.scenario.source import Source
+from emulator.scenario.workloads import Workload
 from schedulers.concurrency import remedies
 from schedulers.concurrency.partitioned import Slices
+from schedulers.concurrency.two_level import RENEWALS_PER_TIMEOUT
 from schedulers.deployment import replicas_of
 from schedulers.engines import engine_class
 from schedulers.engines.omega.settings import OmegaSettings
-from schedulers.settings import SchedulerSpec
+from schedulers.settings import Concurrency, SchedulerSpec
 
 _REPLICAS_NAMED = 4
 
@@ -30,6 +34,33 @@ def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], node
     may_grow = any(pool["autoscale"].given for pool in document["nodes"].entries())
     if nodes and not may_grow and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
         _warn_of_empty_slices(entries, schedulers, nodes, source)
+
+
+def warn_of_idle_workloads(workloads: list[Workload], names: list[str], duration: float | None, source: Source) -> None:
+    """`names` are those that the schedulers answer to."""
+    for workload in (each for each in workloads if not each.prefill):
+        if duration is not None and workload.start >= duration:
+            source.warn(workload.field["start"], "is not before the run's end, so no job is submitted")
+        if (named := workload.field["template"]["spec"]["schedulerName"]).given and named.text() not in names:
+            source.warn(named, f"is none of the scenario's schedulers. {suggestion(named.text(), names)}")
+
+
+def warn_of_futile_offers(
+    document: Field, concurrency: Concurrency, latency: Latency, nodes: list[Node], source: Source
+) -> None:
+    if concurrency.model != "two-level":
+        return
+    given, offers = document["concurrency"]["offers"], concurrency.offers
+    # The allocator hears of a renewal one period, one request and one watch after it has heard of the grant.
+    if offers.timeout / RENEWALS_PER_TIMEOUT + latency.request + latency.watch >= offers.timeout:
+        blamed = given["timeout"] if given["timeout"].given else document["latency"]
+        source.warn(
+            blamed, "under two-level, offers time out before a renewal can arrive, so answers may come too late"
+        )
+    for resource, least in offers.minimum.items() if nodes else ():
+        if (total := sum(node.allocatable.get(resource, 0) for node in nodes)) < least:
+            cause = f"the nodes have {format_amount(resource, total)} in all, so nothing is offered until more come"
+            source.warn(given["minimum"][resource], f"under two-level, {cause}")
 
 
 def warn_of_octals(field: Field, source: Source) -> None:

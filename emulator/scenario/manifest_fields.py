@@ -1,4 +1,4 @@
-"""Holds a manifest against the fields of its kind, and names the line of whatever is off."""
+"""Holds a manifest or a template against the fields of its kind, and names the line of whatever is off."""
 
 from apiserver.model.api_types import OBJECT_META, element_of, members, type_of
 from apiserver.model.conformance import Path, WrongTypeError, conform
@@ -12,17 +12,24 @@ from emulator.scenario.typed_objects import field_at, typed_manifest
 def conformed(manifest: Field, source: Source) -> Obj:
     """The object as the API server would take it. An unknown field gets a warning, and a wrong type is an error."""
     api_version, kind = manifest["apiVersion"].text(), manifest["kind"].text()
-    type_ = type_of(api_version, kind)
-    try:
-        obj, unknown = conform(typed_manifest(manifest, api_version, kind, source), type_)
-    except WrongTypeError as error:
-        field_at(manifest, error.path).fail(error.cause)
-    for path in unknown:
-        hint = suggestion(str(path[-1]), members(_owner(type_, path) if type_ else OBJECT_META))
-        source.warn(field_at(manifest, path), f"unknown field, which has no effect. {hint}")
+    obj = check_fields(
+        manifest, typed_manifest(manifest, api_version, kind, source), type_of(api_version, kind), source
+    )
     for path, why in idle_kueue_fields(obj):
         source.warn(field_at(manifest, path), why)
-    return dict(obj)
+    return obj
+
+
+def check_fields(written: Field, obj: Obj, type_: str | None, source: Source) -> Obj:
+    """`obj` without its unknown fields."""
+    try:
+        known, unknown = conform(obj, type_)
+    except WrongTypeError as error:
+        field_at(written, error.path).fail(error.cause)
+    for path in unknown:
+        hint = suggestion(str(path[-1]), members(_owner(type_, path) if type_ else OBJECT_META))
+        source.warn(field_at(written, path), f"unknown field, which has no effect. {hint}")
+    return dict(known)
 
 
 def _owner(type_: str, path: Path) -> str:

@@ -1,60 +1,87 @@
 """Pods that stand on the nodes before time 0."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+from random import Random
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
+from apiserver.model.affinity import pod_terms
+from apiserver.model.census import Census
 from apiserver.model.errors import ApiError
 from apiserver.model.fit import NodeLoad, misfit
 from apiserver.model.node import Node
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.pod import PREFILL, Pod, parse_pod
 from apiserver.model.randomness import stream
-from apiserver.model.shape import Shape
 from apiserver.registry.offline import admitted
 from emulator.scenario.generation import draw_jobs, objects_of
+from emulator.scenario.source import Source
 from emulator.scenario.workloads import Workload
 from schedulers.view import is_eligible
 
 
 def place_prefill(
-    workloads: list[Workload], nodes: list[Node], bound: list[Pod], policies: list[Obj], seed: int
-) -> list[Obj]:
+    workloads: list[Workload], nodes: list[Node], bound: list[Pod], policies: list[Obj], seed: int, source: Source
+) -> Iterator[Obj]:
     """Each pod goes to a node drawn from those where it fits."""
-    loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
-    for pod in bound:
-        loads[pod.node].add(pod)
-    placed: list[Obj] = []
-    for workload in (workload for workload in workloads if workload.prefill):
-        random, before = stream(seed, f"prefill/{workload.name}"), len(placed)
-        candidates: dict[Shape, list[Node]] = {}
-        for raw, pod in _admitted_pods(workload, policies, seed):
-            if pod.shape not in candidates:
-                candidates[pod.shape] = [node for node in nodes if _could_host(node, pod.shape)]
-            open_nodes = candidates[pod.shape]
-            while open_nodes:
-                index = random.randrange(len(open_nodes))
-                if not misfit(pod, open_nodes[index], loads[open_nodes[index].name]):
-                    break
-                open_nodes[index] = open_nodes[-1]
-                open_nodes.pop()
-            else:
-                workload.field.fail(f"does not fit: the nodes are full after {len(placed) - before:,} of its pods")
-            node = open_nodes[index].name
-            loads[node].add(pod)
-            mark = {"metadata": {"labels": {PREFILL: "true"}}, "spec": {"nodeName": node, "schedulerName": "prefill"}}
-            placed.append(merge_patch(raw, mark))
-    return placed
+    if not (prefills := [workload for workload in workloads if workload.prefill]):
+        return
+    floor = _Floor(nodes, bound, policies)
+    for workload in prefills:
+        random = stream(seed, f"prefill/{workload.name}")
+        open_nodes: dict[str, list[Node]] = {}  # by the key of a like pod
+        for number, (raw, like) in enumerate(_admitted_pods(workload, policies, seed)):
+            if like.key not in open_nodes:
+                open_nodes[like.key] = [node for node in nodes if _could_host(node, like)]
+                if pod_terms(like.shape, like.namespace).affinity or any(each.required for each in like.shape.spread):
+                    source.warn(workload.field["template"], "pod affinity and spread have no effect on a prefill")
+            if (node := floor.place(like, open_nodes[like.key], random)) is None:
+                workload.field.fail(f"does not fit: the nodes are full after {number:,} of its pods")
+            spec = {"nodeName": node.name, "schedulerName": "prefill"}
+            yield merge_patch(raw, {"metadata": {"labels": {PREFILL: "true"}}, "spec": spec})
 
 
-def _could_host(node: Node, shape: Shape) -> bool:
-    return is_eligible(shape, node) and shape.requests.keys() <= node.allocatable.keys()
+class _Floor:
+    """What stands on the nodes so far."""
+
+    def __init__(self, nodes: list[Node], bound: list[Pod], policies: list[Obj]) -> None:
+        self._loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
+        self._census, self._numbers = Census(), count()
+        for metadata in (each["metadata"] for each in policies if each["kind"] == "Namespace"):
+            self._census.label_namespace(metadata["name"], metadata["labels"])
+        by_name = {node.name: node for node in nodes}
+        for pod in bound:
+            if pod.node in by_name and not pod.finished:
+                self._add(pod, by_name[pod.node])
+
+    def place(self, pod: Pod, open_nodes: list[Node], random: Random) -> Node | None:
+        """A node that turns it away is dropped from `open_nodes`, as it will take no like pod either."""
+        while open_nodes:
+            node = open_nodes[index := random.randrange(len(open_nodes))]
+            if not (misfit(pod, node, self._loads[node.name]) or self._census.rival(pod, node.labels)):
+                self._add(pod, node)
+                return node
+            open_nodes[index] = open_nodes[-1]
+            open_nodes.pop()
+        return None
+
+    def _add(self, pod: Pod, node: Node) -> None:
+        self._loads[node.name].add(pod)
+        self._census.add(replace(pod, uid=str(next(self._numbers))), node.labels)
+
+
+def _could_host(node: Node, pod: Pod) -> bool:
+    is_allowed = pod.node == node.name if pod.node else is_eligible(pod.shape, node)
+    return is_allowed and pod.shape.requests.keys() <= node.allocatable.keys()
 
 
 def _admitted_pods(workload: Workload, policies: list[Obj], seed: int) -> list[tuple[Obj, Pod]]:
     """Each as it is sent, and a like one as admitted: limits, LimitRanges and RuntimeClasses add to what it needs."""
     sent = [raw for job in draw_jobs(workload, seed) for _, raw in objects_of(workload, job)]
-    keys = [(raw["metadata"]["namespace"], msgpack.encode(raw["spec"])) for raw in sent]
+    keys = [msgpack.encode((raw["metadata"]["namespace"], raw["metadata"]["labels"], raw["spec"])) for raw in sent]
     unlike = {key: {"apiVersion": "v1", "kind": "Pod", **raw} for key, raw in zip(keys, sent, strict=True)}
     try:
         stored = admitted([*policies, *unlike.values()])[len(policies) :]

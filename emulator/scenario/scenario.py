@@ -23,9 +23,15 @@ from apiserver.model.yaml_text import read_documents
 from apiserver.registry.warnings import idle_settings
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.examples import find_scenario
-from emulator.scenario.cautions import warn_of_idle_settings, warn_of_octals
+from emulator.scenario.cautions import (
+    warn_of_futile_offers,
+    warn_of_idle_settings,
+    warn_of_idle_workloads,
+    warn_of_octals,
+)
 from emulator.scenario.expectations import Expectation, read_expectations
 from emulator.scenario.gangs import with_gang_resources
+from emulator.scenario.job_names import warn_of_taken_names, with_own_job_names
 from emulator.scenario.kueue import read_kueue
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.metrics import read_metrics, spell_out_loads
@@ -138,7 +144,7 @@ def _read(document: Field, source: Source) -> Scenario:
     schedulers = read_schedulers(document["schedulers"], concurrency, source)
     names = [name for scheduler in schedulers for name in names_under(scheduler)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
-    workloads = with_gang_resources(workloads, schedulers)
+    workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
     pool_nodes = read_nodes(document["nodes"], source)
     kueue = read_kueue(document["kueue"], source)
     manifests = read_manifests(document["manifests"], source)
@@ -160,11 +166,14 @@ def _read(document: Field, source: Source) -> Scenario:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
     check_targets(document, timeline, concurrency, schedulers, nodes, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
+    warn_of_idle_workloads(workloads, names, duration, source)
+    warn_of_futile_offers(document, concurrency, latency, nodes, source)
+    warn_of_taken_names(workloads, manifests, source)
     setup = [
         *settings_requests(check_bindings=concurrency.model == "shared-state", kueue=kueue),
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),
-        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, policies, seed)),
+        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, policies, seed, source)),
     ]
     outsiders = read_outsiders(document["schedulers"])
     warn_of_octals(document, source)

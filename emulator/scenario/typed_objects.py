@@ -31,7 +31,7 @@ def typed_template(field: Field, source: Source) -> Obj:
 def field_at(field: Field, path: Path) -> Field:
     for step in path:
         if isinstance(step, int):
-            field = field.entries()[step]
+            field = next(iter(field.entries()[step:]), field)  # a template may have kept a list that << replaces
         else:
             field = Field(field.for_kubectl or field.value, field.source, field.line, field.path)[step]
     return field

@@ -6,7 +6,10 @@ from functools import partial
 
 from apiserver.model.fields import Field
 from apiserver.model.objects import Obj
+from apiserver.model.quantity import is_extended, parse_quantity
 from emulator.scenario.distributions import Distribution, read_distribution
+from emulator.scenario.field_types import POD_TEMPLATE
+from emulator.scenario.manifest_fields import check_fields
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.nodes import resource_fields
 from emulator.scenario.source import Source
@@ -80,8 +83,8 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         tasks=_optional(entry["tasks"], _read_tasks),
         parallelism=_optional(entry["parallelism"], _read_tasks),
         duration=_optional(entry["duration"], Field.duration),
-        requests=_read_amounts(entry["requests"]),
-        limits=_read_amounts(entry["limits"]),
+        requests=_read_amounts(entry["requests"], source),
+        limits=_read_amounts(entry["limits"], source),
         gang=entry["gang"].flag() and not prefill,
         template=_read_template(entry["template"], source),
         backoff_limit=entry["backoffLimit"].integer(NO_BACKOFF_LIMIT, most=NO_BACKOFF_LIMIT),
@@ -99,10 +102,17 @@ def _read_tasks(field: Field) -> float:
     return tasks if 0 < tasks <= MAX_TASKS else field.fail(f"must be above 0, and at most {MAX_TASKS:,}")
 
 
-def _read_amounts(field: Field) -> dict[str, Distribution]:
+def _read_amounts(field: Field, source: Source) -> dict[str, Distribution]:
     return {
-        name: read_distribution(given, partial(Field.amount, resource=name)) for name, given in resource_fields(field)
+        name: read_distribution(given, partial(_read_amount, name, source)) for name, given in resource_fields(field)
     }
+
+
+def _read_amount(resource: str, source: Source, field: Field) -> int:
+    amount = field.amount(resource)
+    if is_extended(resource) and field.read(parse_quantity) != amount:
+        source.warn(field, f"is rounded up to {amount}, as Kubernetes gives out {resource} only in whole units")
+    return amount
 
 
 def _read_template(field: Field, source: Source) -> Obj:
@@ -112,4 +122,5 @@ def _read_template(field: Field, source: Source) -> Obj:
             template["metadata"][place] = field["metadata"][place].labels()
     for container in field["spec"]["containers"].entries():
         container.items()
+    check_fields(field, template, POD_TEMPLATE, source)
     return template

@@ -20,7 +20,7 @@ from schedulers.proposal import Proposal
 from schedulers.settings import Replica
 from schedulers.view import View
 
-_RENEWALS_PER_TIMEOUT = 3
+RENEWALS_PER_TIMEOUT = 3
 
 
 class TwoLevel(Model):
@@ -30,7 +30,7 @@ class TwoLevel(Model):
         self._news = Signal()
         self._ask = ""  # the name of the Offer that is wanted or held
         self._renewal: Timer | None = None
-        self._period = replica.scheduler.concurrency.offers.timeout / _RENEWALS_PER_TIMEOUT
+        self._period = replica.scheduler.concurrency.offers.timeout / RENEWALS_PER_TIMEOUT
         self._mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
         self._offers = Informer(context, OFFERS, unparsed, self._offer_changed, self._mine, self._news.wake)
         feed.after_pods.append(self._news.wake)

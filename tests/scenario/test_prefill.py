@@ -47,3 +47,17 @@ def test_prefill_makes_room_for_pods_as_they_are_admitted(case):
 def test_prefill_that_admission_refuses_is_bad_input():
     with pytest.raises(InputError, match=r"workloads\.old: .*maximum cpu usage per Container is 1"):
         emulator.run(prefilled({"limits": {"cpu": 2}}, [limit_range(max={"cpu": 1})]))
+
+
+def test_prefill_keeps_required_anti_affinity():
+    term = {"labelSelector": {"matchLabels": {"app": "x"}}, "topologyKey": "kubernetes.io/hostname"}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    apart = {"template": {"metadata": {"labels": {"app": "x"}}, "spec": {"affinity": affinity}}}
+    assert len({row["node"] for row in emulator.run(prefilled(apart | {"tasks": 10}, [])).table("pods")}) == 10
+    with pytest.raises(InputError, match="after 10 of its pods"):
+        emulator.run(prefilled(apart | {"tasks": 11}, []))
+
+
+def test_prefill_stays_on_the_node_that_it_names():
+    result = emulator.run(prefilled({"tasks": 5, "template": {"spec": {"nodeName": "node-3"}}}, []))
+    assert [row["node"] for row in result.table("pods")] == ["node-3"] * 5
