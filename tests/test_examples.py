@@ -28,6 +28,7 @@ IN_VIRTUAL_TIME = {
 
 
 @pytest.mark.parametrize("name", built_in())
+@pytest.mark.filterwarnings("ignore:.*waits for the Lease")
 def test_every_expect_line_of_a_built_in_holds(name):
     scenario = load_scenario(name)
     assert scenario.expectations

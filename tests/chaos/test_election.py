@@ -57,6 +57,7 @@ def test_each_replica_has_a_lease_of_its_own(make_cluster):
     assert [holder(cluster, name) for name in ("s", "s.1")] == ["scheduler/s/0", "scheduler/s/1/standby-0"]
 
 
+@pytest.mark.filterwarnings("ignore:.*waits for the Lease")
 def test_the_default_lease_name_is_warned_of_and_a_name_of_its_own_cures_it():
     (warning,) = load_scenario("lease-trap").warnings
     assert "my-scheduler waits for the Lease kube-system/kube-scheduler, which default-scheduler holds" in warning

@@ -157,6 +157,7 @@ def test_a_scenarios_own_sweep_links_axes_and_says_where_a_curve_passes_its_obje
 
 
 @pytest.mark.parametrize("name", [name for name in built_in() if sweep_section(name).given])
+@pytest.mark.filterwarnings("ignore:.*is not before the run's end")
 def test_every_point_of_a_built_in_experiment_loads_and_its_charts_name_real_figures(name):
     study = plan_study(name)
     assert study.charts

@@ -129,6 +129,7 @@ def test_classic_fair_share_gives_the_figure_in_slurms_manual():
     assert classic(root, usage.get, 1)[user] == pytest.approx(0.408479, abs=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:.*these keys have no effect")
 def test_a_slurm_conf_gives_weights_partitions_limits_and_one_warning(tmp_path):
     (tmp_path / "slurm.conf").write_text(
         "ClusterName=x # ours\nSlurmdPort=6818\nAccountingStorageEnforce=limits\nNodeName=n-[0-2] Weight=9\n"

@@ -85,6 +85,7 @@ def test_the_lowest_dominant_share_is_offered_first():
     assert (result.workloads["asks-second"]["wait"]["max"], result.workloads["asks-first"]["wait"]["max"]) == (0.5, 102)
 
 
+@pytest.mark.filterwarnings("ignore:.*nothing is offered")
 def test_nothing_is_offered_below_the_minimum():
     assert two_level([{"name": "x"}], minimum={"cpu": 9}).pods.pending == 1
 

@@ -130,6 +130,7 @@ def test_a_folder_gives_its_manifests_and_names_the_folders_that_it_leaves(tmp_p
     assert loaded.warnings == [f"scenario: manifests: the folders in {tmp_path} are not read: more. Name each one"]
 
 
+@pytest.mark.filterwarnings("ignore:.*is octal in YAML")
 def test_a_scenarios_labels_stay_as_written_and_replay(tmp_path):
     (tmp_path / "s.yaml").write_text(
         "x-labels: &labels {version: 1.10, rack: 010, n: no}\n"
