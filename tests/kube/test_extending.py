@@ -1,7 +1,9 @@
 import json
+import ssl
 import subprocess
 import sys
 import threading
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -15,7 +17,7 @@ from emulator.scenario.scenario import load_scenario
 from schedulers.concurrency import MODELS
 from tests.kube.reading import node_of, why_pending
 from tests.support.builders import job, node, pod
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, program
 
 EXAMPLES = ROOT / "examples" / "kube"
 POINTS = ["PreEnqueue", "PreFilter", "Filter", "PreScore", "Score", "Reserve", "Permit", "PreBind", "PostBind"]
@@ -159,6 +161,10 @@ def test_a_plugin_is_found_behind_an_entry_point(kube, tmp_path, monkeypatch):
 
 @pytest.fixture
 def extender():
+    yield from serve_extender()
+
+
+def serve_extender(tls=None):
     """`answers` maps a verb to a function of the request, and `asked` keeps the requests."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -170,7 +176,10 @@ def extender():
             self.wfile.write(json.dumps(server.answers.get(verb, len)(body)).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.asked, server.url = {}, {}, f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.answers, server.asked = {}, {}
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -212,6 +221,72 @@ def test_an_extender_narrows_the_candidates_for_preemption(kube, extender):
     cluster.add(pod("c", cpu=1, on="n2"), pod("urgent", cpu=2, spec={"priorityClassName": "system-cluster-critical"}))
     cluster.advance("1m")
     assert node_of(cluster, "urgent") == "n2"
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    """A folder with two self-signed ones for 127.0.0.1: `own.pem` is the server's, and `other.pem` is not."""
+    folder = tmp_path_factory.mktemp("tls")
+    for name in ("own", "other"):
+        options = f"req -x509 -newkey ed25519 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+        files = f"-keyout {name}.key -out {name}.pem"
+        subprocess.run(
+            [program("openssl"), *options.split(), *files.split()], cwd=folder, check=True, capture_output=True
+        )
+    own, other = ((folder / f"{name}.pem").read_text() for name in ("own", "other"))
+    (folder / "bundle.pem").write_text(f"# Autorité\n{other}# Főtanúsítvány\n{own}", encoding="utf-8")
+    return folder
+
+
+@pytest.fixture
+def https_extender(certificates):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificates / "own.pem", certificates / "own.key")
+    yield from serve_extender(tls)
+
+
+@pytest.mark.parametrize(
+    ("tls", "trusted"),
+    [
+        ({"caFile": "own.pem"}, True),
+        ({"caFile": "bundle.pem"}, True),
+        ({"caData": "bundle.pem"}, True),
+        ({"caData": "own.pem", "caFile": "other.pem"}, True),
+        ({"caData": "", "caFile": "own.pem"}, True),
+        ({"caFile": "other.pem"}, False),
+        ({"caFile": ""}, False),
+        ({"insecure": True}, False),
+    ],
+)
+def test_an_https_extender_is_asked_only_if_its_certificate_is_trusted(
+    make_cluster, https_extender, certificates, tls, trusted
+):
+    https_extender.answers = {"f": lambda _: {"NodeNames": ["small"]}}
+    if tls.get("caData"):
+        tls = tls | {"caData": b64encode((certificates / tls["caData"]).read_bytes()).decode()}
+    entry = {"urlPrefix": https_extender.url, "filterVerb": "f", "enableHTTPS": True, "tlsConfig": tls}
+    (config := certificates / "config.yaml").write_text(json.dumps({"extenders": [entry]}))
+    cluster = make_cluster(schedulers=[{"name": "default-scheduler", "config": str(config)}])
+    cluster.add(node("large", cpu=64), node("small", cpu=2), pod("a", cpu=1))
+    cluster.advance("500ms")
+    assert (node_of(cluster, "a"), list(https_extender.asked)) == (("small", ["f"]) if trusted else (None, []))
+    assert trusted or "CERTIFICATE_VERIFY_FAILED" in why_pending(cluster, "a")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "error"),
+    [
+        ("caFile", "own.key", "holds no PEM certificate"),
+        ("caData", "!!!", "must be base64"),
+        ("caData", "-----BEGIN CERTIFICATE-----", "must be base64"),
+        ("caData", b64encode(b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----").decode(), "damaged"),
+    ],
+)
+def test_authorities_that_cannot_be_used_are_refused_before_the_run(certificates, key, value, error):
+    entry = {"urlPrefix": "https://127.0.0.1", "tlsConfig": {key: value}}
+    (config := certificates / "config.yaml").write_text(json.dumps({"extenders": [entry]}))
+    with pytest.raises(InputError, match=f"tlsConfig.{key}: .*{error}"):
+        load_scenario({"schedulers": [{"name": "default-scheduler", "config": str(config)}]})
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The `extenders` of a KubeSchedulerConfiguration."""
 
+import re
 from base64 import b64decode
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ DEFAULT_TIMEOUT_SECONDS = 5.0
 _VERBS = ("filter", "prioritize", "preempt", "bind")
 _KEYS = ("urlPrefix", "weight", "enableHTTPS", "tlsConfig", "httpTimeout", "nodeCacheCapable", "managedResources")
 _TLS_WITHOUT_EFFECT = ("insecure", "serverName", "certFile", "keyFile", "certData", "keyData")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,27 @@ def _authorities(tls: Field, source: ConfigSource) -> str:
     for key in _TLS_WITHOUT_EFFECT:
         if tls[key].plain():
             source.warn(tls[key], "has no effect: the server is always verified, and no client certificate is sent")
-    if tls["caData"].given:
-        return tls["caData"].read(lambda text: b64decode(str(text)).decode())
-    return read_text(source.folder / tls["caFile"].text(), tls["caFile"]) if tls["caFile"].given else ""
+    if tls["caData"].text(""):
+        return _certificates(tls["caData"].read(_decoded), tls["caData"])
+    if name := tls["caFile"].text(""):
+        return _certificates(read_text(source.folder / name, tls["caFile"]), tls["caFile"])
+    return ""
+
+
+def _decoded(value: object) -> str:
+    try:
+        return b64decode("".join(str(value).split()), validate=True).decode(errors="replace")
+    except ValueError:
+        raise ValueError("must be base64 of PEM text, as `base64 ca.crt` prints it") from None
+
+
+def _certificates(pem: str, field: Field) -> str:
+    """Without the text between them, which Go skips and `ssl` refuses unless it is ASCII."""
+    import ssl  # few runs need it, and it is slow to import
+
+    found = "\n".join(_CERTIFICATE.findall(pem)) or field.fail("holds no PEM certificate (BEGIN CERTIFICATE)")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
+    except (ssl.SSLError, TypeError):
+        field.fail("holds a damaged certificate")
+    return found
