@@ -193,19 +193,17 @@ class Karpenter:
             pool_name = node.labels[NODE_POOL_LABEL]
             pool, pods = self._pools[pool_name][0], list(filter(must_move, cloud.outlook.pods_on(name)))
             drifted = claim["metadata"].get("annotations", EMPTY).get(_HASH, _hash(pool)) != _hash(pool)
-            drifted = drifted or not matches(pool.template.requirements, node.labels)
             arrived = self._arrived.get(name, now)
-            ripe = max(
-                arrived + _NOMINATION_SECONDS,
-                0 if drifted else self._pod_events.get(name, arrived) + pool.consolidate_after,
-            )
-            if now < ripe:
-                self._scans.wake(ripe)
-            elif cause := self._blocker(node):
-                self._event(node.raw, "DisruptionBlocked", cause)
-            elif name not in awaited and (drifted or not (pods and pool.only_empty)):
-                reason = "Drifted" if drifted else "Underutilized" if pods else "Empty"
-                found.append(Candidate(node, pool_name, price, len(pods), reason))
+            # From when it may go, for each reason. Each has its own budget, so one does not stand for another.
+            since = {"Drifted": arrived} if drifted or not matches(pool.template.requirements, node.labels) else {}
+            since["Underutilized" if pods else "Empty"] = self._pod_events.get(name, arrived) + pool.consolidate_after
+            for reason, start in since.items():
+                if now < (ripe := max(arrived + _NOMINATION_SECONDS, start)):
+                    self._scans.wake(ripe)
+                elif cause := self._blocker(node):
+                    self._event(node.raw, "DisruptionBlocked", cause)
+                elif name not in awaited and not (reason == "Underutilized" and pool.only_empty):
+                    found.append(Candidate(node, pool_name, price, len(pods), reason))
         return found
 
     def _blocker(self, node: Node) -> str:
@@ -235,12 +233,8 @@ class Karpenter:
             return
         await self._clock.sleep(_VALIDATION_SECONDS)
         self._scans.wake()
-        still = {each.node.name: each for each in self._candidates(self._clock.now())}
-        chosen = [
-            each
-            for each in command.candidates
-            if each.node.name in still and still[each.node.name].reason == each.reason
-        ]
+        still = {(each.node.name, each.reason) for each in self._candidates(self._clock.now())}
+        chosen = [each for each in command.candidates if (each.node.name, each.reason) in still]
         asked = Counter((each.pool, each.reason) for each in chosen)
         affordable = all(count <= self._allowed(*budget) for budget, count in asked.items())
         if chosen and affordable and (confirmed := simulate(self._cloud, self._sources(), chosen)):
@@ -259,7 +253,7 @@ class Karpenter:
 
 
 def _hash(pool: NodePool) -> str:
+    """Of the template but for its requirements, with its lists taken as sets, as upstream's is."""
     template = pool.template
-    return str(
-        stable_hash(repr((sorted(template.labels.items()), sorted(template.annotations.items()), template.taints)))
-    )
+    parts = sorted(template.labels.items()), sorted(template.annotations.items()), sorted(map(repr, template.taints))
+    return str(stable_hash(repr((*parts, template.expire_after))))

@@ -108,14 +108,17 @@ def pack(cloud: Cloud, sources: list[Source], pods: list[Pod]) -> tuple[list[Pla
 
 
 def _open(cloud: Cloud, source: Source, pod: Pod, plans: dict[str, Planned]) -> Planned | None:
-    """In the first zone whose node passes the filters. It counts against the limits as its largest type."""
+    """In the first zone and capacity type whose node passes the filters.
+
+    It counts against the limits as its largest type.
+    """
     within = [
         o for o in source.offerings if all(o.node.allocatable.get(k, k == "nodes") <= n for k, n in source.left.items())
     ]
     zones = cloud.supply.zones
     turn = (len(plans) + len(cloud.caches.nodes)) % len(zones)
-    for zone in zones[turn:] + zones[:turn]:
-        plan = Planned(source, "", [each for each in within if each.node.labels[ZONE_LABEL] == zone], {}, [])
+    for offerings, zone in product(_by_capacity_type(within), zones[turn:] + zones[:turn]):
+        plan = Planned(source, "", [each for each in offerings if each.node.labels[ZONE_LABEL] == zone], {}, [])
         for daemon in cloud.daemons_for(fitting[0].node) if (fitting := plan.narrowed(pod)) else ():
             add_resources(plan.requests, daemon.shape.requests)
         if not (options := plan.narrowed(pod)):
@@ -131,3 +134,10 @@ def _open(cloud: Cloud, source: Source, pod: Pod, plans: dict[str, Planned]) -> 
                 plan.name = node.name
                 return plan
     return None
+
+
+def _by_capacity_type(offerings: list[Offering]) -> list[list[Offering]]:
+    """All of them, and then each type alone: the filters see only the cheapest node of a list."""
+    types = dict.fromkeys(each.node.labels[CAPACITY_TYPE] for each in offerings)
+    alone = [[each for each in offerings if each.node.labels[CAPACITY_TYPE] == type_] for type_ in types]
+    return [offerings, *alone] if len(alone) > 1 else alone
