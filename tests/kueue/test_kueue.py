@@ -6,12 +6,21 @@ import emulator
 from apiserver.model import requests
 from apiserver.model.fields import InputError
 from apiserver.model.kinds import JOBS, PODS
-from apiserver.model.kueue.names import API_VERSION, CLUSTER_QUEUES, QUEUE_NAME, WORKLOADS
+from apiserver.model.kueue.names import (
+    API_VERSION,
+    CLUSTER_QUEUES,
+    GROUP,
+    POD_GROUP,
+    POD_GROUP_SIZE,
+    QUEUE_NAME,
+    WORKLOADS,
+)
 from apiserver.model.kueue.specs import TopologyRequest
-from apiserver.model.objects import merge_patch
+from apiserver.model.objects import condition_of, merge_patch
 from emulator.controllers.kueue.packing import pack
 from emulator.report.runs import sections_of
 from emulator.scenario.scenario import load_scenario
+from tests.support.apps import deployment, living, names, nodes_of, ready, restart
 from tests.support.builders import job, node, pod
 from tests.support.cluster import Cluster
 
@@ -260,3 +269,174 @@ def test_a_queue_borrows_across_a_tree_of_cohorts(start):
     tree = (kueue("Cohort", "root"), *(kueue("Cohort", name, parentName="root") for name in ("left", "right")))
     cluster = start(*tree, *queue("q", 1, cohortName="left"), *queue("r", 2, cohortName="right"))
     assert running(cluster, *(queued(name, "q") for name in "abcd")) == ["a", "b", "c"]
+
+
+def member(name, size, to="q", cpu=1, notes=None, group="g", **more):
+    metadata = {"annotations": {POD_GROUP_SIZE: str(size), **(notes or {})}}
+    return pod(name, cpu=cpu, labels={QUEUE_NAME: to, POD_GROUP: group}, metadata=metadata, **more)
+
+
+def started(cluster, *pods, after="5s"):
+    cluster.add(*pods)
+    cluster.advance(after)
+    return names(ready(cluster))
+
+
+def delete(cluster, *pods):
+    for name in pods:
+        cluster.send(requests.delete(PODS, cluster.pod(name), grace=0))
+
+
+def reserved(cluster):
+    return cluster.get(CLUSTER_QUEUES, "q")["status"]["flavorsReservation"][0]["resources"][0]["total"]
+
+
+def test_a_pod_group_starts_only_when_it_is_whole_and_all_of_it_fits(start):
+    cluster = start(*queue("q", 4), pod("first", cpu=1, duration="20s", labels={QUEUE_NAME: "q"}))
+    assert started(cluster, member("a", 3), member("b", 3)) == ["first"]
+    assert cluster.get(WORKLOADS, "g") is None
+    assert started(cluster, member("c", 3, cpu=2)) == ["first"]
+    assert [each["count"] for each in cluster.get(WORKLOADS, "g")["spec"]["podSets"]] == [2, 1]
+    assert (started(cluster, after="20s"), reserved(cluster)) == (["a", "b", "c"], "4")
+
+
+def test_members_that_differ_only_in_what_they_run_are_one_pod_set(start):
+    cluster, pods = start(*queue("q", 9)), [member(f"p{rank}", 9, spec={"hostname": f"p{rank}"}) for rank in range(9)]
+    assert len(started(cluster, *pods)) == 9
+    assert [each["count"] for each in cluster.get(WORKLOADS, "g")["spec"]["podSets"]] == [9]
+
+
+def test_each_member_gets_the_flavor_of_its_own_role(start):
+    flavors = [kueue("ResourceFlavor", name, nodeLabels={"tier": name, "disk": name}) for name in "xy"]
+    nodes = [node(name, labels={"tier": name, "disk": name}) for name in "xy"]
+    cluster = start(*flavors, *queue("q", 2, ("x", "y")), nodes=nodes)
+    started(cluster, *(member(f"p{i}", 3, spec={"nodeSelector": {"tier": tier}}) for i, tier in enumerate("xyx")))
+    assert [cluster.pod(f"p{i}")["spec"].get("nodeName") for i in range(3)] == ["x", "y", "x"]
+
+
+def test_a_member_that_succeeds_gives_its_quota_back(start):
+    cluster = start(*queue("q", 2), member("a", 2, duration="10s"), member("b", 2))
+    assert started(cluster) == ["a", "b"]
+    assert started(cluster, pod("next", cpu=1, labels={QUEUE_NAME: "q"}), after="10s") == ["b", "next"]
+
+
+def test_the_newest_members_past_the_total_count_are_deleted(start):
+    cluster = start(*queue("q", 9))
+    assert started(cluster, *(member(name, 2) for name in "abc")) == ["a", "b"]
+    assert started(cluster, member("d", 2)) == names(cluster.list(PODS)) == ["a", "b"]
+
+
+def test_replacements_inherit_a_groups_quota(start):
+    cluster = start(*queue("q", 2), member("a", 2), member("b", 2))
+    for old, new in ("ac", "bd"):
+        cluster.advance("5s")
+        delete(cluster, old)
+        cluster.add(member(new, 2))
+    assert (started(cluster, after="1m"), reserved(cluster)) == (["c", "d"], "2")
+
+
+def test_a_preempted_group_loses_all_its_pods(start):
+    cluster = start(*queue("q", 2, preemption={"withinClusterQueue": "LowerPriority"}), member("a", 2), member("b", 2))
+    cluster.advance("5s")
+    urgent = pod("urgent", cpu=1, labels={QUEUE_NAME: "q", f"{GROUP}/priority-class": "high"})
+    assert started(cluster, urgent, after="1m") == names(cluster.list(PODS)) == ["urgent"]
+
+
+def test_pods_do_not_outlive_their_workload(start):
+    cluster = start(*queue("q", 2), member("a", 2), member("b", 2))
+    cluster.advance("5s")
+    cluster.send(requests.delete(WORKLOADS, cluster.get(WORKLOADS, "g")))
+    assert started(cluster, after="1m") == []
+
+
+def test_a_group_succeeds_although_its_finished_members_were_cleared_away(start):
+    cluster = start(*queue("q", 3), *(member(f"p{i}", 3, duration=f"{i}0s") for i in (1, 2, 3)))
+    cluster.advance("15s")
+    delete(cluster, "p1")
+    assert (started(cluster, after="10s"), reserved(cluster)) == (["p3"], "1")
+    cluster.advance("10s")
+    assert condition_of(cluster.get(WORKLOADS, "g"), "Finished")["reason"] == "Succeeded"
+
+
+def test_a_group_that_lost_a_member_has_not_succeeded(start):
+    cluster = start(*queue("q", 2), member("a", 2, duration="10s"), member("b", 2))
+    cluster.advance("5s")
+    delete(cluster, "b")
+    cluster.advance("1m")
+    assert (condition_of(cluster.get(WORKLOADS, "g"), "Finished")["reason"], reserved(cluster)) == ("Failed", "0")
+
+
+@pytest.mark.parametrize(
+    ("pods", "complaint"),
+    [
+        ([member("a", 2)], "'g' group has fewer runnable pods than expected"),
+        ([member("a", 2), member("b", 2, to="r")], "different queue names: q!=r"),
+        ([member("a", 2), member("b", 3)], "values: 2!=3"),
+        ([member(f"p{cpu}", 9, cpu=cpu) for cpu in range(1, 10)], "spec.podSets"),
+        ([member("a", 1, group="Not_A_Name")], "metadata.name"),
+    ],
+)
+def test_a_group_that_makes_no_workload_is_told_why(start, pods, complaint):
+    cluster = start(*queue("q", 64), *queue("r", 64))
+    assert started(cluster, *pods) == []
+    assert complaint in cluster.events("ErrWorkloadCompose")[-1]["message"]
+
+
+@pytest.fixture
+def racks(start):
+    """Rack a has room for 3 + 2 pods of one core, b for 2 + 2, and c for 1."""
+
+    def build(levels=("rack", "kubernetes.io/hostname")):
+        topology = kueue("Topology", "t", levels=[{"nodeLabel": level} for level in levels])
+        flavor = kueue("ResourceFlavor", "tas", nodeLabels={"os": "x"}, topologyName="t")
+        sizes = {"a1": 3, "a2": 2, "b1": 2, "b2": 2, "c1": 1}
+        nodes = [node(name, cpu=cpu, labels={"rack": name[0], "os": "x"}) for name, cpu in sizes.items()]
+        return start(topology, flavor, *queue("q", 99, ("tas",)), nodes=nodes)
+
+    return build
+
+
+IN_A_RACK = {f"{GROUP}/podset-required-topology": "rack"}
+IN_PAIRS = {f"{GROUP}/podset-slice-required-topology": "kubernetes.io/hostname", f"{GROUP}/podset-slice-size": "2"}
+
+
+@pytest.mark.parametrize("as_group", [False, True])
+@pytest.mark.parametrize(
+    ("notes", "size", "places"),
+    [
+        (IN_A_RACK, 4, "b1 b1 b2 b2"),
+        (IN_A_RACK, 6, ""),
+        ({f"{GROUP}/podset-preferred-topology": "rack"}, 6, "a1 a1 a1 a2 a2 c1"),
+        ({f"{GROUP}/podset-unconstrained-topology": "true"}, 4, "a2 a2 b1 c1"),
+        ({}, 4, "a2 a2 b1 c1"),
+        ({f"{GROUP}/podset-preferred-topology": "rack", **IN_PAIRS}, 6, "a1 a1 a2 a2 b1 b1"),
+    ],
+)
+def test_jobs_and_pod_groups_are_placed_as_their_topology_annotations_ask(racks, as_group, notes, size, places):
+    cluster = racks()
+    group = [member(f"p{rank}", size, notes=notes) for rank in range(size)]
+    one_job = queued("j", "q", template=pod("p", cpu=1, metadata={"annotations": notes}), parallelism=size)
+    started(cluster, *(group if as_group else [one_job]))
+    assert nodes_of(ready(cluster)) == places.split()
+
+
+def test_a_deployments_pods_fill_the_tightest_nodes_of_a_topology(racks):
+    cluster = racks()
+    started(cluster, merge_patch(deployment("web", 3), {"metadata": {"labels": {QUEUE_NAME: "q"}}}))
+    assert nodes_of(ready(cluster)) == ["a2", "a2", "c1"]
+
+
+def test_a_replacement_takes_the_place_in_the_topology_that_was_left(racks):
+    cluster = racks()
+    started(cluster, *(member(name, 4, notes=IN_A_RACK) for name in "abcd"))
+    restart(cluster, "controllers", meanwhile=lambda: delete(cluster, "d"))
+    started(cluster, member("e", 4, notes=IN_A_RACK))
+    assert nodes_of(ready(cluster)) == ["b1", "b1", "b2", "b2"]
+
+
+def test_a_topology_without_hosts_counts_other_pods_and_admits_when_they_end(racks):
+    cluster = racks(levels=["rack"])
+    cluster.add(pod("other", cpu=1, on="a1", duration="10s"))
+    assert started(cluster, *(member(name, 5, notes=IN_A_RACK) for name in "abcde")) == ["other"]
+    assert started(cluster, after="15s") == list("abcde")
+    assert [each["spec"]["nodeSelector"] for each in living(cluster)] == [{"os": "x", "rack": "a"}] * 5

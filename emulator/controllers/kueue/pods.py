@@ -1,21 +1,26 @@
 """Plain pods and pod groups, which wait behind a gate, and the gates of pods that a topology has room for."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.kinds import PODS
 from apiserver.model.kueue import names
 from apiserver.model.kueue.status import Domain
-from apiserver.model.objects import Obj, controller_reference
+from apiserver.model.objects import Obj, controller_reference, key_of, merge_patch
 from apiserver.model.pod import Pod
+from apiserver.model.requests import Reply
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import holds
-from emulator.controllers.kueue import framework
+from emulator.controllers.kueue import framework, groups
+from emulator.controllers.kueue.groups import has_gate
 from emulator.controllers.kueue.lifecycle import Lifecycle
 from emulator.controllers.kueue.terrain import PLACED
 from emulator.controllers.kueue.workload import Workload
 from emulator.controllers.retries import send_once
+
+_NOT_COMPOSED = "ErrWorkloadCompose"
 
 
 class PodFramework:
@@ -24,7 +29,10 @@ class PodFramework:
         self._members: dict[str, dict[str, Pod]] = defaultdict(dict)  # by the Workload's key and the pod's UID
         self._domains: dict[str, Domain] = {}  # given to pods, by UID
         self._due: dict[str, None] = {}
-        lifecycle.owners["Pod"] = lambda workload: self._plan(workload.key)
+        self._succeeded: dict[str, dict[str, str]] = defaultdict(dict)  # pod sets, keyed as the members are
+        self._told: dict[str, str] = {}  # the last warning, by the Workload's key
+        lifecycle.owners["Pod"] = self._workload_changed
+        caches.watch(names.WORKLOADS, self._owners_changed)
         caches.pod_handlers.append(self._pod_changed)
         caches.watch(names.WORKLOAD_PRIORITY_CLASSES, lambda old, new: self._plan(*self._members))
         for pod in caches.pods.values():
@@ -51,73 +59,120 @@ class PodFramework:
             self._context.clock.call_later(0, self._sync_all)
         self._due.update(dict.fromkeys(keys))
 
+    def _workload_changed(self, workload: Workload) -> None:
+        if self._office.workloads.get(workload.key) is not workload:  # deleted: its pods would run on no quota
+            self._succeeded.pop(workload.key, None)
+            for pod in _live(self._members.get(workload.key, {}).values()):
+                if not has_gate(pod, names.ADMISSION_GATE):
+                    self._delete(pod, "Stopped", "Workload is deleted")
+        self._plan(workload.key)
+
+    def _owners_changed(self, old: Obj | None, new: Obj | None) -> None:
+        if old and new and old["metadata"].get("ownerReferences") != new["metadata"].get("ownerReferences"):
+            self._plan(key_of(new))
+
     def _sync_all(self) -> None:
         due, self._due = self._due, {}
         for key in due:
             pods, workload = list(self._members[key].values()), self._office.workloads.get(key)
-            live = [pod for pod in pods if not (pod.finished or pod.terminating)]
+            live = _live(pods)
             if not pods:
                 del self._members[key]
-            if workload and workload.raw["metadata"].get("ownerReferences", [{}])[0].get("kind") == "Pod":
+                self._told.pop(key, None)
+            if workload is None:
+                if live and all(has_gate(pod, names.ADMISSION_GATE) for pod in live):
+                    self._create_workload(key, live)
+            elif any(owner["kind"] == "Pod" for owner in _owners(workload)[:1]):
                 self._follow(workload, pods, live)
-            elif workload is None and live and all(_has(pod, names.ADMISSION_GATE) for pod in live):
-                self._create_workload(key, live)
-            if workload and workload.is_admitted:
-                self._place(workload, live)
+            elif workload.is_admitted:
+                self._open_topology_gates(workload, live)
 
-    def _create_workload(self, key: str, pods: list[Pod]) -> None:
-        first = pods[0]
-        size = int(first.annotations.get(names.POD_GROUP_SIZE, 1)) if names.POD_GROUP in first.labels else 1
-        if len(pods) < size:
-            return
-        roles = Counter(pod.shape for pod in pods[:size])
-        templates = [next(_template(pod) for pod in pods if pod.shape is shape) for shape in roles]
+    def _create_workload(self, key: str, live: list[Pod]) -> None:
+        first = live[0]
+        if fault := groups.why_no_workload(live):
+            return self._warn(key, first, _NOT_COMPOSED, fault)
+        pods = live[: groups.total_count(first)]
         pod_sets = [
-            framework.pod_set(f"role-{index}" if size > 1 else names.MAIN_POD_SET, template, count)
-            for index, (template, count) in enumerate(zip(templates, roles.values(), strict=True))
+            framework.pod_set(f"role-{index}" if len(pods) > 1 else names.MAIN_POD_SET, _template(alike[0]), len(alike))
+            for index, alike in enumerate(groups.by_role(pods))
         ]
-        owners = [controller_reference(pod.raw) | {"controller": size == 1} for pod in pods[:size]]
         try:
-            workload = framework.workload_for(first.raw, key.partition("/")[2], pod_sets, owners, self._caches)
-        except framework.MissingClassError as error:
-            self._context.emit_event(
-                first.raw, "Warning", "FailedCreate", f"Cannot create a Workload: {error}", "kueue"
+            workload = framework.workload_for(
+                first.raw, key.partition("/")[2], pod_sets, _references(pods), self._caches
             )
-        else:
-            send_once(self._context.client, requests.create(names.WORKLOADS, workload))
+        except framework.MissingClassError as error:
+            return self._warn(key, first, "FailedCreate", f"Cannot create a Workload: {error}")
+
+        def answered(reply: Reply) -> None:
+            if not reply.ok and reply.code != 409 and key in self._members:
+                self._warn(key, first, _NOT_COMPOSED, f"Cannot create a Workload: {reply.body['message']}")
+
+        request = requests.create(names.WORKLOADS, workload)
+        request.quiet = True
+        self._context.client.submit(request, answered)
 
     def _follow(self, workload: Workload, pods: list[Pod], live: list[Pod]) -> None:
+        if workload.holds("Finished"):
+            if pod := next((pod for pod in live if has_gate(pod, names.ADMISSION_GATE)), None):
+                self._warn(
+                    workload.key, pod, _NOT_COMPOSED, f"Workload {workload.key} has finished. Delete it, or its pods"
+                )
+            return
+        pod_sets, owners = workload.spec["podSets"], {owner["uid"] for owner in _owners(workload)}
+        done = self._count_succeeded(workload, [pod for pod in pods if pod.uid in owners])
+        left = sum(each["count"] for each in pod_sets) - done.total()
         if all(pod.finished for pod in pods):
-            self._lifecycle.finish(workload, all(pod.phase == "Succeeded" for pod in pods), "The pods have ended")
-        elif workload.is_admitted:
-            self._open_gates(workload, live)
-            ready = sum(pod.phase == "Succeeded" or holds(pod.raw, "Ready") for pod in pods)
-            self._lifecycle.report_pods(workload, ready >= sum(each.size for each in workload.pod_sets), [])
-        elif workload.reservation:  # a pod cannot be suspended
+            return self._lifecycle.finish(workload, left <= 0, "The pods have ended")
+        if workload.reservation and not workload.is_admitted:  # a pod cannot be suspended
             for pod in live:
                 send_once(self._context.client, requests.delete(PODS, pod.raw))
+            return
+        seated, excess = groups.seat(live, pod_sets, done)
+        for pod in excess:
+            self._delete(pod, "ExcessPodDeleted", "Excess pod deleted")
+        if joining := {pod.uid for pod, _ in seated} - owners:
+            # A replacement starts only as an owner, or the Workload would be collected with the last original.
+            references = _references([pod for pod in pods if pod.uid in owners or pod.uid in joining])
+            change = requests.patch(names.WORKLOADS, workload.raw, {"metadata": {"ownerReferences": references}})
+            send_once(self._context.client, change)
+        if workload.is_admitted:
+            self._open_gates(workload, [(pod, name) for pod, name in seated if pod.uid in owners])
+            reclaimable = [{"name": name, "count": count} for name, count in sorted(done.items())]
+            self._lifecycle.report_pods(workload, sum(holds(pod.raw, "Ready") for pod in live) >= left, reclaimable)
 
-    def _open_gates(self, workload: Workload, live: list[Pod]) -> None:
-        room = Counter({each["name"]: each["count"] for each in workload.spec["podSets"]})
-        for pod in sorted(live, key=lambda pod: _has(pod, names.ADMISSION_GATE)):
-            template = _template(pod)
-            alike = [
-                each["name"] for each in workload.spec["podSets"] if _demands(each["template"]) == _demands(template)
-            ]
-            if not (role := next((name for name in alike if room[name] > 0), None)):
-                continue
-            room[role] -= 1
-            if _has(pod, names.ADMISSION_GATE):
-                admitted = framework.admitted_template(template, workload, role, self._office.books.layout)
+    def _count_succeeded(self, workload: Workload, pods: list[Pod]) -> Counter[str]:
+        """By pod set. Those that have been deleted since still count."""
+        seen = self._succeeded[workload.key]
+        seen |= {pod.uid: groups.admitted_to(pod, workload.spec["podSets"]) for pod in pods if pod.phase == "Succeeded"}
+        stored = {each["name"]: each["count"] for each in workload.status.get("reclaimablePods") or ()}
+        return Counter(seen.values()) | Counter[str](stored)
+
+    def _open_gates(self, workload: Workload, seated: list[tuple[Pod, str]]) -> None:
+        """A gate cannot be added to a pod that exists, so its domain comes with its admission."""
+        self._give_domains(workload, seated, names.ADMISSION_GATE)
+        for pod, name in seated:
+            if has_gate(pod, names.ADMISSION_GATE):
+                admitted = framework.admitted_template(_template(pod), workload, name, self._office.books.layout)
+                if pod.uid in self._domains:
+                    admitted = merge_patch(admitted, {"spec": _sent_to(self._domains[pod.uid], admitted["spec"])})
+                if len(workload.pod_sets) > 1:
+                    admitted = merge_patch(admitted, {"metadata": {"annotations": {groups.POD_SET: name}}})
                 changes = framework.difference(pod.raw["spec"], admitted["spec"])
                 self._patch(pod, {"metadata": admitted["metadata"], "spec": changes})
 
-    def _place(self, workload: Workload, live: list[Pod]) -> None:
+    def _open_topology_gates(self, workload: Workload, live: list[Pod]) -> None:
+        seated = [(pod, pod.annotations.get(PLACED, "")) for pod in live]
+        for pod in self._give_domains(workload, seated, names.TOPOLOGY_GATE):
+            self._patch(pod, {"spec": _sent_to(self._domains[pod.uid], pod.raw["spec"])})
+
+    def _give_domains(self, workload: Workload, seated: list[tuple[Pod, str]], gate: Obj) -> list[Pod]:
+        """To the pods behind that gate, while the assignment has room. Returns those that got one just now."""
         assert workload.reservation
+        given = []
         for pod_set, spread in workload.reservation.spreads:
             room, gated = Counter(spread), []
-            for pod in (pod for pod in live if pod.annotations.get(PLACED) == pod_set.name):
-                if not _has(pod, names.TOPOLOGY_GATE):
+            for pod in (pod for pod, name in seated if name == pod_set.name):
+                if not has_gate(pod, gate):
                     selector = pod.raw["spec"].get("nodeSelector", {})
                     room[tuple((label, selector.get(label, "")) for label, _ in next(iter(spread)))] -= 1
                 elif pod.uid in self._domains:
@@ -126,15 +181,40 @@ class PodFramework:
                     gated.append(pod)
             for pod, domain in zip(gated, room.elements(), strict=False):
                 self._domains[pod.uid] = domain
-                gates = [gate for gate in pod.raw["spec"]["schedulingGates"] if gate != names.TOPOLOGY_GATE]
-                self._patch(pod, {"spec": {"nodeSelector": dict(domain), "schedulingGates": gates or None}})
+                given.append(pod)
+        return given
 
     def _patch(self, pod: Pod, changes: Obj) -> None:
         send_once(self._context.client, requests.patch(PODS, pod.raw, changes))
 
+    def _delete(self, pod: Pod, reason: str, message: str) -> None:
+        send_once(self._context.client, requests.delete(PODS, pod.raw))
+        self._context.emit_event(pod.raw, "Normal", reason, message, "kueue")
 
-def _has(pod: Pod, gate: Obj) -> bool:
-    return gate in pod.raw["spec"].get("schedulingGates", ())
+    def _warn(self, key: str, pod: Pod, reason: str, message: str) -> None:
+        if self._told.get(key) != message:
+            self._told[key] = message
+            self._context.emit_event(pod.raw, "Warning", reason, message, "kueue")
+
+
+def _live(pods: Iterable[Pod]) -> list[Pod]:
+    """Oldest first."""
+    live = (pod for pod in pods if not (pod.finished or pod.terminating))
+    return sorted(live, key=lambda pod: pod.raw["metadata"]["creationTimestamp"])
+
+
+def _owners(workload: Workload) -> list[Obj]:
+    return list(workload.raw["metadata"].get("ownerReferences", ()))
+
+
+def _references(pods: list[Pod]) -> list[Obj]:
+    return [controller_reference(pod.raw) | {"controller": len(pods) == 1} for pod in pods]
+
+
+def _sent_to(domain: Domain, spec: Obj) -> Obj:
+    """A merge patch for a pod's spec."""
+    gates = [gate for gate in spec["schedulingGates"] if gate != names.TOPOLOGY_GATE]
+    return {"nodeSelector": dict(domain), "schedulingGates": gates or None}
 
 
 def _template(pod: Pod) -> Obj:
@@ -142,7 +222,3 @@ def _template(pod: Pod) -> Obj:
     if gates := [gate for gate in spec.pop("schedulingGates", ()) if gate != names.ADMISSION_GATE]:
         spec["schedulingGates"] = gates
     return {"metadata": {"annotations": pod.annotations}, "spec": spec}
-
-
-def _demands(template: Obj) -> object:
-    return [container.get("resources") for container in template["spec"]["containers"]]
