@@ -25,6 +25,7 @@ def adopt(worker: PodWorker) -> None:
     if running:
         worker.initialized = (condition_of(worker.pod.raw, "Initialized") or EMPTY).get("lastTransitionTime") or ""
     for container in worker.containers:
+        container.has_started = running
         if container.spec.name in reported:
             _restore(worker, container, reported[container.spec.name])
         elif running:
@@ -38,6 +39,8 @@ def _restore(worker: PodWorker, container: Container, status: Obj) -> None:
         started = state["running"].get("startedAt") or worker.start_time
         container.start(_time_of(worker, started), started)
         container.ready = container.ready or bool(status.get("ready"))
+        if container.ready or status.get("started"):
+            container.started = container.has_started = True
         worker.set_timers(container)
     elif ended := state.get("terminated"):
         container.state, container.detail, container.exit_code = TERMINATED, ended, ended.get("exitCode") or 0

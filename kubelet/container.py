@@ -45,18 +45,28 @@ class Container(Struct, eq=False):
     ready_timer: Timer | None = None
     kill_timer: Timer | None = None
     told: Use | None = None  # what the recorder holds its use to be
+    started: bool = False  # it runs, and has passed its startup probe
+    has_started: bool = False  # in any run since the node booted
 
     def start(self, now: float, timestamp: str) -> None:
         self.restarts += self.last is not None
         self.state, self.detail, self.started_at = RUNNING, {"startedAt": timestamp}, now
         self.spec = self.allocated
         self.ready = not self.spec.ready_after
+        if not self.spec.started_after:
+            self.started = self.has_started = True
+
+    def pass_probe(self) -> None:
+        """The startup probe first, and the readiness probe with it unless that waits longer."""
+        self.ready = self.started or self.spec.ready_after <= self.spec.started_after
+        self.started = self.has_started = True
 
     def terminate(self, code: int, reason: str, clock: Clock) -> None:
         assert self.detail
         self.cancel_timers()
         self.state, self.exit_code, self.finished_at, self.ready = TERMINATED, code, clock.now(), False
         self.signalled_at = self.told = None
+        self.started = False
         started = self.detail["startedAt"]
         self.detail = {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": clock.timestamp()}
 

@@ -35,9 +35,9 @@ def follow_spec(worker: PodWorker) -> None:
 
 
 def follow_reboot(worker: PodWorker) -> None:
-    """Backoffs are forgotten, and the new sandbox runs the init containers again."""
+    """Backoffs are forgotten, and the new sandbox runs the init containers again and waits for the sidecars."""
     for container in worker.containers:
         container.cancel_timers()
-        container.backoff = 0.0
+        container.backoff, container.has_started = 0.0, False
         if container.spec.role is INIT and container.state is TERMINATED:
             container.must_restart = worker.spec.restart_policy != "Never"

@@ -36,6 +36,8 @@ class ContainerSpec(Struct, frozen=True, gc=False):
     ready_after: float
     pre_stop: float
     empty_dir: tuple[str, int] | None  # the name and size limit of the volume that it writes to
+    started_after: float = 0.0  # its startup probe's delay
+    post_start: float = 0.0
 
 
 class PodSpec(Struct, frozen=True, gc=False):
@@ -49,6 +51,7 @@ class PodSpec(Struct, frozen=True, gc=False):
     restart_policy: str
     grace: float
     deadline: float | None
+    has_post_start: bool = False
 
 
 @lru_cache(maxsize=16384)
@@ -57,8 +60,9 @@ def spec_of(shape: Shape) -> PodSpec:
     init, main = spec.get("initContainers") or (), spec["containers"]
     roles = [*(SIDECAR if is_sidecar(each) else INIT for each in init), *(MAIN for _ in main)]
     grace = spec.get("terminationGracePeriodSeconds")
+    containers = tuple(_container(each, role, spec) for each, role in zip((*init, *main), roles, strict=True))
     return PodSpec(
-        containers=tuple(_container(each, role, spec) for each, role in zip((*init, *main), roles, strict=True)),
+        containers=containers,
         init_count=len(init),
         qos=qos_class(spec),
         priority=shape.priority,
@@ -68,14 +72,13 @@ def spec_of(shape: Shape) -> PodSpec:
         restart_policy=spec.get("restartPolicy") or "Always",
         grace=_seconds(30 if grace is None else grace),
         deadline=_seconds(spec.get("activeDeadlineSeconds")) or None,
+        has_post_start=any(each.post_start for each in containers),
     )
 
 
 def _container(raw: Obj, role: Role, pod: Obj) -> ContainerSpec:
     requests = container_resources(raw)
-    pre_stop = (raw.get("lifecycle") or EMPTY).get("preStop") or EMPTY
-    slept = seconds_slept((pre_stop.get("exec") or EMPTY).get("command") or [])
-    policies, probes = raw.get("resizePolicy") or (), (raw.get("startupProbe"), raw.get("readinessProbe"))
+    policies, started_after = raw.get("resizePolicy") or (), _probe_delay(raw, "startupProbe")
     return ContainerSpec(
         name=raw["name"],
         image=raw.get("image") or "",
@@ -87,10 +90,24 @@ def _container(raw: Obj, role: Role, pod: Obj) -> ContainerSpec:
         restarts_to_resize=tuple(
             p.get("resourceName") for p in policies if p.get("restartPolicy") == "RestartContainer"
         ),
-        ready_after=max(_seconds((probe or EMPTY).get("initialDelaySeconds")) for probe in probes),
-        pre_stop=slept or _seconds((pre_stop.get("sleep") or EMPTY).get("seconds")),
+        ready_after=max(started_after, _probe_delay(raw, "readinessProbe")),
+        pre_stop=_hook_seconds(raw, "preStop"),
         empty_dir=_limited_volume(raw, pod),
+        started_after=started_after,
+        post_start=0.0 if role is INIT else _hook_seconds(raw, "postStart"),
     )
+
+
+def _probe_delay(container: Obj, probe: str) -> float:
+    return _seconds((container.get(probe) or EMPTY).get("initialDelaySeconds"))
+
+
+def _hook_seconds(container: Obj, name: str) -> float:
+    hook = (container.get("lifecycle") or EMPTY).get(name)
+    if not hook:
+        return 0.0
+    slept = seconds_slept((hook.get("exec") or EMPTY).get("command") or [])
+    return slept or _seconds((hook.get("sleep") or EMPTY).get("seconds"))
 
 
 def _unclaimed(pod: Obj, first: Resources) -> Resources:

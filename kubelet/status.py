@@ -7,7 +7,7 @@ from msgspec import Struct
 from apiserver.model.fit import REJECTED_PREFIX, Rejection
 from apiserver.model.objects import Obj, reusing_last
 from apiserver.model.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
-from kubelet.container import RUNNING, TERMINATED, State
+from kubelet.container import TERMINATED, State
 from kubelet.spec import INIT, ContainerSpec
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class _ContainerFacts(Struct, gc=False):
     ready: bool
     restarts: int
     exit_code: int
+    started: bool
 
 
 class _PodFacts(Struct, gc=False):
@@ -59,7 +60,9 @@ def rejected(rejection: Rejection, now: str) -> Obj:
 
 def pod_status(worker: "PodWorker", now: str) -> Obj:
     containers = [
-        _ContainerFacts(c.spec, c.allocated, c.image, c.state, c.detail, c.last, c.ready, c.restarts, c.exit_code)
+        _ContainerFacts(
+            c.spec, c.allocated, c.image, c.state, c.detail, c.last, c.ready, c.restarts, c.exit_code, c.started
+        )
         for c in worker.containers
     ]
     facts = _PodFacts(
@@ -126,7 +129,7 @@ def _container(container: _ContainerFacts, waiting_for: str) -> Obj:
         "image": container.image,
         "imageID": "",
         "ready": state is TERMINATED and not container.exit_code if spec.role is INIT else container.ready,
-        "started": state is RUNNING,
+        "started": container.started,
         "restartCount": container.restarts,
         "state": {state._value_: container.detail or {"reason": waiting_for}},
     }

@@ -27,7 +27,7 @@ class PodWorker:
     __slots__ = (
         *("_deadline", "_host", "_link", "admitted", "admitted_at", "begun", "behaviour", "clock", "containers"),
         *("ended", "ending", "grace_ends", "initialized", "phase", "pod", "ready", "ready_since", "resize_conditions"),
-        *("spec", "start_time", "suspended_at", "timed_from", "tracked"),
+        *("spec", "start_time", "suspended_at", "timed_from", "tracked", "_hook", "_hook_due", "_hook_ends"),
     )
 
     def __init__(self, host: Host, pod: Pod) -> None:
@@ -45,8 +45,12 @@ class PodWorker:
         self.suspended_at = self.admitted_at if SUSPENDED in pod.annotations else None
         self.resize_conditions: tuple[Obj, ...] = ()
         # Whether the recorder is told of its use, because its status does not show it.
-        self.tracked = not self.behaviour.plain or self.suspended_at is not None
+        self.tracked = not self.behaviour.plain or self.suspended_at is not None or self.spec.has_post_start
         self._deadline: Timer | None = None
+        # As upstream, nothing else is started, stopped or reported while a postStart hook runs.
+        self._hook: Timer | None = None
+        self._hook_due: Container | None = None  # starts once this sync has reported it as waiting
+        self._hook_ends = 0.0
         self.timed_from = inf if pod.annotations.get(RENDEZVOUS) == "true" else 0.0  # until its peers run too
 
     def begin(self) -> None:
@@ -58,7 +62,7 @@ class PodWorker:
     def sync(self) -> None:
         if self.ended:
             return
-        if not self._link.stopped:
+        if not (self._link.stopped or self._hook):
             if self.grace_ends is None and self.begun and not self._keep_going():
                 self.grace_ends = self.clock.now() + self.spec.grace
             if self.grace_ends is not None and self._wind_down(self.grace_ends):
@@ -66,15 +70,20 @@ class PodWorker:
                 return
             self._note_readiness()
             self.report()
+            if self._hook_due:
+                self._start_with_hook(self._hook_due)
         self._host.pod_changed(self)
 
     def report(self) -> None:
+        if self._hook:
+            return
         status = pod_status(self, self.clock.timestamp() if self.ending else "")
         self._link.send(requests.patch_status(PODS, self.pod.raw, status))
 
     def stop(self, grace: float, ending: Ending | None = None) -> None:
         """A second call can only shorten the grace."""
-        ends, self.ending = self.clock.now() + grace, self.ending or ending
+        begins = self._hook_ends if self._hook else self.clock.now()
+        ends, self.ending = begins + grace, self.ending or ending
         if self.grace_ends is None or ends < self.grace_ends:
             self.grace_ends = ends
             self.sync()
@@ -84,6 +93,9 @@ class PodWorker:
         self.sync()
 
     def kill_all(self, code: int = SIGKILL_EXIT_CODE, reason: str = "") -> None:
+        if self._hook:
+            self._hook.cancel()
+            self._hook = None
         for container in self.containers:
             if container.state is RUNNING:
                 self._terminate(container, code, reason)
@@ -126,7 +138,7 @@ class PodWorker:
         if script.duration is not None and self.suspended_at is None and begins < inf:
             container.timer = self.clock.call_at(begins + script.duration, self.exited, container, script.exit_code)
         if not container.ready:
-            container.ready_timer = self.clock.call_at(started + container.spec.ready_after, self._probed, container)
+            self._await_probe(container)
 
     def _keep_going(self) -> bool:
         """Start what is due. False once the pod has nothing left to do."""
@@ -139,10 +151,9 @@ class PodWorker:
                 self.initialized = self.clock.timestamp() if self.spec.init_count else self.start_time
             if container.state is not RUNNING:
                 self._revive(container)
-            has_run = container.state is not WAITING or container.last is not None
             if role is MAIN:
-                all_have_run = all_have_run and has_run
-            elif not (container.state is TERMINATED if role is INIT else has_run):
+                all_have_run = all_have_run and (container.state is not WAITING or container.last is not None)
+            elif not (container.state is TERMINATED if role is INIT else container.has_started):
                 return True
         if all_have_run:
             self.phase = "Running"
@@ -171,10 +182,23 @@ class PodWorker:
             backoff = container.await_restart(self._host.config.max_backoff)
             if container.finished_at + backoff > now:
                 self._back_off(container, backoff)
-        if container.timer or not self._has_image(container):
+        if container.timer or self._hook_due or not self._has_image(container):
             return
-        container.start(now, self.clock.timestamp())
+        if container.spec.post_start:
+            self._hook_due = container
+        else:
+            container.start(now, self.clock.timestamp())
+            self.set_timers(container)
+
+    def _start_with_hook(self, container: Container) -> None:
+        container.start(self.clock.now(), self.clock.timestamp())
         self.set_timers(container)
+        self._hook_due, self._hook_ends = None, container.started_at + container.spec.post_start
+        self._hook = self.clock.call_at(self._hook_ends, self._hook_returned)
+
+    def _hook_returned(self) -> None:
+        self._hook = None
+        self.sync()
 
     def _has_image(self, container: Container) -> bool:
         image, size = container.image, container.script.image_size
@@ -193,8 +217,14 @@ class PodWorker:
         container.timer = None
         self.sync()
 
+    def _await_probe(self, container: Container) -> None:
+        delay = container.spec.ready_after if container.started else container.spec.started_after
+        container.ready_timer = self.clock.call_at(container.started_at + delay, self._probed, container)
+
     def _probed(self, container: Container) -> None:
-        container.ready = True
+        container.pass_probe()
+        if not container.ready:
+            self._await_probe(container)
         self.sync()
 
     def _overran(self) -> None:
