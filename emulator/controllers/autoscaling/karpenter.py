@@ -23,6 +23,7 @@ from emulator.controllers.conditions import holds
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _HASH, _CLAIM = "karpenter.sh/nodepool-hash", "schedlab/node-claim"
+_HASH_VERSION = "karpenter.sh/nodepool-hash-version"
 _DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 _BATCH_IDLE_SECONDS, _BATCH_SECONDS, _SCAN_SECONDS, _VALIDATION_SECONDS, _NOMINATION_SECONDS = (
     1.0,
@@ -119,7 +120,7 @@ class Karpenter:
         metadata = {
             "name": plan.name,
             "labels": offering.node.labels,
-            "annotations": template.annotations | {_HASH: _hash(plan.source.pool)},
+            "annotations": template.annotations | {_HASH: _hash(plan.source.pool), _HASH_VERSION: "v3"},
             "ownerReferences": [controller_reference(raw)],
         }
         spec = merge_patch(
@@ -192,7 +193,7 @@ class Karpenter:
                 continue
             pool_name = node.labels[NODE_POOL_LABEL]
             pool, pods = self._pools[pool_name][0], list(filter(must_move, cloud.outlook.pods_on(name)))
-            drifted = claim["metadata"].get("annotations", EMPTY).get(_HASH, _hash(pool)) != _hash(pool)
+            drifted = _has_drifted(claim["metadata"].get("annotations", EMPTY), pool)
             arrived = self._arrived.get(name, now)
             # From when it may go, for each reason. Each has its own budget, so one does not stand for another.
             since = {"Drifted": arrived} if drifted or not matches(pool.template.requirements, node.labels) else {}
@@ -250,6 +251,18 @@ class Karpenter:
 
     def _have_arrived(self, names: list[str]) -> bool:
         return not any(name in self._cloud.coming for name in names)
+
+
+def _has_drifted(annotations: Obj, pool: NodePool) -> bool:
+    wanted = _hash(pool) if _HASH_VERSION in annotations else _unversioned_hash(pool)
+    return bool(annotations.get(_HASH, wanted) != wanted)
+
+
+def _unversioned_hash(pool: NodePool) -> str:
+    """Stored NodeClaims that name no version of the hash hold this one."""
+    template = pool.template
+    parts = sorted(template.labels.items()), sorted(template.annotations.items()), template.taints
+    return str(stable_hash(repr(parts)))
 
 
 def _hash(pool: NodePool) -> str:
