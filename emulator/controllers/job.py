@@ -17,7 +17,7 @@ from emulator.controllers import job_pods
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import holds
 from emulator.controllers.job_status import status_of
-from emulator.controllers.job_tally import REMOVED_PODS, Tally, waits_for_the_end
+from emulator.controllers.job_tally import DISMISSED, REMOVED_PODS, Tally, waits_for_the_end
 from emulator.controllers.pod_owner import BURST_REPLICAS, EVENT_BURST
 from emulator.controllers.reconciler import is_deleted
 from emulator.controllers.retries import Retries, send_once
@@ -230,7 +230,10 @@ class JobController:
     def _delete_pods(self, tally: Tally, names: list[str]) -> int:
         """They do not count as failures. One that has yet to be seen is left for the sync that it brings."""
         born = [tally.pods[name] for name in names if name in tally.pods]
+        is_failing = tally.verdict and not tally.verdict.succeeded
         for pod in born:
+            if pod.node and not is_failing:  # it may take a while to stop, and the controller restart meanwhile
+                send_once(self._client, requests.patch(PODS, pod.raw, {"metadata": {"annotations": {DISMISSED: ""}}}))
             del tally.active[pod.name]
             tally.ready.discard(pod.name)
             tally.terminating.add(pod.name)

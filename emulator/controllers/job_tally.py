@@ -1,5 +1,6 @@
 """What is known of one Job's pods: which are active, and how the others ended."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,6 +19,7 @@ MAX_BACKOFF_SECONDS = 600.0
 # Upstream keeps each pod, by a finalizer, until it is counted. Here the pods that are still there are counted again
 # after a restart, and this annotation, SUCCEEDED,FAILED, holds the rest. That saves a write for each pod.
 REMOVED_PODS = "schedlab/removed-pods"
+DISMISSED = "schedlab/dismissed"  # on a pod that its Job no longer wants, where upstream takes the finalizer off
 
 
 @dataclass(slots=True)
@@ -35,6 +37,7 @@ class Indexes:
     succeeded: set[int]
     failed: set[int]
     backoffs: dict[int, Backoff] = field(default_factory=dict)  # under `backoffLimitPerIndex`
+    failures: Counter[int] = field(default_factory=Counter)  # likewise; an ignored one backs off, and is not counted
     lowest: int = 0  # all below it have ended
 
     def open(self, completions: int) -> Iterator[int]:
@@ -82,7 +85,7 @@ class Tally:
         name, spec = pod.name, self.job["spec"]
         if old is None:
             self.unborn.pop(name, None)
-            if not (pod.terminating and spec.get("suspend")):
+            if not (pod.terminating and (spec.get("suspend") or DISMISSED in pod.annotations)):
                 self.active[name] = job_rules.index_of(pod) if self.indexes else None
         if new is None or pod.finished:
             self.ready.discard(name)
@@ -152,11 +155,12 @@ class Tally:
             self.verdict = self.verdict or Verdict(False, "PodFailurePolicy", cause)
         if self.indexes is None or index is None or "backoffLimitPerIndex" not in spec:
             self.backoff.fail(now)
-        elif action != "Ignore":
-            (backoff := self.indexes.backoffs.setdefault(index, Backoff())).fail(now)
-            is_spent = action == "FailIndex" or backoff.failures > spec["backoffLimitPerIndex"]
-            if is_spent and index not in self.indexes.succeeded:
-                self.indexes.failed.add(index)
+            return
+        self.indexes.backoffs.setdefault(index, Backoff()).fail(now)
+        self.indexes.failures[index] += action != "Ignore"
+        is_spent = action == "FailIndex" or self.indexes.failures[index] > spec["backoffLimitPerIndex"]
+        if is_spent and index not in self.indexes.succeeded:
+            self.indexes.failed.add(index)
 
     def _restarts_too_often(self) -> bool:
         spec = self.job["spec"]

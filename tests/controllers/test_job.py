@@ -128,6 +128,28 @@ def test_suspending_deletes_pods_without_failing_them_and_stops_the_deadline(sta
     assert (living(cluster), status(cluster)["failed"]) == ([], 2)
 
 
+@pytest.mark.parametrize("edits", [[{"parallelism": 1}], [{"suspend": True}, {"suspend": False}]])
+def test_pods_that_are_no_longer_wanted_are_no_failures_even_across_a_restart(start, edits):
+    slow = pod("task", duration="1m", metadata={"annotations": {"schedlab/shutdown": "25s"}})
+    cluster = start(job("j", slow, completions=3, parallelism=3, backoffLimit=0))
+    for edit in edits:
+        cluster.advance("5s")
+        patch(cluster, JOBS, "j", spec=edit)
+    cluster.advance("5s")
+    restart(cluster, "controllers")
+    cluster.advance("5m")
+    assert (conditions(cluster)[-1][0], status(cluster).get("failed")) == ("Complete", None)
+
+
+def test_an_ignored_failure_of_an_index_backs_off_and_spends_no_limit(start):
+    policy = {"rules": [{"action": "Ignore", "onExitCodes": {"operator": "In", "values": [42]}}]}
+    indexed = {"completions": 1, "completionMode": "Indexed", "backoffLimitPerIndex": 1}
+    cluster = start(job("j", task("5s", 42), podFailurePolicy=policy, **indexed))
+    cluster.advance("10m")
+    created = [round(float(row["created"])) for row in cluster.result().table("pods")]
+    assert created == [0, 15, 40, 85, 170, 335]
+
+
 def test_a_finished_job_goes_with_its_pods_after_its_ttl_even_across_a_restart(start):
     cluster = start(job("j", task(), ttlSecondsAfterFinished=60))
     cluster.advance("30s")
