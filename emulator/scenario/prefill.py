@@ -14,12 +14,13 @@ from apiserver.model.errors import ApiError
 from apiserver.model.fit import NodeLoad, misfit
 from apiserver.model.node import Node
 from apiserver.model.objects import Obj, merge_patch
-from apiserver.model.pod import PREFILL, Pod, parse_pod
+from apiserver.model.pod import PREFILL, TIME_LIMIT, Pod, parse_pod
 from apiserver.model.randomness import stream
 from apiserver.registry.offline import admitted
 from emulator.scenario.generation import draw_jobs, objects_of
 from emulator.scenario.source import Source
 from emulator.scenario.workloads import Workload
+from schedulers.engines.batch.jobs import ACCOUNT, QOS, QUEUE
 from schedulers.view import is_eligible
 
 
@@ -36,12 +37,19 @@ def place_prefill(
         for number, (raw, like) in enumerate(_admitted_pods(workload, policies, seed)):
             if like.key not in open_nodes:
                 open_nodes[like.key] = [node for node in nodes if _could_host(node, like)]
-                if pod_terms(like.shape, like.namespace).affinity or any(each.required for each in like.shape.spread):
-                    source.warn(workload.field["template"], "pod affinity and spread have no effect on a prefill")
+                _warn_of_idle_settings(like, workload, source)
             if (node := floor.place(like, open_nodes[like.key], random)) is None:
                 workload.field.fail(f"does not fit: the nodes are full after {number:,} of its pods")
             spec = {"nodeName": node.name, "schedulerName": "prefill"}
             yield merge_patch(raw, {"metadata": {"labels": {PREFILL: "true"}}, "spec": spec})
+
+
+def _warn_of_idle_settings(pod: Pod, workload: Workload, source: Source) -> None:
+    if pod_terms(pod.shape, pod.namespace).affinity or any(each.required for each in pod.shape.spread):
+        source.warn(workload.field["template"], "pod affinity and spread have no effect on a prefill")
+    if any(map(pod.tag, (TIME_LIMIT, QUEUE, ACCOUNT, QOS))):
+        why = "a time limit, queue, account or QOS has no effect on a prefill, which belongs to no scheduler"
+        source.warn(workload.field["prefill"], why)
 
 
 class _Floor:

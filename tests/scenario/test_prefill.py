@@ -61,3 +61,9 @@ def test_prefill_keeps_required_anti_affinity():
 def test_prefill_stays_on_the_node_that_it_names():
     result = emulator.run(prefilled({"tasks": 5, "template": {"spec": {"nodeName": "node-3"}}}, []))
     assert [row["node"] for row in result.table("pods")] == ["node-3"] * 5
+
+
+@pytest.mark.parametrize("tag", [{"schedlab/time-limit": "5m"}, {"schedlab/queue": "long"}])
+def test_what_only_a_scheduler_would_read_is_warned_of(tag):
+    with pytest.warns(emulator.InputWarning, match="has no effect on a prefill, which belongs to no scheduler"):
+        emulator.run(prefilled({"template": {"metadata": {"annotations": tag}}}, []))
