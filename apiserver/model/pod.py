@@ -8,6 +8,7 @@ from apiserver.model.quantity import Resources
 from apiserver.model.resizing import is_resizing, spec_as_allocated, spec_as_held
 from apiserver.model.shape import Shape, shape_of
 
+DUE = "schedlab/due"  # when a workload's job would reach the API server, in seconds, if nothing held it up
 JOB = "schedlab/job"
 JOB_SIZE = "schedlab/job-size"
 WORKLOAD = "schedlab/workload"

@@ -8,8 +8,8 @@ from apiserver.client.context import Context
 from apiserver.client.informer import Informer
 from apiserver.model import requests
 from apiserver.model.kinds import DEPLOYMENTS, KINDS, PODS
-from apiserver.model.objects import Obj
-from apiserver.model.pod import JOB, WORKLOAD, Pod, parse_pod
+from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.pod import DUE, JOB, WORKLOAD, Pod, parse_pod
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Refused
 from emulator.controllers.gang_declarations import GangDeclarations
@@ -23,8 +23,11 @@ _Submission = tuple[DrawnJob, list[tuple[str, Obj]]]
 
 
 class Submitter:
-    def __init__(self, context: Context, workloads: list[Workload], until: float | None) -> None:
-        self._context, self._workloads, self._until = context, workloads, until
+    def __init__(
+        self, context: Context, workloads: list[Workload], until: float | None, latency: float | None = None
+    ) -> None:
+        """Given a request's `latency`, each job says when it is due, in case a fault holds it up on its way."""
+        self._context, self._workloads, self._until, self._latency = context, workloads, until, latency
         self._gangs = GangDeclarations(context.client)
         self._bare = {workload.name for workload in workloads if workload.kind == "Pod"}
         self._lifetimes: dict[tuple[str, str], float] = {}  # of Deployments that have yet to start a pod
@@ -55,10 +58,16 @@ class Submitter:
         for index, (resource, obj) in enumerate(objects):
             if resource == DEPLOYMENTS and job.duration is not None:
                 self._lifetimes[obj["metadata"]["namespace"], job.name] = job.duration
-            request = requests.create(resource, obj)
+            request = requests.create(resource, self._stamped(obj, job))
             request.quiet = not workload.gang_resource
             self._context.client.submit(request, partial(self._answered, workload, job, request, index == 0))
         self._plan_next(workload, rest)
+
+    def _stamped(self, obj: Obj, job: DrawnJob) -> Obj:
+        if self._latency is None:
+            return obj
+        due = {"annotations": {DUE: f"{job.time + self._latency:.9f}"}}
+        return obj | {"metadata": merge_patch(obj["metadata"], due)}
 
     def _answered(self, workload: Workload, job: DrawnJob, request: Request, is_first: bool, reply: Reply) -> None:
         """Admission refuses and never queues, so the job is lost. A resent one may meet its earlier copy."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from apiserver.model.change import Change
 from apiserver.model.kinds import LEASES, NODES
 from apiserver.model.objects import Obj, condition_of
+from apiserver.model.pod import Pod
 from apiserver.model.samples import Sample, Struck
 from emulator.measure.conflicts import KINDS, ConflictMeter
 from emulator.measure.meter import Meter, PodLife, ratio, rounded
@@ -32,9 +33,10 @@ class _Case:
     before: _Reading
     at_start: _Reading
     pending: int
-    stranded: list[PodLife]  # on its nodes when it struck, and not known to be lost
+    stranded: set[str]  # pods that were on its nodes when it struck, and are not lost yet
     had_pods: bool
-    owed: Counter[str] = field(default_factory=Counter)  # by owner: pods lost, less those started since
+    owed: Counter[str] = field(default_factory=Counter)  # by owner: lost pods that have no replacement yet
+    replacements: set[str] = field(default_factory=set)  # that have yet to start
     at_end: _Reading | None = None
     after: _Reading | None = None
     taken_over: float | None = None
@@ -56,6 +58,7 @@ class FaultMeter(Meter):
         self._open: list[_Case] = []
         self._not_ready: set[str] = set()
         self._leaders: dict[str, str] = {}
+        self._doomed: set[str] = set()  # pending pods that are being deleted, which on a dead node takes for ever
 
     @property
     def lost_samples(self) -> bool:
@@ -92,17 +95,43 @@ class FaultMeter(Meter):
         else:
             self._not_ready.add(change.key)
 
-    def started(self, life: PodLife, now: float) -> None:
+    def created(self, life: PodLife, now: float) -> None:
         for case in self._open:
-            if case.had_pods and life.pod.owner and life.created > case.struck.start:
-                case.owed[life.pod.owner["uid"]] -= 1
+            if (owner := life.pod.owner) and case.owed[owner["uid"]]:
+                case.owed[owner["uid"]] -= 1
+                case.replacements.add(life.pod.uid)
+
+    def started(self, life: PodLife, now: float) -> None:
+        if self._doomed:
+            self._doomed.discard(life.pod.uid)
+        for case in self._open:
+            case.replacements.discard(life.pod.uid)
+
+    def terminating(self, life: PodLife, now: float) -> None:
+        if life.measured and life.started is None:
+            self._doomed.add(life.pod.uid)
+        for case in self._open:
+            _lose(case, life.pod)
+
+    def ended(self, life: PodLife, now: float) -> None:
+        if self._doomed:
+            self._doomed.discard(life.pod.uid)
+        for case in self._open:
+            _lose(case, life.pod)
 
     def figures(self, end: float) -> Obj:
         return {"faults": [self._entry(case) for _, case in sorted(self._cases.items())]}
 
     def notes(self, end: float) -> list[str]:
         refused = (case.struck for case in self._cases.values() if case.struck.refused)
-        return list(dict.fromkeys(f"{each.verb} {each.target} was refused: {each.refused}" for each in refused))
+        notes = [f"{each.verb} {each.target} was refused: {each.refused}" for each in refused]
+        if outages := [case.struck for case in self._cases.values() if _keeps_jobs_out(case.struck)]:
+            first = min(outages, key=lambda struck: struck.start)
+            notes.append(f"{first.target} has been out since {first.start:g} s, so jobs due later are not counted.")
+        return list(dict.fromkeys(notes))
+
+    def _pending(self) -> int:
+        return self._pods.counts["pending"] - len(self._doomed)
 
     def _reading(self) -> _Reading:
         counts = self._conflicts.counts
@@ -112,8 +141,8 @@ class FaultMeter(Meter):
         now, since, nodes = self._reading(), ceil(struck.start - WINDOW_SECONDS), set(struck.nodes)
         before = next((reading for second, reading in self._readings if second >= since), now)
         lives = self._pods.unfinished.values() if nodes else ()
-        stranded = [life for life in lives if life.pod.node in nodes and not life.pod.terminating]
-        return _Case(struck, before, now, self._pods.counts["pending"], stranded, bool(stranded))
+        stranded = {life.pod.uid for life in lives if life.pod.node in nodes and _could_move(life.pod)}
+        return _Case(struck, before, now, self._pending(), stranded, bool(stranded))
 
     def _follow(self, case: _Case, now: float) -> bool:
         """False once all is known."""
@@ -129,22 +158,17 @@ class FaultMeter(Meter):
     def _back_if_calm(self, case: _Case) -> float | None:
         """When its target was back or replaced, provided that the fault holds up no pod any more."""
         struck = case.struck
-        if self._pods.counts["pending"] > case.pending:
+        if self._pending() > case.pending:
             return None
         if not struck.nodes:
             return min((time for time in (case.taken_over, struck.back) if time is not None), default=None)
         if struck.back is not None and self._not_ready.isdisjoint(struck.nodes):
-            case.stranded = [life for life in case.stranded if not _is_lost(case, life)]
             back = struck.back
-        elif case.had_pods and struck.verb not in ("delay", "shrink"):
-            while case.stranded and _is_lost(case, case.stranded[-1]):
-                case.stranded.pop()
-            if case.stranded:
-                return None
+        elif case.had_pods and not case.stranded and struck.verb not in ("delay", "shrink"):
             back = struck.start
         else:
             return None
-        return None if any(count > 0 for count in case.owed.values()) else back
+        return None if case.replacements or case.owed.total() else back
 
     def _entry(self, case: _Case) -> Obj:
         struck, now, recovered = case.struck, self._reading(), case.recovered
@@ -170,14 +194,22 @@ class FaultMeter(Meter):
         }
 
 
-def _is_lost(case: _Case, life: PodLife) -> bool:
-    """Or done. A lost pod that has an owner is put down as owed."""
-    pod = life.pod
-    if life.ended is None and not pod.terminating:
-        return False
-    if pod.owner and pod.phase != "Succeeded":
-        case.owed[pod.owner["uid"]] += 1
-    return True
+def _could_move(pod: Pod) -> bool:
+    return not pod.terminating and not (pod.owner and pod.owner["kind"] == "DaemonSet")
+
+
+def _lose(case: _Case, pod: Pod) -> None:
+    """Its owner's next pod is then taken for its replacement."""
+    for pods in (case.stranded, case.replacements):
+        if pod.uid in pods:
+            pods.remove(pod.uid)
+            if pod.owner and pod.phase != "Succeeded":
+                case.owed[pod.owner["uid"]] += 1
+
+
+def _keeps_jobs_out(struck: Struck) -> bool:
+    is_outage = struck.target in ("apiserver", "etcd") and struck.verb in ("kill", "pause", "partition")
+    return is_outage and struck.end is None and not struck.refused
 
 
 def _between(first: _Reading, last: _Reading) -> Obj:

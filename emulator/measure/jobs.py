@@ -9,8 +9,8 @@ import numpy as np
 from apiserver.model.add_ons.volcano import VOLCANO_JOBS
 from apiserver.model.change import Change
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS
-from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import JOB, PREFILL, WORKLOAD, Pod
+from apiserver.model.objects import EMPTY, Labels, Obj
+from apiserver.model.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
 from apiserver.model.samples import Abandoned, Refused, Sample, Turn
 from emulator.measure.meter import Meter, PodLife, rounded
 from emulator.measure.plan import Plan
@@ -21,6 +21,7 @@ SLOWDOWN_BOUND_SECONDS = 10.0
 
 _MAX_LATE = 10_000
 _CURVE_POINTS = 400
+_ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False}  # whether it is a success
 
 
 @dataclass(slots=True)
@@ -37,18 +38,24 @@ class _Job:
     tally: _Tally | None  # None: left out of the figures
     submitted: float
     completions: int = 0  # that its Job objects ask for
-    seen: int = 0  # pods, as are the next four
+    objects: int = 0  # Jobs, Kubernetes' or Volcano's
+    verdicts: dict[str, bool] | None = None  # by UID, whether each that has ended has succeeded
+    seen: int = 0  # pods, as are the next five
     succeeded: int = 0
     unfinished: int = 0
+    active: int = 0  # running now, and not suspended
     placed: int = 0  # these two leave out pods that have failed
     running: int = 0
+    ran: float = 0.0  # seconds with an active pod, since it started or last lost them all
+    active_since: float = 0.0
+    may_restart: bool = False  # a Volcano Job, which runs again even the pods that have succeeded
     is_service: bool = False  # a workload's Deployment, which finishes by being deleted
     attempted: bool = False
     abandoned: bool = False
     scheduled: bool = False
     started: float | None = None
     last_end: float = 0.0
-    timed: bool = False  # its slowdown is counted
+    timed: bool = False  # its end is counted
 
 
 class JobMeter(Meter):
@@ -61,21 +68,29 @@ class JobMeter(Meter):
         self._owners: dict[str, int] = {}  # objects that may yet make pods for a job
         self._of_pod: dict[str, _Job] = {}
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._suspended: set[str] = set()  # pods
         self._late: dict[str, _Job] = {}  # over before the sample of their first attempt came
 
     def is_measured(self, pod: Pod, now: float) -> bool:
         job = self._jobs.get(pod.job)
-        return job.tally is not None if job else PREFILL not in pod.labels and now >= self.plan.warmup
+        if job:
+            return job.tally is not None
+        return PREFILL not in pod.labels and _submitted(pod.annotations, now) >= self.plan.warmup
 
     def changed(self, change: Change) -> None:
-        if change.type == "MODIFIED":
+        is_job = change.resource in (JOBS, VOLCANO_JOBS)
+        verdict = _verdict_of(change.object) if is_job and change.type == "MODIFIED" else None
+        if change.type == "MODIFIED" and verdict is None:
             return
         metadata, spec = change.object["metadata"], change.object["spec"]
-        if change.resource == VOLCANO_JOBS:
-            spec = {**spec["tasks"][0], "completions": sum(task.get("replicas", 0) for task in spec["tasks"])}
-        template = spec["template"].get("metadata") or EMPTY
+        template = (spec["tasks"][0] if change.resource == VOLCANO_JOBS else spec)["template"].get("metadata") or EMPTY
         tags = (template.get("labels") or {}) | (template.get("annotations") or {})
         key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
+        if verdict is not None:
+            if (job := self._jobs.get(key)) and not job.timed:
+                job.verdicts = (job.verdicts or {}) | {metadata["uid"]: verdict}
+                _end_if_judged(job)
+            return
         if change.type == "DELETED":
             if (others := self._owners.pop(key, 1) - 1) > 0:
                 self._owners[key] = others
@@ -84,14 +99,18 @@ class JobMeter(Meter):
             return
         self._owners[key] = self._owners.get(key, 0) + 1
         # Any other object's job begins with its first pod, as it may never have one.
-        if change.resource in (JOBS, VOLCANO_JOBS) or (change.resource == DEPLOYMENTS and JOB in tags):
-            job = self._open(key, tags.get(WORKLOAD), change.time, change.time >= self.plan.warmup)
+        if is_job or (change.resource == DEPLOYMENTS and JOB in tags):
+            submitted = _submitted(metadata.get("annotations") or EMPTY, change.time)
+            job = self._open(key, tags.get(WORKLOAD), submitted, submitted >= self.plan.warmup)
             job.completions += spec.get("completions") or 0
-            job.is_service = change.resource == DEPLOYMENTS
+            job.objects += is_job
+            job.is_service, job.may_restart = not is_job, change.resource == VOLCANO_JOBS
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
-        job = self._of_pod[pod.uid] = self._open(pod.job, pod.labels.get(WORKLOAD), now, life.measured)
+        job = self._of_pod[pod.uid] = self._jobs.get(pod.job) or self._open(
+            pod.job, pod.labels.get(WORKLOAD), _submitted(pod.annotations, now), life.measured
+        )
         job.seen += 1
         job.unfinished += 1
 
@@ -103,15 +122,28 @@ class JobMeter(Meter):
 
     def started(self, life: PodLife, now: float) -> None:
         job = self._of_pod[life.pod.uid]
+        _step_active(job, 1, now)
+        if not job.running:
+            job.ran = 0.0
         job.running += 1
         if job.started is None and job.running >= life.pod.job_size:
             job.started = now
             if job.tally:
                 job.tally.to_start.append(now - job.submitted)
 
+    def altered(self, life: PodLife, now: float) -> None:
+        uid, is_suspended = life.pod.uid, SUSPENDED in life.pod.annotations
+        if life.started is not None and is_suspended != (uid in self._suspended):
+            self._suspended ^= {uid}
+            _step_active(self._of_pod[uid], -1 if is_suspended else 1, now)
+
     def ended(self, life: PodLife, now: float) -> None:
         pod, job = life.pod, self._of_pod.pop(life.pod.uid)
         job.unfinished, job.last_end = job.unfinished - 1, now
+        if pod.uid in self._suspended:
+            self._suspended.remove(pod.uid)
+        elif life.started is not None:
+            _step_active(job, -1, now)
         if pod.phase == "Succeeded" and not pod.terminating:
             job.succeeded += 1
         else:
@@ -119,10 +151,13 @@ class JobMeter(Meter):
             job.running -= life.started is not None
             if job.started is None and job.placed < pod.job_size:
                 _set_scheduled(job, False)
-        if job.tally and not job.timed and job.succeeded >= (job.completions or pod.job_size):
-            job.tally.to_finish.append(now - job.submitted)
-            _count_slowdown(job)
+        if job.succeeded >= (job.completions or pod.job_size) and not job.may_restart:
+            _end(job, True)
+        else:
+            _end_if_judged(job)
         if not job.unfinished and job.seen >= pod.job_size:
+            if pod.owner is None and pod.job not in self._owners:  # nothing will replace its pods
+                _end(job, False)
             self._close_if_over(pod.job, job)
 
     def sampled(self, sample: Sample) -> None:
@@ -170,9 +205,7 @@ class JobMeter(Meter):
     def _close_if_over(self, key: str, job: _Job) -> None:
         if key in self._owners or job.unfinished or self._jobs.get(key) is not job:
             return
-        if job.is_service and job.tally and job.started is not None and not job.timed:
-            job.tally.to_finish.append(job.last_end - job.submitted)
-        _count_slowdown(job)
+        _end(job, True if job.is_service and job.started is not None else None)
         del self._jobs[key]
         if not job.attempted:
             self._late[key] = job
@@ -180,10 +213,44 @@ class JobMeter(Meter):
                 del self._late[next(iter(self._late))]
 
 
-def _count_slowdown(job: _Job) -> None:
-    if job.tally and job.started is not None and not job.timed:
-        run = max(job.last_end - job.started, SLOWDOWN_BOUND_SECONDS)
-        job.tally.slowdown.append(max(1.0, (job.last_end - job.submitted) / run))
+def _submitted(annotations: Labels, stored: float) -> float:
+    """A job that a fault has kept from the API server has been waiting since it was due."""
+    due = annotations.get(DUE, "")
+    return min(stored, float(due)) if due.replace(".", "", 1).isdecimal() else stored
+
+
+def _verdict_of(job: Obj) -> bool | None:
+    """Whether a Job, Kubernetes' or Volcano's, has succeeded. None until it ends."""
+    status = job.get("status") or EMPTY
+    if "state" in status:
+        return _ENDS.get((status["state"] or EMPTY).get("phase", ""))
+    for condition in status.get("conditions") or ():
+        if condition.get("type") in _ENDS and condition.get("status") == "True":
+            return _ENDS[condition["type"]]
+    return None
+
+
+def _step_active(job: _Job, step: int, now: float) -> None:
+    if job.active and job.started is not None:
+        job.ran += now - job.active_since
+    job.active, job.active_since = job.active + step, now
+
+
+def _end_if_judged(job: _Job) -> None:
+    if job.verdicts and len(job.verdicts) >= job.objects and not job.unfinished:
+        _end(job, all(job.verdicts.values()))
+
+
+def _end(job: _Job, succeeded: bool | None) -> None:
+    """None: it was deleted first."""
+    if job.tally and not job.timed:
+        took = job.last_end - job.submitted
+        if succeeded and job.seen:
+            job.tally.to_finish.append(took)
+        elif succeeded is False:
+            job.tally.counts["failed"] += 1
+        if job.started is not None:
+            job.tally.slowdown.append(max(1.0, took / max(job.ran, SLOWDOWN_BOUND_SECONDS)))
     job.timed = True
 
 
@@ -195,7 +262,7 @@ def _set_scheduled(job: _Job, scheduled: bool) -> None:
 
 def _summary(tally: _Tally) -> Obj:
     return {
-        **{name: tally.counts[name] for name in ("jobs", "scheduled", "abandoned")},
+        **{name: tally.counts[name] for name in ("jobs", "scheduled", "abandoned", "failed")},
         "neverStarted": tally.counts["jobs"] - len(tally.to_start),
         "wait": spread(tally.wait),
         "toStart": spread(tally.to_start),

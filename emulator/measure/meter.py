@@ -36,6 +36,12 @@ class Meter:
 
     def started(self, life: PodLife, now: float) -> None: ...
 
+    def altered(self, life: PodLife, now: float) -> None:
+        """A bound pod may have been resized, suspended or resumed."""
+
+    def terminating(self, life: PodLife, now: float) -> None:
+        """Its deletion has begun, and it has yet to end."""
+
     def ended(self, life: PodLife, now: float) -> None: ...
 
     def committed(self, commit: Commit) -> None:

@@ -92,6 +92,7 @@ class Recorder:
         self._created, self._bound, self._started, self._ended, self._committed = map(
             self._hooks, ("created", "bound", "started", "ended", "committed")
         )
+        self._altered, self._terminating = map(self._hooks, ("altered", "terminating"))
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
         for meter in self._meters:
@@ -195,7 +196,8 @@ class Recorder:
                 for hook in self._bound:
                     hook(life, now)
         elif not pod.finished and (pod.shape is not before.shape or pod.annotations != before.annotations):
-            self._utilization.altered(life, now)
+            for hook in self._altered:
+                hook(life, now)
         if life.started is None and pod.phase == "Running":
             life.started = now
             for hook in self._started:
@@ -203,6 +205,9 @@ class Recorder:
         if pod.finished or change.type == "DELETED":
             life.ended = now
             for hook in self._ended:
+                hook(life, now)
+        elif pod.terminating and not before.terminating:
+            for hook in self._terminating:
                 hook(life, now)
 
     def _state(self) -> Obj:

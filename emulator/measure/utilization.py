@@ -26,7 +26,6 @@ class UtilizationMeter(Meter):
         _move(self.allocatable, self._nodes, change.key, amounts, change.time)
 
     def altered(self, life: PodLife, now: float) -> None:
-        """A bound pod may have been resized, suspended or resumed."""
         _move(self.requested, self._holding, life.pod.key, held(life.pod), now)
 
     def bound(self, life: PodLife, now: float) -> None:

@@ -36,11 +36,12 @@ def _supply_of(scenario: Scenario) -> Supply:
 class Player:
     """The scenario's own part: it submits the workloads and follows the timeline."""
 
-    def __init__(self, context: Context, scenario: Scenario) -> None:
-        self._context, self._scenario = context, scenario
+    def __init__(self, context: Context, scenario: Scenario, may_be_held_up: bool = True) -> None:
+        self._context, self._scenario, self._may_be_held_up = context, scenario, may_be_held_up
 
     async def start(self) -> None:
-        await Submitter(self._context, self._scenario.workloads, self._scenario.duration).start()
+        latency = self._scenario.latency.request if self._may_be_held_up else None
+        await Submitter(self._context, self._scenario.workloads, self._scenario.duration, latency).start()
         await TimelinePlayer(self._context, self._scenario.timeline).start()
 
 

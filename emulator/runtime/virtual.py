@@ -79,7 +79,8 @@ class VirtualCluster:
                 raise RunError(reply.body["message"])
         processes, clock = processes_of(self.scenario), self._chaos_clock
         await asyncio.gather(*(self.stage.launch(name, make) for name, make in processes.items()))
-        await self.stage.launch("scenario", partial(Player, scenario=self.scenario))
+        player = partial(Player, scenario=self.scenario, may_be_held_up=_has_faults(self.scenario))
+        await self.stage.launch("scenario", player)
         direct = Context(InProcessClient(self.registry, clock, Latency(0.0, 0.0)), clock, self.scenario.seed)
         await start_chaos(direct, self.stage, self.scenario, list(processes))
 

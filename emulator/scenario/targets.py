@@ -1,9 +1,11 @@
 """Checks, before the run, that the timeline's faults have something to strike."""
 
-from apiserver.model.fault import NODE_KINDS, Target
+from apiserver.model.fault import NODE_KINDS, Fault, Target
 from apiserver.model.fields import Field
 from apiserver.model.kinds import NODES
 from apiserver.model.node import Node
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.quantity import parse_resources
 from emulator.chaos.targets import RefusedError, matching, node_groups, refuse_outsider, scheduler_names
 from emulator.scenario.outsiders import read_outsiders
 from emulator.scenario.source import Source
@@ -35,8 +37,18 @@ def check_targets(
                 refuse_outsider(target, [outsider.name for outsider in read_outsiders(document["schedulers"])])
                 matching(target, scheduler_names(seats_of(concurrency, schedulers), target.is_random))
             elif target.kind in NODE_KINDS and not may_grow:
-                matching(target, list(node_groups(target.kind, raw)))
+                groups = node_groups(target.kind, raw)
+                names = {name for group in matching(target, list(groups)) for name in groups[group]}
+                struck = [node for node in raw if node["metadata"]["name"] in names]
+                _check_sizes(step.fault, struck, entries[step.name]["to"], source)
         except RefusedError as error:
             field.fail(str(error))
         if target == Target("allocator") and concurrency.model != "two-level":
             source.warn(field, "has no effect but under the two-level model")
+
+
+def _check_sizes(fault: Fault, nodes: list[Obj], to: Field, source: Source) -> None:
+    for resource, amount in fault.amounts:
+        sizes = ((node.get("status") or EMPTY).get(size) for node in nodes for size in ("capacity", "allocatable"))
+        if all(parse_resources(size or EMPTY).get(resource, 0) <= amount for size in sizes):
+            source.warn(to[resource], f"has no effect: no node of {fault.target} has more {resource} than that")

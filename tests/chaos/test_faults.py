@@ -8,6 +8,7 @@ from apiserver.model.fields import InputError
 from apiserver.model.kinds import FAULTS, NODES, PODS
 from apiserver.model.requests import Request
 from emulator.scenario.scenario import load_scenario
+from tests.support.apps import deployment
 from tests.support.builders import node, pod
 
 NODES_IN_ZONES = [{"name": "n", "count": 4, "capacity": {"cpu": 8, "memory": "8Gi"}, "zones": ["a", "b"]}]
@@ -159,6 +160,49 @@ def test_a_dead_node_is_recovered_from_once_its_pods_run_elsewhere():
     replacement = max(float(row["started"]) for row in result.table("pods"))
     assert replacement > 10 + 300  # the default toleration of an unreachable node
     assert (result.faults[0]["end"], result.faults[0]["recovered"]) == (None, replacement)
+
+
+TWO_NODES = [{"name": "n", "count": 2, "capacity": {"cpu": 4, "memory": "8Gi"}}]
+NODE_DIES = {"at": "60s", "kill": "node/n-0"}
+
+
+def test_a_pod_that_was_made_before_the_loss_is_no_replacement():
+    waves = {"name": "w", "tasks": 3, "parallelism": 2, "duration": "100s", "requests": {"cpu": 3}}
+    result = run(NODE_DIES, nodes=TWO_NODES, workloads=[waves], duration="15m")
+    assert result.faults[0]["recovered"] == max(float(row["started"]) for row in result.table("pods")) > 420
+    grow = {"at": "200s", "patch": {"target": "deployment/d", "with": {"spec": {"replicas": 3}}}}
+    app = deployment("d", 2, pod("d", cpu=2))
+    result = run(NODE_DIES, grow, nodes=TWO_NODES, workloads=[], manifests=[app], duration="15m")
+    assert (result.pods.pending, result.faults[0]["recovered"]) == (1, None)
+
+
+def test_neither_a_daemon_nor_a_pod_sent_to_the_dead_node_keeps_it_from_being_recovered_from():
+    app = deployment("d", 2, pod("d", cpu=1))
+    daemons = {**app, "kind": "DaemonSet", "spec": {key: app["spec"][key] for key in ("selector", "template")}}
+    late = {"at": "61s", "apply": [pod("late", on="n-0")]}
+    alone = run(NODE_DIES, nodes=TWO_NODES, workloads=[], manifests=[app], duration="15m")
+    both = run(NODE_DIES, late, nodes=TWO_NODES, workloads=[], manifests=[app, daemons], duration="15m")
+    assert both.faults[0]["recovered"] == approx(alone.faults[0]["recovered"], abs=0.1)
+
+
+@pytest.mark.parametrize("kind", ["Job", "Deployment", "Pod"])
+@pytest.mark.parametrize("step", [{"kill": "apiserver"}, {"pause": "apiserver"}, {"kill": "etcd"}])
+def test_a_job_waits_from_when_it_was_due_though_the_server_is_out(step, kind):
+    work = {"name": "w", "as": kind, "start": "20s", "duration": "10s"}
+    result = run({"at": "5s", "for": "100s", **step}, workloads=[work])
+    assert result.workloads.w.toStart.max == approx(85, abs=1)
+    assert result.notes == []
+
+
+def test_an_outage_that_outlasts_the_run_says_that_jobs_are_missing():
+    result = run({"at": "1s", "kill": "apiserver", "for": "10m"}, duration="1m")
+    assert result.notes == ["apiserver has been out since 1 s, so jobs due later are not counted."]
+
+
+@pytest.mark.parametrize(("to", "idle"), [({"cpus": 1}, 1), ({"cpu": 8}, 1), ({"cpu": 7, "pods": 5}, 0)])
+def test_a_shrink_that_takes_nothing_away_is_warned_of(to, idle):
+    warnings = load_scenario({"nodes": NODES_IN_ZONES, "timeline": [{"at": 1, "shrink": "zone/a", "to": to}]}).warnings
+    assert ["has no effect: no node of zone/a has more cpu" in each for each in warnings] == [True] * idle
 
 
 @pytest.mark.parametrize(("to", "cpu", "memory"), [("25%", "2", "2Gi"), ({"cpu": 3}, "3", "8Gi")])

@@ -6,7 +6,7 @@ import emulator
 from apiserver.model.kinds import PODS
 from emulator.runtime.virtual import run_virtual
 from emulator.scenario.scenario import load_scenario
-from tests.support.builders import node, pod
+from tests.support.builders import job, node, pod
 
 # One node of 2 CPUs. Four jobs of 2 CPUs and 20 s come at 0 s, and each attempt takes 1 s.
 QUEUE = {
@@ -134,3 +134,52 @@ def test_a_run_that_saves_no_files_has_the_same_figures(name, overrides):
     scenario = load_scenario(name, [*overrides, "expect=[]"])
     whole, lean = (run_virtual(scenario, with_files=wanted) for wanted in (True, False))
     assert (whole | {"wallSeconds": 0}, "pods.csv" in lean.files) == (lean | {"wallSeconds": 0}, False)
+
+
+def test_a_job_that_fails_is_counted_and_its_slowdown_is_over_its_last_run():
+    # Its two pods run from 1 to 21, and after 10 s of backoff and 1 s of thought from 32 to 52.
+    failing = {"metadata": {"annotations": {"schedlab/exit-code": "1"}}}
+    work = {"name": "w", "duration": "20s", "backoffLimit": 1, "template": failing}
+    figures = emulator.run(QUEUE | {"duration": None, "workloads": [work]}).workloads.w
+    assert (figures.failed, figures.toFinish.max, figures.boundedSlowdown.max) == (1, None, 52 / 20)
+    bare = emulator.run(QUEUE | {"workloads": [{"name": "w", "as": "Pod", "duration": "20s", "template": failing}]})
+    assert bare.workloads.w.failed == 1
+
+
+def test_a_job_that_its_success_policy_ends_has_finished():
+    # Its pods run from 1 to 21, and from 23 to 43.
+    policy = {"completionMode": "Indexed", "successPolicy": {"rules": [{"succeededCount": 2}]}}
+    early = job("j", pod("task", duration="20s", scheduler="only"), completions=4, parallelism=1, **policy)
+    figures = emulator.run(QUEUE | {"workloads": [], "manifests": [early]}).workloads.other
+    assert (figures.failed, figures.toFinish.max, figures.boundedSlowdown.max) == (0, 43, 43 / 40)
+
+
+@pytest.mark.parametrize(("mode", "end"), [("SUSPEND,GANG", 1100), ("REQUEUE", 1150)])
+def test_slowdown_shows_the_time_that_a_job_was_preempted_for(mode, end):
+    config = {"PreemptType": "preempt/partition_prio", "PreemptMode": mode}
+    config["PartitionName"] = ["lo Default=YES", "hi PriorityTier=2"]
+    urgent = {"start": "50s", "duration": "1000s", "template": {"metadata": {"annotations": {"schedlab/queue": "hi"}}}}
+    workloads = [{"name": "w", "duration": "100s"}, {"name": "urgent", **urgent}]
+    scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "slurm", "config": config}]}
+    result = emulator.run(scenario | {"workloads": [each | {"requests": {"cpu": 2}} for each in workloads]})
+    assert result.workloads.w.boundedSlowdown.max == pytest.approx(end / 100, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("policy", "seconds", "timeline", "end"),
+    [
+        ({"event": "TaskCompleted", "action": "CompleteJob"}, (100, 5000), [], 100),
+        ({"event": "PodEvicted", "action": "RestartJob"}, (10, 100), [{"at": "50s", "delete": "pod/j-t1-0"}], 150),
+    ],
+)
+def test_a_volcano_job_finishes_when_it_is_completed(policy, seconds, timeline, end):
+    templates = [pod("t", duration=f"{each}s", scheduler="s", spec={"restartPolicy": "Never"}) for each in seconds]
+    tasks = [
+        {"name": f"t{index}", "replicas": 2, "template": {"metadata": each["metadata"], "spec": each["spec"]}}
+        for index, each in enumerate(templates)
+    ]
+    spec = {"schedulerName": "s", "policies": [policy], "tasks": tasks}
+    manifest = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}, "spec": spec}
+    scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "volcano"}]}
+    result = emulator.run(scenario | {"manifests": [manifest], "timeline": timeline})
+    assert result.workloads.other.toFinish.max == pytest.approx(end + 2, abs=0.1)  # two sessions to start
