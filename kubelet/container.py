@@ -1,6 +1,7 @@
 """One container's state, across its restarts."""
 
 from enum import Enum
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,6 +26,14 @@ class State(Enum):
 WAITING, RUNNING, TERMINATED = State
 
 
+class Files(NamedTuple):
+    size: float = 0.0  # bytes
+    inodes: float = 0.0
+
+
+NO_FILES = Files()
+
+
 class Container(Struct, eq=False):
     spec: ContainerSpec
     allocated: ContainerSpec  # ahead of `spec` while a resize is in progress
@@ -47,6 +56,7 @@ class Container(Struct, eq=False):
     told: Use | None = None  # what the recorder holds its use to be
     started: bool = False  # it runs, and has passed its startup probe
     has_started: bool = False  # in any run since the node booted
+    files: Files = NO_FILES  # its own in its emptyDir, as of the machine's latest plan
 
     def start(self, now: float, timestamp: str) -> None:
         self.restarts += self.last is not None

@@ -2,7 +2,7 @@
 
 from apiserver.model.behaviour import behaviour_of
 from apiserver.model.pod import SUSPENDED
-from kubelet.container import RUNNING, TERMINATED
+from kubelet.container import NO_FILES, RUNNING, TERMINATED
 from kubelet.resize import as_desired
 from kubelet.spec import INIT, spec_of
 from kubelet.worker import PodWorker
@@ -35,9 +35,11 @@ def follow_spec(worker: PodWorker) -> None:
 
 
 def follow_reboot(worker: PodWorker) -> None:
-    """Backoffs are forgotten, and the new sandbox runs the init containers again and waits for the sidecars."""
+    """Backoffs and files in memory are lost, and the new sandbox goes through the init containers again."""
     for container in worker.containers:
         container.cancel_timers()
         container.backoff, container.has_started = 0.0, False
+        if container.spec.in_memory:
+            container.files = NO_FILES
         if container.spec.role is INIT and container.state is TERMINATED:
             container.must_restart = worker.spec.restart_policy != "Never"

@@ -70,7 +70,7 @@ class Evictor:
         if capacity is None:
             return None
         needed = threshold.margin.of(capacity) + (threshold in self._met_since) * threshold.minimum_reclaim.of(capacity)
-        in_use = total(pressure.used(processes, resource) for processes in self._pods.values())
+        in_use = total(pressure.used_by_pod(worker, processes, resource) for worker, processes in self._pods.items())
         available = Line(self._machine.size(resource)) - in_use
         if horizon.less(available, Line(needed)) and pressure.any_above_request(self._pods, resource, horizon):
             return available.value

@@ -25,6 +25,9 @@ class Host(Protocol):
     def pod_changed(self, worker: "PodWorker") -> None:
         """A container has started or stopped, or wants or may have something else."""
 
+    def catch_up(self) -> None:
+        """Work out every container's use as of now, which may kill some."""
+
     def pod_ended(self, worker: "PodWorker") -> None: ...
 
     def track(self, worker: "PodWorker") -> None:

@@ -91,9 +91,6 @@ class Machine:
                 process.worker.exited(process.container, process.container.script.exit_code)
         if finished:
             return None
-        for process in (plan.process for plan in plans):
-            process.disk = process.demand(process.container.script.disk, "ephemeral-storage", horizon)
-            process.inodes = process.demand(process.container.script.inodes, "inodes", horizon)
         return plans, horizon
 
     def _processes(self, worker: PodWorker, now: float) -> list[Process]:
@@ -109,7 +106,7 @@ class Machine:
         worker, container, link, node = kill.victim.worker, kill.victim.container, self._host.link, self._host.node.raw
         self._kills += 1
         pid = _FIRST_PID + self._kills
-        self._tell(worker, container, Use(heap=Line(kill.resident)), now)
+        self._tell(worker, container, Use(heap=Line(kill.resident + kill.shmem)), now)
         link.event(node, "Warning", "OOMKilling", kill.kernel_line(pid), "kernel-monitor")
         if not kill.cgroup:
             victim = f"victim process: {container.spec.name}, pid: {pid}"
@@ -152,4 +149,5 @@ class Machine:
 def _process(worker: PodWorker, container: Container, now: float) -> Process:
     """One that has been running unwatched is taken to have had its request."""
     age = max(0.0, now - container.started_at)
-    return Process(worker, container, container.restarts, age, age * container.spec.usual.get("cpu", 0) / 1000)
+    work_done = age * container.spec.usual.get("cpu", 0) / 1000
+    return Process(worker, container, container.restarts, age, work_done, found=container.files)

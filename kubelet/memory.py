@@ -8,6 +8,7 @@ from kubelet.cgroups import PAGE_BYTES, MemorySettings, memory_settings, oom_sco
 from kubelet.config import Hardware, KubeletConfig
 from kubelet.process import Process
 from kubelet.shares import share
+from kubelet.volumes import left_behind, plan_files
 from kubelet.worker import PodWorker
 
 # Above memory.high the kernel has a task sleep for each batch of pages that it charges.
@@ -24,6 +25,7 @@ class OomKill(NamedTuple):
     cgroup: str  # the one that is out of memory; empty for the node
     resident: int
     score_adj: int
+    shmem: int = 0  # the victim's files in a tmpfs, as far as they fit
 
     def kernel_line(self, pid: int) -> str:
         worker, name = self.victim.worker, self.victim.container.spec.name
@@ -40,20 +42,25 @@ class OomKill(NamedTuple):
 def plan_memory(
     pods: dict[PodWorker, list[Process]], size: float, config: KubeletConfig, hardware: Hardware, horizon: Horizon
 ) -> OomKill | None:
-    """Fill in each process's pace, heap, swap and cache, unless one has to die first. `size` is the pods' in all."""
+    """Fill in each process's pace, memory and files, unless one has to die first. `size` is the pods' in all."""
+    all_left = 0.0
     for worker, processes in pods.items():
-        for process in processes:
-            settings = memory_settings(process.container.spec, worker.spec, config, hardware)
+        cgroups = [(each, memory_settings(each.container.spec, worker.spec, config, hardware)) for each in processes]
+        for process, settings in cgroups:
             _want(process, settings, horizon)
+        plan_files(worker, processes, horizon)
+        for process, settings in cgroups:
             if settings.high:
                 _squeeze([process], settings.high, horizon)
             if settings.max and not _squeeze([process], settings.max, horizon):
                 return _kill([process], settings.max, _path(process), hardware)
-        limit = worker.spec.limits.get("memory")
-        if limit and len(processes) > 1 and not worker.resize_conditions and not _squeeze(processes, limit, horizon):
+        limit, left = worker.spec.limits.get("memory"), left_behind(worker, "memory")
+        all_left += left
+        shared = len(processes) > 1 or (processes and left)
+        if limit and shared and not worker.resize_conditions and not _squeeze(processes, limit - left, horizon):
             return _kill(processes, limit, pod_path(worker.pod.uid, worker.spec.qos), hardware)
     everyone = [process for processes in pods.values() for process in processes]
-    if "memory" in hardware.capacity and not _squeeze(everyone, size, horizon):
+    if "memory" in hardware.capacity and everyone and not _squeeze(everyone, size - all_left, horizon):
         return _kill(everyone, size, "/kubepods" if size < hardware.capacity["memory"] else "", hardware)
     return None
 
@@ -83,7 +90,7 @@ def _slow_down(process: Process, high: int, swap_max: int, horizon: Horizon) -> 
 
 def _squeeze(processes: list[Process], size: float, horizon: Horizon) -> bool:
     """Reclaim until they take no more than `size` together, the largest first. False if that cannot be done."""
-    free, equally = Line(size) - total(process.heap for process in processes), [1] * len(processes)
+    free, equally = Line(size) - total(each.heap + each.tmpfs for each in processes), [1] * len(processes)
     if not horizon.less(free, ZERO):
         for process, kept in zip(processes, share(free, [p.cache for p in processes], equally, horizon), strict=True):
             process.cache = kept
@@ -106,7 +113,8 @@ def _kill(processes: list[Process], size: float, cgroup: str, hardware: Hardware
 
     victim = max(processes, key=badness)
     resident = math.ceil(round(victim.heap.value) / PAGE_BYTES) * PAGE_BYTES
-    return OomKill(victim, cgroup, min(resident, round(size)), adjustment(victim))
+    resident = min(resident, round(size))
+    return OomKill(victim, cgroup, resident, adjustment(victim), round(min(victim.tmpfs.value, size - resident)))
 
 
 def _path(process: Process) -> str:

@@ -179,6 +179,9 @@ class Kubelet:
             resources.machine.pod_changed(worker)
             resources.resizer.pod_changed(worker)
 
+    def catch_up(self) -> None:
+        self._follow_use().machine.replan()
+
     def pod_ended(self, worker: PodWorker) -> None:
         if self.link.outage:
             self._unreported[worker.pod.uid] = worker

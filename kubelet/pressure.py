@@ -3,12 +3,12 @@
 from apiserver.model.curve import Horizon, Line, total
 from apiserver.model.quantity import format_amount
 from kubelet.process import Process
+from kubelet.spec import STORAGE
+from kubelet.volumes import left_behind, left_in
 from kubelet.wording import quantity
 from kubelet.worker import PodWorker
 
 Pods = dict[PodWorker, list[Process]]
-
-STORAGE = "ephemeral-storage"
 
 
 def used(processes: list[Process], resource: str) -> Line:
@@ -17,9 +17,14 @@ def used(processes: list[Process], resource: str) -> Line:
     return total(process.disk if resource == STORAGE else process.inodes for process in processes)
 
 
+def used_by_pod(worker: PodWorker, processes: list[Process], resource: str) -> Line:
+    running, left = used(processes, resource), left_behind(worker, resource)
+    return running + Line(left) if left else running
+
+
 def any_above_request(pods: Pods, resource: str, horizon: Horizon) -> bool:
     return any(
-        horizon.less(Line(worker.spec.requests.get(resource, 0)), used(processes, resource))
+        horizon.less(Line(worker.spec.requests.get(resource, 0)), used_by_pod(worker, processes, resource))
         for worker, processes in pods.items()
     )
 
@@ -32,7 +37,7 @@ def first_to_evict(pods: Pods, resource: str) -> PodWorker | None:
     """Upstream's ranking. QoS class is no part of it."""
 
     def rank(worker: PodWorker) -> tuple[bool, bool, int, int]:
-        excess = round(used(pods[worker], resource).value) - worker.spec.requests.get(resource, 0)
+        excess = round(used_by_pod(worker, pods[worker], resource).value) - worker.spec.requests.get(resource, 0)
         return worker.begun, excess <= 0, worker.spec.priority, -excess
 
     return min(filter(may_be_evicted, pods), key=rank, default=None)
@@ -56,14 +61,14 @@ def shortage_message(resource: str, threshold: int, available: float, processes:
 def broken_storage_limit(worker: PodWorker, processes: list[Process], horizon: Horizon) -> str | None:
     """The first, in upstream's order. What a container writes to a volume does not count against its own limit."""
 
-    def past(limit: int | None, users: list[Process]) -> bool:
-        return bool(limit) and horizon.less(Line(limit or 0), used(users, STORAGE))
+    def past(limit: int | None, users: list[Process], left: float = 0.0) -> bool:
+        return bool(limit) and horizon.less(Line(limit or 0), used(users, STORAGE) + Line(left))
 
-    for volume in filter(None, (process.container.spec.empty_dir for process in processes)):
+    for volume in filter(None, (spec.empty_dir for spec in worker.spec.containers if not spec.in_memory)):
         name, size = volume
-        if past(size, [process for process in processes if process.container.spec.empty_dir == volume]):
+        if past(size, [each for each in processes if each.container.spec.empty_dir == volume], left_in(worker, volume)):
             return f'Usage of EmptyDir volume "{name}" exceeds the limit "{format_amount(STORAGE, size)}". '
-    if past(worker.spec.limits.get(STORAGE), processes):
+    if past(worker.spec.limits.get(STORAGE), processes, left_behind(worker, STORAGE)):
         limit = format_amount(STORAGE, worker.spec.limits[STORAGE])
         return f"Pod ephemeral local storage usage exceeds the total limit of containers {limit}. "
     for process in processes:

@@ -125,11 +125,14 @@ class Resizer:
         lowered = limit and limit < container.spec.limits.get("memory", limit + 1)
         if container.must_restart:
             return {}
-        if not (limit and lowered and (script.memory or script.page_cache)):
+        if not (
+            limit and lowered and (script.memory or script.page_cache or (script.disk and container.spec.in_memory))
+        ):
             return None
         if horizon is None:
             return {}
-        taken = total(each.heap + each.cache for each in self._machine.pods[worker] if each.container is container)
+        own = [each for each in self._machine.pods[worker] if each.container is container]
+        taken = total(each.heap + each.tmpfs + each.cache for each in own)
         if horizon.less(taken, Line(limit)):
             return None
         cause = f'attempting to set container "{container.spec.name}" memory limit ({limit}) below current usage'

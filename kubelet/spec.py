@@ -13,6 +13,7 @@ from apiserver.model.shape import Shape, container_resources, effective_requests
 GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
 CRITICAL_PRIORITY = 2_000_000_000
 NODE_CRITICAL_PRIORITY = CRITICAL_PRIORITY + 1000
+STORAGE = "ephemeral-storage"
 
 
 class Role(Enum):
@@ -35,9 +36,10 @@ class ContainerSpec(Struct, frozen=True, gc=False):
     restarts_to_resize: tuple[str, ...]  # resources
     ready_after: float
     pre_stop: float
-    empty_dir: tuple[str, int] | None  # the name and size limit of the volume that it writes to
+    empty_dir: tuple[str, int] | None  # the name and size limit (0 for none) of the volume that it writes to
     started_after: float = 0.0  # its startup probe's delay
     post_start: float = 0.0
+    in_memory: bool = False  # its `empty_dir` is a tmpfs
 
 
 class PodSpec(Struct, frozen=True, gc=False):
@@ -52,6 +54,7 @@ class PodSpec(Struct, frozen=True, gc=False):
     grace: float
     deadline: float | None
     has_post_start: bool = False
+    has_empty_dir: bool = False
 
 
 @lru_cache(maxsize=16384)
@@ -73,12 +76,14 @@ def spec_of(shape: Shape) -> PodSpec:
         grace=_seconds(30 if grace is None else grace),
         deadline=_seconds(spec.get("activeDeadlineSeconds")) or None,
         has_post_start=any(each.post_start for each in containers),
+        has_empty_dir=any(each.empty_dir for each in containers),
     )
 
 
 def _container(raw: Obj, role: Role, pod: Obj) -> ContainerSpec:
     requests = container_resources(raw)
     policies, started_after = raw.get("resizePolicy") or (), _probe_delay(raw, "startupProbe")
+    empty_dir, in_memory = _written_volume(raw, pod)
     return ContainerSpec(
         name=raw["name"],
         image=raw.get("image") or "",
@@ -92,7 +97,8 @@ def _container(raw: Obj, role: Role, pod: Obj) -> ContainerSpec:
         ),
         ready_after=max(started_after, _probe_delay(raw, "readinessProbe")),
         pre_stop=_hook_seconds(raw, "preStop"),
-        empty_dir=_limited_volume(raw, pod),
+        empty_dir=empty_dir,
+        in_memory=in_memory,
         started_after=started_after,
         post_start=0.0 if role is INIT else _hook_seconds(raw, "postStart"),
     )
@@ -131,16 +137,24 @@ def _pod_limits(spec: Obj) -> Resources:
     return complete | limits(spec)
 
 
-def _limited_volume(container: Obj, pod: Obj) -> tuple[str, int] | None:
-    mounted = [mount.get("name") for mount in container.get("volumeMounts") or ()]
-    for volume in pod.get("volumes") or ():
-        size = (volume.get("emptyDir") or EMPTY).get("sizeLimit")
-        if size and volume.get("name") in mounted:
-            try:
-                return volume["name"], parse_amount("ephemeral-storage", size)
-            except ValueError:
-                return None
-    return None
+def _written_volume(container: Obj, pod: Obj) -> tuple[tuple[str, int] | None, bool]:
+    """The emptyDir and whether it is a tmpfs. Disk comes first, as a tmpfs beside it is mostly /dev/shm."""
+    writable = [mount.get("name") for mount in container.get("volumeMounts") or () if not mount.get("readOnly")]
+    found = [
+        ((volume["name"], _size_limit(source)), source.get("medium") == "Memory")
+        for volume in pod.get("volumes") or ()
+        if volume.get("name") in writable
+        and (source := volume.get("emptyDir")) is not None
+        and source.get("medium") in (None, "", "Memory")
+    ]
+    return min(found, key=lambda each: (each[1], not each[0][1])) if found else (None, False)
+
+
+def _size_limit(empty_dir: Obj) -> int:
+    try:
+        return parse_amount(STORAGE, empty_dir.get("sizeLimit") or "0")
+    except ValueError:
+        return 0
 
 
 def _set(limits: Resources) -> Resources:

@@ -136,7 +136,8 @@ class PodWorker:
         script, started = container.script, container.started_at
         begins = max(started, self.timed_from) if self.timed_from and container.spec.role is MAIN else started
         if script.duration is not None and self.suspended_at is None and begins < inf:
-            container.timer = self.clock.call_at(begins + script.duration, self.exited, container, script.exit_code)
+            leave = self._wrote_all if container.spec.empty_dir and self.behaviour.declares_use else self.exited
+            container.timer = self.clock.call_at(begins + script.duration, leave, container, script.exit_code)
         if not container.ready:
             self._await_probe(container)
 
@@ -212,6 +213,13 @@ class PodWorker:
         self._link.event(
             self.pod.raw, "Warning", "BackOff", f"Back-off restarting failed container {name} in pod {pod}"
         )
+
+    def _wrote_all(self, container: Container, code: int) -> None:
+        """Its last writes count, though the machine may never have seen a container that is done at once."""
+        run = container.restarts
+        self._host.catch_up()
+        if container.state is RUNNING and container.restarts == run:
+            self.exited(container, code)
 
     def _backed_off(self, container: Container) -> None:
         container.timer = None
