@@ -14,6 +14,7 @@ from schedulers.concurrency.partitioned import Slices
 from schedulers.concurrency.two_level import RENEWALS_PER_TIMEOUT
 from schedulers.deployment import replicas_of
 from schedulers.engines import engine_class
+from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.omega.settings import OmegaSettings
 from schedulers.settings import Concurrency, SchedulerSpec
 
@@ -32,6 +33,9 @@ def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], node
                 source.warn(section[key], f"has no effect {causes[0]}")
     _warn_of_gangs(document["workloads"].entries(), schedulers, source)
     may_grow = any(pool["autoscale"].given for pool in document["nodes"].entries())
+    for entry, scheduler in zip(entries, schedulers, strict=True):
+        if scheduler.engine != EXTERNAL and issubclass(engine := engine_class(scheduler.engine), BatchEngine):
+            _warn_of_batch_replicas(entry, scheduler, engine, source)
     if nodes and not may_grow and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
         _warn_of_empty_slices(entries, schedulers, nodes, source)
 
@@ -100,6 +104,12 @@ def _warn_of_gangs(workloads: list[Field], schedulers: list[SchedulerSpec], sour
             source.warn(
                 workload["gang"], f"has no effect under the {scheduler.engine} engine, which places pods singly"
             )
+
+
+def _warn_of_batch_replicas(entry: Field, scheduler: SchedulerSpec, engine: type[BatchEngine], source: Source) -> None:
+    if scheduler.sharded and len(replicas_of(scheduler)) > 1:
+        apart = ", ".join(["the order of the queue", *engine.kept_per_replica(scheduler)])
+        source.warn(entry["replicas"], f"these hold only among the jobs of one replica: {apart}")
 
 
 def _warn_of_empty_slices(

@@ -8,7 +8,7 @@ import emulator
 from emulator.scenario.scenario import load_scenario
 from schedulers.concurrency import MODELS
 from schedulers.engines import ENGINES
-from tests.support.batch import batch_job, play, reasons, starts
+from tests.support.batch import batch_job, play, reasons, scenario, starts, times
 from tests.support.commands import schedlab
 
 JOBS, TASKS = 3, 2
@@ -39,6 +39,7 @@ def check(result, model, jobs):
     assert result.conflicts.atCommit == 0 or model == "shared-state"
 
 
+@pytest.mark.filterwarnings("ignore:.*among the jobs of one replica")
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_two_replicas_run_every_pod_where_it_may_run_and_replay_exactly(engine, model):
@@ -63,6 +64,43 @@ def test_a_job_that_could_never_fit_is_refused_at_once_and_blocks_nothing(engine
     result = play(engine, None, batch_job("huge", 1, 9, cpu=2), batch_job("small", 1, 9))
     assert (starts(result), result.workloads.huge.abandoned) == ({"small": 0}, 1)
     assert "is refused" in reasons(result)["huge"]
+
+
+@pytest.mark.filterwarnings("ignore:.*among the jobs of one replica")
+@pytest.mark.parametrize(
+    ("engine", "config"),
+    [
+        ("slurm", {"AccountingStorageEnforce": "limits", "QOSName": "normal GrpTRES=cpu=2"}),
+        ("lsf", {"Queue": {"normal": {"QJOB_LIMIT": 2}}}),
+        ("yarn", {"queues": [{"name": "default", "resources": {"max": {"vcore": 2}}}]}),
+        ("yarn", {"queues": [{"name": "default", "maxapplications": 2}]}),
+    ],
+)
+@pytest.mark.parametrize("gap", [0, 10])
+def test_replicas_share_one_limit(engine, config, gap):
+    whole = scenario(engine, config, *(batch_job(f"j{i}", 1, 100, at=i * gap) for i in range(8)), cpu=8)
+    whole["schedulers"][0]["replicas"] = 4
+    result = emulator.run(whole | {"latency": {}})
+    began = sorted(starts(result).values())
+    ended = sorted(each[0] for each in times(result, "finished").values())
+    assert len(began) == 8
+    assert all(0 <= start - end < 6 for start, end in zip(began[2:], ended, strict=False))
+
+
+@pytest.mark.parametrize(
+    ("engine", "config", "model", "apart"),
+    [
+        ("slurm", {"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"}, "shared-state", "reservations, preemption"),
+        ("lsf", {"Queue": {"q": {"FAIRSHARE": "USER_SHARES[[default,1]]"}}}, "shared-state", "queue, fair-share usage"),
+        ("yarn", None, "partitioned", "queue, the queues' shares and limits"),
+        ("yarn", None, "monolithic", None),
+    ],
+)
+def test_what_replicas_do_not_share_is_named_in_a_warning(engine, config, model, apart):
+    whole = scenario(engine, config, concurrency={"model": model})
+    whole["schedulers"][0]["replicas"] = 2
+    found = [each for each in load_scenario(whole).warnings if "one replica:" in each]
+    assert [each.endswith(apart) for each in found] == [True] * bool(apart)
 
 
 def test_compare_puts_one_workload_through_each_engine(tmp_path):

@@ -1,7 +1,7 @@
 """What the batch engines share: the book of jobs, passes that fall due, admission, and the time limit."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from math import ceil, floor, inf
 from typing import TYPE_CHECKING, ClassVar
@@ -21,23 +21,28 @@ from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.plugins import BatchPlugin
 from schedulers.engines.batch.room import Room
 from schedulers.engines.batch.session import Session
+from schedulers.engines.batch.siblings import Siblings
 from schedulers.extensions import load
 from schedulers.proposal import Place, Proposal
+from schedulers.settings import SchedulerSpec
 from schedulers.view import View
 
 if TYPE_CHECKING:
     from schedulers.engines.kube.library import Judge
 
-_ADMISSION, _TIME_LIMIT = "admission", "time limit"
+_ADMISSION, _TIME_LIMIT, _TURN = "admission", "time limit", "turn"
 
 
 class BatchEngine(Engine):
     reads_gangs = True
+    shards_itself = True  # limits hold over every replica's jobs
     kills_at_limit: ClassVar[bool] = True
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.book = Book(self.clock, host.cell, self)
+        self.siblings = Siblings(self) if host.replica.of > 1 and host.replica.scheduler.sharded else None
+        self._put_off: dict[str, float] = {}  # passes that wait for this replica's turn
         self._plugins: list[BatchPlugin] = [load(reference)() for reference in self.config.plugins]
         self._rankers = [each for each in self._plugins if type(each).rank is not BatchPlugin.rank]
         self._due: dict[str, float] = {}  # passes, and since when
@@ -47,6 +52,11 @@ class BatchEngine(Engine):
         self._misfits: dict[Job, None] = {}  # refused, unless the nodes change
         self._at_best: tuple[int, Room] | None = None  # with the cell's layout then
         self._noticed = False  # a change has been reacted to since the last turn
+
+    @classmethod
+    def kept_per_replica(cls, scheduler: SchedulerSpec) -> list[str]:
+        """What its configuration asks for that does not reach across replicas."""
+        return []
 
     @abstractmethod
     def enrol(self, job: Job) -> None: ...
@@ -60,6 +70,14 @@ class BatchEngine(Engine):
 
     def caps_of(self, job: Job) -> list[Cap]:
         return []
+
+    def counted_runs(self) -> Collection[Run]:
+        """Those that count towards the limits."""
+        return [*self.book.runs, *self.siblings.book.runs] if self.siblings else self.book.runs
+
+    def contests(self, session: Session, own: Iterable[Job], others: Iterable[Job]) -> bool:
+        """Whether its waiting jobs and other replicas' could break a limit, if all decided at once."""
+        return session.limits.contested(own, others)
 
     def objection(self, job: Job) -> str | None:
         """Why a job that has all its pods is not let in."""
@@ -112,7 +130,7 @@ class BatchEngine(Engine):
             run.timer = self.clock.call_at(run.ends, self._check_limit, run, run.ends)
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        self.book.pod_changed(old, new)
+        (self.siblings or self.book).pod_changed(old, new)
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is not None and not self._noticed:
@@ -135,6 +153,8 @@ class BatchEngine(Engine):
         for run in overdue:
             if run.pods and not (run.leaving or run.suspended):
                 session.time_out(run)
+        if self.siblings and self._waits_for_turn(self.siblings, session, passes):
+            return session.close()
         for job in list(self.book.arrivals):
             self._admit(job, session)
         self.schedule(session, passes)
@@ -163,6 +183,22 @@ class BatchEngine(Engine):
         from schedulers.engines.kube.library import Judge  # slow to import, and few jobs need it
 
         return Judge(self.host.cell)
+
+    def _waits_for_turn(self, siblings: Siblings, session: Session, passes: dict[str, float]) -> bool:
+        """Replicas hear at the same instant that a job has ended, and each would hand out what it held."""
+        own = self.book.pending | self.book.arrivals
+        if (
+            _TURN not in passes
+            and own
+            and siblings.book.arrivals
+            and self.contests(session, own, siblings.book.arrivals)
+        ):
+            self._put_off |= passes
+            self.plan(_TURN, siblings.next_turn(session.now))
+            return True
+        passes.update(self._put_off)
+        self._put_off.clear()
+        return False
 
     def _drop_idle_plans(self) -> None:
         """A pass with nothing to do would only make the run last longer."""

@@ -20,7 +20,7 @@ class Cap(NamedTuple):
 class Limits:
     """For one session."""
 
-    def __init__(self, runs: Iterable[Run], caps_of: Callable[[Job], list[Cap]]) -> None:
+    def __init__(self, runs: Callable[[], Iterable[Run]], caps_of: Callable[[Job], list[Cap]]) -> None:
         self._runs, self._caps_of = runs, caps_of
 
     def exceeded(self, job: Job) -> str | None:
@@ -32,6 +32,18 @@ class Limits:
                     return reason
         return None
 
+    def contested(self, own: Iterable[Job], others: Iterable[Job]) -> bool:
+        """Whether jobs that the caps let start one by one would break one together."""
+        wanted: dict[Hashable, Counter[str]] = defaultdict(Counter)
+        mine, theirs = set[Cap](), set[Cap]()
+        for jobs, caps in ((own, mine), (others, theirs)):
+            for job in jobs:
+                if (its := self._caps_of(job)) and not self.exceeded(job):
+                    caps.update(its)
+                    for group in {cap.group for cap in its}:
+                        wanted[group].update(job.total | {JOBS: int(not job.runs)})
+        return any(self._held[group][name] + wanted[group][name] > most for group, name, most, _ in mine & theirs)
+
     def charge(self, run: Run) -> None:
         if "_held" in vars(self):
             self._add(self._held, run)
@@ -39,7 +51,7 @@ class Limits:
     @cached_property
     def _held(self) -> dict[Hashable, Counter[str]]:
         held: dict[Hashable, Counter[str]] = defaultdict(Counter)
-        for run in self._runs:
+        for run in self._runs():
             self._add(held, run)
         return held
 

@@ -28,7 +28,7 @@ class Session:
         self._engine, self._book, self._clock = engine, engine.book, engine.clock
         self.view, self.now = view, view.time
         self.proposal = Proposal(view)
-        self.limits = Limits(engine.book.runs, engine.caps_of)
+        self.limits = Limits(engine.counted_runs, engine.caps_of)
         self.started: dict[Run, None] = {}
         self.attempted: dict[Job, None] = {}
         self.reasons: dict[Job, tuple[str, bool]] = {}  # each with whether it is routine

@@ -16,6 +16,7 @@ from schedulers.engines.lsf.fairshare import Fairshare, shares_of
 from schedulers.engines.lsf.requirements import Requirement, parse_requirement
 from schedulers.engines.lsf.reservations import Reservations
 from schedulers.engines.lsf.settings import LsfSettings, Queue, read_settings
+from schedulers.settings import SchedulerSpec
 
 RES_REQ = "schedlab/res-req"
 NO_SLOTS = "Not enough job slot(s)"
@@ -30,13 +31,23 @@ class LsfEngine(BatchEngine):
         super().__init__(host)
         self._fairshare = Fairshare(self.config)
         self._reserving: dict[Job, float] = {}  # until when
-        self._preempts = any(q.preempts is not None or q.yields_to is not None for q in self.config.queues.values())
+        self._preempts = _has_preemption(self.config)
         if any(queue.shares for queue in self.config.queues.values()):
             self.book.on_cores = lambda job, cores: self._fairshare.charge(job, cores, self.clock.now())
 
     @classmethod
     def configure(cls, source: ConfigSource) -> LsfSettings:
         return read_settings(source)
+
+    @classmethod
+    def kept_per_replica(cls, scheduler: SchedulerSpec) -> list[str]:
+        config: LsfSettings = scheduler.config
+        features = {
+            "slot reservations": any(queue.reserve_for for queue in config.queues.values()),
+            "fair-share usage": any(queue.shares for queue in config.queues.values()),
+            "preemption": _has_preemption(config),
+        }
+        return [name for name, used in features.items() if used]
 
     def enrol(self, job: Job) -> None:
         job.queue = job.queue or self.config.default_queue
@@ -135,6 +146,10 @@ class LsfEngine(BatchEngine):
 
     def _queue(self, name: str) -> Queue:
         return self.config.queues.get(name) or Queue(name)
+
+
+def _has_preemption(config: LsfSettings) -> bool:
+    return any(queue.preempts is not None or queue.yields_to is not None for queue in config.queues.values())
 
 
 def _may_preempt(high: Queue, low: Queue) -> bool:

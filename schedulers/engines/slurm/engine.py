@@ -25,6 +25,7 @@ from schedulers.engines.slurm.backfill import backfill
 from schedulers.engines.slurm.priority import Priorities, Terms
 from schedulers.engines.slurm.settings import BY_QOS, NORMAL_QOS, OFF, Partition, SlurmSettings, read_settings
 from schedulers.engines.slurm.slicing import take_turns
+from schedulers.settings import SchedulerSpec
 
 NICE = "schedlab/nice"
 RESOURCES, PRIORITY = "Resources", "Priority"
@@ -54,6 +55,17 @@ class SlurmEngine(BatchEngine):
     @classmethod
     def configure(cls, source: ConfigSource) -> SlurmSettings:
         return read_settings(source)
+
+    @classmethod
+    def kept_per_replica(cls, scheduler: SchedulerSpec) -> list[str]:
+        config: SlurmSettings = scheduler.config
+        features = {
+            "backfill reservations": config.backfill,
+            "fair-share usage": config.multifactor and config.multifactor.weights["Fairshare"],
+            "preemption": config.preempt_type,
+            "time slices": any(each.depth > 1 for each in config.partitions.values()),
+        }
+        return [name for name, used in features.items() if used]
 
     def enrol(self, job: Job) -> None:
         config, member, nice = self.config, self._member_for(job), job.sample.tag(NICE) or "0"

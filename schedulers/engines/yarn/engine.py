@@ -1,7 +1,7 @@
 """One container at a time goes to the queue that is furthest below its guarantee."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 import numpy as np
@@ -19,6 +19,7 @@ from schedulers.engines.yarn.ledger import Ledger
 from schedulers.engines.yarn.preemption import Reclaim
 from schedulers.engines.yarn.queues import DEFAULT, Queue, YarnSettings
 from schedulers.engines.yarn.settings import read_settings
+from schedulers.settings import SchedulerSpec
 from schedulers.view import View
 
 NO_ROOM = "Waiting for a node with room"
@@ -42,11 +43,17 @@ class YarnEngine(BatchEngine):
         self._first_leaf = self._leaves.get(DEFAULT, leaves[0])
         self._masters: dict[Job, Pod] = {}  # of the applications that are active
         self._starved: dict[Job, float] = {}  # since when
+        self._is_sliced = _is_sliced(host.replica.scheduler)
         self.book.on_running = self.something_changed
 
     @classmethod
     def configure(cls, source: ConfigSource) -> YarnSettings:
         return read_settings(source)
+
+    @classmethod
+    def kept_per_replica(cls, scheduler: SchedulerSpec) -> list[str]:
+        features = {"the queues' shares and limits": _is_sliced(scheduler), "preemption": scheduler.config.preempts}
+        return [name for name, used in features.items() if used]
 
     def enrol(self, job: Job) -> None:
         job.queue = job.queue or job.sample.tag("yunikorn.apache.org/queue") or job.sample.labels.get("queue", "")
@@ -55,6 +62,36 @@ class YarnEngine(BatchEngine):
             job.refusal = f"{job.queue!r} is not a leaf queue. {suggestion(job.queue, self._leaves)}"
         elif job.terms.rules.stopped:
             job.refusal = f"Queue {job.terms.path} is STOPPED"
+
+    def counted_runs(self) -> Collection[Run]:
+        return self.book.runs if self._is_sliced else super().counted_runs()
+
+    def contests(self, session: Session, own: Iterable[Job], others: Iterable[Job]) -> bool:
+        if self._is_sliced:
+            return False
+        ledger, users = self._current_ledger(session.view), self._active_users()
+        jobs = [job for job in (*others, *own) if not job.refusal]
+        asks = {job: _container(next(iter(job.waiting.values()))).ask.requests for job in jobs}
+
+        def is_barred(job: Job) -> bool:
+            requests = asks[job]
+            return bool(
+                (job not in self._masters and ledger.bars_master(job, requests))
+                or ledger.over_user_limit(job, requests, users[job.terms])
+                or ledger.over_maximum(job, requests)
+            )
+
+        free = [job for job in asks if not is_barred(job)]
+        for job in free:  # as if all had started, up to their last container
+            if job in self._masters:
+                ledger.charge(job, job.total)
+                ledger.charge(job, asks[job], -1)
+            if is_barred(job):
+                return True
+            ledger.charge(job, asks[job])
+            if job not in self._masters:
+                ledger.open(job, asks[job])
+        return False
 
     def misfit(self, job: Job, room: Room) -> str | None:
         """Containers need not run together."""
@@ -74,11 +111,10 @@ class YarnEngine(BatchEngine):
             job.order = (-job.sample.shape.priority - self.bonus(job), job.submitted, job.number)
         if not self.book.pending:
             return
-        self._find_masters()
-        ledger, lines = self._ledger(session.view, self.book.runs), defaultdict[Queue, deque[Job]](deque)
+        ledger, lines = self._current_ledger(session.view), defaultdict[Queue, deque[Job]](deque)
         for job in sorted(self.book.pending, key=attrgetter("order")):
             lines[job.terms].append(job)
-        users = {leaf: len({job.user for job in jobs}) for leaf, jobs in lines.items()}
+        users = self._active_users()
         starved: list[Job] = []
         while leaf := self._neediest(self.config.root, ledger, lines):
             line = lines[leaf]
@@ -90,11 +126,18 @@ class YarnEngine(BatchEngine):
             self._starved = {job: since for job, since in self._starved.items() if job.waiting}
             self._reclaim(session, ledger, starved, users)
 
-    def _find_masters(self) -> None:
+    def _active_users(self) -> Counter[Queue]:
+        """How many have jobs waiting, by leaf."""
+        others = self.siblings.book.arrivals if self.siblings and not self._is_sliced else ()
+        jobs = (*self.book.pending, *self.book.arrivals, *others)
+        return Counter(leaf for leaf, _ in {(job.terms, job.user) for job in jobs if not job.refusal})
+
+    def _current_ledger(self, view: View) -> Ledger:
         """An application is active from its master's start until it has no container left."""
         self._masters = {job: pod for job, pod in self._masters.items() if job.runs or (job.waiting and job.succeeded)}
-        for run in self.book.runs:
+        for run in (runs := self.counted_runs()):
             self._masters.setdefault(run.job, next(iter(run.pods.values())))
+        return self._ledger(view, runs)
 
     def _ledger(self, view: View, runs: Collection[Run]) -> Ledger:
         nodes, cell = view.nodes(), view.cell
@@ -154,6 +197,11 @@ class YarnEngine(BatchEngine):
 
     def _is_master(self, run: Run) -> bool:
         return self._masters[run.job].uid in run.pods
+
+
+def _is_sliced(scheduler: SchedulerSpec) -> bool:
+    """A queue's share is then a part of the replica's slice, which other replicas' jobs take nothing from."""
+    return scheduler.concurrency.model == "partitioned"
 
 
 def _container(pod: Pod) -> Part:
