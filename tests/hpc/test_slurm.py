@@ -105,6 +105,24 @@ def test_a_qos_preempts_those_that_it_names_after_their_grace():
     assert ends(play("slurm", config, *jobs)) == {"safe": 100, "spot": 17, "urgent": 22}
 
 
+@pytest.mark.parametrize(
+    ("waiting", "order"),
+    [("gold bronze", "gold bronze"), ("y gold bronze", "gold bronze y"), ("x bronze normal", "bronze x normal")],
+)
+def test_a_job_passes_those_that_it_may_preempt_and_otherwise_priority_decides(waiting, order):
+    config = {"PreemptType": "preempt/qos", "PreemptMode": "CANCEL", "PriorityWeightQOS": 10000}
+    config["QOSName"] = ["x Priority=500", "y Priority=9", "gold Priority=1000 Preempt=x", "bronze Preempt=x,y"]
+    jobs = [job(qos, 4, 10, at=1 + i, qos=qos) for i, qos in enumerate(waiting.split())]
+    found = starts(play("slurm", config, job("first", 4, 10), *jobs))
+    assert sorted(found, key=found.get) == ["first", *order.split()]
+
+
+def test_a_job_that_a_qos_suspended_resumes_after_its_preemptors_and_before_other_jobs():
+    config = {"PreemptType": "preempt/qos", "PreemptMode": "SUSPEND,GANG", "QOSName": ["spot", "hi Preempt=spot"]}
+    jobs = job("spot", 4, 50, qos="spot"), job("a", 4, 10, at=5, qos="hi"), job("b", 4, 10, at=7, qos="hi")
+    assert ends(play("slurm", config, *jobs, job("other", 4, 10, at=6))) == {"a": 15, "b": 25, "spot": 70, "other": 80}
+
+
 def test_jobs_of_an_oversubscribed_partition_take_turns():
     config = {"PreemptMode": "GANG", "PartitionName": "p OverSubscribe=FORCE:2"}
     result = play("slurm", config, job("a", 4, 50), job("b", 4, 50, at=1), job("c", 4, 5, at=2))

@@ -40,6 +40,9 @@ class Qos:
     preempt_mode: str = ""
     grace: float = 0.0
 
+    def outranks(self, other: "Qos") -> bool:
+        return other.name in self.preempts and self.name not in other.preempts
+
 
 @dataclass(frozen=True)
 class Association:

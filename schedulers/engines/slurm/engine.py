@@ -1,7 +1,6 @@
 """A quick pass on each event, a full one each sched_interval, and backfill each bf_interval."""
 
 from bisect import insort
-from collections import deque
 from collections.abc import Collection
 from copy import deepcopy
 from math import inf
@@ -142,7 +141,7 @@ class SlurmEngine(BatchEngine):
         for job in jobs:
             terms = _terms(job)
             priority = (priorities.of(job, terms, session.now) if priorities else 0) + self.bonus(job) - terms.nice
-            job.order = (*self._standing(job), -priority, job.submitted, job.number)
+            job.order = (-terms.partition.tier, -priority, job.submitted, job.number)
             session.explain(job, _hold_on(job) or job.reason or PRIORITY, routine=not _hold_on(job))
         return renewed
 
@@ -154,16 +153,27 @@ class SlurmEngine(BatchEngine):
             self._queue = [job for job in self._queue if job in pending and job not in arrivals]
             for job in arrivals:
                 insort(self._queue, job, key=_in_order)
-        return self._queue
+        if self.config.preempt_type != BY_QOS:
+            return self._queue
+        return _preemptors_first(self._queue, [run.job for run in self.book.suspended])
 
-    def _standing(self, job: Job) -> tuple[float, float]:
-        """Jobs that may preempt go before those that they may preempt."""
-        terms = _terms(job)
-        return -len(terms.qos.preempts) if self.config.preempt_type == BY_QOS else 0, -terms.partition.tier
+    def _resuming(self) -> list[Run]:
+        """The suspended runs, in the order in which they get their CPUs back."""
+        runs = sorted(self.book.suspended, key=lambda run: -_terms(run.job).partition.tier)
+        if self.config.preempt_type != BY_QOS:
+            return runs
+        jobs = _preemptors_first([run.job for run in runs], [])
+        return [run for job in jobs for run in job.runs if run.suspended]
+
+    def _goes_before(self, job: Job, suspended: Job) -> bool:
+        mine, theirs = _terms(job), _terms(suspended)
+        if self.config.preempt_type == BY_QOS and (mine.qos.outranks(theirs.qos) or theirs.qos.outranks(mine.qos)):
+            return mine.qos.outranks(theirs.qos)
+        return mine.partition.tier > theirs.partition.tier
 
     def _main_pass(self, session: Session, queue: list[Job], depth: int, order: Rows | None) -> bool:
         """The first job that lacks room closes its partition's nodes. Returns whether all jobs were reached."""
-        suspended = deque(sorted(self.book.suspended, key=lambda run: self._standing(run.job)))
+        suspended = self._resuming() if self.book.suspended else []
         closed: list[Partition] = []
         tested = 0
         for job in queue:
@@ -172,8 +182,10 @@ class SlurmEngine(BatchEngine):
                 continue
             if (tested := tested + 1) > depth:
                 break
-            while suspended and self._standing(suspended[0].job) <= job.order[:2]:
-                session.resume_or_keep(suspended.popleft())
+            if suspended:
+                for run in [run for run in suspended if not self._goes_before(job, run.job)]:
+                    suspended.remove(run)
+                    session.resume_or_keep(run)
             if self._try(session, job, order):
                 continue
             if partition.hosts is None:
@@ -269,6 +281,27 @@ class SlurmEngine(BatchEngine):
 def _terms(job: Job) -> Terms:
     terms: Terms = job.terms
     return terms
+
+
+def _preemptors_first(queue: list[Job], ahead: list[Job]) -> list[Job]:
+    """A job moves up to just before the first that it may preempt, in the queue or `ahead` of it."""
+    ordered: dict[Job, None] = {}
+    seen: set[str] = set()
+
+    def let_pass(qos: Qos) -> None:
+        if qos.name not in seen:
+            seen.add(qos.name)
+            line_up([job for job in queue if _terms(job).qos.outranks(qos)])
+
+    def line_up(jobs: list[Job]) -> None:
+        for job in jobs:
+            let_pass(_terms(job).qos)
+            ordered[job] = None
+
+    for job in ahead:
+        let_pass(_terms(job).qos)
+    line_up(queue)
+    return list(ordered)
 
 
 def _hold_on(job: Job) -> str | None:
