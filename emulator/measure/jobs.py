@@ -1,8 +1,7 @@
 """Each workload's jobs: how long they waited, and how many never started."""
 
 from array import array
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict
 
 import numpy as np
 
@@ -12,50 +11,16 @@ from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, 
 from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
 from apiserver.model.samples import Abandoned, Refused, Sample, Turn
+from emulator.measure.job_life import JobLife, WorkloadTally
 from emulator.measure.meter import Meter, PodLife, rounded
 from emulator.measure.plan import Plan
 from emulator.measure.spool import csv_rows, packed
 
 NO_WORKLOAD = "other"  # for jobs from manifests or the API
-SLOWDOWN_BOUND_SECONDS = 10.0
 
 _MAX_LATE = 10_000
 _CURVE_POINTS = 400
 _ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False}  # whether it is a success
-
-
-@dataclass(slots=True)
-class _Tally:
-    counts: Counter[str] = field(default_factory=Counter)
-    wait: "array[float]" = field(default_factory=lambda: array("d"))
-    to_start: "array[float]" = field(default_factory=lambda: array("d"))
-    to_finish: "array[float]" = field(default_factory=lambda: array("d"))
-    slowdown: "array[float]" = field(default_factory=lambda: array("d"))
-
-
-@dataclass(slots=True)
-class _Job:
-    tally: _Tally | None  # None: left out of the figures
-    submitted: float
-    completions: int = 0  # that its Job objects ask for
-    objects: int = 0  # Jobs, Kubernetes' or Volcano's
-    verdicts: dict[str, bool] | None = None  # by UID, whether each that has ended has succeeded
-    seen: int = 0  # pods, as are the next five
-    succeeded: int = 0
-    unfinished: int = 0
-    active: int = 0  # running now, and not suspended
-    placed: int = 0  # these two leave out pods that have failed
-    running: int = 0
-    ran: float = 0.0  # seconds with an active pod, since it started or last lost them all
-    active_since: float = 0.0
-    may_restart: bool = False  # a Volcano Job, which runs again even the pods that have succeeded
-    is_service: bool = False  # a workload's Deployment, which finishes by being deleted
-    attempted: bool = False
-    abandoned: bool = False
-    scheduled: bool = False
-    started: float | None = None
-    last_end: float = 0.0
-    timed: bool = False  # its end is counted
 
 
 class JobMeter(Meter):
@@ -64,16 +29,15 @@ class JobMeter(Meter):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self._jobs: dict[str, _Job] = {}
+        self._jobs: dict[str, JobLife] = {}
         self._owners: dict[str, int] = {}  # objects that may yet make pods for a job
-        self._of_pod: dict[str, _Job] = {}
-        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._of_pod: dict[str, JobLife] = {}
+        self._tallies: dict[str, WorkloadTally] = defaultdict(WorkloadTally)
         self._suspended: set[str] = set()  # pods
-        self._late: dict[str, _Job] = {}  # over before the sample of their first attempt came
+        self._late: dict[str, JobLife] = {}  # over before the sample of their first attempt came
 
     def is_measured(self, pod: Pod, now: float) -> bool:
-        job = self._jobs.get(pod.job)
-        if job:
+        if job := self._jobs.get(pod.job):
             return job.tally is not None
         return PREFILL not in pod.labels and _submitted(pod.annotations, now) >= self.plan.warmup
 
@@ -87,9 +51,8 @@ class JobMeter(Meter):
         tags = (template.get("labels") or {}) | (template.get("annotations") or {})
         key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
         if verdict is not None:
-            if (job := self._jobs.get(key)) and not job.timed:
-                job.verdicts = (job.verdicts or {}) | {metadata["uid"]: verdict}
-                _end_if_judged(job)
+            if (job := self._jobs.get(key)) and not job.has_ended:
+                job.object_ended(metadata["uid"], verdict)
             return
         if change.type == "DELETED":
             if (others := self._owners.pop(key, 1) - 1) > 0:
@@ -115,49 +78,27 @@ class JobMeter(Meter):
         job.unfinished += 1
 
     def bound(self, life: PodLife, now: float) -> None:
-        job = self._of_pod[life.pod.uid]
-        job.placed += 1
-        if job.placed >= life.pod.job_size:
-            _set_scheduled(job, True)
+        self._of_pod[life.pod.uid].pod_bound(life)
 
     def started(self, life: PodLife, now: float) -> None:
-        job = self._of_pod[life.pod.uid]
-        _step_active(job, 1, now)
-        if not job.running:
-            job.ran = 0.0
-        job.running += 1
-        if job.started is None and job.running >= life.pod.job_size:
-            job.started = now
-            if job.tally:
-                job.tally.to_start.append(now - job.submitted)
+        self._of_pod[life.pod.uid].pod_started(life, now)
 
     def altered(self, life: PodLife, now: float) -> None:
         uid, is_suspended = life.pod.uid, SUSPENDED in life.pod.annotations
         if life.started is not None and is_suspended != (uid in self._suspended):
             self._suspended ^= {uid}
-            _step_active(self._of_pod[uid], -1 if is_suspended else 1, now)
+            self._of_pod[uid].step_active(-1 if is_suspended else 1, now)
 
     def ended(self, life: PodLife, now: float) -> None:
         pod, job = life.pod, self._of_pod.pop(life.pod.uid)
-        job.unfinished, job.last_end = job.unfinished - 1, now
         if pod.uid in self._suspended:
             self._suspended.remove(pod.uid)
         elif life.started is not None:
-            _step_active(job, -1, now)
-        if pod.phase == "Succeeded" and not pod.terminating:
-            job.succeeded += 1
-        else:
-            job.placed -= life.bound is not None
-            job.running -= life.started is not None
-            if job.started is None and job.placed < pod.job_size:
-                _set_scheduled(job, False)
-        if job.succeeded >= (job.completions or pod.job_size) and not job.may_restart:
-            _end(job, True)
-        else:
-            _end_if_judged(job)
+            job.step_active(-1, now)
+        job.pod_ended(life, now)
         if not job.unfinished and job.seen >= pod.job_size:
             if pod.owner is None and pod.job not in self._owners:  # nothing will replace its pods
-                _end(job, False)
+                job.end(succeeded=False)
             self._close_if_over(pod.job, job)
 
     def sampled(self, sample: Sample) -> None:
@@ -194,18 +135,18 @@ class JobMeter(Meter):
                 rows.append((name, rounded(float(times[index])), rounded((index + 1) / tally.counts["jobs"])))
         return {"starts.csv": packed(csv_rows(rows))}
 
-    def _open(self, key: str, workload: str | None, now: float, measured: bool) -> _Job:
+    def _open(self, key: str, workload: str | None, now: float, measured: bool) -> JobLife:
         job = self._jobs.get(key)
         if job is None:
-            job = self._jobs[key] = _Job(self._tallies[workload or NO_WORKLOAD] if measured else None, now)
+            job = self._jobs[key] = JobLife(self._tallies[workload or NO_WORKLOAD] if measured else None, now)
             if job.tally:
                 job.tally.counts["jobs"] += 1
         return job
 
-    def _close_if_over(self, key: str, job: _Job) -> None:
+    def _close_if_over(self, key: str, job: JobLife) -> None:
         if key in self._owners or job.unfinished or self._jobs.get(key) is not job:
             return
-        _end(job, True if job.is_service and job.started is not None else None)
+        job.end(succeeded=True if job.is_service and job.started is not None else None)
         del self._jobs[key]
         if not job.attempted:
             self._late[key] = job
@@ -230,37 +171,7 @@ def _verdict_of(job: Obj) -> bool | None:
     return None
 
 
-def _step_active(job: _Job, step: int, now: float) -> None:
-    if job.active and job.started is not None:
-        job.ran += now - job.active_since
-    job.active, job.active_since = job.active + step, now
-
-
-def _end_if_judged(job: _Job) -> None:
-    if job.verdicts and len(job.verdicts) >= job.objects and not job.unfinished:
-        _end(job, all(job.verdicts.values()))
-
-
-def _end(job: _Job, succeeded: bool | None) -> None:
-    """None: it was deleted first."""
-    if job.tally and not job.timed:
-        took = job.last_end - job.submitted
-        if succeeded and job.seen:
-            job.tally.to_finish.append(took)
-        elif succeeded is False:
-            job.tally.counts["failed"] += 1
-        if job.started is not None:
-            job.tally.slowdown.append(max(1.0, took / max(job.ran, SLOWDOWN_BOUND_SECONDS)))
-    job.timed = True
-
-
-def _set_scheduled(job: _Job, scheduled: bool) -> None:
-    if job.tally:
-        job.tally.counts["scheduled"] += scheduled - job.scheduled
-    job.scheduled = scheduled
-
-
-def _summary(tally: _Tally) -> Obj:
+def _summary(tally: WorkloadTally) -> Obj:
     return {
         **{name: tally.counts[name] for name in ("jobs", "scheduled", "abandoned", "failed")},
         "neverStarted": tally.counts["jobs"] - len(tally.to_start),
