@@ -80,6 +80,13 @@ def test_a_job_is_killed_at_its_limit_and_one_that_just_makes_it_is_not(latency)
     assert (fates, result.pods.created) == ({("over", "Failed", "DeadlineExceeded"), ("exact", "Succeeded", "")}, 4)
 
 
+@pytest.mark.parametrize(("limit", "end", "succeeded"), [(60, 61, 2), (120, 122, 4), (150, 152, 6)])
+def test_the_waves_of_a_job_share_its_limit(limit, end, succeeded):
+    """The Job controller takes a second to make each further wave."""
+    result = play("slurm", None, job("w", 6, 50, limit=limit) | {"parallelism": 2})
+    assert (ends(result), result.pods.succeeded) == ({"w": end}, succeeded)
+
+
 @pytest.mark.parametrize("model", ["unchecked-binding", "shared-state"])
 def test_a_suspended_job_ends_later_by_just_the_time_that_it_was_suspended(model):
     jobs = job("low", 4, 100, limit=100), job("high", 4, 25, at=10, queue="high")

@@ -98,7 +98,7 @@ class Book:
 
     def expect_back(self, job: Job) -> None:
         """Its pods are being replaced, and it keeps its place."""
-        job.whole, self._requeued[job.key] = False, (job.number, job.submitted)
+        job.whole, job.spent, self._requeued[job.key] = False, 0.0, (job.number, job.submitted)
         if len(self._requeued) > _MAX_REQUEUED:
             del self._requeued[next(iter(self._requeued))]
 
@@ -139,7 +139,10 @@ class Book:
 
     def _follow(self, run: Run, pod: Pod, gone: bool) -> None:
         if gone or pod.finished:
-            run.job.has_run |= pod.phase == "Succeeded"
+            if pod.phase == "Succeeded":
+                run.job.has_run = True
+                if not (run.leaving or pod.terminating):
+                    run.job.spent = run.spent + run.run_time(self._clock.now())
             self._leave(run, pod.uid)
             self._listener.something_changed()
             return
@@ -171,7 +174,7 @@ class Book:
         self._join(run, pod, self._row_of(pod))
 
     def _new_run(self, job: Job, started: float, pod: Pod) -> Run:
-        run = Run(job, started, ask=ask_of(pod.shape), resumed=started)
+        run = Run(job, started, ask=ask_of(pod.shape), resumed=started, spent=job.spent)
         job.runs[run] = self.runs[run] = None
         return run
 

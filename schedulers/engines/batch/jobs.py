@@ -87,6 +87,7 @@ class Job:
     succeeded: int = 0
     whole: bool = False  # all its pods have been visible at once
     has_run: bool = False
+    spent: float = 0.0  # of its limit, when a pod of it last succeeded
     order: tuple[float, ...] = ()  # the lowest goes first
     reason: str = ""  # why it waits, as last told
     _parts: list[Part] | None = None
@@ -113,7 +114,7 @@ class Job:
 
 @dataclass(slots=True, eq=False)
 class Run:
-    """Pods that were started together. A job has a second run if a pod of it is replaced."""
+    """Pods that were started together. A job has a second run if a pod of it is replaced, or comes in a later wave."""
 
     job: Job
     started: float
@@ -123,6 +124,7 @@ class Run:
     suspended_at: float | None = None
     suspended_for: float = 0.0  # before that
     resumed: float = 0.0
+    spent: float = 0.0  # of the job's limit, by earlier waves
     leaving: bool = False  # it has been told to end
     timer: Timer | None = None
 
@@ -133,7 +135,7 @@ class Run:
     @property
     def ends(self) -> float:
         """At the latest. A suspended job's clock stands still."""
-        return inf if self.suspended else self.started + self.suspended_for + self.job.limit
+        return inf if self.suspended else self.started + self.suspended_for + self.job.limit - self.spent
 
     @property
     def total(self) -> Resources:
