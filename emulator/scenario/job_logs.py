@@ -48,14 +48,14 @@ class Remarks:
         self.others: list[str] = []
 
     def summary(self, kept: int) -> list[str]:
-        causes = [
-            f"{len(lines):,} {cause} (line {', '.join(map(str, lines[:_LINES_NAMED]))}"
-            + (", ...)" if len(lines) > _LINES_NAMED else ")")
-            for cause, lines in self.left_out.items()
-        ]
+        causes = [f"{len(lines):,} {cause} {_lines(lines)}" for cause, lines in self.left_out.items()]
         count = sum(map(len, self.left_out.values()))
         head = [f"{count:,} of {count + kept:,} rows cannot run and are left out: {'; '.join(causes)}"]
         return head * bool(count) + self.others
+
+
+def _lines(lines: list[int]) -> str:
+    return f"(line {', '.join(map(str, lines[:_LINES_NAMED]))}{', ...' if len(lines) > _LINES_NAMED else ''})"
 
 
 def is_swf(text: str) -> bool:
@@ -99,7 +99,7 @@ def _swf_rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[TraceJob]:
     """Times count from the first submission."""
-    names, jobs, steps = _Names(workload), [], 0
+    names, jobs, steps, rounded = _Names(workload), [], 0, []
     key = "jobid" if has_columns(text, ("jobid",)) else "jobidraw"
     quoted = f'"{key}"' in text[:65536].lower()  # sacct itself quotes nothing, and a job's name may hold a quote
     for row in read_rows(
@@ -112,7 +112,9 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
         elif not row.once(_sacct_cpus, *_SACCT_SIZES):
             remarks.left_out["with no CPUs"].append(row[key].line)
         else:
-            tasks, requests = row.once(_sacct_pods, *_SACCT_SIZES)
+            tasks, requests, is_uneven = row.once(_sacct_pods, *_SACCT_SIZES)
+            if is_uneven:
+                rounded.append(row[key].line)
             template = _template(
                 row.once(_sacct_limit, "timelimit", "timelimitraw"),
                 *map(row.cell, ("user", "partition", "account", "qos")),
@@ -120,6 +122,11 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
             jobs.append(TraceJob(names.of(row[key].text()), _instant(row, "submit"), run, requests, tasks, template))
     if steps:
         remarks.others.append(f"{steps:,} rows are job steps, which run within their jobs")
+    if rounded:
+        remarks.others.append(
+            f"{len(rounded):,} rows have GPUs that do not divide evenly among their nodes {_lines(rounded)}. "
+            "A job's pods are all alike, so each pod's part is rounded up"
+        )
     return _from_the_first(jobs)
 
 
@@ -252,16 +259,23 @@ def _sacct_cpus(row: Row) -> int:
     return next(filter(None, map(_count, fields)), 0)
 
 
-def _sacct_pods(row: Row) -> tuple[int, Resources]:
-    """A pod for each node, or for each CPU if the log does not count nodes."""
+def _sacct_gpus(tres: dict[str, Field]) -> int:
+    """Where there is a plain count, the counts by type are parts of it."""
+    typed = [field for name, field in tres.items() if name.startswith("gres/gpu:")]
+    return sum(field.integer(most=10**9) for field in ([tres["gres/gpu"]] if "gres/gpu" in tres else typed))
+
+
+def _sacct_pods(row: Row) -> tuple[int, Resources, bool]:
+    """A pod for each node, or for each CPU if the log does not count nodes. Then whether GPUs were rounded up."""
     cpus, tres = _sacct_cpus(row), _tres(row)
     counts = [row["nnodes"], row["allocnodes"], *filter(None, [tres.get("node")])]
     nodes = next(filter(None, map(_count, counts)), 0)
-    totals = {"cpu": cpus * 1000.0, GPU: float(tres["gres/gpu"].integer(most=10**9) if "gres/gpu" in tres else 0)}
+    totals = {"cpu": cpus * 1000.0, GPU: float(_sacct_gpus(tres))}
     memory = tres.get("mem", row["reqmem"])
     if memory.text("0?") != "0?":
         match = _SACCT_MEMORY.fullmatch(memory.text()) or memory.fail(f"{memory.value!r} is not an amount, such as 4G")
         times = {"c": cpus, "n": nodes or 1, "": 1}[match[3]]
         totals["memory"] = float(match[1]) * 1024 ** ("KMGTP".index(match[2] or "M") + 1) * times
     tasks = nodes or (1 if totals[GPU] else cpus)
-    return tasks, {name: math.ceil(total / tasks) for name, total in totals.items() if total}
+    requests = {name: math.ceil(total / tasks) for name, total in totals.items() if total}
+    return tasks, requests, bool(totals[GPU] % tasks)

@@ -58,3 +58,11 @@ def test_rows_that_are_nearly_alike_keep_their_own_sizes(tmp_path, text):
 def test_a_bad_cell_is_named_by_its_line(tmp_path, text):
     with pytest.raises(InputError, match=r"log:[34]: "):
         load(tmp_path, text.replace("00:00:00", "00:00:01").replace("|0|1", "|1|1").encode())
+
+
+def test_typed_gpus_are_read_and_rows_whose_gpus_are_rounded_up_are_counted(tmp_path):
+    gpus = ["gpu:a100=4", "gpu:a100=4,gres/gpu:t4=2,gres/gpumem=9G", "gpu=4,gres/gpu:a100=2", "gpu=5", "gpu:t4=1"]
+    rows = "".join(f"{i}|0|9|cpu=2,node=2,gres/{each}\n" for i, each in enumerate(gpus))
+    loaded = load(tmp_path, f"JobID|Submit|ElapsedRaw|AllocTRES\n{rows}".encode())
+    assert [job.requests["nvidia.com/gpu"] for job in loaded.workloads[0].trace] == [2, 3, 2, 3, 1]
+    assert "2 rows have GPUs that do not divide evenly among their nodes (line 5, 6)" in loaded.warnings[0]
