@@ -1,18 +1,18 @@
 """A sweep's finished runs on disk, each marked with what it was a run of, so that a sweep resumes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+from emulator.experiments.inputs import PACKAGES, code_files
 from emulator.measure.result import Result
 from emulator.runtime.errors import RunError
 from emulator.scenario.scenario import Scenario
 
 _MARK = "fingerprint"
-_PACKAGES = ("apiserver", "emulator", "kubelet", "schedulers")
 _KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
 
 
@@ -40,9 +40,11 @@ class Archive:
             raise RunError(f"--out: cannot write {error.filename or folder}: {error.strerror}") from None
 
 
-def fingerprint(scenario: Scenario, conditions: str) -> str:
-    """Of the scenario, the files that it names and schedlab's own code."""
-    files = [_digest(path) for path in _named_files(scenario.document, False)]
+def fingerprint(scenario: Scenario, conditions: str, opened: Iterable[Path] = ()) -> str:
+    """Of the scenario, the files that it names, the others that were `opened` for it, and the code that runs it."""
+    named = list(_named_files(scenario.document, False))
+    others = sorted({*opened, *code_files(scenario)} - {path.resolve() for path in named})
+    files = [_digest(path) for path in (*named, *others)]
     text = json.dumps([conditions, scenario.document, files, _code_digest()])
     return blake2b(text.encode(), digest_size=16).hexdigest()
 
@@ -64,5 +66,4 @@ def _digest(path: Path) -> str:
 
 @cache
 def _code_digest() -> list[str]:
-    root = Path(__file__).parents[2]
-    return [_digest(path) for package in _PACKAGES for path in sorted((root / package).rglob("*.py"))]
+    return [_digest(path) for package in PACKAGES for path in sorted(package.rglob("*.py"))]

@@ -1,13 +1,15 @@
 """Runs a study: every point under every seed, but for the runs that are saved already."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from apiserver.model.fields import InputError
 from apiserver.model.objects import Obj
+from emulator.examples import find_scenario
 from emulator.experiments.archive import Archive, fingerprint
 from emulator.experiments.grid import Point
+from emulator.experiments.inputs import files_opened
 from emulator.experiments.study import Study
 from emulator.measure.result import Result
 from emulator.runtime.tasks import Executor, Failure
@@ -51,12 +53,11 @@ def run_study(
         # Seed by seed, so that a sweep cut short covers the grid.
         for run in sorted(runs, key=lambda run: run.seed):
             try:
-                scenario = study.load(run.point, run.seed)
+                scenario, mark = _marked(study, run, conditions) if archive else (study.load(run.point, run.seed), "")
             except InputError as error:  # such as a prefill that does not fit under this seed
                 run.error = str(error)
                 on_run(run)
                 continue
-            mark = fingerprint(scenario, conditions) if archive else ""
             if archive and (saved := archive.find(run.folder, mark)):
                 run.result, run.resumed = saved, True
                 on_run(run)
@@ -84,6 +85,14 @@ def by_point(runs: Iterable[Run]) -> list[tuple[Point, list[Result]]]:
         if run.result is not None:
             results.append(run.result)
     return list(grouped.values())
+
+
+def _marked(study: Study, run: Run, conditions: str) -> tuple[Scenario, str]:
+    with files_opened() as opened:
+        scenario = study.load(run.point, run.seed)
+    # The scenario's own file counts by what it says of this run, so that its grid may grow.
+    own = None if isinstance(study.scenario, Mapping) else find_scenario(str(study.scenario)).resolve()
+    return scenario, fingerprint(scenario, conditions, (path for path in opened if path != own))
 
 
 def _play(play: Callable[[Scenario], Result], scenario: Scenario, with_files: bool) -> Result:
