@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from apiserver.model.fields import Field, InputError
+from emulator.experiments.cautions import Variant, gather_warnings
 from emulator.experiments.figures import check_figure
 from emulator.experiments.grid import Axis, Point, assignment, label, parse_vary, points_of, read_axis, read_value
+from emulator.experiments.pins import gives_way, over_axes, path_of, pinned
 from emulator.report.sweep import Chart
 from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario, sweep_section
 
@@ -26,11 +28,12 @@ class Study:
     figures: list[str]  # paths in a result, for the table; none: the usual ones
     warnings: list[str]
     places: dict[str, str] = field(default_factory=dict)  # of the overrides that the scenario's own section makes
+    last: list[str] = field(default_factory=list)  # of the overrides, those that an axis must not undo
 
     def load(self, point: Point, seed: int | None = None) -> Scenario:
         more = [] if seed is None else [f"seed={seed}"]
         try:
-            return load_scenario(self.scenario, [*self.overrides, *point.overrides, *more])
+            return load_scenario(self.scenario, [*self.overrides, *point.overrides, *self.last, *more])
         except InputError as error:
             raise InputError(self.as_given(str(error), point)) from None
 
@@ -56,7 +59,8 @@ def plan_study(
     section = sweep_section(scenario) if own_section else Field(None, "")
     section.only("title", "seeds", "set", "vary", "charts", "figures")
     own = [read_axis(name, given) for name, given in section["vary"].items()]
-    axes = _laid_over(own, [parse_vary(text) for text in vary], overrides)
+    varied = [parse_vary(text) for text in vary]
+    axes, overrides, idle = _laid_over(scenario, own, varied, overrides)
     count = section["seeds"].integer(1, least=1) if seeds is None else Field(seeds, "--seeds").integer(least=1)
     if not axes and count == 1 and seeds is None:
         raise InputError("there is nothing to sweep. Give --vary PATH=A,B or --seeds N")
@@ -78,22 +82,31 @@ def plan_study(
         places=places,
     )
     first = study.load(study.points[0])
-    # A warning that holds at some points only is about the difference between them.
-    warnings = first.warnings
-    for point in study.points[1:]:
-        others = {_cause(warning) for warning in study.load(point).warnings}
-        warnings = [warning for warning in warnings if _cause(warning) in others]
-    warnings = [study.as_given(warning, study.points[0]) for warning in warnings]
-    return replace(study, seeds=range(first.seed, first.seed + count), warnings=warnings)
+    last, clashes = over_axes(overrides, axes, [axis.name for axis in varied], first.document)
+    study = replace(study, last=last, seeds=range(first.seed, first.seed + count))
+    variants = []
+    for point in study.points:
+        loaded = first if point is study.points[0] and not last else study.load(point)
+        variants.append(Variant(str(point), loaded.concurrency.model, point.overrides, loaded.warnings))
+    warnings = [study.as_given(warning, study.points[index]) for index, warning in gather_warnings(variants)]
+    return replace(study, warnings=[*idle, *clashes, *warnings])
 
 
-def _laid_over(own: list[Axis], varied: list[Axis], overrides: Sequence[str]) -> list[Axis]:
-    """`--vary` replaces the values of an axis of its name, and `--set` pins it to one."""
-    axes = {axis.name: axis for axis in own}
+def _laid_over(
+    scenario: ScenarioLike, own: list[Axis], varied: list[Axis], overrides: Sequence[str]
+) -> tuple[list[Axis], list[str], list[str]]:
+    """`--vary` replaces the values of an axis of its name, and `--set` pins it to one.
+
+    Also gives the overrides that are left for the scenario, and a warning for each that a `--vary` undoes.
+    """
+    axes, left = {axis.name: axis for axis in own}, []
     for text in overrides:
-        path, _, value = text.partition("=")
-        if path in axes and axes[path].cases is None:
-            axes[path] = Axis(path, [read_value(value, f"--set {text}")])
+        pin = next(filter(None, (pinned(axis, text, scenario) for axis in own)), None)
+        if pin:
+            axes[pin.name] = pin
+        if not (pin and pin.cases):
+            left.append(text)
+    idle = [gives_way(text, axis) for text in overrides for axis in varied if path_of(text) == axis.name]
     for index, axis in enumerate(varied):
         source = f"--vary {axis.name}"
         if any(axis.name == earlier.name for earlier in varied[:index]):
@@ -102,7 +115,7 @@ def _laid_over(own: list[Axis], varied: list[Axis], overrides: Sequence[str]) ->
             names = (Field(given.value, source).choice(cases) for given in axis.given)
             axis = Axis(axis.name, [Field(name, source) for name in names], cases)
         axes[axis.name] = axis
-    return list(axes.values())
+    return list(axes.values()), left, idle
 
 
 def _read_chart(entry: Field, axes: list[str]) -> Chart:
@@ -129,8 +142,3 @@ def _read_chart(entry: Field, axes: list[str]) -> Chart:
 
 def _drawn(charts: list[Chart]) -> list[str]:
     return list(dict.fromkeys(path for chart in charts for path in (chart.y, chart.mark) if path))
-
-
-def _cause(warning: str) -> str:
-    """Without its place, which may hold a varied value."""
-    return warning.rpartition(": ")[2]

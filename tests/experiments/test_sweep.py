@@ -7,7 +7,7 @@ import pytest
 import emulator
 from apiserver.model.fields import InputError
 from emulator.examples import built_in
-from emulator.experiments.archive import Archive
+from emulator.experiments.archive import Archive, fingerprint
 from emulator.experiments.crossings import crossings
 from emulator.experiments.figures import unknown_figures
 from emulator.experiments.grid import parse_vary
@@ -126,6 +126,93 @@ def test_a_saved_run_is_done_again_if_its_input_has_changed_or_it_is_damaged(tmp
     assert not resumes("warmup=1s")
     (out / "base/seed-1/result.json").write_text("{")
     assert not resumes("warmup=1s")
+
+
+def slurm(config):
+    workload = {"name": "work", "jobs": 2, "arrivals": 0, "duration": "100s", "requests": {"cpu": 1}}
+    return SMALL | {"schedulers": [{"name": "batch", "engine": "slurm", "config": config}], "workloads": [workload]}
+
+
+def test_a_saved_run_is_done_again_if_a_file_that_its_configuration_includes_has_changed(tmp_path):
+    (tmp_path / "slurm.conf").write_text("AccountingStorageEnforce=limits\nInclude qos.conf\n")
+    (file := tmp_path / "s.json").write_text(json.dumps(slurm("slurm.conf")))
+
+    def under(cpus):
+        (tmp_path / "qos.conf").write_text(f"QOSName=normal GrpTRES=cpu={cpus}\n")
+        (run,) = run_study(plan_study(file, seeds=1), in_turn, Archive(tmp_path / "out"))
+        return run.resumed, run.result.workloads.work.toStart.max > 100
+
+    assert [under(1), under(1), under(2)] == [(False, True), (True, True), (False, False)]
+
+
+def test_a_saved_run_is_done_again_if_the_file_of_its_engine_has_changed(tmp_path):
+    def resumes(version):
+        code = f"from schedulers.engines.omega.engine import OmegaEngine\nclass Own(OmegaEngine): version = {version}\n"
+        (tmp_path / "own.py").write_text(code)
+        study = plan_study(SMALL, seeds=1, overrides=[f"schedulers.batch.engine={tmp_path}/own.py:Own"])
+        return run_study(study, in_turn, Archive(tmp_path / "out"))[0].resumed
+
+    assert [resumes(1), resumes(1), resumes(2)] == [False, True, False]
+
+
+def test_the_scenarios_own_file_and_those_that_it_names_add_nothing_to_a_runs_mark(tmp_path):
+    (tmp_path / "slurm.conf").write_text("SchedulerType=sched/builtin\n")
+    (file := tmp_path / "s.json").write_text(json.dumps(slurm("slurm.conf")))
+    run_study(study := plan_study(file, seeds=1), in_turn, Archive(tmp_path))
+    assert (tmp_path / "base/seed-1/fingerprint").read_text() == fingerprint(study.load(study.points[0], 1), "virtual")
+
+
+def test_a_setting_that_has_no_effect_at_some_points_is_warned_of_once_with_those_points():
+    path = "schedulers.batch.config.QOSName"
+    (warning,) = plan_study(slurm({}), [f"{path}=normal,normal MaxJobs=1,normal MaxJobs=2"]).warnings
+    assert warning.endswith(f"AccountingStorageEnforce=limits (at {path}=normal MaxJobs=1; {path}=normal MaxJobs=2)")
+
+
+@pytest.mark.parametrize(
+    ("section", "warnings"),
+    [
+        ({"set": {"concurrency.fallbacks": 1}, "vary": {"concurrency.model": ["monolithic", "shared-state"]}}, 0),
+        ({"set": {"concurrency.fallbacks": 1}, "vary": {"concurrency.model": ["monolithic", "two-level"]}}, 1),
+        ({"vary": {"concurrency.model": ["monolithic", "shared-state"], "concurrency.fallbacks": [1, 2]}}, 0),
+        ({"vary": {"concurrency.model": ["monolithic"], "concurrency.fallbacks": [None, 1, 2]}}, 1),
+        ({"vary": {"case": {"a": {}, "b": {"concurrency.model": "monolithic", "concurrency.fallbacks": 1}}}}, 1),
+    ],
+)
+def test_a_key_of_one_model_is_warned_of_only_if_no_point_makes_use_of_it(section, warnings):
+    assert len(plan_study(SMALL | {"sweep": section}).warnings) == warnings
+
+
+SITES = SMALL | {"sweep": {"vary": {"site": {"a": {"nodes.node.count": 1}, "b": {"nodes.node.count": 3}}}}}
+
+
+@pytest.mark.parametrize(
+    ("vary", "override", "nodes", "warning"),
+    [
+        ([], "site=b", [3], ""),
+        ([], "nodes.node.count=5", [5, 5], "holds at every point, in place of what the axis site sets"),
+        ([], "nodes.0.count=5", [5, 5], "holds at every point"),
+        ([], "nodes=[{name: node, count: 5, capacity: {cpu: 1}}]", [1, 3], "its nodes.node.count has no effect"),
+        (["site=a,b"], "site=b", [1, 3], "has no effect beside --vary site"),
+        (["nodes.node.count=4"], "nodes.node.count=5", [4, 4], "has no effect beside --vary nodes.node.count"),
+    ],
+)
+def test_set_pins_a_case_or_holds_over_it_and_never_gives_way_in_silence(vary, override, nodes, warning):
+    study = plan_study(SITES, vary, overrides=[override])
+    assert [len(study.load(point).nodes) for point in study.points] == nodes
+    assert [warning in each for each in study.warnings] == ([True] if warning else [])
+
+
+def test_set_adds_to_a_mapping_that_an_axis_replaces():
+    study = plan_study(SMALL, ["latency={watch: 1s},{watch: 2s}"], overrides=["latency.start=3s"])
+    latencies = [study.load(point).latency for point in study.points]
+    assert ([(each.watch, each.start) for each in latencies], study.warnings) == ([(1, 3), (2, 3)], [])
+
+
+def test_a_case_that_does_not_exist_is_refused_unless_its_axis_has_the_name_of_a_key():
+    with pytest.raises(InputError, match=r"^--set site=c: 'c' is unknown"):
+        plan_study(SITES, overrides=["site=c"])
+    study = plan_study(SMALL | {"sweep": {"vary": {"warmup": {"long": {"warmup": "9s"}}}}}, overrides=["warmup=2s"])
+    assert study.load(study.points[0]).warmup == 2
 
 
 def test_the_tables_have_a_row_for_each_run_and_each_mean_and_formulas_stay_text(tmp_path):
