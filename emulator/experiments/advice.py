@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from apiserver.model.fields import Field, InputError
 from apiserver.model.objects import Obj
+from emulator.experiments.cautions import Variant, gather_warnings
 from emulator.experiments.limits import Limit, limit_of
-from emulator.experiments.load import MAX_JOBS, arrival_rate, at_rate
+from emulator.experiments.load import MAX_JOBS, Loaded, arrival_rate, at_rate
 from emulator.experiments.objective import Objective
 from emulator.measure.intervals import interval
 from emulator.measure.meter import rounded
+from emulator.measure.result import Result
 from emulator.runtime.errors import RunError
 from emulator.runtime.tasks import Executor, Failure
 from emulator.runtime.virtual import run_virtual
@@ -23,6 +25,7 @@ from schedulers.concurrency import MODELS
 LOWEST_FACTOR, HIGHEST_FACTOR = 1 / 64, 1024.0
 PRECISION = 1.05  # the search ends when the rate that missed is within this of the rate that was kept
 NOT_REACHED = "not reached"
+LONGER_GRACES = (8, 64)  # times the objective, for a mean that hangs on jobs that still wait
 
 
 class Ceiling(NamedTuple):
@@ -31,6 +34,7 @@ class Ceiling(NamedTuple):
     kept: float  # 0: not even the lowest rate keeps the objective
     missed: float | None  # None: the highest rate that could be tried keeps it
     limit: Limit | None
+    rate: float = 0.0  # that was kept, in jobs a second
 
 
 @dataclass(eq=False)
@@ -65,7 +69,7 @@ def pose(
 ) -> Question:
     """An empty choice of models, workloads or schedulers means all. Raises InputError."""
     base = load_scenario(scenario, overrides)
-    rates = {each.name: rate for each in base.workloads if (rate := arrival_rate(each))}
+    rates = {each.name: rate for each in base.workloads if (rate := arrival_rate(each, base.duration))}
     if not rates:
         raise InputError("advise raises the arrival rate, and no workload has one. Give a workload `arrivals`")
     scaled, multiplied = _chosen(workloads, list(rates), "--workload"), [each.name for each in base.schedulers]
@@ -79,10 +83,18 @@ def pose(
         for model in _chosen(models, MODELS, "--model")
         for count in ([1] if model == "monolithic" else sorted(set(replicas)))
     ]
-    warnings = [load_scenario(scenario, candidate.overrides).warnings for candidate in candidates]
-    common = [warning for warning in warnings[0] if all(warning in others for others in warnings)]
+    variants = [
+        Variant(
+            f"model={each.model} replicas={each.replicas}",
+            each.model,
+            each.overrides[len(overrides) :],
+            load_scenario(scenario, each.overrides).warnings,
+        )
+        for each in candidates
+    ]
+    warnings = [warning for _, warning in gather_warnings(variants)]
     tried = range(base.seed, base.seed + Field(seeds, "--seeds").integer(least=1, most=1000))
-    return Question(scenario, objective, scaled, sum(rates[name] for name in scaled), tried, candidates, common)
+    return Question(scenario, objective, scaled, sum(rates[name] for name in scaled), tried, candidates, warnings)
 
 
 def answer(question: Question, execute: Executor, on_search: Callable[[], None] = lambda: None) -> list[Obj]:
@@ -101,7 +113,7 @@ def answer(question: Question, execute: Executor, on_search: Callable[[], None] 
         else:
             candidate.ceilings[seed] = outcome
         on_search()
-    rows = [_row(candidate, question.rate) for candidate in question.candidates]
+    rows = [_row(candidate) for candidate in question.candidates]
     rows.sort(key=lambda row: (row["factor"] is None, -(row["factor"] or 0), row["replicas"]))
     return [{"rank": rank, **row} for rank, row in enumerate(rows, 1)]
 
@@ -115,16 +127,16 @@ def find_ceiling(scenario: Scenario, workloads: list[str], objective: Objective)
             if factor == 1:
                 raise RunError(f"the scenario has more than {MAX_JOBS:,} jobs. Give it a shorter duration")
             break
-        result = run_virtual(loaded.scenario)
+        result = _settled(run_virtual(loaded.scenario), objective, partial(at_rate, scenario, workloads, factor))
         if not sum(result["workloads"][name]["jobs"] for name in workloads):
             if factor == 1:
                 raise RunError("no job arrives between the warm-up and the end")
             break
-        if all(map(objective.is_kept_by, result["workloads"].values())):
-            found = found._replace(kept=factor)
+        if objective.is_kept_in(result):
+            found = found._replace(kept=factor, rate=loaded.rate)
         else:
             limit = limit_of(result, objective.tolerance, loaded.arrivals_end, scenario.warmup)
-            found = Ceiling(found.kept, factor, limit)
+            found = found._replace(missed=factor, limit=limit)
         if found.missed is None or not found.kept:
             factor = factor * 2 if found.kept else factor / 2
         elif found.missed / found.kept > PRECISION:
@@ -134,21 +146,33 @@ def find_ceiling(scenario: Scenario, workloads: list[str], objective: Objective)
     return found
 
 
+def _settled(result: Result, objective: Objective, with_grace: Callable[[float], Loaded]) -> Result:
+    """Runs the trial again for longer while its outcome is open."""
+    waited = objective.seconds
+    for times in LONGER_GRACES:
+        if not objective.is_open_in(result, waited):
+            break
+        waited = times * objective.seconds
+        result = run_virtual(with_grace(waited).scenario)
+    return result
+
+
 def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:
     return list(dict.fromkeys(Field(name, flag).choice(known) for name in given) or known)
 
 
-def _row(candidate: Candidate, rate: float) -> Obj:
+def _row(candidate: Candidate) -> Obj:
     ceilings = dict(sorted(candidate.ceilings.items()))
-    factor, half = interval(each.kept for each in ceilings.values()) if ceilings else (None, None)
+    factor = interval(each.kept for each in ceilings.values())[0] if ceilings else None
+    rate, half = interval(each.rate for each in ceilings.values()) if ceilings else (None, None)
     limits = [each.limit for each in ceilings.values() if each.limit]
     name = Counter(limit.name for limit in limits).most_common(1)[0][0] if limits else NOT_REACHED
     shown = next((limit for limit in limits if limit.name == name), None)
     return {
         "model": candidate.model,
         "replicas": candidate.replicas,
-        "rate": None if factor is None else rounded(factor * rate),
-        "interval": None if half is None else rounded(half * rate),
+        "rate": rounded(rate),
+        "interval": rounded(half),
         "factor": rounded(factor),
         "atLeast": any(each.missed is None for each in ceilings.values()),
         "limit": name if ceilings else None,

@@ -17,15 +17,18 @@ class Loaded:
     scenario: Scenario
     arrivals_end: float
     jobs: int  # past MAX_JOBS they are not counted
+    rate: float  # of the named workloads together, in jobs a second
 
 
-def arrival_rate(workload: Workload) -> float | None:
-    """Jobs a second. None if they come all at once."""
-    if workload.prefill:
+def arrival_rate(workload: Workload, duration: float | None = None) -> float | None:
+    """Jobs a second, of those that a run of this `duration` plays. None if they come all at once, or none does."""
+    horizon = duration or math.inf
+    if workload.prefill or workload.jobs == 0 or workload.start >= horizon:
         return None
     if workload.arrivals:
         return 1 / gap if (gap := _mean(workload.arrivals)) else None
-    times = [row.submitted for row in workload.trace or ()]
+    rows = islice(workload.trace or (), workload.jobs)
+    times = [row.submitted for row in rows if workload.start + row.submitted < horizon]
     return (len(times) - 1) / span if times and (span := max(times) - min(times)) else None
 
 
@@ -34,15 +37,25 @@ def at_rate(scenario: Scenario, names: list[str], factor: float, grace: float) -
     so that a job which has not started by the end has waited at least that long.
     """
     horizon = scenario.duration or math.inf
-    workloads, last, total = [], scenario.warmup, 0
+    workloads, last, total, rate = [], scenario.warmup, 0, 0.0
     for workload in scenario.workloads:
         if not workload.prefill:
-            workload = _faster(workload, factor) if workload.name in names else workload
+            if workload.name in names:
+                # Within a duration, a trace at another speed plays other rows, which may lie closer or further apart.
+                today, workload = arrival_rate(workload, scenario.duration) or 0.0, _faster(workload, factor)
+                rate += arrival_rate(workload, scenario.duration) or today * factor
             drawn = islice((job.time for job in draw_jobs(workload, scenario.seed)), MAX_JOBS + 1)
             times = list(takewhile(lambda time: time < horizon, drawn))
             workload, last, total = replace(workload, jobs=len(times)), max([last, *times]), total + len(times)
         workloads.append(workload)
-    return Loaded(replace(scenario, workloads=workloads, duration=last + grace, expectations=[]), last, total)
+    timeline = [step for step in scenario.timeline if step.at <= horizon]
+    grace += scenario.latency.request  # a job's wait begins when the API server has it
+    end = last + grace
+    for step in timeline:
+        if step.manifests and step.at <= end:  # it may submit a job too
+            end = max(end, step.at + grace)
+    trial = replace(scenario, workloads=workloads, timeline=timeline, duration=end, expectations=[])
+    return Loaded(trial, last, total, rate)
 
 
 def _faster(workload: Workload, factor: float) -> Workload:

@@ -4,8 +4,11 @@ import pytest
 
 from apiserver.model.fields import InputError
 from emulator.experiments.advice import answer, pose
+from emulator.experiments.load import at_rate
 from emulator.experiments.objective import Objective
 from emulator.runtime.tasks import in_turn
+from emulator.runtime.virtual import run_virtual
+from emulator.scenario.scenario import load_scenario
 from tests.support.commands import schedlab
 
 
@@ -63,6 +66,53 @@ def test_jobs_that_never_started_count_as_late():
         Objective("p90", 2).is_kept_by({"jobs": 100, "neverStarted": n, "toStart": quick}) for n in (0, 10, 11, 100)
     ]
     assert kept == [True, True, False, False]
+
+
+def traced(tmp_path, rows, cpus=1, **keys):
+    """Each row is a job's time of submission and its duration."""
+    (path := tmp_path / "trace.csv").write_text("submit,duration\n" + "".join(f"{at},{run}\n" for at, run in rows))
+    workload = {"name": "work", "trace": str(path), "requests": {"cpu": 1}, **keys}
+    return steady("1ms", nodes=1, cpu=cpus, duration=None) | {"workloads": [workload]}
+
+
+@pytest.mark.parametrize(("stuck", "kept"), [(4, True), (8, False)])
+def test_a_median_is_judged_by_the_share_of_all_jobs_that_started_in_time(tmp_path, stuck, kept):
+    # Seven start at once, two wait for 5 s, and the last of the seven keeps the CPU from the rest.
+    rows = [(0, 5), (0, 1), (10, 5), (10, 1), (20, 1), (22, 1), (24, 1), (26, 1), (30, 999), *[(31, 1)] * stuck]
+    trial = at_rate(load_scenario(traced(tmp_path, rows)), ["work"], 1, 2)
+    assert Objective("p50", 2).is_kept_in(run_virtual(trial.scenario)) == kept
+
+
+@pytest.mark.parametrize(("wait", "kept"), [(9, True), (15, False)])
+def test_a_mean_counts_the_whole_wait_of_a_job_that_comes_last(tmp_path, wait, kept):
+    scenario = traced(tmp_path, [(0, 1), (2, 1), (4, 1), (6, 1), (8, wait + 1), (9, 1)])
+    assert (advised(scenario, "monolithic", objective="mean=2s")["factor"] >= 1) == kept
+
+
+def test_a_job_that_the_timeline_submits_has_the_objectives_time_to_start(tmp_path):
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "late"}}
+    pod["spec"] = {"schedulerName": "batch", "containers": [{"name": "main", "image": "task"}]}
+    scenario = traced(tmp_path, [(0, 1), (10, 1)]) | {"timeline": [{"at": "11.5s", "apply": [pod]}]}
+    result = run_virtual(at_rate(load_scenario(scenario, ["latency.start=1s"]), ["work"], 1, 2).scenario)
+    assert (result.workloads.other.jobs, Objective("max", 2).is_kept_in(result)) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "cuts", [["workloads.work.jobs=5"], ["duration=1m"], ["duration=1m", "workloads.work.start=58s"]]
+)
+def test_a_traces_rate_is_that_of_the_rows_that_are_played(tmp_path, cuts):
+    scenario = traced(tmp_path, [(at, 1) for at in (0, 1, 2, 3, 4, 100_000)])
+    assert pose(scenario, Objective("p90", 5), [1], overrides=cuts, models=["monolithic"]).rate == 1
+
+
+def test_a_faster_trace_has_the_rate_of_the_rows_that_it_brings_into_the_duration(tmp_path):
+    scenario = traced(tmp_path, [(at, 1) for at in (0, 4, 8, 10, 11, 12, 13, 14, 16)]) | {"duration": "9s"}
+    assert [at_rate(load_scenario(scenario), ["work"], factor, 1).rate for factor in (1, 2)] == [2 / 8, 8 / 8]
+
+
+def test_advice_warns_of_what_spoils_only_some_candidates():
+    (warning,) = pose(steady("1ms", nodes=1), Objective("p90", 5), [1, 2], models=["partitioned"]).warnings
+    assert warning.endswith("so its jobs cannot start (at model=partitioned replicas=2)")
 
 
 @pytest.mark.parametrize("text", ["p95=1s", "soon", "p90=0"])
