@@ -36,6 +36,9 @@ def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], node
     for entry, scheduler in zip(entries, schedulers, strict=True):
         if scheduler.engine != EXTERNAL and issubclass(engine := engine_class(scheduler.engine), BatchEngine):
             _warn_of_batch_replicas(entry, scheduler, engine, source)
+            for name, hosts in engine.hosts_named(scheduler.config) if nodes and not may_grow else ():
+                if hosts and (unmatched := hosts.unmatched(nodes)):
+                    source.warn(entry["config"], f"{name}: no node or pool at the start matches {', '.join(unmatched)}")
     if nodes and not may_grow and any(scheduler.concurrency.model == "partitioned" for scheduler in schedulers):
         _warn_of_empty_slices(entries, schedulers, nodes, source)
 

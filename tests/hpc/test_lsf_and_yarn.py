@@ -1,6 +1,7 @@
 import pytest
 
 import emulator
+from emulator.scenario.scenario import load_scenario
 from tests.support.batch import batch_job as job
 from tests.support.batch import ends, play, reasons, scenario, starts, times
 
@@ -101,3 +102,32 @@ def test_preemption_takes_back_the_guarantee_and_no_more():
     jobs = job("borrower", 8, 999, queue="root.a"), job("owner", 8, 999, at=10, queue="root.b")
     result = play("yarn", yunikorn(), *jobs, nodes=8, duration=200)
     assert (times(result, "started")["owner"], result.pods.preempted) == ([40] * 4, 4)
+
+
+TREE = {"root.queues": "a", "root.a.capacity": 100, "root.a.queues": "x", "root.a.x.capacity": 100}
+
+
+def under_yarn(**keys):
+    return {f"yarn.scheduler.capacity.{key}": value for key, value in (TREE | keys).items()}
+
+
+@pytest.mark.parametrize(
+    ("engine", "config", "warning"),
+    [
+        ("lsf", {"Queue": {"low": {}, "hi": {"PREEMPTION": "PREEMPTIVE[lwo]"}}}, "Did you mean low?"),
+        ("lsf", {"Queue": {"low": {}}, "Limit": {"l": {"QUEUES": "lwo", "SLOTS": 1}}}, "Did you mean low?"),
+        ("lsf", {"Limit": {"l": {"QUEUES": "any", "SLOTS": 1}}}, None),
+        ("lsf", {"Limit": {"l": {"USERS": "ann"}}}, "without SLOTS, MEM or JOBS"),
+        ("lsf", {"Queue": {"q": {"HOSTS": "n-0 m-1"}}}, "matches m-1"),
+        ("lsf", {"Queue": {"q": {"FAIRSHARE": "USER_SHARES[[ann,x] [bob,1]]"}}}, "'ann,x' is not [user, shares]"),
+        ("lsf", {"Queue": {"q": {"FAIRSHARE": "USER_SHARES[[ann, 2] [bob,1]]"}}}, None),
+        ("yarn", {"queues": [{"name": "q", "resources": {"max": {"vcores": 1}}}]}, "Did you mean vcore?"),
+        ("yarn", {"queues": [{"name": "q", "limits": [{"maxresources": {"vcore": 1}}]}]}, "without `users`"),
+        ("yarn", under_yarn(**{"root.a.maximum-capacity": "[vcore=1]"}), "Did you mean vcores?"),
+        ("yarn", under_yarn(**{"root.a.ordering-policy": "fair"}), "here: yarn.scheduler.capacity.root.a.ordering"),
+        ("yarn", under_yarn(**{"root.a.x.ordering-policy": "fair"}), None),
+    ],
+)
+def test_a_setting_that_comes_to_nothing_gets_a_warning(engine, config, warning):
+    found = load_scenario(scenario(engine, config)).warnings
+    assert [bool(warning) and warning in each for each in found] == [True] * bool(warning), found

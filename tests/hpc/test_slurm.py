@@ -188,3 +188,38 @@ def test_a_users_plugin_refuses_orders_and_ranks(tmp_path):
     result = play("slurm", {"Plugins": f"{tmp_path}/site.py:Site"}, *jobs)
     assert (starts(result), reasons(result)["eve"][-6:]) == ({"small": 0, "wide": 10}, "banned")
     assert [row["node"] for row in result.table("pods") if row["workload"] == "small"] == ["n-2"]
+
+
+BY_QOS = {"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"}
+
+
+@pytest.mark.parametrize(
+    ("config", "warning"),
+    [
+        (BY_QOS | {"QOSName": ["low", "hi Preempt=lwo"]}, "'lwo' is not a QOS, and has no effect. Did you mean low?"),
+        ({"QOSName": "q Flags=DenyOnLimit,NoReserve"}, "these flags have no effect here: NoReserve"),
+        ({"NodeName": "n-0,zz-[0-3] Weight=5"}, "NodeName: no node or pool at the start matches zz-[0-3]"),
+        ({"PartitionName": "p Nodes=n,m"}, "partition p: no node or pool at the start matches m"),
+        ({"QOSName": ["lo", "hi Preempt=lo"]}, "Preempt: has no effect without PreemptType=preempt/qos"),
+        ({"PreemptExemptTime": 5}, "has no effect without a PreemptType"),
+        (BY_QOS | {"PartitionName": "p GraceTime=9"}, "without PreemptType=preempt/partition_prio"),
+        (BY_QOS | {"PartitionName": "p PreemptMode=OFF"}, "without PreemptType=preempt/partition_prio"),
+        ({"QOSName": ["a Priority=1", "b Priority=2"]}, "a PriorityWeightQOS above 0"),
+        ({"UserName": "ann Fairshare=3"}, "a PriorityWeightFairshare above 0"),
+        ({"PreemptMode": "GANG", "PartitionName": "p OverSubscribe=YES:2"}, "only under FORCE or FORCE:n"),
+        ({"AccountingStorageEnforce": "limts"}, "Did you mean limits?"),
+        ({"AccountingStorageEnforce": "associations,limits"}, "have no effect here: associations"),
+        ({"PartitionName": "p State=UPP"}, "'UPP' is not a state, and has no effect. Did you mean UP?"),
+        (BY_QOS | {"QOSName": ["lo GraceTime=9", "hi Preempt=lo Priority=9"], "NodeName": "n-[0-3]"}, None),
+        ({"PartitionName": "p State=down PreemptMode=OFF GraceTime=0 PriorityJobFactor=1"}, None),
+    ],
+)
+def test_a_setting_that_comes_to_nothing_gets_a_warning(config, warning):
+    found = load_scenario(scenario("slurm", config)).warnings
+    assert [each[-len(warning or "") :] for each in found] == [warning] * bool(warning)
+
+
+@pytest.mark.filterwarnings("ignore:.*is not a state")
+@pytest.mark.parametrize(("state", "started"), [("UPP", {"a": 0}), ("DOWN", {})])
+def test_only_a_known_state_takes_a_partition_down(state, started):
+    assert starts(play("slurm", {"PartitionName": f"p State={state}"}, job("a", 1, 5))) == started

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from math import ceil, floor, inf
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from schedulers.cell import Rows
 from schedulers.engine import Engine, Host
 from schedulers.engines.batch.book import Book
 from schedulers.engines.batch.jobs import Job, Part, Run
+from schedulers.engines.batch.keys import Hosts
 from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.plugins import BatchPlugin
 from schedulers.engines.batch.room import Room
@@ -56,6 +57,11 @@ class BatchEngine(Engine):
     @classmethod
     def kept_per_replica(cls, scheduler: SchedulerSpec) -> list[str]:
         """What its configuration asks for that does not reach across replicas."""
+        return []
+
+    @classmethod
+    def hosts_named(cls, config: Any) -> list[tuple[str, Hosts | None]]:
+        """Each list of hosts in its configuration, after what to call it."""
         return []
 
     @abstractmethod

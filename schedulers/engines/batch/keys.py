@@ -1,13 +1,13 @@
 """Settings as Slurm and LSF spell them: any case will do, and those that nobody reads are reported."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
 from apiserver.model.duration import MAX_SECONDS
-from apiserver.model.fields import Field
+from apiserver.model.fields import Field, suggestion
 from apiserver.model.node import POOL_LABEL, Node
 from apiserver.model.text_files import read_text
 from schedulers.cell import Mask
@@ -58,6 +58,14 @@ class Keys:
 def warn_of_unread(source: ConfigSource, keys: Iterable[str]) -> None:
     if names := ", ".join(dict.fromkeys(keys)):
         source.warn(source.config, f"these keys have no effect here: {names}")
+
+
+def warn_of_strangers(
+    source: ConfigSource, field: Field, names: Iterable[str], known: Collection[str], kind: str
+) -> None:
+    for name in names:
+        if name not in known:
+            source.warn(field, f"{name!r} is not {kind}, and has no effect. {suggestion(name, known)}")
 
 
 def warn_of_repeats(source: ConfigSource, sections: Iterable[Keys]) -> None:
@@ -129,6 +137,9 @@ class Hosts:
     def has(self, node: Node) -> bool:
         pool = node.labels.get(POOL_LABEL)
         return any(pattern == pool or _matches(pattern, node.name) for pattern in self.patterns)
+
+    def unmatched(self, nodes: list[Node]) -> list[str]:
+        return [pattern for pattern in self.patterns if not any(map(Hosts((pattern,)).has, nodes))]
 
     def mask(self, room: Room) -> Mask:
         return room.view.cell.per_node(self, self.has)

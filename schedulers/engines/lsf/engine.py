@@ -9,6 +9,7 @@ from apiserver.model.fields import suggestion
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.batch.jobs import Job, Run
+from schedulers.engines.batch.keys import Hosts
 from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.preemption import preempt
 from schedulers.engines.batch.session import Session
@@ -48,6 +49,10 @@ class LsfEngine(BatchEngine):
             "preemption": _has_preemption(config),
         }
         return [name for name, used in features.items() if used]
+
+    @classmethod
+    def hosts_named(cls, config: LsfSettings) -> list[tuple[str, Hosts | None]]:
+        return [(f"HOSTS of the queue {name}", queue.requirement.hosts) for name, queue in config.queues.items()]
 
     def enrol(self, job: Job) -> None:
         job.queue = job.queue or self.config.default_queue

@@ -15,6 +15,7 @@ from schedulers.engines.batch.keys import (
     text_of,
     warn_of_namesakes,
     warn_of_repeats,
+    warn_of_strangers,
     warn_of_unread,
 )
 from schedulers.engines.batch.limits import JOBS
@@ -97,7 +98,36 @@ def read_settings(source: ConfigSource) -> LsfSettings:
     warn_of_unread(source, [*(key for each in (keys, *of_queues, *of_limits) for key in each.unread()), *unread])
     warn_of_repeats(source, (keys, *of_queues, *of_limits))
     warn_of_namesakes(source, (each["QUEUE_NAME"] for each in of_queues))
+    _warn_of_idle_words(source, of_queues)
+    for each in of_limits:
+        if not _read_limit(each).bounds:
+            source.warn(each.home, "this limit has no effect without SLOTS, MEM or JOBS")
+    if queues:  # else every name is a queue
+        _warn_of_unknown_queues(source, keys, of_queues, of_limits, queues)
     return settings
+
+
+def _warn_of_idle_words(source: ConfigSource, of_queues: list[Keys]) -> None:
+    for keys in of_queues:
+        rest = re.sub(r"(?i)USER_SHARES|[\[\]]", " ", _SHARE.sub(" ", keys["FAIRSHARE"].text("")))
+        if rest.replace(",", " ").strip():
+            source.warn(keys["FAIRSHARE"], f"{' '.join(rest.split())!r} is not [user, shares], and has no effect")
+        rest = _PREEMPTION.sub(" ", keys["PREEMPTION"].text("")).replace(",", " ")
+        warn_of_strangers(source, keys["PREEMPTION"], rest.split(), ("PREEMPTIVE", "PREEMPTABLE"), "a role")
+        causes = keys.words("TERMINATE_WHEN")
+        warn_of_strangers(source, keys["TERMINATE_WHEN"], causes, ("PREEMPT",), "a cause that is emulated")
+
+
+def _warn_of_unknown_queues(
+    source: ConfigSource, keys: Keys, of_queues: list[Keys], of_limits: list[Keys], queues: dict[str, Queue]
+) -> None:
+    named = [(keys["DEFAULT_QUEUE"], keys.words("DEFAULT_QUEUE"))]
+    for each in of_queues:
+        named += [(each["PREEMPTION"], list(names)) for names in _roles(each).values()]
+    for each in of_limits:
+        named += [(each[key], [name for name in each.words(key) if name != "all"]) for key in ("QUEUES", "PER_QUEUE")]
+    for given, names in named:
+        warn_of_strangers(source, given, names, queues, "a queue")
 
 
 def _read_keys(config: Field, sections: Sections) -> None:
@@ -136,10 +166,7 @@ def _read_queue(keys: Keys, tick: int, unread: list[str]) -> Queue:
     shares = {user: int(count) for user, count in _SHARE.findall(keys["FAIRSHARE"].text(""))}
     if keys["FAIRSHARE"].given and not shares:
         keys["FAIRSHARE"].fail("expected USER_SHARES[[user, shares] [default, shares]]")
-    roles = {
-        role.upper(): tuple(name.partition("+")[0] for name in names.split())
-        for role, names in _PREEMPTION.findall(keys["PREEMPTION"].text(""))
-    }
+    roles = _roles(keys)
     if keys["PREEMPTION"].given and not roles:
         keys["PREEMPTION"].fail("expected PREEMPTIVE or PREEMPTABLE, each with or without [queues]")
     kills = "PREEMPT" in keys.words("TERMINATE_WHEN")
@@ -155,6 +182,13 @@ def _read_queue(keys: Keys, tick: int, unread: list[str]) -> Queue:
         yields_to=roles.get("PREEMPTABLE"),
         preempt_mode=CANCEL if kills else REQUEUE if "brequeue" in keys["JOB_CONTROLS"].text("") else SUSPEND,
     )
+
+
+def _roles(keys: Keys) -> dict[str, tuple[str, ...]]:
+    return {
+        role.upper(): tuple(name.partition("+")[0] for name in names.split())
+        for role, names in _PREEMPTION.findall(keys["PREEMPTION"].text(""))
+    }
 
 
 def _run_limit(value: object) -> float:

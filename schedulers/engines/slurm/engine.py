@@ -15,14 +15,16 @@ from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.batch.jobs import ACCOUNT, QOS, Job, Run
+from schedulers.engines.batch.keys import Hosts
 from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.preemption import preempt
 from schedulers.engines.batch.room import claims_of, cpu_of
 from schedulers.engines.batch.session import SUSPEND, Session
 from schedulers.engines.slurm.accounting import WALL, Association, Member, Qos, caps_for
 from schedulers.engines.slurm.backfill import backfill
+from schedulers.engines.slurm.cautions import BY_QOS
 from schedulers.engines.slurm.priority import Priorities, Terms
-from schedulers.engines.slurm.settings import BY_QOS, NORMAL_QOS, OFF, Partition, SlurmSettings, read_settings
+from schedulers.engines.slurm.settings import NORMAL_QOS, OFF, Partition, SlurmSettings, read_settings
 from schedulers.engines.slurm.slicing import take_turns
 from schedulers.settings import SchedulerSpec
 
@@ -65,6 +67,11 @@ class SlurmEngine(BatchEngine):
             "time slices": any(each.depth > 1 for each in config.partitions.values()),
         }
         return [name for name, used in features.items() if used]
+
+    @classmethod
+    def hosts_named(cls, config: SlurmSettings) -> list[tuple[str, Hosts | None]]:
+        partitions = [(f"Nodes of the partition {name}", each.hosts) for name, each in config.partitions.items()]
+        return [*(("NodeName", hosts) for hosts, _ in config.weights), *partitions]
 
     def enrol(self, job: Job) -> None:
         config, member, nice = self.config, self._member_for(job), job.sample.tag(NICE) or "0"

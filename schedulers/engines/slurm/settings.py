@@ -8,13 +8,14 @@ from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Hosts, Keys, parse_slurm_time, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins
 from schedulers.engines.batch.session import CANCEL, REQUEUE, SUSPEND
+from schedulers.engines.slurm import cautions
 from schedulers.engines.slurm import conf as records
 from schedulers.engines.slurm.accounting import Member, Qos, read_associations, read_bounds
+from schedulers.engines.slurm.cautions import BY_PARTITION, BY_QOS, ENFORCING, NOT_UP
 from schedulers.engines.slurm.conf import Conf
 
 OFF, GANG = "OFF", "GANG"
 NORMAL_QOS = "normal"
-BY_PARTITION, BY_QOS = "preempt/partition_prio", "preempt/qos"
 FACTORS = ("Age", "Assoc", "Fairshare", "JobSize", "Partition", "QOS")
 
 _WEEK = 7 * 86400.0
@@ -91,7 +92,7 @@ def read_settings(source: ConfigSource) -> SlurmSettings:
     partitions = [_read_partition(each, list(qoses), GANG in modes) for each in conf.records[records.PARTITION]]
     defaults = [each[records.PARTITION].text() for each in conf.records[records.PARTITION] if each.flag("Default")]
     associations = read_associations(conf.records[records.ACCOUNT], conf.records[records.USER], list(qoses))
-    enforces = bool({"limits", "safe", "all"} & {word.lower() for word in keys.words("AccountingStorageEnforce")})
+    enforces = any(word.lower() in ENFORCING for word in keys.words("AccountingStorageEnforce"))
     bounds = [*(qos.bounds for qos in qoses.values()), *(member.rules.bounds for member in associations.walk())]
     if any(bounds) and not enforces:
         source.warn(source.config, "limits have no effect without AccountingStorageEnforce=limits")
@@ -120,6 +121,10 @@ def read_settings(source: ConfigSource) -> SlurmSettings:
     warn_of_unread(source, [*conf.unread(), *parameters.unread(), *unread_flags])
     conf.warn_of_repeats(source)
     warn_of_repeats(source, [parameters])
+    cautions.warn_of_idle_words(source, conf, list(qoses), GANG in modes)
+    cautions.warn_of_idle_preemption(source, conf, settings.preempt_type)
+    weights = settings.multifactor.weights if settings.multifactor else {}
+    cautions.warn_of_weightless(source, conf, weights, settings.preempt_type)
     return settings
 
 
@@ -216,7 +221,7 @@ def _read_partition(keys: Keys, qoses: list[str], slices: bool) -> Partition:
         job_factor=keys["PriorityJobFactor"].integer(priority),
         max_time=max_time,
         default_time=keys["DefaultTime"].read(parse_slurm_time, max_time) or max_time,
-        up=keys["State"].text("UP").upper() == "UP",
+        up=keys["State"].text("UP").upper() not in NOT_UP,
         qos=keys["QOS"].choice(qoses) if keys["QOS"].given else "",
         preempt_mode=_mode(keys),
         grace=keys["GraceTime"].integer(0),

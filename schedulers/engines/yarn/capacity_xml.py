@@ -92,14 +92,18 @@ def _own_rules(keys: Keys, path: str, rules: Rules) -> Rules:
     def own(key: str) -> Field:
         return keys[f"{PREFIX}{path}.{key}"]
 
+    if path != ROOT and not keys.words(f"{PREFIX}{path}.queues"):  # a parent's stay unread, and are reported
+        rules = replace(
+            rules,
+            user_limit_factor=own("user-limit-factor").read(_factor, rules.user_limit_factor),
+            minimum_user_share=own("minimum-user-limit-percent").number(rules.minimum_user_share * 100) / 100,
+            master_share=own("maximum-am-resource-percent").number(rules.master_share),
+            fair=own("ordering-policy").choice(("fifo", "fair"), "fifo") == "fair",
+        )
     return replace(
         rules,
         maximum=own("maximum-capacity").read(_share) if own("maximum-capacity").given else 1.0,
-        user_limit_factor=own("user-limit-factor").read(_factor, rules.user_limit_factor),
-        minimum_user_share=own("minimum-user-limit-percent").number(rules.minimum_user_share * 100) / 100,
-        master_share=own("maximum-am-resource-percent").number(rules.master_share),
         applications=own("max-parallel-apps").number(inf),
-        fair=own("ordering-policy").choice(("fifo", "fair"), "fifo") == "fair",
         preemptable=not own("disable_preemption").flag(not rules.preemptable),
         stopped=rules.stopped or own("state").choice(("RUNNING", "STOPPED"), "RUNNING") == "STOPPED",
     )

@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import replace
+from math import inf
 
 from apiserver.model.documents import unwrapped
-from apiserver.model.fields import Field
+from apiserver.model.fields import Field, suggestion
 from apiserver.model.yaml_text import documents_in
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, text_of, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins
 from schedulers.engines.yarn.capacity_xml import properties_in, read_capacity_scheduler
-from schedulers.engines.yarn.queues import YarnSettings
+from schedulers.engines.yarn.queues import Queue, YarnSettings
 from schedulers.engines.yarn.yunikorn import read_yunikorn
+
+_RESOURCES = ("cpu", "memory", "ephemeral-storage", "pods")
 
 
 def read_settings(source: ConfigSource) -> YarnSettings:
@@ -24,8 +27,25 @@ def read_settings(source: ConfigSource) -> YarnSettings:
     plugins = read_plugins(keys["plugins"], source.folder)
     warn_of_unread(source, (key for each in read for key in each.unread()))
     warn_of_repeats(source, read)
+    for queue in settings.root.walk():
+        _warn_of_idle_limits(source, queue, "vcore" if is_yunikorn else "vcores")
     has_tree = is_yunikorn or any(key.endswith(".queues") for key, _ in keys.items())
     return replace(settings, plugins=plugins, takes_any_queue=not has_tree)
+
+
+def _warn_of_idle_limits(source: ConfigSource, queue: Queue, cpu: str) -> None:
+    """`cpu` is what this form of configuration calls it."""
+    rules = queue.rules
+    amounts = (rules.guaranteed, rules.maximum, *(limit.resources for limit in rules.user_limits))
+    for name in (name for each in amounts if isinstance(each, dict) for name in each):
+        if name not in _RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+            hint = suggestion(name, (cpu, *_RESOURCES[1:], "nvidia.com/gpu"))
+            source.warn(source.config, f"queue {queue.path}: {name!r} is not a resource, and has no effect. {hint}")
+    for limit in rules.user_limits:
+        if not limit.users:
+            source.warn(source.config, f'queue {queue.path}: a limit has no effect without `users`. "*" is each user')
+        elif not limit.resources and limit.applications == inf:
+            source.warn(source.config, f"queue {queue.path}: a limit needs `maxresources` or `maxapplications` to act")
 
 
 def _pairs(part: Field, source: ConfigSource) -> list[tuple[str, Field]]:
