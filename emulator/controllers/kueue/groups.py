@@ -49,7 +49,8 @@ def by_role(pods: list[Pod]) -> list[list[Pod]]:
 
 
 def admitted_to(pod: Pod, pod_sets: list[Obj]) -> str:
-    return str(pod.annotations.get(POD_SET, pod_sets[0]["name"]))
+    """A stored member may lack the annotation."""
+    return str(pod.annotations.get(POD_SET) or next(iter(_alike(pod, pod_sets)), pod_sets[0]["name"]))
 
 
 def seat(live: list[Pod], pod_sets: list[Obj], done: Counter[str]) -> tuple[list[tuple[Pod, str]], list[Pod]]:
