@@ -138,8 +138,9 @@ def _pod_limits(spec: Obj) -> Resources:
 
 
 def _written_volume(container: Obj, pod: Obj) -> tuple[tuple[str, int] | None, bool]:
-    """The emptyDir and whether it is a tmpfs. Disk comes first, as a tmpfs beside it is mostly /dev/shm."""
-    writable = [mount.get("name") for mount in container.get("volumeMounts") or () if not mount.get("readOnly")]
+    """The emptyDir and whether it is a tmpfs. Disk comes first, and /dev/shm is no place for files."""
+    mounts = container.get("volumeMounts") or ()
+    writable = [each.get("name") for each in mounts if not each.get("readOnly") and each.get("mountPath") != "/dev/shm"]
     found = [
         ((volume["name"], _size_limit(source)), source.get("medium") == "Memory")
         for volume in pod.get("volumes") or ()

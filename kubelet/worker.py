@@ -199,6 +199,10 @@ class PodWorker:
 
     def _hook_returned(self) -> None:
         self._hook = None
+        main = [each for each in self.containers if each.spec.role is MAIN]
+        if self.phase == "Pending" and all(each.state is TERMINATED for each in main) and not self._link.stopped:
+            self.phase = "Running"  # it was over before its hook, and would never be seen to start
+            self.report()
         self.sync()
 
     def _has_image(self, container: Container) -> bool:

@@ -71,3 +71,9 @@ def test_a_deletion_waits_for_the_post_start_hook(cluster):
     cluster.send(requests.delete(PODS, cluster.pod("a"), grace=5)).result()
     cluster.advance("1m")
     assert finished_at(cluster) == {"a": 30 + 5}
+
+
+def test_a_pod_that_is_over_before_its_hook_has_still_started(cluster):
+    cluster.add(user("a", does={"duration": 3}, containers=[container(lifecycle=SLEEP)], restartPolicy="Never"))
+    cluster.advance("1m")
+    assert (finished_at(cluster), cluster.result().pods.started) == ({"a": 30}, 1)

@@ -75,3 +75,11 @@ def test_a_reboot_empties_a_volume_in_memory(cluster):
         cluster.send(requests.patch(NODES, cluster.get(NODES, "n-0"), change)).result()
         cluster.advance("10s")
     assert (state(cluster, "a")["restartCount"], cluster.events("OOMKilling")) == (1, [])
+
+
+def test_files_do_not_go_to_shared_memory(cluster):
+    trainer = writer("a", {"disk": "2Gi"}, HALF_A_GI, medium="Memory")
+    trainer["spec"]["containers"][0]["volumeMounts"] = [{"name": "v", "mountPath": "/dev/shm"}]
+    cluster.add(trainer)
+    cluster.advance("1m")
+    assert cluster.status("a")["phase"] == "Running"
