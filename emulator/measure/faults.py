@@ -203,7 +203,8 @@ def _lose(case: _Case, pod: Pod) -> None:
     for pods in (case.stranded, case.replacements):
         if pod.uid in pods:
             pods.remove(pod.uid)
-            if pod.owner and pod.phase != "Succeeded":
+            is_unwanted = pod.terminating and not condition_of(pod.raw, "DisruptionTarget")  # as in a scale-down
+            if pod.owner and pod.phase != "Succeeded" and not is_unwanted:
                 case.owed[pod.owner["uid"]] += 1
 
 

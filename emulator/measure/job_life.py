@@ -25,7 +25,7 @@ class JobLife:
     objects: int = 0  # Jobs, Kubernetes' or Volcano's
     completions: int = 0  # that they ask for
     verdicts: dict[str, bool] | None = None  # by UID, whether each that has ended has succeeded
-    may_restart: bool = False  # a Volcano Job, which runs again even the pods that have succeeded
+    may_restart: bool = False  # by a Volcano policy, which runs again even the pods that have succeeded
     is_service: bool = False  # a workload's Deployment, which finishes by being deleted
     seen: int = 0  # pods, as are the next five
     succeeded: int = 0

@@ -20,7 +20,8 @@ NO_WORKLOAD = "other"  # for jobs from manifests or the API
 
 _MAX_LATE = 10_000
 _CURVE_POINTS = 400
-_ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False}  # whether it is a success
+# Conditions and phases that end a Job, with whether each is a success.
+_ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False, "Aborted": False}
 
 
 class JobMeter(Meter):
@@ -65,9 +66,11 @@ class JobMeter(Meter):
         if is_job or (change.resource == DEPLOYMENTS and JOB in tags):
             submitted = _submitted(metadata.get("annotations") or EMPTY, change.time)
             job = self._open(key, tags.get(WORKLOAD), submitted, submitted >= self.plan.warmup)
+            job.objects, job.is_service = job.objects + is_job, not is_job
             job.completions += spec.get("completions") or 0
-            job.objects += is_job
-            job.is_service, job.may_restart = not is_job, change.resource == VOLCANO_JOBS
+            if change.resource == VOLCANO_JOBS:
+                job.completions += sum(task.get("replicas", 0) for task in spec["tasks"])
+                job.may_restart = any(each.get("policies") for each in (spec, *spec["tasks"]))
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
@@ -82,6 +85,8 @@ class JobMeter(Meter):
 
     def started(self, life: PodLife, now: float) -> None:
         self._of_pod[life.pod.uid].pod_started(life, now)
+        if SUSPENDED in life.pod.annotations:
+            self.altered(life, now)
 
     def altered(self, life: PodLife, now: float) -> None:
         uid, is_suspended = life.pod.uid, SUSPENDED in life.pod.annotations

@@ -176,6 +176,14 @@ def test_a_pod_that_was_made_before_the_loss_is_no_replacement():
     assert (result.pods.pending, result.faults[0]["recovered"]) == (1, None)
 
 
+def test_pods_that_a_rollout_removes_are_not_lost_to_the_fault():
+    change = {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}}
+    rollout = {"at": "30s", "patch": {"target": "deployment/d", "with": change}}
+    shrink, app = {"at": "10s", "shrink": "node/n-0", "for": "2m"}, deployment("d", 2, pod("d", cpu=1))
+    result = run(shrink, rollout, nodes=TWO_NODES, workloads=[], manifests=[app], duration="5m")
+    assert result.faults[0]["recovered"] == approx(130, abs=0.1)
+
+
 def test_neither_a_daemon_nor_a_pod_sent_to_the_dead_node_keeps_it_from_being_recovered_from():
     app = deployment("d", 2, pod("d", cpu=1))
     daemons = {**app, "kind": "DaemonSet", "spec": {key: app["spec"][key] for key in ("selector", "template")}}

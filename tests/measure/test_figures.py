@@ -165,21 +165,35 @@ def test_slowdown_shows_the_time_that_a_job_was_preempted_for(mode, end):
     assert result.workloads.w.boundedSlowdown.max == pytest.approx(end / 100, abs=0.01)
 
 
+def test_a_job_that_is_suspended_before_it_runs_is_not_running():
+    config = {"PreemptMode": "GANG", "PartitionName": ["p Default=YES OverSubscribe=FORCE:2"]}
+    scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "slurm", "config": config}]}
+    work = {"name": "w", "jobs": 2, "duration": "60s", "requests": {"cpu": 2}}
+    figures = emulator.run(scenario | {"latency": {"start": "40s"}, "workloads": [work]}).workloads.w
+    assert figures.boundedSlowdown.mean == pytest.approx(figures.toFinish.mean / 60, abs=0.01)
+
+
+LOSES_A_POD = [{"at": "50s", "delete": "pod/j-t1-0"}]
+
+
 @pytest.mark.parametrize(
-    ("policy", "seconds", "timeline", "end"),
+    ("policies", "seconds", "timeline", "end"),
     [
-        ({"event": "TaskCompleted", "action": "CompleteJob"}, (100, 5000), [], 100),
-        ({"event": "PodEvicted", "action": "RestartJob"}, (10, 100), [{"at": "50s", "delete": "pod/j-t1-0"}], 150),
+        ({"TaskCompleted": "CompleteJob"}, (100, 5000), [], 102),  # each begins after two sessions
+        ({"PodEvicted": "RestartJob"}, (10, 100), LOSES_A_POD, 152),
+        ({"PodEvicted": "AbortJob"}, (10, 100), LOSES_A_POD, None),
+        ({}, (10, 100), [{"at": "20s", "kill": "controllers", "for": "1h"}], 102),
     ],
 )
-def test_a_volcano_job_finishes_when_it_is_completed(policy, seconds, timeline, end):
+def test_a_volcano_job_finishes_when_it_is_completed(policies, seconds, timeline, end):
     templates = [pod("t", duration=f"{each}s", scheduler="s", spec={"restartPolicy": "Never"}) for each in seconds]
     tasks = [
         {"name": f"t{index}", "replicas": 2, "template": {"metadata": each["metadata"], "spec": each["spec"]}}
         for index, each in enumerate(templates)
     ]
-    spec = {"schedulerName": "s", "policies": [policy], "tasks": tasks}
+    rules = [{"event": event, "action": action} for event, action in policies.items()]
+    spec = {"schedulerName": "s", "policies": rules, "tasks": tasks}
     manifest = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}, "spec": spec}
-    scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "volcano"}]}
-    result = emulator.run(scenario | {"manifests": [manifest], "timeline": timeline})
-    assert result.workloads.other.toFinish.max == pytest.approx(end + 2, abs=0.1)  # two sessions to start
+    scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "volcano"}], "duration": "5m"}
+    figures = emulator.run(scenario | {"manifests": [manifest], "timeline": timeline}).workloads.other
+    assert (figures.toFinish.max, figures.failed) == (pytest.approx(end, abs=0.1), end is None)
