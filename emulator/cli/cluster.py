@@ -2,29 +2,20 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from emulator.cli import options as opt
+from emulator.cli.live_options import API_SERVER, FOREIGN_SERVER, NETWORK, RAY, with_live_options
+
+if TYPE_CHECKING:
+    from emulator.runtime.options import LiveOptions
 
 _TEN_NODES = {"nodes": [{"name": "node", "count": 10, "capacity": {"cpu": 8, "memory": "32Gi"}}]}
 
-Listen = Annotated[
-    str, Option("--listen", metavar="IP", help="The API server's address. Any but loopback brings TLS and a token.")
-]
-Advertise = Annotated[
-    str | None,
-    Option(
-        "--advertise", metavar="HOST", help="Its name on other machines, for the certificate and kubeconfig-remote."
-    ),
-]
-Tls = Annotated[bool, Option("--tls", help="TLS and a token on loopback too.")]
-Server = Annotated[
-    Path | None, Option("--server", metavar="KUBECONFIG", help="Use this `schedlab apiserver`, and start none.")
-]
 
-
+@with_live_options(*API_SERVER, *RAY, *NETWORK, *FOREIGN_SERVER)
 def up(
     scenario: Annotated[
         str | None, Argument(envvar="SCHEDLAB_SCENARIO", help="Default: ten nodes and default-scheduler.")
@@ -36,16 +27,8 @@ def up(
     overrides: opt.Overrides = None,
     out: opt.Out = None,
     output: opt.Output = opt.Format.TABLE,
-    port: opt.Port = 0,
-    state_dir: opt.StateDir = None,
-    store: opt.Store = None,
-    etcd: opt.EtcdUrl = None,
-    ray_address: opt.RayAddress = None,
-    speed: opt.Speed = 1.0,
-    listen: Listen = "127.0.0.1",
-    advertise: Advertise = None,
-    tls: Tls = False,
-    server: Server = None,
+    *,
+    live: "LiveOptions",
 ) -> None:
     """Keep a live cluster up until Ctrl-C or SIGTERM."""
     from emulator import api
@@ -53,14 +36,14 @@ def up(
     from emulator.runtime.live import live_session
     from emulator.scenario.scenario import load_scenario
 
-    live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed, listen, advertise, tls, server)
     changes = [*([f"concurrency.model={model}"] if model else []), *(overrides or ())]
     loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed))
     for warning in loaded.warnings:
         console.warn(warning)
     saving.prepare(out)
     what = f"{len(loaded.nodes):,} nodes under {loaded.concurrency.model}"
-    if state_dir and (state_dir / "etcd").is_dir() and not (etcd or server or store == "memory"):
+    state_dir = live.state_dir
+    if state_dir and (state_dir / "etcd").is_dir() and not (live.etcd or live.server or live.store == "memory"):
         what = f"the cluster that {state_dir} holds, under {loaded.concurrency.model}"
         console.say(f"note: The objects in {state_dir} stay, beside the scenario's. A new --state-dir starts afresh.")
     with live_session(live, console.say) as session:
@@ -70,16 +53,8 @@ def up(
     console.show_result(result, output)
 
 
-def apiserver(
-    port: opt.Port = 0,
-    state_dir: opt.StateDir = None,
-    store: opt.Store = None,
-    etcd: opt.EtcdUrl = None,
-    speed: opt.Speed = 1.0,
-    listen: Listen = "127.0.0.1",
-    advertise: Advertise = None,
-    tls: Tls = False,
-) -> None:
+@with_live_options(*API_SERVER, *NETWORK)
+def apiserver(live: "LiveOptions") -> None:
     """Serve the API alone: no kubelets, schedulers or controllers."""
     import uvloop
 
@@ -87,12 +62,10 @@ def apiserver(
     from emulator.runtime import kubeconfig
     from emulator.runtime.api_process import serve
     from emulator.runtime.api_servers import own_servers
-    from emulator.runtime.options import LiveOptions
     from emulator.runtime.state_dir import state_dir as held
 
-    live = LiveOptions(port, state_dir, store, etcd, None, speed, listen, advertise, tls)
     with ExitStack() as stack:
-        folder = stack.enter_context(held(state_dir))
+        folder = stack.enter_context(held(live.state_dir))
         own = stack.enter_context(own_servers(live, folder, console.say))
 
         def ready() -> None:

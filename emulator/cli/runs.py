@@ -11,6 +11,7 @@ from typer import Option
 
 from emulator.cli import options as opt
 from emulator.cli import sweeps
+from emulator.cli.live_options import API_SERVER, RAY, with_live_options
 
 if TYPE_CHECKING:
     from emulator.measure.result import Result
@@ -23,6 +24,7 @@ Engines = Annotated[
 ]
 
 
+@with_live_options(*API_SERVER, *RAY)
 def run(
     scenario: opt.ScenarioName,
     clock: opt.Clock = opt.ClockName.VIRTUAL,
@@ -30,12 +32,8 @@ def run(
     overrides: opt.Overrides = None,
     out: opt.Out = None,
     output: opt.Output = opt.Format.TABLE,
-    port: opt.Port = 0,
-    state_dir: opt.StateDir = None,
-    store: opt.Store = None,
-    etcd: opt.EtcdUrl = None,
-    ray_address: opt.RayAddress = None,
-    speed: opt.Speed = 1.0,
+    *,
+    live: "LiveOptions",
 ) -> None:
     """Run a scenario once."""
     from emulator import api
@@ -45,7 +43,6 @@ def run(
 
     if clock == "virtual":
         collect_rarely_from_now_on()
-    live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
     model = loaded.concurrency.model
     results = _play({model: loaded}, clock, live, {model: out})
@@ -53,6 +50,7 @@ def run(
     console.show_result(results[model], output)
 
 
+@with_live_options(*API_SERVER, *RAY)
 def compare(
     scenario: opt.ScenarioName,
     clock: opt.Clock = opt.ClockName.VIRTUAL,
@@ -63,18 +61,13 @@ def compare(
     overrides: opt.Overrides = None,
     out: opt.Out = None,
     output: opt.Output = opt.Format.TABLE,
-    port: opt.Port = 0,
-    state_dir: opt.StateDir = None,
-    store: opt.Store = None,
-    etcd: opt.EtcdUrl = None,
-    ray_address: opt.RayAddress = None,
-    speed: opt.Speed = 1.0,
+    *,
+    live: "LiveOptions",
 ) -> None:
     """Run a scenario under all five concurrency models, or under several engines."""
     from emulator import api
     from emulator.cli import console, saving
 
-    live = api.LiveOptions(port, state_dir, store, etcd, ray_address, speed)
     if engines is None:
         variants = api.under_each_model(scenario, api.with_seed(overrides or (), seed))
     elif seeds is not None:
