@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from apiserver.model.change import Change
-from apiserver.model.kinds import LEASES, PODS, is_durable
+from apiserver.model.kinds import LEASES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.pod import parse_pod
 from apiserver.model.samples import Sample
@@ -34,9 +34,9 @@ from emulator.measure.pods import PodMeter
 from emulator.measure.queues import QueueMeter
 from emulator.measure.restarts import RestartMeter
 from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
+from emulator.measure.saved_objects import objects_file
 from emulator.measure.schedulers import SchedulerMeter
 from emulator.measure.series import MAX_STEPS, Grid, as_csv
-from emulator.measure.spool import packed
 from emulator.measure.usage import UsageMeter
 from emulator.measure.utilization import UtilizationMeter
 
@@ -158,9 +158,8 @@ class Recorder:
     def result(self, end: float) -> Result:
         if not self.plan.files:
             return Result(self.figures(end), {})
-        items = [obj for resource, obj in self._cache.everything() if is_durable(resource)]
         files = {
-            "objects.json": packed(json.encode({"apiVersion": "v1", "kind": "List", "items": items})),
+            "objects.json": objects_file(self._cache.everything()),
             "series.csv": as_csv(self._series.rows(end)),
         }
         for meter in self._meters:

@@ -2,11 +2,8 @@
 
 from functools import partial
 
-from apiserver.client.context import Context
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.controllers.roster import Controllers
-from emulator.controllers.submitter import Submitter
-from emulator.controllers.timeline import TimelinePlayer
 from emulator.measure.plan import Plan
 from emulator.scenario.scenario import Scenario
 from emulator.scenario.schedulers import names_under
@@ -31,18 +28,6 @@ def _supply_of(scenario: Scenario) -> Supply:
     replicas = [replica for each in schedulers for replica in replicas_of(each)]
     partitions = (replicas, scenario.nodes) if model == "partitioned" else None
     return scenario.supply._replace(bypassed=tuple(silent), partitions=partitions)
-
-
-class Player:
-    """The scenario's own part: it submits the workloads and follows the timeline."""
-
-    def __init__(self, context: Context, scenario: Scenario, may_be_held_up: bool = True) -> None:
-        self._context, self._scenario, self._may_be_held_up = context, scenario, may_be_held_up
-
-    async def start(self) -> None:
-        latency = self._scenario.latency.request if self._may_be_held_up else None
-        await Submitter(self._context, self._scenario.workloads, self._scenario.duration, latency).start()
-        await TimelinePlayer(self._context, self._scenario.timeline).start()
 
 
 def plan_of(scenario: Scenario, clock: str) -> Plan:

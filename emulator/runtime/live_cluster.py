@@ -25,12 +25,13 @@ from emulator.chaos.stage import API_SERVER, ETCD
 from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
-from emulator.runtime.cast import Player, plan_of, processes_of
+from emulator.runtime.cast import plan_of, processes_of
 from emulator.runtime.children import Child
 from emulator.runtime.errors import RunError
 from emulator.runtime.host import Connection, Host
 from emulator.runtime.live_stage import LiveStage
 from emulator.runtime.outsider_wait import OutsiderWait
+from emulator.runtime.player import Player
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual import OnProgress
 from emulator.scenario.scenario import Scenario

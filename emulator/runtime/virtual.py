@@ -22,9 +22,10 @@ from emulator.measure.batching import Batching
 from emulator.measure.recorder import Progress, Recorder
 from emulator.measure.result import Result
 from emulator.readouts.readers import add_readers
-from emulator.runtime.cast import Player, plan_of, processes_of
+from emulator.runtime.cast import plan_of, processes_of
 from emulator.runtime.collector import rare_collections
 from emulator.runtime.errors import RunError
+from emulator.runtime.player import Player
 from emulator.runtime.referee import Referee
 from emulator.runtime.virtual_stage import VirtualStage
 from emulator.scenario.expectations import reads_files

@@ -1,0 +1,18 @@
+"""The scenario's own part in a run."""
+
+from apiserver.client.context import Context
+from emulator.controllers.submitter import Submitter
+from emulator.controllers.timeline import TimelinePlayer
+from emulator.scenario.scenario import Scenario
+
+
+class Player:
+    """Submits the workloads and follows the timeline."""
+
+    def __init__(self, context: Context, scenario: Scenario, may_be_held_up: bool = True) -> None:
+        self._context, self._scenario, self._may_be_held_up = context, scenario, may_be_held_up
+
+    async def start(self) -> None:
+        latency = self._scenario.latency.request if self._may_be_held_up else None
+        await Submitter(self._context, self._scenario.workloads, self._scenario.duration, latency).start()
+        await TimelinePlayer(self._context, self._scenario.timeline).start()
