@@ -17,7 +17,8 @@ from apiserver.model.text_files import read_text
 FORMAT_VERSION = 1
 
 FIELDS = (
-    *("format", "seed", "clock", "model", "simulatedSeconds", "wallSeconds", "endedBy", "incomplete", "lag"),
+    *("format", "seed", "clock", "model", "simulatedSeconds", "cooldownSeconds", "wallSeconds", "endedBy"),
+    *("incomplete", "lag"),
     *("digest", "throughput", "pods", "conflicts", "utilization", "usage", "schedulers", "workloads"),
     *("nodeHours", "cost", "unservedSeconds", "autoscaling"),
     *("placement", "fairness", "deadlocks", "gangs", "queues", "faults", "invariants", "notes", "expect"),
