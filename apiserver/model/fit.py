@@ -5,6 +5,7 @@ from typing import NamedTuple
 from apiserver.model.node import Node
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import Resources, is_extended
+from apiserver.model.rejections import MISFIT_REASONS, OUT_OF, UNEXPECTED_ADMISSION_ERROR
 from apiserver.model.shape import HostPort
 
 NODE_AFFINITY_REASON = "node(s) didn't match Pod's node affinity/selector"
@@ -12,7 +13,6 @@ NODE_PORTS_REASON = "node(s) didn't have free ports for the requested pod ports"
 REJECTED_PREFIX = "Pod was rejected: "
 
 _REPORTED_FIRST = ("pods", "cpu", "memory", "ephemeral-storage")
-_DEVICE_REASON = "UnexpectedAdmissionError"
 
 
 class Rejection(NamedTuple):
@@ -81,12 +81,7 @@ def was_rejected(pod: Pod) -> bool:
 
 def is_misfit_reason(reason: str) -> bool:
     """Whether a pod's `status.reason` says that its kubelet found no room or no match for it."""
-    return reason.startswith("OutOf") or reason in (
-        _DEVICE_REASON,
-        "NodeAffinity",
-        "NodePorts",
-        "TaintToleration",
-    )
+    return reason.startswith(OUT_OF) or reason in MISFIT_REASONS
 
 
 def _has_device_plugin(resource: str) -> bool:
@@ -101,7 +96,7 @@ def _report_order(resource: str) -> tuple[bool, int, str]:
 def _shortage(resource: str, requested: int, used: int, capacity: int) -> Rejection:
     if not _has_device_plugin(resource):
         return Rejection(
-            f"OutOf{resource}",
+            OUT_OF + resource,
             f"Node didn't have enough resource: {resource}, requested: {requested}, used: {used}, capacity: {capacity}",
         )
     cause = (
@@ -110,7 +105,7 @@ def _shortage(resource: str, requested: int, used: int, capacity: int) -> Reject
         if capacity
         else f"no healthy devices present; cannot allocate unhealthy devices {resource}"
     )
-    return Rejection(_DEVICE_REASON, f"Allocate failed due to {cause}, which is unexpected")
+    return Rejection(UNEXPECTED_ADMISSION_ERROR, f"Allocate failed due to {cause}, which is unexpected")
 
 
 def _predicate(name: str, reason: str) -> Rejection:

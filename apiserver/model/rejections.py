@@ -1,0 +1,28 @@
+"""The reasons that a kubelet gives in `status.reason` when it refuses to admit a pod."""
+
+OUT_OF = "OutOf"  # followed by the name of a resource, as in OutOfcpu and OutOfexample.com/licence
+UNEXPECTED_ADMISSION_ERROR = "UnexpectedAdmissionError"
+
+EVICTED = "Evicted"
+SYSCTL_FORBIDDEN = "SysctlForbidden"
+OS_LABEL_MISMATCH = "PodOSSelectorNodeLabelDoesNotMatch"
+OS_NOT_SUPPORTED = "PodOSNotSupported"
+GROUPS_POLICY_NOT_SUPPORTED = "SupplementalGroupsPolicyNotSupported"
+APP_ARMOR = "AppArmor"
+POD_RESOURCES_NOT_SUPPORTED = "PodLevelResourcesNotSupported"
+
+# A scheduler checks these too, so they show that its view was stale. Every OutOf reason is of this sort.
+MISFIT_REASONS = (UNEXPECTED_ADMISSION_ERROR, "NodeAffinity", "NodePorts", "TaintToleration")
+
+# Every reason but those of other resources, which begin with OUT_OF too.
+REJECTION_REASONS = (
+    *(OUT_OF + resource for resource in ("pods", "cpu", "memory", "ephemeral-storage")),
+    *MISFIT_REASONS,
+    EVICTED,
+    SYSCTL_FORBIDDEN,
+    OS_LABEL_MISMATCH,
+    OS_NOT_SUPPORTED,
+    GROUPS_POLICY_NOT_SUPPORTED,
+    APP_ARMOR,
+    POD_RESOURCES_NOT_SUPPORTED,
+)
