@@ -109,9 +109,9 @@ class DeploymentController(Reconciler):
             changes = {"metadata": {"annotations": wanted}, "spec": {"minReadySeconds": patience}}
             await self.change(deployment, requests.patch(REPLICA_SETS, new.raw, changes))
         if not _has_annotations(deployment, revision):
-            await self.change(
-                deployment, requests.patch(DEPLOYMENTS, deployment, {"metadata": {"annotations": revision}})
-            )
+            # An annotation that is written through the status subresource does not raise the generation.
+            changes = {"metadata": {"annotations": revision}}
+            await self.change(deployment, requests.patch(DEPLOYMENTS, deployment, changes, "status"))
 
     def _still_run(self, deployment: Obj, old: list[ReplicaSet]) -> bool:
         """Recreate waits until the old pods have ended, terminating ones too."""

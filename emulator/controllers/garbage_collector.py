@@ -12,7 +12,7 @@ from emulator.controllers.caches import Caches
 from emulator.controllers.catalog import Catalog
 from emulator.controllers.ownership import finalizer_removal, owners_of, release
 from emulator.controllers.reconciler import is_deleted
-from emulator.controllers.retries import send_once
+from emulator.controllers.retries import Resender
 
 ORPHAN = "orphan"
 FOREGROUND = "foregroundDeletion"
@@ -25,6 +25,7 @@ class GarbageCollector:
         self._client, self._clock, self._caches, self._catalog = context.client, context.clock, caches, catalog
         self._dependents: dict[str, dict[_Place, bool]] = {}  # by the owner's UID: whether each blocks its deletion
         self._finalizing: dict[str, tuple[_Place, str]] = {}  # by UID: owners that a finalizer of ours holds
+        self._resender = Resender(context, caches)
         catalog.watch_all(self._changed)
         caches.lineage_handlers.append(self._pod_changed)
         caches.ending_handlers.append(self._pod_ending)
@@ -124,7 +125,7 @@ class GarbageCollector:
             waits = any(uid not in self._awaited_by(blocker, {blocker}) for blocker in self._blockers(uid))
         owner = self._caches.raw(*place)
         if not waits and owner and finalizer in (owner["metadata"].get("finalizers") or ()):
-            send_once(self._client, finalizer_removal(place[0], owner, finalizer))  # a conflict brings a change
+            self._resender.send(finalizer_removal(place[0], owner, finalizer))  # a conflict brings a change
 
     def _blockers(self, uid: str) -> Iterator[str]:
         for place, blocks in self._dependents.get(uid, {}).items():
@@ -150,7 +151,7 @@ class GarbageCollector:
         elif not is_deleted(dependent):
             waits = finalizer == FOREGROUND and dependent["metadata"]["uid"] in self._dependents
             policy = "Foreground" if waits else "Background"
-            send_once(self._client, requests.delete(resource, dependent, propagation=policy))
+            self._resender.send(requests.delete(resource, dependent, propagation=policy))
 
     async def _release(self, resource: str, dependent: Obj, owner: str, finalizer: str) -> None:
         if (await self._client.send(release(resource, dependent, owner))).code != 409:

@@ -5,6 +5,7 @@ Every generated pod passes through here, so it keeps a running tally and waits f
 
 from collections import defaultdict
 from functools import partial
+from itertools import islice
 
 from apiserver.client.context import Context
 from apiserver.model import requests
@@ -20,7 +21,7 @@ from emulator.controllers.job_status import status_of
 from emulator.controllers.job_tally import DISMISSED, REMOVED_PODS, Tally, waits_for_the_end
 from emulator.controllers.pod_owner import BURST_REPLICAS, EVENT_BURST
 from emulator.controllers.reconciler import is_deleted
-from emulator.controllers.retries import Retries, send_once
+from emulator.controllers.retries import Resender, Retries, send_once
 from emulator.controllers.scale_down import least_valuable_first
 
 SYNC_BATCH_SECONDS = 1.0  # upstream gathers a Job's pod events for this long
@@ -37,6 +38,7 @@ class JobController:
         self._tallies: dict[str, Tally] = {}  # by the Job's UID
         self._early: dict[str, dict[str, Pod]] = defaultdict(dict)  # pods that are seen before their Job, likewise
         self._retries = Retries(self._clock, caches, self._retry, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
+        self._resender = Resender(context, caches)
         caches.watch(JOBS, self._job_changed)
         caches.watch_pods_of("Job", self._pod_changed)
         caches.relist_handlers.append(self._pods_relisted)
@@ -105,7 +107,7 @@ class JobController:
             if (left := tally.finished + ttl - now) > _ROUNDING:
                 self._sync_in(tally, left)
             else:
-                send_once(self._client, requests.delete(JOBS, tally.job))
+                self._resender.send(requests.delete(JOBS, tally.job))
 
     def _advance(self, tally: Tally, now: float) -> None:
         job = tally.job
@@ -159,19 +161,21 @@ class JobController:
             if missing > BURST_REPLICAS:
                 tally.allowance = tally.allowance or BURST_REPLICAS
             count = min(missing, tally.allowance or missing)
-            self._create_pods(tally, self._next_indexes(tally, count, now) if tally.indexes else [None] * count)
+            self._create_pods(
+                tally, self._next_indexes(tally, missing, now)[:count] if tally.indexes else [None] * count
+            )
 
-    def _next_indexes(self, tally: Tally, count: int, now: float) -> list[int | None]:
+    def _next_indexes(self, tally: Tally, slots: int, now: float) -> list[int | None]:
+        """The free slots go to the lowest open indexes. An index that waits out its backoff keeps its slot."""
         assert tally.indexes
         chosen: list[int | None] = []
         taken = set(tally.active.values())
-        for index in tally.indexes.open(tally.job["spec"]["completions"]):
+        pending = (index for index in tally.indexes.open(tally.job["spec"]["completions"]) if index not in taken)
+        for index in islice(pending, min(slots, BURST_REPLICAS)):
             if (backoff := tally.indexes.backoffs.get(index)) and backoff.ends - now > _ROUNDING:
                 self._sync_in(tally, backoff.ends - now)
-            elif index not in taken:
+            else:
                 chosen.append(index)
-                if len(chosen) == count:
-                    break
         return chosen
 
     def _create_pods(self, tally: Tally, indexes: list[int | None]) -> None:
@@ -237,7 +241,7 @@ class JobController:
             del tally.active[pod.name]
             tally.ready.discard(pod.name)
             tally.terminating.add(pod.name)
-            send_once(self._client, requests.delete(PODS, pod.raw))
+            self._resender.send(requests.delete(PODS, pod.raw))
         return len(born)
 
     def _write(self, tally: Tally, now: float) -> None:

@@ -9,7 +9,7 @@ from apiserver.client.clock import Timer
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
 from apiserver.model.pod import Pod
 from emulator.controllers import job_rules
-from emulator.controllers.conditions import holds
+from emulator.controllers.conditions import holds, status_of
 from emulator.controllers.job_rules import Verdict
 from emulator.controllers.retries import doubling
 from emulator.controllers.scale_down import container_statuses
@@ -25,11 +25,12 @@ DISMISSED = "schedlab/dismissed"  # on a pod that its Job no longer wants, where
 @dataclass(slots=True)
 class Backoff:
     failures: int = 0  # in a row
+    last_failure: float = 0.0
     ends: float = 0.0
 
     def fail(self, when: float) -> None:
-        self.failures += 1
-        self.ends = when + doubling(INITIAL_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS, self.failures)
+        self.failures, self.last_failure = self.failures + 1, max(self.last_failure, when)
+        self.ends = self.last_failure + doubling(INITIAL_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS, self.failures)
 
 
 @dataclass(slots=True)
@@ -148,15 +149,16 @@ class Tally:
     def _count_failure(self, pod: Pod, index: int | None, now: float) -> None:
         spec = self.job["spec"]
         action, cause = job_rules.failure_action(spec, pod)
+        failed_at = now if _shows_its_end(pod) else parse_timestamp(pod.raw["metadata"]["creationTimestamp"])
         if action != "Ignore":
             self._outcomes[pod.name] = False
             self.failed += 1
         if action == "FailJob":
             self.verdict = self.verdict or Verdict(False, "PodFailurePolicy", cause)
         if self.indexes is None or index is None or "backoffLimitPerIndex" not in spec:
-            self.backoff.fail(now)
+            self.backoff.fail(failed_at)
             return
-        self.indexes.backoffs.setdefault(index, Backoff()).fail(now)
+        self.indexes.backoffs.setdefault(index, Backoff()).fail(failed_at)
         self.indexes.failures[index] += action != "Ignore"
         is_spent = action == "FailIndex" or self.indexes.failures[index] > spec["backoffLimitPerIndex"]
         if is_spent and index not in self.indexes.succeeded:
@@ -193,6 +195,13 @@ def _finish_time(job: Obj, now: float) -> float | None:
         return None
     condition = condition_of(job, "Complete") or condition_of(job, "Failed") or EMPTY
     return parse_timestamp(since) if (since := condition.get("lastTransitionTime")) else now
+
+
+def _shows_its_end(pod: Pod) -> bool:
+    """A pod that a kubelet has rejected does not, so upstream counts its backoff from its creation."""
+    if not pod.finished or pod.terminating or status_of(pod.raw, "Ready") == "False":
+        return True
+    return any("terminated" in (each.get("state") or EMPTY) for each in container_statuses(pod))
 
 
 def _end_time(pod: Pod, now: float) -> float:

@@ -10,7 +10,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import disruption_target, holds, set_conditions
-from emulator.controllers.retries import next_pass, send_once
+from emulator.controllers.retries import Resender, next_pass, send_once
 
 GC_CHECK_PERIOD = 20.0
 QUARANTINE_SECONDS = 40.0
@@ -27,6 +27,7 @@ class PodGC:
         self._stranded: dict[str, Pod] = {}  # terminating, with no kubelet to end it
         self._missing: dict[str, float] = {}  # nodes that pods are bound to, and when their quarantine ends
         self._planned = False
+        self._resender = Resender(context, caches, GC_CHECK_PERIOD, GC_CHECK_PERIOD)
         caches.node_handlers.append(self._node_changed)
         caches.bound_handlers.append(self._pod_bound)
         caches.ending_handlers.append(self._pod_ending)
@@ -89,7 +90,7 @@ class PodGC:
             failure = set_conditions(PODS, pod.raw, self._clock.timestamp(), *conditions)
             failure.body["status"]["phase"] = "Failed"
             send_once(self._client, failure)
-        send_once(self._client, requests.delete(PODS, pod.raw, grace=0))
+        self._resender.send(requests.delete(PODS, pod.raw, grace=0))
 
 
 def _is_out_of_service(node: Node) -> bool:

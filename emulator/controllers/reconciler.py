@@ -11,10 +11,7 @@ from apiserver.model.errors import ApiError
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import Reply, Request
 from emulator.controllers.caches import Caches
-from emulator.controllers.retries import Retries
-
-FIRST_RETRY_SECONDS = 0.005
-LONGEST_RETRY_SECONDS = 1000.0
+from emulator.controllers.retries import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, Retries
 
 
 class Reconciler(ABC):

@@ -1,9 +1,12 @@
 """When to try again: after a request was refused, and after a pod has failed."""
 
 from collections.abc import Callable
+from functools import partial
 
 from apiserver.client.client import Client
 from apiserver.client.clock import Clock, Timer
+from apiserver.client.context import Context
+from apiserver.model.errors import is_refused_by_policy
 from apiserver.model.kinds import (
     LIMIT_RANGES,
     MUTATING_WEBHOOKS,
@@ -17,6 +20,8 @@ from apiserver.model.objects import Obj
 from apiserver.model.requests import Reply, Request
 from emulator.controllers.caches import Caches
 
+FIRST_RETRY_SECONDS = 0.005  # the backoff of upstream's default work queue
+LONGEST_RETRY_SECONDS = 1000.0
 KUBE_API_QPS = 20.0  # kube-controller-manager's limit on each controller's requests
 KUBE_API_BURST = 30
 
@@ -77,6 +82,35 @@ class Retries:
             self._timers[key].cancel()
             self._timers[key] = self._clock.call_at(due, self._fire, key)
         self._in_vain.clear()
+
+
+class Resender:
+    """Sends a request again, with a backoff, for as long as admission refuses it."""
+
+    def __init__(
+        self,
+        context: Context,
+        caches: Caches,
+        first: float = FIRST_RETRY_SECONDS,
+        most: float = LONGEST_RETRY_SECONDS,
+    ) -> None:
+        self._client = context.client
+        self._refused: dict[str, Request] = {}
+        self._retries = Retries(context.clock, caches, lambda key: self.send(self._refused[key]), first, most)
+
+    def send(self, request: Request) -> None:
+        request.quiet = True
+        self._client.submit(request, partial(self._answered, request))
+
+    def _answered(self, request: Request, reply: Reply) -> None:
+        if reply.ok and not self._refused:
+            return
+        key = f"{request.verb}/{request.resource}/{request.namespace}/{request.name}"
+        if not reply.ok and is_refused_by_policy(reply.body):
+            self._refused[key] = request
+            self._retries.failed(key)
+        elif self._refused.pop(key, None):
+            self._retries.forget(key)
 
 
 class RequestBudget:

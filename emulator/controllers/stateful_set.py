@@ -28,8 +28,12 @@ class StatefulSetController(PodOwner):
         return ordinal_of(owner, pod.name) is not None
 
     async def sync(self, obj: Obj) -> None:
-        if is_deleted(obj) or (brood := await self.claim(obj)) is None:
+        if (brood := await self.claim(obj)) is None:
             return
+        if is_deleted(obj):
+            update = (obj.get("status") or EMPTY).get("updateRevision", "")
+            counts = {"availableReplicas": len(self.available(obj, brood))}
+            return await self.report(obj, _status(obj, brood, update) | counts)
         revisions = await self._history.update(obj, brood.pods.values())
         pods = {ordinal: pod for pod in brood.pods.values() if (ordinal := ordinal_of(obj, pod.name)) is not None}
         available = self.available(obj, brood)

@@ -5,15 +5,19 @@ import math
 from apiserver.client.clock import Timer
 from apiserver.client.context import Context
 from apiserver.model import requests
+from apiserver.model.errors import is_refused_by_policy
 from apiserver.model.kinds import PODS
 from apiserver.model.node import Node, Taint, Toleration
 from apiserver.model.pod import Pod
+from apiserver.model.requests import Reply
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import disruption_target, set_conditions
 from emulator.controllers.retries import send_once
 
 EVICTION_EVENT = "TaintManagerEviction"
 MARKING = "Marking for deletion Pod "
+DELETION_ATTEMPTS = 5  # after these, upstream leaves the pod until its tolerations or its node's taints change
+RETRY_SECONDS = 0.01
 
 
 def patience(taints: list[Taint], tolerations: tuple[Toleration, ...]) -> float:
@@ -76,7 +80,14 @@ class TaintEviction:
             self._event(pod, MARKING + key)
             condition = disruption_target("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
             send_once(client, set_conditions(PODS, pod.raw, self._context.clock.timestamp(), condition))
-            send_once(client, requests.delete(PODS, pod.raw))
+            self._delete(pod, DELETION_ATTEMPTS)
+
+    def _delete(self, pod: Pod, attempts: int) -> None:
+        def answered(reply: Reply) -> None:
+            if not reply.ok and is_refused_by_policy(reply.body) and attempts > 1:
+                self._context.clock.call_later(RETRY_SECONDS, self._delete, pod, attempts - 1)
+
+        self._context.client.submit(requests.delete(PODS, pod.raw), answered)
 
     def _event(self, pod: Pod, message: str) -> None:
         self._context.emit_event(pod.raw, "Normal", EVICTION_EVENT, message, "taint-eviction-controller")

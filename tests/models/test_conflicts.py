@@ -61,7 +61,8 @@ def test_unchecked_bindings_both_succeed_and_the_later_pod_fails_and_is_replaced
     assert clashes(result) == (0, 1, 0)
     lost, replacement = (row for row in result.table("pods") if row["workload"] == "second")
     assert (lost["phase"], lost["reason"], replacement["phase"]) == ("Failed", "OutOfcpu", "Succeeded")
-    assert float(replacement["created"]) - float(lost["finished"]) >= 10  # the Job's first backoff
+    # The Job's first backoff is 10 s from the rejected pod's creationTimestamp, which is in whole seconds.
+    assert float(replacement["created"]) - float(lost["created"]) >= 9
     (conflict,) = result.table("conflicts")
     assert (conflict["kind"], conflict["scheduler"], conflict["winner"]) == ("atKubelet", "slow", "quick")
     assert (conflict["node"], conflict["pod"]) == (lost["node"], f"default/{lost['name']}")
