@@ -3,6 +3,7 @@
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
 from apiserver.model.pod import Pod, container_statuses
 from kubelet.container import INITIAL_BACKOFF_SECONDS, TERMINATED, Container
+from kubelet.readiness_gates import GATES_NOT_READY
 from kubelet.spec import INIT
 from kubelet.worker import PodWorker
 
@@ -22,6 +23,10 @@ def adopt(worker: PodWorker) -> None:
         ready.get("status") == "True",
         ready.get("lastTransitionTime") or worker.start_time,
     )
+    containers_ready = condition_of(worker.pod.raw, "ContainersReady") or EMPTY
+    worker.containers_since = containers_ready.get("lastTransitionTime") or worker.ready_since
+    if worker.spec.readiness_gates and ready.get("reason") == GATES_NOT_READY:
+        worker.closed_gates = ready.get("message") or ""
     if running:
         worker.initialized = (condition_of(worker.pod.raw, "Initialized") or EMPTY).get("lastTransitionTime") or ""
     for container in worker.containers:

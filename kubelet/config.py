@@ -9,6 +9,7 @@ from apiserver.model.fields import Field, InputError, parse_number, parse_stated
 from apiserver.model.node import DEFAULT_MAX_PODS, Node
 from apiserver.model.objects import EMPTY
 from apiserver.model.quantity import Resources, add_resources, parse_resources
+from kubelet.sysctls import parse_pattern
 
 CONFIG_ANNOTATION = "schedlab/kubelet"  # on a Node: the fields, as JSON
 
@@ -30,7 +31,9 @@ EFFECTIVE_FIELDS = (
     *("evictionMaxPodGracePeriod", "evictionPressureTransitionPeriod", "cpuCFSQuota", "cpuCFSQuotaPeriod"),
     *("featureGates", "memoryThrottlingFactor", "memorySwap", "crashLoopBackOff"),
     *("serializeImagePulls", "maxParallelImagePulls", "imagePullRate"),
+    *("allowedUnsafeSysctls", "appArmor", "reservedSystemCPUs"),
 )
+EFFECTIVE_GATES = ("MemoryQoS", "PodLevelResources")
 
 
 class Margin(NamedTuple):
@@ -79,6 +82,9 @@ class KubeletConfig:
     max_backoff: float = 300.0
     parallel_pulls: int | None = 1
     pull_rate: int = 50 * 2**20  # bytes a second
+    unsafe_sysctls: tuple[str, ...] | None = None  # None if the configuration does not say
+    app_armor: bool = True
+    pod_level_resources: bool = True
 
     def hard_margin(self, resource: str, capacity: int) -> int:
         """What eviction keeps out of allocatable."""
@@ -132,6 +138,9 @@ def read_config(fields: Field) -> KubeletConfig:
     for key in ("kubeReserved", "systemReserved"):
         amounts = fields[key].only("cpu", "memory", "ephemeral-storage", "pid").items()
         add_resources(reserved, {name: amount.amount(name) for name, amount in amounts})
+    if cpus := fields["reservedSystemCPUs"].read(_cpu_count, 0):
+        reserved["cpu"] = cpus * 1000  # in place of what the two reservations say
+    sysctls = fields["allowedUnsafeSysctls"]
     default, swap = DEFAULT_CONFIG, fields["memorySwap"].only("swapBehavior")["swapBehavior"]
     backoff = fields["crashLoopBackOff"].only("maxContainerRestartPeriod")["maxContainerRestartPeriod"]
     factor = _between(fields["memoryThrottlingFactor"], fields["memoryThrottlingFactor"].number(0.9), 0.001, 1)
@@ -151,6 +160,9 @@ def read_config(fields: Field) -> KubeletConfig:
         max_backoff=_between(backoff, backoff.duration(default.max_backoff), 1, 300, "s"),
         parallel_pulls=_parallel_pulls(fields),
         pull_rate=fields["imagePullRate"].read(_rate, default.pull_rate),
+        unsafe_sysctls=tuple(each.read(parse_pattern) for each in sysctls.entries()) if sysctls.given else None,
+        app_armor=fields["appArmor"].flag(True),
+        pod_level_resources=fields["featureGates"]["PodLevelResources"].flag(True),
     )
 
 
@@ -190,6 +202,22 @@ def _margin(value: object) -> Margin:
     if (percent := parse_number(text[:-1])) > 100:
         raise ValueError(f"{text!r} is more than 100%")
     return Margin(share=percent / 100)
+
+
+def _cpu_count(value: object) -> int:
+    """Of a list in the kernel's format, whose ranges may overlap."""
+    count, counted_to = 0, -1
+    for first, last in sorted(map(_cpu_range, str(value).split(",") if value != "" else ())):
+        count, counted_to = count + max(0, last - max(first - 1, counted_to)), max(last, counted_to)
+    return count
+
+
+def _cpu_range(text: str) -> tuple[int, int]:
+    first, dash, last = text.strip().partition("-")
+    last = last if dash else first
+    if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last)):
+        raise ValueError(f"{text!r} is neither a CPU's number nor a range. A list reads 0-3,8")
+    return int(first), int(last)
 
 
 def _rate(value: object) -> int:

@@ -8,6 +8,7 @@ from apiserver.model.curve import INSTANT, Horizon, Line, total
 from apiserver.model.fit import Rejection
 from apiserver.model.node import Taint, tolerated
 from apiserver.model.pod import Pod
+from apiserver.model.rejections import EVICTED
 from kubelet import pressure
 from kubelet.conditions import DISK_PRESSURE, MEMORY_PRESSURE
 from kubelet.config import Threshold
@@ -21,7 +22,6 @@ PASS_SECONDS = 10.0
 CLEANUP_POLL_SECONDS = 1.0
 CLEANUP_TIMEOUT_SECONDS = 30.0
 HARD_GRACE_SECONDS = 1.0
-EVICTED = "Evicted"
 
 _MEMORY_TAINT = Taint("node.kubernetes.io/memory-pressure", "", "NoSchedule")
 
@@ -65,16 +65,28 @@ class Evictor:
         self._schedule()
 
     def _shortage(self, threshold: Threshold, horizon: Horizon) -> float | None:
-        """What is available, if that is too little. Pods that keep to their requests cause no pressure."""
+        """What is available, if that is too little."""
         resource, capacity = threshold.resource, self._machine.hardware.capacity.get(threshold.resource)
         if capacity is None:
             return None
         needed = threshold.margin.of(capacity) + (threshold in self._met_since) * threshold.minimum_reclaim.of(capacity)
         in_use = total(pressure.used_by_pod(worker, processes, resource) for worker, processes in self._pods.items())
         available = Line(self._machine.size(resource)) - in_use
-        if horizon.less(available, Line(needed)) and pressure.any_above_request(self._pods, resource, horizon):
+        if horizon.less(available, Line(needed)) and self._counts(threshold, capacity, horizon):
             return available.value
         return None
+
+    def _counts(self, threshold: Threshold, capacity: int, horizon: Horizon) -> bool:
+        """Pods within their requests meet only a threshold that allocatable leaves them room to cross.
+
+        They must also declare their use, since a request alone does not say how much of it a pod takes.
+        """
+        config, resource = self._host.config, threshold.resource
+        if pressure.any_above_request(self._pods, resource, horizon):
+            return True
+        is_stated = config.reserves or threshold.grace is not None
+        is_within_reach = threshold.margin.of(capacity) > config.hard_margin(resource, capacity)
+        return is_stated and is_within_reach and pressure.any_declares(self._pods, resource)
 
     def _schedule(self) -> None:
         if self._timer:

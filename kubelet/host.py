@@ -20,6 +20,10 @@ class Host(Protocol):
     def node(self) -> Node: ...
 
     @property
+    def unsafe_sysctls(self) -> tuple[str, ...]:
+        """The names and patterns that it allows beside the safe ones."""
+
+    @property
     def images(self) -> "Images": ...
 
     def pod_changed(self, worker: "PodWorker") -> None:

@@ -20,6 +20,7 @@ from kubelet.conditions import as_posted, event_reason
 from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
 from kubelet.container import RUNNING
 from kubelet.eviction import Evictor
+from kubelet.host_features import needs_of
 from kubelet.images import Images
 from kubelet.link import Link, Outage
 from kubelet.machine import Machine
@@ -58,6 +59,7 @@ class Kubelet:
         self._resources: _Resources | None = None
         self._awaiting_room: dict[PodWorker, list[PodWorker]] = {}  # critical pods, and their victims
         self._unreported: dict[str, PodWorker] = {}  # ended during an outage
+        self._sysctls_found: tuple[str, ...] = ()  # those of the pods that ran here before this kubelet did
         self._configure()
 
     @property
@@ -81,6 +83,11 @@ class Kubelet:
             self._follow_use().machine.node_changed()
             self._follow_use().resizer.retry()
 
+    @property
+    def unsafe_sysctls(self) -> tuple[str, ...]:
+        """A dump lacks its kubelets' configuration, but a pod that runs shows what its kubelet allows."""
+        return self._sysctls_found if self.config.unsafe_sysctls is None else self.config.unsafe_sysctls
+
     @cached_property
     def images(self) -> Images:
         return Images(self)
@@ -95,6 +102,7 @@ class Kubelet:
         if adoption.has_history(pod):
             worker = PodWorker(self, as_allocated(pod))
             adoption.adopt(worker)
+            self._sysctls_found = tuple(dict.fromkeys(self._sysctls_found + needs_of(pod.shape).sysctls))
             if self._readmit(worker):
                 self._take_in(worker, pod)
                 worker.begin()
@@ -277,7 +285,7 @@ class Kubelet:
             changed = True
         if pod.terminating:
             worker.stop(pod.raw["metadata"].get("deletionGracePeriodSeconds") or 0)
-        if old and changed:
+        if old and (changed or worker.gates_changed()):
             worker.sync()
         elif old and worker.ready and (condition_of(pod.raw, "Ready") or EMPTY).get("status") == "False":
             worker.report()  # the node controller has taken it for lost

@@ -4,6 +4,7 @@ from apiserver.model.fit import NodeLoad, Rejection, shortfall
 from apiserver.model.node import Node
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import Resources
+from apiserver.model.rejections import UNEXPECTED_ADMISSION_ERROR
 from kubelet.link import Link
 from kubelet.spec import BEST_EFFORT, BURSTABLE, GUARANTEED
 from kubelet.status import Ending
@@ -25,7 +26,7 @@ def victims_for(pod: Pod, node: Node, load: NodeLoad, workers: list[PodWorker]) 
         missing = "".join(f"(res: {name}, q: {amount}), " for name, amount in unmet.items())
         cause = "preemption: error finding a set of pods to preempt: no set of running pods found to reclaim resources"
         message = f"Unexpected error while attempting to recover from admission failure: {cause}: [{missing}]"
-        return Rejection("UnexpectedAdmissionError", message)
+        return Rejection(UNEXPECTED_ADMISSION_ERROR, message)
     best_effort, burstable, guaranteed = (
         [worker for worker in weaker if worker.spec.qos == qos] for qos in (BEST_EFFORT, BURSTABLE, GUARANTEED)
     )

@@ -29,6 +29,11 @@ def any_above_request(pods: Pods, resource: str, horizon: Horizon) -> bool:
     )
 
 
+def any_declares(pods: Pods, resource: str) -> bool:
+    scripts = (process.container.script for processes in pods.values() for process in processes)
+    return any((each.memory or each.page_cache) if resource == "memory" else each.disk for each in scripts)
+
+
 def may_be_evicted(worker: PodWorker) -> bool:
     return not (worker.spec.critical or worker.ending or worker.ended)
 

@@ -55,6 +55,7 @@ class PodSpec(Struct, frozen=True, gc=False):
     deadline: float | None
     has_post_start: bool = False
     has_empty_dir: bool = False
+    readiness_gates: tuple[str, ...] = ()
 
 
 @lru_cache(maxsize=16384)
@@ -77,6 +78,7 @@ def spec_of(shape: Shape) -> PodSpec:
         deadline=_seconds(spec.get("activeDeadlineSeconds")) or None,
         has_post_start=any(each.post_start for each in containers),
         has_empty_dir=any(each.empty_dir for each in containers),
+        readiness_gates=tuple(each.get("conditionType") or "" for each in spec.get("readinessGates") or ()),
     )
 
 

@@ -6,14 +6,12 @@ from msgspec import Struct
 
 from apiserver.model.fit import REJECTED_PREFIX, Rejection
 from apiserver.model.objects import Obj, reusing_last
-from apiserver.model.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
 from kubelet.container import TERMINATED, State
+from kubelet.readiness_gates import GATES_NOT_READY, OWN_CONDITIONS
 from kubelet.spec import INIT, ContainerSpec
 
 if TYPE_CHECKING:
     from kubelet.worker import PodWorker
-
-_OWN_CONDITIONS = frozenset(("Initialized", "Ready", "ContainersReady", RESIZE_PENDING, RESIZE_IN_PROGRESS))
 
 
 class Ending(NamedTuple):
@@ -47,6 +45,8 @@ class _PodFacts(Struct, gc=False):
     initialized: str
     ready: bool
     ready_since: str
+    closed_gates: str
+    containers_since: str
     ended: bool
     ending: Ending | None
     conditions: list[Obj] | None  # as they were last seen
@@ -73,6 +73,8 @@ def pod_status(worker: "PodWorker", now: str) -> Obj:
         worker.initialized,
         worker.ready,
         worker.ready_since,
+        worker.closed_gates,
+        worker.containers_since,
         worker.ended,
         worker.ending,
         worker.pod.raw["status"].get("conditions"),
@@ -103,15 +105,19 @@ def _conditions(pod: _PodFacts, now: str) -> list[Obj]:
     readiness = {"status": "True" if pod.ready else "False", "lastTransitionTime": pod.ready_since}
     if pod.ended:
         readiness["reason"] = "PodFailed" if pod.phase == "Failed" else "PodCompleted"
+    elif pod.closed_gates:
+        readiness.update(reason=GATES_NOT_READY, message=pod.closed_gates)
     elif not pod.ready:
         unready = [each.spec.name for each in pod.containers if each.spec.role is not INIT and not each.ready]
         readiness.update(reason="ContainersNotReady", message=f"containers with unready status: [{' '.join(unready)}]")
     initialized = {"type": "Initialized", "status": "True", "lastTransitionTime": pod.initialized}
     if not pod.initialized:
         initialized.update(status="False", reason="ContainersNotInitialized", lastTransitionTime=pod.start_time)
-    conditions = [initialized, {"type": "Ready", **readiness}, {"type": "ContainersReady", **readiness}]
+    containers = {"type": "ContainersReady", **({"status": "True"} if pod.closed_gates else readiness)}
+    containers["lastTransitionTime"] = pod.containers_since
+    conditions = [initialized, {"type": "Ready", **readiness}, containers]
     for condition in pod.conditions or ():
-        if condition.get("type") not in _OWN_CONDITIONS:
+        if condition.get("type") not in OWN_CONDITIONS:
             conditions.append(condition)
     if not pod.ended:
         conditions += pod.resize_conditions

@@ -12,6 +12,7 @@ from apiserver.model.pod import SUSPENDED, Pod
 from apiserver.model.use import ContainerExit, PodReleased
 from kubelet.container import RUNNING, SIGKILL_EXIT_CODE, SIGTERM_EXIT_CODE, TERMINATED, WAITING, Container
 from kubelet.host import Host
+from kubelet.readiness_gates import closed_gates, status_patch
 from kubelet.spec import INIT, MAIN, SIDECAR, spec_of
 from kubelet.status import Ending, pod_status
 from kubelet.wording import go_duration
@@ -28,6 +29,7 @@ class PodWorker:
         *("_deadline", "_host", "_link", "admitted", "admitted_at", "begun", "behaviour", "clock", "containers"),
         *("ended", "ending", "grace_ends", "initialized", "phase", "pod", "ready", "ready_since", "resize_conditions"),
         *("spec", "start_time", "suspended_at", "timed_from", "tracked", "_hook", "_hook_due", "_hook_ends"),
+        *("closed_gates", "containers_since"),
     )
 
     def __init__(self, host: Host, pod: Pod) -> None:
@@ -37,7 +39,8 @@ class PodWorker:
         scripts = self.behaviour.scripts
         self.containers = [Container(each, each, scripts[each.name], each.image) for each in self.spec.containers]
         self.admitted_at = self.clock.now()
-        self.start_time = self.ready_since = self.clock.timestamp()
+        self.start_time = self.ready_since = self.containers_since = self.clock.timestamp()
+        self.closed_gates = ""  # why it is not ready, while all its containers are
         self.phase, self.begun, self.ready, self.ended = "Pending", False, False, False
         self.initialized = ""  # when
         self.ending: Ending | None = None
@@ -78,7 +81,17 @@ class PodWorker:
         if self._hook:
             return
         status = pod_status(self, self.clock.timestamp() if self.ending else "")
-        self._link.send(requests.patch_status(PODS, self.pod.raw, status))
+        if self.spec.readiness_gates:
+            self._link.send(status_patch(self.pod.raw, status, self.spec.readiness_gates))
+        else:
+            self._link.send(requests.patch_status(PODS, self.pod.raw, status))
+
+    def gates_changed(self) -> bool:
+        """Whether somebody has set a readiness gate's condition in a way that its status should show."""
+        gates = self.spec.readiness_gates
+        if not (gates and (self.ready or self.closed_gates)):
+            return False
+        return closed_gates(gates, self.pod.raw) != self.closed_gates
 
     def stop(self, grace: float, ending: Ending | None = None) -> None:
         """A second call can only shorten the grace."""
@@ -282,6 +295,11 @@ class PodWorker:
         ready = True
         for container in self.containers:
             ready = ready and (container.ready or container.spec.role is INIT)
+        if ready != (self.ready or bool(self.closed_gates)):
+            self.containers_since = self.clock.timestamp()
+        if self.spec.readiness_gates:
+            self.closed_gates = closed_gates(self.spec.readiness_gates, self.pod.raw) if ready else ""
+            ready = ready and not self.closed_gates
         if ready != self.ready:
             self.ready, self.ready_since = ready, self.clock.timestamp()
 

@@ -4,11 +4,11 @@ from apiserver.model.fields import Field
 from apiserver.model.objects import Obj
 from apiserver.model.quantity import Resources, format_amount, format_resources
 from emulator.scenario.source import Source
-from kubelet.config import EFFECTIVE_FIELDS, IDLE_SIGNALS, KubeletConfig, read_config
+from kubelet.config import EFFECTIVE_FIELDS, EFFECTIVE_GATES, IDLE_SIGNALS, KubeletConfig, read_config
 
 # Upstream's other fields, so that a real configuration can be pasted in.
 _IDLE_FIELDS = """
-    address allowedUnsafeSysctls authentication authorization cgroupDriver cgroupRoot cgroupsPerQOS clusterDNS
+    address authentication authorization cgroupDriver cgroupRoot cgroupsPerQOS clusterDNS
     clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxFiles containerLogMaxSize
     containerLogMaxWorkers containerLogMonitorInterval containerRuntimeEndpoint contentType cpuManagerPolicy
     cpuManagerPolicyOptions cpuManagerReconcilePeriod enableContentionProfiling enableControllerAttachDetach
@@ -20,7 +20,7 @@ _IDLE_FIELDS = """
     localStorageCapacityIsolation logging makeIPTablesUtilChains maxOpenFiles memoryManagerPolicy
     nodeLeaseDurationSeconds nodeStatusMaxImages nodeStatusReportFrequency nodeStatusUpdateFrequency oomScoreAdj podCIDR
     podLogsDir podPidsLimit port preloadedImagesVerificationAllowlist protectKernelDefaults providerID qosReserved
-    readOnlyPort registerNode registerWithTaints registryBurst registryPullQPS reservedMemory reservedSystemCPUs
+    readOnlyPort registerNode registerWithTaints registryBurst registryPullQPS reservedMemory
     resolvConf rotateCertificates runOnce runtimeRequestTimeout seccompDefault serverTLSBootstrap
     showHiddenMetricsForVersion shutdownGracePeriod shutdownGracePeriodByPodPriority shutdownGracePeriodCriticalPods
     singleProcessOOMKill staticPodPath staticPodURL staticPodURLHeader streamingConnectionIdleTimeout syncFrequency
@@ -36,7 +36,7 @@ def read_kubelet(pool: Field, source: Source) -> tuple[KubeletConfig, Obj]:
     config = read_config(fields)
     idle = [
         *(given for key, given in fields.items() if key in _IDLE_FIELDS),
-        *(given for gate, given in fields["featureGates"].items() if gate != "MemoryQoS"),
+        *(given for gate, given in fields["featureGates"].items() if gate not in EFFECTIVE_GATES),
         *(fields[key][signal] for key in _BY_SIGNAL for signal in IDLE_SIGNALS),
         *(fields[key]["pid"] for key in ("kubeReserved", "systemReserved")),
     ]

@@ -21,6 +21,7 @@ from emulator.scenario.node_supply import pool_annotations, pool_size, read_grou
 from emulator.scenario.source import Source
 from kubelet.conditions import PRESSURES, pressure_condition
 from kubelet.config import CONFIG_ANNOTATION
+from kubelet.host_features import EMULATED_RUNTIME, OS_LABEL
 
 MAX_NODES = 200_000
 
@@ -32,10 +33,10 @@ _NODE_INFO: Obj = {  # clients require every one of these
     **dict.fromkeys(("bootID", "machineID", "systemUUID", "kernelVersion", "kubeProxyVersion", "osImage"), ""),
     "architecture": "amd64",
     "operatingSystem": "linux",
-    "containerRuntimeVersion": "schedlab://fake",
+    "containerRuntimeVersion": EMULATED_RUNTIME,
     "kubeletVersion": "v1.34.3+schedlab",
 }
-
+_PLATFORM = {OS_LABEL: _NODE_INFO["operatingSystem"], "kubernetes.io/arch": _NODE_INFO["architecture"]}
 
 NODE_STATUS = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO}
 
@@ -105,7 +106,7 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
         if not is_name(node_name := named.value or "") or "." in node_name:
             node_name = _checked(named, read_name(named), subdomain_fault)
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
-        given = {HOSTNAME_LABEL: node_name, "kubernetes.io/os": "linux", POOL_LABEL: name, **zone, **own_labels}
+        given = {HOSTNAME_LABEL: node_name, **_PLATFORM, POOL_LABEL: name, **zone, **own_labels}
         if (size := tuple(own_capacity.values())) not in statuses:
             statuses[size] = sized(own_capacity | capacity, config, pool["kubelet"]) | reported
         metadata = {"name": node_name, "labels": given | labels, **annotations}

@@ -67,11 +67,19 @@ def test_a_soft_threshold_must_hold_for_its_whole_grace_period(make_cluster):
     assert finished_at(cluster) == {"a": 100 + 60 + 15}
 
 
-def test_pods_that_keep_to_their_requests_cause_no_pressure(make_cluster):
-    cluster = make_cluster(nodes=pool(kubelet=SOFT))
-    cluster.add(user("a", {"memory": "2Gi"}), user("b", {"memory": "2Gi"}, does={"memory": "2Gi"}))
+@pytest.mark.parametrize(("kubelet", "does"), [({}, {"memory": "2Gi"}), (SOFT, {"cpu": 1})])
+def test_requests_that_fill_allocatable_cause_no_pressure(make_cluster, kubelet, does):
+    cluster = make_cluster(nodes=pool(kubelet=kubelet))
+    cluster.add(user("a", {"memory": "2Gi"}), user("b", {"memory": "2Gi"}, does=does))
     cluster.advance("1h")
     assert (pressure(cluster), finished_at(cluster)) == ("False", {})
+
+
+def test_use_within_requests_meets_a_soft_threshold(make_cluster):
+    cluster = make_cluster(nodes=pool(kubelet=SOFT))
+    cluster.add(*(user(name, {"memory": "2Gi"}, does={"memory": use}) for name, use in (("a", "1.5Gi"), ("b", "2Gi"))))
+    cluster.advance("2m")
+    assert (pressure(cluster), finished_at(cluster)) == ("True", {"b": 10 + 60})
 
 
 def test_a_critical_pod_is_never_evicted_and_the_node_does_not_poll(make_cluster):

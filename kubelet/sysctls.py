@@ -1,0 +1,63 @@
+"""Which sysctls a pod may set: the safe ones, and those that its kubelet's `allowedUnsafeSysctls` matches."""
+
+import re
+from collections.abc import Iterable
+
+MAX_NAME_LENGTH = 253
+
+# Some of these need a kernel of 4.15 or later, which every node is taken to have.
+SAFE_SYSCTLS = (
+    "kernel.shm_rmid_forced",
+    "net.ipv4.ip_local_port_range",
+    "net.ipv4.ip_local_reserved_ports",
+    "net.ipv4.ip_unprivileged_port_start",
+    "net.ipv4.ping_group_range",
+    "net.ipv4.tcp_fin_timeout",
+    "net.ipv4.tcp_keepalive_intvl",
+    "net.ipv4.tcp_keepalive_probes",
+    "net.ipv4.tcp_keepalive_time",
+    "net.ipv4.tcp_rmem",
+    "net.ipv4.tcp_syncookies",
+    "net.ipv4.tcp_wmem",
+)
+IPC, NET = "IPC", "Net"
+
+_PATTERN = re.compile(r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[./])*([a-z0-9][-_a-z0-9]*)?[a-z0-9*]")
+_IN_IPC_NAMESPACE = re.compile(r"kernel\.(sem|shm(all|max|mni|_rmid_forced)?|msg(max|mnb|mni)?)|fs\.mqueue\..*")
+_SWAPPED_SEPARATORS = str.maketrans("./", "/.")
+
+
+def with_dots(name: str) -> str:
+    """A name may be written as a path, in which a dot belongs to a segment, as in net/ipv4/conf/eth0.1/rp_filter."""
+    return name.translate(_SWAPPED_SEPARATORS) if "/" in name.partition(".")[0] else name
+
+
+def namespace_of(name: str) -> str | None:
+    """None for a sysctl of the whole machine."""
+    if name.startswith("net."):
+        return NET
+    return IPC if _IN_IPC_NAMESPACE.fullmatch(name) else None
+
+
+def parse_pattern(value: object) -> str:
+    """An entry of `allowedUnsafeSysctls`. Raises ValueError for one with which a kubelet would not start."""
+    text = str(value)
+    if len(text) > MAX_NAME_LENGTH or not _PATTERN.fullmatch(text):
+        raise ValueError(f"must be a sysctl's name of at most {MAX_NAME_LENGTH} characters, or a prefix that ends in *")
+    pattern = with_dots(text)
+    if namespace_of(pattern.removesuffix("*")) is None:
+        raise ValueError(
+            f"the sysctls {text!r} are not known to be namespaced. "
+            "A kubelet can allow kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* and net.*"
+        )
+    return pattern
+
+
+def objection(name: str, allowed: Iterable[str], host_namespaces: tuple[str, ...]) -> str | None:
+    """Why a pod that shares these namespaces with its host may not set the sysctl, in upstream's words."""
+    for pattern in allowed:
+        stem = pattern.removesuffix("*")
+        if name == pattern or (stem != pattern and name.startswith(stem)):
+            namespace = namespace_of(stem)
+            return f'"{name}" not allowed with host {namespace} enabled' if namespace in host_namespaces else None
+    return f'"{name}" not allowlisted'
