@@ -9,6 +9,7 @@ from apiserver.model.requests import Reply, Request
 from emulator.controllers.retries import send_once
 from emulator.scenario.gangs import declaration
 from emulator.scenario.generation import DrawnJob
+from emulator.scenario.timeline import deletion
 from emulator.scenario.workloads import Workload
 
 
@@ -43,4 +44,4 @@ class GangDeclarations:
             self._ownerless[key] = resource, left - 1
         elif left:
             namespace, _, name = key.partition("/")
-            send_once(self._client, Request("delete", resource, namespace, name))
+            send_once(self._client, deletion(resource, namespace, name))

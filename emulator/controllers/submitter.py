@@ -15,6 +15,7 @@ from apiserver.model.samples import Refused
 from emulator.controllers.gang_declarations import GangDeclarations
 from emulator.controllers.retries import send_once
 from emulator.scenario.generation import DrawnJob, draw_jobs, objects_of
+from emulator.scenario.timeline import deletion
 from emulator.scenario.workloads import Workload
 
 _DRAWN_AHEAD = 32
@@ -94,5 +95,5 @@ class Submitter:
         elif self._lifetimes and new.phase == "Running":
             name = new.labels.get(JOB, "")
             if (lifetime := self._lifetimes.pop((new.namespace, name), None)) is not None:
-                deletion = Request("delete", DEPLOYMENTS, new.namespace, name)
-                self._context.clock.call_later(lifetime, send_once, self._context.client, deletion)
+                request = deletion(DEPLOYMENTS, new.namespace, name)
+                self._context.clock.call_later(lifetime, send_once, self._context.client, request)

@@ -28,5 +28,6 @@ expect:
   - 'at 30s: clusterqueue/team.status.pendingWorkloads == 1'
   - 'at 30s: workload/train-2.status.conditions.QuotaReserved.message == "couldn''t assign flavors to pod set main: insufficient unused quota for nvidia.com/gpu in flavor any, 1 more needed"'
   - job/train-2.status.ready == 1
+  - pods.running == 2
   - queues.team.wait.max > 59
   - queues.team.use[nvidia.com/gpu].max == 2

@@ -62,6 +62,11 @@ def swaps_of(timeline: list[Step]) -> Swaps:
     return next((step.swaps for step in timeline if step.swaps), {})
 
 
+def deletion(resource: str, namespace: str, name: str) -> Request:
+    """As kubectl sends it. Without a policy, the API server would orphan a Job's pods."""
+    return Request("delete", resource, namespace, name, {"propagationPolicy": "Background"})
+
+
 def parse_target(text: object) -> Target:
     """KIND/NAME, or KIND/NAMESPACE/NAME."""
     word, *rest = str(text).split("/")
@@ -88,7 +93,7 @@ def _fault(entry: Field, duration: float | None) -> Fault | None:
 def _edits(entry: Field, source: Source) -> list[Request]:
     if entry["delete"].given:
         kind, namespace, name = entry["delete"].read(parse_target)
-        return [Request("delete", kind.resource, namespace, name)]
+        return [deletion(kind.resource, namespace, name)]
     if not entry["patch"].given:
         return []
     kind, namespace, name = entry["patch"].only("target", "with")["target"].read(parse_target)
