@@ -14,8 +14,9 @@ from typing import Any
 
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.randomness import stable_hash
+from apiserver.model.run_errors import remember_class
 
-FAILURES = (Exception, SystemExit)  # all that users' code may raise without stopping ours
+FAILURES = (Exception, SystemExit)  # what users' code may raise, a call of sys.exit included
 
 
 def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str, base: type) -> str:
@@ -42,7 +43,10 @@ def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str
 
 def load(reference: str) -> Any:
     source, _, attribute = reference.rpartition(":")
-    return getattr(_import_file(source) if source.endswith(".py") else import_module(source), attribute)
+    found = getattr(_import_file(source) if source.endswith(".py") else import_module(source), attribute)
+    if isinstance(found, type):
+        remember_class(found)
+    return found
 
 
 def describe(error: BaseException) -> str:

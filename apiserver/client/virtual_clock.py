@@ -12,6 +12,7 @@ from typing import Any
 
 from apiserver.client.clock import Callback, Clock, Timer, resolve
 from apiserver.model.objects import format_timestamp
+from apiserver.model.run_errors import attributed
 
 EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z
 TICKS_PER_SECOND = 1_000_000
@@ -37,7 +38,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._slots: list[int] = []  # a heap
         self._clocks: list[VirtualClock] = []
         self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
-        self._halted = False
+        self._halted = self._failed = False
         self.last_due, self.last_timers = nan, list[Timer]()  # of the slot that was last added to
 
     def clock(self) -> "VirtualClock":
@@ -118,6 +119,8 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def close(self) -> None:
         with self.running():
             for clock in self._clocks:
+                if self._failed:  # an error that has ended the run may still be passing from task to task
+                    clock.fail = lambda _: None
                 clock.close()
             self._drain()
         self._timers.clear()
@@ -131,6 +134,11 @@ class VirtualLoop(asyncio.BaseEventLoop):
         asyncio._set_running_loop(self)
         try:
             yield
+        except (Exception, SystemExit) as error:
+            self._failed = True
+            if (failure := attributed(error)) is error:
+                raise
+            raise failure from error
         finally:
             asyncio._set_running_loop(outer)
 

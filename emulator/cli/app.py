@@ -41,11 +41,11 @@ def main() -> None:
         app(prog_name="schedlab")
     except Exception as error:
         from apiserver.model.fields import InputError
-        from emulator.runtime.errors import RunError
+        from apiserver.model.run_errors import RunError, attributed
 
-        if not isinstance(error, InputError | RunError):
+        if not isinstance(failure := attributed(error), InputError | RunError):
             raise
-        print(error, file=sys.stderr)
-        sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILURE)
+        print(failure, file=sys.stderr)
+        sys.exit(EXIT_BAD_INPUT if isinstance(failure, InputError) else EXIT_FAILURE)
     finally:
         gc.freeze()  # or the interpreter would look through every object as it exits

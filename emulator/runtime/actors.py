@@ -155,6 +155,8 @@ class Actor:
             await asyncio.sleep(RESTART_SECONDS / self.connection.speed)
 
     def _failure(self, error: RayTaskError) -> RunError:
+        if isinstance(error.cause, RunError):
+            return RunError(str(error.cause))
         return RunError(f"{self.name} failed: {error.cause!r}")
 
 

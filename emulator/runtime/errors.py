@@ -1,5 +1,5 @@
 """A run that cannot start or go on."""
 
+from apiserver.model.run_errors import RunError
 
-class RunError(Exception):
-    """The message is one complete line for the user."""
+__all__ = ["RunError"]

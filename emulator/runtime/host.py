@@ -11,6 +11,7 @@ from apiserver.client.http import HttpClient
 from apiserver.client.link import HEALTHY, Condition, Link
 from apiserver.client.real_clock import RealClock
 from apiserver.model.endpoint import Endpoint
+from apiserver.model.run_errors import attributed
 
 
 class Connection(NamedTuple):
@@ -43,10 +44,11 @@ class Host:
         context = Context(self._link, clock, connection.seed, self._start_over)
         if earlier:
             await earlier.close()
-        starting = clock.spawn(make(context).start())
+        starting = clock.spawn(_start(make, context))
         await asyncio.wait([starting])
         if not starting.cancelled():
-            starting.result()
+            if error := starting.exception():
+                raise attributed(error)
             if clock.epoch is None:
                 clock.spawn(client.follow_server_clock())
 
@@ -91,4 +93,8 @@ class Host:
         return client
 
     def _fail(self, error: BaseException) -> None:
-        self._failure = self._failure or error
+        self._failure = self._failure or attributed(error)
+
+
+async def _start(make: Callable[[Context], Component], context: Context) -> None:
+    await make(context).start()

@@ -3,6 +3,7 @@ import pytest
 from apiserver.model import requests
 from apiserver.model.add_ons.volcano import VOLCANO_GROUPS, VOLCANO_JOBS, VOLCANO_QUEUES
 from apiserver.model.fields import InputError
+from apiserver.model.run_errors import RunError
 from emulator.scenario.scenario import load_scenario
 from tests.support.builders import node, pod, template_of
 
@@ -214,9 +215,10 @@ def test_users_plugins_order_jobs_and_filter_nodes_and_a_broken_one_is_named(vol
     )
     for each in (cluster, broken):
         each.add(node("n1", cpu=1), node("n2", cpu=1), task("old"), task("new"))
-        each.advance("3s")
+    cluster.advance("3s")
     assert (running(cluster), cluster.pod("new")["spec"]["nodeName"]) == (["new"], "n2")
-    assert 'plugin "Broken": ZeroDivisionError' in broken.events("FailedScheduling")[0]["message"]
+    with pytest.raises(RunError, match="the plugin Broken failed in job_order: ZeroDivisionError"):
+        broken.advance("3s")
 
 
 def test_volcanos_config_map_configures_it_but_cannot_load_code(volcano):

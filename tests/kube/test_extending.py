@@ -58,13 +58,13 @@ def test_a_pod_passes_the_extension_points_in_upstreams_order(kube, calls):
 
 
 @pytest.mark.parametrize("point", POINTS[:-1])
-def test_a_plugin_that_raises_fails_that_attempt_names_itself_and_stops_nothing_else(kube, calls, point):
+def test_an_attempt_error_fails_that_attempt_names_itself_and_stops_nothing_else(kube, calls, point):
     cluster = kube(**TRACED)
-    cluster.add(node("n1", cpu=1), node("n2", cpu=1), pod("bad", cpu=1, labels={"raise": point}))
+    cluster.add(node("n1", cpu=1), node("n2", cpu=1), pod("bad", cpu=1, labels={"error": point}))
     cluster.advance("500ms")
     condition = condition_of(cluster.pod("bad"), "PodScheduled")
     assert condition["reason"] == "SchedulerError"
-    assert condition["message"].startswith(f'running {point} plugin "Trace": ValueError: as told (probes.py:')
+    assert condition["message"] == f'running {point} plugin "Trace": as told'
     assert ("Unreserve" in points_of(calls, "bad")) == (point in ("Reserve", "Permit", "PreBind"))
     cluster.add(pod("a", cpu=1), pod("b", cpu=1))
     cluster.advance("1s")
@@ -78,8 +78,8 @@ def test_a_score_past_100_is_an_error(kube):
     assert 'plugin "Trace": returns an invalid score 101' in why_pending(cluster, "a")
 
 
-def test_a_run_ends_although_a_plugin_raises_for_ever():
-    workload = {"name": "w", "as": "Pod", "template": {"metadata": {"labels": {"raise": "Filter"}}}}
+def test_a_run_ends_although_every_attempt_ends_in_an_error():
+    workload = {"name": "w", "as": "Pod", "template": {"metadata": {"labels": {"error": "Filter"}}}}
     nodes = [{"name": "n", "capacity": {"cpu": 1, "memory": "1Gi"}}]
     result = emulator.run({"nodes": nodes, "schedulers": [{"name": "s", "config": TRACED}], "workloads": [workload]})
     assert result.pods.pending == 1

@@ -9,7 +9,7 @@ from schedulers.engines.kube.extenders.extender import Extender, Offload
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import Plugin
-from schedulers.engines.kube.framework.status import plugin_error
+from schedulers.engines.kube.framework.status import AttemptError, plugin_error
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
 from schedulers.extensions import FAILURES, load
 
@@ -33,7 +33,7 @@ class Profiles:
                 if plugin.pre_enqueue(queued.pod) is not None:
                     return plugin
             except FAILURES as error:
-                self._on_error(queued, str(plugin_error(plugin.name, "PreEnqueue", error)))
+                self._report(queued, plugin_error(plugin, "PreEnqueue", error))
                 return plugin
         return None
 
@@ -42,11 +42,16 @@ class Profiles:
         try:
             return tuple(map(float, self._sorter.sort_key(queued.pod, queued.since)))
         except FAILURES as error:
-            self._on_error(queued, str(plugin_error(self._sorter.name, "QueueSort", error)))
+            self._report(queued, plugin_error(self._sorter, "QueueSort", error))
             return (inf,)
 
     def backoff(self, failures: int) -> float:
         return min(self._config.initial_backoff << min(failures - 1, _MAX_DOUBLINGS), self._config.max_backoff)
+
+    def _report(self, queued: QueuedPod, error: Exception) -> None:
+        if not isinstance(error, AttemptError):
+            raise error
+        self._on_error(queued, str(error))
 
 
 def watched_by(config: Configuration) -> list[str]:

@@ -10,7 +10,7 @@ from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
 from schedulers.engines.kube.framework.framework import Filtered, Framework
 from schedulers.engines.kube.framework.plugin import Nomination
-from schedulers.engines.kube.framework.status import AttemptError, plugin_error
+from schedulers.engines.kube.framework.status import plugin_error
 
 _NO_NOMINATION = Nomination(None)
 
@@ -47,7 +47,7 @@ async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagn
         if answer is None:
             continue
         if type(answer) is not Nomination:
-            raise plugin_error(plugin.name, "PostFilter", AttemptError("it must return a Nomination or None"))
+            raise plugin_error(plugin, "PostFilter", TypeError("it must return a Nomination or None"))
         if answer.node or answer.final:
             return answer
         outcome = _joined(outcome.node if answer.node is None else answer.node, outcome.message, answer.message)

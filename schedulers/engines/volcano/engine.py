@@ -94,7 +94,7 @@ class VolcanoEngine(Engine):
         session = Session(book, self._tiers, self._frameworks, proposal, (task.pod for task in self._evicted.values()))
         try:
             invalid = self._run(session)
-        except AttemptError as error:  # a user's plugin has failed
+        except AttemptError as error:  # a plugin has given up on this session
             session.discard(0)
             invalid = {}
             for job in book.open_jobs.values():

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from schedulers.engines.kube.framework.status import plugin_error
+from apiserver.model.run_errors import users_error
+from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.volcano.api import Plugin, Snapshot
 from schedulers.engines.volcano.config import Configuration, PluginSettings
 from schedulers.engines.volcano.jobs import Job, Queue, Task
@@ -92,8 +93,10 @@ def _guarded(name: str, point: str, method: Hook, *arguments: object) -> Any:
         if point.endswith("_order"):
             return tuple(map(float, answer)) if isinstance(answer, tuple) else (float(answer),)
         return list(answer) if point in ("preemptable", "reclaimable") else answer
+    except AttemptError as error:
+        raise AttemptError(f'running {point} plugin "{name}": {error}') from error
     except FAILURES as error:
-        raise plugin_error(name, point, error) from error
+        raise users_error(f"the plugin {name} failed in {point}", error) from error
 
 
 def _all_agree(hooks: list[Hook], subject: object) -> bool:

@@ -1,4 +1,4 @@
-"""Calls into plugins. Whatever goes wrong in one becomes an AttemptError that names it."""
+"""Calls into plugins. Whatever goes wrong in one becomes an error that names it."""
 
 from collections.abc import Callable
 from inspect import isawaitable
@@ -23,14 +23,14 @@ def call(plugin: Plugin, point: str, method: Callable[..., T], *arguments: Any) 
     try:
         return method(*arguments)
     except FAILURES as error:
-        raise plugin_error(plugin.name, point, error) from error
+        raise plugin_error(plugin, point, error) from error
 
 
 def ask(plugin: Plugin, point: str, method: Callable[..., object], *arguments: Any) -> Status | None:
     try:
         return checked(method(*arguments))
     except FAILURES as error:
-        raise plugin_error(plugin.name, point, error) from error
+        raise plugin_error(plugin, point, error) from error
 
 
 async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *arguments: Any) -> Any:
@@ -39,7 +39,7 @@ async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *ar
         answer = method(*arguments)
         return await answer if type(answer) is CoroutineType or isawaitable(answer) else answer
     except FAILURES as error:
-        raise plugin_error(plugin.name, point, error) from error
+        raise plugin_error(plugin, point, error) from error
 
 
 def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
@@ -48,12 +48,12 @@ def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
     try:
         for status, mask in plugin.filter_nodes(cycle, nodes):
             if type(status) is not Status or mask.dtype.kind != "b" or mask.shape != nodes.rows.shape:
-                raise AttemptError("filter_nodes must give pairs of a Status and an array with a bool for each node")
+                raise TypeError("filter_nodes must give pairs of a Status and an array with a bool for each node")
             if count := int(count_nonzero(mask)):
                 reasons.append((status, mask, count))
                 refused = mask if refused is None else refused | mask
     except FAILURES as error:
-        raise plugin_error(plugin.name, "Filter", error) from error
+        raise plugin_error(plugin, "Filter", error) from error
     return None if refused is None else Sieve(plugin.name, nodes.rows, reasons, refused)
 
 
@@ -69,11 +69,11 @@ def scores_of(plugin: Score, cycle: Cycle, nodes: Nodes) -> Column:
     try:
         scores = np.asarray(plugin.normalize(cycle, np.asarray(plugin.score_nodes(cycle, nodes))), np.int64)
         if scores.shape != nodes.rows.shape:
-            raise AttemptError("score_nodes must give an array with a number for each node")
+            raise TypeError("score_nodes must give an array with a number for each node")
         if len(scores) and not 0 <= (worst := scores.item(scores.view(np.uint64).argmax())) <= MAX_NODE_SCORE:
             raise out_of_range(worst)  # seen as unsigned, a negative score is the highest
     except FAILURES as error:
-        raise plugin_error(plugin.name, "Score", error) from error
+        raise plugin_error(plugin, "Score", error) from error
     return scores
 
 

@@ -139,7 +139,7 @@ class Framework:
                 if (status := plugin.pre_filter(cycle)) is SKIP or checked(status) == SKIP:
                     continue
             except FAILURES as error:
-                raise plugin_error(plugin.name, "PreFilter", error) from error
+                raise plugin_error(plugin, "PreFilter", error) from error
             left_on.append(plugin)
             rejection = (plugin, status) if status else rejection
         live: list[Filter] = []
@@ -261,7 +261,7 @@ class Framework:
                 if (status := plugin.pre_score(cycle, nodes)) is SKIP or checked(status) == SKIP:
                     continue
             except FAILURES as error:
-                raise plugin_error(plugin.name, "PreScore", error) from error
+                raise plugin_error(plugin, "PreScore", error) from error
             if isinstance(plugin, Score):
                 left_on.append((plugin, plan.profile.weights[plugin]))
         return left_on

@@ -96,5 +96,5 @@ class Memo:
                     raise out_of_range(score)
                 total += weight * score
         except FAILURES as error:
-            raise plugin_error(running.name, point, error) from error
+            raise plugin_error(running, point, error) from error
         return total

@@ -16,7 +16,7 @@ from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.events import ANY_EVENT, Hints, always
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes, OneNode
-from schedulers.engines.kube.framework.status import AttemptError, Code, Status, Wait, checked
+from schedulers.engines.kube.framework.status import Code, Status, Wait, checked
 
 if TYPE_CHECKING:
     from schedulers.engines.kube.framework.diagnosis import Diagnosis
@@ -83,7 +83,7 @@ class Filter(PreFilter):
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
         if type(self).filter_nodes is Filter.filter_nodes:
-            raise AttemptError("it defines neither filter nor filter_nodes")
+            raise NotImplementedError("it defines neither filter nor filter_nodes")
         return merged([status for status, mask in self.filter_nodes(cycle, OneNode(cycle.cell, node)) if mask[0]])
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Refusals:
@@ -123,7 +123,7 @@ class Score(PreScore):
 
     def score(self, cycle: Cycle, node: NodeInfo) -> int:
         if type(self).score_nodes is Score.score_nodes:
-            raise AttemptError("it defines neither score nor score_nodes")
+            raise NotImplementedError("it defines neither score nor score_nodes")
         return int(self.score_nodes(cycle, OneNode(cycle.cell, node))[0])
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:

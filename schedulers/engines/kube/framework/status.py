@@ -1,8 +1,9 @@
 """What a plugin answers. "Does not fit" is a Status; a fault is an exception."""
 
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from apiserver.model.run_errors import RunError, attributed, is_users_class, users_error
 from schedulers.extensions import describe
 
 
@@ -43,15 +44,27 @@ def unresolvable(*reasons: str) -> Status:
 
 
 class AttemptError(Exception):
-    """Fails one attempt, which is made again after backoff."""
+    """Upstream's Error status: it fails one attempt, which is made again after backoff."""
 
 
-def plugin_error(plugin: str, point: str, error: BaseException) -> AttemptError:
+class _Named(Protocol):
+    name: str
+
+
+def plugin_error(plugin: _Named, point: str, error: BaseException) -> AttemptError | RunError:
+    """Anything but an AttemptError from a user's plugin is a bug in it, and fails the run."""
+    if isinstance(error, RunError):  # this plugin has called another, as preemption calls the filters
+        return error
+    if not isinstance(error, AttemptError):
+        if is_users_class(type(plugin)):
+            return users_error(f"the plugin {plugin.name} failed in {point}", error)
+        if isinstance(failure := attributed(error), RunError):
+            return failure
     cause = str(error) if isinstance(error, AttemptError) else describe(error)
-    return AttemptError(f'running {point} plugin "{plugin}": {cause}')
+    return AttemptError(f'running {point} plugin "{plugin.name}": {cause}')
 
 
 def checked(answer: object) -> Status | None:
     if answer is None or (type(answer) is Status and {str}.issuperset(map(type, answer.reasons))):
         return answer
-    raise AttemptError(f"it returned {answer!r:.80}, and not None or a Status such as unschedulable(reason)")
+    raise TypeError(f"it returned {answer!r:.80}, and not None or a Status such as unschedulable(reason)")

@@ -8,8 +8,10 @@ from msgspec import Struct, msgpack
 
 from apiserver.client.clock import Clock, Timer
 from apiserver.model.pod import Pod
+from apiserver.model.run_errors import RunError, attributed
 from schedulers.engines.kube.framework.events import ANY_EVENT, OFFER_ANSWERED, UNPLACED_POD_ADDED, Hint, always
 from schedulers.engines.kube.framework.plugin import Plugin
+from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
 from schedulers.extensions import FAILURES
@@ -127,5 +129,7 @@ def _likeness(pod: Pod) -> Hashable:
 def _any_says_yes(hints: list[Hint], pod: Pod, old: Any, new: Any) -> bool:
     try:
         return any(hint(pod, old, new) for hint in hints)
-    except FAILURES:
+    except FAILURES as error:
+        if not isinstance(error, AttemptError) and isinstance(failure := attributed(error), RunError):
+            raise failure from error
         return True  # as upstream: a pod must not be lost to a broken hint

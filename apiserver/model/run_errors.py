@@ -1,0 +1,66 @@
+"""A run that cannot start or go on, and the errors in users' code that make it so."""
+
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+
+from apiserver.model.fields import InputError
+
+_OWN_PACKAGES = ("apiserver", "emulator", "kubelet", "schedulers")
+
+_users_classes: dict[type, None] = {}  # the plugins and engines that this process has loaded
+
+
+class RunError(Exception):
+    """The first line of the message is complete. A traceback follows it only if the user's own code has raised."""
+
+
+def is_users_class(class_: type) -> bool:
+    return class_.__module__.partition(".")[0] not in _OWN_PACKAGES
+
+
+def remember_class(class_: type) -> None:
+    """Lets `attributed` recognise errors that pass through this class's code."""
+    if is_users_class(class_):
+        _users_classes[class_] = None
+
+
+def users_error(what: str, error: BaseException) -> RunError:
+    """`what` names the code that failed. The traceback starts where the user's code does."""
+    summary = ": ".join([f"{what}: {type(error).__name__}", *str(error).splitlines()[:1]])
+    if (start := _first_users_frame(error)) is None:  # the code has returned something unusable
+        return RunError(summary)
+    frames = traceback.extract_tb(start[0])
+    last = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+    lines = "".join(traceback.format_exception(type(error), error, start[0])).rstrip()
+    return RunError(f"{summary} ({Path(last.filename).name}:{last.lineno})\n{lines}")
+
+
+def attributed(error: BaseException) -> BaseException:
+    """A RunError that names the user's class, if the error has passed through one. Otherwise the error itself."""
+    if isinstance(error, InputError | RunError) or not isinstance(error, Exception | SystemExit):
+        return error
+    if (start := _first_users_frame(error)) is None:
+        return error
+    entry, class_ = start
+    role = "engine" if any(base.__name__ == "Engine" for base in class_.__mro__) else "plugin"
+    return users_error(f"the {role} {class_.__name__} failed in {entry.tb_frame.f_code.co_name}", error)
+
+
+def _first_users_frame(error: BaseException) -> tuple[TracebackType, type] | None:
+    """The outermost frame in a file of a user's class, with that class."""
+    entry = error.__traceback__
+    while entry:
+        frame = entry.tb_frame
+        if classes := [each for each in _users_classes if frame.f_code.co_filename in _files_of(each)]:
+            owner, outer_name = type(frame.f_locals.get("self")), frame.f_code.co_qualname.partition(".")[0]
+            named = next((each for each in classes if each.__name__ == outer_name), classes[-1])
+            return entry, owner if owner in classes else named
+        entry = entry.tb_next
+    return None
+
+
+def _files_of(class_: type) -> list[str | None]:
+    bases = [base for base in class_.__mro__ if is_users_class(base) and base.__module__ not in sys.stdlib_module_names]
+    return [getattr(sys.modules.get(base.__module__), "__file__", None) for base in bases]
