@@ -64,8 +64,8 @@ class Leases:
 
     def _write(self, client: Client, lease: Obj, exists: bool, may_retry: bool = True) -> None:
         namespace, name = lease["metadata"]["namespace"], lease["metadata"]["name"]
-        request = Request("update", LEASES, namespace, name, lease) if exists else requests.create(LEASES, lease)
-        request.quiet, request.well_formed = True, not exists
+        request = Request("update", LEASES, namespace, name, lease) if exists else requests.create_own(LEASES, lease)
+        request.quiet = True
         client.submit(request, partial(self._written, lease, may_retry))
 
     def _written(self, lease: Obj, may_retry: bool, reply: Reply) -> None:

@@ -3,10 +3,10 @@ import gc
 import pytest
 from hypothesis import HealthCheck, settings
 
-from emulator.runtime.etcd_server import local_etcd
 from emulator.runtime.live import live_session
 from emulator.runtime.options import LiveOptions
 from tests.support.cluster import Cluster
+from tests.support.etcd import users_etcd
 from tests.support.needs import program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -38,10 +38,8 @@ def cluster(make_cluster):
 
 @pytest.fixture(scope="session")
 def etcd_url(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("etcd")
-    (folder / "logs").mkdir()
-    with local_etcd(program("etcd"), folder) as etcd:
-        yield etcd.url
+    with users_etcd(tmp_path_factory.mktemp("etcd")) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

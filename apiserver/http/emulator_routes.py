@@ -5,18 +5,29 @@ import time
 from aiohttp import web
 
 from apiserver.client.real_clock import RealClock
-from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep
+from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep, unreadable
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors, wire
+from apiserver.model.kinds import EVENTS, LEASES
+from apiserver.model.names import subdomain_fault
 from apiserver.model.objects import is_deeper_than
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.sharing import NUMEROUS, shared
+from apiserver.model.transaction import Transaction
 from apiserver.model.yaml_text import MAX_DEPTH
+from apiserver.registry.head import NO_SPACE
 from apiserver.registry.registry import Registry
+from apiserver.registry.stored import is_json
+
+_EXPENDABLE = (EVENTS, LEASES)  # a component goes on when a full store refuses one of these
+_FREE_FORM_FIELD = b"fieldsV1"  # the only field of a pod or a node that may hold anything
+_LONGEST_REPLICA_NAME = 1024
 
 
 class EmulatorRoutes:
+    """The routes under /schedlab/v1. What arrives here is trusted no more than on the standard paths."""
+
     def __init__(self, registry: Registry, clock: RealClock) -> None:
         self._registry, self._clock = registry, clock
 
@@ -31,18 +42,22 @@ class EmulatorRoutes:
 
     async def _batch(self, http: web.Request) -> web.Response:
         batch: list[Request] = await read_body(http, list[Request])
-        resent = "resent" in http.query
+        resent, has_free_form = "resent" in http.query, _FREE_FORM_FIELD in await http.read()
         for request in batch:
             request.resent |= resent
-            if request.resource not in NUMEROUS:  # whose types hold them to a few levels
-                if is_deeper_than(MAX_DEPTH, request.body):
-                    raise too_deep()
+            if request.transaction:
+                _check_transaction(request.transaction)
+            if has_free_form or request.resource not in NUMEROUS:  # whose types hold them to a few levels of JSON
+                _check_free_form(request.body)
             elif isinstance(request.body, dict) and "status" in request.body:
                 request.body["status"] = shared(request.body["status"])
         answer, took_effect = self._registry.handle(batch), self._clock.now()
         replies = await answer
         if replies and replies[0].code == 503:
             return json_response(replies[0].body, 503)
+        for request, reply in zip(batch, replies, strict=True):
+            if reply.code == NO_SPACE and request.resource not in _EXPENDABLE:  # a component sends its batch again
+                raise errors.unavailable(reply.body["message"])
         replies = [
             Reply(reply.code) if request.quiet and reply.ok else reply
             for request, reply in zip(batch, replies, strict=True)
@@ -76,3 +91,19 @@ class EmulatorRoutes:
         if self._clock.epoch is None:
             self._clock.start(time.time())
         return await self._read_clock(http)
+
+
+def _check_free_form(body: object) -> None:
+    if is_deeper_than(MAX_DEPTH, body):
+        raise too_deep()
+    if not is_json(body):
+        raise unreadable("it holds a value that JSON cannot express")
+
+
+def _check_transaction(transaction: Transaction) -> None:
+    """The names of the replica and the nodes end up in pods, whose size a commit does not measure."""
+    if not 0 < len(transaction.replica) <= _LONGEST_REPLICA_NAME:
+        raise errors.bad_request(f"a commit's replica needs a name of 1 to {_LONGEST_REPLICA_NAME} characters")
+    for node in {node for group in transaction.groups for placement in group for node in placement.nodes()}:
+        if fault := subdomain_fault(node):
+            raise errors.bad_request(f"a commit names the node {node[:300]!r}: {fault}")

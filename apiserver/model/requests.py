@@ -28,7 +28,13 @@ class Request(Struct, gc=False, omit_defaults=True):
     patch_type: PatchType = "merge"
     version: str = ""  # of the kind, for one that is served in several
     restore: bool = False  # the object comes from a dump: its UID and status are kept
-    well_formed: bool = False  # a component built this status, event, Lease or deletion, so it needs no check
+
+
+class OwnRequest(Request, gc=False):
+    """A status, event, Lease or deletion that a component has built, and that a registry in its process need not check.
+
+    Nothing on the wire marks it: a server decodes it as a plain Request, and checks it like any other.
+    """
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -50,6 +56,11 @@ def create(resource: str, obj: Obj) -> Request:
     return Request("create", resource, obj["metadata"].get("namespace", ""), "", obj)
 
 
+def create_own(resource: str, obj: Obj) -> Request:
+    """For an object that a component builds from checked parts."""
+    return OwnRequest("create", resource, obj["metadata"].get("namespace", ""), "", obj)
+
+
 def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Request:
     """A merge patch that misses rather than reach a later object of the same name."""
     metadata = obj["metadata"]
@@ -60,13 +71,13 @@ def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Reque
 def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
     metadata = obj["metadata"]
     body = {"status": status, "metadata": {"uid": metadata["uid"]}}
-    return Request("patch", resource, metadata.get("namespace", ""), metadata["name"], body, "status", well_formed=True)
+    return OwnRequest("patch", resource, metadata.get("namespace", ""), metadata["name"], body, "status")
 
 
 def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str = "Background") -> Request:
     metadata = obj["metadata"]
     options = {"preconditions": {"uid": metadata["uid"]}, "gracePeriodSeconds": grace, "propagationPolicy": propagation}
-    return Request("delete", resource, metadata.get("namespace", ""), metadata["name"], options, well_formed=True)
+    return OwnRequest("delete", resource, metadata.get("namespace", ""), metadata["name"], options)
 
 
 def evict(pod: Obj) -> Request:
@@ -104,4 +115,4 @@ def event(about: Obj, type_: str, reason: str, message: str, source: str, timest
         "lastTimestamp": timestamp,
         "count": 1,
     }
-    return Request("create", EVENTS, namespace, "", body, well_formed=True)
+    return OwnRequest("create", EVENTS, namespace, "", body)

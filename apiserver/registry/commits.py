@@ -15,7 +15,7 @@ from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources, add_resources
 from apiserver.model.requests import Request
 from apiserver.model.transaction import Placement, Transaction, Verdict, fell_back_to
-from apiserver.registry.head import Head
+from apiserver.registry.head import Head, no_space
 from apiserver.registry.hoards import close_offer, hoards_beside
 from apiserver.registry.victims import preempt, victims_for
 
@@ -40,6 +40,8 @@ def commit(head: Head, transaction: Transaction, resent: bool = False) -> Commit
     """None if an earlier copy of the transaction has landed, whole or in part."""
     if resent and any(answer != Verdict.VOIDED for answer in earlier_answers(head, transaction)):
         return None
+    if head.full:  # before anything is judged, as a commit must not fail half way
+        raise no_space(head.full)
     offer = head.tables[OFFERS].get(transaction.offer) if transaction.offer else None
     if transaction.offer and not (offer and is_granted(offer)):
         return Commit(head.clock.now(), transaction, [Verdict.OFFER_EXPIRED] * len(_placements(transaction)))

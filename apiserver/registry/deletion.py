@@ -7,6 +7,7 @@ from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.system import SYSTEM_PRIORITIES
 from apiserver.registry.admission.namespaces import check_mortal
+from apiserver.registry.full_store import contents_to_remove
 from apiserver.registry.head import Head
 
 # The garbage collector does the work that each policy asks for, and then removes its finalizer.
@@ -46,6 +47,10 @@ def delete(head: Head, kind: Kind, old: Obj, options: DeleteOptions) -> tuple[Ob
         raise errors.forbidden(resource, key, "this is a system priority class and cannot be deleted")
     grace = _grace(head, key, options) if resource == PODS else 0
     finalizers = _finalizers(resource, metadata, options.propagation)
+    if head.full:
+        for each in contents_to_remove(head, resource, old, finalizers):
+            head.remove(*each)
+        return remove(head, resource, key), True
     if not (grace or finalizers or (resource == NAMESPACES and old["spec"].get("finalizers"))):
         return remove(head, resource, key), True
     marks: Obj = {"finalizers": finalizers or None}

@@ -9,7 +9,7 @@ from msgspec import msgpack
 from apiserver.client.clock import Clock
 from apiserver.model import kinds
 from apiserver.model.change import Change, ChangeType
-from apiserver.model.errors import not_found, too_large
+from apiserver.model.errors import ApiError, not_found, too_large
 from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind, is_durable
 from apiserver.model.node import parse_node
 from apiserver.model.objects import EMPTY, Obj, key_of
@@ -18,6 +18,7 @@ from apiserver.model.shape import Shape
 from apiserver.registry.ledger import Ledger
 
 MAX_OBJECT_BYTES = 2**20
+NO_SPACE = 507
 
 _BY_NAMESPACE = (kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS, kinds.DISRUPTION_BUDGETS)
 _POLICIES = (
@@ -28,7 +29,13 @@ _INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES))
 _encode = msgpack.Encoder().encode
 
 
+def no_space(message: str) -> ApiError:
+    return ApiError(NO_SPACE, "InsufficientStorage", message)
+
+
 class Head:
+    """Every object as of the last accepted write."""
+
     def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]], encodes: bool = True) -> None:
         self.clock, self.version = clock, version
         self._encodes = encodes  # False if no change ever leaves the process
@@ -37,6 +44,7 @@ class Head:
         self.pods_version = 0
         self.accepted: list[Change] = []  # by the request in hand
         self.dry_run = False  # while it is set, writes are checked and change nothing
+        self.full = ""  # how to recover, while the store takes only deletes
         self.kinds = dict(KINDS)
         self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
         self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
@@ -71,10 +79,12 @@ class Head:
         metadata["resourceVersion"] = str(version)
         encoded = _encode(stored) if self._encodes or not (routine or placed_by) else b""
         # Bindings are not measured, nor are deletions: a commit must not fail half way.
-        if len(encoded) > MAX_OBJECT_BYTES and not placed_by and is_durable(resource):
+        if len(encoded) + len(key) > MAX_OBJECT_BYTES and not placed_by and is_durable(resource):
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
         if self.dry_run:
             return obj
+        if self.full and is_durable(resource):
+            raise no_space(self.full)
         type_: ChangeType = "MODIFIED" if previous else "ADDED"
         change = Change(type_, resource, key, stored, version, self.clock.now(), previous, encoded)
         if resource == PODS:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from apiserver.client.clock import Clock, resolve
 from apiserver.client.in_process import Subscriber
@@ -14,12 +15,12 @@ from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import EVENTS, NOT_DURABLE, RESOURCE_QUOTAS, Kind, Kinds, is_durable
 from apiserver.model.randomness import stream
-from apiserver.model.requests import Reply, Request
+from apiserver.model.requests import OwnRequest, Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.system import system_objects
 from apiserver.model.transaction import Verdict
 from apiserver.registry import commits
-from apiserver.registry.admission.quota import charge_quotas
+from apiserver.registry.admission.quota import charge_quotas, recounts
 from apiserver.registry.commits import Commit
 from apiserver.registry.eviction import evict
 from apiserver.registry.head import Head
@@ -29,9 +30,10 @@ from apiserver.registry.resends import earlier_outcome
 from apiserver.registry.reviews import Review, may_need_review, needs_review
 from apiserver.registry.verbs import SUCCESS, Verbs, is_dry_run
 from apiserver.registry.watch_cache import HISTORY, WatchCache
-from apiserver.storage.store import Group, Store, StoreError, StoreRefusedError
+from apiserver.storage.store import FullSnapshot, Group, Store, StoreError, StoreFullError, StoreRefusedError
 
 _REOPEN_SECONDS = 0.2
+_WRITE_POLL_SECONDS = 0.01
 _CREATED = SUCCESS | {"code": 201}
 _UNSTORED = Reply(201)
 _READS = ("get", "list")
@@ -61,6 +63,8 @@ class _Pending(Struct):
 
 
 class Registry:
+    """Serves requests from memory, and answers a write once its store has it."""
+
     def __init__(self, store: Store, clock: Clock, seed: int = 0, history: int = HISTORY, encodes: bool = True) -> None:
         """`encodes` may be False if neither the store nor any watcher is in another process."""
         self._encodes = encodes
@@ -78,6 +82,8 @@ class Registry:
         self._verbs = Verbs(self._head, seed)
         self._pending = _Pending()
         self._writing = False
+        self._held: list[Callable[[], None]] | None = None  # what waits while a store that is or was full is reread
+        self._awaiting_room: asyncio.Task[None] | None = None
 
     @property
     def kinds(self) -> Kinds:
@@ -85,7 +91,9 @@ class Registry:
         return self._head.kinds
 
     async def open(self) -> None:
-        version, objects = await self.store.open()
+        if self._awaiting_room:
+            self._awaiting_room.cancel()
+        version, objects = snapshot = await self.store.open()
         if version:  # kinds that are not durable have vanished with no event, so every watcher must list again
             version += 1
         missed = self.cache.load(version, objects, self.clock.now())
@@ -93,10 +101,15 @@ class Registry:
             observer.catch_up(missed)
         self._head = Head(self.clock, version, objects, self._encodes)
         self._verbs = Verbs(self._head, self.seed)
-        self.outage = None
-        await self.handle(
-            [r for r in system_objects() if r.body["metadata"]["name"] not in self._head.tables[r.resource]]
-        )
+        if isinstance(snapshot, FullSnapshot):
+            self._head.full = snapshot.advice
+            self._awaiting_room = self.clock.spawn(self._reread_when(snapshot.has_room))
+        held, self._held, self.outage = self._held, None, None
+        missing = [r for r in system_objects() if r.body["metadata"]["name"] not in self._head.tables[r.resource]]
+        repaired = self.handle(missing + recounts(self._head))
+        for resume in held or ():
+            resume()
+        await repaired
 
     def handle(self, batch: list[Request]) -> asyncio.Future[list[Reply]]:
         future: asyncio.Future[list[Reply]] = asyncio.get_running_loop().create_future()
@@ -105,7 +118,9 @@ class Registry:
 
     def serve(self, batch: list[Request], done: Done) -> None:
         """Answer once every write that the answers rest on is durable. Reads come last."""
-        if self.outage:
+        if self._held is not None:
+            self._held.append(partial(self.serve, batch, done))
+        elif self.outage:
             done(self._unavailable(batch))
         elif not batch or (batch[0].verb in _READS and all(request.verb in _READS for request in batch)):
             done([self._read(request) for request in batch])
@@ -115,7 +130,12 @@ class Registry:
             replies: list[Reply | None] = []
             write, dispatch, unread = self._write, self._dispatch, self.unread_reasons
             for request in batch:
-                if unread and request.resource == EVENTS and request.well_formed and request.body["reason"] in unread:
+                if (
+                    unread
+                    and request.resource == EVENTS
+                    and type(request) is OwnRequest
+                    and request.body["reason"] in unread
+                ):
                     replies.append(_UNSTORED)
                 else:
                     replies.append(None if request.verb in _READS else write(request, dispatch))
@@ -161,13 +181,13 @@ class Registry:
         """All that one request changes is one atomic unit."""
         head = self._head
         try:
-            head.dry_run = bool(request.options or not request.well_formed) and is_dry_run(request)
+            head.dry_run = bool(request.options or type(request) is not OwnRequest) and is_dry_run(request)
             reply = (request.resent and earlier_outcome(head, request)) or perform(request)
         except REFUSALS as error:
             reply = refusal(request, error)
         head.dry_run = False
         if unit := head.accepted:
-            if head.tables[RESOURCE_QUOTAS]:
+            if head.tables[RESOURCE_QUOTAS] and not head.full:
                 charge_quotas(head)
             head.accepted = []
             self._pending.changes += unit
@@ -177,7 +197,7 @@ class Registry:
         return reply
 
     def _dispatch(self, request: Request) -> Reply:
-        if request.well_formed and (reply := self._verbs.report(request)):
+        if type(request) is OwnRequest and (reply := self._verbs.report(request)):
             return reply
         if request.verb == "commit" and request.transaction:
             return self._commit(request)
@@ -292,9 +312,28 @@ class Registry:
         """The head now holds writes that may not exist, so nothing is served until it is reread."""
         callers, self._pending = group.callers + self._pending.callers, _Pending()
         self.outage, self._writing = str(error), False
-        for batch, _, done in callers:
-            done(self._unavailable(batch))
+        if isinstance(error, StoreFullError):  # etcd is up, so requests wait for the rereading and are then served
+            held = [partial(self._answer_when_full, batch, done, str(error)) for batch, _, done in callers]
+            self._held = [*held, *(self._held or ())]
+        else:
+            for batch, _, done in callers:
+                done(self._unavailable(batch))
         self.clock.spawn(self._reopen())
+
+    def _answer_when_full(self, batch: list[Request], done: Done, advice: str) -> None:
+        """For a batch whose write found the store full, and may have landed. Deletes can safely be tried again."""
+        if all(request.verb in (*_READS, "delete", "deletecollection") for request in batch):
+            self.serve([replace(request, resent=True) for request in batch], done)
+        else:
+            done([Reply(503, errors.unavailable(advice).status())] * len(batch))
+
+    async def _reread_when(self, has_room: asyncio.Event) -> None:
+        await has_room.wait()
+        self._held = self._held or []
+        while self._writing:
+            await asyncio.sleep(_WRITE_POLL_SECONDS)
+        if not self.outage:
+            self._fail(_Pending(), StoreFullError(self._head.full))
 
     async def _reopen(self) -> None:
         while True:
@@ -302,5 +341,9 @@ class Registry:
                 return await self.open()
             except StoreRefusedError:
                 raise
-            except StoreError:
+            except StoreError as error:
+                if (held := self._held) is not None:
+                    self._held, self.outage = None, str(error)
+                    for resume in held:
+                        resume()
                 await self.clock.sleep(_REOPEN_SECONDS)

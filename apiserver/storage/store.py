@@ -1,5 +1,6 @@
 """What a store promises."""
 
+import asyncio
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ from apiserver.model.objects import Obj
 
 TIMEOUT_SECONDS = 10
 WAITING = "Waiting to take over"  # ends what a store says while another writer has it
+WARNING = "warning: "  # starts what a store says about its space or its data
 
 
 class StoreError(Exception):
@@ -18,9 +20,20 @@ class StoreRefusedError(StoreError):
     """The store will never serve this writer: it is deposed, or the data is too new for it."""
 
 
+class StoreFullError(StoreError):
+    """The store has reached its quota. Once it is opened again, it serves reads and deletes."""
+
+
 class Snapshot(NamedTuple):
     version: int
     objects: list[tuple[str, Obj]]  # each with its resource
+
+
+class FullSnapshot(Snapshot):
+    """The contents of a store that takes only deletes. After `has_room` is set, it must be opened again."""
+
+    advice: str  # what is wrong, and how to recover
+    has_room: asyncio.Event
 
 
 class Group(NamedTuple):

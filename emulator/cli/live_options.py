@@ -29,6 +29,10 @@ API_SERVER = (
     ),
     _option(StoreName | None, None, "--store", "Live: default is etcd if it is on PATH, else memory."),
     _option(str | None, None, "--etcd", "Live: use this etcd, and start none.", "URL"),
+    _option(bool, False, "--etcd-compact", "Live: compact that etcd, other applications' history included."),
+    _option(Path | None, None, "--etcd-cafile", "Live: the authority of that etcd's certificate.", "FILE"),
+    _option(Path | None, None, "--etcd-certfile", "Live: a client certificate for that etcd.", "FILE"),
+    _option(Path | None, None, "--etcd-keyfile", "Live: the client certificate's key.", "FILE"),
     _option(float, 1.0, "--speed", "Live: emulated seconds per second."),
 )
 RAY = (_option(str | None, None, "--ray-address", "Live: use this Ray cluster, and start none.", "HOST:PORT"),)

@@ -19,7 +19,8 @@ from apiserver.http.impairment import Impairment
 from apiserver.http.node_routes import NodeRoutes
 from apiserver.http.server import serving
 from apiserver.registry.registry import Registry
-from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS
+from apiserver.registry.stored import check_stored
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
 from apiserver.storage.memory import MemoryStore
 from apiserver.storage.store import Store, StoreError
 from emulator.chaos.server import impair_store
@@ -40,6 +41,8 @@ class ServerSettings(Struct):
     credentials: str = ""  # the folder of a certificate and a token; without them, plain HTTP
     journal: str = ""  # a folder, named for the run, in which the recorder outlives a kill
     max_operations: int = DEFAULT_MAX_OPERATIONS  # that etcd takes in one transaction
+    compact: bool = False  # whether etcd's history is the server's to drop
+    etcd_tls: TlsFiles = NO_TLS_FILES
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -84,7 +87,7 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
 def _store(settings: ServerSettings, clock: RealClock) -> Store:
     if settings.etcd is None:
         return MemoryStore()
-    from apiserver.storage.etcd import EtcdStore, ScratchEtcdStore  # gRPC is slow to import
+    from apiserver.storage.etcd import COMPACT_SECONDS, EtcdStore, ScratchEtcdStore  # gRPC is slow to import
 
     journal = Path(settings.journal)
     restarted = bool(settings.journal) and Journal(journal).heading() is not None
@@ -94,6 +97,9 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
         say=partial(print, file=sys.stderr, flush=True),
         on_deposed=clock.fail,
         patient=restarted,
+        compact_seconds=COMPACT_SECONDS if settings.compact else None,
+        tls=settings.etcd_tls,
+        check=check_stored,
         max_operations=settings.max_operations,
     )
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from apiserver.model import wire
 from apiserver.model.addresses import is_loopback
-from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES
 from emulator.runtime import ports
 from emulator.runtime.access import Access, access_to
 from emulator.runtime.api_process import ServerSettings, command
@@ -54,6 +54,8 @@ class OwnServers:
         return ServerSettings(
             etcd=self.etcd.url if self.etcd else None,
             max_operations=self.etcd.max_operations if self.etcd else DEFAULT_MAX_OPERATIONS,
+            compact=bool(self.etcd and self.etcd.compact),
+            etcd_tls=self.etcd.tls if self.etcd else NO_TLS_FILES,
             speed=self.speed,
             credentials=str(self.access.credentials or ""),
         )

@@ -25,9 +25,12 @@ class Child:
         log: Path,
         pass_fds: Sequence[int] = (),
         answers: Callable[[], bool] = lambda: True,
+        cwd: Path | None = None,
+        sockets: Sequence[Path] = (),
     ) -> None:
-        self.name, self.answers = name, answers
-        self._command, self._log, self._pass_fds = command, log, pass_fds
+        """`sockets` are those that it binds. A killed process leaves them behind, so each start removes them."""
+        self.name, self.answers, self._sockets = name, answers, sockets
+        self._command, self._log, self._pass_fds, self._cwd = command, log, pass_fds, cwd
         # etcd refuses to start if one of its variables is set beside the matching flag.
         self._environment = {key: value for key, value in os.environ.items() if not key.startswith("ETCD_")}
         self._environment["PYTHONPATH"] = import_path()
@@ -35,13 +38,16 @@ class Child:
 
     def start(self) -> None:
         """Only from the main thread: the child dies with the thread that starts it."""
+        for path in filter(Path.is_socket, self._sockets):
+            path.unlink()
         with self._log.open("ab") as output:
-            self._log_start = output.tell()
+            self._log_start = self._log_read = output.tell()
             self.process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
+                cwd=self._cwd,
                 env=self._environment,
                 pass_fds=self._pass_fds,
                 start_new_session=True,
@@ -64,6 +70,14 @@ class Child:
     def last_words(self) -> str:
         """The last line that it has written since it was started."""
         return self._log.read_bytes()[self._log_start :].decode(errors="replace").strip().rpartition("\n")[2]
+
+    def new_lines(self) -> list[str]:
+        """The whole lines that it has written since the last call."""
+        with self._log.open("rb") as log:
+            log.seek(self._log_read)
+            text, newline, _ = log.read().rpartition(b"\n")
+        self._log_read += len(text + newline)
+        return text.decode(errors="replace").splitlines()
 
     def stop(self) -> None:
         self.process.terminate()

@@ -1,6 +1,7 @@
 """The processes of a live run. A kill is SIGKILL and a pause is SIGSTOP, so only those that the run owns will do."""
 
 import asyncio
+import logging
 import signal
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from apiserver.client.orders import ROUTE, Orders
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.requests import Request
-from apiserver.storage.store import WAITING
+from apiserver.storage.store import WAITING, WARNING
 from emulator.chaos.stage import API_SERVER, ETCD, seen_through
 from emulator.runtime.children import Child
 from emulator.runtime.errors import RunError
@@ -104,6 +105,7 @@ class LiveStage:
 
     def check_children(self) -> None:
         """One that somebody else has killed is started again. Any other death is a RunError."""
+        self._relay_warnings()
         for victim, child in self._children.items():
             if (failure := child.failure()) and not self._conditions[victim].dead:
                 if child.process.returncode != -signal.SIGKILL or not self._has_etcd or not self.on_death:
@@ -111,6 +113,13 @@ class LiveStage:
                 _signal(child, Condition(dead=True), self._conditions[victim])
                 self._client.clock.spawn(self._order())
                 self.on_death(victim)
+
+    def _relay_warnings(self) -> None:
+        """The API server's output goes to a log, but what it says about the store is meant for the user."""
+        if self._has_etcd and (server := self._children.get(API_SERVER)):
+            for line in server.new_lines():
+                if line.startswith(WARNING):
+                    logging.getLogger(__name__).warning(line)
 
     async def _order_briefly(self, drop_watches: bool = False, compact: bool = False) -> None:
         ordering = self._client.clock.spawn(self._order(drop_watches, compact))

@@ -26,6 +26,10 @@ class LiveOptions:
     advertise: str | None = None  # the name under which other machines reach the API server
     tls: bool = False  # TLS and a token on loopback too
     server: Path | None = None  # the kubeconfig of an API server that runs already
+    etcd_compact: bool = False  # compact the running etcd, and free its space when it is full
+    etcd_cafile: Path | None = None  # the authority of its certificate; None: the system's
+    etcd_certfile: Path | None = None  # a client certificate for it
+    etcd_keyfile: Path | None = None
 
     def __post_init__(self) -> None:
         if self.store not in (None, *STORES):
@@ -42,6 +46,11 @@ class LiveOptions:
             raise InputError(f"--advertise: {self.advertise!r} is neither a host name nor an IP address")
         if self.ray_address is not None:
             split_ray_address(self.ray_address)
+        for name in ("etcd_compact", "etcd_cafile", "etcd_certfile", "etcd_keyfile"):
+            if getattr(self, name) and not self.etcd:
+                raise InputError(f"--{name.replace('_', '-')} is for an etcd of your own. Name it with --etcd URL")
+        if bool(self.etcd_certfile) != bool(self.etcd_keyfile):
+            raise InputError("--etcd-certfile and --etcd-keyfile go together. Give both")
         for name in ("port", "store", "etcd", "speed", "listen", "advertise", "tls"):
             if self.server and getattr(self, name) != getattr(LiveOptions, name):
                 raise InputError(f"--{name} is a setting of the API server, and with --server none is started")

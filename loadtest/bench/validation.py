@@ -70,5 +70,7 @@ def _serve(etcd: Etcd | None, checked: bool, listener: socket.socket, ready: Eve
 
     if not checked:
         Verbs.write = without_checks  # type: ignore[method-assign,assignment]
-    settings = ServerSettings(etcd.url, scratch=True, max_operations=etcd.max_operations) if etcd else ServerSettings()
+    settings = ServerSettings()
+    if etcd:
+        settings = ServerSettings(etcd.url, scratch=True, max_operations=etcd.max_operations, compact=True)
     uvloop.run(serve(settings, listener, ready.set))

@@ -1,6 +1,7 @@
 """A pod or a Job that follows a like one takes a short cut. It must fare as it would have if it had come first."""
 
 import pytest
+from msgspec.structs import astuple
 
 from apiserver.model import requests
 from apiserver.model.kinds import JOBS, LEASES, PODS
@@ -81,13 +82,12 @@ def test_a_kubelets_lease_is_stored_as_it_would_be_if_a_client_had_sent_it(make_
 @pytest.mark.parametrize("is_same_pod", [True, False])
 def test_a_components_deletion_fares_as_a_clients(make_cluster, phase, finalizers, propagation, is_same_pod):
     outcomes = []
-    for well_formed in (True, False):
+    for sent_as in (requests.OwnRequest, requests.Request):
         cluster, pod = make_cluster(), {"metadata": {"name": "a", "finalizers": finalizers}, "spec": SPEC}
         pod = cluster.send(requests.create(PODS, merge_patch(pod, {"spec": {"nodeName": "away"}}))).result()
         cluster.send(requests.patch_status(PODS, pod, {"phase": phase})).result()
         meant = pod if is_same_pod else merge_patch(pod, {"metadata": {"uid": "other"}})
-        deletion = requests.delete(PODS, meant, propagation=propagation)
-        deletion.well_formed = well_formed
+        deletion = sent_as(*astuple(requests.delete(PODS, meant, propagation=propagation)))
         outcomes.append((cluster.send(deletion), cluster.send(requests.Request("get", PODS, "default", "a"))))
     assert outcomes[0] == outcomes[1]
     assert outcomes[0][0].code == (200 if is_same_pod else 409)

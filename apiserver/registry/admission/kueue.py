@@ -8,6 +8,7 @@ from apiserver.model.fields import InputError
 from apiserver.model.kueue import names
 from apiserver.model.kueue.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
 from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_patch
+from apiserver.model.requests import OwnRequest
 from apiserver.model.selectors import matches
 from apiserver.registry.head import Head
 from apiserver.registry.validation.problems import Problems, invalid
@@ -33,7 +34,7 @@ def admit(head: Head, draft: "Draft") -> None:
             draft.new = _held_back(kind.resource, draft.new, draft.old)
     elif kind.resource == kinds.CLUSTER_SETTINGS:
         problems = list(_check_settings(draft.new))
-    elif kind.group == names.GROUP and not draft.request.well_formed:
+    elif kind.group == names.GROUP and type(draft.request) is not OwnRequest:
         from apiserver.registry.validation.kueue import checked
 
         draft.new, problems, warnings = checked(draft.new, draft.old, draft.request.subresource)

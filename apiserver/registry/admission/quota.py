@@ -1,11 +1,14 @@
 """The ResourceQuota plugin. A quota's status changes in the same write as what it counts, so it is never stale."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from fractions import Fraction
 
+from apiserver.model.errors import ApiError
 from apiserver.model.kinds import PODS, RESOURCE_QUOTAS
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.quantity import format_quantity, parse_quantity
+from apiserver.model.requests import Request, patch
 from apiserver.registry.admission.quota_usage import Usage, in_scope, usage_of
 from apiserver.registry.admission.refusal import ForbiddenError
 from apiserver.registry.head import Head
@@ -55,7 +58,15 @@ def charge_quotas(head: Head) -> None:
     for key, differences in charges.items():
         quota = head.tables[RESOURCE_QUOTAS][key]
         status = {**quota["status"], "used": _added(quota["status"]["used"], differences)}
-        head.put(RESOURCE_QUOTAS, key, {**quota, "status": status})
+        with suppress(ApiError):  # a quota at the size limit cannot grow, and the request has been accepted already
+            head.put(RESOURCE_QUOTAS, key, {**quota, "status": status})
+
+
+def recounts(head: Head) -> list[Request]:
+    """Empty patches for the quotas that are out of date, as after deletes from a full store. Each write recounts."""
+    quotas = head.tables[RESOURCE_QUOTAS].values()
+    stale = [quota for quota in quotas if counted_afresh(head, quota)["status"] != quota.get("status")]
+    return [patch(RESOURCE_QUOTAS, quota, {}) for quota in stale]
 
 
 def _difference(quota: Obj, resource: str, new: Obj | None, old: Obj | None) -> Usage:

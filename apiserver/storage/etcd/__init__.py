@@ -1,5 +1,6 @@
 """The etcd store: fenced group commits of msgpack values. docs/durability.md gives the layout."""
 
+from apiserver.storage.etcd.maintenance import COMPACT_SECONDS
 from apiserver.storage.etcd.store import EtcdStore, ScratchEtcdStore
 
-__all__ = ["EtcdStore", "ScratchEtcdStore"]
+__all__ = ["COMPACT_SECONDS", "EtcdStore", "ScratchEtcdStore"]

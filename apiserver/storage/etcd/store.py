@@ -2,32 +2,55 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from aetcd.rpc import TxnRequest
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
 from apiserver.model.change import Change
-from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS
-from apiserver.storage.etcd.connection import ETCD_ERRORS, Connection
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
+from apiserver.storage.etcd.connection import Connection
+from apiserver.storage.etcd.maintenance import Maintenance, current_revision, members_out_of_space, recovery_advice
 from apiserver.storage.etcd.tenure import Tenure
-from apiserver.storage.store import TIMEOUT_SECONDS, Group, Snapshot, StoreError, StoreRefusedError
+from apiserver.storage.etcd.unreadable import Check, Unreadable, printable, read_objects
+from apiserver.storage.store import (
+    TIMEOUT_SECONDS,
+    WARNING,
+    FullSnapshot,
+    Group,
+    Snapshot,
+    StoreError,
+    StoreFullError,
+    StoreRefusedError,
+)
 
 DEFAULT_PREFIX = "/schedlab"
-COMPACT_SECONDS = 30.0
 
-_COMPACT_BYTES = 128 * 2**20  # sooner after this much, as etcd stops at 2 GiB
 _MAX_BYTES = 1_200_000  # etcd takes 1.5 MiB
 _RETRY_SECONDS = 0.2
+
+_ROOM_SECONDS = 0.5  # between looks at a full etcd
+# While etcd is full the version cannot be saved. Each of its revisions since then stands for this many versions,
+# which is more than a server gives out between two deletes, as kinds that are not stored use versions too.
+_VERSIONS_PER_REVISION = 100_000
 
 _Writes = dict[bytes, bytes | None]  # None deletes
 
 
+class _Item(NamedTuple):
+    key: bytes
+    value: bytes
+    mod_revision: int = 0
+
+
 class EtcdStore:
-    """`patient`: wait for an etcd that is down, as a restarted server must. Otherwise that is an error."""
+    """The objects under one prefix of an etcd.
+
+    `patient`: wait for an etcd that is down, as a restarted server must. Otherwise that is an error.
+    `compact_seconds`: None leaves etcd's history, files and alarms alone, as other applications may use it.
+    """
 
     def __init__(
         self,
@@ -37,19 +60,28 @@ class EtcdStore:
         say: Callable[[str], None] = lambda _: None,
         on_deposed: Callable[[StoreRefusedError], None] = lambda _: None,
         patient: bool = False,
-        compact_seconds: float = COMPACT_SECONDS,
+        compact_seconds: float | None = None,
         max_operations: int = DEFAULT_MAX_OPERATIONS,
+        tls: TlsFiles = NO_TLS_FILES,
+        check: Check = lambda resource, key, obj: None,
     ) -> None:
         self._max_keys = max_operations - 2  # a transaction also saves the version
-        self._connection = Connection(urls)
+        self._connection = Connection(urls, tls)
         self._tenure = Tenure(self._connection, prefix, say)
-        self._on_deposed, self._patient, self._compact_seconds = on_deposed, patient, compact_seconds
-        self._version, self._objects, self._staged, self._marker = (
-            f"{prefix}/{name}".encode() for name in ("version", "objects/", "staged/", "marker")
+        self._maintenance = Maintenance(self._connection, compact_seconds) if compact_seconds else None
+        self._say, self._on_deposed, self._patient, self._check = say, on_deposed, patient, check
+        self._root = f"{prefix}/".encode()
+        self._version, self._objects, self._staged, self._marker, self._unreadable = (
+            self._root + name for name in (b"version", b"objects/", b"staged/", b"marker", b"unreadable/")
         )
         self._writing: asyncio.Task[None] | None = None
         self._chores: list[asyncio.Task[None]] = []
-        self._uncompacted_bytes = 0
+        self._awaiting_room: asyncio.Task[None] | None = None
+        self._reclaiming = asyncio.Lock()  # etcd answers nothing while it defragments, so deletes wait
+        self._reclaimed_at = 0  # etcd's revision
+        self._unfinished: _Writes = {}  # a staged unit that counts, and that a full etcd cannot take
+        self._said: set[str] = set()
+        self._was_full = False
 
     async def open(self) -> Snapshot:
         members_left = self._connection.members
@@ -58,6 +90,8 @@ class EtcdStore:
                 return await self._open()
             except StoreRefusedError:
                 raise
+            except StoreFullError:  # it has filled up meanwhile, which the next attempt finds at its start
+                await asyncio.sleep(_RETRY_SECONDS)
             except StoreError:
                 members_left -= 1
                 if members_left <= 0:
@@ -74,36 +108,104 @@ class EtcdStore:
         await self._connection.close()
 
     async def _open(self) -> Snapshot:
-        await self._tenure.take()
-        await self._finish_staged()
+        if self._awaiting_room:
+            self._awaiting_room.cancel()
+        await self._tenure.take(self._version_after_deletes)
+        is_full = self._tenure.unfenced
+        if is_full:
+            self._unfinished = (await self._read_staged())[0]
+        else:
+            await self._finish_staged()
+        snapshot = await self._read()
+        if not self._chores:
+            self._chores.append(asyncio.create_task(self._keep()))
+            if self._maintenance:
+                self._chores.append(asyncio.create_task(self._maintenance.keep_compacting()))
+        if is_full:
+            return await self._as_full(snapshot)
+        if self._was_full:
+            self._say(f"{WARNING}etcd at {self._connection.urls} was full, and takes writes again")
+        self._was_full, self._unfinished = False, {}
+        return snapshot
+
+    async def _read(self) -> Snapshot:
         with self._connection.client() as client:
-            version, stored = await client.get(self._version), await client.get_prefix(self._objects)
-        self._chores = self._chores or [asyncio.create_task(each) for each in (self._keep(), self._compact())]
-        objects = [
-            (item.key[len(self._objects) :].partition(b"/")[0].decode(), msgpack.decode(item.value)) for item in stored
-        ]
-        objects.sort(key=lambda pair: int(pair[1]["metadata"]["resourceVersion"]))
-        return Snapshot(int(version.value) if version else 0, objects)
+            items = list(await client.get_prefix(self._objects))
+            earlier = list(await client.get_prefix(self._unreadable, keys_only=True))
+        if self._tenure.unfenced and (unfinished := self._unfinished):
+            items = [item for item in items if item.key not in unfinished]
+            items += [_Item(key, value) for key, value in unfinished.items() if value and key != self._version]
+        objects, unreadable = read_objects(items, self._objects, self._check)
+        if earlier and not self._chores:
+            self._say(f"{WARNING}{len(earlier)} unreadable values are set aside under {printable(self._unreadable)}")
+        await self._set_aside(unreadable)
+        newest = int(objects[-1][1]["metadata"]["resourceVersion"]) if objects else 0
+        return Snapshot(max(await self._saved_version(self._tenure.unfenced), newest), objects)
+
+    async def _saved_version(self, after_deletes: bool) -> int:
+        with self._connection.client() as client:
+            saved = await client.get(self._version)
+        if not (saved and saved.value.isdigit()):
+            return 0
+        revisions = await current_revision(self._connection) - saved.mod_revision + 1 if after_deletes else 0
+        return int(saved.value) + int(revisions) * _VERSIONS_PER_REVISION
+
+    async def _version_after_deletes(self) -> dict[bytes, bytes]:
+        version = await self._saved_version(after_deletes=True)
+        return {self._version: b"%d" % version} if version else {}
+
+    async def _set_aside(self, unreadable: list[Unreadable]) -> None:
+        """Each moves in one transaction, to a key with its revision, so that it overwrites no earlier one."""
+        for each in unreadable:
+            aside = self._unreadable + each.key.removeprefix(self._root) + b"@%d" % each.revision
+            outcome = "It is left out until etcd has room to set it aside"
+            if not self._tenure.unfenced:
+                await self._transact({aside: each.value, each.key: None})
+                outcome = f"It is set aside as {printable(aside)}"
+            self._warn_once(f"{printable(each.key)} in etcd cannot be read: {each.cause}. {outcome}")
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._say(WARNING + text)
+
+    async def _as_full(self, snapshot: Snapshot) -> Snapshot:
+        full = FullSnapshot(*snapshot)
+        full.advice, full.has_room = self._advice(), asyncio.Event()
+        if not self._was_full:
+            self._say(WARNING + full.advice)
+        self._was_full, self._awaiting_room = True, asyncio.create_task(self._await_room(full.has_room))
+        return full
+
+    def _advice(self) -> str:
+        return recovery_advice(self._connection, self._maintenance is not None)
+
+    async def _await_room(self, has_room: asyncio.Event) -> None:
+        """Space is reclaimed at once, and again whenever a series of deletes has come to an end."""
+        seen = 0
+        while not has_room.is_set():
+            await asyncio.sleep(_ROOM_SECONDS)
+            with suppress(StoreError):
+                seen, before = await current_revision(self._connection), seen
+                if before in (0, seen):
+                    await self._reclaim(seen)
+                if not await members_out_of_space(self._connection):
+                    has_room.set()
+
+    async def _reclaim(self, revision: int) -> bool:
+        """False if that is not allowed, or nothing has changed since the last time."""
+        if not self._maintenance or revision == self._reclaimed_at:
+            return False
+        async with self._reclaiming:
+            await self._maintenance.reclaim()
+        self._reclaimed_at = revision
+        return True
 
     async def _keep(self) -> None:
         self._on_deposed(await self._tenure.keep())
 
-    async def _compact(self) -> None:
-        """Nothing here reads etcd's history. One round of it is kept, for others that share the etcd."""
-        last_round, revision = -self._compact_seconds, 0
-        while True:
-            await asyncio.sleep(min(1.0, self._compact_seconds))
-            if time.monotonic() - last_round < self._compact_seconds and self._uncompacted_bytes < _COMPACT_BYTES:
-                continue
-            with suppress(StoreError), self._connection.client() as client:
-                latest = (await client.get_prefix(self._marker)).header.revision
-                with suppress(*ETCD_ERRORS):  # somebody may have got there first
-                    if revision:
-                        await client.compact(revision)
-                last_round, revision, self._uncompacted_bytes = time.monotonic(), latest, 0
-
     async def _finish_work(self) -> None:
-        for chore in self._chores:
+        for chore in filter(None, (*self._chores, self._awaiting_room)):
             chore.cancel()
         while self._writing and not self._writing.done():
             await self._writing
@@ -113,15 +215,33 @@ class EtcdStore:
         version: _Writes = {self._version: str(group.version).encode()}
         try:
             for writes in self._pack(group.units):
-                if self._fits(writes):
+                if self._tenure.unfenced:
+                    await self._delete(writes)
+                elif self._fits(writes):
                     await self._transact(writes | version)
                 else:
-                    await self._stage(version | writes)
+                    await self._stage(writes, version)
                     await self._finish_staged()
+        except StoreFullError:
+            done(StoreFullError(self._advice()))
         except StoreError as error:
             done(error)
         else:
             done(None)
+
+    async def _delete(self, writes: _Writes) -> None:
+        """Deletes from a full etcd. Past its quota, etcd 3.4 refuses even a transaction that only deletes."""
+        if any(writes.values()) or not self._unfinished.keys().isdisjoint(writes):
+            raise StoreFullError
+        async with self._reclaiming:
+            for part in self._split(writes):
+                try:
+                    await self._transact(part)
+                except StoreFullError:
+                    await self._tenure.check()
+                    with self._connection.client() as client:
+                        for key in part:
+                            await client.delete(key)
 
     def _pack(self, units: list[list[Change]]) -> Iterator[_Writes]:
         """Whole units, as many to a transaction as fit. Of two writes to a key the later stays."""
@@ -134,7 +254,8 @@ class EtcdStore:
                 key = self._objects + f"{change.resource}/{change.key}".encode()
                 value = writes[key] = None if change.type == "DELETED" else change.as_msgpack
                 size += len(key) + len(value or b"")
-            self._uncompacted_bytes += size
+            if self._maintenance:
+                self._maintenance.uncompacted_bytes += size
             if packed and (len(packed) + len(writes) > self._max_keys or packed_bytes + size > _MAX_BYTES):
                 yield packed
                 packed, packed_bytes = {}, 0
@@ -142,21 +263,36 @@ class EtcdStore:
             packed_bytes += size
         yield packed
 
-    async def _stage(self, writes: _Writes) -> None:
+    async def _stage(self, writes: _Writes, version: _Writes) -> None:
         """Write a unit that is too large for one transaction aside. The marker makes it count."""
         for number, part in enumerate(self._split(writes)):
             await self._transact({self._staged + b"%08d" % number: msgpack.encode(list(part.items()))})
-        await self._transact({self._marker: b"1"})
+        await self._transact({self._marker: b"1"} | version)
 
-    async def _finish_staged(self) -> None:
+    async def _read_staged(self) -> tuple[_Writes, list[bytes]]:
+        """The staged writes if they count, and the keys of their parts. Parts that do not count are removed."""
         with self._connection.client() as client:
             parts, marked = list(await client.get_prefix(self._staged)), await client.get(self._marker)
-        if marked:
-            for part in parts:
-                await self._transact(dict(msgpack.decode(part.value)))
-            await self._transact({self._marker: None})
-        for leftovers in self._split({part.key: None for part in parts}):
-            await self._transact(leftovers)
+        if not marked:
+            await self._remove([part.key for part in parts])
+            return {}, []
+        writes: _Writes = {}
+        for part in parts:
+            try:
+                writes.update(msgpack.decode(part.value, type=list[tuple[bytes, bytes | None]]))
+            except DecodeError as error:
+                await self._set_aside([Unreadable.of(part, error)])
+        return writes, [self._marker, *(part.key for part in parts)]
+
+    async def _finish_staged(self) -> None:
+        writes, keys = await self._read_staged()
+        for part in self._split(writes):
+            await self._transact(part)
+        await self._remove(keys)
+
+    async def _remove(self, keys: list[bytes]) -> None:
+        for part in self._split(dict.fromkeys(keys)):
+            await (self._delete if self._tenure.unfenced else self._transact)(part)
 
     async def _transact(self, writes: _Writes) -> None:
         """The request is built here, as aetcd's `transaction` makes five objects for each key."""
@@ -197,6 +333,17 @@ class ScratchEtcdStore(EtcdStore):
     def __init__(self, urls: str, run: str = "", **options: Any) -> None:
         self._prefix = f"{DEFAULT_PREFIX}-runs/{run or os.urandom(8).hex()}"
         super().__init__(urls, self._prefix, **options)
+
+    async def _as_full(self, snapshot: Snapshot) -> Snapshot:
+        """Nobody is there to delete objects, so the run fails unless dropping history makes room."""
+        if await self._reclaim(await current_revision(self._connection)):
+            raise StoreFullError  # `open` tries again
+        if not self._maintenance:
+            raise StoreRefusedError(self._advice())
+        raise StoreRefusedError(
+            f"etcd at {self._connection.urls} is full (database space exceeded), even without its history. "
+            "Run a smaller scenario, delete what else etcd holds, or use --store memory"
+        )
 
     async def close(self) -> None:
         await self._finish_work()

@@ -102,9 +102,7 @@ class JobFramework(Reconciler):
                 self.event(job, "FailedCreate", f"Cannot create a Workload: {error}", "Warning")
             return
         if workload is None:
-            request = requests.create(names.WORKLOADS, wanted)
-            request.well_formed = True
-            await self.change(job, request)
+            await self.change(job, requests.create_own(names.WORKLOADS, wanted))
             self._announce(job, "CreatedWorkload", f"Created Workload: {key_of(wanted)}")
         elif changes := _outdated(workload.spec, wanted["spec"]):
             await self.change(job, requests.patch(names.WORKLOADS, workload.raw, {"spec": changes}))

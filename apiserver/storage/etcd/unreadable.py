@@ -1,0 +1,47 @@
+"""Stored values that cannot be read. They are moved to a prefix of their own, so that the server can start."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
+
+from apiserver.model.objects import Obj
+
+Check = Callable[[str, str, Obj], None]  # of a resource, a key and its object; it raises if that cannot be served
+
+_LONGEST_CAUSE = 200
+
+
+class Unreadable(NamedTuple):
+    """A stored value, and why it cannot be read."""
+
+    key: bytes
+    value: bytes
+    revision: int
+    cause: str
+
+    @classmethod
+    def of(cls, item: Any, error: Exception) -> "Unreadable":
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or type(error).__name__
+        return cls(item.key, item.value, item.mod_revision, printable(cause[:_LONGEST_CAUSE]))
+
+
+def read_objects(items: Iterable[Any], prefix: bytes, check: Check) -> tuple[list[tuple[str, Obj]], list[Unreadable]]:
+    """The objects under a prefix, oldest first and each with its resource, and what is left over."""
+    versioned, unreadable = [], []
+    for item in items:
+        try:
+            resource, _, key = item.key.removeprefix(prefix).decode().partition("/")
+            obj = msgpack.decode(item.value, type=Obj)
+            check(resource, key, obj)
+            versioned.append((int(obj["metadata"]["resourceVersion"]), resource, obj))
+        except Exception as error:  # the bytes may be anything, and so may the way in which reading them fails
+            unreadable.append(Unreadable.of(item, error))
+    versioned.sort(key=lambda entry: entry[0])
+    return [(resource, obj) for _, resource, obj in versioned], unreadable
+
+
+def printable(text: str | bytes) -> str:
+    """One line that is safe to show on a terminal."""
+    text = text.decode(errors="replace") if isinstance(text, bytes) else text
+    return "".join(character if character.isprintable() else "?" for character in text)
