@@ -49,7 +49,9 @@ class SchedulingLoop:
                 await clock.sleep_until(view.time + self._think(view, proposals))
                 waits = engine.waits_for_commit or view.serves_whole_queue
                 if (learned := self._commit(view, seen, proposals, waits)) is not None:
+                    sent_at = clock.now()
                     await learned
+                    self._record_wait(sent_at, proposals)
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and new and old.labels is new.labels and old.annotations is new.annotations:
@@ -87,6 +89,12 @@ class SchedulingLoop:
             total = planned
         self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs))
         return total
+
+    def _record_wait(self, sent_at: float, proposals: list[Proposal]) -> None:
+        """A replica that waits for its own commit can take no other work, so it is as busy as when it thinks."""
+        if seconds := self._context.clock.now() - sent_at:
+            fruitful = seconds if any(each.groups for each in proposals) else 0.0
+            self._context.client.record(Turn(self._replica.name, sent_at, fruitful, seconds - fruitful, []))
 
     def _commit(self, view: View, seen: int, proposals: list[Proposal], waits: bool) -> Learned:
         client = self._context.client

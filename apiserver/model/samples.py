@@ -10,13 +10,13 @@ Leg = Literal["requests", "replies", "watches"]  # up to a request's effect; fro
 
 
 class Turn(Struct, tag=True, array_like=True, gc=False):
-    """A scheduler took a view, and thinks about it."""
+    """A scheduler took a view and thinks about it, or has waited for the answer to its commit."""
 
     replica: str
     start: float
     fruitful: float  # seconds spent on attempts that found room
     fruitless: float
-    jobs: list[str]
+    jobs: list[str]  # those attempted; none in a wait for a commit
 
 
 class Abandoned(Struct, tag=True, array_like=True, gc=False):
