@@ -101,5 +101,6 @@ def _model(concurrency: Concurrency, replicas: list[Replica], nodes: list[Node])
 
 
 def _scheduler(context: Context, replicas: list[Replica], make_model: MakeModel | None, swaps: Swaps) -> Component:
-    make_model = make_model or partial(Monolithic, shared=SharedTurn(context.clock))
+    make_model = make_model or partial(Monolithic, shared=SharedTurn(context.clock, context.random("monolith")))
+    replicas = [replace(replica, seed=context.seed) for replica in replicas]
     return SchedulerProcess(context, replicas, make_model, swaps)

@@ -64,6 +64,7 @@ class Replica:
     scheduler: SchedulerSpec
     index: int = 0
     of: int = 1
+    seed: int = 0  # the run's, which decides the jobs that fall to this replica
 
     @cached_property
     def name(self) -> str:
@@ -71,10 +72,21 @@ class Replica:
 
     def takes(self, pod: Pod) -> bool:
         """Of the pods that carry the scheduler's name. A gang may span jobs, and must not span replicas."""
-        return self.of == 1 or self.owns(gang.group if (gang := gang_of(pod)) else pod.job)
+        return self.of == 1 or self.owns(job_or_gang(pod))
 
     def owns(self, job: str) -> bool:
-        return self.of == 1 or not self.scheduler.sharded or _shard(job) % self.of == self.index
+        return self.of == 1 or not self.scheduler.sharded or self.shard_of(job) == self.index
+
+    def shard_of(self, job: str) -> int:
+        """The index of the replica that the job falls to, if the scheduler is sharded."""
+        return _shard(self.seed, job) % self.of
 
 
-_shard = lru_cache(maxsize=8192)(stable_hash)
+def job_or_gang(pod: Pod) -> str:
+    """The key of the pods that are scheduled together with this one."""
+    return gang.group if (gang := gang_of(pod)) else pod.job
+
+
+@lru_cache(maxsize=8192)
+def _shard(seed: int, job: str) -> int:
+    return stable_hash(f"{seed}/shard/{job}")

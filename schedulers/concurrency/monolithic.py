@@ -1,6 +1,7 @@
 """All schedulers in one process, with one state and one turn."""
 
 import asyncio
+from random import Random
 
 from apiserver.client.clock import Clock
 from apiserver.client.context import Context
@@ -11,10 +12,10 @@ from schedulers.view import View
 
 
 class SharedTurn:
-    """A lock that goes to whoever has the oldest work."""
+    """A lock that goes to whoever has the oldest work. Work of the same age is served in a random order."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, random: Random) -> None:
+        self._clock, self._random = clock, random
         self._taken = False
         self._waiting: list[tuple[float, asyncio.Future[None]]] = []
 
@@ -34,7 +35,7 @@ class SharedTurn:
         self._waiting = [entry for entry in self._waiting if not entry[1].done()]
         self._taken = bool(self._waiting)
         if self._waiting:
-            min(self._waiting, key=lambda entry: entry[0])[1].set_result(None)
+            min(self._waiting, key=lambda entry: (entry[0], self._random.random()))[1].set_result(None)
 
 
 class Monolithic(Model):

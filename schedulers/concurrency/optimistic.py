@@ -23,7 +23,8 @@ class Optimistic(Model):
 
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
         super().__init__(context, replica, feed)
-        self._feed, self._slices, self._remedies = feed, slices, replica.scheduler.concurrency.remedies
+        self._feed, self._remedies = feed, replica.scheduler.concurrency.remedies
+        self._slices = slices.shuffled(context.seed)
         self._random = np.random.default_rng(context.random(f"steering/{replica.name}").getrandbits(64))
         self._steers = self._remedies.steers
         self._refresh: Refresh | None = None
@@ -36,7 +37,7 @@ class Optimistic(Model):
             position, replicas = self._slices.position(self.replica.name)
             parts = self._remedies.refresh_parts
             offset = position * max(1, parts // replicas)
-            self._refresh = Refresh(self.context.clock, self._feed, self._remedies, offset)
+            self._refresh = Refresh(self.context.clock, self._feed, self._remedies, offset, self.context.seed)
         if self._refresh or self._remedies.conflict_pause:
             self._feed.holds_back = self._pod_changed
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from copy import copy
 from itertools import count
 
 from apiserver.client.context import Context
 from apiserver.model.node import POOL_LABEL, Node
-from apiserver.model.randomness import stable_hash
+from apiserver.model.randomness import stable_hash, stream
 from schedulers.cell import Cell, Mask
 from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed
@@ -22,11 +23,26 @@ class Slices:
     def __init__(self, replicas: list[Replica], nodes: list[Node]) -> None:
         self._selectors = {replica.name: replica.scheduler.node_selector for replica in replicas}
         self._dealt: dict[str, str] = {}
+        self._alike: dict[object, list[str]] = defaultdict(list)  # nodes that any of their claimants could have had
+        self._shuffled: dict[int, Slices] = {}  # by seed, as the replicas in one process share this object
         # Like nodes are dealt in a row, so that every slice gets its share of each sort.
         turns: dict[tuple[str, ...], count[int]] = defaultdict(count)
-        for node in sorted(nodes, key=lambda n: (n.labels.get(POOL_LABEL, ""), sorted(n.allocatable.items()))):
+        for node in sorted(nodes, key=_sort_of):
             if claimants := self._claimants(node):
                 self._dealt[node.name] = claimants[next(turns[claimants]) % len(claimants)]
+                self._alike[claimants, _sort_of(node)].append(node.name)
+
+    def shuffled(self, seed: int) -> "Slices":
+        """Slices of the same sizes, in which the seed decides who has which of the like nodes."""
+        if seed not in self._shuffled:
+            twin, random = copy(self), stream(seed, "slices")
+            twin._dealt, twin._shuffled = {}, {}
+            for names in self._alike.values():
+                owners = [self._dealt[name] for name in names]
+                random.shuffle(owners)
+                twin._dealt.update(zip(names, owners, strict=True))
+            self._shuffled[seed] = twin
+        return self._shuffled[seed]
 
     def owner(self, node: Node) -> str | None:
         claimants = self._claimants(node)
@@ -48,10 +64,14 @@ class Slices:
         return chosen or tuple(name for name, labels in selectors if not labels)
 
 
+def _sort_of(node: Node) -> tuple[str, tuple[tuple[str, int], ...]]:
+    return node.labels.get(POOL_LABEL, ""), tuple(sorted(node.allocatable.items()))
+
+
 class Partitioned(Model):
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
         super().__init__(context, replica, feed)
-        self._slices = slices
+        self._slices = slices.shuffled(context.seed)
         self._mine: tuple[int, Mask | None] = -1, None  # and the cell's layout then
 
     def view(self) -> View:

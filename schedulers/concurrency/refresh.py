@@ -14,14 +14,14 @@ from schedulers.feed import CellFeed
 class Refresh:
     """The parts take turns, each once an interval. `offset` starts each replica on another part."""
 
-    def __init__(self, clock: Clock, feed: CellFeed, remedies: Remedies, offset: int) -> None:
-        self._clock, self._feed, self._offset = clock, feed, offset
+    def __init__(self, clock: Clock, feed: CellFeed, remedies: Remedies, offset: int, seed: int) -> None:
+        self._clock, self._feed, self._offset, self._seed = clock, feed, offset, seed
         self._parts, self._step = remedies.refresh_parts, remedies.refresh_interval / remedies.refresh_parts
         self._kept: dict[int, dict[str, Pod | None]] = {}  # by part and UID: the latest news
         self._seen: dict[int, int] = {}  # by part: the version before the first of that news
 
     def part_of(self, node: str) -> int:
-        return stable_hash(node) % self._parts
+        return stable_hash(f"{self._seed}/part/{node}") % self._parts
 
     def seen(self) -> dict[int, int]:
         """The parts that are behind the watch, each with the last version that it shows."""
