@@ -36,6 +36,22 @@ class Ask:
     tolerations: tuple[Toleration, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A pool whose nodes each get a set number of a job's CPUs, but for the last, which gets the rest."""
+
+    nodes: Pool
+    cpus: float  # inf keeps the job on one node
+
+    def mask(self, room: "Room") -> Mask:
+        return self.nodes.mask(room)
+
+    def counts(self, ask: Ask, pods: int) -> list[int]:
+        """How many of the pods go to each node."""
+        each = int(max(1, min(pods, self.cpus * 1000 / (ask.requests.get("cpu") or 1000))))
+        return [min(each, left) for left in range(pods, 0, -each)]
+
+
 @lru_cache(maxsize=4096)
 def ask_of(shape: Shape) -> Ask:
     return _shared_ask(tuple(shape.requests.items()), shape.node_affinity, shape.tolerations)

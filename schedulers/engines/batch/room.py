@@ -10,7 +10,7 @@ import numpy as np
 from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
 from apiserver.model.quantity import Resources
 from schedulers.cell import Column, Mask, Rows
-from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, ask_of
+from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, Span, ask_of
 from schedulers.view import View
 
 _PASSING_TAINTS = "node.kubernetes.io/"  # cordons, pressure and outages
@@ -78,6 +78,11 @@ class Room:
         self._slots.clear()
         self.free("pods")[nodes] = 0
 
+    def set_pod_slots(self, row: int, pods: int) -> None:
+        """Sets how many more pods may go to one node."""
+        self._slots.clear()
+        self.free("pods")[row] = pods
+
     def has(self, plan: Plan) -> bool:
         self.take(plan)
         fits = all((self.free(resource)[rows] >= 0).all() for requests, rows in plan for resource in requests)
@@ -106,6 +111,8 @@ class Room:
 
     def may_fit(self, job: Job, parts: list[Part] | None = None) -> bool:
         """Quick, and exact if all its pods ask the same."""
+        if isinstance(job.pool, Span):
+            return self.fit(parts or job.parts, job.pool) is not None
         return all(self.slots(ask, job.pool)[1] >= len(pods) for ask, pods in parts or job.parts)
 
     def fit(self, parts: list[Part], pool: Pool | None, order: Rows | None = None, partly: bool = False) -> Plan | None:
@@ -117,9 +124,30 @@ class Room:
             self.give(plan)
             if total < len(pods) and not partly:
                 return None
+            if isinstance(pool, Span):
+                counts = pool.counts(ask, len(pods))
+                tiled = self._begin_tiles(ask, pool, slots, counts) if partly else _tile(slots, counts, order)
+                if tiled is None:
+                    return None
+                plan.append(Claim(ask.requests, tiled))
+                continue
             rows = (slots.nonzero()[0] if order is None else order[slots[order] > 0])[: len(pods)]
             plan.append(Claim(ask.requests, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
         return plan
+
+    def _begin_tiles(self, ask: Ask, pool: Span, slots: Column, counts: list[int]) -> Rows:
+        """What is free of each node's count, on the freest nodes that are large enough."""
+        rows = np.flatnonzero(Room.at_best(self.view).slots(ask, pool)[0] >= counts[0])
+        rows = rows[np.argsort(-slots[rows], kind="stable")][: len(counts)]
+        return rows.repeat(np.minimum(slots[rows], counts[: len(rows)]))
+
+
+def _tile(slots: Column, counts: list[int], order: Rows | None) -> Rows | None:
+    """A node of its own for each count. Only the last count may be smaller than the others."""
+    rows = np.arange(len(slots)) if order is None else order
+    whole = rows[slots[rows] >= counts[0]][: len(counts) - 1]
+    last = rows[(slots[rows] >= counts[-1]) & ~np.isin(rows, whole)][:1]
+    return np.concatenate((whole, last)).repeat(counts) if len(whole) + len(last) == len(counts) else None
 
 
 def _accepts(ask: Ask, at_best: bool, node: Node) -> bool:

@@ -9,9 +9,10 @@ from apiserver.model.pod import SUSPENDED, Pod
 from schedulers.cell import Rows
 from schedulers.concurrency.steering import spans_pods
 from schedulers.engines.batch import writes
-from schedulers.engines.batch.jobs import Job, Part, Run
+from schedulers.engines.batch.jobs import Job, Part, Run, Span
 from schedulers.engines.batch.limits import Limits
 from schedulers.engines.batch.room import Claim, Plan, Room, claims_of, cpu_of
+from schedulers.engines.kube.reports import UNSCHEDULABLE
 from schedulers.proposal import Proposal
 from schedulers.view import View
 
@@ -32,6 +33,7 @@ class Session:
         self.started: dict[Run, None] = {}
         self.attempted: dict[Job, None] = {}
         self.reasons: dict[Job, tuple[str, bool]] = {}  # each with whether it is routine
+        self._over_quota: dict[Job, str] = {}
         self.room = self.fresh_room()
 
     def fresh_room(self) -> Room:
@@ -54,7 +56,7 @@ class Session:
         if not self.room.may_fit(job, parts):
             return None
         order = self._engine.ranked(job, order)
-        if self.view.picker or any(self.has_rules(pods[0]) for _, pods in parts):
+        if (self.view.picker and not isinstance(job.pool, Span)) or any(self.has_rules(pods[0]) for _, pods in parts):
             return self._find_singly(job, parts, order)
         return self.room.fit(parts, job.pool, order)
 
@@ -74,6 +76,11 @@ class Session:
 
     def explain(self, job: Job, reason: str, routine: bool = False) -> None:
         self.reasons[job] = reason, routine
+
+    def hold_back(self, job: Job, reason: str, routine: bool = False) -> None:
+        """It waits for a limit that more nodes would not raise."""
+        self._over_quota[job] = reason
+        self.explain(job, reason, routine)
 
     def suspend(self, run: Run, why: str) -> None:
         self._switch(run, True, "Suspended", why)
@@ -112,7 +119,8 @@ class Session:
         for job, (reason, routine) in self.reasons.items():
             if job.waiting and reason != job.reason:
                 job.reason = reason
-                self.proposal.writes += writes.waiting(job, reason, routine, raced, self._clock)
+                code = writes.SCHEDULING_SKIPPED if self._over_quota.get(job) == reason else UNSCHEDULABLE
+                self.proposal.writes += writes.waiting(job, code, reason, routine, raced, self._clock)
         self.proposal.jobs = [job.key for job in self.attempted]
         return self.proposal
 

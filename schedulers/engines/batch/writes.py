@@ -13,6 +13,9 @@ from schedulers.engines.batch.book import SUSPENDED_FOR
 from schedulers.engines.batch.jobs import Job, Run
 from schedulers.engines.kube import reports
 
+# YuniKorn's reason for a pod that a quota holds back. More nodes would not help it, so autoscalers leave it out.
+SCHEDULING_SKIPPED = "SchedulingSkipped"
+
 _AT_ONCE: Obj = {"spec": {"activeDeadlineSeconds": 1}}
 
 
@@ -53,10 +56,10 @@ def eviction(
     ]
 
 
-def waiting(job: Job, message: str, routine: bool, raced: bool, clock: Clock) -> list[Request]:
+def waiting(job: Job, reason: str, message: str, routine: bool, raced: bool, clock: Clock) -> list[Request]:
     """A routine wait is told on the first pod alone: on all of them it would double the writes of a run."""
     pods = list(islice(job.waiting.values(), 1 if routine else None))
-    conditions = [reports.not_scheduled(pod, reports.UNSCHEDULABLE, message, None, clock, raced) for pod in pods]
+    conditions = [reports.not_scheduled(pod, reason, message, None, clock, raced) for pod in pods]
     return conditions if routine else [*conditions, reports.failed_scheduling(pods[0], message, clock)]
 
 

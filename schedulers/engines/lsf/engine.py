@@ -8,7 +8,7 @@ from operator import attrgetter
 from apiserver.model.fields import suggestion
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine
-from schedulers.engines.batch.jobs import Job, Run
+from schedulers.engines.batch.jobs import Job, Run, Span
 from schedulers.engines.batch.keys import Hosts
 from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.preemption import preempt
@@ -70,6 +70,8 @@ class LsfEngine(BatchEngine):
         job.limit, wanted = min(job.limit, queue.run_limit), queue.requirement
         job.terms = Requirement((*wanted.select, *own.select), own.order or wanted.order, wanted.hosts)
         job.pool = job.terms if job.terms.select or job.terms.hosts else None
+        if span := wanted.span if own.span is None else own.span:
+            job.pool = Span(job.terms, span)
 
     def caps_of(self, job: Job) -> list[Cap]:
         return [
@@ -122,7 +124,7 @@ class LsfEngine(BatchEngine):
         session.attempted[job] = None
         if reason := session.limits.exceeded(job):
             self._reserving.pop(job, None)
-            session.explain(job, reason)
+            session.hold_back(job, reason)
             return
         session.explain(job, NO_SLOTS, routine=True)
         if session.room.may_fit(job) and (plan := session.find(job, job.terms.ranking(session.room))):

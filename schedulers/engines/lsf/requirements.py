@@ -1,4 +1,4 @@
-"""Resource requirements: `select[]` says which hosts will do, and `order[]` which come first."""
+"""Resource requirements: `select[]` says which hosts will do, `order[]` which come first, and `span[]` how many."""
 
 import ast
 import operator
@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,7 @@ class Requirement:
     select: tuple[str, ...] = ()  # all must hold
     order: tuple[str, ...] = ()
     hosts: Hosts | None = None
+    span: float | None = None  # slots on each host: inf for a single host, and 0 to lift the queue's span
 
     def mask(self, room: Room) -> Mask:
         mask = self.hosts.mask(room) if self.hosts else np.ones(len(room.view.cell.rows), bool)
@@ -96,7 +98,17 @@ def parse_requirement(text: str) -> tuple[Requirement, tuple[str, ...]]:
     for body in select:
         _parse(body)
     order = tuple(word.strip() for name, body in sections if name == "order" for word in body.split(":"))
-    return Requirement(select, order), tuple(f"{name}[]" for name, _ in sections if name not in ("select", "order"))
+    spans = {body: _span(body) for name, body in sections if name == "span"}
+    idle = [f"{name}[]" for name, _ in sections if name not in ("select", "order", "span")]
+    idle += [f"span[{body}]" for body, span in spans.items() if span is None]
+    return Requirement(select, order, span=next(iter(spans.values()), None)), tuple(idle)
+
+
+def _span(body: str) -> float | None:
+    """None for a form that is not emulated, such as `block` or a `ptile` for each type of host."""
+    text = "".join(body.split())
+    tile = re.fullmatch(r"ptile=([1-9][0-9]{0,8})", text)
+    return float(tile[1]) if tile else {"hosts=1": inf, "hosts=-1": 0.0}.get(text)
 
 
 @lru_cache(maxsize=1024)

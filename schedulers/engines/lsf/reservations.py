@@ -6,7 +6,7 @@ import numpy as np
 
 from schedulers.cell import Rows
 from schedulers.engines.batch.book import Book
-from schedulers.engines.batch.jobs import Ask, Job
+from schedulers.engines.batch.jobs import Ask, Job, Span
 from schedulers.engines.batch.room import Claim, Plan, Room
 from schedulers.engines.batch.session import Session
 from schedulers.engines.batch.timeline import Timeline
@@ -27,6 +27,7 @@ class Reservations:
         begun = [
             Claim(ask.requests, _nearest_to_fitting(room, ask, job)[: len(pods) - len(rows)])
             for (ask, pods), (_, rows) in zip(job.parts, whole, strict=True)
+            if not isinstance(job.pool, Span)  # slots on other hosts are of no use to it
         ]
         room.take(begun)
         self._held[job], self.slots[job] = whole + begun, before - _free_slots(room)

@@ -22,7 +22,7 @@ def backfill(session: Session, book: Book, queue: list[Job], settings: Backfill,
     started = reserved = 0
     for job, fitted in zip(jobs, fits, strict=False):
         if reason := session.limits.exceeded(job):
-            session.explain(job, reason)
+            session.hold_back(job, reason)
         elif fitted and timeline.may_start(job) and (plan := session.find(job, order)) and timeline.admit(job, plan):
             session.start(job, plan)
             if (started := started + 1) >= settings.max_job_start:

@@ -207,7 +207,7 @@ class SlurmEngine(BatchEngine):
         """False if it is left waiting for room."""
         session.attempted[job] = None
         if reason := session.limits.exceeded(job):
-            session.explain(job, reason)
+            session.hold_back(job, reason)
             return True
         if plan := session.find(job, order):
             session.start(job, plan)

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
+from functools import partial
+from math import inf
 from operator import attrgetter
 
 import numpy as np
@@ -13,11 +15,12 @@ from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.batch.jobs import Job, Part, Run, ask_of
-from schedulers.engines.batch.room import Room
+from schedulers.engines.batch.room import Plan, Room
 from schedulers.engines.batch.session import Session
 from schedulers.engines.yarn.ledger import Ledger
 from schedulers.engines.yarn.preemption import Reclaim
 from schedulers.engines.yarn.queues import DEFAULT, Queue, YarnSettings
+from schedulers.engines.yarn.reservations import Reservations
 from schedulers.engines.yarn.settings import read_settings
 from schedulers.settings import SchedulerSpec
 from schedulers.view import View
@@ -43,6 +46,7 @@ class YarnEngine(BatchEngine):
         self._first_leaf = self._leaves.get(DEFAULT, leaves[0])
         self._masters: dict[Job, Pod] = {}  # of the applications that are active
         self._starved: dict[Job, float] = {}  # since when
+        self._reservations = Reservations()
         self._is_sliced = _is_sliced(host.replica.scheduler)
         self.book.on_running = self.something_changed
 
@@ -71,7 +75,7 @@ class YarnEngine(BatchEngine):
             return False
         ledger, users = self._current_ledger(session.view), self._active_users()
         jobs = [job for job in (*others, *own) if not job.refusal]
-        asks = {job: _container(next(iter(job.waiting.values()))).ask.requests for job in jobs}
+        asks = {job: _next_container(job).ask.requests for job in jobs}
 
         def is_barred(job: Job) -> bool:
             requests = asks[job]
@@ -112,16 +116,19 @@ class YarnEngine(BatchEngine):
         if not self.book.pending:
             return
         ledger, lines = self._current_ledger(session.view), defaultdict[Queue, deque[Job]](deque)
-        for job in sorted(self.book.pending, key=attrgetter("order")):
-            lines[job.terms].append(job)
         users = self._active_users()
         starved: list[Job] = []
+        self._serve_reservations(session, ledger, users)
+        for job in sorted(self.book.pending, key=attrgetter("order")):
+            lines[job.terms].append(job)
+        self._reservations.close(session.room)
         while leaf := self._neediest(self.config.root, ledger, lines):
             line = lines[leaf]
             job = min(line, key=ledger.share) if leaf.rules.fair else line[0]
             session.attempted[job] = None
             if not self._allocate(session, ledger, job, users[leaf], starved) or not job.waiting:
                 line.remove(job)
+        self._reservations.reopen(session.room)
         if self.config.preempts:
             self._starved = {job: since for job, since in self._starved.items() if job.waiting}
             self._reclaim(session, ledger, starved, users)
@@ -156,23 +163,59 @@ class YarnEngine(BatchEngine):
         is_master = job not in self._masters
         if not (is_master or job.has_run):
             return False  # only a running master asks for containers
-        part = _container(next(iter(job.waiting.values())))
+        part, room = _next_container(job), session.room
         requests = part.ask.requests
-        if reason := (is_master and ledger.bars_master(job, requests)) or ledger.over_user_limit(job, requests, users):
-            session.explain(job, reason, routine=True)
+        barred = (is_master and ledger.bars_master(job, requests)) or ledger.over_user_limit(job, requests, users)
+        if reason := barred or ledger.over_maximum(job, requests):
+            tell = session.hold_back if ledger.over_quota(job, requests, is_master) else session.explain
+            tell(job, reason, routine=True)
+            self._reservations.release(job, room)
+            if not barred:
+                starved.append(job)
             return False
-        reason = ledger.over_maximum(job, requests)
-        fits = not reason and session.room.slots(part.ask, None)[1]
-        if not (fits and (plan := session.find(job, _emptiest_first(session.room), [part]))):
-            session.explain(job, reason or NO_ROOM, routine=True)
+        if not (room.slots(part.ask, None)[1] and (plan := session.find(job, _emptiest_first(room), [part]))):
+            session.explain(job, NO_ROOM, routine=True)
             starved.append(job)
+            if not session.has_rules(part.pods[0]):
+                self._reservations.reserve(job, part.ask, room, partial(self._may_reserve, session, ledger, job, users))
             return False
-        session.start(job, plan, [part])
-        ledger.charge(job, requests)
-        if is_master:
-            self._masters[job], job.has_run = part.pods[0], False
-            ledger.open(job, requests)
+        self._start(session, ledger, job, plan, part)
+        self._reservations.release(job, room, keep=0 if is_master else len(job.waiting))
         return True
+
+    def _start(self, session: Session, ledger: Ledger, job: Job, plan: Plan, part: Part) -> None:
+        session.start(job, plan, [part])
+        ledger.charge(job, part.ask.requests)
+        if job not in self._masters:
+            self._masters[job], job.has_run = part.pods[0], False
+            ledger.open(job, part.ask.requests)
+
+    def _serve_reservations(self, session: Session, ledger: Ledger, users: Counter[Queue]) -> None:
+        """A reserved node goes to its application ahead of the queues' order."""
+        reservations, room = self._reservations, session.room
+        for job in reservations.holders():
+            may_reserve = partial(self._may_reserve, session, ledger, job, users[job.terms])
+            if job in self.book.pending and may_reserve(1):
+                for row in reservations.usable_rows(job, _next_container(job).ask, room):
+                    if not may_reserve(1):
+                        break
+                    part = _next_container(job)
+                    if room.slots(part.ask, None)[0][row] and (plan := session.find(job, np.array([row]), [part])):
+                        self._start(session, ledger, job, plan, part)
+                        reservations.fulfilled(job, session.view.cell.rows[row].name)
+            reservations.release(job, room, keep=len(job.waiting) if job in self.book.pending and may_reserve(1) else 0)
+
+    def _may_reserve(self, session: Session, ledger: Ledger, job: Job, users: int, containers: int) -> bool:
+        """Reserved containers count towards the limits, and borrowed ones give way when preemption falls due."""
+        is_master = job not in self._masters
+        if containers > min(len(job.waiting), 1 if is_master else inf) or not (is_master or job.has_run):
+            return False
+        requests = {name: amount * containers for name, amount in _next_container(job).ask.requests.items()}
+        if (is_master and ledger.bars_master(job, requests)) or ledger.over_user_limit(job, requests, users):
+            return False
+        due = (since + each.terms.rules.preemption_delay for each, since in self._starved.items() if each.waiting)
+        gives_way = ledger.served(job.terms)[0] >= 1 and min(due, default=inf) <= session.now + 1e-6
+        return not (gives_way or ledger.over_maximum(job, requests))
 
     def _reclaim(self, session: Session, ledger: Ledger, starved: list[Job], users: dict[Queue, int]) -> None:
         reclaim = None
@@ -206,6 +249,10 @@ def _is_sliced(scheduler: SchedulerSpec) -> bool:
 
 def _container(pod: Pod) -> Part:
     return Part(ask_of(pod.shape), [pod])
+
+
+def _next_container(job: Job) -> Part:
+    return _container(next(iter(job.waiting.values())))
 
 
 def _emptiest_first(room: Room) -> Rows:

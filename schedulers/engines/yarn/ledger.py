@@ -81,6 +81,18 @@ class Ledger:
                 return reason + leaf.path
         return None
 
+    def over_quota(self, job: Job, requests: Resources, is_master: bool) -> bool:
+        """Whether it is held by a limit that is given in amounts, and so does not grow with the cluster."""
+        for queue in job.terms.upwards():
+            most, applications = _limit_on(queue, job.user)
+            maximum = queue.rules.maximum if isinstance(queue.rules.maximum, dict) else {}
+            if not (_fits(self.used[queue], requests, maximum) and _fits(self.used[queue, job.user], requests, most)):
+                return True
+            running, own = self._applications[queue], self._applications[queue, job.user]
+            if is_master and (running >= queue.rules.applications or own >= applications):
+                return True
+        return False
+
     def bars_master(self, job: Job, requests: Resources) -> str | None:
         """One application may always start."""
         leaf: Queue = job.terms
