@@ -77,4 +77,14 @@ class NodeStall(Struct, tag=True, array_like=True, gc=False):
     memory_full: float
 
 
-UseSample = ContainerUse | ContainerExit | PodReleased | NodeStall
+class Provisioning(Struct, tag=True, array_like=True, gc=False):
+    """A machine is paid for, and is no Node yet. A later sample with the same node and start replaces this."""
+
+    node: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    start: float
+    until: float
+
+
+UseSample = ContainerUse | ContainerExit | PodReleased | NodeStall | Provisioning

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from typing import NamedTuple
 
 from apiserver.model.add_ons.autoscalers import HPAS, NODE_POOL_LABEL, SCALED_OBJECTS, VPAS
 from apiserver.model.behaviour import behaviour_of
@@ -14,7 +15,7 @@ from apiserver.model.node import POOL_LABEL
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.pod import parse_pod
 from apiserver.model.samples import Sample
-from apiserver.model.use import ContainerExit, ContainerUse
+from apiserver.model.use import ContainerExit, ContainerUse, Provisioning
 from emulator.measure.areas import Areas
 from emulator.measure.demand import Demand
 from emulator.measure.meter import Meter, PodLife, rounded
@@ -28,9 +29,18 @@ _Target = tuple[str, str, str]
 _Steps = list[tuple[float, float]]
 
 
+class _Launch(NamedTuple):
+    """The time for which a machine is paid before it is a Node."""
+
+    pool: str
+    price: float | None
+    start: float
+    until: float
+
+
 class AutoscalingMeter(Meter):
     watches = (NODES, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, *_SCALERS)
-    samples = (ContainerUse, ContainerExit)
+    samples = (ContainerUse, ContainerExit, Provisioning)
 
     def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
         super().__init__(plan)
@@ -41,6 +51,7 @@ class AutoscalingMeter(Meter):
         self._unserved = dict.fromkeys(("any", *_CAUSES), 0.0)
         self._nodes: dict[str, tuple[str, float | None]] = {}  # the pool and price of each
         self._counts, self._costs, self._unpriced = (Areas(plan.warmup) for _ in range(3))
+        self._launches: dict[tuple[str, float], _Launch] = {}  # by node and start
         self._moves: Counter[tuple[str, str]] = Counter()
         self._sizes: dict[str, _Steps] = {}
         self._scalers: dict[str, dict[str, Obj]] = {resource: {} for resource in _SCALERS}
@@ -90,6 +101,11 @@ class AutoscalingMeter(Meter):
             self._starved = {each for each in self._starved if each[0] != life.pod.uid}
 
     def sampled(self, sample: Sample) -> None:
+        if isinstance(sample, Provisioning):
+            pool, price = _pool_and_price({"labels": sample.labels, "annotations": sample.annotations})
+            self._launches[sample.node, sample.start] = _Launch(pool, price, sample.start, sample.until)
+            self._sizes.setdefault(pool, [(0.0, 0)])
+            return
         assert isinstance(sample, ContainerUse | ContainerExit)
         if self.stirred is not None:
             self.stirred[sample.pod] = None
@@ -133,10 +149,17 @@ class AutoscalingMeter(Meter):
 
     def figures(self, end: float) -> Obj:
         self.advance(end)
+        hours = {pool: self._counts.area(pool, end) / 3600 for pool in self._sizes}
+        paid = {pool: self._costs.area(pool, end) / 3600e6 for pool in self._costs.levels}
+        for pool, price, start, until in self._launches.values():
+            provisioning = max(0.0, min(until, end) - max(start, self.plan.warmup)) / 3600
+            hours[pool] += provisioning
+            if price is not None:
+                paid[pool] = paid.get(pool, 0.0) + provisioning * price
         pools = {
             pool: {
-                "nodeHours": rounded(self._counts.area(pool, end) / 3600),
-                "cost": rounded(self._costs.area(pool, end) / 3600e6) if pool in self._costs.levels else None,
+                "nodeHours": rounded(hours[pool]),
+                "cost": rounded(paid[pool]) if pool in paid else None,
                 **_extremes(steps, "nodes"),
                 **{move: self._moves[pool, move] for move in ("added", "removed")},
             }

@@ -14,12 +14,14 @@ from apiserver.model.kinds import DAEMON_SETS, DISRUPTION_BUDGETS, NAMESPACES, N
 from apiserver.model.node import HOSTNAME_LABEL, Node, parse_node
 from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, key_of, merge_patch
 from apiserver.model.pod import Pod, parse_pod
+from apiserver.model.use import Provisioning
 from emulator.controllers.autoscaling.outlook import Outlook, is_daemon, must_move
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.controllers.caches import Caches
 from emulator.controllers.catalog import Catalog
 from emulator.controllers.daemon_pods import DaemonTemplate
 from schedulers.concurrency.partitioned import Slices
+from schedulers.engines.batch.writes import SCHEDULING_SKIPPED
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by
 
@@ -35,6 +37,7 @@ class Cloud:
         self.outlook = Outlook(self.reaches)  # the cluster as it is, with the nodes that are coming
         self.unbound: dict[str, tuple[Pod, float]] = {}  # by UID, with when each was first seen
         self.coming: dict[str, Node] = {}
+        self._billed: dict[str, Provisioning] = {}  # for each node that is coming
         self.going: dict[str, Signal] = {}
         self.budgets = caches.watch(DISRUPTION_BUDGETS)
         self.listeners: list[Callable[[str, bool], None]] = []  # a node, if any, and whether its pods have changed
@@ -60,14 +63,20 @@ class Cloud:
         return not mine or self._slices.owner(node) in mine
 
     def waiting(self) -> list[tuple[Pod, float]]:
+        """The pods that wait for room. A batch engine may tell why a job waits on its first pod alone."""
+        told = {(pod.job, _why_unscheduled(pod)) for pod, _ in self.unbound.values()}
+
+        def lacks_room(pod: Pod) -> bool:
+            if pod.shape.scheduler in self.supply.told_by_job:
+                return (pod.job, "Unschedulable") in told
+            if pod.shape.scheduler not in self.supply.bypassed:
+                return _why_unscheduled(pod) == "Unschedulable"
+            return (pod.job, "Unschedulable") in told or (pod.job, SCHEDULING_SKIPPED) not in told
+
         return [
             (pod, since)
             for pod, since in self.unbound.values()
-            if not pod.raw["status"].get("nominatedNodeName")
-            and (
-                pod.shape.scheduler in self.supply.bypassed
-                or (condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason") == "Unschedulable"
-            )
+            if not pod.raw["status"].get("nominatedNodeName") and lacks_room(pod)
         ]
 
     def awaited(self) -> set[str]:
@@ -111,10 +120,16 @@ class Cloud:
         self._claim_name(node.name)
         self.coming[node.name] = node
         self.sketch(node)
+        now = self.context.clock.now()
+        self._billed[node.name] = Provisioning(node.name, node.labels, node.annotations, now, now + seconds)
+        self.context.client.record(self._billed[node.name])
         self.context.clock.call_later(seconds, self._register, node)
 
     def cancel(self, name: str) -> None:
         if self.coming.pop(name, None):
+            billed, now = self._billed.pop(name), self.context.clock.now()
+            if now < billed.until:
+                self.context.client.record(replace(billed, until=now))
             for pod in self.outlook.pods_on(name):
                 if pod.key not in self.caches.pods:
                     self.outlook.put(pod, None)
@@ -226,6 +241,10 @@ class Cloud:
             self.outlook.catalog.put(resource, key_of(new or old or {}), new)
         if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes"):
             self._tell("", False)
+
+
+def _why_unscheduled(pod: Pod) -> str | None:
+    return (condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason")
 
 
 def _notes(node: Node) -> Labels:

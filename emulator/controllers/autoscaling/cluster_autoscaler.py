@@ -14,6 +14,7 @@ from emulator.controllers.autoscaling.blockers import Blocker
 from emulator.controllers.autoscaling.cloud import Cloud
 from emulator.controllers.autoscaling.outlook import must_move
 from emulator.controllers.autoscaling.scale_up import choose, estimate
+from emulator.controllers.autoscaling.soft_taints import SoftTaints
 from emulator.controllers.autoscaling.supply import GPU, VERDICT, NodeGroup
 from emulator.controllers.autoscaling.ticker import Ticker
 from emulator.controllers.conditions import holds
@@ -35,6 +36,7 @@ class ClusterAutoscaler:
         self._stuck: dict[str, float] = {}  # nodes to look at again, if anything changes, and when
         self._lapsing: dict[str, float] = {}  # nodes whose blocker time will lift, and when
         self._told: dict[str, str] = {}
+        self._soft_taints = SoftTaints(cloud)
         self._refused: set[str] = set()
         self._draining: set[str] = set()
         self._paused_until, self._changed_at, self._resized = 0.0, 0.0, True
@@ -52,6 +54,18 @@ class ClusterAutoscaler:
         if self._rules.scales_down:
             self._review(now)
             self._scale_down(now)
+            if self._soft_taints.update(self._candidates()):
+                self._ticker.wake(background=True)
+
+    def _candidates(self) -> dict[str, None]:
+        """The unneeded nodes, but for those of a group that is at its minimum."""
+        pools = {name: self._cloud.caches.nodes[name].labels[POOL_LABEL] for name in self._unneeded}
+        sizes = self._sizes() if pools else Counter()
+        return {name: None for name, pool in pools.items() if sizes[pool] > self._groups[pool].least}
+
+    def _sizes(self) -> Counter[str | None]:
+        nodes, going = self._cloud.caches.nodes, self._cloud.going
+        return Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in going)
 
     def _members(self, group: NodeGroup) -> list[Node]:
         nodes = (*self._cloud.caches.nodes.values(), *self._cloud.coming.values())
@@ -108,6 +122,8 @@ class ClusterAutoscaler:
             self._stuck.pop(name, None)
             self._lapsing.pop(name, None)
             node = self._cloud.caches.nodes.get(name)
+            if node is None or node.labels.get(POOL_LABEL) in self._groups:
+                self._soft_taints.observe(name)
             if node is None or node.labels.get(POOL_LABEL) not in self._groups or name in self._cloud.going:
                 self._unneeded.pop(name, None)
                 self._told.pop(name, None)
@@ -169,11 +185,7 @@ class ClusterAutoscaler:
         }
         ripe = [name for name, at in ripe_at.items() if at <= now]
         awaited = cloud.awaited() if ripe else set()
-        sizes = (
-            Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in cloud.going)
-            if ripe
-            else Counter()
-        )
+        sizes = self._sizes() if ripe else Counter()
         for name in sorted(ripe, key=lambda name: sum(map(must_move, cloud.outlook.pods_on(name)))):
             node, group = nodes[name], self._groups[nodes[name].labels[POOL_LABEL]]
             is_empty = not any(map(must_move, cloud.outlook.pods_on(name)))

@@ -72,4 +72,5 @@ class Supply(NamedTuple):
     launch_time: float = PROVISION_SECONDS
     node_status: Obj = {}  # what a new Node reports, sizes aside
     bypassed: tuple[str, ...] = ()  # schedulers that may leave a pod waiting without calling it unschedulable
+    told_by_job: tuple[str, ...] = ()  # schedulers that call a whole job unschedulable on its first pod
     partitions: tuple[list[Replica], list[Node]] | None = None  # what the slices are dealt from

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.add_ons.autoscalers import VPAS, Vpa, parse_vpa
-from apiserver.model.kinds import PODS
+from apiserver.model.behaviour import Script, behaviour_of
+from apiserver.model.kinds import LIMIT_RANGES, PODS
 from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, parse_timestamp
 from apiserver.model.pod import Pod, container_statuses
-from apiserver.model.quantity import format_resources
-from apiserver.model.recommendations import recommended, resized
+from apiserver.model.quantity import Resources, format_resources
+from apiserver.model.recommendations import recommended, resized, within_limit_ranges
 from apiserver.model.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
 from apiserver.model.shape import container_resources
 from emulator.controllers.autoscaling.recommender import History
@@ -35,6 +36,7 @@ class VpaController:
 
     def __init__(self, context: Context, caches: Caches, workloads: Workloads) -> None:
         self._context, self._workloads, self._objects = context, workloads, caches.watch(VPAS)
+        self._limit_ranges = caches.watch(LIMIT_RANGES)
         self._watched: dict[str, _Watched] = {}
         self._ticker = Ticker(context.clock, caches, PERIOD_SECONDS, self._turn)
 
@@ -64,18 +66,22 @@ class VpaController:
         for raw, watched, scale, selection in found:
             if pods := [pod for pod in selection.pods.values() if not pod.finished and not pod.terminating]:
                 self._wake()
-            self._sample(watched, pods, now)
+            self._sample(watched, scale, pods, now)
             self._recommend(raw, watched, bool(pods))
             if watched.spec.mode not in ("Off", "Initial"):  # by the last minute's figures, which admission has too
                 await self._update(raw, watched.spec, scale, pods)
 
-    def _sample(self, watched: _Watched, pods: list[Pod], now: float) -> None:
+    def _sample(self, watched: _Watched, scale: Scale, pods: list[Pod], now: float) -> None:
+        template = (scale.obj["spec"].get("template") or EMPTY).get("spec") or EMPTY
+        written = {each.get("name"): each for each in template.get("containers") or ()}
         for pod in pods:
             statuses, use = container_statuses(pod), self._workloads.use.get(pod.uid, EMPTY)
             for container in pod.raw["spec"]["containers"]:
                 if lines := use.get(name := container["name"]):
                     cores, memory = lines[0] + lines[1] * now, lines[2] + lines[3] * now
-                    watched.histories[name].sample(pod.uid, cores * 1000, memory, now)
+                    added = _added_by_vpa(behaviour_of(pod).scripts[name], container, written.get(name, container))
+                    millicores, memory = max(0, cores * 1000 - added["cpu"]), max(0, memory - added["memory"])
+                    watched.histories[name].sample(pod.uid, millicores, memory, now)
                 if (oom := _last_oom(statuses.get(name, EMPTY))) and watched.ooms.get((pod.uid, name)) != oom.get(
                     "finishedAt"
                 ):
@@ -100,18 +106,25 @@ class VpaController:
         set_status(self._context, VPAS, raw, {"recommendation": {"containerRecommendations": listed}}, conditions)
 
     async def _update(self, raw: Obj, vpa: Vpa, scale: Scale, pods: list[Pod]) -> None:
-        now, client = self._context.clock.unix_time(), self._context.client
+        now, client, namespace = self._context.clock.unix_time(), self._context.client, raw["metadata"]["namespace"]
         bounds = {which: recommended(raw, which) for which in ("target", "lowerBound", "upperBound")}
+        ranges = (each for each in self._limit_ranges.values() if each["metadata"]["namespace"] == namespace)
+        items = [item for each in ranges for item in each["spec"].get("limits", ())]
+
+        def bounds_of(pod: Pod) -> dict[str, dict[str, Resources]]:
+            containers = pod.raw["spec"]["containers"]
+            return {which: within_limit_ranges(amounts, containers, vpa, items) for which, amounts in bounds.items()}
+
         replicas = scale.obj["spec"].get("replicas", len(pods))
         running = sum(pod.phase != "Pending" for pod in pods)
         allowance = running - (replicas - replicas // 2) or int(replicas < 2 and running == replicas)
-        urgent = [(rank, pod) for pod in pods if (rank := _urgency(pod, bounds, now))]
+        urgent = [(rank, pod) for pod in pods if (rank := _urgency(pod, bounds_of(pod), now))]
         for _, pod in sorted(urgent, key=lambda pair: pair[0], reverse=True) if len(pods) >= vpa.min_replicas else ():
             if (pod.phase != "Pending" and allowance <= 0) or (pod.resizing and not _is_stuck(pod, now)):
                 continue
             reason, done = "InPlaceResizedByVPA", False
             if vpa.mode == "InPlaceOrRecreate" and pod.phase == "Running" and not pod.resizing:
-                containers = resized(pod.raw["spec"]["containers"], vpa, bounds["target"])
+                containers = resized(pod.raw["spec"]["containers"], vpa, bounds_of(pod)["target"])
                 done = (
                     await client.send(requests.patch(PODS, pod.raw, {"spec": {"containers": containers}}, "resize"))
                 ).ok
@@ -125,6 +138,16 @@ class VpaController:
                     else "resized in place by VPA Updater"
                 )
                 self._context.emit_event(pod.raw, "Normal", reason, f"Pod was {what}.", "vpa-updater")
+
+
+def _added_by_vpa(script: Script, container: Obj, written: Obj) -> Resources:
+    """A container that declares no use takes its request. What the VPA has added to that request is no new demand."""
+    declared = {"cpu": script.cpu or script.burst or script.shared_cpu or script.work, "memory": script.memory}
+    requests, before = (
+        container_resources(container),
+        container_resources(written, "limits") | container_resources(written),
+    )
+    return {name: 0 if use else requests.get(name, 0) - before.get(name, 0) for name, use in declared.items()}
 
 
 def _last_oom(status: Obj) -> Obj | None:
