@@ -16,6 +16,7 @@ from apiserver.model import wire
 from apiserver.model.change import Change
 from apiserver.model.endpoint import Endpoint
 from apiserver.model.errors import ApiError
+from apiserver.model.kinds import CHECKPOINTS
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.sharing import NUMEROUS, decode_sharing
@@ -113,6 +114,8 @@ class HttpClient(Client):
             while outgoing and outgoing[0].due <= now and len(batch) < _MAX_BATCH:
                 if (size := size + len(outgoing[0].encoded)) > wire.MAX_BODY_BYTES // 2:
                     break
+                batch.append(outgoing.popleft())
+            if outgoing and outgoing[0].request.resource == CHECKPOINTS:  # it must arrive with the write it records
                 batch.append(outgoing.popleft())
             replies, took_effect = await self._post(batch)
             self._unanswered -= len(batch)

@@ -35,6 +35,7 @@ DEFINITIONS = "customresourcedefinitions.apiextensions.k8s.io"
 OFFERS = "offers.schedlab"
 FAULTS = "faults.schedlab"
 CLUSTER_SETTINGS = "clustersettings.schedlab"
+CHECKPOINTS = "checkpoints.schedlab"
 
 
 class Kind(NamedTuple):
@@ -160,6 +161,7 @@ _ROWS = (
     _row(OFFERS, "Offer", "emulated cluster")._replace(durable=False),
     _row(FAULTS, "Fault", "emulated cluster", "", "status"),
     _row(CLUSTER_SETTINGS, "ClusterSettings", "emulated cluster"),
+    _row(CHECKPOINTS, "Checkpoint", "emulated cluster"),
 )
 
 Kinds = dict[str, Kind]  # by resource

@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from itertools import count
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from emulator.chaos.stage import API_SERVER, ETCD, Stage, condition_under
 from emulator.chaos.targets import Aim, RefusedError, Targets
 
 Announce = Callable[[list[Aim]], Awaitable[None]]
+OnStrike = Callable[[int, list[Aim]], None]  # with the strike's number. One that was refused has no aims
 
 
 class Director:
@@ -28,13 +28,22 @@ class Director:
         self._on_node: dict[str, list[Fault]] = defaultdict(list)
 
     async def play(
-        self, name: str, fault: Fault, called_off: asyncio.Future[None], announce: Announce | None = None
+        self,
+        name: str,
+        fault: Fault,
+        called_off: asyncio.Future[None],
+        announce: Announce | None = None,
+        first: int = 0,
+        on_strike: OnStrike | None = None,
     ) -> None:
-        """Until its last strike is over. Raises RefusedError if its first cannot be made."""
-        random, due = self._context.random(f"chaos/{name}"), self._clock.now()
+        """Until its last strike is over. Raises RefusedError if its first cannot be made.
+
+        `first` is the number of strikes that were made before a restart.
+        """
+        random, due = self._context.random(f"chaos/{name}/{first}" if first else f"chaos/{name}"), self._clock.now()
         under_way: list[asyncio.Task[None]] = []
-        for number in count() if fault.times is None else range(fault.times):
-            if number and fault.every:
+        for number in count(first) if fault.times is None else range(first, fault.times):
+            if number > first and fault.every:
                 due = max(due + fault.every, self._clock.now())
                 await self._wait(due, called_off, background=fault.times is None)
             if called_off.done():
@@ -44,21 +53,18 @@ class Director:
                 self._check(fault, aims)
             except RefusedError as error:
                 self.tell(self.new_strike(name, fault.verb, str(fault.target)), refused=str(error))
+                if on_strike:
+                    on_strike(number, [])
                 if number == 0:
                     raise
                 continue
+            if on_strike:
+                on_strike(number, aims)
             if announce:
                 await announce(aims)
             under_way = [task for task in under_way if not task.done()]
             under_way += [self._clock.spawn(self._strike(name, fault, aim, called_off)) for aim in aims]
         await asyncio.gather(*under_way)
-
-    def play_later(self, at: float, name: str, fault: Fault) -> None:
-        async def play() -> None:
-            with suppress(RefusedError):  # the result has it
-                await self.play(name, fault, asyncio.get_running_loop().create_future())
-
-        self._clock.call_at(at, lambda: self._clock.spawn(play()))
 
     def new_strike(self, name: str, verb: str, target: str) -> int:
         self.strikes.append(Struck(len(self.strikes), name, verb, target, self._clock.now()))

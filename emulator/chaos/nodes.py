@@ -6,12 +6,13 @@ import json
 from apiserver.client.client import Client
 from apiserver.model import requests
 from apiserver.model.duration import format_duration
-from apiserver.model.fault import Fault
+from apiserver.model.fault import NODE_KINDS, Fault, Target
 from apiserver.model.kinds import NODES
 from apiserver.model.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.quantity import Resources, format_amount, parse_resources
 from apiserver.model.requests import Request
+from emulator.chaos.targets import node_groups
 
 STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds the sizes to go back to
 
@@ -23,10 +24,13 @@ class NodeFaults:
         self._client = client
         self._lock = asyncio.Lock()  # each change reads the node first
 
-    async def lift_leftovers(self) -> None:
+    async def lift_leftovers(self, still_struck: list[Target]) -> None:
         """Those of an earlier run on the same data, which nothing else would end."""
         nodes = (await self._client.call(Request("list", NODES)))["items"]
-        await self.put({node["metadata"]["name"]: [] for node in nodes if STRUCK in _annotations(node)})
+        groups = {kind: node_groups(kind, nodes) for kind in {each.kind for each in still_struck} & {*NODE_KINDS}}
+        kept = {node for kind, name in still_struck for node in groups.get(kind, EMPTY).get(name, ())}
+        struck = (node["metadata"]["name"] for node in nodes if STRUCK in _annotations(node))
+        await self.put({name: [] for name in struck if name not in kept})
 
     async def put(self, faults_by_node: dict[str, list[Fault]]) -> None:
         async with self._lock:

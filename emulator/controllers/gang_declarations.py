@@ -3,7 +3,7 @@
 from apiserver.client.client import Client
 from apiserver.model import requests
 from apiserver.model.kinds import PODS
-from apiserver.model.objects import controller_reference
+from apiserver.model.objects import Obj, controller_reference
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Reply, Request
 from emulator.controllers.retries import send_once
@@ -14,6 +14,8 @@ from emulator.scenario.workloads import Workload
 
 
 class GangDeclarations:
+    """Creates each declaration, and deletes those that no Job or Deployment owns."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._ownerless: dict[str, tuple[str, int]] = {}  # by job: the resource, and how many objects keep it
@@ -31,12 +33,24 @@ class GangDeclarations:
         if not reply.ok and reply.code != 409:
             self._count_down(key)
         elif creation.resource != PODS and (found := self._ownerless.pop(key, None)) and reply.ok:
-            owned = {"metadata": {"ownerReferences": [controller_reference(reply.body)]}}
-            send_once(self._client, Request("patch", found[0], creation.namespace, job.name, owned))
+            self._hand_over(found[0], reply.body)
+
+    def adopt(self, workload: Workload, key: str, owner: Obj | None, pods: int) -> None:
+        """A declaration that a restart has found without an owner. `pods` counts the job's bare pods."""
+        assert workload.gang_resource
+        if owner:
+            self._hand_over(workload.gang_resource, owner)
+        else:
+            self._ownerless[key] = workload.gang_resource, pods + 1
+            self._count_down(key)
 
     def pod_deleted(self, pod: Pod) -> None:
         if self._ownerless and pod.owner is None:
             self._count_down(pod.job)
+
+    def _hand_over(self, resource: str, owner: Obj) -> None:
+        owned, metadata = {"metadata": {"ownerReferences": [controller_reference(owner)]}}, owner["metadata"]
+        send_once(self._client, Request("patch", resource, metadata["namespace"], metadata["name"], owned))
 
     def _count_down(self, key: str) -> None:
         resource, left = self._ownerless.pop(key, ("", 0))

@@ -30,9 +30,17 @@ ACTORS_LOG = "logs/actors.json"  # which process each component began in: `ps` s
 
 
 class LiveSession:
-    def __init__(self, folder: Path, servers: ApiServers, ray_address: str | None, stack: ExitStack) -> None:
+    """Starts each cluster on the API servers and actors that the session holds."""
+
+    def __init__(
+        self, folder: Path, servers: ApiServers, options: LiveOptions, stack: ExitStack, say: Callable[[str], None]
+    ) -> None:
         self.speed, self.access, self.url = servers.speed, servers.access, servers.access.local.url
-        self._folder, self._servers, self._ray_address, self._stack = folder, servers, ray_address, stack
+        self._folder, self._servers, self._ray_address, self._stack = folder, servers, options.ray_address, stack
+        self._say = say
+        self._outlives_command = bool(
+            options.server or options.etcd or (options.state_dir and options.store != "memory")
+        )
 
     def run(self, scenario: Scenario, on_progress: OnProgress) -> Result:
         async def play(cluster: LiveCluster) -> Result:
@@ -42,7 +50,7 @@ class LiveSession:
         return self._on_a_cluster(scenario, True, play)
 
     def keep_up(self, scenario: Scenario, on_ready: Callable[[Path], None], on_progress: OnProgress) -> Result:
-        """Until SIGINT or SIGTERM. Its data stays in etcd."""
+        """Until SIGINT or SIGTERM. Its data stays in etcd, and the next start goes on with the scenario."""
 
         async def play(cluster: LiveCluster) -> Result:
             async with self._started(cluster, ends_by_itself=False) as config:
@@ -70,7 +78,9 @@ class LiveSession:
     @asynccontextmanager
     async def _started(self, cluster: LiveCluster, ends_by_itself: bool) -> AsyncIterator[Path]:
         try:
-            await cluster.start(ends_by_itself)
+            await cluster.start(ends_by_itself, resumes=self._outlives_command and not ends_by_itself)
+            if cluster.restart_note:
+                self._say(cluster.restart_note)
             (self._folder / ACTORS_LOG).write_text(json.dumps(self._actors.pids()))
             with kubeconfig.published(self._folder, self.access) as config:
                 yield config
@@ -97,4 +107,4 @@ def live_session(options: LiveOptions, say: Callable[[str], None]) -> Iterator[L
         servers: ApiServers = (
             ForeignServer(options.server) if options.server else stack.enter_context(own_servers(options, folder, say))
         )
-        yield LiveSession(folder, servers, options.ray_address, stack)
+        yield LiveSession(folder, servers, options, stack, say)

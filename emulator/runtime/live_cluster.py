@@ -25,6 +25,8 @@ from emulator.chaos.stage import API_SERVER, ETCD
 from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
+from emulator.resume.checkpoints import Checkpoints
+from emulator.resume.opening import open_checkpoints
 from emulator.runtime.cast import plan_of, processes_of
 from emulator.runtime.children import Child
 from emulator.runtime.errors import RunError
@@ -43,6 +45,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.25
 _UNHURRIED_SECONDS = 1.0  # between looks at a cluster that has no end to notice; each costs every actor a call
+_CHECKPOINT_SECONDS = 1.0  # how much of a wait for the next job or step a kill can undo
 _LAST_ANSWER_SECONDS = 10  # how long the end of a run waits for an API server that is somebody else's
 
 
@@ -59,12 +62,14 @@ class LiveCluster:
         self._director: Director | None = None
         self._failure: BaseException | None = None
         self._ends_by_itself = True
+        self.restart_note = ""
 
-    async def start(self, ends_by_itself: bool) -> None:
+    async def start(self, ends_by_itself: bool, resumes: bool = False) -> None:
+        """With `resumes`, the scenario goes on from the stored checkpoints, and keeps them up to date."""
         self._ends_by_itself = ends_by_itself
         if not ends_by_itself:
             self._plan = replace(self._plan, until=None)
-        await self._while_all_live(self._set_up())
+        await self._while_all_live(self._set_up(resumes))
 
     async def play(self, on_progress: OnProgress) -> Result:
         """To the scenario's end or, if the cluster does not end by itself, until cancelled."""
@@ -84,18 +89,25 @@ class LiveCluster:
         with suppress(TimeoutError):  # the last samples have nowhere to go if the server is dead or paused
             await asyncio.wait_for(asyncio.gather(self._stop_components(), self._client.close()), patience)
 
-    async def _set_up(self) -> None:
+    async def _set_up(self, resumes: bool) -> None:
         scenario, client, processes = self._scenario, self._client, processes_of(self._scenario)
         await self._until_it_serves()
         await self._stage.start()
         self._refuse_faults_on_others()
         self._actors.prepare(len(processes))
         await client.ask("POST", wire.PLAN, self._plan)
+        position = None
+        if resumes:
+            scenario, position, self.restart_note = await open_checkpoints(client, scenario)
+            self._referee = Referee(scenario)
         await self._create(scenario.setup)
         await self._actors.start(processes, self._connection, self._died)
-        await self._player.start(partial(Player, scenario=scenario), self._connection)
+        await self._player.start(partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
-        self._director = await start_chaos(chaos, self._stage, scenario, list(processes))
+        self._director = await start_chaos(chaos, self._stage, scenario, list(processes), position)
+        if position and (scenario.workloads or scenario.timeline):
+            every = _CHECKPOINT_SECONDS * self._chaos_clock.speed
+            self._chaos_clock.spawn(Checkpoints(chaos, position).keep_time(every))
         epoch = (await client.ask("POST", wire.CLOCK))["epoch"]
         for start in (client.clock.start, self._chaos_clock.start, self._actors.begin):
             start(epoch)

@@ -3,16 +3,23 @@
 from apiserver.client.context import Context
 from emulator.controllers.submitter import Submitter
 from emulator.controllers.timeline import TimelinePlayer
+from emulator.resume.checkpoints import Checkpoints, Position
 from emulator.scenario.scenario import Scenario
 
 
 class Player:
     """Submits the workloads and follows the timeline."""
 
-    def __init__(self, context: Context, scenario: Scenario, may_be_held_up: bool = True) -> None:
+    def __init__(
+        self, context: Context, scenario: Scenario, may_be_held_up: bool = True, position: Position | None = None
+    ) -> None:
+        """With a `position`, it goes on from there and keeps checkpoints."""
+        self._checkpoints = Checkpoints(context, position)
         self._context, self._scenario, self._may_be_held_up = context, scenario, may_be_held_up
 
     async def start(self) -> None:
         latency = self._scenario.latency.request if self._may_be_held_up else None
-        await Submitter(self._context, self._scenario.workloads, self._scenario.duration, latency).start()
-        await TimelinePlayer(self._context, self._scenario.timeline).start()
+        await Submitter(
+            self._context, self._scenario.workloads, self._scenario.duration, latency, self._checkpoints
+        ).start()
+        await TimelinePlayer(self._context, self._scenario.timeline, self._checkpoints).start()

@@ -34,6 +34,8 @@ def read_manifests(section: Field, source: Source) -> list[Manifest]:
     for field in fields:
         _learn_kind(field, source.kinds)
     manifests = [_manifest(field, source) for field in fields]
+    # The checkpoints in a dump describe another cluster's scenario.
+    manifests = [manifest for manifest in manifests if manifest.request.resource != kinds.CHECKPOINTS]
     _warn_of_stored_kinds(manifests, source)
     link_owners([manifest.request for manifest in manifests])
     system = {(request.resource, request.body["metadata"]["name"]) for request in system_objects()}

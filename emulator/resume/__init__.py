@@ -1,0 +1,1 @@
+"""Lets a scenario go on where it was when `schedlab up` starts again on the same stored cluster."""

@@ -1,0 +1,45 @@
+"""`schedlab up` on a real etcd, killed with SIGKILL and started again."""
+
+import psutil
+import yaml
+
+from tests.support.commands import eventually, is_alive, serving
+from tests.support.needs import program
+
+SCENARIO = {
+    "nodes": [{"name": "n", "count": 2, "capacity": {"cpu": 64, "memory": "64Gi"}}],
+    "manifests": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "doomed"}}],
+    "workloads": [{"name": "batch", "jobs": 40, "arrivals": "100ms", "duration": "100ms", "requests": {"cpu": 1}}],
+    "timeline": [
+        {"at": "0s", "delete": "node/n-1"},
+        {"at": "4s", "apply": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "last"}}},
+    ],
+}
+CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
+
+
+def names(up, path):
+    return [obj["metadata"]["name"] for obj in up.get(path)["items"]]
+
+
+def jobs_run(up):
+    """A Job that is created again has another UID."""
+    about = (event["involvedObject"] for event in up.get("/api/v1/events")["items"])
+    return sorted(name for name, _ in {(each["name"], each["uid"]) for each in about if each["kind"] == "Job"})
+
+
+def test_after_a_kill_no_job_runs_again_and_what_was_deleted_stays_deleted(tmp_path):
+    program("etcd")
+    (path := tmp_path / "s.yaml").write_text(yaml.safe_dump(SCENARIO))
+    with serving(state := tmp_path / "state", "up", path) as up:
+        assert up.request("DELETE", f"{CONFIG_MAPS}/doomed")[0] == 200
+        eventually(lambda: len(jobs_run(up)) >= 8 and "batch-0" not in names(up, "/apis/batch/v1/jobs"))
+        children = psutil.Process(up.process.pid).children()
+        up.process.kill()
+        eventually(lambda: not any(map(is_alive, children)))
+    (state / "kubeconfig").unlink()
+    with serving(state, "up", path) as up:
+        eventually(lambda: "last" in names(up, CONFIG_MAPS) and not names(up, "/apis/batch/v1/jobs"))
+        assert jobs_run(up) == sorted(f"batch-{number}" for number in range(40))
+        assert (names(up, CONFIG_MAPS), names(up, "/api/v1/nodes")) == (["last"], ["n-0"])
+        assert "The stored cluster goes on" in up.output()
