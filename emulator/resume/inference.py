@@ -74,7 +74,10 @@ async def _read_traces(client: Client, resources: set[str], began: float) -> _Tr
             if resource == EVENTS:
                 events, about = events + 1, obj.get("involvedObject") or {}
                 if kind := kind_of(about.get("apiVersion", ""), about.get("kind", "")):
-                    named.add((kind.resource, about.get("namespace", ""), about.get("name", "")))
+                    namespace, name = about.get("namespace", ""), about.get("name", "")
+                    named.add((kind.resource, namespace, name))
+                    if kind.resource == PODS:  # a Job leaves no event of its own, but its pods are named after it
+                        named.add((JOBS, namespace, name.rpartition("-")[0]))
     elapsed = latest - began
     return _Traces(present, present | named, elapsed, elapsed < EVENT_TTL_SECONDS and events < MAX_EVENTS)
 

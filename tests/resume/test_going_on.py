@@ -195,9 +195,10 @@ def test_a_step_that_is_moved_before_it_was_played_keeps_the_scenarios_time(play
     assert player.created["configmaps/a"] == pytest.approx([80], abs=1.1)
 
 
-def test_a_cluster_without_checkpoints_goes_on_from_what_its_objects_and_events_show(player):
+@pytest.mark.parametrize("stopped_at", ["16s", "19s", "2m"])
+def test_a_cluster_without_checkpoints_goes_on_from_what_its_objects_and_events_show(player, stopped_at):
     player.start(recorded=False, **MIXED)
-    player.cluster.advance("18s")
+    player.cluster.advance(stopped_at)
     player.start(**MIXED)
     player.cluster.advance("1m")
     assert {name: len(times) for name, times in player.created.items() if len(times) > 1} == {}

@@ -23,9 +23,11 @@ def names(up, path):
 
 
 def jobs_run(up):
-    """A Job that is created again has another UID."""
+    """Each Job has one pod, so one that runs twice is listed twice."""
     about = (event["involvedObject"] for event in up.get("/api/v1/events")["items"])
-    return sorted(name for name, _ in {(each["name"], each["uid"]) for each in about if each["kind"] == "Job"})
+    return sorted(
+        name.rpartition("-")[0] for name, _ in {(each["name"], each["uid"]) for each in about if each["kind"] == "Pod"}
+    )
 
 
 def test_after_a_kill_no_job_runs_again_and_what_was_deleted_stays_deleted(tmp_path):
