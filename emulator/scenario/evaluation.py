@@ -40,12 +40,43 @@ class _MissingError(Exception):
 def evaluate(line: Expectation, result: Result) -> Obj:
     try:
         left, right = _value(line.left, result), _value(line.right, result)
+        _refuse_unlike(left, right)
     except _MissingError as error:
         return {"line": line.text, "held": False, "found": str(error)}
     # `5m` is a time beside a figure, and a quantity beside an object's field.
     quantities = names_an_object(line)
-    held = _holds(left, line.operator, right, quantities)
-    return {"line": line.text, "held": held, "found": f"{_shown(left)} {line.operator} {_shown(right)}"}
+    bounds = _is_lower_bound(line.left, result), _is_lower_bound(line.right, result)
+    held = _holds(left, line.operator, right, quantities) and _is_certain(left, line.operator, right, *bounds)
+    shown = [
+        f"≥{_shown(value)}" if is_bound else _shown(value)
+        for value, is_bound in zip((left, right), bounds, strict=True)
+    ]
+    return {"line": line.text, "held": held, "found": f"{shown[0]} {line.operator} {shown[1]}"}
+
+
+def _is_lower_bound(term: Term, result: Result) -> bool:
+    """A statistic is one while jobs still wait."""
+    if not isinstance(term, ResultPath):
+        return False
+    return term.steps[-1] in _children(_figure(result, term.steps[:-1])).get("lowerBounds", ())
+
+
+def _is_certain(left: Any, sign: str, right: Any, left_is_bound: bool, right_is_bound: bool) -> bool:
+    """Whether a comparison that holds would also hold for every value that its lower bounds allow."""
+    if not (left_is_bound or right_is_bound) or None in (left, right):
+        return True
+    if left_is_bound and right_is_bound:
+        return False
+    if sign == "!=":
+        return _holds(left, ">" if left_is_bound else "<", right)
+    return sign in ((">", ">=") if left_is_bound else ("<", "<="))
+
+
+def _refuse_unlike(left: Any, right: Any) -> None:
+    """`!=` would always hold between a group of figures and a single value."""
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, dict) and other is not None and not isinstance(other, dict):
+            raise _MissingError(f"a group, not a single value. It has {', '.join(one) or 'nothing'}")
 
 
 def _value(term: Term, result: Result) -> Any:
@@ -107,12 +138,12 @@ def _aggregate(term: Aggregate, result: Result) -> float | None:
     )
     if term.function == "count":
         return sum(not term.column or row[term.column] != "" for row in rows)
-    values = [number for row in rows if (number := _number(row[term.column], False)) is not None]
+    values = [number for row in rows if (number := as_number(row[term.column], False)) is not None]
     return round(_FUNCTIONS[term.function](values), 6) if values else None
 
 
 def _holds(left: Any, sign: str, right: Any, quantities: bool = False) -> bool:
-    numbers = _number(left, quantities), _number(right, quantities)
+    numbers = as_number(left, quantities), as_number(right, quantities)
     if None not in numbers:
         return _OPERATORS[sign](*numbers)
     if sign in ("==", "!="):
@@ -125,12 +156,13 @@ def _word(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value.title() if value in ("true", "false") else value
 
 
-def _number(value: Any, quantities: bool) -> float | None:
+def as_number(value: Any, quantities: bool = False) -> float | None:
+    """`5m` is 300 seconds, or with `quantities` five thousandths."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     if not isinstance(value, str):
         return float(value)
-    if value.endswith("%") and (percent := _number(value[:-1], quantities)) is not None:
+    if value.endswith("%") and (percent := as_number(value[:-1], quantities)) is not None:
         return percent / 100
     parsers: list[Callable[[str], Any]] = [parse_duration, parse_quantity]
     for parse in reversed(parsers) if quantities else parsers:
