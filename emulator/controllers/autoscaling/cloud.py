@@ -1,5 +1,6 @@
 """What the node autoscalers share: the waiting pods, nodes on their way in, and draining those on their way out."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -33,7 +34,10 @@ _NAMES_TRIED = 256
 class Cloud:
     def __init__(self, context: Context, caches: Caches, catalog: Catalog, supply: Supply) -> None:
         self.context, self.caches, self.catalog, self.supply = context, caches, catalog, supply
-        self._slices = Slices(*supply.partitions) if supply.partitions else None
+        # The seed decides which replica has a job and a node, so it must be the one that the schedulers use.
+        self._slices = Slices(*supply.partitions).shuffled(context.seed) if supply.partitions else None
+        replicas = supply.partitions[0] if supply.partitions else ()
+        self._replicas = [dataclasses.replace(replica, seed=context.seed) for replica in replicas]
         self.outlook = Outlook(self.reaches)  # the cluster as it is, with the nodes that are coming
         self.unbound: dict[str, tuple[Pod, float]] = {}  # by UID, with when each was first seen
         self.coming: dict[str, Node] = {}
@@ -57,9 +61,9 @@ class Cloud:
 
     def reaches(self, pod: Pod, node: Node) -> bool:
         """Under `partitioned`, room in another slice is of no use to a pod."""
-        if not (self._slices and self.supply.partitions):
+        if not self._slices:
             return True
-        mine = [r.name for r in self.supply.partitions[0] if r.scheduler.name == pod.shape.scheduler and r.takes(pod)]
+        mine = [r.name for r in self._replicas if r.scheduler.name == pod.shape.scheduler and r.takes(pod)]
         return not mine or self._slices.owner(node) in mine
 
     def waiting(self) -> list[tuple[Pod, float]]:
