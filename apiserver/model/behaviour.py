@@ -14,7 +14,7 @@ from apiserver.model.duration import parse_duration
 from apiserver.model.fields import parse_stated_amount, suggestion
 from apiserver.model.objects import Labels, Obj, reusing_last
 from apiserver.model.pod import JOB_SIZE, Pod
-from apiserver.model.shape import Shape, is_sidecar
+from apiserver.model.shape import Shape, is_sidecar, shape_of
 
 DURATION = "schedlab/duration"
 EXIT_CODE = "schedlab/exit-code"
@@ -70,6 +70,12 @@ class Behaviour(NamedTuple):
 
 def behaviour_of(pod: Pod) -> Behaviour:
     return _behaviour_in_step(pod.shape, pod.annotations)
+
+
+def behaviour_of_template(template: Obj) -> Behaviour:
+    """Of the pods that a pod template makes. Raises AnnotationError."""
+    annotations = (template.get("metadata") or {}).get("annotations") or {}
+    return _behaviour_in_step(shape_of(template["spec"]), annotations)
 
 
 def check_job_size(metadata: Obj) -> None:

@@ -31,6 +31,14 @@ class Refused(Struct, tag=True, array_like=True, gc=False):
     time: float
 
 
+class Unsubmitted(Struct, tag=True, array_like=True, gc=False):
+    """A workload's job was due, and an outage has kept it from the API server until the end."""
+
+    job: str
+    workload: str
+    time: float
+
+
 class Hold(Struct, tag=True, array_like=True, gc=False):
     """A pod keeps room at Permit, until it is bound or `until` at the latest. A later one replaces this."""
 
@@ -74,4 +82,4 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = UseSample | Turn | Abandoned | Refused | Hold | Lag | Backlog | Struck
+Sample = UseSample | Turn | Abandoned | Refused | Unsubmitted | Hold | Lag | Backlog | Struck

@@ -51,8 +51,10 @@ def advise(
         print(json.dumps(rows, indent=2))
     else:
         table = tables.plain_table(_HEADER, map(_cells, rows), names=3)
-        table.title = f"The highest arrival rate with {question.objective} (today: {question.rate:.3g} jobs/s)"
+        table.title = f"The highest steady arrival rate with {question.objective} (today: {question.rate:.3g} jobs/s)"
         table.caption = "The limit and the figures after it are of the lowest rate that missed."
+        if max(counts) > 1 and any(row["model"] == "monolithic" for row in rows):
+            table.caption += " monolithic has one turn to take, so it runs one replica however many are asked for."
         console.print_tables(table)
     console.conclude({}, [f"failed: {r['model']}, {r['replicas']} replicas: {r['error']}" for r in rows if r["error"]])
 

@@ -6,11 +6,23 @@ from collections.abc import Iterator
 from rich.table import Table
 
 from emulator.cli.tables import plain_table
-from emulator.experiments.figures import Estimate, estimate, figures_of, path_to
-from emulator.experiments.grid import label
+from emulator.experiments.figures import path_to, readings_of
+from emulator.experiments.grid import Point, label
+from emulator.experiments.pairs import Readings, by_seed
 from emulator.experiments.study import Study
 from emulator.experiments.sweep import Run, by_point
-from emulator.measure.headlines import LAGGED, UNKNOWN, Style, has_lagged, headline_values
+from emulator.measure.estimates import Reading, estimate, paired_difference
+from emulator.measure.headlines import (
+    LAGGED,
+    REPLICAS_RUN,
+    UNKNOWN,
+    Style,
+    has_lagged,
+    headline_values,
+    key_to_bounds,
+    replicas_run,
+    runs_fewer_replicas,
+)
 from emulator.measure.result import Result
 from emulator.report.units import style_of, with_interval
 from schedulers.concurrency import remedies
@@ -18,37 +30,78 @@ from schedulers.concurrency import remedies
 _TO_START = re.compile(r"(.*)\.(?:toStart|toFinish)\.\w+")
 
 
-def of_sweep(study: Study, runs: list[Run]) -> Table:
+def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
     """A row for each point."""
-    points = by_point(runs)
+    points, readings = by_point(runs), by_seed(runs, readings_of)
     paths = _with_never_started(study.figures or list(_usual_figures(study, runs)))
+    axes, names = [axis.name for axis in study.axes], [list(map(label, point.set.values())) for point, _ in points]
+    counts = {"runs": [_count(study, results) for _, results in points], **_replicas(points)}
 
-    def cells(results: list[Result]) -> list[str]:
-        figures = [figures_of(result) for result in results]
-        return [_written(estimate(each.get(path) for each in figures), style_of(path)) for path in paths]
+    def table(columns: list[str], rows: list[list[str]]) -> Table:
+        return plain_table([name.replace(".", ".\n") for name in (*axes, *columns)], rows, max(1, len(axes)))
 
-    header = [*(axis.name for axis in study.axes), "runs", *paths]
-    rows = ([*map(label, point.set.values()), _count(study, results), *cells(results)] for point, results in points)
-    table = plain_table([name.replace(".", ".\n") for name in header], rows, max(1, len(study.axes)))
-    table.title, table.caption = study.title, _caption(study)
-    return table
-
-
-def side_by_side(study: Study, runs: list[Run]) -> Table:
-    """A column for each point."""
-    points = by_point(runs)
-    columns = [[headline_values(result) for result in results] for _, results in points]
-    styles = {name: headline.style for column in columns for each in column for name, headline in each.items()}
     rows = [
-        [name, *(_written(estimate(e[name].value if name in e else None for e in column), style) for column in columns)]
-        for name, style in styles.items()
+        [*name, *said, *(_mean(each, path, style_of(path)) for path in paths)]
+        for name, each, *said in zip(names, readings, *counts.values(), strict=True)
     ]
+    means = table([*counts, *paths], rows)
+    means.title, means.caption = study.title, _caption(study, rows)
+    if len(study.seeds) == 1 or len(points) == 1:
+        return [means]
+    rows = [
+        [*name, *(_difference(each, readings[0], path, style_of(path)) for path in paths)]
+        for name, each in zip(names[1:], readings[1:], strict=True)
+    ]
+    return [means, _titled_as_differences(table(paths, rows), ", ".join(names[0]))]
+
+
+def side_by_side(study: Study, runs: list[Run]) -> list[Table]:
+    """A column for each point."""
+    points, readings = by_point(runs), by_seed(runs, _headline_readings)
+    names = [point.folder for point, _ in points]
+    styles = {name: each.style for run in runs if run.result for name, each in headline_values(run.result).items()}
+    rows = [[name, *cells] for name, cells in _replicas(points).items()]
+    rows += [[name, *(_mean(each, name, style) for each in readings)] for name, style in styles.items()]
     rows.append(["runs", *(_count(study, results) for _, results in points)])
     if any(run.result and run.result["clock"] == "real" for run in runs):
         lagged = (sum(map(has_lagged, results)) for _, results in points)
         rows.append(["kept up with the clock", *(f"no: {count} {LAGGED}" if count else "yes" for count in lagged)])
-    table = plain_table(["", *(point.folder for point, _ in points)], rows)
-    table.caption = _caption(study)
+    means = plain_table(["", *names], rows)
+    means.caption = _caption(study, rows)
+    if len(study.seeds) == 1 or len(points) == 1:
+        return [means]
+    rows = [
+        [name, *(_difference(each, readings[0], name, style) for each in readings[1:])]
+        for name, style in styles.items()
+    ]
+    return [means, _titled_as_differences(plain_table(["", *names[1:]], rows), names[0])]
+
+
+def _headline_readings(result: Result) -> dict[str, Reading]:
+    return {name: Reading(each.value, each.is_lower_bound) for name, each in headline_values(result).items()}
+
+
+def _replicas(points: list[tuple[Point, list[Result]]]) -> dict[str, list[str]]:
+    """A cell for each point, if a model runs fewer replicas than were asked for."""
+    if not any(runs_fewer_replicas(results[0]) for _, results in points if results):
+        return {}
+    return {REPLICAS_RUN: [replicas_run(results[0]) if results else UNKNOWN for _, results in points]}
+
+
+def _mean(point: Readings, name: str, style: Style) -> str:
+    return with_interval(estimate(point[name].values()), style)
+
+
+def _difference(point: Readings, baseline: Readings, name: str, style: Style) -> str:
+    return with_interval(paired_difference(point[name], baseline[name]), style, signed=True)
+
+
+def _titled_as_differences(table: Table, baseline: str) -> Table:
+    table.title = f"Differences from {baseline}"
+    table.caption = (
+        f"Runs are paired by seed. A difference within its interval may be chance. {UNKNOWN} cannot be known, "
+        "as between two lower bounds."
+    )
     return table
 
 
@@ -66,17 +119,13 @@ def _with_never_started(paths: list[str]) -> list[str]:
     return list(dict.fromkeys([*paths, *(f"{workload}.neverStarted" for workload in workloads)]))
 
 
-def _written(found: Estimate | None, style: Style) -> str:
-    if found is None:
-        return UNKNOWN
-    return with_interval(found.mean, found.half_width, style, found.known if found.known < found.runs else None)
-
-
 def _count(study: Study, results: list[Result]) -> str:
     return str(len(results)) if len(results) == len(study.seeds) else f"{len(results)} of {len(study.seeds)}"
 
 
-def _caption(study: Study) -> str:
+def _caption(study: Study, rows: list[list[str]]) -> str:
     if len(study.seeds) == 1:
-        return f"seed {study.seeds[0]}; --seeds gives intervals"
-    return f"mean ± 95% interval, seeds {study.seeds[0]} to {study.seeds[-1]}"
+        basis = f"seed {study.seeds[0]}; --seeds gives intervals"
+    else:
+        basis = f"mean ± 95% interval, seeds {study.seeds[0]} to {study.seeds[-1]}"
+    return f"{basis}\n{key_to_bounds(rows)}".strip()

@@ -52,7 +52,7 @@ def sweep(
     if output == opt.Format.JSON:
         print(json.dumps([run.to_json() for run in runs], indent=2))
     else:
-        console.print_tables(sweep_tables.of_sweep(study, runs))
+        console.print_tables(*sweep_tables.of_sweep(study, runs))
         for line in (line for chart in study.charts for line in crossings(chart, runs)):
             print(line)
     _conclude(runs)
@@ -68,7 +68,7 @@ def compare_seeds(
         models = {point.folder: [run.result for run in runs if run.point is point] for point in study.points}
         print(json.dumps(models, indent=2))
     else:
-        console.print_tables(sweep_tables.side_by_side(study, runs))
+        console.print_tables(*sweep_tables.side_by_side(study, runs))
     _conclude(runs)
 
 

@@ -7,7 +7,7 @@ from rich.table import Table
 
 from apiserver.model.objects import Obj
 from emulator.measure import queue_rows
-from emulator.measure.headlines import UNKNOWN, headlines, number, percent, seconds
+from emulator.measure.headlines import Headline, headline_rows, key_to_bounds, number, percent, seconds
 from emulator.measure.result import Result
 
 _MOST_FAULTS = 20
@@ -15,18 +15,16 @@ _MOST_FAULTS = 20
 
 def side_by_side(results: Mapping[str, Result]) -> Table:
     """A column for each result."""
-    columns = [headlines(result) for result in results.values()]
-    labels = dict.fromkeys(label for column in columns for label in column)
-    first = next(iter(results.values()))
-    table = plain_table(
-        ["", *results], ([label, *(column.get(label, UNKNOWN) for column in columns)] for label in labels)
-    )
-    table.caption = f"{first['clock']} clock" + ("" if first["seed"] is None else f", seed {first['seed']}")
+    rows, first = headline_rows(results.values()), next(iter(results.values()))
+    table = plain_table(["", *results], rows)
+    basis = f"{first['clock']} clock" + ("" if first["seed"] is None else f", seed {first['seed']}")
+    table.caption = f"{basis}\n{key_to_bounds(rows)}".strip()
     return table
 
 
 def of_one(result: Result) -> list[Table]:
-    pods = {f"pods {name}": f"{count:,}" for name, count in result["pods"].items() if count and name != "pending"}
+    shown = ("pending", "onDeadNodes")
+    pods = {f"pods {name}": f"{count:,}" for name, count in result["pods"].items() if count and name not in shown}
     overview = side_by_side({result["model"] or "cluster": result})
     for label, count in pods.items():
         overview.add_row(label, count)
@@ -45,8 +43,8 @@ def of_one(result: Result) -> list[Table]:
 def _workloads(result: Result) -> Table:
     def row(name: str, workload: Obj) -> list[str]:
         counts = (f"{workload[key]:,}" for key in ("jobs", "neverStarted", "abandoned"))
-        times = (workload["wait"]["mean"], workload["toStart"]["mean"], workload["toStart"]["max"])
-        return [name, *counts, *map(seconds, times)]
+        times = (("wait", "mean"), ("toStart", "mean"), ("toStart", "max"))
+        return [name, *counts, *(str(Headline.of(workload[time], statistic)) for time, statistic in times)]
 
     header = ("workload", "jobs", "never started", "abandoned", "mean wait", "mean to start", "longest")
     return plain_table(header, (row(*item) for item in result["workloads"].items()))

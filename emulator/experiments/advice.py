@@ -1,40 +1,23 @@
-"""For each model and replica count, the highest arrival rate that keeps an objective."""
+"""For each model and replica count, the highest arrival rate that keeps an objective in the steady state."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 from apiserver.model.fields import Field, InputError
 from apiserver.model.objects import Obj
 from emulator.experiments.cautions import Variant, gather_warnings
-from emulator.experiments.limits import Limit, limit_of
-from emulator.experiments.load import MAX_JOBS, Loaded, arrival_rate, at_rate
+from emulator.experiments.ceiling import Ceiling, find_ceiling
+from emulator.experiments.load import Load, arrival_rate
 from emulator.experiments.objective import Objective
 from emulator.measure.intervals import interval
 from emulator.measure.meter import rounded
-from emulator.measure.result import Result
-from emulator.runtime.errors import RunError
 from emulator.runtime.tasks import Executor, Failure
-from emulator.runtime.virtual import run_virtual
-from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
+from emulator.scenario.scenario import ScenarioLike, load_scenario
 from schedulers.concurrency import MODELS
 
-LOWEST_FACTOR, HIGHEST_FACTOR = 1 / 64, 1024.0
-PRECISION = 1.05  # the search ends when the rate that missed is within this of the rate that was kept
 NOT_REACHED = "not reached"
-LONGER_GRACES = (8, 64)  # times the objective, for a mean that hangs on jobs that still wait
-
-
-class Ceiling(NamedTuple):
-    """As multiples of the scenario's own rate."""
-
-    kept: float  # 0: not even the lowest rate keeps the objective
-    missed: float | None  # None: the highest rate that could be tried keeps it
-    limit: Limit | None
-    rate: float = 0.0  # that was kept, in jobs a second
 
 
 @dataclass(eq=False)
@@ -74,6 +57,7 @@ def pose(
         raise InputError("advise raises the arrival rate, and no workload has one. Give a workload `arrivals`")
     scaled, multiplied = _chosen(workloads, list(rates), "--workload"), [each.name for each in base.schedulers]
     multiplied = [str(multiplied.index(name)) for name in _chosen(schedulers, multiplied, "--scheduler")]
+    Load.of(base, scaled)
     candidates = [
         Candidate(
             model,
@@ -104,7 +88,7 @@ def answer(question: Question, execute: Executor, on_search: Callable[[], None] 
     def calls() -> Iterator[Callable[[], Ceiling]]:
         for candidate, seed in searches:
             scenario = load_scenario(question.scenario, [*candidate.overrides, f"seed={seed}"])
-            yield partial(find_ceiling, scenario, question.workloads, question.objective)
+            yield partial(find_ceiling, Load.of(scenario, question.workloads), question.objective)
 
     for index, outcome in execute(calls()):
         candidate, seed = searches[index]
@@ -113,58 +97,19 @@ def answer(question: Question, execute: Executor, on_search: Callable[[], None] 
         else:
             candidate.ceilings[seed] = outcome
         on_search()
-    rows = [_row(candidate) for candidate in question.candidates]
+    rows = [_row(candidate, question.rate) for candidate in question.candidates]
     rows.sort(key=lambda row: (row["factor"] is None, -(row["factor"] or 0), row["replicas"]))
     return [{"rank": rank, **row} for rank, row in enumerate(rows, 1)]
-
-
-def find_ceiling(scenario: Scenario, workloads: list[str], objective: Objective) -> Ceiling:
-    """Doubles or halves the rate until the objective is between two rates, and then bisects."""
-    found, factor = Ceiling(0.0, None, None), 1.0
-    while LOWEST_FACTOR <= factor <= HIGHEST_FACTOR:
-        loaded = at_rate(scenario, workloads, factor, objective.seconds)
-        if loaded.jobs > MAX_JOBS:
-            if factor == 1:
-                raise RunError(f"the scenario has more than {MAX_JOBS:,} jobs. Give it a shorter duration")
-            break
-        result = _settled(run_virtual(loaded.scenario), objective, partial(at_rate, scenario, workloads, factor))
-        if not sum(result["workloads"][name]["jobs"] for name in workloads):
-            if factor == 1:
-                raise RunError("no job arrives between the warm-up and the end")
-            break
-        if objective.is_kept_in(result):
-            found = found._replace(kept=factor, rate=loaded.rate)
-        else:
-            limit = limit_of(result, objective.tolerance, loaded.arrivals_end, scenario.warmup)
-            found = found._replace(missed=factor, limit=limit)
-        if found.missed is None or not found.kept:
-            factor = factor * 2 if found.kept else factor / 2
-        elif found.missed / found.kept > PRECISION:
-            factor = math.sqrt(found.kept * found.missed)
-        else:
-            break
-    return found
-
-
-def _settled(result: Result, objective: Objective, with_grace: Callable[[float], Loaded]) -> Result:
-    """Runs the trial again for longer while its outcome is open."""
-    waited = objective.seconds
-    for times in LONGER_GRACES:
-        if not objective.is_open_in(result, waited):
-            break
-        waited = times * objective.seconds
-        result = run_virtual(with_grace(waited).scenario)
-    return result
 
 
 def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:
     return list(dict.fromkeys(Field(name, flag).choice(known) for name in given) or known)
 
 
-def _row(candidate: Candidate) -> Obj:
+def _row(candidate: Candidate, today: float) -> Obj:
     ceilings = dict(sorted(candidate.ceilings.items()))
     factor = interval(each.kept for each in ceilings.values())[0] if ceilings else None
-    rate, half = interval(each.rate for each in ceilings.values()) if ceilings else (None, None)
+    rate, half = interval(each.kept * today for each in ceilings.values()) if ceilings else (None, None)
     limits = [each.limit for each in ceilings.values() if each.limit]
     name = Counter(limit.name for limit in limits).most_common(1)[0][0] if limits else NOT_REACHED
     shown = next((limit for limit in limits if limit.name == name), None)
@@ -175,6 +120,7 @@ def _row(candidate: Candidate) -> Obj:
         "interval": rounded(half),
         "factor": rounded(factor),
         "atLeast": any(each.missed is None for each in ceilings.values()),
+        "trialSeconds": rounded(min((each.seconds for each in ceilings.values()), default=None)),
         "limit": name if ceilings else None,
         "busyness": shown and shown.busyness,
         "conflictRate": shown and shown.conflict_rate,

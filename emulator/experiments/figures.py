@@ -1,31 +1,21 @@
-"""The numbers in a result, each by its path, and their means over seeds."""
+"""The numbers in a result, each by its path."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.objects import Obj
-from emulator.measure.intervals import interval
+from emulator.measure.estimates import Reading
 from emulator.scenario.overrides import split_path
 
 _NOT_FIGURES = ("format", "seed", "expect")
 
 
-class Estimate(NamedTuple):
-    mean: float
-    half_width: float | None  # of the 95% interval
-    known: int  # the runs that have the figure
-    runs: int
-
-
-def estimate(values: Iterable[float | None]) -> Estimate | None:
-    """None if no run knows the figure."""
-    sample = list(values)
-    known = [value for value in sample if value is not None]
-    return Estimate(*interval(known), len(known), len(sample)) if known else None
-
-
 def figures_of(result: Mapping[str, Any]) -> dict[str, float | None]:
+    return {path: reading.value for path, reading in readings_of(result).items()}
+
+
+def readings_of(result: Mapping[str, Any]) -> dict[str, Reading]:
     """Replicas are left out: a grid may vary their number."""
     return dict(_flattened({key: value for key, value in result.items() if key not in _NOT_FIGURES}, ""))
 
@@ -49,9 +39,9 @@ def path_to(parent: str, key: str) -> str:
     return f"{parent}[{key}]" if "." in key else f"{parent}.{key}" if parent else key
 
 
-def _flattened(figures: Obj, parent: str) -> Iterator[tuple[str, float | None]]:
+def _flattened(figures: Obj, parent: str) -> Iterator[tuple[str, Reading]]:
     for key, value in figures.items():
         if isinstance(value, dict):
             yield from _flattened(value, path_to(parent, key))
         elif value is None or type(value) in (int, float):
-            yield path_to(parent, key), value
+            yield path_to(parent, key), Reading.of(figures, key)

@@ -1,75 +1,116 @@
-"""A scenario at another arrival rate."""
+"""A scenario at another arrival rate, and for as long as a trial needs."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from itertools import count, islice, takewhile
+from statistics import fmean
 
+from apiserver.model.behaviour import behaviour_of_template
 from emulator.scenario.distributions import Distribution
-from emulator.scenario.generation import draw_jobs
+from emulator.scenario.generation import DrawnJob, draw_jobs
 from emulator.scenario.scenario import Scenario
+from emulator.scenario.trace import TraceJob
 from emulator.scenario.workloads import Workload
 
-MAX_JOBS = 200_000
+_SAMPLED_JOBS = 1000
+_LONG_RUN = 0.9  # the quantile of the jobs' run times that a trial must outlast
 
 
 @dataclass(frozen=True)
-class Loaded:
+class Load:
+    """The workloads that keep arriving. The rate of those that are `scaled` can be changed."""
+
     scenario: Scenario
-    arrivals_end: float
-    jobs: int  # past MAX_JOBS they are not counted
-    rate: float  # of the named workloads together, in jobs a second
+    scaled: dict[str, float]  # by name: jobs a second
+    others: dict[str, float]
+    span: float  # for how long the scenario itself submits jobs after its warm-up
+    run_time: float  # of a long job
+    is_random: bool  # whether its jobs differ, or come at uneven times
+
+    @classmethod
+    def of(cls, scenario: Scenario, names: list[str]) -> "Load":
+        """Raises InputError if the jobs that keep arriving never end."""
+        rates = {each.name: rate for each in scenario.workloads if (rate := arrival_rate(each, scenario.duration))}
+        arriving = [each for each in scenario.workloads if each.name in rates]
+        ends = [scenario.duration] if scenario.duration else [_end_of(each, rates[each.name]) for each in arriving]
+        return cls(
+            scenario,
+            {name: rates.pop(name) for name in names},
+            rates,
+            max(0.0, max(ends) - scenario.warmup),
+            max(_run_time(each, scenario.seed, each.name in names) for each in arriving),
+            any(map(_is_random, arriving)),
+        )
+
+    def rate(self, factor: float) -> float:
+        """Of all the workloads that keep arriving."""
+        return factor * sum(self.scaled.values()) + sum(self.others.values())
+
+    def trial(self, factor: float, span: float, cooldown: float) -> Scenario:
+        """Jobs arrive for `span` after the warm-up. A fixed number of them grows, and a trace starts over."""
+        scenario, end = self.scenario, self.scenario.warmup + span
+        speeds = dict.fromkeys(self.others, 1.0) | dict.fromkeys(self.scaled, factor)
+        workloads = [
+            _sustained(each, speeds[each.name], scenario.duration, end) if each.name in speeds else each
+            for each in scenario.workloads
+        ]
+        end = max([end, *(step.at + 2 * scenario.latency.request for step in scenario.timeline)])
+        return replace(scenario, workloads=workloads, duration=end, cooldown=cooldown, expectations=[])
 
 
 def arrival_rate(workload: Workload, duration: float | None = None) -> float | None:
     """Jobs a second, of those that a run of this `duration` plays. None if they come all at once, or none does."""
-    horizon = duration or math.inf
-    if workload.prefill or workload.jobs == 0 or workload.start >= horizon:
+    if workload.prefill or workload.jobs == 0 or workload.start >= (duration or math.inf):
         return None
     if workload.arrivals:
-        return 1 / gap if (gap := _mean(workload.arrivals)) else None
-    rows = islice(workload.trace or (), workload.jobs)
-    times = [row.submitted for row in rows if workload.start + row.submitted < horizon]
+        return 1 / gap if (gap := workload.arrivals.mean) else None
+    times = [row.submitted for row in _rows_played(workload, duration)]
     return (len(times) - 1) / span if times and (span := max(times) - min(times)) else None
 
 
-def at_rate(scenario: Scenario, names: list[str], factor: float, grace: float) -> Loaded:
-    """The named workloads arrive `factor` times as fast. The run goes on for `grace` after the last arrival,
-    so that a job which has not started by the end has waited at least that long.
-    """
-    horizon = scenario.duration or math.inf
-    workloads, last, total, rate = [], scenario.warmup, 0, 0.0
-    for workload in scenario.workloads:
-        if not workload.prefill:
-            if workload.name in names:
-                # Within a duration, a trace at another speed plays other rows, which may lie closer or further apart.
-                today, workload = arrival_rate(workload, scenario.duration) or 0.0, _faster(workload, factor)
-                rate += arrival_rate(workload, scenario.duration) or today * factor
-            drawn = islice((job.time for job in draw_jobs(workload, scenario.seed)), MAX_JOBS + 1)
-            times = list(takewhile(lambda time: time < horizon, drawn))
-            workload, last, total = replace(workload, jobs=len(times)), max([last, *times]), total + len(times)
-        workloads.append(workload)
-    timeline = [step for step in scenario.timeline if step.at <= horizon]
-    grace += scenario.latency.request  # a job's wait begins when the API server has it
-    end = last + grace
-    for step in timeline:
-        if step.manifests and step.at <= end:  # it may submit a job too
-            end = max(end, step.at + grace)
-    trial = replace(scenario, workloads=workloads, timeline=timeline, duration=end, expectations=[])
-    return Loaded(trial, last, total, rate)
+def _rows_played(workload: Workload, duration: float | None) -> list[TraceJob]:
+    rows = islice(workload.trace or (), workload.jobs)
+    return [row for row in rows if workload.arrivals or workload.start + row.submitted < (duration or math.inf)]
 
 
-def _faster(workload: Workload, factor: float) -> Workload:
-    """A fixed number of jobs grows with the rate, so that the load lasts as long. A trace has no more to give."""
-    if workload.arrivals is None:
-        return replace(workload, trace=[row._replace(submitted=row.submitted / factor) for row in workload.trace or ()])
-    form, (first, *rest) = workload.arrivals.form, workload.arrivals.parameters
-    gaps = (first / factor, *(rest if form == "lognormal" else (gap / factor for gap in rest)))
-    jobs = workload.jobs and math.ceil(workload.jobs * max(1.0, factor))
-    return replace(workload, arrivals=Distribution(form, gaps), jobs=jobs)
+def _end_of(workload: Workload, rate: float) -> float:
+    return workload.start + (workload.jobs or 0) / rate
 
 
-def _mean(distribution: Distribution) -> float:
-    if distribution.form == "lognormal":
-        median, sigma = distribution.parameters
-        return median * math.exp(sigma**2 / 2)
-    return sum(distribution.parameters) / len(distribution.parameters)
+def _sustained(workload: Workload, factor: float, duration: float | None, end: float) -> Workload:
+    rate, rows = factor * (arrival_rate(workload, duration) or 0.0), _rows_played(workload, duration)
+    if workload.arrivals:
+        workload = replace(workload, arrivals=workload.arrivals.scaled(1 / factor))
+    if not rows:
+        return replace(workload, jobs=None)
+    rounds = (_played_again(rows, number, factor, len(rows) / rate) for number in count())
+    # With `arrivals` the rows' own times are not used, and twice the expected number of rows is ample.
+    needed = 2 * end * rate + len(rows) if workload.arrivals else end * rate + 2 * len(rows)
+    trace = list(islice((row for each in rounds for row in each), math.ceil(needed)))
+    return replace(workload, trace=trace, jobs=len(trace))
+
+
+def _played_again(rows: list[TraceJob], number: int, factor: float, period: float) -> Iterator[TraceJob]:
+    for row in rows:
+        name = f"r{number}-{row.name}"[:63] if number else row.name
+        yield row._replace(name=name, submitted=number * period + row.submitted / factor)
+
+
+def _run_time(workload: Workload, seed: int, must_end: bool) -> float:
+    times = sorted(map(_run_time_of, islice(draw_jobs(workload, seed), _SAMPLED_JOBS)))
+    ending = list(takewhile(math.isfinite, times))
+    if must_end and not ending:
+        workload.field.fail("its jobs never end, so the cluster fills at any rate. Give the workload a `duration`")
+    return max(fmean(ending), ending[int(_LONG_RUN * (len(ending) - 1))]) if ending else 0.0
+
+
+def _run_time_of(job: DrawnJob) -> float:
+    seconds = behaviour_of_template(job.pod).duration if job.duration is None else job.duration
+    return math.inf if seconds is None else seconds * math.ceil(job.tasks / job.parallelism)
+
+
+def _is_random(workload: Workload) -> bool:
+    drawn: list[Distribution | None] = [workload.arrivals, workload.tasks, workload.parallelism, workload.duration]
+    drawn += [*workload.requests.values(), *workload.limits.values()]
+    return any(each and not each.is_constant for each in drawn)

@@ -1,20 +1,20 @@
 """A time-to-start objective, such as p90=30s."""
 
-import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from apiserver.model.fields import Field
-from apiserver.model.objects import Obj
+from emulator.measure.censored import PERCENTILES, STATISTICS, is_lower_bound
 from emulator.measure.result import Result
 
-_QUANTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
 _USUAL = "p90"
+_PATIENCE_FOR_A_MEAN = 64  # times the objective
 
 
 @dataclass(frozen=True)
 class Objective:
+    """A statistic of the time to start, and the most that it may be for any workload."""
+
     statistic: str
     seconds: float
 
@@ -22,7 +22,7 @@ class Objective:
     def parse(cls, text: str) -> "Objective":
         source = f"--objective {text}"
         *named, time = re.split(r"\s*(?:<=|<|=|:)\s*", text.strip(), maxsplit=1)
-        statistic = Field(named[0] if named else _USUAL, source).choice(("mean", *_QUANTILES))
+        statistic = Field(named[0] if named else _USUAL, source).choice(STATISTICS)
         return cls(statistic, Field(time, source).duration() or Field(time, source).fail("must be more than 0"))
 
     def __str__(self) -> str:
@@ -31,38 +31,28 @@ class Objective:
     @property
     def tolerance(self) -> float:
         """The share of jobs that may be late."""
-        return 1 - _QUANTILES.get(self.statistic, 0.5)
+        return 1 - PERCENTILES.get(self.statistic, 50) / 100
 
-    def is_kept_in(self, result: Result) -> bool:
-        curves: dict[str, list[tuple[float, float]]] = {}
-        for row in result.table("starts"):
-            curves.setdefault(row["workload"], []).append((float(row["seconds"]), float(row["share"])))
-        return all(self.is_kept_by(each, curves.get(name, ())) for name, each in result["workloads"].items())
+    @property
+    def cooldown(self) -> float:
+        """Long enough to judge it. A percentile asks only whether a job is late, and a mean by how much."""
+        return self.seconds * (_PATIENCE_FOR_A_MEAN if self.statistic == "mean" else 2)
 
-    def is_kept_by(self, workload: Obj, curve: Iterable[tuple[float, float]] = ()) -> bool:
-        """`curve` has the share of its jobs that started within so many seconds. One that never started is late."""
-        jobs, started, times = workload["jobs"], workload["jobs"] - workload["neverStarted"], workload["toStart"]
-        if not started:
-            return not jobs
-        if self.statistic == "mean":
-            return bool(started == jobs and times["mean"] <= self.seconds)
-        # Each is a count that surely was on time. The curve of many jobs is thinned, and a percentile may fall between.
-        counts = [
-            *(round(share * jobs) for seconds, share in curve if seconds <= self.seconds),
-            *(math.floor(q * (started - 1)) + 1 for name, q in _QUANTILES.items() if times[name] <= self.seconds),
-        ]
-        return bool(max(counts, default=0) / jobs >= _QUANTILES[self.statistic])
-
-    def is_open_in(self, result: Result, waited: float) -> bool:
-        """Whether it hangs on when the jobs that have `waited` will start. A percentile only asks if they are late."""
-        workloads = result["workloads"].values()
-        return (
-            self.statistic == "mean"
-            and any(each["neverStarted"] for each in workloads)
-            and all(_least_total_wait(each, waited) <= self.seconds * each["jobs"] for each in workloads)
+    def is_kept_in(self, result: Result, reserve: float = 0.0) -> bool:
+        """`reserve` is the part of the allowed mean, or of the allowed share of late jobs, that must be left unused."""
+        on_time = {row["workload"]: float(row["share"]) for row in result.table("starts") if self._is_in_time(row)}
+        return all(
+            not workload["jobs"] or self._is_kept_by(workload["toStart"], on_time.get(name, 0.0), reserve)
+            for name, workload in result["workloads"].items()
         )
 
+    def _is_in_time(self, row: dict[str, str]) -> bool:
+        return float(row["seconds"]) <= self.seconds
 
-def _least_total_wait(workload: Obj, waited: float) -> float:
-    left = workload["neverStarted"]
-    return float((workload["toStart"]["mean"] or 0.0) * (workload["jobs"] - left) + waited * left)
+    def _is_kept_by(self, to_start: dict[str, float], share_on_time: float, reserve: float) -> bool:
+        if is_lower_bound(to_start, self.statistic):
+            return False
+        if self.statistic == "mean":
+            return to_start["mean"] <= self.seconds * (1 - reserve)
+        has_reserve = not reserve or 1 - share_on_time <= self.tolerance * (1 - reserve)
+        return to_start[self.statistic] <= self.seconds and has_reserve

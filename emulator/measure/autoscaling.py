@@ -13,12 +13,13 @@ from apiserver.model.fields import parse_number
 from apiserver.model.kinds import DEPLOYMENTS, KINDS, NODES, REPLICA_SETS, STATEFUL_SETS
 from apiserver.model.node import POOL_LABEL
 from apiserver.model.objects import EMPTY, Obj, condition_of
-from apiserver.model.pod import parse_pod
+from apiserver.model.pod import Pod, parse_pod
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit, ContainerUse, Provisioning
 from emulator.measure.areas import Areas
 from emulator.measure.demand import Demand
 from emulator.measure.meter import Meter, PodLife, rounded
+from emulator.measure.missing_pods import MissingPods
 from emulator.measure.plan import Plan
 from emulator.measure.scaler_clashes import clashes
 from emulator.measure.series import MAX_STEPS, as_csv
@@ -46,7 +47,7 @@ class AutoscalingMeter(Meter):
         super().__init__(plan)
         self.demands = {metric.name: Demand(metric) for metric in plan.metrics}
         self.stirred: dict[str, None] | None = None  # pods whose use has changed, once somebody asks
-        self._lives, self._time, self._waiting = lives, 0.0, 0
+        self._lives, self._time, self._missing = lives, 0.0, MissingPods()
         self._starved: set[tuple[str, str]] = set()  # containers that get less CPU than their load asks for
         self._unserved = dict.fromkeys(("any", *_CAUSES), 0.0)
         self._nodes: dict[str, tuple[str, float | None]] = {}  # the pool and price of each
@@ -78,24 +79,32 @@ class AutoscalingMeter(Meter):
                 if name in self._lengths:
                     _step(self._lengths[name], demand.time, demand.reading()[0].value)
             self._time = now if seconds == now - start else start + seconds
-            causes = (self._waiting, self._starved, short)
+            causes = (self._missing.uids, self._starved, short)
             if any(causes) and (measured := self._time - max(start, self.plan.warmup)) > 0:
                 for cause, holds in zip(self._unserved, (True, *causes), strict=True):
                     self._unserved[cause] += measured if holds else 0.0
 
     def created(self, life: PodLife, now: float) -> None:
-        if not self._waiting:
+        if not self._missing.uids:
             self.advance(now)
-        self._waiting += 1
+        self._missing.created(life)
 
     def started(self, life: PodLife, now: float) -> None:
-        if self._waiting == 1:
+        if len(self._missing.uids) == 1:
             self.advance(now)
-        self._waiting -= 1
+        self._missing.changed(life)
+
+    def terminating(self, life: PodLife, now: float) -> None:
+        if life.pod.uid in self._missing.uids:
+            self.started(life, now)
+
+    def node_died_or_returned(self, life: PodLife, now: float) -> None:
+        self.advance(now)
+        self._missing.changed(life)
+        self._count_as_serving(life.pod, not life.on_dead_node, now)
 
     def ended(self, life: PodLife, now: float) -> None:
-        if life.started is None:
-            self.started(life, now)
+        self.terminating(life, now)
         if self._starved:
             self.advance(now)
             self._starved = {each for each in self._starved if each[0] != life.pod.uid}
@@ -115,12 +124,15 @@ class AutoscalingMeter(Meter):
             self._starved ^= {container}
 
     def pod_changed(self, change: Change) -> None:
-        pod = change.parsed(parse_pod)
-        serves = change.type != "DELETED" and not (pod.terminating or pod.finished)
+        life = self._lives.get(change.key)
+        self._count_as_serving(change.parsed(parse_pod), life is not None and not life.on_dead_node, change.time)
+
+    def _count_as_serving(self, pod: Pod, is_there: bool, now: float) -> None:
+        serves = is_there and not (pod.terminating or pod.finished)
         serves = serves and (condition_of(pod.raw, "Ready") or EMPTY).get("status") == "True"
         for demand in self.demands.values():
             if (serves and demand.is_served_by(pod)) != (pod.uid in demand.ready):
-                self.advance(change.time)
+                self.advance(now)
                 demand.ready ^= {pod.uid}
 
     def changed(self, change: Change) -> None:

@@ -21,6 +21,7 @@ class Batching:
         self._recorder = recorder
         self._waiting: list[tuple[list[Commit], list[Change]] | Sample] = []
         self._size = 0
+        self._on_news: Callable[[Recorder], None] | None = None
         registry.observers = [self if each is recorder else each for each in registry.observers]
         registry.readers = {route: partial(self._read, reader) for route, reader in registry.readers.items()}
 
@@ -33,10 +34,16 @@ class Batching:
                 recorder.record(entry)
         return recorder
 
+    def end_batches(self, on_news: Callable[[Recorder], None]) -> None:
+        """From now on the recorder is told everything at once, and `on_news` is called after it."""
+        self._on_news = on_news
+
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         self._waiting.append((commits, changes))
         self._size += len(changes)
-        if self._size > _BATCH:
+        if self._on_news:
+            self._on_news(self.recorder())
+        elif self._size > _BATCH:
             self.recorder()
 
     def catch_up(self, missed: list[Change]) -> None:
@@ -45,7 +52,9 @@ class Batching:
     def record(self, sample: Sample) -> None:
         self._waiting.append(sample)
         self._size += 1
-        if self._size > _BATCH:
+        if self._on_news:
+            self._on_news(self.recorder())
+        elif self._size > _BATCH:
             self.recorder()
 
     def _read(self, reader: Callable[[Request], Any], request: Request) -> Any:

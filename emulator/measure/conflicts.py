@@ -56,25 +56,22 @@ class ConflictMeter(Meter):
 
     def committed(self, commit: Commit) -> None:
         """Called before the changes that the commit made."""
-        attempt, judged, counted = _Attempt(commit), 0, 0
-        replica, verdicts, lives = commit.transaction.replica, commit.verdicts, self._lives
+        attempt, judged, is_measured = _Attempt(commit), 0, self.plan.measures(commit.time)
+        replica, verdicts = commit.transaction.replica, commit.verdicts
         tally = self._tallies[replica]
         for group in commit.transaction.groups:
             if group and verdicts[judged] is Verdict.BOUND:
                 for placement in group:
                     key = f"{placement.namespace}/{placement.name}"
                     self._placed[key] = _Placed(replica, attempt, self._claim(placement.node, replica))
-                    if (life := lives.get(key)) is None or life.measured:
-                        counted += 1
-                        tally.score_loss += placement.score_loss
-            else:
+                    tally.score_loss += placement.score_loss * is_measured
+            elif is_measured:
                 self._lost(attempt, list(zip(group, verdicts[judged : judged + len(group)], strict=True)))
-                counted += sum(map(self._is_measured, group))
             judged += len(group)
-        self.counts["attempts"] += counted
-        self.by_replica["attempts", replica] += counted
-        tally.transactions += bool(counted)
-        if counted:
+        if is_measured and judged:
+            self.counts["attempts"] += judged
+            self.by_replica["attempts", replica] += judged
+            tally.transactions += 1
             tally.fell_back += len(commit.fell_back)
 
     def changed(self, change: Change) -> None:
@@ -103,7 +100,7 @@ class ConflictMeter(Meter):
     def started(self, life: PodLife, now: float) -> None:
         pod = life.pod
         placed = self._placed.get(pod.key)
-        if placed and placed.rival and placed.attempt and life.measured and (rival := self._placed.get(placed.rival)):
+        if placed and placed.rival and placed.attempt and (rival := self._placed.get(placed.rival)):
             self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
         if placed:
             placed.attempt = None  # nothing more can come of it
@@ -115,7 +112,7 @@ class ConflictMeter(Meter):
         self._rules.remove(pod)
         if pod.key in self._lives:
             self._finished[pod.key] = placed.by
-        if life.measured and placed.attempt and life.started is None and is_misfit_reason(pod.reason):
+        if placed.attempt and life.started is None and is_misfit_reason(pod.reason):
             self._count("atKubelet", now, pod.node, pod.key, placed.attempt, placed.after)
 
     def figures(self, end: float) -> Obj:
@@ -125,10 +122,6 @@ class ConflictMeter(Meter):
 
     def files(self, end: float) -> dict[str, bytes]:
         return {"conflicts.csv": self._rows.contents()}
-
-    def _is_measured(self, placement: Placement) -> bool:
-        life = self._lives.get(_key(placement))
-        return life is None or life.measured
 
     def _is_unseen(self, other: Pod, replica: str, view_version: int) -> bool:
         placed = self._placed[other.key]
@@ -152,7 +145,7 @@ class ConflictMeter(Meter):
             if verdict not in (Verdict.VOIDED, Verdict.POD_GONE)
         }
         for placement, verdict in judged if winners else ():
-            if verdict is not Verdict.POD_GONE and self._is_measured(placement):
+            if verdict is not Verdict.POD_GONE:
                 winner = winners.get(_key(placement), next(iter(winners.values())))
                 self._count("atCommit", commit.time, placement.node, _key(placement), attempt, winner)
 
@@ -162,11 +155,13 @@ class ConflictMeter(Meter):
         return "allocator" if verdict is Verdict.OFFER_EXPIRED else self._other_placer(placement.node, replica)
 
     def _count(self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str) -> None:
+        if not self.plan.measures(now):
+            return
         replica = attempt.commit.transaction.replica
         self.counts[kind] += 1
         self.by_replica[kind, replica] += 1
         self._rows.add((rounded(now), kind, node, pod, replica, winner, rounded(self._view_age(attempt.commit, node))))
-        if kind != "unnoticed" and not attempt.conflicted:
+        if kind != "unnoticed" and not attempt.conflicted and self.plan.measures(attempt.commit.time):
             attempt.conflicted = True
             self._tallies[replica].conflicted += 1
 

@@ -11,7 +11,7 @@ from apiserver.model.objects import Obj, condition_of
 from apiserver.model.pod import Pod
 from apiserver.model.samples import Sample, Struck
 from emulator.measure.conflicts import KINDS, ConflictMeter
-from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.meter import Meter, PodLife, ratio, rounded, was_removed_on_purpose
 from emulator.measure.plan import Plan
 from emulator.measure.pods import PodMeter
 from schedulers.election import process_of
@@ -64,6 +64,11 @@ class FaultMeter(Meter):
     def lost_samples(self) -> bool:
         return any(case.struck.lost_samples for case in self._cases.values())
 
+    @property
+    def had_outage(self) -> bool:
+        """Whether a fault has struck the API server or etcd."""
+        return any(case.struck.target in ("apiserver", "etcd") for case in self._cases.values())
+
     def advance(self, now: float) -> None:
         """All has stood as it is from the last change until now."""
         if not self._readings or floor(now) > self._readings[-1][0]:
@@ -108,7 +113,7 @@ class FaultMeter(Meter):
             case.replacements.discard(life.pod.uid)
 
     def terminating(self, life: PodLife, now: float) -> None:
-        if life.measured and life.started is None:
+        if not life.is_prefill and life.started is None:
             self._doomed.add(life.pod.uid)
         for case in self._open:
             _lose(case, life.pod)
@@ -125,13 +130,10 @@ class FaultMeter(Meter):
     def notes(self, end: float) -> list[str]:
         refused = (case.struck for case in self._cases.values() if case.struck.refused)
         notes = [f"{each.verb} {each.target} was refused: {each.refused}" for each in refused]
-        if outages := [case.struck for case in self._cases.values() if _keeps_jobs_out(case.struck)]:
-            first = min(outages, key=lambda struck: struck.start)
-            notes.append(f"{first.target} has been out since {first.start:g} s, so jobs due later are not counted.")
         return list(dict.fromkeys(notes))
 
     def _pending(self) -> int:
-        return self._pods.counts["pending"] - len(self._doomed)
+        return self._pods.unstarted - len(self._doomed)
 
     def _reading(self) -> _Reading:
         counts = self._conflicts.counts
@@ -203,14 +205,9 @@ def _lose(case: _Case, pod: Pod) -> None:
     for pods in (case.stranded, case.replacements):
         if pod.uid in pods:
             pods.remove(pod.uid)
-            is_unwanted = pod.terminating and not condition_of(pod.raw, "DisruptionTarget")  # as in a scale-down
+            is_unwanted = pod.terminating and was_removed_on_purpose(pod)
             if pod.owner and pod.phase != "Succeeded" and not is_unwanted:
                 case.owed[pod.owner["uid"]] += 1
-
-
-def _keeps_jobs_out(struck: Struck) -> bool:
-    is_outage = struck.target in ("apiserver", "etcd") and struck.verb in ("kill", "pause", "partition")
-    return is_outage and struck.end is None and not struck.refused
 
 
 def _between(first: _Reading, last: _Reading) -> Obj:

@@ -1,12 +1,16 @@
 """The figures that lead a table, in the terminal and in the report, and how each is written."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from emulator.measure.censored import is_lower_bound
+from emulator.measure.estimates import AT_LEAST
 from emulator.measure.lag import TOLERATED_MEAN_SECONDS
 
 UNKNOWN = "-"
 LAGGED = "LAGGED"
+REPLICAS_RUN = "replicas run"
+KEY_TO_BOUNDS = "≥ marks a lower bound: some jobs were not that far at the end. A `cooldown` lets them start."
 
 Style = Callable[[float | None], str]
 
@@ -14,6 +18,15 @@ Style = Callable[[float | None], str]
 class Headline(NamedTuple):
     value: float | None
     style: Style
+    is_lower_bound: bool = False
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any], statistic: str) -> "Headline":
+        """A statistic of times, such as a workload's `toStart`."""
+        return cls(summary[statistic], seconds, is_lower_bound(summary, statistic))
+
+    def __str__(self) -> str:
+        return AT_LEAST * self.is_lower_bound + self.style(self.value)
 
 
 def seconds(value: float | None) -> str:
@@ -38,8 +51,35 @@ def has_lagged(result: Mapping[str, Any]) -> bool:
     return bool(result["lag"]["mean"] > TOLERATED_MEAN_SECONDS)
 
 
+def replicas_run(result: Mapping[str, Any]) -> str:
+    """Such as `1 of 4`."""
+    return "{} of {}".format(*_replica_counts(result))
+
+
+def runs_fewer_replicas(result: Mapping[str, Any]) -> bool:
+    run, asked = _replica_counts(result)
+    return run < asked
+
+
+def _replica_counts(result: Mapping[str, Any]) -> tuple[int, int]:
+    schedulers = [each for each in result["schedulers"].values() if "replicasAsked" in each]
+    return sum(len(each["replicas"]) for each in schedulers), sum(each["replicasAsked"] for each in schedulers)
+
+
+def headline_rows(results: Collection[Mapping[str, Any]]) -> list[list[str]]:
+    """A label, and a cell for each result."""
+    columns = [headlines(result) for result in results]
+    labels = dict.fromkeys(label for column in columns for label in column)
+    rows = [[label, *(column.get(label, UNKNOWN) for column in columns)] for label in labels]
+    return [[REPLICAS_RUN, *map(replicas_run, results)], *rows] if any(map(runs_fewer_replicas, results)) else rows
+
+
+def key_to_bounds(rows: Iterable[Iterable[str]]) -> str:
+    return KEY_TO_BOUNDS if any(AT_LEAST in cell for row in rows for cell in row) else ""
+
+
 def headlines(result: Mapping[str, Any]) -> dict[str, str]:
-    rows = {label: style(value) for label, (value, style) in headline_values(result).items()}
+    rows = {label: str(headline) for label, headline in headline_values(result).items()}
     if result["clock"] == "real":
         rows["kept up with the clock"] = f"no: {LAGGED}" if has_lagged(result) else "yes"
     return rows
@@ -53,8 +93,8 @@ def headline_values(result: Mapping[str, Any]) -> dict[str, Headline]:
     }
     for name, workload in workloads.items():
         of = f" ({name})" if len(workloads) > 1 else ""
-        rows[f"time to start, median{of}"] = Headline(workload["toStart"]["p50"], seconds)
-        rows[f"time to start, p99{of}"] = Headline(workload["toStart"]["p99"], seconds)
+        rows[f"time to start, median{of}"] = Headline.of(workload["toStart"], "p50")
+        rows[f"time to start, p99{of}"] = Headline.of(workload["toStart"], "p99")
         rows[f"jobs never started{of}"] = Headline(workload["neverStarted"], number)
     for name, scheduler in schedulers.items():
         rows[f"busyness ({name})" if len(schedulers) > 1 else "busyness"] = Headline(scheduler["busyness"], percent)
@@ -72,6 +112,10 @@ def headline_values(result: Mapping[str, Any]) -> dict[str, Headline]:
         rows["node-hours"] = Headline(result["nodeHours"], number)
         rows["cost"] = Headline(result["cost"], number)
         rows["demand unserved"] = Headline(result["unservedSeconds"], seconds)
+    if lost := result["pods"].get("onDeadNodes"):
+        rows["pods on dead nodes"] = Headline(lost, number)
+    if cooldown := result.get("cooldownSeconds"):
+        rows["cooldown"] = Headline(cooldown, seconds)
     if deadlocks := result.get("deadlocks", {}).get("count"):
         rows["deadlocks"] = Headline(deadlocks, number)
     if result["clock"] == "real":

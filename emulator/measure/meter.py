@@ -5,8 +5,8 @@ from typing import ClassVar
 from msgspec import Struct
 
 from apiserver.model.change import Change
-from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
+from apiserver.model.objects import Obj, condition_of
+from apiserver.model.pod import PREFILL, Pod
 from apiserver.model.samples import Sample
 from apiserver.registry.commits import Commit
 from emulator.measure.plan import Plan
@@ -14,11 +14,16 @@ from emulator.measure.plan import Plan
 
 class PodLife(Struct, gc=False):
     pod: Pod  # as last seen
-    measured: bool  # neither prefill nor submitted during the warm-up
+    measured: bool  # its job is in the figures: neither prefill, nor submitted in the warm-up or the cooldown
     created: float
     bound: float | None = None
     started: float | None = None
     ended: float | None = None  # when it finished or, failing that, was deleted
+    on_dead_node: bool = False  # its node is off or gone, whatever its status says
+
+    @property
+    def is_prefill(self) -> bool:
+        return not self.measured and PREFILL in self.pod.labels
 
 
 class Meter:
@@ -42,6 +47,9 @@ class Meter:
     def terminating(self, life: PodLife, now: float) -> None:
         """Its deletion has begun, and it has yet to end."""
 
+    def node_died_or_returned(self, life: PodLife, now: float) -> None:
+        """`life.on_dead_node` has changed."""
+
     def ended(self, life: PodLife, now: float) -> None: ...
 
     def committed(self, commit: Commit) -> None:
@@ -62,6 +70,11 @@ class Meter:
     def notes(self, end: float) -> list[str]:
         """What a reader of the figures should be told."""
         return []
+
+
+def was_removed_on_purpose(pod: Pod) -> bool:
+    """Of a pod that is terminating or has ended: whether its owner or a user deleted it, as in a scale-down."""
+    return (pod.terminating or not pod.finished) and not condition_of(pod.raw, "DisruptionTarget")
 
 
 def rounded(value: float | None) -> float | None:

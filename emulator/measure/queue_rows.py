@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from apiserver.model.quantity import counts_bytes
-from emulator.measure.headlines import number, seconds
+from emulator.measure.headlines import Headline, number
 
 WAIT_HEADER = ("queue", "admitted", "never admitted", "evicted", "mean wait", "longest")
 USE_HEADER = ("queue", "resource", "nominal", "mean use", "most", "mean borrowed", "most")
@@ -13,7 +13,7 @@ USE_HEADER = ("queue", "resource", "nominal", "mean use", "most", "mean borrowed
 def wait_rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
     for name, queue in result.get("queues", {}).items():
         counts = (f"{queue[key]:,}" for key in ("admitted", "neverAdmitted", "evicted"))
-        yield [name, *counts, seconds(queue["wait"]["mean"]), seconds(queue["wait"]["max"])]
+        yield [name, *counts, *(str(Headline.of(queue["wait"], statistic)) for statistic in ("mean", "max"))]
 
 
 def use_rows(result: Mapping[str, Any]) -> Iterator[list[str]]:

@@ -10,7 +10,7 @@ from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.quantity import parse_amount
 from emulator.controllers.conditions import holds
 from emulator.measure.areas import Areas
-from emulator.measure.jobs import spread
+from emulator.measure.censored import summarize
 from emulator.measure.meter import Meter, ratio
 from emulator.measure.plan import Plan
 
@@ -47,7 +47,7 @@ class QueueMeter(Meter):
         self._queues: dict[str, _Queue] = defaultdict(lambda: _Queue(Areas(plan.warmup), Areas(plan.warmup)))
         self._targets: dict[str, str] = {}  # the ClusterQueue of each LocalQueue
         self._workloads: dict[str, _Workload] = {}
-        self._given_up: Counter[str] = Counter()  # by LocalQueue: deleted before any admission
+        self._given_up: dict[str, list[float]] = defaultdict(list)  # by LocalQueue: waits that a deletion ended
 
     def changed(self, change: Change) -> None:
         spec = change.object["spec"]
@@ -65,12 +65,14 @@ class QueueMeter(Meter):
             self._step(self._queues[change.key], change.time)
 
     def figures(self, end: float) -> Obj:
-        pending, never = Counter[str | None](), Counter[str | None]()
-        for key, count in self._given_up.items():
-            never[self._targets.get(key)] += count
+        pending = Counter[str | None]()
+        never: dict[str | None, list[float]] = defaultdict(list)
+        for key, waits in self._given_up.items():
+            never[self._targets.get(key)] += waits
         for each in self._workloads.values():
             pending[self._targets.get(each.local_queue)] += each.is_pending
-            never[self._targets.get(each.local_queue)] += not each.was_admitted and each.created >= self.plan.warmup
+            if not each.was_admitted and self.plan.measures(each.created):
+                never[self._targets.get(each.local_queue)].append(max(0.0, end - each.created))
         queues = {
             name: self._summary(self._queues[name], pending[name], never[name], end) for name in sorted(self._queues)
         }
@@ -87,7 +89,7 @@ class QueueMeter(Meter):
 
         obj, now = change.object, change.time
         workload = self._workloads.get(change.key) or self._workloads.setdefault(change.key, _Workload(now))
-        is_over, is_measured = change.type == "DELETED" or holds(obj, "Finished"), workload.created >= self.plan.warmup
+        is_over, is_measured = change.type == "DELETED" or holds(obj, "Finished"), self.plan.measures(workload.created)
         admission = None if is_over else obj.get("status", EMPTY).get("admission")
         workload.local_queue = f"{obj['metadata']['namespace']}/{obj['spec'].get('queueName', '')}"
         workload.is_pending = not (is_over or admission) and obj["spec"]["active"]
@@ -109,7 +111,8 @@ class QueueMeter(Meter):
             self._step(queue, now)
         if change.type == "DELETED":
             del self._workloads[change.key]
-            self._given_up[workload.local_queue] += is_measured and not workload.was_admitted
+            if is_measured and not workload.was_admitted:
+                self._given_up[workload.local_queue].append(now - workload.created)
 
     def _step(self, queue: _Queue, now: float) -> None:
         use, borrowed = Counter[str](), Counter[str]()
@@ -121,18 +124,18 @@ class QueueMeter(Meter):
                 queue.peaks[name] |= Counter(areas.levels)
             areas.step({key: level - areas.levels.get(key, 0) for key, level in levels.items()}, 1, now)
 
-    def _summary(self, queue: _Queue, pending: int, never: int, end: float) -> Obj:
+    def _summary(self, queue: _Queue, pending: int, never: list[float], end: float) -> Obj:
         nominal = Counter[str]()
         for (_, resource), amount in queue.nominal.items():
             nominal[resource] += amount
         units = {resource: 1000 if resource == "cpu" else 1 for resource in nominal}
         summary = {
-            "workloads": len(queue.waits) + never,
+            "workloads": len(queue.waits) + len(never),
             "admitted": len(queue.waits),
-            "neverAdmitted": never,
+            "neverAdmitted": len(never),
             "pending": pending,
             **{name: queue.counts[name] for name in ("evicted", "preempted")},
-            "wait": spread(queue.waits),
+            "wait": summarize(queue.waits, never),
             "nominal": {resource: nominal[resource] / unit for resource, unit in units.items()},
         }
         for name, areas in (("use", queue.use), ("borrowed", queue.borrowed)):

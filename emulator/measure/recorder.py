@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from apiserver.model.change import Change
-from apiserver.model.kinds import LEASES, PODS
+from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.pod import parse_pod
 from apiserver.model.samples import Sample
@@ -15,6 +15,8 @@ from apiserver.registry.watch_cache import WatchCache
 from emulator.measure import conflicts
 from emulator.measure.autoscaling import AutoscalingMeter
 from emulator.measure.clash import ClashMeter
+from emulator.measure.cooldown import with_means_of
+from emulator.measure.dead_nodes import DeadNodes
 from emulator.measure.deadlocks import DeadlockMeter
 from emulator.measure.digest import DigestMeter
 from emulator.measure.events import EventLog
@@ -48,6 +50,8 @@ class Progress(Struct):
     pending: int
     conflicts: int
     hopeless_loop: str | None
+    had_outage: bool = False  # of the API server or etcd
+    cooled_down: bool = False  # the cooldown has begun, and no measured job waits
 
 
 class Recorder:
@@ -56,12 +60,14 @@ class Recorder:
         self._lives: dict[str, PodLife] = {}  # by key, until deleted
         self._last_change, self._incomplete = 0.0, False
         schedulers = SchedulerMeter(plan)
-        self.pods, self._jobs, self._checker = PodMeter(plan), JobMeter(plan), InvariantChecker(plan)
+        self._jobs, self._checker, self._dead_nodes = JobMeter(plan), InvariantChecker(plan), DeadNodes()
+        self.pods = PodMeter(plan, self._jobs.has_served_its_time)
+        self._at_duration: Obj | None = None  # the figures as they were when the cooldown began
         self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
         self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
         self.usage = UsageMeter(plan, self._utilization)
         self._restarts, self._expiries = RestartMeter(plan, self.pods.unfinished), ExpiryMeter(plan)
-        self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.until))
+        self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.cooldown_from or plan.until))
         self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
         self._grids = (self._series, self._heat.grid) if plan.files else ()
         self._faults = FaultMeter(plan, self.pods, self.conflicts)
@@ -92,7 +98,9 @@ class Recorder:
         self._created, self._bound, self._started, self._ended, self._committed = map(
             self._hooks, ("created", "bound", "started", "ended", "committed")
         )
-        self._altered, self._terminating = map(self._hooks, ("altered", "terminating"))
+        self._altered, self._terminating, self._node_died_or_returned = map(
+            self._hooks, ("altered", "terminating", "node_died_or_returned")
+        )
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
         for meter in self._meters:
@@ -101,12 +109,15 @@ class Recorder:
             for type_ in meter.samples:
                 self._sampling[type_].append(meter.sampled)
         self._watching[PODS].append(self._pod_changed)
+        self._watching[NODES].append(self._node_changed)
         if self.autoscaling.follows_pods:
             self._watching[PODS].append(self.autoscaling.pod_changed)
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         if changes:
             now = changes[-1].time
+            if self.plan.cooldown_from is not None:
+                self._note_time(now)
             if changes[-1].resource != LEASES or any(change.resource != LEASES for change in changes):
                 self._last_change = now  # a leader's renewals are not progress
             for grid in self._grids:
@@ -129,15 +140,34 @@ class Recorder:
         self.observe([], sorted(missed, key=_likely_order))
 
     def record(self, sample: Sample) -> None:
+        if self.plan.cooldown_from is not None:
+            self._note_time(getattr(sample, "time", 0.0))
         for hook in self._sampling[type(sample)]:
             hook(sample)
 
     def progress(self, now: float) -> Progress:
         pods, clashes = self.pods.counts, sum(self.conflicts.counts[kind] for kind in conflicts.KINDS)
         loop = self._loops.hopeless() or self._restarts.hopeless() or self._expiries.hopeless()
-        return Progress(now, self._last_change, pods["started"], pods["pending"], clashes, loop)
+        had_outage, cooled_down = self._faults.had_outage, self.has_cooled_down(now)
+        return Progress(
+            now, self._last_change, pods["started"], pods["pending"], clashes, loop, had_outage, cooled_down
+        )
+
+    def has_cooled_down(self, now: float) -> bool:
+        has_begun = self.plan.cooldown_from is not None and now >= self.plan.cooldown_from
+        return has_begun and not self._jobs.has_measured_job_waiting
 
     def figures(self, end: float) -> Obj:
+        self._note_time(end)
+        figures = self._figures(end)
+        return with_means_of(self._at_duration, figures) if self._at_duration else figures
+
+    def _note_time(self, now: float) -> None:
+        """Call before the meters hear of anything that happened at `now`."""
+        if self._at_duration is None and (end := self.plan.measured_until(now)) < now:
+            self._at_duration = self._figures(end)
+
+    def _figures(self, end: float) -> Obj:
         plan, unfinished = self.plan, {life.pod.key for life in self.pods.unfinished.values()}
         figures = {
             "format": FORMAT_VERSION,
@@ -145,6 +175,7 @@ class Recorder:
             "clock": plan.clock,
             "model": plan.model,
             "simulatedSeconds": rounded(end),
+            "cooldownSeconds": rounded(end - plan.measured_until(end)),
             "wallSeconds": None,
             "endedBy": None,
             "incomplete": self._incomplete or self._faults.lost_samples,
@@ -192,6 +223,7 @@ class Recorder:
         if life.bound is None:
             if pod.node:
                 life.bound = now
+                self._dead_nodes.pod_bound(life)
                 for hook in self._bound:
                     hook(life, now)
         elif not pod.finished and (pod.shape is not before.shape or pod.annotations != before.annotations):
@@ -203,17 +235,24 @@ class Recorder:
                 hook(life, now)
         if pod.finished or change.type == "DELETED":
             life.ended = now
+            self._dead_nodes.pod_ended(life)
             for hook in self._ended:
                 hook(life, now)
         elif pod.terminating and not before.terminating:
             for hook in self._terminating:
                 hook(life, now)
 
+    def _node_changed(self, change: Change) -> None:
+        for life in self._dead_nodes.node_changed(change):
+            for hook in self._node_died_or_returned:
+                hook(life, change.time)
+
     def _state(self) -> Obj:
         allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
         resources = sorted(allocatable.keys() - {"pods"})
         return {
-            **{name: self.pods.counts[name] for name in ("pending", "running")},
+            **self.pods.levels(),
+            "waitingJobs": len(self._jobs.waiting),
             **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
             **{kind: self.conflicts.counts[kind] for kind in conflicts.KINDS},
         }

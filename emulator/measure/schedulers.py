@@ -30,20 +30,25 @@ class SchedulerMeter(Meter):
     def sampled(self, sample: Sample) -> None:
         assert isinstance(sample, Turn)
         tally = self.tallies[sample.replica]
-        tally.fruitful, tally.fruitless = self._thought(tally, min(sample.start, self.plan.until or sample.start))
+        tally.fruitful, tally.fruitless = self._thought(tally, self._until(sample.start))
         tally.last_turn = sample
 
     def figures(self, end: float) -> Obj:
+        end = self.plan.measured_until(end)
         planned = {replica for replicas in self.plan.replicas.values() for replica in replicas}
         outsiders = {name: [name] for name in sorted({*self.tallies, *self.plan.outsiders}) if name not in planned}
         schedulers = {
             name: {
                 **self._summary(replicas, end, replicas[0] in planned),
+                "replicasAsked": self.plan.replicas_asked.get(name, len(replicas)),
                 "replicas": [{"name": each, **self._summary([each], end, each in planned)} for each in replicas],
             }
             for name, replicas in (outsiders | self.plan.replicas).items()
         }
         return {"schedulers": schedulers}
+
+    def _until(self, time: float) -> float:
+        return self.plan.measured_until(min(time, self.plan.until or time))
 
     def _summary(self, replicas: list[str], end: float, reports_turns: bool) -> Obj:
         tallies = [self.tallies[name] for name in replicas]

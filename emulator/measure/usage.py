@@ -87,6 +87,13 @@ class UsageMeter(Meter):
         uid, requests = life.pod.uid, life.pod.shape.requests
         amounts = self._using[uid] = _unmetered(requests) if uid in self._books else requests
         self._as_requested.step(amounts, 1, now)
+        if life.on_dead_node:
+            self.node_died_or_returned(life, now)
+
+    def node_died_or_returned(self, life: PodLife, now: float) -> None:
+        """The kubelet's samples say that the containers have stopped, but not that their devices are idle."""
+        if life.started is not None:
+            self._as_requested.step(_unmetered(self._using[life.pod.uid]), -1 if life.on_dead_node else 1, now)
 
     def ended(self, life: PodLife, now: float) -> None:
         pod = life.pod
@@ -95,6 +102,8 @@ class UsageMeter(Meter):
         if life.started is not None:
             if book is None and not behaviour_of(pod).plain:
                 book = self._open(life)
+            if life.on_dead_node:
+                self._as_requested.step(_unmetered(self._using[pod.uid]), 1, now)
             self._as_requested.step(self._using.pop(pod.uid), -1, now)
             if book is None:
                 if self.plan.files:

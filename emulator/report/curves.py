@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from apiserver.model.duration import parse_duration
 from apiserver.model.objects import Obj
 from apiserver.model.quantity import parse_quantity
-from emulator.measure.intervals import interval
+from emulator.measure.estimates import Estimate, Reading, estimate
 from emulator.scenario.overrides import split_path
 from schedulers.concurrency import remedies
 
@@ -38,19 +38,30 @@ class Chart:
 @dataclass(frozen=True)
 class Point:
     x: str
-    mean: float
-    half_width: float | None
+    estimate: Estimate
+    readings: dict[int, Reading]  # by seed
     marked: bool
     model: str | None = None
-    known_by: int | None = None  # so many runs, if the others lack the figure
+
+    @property
+    def mean(self) -> float:
+        return self.estimate.mean
+
+    @property
+    def half_width(self) -> float | None:
+        return self.estimate.half_width
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return bool(self.estimate.bound)
 
 
 class Crossing(NamedTuple):
     """Where a curve first passes its chart's objective."""
 
-    before: str | None  # None: it is past it at the first point
+    before: str | None  # None: no earlier point is known to be within it
     after: str
-    x: float | None = None  # interpolated; None on an axis of words
+    x: float | None = None  # interpolated; None on an axis of words, and next to a lower bound
     is_time: bool = False
     within_from: str | None = None  # where it comes back under it for good
 
@@ -83,10 +94,11 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
         yield Chart(f"Busyness of {name}", x, f"schedulers[{name}].busyness", "share of the time", log_x=log_x)
 
 
-def _figure_at(result: Any, path: str) -> float | None:
-    for step in split_path(path):
+def _reading_at(result: Any, path: str) -> Reading:
+    *steps, name = split_path(path)
+    for step in steps:
         result = result.get(step) if isinstance(result, dict) else None
-    return result if isinstance(result, int | float) else None
+    return Reading.of(result, name) if isinstance(result, dict) else Reading(None)
 
 
 def as_numbers(values: list[Any], path: str = "") -> list[float] | None:
@@ -108,20 +120,21 @@ def curves_of(chart: Chart, runs: list[Obj]) -> Curves:
     cells: dict[Key, dict[str, list[Obj]]] = {}
     for run in runs:
         key = tuple((path, str(run["set"][path])) for path in others if path in run["set"])
-        cells.setdefault(key, {}).setdefault(str(run["set"].get(chart.x, "all")), []).append(run["result"])
+        cells.setdefault(key, {}).setdefault(str(run["set"].get(chart.x, "all")), []).append(run)
     curves: Curves = {}
     for key, by_x in cells.items():
-        for x, results in by_x.items():
-            if values := [value for result in results if (value := _figure_at(result, chart.y)) is not None]:
-                known_by = len(values) if len(values) < len(results) else None
-                point = Point(x, *interval(values), _is_marked(chart, results), results[0]["model"], known_by)
+        for x, own in by_x.items():
+            results = [run["result"] for run in own]
+            readings = {run["seed"]: _reading_at(run["result"], chart.y) for run in own}
+            if found := estimate(readings.values()):
+                point = Point(x, found, readings, _is_marked(chart, results), results[0]["model"])
                 curves.setdefault(key, []).append(point)
     return {key: _in_order(chart, points) for key, points in curves.items()}
 
 
 def _is_marked(chart: Chart, results: list[Obj]) -> bool:
     def total(path: str) -> float:
-        return sum(_figure_at(result, path) or 0 for result in results)
+        return sum(_reading_at(result, path).value or 0 for result in results)
 
     if chart.mark is None:
         return False
@@ -140,10 +153,12 @@ def crossing(chart: Chart, points: list[Point]) -> Crossing | None:
         return None
     above, labels = past[0], [point.x for point in points]
     numbers = as_numbers(labels, chart.x)
-    # The mean of a marked point leaves out the jobs that fared worst.
-    back = next((point.x for point in points[past[-1] + 1 :] if not point.marked), None) if numbers else None
-    if above == 0 or not numbers:
-        return Crossing(labels[above - 1] if above else None, labels[above], within_from=back)
+    # A point that left jobs waiting is not known to be within the level.
+    doubtful = [index for index, each in enumerate(points) if each.mean > level or each.is_lower_bound or each.marked]
+    back = labels[doubtful[-1] + 1] if numbers and doubtful[-1] + 1 < len(points) else None
+    within = max((index for index in range(above) if not points[index].is_lower_bound), default=None)
+    if within is None or not numbers or within < above - 1 or points[above].is_lower_bound:
+        return Crossing(None if within is None else labels[within], labels[above], within_from=back)
     before, after = points[above - 1], points[above]
     low, high = numbers[above - 1 : above + 1]
     # Over an axis of ratios, a figure is taken to follow a power law between two points.

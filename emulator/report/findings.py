@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import percent, seconds
+from emulator.measure.headlines import Headline, percent, replicas_run, runs_fewer_replicas, seconds
 from emulator.measure.jobs import NO_WORKLOAD
 from emulator.measure.result import Result
 
 SATURATED = 0.85  # of a scheduler's time
 
-_NEARLY_ALL = 0.95
 _MAX_NAMED = 5
 _CLASHES = {
     "atCommit": "at commit, where the scheduler tried again",
@@ -36,18 +35,19 @@ def _started(workload: Obj) -> int:
 
 def _starts(result: Result) -> Iterator[str]:
     for name, workload in list(result["workloads"].items())[:_MAX_NAMED]:
-        count, started, times = workload["jobs"], _started(workload), workload["toStart"]
+        count, started = workload["jobs"], _started(workload)
+        median, p99, longest = (Headline.of(workload["toStart"], statistic) for statistic in ("p50", "p99", "max"))
         if not count:
             yield f"no {_jobs_of(name, 'job')} was submitted"
         elif count == 1:
-            outcome = f"started after {seconds(times['max'])}" if started else "did not start"
-            yield f"the only {_jobs_of(name, 'job')} {outcome}"
-        elif started > 1:
-            spread = f"half within {seconds(times['p50'])}, 99% within {seconds(times['p99'])}"
-            yield f"of {count:,} {_jobs_of(name)}, {started:,} started: {spread}"
+            yield f"the only {_jobs_of(name, 'job')} {f'started after {longest}' if started else 'did not start'}"
+        elif started == count:
+            yield f"of {count:,} {_jobs_of(name)}, {started:,} started: half within {median}, 99% within {p99}"
+        elif started:
+            times = f"the median time to start is {median}, and the 99th percentile {p99}"
+            yield f"of {count:,} {_jobs_of(name)}, {started:,} started: {times}"
         else:
-            outcome = f"one started, after {seconds(times['max'])}" if started else "none started"
-            yield f"of {count:,} {_jobs_of(name)}, {outcome}"
+            yield f"of {count:,} {_jobs_of(name)}, none started"
 
 
 def _jobs_of(workload: str, noun: str = "jobs") -> str:
@@ -55,7 +55,6 @@ def _jobs_of(workload: str, noun: str = "jobs") -> str:
 
 
 def _ranking(results: Mapping[str, Result]) -> Iterator[str]:
-    """Time to start is compared only among those that started nearly as many jobs as the best."""
     names = dict.fromkeys(name for result in results.values() for name in result["workloads"])
     for name in list(names)[:_MAX_NAMED]:
         runs = {run: result["workloads"][name] for run, result in results.items() if name in result["workloads"]}
@@ -69,11 +68,19 @@ def _ranking(results: Mapping[str, Result]) -> Iterator[str]:
             best, worst = (_listed([run for run in shares if shares[run] == share]) for share in (most, least))
             jobs = _jobs_of(name)
             yield f"{best} started the most {jobs} ({percent(most)}), and {worst} the fewest ({percent(least)})."
-        medians = {run: runs[run]["toStart"]["p50"] for run in shares if shares[run] >= most * _NEARLY_ALL > 0}
-        if len({seconds(median) for median in medians.values()}) > 1:
-            ranked = ", ".join(f"{run} {seconds(medians[run])}" for run in sorted(medians, key=medians.__getitem__))
-            among = "" if len(medians) == len(shares) else ", where nearly as many started as under the best"
-            yield f"The median time to start of {_jobs_of(name)}{among}: {ranked}."
+        medians = {run: Headline.of(runs[run]["toStart"], "p50") for run in shares if most}
+        if len({str(median) for median in medians.values()}) > 1:
+            yield f"The median time to start of {_jobs_of(name)}{_ranked(medians)}"
+
+
+def _ranked(figures: dict[str, Headline]) -> str:
+    """A figure that is only a lower bound may be far higher, so it can lose and never win."""
+    known = {run: each for run, each in figures.items() if each.value is not None}
+    in_order = sorted(known, key=lambda run: known[run].value or 0.0)
+    if in_order and known[in_order[0]].is_lower_bound:
+        listed = ", ".join(f"{run} {each}" for run, each in known.items())
+        return f": {listed}. The lowest is only a lower bound, so none is known to be best. A `cooldown` would tell."
+    return f": {', '.join(f'{run} {known[run]}' for run in in_order)}."
 
 
 def _conflicts(result: Result) -> str:
@@ -94,6 +101,8 @@ def _no_clash(result: Result) -> str:
 
 
 def _remarks(result: Result) -> Iterator[str]:
+    if runs_fewer_replicas(result):
+        yield f"only {replicas_run(result)} replicas ran, as there is one turn to take"
     for name, scheduler in result["schedulers"].items():
         if (scheduler["busyness"] or 0) >= SATURATED:
             yield f"the scheduler {name} was busy {percent(scheduler['busyness'])} of the time, so jobs queued for it"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from emulator.measure import queue_rows
-from emulator.measure.headlines import UNKNOWN, headlines
+from emulator.measure.headlines import UNKNOWN, headline_rows, key_to_bounds
 from emulator.measure.result import Result
 from emulator.report import autoscaling, charts, conflicts, over_time
 from emulator.report.findings import findings
@@ -19,10 +19,10 @@ def write_report(path: Path, title: str, results: Mapping[str, Result]) -> None:
 def sections_of(results: Mapping[str, Result]) -> list[Section]:
     pens = charts.pens([result["model"] for result in results.values()])
     runs = [Run(name, result, pen) for (name, result), pen in zip(results.items(), pens, strict=True)]
-    specimens = list(conflicts.specimens(runs))
+    specimens, figures = list(conflicts.specimens(runs)), _figures(runs)
     return [
         Section("Findings", points=findings(results)),
-        Section("Figures", tables=[_figures(runs)]),
+        Section("Figures", key_to_bounds(figures.rows), tables=[figures]),
         Section(
             "Time to start",
             "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started.",
@@ -53,11 +53,10 @@ def _queues(runs: list[Run]) -> list[Table]:
 
 
 def _figures(runs: list[Run]) -> Table:
-    columns = [
-        {"clock": run.result["clock"], "seed": UNKNOWN if run.result["seed"] is None else str(run.result["seed"])}
-        | headlines(run.result)
-        for run in runs
+    results = [run.result for run in runs]
+    rows = [
+        ["clock", *(result["clock"] for result in results)],
+        ["seed", *(UNKNOWN if result["seed"] is None else str(result["seed"]) for result in results)],
+        *headline_rows(results),
     ]
-    labels = dict.fromkeys(label for column in columns for label in column)
-    rows = [[label, *(column.get(label, UNKNOWN) for column in columns)] for label in labels]
     return Table(["", *(run.name for run in runs)], rows, [run.pen.colour for run in runs])

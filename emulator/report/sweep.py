@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import UNKNOWN, percent
+from emulator.measure.headlines import KEY_TO_BOUNDS, UNKNOWN, percent
 from emulator.report import sweep_charts, sweep_findings
 from emulator.report.curves import Chart, Curves, Point, curves_of, default_charts, name_of
 from emulator.report.page import Section, Table, write_page
@@ -43,7 +43,8 @@ def _key_to_marks(drawn: _Drawn) -> str:
         for chart, curves in drawn
         if any(point.marked for points in curves.values() for point in points)
     )
-    return f"{MARK} {', or '.join(meanings)}." if meanings else ""
+    has_bounds = any(point.is_lower_bound for _, curves in drawn for points in curves.values() for point in points)
+    return " ".join([f"{MARK} {', or '.join(meanings)}."] * bool(meanings) + [KEY_TO_BOUNDS] * has_bounds)
 
 
 def _beside(chart: Chart, drawn: _Drawn) -> Iterator[Point]:
@@ -72,4 +73,4 @@ def _tables(drawn: _Drawn) -> Iterator[Table]:
 
 def _cells(chart: Chart, points: list[Point]) -> dict[str, str]:
     style = style_of(chart.y)
-    return {p.x: with_interval(p.mean, p.half_width, style, p.known_by) + MARK * p.marked for p in points}
+    return {p.x: with_interval(p.estimate, style) + MARK * p.marked for p in points}

@@ -48,6 +48,10 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
         look: Obj = {"mode": "markers", "marker": cross, "cliponaxis": False, "hoverinfo": "skip"}
         across, up = zip(*marked, strict=True)
         traces.append(charts.line(meaning_of_mark(chart), across, up, Pen(_INK, "solid"), **look))
+    if bounds := [(x, point.mean) for x, point in spots if point.is_lower_bound]:
+        above: Obj = {"mode": "text", "text": "≥", "textposition": "top center", "cliponaxis": False}
+        across, up = zip(*bounds, strict=True)
+        traces.append(charts.line("≥", across, up, Pen(_INK, "solid"), showlegend=False, hoverinfo="skip", **above))
     if chart.objective is not None:
         name = f"objective: {style_of(chart.y)(chart.objective)}"
         traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot")))
@@ -88,7 +92,7 @@ def _pens(curves: Curves) -> list[Pen]:
 
 def _hover(chart: Chart, points: list[Point]) -> Obj:
     style = style_of(chart.y)
-    said = [charts.text(f"{point.x}: {with_interval(point.mean, point.half_width, style)}") for point in points]
+    said = [charts.text(f"{point.x}: {with_interval(point.estimate, style)}") for point in points]
     return {"hovertext": said, "hoverinfo": "text+name"}
 
 
@@ -138,7 +142,7 @@ def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
         return math.log10(max(mean, least)) if least else mean
 
     def cell(point: Point) -> str:
-        said = charts.text(style(point.mean) + MARK * point.marked)
+        said = charts.text(point.estimate.bound + style(point.mean) + MARK * point.marked)
         return f"<b>{said}</b>" if chart.objective is not None and point.mean > chart.objective else said
 
     look: Obj = {"zmin": shade(least), "zmax": shade(max(means)), "texttemplate": "%{text}", "hoverinfo": "x+y+text"}

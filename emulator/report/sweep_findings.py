@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import has_lagged, number
+from emulator.measure.estimates import paired_difference
+from emulator.measure.headlines import has_lagged, number, runs_fewer_replicas
 from emulator.measure.result import Result
 from emulator.report.curves import Chart, Curves, Key, Point, as_numbers, crossing, name_of, panels_of, shortened
 from emulator.report.notes import gathered
-from emulator.report.units import style_of, without_unit
+from emulator.report.units import style_of, with_interval, without_unit
 
 MARK = "†"
 
@@ -32,16 +33,25 @@ def of_chart(chart: Chart, curves: Curves) -> str:
         lead = f"{subject} against {across_of(chart)}, from {first} to {last}:"
         lines = [_named(key, _course(chart, points, first, last)) for key, points in curves.items()]
     elif len(labels) <= _MAX_NAMED and len(curves) <= _MAX_NAMED:
-        lead = f"{subject}, lowest first:"
-        lines = [_named(key, _ranked(chart, points)) for key, points in curves.items()]
+        is_open = any(min(points, key=lambda point: point.mean).is_lower_bound for points in curves.values())
+        lead = f"{subject}, {'not ranked, as the lowest is only a lower bound' if is_open else 'lowest first'}:"
+        lines = [_named(key, _listed(chart, points, not is_open)) for key, points in curves.items()]
     else:
         least, most = (f"{_shown(chart, p)} ({name_of((*key, (chart.x, p.x)))})" for key, p in (low, high))
         lead = f"{subject} runs from {least} to {most}{_count_past(chart, [p for _, p in everything])}."
     if len(lines) == 1:
         lead, lines = f"{lead} {lines[0]}", []
-    if 0 < high[1].mean - low[1].mean < (low[1].half_width or 0) + (high[1].half_width or 0):
-        lines.append("The intervals of the lowest and the highest mean overlap, so the difference may be chance.")
+    if low[1].mean < high[1].mean and (gap := _gap(chart, low[1], high[1])):
+        lines.append(f"Paired by seed, the highest mean less the lowest is {gap}.")
     return "\n".join([lead, *lines])
+
+
+def _gap(chart: Chart, low: Point, high: Point) -> str:
+    """Empty if there is no interval for it."""
+    found = paired_difference(high.readings, low.readings)
+    if found is None or found.half_width is None or low.is_lower_bound:
+        return ""
+    return with_interval(found, style_of(chart.y)) + ", which may be chance" * (found.mean <= found.half_width)
 
 
 def of_runs(runs: list[Obj]) -> Iterator[str]:
@@ -51,6 +61,8 @@ def of_runs(runs: list[Obj]) -> Iterator[str]:
         yield f"{failed} of {len(runs)} runs failed, and are left out."
     if lagged := sum(has_lagged(result) for _, result in done):
         yield f"{lagged} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts."
+    if fewer := sum(runs_fewer_replicas(result) for _, result in done):
+        yield f"{fewer} of {len(done)} runs had fewer replicas than were asked for: monolithic runs one of a scheduler."
     broken = [(name, f"A check failed, {text}.") for name, result in done for text in result.broken]
     notes = [(name, note) for name, result in done for note in result["notes"]]
     yield from (f"At {name}: {note}" for name, note in gathered([*broken, *notes])[:_MAX_NAMED])
@@ -80,12 +92,14 @@ def _named(key: Key, text: str) -> str:
 
 
 def _shown(chart: Chart, point: Point) -> str:
-    return style_of(chart.y)(point.mean) + MARK * point.marked
+    return point.estimate.bound + style_of(chart.y)(point.mean) + MARK * point.marked
 
 
-def _ranked(chart: Chart, points: list[Point]) -> str:
-    in_order = sorted(points, key=lambda point: point.mean)
-    return ", ".join(f"{point.x} ({_shown(chart, point)})" for point in in_order) + _count_past(chart, points)
+def _listed(chart: Chart, points: list[Point], ranked: bool) -> str:
+    in_order = sorted(points, key=lambda point: point.mean) if ranked else points
+    said = ", ".join(f"{point.x} ({_shown(chart, point)})" for point in in_order) + _count_past(chart, points)
+    gap = ranked and len(points) > 2 and _gap(chart, *in_order[:2])
+    return f"{said}. {in_order[0].x} leads by {gap}" if gap else said
 
 
 def _span(chart: Chart, points: list[Point]) -> str:
@@ -97,7 +111,9 @@ def _count_past(chart: Chart, points: list[Point]) -> str:
     if chart.objective is None:
         return ""
     past = sum(point.mean > chart.objective for point in points)
-    return f"; past {style_of(chart.y)(chart.objective)} at {past or 'none'} of {len(points)} points"
+    unsure = sum(point.is_lower_bound and point.mean <= chart.objective for point in points)
+    perhaps = f", and perhaps at {unsure} with a lower bound" if unsure else ""
+    return f"; past {style_of(chart.y)(chart.objective)} at {past or 'none'} of {len(points)} points{perhaps}"
 
 
 def _course(chart: Chart, points: list[Point], first: str, last: str) -> str:
@@ -117,6 +133,8 @@ def _course(chart: Chart, points: list[Point], first: str, last: str) -> str:
 
 def _against_objective(chart: Chart, points: list[Point]) -> str:
     level, found = style_of(chart.y)(chart.objective), crossing(chart, points)
+    if found is None and any(point.is_lower_bound for point in points):
+        return f"is not known to stay within {level}"
     if found is None:
         return f"stays within {level}{MARK * any(point.marked for point in points)}"
     back = f", and is within it from {found.within_from} on" if found.within_from else ""

@@ -2,9 +2,10 @@
 
 import re
 
-from emulator.measure.headlines import Style, number, percent, seconds
+from emulator.measure.estimates import Estimate
+from emulator.measure.headlines import UNKNOWN, Style, number, percent, seconds
 
-_TIME = re.compile(r"\.(wait|toStart|toFinish)\.|[sS]econds$|^lag\.")
+_TIME = re.compile(r"\.(wait|toStart|toFinish)\.(?!censored)|[sS]econds$|^lag\.")
 _SHARE = re.compile(r"^(utilization|usage|fairness\.dominantShares)\b|\.(rate|busyness|fruitless|packing)$")
 
 
@@ -12,9 +13,14 @@ def style_of(path: str) -> Style:
     return seconds if _TIME.search(path) else percent if _SHARE.search(path) else number
 
 
-def with_interval(mean: float, half_width: float | None, style: Style, known_by: int | None = None) -> str:
-    """`known_by` is how many runs have the figure, if not all do."""
-    return style(mean) + (f" ± {style(half_width)}" if half_width else "") + (f" (of {known_by})" if known_by else "")
+def with_interval(found: Estimate | None, style: Style, signed: bool = False) -> str:
+    """`(of 3)` says that only so many of the runs have the figure."""
+    if found is None:
+        return UNKNOWN
+    sign = "-" if found.mean < 0 else "+" if signed and found.mean else ""
+    spread = f" ± {style(found.half_width)}" if found.half_width else ""
+    runs = f" (of {found.known})" if found.known < found.runs else ""
+    return f"{found.bound}{sign}{style(abs(found.mean))}{spread}{runs}"
 
 
 def without_unit(label: str) -> str:

@@ -35,6 +35,7 @@ from emulator.runtime.live_stage import LiveStage
 from emulator.runtime.outsider_wait import OutsiderWait
 from emulator.runtime.player import Player
 from emulator.runtime.referee import Referee
+from emulator.runtime.unsubmitted import unsubmitted_jobs
 from emulator.runtime.virtual import OnProgress
 from emulator.scenario.scenario import Scenario
 
@@ -68,7 +69,7 @@ class LiveCluster:
         """With `resumes`, the scenario goes on from the stored checkpoints, and keeps them up to date."""
         self._ends_by_itself = ends_by_itself
         if not ends_by_itself:
-            self._plan = replace(self._plan, until=None)
+            self._plan = replace(self._plan, until=None, cooldown_from=None)
         await self._while_all_live(self._set_up(resumes))
 
     async def play(self, on_progress: OnProgress) -> Result:
@@ -156,7 +157,7 @@ class LiveCluster:
                 if progress := asking.result() if asking.done() else None:
                     asking = None
                     on_progress(progress)
-                if until is not None and look is None and clock.now() >= until:
+                if until is not None and look is None and (clock.now() >= until or (progress and progress.cooled_down)):
                     return "duration"
                 if progress and until is None and self._ends_by_itself:
                     referee.check_progress(progress, not playing)
@@ -201,12 +202,14 @@ class LiveCluster:
     async def _last_result(self, query: str) -> Result:
         try:
             async with asyncio.timeout(None if self._stage.owns_server else _LAST_ANSWER_SECONDS):
-                await self._progress()
+                progress = await self._progress()
         except TimeoutError:
             raise RunError(f"no schedlab API server answers at {self._client.url}") from None
         await self._stop_components()  # first, so that their last samples count
         if self._director:
             self._director.tell_all_again()
+        for job in unsubmitted_jobs(self._scenario, progress):
+            self._client.record(job)
         await self._client.flush_samples()
         return await self._result(query)
 

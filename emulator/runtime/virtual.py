@@ -27,6 +27,7 @@ from emulator.runtime.collector import rare_collections
 from emulator.runtime.errors import RunError
 from emulator.runtime.player import Player
 from emulator.runtime.referee import Referee
+from emulator.runtime.unsubmitted import unsubmitted_jobs
 from emulator.runtime.virtual_stage import VirtualStage
 from emulator.scenario.expectations import reads_files
 from emulator.scenario.outsiders import refuse_virtual_time
@@ -98,18 +99,30 @@ def _play(scenario: Scenario, on_progress: OnProgress, with_files: bool) -> Resu
     with closing(VirtualCluster(scenario, with_files, history, store)) as cluster:
         if not (with_files or cluster.registry.cache.is_watched(EVENTS)):
             cluster.registry.unread_reasons = _ROUTINE_EVENTS
-        loop, recorder = cluster.loop, Batching(cluster.registry, cluster.recorder).recorder
+        loop, batching = cluster.loop, Batching(cluster.registry, cluster.recorder)
+        recorder = batching.recorder
 
         def run_to(until: float | None) -> None:
             while not loop.run(until, _TIMERS_BETWEEN_REPORTS):
                 on_progress(progress := recorder().progress(loop.now))
                 referee.check_progress(progress, cluster.is_played())
+                if progress.cooled_down and loop.now > (scenario.duration or 0.0):
+                    break
+
+        def stop_once_cooled_down(current: Recorder) -> None:
+            if current.has_cooled_down(loop.now):
+                loop.stop()
 
         try:
             while (at := referee.next_look()) is not None:
                 run_to(at)
                 referee.look(at, recorder().result(at))
             run_to(scenario.duration)
+            for job in unsubmitted_jobs(scenario, recorder().progress(loop.now)):
+                recorder().record(job)
+            if scenario.cooldown and not recorder().has_cooled_down(loop.now):
+                batching.end_batches(stop_once_cooled_down)
+                run_to(scenario.latest_end)
         except StuckError as error:
             raise RunError(str(error)) from None
         on_progress(recorder().progress(loop.now))

@@ -24,6 +24,22 @@ class Distribution:
     def always_zero(self) -> bool:
         return not any(self.parameters[:1] if self.form == "lognormal" else self.parameters)
 
+    @property
+    def is_constant(self) -> bool:
+        return self.form in ("choice", "uniform") and len(set(self.parameters)) == 1
+
+    @property
+    def mean(self) -> float:
+        if self.form == "lognormal":
+            median, sigma = self.parameters
+            return median * math.exp(sigma**2 / 2)
+        return sum(self.parameters) / len(self.parameters)
+
+    def scaled(self, factor: float) -> "Distribution":
+        first, *rest = self.parameters
+        others = rest if self.form == "lognormal" else [each * factor for each in rest]
+        return Distribution(self.form, (first * factor, *others))
+
     def draw(self, random: Random) -> float:
         match self.form, self.parameters:
             case "choice", (only,):
@@ -35,6 +51,13 @@ class Distribution:
             case "lognormal", (median, sigma):
                 return median * math.exp(random.gauss(0.0, sigma))
         return random.choice(self.parameters)
+
+    def draw_count(self, random: Random) -> int:
+        """A whole number, rounded up. `uniform` gives each of them as often, both ends included."""
+        if self.form == "uniform":
+            low, high = map(math.ceil, self.parameters)
+            return random.randint(low, high)
+        return math.ceil(self.draw(random))
 
 
 def read_distribution(field: Field, read: Callable[[Field], float]) -> Distribution:

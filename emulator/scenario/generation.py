@@ -78,11 +78,14 @@ def objects_of(workload: Workload, job: DrawnJob) -> list[tuple[str, Obj]]:
 
 
 def _draw_count(distribution: Distribution, random: Random) -> int:
-    return min(max(1, math.ceil(distribution.draw(random))), MAX_TASKS)
+    return min(max(1, distribution.draw_count(random)), MAX_TASKS)
 
 
 def _draw(distributions: dict[str, Distribution], random: Random) -> Resources:
-    return {name: math.ceil(distribution.draw(random)) for name, distribution in distributions.items()}
+    return {
+        name: distribution.draw_count(random) if is_extended(name) else math.ceil(distribution.draw(random))
+        for name, distribution in distributions.items()
+    }
 
 
 def _pod_template(

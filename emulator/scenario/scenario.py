@@ -53,7 +53,7 @@ from schedulers.settings import Concurrency, SchedulerSpec
 API_VERSION = "schedlab/v1"
 
 _KEYS = (
-    *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "latency", "nodes"),
+    *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "cooldown", "latency", "nodes"),
     *("metrics", "clusterAutoscaler", "karpenter"),
     *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep", "kueue"),
 )
@@ -66,6 +66,7 @@ class Scenario:
     seed: int
     duration: float | None
     warmup: float
+    cooldown: float  # how long the run may go on after `duration`, until the measured jobs have started
     latency: Latency
     concurrency: Concurrency
     schedulers: list[SchedulerSpec]  # those that the run starts
@@ -79,6 +80,10 @@ class Scenario:
     supply: Supply
     warnings: list[str]
     document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
+
+    @property
+    def latest_end(self) -> float | None:
+        return None if self.duration is None else self.duration + self.cooldown
 
 
 def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenario:
@@ -138,6 +143,9 @@ def _read(document: Field, source: Source) -> Scenario:
     duration = document["duration"].duration() if document["duration"].given else None
     if duration is not None and warmup >= duration:
         document["warmup" if warmup else "duration"].fail("leaves no time to measure")
+    cooldown = document["cooldown"].duration(0.0)
+    if cooldown and duration is None:
+        source.warn(document["cooldown"], "has no effect without a `duration`, as the run goes on until it is idle")
     given = document["latency"].only("request", "watch", "start")
     latency = Latency(**{key: field.duration() for key, field in given.items() if field.given})
     concurrency = read_concurrency(document["concurrency"])
@@ -182,6 +190,7 @@ def _read(document: Field, source: Source) -> Scenario:
         seed=seed,
         duration=duration,
         warmup=warmup,
+        cooldown=0.0 if duration is None else cooldown,
         latency=latency,
         concurrency=concurrency,
         schedulers=[scheduler for scheduler in schedulers if scheduler.engine != EXTERNAL],

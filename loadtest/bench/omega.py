@@ -10,7 +10,8 @@ from loadtest.bench.sweep import output_of
 
 LONG = True
 
-WAIT, FRACTION = "workloads.batch.wait.mean", "schedulers.service.conflictFraction"
+# The authors' simulator leaves out the jobs that still wait at the end.
+WAIT, FRACTION = "workloads.batch.wait.uncensoredMean", "schedulers.service.conflictFraction"
 BUSYNESS = "schedulers.service.busyness"
 THINK_TIMES = ("10s", "100s")
 

@@ -202,11 +202,6 @@ def test_a_job_waits_from_when_it_was_due_though_the_server_is_out(step, kind):
     assert result.notes == []
 
 
-def test_an_outage_that_outlasts_the_run_says_that_jobs_are_missing():
-    result = run({"at": "1s", "kill": "apiserver", "for": "10m"}, duration="1m")
-    assert result.notes == ["apiserver has been out since 1 s, so jobs due later are not counted."]
-
-
 @pytest.mark.parametrize(("to", "idle"), [({"cpus": 1}, 1), ({"cpu": 8}, 1), ({"cpu": 7, "pods": 5}, 0)])
 def test_a_shrink_that_takes_nothing_away_is_warned_of(to, idle):
     warnings = load_scenario({"nodes": NODES_IN_ZONES, "timeline": [{"at": 1, "shrink": "zone/a", "to": to}]}).warnings

@@ -48,10 +48,11 @@ def test_a_job_narrower_than_its_tasks_is_finished_only_after_its_last_wave():
     assert result["workloads"]["batch"]["toFinish"]["max"] == pytest.approx(32, abs=0.2)  # 1 s between waves
 
 
-def test_a_job_that_fails_has_no_time_to_finish():
+def test_a_job_that_fails_has_only_a_lower_bound_for_its_time_to_finish():
     failing = {"metadata": {"annotations": {"schedlab/exit-code": "1"}}}
     result = run({"name": "batch", "duration": "10s", "backoffLimit": 0, "template": failing})
-    assert result["workloads"]["batch"]["toFinish"]["max"] is None
+    to_finish = result["workloads"]["batch"]["toFinish"]
+    assert (to_finish["uncensoredMean"], "max" in to_finish["lowerBounds"]) == (None, True)
 
 
 def test_a_job_that_admission_refuses_counts_as_never_started():

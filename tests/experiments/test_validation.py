@@ -27,18 +27,18 @@ def test_the_service_schedulers_conflicts_and_busyness_are_those_of_the_referenc
     assert result.schedulers.service.conflictFraction == pytest.approx(reference[FRACTION][0], rel=0.4)
     assert result.schedulers.service.busyness == pytest.approx(5 * reference[BUSYNESS][0], rel=0.2)
     assert result.schedulers.batch.busyness == pytest.approx(0.030, rel=0.2)
-    assert result.workloads.batch.wait.mean == pytest.approx(0.0026, rel=0.4)
+    assert result.workloads.batch.wait.uncensoredMean == pytest.approx(0.0026, rel=0.4)
 
 
 @pytest.mark.parametrize(("configuration", "tolerance"), [("two-level", 0.2), ("multi-path", 0.4)])
 def test_the_batch_wait_is_that_of_the_reference(configuration, tolerance):
     result = played(configuration, "40m", "workloads.service.arrivals=200s")
-    assert result.workloads.batch.wait.mean == pytest.approx(REFERENCE[configuration][WAIT][0], rel=tolerance)
+    assert result.workloads.batch.wait.uncensoredMean == pytest.approx(REFERENCE[configuration][WAIT][0], rel=tolerance)
 
 
 def test_on_a_single_path_the_wait_grows_with_the_run_as_the_reference_days_does():
     result = played("single-path", "30m")
-    assert result.workloads.batch.wait.mean == pytest.approx(REFERENCE["single-path"][WAIT][0] / 48, rel=0.2)
+    assert result.workloads.batch.wait.uncensoredMean == pytest.approx(REFERENCE["single-path"][WAIT][0] / 48, rel=0.2)
 
 
 def wait_in_a_plain_queue(scenario, slots):
@@ -73,4 +73,6 @@ def test_the_monolith_waits_as_a_plain_queue_does():
     scenario = load_scenario(shared("scenarios/omega-day.yaml"), overrides)
     expected = wait_in_a_plain_queue(scenario, slots=25 * 4 - 1)
     assert expected > 1.05 * wait_in_a_plain_queue(scenario, slots=10_000)  # so room does run out
-    assert run_virtual(scenario, with_files=False).workloads.batch.wait.mean == pytest.approx(expected, abs=1e-3)
+    assert run_virtual(scenario, with_files=False).workloads.batch.wait.uncensoredMean == pytest.approx(
+        expected, abs=1e-3
+    )

@@ -34,8 +34,9 @@ def test_figures_agree_with_a_run_worked_out_by_hand():
     assert result.schedulers.only.busyness == 3 / 50
     workload = result.workloads.w
     assert (workload.jobs, workload.scheduled, workload.neverStarted) == (4, 3, 1)
-    assert (workload.wait.mean, workload.toStart.p50, workload.toStart.max) == (1.5, 22, 43)
-    assert workload.boundedSlowdown.max == 42 / 20
+    assert (workload.wait.mean, workload.toStart.p50, workload.toStart.max) == (1.5, 32.5, 50)
+    assert (workload.toStart.lowerBounds, workload.toStart.uncensoredMean) == (["mean", "p90", "p99", "max"], 22)
+    assert (workload.wait.lowerBounds, workload.boundedSlowdown.max) == ([], 50 / 20)
 
 
 def test_the_warm_up_and_the_prefill_stay_out_of_the_figures_but_not_of_utilization():
@@ -69,7 +70,7 @@ def test_a_deployment_finishes_when_its_last_pod_has_gone():
 
 def test_what_cannot_be_known_is_null():
     result = emulator.run({"duration": "1s", "workloads": [{"name": "w"}]})
-    assert (result.conflicts.rate, result.workloads.w.toStart.mean) == (None, None)
+    assert (result.conflicts.rate, result.workloads.w.toStart.uncensoredMean) == (None, None)
 
 
 def test_a_saved_result_has_every_file(tmp_path):
@@ -110,8 +111,8 @@ def test_a_job_that_fails_for_ever_stops_the_run_and_is_named():
         ("pods.succeeded == 2", True),
         ("pods.succeeded > pods.started", False),
         ("at 10s: pods.pending == 3", True),
-        ("workloads.w.toStart.max < 1m", True),
-        ("workloads.w.toStart.max < 40s", False),
+        ("workloads.w.toStart.p50 < 1m", True),
+        ("workloads.w.toStart.p50 < 30s", False),
         ("workloads.nobody.jobs != 1", False),
         ("utilization.cpu >= 94%", True),
         ("node/node-0.status.allocatable.memory == 4096Mi", True),
@@ -141,7 +142,8 @@ def test_a_job_that_fails_is_counted_and_its_slowdown_is_over_its_last_run():
     failing = {"metadata": {"annotations": {"schedlab/exit-code": "1"}}}
     work = {"name": "w", "duration": "20s", "backoffLimit": 1, "template": failing}
     figures = emulator.run(QUEUE | {"duration": None, "workloads": [work]}).workloads.w
-    assert (figures.failed, figures.toFinish.max, figures.boundedSlowdown.max) == (1, None, 52 / 20)
+    assert (figures.failed, figures.toFinish.uncensoredMean, figures.boundedSlowdown.max) == (1, None, 52 / 20)
+    assert (figures.toFinish.max, "max" in figures.toFinish.lowerBounds) == (52, True)
     bare = emulator.run(QUEUE | {"workloads": [{"name": "w", "as": "Pod", "duration": "20s", "template": failing}]})
     assert bare.workloads.w.failed == 1
 
@@ -196,4 +198,4 @@ def test_a_volcano_job_finishes_when_it_is_completed(policies, seconds, timeline
     manifest = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}, "spec": spec}
     scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "volcano"}], "duration": "5m"}
     figures = emulator.run(scenario | {"manifests": [manifest], "timeline": timeline}).workloads.other
-    assert (figures.toFinish.max, figures.failed) == (pytest.approx(end, abs=0.1), end is None)
+    assert (figures.toFinish.uncensoredMean, figures.failed) == (pytest.approx(end, abs=0.1), end is None)

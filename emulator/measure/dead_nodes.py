@@ -1,0 +1,36 @@
+"""Which pods are on a node that is off or gone. The API server shows them as they last were."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from apiserver.model.change import Change
+from apiserver.model.node_fault import NODE_DOWN, fault_of
+from emulator.measure.meter import PodLife
+
+
+class DeadNodes:
+    """Keeps `PodLife.on_dead_node` current."""
+
+    def __init__(self) -> None:
+        self._dead: set[str] = set()
+        self._pods: dict[str, dict[str, PodLife]] = defaultdict(dict)  # the unfinished ones, by node and UID
+
+    def pod_bound(self, life: PodLife) -> None:
+        self._pods[life.pod.node][life.pod.uid] = life
+        life.on_dead_node = life.pod.node in self._dead
+
+    def pod_ended(self, life: PodLife) -> None:
+        self._pods[life.pod.node].pop(life.pod.uid, None)
+
+    def node_changed(self, change: Change) -> list[PodLife]:
+        """Gives the pods whose node has just died or come back."""
+        is_dead = change.type == "DELETED"
+        with suppress(ValueError):  # the kubelet ignores a fault that it cannot read
+            is_dead = is_dead or fault_of(change.object).outage == NODE_DOWN
+        if is_dead == (change.key in self._dead):
+            return []
+        self._dead ^= {change.key}
+        lives = list(self._pods[change.key].values())
+        for life in lives:
+            life.on_dead_node = is_dead
+        return lives

@@ -1,0 +1,21 @@
+"""The jobs that were due while the API server was out, and so never reached the recorder."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from apiserver.model.samples import Unsubmitted
+from emulator.measure.recorder import Progress
+from emulator.scenario.generation import draw_jobs
+from emulator.scenario.scenario import Scenario
+
+
+def unsubmitted_jobs(scenario: Scenario, progress: Progress) -> Iterator[Unsubmitted]:
+    """A job that is stored is a change, so those that were due after the last change have not been stored."""
+    if not progress.had_outage:
+        return
+    latency, end = scenario.latency.request, min(progress.now, scenario.duration or progress.now)
+    for workload in (each for each in scenario.workloads if not each.prefill):
+        for job in takewhile(lambda job: job.time + latency <= end, draw_jobs(workload, scenario.seed)):
+            if job.time + latency > progress.last_change:
+                namespace = job.pod["metadata"].get("namespace", "default")
+                yield Unsubmitted(f"{namespace}/{job.name}", workload.name, job.time + latency)
