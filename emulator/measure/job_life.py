@@ -13,6 +13,10 @@ from emulator.measure.meter import PodLife, was_removed_on_purpose
 SLOWDOWN_BOUND_SECONDS = 10.0
 
 
+def bounded_slowdown(took: float, ran: float) -> float:
+    return max(1.0, took / max(ran, SLOWDOWN_BOUND_SECONDS))
+
+
 def _floats() -> "array[float]":
     return array("d")
 
@@ -34,7 +38,7 @@ class WorkloadTally:
     counts: Counter[str] = field(default_factory=Counter)
     ended: JobTimes = field(default_factory=JobTimes)
     cut_short: JobTimes = field(default_factory=JobTimes)  # by a failure or a deletion, so they are censored
-    lost_since: "array[float]" = field(default_factory=_floats)  # submissions of jobs that failed before they started
+    lost: list[tuple[float, float]] = field(default_factory=list)  # failed before a start: submission and longest run
     refused_since: "array[float]" = field(default_factory=_floats)  # submissions that the API server did not take
 
 
@@ -131,11 +135,11 @@ class JobLife:
             if self.started is not None:
                 took = self.last_end - self.submitted
                 (tally.ended if succeeded else tally.cut_short).to_finish.append(took)
-                tally.ended.slowdown.append(max(1.0, took / max(self.ran, SLOWDOWN_BOUND_SECONDS)))
+                tally.ended.slowdown.append(bounded_slowdown(took, self.ran))
             elif succeeded is None:
-                self.add_times_so_far(tally.cut_short, now, run_may_stretch=True)
+                self.add_times_so_far(tally.cut_short, now, run_may_stretch=False)
             elif not succeeded:
-                tally.lost_since.append(self.submitted)
+                tally.lost.append((self.submitted, self._longest_run(now)))
                 if self.awaits_attempt:
                     tally.cut_short.wait.append(now - self.submitted)
         self.has_ended = True
@@ -151,8 +155,8 @@ class JobLife:
             times.to_start.append(age)
         times.to_finish.append(age)
         # A longer run makes the slowdown smaller, so the bound must allow for the longest run that is possible.
-        longest = inf if age <= SLOWDOWN_BOUND_SECONDS or (run_may_stretch and self.placed) else self._longest_run(now)
-        times.slowdown.append(max(1.0, age / max(longest, SLOWDOWN_BOUND_SECONDS)))
+        longest = inf if age <= SLOWDOWN_BOUND_SECONDS or run_may_stretch else self._longest_run(now)
+        times.slowdown.append(bounded_slowdown(age, longest))
 
     def _longest_run(self, now: float) -> float:
         """That of its tasks one after another, if they declare how long they take."""

@@ -13,7 +13,7 @@ from apiserver.model.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
 from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Unsubmitted
 from apiserver.model.shape import DEFAULT_SCHEDULER
 from emulator.measure.censored import summarize
-from emulator.measure.job_life import JobLife, JobTimes, WorkloadTally
+from emulator.measure.job_life import JobLife, JobTimes, WorkloadTally, bounded_slowdown
 from emulator.measure.meter import Meter, PodLife, rounded, was_removed_on_purpose
 from emulator.measure.plan import Plan
 from emulator.measure.spool import csv_rows, packed
@@ -191,11 +191,12 @@ class JobMeter(Meter):
         tally = self._tallies[workload]
         times = deepcopy(tally.cut_short)
         unseen = [max(0.0, end - since) for since in (*tally.refused_since, *self._unsubmitted[workload].values())]
-        ages = [*unseen, *(max(0.0, end - since) for since in tally.lost_since)]
+        ages = [*unseen, *(max(0.0, end - since) for since, _ in tally.lost)]
         times.wait.extend(unseen if self.plan.replicas else ())
         times.to_start.extend(ages)
         times.to_finish.extend(ages)
-        times.slowdown.extend([1.0] * len(ages))
+        times.slowdown.extend([1.0] * len(unseen))
+        times.slowdown.extend(bounded_slowdown(end - since, longest) for since, longest in tally.lost)
         return times
 
     def _open(self, key: str, workload: str | None, now: float, measured: bool, scheduler: str) -> JobLife:

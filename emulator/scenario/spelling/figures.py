@@ -13,7 +13,7 @@ from emulator.scenario.spelling.words import ScenarioWords, require
 from schedulers.concurrency import MODELS
 
 _ANY = "*"
-_WORDS = {"model": tuple(MODELS), "clock": ("virtual", "real"), "endedBy": ("idle", "duration", "cooldown", "signal")}
+_WORDS = {"model": tuple(MODELS), "clock": ("virtual", "real"), "endedBy": ("idle", "duration", "signal")}
 
 
 def blank_figures() -> Obj:
