@@ -25,9 +25,11 @@ def _supply_of(scenario: Scenario) -> Supply:
     silent = (
         name for each in schedulers if model == "two-level" or each.engine != "kube" for name in names_under(each)
     )
+    batch = (name for each in schedulers if each.engine in ("slurm", "lsf", "yarn") for name in names_under(each))
+    told_by_job = () if model == "two-level" else tuple(batch)
     replicas = [replica for each in schedulers for replica in replicas_of(each)]
     partitions = (replicas, scenario.nodes) if model == "partitioned" else None
-    return scenario.supply._replace(bypassed=tuple(silent), partitions=partitions)
+    return scenario.supply._replace(bypassed=tuple(silent), told_by_job=told_by_job, partitions=partitions)
 
 
 def plan_of(scenario: Scenario, clock: str) -> Plan:

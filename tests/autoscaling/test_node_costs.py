@@ -66,6 +66,6 @@ def yunikorn(cpus):
     ],
 )
 def test_a_job_that_a_quota_holds_brings_no_node(engine, config, added):
-    jobs = batch_job("a", 2, 600, cpu=2), batch_job("b", 2, 600, at=1, cpu=2)
+    jobs = batch_job("a", 2, 600, cpu=2), batch_job("b", 2, 600, at=6, cpu=2)
     result = emulator.run(scenario(engine, config, *jobs, duration="3m") | {"nodes": group(1)})
     assert result["autoscaling"]["pools"]["n"]["added"] == added

@@ -38,7 +38,7 @@ def test_a_recommendation_is_moved_until_requests_and_limits_pass(item, expected
     assert [capped[name]["cpu"] for name in "ab"] == expected
 
 
-@pytest.mark.parametrize("mode", ["InPlaceOrRecreate"])
+@pytest.mark.parametrize("mode", ["InPlaceOrRecreate", "Recreate"])
 def test_pods_grow_to_what_the_limit_range_allows_and_then_stay(make_cluster, mode):
     item = {"type": "Container", "max": {"cpu": "800m"}, "default": {"cpu": "200m"}}
     limits = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": [item]}}

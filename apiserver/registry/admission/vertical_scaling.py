@@ -1,12 +1,16 @@
 """The VPA's admission controller: a new pod gets the recommended requests."""
 
+from copy import deepcopy
+
 from msgspec.structs import replace
 
 from apiserver.model.add_ons.autoscalers import VPAS, parse_vpa
 from apiserver.model.demand import workload_of
 from apiserver.model.objects import controller_of, merge_patch
-from apiserver.model.recommendations import recommended, resized
+from apiserver.model.recommendations import recommended, resized, within_limit_ranges
 from apiserver.model.requests import Request
+from apiserver.registry.admission import limit_ranges
+from apiserver.registry.admission.pods import admit_pod, policy_in
 from apiserver.registry.head import Head
 
 
@@ -22,7 +26,13 @@ def with_recommendation(head: Head, request: Request) -> Request:
                 continue
             if (vpa := parse_vpa(raw)).mode != "Off" and (targets := recommended(raw)):
                 note = {"vpaUpdates": f"Pod resources updated by {raw['metadata']['name']}"}
-                spec = {"containers": resized(pod["spec"]["containers"], vpa, targets)}
+                spec, items = pod["spec"], policy_in(head, raw["metadata"]["namespace"]).limits
+                if items:  # LimitRanger comes before any webhook, so its default limits follow the requests too
+                    spec = deepcopy(admit_pod(pod, None, None)["spec"])
+                    if defaulted := limit_ranges.fill_in_resources(spec, items):
+                        note[limit_ranges.ANNOTATION] = defaulted
+                targets = within_limit_ranges(targets, spec["containers"], vpa, items)
+                spec = {"containers": resized(spec["containers"], vpa, targets)}
                 return replace(request, body=merge_patch(pod, {"metadata": {"annotations": note}, "spec": spec}))
     except (KeyError, TypeError, ValueError, AttributeError):  # validation will say what is wrong with the pod
         pass
