@@ -39,35 +39,38 @@ services:
     command:
       - etcd
       - --data-dir=/state/etcd/data
-      - --listen-client-urls=http://0.0.0.0:2379
-      - --advertise-client-urls=http://etcd:2379
-      - --listen-peer-urls=http://127.0.0.1:2380
-      - --initial-advertise-peer-urls=http://127.0.0.1:2380
-      - --initial-cluster=default=http://127.0.0.1:2380
+      - --listen-client-urls=unix://client:0
+      - --advertise-client-urls=unix://client:0
+      - --listen-peer-urls=unix://peer:0
+      - --initial-advertise-peer-urls=unix://peer:0
+      - --initial-cluster=default=unix://peer:0
+      - --enable-grpc-gateway=false
       - --auto-compaction-retention=1m
       - --snapshot-count=1000
     volumes: ["etcd:/state/etcd"]
-    networks: [store]
+    # etcd asks for no password, and the host can reach even an internal network. So it has only sockets, in this folder.
+    working_dir: /state/etcd/data
+    network_mode: none
     depends_on:
       etcd-volume: {condition: service_completed_successfully}
     healthcheck:
       <<: *health
-      test: [CMD, etcdctl, "--endpoints=http://127.0.0.1:2379", endpoint, health]
+      test: [CMD, etcdctl, "--endpoints=unix://client:0", get, health]  # `endpoint health` fails while etcd is full
 
   apiserver:
     <<: *schedlab
     command:
       - schedlab
       - apiserver
-      - --etcd=http://etcd:2379
+      - --etcd=unix:///state/etcd/data/client:0
+      - --etcd-compact
       - --listen=0.0.0.0
       - --port=${SCHEDLAB_PORT:-6443}
       - --advertise=apiserver
       - --state-dir=/state/api
       - --speed=${SCHEDLAB_SPEED:-1}
     ports: ["127.0.0.1:${SCHEDLAB_PORT:-6443}:${SCHEDLAB_PORT:-6443}"]
-    volumes: ["api:/state/api"]
-    networks: [default, store]
+    volumes: ["api:/state/api", "etcd:/state/etcd:ro"]
     depends_on:
       etcd: {condition: service_healthy}
     healthcheck:
@@ -149,10 +152,6 @@ services:
           page = http.client.HTTPConnection("127.0.0.1:8089")
           page.request("GET", "/")
           assert page.getresponse().status == 200
-
-networks:
-  store:
-    internal: true  # etcd asks for no password, so only the API server may reach it
 
 volumes:
   etcd:

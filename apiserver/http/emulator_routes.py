@@ -3,6 +3,7 @@
 import time
 
 from aiohttp import web
+from msgspec.structs import astuple
 
 from apiserver.client.real_clock import RealClock
 from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep, unreadable
@@ -12,7 +13,7 @@ from apiserver.model.kinds import EVENTS, LEASES
 from apiserver.model.names import subdomain_fault
 from apiserver.model.objects import is_deeper_than
 from apiserver.model.requests import Reply, Request
-from apiserver.model.samples import Sample
+from apiserver.model.samples import Hold, Sample
 from apiserver.model.sharing import NUMEROUS, shared
 from apiserver.model.transaction import Transaction
 from apiserver.model.yaml_text import MAX_DEPTH
@@ -23,6 +24,7 @@ from apiserver.registry.stored import is_json
 _EXPENDABLE = (EVENTS, LEASES)  # a component goes on when a full store refuses one of these
 _FREE_FORM_FIELD = b"fieldsV1"  # the only field of a pod or a node that may hold anything
 _LONGEST_REPLICA_NAME = 1024
+_LARGEST_NUMBER = 1e12  # of seconds, shares and counts
 
 
 class EmulatorRoutes:
@@ -77,7 +79,10 @@ class EmulatorRoutes:
             unsubscribe()
 
     async def _samples(self, http: web.Request) -> web.Response:
-        for sample in await read_body(http, list[Sample]):
+        samples = await read_body(http, list[Sample])
+        if not all(map(_is_in_range, samples)):
+            raise errors.bad_request(f"a sample's numbers must be less than {_LARGEST_NUMBER:g}")
+        for sample in samples:
             self._registry.record(sample)
         return json_response({})
 
@@ -98,6 +103,12 @@ def _check_free_form(body: object) -> None:
         raise too_deep()
     if not is_json(body):
         raise unreadable("it holds a value that JSON cannot express")
+
+
+def _is_in_range(sample: Sample) -> bool:
+    """Only a hold may last for ever."""
+    values = (sample.time, min(sample.until, 0.0)) if isinstance(sample, Hold) else astuple(sample)
+    return all(abs(value) < _LARGEST_NUMBER for value in values if type(value) is float)
 
 
 def _check_transaction(transaction: Transaction) -> None:

@@ -15,6 +15,8 @@ _CAUSE_REASONS = {  # by the words that a cause begins with
     "Not found": "FieldValueNotFound",
     "Forbidden": "FieldValueForbidden",
     "Too long": "FieldValueTooLong",
+    "Too many": "FieldValueTooMany",
+    "Invalid type": "FieldValueTypeInvalid",
 }
 
 

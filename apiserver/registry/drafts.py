@@ -16,6 +16,7 @@ from apiserver.registry.admission.pods import admit_pod, policy_in
 from apiserver.registry.deletion import check_preconditions
 from apiserver.registry.head import Head
 from apiserver.registry.patches import json_patch, strategic_patch
+from apiserver.registry.preparation import NAMESPACE_NAME_LABEL
 from apiserver.registry.validation.pod_updates import CONTAINER_LISTS
 from apiserver.registry.views import View, stored_kind, view_for
 
@@ -188,6 +189,8 @@ def _with_status(kind: Kind, sent: Obj, old: Obj) -> Obj:
     if rules.message_of(kind) and any(metadata.get(key) != value for key, value in tags.items()):
         metadata = {key: value for key, value in metadata.items() if key not in tags}
         metadata |= rules.decoded(kind, {"metadata": tags})["metadata"]
+        if kind.resource == kinds.NAMESPACES:
+            metadata = merge_patch(metadata, {"labels": {NAMESPACE_NAME_LABEL: metadata["name"]}})
     return {**old, "metadata": metadata, "status": status}
 
 

@@ -60,6 +60,7 @@ class FieldTerm(NamedTuple):
 class Filter(NamedTuple):
     labels: Selector
     fields: tuple[FieldTerm, ...]
+    shows_last_match: bool = False  # as upstream does for an object that leaves; components want to see why it left
 
     @classmethod
     def parse(cls, kind: Kind, options: dict[str, str], namespace: str = "") -> "Filter | None":
@@ -86,8 +87,16 @@ class Filter(NamedTuple):
             after = change.type != "DELETED" and self.matches(change.object)
             if before or after:
                 type_ = "DELETED" if not after else "MODIFIED" if before else "ADDED"
+                if self.shows_last_match and type_ == "DELETED" != change.type:
+                    change = _last_match(change)
                 seen.append(change if type_ == change.type else replace(change, type=type_))
         return seen
+
+
+def _last_match(change: Change) -> Change:
+    assert change.previous
+    last = change.previous | {"metadata": change.previous["metadata"] | {"resourceVersion": str(change.version)}}
+    return Change("DELETED", change.resource, change.key, last, change.version, change.time, change.previous)
 
 
 def _field_term(kind: Kind, text: str) -> FieldTerm:

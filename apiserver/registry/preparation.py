@@ -14,6 +14,7 @@ from apiserver.registry.validation.autoscalers import prepare_hpa
 from apiserver.registry.validation.placement import POD_AFFINITIES
 
 NAMESPACE_FINALIZER = "kubernetes"
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 
 _GATED = {
@@ -61,7 +62,7 @@ def _with_label_keys_merged(spec: Obj, labels: Obj) -> Obj:
 
 
 def _namespace(namespace: Obj, old: Obj | None) -> Obj:
-    labels = {"kubernetes.io/metadata.name": namespace["metadata"].get("name", "")}
+    labels = {NAMESPACE_NAME_LABEL: namespace["metadata"].get("name", "")}
     if old:
         return {**merge_patch(namespace, {"metadata": {"labels": labels}}), "spec": old["spec"]}
     spec = {"finalizers": list(dict.fromkeys((*namespace["spec"].get("finalizers", ()), NAMESPACE_FINALIZER)))}

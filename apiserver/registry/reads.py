@@ -40,10 +40,11 @@ class Reads:
             items = [self._renewed(lease) for lease in items]
         return {"apiVersion": kind.api_version, "kind": f"{kind.name}List", "metadata": metadata, "items": items}
 
-    def watch(self, kind: Kind, request: Request, subscriber: Subscriber) -> Callable[[], None]:
+    def watch(self, kind: Kind, request: Request, subscriber: Subscriber, is_standard: bool) -> Callable[[], None]:
         """From no resourceVersion, or with sendInitialEvents, it begins with what there is."""
         resource, version = stored_kind(kind).resource, _number(request, "resourceVersion")
         wanted, view = Filter.parse(kind, request.options, request.namespace), view_for(kind, request.version)
+        wanted = wanted and wanted._replace(shows_last_match=is_standard)
         subscriber = _Converting(subscriber, view) if view else subscriber
         initial = request.options.get("sendInitialEvents", "false" if version else "true").lower() == "true"
         if initial or not version:

@@ -146,13 +146,14 @@ class Registry:
     ) -> Callable[[], None]:
         if resource not in self.kinds and "." in resource:  # its definition has gone, which a new list will tell
             raise errors.expired(version, self.cache.version)
-        return self.watch(Request("list", resource, options={**options, "resourceVersion": str(version)}), subscriber)
+        request = Request("list", resource, options={**options, "resourceVersion": str(version)})
+        return self.watch(request, subscriber, is_standard=False)
 
-    def watch(self, request: Request, subscriber: Subscriber) -> Callable[[], None]:
+    def watch(self, request: Request, subscriber: Subscriber, is_standard: bool = True) -> Callable[[], None]:
         """Returns what ends the watch."""
         if self.outage:
             raise errors.unavailable(self.outage)
-        return self._reads.watch(self._kind(request), request, subscriber)
+        return self._reads.watch(self._kind(request), request, subscriber, is_standard)
 
     def record(self, sample: Sample) -> None:
         for observer in self.observers:

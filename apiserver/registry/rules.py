@@ -25,6 +25,7 @@ from apiserver.registry.validation import (
 )
 from apiserver.registry.validation.metadata import check_metadata, check_name
 from apiserver.registry.validation.problems import MAX_PROBLEMS, Problems
+from apiserver.registry.validation.read_fields import check_read_fields
 
 
 def _check_pod(pod: Obj, old: Obj | None) -> Problems:
@@ -127,5 +128,5 @@ def validate(kind: Kind, new: Obj, old: Obj | None, subresource: str) -> None:
         problems.append(list(pods.check_pod(new)) or pod_updates.check_resize(new["spec"], old["spec"]))
     elif check := (_STATUS_CHECKS if subresource == "status" else _CHECKS).get(kind.resource):
         problems.append(check(new, old))
-    if found := list(islice(chain(*problems), MAX_PROBLEMS)):
+    if found := list(islice(chain(*problems), MAX_PROBLEMS)) or list(check_read_fields(kind.resource, new)):
         raise errors.invalid_for(kind.name, kind.group, metadata.get("name", ""), found)

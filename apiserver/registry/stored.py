@@ -3,20 +3,29 @@
 Its types and its parsers decide, and not the rules for a new object: what was valid once must still open.
 """
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import json
 
 from apiserver.model.conformance import conform
-from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind
+from apiserver.model.kinds import DEFINITIONS, KINDS, NAMESPACES, NODES, PODS, defined_kind
 from apiserver.model.kueue.names import GROUP as KUEUE
 from apiserver.model.node import parse_node
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.pod import parse_pod
 from apiserver.registry import rules
 from apiserver.registry.defaults import with_defaults
+from apiserver.registry.validation.read_fields import check_read_fields
 
-_PARSERS = {PODS: parse_pod, NODES: parse_node, DEFINITIONS: defined_kind}
+_VERSION = re.compile("[0-9]{1,18}")
+_PARSERS: dict[str, Callable[[Obj], object]] = {
+    PODS: parse_pod,
+    NODES: parse_node,
+    DEFINITIONS: defined_kind,
+    NAMESPACES: lambda namespace: namespace["metadata"]["labels"],
+}
 
 
 def check_stored(resource: str, key: str, obj: Obj) -> None:
@@ -26,7 +35,7 @@ def check_stored(resource: str, key: str, obj: Obj) -> None:
     kind = KINDS.get(resource)
     message = rules.message_of(kind) if kind else None
     metadata = conform(obj, message).value["metadata"]
-    if not (metadata["uid"] and metadata["resourceVersion"].isdecimal() and obj["kind"] and obj["apiVersion"]):
+    if not (metadata["uid"] and _VERSION.fullmatch(metadata["resourceVersion"]) and obj["kind"] and obj["apiVersion"]):
         raise ValueError("it lacks a UID, a resourceVersion, a kind or an apiVersion")
     if key_of(obj) != key or (kind and kind.namespaced != ("namespace" in metadata)):
         raise ValueError(f"its metadata names {key_of(obj)}")
@@ -34,6 +43,8 @@ def check_stored(resource: str, key: str, obj: Obj) -> None:
         raise KeyError("spec")
     if parse := _PARSERS.get(resource):
         parse(obj)
+    if problem := next(iter(check_read_fields(resource, obj)), None):
+        raise ValueError(": ".join(problem))
     if kind and kind.group == KUEUE:
         from apiserver.registry.validation.kueue import checked
 

@@ -1,6 +1,7 @@
 """The writing verbs, on the head state. A write is drafted, finished and stored; webhooks come in between."""
 
 from collections import deque
+from itertools import islice
 from random import Random
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, reusing_las
 from apiserver.model.randomness import generated_name, new_uid, stream
 from apiserver.model.requests import Reply, Request
 from apiserver.model.shape import shape_of
-from apiserver.registry import deletion, rules
+from apiserver.registry import deletion, rules, schemas
 from apiserver.registry.admission import kueue, limit_ranges, priority, quota
 from apiserver.registry.admission.namespaces import check_open
 from apiserver.registry.admission.pods import policy_in
@@ -24,6 +25,7 @@ from apiserver.registry.filters import Filter
 from apiserver.registry.head import Head
 from apiserver.registry.moulds import Moulds
 from apiserver.registry.preparation import PREPARATIONS
+from apiserver.registry.validation.problems import MAX_PROBLEMS
 from apiserver.registry.views import stored_kind, view_for
 from apiserver.registry.warnings import warnings_about
 
@@ -75,6 +77,8 @@ class Verbs:
         kueue.admit(self._head, draft)
         if (prepare := PREPARATIONS.get(kind.resource)) and not subresource:
             draft.new = prepare(draft.new, old)
+        if schema := schemas.schema_of(kind, draft.request.version):
+            self._apply_schema(draft, schema)
         new = draft.new
         if rules.counts_generations(kind) and subresource != "status":
             generation = old["metadata"].get("generation", 1) + _has_new_spec(kind, new, old) if old else 1
@@ -198,6 +202,12 @@ class Verbs:
             metadata["uid"] = new_uid(random)
         if "creationTimestamp" not in metadata:
             metadata["creationTimestamp"] = self._head.clock.timestamp()
+
+    def _apply_schema(self, draft: Draft, schema: Obj) -> None:
+        draft.new = new = schemas.pruned_and_defaulted(draft.new, schema)
+        problems = () if draft.was_admitted else schemas.check_schema(new, draft.old, schema)
+        if found := list(islice(problems, MAX_PROBLEMS)):
+            raise errors.invalid_for(draft.kind.name, draft.kind.group, new["metadata"].get("name", ""), found)
 
     def _check_bounds(self, kind: Kind, new: Obj) -> None:
         if check := _BOUNDS.get(kind.resource):

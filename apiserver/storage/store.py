@@ -9,6 +9,7 @@ from apiserver.model.objects import Obj
 
 TIMEOUT_SECONDS = 10
 WAITING = "Waiting to take over"  # ends what a store says while another writer has it
+ONLY_DELETES = "only reads and deletes work"  # part of what a store says when it is full
 WARNING = "warning: "  # starts what a store says about its space or its data
 
 

@@ -14,7 +14,7 @@ from apiserver.client.orders import ROUTE, Orders
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.requests import Request
-from apiserver.storage.store import WAITING, WARNING
+from apiserver.storage.store import ONLY_DELETES, WAITING, WARNING
 from emulator.chaos.stage import API_SERVER, ETCD, seen_through
 from emulator.runtime.children import Child
 from emulator.runtime.errors import RunError
@@ -118,6 +118,8 @@ class LiveStage:
         """The API server's output goes to a log, but what it says about the store is meant for the user."""
         if self._has_etcd and (server := self._children.get(API_SERVER)):
             for line in server.new_lines():
+                if ONLY_DELETES in line and not self.on_death:  # there is no kubeconfig until the cluster is up
+                    line += f". The start may have to wait for that. The API is at {self._client.url} meanwhile"
                 if line.startswith(WARNING):
                     logging.getLogger(__name__).warning(line)
 

@@ -1,6 +1,8 @@
 """The recorder's routes on the API server: the plan goes in, and progress and results come out."""
 
 import asyncio
+import math
+import time
 from pathlib import Path
 
 from aiohttp import web
@@ -18,8 +20,11 @@ from emulator.measure.pod_timings import PodTimings
 from emulator.measure.recorder import Recorder
 from emulator.measure.result import Result
 from emulator.readouts.readers import add_readers
+from emulator.runtime.live_recorder import LiveRecorder
 
 _OPENING_SECONDS = 0.02
+_RUN_IS_OVER = "the run is over"
+_CLOCK_SKEW_SECONDS = 86_400
 
 
 class ResultRoutes:
@@ -53,7 +58,7 @@ class ResultRoutes:
 
     def _new_recorder(self, plan: Plan) -> Recorder:
         self.timings = PodTimings(plan)
-        self.recorder = Recorder(plan, self._registry.cache, [self.timings])
+        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [self.timings])
         add_readers(self._registry, self.recorder)
         return self.recorder
 
@@ -69,7 +74,7 @@ class ResultRoutes:
         if self._ending:
             self._ending.cancel()
         if plan.until is not None:
-            self._ending = self._clock.call_at(plan.until, setattr, self._registry, "outage", "the run is over")
+            self._ending = self._clock.call_at(plan.until, setattr, self._registry, "outage", _RUN_IS_OVER)
 
     async def _resume(self, journal: Journal | None, plan: Plan) -> None:
         if journal and await journal.replay(self._new_recorder(plan)):
@@ -88,9 +93,16 @@ class ResultRoutes:
     async def _plan(self, http: web.Request) -> web.Response:
         """A new run, whose clock has yet to be started. With `epoch`, one that an earlier server was serving."""
         plan, clock, journal = await read_body(http, Plan), self._clock, self._journal
-        if epoch := http.query.get("epoch"):
-            if not epoch.replace(".", "", 1).isdecimal():
-                raise errors.bad_request("epoch is not a number of seconds")
+        epoch = http.query.get("epoch")
+        if epoch and not (epoch.replace(".", "", 1).isdecimal() and float(epoch) < time.time() + _CLOCK_SKEW_SECONDS):
+            raise errors.bad_request("epoch is not a past time, in seconds since 1970")
+        if not all(0 <= seconds < math.inf for seconds in (plan.warmup, plan.until or 0)):
+            raise errors.bad_request("a plan's warmup and until must be times from 0 on")
+        if not all(plan.replicas.values()):
+            raise errors.bad_request("each of a plan's schedulers needs a replica")
+        if self._registry.outage == _RUN_IS_OVER:
+            self._registry.outage = None
+        if epoch:
             clock.start(float(epoch))
             self._measure_from_now(plan)
             return negotiated_response(http, {})

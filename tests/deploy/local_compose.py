@@ -18,7 +18,7 @@ from emulator.runtime.ports import free_urls
 from tests.support.commands import eventually
 from tests.support.needs import ROOT, program
 
-PORTS = ("2379", "2380", "6379", "6443", "8089")
+PORTS = ("6379", "6443", "8089")
 CHECK_SECONDS = 0.4
 
 
@@ -36,9 +36,12 @@ class Container(NamedTuple):
     log: Path
     health_check: list[str]
     environment: dict[str, str]
+    cwd: str
 
     def is_healthy(self):
-        return subprocess.run(self.health_check, env=self.environment, capture_output=True).returncode == 0
+        return (
+            subprocess.run(self.health_check, env=self.environment, cwd=self.cwd, capture_output=True).returncode == 0
+        )
 
 
 class LocalCompose:
@@ -81,7 +84,7 @@ class LocalCompose:
         cwd, log = self._localized(service.get("working_dir", "/tmp"), paths), private / "output"
         with log.open("w") as output:
             process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=cwd)
-        self.containers.append(Container(name, process, log, check, environment))
+        self.containers.append(Container(name, process, log, check, environment, cwd))
         return self.containers[-1]
 
     def wait_for(self, container):
@@ -101,8 +104,9 @@ class LocalCompose:
         return [container for container in self.containers if container.service == service]
 
     def volume(self, name):
-        (self.folder / name).mkdir(exist_ok=True)
-        return self.folder / name
+        folder = Path(self._ray_folder, name) if name == "etcd" else self.folder / name  # a socket's path must be short
+        folder.mkdir(exist_ok=True)
+        return folder
 
     def down(self):
         for container in reversed(self.containers):
@@ -119,7 +123,7 @@ class LocalCompose:
         hosts = "|".join(self.services)
         text = re.sub(rf"0\.0\.0\.0|(?<![\w-])({hosts})(?=:\d)|(?<==)({hosts})$", "127.0.0.1", text)
         text = re.sub(rf"\b({'|'.join(PORTS)})\b", lambda port: self.ports[port[0]], text)
-        text = re.sub(rf"(?<![\w/])({'|'.join(paths)})(?=/|$)", lambda path: str(paths[path[0]]), text)
+        text = re.sub(rf"(?:(?<![\w/])|(?<=unix://))({'|'.join(paths)})(?=/|$)", lambda path: str(paths[path[0]]), text)
         assert not re.search(r"(?<![\w/])/state/", text), f"{text} is on no volume of its service"
         return text
 

@@ -50,7 +50,12 @@ def test_only_the_api_server_and_locust_are_published_and_on_loopback(services):
         "apiserver": ["127.0.0.1"],
         "locust": ["127.0.0.1"],
     }
-    assert [name for name, each in services.items() if "store" in each.get("networks", ())] == ["apiserver", "etcd"]
+
+
+def test_only_the_api_server_can_reach_etcd_and_it_compacts_it(services):
+    sharing = [name for name, each in services.items() if "etcd" in [mount["source"] for mount in each["volumes"]]]
+    assert (services["etcd"]["network_mode"], sharing) == ("none", ["apiserver", "etcd", "etcd-volume"])
+    assert "--etcd-compact" in services["apiserver"]["command"]
 
 
 def test_the_hosts_port_is_the_one_in_the_kubeconfig():
@@ -87,6 +92,10 @@ def test_kubectl_on_the_host_runs_a_pod(compose):
     kubectl(compose, "wait", "--for=jsonpath={.status.phase}=Running", "pod/hello", "--timeout=90s")
     found = figures(compose)
     assert (found["model"], len(found["schedulers"]["default-scheduler"]["replicas"])) == ("shared-state", 4)
+
+
+def test_etcd_opens_no_port(compose):
+    assert psutil.Process(compose.named("etcd")[0].process.pid).net_connections("inet") == []
 
 
 def test_actors_sit_on_several_ray_nodes(compose):

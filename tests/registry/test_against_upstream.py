@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.commands import eventually, serving
-from tests.support.request_table import POLICIES, PROBES, ROWS
+from tests.support.request_table import POLICIES, PROBES, ROWS, patch
 from tests.support.upstream import kube_apiserver
 
 # These tell one server or moment from another, so only their presence is compared.
@@ -72,3 +72,15 @@ def test_both_servers_give_the_same_codes_reasons_and_fields(servers, row):
         f"{step}\n  ours:     {ours}\n  upstream: {theirs}" for step, ours, theirs in answers if ours != theirs
     ]
     assert not differing, "\n".join(differing)
+
+
+def test_an_object_that_leaves_a_selector_is_shown_as_it_last_matched(servers):
+    for server in servers:
+        maps = "/api/v1/namespaces/default/configmaps"
+        made = server.request("POST", maps, {"metadata": {"name": "m", "labels": {"a": "b"}}})[1]["metadata"]
+        changed = server.request(*patch(f"{maps}/m", {"metadata": {"labels": {"a": "c"}}}))[1]["metadata"]
+        with server.open("GET", f"{maps}?watch=1&labelSelector=a=b&resourceVersion={made['resourceVersion']}") as watch:
+            event = json.loads(watch.readline())
+        shown = event["object"]["metadata"]
+        assert (event["type"], shown["labels"]) == ("DELETED", {"a": "b"})
+        assert shown["resourceVersion"] == changed["resourceVersion"]

@@ -13,8 +13,9 @@ from msgspec import msgpack
 from apiserver.model.change import Change
 from apiserver.storage.etcd import EtcdStore
 from apiserver.storage.memory import ForgetfulStore, MemoryStore
-from apiserver.storage.store import Group, StoreError, StoreRefusedError
+from apiserver.storage.store import FullSnapshot, Group, StoreError, StoreRefusedError
 from emulator.runtime.ports import free_urls
+from tests.support.etcd import etcdctl, users_etcd
 
 
 def in_a_loop(test):
@@ -135,6 +136,19 @@ async def test_a_gang_of_500_is_all_there_or_all_absent_wherever_its_writer_dies
     assert sizes == sorted(sizes)
     assert set(sizes) == {0, 500}
     assert min(sizes.count(0), sizes.count(500)) > 3  # it died while staging, and while applying
+
+
+@in_a_loop
+async def test_a_gang_that_a_full_etcd_has_cut_short_is_read_whole(tmp_path):
+    with users_etcd(tmp_path, "--quota-backend-bytes=2500000") as url:
+        members = [change(f"member-{index}", index + 1, padding=3000) for index in range(500)]
+        async with opened(partial(EtcdStore, url)) as (store, _):
+            await store._stage({f"/schedlab/objects/pods/{each.key}".encode(): each.as_msgpack for each in members}, {})
+            while not etcdctl(url, "put", "/other", given=b"x" * 500_000).returncode:
+                pass
+        async with opened(partial(EtcdStore, url)) as (store, snapshot):
+            assert (type(snapshot), len(snapshot.objects)) == (FullSnapshot, 500)
+            assert "is full" in str(await write(store, [change("member-0", 501, "DELETED")]))  # it would come back
 
 
 @in_a_loop

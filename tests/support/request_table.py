@@ -150,6 +150,31 @@ WIDGET_DEFINITION = named(
         ],
     },
 )
+_PART = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string", "maxLength": 3}}}
+_PART["properties"]["count"] = {"type": "integer", "default": 1, "minimum": 0, "exclusiveMinimum": True}
+_GEAR_SPEC = {
+    "mode": {"type": "string", "enum": ["Fast", "Slow"], "default": "Slow"},
+    "parts": {"type": "array", "items": _PART, "minItems": 1},
+    "limits": {"type": "object", "additionalProperties": {"x-kubernetes-int-or-string": True}},
+    "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+    "inner": {
+        "type": "object",
+        "default": {},
+        "properties": {"share": {"type": "number", "default": 0.5, "maximum": 1}},
+    },
+}
+_GEAR_SCHEMA = {"type": "object", "properties": {"spec": {"type": "object", "properties": _GEAR_SPEC}}}
+_GEAR_DEFINITION = merge_patch(
+    WIDGET_DEFINITION,
+    {
+        "metadata": {"name": "gears.example.com"},
+        "spec": {
+            "names": {"plural": "gears", "kind": "Gear"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": _GEAR_SCHEMA}}],
+        },
+    },
+)
+_GEARS = WIDGETS.replace("widgets", "gears")
 _LIMITS = [
     {"type": "Container", "default": {"cpu": "500m"}, "min": {"cpu": "100m"}, "max": {"cpu": 2, "memory": "1Gi"}},
     {"type": "Pod", "max": {"cpu": 3}, "maxLimitRequestRatio": {"cpu": 4}},
@@ -157,6 +182,7 @@ _LIMITS = [
 
 # Upstream's admission hears of these a moment late, so they are made before any row runs.
 POLICIES = [
+    post(DEFINITIONS, _GEAR_DEFINITION),
     post(DEFINITIONS, WIDGET_DEFINITION),
     post(CLASSES, named("scheduling.k8s.io/v1", "PriorityClass", "high", value=1000, preemptionPolicy="Never")),
     post(
@@ -169,6 +195,7 @@ POLICIES = [
 ]
 # Each of these is refused, or for the widget served, once upstream has heard.
 PROBES = [
+    (get("/apis/example.com/v1/gears"), 200),
     (post("/api/v1/namespaces/default/pods?dryRun=All", pod(priorityClassName="high", runtimeClassName="vm")), 201),
     (post("/api/v1/namespaces/limit-range/pods?dryRun=All", pod("p", sized(limits={"cpu": 9}))), 403),
     (post("/api/v1/namespaces/quota/configmaps?dryRun=All", config_map()), 201),
@@ -557,6 +584,28 @@ ROWS = {
             ),
         ),
         get(_AUTOSCALERS.format("v2")),
+    ],
+    "schema": [
+        *(
+            post(_GEARS, named("example.com/v1", "Gear", f"g{number}", spec=spec, unknown=1))
+            for number, spec in enumerate(
+                (
+                    {"parts": [{"name": "a", "odd": 1}], "free": {"any": {"thing": 1}}, "limits": {"a": 1, "b": "2"}},
+                    {"mode": None, "inner": {"share": 1}, "odd": {"a": 1}},
+                    {"mode": "Other"},
+                    {"parts": []},
+                    {"parts": [{"count": 0}], "inner": {"share": 1.5}},
+                    {"parts": [{"name": "long"}]},
+                    {"parts": [{"name": 1}], "inner": "x"},
+                )
+            )
+        ),
+        patch(f"{_GEARS}/g0", {"spec": {"odd": 1}}),
+        patch(f"{_GEARS}/g0", {"spec": {"mode": "Fast", "inner": None}}),
+        patch(f"{_GEARS}/g0", {"spec": {"mode": "Other"}}),
+    ],
+    "namespace-status": [
+        patch("/api/v1/namespaces/NS/status", {"metadata": {"labels": None}}),
     ],
     "custom": [
         post(WIDGETS, widget(spec={"size": 1, "parts": [1]}, status={"size": 9})),

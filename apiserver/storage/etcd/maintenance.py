@@ -8,7 +8,7 @@ from contextlib import suppress
 from aetcd import rpc
 
 from apiserver.storage.etcd.connection import ETCD_ERRORS, Connection
-from apiserver.storage.store import TIMEOUT_SECONDS, StoreError
+from apiserver.storage.store import ONLY_DELETES, TIMEOUT_SECONDS, StoreError
 
 COMPACT_SECONDS = 30.0
 
@@ -71,7 +71,7 @@ async def members_out_of_space(connection: Connection) -> list[int]:
 def recovery_advice(connection: Connection, is_maintained: bool) -> str:
     """What to tell the user of a full etcd."""
     situation = (
-        f"etcd at {connection.urls} is full (database space exceeded), so only reads and deletes work. "
+        f"etcd at {connection.urls} is full (database space exceeded), so {ONLY_DELETES}. "
         "Delete objects that you no longer need"
     )
     if is_maintained:

@@ -1,0 +1,87 @@
+"""Types for the fields that the recorder and the components read in kinds that have no schema. Others are free."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from apiserver.model.add_ons import autoscalers, volcano
+from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS
+from apiserver.model.errors import Problem
+from apiserver.model.kinds import FAULTS, OFFERS
+from apiserver.model.objects import Obj
+from apiserver.registry.validation.problems import Problems
+
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class _Condition(Struct, rename="camel"):
+    type: str
+    status: str = ""
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: str | None = None
+
+
+class _Status(Struct, rename="camel"):
+    conditions: list[_Condition] | None = None
+
+
+class _WithStatus(Struct):
+    status: _Status | None = None
+
+
+class _Reference(Struct, rename="camel"):
+    name: str
+    kind: str = ""
+    api_version: str = ""
+
+
+class _ScalerSpec(Struct, rename="camel"):
+    target_ref: _Reference | None = None
+    scale_target_ref: _Reference | None = None
+
+
+class _Scaler(_WithStatus):
+    spec: _ScalerSpec | None = None
+
+
+class _OfferSpec(Struct, rename="camel"):
+    scheduler: str
+    replica: str
+    renewals: _Count = 0
+    hoard: dict[str, str] = {}
+    declined: str = ""
+    refuse_seconds: Annotated[float, Meta(ge=0)] = 0.0
+
+
+class _OfferStatus(Struct, rename="camel"):
+    nodes: list[str] | None = None
+    room: dict[str, list[int]] = {}
+    pods_version: _Count = 0
+
+    def __post_init__(self) -> None:
+        if any(self.nodes is None or len(amounts) != len(self.nodes) for amounts in self.room.values()):
+            raise ValueError("room must have one amount for each of nodes")
+
+
+class _Offer(Struct):
+    spec: _OfferSpec
+    status: _OfferStatus | None = None
+
+
+_TYPES: dict[str, Any] = {
+    OFFERS: _Offer,
+    **dict.fromkeys((autoscalers.VPAS, autoscalers.SCALED_OBJECTS), _Scaler),
+    **dict.fromkeys((autoscalers.NODE_POOLS, autoscalers.NODE_CLAIMS, FAULTS, COSCHEDULING_GROUPS), _WithStatus),
+    **dict.fromkeys((volcano.VOLCANO_GROUPS, volcano.VOLCANO_QUEUES), _WithStatus),
+}
+
+
+def check_read_fields(resource: str, obj: Obj) -> Problems:
+    try:
+        if type_ := _TYPES.get(resource):
+            msgspec.convert(obj, type_)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        yield Problem(place.removesuffix("`") or "spec", f"Invalid value: {cause}")

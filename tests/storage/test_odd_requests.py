@@ -1,0 +1,101 @@
+"""No request stores what would stop the server, its recorder or its next start."""
+
+import json
+import random
+from collections import Counter
+from contextlib import closing
+from http.client import HTTPConnection
+
+import pytest
+from msgspec import msgpack
+from msgspec.structs import astuple
+
+from apiserver.model import wire
+from apiserver.model.change import Change
+from apiserver.model.requests import Request
+from apiserver.registry.registry import Registry
+from apiserver.registry.watch_cache import WatchCache
+from emulator.measure.plan import Plan
+from emulator.runtime.live_recorder import LiveRecorder
+from emulator.runtime.virtual import run_virtual
+from emulator.scenario.scenario import load_scenario
+from tests.support.builders import node, pod
+from tests.support.commands import serving
+from tests.support.fuzz import Fuzzer
+from tests.support.needs import program
+
+
+def test_odd_requests_on_every_route_leave_a_server_that_serves_and_restarts(tmp_path):
+    program("etcd")
+    codes = Counter()
+    with serving(tmp_path / "state", "apiserver") as first, closing(HTTPConnection(first.url[7:])) as connection:
+
+        def send(method, path, body, content_type):
+            connection.request(method, path, body, {"Content-Type": content_type})
+            response = connection.getresponse()
+            codes[response.status] += 1
+            return response.status, response.read()
+
+        fuzzer = Fuzzer(send, random.Random(1))
+        lease = {"verb": "create", "resource": "leases.coordination.k8s.io", "namespace": "default"}
+        lease |= {"well_formed": True, "body": {"metadata": {"name": "l", "namespace": "default"}, "spec": "x"}}
+        assert msgpack.decode(fuzzer.post(wire.BATCH, [lease])[1])[0][0] == 400
+        for _ in range(1000):
+            fuzzer.step()
+        assert min(codes[code] for code in (200, 201, 400, 422)) > 20
+        assert "a request failed" not in first.output()
+        assert first.request("GET", wire.FIGURES)[0] == 200
+        before = [first.get(fuzzer.path(kind))["items"] for kind in fuzzer.kinds if kind.durable]
+    with serving(tmp_path / "state", "apiserver") as second:
+        assert [second.get(fuzzer.path(kind))["items"] for kind in fuzzer.kinds if kind.durable] == before
+        assert second.request("GET", wire.FIGURES)[0] == 200
+        assert "Traceback" not in second.output()
+
+
+@pytest.mark.parametrize(
+    ("resource", "subresource", "obj", "field"),
+    [
+        ("offers.schedlab", "", {"spec": "x"}, "spec"),
+        (
+            "offers.schedlab",
+            "",
+            {"spec": {"scheduler": "s", "replica": "s"}, "status": {"room": {"cpu": [1]}}},
+            "status",
+        ),
+        ("queues.scheduling.volcano.sh", "status", {"status": {"conditions": ["x"]}}, "status.conditions[0]"),
+        (
+            "verticalpodautoscalers.autoscaling.k8s.io",
+            "",
+            {"spec": {"targetRef": {"kind": "Deployment", "name": 1}}},
+            "spec.targetRef.name",
+        ),
+    ],
+)
+def test_fields_that_components_read_need_their_types(cluster, resource, subresource, obj, field):
+    request = Request("create", resource, "default", body={"metadata": {"name": "a"}} | ({} if subresource else obj))
+    if subresource:
+        cluster.send(request).result()
+        request = Request("patch", resource, "default", "a", obj, subresource)
+    assert [cause["field"] for cause in cluster.send(request).body["details"]["causes"]] == [field]
+
+
+def test_a_change_that_breaks_a_meter_is_named_and_hides_no_other():
+    recorder, waiting = LiveRecorder(Plan(), WatchCache()), pod("p")
+    waiting["metadata"]["resourceVersion"] = "3"
+    objects = ("namespaces", "odd", {"metadata": {}}), ("nodes", "n", node("n")), ("pods", "default/p", waiting)
+    recorder.catch_up([Change("ADDED", *each, 1) for each in objects])
+    figures = recorder.figures(1.0)
+    assert (figures["incomplete"], figures["pods"]["created"]) == (True, 1)
+    assert "The recorder failed on namespaces odd" in json.dumps(figures["notes"])
+
+
+@pytest.mark.parametrize("example", ["kueue-quota", "race"])
+def test_the_components_own_requests_give_the_same_result_when_checked_as_on_the_wire(example, monkeypatch):
+    def result():
+        return dict(run_virtual(load_scenario(example))) | {"wallSeconds": None}
+
+    unchecked, serve = result(), Registry.serve
+    monkeypatch.setattr(
+        Registry, "serve", lambda self, batch, done: serve(self, [Request(*astuple(each)) for each in batch], done)
+    )
+    assert result() == unchecked
