@@ -8,8 +8,10 @@ from typing import NamedTuple
 from apiserver.client.context import Component, Context
 from apiserver.model.node import Node
 from apiserver.model.shape import DEFAULT_SCHEDULER
-from schedulers.concurrency.allocator import Allocator
+from schedulers.concurrency.mesos_allocator import MesosAllocator
+from schedulers.concurrency.mesos_framework import MesosFramework
 from schedulers.concurrency.monolithic import Monolithic, SharedTurn
+from schedulers.concurrency.paper_allocator import PaperAllocator
 from schedulers.concurrency.partitioned import Partitioned, Slices
 from schedulers.concurrency.shared_state import SharedState
 from schedulers.concurrency.two_level import TwoLevel
@@ -59,9 +61,11 @@ def deploy(
     concurrency: Concurrency, schedulers: list[SchedulerSpec], nodes: list[Node], swaps: Swaps | None = None
 ) -> Processes:
     seats, processes = seats_of(concurrency, schedulers), Processes()
+    replicas = [replica for seat in seats for replica in seat.replicas]
     if concurrency.model == "two-level":
-        processes["allocator"] = partial(Allocator, settings=concurrency.offers)
-    make_model = _model(concurrency, [replica for seat in seats for replica in seat.replicas], nodes)
+        allocator = MesosAllocator if concurrency.offers.allocator == "mesos" else PaperAllocator
+        processes["allocator"] = partial(allocator, settings=concurrency.offers, replicas=replicas)
+    make_model = _model(concurrency, replicas, nodes)
     first_in_line: dict[tuple[str, str], str] = {}  # by Lease
     for seat in sorted(seats, key=lambda seat: DEFAULT_SCHEDULER not in seat.names):
         if seat.election:
@@ -93,6 +97,8 @@ def _model(concurrency: Concurrency, replicas: list[Replica], nodes: list[Node])
             return None
         case "partitioned":
             return partial(Partitioned, slices=Slices(replicas, nodes))
+        case "two-level" if concurrency.offers.allocator == "mesos":
+            return partial(MesosFramework, frameworks=len(replicas))
         case "two-level":
             return TwoLevel
         case "shared-state":

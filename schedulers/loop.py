@@ -13,7 +13,7 @@ from apiserver.model.transaction import bound_node
 from schedulers.concurrency.model import Model
 from schedulers.engine import Host
 from schedulers.engines import engine_class
-from schedulers.feed import CellFeed
+from schedulers.feed import CellFeed, OnPod
 from schedulers.proposal import Place, Proposal, submit_advisory
 from schedulers.settings import Replica
 from schedulers.view import View
@@ -31,7 +31,9 @@ class SchedulingLoop:
         random = context.random(f"scheduler/{replica.name}")
         self.engine = engine_class(replica.scheduler.engine)(Host(context, replica, feed.cell, random, self._work.wake))
         sees_all = replica.of == 1 or self.engine.shards_itself
-        own = self.engine.own_pod_changed if sees_all else self._sharded_pod_changed
+        own: OnPod = self.engine.own_pod_changed if sees_all else self._sharded_pod_changed
+        if model.follows_own_pods:
+            own = partial(self._tell_model_too, own)
         feed.on_pod_of.update(dict.fromkeys(self.engine.scheduler_names(), own))
         feed.on_placed_pod.append(self.engine.placed_pod_changed)
         feed.on_node.append(self.engine.node_changed)
@@ -52,6 +54,10 @@ class SchedulingLoop:
                     sent_at = clock.now()
                     await learned
                     self._record_wait(sent_at, proposals)
+
+    def _tell_model_too(self, tell_engine: OnPod, old: Pod | None, new: Pod | None) -> None:
+        self._model.own_pod_changed(old, new)
+        tell_engine(old, new)
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and new and old.labels is new.labels and old.annotations is new.annotations:
@@ -114,7 +120,7 @@ class SchedulingLoop:
 
     def _learn(self, view: View, proposals: list[Proposal], learned: Learned, reply: Reply) -> None:
         answers = iter(reply.result())
-        freed = bool(view.withheld)
+        freed = False
         for proposal in proposals:
             lost = []
             for group in proposal.groups:
@@ -132,5 +138,7 @@ class SchedulingLoop:
             self.engine.learn(proposal, lost)
         if freed:
             self.engine.room_freed()
+        else:
+            self._model.retry_withheld(view, self.engine.room_freed)
         if learned is not None:
             resolve(learned, None)

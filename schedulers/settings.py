@@ -20,6 +20,7 @@ class ThinkTime:
 
 @dataclass(frozen=True)
 class Offers:
+    allocator: str = "mesos"
     interval: float = 1.0
     timeout: float = 30.0
     minimum: Resources = field(default_factory=dict)

@@ -1,16 +1,36 @@
 """The Offer of two-level scheduling. A replica creates one to ask, and the allocator fills it."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 from apiserver.model.objects import EMPTY, Obj
 
 HOLDER_LABEL = "schedlab/holder"
 
 
-def new_ask(scheduler: str, replica: str, holder: str, name: str) -> Obj:
+class Terms(NamedTuple):
+    """What an ask tells Mesos' allocator."""
+
+    declined: str = ""  # the name of the replica's last offer
+    refuse_seconds: float = 0.0  # how long what it left of that offer is to be filtered
+    revive: bool = False  # its filters are to be cleared
+    whole: bool = False  # only all the free room at once will do
+
+    def as_spec(self) -> Obj:
+        return {key: value for key, value in zip(_TERMS, self, strict=True) if value}
+
+
+_TERMS = ("declined", "refuseSeconds", "revive", "whole")
+
+
+def terms_of(ask: Obj) -> Terms:
+    return Terms(*(ask["spec"].get(key, default) for key, default in zip(_TERMS, Terms(), strict=True)))
+
+
+def new_ask(scheduler: str, replica: str, holder: str, name: str, terms: Terms) -> Obj:
     return {
         "metadata": {"name": name, "labels": {HOLDER_LABEL: holder}},
-        "spec": {"scheduler": scheduler, "replica": replica, "renewals": 0},
+        "spec": {"scheduler": scheduler, "replica": replica, "renewals": 0, **terms.as_spec()},
     }
 
 

@@ -13,7 +13,7 @@ workloads:
   - {name: first, scheduler: doomed, duration: 5s, requests: {cpu: 1}}
   - {name: second, scheduler: patient, start: 3s, duration: 5s, requests: {cpu: 1}}
 timeline:
-  - {at: 2s, kill: scheduler/doomed, for: 2m}   # its offer came at 1 s
+  - {at: 2s, kill: scheduler/doomed, for: 2m}   # its offer came at once
 expect:
   - "two-level: min(pods.started where workload == second) > 31"
   - "two-level: max(pods.started where workload == second) < 35"

@@ -6,7 +6,7 @@ duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:
   - {name: machine, count: 100, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: shared-state, conflicts: coarse, commit: all-or-nothing}
+concurrency: {model: shared-state, conflicts: coarse, commit: all-or-nothing, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: {job: 100ms, task: 5ms}}
   - {name: service, engine: omega, thinkTime: {job: 10s, task: 5ms}}

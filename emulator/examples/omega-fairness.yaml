@@ -5,7 +5,7 @@ kind: Scenario
 duration: 90s
 nodes:
   - {name: machine, count: 10, capacity: {cpu: 8, memory: 32Gi}}
-concurrency: {model: shared-state}
+concurrency: {model: shared-state, offers: {allocator: paper}}
 schedulers:
   - {name: quick, engine: omega, thinkTime: {job: 10ms, task: 1ms}}
   - {name: slow, engine: omega, thinkTime: {job: 400ms, task: 5ms}}

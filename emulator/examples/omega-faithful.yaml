@@ -8,7 +8,7 @@ nodes:
   - {name: small, count: 48, capacity: {cpu: 2, memory: 8Gi}, zones: &zones [a, b, c]}
   - {name: medium, count: 36, capacity: {cpu: 4, memory: 8Gi}, zones: *zones}
   - {name: large, count: 18, capacity: {cpu: 8, memory: 32Gi}, zones: *zones}
-concurrency: {model: shared-state}
+concurrency: {model: shared-state, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: {job: 100ms, task: 5ms}, config: {rank: pack}}
   - {name: service, engine: omega, thinkTime: {job: 10s, task: 5ms}, config: {rank: pack}}

@@ -5,7 +5,7 @@ kind: Scenario
 duration: 5m
 nodes:
   - {name: machine, count: 8, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: two-level}
+concurrency: {model: two-level, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: &think {job: 100ms, task: 5ms}}
   - {name: training, engine: omega, thinkTime: *think}

@@ -5,7 +5,7 @@ kind: Scenario
 duration: 10m
 nodes:
   - {name: machine, count: 50, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: shared-state}
+concurrency: {model: shared-state, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: &think {job: 100ms, task: 5ms}}
   - {name: mapreduce, engine: mapreduce, thinkTime: *think}

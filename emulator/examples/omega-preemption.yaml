@@ -5,7 +5,7 @@ kind: Scenario
 duration: 5m
 nodes:
   - {name: machine, count: 10, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: shared-state}
+concurrency: {model: shared-state, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: {job: 10ms, task: 1ms}}
   - {name: service, engine: omega, thinkTime: {job: 1s, task: 5ms}}

@@ -6,7 +6,7 @@ duration: 1m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:
   - {name: machine, count: 100, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: shared-state}
+concurrency: {model: shared-state, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, replicas: 8, thinkTime: {job: 2s, task: 5ms}}
   - {name: service, engine: omega, thinkTime: {job: 10s, task: 5ms}}

@@ -6,7 +6,7 @@ duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:
   - {name: machine, count: 100, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: shared-state, offers: {minimum: {cpu: 20}}}
+concurrency: {model: shared-state, offers: {allocator: paper, minimum: {cpu: 20}}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: {job: 100ms, task: 5ms}}
   - {name: service, engine: omega, thinkTime: {job: 30s, task: 5ms}}

@@ -6,7 +6,7 @@ duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:
   - {name: machine, count: 100, capacity: {cpu: 4, memory: 16Gi}}
-concurrency: {model: unchecked-binding}
+concurrency: {model: unchecked-binding, offers: {allocator: paper}}
 schedulers:
   - {name: batch, engine: omega, thinkTime: {job: 100ms, task: 5ms}}
   - {name: service, engine: omega, thinkTime: {job: 20s, task: 5ms}}

@@ -10,7 +10,7 @@ from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.nodes import read_resources
 from emulator.scenario.outsiders import EXTERNAL, is_external, read_external
 from emulator.scenario.source import Source
-from schedulers.concurrency import MODELS, remedies
+from schedulers.concurrency import ALLOCATORS, MODELS, remedies
 from schedulers.engine import ConfigSource
 from schedulers.engines import engine_class, read_engine
 from schedulers.settings import Concurrency, Offers, SchedulerSpec, ThinkTime
@@ -22,12 +22,13 @@ _KEYS = ("name", "engine", "replicas", "thinkTime", "config", "sharding", "nodeS
 
 def read_concurrency(section: Field) -> Concurrency:
     section.only("model", "conflicts", "commit", "offers", *remedies.KEYS)
-    offers, default = section["offers"].only("interval", "timeout", "minimum"), Offers()
+    offers, default = section["offers"].only("allocator", "interval", "timeout", "minimum"), Offers()
     if not offers["timeout"].duration(default.timeout):
         offers["timeout"].fail("must be more than 0")
     concurrency = Concurrency(
         model=section["model"].choice(MODELS, Concurrency.model),
         offers=Offers(
+            offers["allocator"].choice(ALLOCATORS, default.allocator),
             offers["interval"].duration(default.interval),
             offers["timeout"].duration(default.timeout),
             read_resources(offers["minimum"]),

@@ -41,7 +41,7 @@ def overrides_of(configuration: str, think: str) -> list[str]:
             return [service, "concurrency.model=monolithic"]
         case [conflicts, commit]:
             return [service, f"concurrency.conflicts={conflicts}", f"concurrency.commit={commit}"]
-    return [service, f"concurrency.model={configuration}"]
+    return [service, f"concurrency.model={configuration}", "concurrency.offers.allocator=paper"]
 
 
 def measure(duration: str = "24h", seeds: int = 5) -> Iterator[Figure]:

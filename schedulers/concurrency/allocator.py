@@ -1,8 +1,8 @@
-"""The allocator of two-level scheduling: it offers all free room to the lowest dominant share."""
+"""What the allocators of two-level scheduling share: asks, the locks on offered room, and what each scheduler holds."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,36 +11,56 @@ from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
 from apiserver.model.kinds import OFFERS
+from apiserver.model.node import Node
 from apiserver.model.objects import Obj
 from apiserver.model.offer import Room, hoarded_pods, is_granted, pods_version
 from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import Resources, add_resources
 from schedulers.cell import Column, Rows
+from schedulers.engines import engine_class
 from schedulers.feed import CellFeed
-from schedulers.settings import Offers
+from schedulers.settings import Offers, Replica
+
+Amounts = dict[str, Column]  # by resource
 
 
-@dataclass(slots=True)
-class _Lock:
-    rows: Rows
-    amounts: dict[str, Column]
+@dataclass(slots=True, eq=False)
+class Lock:
+    """Room that is offered or hoarded, and so is offered to nobody else."""
+
+    rows: Rows  # in ascending order
+    amounts: Amounts  # an entry for each of `rows`
     scheduler: str
+    replica: str
+    is_hoard: bool = False
     expiry: Timer | None = None
+    timed_out: bool = False
     answered_at: int | None = None  # the pod version that shows the answer
+    launched: list[Pod] = field(default_factory=list)  # the holder's pods that were bound meanwhile
+
+    def totals(self) -> Resources:
+        return {resource: int(column.sum()) for resource, column in self.amounts.items()}
 
 
-class Allocator:
-    def __init__(self, context: Context, settings: Offers) -> None:
-        self._context, self._settings = context, settings
-        self._asks: dict[str, Obj] = {}  # oldest first
-        self._locks: dict[str, _Lock] = {}
-        self._used: dict[str, Resources] = defaultdict(dict)  # by scheduler
-        self._round: Timer | None = None
+class Allocator(ABC):
+    """A subclass says when room is offered, and to whom."""
+
+    def __init__(self, context: Context, settings: Offers, replicas: list[Replica]) -> None:
+        self.context, self.settings = context, settings
+        self.random = context.random("allocator")
+        self.asks: dict[str, Obj] = {}  # by name, oldest first
+        self.locks: dict[str, Lock] = {}  # by the Offer's name
+        self.used: dict[str, Resources] = defaultdict(dict)  # by scheduler
+        self.replicas_under: dict[str, list[Replica]] = defaultdict(list)  # by spec.schedulerName
+        for replica in replicas:
+            scheduler = replica.scheduler
+            for name in engine_class(scheduler.engine).names_under(scheduler.name, scheduler.config):
+                self.replicas_under[name].append(replace(replica, seed=context.seed))
         self._pods_version = 0  # of a pod: a list's own version may be one that no watch of pods ever reaches
         self._feed = CellFeed(context)
-        self._cell = self._feed.cell
-        self._feed.on_placed_pod.append(self._placed_pod_changed)
-        self._feed.on_node.append(lambda *_: self._room_freed())
+        self.cell = self._feed.cell
+        self._feed.on_placed_pod.append(self.placed_pod_changed)
+        self._feed.on_node.append(self.node_changed)
         self._feed.after_pods.append(self._unlock_answered)
         self._offers = Informer(context, OFFERS, unparsed, self._offer_changed)
 
@@ -48,97 +68,122 @@ class Allocator:
         await self._feed.start()
         await self._offers.start()
 
-    def _placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+    @abstractmethod
+    def plan_round(self) -> None:
+        """There is more to offer, or somebody new to offer it to."""
+
+    def asked(self, ask: Obj) -> None:
+        """The ask is new, or has been changed."""
+        self.plan_round()
+
+    def unlocked(self, name: str, lock: Lock) -> None:
+        self.plan_round()
+
+    def node_changed(self, old: Node | None, new: Node | None) -> None:
+        if self.asks:
+            self.plan_round()
+
+    def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if pod := new or old:
             self._pods_version = max(self._pods_version, int(pod.raw["metadata"]["resourceVersion"]))
         if new:
-            add_resources(self._used[new.shape.scheduler], held(new))
+            self.charge(new, 1)
         if old:
-            add_resources(self._used[old.shape.scheduler], held(old), -1)
-            self._room_freed()
+            self.charge(old, -1)
+            if self.asks:
+                self.plan_round()
 
-    def _room_freed(self) -> None:
-        if self._asks:
-            self._plan_round()
+    def charge(self, pod: Pod, times: int) -> None:
+        if replicas := self.replicas_under.get(pod.shape.scheduler):
+            add_resources(self.used[replicas[0].scheduler.name], held(pod), times)
+
+    def offerable(self) -> Amounts | None:
+        """The free room that is not locked, by row. None if it is too little to offer."""
+        cell, free = self.cell, {}
+        for resource in cell.resources():
+            column = cell.allocatable(resource) - cell.requested(resource)
+            for lock in self.locks.values():
+                column[lock.rows] -= lock.amounts.get(resource, 0)
+            free[resource] = np.maximum(column, 0)
+        wanted = [("pods", 1), *self.settings.minimum.items()]
+        is_enough = all((free[resource].sum() if resource in free else 0) >= least for resource, least in wanted)
+        return free if is_enough else None
+
+    def grant(self, name: str, rows: Rows, free: Amounts) -> Lock:
+        """Answers the ask with all that is free on the rows."""
+        ask = self.asks.pop(name)
+        amounts = {resource: column[rows] for resource, column in free.items()}
+        lock = self.locks[name] = Lock(rows, amounts, ask["spec"]["scheduler"], ask["spec"]["replica"])
+        infos = self.cell.rows
+        status = {
+            "nodes": [infos[row].name for row in rows.tolist()],
+            "room": {resource: column.tolist() for resource, column in amounts.items()},
+            "podsVersion": self._pods_version,
+        }
+        self.context.client.submit(requests.patch(OFFERS, ask, {"status": status}))
+        return lock
+
+    def capacity(self) -> Resources:
+        """The resources that count towards a share. Pod slots do not."""
+        totals = {resource: int(self.cell.allocatable(resource).sum()) for resource in self.cell.resources()}
+        return {resource: total for resource, total in totals.items() if total and resource != "pods"}
+
+    def held_by(self, scheduler: str) -> Resources:
+        """What is locked for a scheduler counts as its own."""
+        amounts = dict(self.used[scheduler])
+        for lock in self.locks.values():
+            if lock.scheduler == scheduler:
+                add_resources(amounts, lock.totals())
+        return amounts
+
+    def dominant_share(self, scheduler: str) -> float:
+        amounts = self.held_by(scheduler)
+        return max((amounts.get(resource, 0) / total for resource, total in self.capacity().items()), default=0.0)
 
     def _offer_changed(self, old: Obj | None, new: Obj | None) -> None:
         offer = new or old
         assert offer
         name = offer["metadata"]["name"]
         if new is None:
-            self._asks.pop(name, None)
-            if lock := self._locks.get(name):
+            self.asks.pop(name, None)
+            if lock := self.locks.get(name):
                 lock.answered_at = pods_version(offer)
                 self._unlock_answered()
         elif is_granted(new):
-            if name not in self._locks:  # a hoard, or granted before this allocator started
-                self._locks[name] = self._lock_of(Room(new), new["spec"]["scheduler"])
+            if name not in self.locks:  # a hoard, or granted before this allocator started
+                self.asks.pop(name, None)
+                self.locks[name] = self._lock_of(new)
             self._expire_later(new)
-        elif name not in self._locks:
-            self._asks[name] = new
-            self._plan_round()
+        elif name not in self.locks:
+            self.asks[name] = new
+            self.asked(new)
 
-    def _lock_of(self, room: Room, scheduler: str) -> _Lock:
-        known = [index for index, name in enumerate(room.nodes) if name in self._cell.by_name]
-        rows = np.array([self._cell.by_name[room.nodes[index]].row for index in known], np.intp)
-        amounts = {name: np.array(column, np.int64)[known] for name, column in room.amounts.items()}
-        return _Lock(rows, amounts, scheduler)
+    def _lock_of(self, offer: Obj) -> Lock:
+        room, spec = Room(offer), offer["spec"]
+        by_name = self.cell.by_name
+        known = dict(sorted((by_name[name].row, index) for index, name in enumerate(room.nodes) if name in by_name))
+        rows = np.array(list(known), np.intp)
+        amounts = {name: np.array(column, np.int64)[list(known.values())] for name, column in room.amounts.items()}
+        return Lock(rows, amounts, spec["scheduler"], spec["replica"], is_hoard=bool(hoarded_pods(offer)))
 
     def _expire_later(self, offer: Obj) -> None:
-        lock = self._locks[offer["metadata"]["name"]]
+        lock = self.locks[offer["metadata"]["name"]]
         if lock.expiry:
             lock.expiry.cancel()
-        withdraw = partial(self._context.client.submit, requests.delete(OFFERS, offer))
         # A hoard may be renewed for ever, and that alone keeps no run going.
-        lock.expiry = self._context.clock.call_later(
-            self._settings.timeout, withdraw, background=bool(hoarded_pods(offer))
+        lock.expiry = self.context.clock.call_later(
+            self.settings.timeout, self._rescind, offer, lock, background=lock.is_hoard
         )
+
+    def _rescind(self, offer: Obj, lock: Lock) -> None:
+        lock.timed_out = True
+        self.context.client.submit(requests.delete(OFFERS, offer))
 
     def _unlock_answered(self) -> None:
         """Room is offered again only once this view shows what was placed in it."""
-        for name, lock in list(self._locks.items()):
-            if lock.answered_at is not None and lock.answered_at <= self._cell.version:
+        for name, lock in list(self.locks.items()):
+            if lock.answered_at is not None and lock.answered_at <= self.cell.version:
                 if lock.expiry:
                     lock.expiry.cancel()
-                del self._locks[name]
-                self._plan_round()
-
-    def _plan_round(self) -> None:
-        if self._round is None:
-            self._round = self._context.clock.call_later(self._settings.interval, self._offer)
-
-    def _offer(self) -> None:
-        self._round = None
-        free = self._unlocked() if self._asks else {}
-        totals = {resource: int(column.sum()) for resource, column in free.items()}
-        if not totals.get("pods") or any(totals.get(r, 0) < least for r, least in self._settings.minimum.items()):
-            return
-        ask = self._asks.pop(min(self._asks, key=lambda name: self._dominant_share(self._asks[name])))
-        rows = np.flatnonzero(free["pods"])
-        lock = _Lock(rows, {resource: column[rows] for resource, column in free.items()}, ask["spec"]["scheduler"])
-        self._locks[ask["metadata"]["name"]] = lock
-        status = {
-            "nodes": [self._cell.rows[row].name for row in rows.tolist()],
-            "room": {resource: amounts.tolist() for resource, amounts in lock.amounts.items()},
-            "podsVersion": self._pods_version,
-        }
-        self._context.client.submit(requests.patch(OFFERS, ask, {"status": status}))
-
-    def _unlocked(self) -> dict[str, Column]:
-        cell, free = self._cell, {}
-        for resource in cell.resources():
-            column = cell.allocatable(resource) - cell.requested(resource)
-            for lock in self._locks.values():
-                column[lock.rows] -= lock.amounts.get(resource, 0)
-            free[resource] = np.maximum(column, 0)
-        return free
-
-    def _dominant_share(self, ask: Obj) -> float:
-        """What is locked for a scheduler counts as its own."""
-        scheduler = ask["spec"]["scheduler"]
-        used = dict(self._used[scheduler])
-        for lock in self._locks.values():
-            if lock.scheduler == scheduler:
-                add_resources(used, {resource: int(column.sum()) for resource, column in lock.amounts.items()})
-        totals = {resource: int(self._cell.allocatable(resource).sum()) for resource in used if resource != "pods"}
-        return max((used[resource] / total for resource, total in totals.items() if total), default=0.0)
+                del self.locks[name]
+                self.unlocked(name, lock)

@@ -1,10 +1,11 @@
 """What a concurrency model is."""
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import Any, ClassVar
 
 from apiserver.client.context import Context
+from apiserver.model.pod import Pod
 from apiserver.model.transaction import Placement, Transaction
 from schedulers.feed import CellFeed
 from schedulers.proposal import Place, Proposal
@@ -15,12 +16,17 @@ from schedulers.view import View
 class Model:
     """As it stands: a private copy of everything, and plain Bindings. Each model changes a part."""
 
+    follows_own_pods: ClassVar[bool] = False  # else `own_pod_changed` is not called
+
     def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
         self.context, self.replica, self.cell = context, replica, feed.cell
         self._queued_at = 0.0
 
     async def start(self) -> None:
         """The cell has been filled."""
+
+    def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """A pod that names this replica's scheduler, whichever replica it falls to."""
 
     def turn(self, queued_at: float) -> AbstractAsyncContextManager[View]:
         """The model is its own context manager, which is several times cheaper than one from `contextlib`."""
@@ -52,6 +58,11 @@ class Model:
                 for placement in placements if proposal.victims else ():
                     placement.victims = tuple((pod.key, pod.uid) for pod in proposal.victims.get(placement.uid, ()))
         return Transaction(self.replica.name, groups)
+
+    def retry_withheld(self, view: View, room_freed: Callable[[], None]) -> None:
+        """After a turn: lets the engine try again for the room that its view withheld."""
+        if view.withheld:
+            room_freed()
 
     def learn(self, lost: list[Place]) -> None:
         """A commit has lost these placements."""

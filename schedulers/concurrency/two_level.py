@@ -11,7 +11,7 @@ from apiserver.model import requests
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
-from apiserver.model.offer import HOLDER_LABEL, Room, hoarded_pods, is_granted, new_ask, pods_version
+from apiserver.model.offer import HOLDER_LABEL, Room, Terms, hoarded_pods, is_granted, new_ask, pods_version
 from apiserver.model.randomness import stable_hash
 from apiserver.model.transaction import Transaction
 from schedulers.concurrency.model import Model
@@ -24,19 +24,21 @@ RENEWALS_PER_TIMEOUT = 3
 
 
 class TwoLevel(Model):
+    """A replica asks whenever it has work, and one offer serves all the work that is queued when it comes."""
+
     def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
         super().__init__(context, replica, feed)
         self._holder = f"{stable_hash(replica.name):016x}"
         self._news = Signal()
-        self._ask = ""  # the name of the Offer that is wanted or held
+        self.ask = ""  # the name of the Offer that is wanted or held
         self._renewal: Timer | None = None
         self._period = replica.scheduler.concurrency.offers.timeout / RENEWALS_PER_TIMEOUT
         self._mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
-        self._offers = Informer(context, OFFERS, unparsed, self._offer_changed, self._mine, self._news.wake)
+        self.offers = Informer(context, OFFERS, unparsed, self.offer_changed, self._mine, self._news.wake)
         feed.after_pods.append(self._news.wake)
 
     async def start(self) -> None:
-        await self._offers.start()
+        await self.offers.start()
 
     async def begin_turn(self, queued_at: float) -> View:
         offer = await self._next_offer()
@@ -50,19 +52,23 @@ class TwoLevel(Model):
 
     def transaction(self, proposals: list[Proposal]) -> Transaction:
         transaction = super().transaction(proposals)
-        transaction.offer, transaction.check = self._ask, "fine"
+        transaction.offer, transaction.check = self.ask, "fine"
         placed = {placement.uid for group in transaction.groups for placement in group}
         held = (self.cell.pods[uid] for uid in sorted(self.cell.assumed) if uid not in placed)
         transaction.hoard = {pod.key: pod.node for pod in held}
         return transaction
 
-    def _offer_changed(self, old: Obj | None, new: Obj | None) -> None:
+    def terms(self) -> Terms:
+        """Those of the ask that is about to be sent."""
+        return Terms()
+
+    def offer_changed(self, old: Obj | None, new: Obj | None) -> None:
         if old is None and new and hoarded_pods(new):
             self.context.clock.call_later(self._period, self._tend, new, 1, background=True)
 
     def _tend(self, hoard: Obj, number: int) -> None:
         """A hoard is renewed like an offer, for as long as the engine holds any of it."""
-        if hoard["metadata"]["name"] not in self._offers.objects:
+        if hoard["metadata"]["name"] not in self.offers.objects:
             return
         if any(self.cell.pods[uid].key in hoarded_pods(hoard) for uid in self.cell.assumed):
             self.context.client.submit(requests.patch(OFFERS, hoard, {"spec": {"renewals": number}}))
@@ -73,9 +79,9 @@ class TwoLevel(Model):
     async def _next_offer(self) -> Obj:
         while True:
             asked_at = await self._ask_again()
-            while self._offers.version < asked_at:
+            while self.offers.version < asked_at:
                 await self._news.wait()
-            while offer := self._offers.objects.get(self._ask):  # if it vanishes, ask again
+            while offer := self.offers.objects.get(self.ask):  # if it vanishes, ask again
                 if is_granted(offer) and self.cell.version >= pods_version(offer):
                     return offer
                 await self._news.wait()
@@ -83,15 +89,15 @@ class TwoLevel(Model):
     async def _ask_again(self) -> int:
         """Gives the version that shows the ask. It is named here, so that a resent one makes no second."""
         client, replica = self.context.client, self.replica
-        self._ask = f"{self._holder}-{stable_hash(f'{self._ask}/{self.context.clock.now()}'):016x}"
-        ask = new_ask(replica.scheduler.name, replica.name, self._holder, self._ask)
+        self.ask = f"{self._holder}-{stable_hash(f'{self.ask}/{self.context.clock.now()}'):016x}"
+        ask = new_ask(replica.scheduler.name, replica.name, self._holder, self.ask, self.terms())
         try:
             stored = await client.call(requests.create(OFFERS, ask))
         except ApiError as error:
             if error.code != HTTPStatus.CONFLICT:
                 raise
             listing = await client.call(requests.Request("list", OFFERS, options=self._mine))
-            stored = next((each for each in listing["items"] if each["metadata"]["name"] == self._ask), None)
+            stored = next((each for each in listing["items"] if each["metadata"]["name"] == self.ask), None)
         return int(stored["metadata"]["resourceVersion"]) if stored else 0
 
     def _renew_later(self, offer: Obj, number: int) -> None:
@@ -104,7 +110,7 @@ class TwoLevel(Model):
     def _view_of(self, room: Room) -> View:
         view = View(self.cell, self.context.clock.now(), serves_whole_queue=True)
         by_name, nowhere = self.cell.by_name, len(self.cell.rows)
-        rows = [by_name[name].row if name in by_name else nowhere for name in room.nodes]
+        rows = np.array([by_name[name].row if name in by_name else nowhere for name in room.nodes], np.intp)
         for resource in self.cell.resources():
             offered = np.zeros(nowhere + 1, np.int64)
             offered[rows] = room.amounts.get(resource, 0)

@@ -48,9 +48,11 @@ def test_a_pod_waits_until_the_fault_is_over(verb, target):
 
 
 @pytest.mark.parametrize("verb", ["kill", "pause", "partition"])
-def test_no_offer_is_made_while_the_allocator_is_away(verb):
-    result = run({"at": "1s", verb: "allocator", "for": "5s"}, concurrency={"model": "two-level"})
-    assert started(result) == approx(7, abs=0.1)  # one interval after it is back
+@pytest.mark.parametrize(("allocator", "delay"), [("mesos", 0), ("paper", 1)])
+def test_no_offer_is_made_while_the_allocator_is_away(verb, allocator, delay):
+    concurrency = {"model": "two-level", "offers": {"allocator": allocator}}
+    result = run({"at": "1s", verb: "allocator", "for": "5s"}, concurrency=concurrency)
+    assert started(result) == approx(6 + delay, abs=0.1)  # it is back at 6 s
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_slices_go_by_node_selector_first_and_are_disjoint():
 
 def two_level(workloads, **offers):
     schedulers = [{"name": name, "engine": "omega", "thinkTime": {"job": "100s", "task": 0}} for name in "ab"]
-    concurrency = {"model": "two-level", "offers": offers}
+    concurrency = {"model": "two-level", "offers": {"allocator": "paper", **offers}}
     common = {"latency": NO_LATENCY, "nodes": [pool(2)], "concurrency": concurrency, "schedulers": schedulers}
     return emulator.run({**common, "workloads": workloads})
 

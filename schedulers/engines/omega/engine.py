@@ -1,7 +1,10 @@
 """Whole jobs, first in, first out; each task goes to a machine drawn from those where it fits."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
 
 from apiserver.model.pod import Pod
 from apiserver.model.samples import Abandoned
@@ -11,7 +14,7 @@ from schedulers.engines.omega.machines import Candidates, Machines, has_counting
 from schedulers.engines.omega.preemption import Priorities, find_victims
 from schedulers.jobs import Job, JobBook, is_gang
 from schedulers.proposal import Place, Proposal
-from schedulers.view import View
+from schedulers.view import View, is_eligible
 
 RETRY_SECONDS = 1.0
 MAX_ATTEMPTS_WITH_NOTHING_PLACED = 100
@@ -68,7 +71,8 @@ class OmegaEngine(Engine):
             proposal.groups = [[place] for place in places]
         elif len(places) == len(job.waiting):
             proposal.groups = [places]
-        elif view.serves_whole_queue and not effort.exhausted:  # an offer that is let go may not come again
+        elif view.serves_whole_queue and not effort.exhausted and _could_ever_fit(job, view):
+            # An offer that is let go may not come again.
             effort.hoard = {place.pod.uid: place for place in places}
         else:
             for place in places:
@@ -123,3 +127,14 @@ class OmegaEngine(Engine):
     def _enqueue(self, job: Job) -> None:
         self._queue.append((self.clock.now(), job))
         self.host.wake()
+
+
+def _could_ever_fit(job: Job, view: View) -> bool:
+    """Whether the nodes would hold the gang if they were empty. If not, a hoard would only shut others out."""
+    cell = view.cell
+    for shape, count in Counter(pod.shape for pod in job.waiting.values()).items():
+        eligible = cell.per_node(("eligible", shape.node_affinity, shape.tolerations), partial(is_eligible, shape))
+        slots = np.min([cell.allocatable(name) // amount for name, amount in shape.requests.items() if amount], axis=0)
+        if slots[eligible].sum() < count:
+            return False
+    return True
