@@ -57,6 +57,10 @@ class MesosFramework(TwoLevel):
         self._needs_all = self._asked_for_all = self._could_use_more = False
         self._reviewed_version = -1
         self._view: View | None = None
+        self._room_has_grown = False  # since the last view was taken
+        self._on_more_room: Callable[[], None] | None = None
+        feed.on_placed_pod.append(lambda old, _: self._room_grew() if old else None)
+        feed.on_node.append(lambda *_: self._room_grew())
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         was_waiting = False
@@ -92,6 +96,7 @@ class MesosFramework(TwoLevel):
         if self._revival:
             self._revival.cancel()
         self._view, self._new_pod, self._revival = view, None, None
+        self._room_has_grown = False
         return view
 
     def transaction(self, proposals: list[Proposal]) -> Transaction:
@@ -111,7 +116,14 @@ class MesosFramework(TwoLevel):
         if self._could_use_more and self._asked_for_all:
             # What is missing is in others' hoards, which may stand for ever and so must keep no run going.
             self.context.clock.call_later(REFUSE_SECONDS, room_freed, background=True)
-        elif self._could_use_more:
+        elif self._could_use_more or (view.withheld and self._room_has_grown):
+            room_freed()
+        elif view.withheld:
+            self._on_more_room = room_freed  # the engine may have set pods aside for room that has since been taken
+
+    def _room_grew(self) -> None:
+        room_freed, self._on_more_room, self._room_has_grown = self._on_more_room, None, True
+        if room_freed:
             room_freed()
 
     def _earliest_revival(self, pod: Pod) -> float:

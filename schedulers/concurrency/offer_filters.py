@@ -9,6 +9,8 @@ from schedulers.cell import Column, Mask, Rows
 
 REFUSE_SECONDS = 5.0  # Mesos' default for Filters.refuse_seconds
 
+_ROUNDING = 1e-6  # seconds by which a timer may run before the time that it was set for
+
 
 @dataclass(slots=True)
 class _Refusal:
@@ -42,7 +44,7 @@ class OfferFilters:
             refusal.amounts["pods"][refusal.rows == row] = -1  # any free room is more than this
 
     def expire(self, now: float) -> None:
-        self._refusals = [each for each in self._refusals if each.since + each.seconds > now]
+        self._refusals = [each for each in self._refusals if each.since + each.seconds > now + _ROUNDING]
 
     def expiries(self) -> list[float]:
         return [each.since + each.seconds for each in self._refusals]

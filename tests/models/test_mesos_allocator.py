@@ -171,6 +171,14 @@ def test_a_run_ends_although_two_frameworks_keep_work_that_cannot_start(engine):
     assert play([scheduler(name, engine=engine) for name in "ab"], [standing, *jobs]).pods.pending == 24
 
 
+@pytest.mark.parametrize("interval", ["0s", "1s"])
+def test_pods_set_aside_for_room_that_another_then_takes_start_when_it_is_free_again(interval):
+    schedulers = [scheduler("slow", "500ms", "kube"), scheduler("quick", engine="kube")]
+    jobs = [work(name, name, cpu=4, tasks=2, duration="9s") for name in ("slow", "quick")]
+    result = play(schedulers, jobs, 2, concurrency={"model": "two-level", "offers": {"interval": interval}})
+    assert result.pods.succeeded == 4
+
+
 def test_an_unknown_allocator_is_refused():
     with pytest.raises(emulator.InputError, match=r"offers\.allocator"):
         play([scheduler("s")], [], allocator="yarn")
