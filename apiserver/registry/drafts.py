@@ -160,6 +160,8 @@ def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
         check_open(head, kind.resource, metadata)
     if request.restore:
         metadata.update((key, sent[key]) for key in ("uid", "generation") if key in sent)
+        if "uid" in sent and head.has_uid(kind.resource, sent["uid"]):  # a copy of another object gets its own
+            del metadata["uid"]
         if "creationTimestamp" in sent:  # virtual time may lie before the dump's
             metadata["creationTimestamp"] = min(sent["creationTimestamp"], head.clock.timestamp())
         if "deletionTimestamp" in sent and kind.resource == PODS and (grace := sent.get(_DELETION[1], 0)) > 0:

@@ -48,6 +48,7 @@ class Head:
         self.kinds = dict(KINDS)
         self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
         self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
+        self._uids: dict[str, set[str]] = {}  # by resource, from the first time that one is asked for
         for resource, obj in objects:
             key, parsed = key_of(obj), parse_pod(obj) if resource == PODS else None
             if parsed:
@@ -64,6 +65,11 @@ class Head:
         if obj is None:
             raise not_found(resource, name)
         return obj
+
+    def has_uid(self, resource: str, uid: str) -> bool:
+        if resource not in self._uids:
+            self._uids[resource] = {obj["metadata"]["uid"] for obj in self.tables[resource].values()}
+        return uid in self._uids[resource]
 
     def in_namespace(self, resource: str, namespace: str) -> Iterable[Obj]:
         """For limit ranges, quotas and disruption budgets."""
@@ -98,6 +104,8 @@ class Head:
             self.ledger.set_node(key, change.parsed(parse_node))
         elif resource in _INDEXED:
             self._index(resource, key, stored, deleted=False)
+        if not previous and resource in self._uids:
+            self._uids[resource].add(metadata["uid"])
         table[key], self.version = stored, version
         self.accepted.append(change)
         return stored
@@ -119,6 +127,8 @@ class Head:
             self.ledger.set_node(key, None)
         elif resource in _INDEXED:
             self._index(resource, key, last, deleted=True)
+        if resource in self._uids:
+            self._uids[resource].discard(metadata["uid"])
         del self.tables[resource][key]
         self.version = version
         self.accepted.append(change)

@@ -55,6 +55,7 @@ _CHECKS: dict[str, Check] = {
     kinds.VOLUME_CLAIMS: cluster.check_volume_claim,
     kinds.DEPLOYMENTS: workloads.check_deployment,
     kinds.REPLICA_SETS: workloads.check_replica_set,
+    kinds.REPLICATION_CONTROLLERS: workloads.check_replication_controller,
     kinds.DAEMON_SETS: workloads.check_daemon_set,
     kinds.STATEFUL_SETS: workloads.check_stateful_set,
     kinds.JOBS: workloads.check_job,

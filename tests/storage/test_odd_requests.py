@@ -56,6 +56,7 @@ def test_odd_requests_on_every_route_leave_a_server_that_serves_and_restarts(tmp
     ("resource", "subresource", "obj", "field"),
     [
         ("offers.schedlab", "", {"spec": "x"}, "spec"),
+        ("checkpoints.schedlab", "", {"spec": {"time": "x"}}, "spec.time"),
         (
             "offers.schedlab",
             "",
@@ -77,6 +78,16 @@ def test_fields_that_components_read_need_their_types(cluster, resource, subreso
         cluster.send(request).result()
         request = Request("patch", resource, "default", "a", obj, subresource)
     assert [cause["field"] for cause in cluster.send(request).body["details"]["causes"]] == [field]
+
+
+def test_a_restored_copy_of_a_pod_gets_a_uid_of_its_own(cluster):
+    def restore(name):
+        body = pod(name) | {"metadata": {"name": name, "uid": "dumped"}}
+        return cluster.send(Request("create", "pods", "default", body=body, restore=True)).result()["metadata"]["uid"]
+
+    assert restore("first") == "dumped" != restore("copy")
+    cluster.call("delete", "pods", "default", "first")
+    assert restore("again") == "dumped"
 
 
 def test_a_change_that_breaks_a_meter_is_named_and_hides_no_other():

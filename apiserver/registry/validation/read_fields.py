@@ -8,11 +8,12 @@ from msgspec import Meta, Struct
 from apiserver.model.add_ons import autoscalers, volcano
 from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS
 from apiserver.model.errors import Problem
-from apiserver.model.kinds import FAULTS, OFFERS
+from apiserver.model.kinds import CHECKPOINTS, FAULTS, OFFERS
 from apiserver.model.objects import Obj
 from apiserver.registry.validation.problems import Problems
 
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Seconds = Annotated[float, Meta(ge=-1e12, le=1e12)]
 
 
 class _Condition(Struct, rename="camel"):
@@ -70,8 +71,28 @@ class _Offer(Struct):
     status: _OfferStatus | None = None
 
 
+class _CheckpointSpec(Struct, rename="camel"):
+    time: _Seconds = 0.0
+    origin: _Seconds = 0.0
+    last_due: _Seconds = 0.0
+    end: _Seconds = 0.0
+    objects: str = ""
+    namespace: str = ""
+    deployment: str = ""
+    jobs: _Count = 0
+    parts: _Count = 0
+    sent: _Count = 0
+    strikes: _Count = 0
+    under_way: list[list[Any]] = []
+
+
+class _Checkpoint(Struct):
+    spec: _CheckpointSpec | None = None
+
+
 _TYPES: dict[str, Any] = {
     OFFERS: _Offer,
+    CHECKPOINTS: _Checkpoint,
     **dict.fromkeys((autoscalers.VPAS, autoscalers.SCALED_OBJECTS), _Scaler),
     **dict.fromkeys((autoscalers.NODE_POOLS, autoscalers.NODE_CLAIMS, FAULTS, COSCHEDULING_GROUPS), _WithStatus),
     **dict.fromkeys((volcano.VOLCANO_GROUPS, volcano.VOLCANO_QUEUES), _WithStatus),

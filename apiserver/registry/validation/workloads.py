@@ -43,6 +43,15 @@ def check_replica_set(obj: Obj, old: Obj | None) -> Problems:
         yield from check_unchanged(spec, old["spec"], "spec", "selector")
 
 
+def check_replication_controller(obj: Obj, old: Obj | None) -> Problems:
+    """It is a ReplicaSet whose selector is a plain map of labels, and may change."""
+    spec = obj["spec"]
+    if missing := [key for key in ("selector", "template") if not spec.get(key)]:
+        yield from (required(f"spec.{key}") for key in missing)
+    else:
+        yield from check_replica_set({**obj, "spec": {**spec, "selector": {"matchLabels": spec["selector"]}}}, None)
+
+
 def check_deployment(obj: Obj, old: Obj | None) -> Problems:
     yield from check_replica_set(obj, old)
     spec = obj["spec"]
