@@ -18,6 +18,7 @@ from schedulers.concurrency import MODELS
 __all__ = ["InputError", "InputWarning", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
 
 CLOCKS = ("virtual", "real")
+BACKENDS = ("emulator", "upstream")
 
 Runner = Callable[[Scenario, OnProgress], Result]
 
@@ -33,11 +34,15 @@ def run(
     seed: int | None = None,
     overrides: Sequence[str] = (),
     live: LiveOptions | None = None,
+    backend: str = "emulator",
 ) -> Result:
-    """`scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`."""
+    """`scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`.
+
+    The upstream backend is the real control plane, from PATH, so it has the real clock whatever `clock` says.
+    """
     loaded = load_scenario(scenario, with_seed(overrides, seed))
     _warn_caller(loaded.warnings)
-    with runner(clock, live) as play:
+    with runner(clock, live, backend=backend) as play:
         return play(loaded, lambda _: None)
 
 
@@ -91,11 +96,22 @@ def common_warnings(variants: dict[str, Scenario]) -> list[str]:
 
 @contextmanager
 def runner(
-    clock: str, live: LiveOptions | None, say: Callable[[str], None] = lambda _: None, with_files: bool = True
+    clock: str,
+    live: LiveOptions | None,
+    say: Callable[[str], None] = lambda _: None,
+    with_files: bool = True,
+    backend: str = "emulator",
 ) -> Iterator[Runner]:
     """On the real clock, etcd and Ray are started once for all the runs."""
     if clock not in CLOCKS:
         raise InputError(f"{clock!r} is not a clock. {suggestion(clock, CLOCKS)}")
+    if backend not in BACKENDS:
+        raise InputError(f"{backend!r} is not a backend. {suggestion(backend, BACKENDS)}")
+    if backend == "upstream":
+        from emulator.upstream.backend import run_upstream
+
+        yield partial(run_upstream, options=live or LiveOptions())
+        return
     if clock == "virtual":
         yield partial(run_virtual, with_files=with_files)
         return

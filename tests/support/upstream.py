@@ -7,7 +7,7 @@ from tests.support.needs import program
 
 
 def kube_apiserver(*arguments, **options):
-    for name in ("etcd", "openssl", "kube-apiserver"):
+    for name in ("etcd", "kube-apiserver"):
         program(name)
     return upstream.kube_apiserver(*arguments, **options)
 

@@ -1,0 +1,1 @@
+"""Upstream's own control plane: scenarios played on it, our nodes attached to it, and forecasts checked against it."""

@@ -1,0 +1,67 @@
+"""Plays a scenario on upstream's programs, which are started for that run and end with it."""
+
+import asyncio
+import tempfile
+from contextlib import ExitStack, suppress
+from http.client import HTTPException
+from pathlib import Path
+
+import uvloop
+
+from emulator.chaos.stage import ETCD
+from emulator.measure.result import Result
+from emulator.runtime.options import LiveOptions
+from emulator.runtime.reaper import reaper
+from emulator.runtime.secret_files import write_secret
+from emulator.runtime.state_dir import state_dir
+from emulator.runtime.virtual import OnProgress
+from emulator.scenario.scenario import Scenario
+from emulator.upstream.cluster import UpstreamCluster
+from emulator.upstream.programs import ControlPlane, require
+from emulator.upstream.refusals import refuse_live_options, refuse_unsupported
+
+METRICS = "metrics"  # in the state directory
+
+
+def run_upstream(scenario: Scenario, on_progress: OnProgress, options: LiveOptions) -> Result:
+    """A state directory gets the programs' logs, scrapes of their metrics and, while they run, a kubeconfig."""
+    refuse_live_options(options)
+    refuse_unsupported(scenario)
+    require()
+    with ExitStack() as stack:
+        janitor = stack.enter_context(reaper())
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedlab-")))
+        janitor.adopt(folders=[scratch])
+        kept = stack.enter_context(state_dir(options.state_dir)) if options.state_dir else None
+        control_plane = ControlPlane(scratch, (kept or scratch) / "logs")
+        return uvloop.run(_play(scenario, control_plane, stack, kept, on_progress))
+
+
+async def _play(
+    scenario: Scenario, control_plane: ControlPlane, stack: ExitStack, kept: Path | None, on_progress: OnProgress
+) -> Result:
+    cluster = UpstreamCluster(scenario, control_plane, stack)
+    try:
+        await cluster.start()
+        if kept:
+            published = write_secret(kept / "kubeconfig", control_plane.kubeconfig.read_text())
+            stack.callback(published.unlink, missing_ok=True)
+            await asyncio.to_thread(_scrape, cluster, control_plane, kept / METRICS, "before")
+        result = await cluster.play(on_progress)
+    finally:
+        await cluster.close()
+    if kept:
+        _scrape(cluster, control_plane, kept / METRICS, "after")
+    return result
+
+
+def _scrape(cluster: UpstreamCluster, control_plane: ControlPlane, folder: Path, when: str) -> None:
+    """A program that a fault has left down has no scrape, and keeps none of an earlier run either."""
+    folder.mkdir(exist_ok=True)
+    for earlier in folder.glob("kube-*.prom") if when == "before" else ():
+        earlier.unlink()
+    for name, program in cluster.stage.programs.items():
+        if name != ETCD and cluster.stage.is_up(name):
+            with suppress(OSError, HTTPException):
+                scrape = control_plane.read(f"{program.url}/metrics")
+                (folder / f"{program.child.name}.{when}.prom").write_bytes(scrape)

@@ -1,0 +1,51 @@
+"""Faults on the real programs. A kill is SIGKILL, and a pause is SIGSTOP."""
+
+import asyncio
+import signal
+from collections import defaultdict
+
+from apiserver.client.link import Condition
+from emulator.runtime.errors import RunError
+from emulator.upstream.programs import Program
+from emulator.upstream.refusals import SIGNALS
+
+_POLL_SECONDS = 0.05
+
+
+class UpstreamStage:
+    """The run's programs, by the names under which faults strike them."""
+
+    def __init__(self) -> None:
+        self.programs: dict[str, Program] = {}
+        self._conditions: dict[str, Condition] = defaultdict(Condition)
+
+    def is_up(self, victim: str) -> bool:
+        return not (self._conditions[victim].dead or self._conditions[victim].paused)
+
+    def check_programs(self) -> None:
+        for victim, program in self.programs.items():
+            if not self._conditions[victim].dead and (failure := program.child.failure()):
+                raise RunError(failure)
+
+    def refusal(self, verb: str, victim: str) -> str | None:
+        return None if verb in SIGNALS else "a real program can only be killed or paused"
+
+    async def flush_samples(self) -> None:
+        """The recorder is in this process, so it has them already."""
+
+    async def put(self, victim: str, condition: Condition) -> None:
+        child = self.programs[victim].child
+        before, self._conditions[victim] = self._conditions[victim], condition
+        if condition.dead:
+            child.kill()
+            return
+        if before.dead:
+            child.start()
+        child.process.send_signal(signal.SIGSTOP if condition.paused else signal.SIGCONT)
+
+    async def working(self, victim: str) -> None:
+        while not (self.is_up(victim) and await asyncio.to_thread(self.programs[victim].child.answers)):
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def drop_watches(self, compact: bool) -> None:
+        raise RunError("the upstream backend cannot drop watches")
