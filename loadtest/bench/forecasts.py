@@ -1,0 +1,127 @@
+"""Forecasts of 30 random scenarios against the real control plane, after one calibration.
+
+It writes forecasts.md and forecasts.svg in build/forecasts, and keeps the real runs there. A later start plays only
+those that are missing or did not count, and makes every forecast anew. Remove the folder to start afresh.
+"""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from apiserver.model.objects import Obj
+from apiserver.model.randomness import stable_hash
+from emulator import api
+from emulator.upstream import verification
+from emulator.upstream.backend import METRICS
+from emulator.upstream.calibration import calibrate
+from emulator.upstream.verification import Comparison, compare, why_not_counting
+from loadtest.bench.figure import Figure
+from loadtest.bench.forecast_plot import Point, plot
+from loadtest.bench.forecast_scenarios import CALIBRATION, describe, draw_scenario
+
+LONG = True
+FOLDER = Path(__file__).parents[2] / "build" / "forecasts"
+
+_FEWEST_CONFLICTS = 30
+
+
+class Case(NamedTuple):
+    """One scenario on both sides."""
+
+    scenario: Obj
+    figures: dict[str, Comparison]
+    why_not_counted: str | None
+
+    @property
+    def times(self) -> list[Comparison]:
+        """Each workload's median time to start, where neither side has only a lower bound."""
+        medians = (each for name, each in self.figures.items() if name.startswith(verification.MEDIAN_TO_START))
+        return [each for each in medians if each.error is not None]
+
+    @property
+    def worst_time(self) -> Comparison | None:
+        return max(self.times, key=lambda each: abs(each.error or 0.0), default=None)
+
+    @property
+    def conflict_rate(self) -> Comparison | None:
+        is_enough = (self.figures[verification.REJECTIONS].real.mean or 0) >= _FEWEST_CONFLICTS
+        return self.figures[verification.CONFLICT_RATE] if is_enough else None
+
+
+def measure(seeds: Sequence[int] = range(1, 31), folder: Path = FOLDER) -> Iterator[Figure]:
+    calibration = _real_run(CALIBRATION, folder)
+    keys = calibrate(sorted((_folder_of(CALIBRATION, folder) / "state" / METRICS).glob("*.prom"))).keys()
+    cases = []
+    for scenario in map(draw_scenario, seeds):
+        real, predicted = _real_run(scenario, folder), api.run(_calibrated(scenario, keys))
+        cases.append(Case(scenario, {each.name: each for each in compare([predicted], [real])}, why_not_counting(real)))
+    times = [each for case in cases for each in case.times]
+    rates = [case.conflict_rate for case in cases if case.conflict_rate]
+    (folder / "forecasts.md").write_text(_table(cases, keys))
+    panels = {"median time to start, s": _points(times), "conflict rate": _points(rates)}
+    (folder / "forecasts.svg").write_text(plot(panels))
+    busy = sum(map(bool, (why_not_counting(calibration), *(case.why_not_counted for case in cases))))
+    yield Figure("real runs on too busy a machine, which a new start repeats", busy, at_most=0)
+    yield Figure("workloads whose median time to start is known on both sides", len(times), at_least=1)
+    yield Figure("  their median error", _median_error(times), "%", at_most=10)
+    yield Figure(f"scenarios with at least {_FEWEST_CONFLICTS} real conflicts", len(rates), at_least=1)
+    yield Figure("  their median error in the conflict rate", _median_error(rates), "%", at_most=20)
+    for name in (verification.STARTED, verification.MEDIAN_START, verification.LAST_START):
+        yield Figure(f"median error of all scenarios: {name}", _median_error([c.figures[name] for c in cases]), "%")
+
+
+def _real_run(scenario: Obj, folder: Path) -> api.Result:
+    own = _folder_of(scenario, folder)
+    if (own / "result" / "result.json").exists() and not why_not_counting(kept := api.Result.load(own / "result")):
+        return kept
+    print(f"  playing {own.name}: {describe(scenario)}", file=sys.stderr, flush=True)
+    live = api.LiveOptions(state_dir=own / "state" if scenario is CALIBRATION else None)
+    result = api.run(scenario, backend="upstream", live=live)
+    result.save(own / "result")
+    return result
+
+
+def _folder_of(scenario: Obj, folder: Path) -> Path:
+    """By its content, so that no run is taken for that of a scenario which has changed since."""
+    return folder / f"{scenario.get('seed', 'calibration')}-{stable_hash(json.dumps(scenario)):016x}"
+
+
+def _calibrated(scenario: Obj, keys: Obj) -> Obj:
+    """The limits are not taken from the calibration: the real programs are given the scenario's."""
+    schedulers = [each | {"thinkTime": keys["thinkTime"]} for each in scenario["schedulers"]]
+    return scenario | {"latency": keys["latency"], "schedulers": schedulers}
+
+
+def _median_error(figures: list[Comparison]) -> float:
+    return 100 * median([abs(each.error) for each in figures if each.error is not None] or [float("nan")])
+
+
+def _points(figures: list[Comparison]) -> list[Point]:
+    return [(each.real.mean or 0.0, each.predicted.mean or 0.0) for each in figures]
+
+
+def _table(cases: list[Case], keys: Obj) -> str:
+    lines = [
+        f"Calibrated: `{json.dumps({key: keys[key] for key in ('thinkTime', 'latency')})}`",
+        "",
+        "Each cell is predicted / real (error).",
+        "",
+        "| seed | scenario | pods started | median time to start, worst workload | conflict rate |",
+        "|---|---|---|---|---|",
+    ]
+    for case in cases:
+        what = describe(case.scenario) + (f" (does not count: {case.why_not_counted})" if case.why_not_counted else "")
+        cells = map(_cell, (case.figures[verification.STARTED], case.worst_time, case.conflict_rate))
+        lines.append(f"| {case.scenario['seed']} | {what} | {' | '.join(cells)} |")
+    if timed := [(abs(worst.error or 0.0), case.scenario["seed"]) for case in cases if (worst := case.worst_time)]:
+        lines += ["", f"The worst time to start is that of seed {max(timed)[1]}."]
+    return "\n".join(lines) + "\n"
+
+
+def _cell(figure: Comparison | None) -> str:
+    if figure is None or figure.error is None:
+        return "-"
+    return f"{figure.style(figure.predicted.mean)} / {figure.style(figure.real.mean)} ({figure.error:+.0%})"
