@@ -190,13 +190,14 @@ def _end_of(spec: Obj, scripts: dict[str, Script]) -> tuple[float | None, int, b
 @lru_cache(maxsize=4096)
 def _commands(shape: Shape) -> dict[str, Script]:
     """What the containers' commands say. An init container that says nothing is done at once."""
-    scripts = {each["name"]: _command(each, None) for each in shape.spec["containers"]}
+    scripts = {each["name"]: command_script(each, None) for each in shape.spec["containers"]}
     for each in shape.spec.get("initContainers") or ():
-        scripts[each["name"]] = _command(each, None if is_sidecar(each) else 0.0)
+        scripts[each["name"]] = command_script(each, None if is_sidecar(each) else 0.0)
     return scripts
 
 
-def _command(container: Obj, otherwise: float | None) -> Script:
+def command_script(container: Obj, otherwise: float | None) -> Script:
+    """How long a container's command runs and how it exits. `otherwise` is the duration if it does not say."""
     words = [*(container.get("command") or ()), *(container.get("args") or ())]
     command, slept = " ".join(map(str, words)), seconds_slept(words)
     if (ending := _EXIT.search(command)) and not _ENDLESS.search(command):

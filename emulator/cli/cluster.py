@@ -40,7 +40,7 @@ def up(
     loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed))
     for warning in loaded.warnings:
         console.warn(warning)
-    saving.prepare(out)
+    destination = saving.Destination(out, scenario, {loaded.concurrency.model: loaded}, compares=False)
     what = f"{len(loaded.nodes):,} nodes under {loaded.concurrency.model}"
     state_dir = live.state_dir
     if state_dir and (state_dir / "etcd").is_dir() and not (live.etcd or live.server or live.store == "memory"):
@@ -48,9 +48,8 @@ def up(
         console.say(f"note: The objects in {state_dir} stay, beside the scenario's. A new --state-dir starts afresh.")
     with live_session(live, console.say) as session:
         result = session.keep_up(loaded, lambda config: _announce(what, session.url, config), lambda _: None)
-        saving.save(result, out)
-    saving.report(scenario or "live cluster", {loaded.concurrency.model: result}, out)
-    console.show_result(result, output)
+        with destination.saving_afterwards({loaded.concurrency.model: result}):
+            console.show_result(result, output)
 
 
 @with_live_options(*API_SERVER, *NETWORK)

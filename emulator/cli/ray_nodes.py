@@ -27,12 +27,13 @@ def ray_head(
     from emulator.runtime import ray_cluster
     from emulator.runtime.options import LiveOptions
     from emulator.runtime.state_dir import state_dir as held
+    from emulator.runtime.state_files import READY, remove_ready_file
 
     options = LiveOptions(port=port, listen=listen)
     with held(state_dir) as folder:
-        (folder / "ready").unlink(missing_ok=True)
+        remove_ready_file(folder)
         with ray_cluster.ray_head(folder, options.listen, options.port, cpus) as node:
-            _keep(node, folder / "ready", f"Up: a Ray head at {node.address}")
+            _keep(node, folder / READY, f"Up: a Ray head at {node.address}")
 
 
 def ray_worker(
@@ -43,11 +44,12 @@ def ray_worker(
     """Run a Ray worker until Ctrl-C or SIGTERM."""
     from emulator.runtime import ray_cluster
     from emulator.runtime.state_dir import state_dir as held
+    from emulator.runtime.state_files import READY, remove_ready_file
 
     with held(state_dir) as folder:
-        (folder / "ready").unlink(missing_ok=True)
+        remove_ready_file(folder)
         with ray_cluster.ray_worker(folder, address, cpus) as node:
-            _keep(node, folder / "ready", f"Up: a Ray worker of {node.address}")
+            _keep(node, folder / READY, f"Up: a Ray worker of {node.address}")
 
 
 def _keep(node: Any, ready: Path, news: str) -> None:

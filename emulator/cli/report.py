@@ -14,12 +14,17 @@ def report(
 ) -> None:
     """Set saved results side by side, in one HTML file that works offline."""
     from emulator.cli import saving
-    from emulator.report.page import write_page
+    from emulator.report.page import render_page
     from emulator.report.saved import sections_from
+    from emulator.saving.folder import check_page, save_page
+    from emulator.saving.pages import signed
+    from emulator.saving.record import REPORT
 
     sections = sections_from(folders)
-    path = out if out.suffix and not out.is_dir() else out / saving.REPORT
-    saving.prepare(path.parent)
+    path = out if out.suffix and not out.is_dir() else out / REPORT
+    with saving.checking(path.parent):
+        check_page(path)
+    page = render_page(", ".join(folder.resolve().name for folder in folders), sections)
     with saving.writing(path):
-        write_page(path, ", ".join(folder.resolve().name for folder in folders), sections)
+        save_page(path, signed(page))
     print(path)

@@ -1,19 +1,19 @@
 """`schedlab run` and `schedlab compare`."""
 
-from collections.abc import Generator
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from emulator.cli import options as opt
 from emulator.cli import sweeps
 from emulator.cli.live_options import API_SERVER, RAY, with_live_options
 
 if TYPE_CHECKING:
+    from emulator.cli.saving import Destination
     from emulator.measure.result import Result
     from emulator.runtime.options import LiveOptions
     from emulator.scenario.scenario import Scenario
@@ -45,9 +45,10 @@ def run(
         collect_rarely_from_now_on()
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
     model = loaded.concurrency.model
-    results = _play({model: loaded}, clock, live, {model: out})
-    saving.report(Path(scenario).stem, results, out)
-    console.show_result(results[model], output)
+    destination = saving.Destination(out, scenario, {model: loaded}, compares=False)
+    results = _play({model: loaded}, clock, live, destination, output)
+    with destination.saving_afterwards(results):
+        console.show_result(results[model], output)
 
 
 @with_live_options(*API_SERVER, *RAY)
@@ -86,30 +87,49 @@ def compare(
         study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
         sweeps.compare_seeds(replace(study, warnings=api.common_warnings(variants)), out, output, workers, clock, live)
         return
-    folders = {name: out / name.replace("/", "_") if out else None for name in variants}
-    results = _play(variants, clock, live, folders, workers)
-    saving.report(Path(scenario).stem, results, out)
-    console.show_comparison(results, output)
+    destination = saving.Destination(out, scenario, variants, compares=True)
+    results = _play(variants, clock, live, destination, output, workers)
+    with destination.saving_afterwards(results):
+        console.show_comparison(results, output)
 
 
 def _play(
     variants: dict[str, "Scenario"],
     clock: str,
     live: "LiveOptions",
-    folders: dict[str, Path | None],
+    destination: "Destination",
+    output: opt.Format,
     workers: int | None = None,
 ) -> dict[str, "Result"]:
-    """Each result is saved as soon as it is there."""
+    """If a run fails, those that had ended are saved, unless that would replace an earlier save with a part of one."""
     from emulator import api
-    from emulator.cli import console, saving
-    from emulator.runtime.side_by_side import CAN_FORK, run_side_by_side
+    from emulator.cli import console
 
     for warning in api.common_warnings(variants):
         console.warn(warning)
     _warn_of_live_options(clock, live)
-    for folder in folders.values():
-        saving.prepare(folder)
-    results, with_files = {}, any(folders.values())
+    results: dict[str, Result] = {}
+    try:
+        results.update(_as_they_end(variants, clock, live, destination.folder is not None, workers))
+    except BaseException:
+        ended = {name: results[name] for name in variants if name in results}
+        if ended and destination.holds_a_save:
+            with suppress(Exit):
+                console.show_comparison(ended, output)
+            console.say(f"Not saved: {destination.folder} keeps its earlier result.")
+        elif ended:
+            destination.save(ended)
+        raise
+    return {name: results[name] for name in variants}
+
+
+def _as_they_end(
+    variants: dict[str, "Scenario"], clock: str, live: "LiveOptions", with_files: bool, workers: int | None
+) -> Iterator[tuple[str, "Result"]]:
+    from emulator import api
+    from emulator.cli import console
+    from emulator.runtime.side_by_side import CAN_FORK, run_side_by_side
+
     with ExitStack() as stack:
         play = stack.enter_context(api.runner(clock, live, console.say, with_files))
         bars = stack.enter_context(console.RunBars({name: each.duration for name, each in variants.items()}))
@@ -123,9 +143,7 @@ def _play(
         runs = run_side_by_side(variants, workers, with_files, bars.begin, bars.show) if forks else in_turn()
         for name, result in stack.enter_context(closing(runs)):
             bars.end(name)
-            saving.save(result, folders[name])
-            results[name] = result
-    return {name: results[name] for name in variants}
+            yield name, result
 
 
 def _warn_of_live_options(clock: str, live: "LiveOptions") -> None:

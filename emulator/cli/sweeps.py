@@ -1,6 +1,8 @@
 """`schedlab sweep`, and `schedlab compare --seeds`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +11,7 @@ from typer import Option
 from emulator.cli import options as opt
 
 if TYPE_CHECKING:
+    from emulator.experiments.archive import Archive
     from emulator.experiments.study import Study
     from emulator.experiments.sweep import Run
     from emulator.runtime.options import LiveOptions
@@ -46,16 +49,16 @@ def sweep(
     study = plan_study(scenario, vary or (), seeds, api.with_seed(overrides or (), seed), figures or ())
     if out is None and study.charts:  # it is there to be drawn
         out = Path(f"{Path(scenario).stem}-sweep")
-    runs = _play(study, out, workers, "virtual", api.LiveOptions(ray_address=ray_address))
-    for warning in unknown_figures(study.figures, [run.result for run in runs if run.result]):
-        console.warn(warning)
-    if output == opt.Format.JSON:
-        print(json.dumps([run.to_json() for run in runs], indent=2))
-    else:
-        console.print_tables(*sweep_tables.of_sweep(study, runs))
-        for line in (line for chart in study.charts for line in crossings(chart, runs)):
-            print(line)
-    _conclude(runs)
+    with _played(study, out, workers, "virtual", api.LiveOptions(ray_address=ray_address)) as runs:
+        for warning in unknown_figures(study.figures, [run.result for run in runs if run.result]):
+            console.warn(warning)
+        if output == opt.Format.JSON:
+            print(json.dumps([run.to_json() for run in runs], indent=2))
+        else:
+            console.print_tables(*sweep_tables.of_sweep(study, runs))
+            for line in (line for chart in study.charts for line in crossings(chart, runs)):
+                print(line)
+        _conclude(runs)
 
 
 def compare_seeds(
@@ -63,29 +66,35 @@ def compare_seeds(
 ) -> None:
     from emulator.cli import console, sweep_tables
 
-    runs = _play(study, out, workers, clock, live)
-    if output == opt.Format.JSON:
-        models = {point.folder: [run.result for run in runs if run.point is point] for point in study.points}
-        print(json.dumps(models, indent=2))
-    else:
-        console.print_tables(*sweep_tables.side_by_side(study, runs))
-    _conclude(runs)
+    with _played(study, out, workers, clock, live) as runs:
+        if output == opt.Format.JSON:
+            models = {point.folder: [run.result for run in runs if run.point is point] for point in study.points}
+            print(json.dumps(models, indent=2))
+        else:
+            console.print_tables(*sweep_tables.side_by_side(study, runs))
+        _conclude(runs)
 
 
-def _play(study: "Study", out: Path | None, workers: int | None, clock: str, live: "LiveOptions") -> list["Run"]:
-    """Live runs take the machine one at a time."""
+@contextmanager
+def _played(
+    study: "Study", out: Path | None, workers: int | None, clock: str, live: "LiveOptions"
+) -> Iterator[list["Run"]]:
+    """Live runs take the machine one at a time. The block prints the figures, and the sweep is saved after it."""
     from functools import partial
 
     from emulator import api
     from emulator.cli import console, saving
     from emulator.experiments.archive import Archive
-    from emulator.experiments.outputs import save_sweep
+    from emulator.experiments.outputs import prepare_sweep
     from emulator.experiments.sweep import run_study
     from emulator.runtime.tasks import in_turn, on_ray
 
     for warning in study.warnings:
         console.warn(warning)
-    saving.prepare(out)
+    earlier, conditions = list[str](), "virtual" if clock == "virtual" else repr(live)
+    if out:
+        with saving.checking(out):
+            earlier = prepare_sweep(out, study, saving.inputs_of(str(study.scenario), map(study.load, study.points)))
     archive, total = Archive(out) if out else None, len(study.points) * len(study.seeds)
     try:
         with (
@@ -97,18 +106,34 @@ def _play(study: "Study", out: Path | None, workers: int | None, clock: str, liv
             if clock == "virtual":
                 runs = study_with(on_workers)
             else:
-                runs = study_with(in_turn, play=lambda each: play(each, lambda _: None), conditions=repr(live))
+                runs = study_with(in_turn, play=lambda each: play(each, lambda _: None), conditions=conditions)
     except KeyboardInterrupt:
         kept = f"The finished runs are in {out}: the same command resumes" if out else "With --out, it could resume"
         console.say(f"Interrupted. {kept}.")
         raise
     if resumed := sum(run.resumed for run in runs):
         console.say(f"Resumed: {resumed:,} of {total:,} runs were in {out} already.")
-    if out:
-        with saving.writing(out):
-            save_sweep(out, study, runs, saving.REPORT)
-        console.say(f"Report: {out / saving.REPORT}, beside sweep.csv, summary.csv and a folder for each run")
-    return runs
+    try:
+        yield runs
+    finally:
+        if archive:
+            _save(study, runs, archive, earlier, conditions)
+
+
+def _save(study: "Study", runs: list["Run"], archive: "Archive", earlier: list[str], conditions: str) -> None:
+    from emulator.cli import console, saving
+    from emulator.experiments.outputs import save_sweep
+    from emulator.experiments.sweep import is_reusable
+    from emulator.saving.record import REPORT
+
+    saving.flush_figures()
+    with saving.writing(out := archive.folder):
+        if archive.failure:
+            raise archive.failure
+        save_sweep(
+            out, study, runs, REPORT, [each for each in earlier if is_reusable(study, archive, each, conditions)]
+        )
+    console.say(f"Report: {out / REPORT}, beside sweep.csv, summary.csv and a folder for each run")
 
 
 def _conclude(runs: list["Run"]) -> None:

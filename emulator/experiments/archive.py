@@ -7,37 +7,53 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+from apiserver.model.fields import InputError
+from apiserver.model.objects import Obj
 from emulator.experiments.inputs import PACKAGES, code_files
 from emulator.measure.result import Result
-from emulator.runtime.errors import RunError
+from emulator.saving.folder import save_files
+from emulator.saving.record import FINGERPRINT, RESULT
+from emulator.saving.transaction import finish_interrupted
 from emulator.scenario.scenario import Scenario
 
-_MARK = "fingerprint"
+POINT = "point.json"
+
 _KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
 
 
 class Archive:
+    """A run that cannot be saved spoils no other: `failure` keeps the first cause, and the sweep goes on."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.failure: OSError | InputError | None = None
 
     def find(self, name: str, mark: str) -> Result | None:
         try:
-            if (self.folder / name / _MARK).read_text(encoding="utf-8") != mark:
+            finish_interrupted(self.folder / name)
+            if (self.folder / name / FINGERPRINT).read_text(encoding="utf-8") != mark:
                 return None
-            figures = json.loads((self.folder / name / "result.json").read_bytes())
-        except (OSError, ValueError):
+            figures = json.loads((self.folder / name / RESULT).read_bytes())
+        except (OSError, ValueError, InputError):
             return None
         return Result(figures, {}) if isinstance(figures, dict) and "invariants" in figures else None
 
-    def keep(self, name: str, mark: str, result: Result) -> None:
-        """The mark goes first and comes last, so a run that is half saved has none."""
-        folder = self.folder / name
+    def point_of(self, name: str) -> tuple[Obj, int] | None:
+        """The axes' values and the seed of a saved run."""
         try:
-            (folder / _MARK).unlink(missing_ok=True)
-            result.save(folder)
-            (folder / _MARK).write_text(mark, encoding="utf-8")
-        except OSError as error:
-            raise RunError(f"--out: cannot write {error.filename or folder}: {error.strerror}") from None
+            point = json.loads((self.folder / name / POINT).read_bytes())
+            return dict(point["set"]), int(point["seed"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def keep(self, name: str, mark: str, point: Obj, result: Result) -> Result:
+        """Gives the figures as they were saved."""
+        shown, files = result.to_share()
+        try:
+            save_files(self.folder / name, {**files, POINT: [json.dumps(point).encode()], FINGERPRINT: [mark.encode()]})
+        except (OSError, InputError) as error:
+            self.failure = self.failure or error
+        return shown
 
 
 def fingerprint(scenario: Scenario, conditions: str, opened: Iterable[Path] = ()) -> str:

@@ -1,14 +1,14 @@
 """Runs a study: every point under every seed, but for the runs that are saved already."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from apiserver.model.fields import InputError
+from apiserver.model.fields import Field, InputError
 from apiserver.model.objects import Obj
 from emulator.examples import find_scenario
 from emulator.experiments.archive import Archive, fingerprint
-from emulator.experiments.grid import Point
+from emulator.experiments.grid import Axis, Point, points_of
 from emulator.experiments.inputs import files_opened
 from emulator.experiments.study import Study
 from emulator.measure.result import Result
@@ -71,10 +71,25 @@ def run_study(
             run.error = outcome.cause
         else:
             if archive:
-                archive.keep(run.folder, mark, outcome)
+                outcome = archive.keep(run.folder, mark, {"set": run.point.set, "seed": run.seed}, outcome)
             run.result = Result(outcome, {})
         on_run(run)
     return runs
+
+
+def is_reusable(study: Study, archive: Archive, folder: str, conditions: str) -> bool:
+    """Whether a run that an earlier sweep saved would serve this study, if its grid or its seeds were widened."""
+    if (saved := archive.point_of(folder)) is None:
+        return False
+    (values, seed), axes = saved, {axis.name: axis for axis in study.axes}
+    try:
+        chosen = [
+            replace(axes.get(name) or Axis(name, []), given=[Field.of(value, folder)]) for name, value in values.items()
+        ]
+        mark = _marked(study, Run(points_of(chosen)[0], seed), conditions)[1]
+    except (InputError, KeyError):  # the scenario no longer has that path or that case
+        return False
+    return archive.find(folder, mark) is not None
 
 
 def by_point(runs: Iterable[Run]) -> list[tuple[Point, list[Result]]]:

@@ -3,22 +3,40 @@
 from msgspec import json
 
 from apiserver.model.change import Change
-from apiserver.model.kinds import EVENTS
-from emulator.measure.meter import Meter
+from apiserver.model.kinds import EVENTS, SECRETS
+from apiserver.model.shape import Shape
+from emulator.measure.meter import Meter, PodLife
 from emulator.measure.plan import Plan
-from emulator.measure.spool import Spool
+from emulator.measure.spool import Spool, packed
+from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor
+from emulator.saving.sharing import PAST_VALUES
 
 
 class EventLog(Meter):
-    watches = (EVENTS,)
+    """An Event may quote a pod or a Secret and outlast it, so their values are noted for a save to withhold."""
+
+    watches = (EVENTS, SECRETS)
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self._events = Spool(json.Encoder().encode_lines)
+        self._redactor = Redactor()
+        self._last_shape: Shape | None = None
+
+    def ended(self, life: PodLife, now: float) -> None:
+        if life.pod.shape is not self._last_shape:
+            self._last_shape = life.pod.shape
+            if MAY_BE_CONFIDENTIAL.search(json.encode(spec := life.pod.raw["spec"])):
+                self._redactor.redacted(spec)
 
     def changed(self, change: Change) -> None:
-        if change.type != "DELETED":
+        if change.resource == SECRETS:
+            self._redactor.redacted(change.object)
+        elif change.type != "DELETED":
             self._events.add(change.object)
 
     def files(self, end: float) -> dict[str, bytes]:
-        return {"events.jsonl": self._events.contents()}
+        files = {"events.jsonl": self._events.contents()}
+        if self._redactor.values:
+            files[PAST_VALUES] = packed(json.encode(sorted(self._redactor.values)))
+        return files

@@ -4,15 +4,19 @@ import csv
 import gzip
 import io
 import json
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from apiserver.model.fields import InputError
 from apiserver.model.objects import Obj
 from apiserver.model.text_files import read_text
+from emulator.saving.folder import save_files
+from emulator.saving.record import RESULT, read_record
+from emulator.saving.sharing import Shareable
+from emulator.saving.transaction import finish_interrupted
+from emulator.saving.unrecorded import tables_in
 
 FORMAT_VERSION = 1
 
@@ -34,6 +38,10 @@ TABLES = {
         *("memory_peak", "burst_ms", "burst_p99_ms"),
     ),
 }
+FILES = (  # all that a run may save
+    *(RESULT, "scenario.yaml", "objects.json", "events.jsonl", "clash.json"),
+    *(f"{name}.csv" for name in (*TABLES, "series", "starts", "heat", "autoscaling")),
+)
 
 _ALWAYS_THERE = ("clock", "simulatedSeconds", "pods", "conflicts", "utilization", "schedulers", "workloads")
 _SUFFIXES = (".csv", ".json", ".jsonl", ".yaml")
@@ -49,6 +57,8 @@ class Figures(dict[str, Any]):
 
 
 class Result(Figures):
+    """The figures of a run, with its tables, objects and events."""
+
     def __init__(self, figures: Obj, files: Mapping[str, bytes | Path]) -> None:
         super().__init__(figures)
         self.files = dict(files)  # by name: gzipped, or saved at a path
@@ -56,9 +66,11 @@ class Result(Figures):
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Result":
         """What `save` wrote. Raises InputError."""
-        figures = read_saved(Path(folder, "result.json"), FORMAT_VERSION, _ALWAYS_THERE)
-        others = (path for path in Path(folder).iterdir() if path.suffix in _SUFFIXES and path.name != "result.json")
-        return cls(figures, {path.name: path for path in others})
+        finish_interrupted(folder := Path(folder))
+        figures = read_saved(folder / RESULT, FORMAT_VERSION, _ALWAYS_THERE)
+        record = read_record(folder)
+        paths = (folder / name for name in (record.files if record else tables_in(folder)) if name != RESULT)
+        return cls(figures, {path.name: path for path in paths if path.suffix in _SUFFIXES and path.is_file()})
 
     @property
     def broken(self) -> list[str]:
@@ -85,18 +97,21 @@ class Result(Figures):
             yield from map(json.loads, file)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, source in self.files.items():
-            if not (isinstance(source, Path) and source.resolve() == Path(folder, name).resolve()):
-                with self.open(name) as contents, Path(folder, name).open("w", encoding="utf-8", newline="") as file:
-                    shutil.copyfileobj(contents, file)
-        # Last, so that a folder with a result is whole.
-        Path(folder, "result.json").write_text(self.to_json() + "\n", encoding="utf-8")
+        """Takes the place of an earlier save, all or nothing. Raises InputError if another file has a name it needs."""
+        save_files(Path(folder), self.to_share()[1])
+
+    def to_share(self) -> tuple["Result", dict[str, Iterable[bytes]]]:
+        """The result as a report may show it, and the files to save. Neither holds what may be confidential."""
+        shareable = Shareable(self.files, self._open_bytes)
+        shown = Result(shareable.figures(self), self.files)
+        return shown, {**shareable.files(), RESULT: [f"{shown.to_json()}\n".encode()]}
 
     def open(self, name: str) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._open_bytes(name), encoding="utf-8-sig", newline="")
+
+    def _open_bytes(self, name: str) -> IO[bytes]:
         source = self.files[name]
-        stream = source.open("rb") if isinstance(source, Path) else gzip.GzipFile(fileobj=io.BytesIO(source))
-        return io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+        return source.open("rb") if isinstance(source, Path) else cast(IO[bytes], gzip.open(io.BytesIO(source)))
 
 
 def read_saved(path: Path, newest_format: int, required: Sequence[str]) -> Obj:

@@ -7,7 +7,8 @@ import re
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 _ROWS_IN_MEMORY = 2000
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
@@ -15,21 +16,39 @@ _MAY_HOLD_A_FORMULA = re.compile(r'[\n,"][-=+@\t\r]')
 
 
 class Spool:
+    """Once the disk is full, the rest waits in memory, so that the run still comes to its figures."""
+
     def __init__(self, encode: Callable[[list[Any]], bytes], first: Iterable[Any] = ()) -> None:
         self._encode = encode
         self._rows = list(first)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._file: IO[bytes] | None = None
+        self._on_disk = 0  # bytes
+        self._in_memory: list[bytes] = []
 
     def add(self, row: Any) -> None:
         self._rows.append(row)
         if len(self._rows) >= _ROWS_IN_MEMORY:
-            self._file.write(packed(self._encode(self._rows)))
-            self._rows = []
+            chunk, self._rows = packed(self._encode(self._rows)), []
+            if self._in_memory or not self._write(chunk):
+                self._in_memory.append(chunk)
 
     def contents(self, unfinished: Iterable[Any] = ()) -> bytes:
-        self._file.seek(0)
-        return self._file.read() + packed(self._encode([*self._rows, *unfinished]))
+        on_disk = b""
+        if self._file:
+            self._file.seek(0)
+            on_disk = self._file.read()[: self._on_disk]
+        return b"".join([on_disk, *self._in_memory, packed(self._encode([*self._rows, *unfinished]))])
+
+    def _write(self, chunk: bytes) -> bool:
+        """Whether the disk took all of it."""
+        with suppress(OSError):
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            if self._file.write(chunk) == len(chunk):
+                self._on_disk += len(chunk)
+                return True
+        return False
 
 
 def packed(data: bytes) -> bytes:

@@ -11,6 +11,8 @@ from emulator.report.curves import Chart
 from emulator.report.page import Section
 from emulator.report.runs import sections_of
 from emulator.report.sweep import FORMAT_VERSION, sweep_sections
+from emulator.saving.record import RESULT, SWEEP, read_record
+from emulator.saving.transaction import finish_interrupted
 from schedulers.concurrency import MODELS
 
 MAX_RUNS = 40
@@ -18,14 +20,16 @@ MAX_RUNS = 40
 
 def sections_from(folders: list[Path]) -> list[Section]:
     folders = list(dict.fromkeys(folder.parent if folder.is_file() else folder for folder in folders))
-    sweeps = [folder for folder in folders if (folder / "sweep.json").is_file()]
+    for folder in folders:
+        finish_interrupted(folder)
+    sweeps = [folder for folder in folders if _holds(folder, SWEEP)]
     runs = [run for folder in folders if folder not in sweeps for run in _runs_in(folder)]
     if len(runs) > MAX_RUNS:
         raise InputError(f"{len(runs)} runs are past the limit of {MAX_RUNS} side by side. Use `schedlab sweep`")
     try:
-        sections = sections_of(_named({folder: Result.load(folder) for folder in runs})) if runs else []
+        sections = sections_of(_named({folder: Result.load(folder).to_share()[0] for folder in runs})) if runs else []
         for folder in sweeps:
-            sweep = read_saved(folder / "sweep.json", FORMAT_VERSION, ("title", "charts", "runs"))
+            sweep = read_saved(folder / SWEEP, FORMAT_VERSION, ("title", "charts", "runs"))
             drawn = sweep_sections(sweep["runs"], [Chart(**chart) for chart in sweep["charts"]])
             sections += drawn if len(folders) == 1 else [replace(s, title=f"{folder}: {s.title}") for s in drawn]
     except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
@@ -34,11 +38,19 @@ def sections_from(folders: list[Path]) -> list[Section]:
     return sections
 
 
+def _holds(folder: Path, name: str) -> bool:
+    """Beside a save, a file of that name may be the user's."""
+    record = read_record(folder)
+    return (folder / name).is_file() and (record is None or name in record.files)
+
+
 def _runs_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    if (folder / "result.json").is_file():
+    if _holds(folder, RESULT):
         return [folder]
+    if (record := read_record(folder)) and (runs := [folder / name for name in record.variants]):
+        return [run for run in runs if run.is_dir()] or runs
     order = {model: index for index, model in enumerate(MODELS)}
     runs = sorted((path.parent for path in folder.glob("*/result.json")), key=lambda p: (order.get(p.name, 99), p))
     if not runs:

@@ -1,5 +1,6 @@
 """How clients reach an API server: plainly on loopback, and with TLS and a token anywhere else."""
 
+import os
 import socket
 import ssl
 from ipaddress import ip_address
@@ -10,6 +11,7 @@ from apiserver.model.addresses import host_and_port, is_loopback
 from apiserver.model.endpoint import Endpoint
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.secret_files import token_in, write_secret
+from emulator.runtime.state_files import CREDENTIALS, refuse
 
 _AUTHORITY, _CERTIFICATE, _KEY, _TOKEN = "ca.crt", "server.crt", "server.key", "token"
 
@@ -28,7 +30,7 @@ def access_to(listener: socket.socket, options: LiveOptions, folder: Path) -> Ac
         local, remote = "::1" if ":" in address else "127.0.0.1", socket.gethostname()
     if is_loopback(address) and not (options.tls or options.advertise):
         return Access(Endpoint(f"http://{host_and_port(local, port)}"))
-    remote, credentials = options.advertise or remote, folder / "credentials"
+    remote, credentials = options.advertise or remote, folder / CREDENTIALS
     authority = _certify(list(dict.fromkeys([remote, local, "127.0.0.1", "localhost"])), credentials)
     token = token_in(credentials / _TOKEN)
     (credentials / _TOKEN).chmod(0o600)
@@ -48,8 +50,21 @@ def _certify(hosts: list[str], credentials: Path) -> str:
 
     paths = [credentials / name for name in (_AUTHORITY, _CERTIFICATE, _KEY)]
     issued = Issued(*(path.read_text(errors="replace") if path.exists() else "" for path in paths))
-    if not is_good_for(issued, hosts):
-        issued = issue(hosts)
-    for path, text in zip(paths, issued, strict=True):
+    if is_good_for(issued, hosts):
+        for path in paths:
+            path.chmod(0o600)
+        return issued.authority
+    for path in filter(os.path.lexists, paths):
+        if path.is_symlink() or not (_is_own(issued.authority) or _is_own(issued.certificate)):
+            refuse(path)
+    for path, text in zip(paths, issued := issue(hosts), strict=True):
         write_secret(path, text)
     return issued.authority
+
+
+def _is_own(certificate: str) -> bool:
+    """Whether schedlab issued it. The key is written last, so a key beside no such certificate is the user's."""
+    try:
+        return b"schedlab authority" in ssl.PEM_cert_to_DER_cert(certificate)
+    except ValueError:
+        return False

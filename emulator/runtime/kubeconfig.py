@@ -15,22 +15,22 @@ from apiserver.model.text_files import read_text
 from apiserver.model.yaml_text import read_documents
 from emulator.runtime.access import Access
 from emulator.runtime.secret_files import write_secret
-
-LOCAL, REMOTE = "kubeconfig", "kubeconfig-remote"
-
-_NAME = "schedlab"
+from emulator.runtime.state_files import CLUSTER_NAME, LOCAL, REMOTE, is_own_kubeconfig, refuse
 
 
 @contextmanager
 def published(folder: Path, access: Access) -> Iterator[Path]:
     """The files appear whole, and are there for as long as the cluster is up."""
+    for path in (folder / LOCAL, folder / REMOTE):
+        if os.path.lexists(path) and not is_own_kubeconfig(path):
+            refuse(path)
     try:
         if access.remote:
             write_secret(folder / REMOTE, _text_for(access.remote))
         yield write_secret(folder / LOCAL, _text_for(access.local))
     finally:
-        for name in (LOCAL, REMOTE):
-            (folder / name).unlink(missing_ok=True)
+        for path in filter(is_own_kubeconfig, (folder / LOCAL, folder / REMOTE)):
+            path.unlink()
 
 
 def endpoint_in(path: Path | None) -> Endpoint:
@@ -57,10 +57,12 @@ def _text_for(endpoint: Endpoint) -> str:
     config = {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": _NAME, "cluster": cluster}],
-        "users": [{"name": _NAME, "user": user}],
-        "contexts": [{"name": _NAME, "context": {"cluster": _NAME, "user": _NAME, "namespace": "default"}}],
-        "current-context": _NAME,
+        "clusters": [{"name": CLUSTER_NAME, "cluster": cluster}],
+        "users": [{"name": CLUSTER_NAME, "user": user}],
+        "contexts": [
+            {"name": CLUSTER_NAME, "context": {"cluster": CLUSTER_NAME, "user": CLUSTER_NAME, "namespace": "default"}}
+        ],
+        "current-context": CLUSTER_NAME,
     }
     return yaml.safe_dump(config, sort_keys=False)
 

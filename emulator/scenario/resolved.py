@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from apiserver.client.client import Latency
@@ -46,6 +48,18 @@ def resolved_document(
     ]
     resolved: Obj = _absolute(merge_patch(defaults, document) | {"schedulers": entries}, source, False)
     return resolved
+
+
+def named_paths(value: Any, names_files: bool = False) -> Iterator[Path]:
+    """The files and folders that a resolved document names."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from named_paths(item, key in _KEYS_THAT_NAME_FILES)
+    elif isinstance(value, list):
+        for item in value:
+            yield from named_paths(item, names_files)
+    elif names_files and isinstance(value, str) and value.startswith("/") and os.path.exists(value):  # noqa: PTH110
+        yield Path(value)
 
 
 def _durations(seconds: dict[str, float]) -> dict[str, str]:

@@ -1,0 +1,127 @@
+"""Takes out of Kubernetes objects what may be confidential: Secrets' data, env values, commands and arguments.
+
+Objects are searched by their fields' names and not by their kinds, as any custom object may embed a pod template.
+"""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from apiserver.model.behaviour import command_script
+from apiserver.model.objects import Obj
+
+WITHHELD = "withheld"
+
+# JSON or YAML in which none of these occurs holds nothing to withhold, but for what its messages may quote.
+MAY_BE_CONFIDENTIAL = re.compile(
+    rb"env|Env|args|Args|rguments|ommand|ntrypoint|httpHeaders|ecret|stringData|pplied|original|change-cause"
+)
+
+_COMMAND = ("command", "args")
+_PRIVATE_FIELD = re.compile(
+    r"(?:env|envs|envVars|environment|args|arguments|commands?|entrypoint|httpHeaders|stringData"
+    r"|[a-z]\w*(?:Env|Envs|EnvVars|EnvYAML|Args|Arguments|Command))"
+)
+_NAMES_NO_VALUE = ("name", "valueFrom", "secretRef", "configMapRef")
+_LABELS = re.compile(r"labels|selector|\w+(?:Labels|Selector)")
+_COPY_OF_AN_OBJECT = re.compile(r".*(?:last-applied.*|/applied|/original)")  # an annotation's key
+_EMBEDDED_MANIFEST = re.compile(
+    r"""\bstringData\\?["']?\s*:|\bkind\\?["']?\s*:\s*\\?["']?Secret\b"""
+    r"""|\bcontainers\\?["']?\s*:.*\b(?:env|args|command)\\?["']?\s*:""",
+    re.DOTALL,
+)
+
+
+class Redactor:
+    """Equal values get equal stand-ins, so templates that were the same stay the same, and no others become so."""
+
+    def __init__(self) -> None:
+        self.values: set[str] = set()  # all that it has taken out
+        self._stand_ins: dict[str, str] = {}
+
+    def redacted(self, value: Any) -> Any:
+        """A copy of an object, or of any part of one."""
+        if isinstance(value, list):
+            return [self.redacted(each) for each in value]
+        if isinstance(value, str) and ":" in value and _EMBEDDED_MANIFEST.search(value):
+            return self._stand_in(value)
+        if not isinstance(value, dict):
+            return value
+        kind = value.get("kind")
+        if kind == "SecretList":  # its items do not say what they are
+            value = value | {"items": [_as_secret(each) for each in value.get("items") or ()]}
+        elif re.match(r"(?i)secrets?/", str(value.get("target"))) and "with" in value:  # a timeline's patch
+            value = value | {"with": _as_secret(value["with"])}
+        copy = {key: self._field(kind, str(key), each) for key, each in value.items()}
+        if words := {key: value[key] for key in _COMMAND if _is_words(value.get(key))}:
+            copy[list(words)[-1]] += _same_behaviour(words)
+        return copy
+
+    def _field(self, kind: object, key: str, value: Any) -> Any:
+        if kind == "Secret" and key in ("data", "stringData") and isinstance(value, dict):
+            for text in map(str, value.values()):
+                self.values.update(_readings(text))
+            return dict.fromkeys(value, "")
+        if kind == "CustomResourceDefinition" and key == "spec":  # a schema names fields, and holds no values
+            return value
+        if isinstance(value, dict):
+            if key == "annotations":
+                kept = {name: each for name, each in value.items() if not _COPY_OF_AN_OBJECT.fullmatch(str(name))}
+                return {name: self.redacted(each) for name, each in kept.items()}
+            if is_labels(key, value) or (kind == "ConfigMap" and key == "data"):  # the user chose their keys
+                return {name: self.redacted(each) for name, each in value.items()}
+        if not _PRIVATE_FIELD.fullmatch(key):
+            return self.redacted(value)
+        if key in _COMMAND and _is_words(value):
+            self.values.update(map(str, value))
+            return [self._stand_in(" ".join(map(repr, value)))]
+        return self._without_values(value)
+
+    def _without_values(self, value: Any) -> Any:
+        """The shape stays, and so does the name in each entry of a list."""
+        if isinstance(value, dict):
+            return {key: self._without_values(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [
+                {key: part if key in _NAMES_NO_VALUE else self._without_values(part) for key, part in each.items()}
+                if isinstance(each, dict)
+                else self._without_values(each)
+                for each in value
+            ]
+        if value is None or value == "" or isinstance(value, bool):
+            return value
+        self.values.add(str(value))
+        return self._stand_in(str(value))
+
+    def _stand_in(self, text: str) -> str:
+        return self._stand_ins.setdefault(text, f"{WITHHELD}-{len(self._stand_ins) + 1}")
+
+
+def is_labels(key: str, value: Obj) -> bool:
+    return bool(_LABELS.fullmatch(key)) and not any(isinstance(each, dict | list) for each in value.values())
+
+
+def _as_secret(value: Any) -> Any:
+    return {"kind": "Secret", **value} if isinstance(value, dict) else value
+
+
+def _is_words(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and not any(isinstance(each, dict | list) for each in value)
+
+
+def _same_behaviour(command: Obj) -> list[str]:
+    """Words that make a container run as long as this command does, and exit as it does."""
+    script = command_script(command, None)
+    if script.duration is None:
+        return []
+    sleep = f"; sleep {Decimal(repr(script.duration)).normalize():f}"
+    return [f"{sleep}; exit {script.exit_code}" if script.exit_code else sleep]
+
+
+def _readings(text: str) -> Iterator[str]:
+    yield text
+    with suppress(ValueError):
+        yield b64decode(text, validate=True).decode()

@@ -1,0 +1,153 @@
+"""A result's files and figures as they may be shared. The run itself, and its `expect` lines, see the true objects."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+import yaml
+from msgspec import Raw, Struct, json
+
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.yaml_text import format_document
+from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
+from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, WITHHELD, Redactor
+
+OBJECTS, EVENTS, SCENARIO = "objects.json", "events.jsonl", "scenario.yaml"
+PAST_VALUES = "past-values.json"  # what was confidential in objects that have gone; it is never saved
+
+_CHUNK_BYTES = 2**20
+_MAY_QUOTE = re.compile(QUOTES_A_COMMAND.pattern.encode() + rb'|"terminated":\{[^}]*"message"')
+_HOLDS_OBJECTS = re.compile(r"(?:.*\.)?(?:manifests|apply|patch)(?:\..*)?")  # a key, or a path in a sweep's cases
+_SET_BY_A_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
+_READS_A_WITHHELD_FIELD = re.compile(
+    r"(?i)\.\w*(?:env|args|arguments|command|entrypoint|httpHeaders|stringData)|\bsecrets?/\S*\.data|applied|original"
+)
+
+
+class _List(Struct):
+    items: list[Raw]
+
+
+class _Metadata(Struct):
+    name: str = ""
+
+
+class _Named(Struct):
+    metadata: _Metadata
+
+
+class Shareable:
+    """`open_file` gives the bytes of each of the files in `names`."""
+
+    def __init__(self, names: Iterable[str], open_file: Callable[[str], IO[bytes]]) -> None:
+        self._names, self._open = list(names), open_file
+        redactor = Redactor()
+        self._objects = [
+            Raw(json.encode(redactor.redacted(json.decode(item)))) if MAY_BE_CONFIDENTIAL.search(item) else item
+            for item in (json.decode(self._read(OBJECTS), type=_List).items if OBJECTS in self._names else ())
+        ]
+        self._scenario = self._read(SCENARIO) if SCENARIO in self._names else b""
+        in_scenario = Redactor()  # its stand-ins are numbered by the scenario alone, so a second run saves the same
+        document = yaml.load(self._scenario, yaml.CSafeLoader) if MAY_BE_CONFIDENTIAL.search(self._scenario) else None
+        redacted = _in_objects(document, in_scenario.redacted)
+        past = json.decode(self._read(PAST_VALUES)) if PAST_VALUES in self._names else ()
+        values = {*redactor.values, *in_scenario.values, *past}
+        self._has_values = bool(values)
+        object_names = [json.decode(item, type=_Named).metadata.name for item in self._objects] if values else []
+        self._messages = MessageFilter(values, object_names)
+        if document and _holds_a_dump(document):
+            self._scenario = _formatted(_in_objects(redacted, self._messages.within))
+        elif document and (kept := _in_objects(document, _without_secrets)) != document:
+            self._scenario = _formatted(kept)
+
+    def files(self) -> dict[str, Iterable[bytes]]:
+        changed = {OBJECTS: self._objects_file(), EVENTS: self._events_file(), SCENARIO: iter([self._scenario])}
+        return {name: changed.get(name) or self._chunks(name) for name in self._names if name != PAST_VALUES}
+
+    def figures(self, figures: Obj) -> Obj:
+        """What an `expect` line found may be any field of an object, or a whole one."""
+        lines = [
+            line | {"found": WITHHELD if _shows_withheld(line) else self._messages.text(line["found"])}
+            for line in figures.get("expect", ())
+        ]
+        notes = [self._messages.text(note) for note in figures.get("notes", ())]
+        return {**figures, **{key: each for key, each in (("expect", lines), ("notes", notes)) if each}}
+
+    def _objects_file(self) -> Iterator[bytes]:
+        items = [Raw(self._filtered(bytes(item))) for item in self._objects]
+        yield json.encode({"apiVersion": "v1", "kind": "List", "items": items})
+
+    def _events_file(self) -> Iterator[bytes]:
+        with self._open(EVENTS) as file:
+            while lines := file.readlines(_CHUNK_BYTES):
+                chunk = b"".join(lines)
+                if self._has_values or _MAY_QUOTE.search(chunk) or MAY_BE_CONFIDENTIAL.search(chunk):
+                    chunk = b"".join(self._filtered(_redacted_event(line.strip())) + b"\n" for line in lines)
+                yield chunk
+
+    def _filtered(self, obj: bytes) -> bytes:
+        if self._has_values or _MAY_QUOTE.search(obj):
+            return json.encode(self._messages.within(json.decode(obj)))
+        return obj
+
+    def _chunks(self, name: str) -> Iterator[bytes]:
+        with self._open(name) as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+
+    def _read(self, name: str) -> bytes:
+        return b"".join(self._chunks(name))
+
+
+def _redacted_event(event: bytes) -> bytes:
+    return json.encode(Redactor().redacted(json.decode(event))) if MAY_BE_CONFIDENTIAL.search(event) else event
+
+
+def _shows_withheld(line: Obj) -> bool:
+    names_an_object = "/" in line["line"]
+    return names_an_object and ("{'" in line["found"] or bool(_READS_A_WITHHELD_FIELD.search(line["line"])))
+
+
+def _formatted(document: Obj) -> bytes:
+    return format_document(document).encode()
+
+
+def _in_objects(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of a scenario, with `change` made to each section that holds Kubernetes objects."""
+    if isinstance(value, list):
+        return [_in_objects(each, change) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: change(each) if _HOLDS_OBJECTS.fullmatch(str(key)) else _in_objects(each, change)
+        for key, each in value.items()
+    }
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_secrets(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("kind") in ("Secret", "SecretList") or str(value.get("target")).lower().startswith("secret"):
+        return Redactor().redacted(value)
+    return {key: _without_secrets(each) for key, each in value.items()}
+
+
+def _holds_a_dump(document: Obj) -> bool:
+    """Objects that the scenario's author wrote are the scenario itself, and stay as they were written."""
+    sections: list[Any] = []
+    _in_objects(document, sections.append)
+    return _is_dumped(sections)
+
+
+def _is_dumped(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_is_dumped, value))
+    if not isinstance(value, dict) or "target" in value:  # a patch's author wrote its status
+        return False
+    if isinstance(metadata := value.get("metadata"), dict) and "items" not in value:
+        is_applied = any("last-applied" in str(key) for key in metadata.get("annotations") or EMPTY)
+        has_status = bool(value.get("status")) and value.get("kind") != "Node"  # a node is written with its room
+        return is_applied or has_status or any(metadata.get(key) for key in _SET_BY_A_SERVER)
+    return "items" in value or any(map(_is_dumped, value.values()))

@@ -1,0 +1,155 @@
+"""Changes several files of a folder, all or none.
+
+New files are written to a draft folder, and one rename of that folder commits them. What is left then takes no room:
+old files are removed, and new ones moved into place. If that is cut short, the next reader or writer finishes it.
+"""
+
+import fcntl
+import os
+import shutil
+import signal
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec import DecodeError, json
+
+from apiserver.model.fields import InputError
+from emulator.saving.record import FINGERPRINT, RESULT, SWEEP, RelativePath, digest_of, is_plain_folder
+
+_DRAFT, _COMMITTED = ".schedlab-draft", ".schedlab-committed"
+_NEW_FILES, _REMOVALS = "files", "removals.json"
+# These go first and come last, so that a folder that has one is whole.
+_SIGNS_OF_A_WHOLE_FOLDER = (RESULT, SWEEP, FINGERPRINT)
+
+
+class Draft:
+    """The new files of one change."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._draft = folder, folder / _DRAFT
+
+    def write(self, name: str, chunks: Iterable[bytes]) -> str:
+        """Gives the file's digest."""
+        return _write(self._draft / _NEW_FILES / name, chunks)
+
+    def commit(self, removals: Mapping[str, str]) -> None:
+        """`removals` has the digest of each file that is to go, those that new files replace too."""
+        _write(self._draft / _REMOVALS, [json.encode(removals)])
+        for path, _, _ in os.walk(self._draft):
+            _sync(Path(path))
+        with _interrupts_deferred():
+            self._draft.rename(self._folder / _COMMITTED)
+            _sync(self._folder)
+            _finish(self._folder, was_cut_short=False)
+
+    def commit_one(self, name: str) -> None:
+        """For a change of one file, which a single rename makes."""
+        (self._draft / _NEW_FILES / name).replace(self._folder / name)
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Draft]:
+    """Holds the folder against other saves. A draft that is not committed leaves nothing behind."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        _finish(folder, was_cut_short=True)
+        shutil.rmtree(folder / _DRAFT, ignore_errors=True)  # a kill may have left one
+        (folder / _DRAFT).mkdir()
+        try:
+            yield Draft(folder)
+        finally:
+            shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+
+
+def finish_interrupted(folder: Path) -> None:
+    """Call before reading a folder. A comparison's save is in the folder above those of its results."""
+    try:
+        for each in (folder.resolve().parent, folder):
+            if os.path.lexists(each / _COMMITTED):
+                with _locked(each):
+                    _finish(each, was_cut_short=True)
+    except OSError as error:
+        raise InputError(f"{folder}: a save was cut short, and cannot be finished: {error.strerror}") from None
+
+
+def _finish(folder: Path, was_cut_short: bool) -> None:
+    committed, emptied = folder / _COMMITTED, []
+    if not is_plain_folder(folder, _COMMITTED):
+        return
+    if (listing := committed / _REMOVALS).exists():
+        removals = _read_removals(listing)
+        for name in sorted(removals, key=_is_a_sign, reverse=True):
+            place = Path(name).parent
+            if not was_cut_short or (
+                is_plain_folder(folder, str(place)) and digest_of(folder / name) == removals[name]
+            ):
+                (folder / name).unlink(missing_ok=True)
+            emptied += [place, *place.parents][:-1]
+        listing.unlink()
+    new = committed / _NEW_FILES
+    drafts = new.rglob("*") if is_plain_folder(committed, _NEW_FILES) else ()
+    for name in sorted((str(path.relative_to(new)) for path in drafts if path.is_file()), key=_is_a_sign):
+        (target := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(target) or not is_plain_folder(folder, str(Path(name).parent)):
+            raise InputError(f"{target}: is in the way of a save that was cut short. Move it, and try again")
+        (new / name).rename(target)
+    _sync(folder)
+    shutil.rmtree(committed)
+    for place in sorted(set(emptied), reverse=True):
+        with suppress(OSError):  # it holds new files, or the user's
+            (folder / place).rmdir()
+
+
+def _read_removals(path: Path) -> dict[str, str]:
+    try:
+        return json.decode(path.read_bytes(), type=dict[RelativePath, str])
+    except DecodeError as error:
+        raise InputError(f"{path}: is damaged: {error}") from None
+
+
+def _is_a_sign(name: str) -> bool:
+    return Path(name).name in _SIGNS_OF_A_WHOLE_FOLDER
+
+
+def _write(path: Path, chunks: Iterable[bytes]) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    digest = sha256()
+    with path.open("wb") as file:
+        for chunk in chunks:
+            digest.update(chunk)
+            file.write(chunk)
+        file.flush()
+        os.fsync(file.fileno())  # some file systems only now find that they are full
+    return digest.hexdigest()
+
+
+def _sync(folder: Path) -> None:
+    with _opened(folder) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,0 +1,118 @@
+"""Makes the record for a folder that has none, as earlier releases left it, from what its files look like."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from apiserver.model.yaml_text import format_document
+from emulator.saving.pages import is_own_page
+from emulator.saving.record import (
+    FINGERPRINT,
+    FORMAT_VERSION,
+    RECORD,
+    REPORT,
+    RESULT,
+    SWEEP,
+    Record,
+    digest_of,
+    is_plain_file,
+)
+
+_SCENARIO = "scenario.yaml"
+_OF_A_RUN = {
+    _SCENARIO: rb"apiVersion: schedlab/v1\nkind: Scenario\nseed: ",
+    "objects.json": rb'\{"apiVersion":"v1","kind":"List","items":\[',
+    "events.jsonl": rb'\Z|\{"[^\n]*"kind":"Event"',
+    "pods.csv": rb"namespace,name,workload,job,scheduler,node,created,bound,started,finished,phase,reason[,\n]",
+    "conflicts.csv": rb"time,kind,node,pod,scheduler,winner,view_age[,\n]",
+    "containers.csv": rb"namespace,pod,container,restarts,usage_usec,",
+    "series.csv": rb"time,pending,running,",
+    "starts.csv": rb"workload,seconds,share[,\n]",
+    "heat.csv": rb"time[,\n]",
+    "autoscaling.csv": rb"time(?:\n|,(?:load|metric|replicas|nodes)\.)",
+    "clash.json": rb'null\Z|\{"kind":"at',
+    FINGERPRINT: rb"[0-9a-f]{32}\Z",
+}
+_OF_A_SWEEP = {
+    "sweep.csv": rb"(?:[^\n]*,)?seed,error[,\n]",
+    "summary.csv": rb"(?:[^\n]*,)?figure,runs,mean,low95,high95[,\n]",
+    "differences.csv": rb"[^\n]*,low95,high95[,\n]",
+}
+_OPENING_BYTES = 2**16
+# The files of one save, or of one copy of it, are written within this long of each other.
+_SAVING_SECONDS, _SAVING_BYTES_PER_SECOND = 0.1, 50e6
+
+
+def tables_in(folder: Path) -> list[str]:
+    """The files beside a result.json that begin as a run's do, edited or not."""
+    return [name for name in _like(folder, _OF_A_RUN) if name != FINGERPRINT]
+
+
+def inferred_record(folder: Path) -> Record:
+    names, variants, runs = [], [], []
+    if _saved_json(folder / RESULT, 2, ("clock", "simulatedSeconds", "digest", "pods", "invariants")):
+        names += _unedited(folder, RESULT, _like(folder, _OF_A_RUN))
+    if _saved_json(folder / SWEEP, 1, ("title", "charts", "runs")):
+        names += _unedited(folder, SWEEP, _like(folder, _OF_A_SWEEP))
+        runs = [str(mark.parent.relative_to(folder)) for mark in sorted(folder.glob(f"*/seed-*/{FINGERPRINT}"))]
+    if is_own_page(folder / REPORT):
+        variants = [path.parent for path in sorted(folder.glob(f"*/{RESULT}")) if _is_variant(path.parent)]
+    return Record(
+        FORMAT_VERSION,
+        {name: digest for name in names if (digest := digest_of(folder / name))},
+        {each.name: digest for each in variants if (digest := digest_of(each / RESULT))},
+        runs,
+    )
+
+
+def _like(folder: Path, openings: dict[str, bytes]) -> list[str]:
+    def begins_so(path: Path, opening: bytes) -> bool:
+        with path.open("rb") as file:
+            return bool(re.match(opening, file.read(_OPENING_BYTES)))
+
+    return [name for name, each in openings.items() if (folder / name).is_file() and begins_so(folder / name, each)]
+
+
+def _unedited(folder: Path, main: str, others: list[str]) -> list[str]:
+    """A file that is much newer than the main one has been edited, and so has a scenario in another layout."""
+    stats = {name: (folder / name).stat() for name in (main, *others, REPORT) if (folder / name).is_file()}
+    saving_seconds = _SAVING_SECONDS + sum(each.st_size for each in stats.values()) / _SAVING_BYTES_PER_SECOND
+    names = [name for name in (main, *others) if stats[name].st_mtime <= stats[main].st_mtime + saving_seconds]
+    return [name for name in names if name != _SCENARIO or _saved_scenario(folder)]
+
+
+def _saved_json(path: Path, indent: int, required: tuple[str, ...]) -> Any:
+    """None unless it is laid out as schedlab writes it."""
+    if not is_plain_file(path):
+        return None
+    try:
+        saved = json.loads(text := path.read_text(encoding="utf-8"))
+    except (ValueError, RecursionError):
+        return None
+    has_keys = isinstance(saved, dict) and saved.get("format") == 1 and all(key in saved for key in required)
+    return saved if has_keys and json.dumps(saved, indent=indent) + "\n" == text else None
+
+
+def _saved_scenario(folder: Path) -> Any:
+    """None unless it is laid out as schedlab writes it."""
+    try:
+        text = (folder / _SCENARIO).read_text(encoding="utf-8")
+        document = yaml.load(text, yaml.CSafeLoader)
+    except (OSError, ValueError, yaml.YAMLError):
+        return None
+    return document if isinstance(document, dict) and format_document(document) == text else None
+
+
+def _is_variant(folder: Path) -> bool:
+    """A comparison names a folder after its model or engine, and puts no report in it."""
+    if (folder / REPORT).exists() or (folder / RECORD).exists():
+        return False
+    if not (result := _saved_json(folder / RESULT, 2, ("model", "digest"))):
+        return False
+    schedulers = (_saved_scenario(folder) or {}).get("schedulers") or ()
+    engines = [str(each.get("engine")).replace("/", "_") for each in schedulers if isinstance(each, dict)]
+    # The saved scenario names an engine's file by its absolute path.
+    return folder.name == result["model"] or any(f"_{each}".endswith(f"_{folder.name}") for each in engines)
