@@ -104,7 +104,7 @@ def _removals(folder: Path, names: Collection[str], runs: Collection[str] = ()) 
         if name not in removals and os.path.lexists(path := folder / name):
             cause = _what_it_is(path, path.name in _record_of(path.parent).files)
             raise InputError(f"{path}: {cause}. Move it away, or save to another folder")
-    for path in {folder / place for place in (*places, *(Path(name).parent for name in removals))}:
+    for path in {folder / place for place in (*places, *(name.rpartition("/")[0] for name in removals))}:
         if path.is_dir() and not os.access(path, os.W_OK | os.X_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     return removals

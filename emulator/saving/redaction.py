@@ -38,7 +38,9 @@ _EMBEDDED_MANIFEST = re.compile(
 class Redactor:
     """Equal values get equal stand-ins, so templates that were the same stay the same, and no others become so."""
 
-    def __init__(self) -> None:
+    def __init__(self, numbered: bool = True) -> None:
+        """Without `numbered`, all values get one stand-in, so an object and its saved copy come out the same."""
+        self._numbered = numbered
         self.values: set[str] = set()  # all that it has taken out
         self._stand_ins: dict[str, str] = {}
 
@@ -97,6 +99,8 @@ class Redactor:
         return self._stand_in(str(value))
 
     def _stand_in(self, text: str) -> str:
+        if not self._numbered:
+            return WITHHELD
         return self._stand_ins.setdefault(text, f"{WITHHELD}-{len(self._stand_ins) + 1}")
 
 
