@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import convert
@@ -18,7 +18,8 @@ from apiserver.model import wire
 from apiserver.model.endpoint import Endpoint
 from apiserver.model.errors import ApiError
 from apiserver.model.fields import InputError
-from apiserver.model.kinds import CLUSTER_SETTINGS
+from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS
+from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
 from emulator.chaos.director import Director
 from emulator.chaos.stage import API_SERVER, ETCD
@@ -129,11 +130,18 @@ class LiveCluster:
                 raise InputError(f"{step.place}: cannot {step.fault.verb} {kind}: {reason}")
 
     async def _create(self, setup: list[Request]) -> None:
-        """What is there from an earlier start on the same data stays as it is, but for the run's own settings."""
+        """What is there from an earlier start on the same data stays as it is, but for the run's own settings.
+
+        Settings that are right already are not written, so that a restart works on a store that is full.
+        """
+        settings = [request.body["spec"] for request in setup if request.resource == CLUSTER_SETTINGS]
+        stored = (await self._client.call(Request("list", CLUSTER_SETTINGS)))["items"]
+        if [each.get("spec") for each in stored] == [reduce(merge_patch, settings, {})]:
+            setup = [request for request in setup if request.resource != CLUSTER_SETTINGS]
         for request, reply in zip(setup, await asyncio.gather(*map(self._client.send, setup)), strict=True):
             if reply.code == 409 and request.resource == CLUSTER_SETTINGS:
                 reply = await self._client.send(replace(request, verb="update", name=request.body["metadata"]["name"]))
-            if not reply.ok and reply.code != 409:
+            if not reply.ok and reply.code != 409 and request.resource != CHECKPOINTS:
                 raise RunError(reply.body["message"])
 
     async def _follow(self, on_progress: OnProgress) -> str:
