@@ -9,7 +9,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.exceptions import (
+    ActorUnschedulableError,
+    LocalRayletDiedError,
+    RayActorError,
+    RayError,
+    RayTaskError,
+    RuntimeEnvSetupError,
+)
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from apiserver.client.link import HEALTHY, Condition
@@ -18,6 +25,7 @@ from apiserver.model.processes import machine
 from emulator.runtime.children import die_with_parent
 from emulator.runtime.errors import RunError
 from emulator.runtime.host import Connection, Host
+from emulator.runtime.ray_start import one_line
 from schedulers.deployment import Make, Processes
 
 _RETRY_SECONDS = 0.05
@@ -67,6 +75,10 @@ class Actor:
     @property
     def pid(self) -> int | None:
         return self._place.pid if self._place and self._place.machine == machine() else None
+
+    @property
+    def has_process(self) -> bool:
+        return self._place is not None
 
     async def put(self, condition: Condition) -> None:
         async with self._signalling:
@@ -124,6 +136,8 @@ class Actor:
                 await self._host()
             except RayTaskError as error:
                 raise self._failure(error) from error
+            except (ActorUnschedulableError, LocalRayletDiedError, RuntimeEnvSetupError) as error:
+                raise RunError(f"Ray cannot start a process for {self.name}: {one_line(str(error))}") from None
             except RayActorError:
                 if self._place:
                     self._on_death(self.name)
@@ -180,7 +194,13 @@ class Actors:
             name: Actor(name, handle, make, connection, on_death)
             for (name, make), handle in zip(processes.items(), self._pool, strict=False)
         }
+        located, deadline = 0, time.monotonic() + _GIVE_UP_SECONDS
         while not all(actor.ready.is_set() for actor in self.by_name.values()):
+            waiting = [name for name, actor in self.by_name.items() if not actor.has_process]
+            if len(processes) - len(waiting) > located:
+                located, deadline = len(processes) - len(waiting), time.monotonic() + _GIVE_UP_SECONDS
+            elif waiting and time.monotonic() > deadline:
+                raise RunError(f"Ray has not started a process for {waiting[0]} within {_GIVE_UP_SECONDS:g} s")
             done, _ = await asyncio.wait(
                 [actor.keeper for actor in self.by_name.values()], timeout=_RETRY_SECONDS, return_when="FIRST_COMPLETED"
             )

@@ -15,6 +15,7 @@ from emulator.runtime import ports
 from emulator.runtime.children import import_path
 from emulator.runtime.errors import RunError
 from emulator.runtime.options import split_ray_address
+from emulator.runtime.ray_start import one_line, output_kept_in
 from emulator.runtime.secret_files import token_in
 
 _TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
@@ -41,11 +42,10 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
     """A cluster of its own, or the one at `address`. Import Ray only inside this."""
     with ExitStack() as stack:
         if address is None:
-            token = _token_made_in(folder / "ray")
-            stack.enter_context(_prepared(folder, True, token, "cannot start Ray"))
+            failure, loopback, token = "cannot start Ray", True, _token_made_in(folder / "ray")
         else:
-            loopback, token = _reach(address), _token_of_user()
-            stack.enter_context(_prepared(folder, loopback, token, f"cannot use Ray at {address}"))
+            failure, loopback, token = f"cannot use Ray at {address}", _reach(address), _token_of_user()
+        stack.enter_context(_prepared(folder, loopback, token, failure))
         import ray
 
         from emulator.runtime import ray_node as nodes
@@ -57,8 +57,9 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
             "log_to_driver": False,
         }
         on_sigterm = signal.getsignal(signal.SIGTERM)
-        with _as_run_error(f"cannot use Ray at {address or 'this machine'}"):
+        with _starting(folder, failure):
             if address is None:
+                _check_loopback()
                 stack.enter_context(nodes.local_cluster(settings))
             else:
                 # A driver needs a node beside it. One that is started for that alone takes no tasks.
@@ -79,7 +80,7 @@ def ray_head(folder: Path, listen: str, port: int, cpus: int | None) -> Iterator
     with _prepared(folder, is_loopback(ip), _token_of_user(make=True), "cannot start a Ray head"), ExitStack() as stack:
         from emulator.runtime.ray_node import ray_node
 
-        with _as_run_error("cannot start a Ray head"):
+        with _starting(folder, "cannot start a Ray head"):
             node = stack.enter_context(ray_node(port=port, cpus=cpus, ip=None if ip in ("0.0.0.0", "::") else ip))
         yield node
 
@@ -90,7 +91,7 @@ def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
     with _prepared(folder, _reach(address), _token_of_user(), failure), ExitStack() as stack:
         from emulator.runtime.ray_node import ray_node
 
-        with _as_run_error(failure):
+        with _starting(folder, failure):
             node = stack.enter_context(ray_node(address, cpus=cpus))
         yield node
 
@@ -106,13 +107,13 @@ def other_machines() -> list[str]:
 @contextmanager
 def _prepared(folder: Path, loopback: bool, token: dict[str, str], failure: str) -> Iterator[None]:
     with _environment(ray_environment(folder / "ray", loopback) | token | {"PYTHONPATH": import_path()}):
-        import ray
+        with _starting(folder, failure):
+            import ray
 
-        if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
-            raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
-        # An earlier cluster had another token.
-        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
-        with _as_run_error(failure):
+            if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+                raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
+            # An earlier cluster had another token.
+            ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
             ray._private.authentication.authentication_token_setup.ensure_token_if_auth_enabled(None, False)
         yield
 
@@ -140,6 +141,15 @@ def _reach(address: str) -> bool:
         raise RunError(f"no Ray head answers at {address}: {str(error.strerror or error).lower()}") from None
 
 
+def _check_loopback() -> None:
+    """Without it, Ray would try to reach its own processes for a quarter of an hour."""
+    try:
+        with socket.create_server((ports.LOOPBACK, 0)) as server:
+            socket.create_connection(server.getsockname(), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise OSError(f"the loopback interface does not work: {str(error.strerror or error).lower()}") from None
+
+
 def _own_import_path() -> list[str]:
     """Lets workers that someone else started import this code, and leaves them their own libraries."""
     entries = [str(Path(__file__).parents[2]), *import_path().split(os.pathsep)]
@@ -147,16 +157,21 @@ def _own_import_path() -> list[str]:
 
 
 @contextmanager
-def _as_run_error(failure: str) -> Iterator[None]:
-    from ray.exceptions import AuthenticationError, RayError
-
+def _starting(folder: Path, failure: str) -> Iterator[None]:
+    """Whatever goes wrong becomes one line. Ray raises plain Exceptions too, and its import may fail."""
     try:
-        yield
-    except AuthenticationError:
-        way_out = f"Set {_TOKEN_PATH} to the head's token file, or RAY_AUTH_MODE=disabled if it has none"
-        raise RunError(f"{failure}: its token is missing or wrong. {way_out}") from None
-    except (OSError, RayError, RuntimeError, ValueError) as error:
-        raise RunError(f"{failure}: {' '.join(str(error).split())[:300]}") from None
+        with output_kept_in(folder / "logs" / "ray.log", failure):
+            yield
+    except RunError:
+        raise
+    except Exception as error:
+        cause = one_line(str(error)) or type(error).__name__
+        if type(error).__name__ == "AuthenticationError":
+            way_out = f"Set {_TOKEN_PATH} to the head's token file, or RAY_AUTH_MODE=disabled if it has none"
+            cause = f"its token is missing or wrong. {way_out}"
+        elif "AF_UNIX path" in cause:
+            cause = "the path of RAY_TMPDIR is too long for a socket. Set it to a short one, such as /tmp"
+        raise RunError(f"{failure}: {cause}") from None
 
 
 @contextmanager

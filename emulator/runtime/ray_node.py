@@ -18,6 +18,7 @@ from ray._private.parameter import RayParams
 from ray._private.services import canonicalize_bootstrap_address, get_node_ip_address
 from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
+from emulator.runtime.ray_start import cause_in
 from emulator.runtime.reaper import Reaper, descendants, reaper
 
 _OBJECT_STORE_BYTES = 80 * 2**20  # about the least that Ray takes; nothing large goes through it
@@ -25,6 +26,30 @@ _ANSWER_SECONDS = 20
 
 
 class LeanNode(Node):
+    """A node without the processes that serve a dashboard, an autoscaler or a driver's log."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        """If it does not come up, the processes that did are ended, and the error says what their logs say."""
+        self.all_processes = {}
+        try:
+            super().__init__(*arguments, **options)
+        except BaseException as error:
+            cause = self._cause_of_death()
+            with reaper() as janitor:
+                pids = [each.process.pid for group in self.all_processes.values() for each in group]
+                janitor.adopt([*pids, *(child for pid in pids for child in descendants(pid))])
+            if cause and isinstance(error, Exception):
+                raise RuntimeError(cause) from error
+            raise
+
+    def _cause_of_death(self) -> str:
+        for name, (first, *_) in self.all_processes.items():
+            if (code := first.process.poll()) is not None:
+                logs = sorted(Path(self.get_logs_dir_path()).glob(f"{name}.*"))  # type: ignore[no-untyped-call]
+                cause = cause_in("\n".join(log.read_text(errors="replace") for log in logs))
+                return f"its {name} process ended with code {code}{cause and f': {cause}'}"
+        return ""
+
     def start_api_server(self, **_: Any) -> None:
         """Without a dashboard, all that this process would do is gather usage statistics."""
 

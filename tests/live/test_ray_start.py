@@ -1,0 +1,27 @@
+"""A Ray that does not start gives one line, and leaves no process."""
+
+import psutil
+import pytest
+
+from tests.support.commands import eventually, schedlab
+
+
+def processes_with(name, value):
+    return [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(name) == value]
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"RAY_TMPDIR": "/nonexistent"}, "No such file or directory"),
+        ({"RAY_object_manager_default_chunk_size": "much"}, "this process ended while Ray was starting"),
+    ],
+)
+def test_a_ray_that_does_not_start_gives_one_line(tmp_path, setting, cause):
+    done = schedlab("run", "race", "--clock", "real", "--store", "memory", TEST_MARK=str(tmp_path), **setting)
+    said = [line for line in done.stderr.splitlines() if not line.startswith("Store:") and line[-8:] != "starting"]
+    assert done.returncode != 0
+    assert len(said) <= 1
+    assert done.stderr.count("cannot start Ray: ") == 1
+    assert cause in done.stderr
+    eventually(lambda: not processes_with("TEST_MARK", str(tmp_path)), 20)
