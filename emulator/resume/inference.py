@@ -13,6 +13,7 @@ from emulator.resume.checkpoints import CLOCK, checkpoint_name
 from emulator.resume.identities import ObjectId, object_id
 from emulator.scenario.generation import draw_jobs, objects_of
 from emulator.scenario.scenario import Scenario
+from emulator.scenario.schedulers import names_under
 from emulator.scenario.workloads import Workload
 
 _TIMESTAMP_SECONDS = 1.0  # timestamps are rounded down to this
@@ -40,13 +41,16 @@ async def infer(client: Client, scenario: Scenario, steps: list[str]) -> Inferre
     own = [request for request in scenario.setup if request.resource != CLUSTER_SETTINGS]
     began = parse_timestamp(settings[0]["metadata"]["creationTimestamp"])
     traces = await _read_traces(client, {request.resource for request in own}, began)
-    stored: dict[str, Obj] = {}
-    for workload in (each for each in scenario.workloads if not each.prefill):
-        if jobs := _jobs_submitted(workload, scenario.seed, traces):
-            stored[checkpoint_name("workload", workload.name)] = {"origin": 0.0, "jobs": jobs}
+    counts = [(each, *_count_jobs(each, scenario.seed, traces)) for each in scenario.workloads if not each.prefill]
     lasting = [object_id(request) for request in own if _is_recognisable(request)]
-    if not (stored and traces.has_all_events) and 2 * len(traces.known.intersection(lasting)) < len(lasting):
+    if not any(traced for _, traced, _ in counts) and 2 * len(traces.known.intersection(lasting)) < len(lasting):
         return None
+    with_events = {name for each in scenario.schedulers if each.engine == "kube" for name in names_under(each)}
+    stored: dict[str, Obj] = {}
+    for workload, traced, due in counts:
+        is_traced = workload.scheduler in with_events and (traced or traces.has_all_events)
+        if jobs := traced if is_traced else due:
+            stored[checkpoint_name("workload", workload.name)] = {"origin": 0.0, "jobs": jobs}
     for step, name in zip(scenario.timeline, steps, strict=True):
         stored[name] = {"origin": 0.0, "done": step.at <= traces.elapsed}
         if (fault := step.fault) and step.at <= traces.elapsed:
@@ -82,12 +86,12 @@ async def _read_traces(client: Client, resources: set[str], began: float) -> _Tr
     return _Traces(present, present | named, elapsed, elapsed < EVENT_TTL_SECONDS and events < MAX_EVENTS)
 
 
-def _jobs_submitted(workload: Workload, seed: int, traces: _Traces) -> int:
-    """Up to the last job that has left a trace. If the traces may have expired, all that were due."""
+def _count_jobs(workload: Workload, seed: int, traces: _Traces) -> tuple[int, int]:
+    """The jobs up to the last one that has left a trace, and the jobs that were due."""
     due = traced = 0
     horizon = traces.elapsed + _TIMESTAMP_SECONDS
     for due, job in enumerate(takewhile(lambda each: each.time <= horizon, draw_jobs(workload, seed)), 1):
         ids = ((kind, obj["metadata"]["namespace"], obj["metadata"]["name"]) for kind, obj in objects_of(workload, job))
         if not traces.known.isdisjoint(ids):
             traced = due
-    return traced or (0 if traces.has_all_events else due)
+    return traced, due

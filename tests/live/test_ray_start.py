@@ -1,5 +1,7 @@
 """A Ray that does not start gives one line, and leaves no process."""
 
+import re
+
 import psutil
 import pytest
 
@@ -19,9 +21,8 @@ def processes_with(name, value):
 )
 def test_a_ray_that_does_not_start_gives_one_line(tmp_path, setting, cause):
     done = schedlab("run", "race", "--clock", "real", "--store", "memory", TEST_MARK=str(tmp_path), **setting)
-    said = [line for line in done.stderr.splitlines() if not line.startswith("Store:") and line[-8:] != "starting"]
+    (said,) = (line for line in done.stderr.splitlines() if not re.match(r"Store: |\S+ +[\d:]+ starting", line))
     assert done.returncode != 0
-    assert len(said) <= 1
-    assert done.stderr.count("cannot start Ray: ") == 1
-    assert cause in done.stderr
+    assert said.startswith("cannot start Ray: ")
+    assert cause in said
     eventually(lambda: not processes_with("TEST_MARK", str(tmp_path)), 20)

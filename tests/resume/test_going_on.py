@@ -213,3 +213,13 @@ def test_another_scenario_on_a_cluster_without_checkpoints_is_played_from_its_st
     player.start(nodes=[], manifests=[node("other")], workloads=[short("new", jobs=1)])
     player.cluster.advance("1s")
     assert {"nodes/other", "jobs/new-0"} <= player.created.keys()
+
+
+def test_without_checkpoints_the_jobs_of_an_engine_that_leaves_no_events_count_by_their_time(make_cluster):
+    schedulers = [*SCHEDULERS, {"name": "slurm", "engine": "slurm"}]
+    cluster = make_cluster(schedulers=schedulers)
+    player, workloads = Restartable(cluster), [short("batch"), short("hpc", scheduler="slurm", jobs=2)]
+    for recorded in (False, True):
+        player.start(recorded, schedulers=schedulers, workloads=workloads)
+        cluster.advance("5m")
+    assert len(player.created["jobs/hpc-1"]) == len(player.deleted["jobs/hpc-1"]) == 1
