@@ -10,8 +10,6 @@ class Trace(api.PreEnqueue, api.Filter, api.PostFilter, api.Score, api.Reserve, 
 
     def note(self, point, pod):
         calls.append((point, pod.name, self.handle.context.clock.now()))
-        if pod.labels.get("raise") == point:
-            raise ValueError("as told")
         if pod.labels.get("error") == point:
             raise api.AttemptError("as told")
         return api.unschedulable("as told") if pod.labels.get("refuse") == point else None

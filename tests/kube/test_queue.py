@@ -94,7 +94,7 @@ def test_a_pod_that_waits_for_its_friend_follows_it(kube):
 def test_backoff_after_errors_doubles_up_to_its_limit(kube, calls):
     plugins = {"multiPoint": {"enabled": [{"name": "tests.kube.probes:Trace"}]}}
     cluster = kube(profiles=[{"plugins": plugins}], podMaxBackoffSeconds=8)
-    cluster.add(node("n1"), pod("a", labels={"raise": "PreFilter"}))
+    cluster.add(node("n1"), pod("a", labels={"error": "PreFilter"}))
     cluster.advance("30s")
     times = [time for point, _, time in calls if point == "PreFilter"]
     # Upstream ends a backoff at the whole second after it has expired.

@@ -21,7 +21,7 @@ def processes_with(name, value):
 )
 def test_a_ray_that_does_not_start_gives_one_line(tmp_path, setting, cause):
     done = schedlab("run", "race", "--clock", "real", "--store", "memory", TEST_MARK=str(tmp_path), **setting)
-    (said,) = (line for line in done.stderr.splitlines() if not re.match(r"Store: |\S+ +[\d:]+ starting", line))
+    (said,) = (line for line in done.stderr.splitlines() if not re.search(r"^Store: |:\d\d starting", line))
     assert done.returncode != 0
     assert said.startswith("cannot start Ray: ")
     assert cause in said

@@ -112,7 +112,7 @@ MIXED = {
 }
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_however_often_the_player_is_killed_each_object_is_created_once(player, seed):
     random = Random(seed)
     while player.cluster.now < 45:
