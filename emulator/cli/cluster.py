@@ -37,7 +37,7 @@ def up(
     from emulator.scenario.scenario import load_scenario
 
     changes = [*([f"concurrency.model={model}"] if model else []), *(overrides or ())]
-    loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed))
+    loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed), open_to_clients=True)
     for warning in loaded.warnings:
         console.warn(warning)
     destination = saving.Destination(out, scenario, {loaded.concurrency.model: loaded}, compares=False)
@@ -45,7 +45,6 @@ def up(
     state_dir = live.state_dir
     if state_dir and (state_dir / "etcd").is_dir() and not (live.etcd or live.server or live.store == "memory"):
         what = f"the cluster that {state_dir} holds, under {loaded.concurrency.model}"
-        console.say(f"note: The objects in {state_dir} stay, beside the scenario's. A new --state-dir starts afresh.")
     with live_session(live, console.say) as session:
         result = session.keep_up(loaded, lambda config: _announce(what, session.url, config), lambda _: None)
         with destination.saving_afterwards({loaded.concurrency.model: result}):

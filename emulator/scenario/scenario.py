@@ -45,6 +45,7 @@ from emulator.scenario.rehearsal import rehearse
 from emulator.scenario.resolved import resolved_document
 from emulator.scenario.schedulers import names_under, read_concurrency, read_schedulers
 from emulator.scenario.source import Source
+from emulator.scenario.spelling.check import check_spelling
 from emulator.scenario.targets import check_targets
 from emulator.scenario.timeline import Step, read_timeline
 from emulator.scenario.workloads import Workload, read_workloads
@@ -86,8 +87,11 @@ class Scenario:
         return None if self.duration is None else self.duration + self.cooldown
 
 
-def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenario:
-    """From a file, a built-in's name or a mapping. Raises InputError."""
+def load_scenario(given: ScenarioLike, overrides: Sequence[str] = (), open_to_clients: bool = False) -> Scenario:
+    """From a file, a built-in's name or a mapping. Raises InputError.
+
+    With `open_to_clients`, its `expect` lines may name objects that other clients will create.
+    """
     with _collector_paused():
         document, source = _open(given)
         document = _without_blanks(document)  # also first, so that an override's index counts as the saved one does
@@ -95,7 +99,7 @@ def load_scenario(given: ScenarioLike, overrides: Sequence[str] = ()) -> Scenari
             document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
         for assignment in overrides:
             document = apply_override(document, assignment)
-        return _read(_without_blanks(document), source)
+        return check_spelling(_read(_without_blanks(document), source), open_to_clients)
 
 
 def sweep_section(given: ScenarioLike) -> Field:

@@ -113,7 +113,7 @@ def test_a_job_that_fails_for_ever_stops_the_run_and_is_named():
         ("at 10s: pods.pending == 3", True),
         ("workloads.w.toStart.p50 < 1m", True),
         ("workloads.w.toStart.p50 < 30s", False),
-        ("workloads.nobody.jobs != 1", False),
+        ("queues.nobody.wait.max != 1", False),
         ("utilization.cpu >= 94%", True),
         ("node/node-0.status.allocatable.memory == 4096Mi", True),
         ("node/node-0.metadata.labels[kubernetes.io/hostname] == node-0", True),

@@ -130,3 +130,10 @@ def test_a_line_holds_on_a_lower_bound_only_if_it_would_on_any_higher_value(line
     verdict = evaluate(expectation, Result({"workloads": {"train": {"toStart": summary}}}, {}))
     assert verdict["held"] == holds
     assert "≥10" in verdict["found"]
+
+
+def test_a_cluster_that_stays_up_may_be_sent_objects_that_the_scenario_does_not_name():
+    scenario = {"expect": ["count(pods.name where job == from-kubectl and namespace == theirs) == 1"]}
+    assert load_scenario(scenario, open_to_clients=True).expectations
+    with pytest.raises(InputError, match="Faild"):
+        load_scenario({"expect": ["count(pods.name where phase == Faild) == 0"]}, open_to_clients=True)

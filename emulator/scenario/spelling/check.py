@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from emulator.scenario.scenario import Scenario
 
 
-def check_spelling(scenario: "Scenario") -> "Scenario":
+def check_spelling(scenario: "Scenario", open_to_clients: bool) -> "Scenario":
     """Returns the scenario. Raises InputError for a line that names what no run of it can have."""
     if scenario.expectations:
-        words, blank = ScenarioWords(scenario), blank_figures()
+        words, blank = ScenarioWords(scenario, open_to_clients or bool(scenario.outsiders)), blank_figures()
         for line in scenario.expectations:
             try:
                 for term, other in ((line.left, line.right), (line.right, line.left)):

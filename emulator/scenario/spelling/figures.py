@@ -54,4 +54,4 @@ def _check_key(parent: str, name: str, words: ScenarioWords) -> None:
     if parent != "workloads":
         values.check_scheduler(name, words, by_replica=True)
     elif name not in (own := [workload.name for workload in words.scenario.workloads] + [NO_WORKLOAD]):
-        require(name, "a workload", [*own, *sorted(words.under(WORKLOAD))])
+        words.require_name(name, "a workload", [*own, *sorted(words.under(WORKLOAD))])

@@ -35,13 +35,13 @@ def check_cell(table: str, column: str, value: str, words: ScenarioWords) -> Non
             require(value, "a kind of conflict", conflicts.KINDS)
         case "workload":
             own = [workload.name for workload in words.scenario.workloads]
-            require(value, "a workload", own if value in own else [*own, *sorted(words.under(WORKLOAD))])
+            words.require_name(value, "a workload", own if value in own else [*own, *sorted(words.under(WORKLOAD))])
         case "scheduler" | "winner":
             check_scheduler(value, words, by_replica=table == "conflicts")
         case "node":
             check_node(value, words)
         case "namespace":
-            require(value, "a namespace", sorted(words.names_of(NAMESPACES) | words.under("namespace")))
+            words.require_name(value, "a namespace", sorted(words.names_of(NAMESPACES) | words.under("namespace")))
         case "container":
             check_container(value, words)
         case "job":
@@ -67,7 +67,7 @@ def check_scheduler(value: str, words: ScenarioWords, by_replica: bool = False) 
         known += [f"{each.name}/{index}" for each in scenario.schedulers for index in range(each.replicas)]
         known.append(conflicts.NO_SCHEDULER)
     if value not in known:
-        require(value, "a scheduler", [*known, *sorted(words.under("schedulerName"))])
+        words.require_name(value, "a scheduler", [*known, *sorted(words.under("schedulerName"))])
 
 
 def check_node(value: str, words: ScenarioWords) -> None:
@@ -76,12 +76,12 @@ def check_node(value: str, words: ScenarioWords) -> None:
     pools = words.names_of(NODE_POOLS) | {group.name for group in words.scenario.supply.groups}
     prefixes = (*(f"{pool}-" for pool in pools), *words.under("generateName"))
     if not value.startswith(prefixes):
-        require(value, "a node of this scenario", sorted(nodes), near=[f"{pool}-0" for pool in pools])
+        words.require_name(value, "a node of this scenario", sorted(nodes), near=[f"{pool}-0" for pool in pools])
 
 
 def check_container(value: str, words: ScenarioWords) -> None:
     if value != CONTAINER:
-        require(value, "a container of this scenario", [CONTAINER, *sorted(words.under("name"))])
+        words.require_name(value, "a container of this scenario", [CONTAINER, *sorted(words.under("name"))])
 
 
 def _gang_names(value: str, words: ScenarioWords) -> set[str]:

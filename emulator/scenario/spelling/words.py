@@ -20,8 +20,13 @@ _MOST_LISTED = 30
 class ScenarioWords:
     """All is gathered on first use, as most lines have only words that are known without it."""
 
-    def __init__(self, scenario: "Scenario") -> None:
-        self.scenario = scenario
+    def __init__(self, scenario: "Scenario", is_open: bool) -> None:
+        """`is_open` says that other clients may bring names of their own."""
+        self.scenario, self.is_open = scenario, is_open
+
+    def require_name(self, name: str, what: str, known: Collection[str], near: Collection[str] = ()) -> None:
+        if not self.is_open:
+            require(name, what, known, near)
 
     def under(self, *keys: str) -> set[str]:
         """The texts that the scenario gives anywhere for these keys."""
@@ -41,7 +46,9 @@ class ScenarioWords:
             return
         parts = name.split("-")
         endings = {"-".join(["", *parts[index:]]) for index in range(1, len(parts) + 1)}
-        require(name, what, sorted(stems), near=[stem + ending for stem in stems for ending in sorted(endings)])
+        self.require_name(
+            name, what, sorted(stems), near=[stem + ending for stem in stems for ending in sorted(endings)]
+        )
 
     @cached_property
     def object_names(self) -> set[str]:
