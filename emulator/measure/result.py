@@ -9,6 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, cast
 
+from msgspec import DecodeError
+from yaml import YAMLError
+
 from apiserver.model.fields import InputError
 from apiserver.model.objects import Obj
 from apiserver.model.text_files import read_text
@@ -98,7 +101,10 @@ class Result(Figures):
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Takes the place of an earlier save, all or nothing. Raises InputError if another file has a name it needs."""
-        save_files(Path(folder), self.to_share()[1])
+        try:
+            save_files(Path(folder), self.to_share()[1])
+        except (DecodeError, YAMLError) as error:
+            raise InputError(f"the files of this result are not as schedlab saved them: {error}") from None
 
     def to_share(self) -> tuple["Result", dict[str, Iterable[bytes]]]:
         """The result as a report may show it, and the files to save. Neither holds what may be confidential."""

@@ -11,7 +11,9 @@ from emulator.report.curves import Chart
 from emulator.report.page import Section
 from emulator.report.runs import sections_of
 from emulator.report.sweep import FORMAT_VERSION, sweep_sections
+from emulator.saving.messages import MessageFilter
 from emulator.saving.record import RESULT, SWEEP, read_record
+from emulator.saving.sharing import shareable_figures
 from emulator.saving.transaction import finish_interrupted
 from schedulers.concurrency import MODELS
 
@@ -27,7 +29,7 @@ def sections_from(folders: list[Path]) -> list[Section]:
     if len(runs) > MAX_RUNS:
         raise InputError(f"{len(runs)} runs are past the limit of {MAX_RUNS} side by side. Use `schedlab sweep`")
     try:
-        sections = sections_of(_named({folder: Result.load(folder).to_share()[0] for folder in runs})) if runs else []
+        sections = sections_of(_named({folder: _loaded(folder) for folder in runs})) if runs else []
         for folder in sweeps:
             sweep = read_saved(folder / SWEEP, FORMAT_VERSION, ("title", "charts", "runs"))
             drawn = sweep_sections(sweep["runs"], [Chart(**chart) for chart in sweep["charts"]])
@@ -36,6 +38,12 @@ def sections_from(folders: list[Path]) -> list[Section]:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{', '.join(map(str, folders))}: the files are not as schedlab saved them: {cause}") from None
     return sections
+
+
+def _loaded(folder: Path) -> Result:
+    """An earlier release saved all that an `expect` line found."""
+    result = Result.load(folder)
+    return Result(shareable_figures(result, MessageFilter(())), result.files)
 
 
 def _holds(folder: Path, name: str) -> bool:

@@ -5,12 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import json
+
 from emulator.saving.redaction import WITHHELD, is_labels
 
 _MARK = f"[{WITHHELD}]"
 _WORD = re.compile(r"[\w+-]+")
 _FREE_TEXT = ("message", "note", "error")
 _CHANGE_CAUSE = "kubernetes.io/change-cause"  # the kubectl command, with its arguments
+_ENCODED_TEXT = re.compile(rf'"(?:{"|".join((*_FREE_TEXT, _CHANGE_CAUSE))})"\s*:\s*("(?:[^"\\]|\\.)*")'.encode())
 # A real kubelet puts a command, or what it printed, in the messages that begin or go on like this.
 QUOTES_A_COMMAND = re.compile(r"probe (?:failed|errored|warning): |lifecycle hook \(|exec: \\?\"|command '")
 _SHORTEST_PHRASE, _SHORTEST_CODE, _SHORTEST_NUMBER, _SHORTEST_PLAIN_WORD = 6, 4, 6, 12
@@ -38,6 +41,13 @@ class MessageFilter:
         if self._words.isdisjoint(words):
             return message
         return _WORD.sub(lambda word: _MARK if word[0] in self._words else word[0], message)
+
+    def encoded(self, obj: bytes) -> bytes:
+        """`within` for an object as JSON, which is decoded only if it may have a message that changes."""
+        texts = (json.decode(each) for each in _ENCODED_TEXT.findall(obj))
+        if any(b'"terminated"' in obj or self.text(each) != each for each in texts):
+            return json.encode(self.within(json.decode(obj)))
+        return obj
 
     def within(self, value: Any, holder: str = "") -> Any:
         """A copy of an object. The message of a container that has terminated is its last output."""

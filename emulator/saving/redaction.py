@@ -8,6 +8,7 @@ from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from apiserver.model.behaviour import command_script
@@ -28,6 +29,7 @@ _PRIVATE_FIELD = re.compile(
 _NAMES_NO_VALUE = ("name", "valueFrom", "secretRef", "configMapRef")
 _LABELS = re.compile(r"labels|selector|\w+(?:Labels|Selector)")
 _COPY_OF_AN_OBJECT = re.compile(r".*(?:last-applied.*|/applied|/original)")  # an annotation's key
+_SHORTEST_MANIFEST = 16
 _EMBEDDED_MANIFEST = re.compile(
     r"""\bstringData\\?["']?\s*:|\bkind\\?["']?\s*:\s*\\?["']?Secret\b"""
     r"""|\bcontainers\\?["']?\s*:.*\b(?:env|args|command)\\?["']?\s*:""",
@@ -48,17 +50,17 @@ class Redactor:
         """A copy of an object, or of any part of one."""
         if isinstance(value, list):
             return [self.redacted(each) for each in value]
-        if isinstance(value, str) and ":" in value and _EMBEDDED_MANIFEST.search(value):
+        if isinstance(value, str) and len(value) >= _SHORTEST_MANIFEST and _EMBEDDED_MANIFEST.search(value):
             return self._stand_in(value)
         if not isinstance(value, dict):
             return value
         kind = value.get("kind")
         if kind == "SecretList":  # its items do not say what they are
             value = value | {"items": [_as_secret(each) for each in value.get("items") or ()]}
-        elif re.match(r"(?i)secrets?/", str(value.get("target"))) and "with" in value:  # a timeline's patch
+        elif patches_a_secret(value):
             value = value | {"with": _as_secret(value["with"])}
         copy = {key: self._field(kind, str(key), each) for key, each in value.items()}
-        if words := {key: value[key] for key in _COMMAND if _is_words(value.get(key))}:
+        if words := {key: value[key] for key in _COMMAND if key in value and _is_words(value[key])}:
             copy[list(words)[-1]] += _same_behaviour(words)
         return copy
 
@@ -75,7 +77,7 @@ class Redactor:
                 return {name: self.redacted(each) for name, each in kept.items()}
             if is_labels(key, value) or (kind == "ConfigMap" and key == "data"):  # the user chose their keys
                 return {name: self.redacted(each) for name, each in value.items()}
-        if not _PRIVATE_FIELD.fullmatch(key):
+        if not _is_private(key):
             return self.redacted(value)
         if key in _COMMAND and _is_words(value):
             self.values.update(map(str, value))
@@ -102,6 +104,16 @@ class Redactor:
         if not self._numbered:
             return WITHHELD
         return self._stand_ins.setdefault(text, f"{WITHHELD}-{len(self._stand_ins) + 1}")
+
+
+def patches_a_secret(value: Obj) -> bool:
+    """Whether this is a timeline's `patch` of one."""
+    return "with" in value and str(value.get("target")).lower().startswith(("secret/", "secrets/"))
+
+
+@lru_cache(maxsize=4096)
+def _is_private(field: str) -> bool:
+    return bool(_PRIVATE_FIELD.fullmatch(field))
 
 
 def is_labels(key: str, value: Obj) -> bool:

@@ -10,13 +10,13 @@ from msgspec import Raw, Struct, json
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.yaml_text import format_document
 from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
-from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, WITHHELD, Redactor
+from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, WITHHELD, Redactor, patches_a_secret
 
 OBJECTS, EVENTS, SCENARIO = "objects.json", "events.jsonl", "scenario.yaml"
 PAST_VALUES = "past-values.json"  # what was confidential in objects that have gone; it is never saved
 
 _CHUNK_BYTES = 2**20
-_MAY_QUOTE = re.compile(QUOTES_A_COMMAND.pattern.encode() + rb'|"terminated":\{[^}]*"message"')
+_MAY_QUOTE = re.compile(QUOTES_A_COMMAND.pattern.encode())
 _HOLDS_OBJECTS = re.compile(r"(?:.*\.)?(?:manifests|apply|patch)(?:\..*)?")  # a key, or a path in a sweep's cases
 _SET_BY_A_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
 _READS_A_WITHHELD_FIELD = re.compile(
@@ -65,16 +65,10 @@ class Shareable:
         return {name: changed.get(name) or self._chunks(name) for name in self._names if name != PAST_VALUES}
 
     def figures(self, figures: Obj) -> Obj:
-        """What an `expect` line found may be any field of an object, or a whole one."""
-        lines = [
-            line | {"found": WITHHELD if _shows_withheld(line) else self._messages.text(line["found"])}
-            for line in figures.get("expect", ())
-        ]
-        notes = [self._messages.text(note) for note in figures.get("notes", ())]
-        return {**figures, **{key: each for key, each in (("expect", lines), ("notes", notes)) if each}}
+        return shareable_figures(figures, self._messages)
 
     def _objects_file(self) -> Iterator[bytes]:
-        items = [Raw(self._filtered(bytes(item))) for item in self._objects]
+        items = [Raw(self._messages.encoded(bytes(item))) for item in self._objects]
         yield json.encode({"apiVersion": "v1", "kind": "List", "items": items})
 
     def _events_file(self) -> Iterator[bytes]:
@@ -82,13 +76,8 @@ class Shareable:
             while lines := file.readlines(_CHUNK_BYTES):
                 chunk = b"".join(lines)
                 if self._has_values or _MAY_QUOTE.search(chunk) or MAY_BE_CONFIDENTIAL.search(chunk):
-                    chunk = b"".join(self._filtered(_redacted_event(line.strip())) + b"\n" for line in lines)
+                    chunk = b"".join(self._messages.encoded(_redacted_event(line.strip())) + b"\n" for line in lines)
                 yield chunk
-
-    def _filtered(self, obj: bytes) -> bytes:
-        if self._has_values or _MAY_QUOTE.search(obj):
-            return json.encode(self._messages.within(json.decode(obj)))
-        return obj
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:
@@ -97,6 +86,16 @@ class Shareable:
 
     def _read(self, name: str) -> bytes:
         return b"".join(self._chunks(name))
+
+
+def shareable_figures(figures: Obj, messages: MessageFilter) -> Obj:
+    """What an `expect` line found may be any field of an object, or a whole one."""
+    lines = [
+        line | {"found": WITHHELD if _shows_withheld(line) else messages.text(line["found"])}
+        for line in figures.get("expect", ())
+    ]
+    notes = [messages.text(note) for note in figures.get("notes", ())]
+    return {**figures, **{key: each for key, each in (("expect", lines), ("notes", notes)) if each}}
 
 
 def _redacted_event(event: bytes) -> bytes:
@@ -129,7 +128,7 @@ def _without_secrets(value: Any) -> Any:
         return [_without_secrets(each) for each in value]
     if not isinstance(value, dict):
         return value
-    if value.get("kind") in ("Secret", "SecretList") or str(value.get("target")).lower().startswith("secret"):
+    if value.get("kind") in ("Secret", "SecretList") or patches_a_secret(value):
         return Redactor().redacted(value)
     return {key: _without_secrets(each) for key, each in value.items()}
 

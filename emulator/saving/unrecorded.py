@@ -39,7 +39,7 @@ _OF_A_RUN = {
 _OF_A_SWEEP = {
     "sweep.csv": rb"(?:[^\n]*,)?seed,error[,\n]",
     "summary.csv": rb"(?:[^\n]*,)?figure,runs,mean,low95,high95[,\n]",
-    "differences.csv": rb"[^\n]*,low95,high95[,\n]",
+    "differences.csv": rb"(?:[^\n]*,)?figure,runs,mean,low95,high95,",
 }
 _OPENING_BYTES = 2**16
 # The files of one save, or of one copy of it, are written within this long of each other.

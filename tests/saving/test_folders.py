@@ -260,6 +260,14 @@ def test_after_a_kill_at_any_step_one_result_is_whole():
     assert set(seen) == {1, 2}
 
 
+def test_a_damaged_file_is_bad_input_to_a_save_and_no_matter_to_a_report():
+    emulator.run(SMALL).save("o")
+    Path("o/objects.json").write_text("{")
+    with pytest.raises(InputError, match="not as schedlab saved them"):
+        Result.load("o").save("copy")
+    assert command("report o").exit_code == 0
+
+
 def test_a_record_from_elsewhere_cannot_name_a_file_outside_its_folder():
     emulator.run(SMALL).save("o")
     Path("o", RECORD).write_text(json.dumps({"format": 1, "files": {"../s.json": ""}}))

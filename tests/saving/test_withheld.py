@@ -48,6 +48,8 @@ def event(name, message):
 
 def dump():
     job = {"template": {"spec": pod_spec("job", restartPolicy="Never")}}
+    last = {"name": "c", "state": {"terminated": {"exitCode": 1, "message": "CANARY-last-words"}}}
+    ended = {"phase": "Failed", "containerStatuses": [last]}
     names = {"plural": "widgets", "kind": "Widget"}
     versions = [{"name": "v1", "served": True, "storage": True}]
     definition = {"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions}
@@ -66,6 +68,7 @@ def dump():
             spec={"workers": [{"env": {"A": "CANARY-map"}, "command": "run CANARY-line"}], "raw": json.dumps(job)},
             status={"conditions": [{"message": "cannot run CANARY-line with CANARY-data"}]},
         ),
+        dumped("v1", "Pod", "done", spec=pod_spec("done", restartPolicy="Never", nodeName="n-0"), status=ended),
         event("quotes", "bad flag --token=CANARY-gone-arg"),
         event("probe", "Liveness probe failed: CANARY-output"),
     ]
