@@ -4,6 +4,7 @@ from bisect import insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import add, attrgetter
+from typing import TypeVar
 
 
 @dataclass(slots=True, eq=False)
@@ -21,7 +22,7 @@ class Client:
     def allocate(self, shares: Sequence[float]) -> None:
         self.shares = list(map(add, self.shares, shares))
         self.allocations += 1
-        self.__post_init__()
+        self.order = max(self.shares) if shares else 0.0, self.allocations, self.rank
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +40,8 @@ class Role(Client):
     frameworks: list[Framework] = field(default_factory=list)
 
 
+C = TypeVar("C", bound=Client)
+
 _ORDER = attrgetter("order")
 
 
@@ -51,12 +54,15 @@ def allocate(roles: list[Role], agents: Iterable[tuple[int, Sequence[float]]]) -
         if found := _first_taker(roles, agent):
             role, framework = found
             framework.offered.append(agent)
-            framework.allocate(shares)
-            role.allocate(shares)
-            role.frameworks.remove(framework)
-            insort(role.frameworks, framework, key=_ORDER)
-            roles.remove(role)
-            insort(roles, role, key=_ORDER)
+            _charge(framework, role.frameworks, shares)
+            _charge(role, roles, shares)
+
+
+def _charge(client: C, sorter: list[C], shares: Sequence[float]) -> None:
+    if len(sorter) > 1:  # else there is no order to keep
+        client.allocate(shares)
+        sorter.remove(client)
+        insort(sorter, client, key=_ORDER)
 
 
 def _first_taker(roles: list[Role], agent: int) -> tuple[Role, Framework] | None:
