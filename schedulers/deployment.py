@@ -70,8 +70,10 @@ def deploy(
     for seat in sorted(seats, key=lambda seat: DEFAULT_SCHEDULER not in seat.names):
         if seat.election:
             first_in_line.setdefault((seat.election.namespace, seat.election.lease), seat.processes[0])
-    for seat in seats:
-        make: Make = partial(_scheduler, replicas=seat.replicas, make_model=make_model, swaps=swaps or {})
+    for number, seat in enumerate(seats):
+        make: Make = partial(
+            _scheduler, replicas=seat.replicas, make_model=make_model, swaps=swaps or {}, seat=number, seats=len(seats)
+        )
         for name in seat.processes:
             first = name in first_in_line.values()
             elected = seat.election and partial(Candidate, make=make, process=name, election=seat.election, first=first)
@@ -106,7 +108,10 @@ def _model(concurrency: Concurrency, replicas: list[Replica], nodes: list[Node])
     return partial(UncheckedBinding, slices=Slices(replicas, nodes))
 
 
-def _scheduler(context: Context, replicas: list[Replica], make_model: MakeModel | None, swaps: Swaps) -> Component:
+def _scheduler(
+    context: Context, replicas: list[Replica], make_model: MakeModel | None, swaps: Swaps, seat: int, seats: int
+) -> Component:
     make_model = make_model or partial(Monolithic, shared=SharedTurn(context.clock, context.random("monolith")))
     replicas = [replace(replica, seed=context.seed) for replica in replicas]
-    return SchedulerProcess(context, replicas, make_model, swaps)
+    place = context.random("watch order").sample(range(seats), seats)[seat]
+    return SchedulerProcess(context, replicas, make_model, swaps, place)

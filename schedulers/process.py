@@ -13,8 +13,12 @@ MakeModel = Callable[[Context, Replica, CellFeed], Model]
 
 
 class SchedulerProcess:
-    def __init__(self, context: Context, replicas: list[Replica], make_model: MakeModel, swaps: Swaps) -> None:
-        self._context, self._replicas, self._swaps = context, replicas, swaps
+    """`place` is its place in the order in which the schedulers of a run open their watches."""
+
+    def __init__(
+        self, context: Context, replicas: list[Replica], make_model: MakeModel, swaps: Swaps, place: int = 0
+    ) -> None:
+        self._context, self._replicas, self._swaps, self._place = context, replicas, swaps, place
         self._feed = CellFeed(context)
         self._models = [make_model(context, replica, self._feed) for replica in replicas]
         self._loops = [
@@ -27,6 +31,8 @@ class SchedulerProcess:
             await loop.engine.start()
             if configs := self._swaps.get(name := replica.scheduler.name):
                 await follow(self._context, name, configs, loop.engine.reconfigure)
+        # On the virtual clock the earlier watcher hears of a pod first, and so wins a race between equal think times.
+        await self._context.clock.go_after(self._place)
         await self._feed.start()
         for model, loop in zip(self._models, self._loops, strict=True):
             await model.start()

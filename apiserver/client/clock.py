@@ -66,6 +66,11 @@ class Clock(ABC):
     def settle(self) -> asyncio.Future[None]:
         """Done once all else that is due at this instant has been delivered."""
 
+    async def go_after(self, others: int) -> None:
+        """Callers of one instant go on in the order of the numbers that they give."""
+        for _ in range(others):
+            await self.settle()
+
     def call_later(self, delay: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
         return self.call_at(self.now() + delay, callback, *args, background=background)
 

@@ -67,6 +67,9 @@ class RealClock(Clock):
         self.call_at(self.now(), resolve, future, None)
         return future
 
+    async def go_after(self, others: int) -> None:
+        """Processes share no instant in wall time, so there is no order to keep."""
+
     async def offload(self, work: Callable[[], T]) -> T:
         return await self._loop.run_in_executor(None, work)
 

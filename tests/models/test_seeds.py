@@ -47,6 +47,14 @@ def test_the_seed_decides_whose_work_of_the_same_age_the_monolith_takes_first():
     assert {each.workloads.a.wait.max < each.workloads.b.wait.max for each in results} == {True, False}
 
 
+@pytest.mark.parametrize("model", ["shared-state", "unchecked-binding"])
+def test_the_seed_decides_who_wins_a_race_between_equal_think_times(model):
+    whole = [{"name": name, "scheduler": name, "requests": {"cpu": 32}} for name in "ab"]
+    race = PAIR | {"nodes": [NODES[0] | {"count": 1}], "workloads": whole, "duration": "5s"}
+    losers = {next(iter(result.table("conflicts")))["scheduler"] for result in under_each_seed(race, model)}
+    assert losers == {"a", "b"}
+
+
 def test_one_seed_gives_every_model_the_same_workload_and_replays_exactly():
     work = {"name": "w", "jobs": 8, "arrivals": {"exponential": "1s"}, "tasks": {"uniform": [1, 3]}, "duration": "1s"}
     scenario = {"nodes": NODES, "schedulers": [{"name": "s", "replicas": 3}], "workloads": [work]}
