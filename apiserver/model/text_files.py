@@ -26,7 +26,7 @@ _NOT_TEXT = {
 _SAMPLE_BYTES = 4096
 
 
-def read_text(path: Path, named_by: Field | None = None) -> str:
+def read_text(path: Path, named_by: Field | None = None, allow_nul: bool = False) -> str:
     """`named_by` is the field that named the file: it takes the blame if there is none."""
     try:
         data = _read_bytes(path)
@@ -38,7 +38,7 @@ def read_text(path: Path, named_by: Field | None = None) -> str:
     if what := next((what for magic, what in _NOT_TEXT.items() if data.startswith(magic)), None):
         raise InputError(f"{path}:1: not a text file: it is {what}")
     text = _decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
+    if "\0" in text and not allow_nul:
         raise InputError(f"{path}:{text.count(chr(10), 0, text.index(chr(0))) + 1}: not a text file")
     # Files that were joined keep each one's mark, and `copy` on Windows ends its file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")

@@ -10,9 +10,10 @@ import uvloop
 
 from emulator.chaos.stage import ETCD
 from emulator.measure.result import Result
+from emulator.runtime import kubeconfig
+from emulator.runtime.access import Access
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.reaper import reaper
-from emulator.runtime.secret_files import write_secret
 from emulator.runtime.state_dir import state_dir
 from emulator.runtime.virtual import OnProgress
 from emulator.scenario.scenario import Scenario
@@ -20,7 +21,7 @@ from emulator.upstream.cluster import UpstreamCluster
 from emulator.upstream.programs import ControlPlane, require
 from emulator.upstream.refusals import refuse_live_options, refuse_unsupported
 
-METRICS = "metrics"  # in the state directory
+METRICS = "logs/metrics"  # in the state directory
 
 
 def run_upstream(scenario: Scenario, on_progress: OnProgress, options: LiveOptions) -> Result:
@@ -44,8 +45,7 @@ async def _play(
     try:
         await cluster.start()
         if kept:
-            published = write_secret(kept / "kubeconfig", control_plane.kubeconfig.read_text())
-            stack.callback(published.unlink, missing_ok=True)
+            stack.enter_context(kubeconfig.published(kept, Access(control_plane.endpoint)))
             await asyncio.to_thread(_scrape, cluster, control_plane, kept / METRICS, "before")
         result = await cluster.play(on_progress)
     finally:
@@ -58,8 +58,9 @@ async def _play(
 def _scrape(cluster: UpstreamCluster, control_plane: ControlPlane, folder: Path, when: str) -> None:
     """A program that a fault has left down has no scrape, and keeps none of an earlier run either."""
     folder.mkdir(exist_ok=True)
-    for earlier in folder.glob("kube-*.prom") if when == "before" else ():
-        earlier.unlink()
+    if when == "before":
+        for earlier in (*folder.glob("kube-*.before.prom"), *folder.glob("kube-*.after.prom")):
+            earlier.unlink()
     for name, program in cluster.stage.programs.items():
         if name != ETCD and cluster.stage.is_up(name):
             with suppress(OSError, HTTPException):

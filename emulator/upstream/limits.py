@@ -2,7 +2,6 @@
 
 from apiserver.model.objects import Obj
 from emulator.scenario.scenario import Scenario
-from schedulers.settings import SchedulerSpec
 
 # Requests a second and at once, by the component's key under `controlPlane`.
 DEFAULT_LIMITS = {"scheduler": (50.0, 100), "controllerManager": (20.0, 30), "kubelet": (50.0, 100)}
@@ -12,6 +11,6 @@ def controller_manager_flags(scenario: Scenario) -> list[str]:
     return []
 
 
-def client_connection(scenario: Scenario, scheduler: SchedulerSpec) -> Obj:
-    """It is laid over the `clientConnection` of the scheduler's own configuration."""
-    return {}
+def client_connection(scenario: Scenario, own: Obj) -> Obj:
+    """For a kube-scheduler whose configuration has `own` as its `clientConnection`."""
+    return own

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from apiserver.model.endpoint import Endpoint
 from apiserver.model.objects import Obj, merge_patch
 from emulator.runtime.certificates import issue
 from emulator.runtime.children import Child
@@ -67,6 +68,7 @@ class ControlPlane:
         (self._folder / "logs").symlink_to(logs.resolve())  # where etcd's log goes
         logs.mkdir(parents=True, exist_ok=True)
         self.url, self.token, issued = _free_url(), secrets.token_hex(32), issue([LOOPBACK])
+        self.endpoint = Endpoint(self.url, self.token, issued.authority)
         self.tls = ssl.create_default_context(cadata=issued.authority)
         self.kubeconfig = self._write("kubeconfig", json.dumps(_kubeconfig(self.url, issued.authority, self.token)))
         self._serving = {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from apiserver.model.duration import format_duration
 from apiserver.model.fields import Field
-from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.objects import Obj
 from emulator.scenario.scenario import Scenario
 from emulator.scenario.schedulers import names_under
 from emulator.upstream.limits import client_connection
@@ -28,8 +28,7 @@ def configuration_for(scenario: Scenario, seat: Seat) -> Obj:
         for name in names_under(spec)
     ]
     own = {"apiVersion": API_VERSION, "kind": KIND, "profiles": profiles, "leaderElection": _election(seat.election)}
-    configuration: Obj = merge_patch(given | own, {"clientConnection": client_connection(scenario, spec)})
-    return configuration
+    return given | own | {"clientConnection": client_connection(scenario, given.get("clientConnection") or {})}
 
 
 def _election(election: Election | None) -> Obj:

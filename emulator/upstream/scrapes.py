@@ -86,7 +86,8 @@ def read_scrapes(paths: Sequence[Path], metrics: Sequence[str], interval: float 
 
 def _read(path: Path, metrics: Sequence[str]) -> _Scrape:
     """Only the wanted lines are parsed: an API server has tens of thousands."""
-    lines, wanted = read_text(path).splitlines(), (*metrics, *_ALWAYS_RISING, _START)
+    lines = read_text(path, allow_nul=True).split("\n")  # the node controller has a NUL in each zone's name
+    wanted = (*metrics, *_ALWAYS_RISING, _START)
     components = frozenset(name for start, name in _COMPONENTS.items() if any(line.startswith(start) for line in lines))
     samples: dict[Series, float] = defaultdict(float)
     time = path.stat().st_mtime

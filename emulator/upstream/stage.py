@@ -2,9 +2,11 @@
 
 import asyncio
 import signal
+import time
 from collections import defaultdict
 
 from apiserver.client.link import Condition
+from apiserver.model.fault import RESTART_SECONDS
 from emulator.runtime.errors import RunError
 from emulator.upstream.programs import Program
 from emulator.upstream.refusals import SIGNALS
@@ -18,14 +20,21 @@ class UpstreamStage:
     def __init__(self) -> None:
         self.programs: dict[str, Program] = {}
         self._conditions: dict[str, Condition] = defaultdict(Condition)
+        self._has_struck = False
+        self._next_restart: dict[str, float] = defaultdict(float)
 
     def is_up(self, victim: str) -> bool:
         return not (self._conditions[victim].dead or self._conditions[victim].paused)
 
     def check_programs(self) -> None:
+        """After a fault a program may exit by design, as on losing its Lease. It is then restarted, as in a cluster."""
         for victim, program in self.programs.items():
-            if not self._conditions[victim].dead and (failure := program.child.failure()):
-                raise RunError(failure)
+            if self.is_up(victim) and (failure := program.child.failure()):
+                if not self._has_struck or program.child.process.returncode < 0:
+                    raise RunError(failure)
+                if time.monotonic() >= self._next_restart[victim]:
+                    self._next_restart[victim] = time.monotonic() + RESTART_SECONDS
+                    program.child.start()
 
     def refusal(self, verb: str, victim: str) -> str | None:
         return None if verb in SIGNALS else "a real program can only be killed or paused"
@@ -34,7 +43,7 @@ class UpstreamStage:
         """The recorder is in this process, so it has them already."""
 
     async def put(self, victim: str, condition: Condition) -> None:
-        child = self.programs[victim].child
+        child, self._has_struck = self.programs[victim].child, True
         before, self._conditions[victim] = self._conditions[victim], condition
         if condition.dead:
             child.kill()

@@ -51,7 +51,7 @@ def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_re
     assert (result.schedulers.blind.busyness, result.workloads.job.wait.mean) == (None, None)
     assert not (tmp_path / "kubeconfig").exists()
 
-    calibrate(sorted((tmp_path / "metrics").iterdir()))
+    calibrate(sorted((tmp_path / "logs" / "metrics").iterdir()))
     printed = capsys.readouterr()
     keys = yaml.safe_load(printed.out)
     assert "scheduler_scheduling_algorithm_duration_seconds: mean" in printed.out and " of 2\n" in printed.out

@@ -77,7 +77,10 @@ def test_a_schedulers_limit_is_found_from_its_waits_and_its_rate(pods, qps, burs
     [
         ("<html>Forbidden</html>", "has no metric of a Kubernetes component"),
         ("# HELP\nkubelet_pod_start_duration_seconds_sum three", "scrape:2: is not Prometheus text"),
-        ("kubelet_running_pods 3", "missed: kubelet_pod_start_duration_seconds of kubelet is in none of the files"),
+        (
+            'node_collector_zone_size{zone=":\0:a"} 3',
+            "missed: kubelet_pod_start_duration_seconds of kubelet is in none of the files",
+        ),
     ],
 )
 def test_files_that_give_no_key_are_bad_input(text, cause, tmp_path):
