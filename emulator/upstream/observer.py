@@ -18,6 +18,7 @@ from apiserver.registry.commits import Commit
 from apiserver.registry.watch_cache import WatchCache
 from emulator.measure.plan import Plan
 from emulator.measure.recorder import Recorder
+from emulator.upstream.job_sizes import sized_pod
 from emulator.upstream.replica_names import ReplicaNames
 
 HOLD_SECONDS = 0.1  # how long a change waits for earlier ones that other watches may still bring
@@ -65,6 +66,8 @@ class Observer:
             transaction = Transaction(self._names.replica_of(change.object), [[placement]])
             commits.append(Commit(change.time, transaction, [Verdict.BOUND]))
         change.object = self._names.as_in_scenario(change.resource, change.object)
+        if change.resource == PODS:
+            change.object = sized_pod(change.object, change.previous, self.cache)
         self.cache.publish([change])
         self.recorder.observe(commits, [change])
 

@@ -14,6 +14,7 @@ from apiserver.model.samples import Sample
 from apiserver.model.shape import DEFAULT_SCHEDULER
 from emulator.scenario.scenario import Scenario
 from emulator.scenario.schedulers import names_under
+from emulator.upstream.job_sizes import with_sized_template
 from schedulers.deployment import replicas_of
 from schedulers.settings import Replica
 
@@ -68,13 +69,14 @@ class ReplicaNames:
 
 
 class AssigningClient(Client):
-    """Gives each pod and pod template that it sends to a replica."""
+    """Gives each pod and pod template that it sends to a replica, and a template its job's size if that is needed."""
 
     def __init__(self, client: Client, names: ReplicaNames) -> None:
         self._client, self._names = client, names
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
-        if body := self._names.assigned(request):
+        sized = with_sized_template(request)
+        if body := self._names.assigned(replace(request, body=sized) if sized else request) or sized:
             self._client._enqueue(sent := replace(request, body=body), partial(_answer, request, sent, then))
         else:
             self._client._enqueue(request, then)

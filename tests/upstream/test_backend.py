@@ -72,6 +72,7 @@ def test_verify_gives_each_replica_the_same_jobs_and_faults_on_both_sides(tmp_pa
             {"name": "bare", "as": "Pod", "jobs": 9, "tasks": 2, "requests": {"cpu": "100m"}},
             {"name": "batch", "jobs": 3, "duration": "100ms", "requests": {"cpu": "100m"}},
             {"name": "web", "as": "Deployment", "tasks": 3, "start": "500ms", "requests": {"cpu": "100m"}},
+            {"name": "in-turn", "start": "2s", "tasks": 4, "duration": "1s", "requests": {"cpu": 17}},
         ],
         "timeline": [{"at": "200ms", "pause": "controllers", "for": "2s"}],
     }
@@ -81,10 +82,11 @@ def test_verify_gives_each_replica_the_same_jobs_and_faults_on_both_sides(tmp_pa
     sides = json.loads(capsys.readouterr().out)
     (predicted,), (real,) = sides.pop("predicted"), sides.pop("real")
     assert (sides, predicted["clock"], real["backend"]) == ({}, "virtual", "upstream")
-    assert real["pods"]["started"] == predicted["pods"]["started"] == 24
+    assert real["pods"]["started"] == predicted["pods"]["started"] == 28
     shares = [[each["transactions"] for each in side["schedulers"]["a"]["replicas"]] for side in (predicted, real)]
     assert shares[0] == shares[1] and all(shares[0])
     assert real["workloads"]["web"]["toStart"]["max"] > 1.5
+    assert real["workloads"]["in-turn"]["toStart"]["max"] > 1  # a job has started when its last pod has
     assert real["invariants"]["violations"] == []
 
 
