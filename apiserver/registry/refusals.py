@@ -7,7 +7,7 @@ from apiserver.model.requests import Reply, Request
 from apiserver.registry.admission.refusal import ForbiddenError
 
 # What reading a request of the wrong shape raises, such as a list where a mapping belongs.
-_MALFORMED = (TypeError, ValueError, KeyError, AttributeError, OverflowError, RecursionError)
+_MALFORMED = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 REFUSALS = (ApiError, ForbiddenError, *_MALFORMED)
 
 

@@ -1,6 +1,7 @@
 """The API server without its transport: it checks writes, commits them in groups, and publishes."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, Protocol
@@ -177,6 +178,9 @@ class Registry:
             return Reply(200, (self._reads.get if request.verb == "get" else self._reads.listing)(kind, request))
         except ApiError as error:
             return refusal(request, error)
+        except Exception as error:  # a read may be part of a group commit, whose other callers must get their answers
+            logging.getLogger(__name__).exception("a request failed")
+            return refusal(request, ApiError(500, "InternalError", f"Internal error occurred: {error!r}"))
 
     def _write(self, request: Request, perform: Callable[[Request], Reply]) -> Reply:
         """All that one request changes is one atomic unit."""

@@ -25,6 +25,7 @@ from apiserver.registry.filters import Filter
 from apiserver.registry.head import Head
 from apiserver.registry.moulds import Moulds
 from apiserver.registry.preparation import PREPARATIONS
+from apiserver.registry.validation.pods import check_pod_status
 from apiserver.registry.validation.problems import MAX_PROBLEMS
 from apiserver.registry.views import stored_kind, view_for
 from apiserver.registry.warnings import warnings_about
@@ -67,6 +68,8 @@ class Verbs:
             if self._head.tables[VPAS] and kind.resource == PODS:
                 request = with_recommendation(self._head, request)
             return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
+        if kind.resource == PODS and request.subresource == "status" and (reply := self._patch_pod_status(request)):
+            return reply
         return self.store(self.finish(draft_of(self._head, kind, request)))
 
     def finish(self, draft: Draft, is_valid: bool = False) -> Draft:
@@ -177,6 +180,18 @@ class Verbs:
         new["status"] = status = _merged_status(old.get("status"), request.body["status"])
         return Reply(200, old if status == old.get("status") else head.put(resource, key, new, "", True))
 
+    def _patch_pod_status(self, request: Request) -> Reply | None:
+        """A kubelet's patch from the wire gets the same checks in fewer steps. None if it is another, or wrong."""
+        body, old = request.body, self._head.tables[PODS].get(f"{request.namespace}/{request.name}")
+        if not (old and request.verb == "patch" and request.patch_type == "merge" and type(body) is dict):
+            return None
+        if len(body) != 2 or body.get("metadata") != {"uid": old["metadata"]["uid"]} or "status" not in body:
+            return None
+        if (status := _checked_pod_status(old["status"], body["status"])) is None:
+            return None
+        new = old | {"status": status}
+        return Reply(200, old if status == old["status"] else self._head.put(PODS, key_of(old), new))
+
     def _create_as_sent(self, kind: Kind, request: Request) -> Reply:
         obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
         obj["metadata"] = metadata = obj["metadata"].copy()
@@ -225,6 +240,16 @@ class Verbs:
             _, key = events.popleft()
             if key in self._head.tables[EVENTS]:
                 self._head.remove(EVENTS, key)
+
+
+@reusing_last
+def _checked_pod_status(old: Obj, patch: object) -> Obj | None:
+    try:
+        status: Obj = rules.decoded_status(kinds.KINDS[PODS], merge_patch(old, patch) or {})
+    except errors.ApiError:
+        return None
+    problems = check_pod_status({"metadata": EMPTY, "status": status}, {"metadata": EMPTY, "status": old})
+    return None if any(problems) else status
 
 
 def _has_new_spec(kind: Kind, new: Obj, old: Obj) -> bool:

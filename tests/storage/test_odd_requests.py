@@ -80,6 +80,29 @@ def test_fields_that_components_read_need_their_types(cluster, resource, subreso
     assert [cause["field"] for cause in cluster.send(request).body["details"]["causes"]] == [field]
 
 
+def test_a_read_that_fails_in_a_batch_of_writes_leaves_the_server_writing(cluster):
+    cluster.registry.readers["nodes", "stats"] = lambda request: round(float("inf"))
+    batch, replies = [Request("create", "pods", body=pod("a")), Request("get", "nodes", "", "n", None, "stats")], []
+    with cluster.virtual.loop.running():
+        cluster.registry.serve(batch, replies.extend)
+    assert [reply.code for reply in (*replies, cluster.send(Request("create", "pods", body=pod("b"))))] == [
+        201,
+        500,
+        201,
+    ]
+
+
+@pytest.mark.parametrize(
+    "status", [{"phase": "Running"}, {"phase": 1}, {"qosClass": "x"}, {"podIP": "", "odd": 1}, None, []]
+)
+def test_a_kubelets_status_patch_fares_as_any_other(cluster, status):
+    cluster.add(pod("a"), pod("b"))
+    short = {"metadata": {"uid": cluster.pod("a")["metadata"]["uid"]}, "status": status}
+    bodies = {"a": short, "b": {"status": status}}
+    first, second = (cluster.send(Request("patch", "pods", "default", *each, "status")) for each in bodies.items())
+    assert (first.code, cluster.status("a")) == (second.code, cluster.status("b"))
+
+
 def test_a_restored_copy_of_a_pod_gets_a_uid_of_its_own(cluster):
     def restore(name):
         body = pod(name) | {"metadata": {"name": name, "uid": "dumped"}}
