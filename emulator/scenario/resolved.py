@@ -35,7 +35,8 @@ def resolved_document(
             "model": concurrency.model,
             "conflicts": concurrency.conflicts,
             "commit": concurrency.commit,
-            "offers": _durations({"interval": offers.interval, "timeout": offers.timeout}),
+            "offers": {"allocator": offers.allocator}
+            | _durations({"interval": offers.interval, "timeout": offers.timeout}),
         },
     }
     entries = [

@@ -7,7 +7,6 @@ from apiserver.model.fields import InputError
 from emulator.measure.result import Result
 from emulator.scenario.evaluation import evaluate
 from emulator.scenario.scenario import load_scenario
-from emulator.scenario.spelling.check import check_spelling
 from tests.support.builders import pod
 
 GATED = pod("web.v1", labels={"team": "a"})
@@ -21,7 +20,7 @@ SCENARIO = {
 
 
 def checked(*lines, scenario=SCENARIO):
-    return check_spelling(load_scenario({**scenario, "expect": list(lines)}))
+    return load_scenario({**scenario, "expect": list(lines)})
 
 
 @pytest.mark.parametrize(
