@@ -12,8 +12,8 @@ from emulator.scenario.source import Source
 _PARTIAL_ADMISSION = f"{GROUP}/job-min-parallelism"
 
 
-def read_kueue(section: Field, source: Source) -> Obj | None:
-    """Kueue's Configuration, given inline or as a file."""
+def read_kueue(section: Field, source: Source) -> tuple[Obj | None, Field]:
+    """Kueue's Configuration, given inline or as a file, and its `clientConnection`."""
     if isinstance(section.value, str):
         path = source.path(section)
         section = only_document(read_documents(path, section), str(path), "Configuration")
@@ -21,7 +21,7 @@ def read_kueue(section: Field, source: Source) -> Obj | None:
     for field in idle_settings(section):
         source.warn(field, "is not emulated, and has no effect")
     plain: Obj | None = section.plain()
-    return plain
+    return plain, section["clientConnection"].only("qps", "burst")
 
 
 def refuse_other_versions(manifest: Field) -> None:

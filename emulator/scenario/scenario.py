@@ -11,6 +11,7 @@ from typing import Any
 from apiserver.client.client import Latency
 from apiserver.model import requests
 from apiserver.model.cluster_settings import settings_requests
+from apiserver.model.control_plane import UPSTREAM, ControlPlane, read_control_plane, with_client_connection
 from apiserver.model.demand import Metric
 from apiserver.model.documents import only_document
 from apiserver.model.fields import Field, InputError
@@ -55,7 +56,7 @@ API_VERSION = "schedlab/v1"
 
 _KEYS = (
     *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "cooldown", "latency", "nodes"),
-    *("metrics", "clusterAutoscaler", "karpenter"),
+    *("controlPlane", "metrics", "clusterAutoscaler", "karpenter"),
     *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep", "kueue"),
 )
 
@@ -69,6 +70,7 @@ class Scenario:
     warmup: float
     cooldown: float  # how long the run may go on after `duration`, until the measured jobs have started
     latency: Latency
+    control_plane: ControlPlane
     concurrency: Concurrency
     schedulers: list[SchedulerSpec]  # those that the run starts
     outsiders: list[Outsider]
@@ -158,7 +160,9 @@ def _read(document: Field, source: Source) -> Scenario:
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
     pool_nodes = read_nodes(document["nodes"], source)
-    kueue = read_kueue(document["kueue"], source)
+    kueue, kueue_connection = read_kueue(document["kueue"], source)
+    control_plane = read_control_plane(document["controlPlane"])
+    control_plane = control_plane._replace(kueue=with_client_connection(control_plane.kueue, kueue_connection))
     manifests = read_manifests(document["manifests"], source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     expectations = read_expectations(document["expect"], duration)
@@ -190,12 +194,14 @@ def _read(document: Field, source: Source) -> Scenario:
     outsiders = read_outsiders(document["schedulers"])
     warn_of_octals(document, source)
     saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers)
+    saved["controlPlane"] = saved.get("controlPlane") or UPSTREAM
     return Scenario(
         seed=seed,
         duration=duration,
         warmup=warmup,
         cooldown=0.0 if duration is None else cooldown,
         latency=latency,
+        control_plane=control_plane,
         concurrency=concurrency,
         schedulers=[scheduler for scheduler in schedulers if scheduler.engine != EXTERNAL],
         outsiders=outsiders,

@@ -9,10 +9,10 @@ from emulator.scenario.scenario import load_scenario
 
 
 class Cluster:
-    """The keywords are a scenario's. It has kubelets and controllers, but no scheduler unless one is given."""
+    """The keywords are a scenario's. It has kubelets and controllers, and by default no scheduler or rate limit."""
 
     def __init__(self, **scenario):
-        self.virtual = VirtualCluster(load_scenario({"schedulers": [], **scenario}))
+        self.virtual = VirtualCluster(load_scenario({"schedulers": [], "controlPlane": "unlimited", **scenario}))
         self.registry = self.virtual.registry
 
     @property
