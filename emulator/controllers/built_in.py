@@ -1,6 +1,8 @@
 """kube-controller-manager's controllers."""
 
 from apiserver.client.context import Context
+from apiserver.model.control_plane import RateLimit
+from apiserver.model.objects import EMPTY
 from emulator.controllers.autoscaling.start import Autoscalers
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.controllers.batch import add_batch_controllers
@@ -12,6 +14,7 @@ from emulator.controllers.disruption import DisruptionController
 from emulator.controllers.garbage_collector import GarbageCollector
 from emulator.controllers.job import JobController
 from emulator.controllers.kueue.starter import KueueStarter
+from emulator.controllers.limits import Costs, Limits
 from emulator.controllers.namespace import NamespaceController
 from emulator.controllers.node_monitor import NodeMonitor
 from emulator.controllers.node_taints import NodeTainter
@@ -21,23 +24,32 @@ from emulator.controllers.replica_set import ReplicaSetController
 from emulator.controllers.stateful_set import StatefulSetController
 from emulator.controllers.taint_eviction import TaintEviction
 
+_GET_FIRST = {"delete": 2, "patch": 2}  # upstream reads an object from the server before it changes it
 
-def add_built_in_controllers(context: Context, caches: Caches, supply: Supply) -> None:
+
+def add_built_in_controllers(context: Context, caches: Caches, supply: Supply, limits: Limits) -> None:
     """Each subscribes to the caches, and goes to work when they start."""
+    limit = limits.control_plane.controller_manager
+
+    def own(costs: Costs = EMPTY, qps_times: int = 1, burst_times: int = 1) -> Context:
+        """kube-controller-manager gives each controller a client, and raises the limit for two of them."""
+        scaled = limit and RateLimit(limit.qps * qps_times, limit.burst * burst_times)
+        return limits.context_for(context, caches, scaled, costs)
+
     catalog = Catalog(context, caches)
-    JobController(context, caches)
-    DeploymentController(context, caches, ReplicaSetController(context, caches).broods)
-    DaemonSetController(context, caches)
-    StatefulSetController(context, caches)
-    DisruptionController(context, caches, catalog)
-    NodeMonitor(context, caches)
-    NodeTainter(context, caches)
-    TaintEviction(context, caches)
-    ClaimBinder(context, caches)
-    VolumeKeeper(context, caches)
-    PodGC(context, caches)
-    KueueStarter(context, caches)
-    add_batch_controllers(context, caches)
-    GarbageCollector(context, caches, catalog)
-    NamespaceController(context, caches, catalog)
-    Autoscalers(context, caches, catalog, supply)
+    JobController(own(), caches, ttl_context=own(_GET_FIRST))
+    DeploymentController(own(), caches, ReplicaSetController(own(), caches).broods)
+    DaemonSetController(own(), caches)
+    StatefulSetController(own(), caches)
+    DisruptionController(own(), caches, catalog)
+    NodeMonitor(node_lifecycle := own(_GET_FIRST), caches)
+    NodeTainter(node_lifecycle, caches)
+    TaintEviction(own(), caches)
+    ClaimBinder(binder := own(), caches)
+    VolumeKeeper(binder, caches)
+    PodGC(own(), caches)
+    KueueStarter(limits.context_for(context, caches, limits.control_plane.kueue), caches)
+    add_batch_controllers(context, caches, limits)
+    GarbageCollector(own(_GET_FIRST, qps_times=2), caches, catalog)
+    NamespaceController(own(qps_times=20, burst_times=100), caches, catalog)
+    Autoscalers(context, caches, catalog, supply, hpa_limit=limit)

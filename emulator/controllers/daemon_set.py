@@ -40,6 +40,7 @@ class _Plan:
 
 class DaemonSetController(PodOwner):
     resource, kind, source = DAEMON_SETS, "DaemonSet", "daemonset-controller"
+    workers, burst_replicas = 2, 250
 
     def __init__(self, context: Context, caches: Caches) -> None:
         super().__init__(context, caches)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 
+from apiserver.client.client import Client
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.kinds import DEPLOYMENTS, REPLICA_SETS
 from apiserver.model.objects import EMPTY, Obj, controller_of, controller_reference, key_of, merge_patch, object_key
 from apiserver.model.pod import Pod
+from apiserver.model.requests import Request
 from apiserver.model.selectors import label_selector, matches
 from emulator.controllers import rollout
 from emulator.controllers.caches import Caches
@@ -47,6 +49,12 @@ class DeploymentController(Reconciler):
         await self.report(obj, status)
         if (deadline := deadline_of({**obj, "status": status})) is not None:
             self.enqueue(key_of(obj), max(0.0, deadline - self.clock.unix_time()) + 1.0, background=True)
+
+    def client_for(self, owner: Obj, request: Request) -> Client:
+        """The write of the revision has had its token, when the ReplicaSet was created."""
+        if request.resource == DEPLOYMENTS and "status" not in request.body and self.limited:
+            return self.limited.unlimited
+        return super().client_for(owner, request)
 
     async def _step(self, deployment: Obj, goal: Goal, new: ReplicaSet | None, old: list[ReplicaSet]) -> None:
         sets = [*old, new] if new else old
@@ -100,6 +108,8 @@ class DeploymentController(Reconciler):
             self.event(deployment, "ReplicaSetCreateError", message, "Warning")
         reply.result()
         self._note_scaling(deployment, name, 0, size)
+        if limited := self.limit_on(deployment):
+            await limited.bucket.wait()  # upstream writes the revision now, and the status of this sync after it
 
     async def _mark_as_newest(self, deployment: Obj, new: ReplicaSet, old: list[ReplicaSet]) -> None:
         """After a rollback, an old ReplicaSet is the new one again."""

@@ -30,6 +30,7 @@ class _NoScaleError(Exception):
 
 class DisruptionController(Reconciler):
     resource, source = DISRUPTION_BUDGETS, "controllermanager"
+    workers = 1
 
     def __init__(self, context: Context, caches: Caches, catalog: Catalog) -> None:
         super().__init__(context, caches)

@@ -4,18 +4,24 @@ from collections.abc import Iterator
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.kinds import PODS
+from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import EMPTY, OWNER_ABSENT, Obj, key_of, object_key
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
 from emulator.controllers.caches import Caches
 from emulator.controllers.catalog import Catalog
+from emulator.controllers.job_rules import is_finished
+from emulator.controllers.limits import limited_client, without_limit
 from emulator.controllers.ownership import finalizer_removal, owners_of, release
 from emulator.controllers.reconciler import is_deleted
 from emulator.controllers.retries import Resender
 
 ORPHAN = "orphan"
 FOREGROUND = "foregroundDeletion"
+
+# Upstream's TTL controller deletes a Job in the foreground. Its pods have ended, so here they go without waiting.
+_REQUESTS_FOR_AN_EXPIRED_JOB = 4  # three gets, and the patch that removes the finalizer
+_REQUESTS_FOR_ITS_POD = 3  # a get of the pod, a get of the Job, and the deletion
 
 _Place = tuple[str, str]  # resource and key
 
@@ -25,7 +31,8 @@ class GarbageCollector:
         self._client, self._clock, self._caches, self._catalog = context.client, context.clock, caches, catalog
         self._dependents: dict[str, dict[_Place, bool]] = {}  # by the owner's UID: whether each blocks its deletion
         self._finalizing: dict[str, tuple[_Place, str]] = {}  # by UID: owners that a finalizer of ours holds
-        self._resender = Resender(context, caches)
+        self._resender, self._limited = Resender(context, caches), limited_client(context)
+        self._prepaid = Resender(without_limit(context), caches)
         catalog.watch_all(self._changed)
         caches.lineage_handlers.append(self._pod_changed)
         caches.ending_handlers.append(self._pod_ending)
@@ -59,7 +66,12 @@ class GarbageCollector:
                 self._link(place, new, reference)
         elif old is not None:
             self._finalizing.pop(old["metadata"]["uid"], None)
-            self._owner_gone(old["metadata"]["uid"])
+            if self._limited and place[0] == JOBS and _has_expired(old) and not self._limited.is_exempt(old):
+                pods = len(self._dependents.get(old["metadata"]["uid"], ()))
+                self._limited.bucket.reserve(_REQUESTS_FOR_AN_EXPIRED_JOB + _REQUESTS_FOR_ITS_POD * pods)
+                self._owner_gone(old["metadata"]["uid"], self._prepaid)
+            else:
+                self._owner_gone(old["metadata"]["uid"], self._resender)
         for reference in former if self._finalizing else ():
             self._let_go_if_done(reference["uid"])
 
@@ -93,11 +105,12 @@ class GarbageCollector:
         if request := self._missing_owner(reference, namespace):
             reply = await self._client.send(request)
             if reply.code == 404 or (reply.ok and reply.body["metadata"]["uid"] != reference["uid"]):
-                self._owner_gone(reference["uid"])
+                self._owner_gone(reference["uid"], self._resender)
 
-    def _owner_gone(self, uid: str) -> None:
+    def _owner_gone(self, uid: str, resender: Resender) -> None:
         for place in self._dependents.pop(uid, ()):
-            self._detach(place, uid, "")
+            if dependent := self._caches.raw(*place):
+                self._send_detachment(place[0], dependent, uid, "", resender)
 
     def _finalize(self, place: _Place, owner: Obj) -> None:
         uid, finalizers = owner["metadata"]["uid"], owner["metadata"].get("finalizers") or ()
@@ -142,16 +155,18 @@ class GarbageCollector:
 
     def _detach(self, place: _Place, owner: str, finalizer: str) -> None:
         if dependent := self._caches.raw(*place):
-            self._send_detachment(place[0], dependent, owner, finalizer)
+            self._send_detachment(place[0], dependent, owner, finalizer, self._resender)
 
-    def _send_detachment(self, resource: str, dependent: Obj, owner: str, finalizer: str) -> None:
+    def _send_detachment(self, resource: str, dependent: Obj, owner: str, finalizer: str, resender: Resender) -> None:
         """Delete the dependent, unless it is to be orphaned or has another owner."""
         if finalizer == ORPHAN or len(owners_of(dependent)) > 1:
             self._clock.spawn(self._release(resource, dependent, owner, finalizer))
         elif not is_deleted(dependent):
             waits = finalizer == FOREGROUND and dependent["metadata"]["uid"] in self._dependents
             policy = "Foreground" if waits else "Background"
-            self._resender.send(requests.delete(resource, dependent, propagation=policy))
+            if finalizer and self._limited and not self._limited.is_exempt(dependent):
+                self._limited.bucket.reserve()  # upstream asks for the owner too, as long as that exists
+            resender.send(requests.delete(resource, dependent, propagation=policy))
 
     async def _release(self, resource: str, dependent: Obj, owner: str, finalizer: str) -> None:
         if (await self._client.send(release(resource, dependent, owner))).code != 409:
@@ -159,4 +174,8 @@ class GarbageCollector:
         metadata = dependent["metadata"]
         reply = await self._client.send(Request("get", resource, metadata.get("namespace", ""), metadata["name"]))
         if reply.ok and any(each["uid"] == owner for each in owners_of(reply.body)):
-            self._send_detachment(resource, reply.body, owner, finalizer)
+            self._send_detachment(resource, reply.body, owner, finalizer, self._resender)
+
+
+def _has_expired(job: Obj) -> bool:
+    return "ttlSecondsAfterFinished" in job["spec"] and is_finished(job)

@@ -18,23 +18,36 @@ from emulator.controllers import job_pods
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import holds
 from emulator.controllers.job_status import status_of
+from emulator.controllers.job_sync import JobSync
 from emulator.controllers.job_tally import DISMISSED, REMOVED_PODS, Tally, waits_for_the_end
-from emulator.controllers.pod_owner import BURST_REPLICAS, EVENT_BURST
+from emulator.controllers.limits import EVENT_BURST, limited_client, without_limit
+from emulator.controllers.pod_owner import BURST_REPLICAS
 from emulator.controllers.reconciler import is_deleted
 from emulator.controllers.retries import Resender, Retries, send_once
 from emulator.controllers.scale_down import least_valuable_first
+from emulator.controllers.work_queue import WorkQueue
 
 SYNC_BATCH_SECONDS = 1.0  # upstream gathers a Job's pod events for this long
 FIRST_RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 60.0
+CONCURRENT_JOB_SYNCS = 5
 CONTROLLER_NAME = "kubernetes.io/job-controller"
 
+_SOURCE = "job-controller"
 _ROUNDING = 1e-3  # a Unix time in a float is coarser than the clock
 
 
 class JobController:
-    def __init__(self, context: Context, caches: Caches) -> None:
+    """Under a limit, a Job waits for one of the workers, and a JobSync sends its requests."""
+
+    def __init__(self, context: Context, caches: Caches, ttl_context: Context) -> None:
+        """`ttl_context` is that of the TTL-after-finished controller, whose work is done here too."""
+        self._limited = limited_client(context)
+        context = without_limit(context)
         self._context, self._clock, self._client = context, context.clock, context.client
+        self._queue: WorkQueue[Tally] = WorkQueue(self._clock, CONCURRENT_JOB_SYNCS, self._work)
+        self._syncs: dict[Tally, JobSync] = {}  # those under way
+        self._ttl_resender = Resender(ttl_context, caches)
         self._tallies: dict[str, Tally] = {}  # by the Job's UID
         self._early: dict[str, dict[str, Pod]] = defaultdict(dict)  # pods that are seen before their Job, likewise
         self._retries = Retries(self._clock, caches, self._retry, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
@@ -50,18 +63,27 @@ class JobController:
         if job["spec"].get("managedBy", CONTROLLER_NAME) != CONTROLLER_NAME:
             return
         if new is None:
-            if timer := self._tallies.pop(uid).timer:
-                timer.cancel()
-            self._retries.forget(uid)
+            self._forget(self._tallies.pop(uid))
         elif old is None:
-            self._tallies[uid] = Tally(new, list(self._early.pop(uid, EMPTY).values()), self._clock.unix_time())
-            self._sync(self._tallies[uid])
+            tally = self._tallies[uid] = Tally(new, list(self._early.pop(uid, EMPTY).values()), self._clock.unix_time())
+            tally.is_limited = self._limited is not None and not self._limited.is_exempt(new)
+            tally.announcements = 0 if _is_generated(new) else max(0, EVENT_BURST - tally.named)
+            self._sync(tally)
         else:
             self._tallies[uid].job = new
             if new["spec"]["suspend"] and "startTime" in old["status"] and "startTime" not in new["status"]:
                 self._tallies[uid].started = None  # a queue has cleared it, so as to change the template
             if old["spec"] is not new["spec"] and old["spec"] != new["spec"]:
                 self._sync(self._tallies[uid])
+
+    def _forget(self, tally: Tally) -> None:
+        if tally.timer:
+            tally.timer.cancel()
+        self._retries.forget(tally.uid)
+        if self._limited and tally.is_limited and tally.finished is None:  # upstream removes its pods' finalizers
+            self._limited.bucket.spend_in_background(len(tally.active) + tally.uncounted)
+        if sync := self._syncs.get(tally):
+            sync.is_abandoned = True
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
@@ -98,16 +120,54 @@ class JobController:
     def _sync(self, tally: Tally) -> None:
         if tally.timer:
             tally.timer.cancel()
-        tally.timer, now = None, self._clock.unix_time()
-        if is_deleted(tally.job):
+        tally.timer = None
+        if is_deleted(tally.job) or (tally.finished is not None and tally in self._syncs):
+            return
+        if tally.finished is None and tally.is_limited:
+            self._queue.add(tally)
             return
         if tally.finished is None:
-            self._advance(tally, now)
+            self._advance(tally, now := self._clock.unix_time())
+            self._write(tally, now)
+        self._expire(tally)
+
+    def _work(self, tally: Tally, since: float) -> None:
+        if tally.finished is not None or tally.uid not in self._tallies or is_deleted(tally.job):
+            self._queue.done(tally)
+            return
+        assert self._limited
+        since, tally.short_since = since if tally.short_since is None else tally.short_since, None
+        sync = self._syncs[tally] = JobSync(self._limited, self._resender, tally, since, self._created)
+        self._advance(tally, now := self._clock.unix_time())
+        sync.status = status_of(tally, now)
+        sync.run(partial(self._worked, tally))
+
+    def _worked(self, tally: Tally) -> None:
+        sync = self._syncs.pop(tally)
+        if not sync.is_abandoned:
+            if sync.is_refused:
+                tally.short_since = None
+                self._retries.failed(tally.uid)
+            elif sync.creations:
+                self._retries.forget(tally.uid)
+            # The pods that a generated Job has just asked for bring the next sync, and its write, within a second.
+            if sync.is_refused or not (sync.creations and _is_generated(tally.job)) or sync.was_held:
+                self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
+            if tally.finished is not None:
+                self._expire(tally)
+            elif sync.has_flushed:  # upstream's own write brings another sync
+                self._sync_in(tally, SYNC_BATCH_SECONDS)
+        self._queue.done(tally)
+
+    def _expire(self, tally: Tally) -> None:
         if tally.finished is not None and (ttl := tally.job["spec"].get("ttlSecondsAfterFinished")) is not None:
-            if (left := tally.finished + ttl - now) > _ROUNDING:
+            if (left := tally.finished + ttl - self._clock.unix_time()) > _ROUNDING:
                 self._sync_in(tally, left)
-            else:
-                self._resender.send(requests.delete(JOBS, tally.job))
+                return
+            if tally.timer:
+                tally.timer.cancel()
+                tally.timer = None
+            self._ttl_resender.send(requests.delete(JOBS, tally.job))
 
     def _advance(self, tally: Tally, now: float) -> None:
         job = tally.job
@@ -116,7 +176,7 @@ class JobController:
         if not suspended and (was_suspended or tally.started is None):
             tally.started = now
         if suspended != was_suspended and not tally.verdict:
-            self._event(job, *(("Suspended", "Job suspended") if suspended else ("Resumed", "Job resumed")))
+            self._event(tally, *(("Suspended", "Job suspended") if suspended else ("Resumed", "Job resumed")))
         tally.verdict = tally.verdict or tally.judge(now)
         if tally.verdict:
             self._wind_up(tally, now)
@@ -124,7 +184,6 @@ class JobController:
             self._scale(tally, now)
             if (deadline := tally.deadline()) is not None:
                 self._sync_in(tally, deadline - now)
-        self._write(tally, now)
 
     def _wind_up(self, tally: Tally, now: float) -> None:
         assert tally.verdict
@@ -135,9 +194,9 @@ class JobController:
             return
         tally.finished = now
         if not tally.verdict.succeeded:
-            self._event(tally.job, tally.verdict.reason, tally.verdict.message, "Warning")
-        elif not _is_generated(tally.job):
-            self._event(tally.job, "Completed", "Job completed")
+            self._event(tally, tally.verdict.reason, tally.verdict.message, "Warning")
+        else:
+            self._event(tally, "Completed", "Job completed", is_sent=not _is_generated(tally.job))
 
     def _scale(self, tally: Tally, now: float) -> None:
         spec = tally.job["spec"]
@@ -158,9 +217,11 @@ class JobController:
         if missing > 0 and tally.backoff.ends - now > _ROUNDING:
             self._sync_in(tally, tally.backoff.ends - now)
         elif missing > 0 and not (tally.allowance and tally.unanswered):
-            if missing > BURST_REPLICAS:
+            if missing > BURST_REPLICAS and tally.is_limited:
+                tally.short_since = self._syncs[tally].since
+            elif missing > BURST_REPLICAS:
                 tally.allowance = tally.allowance or BURST_REPLICAS
-            count = min(missing, tally.allowance or missing)
+            count = min(missing, tally.allowance or BURST_REPLICAS)
             self._create_pods(
                 tally, self._next_indexes(tally, missing, now)[:count] if tally.indexes else [None] * count
             )
@@ -179,17 +240,20 @@ class JobController:
         return chosen
 
     def _create_pods(self, tally: Tally, indexes: list[int | None]) -> None:
-        job, tally.refused, announces = tally.job, False, not _is_generated(tally.job)
+        job, tally.refused, sync = tally.job, False, self._syncs.get(tally)
         metadata, spec = job_pods.shared_metadata(job), job["spec"]["template"]["spec"]
         for index in indexes:
             name = self._next_name(tally, index)
             tally.active[name], tally.unborn[name] = index, False
-            tally.unanswered += 1
             pod = {"metadata": {**metadata, "name": name}, "spec": spec}
             if index is not None:
                 pod = job_pods.with_index(pod, job["metadata"]["name"], index)
-            request = Request("create", PODS, metadata["namespace"], "", pod, quiet=True)
-            self._client.submit(request, partial(self._created, tally, name, announces and tally.named <= EVENT_BURST))
+            if sync:
+                sync.creations.append(pod)
+            else:
+                tally.unanswered += 1
+                request = Request("create", PODS, metadata["namespace"], "", pod, quiet=True)
+                self._client.submit(request, partial(self._created_without_limit, tally, name))
 
     def _next_name(self, tally: Tally, index: int | None) -> str:
         """From the seed and the Job alone, so a pod has the same name under every model."""
@@ -201,18 +265,22 @@ class JobController:
             if name not in tally.pods and name not in tally.active:
                 return name
 
-    def _created(self, tally: Tally, name: str, announce: bool, reply: Reply) -> None:
-        """After a refusal, pods are asked for in batches of 1, 2, 4 and so on."""
-        tally.unanswered -= 1
-        uid = tally.job["metadata"]["uid"]
-        if uid not in self._tallies:
-            return
+    def _created(self, tally: Tally, name: str, reply: Reply) -> None:
         if reply.code >= 300:
             self._refused(tally, name, reply)
-        elif name in tally.unborn:
+            return
+        if name in tally.unborn:
             tally.unborn[name] = True
-        if announce and reply.ok:
-            self._event(tally.job, "SuccessfulCreate", f"Created pod: {name}")
+        if tally.announcements:
+            tally.announcements -= 1
+            self._context.emit_event(tally.job, "Normal", "SuccessfulCreate", f"Created pod: {name}", _SOURCE)
+
+    def _created_without_limit(self, tally: Tally, name: str, reply: Reply) -> None:
+        """After a refusal, pods are asked for in batches of 1, 2, 4 and so on."""
+        tally.unanswered -= 1
+        if (uid := tally.uid) not in self._tallies:
+            return
+        self._created(tally, name, reply)
         if tally.allowance and not tally.unanswered:
             if tally.refused:
                 self._retries.failed(uid)
@@ -228,36 +296,46 @@ class JobController:
         if reply.code == 409:  # the name is taken, perhaps by an earlier copy of this very request
             self._sync_in(tally, SYNC_BATCH_SECONDS)
         elif not tally.refused:
-            tally.refused, tally.allowance = True, 1
-            self._event(tally.job, "FailedCreate", f"Error creating: {reply.body['message']}", "Warning")
+            tally.refused, tally.allowance = True, None if tally.is_limited else 1
+            message = f"Error creating: {reply.body['message']}"
+            self._context.emit_event(tally.job, "Warning", "FailedCreate", message, _SOURCE)
 
     def _delete_pods(self, tally: Tally, names: list[str]) -> int:
         """They do not count as failures. One that has yet to be seen is left for the sync that it brings."""
         born = [tally.pods[name] for name in names if name in tally.pods]
         is_failing = tally.verdict and not tally.verdict.succeeded
+        sync = self._syncs.get(tally)
+        mark = sync.marks.append if sync else partial(send_once, self._client)
+        delete = sync.deletions.append if sync else self._resender.send
         for pod in born:
             if pod.node and not is_failing:  # it may take a while to stop, and the controller restart meanwhile
-                send_once(self._client, requests.patch(PODS, pod.raw, {"metadata": {"annotations": {DISMISSED: ""}}}))
+                mark(requests.patch(PODS, pod.raw, {"metadata": {"annotations": {DISMISSED: ""}}}))
             del tally.active[pod.name]
             tally.ready.discard(pod.name)
             tally.terminating.add(pod.name)
-            self._resender.send(requests.delete(PODS, pod.raw))
+            delete(requests.delete(PODS, pod.raw))
         return len(born)
 
     def _write(self, tally: Tally, now: float) -> None:
-        job = tally.job
-        if tally.unanswered and not tally.allowance and _is_generated(job):
+        if tally.unanswered and not tally.allowance and _is_generated(tally.job):
             return  # the pods that were just asked for bring the next sync within a second
+        self._store(tally, status_of(tally, now))
+
+    def _store(self, tally: Tally, status: Obj) -> None:
+        job = tally.job
         if any(tally.removed) and tally.finished is None:
             note = {REMOVED_PODS: ",".join(map(str, tally.removed))}
             if not note.items() <= (job["metadata"].get("annotations") or EMPTY).items():
                 send_once(self._client, requests.patch(JOBS, job, {"metadata": {"annotations": note}}))
-        if (status := status_of(tally, now)) != tally.status:
+        if status != tally.status:
             tally.status = status
             send_once(self._client, requests.patch_status(JOBS, job, status))
 
-    def _event(self, job: Obj, reason: str, message: str, type_: str = "Normal") -> None:
-        self._context.emit_event(job, type_, reason, message, "job-controller")
+    def _event(self, tally: Tally, reason: str, message: str, type_: str = "Normal", is_sent: bool = True) -> None:
+        if self._limited and tally.is_limited:
+            self._limited.spend_on_event(tally.uid)
+        if is_sent:
+            self._context.emit_event(tally.job, type_, reason, message, _SOURCE)
 
 
 def _is_generated(job: Obj) -> bool:

@@ -53,6 +53,9 @@ class Tally:
     def __init__(self, job: Obj, pods: list[Pod], now: float) -> None:
         spec, status = job["spec"], job.get("status") or {}
         self.job, self.status = job, status  # the status as last written
+        self.uid: str = job["metadata"]["uid"]
+        self.flushed: Obj = status  # as upstream would last have written it
+        self.uncounted = 0  # pods that have ended, and would still have upstream's finalizer
         self.pods: dict[str, Pod] = {}  # by name, as are the next five
         self.active: dict[str, int | None] = {}  # with its index, from the moment that it is asked for
         self.unborn: dict[str, bool] = {}  # whether the server has confirmed it
@@ -71,12 +74,18 @@ class Tally:
         self.finished = _finish_time(job, now) if status else None
         for pod in pods:
             self.see(None, pod, _end_time(pod, now))
+        self.uncounted = max(
+            0, self.succeeded + self.failed - (status.get("succeeded") or 0) - (status.get("failed") or 0)
+        )
         self.succeeded = max(self.succeeded, status.get("succeeded") or 0)
         self.failed = max(self.failed, status.get("failed") or 0)
         self.named = self.succeeded + self.failed + len(self.active)
         self.unanswered = 0  # creates
         self.allowance: int | None = None  # creates at a time, for a Job that is very wide or has been refused
         self.refused = False
+        self.announcements = 0  # how many more of its pods get a SuccessfulCreate event
+        self.is_limited = False
+        self.short_since: float | None = None  # since when it has wanted more pods than one sync may create
         self.timer: Timer | None = None
         self.due = 0.0
 
@@ -136,6 +145,7 @@ class Tally:
         if pod.name not in self.active:
             return
         index = self.active.pop(pod.name)
+        self.uncounted += 1
         if pod.phase != "Succeeded":
             self._count_failure(pod, index, now)
             return

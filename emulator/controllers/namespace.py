@@ -18,6 +18,7 @@ _BATCH_SECONDS = 0.5
 
 class NamespaceController(Reconciler):
     resource, source = NAMESPACES, "namespace-controller"
+    workers = 10
 
     def __init__(self, context: Context, caches: Caches, catalog: Catalog) -> None:
         super().__init__(context, caches)

@@ -12,13 +12,17 @@ from apiserver.model.heartbeats import (
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.node import Node
 from apiserver.model.objects import Obj, object_key
+from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import set_conditions, status_of
+from emulator.controllers.limits import limited_client, without_limit
 from emulator.controllers.retries import next_pass, send_once
+from emulator.controllers.work_queue import WorkQueue
 
 NODE_MONITOR_PERIOD = 5.0
 NODE_MONITOR_GRACE_PERIOD = 50.0
+NODE_UPDATE_WORKERS = 8
 
 _FLEET_KEY = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
 _REPORTED = ("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")
@@ -29,6 +33,8 @@ class NodeMonitor:
 
     def __init__(self, context: Context, caches: Caches) -> None:
         self._context, self._clock, self._caches = context, context.clock, caches
+        self._limited, self._client = limited_client(context), without_limit(context).client
+        self._queue: WorkQueue[str] = WorkQueue(self._clock, NODE_UPDATE_WORKERS, self._take)
         self._silent: dict[str, Timer] = {}
         self._last_beat = self._clock.now()
         self._fleet_is_dead = False
@@ -71,7 +77,7 @@ class NodeMonitor:
     async def _is_still_unrenewed(self) -> bool:
         """A watch that lags, or an API server that was away, is no fault of the fleet's."""
         asked, known = self._clock.now(), self._leases.get(_FLEET_KEY)
-        reply = await self._context.client.send(Request("get", LEASES, FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME))
+        reply = await self._client.send(Request("get", LEASES, FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME))
         if self._clock.now() - asked > max(1.0, self._clock.longest_stall) or (reply.ok and reply.body != known):
             self._last_beat = self._clock.now()
             return False
@@ -82,6 +88,8 @@ class NodeMonitor:
             return
         readiness = status_of(new.raw, "Ready")
         if readiness == "False" and old is not None and status_of(old.raw, "Ready") == "True":
+            if self._limited:
+                self._limited.bucket.spend_in_background(sum(map(_is_ready, self._caches.pods_on(new.name))))
             self._mark_pods_not_ready(new)
         elif readiness != "Unknown" and new.name not in self._silent:
             lease = self._leases.get(object_key(NODE_LEASE_NAMESPACE, new.name))
@@ -89,11 +97,30 @@ class NodeMonitor:
 
     def _give_up_on(self, name: str) -> None:
         self._expect(name, silent=False)
+        if self._limited:
+            self._queue.add(name)
+        else:
+            self._mark_unknown(name)
+
+    def _take(self, name: str, since: float) -> None:
+        self._clock.spawn(self._work(name))
+
+    async def _work(self, name: str) -> None:
+        """A worker writes the node's status, and then that of each of its ready pods, one after the other."""
+        assert self._limited
+        await self._limited.bucket.wait()
+        pods = [pod for pod in self._caches.pods_on(name) if _is_ready(pod) and not self._limited.is_exempt(pod.raw)]
+        for _ in pods if self._mark_unknown(name) else ():
+            await self._limited.bucket.wait()
+        self._queue.done(name)
+
+    def _mark_unknown(self, name: str) -> bool:
+        """Whether the node is still silent, and was not marked before."""
         node, lease = self._caches.nodes.get(name), self._leases.get(object_key(NODE_LEASE_NAMESPACE, name))
         if node is None or status_of(node.raw, "Ready") == "Unknown":
-            return
+            return False
         if not self._fleet_is_dead and not (lease and is_silent(lease)):
-            return
+            return False
         self._mark_pods_not_ready(node)  # first: a kubelet that sees its node marked repairs its pods too
         unknown = {
             "status": "Unknown",
@@ -101,13 +128,18 @@ class NodeMonitor:
             "message": "Kubelet stopped posting node status.",
         }
         conditions = [{"type": type_, **unknown} for type_ in _REPORTED]
-        send_once(self._context.client, set_conditions(NODES, node.raw, self._clock.timestamp(), *conditions))
+        send_once(self._client, set_conditions(NODES, node.raw, self._clock.timestamp(), *conditions))
+        return True
 
     def _mark_pods_not_ready(self, node: Node) -> None:
         context, now = self._context, self._clock.timestamp()
         message = f"Node {node.name} status is now: NodeNotReady"
         context.emit_event(node.raw, "Normal", "NodeNotReady", message, "node-controller")
         for pod in self._caches.pods_on(node.name):
-            if status_of(pod.raw, "Ready") == "True":
-                send_once(context.client, set_conditions(PODS, pod.raw, now, {"type": "Ready", "status": "False"}))
+            if _is_ready(pod):
+                send_once(self._client, set_conditions(PODS, pod.raw, now, {"type": "Ready", "status": "False"}))
                 context.emit_event(pod.raw, "Warning", "NodeNotReady", "Node is not ready", "node-controller")
+
+
+def _is_ready(pod: Pod) -> bool:
+    return status_of(pod.raw, "Ready") == "True"

@@ -33,6 +33,8 @@ class ClaimBinder(Reconciler):
     resource = VOLUME_CLAIMS
     source = "persistentvolume-controller"
 
+    workers = 1
+
     def __init__(self, context: Context, caches: Caches) -> None:
         self._unbound: dict[str, str] = {}  # by key, with the reason of its last event
         self._free: dict[str, Volume] = {}  # those that are not bound, and that no sync is about to take
@@ -171,6 +173,8 @@ class ClaimBinder(Reconciler):
 class VolumeKeeper(Reconciler):
     resource = VOLUMES
     source = "persistentvolume-controller"
+
+    workers = 1
 
     def __init__(self, context: Context, caches: Caches) -> None:
         super().__init__(context, caches)

@@ -74,6 +74,7 @@ class PodGC:
     def _pass(self) -> None:
         self._planned, now = False, self._clock.now()
         for pod in nsmallest(len(self._finished) - TERMINATED_POD_GC_THRESHOLD, self._finished.values(), _first_to_go):
+            del self._finished[pod.uid]  # its deletion may still wait for a token at the next pass
             self._remove(pod)
         stranded, self._stranded = self._stranded, {}
         for pod in filter(self._is_stranded, stranded.values()):

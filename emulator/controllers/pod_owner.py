@@ -1,26 +1,35 @@
 """What ReplicaSets, DaemonSets and StatefulSets do alike: find their pods, make new ones and delete old ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.kinds import PODS
-from apiserver.model.objects import EMPTY, Obj, condition_of, controller_reference, key_of, object_key, parse_timestamp
+from apiserver.model.objects import (
+    EMPTY,
+    Obj,
+    condition_of,
+    controller_reference,
+    key_of,
+    object_key,
+    parse_timestamp,
+    with_metadata,
+)
 from apiserver.model.pod import Pod
 from apiserver.model.randomness import generated_name, stable_hash
 from apiserver.model.selectors import Selector, label_selector, matches
 from emulator.controllers.caches import NO_OWNER, Caches
+from emulator.controllers.limits import EVENT_BURST, EVENT_REFILL_SECONDS, OWNER_GONE
 from emulator.controllers.ownership import adoption, release
 from emulator.controllers.reconciler import Reconciler, is_deleted
 from emulator.controllers.templates import template_labels
 
 BURST_REPLICAS = 500  # creates or deletes in one sync
 STATUS_BATCH_SECONDS = 0.1
-EVENT_BURST = 25  # upstream's spam filter lets so many events about one object through,
-EVENT_REFILL_SECONDS = 300.0  # and then one in this time
+HELD_SINCE = "schedlab/held-since"  # on a pod that its controller's limit held up: when it was wanted, in seconds
 
 
 @dataclass(slots=True)
@@ -34,6 +43,7 @@ class Brood:
     partly_labelled: set[str] = field(default_factory=set)  # they lack a label of the template
     named: int = 0
     events_owed: float = float("-inf")
+    short_since: float | None = None  # since when the owner has wanted more pods than one sync may create
 
     def put(self, pod: Pod) -> None:
         old = self.pods.get(pod.name)
@@ -57,6 +67,7 @@ class Brood:
 
 class PodOwner(Reconciler):
     kind: ClassVar[str]
+    burst_replicas: ClassVar[int] = BURST_REPLICAS  # under a limit
 
     def __init__(self, context: Context, caches: Caches) -> None:
         super().__init__(context, caches)
@@ -95,7 +106,7 @@ class PodOwner(Reconciler):
         if before[0] and pod.name not in brood.active:
             self.lost(key, pod)
         elif not (old and new) or pod.name in brood.unchecked or before[1] != (pod.name in brood.ready):
-            self.enqueue(key, STATUS_BATCH_SECONDS)
+            self.enqueue(key, 0.0 if self.limit_on(pod.raw) else STATUS_BATCH_SECONDS)  # upstream gathers none
         elif new.finished and not old.finished:
             self.enqueue(key)
 
@@ -149,11 +160,15 @@ class PodOwner(Reconciler):
                 return name
 
     async def create_pods(self, owner: Obj, pods: list[Obj]) -> None:
-        """Slow start: batches of 1, 2, 4 and so on, until one has a refusal."""
-        size, pods = 1, pods[:BURST_REPLICAS]
-        while pods:
-            batch, pods, size = pods[:size], pods[size:], size * 2
-            replies = await self.write(owner, *(requests.create(PODS, pod) for pod in batch))
+        """In slow-start batches, until one has a refusal."""
+        limited, brood = self.limit_on(owner), self.broods.get(owner["metadata"]["uid"]) or Brood()
+        most = self.burst_replicas if limited else BURST_REPLICAS
+        since = self.due_since.get(key_of(owner), 0.0) if brood.short_since is None else brood.short_since
+        brood.short_since = None
+        for batch in slow_start(pods[:most]):
+            is_held = limited and limited.bucket.has_run_out(since, len(batch))
+            creations = (requests.create(PODS, pod) for pod in (held_since(batch, since) if is_held else batch))
+            replies = [reply for reply in await self.write(owner, *creations) if reply is not OWNER_GONE]
             for reply in replies:
                 if reply.ok:
                     self._filtered_event(owner, "SuccessfulCreate", f"Created pod: {reply.body['metadata']['name']}")
@@ -161,6 +176,7 @@ class PodOwner(Reconciler):
                     self._filtered_event(owner, "FailedCreate", f"Error creating: {reply.body['message']}", "Warning")
             for reply in replies:
                 reply.result()
+        brood.short_since = since if len(pods) >= most else None
 
     async def delete_pods(self, owner: Obj, pods: Iterable[Pod]) -> None:
         doomed = [pod for pod in pods if not pod.terminating][:BURST_REPLICAS]
@@ -188,6 +204,20 @@ class PodOwner(Reconciler):
                 if matches(selector, new.labels):
                     self._may_adopt.add(key)
                     self.enqueue(key)
+
+
+def slow_start(pods: list[Obj]) -> Iterator[list[Obj]]:
+    """Batches of 1, 2, 4 and so on."""
+    size = 1
+    while batch := pods[size - 1 : 2 * size - 1]:
+        yield batch
+        size *= 2
+
+
+def held_since(pods: list[Obj], since: float) -> list[Obj]:
+    """The pods, each with the annotation that tells the recorder how long its creation was held."""
+    note = {HELD_SINCE: f"{since:.6f}"}
+    return [with_metadata(pod, annotations=pod["metadata"].get("annotations", {}) | note) for pod in pods]
 
 
 def ready_since(pod: Pod) -> float | None:

@@ -4,6 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from apiserver.client.client import Client
 from apiserver.client.clock import Timer
 from apiserver.client.context import Context
 from apiserver.model import requests
@@ -11,7 +12,9 @@ from apiserver.model.errors import ApiError
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import Reply, Request
 from emulator.controllers.caches import Caches
+from emulator.controllers.limits import LimitedClient, limited_client, without_limit
 from emulator.controllers.retries import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, Retries
+from emulator.controllers.work_queue import WorkQueue
 
 
 class Reconciler(ABC):
@@ -22,6 +25,7 @@ class Reconciler(ABC):
 
     resource: ClassVar[str]
     source: ClassVar[str]  # of its events
+    workers: ClassVar[int] = 5  # syncs at a time, under a limit
 
     def __init__(self, context: Context, caches: Caches) -> None:
         self.context, self.clock, self.caches = context, context.clock, caches
@@ -30,6 +34,9 @@ class Reconciler(ABC):
         self._planned: dict[tuple[str, bool], tuple[float, Timer]] = {}
         self._syncing: dict[str, dict[str, int]] = {}  # by key: the last version written of each resource
         self._again: set[str] = set()
+        self.limited, self._unlimited = limited_client(context), without_limit(context).client
+        self._queue: WorkQueue[str] = WorkQueue(self.clock, self.workers, self._take)
+        self.due_since: dict[str, float] = {}  # by key: when the sync under way, if it has a worker, was due
 
     @abstractmethod
     async def sync(self, obj: Obj) -> None:
@@ -51,15 +58,22 @@ class Reconciler(ABC):
             timer = self.clock.call_at(due, self._begin, key, background, background=background)
             self._planned[key, background] = due, timer
 
+    def limit_on(self, obj: Obj) -> LimitedClient | None:
+        """The controller's client, if it has a limit and the object is not exempt."""
+        return None if self.limited is None or self.limited.is_exempt(obj) else self.limited
+
+    def client_for(self, owner: Obj, request: Request) -> Client:
+        return self.limit_on(owner) or self._unlimited
+
     async def write(self, owner: Obj, *batch: Request) -> list[Reply]:
         """Send requests for the owner's sync. Refusals are returned."""
-        client, written = self.context.client, self._syncing[key_of(owner)]
-        replies = await asyncio.gather(*map(client.send, batch))
+        written = self._syncing[key_of(owner)]
+        replies = await asyncio.gather(*(self.client_for(owner, request).send(request) for request in batch))
         for request, reply in zip(batch, replies, strict=True):
             seen = reply
             if reply.code == 409:  # the cache is behind, so the next sync waits for what is there now
                 name = request.name or request.body["metadata"]["name"]
-                seen = await client.send(Request("get", request.resource, request.namespace, name))
+                seen = await self._unlimited.send(Request("get", request.resource, request.namespace, name))
             if seen.ok and (version := (seen.body.get("metadata") or EMPTY).get("resourceVersion")):
                 written[request.resource] = max(written.get(request.resource, 0), int(version))
         return replies
@@ -87,9 +101,18 @@ class Reconciler(ABC):
         del self._planned[key, background]
         if key in self._syncing:
             self._again.add(key)
+        elif self.limit_on(self.objects.get(key, EMPTY)):
+            self._queue.add(key)
         else:
             self._syncing[key] = {}
             self.clock.spawn(self._work(key))
+
+    def _take(self, key: str, since: float) -> None:
+        if key in self._syncing:  # an exempt object has taken its name meanwhile
+            self._queue.done(key)
+            return
+        self._syncing[key], self.due_since[key] = {}, since
+        self.clock.spawn(self._work(key))
 
     async def _work(self, key: str) -> None:
         await self.caches.synced.wait()
@@ -102,6 +125,8 @@ class Reconciler(ABC):
                 self.enqueue(key, FIRST_RETRY_SECONDS)
             else:
                 self._retries.failed(key)
+        if self.due_since.pop(key, None) is not None:
+            self._queue.done(key)
         for resource, version in self._syncing[key].items():
             await self.caches.catch_up(resource, version)
         del self._syncing[key]

@@ -27,7 +27,8 @@ class ReplicaSetController(PodOwner):
 
     def lost(self, key: str, pod: Pod) -> None:
         now = self.clock.now()
-        if pod.finished and not pod.terminating and (slot := self._budget.next_slot(now)) > now:
+        has_failed = pod.finished and not pod.terminating
+        if has_failed and not self.limit_on(pod.raw) and (slot := self._budget.next_slot(now)) > now:
             self._held_back[key] += 1
             self.clock.call_at(slot, self._let_through, key)
             self.enqueue(key, STATUS_BATCH_SECONDS)
@@ -44,6 +45,8 @@ class ReplicaSetController(PodOwner):
         if (brood := await self.claim(obj)) is None:
             return
         status = self._status(obj, brood)
+        if len(brood.active) >= obj["spec"]["replicas"]:
+            brood.short_since = None
         excess = 0 if is_deleted(obj) else len(brood.active) - obj["spec"]["replicas"]
         try:
             if excess > 0:

@@ -114,7 +114,7 @@ class Resender:
 
 
 class RequestBudget:
-    """A token bucket that hands out times, first come first served."""
+    """Paces a loop of failing pods where its controller has no limit, as it would otherwise swamp the run."""
 
     def __init__(self) -> None:
         self._last = float("-inf")

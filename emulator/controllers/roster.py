@@ -4,12 +4,13 @@ from apiserver.client.context import Context
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.controllers.built_in import add_built_in_controllers
 from emulator.controllers.caches import Caches
+from emulator.controllers.limits import Limits
 
 
 class Controllers:
-    def __init__(self, context: Context, supply: Supply) -> None:
+    def __init__(self, context: Context, supply: Supply, limits: Limits) -> None:
         self._caches = Caches(context)
-        add_built_in_controllers(context, self._caches, supply)
+        add_built_in_controllers(context, self._caches, supply, limits)
 
     async def start(self) -> None:
         await self._caches.start()

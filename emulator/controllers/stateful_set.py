@@ -42,7 +42,7 @@ class StatefulSetController(PodOwner):
         await self.report(obj, status)
         await self._retain_claims(obj, pods)
         missing, doomed = _next_step(obj, pods, available, revisions[-1].name)
-        for _ in (pod for pod in doomed if pod.finished):  # a pod that keeps failing loops at this pace
+        for _ in (pod for pod in doomed if pod.finished and not self.limit_on(obj)):
             await self.clock.sleep_until(self._budget.next_slot(self.clock.now()))
         await self.delete_pods(obj, doomed)
         await self._create(obj, missing, current, revisions[-1])

@@ -2,7 +2,7 @@
 
 import math
 
-from apiserver.client.clock import Timer
+from apiserver.client.clock import Callback, Timer
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.errors import is_refused_by_policy
@@ -12,6 +12,7 @@ from apiserver.model.pod import Pod
 from apiserver.model.requests import Reply
 from emulator.controllers.caches import Caches
 from emulator.controllers.conditions import disruption_target, set_conditions
+from emulator.controllers.limits import limited_client, without_limit
 from emulator.controllers.retries import send_once
 
 EVICTION_EVENT = "TaintManagerEviction"
@@ -34,7 +35,8 @@ def patience(taints: list[Taint], tolerations: tuple[Toleration, ...]) -> float:
 
 class TaintEviction:
     def __init__(self, context: Context, caches: Caches) -> None:
-        self._context, self._caches = context, caches
+        self._context, self._caches, self._limited = without_limit(context), caches, limited_client(context)
+        self._events = context
         self._tainted: dict[str, list[Taint]] = {}  # by node
         self._timers: dict[str, Timer] = {}  # by the pod's UID
         caches.node_handlers.append(self._node_changed)
@@ -74,13 +76,23 @@ class TaintEviction:
             self._timers[pod.uid] = self._context.clock.call_later(seconds, self._evict, pod.key)
 
     def _evict(self, key: str) -> None:
-        pod, client = self._caches.pods[key], self._context.client
+        """Upstream gets the pod, marks it and deletes it, and does so for all pods side by side."""
+        pod = self._caches.pods[key]
         del self._timers[pod.uid]
         if not pod.terminating:
             self._event(pod, MARKING + key)
-            condition = disruption_target("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
-            send_once(client, set_conditions(PODS, pod.raw, self._context.clock.timestamp(), condition))
-            self._delete(pod, DELETION_ATTEMPTS)
+            self._with_token(pod, self._with_token, pod, self._mark, pod)
+
+    def _mark(self, pod: Pod) -> None:
+        condition = disruption_target("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
+        send_once(self._context.client, set_conditions(PODS, pod.raw, self._context.clock.timestamp(), condition))
+        self._with_token(pod, self._delete, pod, DELETION_ATTEMPTS)
+
+    def _with_token(self, pod: Pod, step: Callback, *args: object) -> None:
+        if self._limited and not self._limited.is_exempt(pod.raw):
+            self._limited.bucket.call(1, step, *args)
+        else:
+            step(*args)
 
     def _delete(self, pod: Pod, attempts: int) -> None:
         def answered(reply: Reply) -> None:
@@ -90,4 +102,4 @@ class TaintEviction:
         self._context.client.submit(requests.delete(PODS, pod.raw), answered)
 
     def _event(self, pod: Pod, message: str) -> None:
-        self._context.emit_event(pod.raw, "Normal", EVICTION_EVENT, message, "taint-eviction-controller")
+        self._events.emit_event(pod.raw, "Normal", EVICTION_EVENT, message, "taint-eviction-controller")

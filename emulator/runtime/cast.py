@@ -2,7 +2,9 @@
 
 from functools import partial
 
+from apiserver.model.control_plane import EXEMPT_ENGINES
 from emulator.controllers.autoscaling.supply import Supply
+from emulator.controllers.limits import Limits
 from emulator.controllers.roster import Controllers
 from emulator.measure.plan import Plan
 from emulator.scenario.scenario import Scenario
@@ -15,9 +17,14 @@ from schedulers.deployment import Processes, deploy, replicas_of
 def processes_of(scenario: Scenario) -> Processes:
     return {
         "kubelets": partial(Fleet, start_latency=scenario.latency.start),
-        "controllers": partial(Controllers, supply=_supply_of(scenario)),
+        "controllers": partial(Controllers, supply=_supply_of(scenario), limits=_limits_of(scenario)),
         **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
     }
+
+
+def _limits_of(scenario: Scenario) -> Limits:
+    exempt = (name for each in scenario.schedulers if each.engine in EXEMPT_ENGINES for name in names_under(each))
+    return Limits(scenario.control_plane, frozenset(exempt), scenario.latency.request)
 
 
 def _supply_of(scenario: Scenario) -> Supply:

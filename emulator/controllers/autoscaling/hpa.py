@@ -2,12 +2,13 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 from apiserver.client.context import Context
 from apiserver.model.add_ons.autoscalers import HPAS
+from apiserver.model.control_plane import RateLimit
 from apiserver.model.curve import Line
 from apiserver.model.objects import Obj, condition_of, key_of
 from apiserver.model.pod import Pod
@@ -34,8 +35,8 @@ class _Scaler:
 
 
 class HpaController:
-    def __init__(self, context: Context, caches: Caches, workloads: Workloads) -> None:
-        self._context, self._workloads = context, workloads
+    def __init__(self, context: Context, caches: Caches, workloads: Workloads, limit: RateLimit | None) -> None:
+        self._context, self._workloads, self._limit = context, workloads, limit
         self._objects = caches.watch(HPAS)
         self._scalers: dict[str, _Scaler] = {}
         self._ticker = Ticker(context.clock, caches, SYNC_SECONDS, self._turn)
@@ -74,12 +75,20 @@ class HpaController:
     async def _turn(self, now: float) -> None:
         self._in_turn = True
         await self._workloads.refresh()
-        if due := [self._sync(key, scaler, now) for key, scaler in self._scalers.items() if scaler.due <= now]:
+        if due := [self._sync(key, scaler, now) for key, scaler in self._in_line(now) if scaler.due <= now]:
             await (asyncio.gather(*due) if len(due) > 1 else due[0])
         self._in_turn = False
         if self._scalers:
             self._ticker.wake(min(self._workloads.holds_until, *(scaler.due for scaler in self._scalers.values())))
             self._ticker.wake(now + (SYNC_SECONDS if due else _RESYNC_SECONDS), background=True)
+
+    def _in_line(self, now: float) -> Iterable[tuple[str, _Scaler]]:
+        """Every sync takes a token of the scale client. If a period has too few for all, the HPAs take turns."""
+        if self._limit is None or len(self._scalers) <= self._limit.qps * SYNC_SECONDS:
+            return self._scalers.items()
+        scalers = list(self._scalers.items())
+        first, last = (int(time * self._limit.qps) for time in (now - SYNC_SECONDS, now))
+        return [scalers[turn % len(scalers)] for turn in range(first, last)]
 
     async def _sync(self, key: str, scaler: _Scaler, now: float) -> None:
         if not (hpa := self._objects.get(key)):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from apiserver.client.context import Context
 from apiserver.model.add_ons.autoscalers import HPAS, NODE_CLAIMS, NODE_POOLS, SCALED_OBJECTS, VPAS
+from apiserver.model.control_plane import RateLimit
 from apiserver.model.objects import Obj
 from emulator.controllers.autoscaling.supply import Supply
 from emulator.controllers.caches import Caches
@@ -22,7 +23,10 @@ _IN_CHARGE = {HPAS: "hpa", VPAS: "vpa", SCALED_OBJECTS: "keda", NODE_POOLS: "kar
 
 
 class Autoscalers:
-    def __init__(self, context: Context, caches: Caches, catalog: Catalog, supply: Supply) -> None:
+    def __init__(
+        self, context: Context, caches: Caches, catalog: Catalog, supply: Supply, hpa_limit: RateLimit | None
+    ) -> None:
+        self._hpa_limit = hpa_limit
         self._context, self._caches, self._catalog, self._supply = context, caches, catalog, supply
         for resource, name in _IN_CHARGE.items():
             caches.watch(resource, partial(self._changed, name))
@@ -50,7 +54,7 @@ class Autoscalers:
     def hpa(self) -> "HpaController":
         from emulator.controllers.autoscaling.hpa import HpaController
 
-        return HpaController(self._context, self._caches, self.workloads)
+        return HpaController(self._context, self._caches, self.workloads, self._hpa_limit)
 
     @cached_property
     def vpa(self) -> "VpaController":

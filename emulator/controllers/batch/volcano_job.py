@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from apiserver.client.client import Client
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.add_ons.volcano import VOLCANO_GROUPS, VOLCANO_JOBS
@@ -11,11 +12,14 @@ from apiserver.model.errors import ApiError
 from apiserver.model.kinds import PODS, PRIORITY_CLASSES
 from apiserver.model.objects import EMPTY, Obj, controller_of, key_of, object_key, parse_timestamp
 from apiserver.model.pod import Pod
+from apiserver.model.requests import Request
 from apiserver.model.volcano import JobSpec, TaskSpec, job_spec, phase_of
 from emulator.controllers.batch import volcano_policies as policies
 from emulator.controllers.batch.volcano_objects import VERSION, group_for, group_name, pod_for, pod_name
 from emulator.controllers.batch.volcano_policies import Incident, task_of
 from emulator.controllers.caches import Caches
+from emulator.controllers.limits import OWNER_GONE
+from emulator.controllers.pod_owner import held_since
 from emulator.controllers.reconciler import Reconciler, is_deleted
 
 _PHASE_AFTER = {
@@ -47,9 +51,11 @@ class _Status:
 
 class VolcanoJobController(Reconciler):
     resource, source = VOLCANO_JOBS, "vc-controller-manager"
+    workers = 3
 
-    def __init__(self, context: Context, caches: Caches) -> None:
+    def __init__(self, context: Context, caches: Caches, volcano_client: Client) -> None:
         super().__init__(context, caches)
+        self._volcano_client = volcano_client
         self._records: dict[str, _Record] = defaultdict(_Record)  # by the Job's UID
         self._groups = caches.watch(VOLCANO_GROUPS, self._group_changed)
         self._classes = caches.watch(PRIORITY_CLASSES)
@@ -61,6 +67,11 @@ class VolcanoJobController(Reconciler):
         super().changed(old, new)
         if old and new is None:
             self._records.pop(old["metadata"]["uid"], None)
+
+    def client_for(self, owner: Obj, request: Request) -> Client:
+        if request.resource != PODS and self.limit_on(owner):
+            return self._volcano_client
+        return super().client_for(owner, request)
 
     async def sync(self, obj: Obj) -> None:
         if is_deleted(obj):
@@ -112,9 +123,12 @@ class VolcanoJobController(Reconciler):
         await self._delete(job, record, [pod for name, pod in record.pods.items() if name not in wanted])
         startable = {task.name for task in spec.tasks if policies.may_start(spec, task, phases)}
         missing = [each for name, each in wanted.items() if name not in record.pods and each[0].name in startable]
-        creations = (requests.create(PODS, pod_for(job, spec, task, index, version)) for task, index in missing)
-        for reply in await self.write(job, *creations):
-            if not reply.ok:
+        pods = [pod_for(job, spec, task, index, version) for task, index in missing]
+        limited, since = self.limit_on(job), self.due_since.get(key_of(job), 0.0)
+        if limited and limited.bucket.has_run_out(since, len(pods)):
+            pods = held_since(pods, since)
+        for reply in await self.write(job, *(requests.create(PODS, pod) for pod in pods)):
+            if not reply.ok and reply is not OWNER_GONE:
                 self.event(job, "FailedCreate", f"Error creating pods: {reply.body['message']}", "Warning")
                 raise ApiError(403, "Forbidden", reply.body["message"])  # so that a name clash, too, backs off
 

@@ -52,6 +52,8 @@ class Lifecycle:
             self._scribe.store(workload)
             if not (was_told and is_generated(workload.raw)):
                 self._scribe.event(workload.raw, "Pending", message, "Warning")
+            else:
+                self._scribe.spend(workload, events=1)
             if reason == "Inadmissible" and (owner := _owner(workload)):
                 metadata = {"namespace": workload.namespace, "name": owner["name"], "uid": owner["uid"]}
                 self._scribe.event(owner | {"metadata": metadata}, "Pending", message, "Warning")
@@ -85,6 +87,8 @@ class Lifecycle:
             self._scribe.event(workload.raw, "QuotaReserved", f"{reserved}, wait time since queued was {waited:.0f}s")
             admitted = f"Admitted by ClusterQueue {queue.name}, wait time since reservation was 0s"
             self._scribe.event(workload.raw, "Admitted", admitted)
+        else:
+            self._scribe.spend(workload, events=3)  # QuotaReserved, Admitted, and its Job's Started
         self._review(workload)
         self._tell_owner(workload)
 
@@ -139,6 +143,7 @@ class Lifecycle:
         if not workload.holds("Finished"):
             self._scribe.mark(workload, "Finished", True, "Succeeded" if succeeded else "Failed", message)
             self._scribe.store(workload)
+            self._scribe.spend(workload, writes=1, events=1)  # the finalizer's removal, and FinishedWorkload
             self._retire(workload)
 
     def report_pods(self, workload: Workload, are_ready: bool, reclaimable: list[Obj]) -> None:
@@ -164,6 +169,8 @@ class Lifecycle:
             return
         if old is None:
             workloads[key_of(new)] = Workload(new, next(self._arrivals))
+            if is_generated(new) and not new.get("status"):
+                self._scribe.spend(workloads[key_of(new)], events=1)  # CreatedWorkload
         workload = workloads[key_of(new)]
         workload.raw = new
         if old is None or old["spec"] != new["spec"]:

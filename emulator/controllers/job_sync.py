@@ -1,0 +1,132 @@
+"""One sync of a Job under a limit: the requests that upstream's worker makes for it, in upstream's order."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from apiserver.model.kinds import PODS
+from apiserver.model.objects import Obj
+from apiserver.model.requests import Reply, Request
+from emulator.controllers.job_tally import Tally
+from emulator.controllers.limits import OWNER_GONE, LimitedClient
+from emulator.controllers.pod_owner import held_since, slow_start
+from emulator.controllers.retries import Resender, send_once
+
+MAX_UNCOUNTED_PODS = 500  # finalizers that one sync removes
+
+
+class JobSync:
+    """The controller decides first, and fills this in. `run` then sends each step once the last has had its tokens."""
+
+    def __init__(
+        self,
+        client: LimitedClient,
+        resender: Resender,
+        tally: Tally,
+        since: float,
+        answered: Callable[[Tally, str, Reply], None],
+    ) -> None:
+        """`since` is when the sync was due. `answered` hears of each pod's creation, by the pod's name."""
+        self._client, self._bucket, self._resender = client, client.bucket, resender
+        self._tally, self.since, self._answered = tally, since, answered
+        self.marks: list[Request] = []  # go ahead of the deletions
+        self.deletions: list[Request] = []
+        self.creations: list[Obj] = []
+        self.status: Obj = {}
+        self.is_refused = self.has_flushed = self.is_abandoned = False
+        self._unanswered = 0
+        self._ended = min(tally.uncounted, MAX_UNCOUNTED_PODS)  # pods whose finalizers this sync removes
+        tally.uncounted -= self._ended
+
+    def run(self, then: Callable[[], None]) -> None:
+        if self._tally.finished is not None:
+            self._ended += self._tally.uncounted
+        self._steps, self._then = self._requests(), then
+        self._resume()
+
+    @property
+    def was_held(self) -> bool:
+        return self._bucket.has_run_out(self.since)
+
+    def _resume(self) -> None:
+        if next(self._steps, True):
+            self._then()
+
+    def _requests(self) -> Iterator[bool]:
+        """It yields whenever it has to wait, having arranged to be resumed."""
+        if self.deletions:
+            yield from self._delete()
+        if self.creations:
+            yield from self._create()
+        yield from self._flush()
+
+    def _spend(self, count: int) -> Iterator[bool]:
+        if (due := self._bucket.reserve(count)) > self._client.clock.now():
+            self._client.clock.call_at(due, self._resume)
+            yield False
+
+    def _delete(self) -> Iterator[bool]:
+        """A pod that is not to count loses its finalizer first. A Job that has ended removes them afterwards."""
+        if self._tally.verdict:
+            self._ended += len(self.deletions)
+        else:
+            yield from self._spend(len(self.deletions))
+        for mark in self.marks:
+            send_once(self._client.unlimited, mark)
+        for deletion in self.deletions[:-1]:
+            self._bucket.call(1, self._send_deletion, deletion)
+        yield from self._spend(1)
+        self._send_deletion(self.deletions[-1])
+
+    def _send_deletion(self, deletion: Request) -> None:
+        self._resender.send(deletion)
+        self._client.spend_on_event(self._tally.uid)
+
+    def _create(self) -> Iterator[bool]:
+        tally = self._tally
+        for batch in slow_start(self.creations):
+            if self.is_refused:
+                for pod in batch:
+                    del tally.active[pod["metadata"]["name"]], tally.unborn[pod["metadata"]["name"]]
+                self.status["active"] = (self.status["active"] or 0) - len(batch) or None
+                continue
+            self._unanswered = len(batch)
+            for pod in held_since(batch, self.since) if self._bucket.has_run_out(self.since, len(batch)) else batch:
+                self._bucket.call(1, self._send_creation, pod)
+            yield False
+
+    def _send_creation(self, pod: Obj) -> None:
+        name = pod["metadata"]["name"]
+        if self.is_abandoned:
+            self._client.clock.call_later(0.0, self._created, name, OWNER_GONE)
+        else:
+            request = Request("create", PODS, pod["metadata"]["namespace"], "", pod, quiet=True)
+            self._client.unlimited.submit(request, partial(self._created, name))
+
+    def _created(self, name: str, reply: Reply) -> None:
+        self._client.spend_on_event(self._tally.uid)
+        if not self.is_abandoned:
+            self._answered(self._tally, name, reply)
+            if reply.code >= 300 and reply.code != 409:
+                self.is_refused = True
+                self.status["active"] = (self.status["active"] or 0) - 1 or None
+        self._unanswered -= 1
+        if not self._unanswered:
+            self._resume()
+
+    def _flush(self) -> Iterator[bool]:
+        """Upstream lists ended pods in the status, removes their finalizers, and writes the status again."""
+        tally, status = self._tally, self.status
+        if not (self._ended or _differs(status, tally.flushed)):
+            return
+        has_failures = status["failed"] != tally.flushed.get("failed")
+        tally.flushed, self.has_flushed = status, True
+        yield from self._spend(1)
+        if self._ended:
+            yield from self._spend(self._ended)
+        # The successes of an Indexed Job are not listed, so only a failure or the Job's end needs the second write.
+        if tally.finished is not None or (self._ended and (has_failures or not tally.indexes)):
+            yield from self._spend(1)
+
+
+def _differs(status: Obj, before: Obj) -> bool:
+    return status != before and any((value or None) != (before.get(key) or None) for key, value in status.items())
