@@ -92,7 +92,8 @@ class JobController:
         if tally := self._tallies.get(uid):
             tally.see(old, new, self._clock.unix_time())
             if tally.finished is None:
-                self._sync_in(tally, SYNC_BATCH_SECONDS)
+                left = tally.resync_due and tally.resync_due - self._clock.now()
+                self._sync_in(tally, left if left > 0 else SYNC_BATCH_SECONDS)
         elif new is not None:
             self._early[uid][pod.name] = new
         elif waiting := self._early.get(uid):
@@ -140,24 +141,29 @@ class JobController:
         sync = self._syncs[tally] = JobSync(self._limited, self._resender, tally, since, self._created)
         self._advance(tally, now := self._clock.unix_time())
         sync.status = status_of(tally, now)
-        sync.run(partial(self._worked, tally))
+        sync.run(self._worked)
 
     def _worked(self, tally: Tally) -> None:
         sync = self._syncs.pop(tally)
         if not sync.is_abandoned:
-            if sync.is_refused:
-                tally.short_since = None
-                self._retries.failed(tally.uid)
-            elif sync.creations:
-                self._retries.forget(tally.uid)
-            # The pods that a generated Job has just asked for bring the next sync, and its write, within a second.
-            if sync.is_refused or not (sync.creations and _is_generated(tally.job)) or sync.was_held:
-                self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
-            if tally.finished is not None:
-                self._expire(tally)
-            elif sync.has_flushed:  # upstream's own write brings another sync
-                self._sync_in(tally, SYNC_BATCH_SECONDS)
+            self._conclude(tally, sync)
         self._queue.done(tally)
+
+    def _conclude(self, tally: Tally, sync: JobSync) -> None:
+        if sync.is_refused:
+            tally.short_since = None
+            self._retries.failed(tally.uid)
+        elif sync.creations:
+            self._retries.forget(tally.uid)
+        # The pods that a generated Job has just asked for bring the next sync, and its write, within a second.
+        if sync.is_refused or sync.was_held or not (sync.creations and _is_generated(tally.job)):
+            self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
+        if tally.finished is not None:
+            self._expire(tally)
+        elif tally.uncounted or (sync.has_flushed and sync.was_held):
+            self._sync_in(tally, SYNC_BATCH_SECONDS)
+        elif sync.has_flushed:  # the sync that this write brings has work to do only if a pod changes before it
+            tally.resync_due = self._clock.now() + SYNC_BATCH_SECONDS
 
     def _expire(self, tally: Tally) -> None:
         if tally.finished is not None and (ttl := tally.job["spec"].get("ttlSecondsAfterFinished")) is not None:

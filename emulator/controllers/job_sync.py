@@ -26,30 +26,26 @@ class JobSync:
         answered: Callable[[Tally, str, Reply], None],
     ) -> None:
         """`since` is when the sync was due. `answered` hears of each pod's creation, by the pod's name."""
-        self._client, self._bucket, self._resender = client, client.bucket, resender
+        self._client, self._clock, self._bucket, self._resender = client, client.clock, client.bucket, resender
         self._tally, self.since, self._answered = tally, since, answered
         self.marks: list[Request] = []  # go ahead of the deletions
         self.deletions: list[Request] = []
         self.creations: list[Obj] = []
         self.status: Obj = {}
-        self.is_refused = self.has_flushed = self.is_abandoned = False
+        self.is_refused = self.was_held = self.has_flushed = self.is_abandoned = False
         self._unanswered = 0
         self._ended = min(tally.uncounted, MAX_UNCOUNTED_PODS)  # pods whose finalizers this sync removes
         tally.uncounted -= self._ended
 
-    def run(self, then: Callable[[], None]) -> None:
+    def run(self, then: Callable[[Tally], None]) -> None:
         if self._tally.finished is not None:
             self._ended += self._tally.uncounted
         self._steps, self._then = self._requests(), then
         self._resume()
 
-    @property
-    def was_held(self) -> bool:
-        return self._bucket.has_run_out(self.since)
-
     def _resume(self) -> None:
         if next(self._steps, True):
-            self._then()
+            self._then(self._tally)
 
     def _requests(self) -> Iterator[bool]:
         """It yields whenever it has to wait, having arranged to be resumed."""
@@ -57,24 +53,30 @@ class JobSync:
             yield from self._delete()
         if self.creations:
             yield from self._create()
-        yield from self._flush()
+        for count in self._flushes():
+            if self._must_wait_for(count):
+                yield False
 
-    def _spend(self, count: int) -> Iterator[bool]:
-        if (due := self._bucket.reserve(count)) > self._client.clock.now():
-            self._client.clock.call_at(due, self._resume)
-            yield False
+    def _must_wait_for(self, count: int) -> bool:
+        """Take the tokens for requests that go side by side."""
+        if (due := self._bucket.reserve(count)) <= self._clock.now():
+            return False
+        self._clock.call_at(due, self._resume)
+        self.was_held = True
+        return True
 
     def _delete(self) -> Iterator[bool]:
         """A pod that is not to count loses its finalizer first. A Job that has ended removes them afterwards."""
         if self._tally.verdict:
             self._ended += len(self.deletions)
-        else:
-            yield from self._spend(len(self.deletions))
+        elif self._must_wait_for(len(self.deletions)):
+            yield False
         for mark in self.marks:
             send_once(self._client.unlimited, mark)
         for deletion in self.deletions[:-1]:
             self._bucket.call(1, self._send_deletion, deletion)
-        yield from self._spend(1)
+        if self._must_wait_for(1):
+            yield False
         self._send_deletion(self.deletions[-1])
 
     def _send_deletion(self, deletion: Request) -> None:
@@ -90,14 +92,15 @@ class JobSync:
                 self.status["active"] = (self.status["active"] or 0) - len(batch) or None
                 continue
             self._unanswered = len(batch)
-            for pod in held_since(batch, self.since) if self._bucket.has_run_out(self.since, len(batch)) else batch:
+            self.was_held = self._bucket.has_run_out(self.since, len(batch))
+            for pod in held_since(batch, self.since) if self.was_held else batch:
                 self._bucket.call(1, self._send_creation, pod)
             yield False
 
     def _send_creation(self, pod: Obj) -> None:
         name = pod["metadata"]["name"]
         if self.is_abandoned:
-            self._client.clock.call_later(0.0, self._created, name, OWNER_GONE)
+            self._clock.call_later(0.0, self._created, name, OWNER_GONE)
         else:
             request = Request("create", PODS, pod["metadata"]["namespace"], "", pod, quiet=True)
             self._client.unlimited.submit(request, partial(self._created, name))
@@ -113,20 +116,20 @@ class JobSync:
         if not self._unanswered:
             self._resume()
 
-    def _flush(self) -> Iterator[bool]:
+    def _flushes(self) -> tuple[int, ...]:
         """Upstream lists ended pods in the status, removes their finalizers, and writes the status again."""
-        tally, status = self._tally, self.status
-        if not (self._ended or _differs(status, tally.flushed)):
-            return
-        has_failures = status["failed"] != tally.flushed.get("failed")
+        tally, status, before = self._tally, self.status, self._tally.flushed
+        if not self._ended and (status == before or _is_same(status, before)):
+            return ()
         tally.flushed, self.has_flushed = status, True
-        yield from self._spend(1)
-        if self._ended:
-            yield from self._spend(self._ended)
+        if not self._ended:
+            return (1,) if tally.finished is None else (1, 1)
         # The successes of an Indexed Job are not listed, so only a failure or the Job's end needs the second write.
-        if tally.finished is not None or (self._ended and (has_failures or not tally.indexes)):
-            yield from self._spend(1)
+        if tally.indexes and tally.finished is None and status["failed"] == before.get("failed"):
+            return 1, self._ended
+        return 1, self._ended, 1
 
 
-def _differs(status: Obj, before: Obj) -> bool:
-    return status != before and any((value or None) != (before.get(key) or None) for key, value in status.items())
+def _is_same(status: Obj, stored: Obj) -> bool:
+    """A stored status leaves out some of its zeros."""
+    return all((value or None) == (stored.get(key) or None) for key, value in status.items())

@@ -74,11 +74,9 @@ class Tally:
         self.finished = _finish_time(job, now) if status else None
         for pod in pods:
             self.see(None, pod, _end_time(pod, now))
-        self.uncounted = max(
-            0, self.succeeded + self.failed - (status.get("succeeded") or 0) - (status.get("failed") or 0)
-        )
-        self.succeeded = max(self.succeeded, status.get("succeeded") or 0)
-        self.failed = max(self.failed, status.get("failed") or 0)
+        succeeded, failed = status.get("succeeded") or 0, status.get("failed") or 0
+        self.uncounted = max(0, self.succeeded + self.failed - succeeded - failed)
+        self.succeeded, self.failed = max(self.succeeded, succeeded), max(self.failed, failed)
         self.named = self.succeeded + self.failed + len(self.active)
         self.unanswered = 0  # creates
         self.allowance: int | None = None  # creates at a time, for a Job that is very wide or has been refused
@@ -88,6 +86,7 @@ class Tally:
         self.short_since: float | None = None  # since when it has wanted more pods than one sync may create
         self.timer: Timer | None = None
         self.due = 0.0
+        self.resync_due = 0.0  # of the sync that upstream's last write of the status brings
 
     def see(self, old: Pod | None, new: Pod | None, now: float) -> None:
         pod = new or old

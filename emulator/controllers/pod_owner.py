@@ -18,7 +18,7 @@ from apiserver.model.objects import (
     parse_timestamp,
     with_metadata,
 )
-from apiserver.model.pod import Pod
+from apiserver.model.pod import HELD_SINCE, Pod
 from apiserver.model.randomness import generated_name, stable_hash
 from apiserver.model.selectors import Selector, label_selector, matches
 from emulator.controllers.caches import NO_OWNER, Caches
@@ -29,7 +29,6 @@ from emulator.controllers.templates import template_labels
 
 BURST_REPLICAS = 500  # creates or deletes in one sync
 STATUS_BATCH_SECONDS = 0.1
-HELD_SINCE = "schedlab/held-since"  # on a pod that its controller's limit held up: when it was wanted, in seconds
 
 
 @dataclass(slots=True)
