@@ -15,8 +15,8 @@ class TokenBucket:
     """
 
     def __init__(self, clock: Clock, limit: RateLimit, round_trip: float = 0.0) -> None:
-        """`round_trip` is how long a request in the background takes once it is sent."""
-        self.limit, self._clock, self._round_trip = limit, clock, round_trip
+        """`round_trip` is how long a request takes once it is sent."""
+        self._clock, self.round_trip = clock, round_trip
         self._qps, self._refill_seconds = limit.qps, limit.burst / limit.qps
         self._empty_at = -inf  # when the bucket had, or will have, exactly no tokens and no request waiting
         self._last_wait_ends = -inf
@@ -73,5 +73,5 @@ class TokenBucket:
     def _work_off_backlog(self, now: float) -> None:
         while self.backlog and (asks := self._backlog_asks_at) <= now:
             self._empty_at = max(self._empty_at, asks - self._refill_seconds) + 1 / self._qps
-            self._backlog_asks_at = max(self._empty_at, asks) + self._round_trip
+            self._backlog_asks_at = max(self._empty_at, asks) + self.round_trip
             self.backlog -= 1

@@ -152,11 +152,12 @@ class JobController:
     def _conclude(self, tally: Tally, sync: JobSync) -> None:
         if sync.is_refused:
             tally.short_since = None
-            self._retries.failed(tally.uid)
+            self._retries.failed(tally.uid, sync.since)
         elif sync.creations:
             self._retries.forget(tally.uid)
         # The pods that a generated Job has just asked for bring the next sync, and its write, within a second.
-        if sync.is_refused or sync.was_held or not (sync.creations and _is_generated(tally.job)):
+        is_routine = sync.creations and _is_generated(tally.job) and "conditions" not in sync.status
+        if sync.is_refused or sync.was_held or not is_routine:
             self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
         if tally.finished is not None:
             self._expire(tally)

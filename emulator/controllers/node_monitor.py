@@ -111,6 +111,7 @@ class NodeMonitor:
         await self._limited.bucket.wait()
         pods = [pod for pod in self._caches.pods_on(name) if _is_ready(pod) and not self._limited.is_exempt(pod.raw)]
         for _ in pods if self._mark_unknown(name) else ():
+            await self._clock.sleep(self._limited.bucket.round_trip)
             await self._limited.bucket.wait()
         self._queue.done(name)
 

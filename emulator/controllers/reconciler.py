@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from math import inf
 from typing import ClassVar
 
 from apiserver.client.client import Client
@@ -124,7 +125,7 @@ class Reconciler(ABC):
             if error.code == 409:
                 self.enqueue(key, FIRST_RETRY_SECONDS)
             else:
-                self._retries.failed(key)
+                self._retries.failed(key, self.due_since.get(key, inf))
         if self.due_since.pop(key, None) is not None:
             self._queue.done(key)
         for resource, version in self._syncing[key].items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 from apiserver.client.client import Client
 from apiserver.client.clock import Clock, Timer
@@ -58,14 +59,18 @@ class Retries:
         self.failures: dict[str, int] = {}  # in a row, by key
         self._timers: dict[str, Timer] = {}
         self._in_vain: dict[str, float] = {}  # when each background retry is due
+        self._rules_changed_at = -inf
         for resource in _ADMISSION_INPUTS:
             caches.watch(resource, self._rules_changed)
 
-    def failed(self, key: str) -> None:
+    def failed(self, key: str, since: float = inf) -> None:
+        """`since` is when the attempt began, if a limit may have drawn it out. A change from then on gives hope."""
         self.failures[key] = self.failures.get(key, 0) + 1
         if key not in self._timers:
-            due = self._in_vain[key] = self._clock.now() + doubling(self._first, self._most, self.failures[key])
-            self._timers[key] = self._clock.call_at(due, self._fire, key, background=True)
+            due = self._clock.now() + doubling(self._first, self._most, self.failures[key])
+            if is_in_vain := self._rules_changed_at <= since:
+                self._in_vain[key] = due
+            self._timers[key] = self._clock.call_at(due, self._fire, key, background=is_in_vain)
 
     def forget(self, key: str) -> None:
         if self.failures.pop(key, None) and key in self._timers:
@@ -78,6 +83,7 @@ class Retries:
         self._retry(key)
 
     def _rules_changed(self, old: Obj | None, new: Obj | None) -> None:
+        self._rules_changed_at = self._clock.now()
         for key, due in self._in_vain.items():
             self._timers[key].cancel()
             self._timers[key] = self._clock.call_at(due, self._fire, key)

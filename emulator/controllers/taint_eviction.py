@@ -89,8 +89,10 @@ class TaintEviction:
         self._with_token(pod, self._delete, pod, DELETION_ATTEMPTS)
 
     def _with_token(self, pod: Pod, step: Callback, *args: object) -> None:
+        """Each request follows the reply to the pod's last one."""
         if self._limited and not self._limited.is_exempt(pod.raw):
-            self._limited.bucket.call(1, step, *args)
+            bucket = self._limited.bucket
+            self._context.clock.call_later(bucket.round_trip, bucket.call, 1, step, *args)
         else:
             step(*args)
 
