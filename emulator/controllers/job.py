@@ -155,9 +155,9 @@ class JobController:
             self._retries.failed(tally.uid, sync.since)
         elif sync.creations:
             self._retries.forget(tally.uid)
-        # The pods that a generated Job has just asked for bring the next sync, and its write, within a second.
+        # The pods that a generated Job has just asked for bring another sync, whose write will do for both.
         is_routine = sync.creations and _is_generated(tally.job) and "conditions" not in sync.status
-        if sync.is_refused or sync.was_held or not is_routine:
+        if sync.is_refused or not is_routine:
             self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
         if tally.finished is not None:
             self._expire(tally)
