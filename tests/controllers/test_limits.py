@@ -81,7 +81,7 @@ def test_each_controller_has_a_bucket_of_its_own_and_a_mapping_raises_them(start
 
 @pytest.mark.parametrize("engine", ["omega", "mapreduce", "slurm", "lsf", "yarn"])
 def test_work_for_an_exempt_engine_is_neither_held_nor_in_the_way(start, engine):
-    other = pod("x", scheduler="other")
+    other = pod("x", cpu=99, scheduler="other")  # it fits no node, so no conflict brings a replacement
     manifests = wide_job("j", 100, other), deployment("d", 100, other), wide_job("limited", 100)
     cluster = start(*manifests, schedulers=[*SCHEDULER, {"name": "other", "engine": engine}])
     alone = start(manifests[-1])
