@@ -14,6 +14,7 @@ from apiserver.model.objects import EMPTY, condition_of, conditions_with
 from apiserver.model.pod import Pod, parse_pod
 from kubelet.delay import DelayedClient
 from kubelet.leases import Leases
+from kubelet.link import KubeletTimings
 from kubelet.node import Kubelet
 from kubelet.rendezvous import Rendezvous
 from kubelet.shared_cpu import SharedCpu
@@ -22,8 +23,9 @@ _CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONE
 
 
 class Fleet:
-    def __init__(self, context: Context, start_latency: float = 0.0) -> None:
-        self._context, self._start_latency = context, start_latency
+    def __init__(self, context: Context, timings: KubeletTimings) -> None:
+        self._context, self._timings = context, timings
+        self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
         self._leases, self._shared_cpu = Leases(context), SharedCpu()
         self._rendezvous = Rendezvous()
         self._kubelets: dict[str, Kubelet] = {}
@@ -59,7 +61,7 @@ class Fleet:
 
     def _register(self, node: Node) -> None:
         kubelet = self._kubelets[node.name] = Kubelet(
-            self._context, node, self._start_latency, self._shared_cpu, self._rendezvous
+            self._context, node, self._timings, self._draw_start_latency, self._shared_cpu, self._rendezvous
         )
         fault = self._fault_of(node)
         is_known = self._leases.take(node.raw, silent=bool(fault.outage))

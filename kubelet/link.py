@@ -1,10 +1,18 @@
 """A kubelet's line to the API server, which a fault may cut."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 from apiserver.client.context import Context
+from apiserver.client.rate_limit import TokenBucket
+from apiserver.model.control_plane import RateLimit
+from apiserver.model.distributions import Distribution
 from apiserver.model.objects import Obj
+from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
+from apiserver.model.timings import NO_LATENCY
+
+_REQUESTS_FOR_A_STATUS = 2  # upstream's status manager gets the pod, and then patches it
 
 
 class Outage(IntEnum):
@@ -14,13 +22,23 @@ class Outage(IntEnum):
     POWERED_OFF = 3
 
 
+class KubeletTimings(NamedTuple):
+    """What a scenario says about how fast its kubelets are."""
+
+    start: Distribution = NO_LATENCY.start  # from a pod's admission to Running
+    limit: RateLimit | None = None  # on each kubelet's requests
+    exempt: frozenset[str] = frozenset()  # the names of the schedulers for whose pods the limit does not hold
+
+
 class Link:
     """Samples for the recorder do not go through here: they are what happened, heard or not."""
 
-    __slots__ = ("context", "outage", "stopped")
+    __slots__ = ("_bucket", "_timings", "context", "outage", "stopped")
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, timings: KubeletTimings) -> None:
         self.context, self.outage, self.stopped = context, Outage.NONE, False
+        self._timings = timings
+        self._bucket: TokenBucket | None = None  # made on first use, as many nodes never get a pod
 
     def cut(self, outage: Outage) -> None:
         self.outage = max(self.outage, outage)
@@ -34,6 +52,24 @@ class Link:
     def send(self, request: Request) -> None:
         if not self.outage:
             self.context.client.submit(request)
+
+    def send_about(self, pod: Pod, request: Request) -> None:
+        """A pod's status or its deletion. Only these wait for the limit: heartbeats and events have other clients."""
+        if self._timings.limit is None or self.outage or pod.shape.scheduler in self._timings.exempt:
+            self.send(request)
+        else:
+            count = 1 if request.verb == "delete" else _REQUESTS_FOR_A_STATUS
+            self._tokens(self._timings.limit).call(count, self.context.client.submit, request)
+
+    def spend_on_first_status(self, pod: Pod) -> None:
+        """Upstream reports an admitted pod as ContainerCreating first, which is left out here."""
+        if self._timings.limit is not None and pod.shape.scheduler not in self._timings.exempt:
+            self._tokens(self._timings.limit).reserve(_REQUESTS_FOR_A_STATUS)
+
+    def _tokens(self, limit: RateLimit) -> TokenBucket:
+        if self._bucket is None:
+            self._bucket = TokenBucket(self.context.clock, limit)
+        return self._bucket
 
     def event(self, about: Obj, type_: str, reason: str, message: str, source: str = "kubelet") -> None:
         if not self.outage:

@@ -1,5 +1,6 @@
 """One node's kubelet: it admits the pods bound to it, and gives each a worker."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ from kubelet.container import RUNNING
 from kubelet.eviction import Evictor
 from kubelet.host_features import needs_of
 from kubelet.images import Images
-from kubelet.link import Link, Outage
+from kubelet.link import KubeletTimings, Link, Outage
 from kubelet.machine import Machine
 from kubelet.preemption import preempt
 from kubelet.rendezvous import Rendezvous
@@ -48,11 +49,13 @@ class Kubelet:
         self,
         context: Context,
         node: Node,
-        start_latency: float,
+        timings: KubeletTimings,
+        draw_start_latency: Callable[[], float],
         shared: SharedCpu | None = None,
         rendezvous: Rendezvous | None = None,
     ) -> None:
-        self.link, self._node, self._start_latency, self._shared = Link(context), node, start_latency, shared
+        self.link, self._node, self._shared = Link(context, timings), node, shared
+        self._draw_start_latency = draw_start_latency
         self.workers: dict[str, PodWorker] = {}
         self._rendezvous = rendezvous
         self._load = NodeLoad()
@@ -110,7 +113,7 @@ class Kubelet:
             self._confirm_deletion(pod)
         elif isinstance(verdict := self._judge(pod), Rejection):
             rejected = status.rejected(verdict, self.context.clock.timestamp())
-            self.link.send(requests.patch_status(PODS, pod.raw, rejected))
+            self.link.send_about(pod, requests.patch_status(PODS, pod.raw, rejected))
             self.link.event(pod.raw, "Warning", verdict.reason, verdict.message)
         else:
             self._admit(PodWorker(self, pod), verdict)
@@ -239,8 +242,9 @@ class Kubelet:
             self._begin(worker)
 
     def _begin(self, worker: PodWorker) -> None:
-        if self._start_latency:
-            worker.clock.call_later(self._start_latency, worker.begin)
+        self.link.spend_on_first_status(worker.pod)
+        if latency := self._draw_start_latency():
+            worker.clock.call_later(latency, worker.begin)
         else:
             worker.begin()
 
@@ -316,7 +320,7 @@ class Kubelet:
 
     def _confirm_deletion(self, pod: Pod) -> None:
         if pod.raw["metadata"].get("deletionGracePeriodSeconds") != 0:  # else it only waits for finalizers
-            self.link.send(requests.delete(PODS, pod.raw, grace=0))
+            self.link.send_about(pod, requests.delete(PODS, pod.raw, grace=0))
 
 
 def _age(pod: Pod) -> str:

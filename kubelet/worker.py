@@ -82,9 +82,9 @@ class PodWorker:
             return
         status = pod_status(self, self.clock.timestamp() if self.ending else "")
         if self.spec.readiness_gates:
-            self._link.send(status_patch(self.pod.raw, status, self.spec.readiness_gates))
+            self._link.send_about(self.pod, status_patch(self.pod.raw, status, self.spec.readiness_gates))
         else:
-            self._link.send(requests.patch_status(PODS, self.pod.raw, status))
+            self._link.send_about(self.pod, requests.patch_status(PODS, self.pod.raw, status))
 
     def gates_changed(self) -> bool:
         """Whether somebody has set a readiness gate's condition in a way that its status should show."""

@@ -38,6 +38,7 @@ class Host:
 
 class Engine(ABC):
     waits_for_commit: ClassVar[bool] = False  # else the next cycle overlaps this one's commit
+    waits_for_reports: ClassVar[bool] = False  # after a failed attempt it writes to the pod before it goes on
     reads_gangs: ClassVar[bool] = False
     shards_itself: ClassVar[bool] = False  # it is told of the other replicas' pods too, and leaves them alone
 

@@ -1,13 +1,14 @@
 """The one scheduling loop: take a view, decide, think, commit, learn."""
 
 import asyncio
+from collections.abc import Awaitable
 from functools import partial
 
 from apiserver.client.clock import Signal, resolve
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.pod import Pod
-from apiserver.model.requests import Reply
+from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Turn
 from apiserver.model.transaction import bound_node
 from schedulers.concurrency.model import Model
@@ -15,6 +16,7 @@ from schedulers.engine import Host
 from schedulers.engines import engine_class
 from schedulers.feed import CellFeed, OnPod
 from schedulers.proposal import Place, Proposal, submit_advisory
+from schedulers.request_limit import RequestLimit, requests_for
 from schedulers.settings import Replica
 from schedulers.view import View
 
@@ -30,6 +32,9 @@ class SchedulingLoop:
         self._taken: set[str] = set()  # the UIDs of this replica's share of the pods
         random = context.random(f"scheduler/{replica.name}")
         self.engine = engine_class(replica.scheduler.engine)(Host(context, replica, feed.cell, random, self._work.wake))
+        self._think_random = context.random(f"thinkTime/{replica.name}")
+        limit = replica.scheduler.limit
+        self._limit = RequestLimit(context, limit, self.engine.scheduler_names()) if limit else None
         sees_all = replica.of == 1 or self.engine.shards_itself
         own: OnPod = self.engine.own_pod_changed if sees_all else self._sharded_pod_changed
         if model.follows_own_pods:
@@ -45,15 +50,23 @@ class SchedulingLoop:
                 await self._work.wait()
             async with model.turn(queued_at) as view:
                 seen = self._cell.version
-                proposals: list[Proposal] = []
-                while (view.serves_whole_queue or not proposals) and engine.oldest_work() is not None:
-                    proposals.append(await engine.decide(view))
+                proposals = [] if engine.oldest_work() is None else [await engine.decide(view)]
+                if view.serves_whole_queue:
+                    await self._decide_the_rest(view, proposals)
                 await clock.sleep_until(view.time + self._think(view, proposals))
                 waits = engine.waits_for_commit or view.serves_whole_queue
-                if (learned := self._commit(view, seen, proposals, waits)) is not None:
+                if (answered := self._commit(view, seen, proposals, waits)) is not None:
                     sent_at = clock.now()
-                    await learned
+                    await answered
                     self._record_wait(sent_at, proposals)
+
+    async def _decide_the_rest(self, view: View, proposals: list[Proposal]) -> None:
+        """One commit answers an offer, so it takes no more than the replica's limit lets it send at once."""
+        count, next_offer = sum(map(requests_for, proposals)), self._replica.scheduler.concurrency.offers.interval
+        while self.engine.oldest_work() is not None and not (self._limit and self._limit.ends_turn(count, next_offer)):
+            proposals.append(await self.engine.decide(view))
+            count += requests_for(proposals[-1])
+        view.leaves_work = self.engine.oldest_work() is not None
 
     def _tell_model_too(self, tell_engine: OnPod, old: Pod | None, new: Pod | None) -> None:
         self._model.own_pod_changed(old, new)
@@ -80,20 +93,24 @@ class SchedulingLoop:
         """The turn's length. Think time is a floor: on the real clock deciding may take longer."""
         if not proposals:
             return 0.0
-        rate = self._replica.scheduler.think_time
+        rate, random = self._replica.scheduler.think_time, self._think_random
         planned = fruitful = 0.0
         jobs: list[str] = []
+        without_room: list[str] = []
         placing = 0
         for each in proposals:
-            planned += (cost := rate.job * len(each.jobs) + rate.task * each.tasks)
+            planned += (cost := rate.job.total(len(each.jobs), random) + rate.task.total(each.tasks, random))
             jobs += each.jobs
+            # A task for which an offer has no room only waits for another offer.
+            if each.tasks > each.held and len(each.jobs) == 1 and not view.withheld:
+                without_room += each.jobs
             if each.groups:
                 fruitful, placing = fruitful + cost, placing + 1
         if (total := self._context.clock.now() - view.time) > planned:
             fruitful += (total - planned) * placing / len(proposals)
         else:
             total = planned
-        self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs))
+        self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs, without_room))
         return total
 
     def _record_wait(self, sent_at: float, proposals: list[Proposal]) -> None:
@@ -102,21 +119,34 @@ class SchedulingLoop:
             fruitful = seconds if any(each.groups for each in proposals) else 0.0
             self._context.client.record(Turn(self._replica.name, sent_at, fruitful, seconds - fruitful, []))
 
-    def _commit(self, view: View, seen: int, proposals: list[Proposal], waits: bool) -> Learned:
+    def _commit(self, view: View, seen: int, proposals: list[Proposal], waits: bool) -> Awaitable[None] | None:
+        """Gives what the replica must wait for before its next turn, if anything."""
+        commit: Request | None = None
+        learned: Learned = None
+        if view.serves_whole_queue or any(proposal.groups for proposal in proposals):  # an offer is always answered
+            transaction = self._model.transaction(proposals)
+            transaction.view_version, transaction.view_time = seen, view.time
+            commit, learned = (
+                requests.commit(transaction),
+                asyncio.get_running_loop().create_future() if waits else None,
+            )
+        if self._limit is None or not (count := sum(map(requests_for, proposals))):
+            self._send(view, proposals, commit, learned)
+            return learned
+        sent_at = self._limit.send(count, partial(self._send, view, proposals, commit, learned))
+        if commit is None and self.engine.waits_for_reports:
+            return self._context.clock.sleep_until(sent_at + self._replica.scheduler.round_trip)
+        return learned
+
+    def _send(self, view: View, proposals: list[Proposal], commit: Request | None, learned: Learned) -> None:
         client = self._context.client
-        has_answer = view.serves_whole_queue  # an offer is always answered
         for proposal in proposals:
-            has_answer = has_answer or bool(proposal.groups)
             for write in proposal.writes:
                 submit_advisory(client, write)
-        if not has_answer:
+        if commit is None:
             self._learn(view, proposals, None, _NO_ANSWERS)
-            return None
-        learned = asyncio.get_running_loop().create_future() if waits else None
-        transaction = self._model.transaction(proposals)
-        transaction.view_version, transaction.view_time = seen, view.time
-        client.submit(requests.commit(transaction), partial(self._learn, view, proposals, learned))
-        return learned
+        else:
+            client.submit(commit, partial(self._learn, view, proposals, learned))
 
     def _learn(self, view: View, proposals: list[Proposal], learned: Learned, reply: Reply) -> None:
         answers = iter(reply.result())
@@ -133,6 +163,8 @@ class SchedulingLoop:
                         group[index] = Place(place.pod, node)
                         if place.pod.uid in self._cell.assumed:
                             self._cell.assume(place.pod, node)
+            if lost and self._limit:  # upstream writes to each pod that its Binding has failed
+                self._limit.spend(len(lost))
             if lost:
                 self._model.learn(lost)
             self.engine.learn(proposal, lost)

@@ -23,6 +23,8 @@ class Proposal:
     tasks: int = 0  # each costs thinkTime.task
     groups: list[list[Place]] = field(default_factory=list)  # each lands whole or not at all
     writes: list[Request] = field(default_factory=list)  # statuses, evictions: sent with the commit
+    held: int = 0  # tasks for which it has found room
+    unsent_writes: int = 0  # that the real scheduler would make besides, and that count towards its limit
     victims: dict[str, list[Pod]] = field(default_factory=dict)  # by the placed pod's UID: removed inside the commit
 
     def place(self, pod: Pod, row: int) -> None:
@@ -33,6 +35,7 @@ class Proposal:
         cell = self.view.cell
         node = cell.rows[row].name
         cell.assume(pod, node)
+        self.held += 1
         return Place(pod, node)
 
     def release(self, held: Place) -> None:

@@ -4,18 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
+from apiserver.model.control_plane import RateLimit
 from apiserver.model.gangs import gang_of
 from apiserver.model.objects import Labels
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import Resources
 from apiserver.model.randomness import stable_hash
+from apiserver.model.timings import ROUND_TIMINGS, ThinkTime
 from schedulers.concurrency.remedies import Remedies
-
-
-@dataclass(frozen=True)
-class ThinkTime:
-    job: float = 0.0
-    task: float = 0.001
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,9 @@ class SchedulerSpec:
     engine: str = "kube"
     config: Any = None  # what the engine's `configure` returned
     replicas: int = 1
-    think_time: ThinkTime = ThinkTime()
+    think_time: ThinkTime = ROUND_TIMINGS.think_time
+    limit: RateLimit | None = None  # on each replica's requests
+    round_trip: float = 0.0  # of a request, on average
     sharded: bool = True
     node_selector: Labels = field(default_factory=dict)
     concurrency: Concurrency = field(default_factory=Concurrency)

@@ -21,6 +21,7 @@ class View:
     allowed: Mask | None = None  # the replica's slice
     withheld: dict[str, Column] = field(default_factory=dict)  # free, but not offered
     serves_whole_queue: bool = False
+    leaves_work: bool = False  # the turn has ended before the queue did, as the replica may send no more for now
     picker: Picker | None = None
 
     def nodes(self) -> Mask:

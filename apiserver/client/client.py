@@ -3,7 +3,6 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
@@ -14,13 +13,6 @@ from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 
 OnReply = Callable[[Reply], object]
-
-
-@dataclass(frozen=True)
-class Latency:
-    request: float = 0.001  # from sending a request to its effect
-    watch: float = 0.005  # from a change to a watcher's hearing of it
-    start: float = 0.0  # from a pod's admission to Running
 
 
 class Watcher(Protocol):

@@ -3,14 +3,16 @@
 import asyncio
 import time
 from collections import deque
+from random import Random
 from typing import Any
 
 import aiohttp
 from msgspec import DecodeError, Struct, json, msgpack
 
 from apiserver.client.backlog import BacklogGauge
-from apiserver.client.client import Client, Latency, OnReply, Watcher
+from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.clock import Signal
+from apiserver.client.delays import Delays
 from apiserver.client.real_clock import RealClock
 from apiserver.model import wire
 from apiserver.model.change import Change
@@ -20,6 +22,7 @@ from apiserver.model.kinds import CHECKPOINTS
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.sharing import NUMEROUS, decode_sharing
+from apiserver.model.timings import Latency
 
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
@@ -35,6 +38,7 @@ _decode_events = msgpack.Decoder(list[wire.WatchEvent]).decode
 
 class _Outgoing(Struct, gc=False):
     sent: float  # emulated
+    arrival: float  # the emulated time at which it should take effect
     due: float  # on the machine's clock, which runs during set-up too
     request: Request
     encoded: bytes
@@ -44,9 +48,14 @@ class _Outgoing(Struct, gc=False):
 class HttpClient(Client):
     """One batch is in flight at a time: that keeps the order, and batches grow under load."""
 
-    def __init__(self, server: Endpoint | str, clock: RealClock, latency: Latency) -> None:
+    def __init__(
+        self, server: Endpoint | str, clock: RealClock, latency: Latency, random: Random | None = None
+    ) -> None:
+        """`random` draws the latencies that vary."""
         server = Endpoint(server) if isinstance(server, str) else server
-        self.url, self.clock, self.latency = server.url, clock, latency
+        self.url, self.clock, self._watch_latency = server.url, clock, latency.watch
+        self._random = random or Random(0)
+        self._requests = Delays(latency.request, self._random)
         self._session = aiohttp.ClientSession(
             server.url,
             headers=server.headers,
@@ -58,9 +67,9 @@ class HttpClient(Client):
         self._has_outgoing = Signal()
         self._unanswered = 0
         self._samples: list[Sample] = []
-        self._late_requests = BacklogGauge("requests", clock, latency.request)
-        self._late_replies = BacklogGauge("replies", clock, 0.0)
-        self._late_changes = BacklogGauge("watches", clock, latency.watch)
+        self._late_requests = BacklogGauge("requests", clock)
+        self._late_replies = BacklogGauge("replies", clock)
+        self._late_changes = BacklogGauge("watches", clock)
         clock.spawn(self._send_batches())
         clock.spawn(self._send_samples())
 
@@ -69,8 +78,10 @@ class HttpClient(Client):
         return self._unanswered > 0
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
-        due = time.monotonic() + self.latency.request / self.clock.speed
-        self._outgoing.append(_Outgoing(self.clock.now(), due, request, _encode(request), then))
+        now = self.clock.now()
+        arrival = self._requests.arrival(now)
+        due = time.monotonic() + (arrival - now) / self.clock.speed
+        self._outgoing.append(_Outgoing(now, arrival, due, request, _encode(request), then))
         self._unanswered += 1
         self._has_outgoing.wake()
 
@@ -119,8 +130,8 @@ class HttpClient(Client):
                 batch.append(outgoing.popleft())
             replies, took_effect = await self._post(batch)
             self._unanswered -= len(batch)
-            self._late_requests.arrived([each.sent for each in batch], took_effect)
-            self._late_replies.arrived([took_effect] * len(batch), self.clock.now())
+            self._late_requests.arrived([(each.sent, each.arrival) for each in batch], took_effect)
+            self._late_replies.arrived([(took_effect, took_effect)] * len(batch), self.clock.now())
             for each, reply in zip(batch, replies, strict=True):
                 each.then(reply)
 
@@ -147,9 +158,12 @@ class HttpClient(Client):
         decode = decode_sharing if resource in NUMEROUS else msgpack.decode
         connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
 
-        def deliver() -> None:
+        delays = Delays(self._watch_latency, self._random)
+
+        def deliver(latency: float = 0.0) -> None:
             if changes := inbox.popleft():
-                self._late_changes.arrived([each.time for each in changes if each.time > connected], self.clock.now())
+                trips = [(each.time, each.time + latency) for each in changes if each.time > connected]
+                self._late_changes.arrived(trips, self.clock.now())
                 watcher.on_changes(changes)
             else:
                 watcher.on_expired()
@@ -160,7 +174,7 @@ class HttpClient(Client):
                 async with self._session.get(f"{wire.WATCH}/{resource}", params=query) as response:
                     if response.status in (404, 410):  # 404: its CustomResourceDefinition is gone
                         inbox.append(None)
-                        self.clock.call_later(self.latency.watch, deliver)
+                        self.clock.call_at(delays.arrival(self.clock.now()), deliver)
                         return
                     if response.status not in (200, *_TRY_AGAIN):
                         raise ApiError.from_status(json.decode(await response.read()))
@@ -171,7 +185,8 @@ class HttpClient(Client):
                         changes = [Change(e.type, resource, e.key, decode(e.object), e.version, e.time) for e in events]
                         version = changes[-1].version
                         inbox.append(changes)
-                        self.clock.call_at(max(changes[-1].time + self.latency.watch, self.clock.now()), deliver)
+                        arrival = delays.arrival(changes[-1].time)
+                        self.clock.call_at(max(arrival, self.clock.now()), deliver, arrival - changes[-1].time)
             except _BROKEN:
                 pass
             await asyncio.sleep(_RETRY_SECONDS)

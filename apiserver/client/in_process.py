@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from random import Random
 from typing import Protocol
 
-from apiserver.client.client import Client, Latency, OnReply, Watcher
+from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.clock import Clock
+from apiserver.client.delays import Delays
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
+from apiserver.model.timings import Latency
 
 _RETRY_SECONDS = 0.1
 
@@ -34,13 +37,18 @@ class Server(Protocol):
 
 
 class InProcessClient(Client):
-    def __init__(self, server: Server, clock: Clock, latency: Latency) -> None:
-        self.server, self.clock, self.latency = server, clock, latency
+    def __init__(self, server: Server, clock: Clock, latency: Latency, random: Random | None = None) -> None:
+        """`random` draws the latencies that vary."""
+        self.server, self.clock, self._random = server, clock, random or Random(0)
+        self.set_latency(latency)
         self.watches: dict[_Watch, None] = {}
         self._broken: list[_Watch] = []
         self._batch: _Batch = [], []
         self._batch_time = -1.0
         self._refused: _Batch | None = None  # by a server that is unavailable, and all sent since
+
+    def set_latency(self, latency: Latency) -> None:
+        self._requests, self.news = Delays(latency.request, self._random), Delays(latency.watch, self._random)
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         now = self.clock.now()
@@ -49,7 +57,7 @@ class InProcessClient(Client):
             self._batch[1].append(then)
         else:
             self._batch, self._batch_time = ([request], [then]), now
-            self.clock.call_at(now + self.latency.request, self._arrive, self._batch)
+            self.clock.call_at(self._requests.arrival(now), self._arrive, self._batch)
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         watch = _Watch(self, resource, version, options, watcher)
@@ -134,13 +142,14 @@ class _Watch:
                 self.disconnect()
             elif error.code in (404, 410):  # 404: its CustomResourceDefinition is gone
                 del client.watches[self]
-                client.clock.call_later(client.latency.watch, self._watcher.on_expired)
+                client.clock.call_at(client.news.arrival(client.clock.now()), self._watcher.on_expired)
             else:
                 raise
 
     def deliver(self, changes: list[Change]) -> None:
         self._version = changes[-1].version
-        self._client.clock.call_later(self._client.latency.watch, self._watcher.on_changes, changes)
+        clock = self._client.clock
+        clock.call_at(self._client.news.arrival(clock.now()), self._watcher.on_changes, changes)
 
     def disconnect(self) -> None:
         self._client.reconnect_later(self)

@@ -19,7 +19,7 @@ class TokenBucket:
         self._clock, self.round_trip = clock, round_trip
         self._qps, self._refill_seconds = limit.qps, limit.burst / limit.qps
         self._empty_at = -inf  # when the bucket had, or will have, exactly no tokens and no request waiting
-        self._last_wait_ends = -inf
+        self.last_wait_ends = -inf
         self.backlog = 0  # requests in the background that have yet to ask for their token
         self._backlog_asks_at = -inf
         self._waiting: deque[tuple[Callback, tuple[Any, ...]]] = deque()
@@ -32,7 +32,7 @@ class TokenBucket:
         self._empty_at = due = max(self._empty_at, now - self._refill_seconds) + count / self._qps
         if due <= now + 1e-9:
             return now
-        self._last_wait_ends = due
+        self.last_wait_ends = due
         return due
 
     async def wait(self, count: int = 1) -> None:
@@ -64,7 +64,9 @@ class TokenBucket:
 
     def has_run_out(self, since: float, count: int = 0) -> bool:
         """Whether any request has waited since that time, or one of `count` more would have to."""
-        return self._last_wait_ends > since or self._empty_at + count / self._qps > self._clock.now() + 1e-9
+        now = self._clock.now()
+        empty_at = max(self._empty_at, now - self._refill_seconds) + count / self._qps
+        return self.last_wait_ends > since or empty_at > now + 1e-9
 
     def _call_next(self) -> None:
         callback, args = self._waiting.popleft()

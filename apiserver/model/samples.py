@@ -1,5 +1,6 @@
 """What components tell the recorder that the API server cannot see for itself."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +18,15 @@ class Turn(Struct, tag=True, array_like=True, gc=False):
     fruitful: float  # seconds spent on attempts that found room
     fruitless: float
     jobs: list[str]  # those attempted; none in a wait for a commit
+    without_room: Sequence[str] = ()  # those of the jobs for some of whose tasks it found no room
+
+
+class Throttled(Struct, tag=True, array_like=True, gc=False):
+    """A scheduler waits for its own limit on requests."""
+
+    schedulers: list[str]  # the names that it answers to
+    time: float
+    until: float
 
 
 class Abandoned(Struct, tag=True, array_like=True, gc=False):
@@ -82,4 +92,4 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = UseSample | Turn | Abandoned | Refused | Unsubmitted | Hold | Lag | Backlog | Struck
+Sample = UseSample | Turn | Throttled | Abandoned | Refused | Unsubmitted | Hold | Lag | Backlog | Struck

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from apiserver.client.client import Latency
 from apiserver.client.clock import resolve
 from apiserver.client.context import Context
 from apiserver.client.http import HttpClient
@@ -18,6 +17,7 @@ from apiserver.model.fields import InputError, suggestion
 from apiserver.model.kinds import FAULTS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
+from apiserver.model.timings import NO_LATENCY
 from emulator.runtime.errors import RunError
 from emulator.runtime.kubeconfig import endpoint_in
 from emulator.runtime.remote import ask_cluster
@@ -99,7 +99,7 @@ def _in_cluster(kubeconfig: Path | None, work: Callable[[Context], Awaitable[T]]
         clock = RealClock(lambda _: None, timing["speed"])
         clock.start(timing["epoch"] or 0.0)
         clock.counts_lag = False
-        client = HttpClient(server, clock, Latency(0.0, 0.0))
+        client = HttpClient(server, clock, NO_LATENCY)
         try:
             return await work(Context(client, clock, 0))
         finally:

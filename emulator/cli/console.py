@@ -25,6 +25,7 @@ from emulator.cli.fitting import fitted
 from emulator.cli.options import Format
 from emulator.measure.headlines import seconds
 from emulator.measure.result import Result
+from emulator.report.bottleneck import bottleneck_of
 from emulator.report.notes import gathered
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ def show_result(result: Result, output: Format) -> None:
     if output == Format.JSON:
         print(result.to_json())
     else:
+        _lead_with_bottlenecks({"": result})
         print_tables(*tables.of_one(result))
     conclude({"": result})
 
@@ -99,8 +101,15 @@ def show_comparison(results: Mapping[str, Result], output: Format) -> None:
     if output == Format.JSON:
         print(json.dumps(results, indent=2))
     else:
+        _lead_with_bottlenecks({f"{name}: ": result for name, result in results.items()})
         print_tables(tables.side_by_side(results))
     conclude({f"{name}: ": result for name, result in results.items()})
+
+
+def _lead_with_bottlenecks(results: Mapping[str, Result]) -> None:
+    for prefix, result in results.items():
+        if said := bottleneck_of(result):
+            print(f"{prefix}{said}")
 
 
 def print_tables(*shown: Table) -> None:

@@ -44,7 +44,7 @@ def limit_of(result: Result, trial: Scenario, objective: Objective) -> Limit:
         name = "quota"
     elif busyness >= BUSY:
         name = "busy scheduler"
-    elif trial.latency.start >= objective.seconds / 2 and not no_room:
+    elif trial.latency.start.mean >= objective.seconds / 2 and not no_room:
         name = "start latency"
     elif model == "two-level" and (len(replicas) > 1 or not no_room):
         name = "offers"

@@ -7,13 +7,14 @@ from itertools import count, islice, takewhile
 from statistics import fmean
 
 from apiserver.model.behaviour import behaviour_of_template
-from emulator.scenario.distributions import Distribution
+from apiserver.model.distributions import Distribution
 from emulator.scenario.generation import DrawnJob, draw_jobs
 from emulator.scenario.scenario import Scenario
 from emulator.scenario.trace import TraceJob
 from emulator.scenario.workloads import Workload
 
 _SAMPLED_JOBS = 1000
+_LAST_STEP_SECONDS = 1.0  # for what the timeline's last step submits to arrive
 _LONG_RUN = 0.9  # the quantile of the jobs' run times that a trial must outlast
 
 
@@ -55,7 +56,7 @@ class Load:
             _sustained(each, speeds[each.name], scenario.duration, end) if each.name in speeds else each
             for each in scenario.workloads
         ]
-        end = max([end, *(step.at + 2 * scenario.latency.request for step in scenario.timeline)])
+        end = max([end, *(step.at + _LAST_STEP_SECONDS for step in scenario.timeline)])
         return replace(scenario, workloads=workloads, duration=end, cooldown=cooldown, expectations=[])
 
 

@@ -9,8 +9,19 @@ from emulator.measure.lag import TOLERATED_MEAN_SECONDS
 
 UNKNOWN = "-"
 LAGGED = "LAGGED"
+WAITED_FOR = "pods waited most for"
 REPLICAS_RUN = "replicas run"
 KEY_TO_BOUNDS = "≥ marks a lower bound: some jobs were not that far at the end. A `cooldown` lets them start."
+
+CAUSE_NAMES = {
+    "controller": "their controller",
+    "quota": "quota",
+    "schedulerQueue": "the scheduler",
+    "noRoom": "room",
+    "bindLimit": "the bind limit",
+    "conflicts": "conflicts",
+    "kubelet": "the kubelet",
+}
 
 Style = Callable[[float | None], str]
 
@@ -71,15 +82,23 @@ def headline_rows(results: Collection[Mapping[str, Any]]) -> list[list[str]]:
     columns = [headlines(result) for result in results]
     labels = dict.fromkeys(label for column in columns for label in column)
     rows = [[label, *(column.get(label, UNKNOWN) for column in columns)] for label in labels]
-    return [[REPLICAS_RUN, *map(replicas_run, results)], *rows] if any(map(runs_fewer_replicas, results)) else rows
+    return [*rows, [REPLICAS_RUN, *map(replicas_run, results)]] if any(map(runs_fewer_replicas, results)) else rows
 
 
 def key_to_bounds(rows: Iterable[Iterable[str]]) -> str:
     return KEY_TO_BOUNDS if any(AT_LEAST in cell for row in rows for cell in row) else ""
 
 
+def largest_cause(result: Mapping[str, Any]) -> str | None:
+    """The key of the largest share of `bottleneck`, if any pod has waited."""
+    shares: dict[str, float] = {cause: share for cause, share in result.get("bottleneck", {}).items() if share}
+    return max(shares, key=shares.__getitem__, default=None)
+
+
 def headlines(result: Mapping[str, Any]) -> dict[str, str]:
-    rows = {label: str(headline) for label, headline in headline_values(result).items()}
+    cause = largest_cause(result)
+    rows = {WAITED_FOR: f"{CAUSE_NAMES[cause]} ({result['bottleneck'][cause]:.0%})"} if cause else {}
+    rows |= {label: str(headline) for label, headline in headline_values(result).items()}
     if result["clock"] == "real":
         rows["kept up with the clock"] = f"no: {LAGGED}" if has_lagged(result) else "yes"
     return rows

@@ -37,6 +37,9 @@ class Meter:
 
     def created(self, life: PodLife, now: float) -> None: ...
 
+    def still_unbound(self, life: PodLife, now: float) -> None:
+        """A pod without a node has changed, as when its scheduler says why it has none."""
+
     def bound(self, life: PodLife, now: float) -> None: ...
 
     def started(self, life: PodLife, now: float) -> None: ...

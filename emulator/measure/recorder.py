@@ -14,6 +14,7 @@ from apiserver.registry.commits import Commit
 from apiserver.registry.watch_cache import WatchCache
 from emulator.measure import conflicts
 from emulator.measure.autoscaling import AutoscalingMeter
+from emulator.measure.bottleneck import BottleneckMeter
 from emulator.measure.clash import ClashMeter
 from emulator.measure.cooldown import with_means_of
 from emulator.measure.dead_nodes import DeadNodes
@@ -75,6 +76,7 @@ class Recorder:
         self._meters: list[Meter] = [
             self.pods,
             self._jobs,
+            BottleneckMeter(plan),
             self.conflicts,
             self._utilization,
             self._checker,
@@ -98,8 +100,8 @@ class Recorder:
         self._created, self._bound, self._started, self._ended, self._committed = map(
             self._hooks, ("created", "bound", "started", "ended", "committed")
         )
-        self._altered, self._terminating, self._node_died_or_returned = map(
-            self._hooks, ("altered", "terminating", "node_died_or_returned")
+        self._altered, self._terminating, self._node_died_or_returned, self._still_unbound = map(
+            self._hooks, ("altered", "terminating", "node_died_or_returned", "still_unbound")
         )
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
@@ -225,6 +227,9 @@ class Recorder:
                 life.bound = now
                 self._dead_nodes.pod_bound(life)
                 for hook in self._bound:
+                    hook(life, now)
+            else:
+                for hook in self._still_unbound:
                     hook(life, now)
         elif not pod.finished and (pod.shape is not before.shape or pod.annotations != before.annotations):
             for hook in self._altered:

@@ -6,6 +6,7 @@ from apiserver.model.objects import Obj
 from emulator.measure.headlines import Headline, percent, replicas_run, runs_fewer_replicas, seconds
 from emulator.measure.jobs import NO_WORKLOAD
 from emulator.measure.result import Result
+from emulator.report.bottleneck import bottleneck_of
 
 SATURATED = 0.85  # of a scheduler's time
 
@@ -20,8 +21,10 @@ _CLASHES = {
 def findings(results: Mapping[str, Result]) -> list[str]:
     if len(results) == 1:
         (only,) = results.values()
-        return [_sentence(each) for each in (*_starts(only), _conflicts(only) or _no_clash(only), *_remarks(only))]
-    found = list(_ranking(results))
+        clauses = (*_starts(only), _conflicts(only) or _no_clash(only), *_remarks(only))
+        return [*filter(None, [bottleneck_of(only)]), *map(_sentence, clauses)]
+    found = [f"Under {name}: {said}" for name, result in results.items() if (said := bottleneck_of(result))]
+    found += _ranking(results)
     if calm := [name for name, result in results.items() if not _conflicts(result)]:
         found.append(f"No placement clashed under {_listed(calm)}.")
     found += [f"Under {name}, {clashes}." for name, result in results.items() if (clashes := _conflicts(result))]

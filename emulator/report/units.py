@@ -6,7 +6,7 @@ from emulator.measure.estimates import Estimate
 from emulator.measure.headlines import UNKNOWN, Style, number, percent, seconds
 
 _TIME = re.compile(r"\.(wait|toStart|toFinish)\.(?!censored)|[sS]econds$|^lag\.")
-_SHARE = re.compile(r"^(utilization|usage|fairness\.dominantShares)\b|\.(rate|busyness|fruitless|packing)$")
+_SHARE = re.compile(r"^(utilization|usage|bottleneck|fairness\.dominantShares)\b|\.(rate|busyness|fruitless|packing)$")
 
 
 def style_of(path: str) -> Style:

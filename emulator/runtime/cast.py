@@ -11,20 +11,23 @@ from emulator.scenario.scenario import Scenario
 from emulator.scenario.schedulers import names_under
 from emulator.scenario.timeline import swaps_of
 from kubelet.fleet import Fleet
+from kubelet.link import KubeletTimings
 from schedulers.deployment import Processes, deploy, replicas_of
 
 
 def processes_of(scenario: Scenario) -> Processes:
+    limits = _limits_of(scenario)
+    kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
     return {
-        "kubelets": partial(Fleet, start_latency=scenario.latency.start),
-        "controllers": partial(Controllers, supply=_supply_of(scenario), limits=_limits_of(scenario)),
+        "kubelets": partial(Fleet, timings=kubelets),
+        "controllers": partial(Controllers, supply=_supply_of(scenario), limits=limits),
         **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
     }
 
 
 def _limits_of(scenario: Scenario) -> Limits:
     exempt = (name for each in scenario.schedulers if each.engine in EXEMPT_ENGINES for name in names_under(each))
-    return Limits(scenario.control_plane, frozenset(exempt), scenario.latency.request)
+    return Limits(scenario.control_plane, frozenset(exempt), scenario.latency.request.mean)
 
 
 def _supply_of(scenario: Scenario) -> Supply:

@@ -3,15 +3,16 @@
 import asyncio
 import gc
 from collections.abc import Callable
+from random import Random
 from typing import NamedTuple
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Component, Context
 from apiserver.client.http import HttpClient
 from apiserver.client.link import HEALTHY, Condition, Link
 from apiserver.client.real_clock import RealClock
 from apiserver.model.endpoint import Endpoint
 from apiserver.model.run_errors import attributed
+from apiserver.model.timings import Latency
 
 
 class Connection(NamedTuple):
@@ -38,7 +39,7 @@ class Host:
         earlier, clock = self._end(), RealClock(self._fail, connection.speed)
         if connection.epoch is not None:
             clock.start(connection.epoch)
-        client = self._client = HttpClient(connection.server, clock, connection.latency)
+        client = self._client = HttpClient(connection.server, clock, connection.latency, Random())
         self._link, self._failure, self._ended = Link(client, clock), None, asyncio.Event()
         self._link.put(link)
         context = Context(self._link, clock, connection.seed, self._start_over)

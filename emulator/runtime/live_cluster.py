@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import convert
 from msgspec.structs import replace
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.http import HttpClient
 from apiserver.client.real_clock import RealClock
@@ -21,6 +20,7 @@ from apiserver.model.fields import InputError
 from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
+from apiserver.model.timings import NO_LATENCY
 from emulator.chaos.director import Director
 from emulator.chaos.stage import API_SERVER, ETCD
 from emulator.chaos.start import start_chaos
@@ -57,7 +57,7 @@ class LiveCluster:
     ) -> None:
         self._scenario, self._actors, self._plan = scenario, actors, plan_of(scenario, "real")
         self._connection = Connection(server, scenario.seed, speed, scenario.latency)
-        self._client = HttpClient(server, RealClock(self._fail, speed), Latency(0.0, 0.0))
+        self._client = HttpClient(server, RealClock(self._fail, speed), NO_LATENCY)
         self._player, self._referee = Host(), Referee(scenario)
         self._stage = LiveStage(self._client, actors, self._player, children)
         self._chaos_clock = RealClock(self._fail, speed)

@@ -18,7 +18,7 @@ class Player:
         self._context, self._scenario, self._may_be_held_up = context, scenario, may_be_held_up
 
     async def start(self) -> None:
-        latency = self._scenario.latency.request if self._may_be_held_up else None
+        latency = self._scenario.latency.request.mean if self._may_be_held_up else None
         await Submitter(
             self._context, self._scenario.workloads, self._scenario.duration, latency, self._checkpoints
         ).start()

@@ -4,10 +4,10 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from apiserver.client.client import Latency
 from apiserver.client.http import HttpClient
 from apiserver.client.real_clock import RealClock
 from apiserver.model.errors import ApiError
+from apiserver.model.timings import NO_LATENCY
 from emulator.runtime.errors import RunError
 from emulator.runtime.kubeconfig import endpoint_in
 
@@ -18,7 +18,7 @@ def ask_cluster(kubeconfig: Path | None, method: str, path: str, body: object = 
     server = endpoint_in(kubeconfig)
 
     async def ask() -> Any:
-        client = HttpClient(server, RealClock(lambda _: None), Latency(0.0, 0.0))
+        client = HttpClient(server, RealClock(lambda _: None), NO_LATENCY)
         try:
             return await asyncio.wait_for(client.ask(method, path, body), _TIMEOUT_SECONDS)
         finally:

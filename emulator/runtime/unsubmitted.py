@@ -13,7 +13,7 @@ def unsubmitted_jobs(scenario: Scenario, progress: Progress) -> Iterator[Unsubmi
     """A job that is stored is a change, so those that were due after the last change have not been stored."""
     if not progress.had_outage:
         return
-    latency, end = scenario.latency.request, min(progress.now, scenario.duration or progress.now)
+    latency, end = scenario.latency.request.mean, min(progress.now, scenario.duration or progress.now)
     for workload in (each for each in scenario.workloads if not each.prefill):
         for job in takewhile(lambda job: job.time + latency <= end, draw_jobs(workload, scenario.seed)):
             if job.time + latency > progress.last_change:

@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import StuckError, VirtualLoop
 from apiserver.model.kinds import EVENTS, FAULTS
+from apiserver.model.timings import NO_LATENCY
 from apiserver.registry.registry import Registry
 from apiserver.registry.watch_cache import HISTORY
 from apiserver.storage.memory import ForgetfulStore, MemoryStore
@@ -83,7 +83,7 @@ class VirtualCluster:
         await asyncio.gather(*(self.stage.launch(name, make) for name, make in processes.items()))
         player = partial(Player, scenario=self.scenario, may_be_held_up=_has_faults(self.scenario))
         await self.stage.launch("scenario", player)
-        direct = Context(InProcessClient(self.registry, clock, Latency(0.0, 0.0)), clock, self.scenario.seed)
+        direct = Context(InProcessClient(self.registry, clock, NO_LATENCY), clock, self.scenario.seed)
         await start_chaos(direct, self.stage, self.scenario, list(processes))
 
 

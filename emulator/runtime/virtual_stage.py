@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Component, Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.link import HEALTHY, Condition, Link
 from apiserver.client.virtual_clock import VirtualLoop
 from apiserver.model.fault import RESTART_SECONDS
+from apiserver.model.randomness import stream
+from apiserver.model.timings import NO_LATENCY, Latency
 from apiserver.registry.registry import Registry
 from emulator.chaos import server
 from emulator.chaos.stage import API_SERVER, ETCD, seen_through
@@ -31,7 +32,7 @@ class _Process:
 class VirtualStage:
     def __init__(self, loop: VirtualLoop, registry: Registry, seed: int) -> None:
         self._loop, self._registry, self._seed = loop, registry, seed
-        self._latency = Latency(0.0, 0.0)
+        self._latency = NO_LATENCY
         self._processes: dict[str, _Process] = {}
         self._conditions: dict[str, Condition] = defaultdict(Condition)
         self._changed = asyncio.Event()
@@ -42,7 +43,7 @@ class VirtualStage:
 
     def launch(self, name: str, make: Callable[[Context], Component]) -> asyncio.Task[None]:
         clock = self._loop.clock()
-        client = InProcessClient(self._registry, clock, self._latency)
+        client = InProcessClient(self._registry, clock, self._latency, stream(self._seed, f"latency/{name}"))
         context = Context(link := Link(client, clock), clock, self._seed, partial(self._start_over, name))
         process = self._processes[name] = _Process(make, context, client, link, clock.spawn(make(context).start()))
         process.started.add_done_callback(self._wake)
@@ -52,7 +53,7 @@ class VirtualStage:
     def set_latency(self, latency: Latency) -> None:
         self._latency = latency
         for process in self._processes.values():
-            process.client.latency = latency
+            process.client.set_latency(latency)
 
     def refusal(self, verb: str, victim: str) -> str | None:
         return None

@@ -1,9 +1,9 @@
 """Settings that are sound in themselves, but come to nothing beside the rest of the scenario."""
 
-from apiserver.client.client import Latency
 from apiserver.model.fields import Field, suggestion
 from apiserver.model.node import Node
 from apiserver.model.quantity import format_amount
+from apiserver.model.timings import Latency
 from apiserver.model.yaml_scalars import Numeral
 from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.schedulers import names_under
@@ -59,7 +59,7 @@ def warn_of_futile_offers(
         return
     given, offers = document["concurrency"]["offers"], concurrency.offers
     # The allocator hears of a renewal one period, one request and one watch after it has heard of the grant.
-    if offers.timeout / RENEWALS_PER_TIMEOUT + latency.request + latency.watch >= offers.timeout:
+    if offers.timeout / RENEWALS_PER_TIMEOUT + latency.request.mean + latency.watch.mean >= offers.timeout:
         blamed = given["timeout"] if given["timeout"].given else document["latency"]
         source.warn(
             blamed, "under two-level, offers time out before a renewal can arrive, so answers may come too late"

@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from apiserver.model.behaviour import DURATION
+from apiserver.model.distributions import Distribution
 from apiserver.model.duration import MAX_SECONDS, format_duration
 from apiserver.model.gangs import GANG
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, PODS
@@ -14,7 +15,6 @@ from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.pod import JOB, JOB_SIZE, WORKLOAD
 from apiserver.model.quantity import Resources, format_resources, is_extended
 from apiserver.model.randomness import stream
-from emulator.scenario.distributions import Distribution
 from emulator.scenario.gangs import membership
 from emulator.scenario.trace import TraceJob
 from emulator.scenario.workloads import MAX_TASKS, Workload

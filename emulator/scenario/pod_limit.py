@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from statistics import fmean
 
+from apiserver.model.distributions import Distribution
 from apiserver.model.fields import Field
 from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.requests import Request
-from emulator.scenario.distributions import Distribution
 from emulator.scenario.manifests import Manifest
 from emulator.scenario.timeline import Step
 from emulator.scenario.workloads import Workload

@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from apiserver.client.client import Latency
 from apiserver.model.duration import format_duration
 from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.timings import Latency, ThinkTime
 from apiserver.model.yaml_scalars import Numeral
 from emulator.scenario.outsiders import EXTERNAL
 from emulator.scenario.source import Source
@@ -30,7 +29,6 @@ def resolved_document(
     offers = concurrency.offers
     defaults = {
         "seed": seed,
-        "latency": _durations(asdict(latency)),
         "concurrency": {
             "model": concurrency.model,
             "conflicts": concurrency.conflicts,
@@ -42,12 +40,14 @@ def resolved_document(
     entries = [
         {"name": spec.name, "replicas": spec.replicas}
         | entry
-        | {"engine": spec.engine, "thinkTime": _durations(asdict(spec.think_time))}
+        | {"engine": spec.engine, "thinkTime": _times(spec.think_time)}
         if spec.engine != EXTERNAL
         else {"name": spec.name} | entry
         for spec, entry in zip(schedulers, document["schedulers"] or (), strict=True)
     ]
-    resolved: Obj = _absolute(merge_patch(defaults, document) | {"schedulers": entries}, source, False)
+    resolved: Obj = _absolute(
+        merge_patch(defaults, document) | {"latency": _times(latency), "schedulers": entries}, source, False
+    )
     return resolved
 
 
@@ -61,6 +61,10 @@ def named_paths(value: Any, names_files: bool = False) -> Iterator[Path]:
             yield from named_paths(item, names_files)
     elif names_files and isinstance(value, str) and value.startswith("/") and os.path.exists(value):  # noqa: PTH110
         yield Path(value)
+
+
+def _times(times: Latency | ThinkTime) -> Obj:
+    return {key: each.written(format_duration) for key, each in vars(times).items()}
 
 
 def _durations(seconds: dict[str, float]) -> dict[str, str]:

@@ -8,10 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from apiserver.client.client import Latency
 from apiserver.model import requests
 from apiserver.model.cluster_settings import settings_requests
-from apiserver.model.control_plane import UPSTREAM, ControlPlane, read_control_plane, with_client_connection
+from apiserver.model.control_plane import UNLIMITED, UPSTREAM, ControlPlane, read_control_plane, with_client_connection
 from apiserver.model.demand import Metric
 from apiserver.model.documents import only_document
 from apiserver.model.fields import Field, InputError
@@ -20,6 +19,7 @@ from apiserver.model.node import Node
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.shape import DEFAULT_SCHEDULER
+from apiserver.model.timings import MEASURED_TIMINGS, ROUND_TIMINGS, Latency, read_times
 from apiserver.model.yaml_text import read_documents
 from apiserver.registry.warnings import idle_settings
 from emulator.controllers.autoscaling.supply import Supply
@@ -152,16 +152,18 @@ def _read(document: Field, source: Source) -> Scenario:
     cooldown = document["cooldown"].duration(0.0)
     if cooldown and duration is None:
         source.warn(document["cooldown"], "has no effect without a `duration`, as the run goes on until it is idle")
-    given = document["latency"].only("request", "watch", "start")
-    latency = Latency(**{key: field.duration() for key, field in given.items() if field.given})
+    control_plane = read_control_plane(document["controlPlane"])
+    usual = ROUND_TIMINGS if document["controlPlane"].value == UNLIMITED else MEASURED_TIMINGS
+    latency = read_times(document["latency"], usual.latency)
     concurrency = read_concurrency(document["concurrency"])
-    schedulers = read_schedulers(document["schedulers"], concurrency, source)
+    schedulers = read_schedulers(
+        document["schedulers"], concurrency, control_plane, usual._replace(latency=latency), source
+    )
     names = [name for scheduler in schedulers for name in names_under(scheduler)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
     pool_nodes = read_nodes(document["nodes"], source)
     kueue, kueue_connection = read_kueue(document["kueue"], source)
-    control_plane = read_control_plane(document["controlPlane"])
     control_plane = control_plane._replace(kueue=with_client_connection(control_plane.kueue, kueue_connection))
     manifests = read_manifests(document["manifests"], source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)

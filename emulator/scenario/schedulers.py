@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from apiserver.model.control_plane import EXEMPT_ENGINES, ControlPlane, RateLimit, with_client_connection
 from apiserver.model.fields import Field
 from apiserver.model.shape import DEFAULT_SCHEDULER
+from apiserver.model.timings import Timings, read_times
 from emulator.scenario import elections
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.nodes import read_resources
@@ -13,7 +15,7 @@ from emulator.scenario.source import Source
 from schedulers.concurrency import ALLOCATORS, MODELS, remedies
 from schedulers.engine import ConfigSource
 from schedulers.engines import engine_class, read_engine
-from schedulers.settings import Concurrency, Offers, SchedulerSpec, ThinkTime
+from schedulers.settings import Concurrency, Offers, SchedulerSpec
 
 MAX_REPLICAS = 256
 
@@ -37,10 +39,15 @@ def read_concurrency(section: Field) -> Concurrency:
     return _with_checks(concurrency, section)
 
 
-def read_schedulers(section: Field, concurrency: Concurrency, source: Source) -> list[SchedulerSpec]:
+def read_schedulers(
+    section: Field, concurrency: Concurrency, control_plane: ControlPlane, timings: Timings, source: Source
+) -> list[SchedulerSpec]:
     entries = section.entries()
     schedulers = [
-        _read_scheduler(entry.only(*_KEYS, *elections.KEYS, *remedies.KEYS), concurrency, source) for entry in entries
+        _read_scheduler(
+            entry.only(*_KEYS, *elections.KEYS, *remedies.KEYS), concurrency, control_plane, timings, source
+        )
+        for entry in entries
     ]
     refuse_repeats(entries, [scheduler.name for scheduler in schedulers])
     return elections.with_elections(entries, schedulers, source)
@@ -62,11 +69,12 @@ def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
     )
 
 
-def _read_scheduler(entry: Field, concurrency: Concurrency, source: Source) -> SchedulerSpec:
+def _read_scheduler(
+    entry: Field, concurrency: Concurrency, control_plane: ControlPlane, timings: Timings, source: Source
+) -> SchedulerSpec:
     if is_external(entry):
         return read_external(entry, concurrency, source)
     name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), read_engine(entry["engine"], source.folder)
-    think = entry["thinkTime"].only("job", "task")
     sharded = entry["sharding"].choice(("hash", "none"), "hash") == "hash"
     if entry["nodeSelector"].given and concurrency.model != "partitioned":
         source.warn(entry["nodeSelector"], "has no effect but under the partitioned model")
@@ -75,8 +83,24 @@ def _read_scheduler(entry: Field, concurrency: Concurrency, source: Source) -> S
         engine=engine,
         config=engine_class(engine).configure(ConfigSource(name, entry["config"], source.folder, source.warn)),
         replicas=entry["replicas"].integer(1, least=1, most=MAX_REPLICAS),
-        think_time=ThinkTime(think["job"].duration(ThinkTime.job), think["task"].duration(ThinkTime.task)),
+        think_time=read_times(entry["thinkTime"], timings.think_time),
+        limit=_limit_of(entry, engine, control_plane, source),
+        round_trip=timings.latency.request.mean,
         sharded=sharded,
         node_selector=entry["nodeSelector"].labels(),
         concurrency=_with_checks(concurrency, entry),
     )
+
+
+def _limit_of(entry: Field, engine: str, control_plane: ControlPlane, source: Source) -> RateLimit | None:
+    """An engine of the user's own is held to kube-scheduler's limit."""
+    if engine in EXEMPT_ENGINES:
+        return None
+    if engine == "volcano":
+        return control_plane.volcano_scheduler
+    if engine != "kube" or not entry["config"].given:
+        return control_plane.scheduler
+    from schedulers.engines.kube.config.configuration import client_connection  # only kube runs need the engine
+
+    connection = client_connection(ConfigSource("", entry["config"], source.folder, source.warn))
+    return with_client_connection(control_plane.scheduler, connection)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from apiserver.model.distributions import Distribution, read_distribution
 from apiserver.model.fields import Field
 from apiserver.model.objects import Obj
 from apiserver.model.quantity import is_extended, parse_quantity
-from emulator.scenario.distributions import Distribution, read_distribution
 from emulator.scenario.field_types import POD_TEMPLATE
 from emulator.scenario.manifest_fields import check_fields
 from emulator.scenario.names import read_name, refuse_repeats

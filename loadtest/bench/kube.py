@@ -8,7 +8,6 @@ from random import Random
 from statistics import median
 from time import process_time
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import VirtualLoop
@@ -16,6 +15,7 @@ from apiserver.model.affinity import REQUIRED
 from apiserver.model.node import HOSTNAME_LABEL, ZONE_LABEL, parse_node
 from apiserver.model.objects import Obj
 from apiserver.model.pod import Pod, parse_pod
+from apiserver.model.timings import ROUND_TIMINGS
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from loadtest.bench.figure import Figure
@@ -55,7 +55,7 @@ class _Bench:
     def __init__(self, nodes: int) -> None:
         self._loop, self._cell, self._numbers = VirtualLoop(), Cell(), count()
         clock = self._loop.clock()
-        context = Context(InProcessClient(Registry(MemoryStore(), clock), clock, Latency()), clock, 1)
+        context = Context(InProcessClient(Registry(MemoryStore(), clock), clock, ROUND_TIMINGS.latency), clock, 1)
         replica = Replica(SchedulerSpec("default-scheduler"))
         self._engine = KubeEngine(Host(context, replica, self._cell, Random(1), lambda: None))
         for index in range(nodes):

@@ -6,7 +6,6 @@ from contextlib import closing
 from random import Random
 from time import process_time
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import VirtualLoop
@@ -14,6 +13,7 @@ from apiserver.model.gangs import VOLCANO_ANNOTATION
 from apiserver.model.node import HOSTNAME_LABEL, parse_node
 from apiserver.model.objects import Obj
 from apiserver.model.pod import parse_pod
+from apiserver.model.timings import ROUND_TIMINGS
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from loadtest.bench.figure import Figure
@@ -39,7 +39,7 @@ def _session(nodes: int, pods: int, gang: int) -> float:
     """CPU seconds, from the snapshot to the proposal with all its writes. The API server has no part in it."""
     with closing(VirtualLoop()) as loop:
         cell, clock, spent = Cell(), loop.clock(), []
-        context = Context(InProcessClient(Registry(MemoryStore(), clock), clock, Latency()), clock, 1)
+        context = Context(InProcessClient(Registry(MemoryStore(), clock), clock, ROUND_TIMINGS.latency), clock, 1)
         engine = VolcanoEngine(Host(context, Replica(SchedulerSpec("volcano")), cell, Random(1), lambda: None))
         for name in (f"node-{index}" for index in range(nodes)):
             status = {"allocatable": {"cpu": "64", "memory": "256Gi", "pods": "110"}}

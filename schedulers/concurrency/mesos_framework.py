@@ -102,7 +102,9 @@ class MesosFramework(TwoLevel):
     def transaction(self, proposals: list[Proposal]) -> Transaction:
         assert self._view
         now, refuse_seconds = self.context.clock.now(), REFUSE_SECONDS
-        if any(proposal.groups for proposal in proposals):
+        if self._view.leaves_work:
+            refuse_seconds = 0.0  # it wants the same room again in the next round
+        elif any(proposal.groups for proposal in proposals):
             self._futile_revives = 0
         elif not self._has_room_for_a_job(self._view):
             self._futile_revives += self._has_revived

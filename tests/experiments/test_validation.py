@@ -60,7 +60,7 @@ def wait_in_a_plain_queue(scenario, slots):
             slots += heappop(ends)[1]
         placed = min(tasks, slots)
         slots -= placed
-        now += think_times[name].job + think_times[name].task * tasks
+        now += think_times[name].job.mean + think_times[name].task.mean * tasks
         heappush(ends, (now + duration, placed))
         if placed < tasks:
             heappush(queue, (now + 1, name, tasks - placed, duration, False))

@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.http import HttpClient
 from apiserver.client.informer import Informer, unparsed
@@ -15,6 +14,7 @@ from apiserver.http.server import serving
 from apiserver.model import requests
 from apiserver.model.kinds import PODS
 from apiserver.model.samples import Backlog, Lag, Struck
+from apiserver.model.timings import ROUND_TIMINGS
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from emulator.chaos.server import impair_store
@@ -71,7 +71,7 @@ async def slow_server(latency):
 
 def test_a_slow_store_makes_replies_watches_and_the_next_request_late():
     async def play():
-        async with slow_server(Latency()) as (server, epoch):
+        async with slow_server(ROUND_TIMINGS.latency) as (server, epoch):
             server.client.clock.start(epoch)
             await server.watch()
             await asyncio.gather(*(server.create(f"p-{n}") for n in range(501)))  # one more than a batch holds
@@ -79,7 +79,7 @@ def test_a_slow_store_makes_replies_watches_and_the_next_request_late():
 
     figures = asyncio.run(play())
     assert figures["lag"]["replies"]["mean"] >= SLOW - ROUNDING
-    assert figures["lag"]["watches"]["mean"] >= SLOW - Latency().watch - ROUNDING
+    assert figures["lag"]["watches"]["mean"] >= SLOW - ROUND_TIMINGS.latency.watch.mean - ROUNDING
     assert figures["lag"]["requests"]["max"] >= SLOW - ROUNDING
     assert has_lagged(figures)
     assert "changes reached their watchers" in figures["notes"][0]
@@ -87,7 +87,7 @@ def test_a_slow_store_makes_replies_watches_and_the_next_request_late():
 
 def test_set_up_and_a_pause_are_no_lag():
     async def play():
-        async with slow_server(Latency()) as (server, epoch):
+        async with slow_server(ROUND_TIMINGS.latency) as (server, epoch):
             client, clock = server.client, server.client.clock
             set_up = client.send(requests.create(PODS, pod("early")))
             clock.start(epoch)

@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
-from apiserver.client.client import Latency
 from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS, DEPLOYMENTS, JOBS
 from apiserver.model.node_fault import FAULT
+from apiserver.model.timings import NO_LATENCY
 from emulator.chaos.start import start_chaos
 from emulator.resume.checkpoints import Checkpoints
 from emulator.resume.opening import open_checkpoints
@@ -61,7 +61,7 @@ class Restartable:
             with virtual.loop.running():
                 self._clock.close()
         self._clock = clock = virtual.loop.clock()
-        context = Context(InProcessClient(virtual.registry, clock, Latency(0.0, 0.0)), ClockFromZero(clock), 1)
+        context = Context(InProcessClient(virtual.registry, clock, NO_LATENCY), ClockFromZero(clock), 1)
 
         async def start():
             rest, position, self.note = (

@@ -39,6 +39,8 @@ class _Attempt(Proposal):
 
 
 class KubeEngine(Engine):
+    waits_for_reports = True
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.config = self.config or default_configuration(host.replica.scheduler.name)
@@ -210,7 +212,9 @@ class KubeEngine(Engine):
         if nomination.node and not queued.gone:
             attempt.writes += self._outcomes.preempt(cycle.pod, nomination.node, nomination.victims)
         message = _spaced(diagnosis.message, nomination.message)
-        attempt.writes += self._outcomes.report(queued, reports.UNSCHEDULABLE, message, nomination.node)
+        is_news = message != (queued.unreported or queued.message)
+        attempt.writes += (writes := self._outcomes.report(queued, reports.UNSCHEDULABLE, message, nomination.node))
+        attempt.unsent_writes += is_news and not writes
 
     def _assume(
         self, attempt: _Attempt, queued: QueuedPod, framework: Framework, cycle: Cycle, found: Filtered, row: int

@@ -16,11 +16,8 @@ API_VERSION = "kubescheduler.config.k8s.io/v1"
 KIND = "KubeSchedulerConfiguration"
 
 _READ = ("profiles", "extenders", "percentageOfNodesToScore", "podInitialBackoffSeconds", "podMaxBackoffSeconds")
-_READ_BY_THE_SCENARIO = ("leaderElection",)
-_WITHOUT_EFFECT = (
-    *("parallelism", "clientConnection", "delayCacheUntilActive"),
-    *("enableProfiling", "enableContentionProfiling"),
-)
+_READ_BY_THE_SCENARIO = ("leaderElection", "clientConnection")
+_WITHOUT_EFFECT = ("parallelism", "delayCacheUntilActive", "enableProfiling", "enableContentionProfiling")
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,12 @@ def configuration_document(source: ConfigSource) -> tuple[Field, ConfigSource]:
         text = texts[0] if len(texts) == 1 else document["data"].fail(f"expected one {KIND}")
         document = only_document(documents_in(text.text(), text.place), text.place, KIND)
     return document, source
+
+
+def client_connection(source: ConfigSource) -> Field:
+    """Of its keys, only `qps` and `burst` matter here."""
+    document, _ = configuration_document(source)
+    return document["clientConnection"].only("qps", "burst", "kubeconfig", "acceptContentTypes", "contentType")
 
 
 def _read_profiles(document: Field, source: ConfigSource) -> list[ProfileSettings]:

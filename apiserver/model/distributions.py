@@ -1,8 +1,10 @@
-"""A value in a workload: a constant, or a distribution to draw from."""
+"""A value in a scenario: a constant, or a distribution to draw from."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import repeat
 from random import Random
 
 from apiserver.model.fields import Field
@@ -24,7 +26,7 @@ class Distribution:
     def always_zero(self) -> bool:
         return not any(self.parameters[:1] if self.form == "lognormal" else self.parameters)
 
-    @property
+    @cached_property
     def is_constant(self) -> bool:
         return self.form in ("choice", "uniform") and len(set(self.parameters)) == 1
 
@@ -51,6 +53,30 @@ class Distribution:
             case "lognormal", (median, sigma):
                 return median * math.exp(random.gauss(0.0, sigma))
         return random.choice(self.parameters)
+
+    def sampler(self, random: Random) -> Callable[[], float]:
+        """A function that draws, for a caller that needs many values."""
+        if self.is_constant:
+            return repeat(self.parameters[0]).__next__
+        if self.form == "lognormal":
+            (median, sigma), gauss, exp = self.parameters, random.gauss, math.exp
+            return lambda: median * exp(gauss(0.0, sigma))
+        return partial(self.draw, random)
+
+    def total(self, count: int, random: Random) -> float:
+        """The sum of so many draws."""
+        if self.is_constant:
+            return self.parameters[0] * count
+        return self.draw(random) if count == 1 else sum(self.draw(random) for _ in range(count))
+
+    def written(self, write: Callable[[float], object]) -> object:
+        """As a scenario would give it."""
+        first, *rest = self.parameters
+        if self.is_constant:
+            return write(first)
+        if self.form == "lognormal":
+            return {self.form: {"median": write(first), "sigma": rest[0]}}
+        return {self.form: write(first) if self.form == "exponential" else [*map(write, self.parameters)]}
 
     def draw_count(self, random: Random) -> int:
         """A whole number, rounded up. `uniform` gives each of them as often, both ends included."""

@@ -1,0 +1,49 @@
+"""A scheduler replica's limit on its own requests."""
+
+from collections.abc import Callable
+
+from apiserver.client.context import Context
+from apiserver.client.rate_limit import TokenBucket
+from apiserver.model.control_plane import RateLimit
+from apiserver.model.kinds import EVENTS
+from apiserver.model.samples import Throttled
+from schedulers.proposal import Proposal
+
+
+def requests_for(proposal: Proposal) -> int:
+    """As many as the real scheduler would make: one for each Binding and each write. Events have their own client."""
+    count = proposal.unsent_writes
+    for group in proposal.groups:
+        count += len(group)
+    for write in proposal.writes:
+        count += write.resource != EVENTS
+    return count
+
+
+class RequestLimit:
+    """Holds a replica's commits back until their tokens are there, and tells the recorder when it does."""
+
+    def __init__(self, context: Context, limit: RateLimit, scheduler_names: list[str]) -> None:
+        self._context, self._names = context, scheduler_names
+        self._bucket = TokenBucket(context.clock, limit)
+
+    def send(self, count: int, send: Callable[[], None]) -> float:
+        """Calls `send` once `count` requests may be made, and returns that time."""
+        if self._bucket.call(count, send):
+            return self._context.clock.now()
+        self._report(self._bucket.last_wait_ends)
+        return self._bucket.last_wait_ends
+
+    def spend(self, count: int) -> None:
+        """For requests that nothing waits for."""
+        self._bucket.reserve(count)
+
+    def ends_turn(self, count: int, next_turn: float) -> bool:
+        """Whether a turn that has `count` requests to make should leave the rest of its queue until the next."""
+        now = self._context.clock.now()
+        if has_run_out := self._bucket.has_run_out(now, count + 1):
+            self._report(now + next_turn)
+        return has_run_out
+
+    def _report(self, until: float) -> None:
+        self._context.client.record(Throttled(self._names, self._context.clock.now(), until))
