@@ -15,9 +15,10 @@ from emulator.controllers.caches import Caches
 from emulator.controllers.ownership import adoption, release
 from emulator.controllers.pod_owner import Brood
 from emulator.controllers.reconciler import Reconciler, count_of, is_deleted
+from emulator.controllers.replica_set_hash import replica_set_hash
 from emulator.controllers.rollout import DESIRED_REPLICAS, MAX_REPLICAS, REVISION, Goal, ReplicaSet, Sizes
 from emulator.controllers.rollout_status import deadline_of, is_complete, status_of
-from emulator.controllers.templates import TEMPLATE_HASH, essence, template_hash
+from emulator.controllers.templates import TEMPLATE_HASH, essence
 
 _NOT_COPIED = ("kubectl.kubernetes.io/last-applied-configuration", REVISION, DESIRED_REPLICAS, MAX_REPLICAS)
 
@@ -39,7 +40,7 @@ class DeploymentController(Reconciler):
             return
         goal, template = rollout.goal_of(obj), essence(obj["spec"]["template"])
         old = sorted(map(rollout.parse_replica_set, self._owned.get(obj["metadata"]["uid"], {}).values()), key=_age)
-        new = _current(old, template, template_hash(obj["spec"]["template"], count_of(obj, "collisionCount")))
+        new = _current(old, template, replica_set_hash(obj["spec"]["template"], count_of(obj, "collisionCount"), old))
         old = [each for each in old if each is not new]
         status = status_of(obj, goal, new, old, self.clock.unix_time())
         if not is_deleted(obj):
@@ -81,7 +82,7 @@ class DeploymentController(Reconciler):
     async def _create(self, deployment: Obj, goal: Goal, old: list[ReplicaSet]) -> None:
         metadata, spec = deployment["metadata"], deployment["spec"]
         collisions = count_of(deployment, "collisionCount")
-        label = {TEMPLATE_HASH: template_hash(spec["template"], collisions)}
+        label = {TEMPLATE_HASH: replica_set_hash(spec["template"], collisions, old)}
         name, size = f"{metadata['name'][:242]}-{label[TEMPLATE_HASH]}", rollout.grown(goal, 0, old)
         if object_key(metadata["namespace"], name) in self._replica_sets:
             return await self.report(deployment, {"collisionCount": collisions + 1})
