@@ -114,7 +114,7 @@ _ROWS = (
     _row("persistentvolumes", "PersistentVolume", "emulated cluster", "pv", "status"),
     _row(VOLUME_CLAIMS, "PersistentVolumeClaim", "emulated", "pvc", "status"),
     _row("podtemplates", "PodTemplate"),
-    _row(REPLICATION_CONTROLLERS, "ReplicationController", "all", "rc", "status scale"),
+    _row(REPLICATION_CONTROLLERS, "ReplicationController", "emulated all", "rc", "status scale"),
     _row(DEPLOYMENTS, "Deployment", "emulated all", "deploy", "status scale"),
     _row(REPLICA_SETS, "ReplicaSet", "emulated all", "rs", "status scale"),
     _row(DAEMON_SETS, "DaemonSet", "emulated all", "ds", "status"),

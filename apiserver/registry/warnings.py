@@ -8,12 +8,11 @@ from apiserver.model.add_ons import autoscalers, volcano
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 
-_MAKE_PODS_UPSTREAM = (kinds.CRON_JOBS, kinds.REPLICATION_CONTROLLERS)
+_MAKE_PODS_UPSTREAM = (kinds.CRON_JOBS,)
 _IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod", "requirements.minValues")
 _IDLE_FIELDS = {  # under `spec`
     kinds.STATEFUL_SETS: ("updateStrategy.rollingUpdate.maxUnavailable",),
     autoscalers.HPAS: tuple(f"metrics.{source}.metric.selector" for source in ("pods", "object", "external")),
-    autoscalers.VPAS: ("updatePolicy.evictionRequirements", "recommenders"),
     autoscalers.NODE_POOLS: tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS),
     autoscalers.NODE_CLAIMS: _IDLE_IN_CLAIMS,
     autoscalers.SCALED_OBJECTS: ("fallback", "advanced.scalingModifiers", "advanced.restoreToOriginalReplicaCount"),

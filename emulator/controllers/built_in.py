@@ -21,6 +21,7 @@ from emulator.controllers.node_taints import NodeTainter
 from emulator.controllers.persistent_volumes import ClaimBinder, VolumeKeeper
 from emulator.controllers.pod_gc import PodGC
 from emulator.controllers.replica_set import ReplicaSetController
+from emulator.controllers.replication_controller import ReplicationManager
 from emulator.controllers.stateful_set import StatefulSetController
 from emulator.controllers.taint_eviction import TaintEviction
 
@@ -39,6 +40,7 @@ def add_built_in_controllers(context: Context, caches: Caches, supply: Supply, l
     catalog = Catalog(context, caches)
     JobController(own(), caches, ttl_context=own(_GET_FIRST))
     DeploymentController(own(), caches, ReplicaSetController(own(), caches).broods)
+    ReplicationManager(own(), caches)
     DaemonSetController(own(), caches)
     StatefulSetController(own(), caches)
     DisruptionController(own(), caches, catalog)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from apiserver.client.context import Context
-from apiserver.model.kinds import DEPLOYMENTS, DISRUPTION_BUDGETS, REPLICA_SETS, STATEFUL_SETS
+from apiserver.model.kinds import DEPLOYMENTS, DISRUPTION_BUDGETS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Obj, condition_of, controller_of, key_of, object_key, parse_timestamp
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
@@ -36,7 +36,7 @@ class DisruptionController(Reconciler):
         super().__init__(context, caches)
         self._catalog = catalog
         self._budgets: dict[str, dict[str, _Budget]] = defaultdict(dict)  # by namespace, then key
-        for resource in (DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS):
+        for resource in (DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS):
             caches.watch(resource, self._workload_changed)
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:

@@ -79,9 +79,12 @@ class PodOwner(Reconciler):
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
         super().changed(old, new)
-        if old is None and new is not None:
-            self._selectors[new["metadata"]["namespace"]][key_of(new)] = label_selector(new["spec"].get("selector"))
+        if new is not None and (old is None or old["spec"].get("selector") != new["spec"].get("selector")):
+            self._selectors[new["metadata"]["namespace"]][key_of(new)] = self.selector_of(new)
             self._may_adopt.add(key_of(new))
+            if old is not None:
+                brood = self.broods[new["metadata"]["uid"]]
+                brood.unchecked = dict(brood.pods)
         elif old is not None and new is None:
             del self._selectors[old["metadata"]["namespace"]][key_of(old)]
             self._may_adopt.discard(key_of(old))
@@ -89,6 +92,9 @@ class PodOwner(Reconciler):
         elif old is not None and new is not None and template_labels(old) != template_labels(new):
             brood = self.broods[new["metadata"]["uid"]]
             brood.unchecked = dict(brood.pods)
+
+    def selector_of(self, owner: Obj) -> Selector:
+        return label_selector(owner["spec"].get("selector"))
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old

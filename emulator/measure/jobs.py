@@ -7,7 +7,7 @@ import numpy as np
 
 from apiserver.model.add_ons.volcano import VOLCANO_JOBS
 from apiserver.model.change import Change
-from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS
+from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
 from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Unsubmitted
@@ -27,7 +27,7 @@ _ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": Fal
 
 
 class JobMeter(Meter):
-    watches = (JOBS, VOLCANO_JOBS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, STATEFUL_SETS)
+    watches = (JOBS, VOLCANO_JOBS, DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, DAEMON_SETS, STATEFUL_SETS)
     samples = (Turn, Abandoned, Refused, Unsubmitted, Struck)
 
     def __init__(self, plan: Plan) -> None:

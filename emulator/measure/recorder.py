@@ -234,7 +234,7 @@ class Recorder:
         elif not pod.finished and (pod.shape is not before.shape or pod.annotations != before.annotations):
             for hook in self._altered:
                 hook(life, now)
-        if life.started is None and pod.phase == "Running":
+        if life.started is None and pod.phase == "Running" and pod.node:
             life.started = now
             for hook in self._started:
                 hook(life, now)

@@ -13,7 +13,7 @@ from emulator.scenario.workloads import Workload
 
 MAX_PODS_AT_ONCE = 5_000_000
 
-_REPLICATED = ("Deployment", "ReplicaSet", "StatefulSet")
+_REPLICATED = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 def check_pods_at_once(

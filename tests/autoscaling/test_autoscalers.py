@@ -116,6 +116,19 @@ def test_a_vpa_acts_as_its_mode_says(running, mode, cpu, event):
     assert [each for each in ("EvictedByVPA", "InPlaceResizedByVPA") if cluster.events(each)] == [event] * bool(event)
 
 
+@pytest.mark.parametrize(
+    ("change", "recommender", "evicts"),
+    [("Higher", "default", True), ("Lower", "default", False), ("Higher", "other", False)],
+)
+def test_a_vpa_heeds_its_eviction_requirements_and_recommenders(running, change, recommender, evicts):
+    app, scaler = web(cpu="100m", shared_cpu="1"), vpa("Recreate")
+    app["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["memory"] = "100Mi"
+    requirement = {"resources": ["cpu"], "changeRequirement": f"Target{change}ThanRequests"}
+    scaler["spec"]["updatePolicy"]["evictionRequirements"] = [requirement]
+    scaler["spec"]["recommenders"] = [{"name": recommender}]
+    assert bool(running(app, scaler, until="20m").events("EvictedByVPA")) == evicts
+
+
 def test_an_oom_raises_the_recommendation_until_the_pods_fit(running):
     app = web(memory="0s=100Mi,30s=700Mi")
     app["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": "1", "memory": "400Mi"}}

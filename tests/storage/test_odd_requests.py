@@ -43,7 +43,7 @@ def test_odd_requests_on_every_route_leave_a_server_that_serves_and_restarts(tmp
         for _ in range(1000):
             fuzzer.step()
         assert min(codes[code] for code in (200, 201, 400, 422)) > 20
-        assert "a request failed" not in first.output()
+        assert "Traceback" not in first.output()
         assert first.request("GET", wire.FIGURES)[0] == 200
         before = [first.get(fuzzer.path(kind))["items"] for kind in fuzzer.kinds if kind.durable]
     with serving(tmp_path / "state", "apiserver") as second:

@@ -59,6 +59,8 @@ class Vpa(NamedTuple):
     mode: str
     min_replicas: int
     policies: dict[str, ContainerPolicy]
+    requirements: tuple[tuple[tuple[str, ...], bool], ...] = ()  # for an update: one of these must grow, or else shrink
+    has_default_recommender: bool = True
 
     def policy(self, container: str) -> ContainerPolicy:
         return self.policies.get(container) or self.policies.get("*") or ContainerPolicy()
@@ -130,7 +132,16 @@ def parse_vpa(raw: Obj) -> Vpa:
     target["apiVersion"].text("")
     mode = update["updateMode"].choice(("Off", "Initial", "Recreate", "InPlaceOrRecreate", "Auto"), "Auto")
     workload = target["kind"].text(), raw["metadata"].get("namespace", "default"), target["name"].text()
-    return Vpa(workload, mode, update["minReplicas"].integer(2, least=1), policies)
+    requirements = tuple(map(_eviction_requirement, update["evictionRequirements"].entries()))
+    recommenders = [each["name"].text() for each in spec["recommenders"].entries()]
+    is_default = not recommenders or "default" in recommenders
+    return Vpa(workload, mode, update["minReplicas"].integer(2, least=1), policies, requirements, is_default)
+
+
+def _eviction_requirement(field: Field) -> tuple[tuple[str, ...], bool]:
+    change = field["changeRequirement"].choice(("TargetHigherThanRequests", "TargetLowerThanRequests"))
+    resources = tuple(name.choice(("cpu", "memory")) for name in field["resources"].entries())
+    return resources, change == "TargetHigherThanRequests"
 
 
 def parse_scaled_object(raw: Obj) -> ScaledObject:

@@ -67,7 +67,8 @@ class VpaController:
             if pods := [pod for pod in selection.pods.values() if not pod.finished and not pod.terminating]:
                 self._wake()
             self._sample(watched, scale, pods, now)
-            self._recommend(raw, watched, bool(pods))
+            if watched.spec.has_default_recommender:
+                self._recommend(raw, watched, bool(pods))
             if watched.spec.mode not in ("Off", "Initial"):  # by the last minute's figures, which admission has too
                 await self._update(raw, watched.spec, scale, pods)
 
@@ -119,6 +120,7 @@ class VpaController:
         running = sum(pod.phase != "Pending" for pod in pods)
         allowance = running - (replicas - replicas // 2) or int(replicas < 2 and running == replicas)
         urgent = [(rank, pod) for pod in pods if (rank := _urgency(pod, bounds_of(pod), now))]
+        urgent = [(rank, pod) for rank, pod in urgent if _meets_requirements(pod, vpa, bounds_of(pod)["target"])]
         for _, pod in sorted(urgent, key=lambda pair: pair[0], reverse=True) if len(pods) >= vpa.min_replicas else ():
             if (pod.phase != "Pending" and allowance <= 0) or (pod.resizing and not _is_stuck(pod, now)):
                 continue
@@ -148,6 +150,25 @@ def _added_by_vpa(script: Script, container: Obj, written: Obj) -> Resources:
         container_resources(written, "limits") | container_resources(written),
     )
     return {name: 0 if use else requests.get(name, 0) - before.get(name, 0) for name, use in declared.items()}
+
+
+def _meets_requirements(pod: Pod, vpa: Vpa, targets: dict[str, dict[str, int]]) -> bool:
+    """One container must meet all `evictionRequirements`. One that lacks a CPU or a memory request always does."""
+
+    def meets(requests: dict[str, int], target: dict[str, int]) -> bool:
+        if not {"cpu", "memory"} <= requests.keys():
+            return True
+        changes = {name: target.get(name, 0) - requests[name] for name in ("cpu", "memory")}
+        return all(
+            any(changes[name] > 0 if grows else changes[name] < 0 for name in resources)
+            for resources, grows in vpa.requirements
+        )
+
+    return not vpa.requirements or any(
+        meets(container_resources(each), targets[each["name"]])
+        for each in pod.raw["spec"]["containers"]
+        if each["name"] in targets
+    )
 
 
 def _last_oom(status: Obj) -> Obj | None:
