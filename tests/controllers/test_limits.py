@@ -19,7 +19,6 @@ from tests.support.kueue import ANY, queue, queued
 
 RECORDED = Path(__file__).parent / "recorded"
 REAL = json.loads((RECORDED / "recorded.json").read_text())
-NEED_THE_SCHEDULERS_LIMIT = {"slow-client"}
 
 
 def figures(name, seed):
@@ -28,7 +27,7 @@ def figures(name, seed):
     return len(starts), median(starts), max(starts), result["conflicts"]["atKubelet"]
 
 
-@pytest.mark.parametrize("name", sorted(REAL.keys() - NEED_THE_SCHEDULERS_LIMIT))
+@pytest.mark.parametrize("name", sorted(REAL))
 def test_pods_start_when_they_did_on_the_real_control_plane(name):
     real = {key: mean(values) for key, values in REAL[name].items()}
     seeds = range(1, 6) if real["atKubelet"] > 10 else [1]  # only conflicts vary from seed to seed
