@@ -38,7 +38,7 @@ _PATCH_TYPES = {
 }
 _BROKEN = (aiohttp.ClientError, OSError, TimeoutError)
 _UNAVAILABLE = (502, 503, 504)
-_CONNECTIONS = 16
+_CONNECTIONS = 32
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 1.0
 _FEW_TRIES = 5
 _WATCH_SECONDS = 300  # the server ends a watch then, so one that stays silent for longer has lost its connection

@@ -1,7 +1,7 @@
 """One scenario's run on a real control plane, with the kubelets, the workloads and the recorder in this process."""
 
 import asyncio
-from collections.abc import Awaitable, Hashable
+from collections.abc import Awaitable
 from contextlib import AbstractContextManager, ExitStack
 from typing import TypeVar
 
@@ -9,9 +9,7 @@ from apiserver.client.context import Context
 from apiserver.client.real_clock import RealClock
 from apiserver.model import kinds
 from apiserver.model.errors import ApiError
-from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import WORKLOAD
-from apiserver.model.requests import Request
+from apiserver.model.objects import Obj
 from emulator.chaos.director import Director
 from emulator.chaos.stage import API_SERVER, ETCD
 from emulator.chaos.targets import Targets
@@ -31,9 +29,10 @@ from emulator.upstream.kubelet_client import KubeletClient
 from emulator.upstream.limits import controller_manager_flags
 from emulator.upstream.machine import MachineLoad, why_too_busy
 from emulator.upstream.observer import HOLD_SECONDS, Observer
+from emulator.upstream.player_client import PlayerClient
 from emulator.upstream.programs import START_SECONDS, ControlPlane, Program, await_readiness
 from emulator.upstream.refusals import notes_on_idle_times
-from emulator.upstream.replica_names import AssigningClient, ReplicaNames
+from emulator.upstream.replica_names import ReplicaNames
 from emulator.upstream.scheduler_config import configuration_for
 from emulator.upstream.setup import POD_OWNERS, await_controllers, await_system_objects, send_all, setup_of
 from emulator.upstream.stage import UpstreamStage
@@ -63,8 +62,7 @@ class UpstreamCluster:
             for clock in (self._clock, self._player_clock, self._kubelet_clock)
         }
         self._clients[self._clock].order_key = id
-        self._clients[self._player_clock].order_key = _order_of_submissions
-        self._submitting = AssigningClient(self._clients[self._player_clock], self._names)
+        self._submitting = PlayerClient(self._clients[self._player_clock], self._names)
 
     async def start(self) -> None:
         try:
@@ -180,13 +178,6 @@ class UpstreamCluster:
             raise RunError(f"kube-apiserver refused a request: {error}") from None
         finally:
             task.cancel()
-
-
-def _order_of_submissions(request: Request) -> Hashable:
-    """A workload's jobs come from many users at once. The steps of the timeline come from one."""
-    body = request.body or EMPTY
-    is_job = request.verb == "create" and WORKLOAD in (body["metadata"].get("labels") or EMPTY)
-    return id(request) if is_job or (request.verb == "delete" and "preconditions" in body) else None
 
 
 def _blank_unknowns(result: Obj) -> None:

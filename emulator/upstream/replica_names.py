@@ -1,20 +1,14 @@
 """Shares jobs among a scheduler's replicas. A kube-scheduler takes all pods with its name, so each has its own."""
 
-import dataclasses
-from functools import partial
+from dataclasses import replace
 
-from msgspec.structs import replace
-
-from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import EMPTY, Obj, merge_patch
 from apiserver.model.pod import parse_pod
-from apiserver.model.requests import Reply, Request
-from apiserver.model.samples import Sample
+from apiserver.model.requests import Request
 from apiserver.model.shape import DEFAULT_SCHEDULER
 from emulator.scenario.scenario import Scenario
 from emulator.scenario.schedulers import names_under
-from emulator.upstream.job_sizes import with_sized_template
 from schedulers.deployment import replicas_of
 from schedulers.settings import Replica
 
@@ -29,7 +23,7 @@ class ReplicaNames:
 
     def __init__(self, scenario: Scenario) -> None:
         self._replicas = {
-            name: [dataclasses.replace(replica, seed=scenario.seed) for replica in replicas_of(spec)]
+            name: [replace(replica, seed=scenario.seed) for replica in replicas_of(spec)]
             for spec in scenario.schedulers
             for name in names_under(spec)
         }
@@ -66,31 +60,6 @@ class ReplicaNames:
         choice = {"spec": {"schedulerName": self._meanings[name][1]}}
         restored: Obj = merge_patch(obj, choice if resource == PODS else {"spec": {"template": choice}})
         return restored
-
-
-class AssigningClient(Client):
-    """Gives each pod and pod template that it sends to a replica, and a template its job's size if that is needed."""
-
-    def __init__(self, client: Client, names: ReplicaNames) -> None:
-        self._client, self._names = client, names
-
-    def _enqueue(self, request: Request, then: OnReply) -> None:
-        sized = with_sized_template(request)
-        if body := self._names.assigned(replace(request, body=sized) if sized else request) or sized:
-            self._client._enqueue(sent := replace(request, body=body), partial(_answer, request, sent, then))
-        else:
-            self._client._enqueue(request, then)
-
-    def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
-        self._client.watch(resource, version, options, watcher)
-
-    def record(self, sample: Sample) -> None:
-        self._client.record(sample)
-
-
-def _answer(request: Request, sent: Request, then: OnReply, reply: Reply) -> None:
-    request.resent = sent.resent
-    then(reply)
 
 
 def _template_of(obj: Obj) -> Obj:

@@ -6,7 +6,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.randomness import stream
 
 _CORES = 8  # of a node
-_MOST_PODS_A_SECOND = 60  # in all. The real programs keep up with that on two cores
+_MOST_PODS_A_SECOND = 36  # in all. That takes the real programs about one core
 _RAISED_LIMITS = {"controllerManager": {"qps": 100, "burst": 150}, "scheduler": {"qps": 200, "burst": 400}}
 _PACKING = {
     "plugins": {"score": {"disabled": [{"name": "NodeResourcesBalancedAllocation"}]}},
@@ -22,7 +22,7 @@ CALIBRATION: Obj = {
         {"name": name, "scheduler": scheduler, "as": kind, "arrivals": {"exponential": gap}, "tasks": tasks}
         | {"duration": "2s", "requests": {"cpu": 1, "memory": "1Gi"}}
         for name, scheduler, kind, gap, tasks in (
-            ("pods", "a", "Pod", "50ms", 1),
+            ("pods", "a", "Pod", "70ms", 1),
             ("jobs", "b", "Job", "1s", 4),
             ("services", "b", "Deployment", "2s", 8),
         )
@@ -33,11 +33,11 @@ CALIBRATION: Obj = {
 def draw_scenario(seed: int) -> Obj:
     """One to three schedulers, each with pods, Jobs or Deployments, on a cluster that is from idle to overfull."""
     random = stream(seed, "forecasts")
-    seconds, count, packs = random.randint(10, 15), random.randint(1, 3), random.random() < 0.25
+    seconds, count, packs = random.randint(10, 15), random.choice((1, 2, 2, 3, 3)), random.random() < 0.25
     names = [f"s{index}" for index in range(count)]
-    rate, lifetime = random.uniform(0.3, 1) * _MOST_PODS_A_SECOND / count, random.choice((1, 2, 3))
+    rate, lifetime = random.uniform(0.5, 1) * _MOST_PODS_A_SECOND / count, random.choice((1, 2, 3))
     kinds = [random.choice(("Pod", "Pod", "Job", "Deployment")) for _ in names]
-    load = random.choice((0.2, 0.5, 0.8, 1.0, 1.1, 1.3))  # of the cores, if every pod started at once
+    load = random.choice((0.2, 0.6, 0.9, 1.1, 1.3, 1.5))  # of the cores, if every pod started at once
     nodes = max(2, round(rate * count * lifetime / (_CORES * load)))
     scenario: Obj = {
         "seed": seed,
@@ -57,14 +57,14 @@ def describe(scenario: Obj) -> str:
 
 
 def _workload(scheduler: str, kind: str, rate: float, lifetime: int, seconds: int, random: Random) -> Obj:
-    """Jobs arrive for two thirds of the run, so that most have started by its end."""
+    """Jobs arrive for three quarters of the run, so that most have started by its end."""
     tasks = random.choice({"Pod": (1, 1, 4), "Job": (1, 5, 20), "Deployment": (5, 10, 20)}[kind])
     return {
         "name": f"w-{scheduler}",
         "scheduler": scheduler,
         "as": kind,
         "arrivals": {"exponential": f"{1000 * tasks / rate:.0f}ms"},
-        "jobs": max(1, round(rate / tasks * seconds * 2 / 3)),
+        "jobs": max(1, round(rate / tasks * seconds * 3 / 4)),
         "tasks": tasks,
         "duration": f"{lifetime}s",
         "requests": {"cpu": 1, "memory": "1Gi"},

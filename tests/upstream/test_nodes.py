@@ -1,5 +1,6 @@
 """`schedlab nodes`, on a real API server and scheduler."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -13,9 +14,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from apiserver.client.real_clock import RealClock
+from apiserver.model import requests
 from apiserver.model.fields import InputError
+from apiserver.model.kinds import CONFIG_MAPS
 from emulator.cli.nodes import nodes
 from emulator.runtime.errors import RunError
+from emulator.upstream.client import StandardClient
+from emulator.upstream.kubeconfig import access_in
 from emulator.upstream.node_owners import OWNER_LABEL, abandoned
 from tests.support.commands import environment, eventually
 from tests.support.upstream import kube_apiserver, kube_scheduler
@@ -126,6 +132,25 @@ def test_nodes_act_as_kubelets_touch_nothing_else_and_are_removed(server, tmp_pa
         assert process.wait(60) == 0
     assert server.get(f"{NODES}/real-0") == real_node and server.get(f"{PODS}/real") == real_pod
     assert [list(by_name(server, path)) for path in (NODES, PODS, LEASES)] == [["real-0"], ["real"], []]
+
+
+def test_an_expired_token_is_renewed_and_a_patch_misses_a_later_object_of_the_same_name(server, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("expired")
+    access = access_in(kubeconfig_with(server, tmp_path / "kubeconfig", {"tokenFile": "token"}))
+    token.write_text(server.token)
+
+    async def play():
+        client = StandardClient(access, RealClock(pytest.fail))
+        try:
+            first = await client.call(requests.create(CONFIG_MAPS, {"metadata": {"name": "same"}}))
+            await client.call(requests.delete(CONFIG_MAPS, first))
+            await client.call(requests.create(CONFIG_MAPS, {"metadata": {"name": "same"}}))
+            assert (await client.send(requests.patch(CONFIG_MAPS, first, {"data": {"a": "b"}}))).code == 409
+        finally:
+            await client.close()
+
+    asyncio.run(play())
 
 
 def test_wrong_credentials_are_one_line(server, tmp_path):
