@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from apiserver.model.duration import format_duration
 from apiserver.model.objects import Obj, merge_patch
 from emulator.upstream.limits import DEFAULT_LIMITS
+from emulator.upstream.lognormal_fit import likeliest_sigma
 from emulator.upstream.scrapes import Counts, Histogram, histogram, read_scrapes
 
 
@@ -40,7 +39,6 @@ _SPENDING = {
 _WAIT_SECONDS = 0.005  # the limiter's first bucket: a request that took longer has waited for a token
 _FEWEST_WAITS = 10
 _MARGIN = 1.15  # by which the default must lie outside what the metrics allow
-_SIGMAS = [step / 100 for step in range(5, 301)]
 
 
 class Finding(NamedTuple):
@@ -91,19 +89,10 @@ def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibrati
 
 
 def distribution_of(times: Histogram) -> Obj | str:
-    """The lognormal with the exact mean that is likeliest to give these buckets. One bucket shows no spread."""
-    mean = times.total / times.number
-    edges = [(0.0, 0.0), *((le, n) for le, n in times.buckets.items() if 0 < le < math.inf), (math.inf, times.number)]
-    bins = [(low, high, upto - below) for (low, below), (high, upto) in pairwise(edges) if upto > below]
-    if len(bins) < 2 or mean <= 0:
+    """A lognormal with the exact mean. One bucket shows no spread, and gives the mean alone."""
+    mean, sigma = times.total / times.number, likeliest_sigma(times)
+    if sigma is None:
         return _duration(max(mean, 0.0))
-
-    def log_likelihood(sigma: float) -> float:
-        logs = NormalDist(math.log(mean) - sigma**2 / 2, sigma)
-        shares = ((logs.cdf(math.log(high)) - (logs.cdf(math.log(low)) if low else 0), n) for low, high, n in bins)
-        return sum(n * math.log(max(share, 1e-12)) for share, n in shares)
-
-    sigma = max(_SIGMAS, key=log_likelihood)
     return {"lognormal": {"median": _duration(mean / math.exp(sigma**2 / 2)), "sigma": sigma}}
 
 

@@ -185,6 +185,7 @@ def _blank_unknowns(result: Obj) -> None:
     for scheduler in result["schedulers"].values():
         for each in (scheduler, *scheduler["replicas"]):
             each.update(busyness=None, fruitless=None)
+    result["bottleneck"] = dict.fromkeys(result["bottleneck"])
     result["placement"]["scoreLoss"] = None
     for leg in ("requests", "replies", "watches"):
         result["lag"][leg] = {"mean": None, "max": None}

@@ -50,7 +50,7 @@ def refuse_live_options(options: LiveOptions) -> None:
 
 def notes_on_idle_times(scenario: Scenario) -> list[str]:
     """These are not refused: they may be what `calibrate` has measured, and so describe the real programs."""
-    usual = load_scenario({key: value for key, value in scenario.document.items() if key == "controlPlane"})
+    usual = load_scenario({"controlPlane": scenario.document["controlPlane"]})
     idle = [
         f"latency.{key}"
         for key in ("request", "watch")

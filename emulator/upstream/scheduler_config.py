@@ -28,7 +28,7 @@ def configuration_for(scenario: Scenario, seat: Seat) -> Obj:
         for name in names_under(spec)
     ]
     own = {"apiVersion": API_VERSION, "kind": KIND, "profiles": profiles, "leaderElection": _election(seat.election)}
-    return given | own | {"clientConnection": client_connection(scenario, given.get("clientConnection") or {})}
+    return given | own | {"clientConnection": (given.get("clientConnection") or {}) | client_connection(spec)}
 
 
 def _election(election: Election | None) -> Obj:

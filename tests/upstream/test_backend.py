@@ -49,6 +49,7 @@ def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_re
     assert Counter(event["reason"] for event in result.events())["SuccessfulCreate"] == 2
     assert (result.backend, result.endedBy, result.broken, result.incomplete) == ("upstream", "idle", [], False)
     assert (result.schedulers.blind.busyness, result.workloads.job.wait.mean) == (None, None)
+    assert set(result.bottleneck.values()) == {None}
     assert not (tmp_path / "kubeconfig").exists()
 
     calibrate(sorted((tmp_path / "logs" / "metrics").iterdir()))
@@ -60,6 +61,7 @@ def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_re
         "scheduler": {"qps": 50, "burst": 100},
         "controllerManager": {"qps": 20, "burst": 30},
     }
+    emulator.run(scenario | {"schedulers": [{"thinkTime": keys.pop("thinkTime")}]} | keys)  # a scenario takes them
     assert "missed: kubelet_pod_start_duration_seconds of kubelet is in none of the files" in printed.err
 
 
@@ -74,6 +76,7 @@ def test_verify_gives_each_replica_the_same_jobs_and_faults_on_both_sides(tmp_pa
             {"name": "web", "as": "Deployment", "tasks": 3, "start": "500ms", "requests": {"cpu": "100m"}},
             {"name": "in-turn", "start": "2s", "tasks": 4, "duration": "1s", "requests": {"cpu": 17}},
         ],
+        "controlPlane": {"scheduler": {"qps": 10, "burst": 1}},
         "timeline": [{"at": "200ms", "pause": "controllers", "for": "2s"}],
     }
     (path := tmp_path / "scenario.json").write_text(json.dumps(scenario))
@@ -86,6 +89,7 @@ def test_verify_gives_each_replica_the_same_jobs_and_faults_on_both_sides(tmp_pa
     shares = [[each["transactions"] for each in side["schedulers"]["a"]["replicas"]] for side in (predicted, real)]
     assert shares[0] == shares[1] and all(shares[0])
     assert real["workloads"]["web"]["toStart"]["max"] > 1.5
+    assert real["workloads"]["bare"]["toStart"]["max"] > 0.7  # some replica has nine or more, and binds ten a second
     assert real["workloads"]["in-turn"]["toStart"]["max"] > 1  # a job has started when its last pod has
     assert real["invariants"]["violations"] == []
 

@@ -57,6 +57,14 @@ def test_two_scrapes_of_each_process_give_the_distribution_between_them(tmp_path
     assert (parse_duration(found["median"]), found["sigma"]) == pytest.approx((0.004, 0.7), rel=0.05)
 
 
+def test_a_few_long_times_do_not_pass_for_a_wide_spread_of_those_in_the_first_bucket(tmp_path, capsys):
+    scheduler = Scheduler(tmp_path, 0)
+    for seconds in [0.0004] * 228 + [0.0015] * 8 + [0.003] * 3 + [0.006]:
+        scheduler.thought.observe(seconds)
+    found = keys_from(capsys, scheduler.scrape("only"))["thinkTime"]["task"]["lognormal"]
+    assert parse_duration(found["median"]) == pytest.approx(0.0004, rel=0.25)
+
+
 def test_times_in_one_bucket_give_their_mean(tmp_path, capsys):
     scheduler = Scheduler(tmp_path, 0)
     scheduler.thought.observe(0.0002), scheduler.thought.observe(0.0004)
