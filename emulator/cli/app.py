@@ -6,7 +6,21 @@ import sys
 
 import typer
 
-from emulator.cli import advice, cgroups, chaos, cluster, examples, explain, ray_nodes, report, runs, sweeps
+from emulator.cli import (
+    advice,
+    calibrate,
+    cgroups,
+    chaos,
+    cluster,
+    examples,
+    explain,
+    nodes,
+    ray_nodes,
+    report,
+    runs,
+    sweeps,
+    verify,
+)
 from emulator.cli.allowed_hosts import with_allowed_hosts
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
@@ -23,6 +37,9 @@ app.command()(with_allowed_hosts(runs.run))
 app.command()(with_allowed_hosts(runs.compare))
 app.command()(with_allowed_hosts(sweeps.sweep))
 app.command()(with_allowed_hosts(advice.advise))
+app.command()(with_allowed_hosts(verify.verify))
+app.command()(calibrate.calibrate)
+app.command()(nodes.nodes)
 app.command()(with_allowed_hosts(cluster.up))
 app.command()(with_allowed_hosts(cluster.apiserver))
 app.command()(cluster.status)

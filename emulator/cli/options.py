@@ -12,6 +12,11 @@ class ClockName(StrEnum):
     REAL = "real"
 
 
+class BackendName(StrEnum):
+    EMULATOR = "emulator"
+    UPSTREAM = "upstream"
+
+
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
@@ -19,6 +24,9 @@ class Format(StrEnum):
 
 ScenarioName = Annotated[str, Argument(metavar="SCENARIO", help="A scenario file, or the name of a built-in one.")]
 Clock = Annotated[ClockName, Option("--clock", help="Virtual time, or live on Ray, HTTP and etcd.")]
+Backend = Annotated[
+    BackendName, Option("--backend", help="With upstream: the real control plane from PATH, on the real clock.")
+]
 Seed = Annotated[int | None, Option("--seed", help="In place of the scenario's seed.")]
 Overrides = Annotated[
     list[str] | None,

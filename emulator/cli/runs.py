@@ -28,6 +28,7 @@ Engines = Annotated[
 def run(
     scenario: opt.ScenarioName,
     clock: opt.Clock = opt.ClockName.VIRTUAL,
+    backend: opt.Backend = opt.BackendName.EMULATOR,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
     out: opt.Out = None,
@@ -41,12 +42,14 @@ def run(
     from emulator.runtime.collector import collect_rarely_from_now_on
     from emulator.scenario.scenario import load_scenario
 
+    if backend == "upstream":
+        clock = opt.ClockName.REAL
     if clock == "virtual":
         collect_rarely_from_now_on()
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
     model = loaded.concurrency.model
     destination = saving.Destination(out, scenario, {model: loaded}, compares=False)
-    results = _play({model: loaded}, clock, live, destination, output)
+    results = _play({model: loaded}, clock, live, destination, output, backend=backend)
     with destination.saving_afterwards(results):
         console.show_result(results[model], output)
 
@@ -100,6 +103,7 @@ def _play(
     destination: "Destination",
     output: opt.Format,
     workers: int | None = None,
+    backend: str = "emulator",
 ) -> dict[str, "Result"]:
     """If a run fails, those that had ended are saved, unless that would replace an earlier save with a part of one."""
     from emulator import api
@@ -110,7 +114,7 @@ def _play(
     _warn_of_live_options(clock, live)
     results: dict[str, Result] = {}
     try:
-        results.update(_as_they_end(variants, clock, live, destination.folder is not None, workers))
+        results.update(_as_they_end(variants, clock, live, destination.folder is not None, workers, backend))
     except BaseException:
         ended = {name: results[name] for name in variants if name in results}
         if ended and destination.holds_a_save:
@@ -124,14 +128,19 @@ def _play(
 
 
 def _as_they_end(
-    variants: dict[str, "Scenario"], clock: str, live: "LiveOptions", with_files: bool, workers: int | None
+    variants: dict[str, "Scenario"],
+    clock: str,
+    live: "LiveOptions",
+    with_files: bool,
+    workers: int | None,
+    backend: str,
 ) -> Iterator[tuple[str, "Result"]]:
     from emulator import api
     from emulator.cli import console
     from emulator.runtime.side_by_side import CAN_FORK, run_side_by_side
 
     with ExitStack() as stack:
-        play = stack.enter_context(api.runner(clock, live, console.say, with_files))
+        play = stack.enter_context(api.runner(clock, live, console.say, with_files, backend))
         bars = stack.enter_context(console.RunBars({name: each.duration for name, each in variants.items()}))
 
         def in_turn() -> Generator[tuple[str, "Result"], None, None]:
