@@ -40,8 +40,8 @@ ROUND_TIMINGS = Timings(
 )
 # What `schedlab calibrate` reads from upstream's own metrics. docs/control-plane.md has the method.
 MEASURED_TIMINGS = Timings(
-    Latency(Distribution("lognormal", (0.003, 0.6)), Distribution("lognormal", (0.001, 0.6))),
-    ThinkTime(task=Distribution("lognormal", (0.0004, 0.8))),
+    Latency(Distribution("lognormal", (0.00433, 0.6)), Distribution("lognormal", (0.000774, 0.98))),
+    ThinkTime(task=Distribution("lognormal", (0.000684, 0.81))),
 )
 
 Times = TypeVar("Times", Latency, ThinkTime)
