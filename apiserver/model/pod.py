@@ -9,7 +9,6 @@ from apiserver.model.resizing import is_resizing, spec_as_allocated, spec_as_hel
 from apiserver.model.shape import Shape, shape_of
 
 DUE = "schedlab/due"  # when a workload's job would reach the API server, in seconds, if nothing held it up
-HELD_SINCE = "schedlab/held-since"  # on a pod that its controller's limit held up: when it was wanted, in seconds
 JOB = "schedlab/job"
 JOB_SIZE = "schedlab/job-size"
 WORKLOAD = "schedlab/workload"

@@ -137,7 +137,6 @@ class JobController:
             self._queue.done(tally)
             return
         assert self._limited
-        since, tally.short_since = since if tally.short_since is None else tally.short_since, None
         sync = self._syncs[tally] = JobSync(self._limited, self._resender, tally, since, self._created)
         self._advance(tally, now := self._clock.unix_time())
         sync.status = status_of(tally, now)
@@ -151,7 +150,6 @@ class JobController:
 
     def _conclude(self, tally: Tally, sync: JobSync) -> None:
         if sync.is_refused:
-            tally.short_since = None
             self._retries.failed(tally.uid, sync.since)
         elif sync.creations:
             self._retries.forget(tally.uid)
@@ -224,9 +222,7 @@ class JobController:
         if missing > 0 and tally.backoff.ends - now > _ROUNDING:
             self._sync_in(tally, tally.backoff.ends - now)
         elif missing > 0 and not (tally.allowance and tally.unanswered):
-            if missing > BURST_REPLICAS and tally.is_limited:
-                tally.short_since = self._syncs[tally].since
-            elif missing > BURST_REPLICAS:
+            if missing > BURST_REPLICAS and not tally.is_limited:
                 tally.allowance = tally.allowance or BURST_REPLICAS
             count = min(missing, tally.allowance or BURST_REPLICAS)
             self._create_pods(

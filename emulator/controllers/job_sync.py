@@ -8,7 +8,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.requests import Reply, Request
 from emulator.controllers.job_tally import Tally
 from emulator.controllers.limits import OWNER_GONE, LimitedClient
-from emulator.controllers.pod_owner import held_since, slow_start
+from emulator.controllers.pod_owner import slow_start
 from emulator.controllers.retries import Resender, send_once
 
 MAX_UNCOUNTED_PODS = 500  # finalizers that one sync removes
@@ -93,7 +93,7 @@ class JobSync:
                 continue
             self._unanswered = len(batch)
             self.was_held = self._bucket.has_run_out(self.since, len(batch))
-            for pod in held_since(batch, self.since) if self.was_held else batch:
+            for pod in batch:
                 self._bucket.call(1, self._send_creation, pod)
             yield False
 

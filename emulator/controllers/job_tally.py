@@ -83,7 +83,6 @@ class Tally:
         self.refused = False
         self.announcements = 0  # how many more of its pods get a SuccessfulCreate event
         self.is_limited = False
-        self.short_since: float | None = None  # since when it has wanted more pods than one sync may create
         self.timer: Timer | None = None
         self.due = 0.0
         self.resync_due = 0.0  # of the sync that upstream's last write of the status brings

@@ -16,9 +16,8 @@ from apiserver.model.objects import (
     key_of,
     object_key,
     parse_timestamp,
-    with_metadata,
 )
-from apiserver.model.pod import HELD_SINCE, Pod
+from apiserver.model.pod import Pod
 from apiserver.model.randomness import generated_name, stable_hash
 from apiserver.model.selectors import Selector, label_selector, matches
 from emulator.controllers.caches import NO_OWNER, Caches
@@ -42,7 +41,6 @@ class Brood:
     partly_labelled: set[str] = field(default_factory=set)  # they lack a label of the template
     named: int = 0
     events_owed: float = float("-inf")
-    short_since: float | None = None  # since when the owner has wanted more pods than one sync may create
 
     def put(self, pod: Pod) -> None:
         old = self.pods.get(pod.name)
@@ -166,13 +164,9 @@ class PodOwner(Reconciler):
 
     async def create_pods(self, owner: Obj, pods: list[Obj]) -> None:
         """In slow-start batches, until one has a refusal."""
-        limited, brood = self.limit_on(owner), self.broods.get(owner["metadata"]["uid"]) or Brood()
-        most = self.burst_replicas if limited else BURST_REPLICAS
-        since = self.due_since.get(key_of(owner), 0.0) if brood.short_since is None else brood.short_since
-        brood.short_since = None
+        most = self.burst_replicas if self.limit_on(owner) else BURST_REPLICAS
         for batch in slow_start(pods[:most]):
-            is_held = limited and limited.bucket.has_run_out(since, len(batch))
-            creations = (requests.create(PODS, pod) for pod in (held_since(batch, since) if is_held else batch))
+            creations = (requests.create(PODS, pod) for pod in batch)
             replies = [reply for reply in await self.write(owner, *creations) if reply is not OWNER_GONE]
             for reply in replies:
                 if reply.ok:
@@ -181,7 +175,6 @@ class PodOwner(Reconciler):
                     self._filtered_event(owner, "FailedCreate", f"Error creating: {reply.body['message']}", "Warning")
             for reply in replies:
                 reply.result()
-        brood.short_since = since if len(pods) >= most else None
 
     async def delete_pods(self, owner: Obj, pods: Iterable[Pod]) -> None:
         doomed = [pod for pod in pods if not pod.terminating][:BURST_REPLICAS]
@@ -217,12 +210,6 @@ def slow_start(pods: list[Obj]) -> Iterator[list[Obj]]:
     while batch := pods[size - 1 : 2 * size - 1]:
         yield batch
         size *= 2
-
-
-def held_since(pods: list[Obj], since: float) -> list[Obj]:
-    """The pods, each with the annotation that tells the recorder how long its creation was held."""
-    note = {HELD_SINCE: f"{since:.6f}"}
-    return [with_metadata(pod, annotations=pod["metadata"].get("annotations", {}) | note) for pod in pods]
 
 
 def ready_since(pod: Pod) -> float | None:

@@ -37,7 +37,7 @@ class Reconciler(ABC):
         self._again: set[str] = set()
         self.limited, self._unlimited = limited_client(context), without_limit(context).client
         self._queue: WorkQueue[str] = WorkQueue(self.clock, self.workers, self._take)
-        self.due_since: dict[str, float] = {}  # by key: when the sync under way, if it has a worker, was due
+        self._due_since: dict[str, float] = {}  # by key: when the sync under way, if it has a worker, was due
 
     @abstractmethod
     async def sync(self, obj: Obj) -> None:
@@ -112,7 +112,7 @@ class Reconciler(ABC):
         if key in self._syncing:  # an exempt object has taken its name meanwhile
             self._queue.done(key)
             return
-        self._syncing[key], self.due_since[key] = {}, since
+        self._syncing[key], self._due_since[key] = {}, since
         self.clock.spawn(self._work(key))
 
     async def _work(self, key: str) -> None:
@@ -125,8 +125,8 @@ class Reconciler(ABC):
             if error.code == 409:
                 self.enqueue(key, FIRST_RETRY_SECONDS)
             else:
-                self._retries.failed(key, self.due_since.get(key, inf))
-        if self.due_since.pop(key, None) is not None:
+                self._retries.failed(key, self._due_since.get(key, inf))
+        if self._due_since.pop(key, None) is not None:
             self._queue.done(key)
         for resource, version in self._syncing[key].items():
             await self.caches.catch_up(resource, version)

@@ -45,8 +45,6 @@ class ReplicaSetController(PodOwner):
         if (brood := await self.claim(obj)) is None:
             return
         status = self._status(obj, brood)
-        if len(brood.active) >= obj["spec"]["replicas"]:
-            brood.short_since = None
         excess = 0 if is_deleted(obj) else len(brood.active) - obj["spec"]["replicas"]
         try:
             if excess > 0:

@@ -9,7 +9,6 @@ import pytest
 
 from apiserver.model.add_ons.autoscalers import HPAS
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, NODES, PODS, REPLICA_SETS
-from apiserver.model.pod import HELD_SINCE
 from emulator.controllers.conditions import holds, status_of
 from emulator.runtime.virtual import run_virtual
 from emulator.scenario.scenario import load_scenario
@@ -90,13 +89,9 @@ def test_work_for_an_exempt_engine_is_neither_held_nor_in_the_way(start, engine)
     assert owners["default-scheduler"] < 40
 
 
-def test_a_held_pod_says_since_when_it_was_wanted_even_past_one_sync(start):
-    cluster = start(schedulers=[])
-    cluster.advance("5s")
-    cluster.add(wide_job("j", 510), replica_set("r", 510, pod("r")))
-    cluster.advance("40s")
-    notes = [each["metadata"]["annotations"].get(HELD_SINCE) for each in cluster.list(PODS)]
-    assert (len(notes), set(notes[:30]), set(notes[60:])) == (1020, {None}, {"5.005000"})
+def test_an_owner_that_wants_more_pods_than_one_sync_may_create_gets_them_all(start):
+    cluster = start(wide_job("j", 510), replica_set("r", 510, pod("r")), schedulers=[])
+    assert counts(cluster, pods_made, "40s") == [1020]
 
 
 def test_a_refusal_ends_the_slow_start_and_the_job_goes_on_when_there_is_room(start):

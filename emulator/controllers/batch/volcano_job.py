@@ -19,7 +19,6 @@ from emulator.controllers.batch.volcano_objects import VERSION, group_for, group
 from emulator.controllers.batch.volcano_policies import Incident, task_of
 from emulator.controllers.caches import Caches
 from emulator.controllers.limits import OWNER_GONE
-from emulator.controllers.pod_owner import held_since
 from emulator.controllers.reconciler import Reconciler, is_deleted
 
 _PHASE_AFTER = {
@@ -124,9 +123,6 @@ class VolcanoJobController(Reconciler):
         startable = {task.name for task in spec.tasks if policies.may_start(spec, task, phases)}
         missing = [each for name, each in wanted.items() if name not in record.pods and each[0].name in startable]
         pods = [pod_for(job, spec, task, index, version) for task, index in missing]
-        limited, since = self.limit_on(job), self.due_since.get(key_of(job), 0.0)
-        if limited and limited.bucket.has_run_out(since, len(pods)):
-            pods = held_since(pods, since)
         for reply in await self.write(job, *(requests.create(PODS, pod) for pod in pods)):
             if not reply.ok and reply is not OWNER_GONE:
                 self.event(job, "FailedCreate", f"Error creating pods: {reply.body['message']}", "Warning")
