@@ -8,6 +8,7 @@ from typing import Protocol
 from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.clock import Clock
 from apiserver.client.delays import Delays
+from apiserver.client.server_queue import ServerQueue
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
 from apiserver.model.requests import Reply, Request
@@ -47,11 +48,12 @@ class InProcessClient(Client):
         self._batch_time = -1.0
         self._refused: _Batch | None = None  # by a server that is unavailable, and all sent since
 
-    def set_latency(self, latency: Latency) -> None:
+    def set_latency(self, latency: Latency, queue: ServerQueue | None = None) -> None:
+        self._queue = queue
         self._requests, self.news = Delays(latency.request, self._random), Delays(latency.watch, self._random)
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
-        now = self.clock.now()
+        now = self.clock.now() if self._queue is None else self._queue.turn(self.clock.now())
         if now == self._batch_time:  # what is sent at one instant travels together
             self._batch[0].append(request)
             self._batch[1].append(then)

@@ -7,11 +7,13 @@ from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Reply, Request
 from emulator.controllers.job_tally import Tally
-from emulator.controllers.limits import OWNER_GONE, LimitedClient
+from emulator.controllers.limits import LimitedClient
 from emulator.controllers.pod_owner import slow_start
 from emulator.controllers.retries import Resender, send_once
 
 MAX_UNCOUNTED_PODS = 500  # finalizers that one sync removes
+
+_JOB_GONE = Reply(410, {"message": "its Job has been deleted"})
 
 
 class JobSync:
@@ -100,7 +102,7 @@ class JobSync:
     def _send_creation(self, pod: Obj) -> None:
         name = pod["metadata"]["name"]
         if self.is_abandoned:
-            self._clock.call_later(0.0, self._created, name, OWNER_GONE)
+            self._clock.call_later(0.0, self._created, name, _JOB_GONE)
         else:
             request = Request("create", PODS, pod["metadata"]["namespace"], "", pod, quiet=True)
             self._client.unlimited.submit(request, partial(self._created, name))

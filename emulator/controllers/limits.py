@@ -10,8 +10,8 @@ from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.context import Context
 from apiserver.client.rate_limit import TokenBucket
 from apiserver.model.control_plane import ControlPlane, RateLimit
-from apiserver.model.kinds import EVENTS, PODS, kind_of
-from apiserver.model.objects import EMPTY, Obj, controller_of, object_key
+from apiserver.model.kinds import EVENTS, kind_of
+from apiserver.model.objects import EMPTY, Obj, object_key
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.shape import DEFAULT_SCHEDULER
@@ -19,7 +19,6 @@ from emulator.controllers.caches import Caches
 
 EVENT_BURST = 25  # upstream's spam filter lets so many events about one object through,
 EVENT_REFILL_SECONDS = 300.0  # and then one in this time
-OWNER_GONE = Reply(410, {"message": "its owner has been deleted"})
 
 _EVENT_QUEUE_LENGTH = 1000  # client-go drops the events that do not fit
 _FILTERED_OBJECTS = 4096  # the spam filter remembers so many
@@ -100,15 +99,7 @@ class LimitedClient(Client):
         if (last := self._held.get(place)) and last[0] is request:
             del self._held[place]
         then = listeners[0] if len(listeners) == 1 else partial(_tell, listeners)
-        if request.verb == "create" and request.resource == PODS and self._has_lost_its_owner(request):
-            self.clock.call_later(0.0, then, OWNER_GONE)
-        else:
-            self.unlimited.submit(request, then)
-
-    def _has_lost_its_owner(self, creation: Request) -> bool:
-        """Upstream would create such a pod only for the garbage collector to delete it."""
-        owner = controller_of(creation.body)
-        return owner is not None and self._referred_to(owner, creation.namespace) is None
+        self.unlimited.submit(request, then)
 
     def _subject_of(self, request: Request) -> Obj | None:
         if request.verb == "create" and not request.subresource:

@@ -21,7 +21,7 @@ from apiserver.model.pod import Pod
 from apiserver.model.randomness import generated_name, stable_hash
 from apiserver.model.selectors import Selector, label_selector, matches
 from emulator.controllers.caches import NO_OWNER, Caches
-from emulator.controllers.limits import EVENT_BURST, EVENT_REFILL_SECONDS, OWNER_GONE
+from emulator.controllers.limits import EVENT_BURST, EVENT_REFILL_SECONDS
 from emulator.controllers.ownership import adoption, release
 from emulator.controllers.reconciler import Reconciler, is_deleted
 from emulator.controllers.templates import template_labels
@@ -167,7 +167,7 @@ class PodOwner(Reconciler):
         most = self.burst_replicas if self.limit_on(owner) else BURST_REPLICAS
         for batch in slow_start(pods[:most]):
             creations = (requests.create(PODS, pod) for pod in batch)
-            replies = [reply for reply in await self.write(owner, *creations) if reply is not OWNER_GONE]
+            replies = await self.write(owner, *creations)
             for reply in replies:
                 if reply.ok:
                     self._filtered_event(owner, "SuccessfulCreate", f"Created pod: {reply.body['metadata']['name']}")

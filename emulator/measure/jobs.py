@@ -39,6 +39,7 @@ class JobMeter(Meter):
         self._tallies: dict[str, WorkloadTally] = defaultdict(WorkloadTally)
         self._suspended: set[str] = set()  # pods
         self._late: dict[str, JobLife] = {}  # over before the sample of their first attempt came
+        self._ownerless: dict[str, JobLife] = {}  # by the UID of a deleted owner, whose last sync may still make pods
         self._unsubmitted: dict[str, dict[str, float]] = defaultdict(dict)  # by workload and job: when it was due
         self._had_fault = False
 
@@ -71,6 +72,10 @@ class JobMeter(Meter):
                 self._note_if_waiting(job)
             return
         if change.type == "DELETED":
+            if change.resource != JOBS and (job := self._jobs.get(key)):
+                self._ownerless[metadata["uid"]] = job
+                if len(self._ownerless) > _MAX_LATE:
+                    del self._ownerless[next(iter(self._ownerless))]
             if (others := self._owners.pop(key, 1) - 1) > 0:
                 self._owners[key] = others
             elif job := self._jobs.get(key):
@@ -93,6 +98,8 @@ class JobMeter(Meter):
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
+        if self._ownerless and pod.owner and pod.owner["uid"] in self._ownerless:
+            self._jobs.setdefault(pod.job, self._ownerless[pod.owner["uid"]])
         if (job := self._jobs.get(pod.job)) is None:
             submitted = _submitted(pod.annotations, now)
             job = self._open(pod.job, pod.labels.get(WORKLOAD), submitted, life.measured, pod.shape.scheduler)

@@ -6,8 +6,10 @@ import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
@@ -118,11 +120,21 @@ def _await_health(child: Child) -> None:
         time.sleep(0.05)
 
 
+def etcd_get(url: str, path: str) -> bytes:
+    """A page of the etcd that `local_etcd` started. Raises OSError or HTTPException."""
+    with closing(HTTPConnection("localhost")) as connection:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.settimeout(2)
+        connection.sock.connect(url.removeprefix("unix://"))
+        connection.request("GET", path)
+        response = connection.getresponse()
+        if response.status != HTTPStatus.OK:
+            raise HTTPException(f"etcd answered {response.status}")
+        return response.read()
+
+
 def _is_healthy(path: Path) -> bool:
     """etcd serves clients once it has a leader. Its /health would also fail while it is full."""
-    with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(2)
-        connection.connect(str(path))
-        connection.sendall(b"GET /version HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
-        return connection.recv(64).startswith(b"HTTP/1.1 200")
+    with suppress(OSError, HTTPException):
+        return bool(etcd_get(f"unix://{path}", "/version"))
     return False

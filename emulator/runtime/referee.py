@@ -38,6 +38,8 @@ class Referee:
         result.update(wallSeconds=round(time.monotonic() - self._began, 3), endedBy=ended_by)
         if 0 < result["simulatedSeconds"] <= self._scenario.warmup:
             result["notes"].append("The run ended within its `warmup`, so nothing was measured.")
+        if self._scenario.control_plane.capacity and result["clock"] == "real":
+            result["notes"].append("controlPlane.capacity holds only in virtual time: a live API server has its own.")
         due = [line for line in self._open if line.at is None or ended_by != "signal"]
         result["expect"] = self._judged + [evaluate(line, result) for line in due]
         result.files["scenario.yaml"] = packed(format_document(self._scenario.document).encode())

@@ -55,7 +55,7 @@ class VirtualCluster:
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
         self._chaos_clock = self.loop.clock()
         self.finish(self._set_up())
-        self.stage.set_latency(scenario.latency)
+        self.stage.set_latency(scenario.latency, scenario.control_plane.capacity)
 
     @property
     def contexts(self) -> dict[str, Context]:

@@ -9,7 +9,9 @@ from functools import partial
 from apiserver.client.context import Component, Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.link import HEALTHY, Condition, Link
+from apiserver.client.server_queue import ServerQueue
 from apiserver.client.virtual_clock import VirtualLoop
+from apiserver.model.control_plane import Capacity
 from apiserver.model.fault import RESTART_SECONDS
 from apiserver.model.randomness import stream
 from apiserver.model.timings import NO_LATENCY, Latency
@@ -33,6 +35,7 @@ class VirtualStage:
     def __init__(self, loop: VirtualLoop, registry: Registry, seed: int) -> None:
         self._loop, self._registry, self._seed = loop, registry, seed
         self._latency = NO_LATENCY
+        self._queue: ServerQueue | None = None
         self._processes: dict[str, _Process] = {}
         self._conditions: dict[str, Condition] = defaultdict(Condition)
         self._changed = asyncio.Event()
@@ -43,17 +46,18 @@ class VirtualStage:
 
     def launch(self, name: str, make: Callable[[Context], Component]) -> asyncio.Task[None]:
         clock = self._loop.clock()
-        client = InProcessClient(self._registry, clock, self._latency, stream(self._seed, f"latency/{name}"))
+        client = InProcessClient(self._registry, clock, NO_LATENCY, stream(self._seed, f"latency/{name}"))
+        client.set_latency(self._latency, self._queue)
         context = Context(link := Link(client, clock), clock, self._seed, partial(self._start_over, name))
         process = self._processes[name] = _Process(make, context, client, link, clock.spawn(make(context).start()))
         process.started.add_done_callback(self._wake)
         self._impair(name)
         return process.started
 
-    def set_latency(self, latency: Latency) -> None:
-        self._latency = latency
+    def set_latency(self, latency: Latency, capacity: Capacity | None) -> None:
+        self._latency, self._queue = latency, ServerQueue(capacity) if capacity else None
         for process in self._processes.values():
-            process.client.set_latency(latency)
+            process.client.set_latency(latency, self._queue)
 
     def refusal(self, verb: str, victim: str) -> str | None:
         return None

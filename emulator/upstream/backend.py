@@ -7,21 +7,25 @@ from http.client import HTTPException
 from pathlib import Path
 
 import uvloop
+from prometheus_client import ProcessCollector, generate_latest
 
 from emulator.chaos.stage import ETCD
 from emulator.measure.result import Result
 from emulator.runtime import kubeconfig
 from emulator.runtime.access import Access
+from emulator.runtime.etcd_server import etcd_get
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.reaper import reaper
 from emulator.runtime.state_dir import state_dir
 from emulator.runtime.virtual import OnProgress
 from emulator.scenario.scenario import Scenario
 from emulator.upstream.cluster import UpstreamCluster
-from emulator.upstream.programs import ControlPlane, require
+from emulator.upstream.programs import PROGRAMS, ControlPlane, require
 from emulator.upstream.refusals import refuse_live_options, refuse_unsupported
 
 METRICS = "logs/metrics"  # in the state directory
+
+_SCRAPED = (*PROGRAMS, "schedlab")
 
 
 def run_upstream(scenario: Scenario, on_progress: OnProgress, options: LiveOptions) -> Result:
@@ -59,10 +63,14 @@ def _scrape(cluster: UpstreamCluster, control_plane: ControlPlane, folder: Path,
     """A program that a fault has left down has no scrape, and keeps none of an earlier run either."""
     folder.mkdir(exist_ok=True)
     if when == "before":
-        for earlier in (*folder.glob("kube-*.before.prom"), *folder.glob("kube-*.after.prom")):
+        for earlier in (path for name in _SCRAPED for path in folder.glob(f"{name}.*prom")):
             earlier.unlink()
     for name, program in cluster.stage.programs.items():
-        if name != ETCD and cluster.stage.is_up(name):
+        if cluster.stage.is_up(name):
             with suppress(OSError, HTTPException):
-                scrape = control_plane.read(f"{program.url}/metrics")
+                scrape = (
+                    etcd_get(program.url, "/metrics") if name == ETCD else control_plane.read(f"{program.url}/metrics")
+                )
                 (folder / f"{program.child.name}.{when}.prom").write_bytes(scrape)
+    # This process shares the programs' cores, so its CPU counts towards the control plane's capacity.
+    (folder / f"schedlab.{when}.prom").write_bytes(generate_latest(ProcessCollector(registry=None)))

@@ -9,7 +9,7 @@ from apiserver.model.duration import format_duration
 from apiserver.model.objects import Obj, merge_patch
 from emulator.upstream.limits import DEFAULT_LIMITS
 from emulator.upstream.lognormal_fit import likeliest_sigma
-from emulator.upstream.scrapes import Counts, Histogram, histogram, read_scrapes
+from emulator.upstream.scrapes import CORES, CPU, Counts, Histogram, histogram, read_scrapes
 
 
 class _Source(NamedTuple):
@@ -29,6 +29,7 @@ _TIMES = {
     "latency.watch": _Source("etcd_request_duration_seconds", "kube-apiserver", {"operation": ("get",)}),
     "latency.start": _Source("kubelet_pod_start_duration_seconds", "kubelet"),
 }
+_REQUESTS = "apiserver_request_total"
 _LIMITER = "rest_client_rate_limiter_duration_seconds"
 # Requests that are certain to have gone through one and the same token bucket.
 _SPENDING = {
@@ -65,7 +66,7 @@ class Calibration(NamedTuple):
 
 def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibration:
     """Raises InputError."""
-    metrics = [_LIMITER, *(source.metric for source in (*_TIMES.values(), *_SPENDING.values()))]
+    metrics = [_LIMITER, _REQUESTS, CORES, *(source.metric for source in (*_TIMES.values(), *_SPENDING.values()))]
     processes, found = read_scrapes(paths, metrics, interval), Calibration([], [])
     for key, source in _TIMES.items():
         times = histogram(processes, source.metric, **source.labels)
@@ -85,7 +86,23 @@ def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibrati
             )
         else:
             found.missed.append(_missed(key, source._replace(metric=_LIMITER), own))
+    if capacity := _capacity(processes):
+        found.findings.append(capacity)
+    else:
+        metric = CORES if any(each.sum(_REQUESTS) and each.sum(CPU) for each in processes) else _REQUESTS
+        found.missed.append(_missed("controlPlane.capacity", _Source(metric, "kube-apiserver"), processes))
     return found
+
+
+def _capacity(processes: list[Counts]) -> Finding | None:
+    """All but the kubelets are taken to share the API servers' cores, as they do on a control-plane node."""
+    servers = [each for each in processes if "apiserver" in each.components]
+    cores, requests = sum(each.cores for each in servers), sum(each.sum(_REQUESTS) for each in servers)
+    seconds = sum(each.sum(CPU) for each in processes if "kubelet" not in each.components)
+    if not (cores and requests > 0 and seconds > 0):
+        return None
+    value = {"cores": cores, "cpuPerRequest": _duration(seconds / requests)}
+    return Finding("controlPlane.capacity", value, f"{CPU}: {seconds:,.1f} s for {requests:,.0f} requests")
 
 
 def distribution_of(times: Histogram) -> Obj | str:

@@ -12,7 +12,8 @@ from apiserver.model.fields import InputError
 from apiserver.model.text_files import read_text
 
 _START = "process_start_time_seconds"
-_ALWAYS_RISING = ("process_cpu_seconds_total", "go_memstats_mallocs_total")
+CPU, CORES = "process_cpu_seconds_total", "go_sched_gomaxprocs_threads"
+_ALWAYS_RISING = (CPU, "go_memstats_mallocs_total")
 _COMPONENTS = {  # by the start of a metric that only they have
     "scheduler_": "scheduler",
     "kubelet_": "kubelet",
@@ -42,6 +43,7 @@ class Counts(NamedTuple):
     components: frozenset[str]
     samples: dict[Series, float]
     seconds: float | None = None
+    cores: int = 0  # that it may use; 0 if it does not say
 
     def sum(self, name: str, **wanted: Collection[str]) -> float:
         return sum(value for _, value in self.matching(name, wanted))
@@ -105,7 +107,8 @@ def _read(path: Path, metrics: Sequence[str]) -> _Scrape:
     if not (samples or components):
         raise InputError(f"{path}: has no metric of a Kubernetes component. It should be what /metrics gives")
     starts = [samples.pop(series) for series in list(samples) if series[0] == _START]
-    return _Scrape(Counts(components, dict(samples)), min(starts, default=None), time)
+    cores = max((samples.pop(series) for series in list(samples) if series[0] == CORES), default=0)
+    return _Scrape(Counts(components, dict(samples), cores=max(0, int(cores))), min(starts, default=None), time)
 
 
 def _precedes(earlier: _Scrape, later: _Scrape) -> bool:
@@ -121,4 +124,4 @@ def _difference(first: _Scrape, last: _Scrape, interval: float | None) -> Counts
     before = first.counts.samples
     samples = {series: value - before.get(series, 0.0) for series, value in last.counts.samples.items()}
     seconds = interval or last.time - first.time
-    return Counts(last.counts.components, samples, seconds if interval or seconds >= 1 else None)
+    return Counts(last.counts.components, samples, seconds if interval or seconds >= 1 else None, last.counts.cores)

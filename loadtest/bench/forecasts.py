@@ -21,11 +21,13 @@ from emulator.upstream.verification import Comparison, compare, why_not_counting
 from loadtest.bench.figure import Figure
 from loadtest.bench.forecast_plot import Point, plot
 from loadtest.bench.forecast_scenarios import CALIBRATION, describe, draw_scenario
+from loadtest.bench.timings import LIGHT_LOAD
 
 LONG = True
 FOLDER = Path(__file__).parents[2] / "build" / "forecasts"
 
 _FEWEST_CONFLICTS = 30
+_CALIBRATIONS = (LIGHT_LOAD, CALIBRATION)
 
 
 class Case(NamedTuple):
@@ -52,8 +54,12 @@ class Case(NamedTuple):
 
 
 def measure(seeds: Sequence[int] = range(1, 31), folder: Path = FOLDER) -> Iterator[Figure]:
-    calibration = _real_run(CALIBRATION, folder)
-    keys = calibrate(sorted((_folder_of(CALIBRATION, folder) / "state" / METRICS).glob("*.prom"))).keys()
+    # As docs/upstream.md advises: the times are of a quiet spell, and the capacity is of a busy one.
+    calibrations = [_real_run(each, folder) for each in _CALIBRATIONS]
+    quiet, busy = (
+        calibrate(sorted(_folder_of(each, folder).glob(f"state/{METRICS}/*.prom"))) for each in _CALIBRATIONS
+    )
+    keys = quiet.keys() | {"controlPlane": {"capacity": busy.keys()["controlPlane"]["capacity"]}}
     cases = []
     for scenario in map(draw_scenario, seeds):
         real, predicted = _real_run(scenario, folder), api.run(_calibrated(scenario, keys))
@@ -63,8 +69,8 @@ def measure(seeds: Sequence[int] = range(1, 31), folder: Path = FOLDER) -> Itera
     (folder / "forecasts.md").write_text(_table(cases, keys))
     panels = {"median time to start, s": _points(times), "conflict rate": _points(rates)}
     (folder / "forecasts.svg").write_text(plot(panels))
-    busy = sum(map(bool, (why_not_counting(calibration), *(case.why_not_counted for case in cases))))
-    yield Figure("real runs on too busy a machine, which a new start repeats", busy, at_most=0)
+    spoilt = sum(map(bool, (*map(why_not_counting, calibrations), *(case.why_not_counted for case in cases))))
+    yield Figure("real runs on too busy a machine, which a new start repeats", spoilt, at_most=0)
     yield Figure("workloads whose median time to start is known on both sides", len(times), at_least=1)
     yield Figure("  their median error", _median_error(times), "%", at_most=10)
     yield Figure(f"scenarios with at least {_FEWEST_CONFLICTS} real conflicts", len(rates), at_least=1)
@@ -78,7 +84,7 @@ def _real_run(scenario: Obj, folder: Path) -> api.Result:
     if (own / "result" / "result.json").exists() and not why_not_counting(kept := api.Result.load(own / "result")):
         return kept
     print(f"  playing {own.name}: {describe(scenario)}", file=sys.stderr, flush=True)
-    live = api.LiveOptions(state_dir=own / "state" if scenario is CALIBRATION else None)
+    live = api.LiveOptions(state_dir=own / "state" if scenario in _CALIBRATIONS else None)
     result = api.run(scenario, backend="upstream", live=live)
     result.save(own / "result")
     return result
@@ -92,7 +98,8 @@ def _folder_of(scenario: Obj, folder: Path) -> Path:
 def _calibrated(scenario: Obj, keys: Obj) -> Obj:
     """The limits are not taken from the calibration: the real programs are given the scenario's."""
     schedulers = [each | {"thinkTime": keys["thinkTime"]} for each in scenario["schedulers"]]
-    return scenario | {"latency": keys["latency"], "schedulers": schedulers}
+    control_plane = scenario.get("controlPlane", {}) | keys["controlPlane"]
+    return scenario | {"latency": keys["latency"], "schedulers": schedulers, "controlPlane": control_plane}
 
 
 def _median_error(figures: list[Comparison]) -> float:
@@ -105,7 +112,7 @@ def _points(figures: list[Comparison]) -> list[Point]:
 
 def _table(cases: list[Case], keys: Obj) -> str:
     lines = [
-        f"Calibrated: `{json.dumps({key: keys[key] for key in ('thinkTime', 'latency')})}`",
+        f"Calibrated: `{json.dumps(keys)}`",
         "",
         "Each cell is predicted / real (error).",
         "",

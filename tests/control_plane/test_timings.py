@@ -57,3 +57,13 @@ def test_a_saved_scenario_with_varying_times_runs_again_to_the_same_digest(tmp_p
     result = emulator.run("crowded", overrides=["duration=3s", "expect=[]", "latency.watch={exponential: 2ms}"])
     result.save(tmp_path)
     assert emulator.run(tmp_path / "scenario.yaml").digest == result.digest
+
+
+def test_requests_queue_for_the_control_planes_cores():
+    # The k-th of 40 creations gets one of 4 cores after 100 ms for each 4 that are ahead of it.
+    burst = {"name": "w", "as": "Pod", "start": 1, "tasks": 40}
+    capacity = {"capacity": {"cores": 4, "cpuPerRequest": "100ms"}}
+    result = emulator.run(ALONE | {"workloads": [burst], "latency": {"request": 0}, "controlPlane": capacity})
+    assert sorted(float(row["created"]) for row in result.table("pods")) == pytest.approx(
+        [1 + k // 4 / 10 for k in range(40)]
+    )

@@ -109,7 +109,7 @@ def test_an_owner_that_is_deleted_midway_leaves_no_pod_and_counts_once(start, ow
     cluster.call("delete", resource, "default", "x", {"propagationPolicy": "Background"})
     cluster.virtual.loop.run()
     assert (cluster.list(PODS), cluster.result()["workloads"]["other"]["jobs"]) == ([], 1)
-    assert pods_made(cluster) < 70
+    assert pods_made(cluster) < 70 if resource == JOBS else pods_made(cluster) == 200  # its sync goes on, as upstream's
 
 
 def test_a_restart_in_the_middle_of_a_sync_makes_no_pod_twice(start):

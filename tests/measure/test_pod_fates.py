@@ -74,3 +74,10 @@ def test_uniform_over_a_count_includes_both_ends():
     gpus = [int(job.pod["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"]) for job in jobs]
     for counts in ([job.tasks for job in jobs], [job.parallelism for job in jobs], gpus):
         assert Counter(counts) == pytest.approx({1: 300, 2: 300, 3: 300}, abs=45)
+
+
+def test_a_deployment_whose_pods_are_still_made_after_its_deletion_is_one_job():
+    slow = {"controllerManager": {"qps": 1, "burst": 4}}
+    work = service(tasks=12, duration="1s", requests={})
+    result = emulator.run({"nodes": NODES, "controlPlane": slow, "workloads": [work]})
+    assert (result.workloads.web.jobs, result.pods.created, result.pods.running) == (1, 12, 0)

@@ -57,6 +57,19 @@ def test_two_scrapes_of_each_process_give_the_distribution_between_them(tmp_path
     assert (parse_duration(found["median"]), found["sigma"]) == pytest.approx((0.004, 0.7), rel=0.05)
 
 
+def test_the_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_requests(tmp_path, capsys):
+    server = "apiserver_request_duration_seconds_count 1\ngo_sched_gomaxprocs_threads 8\napiserver_request_total"
+    scrapes = {
+        "server.1": f"{server} 1000\nprocess_cpu_seconds_total 10\nprocess_start_time_seconds 1",
+        "server.2": f"{server} 6000\nprocess_cpu_seconds_total 25\nprocess_start_time_seconds 1",
+        "etcd": "process_cpu_seconds_total 5\nprocess_start_time_seconds 2",
+        "kubelet": "kubelet_running_pods 1\nprocess_cpu_seconds_total 99\nprocess_start_time_seconds 3",
+    }
+    for name, text in scrapes.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert keys_from(capsys, *tmp_path.iterdir())["controlPlane"] == {"capacity": {"cores": 8, "cpuPerRequest": "4ms"}}
+
+
 def test_a_few_long_times_do_not_pass_for_a_wide_spread_of_those_in_the_first_bucket(tmp_path, capsys):
     scheduler = Scheduler(tmp_path, 0)
     for seconds in [0.0004] * 228 + [0.0015] * 8 + [0.003] * 3 + [0.006]:

@@ -18,7 +18,6 @@ from emulator.controllers.batch import volcano_policies as policies
 from emulator.controllers.batch.volcano_objects import VERSION, group_for, group_name, pod_for, pod_name
 from emulator.controllers.batch.volcano_policies import Incident, task_of
 from emulator.controllers.caches import Caches
-from emulator.controllers.limits import OWNER_GONE
 from emulator.controllers.reconciler import Reconciler, is_deleted
 
 _PHASE_AFTER = {
@@ -124,7 +123,7 @@ class VolcanoJobController(Reconciler):
         missing = [each for name, each in wanted.items() if name not in record.pods and each[0].name in startable]
         pods = [pod_for(job, spec, task, index, version) for task, index in missing]
         for reply in await self.write(job, *(requests.create(PODS, pod) for pod in pods)):
-            if not reply.ok and reply is not OWNER_GONE:
+            if not reply.ok:
                 self.event(job, "FailedCreate", f"Error creating pods: {reply.body['message']}", "Warning")
                 raise ApiError(403, "Forbidden", reply.body["message"])  # so that a name clash, too, backs off
 
