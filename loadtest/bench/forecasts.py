@@ -53,7 +53,7 @@ class Case(NamedTuple):
         return self.figures[verification.CONFLICT_RATE] if is_enough else None
 
 
-def measure(seeds: Sequence[int] = range(1, 31), folder: Path = FOLDER) -> Iterator[Figure]:
+def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = FOLDER) -> Iterator[Figure]:
     # As docs/upstream.md advises: the times are of a quiet spell, and the capacity is of a busy one.
     calibrations = [_real_run(each, folder) for each in _CALIBRATIONS]
     quiet, busy = (
@@ -62,17 +62,22 @@ def measure(seeds: Sequence[int] = range(1, 31), folder: Path = FOLDER) -> Itera
     keys = quiet.keys() | {"controlPlane": {"capacity": busy.keys()["controlPlane"]["capacity"]}}
     cases = []
     for scenario in map(draw_scenario, seeds):
-        real, predicted = _real_run(scenario, folder), api.run(_calibrated(scenario, keys))
-        cases.append(Case(scenario, {each.name: each for each in compare([predicted], [real])}, why_not_counting(real)))
+        seeded = [scenario | {"seed": scenario["seed"] + run} for run in range(runs)]  # as `verify` takes them
+        real = [_real_run(each, folder) for each in seeded]
+        predicted = [api.run(_calibrated(each, keys)) for each in seeded]
+        why = next(filter(None, map(why_not_counting, real)), None)
+        cases.append(Case(scenario, {each.name: each for each in compare(predicted, real)}, why))
     times = [each for case in cases for each in case.times]
     rates = [case.conflict_rate for case in cases if case.conflict_rate]
     (folder / "forecasts.md").write_text(_table(cases, keys))
     panels = {"median time to start, s": _points(times), "conflict rate": _points(rates)}
     (folder / "forecasts.svg").write_text(plot(panels))
     spoilt = sum(map(bool, (*map(why_not_counting, calibrations), *(case.why_not_counted for case in cases))))
-    yield Figure("real runs on too busy a machine, which a new start repeats", spoilt, at_most=0)
+    yield Figure("scenarios with a real run on too busy a machine, which a new start repeats", spoilt, at_most=0)
     yield Figure("workloads whose median time to start is known on both sides", len(times), at_least=1)
     yield Figure("  their median error", _median_error(times), "%", at_most=10)
+    slow = [each for each in times if (each.real.mean or 0.0) >= 1]
+    yield Figure(f"  that of the {len(slow)} whose jobs really waited a second or more", _median_error(slow), "%")
     yield Figure(f"scenarios with at least {_FEWEST_CONFLICTS} real conflicts", len(rates), at_least=1)
     yield Figure("  their median error in the conflict rate", _median_error(rates), "%", at_most=20)
     for name in (verification.STARTED, verification.MEDIAN_START, verification.LAST_START):
