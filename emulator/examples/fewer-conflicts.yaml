@@ -3,6 +3,8 @@
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 10s
+# Raised, as on a managed cluster. At the default of 20 requests a second, pods wait only for the Job controller.
+controlPlane: {controllerManager: {qps: 200, burst: 400}}
 nodes:
   - {name: node, count: 48, capacity: {cpu: 8, memory: 32Gi}}
 concurrency: {model: shared-state, bestOf: 1}

@@ -2,6 +2,7 @@
 # `schedlab sweep omega-mapreduce` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
+controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
 duration: 10m
 nodes:
   - {name: machine, count: 50, capacity: {cpu: 4, memory: 16Gi}}

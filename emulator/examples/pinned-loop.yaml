@@ -20,5 +20,7 @@ manifests:
           containers: [{name: main, image: web, resources: {requests: {cpu: 1}}}]
 expect:
   - "pods.started == 0"
-  - "count(pods.name where reason == OutOfcpu) > 500"
+  # Only the controller's 20 requests a second hold it back: each pod costs its creation and a write of the status.
+  - "count(pods.name where reason == OutOfcpu) > 270"
+  - "count(pods.name where reason == OutOfcpu) < 330"
   - "conflicts.atKubelet == 0"

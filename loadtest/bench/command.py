@@ -1,4 +1,4 @@
-"""Times the `schedlab` command, as a user would run it, on one core."""
+"""Times the `schedlab` command, as a user would run it, on one core and with no limits on requests."""
 
 import json
 import os
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 SHARED = Path(__file__).parents[3] / "shared"
+# With limits on requests, a benchmark would measure those limits and not this program.
+UNLIMITED = ("--set", "controlPlane=unlimited")
 
 
 class Timed(NamedTuple):
@@ -19,7 +21,8 @@ class Timed(NamedTuple):
 
 
 def timed(*arguments: object) -> Timed:
-    command, began = [sys.executable, "-m", "emulator", *map(str, arguments), "-o", "json"], time.perf_counter()
+    command = [sys.executable, "-m", "emulator", *map(str, arguments), *UNLIMITED, "-o", "json"]
+    began = time.perf_counter()
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(command, stdout=output, stderr=errors, preexec_fn=_keep_to_one_core)
         _, status, usage = os.wait4(process.pid, 0)

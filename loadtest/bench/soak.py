@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from emulator.runtime.kubeconfig import endpoint_in
+from loadtest.bench.command import UNLIMITED
 from loadtest.bench.figure import Figure
 from loadtest.chaos.soak import VICTIMS, Soak
 from loadtest.launch import cluster_up
@@ -17,7 +18,7 @@ def measure() -> Iterator[Figure]:
     if not shutil.which("etcd"):
         print("  skipped: etcd is not on PATH")
         return
-    with cluster_up("--store", "etcd", "--set", "nodes.node.count=200") as up:
+    with cluster_up("--store", "etcd", "--set", "nodes.node.count=200", *UNLIMITED) as up:
         found = Soak(endpoint_in(up.kubeconfig).url, PODS_A_SECOND).run(VICTIMS * ROUNDS)
     yield Figure(f"writes acknowledged across {len(VICTIMS) * ROUNDS} kills", found.acknowledged, at_least=1)
     yield Figure("  of them, checked against a watch", found.watched, at_least=1)

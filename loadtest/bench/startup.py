@@ -9,6 +9,7 @@ from statistics import median
 import uvloop
 
 from emulator.runtime.kubeconfig import endpoint_in
+from loadtest.bench.command import UNLIMITED
 from loadtest.bench.figure import Figure
 from loadtest.bench.light_client import PODS, await_pods, create_all, pod
 from loadtest.launch import cluster_up
@@ -27,7 +28,7 @@ def _help() -> float:
 
 def _first_pod() -> float:
     began = time.perf_counter()
-    with cluster_up() as up:
+    with cluster_up(*UNLIMITED) as up:
         server = endpoint_in(up.kubeconfig)
         uvloop.run(create_all(server, PODS, [pod("first")], connections=1))
         uvloop.run(await_pods(server, "status.phase=Running", ["first"]))

@@ -20,7 +20,8 @@ LONG = True
 _USERS, _SUBMITTERS = 40, 24  # six users in ten submit jobs
 _SHARE = 0.7
 _FIRST_PACE, _HALVINGS = 1.0, 3
-_ROOMY = {  # so that the control plane is the limit, and neither room nor think time
+_ROOMY = {  # so that this program's speed is the limit, and not room, think time or a limit on requests
+    "controlPlane": "unlimited",
     "nodes": [{"name": "node", "count": 500, "capacity": {"cpu": 32, "memory": "128Gi"}}],
     "concurrency": {"model": "shared-state"},
     "schedulers": [{"name": "default-scheduler", "replicas": 2, "thinkTime": {"task": "0s"}}],

@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from loadtest.bench.command import UNLIMITED
 from loadtest.bench.figure import Figure
 
 
 def output_of(*arguments: object) -> Any:
-    """What the command prints, with all cores to itself."""
-    command = [sys.executable, "-m", "emulator", *map(str, arguments), "-o", "json"]
+    """What the command prints, with all cores to itself and no limits on requests."""
+    command = [sys.executable, "-m", "emulator", *map(str, arguments), *UNLIMITED, "-o", "json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)

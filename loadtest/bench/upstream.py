@@ -5,7 +5,7 @@ runs from the first POST until a standard watch has shown every pod with a node.
 
 - Upstream serves TLS and checks a token, as it has no other mode. schedlab serves plain HTTP, as it does on loopback.
 - schedlab also runs kubelets, which start every pod, its controllers and its recorder. Upstream runs no kubelet and no
-  controller. Its client limits, its priority and fairness, and its ServiceAccount admission are off.
+  controller. Its priority and fairness and its ServiceAccount admission are off. Neither side's clients have limits.
 - Upstream's scheduler scores a sample of the nodes, as it does by default.
 """
 
@@ -69,6 +69,7 @@ def measure(pods: int = 10_000, nodes: tuple[int, ...] = (1000, 5000), rounds: i
 @contextmanager
 def schedlab(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
     scenario = {
+        "controlPlane": "unlimited",
         "latency": {"request": "0s", "watch": "0s", "start": "0s"},
         "nodes": [{"name": "node", "count": nodes, "capacity": _CAPACITY}],
         "schedulers": [{"name": "default-scheduler", "thinkTime": {"job": "0s", "task": "0s"}}],

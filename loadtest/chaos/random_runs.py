@@ -7,6 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 from apiserver.client.informer import Informer
+from apiserver.model.control_plane import UNLIMITED
 from apiserver.model.fault import VERBS
 from emulator.runtime.virtual import VirtualCluster
 from emulator.scenario.scenario import load_scenario
@@ -21,7 +22,7 @@ _TARGETS = {
 }
 
 
-def scenario_for(seed: int) -> dict[str, Any]:
+def scenario_for(seed: int, control_plane: str = UNLIMITED) -> dict[str, Any]:
     """Every pod fits any node, and ends. The models take turns."""
     random, model = Random(seed), list(MODELS)[seed % len(MODELS)]
     schedulers = [
@@ -48,6 +49,7 @@ def scenario_for(seed: int) -> dict[str, Any]:
     ]
     return {
         "seed": seed,
+        "controlPlane": control_plane,
         "nodes": [{"name": "node", "count": 4, "capacity": {"cpu": 4, "memory": "8Gi"}, "zones": ["a", "b"]}],
         "concurrency": {"model": model},
         "schedulers": schedulers,
@@ -69,9 +71,9 @@ def _fault(random: Random, model: str) -> dict[str, Any]:
     return step
 
 
-def failures_of(seed: int) -> list[str]:
+def failures_of(seed: int, control_plane: str = UNLIMITED) -> list[str]:
     """Empty if all went well."""
-    scenario = scenario_for(seed)
+    scenario = scenario_for(seed, control_plane)
     with closing(VirtualCluster(load_scenario(scenario))) as cluster:
         if not cluster.loop.run(most_timers=_MOST_TIMERS):
             return ["it never comes to rest"]
