@@ -16,6 +16,8 @@ _CHANGE_CAUSE = "kubernetes.io/change-cause"  # the kubectl command, with its ar
 _ENCODED_TEXT = re.compile(rf'"(?:{"|".join((*_FREE_TEXT, _CHANGE_CAUSE))})"\s*:\s*("(?:[^"\\]|\\.)*")'.encode())
 # A real kubelet puts a command, or what it printed, in the messages that begin or go on like this.
 QUOTES_A_COMMAND = re.compile(r"probe (?:failed|errored|warning): |lifecycle hook \(|exec: \\?\"|command '")
+# What follows these in a kubectl command may be an env value or an argument that no object holds any more.
+_SETS_VALUES = re.compile(r"\bkubectl\b.*?(?: set env | patch | --env[ =]| --from-literal[ =]| --overrides[ =]| -- )")
 _SHORTEST_PHRASE, _SHORTEST_CODE, _SHORTEST_NUMBER, _SHORTEST_PLAIN_WORD = 6, 4, 6, 12
 
 
@@ -33,7 +35,7 @@ class MessageFilter:
                     self._phrases[max(words, key=len)].append(value)
 
     def text(self, message: str) -> str:
-        if quote := QUOTES_A_COMMAND.search(message):
+        if quote := QUOTES_A_COMMAND.search(message) or _SETS_VALUES.search(message):
             message = message[: quote.end()] + _MARK
         words = _WORD.findall(message) if self._words or self._phrases else ()
         for phrase in sorted((each for word in words for each in self._phrases.get(word, ())), key=len, reverse=True):
