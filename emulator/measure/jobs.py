@@ -48,8 +48,11 @@ class JobMeter(Meter):
         return any(job.tally for job in self.waiting) or any(self._unsubmitted.values())
 
     def has_served_its_time(self, pod: Pod) -> bool:
-        """Whether it is of a workload's Deployment that has been deleted, which is how such a job completes."""
-        return self._of_pod[pod.uid].is_service and pod.job not in self._owners
+        """Whether it is of a workload's Deployment that has been deleted, which is how such a job completes.
+
+        One without a duration never completes: its deletion kills its pods.
+        """
+        return pod.phase == "Succeeded" and self._of_pod[pod.uid].is_service and pod.job not in self._owners
 
     def is_measured(self, pod: Pod, now: float) -> bool:
         if job := self._jobs.get(pod.job):
