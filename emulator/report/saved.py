@@ -8,6 +8,7 @@ from pathlib import Path
 from apiserver.model.fields import InputError
 from emulator.measure.result import Result, read_saved
 from emulator.report.curves import Chart
+from emulator.report.earlier import with_bounds_marked
 from emulator.report.page import Section
 from emulator.report.runs import sections_of
 from emulator.report.sweep import FORMAT_VERSION, sweep_sections
@@ -32,7 +33,10 @@ def sections_from(folders: list[Path]) -> list[Section]:
         sections = sections_of(_named({folder: _loaded(folder) for folder in runs})) if runs else []
         for folder in sweeps:
             sweep = read_saved(folder / SWEEP, FORMAT_VERSION, ("title", "charts", "runs"))
-            drawn = sweep_sections(sweep["runs"], [Chart(**chart) for chart in sweep["charts"]])
+            marked = [
+                run | {"result": run.get("result") and with_bounds_marked(run["result"])} for run in sweep["runs"]
+            ]
+            drawn = sweep_sections(marked, [Chart(**chart) for chart in sweep["charts"]])
             sections += drawn if len(folders) == 1 else [replace(s, title=f"{folder}: {s.title}") for s in drawn]
     except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -43,7 +47,7 @@ def sections_from(folders: list[Path]) -> list[Section]:
 def _loaded(folder: Path) -> Result:
     """An earlier release saved all that an `expect` line found."""
     result = Result.load(folder)
-    return Result(shareable_figures(result, MessageFilter(())), result.files)
+    return Result(shareable_figures(with_bounds_marked(result), MessageFilter(())), result.files)
 
 
 def _holds(folder: Path, name: str) -> bool:

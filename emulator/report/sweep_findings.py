@@ -98,8 +98,9 @@ def _shown(chart: Chart, point: Point) -> str:
 def _listed(chart: Chart, points: list[Point], ranked: bool) -> str:
     in_order = sorted(points, key=lambda point: point.mean) if ranked else points
     said = ", ".join(f"{point.x} ({_shown(chart, point)})" for point in in_order) + _count_past(chart, points)
-    gap = ranked and len(points) > 2 and _gap(chart, *in_order[:2])
-    return f"{said}. {in_order[0].x} leads by {gap}" if gap else said
+    # Whether a low figure is a good one is not known here, so the words name no winner.
+    gap = ranked and len(points) > 2 and in_order[0].mean < in_order[1].mean and _gap(chart, *in_order[:2])
+    return f"{said}. {in_order[1].x} is above {in_order[0].x} by {gap}" if gap else said
 
 
 def _span(chart: Chart, points: list[Point]) -> str:
