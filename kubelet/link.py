@@ -40,7 +40,16 @@ class Link:
         self._timings = timings
         self._bucket: TokenBucket | None = None  # made on first use, as many nodes never get a pod
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether the request that was made last is yet to be sent, or never will be."""
+        return bool(self.outage) or (self._bucket is not None and self._bucket.has_waiting)
+
     def cut(self, outage: Outage) -> None:
+        """Requests that wait for their tokens are lost. The kubelet reports afresh when it comes back."""
+        if self._bucket:
+            self._bucket.drop_waiting()
+            self._bucket = None
         self.outage = max(self.outage, outage)
         self.stopped = self.outage >= Outage.STOPPED
 
@@ -55,20 +64,21 @@ class Link:
 
     def send_about(self, pod: Pod, request: Request) -> None:
         """A pod's status or its deletion. Only these wait for the limit: heartbeats and events have other clients."""
-        if self._timings.limit is None or self.outage or pod.shape.scheduler in self._timings.exempt:
+        limit = self._timings.limit
+        if limit is None or self.outage or pod.shape.scheduler in self._timings.exempt:
             self.send(request)
         else:
             count = 1 if request.verb == "delete" else _REQUESTS_FOR_A_STATUS
-            self._tokens(self._timings.limit).call(count, self.context.client.submit, request)
+            (self._bucket or self._new_bucket(limit)).call(count, self.context.client.submit, request)
 
     def spend_on_first_status(self, pod: Pod) -> None:
         """Upstream reports an admitted pod as ContainerCreating first, which is left out here."""
-        if self._timings.limit is not None and pod.shape.scheduler not in self._timings.exempt:
-            self._tokens(self._timings.limit).reserve(_REQUESTS_FOR_A_STATUS)
+        limit = self._timings.limit
+        if limit is not None and pod.shape.scheduler not in self._timings.exempt:
+            (self._bucket or self._new_bucket(limit)).reserve(_REQUESTS_FOR_A_STATUS)
 
-    def _tokens(self, limit: RateLimit) -> TokenBucket:
-        if self._bucket is None:
-            self._bucket = TokenBucket(self.context.clock, limit)
+    def _new_bucket(self, limit: RateLimit) -> TokenBucket:
+        self._bucket = TokenBucket(self.context.clock, limit)
         return self._bucket
 
     def event(self, about: Obj, type_: str, reason: str, message: str, source: str = "kubelet") -> None:

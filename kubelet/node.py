@@ -61,7 +61,7 @@ class Kubelet:
         self._load = NodeLoad()
         self._resources: _Resources | None = None
         self._awaiting_room: dict[PodWorker, list[PodWorker]] = {}  # critical pods, and their victims
-        self._unreported: dict[str, PodWorker] = {}  # ended during an outage
+        self._unreported: dict[str, PodWorker] = {}  # ended during an outage, or while statuses waited for tokens
         self._sysctls_found: tuple[str, ...] = ()  # those of the pods that ran here before this kubelet did
         self._configure()
 
@@ -125,6 +125,8 @@ class Kubelet:
             return
         if worker:
             self.remove(pod)
+        elif pod.finished:
+            self._unreported.pop(pod.uid, None)
         if pod.terminating:
             self._confirm_deletion(pod)
 
@@ -133,6 +135,8 @@ class Kubelet:
         if worker := self.workers.get(pod.uid):
             worker.release()
             self._vacate(worker)
+        else:
+            self._unreported.pop(pod.uid, None)
 
     def shut_down(self) -> None:
         self.link.cut(Outage.POWERED_OFF)
@@ -194,8 +198,6 @@ class Kubelet:
         self._follow_use().machine.replan()
 
     def pod_ended(self, worker: PodWorker) -> None:
-        if self.link.outage:
-            self._unreported[worker.pod.uid] = worker
         self._report_end(worker)
         self._vacate(worker)
 
@@ -315,6 +317,8 @@ class Kubelet:
 
     def _report_end(self, worker: PodWorker) -> None:
         worker.report()
+        if self.link.is_behind:
+            self._unreported[worker.pod.uid] = worker
         if worker.pod.terminating:
             self._confirm_deletion(worker.pod)
 

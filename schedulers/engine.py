@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
+from apiserver.client.client import Client
 from apiserver.client.context import Context
 from apiserver.model.fields import Field
 from apiserver.model.node import Node
@@ -34,6 +35,11 @@ class Host:
     cell: Cell
     random: Random
     wake: Callable[[], None]  # call when work has become ready
+    limited_client: Client | None = None  # if the replica has a limit on its requests
+
+    def limited_context(self) -> Context:
+        """For requests that are in no proposal, and that count towards the replica's limit."""
+        return replace(self.context, client=self.limited_client) if self.limited_client else self.context
 
 
 class Engine(ABC):

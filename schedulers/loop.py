@@ -31,10 +31,12 @@ class SchedulingLoop:
         self._work = Signal()
         self._taken: set[str] = set()  # the UIDs of this replica's share of the pods
         random = context.random(f"scheduler/{replica.name}")
-        self.engine = engine_class(replica.scheduler.engine)(Host(context, replica, feed.cell, random, self._work.wake))
+        self._limit = RequestLimit(context, limit) if (limit := replica.scheduler.limit) else None
+        host = Host(context, replica, feed.cell, random, self._work.wake, self._limit.client if self._limit else None)
+        self.engine = engine_class(replica.scheduler.engine)(host)
+        if self._limit:
+            self._limit.scheduler_names = self.engine.scheduler_names()
         self._think_random = context.random(f"thinkTime/{replica.name}")
-        limit = replica.scheduler.limit
-        self._limit = RequestLimit(context, limit, self.engine.scheduler_names()) if limit else None
         sees_all = replica.of == 1 or self.engine.shards_itself
         own: OnPod = self.engine.own_pod_changed if sees_all else self._sharded_pod_changed
         if model.follows_own_pods:

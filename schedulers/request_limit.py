@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.context import Context
 from apiserver.client.rate_limit import TokenBucket
 from apiserver.model.control_plane import RateLimit
 from apiserver.model.kinds import EVENTS
-from apiserver.model.samples import Throttled
+from apiserver.model.requests import Request
+from apiserver.model.samples import Sample, Throttled
 from schedulers.proposal import Proposal
 
 
@@ -23,9 +25,10 @@ def requests_for(proposal: Proposal) -> int:
 class RequestLimit:
     """Holds a replica's commits back until their tokens are there, and tells the recorder when it does."""
 
-    def __init__(self, context: Context, limit: RateLimit, scheduler_names: list[str]) -> None:
-        self._context, self._names = context, scheduler_names
-        self._bucket = TokenBucket(context.clock, limit)
+    def __init__(self, context: Context, limit: RateLimit) -> None:
+        self._context, self._bucket = context, TokenBucket(context.clock, limit)
+        self.client: Client = _SharingClient(context.client, self._bucket)
+        self.scheduler_names: list[str] = []  # whose pods the limit holds up
 
     def send(self, count: int, send: Callable[[], None]) -> float:
         """Calls `send` once `count` requests may be made, and returns that time."""
@@ -46,4 +49,23 @@ class RequestLimit:
         return has_run_out
 
     def _report(self, until: float) -> None:
-        self._context.client.record(Throttled(self._names, self._context.clock.now(), until))
+        self._context.client.record(Throttled(self.scheduler_names, self._context.clock.now(), until))
+
+
+class _SharingClient(Client):
+    """For requests that are no part of a commit, such as a plugin's. They wait their turn at the same bucket."""
+
+    def __init__(self, client: Client, bucket: TokenBucket) -> None:
+        self._client, self._bucket = client, bucket
+
+    def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        self._client.watch(resource, version, options, watcher)
+
+    def record(self, sample: Sample) -> None:
+        self._client.record(sample)
+
+    def _enqueue(self, request: Request, then: OnReply) -> None:
+        if request.resource == EVENTS:
+            self._client.submit(request, then)
+        else:
+            self._bucket.call(1, self._client.submit, request, then)

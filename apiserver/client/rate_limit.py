@@ -24,12 +24,19 @@ class TokenBucket:
         self._backlog_asks_at = -inf
         self._waiting: deque[tuple[Callback, tuple[Any, ...]]] = deque()
 
+    @property
+    def has_waiting(self) -> bool:
+        """Whether a callback waits for its tokens."""
+        return bool(self._waiting)
+
     def reserve(self, count: int = 1) -> float:
         """Take tokens for requests that are made together. Returns when the last of them may be sent."""
         now = self._clock.now()
         if self.backlog:
             self._work_off_backlog(now)
-        self._empty_at = due = max(self._empty_at, now - self._refill_seconds) + count / self._qps
+        if (due := now - self._refill_seconds) < self._empty_at:
+            due = self._empty_at
+        self._empty_at = due = due + count / self._qps
         if due <= now + 1e-9:
             return now
         self.last_wait_ends = due
@@ -46,12 +53,16 @@ class TokenBucket:
         Callbacks are called in the order in which they were given.
         """
         due = self.reserve(count)
-        if due <= self._clock.now() and not self._waiting:
+        if not self._waiting and due <= self._clock.now():
             callback(*args)
             return True
         self._waiting.append((callback, args))
         self._clock.call_at(due, self._call_next)
         return False
+
+    def drop_waiting(self) -> None:
+        """The callbacks that wait are never called. The bucket must not be used afterwards."""
+        self._waiting.clear()
 
     def spend_in_background(self, count: int = 1) -> None:
         """For requests that one goroutine sends one after the other, and that nothing waits for, such as events."""
@@ -69,11 +80,14 @@ class TokenBucket:
         return self.last_wait_ends > since or empty_at > now + 1e-9
 
     def _call_next(self) -> None:
-        callback, args = self._waiting.popleft()
-        callback(*args)
+        if self._waiting:
+            callback, args = self._waiting.popleft()
+            callback(*args)
 
     def _work_off_backlog(self, now: float) -> None:
         while self.backlog and (asks := self._backlog_asks_at) <= now:
-            self._empty_at = max(self._empty_at, asks - self._refill_seconds) + 1 / self._qps
-            self._backlog_asks_at = max(self._empty_at, asks) + self.round_trip
+            if (due := asks - self._refill_seconds) < self._empty_at:
+                due = self._empty_at
+            self._empty_at = due = due + 1 / self._qps
+            self._backlog_asks_at = (due if due > asks else asks) + self.round_trip
             self.backlog -= 1

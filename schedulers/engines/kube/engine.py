@@ -44,7 +44,7 @@ class KubeEngine(Engine):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.config = self.config or default_configuration(host.replica.scheduler.name)
-        self._handle = Handle(host.cell, host.random, context=host.context, activate=self._activate)
+        self._handle = Handle(host.cell, host.random, context=host.limited_context(), activate=self._activate)
         self._nominations = self._handle.index.nominations
         self._profiles = self._set_up(self.config)
         self._queue = SchedulingQueue(self.clock, self._profiles, host.wake)

@@ -51,8 +51,10 @@ class Outcomes:
         self.send(self.report(queued, reports.SCHEDULER_ERROR, message))
 
     def send(self, writes: list[Request]) -> None:
+        """For writes that are in no proposal. They count towards the replica's limit, as a plugin's do."""
+        assert self._handle.context
         for write in writes:
-            submit_advisory(self._context.client, write)
+            submit_advisory(self._handle.context.client, write)
 
     def nominate(self, pod: Pod, node: str) -> None:
         nominations = self._index.nominations
@@ -121,7 +123,8 @@ class Outcomes:
     def _report_late(self, queued: QueuedPod) -> None:
         message, queued.unreported = queued.unreported, None
         if message and message != queued.message and not queued.gone and queued.pod.uid not in self._cell.pods:
-            self.send(self._writes(queued, reports.UNSCHEDULABLE, message, None))
+            for write in self._writes(queued, reports.UNSCHEDULABLE, message, None):
+                submit_advisory(self._context.client, write)  # the attempt that changed the message took the token
 
     def _writes(self, queued: QueuedPod, reason: str, message: str, nominated: str | None) -> list[Request]:
         queued.message, queued.reports = message, queued.reports + 1
