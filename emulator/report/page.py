@@ -59,10 +59,6 @@ def render_page(title: str, sections: Sequence[Section], refresh_from: str = "")
     )
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    path.write_text(render_page(title, sections), encoding="utf-8")
-
-
 def _plotly() -> str:
     """Only its JavaScript is used, so the package is found but not imported."""
     spec = find_spec("plotly")

@@ -1,7 +1,6 @@
 """The report of one run, or of several side by side."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from emulator.measure import queue_rows
 from emulator.measure.headlines import UNKNOWN, headline_rows, key_to_bounds
@@ -9,11 +8,7 @@ from emulator.measure.result import Result
 from emulator.report import autoscaling, charts, conflicts, over_time
 from emulator.report.findings import findings
 from emulator.report.over_time import Run
-from emulator.report.page import Section, Table, write_page
-
-
-def write_report(path: Path, title: str, results: Mapping[str, Result]) -> None:
-    write_page(path, title, sections_of(results))
+from emulator.report.page import Section, Table
 
 
 def sections_of(results: Mapping[str, Result]) -> list[Section]:

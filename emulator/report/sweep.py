@@ -2,25 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 
 from apiserver.model.objects import Obj
 from emulator.measure.headlines import KEY_TO_BOUNDS, UNKNOWN, percent
 from emulator.report import sweep_charts, sweep_findings
 from emulator.report.curves import Chart, Curves, Point, curves_of, default_charts, name_of
-from emulator.report.page import Section, Table, write_page
+from emulator.report.page import Section, Table
 from emulator.report.sweep_findings import MARK, across_of, meaning_of_mark, subject_of
 from emulator.report.units import style_of, with_interval
 
-__all__ = ["FORMAT_VERSION", "Chart", "sweep_sections", "write_sweep_report"]
+__all__ = ["FORMAT_VERSION", "Chart", "sweep_sections"]
 
 FORMAT_VERSION = 1  # of sweep.json
 
 _Drawn = list[tuple[Chart, Curves]]
-
-
-def write_sweep_report(path: Path, title: str, runs: list[Obj], charts: Sequence[Chart] = ()) -> None:
-    write_page(path, title, sweep_sections(runs, charts))
 
 
 def sweep_sections(runs: list[Obj], wanted: Sequence[Chart]) -> list[Section]:

@@ -3,8 +3,9 @@ import pytest
 import emulator
 from emulator.measure.result import Result
 from emulator.report.findings import findings
-from emulator.report.runs import write_report
-from emulator.report.sweep import Chart, write_sweep_report
+from emulator.report.page import render_page
+from emulator.report.runs import sections_of
+from emulator.report.sweep import Chart, sweep_sections
 from tests.support.builders import pod
 from tests.support.commands import schedlab, serving
 
@@ -73,7 +74,7 @@ def test_a_folder_that_is_not_a_saved_run_is_exit_2(tmp_path, contents, message)
 
 def test_a_name_stays_text_in_the_page(visit, tmp_path):
     result = emulator.run("race")
-    write_report(tmp_path / "r.html", HOSTILE, {HOSTILE: result, "other": result})
+    (tmp_path / "r.html").write_text(render_page(HOSTILE, sections_of({HOSTILE: result, "other": result})))
     page = visit((tmp_path / "r.html").as_uri())
     assert page.evaluate("window.hacked") is None
     assert page.locator("h1").inner_text() == page.locator(".legendtext").first.text_content() == HOSTILE
@@ -99,9 +100,8 @@ def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
         for think, values in (("500ms", (1, 2, 3)), ("2s", (10, 10, 10)))
         for seed, value in enumerate(values)
     ]
-    write_sweep_report(
-        tmp_path / "s.html", "sweep", runs, [Chart("Rate", "think", "throughput", "pods/s", objective=5)]
-    )
+    wanted = [Chart("Rate", "think", "throughput", "pods/s", objective=5)]
+    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted)))
     page = visit((tmp_path / "s.html").as_uri())
     band, curve, objective = plots(page)[0]["data"]
     assert (curve["x"], curve["y"], objective["y"]) == ([0.5, 2], [2, 10], [5, 5])
@@ -115,7 +115,7 @@ def test_the_values_of_an_axis_stay_text_in_bars_and_maps(visit, tmp_path):
     base = emulator.run("race")
     runs = [{"set": {"a": a, "b": b}, "seed": 1, "result": base} for a in (HOSTILE, "x") for b in (HOSTILE, "y")]
     wanted = [Chart(HOSTILE, "a", "throughput", HOSTILE, surface=surface) for surface in (None, "b")]
-    write_sweep_report(tmp_path / "s.html", "sweep", runs, wanted)
+    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted)))
     page = visit((tmp_path / "s.html").as_uri())
     assert (page.evaluate("window.hacked"), page.locator("main b, main img").count()) == (None, 0)
     assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 2
