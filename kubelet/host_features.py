@@ -10,6 +10,7 @@ from apiserver.model.node import Node
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.pod import Pod
 from apiserver.model.shape import Shape, container_resources
+from apiserver.model.sysctls import IPC, NET, with_dots
 from kubelet import sysctls
 from kubelet.config import KubeletConfig
 
@@ -35,8 +36,8 @@ def needs_of(shape: Shape) -> HostNeeds:
     spec = shape.spec
     security = spec.get("securityContext") or EMPTY
     return HostNeeds(
-        sysctls=tuple(sysctls.with_dots(each.get("name") or "") for each in security.get("sysctls") or ()),
-        host_namespaces=(sysctls.IPC,) * bool(spec.get("hostIPC")) + (sysctls.NET,) * bool(spec.get("hostNetwork")),
+        sysctls=tuple(with_dots(each.get("name") or "") for each in security.get("sysctls") or ()),
+        host_namespaces=(IPC,) * bool(spec.get("hostIPC")) + (NET,) * bool(spec.get("hostNetwork")),
         os=(spec.get("os") or EMPTY).get("name"),
         strict_groups=security.get("supplementalGroupsPolicy") == "Strict",
         pod_level_resources=bool(container_resources(spec) or container_resources(spec, "limits")),

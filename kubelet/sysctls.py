@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-MAX_NAME_LENGTH = 253
+from apiserver.model.sysctls import MAX_NAME_LENGTH, namespace_of, with_dots
 
 # Some of these need a kernel of 4.15 or later, which every node is taken to have.
 SAFE_SYSCTLS = (
@@ -20,23 +20,8 @@ SAFE_SYSCTLS = (
     "net.ipv4.tcp_syncookies",
     "net.ipv4.tcp_wmem",
 )
-IPC, NET = "IPC", "Net"
 
 _PATTERN = re.compile(r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[./])*([a-z0-9][-_a-z0-9]*)?[a-z0-9*]")
-_IN_IPC_NAMESPACE = re.compile(r"kernel\.(sem|shm(all|max|mni|_rmid_forced)?|msg(max|mnb|mni)?)|fs\.mqueue\..*")
-_SWAPPED_SEPARATORS = str.maketrans("./", "/.")
-
-
-def with_dots(name: str) -> str:
-    """A name may be written as a path, in which a dot belongs to a segment, as in net/ipv4/conf/eth0.1/rp_filter."""
-    return name.translate(_SWAPPED_SEPARATORS) if "/" in name.partition(".")[0] else name
-
-
-def namespace_of(name: str) -> str | None:
-    """None for a sysctl of the whole machine."""
-    if name.startswith("net."):
-        return NET
-    return IPC if _IN_IPC_NAMESPACE.fullmatch(name) else None
 
 
 def parse_pattern(value: object) -> str:

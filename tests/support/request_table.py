@@ -245,6 +245,17 @@ ROWS = {
         post(PODS, pod(metadata={"labels": {"a": "1", "b": "2"}}, affinity={"podAntiAffinity": {REQUIRED: [_TERM]}})),
         post(PODS, pod("q", metadata={"labels": {"a": "1"}}, **spread(matchLabelKeys=["a"]))),
     ],
+    "sysctls": each_pod(
+        *(
+            {"securityContext": {"sysctls": [{"name": name, "value": "1"} for name in names]}, **host}
+            for host in ({}, {"hostNetwork": True}, {"hostIPC": True})
+            for names in (
+                ["net.core.somaxconn", "net/ipv4/ip_forward", "vm.swappiness"],
+                ["kernel.sem", "kernel.shmmax", "kernel/msgmnb", "fs.mqueue.msg_max", "kernel.shm_next_id"],
+                ["", "Net.a", "net.*", "vm.a", "vm.a"],
+            )
+        )
+    ),
     "invalid-containers": each_pod(
         {"containers": []},
         {"containers": [{"name": "c"}]},

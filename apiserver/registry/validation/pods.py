@@ -1,5 +1,6 @@
 """Pods and pod templates as they are created, and pods' statuses."""
 
+import re
 from functools import lru_cache
 from itertools import islice
 
@@ -12,6 +13,7 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.pod import parse_pod
 from apiserver.model.quantity import parse_amount
 from apiserver.model.shape import effective_requests
+from apiserver.model.sysctls import IPC, MAX_NAME_LENGTH, NET, namespace_of, with_dots
 from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
 from apiserver.registry.validation.containers import RESIZABLE, check_containers, check_resources
 from apiserver.registry.validation.metadata import check_tags
@@ -32,6 +34,9 @@ from apiserver.registry.validation.problems import (
 )
 
 PREEMPTION_POLICIES = (PREEMPT_LOWER_PRIORITY, "Never")
+
+_SYSCTL_FORMAT = r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
+_SHARED_WITH_HOST_BY = {NET: "hostNetwork", IPC: "hostIPC"}
 
 
 def check_pod(pod: Obj, prefix: str = "") -> Problems:
@@ -94,12 +99,26 @@ def _check_spec(spec: Obj, path: str) -> Problems:
     yield from check_choice(spec, "preemptionPolicy", path, PREEMPTION_POLICIES)
     yield from check_range(spec, "activeDeadlineSeconds", path, 1, 2**31 - 1)
     yield from check_placement(spec, path)
+    yield from _check_sysctls(spec, f"{path}.securityContext")
     for gate, place in each(spec, "schedulingGates", path):
         yield from check_text(place, gate.get("name", ""), key_fault(gate.get("name", "")))
     yield from check_distinct(each(spec, "schedulingGates", path), suffix="")
     for key in ("priorityClassName", "serviceAccountName", "runtimeClassName"):
         if name := spec.get(key):
             yield from check_text(f"{path}.{key}", name, subdomain_fault(name))
+
+
+def _check_sysctls(spec: Obj, path: str) -> Problems:
+    sysctls = list(each(spec.get("securityContext", EMPTY), "sysctls", path))
+    for sysctl, place in sysctls:
+        if not (name := sysctl.get("name", "")):
+            yield required(f"{place}.name")
+        elif len(name) > MAX_NAME_LENGTH or not re.fullmatch(_SYSCTL_FORMAT, name):
+            why = f"must have at most {MAX_NAME_LENGTH} characters and match regex ^{_SYSCTL_FORMAT}$"
+            yield invalid(f"{place}.name", name, why)
+        if (namespace := namespace_of(with_dots(name))) and spec.get(field := _SHARED_WITH_HOST_BY[namespace]):
+            yield invalid(f"{place}.name", name, f"may not be specified when '{field}' is true")
+    yield from check_distinct(sysctls)
 
 
 def _check_pod_resources(spec: Obj, path: str) -> Problems:

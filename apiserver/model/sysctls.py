@@ -1,0 +1,21 @@
+"""The names of sysctls, and the kernel namespace that each belongs to."""
+
+import re
+
+MAX_NAME_LENGTH = 253
+IPC, NET = "IPC", "Net"
+
+_IN_IPC_NAMESPACE = re.compile(r"kernel\.(sem|shm(all|max|mni|_rmid_forced)?|msg(max|mnb|mni)?)|fs\.mqueue\..*")
+_SWAPPED_SEPARATORS = str.maketrans("./", "/.")
+
+
+def with_dots(name: str) -> str:
+    """A name may be written as a path, in which a dot belongs to a segment, as in net/ipv4/conf/eth0.1/rp_filter."""
+    return name.translate(_SWAPPED_SEPARATORS) if "/" in name.partition(".")[0] else name
+
+
+def namespace_of(name: str) -> str | None:
+    """None for a sysctl of the whole machine."""
+    if name.startswith("net."):
+        return NET
+    return IPC if _IN_IPC_NAMESPACE.fullmatch(name) else None
