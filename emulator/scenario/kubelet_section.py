@@ -20,7 +20,7 @@ _IDLE_FIELDS = """
     localStorageCapacityIsolation logging makeIPTablesUtilChains maxOpenFiles memoryManagerPolicy
     nodeLeaseDurationSeconds nodeStatusMaxImages nodeStatusReportFrequency nodeStatusUpdateFrequency oomScoreAdj podCIDR
     podLogsDir podPidsLimit port preloadedImagesVerificationAllowlist protectKernelDefaults providerID qosReserved
-    readOnlyPort registerNode registerWithTaints registryBurst registryPullQPS reservedMemory
+    readOnlyPort registerNode registryBurst registryPullQPS reservedMemory
     resolvConf rotateCertificates runOnce runtimeRequestTimeout seccompDefault serverTLSBootstrap
     showHiddenMetricsForVersion shutdownGracePeriod shutdownGracePeriodByPodPriority shutdownGracePeriodCriticalPods
     singleProcessOOMKill staticPodPath staticPodURL staticPodURLHeader streamingConnectionIdleTimeout syncFrequency
@@ -32,7 +32,9 @@ _BY_SIGNAL = ("evictionHard", "evictionSoft", "evictionSoftGracePeriod", "evicti
 
 def read_kubelet(pool: Field, source: Source) -> tuple[KubeletConfig, Obj]:
     """The configuration, and those of its fields that have an effect."""
-    fields = pool["kubelet"].only(*EFFECTIVE_FIELDS, "apiVersion", "kind", "failSwapOn", *_IDLE_FIELDS)
+    fields = pool["kubelet"].only(
+        *EFFECTIVE_FIELDS, "apiVersion", "kind", "failSwapOn", "registerWithTaints", *_IDLE_FIELDS
+    )
     config = read_config(fields)
     idle = [
         *(given for key, given in fields.items() if key in _IDLE_FIELDS),

@@ -93,10 +93,8 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
     name = read_name(pool["name"], "trace" if pool["trace"].given else None)
     capacity, labels = read_resources(pool["capacity"]), _read_labels(pool["labels"])
     zones = [_checked(zone, zone.text(), label_value_fault) for zone in pool["zones"].entries()]
-    spec = {"taints": list(map(_read_taint, pool["taints"].entries()))} if pool["taints"].value else {}
-    if len({(taint["key"], taint["effect"]) for taint in spec.get("taints", ())}) < len(spec.get("taints", ())):
-        pool["taints"].fail("two taints have the same key and effect")
     config, config_fields = read_kubelet(pool, source)
+    spec = {"taints": taints} if (taints := _read_taints(pool)) else {}
     notes = pool_annotations(pool) | ({CONFIG_ANNOTATION: json.dumps(config_fields)} if config_fields else {})
     annotations = {"annotations": notes} if notes else {}
     swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
@@ -122,6 +120,16 @@ def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[tup
     pool["capacity"].required()
     count = count or pool_size(pool, MAX_NODES)
     return ((Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count))
+
+
+def _read_taints(pool: Field) -> list[Obj]:
+    """The pool's own, and those with which its kubelets register. One taint may be given in both places."""
+    taints: list[Obj] = []
+    for field in (pool["taints"], pool["kubelet"]["registerWithTaints"]):
+        taints += [taint for taint in map(_read_taint, field.entries()) if taint not in taints]
+        if len({(taint["key"], taint["effect"]) for taint in taints}) < len(taints):
+            field.fail("two taints have the same key and effect")
+    return taints
 
 
 def _read_taint(field: Field) -> Obj:
