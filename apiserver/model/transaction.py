@@ -47,6 +47,7 @@ class Verdict(StrEnum):
     ALREADY_BOUND = "AlreadyBound"
     OFFER_EXPIRED = "OfferExpired"
     POD_GONE = "PodGone"
+    REFUSED = "Refused"  # by a webhook on `pods/binding`
     VOIDED = "Voided"  # sound in itself, but its group failed
 
 

@@ -36,8 +36,8 @@ class Commit(NamedTuple):
         return [fell_back_to(each.node) if number in self.fell_back else verdict for number, (each, verdict) in placed]
 
 
-def commit(head: Head, transaction: Transaction, resent: bool = False) -> Commit | None:
-    """None if an earlier copy of the transaction has landed, whole or in part."""
+def commit(head: Head, transaction: Transaction, resent: bool = False, refused: Collection[str] = ()) -> Commit | None:
+    """None if an earlier copy of the transaction has landed, whole or in part. `refused` has the keys of pods."""
     if resent and any(answer != Verdict.VOIDED for answer in earlier_answers(head, transaction)):
         return None
     if head.full:  # before anything is judged, as a commit must not fail half way
@@ -48,7 +48,10 @@ def commit(head: Head, transaction: Transaction, resent: bool = False) -> Commit
     judge = _Judge(head, transaction, [Room(each) for each in (offer, *hoards_beside(head, offer))] if offer else None)
     verdicts: list[Verdict] = []
     for group in transaction.groups:
-        verdicts += judge.settle(group)
+        if refused and any(denials := [f"{each.namespace}/{each.name}" in refused for each in group]):
+            verdicts += [Verdict.REFUSED if denied else Verdict.VOIDED for denied in denials]
+        else:
+            verdicts += judge.settle(group)
     if offer:
         close_offer(head, offer, transaction.hoard)
     if not judge.moved:

@@ -14,7 +14,7 @@ from apiserver.client.in_process import Subscriber
 from apiserver.model import errors
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import EVENTS, NOT_DURABLE, RESOURCE_QUOTAS, Kind, Kinds, is_durable
+from apiserver.model.kinds import EVENTS, NOT_DURABLE, PODS, RESOURCE_QUOTAS, Kind, Kinds, is_durable
 from apiserver.model.randomness import stream
 from apiserver.model.requests import OwnRequest, Reply, Request
 from apiserver.model.samples import Sample
@@ -22,6 +22,7 @@ from apiserver.model.system import system_objects
 from apiserver.model.transaction import Verdict
 from apiserver.registry import commits
 from apiserver.registry.admission.quota import charge_quotas, recounts
+from apiserver.registry.commit_reviews import CommitReview
 from apiserver.registry.commits import Commit
 from apiserver.registry.eviction import evict
 from apiserver.registry.head import Head
@@ -242,6 +243,8 @@ class Registry:
 
     async def _reviewed(self, request: Request) -> Reply | None:
         """None if the store was lost meanwhile."""
+        if request.verb == "commit":
+            return await self._reviewed_commit(request)
         head = self._head
         for _ in range(_MOST_REVIEWS):
             try:
@@ -256,6 +259,18 @@ class Registry:
                 return Reply(reply.code, reply.body, reply.warnings + review.warnings)
         return refusal(request, errors.conflict(request.resource, request.name, "the object keeps being modified"))
 
+    async def _reviewed_commit(self, request: Request) -> Reply | None:
+        if not (head := self._head).full and request.transaction:
+            review_of = partial(Review, head, self._verbs, self._review_uids, head.kinds[PODS])
+            await (review := CommitReview(request.transaction, review_of)).run()
+            if head is not self._head or self.outage:
+                return None
+            for event in review.events(head):
+                self._write(event, self._dispatch)
+            reviewed = replace(request, transaction=review.transaction)
+            return review.reply(self._write(reviewed, partial(self._commit, refused=review.refused)))
+        return self._write(request, self._dispatch)
+
     def _answer(self, batch: list[Request], replies: list[Reply | None], done: Done) -> None:
         if self.outage:
             done(self._unavailable(batch))
@@ -266,9 +281,9 @@ class Registry:
     def _unavailable(self, batch: list[Request]) -> list[Reply]:
         return [Reply(503, errors.unavailable(self.outage or "the API server has restarted").status())] * len(batch)
 
-    def _commit(self, request: Request) -> Reply:
+    def _commit(self, request: Request, refused: Collection[str] = ()) -> Reply:
         assert request.transaction
-        commit = commits.commit(self._head, request.transaction, request.resent)
+        commit = commits.commit(self._head, request.transaction, request.resent, refused)
         if commit is None:
             return Reply(200, commits.earlier_answers(self._head, request.transaction))
         self._pending.commits.append(commit)

@@ -35,6 +35,8 @@ def may_need_review(head: Head, batch: list[Request]) -> bool:
 
 
 def needs_review(head: Head, request: Request) -> bool:
+    if request.verb == "commit":
+        return any(hooks_on(head, each, head.kinds[PODS], "binding", "CREATE") for each in CONFIGURATIONS)
     kind = head.kinds.get(request.resource)
     if kind is None or request.restore or request.subresource not in ("", *kind.subresources):
         return False

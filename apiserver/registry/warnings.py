@@ -12,7 +12,6 @@ _MAKE_PODS_UPSTREAM = (kinds.CRON_JOBS,)
 _IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod", "requirements.minValues")
 _IDLE_FIELDS = {  # under `spec`
     kinds.STATEFUL_SETS: ("updateStrategy.rollingUpdate.maxUnavailable",),
-    autoscalers.HPAS: tuple(f"metrics.{source}.metric.selector" for source in ("pods", "object", "external")),
     autoscalers.NODE_POOLS: tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS),
     autoscalers.NODE_CLAIMS: _IDLE_IN_CLAIMS,
     autoscalers.SCALED_OBJECTS: ("fallback", "advanced.scalingModifiers", "advanced.restoreToOriginalReplicaCount"),
@@ -48,5 +47,3 @@ def _about_hook(hook: Obj) -> Iterator[str]:
         yield "it is never called, as nothing runs behind a Service. Give clientConfig.url"
     elif refusal := why_not_allowed(hook["clientConfig"]["url"], allowed_hosts()):
         yield refusal
-    if "matchConditions" in hook:
-        yield "matchConditions are not evaluated, and count as true"

@@ -137,15 +137,15 @@ class ConflictMeter(Meter):
         return other
 
     def _lost(self, attempt: _Attempt, judged: list[tuple[Placement, Verdict]]) -> None:
-        """A pod that was deleted under its scheduler is no conflict, nor are those voided for it alone."""
+        """A pod that was deleted, or refused by a webhook, is no conflict, nor are those voided for it alone."""
         commit = attempt.commit
         winners = {
             _key(placement): self._winner(placement, verdict, commit.transaction.replica)
             for placement, verdict in judged
-            if verdict not in (Verdict.VOIDED, Verdict.POD_GONE)
+            if verdict not in (Verdict.VOIDED, Verdict.POD_GONE, Verdict.REFUSED)
         }
         for placement, verdict in judged if winners else ():
-            if verdict is not Verdict.POD_GONE:
+            if verdict not in (Verdict.POD_GONE, Verdict.REFUSED):
                 winner = winners.get(_key(placement), next(iter(winners.values())))
                 self._count("atCommit", commit.time, placement.node, _key(placement), attempt, winner)
 

@@ -109,6 +109,9 @@ def check_webhooks(configuration: Obj, old: Obj | None) -> Problems:
             why = "should be a domain with at least three segments separated by dots"
             yield invalid(f"{place}.name", hook["name"], why)
         yield from _check_client(hook.get("clientConfig", EMPTY), f"{place}.clientConfig")
+        if hook.get("matchConditions") and "url" in hook.get("clientConfig", EMPTY):
+            why = "schedlab does not evaluate CEL. Use rules and selectors, or make the test in the webhook itself"
+            yield forbidden(f"{place}.matchConditions", why)
         yield from check_choice(hook, "failurePolicy", place, ("Fail", "Ignore"))
         yield from check_choice(hook, "reinvocationPolicy", place, ("IfNeeded", "Never"))
         yield from check_choice(hook, "sideEffects", place, ("None", "NoneOnDryRun"), needed=True)
