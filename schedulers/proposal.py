@@ -26,6 +26,7 @@ class Proposal:
     held: int = 0  # tasks for which it has found room
     unsent_writes: int = 0  # that the real scheduler would make besides, and that count towards its limit
     victims: dict[str, list[Pod]] = field(default_factory=dict)  # by the placed pod's UID: removed inside the commit
+    refused: tuple[str, ...] = ()  # once it is settled: the UIDs of the pods whose binding a webhook has refused
 
     def place(self, pod: Pod, row: int) -> None:
         self.groups.append([self.hold(pod, row)])

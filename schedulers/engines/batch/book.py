@@ -78,11 +78,13 @@ class Book:
         self._listener.run_began(run)
         return run
 
-    def take_back(self, uid: str) -> None:
-        """Its placement was lost."""
+    def take_back(self, uid: str) -> Job | None:
+        """Its placement was lost. Gives its job, if the pod waits again."""
         if (run := self._run_of.get(uid)) and not (pod := run.pods[uid]).node:
             self._leave(run, uid)
             self._wait(run.job, pod)
+            return run.job
+        return None
 
     def set_suspended(self, run: Run, suspended: bool, now: float) -> None:
         if suspended:

@@ -13,6 +13,7 @@ from apiserver.model.node import Node
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import format_resources
 from apiserver.model.samples import Abandoned
+from apiserver.model.volumes import claims_of
 from schedulers.cell import Rows
 from schedulers.engine import Engine, Host
 from schedulers.engines.batch.book import Book
@@ -30,8 +31,10 @@ from schedulers.view import View
 
 if TYPE_CHECKING:
     from schedulers.engines.kube.library import Judge
+    from schedulers.engines.kube.volumes import Volumes
 
 _ADMISSION, _TIME_LIMIT, _TURN = "admission", "time limit", "turn"
+_REFUSAL_BACKOFF_SECONDS = 10.0  # the longest that kube-scheduler waits after an error
 
 
 class BatchEngine(Engine):
@@ -51,6 +54,10 @@ class BatchEngine(Engine):
         self._last_tick: dict[str, float] = {}
         self._overdue: list[Run] = []
         self._misfits: dict[Job, None] = {}  # refused, unless the nodes change
+        self.reserves_memory = False  # one of its jobs has had a `host_memory`
+        self.sees_claims = False  # one of its pods has had a volume claim
+        self._without_volumes: dict[Job, None] = {}  # out of the queue until their volumes can be had
+        self._backing_off: set[Job] = set()  # out of the queue since a webhook refused their binding
         self._at_best: tuple[int, Room] | None = None  # with the cell's layout then
         self._noticed = False  # a change has been reacted to since the last turn
 
@@ -136,15 +143,18 @@ class BatchEngine(Engine):
             run.timer = self.clock.call_at(run.ends, self._check_limit, run, run.ends)
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new and "volumes" in new.shape.spec and claims_of(new):
+            self.sees_claims = True
         (self.siblings or self.book).pod_changed(old, new)
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if self._without_volumes and old and claims_of(old):
+            self._admit_again(self._without_volumes)
         if old is not None and not self._noticed:
             self.something_changed()
 
     def node_changed(self, old: Node | None, new: Node | None) -> None:
-        self.book.arrivals.update(dict.fromkeys(job for job in self._misfits if job.waiting))
-        self.something_changed()
+        self._admit_again((*self._misfits, *self._without_volumes))
 
     def room_freed(self) -> None:
         self.something_changed()
@@ -153,6 +163,8 @@ class BatchEngine(Engine):
         return next(iter(self._due.values()), None)
 
     async def decide(self, view: View) -> Proposal:
+        if self.sees_claims:
+            await self.volumes.follow()
         passes, self._due, self._noticed = self._due, {}, False
         session = Session(self, view)
         overdue, self._overdue = self._overdue, []
@@ -169,8 +181,13 @@ class BatchEngine(Engine):
         return session.close()
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
+        if self.sees_claims:
+            self.volumes.settle(proposal, lost)
         for place in lost:
-            self.book.take_back(place.pod.uid)
+            job = self.book.take_back(place.pod.uid)
+            if job and place.pod.uid in proposal.refused and job not in self._backing_off:
+                self._backing_off.add(job)
+                self.clock.call_later(_REFUSAL_BACKOFF_SECONDS, self._end_backoff, job, background=True)
 
     def bonus(self, job: Job) -> float:
         return sum(plugin.priority(job) for plugin in self._plugins)
@@ -188,7 +205,25 @@ class BatchEngine(Engine):
     def judge(self) -> "Judge":
         from schedulers.engines.kube.library import Judge  # slow to import, and few jobs need it
 
-        return Judge(self.host.cell)
+        return Judge(self.host.cell, catalog=self.volumes.catalog)
+
+    @cached_property
+    def volumes(self) -> "Volumes":
+        from schedulers.engines.kube.volumes import Volumes  # likewise
+
+        return Volumes(self.host, self._volumes_changed)
+
+    def _volumes_changed(self) -> None:
+        queued = (job for job in self.book.pending if any(map(claims_of, job.waiting.values())))
+        self._admit_again((*self._without_volumes, *queued))
+
+    def _end_backoff(self, job: Job) -> None:
+        self._backing_off.remove(job)
+        self._admit_again([job])
+
+    def _admit_again(self, jobs: Iterable[Job]) -> None:
+        self.book.arrivals.update(dict.fromkeys(job for job in jobs if job.waiting))
+        self.something_changed()
 
     def _waits_for_turn(self, siblings: Siblings, session: Session, passes: dict[str, float]) -> bool:
         """Replicas hear at the same instant that a job has ended, and each would hand out what it held."""
@@ -230,7 +265,11 @@ class BatchEngine(Engine):
             self._at_best = session.view.cell.layout, Room.at_best(session.view)
         if not cause and not (cause := self.misfit(job, self._at_best[1])):
             self._misfits.pop(job, None)
-            self.book.pending[job] = None
+            if job in self._backing_off or (self.sees_claims and self._lacks_volumes(job, session)):
+                self.book.pending.pop(job, None)
+                del self.book.arrivals[job]
+            else:
+                self.book.pending[job] = None
             return
         if job not in self._misfits:
             self.host.context.client.record(Abandoned(job.key))
@@ -239,6 +278,14 @@ class BatchEngine(Engine):
         self.book.pending.pop(job, None)
         del self.book.arrivals[job]
         session.explain(job, f"Job {job.key} is refused: {cause}")
+
+    def _lacks_volumes(self, job: Job, session: Session) -> bool:
+        """Such a job blocks no other, and is not refused: its claims may yet be made or bound."""
+        self._without_volumes = {each: None for each in self._without_volumes if each.waiting and each is not job}
+        if cause := next(filter(None, map(self.volumes.objection, filter(claims_of, job.waiting.values()))), None):
+            self._without_volumes[job] = None
+            session.explain(job, cause)
+        return bool(cause)
 
 
 def described(part: Part) -> str:

@@ -95,6 +95,7 @@ class Job:
     queue: str  # or partition
     limit: float = inf
     pool: Pool | None = None
+    host_memory: int = 0  # bytes that it keeps on each of its nodes, however little its pods there request
     terms: Any = None  # what its engine has worked out about it
     refusal: str = ""  # why it can never run, whatever the nodes are
     waiting: dict[str, Pod] = field(default_factory=dict)  # by UID

@@ -46,7 +46,7 @@ def preempt(
 
     Otherwise the room is kept for it while its victims end. False if nothing would help.
     """
-    if not modes or any(session.has_rules(pods[0]) for _, pods in job.parts):
+    if not modes or session.any_has_rules(job.parts):
         return False
     room = session.room.copy()
     for run in runs:

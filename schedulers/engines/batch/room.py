@@ -26,11 +26,21 @@ Plan = list[Claim]  # one for each of a job's parts
 
 def claims_of(run: Run) -> Plan:
     if run.ask:
-        return [Claim(run.ask.requests, np.fromiter(run.rows.values(), np.intp))]
+        return [Claim(run.ask.requests, np.fromiter(run.rows.values(), np.intp)), *reserved_beyond_requests(run)]
     rows: dict[Ask, list[int]] = defaultdict(list)
     for uid, pod in run.pods.items():
         rows[ask_of(pod.shape)].append(run.rows[uid])
-    return [Claim(ask.requests, np.array(each, np.intp)) for ask, each in rows.items()]
+    return [Claim(ask.requests, np.array(each, np.intp)) for ask, each in rows.items()] + reserved_beyond_requests(run)
+
+
+def reserved_beyond_requests(run: Run) -> Plan:
+    """What the job's `host_memory` adds to its pods' requests. The cell knows nothing of it."""
+    if not run.job.host_memory:
+        return []
+    left = dict.fromkeys(run.rows.values(), run.job.host_memory)
+    for uid, pod in run.pods.items():
+        left[run.rows[uid]] -= pod.shape.requests.get("memory", 0)
+    return [Claim({"memory": amount}, np.array([row], np.intp)) for row, amount in left.items() if amount > 0]
 
 
 def cpu_of(plan: Plan) -> Plan:

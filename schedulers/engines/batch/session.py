@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from apiserver.model import volumes
 from apiserver.model.duration import format_duration
 from apiserver.model.pod import SUSPENDED, Pod
 from schedulers.cell import Rows
@@ -11,9 +12,9 @@ from schedulers.concurrency.steering import spans_pods
 from schedulers.engines.batch import writes
 from schedulers.engines.batch.jobs import Job, Part, Run, Span
 from schedulers.engines.batch.limits import Limits
-from schedulers.engines.batch.room import Claim, Plan, Room, claims_of, cpu_of
+from schedulers.engines.batch.room import Claim, Plan, Room, claims_of, cpu_of, reserved_beyond_requests
 from schedulers.engines.kube.reports import UNSCHEDULABLE
-from schedulers.proposal import Proposal
+from schedulers.proposal import Place, Proposal
 from schedulers.view import View
 
 if TYPE_CHECKING:
@@ -42,13 +43,22 @@ class Session:
         for uid, run in self._book.switching.items():
             if (pod := cell.pods.get(uid)) and (SUSPENDED in pod.annotations) != run.suspended:
                 room.free("cpu")[run.rows[uid]] += pod.shape.requests.get("cpu", 0) * (1 if run.suspended else -1)
+        for run in self._engine.counted_runs() if self._engine.reserves_memory else ():
+            room.take(reserved_beyond_requests(run))
         for resource in cell.resources():  # read now, as the cell changes with each placement
             room.free(resource)
         return room
 
     def has_rules(self, pod: Pod) -> bool:
         """Whether more than room decides where it fits."""
+        if self._has_claims(pod) and self._engine.volumes.constrain(pod):
+            return True
         return bool(spans_pods(pod) or pod.shape.ports or any(self.view.cell.census.repelling(pod)))
+
+    def any_has_rules(self, parts: list[Part]) -> bool:
+        """Pods that ask the same may still have claims of their own."""
+        sees_claims = self._engine.sees_claims
+        return any(self.has_rules(pod) for _, pods in parts for pod in (pods if sees_claims else pods[:1]))
 
     def find(self, job: Job, order: Rows | None = None, parts: list[Part] | None = None) -> Plan | None:
         """Nodes for all the job's waiting pods, or for just `parts`."""
@@ -56,7 +66,7 @@ class Session:
         if not self.room.may_fit(job, parts):
             return None
         order = self._engine.ranked(job, order)
-        if (self.view.picker and not isinstance(job.pool, Span)) or any(self.has_rules(pods[0]) for _, pods in parts):
+        if (self.view.picker and not isinstance(job.pool, Span)) or self.any_has_rules(parts):
             return self._find_singly(job, parts, order)
         return self.room.fit(parts, job.pool, order)
 
@@ -67,11 +77,12 @@ class Session:
             for each in zip(pods, rows.tolist(), strict=True)
         ]
         self.room.take(plan)
-        self.proposal.groups.append([self.proposal.hold(pod, row) for pod, row in placed])
+        self.proposal.groups.append([self._hold(pod, row) for pod, row in placed])
         self.proposal.tasks += len(placed)
         run = self._book.start(job, placed, self.now)
         self.started[run] = self.attempted[job] = None
         self.limits.charge(run)
+        self.room.take(reserved_beyond_requests(run))
         return run
 
     def explain(self, job: Job, reason: str, routine: bool = False) -> None:
@@ -124,6 +135,15 @@ class Session:
         self.proposal.jobs = [job.key for job in self.attempted]
         return self.proposal
 
+    def _has_claims(self, pod: Pod) -> bool:
+        return self._engine.sees_claims and bool(volumes.claims_of(pod))
+
+    def _hold(self, pod: Pod, row: int) -> Place:
+        place = self.proposal.hold(pod, row)
+        if self._engine.sees_claims:
+            self._engine.volumes.reserve(place)
+        return place
+
     def _switch(self, run: Run, suspended: bool, reason: str, message: str) -> None:
         self._book.set_suspended(run, suspended, self.now)
         self.proposal.writes += [*writes.suspension(run), writes.event(run, "Normal", reason, message, self._clock)]
@@ -136,11 +156,13 @@ class Session:
             open_ = nodes[room.slots(ask, job.pool)[0][nodes] > 0]
             if self.has_rules(pod):
                 open_ = open_[np.isin(open_, self._engine.judge.feasible(pod, self.view))]
+            if self._has_claims(pod):
+                open_ = open_[np.isin(open_, self._engine.volumes.feasible(pod))]
             if not len(open_):
                 break
             rows.append(self._pick(pod, open_))
             room.take([Claim(ask.requests, np.array(rows[-1:]))])
-            held.append(self.proposal.hold(pod, rows[-1]))
+            held.append(self._hold(pod, rows[-1]))
         for place in held:
             self.proposal.release(place)
         if len(held) < sum(len(pods) for _, pods in parts):

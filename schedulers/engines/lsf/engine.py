@@ -65,11 +65,16 @@ class LsfEngine(BatchEngine):
             job.refusal = f"no such queue as {job.queue!r}. {suggestion(job.queue, self.config.queues)}"
         elif queue.run_limit < job.limit < inf:
             job.refusal = "RUNLIMIT: Cannot exceed queue's hard limit(s)"
+        elif queue.requirement.memory and (own.memory or 0) > queue.requirement.memory:
+            job.refusal = "rusage[mem] is more than that of its queue's RES_REQ"
         elif queue.shares and not shares_of(queue, job.user):
             job.refusal = f"user {job.user!r} has no shares in the queue {job.queue!r}"
         job.limit, wanted = min(job.limit, queue.run_limit), queue.requirement
-        job.terms = Requirement((*wanted.select, *own.select), own.order or wanted.order, wanted.hosts)
-        job.pool = job.terms if job.terms.select or job.terms.hosts else None
+        job.host_memory = (wanted.memory or 0) if own.memory is None else own.memory
+        self.reserves_memory |= bool(job.host_memory)
+        select = (*wanted.select, *own.select)
+        job.terms = Requirement(select, own.order or wanted.order, wanted.hosts, memory=job.host_memory)
+        job.pool = job.terms if select or wanted.hosts or job.host_memory else None
         if span := wanted.span if own.span is None else own.span:
             job.pool = Span(job.terms, span)
 

@@ -1,4 +1,4 @@
-"""Resource requirements: `select[]` says which hosts will do, `order[]` which come first, and `span[]` how many."""
+"""Resource requirements: which hosts will do (`select[]`), which come first, how many, and what is reserved on each."""
 
 import ast
 import operator
@@ -24,6 +24,7 @@ _MEGABYTES = {"K": 2**-10, "M": 1, "G": 2**10, "T": 2**20}
 _TOKEN = re.compile(
     r"""\s*(?:([0-9]+\.?[0-9]*)([KMGT]B?)?(?![\w.])|([\w][\w./-]*)|["']([^"']*)["']|(&&|\|\||[<>=!]=|[-+*/()<>=!]))"""
 )
+_MEMORY = re.compile(r"mem=([0-9]{1,12}(?:\.[0-9]+)?)(?:([KMGT])B?)?(?:/host)?", re.IGNORECASE)
 _SPELLINGS = {"&&": " and ", "||": " or ", "!": " not ", "=": "=="}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq,
@@ -71,9 +72,12 @@ class Requirement:
     order: tuple[str, ...] = ()
     hosts: Hosts | None = None
     span: float | None = None  # slots on each host: inf for a single host, and 0 to lift the queue's span
+    memory: int | None = None  # bytes to reserve on each host
 
     def mask(self, room: Room) -> Mask:
         mask = self.hosts.mask(room) if self.hosts else np.ones(len(room.view.cell.rows), bool)
+        if self.memory:
+            mask = mask & (room.free("memory") >= self.memory)
         with np.errstate(all="ignore"):
             for text in self.select:
                 mask = mask & np.nan_to_num(_value(_parse(text), room)).astype(bool)
@@ -99,9 +103,22 @@ def parse_requirement(text: str) -> tuple[Requirement, tuple[str, ...]]:
         _parse(body)
     order = tuple(word.strip() for name, body in sections if name == "order" for word in body.split(":"))
     spans = {body: _span(body) for name, body in sections if name == "span"}
-    idle = [f"{name}[]" for name, _ in sections if name not in ("select", "order", "span")]
+    idle = [f"{name}[]" for name, _ in sections if name not in ("select", "order", "span", "rusage")]
     idle += [f"span[{body}]" for body, span in spans.items() if span is None]
-    return Requirement(select, order, span=next(iter(spans.values()), None)), tuple(idle)
+    usage = ":".join("".join(body.split()).partition("||")[0] for name, body in sections if name == "rusage")
+    terms = {term: _memory(term) for term in re.split("[:,]", usage) if term}
+    idle += [f"rusage[{term}]" for term, amount in terms.items() if amount is None]
+    memory = next((amount for amount in terms.values() if amount is not None), None)
+    return Requirement(select, order, span=next(iter(spans.values()), None), memory=memory), tuple(idle)
+
+
+def _memory(term: str) -> int | None:
+    """In bytes. None for a term of `rusage[]` that is about something else."""
+    if match := _MEMORY.fullmatch(term):
+        return round(float(match[1]) * _MEGABYTES[(match[2] or "M").upper()] * 2**20)
+    if term.startswith("mem="):
+        raise ValueError(f"cannot read rusage[{term}]. It takes an amount for each host, as in mem=4096 or mem=4GB")
+    return None
 
 
 def _span(body: str) -> float | None:

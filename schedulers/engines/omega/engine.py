@@ -8,7 +8,10 @@ import numpy as np
 
 from apiserver.model.pod import Pod
 from apiserver.model.samples import Abandoned
+from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Engine, Host
+from schedulers.engines.kube.plugins.storage import has_claims
+from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.omega import settings
 from schedulers.engines.omega.machines import Candidates, Machines, has_counting_rules
 from schedulers.engines.omega.preemption import Priorities, find_victims
@@ -39,7 +42,8 @@ class OmegaEngine(Engine):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._settings: settings.OmegaSettings = self.config or settings.OmegaSettings()
-        self._machines = Machines(host.cell, host.random, self._settings.rank)
+        self._volumes = Volumes(host)
+        self._machines = Machines(host.cell, host.random, self._settings.rank, self._volumes)
         self._book = JobBook(self._take_on)
         self._queue: deque[tuple[float, Job]] = deque()
         self._deciding: deque[Job] = deque()
@@ -61,6 +65,8 @@ class OmegaEngine(Engine):
     async def decide(self, view: View) -> Proposal:
         _, job = self._queue.popleft()
         self._deciding.append(job)
+        if any(has_claims(pod.shape) for pod in job.waiting.values()):
+            await self._volumes.follow()
         effort, assumed = self._efforts[job], view.cell.assumed
         effort.attempts += 1
         hoard = {uid: place for uid, place in effort.hoard.items() if uid in assumed}
@@ -81,6 +87,7 @@ class OmegaEngine(Engine):
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
         job = self._deciding.popleft()
+        self._volumes.settle(proposal, lost)
         effort, lost_uids = self._efforts[job], {place.pod.uid for place in lost}
         for pod, _ in proposal.placements():
             if pod.uid not in lost_uids:
@@ -101,14 +108,19 @@ class OmegaEngine(Engine):
         for pod in pods:
             row = self._machines.choose(pod, view, candidates)
             if row is None and pod.shape is not hopeless and self._may_preempt(pod, view):
-                if found := find_victims(pod, view, doomed, self.host.random):
+                if found := find_victims(pod, view, doomed, self.host.random, self._within_reach(pod, view)):
                     row, proposal.victims[pod.uid] = found
                     doomed.update((victim.uid, victim) for victim in found[1])
                 else:
                     hopeless = pod.shape
             if row is not None:
                 places.append(proposal.hold(pod, row))
+                self._volumes.reserve(places[-1])
         return places
+
+    def _within_reach(self, pod: Pod, view: View) -> Rows:
+        rows = np.flatnonzero(view.nodes())
+        return rows[np.isin(rows, self._volumes.feasible(pod))] if has_claims(pod.shape) else rows
 
     def _may_preempt(self, pod: Pod, view: View) -> bool:
         """An offer shows free room only, so under two-level nobody can be preempted."""

@@ -10,6 +10,8 @@ from apiserver.model.shape import Shape
 from schedulers.cell import Cell, Column, Rows
 from schedulers.concurrency.steering import spans_pods
 from schedulers.engines.kube.library import Judge
+from schedulers.engines.kube.plugins.storage import has_claims
+from schedulers.engines.kube.volumes import Volumes
 from schedulers.view import View
 
 MAX_SCORE = 100
@@ -18,15 +20,17 @@ Candidates = dict[Shape, list[int]]  # of one attempt: the rows that may still h
 
 
 class Machines:
-    def __init__(self, cell: Cell, random: Random, rank: str) -> None:
-        self._cell, self._random, self._rank = cell, random, rank
+    def __init__(self, cell: Cell, random: Random, rank: str, volumes: Volumes) -> None:
+        self._cell, self._random, self._rank, self._volumes = cell, random, rank, volumes
 
     def choose(self, pod: Pod, view: View, candidates: Candidates) -> int | None:
-        if view.picker is None and self._rank == "random" and not has_counting_rules(pod):
+        if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_claims(pod.shape)):
             if pod.shape not in candidates:
                 candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
             return self._draw(pod, candidates[pod.shape], view)
         rows = self._feasible(pod, view)
+        if has_claims(pod.shape):
+            rows = rows[np.isin(rows, self._volumes.feasible(pod))]
         if not len(rows):
             return None
         scores = self._scores(pod, view, rows)
@@ -36,7 +40,7 @@ class Machines:
 
     @cached_property
     def _judge(self) -> Judge:
-        return Judge(self._cell)
+        return Judge(self._cell, catalog=self._volumes.catalog)
 
     def _draw(self, pod: Pod, candidates: list[int], view: View) -> int | None:
         """Machines that have filled up leave `candidates` as they are met."""

@@ -3,11 +3,9 @@
 from collections import Counter
 from random import Random
 
-import numpy as np
-
 from apiserver.model.fit import NodeLoad, misfit
 from apiserver.model.pod import Pod
-from schedulers.cell import Cell, NodeInfo
+from schedulers.cell import Cell, NodeInfo, Rows
 from schedulers.view import View, is_eligible
 
 
@@ -24,12 +22,14 @@ class Priorities:
         return any(count and each < priority for each, count in self._counts.items())
 
 
-def find_victims(pod: Pod, view: View, doomed: dict[str, Pod], random: Random) -> tuple[int, list[Pod]] | None:
-    """A machine drawn from those where the task would fit, with all that must leave it.
+def find_victims(
+    pod: Pod, view: View, doomed: dict[str, Pod], random: Random, among: Rows
+) -> tuple[int, list[Pod]] | None:
+    """A machine drawn from those of `among` where the task would fit, with all that must leave it.
 
     `doomed` are the victims of the attempt's earlier tasks, which the view still shows.
     """
-    rows = np.flatnonzero(view.nodes()).tolist()
+    rows = among.tolist()
     random.shuffle(rows)
     for row in rows:
         if victims := _victims_on(view.cell.rows[row], pod, view, doomed):

@@ -18,7 +18,7 @@ def take_turns(session: Session, runs: list[Run], queue: list[Job], depth: int, 
     for run in runs:
         (shared.take if run.suspended else room.give)(cpu_of(claims_of(run)))
     waiters: list[tuple[float, Run | Job]] = [(run.suspended_at or 0.0, run) for run in runs if run.suspended]
-    waiters += [(job.submitted, job) for job in queue if not any(session.has_rules(pods[0]) for _, pods in job.parts)]
+    waiters += [(job.submitted, job) for job in queue if not session.any_has_rules(job.parts)]
     resumed, newcomers = [], []
     for _, waiter in sorted(waiters, key=lambda each: each[0]):
         if isinstance(waiter, Run):

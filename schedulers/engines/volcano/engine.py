@@ -15,6 +15,7 @@ from apiserver.model.volcano import DEFAULT_QUEUE
 from schedulers.engine import ConfigSource, Engine, Host
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.volcano import actions, jobs
 from schedulers.engines.volcano.actions.enqueue import enqueue_all
 from schedulers.engines.volcano.book import Book
@@ -42,6 +43,7 @@ class VolcanoEngine(Engine):
         self.config = self.config or read_configuration(self._no_source())
         self.book = Book(host.replica)
         self._handle = Handle(host.cell, host.random)
+        self._volumes = Volumes(host, catalog=self._handle.catalog)
         self._reports = Reports(self.book, host.replica, self.clock)
         self._evicted: dict[str, Task] = {}
         self._due: float | None = None  # when the next session is, or was, to begin
@@ -91,7 +93,8 @@ class VolcanoEngine(Engine):
     async def decide(self, view: View) -> Proposal:
         self._due, self._is_due = None, False
         proposal, book = Proposal(view), self.book
-        session = Session(book, self._tiers, self._frameworks, proposal, (task.pod for task in self._evicted.values()))
+        evicted = (task.pod for task in self._evicted.values())
+        session = Session(book, self._tiers, self._frameworks, proposal, evicted, self._volumes)
         try:
             invalid = self._run(session)
         except AttemptError as error:  # a plugin has given up on this session
@@ -114,6 +117,7 @@ class VolcanoEngine(Engine):
         return proposal
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
+        self._volumes.settle(proposal, lost)
         context, lost_uids = self.host.context, {place.pod.uid for place in lost}
         for pod, node in proposal.placements():
             if pod.uid not in lost_uids:

@@ -7,6 +7,7 @@ from apiserver.model.pod import Pod, held
 from apiserver.model.quantity import add_resources
 from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.api import Snapshot
 from schedulers.engines.volcano.book import Book
@@ -25,7 +26,16 @@ class Step(NamedTuple):
 class Session:
     """Nothing interrupts it, so the book and the cell are its snapshot."""
 
-    def __init__(self, book: Book, tiers: Tiers, frameworks: Frameworks, proposal: Proposal, evicted: Iterable[Pod]):
+    def __init__(
+        self,
+        book: Book,
+        tiers: Tiers,
+        frameworks: Frameworks,
+        proposal: Proposal,
+        evicted: Iterable[Pod],
+        volumes: Volumes,
+    ):
+        self._volumes = volumes
         self.book, self.tiers, self.cell = book, tiers, proposal.view.cell
         self.room, self._proposal = Room(frameworks, proposal.view, evicted), proposal
         self.jobs: list[Job] = []  # those that the actions may work on
@@ -58,6 +68,7 @@ class Session:
         return sorted(tasks, key=self.tiers.task_key, reverse=True) if len(tasks) > 1 else tasks
 
     def attempt(self, task: Task) -> None:
+        self._volumes.review(task.pod)
         self._proposal.tasks += 1
         self.attempted[task.pod.job] = None
 
@@ -78,6 +89,7 @@ class Session:
             self._was_ready[task.job] = self.tiers.is_ready(task.job)
         self.steps.append(Step(task, task.state))
         self.cell.assume(task.pod, node.name)
+        self._volumes.reserve(Place(task.pod, node.name))
         task.move(state, node.name)
         if state is jobs.PIPELINED:
             add_resources(self.room.pipelined[node.name], task.pod.shape.requests)

@@ -15,7 +15,9 @@ def volumes_of(shape: Shape) -> list[Obj]:
 
 
 def has_claims(shape: Shape) -> bool:
-    return any(volume.get("persistentVolumeClaim") or volume.get("ephemeral") for volume in volumes_of(shape))
+    return "volumes" in shape.spec and any(
+        volume.get("persistentVolumeClaim") or volume.get("ephemeral") for volume in volumes_of(shape)
+    )
 
 
 def named_claims(pod: Pod, catalog: Catalog) -> Iterator[tuple[str, Obj | None]]:

@@ -70,7 +70,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
         self._timeout = args["bindTimeoutSeconds"].integer(600)
-        self._assumed: dict[tuple[str, str], _Change] = {}  # each holds until the watch shows a later version
+        self._assumed: dict[tuple[str, str], _Change] = handle.catalog.assumed  # each until a later version shows
         self._parsed: dict[str, Volume] = {}
 
     def concerns(self, shape: Shape) -> bool:

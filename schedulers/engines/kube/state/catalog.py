@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 from apiserver.client.clock import resolve
 from apiserver.client.context import Context
@@ -20,6 +21,7 @@ class Catalog:
     def __init__(self) -> None:
         self.objects: dict[str, dict[str, Obj]] = defaultdict(dict)  # by resource, then namespace/name or name
         self.versions: dict[str, int] = defaultdict(int)  # each grows when its resource changes
+        self.assumed: dict[tuple[str, str], Any] = {}  # by resource and key: writes that the watch has yet to show
         self._followed: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
 

@@ -1,0 +1,110 @@
+"""The kube engine's volume plugins, for engines that choose nodes in their own way."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+
+from apiserver.model.fields import Field
+from apiserver.model.kinds import VOLUME_CLAIMS
+from apiserver.model.pod import Pod
+from apiserver.model.volumes import claims_of, parse_claim
+from schedulers.cell import NodeInfo, Rows
+from schedulers.engine import Host
+from schedulers.engines.kube.api import AttemptError
+from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.framework import Framework
+from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.plugin import POINTS
+from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.plugins import BUILT_IN
+from schedulers.engines.kube.plugins.storage import has_claims
+from schedulers.engines.kube.plugins.volume_binding import VolumeBinding
+from schedulers.engines.kube.state.catalog import Catalog
+from schedulers.proposal import Place, Proposal
+from schedulers.view import View
+
+_SORT, _BINDING = "PrioritySort", "VolumeBinding"
+_FILTERS = ["VolumeRestrictions", "NodeVolumeLimits", _BINDING, "VolumeZone"]
+_RETRY_SECONDS = 1.0
+
+
+class Volumes:
+    """Says where a pod's volumes can be reached, and binds the claims that waited for it once its commit has landed."""
+
+    def __init__(
+        self, host: Host, on_change: Callable[[], None] = lambda: None, catalog: Catalog | None = None
+    ) -> None:
+        self._host, self.catalog, self._on_change = host, catalog or Catalog(), on_change
+        self._reserved: dict[str, tuple[Cycle, NodeInfo]] = {}  # by the UID of a pod whose commit is not settled
+
+    async def follow(self) -> None:
+        """Starts to watch claims, volumes and classes, unless it does already."""
+        resources = (resource for plugin in self._framework.profile.filters for resource in plugin.watches)
+        await self.catalog.follow(self._host.context, resources, lambda *_: self._on_change())
+
+    def feasible(self, pod: Pod) -> Rows:
+        return self._framework.find(self._cycle(pod)).rows
+
+    def constrain(self, pod: Pod) -> bool:
+        """False if its volumes are bound and within every node's reach."""
+        claims = (self.catalog.get(VOLUME_CLAIMS, key) for key in claims_of(pod))
+        if not all(raw and parse_claim(raw).bound for raw in claims):
+            return True
+        return len(self.feasible(pod)) < int(View(self._host.cell, 0.0).nodes().sum())
+
+    def objection(self, pod: Pod) -> str | None:
+        """Why no node will do."""
+        found = self._framework.find(self._cycle(pod))
+        return found.diagnosis.message if found.diagnosis and not len(found.rows) else None
+
+    def reserve(self, place: Place) -> None:
+        """Keeps other pods from the volumes that this one would get, for as long as the cell holds its room."""
+        if has_claims(place.pod.shape) and (reservation := self._reservation(place)):
+            self._reserved[place.pod.uid] = reservation
+
+    def review(self, pod: Pod) -> None:
+        """Before a node is sought for the pod: ends its own reservation, and those whose room has been let go."""
+        for uid in [uid for uid in self._reserved if uid == pod.uid or uid not in self._host.cell.pods]:
+            self._release(uid)
+
+    def settle(self, proposal: Proposal, lost: list[Place]) -> None:
+        for place in (each for each in proposal.placements() if has_claims(each.pod.shape)):
+            self._release(place.pod.uid)  # it may have landed on a fallback
+            if place not in lost:
+                self._host.context.clock.spawn(self._bind(place, self._reservation(place)))
+
+    @cached_property
+    def _framework(self) -> Framework:
+        enabled = {point: list[str]() for point in POINTS} | {"queueSort": [_SORT], "filter": _FILTERS}
+        plugins = {name: (BUILT_IN[name], Field(None, "")) for name in (_SORT, *_FILTERS)}
+        handle = Handle(self._host.cell, self._host.random, self.catalog, self._host.context)
+        return Framework(ProfileSettings("", 100, plugins, enabled, {}), handle)
+
+    @property
+    def _binding(self) -> VolumeBinding:
+        plugin = self._framework.profile.plugins[_BINDING]
+        assert isinstance(plugin, VolumeBinding)
+        return plugin
+
+    def _cycle(self, pod: Pod) -> Cycle:
+        self.review(pod)
+        return Cycle(pod, View(self._host.cell, 0.0))
+
+    def _release(self, uid: str) -> None:
+        if reservation := self._reserved.pop(uid, None):
+            self._binding.unreserve(*reservation)
+
+    def _reservation(self, place: Place) -> tuple[Cycle, NodeInfo] | None:
+        cycle, node = self._cycle(place.pod), self._host.cell.by_name.get(place.node)
+        if not (node and node.node) or self._binding.pre_filter(cycle) or self._binding.reserve(cycle, node):
+            return None
+        return cycle, node
+
+    async def _bind(self, place: Place, reservation: tuple[Cycle, NodeInfo] | None) -> None:
+        """If a write loses to another scheduler's, it chooses again among what the pod's node can reach."""
+        while reservation:
+            with suppress(AttemptError):
+                return await self._binding.pre_bind(*reservation)
+            self._binding.unreserve(*reservation)
+            await self._host.context.clock.sleep(_RETRY_SECONDS, background=True)
+            reservation = self._reservation(place) if place.pod.uid in self._host.cell.pods else None
