@@ -23,10 +23,10 @@ _CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONE
 
 
 class Fleet:
-    def __init__(self, context: Context, timings: KubeletTimings) -> None:
+    def __init__(self, context: Context, timings: KubeletTimings, elapsed: float = 0.0) -> None:
         self._context, self._timings = context, timings
         self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
-        self._leases, self._shared_cpu = Leases(context), SharedCpu()
+        self._leases, self._shared_cpu = Leases(context), SharedCpu(elapsed)
         self._rendezvous = Rendezvous()
         self._kubelets: dict[str, Kubelet] = {}
         self._arrived: dict[str, Pod] = {}  # bound in the batch that is being read

@@ -11,7 +11,10 @@ _Service = tuple[str, ...]
 
 
 class SharedCpu:
-    def __init__(self) -> None:
+    """Loads follow the scenario's time, of which `elapsed` had passed before this start."""
+
+    def __init__(self, elapsed: float = 0.0) -> None:
+        self._elapsed = elapsed
         self._serving: dict[Container, _Service] = {}
         self._members: dict[_Service, dict[Container, Callable[[], None]]] = {}
 
@@ -34,7 +37,7 @@ class SharedCpu:
     def part(self, container: Container, load: Curve, now: float, horizon: Horizon) -> Line:
         if container not in self._serving:
             return ZERO
-        return load.line(now, horizon) * (1 / len(self._members[self._serving[container]]))
+        return load.line(self._elapsed + now, horizon) * (1 / len(self._members[self._serving[container]]))
 
 
 def _owner(pod: Pod) -> _Service:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from http import HTTPStatus
 from random import Random
 from typing import Any
 
@@ -66,6 +67,7 @@ class HttpClient(Client):
         self._outgoing: deque[_Outgoing] = deque()
         self._has_outgoing = Signal()
         self._unanswered = 0
+        self.found_store_full = asyncio.Event()
         self._samples: list[Sample] = []
         self._late_requests = BacklogGauge("requests", clock)
         self._late_replies = BacklogGauge("replies", clock)
@@ -144,7 +146,9 @@ class HttpClient(Client):
                     answer = await response.read()
                 if response.status == 200:
                     return _decode_replies(answer), float(response.headers.get(wire.TOOK_EFFECT, self.clock.now()))
-                if response.status not in _TRY_AGAIN:
+                if response.status == HTTPStatus.INSUFFICIENT_STORAGE:
+                    self.found_store_full.set()
+                elif response.status not in _TRY_AGAIN:
                     raise ApiError.from_status(json.decode(answer))
             except _BROKEN:
                 pass

@@ -17,7 +17,7 @@ from apiserver.model.samples import Hold, Sample
 from apiserver.model.sharing import NUMEROUS, shared
 from apiserver.model.transaction import Transaction
 from apiserver.model.yaml_text import MAX_DEPTH
-from apiserver.registry.head import NO_SPACE
+from apiserver.registry.head import NO_SPACE, no_space
 from apiserver.registry.registry import Registry
 from apiserver.registry.stored import is_json
 
@@ -59,7 +59,7 @@ class EmulatorRoutes:
             return json_response(replies[0].body, 503)
         for request, reply in zip(batch, replies, strict=True):
             if reply.code == NO_SPACE and request.resource not in _EXPENDABLE:  # a component sends its batch again
-                raise errors.unavailable(reply.body["message"])
+                raise no_space(reply.body["message"])
         replies = [
             Reply(reply.code) if request.quiet and reply.ok else reply
             for request, reply in zip(batch, replies, strict=True)

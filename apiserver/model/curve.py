@@ -87,6 +87,10 @@ class Curve(NamedTuple):
     times: tuple[float, ...]
     values: tuple[float, ...]
 
+    def since(self, start: float) -> "Curve":
+        """The same curve on a clock whose 0 is at `start`."""
+        return Curve(tuple(time - start for time in self.times), self.values)
+
     def line(self, time: float, horizon: Horizon, pace: float = 1.0) -> Line:
         """At `time`, on a clock that runs at `pace`."""
         times, values = self

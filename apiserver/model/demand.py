@@ -20,6 +20,13 @@ class Metric(Struct, frozen=True):
     per_pod: float = 0.0  # what one ready pod drains a second, or serves of the curve
     served_by: tuple[str, str, str] | None = None  # kind, namespace and name
     served_by_labels: Labels | None = None
+    labels: Labels = {}  # what an HPA's selector tells the series of one name apart by
+
+    @property
+    def series(self) -> str:
+        """Its name in results, such as `jobs{queue=mail}`."""
+        pairs = ",".join(map("=".join, sorted(self.labels.items())))
+        return f"{self.name}{{{pairs}}}" if pairs else self.name
 
 
 def workload_of(pod: Obj) -> tuple[str, str, str]:

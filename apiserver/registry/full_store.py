@@ -1,4 +1,7 @@
-"""Deleting while the store is full. It can then remove an object, but cannot mark one as terminating."""
+"""Deleting while the store is full. It can then remove an object, but cannot mark one as terminating.
+
+Finalizers are skipped, as grace periods are: whoever holds one could not write to take it off.
+"""
 
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.objects import Obj, key_of
@@ -6,22 +9,23 @@ from apiserver.registry.head import Head, no_space
 
 
 def contents_to_remove(head: Head, resource: str, obj: Obj, finalizers: list[str]) -> list[tuple[str, str]]:
-    """The resource and key of all that must go before the object. Raises if a finalizer holds any of it.
+    """The resource and key of all that must go before the object. Raises if dependents that are to stay would go.
 
     A foreground deletion becomes a background one: its dependents go afterwards.
     """
-    _check_free(head, resource, obj, finalizers)
+    if "orphan" in finalizers and _has_dependents(head, obj["metadata"]["uid"]):
+        cause = "cannot orphan its dependents, which takes writes. It can be deleted with them (--cascade=background)"
+        raise no_space(f"{resource} {key_of(obj)} {cause}. {head.full}")
     if resource != NAMESPACES:
         return []
-    contents = []
-    for kind, table in head.tables.items():
-        for key, each in table.items():
-            if each["metadata"].get("namespace") == obj["metadata"]["name"]:
-                _check_free(head, kind, each, each["metadata"].get("finalizers", []))
-                contents.append((kind, key))
-    return contents
+    return [
+        (kind, key)
+        for kind, table in head.tables.items()
+        for key, each in table.items()
+        if each["metadata"].get("namespace") == obj["metadata"]["name"]
+    ]
 
 
-def _check_free(head: Head, resource: str, obj: Obj, finalizers: list[str]) -> None:
-    if held_by := [name for name in finalizers if name != "foregroundDeletion"]:
-        raise no_space(f"{resource} {key_of(obj)} would have to wait for the finalizer {held_by[0]}, and {head.full}")
+def _has_dependents(head: Head, uid: str) -> bool:
+    objects = (each for table in head.tables.values() for each in table.values())
+    return any(owner.get("uid") == uid for each in objects for owner in each["metadata"].get("ownerReferences", ()))

@@ -45,7 +45,7 @@ class AutoscalingMeter(Meter):
 
     def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
         super().__init__(plan)
-        self.demands = {metric.name: Demand(metric) for metric in plan.metrics}
+        self.demands = {metric.series: Demand(metric, plan.elapsed) for metric in plan.metrics}
         self.stirred: dict[str, None] | None = None  # pods whose use has changed, once somebody asks
         self._lives, self._time, self._missing = lives, 0.0, MissingPods()
         self._starved: set[tuple[str, str]] = set()  # containers that get less CPU than their load asks for
@@ -59,7 +59,7 @@ class AutoscalingMeter(Meter):
         self._wanted: dict[_Target, int] = {}
         self._replicas: dict[_Target, _Steps] = {}
         self._loads: dict[_Target, Curve] = {}
-        self._lengths: dict[str, _Steps] = {metric.name: [] for metric in plan.metrics if metric.is_queue}
+        self._lengths: dict[str, _Steps] = {metric.series: [] for metric in plan.metrics if metric.is_queue}
 
     @property
     def follows_pods(self) -> bool:
@@ -83,6 +83,11 @@ class AutoscalingMeter(Meter):
             if any(causes) and (measured := self._time - max(start, self.plan.warmup)) > 0:
                 for cause, holds in zip(self._unserved, (True, *causes), strict=True):
                     self._unserved[cause] += measured if holds else 0.0
+
+    def queue_lengths(self, now: float) -> dict[str, float]:
+        if self._lengths:
+            self.advance(now)
+        return {name: self.demands[name].reading()[0].value for name in self._lengths}
 
     def created(self, life: PodLife, now: float) -> None:
         if not self._missing.uids:
@@ -199,7 +204,7 @@ class AutoscalingMeter(Meter):
                 self._note_load(target, life)
         curves = {
             **{f"load.{self._name(target)}": curve for target, curve in self._loads.items()},
-            **{f"metric.{each.name}": Curve(each.times, each.values) for each in self.plan.metrics},
+            **{f"metric.{name}": demand.curve for name, demand in self.demands.items()},
             **{f"metric.{name}": _stairs(steps) for name, steps in self._lengths.items()},
             **{f"replicas.{self._name(target)}": _stairs(steps) for target, steps in self._replicas.items()},
             **{f"nodes.{pool}": _stairs(steps) for pool, steps in sorted(self._sizes.items())},
@@ -223,7 +228,7 @@ class AutoscalingMeter(Meter):
     def _note_load(self, target: _Target, life: PodLife) -> None:
         for script in behaviour_of(life.pod).scripts.values():
             if script.shared_cpu:
-                self._loads[target] = script.shared_cpu
+                self._loads[target] = script.shared_cpu.since(self.plan.elapsed)
 
     def _node_changed(self, change: Change) -> None:
         before, after = self._nodes.pop(change.key, None), None

@@ -8,8 +8,8 @@ from apiserver.model.pod import Pod
 class Demand:
     """Its state stands at `time`. The ready pods must not have changed since."""
 
-    def __init__(self, metric: Metric) -> None:
-        self.metric, self._curve = metric, Curve(metric.times, metric.values)
+    def __init__(self, metric: Metric, elapsed: float) -> None:
+        self.metric, self.curve = metric, Curve(metric.times, metric.values).since(elapsed)
         self.time, self._length = 0.0, metric.initial
         self.ready: set[str] = set()
         self.is_served = bool(metric.served_by or metric.served_by_labels)
@@ -22,7 +22,7 @@ class Demand:
     def stretch(self) -> tuple[float, bool]:
         """For how long its pods go on keeping up, or not, and whether they fall short."""
         horizon = Horizon()
-        short = horizon.less(self._capacity, self._curve.line(self.time, horizon))
+        short = horizon.less(self._capacity, self.curve.line(self.time, horizon))
         if self.metric.is_queue and self._length and not self.ready:
             short = True
         return horizon.seconds, short and self.is_served
@@ -30,14 +30,14 @@ class Demand:
     def advance(self, seconds: float) -> None:
         """By no more than its stretch, in which a queue only grows or only shrinks."""
         if self.metric.is_queue:
-            growth = self._curve.line(self.time, Horizon()) - self._capacity
+            growth = self.curve.line(self.time, Horizon()) - self._capacity
             self._length = max(0.0, round(self._length + growth.area(seconds), 9))
         self.time += seconds
 
     def reading(self) -> tuple[Line, float]:
         """The value, and the time until which its line holds."""
         horizon = Horizon()
-        line = self._curve.line(self.time, horizon)
+        line = self.curve.line(self.time, horizon)
         if not self.metric.is_queue:
             return line, self.time + horizon.seconds
         grows = horizon.less(self._capacity, line)

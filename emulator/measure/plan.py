@@ -18,6 +18,7 @@ class Plan(Struct):
     workloads: list[str] = []
     files: bool = True  # False: only the figures are wanted
     metrics: list[Metric] = []
+    elapsed: float = 0.0  # how far earlier starts have played the scenario, and so where its curves stand at time 0
 
     def measures(self, time: float) -> bool:
         """Whether the time is between the warm-up and the cooldown."""

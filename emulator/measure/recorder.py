@@ -53,6 +53,7 @@ class Progress(Struct):
     hopeless_loop: str | None
     had_outage: bool = False  # of the API server or etcd
     cooled_down: bool = False  # the cooldown has begun, and no measured job waits
+    queues: dict[str, float] = {}  # the length of each queue of `metrics`
 
 
 class Recorder:

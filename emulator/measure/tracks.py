@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from apiserver.model.curve import Line
+from apiserver.model.scrapes import RESOLUTION, SHORTEST_WINDOW, last_scrape
 from apiserver.model.use import CpuTrouble, Use
 
 PSI_WINDOWS = (10, 60, 300)  # seconds
@@ -99,9 +100,13 @@ class Track:
         self.previous_notes: list[tuple[float, str]] = []
         self._run, self._earlier_runs = Counters(), Counters()
         self._bursts: BurstTimes | None = None
+        self._began = 0.0  # its latest run
+        self._scraped: dict[float, tuple[float, float]] = {}  # by the time of each of the two scrapes before `since`
 
     def change(self, time: float, use: Use | None) -> None:
         if self.use:
+            if (scrape := last_scrape(time)) not in self._scraped:
+                self._scraped = {at: self._point(at) for at in (scrape - RESOLUTION, scrape)}
             self._run = self.run(time)
             if self.use.trouble.bursts:
                 self._bursts = self._bursts or BurstTimes()
@@ -109,6 +114,7 @@ class Track:
         elif use:  # a new run has a new cgroup
             self._run, self._earlier_runs = Counters(), self._earlier_runs.plus(self._run)
             self.notes, self.previous_notes = [], self.notes
+            self._began, self._scraped = time, {}
         if use and len(self.notes) < MAX_NOTES:
             self.notes += [(time, text) for text in _news(self.use or _IDLE, use)]
         self.use, self.since = use, time
@@ -121,6 +127,13 @@ class Track:
         cpu, heap, cache, swap, disk, inodes = (Line(max(0.0, line.after(seconds))) for line in lines)
         return Use(cpu, heap, cache, swap, disk, inodes, use.trouble, use.memory_stalled)
 
+    def metrics(self, scrape: float) -> tuple[float, float] | None:
+        """Cores over the window that ends at the latest scrape, and the working set at its end. None if too young."""
+        if (window := min(RESOLUTION, scrape - self._began)) < SHORTEST_WINDOW:
+            return None
+        cpu, working_set = self._point(scrape)
+        return (cpu - self._point(scrape - RESOLUTION)[0]) / window, working_set
+
     def run(self, now: float) -> Counters:
         return self._run.after(self.use, self._seconds(now)) if self.use else self._run
 
@@ -131,6 +144,13 @@ class Track:
         times = BurstTimes(self._bursts)
         times.add((self.use or _IDLE).trouble, self._seconds(now))
         return times.mean_and_p99()
+
+    def _point(self, scrape: float) -> tuple[float, float]:
+        """The CPU seconds and the working set that a scrape finds."""
+        if scrape < self.since or not self.use:
+            return self._scraped.get(scrape, (0.0, 0.0))
+        use, seconds = self.use, scrape - self.since
+        return self._run.cpu + area(use.cpu, use.lasts, seconds), use.working_set.after(min(seconds, use.lasts))
 
     def _seconds(self, now: float) -> float:
         return max(0.0, now - self.since)

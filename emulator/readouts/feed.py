@@ -5,7 +5,9 @@ from heapq import heappop, heappush
 
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
+from apiserver.model.scrapes import RESOLUTION, SCRAPE_AGE, last_scrape
 from emulator.measure.autoscaling import AutoscalingMeter
+from emulator.measure.tracks import Track
 from emulator.readouts.sources import Sources
 
 _Lines = dict[str, list[float]]  # by container: cores at time 0 and their slope, then bytes and theirs
@@ -18,6 +20,7 @@ class Feed:
         self._sources, self._meter, self._turn = sources, meter, 0
         self._sent: dict[str, _Lines] = {}
         self._bends: list[int] = []  # when some line ends
+        self._settling: dict[str, None] = {}  # pods whose next scrape will give other lines
 
     def __call__(self, request: Request) -> Obj:
         body, now, meter = (
@@ -31,7 +34,8 @@ class Feed:
             self._sent = {}
         asked = dict.fromkeys(map(str, body.get("pods", ())))
         stirred, meter.stirred, pods = meter.stirred or {}, {}, {}
-        for uid in asked | stirred:
+        settling, self._settling = self._settling, {}
+        for uid in asked | stirred | settling:
             if uid in asked or uid in self._sent:
                 lines = self._lines(uid, now)
                 if uid in asked or not _same(lines, self._sent[uid]):
@@ -43,20 +47,39 @@ class Feed:
         meter.advance(now)
         readings = {name: demand.reading() for name, demand in meter.demands.items()}
         until = min([math.inf, *self._bends[:1], *(until for _, until in readings.values())])
-        named = {name: [line.after(-now), line.slope] for name, (line, _) in readings.items()}
+        named = [
+            [demand.metric.name, demand.metric.labels, line.after(-now), line.slope]
+            for demand, (line, _) in zip(meter.demands.values(), readings.values(), strict=True)
+        ]
         self._turn += 1
         return {"turn": self._turn, "pods": pods, "named": named, "until": until if until < math.inf else None}
 
     def _lines(self, uid: str, now: float) -> _Lines:
-        usage, lines = self._sources.usage, {}
+        """As metrics-server gives them at the autoscalers' periods. A pod has metrics only if all its containers do."""
+        usage, lines, scrape = self._sources.usage, {}, last_scrape(now)
         life = usage.unfinished.get(uid)
         for name, track in usage.tracks(uid).items() if life and self._sources.answers(life.pod.node) else ():
             if use := track.use:
-                if use.lasts < math.inf and (bend := math.ceil(track.since + use.lasts - 1e-5)) not in self._bends[:50]:
-                    heappush(self._bends, bend)
-                cpu, memory = use.cpu, use.working_set
-                lines[name] = [cpu.after(-track.since), cpu.slope, memory.after(-track.since), memory.slope]
-        return lines
+                self._expect_bend(track.since + use.lasts)
+                if track.since > scrape - RESOLUTION:
+                    self._settling[uid] = None
+                    self._expect_bend(scrape + RESOLUTION)
+                lines[name] = _as_scraped(track, scrape)
+        return lines if all(lines.values()) else {}
+
+    def _expect_bend(self, time: float) -> None:
+        if time < math.inf and (bend := math.ceil(time - 1e-5)) not in self._bends[:50]:
+            heappush(self._bends, bend)
+
+
+def _as_scraped(track: Track, scrape: float) -> list[float]:
+    """Once a whole window lies on one line, every later window's mean is that line's value in the window's middle."""
+    assert track.use
+    if track.since > scrape - RESOLUTION:
+        metrics = track.metrics(scrape)
+        return [metrics[0], 0.0, metrics[1], 0.0] if metrics else []
+    cpu, memory, delay = track.use.cpu, track.use.working_set, track.since + SCRAPE_AGE
+    return [cpu.after(-delay - RESOLUTION / 2), cpu.slope, memory.after(-delay), memory.slope]
 
 
 def _same(new: _Lines, old: _Lines) -> bool:

@@ -6,7 +6,7 @@ crash the store therefore holds every recorded write, and at most one more, whic
 Times in a checkpoint are scenario time: emulated seconds that the scenario has run, summed over all starts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from apiserver.client.context import Context
@@ -69,11 +69,12 @@ class Checkpoints:
         if self.are_kept:
             self._context.client.submit(Request("delete", CHECKPOINTS, "", name, restore=True), lambda _: None)
 
-    async def keep_time(self, every: float) -> None:
-        """Records the time that passes between one job or step and the next."""
+    async def keep_time(self, every: float, queues: Callable[[], Awaitable[dict[str, float]]] | None = None) -> None:
+        """Records the time that passes between one job or step and the next, and the lengths of the metrics' queues."""
         while True:
             await self._context.clock.sleep(every, background=True)
-            await self._context.client.send(saving(CLOCK, {"time": self.now()}))
+            lengths = {"queues": await queues()} if queues else {}
+            await self._context.client.send(saving(CLOCK, {"time": self.now(), **lengths}))
 
 
 def checkpoint_name(type_: str, identity: str) -> str:

@@ -15,11 +15,11 @@ from kubelet.link import KubeletTimings
 from schedulers.deployment import Processes, deploy, replicas_of
 
 
-def processes_of(scenario: Scenario) -> Processes:
+def processes_of(scenario: Scenario, elapsed: float = 0.0) -> Processes:
     limits = _limits_of(scenario)
     kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
     return {
-        "kubelets": partial(Fleet, timings=kubelets),
+        "kubelets": partial(Fleet, timings=kubelets, elapsed=elapsed),
         "controllers": partial(Controllers, supply=_supply_of(scenario), limits=limits),
         **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
     }

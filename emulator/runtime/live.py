@@ -28,6 +28,11 @@ if TYPE_CHECKING:
 
 ACTORS_LOG = "logs/actors.json"  # which process each component began in: `ps` shows them all alike
 
+_WAITS_FOR_ROOM = (
+    "note: etcd is full, and the scenario has objects or settings to write. It starts as soon as there is room. "
+    "Reads and deletes are served meanwhile: kubectl --kubeconfig {}"
+)
+
 
 class LiveSession:
     """Starts each cluster on the API servers and actors that the session holds."""
@@ -77,14 +82,28 @@ class LiveSession:
 
     @asynccontextmanager
     async def _started(self, cluster: LiveCluster, ends_by_itself: bool) -> AsyncIterator[Path]:
-        try:
-            await cluster.start(ends_by_itself, resumes=self._outlives_command and not ends_by_itself)
+        """If the set-up finds the store full, the kubeconfig is published at once, as it takes deletes to make room."""
+        starting = asyncio.ensure_future(cluster.start(ends_by_itself, self._outlives_command and not ends_by_itself))
+        full = asyncio.ensure_future(cluster.until_store_is_full())
+
+        async def finish_starting() -> None:
+            await starting
             if cluster.restart_note:
                 self._say(cluster.restart_note)
             (self._folder / ACTORS_LOG).write_text(json.dumps(self._actors.pids()))
+
+        try:
+            await asyncio.wait([starting, full], return_when=asyncio.FIRST_COMPLETED)
+            if starting.done():
+                await finish_starting()
             with kubeconfig.published(self._folder, self.access) as config:
+                if not starting.done():
+                    self._say(_WAITS_FOR_ROOM.format(config))
+                    await finish_starting()
                 yield config
         finally:
+            starting.cancel()
+            full.cancel()
             await cluster.close()
 
     @cached_property

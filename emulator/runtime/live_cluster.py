@@ -27,6 +27,7 @@ from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
 from emulator.resume.checkpoints import Checkpoints
+from emulator.resume.curves import has_curves, resumed_plan
 from emulator.resume.opening import open_checkpoints
 from emulator.runtime.cast import plan_of, processes_of
 from emulator.runtime.children import Child
@@ -73,6 +74,10 @@ class LiveCluster:
             self._plan = replace(self._plan, until=None, cooldown_from=None)
         await self._while_all_live(self._set_up(resumes))
 
+    async def until_store_is_full(self) -> None:
+        """Returns once a write has had to wait for room in the store."""
+        await self._client.found_store_full.wait()
+
     async def play(self, on_progress: OnProgress) -> Result:
         """To the scenario's end or, if the cluster does not end by itself, until cancelled."""
         ended_by = await self._while_all_live(self._follow(on_progress))
@@ -92,24 +97,26 @@ class LiveCluster:
             await asyncio.wait_for(asyncio.gather(self._stop_components(), self._client.close()), patience)
 
     async def _set_up(self, resumes: bool) -> None:
-        scenario, client, processes = self._scenario, self._client, processes_of(self._scenario)
+        scenario, client = self._scenario, self._client
         await self._until_it_serves()
         await self._stage.start()
         self._refuse_faults_on_others()
-        self._actors.prepare(len(processes))
-        await client.ask("POST", wire.PLAN, self._plan)
+        self._actors.prepare(len(processes_of(scenario)))
         position = None
         if resumes:
             scenario, position, self.restart_note = await open_checkpoints(client, scenario)
-            self._referee = Referee(scenario)
+            self._referee, self._plan = Referee(scenario), resumed_plan(self._plan, position)
+        await client.ask("POST", wire.PLAN, self._plan)
+        processes = processes_of(scenario, self._plan.elapsed)
         await self._create(scenario.setup)
         await self._actors.start(processes, self._connection, self._died)
         await self._player.start(partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
         self._director = await start_chaos(chaos, self._stage, scenario, list(processes), position)
-        if position and (scenario.workloads or scenario.timeline):
+        if position and (scenario.workloads or scenario.timeline or has_curves(self._scenario)):
             every = _CHECKPOINT_SECONDS * self._chaos_clock.speed
-            self._chaos_clock.spawn(Checkpoints(chaos, position).keep_time(every))
+            queues = self._queue_lengths if any(metric.is_queue for metric in scenario.metrics) else None
+            self._chaos_clock.spawn(Checkpoints(chaos, position).keep_time(every, queues))
         epoch = (await client.ask("POST", wire.CLOCK))["epoch"]
         for start in (client.clock.start, self._chaos_clock.start, self._actors.begin):
             start(epoch)
@@ -183,6 +190,9 @@ class LiveCluster:
             await self._rejoin()
         progress: Progress = convert(await self._ask("GET", wire.PROGRESS), Progress)
         return progress
+
+    async def _queue_lengths(self) -> dict[str, float]:
+        return (await self._progress()).queues
 
     async def _rejoin(self) -> None:
         """Somebody else's server may have been restarted, and know nothing of this run."""

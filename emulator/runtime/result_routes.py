@@ -116,7 +116,9 @@ class ResultRoutes:
 
     async def _progress(self, http: web.Request) -> web.Response:
         await self._caught_up()
-        return negotiated_response(http, self.recorder.progress(self._clock.now()))
+        now = self._clock.now()
+        queues = self.recorder.autoscaling.queue_lengths(now)
+        return negotiated_response(http, replace(self.recorder.progress(now), queues=queues))
 
     async def _figures(self, http: web.Request) -> web.Response:
         await self._caught_up()

@@ -23,13 +23,14 @@ _LARGEST = 1e15
 
 def read_metrics(section: Field, has_duration: bool, source: Source) -> list[Metric]:
     entries = section.entries()
-    refuse_repeats(entries, [entry["name"].text() for entry in entries])
-    return [_read_metric(entry, has_duration, source) for entry in entries]
+    metrics = [_read_metric(entry, has_duration, source) for entry in entries]
+    refuse_repeats(entries, [metric.series for metric in metrics])
+    return metrics
 
 
 def spell_out_loads(metrics: list[Metric], section: Field, objects: Iterable[Any]) -> None:
     """In place: a `schedlab/shared-cpu` annotation that names a curve gets its points."""
-    curves = {metric.name: metric for metric in metrics if not metric.is_queue}
+    curves = {metric.series: metric for metric in metrics if not metric.is_queue}
     left = list(objects) if curves else []
     while left:
         holder = left.pop()
@@ -43,7 +44,7 @@ def spell_out_loads(metrics: list[Metric], section: Field, objects: Iterable[Any
 
 
 def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
-    entry.only("name", "points", "trace", "column", "scale", "queue", "servedBy", "perPod")
+    entry.only("name", "labels", "points", "trace", "column", "scale", "queue", "servedBy", "perPod")
     queue, served_by = entry["queue"].only("fill", "drain", "initial"), entry["servedBy"]
     given = [field for field in (entry["points"], entry["trace"], queue["fill"]) if field.given]
     if len(given) > 1 or not (given or queue.given):
@@ -68,7 +69,8 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
     target = served_by.read(lambda text: parse_target(str(text))) if served_by.given and labels is None else None
     workload = target and (target[0].name, target[1], target[2])
     initial = queue["initial"].number(0.0)
-    return Metric(entry["name"].text(), curve.times, values, queue.given, initial, rate.number(0.0), workload, labels)
+    name, own_labels = entry["name"].text(), entry["labels"].labels()
+    return Metric(name, curve.times, values, queue.given, initial, rate.number(0.0), workload, labels, own_labels)
 
 
 def _read_points(field: Field) -> Curve:

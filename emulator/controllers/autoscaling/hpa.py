@@ -9,7 +9,6 @@ from functools import partial
 from apiserver.client.context import Context
 from apiserver.model.add_ons.autoscalers import HPAS
 from apiserver.model.control_plane import RateLimit
-from apiserver.model.curve import Line
 from apiserver.model.objects import Obj, condition_of, key_of
 from apiserver.model.pod import Pod
 from emulator.controllers.autoscaling.pacing import Pacer, Verdict
@@ -156,7 +155,7 @@ class HpaController:
         gauges, failures, status["currentMetrics"] = [], [], []
         unix_now = self._context.clock.unix_time()
         for metric in scaler.metrics:
-            named: Callable[[], Line | None] = partial(workloads.named.get, self.adapter(hpa, metric.name))
+            named = partial(workloads.read, self.adapter(hpa, metric.name), metric.selector)
             try:
                 gauges.append(gauge := gauge_of(metric, scale, selection.pods.values(), workloads.use, named, unix_now))
                 status["currentMetrics"].append(gauge.status(now))

@@ -114,7 +114,7 @@ class Keda:
         poller.active = not external
         for trigger in external:
             self._follow_schedule(trigger, poller, now)
-            if (line := self._workloads.named.get(name := self._name_of(trigger))) is None:
+            if (line := self._workloads.read(name := self._name_of(trigger))) is None:
                 conditions["Ready"] = False, "TriggerError", f"the scenario's `metrics` has none named {name}"
                 continue
             horizon.less(Line(trigger.activation), Line(line.after(now), line.slope))

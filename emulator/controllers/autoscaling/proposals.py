@@ -11,11 +11,13 @@ from apiserver.model.curve import ZERO, Line
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
 from apiserver.model.pod import Pod
 from apiserver.model.quantity import format_quantity, parse_quantity
+from apiserver.model.scrapes import RESOLUTION, SCRAPE_AGE
+from apiserver.model.selectors import Selector, label_selector
 from apiserver.model.shape import Shape, container_resources, is_sidecar
 from emulator.controllers.autoscaling.workloads import Scale
 
 TOLERANCE = 0.1
-CPU_INITIALIZATION_SECONDS, INITIAL_READINESS_SECONDS, METRIC_WINDOW_SECONDS = 300, 30, 15
+CPU_INITIALIZATION_SECONDS, INITIAL_READINESS_SECONDS = 300, 30
 
 _unix = lru_cache(maxsize=8192)(parse_timestamp)
 
@@ -31,6 +33,10 @@ class MetricSpec(NamedTuple):
     name: str
     measure: str  # averageUtilization, averageValue or value
     target: int
+
+    @property
+    def selector(self) -> Selector:
+        return label_selector(self.source.get("metric", EMPTY).get("selector") or {})
 
     @property
     def description(self) -> str:
@@ -112,7 +118,8 @@ def gauge_of(
     gauge, pods = Gauge(spec, scale), [pod for pod in pods if not pod.terminating and pod.phase != "Failed"]
     if not spec.type.endswith("Resource"):
         if (line := named()) is None:
-            raise MetricError(f"unable to get metric {spec.name}: the scenario's `metrics` has none of that name")
+            wanted = "that name" + " whose labels match the selector" * bool(spec.selector)
+            raise MetricError(f"unable to get metric {spec.name}: the scenario's `metrics` has none of {wanted}")
         ready = sum((condition_of(pod.raw, "Ready") or EMPTY).get("status") == "True" for pod in pods)
         pending = sum(pod.phase == "Pending" for pod in pods)
         if not ready and spec.type == "Pods":
@@ -163,7 +170,7 @@ def _cpu_unready_for(pod: Pod, now: float) -> float:
     young = max(0.0, started + CPU_INITIALIZATION_SECONDS - now)
     if ready.get("status") == "False":
         return young or (math.inf if changed < started + INITIAL_READINESS_SECONDS else 0.0)
-    return min(young, max(0.0, changed + METRIC_WINDOW_SECONDS - now))
+    return min(young, max(0.0, changed + RESOLUTION + SCRAPE_AGE - now))
 
 
 @lru_cache(maxsize=4096)

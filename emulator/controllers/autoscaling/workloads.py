@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.curve import Line
+from apiserver.model.curve import Line, total
 from apiserver.model.demand import METRIC_FEED
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS
 from apiserver.model.node import Node
-from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch, object_key
+from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, merge_patch, object_key
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Reply, Request
 from apiserver.model.selectors import Selector, label_selector, matches, parse_selector
@@ -44,7 +44,7 @@ class Workloads:
     def __init__(self, context: Context, caches: Caches, catalog: Catalog) -> None:
         self._context, self._caches, self._catalog = context, caches, catalog
         self.use: dict[str, dict[str, list[float]]] = {}  # by UID and container, as the feed gives it
-        self.named: dict[str, Line] = {}  # from time 0
+        self.named: dict[str, dict[tuple[tuple[str, str], ...], Line]] = {}  # by name and labels, from time 0
         self.holds_until = math.inf  # when some line may bend
         self.on_named: list[Callable[[str], None]] = []
         self._selections: dict[tuple[str, Selector], Selection] = {}
@@ -133,11 +133,18 @@ class Workloads:
             if uid in self._memberships and self.use.get(uid) != lines:
                 self.use[uid] = lines
                 self._tell(uid)
-        for name, (value, slope) in reply.body["named"].items():
-            self.publish(name, Line(value, slope))
+        for name, labels, value, slope in reply.body["named"]:
+            self.publish(name, Line(value, slope), labels)
 
-    def publish(self, name: str, line: Line) -> None:
-        before, self.named[name] = self.named.get(name), line
+    def read(self, name: str, selector: Selector = ()) -> Line | None:
+        """The sum of the series that the selector matches. One without labels answers to every selector."""
+        series = self.named.get(name, {}).items()
+        lines = [line for labels, line in series if not labels or matches(selector, dict(labels))]
+        return total(lines) if lines else None
+
+    def publish(self, name: str, line: Line, labels: Labels = EMPTY) -> None:
+        series, key = self.named.setdefault(name, {}), tuple(labels.items())
+        before, series[key] = series.get(key), line
         if before is None or before.slope != line.slope or not math.isclose(before.value, line.value):
             for handler in self.on_named:
                 handler(name)
