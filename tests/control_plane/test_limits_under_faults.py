@@ -9,6 +9,7 @@ from loadtest.chaos import random_runs
 from loadtest.chaos.random_runs import failures_of, scenario_for
 from schedulers.concurrency import MODELS
 from schedulers.engines.kube import api
+from tests.support.builders import pod
 
 ONE_NODE = [{"name": "node", "count": 1, "capacity": {"cpu": 100}}]
 
@@ -34,13 +35,16 @@ def test_a_node_that_is_out_sends_none_of_the_statuses_that_waited(fault):
     assert starts == pytest.approx([0, 1, 2], abs=0.1)
 
 
-def test_a_pod_whose_end_waited_for_tokens_is_reported_after_each_outage_and_never_runs_again():
-    result, _ = play(
-        controlPlane={"kubelet": {"qps": 4, "burst": 40}},
-        workloads=bare_pods(10, duration="1s"),
+def test_a_pod_whose_end_waited_for_tokens_is_reported_after_two_outages_and_never_runs_again(make_cluster):
+    cluster = make_cluster(
+        controlPlane={"kubelet": {"qps": 4, "burst": 4}},
+        nodes=ONE_NODE,
+        manifests=[pod(f"p{number}", duration="1s", on="node-0") for number in range(10)],
         timeline=[{"at": at, "for": "2s", "kill": "node/node-0"} for at in ("1.2s", "3.3s")],
     )
-    assert (result["pods"]["succeeded"], result["pods"]["failed"]) == (10, 0)
+    cluster.advance("1m")
+    ends = [each["status"]["containerStatuses"][0]["state"]["terminated"] for each in cluster.list(PODS)]
+    assert [(end["reason"], end["finishedAt"]) for end in ends] == [("Completed", "2025-01-01T00:00:01Z")] * 10
 
 
 def test_a_scheduler_that_is_killed_sends_none_of_its_bindings_and_starts_with_a_full_bucket():
