@@ -88,15 +88,20 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def reusing_last(work: Callable[[A, B], T]) -> Callable[[A, B], T]:
-    """A job's pods change in step. Given equal arguments as the pod before, one shares its result too."""
+    """A job's pods change in step. Given equal arguments as one of the two before it, a pod shares its result too.
+
+    Two are kept because a wide job's first pods may end while a limit still lets its last ones start.
+    """
     last: tuple[object, Any] = None, None
+    before_last = last
 
     def reusing(first: A, second: B) -> T:
-        nonlocal last
-        arguments, result = last
-        if arguments != (first, second):
-            _, result = last = (first, second), work(first, second)
-        return result  # type: ignore[no-any-return]
+        nonlocal last, before_last
+        if (found := last)[0] != (arguments := (first, second)):
+            if (found := before_last)[0] != arguments:
+                found = arguments, work(first, second)
+            last, before_last = found, last
+        return found[1]  # type: ignore[no-any-return]
 
     return reusing
 
