@@ -67,11 +67,18 @@ def series(runs: list[Run]) -> Iterator[Obj]:
 
     if tables:
         yield chart("Queue length", ("pending",), charts.axis("pending pods"))
+        if all("waitingJobs" in rows[0] for _, rows in tables) and any(_has_hidden_queue(rows) for _, rows in tables):
+            yield chart("Waiting jobs", ("waitingJobs",), charts.axis("jobs that have yet to start"))
         yield chart("Conflicts", KINDS, charts.axis("conflicts so far"))
     for resource in dict.fromkeys(
         name for run, _ in tables for name, share in run.result["utilization"].items() if share
     ):
         yield chart(f"Utilization: {resource}", (f"utilization.{resource}",), charts.axis("requested (%)", share=True))
+
+
+def _has_hidden_queue(rows: list[dict[str, str]]) -> bool:
+    """Jobs that wait for a controller or a quota have no pending pods."""
+    return max(int(row["waitingJobs"]) for row in rows) > max(int(row["pending"]) for row in rows)
 
 
 def heat_maps(runs: list[Run]) -> Iterator[Obj]:

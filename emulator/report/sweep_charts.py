@@ -49,7 +49,7 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
         across, up = zip(*marked, strict=True)
         traces.append(charts.line(meaning_of_mark(chart), across, up, Pen(_INK, "solid"), **look))
     if bounds := [(x, point.mean) for x, point in spots if point.is_lower_bound]:
-        above: Obj = {"mode": "text", "text": "≥", "textposition": "top center", "cliponaxis": False}
+        above: Obj = {"mode": "text", "text": "  ≥", "textposition": "top right", "cliponaxis": False}
         across, up = zip(*bounds, strict=True)
         traces.append(charts.line("≥", across, up, Pen(_INK, "solid"), showlegend=False, hoverinfo="skip", **above))
     if chart.objective is not None:
