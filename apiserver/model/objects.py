@@ -101,7 +101,7 @@ def reusing_last(work: Callable[[A, B], T]) -> Callable[[A, B], T]:
             if (found := before_last)[0] != arguments:
                 found = arguments, work(first, second)
             last, before_last = found, last
-        return found[1]  # type: ignore[no-any-return]
+        return found[1]
 
     return reusing
 
