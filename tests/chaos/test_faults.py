@@ -18,7 +18,8 @@ SCHEDULER = "scheduler/default-scheduler"
 def run(*timeline, start="2s", **more):
     """One pod, submitted at `start`, that runs for a second."""
     workload = {"name": "w", "as": "Pod", "start": start, "duration": "1s", "requests": {"cpu": 1}}
-    result = emulator.run({"nodes": NODES_IN_ZONES, "workloads": [workload], "timeline": list(timeline), **more})
+    scenario = {"controlPlane": "unlimited", "nodes": NODES_IN_ZONES, "workloads": [workload]}
+    result = emulator.run({**scenario, "timeline": list(timeline), **more})
     assert result.broken == []
     return result
 

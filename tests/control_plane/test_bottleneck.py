@@ -43,7 +43,14 @@ def test_built_in_examples_name_their_subject(name, cause):
 
 def test_the_table_and_the_report_lead_with_the_largest_cause_and_what_lifts_it():
     lead = findings({"": emulator.run({"nodes": NODES, "workloads": work(tasks=100)})})[0]
-    assert "for their controller. Raise controlPlane.controllerManager.qps" in lead
+    assert "for their controller. To shorten that, raise controlPlane.controllerManager.qps" in lead
+
+
+@pytest.mark.parametrize(
+    ("model", "remedy"), [("shared-state", "fallbacks"), ("unchecked-binding", "checks its commits")]
+)
+def test_the_remedy_for_conflicts_suits_the_model(model, remedy):
+    assert remedy in findings({"": emulator.run("race", overrides=[f"concurrency.model={model}"])})[0]
 
 
 @pytest.mark.parametrize("seed", range(10))

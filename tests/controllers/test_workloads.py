@@ -79,7 +79,9 @@ def test_a_loop_without_a_duration_is_stopped_and_named(manifest, timeline, caus
 
 def test_a_loop_with_a_duration_keeps_its_pile_at_the_threshold_and_is_pointed_out(monkeypatch):
     monkeypatch.setattr(pod_gc, "TERMINATED_POD_GC_THRESHOLD", 100)
-    result = run(manifests=[replica_set("web", 1, pod("web", cpu=5, on="n-0"))], duration="42s")
+    result = run(
+        manifests=[replica_set("web", 1, pod("web", cpu=5, on="n-0"))], duration="42s", controlPlane="unlimited"
+    )
     assert result["pods"]["rejected"] > 800
     assert sum(each["kind"] == "Pod" for each in result.objects()) == pytest.approx(
         120, abs=2
@@ -94,7 +96,7 @@ def test_a_job_finishes_though_a_pod_that_it_replaced_is_stuck_on_a_dead_node():
 
 
 def test_a_job_wider_than_one_burst_gets_all_its_pods_at_once():
-    result = run({"name": "wide", "tasks": 1001, "requests": {"cpu": 99}}, duration="20ms")
+    result = run({"name": "wide", "tasks": 1001, "requests": {"cpu": 99}}, duration="20ms", controlPlane="unlimited")
     assert result["pods"]["created"] == 1001
 
 

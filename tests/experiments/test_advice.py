@@ -83,6 +83,25 @@ def test_a_quota_that_holds_jobs_back_is_named():
     assert advised(steady("1ms", lasting="4s") | {"manifests": [quota]}, "monolithic")["limit"] == "quota"
 
 
+@pytest.mark.parametrize(
+    ("kind", "component", "limit"),
+    [("Job", "controllerManager", "controller's limit"), ("Pod", "scheduler", "bind limit")],
+)
+def test_a_limit_on_requests_that_holds_jobs_back_is_named(kind, component, limit):
+    scenario = steady("1ms", nodes=4, duration="5s", engine="kube")
+    scenario["controlPlane"] = {component: {"qps": 1.5, "burst": 2}}
+    scenario["workloads"][0]["as"] = kind
+    assert advised(scenario, "shared-state")["limit"] == limit
+
+
+def test_an_init_container_that_outlasts_the_objective_is_start_latency():
+    scenario = steady("1ms", nodes=4, duration="5s")
+    scenario["workloads"][0]["template"] = {
+        "spec": {"initContainers": [{"name": "i", "image": "task", "command": ["sleep", "4"]}]}
+    }
+    assert advised(scenario, "shared-state")["limit"] == "start latency"
+
+
 def test_jobs_that_never_end_have_no_steady_rate():
     with pytest.raises(InputError, match="never end"):
         advised(steady("1ms", lasting=None), "monolithic")

@@ -205,7 +205,7 @@ def test_set_pins_a_case_or_holds_over_it_and_never_gives_way_in_silence(vary, o
 def test_set_adds_to_a_mapping_that_an_axis_replaces():
     study = plan_study(SMALL, ["latency={watch: 1s},{watch: 2s}"], overrides=["latency.start=3s"])
     latencies = [study.load(point).latency for point in study.points]
-    assert ([(each.watch, each.start) for each in latencies], study.warnings) == ([(1, 3), (2, 3)], [])
+    assert ([(each.watch.mean, each.start.mean) for each in latencies], study.warnings) == ([(1, 3), (2, 3)], [])
 
 
 def test_a_case_that_does_not_exist_is_refused_unless_its_axis_has_the_name_of_a_key():
