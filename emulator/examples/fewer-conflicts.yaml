@@ -29,7 +29,7 @@ expect:
 sweep:
   title: What cuts conflicts, and what does it cost?
   seeds: 3
-  set: {duration: 40s, warmup: 10s, expect: null}
+  set: {duration: 40s, warmup: 10s, cooldown: 1m, expect: null}
   vary:
     option:
       none: {}

@@ -87,10 +87,11 @@ def test_a_name_stays_text_in_a_csv(cluster):
 
 
 def test_a_model_that_starts_few_jobs_is_not_called_quick():
-    said = " ".join(findings(emulator.compare("stranded")))
-    assert "partitioned the fewest (55.6%)" in said
-    (ranking,) = (sentence for sentence in said.split(". ") if sentence.startswith("The median time to start of many"))
-    assert "partitioned" not in ranking
+    # A slice holds 20 of the 50 jobs, which start as quickly as any. The whole cluster holds 40.
+    said = findings(emulator.compare("stranded", overrides=["workloads.many.jobs=50", "expect=[]"]))
+    assert any("partitioned the fewest (40.0%)" in sentence for sentence in said)
+    (ranking,) = (sentence for sentence in said if sentence.startswith("The median time to start of many"))
+    assert ranking.rpartition(", ")[2].startswith("partitioned ≥ ")
 
 
 def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
