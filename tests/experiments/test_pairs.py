@@ -31,6 +31,7 @@ def test_a_difference_from_a_lower_bound_is_a_bound(own, base, bound):
 
 
 SCENARIO = {
+    "controlPlane": "unlimited",
     "nodes": [{"name": "node", "capacity": {"cpu": 100}}],
     "schedulers": [{"name": "s", "replicas": 2, "thinkTime": {"task": 0}}],
     "workloads": [{"name": "w", "jobs": 5, "arrivals": "1s", "duration": {"exponential": "1m"}}],

@@ -41,7 +41,8 @@ def test_a_claim_that_waits_for_its_pod_gets_the_smallest_volume_that_will_do(ku
     cluster.advance("1s")
     assert cluster.get(VOLUME_CLAIMS, "c")["status"]["phase"] == "Pending"
     cluster.add(user("a", "c"))
-    cluster.advance("5s")
+    # Under two-level, the offer that bound the claim is declined, and Mesos filters it for 5 s.
+    cluster.advance("7s" if model == "two-level" else "5s")
     assert (node_of(cluster, "a"), cluster.get(VOLUME_CLAIMS, "c")["spec"]["volumeName"]) == ("n2", "right")
     assert cluster.get(VOLUMES, "right")["status"]["phase"] == "Bound"
 

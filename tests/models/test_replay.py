@@ -33,7 +33,7 @@ def test_the_same_seed_gives_the_same_bytes_in_other_processes_with_other_hash_s
 
 
 def test_the_model_leaves_the_workload_as_it_was():
-    results = emulator.compare("crowded", overrides=["duration=5s", "nodes.node.count=200"])
+    results = emulator.compare("crowded", overrides=["duration=5s", "nodes.node.count=200", "controlPlane=unlimited"])
     submitted = [sorted((row["name"], row["created"]) for row in results[m].table("pods")) for m in MODELS[:4]]
     assert all(each == submitted[0] for each in submitted)
 

@@ -58,6 +58,7 @@ def test_the_seed_decides_who_wins_a_race_between_equal_think_times(model):
 def test_one_seed_gives_every_model_the_same_workload_and_replays_exactly():
     work = {"name": "w", "jobs": 8, "arrivals": {"exponential": "1s"}, "tasks": {"uniform": [1, 3]}, "duration": "1s"}
     scenario = {"nodes": NODES, "schedulers": [{"name": "s", "replicas": 3}], "workloads": [work]}
+    scenario["controlPlane"] = "unlimited"  # a pod's time of creation includes latencies, which are then constant
     workloads = set()
     for model in MODELS:
         first, second = (emulator.run(scenario | {"concurrency": {"model": model}}, seed=5) for _ in range(2))
