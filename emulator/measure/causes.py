@@ -15,9 +15,11 @@ class WaitingPods:
         self._seconds = self._throttled = self._throttled_until = 0.0
 
     def step(self, pods: int, now: float) -> None:
-        if now > self._since:
-            if self.count:
+        if now > (since := self._since):
+            if self._throttled_until > since:
                 self._seconds, self._throttled = self.seconds(now)
+            elif self.count:
+                self._seconds += self.count * (now - since)
             self._since = now
         self.count += pods
 

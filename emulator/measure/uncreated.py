@@ -28,14 +28,6 @@ class _Owner:
     counted_in: WaitingPods | None = None
     exists: bool = False
 
-    def shortfall(self) -> int:
-        wanted = self.wanted
-        if self.completions is not None:
-            wanted = min(wanted, self.completions - self.succeeded)
-        elif self.is_job and self.succeeded:
-            wanted = 0
-        return wanted - self.live if wanted > self.live else 0
-
 
 class UncreatedPods:
     """Follows Jobs, ReplicaSets and DaemonSets, and a Deployment until it has a ReplicaSet."""
@@ -108,11 +100,16 @@ class UncreatedPods:
             self._count(uid, owner, now)
 
     def _count(self, uid: str, owner: _Owner, now: float) -> None:
-        if (missing := owner.shortfall()) or owner.missing:
+        wanted = owner.wanted
+        if owner.completions is None:
+            wanted = 0 if owner.is_job and owner.succeeded else wanted
+        elif (left := owner.completions - owner.succeeded) < wanted:
+            wanted = left
+        if (missing := wanted - owner.live if wanted > owner.live else 0) or owner.missing:
             cause = QUOTA if owner.is_queued and not owner.live else owner.cause
             if owner.counted_in:
                 owner.counted_in.step(-owner.missing, now)
-            owner.missing, owner.counted_in = missing, self._causes[cause] if cause else None
+            owner.missing, owner.counted_in = missing, self._causes[cause] if cause and missing else None
             if owner.counted_in:
                 owner.counted_in.step(missing, now)
         if not missing:
