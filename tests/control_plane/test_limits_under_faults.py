@@ -5,8 +5,7 @@ import pytest
 import emulator
 from apiserver.model.kinds import PODS
 from apiserver.model.requests import Request
-from loadtest.chaos import random_runs
-from loadtest.chaos.random_runs import failures_of, scenario_for
+from loadtest.chaos.random_runs import failures_of
 from schedulers.concurrency import MODELS
 from schedulers.engines.kube import api
 from tests.support.builders import pod
@@ -85,7 +84,6 @@ class OwnBind(api.Bind):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_random_faults_under_tight_limits_break_no_invariant_and_the_work_is_done(seed, monkeypatch):
+def test_random_faults_under_tight_limits_break_no_invariant_and_the_work_is_done(seed):
     tight = {key: {"qps": 1, "burst": 2} for key in ("controllerManager", "scheduler", "kubelet")}
-    monkeypatch.setattr(random_runs, "scenario_for", lambda seed: scenario_for(seed) | {"controlPlane": tight})
-    assert failures_of(seed) == []
+    assert failures_of(seed, tight) == []
