@@ -14,7 +14,11 @@ IN_VIRTUAL_TIME = {
     "gang-native": ["gangs.reservedSeconds.cpu > 119", "gangs.reservedSeconds.cpu < 121"],
     "gang-volcano": ["gangs.heldSeconds.cpu == 0"],
     "head-of-line": ["shared-state: workloads.batch.wait.mean < 50ms"],
-    "hpa": ["at 20s: deployment/web.spec.replicas == 4", "at 15m20s: deployment/web.spec.replicas == 2"],
+    "hpa": [
+        "at 29s: deployment/web.spec.replicas == 2",  # a pod has no CPU metric before its second scrape
+        "at 31s: deployment/web.spec.replicas == 4",
+        "at 15m20s: deployment/web.spec.replicas == 2",
+    ],
     "kueue-quota": ["queues.team.wait.max >= 60"],
     "neighbours": [
         "at 100s: max(containers.usage_usec where pod == modest-0) > 299900000",

@@ -42,7 +42,7 @@ manifests:
       maxReplicas: 40
       metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
 expect:
-  - "at 35s: deployment/web.spec.replicas == 4"
+  - "at 50s: deployment/web.spec.replicas == 4"
   - "at 14m40s: deployment/web.spec.replicas == 4"
   - "at 14m40s: hpa/web.status.conditions.AbleToScale.reason == ScaleDownStabilized"
   - "at 15m35s: deployment/web.spec.replicas == 2"

@@ -14,11 +14,11 @@ _REMEDIES = {
     "noRoom": "add nodes that fit the pods, or request less",
     "bindLimit": "raise controlPlane.scheduler.qps (kube-scheduler's clientConnection.qps), or add replicas",
     "conflicts": "run fewer replicas, partition the nodes, or use a model that checks its commits",
-    "kubelet": "shorten image pulls, init containers or latency.start, or raise controlPlane.kubelet.qps",
+    "kubelet": "cut image pulls, init containers or latency.start, or raise controlPlane.kubelet.qps",
 }
 _REMEDIES_BY_MODEL = {
     ("schedulerQueue", "monolithic"): "cut the think time, or use a model whose schedulers do not take turns",
-    ("schedulerQueue", "two-level"): "shorten concurrency.offers.interval or the think time, or use another model",
+    ("schedulerQueue", "two-level"): "cut concurrency.offers.interval or the think time, or use another model",
     ("conflicts", "shared-state"): "run fewer replicas, partition the nodes, or set concurrency.fallbacks or bestOf",
 }
 
