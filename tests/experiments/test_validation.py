@@ -13,6 +13,9 @@ from emulator.scenario.scenario import load_scenario
 from loadtest.bench.omega import BUSYNESS, FRACTION, REFERENCE, WAIT, overrides_of
 from tests.support.needs import shared
 
+# Both workloads have a job at 0 s, and under monolithic the seed would decide which of the two is served first.
+BATCH_FIRST = "workloads.service.start=1ms"
+
 
 def played(configuration, duration, *more):
     overrides = [*overrides_of(configuration, "10s"), f"duration={duration}", *more]
@@ -32,7 +35,7 @@ def test_the_service_schedulers_conflicts_and_busyness_are_those_of_the_referenc
 
 @pytest.mark.parametrize(("configuration", "tolerance"), [("two-level", 0.2), ("multi-path", 0.4)])
 def test_the_batch_wait_is_that_of_the_reference(configuration, tolerance):
-    result = played(configuration, "40m", "workloads.service.arrivals=200s")
+    result = played(configuration, "40m", "workloads.service.arrivals=200s", BATCH_FIRST)
     assert result.workloads.batch.wait.uncensoredMean == pytest.approx(REFERENCE[configuration][WAIT][0], rel=tolerance)
 
 
@@ -69,7 +72,7 @@ def wait_in_a_plain_queue(scenario, slots):
 
 def test_the_monolith_waits_as_a_plain_queue_does():
     small = ("nodes.machine.count=25", "workloads.standing.tasks=1", "workloads.batch.tasks.exponential=1")
-    overrides = [*overrides_of("multi-path", "100s"), "duration=40m", *small]
+    overrides = [*overrides_of("multi-path", "100s"), "duration=40m", BATCH_FIRST, *small]
     scenario = load_scenario(shared("scenarios/omega-day.yaml"), overrides)
     expected = wait_in_a_plain_queue(scenario, slots=25 * 4 - 1)
     assert expected > 1.05 * wait_in_a_plain_queue(scenario, slots=10_000)  # so room does run out

@@ -66,6 +66,8 @@ def test_the_published_trace_has_its_published_totals():
 @pytest.mark.parametrize("pods", ["default", "gpuspec33", "multigpu20"])
 def test_each_published_pod_list_runs(pods):
     trace = f"workloads.production.trace={shared(f'traces/alibaba-gpu-2023/openb_pod_list_{pods}.csv')}"
-    result = emulator.run(shared("scenarios/alibaba-burst.yaml"), overrides=[trace, "duration=1s"])
+    result = emulator.run(
+        shared("scenarios/alibaba-burst.yaml"), overrides=[trace, "duration=1s", "controlPlane=unlimited"]
+    )
     assert (result.workloads.production.jobs, result.broken) == (250, [])
     assert result.pods.started > 200
