@@ -10,7 +10,7 @@ from apiserver.model import requests
 from apiserver.model.pod import Pod
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Turn
-from apiserver.model.transaction import bound_node
+from apiserver.model.transaction import Verdict, bound_node
 from schedulers.concurrency.model import Model
 from schedulers.engine import Host
 from schedulers.engines import engine_class
@@ -157,9 +157,11 @@ class SchedulingLoop:
             lost = []
             for group in proposal.groups:
                 for index, place in enumerate(group):
-                    node = bound_node(next(answers), place.node)
+                    node = bound_node(answer := next(answers), place.node)
                     if node is None:
                         lost.append(place)
+                        if answer == Verdict.REFUSED:
+                            proposal.refused += (place.pod.uid,)
                         freed |= self._cell.forget(place.pod.uid)
                     elif node != place.node:  # it landed on a fallback
                         group[index] = Place(place.pod, node)

@@ -12,6 +12,7 @@ from apiserver.model.selectors import label_selector, matches
 from emulator.controllers.ownership import adoption
 from emulator.controllers.reconciler import Reconciler
 from emulator.controllers.templates import essence, template_hash, template_labels
+from emulator.saving.redaction import Redactor
 
 REVISION_HASH = "controller-revision-hash"
 
@@ -59,9 +60,10 @@ class History:
 
     async def _create(self, owner: Obj, number: int, inherited: Collection[Pod]) -> Revision:
         metadata, template = owner["metadata"], owner["spec"]["template"]
-        hash_, collisions = _inherited_hash(owner, inherited) or template_hash(template), 0
+        outline = Redactor(numbered=False).redacted(template)  # so that a saved scenario gives the same names
+        hash_, collisions = _inherited_hash(owner, inherited) or template_hash(outline), 0
         while object_key(metadata["namespace"], name := f"{metadata['name'][:242]}-{hash_}") in self._stored:
-            hash_ = template_hash(template, collisions := collisions + 1)
+            hash_ = template_hash(outline, collisions := collisions + 1)
         cause = {key: value for key, value in (metadata.get("annotations") or EMPTY).items() if key == _CHANGE_CAUSE}
         revision = {
             "metadata": {

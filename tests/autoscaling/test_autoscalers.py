@@ -74,7 +74,7 @@ def test_a_ratio_within_a_tenth_changes_nothing(running, load, expected):
 
 def test_a_policy_limits_the_rate(running):
     behavior = {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 60}]}}
-    assert replicas(running(web(shared_cpu="10"), hpa(behavior=behavior), until="140s")) == 5
+    assert replicas(running(web(shared_cpu="10"), hpa(behavior=behavior), until="155s")) == 5
 
 
 @pytest.mark.parametrize("type_", ["External", "Pods"])

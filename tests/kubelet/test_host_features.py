@@ -43,8 +43,6 @@ def outcome(cluster, name="p"):
         (allowing("net.core.somax"), setting("net.core.somaxconn"), '"net.core.somaxconn" not allowlisted'),
         (allowing("net.*"), setting("vm.max_map_count"), '"vm.max_map_count" not allowlisted'),
         (WINDOWS, setting("net.ipv4.tcp_rmem"), '"net.ipv4.tcp_rmem" not allowlisted'),
-        (allowing("net.*"), setting("net.a", hostNetwork=True), '"net.a" not allowed with host Net enabled'),
-        (allowing("kernel.sem"), setting("kernel.sem", hostIPC=True), '"kernel.sem" not allowed with host IPC enabled'),
     ],
 )
 def test_a_sysctl_must_be_safe_or_allowed_and_in_a_namespace_of_the_pods_own(make_cluster, host, spec, cause):

@@ -11,7 +11,7 @@ def hooks(hook):  # noqa: F811
     return hook
 
 
-@pytest.mark.parametrize("engine", ["kube", "omega", "lsf", "volcano"])
+@pytest.mark.parametrize("engine", ["kube", "omega", "slurm", "lsf", "yarn", "volcano"])
 def test_a_refused_binding_is_reported_and_tried_again_and_is_no_conflict(make_cluster, hooks, engine):
     cluster = make_cluster(schedulers=[{"name": "default-scheduler", "engine": engine}])
     send(cluster, hooks.configuration(on="pods/binding"))
@@ -20,6 +20,7 @@ def test_a_refused_binding_is_reported_and_tried_again_and_is_no_conflict(make_c
     cluster.advance("8s")
     assert [cluster.pod(name)["spec"].get("nodeName") for name in ("barred", "free")] == [None, "n"]
     assert any("denied the request: not now" in event["message"] for event in cluster.events("FailedScheduling"))
+    assert len(hooks.seen) < 12
     hooks.decide = lambda *_: {"allowed": True}
     cluster.advance("20s")
     assert (cluster.pod("barred")["spec"].get("nodeName"), cluster.result().conflicts.atCommit) == ("n", 0)

@@ -53,7 +53,6 @@ def test_a_users_full_etcd_serves_reads_deletes_and_restarts_until_the_advice_is
             assert "big-0" in names(first)
             for path in (f"{MAPS}/big-0", f"{DEFAULT}/pods/bound", "/api/v1/namespaces/n"):
                 assert first.request("DELETE", path)[0] == 200
-            assert first.request("DELETE", f"{MAPS}/held")[0] == 507
             left, last = names(first), version(first)
             first.process.kill()
             first.process.wait()

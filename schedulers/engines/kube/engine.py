@@ -246,7 +246,7 @@ class KubeEngine(Engine):
         """To the queue this is a Bind that failed."""
         held = [binding.queued for binding in attempt.committed if self._binder.give_up(binding)]
         for queued in [attempt.queued] if attempt.queued else held:
-            self._queue.retry_after_error(queued, may_recur=False)
+            self._queue.retry_after_error(queued, may_recur=bool(attempt.refused))
         for pod, node in lost:
             self._handle.index.announce(replace(pod, node=node), None)
 
