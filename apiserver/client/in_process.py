@@ -50,7 +50,9 @@ class InProcessClient(Client):
 
     def set_latency(self, latency: Latency, queue: ServerQueue | None = None) -> None:
         self._queue = queue
-        self._requests, self.news = Delays(latency.request, self._random), Delays(latency.watch, self._random)
+        # A stream for each, so that what a client hears does not change when its requests arrive.
+        self._requests = Delays(latency.request, Random(self._random.random()))
+        self.news = Delays(latency.watch, Random(self._random.random()))
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         now = self.clock.now() if self._queue is None else self._queue.turn(self.clock.now())

@@ -97,12 +97,16 @@ class BottleneckMeter(Meter):
             totals[SCHEDULER_QUEUE] += in_all - throttled
             totals[BIND_LIMIT] += throttled
         total = sum(totals.values())
-        pods = self._pods + sum(each.count for each in (*self._causes.values(), *self._queues.values()))
+        waiting = sum(each.count for each in (*self._causes.values(), *self._queues.values()))
         shares = {cause: ratio(max(0.0, seconds), total) for cause, seconds in totals.items()}
         if total > 0:  # so that the rounded shares add up to 1
             largest = max(totals, key=totals.__getitem__)
             shares[largest] = rounded(1 - sum(share or 0.0 for cause, share in shares.items() if cause != largest))
-        return {"bottleneck": shares, "meanPodWaitSeconds": ratio(total, pods)}
+        return {
+            "bottleneck": shares,
+            "meanPodWaitSeconds": ratio(total, self._pods + waiting),
+            "lowerBounds": ["meanPodWaitSeconds"] if waiting else [],
+        }
 
     def _job_of(self, life: PodLife) -> _Group:
         pod = life.pod

@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 FIELDS = (
     *("format", "seed", "clock", "model", "simulatedSeconds", "cooldownSeconds", "wallSeconds", "endedBy"),
     *("incomplete", "lag"),
-    *("bottleneck", "meanPodWaitSeconds"),
+    *("bottleneck", "meanPodWaitSeconds", "lowerBounds"),
     *("digest", "throughput", "pods", "conflicts", "utilization", "usage", "schedulers", "workloads"),
     *("nodeHours", "cost", "unservedSeconds", "autoscaling"),
     *("placement", "fairness", "deadlocks", "gangs", "queues", "faults", "invariants", "notes", "expect"),

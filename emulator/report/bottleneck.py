@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from emulator.measure.headlines import CAUSE_NAMES, largest_cause, percent, seconds
+from emulator.measure.headlines import CAUSE_NAMES, Headline, largest_cause, percent
 
 _NOTICEABLE_SECONDS = 0.1  # less is the way of any pod through the control plane
 
@@ -28,7 +28,8 @@ def bottleneck_of(result: Mapping[str, Any]) -> str:
     if (cause := largest_cause(result)) is None:
         return ""
     mean, share = result["meanPodWaitSeconds"] or 0.0, percent(result["bottleneck"][cause])
-    said = f"Pods waited {seconds(mean)} on average to start, {share} of it for {CAUSE_NAMES[cause]}."
+    waited = Headline.of(result, "meanPodWaitSeconds")
+    said = f"Pods waited {waited} on average to start, {share} of it for {CAUSE_NAMES[cause]}."
     if mean < _NOTICEABLE_SECONDS:
         return f"{said} Nothing held them up."
     remedy = _REMEDIES_BY_MODEL.get((cause, result["model"]), _REMEDIES[cause])
