@@ -66,7 +66,7 @@ def test_the_default_is_upstream_and_is_saved_with_the_scenario():
     assert (
         limits()
         == limits(controlPlane="upstream")
-        == ((20, 30), (50, 100), (50, 100), (300, 500), (50, 100), (2000, 2000))
+        == ((20, 30), (50, 100), (50, 100), (300, 500), (50, 100), (2000, 2000), None)
     )
     assert load_scenario({}).document["controlPlane"] == "upstream"
     assert limits(controlPlane="unlimited") == NO_LIMITS
