@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from apiserver.model.fields import InputError, suggestion
+from apiserver.model.run_errors import RunError
 from emulator.measure.result import Result
-from emulator.runtime.errors import RunError
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.virtual import OnProgress, run_virtual
 from emulator.scenario.engine_variants import under_each_engine

@@ -10,8 +10,8 @@ from apiserver.model.fields import Field, InputError, suggestion
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.requests import Reply, Request
+from apiserver.model.run_errors import RunError
 from apiserver.registry.offline import admitted
-from emulator.runtime.errors import RunError
 from emulator.scenario.manifests import read_manifests
 from emulator.scenario.source import Source
 from schedulers.engine import ConfigSource

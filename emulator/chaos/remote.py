@@ -17,8 +17,8 @@ from apiserver.model.fields import InputError, suggestion
 from apiserver.model.kinds import FAULTS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
+from apiserver.model.run_errors import RunError
 from apiserver.model.timings import NO_LATENCY
-from emulator.runtime.errors import RunError
 from emulator.runtime.kubeconfig import endpoint_in
 from emulator.runtime.remote import ask_cluster
 

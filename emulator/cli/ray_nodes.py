@@ -53,8 +53,8 @@ def ray_worker(
 
 
 def _keep(node: Any, ready: Path, news: str) -> None:
+    from apiserver.model.run_errors import RunError
     from emulator.cli import console
-    from emulator.runtime.errors import RunError
     from emulator.runtime.secret_files import write_secret
 
     try:

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from apiserver.model.fields import InputError
+from apiserver.model.run_errors import RunError
 from apiserver.model.yaml_text import format_document
 from emulator.examples import find_scenario
 from emulator.measure.result import FILES, Result
-from emulator.runtime.errors import RunError
 from emulator.saving.folder import check_folder, holds_a_save, save_files
 from emulator.saving.pages import signed
 from emulator.saving.record import REPORT

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
+from apiserver.model.run_errors import RunError
 from emulator.experiments.limits import Limit, limit_of
 from emulator.experiments.load import Load
 from emulator.experiments.objective import Objective
 from emulator.measure.result import Result
-from emulator.runtime.errors import RunError
 from emulator.runtime.virtual import run_virtual
 
 LOWEST_FACTOR, HIGHEST_FACTOR = 1 / 64, 1024.0

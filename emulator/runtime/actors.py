@@ -22,8 +22,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from apiserver.client.link import HEALTHY, Condition
 from apiserver.model.fault import RESTART_SECONDS
 from apiserver.model.processes import machine
+from apiserver.model.run_errors import RunError
 from emulator.runtime.children import die_with_parent
-from emulator.runtime.errors import RunError
 from emulator.runtime.host import Connection, Host
 from emulator.runtime.ray_start import one_line
 from schedulers.deployment import Make, Processes

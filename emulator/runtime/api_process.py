@@ -18,6 +18,7 @@ from apiserver.client.real_clock import RealClock
 from apiserver.http.impairment import Impairment
 from apiserver.http.node_routes import NodeRoutes
 from apiserver.http.server import serving
+from apiserver.model.run_errors import RunError
 from apiserver.registry.registry import Registry
 from apiserver.registry.stored import check_stored
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
@@ -28,7 +29,6 @@ from emulator.measure.journal import Journal
 from emulator.measure.prometheus import ClusterMetrics
 from emulator.runtime.access import server_side
 from emulator.runtime.dashboard_routes import dashboard_routes
-from emulator.runtime.errors import RunError
 from emulator.runtime.result_routes import ResultRoutes
 
 

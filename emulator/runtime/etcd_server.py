@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from apiserver.model.fields import InputError
+from apiserver.model.run_errors import RunError
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles, parse_endpoints
 from emulator.chaos.stage import ETCD
 from emulator.runtime.children import Child, running
-from emulator.runtime.errors import RunError
 from emulator.runtime.etcd_tls import checked_tls_files
 from emulator.runtime.options import LiveOptions
 

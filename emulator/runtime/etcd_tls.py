@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from apiserver.model.fields import InputError
+from apiserver.model.run_errors import RunError
 from apiserver.storage.endpoints import NO_TLS_FILES, Member, TlsFiles
-from emulator.runtime.errors import RunError
 from emulator.runtime.options import LiveOptions
 
 _HANDSHAKE_SECONDS = 5

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import uvloop
 
+from apiserver.model.run_errors import RunError
 from emulator.measure.result import Result
 from emulator.runtime import kubeconfig
 from emulator.runtime.api_servers import ApiServers, ForeignServer, own_servers
-from emulator.runtime.errors import RunError
 from emulator.runtime.live_cluster import LiveCluster
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.ray_cluster import other_machines, ray_cluster

@@ -20,6 +20,7 @@ from apiserver.model.fields import InputError
 from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
+from apiserver.model.run_errors import RunError
 from apiserver.model.timings import NO_LATENCY
 from emulator.chaos.director import Director
 from emulator.chaos.stage import API_SERVER, ETCD
@@ -31,7 +32,6 @@ from emulator.resume.curves import has_curves, resumed_plan
 from emulator.resume.opening import open_checkpoints
 from emulator.runtime.cast import plan_of, processes_of
 from emulator.runtime.children import Child
-from emulator.runtime.errors import RunError
 from emulator.runtime.host import Connection, Host
 from emulator.runtime.live_stage import LiveStage
 from emulator.runtime.outsider_wait import OutsiderWait

@@ -14,10 +14,10 @@ from apiserver.client.orders import ROUTE, Orders
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.requests import Request
+from apiserver.model.run_errors import RunError
 from apiserver.storage.store import ONLY_DELETES, WAITING, WARNING
 from emulator.chaos.stage import API_SERVER, ETCD, seen_through
 from emulator.runtime.children import Child
-from emulator.runtime.errors import RunError
 from emulator.runtime.host import Host
 
 if TYPE_CHECKING:

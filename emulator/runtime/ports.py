@@ -4,7 +4,7 @@ import errno
 import socket
 from contextlib import ExitStack
 
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 
 LOOPBACK = "127.0.0.1"
 _BACKLOG = 4096

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from apiserver.model.addresses import is_loopback
+from apiserver.model.run_errors import RunError
 from emulator.runtime import ports
 from emulator.runtime.children import import_path
-from emulator.runtime.errors import RunError
 from emulator.runtime.options import split_ray_address
 from emulator.runtime.ray_start import one_line, output_kept_in
 from emulator.runtime.secret_files import token_in

@@ -3,11 +3,11 @@
 import time
 
 from apiserver.model.objects import Obj
+from apiserver.model.run_errors import RunError
 from apiserver.model.yaml_text import format_document
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
 from emulator.measure.spool import packed
-from emulator.runtime.errors import RunError
 from emulator.scenario.evaluation import evaluate
 from emulator.scenario.scenario import Scenario
 

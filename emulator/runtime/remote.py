@@ -7,8 +7,8 @@ from typing import Any
 from apiserver.client.http import HttpClient
 from apiserver.client.real_clock import RealClock
 from apiserver.model.errors import ApiError
+from apiserver.model.run_errors import RunError
 from apiserver.model.timings import NO_LATENCY
-from emulator.runtime.errors import RunError
 from emulator.runtime.kubeconfig import endpoint_in
 
 _TIMEOUT_SECONDS = 30

@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 
 
 def write_secret(path: Path, text: str) -> Path:

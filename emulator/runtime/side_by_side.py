@@ -11,11 +11,11 @@ from pathlib import Path
 
 from apiserver.model.fields import InputError
 from apiserver.model.objects import Obj
+from apiserver.model.run_errors import RunError
 from emulator.measure.recorder import Progress
 from emulator.measure.result import Result
 from emulator.runtime.children import die_with_parent
 from emulator.runtime.collector import collect_rarely_from_now_on
-from emulator.runtime.errors import RunError
 from emulator.runtime.virtual import run_virtual
 from emulator.scenario.scenario import Scenario
 

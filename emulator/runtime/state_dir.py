@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 from emulator.runtime.state_files import FOLDERS, JOURNAL, LOCAL, LOGS, MARKER, RAY, READY, REMOTE, refuse_taken_names
 
 FORMAT_VERSION = 1

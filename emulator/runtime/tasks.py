@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from apiserver.model.fields import InputError
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 from emulator.runtime.ray_cluster import ray_cluster
 
 T = TypeVar("T")

@@ -12,6 +12,7 @@ from apiserver.client.context import Context
 from apiserver.client.in_process import InProcessClient
 from apiserver.client.virtual_clock import StuckError, VirtualLoop
 from apiserver.model.kinds import EVENTS, FAULTS
+from apiserver.model.run_errors import RunError
 from apiserver.model.timings import NO_LATENCY
 from apiserver.registry.registry import Registry
 from apiserver.registry.watch_cache import HISTORY
@@ -24,7 +25,6 @@ from emulator.measure.result import Result
 from emulator.readouts.readers import add_readers
 from emulator.runtime.cast import plan_of, processes_of
 from emulator.runtime.collector import rare_collections
-from emulator.runtime.errors import RunError
 from emulator.runtime.player import Player
 from emulator.runtime.referee import Referee
 from emulator.runtime.unsubmitted import unsubmitted_jobs

@@ -13,8 +13,8 @@ from apiserver.model.heartbeats import LEASE_DURATION_SECONDS, NODE_LEASE_NAMESP
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import Request
+from apiserver.model.run_errors import RunError
 from emulator.runtime.cast import processes_of
-from emulator.runtime.errors import RunError
 from emulator.scenario.scenario import Scenario
 from emulator.upstream.access import ClusterAccess
 from emulator.upstream.client import StandardClient

@@ -10,6 +10,7 @@ from apiserver.client.real_clock import RealClock
 from apiserver.model import kinds
 from apiserver.model.errors import ApiError
 from apiserver.model.objects import Obj
+from apiserver.model.run_errors import RunError
 from emulator.chaos.director import Director
 from emulator.chaos.stage import API_SERVER, ETCD
 from emulator.chaos.targets import Targets
@@ -17,7 +18,6 @@ from emulator.chaos.timeline import TimelineFaults
 from emulator.measure.result import Result
 from emulator.resume.checkpoints import Checkpoints
 from emulator.runtime.cast import plan_of, processes_of
-from emulator.runtime.errors import RunError
 from emulator.runtime.player import Player
 from emulator.runtime.referee import Referee
 from emulator.runtime.unsubmitted import unsubmitted_jobs

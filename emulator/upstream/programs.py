@@ -18,9 +18,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from apiserver.model.endpoint import Endpoint
 from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.run_errors import RunError
 from emulator.runtime.certificates import issue
 from emulator.runtime.children import Child
-from emulator.runtime.errors import RunError
 from emulator.runtime.etcd_server import local_etcd
 from emulator.runtime.ports import LOOPBACK, free_urls
 from emulator.runtime.secret_files import write_secret

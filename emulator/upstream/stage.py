@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from apiserver.client.link import Condition
 from apiserver.model.fault import RESTART_SECONDS
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 from emulator.upstream.programs import Program
 from emulator.upstream.refusals import SIGNALS
 

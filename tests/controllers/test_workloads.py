@@ -3,8 +3,8 @@
 import pytest
 
 import emulator
+from apiserver.model.run_errors import RunError
 from emulator.controllers import pod_gc
-from emulator.runtime.errors import RunError
 from tests.support.apps import app, pool, quota, replica_set
 from tests.support.builders import pod
 

@@ -5,7 +5,7 @@ from apiserver.model import requests
 from apiserver.model.fields import InputError
 from apiserver.model.kinds import NODES
 from apiserver.model.rejections import REJECTION_REASONS
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 from emulator.scenario.scenario import load_scenario
 from tests.support.builders import node, pod, template_of
 from tests.support.node_pods import pool

@@ -3,7 +3,7 @@ import pytest
 import emulator
 from apiserver.model import requests
 from apiserver.model.kinds import NODES, PODS
-from emulator.runtime.errors import RunError
+from apiserver.model.run_errors import RunError
 from tests.support.node_pods import condition, container, finished_at, patch, pool, row, state, user
 
 

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from apiserver.model.fields import InputError
+from apiserver.model.run_errors import RunError
 from emulator.runtime.api_servers import own_servers
-from emulator.runtime.errors import RunError
 from emulator.runtime.etcd_server import chosen_etcd, local_etcd
 from emulator.runtime.options import LiveOptions
 from tests.support.builders import pod

@@ -18,8 +18,8 @@ from apiserver.client.real_clock import RealClock
 from apiserver.model import requests
 from apiserver.model.fields import InputError
 from apiserver.model.kinds import CONFIG_MAPS
+from apiserver.model.run_errors import RunError
 from emulator.cli.nodes import nodes
-from emulator.runtime.errors import RunError
 from emulator.upstream.client import StandardClient
 from emulator.upstream.kubeconfig import access_in
 from emulator.upstream.node_owners import OWNER_LABEL, abandoned
