@@ -52,7 +52,7 @@ def draw_scenario(seed: int) -> Obj:
 
 
 def describe(scenario: Obj) -> str:
-    kinds = ", ".join(f"{each['as']} x{each['tasks']}" for each in scenario["workloads"])
+    kinds = ", ".join(f"{each['as']} x{each.get('tasks', 1)}" for each in scenario["workloads"])
     return f"{scenario['nodes'][0]['count']} nodes; {kinds}{'; raised limits' if 'controlPlane' in scenario else ''}"
 
 
