@@ -53,7 +53,7 @@ class Case(NamedTuple):
         return self.figures[verification.CONFLICT_RATE] if is_enough else None
 
 
-def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = FOLDER) -> Iterator[Figure]:
+def measure(seeds: Sequence[int] = range(1, 31), runs: int = 1, folder: Path = FOLDER) -> Iterator[Figure]:
     # As docs/upstream.md advises: the times are of a quiet spell, and the capacity is of a busy one.
     calibrations = [_real_run(each, folder) for each in _CALIBRATIONS]
     quiet, busy = (
