@@ -128,10 +128,8 @@ class SchedulingLoop:
         if view.serves_whole_queue or any(proposal.groups for proposal in proposals):  # an offer is always answered
             transaction = self._model.transaction(proposals)
             transaction.view_version, transaction.view_time = seen, view.time
-            commit, learned = (
-                requests.commit(transaction),
-                asyncio.get_running_loop().create_future() if waits else None,
-            )
+            commit = requests.commit(transaction)
+            learned = asyncio.get_running_loop().create_future() if waits else None
         if self._limit is None or not (count := sum(map(requests_for, proposals))):
             self._send(view, proposals, commit, learned)
             return learned

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
 
 from apiserver.model.fields import InputError
 from apiserver.model.objects import Obj
@@ -14,11 +13,10 @@ from emulator.measure.result import Result
 from emulator.saving.folder import save_files
 from emulator.saving.record import FINGERPRINT, RESULT
 from emulator.saving.transaction import finish_interrupted
+from emulator.scenario.resolved import named_paths
 from emulator.scenario.scenario import Scenario
 
 POINT = "point.json"
-
-_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
 
 
 class Archive:
@@ -58,21 +56,15 @@ class Archive:
 
 def fingerprint(scenario: Scenario, conditions: str, opened: Iterable[Path] = ()) -> str:
     """Of the scenario, the files that it names, the others that were `opened` for it, and the code that runs it."""
-    named = list(_named_files(scenario.document, False))
+    named = list(_named_files(scenario))
     others = sorted({*opened, *code_files(scenario)} - {path.resolve() for path in named})
     files = [_digest(path) for path in (*named, *others)]
     text = json.dumps([conditions, scenario.document, files, _code_digest()])
     return blake2b(text.encode(), digest_size=16).hexdigest()
 
 
-def _named_files(value: Any, names_files: bool) -> Iterator[Path]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _named_files(item, key in _KEYS_THAT_NAME_FILES)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _named_files(item, names_files)
-    elif names_files and isinstance(value, str) and (path := Path(value)).is_absolute():
+def _named_files(scenario: Scenario) -> Iterator[Path]:
+    for path in named_paths(scenario.document):
         yield from filter(Path.is_file, [path, *sorted(path.rglob("*"))])
 
 
