@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from apiserver.model.fields import InputError, suggestion
+from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.run_errors import RunError
-from emulator.measure.result import Result
 from emulator.runtime.options import LiveOptions
-from emulator.runtime.virtual import OnProgress, run_virtual
+from emulator.runtime.virtual.run import OnProgress, run_virtual
 from emulator.scenario.engine_variants import under_each_engine
-from emulator.scenario.outsiders import OUTSIDERS_MODELS
-from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
+from emulator.scenario.loading import ScenarioLike, load_scenario
+from emulator.scenario.sections.outsiders import OUTSIDERS_MODELS
+from emulator.spec.result import Result
+from emulator.spec.scenario import Scenario
 from schedulers.concurrency import MODELS
 
 __all__ = ["InputError", "InputWarning", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
@@ -108,14 +109,14 @@ def runner(
     if backend not in BACKENDS:
         raise InputError(f"{backend!r} is not a backend. {suggestion(backend, BACKENDS)}")
     if backend == "upstream":
-        from emulator.upstream.backend import run_upstream
+        from emulator.runtime.upstream.backend.run import run_upstream
 
         yield partial(run_upstream, options=live or LiveOptions())
         return
     if clock == "virtual":
         yield partial(run_virtual, with_files=with_files)
         return
-    from emulator.runtime.live import live_session  # it imports Ray, which is slow
+    from emulator.runtime.live.session import live_session  # it imports Ray, which is slow
 
     with live_session(live or LiveOptions(), say) as session:
         yield session.run

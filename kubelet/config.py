@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from apiserver.model.fields import Field, InputError, parse_number, parse_stated_amount
-from apiserver.model.node import DEFAULT_MAX_PODS, Node
+from apiserver.model.core.node import DEFAULT_MAX_PODS, Node
+from apiserver.model.input.fields import Field, InputError, parse_number, parse_stated_amount
 from apiserver.model.objects import EMPTY
-from apiserver.model.quantity import Resources, add_resources, parse_resources
+from apiserver.model.values.quantity import Resources, add_resources, parse_resources
 from kubelet.sysctls import parse_pattern
 
 CONFIG_ANNOTATION = "schedlab/kubelet"  # on a Node: the fields, as JSON

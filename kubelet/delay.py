@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from apiserver.client.client import Client, OnReply, Watcher
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.model.requests import Request
 from apiserver.model.samples import Sample
 

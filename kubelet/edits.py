@@ -1,11 +1,11 @@
 """What a change to a running pod's annotations, spec or machine does to it. The caller syncs."""
 
-from apiserver.model.behaviour import behaviour_of
-from apiserver.model.pod import SUSPENDED
-from kubelet.container import NO_FILES, RUNNING, TERMINATED
+from apiserver.model.core.pod import SUSPENDED
+from apiserver.model.emulation.behaviour import behaviour_of
+from kubelet.pods.container import NO_FILES, RUNNING, TERMINATED
+from kubelet.pods.spec import INIT, spec_of
+from kubelet.pods.worker import PodWorker
 from kubelet.resize import as_desired
-from kubelet.spec import INIT, spec_of
-from kubelet.worker import PodWorker
 
 
 def behaves_differently(worker: PodWorker) -> bool:

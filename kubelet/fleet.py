@@ -6,18 +6,26 @@ from functools import partial
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, start_all
 from apiserver.model import requests
-from apiserver.model.heartbeats import LEASE_DURATION_SECONDS
+from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS
+from apiserver.model.core.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
+from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.emulation.node_fault import (
+    FAULT,
+    HEALTHY,
+    KUBELET_DOWN,
+    NODE_DOWN,
+    PARTITIONED,
+    NodeFault,
+    fault_of,
+)
 from apiserver.model.kinds import NODES, PODS
-from apiserver.model.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
-from apiserver.model.node_fault import FAULT, HEALTHY, KUBELET_DOWN, NODE_DOWN, PARTITIONED, NodeFault, fault_of
 from apiserver.model.objects import EMPTY, condition_of, conditions_with
-from apiserver.model.pod import Pod, parse_pod
 from kubelet.delay import DelayedClient
 from kubelet.leases import Leases
 from kubelet.link import KubeletTimings
 from kubelet.node import Kubelet
-from kubelet.rendezvous import Rendezvous
-from kubelet.shared_cpu import SharedCpu
+from kubelet.pods.rendezvous import Rendezvous
+from kubelet.pods.shared_cpu import SharedCpu
 
 _CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.go_silent}
 

@@ -5,7 +5,7 @@ from functools import partial
 from apiserver.client.client import Client
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.heartbeats import (
+from apiserver.model.core.heartbeats import (
     FLEET_LEASE_NAME,
     FLEET_LEASE_NAMESPACE,
     LEASE_DURATION_SECONDS,

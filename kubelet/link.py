@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from apiserver.client.context import Context
 from apiserver.client.rate_limit import TokenBucket
-from apiserver.model.control_plane import RateLimit
-from apiserver.model.distributions import Distribution
+from apiserver.model.core.pod import Pod
+from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.emulation.distributions import Distribution
+from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
-from apiserver.model.timings import NO_LATENCY
 
 _REQUESTS_FOR_A_STATUS = 2  # upstream's status manager gets the pod, and then patches it
 

@@ -7,29 +7,30 @@ from msgspec.structs import replace
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.fields import InputError
-from apiserver.model.fit import REJECTED_PREFIX, NodeLoad, Rejection
+from apiserver.model.core.fit import REJECTED_PREFIX, NodeLoad, Rejection
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod, as_allocated
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES, PODS
-from apiserver.model.node import Node
 from apiserver.model.objects import EMPTY, Obj, condition_of, conditions_with
-from apiserver.model.pod import Pod, as_allocated
 from apiserver.model.use import ContainerUse
-from kubelet import adoption, edits, status
-from kubelet.admission import judge
-from kubelet.cgroups import usual_use
-from kubelet.conditions import as_posted, event_reason
+from kubelet import edits
+from kubelet.admission.handlers import judge
+from kubelet.admission.host_features import needs_of
+from kubelet.admission.preemption import preempt
 from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
-from kubelet.container import RUNNING
-from kubelet.eviction import Evictor
-from kubelet.host_features import needs_of
-from kubelet.images import Images
+from kubelet.eviction.conditions import as_posted, event_reason
+from kubelet.eviction.loop import Evictor
+from kubelet.kernel.cgroups import usual_use
+from kubelet.kernel.machine import Machine
 from kubelet.link import KubeletTimings, Link, Outage
-from kubelet.machine import Machine
-from kubelet.preemption import preempt
-from kubelet.rendezvous import Rendezvous
+from kubelet.pods import adoption, status
+from kubelet.pods.container import RUNNING
+from kubelet.pods.images import Images
+from kubelet.pods.rendezvous import Rendezvous
+from kubelet.pods.shared_cpu import SharedCpu
+from kubelet.pods.worker import PodWorker
 from kubelet.resize import Resizer
-from kubelet.shared_cpu import SharedCpu
-from kubelet.worker import PodWorker
 
 REBOOT_EXIT_CODE = 255
 

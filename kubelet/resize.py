@@ -2,18 +2,18 @@
 
 from msgspec.structs import replace
 
-from apiserver.model.curve import Horizon, Line, total
-from apiserver.model.fit import NodeLoad, misfit
+from apiserver.model.core.fit import NodeLoad, misfit
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
+from apiserver.model.core.shape import shape_of
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
-from apiserver.model.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
-from apiserver.model.shape import shape_of
-from kubelet.cgroups import memory_settings
-from kubelet.container import RUNNING, Container
-from kubelet.host import Host
-from kubelet.machine import Machine
-from kubelet.spec import GUARANTEED, ContainerSpec, PodSpec, spec_of
-from kubelet.worker import PodWorker
+from apiserver.model.values.curve import Horizon, Line, total
+from kubelet.kernel.cgroups import memory_settings
+from kubelet.kernel.machine import Machine
+from kubelet.pods.container import RUNNING, Container
+from kubelet.pods.host import Host
+from kubelet.pods.spec import GUARANTEED, ContainerSpec, PodSpec, spec_of
+from kubelet.pods.worker import PodWorker
 
 
 def as_desired(pod: Pod) -> Pod:

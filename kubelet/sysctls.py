@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from apiserver.model.sysctls import MAX_NAME_LENGTH, namespace_of, with_dots
+from apiserver.model.core.sysctls import MAX_NAME_LENGTH, namespace_of, with_dots
 
 # Some of these need a kernel of 4.15 or later, which every node is taken to have.
 SAFE_SYSCTLS = (

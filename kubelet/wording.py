@@ -1,6 +1,6 @@
 """Numbers as upstream's messages spell them."""
 
-from apiserver.model.quantity import format_amount
+from apiserver.model.values.quantity import format_amount
 
 
 def go_duration(seconds: float) -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from emulator.runtime.children import Child, running
+from emulator.runtime.system.children import Child, running
 
 LOCUSTFILE = Path(__file__).with_name("locustfile.py")
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from emulator.runtime.children import Child, running
-from emulator.upstream.programs import DISABLED_ADMISSION, ControlPlane, await_readiness
+from emulator.runtime.system.children import Child, running
+from emulator.runtime.upstream.backend.programs import DISABLED_ADMISSION, ControlPlane, await_readiness
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler")
 

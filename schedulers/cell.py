@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from apiserver.model.census import Census
-from apiserver.model.fit import NodeLoad
-from apiserver.model.node import Node
+from apiserver.model.core.census import Census
+from apiserver.model.core.fit import NodeLoad
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod, held
 from apiserver.model.objects import EMPTY, Labels
-from apiserver.model.pod import Pod, held
-from apiserver.model.quantity import Resources
+from apiserver.model.values.quantity import Resources
 from schedulers.columns import Column as Column
 from schedulers.columns import Columns
 

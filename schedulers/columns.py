@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from apiserver.model.fit import NodeLoad
-from apiserver.model.quantity import Resources
+from apiserver.model.core.fit import NodeLoad
+from apiserver.model.values.quantity import Resources
 
 Column = NDArray[np.int64]
 

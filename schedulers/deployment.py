@@ -6,12 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 from apiserver.client.context import Component, Context
-from apiserver.model.node import Node
-from apiserver.model.shape import DEFAULT_SCHEDULER
-from schedulers.concurrency.mesos_allocator import MesosAllocator
-from schedulers.concurrency.mesos_framework import MesosFramework
+from apiserver.model.core.node import Node
+from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from schedulers.concurrency.monolithic import Monolithic, SharedTurn
-from schedulers.concurrency.paper_allocator import PaperAllocator
+from schedulers.concurrency.offers.mesos_allocator import MesosAllocator
+from schedulers.concurrency.offers.mesos_framework import MesosFramework
+from schedulers.concurrency.offers.paper_allocator import PaperAllocator
 from schedulers.concurrency.partitioned import Partitioned, Slices
 from schedulers.concurrency.shared_state import SharedState
 from schedulers.concurrency.two_level import TwoLevel

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from math import ceil
 
-from apiserver.client.clock import Timer, resolve
+from apiserver.client.clocks.clock import Timer, resolve
 from apiserver.client.context import Component, Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import LEASES
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.randomness import new_uid
 from apiserver.model.requests import Request
+from apiserver.model.values.randomness import new_uid
 from schedulers.settings import Election
 
 

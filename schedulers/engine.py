@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 from apiserver.client.client import Client
 from apiserver.client.context import Context
-from apiserver.model.fields import Field
-from apiserver.model.node import Node
-from apiserver.model.pod import Pod
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
+from apiserver.model.input.fields import Field
 from schedulers.cell import Cell
 from schedulers.proposal import Place, Proposal
 from schedulers.settings import Replica

@@ -12,9 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from apiserver.model.fields import Field, suggestion
-from apiserver.model.randomness import stable_hash
+from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.run_errors import remember_class
+from apiserver.model.values.randomness import stable_hash
 
 FAILURES = (Exception, SystemExit)  # what users' code may raise, a call of sys.exit included
 

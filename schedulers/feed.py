@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, start_all, unparsed
+from apiserver.model.core.node import Node, parse_node
+from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
-from apiserver.model.node import Node, parse_node
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod, parse_pod
 from schedulers.cell import Cell
 
 OnPod = Callable[[Pod | None, Pod | None], None]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from apiserver.model.gangs import GANG
-from apiserver.model.pod import Pod
+from apiserver.model.apis.gangs import GANG
+from apiserver.model.core.pod import Pod
 from schedulers.engine import is_waiting
 
 

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable
 from functools import partial
 
-from apiserver.client.clock import Signal, resolve
+from apiserver.client.clocks.clock import Signal, resolve
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Turn
 from apiserver.model.transaction import Verdict, bound_node

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from apiserver.client.client import Client
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Reply, Request
 from schedulers.view import View
 

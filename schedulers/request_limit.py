@@ -5,7 +5,7 @@ from collections.abc import Callable
 from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.context import Context
 from apiserver.client.rate_limit import TokenBucket
-from apiserver.model.control_plane import RateLimit
+from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.kinds import EVENTS
 from apiserver.model.requests import Request
 from apiserver.model.samples import Sample, Throttled

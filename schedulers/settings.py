@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
-from apiserver.model.control_plane import RateLimit
-from apiserver.model.gangs import gang_of
+from apiserver.model.apis.gangs import gang_of
+from apiserver.model.core.pod import Pod
+from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.emulation.timings import ROUND_TIMINGS, ThinkTime
 from apiserver.model.objects import Labels
-from apiserver.model.pod import Pod
-from apiserver.model.quantity import Resources
-from apiserver.model.randomness import stable_hash
-from apiserver.model.timings import ROUND_TIMINGS, ThinkTime
+from apiserver.model.values.quantity import Resources
+from apiserver.model.values.randomness import stable_hash
 from schedulers.concurrency.remedies import Remedies
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
-from apiserver.model.pod import Pod
-from apiserver.model.shape import Shape
+from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import Shape
 from schedulers.cell import Cell, Column, Mask, Rows
 
 

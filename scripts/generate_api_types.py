@@ -1,6 +1,6 @@
-"""Writes apiserver/model/api_types.json from the type descriptors that Go keeps in a kubectl binary.
+"""Writes apiserver/model/schema/api_types.json from the type descriptors that Go keeps in a kubectl binary.
 
-    python scripts/generate_api_types.py "$(which kubectl)" > apiserver/model/api_types.json
+    python scripts/generate_api_types.py "$(which kubectl)" > apiserver/model/schema/api_types.json
 
 The protobuf descriptors in the same binary would not do: they do not say which structs JSON inlines, nor for which
 fields a zero differs from no value. The binary must be one for 64-bit little-endian Linux, built with Go 1.19 or newer.

@@ -3,7 +3,7 @@ import gc
 import pytest
 from hypothesis import HealthCheck, settings
 
-from emulator.runtime.live import live_session
+from emulator.runtime.live.session import live_session
 from emulator.runtime.options import LiveOptions
 from tests.support.cluster import Cluster
 from tests.support.etcd import users_etcd

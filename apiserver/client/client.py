@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from apiserver.client.clock import resolve
+from apiserver.client.clocks.clock import resolve
 from apiserver.model.change import Change
 from apiserver.model.errors import is_refused_by_policy
 from apiserver.model.requests import Reply, Request

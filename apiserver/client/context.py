@@ -1,23 +1,38 @@
 """All that a component is given."""
 
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Protocol
 
 from apiserver.client.client import Client
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
 from apiserver.model.objects import Obj
-from apiserver.model.randomness import stream
+from apiserver.model.values.randomness import stream
+
+LOG = logging.getLogger("schedlab")  # `--verbose` shows its INFO lines
 
 
 @dataclass(frozen=True)
 class Context:
+    """A component's only ways to the world: its client, its clock, its random streams and its log."""
+
     client: Client
     clock: Clock
     seed: int
     start_over: Callable[[], None] = lambda: None  # ends the process, and the runtime starts another
+    component: str = "schedlab"  # its name in the log
+
+    def named(self, component: str) -> "Context":
+        """The same context, for one of several components in a process."""
+        return replace(self, component=component)
+
+    def log(self, message: str, *args: object) -> None:
+        """Say what the component has done, stamped with its name and the emulated time. `args` fill in `%s`."""
+        if LOG.isEnabledFor(logging.INFO):
+            LOG.info(f"%.6f %s: {message}", self.clock.now(), self.component, *args)
 
     def random(self, owner: str) -> Random:
         return stream(self.seed, owner)
@@ -29,5 +44,7 @@ class Context:
 
 
 class Component(Protocol):
+    """What a runtime starts in each process, from a Context."""
+
     async def start(self) -> None:
         """Return once ready. The work goes on in timers, watches and spawned tasks."""

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from apiserver.client.context import Context
 from apiserver.model.change import Change
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Obj, key_of
-from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from msgspec import DecodeError, json
 
-from apiserver.model.addresses import is_loopback
-from apiserver.model.wire import MAX_BODY_BYTES
+from apiserver.model.values.addresses import is_loopback
+from apiserver.model.wire.framing import MAX_BODY_BYTES
 
 if TYPE_CHECKING:
     from http.client import HTTPConnection

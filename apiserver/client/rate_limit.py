@@ -4,8 +4,8 @@ from collections import deque
 from math import inf
 from typing import Any
 
-from apiserver.client.clock import Callback, Clock
-from apiserver.model.control_plane import RateLimit
+from apiserver.client.clocks.clock import Callback, Clock
+from apiserver.model.emulation.control_plane import RateLimit
 
 
 class TokenBucket:

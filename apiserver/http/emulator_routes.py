@@ -5,20 +5,21 @@ import time
 from aiohttp import web
 from msgspec.structs import astuple
 
-from apiserver.client.real_clock import RealClock
+from apiserver.client.clocks.real import RealClock
 from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep, unreadable
 from apiserver.http.watches import WatchStream, msgpack_frame
-from apiserver.model import errors, wire
+from apiserver.model import errors
+from apiserver.model.input.yaml_text import MAX_DEPTH
 from apiserver.model.kinds import EVENTS, LEASES
-from apiserver.model.names import subdomain_fault
 from apiserver.model.objects import is_deeper_than
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Hold, Sample
-from apiserver.model.sharing import NUMEROUS, shared
 from apiserver.model.transaction import Transaction
-from apiserver.model.yaml_text import MAX_DEPTH
-from apiserver.registry.head import NO_SPACE, no_space
+from apiserver.model.values.names import subdomain_fault
+from apiserver.model.wire import framing
+from apiserver.model.wire.sharing import NUMEROUS, shared
 from apiserver.registry.registry import Registry
+from apiserver.registry.state.head import NO_SPACE, no_space
 from apiserver.registry.stored import is_json
 
 _EXPENDABLE = (EVENTS, LEASES)  # a component goes on when a full store refuses one of these
@@ -35,11 +36,11 @@ class EmulatorRoutes:
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.post(wire.BATCH, self._batch),
-            web.get(wire.WATCH + "/{resource}", self._watch),
-            web.post(wire.SAMPLES, self._samples),
-            web.get(wire.CLOCK, self._read_clock),
-            web.post(wire.CLOCK, self._start_clock),
+            web.post(framing.BATCH, self._batch),
+            web.get(framing.WATCH + "/{resource}", self._watch),
+            web.post(framing.SAMPLES, self._samples),
+            web.get(framing.CLOCK, self._read_clock),
+            web.post(framing.CLOCK, self._start_clock),
         ]
 
     async def _batch(self, http: web.Request) -> web.Response:
@@ -65,7 +66,7 @@ class EmulatorRoutes:
             for request, reply in zip(batch, replies, strict=True)
         ]
         response = negotiated_response(http, replies)
-        response.headers[wire.TOOK_EFFECT] = repr(took_effect)
+        response.headers[framing.TOOK_EFFECT] = repr(took_effect)
         return response
 
     async def _watch(self, http: web.Request) -> web.StreamResponse:
@@ -74,7 +75,7 @@ class EmulatorRoutes:
             raise errors.bad_request("resourceVersion is required")
         unsubscribe = self._registry.subscribe(http.match_info["resource"], int(version), dict(http.query), stream)
         try:
-            return await stream.respond(http, wire.MSGPACK)
+            return await stream.respond(http, framing.MSGPACK)
         finally:
             unsubscribe()
 

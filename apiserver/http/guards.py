@@ -13,8 +13,8 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from apiserver.http.responses import error_response
-from apiserver.model.addresses import is_loopback
 from apiserver.model.errors import ApiError
+from apiserver.model.values.addresses import is_loopback
 
 HEALTH_PATHS = ("/readyz", "/healthz", "/livez")  # open to all, as upstream's are
 

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from apiserver.client.link import HEALTHY, Condition
-from apiserver.client.orders import ROUTE, Orders
+from apiserver.client.transports.fault_orders import ROUTE, Orders
+from apiserver.client.transports.link import HEALTHY, Condition
 from apiserver.http.responses import negotiated_response, read_body
-from apiserver.model import wire
+from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 
-_OWN_ROUTES = wire.BATCH.rpartition("/")[0]
+_OWN_ROUTES = framing.BATCH.rpartition("/")[0]
 
 
 class Impairment:

@@ -10,8 +10,8 @@ from aiohttp.typedefs import Handler
 
 from apiserver.http.guards import HEALTH_PATHS
 from apiserver.http.responses import error_response
-from apiserver.model import wire
 from apiserver.model.errors import ApiError
+from apiserver.model.wire import framing
 
 REQUEST_SECONDS = 60.0  # upstream's --request-timeout
 
@@ -33,7 +33,7 @@ SEATS = {Lane.READ: 400, Lane.WRITE: 400, Lane.WATCH: 10_000, Lane.EMULATOR: 100
 def lane_of(request: web.Request) -> Lane:
     path = request.path
     if not path.startswith("/api"):
-        return Lane.WATCH if path.startswith(wire.WATCH) else Lane.EMULATOR
+        return Lane.WATCH if path.startswith(framing.WATCH) else Lane.EMULATOR
     if request.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
         return Lane.WRITE
     streams = any(request.query.get(flag, "0").lower() not in ("0", "false") for flag in ("watch", "follow"))

@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from apiserver.model import errors, wire
+from apiserver.model import errors
 from apiserver.model.errors import ApiError
+from apiserver.model.input.yaml_text import MAX_DEPTH
 from apiserver.model.objects import level_sizes
-from apiserver.model.yaml_text import MAX_DEPTH
+from apiserver.model.wire import framing
 
 JSON = "application/json"
 MAX_COLLECTIONS = 50_000  # objects and lists in one body; each costs the one writer some time
@@ -26,9 +27,9 @@ def json_response(body: object, code: int = 200) -> web.Response:
 
 
 def negotiated_response(request: web.Request, body: object) -> web.Response:
-    if request.content_type != wire.MSGPACK:
+    if request.content_type != framing.MSGPACK:
         return json_response(body)
-    return web.Response(body=msgspec.msgpack.encode(body), content_type=wire.MSGPACK)
+    return web.Response(body=msgspec.msgpack.encode(body), content_type=framing.MSGPACK)
 
 
 def error_response(error: ApiError) -> web.Response:
@@ -57,7 +58,7 @@ def add_warnings(response: web.Response, warnings: Iterable[str]) -> None:
 
 async def read_bytes(request: web.Request) -> bytes:
     try:
-        if (request.content_length or 0) <= wire.MAX_BODY_BYTES:
+        if (request.content_length or 0) <= framing.MAX_BODY_BYTES:
             return await request.read()
     except web.HTTPRequestEntityTooLarge:
         pass
@@ -70,7 +71,7 @@ async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
     """The body as `type_`, from msgpack or JSON."""
     data = await read_bytes(request)
     try:
-        if request.content_type == wire.MSGPACK:
+        if request.content_type == framing.MSGPACK:
             return msgspec.msgpack.decode(data, type=type_)
         check_nesting(msgspec.json.decode(data))
         return msgspec.json.decode(data, type=type_)
@@ -97,4 +98,4 @@ def too_deep() -> ApiError:
 
 
 def too_large() -> ApiError:
-    return errors.too_large(f"the request is larger than the limit of {wire.MAX_BODY_BYTES} bytes")
+    return errors.too_large(f"the request is larger than the limit of {framing.MAX_BODY_BYTES} bytes")

@@ -11,15 +11,16 @@ from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
 
-from apiserver.client.real_clock import RealClock
+from apiserver.client.clocks.real import RealClock
 from apiserver.http.emulator_routes import EmulatorRoutes
 from apiserver.http.guards import guard
-from apiserver.http.kubernetes_routes import KubernetesRoutes
+from apiserver.http.kubernetes.routes import KubernetesRoutes
 from apiserver.http.overload import Seats
 from apiserver.http.request_metrics import RequestMetrics
 from apiserver.http.responses import failure_response
-from apiserver.model import errors, wire
-from apiserver.model.addresses import is_loopback
+from apiserver.model import errors
+from apiserver.model.values.addresses import is_loopback
+from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
 
 _BACKLOG = 4096
@@ -72,7 +73,7 @@ async def serving(
         _errors_as_status,
         *more_middlewares,
     ]
-    app = web.Application(middlewares=middlewares, client_max_size=wire.MAX_BODY_BYTES)
+    app = web.Application(middlewares=middlewares, client_max_size=framing.MAX_BODY_BYTES)
     app.add_routes([web.get("/readyz", ready), web.get("/healthz", ready), web.get("/livez", alive)])
     app.add_routes([web.get("/metrics", scrape), *EmulatorRoutes(registry, clock).routes(), *more_routes])
     app.router.add_route("*", "/{path:.*}", KubernetesRoutes(registry).handle)

@@ -9,9 +9,9 @@ from contextlib import suppress
 from aiohttp import web
 from msgspec import Raw, json, msgpack
 
-from apiserver.client.clock import Signal
-from apiserver.model import wire
+from apiserver.client.clocks.clock import Signal
 from apiserver.model.change import Change
+from apiserver.model.wire import framing
 
 # A watcher is dropped when it has taken nothing for so many seconds while more than so many bytes wait for it.
 # The middle row spares one that is reading through a burst.
@@ -118,9 +118,9 @@ def json_line(type_: str, obj: object) -> bytes:
 
 
 def msgpack_frame(changes: list[Change]) -> list[bytes]:
-    events = [wire.WatchEvent(c.type, c.key, c.version, c.time, Raw(c.as_msgpack)) for c in changes]
+    events = [framing.WatchEvent(c.type, c.key, c.version, c.time, Raw(c.as_msgpack)) for c in changes]
     frame = msgpack.encode(events)
-    return [len(frame).to_bytes(wire.LENGTH_BYTES), frame]
+    return [len(frame).to_bytes(framing.LENGTH_BYTES), frame]
 
 
 _OPENINGS = {type_: b'{"type":"%s","object":' % type_.encode() for type_ in ("ADDED", "MODIFIED", "DELETED")}

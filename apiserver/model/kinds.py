@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from apiserver.model.add_ons import autoscalers, gangs, kueue, volcano
+from apiserver.model.apis import autoscalers, gang_kinds, kueue_kinds, volcano_kinds
 from apiserver.model.objects import Obj
 
 NAMESPACES = "namespaces"
@@ -209,8 +209,8 @@ def defined_kind(definition: Obj) -> Kind:
 # Where kinds share a name, as PodGroups do, the plain name means the first.
 _BUNDLED = (
     *autoscalers.DEFINITIONS,
-    *volcano.DEFINITIONS,
-    *kueue.DEFINITIONS,
-    *gangs.DEFINITIONS,
+    *volcano_kinds.DEFINITIONS,
+    *kueue_kinds.DEFINITIONS,
+    *gang_kinds.DEFINITIONS,
 )
 KINDS.update((each["metadata"]["name"], defined_kind(each)._replace(emulated=True)) for each in _BUNDLED)

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from apiserver.model.core.pod import Pod
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import EVENTS, PODS
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
 from apiserver.model.transaction import Transaction
 
 Verb = Literal["get", "list", "create", "update", "patch", "delete", "deletecollection", "commit"]

@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 
 _OWN_PACKAGES = ("apiserver", "emulator", "kubelet", "schedulers")
 

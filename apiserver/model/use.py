@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from apiserver.model.curve import ZERO, Line
+from apiserver.model.values.curve import ZERO, Line
 
 # Resources to `get` and `list` through a Client. They are worked out on request, and never stored.
 POD_METRICS = "pods.metrics.k8s.io"

@@ -2,15 +2,15 @@
 
 from contextlib import closing
 
-from apiserver.client.virtual_clock import VirtualLoop
+from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.model import kinds
+from apiserver.model.bootstrap import system_objects
 from apiserver.model.kinds import NAMESPACES, kind_of
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.requests import Request
-from apiserver.model.system import system_objects
-from apiserver.registry.head import Head
 from apiserver.registry.refusals import REFUSALS, as_api_error
-from apiserver.registry.verbs import Verbs
+from apiserver.registry.state.head import Head
+from apiserver.registry.write.verbs import Verbs
 
 READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)
 _SKIPPED = (kinds.RESOURCE_QUOTAS,)  # they limit what is created, and change nothing in it

@@ -9,29 +9,29 @@ from typing import Any, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from apiserver.client.clock import Clock, resolve
-from apiserver.client.in_process import Subscriber
+from apiserver.client.clocks.clock import Clock, resolve
+from apiserver.client.transports.in_process import Subscriber
 from apiserver.model import errors
+from apiserver.model.bootstrap import system_objects
 from apiserver.model.change import Change
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import EVENTS, NOT_DURABLE, PODS, RESOURCE_QUOTAS, Kind, Kinds, is_durable
-from apiserver.model.randomness import stream
 from apiserver.model.requests import OwnRequest, Reply, Request
 from apiserver.model.samples import Sample
-from apiserver.model.system import system_objects
 from apiserver.model.transaction import Verdict
-from apiserver.registry import commits
+from apiserver.model.values.randomness import stream
 from apiserver.registry.admission.quota import charge_quotas, recounts
-from apiserver.registry.commit_reviews import CommitReview
-from apiserver.registry.commits import Commit
-from apiserver.registry.eviction import evict
-from apiserver.registry.head import Head
-from apiserver.registry.reads import Reads
+from apiserver.registry.commit import commits
+from apiserver.registry.commit.commit_reviews import CommitReview
+from apiserver.registry.commit.commits import Commit
+from apiserver.registry.read.reads import Reads
+from apiserver.registry.read.watch_cache import HISTORY, WatchCache
 from apiserver.registry.refusals import REFUSALS, refusal
-from apiserver.registry.resends import earlier_outcome
-from apiserver.registry.reviews import Review, may_need_review, needs_review
-from apiserver.registry.verbs import SUCCESS, Verbs, is_dry_run
-from apiserver.registry.watch_cache import HISTORY, WatchCache
+from apiserver.registry.state.head import Head
+from apiserver.registry.write.eviction import evict
+from apiserver.registry.write.resends import earlier_outcome
+from apiserver.registry.write.reviews import Review, may_need_review, needs_review
+from apiserver.registry.write.verbs import SUCCESS, Verbs, is_dry_run
 from apiserver.storage.store import FullSnapshot, Group, Store, StoreError, StoreFullError, StoreRefusedError
 
 _REOPEN_SECONDS = 0.2

@@ -9,15 +9,15 @@ from typing import Any
 
 from msgspec import json
 
-from apiserver.model.conformance import conform
+from apiserver.model.core.node import parse_node
+from apiserver.model.core.pod import parse_pod
 from apiserver.model.kinds import DEFINITIONS, KINDS, NAMESPACES, NODES, PODS, defined_kind
 from apiserver.model.kueue.names import GROUP as KUEUE
-from apiserver.model.node import parse_node
 from apiserver.model.objects import Obj, key_of
-from apiserver.model.pod import parse_pod
-from apiserver.registry import rules
-from apiserver.registry.defaults import with_defaults
+from apiserver.model.schema.conformance import conform
 from apiserver.registry.validation.read_fields import check_read_fields
+from apiserver.registry.write import rules
+from apiserver.registry.write.defaults import with_defaults
 
 _VERSION = re.compile("[0-9]{1,18}")
 _PARSERS: dict[str, Callable[[Obj], object]] = {

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from apiserver.model.addresses import host_and_port
+from apiserver.model.values.addresses import host_and_port
 
 DEFAULT_MAX_OPERATIONS = 128  # in a transaction, unless etcd was given --max-txn-ops
 

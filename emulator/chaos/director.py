@@ -7,13 +7,14 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from apiserver.client.clock import resolve
+from apiserver.client.clocks.clock import resolve
 from apiserver.client.context import Context
-from apiserver.model.fault import Fault
+from apiserver.model.emulation.fault import Fault
 from apiserver.model.samples import Struck
 from emulator.chaos.nodes import NodeFaults
-from emulator.chaos.stage import API_SERVER, ETCD, Stage, condition_under
+from emulator.chaos.stage import Stage, condition_under
 from emulator.chaos.targets import Aim, RefusedError, Targets
+from emulator.spec.process_names import API_SERVER, ETCD
 
 Announce = Callable[[list[Aim]], Awaitable[None]]
 OnStrike = Callable[[int, list[Aim]], None]  # with the strike's number. One that was refused has no aims

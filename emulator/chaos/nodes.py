@@ -5,13 +5,13 @@ import json
 
 from apiserver.client.client import Client
 from apiserver.model import requests
-from apiserver.model.duration import format_duration
-from apiserver.model.fault import NODE_KINDS, Fault, Target
+from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
+from apiserver.model.emulation.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
 from apiserver.model.kinds import NODES
-from apiserver.model.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import Resources, format_amount, parse_resources
 from apiserver.model.requests import Request
+from apiserver.model.values.duration import format_duration
+from apiserver.model.values.quantity import Resources, format_amount, parse_resources
 from emulator.chaos.targets import node_groups
 
 STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds the sizes to go back to

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from apiserver.client.clock import resolve
+from apiserver.client.clocks.clock import resolve
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.fault import read_fault
-from apiserver.model.fields import Field, InputError
+from apiserver.model.emulation.fault import read_fault
+from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import FAULTS
 from apiserver.model.objects import EMPTY, Obj
 from emulator.chaos.director import Director

@@ -1,6 +1,6 @@
 """What chaos does from inside the API server, on either clock."""
 
-from apiserver.client.link import Condition
+from apiserver.client.transports.link import Condition
 from apiserver.registry.registry import Registry
 from emulator.chaos.store import ImpairedStore
 

@@ -2,10 +2,8 @@
 
 from typing import Protocol
 
-from apiserver.client.link import Condition
-from apiserver.model.fault import Fault
-
-API_SERVER, ETCD = "apiserver", "etcd"
+from apiserver.client.transports.link import Condition
+from apiserver.model.emulation.fault import Fault
 
 
 class Stage(Protocol):

@@ -6,8 +6,8 @@ from emulator.chaos.objects import FaultObjects
 from emulator.chaos.stage import Stage
 from emulator.chaos.targets import Targets
 from emulator.chaos.timeline import TimelineFaults
-from emulator.resume.checkpoints import Checkpoints, Position
-from emulator.scenario.scenario import Scenario
+from emulator.checkpoints import Checkpoints, Position
+from emulator.spec.scenario import Scenario
 from schedulers.deployment import seats_of
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from apiserver.client.clock import Clock, Timer
-from apiserver.client.link import HEALTHY, Condition
+from apiserver.client.clocks.clock import Clock, Timer
+from apiserver.client.transports.link import HEALTHY, Condition
 from apiserver.storage.store import TIMEOUT_SECONDS, Group, Snapshot, Store, StoreError
 
 

@@ -4,13 +4,13 @@ from random import Random
 from typing import NamedTuple
 
 from apiserver.client.client import Client
-from apiserver.model.fault import NODE_KINDS, Fault, Target
-from apiserver.model.fields import suggestion
+from apiserver.model.core.node import ZONE_LABEL
+from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
+from apiserver.model.input.fields import suggestion
 from apiserver.model.kinds import LEASES, NODES
-from apiserver.model.node import ZONE_LABEL
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
-from emulator.chaos.stage import API_SERVER, ETCD
+from emulator.spec.process_names import API_SERVER, ETCD
 from schedulers.deployment import Seat
 from schedulers.election import process_of
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from apiserver.client.clock import Clock
-from apiserver.model.fault import Fault, Target
+from apiserver.client.clocks.clock import Clock
+from apiserver.model.emulation.fault import Fault, Target
 from emulator.chaos.director import Director, OnStrike
 from emulator.chaos.targets import Aim, RefusedError
-from emulator.resume.checkpoints import Checkpoints
-from emulator.scenario.timeline import Step
+from emulator.checkpoints import Checkpoints
+from emulator.spec.timeline import Step
 
 _Strike = tuple[str, str, float | None]  # the target's kind and name, and its end in scenario time
 

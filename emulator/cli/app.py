@@ -6,7 +6,8 @@ import sys
 
 import typer
 
-from emulator.cli import (
+from emulator.cli.allowed_hosts import with_allowed_hosts
+from emulator.cli.commands import (
     advice,
     calibrate,
     cgroups,
@@ -21,7 +22,6 @@ from emulator.cli import (
     sweeps,
     verify,
 )
-from emulator.cli.allowed_hosts import with_allowed_hosts
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
 
@@ -57,7 +57,7 @@ def main() -> None:
     try:
         app(prog_name="schedlab")
     except Exception as error:
-        from apiserver.model.fields import InputError
+        from apiserver.model.input.fields import InputError
         from apiserver.model.run_errors import RunError, attributed
 
         if not isinstance(failure := attributed(error), InputError | RunError):

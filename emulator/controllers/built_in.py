@@ -1,29 +1,29 @@
 """kube-controller-manager's controllers."""
 
 from apiserver.client.context import Context
-from apiserver.model.control_plane import RateLimit
+from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.objects import EMPTY
-from emulator.controllers.autoscaling.start import Autoscalers
-from emulator.controllers.autoscaling.supply import Supply
-from emulator.controllers.batch import add_batch_controllers
-from emulator.controllers.caches import Caches
-from emulator.controllers.catalog import Catalog
-from emulator.controllers.daemon_set import DaemonSetController
-from emulator.controllers.deployment import DeploymentController
-from emulator.controllers.disruption import DisruptionController
-from emulator.controllers.garbage_collector import GarbageCollector
-from emulator.controllers.job import JobController
-from emulator.controllers.kueue.starter import KueueStarter
-from emulator.controllers.limits import Costs, Limits
-from emulator.controllers.namespace import NamespaceController
-from emulator.controllers.node_monitor import NodeMonitor
-from emulator.controllers.node_taints import NodeTainter
+from emulator.addons.autoscaling.start import Autoscalers
+from emulator.addons.autoscaling.supply import Supply
+from emulator.addons.batch import add_batch_controllers
+from emulator.addons.kueue.starter import KueueStarter
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.catalog import Catalog
+from emulator.controllers.base.limits import Costs, Limits
+from emulator.controllers.cleanup.garbage_collector import GarbageCollector
+from emulator.controllers.cleanup.namespace import NamespaceController
+from emulator.controllers.cleanup.pod_gc import PodGC
+from emulator.controllers.nodes.monitor import NodeMonitor
+from emulator.controllers.nodes.taint_eviction import TaintEviction
+from emulator.controllers.nodes.taints import NodeTainter
 from emulator.controllers.persistent_volumes import ClaimBinder, VolumeKeeper
-from emulator.controllers.pod_gc import PodGC
-from emulator.controllers.replica_set import ReplicaSetController
-from emulator.controllers.replication_controller import ReplicationManager
-from emulator.controllers.stateful_set import StatefulSetController
-from emulator.controllers.taint_eviction import TaintEviction
+from emulator.controllers.workloads.daemon_set import DaemonSetController
+from emulator.controllers.workloads.deployment.controller import DeploymentController
+from emulator.controllers.workloads.disruption import DisruptionController
+from emulator.controllers.workloads.job.controller import JobController
+from emulator.controllers.workloads.replica_set import ReplicaSetController
+from emulator.controllers.workloads.replication_controller import ReplicationManager
+from emulator.controllers.workloads.stateful_set import StatefulSetController
 
 _GET_FIRST = {"delete": 2, "patch": 2}  # upstream reads an object from the server before it changes it
 

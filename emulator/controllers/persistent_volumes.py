@@ -2,11 +2,9 @@
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.kinds import VOLUME_CLAIMS
-from apiserver.model.node import ZONE_LABEL
-from apiserver.model.objects import EMPTY, Obj, controller_reference, key_of, object_key
-from apiserver.model.pod import Pod
-from apiserver.model.volumes import (
+from apiserver.model.core.node import ZONE_LABEL
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.volumes import (
     BIND_COMPLETED,
     CSI_NODES,
     STORAGE_CLASSES,
@@ -21,8 +19,10 @@ from apiserver.model.volumes import (
     volumes_for,
     waits_for_consumer,
 )
-from emulator.controllers.caches import Caches
-from emulator.controllers.reconciler import Reconciler, is_deleted
+from apiserver.model.kinds import VOLUME_CLAIMS
+from apiserver.model.objects import EMPTY, Obj, controller_reference, key_of, object_key
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.reconciler import Reconciler, is_deleted
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"

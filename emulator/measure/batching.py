@@ -7,7 +7,7 @@ from typing import Any
 from apiserver.model.change import Change
 from apiserver.model.requests import Request
 from apiserver.model.samples import Sample
-from apiserver.registry.commits import Commit
+from apiserver.registry.commit.commits import Commit
 from apiserver.registry.registry import Registry
 from emulator.measure.recorder import Recorder
 

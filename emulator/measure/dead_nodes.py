@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from apiserver.model.change import Change
-from apiserver.model.node_fault import NODE_DOWN, fault_of
+from apiserver.model.emulation.node_fault import NODE_DOWN, fault_of
 from emulator.measure.meter import PodLife
 
 

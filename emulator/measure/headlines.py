@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from emulator.measure.censored import is_lower_bound
-from emulator.measure.estimates import AT_LEAST
-from emulator.measure.lag import TOLERATED_MEAN_SECONDS
+from emulator.measure.meters.lag import TOLERATED_MEAN_SECONDS
+from emulator.measure.statistics.censored import is_lower_bound
+from emulator.measure.statistics.estimates import AT_LEAST
 
 UNKNOWN = "-"
 LAGGED = "LAGGED"

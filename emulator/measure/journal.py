@@ -11,10 +11,10 @@ from msgspec import Raw, Struct, json, msgpack
 
 from apiserver.model.change import Change, ChangeType
 from apiserver.model.samples import Sample
-from apiserver.registry.commits import Commit
-from apiserver.registry.watch_cache import WatchCache
-from emulator.measure.plan import Plan
+from apiserver.registry.commit.commits import Commit
+from apiserver.registry.read.watch_cache import WatchCache
 from emulator.measure.recorder import Recorder
+from emulator.spec.plan import Plan
 
 FORMAT_VERSION = 1
 MAX_BYTES = 512 * 2**20  # past this it is dropped, and a restart begins the measuring anew

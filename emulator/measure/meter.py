@@ -5,11 +5,11 @@ from typing import ClassVar
 from msgspec import Struct
 
 from apiserver.model.change import Change
+from apiserver.model.core.pod import PREFILL, Pod
 from apiserver.model.objects import Obj, condition_of
-from apiserver.model.pod import PREFILL, Pod
 from apiserver.model.samples import Sample
-from apiserver.registry.commits import Commit
-from emulator.measure.plan import Plan
+from apiserver.registry.commit.commits import Commit
+from emulator.spec.plan import Plan
 
 
 class PodLife(Struct, gc=False):

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import condition_of
-from apiserver.model.pod import Pod
 from apiserver.registry.registry import Registry
-from emulator.measure.conflicts import KINDS as CONFLICT_KINDS
-from emulator.measure.pod_timings import Buckets, PodTimings
+from emulator.measure.meters.conflicts import KINDS as CONFLICT_KINDS
+from emulator.measure.meters.pod_timings import Buckets, PodTimings
 from emulator.measure.recorder import Recorder
 
 _QUEUES = ("active", "unschedulable", "gated")

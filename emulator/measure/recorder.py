@@ -6,42 +6,42 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from apiserver.model.change import Change
+from apiserver.model.core.pod import parse_pod
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.objects import Obj
-from apiserver.model.pod import parse_pod
 from apiserver.model.samples import Sample
-from apiserver.registry.commits import Commit
-from apiserver.registry.watch_cache import WatchCache
-from emulator.measure import conflicts
-from emulator.measure.autoscaling import AutoscalingMeter
-from emulator.measure.bottleneck import BottleneckMeter
-from emulator.measure.clash import ClashMeter
+from apiserver.registry.commit.commits import Commit
+from apiserver.registry.read.watch_cache import WatchCache
+from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
+from emulator.addons.kueue.meter import QueueMeter
+from emulator.measure.checks.deadlocks import DeadlockMeter
+from emulator.measure.checks.expiries import ExpiryMeter
+from emulator.measure.checks.invariants import InvariantChecker
+from emulator.measure.checks.loops import LoopMeter
+from emulator.measure.checks.restarts import RestartMeter
 from emulator.measure.cooldown import with_means_of
 from emulator.measure.dead_nodes import DeadNodes
-from emulator.measure.deadlocks import DeadlockMeter
-from emulator.measure.digest import DigestMeter
-from emulator.measure.events import EventLog
-from emulator.measure.expiries import ExpiryMeter
-from emulator.measure.fairness import FairnessMeter
-from emulator.measure.faults import FaultMeter
-from emulator.measure.gangs import GangMeter
-from emulator.measure.heat import HeatMeter
-from emulator.measure.invariants import InvariantChecker
-from emulator.measure.jobs import JobMeter
-from emulator.measure.lag import LagMeter
-from emulator.measure.loops import LoopMeter
 from emulator.measure.meter import Meter, PodLife, ratio, rounded
-from emulator.measure.placement import PlacementMeter
-from emulator.measure.plan import Plan
-from emulator.measure.pods import PodMeter
-from emulator.measure.queues import QueueMeter
-from emulator.measure.restarts import RestartMeter
-from emulator.measure.result import FIELDS, FORMAT_VERSION, Result
-from emulator.measure.saved_objects import objects_file
-from emulator.measure.schedulers import SchedulerMeter
-from emulator.measure.series import MAX_STEPS, Grid, as_csv
-from emulator.measure.usage import UsageMeter
-from emulator.measure.utilization import UtilizationMeter
+from emulator.measure.meters import conflicts
+from emulator.measure.meters.digest import DigestMeter
+from emulator.measure.meters.faults import FaultMeter
+from emulator.measure.meters.gangs import GangMeter
+from emulator.measure.meters.jobs import JobMeter
+from emulator.measure.meters.lag import LagMeter
+from emulator.measure.meters.placement import PlacementMeter
+from emulator.measure.meters.pods import PodMeter
+from emulator.measure.meters.resources.fairness import FairnessMeter
+from emulator.measure.meters.resources.usage import UsageMeter
+from emulator.measure.meters.resources.utilization import UtilizationMeter
+from emulator.measure.meters.schedulers import SchedulerMeter
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
+from emulator.measure.output.clash import ClashMeter
+from emulator.measure.output.events import EventLog
+from emulator.measure.output.heat import HeatMeter
+from emulator.measure.output.saved_objects import objects_file
+from emulator.measure.output.series import MAX_STEPS, Grid, as_csv
+from emulator.spec.plan import Plan
+from emulator.spec.result import FIELDS, FORMAT_VERSION, Result
 
 
 class Progress(Struct):

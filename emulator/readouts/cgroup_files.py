@@ -1,17 +1,17 @@
 """A pod's cgroup files, with the text that `cat` would print."""
 
 from apiserver.model import errors
+from apiserver.model.core.pod import Pod, as_allocated, container_statuses
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import Pod, as_allocated, container_statuses
-from apiserver.model.quantity import Resources
 from apiserver.model.requests import Request
 from apiserver.model.use import ACTIVE_CACHE_SHARE
-from emulator.measure.tracks import Stall, Track
+from apiserver.model.values.quantity import Resources
+from emulator.measure.meters.resources.tracks import Stall, Track
 from emulator.readouts.sources import Sources, equipment
 from emulator.readouts.summary import stall_figures
-from kubelet.cgroups import cpu_limit, cpu_weight, memory_settings, oom_score_adj, pod_path
 from kubelet.config import Hardware, KubeletConfig
-from kubelet.spec import BURSTABLE, GUARANTEED, ContainerSpec, PodSpec, spec_of
+from kubelet.kernel.cgroups import cpu_limit, cpu_weight, memory_settings, oom_score_adj, pod_path
+from kubelet.pods.spec import BURSTABLE, GUARANTEED, ContainerSpec, PodSpec, spec_of
 
 Files = dict[str, str]
 

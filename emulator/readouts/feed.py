@@ -3,11 +3,11 @@
 import math
 from heapq import heappop, heappush
 
+from apiserver.model.emulation.scrapes import RESOLUTION, SCRAPE_AGE, last_scrape
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
-from apiserver.model.scrapes import RESOLUTION, SCRAPE_AGE, last_scrape
-from emulator.measure.autoscaling import AutoscalingMeter
-from emulator.measure.tracks import Track
+from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
+from emulator.measure.meters.resources.tracks import Track
 from emulator.readouts.sources import Sources
 
 _Lines = dict[str, list[float]]  # by container: cores at time 0 and their slope, then bytes and theirs

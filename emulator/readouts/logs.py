@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from apiserver.model import errors
-from apiserver.model.behaviour import USE_ANNOTATIONS, behaviour_of
+from apiserver.model.core.pod import Pod, container_statuses
+from apiserver.model.emulation.behaviour import USE_ANNOTATIONS, behaviour_of
 from apiserver.model.objects import EMPTY, Obj, format_timestamp, parse_timestamp
-from apiserver.model.pod import Pod, container_statuses
 from apiserver.model.requests import Request
-from emulator.measure.tracks import Track
+from emulator.measure.meters.resources.tracks import Track
 from emulator.readouts.sources import Sources
 
 

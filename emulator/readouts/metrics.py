@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from apiserver.model import errors
+from apiserver.model.core.node import parse_node
 from apiserver.model.kinds import KINDS, NODES, PODS
-from apiserver.model.node import parse_node
 from apiserver.model.objects import Obj, key_of, object_key
 from apiserver.model.requests import Request
-from apiserver.registry.filters import Filter
+from apiserver.registry.read.filters import Filter
 from emulator.readouts.sources import Reading, Sources, equipment, kept_by_system
 
 _API_VERSION = "metrics.k8s.io/v1beta1"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from apiserver.model.demand import METRIC_FEED
+from apiserver.model.emulation.named_metrics import METRIC_FEED
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.model import errors
-from apiserver.model.fields import InputError
+from apiserver.model.core.node import Node, parse_node
+from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.emulation.node_fault import fault_of
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES, PODS
-from apiserver.model.node import Node, parse_node
-from apiserver.model.node_fault import fault_of
 from apiserver.model.objects import EMPTY, condition_of, object_key
-from apiserver.model.pod import Pod, parse_pod
 from apiserver.model.requests import Request
 from apiserver.model.use import Use
-from apiserver.registry.watch_cache import WatchCache
-from emulator.measure.tracks import Counters
-from emulator.measure.usage import UsageMeter
+from apiserver.registry.read.watch_cache import WatchCache
+from emulator.measure.meters.resources.tracks import Counters
+from emulator.measure.meters.resources.usage import UsageMeter
 from kubelet.config import DEFAULT_CONFIG, Hardware, KubeletConfig, config_of, hardware_of
 
 

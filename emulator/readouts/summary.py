@@ -1,13 +1,13 @@
 """The kubelet's /stats/summary."""
 
+from apiserver.model.core.pod import Pod, as_allocated, container_statuses
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import Pod, as_allocated, container_statuses
 from apiserver.model.requests import Request
-from emulator.measure.tracks import PSI_WINDOWS, Stall
-from emulator.measure.usage import NodePressure
+from emulator.measure.meters.resources.tracks import PSI_WINDOWS, Stall
+from emulator.measure.meters.resources.usage import NodePressure
 from emulator.readouts.sources import Reading, Sources, equipment, kept_by_system
 from kubelet.config import Hardware
-from kubelet.spec import spec_of
+from kubelet.pods.spec import spec_of
 
 
 def stats_summary(sources: Sources, request: Request) -> Obj:

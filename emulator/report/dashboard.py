@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from apiserver.model.objects import Obj, condition_of, key_of
-from emulator.measure.result import Result
 from emulator.report.page import Section, Table
 from emulator.report.runs import sections_of
+from emulator.spec.result import Result
 
 _MAX_LISTED = 50
 

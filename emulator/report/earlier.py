@@ -1,7 +1,7 @@
 """Marks the times in a result of the first release, which left out the jobs that had yet to start or finish."""
 
 from apiserver.model.objects import Obj
-from emulator.measure.censored import STATISTICS
+from emulator.measure.statistics.censored import STATISTICS
 
 _TO_THE_END = ("toFinish", "boundedSlowdown")
 _NOTE = (

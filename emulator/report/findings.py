@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from apiserver.model.objects import Obj
 from emulator.measure.headlines import Headline, percent, replicas_run, runs_fewer_replicas, seconds
-from emulator.measure.jobs import NO_WORKLOAD
-from emulator.measure.result import Result
+from emulator.measure.meters.jobs import NO_WORKLOAD
 from emulator.report.bottleneck import bottleneck_of
+from emulator.spec.result import Result
 
 SATURATED = 0.85  # of a scheduler's time
 

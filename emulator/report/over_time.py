@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from apiserver.model.objects import Obj
-from emulator.measure.conflicts import KINDS
-from emulator.measure.result import Result
+from emulator.measure.meters.conflicts import KINDS
 from emulator.report import charts
 from emulator.report.charts import Pen
+from emulator.spec.result import Result
 
 _MAX_WORKLOADS = 8
 _MAX_FAULTS = 40

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
-from emulator.measure import queue_rows
+from emulator.addons.autoscaling import charts as autoscaling
+from emulator.addons.kueue import queue_rows
 from emulator.measure.headlines import UNKNOWN, headline_rows, key_to_bounds
-from emulator.measure.result import Result
-from emulator.report import autoscaling, charts, conflicts, over_time
+from emulator.report import charts, conflicts, over_time
 from emulator.report.findings import findings
 from emulator.report.over_time import Run
 from emulator.report.page import Section, Table
+from emulator.spec.result import Result
 
 
 def sections_of(results: Mapping[str, Result]) -> list[Section]:

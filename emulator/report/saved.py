@@ -5,17 +5,17 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from apiserver.model.fields import InputError
-from emulator.measure.result import Result, read_saved
-from emulator.report.curves import Chart
+from apiserver.model.input.fields import InputError
 from emulator.report.earlier import with_bounds_marked
 from emulator.report.page import Section
 from emulator.report.runs import sections_of
-from emulator.report.sweep import FORMAT_VERSION, sweep_sections
+from emulator.report.sweep.curves import Chart
+from emulator.report.sweep.sections import FORMAT_VERSION, sweep_sections
 from emulator.saving.messages import MessageFilter
 from emulator.saving.record import RESULT, SWEEP, read_record
 from emulator.saving.sharing import shareable_figures
 from emulator.saving.transaction import finish_interrupted
+from emulator.spec.result import Result, read_saved
 from schedulers.concurrency import MODELS
 
 MAX_RUNS = 40

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
 
-from apiserver.model.fields import InputError
-from emulator.runtime.ports import LOOPBACK
+from apiserver.model.input.fields import InputError
+from emulator.runtime.system.ports import LOOPBACK
 
 STORES = ("etcd", "memory")
 MAX_SPEED = 10_000

@@ -6,7 +6,7 @@ from itertools import takewhile
 from apiserver.model.samples import Unsubmitted
 from emulator.measure.recorder import Progress
 from emulator.scenario.generation import draw_jobs
-from emulator.scenario.scenario import Scenario
+from emulator.spec.scenario import Scenario
 
 
 def unsubmitted_jobs(scenario: Scenario, progress: Progress) -> Iterator[Unsubmitted]:

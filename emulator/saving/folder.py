@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 from emulator.saving.pages import is_own_page
 from emulator.saving.record import (
     FINGERPRINT,

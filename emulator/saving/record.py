@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import DecodeError, Meta, Struct, json
 
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 
 RECORD = ".schedlab-files"
 RESULT, SWEEP, REPORT, FINGERPRINT = "result.json", "sweep.json", "report.html", "fingerprint"

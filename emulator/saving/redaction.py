@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from apiserver.model.behaviour import command_script
+from apiserver.model.emulation.behaviour import command_script
 from apiserver.model.objects import Obj
 
 WITHHELD = "withheld"

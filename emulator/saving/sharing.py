@@ -7,8 +7,8 @@ from typing import IO, Any
 import yaml
 from msgspec import Raw, Struct, json
 
+from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.yaml_text import format_document
 from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
 from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, WITHHELD, Redactor, patches_a_secret
 

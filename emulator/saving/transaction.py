@@ -15,7 +15,7 @@ from pathlib import Path
 
 from msgspec import DecodeError, json
 
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 from emulator.saving.record import FINGERPRINT, RESULT, SWEEP, RelativePath, digest_of, is_plain_folder
 
 _DRAFT, _COMMITTED = ".schedlab-draft", ".schedlab-committed"

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from apiserver.model.yaml_text import format_document
+from apiserver.model.input.yaml_text import format_document
 from emulator.saving.pages import is_own_page
 from emulator.saving.record import (
     FINGERPRINT,

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from apiserver.model.fields import InputError
-from emulator.scenario.scenario import Scenario, ScenarioLike, load_scenario
+from apiserver.model.input.fields import InputError
+from emulator.scenario.loading import ScenarioLike, load_scenario
+from emulator.spec.scenario import Scenario
 
 
 def under_each_engine(

@@ -6,18 +6,19 @@ from itertools import count, islice
 from random import Random
 from typing import NamedTuple
 
-from apiserver.model.behaviour import DURATION
-from apiserver.model.distributions import Distribution
-from apiserver.model.duration import MAX_SECONDS, format_duration
-from apiserver.model.gangs import GANG
+from apiserver.model.apis.gangs import GANG
+from apiserver.model.core.pod import JOB, JOB_SIZE, WORKLOAD
+from apiserver.model.emulation.behaviour import DURATION
+from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, PODS
 from apiserver.model.objects import Obj, merge_patch
-from apiserver.model.pod import JOB, JOB_SIZE, WORKLOAD
-from apiserver.model.quantity import Resources, format_resources, is_extended
-from apiserver.model.randomness import stream
-from emulator.scenario.gangs import membership
-from emulator.scenario.trace import TraceJob
-from emulator.scenario.workloads import MAX_TASKS, Workload
+from apiserver.model.values.duration import MAX_SECONDS, format_duration
+from apiserver.model.values.quantity import Resources, format_resources, is_extended
+from apiserver.model.values.randomness import stream
+from emulator.scenario.sections.gangs import membership
+from emulator.scenario.sections.workloads import MAX_TASKS
+from emulator.spec.trace import TraceJob
+from emulator.spec.workload import Workload
 
 _IMAGE = "schedlab/task"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from apiserver.model.fields import Field, InputError, suggestion
-from apiserver.model.yaml_text import parse_documents
+from apiserver.model.input.fields import Field, InputError, suggestion
+from apiserver.model.input.yaml_text import parse_documents
 
 _STEP = re.compile(r"""\.?(?:\[["']?([^\]"']+)["']?\]|([^.\[\]]+))""")
 

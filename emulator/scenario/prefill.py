@@ -8,18 +8,18 @@ from random import Random
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from apiserver.model.affinity import pod_terms
-from apiserver.model.census import Census
+from apiserver.model.core.affinity import pod_terms
+from apiserver.model.core.census import Census
+from apiserver.model.core.fit import NodeLoad, misfit
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import PREFILL, TIME_LIMIT, Pod, parse_pod
 from apiserver.model.errors import ApiError
-from apiserver.model.fit import NodeLoad, misfit
-from apiserver.model.node import Node
 from apiserver.model.objects import Obj, merge_patch
-from apiserver.model.pod import PREFILL, TIME_LIMIT, Pod, parse_pod
-from apiserver.model.randomness import stream
+from apiserver.model.values.randomness import stream
 from apiserver.registry.offline import admitted
 from emulator.scenario.generation import draw_jobs, objects_of
 from emulator.scenario.source import Source
-from emulator.scenario.workloads import Workload
+from emulator.spec.workload import Workload
 from schedulers.engines.batch.jobs import ACCOUNT, QOS, QUEUE
 from schedulers.view import is_eligible
 

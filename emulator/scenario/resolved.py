@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from apiserver.model.duration import format_duration
+from apiserver.model.emulation.timings import Latency, ThinkTime
+from apiserver.model.input.yaml_scalars import Numeral
 from apiserver.model.objects import Obj, merge_patch
-from apiserver.model.timings import Latency, ThinkTime
-from apiserver.model.yaml_scalars import Numeral
-from emulator.scenario.outsiders import EXTERNAL
+from apiserver.model.values.duration import format_duration
+from emulator.scenario.sections.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 

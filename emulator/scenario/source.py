@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from apiserver.model.kinds import KINDS, Kinds
 
 

@@ -3,7 +3,7 @@
 from random import Random
 
 from apiserver.model.objects import Obj
-from apiserver.model.randomness import stream
+from apiserver.model.values.randomness import stream
 
 _CORES = 8  # of a node
 _MOST_PODS_A_SECOND = 36  # in all. That takes the real programs about one core

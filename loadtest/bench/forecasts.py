@@ -12,12 +12,12 @@ from statistics import median
 from typing import NamedTuple
 
 from apiserver.model.objects import Obj
-from apiserver.model.randomness import stable_hash
+from apiserver.model.values.randomness import stable_hash
 from emulator import api
-from emulator.upstream import verification
-from emulator.upstream.backend import METRICS
-from emulator.upstream.calibration import calibrate
-from emulator.upstream.verification import Comparison, compare, why_not_counting
+from emulator.experiments.forecasts import verification
+from emulator.experiments.forecasts.calibration import calibrate
+from emulator.experiments.forecasts.verification import Comparison, compare, why_not_counting
+from emulator.runtime.upstream.backend.run import METRICS
 from loadtest.bench.figure import Figure
 from loadtest.bench.forecast_plot import Point, plot
 from loadtest.bench.forecast_scenarios import CALIBRATION, describe, draw_scenario

@@ -8,14 +8,14 @@ from random import Random
 from statistics import median
 from time import process_time
 
+from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.client.context import Context
-from apiserver.client.in_process import InProcessClient
-from apiserver.client.virtual_clock import VirtualLoop
-from apiserver.model.affinity import REQUIRED
-from apiserver.model.node import HOSTNAME_LABEL, ZONE_LABEL, parse_node
+from apiserver.client.transports.in_process import InProcessClient
+from apiserver.model.core.affinity import REQUIRED
+from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, parse_node
+from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.emulation.timings import ROUND_TIMINGS
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod, parse_pod
-from apiserver.model.timings import ROUND_TIMINGS
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from loadtest.bench.figure import Figure

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec import Struct, json
 
-from apiserver.model.endpoint import Endpoint
+from apiserver.model.wire.endpoint import Endpoint
 
 PODS = "/api/v1/namespaces/default/pods"
 CONNECTIONS = 64

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
-from emulator.runtime.collector import collect_rarely_from_now_on
-from emulator.runtime.virtual import run_virtual
-from emulator.scenario.scenario import Scenario, load_scenario
+from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+from emulator.runtime.virtual.run import run_virtual
+from emulator.scenario.loading import load_scenario
+from emulator.spec.scenario import Scenario
 from loadtest.bench.figure import Figure
 
 PODS = 1000  # in each run

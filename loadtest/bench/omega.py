@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from emulator.experiments.figures import figures_of
+from emulator.experiments.sweep.figures import figures_of
 from loadtest.bench.command import SHARED
 from loadtest.bench.figure import Figure
 from loadtest.bench.sweep import output_of

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 
-from emulator.runtime.kubeconfig import endpoint_in
+from emulator.runtime.access.kubeconfig import endpoint_in
 from loadtest.bench.command import UNLIMITED
 from loadtest.bench.figure import Figure
 from loadtest.chaos.soak import VICTIMS, Soak

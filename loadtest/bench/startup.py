@@ -8,7 +8,7 @@ from statistics import median
 
 import uvloop
 
-from emulator.runtime.kubeconfig import endpoint_in
+from emulator.runtime.access.kubeconfig import endpoint_in
 from loadtest.bench.command import UNLIMITED
 from loadtest.bench.figure import Figure
 from loadtest.bench.light_client import PODS, await_pods, create_all, pod

@@ -4,12 +4,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from apiserver.model.fields import Field
+from apiserver.model.emulation.timings import MEASURED_TIMINGS, NO_LATENCY, ThinkTime, read_times
+from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
-from apiserver.model.timings import MEASURED_TIMINGS, NO_LATENCY, ThinkTime, read_times
 from emulator import api
-from emulator.upstream.backend import METRICS
-from emulator.upstream.calibration import calibrate
+from emulator.experiments.forecasts.calibration import calibrate
+from emulator.runtime.upstream.backend.run import METRICS
 from loadtest.bench.figure import Figure
 
 LONG = True

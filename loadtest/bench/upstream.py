@@ -23,11 +23,11 @@ from typing import NamedTuple
 import uvloop
 from msgspec import json
 
-from apiserver.model import wire
-from apiserver.model.endpoint import Endpoint
-from emulator.runtime.kubeconfig import endpoint_in
-from emulator.runtime.live import ACTORS_LOG
-from emulator.runtime.remote import ask_cluster
+from apiserver.model.wire import framing
+from apiserver.model.wire.endpoint import Endpoint
+from emulator.runtime.access.kubeconfig import endpoint_in
+from emulator.runtime.access.remote import ask_cluster
+from emulator.runtime.live.session import ACTORS_LOG
 from loadtest.bench.command import SHARED, timed
 from loadtest.bench.figure import Figure
 from loadtest.bench.footprint import Footprint
@@ -80,7 +80,7 @@ def schedlab(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
             actors = json.decode((up.kubeconfig.parent / ACTORS_LOG).read_bytes())
             roles = {pid: name if name in ("kubelets", "controllers") else "scheduler" for name, pid in actors.items()}
             yield endpoint_in(up.kubeconfig), Footprint(roles)
-            counts = ask_cluster(up.kubeconfig, "GET", wire.FIGURES)["pods"]
+            counts = ask_cluster(up.kubeconfig, "GET", framing.FIGURES)["pods"]
             if counts["running"] != counts["created"]:
                 sys.exit(f"the kubelets have not started every pod: {counts}")
 

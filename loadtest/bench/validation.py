@@ -13,13 +13,13 @@ from pathlib import Path
 
 import uvloop
 
-from apiserver.model.endpoint import Endpoint
 from apiserver.model.kinds import PODS, Kind
 from apiserver.model.objects import key_of
 from apiserver.model.requests import Reply, Request
-from apiserver.registry.verbs import Verbs
-from emulator.runtime.api_process import ServerSettings, serve
-from emulator.runtime.etcd_server import Etcd, local_etcd
+from apiserver.model.wire.endpoint import Endpoint
+from apiserver.registry.write.verbs import Verbs
+from emulator.runtime.etcd.server import Etcd, local_etcd
+from emulator.runtime.server.process import ServerSettings, serve
 from loadtest.bench import light_client
 from loadtest.bench.figure import Figure
 

@@ -6,14 +6,14 @@ from contextlib import closing
 from random import Random
 from time import process_time
 
+from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.client.context import Context
-from apiserver.client.in_process import InProcessClient
-from apiserver.client.virtual_clock import VirtualLoop
-from apiserver.model.gangs import VOLCANO_ANNOTATION
-from apiserver.model.node import HOSTNAME_LABEL, parse_node
+from apiserver.client.transports.in_process import InProcessClient
+from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
+from apiserver.model.core.node import HOSTNAME_LABEL, parse_node
+from apiserver.model.core.pod import parse_pod
+from apiserver.model.emulation.timings import ROUND_TIMINGS
 from apiserver.model.objects import Obj
-from apiserver.model.pod import parse_pod
-from apiserver.model.timings import ROUND_TIMINGS
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from loadtest.bench.figure import Figure

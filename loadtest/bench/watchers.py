@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import uvloop
 
-from apiserver.model.endpoint import Endpoint
-from emulator.runtime.kubeconfig import endpoint_in
+from apiserver.model.wire.endpoint import Endpoint
+from emulator.runtime.access.kubeconfig import endpoint_in
 from loadtest.bench.figure import Figure
 from loadtest.bench.footprint import Footprint
 from loadtest.bench.light_client import PODS, connected, create_all, pod

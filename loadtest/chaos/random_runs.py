@@ -7,10 +7,10 @@ from typing import Any
 from unittest.mock import patch
 
 from apiserver.client.informer import Informer
-from apiserver.model.control_plane import UNLIMITED
-from apiserver.model.fault import VERBS
-from emulator.runtime.virtual import VirtualCluster
-from emulator.scenario.scenario import load_scenario
+from apiserver.model.emulation.control_plane import UNLIMITED
+from apiserver.model.emulation.fault import VERBS
+from emulator.runtime.virtual.run import VirtualCluster
+from emulator.scenario.loading import load_scenario
 from schedulers.concurrency import MODELS
 
 _MOST_TIMERS = 300_000  # a sound run takes a few thousand

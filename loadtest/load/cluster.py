@@ -9,8 +9,8 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from typing import Any
 from urllib.parse import urlsplit
 
-from apiserver.model.endpoint import Endpoint
-from emulator.runtime.kubeconfig import endpoint_in
+from apiserver.model.wire.endpoint import Endpoint
+from emulator.runtime.access.kubeconfig import endpoint_in
 
 _TIMEOUT_SECONDS = 60
 

@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
+from apiserver.model.core.pod import JOB, JOB_SIZE, WORKLOAD
 from apiserver.model.objects import Obj
-from apiserver.model.pod import JOB, JOB_SIZE, WORKLOAD
 
 SUBMITTED = "schedlab/submitted"  # Unix time
 

@@ -4,7 +4,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from apiserver.model.fields import parse_stated_amount
+from apiserver.model.input.fields import parse_stated_amount
 from loadtest.load.curves import CURVES
 
 

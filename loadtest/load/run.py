@@ -12,8 +12,8 @@ import gevent
 from locust.env import Environment
 from locust.runners import WorkerRunner
 
-from apiserver.model import wire
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
+from apiserver.model.wire import framing
 from loadtest.load.cluster import RequestError, cluster
 from loadtest.load.conflict_report import conflict_table, read_counts
 from loadtest.load.pod_times import PodTimes
@@ -31,7 +31,7 @@ _COLLECTIONS = (  # owners first, or they would make new pods
 class Run:
     def __init__(self, environment: Environment) -> None:
         options: Any = environment.parsed_options
-        figures = cluster().ask("GET", wire.FIGURES)
+        figures = cluster().ask("GET", framing.FIGURES)
         self._environment, self._model, self._counts = environment, figures["model"], read_counts(cluster())
         named = [name.strip() for name in options.schedulers.split(",") if name.strip()]
         if unknown := [name for name in named if name not in figures["schedulers"]]:
@@ -119,7 +119,7 @@ class Runs:
 def prepare(environment: Environment, **_: object) -> None:
     """Only schedlab has the route that is asked for here, so a real cluster is never loaded by mistake."""
     try:
-        cluster().ask("GET", wire.CLOCK)
+        cluster().ask("GET", framing.CLOCK)
     except (InputError, RequestError) as error:
         is_input = isinstance(error, InputError)
         print(error if is_input else f"KUBECONFIG names no running schedlab cluster: {error}", file=sys.stderr)

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, ClassVar
 
 from apiserver.client.context import Context
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Placement, Transaction
 from schedulers.feed import CellFeed
 from schedulers.proposal import Place, Proposal

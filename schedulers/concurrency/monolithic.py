@@ -3,7 +3,7 @@
 import asyncio
 from random import Random
 
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.client.context import Context
 from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from apiserver.client.context import Context
-from apiserver.model.fit import is_misfit_reason
-from apiserver.model.pod import Pod
+from apiserver.model.core.fit import is_misfit_reason
+from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Transaction
 from schedulers.concurrency.model import Model
 from schedulers.concurrency.partitioned import Slices

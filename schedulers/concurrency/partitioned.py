@@ -6,8 +6,8 @@ from copy import copy
 from itertools import count
 
 from apiserver.client.context import Context
-from apiserver.model.node import POOL_LABEL, Node
-from apiserver.model.randomness import stable_hash, stream
+from apiserver.model.core.node import POOL_LABEL, Node
+from apiserver.model.values.randomness import stable_hash, stream
 from schedulers.cell import Cell, Mask
 from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed

@@ -2,10 +2,10 @@
 
 import math
 
-from apiserver.client.clock import Clock
-from apiserver.model.node import Node
-from apiserver.model.pod import Pod
-from apiserver.model.randomness import stable_hash
+from apiserver.client.clocks.clock import Clock
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
+from apiserver.model.values.randomness import stable_hash
 from schedulers.cell import Mask
 from schedulers.concurrency.remedies import Remedies
 from schedulers.feed import CellFeed

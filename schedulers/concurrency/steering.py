@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Fallback
 from schedulers.cell import Cell, Column, Mask, Rows
 

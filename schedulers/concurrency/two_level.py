@@ -4,16 +4,16 @@ from http import HTTPStatus
 
 import numpy as np
 
-from apiserver.client.clock import Signal, Timer
+from apiserver.client.clocks.clock import Signal, Timer
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
+from apiserver.model.apis.offer import HOLDER_LABEL, Room, Terms, hoarded_pods, is_granted, new_ask, pods_version
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
-from apiserver.model.offer import HOLDER_LABEL, Room, Terms, hoarded_pods, is_granted, new_ask, pods_version
-from apiserver.model.randomness import stable_hash
 from apiserver.model.transaction import Transaction
+from apiserver.model.values.randomness import stable_hash
 from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed
 from schedulers.proposal import Proposal

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from schedulers.engine import Engine
 from schedulers.extensions import load, locate
 

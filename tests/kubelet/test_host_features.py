@@ -2,11 +2,11 @@ import pytest
 
 import emulator
 from apiserver.model import requests
-from apiserver.model.fields import InputError
+from apiserver.model.core.rejections import REJECTION_REASONS
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES
-from apiserver.model.rejections import REJECTION_REASONS
 from apiserver.model.run_errors import RunError
-from emulator.scenario.scenario import load_scenario
+from emulator.scenario.loading import load_scenario
 from tests.support.builders import node, pod, template_of
 from tests.support.node_pods import pool
 

@@ -1,6 +1,6 @@
 """Builders for the apps kinds, and ways to look at their pods. `template` is a pod, as `pod` builds it."""
 
-from apiserver.client.link import Condition
+from apiserver.client.transports.link import Condition
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import condition_of, merge_patch
 from tests.support.builders import pod, template_of

@@ -1,11 +1,11 @@
 """A whole cluster on the virtual clock, driven step by step."""
 
 from apiserver.model import requests
-from apiserver.model.duration import parse_duration
 from apiserver.model.kinds import EVENTS, PODS, kind_of
 from apiserver.model.requests import Request
-from emulator.runtime.virtual import VirtualCluster
-from emulator.scenario.scenario import load_scenario
+from apiserver.model.values.duration import parse_duration
+from emulator.runtime.virtual.run import VirtualCluster
+from emulator.scenario.loading import load_scenario
 
 
 class Cluster:

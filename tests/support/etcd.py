@@ -3,8 +3,8 @@
 import subprocess
 from contextlib import contextmanager
 
-from emulator.runtime.children import Child, running
-from emulator.runtime.ports import free_urls
+from emulator.runtime.system.children import Child, running
+from emulator.runtime.system.ports import free_urls
 from tests.support.commands import eventually
 from tests.support.needs import program
 

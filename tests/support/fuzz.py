@@ -8,10 +8,11 @@ from urllib.parse import quote
 import yaml
 from msgspec import msgpack, to_builtins
 
-from apiserver.client.orders import ROUTE as ORDERS
-from apiserver.model import samples, use, wire
+from apiserver.client.transports.fault_orders import ROUTE as ORDERS
+from apiserver.model import samples, use
 from apiserver.model.kinds import KINDS, NODES, PODS, kind_of
-from emulator.scenario.scenario import load_scenario
+from apiserver.model.wire import framing
+from emulator.scenario.loading import load_scenario
 from tests.support import kueue
 from tests.support.builders import node, pod
 from tests.support.needs import ROOT
@@ -51,7 +52,7 @@ SAMPLES = (
 def specimens():
     """By resource."""
     objects = [
-        *yaml.safe_load_all((ROOT / "tests/protocol/specimens.yaml").read_text()),
+        *yaml.safe_load_all((ROOT / "tests/apiserver/http/specimens.yaml").read_text()),
         *(request.body for name in EXAMPLES for request in load_scenario(name).setup if request.verb == "create"),
         *(pod("p", cpu=1), pod("p", cpu=1, spec={"nodeName": "n1"}), node("n1"), WIDGET_DEFINITION, kueue.ANY),
         named("v1", "ResourceQuota", "q", spec={"hard": {"pods": "9k", "requests.storage": "1Ti"}}),
@@ -104,7 +105,7 @@ class Fuzzer:
             request = {"verb": verb, "resource": kind.resource, "namespace": "default", "name": name}
             request |= {"body": self.spoiled(body, ODD + NOT_JSON), "subresource": subresource}
             request |= {flag: self.draw.random() < 0.3 for flag in ("restore", "resent", "well_formed")}
-            code, reply = self.post(wire.BATCH, [request | {"patch_type": patch_type}])
+            code, reply = self.post(framing.BATCH, [request | {"patch_type": patch_type}])
             code, reply = msgpack.decode(reply)[0][:2] if code == 200 else (code, None)
         else:
             method = {"create": "POST", "update": "PUT"}.get(verb, verb.upper())
@@ -122,7 +123,7 @@ class Fuzzer:
         return "/".join(filter(None, steps))
 
     def post(self, path, body):
-        return self.send("POST", path, msgpack.encode(body), wire.MSGPACK)
+        return self.send("POST", path, msgpack.encode(body), framing.MSGPACK)
 
     def some(self, kind):
         return self.draw.choice(list(self.stored[kind.resource].values())[-8:] or self.specimens[kind.resource])
@@ -188,19 +189,20 @@ class Fuzzer:
         transaction |= {"check": self.draw.choice(("none", "fine", "coarse")), "viewVersion": 1, "stale": {"n1": 1}}
         transaction |= {"offer": self.draw.choice(("", "", "o")), "hoard": {"default/p": "n1"}}
         self.post(
-            wire.BATCH,
+            framing.BATCH,
             [{"verb": "commit", "resource": "pods", "transaction": self.spoiled(transaction, ODD + NOT_JSON)}],
         )
 
     def sample(self):
         self.post(
-            wire.SAMPLES, [self.spoiled(json.loads(json.dumps(to_builtins(self.draw.choice(SAMPLES)))), ODD + NOT_JSON)]
+            framing.SAMPLES,
+            [self.spoiled(json.loads(json.dumps(to_builtins(self.draw.choice(SAMPLES)))), ODD + NOT_JSON)],
         )
 
     def plan(self):
         plan = {"seed": 1, "model": "m", "warmup": 0.0, "replicas": {"s": ["s"]}, "workloads": ["w"], "metrics": []}
-        self.post(wire.PLAN, self.spoiled(plan, ODD + NOT_JSON))
-        self.post(wire.CLOCK, {})
+        self.post(framing.PLAN, self.spoiled(plan, ODD + NOT_JSON))
+        self.post(framing.CLOCK, {})
         self.post(ORDERS, self.spoiled({"drop_watches": True, "compact": True}))
 
     def read(self):
@@ -209,6 +211,6 @@ class Fuzzer:
             *(self.path(kind), self.path(kind) + "?fieldSelector=metadata.name=x&labelSelector=a&limit=1"),
             *(self.path(self.pods, name, "log"), self.path(self.pods, name, "cgroups")),
             *("/apis/metrics.k8s.io/v1beta1/pods", "/apis/metrics.k8s.io/v1beta1/nodes"),
-            *("/api/v1/nodes/n1/proxy/stats/summary", wire.PROGRESS, wire.FIGURES, "/metrics", "/apis"),
+            *("/api/v1/nodes/n1/proxy/stats/summary", framing.PROGRESS, framing.FIGURES, "/metrics", "/apis"),
         )
         self.send("GET", self.draw.choice(paths), None, "application/json")

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from apiserver.model.cluster_settings import NAME
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.selectors import Requirement, Selector, label_selector
+from apiserver.model.values.selectors import Requirement, Selector, label_selector
 
 FINAL_SHARE = "LessThanOrEqualToFinalShare"
 INITIAL_SHARE = "LessThanInitialShare"

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from apiserver.model.conformance import Path
-from apiserver.model.fields import suggestion
+from apiserver.model.input.fields import suggestion
 from apiserver.model.kueue import specs
 from apiserver.model.objects import Obj
+from apiserver.model.schema.conformance import Path
 
 SPECS: dict[str, type[msgspec.Struct]] = {
     "ResourceFlavor": specs.ResourceFlavorSpec,

@@ -7,7 +7,7 @@ from msgspec import Struct
 from apiserver.model.kueue.names import MAIN_POD_SET
 from apiserver.model.kueue.specs import Count, Quantity
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import parse_amount
+from apiserver.model.values.quantity import parse_amount
 
 FlavorResource = tuple[str, str]
 Usage = dict[FlavorResource, int]

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 from apiserver.model import errors, kinds
 from apiserver.model.errors import Problem
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 from apiserver.model.kueue import names
 from apiserver.model.kueue.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
 from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_patch
 from apiserver.model.requests import OwnRequest
-from apiserver.model.selectors import matches
-from apiserver.registry.head import Head
+from apiserver.model.values.selectors import matches
+from apiserver.registry.state.head import Head
 from apiserver.registry.validation.problems import Problems, invalid
 
 if TYPE_CHECKING:
-    from apiserver.registry.drafts import Draft
+    from apiserver.registry.write.drafts import Draft
 
 _FRAMEWORKS = {
     kinds.JOBS: JOB_FRAMEWORK,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from apiserver.model.core.shape import effective_requests
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import format_resources, parse_quantity
-from apiserver.model.shape import effective_requests
+from apiserver.model.values.quantity import format_resources, parse_quantity
 from apiserver.registry.admission.quota_usage import effective_limits
 from apiserver.registry.admission.refusal import ForbiddenError
 

@@ -3,7 +3,7 @@
 from apiserver.model import errors
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.objects import Obj
-from apiserver.registry.head import Head
+from apiserver.registry.state.head import Head
 
 _IMMORTAL = ("default", "kube-system", "kube-public")
 

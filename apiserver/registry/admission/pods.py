@@ -5,14 +5,14 @@ from functools import lru_cache
 
 from msgspec import msgpack
 
+from apiserver.model.core.shape import effective_requests
 from apiserver.model.kinds import LIMIT_RANGES, PRIORITY_CLASSES, RUNTIME_CLASSES
 from apiserver.model.objects import EMPTY, Obj, merge_patch
-from apiserver.model.quantity import format_resources
-from apiserver.model.shape import effective_requests
+from apiserver.model.values.quantity import format_resources
 from apiserver.registry.admission import limit_ranges
 from apiserver.registry.admission.priority import priority_fields
 from apiserver.registry.admission.refusal import ForbiddenError
-from apiserver.registry.head import Head
+from apiserver.registry.state.head import Head
 
 DEFAULT_TOLERATION_SECONDS = 300
 

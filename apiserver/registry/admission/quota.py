@@ -7,11 +7,11 @@ from fractions import Fraction
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import PODS, RESOURCE_QUOTAS
 from apiserver.model.objects import EMPTY, Obj, key_of
-from apiserver.model.quantity import format_quantity, parse_quantity
 from apiserver.model.requests import Request, patch
+from apiserver.model.values.quantity import format_quantity, parse_quantity
 from apiserver.registry.admission.quota_usage import Usage, in_scope, usage_of
 from apiserver.registry.admission.refusal import ForbiddenError
-from apiserver.registry.head import Head
+from apiserver.registry.state.head import Head
 
 _MUST_BE_STATED = tuple(f"{prefix}{name}" for prefix in ("", "limits.", "requests.") for name in ("cpu", "memory"))
 

@@ -5,11 +5,11 @@ from fractions import Fraction
 from functools import partial
 
 from apiserver.model import kinds
+from apiserver.model.core.pod import FINISHED_PHASES
+from apiserver.model.core.shape import container_resources, effective_requests
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import FINISHED_PHASES
-from apiserver.model.quantity import Resources, is_extended, parse_quantity
-from apiserver.model.selectors import Requirement
-from apiserver.model.shape import container_resources, effective_requests
+from apiserver.model.values.quantity import Resources, is_extended, parse_quantity
+from apiserver.model.values.selectors import Requirement
 
 Usage = dict[str, Fraction | int]
 

@@ -4,14 +4,14 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
-from apiserver.model.add_ons.autoscalers import VPAS, parse_vpa
-from apiserver.model.demand import workload_of
+from apiserver.model.apis.autoscalers import VPAS, parse_vpa
+from apiserver.model.apis.recommendations import recommended, resized, within_limit_ranges
+from apiserver.model.emulation.named_metrics import workload_of
 from apiserver.model.objects import controller_of, merge_patch
-from apiserver.model.recommendations import recommended, resized, within_limit_ranges
 from apiserver.model.requests import Request
 from apiserver.registry.admission import limit_ranges
 from apiserver.registry.admission.pods import admit_pod, policy_in
-from apiserver.registry.head import Head
+from apiserver.registry.state.head import Head
 
 
 def with_recommendation(head: Head, request: Request) -> Request:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct, json
 
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.client.outbound import CallError, post_json
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import MUTATING_WEBHOOKS, NAMESPACES, OFFERS, VALIDATING_WEBHOOKS, Kind
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.selectors import label_selector, matches
-from apiserver.registry.head import Head
+from apiserver.model.values.selectors import label_selector, matches
+from apiserver.registry.state.head import Head
 
 CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
 

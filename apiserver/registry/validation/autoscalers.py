@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from apiserver.model.add_ons import autoscalers
+from apiserver.model.apis import autoscalers
 from apiserver.model.errors import Problem
-from apiserver.model.fields import InputError
+from apiserver.model.input.fields import InputError
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import parse_quantity
+from apiserver.model.values.quantity import parse_quantity
 from apiserver.registry.validation.problems import Problems, check_choice, check_range, each, invalid, required
 
 _SOURCES = ("Object", "Pods", "Resource", "ContainerResource", "External")

@@ -2,11 +2,11 @@
 
 import re
 
+from apiserver.model.core.node import TAINT_EFFECTS
+from apiserver.model.emulation.node_fault import FAULT, fault_of
 from apiserver.model.errors import Problem
-from apiserver.model.names import key_fault, label_value_fault
-from apiserver.model.node import TAINT_EFFECTS
-from apiserver.model.node_fault import FAULT, fault_of
 from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.names import key_fault, label_value_fault
 from apiserver.registry.validation.placement import check_node_selector
 from apiserver.registry.validation.problems import (
     Problems,

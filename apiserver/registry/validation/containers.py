@@ -1,9 +1,9 @@
 """A pod's containers, and what they ask for."""
 
-from apiserver.model.names import dns_label_fault, key_fault
+from apiserver.model.core.shape import is_sidecar
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import is_extended, parse_quantity
-from apiserver.model.shape import is_sidecar
+from apiserver.model.values.names import dns_label_fault, key_fault
+from apiserver.model.values.quantity import is_extended, parse_quantity
 from apiserver.registry.validation.problems import (
     Problems,
     check_amounts,

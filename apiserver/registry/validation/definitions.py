@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from apiserver.model.errors import Problem
 from apiserver.model.kinds import KINDS
-from apiserver.model.names import dns_label_fault, subdomain_fault
 from apiserver.model.objects import Obj
+from apiserver.model.values.names import dns_label_fault, subdomain_fault
 from apiserver.registry.validation.problems import Problems, check_text, check_unchanged, forbidden, invalid
 
 

@@ -6,17 +6,16 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
-from apiserver.model.add_ons.volcano import VOLCANO_GROUPS, VOLCANO_JOBS, VOLCANO_QUEUES
-from apiserver.model.conformance import WrongTypeError, conform, spell
-from apiserver.model.duration import parse_duration
+from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
+from apiserver.model.apis.gangs import PodGroupSpec, Quantities, WorkloadSpec
+from apiserver.model.apis.volcano import DEFAULT_QUEUE, MAX_REPLICAS, JobSpec, Policy, QueueSpec, TaskSpec, job_spec
+from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_JOBS, VOLCANO_QUEUES
 from apiserver.model.errors import Problem
-from apiserver.model.gangs import PodGroupSpec, Quantities, WorkloadSpec
-from apiserver.model.names import dns_label_fault
 from apiserver.model.objects import Obj
-from apiserver.model.quantity import parse_amount
-from apiserver.model.volcano import DEFAULT_QUEUE, MAX_REPLICAS, JobSpec, Policy, QueueSpec, TaskSpec, job_spec
-from apiserver.registry.defaults import with_defaults
+from apiserver.model.schema.conformance import WrongTypeError, conform, spell
+from apiserver.model.values.duration import parse_duration
+from apiserver.model.values.names import dns_label_fault
+from apiserver.model.values.quantity import parse_amount
 from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import (
     Problems,
@@ -28,6 +27,7 @@ from apiserver.registry.validation.problems import (
     invalid,
     not_found,
 )
+from apiserver.registry.write.defaults import with_defaults
 
 T = TypeVar("T")
 

@@ -4,15 +4,14 @@ from itertools import islice
 
 import msgspec
 
-from apiserver.model.conformance import WrongTypeError, conform, spell
+from apiserver.model.core.node import HOSTNAME_LABEL
 from apiserver.model.errors import Problem
 from apiserver.model.kueue import specs
 from apiserver.model.kueue.fields import SPECS, idle_fields, spec_of, with_defaults
 from apiserver.model.kueue.status import Status, parse_spread, reserved_quota
-from apiserver.model.node import HOSTNAME_LABEL
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import canonical_quantity, parse_amount
-from apiserver.registry import defaults
+from apiserver.model.schema.conformance import WrongTypeError, conform, spell
+from apiserver.model.values.quantity import canonical_quantity, parse_amount
 from apiserver.registry.validation.placement import check_tolerations
 from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import (
@@ -27,6 +26,7 @@ from apiserver.registry.validation.problems import (
     invalid,
     required,
 )
+from apiserver.registry.write import defaults
 
 
 class _RefusedError(Exception):

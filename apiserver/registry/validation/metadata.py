@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from apiserver.model.errors import Problem
-from apiserver.model.names import key_fault
 from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.names import key_fault
 from apiserver.registry.validation.problems import Problems, check_labels, check_text, forbidden, invalid, required
 
 MAX_ANNOTATION_BYTES = 256 * 2**10

@@ -1,8 +1,8 @@
 """Where a pod may go: tolerations, affinity and spread."""
 
-from apiserver.model.names import dns_label_fault, key_fault, label_value_fault
-from apiserver.model.node import TAINT_EFFECTS
+from apiserver.model.core.node import TAINT_EFFECTS
 from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.names import dns_label_fault, key_fault, label_value_fault
 from apiserver.registry.validation.problems import (
     Problems,
     check_choice,

@@ -1,7 +1,7 @@
 """The little of a pod's spec that may change."""
 
+from apiserver.model.core.shape import is_sidecar, qos_class
 from apiserver.model.objects import EMPTY, Obj, merge_patch
-from apiserver.model.shape import is_sidecar, qos_class
 from apiserver.registry.validation.containers import RESIZABLE
 from apiserver.registry.validation.placement import REQUIRED
 from apiserver.registry.validation.problems import Problems, each, forbidden, invalid

@@ -6,15 +6,14 @@ from itertools import islice
 
 from msgspec import msgpack
 
-from apiserver.model.behaviour import AnnotationError, behaviour_of, check_job_size
+from apiserver.model.core.pod import parse_pod
+from apiserver.model.core.shape import effective_requests
+from apiserver.model.core.sysctls import IPC, MAX_NAME_LENGTH, NET, namespace_of, with_dots
+from apiserver.model.emulation.behaviour import AnnotationError, behaviour_of, check_job_size
 from apiserver.model.errors import Problem
-from apiserver.model.names import dns_label_fault, key_fault, subdomain_fault
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import parse_pod
-from apiserver.model.quantity import parse_amount
-from apiserver.model.shape import effective_requests
-from apiserver.model.sysctls import IPC, MAX_NAME_LENGTH, NET, namespace_of, with_dots
-from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
+from apiserver.model.values.names import dns_label_fault, key_fault, subdomain_fault
+from apiserver.model.values.quantity import parse_amount
 from apiserver.registry.validation.containers import RESIZABLE, check_containers, check_resources
 from apiserver.registry.validation.metadata import check_tags
 from apiserver.registry.validation.placement import check_placement
@@ -32,6 +31,7 @@ from apiserver.registry.validation.problems import (
     invalid,
     required,
 )
+from apiserver.registry.write.defaults import PREEMPT_LOWER_PRIORITY
 
 PREEMPTION_POLICIES = (PREEMPT_LOWER_PRIORITY, "Never")
 

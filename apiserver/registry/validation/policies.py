@@ -3,10 +3,10 @@
 from itertools import combinations
 
 from apiserver.client.outbound import parse_url
-from apiserver.model.names import key_fault
+from apiserver.model.bootstrap import SYSTEM_PRIORITIES
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import parse_quantity
-from apiserver.model.system import SYSTEM_PRIORITIES
+from apiserver.model.values.names import key_fault
+from apiserver.model.values.quantity import parse_quantity
 from apiserver.registry.admission.priority import HIGHEST_USER_PRIORITY
 from apiserver.registry.admission.quota_usage import SCOPES, is_countable
 from apiserver.registry.validation.placement import check_tolerations

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec import json
 
 from apiserver.model.errors import Problem
-from apiserver.model.names import key_fault, label_value_fault
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.quantity import is_extended, parse_amount, parse_quantity
+from apiserver.model.values.names import key_fault, label_value_fault
+from apiserver.model.values.quantity import is_extended, parse_amount, parse_quantity
 
 Problems = Iterator[Problem]
 

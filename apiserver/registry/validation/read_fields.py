@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from apiserver.model.add_ons import autoscalers, volcano
-from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS
+from apiserver.model.apis import autoscalers, volcano_kinds
+from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS
 from apiserver.model.errors import Problem
 from apiserver.model.kinds import CHECKPOINTS, FAULTS, OFFERS
 from apiserver.model.objects import Obj
@@ -95,7 +95,7 @@ _TYPES: dict[str, Any] = {
     CHECKPOINTS: _Checkpoint,
     **dict.fromkeys((autoscalers.VPAS, autoscalers.SCALED_OBJECTS), _Scaler),
     **dict.fromkeys((autoscalers.NODE_POOLS, autoscalers.NODE_CLAIMS, FAULTS, COSCHEDULING_GROUPS), _WithStatus),
-    **dict.fromkeys((volcano.VOLCANO_GROUPS, volcano.VOLCANO_QUEUES), _WithStatus),
+    **dict.fromkeys((volcano_kinds.VOLCANO_GROUPS, volcano_kinds.VOLCANO_QUEUES), _WithStatus),
 }
 
 

@@ -1,8 +1,7 @@
 """The kinds that make pods from a template."""
 
 from apiserver.model.objects import EMPTY, Obj, merge_patch
-from apiserver.model.selectors import label_selector, matches
-from apiserver.registry.preparation import job_labels
+from apiserver.model.values.selectors import label_selector, matches
 from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import (
     Problems,
@@ -16,6 +15,7 @@ from apiserver.registry.validation.problems import (
     invalid,
     required,
 )
+from apiserver.registry.write.preparation import job_labels
 
 MAX_INDEXED_PARALLELISM = 100_000
 

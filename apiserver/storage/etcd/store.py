@@ -13,8 +13,8 @@ from apiserver.model.change import Change
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
 from apiserver.storage.etcd.connection import Connection
 from apiserver.storage.etcd.maintenance import Maintenance, current_revision, members_out_of_space, recovery_advice
-from apiserver.storage.etcd.tenure import Tenure
 from apiserver.storage.etcd.unreadable import Check, Unreadable, printable, read_objects
+from apiserver.storage.etcd.writer_lease import WriterLease
 from apiserver.storage.store import (
     TIMEOUT_SECONDS,
     WARNING,
@@ -67,7 +67,7 @@ class EtcdStore:
     ) -> None:
         self._max_keys = max_operations - 2  # a transaction also saves the version
         self._connection = Connection(urls, tls)
-        self._tenure = Tenure(self._connection, prefix, say)
+        self._tenure = WriterLease(self._connection, prefix, say)
         self._maintenance = Maintenance(self._connection, compact_seconds) if compact_seconds else None
         self._say, self._on_deposed, self._patient, self._check = say, on_deposed, patient, check
         self._root = f"{prefix}/".encode()

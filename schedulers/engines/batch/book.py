@@ -6,10 +6,10 @@ from itertools import count
 from math import inf
 from typing import Protocol
 
-from apiserver.client.clock import Clock
-from apiserver.model.duration import parse_duration
+from apiserver.client.clocks.clock import Clock
+from apiserver.model.core.pod import SUSPENDED, TIME_LIMIT, USER, Pod
 from apiserver.model.objects import EMPTY, parse_timestamp
-from apiserver.model.pod import SUSPENDED, TIME_LIMIT, USER, Pod
+from apiserver.model.values.duration import parse_duration
 from schedulers.cell import Cell
 from schedulers.engine import is_waiting
 from schedulers.engines.batch.jobs import QUEUE, Job, Run, ask_of

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from apiserver.client.clock import Timer
-from apiserver.model.node import Node
-from apiserver.model.pod import Pod
-from apiserver.model.quantity import format_resources
+from apiserver.client.clocks.clock import Timer
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.volumes import claims_of
 from apiserver.model.samples import Abandoned
-from apiserver.model.volumes import claims_of
+from apiserver.model.values.quantity import format_resources
 from schedulers.cell import Rows
 from schedulers.engine import Engine, Host
 from schedulers.engines.batch.book import Book

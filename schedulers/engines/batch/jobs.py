@@ -6,11 +6,11 @@ from functools import lru_cache
 from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from apiserver.client.clock import Timer
-from apiserver.model.node import NodeAffinity, Toleration
-from apiserver.model.pod import Pod
-from apiserver.model.quantity import Resources, add_resources
-from apiserver.model.shape import Shape
+from apiserver.client.clocks.clock import Timer
+from apiserver.model.core.node import NodeAffinity, Toleration
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import Shape
+from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.cell import Mask
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
-from apiserver.model.duration import MAX_SECONDS
-from apiserver.model.fields import Field, suggestion
-from apiserver.model.node import POOL_LABEL, Node
-from apiserver.model.text_files import read_text
+from apiserver.model.core.node import POOL_LABEL, Node
+from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.input.text_files import read_text
+from apiserver.model.values.duration import MAX_SECONDS
 from schedulers.cell import Mask
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.room import Room

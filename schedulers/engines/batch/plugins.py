@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from apiserver.model.fields import Field
-from apiserver.model.node import Node
+from apiserver.model.core.node import Node
+from apiserver.model.input.fields import Field
 from schedulers.engines.batch.jobs import Job
 from schedulers.extensions import locate
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, tolerated
-from apiserver.model.quantity import Resources
+from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
+from apiserver.model.values.quantity import Resources
 from schedulers.cell import Column, Mask, Rows
 from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, Span, ask_of
 from schedulers.view import View

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apiserver.model import volumes
-from apiserver.model.duration import format_duration
-from apiserver.model.pod import SUSPENDED, Pod
+from apiserver.model.core import volumes
+from apiserver.model.core.pod import SUSPENDED, Pod
+from apiserver.model.values.duration import format_duration
 from schedulers.cell import Rows
 from schedulers.concurrency.steering import spans_pods
 from schedulers.engines.batch import writes

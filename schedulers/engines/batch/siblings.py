@@ -3,7 +3,7 @@
 from math import ceil
 from typing import TYPE_CHECKING
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from schedulers.engines.batch.book import Book
 from schedulers.engines.batch.jobs import Job, Run
 

@@ -2,13 +2,13 @@
 
 from itertools import islice
 
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
-from apiserver.model.duration import format_duration
+from apiserver.model.core.pod import SUSPENDED, Pod
 from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import Obj
-from apiserver.model.pod import SUSPENDED, Pod
 from apiserver.model.requests import Request
+from apiserver.model.values.duration import format_duration
 from schedulers.engines.batch.book import SUSPENDED_FOR
 from schedulers.engines.batch.jobs import Job, Run
 from schedulers.engines.kube import reports

@@ -1,6 +1,6 @@
 """All that a plugin needs to import. docs/plugins.md describes it."""
 
-from apiserver.model.shape import Shape
+from apiserver.model.core.shape import Shape
 from schedulers.cell import Column, Mask, NodeInfo, Rows
 from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from apiserver.client.clock import Clock, Timer
-from apiserver.model.duration import format_duration
-from apiserver.model.pod import Pod
+from apiserver.client.clocks.clock import Clock, Timer
+from apiserver.model.core.pod import Pod
+from apiserver.model.values.duration import format_duration
 from schedulers.cell import NodeInfo
 from schedulers.engines.kube.extenders.extender import Extender
 from schedulers.engines.kube.framework.calls import ask, call, call_async

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from apiserver.model.add_ons.gangs import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
-from apiserver.model.gangs import COSCHEDULING_LABEL
-from apiserver.model.node import Node
-from apiserver.model.pod import Pod
+from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
+from apiserver.model.apis.gangs import COSCHEDULING_LABEL
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
 from schedulers.cell import Column
 from schedulers.engine import ConfigSource, Engine, Host
 from schedulers.engines.kube import reports, steps

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from apiserver.model.core.node import parse_node
+from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.kinds import kind_of
-from apiserver.model.node import parse_node
 from apiserver.model.objects import Obj, key_of
-from apiserver.model.pod import Pod, parse_pod
 from schedulers.cell import Cell
 from schedulers.engines.kube import steps
 from schedulers.engines.kube.config.configuration import Configuration

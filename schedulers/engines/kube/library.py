@@ -2,7 +2,7 @@
 
 from random import Random
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from schedulers.cell import Cell, Column, Rows
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.framework.cycle import Cycle

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from apiserver.client.context import Context
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Request
 from schedulers.engines.kube import reports
 from schedulers.engines.kube.binding import Binding, Failure

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from apiserver.model.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
-from apiserver.model.quantity import counts_bytes, format_amount
-from apiserver.model.selectors import Requirement
+from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
+from apiserver.model.values.quantity import counts_bytes, format_amount
+from apiserver.model.values.selectors import Requirement
 from schedulers.engines.kube.api import Cycle, Diagnosis, Filter, Handle, NodeInfo, Nodes, Status
 from schedulers.engines.kube.framework.calls import ask
 from schedulers.engines.kube.framework.trial import trial_on

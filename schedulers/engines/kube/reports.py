@@ -1,10 +1,10 @@
 """What the scheduler writes about pods: conditions, nominations, events, and the end of a victim."""
 
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
+from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj, condition_of, conditions_with
-from apiserver.model.pod import Pod
 from apiserver.model.requests import Request
 from schedulers.engines.kube.plugins.default_preemption import PREEMPTION_REASON
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
-from apiserver.model.fields import Field
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.volumes import claims_of, parse_claim
+from apiserver.model.input.fields import Field
 from apiserver.model.kinds import VOLUME_CLAIMS
-from apiserver.model.pod import Pod
-from apiserver.model.volumes import claims_of, parse_claim
 from schedulers.cell import NodeInfo, Rows
 from schedulers.engine import Host
 from schedulers.engines.kube.api import AttemptError
@@ -17,8 +17,8 @@ from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import POINTS
 from schedulers.engines.kube.framework.profile import ProfileSettings
 from schedulers.engines.kube.plugins import BUILT_IN
-from schedulers.engines.kube.plugins.storage import has_claims
-from schedulers.engines.kube.plugins.volume_binding import VolumeBinding
+from schedulers.engines.kube.plugins.volumes.storage import has_claims
+from schedulers.engines.kube.plugins.volumes.volume_binding import VolumeBinding
 from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from math import inf
 from operator import attrgetter
 
-from apiserver.model.fields import suggestion
+from apiserver.model.input.fields import suggestion
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.batch.jobs import Job, Run, Span

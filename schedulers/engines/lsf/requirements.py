@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from apiserver.model.node import Node
+from apiserver.model.core.node import Node
 from schedulers.cell import Mask, Rows
 from schedulers.engines.batch.keys import Hosts
 from schedulers.engines.batch.room import Room

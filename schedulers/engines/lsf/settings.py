@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from apiserver.model.duration import parse_duration
-from apiserver.model.fields import Field, InputError
+from apiserver.model.input.fields import Field, InputError
+from apiserver.model.values.duration import parse_duration
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import (
     Hosts,

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.samples import Abandoned
 from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Engine, Host
-from schedulers.engines.kube.plugins.storage import has_claims
+from schedulers.engines.kube.plugins.volumes.storage import has_claims
 from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.omega import settings
 from schedulers.engines.omega.machines import Candidates, Machines, has_counting_rules

@@ -5,12 +5,12 @@ from random import Random
 
 import numpy as np
 
-from apiserver.model.pod import Pod
-from apiserver.model.shape import Shape
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import Shape
 from schedulers.cell import Cell, Column, Rows
 from schedulers.concurrency.steering import spans_pods
 from schedulers.engines.kube.library import Judge
-from schedulers.engines.kube.plugins.storage import has_claims
+from schedulers.engines.kube.plugins.volumes.storage import has_claims
 from schedulers.engines.kube.volumes import Volumes
 from schedulers.view import View
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
+from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import JOBS
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.omega import settings
 from schedulers.engines.omega.engine import OmegaEngine

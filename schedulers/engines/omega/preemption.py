@@ -3,8 +3,8 @@
 from collections import Counter
 from random import Random
 
-from apiserver.model.fit import NodeLoad, misfit
-from apiserver.model.pod import Pod
+from apiserver.model.core.fit import NodeLoad, misfit
+from apiserver.model.core.pod import Pod
 from schedulers.cell import Cell, NodeInfo, Rows
 from schedulers.view import View, is_eligible
 

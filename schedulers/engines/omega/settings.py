@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 
 KEYS = ("rank", "preemption")
 

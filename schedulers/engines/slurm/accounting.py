@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from math import inf
 
-from apiserver.model.fields import Field, suggestion
+from apiserver.model.input.fields import Field, suggestion
 from schedulers.engines.batch.jobs import Job
 from schedulers.engines.batch.keys import Keys, parse_slurm_time
 from schedulers.engines.batch.limits import JOBS, Cap

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, warn_of_strangers
 from schedulers.engines.slurm.conf import ACCOUNT, PARTITION, QOS, USER, Conf

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, logical_lines, text_of, warn_of_namesakes, warn_of_repeats
 

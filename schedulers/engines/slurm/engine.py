@@ -8,9 +8,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from apiserver.model.behaviour import behaviour_of
-from apiserver.model.fields import suggestion
-from apiserver.model.node import Node
+from apiserver.model.core.node import Node
+from apiserver.model.emulation.behaviour import behaviour_of
+from apiserver.model.input.fields import suggestion
 from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Hosts, Keys, parse_slurm_time, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins

@@ -4,8 +4,8 @@ from abc import ABC
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from apiserver.model.fields import Field
-from apiserver.model.quantity import Resources
+from apiserver.model.input.fields import Field
+from apiserver.model.values.quantity import Resources
 from schedulers.engines.volcano.jobs import Job, Queue, State, Task
 
 __all__ = ["Job", "NodePlugin", "Plugin", "Queue", "Snapshot", "State", "Task"]

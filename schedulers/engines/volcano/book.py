@@ -3,12 +3,12 @@
 from functools import lru_cache
 from itertools import count
 
-from apiserver.model.gangs import PodGroupSpec, amounts_of, group_spec, volcano_gang
+from apiserver.model.apis.gangs import PodGroupSpec, amounts_of, group_spec, volcano_gang
+from apiserver.model.apis.volcano import TASK_ANNOTATION, phase_of, queue_spec
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import Shape
 from apiserver.model.objects import Obj, key_of
-from apiserver.model.pod import Pod
-from apiserver.model.quantity import Resources
-from apiserver.model.shape import Shape
-from apiserver.model.volcano import TASK_ANNOTATION, phase_of, queue_spec
+from apiserver.model.values.quantity import Resources
 from schedulers.engines.volcano import implicit, jobs
 from schedulers.engines.volcano.jobs import Job, Queue, State, Task
 from schedulers.settings import Replica

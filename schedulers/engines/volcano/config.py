@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from random import Random
 
-from apiserver.model.documents import only_document
-from apiserver.model.fields import Field, InputError, suggestion
-from apiserver.model.yaml_text import parse_documents, read_documents
+from apiserver.model.input.documents import only_document
+from apiserver.model.input.fields import Field, InputError, suggestion
+from apiserver.model.input.yaml_text import parse_documents, read_documents
 from schedulers.cell import Cell
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube import api as kube

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.add_ons.volcano import VOLCANO_CONFIG_MAP, VOLCANO_GROUPS, VOLCANO_QUEUES
-from apiserver.model.fields import Field, InputError
+from apiserver.model.apis.volcano import DEFAULT_QUEUE
+from apiserver.model.apis.volcano_kinds import VOLCANO_CONFIG_MAP, VOLCANO_GROUPS, VOLCANO_QUEUES
+from apiserver.model.core.pod import Pod
+from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import CONFIG_MAPS, PRIORITY_CLASSES
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
-from apiserver.model.volcano import DEFAULT_QUEUE
 from schedulers.engine import ConfigSource, Engine, Host
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.status import AttemptError

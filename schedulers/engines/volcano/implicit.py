@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from apiserver.model.gangs import is_tagged_as_gang
+from apiserver.model.apis.gangs import is_tagged_as_gang
+from apiserver.model.apis.volcano import DEFAULT_QUEUE, MIN_MEMBER_ANNOTATION, QUEUE_ANNOTATION
+from apiserver.model.core.pod import JOB, Pod
 from apiserver.model.objects import Obj, controller_reference
-from apiserver.model.pod import JOB, Pod
-from apiserver.model.randomness import stable_hash
-from apiserver.model.volcano import DEFAULT_QUEUE, MIN_MEMBER_ANNOTATION, QUEUE_ANNOTATION
+from apiserver.model.values.randomness import stable_hash
 
 _QUEUE_TAG = "schedlab/queue"
 _MOST_DIGITS = 9

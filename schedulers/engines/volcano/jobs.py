@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from apiserver.model.gangs import PodGroupSpec
+from apiserver.model.apis.gangs import PodGroupSpec
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Obj
-from apiserver.model.pod import Pod
-from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.values.quantity import Resources, add_resources
 
 
 class State(StrEnum):

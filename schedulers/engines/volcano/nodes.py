@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from apiserver.model.fields import Field
-from apiserver.model.pod import Pod, held
-from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.core.pod import Pod, held
+from apiserver.model.input.fields import Field
+from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.cell import Cell, Column, NodeInfo, Rows
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis

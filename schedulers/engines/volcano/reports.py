@@ -2,14 +2,14 @@
 
 import re
 
-from apiserver.client.clock import Clock
+from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
-from apiserver.model.add_ons.volcano import VOLCANO_GROUPS, VOLCANO_QUEUES
-from apiserver.model.gangs import VOLCANO_ANNOTATION
+from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
+from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.kinds import KINDS, PODS
 from apiserver.model.objects import Obj, conditions_with, controller_of
-from apiserver.model.quantity import format_resources
 from apiserver.model.requests import Request
+from apiserver.model.values.quantity import format_resources
 from schedulers.engines.kube import reports as pod_reports
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.book import Book

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from apiserver.model.pod import Pod, held
-from apiserver.model.quantity import add_resources
+from apiserver.model.core.pod import Pod, held
+from apiserver.model.values.quantity import add_resources
 from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.volumes import Volumes

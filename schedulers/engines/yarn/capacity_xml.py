@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import fsum, inf
 from xml.parsers import expat
 
-from apiserver.model.fields import Field, InputError, parse_number
-from apiserver.model.quantity import Resources, parse_amount
+from apiserver.model.input.fields import Field, InputError, parse_number
+from apiserver.model.values.quantity import Resources, parse_amount
 from schedulers.engines.batch.keys import Keys
 from schedulers.engines.batch.tree import Branch
 from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, Rules, YarnSettings

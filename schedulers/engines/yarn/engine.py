@@ -8,9 +8,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from apiserver.model.fields import suggestion
-from apiserver.model.pod import Pod
-from apiserver.model.quantity import Resources
+from apiserver.model.core.pod import Pod
+from apiserver.model.input.fields import suggestion
+from apiserver.model.values.quantity import Resources
 from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Host
 from schedulers.engines.batch.engine import BatchEngine

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from math import inf
 
-from apiserver.model.quantity import Resources
+from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.jobs import Job, Run
 from schedulers.engines.yarn.queues import Queue
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from math import inf
 
-from apiserver.model.quantity import Resources
+from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.tree import Branch
 
 ROOT, DEFAULT = "root", "default"

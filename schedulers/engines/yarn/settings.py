@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from math import inf
 
-from apiserver.model.documents import unwrapped
-from apiserver.model.fields import Field, suggestion
-from apiserver.model.yaml_text import documents_in
+from apiserver.model.input.documents import unwrapped
+from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.input.yaml_text import documents_in
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, text_of, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from math import inf
 
-from apiserver.model.fields import Field
-from apiserver.model.quantity import Resources
+from apiserver.model.input.fields import Field
+from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.keys import Keys
 from schedulers.engines.batch.tree import Branch
 from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, Rules, UserLimit, YarnSettings

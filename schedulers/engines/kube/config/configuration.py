@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from apiserver.model.documents import only_document
-from apiserver.model.fields import Field
-from apiserver.model.shape import DEFAULT_SCHEDULER
-from apiserver.model.yaml_text import documents_in, read_documents
+from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.input.documents import only_document
+from apiserver.model.input.fields import Field
+from apiserver.model.input.yaml_text import documents_in, read_documents
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.profiles import read_profile
 from schedulers.engines.kube.extenders.settings import ExtenderSettings, read_extenders

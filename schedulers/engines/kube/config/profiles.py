@@ -3,7 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
-from apiserver.model.fields import Field, InputError
+from apiserver.model.input.fields import Field, InputError
 from schedulers.cell import Cell
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.framework.handle import Handle

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from apiserver.client.outbound import CallError, post_json
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.pod import Pod
 from schedulers.cell import Column, NodeInfo, Rows
 from schedulers.engines.kube.extenders.settings import ExtenderSettings
 from schedulers.engines.kube.framework.cycle import Cycle

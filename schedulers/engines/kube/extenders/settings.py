@@ -5,9 +5,9 @@ from base64 import b64decode
 from dataclasses import dataclass
 
 from apiserver.client.outbound import allowed_hosts, why_not_allowed
-from apiserver.model.fields import Field
-from apiserver.model.quantity import is_extended
-from apiserver.model.text_files import read_text
+from apiserver.model.input.fields import Field
+from apiserver.model.input.text_files import read_text
+from apiserver.model.values.quantity import is_extended
 from schedulers.engine import ConfigSource
 
 DEFAULT_TIMEOUT_SECONDS = 5.0

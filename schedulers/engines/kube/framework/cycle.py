@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Request
 from schedulers.view import View
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from apiserver.model.node import Node
-from apiserver.model.pod import Pod
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
 
 POD_ADDED = "pod added"  # these three are about pods that have a node
 POD_CHANGED = "pod changed"

@@ -5,22 +5,22 @@ from collections.abc import Hashable
 import numpy as np
 from msgspec import Struct
 
-from apiserver.model.fields import Field
-from apiserver.model.shape import Shape
+from apiserver.model.core.shape import Shape
+from apiserver.model.input.fields import Field
 from schedulers.cell import Column, Rows
+from schedulers.engines.kube.framework.cache.node_scores import NodeScores, Weighted
+from schedulers.engines.kube.framework.cache.plan import Plan, results_key
+from schedulers.engines.kube.framework.cache.pod_scores import PodScores
+from schedulers.engines.kube.framework.cache.unschedulable import brought_up_to_date
 from schedulers.engines.kube.framework.calls import passing, scores_of, sieve_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis, Refusal
-from schedulers.engines.kube.framework.ground import Ground, Weighted
 from schedulers.engines.kube.framework.handle import Handle
-from schedulers.engines.kube.framework.memo import Memo
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.offered_room import NOT_OFFERED, OfferedRoom
-from schedulers.engines.kube.framework.plan import Plan, results_key
 from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Reads, Score
 from schedulers.engines.kube.framework.profile import Profile, ProfileSettings
 from schedulers.engines.kube.framework.scan import Scan, nodes_to_find
-from schedulers.engines.kube.framework.standing import brought_up_to_date
 from schedulers.engines.kube.framework.status import SKIP, Code, Status, checked, plugin_error, unresolvable
 from schedulers.engines.kube.framework.trial import verdict_on
 from schedulers.extensions import FAILURES
@@ -35,7 +35,7 @@ class Filtered(Struct, gc=False):
     plan: Plan
     rows: Rows  # feasible
     diagnosis: Diagnosis | None = None  # given if no row is feasible, or if every node was looked at
-    memo: Memo | None = None  # given if it is current for `rows`
+    memo: PodScores | None = None  # given if it is current for `rows`
 
 
 class Framework:
@@ -43,8 +43,8 @@ class Framework:
         self.profile, self.handle, self._index = Profile.of(settings, handle), handle, handle.index
         self.offered_room = OfferedRoom(Field(None, ""), handle)
         self._plans: dict[Shape, Plan] = {}
-        self._grounds: dict[Hashable, Ground] = {}
-        self._memos: dict[Hashable, Memo] = {}
+        self._grounds: dict[Hashable, NodeScores] = {}
+        self._memos: dict[Hashable, PodScores] = {}
         self._refusers: dict[tuple[str, ...], tuple[Plugin, ...]] = {}
         self._start = 0
         self._rescan(View(handle.cell, 0.0))
@@ -161,15 +161,15 @@ class Framework:
         plan = self._plans[cycle.shape] = Plan(self.profile, cycle, self._scan.nodes)
         return plan
 
-    def _memo_for(self, cycle: Cycle, plan: Plan) -> Memo:
+    def _memo_for(self, cycle: Cycle, plan: Plan) -> PodScores:
         of_node, of_pods = plan.reading(Reads.NODE), plan.reading(Reads.NODE_AND_PODS)
         key = (ground_key := results_key(cycle, *of_node)), results_key(cycle, *of_pods)
         if key not in self._memos:
             if len(self._memos) * len(cycle.cell.rows) > _MAX_MEMO_ROWS or len(self._memos) >= _MAX_PLANS:
                 self._forget()
             if ground_key not in self._grounds:
-                self._grounds[ground_key] = Ground(cycle, self._scan.nodes, *of_node)
-            self._memos[key] = Memo(cycle, self._scan, self._index, self._grounds[ground_key], *of_pods)
+                self._grounds[ground_key] = NodeScores(cycle, self._scan.nodes, *of_node)
+            self._memos[key] = PodScores(cycle, self._scan, self._index, self._grounds[ground_key], *of_pods)
         plan.memo = self._memos[key]
         return plan.memo
 
@@ -178,7 +178,7 @@ class Framework:
         self._grounds.clear()
         self._memos.clear()
 
-    def _still_refused(self, cycle: Cycle, memo: Memo) -> Diagnosis | None:
+    def _still_refused(self, cycle: Cycle, memo: PodScores) -> Diagnosis | None:
         """The memo's latest refusal, as it stands now. None if a node may fit."""
         assert memo.refused
         version, diagnosis = memo.refused
@@ -201,7 +201,7 @@ class Framework:
             return None
         return None if verdict_on(cycle, node, nominations.ahead_of(cycle.pod, node.name)) else node.row
 
-    def _search(self, cycle: Cycle, memo: Memo, live: list[Filter]) -> Rows:
+    def _search(self, cycle: Cycle, memo: PodScores, live: list[Filter]) -> Rows:
         """The uncached filters look at a growing stretch of the rest, until there are enough."""
         candidates = memo.feasible(self._start, self._scan.size)
         found, looked_at, stretch = NO_ROWS, 0, self._stretch

@@ -6,7 +6,7 @@ from random import Random
 from typing import TYPE_CHECKING, Protocol
 
 from apiserver.client.context import Context
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from schedulers.cell import Cell
 from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.engines.kube.state.gangs import Gangs

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apiserver.model.node import Node
+from apiserver.model.core.node import Node
 from schedulers.cell import Cell, Column, Mask, NodeInfo, Rows
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from apiserver.model.fields import Field
-from apiserver.model.pod import Pod
-from apiserver.model.shape import Shape
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import Shape
+from apiserver.model.input.fields import Field
 from schedulers.cell import Column, Mask, NodeInfo
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.events import ANY_EVENT, Hints, always

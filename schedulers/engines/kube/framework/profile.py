@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from apiserver.model.fields import Field
-from apiserver.model.shape import Shape
+from apiserver.model.core.shape import Shape
+from apiserver.model.input.fields import Field
 from schedulers.engines.kube.framework import plugin as points
 from schedulers.engines.kube.framework.calls import call
 from schedulers.engines.kube.framework.handle import Handle

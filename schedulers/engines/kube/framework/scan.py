@@ -4,7 +4,7 @@ from collections.abc import Iterable, Set
 
 import numpy as np
 
-from apiserver.model.node import ZONE_LABEL
+from apiserver.model.core.node import ZONE_LABEL
 from schedulers.cell import Mask, Rows
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.state.index import Index

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.calls import ask, call
 from schedulers.engines.kube.framework.cycle import Cycle

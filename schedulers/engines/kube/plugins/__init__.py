@@ -3,26 +3,26 @@
 _FILES = {
     "SchedulingGates": "scheduling_gates",
     "PrioritySort": "priority_sort",
-    "NodeUnschedulable": "node_unschedulable",
-    "NodeName": "node_name",
-    "TaintToleration": "taint_toleration",
-    "NodeAffinity": "node_affinity",
-    "NodePorts": "node_ports",
-    "NodeResourcesFit": "node_resources_fit",
-    "VolumeRestrictions": "volume_restrictions",
-    "NodeVolumeLimits": "node_volume_limits",
-    "VolumeBinding": "volume_binding",
-    "VolumeZone": "volume_zone",
+    "NodeUnschedulable": "nodes.node_unschedulable",
+    "NodeName": "nodes.node_name",
+    "TaintToleration": "nodes.taint_toleration",
+    "NodeAffinity": "nodes.node_affinity",
+    "NodePorts": "nodes.node_ports",
+    "NodeResourcesFit": "resources.node_resources_fit",
+    "VolumeRestrictions": "volumes.volume_restrictions",
+    "NodeVolumeLimits": "volumes.node_volume_limits",
+    "VolumeBinding": "volumes.volume_binding",
+    "VolumeZone": "volumes.volume_zone",
     "PodTopologySpread": "pod_topology_spread",
     "InterPodAffinity": "inter_pod_affinity",
-    "DynamicResources": "dynamic_resources",
+    "DynamicResources": "resources.dynamic_resources",
     "DefaultPreemption": "default_preemption",
-    "NodeResourcesBalancedAllocation": "balanced_allocation",
-    "ImageLocality": "image_locality",
+    "NodeResourcesBalancedAllocation": "resources.balanced_allocation",
+    "ImageLocality": "nodes.image_locality",
     "DefaultBinder": "default_binder",
-    "GangScheduling": "gang_scheduling",
+    "GangScheduling": "gangs.gang_scheduling",
 }
-_OPTIONAL = {"Coscheduling": "coscheduling"}
+_OPTIONAL = {"Coscheduling": "gangs.coscheduling"}
 _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
 
 ENTRY_POINTS = "schedlab.kube_plugins"

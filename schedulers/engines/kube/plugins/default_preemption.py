@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from apiserver.model.fields import Field
+from apiserver.model.core.pod import Pod
+from apiserver.model.input.fields import Field
 from apiserver.model.kinds import DISRUPTION_BUDGETS
 from apiserver.model.objects import condition_of
-from apiserver.model.pod import Pod
 from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, Nomination, PostFilter
 from schedulers.engines.kube.framework.diagnosis import summary
 from schedulers.engines.kube.framework.status import Status

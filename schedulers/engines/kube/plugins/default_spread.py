@@ -1,9 +1,9 @@
 """The pods that belong with one that has no spread constraints of its own: its Services' and its owner's."""
 
+from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import REPLICA_SETS, REPLICATION_CONTROLLERS, SERVICES, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Labels
-from apiserver.model.pod import Pod
-from apiserver.model.selectors import Selector, equalities, label_selector
+from apiserver.model.values.selectors import Selector, equalities, label_selector
 from schedulers.engines.kube.state.catalog import Catalog
 
 _OWNERS = {

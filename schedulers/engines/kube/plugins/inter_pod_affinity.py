@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apiserver.model.affinity import PodTerms, pod_terms
-from apiserver.model.fields import Field
-from apiserver.model.pod import Pod
-from apiserver.model.shape import PodTerm
+from apiserver.model.core.affinity import PodTerms, pod_terms
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import PodTerm
+from apiserver.model.input.fields import Field
 from schedulers.engines.kube.api import (
     MAX_NODE_SCORE,
     SKIP,

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apiserver.model.fields import Field
-from apiserver.model.node import HOSTNAME_LABEL, ZONE_LABEL, Node
-from apiserver.model.pod import Pod
-from apiserver.model.selectors import matches
-from apiserver.model.shape import PodTerm, Spread, parse_spread
+from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, Node
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import PodTerm, Spread, parse_spread
+from apiserver.model.input.fields import Field
+from apiserver.model.values.selectors import matches
 from schedulers.engines.kube.api import (
     MAX_NODE_SCORE,
     SKIP,

@@ -1,7 +1,7 @@
 """The highest priority first, then the longest in the queue."""
 
-from apiserver.model.gangs import native_gang
-from apiserver.model.pod import Pod
+from apiserver.model.apis.gangs import native_gang
+from apiserver.model.core.pod import Pod
 from schedulers.engines.kube.api import QueueSort
 
 

@@ -1,6 +1,6 @@
 """Keeps a pod out of the queue until its gates have been removed."""
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 from schedulers.engines.kube.api import Hints, PreEnqueue, Status, unresolvable
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from math import inf
 from typing import NamedTuple
 
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, Obj, parse_timestamp
-from apiserver.model.pod import Pod
-from apiserver.model.selectors import Selector, label_selector, matches
+from apiserver.model.values.selectors import Selector, label_selector, matches
 from schedulers.engines.kube.api import Cycle, NodeInfo, Status, unresolvable
 from schedulers.engines.kube.framework.trial import trial_on
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from apiserver.client.clock import Clock, Timer
-from apiserver.model.pod import Pod
+from apiserver.client.clocks.clock import Clock, Timer
+from apiserver.model.core.pod import Pod
 from apiserver.model.run_errors import RunError, attributed
 from schedulers.engines.kube.framework.events import ANY_EVENT, OFFER_ANSWERED, UNPLACED_POD_ADDED, Hint, always
 from schedulers.engines.kube.framework.plugin import Plugin

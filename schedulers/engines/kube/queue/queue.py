@@ -5,8 +5,8 @@ from heapq import heappop, heappush
 from math import floor
 from typing import Any, Protocol
 
-from apiserver.client.clock import Clock
-from apiserver.model.pod import Pod
+from apiserver.client.clocks.clock import Clock
+from apiserver.model.core.pod import Pod
 from schedulers.engines.kube.framework.events import UNPLACED_POD_ADDED
 from schedulers.engines.kube.framework.plugin import Plugin
 from schedulers.engines.kube.queue.pool import Pool

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 
 
 class QueuedPod:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from apiserver.client.clock import resolve
+from apiserver.client.clocks.clock import resolve
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model.errors import ApiError

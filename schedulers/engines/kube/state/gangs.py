@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from math import inf, nextafter
 
-from apiserver.model.gangs import Gang, coscheduling_gang, is_tagged_as_gang, native_gang
-from apiserver.model.pod import SUSPENDED, Pod
+from apiserver.model.apis.gangs import Gang, coscheduling_gang, is_tagged_as_gang, native_gang
+from apiserver.model.core.pod import SUSPENDED, Pod
 from schedulers.cell import Cell
 
 

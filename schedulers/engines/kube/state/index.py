@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apiserver.model.node import Node
-from apiserver.model.pod import Pod
-from apiserver.model.volumes import claims_of
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.volumes import claims_of
 from schedulers.cell import Cell, Column
 from schedulers.engines.kube.state.nominations import Nominations
 from schedulers.engines.kube.state.tallies import Tallies

@@ -1,6 +1,6 @@
 """Pods that have preempted, and the nodes on which room is being made for them."""
 
-from apiserver.model.pod import Pod
+from apiserver.model.core.pod import Pod
 
 
 class Nominations:

@@ -8,10 +8,10 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from apiserver.model.affinity import pod_terms
-from apiserver.model.pod import Pod
-from apiserver.model.selectors import Selector
-from apiserver.model.shape import PodTerm
+from apiserver.model.core.affinity import pod_terms
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.shape import PodTerm
+from apiserver.model.values.selectors import Selector
 from schedulers.cell import Cell
 
 Counts = NDArray[np.float64]  # whole numbers, in the type that np.bincount weighs by

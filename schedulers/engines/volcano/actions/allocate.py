@@ -1,6 +1,6 @@
 """The two actions that place tasks on room that is free, or soon will be."""
 
-from apiserver.model.shape import Shape
+from apiserver.model.core.shape import Shape
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.actions.turns import Turns
 from schedulers.engines.volcano.jobs import Job, Task

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from apiserver.model.volcano import PREEMPTABLE
+from apiserver.model.apis.volcano import PREEMPTABLE
 from schedulers.cell import NodeInfo
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.actions.turns import Turns

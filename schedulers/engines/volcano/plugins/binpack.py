@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Cycle, Handle, NodeInfo, Nodes, Reads, Score, Shape
 from schedulers.engines.volcano.api import POINT, NodePlugin, Plugin
 

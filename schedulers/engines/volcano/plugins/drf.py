@@ -1,6 +1,6 @@
 """Dominant resource fairness between jobs."""
 
-from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.engines.volcano.api import Job, Plugin, Snapshot, Task
 from schedulers.engines.volcano.jobs import dominant_share
 

@@ -1,7 +1,7 @@
 """Enqueues only a little more than the cluster has room for."""
 
-from apiserver.model.fields import Field
-from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.input.fields import Field
+from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.engines.volcano.api import Job, Plugin, Snapshot
 from schedulers.engines.volcano.jobs import fits_within
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from apiserver.model.fields import Field
+from apiserver.model.input.fields import Field
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.volcano.api import NodePlugin, Plugin
 

@@ -1,6 +1,6 @@
 """Each queue deserves a share of the cluster by its weight."""
 
-from apiserver.model.quantity import Resources, add_resources
+from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.engines.volcano.api import Job, Plugin, Queue, Snapshot, Task
 from schedulers.engines.volcano.jobs import beyond, dominant_share, fits_within
 

@@ -1,0 +1,100 @@
+"""Wall time, scaled by the run's speed. It keeps count of how late its timers run."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from apiserver.client.clocks.clock import Callback, Clock, T, Timer, resolve
+from apiserver.model.samples import Lag
+
+_TIMER_RESOLUTION = 0.001  # uvloop counts in milliseconds
+_LONGEST_STALL = 20.0  # wall seconds
+
+
+class RealClock(Clock):
+    """It stands at 0 until `start`, so that set-up costs no emulated time."""
+
+    def __init__(self, on_failure: Callable[[BaseException], None], speed: float = 1.0) -> None:
+        super().__init__(on_failure)
+        self.speed, self.longest_stall = speed, _LONGEST_STALL * speed
+        self.epoch: float | None = None
+        self._loop = asyncio.get_running_loop()
+        self.counts_lag_since = 0.0  # what was due earlier has been held up on purpose
+        self._origin = 0.0
+        self._parked: list[tuple[float, Timer]] = []
+        self._lag = Lag(0, 0.0, 0.0)
+
+    @property
+    def counts_lag(self) -> bool:
+        """Not while chaos has paused the process."""
+        return self.counts_lag_since < math.inf
+
+    @counts_lag.setter
+    def counts_lag(self, counts: bool) -> None:
+        if counts != self.counts_lag:
+            self.counts_lag_since = self.now() if counts else math.inf
+
+    def start(self, epoch: float) -> None:
+        self.epoch = epoch
+        self._origin = time.monotonic() - (time.time() - epoch)
+        for when, timer in self._parked:
+            self._arm(when, timer)
+        self._parked.clear()
+
+    def stand_still(self) -> None:
+        """Back to 0, for a new run."""
+        self.epoch = None
+
+    def now(self) -> float:
+        return 0.0 if self.epoch is None else (time.monotonic() - self._origin) * self.speed
+
+    def unix_time(self) -> float:
+        return time.time() if self.epoch is None else self.epoch + self.now()
+
+    def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
+        timer = Timer(self, callback, args, background)
+        self.awaited += not background
+        if self.epoch is None:
+            self._parked.append((when, timer))
+        else:
+            self._arm(when, timer)
+        return timer
+
+    def settle(self) -> asyncio.Future[None]:
+        future = self._loop.create_future()
+        self.call_at(self.now(), resolve, future, None)
+        return future
+
+    async def go_after(self, others: int) -> None:
+        """Processes share no instant in wall time, so there is no order to keep."""
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return await self._loop.run_in_executor(None, work)
+
+    def take_lag(self) -> Lag:
+        lag, self._lag = self._lag, Lag(0, 0.0, 0.0)
+        return lag
+
+    def _arm(self, when: float, timer: Timer) -> None:
+        delay = (when - self.now()) / self.speed
+        if delay <= 0:
+            self._loop.call_soon(self._fire, when, timer)
+        else:
+            self._loop.call_later(max(delay, _TIMER_RESOLUTION), self._fire, when, timer)
+
+    def _fire(self, when: float, timer: Timer) -> None:
+        if timer.callback is None:
+            return
+        late = self.now() - when
+        if late < 0:  # the loop rounds, and a delay is a floor
+            self._arm(when, timer)
+            return
+        if when >= self.counts_lag_since:
+            lag = self._lag
+            lag.timers, lag.total, lag.worst = lag.timers + 1, lag.total + late, max(lag.worst, late)
+        try:
+            timer.fire()
+        except Exception as error:
+            self.fail(error)

@@ -1,0 +1,223 @@
+"""Virtual time: an event loop that jumps from one timer to the next, in one total order."""
+
+import asyncio
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context
+from heapq import heappop, heappush
+from math import nan
+from typing import Any
+
+from apiserver.client.clocks.clock import Callback, Clock, Timer, resolve
+from apiserver.model.objects import format_timestamp
+from apiserver.model.run_errors import attributed
+
+EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z
+TICKS_PER_SECOND = 1_000_000
+MAX_TIMERS_AT_ONE_INSTANT = 5_000_000
+
+# Each tick has three slots, in this order. What a pause has held up comes ahead of what falls due as it ends.
+_OVERDUE, _DUE, _SETTLED = range(_PHASES := 3)
+
+
+class StuckError(RuntimeError):
+    """Something loops without progress."""
+
+
+class VirtualLoop(asyncio.BaseEventLoop):
+    """Just enough of an event loop for asyncio's tasks and futures."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = 0.0
+        self._tick = self._fired_this_instant = 0
+        self._callbacks: deque[tuple[Callback, tuple[Any, ...]]] = deque()
+        self._timers: dict[int, list[Timer]] = {}  # by slot, in the order in which they were set
+        self._slots: list[int] = []  # a heap
+        self._clocks: list[VirtualClock] = []
+        self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
+        self._halted = self._failed = False
+        self.last_due, self.last_timers = nan, list[Timer]()  # of the slot that was last added to
+
+    def clock(self) -> "VirtualClock":
+        self._clocks = [clock for clock in self._clocks if not clock.closed]
+        self._clocks.append(VirtualClock(self))
+        return self._clocks[-1]
+
+    def run(self, until: float | None = None, most_timers: int = -1) -> bool:
+        """Run to `until` or, without it, until only background timers are left. False if it stopped before."""
+        last_tick = sys.maxsize if until is None else round(until * TICKS_PER_SECOND)
+        slots, end, ends_when_idle = self._slots, (last_tick + 1) * _PHASES, until is None
+        self._halted, allowance = False, sys.maxsize if most_timers < 0 else most_timers
+        with self.running():
+            self._drain()
+            while not self._halted and allowance > 0:
+                if not slots or slots[0] >= end or (fired := self._fire(slots[0], ends_when_idle, allowance)) is None:
+                    if until is not None and last_tick > self._tick:
+                        self._tick, self.now, self.last_due = last_tick, until, nan
+                    return True
+                allowance -= fired
+        return False
+
+    def _fire(self, slot: int, ends_when_idle: bool, most: int) -> int | None:
+        """The first slot's timers, until one gives cause to look again. How many, or None if the run is over."""
+        timers, slots, ready, tick = self._timers[slot], self._slots, self._callbacks, slot // _PHASES
+        done, patience = 0, MAX_TIMERS_AT_ONE_INSTANT - (self._fired_this_instant if tick == self._tick else 0)
+        most = most if most < patience else patience
+        try:
+            for timer in timers:  # more may join as they run
+                if timer.background and ends_when_idle and self.idle():
+                    return None
+                done += 1
+                if (callback := timer.callback) is None:
+                    continue
+                if (clock := timer.clock).stopped:
+                    self._overdue.get(clock, []).append((slot % _PHASES, timer))
+                    continue
+                if tick > self._tick:
+                    self._tick, self.now, self._fired_this_instant = tick, tick / TICKS_PER_SECOND, 0
+                elif patience <= 0:
+                    name = getattr(callback, "__qualname__", callback)
+                    raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
+                args, timer.callback, timer.args = timer.args, None, ()
+                if not timer.background:
+                    clock.awaited -= 1
+                callback(*args)
+                while ready:
+                    callback, args = ready.popleft()
+                    callback(*args)
+                if done >= most or slots[0] != slot or self._halted:
+                    break
+        finally:
+            self._fired_this_instant += done
+            self.last_due = nan
+            if done == len(timers) and slots[0] == slot:
+                del self._timers[heappop(slots)]
+            else:
+                del timers[:done]
+        return done
+
+    def idle(self) -> bool:
+        return not self._callbacks and not any(c.awaited for c in self._clocks if not c.stopped)
+
+    def pause(self, clock: Clock) -> None:
+        """As SIGSTOP does to a process: time passes, and none of its timers runs."""
+        clock.stopped = True
+        self._overdue.setdefault(clock, [])
+
+    def resume(self, clock: Clock) -> None:
+        clock.stopped = clock.closed
+        for phase, timer in self._overdue.pop(clock, ()):
+            clock.awaited -= not timer.background  # it is counted already
+            self.add_timer(self.now, _SETTLED if phase == _SETTLED else _OVERDUE, timer)
+
+    def stop(self) -> None:
+        self._halted = True
+
+    def close(self) -> None:
+        with self.running():
+            for clock in self._clocks:
+                if self._failed:  # an error that has ended the run may still be passing from task to task
+                    clock.fail = lambda _: None
+                clock.close()
+            self._drain()
+        self._timers.clear()
+        self._slots.clear()
+        super().close()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Be the running loop. Another may be running already, as in a notebook."""
+        outer = asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self._failed = True
+            if (failure := attributed(error)) is error:
+                raise
+            raise failure from error
+        finally:
+            asyncio._set_running_loop(outer)
+
+    def add_timer(self, when: float, phase: int, timer: Timer) -> None:
+        if not timer.background:
+            timer.clock.awaited += 1
+        slot = (round(when * TICKS_PER_SECOND) if when > self.now else self._tick) * _PHASES + phase
+        if (timers := self._timers.get(slot)) is None:
+            timers = self._timers[slot] = []
+            heappush(self._slots, slot)
+        timers.append(timer)
+        if phase == _DUE and when > self.now:
+            self.last_due, self.last_timers = when, timers
+
+    def _drain(self) -> None:
+        ready = self._callbacks
+        while ready:
+            callback, args = ready.popleft()
+            callback(*args)
+
+    def time(self) -> float:
+        return self.now
+
+    def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> Any:  # type: ignore[override]
+        self._callbacks.append((callback, args))
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        return asyncio.Task(coro, loop=self)
+
+    get_debug = bool  # every new future asks, and this says False without a Python call
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        """Tasks fail through their Clock, so what asyncio reports here is only their clean-up."""
+
+
+class VirtualClock(Clock):
+    def __init__(self, loop: VirtualLoop) -> None:
+        super().__init__(_raise)
+        self._loop = loop
+        self._stamped, self._stamp = 0.0, ""
+
+    def now(self) -> float:
+        return self._loop.now
+
+    def unix_time(self) -> float:
+        return EPOCH + self._loop.now
+
+    def timestamp(self, later: float = 0.0) -> str:
+        if not 0.0 <= (time := EPOCH + self._loop.now + later) - self._stamped < 1.0:
+            self._stamped, self._stamp = time // 1.0, format_timestamp(int(time))
+        return self._stamp
+
+    def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
+        timer = Timer(self, callback, args, background)
+        self._loop.add_timer(when, _DUE, timer)
+        return timer
+
+    def call_later(self, delay: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
+        timer, loop = Timer(self, callback, args, background), self._loop
+        if (when := loop.now + delay) != loop.last_due or background:
+            loop.add_timer(when, _DUE, timer)
+        else:  # the commonest call of all: a change sets a timer for each watcher
+            self.awaited += 1
+            loop.last_timers.append(timer)
+        return timer
+
+    def sleep_until(self, when: float, background: bool = False) -> asyncio.Future[None]:
+        future: asyncio.Future[None] = asyncio.Future(loop=self._loop)
+        self._loop.add_timer(when, _DUE, Timer(self, resolve, (future, None), background))
+        return future
+
+    def settle(self) -> asyncio.Future[None]:
+        future: asyncio.Future[None] = asyncio.Future(loop=self._loop)
+        self._loop.add_timer(self._loop.now, _SETTLED, Timer(self, resolve, (future, None), False))
+        return future
+
+
+def _raise(error: BaseException) -> None:
+    raise error

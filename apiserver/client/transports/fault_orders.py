@@ -1,0 +1,14 @@
+"""What a live run tells its API server about the faults that the server has a part in."""
+
+from msgspec import Struct
+
+from apiserver.client.transports.link import HEALTHY, Condition
+
+ROUTE = "/schedlab/v1/orders"
+
+
+class Orders(Struct):
+    server: Condition = HEALTHY
+    store: Condition = HEALTHY
+    drop_watches: bool = False
+    compact: bool = False

@@ -1,0 +1,217 @@
+"""A Client that speaks msgpack over HTTP. Latencies are floors here."""
+
+import asyncio
+import time
+from collections import deque
+from http import HTTPStatus
+from random import Random
+from typing import Any
+
+import aiohttp
+from msgspec import DecodeError, Struct, json, msgpack
+
+from apiserver.client.client import Client, OnReply, Watcher
+from apiserver.client.clocks.clock import Signal
+from apiserver.client.clocks.real import RealClock
+from apiserver.client.transports.backlog import BacklogGauge
+from apiserver.client.transports.delays import Delays
+from apiserver.model.change import Change
+from apiserver.model.emulation.timings import Latency
+from apiserver.model.errors import ApiError
+from apiserver.model.kinds import CHECKPOINTS
+from apiserver.model.requests import Reply, Request
+from apiserver.model.samples import Sample
+from apiserver.model.wire import framing
+from apiserver.model.wire.endpoint import Endpoint
+from apiserver.model.wire.sharing import NUMEROUS, decode_sharing
+
+_RETRY_SECONDS = 0.1
+_SAMPLE_SECONDS = 0.2
+_MAX_BATCH = 500
+_TRY_AGAIN = (429, 503)
+_HEADERS = {"Content-Type": framing.MSGPACK, "Accept": framing.MSGPACK}
+_BROKEN = (aiohttp.ClientError, asyncio.IncompleteReadError, OSError)
+
+_encode = msgpack.Encoder().encode
+_decode_replies = msgpack.Decoder(list[Reply]).decode
+_decode_events = msgpack.Decoder(list[framing.WatchEvent]).decode
+
+
+class _Outgoing(Struct, gc=False):
+    sent: float  # emulated
+    arrival: float  # the emulated time at which it should take effect
+    due: float  # on the machine's clock, which runs during set-up too
+    request: Request
+    encoded: bytes
+    then: OnReply
+
+
+class HttpClient(Client):
+    """One batch is in flight at a time: that keeps the order, and batches grow under load."""
+
+    def __init__(
+        self, server: Endpoint | str, clock: RealClock, latency: Latency, random: Random | None = None
+    ) -> None:
+        """`random` draws the latencies that vary."""
+        server = Endpoint(server) if isinstance(server, str) else server
+        self.url, self.clock, self._watch_latency = server.url, clock, latency.watch
+        self._random = random or Random(0)
+        self._requests = Delays(latency.request, self._random)
+        self._session = aiohttp.ClientSession(
+            server.url,
+            headers=server.headers,
+            timeout=aiohttp.ClientTimeout(total=None),
+            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
+            read_bufsize=2**20,
+        )
+        self._outgoing: deque[_Outgoing] = deque()
+        self._has_outgoing = Signal()
+        self._unanswered = 0
+        self.found_store_full = asyncio.Event()
+        self._samples: list[Sample] = []
+        self._late_requests = BacklogGauge("requests", clock)
+        self._late_replies = BacklogGauge("replies", clock)
+        self._late_changes = BacklogGauge("watches", clock)
+        clock.spawn(self._send_batches())
+        clock.spawn(self._send_samples())
+
+    @property
+    def busy(self) -> bool:
+        return self._unanswered > 0
+
+    def _enqueue(self, request: Request, then: OnReply) -> None:
+        now = self.clock.now()
+        arrival = self._requests.arrival(now)
+        due = time.monotonic() + (arrival - now) / self.clock.speed
+        self._outgoing.append(_Outgoing(now, arrival, due, request, _encode(request), then))
+        self._unanswered += 1
+        self._has_outgoing.wake()
+
+    def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        self.clock.spawn(self._watch(resource, version, options, watcher))
+
+    def record(self, sample: Sample) -> None:
+        self._samples.append(sample)
+
+    async def ask(self, method: str, path: str, body: object = None) -> Any:
+        """One request to a route of the emulator's own, with no retry. Raises ApiError or ConnectionError."""
+        data = None if body is None else _encode(body)
+        try:
+            async with self._session.request(method, path, data=data, headers=_HEADERS) as response:
+                decode = msgpack.decode if response.content_type == framing.MSGPACK else json.decode
+                answer = decode(await response.read())
+        except aiohttp.ClientSSLError as error:
+            raise ConnectionError(f"{self.url} does not show the certificate that the kubeconfig expects") from error
+        except (*_BROKEN, DecodeError) as error:
+            raise ConnectionError(f"no schedlab API server answers at {self.url}") from error
+        return Reply(response.status, answer).result()
+
+    async def follow_server_clock(self) -> None:
+        """Wait for the run to begin, and count time from its epoch."""
+        self.clock.start((await self.ask("GET", f"{framing.CLOCK}?wait=true"))["epoch"])
+
+    async def close(self) -> None:
+        try:
+            await self.flush_samples()
+        finally:
+            await self._session.close()
+
+    async def _send_batches(self) -> None:
+        outgoing = self._outgoing
+        while True:
+            if not outgoing:
+                await self._has_outgoing.wait()
+            while (now := time.monotonic()) < outgoing[0].due:
+                await asyncio.sleep(max(outgoing[0].due - now, 0.001))
+            batch, size = [outgoing.popleft()], 0
+            while outgoing and outgoing[0].due <= now and len(batch) < _MAX_BATCH:
+                if (size := size + len(outgoing[0].encoded)) > framing.MAX_BODY_BYTES // 2:
+                    break
+                batch.append(outgoing.popleft())
+            if outgoing and outgoing[0].request.resource == CHECKPOINTS:  # it must arrive with the write it records
+                batch.append(outgoing.popleft())
+            replies, took_effect = await self._post(batch)
+            self._unanswered -= len(batch)
+            self._late_requests.arrived([(each.sent, each.arrival) for each in batch], took_effect)
+            self._late_replies.arrived([(took_effect, took_effect)] * len(batch), self.clock.now())
+            for each, reply in zip(batch, replies, strict=True):
+                each.then(reply)
+
+    async def _post(self, batch: list[_Outgoing]) -> tuple[list[Reply], float]:
+        """With the time at which the batch took effect."""
+        path, body = framing.BATCH, framing.join([each.encoded for each in batch])
+        while True:
+            try:
+                async with self._session.post(path, data=body, headers=_HEADERS) as response:
+                    answer = await response.read()
+                if response.status == 200:
+                    return _decode_replies(answer), float(response.headers.get(framing.TOOK_EFFECT, self.clock.now()))
+                if response.status == HTTPStatus.INSUFFICIENT_STORAGE:
+                    self.found_store_full.set()
+                elif response.status not in _TRY_AGAIN:
+                    raise ApiError.from_status(json.decode(answer))
+            except _BROKEN:
+                pass
+            path = f"{framing.BATCH}?resent=true"
+            for each in batch:
+                each.request.resent = True
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        inbox: deque[list[Change] | None] = deque()  # timers that fall due together may swap places
+        decode = decode_sharing if resource in NUMEROUS else msgpack.decode
+        connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
+
+        delays = Delays(self._watch_latency, self._random)
+
+        def deliver(latency: float = 0.0) -> None:
+            if changes := inbox.popleft():
+                trips = [(each.time, each.time + latency) for each in changes if each.time > connected]
+                self._late_changes.arrived(trips, self.clock.now())
+                watcher.on_changes(changes)
+            else:
+                watcher.on_expired()
+
+        while True:
+            query = {**options, "resourceVersion": str(version)}
+            try:
+                async with self._session.get(f"{framing.WATCH}/{resource}", params=query) as response:
+                    if response.status in (404, 410):  # 404: its CustomResourceDefinition is gone
+                        inbox.append(None)
+                        self.clock.call_at(delays.arrival(self.clock.now()), deliver)
+                        return
+                    if response.status not in (200, *_TRY_AGAIN):
+                        raise ApiError.from_status(json.decode(await response.read()))
+                    connected = self.clock.now()
+                    while response.status == 200:
+                        size = int.from_bytes(await response.content.readexactly(framing.LENGTH_BYTES))
+                        events = _decode_events(await response.content.readexactly(size))
+                        changes = [Change(e.type, resource, e.key, decode(e.object), e.version, e.time) for e in events]
+                        version = changes[-1].version
+                        inbox.append(changes)
+                        arrival = delays.arrival(changes[-1].time)
+                        self.clock.call_at(max(arrival, self.clock.now()), deliver, arrival - changes[-1].time)
+            except _BROKEN:
+                pass
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send_samples(self) -> None:
+        while True:
+            await asyncio.sleep(_SAMPLE_SECONDS)
+            await self.flush_samples()
+
+    async def flush_samples(self) -> None:
+        if (lag := self.clock.take_lag()).timers:
+            self._samples.append(lag)
+        gauges = self._late_requests, self._late_replies, self._late_changes
+        self._samples += filter(None, (gauge.take() for gauge in gauges))
+        if not self._samples:
+            return
+        samples, self._samples = self._samples, []
+        try:
+            async with self._session.post(framing.SAMPLES, data=_encode(samples), headers=_HEADERS) as response:
+                if response.status not in _TRY_AGAIN:
+                    return
+        except _BROKEN:
+            pass
+        self._samples[:0] = samples

@@ -1,0 +1,1 @@
+"""The standard Kubernetes API: its paths, encodings, discovery and watches."""

@@ -1,0 +1,122 @@
+"""Reads the body of a write on a standard path, and holds it against the fields of its kind."""
+
+import asyncio
+from typing import Any, NamedTuple
+
+from aiohttp import hdrs, web
+from msgspec import DecodeError, json
+
+from apiserver.http.kubernetes.encodings import TO_JSON, duplicate_keys, from_yaml
+from apiserver.http.kubernetes.paths import group_version
+from apiserver.http.responses import JSON, check_nesting, read_bytes, too_deep, unreadable
+from apiserver.model import errors
+from apiserver.model.errors import ApiError
+from apiserver.model.input.yaml_text import MAX_DEPTH
+from apiserver.model.kinds import Kind
+from apiserver.model.requests import PatchType, Request
+from apiserver.model.schema.api_types import DELETE_OPTIONS, type_of
+from apiserver.model.schema.conformance import (
+    Conformed,
+    Path,
+    WrongTypeError,
+    conform,
+    conform_operations,
+    conform_patch,
+    spell,
+)
+
+PATCH_TYPES: dict[str, PatchType] = {
+    "application/json-patch+json": "json",
+    "application/merge-patch+json": "merge",
+    "application/strategic-merge-patch+json": "strategic",
+    "application/apply-patch+yaml": "apply",
+}
+SUBRESOURCE_KINDS = {  # those whose bodies are not of their parent's kind
+    "binding": ("v1", "Binding"),
+    "eviction": ("policy/v1", "Eviction"),
+    "scale": ("autoscaling/v1", "Scale"),
+}
+
+_VALIDATIONS = ("", "Ignore", "Strict", "Warn")
+_MAX_COMPLAINTS = 100
+_READ_AT_ONCE = 2**17  # bytes; a longer body is read in a thread, so that other requests go on
+
+
+class _Body(NamedTuple):
+    value: Any
+    complaints: list[str]  # about unknown and duplicate fields
+
+
+async def attach_body(http: web.Request, kind: Kind, request: Request) -> list[str]:
+    """Sets the request's body and patch type. Returns the warnings for its sender."""
+    media = http.content_type if http.headers.get(hdrs.CONTENT_TYPE) else JSON
+    accepted = PATCH_TYPES if request.verb == "patch" else TO_JSON
+    data = await read_bytes(http)
+    if not data and request.verb in ("delete", "deletecollection"):
+        return []
+    if media not in accepted:
+        message = (
+            f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
+        )
+        raise ApiError(415, "UnsupportedMediaType", message)
+    if (validation := request.options.get("fieldValidation", "")) not in _VALIDATIONS:
+        cause = f'Unsupported value: "{validation}": supported values: "", "Ignore", "Strict", "Warn"'
+        raise errors.invalid(f"{request.verb.title()}Options.meta.k8s.io", "", "fieldValidation", cause)
+    request.patch_type = PATCH_TYPES.get(media, "merge")
+    arguments = data, media, _type_of_body(kind, request), request
+    try:
+        body = _read(*arguments) if len(data) <= _READ_AT_ONCE else await asyncio.to_thread(_read, *arguments)
+    except WrongTypeError as error:
+        raise _refusal(kind, request, str(error)) from None
+    except RecursionError:
+        raise too_deep() from None
+    if body.complaints and validation == "Strict":
+        raise _refusal(kind, request, f"strict decoding error: {', '.join(body.complaints)}")
+    request.body = body.value
+    return [] if validation == "Ignore" else body.complaints
+
+
+def _type_of_body(kind: Kind, request: Request) -> str | None:
+    if request.verb in ("delete", "deletecollection"):
+        return DELETE_OPTIONS
+    if request.subresource in SUBRESOURCE_KINDS:
+        return type_of(*SUBRESOURCE_KINDS[request.subresource])
+    return None if kind.definition else type_of(group_version(kind.group, request.version), kind.name)
+
+
+def _read(data: bytes, media: str, type_: str | None, request: Request) -> _Body:
+    if request.verb != "patch":
+        data = TO_JSON[media](data)
+    elif request.patch_type == "apply":
+        data = from_yaml(data)
+    try:
+        decoded = json.decode(data)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise unreadable(error) from None
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH:
+        check_nesting(decoded)
+    value, unknown = _conformed(decoded, type_, request)
+    return _Body(value, _complaints("duplicate", duplicate_keys(data, decoded)) + _complaints("unknown", unknown))
+
+
+def _conformed(decoded: Any, type_: str | None, request: Request) -> Conformed:
+    if request.patch_type == "json":
+        if not isinstance(decoded, list):
+            raise unreadable("a JSON patch is a list of operations")
+        return conform_operations(decoded, type_)
+    if not isinstance(decoded, dict):
+        raise unreadable("expected an object")
+    if request.verb == "patch":
+        return conform_patch(decoded, type_)
+    return conform(decoded, type_)
+
+
+def _complaints(fault: str, paths: list[Path]) -> list[str]:
+    return [f"{fault} field {json.encode(spell(path)[:256]).decode()}" for path in paths[:_MAX_COMPLAINTS]]
+
+
+def _refusal(kind: Kind, request: Request, cause: str) -> ApiError:
+    if request.verb == "patch" and request.patch_type != "apply":
+        return errors.invalid(kind.name, request.name, "patch", f"Invalid value: {cause}")
+    name = SUBRESOURCE_KINDS[request.subresource][1] if request.subresource in SUBRESOURCE_KINDS else kind.name
+    return errors.bad_request(f'{name} in version "{request.version}" cannot be handled as a {name}: {cause}')

@@ -1,0 +1,55 @@
+"""The standard paths under /api and /apis, and those that describe them."""
+
+from aiohttp import web
+
+from apiserver.http.kubernetes import access_reviews, discovery, openapi
+from apiserver.http.kubernetes.bodies import attach_body
+from apiserver.http.kubernetes.paths import Route, route
+from apiserver.http.kubernetes.presentation import Presenter
+from apiserver.http.kubernetes.watch import StandardWatch
+from apiserver.http.responses import add_warnings, error_response, failure_response
+from apiserver.model import errors
+from apiserver.model.errors import ApiError
+from apiserver.model.objects import EMPTY, key_of
+from apiserver.registry.registry import Registry
+
+
+class KubernetesRoutes:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    async def handle(self, http: web.Request) -> web.StreamResponse:
+        try:
+            if (http.method, http.path) == ("POST", access_reviews.PATH):
+                return await access_reviews.allow(http)
+            if found := route(http, self._registry.kinds):
+                return await self._serve(http, found)
+            return self._describe(http)
+        except Exception as error:
+            return failure_response(error)
+
+    async def _serve(self, http: web.Request, found: Route) -> web.StreamResponse:
+        kind, request, watch = found
+        presenter = Presenter(http, kind, request, self._registry.clock)
+        if watch:
+            return await StandardWatch(self._registry, request, presenter).respond(http)
+        warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request)
+        if request.subresource == "binding" and not request.name:
+            request.name = request.body.get("metadata", EMPTY).get("name", "")
+        (reply,) = await self._registry.handle([request])
+        if not reply.ok:
+            response = error_response(ApiError.from_status(reply.body))
+        else:
+            if request.verb == "list":
+                reply.body["items"].sort(key=key_of)
+            response = presenter.response(reply.body, reply.code)
+        if warnings or reply.warnings:
+            add_warnings(response, [*warnings, *reply.warnings])
+        return response
+
+    def _describe(self, http: web.Request) -> web.Response:
+        describe = openapi.respond if http.path.startswith("/openapi/") else discovery.respond
+        response = describe(http, self._registry.kinds)
+        if http.method not in ("GET", "HEAD"):
+            raise errors.not_allowed()
+        return response

@@ -1,0 +1,112 @@
+"""Whether a pod fits a node, as the kubelet decides it. The checked commit asks the same."""
+
+from typing import NamedTuple
+
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod, held
+from apiserver.model.core.rejections import MISFIT_REASONS, OUT_OF, UNEXPECTED_ADMISSION_ERROR
+from apiserver.model.core.shape import HostPort
+from apiserver.model.values.quantity import Resources, is_extended
+
+NODE_AFFINITY_REASON = "node(s) didn't match Pod's node affinity/selector"
+NODE_PORTS_REASON = "node(s) didn't have free ports for the requested pod ports"
+REJECTED_PREFIX = "Pod was rejected: "
+
+_REPORTED_FIRST = ("pods", "cpu", "memory", "ephemeral-storage")
+
+
+class Rejection(NamedTuple):
+    reason: str
+    message: str
+
+
+class NodeLoad:
+    """The sum of what some pods hold on one node."""
+
+    __slots__ = ("ports", "used")
+
+    def __init__(self) -> None:
+        self.used: Resources = {}
+        self.ports: tuple[HostPort, ...] = ()
+
+    def add(self, pod: Pod) -> None:
+        used = self.used
+        for name, amount in held(pod).items():
+            used[name] = used.get(name, 0) + amount
+        if pod.shape.ports:
+            self.ports += pod.shape.ports
+
+    def remove(self, pod: Pod) -> None:
+        used = self.used
+        for name, amount in held(pod).items():
+            used[name] -= amount
+        for port in pod.shape.ports:
+            index = self.ports.index(port)
+            self.ports = self.ports[:index] + self.ports[index + 1 :]
+
+    def has_ports_for(self, wanted: tuple[HostPort, ...]) -> bool:
+        return not any(port.clashes(taken) for port in wanted for taken in self.ports)
+
+
+def misfit(pod: Pod, node: Node, load: NodeLoad) -> Rejection | None:
+    """The first failed check, in upstream's order. Anti-affinity and spread are not among them."""
+    shape, used, allocatable = pod.shape, load.used, node.allocatable
+    for name, amount in shape.requests.items():
+        if used.get(name, 0) + amount > allocatable.get(name, 0) and (short := shortfall(pod, node, load)):
+            name = min(short, key=_report_order)
+            return _shortage(name, shape.requests[name], used.get(name, 0), allocatable.get(name, 0))
+    if not shape.node_affinity.matches(node):
+        return _predicate("NodeAffinity", NODE_AFFINITY_REASON)
+    if shape.ports and not load.has_ports_for(shape.ports):
+        return _predicate("NodePorts", NODE_PORTS_REASON)
+    if node.taints and node.untolerated(shape.tolerations, "NoExecute"):
+        return _predicate("TaintToleration", "node(s) had taints that the pod didn't tolerate")
+    return None
+
+
+def shortfall(pod: Pod, node: Node, load: NodeLoad) -> Resources:
+    """By how much the node is short of each resource that keeps the pod out."""
+    over = {
+        name: load.used.get(name, 0) + amount - node.allocatable.get(name, 0)
+        for name, amount in pod.shape.requests.items()
+        if name in node.allocatable or not is_extended(name)  # a kubelet drops one that it has never heard of
+    }
+    return {name: amount for name, amount in over.items() if amount > 0}
+
+
+def was_rejected(pod: Pod) -> bool:
+    """Whether its kubelet refused to admit it, for whatever reason."""
+    return pod.phase == "Failed" and str(pod.raw["status"].get("message")).startswith(REJECTED_PREFIX)
+
+
+def is_misfit_reason(reason: str) -> bool:
+    """Whether a pod's `status.reason` says that its kubelet found no room or no match for it."""
+    return reason.startswith(OUT_OF) or reason in MISFIT_REASONS
+
+
+def _has_device_plugin(resource: str) -> bool:
+    return resource.endswith("/gpu")
+
+
+def _report_order(resource: str) -> tuple[bool, int, str]:
+    rank = _REPORTED_FIRST.index(resource) if resource in _REPORTED_FIRST else len(_REPORTED_FIRST)
+    return not _has_device_plugin(resource), rank, resource
+
+
+def _shortage(resource: str, requested: int, used: int, capacity: int) -> Rejection:
+    if not _has_device_plugin(resource):
+        return Rejection(
+            OUT_OF + resource,
+            f"Node didn't have enough resource: {resource}, requested: {requested}, used: {used}, capacity: {capacity}",
+        )
+    cause = (
+        f"requested number of devices unavailable for {resource}. "
+        f"Requested: {requested}, Available: {max(0, capacity - used)}"
+        if capacity
+        else f"no healthy devices present; cannot allocate unhealthy devices {resource}"
+    )
+    return Rejection(UNEXPECTED_ADMISSION_ERROR, f"Allocate failed due to {cause}, which is unexpected")
+
+
+def _predicate(name: str, reason: str) -> Rejection:
+    return Rejection(name, f"Predicate {name} failed: {reason}")

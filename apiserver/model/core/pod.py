@@ -1,0 +1,109 @@
+"""A Pod, parsed, and what it holds on its node."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from apiserver.model.core.resizing import is_resizing, spec_as_allocated, spec_as_held
+from apiserver.model.core.shape import Shape, shape_of
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_of
+from apiserver.model.values.quantity import Resources
+
+DUE = "schedlab/due"  # when a workload's job would reach the API server, in seconds, if nothing held it up
+JOB = "schedlab/job"
+JOB_SIZE = "schedlab/job-size"
+WORKLOAD = "schedlab/workload"
+PREFILL = "schedlab/prefill"
+SUSPENDED = "schedlab/suspended"
+TIME_LIMIT = "schedlab/time-limit"
+USER = "schedlab/user"
+
+FINISHED_PHASES = ("Succeeded", "Failed")
+
+
+class Pod(Struct, gc=False):
+    uid: str
+    namespace: str
+    name: str
+    key: str  # namespace/name
+    labels: Labels
+    annotations: Labels
+    owner: Obj | None  # the controlling owner reference
+    job: str  # namespace/name
+    job_size: int
+    node: str  # empty until bound
+    phase: str
+    finished: bool
+    terminating: bool
+    shape: Shape  # during a resize, with the larger of the old and the new requests
+    raw: Obj
+    resizing: bool = False
+
+    @property
+    def reason(self) -> str:
+        return str((self.raw.get("status") or EMPTY).get("reason", ""))
+
+    def tag(self, key: str) -> str:
+        """One of the `schedlab/…` keys, which may be an annotation or a label."""
+        return self.annotations.get(key) or self.labels.get(key, "")
+
+
+def parse_pod(raw: Obj, shape: Shape | None = None) -> Pod:
+    """`shape` is that of its spec, if the caller knows it."""
+    metadata, spec = raw["metadata"], raw["spec"]
+    namespace, name = metadata.get("namespace", "default"), metadata["name"]
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    key, owner = f"{namespace}/{name}", controller_of(raw)
+    job = annotations.get(JOB) or labels.get(JOB) or (owner["name"] if owner else name)
+    status = raw.get("status") or EMPTY
+    phase = status.get("phase", "Pending")
+    finished = phase in FINISHED_PHASES
+    resizing = metadata.get("generation") != 1 and not finished and is_resizing(spec, status)
+    return Pod(
+        metadata.get("uid") or key,
+        namespace,
+        name,
+        key,
+        labels,
+        annotations,
+        owner,
+        f"{namespace}/{job}",
+        int(annotations.get(JOB_SIZE) or labels.get(JOB_SIZE) or 1),
+        spec.get("nodeName") or "",
+        phase,
+        finished,
+        "deletionTimestamp" in metadata,
+        shape_of(spec_as_held(raw)) if resizing else shape or shape_of(spec),
+        raw,
+        resizing,
+    )
+
+
+def parse_again(old: Pod, raw: Obj, is_binding: bool) -> Pod:
+    """A later state of the pod with the same metadata. It is quicker if the spec has changed by a binding at most."""
+    if raw["metadata"].get("generation") != 1 or not (is_binding or raw["spec"] is old.raw["spec"]):
+        return parse_pod(raw)
+    pod = replace(old)
+    pod.raw, pod.node, pod.phase = raw, raw["spec"].get("nodeName") or "", raw["status"].get("phase", "Pending")
+    pod.finished = pod.phase in FINISHED_PHASES
+    return pod
+
+
+def held(pod: Pod) -> Resources:
+    """What a pod holds on its node: all while it terminates, all but CPU while it is suspended."""
+    if pod.finished:
+        return EMPTY
+    if SUSPENDED in pod.annotations:
+        return {name: amount for name, amount in pod.shape.requests.items() if name != "cpu"}
+    return pod.shape.requests
+
+
+def container_statuses(pod: Pod) -> dict[str, Obj]:
+    """By name, init containers too."""
+    status = pod.raw.get("status") or EMPTY
+    listed = (*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ()))
+    return {each.get("name"): each for each in listed}
+
+
+def as_allocated(pod: Pod) -> Pod:
+    """At the size that its kubelet has admitted, whatever size is desired."""
+    return replace(pod, shape=shape_of(spec_as_allocated(pod.raw)), resizing=False) if pod.resizing else pod

@@ -1,0 +1,205 @@
+"""What a pod's fake containers do, as its annotations declare it."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from apiserver.model.core.pod import JOB_SIZE, Pod
+from apiserver.model.core.shape import Shape, is_sidecar, shape_of
+from apiserver.model.input.fields import parse_stated_amount, suggestion
+from apiserver.model.objects import Labels, Obj, reusing_last
+from apiserver.model.values.curve import Curve, parse_curve
+from apiserver.model.values.duration import parse_duration
+
+DURATION = "schedlab/duration"
+EXIT_CODE = "schedlab/exit-code"
+TASK_IMAGE = "schedlab/task"  # of generated pods; every node has it
+
+MAX_THREADS = 100_000
+
+_SLEEP = re.compile(r"(?:^|[\s;&/])sleep\s+([0-9]+(?:\.[0-9]+)?[smhd]?)(?=$|[\s;&])")
+_EXIT = re.compile(r"(?:^|-c\s|[;&\n])\s*exit\s+([0-9]{1,3})[\s;]*$")
+_ENDLESS = re.compile(r"\b(?:while|until)\b|\bsleep\s+inf")
+
+
+class AnnotationError(ValueError):
+    def __init__(self, annotation: str, cause: object) -> None:
+        super().__init__(str(cause))
+        self.annotation = annotation
+
+
+class Burst(NamedTuple):
+    work: float  # CPU seconds
+    interval: float
+
+    @property
+    def cores(self) -> float:
+        return self.work / self.interval
+
+
+class Script(Struct, frozen=True, gc=False):
+    """One container's part. CPU is in cores; a demand that is None is the container's request."""
+
+    duration: float | None = None  # None runs for ever
+    exit_code: int = 0
+    shutdown: float | None = None  # from SIGTERM to a clean exit; None dies of the signal
+    image_size: int = 0
+    work: float | None = None
+    threads: int | None = None
+    burst: Burst | None = None
+    cpu: Curve | None = None
+    shared_cpu: Curve | None = None
+    memory: Curve | None = None
+    page_cache: Curve | None = None
+    disk: Curve | None = None
+    inodes: Curve | None = None
+
+
+class Behaviour(NamedTuple):
+    scripts: dict[str, Script]  # by container, the first regular one first
+    declares_use: bool  # some container may use other than its request
+    plain: bool  # one container runs once, on its request, so the pod's status tells all about it
+    duration: float | None  # roughly; None if the pod never ends by itself
+    exit_code: int
+
+
+def behaviour_of(pod: Pod) -> Behaviour:
+    return _behaviour_in_step(pod.shape, pod.annotations)
+
+
+def behaviour_of_template(template: Obj) -> Behaviour:
+    """Of the pods that a pod template makes. Raises AnnotationError."""
+    annotations = (template.get("metadata") or {}).get("annotations") or {}
+    return _behaviour_in_step(shape_of(template["spec"]), annotations)
+
+
+def check_job_size(metadata: Obj) -> None:
+    for place in ("annotations", "labels"):
+        size = (metadata.get(place) or {}).get(JOB_SIZE, "1")
+        if not (size.isdecimal() and int(size) > 0):
+            raise AnnotationError(JOB_SIZE, f"{size!r} is not a number of pods")
+
+
+def seconds_slept(words: list[object]) -> float | None:
+    """What a command's `sleep N`s add up to; None if it has none, or loops."""
+    command = " ".join(map(str, words))
+    sleeps = _SLEEP.findall(command)
+    return sum(map(parse_duration, sleeps)) if sleeps and not _ENDLESS.search(command) else None
+
+
+def _whole_number(what: str, least: int, most: int, text: str) -> int:
+    if not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
+        raise ValueError(f"{text!r} is not {what} from {least} to {most:,}")
+    return int(text)
+
+
+def _burst(text: str) -> Burst:
+    work, slash, interval = text.partition("/")
+    if not slash:
+        raise ValueError(f"{text!r} is not CPU time per interval, such as 200ms/1s")
+    burst = Burst(parse_duration(work), parse_duration(interval))
+    if burst.work < 1e-6 or burst.interval < 0.001 or round(burst.interval, 3) != burst.interval:
+        raise ValueError(f"{text!r} needs some work, and an interval of whole milliseconds")
+    return burst
+
+
+_bytes = partial(parse_stated_amount, "memory")
+_core_curve = partial(parse_curve, parse_value=lambda text: parse_stated_amount("cpu", text) / 1000)
+_byte_curve = partial(parse_curve, parse_value=lambda text: float(_bytes(text)))
+
+_LIFECYCLE: dict[str, Callable[[str], Any]] = {
+    DURATION: parse_duration,
+    EXIT_CODE: partial(_whole_number, "an exit code", 0, 255),
+    "schedlab/shutdown": parse_duration,
+    "schedlab/image-size": _bytes,
+}
+_USE: dict[str, Callable[[str], Any]] = {
+    "schedlab/work": parse_duration,
+    "schedlab/threads": partial(_whole_number, "a number of threads", 1, MAX_THREADS),
+    "schedlab/burst": _burst,
+    "schedlab/cpu": _core_curve,
+    "schedlab/shared-cpu": _core_curve,
+    "schedlab/memory": _byte_curve,
+    "schedlab/page-cache": _byte_curve,
+    "schedlab/disk": _byte_curve,
+    "schedlab/inodes": partial(parse_curve, parse_value=lambda text: float(parse_stated_amount("inodes", text))),
+}
+_PARSERS = _LIFECYCLE | _USE
+USE_ANNOTATIONS = tuple(_USE)
+
+
+@reusing_last
+def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
+    if DURATION in annotations and len(annotations) == 1 + (JOB_SIZE in annotations) and _runs_once(shape):
+        with suppress(ValueError):  # a trace gives each job a duration of its own, and nothing else
+            ((name, script),) = _commands(shape).items()
+            seconds = parse_duration(annotations[DURATION])
+            return Behaviour({name: replace(script, duration=seconds)}, False, True, seconds, script.exit_code)
+    return _behaviour(shape, tuple(annotations.items()))
+
+
+@lru_cache(maxsize=4096)
+def _runs_once(shape: Shape) -> bool:
+    return _behaviour(shape, ((DURATION, "1s"),)).plain
+
+
+@lru_cache(maxsize=4096)
+def _behaviour(shape: Shape, annotations: tuple[tuple[str, str], ...]) -> Behaviour:
+    spec, scripts, declares_use = shape.spec, dict(_commands(shape)), False
+    declared: dict[str, dict[str, Any]] = {}
+    for annotation, text in sorted(annotations):  # so that a form with a name wins over the one without
+        key, dot, name = annotation.partition(".")
+        if key not in _PARSERS:
+            continue
+        if dot and name not in scripts:
+            raise AnnotationError(annotation, f"the pod has no container {name!r}. {suggestion(name, scripts)}")
+        field = key.removeprefix("schedlab/").replace("-", "_")
+        try:
+            declared.setdefault(name or next(iter(scripts)), {})[field] = _PARSERS[key](text)
+        except ValueError as error:
+            raise AnnotationError(annotation, error) from None
+        declares_use |= key in _USE
+    for name, fields in declared.items():
+        scripts[name] = replace(scripts[name], **({"duration": None} | fields if "work" in fields else fields))
+    duration, exit_code, restarts = _end_of(spec, scripts)
+    simple = len(scripts) == 1 and not (spec.get("overhead") or spec.get("resources"))
+    return Behaviour(scripts, declares_use, simple and not declares_use and not restarts, duration, exit_code)
+
+
+def _end_of(spec: Obj, scripts: dict[str, Script]) -> tuple[float | None, int, bool]:
+    """When and how the pod ends, and whether a container's exit leads to a restart."""
+    policy, longest, exit_code, endless, restarts = spec.get("restartPolicy") or "Always", 0.0, 0, False, False
+    for container in spec["containers"]:
+        script = scripts[container["name"]]
+        length = script.work if script.duration is None else script.duration
+        exit_code = exit_code or script.exit_code
+        if length is None:
+            endless = True
+        elif policy == "Always" or (policy == "OnFailure" and script.exit_code):
+            endless = restarts = True
+        else:
+            longest = max(longest, length)
+    return spec.get("activeDeadlineSeconds") if endless else longest, exit_code, restarts
+
+
+@lru_cache(maxsize=4096)
+def _commands(shape: Shape) -> dict[str, Script]:
+    """What the containers' commands say. An init container that says nothing is done at once."""
+    scripts = {each["name"]: command_script(each, None) for each in shape.spec["containers"]}
+    for each in shape.spec.get("initContainers") or ():
+        scripts[each["name"]] = command_script(each, None if is_sidecar(each) else 0.0)
+    return scripts
+
+
+def command_script(container: Obj, otherwise: float | None) -> Script:
+    """How long a container's command runs and how it exits. `otherwise` is the duration if it does not say."""
+    words = [*(container.get("command") or ()), *(container.get("args") or ())]
+    command, slept = " ".join(map(str, words)), seconds_slept(words)
+    if (ending := _EXIT.search(command)) and not _ENDLESS.search(command):
+        return Script(slept or 0.0, int(ending[1]) % 256)
+    return Script(otherwise if slept is None else slept)

@@ -1,0 +1,1 @@
+"""Small values and their spellings: quantities, durations, names, selectors and curves."""

@@ -1,0 +1,1 @@
+"""What the emulator's own clients and its API server agree on over HTTP."""

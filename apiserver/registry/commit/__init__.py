@@ -1,0 +1,1 @@
+"""Schedulers' commits: plain Bindings and checked transactions."""

@@ -1,0 +1,224 @@
+"""Bindings, plain and checked."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from apiserver.model.apis.offer import Room, is_granted
+from apiserver.model.cluster_settings import checks_bindings
+from apiserver.model.core.fit import misfit
+from apiserver.model.core.pod import Pod
+from apiserver.model.errors import bad_request, conflict, invalid
+from apiserver.model.kinds import CLUSTER_SETTINGS, OFFERS, PODS
+from apiserver.model.objects import EMPTY, Obj, conditions_with, reusing_last
+from apiserver.model.requests import Request
+from apiserver.model.transaction import Placement, Transaction, Verdict, fell_back_to
+from apiserver.model.values.quantity import Resources, add_resources
+from apiserver.registry.commit.hoards import close_offer, hoards_beside
+from apiserver.registry.commit.victims import preempt, victims_for
+from apiserver.registry.state.head import Head, no_space
+
+
+class Commit(NamedTuple):
+    """A transaction and what came of it, for whoever counts conflicts."""
+
+    time: float
+    transaction: Transaction  # where a fallback was used, it stands in place of the first choice
+    verdicts: list[Verdict]
+    fell_back: Collection[int] = ()  # those placements, by number
+
+    def answers(self) -> Sequence[str]:
+        """The reply to the scheduler."""
+        if not self.fell_back:
+            return self.verdicts
+        placed = enumerate(zip(_placements(self.transaction), self.verdicts, strict=True))
+        return [fell_back_to(each.node) if number in self.fell_back else verdict for number, (each, verdict) in placed]
+
+
+def commit(head: Head, transaction: Transaction, resent: bool = False, refused: Collection[str] = ()) -> Commit | None:
+    """None if an earlier copy of the transaction has landed, whole or in part. `refused` has the keys of pods."""
+    if resent and any(answer != Verdict.VOIDED for answer in earlier_answers(head, transaction)):
+        return None
+    if head.full:  # before anything is judged, as a commit must not fail half way
+        raise no_space(head.full)
+    offer = head.tables[OFFERS].get(transaction.offer) if transaction.offer else None
+    if transaction.offer and not (offer and is_granted(offer)):
+        return Commit(head.clock.now(), transaction, [Verdict.OFFER_EXPIRED] * len(_placements(transaction)))
+    judge = _Judge(head, transaction, [Room(each) for each in (offer, *hoards_beside(head, offer))] if offer else None)
+    verdicts: list[Verdict] = []
+    for group in transaction.groups:
+        if refused and any(denials := [f"{each.namespace}/{each.name}" in refused for each in group]):
+            verdicts += [Verdict.REFUSED if denied else Verdict.VOIDED for denied in denials]
+        else:
+            verdicts += judge.settle(group)
+    if offer:
+        close_offer(head, offer, transaction.hoard)
+    if not judge.moved:
+        return Commit(head.clock.now(), transaction, verdicts)
+    groups = [[judge.moved.get(id(each), each) for each in group] for group in transaction.groups]
+    fell_back = {number for number, each in enumerate(_placements(transaction)) if id(each) in judge.moved}
+    return Commit(head.clock.now(), replace(transaction, groups=groups), verdicts, fell_back)
+
+
+def earlier_answers(head: Head, transaction: Transaction) -> list[str]:
+    """The reply to a copy that has been judged already, as far as the pods tell it."""
+    answers: list[str] = []
+    for group in transaction.groups:
+        nodes = [pod.node if (pod := _pod_for(head, placement)) else "" for placement in group]
+        landed = all(node in placement.nodes() for placement, node in zip(group, nodes, strict=True))
+        for placement, node in zip(group, nodes, strict=True):
+            bound = Verdict.BOUND if node == placement.node else fell_back_to(node)
+            answers.append(bound if landed else Verdict.VOIDED)
+    return answers
+
+
+def plain_binding(head: Head, request: Request) -> Commit:
+    """The `binding` subresource. It looks at the node only if the cluster's settings say so."""
+    raw = head.get(PODS, request.namespace, request.name)
+    metadata = request.body.get("metadata") or EMPTY
+    if metadata.get("name", request.name) != request.name:
+        raise bad_request("name in URL does not match name in Binding object")
+    node = (request.body.get("target") or EMPTY).get("name")
+    if not node or not isinstance(node, str):
+        raise invalid("Binding", request.name, "target.name", "Required value")
+    placement = Placement(request.namespace, request.name, metadata.get("uid") or "", node)
+    checked = checks_bindings(head.tables[CLUSTER_SETTINGS])
+    transaction = Transaction(raw["spec"]["schedulerName"], [[placement]], "fine" if checked else "none")
+    return Commit(head.clock.now(), transaction, _Judge(head, transaction, None).settle([placement]))
+
+
+def binding_refusal(head: Head, request: Request) -> Exception:
+    pod = head.ledger.pods[f"{request.namespace}/{request.name}"]
+    if pod.terminating:
+        cause = f"pod {pod.name} is being deleted, cannot be assigned to a host"
+    elif pod.node:
+        cause = f'pod {pod.name} is already assigned to node "{pod.node}"'
+    elif pod.shape.gated:
+        cause = f"pod {pod.name} has non-empty .spec.schedulingGates"
+    elif (request.body.get("metadata") or EMPTY).get("uid") not in (None, "", pod.uid):
+        cause = f"Precondition failed: UID in object meta: {pod.uid}"
+    elif node := head.ledger.nodes.get(request.body["target"]["name"]):
+        rejection = misfit(pod, node, head.ledger.loads[node.name])
+        cause = f'pod {pod.name} does not fit node "{node.name}"' + (f": {rejection.message}" if rejection else "")
+    else:
+        cause = f'node "{request.body["target"]["name"]}" not found'
+    return conflict("pods/binding", pod.name, cause)
+
+
+def _pod_for(head: Head, placement: Placement) -> Pod | None:
+    pod = head.ledger.pods.get(f"{placement.namespace}/{placement.name}")
+    return pod if pod and placement.uid in ("", pod.uid) else None
+
+
+def _placements(transaction: Transaction) -> list[Placement]:
+    return [placement for group in transaction.groups for placement in group]
+
+
+class _Judge:
+    """Checks one transaction, group by group, and binds the groups that pass."""
+
+    def __init__(self, head: Head, transaction: Transaction, rooms: list[Room] | None):
+        self.moved: dict[int, Placement] = {}  # by the identity of a placement that landed on a fallback
+        self._head, self._transaction, self._rooms = head, transaction, rooms
+        self._taken: dict[str, Resources] = {}  # from the offer
+
+    def settle(self, group: list[Placement]) -> list[Verdict]:
+        """While a group is checked, the ledger's loads show it as if it had landed."""
+        if len(group) == 1 and not (group[0].victims or group[0].fallbacks or self._rooms):
+            return [self._settle_alone(group[0])]
+        loads, verdicts = self._head.ledger.loads, []
+        passed: dict[str, tuple[Pod, Placement, Placement]] = {}  # as proposed, and as it would land
+        victims: dict[str, Pod] = {}
+        for placement in group:
+            pod = _pod_for(self._head, placement)
+            if pod is None or pod.terminating or pod.shape.gated:
+                verdict = Verdict.POD_GONE
+            elif pod.node or pod.uid in passed:
+                verdict = Verdict.ALREADY_BOUND
+            else:
+                verdict, landing = self._find_room(pod, placement, victims)
+                if verdict is Verdict.BOUND:
+                    passed[pod.uid] = pod, placement, landing
+                    if len(group) > 1:
+                        loads[landing.node].add(pod)
+                    self._take(pod, landing.node, 1)
+            verdicts.append(verdict)
+        for victim in victims.values():
+            loads[victim.node].add(victim)
+        if len(group) > 1:
+            for pod, _, landing in passed.values():
+                loads[landing.node].remove(pod)
+        if len(passed) < len(group):
+            for pod, _, landing in passed.values():
+                self._take(pod, landing.node, -1)
+            return [Verdict.VOIDED if verdict is Verdict.BOUND else verdict for verdict in verdicts]
+        for victim in victims.values():
+            preempt(self._head, victim, self._transaction.replica)
+        for pod, placement, landing in passed.values():
+            if landing is not placement:
+                self.moved[id(placement)] = landing
+            self._bind(pod, landing.node)
+        return verdicts
+
+    def _settle_alone(self, placement: Placement) -> Verdict:
+        """The commonest group, which has nothing to take back."""
+        pod = _pod_for(self._head, placement)
+        if pod is None or pod.terminating or pod.shape.gated:
+            return Verdict.POD_GONE
+        verdict = Verdict.ALREADY_BOUND if pod.node else self._check(pod, placement.node)
+        if verdict is Verdict.BOUND:
+            self._bind(pod, placement.node)
+        return verdict
+
+    def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Placement]:
+        ledger = self._head.ledger
+        making_way = victims_for(ledger, pod, placement, victims) if placement.victims else ()
+        for victim in making_way:
+            ledger.loads[victim.node].remove(victim)
+        verdict = self._check(pod, placement.node)
+        for victim in making_way:
+            if verdict is Verdict.BOUND:
+                victims[victim.uid] = victim
+            else:
+                ledger.loads[victim.node].add(victim)
+        for fallback in () if verdict is Verdict.BOUND else placement.fallbacks:
+            if self._check(pod, fallback.node) is Verdict.BOUND:
+                return Verdict.BOUND, replace(placement, node=fallback.node, score_loss=fallback.score_loss)
+        return verdict, placement
+
+    def _check(self, pod: Pod, node_name: str) -> Verdict:
+        transaction, ledger = self._transaction, self._head.ledger
+        if self._rooms is not None:
+            taken = self._taken.get(node_name, EMPTY)
+            for name, amount in pod.shape.requests.items():
+                if taken.get(name, 0) + amount > sum(room.amount(node_name, name) for room in self._rooms):
+                    return Verdict.NO_FIT
+        if transaction.check == "none":
+            return Verdict.BOUND
+        node = ledger.nodes.get(node_name)
+        if node is None or misfit(pod, node, ledger.loads[node_name]):
+            return Verdict.NO_FIT
+        if transaction.check == "coarse" and ledger.placed_since(
+            node_name, transaction.seen(node_name), transaction.replica
+        ):
+            return Verdict.NODE_CHANGED
+        return Verdict.BOUND
+
+    def _take(self, pod: Pod, node: str, times: int) -> None:
+        if self._rooms is not None:
+            add_resources(self._taken.setdefault(node, {}), pod.shape.requests, times)
+
+    def _bind(self, pod: Pod, node: str) -> None:
+        bound = pod.raw.copy()
+        bound["spec"] = spec = bound["spec"].copy()
+        spec["nodeName"], bound["status"] = node, _scheduled(bound["status"], self._head.clock.timestamp())
+        self._head.put(PODS, pod.key, bound, self._transaction.replica)
+
+
+@reusing_last
+def _scheduled(status: Obj, now: str) -> Obj:
+    condition = {"type": "PodScheduled", "status": "True", "lastTransitionTime": now}
+    status = {**status, "conditions": conditions_with({"status": status}, condition)}
+    status.pop("nominatedNodeName", None)
+    return status

@@ -1,0 +1,1 @@
+"""Shortcuts for the commonest writes. Each stores what the full path would store."""

@@ -1,0 +1,148 @@
+"""The head state: what is durable, plus the writes accepted since. Every check reads this."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import msgpack
+
+from apiserver.client.clocks.clock import Clock
+from apiserver.model import kinds
+from apiserver.model.change import Change, ChangeType
+from apiserver.model.core.node import parse_node
+from apiserver.model.core.pod import parse_again, parse_pod
+from apiserver.model.core.shape import Shape
+from apiserver.model.errors import ApiError, not_found, too_large
+from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind, is_durable
+from apiserver.model.objects import EMPTY, Obj, key_of
+from apiserver.registry.state.node_usage import NodeUsage
+
+MAX_OBJECT_BYTES = 2**20
+NO_SPACE = 507
+
+_BY_NAMESPACE = (kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS, kinds.DISRUPTION_BUDGETS)
+_POLICIES = (
+    *(kinds.NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES),
+    *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CLUSTER_SETTINGS, DEFINITIONS),
+)
+_INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES))
+_encode = msgpack.Encoder().encode
+
+
+def no_space(message: str) -> ApiError:
+    return ApiError(NO_SPACE, "InsufficientStorage", message)
+
+
+class Head:
+    """Every object as of the last accepted write."""
+
+    def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]], encodes: bool = True) -> None:
+        self.clock, self.version = clock, version
+        self._encodes = encodes  # False if no change ever leaves the process
+        self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
+        self.ledger = NodeUsage()
+        self.pods_version = 0
+        self.accepted: list[Change] = []  # by the request in hand
+        self.dry_run = False  # while it is set, writes are checked and change nothing
+        self.full = ""  # how to recover, while the store takes only deletes
+        self.kinds = dict(KINDS)
+        self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
+        self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
+        self._uids: dict[str, set[str]] = {}  # by resource, from the first time that one is asked for
+        for resource, obj in objects:
+            key, parsed = key_of(obj), parse_pod(obj) if resource == PODS else None
+            if parsed:
+                self.pods_version = int(obj["metadata"]["resourceVersion"])
+                self.ledger.set_pod(key, parsed, self.pods_version)
+            elif resource == NODES:
+                self.ledger.set_node(key, parse_node(obj))
+            else:
+                self._index(resource, key, obj, deleted=False)
+            self.tables[resource][key] = obj
+
+    def get(self, resource: str, namespace: str, name: str) -> Obj:
+        obj = self.tables[resource].get(f"{namespace}/{name}" if namespace else name)
+        if obj is None:
+            raise not_found(resource, name)
+        return obj
+
+    def has_uid(self, resource: str, uid: str) -> bool:
+        if resource not in self._uids:
+            self._uids[resource] = {obj["metadata"]["uid"] for obj in self.tables[resource].values()}
+        return uid in self._uids[resource]
+
+    def in_namespace(self, resource: str, namespace: str) -> Iterable[Obj]:
+        """For limit ranges, quotas and disruption budgets."""
+        return self._by_namespace.get((resource, namespace), EMPTY).values()
+
+    def put(
+        self, resource: str, key: str, obj: Obj, placed_by: str = "", routine: bool = False, shape: Shape | None = None
+    ) -> Obj:
+        """Accept a write. Nothing changes if it raises. A `routine` one is known to be of an ordinary size."""
+        table, version = self.tables[resource], self.version + 1
+        previous, stored = table.get(key), obj.copy()
+        stored["metadata"] = metadata = obj["metadata"].copy()
+        metadata["resourceVersion"] = str(version)
+        encoded = _encode(stored) if self._encodes or not (routine or placed_by) else b""
+        # Bindings are not measured, nor are deletions: a commit must not fail half way.
+        if len(encoded) + len(key) > MAX_OBJECT_BYTES and not placed_by and is_durable(resource):
+            raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
+        if self.dry_run:
+            return obj
+        if self.full and is_durable(resource):
+            raise no_space(self.full)
+        type_: ChangeType = "MODIFIED" if previous else "ADDED"
+        change = Change(type_, resource, key, stored, version, self.clock.now(), previous, encoded)
+        if resource == PODS:
+            if previous and obj["metadata"] is previous["metadata"]:
+                pod = parse_again(self.ledger.pods[key], stored, placed_by != "")
+            else:
+                pod = parse_pod(stored, shape)
+            change.value, change.parser, self.pods_version = pod, parse_pod, version
+            self.ledger.set_pod(key, pod, version, placed_by)
+        elif resource == NODES:
+            self.ledger.set_node(key, change.parsed(parse_node))
+        elif resource in _INDEXED:
+            self._index(resource, key, stored, deleted=False)
+        if not previous and resource in self._uids:
+            self._uids[resource].add(metadata["uid"])
+        table[key], self.version = stored, version
+        self.accepted.append(change)
+        return stored
+
+    def remove(self, resource: str, key: str, last_state: Obj | None = None) -> Obj:
+        previous, version = self.tables[resource][key], self.version + 1
+        if self.dry_run:
+            return last_state or previous
+        last = (last_state or previous).copy()
+        last["metadata"] = metadata = last["metadata"].copy()
+        metadata["resourceVersion"] = str(version)
+        encoded = _encode(last) if self._encodes else b""
+        change = Change("DELETED", resource, key, last, version, self.clock.now(), previous, encoded)
+        if resource == PODS:
+            change.value = parse_pod(last) if last_state else parse_again(self.ledger.pods[key], last, False)
+            change.parser, self.pods_version = parse_pod, version
+            self.ledger.set_pod(key, None, version)
+        elif resource == NODES:
+            self.ledger.set_node(key, None)
+        elif resource in _INDEXED:
+            self._index(resource, key, last, deleted=True)
+        if resource in self._uids:
+            self._uids[resource].discard(metadata["uid"])
+        del self.tables[resource][key]
+        self.version = version
+        self.accepted.append(change)
+        return last
+
+    def _index(self, resource: str, key: str, obj: Obj, deleted: bool) -> None:
+        if resource in _POLICIES:
+            self.derived.clear()
+        if resource in _BY_NAMESPACE:
+            neighbours = self._by_namespace.setdefault((resource, obj["metadata"]["namespace"]), {})
+            neighbours[key] = obj
+            if deleted:
+                del neighbours[key]
+        elif resource == DEFINITIONS and key not in KINDS:
+            self.kinds[key] = defined_kind(obj)
+            if deleted:
+                del self.kinds[key]

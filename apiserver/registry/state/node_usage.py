@@ -1,0 +1,43 @@
+"""What the bound pods hold on each node, for checked commits."""
+
+from collections import defaultdict
+
+from apiserver.model.core.fit import NodeLoad
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod, held
+
+
+class NodeUsage:
+    def __init__(self) -> None:
+        self.pods: dict[str, Pod] = {}
+        self.nodes: dict[str, Node] = {}
+        self.loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
+        # By node: the version of its latest placement, who made it, and the latest by anyone else.
+        self._placed: dict[str, tuple[int, str, int]] = {}
+
+    def set_pod(self, key: str, pod: Pod | None, version: int, placed_by: str = "") -> None:
+        old = self.pods.get(key)
+        if pod is None:
+            del self.pods[key]
+        else:
+            self.pods[key] = pod
+        if old and old.node and not old.finished:
+            if pod and old.node == pod.node and old.shape is pod.shape and held(old) is held(pod):
+                return
+            self.loads[old.node].remove(old)
+        if pod and pod.node and not pod.finished:
+            self.loads[pod.node].add(pod)
+            if not (old and old.node):
+                latest, by, other = self._placed.get(pod.node, (0, "", 0))
+                self._placed[pod.node] = version, placed_by, other if by == placed_by else latest
+
+    def set_node(self, name: str, node: Node | None) -> None:
+        if node is None:
+            del self.nodes[name]
+        else:
+            self.nodes[name] = node
+
+    def placed_since(self, node: str, version: int, replica: str) -> bool:
+        """A replica's own placements do not count: it assumed them, so its view had them."""
+        latest, by, other = self._placed.get(node, (0, "", 0))
+        return (other if by == replica else latest) > version

@@ -1,0 +1,212 @@
+"""From a create, an update or a patch to the object that it asks for."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from apiserver.model import errors, kinds
+from apiserver.model.core.shape import Shape
+from apiserver.model.errors import ApiError, Problem
+from apiserver.model.kinds import PODS, Kind
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, object_key
+from apiserver.model.requests import Request
+from apiserver.registry.admission.namespaces import check_open
+from apiserver.registry.admission.pods import admit_pod, policy_in
+from apiserver.registry.read.views import View, stored_kind, view_for
+from apiserver.registry.state.head import Head
+from apiserver.registry.validation.pod_updates import CONTAINER_LISTS
+from apiserver.registry.write import rules
+from apiserver.registry.write.deletion import check_preconditions
+from apiserver.registry.write.patches import json_patch, strategic_patch
+from apiserver.registry.write.preparation import NAMESPACE_NAME_LABEL
+
+_CREATED_BY_UPDATE = (kinds.LEASES, kinds.EVENTS, kinds.LIMIT_RANGES, kinds.SERVICES, "endpoints")
+_IGNORED = ("generation", "resourceVersion", "creationTimestamp", "managedFields", "selfLink")
+_DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
+_SET_BY_THE_SERVER = (*_IGNORED, *_DELETION, "uid", "namespace")
+
+
+class Draft(Struct):
+    """A write on its way through admission and validation. `old` and `new` are in the stored shape."""
+
+    kind: Kind
+    view: View | None
+    request: Request
+    old: Obj | None
+    new: Obj
+    warnings: tuple[str, ...] = ()
+    shape: Shape | None = None  # of a pod, if it is known
+
+    def shown(self, obj: Obj) -> Obj:
+        return self.view.outward(obj) if self.view else obj
+
+    def is_current(self, head: Head) -> bool:
+        """Nothing that it rests on has changed since it was drafted."""
+        if self.request.resource not in head.kinds:
+            return False
+        return self.request.verb == "create" or head.tables[self.kind.resource].get(key_of(self.new)) is self.old
+
+    @property
+    def was_admitted(self) -> bool:
+        """By the cluster that it was dumped from."""
+        return self.request.restore and "uid" in self.request.body["metadata"]
+
+
+def draft_of(head: Head, asked: Kind, request: Request) -> Draft:
+    kind, view = stored_kind(asked), view_for(asked, request.version, request.subresource)
+    old = (
+        None
+        if request.verb == "create"
+        else head.tables[kind.resource].get(object_key(request.namespace, request.name))
+    )
+    if old is None and request.verb != "create" and not _creates(kind, request):
+        raise errors.not_found(asked.resource, request.name)
+    draft = Draft(kind, view, request, old, EMPTY)
+    if request.verb != "patch":
+        revise(head, draft, request.body)
+        if old and (kind.definition or kind.resource == kinds.DISRUPTION_BUDGETS):
+            _check_states_version(kind, request)
+        return draft
+    patched = _patched(view.shown if view else kind, draft.shown(old) if old else {}, request)
+    try:
+        revise(head, draft, patched)
+    except ApiError as error:
+        if error.code == 400 and error.details and request.patch_type != "apply":
+            raise errors.invalid("", "", "patch", f"Invalid value: {error.message}") from None
+        raise
+    return draft
+
+
+def revise(head: Head, draft: Draft, sent: Any) -> None:
+    """Make the draft ask for `sent`, which is in the shape that the client sees."""
+    kind, view, request, old = draft.kind, draft.view, draft.request, draft.old
+    _check_identity(view.shown if view else kind, request, sent)
+    if old:
+        check_preconditions(kind, old, sent.get("metadata") or EMPTY)
+    if view:
+        sent = view.inward(rules.decoded(view.shown, sent), old or EMPTY)
+    if old and request.subresource == "status":
+        draft.new = _with_status(kind, sent, old)
+        return
+    if not old and kind.has_status and not (request.restore or kind.resource == kinds.NODES):
+        sent = {key: value for key, value in sent.items() if key != "status"}
+    new = rules.decoded(kind, sent)
+    if old and request.subresource == "finalize":
+        new = {**old, "spec": new["spec"]}
+    elif old:
+        new = _as_update(kind, _resized(new, old) if request.subresource == "resize" else new, old)
+    else:
+        new["metadata"] = new_metadata(head, kind, request, new["metadata"])
+    if kind.resource == PODS:
+        is_settled = old or (request.restore and "priority" in new["spec"])
+        new = admit_pod(new, old, None if is_settled else policy_in(head, new["metadata"]["namespace"]))
+    draft.new = new
+
+
+def _creates(kind: Kind, request: Request) -> bool:
+    if request.subresource:
+        return False
+    if request.verb == "patch":
+        return request.patch_type == "apply"
+    return kind.resource in _CREATED_BY_UPDATE or kind.group == "rbac.authorization.k8s.io"
+
+
+def _patched(shown: Kind, current: Obj, request: Request) -> Any:
+    patch, message = request.body, rules.message_of(shown)
+    if request.patch_type == "json":
+        return json_patch(current, patch)
+    if not isinstance(patch, dict):
+        raise errors.bad_request("the patch must be an object")
+    if request.patch_type == "apply" and not request.options.get("fieldManager"):
+        problem = Problem("fieldManager", "Required value: is required for apply patch")
+        raise errors.invalid_for("PatchOptions", "meta.k8s.io", "", [problem])
+    if request.patch_type == "strategic" and shown.definition:
+        raise errors.unsupported_media_type(
+            "a custom resource takes merge, JSON and apply patches, but no strategic one"
+        )
+    if request.patch_type == "merge" or shown.definition:
+        return merge_patch(current, patch)
+    return strategic_patch(current, patch, message or "")
+
+
+def _check_identity(shown: Kind, request: Request, sent: Any) -> None:
+    if not isinstance(sent, dict) or not isinstance(metadata := sent.get("metadata") or {}, dict):
+        raise errors.bad_request(f"a {shown.name} and its metadata must be objects")
+    if (sent.get("kind") or shown.name) != shown.name:
+        raise errors.bad_request(f"{sent['kind']} cannot be handled as a {shown.name}")
+    if (sent.get("apiVersion") or shown.api_version) != shown.api_version:
+        raise errors.bad_request(
+            f"the API version in the data ({sent['apiVersion']}) "
+            f"does not match the expected API version ({shown.api_version})"
+        )
+    if request.verb != "create" and (name := metadata.get("name", "")) != request.name:
+        raise errors.bad_request(f"the name of the object ({name}) does not match the name on the URL ({request.name})")
+    if request.namespace and (metadata.get("namespace") or request.namespace) != request.namespace:
+        raise errors.bad_request(
+            "the namespace of the provided object does not match the namespace sent on the request"
+        )
+
+
+def _check_states_version(kind: Kind, request: Request) -> None:
+    if not (request.body["metadata"].get("resourceVersion") or request.subresource == "scale"):
+        problem = Problem("metadata.resourceVersion", "Invalid value: 0: must be specified for an update")
+        raise errors.invalid_for(kind.plural, kind.group, request.name, [problem])
+
+
+def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
+    metadata = {key: value for key, value in sent.items() if key not in _SET_BY_THE_SERVER}
+    if kind.namespaced:
+        metadata["namespace"] = request.namespace or sent.get("namespace") or "default"
+        check_open(head, kind.resource, metadata)
+    if request.restore:
+        metadata.update((key, sent[key]) for key in ("uid", "generation") if key in sent)
+        if "uid" in sent and head.has_uid(kind.resource, sent["uid"]):  # a copy of another object gets its own
+            del metadata["uid"]
+        if "creationTimestamp" in sent:  # virtual time may lie before the dump's
+            metadata["creationTimestamp"] = min(sent["creationTimestamp"], head.clock.timestamp())
+        if "deletionTimestamp" in sent and kind.resource == PODS and (grace := sent.get(_DELETION[1], 0)) > 0:
+            metadata.update(deletionTimestamp=head.clock.timestamp(grace), deletionGracePeriodSeconds=grace)
+    return metadata
+
+
+def _as_update(kind: Kind, new: Obj, old: Obj) -> Obj:
+    stored = old["metadata"]
+    given = {key: value for key, value in new["metadata"].items() if key not in (*_IGNORED, "namespace")}
+    kept = {key: stored[key] for key in _SET_BY_THE_SERVER if key in stored}
+    new = {**new, "metadata": given | kept}
+    if kind.has_status:
+        new.pop("status", None)
+        if "status" in old:
+            new["status"] = old["status"]
+    return new
+
+
+def _with_status(kind: Kind, sent: Obj, old: Obj) -> Obj:
+    """Upstream lets labels and annotations through too, except in a custom resource."""
+    status = rules.decoded_status(kind, sent.get("status") or {})
+    if kind.resource == PODS:
+        status.setdefault("qosClass", old["status"].get("qosClass"))
+    metadata = old["metadata"]
+    tags = {key: sent["metadata"].get(key) for key in ("labels", "annotations")}
+    if rules.message_of(kind) and any(metadata.get(key) != value for key, value in tags.items()):
+        metadata = {key: value for key, value in metadata.items() if key not in tags}
+        metadata |= rules.decoded(kind, {"metadata": tags})["metadata"]
+        if kind.resource == kinds.NAMESPACES:
+            metadata = merge_patch(metadata, {"labels": {NAMESPACE_NAME_LABEL: metadata["name"]}})
+    return {**old, "metadata": metadata, "status": status}
+
+
+def _resized(new: Obj, old: Obj) -> Obj:
+    """The stored pod, with the new one's resources and resize policies."""
+    spec = dict(old["spec"])
+    for key in CONTAINER_LISTS:
+        wanted, present = new["spec"].get(key, []), spec.get(key, [])
+        if [each.get("name") for each in wanted] != [each["name"] for each in present]:
+            why = "Forbidden: containers may not be added, removed, renamed or reordered on resize"
+            raise errors.invalid("Pod", old["metadata"]["name"], f"spec.{key}", why)
+        if present:
+            spec[key] = [
+                {**merge_patch(was, {"resizePolicy": now.get("resizePolicy")}), "resources": now["resources"]}
+                for now, was in zip(wanted, present, strict=True)
+            ]
+    return {**old, "spec": spec}

@@ -1,0 +1,1 @@
+"""Systems that are installed beside Kubernetes, a folder each."""

@@ -1,0 +1,1 @@
+"""What a run's autoscaling cost, and how long demand went unserved."""

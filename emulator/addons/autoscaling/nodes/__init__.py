@@ -1,0 +1,1 @@
+"""The node autoscalers: the Cluster Autoscaler and Karpenter."""

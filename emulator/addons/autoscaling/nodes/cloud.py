@@ -1,0 +1,255 @@
+"""What the node autoscalers share: the waiting pods, nodes on their way in, and draining those on their way out."""
+
+import dataclasses
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from itertools import count, islice
+
+from msgspec.structs import replace
+
+from apiserver.client.clocks.clock import Signal
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.core.node import HOSTNAME_LABEL, Node, parse_node
+from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.kinds import DAEMON_SETS, DISRUPTION_BUDGETS, NAMESPACES, NODES, PODS
+from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, key_of, merge_patch
+from apiserver.model.use import Provisioning
+from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot, is_daemon, must_move
+from emulator.addons.autoscaling.supply import Supply
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.catalog import Catalog
+from emulator.controllers.workloads.daemon_pods import DaemonTemplate
+from schedulers.concurrency.partitioned import Slices
+from schedulers.engines.batch.writes import SCHEDULING_SKIPPED
+from schedulers.engines.kube.config.configuration import default_configuration
+from schedulers.engines.kube.profiles import watched_by
+
+_EVICTION_RETRY_SECONDS = 10.0
+_LONGEST_GRACE_SECONDS = 630.0
+_NAMES_TRIED = 256
+
+
+class Cloud:
+    def __init__(self, context: Context, caches: Caches, catalog: Catalog, supply: Supply) -> None:
+        self.context, self.caches, self.catalog, self.supply = context, caches, catalog, supply
+        # The seed decides which replica has a job and a node, so it must be the one that the schedulers use.
+        self._slices = Slices(*supply.partitions).shuffled(context.seed) if supply.partitions else None
+        replicas = supply.partitions[0] if supply.partitions else ()
+        self._replicas = [dataclasses.replace(replica, seed=context.seed) for replica in replicas]
+        self.outlook = ClusterSnapshot(self.reaches)  # the cluster as it is, with the nodes that are coming
+        self.unbound: dict[str, tuple[Pod, float]] = {}  # by UID, with when each was first seen
+        self.coming: dict[str, Node] = {}
+        self._billed: dict[str, Provisioning] = {}  # for each node that is coming
+        self.going: dict[str, Signal] = {}
+        self.budgets = caches.watch(DISRUPTION_BUDGETS)
+        self.listeners: list[Callable[[str, bool], None]] = []  # a node, if any, and whether its pods have changed
+        self._daemon_sets = caches.watch(DAEMON_SETS)
+        self._ordinals: dict[str, int] = defaultdict(int)
+        self._read_by_filters = (*watched_by(default_configuration()), NAMESPACES)
+        for node in caches.nodes.values():
+            self._node_changed(None, node)
+        for pod in caches.pods.values():
+            self._pod_changed(None, pod)
+        for resource in self._read_by_filters:
+            for obj in caches.watch(resource).values():
+                self._object_changed(resource, None, obj)
+        caches.node_handlers.append(self._node_changed)
+        caches.pod_handlers.append(self._pod_changed)
+        catalog.watch_all(self._object_changed)
+
+    def reaches(self, pod: Pod, node: Node) -> bool:
+        """Under `partitioned`, room in another slice is of no use to a pod."""
+        if not self._slices:
+            return True
+        mine = [r.name for r in self._replicas if r.scheduler.name == pod.shape.scheduler and r.takes(pod)]
+        return not mine or self._slices.owner(node) in mine
+
+    def waiting(self) -> list[tuple[Pod, float]]:
+        """The pods that wait for room. A batch engine may tell why a job waits on its first pod alone."""
+        told = {(pod.job, _why_unscheduled(pod)) for pod, _ in self.unbound.values()}
+
+        def lacks_room(pod: Pod) -> bool:
+            if pod.shape.scheduler in self.supply.told_by_job:
+                return (pod.job, "Unschedulable") in told
+            if pod.shape.scheduler not in self.supply.bypassed:
+                return _why_unscheduled(pod) == "Unschedulable"
+            return (pod.job, "Unschedulable") in told or (pod.job, SCHEDULING_SKIPPED) not in told
+
+        return [
+            (pod, since)
+            for pod, since in self.unbound.values()
+            if not pod.raw["status"].get("nominatedNodeName") and lacks_room(pod)
+        ]
+
+    def awaited(self) -> set[str]:
+        """The nodes that have room for waiting pods. To remove one would only bring another."""
+        pods, placed = [pod for pod, _ in self.waiting()], self.outlook.cell.pods
+        with self.outlook.trial():
+            self.outlook.place(pods)
+            return {placed[pod.uid].node for pod in pods if pod.uid in placed}
+
+    def new_node(self, prefix: str, sample: Obj, labels: Labels, pod: Pod | None, taken: Collection[str]) -> Node:
+        """Under the next free name, and in a slice that the pod's scheduler sees."""
+        names = (name for n in count(self._ordinals[prefix]) if (name := f"{prefix}-{n}") not in taken)
+        for name in islice(names, _NAMES_TRIED):
+            node = parse_node(
+                merge_patch(sample, {"metadata": {"name": name, "labels": {**labels, HOSTNAME_LABEL: name}}})
+            )
+            if pod is None or self.reaches(pod, node):
+                break
+        return node
+
+    def daemons_for(self, node: Node) -> list[Pod]:
+        found = []
+        for key, each in self._daemon_sets.items():
+            if DaemonTemplate(template := each["spec"]["template"]).may_start_on(node):
+                owner = {"kind": "DaemonSet", "name": each["metadata"]["name"], "controller": True}
+                metadata = {
+                    "name": f"{key}@{node.name}",
+                    "namespace": each["metadata"]["namespace"],
+                    "ownerReferences": [owner],
+                }
+                found.append(parse_pod(merge_patch(template, {"metadata": metadata})))
+        return found
+
+    def sketch(self, node: Node) -> None:
+        """Into the outlook, with the DaemonSets' pods that it will have."""
+        self.outlook.set_node(node.name, node)
+        for pod in self.daemons_for(node):
+            self.outlook.put(pod, node.name)
+
+    def launch(self, node: Node, seconds: float) -> None:
+        self._claim_name(node.name)
+        self.coming[node.name] = node
+        self.sketch(node)
+        now = self.context.clock.now()
+        self._billed[node.name] = Provisioning(node.name, node.labels, node.annotations, now, now + seconds)
+        self.context.client.record(self._billed[node.name])
+        self.context.clock.call_later(seconds, self._register, node)
+
+    def cancel(self, name: str) -> None:
+        if self.coming.pop(name, None):
+            billed, now = self._billed.pop(name), self.context.clock.now()
+            if now < billed.until:
+                self.context.client.record(replace(billed, until=now))
+            for pod in self.outlook.pods_on(name):
+                if pod.key not in self.caches.pods:
+                    self.outlook.put(pod, None)
+            self.outlook.set_node(name, self.caches.nodes.get(name))
+
+    def retire(
+        self,
+        name: str,
+        taint: Obj,
+        patience: float,
+        then: Callable[[bool], None],
+        first: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """Taint, wait until `first` holds, drain and delete. `then` is told whether the node has gone."""
+        self.going[name] = Signal()
+        self.outlook.set_node(name, replace(self.caches.nodes[name], unschedulable=True))
+        self.context.clock.spawn(self._retire(name, taint, patience, then, first))
+
+    async def _retire(
+        self, name: str, taint: Obj, patience: float, then: Callable[[bool], None], first: Callable[[], bool]
+    ) -> None:
+        clock, client, signal = self.context.clock, self.context.client, self.going[name]
+        await self.set_taint(name, taint, True)
+        await clock.sleep(1.0)  # for schedulers to see the taint
+        while not first():
+            await clock.sleep(1.0)
+        deadline = clock.now() + patience
+        while name in self.caches.nodes and (
+            left := [p for p in self.caches.pods_on(name) if not (is_daemon(p) or p.finished)]
+        ):
+            replies = [await client.send(requests.evict(pod.raw)) for pod in left if must_move(pod)]
+            refused = any(not reply.ok and reply.code != 404 for reply in replies)
+            if clock.now() >= deadline + (0.0 if refused else _LONGEST_GRACE_SECONDS):
+                await self.set_taint(name, taint, False)
+                del self.going[name]
+                self.outlook.set_node(name, self.caches.nodes.get(name))
+                return then(False)
+            timer = clock.call_later(_EVICTION_RETRY_SECONDS, signal.wake, background=patience == math.inf)
+            await signal.wait()
+            timer.cancel()
+        if node := self.caches.nodes.get(name):
+            await client.send(requests.delete(NODES, node.raw))
+        for pod in self.caches.pods_on(name):
+            if not pod.finished:
+                await client.send(requests.delete(PODS, pod.raw, grace=0))
+        then(True)
+        if name not in self.caches.nodes:
+            self.going.pop(name, None)
+
+    async def set_taint(self, name: str, taint: Obj, present: bool) -> None:
+        while node := self.caches.nodes.get(name):
+            taints = [each for each in node.raw.get("spec", EMPTY).get("taints", ()) if each["key"] != taint["key"]]
+            change = {
+                "metadata": {"resourceVersion": node.raw["metadata"]["resourceVersion"]},
+                "spec": {"taints": taints + [taint] * present},
+            }
+            if (await self.context.client.send(requests.patch(NODES, node.raw, change))).code != 409:
+                return
+            await self.context.clock.sleep(0.1)
+
+    def _register(self, node: Node) -> None:
+        if self.coming.get(node.name) is node:
+            self.context.client.submit(
+                requests.create(NODES, node.raw), lambda reply: None if reply.ok else self.cancel(node.name)
+            )
+
+    def _claim_name(self, name: str) -> None:
+        prefix, _, ordinal = name.rpartition("-")
+        if ordinal.isdecimal():
+            self._ordinals[prefix] = max(self._ordinals[prefix], int(ordinal) + 1)
+
+    def _tell(self, node: str, by_pod: bool) -> None:
+        for listener in self.listeners:
+            listener(node, by_pod)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        node = new or old
+        assert node
+        self._claim_name(name := node.name)
+        self.cancel(name)
+        if new is None and (signal := self.going.pop(name, None)):
+            signal.wake()
+        if (
+            new
+            and old
+            and (old.labels, old.taints, old.unschedulable, old.allocatable)
+            == (new.labels, new.taints, new.unschedulable, new.allocatable)
+        ):
+            return self._tell(name, False) if _notes(old) != _notes(new) else None
+        self.outlook.set_node(name, replace(new, unschedulable=True) if new and name in self.going else new)
+        self._tell(name, False)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod
+        if new and not (new.node or new.shape.gated) and must_move(new):
+            self.unbound[pod.uid] = new, self.unbound.get(pod.uid, (new, self.context.clock.now()))[1]
+            return self._tell("", True)
+        self.unbound.pop(pod.uid, None)
+        if self.outlook.cell.observe(pod.uid, new) or (old and pod.node and old.annotations != pod.annotations):
+            self._tell(pod.node, True)
+            if pod.node in self.going and (new is None or new.finished):
+                self.going[pod.node].wake()
+
+    def _object_changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
+        if resource == NAMESPACES and new:
+            self.outlook.cell.census.label_namespace(new["metadata"]["name"], new["metadata"].get("labels", {}))
+        elif resource in self._read_by_filters:
+            self.outlook.catalog.put(resource, key_of(new or old or {}), new)
+        if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes"):
+            self._tell("", False)
+
+
+def _why_unscheduled(pod: Pod) -> str | None:
+    return (condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason")
+
+
+def _notes(node: Node) -> Labels:
+    return {key: value for key, value in node.annotations.items() if not key.startswith("schedlab/")}

@@ -1,0 +1,214 @@
+"""The Cluster Autoscaler's loop: add nodes for pods that wait, and remove those that have been unneeded for long."""
+
+import math
+from collections import Counter
+from functools import partial
+
+from apiserver.model import requests
+from apiserver.model.core.node import POOL_LABEL, ZONE_LABEL, Node
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import NODES
+from apiserver.model.objects import OWNER_ABSENT, object_key
+from emulator.addons.autoscaling.nodes import blockers
+from emulator.addons.autoscaling.nodes.blockers import Blocker
+from emulator.addons.autoscaling.nodes.cloud import Cloud
+from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
+from emulator.addons.autoscaling.nodes.scale_up import choose, estimate
+from emulator.addons.autoscaling.nodes.soft_taints import SoftTaints
+from emulator.addons.autoscaling.supply import GPU, VERDICT, NodeGroup
+from emulator.addons.autoscaling.ticker import Ticker
+from emulator.controllers.base.conditions import holds
+
+SCAN_SECONDS = 10.0
+_RECHECK_SECONDS, _AFTER_FAILURE_SECONDS, _UNREADY_SECONDS, _EVICTION_SECONDS = 300.0, 180.0, 1200.0, 120.0
+_MOST_DELETIONS = 10
+_TO_BE_DELETED = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
+
+
+class ClusterAutoscaler:
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud, self._rules, self._clock = cloud, cloud.supply.rules, cloud.context.clock
+        self._groups = {group.name: group for group in cloud.supply.groups}
+        self._random = cloud.context.random("cluster-autoscaler")
+        self._ticker = Ticker(self._clock, cloud.caches, SCAN_SECONDS, self._turn)
+        self._dirty: dict[str, None] = {}
+        self._unneeded: dict[str, float] = {}  # since when
+        self._stuck: dict[str, float] = {}  # nodes to look at again, if anything changes, and when
+        self._lapsing: dict[str, float] = {}  # nodes whose blocker time will lift, and when
+        self._told: dict[str, str] = {}
+        self._soft_taints = SoftTaints(cloud)
+        self._refused: set[str] = set()
+        self._draining: set[str] = set()
+        self._paused_until, self._changed_at, self._resized = 0.0, 0.0, True
+        cloud.listeners.append(self._changed)
+        self._ticker.wake(background=not any(group.least for group in cloud.supply.groups))
+
+    def _changed(self, node: str, by_pod: bool) -> None:
+        self._changed_at, self._resized = self._clock.now(), self._resized or not by_pod
+        if node:
+            self._dirty[node] = None
+        self._ticker.wake()
+
+    async def _turn(self, now: float) -> None:
+        self._scale_up(now)
+        if self._rules.scales_down:
+            self._review(now)
+            self._scale_down(now)
+            if self._soft_taints.update(self._candidates()):
+                self._ticker.wake(background=True)
+
+    def _candidates(self) -> dict[str, None]:
+        """The unneeded nodes, but for those of a group that is at its minimum."""
+        pools = {name: self._cloud.caches.nodes[name].labels[POOL_LABEL] for name in self._unneeded}
+        sizes = self._sizes() if pools else Counter()
+        return {name: None for name, pool in pools.items() if sizes[pool] > self._groups[pool].least}
+
+    def _sizes(self) -> Counter[str | None]:
+        nodes, going = self._cloud.caches.nodes, self._cloud.going
+        return Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in going)
+
+    def _members(self, group: NodeGroup) -> list[Node]:
+        nodes = (*self._cloud.caches.nodes.values(), *self._cloud.coming.values())
+        return [
+            node for node in nodes if node.labels.get(POOL_LABEL) == group.name and node.name not in self._cloud.going
+        ]
+
+    def _event(self, about: Node | Pod, reason: str, message: str) -> None:
+        self._cloud.context.emit_event(about.raw, "Normal", reason, message, "cluster-autoscaler")
+
+    def _scale_up(self, now: float) -> None:
+        cloud = self._cloud
+        for group in self._groups.values() if self._resized else ():  # as the cloud's own group would
+            for index in range(len(self._members(group)), group.least):
+                zone = {ZONE_LABEL: group.zones[index % len(group.zones)]} if group.zones else {}
+                cloud.launch(cloud.new_node(group.name, group.sample, zone, None, ()), group.provision_time)
+        self._resized = False
+        waiting = {pod.uid: since for pod, since in cloud.waiting() if pod.shape.priority >= blockers.EXPENDABLE_BELOW}
+        with cloud.outlook.trial():
+            if not (pods := cloud.outlook.place([cloud.unbound[uid][0] for uid in waiting])):
+                return
+            ripe = min(waiting[pod.uid] for pod in pods) + (30 if any(GPU in pod.shape.requests for pod in pods) else 2)
+            if now < ripe:
+                return self._ticker.wake(ripe)
+            sized = [(group, self._members(group)) for group in self._groups.values()]
+            options = [each for group, members in sized if (each := estimate(cloud, group, members, pods)).nodes]
+        if not options:
+            full = sum(len(members) >= group.most for group, members in sized)
+            counts = ((full, "max node group size reached"), (len(sized) - full, "node group(s) would not fit it"))
+            for pod in (pod for pod in pods if pod.uid not in self._refused):
+                why = ", ".join(f"{count} {cause}" for count, cause in counts if count)
+                self._event(pod, "NotTriggerScaleUp", f"pod didn't trigger scale-up: {why}")
+            self._refused = {pod.uid for pod in pods}
+            return
+        group, nodes, helped = choose(cloud, options, self._random)
+        size = len(self._members(group))
+        for node in nodes:
+            cloud.launch(node, group.provision_time)
+        for pod in helped:
+            self._event(
+                pod,
+                "TriggeredScaleUp",
+                f"pod triggered scale-up: [{{{group.name} {size}->{size + len(nodes)} (max: {group.most})}}]",
+            )
+        self._paused_until = max(self._paused_until, now + self._rules.delay_after_add)
+        self._ticker.wake()
+
+    def _review(self, now: float) -> None:
+        """Of the nodes whose pods have changed, and of those that are due another look."""
+        due = [name for name, at in self._stuck.items() if at <= now and self._changed_at >= at - _RECHECK_SECONDS]
+        due += [name for name, at in self._lapsing.items() if at <= now]
+        names, self._dirty = self._dirty | dict.fromkeys(due), {}
+        for name in names:
+            self._stuck.pop(name, None)
+            self._lapsing.pop(name, None)
+            node = self._cloud.caches.nodes.get(name)
+            if node is None or node.labels.get(POOL_LABEL) in self._groups:
+                self._soft_taints.observe(name)
+            if node is None or node.labels.get(POOL_LABEL) not in self._groups or name in self._cloud.going:
+                self._unneeded.pop(name, None)
+                self._told.pop(name, None)
+                if node and name not in self._cloud.going and any(t.key == _TO_BE_DELETED["key"] for t in node.taints):
+                    self._clock.spawn(self._cloud.set_taint(name, _TO_BE_DELETED, False))
+            elif blocker := self._blocker(node):
+                self._block(node, blocker, now)
+            elif name not in self._unneeded:
+                self._unneeded[name] = now
+                self._note(
+                    node, Blocker("NotUnneededLongEnough", f"it has been unneeded since {self._clock.timestamp()}")
+                )
+
+    def _blocker(self, node: Node) -> Blocker | None:
+        cloud, pods = self._cloud, self._cloud.outlook.pods_on(node.name)
+        if found := next(blockers.node_blockers(node, pods, self._rules), None):
+            return found
+        budgets = list(cloud.budgets.values())
+        if found := next(
+            blockers.pod_blockers(pods, budgets, self._has_owner, self._rules, self._clock.unix_time()), None
+        ):
+            return found
+        with cloud.outlook.trial():
+            left = cloud.outlook.vacate([node.name], cloud.coming)
+        return next((blockers.no_place(pod) for pod in left if pod.shape.priority >= blockers.EXPENDABLE_BELOW), None)
+
+    def _has_owner(self, pod: Pod) -> bool:
+        kind = pod.owner and self._cloud.catalog.kind_of(pod.owner)
+        found = (
+            kind and pod.owner and self._cloud.caches.raw(kind.resource, object_key(pod.namespace, pod.owner["name"]))
+        )
+        return bool(found) or OWNER_ABSENT in pod.annotations
+
+    def _block(self, node: Node, blocker: Blocker, now: float) -> None:
+        self._unneeded.pop(node.name, None)
+        if blocker.reason in ("NoPlaceToMovePods", "NotEnoughPdb", "UnmovableKubeSystemPod"):
+            self._stuck[node.name] = now + _RECHECK_SECONDS
+        if blocker.lasts is not None:
+            self._lapsing[node.name] = now + blocker.lasts
+        self._note(node, blocker)
+
+    def _note(self, node: Node, blocker: Blocker) -> None:
+        """A busy node is no news, so it gets no event."""
+        if self._told.get(node.name, "NotUnderutilized") != blocker.reason:
+            self._told[node.name], text = blocker.reason, f"{blocker.reason}: {blocker.message}"
+            change = {"metadata": {"annotations": {VERDICT: None if blocker.reason == "NotUnderutilized" else text}}}
+            self._cloud.context.client.submit(requests.patch(NODES, node.raw, change), lambda _: None)
+            if blocker.reason not in ("NotUnderutilized", "NotUnneededLongEnough"):
+                self._event(node, "ScaleDownBlocked", f"node cannot be removed: {text}")
+
+    def _scale_down(self, now: float) -> None:
+        cloud, nodes = self._cloud, self._cloud.caches.nodes
+        ripe_at = {
+            name: max(
+                self._paused_until,
+                since + 1 + (self._rules.unneeded_time if holds(nodes[name].raw, "Ready") else _UNREADY_SECONDS),
+            )
+            for name, since in self._unneeded.items()
+        }
+        ripe = [name for name, at in ripe_at.items() if at <= now]
+        awaited = cloud.awaited() if ripe else set()
+        sizes = self._sizes() if ripe else Counter()
+        for name in sorted(ripe, key=lambda name: sum(map(must_move, cloud.outlook.pods_on(name)))):
+            node, group = nodes[name], self._groups[nodes[name].labels[POOL_LABEL]]
+            is_empty = not any(map(must_move, cloud.outlook.pods_on(name)))
+            if sizes[group.name] <= group.least:
+                self._note(node, blockers.at_minimum(group.name, group.least))
+            elif name in awaited or len(cloud.going) >= _MOST_DELETIONS or (self._draining and not is_empty):
+                continue
+            elif blocker := self._blocker(node):
+                self._block(node, blocker, now)
+            else:
+                del self._unneeded[name]
+                sizes[group.name] -= 1
+                self._draining |= set() if is_empty else {name}
+                self._event(node, "ScaleDown", "marked the node as toBeDeleted/unschedulable")
+                cloud.retire(name, _TO_BE_DELETED, _EVICTION_SECONDS, partial(self._retired, node))
+        rechecks = (at for at in self._stuck.values() if self._changed_at >= at - _RECHECK_SECONDS)
+        self._ticker.wake(
+            min([math.inf, *(at for at in ripe_at.values() if at > now), *self._lapsing.values(), *rechecks])
+        )
+
+    def _retired(self, node: Node, gone: bool) -> None:
+        self._draining.discard(node.name)
+        if not gone:
+            self._paused_until = max(self._paused_until, self._clock.now() + _AFTER_FAILURE_SECONDS)
+            self._event(node, "ScaleDownFailed", "failed to drain the node, aborting ScaleDown")
+        self._ticker.wake(background=not gone)

@@ -1,0 +1,99 @@
+"""A copy of the cluster on which to try things, judged by the kube engine's filters."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace as changed
+from functools import partial
+
+from msgspec.structs import replace
+
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod
+from schedulers.cell import Cell
+from schedulers.engines.kube.config.configuration import default_configuration
+from schedulers.engines.kube.library import Judge
+from schedulers.engines.kube.state.catalog import Catalog
+
+
+class ClusterSnapshot:
+    def __init__(self, reaches: Callable[[Pod, Node], bool] = lambda pod, node: True) -> None:
+        profile = next(iter(default_configuration().profiles.values()))
+        filters_only = changed(profile, enabled=profile.enabled | {"score": [], "preScore": []}, weights={})
+        self.cell, self.catalog, self._reaches = Cell(), Catalog(), reaches
+        self.judge = Judge(self.cell, filters_only, self.catalog)
+        self._undo: list[Callable[[], object]] | None = None
+
+    @contextmanager
+    def trial(self) -> Iterator[list[Callable[[], object]]]:
+        """What is done inside is undone at the end, unless the list is cleared, which hands it to the trial outside."""
+        outer, self._undo = self._undo, []
+        verdict: list[Callable[[], object]] = [lambda: None]
+        yield verdict
+        steps, self._undo = self._undo, outer
+        if verdict:
+            for undo in reversed(steps):
+                undo()
+        elif outer is not None:
+            outer += steps
+
+    def set_node(self, name: str, node: Node | None) -> None:
+        if self._undo is not None:
+            before = self.cell.by_name.get(name)
+            self._undo.append(partial(self.cell.set_node, name, before.node if before else None))
+        self.cell.set_node(name, node)
+
+    def put(self, pod: Pod, node: str | None) -> None:
+        if self._undo is not None:
+            self._undo.append(partial(self.cell.observe, pod.uid, self.cell.pods.get(pod.uid)))
+        self.cell.observe(pod.uid, None if node is None else replace(pod, node=node))
+
+    def pods_on(self, node: str) -> list[Pod]:
+        return list(self.cell.by_name[node].pods.values()) if node in self.cell.by_name else []
+
+    def places_for(self, pod: Pod) -> Iterator[str]:
+        """Oldest node first."""
+        rows = self.cell.rows
+        for row in sorted(self.judge.feasible(replace(pod, node="")).tolist()):
+            if (node := rows[row].node) and self._reaches(pod, node):
+                yield node.name
+
+    def fits(self, pod: Pod, node: str) -> bool:
+        info = self.cell.by_name[node]
+        return bool(
+            info.node and info.row in self.judge.feasible(replace(pod, node="")) and self._reaches(pod, info.node)
+        )
+
+    def place(self, pods: list[Pod], avoid: Collection[str] = ()) -> list[Pod]:
+        """Those that are left over."""
+        left, hopeless = [], set()
+        for pod in pods:
+            sort = pod.shape, pod.job
+            node = None if sort in hopeless else next((n for n in self.places_for(pod) if n not in avoid), None)
+            if node is None:
+                hopeless.add(sort)
+                left.append(pod)
+            else:
+                self.put(pod, node)
+        return left
+
+    def vacate(self, nodes: list[str], avoid: Collection[str] = ()) -> list[Pod]:
+        """Move their pods elsewhere, and return those that have no place."""
+        pods = [pod for node in nodes for pod in self.pods_on(node) if must_move(pod)]
+        for pod in pods:
+            self.put(pod, None)
+        if any(spread.required for pod in pods for spread in pod.shape.spread):  # an empty node would be a domain
+            for node in nodes:
+                self.set_node(node, None)
+        return self.place(largest_first(pods), {*nodes, *avoid})
+
+
+def is_daemon(pod: Pod) -> bool:
+    return bool(pod.owner and pod.owner["kind"] == "DaemonSet") or "kubernetes.io/config.mirror" in pod.annotations
+
+
+def must_move(pod: Pod) -> bool:
+    return not (is_daemon(pod) or pod.terminating or pod.finished)
+
+
+def largest_first(pods: list[Pod]) -> list[Pod]:
+    return sorted(pods, key=lambda pod: (-pod.shape.requests.get("cpu", 0), -pod.shape.requests.get("memory", 0)))

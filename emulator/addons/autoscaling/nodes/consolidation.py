@@ -1,0 +1,81 @@
+"""Karpenter's search for nodes that can go, or give way to one cheaper node."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from apiserver.model.apis.autoscalers import NodePool
+from apiserver.model.core.node import Node
+from emulator.addons.autoscaling.nodes.cloud import Cloud
+from emulator.addons.autoscaling.nodes.offerings import CAPACITY_TYPE, INSTANCE_TYPE, Planned, Source, pack
+
+_MOST_AT_ONCE = 100
+
+
+class Candidate(NamedTuple):
+    node: Node
+    pool: str
+    price: float
+    pods: int  # that would have to move
+    reason: str  # Empty, Drifted or Underutilized
+
+
+class Command(NamedTuple):
+    candidates: list[Candidate]
+    replacements: list[Planned]
+
+
+def allowance(pool: NodePool, reason: str, nodes: int, disrupted: int, unix_now: float) -> int:
+    in_force = (b for b in pool.budgets if not b.schedule or b.schedule.next_after(unix_now - b.duration) <= unix_now)
+    active = (each for each in in_force if not each.reasons or reason in each.reasons)
+    return (
+        min((math.ceil(nodes * b.nodes / 100) if b.is_percent else b.nodes for b in active), default=nodes) - disrupted
+    )
+
+
+def find_command(
+    cloud: Cloud, sources: Callable[[], list[Source]], candidates: list[Candidate], allowed: Callable[[str, str], int]
+) -> Command | None:
+    """Empty nodes, then a drifted one, then as many as can go together, then any one."""
+
+    def affordable(reason: str) -> Iterator[tuple[Candidate, int]]:
+        """Each with what its pool's budget had left."""
+        left: dict[str, int] = {}
+        for each in sorted((c for c in candidates if c.reason == reason), key=lambda c: c.pods):
+            if each.pool not in left:
+                left[each.pool] = allowed(each.pool, reason)
+            if allowed_at_all := allowed(each.pool, reason) > 0:
+                yield each, left[each.pool]
+            left[each.pool] -= allowed_at_all
+
+    if empty := [each for each, left in affordable("Empty") if left > 0]:
+        return Command(empty, [])
+    for each, _ in affordable("Drifted"):
+        if command := simulate(cloud, sources(), [each]):
+            return command
+    underused = list(affordable("Underutilized"))
+    together, best = [each for each, left in underused if left > 0][:_MOST_AT_ONCE], None
+    low, high = 2, len(together)
+    while low <= high:
+        middle = (low + high) // 2
+        if command := simulate(cloud, sources(), together[:middle]):
+            best, low = command, middle + 1
+        else:
+            high = middle - 1
+    return best or next(filter(None, (simulate(cloud, sources(), [each]) for each, _ in underused)), None)
+
+
+def simulate(cloud: Cloud, sources: list[Source], candidates: list[Candidate]) -> Command | None:
+    with cloud.outlook.trial():
+        cloud.outlook.place([pod for pod, _ in cloud.unbound.values()], [each.node.name for each in candidates])
+        plans, left = pack(cloud, sources, cloud.outlook.vacate([each.node.name for each in candidates], cloud.coming))
+    if left:
+        return None
+    if not plans or candidates[0].reason == "Drifted":
+        return Command(candidates, plans)
+    labels, price = plans[0].options[0].node.labels, plans[0].options[0].price
+    spot_to_spot = all(each[CAPACITY_TYPE] == "spot" for each in (labels, *(c.node.labels for c in candidates)))
+    # To replace a node with one of its own type is to delete the others the long way.
+    same_type = any(c.node.labels[INSTANCE_TYPE] == labels[INSTANCE_TYPE] and c.price <= price for c in candidates)
+    is_cheaper = price < math.fsum(each.price for each in candidates) - 1e-9
+    return Command(candidates, plans) if len(plans) == 1 and is_cheaper and not (spot_to_spot or same_type) else None

@@ -1,0 +1,1 @@
+"""The pod autoscalers: the HPA, the VPA and KEDA."""

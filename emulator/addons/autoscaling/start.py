@@ -1,0 +1,75 @@
+"""Starts each autoscaler when the first object of its kind appears."""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from apiserver.client.context import Context
+from apiserver.model.apis.autoscalers import HPAS, NODE_CLAIMS, NODE_POOLS, SCALED_OBJECTS, VPAS
+from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.objects import Obj
+from emulator.addons.autoscaling.supply import Supply
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.catalog import Catalog
+
+if TYPE_CHECKING:
+    from emulator.addons.autoscaling.nodes.cloud import Cloud
+    from emulator.addons.autoscaling.nodes.karpenter import Karpenter
+    from emulator.addons.autoscaling.pods.hpa import HpaController
+    from emulator.addons.autoscaling.pods.keda import Keda
+    from emulator.addons.autoscaling.pods.vpa import VpaController
+    from emulator.addons.autoscaling.pods.workloads import Workloads
+
+_IN_CHARGE = {HPAS: "hpa", VPAS: "vpa", SCALED_OBJECTS: "keda", NODE_POOLS: "karpenter", NODE_CLAIMS: "karpenter"}
+
+
+class Autoscalers:
+    def __init__(
+        self, context: Context, caches: Caches, catalog: Catalog, supply: Supply, hpa_limit: RateLimit | None
+    ) -> None:
+        self._hpa_limit = hpa_limit
+        self._context, self._caches, self._catalog, self._supply = context, caches, catalog, supply
+        for resource, name in _IN_CHARGE.items():
+            caches.watch(resource, partial(self._changed, name))
+        if supply.groups:
+            from emulator.addons.autoscaling.nodes.cluster_autoscaler import ClusterAutoscaler
+
+            ClusterAutoscaler(self.cloud)
+
+    def _changed(self, name: str, old: Obj | None, new: Obj | None) -> None:
+        getattr(self, name).changed(old, new)
+
+    @cached_property
+    def workloads(self) -> "Workloads":
+        from emulator.addons.autoscaling.pods.workloads import Workloads
+
+        return Workloads(self._context, self._caches, self._catalog)
+
+    @cached_property
+    def cloud(self) -> "Cloud":
+        from emulator.addons.autoscaling.nodes.cloud import Cloud
+
+        return Cloud(self._context, self._caches, self._catalog, self._supply)
+
+    @cached_property
+    def hpa(self) -> "HpaController":
+        from emulator.addons.autoscaling.pods.hpa import HpaController
+
+        return HpaController(self._context, self._caches, self.workloads, self._hpa_limit)
+
+    @cached_property
+    def vpa(self) -> "VpaController":
+        from emulator.addons.autoscaling.pods.vpa import VpaController
+
+        return VpaController(self._context, self._caches, self.workloads)
+
+    @cached_property
+    def keda(self) -> "Keda":
+        from emulator.addons.autoscaling.pods.keda import Keda
+
+        return Keda(self._context, self._caches, self.workloads, self.hpa)
+
+    @cached_property
+    def karpenter(self) -> "Karpenter":
+        from emulator.addons.autoscaling.nodes.karpenter import Karpenter
+
+        return Karpenter(self.cloud)

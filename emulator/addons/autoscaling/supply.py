@@ -1,0 +1,76 @@
+"""Where nodes come from: what a scenario tells the node autoscalers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from apiserver.model.core.node import Node
+from apiserver.model.objects import Obj
+from apiserver.model.values.quantity import Resources
+from schedulers.settings import Replica
+
+GROUP = "schedlab/autoscale"  # on a Node: its group's bounds
+VERDICT = "schedlab/scale-down"  # on a Node: why it stays, as the Cluster Autoscaler last saw it
+GPU = "nvidia.com/gpu"
+EXPANDERS = ("least-waste", "most-pods", "least-nodes", "price", "priority", "random")
+PROVISION_SECONDS = 60.0
+ZONES = ("a", "b", "c")
+
+
+class NodeGroup(NamedTuple):
+    name: str
+    least: int
+    most: int
+    provision_time: float
+    priority: int
+    zones: list[str]
+    sample: Obj
+
+
+class ScalingRules(NamedTuple):
+    """The Cluster Autoscaler's flags, with its defaults."""
+
+    expanders: tuple[str, ...] = ("least-waste",)
+    scales_down: bool = True
+    threshold: float = 0.5
+    unneeded_time: float = 600.0
+    delay_after_add: float = 600.0
+    spares_local_storage: bool = True
+    spares_system_pods: bool = True
+
+
+class InstanceType(NamedTuple):
+    name: str
+    capacity: Resources
+    price: float
+    spot_price: float | None = None
+    arch: str = "amd64"
+
+
+def _made_up(family: str, cores: int, gib_per_core: int, gpus: int = 0) -> InstanceType:
+    price = round(cores * (0.03 + 0.004 * gib_per_core) + gpus * 0.9, 4)
+    capacity = {"cpu": cores * 1000, "memory": cores * gib_per_core * 2**30, "pods": 110} | (
+        {GPU: gpus} if gpus else {}
+    )
+    return InstanceType(f"{family}-{cores}", capacity, price, round(price * 0.35, 4))
+
+
+CATALOGUE = (
+    *(
+        _made_up(family, cores, gib)
+        for family, gib in (("compute", 2), ("general", 4), ("memory", 8))
+        for cores in (2, 4, 8, 16, 32)
+    ),
+    *(_made_up("gpu", 8 * gpus, 4, gpus) for gpus in (1, 4)),
+)
+
+
+class Supply(NamedTuple):
+    groups: Sequence[NodeGroup] = ()
+    rules: ScalingRules = ScalingRules()
+    instance_types: tuple[InstanceType, ...] = CATALOGUE
+    zones: tuple[str, ...] = ZONES
+    launch_time: float = PROVISION_SECONDS
+    node_status: Obj = {}  # what a new Node reports, sizes aside
+    bypassed: tuple[str, ...] = ()  # schedulers that may leave a pod waiting without calling it unschedulable
+    told_by_job: tuple[str, ...] = ()  # schedulers that call a whole job unschedulable on its first pod
+    partitions: tuple[list[Replica], list[Node]] | None = None  # what the slices are dealt from

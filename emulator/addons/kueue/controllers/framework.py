@@ -1,0 +1,85 @@
+"""What Jobs and plain pods share: the Workload that stands for them, and what its admission puts into their pods."""
+
+from apiserver.model.core.pod import WORKLOAD
+from apiserver.model.kinds import PRIORITY_CLASSES
+from apiserver.model.kueue import names
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.randomness import stable_hash
+from emulator.addons.kueue.quota.queues import Layout
+from emulator.addons.kueue.quota.topology_capacity import PLACED
+from emulator.addons.kueue.quota.workload import Workload
+from emulator.controllers.base.caches import Caches
+
+
+class MissingClassError(Exception): ...
+
+
+def is_generated(obj: Obj) -> bool:
+    """A scenario's generated jobs tell only of trouble: routine events would be a third of a run's writes."""
+    return WORKLOAD in obj["metadata"].get("labels", EMPTY)
+
+
+def workload_name(owner: Obj) -> str:
+    metadata = owner["metadata"]
+    return f"{owner['kind'].lower()}-{metadata['name'][:240]}-{stable_hash(metadata['uid']) % 16**5:05x}"
+
+
+def pod_set(name: str, template: Obj, count: int) -> Obj:
+    tags = template["metadata"].get("annotations", EMPTY)
+    size = tags.get(names.SLICE_SIZE, "")
+    request = {
+        "required": tags.get(names.REQUIRED_TOPOLOGY),
+        "preferred": tags.get(names.PREFERRED_TOPOLOGY),
+        "unconstrained": tags.get(names.UNCONSTRAINED_TOPOLOGY) == "true",
+        "podSetSliceRequiredTopology": tags.get(names.SLICE_TOPOLOGY),
+        "podSetSliceSize": size.isdecimal() and int(size),
+    }
+    given = {key: value for key, value in request.items() if value}
+    return {"name": name, "count": count, "template": template} | ({"topologyRequest": given} if given else {})
+
+
+def workload_for(owner: Obj, name: str, pod_sets: list[Obj], references: list[Obj], caches: Caches) -> Obj:
+    """Raises MissingClassError."""
+    metadata, labels = owner["metadata"], owner["metadata"].get("labels", EMPTY)
+    spec: Obj = {"podSets": pod_sets, "active": True, "priority": 0, "queueName": labels.get(names.QUEUE_NAME, "")}
+    own, classes = labels.get(names.PRIORITY_CLASS), caches.watch(PRIORITY_CLASSES)
+    default = next((key for key, each in classes.items() if each.get("globalDefault")), None)
+    if chosen := own or pod_sets[0]["template"]["spec"].get("priorityClassName") or default:
+        kind, group = ("WorkloadPriorityClass", names.GROUP) if own else ("PriorityClass", "scheduling.k8s.io")
+        if not (found := (caches.watch(names.WORKLOAD_PRIORITY_CLASSES) if own else classes).get(chosen)):
+            raise MissingClassError(f'{kind}.{group} "{chosen}" not found')
+        spec |= {"priority": found["value"], "priorityClassRef": {"group": group, "kind": kind, "name": chosen}}
+    if (seconds := labels.get(names.MAX_EXECUTION_SECONDS, "")).isdecimal():
+        spec["maximumExecutionTimeSeconds"] = int(seconds)
+    tags = {names.JOB_UID: metadata["uid"]} | ({WORKLOAD: labels[WORKLOAD]} if WORKLOAD in labels else {})
+    place = {"name": name, "namespace": metadata["namespace"], "ownerReferences": references}
+    return {"metadata": place | {"labels": tags}, "spec": spec}
+
+
+def admitted_template(template: Obj, workload: Workload, name: str, layout: Layout) -> Obj:
+    """With the labels and tolerations of the pod set's flavors, and the gate of a topology."""
+    assignment, spec = workload.assignment(name), dict(template["spec"])
+    tags = {names.WORKLOAD: workload.raw["metadata"]["name"]}
+    for flavor in filter(None, map(layout.flavors.get, assignment.get("flavors", EMPTY).values())):
+        if flavor.labels:
+            spec["nodeSelector"] = spec.get("nodeSelector", {}) | flavor.labels
+        if added := [each for each in flavor.spec.get("tolerations", ()) if each not in spec.get("tolerations", ())]:
+            spec["tolerations"] = [*spec.get("tolerations", ()), *added]
+    if "topologyAssignment" in assignment:
+        spec["schedulingGates"] = [*spec.get("schedulingGates", ()), names.TOPOLOGY_GATE]
+        tags[PLACED] = name
+    if spec == template["spec"]:
+        return template
+    return {
+        "metadata": template["metadata"] | {"annotations": template["metadata"].get("annotations", {}) | tags},
+        "spec": spec,
+    }
+
+
+def difference(old: Obj, new: Obj) -> Obj:
+    """The merge patch from one to the other."""
+    changed = {key: value for key, value in new.items() if old.get(key) != value}
+    nested = {
+        k: difference(old[k], v) for k, v in changed.items() if isinstance(v, dict) and isinstance(old.get(k), dict)
+    }
+    return dict.fromkeys(key for key in old if key not in new) | changed | nested

@@ -1,0 +1,91 @@
+"""Pod groups: whether their members make a Workload, and which of its pod sets each belongs to."""
+
+from collections import Counter
+
+from apiserver.model.core.pod import Pod
+from apiserver.model.kueue import names
+from apiserver.model.objects import EMPTY, Obj
+
+POD_SET = "schedlab/pod-set"  # on admitted members, whose spec no longer tells
+
+_ROLE_FIELDS = (
+    *("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
+    *("runtimeClassName", "priority", "overhead", "resources", "resourceClaims"),
+)
+
+
+def has_gate(pod: Pod, gate: Obj) -> bool:
+    return gate in pod.raw["spec"].get("schedulingGates", ())
+
+
+def total_count(pod: Pod) -> int:
+    """A pod outside any group is a group of one."""
+    text = pod.annotations.get(names.POD_GROUP_SIZE, "") if names.POD_GROUP in pod.labels else ""
+    return max(1, int(text)) if text.isdecimal() else 1
+
+
+def why_no_workload(pods: list[Pod]) -> str:
+    first = pods[0]
+    queue, size = first.labels.get(names.QUEUE_NAME, ""), total_count(first)
+    if len(pods) < size:
+        return f"'{first.labels[names.POD_GROUP]}' group has fewer runnable pods than expected"
+    for pod in pods[1:]:
+        both = f"pods '{first.name}' and '{pod.name}'"
+        if (other := pod.labels.get(names.QUEUE_NAME, "")) != queue:
+            return f"{both} have different queue names: {queue}!={other}"
+        if total_count(pod) != size:
+            return f"{both} have different '{names.POD_GROUP_SIZE}' values: {size}!={total_count(pod)}"
+    return ""
+
+
+def by_role(pods: list[Pod]) -> list[list[Pod]]:
+    roles: list[object] = []
+    members: dict[int, list[Pod]] = {}
+    for pod in pods:
+        if (role := _role(pod.raw["spec"])) not in roles:
+            roles.append(role)
+        members.setdefault(roles.index(role), []).append(pod)
+    return list(members.values())
+
+
+def admitted_to(pod: Pod, pod_sets: list[Obj]) -> str:
+    """A stored member may lack the annotation."""
+    return str(pod.annotations.get(POD_SET) or next(iter(_alike(pod, pod_sets)), pod_sets[0]["name"]))
+
+
+def seat(live: list[Pod], pod_sets: list[Obj], done: Counter[str]) -> tuple[list[tuple[Pod, str]], list[Pod]]:
+    """Members with the names of their pod sets, and the gated ones that are too many. The oldest are kept."""
+    seated = [(pod, admitted_to(pod, pod_sets)) for pod in live if not has_gate(pod, names.ADMISSION_GATE)]
+    room = Counter({each["name"]: each["count"] for each in pod_sets}) - done - Counter(name for _, name in seated)
+    excess = []
+    for pod in live:
+        if not has_gate(pod, names.ADMISSION_GATE):
+            continue
+        if name := next((name for name in _alike(pod, pod_sets) if room[name] > 0), None):
+            room[name] -= 1
+            seated.append((pod, name))
+        else:
+            excess.append(pod)
+    return seated, excess
+
+
+def _alike(pod: Pod, pod_sets: list[Obj]) -> list[str]:
+    if names.POD_GROUP in pod.labels:
+        for trait in (_role, _demands):  # a gated pod's selector and tolerations may have been edited since
+            own = trait(pod.raw["spec"])
+            if found := [each["name"] for each in pod_sets if trait(each["template"]["spec"]) == own]:
+                return found
+        return []
+    return [pod_sets[0]["name"]]
+
+
+def _role(spec: Obj) -> object:
+    """What matters to admission, as in upstream's role hash. Images, arguments and volumes do not."""
+    return _demands(spec), [spec.get(key) or None for key in _ROLE_FIELDS]
+
+
+def _demands(spec: Obj) -> object:
+    return [
+        [((each.get("resources") or EMPTY).get("requests") or None, each.get("ports") or None) for each in containers]
+        for containers in (spec.get("initContainers") or (), spec["containers"])
+    ]

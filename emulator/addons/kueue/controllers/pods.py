@@ -1,0 +1,224 @@
+"""Plain pods and pod groups, which wait behind a gate, and the gates of pods that a topology has room for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import PODS
+from apiserver.model.kueue import names
+from apiserver.model.kueue.status import Domain
+from apiserver.model.objects import Obj, controller_reference, key_of, merge_patch
+from apiserver.model.requests import Reply
+from emulator.addons.kueue.controllers import framework, groups
+from emulator.addons.kueue.controllers.groups import has_gate
+from emulator.addons.kueue.controllers.lifecycle import Lifecycle
+from emulator.addons.kueue.quota.topology_capacity import PLACED
+from emulator.addons.kueue.quota.workload import Workload
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.conditions import holds
+from emulator.controllers.base.retries import send_once
+
+_NOT_COMPOSED = "ErrWorkloadCompose"
+
+
+class PodFramework:
+    def __init__(self, context: Context, caches: Caches, lifecycle: Lifecycle) -> None:
+        self._context, self._caches, self._lifecycle, self._office = context, caches, lifecycle, lifecycle.office
+        self._members: dict[str, dict[str, Pod]] = defaultdict(dict)  # by the Workload's key and the pod's UID
+        self._domains: dict[str, Domain] = {}  # given to pods, by UID
+        self._due: dict[str, None] = {}
+        self._succeeded: dict[str, dict[str, str]] = defaultdict(dict)  # pod sets, keyed as the members are
+        self._told: dict[str, str] = {}  # the last warning, by the Workload's key
+        lifecycle.owners["Pod"] = self._workload_changed
+        caches.watch(names.WORKLOADS, self._owners_changed)
+        caches.pod_handlers.append(self._pod_changed)
+        caches.watch(names.WORKLOAD_PRIORITY_CLASSES, lambda old, new: self._plan(*self._members))
+        for pod in caches.pods.values():
+            self._pod_changed(None, pod)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod
+        if names.MANAGED in pod.labels:
+            name = pod.labels.get(names.POD_GROUP) or framework.workload_name(pod.raw)
+        elif PLACED in pod.annotations:
+            name = pod.annotations.get(names.WORKLOAD, "")
+        else:
+            return
+        members = self._members[key := f"{pod.namespace}/{name}"]
+        members[pod.uid] = pod
+        if new is None:
+            del members[pod.uid]
+            self._domains.pop(pod.uid, None)
+        self._plan(key)
+
+    def _plan(self, *keys: str) -> None:
+        if keys and not self._due:
+            self._context.clock.call_later(0, self._sync_all)
+        self._due.update(dict.fromkeys(keys))
+
+    def _workload_changed(self, workload: Workload) -> None:
+        if self._office.workloads.get(workload.key) is not workload:  # deleted: its pods would run on no quota
+            self._succeeded.pop(workload.key, None)
+            for pod in _live(self._members.get(workload.key, {}).values()):
+                if not has_gate(pod, names.ADMISSION_GATE):
+                    self._delete(pod, "Stopped", "Workload is deleted")
+        self._plan(workload.key)
+
+    def _owners_changed(self, old: Obj | None, new: Obj | None) -> None:
+        if old and new and old["metadata"].get("ownerReferences") != new["metadata"].get("ownerReferences"):
+            self._plan(key_of(new))
+
+    def _sync_all(self) -> None:
+        due, self._due = self._due, {}
+        for key in due:
+            pods, workload = list(self._members[key].values()), self._office.workloads.get(key)
+            live = _live(pods)
+            if not pods:
+                del self._members[key]
+                self._told.pop(key, None)
+            if workload is None:
+                if live and all(has_gate(pod, names.ADMISSION_GATE) for pod in live):
+                    self._create_workload(key, live)
+            elif any(owner["kind"] == "Pod" for owner in _owners(workload)[:1]):
+                self._follow(workload, pods, live)
+            elif workload.is_admitted:
+                self._open_topology_gates(workload, live)
+
+    def _create_workload(self, key: str, live: list[Pod]) -> None:
+        first = live[0]
+        if fault := groups.why_no_workload(live):
+            return self._warn(key, first, _NOT_COMPOSED, fault)
+        pods = live[: groups.total_count(first)]
+        pod_sets = [
+            framework.pod_set(f"role-{index}" if len(pods) > 1 else names.MAIN_POD_SET, _template(alike[0]), len(alike))
+            for index, alike in enumerate(groups.by_role(pods))
+        ]
+        try:
+            workload = framework.workload_for(
+                first.raw, key.partition("/")[2], pod_sets, _references(pods), self._caches
+            )
+        except framework.MissingClassError as error:
+            return self._warn(key, first, "FailedCreate", f"Cannot create a Workload: {error}")
+
+        def answered(reply: Reply) -> None:
+            if not reply.ok and reply.code != 409 and key in self._members:
+                self._warn(key, first, _NOT_COMPOSED, f"Cannot create a Workload: {reply.body['message']}")
+
+        request = requests.create(names.WORKLOADS, workload)
+        request.quiet = True
+        self._context.client.submit(request, answered)
+
+    def _follow(self, workload: Workload, pods: list[Pod], live: list[Pod]) -> None:
+        if workload.holds("Finished"):
+            if pod := next((pod for pod in live if has_gate(pod, names.ADMISSION_GATE)), None):
+                self._warn(
+                    workload.key, pod, _NOT_COMPOSED, f"Workload {workload.key} has finished. Delete it, or its pods"
+                )
+            return
+        pod_sets, owners = workload.spec["podSets"], {owner["uid"] for owner in _owners(workload)}
+        done = self._count_succeeded(workload, [pod for pod in pods if pod.uid in owners])
+        left = sum(each["count"] for each in pod_sets) - done.total()
+        if all(pod.finished for pod in pods):
+            return self._lifecycle.finish(workload, left <= 0, "The pods have ended")
+        if workload.reservation and not workload.is_admitted:  # a pod cannot be suspended
+            for pod in live:
+                send_once(self._context.client, requests.delete(PODS, pod.raw))
+            return
+        seated, excess = groups.seat(live, pod_sets, done)
+        for pod in excess:
+            self._delete(pod, "ExcessPodDeleted", "Excess pod deleted")
+        if joining := {pod.uid for pod, _ in seated} - owners:
+            # A replacement starts only as an owner, or the Workload would be collected with the last original.
+            references = _references([pod for pod in pods if pod.uid in owners or pod.uid in joining])
+            change = requests.patch(names.WORKLOADS, workload.raw, {"metadata": {"ownerReferences": references}})
+            send_once(self._context.client, change)
+        if workload.is_admitted:
+            self._open_gates(workload, [(pod, name) for pod, name in seated if pod.uid in owners])
+            reclaimable = [{"name": name, "count": count} for name, count in sorted(done.items())]
+            self._lifecycle.report_pods(workload, sum(holds(pod.raw, "Ready") for pod in live) >= left, reclaimable)
+
+    def _count_succeeded(self, workload: Workload, pods: list[Pod]) -> Counter[str]:
+        """By pod set. Those that have been deleted since still count."""
+        seen = self._succeeded[workload.key]
+        seen |= {pod.uid: groups.admitted_to(pod, workload.spec["podSets"]) for pod in pods if pod.phase == "Succeeded"}
+        stored = {each["name"]: each["count"] for each in workload.status.get("reclaimablePods") or ()}
+        return Counter(seen.values()) | Counter[str](stored)
+
+    def _open_gates(self, workload: Workload, seated: list[tuple[Pod, str]]) -> None:
+        """A gate cannot be added to a pod that exists, so its domain comes with its admission."""
+        self._give_domains(workload, seated, names.ADMISSION_GATE)
+        for pod, name in seated:
+            if has_gate(pod, names.ADMISSION_GATE):
+                admitted = framework.admitted_template(_template(pod), workload, name, self._office.books.layout)
+                if pod.uid in self._domains:
+                    admitted = merge_patch(admitted, {"spec": _sent_to(self._domains[pod.uid], admitted["spec"])})
+                if len(workload.pod_sets) > 1:
+                    admitted = merge_patch(admitted, {"metadata": {"annotations": {groups.POD_SET: name}}})
+                changes = framework.difference(pod.raw["spec"], admitted["spec"])
+                self._patch(pod, {"metadata": admitted["metadata"], "spec": changes})
+
+    def _open_topology_gates(self, workload: Workload, live: list[Pod]) -> None:
+        seated = [(pod, pod.annotations.get(PLACED, "")) for pod in live]
+        for pod in self._give_domains(workload, seated, names.TOPOLOGY_GATE):
+            self._patch(pod, {"spec": _sent_to(self._domains[pod.uid], pod.raw["spec"])})
+
+    def _give_domains(self, workload: Workload, seated: list[tuple[Pod, str]], gate: Obj) -> list[Pod]:
+        """To the pods behind that gate, while the assignment has room. Returns those that got one just now."""
+        assert workload.reservation
+        given = []
+        for pod_set, spread in workload.reservation.spreads:
+            room, gated = Counter(spread), []
+            for pod in (pod for pod, name in seated if name == pod_set.name):
+                if not has_gate(pod, gate):
+                    selector = pod.raw["spec"].get("nodeSelector", {})
+                    room[tuple((label, selector.get(label, "")) for label, _ in next(iter(spread)))] -= 1
+                elif pod.uid in self._domains:
+                    room[self._domains[pod.uid]] -= 1
+                else:
+                    gated.append(pod)
+            for pod, domain in zip(gated, room.elements(), strict=False):
+                self._domains[pod.uid] = domain
+                given.append(pod)
+        return given
+
+    def _patch(self, pod: Pod, changes: Obj) -> None:
+        send_once(self._context.client, requests.patch(PODS, pod.raw, changes))
+
+    def _delete(self, pod: Pod, reason: str, message: str) -> None:
+        send_once(self._context.client, requests.delete(PODS, pod.raw))
+        self._context.emit_event(pod.raw, "Normal", reason, message, "kueue")
+
+    def _warn(self, key: str, pod: Pod, reason: str, message: str) -> None:
+        if self._told.get(key) != message:
+            self._told[key] = message
+            self._context.emit_event(pod.raw, "Warning", reason, message, "kueue")
+
+
+def _live(pods: Iterable[Pod]) -> list[Pod]:
+    """Oldest first."""
+    live = (pod for pod in pods if not (pod.finished or pod.terminating))
+    return sorted(live, key=lambda pod: pod.raw["metadata"]["creationTimestamp"])
+
+
+def _owners(workload: Workload) -> list[Obj]:
+    return list(workload.raw["metadata"].get("ownerReferences", ()))
+
+
+def _references(pods: list[Pod]) -> list[Obj]:
+    return [controller_reference(pod.raw) | {"controller": len(pods) == 1} for pod in pods]
+
+
+def _sent_to(domain: Domain, spec: Obj) -> Obj:
+    """A merge patch for a pod's spec."""
+    gates = [gate for gate in spec["schedulingGates"] if gate != names.TOPOLOGY_GATE]
+    return {"nodeSelector": dict(domain), "schedulingGates": gates or None}
+
+
+def _template(pod: Pod) -> Obj:
+    spec = dict(pod.raw["spec"])
+    if gates := [gate for gate in spec.pop("schedulingGates", ()) if gate != names.ADMISSION_GATE]:
+        spec["schedulingGates"] = gates
+    return {"metadata": {"annotations": pod.annotations}, "spec": spec}

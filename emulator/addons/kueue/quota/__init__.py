@@ -1,0 +1,1 @@
+"""Queues, cohorts and what they hold: the state that admission decides from."""

@@ -1,0 +1,115 @@
+"""Flavors, cohorts and ClusterQueues, parsed and linked. All are built anew when one of them changes."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from apiserver.model.core.node import Taint, Toleration, parse_tolerations
+from apiserver.model.kueue.fields import spec_of
+from apiserver.model.kueue.specs import ClusterQueueSpec, CohortSpec
+from apiserver.model.objects import Labels, Obj
+from apiserver.model.values.selectors import label_selector
+from emulator.addons.kueue.quota.tree import QuotaNode
+from emulator.addons.kueue.quota.waiting import Waiting
+from emulator.addons.kueue.quota.workload import Workload
+
+
+class Flavor(NamedTuple):
+    name: str
+    labels: Labels
+    taints: tuple[Taint, ...]
+    tolerations: tuple[Toleration, ...]
+    topology: str
+    levels: tuple[str, ...]  # of its topology, if that exists
+    spec: Obj
+
+
+class Queue(QuotaNode):
+    """A ClusterQueue."""
+
+    def __init__(self, raw: Obj) -> None:
+        self.spec: ClusterQueueSpec = spec_of(raw)
+        super().__init__(raw["metadata"]["name"], self.spec)
+        self.namespaces = label_selector(self.spec.namespace_selector)
+        self.is_strict = self.spec.queueing_strategy == "StrictFIFO"
+        self.flavors: dict[str, list[Flavor]] = {}  # by resource. The resources of a group share one list
+        self.has_topology = self.only_topology = False
+        self.inactive: tuple[str, str] | None = None  # a reason and a message
+        self.waiting = Waiting()
+        self.reserving: dict[Workload, None] = {}
+        self.priorities: Counter[int] = Counter()  # of those
+
+    def resolve(self, flavors: dict[str, Flavor], has_cycle: bool) -> None:
+        named = [each.name for group in self.spec.resource_groups for each in group.flavors]
+        found = [flavors[name] for name in named if name in flavors]
+        for group in self.spec.resource_groups:
+            listed = [flavors[each.name] for each in group.flavors if each.name in flavors]
+            self.flavors.update(dict.fromkeys(group.covered_resources, listed))
+        self.has_topology = any(flavor.topology for flavor in found)
+        self.only_topology = self.has_topology and all(flavor.topology for flavor in found)
+        faults = [("Stopped", "is stopped")] if self.spec.stop_policy != "None" else []
+        if missing := [name for name in named if name not in flavors]:
+            faults.append(("FlavorNotFound", f"references missing ResourceFlavor(s): {','.join(missing)}"))
+        faults += [
+            ("TopologyNotFound", f'there is no Topology "{flavor.topology}" for TAS flavor "{flavor.name}"')
+            for flavor in found
+            if flavor.topology and not flavor.levels
+        ]
+        if has_cycle:
+            faults.append(("Unknown", "its cohort has a cycle"))
+        if faults:
+            self.inactive = faults[0][0], f"Can't admit new workloads: {', '.join(text for _, text in faults)}."
+
+
+class Layout:
+    def __init__(self, queues: dict[str, Obj], cohorts: dict[str, Obj], flavors: dict[str, Obj], topologies: Obj):
+        self.flavors = {name: _flavor(raw, topologies) for name, raw in flavors.items()}
+        self.queues = {name: Queue(queues[name]) for name in sorted(queues)}
+        self.cohorts: dict[str, QuotaNode] = {}
+        self._specs: dict[str, CohortSpec] = {name: spec_of(raw) for name, raw in cohorts.items()}
+        for name in sorted(cohorts):
+            self._cohort(name)
+        for queue in self.queues.values():
+            cohort = self._cohort(queue.spec.cohort_name)
+            queue.resolve(self.flavors, has_cycle=bool(queue.spec.cohort_name) and cohort is None)
+            _link(queue, cohort)
+        for node in (*self.cohorts.values(), *self.queues.values()):
+            if node.parent is None:
+                node.add_up()
+        self.members: dict[QuotaNode, list[Queue]] = defaultdict(list)  # by root
+        for queue in self.queues.values():
+            self.members[queue.root].append(queue)
+
+    def _cohort(self, name: str | None) -> QuotaNode | None:
+        """None also for one that leads into a cycle."""
+        path: dict[str, CohortSpec] = {}
+        while name and name not in self.cohorts:
+            if name in path:
+                return None
+            path[name] = self._specs.get(name) or CohortSpec()
+            name = path[name].parent_name
+        parent = self.cohorts.get(name or "")
+        for each, spec in reversed(path.items()):
+            _link(node := QuotaNode(each, spec), parent)
+            parent = self.cohorts[each] = node
+        return parent
+
+
+def _link(child: QuotaNode, parent: QuotaNode | None) -> None:
+    if parent:
+        child.parent = parent
+        parent.children.append(child)
+
+
+def _flavor(raw: Obj, topologies: dict[str, Obj]) -> Flavor:
+    spec = raw["spec"]
+    topology = spec.get("topologyName", "")
+    levels = topologies[topology]["spec"]["levels"] if topology in topologies else ()
+    return Flavor(
+        raw["metadata"]["name"],
+        spec.get("nodeLabels", {}),
+        tuple(Taint(each["key"], each.get("value", ""), each["effect"]) for each in spec.get("nodeTaints", ())),
+        parse_tolerations(spec),
+        topology,
+        tuple(level["nodeLabel"] for level in levels),
+        spec,
+    )

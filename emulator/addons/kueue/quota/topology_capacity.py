@@ -1,0 +1,110 @@
+"""What topology-aware admission knows of nodes: the room in each domain. Nodes are followed from its first use."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from apiserver.model.core.node import HOSTNAME_LABEL, Node
+from apiserver.model.core.pod import Pod, held
+from apiserver.model.core.shape import Shape
+from apiserver.model.kueue.specs import TopologyRequest
+from apiserver.model.kueue.status import Domain, Spread
+from apiserver.model.values.quantity import Resources, add_resources
+from emulator.addons.kueue.quota.packing import Place, pack
+from emulator.addons.kueue.quota.queues import Flavor
+from emulator.addons.kueue.quota.workload import PodSet
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.conditions import holds
+
+PLACED = "schedlab/topology-assigned"  # on pods whose room is counted by their Workload's assignment
+
+_Leaf = tuple[Domain, list[Node]]
+
+
+class TopologyCapacity:
+    def __init__(self, caches: Caches, on_room: Callable[[], None]) -> None:
+        self._caches, self._on_room = caches, on_room
+        self._assigned: dict[Domain, Resources] = defaultdict(dict)
+        self._others: dict[str, Resources] = defaultdict(dict)  # by node: what pods that Kueue did not place hold
+        self._counted: dict[str, Resources] = {}  # the same, by pod
+        self._leaves: dict[tuple[str, Shape], dict[Place, _Leaf]] = {}  # by flavor and pod, until a node changes
+
+    def forget_flavors(self) -> None:
+        self._leaves.clear()
+
+    def charge(self, spreads: list[tuple[PodSet, Spread]], times: int) -> None:
+        for pod_set, spread in spreads:
+            for domain, pods in spread.items():
+                add_resources(self._assigned[domain], pod_set.shape.requests, pods * times)
+
+    def place(self, flavor: Flavor, pod_set: PodSet) -> Spread | str:
+        """Or why it does not fit."""
+        key, requests = (flavor.name, pod_set.shape), pod_set.shape.requests
+        if key not in self._leaves:
+            self._leaves[key] = self._find_leaves(flavor, pod_set.shape)
+        leaves = self._leaves[key]
+        room = {place: self._room(leaf, requests) for place, leaf in leaves.items()}
+        packed = pack(room, flavor.levels, pod_set.topology or TopologyRequest(), pod_set.size)
+        if isinstance(packed, dict):
+            return {leaves[place][0]: pods for place, pods in packed.items()}
+        if packed:
+            return f'topology "{flavor.topology}" allows to fit only {packed} out of {pod_set.size} pod(s)'
+        return f'topology "{flavor.topology}" doesn\'t allow to fit any of {pod_set.size} pod(s)'
+
+    def _room(self, leaf: _Leaf, requests: Resources) -> int:
+        (domain, nodes), others = leaf, self._others
+        assigned = self._assigned[domain]
+        most = min(
+            (sum(n.allocatable.get(name, 0) - others[n.name].get(name, 0) for n in nodes) - assigned.get(name, 0))
+            // need
+            for name, need in requests.items()
+        )
+        return max(0, most)
+
+    def _find_leaves(self, flavor: Flavor, shape: Shape) -> dict[Place, _Leaf]:
+        self._follow_nodes()
+        by_host, tolerations = flavor.levels[-1] == HOSTNAME_LABEL, shape.tolerations + flavor.tolerations
+        leaves: dict[Place, _Leaf] = {}
+        for node in self._caches.nodes.values():
+            labels = node.labels
+            if not (_is_usable(node) and flavor.labels.items() <= labels.items() and labels.keys() >= {*flavor.levels}):
+                continue
+            if by_host and (
+                node.untolerated(tolerations, "NoSchedule", "NoExecute") or not shape.node_affinity.matches(node)
+            ):
+                continue
+            domain = tuple((level, labels[level]) for level in (flavor.levels[-1:] if by_host else flavor.levels))
+            leaves.setdefault(tuple(labels[level] for level in flavor.levels), (domain, []))[1].append(node)
+        return leaves
+
+    def _follow_nodes(self) -> None:
+        if self._pod_changed not in self._caches.pod_handlers:
+            for pod in self._caches.pods.values():
+                self._pod_changed(None, pod)
+            self._caches.pod_handlers.append(self._pod_changed)
+            self._caches.node_handlers.append(self._node_changed)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod
+        if pod.node and PLACED not in pod.annotations:
+            before, after = self._counted.pop(pod.uid, {}), held(new) if new else {}
+            if after:
+                self._counted[pod.uid] = after
+            if before != after:
+                add_resources(self._others[pod.node], before, -1)
+                add_resources(self._others[pod.node], after)
+                if before:
+                    self._on_room()
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if old is None or new is None or _essence(old) != _essence(new):
+            self._leaves.clear()
+            self._on_room()
+
+
+def _is_usable(node: Node) -> bool:
+    return holds(node.raw, "Ready") and not node.unschedulable
+
+
+def _essence(node: Node) -> object:
+    return _is_usable(node), node.labels, node.taints, node.allocatable

@@ -1,0 +1,79 @@
+"""Who holds what: quota in the tree, and room in topologies. What-ifs are charged here, and then undone."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from apiserver.model.kueue.configuration import Configuration
+from apiserver.model.kueue.status import Spread, Usage
+from emulator.addons.kueue.quota.queues import Flavor, Layout, Queue
+from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
+from emulator.addons.kueue.quota.workload import PodSet, Workload
+
+
+class Claim(NamedTuple):
+    """What a workload would take, in the flavors chosen for it."""
+
+    workload: Workload
+    queue: Queue
+    usage: Usage
+    placed: list[tuple[PodSet, Flavor]]  # the pod sets that need room in a topology
+
+
+class UsageCache:
+    def __init__(self, layout: Layout, terrain: TopologyCapacity, configuration: Configuration) -> None:
+        self.layout, self.terrain = layout, terrain
+        self.fair_strategies, self.excluded = configuration.fair_strategies, configuration.excluded_prefixes
+
+    def queue_of(self, workload: Workload) -> Queue:
+        assert workload.reservation
+        return self.layout.queues[workload.reservation.queue]
+
+    def enter(self, workload: Workload) -> None:
+        self.charge(workload, 1)
+        if workload.reservation and (queue := self.layout.queues.get(workload.reservation.queue)):
+            queue.reserving[workload] = None
+            queue.priorities[workload.priority] += 1
+
+    def strike(self, workload: Workload) -> None:
+        self.charge(workload, -1)
+        if workload.reservation and (queue := self.layout.queues.get(workload.reservation.queue)):
+            del queue.reserving[workload]
+            queue.priorities[workload.priority] -= 1
+            if not queue.priorities[workload.priority]:
+                del queue.priorities[workload.priority]
+
+    def charge(self, workload: Workload, times: int) -> None:
+        assert workload.reservation
+        name, usage, spreads = workload.reservation
+        if name in self.layout.queues:
+            self.layout.queues[name].charge(usage, times)
+        self.terrain.charge(spreads, times)
+
+    @contextmanager
+    def without(self, workloads: Iterable[Workload]) -> Iterator[None]:
+        for workload in (absent := list(workloads)):
+            self.charge(workload, -1)
+        yield
+        for workload in absent:
+            self.charge(workload, 1)
+
+    def fits(self, claim: Claim, may_borrow: bool = True) -> bool:
+        queue = claim.queue
+        for key, amount in claim.usage.items():
+            if amount > queue.available(key) or (not may_borrow and queue.borrows(key, amount)):
+                return False
+        return not claim.placed or not isinstance(self.place(claim.placed), str)
+
+    def place(self, placed: list[tuple[PodSet, Flavor]]) -> list[tuple[PodSet, Spread]] | str:
+        """Each pod set in the room that the earlier ones leave, or why one does not fit."""
+        spreads: list[tuple[PodSet, Spread]] = []
+        fault = ""
+        for pod_set, flavor in placed:
+            if isinstance(found := self.terrain.place(flavor, pod_set), str):
+                fault = found
+                break
+            spreads.append((pod_set, found))
+            self.terrain.charge(spreads[-1:], 1)
+        self.terrain.charge(spreads, -1)
+        return fault or spreads

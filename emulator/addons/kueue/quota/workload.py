@@ -1,0 +1,102 @@
+"""A Workload as the controller holds it. Its status is the controller's own, and is ahead of the stored one."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from apiserver.client.clocks.clock import Timer
+from apiserver.model.core.shape import Shape
+from apiserver.model.kueue.specs import TopologyRequest
+from apiserver.model.kueue.status import Spread, Usage, parse_spread, pods_needed, reserved_quota
+from apiserver.model.objects import EMPTY, Obj, key_of, parse_timestamp
+
+ShapeOf = Callable[[str, Obj], Shape]  # from a namespace and a template's spec
+
+PODS_READY_TIMEOUT = "PodsReadyTimeout"
+
+
+class PodSet(NamedTuple):
+    name: str
+    size: int  # the pods that still need quota
+    shape: Shape
+    topology: TopologyRequest | None
+
+
+class Reservation(NamedTuple):
+    queue: str
+    usage: Usage
+    spreads: list[tuple[PodSet, Spread]]  # of the pod sets that were placed in a topology
+
+
+class Workload:
+    """Times are Unix times."""
+
+    def __init__(self, raw: Obj, arrival: int) -> None:
+        metadata = raw["metadata"]
+        self.raw, self.key, self.uid, self.namespace = raw, key_of(raw), metadata["uid"], metadata["namespace"]
+        self.status: Obj = dict(raw.get("status") or EMPTY)
+        self.conditions: dict[str, Obj] = {each["type"]: each for each in self.status.pop("conditions", ())}
+        self.created, self.arrival = parse_timestamp(metadata["creationTimestamp"]), arrival
+        self.changed_at: dict[str, float] = {}  # by condition, finer than its timestamp
+        self.reservation: Reservation | None = None
+        self.local_queue = ""  # the key of the one that counts it
+        self.is_pending = False
+        self.timer: Timer | None = None
+        self.spec: Obj = raw["spec"]
+        self.priority = 0
+        self.pod_sets: tuple[PodSet, ...] = ()
+        self.rank: tuple[int, float, int] = (0, 0.0, 0)  # the lowest goes first
+
+    def read_spec(self, shape_of: ShapeOf) -> None:
+        needed = pods_needed(self.spec["podSets"], self.status)
+        self.priority = self.spec.get("priority", 0)
+        self.pod_sets = tuple(
+            PodSet(
+                each["name"],
+                needed[each["name"]],
+                shape_of(self.namespace, each["template"]["spec"]),
+                msgspec.convert(each["topologyRequest"], TopologyRequest) if "topologyRequest" in each else None,
+            )
+            for each in self.spec["podSets"]
+        )
+
+    def read_reservation(self) -> Reservation:
+        admission = self.status["admission"]
+        spreads = [
+            (pod_set, parse_spread(each["topologyAssignment"]))
+            for pod_set in self.pod_sets
+            if (each := self.assignment(pod_set.name)).get("topologyAssignment")
+        ]
+        return Reservation(admission["clusterQueue"], reserved_quota(self.spec["podSets"], self.status), spreads)
+
+    def assignment(self, pod_set: str) -> Obj:
+        return next((a for a in self.status["admission"]["podSetAssignments"] if a.get("name") == pod_set), EMPTY)
+
+    def take_rank(self, by_eviction_time: bool) -> None:
+        """One that was preempted while borrowing also goes to the back, or it would preempt in return."""
+        timed_out = by_eviction_time and self.reason("Evicted") == PODS_READY_TIMEOUT
+        displaced = self.reason("Preempted") == "InCohortReclaimWhileBorrowing"
+        self.rank = -self.priority, self.since("Evicted") if timed_out or displaced else self.created, self.arrival
+
+    @property
+    def likeness(self) -> object:
+        """Of workloads that are alike, none can be admitted if the first cannot."""
+        return self.priority, self.pod_sets
+
+    @property
+    def is_admitted(self) -> bool:
+        return self.reservation is not None and not self.holds("Evicted")
+
+    def holds(self, type_: str) -> bool:
+        return type_ in self.conditions and self.conditions[type_]["status"] == "True"
+
+    def reason(self, type_: str) -> str:
+        """Empty unless the condition holds."""
+        return str(self.conditions[type_]["reason"]) if self.holds(type_) else ""
+
+    def since(self, type_: str) -> float:
+        if type_ not in self.changed_at:
+            condition = self.conditions.get(type_)
+            self.changed_at[type_] = parse_timestamp(condition["lastTransitionTime"]) if condition else self.created
+        return self.changed_at[type_]

@@ -1,0 +1,1 @@
+"""Kueue's scheduler: the admission cycle, the choice of flavors, and preemption."""

@@ -1,0 +1,134 @@
+"""Keeps each Workload in its place, in a queue or in the books, and runs cycles while they can get anywhere."""
+
+from collections.abc import Callable
+
+from apiserver.client.context import Context
+from apiserver.model.kinds import CLUSTER_SETTINGS, NAMESPACES
+from apiserver.model.kueue import names
+from apiserver.model.kueue.configuration import stored_configuration
+from apiserver.model.objects import Obj
+from apiserver.model.values.selectors import matches
+from emulator.addons.kueue.quota.queues import Layout, Queue
+from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
+from emulator.addons.kueue.quota.tree import QuotaNode
+from emulator.addons.kueue.quota.usage_cache import UsageCache
+from emulator.addons.kueue.quota.workload import Workload
+from emulator.addons.kueue.scheduler.queue_status import QueueStatus
+from emulator.controllers.base.caches import Caches
+
+_LAYOUT = (names.CLUSTER_QUEUES, names.COHORTS, names.RESOURCE_FLAVORS, names.TOPOLOGIES)
+
+
+class AdmissionLoop:
+    def __init__(self, context: Context, caches: Caches, review: Callable[[Workload], None]) -> None:
+        """`review` is called for each workload when the queues have changed."""
+        self._clock, self._review = context.clock, review
+        self._inputs = [caches.watch(resource, self._input_changed) for resource in _LAYOUT]
+        self._settings = caches.watch(CLUSTER_SETTINGS, self._input_changed)
+        self._namespaces = caches.watch(NAMESPACES, self._input_changed)
+        self.local_queues = caches.watch(names.LOCAL_QUEUES, self._input_changed)
+        self._terrain = TopologyCapacity(caches, self._room_on_nodes)
+        self.workloads: dict[str, Workload] = {}
+        self._waiting_in: dict[Workload, Queue] = {}
+        self._due: dict[QuotaNode, None] = {}  # roots
+        self._is_stale = self._is_running = False
+        self.run_cycle: Callable[[QuotaNode], bool] = lambda _: False
+        self.status = QueueStatus(context, caches, lambda: self.books)
+        self._rebuild()
+
+    def enter(self, workload: Workload, is_eligible: bool) -> str:
+        """Count it, and queue it if it is eligible. Returns why it cannot be queued, if it cannot."""
+        name = workload.spec.get("queueName", "")
+        workload.local_queue = f"{workload.namespace}/{name}"
+        workload.is_pending = is_eligible and not workload.reservation
+        self.status.count(workload, 1)
+        if workload.reservation:
+            self.books.enter(workload)
+        if not workload.is_pending:
+            return ""
+        if (local := self.local_queues.get(workload.local_queue)) is None:
+            return f"LocalQueue {name} doesn't exist"
+        if local["spec"]["stopPolicy"] != "None":
+            return f"LocalQueue {name} is inactive"
+        if (queue := self.books.layout.queues.get(name := local["spec"]["clusterQueue"])) is None:
+            return f"ClusterQueue {name} doesn't exist"
+        if queue.inactive:
+            return f"ClusterQueue {name} is inactive"
+        namespace = self._namespaces.get(workload.namespace)
+        if not (namespace and matches(queue.namespaces, namespace["metadata"]["labels"])):
+            return "Workload namespace doesn't match ClusterQueue selector"
+        queue.waiting.add(workload)
+        self._waiting_in[workload] = queue
+        self._plan(queue.root)
+        return ""
+
+    def leave(self, workload: Workload) -> None:
+        if not workload.local_queue:
+            return
+        self.status.count(workload, -1)
+        workload.local_queue = ""
+        if workload.reservation:
+            self.books.strike(workload)
+        elif queue := self._waiting_in.pop(workload, None):
+            queue.waiting.remove(workload)
+            self._plan(queue.root)
+
+    def freed(self, workload: Workload) -> None:
+        """Its quota, or a part of it, is about to be given back."""
+        if workload.reservation and (queue := self.books.layout.queues.get(workload.reservation.queue)):
+            self._reopen(queue.root)
+        if workload.reservation and workload.reservation.spreads:
+            self._room_on_nodes()
+
+    def plan_all(self) -> None:
+        for root in self.books.layout.members:
+            self._plan(root)
+
+    def _reopen(self, root: QuotaNode) -> None:
+        for queue in self.books.layout.members[root]:
+            queue.waiting.reopen()
+        self._plan(root)
+
+    def _room_on_nodes(self) -> None:
+        for queue in self.books.layout.queues.values():
+            if queue.has_topology:
+                queue.waiting.reopen()
+                self._plan(queue.root)
+
+    def _input_changed(self, old: Obj | None, new: Obj | None) -> None:
+        if old is None or new is None or _essence(old) != _essence(new):
+            self._is_stale = True
+            self._plan(None)
+
+    def _plan(self, root: QuotaNode | None) -> None:
+        if root:
+            self._due[root] = None
+        if not self._is_running:
+            self._is_running = True
+            self._clock.spawn(self._work())
+
+    async def _work(self) -> None:
+        while self._due or self._is_stale:
+            await self._clock.settle()
+            if self._is_stale:
+                self._rebuild()
+            for root in list(self._due):
+                if not self.run_cycle(root):
+                    del self._due[root]
+        self._is_running = False
+
+    def _rebuild(self) -> None:
+        for workload in self.workloads.values():
+            self.leave(workload)
+        self._is_stale = False
+        self._due.clear()
+        self._terrain.forget_flavors()
+        self.configuration = stored_configuration(self._settings)
+        self.books = UsageCache(Layout(*self._inputs), self._terrain, self.configuration)
+        for workload in list(self.workloads.values()):
+            self._review(workload)
+        self.status.touch_all()
+
+
+def _essence(obj: Obj) -> object:
+    return obj.get("spec"), obj["metadata"].get("labels")

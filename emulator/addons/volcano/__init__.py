@@ -1,0 +1,1 @@
+"""Volcano's Job controller. Its scheduler is the `volcano` engine."""

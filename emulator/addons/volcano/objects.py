@@ -1,0 +1,70 @@
+"""The PodGroup and the pods that a Volcano Job makes."""
+
+from collections.abc import Callable
+
+from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
+from apiserver.model.apis.volcano import PREEMPTABLE, TASK_ANNOTATION, JobSpec, TaskSpec
+from apiserver.model.core.pod import JOB_SIZE
+from apiserver.model.core.shape import container_resources, effective_requests
+from apiserver.model.objects import EMPTY, Obj, controller_reference
+from apiserver.model.values.quantity import Resources, add_resources, format_resources
+from emulator.controllers.workloads.pod_owner import pod_from
+
+VERSION = "volcano.sh/job-version"
+
+
+def group_name(job: Obj) -> str:
+    return f"{job['metadata']['name']}-{job['metadata']['uid']}"
+
+
+def pod_name(job: Obj, task: TaskSpec, index: int) -> str:
+    return f"{job['metadata']['name']}-{task.name}-{index}"
+
+
+def group_for(job: Obj, spec: JobSpec, priority_of: Callable[[TaskSpec], int]) -> Obj:
+    wanted = {
+        "minMember": spec.min_available,
+        "minTaskMember": {task.name: task.minimum for task in spec.tasks},
+        "minResources": format_resources(_min_resources(spec, sorted(spec.tasks, key=priority_of, reverse=True))),
+        "queue": spec.queue,
+    }
+    if spec.priority_class_name:
+        wanted["priorityClassName"] = spec.priority_class_name
+    metadata = {"name": group_name(job), "namespace": job["metadata"]["namespace"]}
+    return {"metadata": metadata | {"ownerReferences": [controller_reference(job)]}, "spec": wanted}
+
+
+def pod_for(job: Obj, spec: JobSpec, task: TaskSpec, index: int, version: int) -> Obj:
+    metadata = job["metadata"]
+    tags = {
+        "volcano.sh/job-name": metadata["name"],
+        "volcano.sh/queue-name": spec.queue,
+        "volcano.sh/task-index": str(index),
+        TASK_ANNOTATION: task.name,
+    }
+    labels = tags | {"volcano.sh/job-namespace": metadata["namespace"]}
+    inherited = {JOB_SIZE: str(max(spec.min_available, 1))}
+    if preemptable := (metadata.get("annotations") or EMPTY).get(PREEMPTABLE):
+        inherited[PREEMPTABLE] = preemptable
+    pod = pod_from(task.template, job, pod_name(job, task, index), labels, inherited)
+    del pod["metadata"]["generateName"]
+    pod["metadata"]["annotations"] |= {**tags, VOLCANO_ANNOTATION: group_name(job), VERSION: str(version)}
+    defaults = {"schedulerName": spec.scheduler_name, "priorityClassName": spec.priority_class_name}
+    pod["spec"] = pod["spec"] | {key: value for key, value in defaults.items() if value and not pod["spec"].get(key)}
+    return pod
+
+
+def _min_resources(spec: JobSpec, tasks: list[TaskSpec]) -> Resources:
+    """Of `minAvailable` pods: each task's own minimum first, if the Job's covers them all, then by priority."""
+    covers_tasks = spec.min_available >= sum(task.minimum for task in tasks)
+    counts = [task.minimum if covers_tasks else 0 for task in tasks]
+    left, total = spec.min_available - sum(counts), Resources()
+    for task, count in zip(tasks, counts, strict=True):
+        more = min(left, task.replicas - count)
+        left -= more
+        add_resources(total, effective_requests(task.template["spec"], _requests_or_limits), count + more)
+    return {name: amount for name, amount in total.items() if amount}
+
+
+def _requests_or_limits(container: Obj) -> Resources:
+    return container_resources(container, "limits") | container_resources(container)

@@ -1,0 +1,87 @@
+"""How far a scenario has been played, kept as Checkpoint objects in the cluster's own store.
+
+A checkpoint is sent directly after the write that it records, and a client's requests take effect in order. After a
+crash the store therefore holds every recorded write, and at most one more, which no controller has seen.
+
+Times in a checkpoint are scenario time: emulated seconds that the scenario has run, summed over all starts.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import NamedTuple
+
+from apiserver.client.context import Context
+from apiserver.model.kinds import CHECKPOINTS
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.requests import Request
+from apiserver.model.values.randomness import stable_hash
+
+CLOCK = "clock"
+
+
+class Position(NamedTuple):
+    """Where this start finds the scenario."""
+
+    elapsed: float
+    stored: dict[str, Obj]  # each checkpoint's spec, by its name
+    steps: list[str]  # the checkpoint of each step of the timeline
+    is_restart: bool
+
+
+class Checkpoints:
+    """Reads and writes checkpoints for one component. Without a position, the run is not recorded."""
+
+    def __init__(self, context: Context, position: Position | None) -> None:
+        self._context, self._position = context, position or Position(0.0, {}, [], False)
+        self.are_kept, self.is_restart = position is not None, self._position.is_restart
+
+    def get(self, name: str) -> Obj:
+        """As it was at this start."""
+        return self._position.stored.get(name, EMPTY)
+
+    def of_type(self, type_: str) -> Iterator[tuple[str, Obj]]:
+        return ((name, spec) for name, spec in self._position.stored.items() if name.startswith(f"{type_}-"))
+
+    def name_of_step(self, index: int) -> str:
+        return self._position.steps[index] if self.are_kept else ""
+
+    def now(self) -> float:
+        """In scenario time."""
+        return self.in_scenario_time(self._context.clock.now())
+
+    def in_scenario_time(self, time: float) -> float:
+        """The inverse of `on_clock`."""
+        return self._position.elapsed + time
+
+    def on_clock(self, time: float) -> float:
+        """A scenario time on this start's clock. It is negative if it came before this start."""
+        return time - self._position.elapsed
+
+    def due(self, name: str, time: float) -> float:
+        """A time that the scenario's file gives for a workload or a step, on this start's clock."""
+        return self.on_clock(time + self.get(name).get("origin", 0.0))
+
+    def save(self, name: str, **fields: object) -> None:
+        """A refusal is ignored: a store that is full must not stop the cluster."""
+        if self.are_kept:
+            self._context.client.submit(saving(name, {**fields, "time": self.now()}), lambda _: None)
+
+    def remove(self, name: str) -> None:
+        if self.are_kept:
+            self._context.client.submit(Request("delete", CHECKPOINTS, "", name, restore=True), lambda _: None)
+
+    async def keep_time(self, every: float, queues: Callable[[], Awaitable[dict[str, float]]] | None = None) -> None:
+        """Records the time that passes between one job or step and the next, and the lengths of the metrics' queues."""
+        while True:
+            await self._context.clock.sleep(every, background=True)
+            lengths = {"queues": await queues()} if queues else {}
+            await self._context.client.send(saving(CLOCK, {"time": self.now(), **lengths}))
+
+
+def checkpoint_name(type_: str, identity: str) -> str:
+    return f"{type_}-{stable_hash(identity):016x}"
+
+
+def saving(name: str, spec: Obj) -> Request:
+    """Creates the checkpoint or merges into it. `restore` keeps users' webhooks from being asked."""
+    body, options = {"metadata": {"name": name}, "spec": spec}, {"fieldManager": "schedlab"}
+    return Request("patch", CHECKPOINTS, "", name, body, options=options, quiet=True, patch_type="apply", restore=True)

@@ -1,0 +1,70 @@
+"""`schedlab advise`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from emulator.cli import options as opt
+from emulator.cli.commands.sweeps import Workers
+
+if TYPE_CHECKING:
+    from apiserver.model.objects import Obj
+
+_HEADER = ("model", "rank", "replicas", "jobs/s", "times today's", "limit", "busyness", "conflict rate", "utilization")
+
+
+def advise(
+    scenario: opt.ScenarioName,
+    objective: Annotated[
+        str, Option(metavar="[STAT=]TIME", help="The time to start to keep. STAT is mean, p50, p90, p99 or max.")
+    ] = "p90=30s",
+    replicas: Annotated[str, Option(metavar="A,B…", help="The replica counts to try.")] = "1,2,4",
+    models: Annotated[list[str] | None, Option("--model", help="Try this model. Default: all five.")] = None,
+    workloads: Annotated[list[str] | None, Option("--workload", help="Raise this one's rate. Default: all.")] = None,
+    schedulers: Annotated[list[str] | None, Option("--scheduler", help="Replicate this one. Default: all.")] = None,
+    seeds: Annotated[int, Option(help="Search under this many seeds, for a 95% interval.")] = 1,
+    seed: opt.Seed = None,
+    overrides: opt.Overrides = None,
+    output: opt.Output = opt.Format.TABLE,
+    workers: Workers = None,
+    ray_address: opt.RayAddress = None,
+) -> None:
+    """Rank models and replica counts by the highest arrival rate that keeps a time-to-start objective."""
+    from apiserver.model.input.fields import Field
+    from emulator import api
+    from emulator.cli.output import console, tables
+    from emulator.experiments.advice.objective import Objective
+    from emulator.experiments.advice.search import answer, pose
+    from emulator.runtime.ray.tasks import on_ray
+    from emulator.scenario.sections.schedulers import MAX_REPLICAS
+
+    counts = [Field(each.strip(), "--replicas").integer(least=1, most=MAX_REPLICAS) for each in replicas.split(",")]
+    chosen = [[name for text in given or () for name in text.split(",")] for given in (models, workloads, schedulers)]
+    question = pose(scenario, Objective.parse(objective), counts, seeds, api.with_seed(overrides or (), seed), *chosen)
+    for warning in question.warnings:
+        console.warn(warning)
+    searches = len(question.candidates) * len(question.seeds)
+    with on_ray(ray_address, workers) as execute, console.count_bar("searches", searches) as advance:
+        rows = answer(question, execute, advance)
+    if output == opt.Format.JSON:
+        print(json.dumps(rows, indent=2))
+    else:
+        table = tables.plain_table(_HEADER, map(_cells, rows), names=3)
+        table.title = f"The highest steady arrival rate with {question.objective} (today: {question.rate:.3g} jobs/s)"
+        table.caption = "The limit and the figures after it are of the lowest rate that missed."
+        if max(counts) > 1 and any(row["model"] == "monolithic" for row in rows):
+            table.caption += " monolithic has one turn to take, so it runs one replica however many are asked for."
+        console.print_tables(table)
+    console.conclude({}, [f"failed: {r['model']}, {r['replicas']} replicas: {r['error']}" for r in rows if r["error"]])
+
+
+def _cells(row: "Obj") -> list[str]:
+    from emulator.measure.headlines import UNKNOWN, number, percent
+
+    rate = ("at least " if row["atLeast"] else "") + number(row["rate"]) if row["rate"] != 0 else "none"
+    if row["rate"] and row["interval"] is not None:
+        rate += f" ± {number(row['interval'])}"
+    evidence = (percent(row[key]) for key in ("busyness", "conflictRate", "utilization"))
+    counts = (str(row[key]) for key in ("rank", "replicas"))
+    return [row["model"], *counts, rate, number(row["factor"]), row["limit"] or UNKNOWN, *evidence]

@@ -1,0 +1,52 @@
+"""`schedlab calibrate`."""
+
+import json
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from emulator.cli import options as opt
+
+if TYPE_CHECKING:
+    from emulator.experiments.forecasts.calibration import Finding
+
+_PLACES = {"thinkTime": "  # goes in each entry of `schedulers`"}
+
+
+def calibrate(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="What /metrics gives: one scrape of each program, or two for the difference."),
+    ],
+    interval: Annotated[
+        str | None,
+        Option("--interval", metavar="DURATION", help="Between two scrapes. Default: between the files' times."),
+    ] = None,
+    output: opt.Output = opt.Format.TABLE,
+) -> None:
+    """Print the thinkTime, latency and controlPlane keys that describe a cluster, from its Prometheus metrics."""
+    from apiserver.model.input.fields import Field, InputError
+    from emulator.cli.output import console
+    from emulator.experiments.forecasts import calibration
+
+    given = Field(interval, "--interval")
+    seconds = (given.duration() or given.fail("must be more than 0")) if given.given else None
+    found = calibration.calibrate(files, seconds)
+    missed = [f"missed: {text}" for text in found.missed]
+    if not found.findings:
+        raise InputError("\n".join(["the files give no key", *missed]))
+    print(json.dumps(found.keys(), indent=2) if output == opt.Format.JSON else _as_yaml(found.findings))
+    for line in missed:
+        console.say(line)
+
+
+def _as_yaml(findings: list["Finding"]) -> str:
+    lines = []
+    for section, members in groupby(findings, lambda finding: finding.key.partition(".")[0]):
+        lines.append(f"{section}:{_PLACES.get(section, '')}")
+        for key, value, basis in members:
+            flow_style = json.dumps(value).replace('"', "")
+            lines += [f"  # {basis}", f"  {key.partition('.')[2]}: {flow_style}"]
+    return "\n".join(lines)

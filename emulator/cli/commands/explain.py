@@ -1,0 +1,47 @@
+"""`schedlab explain`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from emulator.cli import options as opt
+
+Files = Annotated[
+    list[Path] | None,
+    Option("--filename", "-f", metavar="OBJECTS", help="A file or folder of objects. Without it, a live cluster's."),
+]
+Config = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="A KubeSchedulerConfiguration. Default: the default profile.")
+]
+
+
+def explain(
+    pod: Annotated[
+        str, Argument(metavar="POD", help="NAME or NAMESPACE/NAME; or node/NAME, for what keeps a node from going.")
+    ],
+    files: Files = None,
+    config: Config = None,
+    namespace: Annotated[str | None, Option("--namespace", "-n", help="The pod's namespace.")] = None,
+    kubeconfig: opt.Kubeconfig = None,
+    every_node: Annotated[
+        bool, Option("--all", help="List every node, and not just the first 20 of each sort.")
+    ] = False,
+    output: opt.Output = opt.Format.TABLE,
+) -> None:
+    """Say why each node fits a pod or not, and each plugin's score."""
+    from emulator.cli.output import console, explanation_text
+    from emulator.experiments.explain.pod import explain_pod
+
+    if pod.startswith(("node/", "nodes/")):
+        from emulator.experiments.explain.node import explain_node, in_words
+
+        found = explain_node(pod.partition("/")[2], files or [], kubeconfig, console.warn)
+        print(json.dumps(found, indent=2) if output == opt.Format.JSON else in_words(found))
+        return
+    told = explain_pod(pod, namespace, files or [], kubeconfig, config, console.warn)
+    if output == opt.Format.JSON:
+        print(json.dumps(told.outcome(), indent=2))
+    else:
+        explanation_text.show(told, every_node)

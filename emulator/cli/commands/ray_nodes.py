@@ -1,0 +1,68 @@
+"""`schedlab ray-head` and `schedlab ray-worker`."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Cpus = Annotated[
+    int | None, Option("--cpus", min=0, help="How many runs of a sweep it takes at once. Default: its cores.")
+]
+Folder = Annotated[
+    Path | None, Option("--state-dir", metavar="DIR", help="Holds a file `ready` for as long as the node is up.")
+]
+
+_LOOK_SECONDS = 1
+
+
+def ray_head(
+    listen: Annotated[str, Option("--listen", metavar="IP", help="0.0.0.0 lets other machines join.")] = "127.0.0.1",
+    port: Annotated[int, Option("--port", help="0 is any free one.")] = 6379,
+    cpus: Cpus = None,
+    state_dir: Folder = None,
+) -> None:
+    """Run a Ray head, for --ray-address, until Ctrl-C or SIGTERM."""
+    from emulator.runtime.options import LiveOptions
+    from emulator.runtime.ray import cluster as ray_cluster
+    from emulator.runtime.system.state_dir import state_dir as held
+    from emulator.runtime.system.state_files import READY, remove_ready_file
+
+    options = LiveOptions(port=port, listen=listen)
+    with held(state_dir) as folder:
+        remove_ready_file(folder)
+        with ray_cluster.ray_head(folder, options.listen, options.port, cpus) as node:
+            _keep(node, folder / READY, f"Up: a Ray head at {node.address}")
+
+
+def ray_worker(
+    address: Annotated[str, Argument(metavar="HOST:PORT", help="The Ray head to join.")],
+    cpus: Cpus = None,
+    state_dir: Folder = None,
+) -> None:
+    """Run a Ray worker until Ctrl-C or SIGTERM."""
+    from emulator.runtime.ray import cluster as ray_cluster
+    from emulator.runtime.system.state_dir import state_dir as held
+    from emulator.runtime.system.state_files import READY, remove_ready_file
+
+    with held(state_dir) as folder:
+        remove_ready_file(folder)
+        with ray_cluster.ray_worker(folder, address, cpus) as node:
+            _keep(node, folder / READY, f"Up: a Ray worker of {node.address}")
+
+
+def _keep(node: Any, ready: Path, news: str) -> None:
+    from apiserver.model.run_errors import RunError
+    from emulator.cli.output import console
+    from emulator.runtime.access.secret_files import write_secret
+
+    try:
+        with suppress(KeyboardInterrupt):
+            write_secret(ready, f"{node.address}\n")
+            console.say(f"{news}. Ctrl-C stops it.")
+            while not (dead := node.dead_processes()):
+                time.sleep(_LOOK_SECONDS)
+            raise RunError(f"Ray's {dead[0][0]} has stopped")
+    finally:
+        ready.unlink(missing_ok=True)

@@ -1,0 +1,30 @@
+"""`schedlab report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="What --out saved: runs, comparisons or sweeps.")],
+    out: Annotated[Path, Option("--out", metavar="FILE", help="The HTML file, or a folder for it.")] = Path(
+        "report.html"
+    ),
+) -> None:
+    """Set saved results side by side, in one HTML file that works offline."""
+    from emulator.cli.output import saving
+    from emulator.report.page import render_page
+    from emulator.report.saved import sections_from
+    from emulator.saving.folder import check_page, save_page
+    from emulator.saving.pages import signed
+    from emulator.saving.record import REPORT
+
+    sections = sections_from(folders)
+    path = out if out.suffix and not out.is_dir() else out / REPORT
+    with saving.checking(path.parent):
+        check_page(path)
+    page = render_page(", ".join(folder.resolve().name for folder in folders), sections)
+    with saving.writing(path):
+        save_page(path, signed(page))
+    print(path)

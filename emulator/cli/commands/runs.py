@@ -1,0 +1,165 @@
+"""`schedlab run` and `schedlab compare`."""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from emulator.cli import options as opt
+from emulator.cli.commands import sweeps
+from emulator.cli.live_options import API_SERVER, RAY, with_live_options
+
+if TYPE_CHECKING:
+    from emulator.cli.output.saving import Destination
+    from emulator.runtime.options import LiveOptions
+    from emulator.spec.result import Result
+    from emulator.spec.scenario import Scenario
+
+Engines = Annotated[
+    str | None,
+    Option("--engines", metavar="A,B", help="Compare these engines in place of the models, as in kube,slurm,lsf."),
+]
+
+
+@with_live_options(*API_SERVER, *RAY)
+def run(
+    scenario: opt.ScenarioName,
+    clock: opt.Clock = opt.ClockName.VIRTUAL,
+    backend: opt.Backend = opt.BackendName.EMULATOR,
+    seed: opt.Seed = None,
+    overrides: opt.Overrides = None,
+    out: opt.Out = None,
+    output: opt.Output = opt.Format.TABLE,
+    *,
+    live: "LiveOptions",
+) -> None:
+    """Run a scenario once."""
+    from emulator import api
+    from emulator.cli.output import console, saving
+    from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+    from emulator.scenario.loading import load_scenario
+
+    if backend == "upstream":
+        clock = opt.ClockName.REAL
+    if clock == "virtual":
+        collect_rarely_from_now_on()
+    loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
+    model = loaded.concurrency.model
+    destination = saving.Destination(out, scenario, {model: loaded}, compares=False)
+    results = _play({model: loaded}, clock, live, destination, output, backend=backend)
+    with destination.saving_afterwards(results):
+        console.show_result(results[model], output)
+
+
+@with_live_options(*API_SERVER, *RAY)
+def compare(
+    scenario: opt.ScenarioName,
+    clock: opt.Clock = opt.ClockName.VIRTUAL,
+    seed: opt.Seed = None,
+    engines: Engines = None,
+    seeds: sweeps.Seeds = None,
+    workers: sweeps.Workers = None,
+    overrides: opt.Overrides = None,
+    out: opt.Out = None,
+    output: opt.Output = opt.Format.TABLE,
+    *,
+    live: "LiveOptions",
+) -> None:
+    """Run a scenario under all five concurrency models, or under several engines."""
+    from emulator import api
+    from emulator.cli.output import console, saving
+
+    if engines is None:
+        variants = api.under_each_model(scenario, api.with_seed(overrides or (), seed))
+    elif seeds is not None:
+        raise api.InputError("--engines takes one --seed. For more, sweep with --vary schedulers.NAME.engine=A,B")
+    else:
+        variants, warnings = api.under_each_engine(scenario, engines.split(","), api.with_seed(overrides or (), seed))
+        for warning in warnings:
+            console.warn(warning)
+    if workers is not None and clock == "real":
+        console.warn("--workers has no effect on the real clock, where runs take turns")
+    if seeds is not None:
+        from emulator.experiments.sweep.study import plan_study
+
+        _warn_of_live_options(clock, replace(live, ray_address=None))
+        vary = [f"concurrency.model={','.join(variants)}"]
+        study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
+        sweeps.compare_seeds(replace(study, warnings=api.common_warnings(variants)), out, output, workers, clock, live)
+        return
+    destination = saving.Destination(out, scenario, variants, compares=True)
+    results = _play(variants, clock, live, destination, output, workers)
+    with destination.saving_afterwards(results):
+        console.show_comparison(results, output)
+
+
+def _play(
+    variants: dict[str, "Scenario"],
+    clock: str,
+    live: "LiveOptions",
+    destination: "Destination",
+    output: opt.Format,
+    workers: int | None = None,
+    backend: str = "emulator",
+) -> dict[str, "Result"]:
+    """If a run fails, those that had ended are saved, unless that would replace an earlier save with a part of one."""
+    from emulator import api
+    from emulator.cli.output import console
+
+    for warning in api.common_warnings(variants):
+        console.warn(warning)
+    _warn_of_live_options(clock, live)
+    results: dict[str, Result] = {}
+    try:
+        results.update(_as_they_end(variants, clock, live, destination.folder is not None, workers, backend))
+    except BaseException:
+        ended = {name: results[name] for name in variants if name in results}
+        if ended and destination.holds_a_save:
+            with suppress(Exit):
+                console.show_comparison(ended, output)
+            console.say(f"Not saved: {destination.folder} keeps its earlier result.")
+        elif ended:
+            destination.save(ended)
+        raise
+    return {name: results[name] for name in variants}
+
+
+def _as_they_end(
+    variants: dict[str, "Scenario"],
+    clock: str,
+    live: "LiveOptions",
+    with_files: bool,
+    workers: int | None,
+    backend: str,
+) -> Iterator[tuple[str, "Result"]]:
+    from emulator import api
+    from emulator.cli.output import console
+    from emulator.runtime.virtual.side_by_side import CAN_FORK, run_side_by_side
+
+    with ExitStack() as stack:
+        play = stack.enter_context(api.runner(clock, live, console.say, with_files, backend))
+        bars = stack.enter_context(console.RunBars({name: each.duration for name, each in variants.items()}))
+
+        def in_turn() -> Generator[tuple[str, "Result"], None, None]:
+            for name, variant in variants.items():
+                bars.begin(name)
+                yield name, play(variant, partial(bars.show, name))
+
+        forks = clock == "virtual" and len(variants) > 1 and CAN_FORK
+        runs = run_side_by_side(variants, workers, with_files, bars.begin, bars.show) if forks else in_turn()
+        for name, result in stack.enter_context(closing(runs)):
+            bars.end(name)
+            yield name, result
+
+
+def _warn_of_live_options(clock: str, live: "LiveOptions") -> None:
+    from emulator import api
+    from emulator.cli.output import console
+
+    if clock == "virtual" and live != api.LiveOptions():
+        console.warn(
+            "--port, --state-dir, --store, --etcd, --ray-address and --speed have no effect without --clock real"
+        )

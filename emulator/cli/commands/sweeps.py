@@ -1,0 +1,143 @@
+"""`schedlab sweep`, and `schedlab compare --seeds`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from emulator.cli import options as opt
+
+if TYPE_CHECKING:
+    from emulator.experiments.sweep.archive import Archive
+    from emulator.experiments.sweep.run import Run
+    from emulator.experiments.sweep.study import Study
+    from emulator.runtime.options import LiveOptions
+
+Seeds = Annotated[int | None, Option("--seeds", metavar="N", help="Run under N seeds in a row, for 95% intervals.")]
+Workers = Annotated[int | None, Option("--workers", metavar="N", help="Runs at a time. Default: one for each CPU.")]
+
+
+def sweep(
+    scenario: opt.ScenarioName,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="PATH=A,B…", help="An axis of the grid, as in schedulers.batch.replicas=1,2,4."),
+    ] = None,
+    seeds: Seeds = None,
+    seed: opt.Seed = None,
+    overrides: opt.Overrides = None,
+    figures: Annotated[
+        list[str] | None, Option("--figure", metavar="PATH", help="A column of the table, as in conflicts.rate.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option("--out", metavar="DIR", help="Save each run here as it ends, and resume from those there.")
+    ] = None,
+    output: opt.Output = opt.Format.TABLE,
+    workers: Workers = None,
+    ray_address: opt.RayAddress = None,
+) -> None:
+    """Run a grid of settings under several seeds, on Ray."""
+    from emulator import api
+    from emulator.cli.output import console, sweep_tables
+    from emulator.experiments.sweep.crossings import crossings
+    from emulator.experiments.sweep.figures import unknown_figures
+    from emulator.experiments.sweep.study import plan_study
+
+    study = plan_study(scenario, vary or (), seeds, api.with_seed(overrides or (), seed), figures or ())
+    if out is None and study.charts:  # it is there to be drawn
+        out = Path(f"{Path(scenario).stem}-sweep")
+    with _played(study, out, workers, "virtual", api.LiveOptions(ray_address=ray_address)) as runs:
+        for warning in unknown_figures(study.figures, [run.result for run in runs if run.result]):
+            console.warn(warning)
+        if output == opt.Format.JSON:
+            print(json.dumps([run.to_json() for run in runs], indent=2))
+        else:
+            console.print_tables(*sweep_tables.of_sweep(study, runs))
+            for line in (line for chart in study.charts for line in crossings(chart, runs)):
+                print(line)
+        _conclude(runs)
+
+
+def compare_seeds(
+    study: "Study", out: Path | None, output: opt.Format, workers: int | None, clock: str, live: "LiveOptions"
+) -> None:
+    from emulator.cli.output import console, sweep_tables
+
+    with _played(study, out, workers, clock, live) as runs:
+        if output == opt.Format.JSON:
+            models = {point.folder: [run.result for run in runs if run.point is point] for point in study.points}
+            print(json.dumps(models, indent=2))
+        else:
+            console.print_tables(*sweep_tables.side_by_side(study, runs))
+        _conclude(runs)
+
+
+@contextmanager
+def _played(
+    study: "Study", out: Path | None, workers: int | None, clock: str, live: "LiveOptions"
+) -> Iterator[list["Run"]]:
+    """Live runs take the machine one at a time. The block prints the figures, and the sweep is saved after it."""
+    from functools import partial
+
+    from emulator import api
+    from emulator.cli.output import console, saving
+    from emulator.experiments.sweep.archive import Archive
+    from emulator.experiments.sweep.outputs import prepare_sweep
+    from emulator.experiments.sweep.run import run_study
+    from emulator.runtime.ray.tasks import in_turn, on_ray
+
+    for warning in study.warnings:
+        console.warn(warning)
+    earlier, conditions = list[str](), "virtual" if clock == "virtual" else repr(live)
+    if out:
+        with saving.checking(out):
+            earlier = prepare_sweep(out, study, saving.inputs_of(str(study.scenario), map(study.load, study.points)))
+    archive, total = Archive(out) if out else None, len(study.points) * len(study.seeds)
+    try:
+        with (
+            api.runner(clock, live, console.say) as play,
+            on_ray(live.ray_address, workers) as on_workers,
+            console.count_bar("runs", total) as advance,
+        ):
+            study_with = partial(run_study, study, archive=archive, on_run=lambda _: advance())
+            if clock == "virtual":
+                runs = study_with(on_workers)
+            else:
+                runs = study_with(in_turn, play=lambda each: play(each, lambda _: None), conditions=conditions)
+    except KeyboardInterrupt:
+        kept = f"The finished runs are in {out}: the same command resumes" if out else "With --out, it could resume"
+        console.say(f"Interrupted. {kept}.")
+        raise
+    if resumed := sum(run.resumed for run in runs):
+        console.say(f"Resumed: {resumed:,} of {total:,} runs were in {out} already.")
+    try:
+        yield runs
+    finally:
+        if archive:
+            _save(study, runs, archive, earlier, conditions)
+
+
+def _save(study: "Study", runs: list["Run"], archive: "Archive", earlier: list[str], conditions: str) -> None:
+    from emulator.cli.output import console, saving
+    from emulator.experiments.sweep.outputs import save_sweep
+    from emulator.experiments.sweep.run import is_reusable
+    from emulator.saving.record import REPORT
+
+    saving.flush_figures()
+    with saving.writing(out := archive.folder):
+        if archive.failure:
+            raise archive.failure
+        save_sweep(
+            out, study, runs, REPORT, [each for each in earlier if is_reusable(study, archive, each, conditions)]
+        )
+    console.say(f"Report: {out / REPORT}, beside sweep.csv, summary.csv and a folder for each run")
+
+
+def _conclude(runs: list["Run"]) -> None:
+    from emulator.cli.output import console
+
+    failed = [f"failed: {run}: {run.error}" for run in runs if run.error is not None]
+    console.conclude({f"{run}: ": run.result for run in runs if run.result}, failed, gather=True)

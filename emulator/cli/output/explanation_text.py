@@ -1,0 +1,73 @@
+"""An explanation, for a person to read."""
+
+from rich import box
+from rich.table import Table
+
+from emulator.cli.output.console import print_tables
+from schedulers.engines.kube.explanation import Explanation
+
+_NODES_SHOWN = 20
+_REMEDIES_SHOWN = 3
+
+
+def show(told: Explanation, every_node: bool) -> None:
+    most = None if every_node else _NODES_SHOWN
+    print(_verdict(told))
+    if told.gate:
+        print(f"It is not in the queue yet: {told.gate}.")
+    if told.scores:
+        print_tables(_scores(told, most))
+    if told.refused:
+        print_tables(_refusals(told, most))
+    if not told.feasible:
+        print("\n".join([_preemption(told), *_remedies(told)]))
+
+
+def _verdict(told: Explanation) -> str:
+    if not told.feasible:
+        return f"{told.pod.key} fits no node. {told.message}"
+    totals = {node: sum(told.scores.get(node, {}).values()) for node in told.feasible}
+    highest = max(totals.values())
+    best = [node for node, total in totals.items() if total == highest]
+    where = best[0] if len(best) == 1 else f"one of the {len(best):,} that tie, drawn at random"
+    return f"{told.pod.key} fits {len(totals):,} of {len(totals) + len(told.refused):,} nodes, and would go to {where}."
+
+
+def _scores(told: Explanation, most: int | None) -> Table:
+    ranked = sorted(told.scores.items(), key=lambda item: (-sum(item[1].values()), item[0]))
+    table = _table("node", len(ranked), most)
+    for heading in ("total", *ranked[0][1]):
+        table.add_column(heading.removeprefix("NodeResources"), justify="right", overflow="fold")
+    for node, scores in ranked[:most]:
+        table.add_row(node, *map(str, (sum(scores.values()), *scores.values())))
+    return table
+
+
+def _refusals(told: Explanation, most: int | None) -> Table:
+    table = _table("ruled out", len(told.refused), most)
+    table.add_column("by")
+    table.add_column("because")
+    for node, (plugin, reason) in sorted(told.refused.items())[:most]:
+        table.add_row(node, plugin, reason)
+    return table
+
+
+def _table(heading: str, rows: int, most: int | None) -> Table:
+    caption = f"and {rows - most:,} more: --all lists them" if most and rows > most else None
+    return Table(heading, box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
+
+
+def _preemption(told: Explanation) -> str:
+    node, message, victims, _ = told.nomination
+    if node:
+        return f"It would preempt {', '.join(sorted(victim.key for victim in victims))} on {node}."
+    _, found, cause = message.partition("preemption: ")
+    return f"Preemption would not help: {cause}" if found else "Preemption would not help."
+
+
+def _remedies(told: Explanation) -> list[str]:
+    firsts: dict[str, str] = {}
+    for node, changes in told.remedies:
+        firsts.setdefault("; and ".join(change.text for change in changes), node)
+    lines = [f"  {f'on {node}: ' if node else ''}{text}" for text, node in firsts.items()][:_REMEDIES_SHOWN]
+    return ["The smallest change that would let it fit:", lines[0], *(["Or:", *lines[1:]] if lines[1:] else [])]

@@ -1,0 +1,96 @@
+"""`--out`."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from apiserver.model.input.fields import InputError
+from apiserver.model.input.yaml_text import format_document
+from apiserver.model.run_errors import RunError
+from emulator.saving.folder import check_folder, holds_a_save, save_files
+from emulator.saving.pages import signed
+from emulator.saving.record import REPORT
+from emulator.scenario.examples import find_scenario
+from emulator.scenario.resolved import named_paths
+from emulator.spec.result import FILES, Result
+from emulator.spec.scenario import Scenario
+
+
+class Destination:
+    """Where one run is saved, or each run of a comparison. It is checked as it is made, before anything runs."""
+
+    def __init__(self, folder: Path | None, scenario: str | None, variants: Mapping[str, Scenario], compares: bool):
+        self.folder, self._title = folder, Path(scenario).stem if scenario else "live cluster"
+        self._places = {name: f"{name.replace('/', '_')}/" if compares else "" for name in variants}
+        if folder is None:
+            return
+        inputs = inputs_of(scenario, variants.values())
+        if not compares and _is_saved_as_it_is(folder / "scenario.yaml", *variants.values()):
+            inputs.discard((folder / "scenario.yaml").resolve())
+        with checking(folder):
+            check_folder(folder, [REPORT, *(place + name for place in self._places.values() for name in FILES)], inputs)
+
+    @property
+    def holds_a_save(self) -> bool:
+        return self.folder is not None and holds_a_save(self.folder)
+
+    @contextmanager
+    def saving_afterwards(self, results: Mapping[str, Result]) -> Iterator[None]:
+        """The block prints the figures, which a save that fails then cannot take away."""
+        try:
+            yield
+        finally:
+            flush_figures()
+            self.save(results)
+
+    def save(self, results: Mapping[str, Result]) -> None:
+        if self.folder is None:
+            return
+        from emulator.report.page import render_page
+        from emulator.report.runs import sections_of
+
+        shown, files = {}, dict[str, Iterable[bytes]]()
+        for variant, result in results.items():
+            shown[variant], own = result.to_share()
+            files |= {self._places[variant] + name: chunks for name, chunks in own.items()}
+        files[REPORT] = [signed(render_page(self._title, sections_of(shown)))]
+        with writing(self.folder):
+            save_files(self.folder, files)
+        print(f"Report: {self.folder / REPORT}", file=sys.stderr)
+
+
+def flush_figures() -> None:
+    """A kill during the save must not lose them, and a pipe that was closed must not stop the save."""
+    with suppress(OSError):
+        sys.stdout.flush()
+
+
+def inputs_of(scenario: str | None, variants: Iterable[Scenario]) -> set[Path]:
+    """The scenario's file, the files and folders that it names, and the files in those folders."""
+    named = {path for each in variants for path in named_paths(each.document)}
+    in_folders = {path for folder in named if folder.is_dir() for path in folder.iterdir()}
+    return {path.resolve() for path in (*named, *in_folders, *([find_scenario(scenario)] if scenario else ()))}
+
+
+@contextmanager
+def checking(folder: Path) -> Iterator[None]:
+    """Before the run, so that no run is lost to a folder that cannot be written."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"--out: cannot write in {folder}: {error.strerror}") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, InputError) as error:
+        raise RunError(f"--out: cannot save to {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _is_saved_as_it_is(path: Path, scenario: Scenario) -> bool:
+    """A saved scenario that runs again without overrides is written back with the same bytes."""
+    with checking(path.parent):
+        return path.is_file() and path.read_bytes() == format_document(scenario.document).encode()

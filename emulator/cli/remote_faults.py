@@ -1,0 +1,115 @@
+"""Fault objects in a live cluster that another command runs."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+from apiserver.client.clocks.clock import resolve
+from apiserver.client.clocks.real import RealClock
+from apiserver.client.context import Context
+from apiserver.client.informer import Informer, unparsed
+from apiserver.client.transports.http import HttpClient
+from apiserver.model import requests
+from apiserver.model.emulation.timings import NO_LATENCY
+from apiserver.model.errors import ApiError
+from apiserver.model.input.fields import InputError, suggestion
+from apiserver.model.kinds import FAULTS
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.requests import Request
+from apiserver.model.run_errors import RunError
+from apiserver.model.wire import framing
+from emulator.runtime.access.kubeconfig import endpoint_in
+from emulator.runtime.access.remote import ask_cluster
+
+T = TypeVar("T")
+
+_ANSWER_SECONDS = 30
+_TAKE_UP_SECONDS = 15
+_OVER = ("Done", "Refused")
+
+
+def strike(kubeconfig: Path | None, spec: Obj, wait: bool) -> Obj:
+    """The Fault object, once it is under way or, with `wait`, over."""
+    name = f"{next(iter(spec)).lower()}-{os.urandom(3).hex()}"
+
+    async def create(context: Context) -> Obj:
+        loop = asyncio.get_running_loop()
+        taken_up, over = loop.create_future(), loop.create_future()
+
+        def changed(old: Obj | None, new: Obj | None) -> None:
+            if new is None or _phase(new):
+                resolve(taken_up, new or old)
+            if new is None or _phase(new) in _OVER:
+                resolve(over, new or old)
+
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            await Informer(context, FAULTS, unparsed, changed, {"fieldSelector": f"metadata.name={name}"}).start()
+            reply = await context.client.send(requests.create(FAULTS, {"metadata": {"name": name}, "spec": spec}))
+            if reply.code != 409:  # that is its own first copy
+                reply.result()
+        if not (await asyncio.wait([taken_up], timeout=_TAKE_UP_SECONDS))[0]:
+            await asyncio.wait_for(context.client.send(Request("delete", FAULTS, "", name)), _ANSWER_SECONDS)
+            if not taken_up.done():
+                raise RunError("nothing carries faults out here. They need a cluster that `schedlab up` runs")
+        fault: Obj = await (over if wait else taken_up)
+        if _phase(fault) == "Refused":
+            raise RunError(f"refused: {fault['status']['message']}")
+        return fault
+
+    return _in_cluster(kubeconfig, create)
+
+
+def list_faults(kubeconfig: Path | None) -> list[Obj]:
+    return _in_cluster(kubeconfig, _list)
+
+
+def call_off(kubeconfig: Path | None, name: str | None) -> list[Obj]:
+    """The one that is named, or all that are not over."""
+
+    async def delete(context: Context) -> list[Obj]:
+        by_name = {fault["metadata"]["name"]: fault for fault in await _list(context)}
+        if name is None:
+            chosen = [fault for fault in by_name.values() if _phase(fault) not in _OVER]
+        elif fault := by_name.get(name.removeprefix("fault/")):
+            chosen = [fault]
+        else:
+            raise InputError(f"chaos stop: there is no fault {name!r}. {suggestion(name, by_name)}")
+        deleted = asyncio.gather(*(context.client.send(requests.delete(FAULTS, fault)) for fault in chosen))
+        await asyncio.wait_for(deleted, _ANSWER_SECONDS)
+        return chosen
+
+    return _in_cluster(kubeconfig, delete)
+
+
+async def _list(context: Context) -> list[Obj]:
+    faults: list[Obj] = (await asyncio.wait_for(context.client.call(Request("list", FAULTS)), _ANSWER_SECONDS))["items"]
+    return faults
+
+
+def _phase(fault: Obj) -> str:
+    return str((fault.get("status") or EMPTY).get("phase", ""))
+
+
+def _in_cluster(kubeconfig: Path | None, work: Callable[[Context], Awaitable[T]]) -> T:
+    timing = ask_cluster(kubeconfig, "GET", framing.CLOCK)  # fails at once, and in one line, if nobody is there
+    server = endpoint_in(kubeconfig)
+
+    async def run() -> T:
+        clock = RealClock(lambda _: None, timing["speed"])
+        clock.start(timing["epoch"] or 0.0)
+        clock.counts_lag = False
+        client = HttpClient(server, clock, NO_LATENCY)
+        try:
+            return await work(Context(client, clock, 0))
+        finally:
+            clock.close()
+            await client.close()
+
+    try:
+        return asyncio.run(run())
+    except TimeoutError:
+        raise RunError(f"{server.url} did not answer within {_ANSWER_SECONDS} s") from None
+    except ApiError as error:
+        raise RunError(str(error)) from None

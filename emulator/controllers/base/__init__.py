@@ -1,0 +1,1 @@
+"""What controllers are built from: shared caches, work queues, retries and client limits."""

@@ -1,0 +1,174 @@
+"""One informer for each kind, shared by all controllers. A pod's change goes only to those that it concerns."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, TypeVar
+
+from apiserver.client.clocks.clock import resolve
+from apiserver.client.context import Context
+from apiserver.client.informer import Informer, unparsed
+from apiserver.model.core.node import Node, parse_node
+from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.errors import ApiError
+from apiserver.model.kinds import NODES, PODS
+from apiserver.model.objects import Obj
+
+T = TypeVar("T")
+
+OnObject = Callable[[Obj | None, Obj | None], None]
+OnNode = Callable[[Node | None, Node | None], None]
+OnPod = Callable[[Pod | None, Pod | None], None]
+
+NO_OWNER = ""
+
+_OWNERS = "ownerReferences"
+
+
+class _Cache(Informer[T]):
+    """An informer that tells when it has caught up with a write."""
+
+    def __init__(
+        self,
+        context: Context,
+        resource: str,
+        parse: Callable[[Obj], T],
+        on_change: Callable[[T | None, T | None], None],
+    ) -> None:
+        super().__init__(context, resource, parse, on_change, after_batch=self._wake)
+        self.listed = False
+        self.relist_handlers: list[Callable[[], None]] = []
+        self._waiters: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._order = count()
+
+    async def start(self) -> None:
+        try:
+            await super().start()
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            self.listed = False  # its CustomResourceDefinition is gone
+            self._replace({})
+            return
+        for handler in self.relist_handlers if self.listed else ():
+            handler()
+        self.listed = True
+
+    async def reach(self, version: int) -> None:
+        if self.version < version:
+            future = asyncio.get_running_loop().create_future()
+            heappush(self._waiters, (version, next(self._order), future))
+            await future
+
+    def _wake(self) -> None:
+        while self._waiters and self._waiters[0][0] <= self.version:
+            resolve(heappop(self._waiters)[2], None)
+
+
+class Caches:
+    """Controllers subscribe when they are built. Handlers get `(old, new)`, as an informer's do."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._handlers: dict[str, list[OnObject]] = defaultdict(list)
+        self._by_owner: dict[str, list[OnPod]] = defaultdict(list)
+        self.node_handlers: list[OnNode] = []
+        self.pod_handlers: list[OnPod] = []  # every change of every pod: be here only while there is work to do
+        self.bound_handlers: list[Callable[[Pod], None]] = []  # a pod is first seen on a node
+        self.ending_handlers: list[Callable[[Pod], None]] = []  # any change of a finished or terminating pod
+        self.lineage_handlers: list[OnPod] = []  # a pod comes, goes or changes its owners
+        nodes = _Cache(context, NODES, parse_node, self._node_changed)
+        pods = _Cache(context, PODS, parse_pod, self._pod_changed)
+        self._caches: dict[str, _Cache[Any]] = {NODES: nodes, PODS: pods}
+        self.nodes: dict[str, Node] = nodes.objects
+        self.pods: dict[str, Pod] = pods.objects
+        self.relist_handlers = pods.relist_handlers  # the pods were listed anew, as their watch had expired
+        self._by_node: dict[str, dict[str, Pod]] | None = None
+        self.synced = asyncio.Event()
+
+    async def start(self) -> None:
+        """Nodes and pods are taken in before any other kind."""
+        await asyncio.gather(*(cache.start() for cache in self._caches.values()))
+        self.synced.set()
+
+    def watch(self, resource: str, handler: OnObject | None = None) -> dict[str, Obj]:
+        """The objects, by key, of any kind but pods and nodes."""
+        handlers = self._handlers[resource]
+        if handler and handler not in handlers:
+            handlers.append(handler)
+        if resource not in self._caches:
+            self._caches[resource] = _Cache(self._context, resource, unparsed, partial(_tell, handlers))
+        return self._caches[resource].objects
+
+    async def start_late(self, resource: str) -> None:
+        """For a kind that was defined after the start."""
+        if not self._caches[resource].listed:
+            await self._caches[resource].start()
+
+    def watch_pods_of(self, owner_kind: str, handler: OnPod) -> None:
+        """To the handler, a pod that changes its controller goes and comes."""
+        self._by_owner[owner_kind].append(handler)
+
+    def raw(self, resource: str, key: str) -> Obj | None:
+        found = self._caches[resource].objects.get(key) if resource in self._caches else None
+        raw: Obj | None = found.raw if found is not None and resource in (PODS, NODES) else found
+        return raw
+
+    def pods_on(self, node: str) -> list[Pod]:
+        """The index is built at the first call, so a run with healthy nodes never pays for it."""
+        if self._by_node is None:
+            self._by_node = defaultdict(dict)
+            for pod in self.pods.values():
+                self._index_by_node(None, pod)
+            self.pod_handlers.insert(0, self._index_by_node)
+        return list(self._by_node.get(node, {}).values())
+
+    async def catch_up(self, resource: str, version: int) -> None:
+        if resource in self._caches:
+            await self._caches[resource].reach(version)
+
+    def _index_by_node(self, old: Pod | None, new: Pod | None) -> None:
+        assert self._by_node is not None
+        if new and new.node:
+            self._by_node[new.node][new.uid] = new
+        elif old and old.node:
+            self._by_node[old.node].pop(old.uid, None)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        for handler in self.node_handlers:
+            handler(old, new)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod
+        for handler in self.pod_handlers:
+            handler(old, new)
+        if old is None or new is None or old.raw["metadata"].get(_OWNERS) != new.raw["metadata"].get(_OWNERS):
+            for handler in self.lineage_handlers:
+                handler(old, new)
+        if old is not None and old.owner is not pod.owner and old.owner != pod.owner:
+            self._tell_owner(old, old, None)
+            self._tell_owner(pod, None, new)
+        else:
+            for handler in self._by_owner[pod.owner["kind"] if pod.owner else NO_OWNER]:
+                handler(old, new)
+        if new is None:
+            return
+        if new.node and not (old and old.node):
+            for hook in self.bound_handlers:
+                hook(new)
+        if new.finished or new.terminating:
+            for hook in self.ending_handlers:
+                hook(new)
+
+    def _tell_owner(self, pod: Pod, old: Pod | None, new: Pod | None) -> None:
+        for handler in self._by_owner.get(pod.owner["kind"] if pod.owner else NO_OWNER, ()):
+            handler(old, new)
+
+
+def _tell(handlers: list[OnObject], old: Obj | None, new: Obj | None) -> None:
+    for handler in handlers:
+        handler(old, new)

@@ -1,0 +1,145 @@
+"""Each controller's own client, which holds its requests to the limit that its real counterpart has."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from math import inf
+
+from apiserver.client.client import Client, OnReply, Watcher
+from apiserver.client.context import Context
+from apiserver.client.rate_limit import TokenBucket
+from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.emulation.control_plane import ControlPlane, RateLimit
+from apiserver.model.kinds import EVENTS, kind_of
+from apiserver.model.objects import EMPTY, Obj, object_key
+from apiserver.model.requests import Reply, Request
+from apiserver.model.samples import Sample
+from emulator.controllers.base.caches import Caches
+
+EVENT_BURST = 25  # upstream's spam filter lets so many events about one object through,
+EVENT_REFILL_SECONDS = 300.0  # and then one in this time
+
+_EVENT_QUEUE_LENGTH = 1000  # client-go drops the events that do not fit
+_FILTERED_OBJECTS = 4096  # the spam filter remembers so many
+
+Costs = Mapping[str, int]  # by verb: how many requests upstream makes where one is sent here
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a scenario tells the controllers about their clients."""
+
+    control_plane: ControlPlane
+    exempt: frozenset[str]  # the names of the schedulers whose work no controller holds up
+    round_trip: float  # of a request, in seconds
+
+    def context_for(self, context: Context, caches: Caches, limit: RateLimit | None, costs: Costs = EMPTY) -> Context:
+        """A controller's context, with a bucket of its own. Without a limit it is the same context."""
+        if limit is None:
+            return context
+        bucket = TokenBucket(context.clock, limit, self.round_trip)
+        return replace(context, client=LimitedClient(context, caches, bucket, self.exempt, costs))
+
+
+class LimitedClient(Client):
+    """Requests wait for their tokens, in order. Events are sent at once, and their tokens are spent meanwhile."""
+
+    def __init__(
+        self, context: Context, caches: Caches, bucket: TokenBucket, exempt: frozenset[str], costs: Costs
+    ) -> None:
+        self.unlimited, self.bucket, self.clock = context.client, bucket, context.clock
+        self._caches, self._exempt, self._costs = caches, exempt, costs
+        self._held: dict[tuple[str, str, str], tuple[Request, list[OnReply]]] = {}  # the last for each object
+        self._events_owed: OrderedDict[str, float] = OrderedDict()  # by the object's UID
+
+    def is_exempt(self, obj: Obj) -> bool:
+        """Whether a pod, or an object that stands for pods, is for an exempt scheduler."""
+        return bool(self._exempt) and _scheduler_of(obj) in self._exempt
+
+    def spend_on_event(self, uid: str) -> None:
+        """For an event that upstream would record about this object, unless its spam filter would drop it."""
+        now, filtered = self.clock.now(), self._events_owed
+        owed = max(filtered.get(uid, -inf), now - EVENT_BURST * EVENT_REFILL_SECONDS) + EVENT_REFILL_SECONDS
+        if owed <= now + 1e-3:
+            filtered[uid] = owed
+            if len(filtered) > _FILTERED_OBJECTS:
+                filtered.popitem(last=False)
+            self.bucket.spend_in_background()
+            if self.bucket.backlog > _EVENT_QUEUE_LENGTH:
+                self.bucket.backlog -= 1
+
+    def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
+        self.unlimited.watch(resource, version, options, watcher)
+
+    def record(self, sample: Sample) -> None:
+        self.unlimited.record(sample)
+
+    def _enqueue(self, request: Request, then: OnReply) -> None:
+        if request.resource == EVENTS and request.verb == "create":
+            about = request.body["involvedObject"]
+            if not (self._exempt and self.is_exempt(self._referred_to(about, about.get("namespace", "")) or EMPTY)):
+                self.spend_on_event(about.get("uid", ""))
+            self.unlimited.submit(request, then)
+        elif self._exempt and self.is_exempt(self._subject_of(request) or EMPTY):
+            self.unlimited.submit(request, then)
+        else:
+            self._hold(request, then)
+
+    def _hold(self, request: Request, then: OnReply) -> None:
+        """A request that repeats one which still waits is not sent, and gets the same reply."""
+        name = request.name or (request.body["metadata"].get("name", "") if request.verb == "create" else "")
+        place, listeners = (request.resource, request.namespace, name), [then]
+        if (last := self._held.get(place)) and last[0] == request:
+            last[1].append(then)
+        elif not self.bucket.call(self._costs.get(request.verb, 1), self._release, place, request, listeners):
+            self._held[place] = request, listeners
+
+    def _release(self, place: tuple[str, str, str], request: Request, listeners: list[OnReply]) -> None:
+        if (last := self._held.get(place)) and last[0] is request:
+            del self._held[place]
+        then = listeners[0] if len(listeners) == 1 else partial(_tell, listeners)
+        self.unlimited.submit(request, then)
+
+    def _subject_of(self, request: Request) -> Obj | None:
+        if request.verb == "create" and not request.subresource:
+            body: Obj = request.body
+            return body
+        return self._caches.raw(request.resource, object_key(request.namespace, request.name))
+
+    def _referred_to(self, reference: Obj, namespace: str) -> Obj | None:
+        resource = _resource_of(reference["apiVersion"], reference["kind"])
+        found = self._caches.raw(resource, object_key(namespace, reference["name"]))
+        return found if found and found["metadata"]["uid"] == reference.get("uid") else None
+
+
+def limited_client(context: Context) -> LimitedClient | None:
+    """The context's client, if it has a limit."""
+    return context.client if isinstance(context.client, LimitedClient) else None
+
+
+def without_limit(context: Context) -> Context:
+    """For requests whose tokens the controller spends by itself, or that upstream would not make."""
+    return replace(context, client=limited.unlimited) if (limited := limited_client(context)) else context
+
+
+def _tell(listeners: list[OnReply], reply: Reply) -> None:
+    for listener in listeners:
+        listener(reply)
+
+
+@cache
+def _resource_of(api_version: str, name: str) -> str:
+    kind = kind_of(api_version, name)
+    return kind.resource if kind else ""
+
+
+def _scheduler_of(obj: Obj) -> str | None:
+    """Of a pod, of a template's pods, or of the first of a Workload's pod sets or a Volcano Job's tasks."""
+    try:
+        spec = obj["spec"]
+        if not spec.get("schedulerName") and "containers" not in spec:
+            spec = (spec.get("podSets") or spec.get("tasks") or [spec])[0]["template"]["spec"]
+        return str(spec.get("schedulerName") or DEFAULT_SCHEDULER)
+    except (KeyError, TypeError, AttributeError):  # a custom object may have any form
+        return None

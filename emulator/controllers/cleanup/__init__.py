@@ -1,0 +1,1 @@
+"""The controllers that delete what is left over: orphaned objects, finished pods and namespaces' contents."""

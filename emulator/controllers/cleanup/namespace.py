@@ -1,0 +1,73 @@
+"""The namespace controller: it gives a namespace its default ServiceAccount, and empties one that is deleted."""
+
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import NAMESPACES, SERVICE_ACCOUNTS
+from apiserver.model.objects import EMPTY, Obj, object_key
+from apiserver.model.requests import Request
+from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.catalog import Catalog
+from emulator.controllers.base.reconciler import Reconciler, is_deleted
+
+FINALIZER = "kubernetes"
+DEFAULT_ACCOUNT = "default"
+
+_BATCH_SECONDS = 0.5
+
+
+class NamespaceController(Reconciler):
+    resource, source = NAMESPACES, "namespace-controller"
+    workers = 10
+
+    def __init__(self, context: Context, caches: Caches, catalog: Catalog) -> None:
+        super().__init__(context, caches)
+        self._catalog = catalog
+        self._accounts = caches.watch(SERVICE_ACCOUNTS)
+        self._terminating: set[str] = set()
+        catalog.watch_all(self._object_changed)
+        caches.lineage_handlers.append(self._pod_changed)
+
+    def changed(self, old: Obj | None, new: Obj | None) -> None:
+        super().changed(old, new)
+        if new is not None and is_deleted(new):
+            self._terminating.add(new["metadata"]["name"])
+        elif old is not None:
+            self._terminating.discard(old["metadata"]["name"])
+
+    async def sync(self, obj: Obj) -> None:
+        name = obj["metadata"]["name"]
+        if is_deleted(obj):
+            await self._empty(obj)
+        elif object_key(name, DEFAULT_ACCOUNT) not in self._accounts:
+            account = {"metadata": {"name": DEFAULT_ACCOUNT, "namespace": name}}
+            await self.change(obj, requests.create(SERVICE_ACCOUNTS, account))
+
+    async def _empty(self, namespace: Obj) -> None:
+        name, finalizers = namespace["metadata"]["name"], (namespace.get("spec") or EMPTY).get("finalizers") or []
+        if FINALIZER not in finalizers:
+            return
+        resources = [kind.resource for kind in self._catalog.kinds.values() if kind.namespaced]
+        if occupied := await self._occupied(name, resources):
+            options = {"propagationPolicy": "Background"}
+            await self.change(namespace, *(Request("deletecollection", each, name, body=options) for each in occupied))
+        if not await self._occupied(name, occupied):
+            rest = {"finalizers": [each for each in finalizers if each != FINALIZER]}
+            await self.change(
+                namespace, Request("update", NAMESPACES, "", name, namespace | {"spec": rest}, "finalize")
+            )
+
+    async def _occupied(self, namespace: str, resources: list[str]) -> list[str]:
+        """Asked of the server, since the caches may not yet show the last objects to be made."""
+        answers = {each: self.context.client.send(Request("list", each, namespace)) for each in resources}
+        return [each for each, answer in answers.items() if (reply := await answer).ok and reply.body["items"]]
+
+    def _object_changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
+        if new is None and old is not None:
+            namespace = old["metadata"].get("namespace")
+            if namespace in self._terminating or resource == SERVICE_ACCOUNTS:
+                self.enqueue(namespace, _BATCH_SECONDS)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if self._terminating and old is not None and old.namespace in self._terminating:
+            self.enqueue(old.namespace, _BATCH_SECONDS)

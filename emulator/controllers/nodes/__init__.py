@@ -1,0 +1,1 @@
+"""The node lifecycle: noticing silent nodes, tainting them, and evicting their pods."""

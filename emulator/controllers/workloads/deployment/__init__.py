@@ -1,0 +1,1 @@
+"""The Deployment controller, and the rules of a rollout."""

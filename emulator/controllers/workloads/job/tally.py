@@ -1,0 +1,218 @@
+"""What is known of one Job's pods: which are active, and how the others ended."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from apiserver.client.clocks.clock import Timer
+from apiserver.model.core.pod import Pod
+from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
+from emulator.controllers.base.conditions import holds, status_of
+from emulator.controllers.base.retries import doubling
+from emulator.controllers.workloads.job import rules
+from emulator.controllers.workloads.job.rules import Verdict
+from emulator.controllers.workloads.scale_down import container_statuses
+
+INITIAL_BACKOFF_SECONDS = 10.0
+MAX_BACKOFF_SECONDS = 600.0
+# Upstream keeps each pod, by a finalizer, until it is counted. Here the pods that are still there are counted again
+# after a restart, and this annotation, SUCCEEDED,FAILED, holds the rest. That saves a write for each pod.
+REMOVED_PODS = "schedlab/removed-pods"
+DISMISSED = "schedlab/dismissed"  # on a pod that its Job no longer wants, where upstream takes the finalizer off
+
+
+@dataclass(slots=True)
+class Backoff:
+    failures: int = 0  # in a row
+    last_failure: float = 0.0
+    ends: float = 0.0
+
+    def fail(self, when: float) -> None:
+        self.failures, self.last_failure = self.failures + 1, max(self.last_failure, when)
+        self.ends = self.last_failure + doubling(INITIAL_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS, self.failures)
+
+
+@dataclass(slots=True)
+class Indexes:
+    succeeded: set[int]
+    failed: set[int]
+    backoffs: dict[int, Backoff] = field(default_factory=dict)  # under `backoffLimitPerIndex`
+    failures: Counter[int] = field(default_factory=Counter)  # likewise; an ignored one backs off, and is not counted
+    lowest: int = 0  # all below it have ended
+
+    def open(self, completions: int) -> Iterator[int]:
+        while self.lowest in self.succeeded or self.lowest in self.failed:
+            self.lowest += 1
+        return (i for i in range(self.lowest, completions) if i not in self.succeeded and i not in self.failed)
+
+
+class Tally:
+    """Times are Unix times."""
+
+    def __init__(self, job: Obj, pods: list[Pod], now: float) -> None:
+        spec, status = job["spec"], job.get("status") or {}
+        self.job, self.status = job, status  # the status as last written
+        self.uid: str = job["metadata"]["uid"]
+        self.flushed: Obj = status  # as upstream would last have written it
+        self.uncounted = 0  # pods that have ended, and would still have upstream's finalizer
+        self.pods: dict[str, Pod] = {}  # by name, as are the next five
+        self.active: dict[str, int | None] = {}  # with its index, from the moment that it is asked for
+        self.unborn: dict[str, bool] = {}  # whether the server has confirmed it
+        self.ready: set[str] = set()
+        self.terminating: set[str] = set()
+        self._outcomes: dict[str, bool] = {}  # whether it succeeded
+        self.removed = _removed_pods(job)
+        self.succeeded, self.failed = self.removed
+        self.backoff = Backoff()
+        self.verdict = _verdict_in(job) if status else None
+        self.indexes: Indexes | None = None
+        if spec.get("completionMode") == "Indexed":
+            parse = partial(rules.parse_indexes, below=spec["completions"])
+            self.indexes = Indexes(parse(status.get("completedIndexes")), parse(status.get("failedIndexes")))
+        self.started = parse_timestamp(status["startTime"]) if status.get("startTime") else None
+        self.finished = _finish_time(job, now) if status else None
+        for pod in pods:
+            self.see(None, pod, _end_time(pod, now))
+        succeeded, failed = status.get("succeeded") or 0, status.get("failed") or 0
+        self.uncounted = max(0, self.succeeded + self.failed - succeeded - failed)
+        self.succeeded, self.failed = max(self.succeeded, succeeded), max(self.failed, failed)
+        self.named = self.succeeded + self.failed + len(self.active)
+        self.unanswered = 0  # creates
+        self.allowance: int | None = None  # creates at a time, for a Job that is very wide or has been refused
+        self.refused = False
+        self.announcements = 0  # how many more of its pods get a SuccessfulCreate event
+        self.is_limited = False
+        self.timer: Timer | None = None
+        self.due = 0.0
+        self.resync_due = 0.0  # of the sync that upstream's last write of the status brings
+
+    def see(self, old: Pod | None, new: Pod | None, now: float) -> None:
+        pod = new or old
+        assert pod
+        name, spec = pod.name, self.job["spec"]
+        if old is None:
+            self.unborn.pop(name, None)
+            if not (pod.terminating and (spec.get("suspend") or DISMISSED in pod.annotations)):
+                self.active[name] = rules.index_of(pod) if self.indexes else None
+        if new is None or pod.finished:
+            self.ready.discard(name)
+            self.terminating.discard(name)
+            self._count(pod, now)
+        elif pod.terminating:
+            self.ready.discard(name)
+            self.terminating.add(name)
+            if not waits_for_the_end(spec):
+                self._count(pod, now)
+        elif pod.phase == "Running" and holds(pod.raw, "Ready"):
+            self.ready.add(name)
+        else:
+            self.ready.discard(name)
+        if new is not None:
+            self.pods[name] = new
+        elif self.pods.pop(name, None) and (succeeded := self._outcomes.pop(name, None)) is not None:
+            self.removed = self.removed[0] + succeeded, self.removed[1] + (not succeeded)
+
+    def completed(self) -> int:
+        return len(self.indexes.succeeded) if self.indexes else self.succeeded
+
+    def judge(self, now: float) -> Verdict | None:
+        spec, indexes = self.job["spec"], self.indexes
+        if self.failed > spec["backoffLimit"] or self._restarts_too_often():
+            return rules.BACKOFF_LIMIT_EXCEEDED
+        if (deadline := self.deadline()) is not None and now >= deadline - 1e-3:
+            return rules.DEADLINE_EXCEEDED
+        if indexes and indexes.failed:
+            if len(indexes.failed) > spec.get("maxFailedIndexes", spec["completions"]):
+                return rules.MAX_FAILED_INDEXES_EXCEEDED
+            if len(indexes.failed) + len(indexes.succeeded) >= spec["completions"]:
+                return rules.FAILED_INDEXES
+        if indexes and (verdict := rules.success_by_policy(spec, indexes.succeeded)):
+            return verdict
+        if not self.active and self.completed() >= spec.get("completions", 1):
+            return rules.COMPLETIONS_REACHED
+        return None
+
+    def deadline(self) -> float | None:
+        seconds = self.job["spec"].get("activeDeadlineSeconds")
+        if seconds is None or self.started is None or self.job["spec"].get("suspend"):
+            return None
+        return self.started + float(seconds)
+
+    def _count(self, pod: Pod, now: float) -> None:
+        if pod.name not in self.active:
+            return
+        index = self.active.pop(pod.name)
+        self.uncounted += 1
+        if pod.phase != "Succeeded":
+            self._count_failure(pod, index, now)
+            return
+        self._outcomes[pod.name] = True
+        self.succeeded += 1
+        if self.backoff.failures:
+            self.backoff = Backoff()
+        if self.indexes and index is not None and index < self.job["spec"]["completions"]:
+            self.indexes.succeeded.add(index)
+
+    def _count_failure(self, pod: Pod, index: int | None, now: float) -> None:
+        spec = self.job["spec"]
+        action, cause = rules.failure_action(spec, pod)
+        failed_at = now if _shows_its_end(pod) else parse_timestamp(pod.raw["metadata"]["creationTimestamp"])
+        if action != "Ignore":
+            self._outcomes[pod.name] = False
+            self.failed += 1
+        if action == "FailJob":
+            self.verdict = self.verdict or Verdict(False, "PodFailurePolicy", cause)
+        if self.indexes is None or index is None or "backoffLimitPerIndex" not in spec:
+            self.backoff.fail(failed_at)
+            return
+        self.indexes.backoffs.setdefault(index, Backoff()).fail(failed_at)
+        self.indexes.failures[index] += action != "Ignore"
+        is_spent = action == "FailIndex" or self.indexes.failures[index] > spec["backoffLimitPerIndex"]
+        if is_spent and index not in self.indexes.succeeded:
+            self.indexes.failed.add(index)
+
+    def _restarts_too_often(self) -> bool:
+        spec = self.job["spec"]
+        if spec["template"]["spec"].get("restartPolicy") != "OnFailure":
+            return False
+        living = (pod for pod in self.pods.values() if not pod.finished)
+        restarts = sum(each.get("restartCount", 0) for pod in living for each in container_statuses(pod))
+        return bool(restarts >= max(1, spec["backoffLimit"]))
+
+
+def waits_for_the_end(spec: Obj) -> bool:
+    """Whether a terminating pod is counted and replaced only once it has stopped."""
+    return spec.get("podReplacementPolicy") == "Failed" or "podFailurePolicy" in spec
+
+
+def _removed_pods(job: Obj) -> tuple[int, int]:
+    succeeded, _, failed = (job["metadata"].get("annotations") or EMPTY).get(REMOVED_PODS, "").partition(",")
+    return (int(succeeded), int(failed)) if succeeded.isdecimal() and failed.isdecimal() else (0, 0)
+
+
+def _verdict_in(job: Obj) -> Verdict | None:
+    for type_ in ("FailureTarget", "SuccessCriteriaMet"):
+        if (condition := condition_of(job, type_)) and condition.get("status") == "True":
+            return Verdict(type_ != "FailureTarget", condition.get("reason", ""), condition.get("message", ""))
+    return None
+
+
+def _finish_time(job: Obj, now: float) -> float | None:
+    if not rules.is_finished(job):
+        return None
+    condition = condition_of(job, "Complete") or condition_of(job, "Failed") or EMPTY
+    return parse_timestamp(since) if (since := condition.get("lastTransitionTime")) else now
+
+
+def _shows_its_end(pod: Pod) -> bool:
+    """A pod that a kubelet has rejected does not, so upstream counts its backoff from its creation."""
+    if not pod.finished or pod.terminating or status_of(pod.raw, "Ready") == "False":
+        return True
+    return any("terminated" in (each.get("state") or EMPTY) for each in container_statuses(pod))
+
+
+def _end_time(pod: Pod, now: float) -> float:
+    states = ((each.get("state") or EMPTY).get("terminated") or EMPTY for each in container_statuses(pod))
+    stamps = [state["finishedAt"] for state in states if state.get("finishedAt")]
+    return min(now, parse_timestamp(max(stamps, default=pod.raw["metadata"]["creationTimestamp"])))

@@ -1,0 +1,236 @@
+"""What ReplicaSets, DaemonSets and StatefulSets do alike: find their pods, make new ones and delete old ones."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import PODS
+from apiserver.model.objects import (
+    EMPTY,
+    Obj,
+    condition_of,
+    controller_reference,
+    key_of,
+    object_key,
+    parse_timestamp,
+)
+from apiserver.model.values.randomness import generated_name, stable_hash
+from apiserver.model.values.selectors import Selector, label_selector, matches
+from emulator.controllers.base.caches import NO_OWNER, Caches
+from emulator.controllers.base.limits import EVENT_BURST, EVENT_REFILL_SECONDS
+from emulator.controllers.base.ownership import adoption, release
+from emulator.controllers.base.reconciler import Reconciler, is_deleted
+from emulator.controllers.workloads.templates import template_labels
+
+BURST_REPLICAS = 500  # creates or deletes in one sync
+STATUS_BATCH_SECONDS = 0.1
+
+
+@dataclass(slots=True)
+class OwnedPods:
+    """One owner's pods, by name. Finished pods may pile up, so a sync reads only the indexes that it needs."""
+
+    pods: dict[str, Pod] = field(default_factory=dict)
+    active: dict[str, Pod] = field(default_factory=dict)  # neither finished nor terminating
+    ready: dict[str, float] = field(default_factory=dict)  # since when, in Unix time
+    unchecked: dict[str, Pod] = field(default_factory=dict)  # their labels are new to the owner
+    partly_labelled: set[str] = field(default_factory=set)  # they lack a label of the template
+    named: int = 0
+    events_owed: float = float("-inf")
+
+    def put(self, pod: Pod) -> None:
+        old = self.pods.get(pod.name)
+        if old is None or old.labels != pod.labels or pod.name in self.unchecked:
+            self.unchecked[pod.name] = pod
+        self.pods[pod.name] = pod
+        if pod.finished or pod.terminating:
+            self.active.pop(pod.name, None)
+        else:
+            self.active[pod.name] = pod
+        if pod.name in self.active and (since := ready_since(pod)) is not None:
+            self.ready[pod.name] = since
+        else:
+            self.ready.pop(pod.name, None)
+
+    def drop(self, name: str) -> None:
+        for index in (self.pods, self.active, self.ready, self.unchecked):
+            index.pop(name, None)
+        self.partly_labelled.discard(name)
+
+
+class PodOwner(Reconciler):
+    kind: ClassVar[str]
+    burst_replicas: ClassVar[int] = BURST_REPLICAS  # under a limit
+
+    def __init__(self, context: Context, caches: Caches) -> None:
+        super().__init__(context, caches)
+        self.broods: dict[str, OwnedPods] = defaultdict(OwnedPods)  # by the owner's UID
+        self._selectors: dict[str, dict[str, Selector]] = defaultdict(dict)  # by namespace, then key
+        self._orphans: dict[str, dict[str, Pod]] = defaultdict(dict)  # by namespace, then name
+        self._may_adopt: set[str] = set()
+        caches.watch_pods_of(self.kind, self.pod_changed)
+        caches.watch_pods_of(NO_OWNER, self._orphan_changed)
+
+    def changed(self, old: Obj | None, new: Obj | None) -> None:
+        super().changed(old, new)
+        if new is not None and (old is None or old["spec"].get("selector") != new["spec"].get("selector")):
+            self._selectors[new["metadata"]["namespace"]][key_of(new)] = self.selector_of(new)
+            self._may_adopt.add(key_of(new))
+            if old is not None:
+                brood = self.broods[new["metadata"]["uid"]]
+                brood.unchecked = dict(brood.pods)
+        elif old is not None and new is None:
+            del self._selectors[old["metadata"]["namespace"]][key_of(old)]
+            self._may_adopt.discard(key_of(old))
+            self.broods.pop(old["metadata"]["uid"], None)
+        elif old is not None and new is not None and template_labels(old) != template_labels(new):
+            brood = self.broods[new["metadata"]["uid"]]
+            brood.unchecked = dict(brood.pods)
+
+    def selector_of(self, owner: Obj) -> Selector:
+        return label_selector(owner["spec"].get("selector"))
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod and pod.owner
+        key, uid = object_key(pod.namespace, pod.owner["name"]), pod.owner["uid"]
+        brood = self.broods[uid]
+        before = pod.name in brood.active, pod.name in brood.ready
+        if new is not None:
+            brood.put(new)
+        else:
+            brood.drop(pod.name)
+            if not brood.pods and key not in self.objects:
+                del self.broods[uid]
+        if before[0] and pod.name not in brood.active:
+            self.lost(key, pod)
+        elif not (old and new) or pod.name in brood.unchecked or before[1] != (pod.name in brood.ready):
+            self.enqueue(key, 0.0 if self.limit_on(pod.raw) else STATUS_BATCH_SECONDS)  # upstream gathers none
+        elif new.finished and not old.finished:
+            self.enqueue(key)
+
+    def lost(self, key: str, pod: Pod) -> None:
+        """One of the owner's pods is no longer active."""
+        self.enqueue(key)
+
+    async def claim(self, owner: Obj) -> OwnedPods | None:
+        """The owner's pods. None if it first had to adopt or release some, which brings another sync."""
+        key, metadata = key_of(owner), owner["metadata"]
+        brood, selector = self.broods[metadata["uid"]], self._selectors[metadata["namespace"]][key]
+        if is_deleted(owner):
+            return brood
+        labels = template_labels(owner).items()
+        brood.partly_labelled.difference_update(brood.unchecked)
+        brood.partly_labelled.update(name for name, pod in brood.unchecked.items() if not labels <= pod.labels.items())
+        strays = [pod for pod in brood.unchecked.values() if not matches(selector, pod.labels)]
+        brood.unchecked = {pod.name: pod for pod in strays}
+        batch = [release(PODS, pod.raw, metadata["uid"]) for pod in strays]
+        if key in self._may_adopt:
+            orphans = self._orphans[metadata["namespace"]].values()
+            found = [pod for pod in orphans if matches(selector, pod.labels) and self.could_own(owner, pod)]
+            batch += [adoption(PODS, pod.raw, owner) for pod in found]
+        if not batch:
+            self._may_adopt.discard(key)
+            return brood
+        await self.change(owner, *batch)
+        self.enqueue(key)
+        return None
+
+    def could_own(self, owner: Obj, pod: Pod) -> bool:
+        return not pod.finished
+
+    def available(self, owner: Obj, brood: OwnedPods) -> dict[str, float]:
+        """The pods that have been ready for `minReadySeconds`. A sync is planned for when the next one has."""
+        if not (seconds := owner["spec"].get("minReadySeconds")):
+            return brood.ready
+        latest = self.clock.unix_time() - seconds + 1e-3
+        if young := [since for since in brood.ready.values() if since > latest]:
+            self.enqueue(key_of(owner), min(young) - latest + 1e-3)
+        return {name: since for name, since in brood.ready.items() if since <= latest}
+
+    def new_name(self, owner: Obj, brood: OwnedPods) -> str:
+        """From the seed and the owner alone, so a pod has the same name under every model."""
+        metadata = owner["metadata"]
+        while True:
+            brood.named += 1
+            entropy = stable_hash(f"{self.context.seed}/{self.kind}/{key_of(owner)}/{brood.named}")
+            name = generated_name(f"{metadata['name']}-", entropy)
+            if object_key(metadata["namespace"], name) not in self.caches.pods:
+                return name
+
+    async def create_pods(self, owner: Obj, pods: list[Obj]) -> None:
+        """In slow-start batches, until one has a refusal."""
+        most = self.burst_replicas if self.limit_on(owner) else BURST_REPLICAS
+        for batch in slow_start(pods[:most]):
+            creations = (requests.create(PODS, pod) for pod in batch)
+            replies = await self.write(owner, *creations)
+            for reply in replies:
+                if reply.ok:
+                    self._filtered_event(owner, "SuccessfulCreate", f"Created pod: {reply.body['metadata']['name']}")
+                elif reply.code != 409:
+                    self._filtered_event(owner, "FailedCreate", f"Error creating: {reply.body['message']}", "Warning")
+            for reply in replies:
+                reply.result()
+
+    async def delete_pods(self, owner: Obj, pods: Iterable[Pod]) -> None:
+        doomed = [pod for pod in pods if not pod.terminating][:BURST_REPLICAS]
+        await self.change(owner, *(requests.delete(PODS, pod.raw) for pod in doomed))
+        for pod in doomed:
+            self._filtered_event(owner, "SuccessfulDelete", f"Deleted pod: {pod.name}")
+
+    def _filtered_event(self, owner: Obj, reason: str, message: str, type_: str = "Normal") -> None:
+        if brood := self.broods.get(owner["metadata"]["uid"]):
+            now = self.clock.now()
+            owed = max(brood.events_owed, now - EVENT_BURST * EVENT_REFILL_SECONDS) + EVENT_REFILL_SECONDS
+            if owed <= now + 1e-3:
+                brood.events_owed = owed
+                self.event(owner, reason, message, type_)
+
+    def _orphan_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None or new.terminating:
+            gone = new or old
+            assert gone
+            self._orphans[gone.namespace].pop(gone.name, None)
+            return
+        self._orphans[new.namespace][new.name] = new
+        if old is None or old.labels != new.labels:
+            for key, selector in self._selectors[new.namespace].items():
+                if matches(selector, new.labels):
+                    self._may_adopt.add(key)
+                    self.enqueue(key)
+
+
+def slow_start(pods: list[Obj]) -> Iterator[list[Obj]]:
+    """Batches of 1, 2, 4 and so on."""
+    size = 1
+    while batch := pods[size - 1 : 2 * size - 1]:
+        yield batch
+        size *= 2
+
+
+def ready_since(pod: Pod) -> float | None:
+    condition = condition_of(pod.raw, "Ready")
+    if not condition or condition.get("status") != "True":
+        return None
+    try:
+        return parse_timestamp(condition.get("lastTransitionTime") or "")
+    except ValueError:
+        return 0.0
+
+
+def pod_from(template: Obj, owner: Obj, name: str, labels: Obj = EMPTY, annotations: Obj = EMPTY) -> Obj:
+    given = template.get("metadata") or EMPTY
+    metadata = {
+        "name": name,
+        "generateName": f"{owner['metadata']['name']}-",
+        "namespace": owner["metadata"]["namespace"],
+        "labels": {**(given.get("labels") or EMPTY), **labels},
+        "annotations": {**annotations, **(given.get("annotations") or EMPTY)},
+        "finalizers": given.get("finalizers"),
+        "ownerReferences": [controller_reference(owner)],
+    }
+    return {"metadata": {key: value for key, value in metadata.items() if value}, "spec": template["spec"]}

@@ -1,0 +1,1 @@
+"""`schedlab advise`: the highest arrival rate that keeps an objective."""

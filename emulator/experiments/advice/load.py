@@ -1,0 +1,117 @@
+"""A scenario at another arrival rate, and for as long as a trial needs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count, islice, takewhile
+from statistics import fmean
+
+from apiserver.model.emulation.behaviour import behaviour_of_template
+from apiserver.model.emulation.distributions import Distribution
+from emulator.scenario.generation import DrawnJob, draw_jobs
+from emulator.spec.scenario import Scenario
+from emulator.spec.trace import TraceJob
+from emulator.spec.workload import Workload
+
+_SAMPLED_JOBS = 1000
+_LAST_STEP_SECONDS = 1.0  # for what the timeline's last step submits to arrive
+_LONG_RUN = 0.9  # the quantile of the jobs' run times that a trial must outlast
+
+
+@dataclass(frozen=True)
+class Load:
+    """The workloads that keep arriving. The rate of those that are `scaled` can be changed."""
+
+    scenario: Scenario
+    scaled: dict[str, float]  # by name: jobs a second
+    others: dict[str, float]
+    span: float  # for how long the scenario itself submits jobs after its warm-up
+    run_time: float  # of a long job
+    is_random: bool  # whether its jobs differ, or come at uneven times
+
+    @classmethod
+    def of(cls, scenario: Scenario, names: list[str]) -> "Load":
+        """Raises InputError if the jobs that keep arriving never end."""
+        rates = {each.name: rate for each in scenario.workloads if (rate := arrival_rate(each, scenario.duration))}
+        arriving = [each for each in scenario.workloads if each.name in rates]
+        ends = [scenario.duration] if scenario.duration else [_end_of(each, rates[each.name]) for each in arriving]
+        return cls(
+            scenario,
+            {name: rates.pop(name) for name in names},
+            rates,
+            max(0.0, max(ends) - scenario.warmup),
+            max(_run_time(each, scenario.seed, each.name in names) for each in arriving),
+            any(map(_is_random, arriving)),
+        )
+
+    def rate(self, factor: float) -> float:
+        """Of all the workloads that keep arriving."""
+        return factor * sum(self.scaled.values()) + sum(self.others.values())
+
+    def trial(self, factor: float, span: float, cooldown: float) -> Scenario:
+        """Jobs arrive for `span` after the warm-up. A fixed number of them grows, and a trace starts over."""
+        scenario, end = self.scenario, self.scenario.warmup + span
+        speeds = dict.fromkeys(self.others, 1.0) | dict.fromkeys(self.scaled, factor)
+        workloads = [
+            _sustained(each, speeds[each.name], scenario.duration, end) if each.name in speeds else each
+            for each in scenario.workloads
+        ]
+        end = max([end, *(step.at + _LAST_STEP_SECONDS for step in scenario.timeline)])
+        return replace(scenario, workloads=workloads, duration=end, cooldown=cooldown, expectations=[])
+
+
+def arrival_rate(workload: Workload, duration: float | None = None) -> float | None:
+    """Jobs a second, of those that a run of this `duration` plays. None if they come all at once, or none does."""
+    if workload.prefill or workload.jobs == 0 or workload.start >= (duration or math.inf):
+        return None
+    if workload.arrivals:
+        return 1 / gap if (gap := workload.arrivals.mean) else None
+    times = [row.submitted for row in _rows_played(workload, duration)]
+    return (len(times) - 1) / span if times and (span := max(times) - min(times)) else None
+
+
+def _rows_played(workload: Workload, duration: float | None) -> list[TraceJob]:
+    rows = islice(workload.trace or (), workload.jobs)
+    return [row for row in rows if workload.arrivals or workload.start + row.submitted < (duration or math.inf)]
+
+
+def _end_of(workload: Workload, rate: float) -> float:
+    return workload.start + (workload.jobs or 0) / rate
+
+
+def _sustained(workload: Workload, factor: float, duration: float | None, end: float) -> Workload:
+    rate, rows = factor * (arrival_rate(workload, duration) or 0.0), _rows_played(workload, duration)
+    if workload.arrivals:
+        workload = replace(workload, arrivals=workload.arrivals.scaled(1 / factor))
+    if not rows:
+        return replace(workload, jobs=None)
+    rounds = (_played_again(rows, number, factor, len(rows) / rate) for number in count())
+    # With `arrivals` the rows' own times are not used, and twice the expected number of rows is ample.
+    needed = 2 * end * rate + len(rows) if workload.arrivals else end * rate + 2 * len(rows)
+    trace = list(islice((row for each in rounds for row in each), math.ceil(needed)))
+    return replace(workload, trace=trace, jobs=len(trace))
+
+
+def _played_again(rows: list[TraceJob], number: int, factor: float, period: float) -> Iterator[TraceJob]:
+    for row in rows:
+        name = f"r{number}-{row.name}"[:63] if number else row.name
+        yield row._replace(name=name, submitted=number * period + row.submitted / factor)
+
+
+def _run_time(workload: Workload, seed: int, must_end: bool) -> float:
+    times = sorted(map(_run_time_of, islice(draw_jobs(workload, seed), _SAMPLED_JOBS)))
+    ending = list(takewhile(math.isfinite, times))
+    if must_end and not ending:
+        workload.field.fail("its jobs never end, so the cluster fills at any rate. Give the workload a `duration`")
+    return max(fmean(ending), ending[int(_LONG_RUN * (len(ending) - 1))]) if ending else 0.0
+
+
+def _run_time_of(job: DrawnJob) -> float:
+    seconds = behaviour_of_template(job.pod).duration if job.duration is None else job.duration
+    return math.inf if seconds is None else seconds * math.ceil(job.tasks / job.parallelism)
+
+
+def _is_random(workload: Workload) -> bool:
+    drawn: list[Distribution | None] = [workload.arrivals, workload.tasks, workload.parallelism, workload.duration]
+    drawn += [*workload.requests.values(), *workload.limits.values()]
+    return any(each and not each.is_constant for each in drawn)

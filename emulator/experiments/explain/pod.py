@@ -1,0 +1,97 @@
+"""Gathers the objects and the configuration that `schedlab explain` is asked about."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from apiserver.model.errors import ApiError
+from apiserver.model.input.fields import Field, InputError, suggestion
+from apiserver.model.kinds import NAMESPACES, NODES, PODS
+from apiserver.model.objects import Obj, key_of
+from apiserver.model.requests import Reply, Request
+from apiserver.model.run_errors import RunError
+from apiserver.model.wire import framing
+from apiserver.registry.offline import admitted
+from emulator.scenario.sections.manifests import read_manifests
+from emulator.scenario.source import Source
+from schedulers.engine import ConfigSource
+from schedulers.engines.kube.config.configuration import Configuration, read_configuration
+from schedulers.engines.kube.explanation import Explanation, explain
+from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.kube.profiles import watched_by
+
+Warn = Callable[[str], None]
+
+_MOST_NAMES_OFFERED = 20
+
+
+def explain_pod(
+    name: str, namespace: str | None, files: list[Path], kubeconfig: Path | None, config_file: Path | None, warn: Warn
+) -> Explanation:
+    if files and kubeconfig:
+        raise InputError("give -f or --kubeconfig, not both")
+    named = Field(str(config_file) if config_file else None, "")
+    config = read_configuration(ConfigSource("", named, Path(), lambda about, text: warn(f"{about.place}: {text}")))
+    objects = from_files(files, warn) if files else from_cluster(kubeconfig, watched_by(config))
+    subject = _find(name, namespace, objects)
+    scheduler = subject["spec"]["schedulerName"]
+    if not config_file and not (files and scheduler == "default-scheduler"):
+        warn(f"this takes {scheduler} to run the default profile. If it does not, give its configuration with --config")
+    if node := subject["spec"].get("nodeName"):
+        warn(f"{key_of(subject)} is on {node} already. This is what would happen if it were placed again now")
+    try:
+        return asyncio.run(explain(subject, objects, config, _profile_for(scheduler, config, config_file)))
+    except AttemptError as error:
+        raise RunError(str(error)) from None
+
+
+def from_files(files: list[Path], warn: Warn) -> list[Obj]:
+    if missing := [file for file in files if not file.exists()]:
+        raise InputError(f"cannot read {missing[0]}: No such file or directory")
+    source = Source(Path())
+    manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source)
+    for warning in source.warnings:
+        if "only stored" not in warning:  # true of a run, but plugins read such kinds
+            warn(warning)
+    try:
+        return admitted([request.body for _, request in manifests])
+    except ApiError as error:
+        name = (error.details or {}).get("name")
+        blamed = [field for field, request in manifests if request.body["metadata"].get("name") == name]
+        place = (blamed[-1] if error.code == 409 else blamed[0]).place if blamed else files[0]
+        raise InputError(f"{place}: {error.message}") from None
+
+
+def from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
+    from emulator.runtime.access.remote import ask_cluster
+
+    lists = [Request("list", resource) for resource in (NAMESPACES, NODES, PODS, *watched)]
+    replies = (Reply(*answer) for answer in ask_cluster(kubeconfig, "POST", framing.BATCH, lists))
+    return [item for reply in replies if reply.ok for item in reply.body["items"]]
+
+
+def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
+    """A bare name is looked for in `default`, and then in every namespace."""
+    pods = {key_of(obj): obj for obj in objects if (obj["apiVersion"], obj["kind"]) == ("v1", "Pod")}
+    if wanted in pods:
+        return pods[wanted]
+    name = wanted.removeprefix("pod/").removeprefix("pods/")
+    if (key := f"{namespace or 'default'}/{name}") in pods:
+        return pods[key]
+    namesakes = [key for key, pod in pods.items() if pod["metadata"]["name"] == name and not namespace]
+    if len(namesakes) > 1:
+        raise InputError(f"which {name}? There are {', '.join(namesakes)}")
+    if namesakes:
+        return pods[namesakes[0]]
+    hint = suggestion(name if "/" in name else key, list(pods))
+    is_long = hint.startswith("Known") and len(pods) > _MOST_NAMES_OFFERED
+    raise InputError(f"there is no pod {wanted}. {'' if is_long else hint}".rstrip())
+
+
+def _profile_for(scheduler: str, config: Configuration, file: Path | None) -> ProfileSettings:
+    """The only profile serves whatever the pod's schedulerName, as it would in a scenario."""
+    names = [name for name in config.profiles if name]
+    if scheduler not in names and len(names) > 1:
+        raise InputError(f"{file}: no profile is called {scheduler}, as the pod asks. {suggestion(scheduler, names)}")
+    return config.profiles.get(scheduler) or config.profiles[""]

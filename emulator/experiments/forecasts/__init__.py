@@ -1,0 +1,1 @@
+"""`schedlab calibrate` and `schedlab verify`: forecasts fitted to a real cluster's metrics, and checked."""

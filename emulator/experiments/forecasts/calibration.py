@@ -1,0 +1,146 @@
+"""From a cluster's metrics to the scenario keys that describe it. docs/upstream.md gives the reasons."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from apiserver.model.objects import Obj, merge_patch
+from apiserver.model.values.duration import format_duration
+from emulator.experiments.forecasts.lognormal_fit import likeliest_sigma
+from emulator.experiments.forecasts.scrapes import CORES, CPU, Counts, Histogram, histogram, read_scrapes
+from emulator.runtime.upstream.limits import DEFAULT_LIMITS
+
+
+class _Source(NamedTuple):
+    metric: str
+    program: str
+    labels: dict[str, Collection[str]] = {}
+
+
+_POD_WRITES: dict[str, Collection[str]] = {
+    "resource": ("pods",),
+    "subresource": ("", "status", "binding"),
+    "verb": ("POST", "PUT", "PATCH", "APPLY"),
+}
+_TIMES = {
+    "thinkTime.task": _Source("scheduler_scheduling_algorithm_duration_seconds", "kube-scheduler"),
+    "latency.request": _Source("apiserver_request_duration_seconds", "kube-apiserver", _POD_WRITES),
+    "latency.watch": _Source("etcd_request_duration_seconds", "kube-apiserver", {"operation": ("get",)}),
+    "latency.start": _Source("kubelet_pod_start_duration_seconds", "kubelet"),
+}
+_REQUESTS = "apiserver_request_total"
+_LIMITER = "rest_client_rate_limiter_duration_seconds"
+# Requests that are certain to have gone through one and the same token bucket.
+_SPENDING = {
+    "scheduler": _Source("scheduler_schedule_attempts_total", "kube-scheduler", {"result": ("scheduled",)}),
+    "controllerManager": _Source("job_controller_job_pods_creation_total", "kube-controller-manager"),
+    "kubelet": _Source("kubelet_started_pods_total", "kubelet"),
+}
+_WAIT_SECONDS = 0.005  # the limiter's first bucket: a request that took longer has waited for a token
+_FEWEST_WAITS = 10
+_MARGIN = 1.15  # by which the default must lie outside what the metrics allow
+
+
+class Finding(NamedTuple):
+    """One key of a scenario."""
+
+    key: str  # as in latency.request
+    value: Any
+    basis: str  # the metric, and what it showed
+
+
+class Calibration(NamedTuple):
+    """What the metrics gave, and a line for each that was missed."""
+
+    findings: list[Finding]
+    missed: list[str]
+
+    def keys(self) -> Obj:
+        document: Obj = {}
+        for key, value, _ in self.findings:
+            section, name = key.split(".")
+            document = merge_patch(document, {section: {name: value}})
+        return document
+
+
+def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibration:
+    """Raises InputError."""
+    metrics = [_LIMITER, _REQUESTS, CORES, *(source.metric for source in (*_TIMES.values(), *_SPENDING.values()))]
+    processes, found = read_scrapes(paths, metrics, interval), Calibration([], [])
+    for key, source in _TIMES.items():
+        times = histogram(processes, source.metric, **source.labels)
+        if times.number > 0:
+            basis = f"{source.metric}: mean {_duration(times.total / times.number)} of {times.number:,.0f}"
+            found.findings.append(Finding(key, distribution_of(times), basis))
+        else:
+            found.missed.append(_missed(key, source, processes))
+    for component, source in _SPENDING.items():
+        key, own = f"controlPlane.{component}", [each for each in processes if each.components == {component}]
+        if limits := sorted(_limits(component, source, own)):
+            qps, basis = limits[(len(limits) - 1) // 2]
+            usual_qps, usual_burst = DEFAULT_LIMITS[component]
+            burst = max(1, round(qps * usual_burst / usual_qps))
+            found.findings.append(
+                Finding(key, {"qps": round(qps) if qps >= 10 else float(f"{qps:.2g}"), "burst": burst}, basis)
+            )
+        else:
+            found.missed.append(_missed(key, source._replace(metric=_LIMITER), own))
+    if capacity := _capacity(processes):
+        found.findings.append(capacity)
+    else:
+        metric = CORES if any(each.sum(_REQUESTS) and each.sum(CPU) for each in processes) else _REQUESTS
+        found.missed.append(_missed("controlPlane.capacity", _Source(metric, "kube-apiserver"), processes))
+    return found
+
+
+def _capacity(processes: list[Counts]) -> Finding | None:
+    """All but the kubelets are taken to share the API servers' cores, as they do on a control-plane node."""
+    servers = [each for each in processes if "apiserver" in each.components]
+    cores, requests = sum(each.cores for each in servers), sum(each.sum(_REQUESTS) for each in servers)
+    seconds = sum(each.sum(CPU) for each in processes if "kubelet" not in each.components)
+    if not (cores and requests > 0 and seconds > 0):
+        return None
+    value = {"cores": cores, "cpuPerRequest": _duration(seconds / requests)}
+    return Finding("controlPlane.capacity", value, f"{CPU}: {seconds:,.1f} s for {requests:,.0f} requests")
+
+
+def distribution_of(times: Histogram) -> Obj | str:
+    """A lognormal with the exact mean. One bucket shows no spread, and gives the mean alone."""
+    mean, sigma = times.total / times.number, likeliest_sigma(times)
+    if sigma is None:
+        return _duration(max(mean, 0.0))
+    return {"lognormal": {"median": _duration(mean / math.exp(sigma**2 / 2)), "sigma": sigma}}
+
+
+def _limits(component: str, spending: _Source, processes: list[Counts]) -> Iterator[tuple[float, str]]:
+    """No metric states a limit, but two bound it. The default stands unless they rule it out."""
+    usual_qps, usual_burst = DEFAULT_LIMITS[component]
+    for counts in processes:
+        waits = histogram([counts], _LIMITER)
+        if waits.number <= 0:
+            continue
+        # Of n requests that wait, the k-th waits at most k/qps. That is reached when all come at once.
+        waited = waits.above(_WAIT_SECONDS)
+        most = waited * (waited + 1) / (2 * waits.total) if waited >= _FEWEST_WAITS else math.inf
+        # In t seconds a bucket gives out at most burst + t * qps tokens.
+        spent = counts.sum(spending.metric, **spending.labels)
+        least = spent / (counts.seconds + usual_burst / usual_qps) if counts.seconds else 0.0
+        if most * _MARGIN < usual_qps:
+            yield most, f"{_LIMITER}: at most this, as {waited:,.0f} requests waited {_duration(waits.total)} in all"
+        elif least > usual_qps * _MARGIN:
+            yield least, f"{spending.metric}: at least this, as it rose by {spent:,.0f} in {counts.seconds:.0f} s"
+        else:
+            yield usual_qps, f"{_LIMITER}: the default fits; {waited:,.0f} of {waits.number:,.0f} requests waited"
+
+
+def _missed(key: str, source: _Source, processes: list[Counts]) -> str:
+    is_there = any(name.startswith(source.metric) for each in processes for name, _ in each.samples)
+    what = "has counted nothing that applies" if is_there else "is in none of the files"
+    return f"{source.metric} of {source.program} {what}, so {key} is left out"
+
+
+def _duration(seconds: float) -> str:
+    """To three digits."""
+    rounded = float(f"{seconds:.3g}")
+    return f"{round(rounded * 1000, 3):g}ms" if rounded < 1 else format_duration(rounded)

@@ -1,0 +1,1 @@
+"""`schedlab sweep`: a scenario under every point of a grid and every seed."""

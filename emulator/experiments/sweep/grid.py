@@ -1,0 +1,143 @@
+"""A sweep's axes, and the points of the grid that they span."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from apiserver.model.input.fields import Field, InputError
+from apiserver.model.input.yaml_scalars import Numeral, Word
+from apiserver.model.input.yaml_text import parse_documents
+from apiserver.model.objects import Obj
+from emulator.scenario.overrides import split_path
+
+_NOT_OF_A_RUN = ("apiVersion", "kind", "metadata", "sweep")
+_UNFIT_FOR_A_FOLDER = re.compile(r"(?:[^A-Za-z0-9.-]|(?<![0-9])\.|\.(?![0-9]))+")
+_LONGEST_FOLDER = 120
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A path with its values, or a name with cases that each set several paths."""
+
+    name: str
+    given: list[Field]
+    cases: dict[str, dict[str, Field]] | None = None
+
+    @property
+    def values(self) -> list[Any]:
+        return [each.plain() for each in self.given]
+
+
+@dataclass(frozen=True)
+class Point:
+    set: Obj  # by axis
+    overrides: list[str]
+    folder: str
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={label(value)}" for name, value in self.set.items())
+
+
+def label(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def assignment(path: str, value: Any) -> str:
+    """As `--set` takes it."""
+    return f"{path}={_spelt(value)}"
+
+
+def read_value(text: str, source: str) -> Field:
+    documents = parse_documents(text, source)
+    return documents[0] if documents else Field(None, source)
+
+
+def parse_vary(text: str) -> Axis:
+    source = Field(None, f"--vary {text}")
+    path, equals, values = text.partition("=")
+    if not equals:
+        source.fail("expected PATH=A,B,…")
+    pieces = list(_split_at_commas(values))
+    if not all(piece.strip() for piece in pieces):
+        source.fail("a value is empty")
+    return checked(Axis(path.strip(), [read_value(piece, source.source) for piece in pieces]), source)
+
+
+def read_axis(name: str, given: Field) -> Axis:
+    """An entry of a scenario's `sweep.vary`."""
+    if not isinstance(given.value, dict):
+        return checked(Axis(name, given.entries()), given)
+    cases = {case: dict(sets.items()) for case, sets in given.items()}
+    return checked(Axis(name, [Field(case, given.source) for case in cases], cases), given)
+
+
+def checked(axis: Axis, source: Field) -> Axis:
+    try:
+        first = split_path(axis.name)[0]
+    except ValueError as error:
+        source.fail(str(error))
+    if first == "seed":
+        source.fail("seeds are no axis. Use --seeds N, and --seed for the first of them")
+    if first in _NOT_OF_A_RUN:
+        source.fail(f"{first} has no effect on a run")
+    labels = [label(value) for value in axis.values]
+    if not labels:
+        source.fail("needs at least one value")
+    if len(set(labels)) < len(labels):
+        source.fail(f"{next(each for each in labels if labels.count(each) > 1)} is given twice")
+    return axis
+
+
+def points_of(axes: Sequence[Axis]) -> list[Point]:
+    """The last axis turns fastest."""
+    points: list[Point] = []
+    taken = set()
+    for given in product(*(axis.given for axis in axes)):
+        chosen = {axis.name: each for axis, each in zip(axes, given, strict=True)}
+        values = {name: each.plain() for name, each in chosen.items()}
+        words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values.values())
+        folder = "_".join(words)[:_LONGEST_FOLDER] or "base"
+        if folder.lower() in taken:
+            folder += f"~{len(points)}"
+        taken.add(folder.lower())
+        points.append(Point(values, [each for axis in axes for each in _overrides(axis, chosen)], folder))
+    return points
+
+
+def _overrides(axis: Axis, chosen: dict[str, Field]) -> Iterator[str]:
+    if axis.cases is None:
+        yield assignment(axis.name, chosen[axis.name])
+        return
+    for path, given in axis.cases[chosen[axis.name].text()].items():
+        if isinstance(value := given.value, str) and value.startswith("$"):  # the value of another axis
+            if value[1:] not in chosen:
+                raise InputError(f"sweep.vary.{axis.name}: {value} names no axis. Known: {', '.join(chosen)}")
+            given = chosen[value[1:]]
+        yield assignment(path, given)
+
+
+def _spelt(value: Any) -> str:
+    """YAML that reads as the original did: `1.10` and `no` may be names, and not 1.1 and false."""
+    if isinstance(value, Field):
+        return _spelt(value.value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_spelt(str(key))}: {_spelt(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelt, value))}]"
+    if isinstance(value, Numeral):
+        return value.written
+    return value if type(value) is Word else json.dumps(value, ensure_ascii=False)
+
+
+def _split_at_commas(text: str) -> Iterator[str]:
+    """Not at those inside brackets or quotes."""
+    depth = start = 0
+    for token in re.finditer(r""""(?:[^"\\]|\\.)*"|'[^']*'|[][{},]""", text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] == "," and not depth:
+            yield text[start : token.start()]
+            start = token.end()
+    yield text[start:]

@@ -1,0 +1,44 @@
+"""The files that a sweep leaves beside its runs."""
+
+import json
+import os
+from collections.abc import Collection
+from dataclasses import asdict
+from pathlib import Path
+
+from emulator.experiments.sweep.archive import POINT
+from emulator.experiments.sweep.csv_files import differences_table, means_table, runs_table
+from emulator.experiments.sweep.run import Run
+from emulator.experiments.sweep.study import Study
+from emulator.report.page import render_page
+from emulator.report.sweep.sections import FORMAT_VERSION, sweep_sections
+from emulator.saving.folder import add_runs, check_folder, save_files
+from emulator.saving.pages import signed
+from emulator.saving.record import FINGERPRINT, REPORT, SWEEP
+from emulator.spec.result import FILES
+
+_TABLES = {"sweep.csv": runs_table, "summary.csv": means_table, "differences.csv": differences_table}
+
+
+def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[str]:
+    """Refuses a folder in which a name is taken. Gives the runs' folders that only earlier sweeps have."""
+    planned = dict.fromkeys(Run(point, seed).folder for point in study.points for seed in study.seeds)
+    begun = {point.folder for point in study.points if os.path.lexists(folder / point.folder)}
+    of_runs = [
+        f"{run}/{name}" for run in planned if run.split("/")[0] in begun for name in (*FILES, POINT, FINGERPRINT)
+    ]
+    check_folder(folder, [SWEEP, *_TABLES, REPORT, *of_runs], inputs)
+    return [run for run in add_runs(folder, planned) if run not in planned]
+
+
+def save_sweep(folder: Path, study: Study, runs: list[Run], report: str, reusable: Collection[str] = ()) -> None:
+    """Of the runs that earlier sweeps saved, only those in `runs` and the `reusable` ones stay."""
+    entries = [run.to_json() for run in runs]
+    whole = {"format": FORMAT_VERSION, "title": study.title, "charts": list(map(asdict, study.charts)), "runs": entries}
+    axes = [axis.name for axis in study.axes]
+    files = {
+        SWEEP: [f"{json.dumps(whole, indent=1)}\n".encode()],
+        **{name: [table(axes, runs)] for name, table in _TABLES.items()},
+        report: [signed(render_page(study.title, sweep_sections(entries, study.charts)))],
+    }
+    save_files(folder, files, [*(run.folder for run in runs if run.result is not None), *reusable])

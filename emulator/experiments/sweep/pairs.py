@@ -1,0 +1,26 @@
+"""A sweep's figures by point and seed, so that points can be compared in pairs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from emulator.experiments.sweep.run import Run
+from emulator.measure.statistics.estimates import Reading
+from emulator.spec.result import Result
+
+Readings = dict[str, dict[int, Reading]]  # of one point, by figure and seed; a figure that it lacks has no seeds
+
+
+def by_seed(runs: Iterable[Run], read: Callable[[Result], dict[str, Reading]]) -> list[Readings]:
+    """An entry for each point. A run that lacks a figure of its point's other runs has None for it."""
+    points: dict[str, dict[int, dict[str, Reading]]] = {}
+    for run in runs:
+        seeds = points.setdefault(run.point.folder, {})
+        if run.result is not None:
+            seeds[run.seed] = read(run.result)
+    return [_by_figure(seeds) for seeds in points.values()]
+
+
+def _by_figure(seeds: dict[int, dict[str, Reading]]) -> Readings:
+    names = dict.fromkeys(name for readings in seeds.values() for name in readings)
+    filled = {name: {seed: each.get(name, Reading(None)) for seed, each in seeds.items()} for name in names}
+    return defaultdict(dict, filled)

@@ -1,0 +1,145 @@
+"""What a sweep is to run and to draw: the scenario's `sweep:` section, with the command line laid over it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from apiserver.model.input.fields import Field, InputError
+from emulator.experiments.cautions import Variant, gather_warnings
+from emulator.experiments.sweep.figures import check_figure
+from emulator.experiments.sweep.grid import Axis, Point, assignment, label, parse_vary, points_of, read_axis, read_value
+from emulator.experiments.sweep.pins import gives_way, over_axes, path_of, pinned
+from emulator.report.sweep.sections import Chart
+from emulator.scenario.loading import ScenarioLike, load_scenario, sweep_section
+from emulator.spec.scenario import Scenario
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    scenario: ScenarioLike
+    overrides: list[str]  # at every point
+    axes: list[Axis]
+    points: list[Point]
+    seeds: range
+    charts: list[Chart]
+    figures: list[str]  # paths in a result, for the table; none: the usual ones
+    warnings: list[str]
+    places: dict[str, str] = field(default_factory=dict)  # of the overrides that the scenario's own section makes
+    last: list[str] = field(default_factory=list)  # of the overrides, those that an axis must not undo
+
+    def load(self, point: Point, seed: int | None = None) -> Scenario:
+        more = [] if seed is None else [f"seed={seed}"]
+        try:
+            return load_scenario(self.scenario, [*self.overrides, *point.overrides, *self.last, *more])
+        except InputError as error:
+            raise InputError(self.as_given(str(error), point)) from None
+
+    def as_given(self, message: str, point: Point) -> str:
+        """To the scenario's reader every value has come from `--set`."""
+        for override in point.overrides:
+            path, _, value = override.partition("=")
+            message = message.replace(f"--set {override}:", f"--vary {path}={label(read_value(value, path).plain())}:")
+        for override, place in self.places.items():
+            message = message.replace(f"--set {override}:", f"{place}:")
+        return message
+
+
+def plan_study(
+    scenario: ScenarioLike,
+    vary: Sequence[str] = (),
+    seeds: int | None = None,
+    overrides: Sequence[str] = (),
+    figures: Sequence[str] = (),
+    own_section: bool = True,
+) -> Study:
+    """Every point is loaded, so that bad input is refused before anything runs."""
+    section = sweep_section(scenario) if own_section else Field(None, "")
+    section.only("title", "seeds", "set", "vary", "charts", "figures")
+    own = [read_axis(name, given) for name, given in section["vary"].items()]
+    varied = [parse_vary(text) for text in vary]
+    axes, overrides, idle = _laid_over(scenario, own, varied, overrides)
+    count = section["seeds"].integer(1, least=1) if seeds is None else Field(seeds, "--seeds").integer(least=1)
+    if not axes and count == 1 and seeds is None:
+        raise InputError("there is nothing to sweep. Give --vary PATH=A,B or --seeds N")
+    if (runs := count * math.prod(len(axis.values) for axis in axes)) > MAX_RUNS:
+        raise InputError(f"the sweep has {runs:,} runs, which is past the limit of {MAX_RUNS:,}")
+    charts = [_read_chart(entry, [axis.name for axis in own]) for entry in section["charts"].entries()]
+    named = [Field(path, "--figure") for path in figures] or section["figures"].entries()
+    places = {assignment(path, value): value.place for path, value in section["set"].items()}
+    study = Study(
+        title=section["title"].text("Sweep" if isinstance(scenario, Mapping) else Path(scenario).stem),
+        scenario=scenario,
+        overrides=[*places, *overrides],
+        axes=axes,
+        points=points_of(axes),
+        seeds=range(count),
+        charts=charts,
+        figures=[check_figure(each) for each in named] or _drawn(charts),
+        warnings=[],
+        places=places,
+    )
+    first = study.load(study.points[0])
+    last, clashes = over_axes(overrides, axes, [axis.name for axis in varied], first.document)
+    study = replace(study, last=last, seeds=range(first.seed, first.seed + count))
+    variants = []
+    for point in study.points:
+        loaded = first if point is study.points[0] and not last else study.load(point)
+        variants.append(Variant(str(point), loaded.concurrency.model, point.overrides, loaded.warnings))
+    warnings = [study.as_given(warning, study.points[index]) for index, warning in gather_warnings(variants)]
+    return replace(study, warnings=[*idle, *clashes, *warnings])
+
+
+def _laid_over(
+    scenario: ScenarioLike, own: list[Axis], varied: list[Axis], overrides: Sequence[str]
+) -> tuple[list[Axis], list[str], list[str]]:
+    """`--vary` replaces the values of an axis of its name, and `--set` pins it to one.
+
+    Also gives the overrides that are left for the scenario, and a warning for each that a `--vary` undoes.
+    """
+    axes, left = {axis.name: axis for axis in own}, []
+    for text in overrides:
+        pin = next(filter(None, (pinned(axis, text, scenario) for axis in own)), None)
+        if pin:
+            axes[pin.name] = pin
+        if not (pin and pin.cases):
+            left.append(text)
+    idle = [gives_way(text, axis) for text in overrides for axis in varied if path_of(text) == axis.name]
+    for index, axis in enumerate(varied):
+        source = f"--vary {axis.name}"
+        if any(axis.name == earlier.name for earlier in varied[:index]):
+            raise InputError(f"{source}: is given twice. Put all its values in one --vary")
+        if axis.name in axes and (cases := axes[axis.name].cases):
+            names = (Field(given.value, source).choice(cases) for given in axis.given)
+            axis = Axis(axis.name, [Field(name, source) for name in names], cases)
+        axes[axis.name] = axis
+    return list(axes.values()), left, idle
+
+
+def _read_chart(entry: Field, axes: list[str]) -> Chart:
+    entry.only("title", "x", "y", "xLabel", "yLabel", "logX", "logY", "objective", "mark", "markShare", "surface")
+    share = entry["markShare"]
+    if share.given and not entry["mark"].text("").endswith((".neverStarted", ".abandoned", ".scheduled")):
+        share.fail("needs a `mark` that counts a workload's jobs, such as workloads.batch.neverStarted")
+    if not 0 <= share.number(0.0) < 1:
+        share.fail("must be at least 0 and below 1")
+    return Chart(
+        title=entry["title"].text(),
+        x=entry["x"].choice(axes),
+        y=check_figure(entry["y"]),
+        y_label=entry["yLabel"].text(entry["y"].text()),
+        x_label=entry["xLabel"].text("") or None,
+        log_x=entry["logX"].flag(),
+        log_y=entry["logY"].flag(),
+        objective=entry["objective"].number() if entry["objective"].given else None,
+        mark=check_figure(entry["mark"]) if entry["mark"].given else None,
+        mark_share=share.number(0.0),
+        surface=entry["surface"].choice(axes) if entry["surface"].given else None,
+    )
+
+
+def _drawn(charts: list[Chart]) -> list[str]:
+    return list(dict.fromkeys(path for chart in charts for path in (chart.y, chart.mark) if path))

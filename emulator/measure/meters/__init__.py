@@ -1,0 +1,1 @@
+"""The meters, each of which gives one part of the result."""

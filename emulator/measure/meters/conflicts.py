@@ -1,0 +1,180 @@
+"""Conflicts: at commit, at the kubelet and unnoticed, each with who lost to whom."""
+
+from array import array
+from bisect import bisect_right
+from collections import Counter
+
+from msgspec import Struct
+
+from apiserver.model.change import Change
+from apiserver.model.core.fit import is_misfit_reason
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import NAMESPACES, NODES, PODS
+from apiserver.model.objects import Obj
+from apiserver.model.transaction import Placement, Verdict
+from apiserver.registry.commit.commits import Commit
+from emulator.measure.checks.rules import RuleBook
+from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.meters.schedulers import SchedulerMeter
+from emulator.measure.output.spool import Spool, csv_rows
+from emulator.spec.plan import Plan
+from emulator.spec.result import TABLES
+
+KINDS = ("atCommit", "atKubelet", "unnoticed")
+NO_SCHEDULER = "nodeName"  # stands for whoever created a pod on its node
+
+_REMEMBERED_CHANGES = 200_000
+
+
+class _Attempt(Struct, gc=False):
+    commit: Commit
+    conflicted: bool = False
+
+
+class _Placed(Struct, gc=False):
+    by: str
+    attempt: _Attempt | None = None
+    after: str = ""  # who else had last placed a pod on the node
+    version: int = 0  # of its binding, once that has been seen
+    rival: str = ""  # the key of a pod that a rule should have kept it from
+
+
+class ConflictMeter(Meter):
+    watches = (PODS, NODES, NAMESPACES)
+
+    def __init__(self, plan: Plan, lives: dict[str, PodLife], schedulers: SchedulerMeter) -> None:
+        super().__init__(plan)
+        self.counts: Counter[str] = Counter()
+        self.by_replica: Counter[tuple[str, str]] = Counter()  # the same, by (name of the count, replica)
+        self._lives, self._tallies = lives, schedulers.tallies
+        self._placed: dict[str, _Placed] = {}  # by the pod's key
+        self._finished: dict[str, str] = {}  # by the pod's key, until it is deleted: who placed it
+        self._placers: dict[str, tuple[str, str]] = {}  # by node: the latest, and the latest other than that
+        self._rules = RuleBook(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
+        self._versions, self._times = array("q"), array("d")  # of recent pod changes
+        self._rows = Spool(csv_rows, [TABLES["conflicts"]])
+
+    def committed(self, commit: Commit) -> None:
+        """Called before the changes that the commit made."""
+        attempt, judged, is_measured = _Attempt(commit), 0, self.plan.measures(commit.time)
+        replica, verdicts = commit.transaction.replica, commit.verdicts
+        tally = self._tallies[replica]
+        for group in commit.transaction.groups:
+            if group and verdicts[judged] is Verdict.BOUND:
+                for placement in group:
+                    key = f"{placement.namespace}/{placement.name}"
+                    self._placed[key] = _Placed(replica, attempt, self._claim(placement.node, replica))
+                    tally.score_loss += placement.score_loss * is_measured
+            elif is_measured:
+                self._lost(attempt, list(zip(group, verdicts[judged : judged + len(group)], strict=True)))
+            judged += len(group)
+        if is_measured and judged:
+            self.counts["attempts"] += judged
+            self.by_replica["attempts", replica] += judged
+            tally.transactions += 1
+            tally.fell_back += len(commit.fell_back)
+
+    def changed(self, change: Change) -> None:
+        if change.resource != PODS:
+            self._rules.changed(change)
+            return
+        if change.type == "DELETED":
+            self._finished.pop(change.key, None)
+        self._versions.append(change.version)
+        self._times.append(change.time)
+        if len(self._versions) > 2 * _REMEMBERED_CHANGES:
+            del self._versions[:_REMEMBERED_CHANGES], self._times[:_REMEMBERED_CHANGES]
+
+    def bound(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        placed = self._placed.get(pod.key)
+        if placed is None:
+            placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._claim(pod.node, NO_SCHEDULER))
+        if placed.attempt and self._rules.may_be_broken_by(pod):
+            seen = placed.attempt.commit.transaction.seen(pod.node)
+            rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
+            placed.rival = rival.key if rival else ""
+        self._rules.add(pod)
+        placed.version = self._versions[-1]
+
+    def started(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        placed = self._placed.get(pod.key)
+        if placed and placed.rival and placed.attempt and (rival := self._placed.get(placed.rival)):
+            self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
+        if placed:
+            placed.attempt = None  # nothing more can come of it
+
+    def ended(self, life: PodLife, now: float) -> None:
+        if life.bound is None:
+            return
+        pod, placed = life.pod, self._placed.pop(life.pod.key)
+        self._rules.remove(pod)
+        if pod.key in self._lives:
+            self._finished[pod.key] = placed.by
+        if placed.attempt and life.started is None and is_misfit_reason(pod.reason):
+            self._count("atKubelet", now, pod.node, pod.key, placed.attempt, placed.after)
+
+    def figures(self, end: float) -> Obj:
+        counts = {name: self.counts[name] for name in ("attempts", *KINDS)}
+        rate = ratio(sum(counts[kind] for kind in KINDS), counts["attempts"])
+        return {"conflicts": {**counts, "rate": rate}}
+
+    def files(self, end: float) -> dict[str, bytes]:
+        return {"conflicts.csv": self._rows.contents()}
+
+    def _is_unseen(self, other: Pod, replica: str, view_version: int) -> bool:
+        placed = self._placed[other.key]
+        return placed.by != replica and placed.version > view_version
+
+    def _other_placer(self, node: str, replica: str) -> str:
+        latest, other = self._placers.get(node, ("", ""))
+        return other if latest == replica else latest
+
+    def _claim(self, node: str, replica: str) -> str:
+        other = self._other_placer(node, replica)
+        self._placers[node] = replica, other
+        return other
+
+    def _lost(self, attempt: _Attempt, judged: list[tuple[Placement, Verdict]]) -> None:
+        """A pod that was deleted, or refused by a webhook, is no conflict, nor are those voided for it alone."""
+        commit = attempt.commit
+        winners = {
+            _key(placement): self._winner(placement, verdict, commit.transaction.replica)
+            for placement, verdict in judged
+            if verdict not in (Verdict.VOIDED, Verdict.POD_GONE, Verdict.REFUSED)
+        }
+        for placement, verdict in judged if winners else ():
+            if verdict not in (Verdict.POD_GONE, Verdict.REFUSED):
+                winner = winners.get(_key(placement), next(iter(winners.values())))
+                self._count("atCommit", commit.time, placement.node, _key(placement), attempt, winner)
+
+    def _winner(self, placement: Placement, verdict: Verdict, replica: str) -> str:
+        if verdict is Verdict.ALREADY_BOUND:
+            return placed.by if (placed := self._placed.get(key := _key(placement))) else self._finished.get(key, "")
+        return "allocator" if verdict is Verdict.OFFER_EXPIRED else self._other_placer(placement.node, replica)
+
+    def _count(self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str) -> None:
+        if not self.plan.measures(now):
+            return
+        replica = attempt.commit.transaction.replica
+        self.counts[kind] += 1
+        self.by_replica[kind, replica] += 1
+        self._rows.add((rounded(now), kind, node, pod, replica, winner, rounded(self._view_age(attempt.commit, node))))
+        if kind != "unnoticed" and not attempt.conflicted and self.plan.measures(attempt.commit.time):
+            attempt.conflicted = True
+            self._tallies[replica].conflicted += 1
+
+    def _view_age(self, commit: Commit, node: str) -> float | None:
+        """From the last moment at which the view was whole, to the commit. Unknown for outside schedulers."""
+        whole_at = commit.transaction.view_time
+        if whole_at is None:
+            return None
+        first_unseen = bisect_right(self._versions, commit.transaction.seen(node))
+        if first_unseen < len(self._times):
+            whole_at = min(whole_at, self._times[first_unseen])
+        return commit.time - whole_at
+
+
+def _key(placement: Placement) -> str:
+    return f"{placement.namespace}/{placement.name}"

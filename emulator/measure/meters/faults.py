@@ -1,0 +1,215 @@
+"""Each fault's time to recover, and the conflicts around it. docs/chaos.md defines both."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from math import ceil, floor, inf
+from typing import NamedTuple
+
+from apiserver.model.change import Change
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import LEASES, NODES
+from apiserver.model.objects import Obj, condition_of
+from apiserver.model.samples import Sample, Struck
+from emulator.measure.meter import Meter, PodLife, ratio, rounded, was_removed_on_purpose
+from emulator.measure.meters.conflicts import KINDS, ConflictMeter
+from emulator.measure.meters.pods import PodMeter
+from emulator.spec.plan import Plan
+from schedulers.election import process_of
+
+WINDOW_SECONDS = 30  # before a fault, and after it
+
+_BACKLOG_SECONDS = 0.5  # work that a fault held up arrives just after its target is back
+_MOST_FOLLOWED = 200  # past this, the oldest fault is taken never to recover
+
+
+class _Reading(NamedTuple):
+    attempts: int
+    conflicts: int
+
+
+@dataclass(slots=True, eq=False)
+class _Case:
+    struck: Struck
+    before: _Reading
+    at_start: _Reading
+    pending: int
+    stranded: set[str]  # pods that were on its nodes when it struck, and are not lost yet
+    had_pods: bool
+    owed: Counter[str] = field(default_factory=Counter)  # by owner: lost pods that have no replacement yet
+    replacements: set[str] = field(default_factory=set)  # that have yet to start
+    at_end: _Reading | None = None
+    after: _Reading | None = None
+    taken_over: float | None = None
+    calm_since: float | None = None
+    recovered: float | None = None
+
+
+class FaultMeter(Meter):
+    watches = (NODES, LEASES)
+    samples = (Struck,)
+
+    def __init__(self, plan: Plan, pods: PodMeter, conflicts: ConflictMeter) -> None:
+        super().__init__(plan)
+        self._pods, self._conflicts = pods, conflicts
+        self.next_due = 0.0  # `advance` must be called before any change at or after this time
+        self._last_change = 0.0
+        self._readings: deque[tuple[int, _Reading]] = deque(maxlen=WINDOW_SECONDS + 5)  # on whole seconds
+        self._cases: dict[int, _Case] = {}
+        self._open: list[_Case] = []
+        self._not_ready: set[str] = set()
+        self._leaders: dict[str, str] = {}
+        self._doomed: set[str] = set()  # pending pods that are being deleted, which on a dead node takes for ever
+
+    @property
+    def lost_samples(self) -> bool:
+        return any(case.struck.lost_samples for case in self._cases.values())
+
+    @property
+    def had_outage(self) -> bool:
+        """Whether a fault has struck the API server or etcd."""
+        return any(case.struck.target in ("apiserver", "etcd") for case in self._cases.values())
+
+    def advance(self, now: float) -> None:
+        """All has stood as it is from the last change until now."""
+        if not self._readings or floor(now) > self._readings[-1][0]:
+            self._readings.append((floor(now), self._reading()))
+        if self._open and now > self._last_change:
+            self._open = [case for case in self._open if self._follow(case, now)]
+        self._last_change = now
+        self.next_due = -inf if self._open else floor(now) + 1
+
+    def sampled(self, sample: Sample) -> None:
+        assert isinstance(sample, Struck)
+        if (case := self._cases.get(sample.number)) is None:
+            case = self._cases[sample.number] = self._new_case(sample)
+            if not sample.refused and sample.start >= self.plan.warmup:
+                self._open, self.next_due = [*self._open[-_MOST_FOLLOWED:], case], -inf
+        case.struck = sample
+        if sample.end is not None and case.at_end is None:
+            case.at_end = self._reading()
+
+    def changed(self, change: Change) -> None:
+        if change.resource == LEASES:
+            was, leader = self._leaders.get(change.key), process_of(change.object)
+            self._leaders[change.key] = leader
+            for case in self._open if leader != was else ():
+                if case.struck.processes == [was] and case.taken_over is None:
+                    case.taken_over = change.time
+        elif (condition_of(change.object, "Ready") or {}).get("status") == "True":
+            self._not_ready.discard(change.key)
+        else:
+            self._not_ready.add(change.key)
+
+    def created(self, life: PodLife, now: float) -> None:
+        for case in self._open:
+            if (owner := life.pod.owner) and case.owed[owner["uid"]]:
+                case.owed[owner["uid"]] -= 1
+                case.replacements.add(life.pod.uid)
+
+    def started(self, life: PodLife, now: float) -> None:
+        if self._doomed:
+            self._doomed.discard(life.pod.uid)
+        for case in self._open:
+            case.replacements.discard(life.pod.uid)
+
+    def terminating(self, life: PodLife, now: float) -> None:
+        if not life.is_prefill and life.started is None:
+            self._doomed.add(life.pod.uid)
+        for case in self._open:
+            _lose(case, life.pod)
+
+    def ended(self, life: PodLife, now: float) -> None:
+        if self._doomed:
+            self._doomed.discard(life.pod.uid)
+        for case in self._open:
+            _lose(case, life.pod)
+
+    def figures(self, end: float) -> Obj:
+        return {"faults": [self._entry(case) for _, case in sorted(self._cases.items())]}
+
+    def notes(self, end: float) -> list[str]:
+        refused = (case.struck for case in self._cases.values() if case.struck.refused)
+        notes = [f"{each.verb} {each.target} was refused: {each.refused}" for each in refused]
+        return list(dict.fromkeys(notes))
+
+    def _pending(self) -> int:
+        return self._pods.unstarted - len(self._doomed)
+
+    def _reading(self) -> _Reading:
+        counts = self._conflicts.counts
+        return _Reading(counts["attempts"], sum(counts[kind] for kind in KINDS))
+
+    def _new_case(self, struck: Struck) -> _Case:
+        now, since, nodes = self._reading(), ceil(struck.start - WINDOW_SECONDS), set(struck.nodes)
+        before = next((reading for second, reading in self._readings if second >= since), now)
+        lives = self._pods.unfinished.values() if nodes else ()
+        stranded = {life.pod.uid for life in lives if life.pod.node in nodes and _could_move(life.pod)}
+        return _Case(struck, before, now, self._pending(), stranded, bool(stranded))
+
+    def _follow(self, case: _Case, now: float) -> bool:
+        """False once all is known."""
+        if case.after is None and case.struck.end is not None and now > case.struck.end + WINDOW_SECONDS:
+            case.after = self._reading()
+        if case.recovered is None:
+            back = self._back_if_calm(case)
+            case.calm_since = None if back is None else case.calm_since or max(back, self._last_change)
+            if back is not None and now >= back + _BACKLOG_SECONDS:
+                case.recovered = case.calm_since
+        return case.recovered is None or case.after is None
+
+    def _back_if_calm(self, case: _Case) -> float | None:
+        """When its target was back or replaced, provided that the fault holds up no pod any more."""
+        struck = case.struck
+        if self._pending() > case.pending:
+            return None
+        if not struck.nodes:
+            return min((time for time in (case.taken_over, struck.back) if time is not None), default=None)
+        if struck.back is not None and self._not_ready.isdisjoint(struck.nodes):
+            back = struck.back
+        elif case.had_pods and not case.stranded and struck.verb not in ("delay", "shrink"):
+            back = struck.start
+        else:
+            return None
+        return None if case.replacements or case.owed.total() else back
+
+    def _entry(self, case: _Case) -> Obj:
+        struck, now, recovered = case.struck, self._reading(), case.recovered
+        if recovered is None and case in self._open and (back := self._back_if_calm(case)) is not None:
+            recovered = case.calm_since or max(back, self._last_change)
+        measured = not struck.refused and struck.start >= self.plan.warmup
+        followed = case.after or (now if case in self._open else None)
+        windows = {
+            "before": _between(case.before, case.at_start),
+            "during": _between(case.at_start, case.at_end or now),
+            "after": _between(case.at_end, followed) if case.at_end and followed else None,
+        }
+        return {
+            "name": struck.name,
+            "verb": struck.verb,
+            "target": struck.target,
+            "start": rounded(struck.start),
+            "end": rounded(struck.end),
+            "recovered": rounded(recovered),
+            "timeToRecover": None if recovered is None else rounded(recovered - struck.start),
+            "refused": struck.refused,
+            "conflicts": windows if measured else dict.fromkeys(windows),
+        }
+
+
+def _could_move(pod: Pod) -> bool:
+    return not pod.terminating and not (pod.owner and pod.owner["kind"] == "DaemonSet")
+
+
+def _lose(case: _Case, pod: Pod) -> None:
+    """Its owner's next pod is then taken for its replacement."""
+    for pods in (case.stranded, case.replacements):
+        if pod.uid in pods:
+            pods.remove(pod.uid)
+            is_unwanted = pod.terminating and was_removed_on_purpose(pod)
+            if pod.owner and pod.phase != "Succeeded" and not is_unwanted:
+                case.owed[pod.owner["uid"]] += 1
+
+
+def _between(first: _Reading, last: _Reading) -> Obj:
+    attempts, conflicts = last.attempts - first.attempts, last.conflicts - first.conflicts
+    return {"attempts": attempts, "conflicts": conflicts, "rate": ratio(conflicts, attempts)}

@@ -1,0 +1,182 @@
+"""One job, from its submission to its end, and what that adds to its workload's tally."""
+
+from array import array
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+
+from apiserver.model.emulation.behaviour import AnnotationError, behaviour_of_template
+from apiserver.model.objects import Obj
+from emulator.measure.meter import PodLife, was_removed_on_purpose
+
+SLOWDOWN_BOUND_SECONDS = 10.0
+
+
+def bounded_slowdown(took: float, ran: float) -> float:
+    return max(1.0, took / max(ran, SLOWDOWN_BOUND_SECONDS))
+
+
+def _floats() -> "array[float]":
+    return array("d")
+
+
+@dataclass(slots=True)
+class JobTimes:
+    """A value for each job that has one."""
+
+    wait: "array[float]" = field(default_factory=_floats)
+    to_start: "array[float]" = field(default_factory=_floats)
+    to_finish: "array[float]" = field(default_factory=_floats)
+    slowdown: "array[float]" = field(default_factory=_floats)
+
+
+@dataclass(slots=True, eq=False)
+class WorkloadTally:
+    """What a workload's jobs have added so far."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    ended: JobTimes = field(default_factory=JobTimes)
+    cut_short: JobTimes = field(default_factory=JobTimes)  # by a failure or a deletion, so they are censored
+    lost: list[tuple[float, float]] = field(default_factory=list)  # failed before a start: submission and longest run
+    refused_since: "array[float]" = field(default_factory=_floats)  # submissions that the API server did not take
+
+
+@dataclass(slots=True, eq=False)
+class JobLife:
+    """A job that is followed: its objects or some of its pods exist."""
+
+    tally: WorkloadTally | None  # None: left out of the figures
+    submitted: float
+    awaits_attempt: bool = True  # False once it has had one, or if its scheduler does not report them
+    template: Obj | None = None  # of its pods, if they are known to be alike
+    tasks: int = 1  # that are made from the template
+    objects: int = 0  # Jobs, Kubernetes' or Volcano's
+    completions: int = 0  # that they ask for
+    verdicts: dict[str, bool] | None = None  # by UID, whether each that has ended has succeeded
+    may_restart: bool = False  # by a Volcano policy, which runs again even the pods that have succeeded
+    is_service: bool = False  # a workload's Deployment, which finishes by being deleted
+    seen: int = 0  # pods, as are the next six
+    succeeded: int = 0
+    unfinished: int = 0
+    unstarted: int = 0
+    active: int = 0  # running now, and not suspended
+    placed: int = 0  # these two leave out pods that have failed
+    running: int = 0
+    ran: float = 0.0  # seconds with an active pod, since it started or last lost them all
+    active_since: float = 0.0
+    attempted: bool = False
+    abandoned: bool = False
+    scheduled: bool = False
+    started: float | None = None
+    withdrawn: float | None = None  # when its last waiting pod was removed on purpose, as by a scale-down
+    last_end: float = 0.0
+    has_ended: bool = False
+
+    @property
+    def waits(self) -> bool:
+        """Whether it has yet to start, and still may."""
+        return self.started is None and self.withdrawn is None and not (self.has_ended or self.abandoned)
+
+    def pod_created(self) -> None:
+        self.seen += 1
+        self.unfinished += 1
+        self.unstarted += 1
+        self.withdrawn = None
+
+    def pod_bound(self, life: PodLife) -> None:
+        self.placed += 1
+        self.awaits_attempt = False
+        if self.placed >= life.pod.job_size:
+            self._set_scheduled(True)
+
+    def pod_started(self, life: PodLife, now: float) -> None:
+        self.step_active(1, now)
+        if not self.running:
+            self.ran = 0.0
+        self.running += 1
+        self.unstarted -= 1
+        if self.started is None and self.running >= life.pod.job_size:
+            self._start(now)
+
+    def pod_ended(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        self.unfinished, self.last_end = self.unfinished - 1, now
+        self.unstarted -= life.started is None
+        if pod.phase == "Succeeded" and not pod.terminating:
+            self.succeeded += 1
+        else:
+            self.placed -= life.bound is not None
+            self.running -= life.started is not None
+            if self.started is None and self.placed < pod.job_size:
+                self._set_scheduled(False)
+            if not (self.objects or self.unstarted) and was_removed_on_purpose(pod):
+                self.withdrawn = now
+        if self.succeeded >= (self.completions or pod.job_size) and not self.may_restart:
+            self.end(now, succeeded=True)
+        elif self.verdicts:
+            self._end_by(self.verdicts, now)
+
+    def object_ended(self, uid: str, succeeded: bool, now: float) -> None:
+        self.verdicts = (self.verdicts or {}) | {uid: succeeded}
+        self._end_by(self.verdicts, now)
+
+    def step_active(self, step: int, now: float) -> None:
+        if self.active and self.started is not None:
+            self.ran += now - self.active_since
+        self.active, self.active_since = self.active + step, now
+
+    def end(self, now: float, succeeded: bool | None) -> None:
+        """None: it was deleted first. Only the first call counts."""
+        if (tally := self.tally) and not self.has_ended:
+            tally.counts["failed"] += succeeded is False
+            if succeeded and self.seen and self.started is None:  # it was done before all its pods were seen to run
+                self._start(self.last_end)
+            if self.started is not None:
+                took = self.last_end - self.submitted
+                (tally.ended if succeeded else tally.cut_short).to_finish.append(took)
+                tally.ended.slowdown.append(bounded_slowdown(took, self.ran))
+            elif succeeded is None:
+                self.add_times_so_far(tally.cut_short, now, run_may_stretch=False)
+            elif not succeeded:
+                tally.lost.append((self.submitted, self._longest_run(now)))
+                if self.awaits_attempt:
+                    tally.cut_short.wait.append(now - self.submitted)
+        self.has_ended = True
+
+    def add_times_so_far(self, times: JobTimes, now: float, run_may_stretch: bool) -> None:
+        """Adds a lower bound for each of its times that has not ended."""
+        age = max(0.0, now - self.submitted)
+        if self.started is None and self.withdrawn is not None:
+            age = self.withdrawn - self.submitted
+        if self.awaits_attempt:
+            times.wait.append(age)
+        if self.started is None:
+            times.to_start.append(age)
+        times.to_finish.append(age)
+        # A longer run makes the slowdown smaller, so the bound must allow for the longest run that is possible.
+        longest = inf if age <= SLOWDOWN_BOUND_SECONDS or run_may_stretch else self._longest_run(now)
+        times.slowdown.append(bounded_slowdown(age, longest))
+
+    def _longest_run(self, now: float) -> float:
+        """That of its tasks one after another, if they declare how long they take."""
+        ran = self.ran + (now - self.active_since if self.active and self.started is not None else 0.0)
+        with suppress(AnnotationError):
+            behaviour = self.template and behaviour_of_template(self.template)
+            if behaviour and behaviour.plain and behaviour.duration is not None:
+                return longest if ran <= (longest := behaviour.duration * self.tasks) else inf
+        return inf
+
+    def _start(self, now: float) -> None:
+        self.started = now
+        if self.tally and not self.has_ended:
+            self.tally.ended.to_start.append(now - self.submitted)
+
+    def _end_by(self, verdicts: dict[str, bool], now: float) -> None:
+        if len(verdicts) >= self.objects and not self.unfinished:
+            self.end(now, succeeded=all(verdicts.values()))
+
+    def _set_scheduled(self, scheduled: bool) -> None:
+        if self.tally:
+            self.tally.counts["scheduled"] += scheduled - self.scheduled
+        self.scheduled = scheduled

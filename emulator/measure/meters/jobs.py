@@ -1,0 +1,264 @@
+"""Each workload's jobs: how long they waited, and how many never started."""
+
+from collections import defaultdict
+from copy import deepcopy
+
+import numpy as np
+
+from apiserver.model.apis.volcano_kinds import VOLCANO_JOBS
+from apiserver.model.change import Change
+from apiserver.model.core.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
+from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS
+from apiserver.model.objects import EMPTY, Labels, Obj
+from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Unsubmitted
+from emulator.measure.meter import Meter, PodLife, rounded, was_removed_on_purpose
+from emulator.measure.meters.job_life import JobLife, JobTimes, WorkloadTally, bounded_slowdown
+from emulator.measure.output.spool import csv_rows, packed
+from emulator.measure.statistics.censored import summarize
+from emulator.spec.plan import Plan
+
+NO_WORKLOAD = "other"  # for jobs from manifests or the API
+
+_MAX_LATE = 10_000
+_CURVE_POINTS = 400
+# Conditions and phases that end a Job, with whether each is a success.
+_ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False, "Aborted": False}
+
+
+class JobMeter(Meter):
+    watches = (JOBS, VOLCANO_JOBS, DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, DAEMON_SETS, STATEFUL_SETS)
+    samples = (Turn, Abandoned, Refused, Unsubmitted, Struck)
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._jobs: dict[str, JobLife] = {}
+        self.waiting: set[JobLife] = set()  # the jobs that have yet to start, and still may
+        self._owners: dict[str, int] = {}  # objects that may yet make pods for a job
+        self._of_pod: dict[str, JobLife] = {}
+        self._tallies: dict[str, WorkloadTally] = defaultdict(WorkloadTally)
+        self._suspended: set[str] = set()  # pods
+        self._late: dict[str, JobLife] = {}  # over before the sample of their first attempt came
+        self._ownerless: dict[str, JobLife] = {}  # by the UID of a deleted owner, whose last sync may still make pods
+        self._unsubmitted: dict[str, dict[str, float]] = defaultdict(dict)  # by workload and job: when it was due
+        self._had_fault = False
+
+    @property
+    def has_measured_job_waiting(self) -> bool:
+        return any(job.tally for job in self.waiting) or any(self._unsubmitted.values())
+
+    def has_served_its_time(self, pod: Pod) -> bool:
+        """Whether it is of a workload's Deployment that has been deleted, which is how such a job completes.
+
+        One without a duration never completes: its deletion kills its pods.
+        """
+        return pod.phase == "Succeeded" and self._of_pod[pod.uid].is_service and pod.job not in self._owners
+
+    def is_measured(self, pod: Pod, now: float) -> bool:
+        if job := self._jobs.get(pod.job):
+            return job.tally is not None
+        return PREFILL not in pod.labels and self.plan.measures(_submitted(pod.annotations, now))
+
+    def changed(self, change: Change) -> None:
+        is_job = change.resource in (JOBS, VOLCANO_JOBS)
+        verdict = _verdict_of(change.object) if is_job and change.type == "MODIFIED" else None
+        if change.type == "MODIFIED" and verdict is None:
+            return
+        metadata, spec = change.object["metadata"], change.object["spec"]
+        template = (spec["tasks"][0] if change.resource == VOLCANO_JOBS else spec)["template"]
+        of_pods = template.get("metadata") or EMPTY
+        tags = (of_pods.get("labels") or {}) | (of_pods.get("annotations") or {})
+        key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
+        if verdict is not None:
+            if (job := self._jobs.get(key)) and not job.has_ended:
+                job.object_ended(metadata["uid"], verdict, change.time)
+                self._note_if_waiting(job)
+            return
+        if change.type == "DELETED":
+            if change.resource != JOBS and (job := self._jobs.get(key)):
+                self._ownerless[metadata["uid"]] = job
+                if len(self._ownerless) > _MAX_LATE:
+                    del self._ownerless[next(iter(self._ownerless))]
+            if (others := self._owners.pop(key, 1) - 1) > 0:
+                self._owners[key] = others
+            elif job := self._jobs.get(key):
+                self._close_if_over(key, job, change.time)
+            return
+        self._owners[key] = self._owners.get(key, 0) + 1
+        # Any other object's job begins with its first pod, as it may never have one.
+        if is_job or (change.resource == DEPLOYMENTS and JOB in tags):
+            submitted = _submitted(metadata.get("annotations") or EMPTY, change.time)
+            measured = self.plan.measures(submitted) and _verdict_of(change.object) is None  # a dump has ended Jobs
+            scheduler = spec.get("schedulerName") or (template.get("spec") or EMPTY).get("schedulerName")
+            job = self._open(key, tags.get(WORKLOAD), submitted, measured, scheduler or DEFAULT_SCHEDULER)
+            job.template = template if change.resource == JOBS and not (job.objects or job.seen) else None
+            job.tasks = spec.get("completions") or spec.get("parallelism") or 1
+            job.objects, job.is_service = job.objects + is_job, not is_job
+            job.completions += spec.get("completions") or 0
+            if change.resource == VOLCANO_JOBS:
+                job.completions += sum(task.get("replicas", 0) for task in spec["tasks"])
+                job.may_restart = any(each.get("policies") for each in (spec, *spec["tasks"]))
+
+    def created(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        if self._ownerless and pod.owner and pod.owner["uid"] in self._ownerless:
+            self._jobs.setdefault(pod.job, self._ownerless[pod.owner["uid"]])
+        if (job := self._jobs.get(pod.job)) is None:
+            submitted = _submitted(pod.annotations, now)
+            job = self._open(pod.job, pod.labels.get(WORKLOAD), submitted, life.measured, pod.shape.scheduler)
+            job.template = pod.raw if pod.owner is None and pod.job_size == 1 else None
+        self._of_pod[pod.uid] = job
+        job.pod_created()
+        self._note_if_waiting(job)
+
+    def bound(self, life: PodLife, now: float) -> None:
+        self._of_pod[life.pod.uid].pod_bound(life)
+
+    def started(self, life: PodLife, now: float) -> None:
+        (job := self._of_pod[life.pod.uid]).pod_started(life, now)
+        self._note_if_waiting(job)
+        if SUSPENDED in life.pod.annotations:
+            self.altered(life, now)
+
+    def altered(self, life: PodLife, now: float) -> None:
+        uid, is_suspended = life.pod.uid, SUSPENDED in life.pod.annotations
+        if life.started is not None and is_suspended != (uid in self._suspended):
+            self._suspended ^= {uid}
+            self._of_pod[uid].step_active(-1 if is_suspended else 1, now)
+
+    def ended(self, life: PodLife, now: float) -> None:
+        pod, job = life.pod, self._of_pod.pop(life.pod.uid)
+        if pod.uid in self._suspended:
+            self._suspended.remove(pod.uid)
+        elif life.started is not None:
+            job.step_active(-1, now)
+        job.pod_ended(life, now)
+        if not job.unfinished and job.seen >= pod.job_size:
+            if pod.owner is None and pod.job not in self._owners:  # nothing will replace its pods
+                job.end(now, succeeded=None if was_removed_on_purpose(pod) else False)
+            self._close_if_over(pod.job, job, now)
+        self._note_if_waiting(job)
+
+    def sampled(self, sample: Sample) -> None:
+        if isinstance(sample, Turn):
+            for key in sample.jobs:
+                job = self._jobs.get(key) or self._late.pop(key, None)
+                if job and job.tally and not job.attempted:
+                    job.attempted, job.awaits_attempt = True, False
+                    job.tally.ended.wait.append(max(0.0, sample.start - job.submitted))
+        elif isinstance(sample, Abandoned) and (job := self._jobs.get(sample.job)):
+            if job.tally and not job.abandoned:  # unsharded replicas each give it up
+                job.tally.counts["abandoned"] += 1
+            job.abandoned = True
+            self._note_if_waiting(job)
+        elif isinstance(sample, Refused) and sample.job not in self._jobs and self.plan.measures(sample.time):
+            self._tallies[sample.workload].counts.update(("jobs", "refused"))
+            self._unsubmitted[sample.workload].pop(sample.job, None)
+            self._tallies[sample.workload].refused_since.append(sample.time)
+        elif isinstance(sample, Unsubmitted) and sample.job not in self._jobs and self.plan.measures(sample.time):
+            self._unsubmitted[sample.workload][sample.job] = sample.time
+        elif isinstance(sample, Struck):
+            self._had_fault = True
+
+    def notes(self, end: float) -> list[str]:
+        return [
+            f"The API server refused {refused:,} of the jobs of {name}. The FailedCreate events say why."
+            for name, tally in self._tallies.items()
+            if (refused := tally.counts["refused"])
+        ]
+
+    def figures(self, end: float) -> Obj:
+        names = dict.fromkeys([*self.plan.workloads, *sorted(self._tallies)])
+        censored = {self._tallies[name]: self._censored(name, end) for name in names}
+        for job in self._jobs.values():
+            if job.tally and not job.has_ended:
+                job.add_times_so_far(censored[job.tally], end, run_may_stretch=self._had_fault)
+        summaries = {
+            name: _summary(self._tallies[name], censored[self._tallies[name]], len(self._unsubmitted[name]))
+            for name in names
+        }
+        return {"workloads": summaries}
+
+    def files(self, end: float) -> dict[str, bytes]:
+        """starts.csv: the share of all a workload's jobs that had started within so many seconds."""
+        rows: list[tuple[object, ...]] = [("workload", "seconds", "share")]
+        for name, tally in self._tallies.items():
+            times = np.sort(tally.ended.to_start)
+            jobs = tally.counts["jobs"] + len(self._unsubmitted[name])
+            steps = np.linspace(0, len(times) - 1, min(len(times), _CURVE_POINTS))
+            for index in np.unique(steps.round().astype(int)).tolist():
+                rows.append((name, rounded(float(times[index])), rounded((index + 1) / jobs)))
+        return {"starts.csv": packed(csv_rows(rows))}
+
+    def _note_if_waiting(self, job: JobLife) -> None:
+        if job.waits:
+            self.waiting.add(job)
+        else:
+            self.waiting.discard(job)
+
+    def _censored(self, workload: str, end: float) -> JobTimes:
+        """The times of its jobs that are no longer followed. One that can never start is still waiting at the end."""
+        tally = self._tallies[workload]
+        times = deepcopy(tally.cut_short)
+        unseen = [max(0.0, end - since) for since in (*tally.refused_since, *self._unsubmitted[workload].values())]
+        ages = [*unseen, *(max(0.0, end - since) for since, _ in tally.lost)]
+        times.wait.extend(unseen if self.plan.replicas else ())
+        times.to_start.extend(ages)
+        times.to_finish.extend(ages)
+        times.slowdown.extend([1.0] * len(unseen))
+        times.slowdown.extend(bounded_slowdown(end - since, longest) for since, longest in tally.lost)
+        return times
+
+    def _open(self, key: str, workload: str | None, now: float, measured: bool, scheduler: str) -> JobLife:
+        job = self._jobs.get(key)
+        if job is None:
+            if unsubmitted := self._unsubmitted.get(workload or NO_WORKLOAD):
+                unsubmitted.pop(key, None)
+            tally = self._tallies[workload or NO_WORKLOAD] if measured else None
+            job = self._jobs[key] = JobLife(tally, now)
+            self.waiting.add(job)
+            job.awaits_attempt = bool(self.plan.replicas) and scheduler not in self.plan.outsiders
+            if job.tally:
+                job.tally.counts["jobs"] += 1
+        return job
+
+    def _close_if_over(self, key: str, job: JobLife, now: float) -> None:
+        if key in self._owners or job.unfinished or self._jobs.get(key) is not job:
+            return
+        job.end(now, succeeded=True if job.is_service and job.started is not None else None)
+        del self._jobs[key]
+        self.waiting.discard(job)
+        if not (job.attempted or job.awaits_attempt):
+            self._late[key] = job
+            if len(self._late) > _MAX_LATE:
+                del self._late[next(iter(self._late))]
+
+
+def _submitted(annotations: Labels, stored: float) -> float:
+    """A job that a fault has kept from the API server has been waiting since it was due."""
+    due = annotations.get(DUE, "")
+    return min(stored, float(due)) if due.replace(".", "", 1).isdecimal() else stored
+
+
+def _verdict_of(job: Obj) -> bool | None:
+    """Whether a Job, Kubernetes' or Volcano's, has succeeded. None until it ends."""
+    status = job.get("status") or EMPTY
+    if "state" in status:
+        return _ENDS.get((status["state"] or EMPTY).get("phase", ""))
+    for condition in status.get("conditions") or ():
+        if condition.get("type") in _ENDS and condition.get("status") == "True":
+            return _ENDS[condition["type"]]
+    return None
+
+
+def _summary(tally: WorkloadTally, censored: JobTimes, unsubmitted: int) -> Obj:
+    counts, ended = tally.counts, tally.ended
+    return {
+        "jobs": counts["jobs"] + unsubmitted,
+        **{name: counts[name] for name in ("scheduled", "abandoned", "failed")},
+        "neverStarted": counts["jobs"] + unsubmitted - len(ended.to_start),
+        "wait": summarize(ended.wait, censored.wait),
+        "toStart": summarize(ended.to_start, censored.to_start),
+        "toFinish": summarize(ended.to_finish, censored.to_finish),
+        "boundedSlowdown": summarize(ended.slowdown, censored.slowdown),
+    }

@@ -1,0 +1,154 @@
+"""Pod counts, throughput and pods.csv."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from apiserver.model.core.fit import was_rejected
+from apiserver.model.core.pod import WORKLOAD, Pod, container_statuses
+from apiserver.model.objects import EMPTY, Obj, condition_of
+from apiserver.model.samples import Sample
+from apiserver.model.use import ContainerExit
+from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.output.spool import Spool, csv_rows
+from emulator.spec.plan import Plan
+from emulator.spec.result import TABLES
+
+_COHORT = ("created", "bound", "started", "succeeded", "failed", "pending", "running", "deleted")
+_CAUSES = ("rejected", "evicted", "preempted", "oomKilled")
+COUNTS = (*_COHORT, *_CAUSES, "onDeadNodes")
+
+
+class PodMeter(Meter):
+    """Each pod of a measured job is one of succeeded, failed, pending, running and deleted (before it finished).
+
+    Throughput and the causes count what happened in the measured time, whenever the pod's job was submitted.
+    """
+
+    samples = (ContainerExit,)
+
+    def __init__(self, plan: Plan, has_served_its_time: Callable[[Pod], bool]) -> None:
+        super().__init__(plan)
+        self.counts = dict.fromkeys((*COUNTS, "other"), 0)  # going by the pods' statuses
+        self.unstarted = 0  # of all jobs, measured or not
+        self.unfinished: dict[str, PodLife] = {}
+        self._has_served_its_time = has_served_its_time
+        self._running = self._starts = 0
+        self._on_dead_nodes: dict[str, PodLife] = {}
+        self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
+        self._rows = Spool(csv_rows, [TABLES["pods"]])
+
+    def levels(self) -> dict[str, int]:
+        """The pods of all jobs, measured or not, that wait and that run."""
+        levels = Counter(pending=self.unstarted, running=self._running)
+        _move_off_dead_nodes(levels, (life for life in self._on_dead_nodes.values() if not life.is_prefill))
+        return {name: levels[name] for name in ("pending", "running")}
+
+    def created(self, life: PodLife, now: float) -> None:
+        self.unfinished[life.pod.uid] = life
+        self.counts["created"] += life.measured
+        self.counts["pending"] += life.measured
+        self.unstarted += not life.is_prefill
+
+    def bound(self, life: PodLife, now: float) -> None:
+        self.counts["bound"] += life.measured
+        if life.on_dead_node:
+            self.node_died_or_returned(life, now)
+
+    def started(self, life: PodLife, now: float) -> None:
+        if life.measured:
+            self.counts["started"] += 1
+            self.counts["pending"] -= 1
+            self.counts["running"] += 1
+        if not life.is_prefill:
+            self.unstarted -= 1
+            self._running += 1
+            self._starts += self.plan.measures(now)
+
+    def node_died_or_returned(self, life: PodLife, now: float) -> None:
+        if life.on_dead_node:
+            self._on_dead_nodes[life.pod.uid] = life
+        else:
+            del self._on_dead_nodes[life.pod.uid]
+
+    def ended(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        del self.unfinished[pod.uid]
+        self._on_dead_nodes.pop(pod.uid, None)
+        # How a pod's containers exit after SIGTERM says nothing about its work, unless its kubelet gives a reason.
+        is_deleted = not pod.finished or (pod.terminating and not (pod.reason or self._has_served_its_time(pod)))
+        if self.plan.files:
+            self._rows.add(_row(life, is_deleted))
+        if life.measured:
+            self.counts["pending" if life.started is None else "running"] -= 1
+            self.counts["deleted" if is_deleted else pod.phase.lower()] += 1
+        if not life.is_prefill:
+            self.unstarted -= life.started is None
+            self._running -= life.started is not None
+            if self.plan.measures(now):
+                if pod.phase != "Succeeded" or pod.terminating:
+                    self.counts[_cause_of_end(pod)] += 1
+                if _was_oom_killed(pod) and pod.uid not in self._oom_killed:
+                    self.counts["oomKilled"] += 1
+        self._oom_killed.discard(pod.uid)
+
+    def sampled(self, sample: Sample) -> None:
+        assert isinstance(sample, ContainerExit)
+        life = self.unfinished.get(sample.pod)
+        is_new = sample.reason == "OOMKilled" and sample.pod not in self._oom_killed
+        if life and is_new and not life.is_prefill and self.plan.measures(sample.time):
+            self._oom_killed.add(sample.pod)
+            self.counts["oomKilled"] += 1
+
+    def figures(self, end: float) -> Obj:
+        counts = Counter(self.counts)
+        _move_off_dead_nodes(counts, (life for life in self._on_dead_nodes.values() if life.measured))
+        throughput = ratio(self._starts, self.plan.measured_until(end) - self.plan.warmup)
+        return {"throughput": throughput, "pods": {name: counts[name] for name in COUNTS}}
+
+    def files(self, end: float) -> dict[str, bytes]:
+        return {"pods.csv": self._rows.contents(map(_row, self.unfinished.values()))}
+
+
+def _move_off_dead_nodes(counts: Counter[str], lives: Iterable[PodLife]) -> None:
+    """A pod on a dead node waits for the node's return or for its eviction. Once evicted, it can never end."""
+    for life in lives:
+        counts["pending" if life.started is None else "running"] -= 1
+        counts.update(("onDeadNodes", "deleted" if life.pod.terminating else "pending"))
+
+
+def _cause_of_end(pod: Pod) -> str:
+    if was_rejected(pod):
+        return "rejected"
+    disruption = (condition_of(pod.raw, "DisruptionTarget") or {}).get("reason")
+    if pod.reason == "Preempting" or disruption == "PreemptionByScheduler":
+        return "preempted"
+    return "evicted" if pod.reason == "Evicted" or disruption else "other"
+
+
+def _was_oom_killed(pod: Pod) -> bool:
+    """On the real clock, a pod's last status may overtake its kubelet's samples."""
+    if pod.phase == "Succeeded" and "lastState" not in (pod.raw["status"].get("containerStatuses") or [EMPTY])[0]:
+        return False
+    for container in container_statuses(pod).values():
+        for place in ("state", "lastState"):
+            if ((container.get(place) or {}).get("terminated") or {}).get("reason") == "OOMKilled":
+                return True
+    return False
+
+
+def _row(life: PodLife, is_deleted: bool = False) -> tuple[Any, ...]:
+    pod = life.pod
+    phase, reason = pod.phase, pod.reason
+    if is_deleted:
+        phase, reason = "Pending" if life.started is None else "Running", reason or "Deleted"
+    elif life.on_dead_node and life.ended is None:
+        phase, reason = "Unknown", "NodeLost"
+    elif not reason and phase == "Failed" and _was_oom_killed(pod):
+        reason = "OOMKilled"
+    return (
+        *(pod.namespace, pod.name, pod.labels.get(WORKLOAD, ""), pod.job.partition("/")[2]),
+        *(pod.shape.scheduler, pod.node),
+        *map(rounded, (life.created, life.bound, life.started, life.ended)),
+        *(phase, reason),
+    )

@@ -1,0 +1,1 @@
+"""What pods requested and really used, and how that was shared."""

@@ -1,0 +1,46 @@
+"""How the cluster was shared between schedulers."""
+
+from collections import defaultdict
+
+from apiserver.model.core.pod import PREFILL
+from apiserver.model.objects import Obj
+from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.statistics.areas import Areas
+from emulator.spec.plan import Plan
+
+_Held = dict[str, dict[str, float]]  # by scheduler and resource: amount times seconds
+
+
+class FairnessMeter(Meter):
+    """A dominant share is a scheduler's mean share of the resource of which it held most."""
+
+    def __init__(self, plan: Plan, lives: dict[str, PodLife], allocatable: Areas) -> None:
+        super().__init__(plan)
+        self._lives, self._allocatable = lives, allocatable
+        self._held: _Held = defaultdict(dict)
+
+    def ended(self, life: PodLife, now: float) -> None:
+        self._add(self._held, life, now)
+
+    def figures(self, end: float) -> Obj:
+        held: _Held = defaultdict(dict, {name: {} for name in self.plan.replicas})
+        held.update((name, dict(areas)) for name, areas in self._held.items())
+        for life in self._lives.values():
+            if life.ended is None:
+                self._add(held, life, end)
+        shares = {name: self._dominant_share(areas, end) for name, areas in held.items()}
+        jain = ratio(sum(shares.values()) ** 2, len(shares) * sum(share**2 for share in shares.values()))
+        return {"fairness": {"dominantShares": {name: rounded(share) for name, share in shares.items()}, "index": jain}}
+
+    def _add(self, held: _Held, life: PodLife, until: float) -> None:
+        if life.bound is None or PREFILL in life.pod.labels:
+            return
+        shape, since = life.pod.shape, life.bound if life.bound > self.plan.warmup else self.plan.warmup
+        seconds = until - since if until > since else 0.0
+        areas = held[shape.scheduler]
+        for resource, amount in shape.requests.items():
+            areas[resource] = areas.get(resource, 0.0) + amount * seconds
+
+    def _dominant_share(self, areas: dict[str, float], end: float) -> float:
+        whole = {resource: self._allocatable.area(resource, end) for resource in areas if resource != "pods"}
+        return max((areas[resource] / total for resource, total in whole.items() if total), default=0.0)

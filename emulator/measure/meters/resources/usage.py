@@ -1,0 +1,216 @@
+"""What containers really use: the result's `usage`, containers.csv, and the figures behind live readouts."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from apiserver.model.core.pod import Pod, as_allocated, container_statuses
+from apiserver.model.core.shape import Shape
+from apiserver.model.emulation.behaviour import behaviour_of
+from apiserver.model.objects import Obj
+from apiserver.model.samples import Sample
+from apiserver.model.use import ContainerExit, ContainerUse, NodeStall, PodReleased, Use
+from apiserver.model.values.quantity import Resources
+from emulator.measure.meter import Meter, PodLife, ratio
+from emulator.measure.meters.resources.tracks import Stall, Track, area
+from emulator.measure.meters.resources.utilization import UtilizationMeter
+from emulator.measure.output.spool import Spool, csv_rows
+from emulator.measure.statistics.areas import Areas
+from emulator.spec.plan import Plan
+from emulator.spec.result import TABLES
+from kubelet.config import DEFAULT_CONFIG
+from kubelet.kernel.cgroups import usual_use
+from kubelet.pods.spec import spec_of
+
+ENDED_PODS_KEPT = 1000  # for their logs
+
+_METERED = ("cpu", "memory", "ephemeral-storage")  # a running pod uses all that it requests of the rest
+
+
+@dataclass(slots=True)
+class _Book:
+    """A pod whose kubelet reports on it. Its status and its samples travel apart, so either may end it."""
+
+    life: PodLife
+    tracks: dict[str, Track] = field(default_factory=lambda: defaultdict(Track))
+    released: bool = False
+
+    def clamp(self, time: float) -> float:
+        return time if self.life.ended is None else min(time, self.life.ended)
+
+
+class NodePressure(NamedTuple):
+    last: NodeStall = NodeStall("", 0.0, 0.0, 0.0, 0.0)
+    cpu: Stall = Stall()
+    memory: Stall = Stall()
+    memory_full: Stall = Stall()
+
+    def at(self, now: float) -> "NodePressure":
+        last, seconds = self.last, max(0.0, now - self.last.time)
+        cpu, memory = self.cpu.after(last.cpu, seconds), self.memory.after(last.memory, seconds)
+        return NodePressure(last, cpu, memory, self.memory_full.after(last.memory_full, seconds))
+
+
+class UsageMeter(Meter):
+    """A pod of which no kubelet says anything uses its requests while it is Running."""
+
+    samples = (ContainerUse, ContainerExit, PodReleased, NodeStall)
+
+    def __init__(self, plan: Plan, utilization: UtilizationMeter) -> None:
+        super().__init__(plan)
+        self.unfinished: dict[str, PodLife] = {}  # the bound ones, by UID
+        self.pressures: dict[str, NodePressure] = {}
+        self.ended_cpu: dict[str, float] = defaultdict(float)  # by node: CPU seconds of pods that have ended
+        self._utilization, self._as_requested = utilization, Areas(plan.warmup)
+        self._using: dict[str, Resources] = {}
+        self._books: dict[str, _Book] = {}
+        self._closed: dict[str, dict[str, Track]] = {}
+        self._reported = dict.fromkeys(_METERED, 0.0)  # areas
+        self._rows = Spool(csv_rows, [TABLES["containers"]])
+
+    def tracks(self, uid: str) -> dict[str, Track]:
+        """By container. Those of which nothing is known are left out."""
+        if book := self._books.get(uid):
+            return dict(book.tracks)
+        life = self.unfinished.get(uid)
+        if life is None or life.started is None or not behaviour_of(life.pod).plain:
+            return self._closed.get(uid, {})
+        name, use = _plain_use(as_allocated(life.pod).shape)
+        (track := Track()).change(life.started, use)
+        return {name: track}
+
+    def bound(self, life: PodLife, now: float) -> None:
+        self.unfinished[life.pod.uid] = life
+
+    def started(self, life: PodLife, now: float) -> None:
+        uid, requests = life.pod.uid, life.pod.shape.requests
+        amounts = self._using[uid] = _unmetered(requests) if uid in self._books else requests
+        self._as_requested.step(amounts, 1, now)
+        if life.on_dead_node:
+            self.node_died_or_returned(life, now)
+
+    def node_died_or_returned(self, life: PodLife, now: float) -> None:
+        """The kubelet's samples say that the containers have stopped, but not that their devices are idle."""
+        if life.started is not None:
+            self._as_requested.step(_unmetered(self._using[life.pod.uid]), -1 if life.on_dead_node else 1, now)
+
+    def ended(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        self.unfinished.pop(pod.uid, None)
+        book = self._books.get(pod.uid)
+        if life.started is not None:
+            if book is None and not behaviour_of(pod).plain:
+                book = self._open(life)
+            if life.on_dead_node:
+                self._as_requested.step(_unmetered(self._using[pod.uid]), 1, now)
+            self._as_requested.step(self._using.pop(pod.uid), -1, now)
+            if book is None:
+                if self.plan.files:
+                    self._rows.add(_plain_row(pod, now - life.started))
+                self.ended_cpu[pod.node] += _plain_use(as_allocated(pod).shape)[1].cpu.value * (now - life.started)
+        if book and book.released:
+            self._close(book, now)
+
+    def sampled(self, sample: Sample) -> None:
+        assert isinstance(sample, ContainerUse | ContainerExit | PodReleased | NodeStall)
+        if not isinstance(sample, PodReleased) and self.plan.until is not None and sample.time > self.plan.until:
+            return
+        if isinstance(sample, NodeStall):
+            before = self.pressures.get(sample.node, NodePressure())
+            self.pressures[sample.node] = before.at(sample.time)._replace(last=sample)
+            return
+        life = self.unfinished.get(sample.pod)
+        book = self._books.get(sample.pod) or (self._open(life) if life else None)
+        if book is None:
+            return
+        if isinstance(sample, PodReleased):
+            book.released = True
+            if book.life.ended is not None:
+                self._close(book, book.life.ended)
+        else:
+            use = sample.use if isinstance(sample, ContainerUse) else None
+            self._change(book.tracks[sample.container], book.clamp(sample.time), use)
+
+    def figures(self, end: float) -> Obj:
+        areas, allocatable = dict(self._reported), self._utilization.allocatable
+        for book in self._books.values():
+            for track in book.tracks.values():
+                self._add_areas(areas, track, book.clamp(end))
+        return {
+            "usage": {
+                name: ratio(self._as_requested.area(name, end) + areas.get(name, 0.0), allocatable.area(name, end))
+                for name in sorted(allocatable.levels.keys() - {"pods"})
+            }
+        }
+
+    def files(self, end: float) -> dict[str, bytes]:
+        rows = [row for book in self._books.values() for row in _rows(book, book.clamp(end))]
+        for uid, life in self.unfinished.items():
+            if life.started is not None and uid not in self._books and behaviour_of(life.pod).plain:
+                rows.append(_plain_row(life.pod, max(0.0, end - life.started)))
+        return {"containers.csv": self._rows.contents(rows)}
+
+    def _open(self, life: PodLife) -> _Book:
+        """Its samples go back to its start, so what was assumed until now is taken back."""
+        uid = life.pod.uid
+        if life.started is not None:
+            self._as_requested.step(self._using[uid], -1, life.started)
+            self._using[uid] = _unmetered(self._using[uid])
+            self._as_requested.step(self._using[uid], 1, life.started)
+        book = self._books[uid] = _Book(life)
+        return book
+
+    def _close(self, book: _Book, now: float) -> None:
+        pod = book.life.pod
+        for track in book.tracks.values():
+            self._change(track, now, None)
+            self.ended_cpu[pod.node] += track.all_runs(now).cpu
+        for row in _rows(book, now):
+            self._rows.add(row)
+        self._closed[pod.uid] = dict(self._books.pop(pod.uid).tracks)
+        if len(self._closed) > ENDED_PODS_KEPT:
+            del self._closed[next(iter(self._closed))]
+
+    def _change(self, track: Track, time: float, use: Use | None) -> None:
+        self._add_areas(self._reported, track, time)
+        track.change(time, use)
+
+    def _add_areas(self, areas: dict[str, float], track: Track, until: float) -> None:
+        if (use := track.use) and until > self.plan.warmup:
+            unmeasured, seconds = max(0.0, self.plan.warmup - track.since), max(0.0, until - track.since)
+            for name, line in zip(_METERED, (use.cpu * 1000, use.working_set, use.disk), strict=True):
+                areas[name] += area(line, use.lasts, seconds) - area(line, use.lasts, unmeasured)
+
+
+def _unmetered(requests: Resources) -> Resources:
+    return {name: amount for name, amount in requests.items() if name not in _METERED}
+
+
+@lru_cache(maxsize=16384)
+def _plain_use(shape: Shape) -> tuple[str, Use]:
+    (container,) = spec_of(shape).containers
+    return container.name, usual_use(container, DEFAULT_CONFIG)
+
+
+def _plain_row(pod: Pod, seconds: float) -> tuple[Any, ...]:
+    name, use = _plain_use(as_allocated(pod).shape)
+    usage, periods = round(use.cpu.value * seconds * 1e6), round(use.trouble.periods * seconds)
+    return pod.namespace, pod.name, name, 0, usage, periods, 0, 0, int(use.heap.value), None, None
+
+
+def _rows(book: _Book, now: float) -> list[tuple[Any, ...]]:
+    pod, rows = book.life.pod, []
+    statuses = container_statuses(pod)
+    for name in (each.name for each in spec_of(pod.shape).containers):
+        track = book.tracks.get(name) or Track()
+        counters, bursts = track.all_runs(now), track.burst_times(now)
+        rows.append(
+            (
+                *(pod.namespace, pod.name, name, statuses.get(name, {}).get("restartCount", 0)),
+                *(round(counters.cpu * 1e6), round(counters.periods), round(counters.throttled_periods)),
+                *(round(counters.throttled * 1e6), round(counters.memory_peak)),
+                *([round(seconds * 1000, 3) for seconds in bursts] if bursts else (None, None)),
+            )
+        )
+    return rows

@@ -1,0 +1,146 @@
+"""Where pods' time to start went. docs/results.md defines each cause."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from apiserver.model.change import Change
+from apiserver.model.objects import Obj, condition_of
+from apiserver.model.samples import Sample, Throttled, Turn
+from apiserver.model.transaction import Verdict
+from apiserver.registry.commit.commits import Commit
+from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.meters.waiting.causes import (
+    BIND_LIMIT,
+    CAUSES,
+    CONFLICTS,
+    KUBELET,
+    NO_ROOM,
+    QUOTA,
+    SCHEDULER_QUEUE,
+    WaitingPods,
+)
+from emulator.measure.meters.waiting.uncreated import UncreatedPods
+from emulator.spec.plan import Plan
+
+_REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
+
+
+@dataclass(slots=True)
+class _Group:
+    """Pods that wait for one cause. What a scheduler says of one pod of a job holds for the others that it has."""
+
+    waiting: WaitingPods
+    job: str = ""
+    size: int = 0
+
+
+class BottleneckMeter(Meter):
+    """From the moment at which a pod is wanted until it starts, it waits for exactly one cause."""
+
+    watches = UncreatedPods.watches
+    samples = (Turn, Throttled)
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._causes = {cause: WaitingPods(plan.warmup) for cause in CAUSES}
+        self._queues: dict[str, WaitingPods] = defaultdict(lambda: WaitingPods(plan.warmup))  # by scheduler
+        self._uncreated = UncreatedPods(self._causes)
+        self._gated, self._lost, self._bound = (_Group(self._causes[cause]) for cause in (QUOTA, CONFLICTS, KUBELET))
+        self._jobs: dict[str, _Group] = {}  # the pods that each job has with its scheduler
+        self._groups: dict[str, _Group] = {}  # by the pod's UID
+        self._pods = 0  # that have stopped waiting after the warm-up
+
+    def changed(self, change: Change) -> None:
+        self._uncreated.changed(change)
+
+    def created(self, life: PodLife, now: float) -> None:
+        self._uncreated.pod_created(life.pod, now)
+        if not life.is_prefill:
+            self._join(life.pod.uid, self._gated if life.pod.shape.gated else self._job_of(life), now)
+
+    def still_unbound(self, life: PodLife, now: float) -> None:
+        pod = life.pod
+        if pod.uid not in self._groups or pod.shape.gated:
+            return
+        cause = _REFUSALS.get((condition_of(pod.raw, "PodScheduled") or {}).get("reason", ""))
+        if (cause or self._groups[pod.uid] is self._gated) and not self._groups[pod.uid].job:
+            self._move(pod.uid, self._job_of(life), now)
+        if cause:
+            self._blame(self._groups[pod.uid], cause, now)
+
+    def committed(self, commit: Commit) -> None:
+        if commit.verdicts.count(Verdict.BOUND) < len(commit.verdicts):
+            placements = (placement for group in commit.transaction.groups for placement in group)
+            for placement, verdict in zip(placements, commit.verdicts, strict=True):
+                if verdict is not Verdict.BOUND and self._groups.get(placement.uid, self._bound) is not self._bound:
+                    self._move(placement.uid, self._lost, commit.time)
+
+    def bound(self, life: PodLife, now: float) -> None:
+        if life.pod.uid in self._groups:
+            self._move(life.pod.uid, self._bound, now)
+
+    def started(self, life: PodLife, now: float) -> None:
+        if life.pod.uid in self._groups:
+            self._leave(life.pod.uid, now)
+            self._pods += now >= self.plan.warmup
+
+    def terminating(self, life: PodLife, now: float) -> None:
+        self.started(life, now)
+        self._uncreated.pod_left(life.pod, now)
+
+    ended = terminating
+
+    def sampled(self, sample: Sample) -> None:
+        if isinstance(sample, Turn):
+            for job in sample.without_room:
+                if group := self._jobs.get(job):
+                    self._blame(group, NO_ROOM, sample.start)
+        elif isinstance(sample, Throttled):
+            for name in sample.schedulers:
+                self._queues[name].throttle(sample.time, sample.until)
+
+    def figures(self, end: float) -> Obj:
+        totals = {cause: waiting.seconds(end)[0] for cause, waiting in self._causes.items()}
+        for queue in self._queues.values():
+            in_all, throttled = queue.seconds(end)
+            totals[SCHEDULER_QUEUE] += in_all - throttled
+            totals[BIND_LIMIT] += throttled
+        total = sum(totals.values())
+        waiting = sum(each.count for each in (*self._causes.values(), *self._queues.values()))
+        shares = {cause: ratio(max(0.0, seconds), total) for cause, seconds in totals.items()}
+        if total > 0:  # so that the rounded shares add up to 1
+            largest = max(totals, key=totals.__getitem__)
+            shares[largest] = rounded(1 - sum(share or 0.0 for cause, share in shares.items() if cause != largest))
+        return {
+            "bottleneck": shares,
+            "meanPodWaitSeconds": ratio(total, self._pods + waiting),
+            "lowerBounds": ["meanPodWaitSeconds"] if waiting else [],
+        }
+
+    def _job_of(self, life: PodLife) -> _Group:
+        pod = life.pod
+        if (group := self._jobs.get(pod.job)) is None:
+            group = self._jobs[pod.job] = _Group(self._queues[pod.shape.scheduler], pod.job)
+        return group
+
+    def _blame(self, group: _Group, cause: str, now: float) -> None:
+        if group.waiting is not (waiting := self._causes[cause]):
+            group.waiting.step(-group.size, now)
+            waiting.step(group.size, now)
+            group.waiting = waiting
+
+    def _join(self, uid: str, group: _Group, now: float) -> None:
+        self._groups[uid] = group
+        group.size += 1
+        group.waiting.step(1, now)
+
+    def _leave(self, uid: str, now: float) -> None:
+        group = self._groups.pop(uid)
+        group.size -= 1
+        group.waiting.step(-1, now)
+        if group.job and not group.size:
+            del self._jobs[group.job]
+
+    def _move(self, uid: str, group: _Group, now: float) -> None:
+        self._leave(uid, now)
+        self._join(uid, group, now)

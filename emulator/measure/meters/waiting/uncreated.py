@@ -1,0 +1,132 @@
+"""The pods that an object asks for and that do not exist yet, each with the cause that holds it back."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from apiserver.model.apis.volcano_kinds import VOLCANO_JOBS
+from apiserver.model.change import Change
+from apiserver.model.core.fit import is_misfit_reason
+from apiserver.model.core.pod import Pod
+from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, EVENTS, JOBS, REPLICA_SETS
+from apiserver.model.kueue.names import QUEUE_NAME
+from apiserver.model.objects import EMPTY, Obj, controller_of
+from emulator.measure.meters.waiting.causes import CONFLICTS, CONTROLLER, QUOTA, WaitingPods
+
+_JOB_IS_OVER = frozenset(("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"))
+
+
+@dataclass(slots=True)
+class _Owner:
+    wanted: int = 0  # at once
+    completions: int | None = None  # of a Job
+    is_job: bool = False
+    is_queued: bool = False  # by Kueue or Volcano, which let it have no pods yet
+    live: int = 0
+    succeeded: int = 0
+    cause: str | None = CONTROLLER  # None: it backs off after a failure, which is no part of a time to start
+    missing: int = 0
+    counted_in: WaitingPods | None = None
+    exists: bool = False
+
+
+class UncreatedPods:
+    """Follows Jobs, ReplicaSets and DaemonSets, and a Deployment until it has a ReplicaSet."""
+
+    watches = (JOBS, VOLCANO_JOBS, REPLICA_SETS, DEPLOYMENTS, DAEMON_SETS, EVENTS)
+
+    def __init__(self, causes: dict[str, WaitingPods]) -> None:
+        self._causes = causes
+        self._owners: dict[str, _Owner] = defaultdict(_Owner)  # by UID
+        self._owner_of: dict[str, str] = {}  # by the UID of each live pod
+
+    def changed(self, change: Change) -> None:
+        obj = change.object
+        if change.resource == EVENTS:
+            if obj.get("reason") == "FailedCreate" and "quota" in obj.get("message", ""):
+                self._blame((obj.get("involvedObject") or EMPTY).get("uid", ""), QUOTA, change.time)
+            return
+        uid = obj["metadata"]["uid"]
+        owner = self._owners[uid]
+        if change.type == "DELETED" or "deletionTimestamp" in obj["metadata"]:
+            owner.wanted, owner.exists = 0, False
+        elif change.resource == JOBS:
+            _read_job(owner, obj)
+        else:
+            owner.exists = True
+            self._read_other(owner, change)
+        self._count(uid, owner, change.time)
+
+    def pod_created(self, pod: Pod, now: float) -> None:
+        if pod.owner:
+            uid = self._owner_of[pod.uid] = pod.owner["uid"]
+            owner = self._owners[uid]
+            owner.live += 1
+            self._count(uid, owner, now)
+
+    def pod_left(self, pod: Pod, now: float) -> None:
+        """It is terminating or has ended. Only the first call counts."""
+        if (uid := self._owner_of.pop(pod.uid, None)) is None:
+            return
+        owner = self._owners[uid]
+        owner.live -= 1
+        if pod.phase == "Succeeded":
+            owner.succeeded += 1
+        elif is_misfit_reason(pod.reason):
+            owner.cause = CONFLICTS
+        elif owner.is_job and not owner.is_queued:
+            owner.cause = None
+        self._count(uid, owner, now)
+
+    def _read_other(self, owner: _Owner, change: Change) -> None:
+        spec, status = change.object["spec"], change.object.get("status") or EMPTY
+        if change.resource == REPLICA_SETS:
+            # Its status counts the pods that it has adopted too.
+            is_whole = status.get("replicas", 0) >= spec["replicas"] > owner.live and owner.cause == CONTROLLER
+            owner.wanted = 0 if is_whole else spec["replicas"]
+            if (deployment := controller_of(change.object)) and (above := self._owners.get(deployment["uid"])):
+                above.completions = 0
+                self._count(deployment["uid"], above, change.time)
+        elif change.resource == DEPLOYMENTS:
+            owner.wanted = 0 if spec.get("paused") or status.get("observedGeneration") else spec["replicas"]
+        elif change.resource == DAEMON_SETS:
+            owner.wanted = status.get("desiredNumberScheduled", 0)
+        else:
+            owner.is_queued = (status.get("state") or EMPTY).get("phase", "Pending") == "Pending" and not owner.live
+            owner.wanted = sum(task.get("replicas", 0) for task in spec["tasks"]) * owner.is_queued
+
+    def _blame(self, uid: str, cause: str, now: float) -> None:
+        if owner := self._owners.get(uid):
+            owner.cause = cause
+            self._count(uid, owner, now)
+
+    def _count(self, uid: str, owner: _Owner, now: float) -> None:
+        wanted = owner.wanted
+        if owner.completions is None:
+            wanted = 0 if owner.is_job and owner.succeeded else wanted
+        elif (left := owner.completions - owner.succeeded) < wanted:
+            wanted = left
+        if (missing := wanted - owner.live if wanted > owner.live else 0) or owner.missing:
+            cause = QUOTA if owner.is_queued and not owner.live else owner.cause
+            if owner.counted_in:
+                owner.counted_in.step(-owner.missing, now)
+            owner.missing, owner.counted_in = missing, self._causes[cause] if cause and missing else None
+            if owner.counted_in:
+                owner.counted_in.step(missing, now)
+        if not missing:
+            owner.cause = CONTROLLER
+            if not (owner.exists or owner.live):
+                del self._owners[uid]
+
+
+def _read_job(owner: _Owner, job: Obj) -> None:
+    spec, status = job["spec"], job.get("status") or EMPTY
+    if not owner.exists:
+        owner.succeeded = max(owner.succeeded, status.get("succeeded", 0))
+    owner.exists = owner.is_job = True
+    owner.wanted, owner.completions = spec["parallelism"], spec.get("completions")
+    owner.is_queued = is_suspended = spec.get("suspend", False)
+    if is_suspended and QUEUE_NAME not in (job["metadata"].get("labels") or EMPTY):
+        owner.wanted = 0
+    for condition in status.get("conditions") or ():
+        if condition.get("type") in _JOB_IS_OVER and condition.get("status") == "True":
+            owner.wanted = 0

@@ -1,0 +1,77 @@
+"""heat.csv: how full the nodes were over time, each by its fullest resource."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apiserver.model.change import Change
+from apiserver.model.core.node import parse_node
+from apiserver.model.core.pod import held
+from apiserver.model.kinds import NODES
+from apiserver.model.values.quantity import Resources, add_resources
+from emulator.measure.meter import Meter, PodLife
+from emulator.measure.output.series import Grid, as_csv
+from emulator.spec.plan import Plan
+
+MAX_COLUMNS = 100  # more nodes than this share columns, with their neighbours
+
+_MAX_STEPS = 160
+_FULLEST = 100.0  # a node that has shrunk may be any number of times full
+
+
+class HeatMeter(Meter):
+    watches = (NODES,)
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.grid = Grid(self._shares, _MAX_STEPS, first_step=0.125)
+        self._index: dict[str, int] = {}
+        self._allocatable: dict[str, Resources] = {}
+        self._running: dict[str, dict[str, PodLife]] = {}
+        self._stale: dict[str, None] = {}
+        self._last = np.zeros(0, np.float16)
+
+    def changed(self, change: Change) -> None:
+        self._index.setdefault(change.key, len(self._index))
+        self._allocatable[change.key] = {} if change.type == "DELETED" else change.parsed(parse_node).allocatable
+        self._stale[change.key] = None
+
+    def started(self, life: PodLife, now: float) -> None:
+        self._running.setdefault(life.pod.node, {})[life.pod.uid] = life
+        self._stale[life.pod.node] = None
+
+    def ended(self, life: PodLife, now: float) -> None:
+        if life.started is not None:
+            del self._running[life.pod.node][life.pod.uid]
+            self._stale[life.pod.node] = None
+
+    def files(self, end: float) -> dict[str, bytes]:
+        names = list(self._index)
+        width = max(1, -(-len(names) // MAX_COLUMNS))
+        groups = [names[first : first + width] for first in range(0, len(names), width)]
+        titles = [group[0] if len(group) == 1 else f"{group[0]} to {group[-1]}" for group in groups]
+        rows = [(time, dict(zip(titles, _means(shares, width), strict=False))) for time, shares in self.grid.rows(end)]
+        return {"heat.csv": as_csv(rows)}
+
+    def _shares(self) -> NDArray[np.float16]:
+        """By node. NaN where there is none."""
+        if self._stale:
+            self._last = np.pad(self._last, (0, len(self._index) - len(self._last)))
+            for name in self._stale.keys() & self._index.keys():
+                self._last[self._index[name]] = min(self._share(name), _FULLEST)
+            self._stale.clear()
+        return self._last
+
+    def _share(self, node: str) -> float:
+        used: Resources = {}
+        for life in self._running.get(node, {}).values():
+            add_resources(used, held(life.pod))
+        sizes = self._allocatable[node].items()
+        return max((used.get(name, 0) / size for name, size in sizes if size), default=np.nan)
+
+
+def _means(shares: NDArray[np.float16], width: int) -> list[float | None]:
+    firsts, present = np.arange(0, len(shares), width), ~np.isnan(shares)
+    sums, counts = (np.add.reduceat(each, firsts, dtype=float) for each in (np.where(present, shares, 0), present))
+    return [
+        round(total / count, 3) if count else None for total, count in zip(sums.tolist(), counts.tolist(), strict=True)
+    ]

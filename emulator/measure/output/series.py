@@ -1,0 +1,37 @@
+"""The state of a run over time, on a grid whose step doubles whenever the rows would pass a limit."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from apiserver.model.objects import Obj
+from emulator.measure.output.spool import csv_rows, packed
+
+T = TypeVar("T")
+
+MAX_STEPS = 2000
+
+
+class Grid(Generic[T]):
+    def __init__(self, read_state: Callable[[], T], max_steps: int, first_step: float) -> None:
+        self._read_state, self._max_steps, self._step = read_state, max_steps, first_step
+        self._states: list[T] = []
+        self.next_due = 0.0
+
+    def advance(self, now: float) -> None:
+        """Call before the first change after `next_due`."""
+        state = self._read_state()
+        while now / self._step >= self._max_steps - 1:
+            self._states, self._step = self._states[::2], self._step * 2
+        while len(self._states) * self._step < now:
+            self._states.append(state)
+        self.next_due = len(self._states) * self._step
+
+    def rows(self, end: float) -> list[tuple[float, T]]:
+        self.advance(end)
+        on_grid = [(round(index * self._step, 6), state) for index, state in enumerate(self._states)]
+        return [*(row for row in on_grid if row[0] < end), (round(end, 6), self._read_state())]
+
+
+def as_csv(rows: list[tuple[float, Obj]]) -> bytes:
+    columns = list({name: None for _, state in reversed(rows) for name in state})
+    return packed(csv_rows([("time", *columns), *((time, *map(state.get, columns)) for time, state in rows)]))

@@ -1,0 +1,1 @@
+"""Sums over time, censored times, and confidence intervals."""

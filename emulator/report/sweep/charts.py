@@ -1,0 +1,162 @@
+"""A sweep's means as curves with bands, as bars with whiskers, or as heat maps."""
+
+import math
+import textwrap
+from collections.abc import Iterator
+
+from apiserver.model.objects import Obj
+from emulator.measure.headlines import percent
+from emulator.report import charts
+from emulator.report.charts import Pen
+from emulator.report.sweep.curves import Chart, Curves, Point, are_times, as_numbers, name_of, panels_of, shortened
+from emulator.report.sweep.findings import MARK, across_of, meaning_of_mark
+from emulator.report.sweep.units import style_of, with_interval, without_unit
+
+_INK = "#1d2430"
+# Open and unlike, so that curves which coincide can all be seen.
+_SYMBOLS = ("circle-open", "square-open", "diamond-open", "triangle-up-open", "triangle-down-open", "star-open")
+_PATTERNS = ("", "/", ".", "x", "-", "|")
+_GROUP_WIDTH = 0.8  # of the room between two categories
+_LETTERS_ACROSS = 64
+_BAND_ROOM = 2  # an axis reaches at most this many times past the means for the sake of their bands
+
+_Spots = list[tuple[float, Point]]  # each point with its place across
+
+
+def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
+    """`beside` are the points of other charts that share this one's scale."""
+    if chart.surface:
+        yield from _surfaces(chart, curves)
+        return
+    everything = [point for points in curves.values() for point in points]
+    labels = list(dict.fromkeys(point.x for point in everything))
+    numbers = as_numbers(labels, chart.x)
+    title = chart.x_label or shortened(chart.x) + (" (s)" if numbers and are_times(labels, chart.x) else "")
+    low, high = _y_range(chart, [*everything, *beside])
+    if numbers and len(labels) > 1:
+        traces, spots = _lines(chart, curves, dict(zip(labels, numbers, strict=True)), low)
+        ends = [min(numbers), max(numbers)]
+        x_axis = charts.axis(title, log=chart.log_x and ends[0] > 0, tickvals=numbers, rangemode="normal")
+        x_axis["ticklabelstandoff"] = 6  # clear of the markers at 0
+        x_axis.pop("dtick", None)
+    else:
+        traces, spots = _bars(chart, curves, labels)
+        ends = [-0.5, len(labels) - 0.5]
+        x_axis = charts.axis(without_unit(title), range=ends, showgrid=False) | _names_across(labels)
+    if marked := [(x, point.mean) for x, point in spots if point.marked]:
+        cross = {"symbol": "x-thin", "size": 12, "line": {"width": 2, "color": _INK}}
+        look: Obj = {"mode": "markers", "marker": cross, "cliponaxis": False, "hoverinfo": "skip"}
+        across, up = zip(*marked, strict=True)
+        traces.append(charts.line(meaning_of_mark(chart), across, up, Pen(_INK, "solid"), **look))
+    if bounds := [(x, point.mean) for x, point in spots if point.is_lower_bound]:
+        above: Obj = {"mode": "text", "text": "  ≥", "textposition": "top right", "cliponaxis": False}
+        across, up = zip(*bounds, strict=True)
+        traces.append(charts.line("≥", across, up, Pen(_INK, "solid"), showlegend=False, hoverinfo="skip", **above))
+    if chart.objective is not None:
+        name = f"objective: {style_of(chart.y)(chart.objective)}"
+        traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot")))
+    span = charts.log_span(low, high) if low else {"range": [0, high]}
+    y_axis = charts.axis(chart.y_label, log=low > 0, share=_is_share(chart)) | span
+    yield charts.figure(chart.title, traces, x_axis, y_axis, height=400, barmode="overlay")
+
+
+def _names_across(labels: list[str]) -> Obj:
+    """Wrapped, as slanted ones seem to belong to the next bar."""
+    width = max(8, _LETTERS_ACROSS // len(labels))
+    wrapped = ["<br>".join(map(charts.text, textwrap.wrap(label, width, break_long_words=False))) for label in labels]
+    return {"tickvals": list(range(len(labels))), "ticktext": wrapped, "autotickangles": [0, -90]}
+
+
+def _is_share(chart: Chart) -> bool:
+    return style_of(chart.y) is percent
+
+
+def _top(chart: Chart, point: Point) -> float:
+    top = point.mean + (point.half_width or 0)
+    return min(top, max(1.0, point.mean)) if _is_share(chart) else top
+
+
+def _y_range(chart: Chart, points: list[Point]) -> tuple[float, float]:
+    """It starts above 0 just if it is logarithmic. The wide band of a few seeds must not flatten the means."""
+    levels = [point.mean for point in points] + [chart.objective or 0.0]
+    high = max(*levels, min(max(_top(chart, point) for point in points), _BAND_ROOM * max(levels)))
+    if chart.log_y and high > 0:
+        return min(level for level in levels if level > 0) / _BAND_ROOM, high * 1.5
+    return 0.0, high * 1.05 or 1.0
+
+
+def _pens(curves: Curves) -> list[Pen]:
+    models = ({point.model for point in points} for points in curves.values())
+    return charts.pens([each.pop() if len(each) == 1 else None for each in models])
+
+
+def _hover(chart: Chart, points: list[Point]) -> Obj:
+    style = style_of(chart.y)
+    said = [charts.text(f"{point.x}: {with_interval(point.estimate, style)}") for point in points]
+    return {"hovertext": said, "hoverinfo": "text+name"}
+
+
+def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) -> tuple[list[Obj], _Spots]:
+    """Figures are never negative, so a band stops at the foot of the axis."""
+    bands, lines = [], []
+    for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
+        name, x = name_of(key), [place[point.x] for point in points]
+        edge = [max(_top(chart, point), floor) for point in points]
+        edge += [max(point.mean - (point.half_width or 0), floor) for point in reversed(points)]
+        fill: Obj = {"fill": "toself", "fillcolor": f"{pen.colour}22", "mode": "none", "hoverinfo": "skip"}
+        bands.append(charts.line(name, x + x[::-1], edge, pen, showlegend=False, **fill))
+        marker = {"symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": 9, "line": {"width": 1.5}}
+        look: Obj = {"mode": "lines+markers", "marker": marker, "cliponaxis": False, "showlegend": bool(key)}
+        lines.append(charts.line(name, x, (point.mean for point in points), pen, **look, **_hover(chart, points)))
+    return bands + lines, [(place[point.x], point) for points in curves.values() for point in points]
+
+
+def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _Spots]:
+    """Where the model changes along the axis, colour tells the model and a pattern tells the series."""
+    spots: _Spots = []
+    traces, width = [], _GROUP_WIDTH / len(curves)
+    for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
+        x = [labels.index(point.x) + (index + 0.5) * width - _GROUP_WIDTH / 2 for point in points]
+        by_model = len({point.model for point in points}) > 1
+        colours = [each.colour for each in charts.pens([point.model for point in points])] if by_model else pen.colour
+        pattern = _PATTERNS[index % len(_PATTERNS)] if by_model or pen.dash != "solid" else ""
+        whiskers = {
+            "array": [_top(chart, point) - point.mean for point in points],
+            "arrayminus": [min(point.mean, point.half_width or 0) for point in points],
+            "visible": any(point.half_width for point in points),
+            "color": _INK,
+        }
+        look = {"marker": {"color": colours, "pattern": {"shape": pattern}}, "width": width, "error_y": whiskers}
+        bars = {"type": "bar", "name": charts.text(name_of(key)), "x": x, "y": [point.mean for point in points]}
+        traces.append(bars | look | {"showlegend": bool(key)} | _hover(chart, points))
+        spots += zip(x, points, strict=True)
+    return traces, spots
+
+
+def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
+    """A heat map for each value of the axes that are left, all on one scale. A mean past the objective is bold."""
+    means, style = [point.mean for points in curves.values() for point in points], style_of(chart.y)
+    least = min((mean for mean in means if mean > 0), default=0.0) if chart.log_y else 0.0
+
+    def shade(mean: float) -> float:
+        return math.log10(max(mean, least)) if least else mean
+
+    def cell(point: Point) -> str:
+        said = charts.text(point.estimate.bound + style(point.mean) + MARK * point.marked)
+        return f"<b>{said}</b>" if chart.objective is not None and point.mean > chart.objective else said
+
+    look: Obj = {"zmin": shade(least), "zmax": shade(max(means)), "texttemplate": "%{text}", "hoverinfo": "x+y+text"}
+    titles = across_of(chart), shortened(str(chart.surface))
+    for rest, panel in panels_of(chart, curves).items():
+        rows = {name: {point.x: point for point in points} for name, points in panel.items()}
+        columns = list(dict.fromkeys(x for row in rows.values() for x in row))
+        z = [[shade(row[x].mean) if x in row else None for x in columns] for row in rows.values()]
+        said = [[cell(row[x]) if x in row else "" for x in columns] for row in rows.values()]
+        heat = charts.heat_map(columns, list(rows), z, chart.y_label, text=said, **look)
+        if least:
+            powers = list(range(math.ceil(look["zmin"]), math.floor(look["zmax"]) + 1))
+            heat["colorbar"] |= {"tickvals": powers, "ticktext": [f"{10.0**power:g}" for power in powers]}
+        elif _is_share(chart):
+            heat["colorbar"]["tickformat"] = ".3~%"
+        x, y = (charts.axis(title, type="category") for title in titles)
+        yield charts.figure(f"{chart.title}: {name_of(rest)}" if rest else chart.title, [heat], x, y)

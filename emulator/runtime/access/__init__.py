@@ -1,0 +1,1 @@
+"""How clients reach a live cluster: certificates, tokens and kubeconfigs."""

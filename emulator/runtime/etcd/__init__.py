@@ -1,0 +1,1 @@
+"""Starts an etcd, or checks the way to a user's own."""

@@ -1,0 +1,252 @@
+"""Hosts as Ray actors, each in a process of its own. Import this only inside `ray_cluster`."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import (
+    ActorUnschedulableError,
+    LocalRayletDiedError,
+    RayActorError,
+    RayError,
+    RayTaskError,
+    RuntimeEnvSetupError,
+)
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from apiserver.client.transports.link import HEALTHY, Condition
+from apiserver.model.emulation.fault import RESTART_SECONDS
+from apiserver.model.pid_namespace import machine
+from apiserver.model.run_errors import RunError
+from emulator.runtime.ray.host import Connection, Host
+from emulator.runtime.ray.start import one_line
+from emulator.runtime.system.children import die_with_parent
+from schedulers.deployment import Make, Processes
+
+_RETRY_SECONDS = 0.05
+_ANSWER_SECONDS = 2.0
+_STOP_SECONDS = 20.0
+_GIVE_UP_SECONDS = 180.0  # on an actor that Ray does not bring back, or that dies at every start
+
+
+class _Place(NamedTuple):
+    pid: int
+    machine: str
+    ray_node: str
+
+
+class HostActor(Host):
+    async def locate(self) -> _Place:
+        return _Place(os.getpid(), machine(), ray.get_runtime_context().get_node_id())
+
+    async def signal_itself(self, number: int) -> None:
+        os.kill(os.getpid(), number)
+
+    async def tie_to_parent(self) -> None:
+        """A paused actor cannot notice that Ray has gone."""
+        die_with_parent()
+
+
+# With any CPU asked for, more actors than cores would never start.
+_RemoteHost: Any = ray.remote(num_cpus=0, max_restarts=-1)(HostActor)
+_signal_there: Any = ray.remote(num_cpus=0, max_retries=0)(lambda pid, number: os.kill(pid, number))
+
+
+class Actor:
+    """Keeps one component going. Ray restarts a process that has died, and this starts the component in it."""
+
+    def __init__(self, name: str, handle: Any, make: Make, connection: Connection, on_death: Callable[[str], None]):
+        self.name, self.connection, self.ready = name, connection, asyncio.Event()
+        self._handle, self._make, self._on_death = handle, make, on_death
+        self._condition = self._link = HEALTHY
+        self._place: _Place | None = None  # while a process holds the component
+        self._allowed = asyncio.Event()
+        self._allowed.set()
+        self._asked: asyncio.Future[bool] | None = None
+        self._signalling = asyncio.Lock()
+        self._failing_since: float | None = None
+        self.keeper = asyncio.create_task(self._keep())
+
+    @property
+    def pid(self) -> int | None:
+        return self._place.pid if self._place and self._place.machine == machine() else None
+
+    @property
+    def has_process(self) -> bool:
+        return self._place is not None
+
+    async def put(self, condition: Condition) -> None:
+        async with self._signalling:
+            before, self._condition, self._failing_since = self._condition, condition, None
+            self._allowed.clear() if condition.dead else self._allowed.set()
+            if condition.dead or (condition.paused and not before.paused):
+                if self._place and not before.paused:
+                    await _briefly(self._handle.tie_to_parent.remote(), self._handle.brace.remote())
+                place = self._place
+                if condition.dead:
+                    self._place = None
+                    self.ready.clear()
+                number = signal.SIGKILL if condition.dead else signal.SIGSTOP
+                if place and place.machine != machine() and not before.paused:
+                    _in_background(self._handle.signal_itself.remote(int(number)))  # a task there would take seconds
+                else:
+                    await _send(place, number)
+            elif before.paused and not condition.paused:
+                await _send(self._place, signal.SIGCONT)
+                self.impair(self._link)
+                _in_background(self._handle.resume.remote())
+
+    def impair(self, link: Condition) -> None:
+        self._link = link
+        if self._place:
+            _in_background(self._handle.impair.remote(link))
+
+    async def is_busy(self) -> bool:
+        """Raises RunError if the component has failed."""
+        if self.keeper.done():
+            self.keeper.result()
+        if self._condition.dead or self._condition.paused:
+            return False
+        if not self.ready.is_set():
+            return not self._link.cut_off
+        asked = self._asked = self._asked or _in_background(self._handle.is_busy.remote())
+        await asyncio.wait([asked], timeout=_ANSWER_SECONDS)
+        if not asked.done():
+            return True
+        self._asked = None
+        if isinstance(error := asked.exception(), RayTaskError):
+            raise self._failure(error)
+        return bool(error) or asked.result()
+
+    async def stop(self) -> None:
+        self.keeper.cancel()
+        if self._condition.paused:
+            await _send(self._place, signal.SIGCONT)
+        if self._place:
+            await asyncio.wait([_in_background(self._handle.stop.remote())], timeout=_STOP_SECONDS)
+
+    async def _keep(self) -> None:
+        while True:
+            try:
+                await self._host()
+            except RayTaskError as error:
+                raise self._failure(error) from error
+            except (ActorUnschedulableError, LocalRayletDiedError, RuntimeEnvSetupError) as error:
+                raise RunError(f"Ray cannot start a process for {self.name}: {one_line(str(error))}") from None
+            except RayActorError:
+                if self._place:
+                    self._on_death(self.name)
+            if self.ready.is_set() or self._failing_since is None:
+                self._failing_since = time.monotonic()
+            elif time.monotonic() - self._failing_since > _GIVE_UP_SECONDS:
+                raise RunError(f"the process of {self.name} has died, and does not come back")
+            self._place = None
+            self.ready.clear()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _host(self) -> None:
+        """Until the process dies."""
+        while True:
+            await self._allowed.wait()
+            place = await self._handle.locate.remote()
+            async with self._signalling:
+                if self._condition.dead:
+                    continue
+                self._place = place
+                if self._condition.paused:
+                    await self._handle.tie_to_parent.remote()
+                    await _send(place, signal.SIGSTOP)
+            await self._handle.start.remote(self._make, self.connection, self._link)
+            if self._place:
+                self.ready.set()
+            await self._handle.until_ended.remote()
+            self.ready.clear()
+            await asyncio.sleep(RESTART_SECONDS / self.connection.speed)
+
+    def _failure(self, error: RayTaskError) -> RunError:
+        if isinstance(error.cause, RunError):
+            return RunError(str(error.cause))
+        return RunError(f"{self.name} failed: {error.cause!r}")
+
+
+class Actors:
+    def __init__(self) -> None:
+        # Ray would tell of each killed worker on standard output, where the result goes, and has no setting for it.
+        ray._private.worker.print_to_stdstream = lambda *_, **__: None
+        self._pool: list[Any] = []
+        self.by_name: dict[str, Actor] = {}
+
+    def prepare(self, count: int) -> None:
+        """Returns at once, while their processes take seconds to come up."""
+        nodes = _nodes_for_actors()
+        for index in range(len(self._pool), count):  # dealt in turn, as Ray's SPREAD may put all on one node
+            there = NodeAffinitySchedulingStrategy(nodes[index % len(nodes)], soft=True)
+            self._pool.append(_RemoteHost.options(scheduling_strategy=there).remote())
+
+    async def start(self, processes: Processes, connection: Connection, on_death: Callable[[str], None]) -> None:
+        self.prepare(len(processes))
+        self.by_name = {
+            name: Actor(name, handle, make, connection, on_death)
+            for (name, make), handle in zip(processes.items(), self._pool, strict=False)
+        }
+        located, deadline = 0, time.monotonic() + _GIVE_UP_SECONDS
+        while not all(actor.ready.is_set() for actor in self.by_name.values()):
+            waiting = [name for name, actor in self.by_name.items() if not actor.has_process]
+            if len(processes) - len(waiting) > located:
+                located, deadline = len(processes) - len(waiting), time.monotonic() + _GIVE_UP_SECONDS
+            elif waiting and time.monotonic() > deadline:
+                raise RunError(f"Ray has not started a process for {waiting[0]} within {_GIVE_UP_SECONDS:g} s")
+            done, _ = await asyncio.wait(
+                [actor.keeper for actor in self.by_name.values()], timeout=_RETRY_SECONDS, return_when="FIRST_COMPLETED"
+            )
+            for keeper in done:
+                keeper.result()
+
+    def begin(self, epoch: float) -> None:
+        """A component that is started from now on finds the clock running."""
+        for actor in self.by_name.values():
+            actor.connection = actor.connection._replace(epoch=epoch)
+
+    def pids(self) -> dict[str, int]:
+        """Of those that run on this machine now."""
+        return {name: actor.pid for name, actor in self.by_name.items() if actor.pid}
+
+    async def any_busy(self) -> bool:
+        return any(await asyncio.gather(*(actor.is_busy() for actor in self.by_name.values())))
+
+    async def stop(self) -> None:
+        stopping, self.by_name = self.by_name.values(), {}
+        await asyncio.gather(*(actor.stop() for actor in stopping))
+
+
+def _nodes_for_actors() -> list[str]:
+    """Those that offer CPUs, if any does."""
+    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
+
+
+def _in_background(call: Any) -> asyncio.Future[Any]:
+    """If the process dies meanwhile, its keeper sees to that."""
+    future: asyncio.Future[Any] = asyncio.wrap_future(call.future())
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return future
+
+
+async def _briefly(*calls: Any) -> None:
+    await asyncio.wait([_in_background(call) for call in calls], timeout=_ANSWER_SECONDS)
+
+
+async def _send(place: _Place | None, number: int) -> None:
+    if place is None:
+        return
+    with suppress(ProcessLookupError, RayError):  # it has just died
+        if place.machine == machine():
+            os.kill(place.pid, number)
+        else:
+            beside_it = NodeAffinitySchedulingStrategy(place.ray_node, soft=False)
+            await _signal_there.options(scheduling_strategy=beside_it).remote(place.pid, int(number))

@@ -1,0 +1,188 @@
+"""Starts Ray so that it talks to nobody but its own nodes. Nothing else may start it."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from apiserver.model.run_errors import RunError
+from apiserver.model.values.addresses import is_loopback
+from emulator.runtime.access.secret_files import token_in
+from emulator.runtime.options import split_ray_address
+from emulator.runtime.ray.start import one_line, output_kept_in
+from emulator.runtime.system import ports
+from emulator.runtime.system.children import import_path
+
+_TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
+_CONNECT_SECONDS = 5
+_TUNING = {
+    "RAY_worker_niceness": "0",  # at Ray's 15, actors starve beside any other work and their timers run late
+    "RAY_enable_worker_prestart": "0",  # or an idle Python process for each core
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",  # or the head keeps a record of each call to an actor
+}
+
+
+def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
+    """Without the bootstrap file in HOME, Ray probes cloud metadata addresses, usage statistics or not."""
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", **_TUNING}
+    return environment | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if loopback else environment
+
+
+@contextmanager
+def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
+    """A cluster of its own, or the one at `address`. Import Ray only inside this."""
+    with ExitStack() as stack:
+        if address is None:
+            failure, loopback, token = "cannot start Ray", True, _token_made_in(folder / "ray")
+        else:
+            failure, loopback, token = f"cannot use Ray at {address}", _reach(address), _token_of_user()
+        stack.enter_context(_prepared(folder, loopback, token, failure))
+        import ray
+
+        from emulator.runtime.ray import node as nodes
+
+        stack.enter_context(nodes.notices_kept_in(folder / "logs" / "ray.log"))
+        settings: dict[str, Any] = {
+            "job_config": ray.job_config.JobConfig(_py_driver_sys_path=_own_import_path()),
+            "logging_level": logging.ERROR,
+            "log_to_driver": False,
+        }
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        with _starting(folder, failure):
+            if address is None:
+                _check_loopback()
+                stack.enter_context(nodes.local_cluster(settings))
+            else:
+                # A driver needs a node beside it. One that is started for that alone takes no tasks.
+                scratch = (
+                    nodes.local_node_folder(address) or stack.enter_context(nodes.ray_node(address, cpus=0)).temp_dir
+                )
+                stack.callback(ray.shutdown)
+                ray.init(address=address, _temp_dir=scratch, **settings)
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put in its own
+        yield
+
+
+@contextmanager
+def ray_head(folder: Path, listen: str, port: int, cpus: int | None) -> Iterator[Any]:
+    """A head for others to join. It makes the user's Ray token if there is none."""
+    with ports.listen(port, listen) as probe:
+        ip, port = probe.getsockname()[:2]
+    with _prepared(folder, is_loopback(ip), _token_of_user(make=True), "cannot start a Ray head"), ExitStack() as stack:
+        from emulator.runtime.ray.node import ray_node
+
+        with _starting(folder, "cannot start a Ray head"):
+            node = stack.enter_context(ray_node(port=port, cpus=cpus, ip=None if ip in ("0.0.0.0", "::") else ip))
+        yield node
+
+
+@contextmanager
+def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
+    failure = f"cannot join Ray at {address}"
+    with _prepared(folder, _reach(address), _token_of_user(), failure), ExitStack() as stack:
+        from emulator.runtime.ray.node import ray_node
+
+        with _starting(folder, failure):
+            node = stack.enter_context(ray_node(address, cpus=cpus))
+        yield node
+
+
+def other_machines() -> list[str]:
+    """The machines, this one aside, on which actors may be placed."""
+    import ray
+
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    return sorted({node["NodeManagerHostname"] for node in nodes if node["Alive"]} - {socket.gethostname()})
+
+
+@contextmanager
+def _prepared(folder: Path, loopback: bool, token: dict[str, str], failure: str) -> Iterator[None]:
+    with _environment(ray_environment(folder / "ray", loopback) | token | {"PYTHONPATH": import_path()}):
+        with _starting(folder, failure):
+            import ray
+
+            if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+                raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
+            # An earlier cluster had another token.
+            ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
+            ray._private.authentication.authentication_token_setup.ensure_token_if_auth_enabled(None, False)
+        yield
+
+
+def _token_made_in(home: Path) -> dict[str, str]:
+    """For a cluster that nobody else joins. Ray would announce a token that it had to make itself."""
+    token_in(path := home / ".ray" / "auth_token")
+    return {_TOKEN_PATH: str(path)}
+
+
+def _token_of_user(make: bool = False) -> dict[str, str]:
+    """Where Ray itself would look, if it were not given another HOME."""
+    path = Path(os.environ.get(_TOKEN_PATH) or Path.home() / ".ray" / "auth_token")
+    if make and not os.environ.get(_TOKEN):
+        token_in(path)
+    return {_TOKEN_PATH: str(path)} if path.exists() else {}
+
+
+def _reach(address: str) -> bool:
+    """Whether the head is on loopback. Ray would go on trying for minutes if nothing listens there."""
+    try:
+        with socket.create_connection(split_ray_address(address), _CONNECT_SECONDS) as probe:
+            return is_loopback(probe.getpeername()[0])
+    except OSError as error:
+        raise RunError(f"no Ray head answers at {address}: {str(error.strerror or error).lower()}") from None
+
+
+def _check_loopback() -> None:
+    """Without it, Ray would try to reach its own processes for a quarter of an hour."""
+    try:
+        with socket.create_server((ports.LOOPBACK, 0)) as server:
+            socket.create_connection(server.getsockname(), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise OSError(f"the loopback interface does not work: {str(error.strerror or error).lower()}") from None
+
+
+def _own_import_path() -> list[str]:
+    """Lets workers that someone else started import this code, and leaves them their own libraries."""
+    entries = [str(Path(__file__).parents[3]), *import_path().split(os.pathsep)]
+    return [entry for entry in entries if not entry.startswith((sys.prefix, sys.base_prefix))]
+
+
+@contextmanager
+def _starting(folder: Path, failure: str) -> Iterator[None]:
+    """Whatever goes wrong becomes one line. Ray raises plain Exceptions too, and its import may fail."""
+    try:
+        with output_kept_in(folder / "logs" / "ray.log", failure):
+            yield
+    except RunError:
+        raise
+    except Exception as error:
+        cause = one_line(str(error)) or type(error).__name__
+        if type(error).__name__ == "AuthenticationError":
+            way_out = f"Set {_TOKEN_PATH} to the head's token file, or RAY_AUTH_MODE=disabled if it has none"
+            cause = f"its token is missing or wrong. {way_out}"
+        elif "AF_UNIX path" in cause:
+            cause = "the path of RAY_TMPDIR is too long for a socket. Set it to a short one, such as /tmp"
+        raise RunError(f"{failure}: {cause}") from None
+
+
+@contextmanager
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,101 @@
+"""One component on the real clock. Each Ray actor is a Host."""
+
+import asyncio
+import gc
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+from apiserver.client.clocks.real import RealClock
+from apiserver.client.context import Component, Context
+from apiserver.client.transports.http import HttpClient
+from apiserver.client.transports.link import HEALTHY, Condition, Link
+from apiserver.model.emulation.timings import Latency
+from apiserver.model.run_errors import attributed
+from apiserver.model.wire.endpoint import Endpoint
+
+
+class Connection(NamedTuple):
+    server: Endpoint
+    seed: int
+    speed: float
+    latency: Latency
+    epoch: float | None = None  # once the run has begun
+
+
+class Host:
+    """It is used again for the next run, as starting an actor takes seconds."""
+
+    def __init__(self) -> None:
+        self._client: HttpClient | None = None
+        self._link: Link | None = None
+        self._failure: BaseException | None = None
+        self._ended = asyncio.Event()
+
+    async def start(
+        self, make: Callable[[Context], Component], connection: Connection, link: Condition = HEALTHY
+    ) -> None:
+        gc.set_threshold(50_000, 20, 100)  # a full collection would be a pause in emulated time
+        earlier, clock = self._end(), RealClock(self._fail, connection.speed)
+        if connection.epoch is not None:
+            clock.start(connection.epoch)
+        client = self._client = HttpClient(connection.server, clock, connection.latency, Random())
+        self._link, self._failure, self._ended = Link(client, clock), None, asyncio.Event()
+        self._link.put(link)
+        context = Context(self._link, clock, connection.seed, self._start_over)
+        if earlier:
+            await earlier.close()
+        starting = clock.spawn(_start(make, context))
+        await asyncio.wait([starting])
+        if not starting.cancelled():
+            if error := starting.exception():
+                raise attributed(error)
+            if clock.epoch is None:
+                clock.spawn(client.follow_server_clock())
+
+    async def until_ended(self) -> None:
+        """Returns when the component asks to start over."""
+        await self._ended.wait()
+
+    async def impair(self, link: Condition) -> None:
+        if self._link:
+            self._link.put(link)
+
+    async def brace(self) -> None:
+        """For a signal. A fault is meant for the component, and not for the figures about it."""
+        if client := self._client:
+            client.clock.counts_lag = False
+            await client.flush_samples()
+
+    async def resume(self) -> None:
+        """After a pause."""
+        if self._client:
+            self._client.clock.counts_lag = True
+
+    async def is_busy(self) -> bool:
+        """Raises what the component has raised."""
+        if self._failure:
+            raise self._failure
+        return self._client is not None and (self._client.busy or self._client.clock.awaited > 0)
+
+    async def stop(self) -> None:
+        if client := self._end():
+            await asyncio.sleep(0)  # its tasks end before their connections do
+            await client.close()
+
+    def _start_over(self) -> None:
+        if self._client:
+            self._client.clock.close()
+        self._ended.set()
+
+    def _end(self) -> HttpClient | None:
+        self._start_over()
+        client, self._client, self._link = self._client, None, None
+        return client
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or attributed(error)
+
+
+async def _start(make: Callable[[Context], Component], context: Context) -> None:
+    await make(context).start()

@@ -1,0 +1,32 @@
+"""The dashboard's routes on the API server, behind the same guards as all the others."""
+
+import asyncio
+from collections.abc import Callable
+
+from aiohttp import web
+
+from apiserver.model.kinds import PODS
+from apiserver.model.objects import Obj
+from apiserver.model.wire.framing import DASHBOARD
+from apiserver.registry.registry import Registry
+from emulator.spec.result import Result
+
+_SECTIONS = f"{DASHBOARD}/sections"
+_HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
+
+
+def dashboard_routes(registry: Registry, glance: Callable[[], Result]) -> list[web.RouteDef]:
+    async def serve(http: web.Request) -> web.Response:
+        pods = list(registry.cache.objects(PODS).values())
+        # In a thread, so that the API goes on serving while the charts are drawn.
+        html = await asyncio.to_thread(_draw, glance(), pods, http.path == _SECTIONS)
+        return web.Response(text=html, content_type="text/html", headers=_HEADERS)
+
+    return [web.get(path, serve) for path in (DASHBOARD, f"{DASHBOARD}/", _SECTIONS)]
+
+
+def _draw(result: Result, pods: list[Obj], sections_only: bool) -> str:
+    from emulator.report import dashboard, page  # a server that nobody looks at does not pay for these
+
+    sections = dashboard.dashboard_sections(result, pods)
+    return page.render_sections(sections) if sections_only else page.render_page("live cluster", sections, _SECTIONS)

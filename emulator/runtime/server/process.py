@@ -1,0 +1,117 @@
+"""The API server as a process: the registry, its store, HTTP and the recorder."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import uvloop
+from msgspec import Struct, json
+
+from apiserver.client.clocks.clock import resolve
+from apiserver.client.clocks.real import RealClock
+from apiserver.http.impairment import Impairment
+from apiserver.http.kubernetes.node_routes import NodeRoutes
+from apiserver.http.server import serving
+from apiserver.model.run_errors import RunError
+from apiserver.registry.registry import Registry
+from apiserver.registry.stored import check_stored
+from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
+from apiserver.storage.memory import MemoryStore
+from apiserver.storage.store import Store, StoreError
+from emulator.chaos.server import impair_store
+from emulator.measure.journal import Journal
+from emulator.measure.prometheus import ClusterMetrics
+from emulator.runtime.access.credentials import server_side
+from emulator.runtime.server.dashboard_routes import dashboard_routes
+from emulator.runtime.server.result_routes import ResultRoutes
+
+
+class ServerSettings(Struct):
+    etcd: str | None = None
+    scratch: bool = False  # one run's data: kept apart in etcd, and removed at the end
+    seed: int = 0
+    speed: float = 1.0
+    wait_for_start: bool = False  # time stands still until a client starts it
+    credentials: str = ""  # the folder of a certificate and a token; without them, plain HTTP
+    journal: str = ""  # a folder, named for the run, in which the recorder outlives a kill
+    max_operations: int = DEFAULT_MAX_OPERATIONS  # that etcd takes in one transaction
+    compact: bool = False  # whether etcd's history is the server's to drop
+    etcd_tls: TlsFiles = NO_TLS_FILES
+
+
+async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+    """Until SIGINT or SIGTERM."""
+    loop = asyncio.get_running_loop()
+    ended: asyncio.Future[BaseException | None] = loop.create_future()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, resolve, ended, None)
+    clock = RealClock(lambda error: resolve(ended, error), settings.speed)
+    store = _store(settings, clock)
+    if not settings.wait_for_start:
+        clock.start(time.time())
+    gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
+    try:
+        registry = Registry(store, clock, settings.seed)
+        results = ResultRoutes(registry, clock, Path(settings.journal) if settings.journal else None)
+        impairment = Impairment(registry, settings.speed, partial(impair_store, registry))
+        tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
+
+        async def open_store() -> None:
+            await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
+            on_ready()
+
+        routes = [
+            *results.routes(),
+            *impairment.routes(),
+            *NodeRoutes(registry).routes(),
+            *dashboard_routes(registry, results.glance),
+        ]
+        metrics = [ClusterMetrics(results, registry)]
+        async with serving(registry, clock, listener, routes, [impairment.suffer], metrics, tls=tls, token=token):
+            clock.spawn(open_store())
+            if error := await ended:
+                raise error
+    except StoreError as error:
+        raise RunError(str(error)) from None
+    finally:
+        clock.close()
+        await store.close()
+
+
+def _store(settings: ServerSettings, clock: RealClock) -> Store:
+    if settings.etcd is None:
+        return MemoryStore()
+    from apiserver.storage.etcd import COMPACT_SECONDS, EtcdStore, ScratchEtcdStore  # gRPC is slow to import
+
+    journal = Path(settings.journal)
+    restarted = bool(settings.journal) and Journal(journal).heading() is not None
+    make = partial(ScratchEtcdStore, run=journal.name) if settings.scratch else EtcdStore
+    return make(
+        settings.etcd,
+        say=partial(print, file=sys.stderr, flush=True),
+        on_deposed=clock.fail,
+        patient=restarted,
+        compact_seconds=COMPACT_SECONDS if settings.compact else None,
+        tls=settings.etcd_tls,
+        check=check_stored,
+        max_operations=settings.max_operations,
+    )
+
+
+def command(settings: ServerSettings, listener: socket.socket) -> list[str]:
+    """Runs `serve` in a child, on a socket that it inherits."""
+    return [sys.executable, "-P", "-m", __spec__.name, json.encode(settings).decode(), str(listener.fileno())]
+
+
+if __name__ == "__main__":
+    try:
+        inherited = socket.socket(fileno=int(sys.argv[2]))
+        uvloop.run(serve(json.decode(sys.argv[1], type=ServerSettings), inherited, lambda: None))
+    except RunError as failure:
+        sys.exit(str(failure))

@@ -1,0 +1,56 @@
+"""The recorder of a live API server, where any client decides what it gets to see."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from apiserver.model.change import Change
+from apiserver.model.objects import Obj
+from apiserver.model.samples import Sample
+from apiserver.registry.commit.commits import Commit
+from apiserver.registry.read.watch_cache import WatchCache
+from emulator.measure.meter import Meter
+from emulator.measure.recorder import Recorder
+from emulator.spec.plan import Plan
+
+
+class LiveRecorder(Recorder):
+    """If a meter fails, the result is marked incomplete and says why. The API server goes on."""
+
+    def __init__(self, plan: Plan, cache: WatchCache, more_meters: Sequence[Meter] = ()) -> None:
+        super().__init__(plan, cache, more_meters)
+        self._first_failure = ""
+        self._catching_up = False
+
+    def observe(self, commits: list[Commit], changes: list[Change]) -> None:
+        """At a start and after a failure, changes are passed on singly, so that one cannot hide the others."""
+        observe = super().observe
+        if not (self._catching_up or self._first_failure):
+            self._attempt(changes, observe, commits, changes)
+            return
+        self._attempt([], observe, commits, [])
+        for change in changes:
+            self._attempt([change], observe, [], [change])
+
+    def catch_up(self, missed: list[Change]) -> None:
+        self._catching_up = True
+        self._attempt(missed, super().catch_up, missed)
+        self._catching_up = False
+
+    def record(self, sample: Sample) -> None:
+        self._attempt([], super().record, sample)
+
+    def figures(self, end: float) -> Obj:
+        figures = super().figures(end)
+        if not self._first_failure:
+            return figures
+        return figures | {"incomplete": True, "notes": [self._first_failure, *figures["notes"]]}
+
+    def _attempt(self, changes: list[Change], work: Callable[..., None], *arguments: Any) -> None:
+        try:
+            work(*arguments)
+        except Exception as error:
+            if not self._first_failure:
+                what = ", ".join(f"{each.resource} {each.key}" for each in changes[:3]) or "a commit or a sample"
+                self._first_failure = f"The recorder failed on {what} ({error!r}), so the figures have a gap."
+                logging.getLogger(__name__).exception(self._first_failure)

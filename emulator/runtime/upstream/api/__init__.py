@@ -1,0 +1,1 @@
+"""Clients for any Kubernetes API server, through the standard API alone."""

@@ -1,0 +1,59 @@
+"""Reads anyone's kubeconfig, with the official client: tokens, client certificates, exec plugins, OIDC, proxies."""
+
+import os
+import ssl
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException, load_kube_config
+
+from apiserver.model.input.fields import InputError
+from apiserver.model.values.addresses import is_loopback
+from emulator.runtime.upstream.api.access import ClusterAccess
+
+
+def access_in(path: Path | None, context: str | None = None) -> ClusterAccess:
+    """Without a path it reads $KUBECONFIG. ~/.kube/config is read only if it is named. Raises InputError."""
+    files = str(path or os.environ.get("KUBECONFIG", ""))
+    if not files:
+        raise InputError("which cluster? Give --kubeconfig, or set KUBECONFIG")
+    if path and not path.expanduser().is_file():
+        raise InputError(f"--kubeconfig: there is no file {path}")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    found = _load(files, context, tls)
+    url = urlsplit(found.host)
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise InputError(f"{files}: the cluster's `server` is not a URL: {found.host!r}")
+    is_direct = is_loopback(url.hostname) or proxy_bypass(url.netloc)
+    proxy = found.proxy or (None if is_direct else getproxies().get(url.scheme))
+    if url.scheme == "http":  # as with kubectl, no credentials go out in the clear
+        return ClusterAccess(found.host, None, lambda _: "", proxy=proxy)
+
+    def authorization(renew: bool) -> str:
+        return str((_load(files, context, tls) if renew else found).api_key.get("BearerToken", ""))
+
+    return ClusterAccess(found.host, tls, authorization, found.tls_server_name, proxy)
+
+
+def _load(files: str, context: str | None, tls: ssl.SSLContext) -> Any:
+    """The certificates go into `tls`. The library writes embedded keys to files, which are removed at once."""
+    found = Configuration()
+    found.host, found.proxy = "", None
+    try:
+        with tempfile.TemporaryDirectory(prefix="schedlab-") as folder:
+            load_kube_config(files, context, found, persist_config=False, temp_file_path=folder)  # type: ignore[no-untyped-call]
+            tls.load_verify_locations(found.ssl_ca_cert) if found.ssl_ca_cert else tls.load_default_certs()
+            if found.cert_file:
+                tls.load_cert_chain(found.cert_file, found.key_file)
+    except (ConfigException, OSError) as error:
+        raise InputError(f"{files}: {error}") from None
+    except (yaml.YAMLError, ValueError, TypeError, AttributeError, KeyError):  # their texts may quote a secret
+        raise InputError(f"{files}: is not a valid kubeconfig") from None
+    if not found.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    return found

@@ -1,0 +1,144 @@
+"""A scenario's nodes, with their kubelets, on a control plane that is somebody else's."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+
+from apiserver.client.clocks.real import RealClock
+from apiserver.client.context import Context
+from apiserver.model import requests
+from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, NODE_LEASE_NAMESPACE
+from apiserver.model.errors import ApiError
+from apiserver.model.input.fields import InputError
+from apiserver.model.kinds import LEASES, NODES, PODS
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
+from apiserver.model.requests import Request
+from apiserver.model.run_errors import RunError
+from emulator.runtime.processes import processes_of
+from emulator.runtime.upstream.api.access import ClusterAccess
+from emulator.runtime.upstream.api.client import StandardClient
+from emulator.runtime.upstream.api.kubelet_client import KubeletClient
+from emulator.runtime.upstream.node_owners import OWNER_LABEL, abandoned, owner_of, this_owner
+from emulator.runtime.upstream.setup import setup_of
+from emulator.spec.scenario import Scenario
+
+EMULATED = "schedlab/emulated"  # the key of the nodes' label, and of their taint
+TAINT = {"key": EMULATED, "value": "true", "effect": "NoSchedule"}
+
+_MOST_WARNINGS = 20
+
+
+class AttachedNodes:
+    """It writes only to nodes that carry its own label, to their Leases, and to the pods that are bound to them."""
+
+    def __init__(self, scenario: Scenario, access: ClusterAccess, say: Callable[[str], None]) -> None:
+        self._scenario, self._access, self._say, self._owner = scenario, access, say, this_owner()
+        self._nodes: dict[str, Obj] = {key_of(each.body): each.body for each in setup_of(scenario).nodes}
+        self._ended, self._warnings = asyncio.Event(), set[str]()
+        self._failure: BaseException | None = None
+        self._client = StandardClient(access, RealClock(self._fail))
+
+    async def serve(self) -> None:
+        """Until SIGINT, SIGTERM or SIGHUP."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._ended.set)
+        try:
+            is_alone = await self._make_room()
+            try:
+                await self._register(is_alone)
+                await self._run_kubelets(is_alone)
+            finally:
+                await self._remove_own()
+        except ApiError as error:
+            raise RunError(f"{self._access.url} refuses: {error}") from None
+        except ConnectionError as error:
+            raise RunError(f"cannot reach {self._access.url}: {error}") from None
+        finally:
+            await self._client.close()
+
+    async def _make_room(self) -> bool:
+        """Removes what killed processes have left. Returns whether the cluster then has no node."""
+        nodes = (await self._client.try_once(Request("list", NODES))).result()["items"]
+        left = abandoned(nodes, await self._list(Request("list", LEASES, NODE_LEASE_NAMESPACE)))
+        gone = set(map(key_of, left))
+        others = [node for node in nodes if key_of(node) not in gone]
+        if taken := next((node for node in others if key_of(node) in self._nodes), None):
+            whose = (
+                f"of another `schedlab nodes`. End that, or wait {LEASE_DURATION_SECONDS} s if it has been killed"
+                if owner_of(taken)
+                else "that is not schedlab's. Rename the scenario's pool"
+            )
+            raise InputError(f"the cluster has a node named {key_of(taken)} {whose}")
+        if left:
+            await self._remove(left)
+            self._say(f"Removed {len(left):,} nodes that an earlier `schedlab nodes` had left behind.")
+        return not others
+
+    async def _register(self, is_alone: bool) -> None:
+        creations = []
+        for node in self._nodes.values():
+            taints = [*((node.get("spec") or EMPTY).get("taints") or ()), *(() if is_alone else (TAINT,))]
+            marks = {"metadata": {"labels": {EMULATED: "true", OWNER_LABEL: self._owner}}, "spec": {"taints": taints}}
+            creations.append(requests.create(NODES, merge_patch(node, marks)))
+        await self._write_all(creations, tolerated=())
+
+    async def _run_kubelets(self, is_alone: bool) -> None:
+        clock = RealClock(self._fail)
+        clock.start(clock.unix_time())
+        client = StandardClient(self._access, clock)
+        narrowed = KubeletClient(client, clock, self._selector, self._nodes.__contains__, self._warn)
+
+        async def start() -> None:
+            await processes_of(self._scenario)["kubelets"](Context(narrowed, clock, self._scenario.seed)).start()
+            taint = "" if is_alone else f" and the taint {EMULATED}=true:NoSchedule"
+            what = f"{len(self._nodes):,} nodes at {self._access.url}, with the label {EMULATED}=true{taint}"
+            self._say(f"Up: {what}. Ctrl-C removes them.")
+
+        clock.spawn(start())
+        await self._ended.wait()
+        await client.close()
+        if self._failure:
+            raise self._failure
+
+    @property
+    def _selector(self) -> str:
+        return f"{OWNER_LABEL}={self._owner}"
+
+    async def _remove_own(self) -> None:
+        try:
+            await self._remove(await self._list(Request("list", NODES, options={"labelSelector": self._selector})))
+        except (ApiError, ConnectionError) as error:
+            raise RunError(f"the nodes could not be removed, which the next start will do: {error}") from None
+
+    async def _remove(self, nodes: list[Obj]) -> None:
+        """Their pods go too, as the cluster's pod collector would remove them a minute later."""
+        if not (names := set(map(key_of, nodes))):
+            return
+        await self._write_all([requests.delete(NODES, node) for node in nodes])
+        pods = await self._list(Request("list", PODS, options={"fieldSelector": "spec.nodeName!="}))
+        await self._write_all(
+            [requests.delete(PODS, pod, grace=0) for pod in pods if pod["spec"]["nodeName"] in names]
+            + [Request("delete", LEASES, NODE_LEASE_NAMESPACE, name) for name in names]
+        )
+
+    async def _list(self, request: Request) -> list[Obj]:
+        items: list[Obj] = (await self._client.try_a_few_times(request)).result()["items"]
+        return items
+
+    async def _write_all(self, writes: list[Request], tolerated: tuple[int, ...] = (404, 409)) -> None:
+        """Every write has been answered before the first failure is raised."""
+        replies = await asyncio.gather(*map(self._client.try_a_few_times, writes), return_exceptions=True)
+        for request, reply in zip(writes, replies, strict=True):
+            if isinstance(reply, BaseException):
+                raise reply
+            if reply.code not in tolerated and not (reply.code == 409 and request.resent):
+                reply.result()
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.add(message)
+            self._say(f"warning: a kubelet's write was refused: {message}")
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self._ended.set()

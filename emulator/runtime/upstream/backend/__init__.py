@@ -1,0 +1,1 @@
+"""`--backend upstream`: a scenario played on the real control plane."""

@@ -1,0 +1,1 @@
+"""Runs in virtual time: every component on one loop."""

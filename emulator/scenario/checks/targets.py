@@ -1,0 +1,54 @@
+"""Checks, before the run, that the timeline's faults have something to strike."""
+
+from apiserver.model.core.node import Node
+from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
+from apiserver.model.input.fields import Field
+from apiserver.model.kinds import NODES
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.quantity import parse_resources
+from emulator.chaos.targets import RefusedError, matching, node_groups, refuse_outsider, scheduler_names
+from emulator.scenario.sections.outsiders import read_outsiders
+from emulator.scenario.source import Source
+from emulator.spec.timeline import Step
+from schedulers.deployment import seats_of
+from schedulers.settings import Concurrency, SchedulerSpec
+
+
+def check_targets(
+    document: Field,
+    timeline: list[Step],
+    concurrency: Concurrency,
+    schedulers: list[SchedulerSpec],
+    nodes: list[Node],
+    source: Source,
+) -> None:
+    entries = {entry.path: entry for entry in document["timeline"].entries()}
+    applied = [
+        write.body for step in timeline for write in step.requests if (write.verb, write.resource) == ("create", NODES)
+    ]
+    raw = [node.raw for node in nodes] + [node for node in applied if node["metadata"].get("name")]
+    may_grow = document["karpenter"].given or any(pool["autoscale"].given for pool in document["nodes"].entries())
+    for step in timeline:
+        if step.fault is None:
+            continue
+        target, field = step.fault.target, entries[step.name][step.fault.verb]
+        try:
+            if target.kind == "scheduler":
+                refuse_outsider(target, [outsider.name for outsider in read_outsiders(document["schedulers"])])
+                matching(target, scheduler_names(seats_of(concurrency, schedulers), target.is_random))
+            elif target.kind in NODE_KINDS and not may_grow:
+                groups = node_groups(target.kind, raw)
+                names = {name for group in matching(target, list(groups)) for name in groups[group]}
+                struck = [node for node in raw if node["metadata"]["name"] in names]
+                _check_sizes(step.fault, struck, entries[step.name]["to"], source)
+        except RefusedError as error:
+            field.fail(str(error))
+        if target == Target("allocator") and concurrency.model != "two-level":
+            source.warn(field, "has no effect but under the two-level model")
+
+
+def _check_sizes(fault: Fault, nodes: list[Obj], to: Field, source: Source) -> None:
+    for resource, amount in fault.amounts:
+        sizes = ((node.get("status") or EMPTY).get(size) for node in nodes for size in ("capacity", "allocatable"))
+        if all(parse_resources(size or EMPTY).get(resource, 0) <= amount for size in sizes):
+            source.warn(to[resource], f"has no effect: no node of {fault.target} has more {resource} than that")

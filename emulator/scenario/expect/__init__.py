@@ -1,0 +1,1 @@
+"""`expect` lines: their grammar, their spelling and their evaluation."""

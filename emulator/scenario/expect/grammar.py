@@ -1,0 +1,107 @@
+"""The grammar of `expect` lines: `[MODEL:] [at TIME:] TERM OP TERM`."""
+
+import re
+from typing import Any
+
+from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.values.duration import parse_duration
+from apiserver.model.values.quantity import parse_quantity
+from emulator.scenario.overrides import split_path
+from emulator.scenario.sections.timeline import parse_target
+from emulator.spec.expectation import Aggregate, Expectation, Literal, ObjectPath, ResultPath, Term
+from emulator.spec.result import FIELDS, TABLES
+from schedulers.concurrency import MODELS
+
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_PLAIN = rf"""(?:{_QUOTED}|\[[^\]]*\]|[^\s=!<>()"'\[\]])+"""
+_OPERATOR = r"==|!=|<=|>=|<|>"
+_TERM = rf"\w+\((?:{_QUOTED}|[^()\"'])*\)|{_PLAIN}"
+_LINE = re.compile(rf"(?:([\w-]+):\s*)?(?:at\s+([^\s:]+)\s*:\s*)?({_TERM})\s*({_OPERATOR})\s*({_TERM})")
+_AGGREGATE = re.compile(r"(\w+)\(\s*(\w+)(?:\.(\w+))?(?:\s+where\s+(.*?))?\s*\)")
+_CONDITION = re.compile(rf"(\w+)\s*({_OPERATOR}|=)\s*({_PLAIN})(?:\s+and\s+|\s*,\s*|$)")
+_FUNCTIONS = ("count", "min", "max", "mean")
+_WORDS = {"true": True, "false": False, "null": None}
+
+
+def read_expectations(section: Field, duration: float | None) -> list[Expectation]:
+    expectations = []
+    for entry in section.entries():
+        try:
+            expectations.append(expectation := _parse(_line_of(entry), entry.place))
+        except ValueError as error:
+            entry.fail(str(error))
+        if duration is not None and (expectation.at or 0) > duration:
+            entry.fail("is about a time after the run's end")
+    return expectations
+
+
+def names_an_object(line: Expectation) -> bool:
+    return isinstance(line.left, ObjectPath) or isinstance(line.right, ObjectPath)
+
+
+def reads_files(line: Expectation) -> bool:
+    return any(isinstance(term, ObjectPath | Aggregate) for term in (line.left, line.right))
+
+
+def _line_of(entry: Field) -> str:
+    """Without quotes, YAML reads `monolithic: a == 0` as a mapping."""
+    if isinstance(entry.value, dict) and len(entry.value) == 1:
+        ((prefix, rest),) = entry.items()
+        return f"{prefix}: {rest.text()}"
+    return entry.text().strip()
+
+
+def _parse(text: str, place: str) -> Expectation:
+    match = _LINE.fullmatch(text) if len(text) < 1000 else None
+    if not match:
+        raise ValueError(f"{text!r} is not of the form [MODEL:] [at TIME:] TERM OP TERM")
+    model, at, left, operator, right = match.groups()
+    if model and model not in MODELS:
+        raise ValueError(f"{model!r} is not a model. {suggestion(model, MODELS)}")
+    terms = _term(left), _term(right)
+    if all(isinstance(term, Literal) for term in terms):
+        raise ValueError(f"{left!r} is not in the result. {suggestion(left, FIELDS)}")
+    return Expectation(text, place, model, parse_duration(at) if at else None, terms[0], operator, terms[1])
+
+
+def _term(text: str) -> Term:
+    if match := _AGGREGATE.fullmatch(text):
+        return _aggregate(*match.groups(default=""))
+    if not text[0].isalpha():
+        return Literal(_literal(text))
+    head = re.split(r"[.\[]", text, maxsplit=1)[0]
+    if "/" in head:
+        return ObjectPath(parse_target(head), split_path(text[len(head) :]) if text != head else [])
+    if head in FIELDS:
+        return ResultPath(split_path(text))
+    if head != text:
+        raise ValueError(f"{head!r} is not in the result. {suggestion(head, FIELDS)}")
+    return Literal(_literal(text))
+
+
+def _literal(text: str) -> Any:
+    """Numbers with units stay text: whether `5m` is a time or a quantity depends on the other side."""
+    if re.fullmatch(_QUOTED, text):
+        return text[1:-1]
+    if text in _WORDS:
+        return _WORDS[text]
+    if text == "[]":
+        return []
+    return float(parse_quantity(text)) if re.fullmatch(r"-?[0-9.]+(e-?[0-9]+)?", text) else text
+
+
+def _aggregate(function: str, table: str, column: str, where: str) -> Aggregate:
+    if function not in _FUNCTIONS:
+        raise ValueError(f"{function!r} is not a function. {suggestion(function, _FUNCTIONS)}")
+    if table not in TABLES:
+        raise ValueError(f"{table!r} is not a table. {suggestion(table, TABLES)}")
+    if not column and function != "count":
+        raise ValueError(f"{function} needs a column, as in {function}({table}.{TABLES[table][-1]})")
+    found = list(_CONDITION.finditer(where))
+    if "".join(match[0] for match in found) != where:
+        raise ValueError(f"{where!r} is not of the form COLUMN OP VALUE [and …]")
+    conditions = [(m[1], "==" if m[2] == "=" else m[2], _literal(m[3])) for m in found]
+    for name in filter(None, (column, *(condition[0] for condition in conditions))):
+        if name not in TABLES[table]:
+            raise ValueError(f"{table} has no column {name!r}. {suggestion(name, TABLES[table])}")
+    return Aggregate(function, table, column, conditions)

@@ -1,0 +1,57 @@
+"""Checks a path into the result against the figures of a run in which nothing has happened yet."""
+
+from typing import Any
+
+from apiserver.model.core.pod import WORKLOAD
+from apiserver.model.objects import Obj
+from apiserver.registry.read.watch_cache import WatchCache
+from emulator.measure.meters.jobs import NO_WORKLOAD
+from emulator.measure.recorder import Recorder
+from emulator.scenario.expect.spelling import values
+from emulator.scenario.expect.spelling.words import ScenarioWords, require
+from emulator.spec.plan import Plan
+from schedulers.concurrency import MODELS
+
+_ANY = "*"
+_WORDS = {"model": tuple(MODELS), "clock": ("virtual", "real"), "endedBy": ("idle", "duration", "signal")}
+
+
+def blank_figures() -> Obj:
+    """With one workload and one scheduler, which stand for all."""
+    return Recorder(Plan(workloads=[_ANY], replicas={_ANY: [_ANY]}, files=False), WatchCache()).figures(1.0)
+
+
+def check_result_path(steps: list[str], literal: object, blank: Obj, words: ScenarioWords) -> None:
+    """Raises ValueError. What only a run can fill in, such as `faults`, fails its line then if it is not there."""
+    path = ".".join(steps)
+    if path in _WORDS and isinstance(literal, str):
+        return require(literal, f"a value of {path}", _WORDS[path])
+    found: Any = blank
+    for depth, step in enumerate(steps):
+        parent = ".".join(steps[:depth])
+        if isinstance(found, list) and found and isinstance(found[0], dict):
+            found = found[0]
+        elif isinstance(found, int | float):
+            raise ValueError(f"{parent} is a single figure, so there is no {step!r} in it")
+        elif not isinstance(found, dict) or not found or (depth == 0 and step not in found):
+            return None
+        elif _ANY in found:
+            _check_key(parent, step, words)
+            found = found[_ANY]
+        elif step not in found and "cpu" in found and step in (*words.keys, "memory"):  # figures by resource
+            return None
+        else:
+            require(step, f"in {parent}", list(found))
+            found = found[step]
+    if isinstance(found, dict) and literal is not None:
+        raise ValueError(f"{path} is not a single figure. It has {', '.join(found) or 'figures'} in it")
+    if path not in _WORDS and not isinstance(found, str | list | bool) and steps[-1] != "name":
+        values.check_number(literal, path)
+    return None
+
+
+def _check_key(parent: str, name: str, words: ScenarioWords) -> None:
+    if parent != "workloads":
+        values.check_scheduler(name, words, by_replica=True)
+    elif name not in (own := [workload.name for workload in words.scenario.workloads] + [NO_WORKLOAD]):
+        words.require_name(name, "a workload", [*own, *sorted(words.under(WORKLOAD))])

@@ -1,0 +1,193 @@
+"""A whole scenario, checked."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from apiserver.model import requests
+from apiserver.model.cluster_settings import settings_requests
+from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.emulation.control_plane import (
+    UNLIMITED,
+    UPSTREAM,
+    read_control_plane,
+    with_client_connection,
+)
+from apiserver.model.emulation.timings import MEASURED_TIMINGS, ROUND_TIMINGS, read_times
+from apiserver.model.input.documents import only_document
+from apiserver.model.input.fields import Field, InputError
+from apiserver.model.input.yaml_text import read_documents
+from apiserver.model.kinds import NODES, PODS
+from apiserver.registry.write.warnings import idle_settings
+from emulator.addons.autoscaling.scenario_keys import read_supply
+from emulator.scenario.checks.cautions import (
+    warn_of_futile_offers,
+    warn_of_idle_settings,
+    warn_of_idle_workloads,
+    warn_of_octals,
+)
+from emulator.scenario.checks.dry_run import dry_run
+from emulator.scenario.checks.job_names import warn_of_taken_names, with_own_job_names
+from emulator.scenario.checks.pod_limit import check_pods_at_once
+from emulator.scenario.checks.targets import check_targets
+from emulator.scenario.examples import find_scenario
+from emulator.scenario.expect.grammar import read_expectations
+from emulator.scenario.expect.spelling.check import check_spelling
+from emulator.scenario.objects.kueue import read_kueue
+from emulator.scenario.overrides import apply_override
+from emulator.scenario.prefill import place_prefill
+from emulator.scenario.resolved import resolved_document
+from emulator.scenario.sections.gangs import with_gang_resources
+from emulator.scenario.sections.manifests import read_manifests
+from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
+from emulator.scenario.sections.nodes import NODE_STATUS, check_node_count, parse_pool_nodes, read_groups, read_nodes
+from emulator.scenario.sections.outsiders import EXTERNAL, read_outsiders
+from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers
+from emulator.scenario.sections.timeline import read_timeline
+from emulator.scenario.sections.workloads import read_workloads
+from emulator.scenario.source import Source
+from emulator.spec.scenario import Scenario
+
+API_VERSION = "schedlab/v1"
+
+_KEYS = (
+    *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "cooldown", "latency", "nodes"),
+    *("controlPlane", "metrics", "clusterAutoscaler", "karpenter"),
+    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep", "kueue"),
+)
+
+ScenarioLike = str | PathLike[str] | Mapping[str, Any]
+
+
+def load_scenario(given: ScenarioLike, overrides: Sequence[str] = (), open_to_clients: bool = False) -> Scenario:
+    """From a file, a built-in's name or a mapping. Raises InputError.
+
+    With `open_to_clients`, its `expect` lines may name objects that other clients will create.
+    """
+    with _collector_paused():
+        document, source = _open(given)
+        document = _without_blanks(document)  # also first, so that an override's index counts as the saved one does
+        if not document["schedulers"].given:
+            document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
+        for assignment in overrides:
+            document = apply_override(document, assignment)
+        return check_spelling(_read(_without_blanks(document), source), open_to_clients)
+
+
+def sweep_section(given: ScenarioLike) -> Field:
+    """What `schedlab sweep` is to vary and draw. A single run does not read it."""
+    return _open(given)[0]["sweep"]
+
+
+def _open(given: ScenarioLike) -> tuple[Field, Source]:
+    if isinstance(given, Mapping):
+        return Field.of(dict(given), "scenario"), Source(Path())
+    path = find_scenario(str(given))
+    documents = read_documents(path)
+    if not documents:
+        raise InputError(f"{path}:1: is empty, and a scenario was expected")
+    if len(documents) > 1:
+        documents[1].fail("a scenario is one document. Put Kubernetes objects under `manifests`")
+    return only_document(documents, str(path), "scenario"), Source(path.parent)
+
+
+def _without_blanks(document: Field) -> Field:
+    """Without its sections' empty entries, and the `x-` keys, which are only a place for anchors."""
+    sections = {key: section for key, section in document.items() if not key.startswith("x-")}
+    for key, section in sections.items():
+        if isinstance(section.value, list):
+            sections[key] = replace(section, value=[entry for entry in section.value if entry.given])
+    return Field(sections, document.source, document.line)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that is built here stays, so looking for garbage in it would only double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read(document: Field, source: Source) -> Scenario:
+    document["kind"].choice(("Scenario",), "Scenario")
+    document.only(*_KEYS)["apiVersion"].choice((API_VERSION,), API_VERSION)
+    seed, warmup = document["seed"].integer(1), document["warmup"].duration(0.0)
+    duration = document["duration"].duration() if document["duration"].given else None
+    if duration is not None and warmup >= duration:
+        document["warmup" if warmup else "duration"].fail("leaves no time to measure")
+    cooldown = document["cooldown"].duration(0.0)
+    if cooldown and duration is None:
+        source.warn(document["cooldown"], "has no effect without a `duration`, as the run goes on until it is idle")
+    control_plane = read_control_plane(document["controlPlane"])
+    usual = ROUND_TIMINGS if document["controlPlane"].value == UNLIMITED else MEASURED_TIMINGS
+    latency = read_times(document["latency"], usual.latency)
+    concurrency = read_concurrency(document["concurrency"])
+    schedulers = read_schedulers(
+        document["schedulers"], concurrency, control_plane, usual._replace(latency=latency), source
+    )
+    names = [name for scheduler in schedulers for name in names_under(scheduler)]
+    workloads = read_workloads(document["workloads"], names, duration is not None, source)
+    workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
+    pool_nodes = read_nodes(document["nodes"], source)
+    kueue, kueue_connection = read_kueue(document["kueue"], source)
+    control_plane = control_plane._replace(kueue=with_client_connection(control_plane.kueue, kueue_connection))
+    manifests = read_manifests(document["manifests"], source)
+    timeline = read_timeline(document["timeline"], duration, source, schedulers)
+    expectations = read_expectations(document["expect"], duration)
+
+    metrics = read_metrics(document["metrics"], duration is not None, source)
+    written = [*(each.request for each in manifests), *(request for step in timeline for request in step.requests)]
+    spell_out_loads(metrics, document["metrics"], [*(r.body for r in written), *(w.template for w in workloads)])
+    supply = read_supply(document, read_groups(document["nodes"], source), NODE_STATUS, source)
+    for field, request in (*manifests, *(each for step in timeline for each in step.manifests)):
+        for text in idle_settings(request.resource, request.body):
+            source.warn(field, text)
+    check_pods_at_once(workloads, manifests, timeline, duration)
+    check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
+    more_nodes, bound, policies = dry_run(manifests, workloads, timeline, seed)
+    nodes = parse_pool_nodes(pool_nodes) + more_nodes
+    if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
+        document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
+    check_targets(document, timeline, concurrency, schedulers, nodes, source)
+    warn_of_idle_settings(document, schedulers, nodes, source)
+    warn_of_idle_workloads(workloads, names, duration, source)
+    warn_of_futile_offers(document, concurrency, latency, nodes, source)
+    warn_of_taken_names(workloads, manifests, source)
+    setup = [
+        *settings_requests(check_bindings=concurrency.model == "shared-state", kueue=kueue),
+        *(requests.create(NODES, node) for node in pool_nodes),
+        *(manifest.request for manifest in manifests),
+        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, policies, seed, source)),
+    ]
+    outsiders = read_outsiders(document["schedulers"])
+    warn_of_octals(document, source)
+    saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers)
+    saved["controlPlane"] = saved.get("controlPlane") or UPSTREAM
+    return Scenario(
+        seed=seed,
+        duration=duration,
+        warmup=warmup,
+        cooldown=0.0 if duration is None else cooldown,
+        latency=latency,
+        control_plane=control_plane,
+        concurrency=concurrency,
+        schedulers=[scheduler for scheduler in schedulers if scheduler.engine != EXTERNAL],
+        outsiders=outsiders,
+        workloads=workloads,
+        nodes=nodes,
+        setup=setup,
+        timeline=timeline,
+        expectations=expectations,
+        metrics=metrics,
+        supply=supply,
+        warnings=source.warnings,
+        document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
+    )

@@ -1,0 +1,1 @@
+"""Kubernetes objects as users write or dump them, checked and made whole."""

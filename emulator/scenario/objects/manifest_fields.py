@@ -1,0 +1,39 @@
+"""Holds a manifest or a template against the fields of its kind, and names the line of whatever is off."""
+
+from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.objects import Obj
+from apiserver.model.schema.api_types import OBJECT_META, element_of, members, type_of
+from apiserver.model.schema.conformance import Path, WrongTypeError, conform
+from emulator.scenario.objects.kueue import idle_kueue_fields
+from emulator.scenario.objects.typed_objects import field_at, typed_manifest
+from emulator.scenario.source import Source
+
+
+def conformed(manifest: Field, source: Source) -> Obj:
+    """The object as the API server would take it. An unknown field gets a warning, and a wrong type is an error."""
+    api_version, kind = manifest["apiVersion"].text(), manifest["kind"].text()
+    obj = check_fields(
+        manifest, typed_manifest(manifest, api_version, kind, source), type_of(api_version, kind), source
+    )
+    for path, why in idle_kueue_fields(obj):
+        source.warn(field_at(manifest, path), why)
+    return obj
+
+
+def check_fields(written: Field, obj: Obj, type_: str | None, source: Source) -> Obj:
+    """`obj` without its unknown fields."""
+    try:
+        known, unknown = conform(obj, type_)
+    except WrongTypeError as error:
+        field_at(written, error.path).fail(error.cause)
+    for path in unknown:
+        hint = suggestion(str(path[-1]), members(_owner(type_, path) if type_ else OBJECT_META))
+        source.warn(field_at(written, path), f"unknown field, which has no effect. {hint}")
+    return dict(known)
+
+
+def _owner(type_: str, path: Path) -> str:
+    """The message that lacks the path's last step."""
+    for step in path[:-1]:
+        type_ = type_[2:] if type_ != element_of(type_) else members(type_)[str(step)].type
+    return type_

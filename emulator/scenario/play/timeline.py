@@ -1,0 +1,64 @@
+"""Plays the writes of the scenario's timeline. Its faults are the chaos director's."""
+
+from collections.abc import Sequence
+
+from apiserver.client.context import Context
+from apiserver.model.input.fields import InputError
+from apiserver.model.kinds import KINDS
+from apiserver.model.objects import EMPTY
+from apiserver.model.requests import Reply, Request
+from emulator.checkpoints import Checkpoints
+from emulator.spec.timeline import Step
+
+
+class TimelinePlayer:
+    """A step's checkpoint counts the requests that were sent, and is `done` once all have been answered."""
+
+    def __init__(self, context: Context, steps: Sequence[Step], checkpoints: Checkpoints) -> None:
+        self._context, self._steps, self._checkpoints = context, steps, checkpoints
+
+    async def start(self) -> None:
+        clock, checkpoints = self._context.clock, self._checkpoints
+        in_force: dict[str, Request] = {}  # each scheduler's last `configure` step before a restart
+        for index, step in enumerate(self._steps):
+            name = checkpoints.name_of_step(index)
+            if step.requests and not checkpoints.get(name).get("done"):
+                clock.call_at(max(0.0, checkpoints.due(name, step.at)), self._begin, step, name)
+            elif step.swaps:
+                in_force[step.requests[0].body["metadata"]["name"]] = step.requests[0]
+        for choice in in_force.values():  # an edit may have removed the step that was played after it
+            await _apply_over(self._context, choice, Reply(409))
+
+    def _begin(self, step: Step, name: str) -> None:
+        self._context.clock.spawn(self._play(step, name))
+
+    async def _play(self, step: Step, name: str) -> None:
+        client, checkpoints = self._context.client, self._checkpoints
+        sent_before = checkpoints.get(name).get("sent", 0)
+        for request in step.requests[:sent_before]:
+            if request.verb == "create":  # if it met an existing object, the merge may be missing
+                await _apply_over(self._context, request, Reply(409))
+        answers = []
+        for sent, request in enumerate(step.requests[sent_before:], sent_before + 1):
+            answers.append((request, client.send(request)))
+            checkpoints.save(name, sent=sent)
+        for request, answer in answers:
+            reply = await answer
+            if request.verb == "create" and not reply.ok:
+                reply = await _apply_over(self._context, request, reply)
+            is_gone_already = request.verb == "delete" and reply.code == 404 and checkpoints.is_restart
+            if not (reply.ok or is_gone_already):
+                raise InputError(f"{step.place}: {reply.body['message']}")
+        checkpoints.save(name, done=True)
+
+
+async def _apply_over(context: Context, create: Request, refusal: Reply) -> Reply:
+    """To apply is to create or to merge. A part of an object is refused as invalid before it is found to exist."""
+    name = (create.body.get("metadata") or EMPTY).get("name")
+    if not name:
+        return refusal
+    namespace = (create.namespace or "default") if KINDS[create.resource].namespaced else ""
+    reply = await context.client.send(Request("patch", create.resource, namespace, name, create.body))
+    if reply.ok and create.body.get("status") and KINDS[create.resource].has_status:
+        return await context.client.send(Request("patch", create.resource, namespace, name, create.body, "status"))
+    return refusal if reply.code == 404 else reply

@@ -1,0 +1,18 @@
+"""Metrics and shared loads follow the scenario's time, so they go on after a restart as jobs and steps do."""
+
+from msgspec.structs import replace
+
+from emulator.checkpoints import CLOCK, Position
+from emulator.spec.plan import Plan
+from emulator.spec.scenario import Scenario
+
+
+def has_curves(scenario: Scenario) -> bool:
+    return bool(scenario.metrics) or any("schedlab/shared-cpu" in str(request.body) for request in scenario.setup)
+
+
+def resumed_plan(plan: Plan, position: Position) -> Plan:
+    """Each queue starts at the length that was last recorded."""
+    lengths = position.stored.get(CLOCK, {}).get("queues", {})
+    metrics = [replace(each, initial=lengths.get(each.series, each.initial)) for each in plan.metrics]
+    return replace(plan, metrics=metrics, elapsed=position.elapsed)

@@ -1,0 +1,37 @@
+"""A workload's `gang: true`, in the terms of the group API that its scheduler reads."""
+
+from dataclasses import replace
+
+from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS
+from apiserver.model.apis.gangs import COSCHEDULING_LABEL
+from apiserver.model.objects import Obj
+from emulator.scenario.sections.outsiders import EXTERNAL
+from emulator.scenario.sections.schedulers import names_under
+from emulator.spec.workload import Workload
+from schedulers.engines import engine_class
+from schedulers.settings import SchedulerSpec
+
+_PART = "tasks"
+
+
+def with_gang_resources(workloads: list[Workload], schedulers: list[SchedulerSpec]) -> list[Workload]:
+    by_name = {name: each for each in schedulers if each.engine != EXTERNAL for name in names_under(each)}
+    return [
+        replace(workload, gang_resource=engine_class(spec.engine).gang_resource(workload.scheduler, spec.config))
+        if workload.gang and (spec := by_name.get(workload.scheduler))
+        else workload
+        for workload in workloads
+    ]
+
+
+def membership(resource: str, job: str) -> Obj:
+    """The part of a pod template that joins the job's gang."""
+    if resource == COSCHEDULING_GROUPS:
+        return {"metadata": {"labels": {COSCHEDULING_LABEL: job}}}
+    return {"spec": {"workloadRef": {"name": job, "podGroup": _PART}}}
+
+
+def declaration(resource: str, namespace: str, job: str, minimum: int) -> Obj:
+    native = {"podGroups": [{"name": _PART, "policy": {"gang": {"minCount": minimum}}}]}
+    spec = {"minMember": minimum} if resource == COSCHEDULING_GROUPS else native
+    return {"metadata": {"namespace": namespace, "name": job}, "spec": spec}

@@ -1,0 +1,158 @@
+"""The `nodes:` section: pools and traces, as Node objects."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
+
+from apiserver.model.core.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL, Node, parse_node
+from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.input.text_files import read_text
+from apiserver.model.objects import Labels, Obj
+from apiserver.model.values.names import key_fault, label_value_fault, subdomain_fault
+from apiserver.model.values.quantity import Resources
+from emulator.addons.autoscaling.scenario_keys import pool_annotations, pool_size, read_group
+from emulator.addons.autoscaling.supply import NodeGroup
+from emulator.scenario.names import is_name, read_name
+from emulator.scenario.sections.kubelet import read_kubelet, sized
+from emulator.scenario.source import Source
+from emulator.scenario.traces import alibaba
+from kubelet.admission.host_features import EMULATED_RUNTIME, OS_LABEL
+from kubelet.config import CONFIG_ANNOTATION
+from kubelet.eviction.conditions import PRESSURES, pressure_condition
+
+MAX_NODES = 200_000
+
+_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace", "kubelet", "swap", "autoscale", "price")
+_BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
+_READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
+_CONDITIONS = [*(pressure_condition(name, False) for name in PRESSURES), _READY]
+_NODE_INFO: Obj = {  # clients require every one of these
+    **dict.fromkeys(("bootID", "machineID", "systemUUID", "kernelVersion", "kubeProxyVersion", "osImage"), ""),
+    "architecture": "amd64",
+    "operatingSystem": "linux",
+    "containerRuntimeVersion": EMULATED_RUNTIME,
+    "kubeletVersion": "v1.34.3+schedlab",
+}
+_PLATFORM = {OS_LABEL: _NODE_INFO["operatingSystem"], "kubernetes.io/arch": _NODE_INFO["architecture"]}
+
+NODE_STATUS = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO}
+
+
+def read_nodes(section: Field, source: Source) -> list[Obj]:
+    pools, total = [pool.only(*_KEYS) for pool in section.entries()], 0
+    for pool in pools:  # before any is built
+        total += 0 if pool["trace"].given else pool_size(pool, MAX_NODES)
+        check_node_count(total, pool)
+    nodes: dict[str, Obj] = {}
+    for pool in pools:
+        for named, node in _read_pool(pool, source):
+            name = node["metadata"]["name"]
+            if nodes.setdefault(name, node) is not node:
+                named.fail(f"there is a node named {name!r} already")
+        check_node_count(len(nodes), pool)
+    return list(nodes.values())
+
+
+def check_node_count(count: int, blamed: Field) -> None:
+    if count > MAX_NODES:
+        blamed.fail(f"more nodes than the limit of {MAX_NODES:,}")
+
+
+def parse_pool_nodes(raws: list[Obj]) -> list[Node]:
+    """Like nodes of a pool share their status, so it is parsed once."""
+    nodes, alike = [], dict[int, Node]()
+    for raw in raws:
+        if like := alike.get(id(raw["status"])):
+            nodes.append(replace(like, name=raw["metadata"]["name"], labels=raw["metadata"]["labels"], raw=raw))
+        else:
+            nodes.append(alike.setdefault(id(raw["status"]), parse_node(raw)))
+    return nodes
+
+
+def read_groups(section: Field, source: Source) -> list[NodeGroup]:
+    pools = (pool for pool in section.entries() if pool["autoscale"].given)
+    return [read_group(pool, next(_read_pool(pool, source, count=1))[1]) for pool in pools]
+
+
+def resource_fields(field: Field) -> Iterator[tuple[str, Field]]:
+    for name, amount in field.items():
+        if name not in _BUILT_IN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+            known = suggestion(name, (*_BUILT_IN_RESOURCES, alibaba.GPU))
+            amount.fail(f"unknown resource; one of your own needs a domain, as in example.com/{name}. {known}")
+        yield _checked(amount, name, key_fault), amount
+
+
+def read_resources(field: Field) -> Resources:
+    return {name: amount.amount(name) for name, amount in resource_fields(field)}
+
+
+def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Field, Obj]]:
+    name = read_name(pool["name"], "trace" if pool["trace"].given else None)
+    capacity, labels = read_resources(pool["capacity"]), _read_labels(pool["labels"])
+    zones = [_checked(zone, zone.text(), label_value_fault) for zone in pool["zones"].entries()]
+    config, config_fields = read_kubelet(pool, source)
+    spec = {"taints": taints} if (taints := _read_taints(pool)) else {}
+    notes = pool_annotations(pool) | ({CONFIG_ANNOTATION: json.dumps(config_fields)} if config_fields else {})
+    annotations = {"annotations": notes} if notes else {}
+    swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
+    reported = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO | swap}
+    statuses: dict[tuple[int, ...], Obj] = {}
+    for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source, count)):
+        if not is_name(node_name := named.value or "") or "." in node_name:
+            node_name = _checked(named, read_name(named), subdomain_fault)
+        zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
+        given = {HOSTNAME_LABEL: node_name, **_PLATFORM, POOL_LABEL: name, **zone, **own_labels}
+        if (size := tuple(own_capacity.values())) not in statuses:
+            statuses[size] = sized(own_capacity | capacity, config, pool["kubelet"]) | reported
+        metadata = {"name": node_name, "labels": given | labels, **annotations}
+        yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": statuses[size]}
+
+
+def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[tuple[Field, Resources, Labels]]:
+    if pool["trace"].given:
+        path = source.path(pool["trace"])
+        found = alibaba.read_nodes(read_text(path, pool["trace"]), path, partial(source.warn, pool["trace"]))
+        rows = list(islice(found, MAX_NODES + 1))
+        return rows[: pool["count"].integer(len(rows))] if rows else pool["trace"].fail(f"{path} has no rows")
+    pool["capacity"].required()
+    count = count or pool_size(pool, MAX_NODES)
+    return ((Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count))
+
+
+def _read_taints(pool: Field) -> list[Obj]:
+    """The pool's own, and those with which its kubelets register. One taint may be given in both places."""
+    taints: list[Obj] = []
+    for field in (pool["taints"], pool["kubelet"]["registerWithTaints"]):
+        taints += [taint for taint in map(_read_taint, field.entries()) if taint not in taints]
+        if len({(taint["key"], taint["effect"]) for taint in taints}) < len(taints):
+            field.fail("two taints have the same key and effect")
+    return taints
+
+
+def _read_taint(field: Field) -> Obj:
+    """An object, or kubectl's `key=value:Effect`."""
+    if isinstance(field.value, str):
+        pair, _, effect = field.value.rpartition(":")
+        key, _, value = pair.partition("=")
+        parts = {"key": key or None, "value": value, "effect": effect}
+        field = Field(
+            {k: Field(v, field.source, field.line) for k, v in parts.items()}, field.source, field.line, field.path
+        )
+    taint = {"key": field.only("key", "value", "effect")["key"].text(), "effect": field["effect"].choice(TAINT_EFFECTS)}
+    _checked(field["key"], taint["key"], key_fault)
+    value = _checked(field["value"], field["value"].text(""), label_value_fault)
+    return taint | {"value": value} if value else taint
+
+
+def _read_labels(field: Field) -> Labels:
+    return {
+        _checked(value, key, key_fault): _checked(value, value.text(""), label_value_fault)
+        for key, value in field.items()
+    }
+
+
+def _checked(field: Field, text: str, fault_in: Callable[[str], str | None]) -> str:
+    return field.fail(f"{text!r}: {fault}") if (fault := fault_in(text)) else text

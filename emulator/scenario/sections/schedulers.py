@@ -1,0 +1,106 @@
+"""The `concurrency:` and `schedulers:` sections."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.emulation.control_plane import EXEMPT_ENGINES, ControlPlane, RateLimit, with_client_connection
+from apiserver.model.emulation.timings import Timings, read_times
+from apiserver.model.input.fields import Field
+from emulator.scenario.names import read_name, refuse_repeats
+from emulator.scenario.sections import elections
+from emulator.scenario.sections.nodes import read_resources
+from emulator.scenario.sections.outsiders import EXTERNAL, is_external, read_external
+from emulator.scenario.source import Source
+from schedulers.concurrency import ALLOCATORS, MODELS, remedies
+from schedulers.engine import ConfigSource
+from schedulers.engines import engine_class, read_engine
+from schedulers.settings import Concurrency, Offers, SchedulerSpec
+
+MAX_REPLICAS = 256
+
+_KEYS = ("name", "engine", "replicas", "thinkTime", "config", "sharding", "nodeSelector", "conflicts", "commit")
+
+
+def read_concurrency(section: Field) -> Concurrency:
+    section.only("model", "conflicts", "commit", "offers", *remedies.KEYS)
+    offers, default = section["offers"].only("allocator", "interval", "timeout", "minimum"), Offers()
+    if not offers["timeout"].duration(default.timeout):
+        offers["timeout"].fail("must be more than 0")
+    concurrency = Concurrency(
+        model=section["model"].choice(MODELS, Concurrency.model),
+        offers=Offers(
+            offers["allocator"].choice(ALLOCATORS, default.allocator),
+            offers["interval"].duration(default.interval),
+            offers["timeout"].duration(default.timeout),
+            read_resources(offers["minimum"]),
+        ),
+    )
+    return _with_checks(concurrency, section)
+
+
+def read_schedulers(
+    section: Field, concurrency: Concurrency, control_plane: ControlPlane, timings: Timings, source: Source
+) -> list[SchedulerSpec]:
+    entries = section.entries()
+    schedulers = [
+        _read_scheduler(
+            entry.only(*_KEYS, *elections.KEYS, *remedies.KEYS), concurrency, control_plane, timings, source
+        )
+        for entry in entries
+    ]
+    refuse_repeats(entries, [scheduler.name for scheduler in schedulers])
+    return elections.with_elections(entries, schedulers, source)
+
+
+def names_under(scheduler: SchedulerSpec) -> Sequence[str]:
+    """The values of spec.schedulerName that it answers to."""
+    if scheduler.engine == EXTERNAL:
+        return [scheduler.name]
+    return engine_class(scheduler.engine).names_under(scheduler.name, scheduler.config)
+
+
+def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
+    return replace(
+        concurrency,
+        conflicts=field["conflicts"].choice(("fine", "coarse"), concurrency.conflicts),
+        commit=field["commit"].choice(("incremental", "all-or-nothing"), concurrency.commit),
+        remedies=remedies.read_remedies(field, concurrency.remedies),
+    )
+
+
+def _read_scheduler(
+    entry: Field, concurrency: Concurrency, control_plane: ControlPlane, timings: Timings, source: Source
+) -> SchedulerSpec:
+    if is_external(entry):
+        return read_external(entry, concurrency, source)
+    name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), read_engine(entry["engine"], source.folder)
+    sharded = entry["sharding"].choice(("hash", "none"), "hash") == "hash"
+    if entry["nodeSelector"].given and concurrency.model != "partitioned":
+        source.warn(entry["nodeSelector"], "has no effect but under the partitioned model")
+    return SchedulerSpec(
+        name=name,
+        engine=engine,
+        config=engine_class(engine).configure(ConfigSource(name, entry["config"], source.folder, source.warn)),
+        replicas=entry["replicas"].integer(1, least=1, most=MAX_REPLICAS),
+        think_time=read_times(entry["thinkTime"], timings.think_time),
+        limit=_limit_of(entry, engine, control_plane, source),
+        round_trip=timings.latency.request.mean,
+        sharded=sharded,
+        node_selector=entry["nodeSelector"].labels(),
+        concurrency=_with_checks(concurrency, entry),
+    )
+
+
+def _limit_of(entry: Field, engine: str, control_plane: ControlPlane, source: Source) -> RateLimit | None:
+    """An engine of the user's own is held to kube-scheduler's limit."""
+    if engine in EXEMPT_ENGINES:
+        return None
+    if engine == "volcano":
+        return control_plane.volcano_scheduler
+    if engine != "kube" or not entry["config"].given:
+        return control_plane.scheduler
+    from schedulers.engines.kube.config.configuration import client_connection  # only kube runs need the engine
+
+    connection = client_connection(ConfigSource("", entry["config"], source.folder, source.warn))
+    return with_client_connection(control_plane.scheduler, connection)

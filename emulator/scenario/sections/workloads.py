@@ -1,0 +1,101 @@
+"""The `workloads:` section."""
+
+from collections.abc import Callable
+from functools import partial
+
+from apiserver.model.emulation.distributions import Distribution, read_distribution
+from apiserver.model.input.fields import Field
+from apiserver.model.objects import Obj
+from apiserver.model.values.quantity import is_extended, parse_quantity
+from emulator.scenario.names import read_name, refuse_repeats
+from emulator.scenario.objects.field_types import POD_TEMPLATE
+from emulator.scenario.objects.manifest_fields import check_fields
+from emulator.scenario.objects.typed_objects import typed_template
+from emulator.scenario.sections.nodes import resource_fields
+from emulator.scenario.source import Source
+from emulator.scenario.traces.formats import read_trace
+from emulator.spec.workload import Workload
+
+MAX_JOBS = 10_000_000
+MAX_TASKS = 1_000_000
+NO_BACKOFF_LIMIT = 2**31 - 1
+
+_KEYS = (
+    *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "parallelism", "duration"),
+    *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace"),
+)
+
+
+def read_workloads(section: Field, schedulers: list[str], has_duration: bool, source: Source) -> list[Workload]:
+    entries = section.entries()
+    workloads = [_read_workload(entry.only(*_KEYS), schedulers, source) for entry in entries]
+    refuse_repeats(entries, [workload.name for workload in workloads])
+    for workload in workloads:
+        if workload.jobs is None and not has_duration:
+            workload.field["arrivals"].fail("would never end. Give the workload `jobs`, or the scenario a `duration`")
+    return workloads
+
+
+def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workload:
+    prefill, kind = entry["prefill"].flag(), entry["as"].choice(("Job", "Deployment", "Pod"), "Job")
+    for key in ("scheduler", "as", "start", "arrivals", "gang", "backoffLimit", "parallelism") if prefill else ():
+        if entry[key].given:
+            source.warn(entry[key], "has no effect on a prefill")
+    for key in ("backoffLimit", "parallelism") if kind != "Job" else ():
+        if entry[key].given:
+            source.warn(entry[key], "has no effect but on a Job")
+    trace = read_trace(entry["trace"], read_name(entry["name"]), source) if entry["trace"].given else None
+    arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
+    jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1
+    return Workload(
+        field=entry,
+        name=read_name(entry["name"]),
+        scheduler="" if prefill else entry["scheduler"].choice(schedulers, next(iter(schedulers), None)),
+        kind="Pod" if prefill else kind,
+        start=entry["start"].duration(0.0),
+        arrivals=arrivals,
+        jobs=entry["jobs"].integer(most=MAX_JOBS) if entry["jobs"].given else jobs,
+        tasks=_optional(entry["tasks"], _read_tasks),
+        parallelism=_optional(entry["parallelism"], _read_tasks),
+        duration=_optional(entry["duration"], Field.duration),
+        requests=_read_amounts(entry["requests"], source),
+        limits=_read_amounts(entry["limits"], source),
+        gang=entry["gang"].flag() and not prefill,
+        template=_read_template(entry["template"], source),
+        backoff_limit=entry["backoffLimit"].integer(NO_BACKOFF_LIMIT, most=NO_BACKOFF_LIMIT),
+        prefill=prefill,
+        trace=trace,
+    )
+
+
+def _optional(field: Field, read: Callable[[Field], float]) -> Distribution | None:
+    return read_distribution(field, read) if field.given else None
+
+
+def _read_tasks(field: Field) -> float:
+    tasks = field.number()
+    return tasks if 0 < tasks <= MAX_TASKS else field.fail(f"must be above 0, and at most {MAX_TASKS:,}")
+
+
+def _read_amounts(field: Field, source: Source) -> dict[str, Distribution]:
+    return {
+        name: read_distribution(given, partial(_read_amount, name, source)) for name, given in resource_fields(field)
+    }
+
+
+def _read_amount(resource: str, source: Source, field: Field) -> int:
+    amount = field.amount(resource)
+    if is_extended(resource) and field.read(parse_quantity) != amount:
+        source.warn(field, f"is rounded up to {amount}, as Kubernetes gives out {resource} only in whole units")
+    return amount
+
+
+def _read_template(field: Field, source: Source) -> Obj:
+    template = typed_template(field.only("metadata", "spec"), source)
+    for place in ("labels", "annotations"):  # a key with no value is kept, where a merge would drop it
+        if field["metadata"][place].given:
+            template["metadata"][place] = field["metadata"][place].labels()
+    for container in field["spec"]["containers"].entries():
+        container.items()
+    check_fields(field, template, POD_TEMPLATE, source)
+    return template

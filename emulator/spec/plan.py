@@ -1,0 +1,28 @@
+"""What the recorder is told about a run."""
+
+from msgspec import Struct
+
+from apiserver.model.emulation.named_metrics import Metric
+
+
+class Plan(Struct):
+    seed: int | None = None
+    clock: str = "real"
+    model: str | None = None
+    warmup: float = 0.0
+    until: float | None = None  # the latest end of the run, which is after its cooldown
+    cooldown_from: float | None = None  # the end of `duration`, if the run may go on after it
+    replicas: dict[str, list[str]] = {}  # by scheduler
+    replicas_asked: dict[str, int] = {}  # by scheduler; a model may run fewer
+    outsiders: list[str] = []  # schedulers that the user runs
+    workloads: list[str] = []
+    files: bool = True  # False: only the figures are wanted
+    metrics: list[Metric] = []
+    elapsed: float = 0.0  # how far earlier starts have played the scenario, and so where its curves stand at time 0
+
+    def measures(self, time: float) -> bool:
+        """Whether the time is between the warm-up and the cooldown."""
+        return self.warmup <= time and (self.cooldown_from is None or time <= self.cooldown_from)
+
+    def measured_until(self, end: float) -> float:
+        return end if self.cooldown_from is None else min(end, self.cooldown_from)

@@ -1,0 +1,47 @@
+"""A whole scenario, checked."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from apiserver.model.core.node import Node
+from apiserver.model.emulation.control_plane import ControlPlane
+from apiserver.model.emulation.named_metrics import Metric
+from apiserver.model.emulation.timings import Latency
+from apiserver.model.objects import Obj
+from apiserver.model.requests import Request
+from emulator.addons.autoscaling.supply import Supply
+from emulator.spec.expectation import Expectation
+from emulator.spec.timeline import Step
+from emulator.spec.workload import Workload
+from schedulers.settings import Concurrency, SchedulerSpec
+
+
+class Outsider(NamedTuple):
+    name: str
+    place: str  # of its `engine:` in the scenario
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    duration: float | None
+    warmup: float
+    cooldown: float  # how long the run may go on after `duration`, until the measured jobs have started
+    latency: Latency
+    control_plane: ControlPlane
+    concurrency: Concurrency
+    schedulers: list[SchedulerSpec]  # those that the run starts
+    outsiders: list[Outsider]
+    workloads: list[Workload]
+    nodes: list[Node]  # at time 0
+    setup: list[Request]  # creates all that exists at time 0
+    timeline: list[Step]
+    expectations: list[Expectation]
+    metrics: list[Metric]
+    supply: Supply
+    warnings: list[str]
+    document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
+
+    @property
+    def latest_end(self) -> float | None:
+        return None if self.duration is None else self.duration + self.cooldown

@@ -1,0 +1,15 @@
+"""One job of a recorded trace, whatever its format."""
+
+from typing import NamedTuple
+
+from apiserver.model.objects import Obj
+from apiserver.model.values.quantity import Resources
+
+
+class TraceJob(NamedTuple):
+    name: str
+    submitted: float
+    duration: float | None  # None runs for ever
+    requests: Resources  # of each task
+    tasks: int = 1
+    template: Obj | None = None  # merged into each pod

@@ -1,0 +1,32 @@
+"""One entry of a scenario's `workloads:`."""
+
+from dataclasses import dataclass
+
+from apiserver.model.emulation.distributions import Distribution
+from apiserver.model.input.fields import Field
+from apiserver.model.objects import Obj
+from emulator.spec.trace import TraceJob
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A distribution that is None was left out: the trace's value or the default holds."""
+
+    field: Field
+    name: str
+    scheduler: str
+    kind: str
+    start: float
+    arrivals: Distribution | None
+    jobs: int | None  # None: until the run ends
+    tasks: Distribution | None
+    parallelism: Distribution | None
+    duration: Distribution | None
+    requests: dict[str, Distribution]
+    limits: dict[str, Distribution]
+    gang: bool
+    template: Obj
+    backoff_limit: int
+    prefill: bool
+    trace: list[TraceJob] | None
+    gang_resource: str | None = None  # the kind that declares each job's gang to its scheduler

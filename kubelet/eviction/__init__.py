@@ -1,0 +1,1 @@
+"""Node-pressure eviction, and the conditions that go with it."""

@@ -1,0 +1,1 @@
+"""An admitted pod's life: its containers, images and status."""

@@ -1,0 +1,1 @@
+"""Filter and score results that are kept from one pod to the next."""

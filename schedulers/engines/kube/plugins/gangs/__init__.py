@@ -1,0 +1,1 @@
+"""The plugins that start a gang's members together."""

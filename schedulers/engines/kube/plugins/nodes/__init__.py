@@ -1,0 +1,1 @@
+"""The plugins that choose by a node's name, labels, taints, ports and images."""

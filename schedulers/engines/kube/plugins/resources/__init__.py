@@ -1,0 +1,1 @@
+"""The plugins that filter and score by requested resources."""

@@ -1,0 +1,177 @@
+"""Room for the requests, and the three strategies that score how full a node would be."""
+
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from apiserver.model.core.node import Node
+from apiserver.model.core.pod import Pod, held
+from apiserver.model.input.fields import Field
+from apiserver.model.values.quantity import is_extended
+from schedulers.cell import Cell
+from schedulers.engines.kube.api import (
+    MAX_NODE_SCORE,
+    Column,
+    Cycle,
+    Filter,
+    Handle,
+    Hints,
+    Mask,
+    NodeInfo,
+    Nodes,
+    Reads,
+    Score,
+    Shape,
+    Status,
+    events,
+    unresolvable,
+    unschedulable,
+)
+from schedulers.engines.kube.framework.plugin import merged
+from schedulers.engines.kube.plugins.resources.resource_allocation import (
+    FULL_SCORE,
+    ONE,
+    ZERO,
+    as_array,
+    counts_for,
+    read_weights,
+)
+
+_LEAST, _MOST, _RATIO = _STRATEGIES = "LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"
+_REPORTED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
+_LARGER_THAN_THE_NODE = unresolvable()
+_MAX_SHAPE_SCORE = 10
+
+
+class NodeResourcesFit(Filter, Score):
+    arguments = ("ignoredResources", "ignoredResourceGroups", "scoringStrategy")
+    reads = Reads.NODE_AND_PODS
+
+    def __init__(self, args: Field, handle: Handle) -> None:
+        super().__init__(args, handle)
+        by_extenders = [name for extender in handle.extenders for name in extender.settings.ignored_resources]
+        self._ignored = by_extenders or [entry.text() for entry in args["ignoredResources"].entries()]
+        self._ignored_groups = [entry.text() for entry in args["ignoredResourceGroups"].entries()]
+        strategy = args["scoringStrategy"].only("type", "resources", "requestedToCapacityRatio")
+        self._strategy = strategy["type"].choice(_STRATEGIES, _LEAST)
+        self._weights = read_weights(strategy["resources"])
+        ratio = strategy["requestedToCapacityRatio"].only("shape")
+        if ratio.given != (self._strategy == _RATIO):
+            ratio.fail(f"goes with the type {_RATIO}, and only with it")
+        self._curve = _read_curve(ratio["shape"]) if ratio.given else []
+        self._checked = lru_cache(4096)(self._checked_of)
+        self._scored = lru_cache(4096)(self._scored_of)
+        self._too_small = lru_cache(256)(self._too_small_of)
+
+    def cache_key(self, shape: Shape) -> Hashable:
+        return self._checked(shape), self._scored(shape)
+
+    def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
+        allocatable, used, found = node.allocatable, node.load.used, []
+        for resource, amount, status in self._checked(cycle.shape):
+            if used.get(resource, 0) + amount > allocatable.get(resource, 0):
+                found.append(status)
+                if amount > allocatable.get(resource, 0) and resource != "pods":
+                    found.append(_LARGER_THAN_THE_NODE)
+        return merged(found) if found else None
+
+    def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
+        for resource, amount, status in self._checked(cycle.shape):
+            yield status, nodes.free(resource) < as_array(amount)
+        if (too_small := self._too_small(nodes.cell, nodes.cell.layout, cycle.shape)) is not None:
+            yield _LARGER_THAN_THE_NODE, nodes.take(too_small)
+
+    def score(self, cycle: Cycle, node: NodeInfo) -> int:
+        total = weights = 0
+        for resource, amount, weight in self._scored(cycle.shape):
+            if not (allocatable := node.allocatable.get(resource)):
+                continue
+            if resource == "cpu":
+                used = node.non_zero_cpu + amount
+            else:
+                used = amount + (node.non_zero_memory if resource == "memory" else node.load.used.get(resource, 0))
+            if used > allocatable:
+                used = allocatable
+            score = (allocatable - used if self._strategy == _LEAST else used) * MAX_NODE_SCORE // allocatable
+            if self._curve and not (score := self._curve[score]):
+                continue
+            total += score * weight
+            weights += weight
+        if not weights:
+            return 0
+        return (2 * total + weights) // (2 * weights) if self._curve else total // weights
+
+    def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
+        total = np.zeros(len(nodes.rows), np.int64)
+        weights: Column | int = 0  # a number for as long as it is the same for all nodes
+        for resource, amount, weight in self._scored(cycle.shape):
+            allocatable = nodes.allocatable(resource)
+            before = nodes.non_zero_requested(resource) if resource in ("cpu", "memory") else nodes.requested(resource)
+            used = np.minimum(before + as_array(amount), allocatable)
+            share = allocatable - used if self._strategy == _LEAST else used
+            if nodes.all_have(resource) and not self._curve:
+                scores, weights = share * FULL_SCORE // allocatable, weights + weight
+            else:
+                scores, counted = share * FULL_SCORE // np.maximum(allocatable, ONE), allocatable > ZERO
+                if self._curve:
+                    scores = np.take(self._curve, scores) * counted
+                    counted = scores > 0
+                weights = weights + counted * weight
+            total += scores if weight == 1 else scores * weight
+        weights = (weights or 1) if isinstance(weights, int) else np.maximum(weights, ONE)
+        return (2 * total + weights) // (2 * weights) if self._curve else total // weights
+
+    def hints(self) -> Hints:
+        return {
+            events.POD_DELETED: events.always,
+            events.POD_CHANGED: _scaled_down,
+            events.NODE_ADDED: self._has_more_room,
+            events.NODE_CHANGED: self._has_more_room,
+        }
+
+    def _checked_of(self, shape: Shape) -> tuple[tuple[str, int, Status], ...]:
+        in_order = sorted(shape.requests, key=lambda name: (_REPORTED_FIRST.get(name, len(_REPORTED_FIRST)), name))
+        return tuple(
+            (name, shape.requests[name], unschedulable("Too many pods" if name == "pods" else f"Insufficient {name}"))
+            for name in in_order
+            if not (is_extended(name) and (name in self._ignored or name.partition("/")[0] in self._ignored_groups))
+        )
+
+    def _too_small_of(self, cell: Cell, layout: int, shape: Shape) -> Mask | None:
+        """The nodes that would not hold such a pod even if they were empty."""
+        too_small = np.zeros(len(cell.rows), bool)
+        for resource, amount, _ in self._checked(shape):
+            if resource != "pods":
+                too_small |= cell.allocatable(resource) < amount
+        return too_small if too_small.any() else None
+
+    def _scored_of(self, shape: Shape) -> tuple[tuple[str, int, int], ...]:
+        amounts = shape.requests | {"cpu": shape.non_zero_cpu, "memory": shape.non_zero_memory}
+        return tuple((name, amounts.get(name, 0), w) for name, w in self._weights.items() if counts_for(shape, name))
+
+    def _has_more_room(self, pod: Pod, old: Node | None, new: Node) -> bool:
+        wanted, now = self._checked(pod.shape), new.allocatable
+        return all(amount <= now.get(resource, 0) for resource, amount, _ in wanted) and (
+            old is None or any(now[resource] > old.allocatable.get(resource, 0) for resource, _, _ in wanted)
+        )
+
+
+def _scaled_down(pod: Pod, old: Pod, new: Pod) -> bool:
+    before, after = held(old), held(new)
+    return old.node != new.node or any(after.get(name, 0) < before.get(name, 0) for name in pod.shape.requests)
+
+
+def _read_curve(shape: Field) -> list[int]:
+    """The score at each whole percentage of utilization."""
+    points: list[tuple[int, int]] = []
+    for point in shape.entries() or shape.fail("needs at least one point"):
+        utilization = point.only("utilization", "score")["utilization"].integer(0, most=100)
+        if points and utilization <= points[-1][0]:
+            point["utilization"].fail("must be greater than the one before")
+        points.append((utilization, point["score"].integer(0, most=_MAX_SHAPE_SCORE) * _MAX_SHAPE_SCORE))
+    curve = [points[0][1]] * (points[0][0] + 1)
+    for (u0, s0), (u1, s1) in pairwise(points):
+        curve += [s0 + int((s1 - s0) * (u - u0) / (u1 - u0)) for u in range(u0 + 1, u1 + 1)]  # toward zero, as in Go
+    return curve + [points[-1][1]] * (101 - len(curve))

@@ -1,0 +1,35 @@
+"""Which resources the two resource scores look at."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from apiserver.model.input.fields import Field
+from apiserver.model.values.quantity import MAX_QUANTITY
+from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Shape
+
+
+@lru_cache(maxsize=4096)
+def as_array(number: int) -> Column:
+    """NumPy takes nearly as long to convert a Python number as to do the sum."""
+    return np.array(min(number, MAX_QUANTITY), np.int64)
+
+
+ZERO, ONE, TWO, FULL_SCORE = map(as_array, (0, 1, 2, MAX_NODE_SCORE))
+
+_ALWAYS_COUNTED = ("cpu", "memory", "ephemeral-storage")
+
+
+def read_weights(resources: Field) -> dict[str, int]:
+    weights: dict[str, int] = {}
+    for entry in resources.entries():
+        name = entry.only("name", "weight")["name"].text()
+        if name in weights:
+            entry["name"].fail(f"{name!r} is given twice")
+        weights[name] = entry["weight"].integer(1, most=100) or 1
+    return weights or {"cpu": 1, "memory": 1}
+
+
+def counts_for(shape: Shape, resource: str) -> bool:
+    """An extended resource counts only for pods that ask for it."""
+    return resource in _ALWAYS_COUNTED or (resource != "pods" and resource in shape.requests)

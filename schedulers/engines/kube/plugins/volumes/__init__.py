@@ -1,0 +1,1 @@
+"""The plugins that keep a pod where its volumes can be used."""

@@ -1,0 +1,212 @@
+"""Keeps a pod where its volumes can be reached, and binds the claims that waited for it."""
+
+from typing import NamedTuple
+
+from apiserver.client.clocks.clock import resolve
+from apiserver.model import requests
+from apiserver.model.core.pod import Pod
+from apiserver.model.core.volumes import (
+    BOUND_BY_CONTROLLER,
+    CSI_CAPACITIES,
+    CSI_DRIVERS,
+    SELECTED_NODE,
+    STORAGE_CLASSES,
+    VOLUMES,
+    Claim,
+    Volume,
+    claim_name,
+    parse_claim,
+    parse_volume,
+    reference_to,
+    volumes_for,
+    waits_for_consumer,
+)
+from apiserver.model.input.fields import Field
+from apiserver.model.kinds import VOLUME_CLAIMS
+from apiserver.model.objects import Obj, key_of, merge_patch
+from schedulers.engines.kube.api import (
+    SKIP,
+    AttemptError,
+    Cycle,
+    Filter,
+    Handle,
+    Hints,
+    NodeInfo,
+    PreBind,
+    Reserve,
+    Shape,
+    Status,
+    events,
+    unresolvable,
+)
+from schedulers.engines.kube.plugins.volumes.provisioning import NO_VOLUME_TO_BIND, why_not_provisioned
+from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim, not_found, volumes_of
+
+UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
+
+_VOLUME_GONE = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+
+
+class _Notes(NamedTuple):
+    bound: list[Volume | None]
+    waiting: list[tuple[Claim, list[Volume]]]  # the smallest claim first, each with the volumes that could serve it
+
+
+class _Choice(NamedTuple):
+    claim: Claim
+    volume: Volume | None  # None: one is to be provisioned
+
+
+class _Change(NamedTuple):
+    resource: str
+    before: Obj
+    patch: Obj
+
+
+class VolumeBinding(Filter, Reserve, PreBind):
+    arguments = ("bindTimeoutSeconds",)
+    watches = (VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES, CSI_DRIVERS, CSI_CAPACITIES)
+
+    def __init__(self, args: Field, handle: Handle) -> None:
+        super().__init__(args, handle)
+        self._timeout = args["bindTimeoutSeconds"].integer(600)
+        self._assumed: dict[tuple[str, str], _Change] = handle.catalog.assumed  # each until a later version shows
+        self._parsed: dict[str, Volume] = {}
+
+    def concerns(self, shape: Shape) -> bool:
+        return has_claims(shape)
+
+    def pre_filter(self, cycle: Cycle) -> Status | None:
+        claims: list[Claim] = []  # as upstream, one that is listed twice needs two volumes
+        for volume in volumes_of(cycle.shape):
+            if name := claim_name(cycle.pod, volume):
+                if isinstance(found := self._claim_of(cycle.pod, name, bool(volume.get("ephemeral"))), Status):
+                    return found
+                claims.append(found)
+        unbound = sorted((claim for claim in claims if not claim.bound), key=lambda claim: claim.size)
+        classes = self.handle.catalog.objects[STORAGE_CLASSES]
+        if any(claim.volume or not waits_for_consumer(classes.get(claim.storage_class)) for claim in unbound):
+            return unresolvable("pod has unbound immediate PersistentVolumeClaims")
+        volumes = list(filter(None, map(self._volume, self.handle.catalog.objects[VOLUMES]))) if unbound else []
+        waiting = [
+            (claim, volumes_for(claim, (volume for volume in volumes if volume.storage_class == claim.storage_class)))
+            for claim in unbound
+        ]
+        cycle.state[self] = _Notes([self._volume(claim.volume) for claim in claims if claim.bound], waiting)
+        return None if claims else SKIP
+
+    def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
+        assert node.node
+        reasons = []
+        for volume in cycle.state[self].bound:
+            if volume is None or not volume.is_reachable_from(node.node):
+                reasons.append(UNREACHABLE if volume else _VOLUME_GONE)
+                break
+        if isinstance(choices := self._choose(cycle, node), str):
+            reasons.append(choices)
+        return unresolvable(*reasons) if reasons else None
+
+    def reserve(self, cycle: Cycle, node: NodeInfo) -> Status | None:
+        if isinstance(choices := self._choose(cycle, node), str):
+            return unresolvable(choices)
+        needed = filter(None, (_change_for(choice, node.name) for choice in choices))
+        changes = {(change.resource, key_of(change.before)): change for change in needed}
+        self._assumed.update(changes)
+        cycle.state[self, "reserved"] = choices, list(changes.values())
+        return None
+
+    def unreserve(self, cycle: Cycle, node: NodeInfo) -> None:
+        for change in cycle.state.get((self, "reserved"), ((), ()))[1]:
+            self._assumed.pop((change.resource, key_of(change.before)), None)
+
+    async def pre_bind(self, cycle: Cycle, node: NodeInfo) -> None:
+        choices, changes = cycle.state.get((self, "reserved"), ((), ()))
+        assert self.handle.context
+        client, clock = self.handle.context.client, self.handle.context.clock
+        for resource, before, patch in changes:
+            unchanged = {"metadata": {"resourceVersion": before["metadata"]["resourceVersion"]}}
+            reply = await client.send(requests.patch(resource, before, merge_patch(patch, unchanged)))
+            if not reply.ok:
+                raise AttemptError(f"binding volumes: {reply.body['message']}")
+        deadline = clock.now() + self._timeout
+        while not all(self._is_bound(choice, node) for choice in choices):
+            if clock.now() >= deadline:
+                raise AttemptError("binding volumes: context deadline exceeded")
+            news = self.handle.catalog.next_change()
+            timer = clock.call_at(deadline + 0.001, resolve, news, None, background=True)
+            await news
+            timer.cancel()
+
+    def hints(self) -> Hints:
+        anything = (events.NODE_ADDED, VOLUMES, STORAGE_CLASSES, CSI_DRIVERS, CSI_CAPACITIES)
+        exact: Hints = {events.NODE_CHANGED: events.relabelled, VOLUME_CLAIMS: is_its_claim}
+        return {**dict.fromkeys(anything, events.always), **exact}
+
+    def _choose(self, cycle: Cycle, node: NodeInfo) -> list[_Choice] | str:
+        """How each waiting claim would be served on this node, or why one would not."""
+        assert node.node
+        waiting = cycle.state[self].waiting if self in cycle.state else []
+        if any(claim.selected_node not in ("", node.name) for claim, _ in waiting):
+            return NO_VOLUME_TO_BIND
+        choices: list[_Choice] = []
+        for claim, volumes in waiting:
+            taken = [choice.volume for choice in choices]
+            free = (each for each in volumes if each.is_reachable_from(node.node) and each not in taken)
+            volume = None if claim.selected_node else next(free, None)
+            if volume is None and (reason := why_not_provisioned(claim, node.node, self.handle.catalog)):
+                return reason
+            choices.append(_Choice(claim, volume))
+        return choices
+
+    def _claim_of(self, pod: Pod, name: str, ephemeral: bool) -> Claim | Status:
+        raw = self._current(VOLUME_CLAIMS, f"{pod.namespace}/{name}")
+        if raw is None and ephemeral:
+            return unresolvable(f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"')
+        if raw is None:
+            return not_found("persistentvolumeclaim", name)
+        claim = parse_claim(raw)
+        if (raw.get("status") or {}).get("phase") == "Lost":
+            return unresolvable(
+                f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.volume}"'
+            )
+        if "deletionTimestamp" in raw["metadata"]:
+            return unresolvable(f'persistentvolumeclaim "{name}" is being deleted')
+        return claim
+
+    def _volume(self, name: str) -> Volume | None:
+        if (raw := self._current(VOLUMES, name)) is None:
+            return None
+        if name not in self._parsed or self._parsed[name].raw is not raw:
+            if len(self._parsed) > 2 * len(self.handle.catalog.objects[VOLUMES]):
+                self._parsed.clear()
+            self._parsed[name] = parse_volume(raw)
+        return self._parsed[name]
+
+    def _current(self, resource: str, key: str) -> Obj | None:
+        raw, change = self.handle.catalog.get(resource, key), self._assumed.get((resource, key))
+        if change and change.before is raw:
+            assumed: Obj = merge_patch(raw, change.patch)
+            return assumed
+        self._assumed.pop((resource, key), None)
+        return raw
+
+    def _is_bound(self, choice: _Choice, node: NodeInfo) -> bool:
+        if (raw := self._current(VOLUME_CLAIMS, choice.claim.key)) is None:
+            raise AttemptError(f'binding volumes: persistentvolumeclaim "{choice.claim.name}" not found')
+        claim = parse_claim(raw)
+        if choice.volume is None and claim.selected_node != node.name:
+            raise AttemptError(f'binding volumes: provisioning failed for PVC "{claim.name}"')
+        volume = self._volume(claim.volume) if claim.bound else None
+        if volume and not (node.node and volume.is_reachable_from(node.node)):
+            raise AttemptError(f'binding volumes: pv "{volume.name}" node affinity doesn\'t match node "{node.name}"')
+        return volume is not None
+
+
+def _change_for(choice: _Choice, node: str) -> _Change | None:
+    """What tells the volume controller of the choice. None if it has been told."""
+    claim, volume = choice
+    if volume is None:
+        selection = {"metadata": {"annotations": {SELECTED_NODE: node}}}
+        return None if claim.selected_node else _Change(VOLUME_CLAIMS, claim.raw, selection)
+    reservation = {"metadata": {"annotations": {BOUND_BY_CONTROLLER: "yes"}}, "spec": {"claimRef": reference_to(claim)}}
+    return None if volume.claim_ref else _Change(VOLUMES, volume.raw, reservation)

@@ -1,0 +1,98 @@
+"""A pod or a Job that follows a like one takes a short cut. It must fare as it would have if it had come first."""
+
+import pytest
+from msgspec.structs import astuple
+
+from apiserver.model import requests
+from apiserver.model.kinds import JOBS, LEASES, PODS
+from apiserver.model.objects import merge_patch
+from apiserver.model.values.names import are_label_values, label_value_fault
+
+OWN = ("schedlab/duration", "schedlab/time-limit", "schedlab/user")
+OWNER = {"apiVersion": "batch/v1", "kind": "Job", "name": "a", "uid": "1", "controller": True}
+TAGS = {"labels": {"job-name": "a"}, "annotations": dict.fromkeys(OWN, "5s")}
+SPEC = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "task"}]}
+FIRST = {
+    PODS: {"metadata": {"name": "first", "ownerReferences": [OWNER], **TAGS}, "spec": SPEC},
+    JOBS: {
+        "metadata": {"name": "first"},
+        "spec": {"parallelism": 2, "completions": 2, "template": {"metadata": TAGS | {"labels": {}}, "spec": SPEC}},
+    },
+}
+OWN_VALUES = [{"annotations": {key: each}} for key in OWN for each in ("7m", "soon", 5, "", None, "x" * 2**18)]
+VALUES = ["b", "", "-b", "b_", "b/c", "b\n", "b" * 63, "b" * 64, "é"]
+OF_PODS = [
+    {},
+    *OWN_VALUES,
+    *({"name": name} for name in ("Upper", "", 5)),
+    *({"labels": {"job-name": value}} for value in (*VALUES, 5, True)),
+    *({"labels": {key: "x"}} for key in ("other", "-bad", "schedlab/job-size")),
+    *({"ownerReferences": [OWNER | other]} for other in ({"name": "b", "uid": "2"}, {"uid": ""}, {"name": 5})),
+    *({"ownerReferences": owners} for owners in ([OWNER | {"controller": 1}], [OWNER, OWNER], [], "a", ["a"])),
+    *({"namespace": namespace} for namespace in ("kube-system", "nowhere", ["a"])),
+    {"finalizers": ["no good"]},
+]
+OF_JOBS = [
+    *({"template": {"metadata": tags}} for tags in OWN_VALUES),
+    *({key: count} for key in ("parallelism", "completions") for count in (7, 0, -1, 2**31, 2.5, True, "2", None)),
+]
+CHANGES = [*((PODS, {"metadata": each}) for each in OF_PODS), *((JOBS, {"spec": each}) for each in OF_JOBS)]
+
+
+def fate(cluster, resource, obj):
+    reply = cluster.send(requests.Request("create", resource, "", "", obj))
+    if not reply.ok:
+        return reply.code, reply.body["message"]
+    stored = merge_patch(reply.body, {"metadata": {"resourceVersion": None}})
+    return reply.code, repr(sorted(flat(stored))).replace(stored["metadata"]["uid"], "UID")
+
+
+def flat(obj, path=""):
+    for key, value in obj.items():
+        yield from flat(value, f"{path}.{key}") if isinstance(value, dict) else [(f"{path}.{key}", repr(value))]
+
+
+def test_what_follows_a_like_object_fares_as_if_it_had_come_first(make_cluster):
+    codes = set()
+    for resource, change in CHANGES:
+        primed, fresh = make_cluster(), make_cluster()
+        assert fate(primed, resource, FIRST[resource])[0] == 201
+        second = merge_patch(merge_patch(FIRST[resource], {"metadata": {"name": "second"}}), change)
+        found = fate(primed, resource, second)
+        assert found == fate(fresh, resource, second), change
+        codes.add(found[0])
+    assert codes >= {201, 400, 404, 422}
+
+
+def test_a_kubelets_lease_is_stored_as_it_would_be_if_a_client_had_sent_it(make_cluster):
+    cluster = make_cluster()
+    cluster.send(requests.create("nodes", {"metadata": {"name": "n"}}))
+    cluster.advance("1s")
+    own = cluster.send(requests.Request("get", LEASES, "kube-node-lease", "n")).body
+    sent = {"metadata": {**own["metadata"], "name": "copy", "resourceVersion": ""}, "spec": own["spec"]}
+    checked = cluster.send(requests.create(LEASES, sent)).body
+    identity = {"metadata": dict.fromkeys(("name", "uid", "resourceVersion", "creationTimestamp"))}
+    assert checked["metadata"].keys() == own["metadata"].keys()
+    assert merge_patch(checked, identity) == merge_patch(own, identity)
+
+
+@pytest.mark.parametrize("phase", ["Running", "Succeeded"])
+@pytest.mark.parametrize("finalizers", [None, ["example.com/hold"]])
+@pytest.mark.parametrize("propagation", ["Background", "Orphan"])
+@pytest.mark.parametrize("is_same_pod", [True, False])
+def test_a_components_deletion_fares_as_a_clients(make_cluster, phase, finalizers, propagation, is_same_pod):
+    outcomes = []
+    for sent_as in (requests.OwnRequest, requests.Request):
+        cluster, pod = make_cluster(), {"metadata": {"name": "a", "finalizers": finalizers}, "spec": SPEC}
+        pod = cluster.send(requests.create(PODS, merge_patch(pod, {"spec": {"nodeName": "away"}}))).result()
+        cluster.send(requests.patch_status(PODS, pod, {"phase": phase})).result()
+        meant = pod if is_same_pod else merge_patch(pod, {"metadata": {"uid": "other"}})
+        deletion = sent_as(*astuple(requests.delete(PODS, meant, propagation=propagation)))
+        outcomes.append((cluster.send(deletion), cluster.send(requests.Request("get", PODS, "default", "a"))))
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[0][0].code == (200 if is_same_pod else 409)
+
+
+@pytest.mark.parametrize("value", VALUES)
+def test_label_values_are_judged_alike_together_and_alone(value):
+    assert are_label_values(["a", value, "c"]) == (label_value_fault(value) is None)

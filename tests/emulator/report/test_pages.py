@@ -1,0 +1,138 @@
+import pytest
+
+import emulator
+from emulator.report.findings import findings
+from emulator.report.page import render_page
+from emulator.report.runs import sections_of
+from emulator.report.sweep.sections import Chart, sweep_sections
+from emulator.spec.result import Result
+from tests.support.builders import pod
+from tests.support.commands import schedlab, serving
+
+HOSTILE = "<script>window.hacked=1</script><b>x</b><img src=x onerror=window.hacked=1>"
+PODS = "/api/v1/namespaces/default/pods"
+
+
+def plots(page):
+    return page.evaluate("[...document.querySelectorAll('.js-plotly-plot')].map(({data, layout}) => ({data, layout}))")
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    fault = "timeline=[{at: 8s, kill: node/node-0, for: 2s}]"
+    done = schedlab(
+        "compare", "crowded", "--set", "duration=12s", "--set", fault, "--set", "expect=[]", "--out", folder
+    )
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+def test_a_comparison_is_drawn_offline_with_units_fault_marks_and_a_colour_for_each_model(visit, saved):
+    page = visit((saved / "report.html").as_uri())
+    assert page.locator("h2").all_inner_texts() == [
+        *("Findings", "Figures", "Time to start", "Over time", "Nodes", "Who lost to whom", "One conflict")
+    ]
+    drawn = plots(page)
+    assert len(drawn) == page.locator("figure").count() == 1 + 4 + 5 + 2 + 2
+    curves = {(trace["name"], trace["line"]["color"]) for plot in drawn[:5] for trace in plot["data"]}
+    assert len(curves) == len({colour for _, colour in curves}) == 5
+    queue = drawn[1]["layout"]
+    assert (queue["xaxis"]["title"]["text"], queue["yaxis"]["title"]["text"]) == ("time (s)", "pending pods")
+    assert [(mark["label"]["text"], round(mark["x0"]), round(mark["x1"])) for mark in queue["shapes"]] == [
+        ("kill node/node-0", 8, 10)
+    ]
+    lost = Result.load(saved / "unchecked-binding").conflicts.atKubelet
+    assert sum(map(sum, drawn[11]["data"][0]["z"])) == lost > 0
+    assert [word for lane in drawn[-1]["data"] for word in lane["text"]] == [
+        *("view", "binding", "view", "binding", "OutOfcpu")
+    ]
+
+
+def test_saved_runs_are_set_side_by_side(visit, saved, tmp_path):
+    done = schedlab("report", saved / "two-level", saved / "monolithic", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "report.html\n")
+    assert visit((tmp_path / "report.html").as_uri()).locator("th").all_inner_texts() == ["", "two-level", "monolithic"]
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (None, "holds no result.json"),
+        ("{\n oops", "result.json:2: not valid JSON"),
+        ('{"format": 99}', "has format 99, and this release reads 1"),
+        ('{"format": 1}', "lacks `clock`"),
+    ],
+)
+def test_a_folder_that_is_not_a_saved_run_is_exit_2(tmp_path, contents, message):
+    if contents:
+        (tmp_path / "result.json").write_text(contents)
+    done = schedlab("report", tmp_path, cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert message in done.stderr
+
+
+def test_a_name_stays_text_in_the_page(visit, tmp_path):
+    result = emulator.run("race")
+    (tmp_path / "r.html").write_text(render_page(HOSTILE, sections_of({HOSTILE: result, "other": result})))
+    page = visit((tmp_path / "r.html").as_uri())
+    assert page.evaluate("window.hacked") is None
+    assert page.locator("h1").inner_text() == page.locator(".legendtext").first.text_content() == HOSTILE
+
+
+def test_a_name_stays_text_in_a_csv(cluster):
+    cluster.add(pod("p"))
+    cluster.call("patch", "pods", "default", "p", {"status": {"phase": "Failed", "reason": "=1+1"}}, "status")
+    assert [row["reason"] for row in cluster.result().table("pods")] == ["'=1+1"]
+
+
+def test_a_model_that_starts_few_jobs_is_not_called_quick():
+    # A slice holds 20 of the 50 jobs, which start as quickly as any. The whole cluster holds 40.
+    said = findings(emulator.compare("stranded", overrides=["workloads.many.jobs=50", "expect=[]"]))
+    assert any("partitioned the fewest (40.0%)" in sentence for sentence in said)
+    (ranking,) = (sentence for sentence in said if sentence.startswith("The median time to start of many"))
+    assert ranking.rpartition(", ")[2].startswith("partitioned ≥ ")
+
+
+def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
+    base = emulator.run("race")
+    runs = [
+        {"set": {"think": think}, "seed": seed, "result": base | {"throughput": value}}
+        for think, values in (("500ms", (1, 2, 3)), ("2s", (10, 10, 10)))
+        for seed, value in enumerate(values)
+    ]
+    wanted = [Chart("Rate", "think", "throughput", "pods/s", objective=5)]
+    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted)))
+    page = visit((tmp_path / "s.html").as_uri())
+    band, curve, objective = plots(page)[0]["data"]
+    assert (curve["x"], curve["y"], objective["y"]) == ([0.5, 2], [2, 10], [5, 5])
+    assert band["y"] == pytest.approx(
+        [2 + 4.303 / 3**0.5, 10, 10, 0], abs=0.001
+    )  # Student's t for 2 degrees of freedom
+    assert "It passes 5 at about 1.1 s (between 500ms and 2s)." in page.inner_text("main")
+
+
+def test_the_values_of_an_axis_stay_text_in_bars_and_maps(visit, tmp_path):
+    base = emulator.run("race")
+    runs = [{"set": {"a": a, "b": b}, "seed": 1, "result": base} for a in (HOSTILE, "x") for b in (HOSTILE, "y")]
+    wanted = [Chart(HOSTILE, "a", "throughput", HOSTILE, surface=surface) for surface in (None, "b")]
+    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted)))
+    page = visit((tmp_path / "s.html").as_uri())
+    assert (page.evaluate("window.hacked"), page.locator("main b, main img").count()) == (None, 0)
+    assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 2
+
+
+def test_the_dashboard_follows_the_cluster_and_keeps_to_the_guards(visit, tmp_path):
+    with serving(tmp_path / "state", "up", "--store", "memory") as up:
+        assert f"{up.url}/dashboard" in up.output()
+        assert up.open("GET", "/dashboard", headers={"Host": "elsewhere.example"}).status == 403
+        page = visit(f"{up.url}/dashboard")
+        page.get_by_text("No pod is pending.").wait_for()
+        up.request("POST", PODS, pod("huge", cpu=99))
+        up.request("POST", PODS, pod("odd", scheduler="nobody"))
+        condition = {"type": "PodScheduled", "status": "False", "message": HOSTILE}
+        up.request("PATCH", f"{PODS}/odd/status", {"status": {"conditions": [condition]}})
+        page.get_by_text("0/10 nodes are available: 10 Insufficient cpu.").wait_for()
+        page.get_by_text(HOSTILE).wait_for()
+        assert page.evaluate("window.hacked") is None
+        page.goto("data:text/html,")  # before the server goes

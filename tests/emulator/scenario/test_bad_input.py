@@ -1,0 +1,103 @@
+import pytest
+
+import emulator
+from emulator import InputError
+from emulator.scenario.loading import load_scenario
+from tests.support.commands import schedlab
+
+GOOD = """\
+apiVersion: schedlab/v1
+kind: Scenario
+nodes:
+  - {name: node, count: 2, capacity: {cpu: 4, memory: 8Gi}}
+schedulers:
+  - name: batch
+    thinkTime: {task: 1ms}
+workloads:
+  - name: web
+    scheduler: batch
+    duration: 5s
+    requests: {cpu: 1}
+"""
+
+
+def write(folder, old, new):
+    assert old in GOOD
+    (folder / "broken.csv").write_text("name,cpu_milli,memory_mib,num_gpu\na,1,1,0\nb,lots,1,0\n")
+    (folder / "s.yaml").write_text(GOOD.replace(old, new))
+    return folder / "s.yaml"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("thinkTime", "thinktime", "s.yaml:7: schedulers.batch.thinktime: unknown key. Did you mean thinkTime?"),
+        ("8Gi", "8GB", "s.yaml:4: nodes.node.capacity.memory: '8GB' is not a quantity"),
+        ("8Gi", "100m", "s.yaml:4: nodes.node.capacity.memory: '100m' means thousandths of a byte"),
+        ("5s", "5 parsecs", "s.yaml:11: workloads.web.duration: '5 parsecs' is not a duration"),
+        ("{cpu: 1}", "{cpu: -1}", "s.yaml:12: workloads.web.requests.cpu: -1 must be greater than or equal to 0"),
+        ("scheduler: batch", "scheduler: bach", "s.yaml:10: workloads.web.scheduler: 'bach' is unknown. Did you mean"),
+        ("duration: 5s", "trace: none.csv", "s.yaml:11: workloads.web.trace: cannot read"),
+        ("duration: 5s", "trace: broken.csv", "broken.csv:3: cpu_milli: 'lots' is not a number"),
+        ("duration: 5s", "arrivals: 1s", "s.yaml:11: workloads.web.arrivals: would never end"),
+        ("duration: 5s", "scheduler: batch", "s.yaml:11: duplicate key 'scheduler', first given on line 10"),
+        ("duration: 5s", "duration: [5s", "not valid YAML"),
+        ("count: 2", "count: 2000000000", "s.yaml:4: nodes.node.count: 2,000,000,000 is past the limit"),
+        ("duration: 5s", "duration: {normal: 5s}", "s.yaml:11: workloads.web.duration.normal: unknown key"),
+        ("kind: Scenario", "expect: ['__import__(os) == 1']", "s.yaml:2: expect.0: '__import__' is not a function"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_line_and_cause(tmp_path, old, new, message):
+    with pytest.raises(InputError) as error:
+        load_scenario(write(tmp_path, old, new))
+    assert message in str(error.value)
+
+
+def test_a_mistake_is_exit_2_and_one_line_before_anything_starts(tmp_path):
+    write(tmp_path, "thinkTime", "thinktime")
+    done = schedlab("compare", "s.yaml", "--clock", "real", "--state-dir", "state", "--out", "out", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr == "s.yaml:7: schedulers.batch.thinktime: unknown key. Did you mean thinkTime?\n"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["broken.csv", "s.yaml"]
+
+
+def test_a_broken_expect_line_is_exit_3_with_what_was_found():
+    done = schedlab("run", "race", "--set", "expect=[pods.rejected == 0]")
+    assert done.returncode == 3
+    assert "pods.rejected == 0 (found 1 == 0)" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("schedulers.quik.replicas=2", "no entry is named 'quik'. Did you mean quick?"),
+        ("schedulers.quick.replica=2", "unknown key. Did you mean replicas?"),
+        ("seed", "expected PATH=VALUE"),
+    ],
+)
+def test_a_mistake_in_an_override_names_the_override(assignment, message):
+    with pytest.raises(InputError) as error:
+        load_scenario("race", [assignment])
+    assert str(error.value).startswith(f"--set {assignment}: ")
+    assert message in str(error.value)
+
+
+def test_a_manifests_field_that_has_no_effect_gets_a_warning():
+    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "q"}}
+    warnings = load_scenario({"manifests": [queue | {"spec": {"weight": 1, "parent": "root"}}]}).warnings
+    assert warnings == ["scenario: manifests.0: spec.parent has no effect here"]
+
+
+def test_a_name_that_yaml_takes_for_a_boolean_stays_a_name_and_replays(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "nodes: [{name: n, capacity: {cpu: 1}, zones: [y]}]\n"
+        "workloads: [{name: no, duration: 1s, gang: off}]\n"
+        "manifests: [{apiVersion: v1, kind: Node, metadata: {name: shut}, spec: {unschedulable: yes}}]\n"
+    )
+    first = emulator.run(tmp_path / "s.yaml", overrides=["nodes.n.count=1"])
+    first.save(tmp_path / "out")
+    for result in (first, emulator.run(tmp_path / "out/scenario.yaml")):
+        nodes = {each["metadata"]["name"]: each for each in result.objects() if each["kind"] == "Node"}
+        assert nodes["n-0"]["metadata"]["labels"]["topology.kubernetes.io/zone"] == "y"
+        assert nodes["shut"]["spec"]["unschedulable"] is True
+        assert [(row["workload"], row["node"]) for row in result.table("pods")] == [("no", "n-0")]

@@ -1,0 +1,115 @@
+"""The real kube-scheduler decides random clusters, and its log and its writes are set against our explanation."""
+
+import asyncio
+import os
+import re
+import time
+
+import pytest
+
+from apiserver.model.kinds import kind_of
+from apiserver.model.objects import condition_of
+from apiserver.registry.offline import admitted
+from schedulers.engines.kube.config.configuration import default_configuration
+from schedulers.engines.kube.explanation import explain
+from tests.schedulers.engines.kube.random_clusters import RandomCluster, obj, shared_objects
+from tests.support.commands import eventually
+from tests.support.upstream import kube_apiserver, kube_scheduler
+
+CLUSTERS = int(os.environ.get("SCHEDLAB_RANDOM_CLUSTERS", "20"))
+SCORE = re.compile(r'"Plugin scored node for pod" pod="(\S+)/subject" plugin="(\w+)" node="(\S+)" score=(\d+)')
+NO_FINALIZERS = ("ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection")
+
+
+class Upstream:
+    def __init__(self, server, log):
+        self.server, self.log = server, log
+
+    def path(self, each, name=True):
+        kind, metadata = kind_of(each["apiVersion"], each["kind"]), each["metadata"]
+        within = f"/namespaces/{metadata['namespace']}" if kind.namespaced else ""
+        path = f"/{'apis' if kind.group else 'api'}/{kind.api_version}{within}/{kind.plural}"
+        return f"{path}/{metadata['name']}" if name else path
+
+    def create(self, each):
+        code, body = self.server.request("POST", self.path(each, name=False), each)
+        assert code == 201, body
+        if each["kind"] in ("Pod", "PersistentVolume") and each["status"]:
+            assert self.server.request("PATCH", f"{self.path(each)}/status", {"status": each["status"]})[0] == 200
+
+    def remove(self, each):
+        self.server.request("DELETE", f"{self.path(each)}?gracePeriodSeconds=0")
+
+    def decide(self, objects):
+        """The node that it chose, or else its first message, and its scores and victims."""
+        *others, subject = objects
+        for each in others:
+            self.create(each)
+        time.sleep(0.2)  # nothing shows when its informers have caught up, so a mismatch is tried again
+        since = self.log.stat().st_size
+        self.create(subject)
+        node, message = eventually(lambda: self._verdict(subject))
+        scores = {}
+        for _, plugin, scored, score in SCORE.findall(self.log.read_bytes()[since:].decode()):
+            scores.setdefault(scored, {}).update({plugin: int(score)} if int(score) else {})
+        return node, message, scores
+
+    def victims(self, objects):
+        placed = [self.server.get(self.path(each)) for each in objects[:-1] if each["kind"] == "Pod"]
+        doomed = (pod["metadata"] for pod in placed if "deletionTimestamp" in pod["metadata"])
+        return sorted(f"{metadata['namespace']}/{metadata['name']}" for metadata in doomed)
+
+    def _verdict(self, subject):
+        pod = self.server.get(self.path(subject))
+        if pod["spec"].get("nodeName"):
+            return pod["spec"]["nodeName"], None
+        if (condition := condition_of(pod, "PodScheduled")) and condition["status"] == "False":
+            return pod["status"].get("nominatedNodeName"), condition["message"]
+        # With no volume controller it gets as far as PreBind, and no further.
+        name = subject["metadata"]["namespace"]
+        chosen = re.findall(
+            rf'"Attempting to bind pod to node" pod="{name}/subject" node="(\S+)"', self.log.read_text()
+        )
+        chosen += re.findall(rf'"AssumePodVolumes" .*pod="{name}/subject" node="(\S+)"', self.log.read_text())
+        return (chosen[0], None) if chosen else None
+
+
+@pytest.fixture(scope="module")
+def upstream(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upstream")
+    with (
+        kube_apiserver(folder, disabled_admission=NO_FINALIZERS) as server,
+        kube_scheduler(folder, server.kubeconfig, "--vmodule=schedule_one=10,binder=4"),
+    ):
+        found = Upstream(server, folder / "default-scheduler.log")
+        for each in shared_objects():
+            found.create(each)
+        yield found
+
+
+def differences(upstream, seed, name):
+    objects, config = RandomCluster(seed, name).objects(volumes=seed % 4 > 0), default_configuration()
+    stored = admitted(shared_objects() + objects)
+    ours = asyncio.run(explain(stored[-1], stored, config, config.profiles["default-scheduler"]))
+    outcome = ours.outcome()
+    upstream.create(obj("v1", "Namespace", name))
+    node, message, scores = upstream.decide(objects)
+    if ours.feasible:
+        totals = {each: sum(outcome["scores"].get(each, {}).values()) for each in ours.feasible}
+        pairs = [(message, None), (scores, outcome["scores"]), (totals.get(node), max(totals.values()))]
+    elif preemption := outcome["preemption"]:
+        deadline = time.monotonic() + 10
+        eventually(lambda: upstream.victims(objects) == preemption["victims"] or time.monotonic() > deadline)
+        found = {"node": node, "victims": upstream.victims(objects)}
+        pairs = [((message or "")[: len(ours.message)], ours.message), (found, preemption)]
+    else:
+        pairs = [(message, f"{ours.message} {ours.nomination.message}")]
+    for each in reversed(objects):
+        upstream.remove(each)
+    return [pair for pair in pairs if pair[0] != pair[1]]
+
+
+@pytest.mark.parametrize("seed", range(CLUSTERS))
+def test_kube_scheduler_decides_a_random_cluster_as_we_do(upstream, seed):
+    if differences(upstream, seed, f"first{seed}"):
+        assert differences(upstream, seed, f"again{seed}") == []

@@ -1,0 +1,22 @@
+import asyncio
+import json
+
+from apiserver.model.input.fields import Field
+from apiserver.registry.offline import admitted
+from schedulers.engine import ConfigSource
+from schedulers.engines.kube.config.configuration import read_configuration
+from schedulers.engines.kube.explanation import explain
+from tests.support.needs import shared
+
+
+def test_every_decision_recorded_from_kube_scheduler_is_matched_exactly():
+    cases = shared("placement/cases.jsonl")
+    config = read_configuration(ConfigSource("default-scheduler", Field("profiles.yaml", ""), cases.parent, print))
+    recorded, ours = {}, {}
+    for case in map(json.loads, cases.read_text().splitlines()):
+        objects = admitted(case["objects"])
+        profile = config.profiles[objects[-1]["spec"]["schedulerName"]]
+        outcome = asyncio.run(explain(objects[-1], objects, config, profile)).outcome()
+        if outcome != case["expect"]:
+            recorded[case["name"]], ours[case["name"]] = case["expect"], outcome
+    assert ours == recorded
