@@ -16,13 +16,15 @@ LOCUSTFILE = Path(__file__).with_name("locustfile.py")
 
 
 class Up(NamedTuple):
+    """A running cluster's process and kubeconfig."""
+
     pid: int
     kubeconfig: Path
 
 
 @contextmanager
 def cluster_up(*arguments: object, verb: str = "up") -> Iterator[Up]:
-    """`schedlab up`, or `apiserver`, with these arguments. Exits with its last words if it does not come up."""
+    """Run `schedlab up`, or `apiserver`, with these arguments. Exit with its error if it does not come up."""
     with tempfile.TemporaryDirectory(prefix="schedlab-load-") as folder:
         command = [sys.executable, "-m", "emulator", verb, *map(str, arguments), "--state-dir", folder]
         with running(Child(f"schedlab {verb}", command, Path(folder, "up.log"))) as up:

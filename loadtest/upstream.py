@@ -29,7 +29,7 @@ class Upstream:
         content_type: str | None = None,
         headers: dict[str, str] | None = None,
     ) -> Any:
-        """The response, whatever its code."""
+        """Send a request, and return the response whatever its code."""
         content_type = content_type or ("application/merge-patch+json" if method == "PATCH" else "application/json")
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Content-Type": content_type, "Authorization": f"Bearer {self.token}", **(headers or {})}
@@ -41,7 +41,7 @@ class Upstream:
             return refusal
 
     def request(self, *arguments: Any, **options: Any) -> tuple[int, Any]:
-        """The code and the decoded body."""
+        """Send a request, and return the response's code and decoded body."""
         with self.open(*arguments, **options) as response:
             return response.status, json.load(response)
 
@@ -53,7 +53,7 @@ class Upstream:
 def kube_apiserver(
     folder: Path, *more_flags: str, disabled_admission: Sequence[str] = DISABLED_ADMISSION
 ) -> Iterator[Upstream]:
-    """With an etcd of its own, and no controllers. Its files and logs go in `folder`."""
+    """Run a kube-apiserver with an etcd of its own and no controllers. Its files and logs go in `folder`."""
     control_plane = ControlPlane(folder, folder / "logs")
     with (
         control_plane.etcd() as etcd,
@@ -67,7 +67,7 @@ def kube_apiserver(
 def kube_scheduler(
     folder: Path, kubeconfig: Path, *more_flags: str, name: str = "default-scheduler", **configuration: object
 ) -> Iterator[Child]:
-    """It logs to `folder/NAME.log`. The keywords are a KubeSchedulerConfiguration's."""
+    """Run a kube-scheduler that logs to `folder/NAME.log`. The keywords are a KubeSchedulerConfiguration's."""
     folder.mkdir(parents=True, exist_ok=True)
     defaults = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",

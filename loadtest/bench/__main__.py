@@ -18,7 +18,7 @@ def main(names: list[str]) -> int:
         return 2
     if len(names) == 1:
         return _print_figures(names[0], known[names[0]])
-    # A process each: a child's peak memory starts from its parent's, which an earlier benchmark would have raised.
+    # Each gets a process, as a child's peak memory starts from its parent's, which an earlier benchmark raises.
     chosen = names or [name for name, module in known.items() if not getattr(module, "LONG", False)]
     return max(abs(subprocess.call([sys.executable, "-m", bench.__name__, name])) for name in chosen)
 

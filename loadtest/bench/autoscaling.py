@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from loadtest.bench.command import timed_scenario
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import timed_scenario
+from loadtest.harness.figure import Figure
 
 
 def day_of(services: int) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from emulator.measure.headlines import has_lagged
-from loadtest.bench.figure import Figure
 from loadtest.bench.sweep import output_of
+from loadtest.harness.figure import Figure
 
 LONG = True
 
@@ -28,7 +28,7 @@ SCENARIO = {
 
 
 def measure(duration: str = "30s", seeds: int = 5, speed: float = 0.5) -> Iterator[Figure]:
-    """At full speed a slow machine does not keep up, and the comparison would be of its lag."""
+    """Run live at a reduced speed, as a slow machine would otherwise lag, and the comparison would measure that."""
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump({**SCENARIO, "duration": duration}, file)
         file.flush()

@@ -18,10 +18,10 @@ from emulator.experiments.forecasts import verification
 from emulator.experiments.forecasts.calibration import calibrate
 from emulator.experiments.forecasts.verification import Comparison, compare, why_not_counting
 from emulator.runtime.upstream.backend.run import METRICS
-from loadtest.bench.figure import Figure
-from loadtest.bench.forecast_plot import Point, plot
-from loadtest.bench.forecast_scenarios import CALIBRATION, describe, draw_scenario
 from loadtest.bench.timings import LIGHT_LOAD
+from loadtest.forecasts.plot import Point, plot
+from loadtest.forecasts.scenarios import CALIBRATION, describe, draw_scenario
+from loadtest.harness.figure import Figure
 
 LONG = True
 FOLDER = Path(__file__).parents[2] / "build" / "forecasts"
@@ -96,7 +96,7 @@ def _real_run(scenario: Obj, folder: Path) -> api.Result:
 
 
 def _folder_of(scenario: Obj, folder: Path) -> Path:
-    """By its content, so that no run is taken for that of a scenario which has changed since."""
+    """Name a run's folder by the scenario's content, so that a changed scenario is played again."""
     return folder / f"{scenario.get('seed', 'calibration')}-{stable_hash(json.dumps(scenario)):016x}"
 
 

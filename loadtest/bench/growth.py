@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loadtest.bench.command import timed_scenario
-from loadtest.bench.figure import Figure
 from loadtest.bench.scale import filled
+from loadtest.harness.command import timed_scenario
+from loadtest.harness.figure import Figure
 
 _MOST = 12
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from loadtest.bench.command import SHARED, timed
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import timed
+from loadtest.harness.figure import Figure
+from loadtest.scenarios import KTH_EASY, NO_TRACES, trace_overrides, traces_folder
 
 LONG = True
 
@@ -11,12 +12,13 @@ _POLICIES = {"sched/backfill": (6_834.6, 92.69), "sched/builtin": (353_776.4, 6_
 
 
 def measure() -> Iterator[Figure]:
-    if not SHARED.exists():
-        print("  skipped: it needs ../shared")
+    if not traces_folder():
+        print(f"  skipped: {NO_TRACES}")
         return
+    trace = [f"--set={each}" for each in trace_overrides(KTH_EASY)]
     for policy, references in _POLICIES.items():
         setting = f"schedulers.slurm.config.SchedulerType={policy}"
-        run = timed("run", SHARED / "scenarios/kth-easy.yaml", "--set", setting)
+        run = timed("run", KTH_EASY, *trace, "--set", setting)
         yield Figure(f"the KTH log under {policy}", run.seconds, "s", at_most=120)
         yield Figure("  its memory", run.megabytes, "MB", at_most=1000)
         for name, reference in zip(("toStart", "boundedSlowdown"), references, strict=True):

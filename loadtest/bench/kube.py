@@ -18,7 +18,7 @@ from apiserver.model.emulation.timings import ROUND_TIMINGS
 from apiserver.model.objects import Obj
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
-from loadtest.bench.figure import Figure
+from loadtest.harness.figure import Figure
 from schedulers.cell import Cell
 from schedulers.engine import Host
 from schedulers.engines.kube.engine import KubeEngine
@@ -71,7 +71,7 @@ class _Bench:
         return [_pod(number := next(self._numbers), number // together, rules) for _ in range(total)]
 
     def decide(self, pods: list[Pod], placed: bool) -> float:
-        """CPU seconds. The pods are then taken off again, so that each figure starts from the same cell."""
+        """Return the decisions' CPU seconds, and remove the pods so that each figure starts from the same cell."""
         engine, spent = self._engine, [0.0]
 
         async def work() -> None:

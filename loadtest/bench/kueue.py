@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from apiserver.model.kueue.names import API_VERSION, PRIORITY_CLASS, QUEUE_NAME
-from loadtest.bench.command import timed_scenario
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import timed_scenario
+from loadtest.harness.figure import Figure
 
 QUEUES = 30
 # Each class has a priority, CPUs, a share of the Jobs, the seconds between two of them, and their duration.

@@ -10,7 +10,7 @@ from emulator.runtime.virtual.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.loading import load_scenario
 from emulator.spec.scenario import Scenario
-from loadtest.bench.figure import Figure
+from loadtest.harness.figure import Figure
 
 PODS = 1000  # in each run
 ROUNDS = 9

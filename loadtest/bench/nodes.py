@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loadtest.bench.command import timed_scenario
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import timed_scenario
+from loadtest.harness.figure import Figure
 
 _CURVES = {"schedlab/cpu": "0s=200m,60s=3,120s=500m", "schedlab/memory": "0s=256Mi,120s=1800Mi"}
 _BURSTS = {"schedlab/threads": "8", "schedlab/burst": "200ms/1s"}

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from emulator.experiments.sweep.figures import figures_of
-from loadtest.bench.command import SHARED
-from loadtest.bench.figure import Figure
 from loadtest.bench.sweep import output_of
+from loadtest.harness.figure import Figure
+from loadtest.scenarios import OMEGA_DAY
 
 LONG = True
 
@@ -45,13 +45,10 @@ def overrides_of(configuration: str, think: str) -> list[str]:
 
 
 def measure(duration: str = "24h", seeds: int = 5) -> Iterator[Figure]:
-    if not SHARED.exists():
-        print("  skipped: it needs ../shared")
-        return
     for column, think in enumerate(THINK_TIMES):
         for configuration, wanted in REFERENCE.items():
             sets = [f"--set={each}" for each in (*overrides_of(configuration, think), f"duration={duration}")]
-            runs = output_of("sweep", SHARED / "scenarios/omega-day.yaml", "--seeds", seeds, *sets)
+            runs = output_of("sweep", OMEGA_DAY, "--seeds", seeds, *sets)
             for path, reference in ((path, known[column]) for path, known in wanted.items() if column < len(known)):
                 mean = fmean(figures_of(run["result"])[path] or 0.0 for run in runs)
                 what = f"{think}, {configuration}: {path.partition('.')[2]} {mean:.3g} over {reference:g}"

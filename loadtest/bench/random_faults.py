@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from loadtest.bench.figure import Figure
 from loadtest.chaos.random_runs import failures_of, planted_bug
+from loadtest.harness.figure import Figure
 
 RUNS = 1000
 RUNS_WITH_THE_BUG = 30

@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from loadtest.bench.command import timed_scenario
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import timed_scenario
+from loadtest.harness.figure import Figure
 
 LONG = True
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loadtest.bench.command import timed_scenario
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import timed_scenario
+from loadtest.harness.figure import Figure
 
 LONG = True
 
@@ -12,7 +12,7 @@ _JOB_SIZE = 100
 
 
 def filled(nodes: int, pods: int, schedulers: int) -> dict[str, Any]:
-    """Jobs of 100 pods that never end, from shared-state `kube` replicas."""
+    """A scenario in which shared-state `kube` replicas place Jobs of 100 pods that never end."""
     jobs = {"arrivals": "10ms", "jobs": pods // _JOB_SIZE, "tasks": _JOB_SIZE}
     return {
         "nodes": [{"name": "node", "count": nodes, "capacity": {"cpu": 32, "memory": "128Gi"}, "zones": list("abc")}],

@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Iterator
 
 from emulator.runtime.access.kubeconfig import endpoint_in
-from loadtest.bench.command import UNLIMITED
-from loadtest.bench.figure import Figure
 from loadtest.chaos.soak import VICTIMS, Soak
+from loadtest.harness.command import UNLIMITED
+from loadtest.harness.figure import Figure
 from loadtest.launch import cluster_up
 
 LONG = True

@@ -9,9 +9,9 @@ from statistics import median
 import uvloop
 
 from emulator.runtime.access.kubeconfig import endpoint_in
-from loadtest.bench.command import UNLIMITED
-from loadtest.bench.figure import Figure
-from loadtest.bench.light_client import PODS, await_pods, create_all, pod
+from loadtest.harness.command import UNLIMITED
+from loadtest.harness.figure import Figure
+from loadtest.harness.light_client import PODS, await_pods, create_all, pod
 from loadtest.launch import cluster_up
 
 

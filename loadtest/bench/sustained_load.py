@@ -11,8 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from loadtest.bench.figure import Figure
-from loadtest.bench.footprint import Footprint
+from loadtest.harness.figure import Figure
+from loadtest.harness.footprint import Footprint
 from loadtest.launch import Up, cluster_up, locust
 
 LONG = True
@@ -29,6 +29,8 @@ _ROOMY = {  # so that this program's speed is the limit, and not room, think tim
 
 
 class Trial(NamedTuple):
+    """One spell of Locust at one pace, and what it measured."""
+
     pace: float
     seconds: int
     rows: list[dict[str, Any]]  # Locust's statistics
@@ -59,7 +61,7 @@ class Trial(NamedTuple):
 
     @property
     def kept_up(self) -> bool:
-        """The API takes Jobs faster than they can be run, so quick answers alone do not show it."""
+        """Whether the cluster ran the Jobs as they came. Quick answers do not show that: the API takes Jobs faster."""
         return not self.failures and self.share_sent > 0.9 and max(self.writes_p99, self.start_p99) < 1
 
     def _times(self, methods: tuple[str, ...], names: tuple[str, ...]) -> Counter[float]:

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from loadtest.bench.command import UNLIMITED
-from loadtest.bench.figure import Figure
+from loadtest.harness.command import UNLIMITED
+from loadtest.harness.figure import Figure
 
 
 def output_of(*arguments: object) -> Any:
-    """What the command prints, with all cores to itself and no limits on requests."""
+    """Return what the command prints when it has all cores to itself and no limits on requests."""
     command = [sys.executable, "-m", "emulator", *map(str, arguments), *UNLIMITED, "-o", "json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:

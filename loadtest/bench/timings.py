@@ -10,7 +10,7 @@ from apiserver.model.objects import Obj
 from emulator import api
 from emulator.experiments.forecasts.calibration import calibrate
 from emulator.runtime.upstream.backend.run import METRICS
-from loadtest.bench.figure import Figure
+from loadtest.harness.figure import Figure
 
 LONG = True
 

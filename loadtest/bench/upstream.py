@@ -28,11 +28,12 @@ from apiserver.model.wire.endpoint import Endpoint
 from emulator.runtime.access.kubeconfig import endpoint_in
 from emulator.runtime.access.remote import ask_cluster
 from emulator.runtime.live.session import ACTORS_LOG
-from loadtest.bench.command import SHARED, timed
-from loadtest.bench.figure import Figure
-from loadtest.bench.footprint import Footprint
-from loadtest.bench.light_client import PODS, await_pods, create_all, pod
+from loadtest.harness.command import timed
+from loadtest.harness.figure import Figure
+from loadtest.harness.footprint import Footprint
+from loadtest.harness.light_client import PODS, await_pods, create_all, pod
 from loadtest.launch import cluster_up
+from loadtest.scenarios import OMEGA_DAY
 from loadtest.upstream import PROGRAMS, kube_apiserver, kube_scheduler
 
 _CAPACITY = {"cpu": "32", "memory": "128Gi", "pods": "110"}
@@ -43,6 +44,8 @@ Plane = Callable[[int], AbstractContextManager[tuple[Endpoint, Footprint]]]
 
 
 class Trial(NamedTuple):
+    """The speed, memory and CPU time of one control plane in one round."""
+
     pods_a_second: float
     megabytes: dict[str, float]  # by process
     cpu_per_pod: dict[str, float]  # seconds, by process, until all has come to rest
@@ -57,10 +60,7 @@ def measure(pods: int = 10_000, nodes: tuple[int, ...] = (1000, 5000), rounds: i
         ours, theirs = ([turn[side] for turn in turns] for side in (0, 1))
         yield from _compared(f"{count:,} nodes", ours, theirs)
         upstream_rates.append(median(each.pods_a_second for each in theirs))
-    if not SHARED.exists():
-        print("  the virtual clock is skipped: it needs ../shared")
-        return
-    day = timed("run", SHARED / "scenarios/omega-day.yaml")
+    day = timed("run", OMEGA_DAY)
     lives = day.output["pods"]["succeeded"] / day.seconds
     yield Figure("omega-day.yaml in virtual time, on one core", lives, "pod lives a second")
     yield Figure("  over upstream's best median", lives / max(upstream_rates), "times", at_least=10)
@@ -138,7 +138,7 @@ def _compared(where: str, ours: list[Trial], theirs: list[Trial]) -> Iterator[Fi
 
 
 def _by_process(what: str, rounds: list[dict[str, float]], scale: float, unit: str) -> list[Figure]:
-    """The total, and then each process."""
+    """Yield a figure for the total, and then one for each process."""
     parts = [_median(f"  {role}", [scale * each[role] for each in rounds], unit) for role in sorted(rounds[0])]
     return [_median(what, [scale * sum(each.values()) for each in rounds], unit), *parts]
 

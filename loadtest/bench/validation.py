@@ -20,8 +20,8 @@ from apiserver.model.wire.endpoint import Endpoint
 from apiserver.registry.write.verbs import Verbs
 from emulator.runtime.etcd.server import Etcd, local_etcd
 from emulator.runtime.server.process import ServerSettings, serve
-from loadtest.bench import light_client
-from loadtest.bench.figure import Figure
+from loadtest.harness import light_client
+from loadtest.harness.figure import Figure
 
 
 def measure(pods: int = 10_000, rounds: int = 3) -> Iterator[Figure]:
@@ -60,7 +60,7 @@ def _serve(etcd: Etcd | None, checked: bool, listener: socket.socket, ready: Eve
     with_checks = Verbs.write
 
     def without_checks(verbs: Verbs, kind: Kind, request: Request) -> Reply:
-        """No more than any server must do: name the pod's namespace, give it a UID and a phase, and store it."""
+        """Do only what any server must: set the pod's namespace, give it a UID and a phase, and store it."""
         if kind.resource != PODS:
             return with_checks(verbs, kind, request)
         metadata = {**request.body["metadata"], "namespace": request.namespace}

@@ -16,7 +16,7 @@ from apiserver.model.emulation.timings import ROUND_TIMINGS
 from apiserver.model.objects import Obj
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
-from loadtest.bench.figure import Figure
+from loadtest.harness.figure import Figure
 from schedulers.cell import Cell
 from schedulers.engine import Host
 from schedulers.engines.volcano.engine import VolcanoEngine
@@ -36,7 +36,7 @@ def measure(nodes: int = 5000, pods: int = 10_000) -> Iterator[Figure]:
 
 
 def _session(nodes: int, pods: int, gang: int) -> float:
-    """CPU seconds, from the snapshot to the proposal with all its writes. The API server has no part in it."""
+    """Return a session's CPU seconds, from its snapshot to its proposal. The API server has no part in it."""
     with closing(VirtualLoop()) as loop:
         cell, clock, spent = Cell(), loop.clock(), []
         context = Context(InProcessClient(Registry(MemoryStore(), clock), clock, ROUND_TIMINGS.latency), clock, 1)

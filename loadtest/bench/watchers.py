@@ -11,15 +11,17 @@ import uvloop
 
 from apiserver.model.wire.endpoint import Endpoint
 from emulator.runtime.access.kubeconfig import endpoint_in
-from loadtest.bench.figure import Figure
-from loadtest.bench.footprint import Footprint
-from loadtest.bench.light_client import PODS, connected, create_all, pod
+from loadtest.harness.figure import Figure
+from loadtest.harness.footprint import Footprint
+from loadtest.harness.light_client import PODS, connected, create_all, pod
 from loadtest.launch import cluster_up
 
 _LOOK_SECONDS = 0.2
 
 
 class Trial(NamedTuple):
+    """What the API server needed to show every pod to every watcher."""
+
     seconds: float  # until every watcher has seen every pod
     megabytes: float  # PSS of the API server and etcd, at its highest
     cpu_seconds: float

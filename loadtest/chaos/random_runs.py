@@ -23,7 +23,7 @@ _TARGETS = {
 
 
 def scenario_for(seed: int, control_plane: str = UNLIMITED) -> dict[str, Any]:
-    """Every pod fits any node, and ends. The models take turns."""
+    """Draw a scenario in which every pod fits any node, and ends. The seed picks the concurrency model."""
     random, model = Random(seed), list(MODELS)[seed % len(MODELS)]
     schedulers = [
         {
@@ -72,7 +72,7 @@ def _fault(random: Random, model: str) -> dict[str, Any]:
 
 
 def failures_of(seed: int, control_plane: str = UNLIMITED) -> list[str]:
-    """Empty if all went well."""
+    """Return what went wrong in one seed's run, which is nothing if all went well."""
     scenario = scenario_for(seed, control_plane)
     with closing(VirtualCluster(load_scenario(scenario))) as cluster:
         if not cluster.loop.run(most_timers=_MOST_TIMERS):
@@ -91,6 +91,6 @@ def failures_of(seed: int, control_plane: str = UNLIMITED) -> list[str]:
 
 @contextmanager
 def planted_bug() -> Iterator[None]:
-    """An informer that does not list again after 410. Nothing but a fault brings it out."""
+    """Break informers so that they do not list again after a 410. Only a fault brings that bug out."""
     with patch.object(Informer, "on_expired", lambda _: None):
         yield

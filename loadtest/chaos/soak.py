@@ -21,6 +21,8 @@ _BROKEN = (OSError, HTTPException, ValueError)
 
 
 class Findings(NamedTuple):
+    """What a soak found. Every list is empty if the cluster kept its promises."""
+
     acknowledged: int
     watched: int  # acknowledged writes that a watch had to show
     lost: list[str]
@@ -38,6 +40,8 @@ class _Span:
 
 
 class Soak:
+    """A client that creates and watches pods while the cluster's processes are killed."""
+
     def __init__(self, url: str, pods_a_second: float) -> None:
         self._address, self._gap = urlsplit(url).netloc, 1 / pods_a_second
         self._acknowledged: dict[str, tuple[str, int]] = {}  # by name: the UID and resourceVersion that it was told
@@ -94,7 +98,7 @@ class Soak:
                 self._note_node(event["object"])
 
     def _events(self, span: _Span) -> Iterator[Any]:
-        """Until 410. A broken watch is taken up where it stopped."""
+        """Yield a watch's events until the server answers 410. A broken watch resumes where it stopped."""
         while not self._stop_watching.wait(0.05):
             since = span.versions[-1] if span.versions else span.start
             with suppress(*_BROKEN), closing(HTTPConnection(self._address, timeout=_PATIENCE_SECONDS)) as connection:

@@ -16,12 +16,16 @@ _TIMEOUT_SECONDS = 60
 
 
 class RequestError(Exception):
+    """The cluster refused a request, or did not answer."""
+
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)
         self.code = code  # None: no answer
 
 
 class Cluster:
+    """A blocking client of the cluster under load."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.tls: ssl.SSLContext | None = endpoint.tls()

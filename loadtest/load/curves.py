@@ -1,4 +1,4 @@
-"""How many users there are at each moment."""
+"""The curves that give the number of users at each moment."""
 
 from collections.abc import Callable
 from math import ceil
@@ -10,6 +10,8 @@ _QUIET_SHARE_OF_TIME, _QUIET_SHARE_OF_USERS = 0.7, 0.1
 
 
 class Load(NamedTuple):
+    """The options from which a curve works out the number of users."""
+
     users: int
     spawn_rate: float
     seconds: float | None  # None: until it is stopped

@@ -1,4 +1,4 @@
-"""What the users submit."""
+"""The Jobs and Deployments that the Locust users submit."""
 
 import time
 from typing import NamedTuple
@@ -12,6 +12,8 @@ _RETRIES = 1000  # a pod that loses a race at the kubelet counts as a failure of
 
 
 class Task(NamedTuple):
+    """What each submitted pod asks for, and how long it runs."""
+
     scheduler: str
     cpu: str
     memory: str

@@ -45,7 +45,7 @@ class _Waiting:
 
 
 class PodTimes:
-    """Calls `report(name, seconds)`. Pods that never run are in no such figure, so they are counted."""
+    """Reports each pod's times to `report(name, seconds)`, and counts the pods that never run and so have none."""
 
     def __init__(self, cluster: Cluster, pods: str, report: Callable[[str, float], None]) -> None:
         self.created = self.ran = self.gaps = 0

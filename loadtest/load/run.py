@@ -29,6 +29,8 @@ _COLLECTIONS = (  # owners first, or they would make new pods
 
 
 class Run:
+    """One load test, in a namespace of its own."""
+
     def __init__(self, environment: Environment) -> None:
         options: Any = environment.parsed_options
         figures = cluster().ask("GET", framing.FIGURES)
@@ -67,12 +69,12 @@ class Run:
             time.sleep(0.1)
 
     def _log_time(self, name: str, seconds: float) -> None:
-        """In a row of its own, and not in `Aggregated`: it is no request."""
+        """Record a pod's time in a row of its own. It is no request, so it stays out of `Aggregated`."""
         self._environment.stats.get(name, "POD").log(round(seconds * 1000), 0)
 
 
 class Runs:
-    """One after another, as the web page starts and stops them."""
+    """Keeps one Run at a time, as Locust's web page starts and stops them."""
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
@@ -117,7 +119,7 @@ class Runs:
 
 
 def prepare(environment: Environment, **_: object) -> None:
-    """Only schedlab has the route that is asked for here, so a real cluster is never loaded by mistake."""
+    """Check the cluster by a route that only schedlab has, so that a real cluster is never loaded by mistake."""
     try:
         cluster().ask("GET", framing.CLOCK)
     except (InputError, RequestError) as error:

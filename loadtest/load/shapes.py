@@ -6,6 +6,8 @@ from loadtest.load.curves import CURVES, Load
 
 
 class ChosenShape(LoadTestShape):
+    """Tells Locust the number of users that the chosen curve gives at each moment."""
+
     use_common_options = True
 
     def tick(self) -> tuple[int, float] | None:

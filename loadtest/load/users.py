@@ -1,4 +1,4 @@
-"""Who loads the cluster. The weights are each kind's share of ten users."""
+"""The Locust users. Their weights are each kind's share of ten users."""
 
 import random
 import time
@@ -17,6 +17,8 @@ _PAGE = 500  # as kubectl asks for
 
 
 class ClusterUser(FastHttpUser):
+    """A user who acts at a steady pace in the run's namespace."""
+
     abstract = True
     insecure = False
 
@@ -33,7 +35,7 @@ class ClusterUser(FastHttpUser):
         self._due = time.monotonic()
 
     def wait_time(self) -> float:
-        """Keeps the pace however long an action takes, if it can, and does not make up for what it has missed."""
+        """Keep the pace however long an action takes, without making up for missed turns."""
         now = time.monotonic()
         self._due = max(now, self._due + 1 / self.options.pace)
         return self._due - now
@@ -51,6 +53,8 @@ class ClusterUser(FastHttpUser):
 
 
 class BatchUser(ClusterUser):
+    """Submits small Jobs."""
+
     weight = 5
 
     @task
@@ -60,6 +64,8 @@ class BatchUser(ClusterUser):
 
 
 class GangUser(ClusterUser):
+    """Submits Jobs whose pods are one gang."""
+
     weight = 1
 
     @task
@@ -96,6 +102,8 @@ class ServiceUser(ClusterUser):
 
 
 class ListUser(ClusterUser):
+    """Lists pods and nodes, as kubectl does."""
+
     weight = 1
 
     @task(2)

@@ -11,7 +11,7 @@ from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.generation import draw_jobs
 from emulator.scenario.loading import load_scenario
 from loadtest.bench.omega import BUSYNESS, FRACTION, REFERENCE, WAIT, overrides_of
-from tests.support.needs import shared
+from loadtest.scenarios import OMEGA_DAY
 
 # Both workloads have a job at 0 s, and under monolithic the seed would decide which of the two is served first.
 BATCH_FIRST = "workloads.service.start=1ms"
@@ -19,7 +19,7 @@ BATCH_FIRST = "workloads.service.start=1ms"
 
 def played(configuration, duration, *more):
     overrides = [*overrides_of(configuration, "10s"), f"duration={duration}", *more]
-    return emulator.run(shared("scenarios/omega-day.yaml"), overrides=overrides)
+    return emulator.run(OMEGA_DAY, overrides=overrides)
 
 
 @pytest.mark.parametrize("configuration", ["fine incremental", "coarse all-or-nothing"])
@@ -73,7 +73,7 @@ def wait_in_a_plain_queue(scenario, slots):
 def test_the_monolith_waits_as_a_plain_queue_does():
     small = ("nodes.machine.count=25", "workloads.standing.tasks=1", "workloads.batch.tasks.exponential=1")
     overrides = [*overrides_of("multi-path", "100s"), "duration=40m", BATCH_FIRST, *small]
-    scenario = load_scenario(shared("scenarios/omega-day.yaml"), overrides)
+    scenario = load_scenario(OMEGA_DAY, overrides)
     expected = wait_in_a_plain_queue(scenario, slots=25 * 4 - 1)
     assert expected > 1.05 * wait_in_a_plain_queue(scenario, slots=10_000)  # so room does run out
     assert run_virtual(scenario, with_files=False).workloads.batch.wait.uncensoredMean == pytest.approx(

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from loadtest.scenarios import NO_TRACES, traces_folder
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -21,3 +23,8 @@ def program(name):
 def shared(relative):
     path = ROOT.parent / "shared" / relative
     return path if path.exists() else missing(f"../shared/{relative} is not there")
+
+
+def trace(relative=""):
+    """A file among the public traces. The test skips without them, as a clone does not have them."""
+    return folder / relative if (folder := traces_folder()) else pytest.skip(NO_TRACES)

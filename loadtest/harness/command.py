@@ -6,15 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any, NamedTuple
 
-SHARED = Path(__file__).parents[3] / "shared"
 # With limits on requests, a benchmark would measure those limits and not this program.
 UNLIMITED = ("--set", "controlPlane=unlimited")
 
 
 class Timed(NamedTuple):
+    """What one command took, and the JSON that it printed."""
+
     seconds: float
     megabytes: float  # peak resident memory
     output: Any

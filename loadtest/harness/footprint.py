@@ -21,7 +21,7 @@ _MOST_LOOKS = 120
 
 
 class Footprint:
-    """Of all that this process has started so far. `roles` has, by pid, those that their command lines do not tell."""
+    """Measures the processes that this one has started. `roles` names, by pid, any that its command line does not."""
 
     def __init__(self, roles: dict[int, str]) -> None:
         children = psutil.Process().children(recursive=True)
@@ -31,11 +31,11 @@ class Footprint:
         return self._by_role(lambda process: sum(process.cpu_times()[:2]))
 
     def megabytes(self) -> dict[str, float]:
-        """PSS: a page that several processes share is divided among them."""
+        """Return each role's PSS, in which a page that several processes share is divided among them."""
         return self._by_role(lambda process: process.memory_full_info().pss / 2**20)
 
     def await_rest(self) -> None:
-        """Until they have worked off what was queued, or for a minute."""
+        """Wait until the processes have worked off what was queued, for a minute at most."""
         before = sum(self.cpu_seconds().values())
         for _ in range(_MOST_LOOKS):
             time.sleep(_LOOK_SECONDS)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Figure(NamedTuple):
+    """A measured value, with its unit and the bounds that it must keep."""
+
     what: str
     value: float
     unit: str = ""

@@ -32,20 +32,22 @@ _tls_of = cache(Endpoint.tls)
 
 
 class Connection:
+    """One keep-alive connection to an API server."""
+
     def __init__(self, server: Endpoint, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         headers = {"Host": urlsplit(server.url).netloc, "Content-Type": "application/json", **server.headers}
         self._headers = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self._reader, self._writer = reader, writer
 
     async def ask(self, method: str, path: str, body: bytes = b"") -> bytes:
-        """The answer's body. Any refusal is a RuntimeError."""
+        """Send a request, and return the body of its answer. Raises RuntimeError if it is refused."""
         return await self._body(await self._send(method, path, body))
 
     async def watch(self, field_selector: str = "") -> None:
         await self._send("GET", f"{PODS}?watch=true&fieldSelector={quote(field_selector)}", b"")
 
     async def await_pods(self, names: set[str]) -> bool:
-        """Takes each pod that the watch shows out of `names`. False if the watch ends before all are gone."""
+        """Remove from `names` each pod that the watch shows. Return False if the watch ends before `names` is empty."""
         unfinished = b""
         while names and (chunk := await self._chunk()):
             lines, _, unfinished = (unfinished + chunk).rpartition(b"\n")
@@ -96,7 +98,7 @@ async def create_all(server: Endpoint, path: str, bodies: Iterable[bytes], conne
 
 
 async def await_pods(server: Endpoint, field_selector: str, names: Iterable[str]) -> None:
-    """Until a watch has shown each of them under the selector."""
+    """Wait until a watch with the selector has shown every named pod."""
     unseen = set(names)
     while unseen:  # a server may end a watch that falls behind; the next begins with all that there is
         async with connected(server) as connection:

@@ -1,0 +1,1 @@
+"""The random scenarios and the plot of the `forecasts` benchmark."""
