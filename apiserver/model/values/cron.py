@@ -1,8 +1,12 @@
-"""Cron schedules of five fields."""
+"""Cron schedules of five fields, as KEDA and Karpenter take them. croniter works out their times.
+
+The fields are read here because croniter's dialect is not robfig/cron's: it takes `L`, `1#2` and `22-2`, refuses `?`
+for a minute, and reads `5-5` as `*`.
+"""
 
 import math
 import re
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
 _MACROS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0"}
@@ -12,24 +16,25 @@ _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _NAMES = {name: number for names, first in ((_MONTHS, 1), (_DAYS, 0)) for number, name in enumerate(names, first)}
 _RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 _PART = re.compile(r"(?:[*?]|([0-9]{1,2})(?:-([0-9]{1,2}))?)(?:/([1-9][0-9]?))?")
-_FURTHEST_DAYS = 4 * 366
 
 
 class Cron(NamedTuple):
-    fields: tuple[tuple[int, ...], ...]
-    either_day: bool  # the day of the month and the day of the week are both given, so one is enough
+    """A schedule in a time zone. Its `repr` is hashed into the metric name in a KEDA trigger's stored HPA."""
+
+    fields: tuple[tuple[int, ...], ...]  # the minutes, hours, days of the month, months and days of the week
+    either_day: bool  # both the day of the month and the day of the week are given, so a match of either is enough
     zone: tzinfo = UTC
 
     def next_after(self, unix: float) -> float:
-        minutes, hours, days, months, weekdays = self.fields
-        today = datetime.fromtimestamp(max(0.0, unix), self.zone).date()
-        for day in (today + timedelta(ahead) for ahead in range(_FURTHEST_DAYS)):
-            named = day.day in days, day.isoweekday() in weekdays or day.isoweekday() % 7 in weekdays
-            if day.month in months and (any if self.either_day else all)(named):
-                times = (datetime.combine(day, time(h, m), self.zone).timestamp() for h in hours for m in minutes)
-                if found := next((each for each in times if each > unix), None):
-                    return found
-        return math.inf
+        """Return the first scheduled Unix time after `unix`, or infinity for a date that never comes."""
+        from croniter import CroniterBadDateError, croniter  # slow to import, and few runs have a schedule
+
+        expression = " ".join(",".join(map(str, numbers)) for numbers in self.fields)
+        start = datetime.fromtimestamp(max(0, math.floor(unix)), self.zone)
+        try:
+            return croniter(expression, start, day_or=self.either_day).get_next(float)
+        except CroniterBadDateError:
+            return math.inf
 
 
 def parse_cron(value: object) -> Cron:
@@ -42,7 +47,7 @@ def parse_cron(value: object) -> Cron:
 
 
 def _numbers(word: str, least: int, most: int) -> tuple[int, ...]:
-    """None at all if the word is wrong."""
+    """Return the numbers that one field stands for, or an empty tuple if the field is malformed."""
     found: set[int] = set()
     for match in map(_PART.fullmatch, word.split(",")):
         if not match:
