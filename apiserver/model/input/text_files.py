@@ -1,6 +1,5 @@
 """Text files as people save them: gzipped or not, in Unicode or Windows-1252, with any line ending."""
 
-import codecs
 import gzip
 import zlib
 from pathlib import Path
@@ -9,12 +8,7 @@ from apiserver.model.input.fields import Field, InputError
 
 MAX_FILE_BYTES = 256 * 2**20
 
-_MARKS = (  # UTF-32's first, as it begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]  # UTF-16 and UTF-32 need their byte-order mark
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
@@ -23,11 +17,11 @@ _NOT_TEXT = {
     b"\xfd7zXZ\x00": "packed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or use gzip",
 }
-_SAMPLE_BYTES = 4096
+_UNREADABLE = "not a text file, or its encoding is damaged or not supported. Save it as UTF-8"
 
 
 def read_text(path: Path, named_by: Field | None = None, allow_nul: bool = False) -> str:
-    """`named_by` is the field that named the file: it takes the blame if there is none."""
+    """Return the file's text, with LF line endings. If the file cannot be opened, the error points at `named_by`."""
     try:
         data = _read_bytes(path)
     except (OSError, EOFError, zlib.error, ValueError) as error:
@@ -39,8 +33,8 @@ def read_text(path: Path, named_by: Field | None = None, allow_nul: bool = False
         raise InputError(f"{path}:1: not a text file: it is {what}")
     text = _decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text and not allow_nul:
-        raise InputError(f"{path}:{text.count(chr(10), 0, text.index(chr(0))) + 1}: not a text file")
-    # Files that were joined keep each one's mark, and `copy` on Windows ends its file with Ctrl-Z.
+        raise InputError(f"{path}:{text.count(chr(10), 0, text.index(chr(0))) + 1}: {_UNREADABLE}")
+    # Files that were joined keep their byte-order marks, and `copy` on Windows ends its file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
 
 
@@ -52,22 +46,11 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _decode(data: bytes, path: Path) -> str:
-    encoding = _encoding_of(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding == "utf-8":
-            return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-        line = data[: error.start].decode(encoding).count("\n") + 1
-        raise InputError(f"{path}:{line}: not a text file, or {encoding.upper()} that is damaged here") from None
+    from charset_normalizer import from_bytes  # slow to import, and many processes read no file
 
-
-def _encoding_of(data: bytes) -> str:
-    if marked := next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None):
-        return marked
-    # In UTF-16 every other byte of ASCII is zero, and these files are mostly ASCII.
-    sample = data[:_SAMPLE_BYTES]
-    first, second = sample[::2].count(0), sample[1::2].count(0)
-    if abs(first - second) * 8 > len(sample):
-        return "utf-16-be" if first > second else "utf-16-le"
-    return "utf-8"
+    # With an empty sample, the library takes the first encoding that decodes the whole file. Given a sample, it scores
+    # how natural the text looks, and then reads some valid UTF-8 with symbols such as an arrow as Windows-1252.
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"{path}: {_UNREADABLE}")
+    return str(match)
