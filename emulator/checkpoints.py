@@ -19,11 +19,11 @@ CLOCK = "clock"
 
 
 class Position(NamedTuple):
-    """Where this start finds the scenario."""
+    """How far the scenario had come when this start began."""
 
-    elapsed: float
+    elapsed: float  # scenario time
     stored: dict[str, Obj]  # each checkpoint's spec, by its name
-    steps: list[str]  # the checkpoint of each step of the timeline
+    steps: list[str]  # the checkpoint name of each step of the timeline
     is_restart: bool
 
 
@@ -35,7 +35,7 @@ class Checkpoints:
         self.are_kept, self.is_restart = position is not None, self._position.is_restart
 
     def get(self, name: str) -> Obj:
-        """As it was at this start."""
+        """Return a checkpoint's spec as this start found it."""
         return self._position.stored.get(name, EMPTY)
 
     def of_type(self, type_: str) -> Iterator[tuple[str, Obj]]:
@@ -45,23 +45,23 @@ class Checkpoints:
         return self._position.steps[index] if self.are_kept else ""
 
     def now(self) -> float:
-        """In scenario time."""
+        """Return the current scenario time."""
         return self.in_scenario_time(self._context.clock.now())
 
     def in_scenario_time(self, time: float) -> float:
-        """The inverse of `on_clock`."""
+        """Convert a time on this start's clock to scenario time."""
         return self._position.elapsed + time
 
     def on_clock(self, time: float) -> float:
-        """A scenario time on this start's clock. It is negative if it came before this start."""
+        """Convert a scenario time to this start's clock. The result is negative for a time before this start."""
         return time - self._position.elapsed
 
     def due(self, name: str, time: float) -> float:
-        """A time that the scenario's file gives for a workload or a step, on this start's clock."""
+        """Convert a time that the scenario's file gives for the workload or step `name` to this start's clock."""
         return self.on_clock(time + self.get(name).get("origin", 0.0))
 
     def save(self, name: str, **fields: object) -> None:
-        """A refusal is ignored: a store that is full must not stop the cluster."""
+        """Merge the fields into a checkpoint. A refusal is ignored: a full store must not stop the cluster."""
         if self.are_kept:
             self._context.client.submit(saving(name, {**fields, "time": self.now()}), lambda _: None)
 
@@ -82,6 +82,6 @@ def checkpoint_name(type_: str, identity: str) -> str:
 
 
 def saving(name: str, spec: Obj) -> Request:
-    """Creates the checkpoint or merges into it. `restore` keeps users' webhooks from being asked."""
+    """Return the request that creates or updates a checkpoint. `restore` keeps users' webhooks from being called."""
     body, options = {"metadata": {"name": name}, "spec": spec}, {"fieldManager": "schedlab"}
     return Request("patch", CHECKPOINTS, "", name, body, options=options, quiet=True, patch_type="apply", restore=True)

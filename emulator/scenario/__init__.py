@@ -1,1 +1,1 @@
-"""Scenarios: read, checked and turned into objects, all before anything starts."""
+"""Reads a scenario, checks it and turns it into objects before a run starts. `play/` then acts it out."""

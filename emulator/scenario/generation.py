@@ -1,4 +1,4 @@
-"""From a workload to its jobs, and from a job to Kubernetes objects."""
+"""Draws a workload's jobs, and builds each job's Kubernetes objects."""
 
 import math
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ _IMAGE = "schedlab/task"
 
 
 class DrawnJob(NamedTuple):
+    """One job of a workload, with all of its random values drawn."""
+
     name: str
     time: float
     tasks: int
@@ -33,7 +35,7 @@ class DrawnJob(NamedTuple):
 
 
 def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
-    """Each quantity has its own stream, so changing one leaves the others as they were."""
+    """Yield a workload's jobs. Each quantity has its own random stream, so changing one leaves the others alone."""
     gaps, sizes, widths, durations, amounts = (
         stream(seed, f"workload/{workload.name}/{what}")
         for what in ("arrivals", "tasks", "parallelism", "duration", "resources")
@@ -54,13 +56,14 @@ def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
 
 
 def objects_of(workload: Workload, job: DrawnJob) -> list[tuple[str, Obj]]:
+    """Return the objects that make up a job, each with its resource."""
     metadata = {"name": job.name, "namespace": job.pod["metadata"].get("namespace", "default")}
     if workload.kind == "Pod":
         names = [job.name] if job.tasks == 1 else [f"{job.name}-{index}" for index in range(job.tasks)]
         tags = {"annotations": {JOB: job.name, JOB_SIZE: str(job.tasks)}}
         shared = merge_patch(tags, job.pod["metadata"]) | metadata
         return [(PODS, {"metadata": shared | {"name": name}, "spec": job.pod["spec"]}) for name in names]
-    labels = job.pod["metadata"]["labels"]  # on the Job too, where queues and selectors look
+    labels = job.pod["metadata"]["labels"]  # the Job gets them too, as queues and selectors look there
     if workload.kind == "Deployment":
         own = {JOB: job.name}
         template = merge_patch(job.pod, {"metadata": {"labels": own}})
@@ -95,7 +98,7 @@ def _pod_template(
     limits = {name: amount for name, amount in requests.items() if is_extended(name)} | limits
     amounts = {"requests": format_resources(requests), "limits": format_resources(limits)}
     container = {"name": "main", "image": _IMAGE, "resources": {k: v for k, v in amounts.items() if v}}
-    is_service = workload.kind == "Deployment"  # its containers never exit: the whole of it is deleted
+    is_service = workload.kind == "Deployment"  # its containers never exit: the Deployment is deleted instead
     annotations = {} if duration is None or is_service else {DURATION: format_duration(min(duration, MAX_SECONDS))}
     if workload.gang:
         annotations[GANG] = "true"

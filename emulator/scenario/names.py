@@ -1,4 +1,4 @@
-"""Names in a scenario, which become names of Kubernetes objects."""
+"""Checks the names in a scenario, which become names of Kubernetes objects."""
 
 import re
 
@@ -22,4 +22,4 @@ def refuse_repeats(entries: list[Field], names: list[str]) -> None:
     first: dict[str, int] = {}
     for index, name in enumerate(names):
         if first.setdefault(name, index) != index:
-            entries[index].fail(f"the name {name!r} is used twice")
+            entries[index].fail(f"the name {name!r} is used twice. Rename one of the entries")

@@ -1,4 +1,4 @@
-"""Paths such as `schedulers.batch.thinkTime.job`, and `--set PATH=VALUE`."""
+"""Parses paths such as `schedulers.batch.thinkTime.job`, and applies `--set PATH=VALUE`."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,7 @@ _STEP = re.compile(r"""\.?(?:\[["']?([^\]"']+)["']?\]|([^.\[\]]+))""")
 
 
 def split_path(path: str) -> list[str]:
-    """Keys with dots go in brackets."""
+    """Return a path's steps. A key that contains dots goes in brackets."""
     steps = list(_STEP.finditer(path))
     if not steps or "".join(step[0] for step in steps) != path:
         raise ValueError(f"{path!r} is not a path, such as schedulers.batch.replicas")
@@ -25,13 +25,13 @@ def apply_override(document: Field, assignment: str) -> Field:
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None
     if not equals:
-        raise InputError(f"{source}: expected PATH=VALUE")
+        raise InputError(f"{source}: expected PATH=VALUE, such as seed=7")
     values = parse_documents(text, source)
     return _with(document, steps, Field.of(values[0].as_written() if values else None, source))
 
 
 def _with(parent: Field, steps: list[str], value: Field) -> Field:
-    """A copy: an alias may share the original with another place."""
+    """Return a copy of `parent` with the value set. A YAML alias may share the original with another place."""
     if not steps:
         return value
     step, rest = steps[0], steps[1:]

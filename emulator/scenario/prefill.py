@@ -1,4 +1,4 @@
-"""Pods that stand on the nodes before time 0."""
+"""Places the prefill: the pods that are already on the nodes at time 0."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,19 +27,20 @@ from schedulers.view import is_eligible
 def place_prefill(
     workloads: list[Workload], nodes: list[Node], bound: list[Pod], policies: list[Obj], seed: int, source: Source
 ) -> Iterator[Obj]:
-    """Each pod goes to a node drawn from those where it fits."""
+    """Yield the prefill's pods, each bound to a node drawn at random from those where it fits."""
     if not (prefills := [workload for workload in workloads if workload.prefill]):
         return
-    floor = _Floor(nodes, bound, policies)
+    occupancy = _Occupancy(nodes, bound, policies)
     for workload in prefills:
         random = stream(seed, f"prefill/{workload.name}")
-        open_nodes: dict[str, list[Node]] = {}  # by the key of a like pod
-        for number, (raw, like) in enumerate(_admitted_pods(workload, policies, seed)):
-            if like.key not in open_nodes:
-                open_nodes[like.key] = [node for node in nodes if _could_host(node, like)]
-                _warn_of_idle_settings(like, workload, source)
-            if (node := floor.place(like, open_nodes[like.key], random)) is None:
-                workload.field.fail(f"does not fit: the nodes are full after {number:,} of its pods")
+        open_nodes: dict[str, list[Node]] = {}  # the nodes that may still have room, by the admitted pod's key
+        for number, (raw, parsed) in enumerate(_admitted_pods(workload, policies, seed)):
+            if parsed.key not in open_nodes:
+                open_nodes[parsed.key] = [node for node in nodes if _could_host(node, parsed)]
+                _warn_of_idle_settings(parsed, workload, source)
+            if (node := occupancy.place(parsed, open_nodes[parsed.key], random)) is None:
+                cause = f"does not fit: the nodes are full after {number:,} of its pods"
+                workload.field.fail(f"{cause}. Add nodes, or make the prefill smaller")
             spec = {"nodeName": node.name, "schedulerName": "prefill"}
             yield merge_patch(raw, {"metadata": {"labels": {PREFILL: "true"}}, "spec": spec})
 
@@ -52,8 +53,8 @@ def _warn_of_idle_settings(pod: Pod, workload: Workload, source: Source) -> None
         source.warn(workload.field["prefill"], why)
 
 
-class _Floor:
-    """What stands on the nodes so far."""
+class _Occupancy:
+    """The pods that are on the nodes so far."""
 
     def __init__(self, nodes: list[Node], bound: list[Pod], policies: list[Obj]) -> None:
         self._loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
@@ -66,7 +67,10 @@ class _Floor:
                 self._add(pod, by_name[pod.node])
 
     def place(self, pod: Pod, open_nodes: list[Node], random: Random) -> Node | None:
-        """A node that turns it away is dropped from `open_nodes`, as it will take no like pod either."""
+        """Add the pod to a random node where it fits, and return that node.
+
+        A node that refuses the pod is dropped from `open_nodes`, as it would refuse identical pods too.
+        """
         while open_nodes:
             node = open_nodes[index := random.randrange(len(open_nodes))]
             if not (misfit(pod, node, self._loads[node.name]) or self._census.rival(pod, node.labels)):
@@ -87,13 +91,16 @@ def _could_host(node: Node, pod: Pod) -> bool:
 
 
 def _admitted_pods(workload: Workload, policies: list[Obj], seed: int) -> list[tuple[Obj, Pod]]:
-    """Each as it is sent, and a like one as admitted: limits, LimitRanges and RuntimeClasses add to what it needs."""
+    """Return each pod as it is sent, paired with an identical pod as admission would store it.
+
+    Limits, LimitRanges and RuntimeClasses add to what a pod needs.
+    """
     sent = [raw for job in draw_jobs(workload, seed) for _, raw in objects_of(workload, job)]
     keys = [msgpack.encode((raw["metadata"]["namespace"], raw["metadata"]["labels"], raw["spec"])) for raw in sent]
-    unlike = {key: {"apiVersion": "v1", "kind": "Pod", **raw} for key, raw in zip(keys, sent, strict=True)}
+    distinct = {key: {"apiVersion": "v1", "kind": "Pod", **raw} for key, raw in zip(keys, sent, strict=True)}
     try:
-        stored = admitted([*policies, *unlike.values()])[len(policies) :]
+        stored = admitted([*policies, *distinct.values()])[len(policies) :]
     except ApiError as error:
         workload.field.fail(error.message)
-    pods = dict(zip(unlike, map(parse_pod, stored), strict=True))
+    pods = dict(zip(distinct, map(parse_pod, stored), strict=True))
     return [(raw, pods[key]) for key, raw in zip(keys, sent, strict=True)]

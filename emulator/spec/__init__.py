@@ -1,1 +1,1 @@
-"""Plain values that the folders below share: a scenario and its parts, the recorder's plan, and a result."""
+"""Plain values that the emulator's other folders share: a scenario and its parts, the recorder's plan, a result."""

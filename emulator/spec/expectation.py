@@ -1,4 +1,4 @@
-"""An `expect` line, parsed."""
+"""The parsed form of an `expect` line."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +8,24 @@ from emulator.spec.timeline import Target
 
 @dataclass(frozen=True)
 class Literal:
+    """A value that is written in the line itself."""
+
     value: Any
 
 
 @dataclass(frozen=True)
 class ResultPath:
+    """A path to a figure of the result, such as `pods.succeeded`."""
+
     steps: list[str]
 
 
 @dataclass(frozen=True)
 class ObjectPath:
-    """Where the name ends is settled when it is looked up, as names may hold dots."""
+    """A path into an object, such as `pod/web.status.phase`.
+
+    Names may contain dots, so the end of the name is settled only when the object is looked up.
+    """
 
     target: Target
     steps: list[str]
@@ -26,6 +33,8 @@ class ObjectPath:
 
 @dataclass(frozen=True)
 class Aggregate:
+    """A function over a table's rows, such as `max(pods.started where workload == web)`."""
+
     function: str
     table: str
     column: str
@@ -37,6 +46,8 @@ Term = Literal | ResultPath | ObjectPath | Aggregate
 
 @dataclass(frozen=True)
 class Expectation:
+    """One `expect` line: two terms and a comparison, optionally for one model or at one time."""
+
     text: str
     place: str
     model: str | None

@@ -1,4 +1,4 @@
-"""A whole scenario, checked."""
+"""A whole scenario, after it has been read and checked."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,12 +17,16 @@ from schedulers.settings import Concurrency, SchedulerSpec
 
 
 class Outsider(NamedTuple):
+    """A scheduler with `engine: external`, which the user starts and the run does not."""
+
     name: str
     place: str  # of its `engine:` in the scenario
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """Everything that a run needs from a scenario's file."""
+
     seed: int
     duration: float | None
     warmup: float
@@ -30,7 +34,7 @@ class Scenario:
     latency: Latency
     control_plane: ControlPlane
     concurrency: Concurrency
-    schedulers: list[SchedulerSpec]  # those that the run starts
+    schedulers: list[SchedulerSpec]  # the schedulers that the run starts
     outsiders: list[Outsider]
     workloads: list[Workload]
     nodes: list[Node]  # at time 0

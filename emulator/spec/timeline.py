@@ -10,21 +10,27 @@ from schedulers.swaps import Swaps
 
 
 class Manifest(NamedTuple):
+    """An object from the scenario, with the place where it was written."""
+
     field: Field
-    request: Request  # creates it
+    request: Request  # creates the object
 
 
 class Step(NamedTuple):
+    """One step of the timeline: the requests to send, or the fault to inject, at a time."""
+
     at: float
     place: str
     requests: list[Request]
     manifests: list[Manifest]
     fault: Fault | None = None
     name: str = ""  # as in timeline.2
-    swaps: Swaps | None = None  # the configurations that it chooses among
+    swaps: Swaps | None = None  # for a `configure` step, each scheduler's configurations
 
 
 class Target(NamedTuple):
+    """An object that a step or an `expect` line names."""
+
     kind: Kind
     namespace: str
     name: str

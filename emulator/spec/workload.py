@@ -10,7 +10,7 @@ from emulator.spec.trace import TraceJob
 
 @dataclass(frozen=True)
 class Workload:
-    """A distribution that is None was left out: the trace's value or the default holds."""
+    """A stream of jobs. Where a distribution is None, the trace's value or the default holds."""
 
     field: Field
     name: str
@@ -18,7 +18,7 @@ class Workload:
     kind: str
     start: float
     arrivals: Distribution | None
-    jobs: int | None  # None: until the run ends
+    jobs: int | None  # None means that jobs arrive until the run ends
     tasks: Distribution | None
     parallelism: Distribution | None
     duration: Distribution | None

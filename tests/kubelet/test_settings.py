@@ -32,7 +32,7 @@ def test_without_reservations_all_capacity_is_allocatable(make_cluster):
         ({"evictionHard": {"memory.availble": "1Gi"}}, "Did you mean memory.available"),
         ({"evictionHard": {"memory.available": "120%"}}, "more than 100%"),
         ({"evictionSoft": {"memory.available": "1Gi"}}, "needs its evictionSoftGracePeriod"),
-        ({"kubeReserved": {"memory": "5Gi"}}, "keeps back more memory"),
+        ({"kubeReserved": {"memory": "5Gi"}}, "reserves more memory"),
         ({"cpuCFSQuotaPeriod": "2s"}, "must be from 0.001s to 1s"),
         ({"memorySwap": {"swapBehavior": "Unlimited"}}, "is unknown"),
     ],

@@ -19,15 +19,16 @@ from emulator.spec.timeline import Manifest, Step
 from emulator.spec.workload import Workload
 
 
-class Rehearsed(NamedTuple):
-    """Of the manifests, as the server will store them."""
+class StoredManifests(NamedTuple):
+    """The manifests that later checks need, as the API server will store them."""
 
     nodes: list[Node]
     bound_pods: list[Pod]
-    policies: list[Obj]  # what decides the spec that a pod is admitted with
+    policies: list[Obj]  # the objects that admission reads when it completes a pod's spec
 
 
-def dry_run(manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int) -> Rehearsed:
+def dry_run(manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int) -> StoredManifests:
+    """Create the manifests, and one job of each workload. Raises InputError if the server refuses one."""
     loop = VirtualLoop()
     registry = Registry(MemoryStore(), loop.clock())
     registry.calls_webhooks = False
@@ -40,7 +41,7 @@ def dry_run(manifests: list[Manifest], workloads: list[Workload], timeline: list
         for resource in (NODES, PODS, *READ_BY_ADMISSION):
             stored[resource] = list(registry.cache.objects(resource).values())
         for field, request in (manifest for step in timeline for manifest in step.manifests):
-            # An apply may be a part of an object that is there by then.
+            # A step may update an object that exists by then, so Forbidden and Conflict are no errors yet.
             _check(field, (await registry.handle([request]))[0], (403, 409))
         for workload in workloads:
             if job := next(draw_jobs(workload, seed), None):
@@ -48,9 +49,9 @@ def dry_run(manifests: list[Manifest], workloads: list[Workload], timeline: list
                 (reply,) = await registry.handle([requests.create(resource, obj)])
                 blamed = workload.field["template"] if workload.template else workload.field
                 _check(blamed, reply, (403,), strip="spec.template.")
-                pod = {**job.pod, "metadata": {**job.pod["metadata"], "name": "rehearsal"}}
+                pod = {**job.pod, "metadata": {**job.pod["metadata"], "name": "dry-run"}}
                 (reply,) = await registry.handle([Request("create", PODS, body=pod, options={"dryRun": "All"})])
-                if reply.code == 403 and "PriorityClass" in reply.body["message"]:  # a quota may only delay it
+                if reply.code == 403 and "PriorityClass" in reply.body["message"]:  # a quota may only delay a pod
                     blamed.fail(reply.body["message"].partition("forbidden: ")[2])
 
     with loop.running():
@@ -59,7 +60,7 @@ def dry_run(manifests: list[Manifest], workloads: list[Workload], timeline: list
         loop.run()
     finally:
         loop.close()
-    return Rehearsed(
+    return StoredManifests(
         [parse_node(raw) for raw in stored[NODES]],
         [pod for pod in map(parse_pod, stored[PODS]) if pod.node],
         [policy for resource in READ_BY_ADMISSION for policy in stored[resource]],
@@ -75,7 +76,7 @@ def _check(field: Field, reply: Reply, tolerated: tuple[int, ...], strip: str = 
 
 
 def _line_of(field: Field, path: str) -> int:
-    """The line of the deepest part of `path` that the user wrote."""
+    """Return the line of the deepest part of `path` that the user wrote."""
     for bracketed, plain in re.findall(r"\[([^\]]*)\]|([^.\[]+)", path):
         step, children = bracketed or plain, field.value
         if isinstance(children, list) and step.isdecimal() and int(step) < len(children):

@@ -1,4 +1,4 @@
-"""Keeps the workloads' jobs apart. Schedulers and figures know a job by its namespace and name alone."""
+"""Keeps the names of the workloads' jobs distinct, as schedulers and figures know a job by namespace and name alone."""
 
 from dataclasses import replace
 
@@ -10,6 +10,8 @@ from emulator.spec.workload import Workload
 
 
 class _JobNames:
+    """The names of one workload's jobs."""
+
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
         self.namespace = (workload.template.get("metadata") or {}).get("namespace") or "default"
@@ -24,7 +26,7 @@ class _JobNames:
 
 
 def with_own_job_names(workloads: list[Workload]) -> list[Workload]:
-    """A trace that shares a name with another workload gets its workload's name before each of its own."""
+    """Return the workloads. A trace that shares a job name with another workload gets its own name as a prefix."""
     if len(workloads) < 2:
         return workloads
     settled = {workload.name: _JobNames(workload) for workload in workloads if not workload.trace}
@@ -44,7 +46,8 @@ def warn_of_taken_names(workloads: list[Workload], manifests: list[Manifest], so
     for names in map(_JobNames, workloads) if jobs else ():
         for field, request in jobs:
             if names.has(request.namespace or "default", request.body["metadata"].get("name") or ""):
-                source.warn(field, f"has the name of a job of {names.workload.name}, and the two will count as one")
+                cause = f"has the name of a job of {names.workload.name}, and the two will count as one"
+                source.warn(field, f"{cause}. Rename the object or the workload")
 
 
 def _first_shared(names: _JobNames, others: list[_JobNames]) -> str | None:

@@ -18,7 +18,10 @@ _REPLICATED = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet
 def check_pods_at_once(
     workloads: list[Workload], manifests: list[Manifest], timeline: list[Step], duration: float | None
 ) -> None:
-    """It adds up what arrives at the same time. What only piles up in a queue cannot be known before the run."""
+    """Add up the pods that arrive at the same time, and raise InputError if they pass the limit.
+
+    Pods that only pile up in a queue cannot be counted before the run.
+    """
     arrivals: list[tuple[float, Field, float]] = [
         *((workload.start, workload.field, _pods_of_workload(workload, duration)) for workload in workloads),
         *((0.0, field, _pods_of_object(request)) for field, request in manifests),
@@ -38,7 +41,7 @@ def _pods_of_workload(workload: Workload, duration: float | None) -> float:
         tasks = min(tasks, _typical(workload.parallelism))
     jobs: float = len(rows) if workload.trace else workload.jobs if workload.jobs is not None else float("inf")
     if workload.arrivals and not workload.arrivals.always_zero:
-        # Little's law. Without a duration of its own a pod may end by its annotations, so only one job is certain.
+        # This is Little's law. Without a `duration`, annotations may end a pod at any time, so only one job is certain.
         stay = _typical(workload.duration) if workload.duration else 0.0
         jobs = min(jobs, 1 + min(stay, duration or stay) / _typical(workload.arrivals))
     elif rows and not (workload.arrivals or workload.prefill):
@@ -56,5 +59,5 @@ def _pods_of_object(request: Request) -> int:
 
 
 def _typical(distribution: Distribution) -> float:
-    """The mean; but a lognormal's median, as its mean may come from draws that a run never sees."""
+    """Return the mean, or a lognormal's median, as its mean may come from draws that a run never sees."""
     return fmean(distribution.parameters[:1] if distribution.form == "lognormal" else distribution.parameters)

@@ -16,6 +16,7 @@ def summary_of(path: Path) -> str:
 
 
 def find_scenario(name: str) -> Path:
+    """Return the path of a scenario file, or of the built-in scenario with this name. A file wins."""
     path, examples = Path(name), built_in()
     if not path.is_file() and name in examples:
         return examples[name]

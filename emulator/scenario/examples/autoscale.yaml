@@ -1,4 +1,4 @@
-# Load rises, the HPA adds pods, they wait, nodes arrive, and all of it unwinds.
+# Load rises, the HPA adds pods, and the autoscaler adds nodes for them. When the load falls, both scale down.
 apiVersion: schedlab/v1
 kind: Scenario
 nodes:

@@ -1,8 +1,8 @@
-# Four schedulers compete for a nearly full cluster: where does each model pay?
+# Four schedulers compete for a nearly full cluster, which shows what contention costs under each model.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 40s
-# Raised, as on a managed cluster. At the default of 20 requests a second, pods wait only for the Job controller.
+# The rate limit is raised, as on a managed cluster. At the default of 20 a second, pods wait only for the Job controller.
 controlPlane: {controllerManager: {qps: 200, burst: 400}}
 nodes:
   - {name: node, count: 24, capacity: {cpu: 8, memory: 32Gi}}

@@ -24,7 +24,7 @@ manifests:
           tolerations: [{operator: Exists}]
           containers: [{name: agent, image: agent, resources: {requests: {cpu: 100m}}}]
 workloads:
-  # Three fit on each general node. The rest wait, though the other pools stand empty.
+  # Three of these pods fit on each general node. The rest wait, though the other pools are empty.
   - {name: web, as: Deployment, start: 1s, tasks: 12, requests: {cpu: 1}}
 expect:
   - "daemonset/agent.status.numberReady == 6"

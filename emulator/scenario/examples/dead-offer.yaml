@@ -1,4 +1,4 @@
-# A scheduler dies holding an offer of the whole cluster. The other waits until the allocator takes the offer back.
+# A scheduler dies holding an offer of the whole cluster. The second scheduler waits until the allocator takes the offer back.
 apiVersion: schedlab/v1
 kind: Scenario
 nodes:
@@ -13,7 +13,7 @@ workloads:
   - {name: first, scheduler: doomed, duration: 5s, requests: {cpu: 1}}
   - {name: second, scheduler: patient, start: 3s, duration: 5s, requests: {cpu: 1}}
 timeline:
-  - {at: 2s, kill: scheduler/doomed, for: 2m}   # its offer came at once
+  - {at: 2s, kill: scheduler/doomed, for: 2m}   # it holds its first offer by then
 expect:
   - "two-level: min(pods.started where workload == second) > 31"
   - "two-level: max(pods.started where workload == second) < 35"

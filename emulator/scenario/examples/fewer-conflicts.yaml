@@ -1,9 +1,9 @@
-# Eight kube schedulers all want the same best node. What cuts their conflicts, and at what price?
+# Eight kube schedulers all want the same best node. The sweep shows what cuts their conflicts, and at what price.
 # `schedlab sweep fewer-conflicts` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 10s
-# Raised, as on a managed cluster. At the default of 20 requests a second, pods wait only for the Job controller.
+# The rate limit is raised, as on a managed cluster. At the default of 20 a second, pods wait only for the Job controller.
 controlPlane: {controllerManager: {qps: 200, burst: 400}}
 nodes:
   - {name: node, count: 48, capacity: {cpu: 8, memory: 32Gi}}

@@ -1,4 +1,4 @@
-# LeastAllocated scatters small GPU pods and strands an 8-GPU job. MostAllocated, on like nodes, leaves it room.
+# LeastAllocated scatters small GPU pods and strands an 8-GPU job. On equal nodes, MostAllocated leaves it room.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 30s

@@ -1,4 +1,4 @@
-# The two jobs of gang-deadlock finish one after the other under the Workload API. The second holds 2 CPUs meanwhile.
+# The two jobs of gang-deadlock finish in turn under the Workload API. The second job holds 2 CPUs meanwhile.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 10m

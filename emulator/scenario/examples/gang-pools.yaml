@@ -1,4 +1,4 @@
-# The race of broken-gang, with a pool for each scheduler: no gang is broken.
+# The schedulers of broken-gang each get their own node pool, and no gang is broken.
 apiVersion: schedlab/v1
 kind: Scenario
 nodes:

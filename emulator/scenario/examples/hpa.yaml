@@ -22,7 +22,7 @@ manifests:
       minReplicas: 1
       maxReplicas: 40
       metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
-  # The same load, on pods that request a quarter as much.
+  # This Deployment has the same load, on pods that request a quarter as much.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: {name: low}

@@ -3,10 +3,10 @@ apiVersion: schedlab/v1
 kind: Scenario
 duration: 1h
 nodes:
-  # The catalogue's general-8, at the catalogue's price.
+  # This group has the size and the price of the catalogue's general-8.
   - {name: fixed, capacity: {cpu: 8, memory: 32Gi}, autoscale: {min: 0, max: 20, price: 0.368}}
 workloads:
-  # The same pods twice over: once for the group, and once for Karpenter.
+  # The same pods are submitted twice: once for the group, and once for Karpenter.
   - name: a-web
     as: Deployment
     tasks: 10

@@ -1,4 +1,4 @@
-# Three fates of memory: a leak past its limit is OOMKilled, one without a limit evicts pods, a file reader lives.
+# A memory leak past its limit is OOMKilled, a leak without a limit gets pods evicted, and a file reader survives.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 10m
@@ -57,7 +57,7 @@ expect:
   - max(containers.restarts where pod == reader-0) == 0
   - pod/reader-0.status.phase == Running
 
-  # Above their requests, so first: the lower priority, and of those the larger excess. The leak itself goes last.
+  # Pods above their requests are evicted first: by lower priority, then by larger excess. The leak itself goes last.
   - pods.evicted == 3
   - max(pods.finished where name == best-effort-0) < max(pods.finished where name == within-limit-0)
   - max(pods.finished where name == within-limit-0) < max(pods.finished where name == leak-0)

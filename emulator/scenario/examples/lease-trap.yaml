@@ -10,7 +10,7 @@ schedulers:
     config:
       apiVersion: kubescheduler.config.k8s.io/v1
       kind: KubeSchedulerConfiguration
-      leaderElection: {leaderElect: true}   # the cure: add resourceName: my-scheduler
+      leaderElection: {leaderElect: true}   # to fix it, add resourceName: my-scheduler
       profiles: [{schedulerName: my-scheduler}]
 workloads:
   - {name: served, scheduler: default-scheduler, tasks: 2, requests: {cpu: 1}}

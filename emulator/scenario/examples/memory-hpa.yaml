@@ -1,11 +1,11 @@
-# A memory HPA scales up for nothing on page cache, and never down on a heap that is not returned.
+# A memory HPA scales up needlessly on page cache, and never scales down on a heap that is not freed.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 1h
 nodes:
   - {name: node, count: 4, capacity: {cpu: 16, memory: 64Gi}}
 manifests:
-  # Its heap is a fifth of its request, but it reads files.
+  # This Deployment's heap is a fifth of its request, but the files that it reads fill the page cache.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: {name: cached}
@@ -24,7 +24,7 @@ manifests:
       minReplicas: 2
       maxReplicas: 8
       metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 70}}}]
-  # Its load is over after ten minutes, and its heap stays.
+  # This Deployment's load ends after ten minutes, but its heap stays.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: {name: heap}

@@ -17,7 +17,7 @@ workloads:
     template: {metadata: {annotations: {schedlab/cpu: 2}}}
 expect:
   - "at 100s: max(containers.usage_usec where pod == modest-0) > 297000000"
-  # cpu.weight 4 against three of 39: 4/121 of 4 CPUs, which is 13.2 s in the second 100 s.
+  # A cpu.weight of 4 against three weights of 39 gets 4/121 of 4 CPUs, which is 13.2 s in the second 100 s.
   - max(containers.usage_usec where pod == modest-0) > 310000000
   - max(containers.usage_usec where pod == modest-0) < 316000000
   - max(containers.nr_throttled) == 0

@@ -2,7 +2,7 @@
 # `schedlab sweep omega-arrival-rate` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 3m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:

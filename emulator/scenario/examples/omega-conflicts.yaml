@@ -1,8 +1,8 @@
-# Omega: fine or coarse conflict detection, with incremental or all-or-nothing commits.
+# Omega: compares fine and coarse conflict detection, with incremental or all-or-nothing commits.
 # `schedlab sweep omega-conflicts` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:

@@ -2,7 +2,7 @@
 # `schedlab sweep omega-fairness` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 90s
 nodes:
   - {name: machine, count: 10, capacity: {cpu: 8, memory: 32Gi}}

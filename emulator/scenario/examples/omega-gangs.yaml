@@ -1,8 +1,8 @@
-# Omega: two gangs hoard offers until neither can start. Under shared state a gang holds nothing while it waits.
+# Omega: two gangs hold on to offers until neither can start. Under shared state a gang holds nothing while it waits.
 # `schedlab sweep omega-gangs` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 5m
 nodes:
   - {name: machine, count: 8, capacity: {cpu: 4, memory: 16Gi}}

@@ -1,8 +1,8 @@
-# Omega: a MapReduce scheduler sees what stands idle, and widens its jobs onto it.
+# Omega: a MapReduce scheduler sees idle resources, and gives its jobs more workers to use them.
 # `schedlab sweep omega-mapreduce` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 10m
 nodes:
   - {name: machine, count: 50, capacity: {cpu: 4, memory: 16Gi}}

@@ -1,8 +1,8 @@
-# Omega: a service takes room from another scheduler's batch tasks, in the commit that binds it.
+# Omega: a service preempts another scheduler's batch tasks, in the same commit that binds the service.
 # `schedlab sweep omega-preemption` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 5m
 nodes:
   - {name: machine, count: 10, capacity: {cpu: 4, memory: 16Gi}}

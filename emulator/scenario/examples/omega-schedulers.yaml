@@ -1,8 +1,8 @@
-# Omega: 1 to 32 batch schedulers share the load. Saturation moves out, and conflicts grow.
+# Omega: 1 to 32 batch schedulers share the load. More of them saturate later, but conflict more often.
 # `schedlab sweep omega-schedulers` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 1m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:

@@ -1,8 +1,8 @@
-# Omega: the service scheduler's think time per job against its think time per task.
+# Omega: varies the service scheduler's think time per job and its think time per task together.
 # `schedlab sweep omega-surface` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:

@@ -1,8 +1,8 @@
-# Omega: wait and busyness against think time, for each architecture and for unchecked Binding.
+# Omega: plots wait and busyness against think time, for each architecture and for unchecked Binding.
 # `schedlab sweep omega-think-time` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:

@@ -1,8 +1,8 @@
-# The row that Omega lacks: with plain Bindings, the kubelet finds the conflict and the Job pays a backoff.
+# With plain Bindings, a model that the Omega paper lacks, the kubelet finds the conflict and the Job backs off.
 # `schedlab sweep omega-unchecked` runs the experiment and draws it.
 apiVersion: schedlab/v1
 kind: Scenario
-controlPlane: unlimited   # the paper's cell has no Kubernetes control plane, and its times are constant
+controlPlane: unlimited   # the paper's cluster has no Kubernetes control plane, and its times are constant
 duration: 10m
 latency: {request: 0s, watch: 0s, start: 0s}
 nodes:

@@ -1,4 +1,4 @@
-# A ReplicaSet that is pinned to a full node piles up OutOfcpu pods: no scheduler looks, and nothing backs off.
+# A ReplicaSet that is pinned to a full node piles up OutOfcpu pods: no scheduler checks, and nothing backs off.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 30s
@@ -20,7 +20,7 @@ manifests:
           containers: [{name: main, image: web, resources: {requests: {cpu: 1}}}]
 expect:
   - "pods.started == 0"
-  # Only the controller's 20 requests a second hold it back: each pod costs its creation and a write of the status.
+  # Only the controller's 20 requests a second slow the loop: each pod costs a creation and a status write.
   - "count(pods.name where reason == OutOfcpu) > 270"
   - "count(pods.name where reason == OutOfcpu) < 330"
   - "conflicts.atKubelet == 0"

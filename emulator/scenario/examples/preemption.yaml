@@ -1,4 +1,4 @@
-# Preemption spares a disruption budget while it can, and breaks it when it must.
+# Preemption respects a PodDisruptionBudget while other victims exist, and violates the budget when none do.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 2m

@@ -2,7 +2,7 @@
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 1m
-# Raised, as on a managed cluster, so that the Job controller makes all the pods at once.
+# The rate limit is raised, as on a managed cluster, so that the Job controller makes all the pods at once.
 controlPlane: {controllerManager: {qps: 200, burst: 400}}
 nodes:
   - {name: node, count: 10, capacity: {cpu: 4, memory: 16Gi}}

@@ -1,4 +1,4 @@
-# A nearly empty node stays for each of: a PDB, an emptyDir, a kube-system pod, a pod without a controller.
+# A PDB, an emptyDir, a kube-system pod and a pod without a controller each block the scale-down of a node.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 30m
@@ -59,7 +59,7 @@ manifests:
     kind: Pod
     metadata: {name: bare}
     spec: {nodeName: node-3, containers: [{name: main, image: app, resources: {requests: {cpu: 100m}}}]}
-  # Nothing keeps this one where it is.
+  # Nothing blocks the eviction of this Deployment's pod.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: {name: free}

@@ -1,4 +1,4 @@
-# Two schedulers put pods that must stay apart on one node. Nobody rechecks that rule, so both run.
+# Two schedulers put two anti-affine pods on one node. The kubelet does not recheck that rule, so both pods run.
 apiVersion: schedlab/v1
 kind: Scenario
 duration: 30s

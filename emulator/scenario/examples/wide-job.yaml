@@ -13,6 +13,6 @@ workloads:
     requests: {cpu: 1}
     template: {metadata: {annotations: {schedlab/time-limit: 1m}}}
   - {name: wide, start: 65s, duration: 1m, requests: {cpu: 8}}
-expect:   # under every engine
+expect:   # these lines hold under every engine
   - pods.failed == 0
   - pods.succeeded > 10

@@ -1,4 +1,4 @@
-"""Judges an `expect` line against a result."""
+"""Evaluates an `expect` line against a result."""
 
 import operator
 from collections.abc import Callable
@@ -31,6 +31,7 @@ class _MissingError(Exception):
 
 
 def evaluate(line: Expectation, result: Result) -> Obj:
+    """Return the line's entry in the result: its text, whether it held, and the values that were found."""
     try:
         left, right = _value(line.left, result), _value(line.right, result)
         _refuse_unlike(left, right)
@@ -48,14 +49,14 @@ def evaluate(line: Expectation, result: Result) -> Obj:
 
 
 def _is_lower_bound(term: Term, result: Result) -> bool:
-    """A statistic is one while jobs still wait."""
+    """Return whether the term is only a lower bound, as a statistic is while jobs still wait."""
     if not isinstance(term, ResultPath):
         return False
     return term.steps[-1] in _children(_figure(result, term.steps[:-1])).get("lowerBounds", ())
 
 
 def _is_certain(left: Any, sign: str, right: Any, left_is_bound: bool, right_is_bound: bool) -> bool:
-    """Whether a comparison that holds would also hold for every value that its lower bounds allow."""
+    """Return whether a comparison that holds would also hold for every value that its lower bounds allow."""
     if not (left_is_bound or right_is_bound) or None in (left, right):
         return True
     if left_is_bound and right_is_bound:
@@ -66,7 +67,7 @@ def _is_certain(left: Any, sign: str, right: Any, left_is_bound: bool, right_is_
 
 
 def _refuse_unlike(left: Any, right: Any) -> None:
-    """`!=` would always hold between a group of figures and a single value."""
+    """Fail a comparison of a group of figures with a single value, as `!=` would always hold."""
     for one, other in ((left, right), (right, left)):
         if isinstance(one, dict) and other is not None and not isinstance(other, dict):
             raise _MissingError(f"a group, not a single value. It has {', '.join(one) or 'nothing'}")
@@ -93,7 +94,7 @@ def _figure(found: Any, steps: list[str]) -> Any:
 
 
 def _field(term: ObjectPath, result: Result) -> Any:
-    """An absent field is null, as is an absent object that is named without a field."""
+    """Return an object's field. An absent field is null, as is an absent object that is named without a field."""
     (kind, namespace, name), steps = term.target, term.steps
     by_name = {
         obj["metadata"]["name"]: obj
@@ -116,7 +117,7 @@ def _field(term: ObjectPath, result: Result) -> Any:
 
 
 def _children(value: Any) -> dict[str, Any]:
-    """A list's entries go by their index, `name` or `type`."""
+    """Return a value's members by key. A list's entries go by their index, `name` or `type`."""
     if not isinstance(value, list):
         return value if isinstance(value, dict) else {}
     named = {entry.get("name") or entry.get("type"): entry for entry in value if isinstance(entry, dict)}
@@ -145,12 +146,12 @@ def _holds(left: Any, sign: str, right: Any, quantities: bool = False) -> bool:
 
 
 def _word(value: Any) -> Any:
-    """A condition's status is the text "True"."""
+    """Spell a truth value as a condition's status does: "True" or "False"."""
     return str(value) if isinstance(value, bool) else value.title() if value in ("true", "false") else value
 
 
 def as_number(value: Any, quantities: bool = False) -> float | None:
-    """`5m` is 300 seconds, or with `quantities` five thousandths."""
+    """Return the value as a number, or None. `5m` is 300 seconds, or with `quantities` five thousandths."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     if not isinstance(value, str):

@@ -1,1 +1,1 @@
-"""Kubernetes objects as users write or dump them, checked and made whole."""
+"""Checks and completes the Kubernetes objects that users write, or dump from a cluster."""

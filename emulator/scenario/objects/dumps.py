@@ -1,4 +1,4 @@
-"""Makes a cluster's dump whole: its objects stay tied to their owners, and what they need is made."""
+"""Completes a cluster's dump: ties its objects to their owners, and adds the objects that they depend on."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,10 @@ from apiserver.model.requests import Request
 
 
 def implied_by(creation: Request) -> Iterator[tuple[str, Obj]]:
-    """What must have existed beside the object. Without a pod's classes, its owner could not replace it."""
+    """Yield the objects that must have existed beside this one: its namespace, and a pod's classes.
+
+    Without the PriorityClass and RuntimeClass, the pod's owner could not replace it.
+    """
     if creation.namespace:
         yield NAMESPACES, {"metadata": {"name": creation.namespace}}
     spec = creation.body.get("spec", EMPTY) if creation.resource == PODS and creation.restore else EMPTY
@@ -21,12 +24,15 @@ def implied_by(creation: Request) -> Iterator[tuple[str, Obj]]:
 
 
 def link_owners(creations: list[Request]) -> None:
-    """Changes the requests. Owners are found by name, so a dump that was edited or pieced together holds too."""
+    """Point each owner reference at its owner's UID, in place.
+
+    Owners are found by name, so a dump that was edited or pieced together works too.
+    """
     taken: set[str] = set()
     by_name: dict[tuple[str, str, str], Request] = {}
     for request in creations:
         metadata = request.body["metadata"]
-        if metadata.get("uid") in taken:  # a copy of another object
+        if metadata.get("uid") in taken:  # the object was copied from another, UID included
             metadata["uid"] += f"-{len(taken)}"
         if "uid" in metadata:
             taken.add(metadata["uid"])
@@ -36,7 +42,7 @@ def link_owners(creations: list[Request]) -> None:
             kind, name = reference.get("kind"), reference.get("name")
             if owner := by_name.get((kind, request.namespace, name)) or by_name.get((kind, "", name)):
                 _link(reference, owner)
-            else:  # it was not dumped, which must not look as if it had been deleted
+            else:  # the owner was not dumped, and the garbage collector must not take it for deleted
                 request.body["metadata"].setdefault("annotations", {})[OWNER_ABSENT] = f"{kind}/{name}"
 
 

@@ -9,7 +9,7 @@ from apiserver.model.apis import gangs, volcano
 from apiserver.model.kueue.names import GROUP as KUEUE
 from apiserver.model.schema.api_types import LIST, MAP, OBJECT_META, is_message, members, type_of
 
-# A type of `api_types`, or types by key, where "*" stands for any key or index. None is unknown.
+# A Type is a name from `api_types`, or types by key, where "*" stands for any key or index. None means unknown.
 Type: TypeAlias = "str | dict[str, Type] | None"
 
 POD_TEMPLATE = "core/v1.PodTemplateSpec"
@@ -40,7 +40,7 @@ def object_type(api_version: str, kind: str) -> Type:
 
 
 def type_within(type_: Type, key: str) -> Type:
-    """Of a member, or with "*" of a list's entries."""
+    """Return the type of the member `key`. The key "*" gives the type of a list's entries."""
     if not isinstance(type_, str):
         return type_ and type_.get(key, type_.get("*"))
     if type_.startswith((LIST, MAP)):

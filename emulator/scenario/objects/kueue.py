@@ -13,7 +13,7 @@ _PARTIAL_ADMISSION = f"{GROUP}/job-min-parallelism"
 
 
 def read_kueue(section: Field, source: Source) -> tuple[Obj | None, Field]:
-    """Kueue's Configuration, given inline or as a file, and its `clientConnection`."""
+    """Return Kueue's Configuration, given inline or as a file, and its `clientConnection`."""
     if isinstance(section.value, str):
         path = source.path(section)
         section = only_document(read_documents(path, section), str(path), "Configuration")

@@ -1,4 +1,4 @@
-"""Holds a manifest or a template against the fields of its kind, and names the line of whatever is off."""
+"""Checks a manifest or a template against the fields of its kind, and names the line of each mistake."""
 
 from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.objects import Obj
@@ -10,7 +10,7 @@ from emulator.scenario.source import Source
 
 
 def conformed(manifest: Field, source: Source) -> Obj:
-    """The object as the API server would take it. An unknown field gets a warning, and a wrong type is an error."""
+    """Return the object as the API server would take it. An unknown field gets a warning, a wrong type an error."""
     api_version, kind = manifest["apiVersion"].text(), manifest["kind"].text()
     obj = check_fields(
         manifest, typed_manifest(manifest, api_version, kind, source), type_of(api_version, kind), source
@@ -21,7 +21,7 @@ def conformed(manifest: Field, source: Source) -> Obj:
 
 
 def check_fields(written: Field, obj: Obj, type_: str | None, source: Source) -> Obj:
-    """`obj` without its unknown fields."""
+    """Return `obj` without its unknown fields, and warn of each."""
     try:
         known, unknown = conform(obj, type_)
     except WrongTypeError as error:
@@ -33,7 +33,7 @@ def check_fields(written: Field, obj: Obj, type_: str | None, source: Source) ->
 
 
 def _owner(type_: str, path: Path) -> str:
-    """The message that lacks the path's last step."""
+    """Return the type in which the path's last step is unknown."""
     for step in path[:-1]:
         type_ = type_[2:] if type_ != element_of(type_) else members(type_)[str(step)].type
     return type_

@@ -18,17 +18,18 @@ _THOUSANDTHS = re.compile(r"[0-9]{1,9}m")
 
 
 def typed_manifest(field: Field, api_version: str, kind: str, source: Source) -> Obj:
-    """As kubectl reads it. It may be a part of an object, as a patch is."""
-    obj: Obj = _Walk(field, source, as_kubectl=True).value(field, object_type(api_version, kind), ())
+    """Read a manifest as kubectl does. The manifest may be only a part of an object, as a patch is."""
+    obj: Obj = _Converter(field, source, as_kubectl=True).value(field, object_type(api_version, kind), ())
     return obj
 
 
 def typed_template(field: Field, source: Source) -> Obj:
-    """A workload's `template` is a part of the scenario, so `no` and `010` are text where text is wanted."""
-    return _Walk(field, source, as_kubectl=False).value(field, POD_TEMPLATE, ()) or {}
+    """Read a workload's `template` by the scenario's rules, so `no` and `010` are text where text is wanted."""
+    return _Converter(field, source, as_kubectl=False).value(field, POD_TEMPLATE, ()) or {}
 
 
 def field_at(field: Field, path: Path) -> Field:
+    """Return the Field at a path into the object, for the place in a message."""
     for step in path:
         if isinstance(step, int):
             field = next(iter(field.entries()[step:]), field)  # a template may have kept a list that << replaces
@@ -37,8 +38,8 @@ def field_at(field: Field, path: Path) -> Field:
     return field
 
 
-class _Walk:
-    """What does not fit its type is left for the API server's own check."""
+class _Converter:
+    """Converts each value to its field's type. A value that does not fit is left for the API server's own check."""
 
     def __init__(self, root: Field, source: Source, as_kubectl: bool) -> None:
         self._root, self._source, self._as_kubectl = root, source, as_kubectl
@@ -71,8 +72,8 @@ class _Walk:
         if type_ == "quantity" and _THOUSANDTHS.fullmatch(text) and counts_bytes(str(path[-1])):
             try:
                 parse_stated_amount("memory", text)
-            except ValueError as slip:  # an API server takes it, so a cluster's dump may have it
-                self._source.warn(field_at(self._root, path), str(slip))
+            except ValueError as error:  # an API server accepts the value, so a cluster's dump may have it
+                self._source.warn(field_at(self._root, path), str(error))
         if type_ in _WHOLE_TYPES and (whole := _WHOLE.fullmatch(text)):
             meant = int(whole[1])
         elif type_ == "bool" and text in TRUTH:
@@ -84,7 +85,7 @@ class _Walk:
 
     def _warn_of_quotes(self, path: Path, reading: str) -> None:
         if self._as_kubectl and self._source.is_first(f"quotes in {self._root.source}"):
-            text = f"{reading}, and so are others like it in this file. A real API server would refuse it"
+            text = f"{reading}, and so are similar values in this file. A real API server would refuse it"
             self._source.warn(field_at(self._root, path), text)
 
     def _warn_of_keys(self, written: dict[str, Field], read: dict[str, Field], path: Path) -> None:
@@ -92,9 +93,9 @@ class _Walk:
         names = {id(item): key for key, item in read.items()}
         for key, item in written.items():
             if id(item) in names and names[id(item)] != key:
-                cause = f'kubectl reads this key as "{names[id(item)]}", and so it is read here. Quote it to keep it'
+                cause = f'kubectl reads this key as "{names[id(item)]}", and so does schedlab. Quote it to keep it'
             elif key not in read:
-                mapping[key].fail("duplicate key: kubectl reads it as it reads another here. Quote it")
+                mapping[key].fail("duplicate key: kubectl reads it as equal to another key here. Quote it")
             elif read[key] is not item:
                 cause = f"has no effect: kubectl lets line {read[key].line} win, as it comes later. Put << first"
             else:

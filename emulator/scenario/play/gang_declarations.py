@@ -1,4 +1,4 @@
-"""The PodGroup or Workload of a generated job. It is there before the job's pods, and goes with the job."""
+"""Manages the PodGroup or Workload of a generated job, which is created before its pods and deleted with the job."""
 
 from apiserver.client.client import Client
 from apiserver.model import requests
@@ -18,7 +18,7 @@ class GangDeclarations:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._ownerless: dict[str, tuple[str, int]] = {}  # by job: the resource, and how many objects keep it
+        self._ownerless: dict[str, tuple[str, int]] = {}  # by job: the resource, and the job's objects that are left
 
     def declare(self, workload: Workload, job: DrawnJob) -> None:
         assert workload.gang_resource
@@ -28,7 +28,7 @@ class GangDeclarations:
         self._ownerless[f"{namespace}/{job.name}"] = resource, job.tasks if workload.kind == "Pod" else 1
 
     def answered(self, creation: Request, job: DrawnJob, reply: Reply) -> None:
-        """A Job or a Deployment becomes the owner, and the garbage collector does the rest."""
+        """Make a created Job or Deployment its declaration's owner, so that the garbage collector deletes both."""
         key = f"{creation.namespace}/{job.name}"
         if not reply.ok and reply.code != 409:
             self._count_down(key)
@@ -36,7 +36,7 @@ class GangDeclarations:
             self._hand_over(found[0], reply.body)
 
     def adopt(self, workload: Workload, key: str, owner: Obj | None, pods: int) -> None:
-        """A declaration that a restart has found without an owner. `pods` counts the job's bare pods."""
+        """Take over a declaration that a restart has found without an owner. `pods` counts the job's bare pods."""
         assert workload.gang_resource
         if owner:
             self._hand_over(workload.gang_resource, owner)

@@ -9,11 +9,11 @@ from emulator.scenario.sections.timeline import deletion
 
 
 class Lifetimes:
-    """A lifetime that has begun has a checkpoint, so that a restart neither renews nor forgets it."""
+    """Times the Deployments. A running lifetime has a checkpoint, so that a restart neither renews nor forgets it."""
 
     def __init__(self, context: Context, checkpoints: Checkpoints) -> None:
         self._context, self._checkpoints = context, checkpoints
-        self._waiting: dict[tuple[str, str], float] = {}  # of Deployments that have yet to start a pod
+        self._waiting: dict[tuple[str, str], float] = {}  # the lifetimes of Deployments that have yet to start a pod
 
     def resume(self) -> None:
         for _, saved in self._checkpoints.of_type("lifetime"):
@@ -35,6 +35,7 @@ class Lifetimes:
             self._context.clock.call_later(seconds, self._end, pod.namespace, name)
 
     def _end(self, namespace: str, name: str) -> None:
+        self._context.log("deleting Deployment %s/%s, as its duration has passed", namespace, name)
         send_once(self._context.client, deletion(DEPLOYMENTS, namespace, name))
         self._checkpoints.remove(_checkpoint(namespace, name))
 

@@ -1,4 +1,4 @@
-"""The scenario's own part in a run."""
+"""The component that plays a scenario during a run."""
 
 from apiserver.client.context import Context
 from emulator.checkpoints import Checkpoints, Position
@@ -13,13 +13,15 @@ class Player:
     def __init__(
         self, context: Context, scenario: Scenario, may_be_held_up: bool = True, position: Position | None = None
     ) -> None:
-        """With a `position`, it goes on from there and keeps checkpoints."""
+        """With a `position`, the player resumes from there and keeps checkpoints.
+
+        `may_be_held_up` says that a fault may delay a submission.
+        """
         self._checkpoints = Checkpoints(context, position)
         self._context, self._scenario, self._may_be_held_up = context, scenario, may_be_held_up
 
     async def start(self) -> None:
         latency = self._scenario.latency.request.mean if self._may_be_held_up else None
-        await Submitter(
-            self._context, self._scenario.workloads, self._scenario.duration, latency, self._checkpoints
-        ).start()
-        await TimelinePlayer(self._context, self._scenario.timeline, self._checkpoints).start()
+        context, scenario, checkpoints = self._context, self._scenario, self._checkpoints
+        await Submitter(context.named("submitter"), scenario.workloads, scenario.duration, latency, checkpoints).start()
+        await TimelinePlayer(context.named("timeline"), scenario.timeline, checkpoints).start()

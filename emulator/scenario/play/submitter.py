@@ -28,19 +28,19 @@ _Submission = tuple[DrawnJob, list[tuple[str, Obj]]]
 
 @dataclass(slots=True)
 class _Cursor:
-    """Where a workload is in its jobs."""
+    """A workload's progress through its jobs."""
 
     workload: Workload
     checkpoint: str
     rest: Iterator[_Submission]
-    shift: float = 0.0  # from a job's drawn time to this start's clock
-    jobs: int = 0  # submitted whole
+    shift: float = 0.0  # added to a job's drawn time, gives the time on this start's clock
+    jobs: int = 0  # the jobs whose objects have all been sent
     parts: int = 0  # objects of the next job that were sent before a restart
     may_exist: bool = False  # the next job may have been stored just before a crash
 
 
 class Submitter:
-    """Creates each job's objects, and removes those that nothing else would."""
+    """Creates each job's objects, and deletes those that no controller would."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Submitter:
         latency: float | None,
         checkpoints: Checkpoints,
     ) -> None:
-        """Given a request's `latency`, each job says when it is due, in case a fault holds it up on its way."""
+        """Given a request's `latency`, each job is annotated with its due time, in case a fault delays its creation."""
         self._context, self._workloads, self._until, self._latency = context, workloads, until, latency
         self._checkpoints, self._lifetimes = checkpoints, Lifetimes(context, checkpoints)
         self._gangs = GangDeclarations(context.client)
@@ -72,7 +72,7 @@ class Submitter:
         saved, shift = checkpoints.get(name), checkpoints.due(name, 0.0)
         submitted, parts = saved.get("jobs", 0), saved.get("parts", 0)
         last = await self._adopt(workload, islice(jobs, submitted))
-        if last and "lastDue" in saved:  # an edit may have moved the drawn times, and the gaps are to hold
+        if last and "lastDue" in saved:  # an edit may have moved the drawn times, but the gaps must hold
             shift = checkpoints.on_clock(saved["lastDue"]) - last.time
         upcoming = list(islice(jobs, 1))
         shift = max([shift, *(-job.time for job in upcoming)])  # jobs that are overdue do not come in a burst
@@ -80,7 +80,7 @@ class Submitter:
         return _Cursor(workload, name, rest, shift, submitted, parts, may_exist=True)
 
     async def _adopt(self, workload: Workload, submitted: Iterator[DrawnJob]) -> DrawnJob | None:
-        """Takes up the lifetimes and gangs of the jobs from before a restart. Returns the last of those jobs."""
+        """Take over the lifetimes and gangs of the jobs from before a restart. Return the last of those jobs."""
         owners: dict[str, Obj] = {}
         pods: Counter[str] = Counter()
         if workload.kind == "Deployment" or workload.gang_resource:
@@ -110,6 +110,7 @@ class Submitter:
 
     def _submit(self, cursor: _Cursor, job: DrawnJob, objects: list[tuple[str, Obj]]) -> None:
         workload, due = cursor.workload, job.time + cursor.shift
+        self._context.log("submitting %s %s of %s, tasks: %s", workload.kind, job.name, workload.name, job.tasks)
         if workload.gang_resource:
             self._gangs.declare(workload, job)
         for index, (resource, obj) in enumerate(objects[cursor.parts :], cursor.parts):
@@ -139,12 +140,17 @@ class Submitter:
     def _answered(
         self, workload: Workload, job: DrawnJob, due: float, request: Request, is_first: bool, reply: Reply
     ) -> None:
-        """Admission refuses and never queues, so the job is lost. A resent one may meet its earlier copy."""
+        """Handle the reply to a creation.
+
+        A refused job is lost, as admission never queues. A request that was resent after a restart may conflict with
+        its earlier copy, which is no refusal.
+        """
         if workload.gang_resource:
             self._gangs.answered(request, job, reply)
         if reply.ok or (reply.code == 409 and request.resent):
             return
         kind = KINDS[request.resource]
+        self._context.log("%s of job %s was refused: %s", kind.name, job.name, reply.body["message"])
         about: Obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
         self._context.emit_event(
             about, "Warning", "FailedCreate", f"Error creating: {reply.body['message']}", "schedlab"
@@ -158,14 +164,14 @@ class Submitter:
             self._gangs.pod_deleted(old)
         if new is None or (old is not None and old.phase == new.phase):
             return
-        if new.finished and new.labels.get(WORKLOAD) in self._bare:  # so that memory follows live pods
+        if new.finished and new.labels.get(WORKLOAD) in self._bare:  # so that only live pods take memory
             send_once(self._context.client, requests.delete(PODS, new.raw))
         elif new.phase == "Running":
             self._lifetimes.pod_runs(new)
 
 
 def _submissions(workload: Workload, jobs: Iterator[DrawnJob]) -> Iterator[_Submission]:
-    """They are made some at a time, which is quicker than between all that each one sets off."""
+    """Yield each job with its objects. Building them in batches is faster than building each between other work."""
     ahead = 1 if workload.kind == "Pod" else _DRAWN_AHEAD  # bare pods take memory by the task
     while batch := [(job, objects_of(workload, job)) for job in islice(jobs, ahead)]:
         yield from batch

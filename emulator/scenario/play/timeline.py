@@ -1,4 +1,4 @@
-"""Plays the writes of the scenario's timeline. Its faults are the chaos director's."""
+"""Plays the writes of the scenario's timeline. The chaos director injects its faults."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from emulator.spec.timeline import Step
 
 
 class TimelinePlayer:
-    """A step's checkpoint counts the requests that were sent, and is `done` once all have been answered."""
+    """Sends each step's requests at its time.
+
+    A step's checkpoint counts the requests that were sent, and is `done` once all have been answered.
+    """
 
     def __init__(self, context: Context, steps: Sequence[Step], checkpoints: Checkpoints) -> None:
         self._context, self._steps, self._checkpoints = context, steps, checkpoints
@@ -36,7 +39,7 @@ class TimelinePlayer:
         client, checkpoints = self._context.client, self._checkpoints
         sent_before = checkpoints.get(name).get("sent", 0)
         for request in step.requests[:sent_before]:
-            if request.verb == "create":  # if it met an existing object, the merge may be missing
+            if request.verb == "create":  # if the object existed already, the merge may not have been sent
                 await _apply_over(self._context, request, Reply(409))
         answers = []
         for sent, request in enumerate(step.requests[sent_before:], sent_before + 1):
@@ -49,11 +52,17 @@ class TimelinePlayer:
             is_gone_already = request.verb == "delete" and reply.code == 404 and checkpoints.is_restart
             if not (reply.ok or is_gone_already):
                 raise InputError(f"{step.place}: {reply.body['message']}")
+            target = request.name or request.body.get("metadata", EMPTY).get("name", "")
+            self._context.log("%s: %s %s/%s", step.name or "configure", request.verb, request.resource, target)
         checkpoints.save(name, done=True)
 
 
 async def _apply_over(context: Context, create: Request, refusal: Reply) -> Reply:
-    """To apply is to create or to merge. A part of an object is refused as invalid before it is found to exist."""
+    """Merge a refused creation into the existing object, as an apply does.
+
+    Return `refusal` if there is none. Any refusal is tried, because a partial object is refused as invalid before it is
+    found to exist.
+    """
     name = (create.body.get("metadata") or EMPTY).get("name")
     if not name:
         return refusal

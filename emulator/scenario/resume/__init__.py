@@ -1,1 +1,1 @@
-"""Lets a scenario go on where it was when `schedlab up` starts again on the same stored cluster."""
+"""Lets a scenario resume where it stopped when `schedlab up` starts again on the same stored cluster."""

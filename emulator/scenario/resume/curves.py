@@ -1,4 +1,4 @@
-"""Metrics and shared loads follow the scenario's time, so they go on after a restart as jobs and steps do."""
+"""Resumes metrics and shared loads. They follow scenario time, so they go on after a restart as jobs and steps do."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ def has_curves(scenario: Scenario) -> bool:
 
 
 def resumed_plan(plan: Plan, position: Position) -> Plan:
-    """Each queue starts at the length that was last recorded."""
+    """Return the plan for a restart, in which each queue starts at the length that was last recorded."""
     lengths = position.stored.get(CLOCK, {}).get("queues", {})
     metrics = [replace(each, initial=lengths.get(each.series, each.initial)) for each in plan.metrics]
     return replace(plan, metrics=metrics, elapsed=position.elapsed)

@@ -1,4 +1,4 @@
-"""What makes a part of a scenario the same part at the next start, also if the file has been edited."""
+"""Identifies a scenario's objects and steps across restarts, even if the file has been edited."""
 
 from collections import Counter
 from dataclasses import astuple, replace
@@ -25,7 +25,7 @@ def object_digest(request: Request) -> str:
 
 
 def step_names(timeline: list[Step]) -> list[str]:
-    """A step is known by its time and by what it does, and not by its place in the list."""
+    """Return each step's checkpoint name, which depends on its time and action and not on its place in the list."""
     seen: Counter[bytes] = Counter()
     names = []
     for step in timeline:
@@ -37,7 +37,7 @@ def step_names(timeline: list[Step]) -> list[str]:
 
 
 def with_fixed_names(scenario: Scenario, steps: list[str]) -> Scenario:
-    """Settles each `generateName` here, so that a creation that is sent again meets its first copy."""
+    """Replace each `generateName` by a fixed name, so that a creation that is sent again creates no second object."""
     drawn: dict[tuple[str, ...], count[int]] = {}
     taken: set[ObjectId] = set()
 

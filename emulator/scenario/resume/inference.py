@@ -1,4 +1,4 @@
-"""Migrates a stored cluster that has no checkpoints: its objects and events show how far the scenario had come."""
+"""Migrates a stored cluster that has no checkpoints, inferring the scenario's progress from objects and events."""
 
 from itertools import takewhile
 from typing import NamedTuple
@@ -20,52 +20,60 @@ _TIMESTAMP_SECONDS = 1.0  # timestamps are rounded down to this
 
 
 class Inferred(NamedTuple):
-    """The checkpoints that the cluster would have had, and the set-up's requests that count as made."""
+    """The checkpoints that the cluster would have had, and the set-up requests that count as already sent."""
 
     stored: dict[str, Obj]
     made: list[Request]
-    missing: list[ObjectId]  # of those, the objects that are not there
+    missing: list[ObjectId]  # the objects in `made` that the cluster no longer has
 
 
-class _Traces(NamedTuple):
+class _Evidence(NamedTuple):
+    """What a stored cluster shows of its past."""
+
     present: set[ObjectId]
-    known: set[ObjectId]  # those that are there, and those that an event names
+    known: set[ObjectId]  # the objects that are present, and those that an event names
     elapsed: float
     has_all_events: bool
 
 
 async def infer(client: Client, scenario: Scenario, steps: list[str]) -> Inferred | None:
-    """None if the cluster is new, or if neither a job nor most of the scenario's objects were ever in it."""
+    """Infer the checkpoints of a stored cluster.
+
+    Returns None if the cluster is new, or if it never held any of the scenario's jobs, nor most of its objects.
+    """
     if not (settings := (await client.call(Request("list", CLUSTER_SETTINGS)))["items"]):
         return None
     own = [request for request in scenario.setup if request.resource != CLUSTER_SETTINGS]
     began = parse_timestamp(settings[0]["metadata"]["creationTimestamp"])
-    traces = await _read_traces(client, {request.resource for request in own}, began)
-    counts = [(each, *_count_jobs(each, scenario.seed, traces)) for each in scenario.workloads if not each.prefill]
+    evidence = await _read_evidence(client, {request.resource for request in own}, began)
+    counts = [(each, *_count_jobs(each, scenario.seed, evidence)) for each in scenario.workloads if not each.prefill]
     lasting = [object_id(request) for request in own if _is_recognisable(request)]
-    if not any(traced for _, traced, _ in counts) and 2 * len(traces.known.intersection(lasting)) < len(lasting):
+    if not any(seen for _, seen, _ in counts) and 2 * len(evidence.known.intersection(lasting)) < len(lasting):
         return None
     with_events = {name for each in scenario.schedulers if each.engine == "kube" for name in names_under(each)}
     stored: dict[str, Obj] = {}
-    for workload, traced, due in counts:
-        is_traced = workload.scheduler in with_events and (traced or traces.has_all_events)
-        if jobs := traced if is_traced else due:
+    for workload, seen, due in counts:
+        leaves_events = workload.scheduler in with_events and (seen or evidence.has_all_events)
+        if jobs := seen if leaves_events else due:
             stored[checkpoint_name("workload", workload.name)] = {"origin": 0.0, "jobs": jobs}
     for step, name in zip(scenario.timeline, steps, strict=True):
-        stored[name] = {"origin": 0.0, "done": step.at <= traces.elapsed}
-        if (fault := step.fault) and step.at <= traces.elapsed:
-            stored[name]["strikes"] = 1 + int((traces.elapsed - step.at) // fault.every if fault.every else 0)
-    stored[CLOCK] = {"time": traces.elapsed}
-    return Inferred(stored, own, [each for each in lasting if each not in traces.present])
+        stored[name] = {"origin": 0.0, "done": step.at <= evidence.elapsed}
+        if (fault := step.fault) and step.at <= evidence.elapsed:
+            stored[name]["strikes"] = 1 + int((evidence.elapsed - step.at) // fault.every if fault.every else 0)
+    stored[CLOCK] = {"time": evidence.elapsed}
+    return Inferred(stored, own, [each for each in lasting if each not in evidence.present])
 
 
 def _is_recognisable(request: Request) -> bool:
-    """A prefill's pods go without an event, and a generated name was another at the earlier start."""
+    """Return whether an earlier creation of this object would have left evidence.
+
+    A prefill's pods leave no event, and a generated name was different at the earlier start.
+    """
     metadata = request.body["metadata"]
     return "generateName" not in metadata and PREFILL not in metadata.get("labels", ())
 
 
-async def _read_traces(client: Client, resources: set[str], began: float) -> _Traces:
+async def _read_evidence(client: Client, resources: set[str], began: float) -> _Evidence:
     present: set[ObjectId] = set()
     named: set[ObjectId] = set()
     latest, events = began, 0
@@ -83,15 +91,15 @@ async def _read_traces(client: Client, resources: set[str], began: float) -> _Tr
                     if kind.resource == PODS:  # a Job leaves no event of its own, but its pods are named after it
                         named.add((JOBS, namespace, name.rpartition("-")[0]))
     elapsed = latest - began
-    return _Traces(present, present | named, elapsed, elapsed < EVENT_TTL_SECONDS and events < MAX_EVENTS)
+    return _Evidence(present, present | named, elapsed, elapsed < EVENT_TTL_SECONDS and events < MAX_EVENTS)
 
 
-def _count_jobs(workload: Workload, seed: int, traces: _Traces) -> tuple[int, int]:
-    """The jobs up to the last one that has left a trace, and the jobs that were due."""
-    due = traced = 0
-    horizon = traces.elapsed + _TIMESTAMP_SECONDS
+def _count_jobs(workload: Workload, seed: int, evidence: _Evidence) -> tuple[int, int]:
+    """Return the number of jobs up to the last one that left evidence, and the number of jobs that were due."""
+    due = seen = 0
+    horizon = evidence.elapsed + _TIMESTAMP_SECONDS
     for due, job in enumerate(takewhile(lambda each: each.time <= horizon, draw_jobs(workload, seed)), 1):
         ids = ((kind, obj["metadata"]["namespace"], obj["metadata"]["name"]) for kind, obj in objects_of(workload, job))
-        if not traces.known.isdisjoint(ids):
-            traced = due
-    return traced, due
+        if not evidence.known.isdisjoint(ids):
+            seen = due
+    return seen, due

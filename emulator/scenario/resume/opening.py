@@ -21,14 +21,18 @@ _NAMES_SHOWN = 5
 
 
 class Opening(NamedTuple):
-    """`scenario.setup` has only what was never created. It ends with the checkpoints that say so."""
+    """What is left of a scenario at this start.
+
+    `scenario.setup` holds only the objects that were never created, followed by the checkpoints that record them.
+    """
 
     scenario: Scenario
     position: Position
-    note: str  # for the user, after a restart
+    note: str  # shown to the user after a restart
 
 
 async def open_checkpoints(client: Client, scenario: Scenario) -> Opening:
+    """Read the cluster's checkpoints, store those that are missing, and return what is left of the scenario."""
     steps = step_names(scenario.timeline)
     scenario = with_fixed_names(scenario, steps)
     listed = (await client.call(Request("list", CHECKPOINTS)))["items"]
@@ -41,7 +45,7 @@ async def open_checkpoints(client: Client, scenario: Scenario) -> Opening:
     is_restart, elapsed = CLOCK in stored, max((spec.get("time", 0.0) for spec in stored.values()), default=0.0)
     added = _new_entries(scenario, steps, stored, elapsed)
     unsaved |= added
-    if not is_restart or inferred:  # the clock is last, as it says that the others are all there
+    if not is_restart or inferred:  # the clock is saved last, as it marks the checkpoints as complete
         unsaved[CLOCK] = unsaved.pop(CLOCK, {"time": elapsed})
     await asyncio.gather(*(client.send(saving(name, spec)) for name, spec in unsaved.items()))
 
@@ -61,9 +65,10 @@ async def open_checkpoints(client: Client, scenario: Scenario) -> Opening:
 
 
 def _new_entries(scenario: Scenario, steps: list[str], stored: dict[str, Obj], elapsed: float) -> dict[str, Obj]:
-    """Workloads and steps that the cluster has not seen. They keep their times if those are all still to come.
+    """Return checkpoints for the workloads and steps that the cluster has not seen.
 
-    Otherwise, and in a scenario that is new as a whole, their times count from this start.
+    They keep their times if all of those times are still to come. Otherwise, and in a scenario that is new as a whole,
+    their times count from this start.
     """
     times = {name: step.at for step, name in zip(scenario.timeline, steps, strict=True)}
     for workload in (each for each in scenario.workloads if not each.prefill):

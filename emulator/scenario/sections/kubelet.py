@@ -1,4 +1,4 @@
-"""A pool's `kubelet:`, which has KubeletConfiguration's own field names."""
+"""Reads a pool's `kubelet:`, which has KubeletConfiguration's own field names."""
 
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
@@ -6,7 +6,7 @@ from apiserver.model.values.quantity import Resources, format_amount, format_res
 from emulator.scenario.source import Source
 from kubelet.config import EFFECTIVE_FIELDS, EFFECTIVE_GATES, IDLE_SIGNALS, KubeletConfig, read_config
 
-# Upstream's other fields, so that a real configuration can be pasted in.
+# Upstream's other fields are accepted with a warning, so that a real configuration can be pasted in.
 _IDLE_FIELDS = """
     address authentication authorization cgroupDriver cgroupRoot cgroupsPerQOS clusterDNS
     clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxFiles containerLogMaxSize
@@ -31,7 +31,7 @@ _BY_SIGNAL = ("evictionHard", "evictionSoft", "evictionSoftGracePeriod", "evicti
 
 
 def read_kubelet(pool: Field, source: Source) -> tuple[KubeletConfig, Obj]:
-    """The configuration, and those of its fields that have an effect."""
+    """Return the pool's configuration, and those of the given fields that have an effect."""
     fields = pool["kubelet"].only(
         *EFFECTIVE_FIELDS, "apiVersion", "kind", "failSwapOn", "registerWithTaints", *_IDLE_FIELDS
     )
@@ -43,7 +43,7 @@ def read_kubelet(pool: Field, source: Source) -> tuple[KubeletConfig, Obj]:
         *(fields[key]["pid"] for key in ("kubeReserved", "systemReserved")),
     ]
     for given in filter(lambda each: each.given, idle):
-        source.warn(given, "has no effect here")
+        source.warn(given, "is not emulated, and has no effect")
     if fields["memoryThrottlingFactor"].given and not config.throttling_factor:
         source.warn(fields["memoryThrottlingFactor"], "has no effect without featureGates.MemoryQoS")
     if config.limited_swap and not pool["swap"].given:
@@ -51,15 +51,16 @@ def read_kubelet(pool: Field, source: Source) -> tuple[KubeletConfig, Obj]:
     if pool["swap"].given and not config.limited_swap:
         source.warn(pool["swap"], "has no effect without kubelet.memorySwap.swapBehavior: LimitedSwap")
     if pool["swap"].given and fields["failSwapOn"].flag(False):
-        fields["failSwapOn"].fail("a kubelet would not start on this pool, which has swap")
+        fields["failSwapOn"].fail("a kubelet would not start on this pool, which has swap. Set it to false")
     return config, {key: given.plain() for key, given in fields.items() if key in EFFECTIVE_FIELDS}
 
 
-def sized(given: Resources, config: KubeletConfig, fields: Field) -> Obj:
-    """A Node's `capacity` and `allocatable`."""
+def node_resources(given: Resources, config: KubeletConfig, fields: Field) -> Obj:
+    """Return a Node's `capacity` and `allocatable`."""
     capacity = {"pods": 0} | given | {"pods": config.pod_capacity(given)}
     allocatable = config.allocatable(capacity)
     for name, amount in allocatable.items():
         if amount < 0:
-            fields.fail(f"keeps back more {name} than the node has ({format_amount(name, capacity[name])})")
+            cause = f"reserves more {name} than the node has ({format_amount(name, capacity[name])})"
+            fields.fail(f"{cause}. Lower the reservations and eviction thresholds, or raise the capacity")
     return {"capacity": format_resources(capacity), "allocatable": format_resources(allocatable)}

@@ -1,4 +1,4 @@
-"""Kubernetes objects in a scenario: inline, in files or in folders. They may be a dump of a real cluster."""
+"""Reads a scenario's Kubernetes objects: inline, in files or in folders. They may be a dump of a real cluster."""
 
 import os
 from collections.abc import Iterator
@@ -20,11 +20,12 @@ from emulator.scenario.source import Source
 from emulator.spec.timeline import Manifest
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)  # others need them
+# These are created first, as other objects depend on them.
+_FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
 
 
 def read_manifests(section: Field, source: Source) -> list[Manifest]:
-    """What others need comes first, wherever it was written, and the rest keeps its order."""
+    """Return the section's objects. Those that others depend on come first, and the rest keep their order."""
     fields = list(_objects(section, source))
     for field in fields:
         _learn_kind(field, source.kinds)
@@ -58,17 +59,21 @@ def _objects(field: Field, source: Source) -> Iterator[Field]:
 
 
 def _files_in(folder: Path, named_by: Field, source: Source) -> list[Path]:
-    """As with kubectl, not those in folders below it. `._x.yaml` is what macOS leaves beside x.yaml."""
+    """Return a folder's manifest files.
+
+    As with kubectl, the folders below it are not read. `._x.yaml` is skipped, as macOS leaves such a file beside
+    x.yaml.
+    """
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("._"))
     except OSError as error:
         named_by.fail(f"cannot read {folder}: {error.strerror}")
     files = [path for path in paths if _is_manifest(path)]
-    # Packed beside its original, it is a copy.
+    # A gzipped file beside its original is a copy.
     files = [path for path in files if not (path.suffix == ".gz" and path.with_suffix("").exists())]
     below = [path.name for path in paths if path.name[0] != "." and any(map(_is_manifest, path.glob("*")))]
     if below:
-        source.warn(named_by, f"the folders in {folder} are not read: {', '.join(below)}. Name each one")
+        source.warn(named_by, f"the folders in {folder} are not read: {', '.join(below)}. Name each one to read it")
     elif not files:
         source.warn(named_by, f"{folder} has no {' or '.join(_SUFFIXES)} file")
     return files
@@ -79,7 +84,10 @@ def _is_manifest(path: Path) -> bool:
 
 
 def _learn_kind(field: Field, known: Kinds) -> None:
-    """It takes what is needed to read the kind's objects. The rehearsal checks the rest."""
+    """Add the kind that a CustomResourceDefinition defines to `known`.
+
+    Only the fields that are needed to read the kind's objects are checked here. The dry run checks the rest.
+    """
     kind = kind_of(field["apiVersion"].text(), field["kind"].text())
     if kind is None or kind.resource != DEFINITIONS:
         return
@@ -115,14 +123,14 @@ def _manifest(field: Field, source: Source) -> Manifest:
     metadata.pop("resourceVersion", None)
     namespace = metadata.setdefault("namespace", "default") if kind.namespaced else ""
     dumped = "uid" in metadata or (kind.resource == PODS and "phase" in obj.get("status", EMPTY))
-    if dumped:  # the controllers that would remove them stayed behind
+    if dumped:  # the controllers that would remove the finalizers do not run here
         metadata.pop("finalizers", None)
     version = obj["apiVersion"].rpartition("/")[2]
     return Manifest(field, Request("create", kind.resource, namespace, body=obj, version=version, restore=dumped))
 
 
 def _merge(resource: str, obj: Obj) -> Request:
-    """For an object that may be there already."""
+    """Return a request that creates the object, or merges into it if it exists already."""
     metadata = {key: value for key, value in obj["metadata"].items() if key in ("name", "labels", "annotations")}
     options = {"fieldManager": "schedlab"}
     return Request(
@@ -131,7 +139,7 @@ def _merge(resource: str, obj: Obj) -> Request:
 
 
 def _warn_of_stored_kinds(manifests: list[Manifest], source: Source) -> None:
-    """Once, at the first such object."""
+    """Warn of the kinds that are stored but not emulated, once, at the first such object."""
     stored = [
         (field, kind)
         for field, request in manifests

@@ -1,4 +1,4 @@
-"""The `metrics:` section: named curves and queues."""
+"""Reads the `metrics:` section: named curves and queues."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -29,7 +29,7 @@ def read_metrics(section: Field, has_duration: bool, source: Source) -> list[Met
 
 
 def spell_out_loads(metrics: list[Metric], section: Field, objects: Iterable[Any]) -> None:
-    """In place: a `schedlab/shared-cpu` annotation that names a curve gets its points."""
+    """Replace a curve's name by its points in each `schedlab/shared-cpu` annotation, in place."""
     curves = {metric.series: metric for metric in metrics if not metric.is_queue}
     left = list(objects) if curves else []
     while left:
@@ -48,7 +48,7 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
     queue, served_by = entry["queue"].only("fill", "drain", "initial"), entry["servedBy"]
     given = [field for field in (entry["points"], entry["trace"], queue["fill"]) if field.given]
     if len(given) > 1 or not (given or queue.given):
-        entry.fail("needs one of `points`, `trace` and `queue.fill`")
+        entry.fail("needs exactly one of `points`, `trace` and `queue.fill`")
     if entry["trace"].given:
         curve = _read_trace(entry, source)
     else:
@@ -60,10 +60,10 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
         queue.fail("would fill for ever. End its curve at 0, or give the scenario a `duration`")
     rate = queue["drain"] if queue.given else entry["perPod"]
     if queue.given and entry["perPod"].given:
-        entry["perPod"].fail("is for a curve. A queue has `drain`")
+        entry["perPod"].fail("applies only to a curve. For a queue, give `queue.drain`")
     if rate.given != served_by.given:
         (served_by if rate.given else rate).fail(
-            "is required: a rate for each pod goes with `servedBy: deployment/NAME`"
+            "is required: give both the rate for each pod and `servedBy: deployment/NAME`, or neither"
         )
     labels = served_by.labels() if isinstance(served_by.value, dict) else None
     target = served_by.read(lambda text: parse_target(str(text))) if served_by.given and labels is None else None
@@ -74,7 +74,7 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
 
 
 def _read_points(field: Field) -> Curve:
-    """`0s=1,5m=20`, one number, or the same as a mapping or as pairs."""
+    """Read a curve, given as `0s=1,5m=20`, as one number, as a mapping or as a list of pairs."""
     if isinstance(points := field.plain(), dict | list):
         pairs = points.items() if isinstance(points, dict) else points
         text = ",".join("=".join(map(str, pair)) if isinstance(pair, list | tuple) else str(pair) for pair in pairs)
@@ -97,9 +97,9 @@ def _read_trace(entry: Field, source: Source) -> Curve:
         times.append(row.instant("time") if is_date(row.cell("time")) else row["time"].read(_seconds))
         values.append(row.number(column))
         if len(times) > 1 and times[-1] < times[-2]:
-            row["time"].fail("is earlier than the row before it")
+            row["time"].fail("is earlier than the row before it. Sort the rows by time")
         if len(times) > MAX_ROWS:
-            entry["trace"].fail(f"{path} has more rows than the limit of {MAX_ROWS:,}")
+            entry["trace"].fail(f"{path} has more rows than the limit of {MAX_ROWS:,}. Use fewer samples")
     if not times:
         entry["trace"].fail(f"{path} has no rows")
     start = times[0] if times[0] >= UNIX_TIMES else 0.0
@@ -107,6 +107,7 @@ def _read_trace(entry: Field, source: Source) -> Curve:
 
 
 def _seconds(cell: str) -> float:
+    """Read a time: a duration, or a Unix time in seconds or milliseconds."""
     with suppress(ValueError):
         if UNIX_TIMES <= float(cell) < 1e14:
             return float(cell) / (1000 if float(cell) > 1e11 else 1)

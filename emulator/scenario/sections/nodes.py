@@ -1,4 +1,4 @@
-"""The `nodes:` section: pools and traces, as Node objects."""
+"""Reads the `nodes:` section, and turns its pools and traces into Node objects."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,7 @@ from apiserver.model.values.quantity import Resources
 from emulator.addons.autoscaling.scenario_keys import pool_annotations, pool_size, read_group
 from emulator.addons.autoscaling.supply import NodeGroup
 from emulator.scenario.names import is_name, read_name
-from emulator.scenario.sections.kubelet import read_kubelet, sized
+from emulator.scenario.sections.kubelet import node_resources, read_kubelet
 from emulator.scenario.source import Source
 from emulator.scenario.traces import alibaba
 from kubelet.admission.host_features import EMULATED_RUNTIME, OS_LABEL
@@ -43,7 +43,7 @@ NODE_STATUS = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO}
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
     pools, total = [pool.only(*_KEYS) for pool in section.entries()], 0
-    for pool in pools:  # before any is built
+    for pool in pools:  # the limit is checked before any node is built
         total += 0 if pool["trace"].given else pool_size(pool, MAX_NODES)
         check_node_count(total, pool)
     nodes: dict[str, Obj] = {}
@@ -51,18 +51,18 @@ def read_nodes(section: Field, source: Source) -> list[Obj]:
         for named, node in _read_pool(pool, source):
             name = node["metadata"]["name"]
             if nodes.setdefault(name, node) is not node:
-                named.fail(f"there is a node named {name!r} already")
+                named.fail(f"there is a node named {name!r} already. Rename the node or its pool")
         check_node_count(len(nodes), pool)
     return list(nodes.values())
 
 
 def check_node_count(count: int, blamed: Field) -> None:
     if count > MAX_NODES:
-        blamed.fail(f"more nodes than the limit of {MAX_NODES:,}")
+        blamed.fail(f"the cluster would have more nodes than the limit of {MAX_NODES:,}")
 
 
 def parse_pool_nodes(raws: list[Obj]) -> list[Node]:
-    """Like nodes of a pool share their status, so it is parsed once."""
+    """Parse the pools' nodes. Nodes of one size in a pool share their status, so it is parsed once."""
     nodes, alike = [], dict[int, Node]()
     for raw in raws:
         if like := alike.get(id(raw["status"])):
@@ -81,7 +81,7 @@ def resource_fields(field: Field) -> Iterator[tuple[str, Field]]:
     for name, amount in field.items():
         if name not in _BUILT_IN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
             known = suggestion(name, (*_BUILT_IN_RESOURCES, alibaba.GPU))
-            amount.fail(f"unknown resource; one of your own needs a domain, as in example.com/{name}. {known}")
+            amount.fail(f"unknown resource. An extended resource needs a domain, as in example.com/{name}. {known}")
         yield _checked(amount, name, key_fault), amount
 
 
@@ -106,12 +106,13 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, **_PLATFORM, POOL_LABEL: name, **zone, **own_labels}
         if (size := tuple(own_capacity.values())) not in statuses:
-            statuses[size] = sized(own_capacity | capacity, config, pool["kubelet"]) | reported
+            statuses[size] = node_resources(own_capacity | capacity, config, pool["kubelet"]) | reported
         metadata = {"name": node_name, "labels": given | labels, **annotations}
         yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": statuses[size]}
 
 
 def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[tuple[Field, Resources, Labels]]:
+    """Return the name, own capacity and own labels of each node in the pool."""
     if pool["trace"].given:
         path = source.path(pool["trace"])
         found = alibaba.read_nodes(read_text(path, pool["trace"]), path, partial(source.warn, pool["trace"]))
@@ -123,17 +124,17 @@ def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[tup
 
 
 def _read_taints(pool: Field) -> list[Obj]:
-    """The pool's own, and those with which its kubelets register. One taint may be given in both places."""
+    """Return the pool's own taints, and those that its kubelets register with. A taint may be in both lists."""
     taints: list[Obj] = []
     for field in (pool["taints"], pool["kubelet"]["registerWithTaints"]):
         taints += [taint for taint in map(_read_taint, field.entries()) if taint not in taints]
         if len({(taint["key"], taint["effect"]) for taint in taints}) < len(taints):
-            field.fail("two taints have the same key and effect")
+            field.fail("two taints have the same key and effect. Remove one of them")
     return taints
 
 
 def _read_taint(field: Field) -> Obj:
-    """An object, or kubectl's `key=value:Effect`."""
+    """Read a taint, given as an object or as kubectl's `key=value:Effect`."""
     if isinstance(field.value, str):
         pair, _, effect = field.value.rpartition(":")
         key, _, value = pair.partition("=")

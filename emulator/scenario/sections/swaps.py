@@ -1,4 +1,4 @@
-"""The timeline's `configure` steps, which swap a running scheduler's configuration and roll it back."""
+"""Reads the timeline's `configure` steps, which swap a running scheduler's configuration and roll it back."""
 
 from math import inf
 from typing import NamedTuple
@@ -13,14 +13,16 @@ from schedulers.swaps import Swaps
 
 
 class Swap(NamedTuple):
+    """A span of time during which a scheduler runs with one of its configurations."""
+
     at: float
     until: float
     scheduler: str
-    config: int  # its place in the scheduler's list
+    config: int  # an index into the scheduler's configurations, where 0 is the original
 
 
 def read_swap(entry: Field, schedulers: list[SchedulerSpec], swaps: Swaps, source: Source) -> Swap:
-    """Adds its configuration to `swaps`. Without one, it goes back to the scheduler's own."""
+    """Read a step, and add its `config` to `swaps`. A step without `config` restores the scheduler's original."""
     entry.only("at", "configure", "config", "for")
     known = {f"scheduler/{spec.name}": spec for spec in schedulers}
     if (spec := known.get(target := entry["configure"].text())) is None:
@@ -37,7 +39,7 @@ def read_swap(entry: Field, schedulers: list[SchedulerSpec], swaps: Swaps, sourc
 
 
 def schedule(swaps: list[Swap]) -> list[tuple[float, str, int]]:
-    """When each scheduler gets which configuration: that of the latest step that is still in force."""
+    """Return each change as (time, scheduler, configuration). The latest step that is still in force wins."""
     changes = []
     for scheduler in dict.fromkeys(swap.scheduler for swap in swaps):
         own = sorted((swap for swap in swaps if swap.scheduler == scheduler), key=lambda swap: swap.at)

@@ -1,4 +1,4 @@
-"""The `timeline:` section."""
+"""Reads the `timeline:` section."""
 
 from collections.abc import Sequence
 
@@ -43,12 +43,12 @@ def read_timeline(
 
 
 def deletion(resource: str, namespace: str, name: str) -> Request:
-    """As kubectl sends it. Without a policy, the API server would orphan a Job's pods."""
+    """Return a delete request as kubectl sends it. Without a policy, the API server would orphan a Job's pods."""
     return Request("delete", resource, namespace, name, {"propagationPolicy": "Background"})
 
 
 def parse_target(text: object) -> Target:
-    """KIND/NAME, or KIND/NAMESPACE/NAME."""
+    """Parse KIND/NAME or KIND/NAMESPACE/NAME, or raise ValueError."""
     word, *rest = str(text).split("/")
     kind = kind_called(word)
     if len(rest) not in (1, 2) or not all(rest):
@@ -62,7 +62,7 @@ def _fault(entry: Field, duration: float | None) -> Fault | None:
     if not any(entry[verb].given for verb in VERBS):
         for option in (*OPTIONS, "config"):
             if entry[option].given:
-                entry[option].fail("does not go with apply, delete or patch")
+                entry[option].fail("does not go with apply, delete or patch. Remove it")
         return None
     fault = read_fault(entry, "at")
     if fault.times is None and duration is None:

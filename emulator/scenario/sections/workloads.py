@@ -1,4 +1,4 @@
-"""The `workloads:` section."""
+"""Reads the `workloads:` section."""
 
 from collections.abc import Callable
 from functools import partial
@@ -43,7 +43,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
             source.warn(entry[key], "has no effect on a prefill")
     for key in ("backoffLimit", "parallelism") if kind != "Job" else ():
         if entry[key].given:
-            source.warn(entry[key], "has no effect but on a Job")
+            source.warn(entry[key], "has no effect unless the workload has `as: Job`")
     trace = read_trace(entry["trace"], read_name(entry["name"]), source) if entry["trace"].given else None
     arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
     jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1

@@ -1,1 +1,1 @@
-"""Recorded jobs and nodes, in the formats that sites and papers publish."""
+"""Readers of recorded jobs and nodes, in the formats that sites and papers publish."""

@@ -1,4 +1,4 @@
-"""The node and pod lists of Alibaba's cluster-trace-gpu-v2023."""
+"""Reads the node and pod lists of Alibaba's cluster-trace-gpu-v2023."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -23,6 +23,7 @@ _LARGEST = 10**9
 
 
 def read_nodes(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[tuple[Field, Resources, Labels]]:
+    """Yield each node's name, capacity and labels."""
     for row in _rows(text, path, NODE_COLUMNS, ("model",), warn):
         if fault := label_value_fault(model := row.word("model")):
             row["model"].fail(f"{model!r}: {fault}")
@@ -34,12 +35,12 @@ def read_pods(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[Tr
     for row in _rows(text, path, POD_COLUMNS, (*_TIMES, "gpu_spec"), warn):
         name = cell if is_name(cell := row.cell("name")) else read_name(row["name"])
         if lines.setdefault(name, row.line) != row.line:
-            row["name"].fail(f"{name!r} is on line {lines[name]} too")
+            row["name"].fail(f"{name!r} is on line {lines[name]} too. Give each pod its own name")
         created, duration = _bounded(row, "creation_time", MAX_SECONDS, 0.0), None
         if row.word("deletion_time"):
             duration = row.number("deletion_time") - row.number("scheduled_time", created)
             if duration < 0:
-                row["deletion_time"].fail("is before the pod's start")
+                row["deletion_time"].fail("is before the pod's start. Correct it, or leave it empty")
         yield TraceJob(name, created, duration, _resources(row, "num_gpu"), 1, _on_models(row.word("gpu_spec")))
 
 
@@ -54,7 +55,7 @@ def _rows(text: str, path: Path, required: tuple[str, ...], optional: tuple[str,
 def _resources(row: Row, gpu_column: str) -> Resources:
     cpu, memory, gpus = _bounded(row, "cpu_milli"), _bounded(row, "memory_mib"), _bounded(row, gpu_column)
     if not gpus.is_integer():
-        row[gpu_column].fail(f"{gpus:g} is not a whole number, and GPUs are not shared here")
+        row[gpu_column].fail(f"{gpus:g} is not a whole number, and GPU sharing is not emulated")
     resources = {"cpu": round(cpu), "memory": round(memory * 2**20)}
     return resources | {GPU: int(gpus)} if gpus else resources
 
@@ -66,6 +67,7 @@ def _bounded(row: Row, column: str, most: int = _LARGEST, default: float | None 
 
 @lru_cache(maxsize=256)
 def _on_models(spec: str) -> Obj | None:
+    """Return a pod template that requires one of the GPU models in `spec`, such as `V100|T4`."""
     if not (models := {model.strip() for model in spec.split("|")} - {""}):
         return None
     term = {"matchExpressions": [{"key": GPU_MODEL_LABEL, "operator": "In", "values": sorted(models)}]}

@@ -1,9 +1,11 @@
-"""Reads a workload's trace, in whichever format it is."""
+"""Detects the format of a workload's trace, and reads it."""
 
 import re
 from collections.abc import Iterable
 from hashlib import blake2b
 from pathlib import Path
+
+from cachetools import LRUCache, cached
 
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.input.text_files import read_text
@@ -15,30 +17,25 @@ from emulator.spec.trace import TraceJob
 MAX_ROWS = 10_000_000
 
 _TRACES_KEPT = 4
-_SACCT_FOR_THE_EYE = re.compile(r"^ *JobID\w* .*\n-+ -", re.IGNORECASE | re.MULTILINE)
-
-# By a digest of the contents: a comparison or a sweep loads the same trace once for each of its runs.
-_parsed: dict[tuple[bytes, Path, str], tuple[list[TraceJob], list[str]]] = {}
+_SACCT_FIXED_WIDTH = re.compile(r"^ *JobID\w* .*\n-+ -", re.IGNORECASE | re.MULTILINE)
 
 
 def read_trace(named: Field, workload: str, source: Source) -> list[TraceJob]:
-    """In order of submission."""
+    """Return the jobs of the file that `named` gives, in order of submission."""
     path = source.path(named)
-    text = read_text(path, named)
-    key = blake2b(text.encode()).digest(), path, workload
-    jobs, remarks = _parsed[key] = _parsed.pop(key) if key in _parsed else _parse(text, path, workload)
-    if len(_parsed) > _TRACES_KEPT:
-        del _parsed[next(iter(_parsed))]
+    jobs, remarks = _parse(read_text(path, named), path, workload)
     for remark in remarks:
         source.warn(named, remark)
     return list(jobs) or named.fail(". ".join([f"{path} has no rows{' that can run' if remarks else ''}", *remarks]))
 
 
+# A comparison or a sweep loads the same trace for each of its runs. The key holds a digest, so that no text is kept.
+@cached(LRUCache(_TRACES_KEPT), key=lambda text, path, workload: (blake2b(text.encode()).digest(), path, workload))
 def _parse(text: str, path: Path, workload: str) -> tuple[list[TraceJob], list[str]]:
-    from emulator.scenario.traces import job_logs  # it imports a part of the batch engines
+    from emulator.scenario.traces import job_logs  # imported late, as it loads a part of the batch engines
 
     if text.count("\n") > MAX_ROWS + 1:
-        raise InputError(f"{path}: has more rows than the limit of {MAX_ROWS:,}")
+        raise InputError(f"{path}: has more rows than the limit of {MAX_ROWS:,}. Use a part of the trace")
     remarks = job_logs.Remarks()
     found: Iterable[TraceJob]
     if ".swf" in map(str.lower, path.suffixes) or job_logs.is_swf(text):
@@ -47,8 +44,8 @@ def _parse(text: str, path: Path, workload: str) -> tuple[list[TraceJob], list[s
         found = alibaba.read_pods(text, path, remarks.others.append)
     elif job_logs.is_sacct(text) and not has_columns(text, job_logs.CSV_COLUMNS):
         found = job_logs.read_sacct(text, path, workload, remarks)
-    elif _SACCT_FOR_THE_EYE.search(text[:4096]):
-        raise InputError(f"{path}:1: sacct cuts its cells short in this layout. Run it with --parsable2")
+    elif _SACCT_FIXED_WIDTH.search(text[:4096]):
+        raise InputError(f"{path}:1: sacct cuts its cells short in this layout. Run sacct with --parsable2")
     else:
         found = job_logs.read_csv(text, path, workload, remarks)
     jobs = sorted(found, key=lambda job: job.submitted)

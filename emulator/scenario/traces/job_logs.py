@@ -1,4 +1,4 @@
-"""Logs of batch jobs: the Standard Workload Format, `sacct --parsable2` output, and a plain CSV."""
+"""Reads logs of batch jobs: the Standard Workload Format, `sacct --parsable2` output, and a plain CSV."""
 
 import math
 import re
@@ -41,7 +41,7 @@ _LINES_NAMED = 3
 
 
 class Remarks:
-    """Rows that cannot run, by cause, and whatever else the user should know."""
+    """Collects a trace's warnings: the rows that cannot run, by cause, and any other findings."""
 
     def __init__(self) -> None:
         self.left_out: dict[str, list[int]] = defaultdict(list)
@@ -73,7 +73,7 @@ def read_swf(text: str, path: Path, workload: str, remarks: Remarks) -> Iterator
     notation = Notation(lambda: ((number, cell) for number, cells in _swf_rows(text) for cell in cells))
     for number, cells in _swf_rows(text):
         if len(cells) != SWF_COLUMNS:
-            raise InputError(f"{path}:{number}: has {len(cells)} columns, and the format has {SWF_COLUMNS}")
+            raise InputError(f"{path}:{number}: has {len(cells)} columns, but an SWF row has {SWF_COLUMNS}")
         try:
             values = list(map(float, map(notation.figure, cells) if has_commas else cells))
         except ValueError as error:
@@ -81,7 +81,7 @@ def read_swf(text: str, path: Path, workload: str, remarks: Remarks) -> Iterator
             raise InputError(f"{path}:{number}: {cause}") from None
         submit, run, limit, processors = values[1], values[3], values[8], values[7] if values[7] > 0 else values[4]
         if not all(map(math.isfinite, values)) or max(submit, run, limit) > MAX_SECONDS or processors > MAX_TASKS:
-            raise InputError(f"{path}:{number}: is past the limit of 100 years or {MAX_TASKS:,} processors")
+            raise InputError(f"{path}:{number}: the job is past the limit of 100 years or {MAX_TASKS:,} processors")
         if submit < 0 or run <= 0 or processors <= 0:
             lacking = "submit time" if submit < 0 else "run time" if run <= 0 else "processors"
             remarks.left_out[f"with no {lacking}"].append(number)
@@ -98,7 +98,7 @@ def _swf_rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[TraceJob]:
-    """Times count from the first submission."""
+    """Return the jobs in sacct's output. Times count from the first submission."""
     names, jobs, steps, rounded = _Names(workload), [], 0, []
     key = "jobid" if has_columns(text, ("jobid",)) else "jobidraw"
     quoted = f'"{key}"' in text[:65536].lower()  # sacct itself quotes nothing, and a job's name may hold a quote
@@ -109,19 +109,19 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
             steps += 1
         elif not (run := _sacct_run_time(row)):
             remarks.left_out["with no run time"].append(row[key].line)
-        elif not row.once(_sacct_cpus, *_SACCT_SIZES):
+        elif not row.cached(_sacct_cpus, *_SACCT_SIZES):
             remarks.left_out["with no CPUs"].append(row[key].line)
         else:
-            tasks, requests, is_uneven = row.once(_sacct_pods, *_SACCT_SIZES)
+            tasks, requests, is_uneven = row.cached(_sacct_pods, *_SACCT_SIZES)
             if is_uneven:
                 rounded.append(row[key].line)
             template = _template(
-                row.once(_sacct_limit, "timelimit", "timelimitraw"),
+                row.cached(_sacct_limit, "timelimit", "timelimitraw"),
                 *map(row.cell, ("user", "partition", "account", "qos")),
             )
             jobs.append(TraceJob(names.of(row[key].text()), _instant(row, "submit"), run, requests, tasks, template))
     if steps:
-        remarks.others.append(f"{steps:,} rows are job steps, which run within their jobs")
+        remarks.others.append(f"{steps:,} rows are job steps, which run within their jobs and are left out")
     if rounded:
         remarks.others.append(
             f"{len(rounded):,} rows have GPUs that do not divide evenly among their nodes {_lines(rounded)}. "
@@ -131,6 +131,7 @@ def read_sacct(text: str, path: Path, workload: str, remarks: Remarks) -> list[T
 
 
 def read_csv(text: str, path: Path, workload: str, remarks: Remarks) -> list[TraceJob]:
+    """Return the jobs of a plain CSV. Dates and Unix times count from the first submission."""
     names, jobs, dated = _Names(workload), [], None
     rows = read_rows(text, path, CSV_COLUMNS, optional=_CSV_OPTIONS, figures=_CSV_FIGURES, warn=remarks.others.append)
     for index, row in enumerate(rows):
@@ -138,18 +139,18 @@ def read_csv(text: str, path: Path, workload: str, remarks: Remarks) -> list[Tra
             remarks.others.append(
                 f"these columns have no effect: {', '.join(unknown)}. Known: {', '.join(_CSV_OPTIONS)}"
             )
-        tasks = row.once(_csv_tasks, "tasks")
+        tasks = row.cached(_csv_tasks, "tasks")
         if not (row.word("submit") and (duration := _seconds(row, "duration")) and tasks):
             lacking = "submit time" if not row.word("submit") else "run time" if tasks else "tasks"
             remarks.left_out[f"with no {lacking}"].append(row.line)
             continue
         dated = is_date(row.cell("submit")) if dated is None else dated
         submit = _instant(row, "submit") if dated else _seconds(row, "submit")
-        requests = row.once(_csv_requests, "cpu", "memory", "gpu")
-        template = row.once(_csv_template, "limit", *_CSV_TAGS)
+        requests = row.cached(_csv_requests, "cpu", "memory", "gpu")
+        template = row.cached(_csv_template, "limit", *_CSV_TAGS)
         name = names.own(given) if (given := row.cell("name")) else names.of(str(index))
         jobs.append(TraceJob(name, submit, duration, requests, tasks, template))
-    remarks.others += _doubts(jobs, bool(dated))
+    remarks.others += _likely_mistakes(jobs, bool(dated))
     in_unix_time = all(job.submitted >= UNIX_TIMES for job in jobs)
     return _from_the_first(jobs) if dated or in_unix_time else jobs
 
@@ -168,8 +169,8 @@ def _csv_template(row: Row) -> Obj:
     return _template(_seconds(row, "limit"), *map(row.cell, _CSV_TAGS))
 
 
-def _doubts(jobs: list[TraceJob], dated: bool) -> Iterator[str]:
-    """What can be read, but is unlikely to mean what it says."""
+def _likely_mistakes(jobs: list[TraceJob], dated: bool) -> Iterator[str]:
+    """Yield warnings about values that can be read, but are unlikely to mean what they say."""
     if small := next((job for job in jobs if 0 < job.requests.get("memory", 0) < 2**20), None):
         amount = small.requests["memory"]
         yield f"{small.name} asks for {amount} bytes of memory. Did you mean {amount}Mi or {amount}Gi?"
@@ -181,7 +182,7 @@ def _doubts(jobs: list[TraceJob], dated: bool) -> Iterator[str]:
 
 
 class _Names:
-    """Valid and distinct, whatever the log calls its jobs."""
+    """Gives jobs valid and distinct names, whatever the log calls them."""
 
     def __init__(self, workload: str) -> None:
         self._workload = workload
@@ -203,7 +204,7 @@ class _Names:
 def _template(limit: float, user: str, queue: str, account: str = "", qos: str = "") -> Obj:
     tags = {TIME_LIMIT: format_duration(limit) if 0 < limit < math.inf else "", USER: user, QUEUE: queue}
     tags |= {ACCOUNT: account, QOS: qos}
-    # An accent may be saved as a character of its own, and one user must not become two by that.
+    # An accent may be saved as a separate character. NFC keeps the two spellings from counting as two users.
     return {"metadata": {"annotations": {k: unicodedata.normalize("NFC", v) for k, v in tags.items() if v}}}
 
 
@@ -218,7 +219,7 @@ def _instant(row: Row, column: str) -> float:
 
 
 def _count(field: Field, default: int = 0) -> int:
-    """sacct writes 2048 as 2K."""
+    """Read a whole number. sacct writes 2048 as 2K."""
     if (text := field.text("")).endswith("K") and text[:-1].isdecimal():
         field.value = int(text[:-1][:20]) * 1024
     return field.integer(default, most=MAX_TASKS)
@@ -260,13 +261,16 @@ def _sacct_cpus(row: Row) -> int:
 
 
 def _sacct_gpus(tres: dict[str, Field]) -> int:
-    """Where there is a plain count, the counts by type are parts of it."""
+    """Return a job's GPUs. Where there is a plain count, the counts by type are included in it."""
     typed = [field for name, field in tres.items() if name.startswith("gres/gpu:")]
     return sum(field.integer(most=10**9) for field in ([tres["gres/gpu"]] if "gres/gpu" in tres else typed))
 
 
 def _sacct_pods(row: Row) -> tuple[int, Resources, bool]:
-    """A pod for each node, or for each CPU if the log does not count nodes. Then whether GPUs were rounded up."""
+    """Return a job's pod count, each pod's requests, and whether its GPUs were rounded up.
+
+    A job has a pod for each node, or for each CPU if the log does not count nodes.
+    """
     cpus, tres = _sacct_cpus(row), _tres(row)
     counts = [row["nnodes"], row["allocnodes"], *filter(None, [tres.get("node")])]
     nodes = next(filter(None, map(_count, counts)), 0)

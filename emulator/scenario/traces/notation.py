@@ -1,15 +1,18 @@
-"""How a table writes its numbers and dates. Where a cell could mean two things, the other cells decide, or nobody."""
+"""Reads a table's numbers and dates in the notation of any locale.
+
+Where a cell could mean two things, the table's other cells decide. If they cannot, the cell is an error.
+"""
 
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 
-UNIX_TIMES = 1e9  # seconds; a table's later times count from its first
+UNIX_TIMES = 1e9  # seconds; larger times are Unix times, which count from the table's first row
 
 _FIGURE = re.compile(r"([-+]?)([0-9][0-9.,'\u2019 \xa0\u202f]*[0-9])([eE][-+]?[0-9]+|[A-Za-zµ]{0,2})")
 _PLAIN = re.compile(r"[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
-_EITHER = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_AMBIGUOUS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _DECIMAL = re.compile(r"[0-9]+(?P<mark>[.,])[0-9]+")
 _GROUPED = re.compile(
     r"[1-9][0-9]{0,2}(?P<group>[^0-9])[0-9]{3}(?:(?P=group)[0-9]{3})*(?:(?!(?P=group))(?P<mark>[.,])[0-9]+)?"
@@ -24,22 +27,27 @@ _DATE = re.compile(
 
 
 def is_date(text: str) -> bool:
-    """Or meant as one."""
+    """Return whether the text is a date, or looks like an attempt at one."""
     return bool(_DATE.match(text)) or text[4:6] == "-W" or (" " in text and ":" in text)
 
 
 class Notation:
-    def __init__(self, cells: Callable[[], Iterable[tuple[int, str]]], doubt: Callable[[str], None] | None = None):
-        """`cells` gives each number or date with its line. `doubt` hears of a `1.234` that nothing else explains."""
-        self._cells, self._doubt = cells, doubt
+    """The decimal mark and the date order of one table, inferred from its unambiguous cells."""
+
+    def __init__(self, cells: Callable[[], Iterable[tuple[int, str]]], warn: Callable[[str], None] | None = None):
+        """`cells` yields each number or date with its line. `warn` is told of a `1.234` that stays ambiguous."""
+        self._cells, self._warn = cells, warn
 
     def figure(self, text: str) -> str:
-        """With a decimal point and no marks between thousands; its unit stays. Raises ValueError."""
+        """Return the number with a decimal point, no thousands marks, and its unit kept.
+
+        Raises ValueError if the number is ambiguous.
+        """
         if _PLAIN.fullmatch(text) or not (match := _FIGURE.fullmatch(text)):
             return text
         sign, digits, unit = match.groups()
-        if either := _EITHER.fullmatch(digits):
-            mark = self._decimal_mark(text, either[1])
+        if ambiguous := _AMBIGUOUS.fullmatch(digits):
+            mark = self._decimal_mark(text, ambiguous[1])
         elif form := _DECIMAL.fullmatch(digits) or _GROUPED.fullmatch(digits):
             mark = form["mark"] or ""
         else:
@@ -47,7 +55,10 @@ class Notation:
         return sign + re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".") + unit
 
     def instant(self, text: str) -> float:
-        """A time with no zone is read as UTC, so that a run does not depend on the machine's. Raises ValueError."""
+        """Return a date as Unix time, or raise ValueError.
+
+        A time with no zone is read as UTC, so that a run does not depend on the machine's zone.
+        """
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
@@ -55,13 +66,13 @@ class Notation:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
     def _decimal_mark(self, text: str, mark: str) -> str:
-        seen, other = self._habits, _OTHER[mark]
+        seen, other = self._conventions, _OTHER[mark]
         if _GROUPS + mark in seen and mark not in seen:
             return other
         if other not in seen and (mark in seen or mark == "."):
-            if mark not in seen and self._doubt:
-                self._doubt(f"{text!r} is read with a decimal point. If it marks thousands, save the file without it")
-                self._doubt = None
+            if mark not in seen and self._warn:
+                self._warn(f"{text!r} is read with a decimal point. If the point marks thousands, remove it")
+                self._warn = None
             return mark
         beside = f", and line {seen[other]} has a decimal {_NAMES[other]}" if other in seen else ""
         raise ValueError(
@@ -87,22 +98,22 @@ class Notation:
             raise no_time from None
 
     def _is_day_first(self, text: str) -> bool:
-        if (_DAY_FIRST in self._habits) == (_MONTH_FIRST in self._habits):
+        if (_DAY_FIRST in self._conventions) == (_MONTH_FIRST in self._conventions):
             raise ValueError(f"{text!r} is ambiguous: the day or the month may be first. Write dates as 2024-03-01")
-        return _DAY_FIRST in self._habits
+        return _DAY_FIRST in self._conventions
 
     @cached_property
-    def _habits(self) -> dict[str, int]:
-        """What the cells that leave no doubt show, each with the first line that shows it."""
+    def _conventions(self) -> dict[str, int]:
+        """Return the conventions that the unambiguous cells show, each with the first line that shows it."""
         seen: dict[str, int] = {}
         for line, cell in self._cells():
-            for habit in () if cell.isdecimal() else _habits_of(cell):
-                seen.setdefault(habit, line)
+            for convention in () if cell.isdecimal() else _conventions_of(cell):
+                seen.setdefault(convention, line)
         return seen
 
 
-def _habits_of(cell: str) -> list[str]:
-    if (figure := _FIGURE.fullmatch(cell)) and not _EITHER.fullmatch(figure[2]):
+def _conventions_of(cell: str) -> list[str]:
+    if (figure := _FIGURE.fullmatch(cell)) and not _AMBIGUOUS.fullmatch(figure[2]):
         if decimal := _DECIMAL.fullmatch(figure[2]):
             return [decimal["mark"]]
         if grouped := _GROUPED.fullmatch(figure[2]):

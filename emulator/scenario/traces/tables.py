@@ -1,4 +1,4 @@
-"""CSV files as people save them: any common delimiter, a title above, columns in any order."""
+"""Reads CSV files as people save them: with any common delimiter, a title above, and columns in any order."""
 
 import csv
 import difflib
@@ -9,6 +9,8 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+
+from cachetools import FIFOCache
 
 from apiserver.model.input.fields import Field, InputError, parse_number
 from emulator.scenario.traces.notation import Notation
@@ -21,26 +23,30 @@ _HEADER_WITHIN_LINES = 100
 _HEADER_WITHIN_CHARACTERS = 65536
 _BETWEEN_WORDS = re.compile(r"""[\s_"'-]+""")
 _NO_VALUE = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "<NA>", "NaT"))
-_MOST_REMEMBERED = 65536
-_END = "\0"  # read_text lets none through
+_MAX_CACHED_RESULTS = 65536
+_END = "\0"  # marks the end of the file; read_text refuses files that contain it
 
 
 class _Table(NamedTuple):
+    """What all the rows of one file share."""
+
     source: str
-    places: dict[str, int]  # of the columns
+    places: dict[str, int]  # each column's index
     figures: frozenset[str]
     notation: Notation
-    remembered: dict[tuple[object, ...], Any]
+    results: FIFOCache[tuple[object, ...], Any]  # of `Row.cached`
 
 
 class Row:
+    """One row of a table. Its cells are read by column name, and errors name the file, line and column."""
+
     __slots__ = ("_cells", "_table", "line")
 
     def __init__(self, cells: list[str], table: _Table, line: int) -> None:
         self._cells, self._table, self.line = cells, table, line
 
     def __getitem__(self, column: str) -> Field:
-        """In a column of figures, `1.234,5` has become `1234.5`, and `N/A` an empty cell."""
+        """Return a cell as a Field. In a column of figures, `1.234,5` becomes `1234.5`, and `N/A` an empty cell."""
         field = Field(self.cell(column) or None, self._table.source, self.line, column)
         if field.value and column in self._table.figures:
             field.value = None if field.value in _NO_VALUE else field.read(self._table.notation.figure)
@@ -55,7 +61,7 @@ class Row:
         return "" if place is None else self._cells[place]
 
     def word(self, column: str) -> str:
-        """Empty also for `N/A`, `NULL` and the like."""
+        """Return a cell's text, or an empty string for `N/A`, `NULL` and the like."""
         return "" if (cell := self.cell(column)) in _NO_VALUE else cell
 
     def number(self, column: str, default: float | None = None) -> float:
@@ -63,14 +69,13 @@ class Row:
             return float(cell)
         return self[column].read(parse_number, default)
 
-    def once(self, read: Callable[["Row"], T], *columns: str) -> T:
-        """`read(self)`, which looks only at these columns. Rows with the same cells there share its result."""
-        known, key = self._table.remembered, (read, *map(self.cell, columns))
-        if key not in known:
-            if len(known) >= _MOST_REMEMBERED:
-                known.clear()
-            known[key] = read(self)
-        result: T = known[key]
+    def cached(self, read: Callable[["Row"], T], *columns: str) -> T:
+        """Return `read(self)`, which must look only at `columns`. Rows with equal cells there share one result."""
+        results, key = self._table.results, (read, *map(self.cell, columns))
+        try:
+            result: T = results[key]
+        except KeyError:
+            result = results[key] = read(self)
         return result
 
     def instant(self, column: str) -> float:
@@ -89,7 +94,10 @@ def read_rows(
     figures: Sequence[str] | None = None,
     warn: Warn = lambda _: None,
 ) -> Iterator[Row]:
-    """`figures` are the columns of numbers and dates. Without `quoted`, a lone quote between bars is plain text."""
+    """Yield the rows below the header.
+
+    `figures` names the columns of numbers and dates. Without `quoted`, a lone quote between bars is plain text.
+    """
     _, skipped, delimiter = _best_header(text, required)
     figures = required if figures is None else figures
 
@@ -103,9 +111,9 @@ def read_rows(
     rows = lines()
     header = next(rows, (0, []))[1]
     places = _places(header, required, optional, Field(None, str(path), skipped + 1))
-    # Spreadsheets that write `1.234` for a thousand-odd put no commas between cells.
+    # Only a file with semicolons or tabs is suspect: locales that write 1234 as `1.234` do not delimit with commas.
     notation = Notation(cells_of_figures, warn if delimiter in ";\t" else None)
-    table = _Table(str(path), places, frozenset(figures), notation, {})
+    table = _Table(str(path), places, frozenset(figures), notation, FIFOCache(_MAX_CACHED_RESULTS))
     width, needed = len(header), max(places[name] for name in required) + 1
     for line, cells in rows:
         if len(cells) != width:
@@ -113,9 +121,9 @@ def read_rows(
                 continue
             if len(cells) < needed or any(cells[width:]):
                 hint = ". Quote a cell that has a comma" if delimiter == "," and len(cells) > width else ""
-                raise InputError(f"{path}:{line}: has {len(cells)} columns, and the header {width}{hint}")
+                raise InputError(f"{path}:{line}: has {len(cells)} columns, but the header has {width}{hint}")
             cells += [""] * (width - len(cells))
-        if cells != header:  # files that were joined repeat it
+        if cells != header:  # files that were concatenated repeat the header
             yield Row(cells, table, line)
 
 
@@ -124,7 +132,7 @@ def has_columns(text: str, required: Sequence[str]) -> bool:
 
 
 def warn_of_misspelt(row: Row, optional: Sequence[str], warn: Warn) -> None:
-    """For formats whose other columns are ignored without a word."""
+    """Warn of columns that nearly match an optional one, for formats that silently ignore unknown columns."""
     unknown = [name for name in row.columns if name not in optional]
     for name in optional:
         if name not in row.columns and (close := difflib.get_close_matches(name, unknown, 1, 0.8)):
@@ -132,7 +140,7 @@ def warn_of_misspelt(row: Row, optional: Sequence[str], warn: Warn) -> None:
 
 
 def _lines(text: str, path: Path, skipped: int, delimiter: str, quoted: bool) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the line where it starts."""
+    """Yield the rows that are not empty, each with the line where it starts."""
     stream = chain(islice(io.StringIO(text), skipped, None), [_END])
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, quotechar='"' if quoted else None)
     line = skipped + 1
@@ -140,7 +148,7 @@ def _lines(text: str, path: Path, skipped: int, delimiter: str, quoted: bool) ->
         for cells in reader:
             if cells and cells[-1].endswith(_END):
                 if cells != [_END]:
-                    raise InputError(f"{path}:{line}: a quote opens here and is never closed")
+                    raise InputError(f"{path}:{line}: a quote opens here and is never closed. Close or remove it")
             elif any(cells := list(map(str.strip if quoted else _unquoted, cells))):
                 yield line, cells
             line = skipped + reader.line_num + 1
@@ -161,19 +169,19 @@ def _places(header: list[str], required: Sequence[str], optional: Sequence[str],
         name = by_letters.get(_letters(cell), cell.lower())
         name = cell.lower() if name in exact else name
         if places.setdefault(name, index) != index and name in known:
-            place.fail(f"the column {name} appears twice")
+            place.fail(f"the column {name} appears twice. Remove or rename one of them")
     if missing := [name for name in required if name not in places]:
-        place.fail(f"the header lacks the column(s) {', '.join(missing)}")
+        place.fail(f"the header lacks the column(s) {', '.join(missing)}. Add them, or correct their names")
     return places
 
 
 def _letters(name: str) -> str:
-    """`CPU Milli`, `cpuMilli` and `cpu_milli` are one name."""
+    """Normalise a column's name, so that `CPU Milli`, `cpuMilli` and `cpu_milli` are equal."""
     return _BETWEEN_WORDS.sub("", name).lower()
 
 
 def _best_header(text: str, required: Sequence[str]) -> tuple[list[str], int, str]:
-    """The missing columns, line index and delimiter of the line that looks most like the header."""
+    """Find the line that looks most like the header. Return its missing columns, its index and its delimiter."""
     wanted = {_letters(name) for name in required}
     names, index, delimiter = max(_candidates(text[:_HEADER_WITHIN_CHARACTERS]), key=lambda each: len(each[0] & wanted))
     return [name for name in required if _letters(name) not in names], index, delimiter

@@ -68,7 +68,7 @@ def test_times_count_from_the_first_however_they_are_written(tmp_path, cells):
         (submits("01/02/2024 10:00"), "t.csv:2: submit: '01/02/2024 10:00' is ambiguous: the day or the month"),
         (submits("30.02.2024"), "t.csv:2: submit: '30.02.2024' is not a time"),
         ('submit,duration,user\n0,1,"ann\n1,1,bob\n', "t.csv:2: a quote opens here and is never closed"),
-        ("submit,duration\n0,1,5\n", "t.csv:2: has 3 columns, and the header 2. Quote a cell that has a comma"),
+        ("submit,duration\n0,1,5\n", "t.csv:2: has 3 columns, but the header has 2. Quote a cell that has a comma"),
         ("submit,duration,Duration\n0,1,2\n", "t.csv:1: the column duration appears twice"),
         ("submit,duration,memory\n0,1,100m\n", "t.csv:2: memory: '100m' means thousandths of a byte"),
         (f"{PODS}\na,1,1,0.5\n", "t.csv:2: num_gpu: 0.5 is not a whole number"),
@@ -147,7 +147,10 @@ DEPLOYMENT = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec:
     [
         ("seed: " + "[" * 100_000, "s.yaml:1: nested deeper than the limit of 100 levels"),
         (ALIASES, "s.yaml:7: aliases expand past the limit of 1,000,000 values"),
-        (f"nodes: [{POOL.format('a')}, {POOL.format('b')}]", "s.yaml:1: nodes.b: more nodes than the limit of 200,000"),
+        (
+            f"nodes: [{POOL.format('a')}, {POOL.format('b')}]",
+            "s.yaml:1: nodes.b: the cluster would have more nodes than the",
+        ),
         ("workloads: [{name: w, jobs: 6000, tasks: 1000}]", "w: makes about 6,000,000 pods at once, past the limit"),
         ("duration: 1d\nworkloads: [{name: w, arrivals: 1ms, duration: 2h}]", "about 7,200,001 pods at once"),
         (f"timeline: [{{at: 1, apply: {DEPLOYMENT}}}]", "timeline.0.apply: makes about 2,000,000,000 pods at once"),

@@ -127,7 +127,9 @@ def test_a_folder_gives_its_manifests_and_names_the_folders_that_it_leaves(tmp_p
     (tmp_path / "more/d.yaml").write_text(pod(name="d"))
     loaded = load_scenario({"manifests": str(tmp_path)})
     assert [each["metadata"]["name"] for each in bodies(loaded)] == ["a", "b", "c"]
-    assert loaded.warnings == [f"scenario: manifests: the folders in {tmp_path} are not read: more. Name each one"]
+    assert loaded.warnings == [
+        f"scenario: manifests: the folders in {tmp_path} are not read: more. Name each one to read it"
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:.*is octal in YAML")

@@ -1,6 +1,4 @@
-"""Holds each `expect` line against the scenario that it is part of."""
-
-from typing import TYPE_CHECKING
+"""Checks each `expect` line against the scenario that it is part of."""
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.objects import Obj
@@ -9,13 +7,11 @@ from emulator.scenario.expect.spelling.figures import blank_figures, check_resul
 from emulator.scenario.expect.spelling.objects import check_object_path
 from emulator.scenario.expect.spelling.words import ScenarioWords
 from emulator.spec.expectation import Aggregate, Literal, ObjectPath, ResultPath, Term
-
-if TYPE_CHECKING:
-    from emulator.spec.scenario import Scenario
+from emulator.spec.scenario import Scenario
 
 
-def check_spelling(scenario: "Scenario", open_to_clients: bool) -> "Scenario":
-    """Returns the scenario. Raises InputError for a line that names what no run of it can have."""
+def check_spelling(scenario: Scenario, open_to_clients: bool) -> Scenario:
+    """Return the scenario. Raises InputError for a line that names something that no run of it can have."""
     if scenario.expectations:
         words, blank = ScenarioWords(scenario, open_to_clients or bool(scenario.outsiders)), blank_figures()
         for line in scenario.expectations:
@@ -42,7 +38,7 @@ def _check_term(term: Term, literal: object, blank: Obj, words: ScenarioWords) -
 
 def _check_conditions(term: Aggregate, words: ScenarioWords) -> None:
     if term.function != "count" and term.column in values.TEXT_COLUMNS:
-        raise ValueError(f"{term.function} needs a column of numbers, and {term.column} is not one")
+        raise ValueError(f"{term.function} needs a column of numbers, but {term.column} holds text")
     for column, sign, value in term.where:
         if value in (None, ""):
             continue

@@ -18,12 +18,15 @@ _RESOURCE_MAPS = ("capacity", "allocatable", "requests", "limits")
 
 
 def check_object_path(term: ObjectPath, literal: object, words: ScenarioWords) -> None:
-    """`literal` is None if the other side is null or no literal. Raises ValueError."""
+    """Raise ValueError for a path or a literal that no run could match.
+
+    `literal` is None if the other side is null, or is no literal.
+    """
     kind, namespace, _ = term.target
     name, steps = _split_name(term, words)
     if namespace not in ("", "default"):
         values.check_cell("pods", "namespace", namespace, words)
-    if not steps:  # with a field, an object that is not there fails its line
+    if not steps:  # a line that reads a field needs no check, as it fails if the object is missing
         _check_name(kind, name, words)
     type_: Type = object_type(kind.api_version, kind.name)
     for parent, step in zip(["", *steps], steps, strict=False):
@@ -33,7 +36,10 @@ def check_object_path(term: ObjectPath, literal: object, words: ScenarioWords) -
 
 
 def _split_name(term: ObjectPath, words: ScenarioWords) -> tuple[str, list[str]]:
-    """A name may hold dots. It takes as many steps as the longest name of the scenario that it begins with."""
+    """Split the path into the object's name and the steps into it.
+
+    A name may contain dots, so the longest name of the scenario that the path begins with is taken.
+    """
     whole = ".".join([term.target.name, *term.steps])
     fitting = (name for name in words.object_names if f"{whole}.".startswith((f"{name}.", f"{name.rstrip('-')}-")))
     taken = max((name.count(".") for name in fitting), default=0)
@@ -76,7 +82,7 @@ def _resources(words: ScenarioWords) -> list[str]:
 
 
 def _check_entry(list_name: str, step: str, words: ScenarioWords) -> None:
-    """A list's entries go by their index, `name` or `type`."""
+    """Check a step into a list, whose entries go by their index, `name` or `type`."""
     if step.isdecimal():
         return
     if list_name in _CONTAINER_LISTS:

@@ -1,4 +1,4 @@
-"""The values that a table's column, or an object's field of the same meaning, can take in a scenario."""
+"""Checks the values that a table's column, or an object's field of the same meaning, can take in a scenario."""
 
 from apiserver.model.apis.autoscalers import NODE_POOLS
 from apiserver.model.core.pod import JOB, WORKLOAD
@@ -12,7 +12,7 @@ from emulator.scenario.expect.spelling.words import ScenarioWords, require
 from emulator.scenario.sections.schedulers import names_under
 from schedulers.deployment import replicas_of
 
-CONTAINER = "main"  # of a workload's pods
+CONTAINER = "main"  # the container's name in a workload's pods
 TEXT_COLUMNS = (
     *("phase", "reason", "kind", "workload", "scheduler", "winner", "node", "namespace", "container"),
     *("job", "name", "pod"),
@@ -58,7 +58,10 @@ def check_pod_reason(value: str, known: tuple[str, ...], words: ScenarioWords) -
 
 
 def check_scheduler(value: str, words: ScenarioWords, by_replica: bool = False) -> None:
-    """Under `compare`, one line serves models that run different numbers of replicas."""
+    """Require a scheduler's name, or with `by_replica` a replica's.
+
+    The replicas of every model are accepted, as under `compare` one line serves models with different numbers of them.
+    """
     scenario = words.scenario
     known = [name for scheduler in scenario.schedulers for name in (scheduler.name, *names_under(scheduler))]
     known += [DEFAULT_SCHEDULER, "prefill", *(outsider.name for outsider in scenario.outsiders)]
@@ -71,7 +74,7 @@ def check_scheduler(value: str, words: ScenarioWords, by_replica: bool = False) 
 
 
 def check_node(value: str, words: ScenarioWords) -> None:
-    """An autoscaler names its nodes after their pool."""
+    """Require a node's name. An autoscaler's nodes are named after their pool."""
     nodes = words.names_of(NODES) | words.under("nodeName", "generateName")
     pools = words.names_of(NODE_POOLS) | {group.name for group in words.scenario.supply.groups}
     prefixes = (*(f"{pool}-" for pool in pools), *words.under("generateName"))
@@ -85,5 +88,5 @@ def check_container(value: str, words: ScenarioWords) -> None:
 
 
 def _gang_names(value: str, words: ScenarioWords) -> set[str]:
-    """Labels, annotations and references of many kinds can name a pod's job."""
+    """Return the names that a pod's job may have, which labels, annotations and references of many kinds give."""
     return words.under(JOB, "name") | ({value} if words.mentions(value) else set())

@@ -55,7 +55,7 @@ CONDITION_TYPES = {  # by kind
     "CustomResourceDefinition": _words("Established NamesAccepted NonStructuralSchema Terminating"),
 }
 
-# Of conditions and of containers' states. Some reasons are composed, so only a near miss of these is a typo.
+# The reasons of conditions and of containers' states. Others are composed at run time, so only a near miss is a typo.
 REASONS = POD_TABLE_REASONS + _words(
     """
     Completed Error ContainerCreating PodInitializing CrashLoopBackOff ContainerStatusUnknown ContainersNotReady

@@ -5,22 +5,19 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from apiserver.model.bootstrap import system_objects
 from apiserver.model.input.fields import suggestion
-
-if TYPE_CHECKING:
-    from emulator.spec.scenario import Scenario
+from emulator.spec.scenario import Scenario
 
 _NEAR = 0.8  # difflib's ratio for one letter that is dropped or added in a short word
 _MOST_LISTED = 30
 
 
 class ScenarioWords:
-    """All is gathered on first use, as most lines have only words that are known without it."""
+    """The names and keys of a scenario. They are gathered on first use, as most lines need none of them."""
 
-    def __init__(self, scenario: "Scenario", is_open: bool) -> None:
+    def __init__(self, scenario: Scenario, is_open: bool) -> None:
         """`is_open` says that other clients may bring names of their own."""
         self.scenario, self.is_open = scenario, is_open
 
@@ -29,7 +26,7 @@ class ScenarioWords:
             require(name, what, known, near)
 
     def under(self, *keys: str) -> set[str]:
-        """The texts that the scenario gives anywhere for these keys."""
+        """Return the texts that the scenario gives anywhere for these keys."""
         return {text for key in keys for text in self._by_key.get(key, ())}
 
     @property
@@ -40,7 +37,7 @@ class ScenarioWords:
         return word in self._by_key or any(word in texts for texts in self._by_key.values())
 
     def check_name(self, name: str, what: str, stems: Iterable[str]) -> None:
-        """Controllers name an object after its owner, so a name is a stem, or a stem with a suffix."""
+        """Require a name to be a stem, or a stem with a suffix, as controllers name an object after its owner."""
         stems = set(stems)
         if name in stems or any(name.startswith(f"{stem.removesuffix('-')}-") for stem in stems):
             return
@@ -52,13 +49,13 @@ class ScenarioWords:
 
     @cached_property
     def object_names(self) -> set[str]:
-        """Of the scenario's objects, workloads and traces' jobs, with the prefixes of generated names."""
+        """The names of the scenario's objects, workloads and trace jobs, and the prefixes of generated names."""
         names = {workload.name for workload in self.scenario.workloads}
         names.update(row.name for workload in self.scenario.workloads for row in workload.trace or ())
         return names | self.names_of(None)
 
     def names_of(self, resource: str | None) -> set[str]:
-        """Of the objects that the set-up or the timeline writes."""
+        """Return the names of the objects that the set-up or the timeline creates. None stands for any resource."""
         steps = (request for step in self.scenario.timeline for request in step.requests if request.verb == "create")
         requests = (*system_objects(), *self.scenario.setup, *steps)
         found = (each.body.get("metadata") or {} for each in requests if resource in (None, each.resource))
@@ -86,7 +83,7 @@ class ScenarioWords:
 
 
 def require(word: str, what: str, known: Collection[str], near: Collection[str] = ()) -> None:
-    """Raises ValueError unless the word is known. `near` has more words to suggest."""
+    """Raise ValueError unless the word is known. `near` has more words to suggest."""
     if word in known:
         return
     hint = suggestion(word, [*known, *near])
@@ -97,7 +94,7 @@ def require(word: str, what: str, known: Collection[str], near: Collection[str] 
 
 
 def refuse_near_miss(word: str, what: str, known: Collection[str]) -> None:
-    """For a set of words that is open: raises ValueError only if the word is nearly one of them."""
+    """Raise ValueError if the word is nearly, but not exactly, a known one. This suits open sets of words."""
     if word in known:
         return
     near = get_close_matches(word.lower(), [each.lower() for each in known], 1, _NEAR)
