@@ -6,7 +6,7 @@ from functools import partial
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, start_all
 from apiserver.model import requests
-from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS
+from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, HeartbeatTiming, default_heartbeat
 from apiserver.model.core.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.emulation.node_fault import (
@@ -31,10 +31,13 @@ _CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONE
 
 
 class Fleet:
-    def __init__(self, context: Context, timings: KubeletTimings, elapsed: float = 0.0) -> None:
+    def __init__(
+        self, context: Context, timings: KubeletTimings, heartbeat: HeartbeatTiming | None = None, elapsed: float = 0.0
+    ) -> None:
+        heartbeat = heartbeat or default_heartbeat(context.clock.longest_stall)
         self._context, self._timings = context, timings
         self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
-        self._leases, self._shared_cpu = Leases(context), SharedCpu(elapsed)
+        self._leases, self._shared_cpu = Leases(context, heartbeat), SharedCpu(elapsed)
         self._rendezvous = Rendezvous()
         self._kubelets: dict[str, Kubelet] = {}
         self._arrived: dict[str, Pod] = {}  # bound in the batch that is being read

@@ -1,4 +1,4 @@
-"""The fleet's one heartbeat, and the Leases of its nodes."""
+"""The fleet's heartbeat, and the Leases of its nodes."""
 
 from functools import partial
 
@@ -11,8 +11,7 @@ from apiserver.model.core.heartbeats import (
     LEASE_DURATION_SECONDS,
     NODE_LEASE_NAMESPACE,
     SILENT,
-    duration_for,
-    heartbeat_period,
+    HeartbeatTiming,
     is_silent,
     micro_time,
 )
@@ -22,17 +21,19 @@ from apiserver.model.requests import Reply, Request
 
 
 class Leases:
-    def __init__(self, context: Context) -> None:
-        self._client, self._clock = context.client, context.clock
+    """Renews the fleet's Lease, and writes a node's Lease when the node joins, falls silent or recovers."""
+
+    def __init__(self, context: Context, heartbeat: HeartbeatTiming) -> None:
+        self._client, self._clock, self._heartbeat = context.client, context.clock, heartbeat
         self._found: dict[str, Obj] = {}  # by node: left by an earlier fleet, and not yet taken over
 
     async def start(self) -> None:
         listing = await self._client.call(Request("list", LEASES, NODE_LEASE_NAMESPACE))
         self._found = {lease["metadata"]["name"]: lease for lease in listing["items"]}
-        self._beat()
+        self._renew_fleet_lease()
 
     def take(self, node: Obj, silent: bool) -> bool:
-        """For a node that is new to this fleet. Returns whether it has had a kubelet here before."""
+        """Create or take over the Lease of a node that is new to this fleet. Return whether an earlier fleet ran it."""
         lease = self._found.pop(node["metadata"]["name"], None)
         owners = (lease["metadata"].get("ownerReferences") or ()) if lease else ()
         if lease is None or node["metadata"]["uid"] not in [owner["uid"] for owner in owners]:
@@ -43,14 +44,13 @@ class Leases:
         return True
 
     def mark(self, node: Obj, silent: bool, through: Client | None = None) -> None:
+        """Record in the node's Lease whether the node is silent."""
         self._write(through or self._client, self._lease_of(node, silent), exists=True)
 
-    def _beat(self) -> None:
-        period = heartbeat_period(self._clock.longest_stall)
-        lease = _lease(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME, self._micro_time(), duration_for(period))
+    def _renew_fleet_lease(self) -> None:
+        lease = _lease(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME, self._micro_time(), self._heartbeat.lease_duration)
         self._write(self._client, lease, exists=self._clock.now() > 0)
-        if period is not None:
-            self._clock.call_later(period, self._beat, background=True)
+        self._clock.call_later(self._heartbeat.period, self._renew_fleet_lease, background=True)
 
     def _lease_of(self, node: Obj, silent: bool) -> Obj:
         name = node["metadata"]["name"]

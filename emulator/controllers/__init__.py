@@ -1,1 +1,1 @@
-"""The controllers that act on objects, and the components that play a scenario."""
+"""kube-controller-manager: its controllers, by subject, and the parts that controllers are built from."""

@@ -1,6 +1,7 @@
 """kube-controller-manager's controllers."""
 
 from apiserver.client.context import Context
+from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.objects import EMPTY
 from emulator.addons.autoscaling.start import Autoscalers
@@ -16,7 +17,7 @@ from emulator.controllers.cleanup.pod_gc import PodGC
 from emulator.controllers.nodes.monitor import NodeMonitor
 from emulator.controllers.nodes.taint_eviction import TaintEviction
 from emulator.controllers.nodes.taints import NodeTainter
-from emulator.controllers.persistent_volumes import ClaimBinder, VolumeKeeper
+from emulator.controllers.persistent_volumes import ClaimBinder, VolumeReclaimer
 from emulator.controllers.workloads.daemon_set import DaemonSetController
 from emulator.controllers.workloads.deployment.controller import DeploymentController
 from emulator.controllers.workloads.disruption import DisruptionController
@@ -28,30 +29,33 @@ from emulator.controllers.workloads.stateful_set import StatefulSetController
 _GET_FIRST = {"delete": 2, "patch": 2}  # upstream reads an object from the server before it changes it
 
 
-def add_built_in_controllers(context: Context, caches: Caches, supply: Supply, limits: Limits) -> None:
-    """Each subscribes to the caches, and goes to work when they start."""
+def add_built_in_controllers(
+    context: Context, caches: Caches, supply: Supply, limits: Limits, heartbeat: HeartbeatTiming
+) -> None:
+    """Build the controllers. Each subscribes to the caches, and begins its work when the caches start."""
     limit = limits.control_plane.controller_manager
 
-    def own(costs: Costs = EMPTY, qps_times: int = 1, burst_times: int = 1) -> Context:
-        """kube-controller-manager gives each controller a client, and raises the limit for two of them."""
+    def own(name: str, costs: Costs = EMPTY, qps_times: int = 1, burst_times: int = 1) -> Context:
+        """Return a controller's context. Upstream gives each controller a client, and raises the limit for two."""
         scaled = limit and RateLimit(limit.qps * qps_times, limit.burst * burst_times)
-        return limits.context_for(context, caches, scaled, costs)
+        return limits.context_for(context.named(name), caches, scaled, costs)
 
     catalog = Catalog(context, caches)
-    JobController(own(), caches, ttl_context=own(_GET_FIRST))
-    DeploymentController(own(), caches, ReplicaSetController(own(), caches).broods)
-    ReplicationManager(own(), caches)
-    DaemonSetController(own(), caches)
-    StatefulSetController(own(), caches)
-    DisruptionController(own(), caches, catalog)
-    NodeMonitor(node_lifecycle := own(_GET_FIRST), caches)
+    JobController(own("job-controller"), caches, ttl_context=own("ttl-after-finished-controller", _GET_FIRST))
+    replica_sets = ReplicaSetController(own("replicaset-controller"), caches)
+    DeploymentController(own("deployment-controller"), caches, replica_sets.owned_pods)
+    ReplicationManager(own("replicationcontroller-controller"), caches)
+    DaemonSetController(own("daemonset-controller"), caches)
+    StatefulSetController(own("statefulset-controller"), caches)
+    DisruptionController(own("disruption-controller"), caches, catalog)
+    NodeMonitor(node_lifecycle := own("node-lifecycle-controller", _GET_FIRST), caches, heartbeat)
     NodeTainter(node_lifecycle, caches)
-    TaintEviction(own(), caches)
-    ClaimBinder(binder := own(), caches)
-    VolumeKeeper(binder, caches)
-    PodGC(own(), caches)
+    TaintEviction(own("taint-eviction-controller"), caches)
+    ClaimBinder(binder := own("persistentvolume-binder-controller"), caches)
+    VolumeReclaimer(binder, caches)
+    PodGC(own("pod-garbage-collector-controller"), caches)
     KueueStarter(limits.context_for(context, caches, limits.control_plane.kueue), caches)
     add_batch_controllers(context, caches, limits)
-    GarbageCollector(own(_GET_FIRST, qps_times=2), caches, catalog)
-    NamespaceController(own(qps_times=20, burst_times=100), caches, catalog)
+    GarbageCollector(own("garbage-collector-controller", _GET_FIRST, qps_times=2), caches, catalog)
+    NamespaceController(own("namespace-controller", qps_times=20, burst_times=100), caches, catalog)
     Autoscalers(context, caches, catalog, supply, hpa_limit=limit)

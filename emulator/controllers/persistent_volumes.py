@@ -30,19 +30,21 @@ _RECHECK_SECONDS = 15.0
 
 
 class ClaimBinder(Reconciler):
+    """Binds each PersistentVolumeClaim to a matching volume, or provisions a volume for the claim."""
+
     resource = VOLUME_CLAIMS
     source = "persistentvolume-controller"
 
     workers = 1
 
     def __init__(self, context: Context, caches: Caches) -> None:
-        self._unbound: dict[str, str] = {}  # by key, with the reason of its last event
-        self._free: dict[str, Volume] = {}  # those that are not bound, and that no sync is about to take
+        self._unbound: dict[str, str] = {}  # the reason of each unbound claim's last event, by the claim's key
+        self._free: dict[str, Volume] = {}  # the volumes that are not bound, and that no sync is about to take
         super().__init__(context, caches)
         self._volumes = caches.watch(VOLUMES, self._volume_changed)
-        self._classes = caches.watch(STORAGE_CLASSES, lambda *_: self._look_again())
+        self._classes = caches.watch(STORAGE_CLASSES, lambda *_: self._enqueue_unbound())
         self._csi_nodes = caches.watch(CSI_NODES)
-        caches.lineage_handlers.append(self._pod_came_or_went)
+        caches.lineage_handlers.append(self._create_ephemeral_claims)
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
         super().changed(old, new)
@@ -99,6 +101,7 @@ class ClaimBinder(Reconciler):
         if not claim.bound:
             binding = {"metadata": {"annotations": {BIND_COMPLETED: "yes"}}, "spec": {"volumeName": volume.name}}
             await self.change(obj, requests.patch(VOLUME_CLAIMS, obj, binding))
+            self.context.log("bound claim %s to volume %s", claim.key, volume.name)
         self._unbound.pop(claim.key, None)
         await self.report(
             obj, {"phase": "Bound", "accessModes": spec.get("accessModes"), "capacity": spec.get("capacity")}
@@ -119,15 +122,19 @@ class ClaimBinder(Reconciler):
         }
         if claim.attributes_class:
             spec["volumeAttributesClassName"] = claim.attributes_class
-        if place := self._place_for(claim, storage_class):
-            rules = [{"key": key, "operator": "In", "values": [value]} for key, value in place.items()]
+        if topology := self._topology_for(claim, storage_class):
+            rules = [{"key": key, "operator": "In", "values": [value]} for key, value in topology.items()]
             spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": rules}]}}
         volume = {"metadata": {"name": name, "annotations": {_PROVISIONED_BY: driver}}, "spec": spec}
         if (await self.write(claim.raw, requests.create(VOLUMES, volume)))[0].ok:
             self.event(claim.raw, "ProvisioningSucceeded", f"Successfully provisioned volume {name}")
 
-    def _place_for(self, claim: Claim, storage_class: Obj) -> dict[str, str]:
-        """The chosen node's values of the driver's topology keys, or else of the class's, or else its zone."""
+    def _topology_for(self, claim: Claim, storage_class: Obj) -> dict[str, str]:
+        """Return the labels that pin a new volume.
+
+        The values are the selected node's. The keys are the CSI driver's topology keys, or else the StorageClass's,
+        or else the zone label.
+        """
         terms = storage_class.get("allowedTopologies") or [EMPTY]
         allowed = {each["key"]: each["values"][0] for each in terms[0].get("matchLabelExpressions") or ()}
         if (node := self.caches.nodes.get(claim.selected_node)) is None:
@@ -152,14 +159,14 @@ class ClaimBinder(Reconciler):
             return
         self._free[volume.name] = volume
         if volume.claim_ref is None:
-            self._look_again()
+            self._enqueue_unbound()
 
-    def _look_again(self) -> None:
+    def _enqueue_unbound(self) -> None:
         for key in self._unbound:
             self.enqueue(key)
 
-    def _pod_came_or_went(self, old: Pod | None, new: Pod | None) -> None:
-        """A generic ephemeral volume is a claim that its pod owns."""
+    def _create_ephemeral_claims(self, old: Pod | None, new: Pod | None) -> None:
+        """Create a claim, owned by the pod, for each generic ephemeral volume of a new pod."""
         if old or new is None or "volumes" not in new.shape.spec:
             return
         for volume in new.shape.spec["volumes"] or ():
@@ -168,9 +175,12 @@ class ClaimBinder(Reconciler):
                 metadata = {**template.get("metadata", {}), "name": name, "namespace": new.namespace}
                 claim = {"metadata": {**metadata, "ownerReferences": owners}, "spec": template.get("spec") or {}}
                 self.context.client.submit(requests.create(VOLUME_CLAIMS, claim), lambda _: None)
+                self.context.log("creating claim %s for pod %s", name, new.key)
 
 
-class VolumeKeeper(Reconciler):
+class VolumeReclaimer(Reconciler):
+    """Keeps each PersistentVolume's phase up to date, and reclaims a volume whose claim is gone."""
+
     resource = VOLUMES
     source = "persistentvolume-controller"
 
@@ -192,11 +202,11 @@ class VolumeKeeper(Reconciler):
             await self.report(obj, {"phase": "Bound"})
         elif not claim.bound:
             self.enqueue(volume.name, _RECHECK_SECONDS, background=True)
-        else:  # it took another volume, so this one is free again
+        else:  # the claim was bound to another volume, so this volume is free again
             await self.change(obj, requests.patch(VOLUMES, obj, {"spec": {"claimRef": None}}))
 
     async def _claim_of(self, volume: Volume) -> Claim | None:
-        """The server has the last word before a volume is given up: the cache may be behind."""
+        """Return the volume's claim, if any. On a cache miss the server is asked, because the cache may be behind."""
         reference = volume.claim_ref or EMPTY
         raw = self._claims.get(_claim_key(reference))
         if raw is None or raw["metadata"]["uid"] != reference["uid"]:

@@ -1,40 +1,61 @@
-"""How kubelets show that they live: one Lease for the whole fleet, and one for each node that is written rarely."""
+"""Kubelet heartbeats: one Lease that is renewed for the whole fleet, and a rarely written Lease for each node."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from apiserver.model.objects import EMPTY, Obj, parse_timestamp
 
 NODE_LEASE_NAMESPACE = "kube-node-lease"
 FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME = "kube-system", "schedlab-kubelets"
-SILENT = "schedlab/silent"  # on a node's Lease: the fleet's heartbeat does not speak for this node
+SILENT = "schedlab/silent"  # on a node's Lease: the fleet's heartbeat does not count for this node
 
 LEASE_DURATION_SECONDS = 40
 RENEW_SECONDS = 10.0
+NODE_MONITOR_GRACE_PERIOD = 50.0
 
-_FOR_EVER = 2**31 - 1
-
-
-def heartbeat_period(longest_stall: float) -> float | None:
-    """Long enough that a process which is only held up does not look dead.
-
-    Where no process can stall, none can die unseen either. One heartbeat then holds for the whole run, and an idle
-    year costs no more than an idle second.
-    """
-    return max(RENEW_SECONDS, longest_stall / 5) if longest_stall else None
+_LONGEST_LEASE_SECONDS = 2**31 - 1  # `leaseDurationSeconds` is an int32
+_LONGEST_STALL = 20.0  # wall seconds for which a busy machine may hold up a healthy process
 
 
-def duration_for(period: float | None) -> int:
-    return _FOR_EVER if period is None else min(_FOR_EVER, round(period * LEASE_DURATION_SECONDS / RENEW_SECONDS))
+class HeartbeatTiming(NamedTuple):
+    """How often the fleet renews its Lease, and how long the node controller waits for that, in emulated seconds."""
+
+    period: float
+    grace: float  # without a renewal, before every node is marked Unknown
+    slow_reply: float  # an API server that takes longer to answer may have held up the renewals too
+
+    @property
+    def lease_duration(self) -> int:
+        """The `leaseDurationSeconds` of the fleet's Lease: four periods, as upstream's."""
+        return min(_LONGEST_LEASE_SECONDS, round(self.period * LEASE_DURATION_SECONDS / RENEW_SECONDS))
+
+
+# Where no process can stall, none can die unnoticed either. One heartbeat then lasts 17 years, so that an idle year
+# costs no more than an idle second.
+RARE_HEARTBEAT = HeartbeatTiming(
+    period=_LONGEST_LEASE_SECONDS * RENEW_SECONDS / LEASE_DURATION_SECONDS, grace=_LONGEST_LEASE_SECONDS, slow_reply=1.0
+)
+
+
+def wall_time_heartbeat(speed: float = 1.0) -> HeartbeatTiming:
+    """Return upstream's timing, stretched at high speeds so that a process which is only held up does not look dead."""
+    stall = _LONGEST_STALL * speed
+    return HeartbeatTiming(max(RENEW_SECONDS, stall / 5), max(NODE_MONITOR_GRACE_PERIOD, stall), max(1.0, stall))
+
+
+def default_heartbeat(longest_stall: float) -> HeartbeatTiming:
+    """Return the timing for a runtime that passes none."""
+    return wall_time_heartbeat(longest_stall / _LONGEST_STALL) if longest_stall else RARE_HEARTBEAT
 
 
 def last_renewal(heartbeat: Obj, unix_time: float) -> str | None:
-    """The `renewTime` of a healthy node's Lease: it moves on every 10 s, until the next heartbeat is overdue."""
+    """Return a healthy node's `renewTime`, which advances every 10 s until the fleet's next heartbeat is due."""
     spec = heartbeat.get("spec") or EMPTY
     if not spec.get("renewTime"):
         return None
     beat = parse_timestamp(spec["renewTime"])
-    vouched = (spec.get("leaseDurationSeconds") or 0) * RENEW_SECONDS / LEASE_DURATION_SECONDS - RENEW_SECONDS
-    return micro_time(beat + max(0.0, min(unix_time - beat, vouched)) // RENEW_SECONDS * RENEW_SECONDS)
+    covered = (spec.get("leaseDurationSeconds") or 0) * RENEW_SECONDS / LEASE_DURATION_SECONDS - RENEW_SECONDS
+    return micro_time(beat + max(0.0, min(unix_time - beat, covered)) // RENEW_SECONDS * RENEW_SECONDS)
 
 
 def micro_time(unix_time: float) -> str:

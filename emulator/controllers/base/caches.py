@@ -1,4 +1,4 @@
-"""One informer for each kind, shared by all controllers. A pod's change goes only to those that it concerns."""
+"""One informer for each kind, shared by all controllers. A pod's change goes only to the controllers concerned."""
 
 import asyncio
 from collections import defaultdict
@@ -29,7 +29,7 @@ _OWNERS = "ownerReferences"
 
 
 class _Cache(Informer[T]):
-    """An informer that tells when it has caught up with a write."""
+    """An informer that lets a controller wait until the cache shows a given write."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class _Cache(Informer[T]):
         except ApiError as error:
             if error.code != 404:
                 raise
-            self.listed = False  # its CustomResourceDefinition is gone
+            self.listed = False  # the kind's CustomResourceDefinition is gone
             self._replace({})
             return
         for handler in self.relist_handlers if self.listed else ():
@@ -69,47 +69,47 @@ class _Cache(Informer[T]):
 
 
 class Caches:
-    """Controllers subscribe when they are built. Handlers get `(old, new)`, as an informer's do."""
+    """The shared informers. Controllers subscribe when they are built, and handlers get `(old, new)`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._handlers: dict[str, list[OnObject]] = defaultdict(list)
         self._by_owner: dict[str, list[OnPod]] = defaultdict(list)
         self.node_handlers: list[OnNode] = []
-        self.pod_handlers: list[OnPod] = []  # every change of every pod: be here only while there is work to do
+        self.pod_handlers: list[OnPod] = []  # every change of every pod: costly, so subscribe only when needed
         self.bound_handlers: list[Callable[[Pod], None]] = []  # a pod is first seen on a node
         self.ending_handlers: list[Callable[[Pod], None]] = []  # any change of a finished or terminating pod
-        self.lineage_handlers: list[OnPod] = []  # a pod comes, goes or changes its owners
+        self.lineage_handlers: list[OnPod] = []  # a pod is added or removed, or its ownerReferences change
         nodes = _Cache(context, NODES, parse_node, self._node_changed)
         pods = _Cache(context, PODS, parse_pod, self._pod_changed)
         self._caches: dict[str, _Cache[Any]] = {NODES: nodes, PODS: pods}
         self.nodes: dict[str, Node] = nodes.objects
         self.pods: dict[str, Pod] = pods.objects
-        self.relist_handlers = pods.relist_handlers  # the pods were listed anew, as their watch had expired
+        self.relist_handlers = pods.relist_handlers  # the pods were listed again because their watch expired
         self._by_node: dict[str, dict[str, Pod]] | None = None
         self.synced = asyncio.Event()
 
     async def start(self) -> None:
-        """Nodes and pods are taken in before any other kind."""
+        """Start every informer. Nodes and pods are listed before any other kind."""
         await asyncio.gather(*(cache.start() for cache in self._caches.values()))
         self.synced.set()
 
     def watch(self, resource: str, handler: OnObject | None = None) -> dict[str, Obj]:
-        """The objects, by key, of any kind but pods and nodes."""
+        """Subscribe to any kind but pods and nodes, and return the kind's cached objects by key."""
         handlers = self._handlers[resource]
         if handler and handler not in handlers:
             handlers.append(handler)
         if resource not in self._caches:
-            self._caches[resource] = _Cache(self._context, resource, unparsed, partial(_tell, handlers))
+            self._caches[resource] = _Cache(self._context, resource, unparsed, partial(_notify, handlers))
         return self._caches[resource].objects
 
     async def start_late(self, resource: str) -> None:
-        """For a kind that was defined after the start."""
+        """Start the informer of a kind that was defined after the caches started."""
         if not self._caches[resource].listed:
             await self._caches[resource].start()
 
     def watch_pods_of(self, owner_kind: str, handler: OnPod) -> None:
-        """To the handler, a pod that changes its controller goes and comes."""
+        """Subscribe to the pods that a kind controls. A change of controller appears as a removal and an addition."""
         self._by_owner[owner_kind].append(handler)
 
     def raw(self, resource: str, key: str) -> Obj | None:
@@ -118,7 +118,7 @@ class Caches:
         return raw
 
     def pods_on(self, node: str) -> list[Pod]:
-        """The index is built at the first call, so a run with healthy nodes never pays for it."""
+        """Return the node's pods. The index is built on first use, so a run with healthy nodes never pays for it."""
         if self._by_node is None:
             self._by_node = defaultdict(dict)
             for pod in self.pods.values():
@@ -150,8 +150,8 @@ class Caches:
             for handler in self.lineage_handlers:
                 handler(old, new)
         if old is not None and old.owner is not pod.owner and old.owner != pod.owner:
-            self._tell_owner(old, old, None)
-            self._tell_owner(pod, None, new)
+            self._notify_owner(old, old, None)
+            self._notify_owner(pod, None, new)
         else:
             for handler in self._by_owner[pod.owner["kind"] if pod.owner else NO_OWNER]:
                 handler(old, new)
@@ -164,11 +164,11 @@ class Caches:
             for hook in self.ending_handlers:
                 hook(new)
 
-    def _tell_owner(self, pod: Pod, old: Pod | None, new: Pod | None) -> None:
+    def _notify_owner(self, pod: Pod, old: Pod | None, new: Pod | None) -> None:
         for handler in self._by_owner.get(pod.owner["kind"] if pod.owner else NO_OWNER, ()):
             handler(old, new)
 
 
-def _tell(handlers: list[OnObject], old: Obj | None, new: Obj | None) -> None:
+def _notify(handlers: list[OnObject], old: Obj | None, new: Obj | None) -> None:
     for handler in handlers:
         handler(old, new)

@@ -1,4 +1,4 @@
-"""The kinds that exist, built in or defined, for the controllers that deal with objects of every kind."""
+"""The kinds that exist, built in or custom, for the controllers that deal with objects of every kind."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +13,8 @@ OnAnyObject = Callable[[str, Obj | None, Obj | None], None]
 
 
 class Catalog:
+    """Knows every stored kind, and watches each, including the kinds that CustomResourceDefinitions add later."""
+
     def __init__(self, context: Context, caches: Caches) -> None:
         self._clock, self._caches = context.clock, caches
         self.kinds: dict[tuple[str, str], Kind] = {}  # by group and name
@@ -25,7 +27,7 @@ class Catalog:
         caches.node_handlers.append(self._node_changed)
 
     def watch_all(self, handler: OnAnyObject) -> None:
-        """Every kind but pods and events."""
+        """Call the handler for each change of an object of any kind but pods and events."""
         self._handlers.append(handler)
 
     def kind_of(self, reference: Obj) -> Kind | None:
@@ -38,7 +40,7 @@ class Catalog:
             self._caches.watch(kind.resource, partial(self._changed, kind.resource))
 
     def _definition_changed(self, old: Obj | None, new: Obj | None) -> None:
-        """A kind that is no longer defined stays listed, so that what its objects owned is still collected."""
+        """Add a new custom kind. A removed kind stays listed, so that its objects' dependents are still collected."""
         if new is not None and old is None and new["metadata"]["name"] not in KINDS:
             self._add(kind := defined_kind(new))
             self._clock.spawn(self._caches.start_late(kind.resource))

@@ -6,7 +6,7 @@ from apiserver.model.requests import Request
 
 
 def status_of(obj: Obj, type_: str) -> str:
-    """True, False, Unknown, or empty if it has no such condition."""
+    """Return the condition's status: True, False or Unknown, or "" if the object has no such condition."""
     return str((condition_of(obj, type_) or EMPTY).get("status", ""))
 
 
@@ -16,7 +16,7 @@ def holds(obj: Obj, type_: str) -> bool:
 
 
 def set_conditions(resource: str, obj: Obj, now: str, *conditions: Obj) -> Request:
-    """Merged by type, so conditions that a kubelet has written meanwhile stay."""
+    """Return a patch that merges conditions by type, so that those a kubelet has written meanwhile are kept."""
     request = requests.patch_status(
         resource, obj, {"conditions": [{**each, "lastTransitionTime": now} for each in conditions]}
     )

@@ -1,10 +1,11 @@
-"""Each controller's own client, which holds its requests to the limit that its real counterpart has."""
+"""Each controller's own client, which holds the controller to the rate limit of its upstream counterpart."""
 
-from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import inf
+
+from cachetools import FIFOCache
 
 from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.client.context import Context
@@ -17,13 +18,28 @@ from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from emulator.controllers.base.caches import Caches
 
-EVENT_BURST = 25  # upstream's spam filter lets so many events about one object through,
-EVENT_REFILL_SECONDS = 300.0  # and then one in this time
+# Upstream's spam filter lets a burst of events about one object through, and then one in each refill period.
+EVENT_BURST = 25
+EVENT_REFILL_SECONDS = 300.0
 
 _EVENT_QUEUE_LENGTH = 1000  # client-go drops the events that do not fit
-_FILTERED_OBJECTS = 4096  # the spam filter remembers so many
+_FILTERED_OBJECTS = 4096  # how many objects the spam filter remembers
 
 Costs = Mapping[str, int]  # by verb: how many requests upstream makes where one is sent here
+
+
+class EventBudget:
+    """The spam filter's token bucket for the events about one object."""
+
+    _spent_until = -inf  # when the bucket was, or will be, empty
+
+    def take(self, now: float) -> bool:
+        """Spend a token on an event. Return False if the filter drops the event."""
+        spent_until = max(self._spent_until, now - EVENT_BURST * EVENT_REFILL_SECONDS) + EVENT_REFILL_SECONDS
+        if spent_until > now + 1e-3:
+            return False
+        self._spent_until = spent_until
+        return True
 
 
 @dataclass(frozen=True)
@@ -31,11 +47,11 @@ class Limits:
     """What a scenario tells the controllers about their clients."""
 
     control_plane: ControlPlane
-    exempt: frozenset[str]  # the names of the schedulers whose work no controller holds up
+    exempt: frozenset[str]  # the names of the schedulers whose pods are not subject to the controllers' limits
     round_trip: float  # of a request, in seconds
 
     def context_for(self, context: Context, caches: Caches, limit: RateLimit | None, costs: Costs = EMPTY) -> Context:
-        """A controller's context, with a bucket of its own. Without a limit it is the same context."""
+        """Return a context whose client has its own token bucket, or `context` itself if there is no limit."""
         if limit is None:
             return context
         bucket = TokenBucket(context.clock, limit, self.round_trip)
@@ -43,28 +59,27 @@ class Limits:
 
 
 class LimitedClient(Client):
-    """Requests wait for their tokens, in order. Events are sent at once, and their tokens are spent meanwhile."""
+    """A client whose requests wait for tokens, in order. Events are sent at once, and spend their tokens later."""
 
     def __init__(
         self, context: Context, caches: Caches, bucket: TokenBucket, exempt: frozenset[str], costs: Costs
     ) -> None:
         self.unlimited, self.bucket, self.clock = context.client, bucket, context.clock
         self._caches, self._exempt, self._costs = caches, exempt, costs
-        self._held: dict[tuple[str, str, str], tuple[Request, list[OnReply]]] = {}  # the last for each object
-        self._events_owed: OrderedDict[str, float] = OrderedDict()  # by the object's UID
+        self._held: dict[tuple[str, str, str], tuple[Request, list[OnReply]]] = {}  # each object's last waiting request
+        self._event_budgets: FIFOCache[str, EventBudget] = FIFOCache(_FILTERED_OBJECTS)  # by the object's UID
 
     def is_exempt(self, obj: Obj) -> bool:
-        """Whether a pod, or an object that stands for pods, is for an exempt scheduler."""
+        """Return whether a pod, or an object that stands for pods, belongs to an exempt scheduler."""
         return bool(self._exempt) and _scheduler_of(obj) in self._exempt
 
     def spend_on_event(self, uid: str) -> None:
-        """For an event that upstream would record about this object, unless its spam filter would drop it."""
-        now, filtered = self.clock.now(), self._events_owed
-        owed = max(filtered.get(uid, -inf), now - EVENT_BURST * EVENT_REFILL_SECONDS) + EVENT_REFILL_SECONDS
-        if owed <= now + 1e-3:
-            filtered[uid] = owed
-            if len(filtered) > _FILTERED_OBJECTS:
-                filtered.popitem(last=False)
+        """Spend a token on an event that upstream would record about an object, unless the spam filter drops it."""
+        try:
+            budget = self._event_budgets[uid]
+        except KeyError:
+            budget = self._event_budgets[uid] = EventBudget()
+        if budget.take(self.clock.now()):
             self.bucket.spend_in_background()
             if self.bucket.backlog > _EVENT_QUEUE_LENGTH:
                 self.bucket.backlog -= 1
@@ -87,18 +102,18 @@ class LimitedClient(Client):
             self._hold(request, then)
 
     def _hold(self, request: Request, then: OnReply) -> None:
-        """A request that repeats one which still waits is not sent, and gets the same reply."""
+        """Queue a request for its tokens. A duplicate of a waiting request is not sent, and shares that one's reply."""
         name = request.name or (request.body["metadata"].get("name", "") if request.verb == "create" else "")
-        place, listeners = (request.resource, request.namespace, name), [then]
-        if (last := self._held.get(place)) and last[0] == request:
+        target, listeners = (request.resource, request.namespace, name), [then]
+        if (last := self._held.get(target)) and last[0] == request:
             last[1].append(then)
-        elif not self.bucket.call(self._costs.get(request.verb, 1), self._release, place, request, listeners):
-            self._held[place] = request, listeners
+        elif not self.bucket.call(self._costs.get(request.verb, 1), self._release, target, request, listeners):
+            self._held[target] = request, listeners
 
-    def _release(self, place: tuple[str, str, str], request: Request, listeners: list[OnReply]) -> None:
-        if (last := self._held.get(place)) and last[0] is request:
-            del self._held[place]
-        then = listeners[0] if len(listeners) == 1 else partial(_tell, listeners)
+    def _release(self, target: tuple[str, str, str], request: Request, listeners: list[OnReply]) -> None:
+        if (last := self._held.get(target)) and last[0] is request:
+            del self._held[target]
+        then = listeners[0] if len(listeners) == 1 else partial(_notify, listeners)
         self.unlimited.submit(request, then)
 
     def _subject_of(self, request: Request) -> Obj | None:
@@ -114,16 +129,16 @@ class LimitedClient(Client):
 
 
 def limited_client(context: Context) -> LimitedClient | None:
-    """The context's client, if it has a limit."""
+    """Return the context's client, if it has a limit."""
     return context.client if isinstance(context.client, LimitedClient) else None
 
 
 def without_limit(context: Context) -> Context:
-    """For requests whose tokens the controller spends by itself, or that upstream would not make."""
+    """Return an unlimited context, for requests that the controller pays for itself or upstream would not make."""
     return replace(context, client=limited.unlimited) if (limited := limited_client(context)) else context
 
 
-def _tell(listeners: list[OnReply], reply: Reply) -> None:
+def _notify(listeners: list[OnReply], reply: Reply) -> None:
     for listener in listeners:
         listener(reply)
 
@@ -135,7 +150,7 @@ def _resource_of(api_version: str, name: str) -> str:
 
 
 def _scheduler_of(obj: Obj) -> str | None:
-    """Of a pod, of a template's pods, or of the first of a Workload's pod sets or a Volcano Job's tasks."""
+    """Return the scheduler name of a pod, a template, a Workload's first pod set or a Volcano Job's first task."""
     try:
         spec = obj["spec"]
         if not spec.get("schedulerName") and "containers" not in spec:

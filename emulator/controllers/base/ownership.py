@@ -1,4 +1,4 @@
-"""Requests that change owners or finalizers. A list is replaced whole, so each names the version that it read."""
+"""Requests that change owners or finalizers. Each replaces a whole list, so it names the resourceVersion it read."""
 
 from apiserver.model import requests
 from apiserver.model.objects import Obj, controller_reference

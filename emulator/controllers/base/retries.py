@@ -33,7 +33,7 @@ _ADMISSION_INPUTS = (
 
 
 def send_once(client: Client, request: Request) -> None:
-    """A user's webhook may refuse any request, and that must not fail the run."""
+    """Send a request and ignore the reply. A user's webhook may refuse any request, and must not fail the run."""
     request.quiet = True
     client.submit(request, _ignore)
 
@@ -42,52 +42,59 @@ def _ignore(reply: Reply) -> None: ...
 
 
 def next_pass(after: float, period: float) -> float:
-    """When a periodic controller next looks. It starts a second into the run, so never ties with a round time."""
+    """Return the time of a periodic controller's next pass. Passes are offset by 1 s, to avoid ties at round times."""
     return ((after - 1.0) // period + 1) * period + 1.0
 
 
 def doubling(first: float, most: float, failures: int) -> float:
-    """The wait after so many failures in a row."""
+    """Return the exponential backoff after a number of consecutive failures."""
     return min(first * 2.0 ** min(failures - 1, 30), most)
 
 
 class Retries:
-    """A retry keeps a run going only once something that admission reads has changed."""
+    """Retries keys with exponential backoff.
+
+    A retry is a background timer, which does not keep the run going, until an object that admission reads changes.
+    """
 
     def __init__(self, clock: Clock, caches: Caches, retry: Callable[[str], None], first: float, most: float) -> None:
         self._clock, self._retry, self._first, self._most = clock, retry, first, most
-        self.failures: dict[str, int] = {}  # in a row, by key
+        self.failures: dict[str, int] = {}  # consecutive failures, by key
         self._timers: dict[str, Timer] = {}
-        self._in_vain: dict[str, float] = {}  # when each background retry is due
+        self._background: dict[str, float] = {}  # when each background retry is due
         self._rules_changed_at = -inf
         for resource in _ADMISSION_INPUTS:
             caches.watch(resource, self._rules_changed)
 
     def failed(self, key: str, since: float = inf) -> None:
-        """`since` is when the attempt began, if a limit may have drawn it out. A change from then on gives hope."""
+        """Schedule a retry of the key.
+
+        `since` is when the attempt began, if a rate limit may have drawn the attempt out. If an input of admission has
+        changed since then, the retry may succeed, and so keeps the run going.
+        """
         self.failures[key] = self.failures.get(key, 0) + 1
         if key not in self._timers:
             due = self._clock.now() + doubling(self._first, self._most, self.failures[key])
-            if is_in_vain := self._rules_changed_at <= since:
-                self._in_vain[key] = due
-            self._timers[key] = self._clock.call_at(due, self._fire, key, background=is_in_vain)
+            if is_background := self._rules_changed_at <= since:
+                self._background[key] = due
+            self._timers[key] = self._clock.call_at(due, self._fire, key, background=is_background)
 
     def forget(self, key: str) -> None:
         if self.failures.pop(key, None) and key in self._timers:
             self._timers.pop(key).cancel()
-            self._in_vain.pop(key, None)
+            self._background.pop(key, None)
 
     def _fire(self, key: str) -> None:
         del self._timers[key]
-        self._in_vain.pop(key, None)
+        self._background.pop(key, None)
         self._retry(key)
 
     def _rules_changed(self, old: Obj | None, new: Obj | None) -> None:
         self._rules_changed_at = self._clock.now()
-        for key, due in self._in_vain.items():
+        for key, due in self._background.items():
             self._timers[key].cancel()
             self._timers[key] = self._clock.call_at(due, self._fire, key)
-        self._in_vain.clear()
+        self._background.clear()
 
 
 class Resender:
@@ -120,7 +127,7 @@ class Resender:
 
 
 class RequestBudget:
-    """Paces a loop of failing pods where its controller has no limit, as it would otherwise swamp the run."""
+    """Paces the replacement of failing pods by a controller without a rate limit, which could swamp the run."""
 
     def __init__(self) -> None:
         self._last = float("-inf")

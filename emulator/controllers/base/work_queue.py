@@ -10,37 +10,37 @@ K = TypeVar("K", bound=Hashable)
 
 
 class WorkQueue(Generic[K]):
-    """A key waits at most once. One that is added while a worker has it joins the queue when that worker is done."""
+    """A queue that holds each key at most once. A key added while a worker has it is queued when that worker ends."""
 
     def __init__(self, clock: Clock, workers: int, work: Callable[[K, float], None]) -> None:
-        """`work` gets a key and the time at which it was added. It calls `done`, at once or later."""
+        """`work` gets a key and the time at which the key was added. It must call `done`, at once or later."""
         self._clock, self._idle, self._work = clock, workers, work
         self._added: dict[K, float] = {}
         self._waiting: deque[K] = deque()
-        self._taken: set[K] = set()
-        self._is_dealing = False
+        self._processing: set[K] = set()
+        self._is_dispatching = False
 
     def add(self, key: K) -> None:
         if key not in self._added:
             self._added[key] = self._clock.now()
-            if key not in self._taken:
+            if key not in self._processing:
                 self._waiting.append(key)
-                self._deal()
+                self._dispatch()
 
     def done(self, key: K) -> None:
-        self._taken.remove(key)
+        self._processing.remove(key)
         self._idle += 1
         if key in self._added:
             self._waiting.append(key)
         if self._waiting:
-            self._deal()
+            self._dispatch()
 
-    def _deal(self) -> None:
-        if self._is_dealing:
+    def _dispatch(self) -> None:
+        if self._is_dispatching:
             return
-        self._is_dealing = True
+        self._is_dispatching = True
         while self._idle and self._waiting:
             self._idle -= 1
-            self._taken.add(key := self._waiting.popleft())
+            self._processing.add(key := self._waiting.popleft())
             self._work(key, self._added.pop(key))
-        self._is_dealing = False
+        self._is_dispatching = False

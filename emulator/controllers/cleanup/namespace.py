@@ -1,4 +1,4 @@
-"""The namespace controller: it gives a namespace its default ServiceAccount, and empties one that is deleted."""
+"""The namespace controller, which also does the work of upstream's ServiceAccount controller."""
 
 from apiserver.client.context import Context
 from apiserver.model import requests
@@ -17,6 +17,8 @@ _BATCH_SECONDS = 0.5
 
 
 class NamespaceController(Reconciler):
+    """Creates each namespace's default ServiceAccount, and deletes the contents of a terminating namespace."""
+
     resource, source = NAMESPACES, "namespace-controller"
     workers = 10
 
@@ -58,7 +60,7 @@ class NamespaceController(Reconciler):
             )
 
     async def _occupied(self, namespace: str, resources: list[str]) -> list[str]:
-        """Asked of the server, since the caches may not yet show the last objects to be made."""
+        """Return the resources that have objects in the namespace. The server is asked, as the caches may be behind."""
         answers = {each: self.context.client.send(Request("list", each, namespace)) for each in resources}
         return [each for each, answer in answers.items() if (reply := await answer).ok and reply.body["items"]]
 

@@ -1,4 +1,4 @@
-"""The pod garbage collector: it removes the pods that no kubelet will, and the excess of finished ones."""
+"""The pod garbage collector: it deletes the pods that no kubelet will remove, and finished pods over a threshold."""
 
 from heapq import nsmallest
 
@@ -19,13 +19,14 @@ OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
 
 class PodGC:
-    """A pass is planned only when it will have something to do."""
+    """The pod garbage collector. A pass is scheduled only when there is work for it."""
 
     def __init__(self, context: Context, caches: Caches) -> None:
+        self._context = context
         self._client, self._clock, self._caches = context.client, context.clock, caches
         self._finished: dict[str, Pod] = {}  # by UID
-        self._stranded: dict[str, Pod] = {}  # terminating, with no kubelet to end it
-        self._missing: dict[str, float] = {}  # nodes that pods are bound to, and when their quarantine ends
+        self._stranded: dict[str, Pod] = {}  # terminating pods that no kubelet will finish
+        self._missing: dict[str, float] = {}  # absent nodes that pods are bound to, and when their quarantine ends
         self._planned = False
         self._resender = Resender(context, caches, GC_CHECK_PERIOD, GC_CHECK_PERIOD)
         caches.node_handlers.append(self._node_changed)
@@ -73,8 +74,10 @@ class PodGC:
 
     def _pass(self) -> None:
         self._planned, now = False, self._clock.now()
-        for pod in nsmallest(len(self._finished) - TERMINATED_POD_GC_THRESHOLD, self._finished.values(), _first_to_go):
-            del self._finished[pod.uid]  # its deletion may still wait for a token at the next pass
+        for pod in nsmallest(
+            len(self._finished) - TERMINATED_POD_GC_THRESHOLD, self._finished.values(), _deletion_order
+        ):
+            del self._finished[pod.uid]  # now, because the deletion may still wait for a token at the next pass
             self._remove(pod)
         stranded, self._stranded = self._stranded, {}
         for pod in filter(self._is_stranded, stranded.values()):
@@ -91,6 +94,7 @@ class PodGC:
             failure = set_conditions(PODS, pod.raw, self._clock.timestamp(), *conditions)
             failure.body["status"]["phase"] = "Failed"
             send_once(self._client, failure)
+        self._context.log("force deleting pod %s", pod.key)
         self._resender.send(requests.delete(PODS, pod.raw, grace=0))
 
 
@@ -98,5 +102,5 @@ def _is_out_of_service(node: Node) -> bool:
     return any(taint.key == OUT_OF_SERVICE for taint in node.taints) and not holds(node.raw, "Ready")
 
 
-def _first_to_go(pod: Pod) -> tuple[bool, str, str]:
+def _deletion_order(pod: Pod) -> tuple[bool, str, str]:
     return pod.reason != "Evicted", pod.raw["metadata"]["creationTimestamp"], pod.name

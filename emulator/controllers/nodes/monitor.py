@@ -6,7 +6,8 @@ from apiserver.model.core.heartbeats import (
     FLEET_LEASE_NAME,
     FLEET_LEASE_NAMESPACE,
     NODE_LEASE_NAMESPACE,
-    heartbeat_period,
+    NODE_MONITOR_GRACE_PERIOD,
+    HeartbeatTiming,
     is_silent,
 )
 from apiserver.model.core.node import Node
@@ -21,7 +22,6 @@ from emulator.controllers.base.retries import next_pass, send_once
 from emulator.controllers.base.work_queue import WorkQueue
 
 NODE_MONITOR_PERIOD = 5.0
-NODE_MONITOR_GRACE_PERIOD = 50.0
 NODE_UPDATE_WORKERS = 8
 
 _FLEET_KEY = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
@@ -29,57 +29,58 @@ _REPORTED = ("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")
 
 
 class NodeMonitor:
-    """Like upstream, it goes by when it saw a Lease change, and not by the time that is written there."""
+    """Marks a node Unknown once its heartbeats have stopped for the grace period.
 
-    def __init__(self, context: Context, caches: Caches) -> None:
+    As upstream does, the monitor goes by when it saw a Lease change, and not by the time written in the Lease.
+    """
+
+    def __init__(self, context: Context, caches: Caches, heartbeat: HeartbeatTiming) -> None:
+        self._heartbeat = heartbeat
         self._context, self._clock, self._caches = context, context.clock, caches
         self._limited, self._client = limited_client(context), without_limit(context).client
-        self._queue: WorkQueue[str] = WorkQueue(self._clock, NODE_UPDATE_WORKERS, self._take)
+        self._queue: WorkQueue[str] = WorkQueue(self._clock, NODE_UPDATE_WORKERS, self._start_worker)
         self._silent: dict[str, Timer] = {}
-        self._last_beat = self._clock.now()
+        self._last_heartbeat = self._clock.now()
         self._fleet_is_dead = False
         self._leases = caches.watch(LEASES, self._lease_changed)
         caches.node_handlers.append(self._node_changed)
-        if heartbeat_period(self._clock.longest_stall) is not None:
-            self._clock.spawn(self._watch_fleet())
+        self._clock.spawn(self._watch_fleet())
 
     def _lease_changed(self, old: Obj | None, new: Obj | None) -> None:
         lease = new or old
         assert lease
         namespace, name = lease["metadata"]["namespace"], lease["metadata"]["name"]
         if namespace == NODE_LEASE_NAMESPACE:
-            self._expect(name, new is not None and is_silent(new))
+            self._set_grace_timer(name, new is not None and is_silent(new))
         elif new is not None and (namespace, name) == (FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME):
-            self._last_beat = self._clock.now()
+            self._last_heartbeat = self._clock.now()
             if self._fleet_is_dead:
                 self._fleet_is_dead = False
                 self._clock.spawn(self._watch_fleet())
 
-    def _expect(self, node: str, silent: bool) -> None:
+    def _set_grace_timer(self, node: str, silent: bool) -> None:
         if timer := self._silent.pop(node, None):
             timer.cancel()
         if silent:
             due = next_pass(self._clock.now() + NODE_MONITOR_GRACE_PERIOD, NODE_MONITOR_PERIOD)
-            self._silent[node] = self._clock.call_at(due, self._give_up_on, node)
+            self._silent[node] = self._clock.call_at(due, self._grace_expired, node)
 
     async def _watch_fleet(self) -> None:
-        clock = self._clock
         while True:
-            beat = self._last_beat
-            grace = max(NODE_MONITOR_GRACE_PERIOD, clock.longest_stall)
-            await clock.sleep_until(next_pass(beat + grace, NODE_MONITOR_PERIOD), background=True)
-            if beat == self._last_beat and await self._is_still_unrenewed() and beat == self._last_beat:
+            beat = self._last_heartbeat
+            await self._clock.sleep_until(next_pass(beat + self._heartbeat.grace, NODE_MONITOR_PERIOD), background=True)
+            if beat == self._last_heartbeat and await self._is_still_unrenewed() and beat == self._last_heartbeat:
                 break
         self._fleet_is_dead = True
         for name in self._caches.nodes:
-            self._give_up_on(name)
+            self._grace_expired(name)
 
     async def _is_still_unrenewed(self) -> bool:
-        """A watch that lags, or an API server that was away, is no fault of the fleet's."""
+        """Read the fleet's Lease from the server, so that a lagging watch or an API outage is not blamed on nodes."""
         asked, known = self._clock.now(), self._leases.get(_FLEET_KEY)
         reply = await self._client.send(Request("get", LEASES, FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME))
-        if self._clock.now() - asked > max(1.0, self._clock.longest_stall) or (reply.ok and reply.body != known):
-            self._last_beat = self._clock.now()
+        if self._clock.now() - asked > self._heartbeat.slow_reply or (reply.ok and reply.body != known):
+            self._last_heartbeat = self._clock.now()
             return False
         return True
 
@@ -93,20 +94,20 @@ class NodeMonitor:
             self._mark_pods_not_ready(new)
         elif readiness != "Unknown" and new.name not in self._silent:
             lease = self._leases.get(object_key(NODE_LEASE_NAMESPACE, new.name))
-            self._expect(new.name, self._fleet_is_dead or (lease is not None and is_silent(lease)))
+            self._set_grace_timer(new.name, self._fleet_is_dead or (lease is not None and is_silent(lease)))
 
-    def _give_up_on(self, name: str) -> None:
-        self._expect(name, silent=False)
+    def _grace_expired(self, name: str) -> None:
+        self._set_grace_timer(name, silent=False)
         if self._limited:
             self._queue.add(name)
         else:
             self._mark_unknown(name)
 
-    def _take(self, name: str, since: float) -> None:
+    def _start_worker(self, name: str, since: float) -> None:
         self._clock.spawn(self._work(name))
 
     async def _work(self, name: str) -> None:
-        """A worker writes the node's status, and then that of each of its ready pods, one after the other."""
+        """Spend tokens as upstream's worker does: on the node's status, then on each ready pod's status in turn."""
         assert self._limited
         await self._limited.bucket.wait()
         pods = [pod for pod in self._caches.pods_on(name) if _is_ready(pod) and not self._limited.is_exempt(pod.raw)]
@@ -116,13 +117,13 @@ class NodeMonitor:
         self._queue.done(name)
 
     def _mark_unknown(self, name: str) -> bool:
-        """Whether the node is still silent, and was not marked before."""
+        """Mark the node Unknown if it is still silent and not yet marked. Return whether it was marked now."""
         node, lease = self._caches.nodes.get(name), self._leases.get(object_key(NODE_LEASE_NAMESPACE, name))
         if node is None or status_of(node.raw, "Ready") == "Unknown":
             return False
         if not self._fleet_is_dead and not (lease and is_silent(lease)):
             return False
-        self._mark_pods_not_ready(node)  # first: a kubelet that sees its node marked repairs its pods too
+        self._mark_pods_not_ready(node)  # pods first: a kubelet repairs its pods when it sees its node marked
         unknown = {
             "status": "Unknown",
             "reason": "NodeStatusUnknown",
@@ -130,6 +131,7 @@ class NodeMonitor:
         }
         conditions = [{"type": type_, **unknown} for type_ in _REPORTED]
         send_once(self._client, set_conditions(NODES, node.raw, self._clock.timestamp(), *conditions))
+        self._context.log("marked node %s Unknown: its kubelet stopped posting status", name)
         return True
 
     def _mark_pods_not_ready(self, node: Node) -> None:
@@ -140,6 +142,7 @@ class NodeMonitor:
             if _is_ready(pod):
                 send_once(self._client, set_conditions(PODS, pod.raw, now, {"type": "Ready", "status": "False"}))
                 context.emit_event(pod.raw, "Warning", "NodeNotReady", "Node is not ready", "node-controller")
+                context.log("marked pod %s not ready, because node %s is not ready", pod.key, node.name)
 
 
 def _is_ready(pod: Pod) -> bool:

@@ -21,8 +21,8 @@ DELETION_ATTEMPTS = 5  # after these, upstream leaves the pod until its tolerati
 RETRY_SECONDS = 0.01
 
 
-def patience(taints: list[Taint], tolerations: tuple[Toleration, ...]) -> float:
-    """How many seconds a pod may stay. For each taint, the first toleration that matches is the one that counts."""
+def toleration_seconds(taints: list[Taint], tolerations: tuple[Toleration, ...]) -> float:
+    """Return how many seconds a pod may stay. For each taint, the first matching toleration counts."""
     seconds = math.inf
     for taint in taints:
         toleration = next((each for each in tolerations if each.tolerates(taint)), None)
@@ -34,6 +34,8 @@ def patience(taints: list[Taint], tolerations: tuple[Toleration, ...]) -> float:
 
 
 class TaintEviction:
+    """The taint eviction controller. It keeps a timer for each pod on a node with a NoExecute taint."""
+
     def __init__(self, context: Context, caches: Caches) -> None:
         self._context, self._caches, self._limited = without_limit(context), caches, limited_client(context)
         self._events = context
@@ -54,7 +56,7 @@ class TaintEviction:
         else:
             del self._tainted[node.name]
         for pod in self._caches.pods_on(node.name):
-            self._judge(pod)
+            self._update_timer(pod)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None:
@@ -63,11 +65,11 @@ class TaintEviction:
         elif new.node in self._tainted and (
             old is None or not old.node or old.shape.tolerations != new.shape.tolerations
         ):
-            self._judge(new)
+            self._update_timer(new)
 
-    def _judge(self, pod: Pod) -> None:
-        """As upstream, a countdown that has begun is not set anew when one taint takes another's place."""
-        seconds = patience(self._tainted.get(pod.node, []), pod.shape.tolerations)
+    def _update_timer(self, pod: Pod) -> None:
+        """Start or cancel the pod's timer. As upstream, a running timer is kept when one taint replaces another."""
+        seconds = toleration_seconds(self._tainted.get(pod.node, []), pod.shape.tolerations)
         if seconds in (0, math.inf) and (timer := self._timers.pop(pod.uid, None)):
             timer.cancel()
             if seconds:
@@ -76,10 +78,11 @@ class TaintEviction:
             self._timers[pod.uid] = self._context.clock.call_later(seconds, self._evict, pod.key)
 
     def _evict(self, key: str) -> None:
-        """Upstream gets the pod, marks it and deletes it, and does so for all pods side by side."""
+        """Get, mark and delete the pod. As upstream, the evictions of different pods run concurrently."""
         pod = self._caches.pods[key]
         del self._timers[pod.uid]
         if not pod.terminating:
+            self._context.log("evicting pod %s from node %s, which has a NoExecute taint", key, pod.node)
             self._event(pod, MARKING + key)
             self._with_token(pod, self._with_token, pod, self._mark, pod)
 
@@ -89,7 +92,7 @@ class TaintEviction:
         self._with_token(pod, self._delete, pod, DELETION_ATTEMPTS)
 
     def _with_token(self, pod: Pod, step: Callback, *args: object) -> None:
-        """Each request follows the reply to the pod's last one."""
+        """Run `step` once the pod's previous request has been answered and the rate limit allows another."""
         if self._limited and not self._limited.is_exempt(pod.raw):
             bucket = self._limited.bucket
             self._context.clock.call_later(bucket.round_trip, bucket.call, 1, step, *args)

@@ -1,4 +1,4 @@
-"""Turns nodes' conditions into taints. Those that evict are given out slowly, zone by zone."""
+"""Turns nodes' conditions into taints. NoExecute taints are added at a limited rate in each zone."""
 
 from collections import Counter, defaultdict
 
@@ -40,28 +40,34 @@ _Zone = tuple[str, str]  # region and zone
 
 
 def eviction_rate(nodes: int, not_ready: int) -> float:
-    """A zone that is mostly down looks like a fault of the network. One that is wholly down does not."""
+    """Return how many nodes a second may get a NoExecute taint in a zone.
+
+    A zone that is mostly down suggests a network fault, so the rate drops. A zone that is wholly down does not.
+    """
     if not_ready == nodes or not_ready <= 2 or not_ready / nodes < UNHEALTHY_ZONE_THRESHOLD:
         return NODE_EVICTION_RATE
     return SECONDARY_NODE_EVICTION_RATE if nodes > LARGE_CLUSTER_SIZE_THRESHOLD else 0.0
 
 
 class NodeTainter:
+    """The part of the node lifecycle controller that adds and removes taints."""
+
     def __init__(self, context: Context, caches: Caches) -> None:
+        self._context = context
         self._client, self._clock, self._nodes = context.client, context.clock, caches.nodes
         self._sizes: Counter[_Zone] = Counter()
         self._not_ready: Counter[_Zone] = Counter()
-        self._queues: dict[_Zone, dict[str, float]] = defaultdict(dict)  # nodes, and the pass at which each joins
-        self._last_turn: dict[_Zone, float] = {}
-        self._condemned: dict[str, None] = {}  # nodes that have had their turn
+        self._queues: dict[_Zone, dict[str, float]] = defaultdict(dict)  # when each node joins its zone's queue
+        self._last_tainted_at: dict[_Zone, float] = {}
+        self._evicting: dict[str, None] = {}  # the nodes that have been given a NoExecute taint
         self._timer: Timer | None = None
         self._due = 0.0
         caches.node_handlers.append(self._node_changed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if old is None and new is not None and _is_down(new) and _evicts(new):
-            self._condemned[new.name] = None
-        if (old and _standing(old)) != (new and _standing(new)):
+        if old is None and new is not None and _is_down(new) and _has_eviction_taint(new):
+            self._evicting[new.name] = None
+        if (old and _zone_state(old)) != (new and _zone_state(new)):
             self._recount(old, new)
         if new is not None:
             self._write_taints(new)
@@ -75,10 +81,10 @@ class NodeTainter:
         if old is not None:
             self._queues[_zone_of(old)].pop(old.name, None)
             if new is None or not _is_down(new):
-                self._condemned.pop(old.name, None)
-        if new is not None and _is_down(new) and new.name not in self._condemned:
+                self._evicting.pop(old.name, None)
+        if new is not None and _is_down(new) and new.name not in self._evicting:
             self._queues[_zone_of(new)][new.name] = due
-        if self._condemned or any(self._queues.values()):
+        if self._evicting or any(self._queues.values()):
             self._plan(due)
 
     def _plan(self, due: float) -> None:
@@ -90,29 +96,29 @@ class NodeTainter:
     def _pass(self) -> None:
         self._timer, now = None, self._clock.now()
         if 0 < self._not_ready.total() == self._sizes.total():
-            self._spare_all()
+            self._stop_all_evictions()
             return
         for zone, queue in self._queues.items():
             rate = eviction_rate(self._sizes[zone], self._not_ready[zone])
             while queue and rate:
                 name, joins = next(iter(queue.items()))
-                due = max(joins, self._last_turn.get(zone, float("-inf")) + 1 / rate)
+                due = max(joins, self._last_tainted_at.get(zone, float("-inf")) + 1 / rate)
                 if due > now + 1e-6:
                     self._plan(due)
                     break
                 del queue[name]
-                self._condemned[name], self._last_turn[zone] = None, now
+                self._evicting[name], self._last_tainted_at[zone] = None, now
                 self._write_taints(self._nodes[name])
 
-    def _spare_all(self) -> None:
-        """With no node Ready anywhere, it is the control plane that is cut off."""
-        spared, self._condemned = self._condemned, {}
-        for node in map(self._nodes.__getitem__, spared):
+    def _stop_all_evictions(self) -> None:
+        """Remove the NoExecute taints. With no node Ready anywhere, the control plane is presumably cut off."""
+        untainted, self._evicting = self._evicting, {}
+        for node in map(self._nodes.__getitem__, untainted):
             self._queues[_zone_of(node)][node.name] = self._clock.now()
             self._write_taints(node)
 
     def _write_taints(self, node: Node) -> None:
-        wanted = _wanted_taints(node, node.name in self._condemned)
+        wanted = _wanted_taints(node, node.name in self._evicting)
         if set(wanted) == {(taint.key, taint.effect) for taint in node.taints} & _MANAGED:
             return
         present = {(each["key"], each["effect"]): each for each in node.raw["spec"].get("taints") or ()}
@@ -123,27 +129,28 @@ class NodeTainter:
             present.get(pair) or {"key": pair[0], "effect": pair[1], "timeAdded": self._clock.timestamp()}
             for pair in wanted
         ]
-        # A conflict means that the node has changed, and that brings another look.
+        self._context.log("setting the condition taints of node %s to %s", node.name, wanted)
+        # A conflict needs no retry: the node has changed, so this method is called again.
         version = {"resourceVersion": node.raw["metadata"]["resourceVersion"]}
         send_once(
             self._client, requests.patch(NODES, node.raw, {"metadata": version, "spec": {"taints": taints or None}})
         )
 
 
-def _wanted_taints(node: Node, condemned: bool) -> list[tuple[str, str]]:
+def _wanted_taints(node: Node, evicting: bool) -> list[tuple[str, str]]:
     conditions = (node.raw.get("status") or EMPTY).get("conditions") or ()
     keys = [key for each in conditions if (key := _BY_CONDITION.get((each.get("type"), each.get("status"))))]
     if node.unschedulable:
         keys.append(UNSCHEDULABLE_TAINT.key)
     wanted = [(key, "NoSchedule") for key in dict.fromkeys(keys)]
-    return [*wanted, (_BY_READINESS[status_of(node.raw, "Ready")], "NoExecute")] if condemned else wanted
+    return [*wanted, (_BY_READINESS[status_of(node.raw, "Ready")], "NoExecute")] if evicting else wanted
 
 
 def _is_down(node: Node) -> bool:
     return status_of(node.raw, "Ready") in _BY_READINESS
 
 
-def _evicts(node: Node) -> bool:
+def _has_eviction_taint(node: Node) -> bool:
     return any(taint.effect == "NoExecute" and taint.key in (NOT_READY, UNREACHABLE) for taint in node.taints)
 
 
@@ -151,5 +158,6 @@ def _zone_of(node: Node) -> _Zone:
     return node.labels.get("topology.kubernetes.io/region", ""), node.labels.get(ZONE_LABEL, "")
 
 
-def _standing(node: Node) -> tuple[_Zone, bool, bool]:
+def _zone_state(node: Node) -> tuple[_Zone, bool, bool]:
+    """Return what the zones' counts depend on: the node's zone, whether it is down and whether it is excluded."""
     return _zone_of(node), _is_down(node), _EXCLUDED in node.labels

@@ -1,1 +1,1 @@
-"""The controllers that make pods from a template, and the one that guards them against disruption."""
+"""The controllers that create pods from a template, and the PodDisruptionBudget controller."""

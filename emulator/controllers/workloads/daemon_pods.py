@@ -11,6 +11,8 @@ _ALWAYS_TOLERATED = (
 
 
 class DaemonTemplate:
+    """A DaemonSet's pod template, with the tolerations that the controller adds."""
+
     def __init__(self, template: Obj) -> None:
         spec = template["spec"]
         self._template = template | {"spec": spec | {"tolerations": _tolerations(spec)}}
@@ -26,7 +28,7 @@ class DaemonTemplate:
         return self.may_stay_on(node) and not (node.taints and node.untolerated(self._tolerations, "NoSchedule"))
 
     def for_node(self, name: str) -> Obj:
-        """A scheduler places the pod, so it waits for room and may preempt."""
+        """Return the template pinned to a node by affinity. A scheduler places the pod, so it may wait or preempt."""
         term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}
         required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
         tied: Obj = merge_patch(self._template, {"spec": {"affinity": {"nodeAffinity": required}}})
@@ -34,6 +36,7 @@ class DaemonTemplate:
 
 
 def target_of(pod: Pod) -> str:
+    """Return the node that a daemon pod is bound or pinned to, or ""."""
     if pod.node:
         return pod.node
     fields = (field for term in pod.shape.node_affinity.terms or () for field in term.fields)

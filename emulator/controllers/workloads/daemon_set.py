@@ -21,8 +21,8 @@ LONGEST_BACKOFF_SECONDS = 900.0
 
 
 @dataclass(slots=True)
-class _Post:
-    """One node, as one DaemonSet sees it."""
+class _NodePods:
+    """One DaemonSet's pods on one node, and whether the node should have one."""
 
     node: str
     wanted: bool = False
@@ -39,13 +39,15 @@ class _Plan:
 
 
 class DaemonSetController(PodOwner):
+    """Keeps one pod of each DaemonSet on each eligible node, and rolls out new templates."""
+
     resource, kind, source = DAEMON_SETS, "DaemonSet", "daemonset-controller"
     workers, burst_replicas = 2, 250
 
     def __init__(self, context: Context, caches: Caches) -> None:
         super().__init__(context, caches)
         self._history = History(self, self.kind)
-        # By key, then node: how many pods have failed there, and when the next may be cleared away.
+        # By key, then node: how many pods have failed there, and when the next failed pod may be deleted.
         self._failures: dict[str, dict[str, tuple[int, float]]] = defaultdict(dict)
         caches.node_handlers.append(self._node_changed)
 
@@ -55,55 +57,58 @@ class DaemonSetController(PodOwner):
             self._failures.pop(key_of(old), None)
 
     async def sync(self, obj: Obj) -> None:
-        if is_deleted(obj) or (brood := await self.claim(obj)) is None:
+        if is_deleted(obj) or (owned := await self.claim(obj)) is None:
             return
-        revisions = await self._history.update(obj, brood.pods.values())
+        revisions = await self._history.update(obj, owned.pods.values())
         template, hash_ = DaemonTemplate(obj["spec"]["template"]), revisions[-1].hash
-        posts, available = self._posts(template, brood, hash_), self.available(obj, brood)
-        plan, status = self._staff(obj, posts), _status(obj, posts, brood, available)
+        entries, available = self._pods_by_node(template, owned, hash_), self.available(obj, owned)
+        plan, status = self._manage(obj, entries), _status(obj, entries, owned, available)
         if not plan.create and not plan.delete:
-            plan = _roll(obj, posts, available)
+            plan = _roll(obj, entries, available)
         await self.report(obj, status)
         await self.delete_pods(obj, plan.delete)
         pods = [
-            pod_from(template.for_node(node), obj, self.new_name(obj, brood), {REVISION_HASH: hash_})
+            pod_from(template.for_node(node), obj, self.new_name(obj, owned), {REVISION_HASH: hash_})
             for node in plan.create[:BURST_REPLICAS]
         ]
         await self.create_pods(obj, pods)
-        in_use = {pod.labels.get(REVISION_HASH) for pod in brood.pods.values()}
+        in_use = {pod.labels.get(REVISION_HASH) for pod in owned.pods.values()}
         await self._history.trim(obj, revisions, lambda revision: revision.hash in in_use)
 
-    def _posts(self, template: DaemonTemplate, brood: OwnedPods, hash_: str) -> list[_Post]:
-        nodes = self.caches.nodes
-        posts = {name: _Post(name, template.may_start_on(node)) for name, node in nodes.items()}
+    def _pods_by_node(self, template: DaemonTemplate, owned: OwnedPods, hash_: str) -> list[_NodePods]:
+        cached = self.caches.nodes
+        entries = {name: _NodePods(name, template.may_start_on(node)) for name, node in cached.items()}
         for pod in sorted(
-            brood.pods.values(), key=lambda pod: (not pod.node, pod.raw["metadata"]["creationTimestamp"])
+            owned.pods.values(), key=lambda pod: (not pod.node, pod.raw["metadata"]["creationTimestamp"])
         ):
-            if (name := target_of(pod)) not in posts:
-                posts[name] = _Post(name)
-            post = posts[name]
+            if (name := target_of(pod)) not in entries:
+                entries[name] = _NodePods(name)
+            entry = entries[name]
             # A bound pod whose node is gone is left to the pod garbage collector.
-            post.allowed = post.wanted or (template.may_stay_on(nodes[name]) if name in nodes else bool(pod.node))
-            if pod.name not in brood.active:
-                post.ended.append(pod)
+            entry.allowed = entry.wanted or (template.may_stay_on(cached[name]) if name in cached else bool(pod.node))
+            if pod.name not in owned.active:
+                entry.ended.append(pod)
             else:
-                (post.new if pod.labels.get(REVISION_HASH) == hash_ else post.old).append(pod)
-        return [post for post in posts.values() if post.wanted or post.new or post.old or post.ended]
+                (entry.new if pod.labels.get(REVISION_HASH) == hash_ else entry.old).append(pod)
+        return [entry for entry in entries.values() if entry.wanted or entry.new or entry.old or entry.ended]
 
-    def _staff(self, daemon_set: Obj, posts: list[_Post]) -> _Plan:
+    def _manage(self, daemon_set: Obj, entries: list[_NodePods]) -> _Plan:
+        """Plan to create the missing pods, and to delete misplaced, duplicate and finished pods."""
         plan = _Plan()
-        for post in posts:
-            if not post.allowed and (post.new or post.old or post.ended):
-                plan.delete += [*post.new, *post.old, *(pod for pod in post.ended if not pod.terminating)]
-            elif not (post.new or post.old or post.ended):
-                plan.create.append(post.node)
+        for entry in entries:
+            if not entry.allowed and (entry.new or entry.old or entry.ended):
+                plan.delete += [*entry.new, *entry.old, *(pod for pod in entry.ended if not pod.terminating)]
+            elif not (entry.new or entry.old or entry.ended):
+                plan.create.append(entry.node)
             else:
-                plan.delete += [*post.new[1:], *post.old[1:]]
-                plan.delete += [pod for pod in post.ended if not pod.terminating and self._may_clear(daemon_set, pod)]
+                plan.delete += [*entry.new[1:], *entry.old[1:]]
+                plan.delete += [
+                    pod for pod in entry.ended if not pod.terminating and self._may_delete_finished(daemon_set, pod)
+                ]
         return plan
 
-    def _may_clear(self, daemon_set: Obj, pod: Pod) -> bool:
-        """A finished pod stands in the way of the next until its backoff is over."""
+    def _may_delete_finished(self, daemon_set: Obj, pod: Pod) -> bool:
+        """Return whether the node's backoff is over. Until then a finished pod stays, and blocks its replacement."""
         key, now = key_of(daemon_set), self.clock.now()
         failures, due = self._failures[key].get(pod.node, (0, now))
         if due > now + 1e-6:
@@ -125,38 +130,40 @@ class DaemonSetController(PodOwner):
                 self.enqueue(key, STATUS_BATCH_SECONDS)
 
 
-def _roll(daemon_set: Obj, posts: list[_Post], available: dict[str, float]) -> _Plan:
-    """One step of a rolling update. An old pod that is not available is replaced outside the limits."""
+def _roll(daemon_set: Obj, entries: list[_NodePods], available: dict[str, float]) -> _Plan:
+    """Plan one step of a rolling update. An unavailable old pod is replaced regardless of the limits."""
     strategy = daemon_set["spec"].get("updateStrategy") or EMPTY
-    limits, desired = strategy.get("rollingUpdate") or EMPTY, sum(post.wanted for post in posts)
+    limits, desired = strategy.get("rollingUpdate") or EMPTY, sum(entry.wanted for entry in entries)
     surge = scaled(limits.get("maxSurge", 0), desired, round_up=True)
     if strategy.get("type") == "OnDelete":
-        return _Plan(delete=[post.old[0] for post in posts if post.old and post.new])
-    outdated = [post for post in posts if post.old and not post.new and post.allowed]
-    broken = [post for post in outdated if post.old[0].name not in available]
-    working = [post for post in outdated if post.old[0].name in available]
+        return _Plan(delete=[entry.old[0] for entry in entries if entry.old and entry.new])
+    outdated = [entry for entry in entries if entry.old and not entry.new and entry.allowed]
+    broken = [entry for entry in outdated if entry.old[0].name not in available]
+    working = [entry for entry in outdated if entry.old[0].name in available]
     if surge:
-        doubled = [post for post in posts if post.old and post.new]
-        done = [post for post in doubled if post.new[0].name in available or post.old[0].name not in available]
+        doubled = [entry for entry in entries if entry.old and entry.new]
+        done = [entry for entry in doubled if entry.new[0].name in available or entry.old[0].name not in available]
         room = max(0, surge - len(doubled))
-        starts = [post for post in broken if post.wanted] + [post for post in working if post.wanted][:room]
-        return _Plan([post.node for post in starts], [post.old[0] for post in done])
-    unavailable = sum(not any(pod.name in available for pod in (*post.new, *post.old)) for post in posts if post.wanted)
+        starts = [entry for entry in broken if entry.wanted] + [entry for entry in working if entry.wanted][:room]
+        return _Plan([entry.node for entry in starts], [entry.old[0] for entry in done])
+    unavailable = sum(
+        not any(pod.name in available for pod in (*entry.new, *entry.old)) for entry in entries if entry.wanted
+    )
     room = max(0, max(1, scaled(limits.get("maxUnavailable", 1), desired, round_up=True)) - unavailable)
-    doubled = [post for post in posts if post.old and post.new]
-    return _Plan(delete=[post.old[0] for post in (*doubled, *broken, *working[:room])])
+    doubled = [entry for entry in entries if entry.old and entry.new]
+    return _Plan(delete=[entry.old[0] for entry in (*doubled, *broken, *working[:room])])
 
 
-def _status(daemon_set: Obj, posts: list[_Post], brood: OwnedPods, available: dict[str, float]) -> Obj:
-    wanted = [post for post in posts if post.wanted]
-    first = [pods[0].name for post in wanted if (pods := post.old or post.new or post.ended)]
+def _status(daemon_set: Obj, entries: list[_NodePods], owned: OwnedPods, available: dict[str, float]) -> Obj:
+    wanted = [entry for entry in entries if entry.wanted]
+    first = [pods[0].name for entry in wanted if (pods := entry.old or entry.new or entry.ended)]
     serving = sum(name in available for name in first)
     return {
         "desiredNumberScheduled": len(wanted),
         "currentNumberScheduled": len(first),
-        "numberMisscheduled": len(posts) - len(wanted),
-        "numberReady": sum(name in brood.ready for name in first),
-        "updatedNumberScheduled": sum(bool(post.new) and not post.old for post in wanted) or None,
+        "numberMisscheduled": len(entries) - len(wanted),
+        "numberReady": sum(name in owned.ready for name in first),
+        "updatedNumberScheduled": sum(bool(entry.new) and not entry.old for entry in wanted) or None,
         "numberAvailable": serving or None,
         "numberUnavailable": len(wanted) - serving or None,
         "observedGeneration": daemon_set["metadata"].get("generation"),

@@ -1,4 +1,4 @@
-"""The disruption controller: how many evictions each PodDisruptionBudget can afford."""
+"""The disruption controller, which works out how many evictions each PodDisruptionBudget allows."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from emulator.controllers.base.reconciler import Reconciler
 from emulator.controllers.workloads.pod_owner import STATUS_BATCH_SECONDS
 from emulator.controllers.workloads.templates import scaled
 
-DELETION_TIMEOUT_SECONDS = 120.0  # an evicted pod that is still there by then counts as healthy again
+DELETION_TIMEOUT_SECONDS = 120.0  # an evicted pod that is not deleted within this time counts as healthy again
 
 
 class _Budget(NamedTuple):
@@ -29,6 +29,8 @@ class _NoScaleError(Exception):
 
 
 class DisruptionController(Reconciler):
+    """Keeps the status of each PodDisruptionBudget up to date."""
+
     resource, source = DISRUPTION_BUDGETS, "controllermanager"
     workers = 1
 
@@ -63,12 +65,13 @@ class DisruptionController(Reconciler):
                 "conditions": [self._condition(obj, "False", "SyncFailed", str(error))],
             }
         if status != before:
-            # The whole object, with its version: an eviction may have spent some of the budget meanwhile.
+            # The update carries the resourceVersion, because an eviction may have spent some of the budget meanwhile.
             metadata = obj["metadata"]
             body = obj | {"status": status}
             await self.change(
                 obj, Request("update", self.resource, metadata["namespace"], metadata["name"], body, "status")
             )
+            self.context.log("budget %s allows %s disruptions", key_of(obj), status["disruptionsAllowed"])
 
     def _status(self, budget: Obj, pods: dict[str, Pod]) -> Obj:
         expected, desired = self._expectation(budget["spec"], pods)
@@ -86,7 +89,7 @@ class DisruptionController(Reconciler):
         }
 
     def _expectation(self, spec: Obj, pods: dict[str, Pod]) -> tuple[int, int]:
-        """How many pods there should be, and how many of them healthy."""
+        """Return how many pods are expected, and how many of them must be healthy."""
         least, most = spec.get("minAvailable"), spec.get("maxUnavailable")
         if isinstance(least, int):
             return len(pods), least
@@ -99,7 +102,7 @@ class DisruptionController(Reconciler):
         return expected, scaled(spec["minAvailable"], expected, round_up=True)
 
     def _scale_of(self, pod: Pod) -> tuple[str, int]:
-        """The UID and the replicas of its controller, or of that one's Deployment."""
+        """Return the UID and the replicas of the pod's controller or, for a Deployment's pod, of the Deployment."""
         owner = self._scalable(pod.namespace, pod.owner)
         if owner is None:
             raise _NoScaleError(f'found no controllers for pod "{pod.name}"')
@@ -111,11 +114,13 @@ class DisruptionController(Reconciler):
         if reference is None or (kind := self._catalog.kind_of(reference)) is None or "scale" not in kind.subresources:
             return None
         owner = self.caches.raw(kind.resource, object_key(namespace, reference["name"]))
-        is_it = owner and owner["metadata"]["uid"] == reference["uid"]
-        return owner if owner and is_it and isinstance((owner.get("spec") or EMPTY).get("replicas"), int) else None
+        has_same_uid = owner and owner["metadata"]["uid"] == reference["uid"]
+        return (
+            owner if owner and has_same_uid and isinstance((owner.get("spec") or EMPTY).get("replicas"), int) else None
+        )
 
     def _still_disrupted(self, budget: Obj, pods: dict[str, Pod]) -> Obj:
-        """Pods that were granted an eviction, and have not been seen to go."""
+        """Return the pods whose eviction was granted, but whose deletion has not been seen yet."""
         kept = {}
         for name, since in ((budget.get("status") or EMPTY).get("disruptedPods") or EMPTY).items():
             left = parse_timestamp(since) + DELETION_TIMEOUT_SECONDS - self.clock.unix_time()

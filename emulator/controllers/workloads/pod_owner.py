@@ -1,4 +1,4 @@
-"""What ReplicaSets, DaemonSets and StatefulSets do alike: find their pods, make new ones and delete old ones."""
+"""What the ReplicaSet, DaemonSet and StatefulSet controllers share: claiming, creating and deleting pods."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ from apiserver.model.objects import (
 from apiserver.model.values.randomness import generated_name, stable_hash
 from apiserver.model.values.selectors import Selector, label_selector, matches
 from emulator.controllers.base.caches import NO_OWNER, Caches
-from emulator.controllers.base.limits import EVENT_BURST, EVENT_REFILL_SECONDS
+from emulator.controllers.base.limits import EventBudget
 from emulator.controllers.base.ownership import adoption, release
 from emulator.controllers.base.reconciler import Reconciler, is_deleted
 from emulator.controllers.workloads.templates import template_labels
@@ -36,11 +36,11 @@ class OwnedPods:
 
     pods: dict[str, Pod] = field(default_factory=dict)
     active: dict[str, Pod] = field(default_factory=dict)  # neither finished nor terminating
-    ready: dict[str, float] = field(default_factory=dict)  # since when, in Unix time
-    unchecked: dict[str, Pod] = field(default_factory=dict)  # their labels are new to the owner
-    partly_labelled: set[str] = field(default_factory=set)  # they lack a label of the template
-    named: int = 0
-    events_owed: float = float("-inf")
+    ready: dict[str, float] = field(default_factory=dict)  # the Unix time at which each pod became ready
+    unchecked: dict[str, Pod] = field(default_factory=dict)  # pods whose labels the next sync must check
+    partly_labelled: set[str] = field(default_factory=set)  # pods that lack a label of the template
+    names_generated: int = 0
+    event_budget: EventBudget = field(default_factory=EventBudget)
 
     def put(self, pod: Pod) -> None:
         old = self.pods.get(pod.name)
@@ -63,12 +63,14 @@ class OwnedPods:
 
 
 class PodOwner(Reconciler):
+    """The base of a controller whose objects own pods through a label selector."""
+
     kind: ClassVar[str]
-    burst_replicas: ClassVar[int] = BURST_REPLICAS  # under a limit
+    burst_replicas: ClassVar[int] = BURST_REPLICAS  # under a rate limit
 
     def __init__(self, context: Context, caches: Caches) -> None:
         super().__init__(context, caches)
-        self.broods: dict[str, OwnedPods] = defaultdict(OwnedPods)  # by the owner's UID
+        self.owned_pods: dict[str, OwnedPods] = defaultdict(OwnedPods)  # by the owner's UID
         self._selectors: dict[str, dict[str, Selector]] = defaultdict(dict)  # by namespace, then key
         self._orphans: dict[str, dict[str, Pod]] = defaultdict(dict)  # by namespace, then name
         self._may_adopt: set[str] = set()
@@ -81,15 +83,15 @@ class PodOwner(Reconciler):
             self._selectors[new["metadata"]["namespace"]][key_of(new)] = self.selector_of(new)
             self._may_adopt.add(key_of(new))
             if old is not None:
-                brood = self.broods[new["metadata"]["uid"]]
-                brood.unchecked = dict(brood.pods)
+                owned = self.owned_pods[new["metadata"]["uid"]]
+                owned.unchecked = dict(owned.pods)
         elif old is not None and new is None:
             del self._selectors[old["metadata"]["namespace"]][key_of(old)]
             self._may_adopt.discard(key_of(old))
-            self.broods.pop(old["metadata"]["uid"], None)
+            self.owned_pods.pop(old["metadata"]["uid"], None)
         elif old is not None and new is not None and template_labels(old) != template_labels(new):
-            brood = self.broods[new["metadata"]["uid"]]
-            brood.unchecked = dict(brood.pods)
+            owned = self.owned_pods[new["metadata"]["uid"]]
+            owned.unchecked = dict(owned.pods)
 
     def selector_of(self, owner: Obj) -> Selector:
         return label_selector(owner["spec"].get("selector"))
@@ -98,44 +100,45 @@ class PodOwner(Reconciler):
         pod = new or old
         assert pod and pod.owner
         key, uid = object_key(pod.namespace, pod.owner["name"]), pod.owner["uid"]
-        brood = self.broods[uid]
-        before = pod.name in brood.active, pod.name in brood.ready
+        owned = self.owned_pods[uid]
+        before = pod.name in owned.active, pod.name in owned.ready
         if new is not None:
-            brood.put(new)
+            owned.put(new)
         else:
-            brood.drop(pod.name)
-            if not brood.pods and key not in self.objects:
-                del self.broods[uid]
-        if before[0] and pod.name not in brood.active:
-            self.lost(key, pod)
-        elif not (old and new) or pod.name in brood.unchecked or before[1] != (pod.name in brood.ready):
-            self.enqueue(key, 0.0 if self.limit_on(pod.raw) else STATUS_BATCH_SECONDS)  # upstream gathers none
+            owned.drop(pod.name)
+            if not owned.pods and key not in self.objects:
+                del self.owned_pods[uid]
+        if before[0] and pod.name not in owned.active:
+            self.pod_became_inactive(key, pod)
+        elif not (old and new) or pod.name in owned.unchecked or before[1] != (pod.name in owned.ready):
+            # Upstream does not batch these syncs, so under its rate limit they are not batched here either.
+            self.enqueue(key, 0.0 if self.limit_on(pod.raw) else STATUS_BATCH_SECONDS)
         elif new.finished and not old.finished:
             self.enqueue(key)
 
-    def lost(self, key: str, pod: Pod) -> None:
-        """One of the owner's pods is no longer active."""
+    def pod_became_inactive(self, key: str, pod: Pod) -> None:
+        """React to a pod of the owner `key` that has finished, is terminating or is gone."""
         self.enqueue(key)
 
     async def claim(self, owner: Obj) -> OwnedPods | None:
-        """The owner's pods. None if it first had to adopt or release some, which brings another sync."""
+        """Return the owner's pods, or None if pods first had to be adopted or released. Another sync then follows."""
         key, metadata = key_of(owner), owner["metadata"]
-        brood, selector = self.broods[metadata["uid"]], self._selectors[metadata["namespace"]][key]
+        owned, selector = self.owned_pods[metadata["uid"]], self._selectors[metadata["namespace"]][key]
         if is_deleted(owner):
-            return brood
+            return owned
         labels = template_labels(owner).items()
-        brood.partly_labelled.difference_update(brood.unchecked)
-        brood.partly_labelled.update(name for name, pod in brood.unchecked.items() if not labels <= pod.labels.items())
-        strays = [pod for pod in brood.unchecked.values() if not matches(selector, pod.labels)]
-        brood.unchecked = {pod.name: pod for pod in strays}
-        batch = [release(PODS, pod.raw, metadata["uid"]) for pod in strays]
+        owned.partly_labelled.difference_update(owned.unchecked)
+        owned.partly_labelled.update(name for name, pod in owned.unchecked.items() if not labels <= pod.labels.items())
+        mismatched = [pod for pod in owned.unchecked.values() if not matches(selector, pod.labels)]
+        owned.unchecked = {pod.name: pod for pod in mismatched}
+        batch = [release(PODS, pod.raw, metadata["uid"]) for pod in mismatched]
         if key in self._may_adopt:
             orphans = self._orphans[metadata["namespace"]].values()
             found = [pod for pod in orphans if matches(selector, pod.labels) and self.could_own(owner, pod)]
             batch += [adoption(PODS, pod.raw, owner) for pod in found]
         if not batch:
             self._may_adopt.discard(key)
-            return brood
+            return owned
         await self.change(owner, *batch)
         self.enqueue(key)
         return None
@@ -143,27 +146,27 @@ class PodOwner(Reconciler):
     def could_own(self, owner: Obj, pod: Pod) -> bool:
         return not pod.finished
 
-    def available(self, owner: Obj, brood: OwnedPods) -> dict[str, float]:
-        """The pods that have been ready for `minReadySeconds`. A sync is planned for when the next one has."""
+    def available(self, owner: Obj, owned: OwnedPods) -> dict[str, float]:
+        """Return the pods that have been ready for `minReadySeconds`, and schedule a sync for the next such pod."""
         if not (seconds := owner["spec"].get("minReadySeconds")):
-            return brood.ready
+            return owned.ready
         latest = self.clock.unix_time() - seconds + 1e-3
-        if young := [since for since in brood.ready.values() if since > latest]:
-            self.enqueue(key_of(owner), min(young) - latest + 1e-3)
-        return {name: since for name, since in brood.ready.items() if since <= latest}
+        if recent := [since for since in owned.ready.values() if since > latest]:
+            self.enqueue(key_of(owner), min(recent) - latest + 1e-3)
+        return {name: since for name, since in owned.ready.items() if since <= latest}
 
-    def new_name(self, owner: Obj, brood: OwnedPods) -> str:
-        """From the seed and the owner alone, so a pod has the same name under every model."""
+    def new_name(self, owner: Obj, owned: OwnedPods) -> str:
+        """Return a pod name that depends on the seed and the owner alone, and so is the same under every model."""
         metadata = owner["metadata"]
         while True:
-            brood.named += 1
-            entropy = stable_hash(f"{self.context.seed}/{self.kind}/{key_of(owner)}/{brood.named}")
+            owned.names_generated += 1
+            entropy = stable_hash(f"{self.context.seed}/{self.kind}/{key_of(owner)}/{owned.names_generated}")
             name = generated_name(f"{metadata['name']}-", entropy)
             if object_key(metadata["namespace"], name) not in self.caches.pods:
                 return name
 
     async def create_pods(self, owner: Obj, pods: list[Obj]) -> None:
-        """In slow-start batches, until one has a refusal."""
+        """Create the pods in slow-start batches. Raise ApiError after the first batch with a refusal."""
         most = self.burst_replicas if self.limit_on(owner) else BURST_REPLICAS
         for batch in slow_start(pods[:most]):
             creations = (requests.create(PODS, pod) for pod in batch)
@@ -177,18 +180,14 @@ class PodOwner(Reconciler):
                 reply.result()
 
     async def delete_pods(self, owner: Obj, pods: Iterable[Pod]) -> None:
-        doomed = [pod for pod in pods if not pod.terminating][:BURST_REPLICAS]
-        await self.change(owner, *(requests.delete(PODS, pod.raw) for pod in doomed))
-        for pod in doomed:
+        victims = [pod for pod in pods if not pod.terminating][:BURST_REPLICAS]
+        await self.change(owner, *(requests.delete(PODS, pod.raw) for pod in victims))
+        for pod in victims:
             self._filtered_event(owner, "SuccessfulDelete", f"Deleted pod: {pod.name}")
 
     def _filtered_event(self, owner: Obj, reason: str, message: str, type_: str = "Normal") -> None:
-        if brood := self.broods.get(owner["metadata"]["uid"]):
-            now = self.clock.now()
-            owed = max(brood.events_owed, now - EVENT_BURST * EVENT_REFILL_SECONDS) + EVENT_REFILL_SECONDS
-            if owed <= now + 1e-3:
-                brood.events_owed = owed
-                self.event(owner, reason, message, type_)
+        if (owned := self.owned_pods.get(owner["metadata"]["uid"])) and owned.event_budget.take(self.clock.now()):
+            self.event(owner, reason, message, type_)
 
     def _orphan_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None or new.terminating:
@@ -205,7 +204,7 @@ class PodOwner(Reconciler):
 
 
 def slow_start(pods: list[Obj]) -> Iterator[list[Obj]]:
-    """Batches of 1, 2, 4 and so on."""
+    """Yield the pods in batches of 1, 2, 4 and so on."""
     size = 1
     while batch := pods[size - 1 : 2 * size - 1]:
         yield batch

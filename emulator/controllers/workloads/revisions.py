@@ -1,4 +1,4 @@
-"""The ControllerRevisions of DaemonSets and StatefulSets: each template that one has had, under a name."""
+"""The ControllerRevisions of DaemonSets and StatefulSets, which record each template that an object has had."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -11,7 +11,7 @@ from apiserver.model.objects import EMPTY, Obj, controller_of, controller_refere
 from apiserver.model.values.selectors import label_selector, matches
 from emulator.controllers.base.ownership import adoption
 from emulator.controllers.base.reconciler import Reconciler
-from emulator.controllers.workloads.templates import essence, template_hash, template_labels
+from emulator.controllers.workloads.templates import canonical_form, template_hash, template_labels
 from emulator.saving.redaction import Redactor
 
 REVISION_HASH = "controller-revision-hash"
@@ -20,6 +20,8 @@ _CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 
 class Revision(NamedTuple):
+    """A parsed ControllerRevision."""
+
     name: str
     hash: str
     number: int
@@ -28,16 +30,18 @@ class Revision(NamedTuple):
 
 
 class History:
+    """Creates, adopts and trims the ControllerRevisions of one kind's objects."""
+
     def __init__(self, controller: Reconciler, kind: str) -> None:
         self._controller, self._kind = controller, kind
         self._stored = controller.caches.watch(CONTROLLER_REVISIONS, self._changed)
         self._owned: dict[str, dict[str, Obj]] = defaultdict(dict)  # by the controller's UID, or else the namespace
 
     async def update(self, owner: Obj, pods: Collection[Pod]) -> list[Revision]:
-        """Oldest first, so the last is that of the owner's template."""
+        """Record the owner's current template. Return the revisions oldest first, with the current one last."""
         known = sorted(filter(None, map(_parse, await self._claim(owner))), key=lambda each: each.number)
-        template, number = essence(owner["spec"]["template"]), known[-1].number + 1 if known else 1
-        current = next((each for each in reversed(known) if essence(each.template) == template), None)
+        template, number = canonical_form(owner["spec"]["template"]), known[-1].number + 1 if known else 1
+        current = next((each for each in reversed(known) if canonical_form(each.template) == template), None)
         if current is None:
             return [*known, await self._create(owner, number, () if known else pods)]
         if current is not known[-1]:
@@ -47,6 +51,7 @@ class History:
         return [*(each for each in known if each is not current), current]
 
     async def trim(self, owner: Obj, revisions: list[Revision], in_use: Callable[[Revision], bool]) -> None:
+        """Delete the oldest unused revisions beyond `revisionHistoryLimit`."""
         idle = [each for each in revisions[:-1] if not in_use(each)]
         excess = idle[: max(0, len(idle) - owner["spec"].get("revisionHistoryLimit", 10))]
         await self._controller.change(owner, *(requests.delete(CONTROLLER_REVISIONS, each.raw) for each in excess))
@@ -60,10 +65,10 @@ class History:
 
     async def _create(self, owner: Obj, number: int, inherited: Collection[Pod]) -> Revision:
         metadata, template = owner["metadata"], owner["spec"]["template"]
-        outline = Redactor(numbered=False).redacted(template)  # so that a saved scenario gives the same names
-        hash_, collisions = _inherited_hash(owner, inherited) or template_hash(outline), 0
+        redacted = Redactor(numbered=False).redacted(template)  # so that a saved scenario gives the same names
+        hash_, collisions = _inherited_hash(owner, inherited) or template_hash(redacted), 0
         while object_key(metadata["namespace"], name := f"{metadata['name'][:242]}-{hash_}") in self._stored:
-            hash_ = template_hash(outline, collisions := collisions + 1)
+            hash_ = template_hash(redacted, collisions := collisions + 1)
         cause = {key: value for key, value in (metadata.get("annotations") or EMPTY).items() if key == _CHANGE_CAUSE}
         revision = {
             "metadata": {
@@ -101,7 +106,7 @@ def _parse(raw: Obj) -> Revision | None:
 
 
 def _inherited_hash(owner: Obj, pods: Collection[Pod]) -> str:
-    """Pods that are there before any revision come from a dump. Their hash is kept, so that nothing is rolled."""
+    """Return the hash of pods that predate every revision. They come from a dump, and must not be rolled."""
     if not pods:
         return ""
     newest = max(pods, key=lambda pod: pod.raw["metadata"]["creationTimestamp"])

@@ -1,4 +1,4 @@
-"""Which pods a controller gives up first."""
+"""The order in which a controller deletes pods when it scales down."""
 
 import math
 from collections import Counter
@@ -14,7 +14,7 @@ _PHASES = {"Pending": 0, "Unknown": 1, "Running": 2}
 
 
 def least_valuable_first(pods: Iterable[Pod], related: Iterable[Pod], unix_time: float) -> list[Pod]:
-    """Upstream's order. Of two pods, the one on the node with more `related` pods goes first."""
+    """Sort pods in upstream's order of deletion. Other things equal, nodes with more `related` pods go first."""
     crowding = Counter(pod.node for pod in related)
 
     @cache  # pods that were made together share their times

@@ -37,7 +37,7 @@ def pod_at(stateful_set: Obj, ordinal: int, revision: Revision) -> Obj:
 
 
 def claims_of(stateful_set: Obj, pod_name: str) -> dict[str, Obj]:
-    """By the name of the volume."""
+    """Return the pod's PersistentVolumeClaims, by volume name."""
     claims, spec = {}, stateful_set["spec"]
     for template in spec.get("volumeClaimTemplates") or ():
         given = template["metadata"]
@@ -52,7 +52,10 @@ def claims_of(stateful_set: Obj, pod_name: str) -> dict[str, Obj]:
 
 
 def claim_owners(stateful_set: Obj, condemned: Pod | None) -> list[Obj]:
-    """The retention policy, as owner references for the garbage collector to act on."""
+    """Return the objects that should own a claim, so that the garbage collector enforces the retention policy.
+
+    `condemned` is the claim's pod, if a scale-down is removing that pod.
+    """
     policy = stateful_set["spec"].get("persistentVolumeClaimRetentionPolicy") or EMPTY
     if condemned and policy.get("whenScaled") == "Delete":
         return [condemned.raw]

@@ -17,6 +17,8 @@ from emulator.controllers.workloads.stateful_pods import claim_owners, claims_of
 
 
 class StatefulSetController(PodOwner):
+    """Creates, deletes and updates each StatefulSet's pods, and creates their claims."""
+
     resource, kind, source = STATEFUL_SETS, "StatefulSet", "statefulset-controller"
 
     def __init__(self, context: Context, caches: Caches) -> None:
@@ -28,23 +30,23 @@ class StatefulSetController(PodOwner):
         return ordinal_of(owner, pod.name) is not None
 
     async def sync(self, obj: Obj) -> None:
-        if (brood := await self.claim(obj)) is None:
+        if (owned := await self.claim(obj)) is None:
             return
         if is_deleted(obj):
             update = (obj.get("status") or EMPTY).get("updateRevision", "")
-            counts = {"availableReplicas": len(self.available(obj, brood))}
-            return await self.report(obj, _status(obj, brood, update) | counts)
-        revisions = await self._history.update(obj, brood.pods.values())
-        pods = {ordinal: pod for pod in brood.pods.values() if (ordinal := ordinal_of(obj, pod.name)) is not None}
-        available = self.available(obj, brood)
-        status = _status(obj, brood, revisions[-1].name) | {"availableReplicas": len(available)}
+            counts = {"availableReplicas": len(self.available(obj, owned))}
+            return await self.report(obj, _status(obj, owned, update) | counts)
+        revisions = await self._history.update(obj, owned.pods.values())
+        pods = {ordinal: pod for pod in owned.pods.values() if (ordinal := ordinal_of(obj, pod.name)) is not None}
+        available = self.available(obj, owned)
+        status = _status(obj, owned, revisions[-1].name) | {"availableReplicas": len(available)}
         current = next((each for each in revisions if each.name == status["currentRevision"]), revisions[-1])
         await self.report(obj, status)
         await self._retain_claims(obj, pods)
-        missing, doomed = _next_step(obj, pods, available, revisions[-1].name)
-        for _ in (pod for pod in doomed if pod.finished and not self.limit_on(obj)):
+        missing, to_delete = _next_step(obj, pods, available, revisions[-1].name)
+        for _ in (pod for pod in to_delete if pod.finished and not self.limit_on(obj)):
             await self.clock.sleep_until(self._budget.next_slot(self.clock.now()))
-        await self.delete_pods(obj, doomed)
+        await self.delete_pods(obj, to_delete)
         await self._create(obj, missing, current, revisions[-1])
         in_use = {current.name, *(pod.labels.get(REVISION_HASH) for pod in pods.values())}
         await self._history.trim(obj, revisions, lambda revision: revision.name in in_use)
@@ -82,7 +84,7 @@ class StatefulSetController(PodOwner):
 def _next_step(
     stateful_set: Obj, pods: dict[int, Pod], available: dict[str, float], update: str
 ) -> tuple[list[int], list[Pod]]:
-    """The ordinals to create, and the pods to delete."""
+    """Return the ordinals to create, and the pods to delete."""
     ordinals = ordinals_of(stateful_set)
     condemned = [pods[each] for each in sorted(pods, reverse=True) if each not in ordinals]
     if stateful_set["spec"].get("podManagementPolicy") == "Parallel":
@@ -118,14 +120,14 @@ def _partition(stateful_set: Obj) -> int:
     )
 
 
-def _status(stateful_set: Obj, brood: OwnedPods, update: str) -> Obj:
-    hashes = [pod.labels.get(REVISION_HASH) for pod in brood.pods.values() if not pod.terminating]
+def _status(stateful_set: Obj, owned: OwnedPods, update: str) -> Obj:
+    hashes = [pod.labels.get(REVISION_HASH) for pod in owned.pods.values() if not pod.terminating]
     current = (stateful_set.get("status") or EMPTY).get("currentRevision") or update
-    if hashes.count(update) == len(brood.ready) == len(brood.pods) == stateful_set["spec"]["replicas"]:
+    if hashes.count(update) == len(owned.ready) == len(owned.pods) == stateful_set["spec"]["replicas"]:
         current = update
     return {
-        "replicas": len(brood.pods),
-        "readyReplicas": len(brood.ready) or None,
+        "replicas": len(owned.pods),
+        "readyReplicas": len(owned.ready) or None,
         "currentReplicas": hashes.count(current) or None,
         "updatedReplicas": hashes.count(update) or None,
         "currentRevision": current,

@@ -1,4 +1,4 @@
-"""Pod templates: when two are the same, and the hash that names one."""
+"""Pod templates: when two are equal, and the hash that names a template."""
 
 import math
 from typing import Any
@@ -15,18 +15,18 @@ def template_labels(owner: Obj) -> Labels:
     return (owner["spec"]["template"].get("metadata") or EMPTY).get("labels") or EMPTY
 
 
-def essence(template: Obj) -> bytes:
-    """Equal for templates that differ only in their hash label, or in fields that are empty or left out."""
+def canonical_form(template: Obj) -> bytes:
+    """Return bytes that are equal for templates that differ only in their hash label or in empty fields."""
     return json.encode(_pruned(merge_patch(template, {"metadata": {"labels": {TEMPLATE_HASH: None}}})), order="sorted")
 
 
 def template_hash(template: Obj, collisions: int = 0) -> str:
-    entropy = stable_hash(f"{essence(template).decode()}/{collisions}")
+    entropy = stable_hash(f"{canonical_form(template).decode()}/{collisions}")
     return generated_name(generated_name("", entropy), entropy >> 32)
 
 
 def scaled(amount: int | str, total: int, round_up: bool) -> int:
-    """A count, or a percentage of `total` such as `25%`."""
+    """Return a count as it is, or resolve a percentage such as `25%` against `total`."""
     if isinstance(amount, int):
         return amount
     share = int(amount.removesuffix("%")) * total / 100

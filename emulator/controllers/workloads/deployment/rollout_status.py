@@ -2,14 +2,16 @@
 
 from apiserver.model.objects import Obj, condition_of, format_timestamp, parse_timestamp
 from emulator.controllers.base.reconciler import count_of
-from emulator.controllers.workloads.deployment.rollout import Goal, ReplicaSet
+from emulator.controllers.workloads.deployment.rollout import ReplicaSet, RolloutSpec
 
 NO_DEADLINE = 2**31 - 1
 
 _DONE, _PAUSED, _TIMED_OUT = "NewReplicaSetAvailable", "DeploymentPaused", "ProgressDeadlineExceeded"
 
 
-def status_of(deployment: Obj, goal: Goal, new: ReplicaSet | None, old: list[ReplicaSet], unix_time: float) -> Obj:
+def status_of(
+    deployment: Obj, target: RolloutSpec, new: ReplicaSet | None, old: list[ReplicaSet], unix_time: float
+) -> Obj:
     sets, now = [new, *old] if new else old, format_timestamp(int(unix_time))
     available = sum(each.available for each in sets)
     counts = {
@@ -19,12 +21,12 @@ def status_of(deployment: Obj, goal: Goal, new: ReplicaSet | None, old: list[Rep
         "availableReplicas": available,
         "unavailableReplicas": max(0, sum(each.size for each in sets) - available),
     }
-    if available >= goal.replicas - goal.max_unavailable:
+    if available >= target.replicas - target.max_unavailable:
         enough = "True", "MinimumReplicasAvailable", "Deployment has minimum availability."
     else:
         enough = "False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability."
     conditions = [_condition(deployment, "Available", *enough, now)]
-    if progressing := _progressing(deployment, goal, new, counts, unix_time):
+    if progressing := _progressing(deployment, target, new, counts, unix_time):
         conditions.append(progressing)
     if failure := next(filter(None, (condition_of(each.raw, "ReplicaFailure") for each in sets)), None):
         cause = failure.get("reason", ""), failure.get("message", "")
@@ -34,19 +36,21 @@ def status_of(deployment: Obj, goal: Goal, new: ReplicaSet | None, old: list[Rep
 
 
 def deadline_of(deployment: Obj) -> float | None:
-    """The Unix time at which a rollout that stands still has failed."""
+    """Return the Unix time at which a rollout without progress counts as failed."""
     condition = condition_of(deployment, "Progressing")
     if not condition or condition.get("reason") in (_DONE, _PAUSED, _TIMED_OUT) or "lastUpdateTime" not in condition:
         return None
-    return parse_timestamp(condition["lastUpdateTime"]) + _patience(deployment)
+    return parse_timestamp(condition["lastUpdateTime"]) + _progress_deadline_seconds(deployment)
 
 
-def is_complete(goal: Goal, status: Obj) -> bool:
-    return all((status[name] or 0) == goal.replicas for name in ("replicas", "updatedReplicas", "availableReplicas"))
+def is_complete(target: RolloutSpec, status: Obj) -> bool:
+    return all((status[name] or 0) == target.replicas for name in ("replicas", "updatedReplicas", "availableReplicas"))
 
 
-def _progressing(deployment: Obj, goal: Goal, new: ReplicaSet | None, counts: Obj, unix_time: float) -> Obj | None:
-    if _patience(deployment) == NO_DEADLINE:
+def _progressing(
+    deployment: Obj, target: RolloutSpec, new: ReplicaSet | None, counts: Obj, unix_time: float
+) -> Obj | None:
+    if _progress_deadline_seconds(deployment) == NO_DEADLINE:
         return None
     current, now = condition_of(deployment, "Progressing"), format_timestamp(int(unix_time))
     reason = current.get("reason") if current else None
@@ -57,7 +61,7 @@ def _progressing(deployment: Obj, goal: Goal, new: ReplicaSet | None, counts: Ob
 
     if deployment["spec"].get("paused"):
         return current if reason == _TIMED_OUT else becomes("Unknown", _PAUSED, "Deployment is paused")
-    if new and is_complete(goal, counts):
+    if new and is_complete(target, counts):
         return becomes("True", _DONE, f"{subject} has successfully progressed.")
     if reason == _PAUSED:
         return becomes("Unknown", "DeploymentResumed", "Deployment is resumed")
@@ -66,24 +70,24 @@ def _progressing(deployment: Obj, goal: Goal, new: ReplicaSet | None, counts: Ob
             "lastUpdateTime": now
         }
     if current and not new and reason in (_DONE, _TIMED_OUT) and subject not in current.get("message", ""):
-        current = reason = None  # that was the last rollout's outcome
+        current = reason = None  # the condition describes the previous rollout
     if reason == _DONE and counts["replicas"] == counts["updatedReplicas"]:
         return current  # pods that come and go after a rollout are no new rollout
-    if current is None or _has_moved(deployment, counts):
+    if current is None or _has_progressed(deployment, counts):
         return becomes("True", "ReplicaSetUpdated", f"{subject} is progressing.") | {"lastUpdateTime": now}
     if (deadline := deadline_of(deployment)) is not None and unix_time > deadline:
         return becomes("False", _TIMED_OUT, f"{subject} has timed out progressing.")
     return current
 
 
-def _has_moved(deployment: Obj, counts: Obj) -> bool:
+def _has_progressed(deployment: Obj, counts: Obj) -> bool:
     outdated = count_of(deployment, "replicas") - count_of(deployment, "updatedReplicas")
     return counts["replicas"] - counts["updatedReplicas"] < outdated or any(
         counts[name] > count_of(deployment, name) for name in ("updatedReplicas", "readyReplicas", "availableReplicas")
     )
 
 
-def _patience(deployment: Obj) -> int:
+def _progress_deadline_seconds(deployment: Obj) -> int:
     return int(deployment["spec"].get("progressDeadlineSeconds", 600))
 
 

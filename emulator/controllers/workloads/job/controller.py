@@ -1,6 +1,6 @@
-"""The Job controller: it keeps a Job's pods going, and replaces failed ones after a backoff.
+"""The Job controller: it runs a Job's pods, and replaces failed pods after a backoff.
 
-Every generated pod passes through here, so it keeps a running tally and waits for no reply.
+Every generated pod passes through this controller, so it keeps a running tally and never waits for a reply.
 """
 
 from collections import defaultdict
@@ -23,7 +23,7 @@ from emulator.controllers.base.work_queue import WorkQueue
 from emulator.controllers.workloads.job import pods as job_pods
 from emulator.controllers.workloads.job.status import status_of
 from emulator.controllers.workloads.job.sync import JobSync
-from emulator.controllers.workloads.job.tally import DISMISSED, REMOVED_PODS, Tally, waits_for_the_end
+from emulator.controllers.workloads.job.tally import DISMISSED, REMOVED_PODS, Tally, replaces_only_when_stopped
 from emulator.controllers.workloads.pod_owner import BURST_REPLICAS
 from emulator.controllers.workloads.scale_down import least_valuable_first
 
@@ -38,18 +38,18 @@ _ROUNDING = 1e-3  # a Unix time in a float is coarser than the clock
 
 
 class JobController:
-    """Under a limit, a Job waits for one of the workers, and a JobSync sends its requests."""
+    """Syncs Jobs. Under a rate limit, a Job waits for a worker, and a JobSync sends the Job's requests."""
 
     def __init__(self, context: Context, caches: Caches, ttl_context: Context) -> None:
-        """`ttl_context` is that of the TTL-after-finished controller, whose work is done here too."""
+        """`ttl_context` is the context of the TTL-after-finished controller, whose work this class does too."""
         self._limited = limited_client(context)
         context = without_limit(context)
         self._context, self._clock, self._client = context, context.clock, context.client
         self._queue: WorkQueue[Tally] = WorkQueue(self._clock, CONCURRENT_JOB_SYNCS, self._work)
-        self._syncs: dict[Tally, JobSync] = {}  # those under way
-        self._ttl_resender = Resender(ttl_context, caches)
+        self._syncs: dict[Tally, JobSync] = {}  # the syncs under way
+        self._ttl_context, self._ttl_resender = ttl_context, Resender(ttl_context, caches)
         self._tallies: dict[str, Tally] = {}  # by the Job's UID
-        self._early: dict[str, dict[str, Pod]] = defaultdict(dict)  # pods that are seen before their Job, likewise
+        self._early: dict[str, dict[str, Pod]] = defaultdict(dict)  # by the Job's UID: pods seen before their Job
         self._retries = Retries(self._clock, caches, self._retry, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._resender = Resender(context, caches)
         caches.watch(JOBS, self._job_changed)
@@ -67,12 +67,12 @@ class JobController:
         elif old is None:
             tally = self._tallies[uid] = Tally(new, list(self._early.pop(uid, EMPTY).values()), self._clock.unix_time())
             tally.is_limited = self._limited is not None and not self._limited.is_exempt(new)
-            tally.announcements = 0 if _is_generated(new) else max(0, EVENT_BURST - tally.named)
+            tally.create_events_left = 0 if _is_generated(new) else max(0, EVENT_BURST - tally.names_generated)
             self._sync(tally)
         else:
             self._tallies[uid].job = new
             if new["spec"]["suspend"] and "startTime" in old["status"] and "startTime" not in new["status"]:
-                self._tallies[uid].started = None  # a queue has cleared it, so as to change the template
+                self._tallies[uid].started = None  # a queue has cleared startTime in order to change the template
             if old["spec"] is not new["spec"] and old["spec"] != new["spec"]:
                 self._sync(self._tallies[uid])
 
@@ -90,7 +90,7 @@ class JobController:
         assert pod and pod.owner
         uid = pod.owner["uid"]
         if tally := self._tallies.get(uid):
-            tally.see(old, new, self._clock.unix_time())
+            tally.observe(old, new, self._clock.unix_time())
             if tally.finished is None:
                 left = tally.resync_due and tally.resync_due - self._clock.now()
                 self._sync_in(tally, left if left > 0 else SYNC_BATCH_SECONDS)
@@ -102,10 +102,10 @@ class JobController:
                 del self._early[uid]
 
     def _pods_relisted(self) -> None:
-        """A pod that was made and is not in the list came and went while the watch was broken."""
+        """Forget the created pods that a new list lacks: they came and went while the watch was broken."""
         for tally in self._tallies.values():
-            for name in [name for name, confirmed in tally.unborn.items() if confirmed]:
-                del tally.unborn[name], tally.active[name]
+            for name in [name for name, confirmed in tally.unobserved.items() if confirmed]:
+                del tally.unobserved[name], tally.active[name]
                 self._sync_in(tally, SYNC_BATCH_SECONDS)
 
     def _retry(self, uid: str) -> None:
@@ -140,9 +140,9 @@ class JobController:
         sync = self._syncs[tally] = JobSync(self._limited, self._resender, tally, since, self._created)
         self._advance(tally, now := self._clock.unix_time())
         sync.status = status_of(tally, now)
-        sync.run(self._worked)
+        sync.run(self._sync_done)
 
-    def _worked(self, tally: Tally) -> None:
+    def _sync_done(self, tally: Tally) -> None:
         sync = self._syncs.pop(tally)
         if not sync.is_abandoned:
             self._conclude(tally, sync)
@@ -153,7 +153,7 @@ class JobController:
             self._retries.failed(tally.uid, sync.since)
         elif sync.creations:
             self._retries.forget(tally.uid)
-        # The pods that a generated Job has just asked for bring another sync, whose write will do for both.
+        # The pods that a generated Job has just created cause another sync, whose status write covers this sync too.
         is_routine = sync.creations and _is_generated(tally.job) and "conditions" not in sync.status
         if sync.is_refused or not is_routine:
             self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
@@ -161,7 +161,7 @@ class JobController:
             self._expire(tally)
         elif tally.uncounted or (sync.has_flushed and sync.was_held):
             self._sync_in(tally, SYNC_BATCH_SECONDS)
-        elif sync.has_flushed:  # the sync that this write brings has work to do only if a pod changes before it
+        elif sync.has_flushed:  # the write causes another sync, which has work only if a pod changes first
             tally.resync_due = self._clock.now() + SYNC_BATCH_SECONDS
 
     def _expire(self, tally: Tally) -> None:
@@ -172,7 +172,9 @@ class JobController:
             if tally.timer:
                 tally.timer.cancel()
                 tally.timer = None
-            self._ttl_resender.send(requests.delete(JOBS, tally.job))
+            deletion = requests.delete(JOBS, tally.job)
+            self._ttl_context.log("deleting job %s/%s, whose TTL has expired", deletion.namespace, deletion.name)
+            self._ttl_resender.send(deletion)
 
     def _advance(self, tally: Tally, now: float) -> None:
         job = tally.job
@@ -182,15 +184,15 @@ class JobController:
             tally.started = now
         if suspended != was_suspended and not tally.verdict:
             self._event(tally, *(("Suspended", "Job suspended") if suspended else ("Resumed", "Job resumed")))
-        tally.verdict = tally.verdict or tally.judge(now)
+        tally.verdict = tally.verdict or tally.evaluate(now)
         if tally.verdict:
-            self._wind_up(tally, now)
+            self._finish(tally, now)
         else:
             self._scale(tally, now)
             if (deadline := tally.deadline()) is not None:
                 self._sync_in(tally, deadline - now)
 
-    def _wind_up(self, tally: Tally, now: float) -> None:
+    def _finish(self, tally: Tally, now: float) -> None:
         assert tally.verdict
         stopped = self._delete_pods(tally, list(tally.active))
         if not tally.verdict.succeeded:
@@ -212,25 +214,25 @@ class JobController:
         else:  # a work queue: one success means that no more pods are needed
             wanted = len(tally.active) if tally.succeeded else spec["parallelism"]
         if tally.indexes:
-            self._delete_pods(tally, _beyond_their_index(tally))
+            self._delete_pods(tally, _surplus_indexed_pods(tally))
         missing = wanted - len(tally.active)
         if missing < 0:
-            born = [tally.pods[name] for name in tally.active if name in tally.pods]
-            self._delete_pods(tally, [pod.name for pod in least_valuable_first(born, (), now)[:-missing]])
-        elif waits_for_the_end(spec):
+            observed = [tally.pods[name] for name in tally.active if name in tally.pods]
+            self._delete_pods(tally, [pod.name for pod in least_valuable_first(observed, (), now)[:-missing]])
+        elif replaces_only_when_stopped(spec):
             missing -= sum(name not in tally.active for name in tally.terminating)
         if missing > 0 and tally.backoff.ends - now > _ROUNDING:
             self._sync_in(tally, tally.backoff.ends - now)
-        elif missing > 0 and not (tally.allowance and tally.unanswered):
+        elif missing > 0 and not (tally.batch_size and tally.unanswered):
             if missing > BURST_REPLICAS and not tally.is_limited:
-                tally.allowance = tally.allowance or BURST_REPLICAS
-            count = min(missing, tally.allowance or BURST_REPLICAS)
+                tally.batch_size = tally.batch_size or BURST_REPLICAS
+            count = min(missing, tally.batch_size or BURST_REPLICAS)
             self._create_pods(
                 tally, self._next_indexes(tally, missing, now)[:count] if tally.indexes else [None] * count
             )
 
     def _next_indexes(self, tally: Tally, slots: int, now: float) -> list[int | None]:
-        """The free slots go to the lowest open indexes. An index that waits out its backoff keeps its slot."""
+        """Return the lowest open indexes for the free slots. An index that waits out its backoff keeps its slot."""
         assert tally.indexes
         chosen: list[int | None] = []
         taken = set(tally.active.values())
@@ -247,7 +249,7 @@ class JobController:
         metadata, spec = job_pods.shared_metadata(job), job["spec"]["template"]["spec"]
         for index in indexes:
             name = self._next_name(tally, index)
-            tally.active[name], tally.unborn[name] = index, False
+            tally.active[name], tally.unobserved[name] = index, False
             pod = {"metadata": {**metadata, "name": name}, "spec": spec}
             if index is not None:
                 pod = job_pods.with_index(pod, job["metadata"]["name"], index)
@@ -259,12 +261,14 @@ class JobController:
                 self._client.submit(request, partial(self._created_without_limit, tally, name))
 
     def _next_name(self, tally: Tally, index: int | None) -> str:
-        """From the seed and the Job alone, so a pod has the same name under every model."""
+        """Return a pod name that depends on the seed and the Job alone, and so is the same under every model."""
         suffix = "-" if index is None else f"-{index}-"
         prefix = tally.job["metadata"]["name"][: 58 - len(suffix)] + suffix
         while True:
-            tally.named += 1
-            name = generated_name(prefix, stable_hash(f"{self._context.seed}/{key_of(tally.job)}/{tally.named}"))
+            tally.names_generated += 1
+            name = generated_name(
+                prefix, stable_hash(f"{self._context.seed}/{key_of(tally.job)}/{tally.names_generated}")
+            )
             if name not in tally.pods and name not in tally.active:
                 return name
 
@@ -272,56 +276,61 @@ class JobController:
         if reply.code >= 300:
             self._refused(tally, name, reply)
             return
-        if name in tally.unborn:
-            tally.unborn[name] = True
-        if tally.announcements:
-            tally.announcements -= 1
+        self._context.log("created pod %s/%s", tally.job["metadata"]["namespace"], name)
+        if name in tally.unobserved:
+            tally.unobserved[name] = True
+        if tally.create_events_left:
+            tally.create_events_left -= 1
             self._context.emit_event(tally.job, "Normal", "SuccessfulCreate", f"Created pod: {name}", _SOURCE)
 
     def _created_without_limit(self, tally: Tally, name: str, reply: Reply) -> None:
-        """After a refusal, pods are asked for in batches of 1, 2, 4 and so on."""
+        """Handle the reply to a creation. After a refusal, pods are created in batches of 1, 2, 4 and so on."""
         tally.unanswered -= 1
         if (uid := tally.uid) not in self._tallies:
             return
         self._created(tally, name, reply)
-        if tally.allowance and not tally.unanswered:
+        if tally.batch_size and not tally.unanswered:
             if tally.refused:
                 self._retries.failed(uid)
                 self._write(tally, self._clock.unix_time())
             else:
-                tally.allowance = min(2 * tally.allowance, BURST_REPLICAS)
+                tally.batch_size = min(2 * tally.batch_size, BURST_REPLICAS)
                 self._retries.forget(uid)
                 self._sync_in(tally, 0.0)
 
     def _refused(self, tally: Tally, name: str, reply: Reply) -> None:
-        if tally.unborn.pop(name, None) is not None:
+        if tally.unobserved.pop(name, None) is not None:
             del tally.active[name]
         if reply.code == 409:  # the name is taken, perhaps by an earlier copy of this very request
             self._sync_in(tally, SYNC_BATCH_SECONDS)
         elif not tally.refused:
-            tally.refused, tally.allowance = True, None if tally.is_limited else 1
+            tally.refused, tally.batch_size = True, None if tally.is_limited else 1
             message = f"Error creating: {reply.body['message']}"
             self._context.emit_event(tally.job, "Warning", "FailedCreate", message, _SOURCE)
 
     def _delete_pods(self, tally: Tally, names: list[str]) -> int:
-        """They do not count as failures. One that has yet to be seen is left for the sync that it brings."""
-        born = [tally.pods[name] for name in names if name in tally.pods]
+        """Delete pods without counting them as failures, and return how many were deleted.
+
+        A pod that the watch has not shown yet is left for the sync that its arrival causes.
+        """
+        observed = [tally.pods[name] for name in names if name in tally.pods]
         is_failing = tally.verdict and not tally.verdict.succeeded
         sync = self._syncs.get(tally)
         mark = sync.marks.append if sync else partial(send_once, self._client)
         delete = sync.deletions.append if sync else self._resender.send
-        for pod in born:
-            if pod.node and not is_failing:  # it may take a while to stop, and the controller restart meanwhile
+        for pod in observed:
+            if pod.node and not is_failing:  # the pod may be slow to stop, and the controller may restart meanwhile
                 mark(requests.patch(PODS, pod.raw, {"metadata": {"annotations": {DISMISSED: ""}}}))
             del tally.active[pod.name]
             tally.ready.discard(pod.name)
             tally.terminating.add(pod.name)
+            self._context.log("deleting pod %s", pod.key)
             delete(requests.delete(PODS, pod.raw))
-        return len(born)
+        return len(observed)
 
     def _write(self, tally: Tally, now: float) -> None:
-        if tally.unanswered and not tally.allowance and _is_generated(tally.job):
-            return  # the pods that were just asked for bring the next sync within a second
+        if tally.unanswered and not tally.batch_size and _is_generated(tally.job):
+            return  # the pods that were just requested cause the next sync within a second
         self._store(tally, status_of(tally, now))
 
     def _store(self, tally: Tally, status: Obj) -> None:
@@ -342,12 +351,15 @@ class JobController:
 
 
 def _is_generated(job: Obj) -> bool:
-    """A workload's Jobs tell only of trouble: routine events would double the writes of a run."""
+    """Return whether a scenario's workload generated the Job.
+
+    Such Jobs get no routine events, which would double the writes of a run.
+    """
     return WORKLOAD in (job["metadata"].get("labels") or EMPTY)
 
 
-def _beyond_their_index(tally: Tally) -> list[str]:
-    """Active pods whose index is out of range, done or taken."""
+def _surplus_indexed_pods(tally: Tally) -> list[str]:
+    """Return the active pods whose index is out of range, has succeeded or belongs to another pod."""
     assert tally.indexes
     surplus, taken = [], set()
     for name, index in tally.active.items():

@@ -1,4 +1,4 @@
-"""The pods that a Job asks for."""
+"""The pods that the Job controller creates."""
 
 from apiserver.model.core.pod import JOB, JOB_SIZE
 from apiserver.model.objects import EMPTY, Obj, controller_reference
@@ -11,7 +11,7 @@ _INDEX_VARIABLE = {
 
 
 def shared_metadata(job: Obj) -> Obj:
-    """All but the name."""
+    """Return the metadata that all the Job's pods share: everything but the name."""
     owner, spec = job["metadata"], job["spec"]
     template = spec["template"].get("metadata") or EMPTY
     labels, annotations = template.get("labels") or {}, dict(template.get("annotations") or EMPTY)
@@ -28,16 +28,18 @@ def shared_metadata(job: Obj) -> Obj:
 
 def with_index(pod: Obj, job_name: str, index: int) -> Obj:
     metadata, spec, tag = pod["metadata"], pod["spec"], {COMPLETION_INDEX: str(index)}
-    told = {
-        place: list(map(_told_its_index, spec[place])) for place in ("initContainers", "containers") if place in spec
+    containers = {
+        field: list(map(_with_index_variable, spec[field]))
+        for field in ("initContainers", "containers")
+        if field in spec
     }
     return {
-        "metadata": metadata | {place: metadata[place] | tag for place in ("labels", "annotations")},
-        "spec": spec | told | {"hostname": f"{job_name}-{index}"},
+        "metadata": metadata | {field: metadata[field] | tag for field in ("labels", "annotations")},
+        "spec": spec | containers | {"hostname": f"{job_name}-{index}"},
     }
 
 
-def _told_its_index(container: Obj) -> Obj:
+def _with_index_variable(container: Obj) -> Obj:
     variables = container.get("env") or []
     if any(each.get("name") == _INDEX_VARIABLE["name"] for each in variables):
         return container

@@ -1,4 +1,4 @@
-"""The parts of a Job's spec that judge its pods: indexes, the failure policy and the success policy."""
+"""The parts of a Job's spec that decide its outcome: indexes, the pod failure policy and the success policy."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -13,6 +13,8 @@ COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 
 
 class Verdict(NamedTuple):
+    """A Job's outcome, with the reason and the message of its condition."""
+
     succeeded: bool
     reason: str
     message: str
@@ -37,7 +39,7 @@ def index_of(pod: Pod) -> int | None:
 
 
 def format_indexes(indexes: Iterable[int]) -> str:
-    """As in `1,3-5,7,8`."""
+    """Format indexes as upstream does, for example `1,3-5,7,8`."""
     parts = []
     for _, pairs in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
         run = [str(index) for _, index in pairs]
@@ -54,7 +56,7 @@ def parse_indexes(text: str | None, below: int) -> set[int]:
 
 
 def failure_action(spec: Obj, pod: Pod) -> tuple[str, str]:
-    """What the first matching rule of `podFailurePolicy` says, and why."""
+    """Return the action of the first matching `podFailurePolicy` rule, and a message that says why it matches."""
     for number, rule in enumerate((spec.get("podFailurePolicy") or EMPTY).get("rules") or ()):
         if cause := _exit_code_match(rule.get("onExitCodes"), pod) or _condition_match(rule, pod):
             return rule["action"], f"{cause} matching {rule['action']} rule at index {number}"
@@ -75,8 +77,8 @@ def _exit_code_match(rule: Obj | None, pod: Pod) -> str:
         return ""
     for container in container_statuses(pod):
         code = ((container.get("state") or EMPTY).get("terminated") or EMPTY).get("exitCode")
-        is_meant = code and rule.get("containerName") in (None, container["name"])
-        if is_meant and (code in (rule.get("values") or ())) == (rule.get("operator") == "In"):
+        applies = code and rule.get("containerName") in (None, container["name"])
+        if applies and (code in (rule.get("values") or ())) == (rule.get("operator") == "In"):
             return f"Container {container['name']} for pod {pod.key} failed with exit code {code}"
     return ""
 

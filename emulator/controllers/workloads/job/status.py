@@ -6,7 +6,7 @@ from emulator.controllers.workloads.job.tally import Tally
 
 
 def status_of(tally: Tally, now: float) -> Obj:
-    """As a merge patch: None removes a field."""
+    """Return the Job's status as a merge patch, in which None removes a field."""
     verdict, indexes = tally.verdict, tally.indexes
     stopping = sum(name in tally.active for name in tally.terminating) if tally.terminating else 0
     status = {

@@ -1,4 +1,4 @@
-"""One sync of a Job under a limit: the requests that upstream's worker makes for it, in upstream's order."""
+"""One sync of a Job under a rate limit: the requests that upstream's worker makes, in upstream's order."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,7 +17,7 @@ _JOB_GONE = Reply(410, {"message": "its Job has been deleted"})
 
 
 class JobSync:
-    """The controller decides first, and fills this in. `run` then sends each step once the last has had its tokens."""
+    """The requests of one sync. The controller fills them in, and `run` sends each step once its tokens are due."""
 
     def __init__(
         self,
@@ -27,10 +27,10 @@ class JobSync:
         since: float,
         answered: Callable[[Tally, str, Reply], None],
     ) -> None:
-        """`since` is when the sync was due. `answered` hears of each pod's creation, by the pod's name."""
+        """`since` is when the sync became due. `answered` gets the reply to each pod's creation, with the pod name."""
         self._client, self._clock, self._bucket, self._resender = client, client.clock, client.bucket, resender
         self._tally, self.since, self._answered = tally, since, answered
-        self.marks: list[Request] = []  # go ahead of the deletions
+        self.marks: list[Request] = []  # patches that add the DISMISSED annotation, sent before the deletions
         self.deletions: list[Request] = []
         self.creations: list[Obj] = []
         self.status: Obj = {}
@@ -50,7 +50,7 @@ class JobSync:
             self._then(self._tally)
 
     def _requests(self) -> Iterator[bool]:
-        """It yields whenever it has to wait, having arranged to be resumed."""
+        """Send the requests. The generator yields whenever it must wait, after arranging to be resumed."""
         if self.deletions:
             yield from self._delete()
         if self.creations:
@@ -60,7 +60,7 @@ class JobSync:
                 yield False
 
     def _must_wait_for(self, count: int) -> bool:
-        """Take the tokens for requests that go side by side."""
+        """Reserve tokens for concurrent requests. If they are not due yet, schedule `_resume` and return True."""
         if (due := self._bucket.reserve(count)) <= self._clock.now():
             return False
         self._clock.call_at(due, self._resume)
@@ -68,7 +68,7 @@ class JobSync:
         return True
 
     def _delete(self) -> Iterator[bool]:
-        """A pod that is not to count loses its finalizer first. A Job that has ended removes them afterwards."""
+        """Delete pods. Upstream removes their finalizers first, or afterwards if the Job has ended."""
         if self._tally.verdict:
             self._ended += len(self.deletions)
         elif self._must_wait_for(len(self.deletions)):
@@ -90,7 +90,7 @@ class JobSync:
         for batch in slow_start(self.creations):
             if self.is_refused:
                 for pod in batch:
-                    del tally.active[pod["metadata"]["name"]], tally.unborn[pod["metadata"]["name"]]
+                    del tally.active[pod["metadata"]["name"]], tally.unobserved[pod["metadata"]["name"]]
                 self.status["active"] = (self.status["active"] or 0) - len(batch) or None
                 continue
             self._unanswered = len(batch)
@@ -119,7 +119,10 @@ class JobSync:
             self._resume()
 
     def _flushes(self) -> tuple[int, ...]:
-        """Upstream lists ended pods in the status, removes their finalizers, and writes the status again."""
+        """Return the number of requests in each step of upstream's status flush.
+
+        Upstream lists the ended pods in the status, removes their finalizers, and writes the status again.
+        """
         tally, status, before = self._tally, self.status, self._tally.flushed
         if not self._ended and (status == before or _is_same(status, before)):
             return ()
@@ -133,5 +136,5 @@ class JobSync:
 
 
 def _is_same(status: Obj, stored: Obj) -> bool:
-    """A stored status leaves out some of its zeros."""
+    """Compare two statuses, allowing for the zeros that a stored status leaves out."""
     return all((value or None) == (stored.get(key) or None) for key, value in status.items())

@@ -16,14 +16,16 @@ from emulator.controllers.workloads.scale_down import container_statuses
 
 INITIAL_BACKOFF_SECONDS = 10.0
 MAX_BACKOFF_SECONDS = 600.0
-# Upstream keeps each pod, by a finalizer, until it is counted. Here the pods that are still there are counted again
-# after a restart, and this annotation, SUCCEEDED,FAILED, holds the rest. That saves a write for each pod.
+# Upstream keeps each pod, by a finalizer, until it is counted. Here the remaining pods are counted again after a
+# restart, and this annotation, SUCCEEDED,FAILED, counts the removed pods. That saves a write for each pod.
 REMOVED_PODS = "schedlab/removed-pods"
-DISMISSED = "schedlab/dismissed"  # on a pod that its Job no longer wants, where upstream takes the finalizer off
+DISMISSED = "schedlab/dismissed"  # marks a pod that its Job no longer wants; upstream removes the finalizer instead
 
 
 @dataclass(slots=True)
 class Backoff:
+    """The exponential backoff after the failures of a Job's pods, or of one index's pods."""
+
     failures: int = 0  # in a row
     last_failure: float = 0.0
     ends: float = 0.0
@@ -35,11 +37,13 @@ class Backoff:
 
 @dataclass(slots=True)
 class Indexes:
+    """The outcome so far of each index of an Indexed Job."""
+
     succeeded: set[int]
     failed: set[int]
     backoffs: dict[int, Backoff] = field(default_factory=dict)  # under `backoffLimitPerIndex`
-    failures: Counter[int] = field(default_factory=Counter)  # likewise; an ignored one backs off, and is not counted
-    lowest: int = 0  # all below it have ended
+    failures: Counter[int] = field(default_factory=Counter)  # by index; an ignored failure only backs off
+    lowest: int = 0  # every lower index has ended
 
     def open(self, completions: int) -> Iterator[int]:
         while self.lowest in self.succeeded or self.lowest in self.failed:
@@ -48,20 +52,20 @@ class Indexes:
 
 
 class Tally:
-    """Times are Unix times."""
+    """The controller's running record of one Job and its pods. Times are Unix times."""
 
     def __init__(self, job: Obj, pods: list[Pod], now: float) -> None:
         spec, status = job["spec"], job.get("status") or {}
         self.job, self.status = job, status  # the status as last written
         self.uid: str = job["metadata"]["uid"]
-        self.flushed: Obj = status  # as upstream would last have written it
+        self.flushed: Obj = status  # the status that upstream would last have written
         self.uncounted = 0  # pods that have ended, and would still have upstream's finalizer
-        self.pods: dict[str, Pod] = {}  # by name, as are the next five
-        self.active: dict[str, int | None] = {}  # with its index, from the moment that it is asked for
-        self.unborn: dict[str, bool] = {}  # whether the server has confirmed it
+        self.pods: dict[str, Pod] = {}  # keyed by pod name, as are the next five
+        self.active: dict[str, int | None] = {}  # each pod's index, from the moment its creation is requested
+        self.unobserved: dict[str, bool] = {}  # pods not yet seen in the watch: whether the server confirmed each
         self.ready: set[str] = set()
         self.terminating: set[str] = set()
-        self._outcomes: dict[str, bool] = {}  # whether it succeeded
+        self._outcomes: dict[str, bool] = {}  # whether each counted pod succeeded
         self.removed = _removed_pods(job)
         self.succeeded, self.failed = self.removed
         self.backoff = Backoff()
@@ -73,26 +77,26 @@ class Tally:
         self.started = parse_timestamp(status["startTime"]) if status.get("startTime") else None
         self.finished = _finish_time(job, now) if status else None
         for pod in pods:
-            self.see(None, pod, _end_time(pod, now))
+            self.observe(None, pod, _end_time(pod, now))
         succeeded, failed = status.get("succeeded") or 0, status.get("failed") or 0
         self.uncounted = max(0, self.succeeded + self.failed - succeeded - failed)
         self.succeeded, self.failed = max(self.succeeded, succeeded), max(self.failed, failed)
-        self.named = self.succeeded + self.failed + len(self.active)
-        self.unanswered = 0  # creates
-        self.allowance: int | None = None  # creates at a time, for a Job that is very wide or has been refused
+        self.names_generated = self.succeeded + self.failed + len(self.active)
+        self.unanswered = 0  # pod creations without a reply yet
+        self.batch_size: int | None = None  # concurrent creations, for a very wide Job or after a refusal
         self.refused = False
-        self.announcements = 0  # how many more of its pods get a SuccessfulCreate event
+        self.create_events_left = 0  # how many more pods get a SuccessfulCreate event
         self.is_limited = False
         self.timer: Timer | None = None
         self.due = 0.0
-        self.resync_due = 0.0  # of the sync that upstream's last write of the status brings
+        self.resync_due = 0.0  # when upstream would sync again because of its last status write
 
-    def see(self, old: Pod | None, new: Pod | None, now: float) -> None:
+    def observe(self, old: Pod | None, new: Pod | None, now: float) -> None:
         pod = new or old
         assert pod
         name, spec = pod.name, self.job["spec"]
         if old is None:
-            self.unborn.pop(name, None)
+            self.unobserved.pop(name, None)
             if not (pod.terminating and (spec.get("suspend") or DISMISSED in pod.annotations)):
                 self.active[name] = rules.index_of(pod) if self.indexes else None
         if new is None or pod.finished:
@@ -102,7 +106,7 @@ class Tally:
         elif pod.terminating:
             self.ready.discard(name)
             self.terminating.add(name)
-            if not waits_for_the_end(spec):
+            if not replaces_only_when_stopped(spec):
                 self._count(pod, now)
         elif pod.phase == "Running" and holds(pod.raw, "Ready"):
             self.ready.add(name)
@@ -116,7 +120,7 @@ class Tally:
     def completed(self) -> int:
         return len(self.indexes.succeeded) if self.indexes else self.succeeded
 
-    def judge(self, now: float) -> Verdict | None:
+    def evaluate(self, now: float) -> Verdict | None:
         spec, indexes = self.job["spec"], self.indexes
         if self.failed > spec["backoffLimit"] or self._restarts_too_often():
             return rules.BACKOFF_LIMIT_EXCEEDED
@@ -157,7 +161,7 @@ class Tally:
     def _count_failure(self, pod: Pod, index: int | None, now: float) -> None:
         spec = self.job["spec"]
         action, cause = rules.failure_action(spec, pod)
-        failed_at = now if _shows_its_end(pod) else parse_timestamp(pod.raw["metadata"]["creationTimestamp"])
+        failed_at = now if _has_finish_time(pod) else parse_timestamp(pod.raw["metadata"]["creationTimestamp"])
         if action != "Ignore":
             self._outcomes[pod.name] = False
             self.failed += 1
@@ -168,21 +172,21 @@ class Tally:
             return
         self.indexes.backoffs.setdefault(index, Backoff()).fail(failed_at)
         self.indexes.failures[index] += action != "Ignore"
-        is_spent = action == "FailIndex" or self.indexes.failures[index] > spec["backoffLimitPerIndex"]
-        if is_spent and index not in self.indexes.succeeded:
+        is_exhausted = action == "FailIndex" or self.indexes.failures[index] > spec["backoffLimitPerIndex"]
+        if is_exhausted and index not in self.indexes.succeeded:
             self.indexes.failed.add(index)
 
     def _restarts_too_often(self) -> bool:
         spec = self.job["spec"]
         if spec["template"]["spec"].get("restartPolicy") != "OnFailure":
             return False
-        living = (pod for pod in self.pods.values() if not pod.finished)
-        restarts = sum(each.get("restartCount", 0) for pod in living for each in container_statuses(pod))
+        unfinished = (pod for pod in self.pods.values() if not pod.finished)
+        restarts = sum(each.get("restartCount", 0) for pod in unfinished for each in container_statuses(pod))
         return bool(restarts >= max(1, spec["backoffLimit"]))
 
 
-def waits_for_the_end(spec: Obj) -> bool:
-    """Whether a terminating pod is counted and replaced only once it has stopped."""
+def replaces_only_when_stopped(spec: Obj) -> bool:
+    """Return whether a terminating pod is counted and replaced only once it has stopped."""
     return spec.get("podReplacementPolicy") == "Failed" or "podFailurePolicy" in spec
 
 
@@ -205,8 +209,11 @@ def _finish_time(job: Obj, now: float) -> float | None:
     return parse_timestamp(since) if (since := condition.get("lastTransitionTime")) else now
 
 
-def _shows_its_end(pod: Pod) -> bool:
-    """A pod that a kubelet has rejected does not, so upstream counts its backoff from its creation."""
+def _has_finish_time(pod: Pod) -> bool:
+    """Return whether a failed pod shows when it ended.
+
+    A pod that a kubelet rejected does not, so upstream counts its backoff from its creation.
+    """
     if not pod.finished or pod.terminating or status_of(pod.raw, "Ready") == "False":
         return True
     return any("terminated" in (each.get("state") or EMPTY) for each in container_statuses(pod))
