@@ -1,1 +1,1 @@
-"""HPA, VPA, KEDA, Cluster Autoscaler and Karpenter. Each is loaded when a cluster first has a use for it."""
+"""The HPA, the VPA, KEDA, the Cluster Autoscaler and Karpenter. Each is loaded when a cluster first needs it."""

@@ -1,4 +1,4 @@
-"""A pool's `autoscale:`, and the sections `clusterAutoscaler:` and `karpenter:`."""
+"""Reads a pool's `autoscale:`, and the sections `clusterAutoscaler:` and `karpenter:`."""
 
 import json
 from functools import partial
@@ -17,11 +17,11 @@ from emulator.scenario.traces.tables import read_rows, warn_of_misspelt
 MAX_GROUP_SIZE = 200_000
 MAX_INSTANCE_TYPES = 2000
 
-_FIGURES = ("pods", "gpu", "spot_price")  # those that a catalogue may leave out
+_FIGURES = ("pods", "gpu", "spot_price")  # the numeric columns that a catalogue may leave out
 
 
 def pool_size(pool: Field, most: int) -> int:
-    """At time 0."""
+    """Return the number of nodes that the pool has at time 0."""
     if not pool["autoscale"].given:
         return pool["count"].integer(1, most=most)
     least, most = _bounds(pool)
@@ -37,7 +37,7 @@ def pool_annotations(pool: Field) -> Labels:
 
 
 def read_group(pool: Field, sample: Obj) -> NodeGroup:
-    """`sample` is one of its nodes."""
+    """Read a pool as a node group. `sample` is one of the pool's nodes."""
     scaling, zones = pool["autoscale"], [zone.text() for zone in pool["zones"].entries()]
     if pool["trace"].given:
         scaling.fail("needs a pool of like nodes, and not a trace")

@@ -9,7 +9,7 @@ from apiserver.model.values.quantity import Resources
 from schedulers.settings import Replica
 
 GROUP = "schedlab/autoscale"  # on a Node: its group's bounds
-VERDICT = "schedlab/scale-down"  # on a Node: why it stays, as the Cluster Autoscaler last saw it
+VERDICT = "schedlab/scale-down"  # on a Node: why it is not removed, as the Cluster Autoscaler last saw it
 GPU = "nvidia.com/gpu"
 EXPANDERS = ("least-waste", "most-pods", "least-nodes", "price", "priority", "random")
 PROVISION_SECONDS = 60.0
@@ -17,6 +17,8 @@ ZONES = ("a", "b", "c")
 
 
 class NodeGroup(NamedTuple):
+    """A pool that the Cluster Autoscaler may resize, with a sample of its nodes."""
+
     name: str
     least: int
     most: int
@@ -39,6 +41,8 @@ class ScalingRules(NamedTuple):
 
 
 class InstanceType(NamedTuple):
+    """A kind of machine that Karpenter may launch. Prices are by the hour."""
+
     name: str
     capacity: Resources
     price: float
@@ -65,12 +69,14 @@ CATALOGUE = (
 
 
 class Supply(NamedTuple):
+    """The node groups and instance types that the node autoscalers may use, and their settings."""
+
     groups: Sequence[NodeGroup] = ()
     rules: ScalingRules = ScalingRules()
     instance_types: tuple[InstanceType, ...] = CATALOGUE
     zones: tuple[str, ...] = ZONES
     launch_time: float = PROVISION_SECONDS
-    node_status: Obj = {}  # what a new Node reports, sizes aside
+    node_status: Obj = {}  # a new Node's status, without its capacity
     bypassed: tuple[str, ...] = ()  # schedulers that may leave a pod waiting without calling it unschedulable
     told_by_job: tuple[str, ...] = ()  # schedulers that call a whole job unschedulable on its first pod
-    partitions: tuple[list[Replica], list[Node]] | None = None  # what the slices are dealt from
+    partitions: tuple[list[Replica], list[Node]] | None = None  # the replicas and the first nodes, if nodes are sliced

@@ -1,4 +1,4 @@
-"""A periodic loop that sleeps unless it is asked for, and wakes on its own grid."""
+"""A periodic loop that runs only in the periods for which it is woken."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,7 @@ from emulator.controllers.base.caches import Caches
 
 
 class Ticker:
-    """Of several wishes the earliest holds, so each turn has to ask again for whatever it still waits for."""
+    """Runs a turn at multiples of its period. Only the earliest wake-up is kept, so each turn must ask for the next."""
 
     def __init__(self, clock: Clock, caches: Caches, period: float, turn: Callable[[float], Awaitable[None]]) -> None:
         self._clock, self._caches, self._period, self._turn = clock, caches, period, turn
@@ -18,6 +18,7 @@ class Ticker:
         self._busy, self._last = False, -math.inf
 
     def wake(self, at: float = 0.0, background: bool = False) -> None:
+        """Run a turn in the first period at or after `at`. A background turn does not keep a run going."""
         if at == math.inf:
             return
         period = self._period

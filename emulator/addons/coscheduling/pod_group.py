@@ -13,6 +13,8 @@ from emulator.controllers.workloads.pod_owner import STATUS_BATCH_SECONDS
 
 
 class PodGroupController(Reconciler):
+    """Writes each PodGroup's phase from the phases of its pods."""
+
     resource, source = COSCHEDULING_GROUPS, "PodGroupController"
 
     def __init__(self, context: Context, caches: Caches) -> None:

@@ -1,1 +1,1 @@
-"""Kueue: it decides when a job may start, by quota. It never binds and, topology aside, never looks at nodes."""
+"""Kueue, which decides by quota when a job may start. It binds no pod, and looks at nodes only for topologies."""

@@ -1,4 +1,4 @@
-"""Starts Kueue when something first asks for it, so that other clusters pay nothing."""
+"""Starts Kueue's controllers when an object first needs them, so that other clusters pay nothing for them."""
 
 from apiserver.client.context import Context
 from apiserver.model.core.pod import Pod
@@ -9,8 +9,10 @@ from emulator.controllers.base.caches import Caches
 
 
 class KueueStarter:
+    """Watches for the first queue, Workload, or Job or pod that names a queue."""
+
     def __init__(self, context: Context, caches: Caches) -> None:
-        self._context, self._caches, self._is_started = context, caches, False
+        self._context, self._caches, self._is_started = context.named("kueue"), caches, False
         for resource in (JOBS, CLUSTER_SETTINGS, names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS):
             caches.watch(resource, self._changed)
         caches.lineage_handlers.append(self._pod_changed)

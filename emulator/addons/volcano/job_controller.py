@@ -1,4 +1,4 @@
-"""The Volcano Job controller: a PodGroup first, pods once that is enqueued, and policies when something happens."""
+"""The controller of Volcano's Jobs."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -48,6 +48,8 @@ class _Status:
 
 
 class VolcanoJobController(Reconciler):
+    """Makes a Job's PodGroup, then its pods once the group is enqueued, and applies its lifecycle policies."""
+
     resource, source = VOLCANO_JOBS, "vc-controller-manager"
     workers = 3
 
@@ -193,7 +195,7 @@ class VolcanoJobController(Reconciler):
 
 
 def _status_of(job: Obj) -> _Status:
-    """One that somebody else has garbled counts as none."""
+    """Parse a Job's status. A status that another client has garbled counts as a new Job's."""
     try:
         status = job["status"]
         state = status["state"]

@@ -55,7 +55,7 @@ def pod_for(job: Obj, spec: JobSpec, task: TaskSpec, index: int, version: int) -
 
 
 def _min_resources(spec: JobSpec, tasks: list[TaskSpec]) -> Resources:
-    """Of `minAvailable` pods: each task's own minimum first, if the Job's covers them all, then by priority."""
+    """Sum the requests of `minAvailable` pods: tasks' own minimums first if the Job's covers them, then by priority."""
     covers_tasks = spec.min_available >= sum(task.minimum for task in tasks)
     counts = [task.minimum if covers_tasks else 0 for task in tasks]
     left, total = spec.min_available - sum(counts), Resources()

@@ -11,6 +11,8 @@ _ONLY_IF_NAMED = ("PodPending",)
 
 
 class Incident(NamedTuple):
+    """An event that a policy can name, with the task and the pod that it happened to."""
+
     event: str
     task: str = ""
     pod: str = ""
@@ -61,14 +63,14 @@ def policy_for(spec: JobSpec, incident: Incident) -> Policy | None:
 
 
 def may_start(spec: JobSpec, task: TaskSpec, phases: dict[str, Counter[str]]) -> bool:
-    """Whether the tasks that it depends on have their minimum running."""
+    """Whether the tasks that this task depends on have their minimum of pods running."""
     needed = [other for other in spec.tasks if other.name in task.depends_on.name]
     met = (phases[other.name]["Running"] + phases[other.name]["Succeeded"] >= other.minimum for other in needed)
     return not needed or (any(met) if task.depends_on.iteration == "any" else all(met))
 
 
 def next_phase(spec: JobSpec, phase: str, phases: dict[str, Counter[str]]) -> str:
-    """From Pending or Running, when no policy has a say."""
+    """Return the phase that follows Pending or Running when no policy applies."""
     total = sum(phases.values(), Counter[str]())
     succeeded, ended = total["Succeeded"], total["Succeeded"] + total["Failed"]
     if phase == "Pending":

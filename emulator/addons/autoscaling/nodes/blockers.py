@@ -17,9 +17,11 @@ _REPLICATING = ("ReplicaSet", "ReplicationController", "Job", "StatefulSet")
 
 
 class Blocker(NamedTuple):
+    """One cause that keeps a node, under upstream's name for it."""
+
     reason: str
     message: str
-    lasts: float | None = None  # seconds, if time alone lifts it
+    lasts: float | None = None  # the seconds until it lapses, if it does so by itself
 
 
 def node_blockers(node: Node, pods: list[Pod], rules: ScalingRules) -> Iterator[Blocker]:
@@ -49,7 +51,7 @@ def allowed_by(budget: Obj) -> int:
 def pod_blockers(
     pods: list[Pod], budgets: list[Obj], has_owner: Callable[[Pod], bool], rules: ScalingRules, unix_now: float
 ) -> Iterator[Blocker]:
-    """For each pod, the first of upstream's rules that applies."""
+    """Yield, for each pod, the first of upstream's rules that keeps it from being moved."""
     for pod in (pod for pod in pods if must_move(pod) and pod.shape.priority >= EXPENDABLE_BELOW):
         safe, covering, named = (
             pod.annotations.get(f"{PREFIX}safe-to-evict"),

@@ -1,4 +1,4 @@
-"""What the node autoscalers share: the waiting pods, nodes on their way in, and draining those on their way out."""
+"""What the node autoscalers share: the waiting pods, the nodes that are launching, and those that are draining."""
 
 import dataclasses
 import math
@@ -32,19 +32,21 @@ _NAMES_TRIED = 256
 
 
 class Cloud:
+    """Launches and removes nodes, and keeps a snapshot of the cluster on which the autoscalers try their options."""
+
     def __init__(self, context: Context, caches: Caches, catalog: Catalog, supply: Supply) -> None:
         self.context, self.caches, self.catalog, self.supply = context, caches, catalog, supply
         # The seed decides which replica has a job and a node, so it must be the one that the schedulers use.
         self._slices = Slices(*supply.partitions).shuffled(context.seed) if supply.partitions else None
         replicas = supply.partitions[0] if supply.partitions else ()
         self._replicas = [dataclasses.replace(replica, seed=context.seed) for replica in replicas]
-        self.outlook = ClusterSnapshot(self.reaches)  # the cluster as it is, with the nodes that are coming
+        self.snapshot = ClusterSnapshot(self.reaches)  # includes the upcoming nodes
         self.unbound: dict[str, tuple[Pod, float]] = {}  # by UID, with when each was first seen
-        self.coming: dict[str, Node] = {}
-        self._billed: dict[str, Provisioning] = {}  # for each node that is coming
-        self.going: dict[str, Signal] = {}
+        self.upcoming: dict[str, Node] = {}
+        self._billed: dict[str, Provisioning] = {}  # for each upcoming node
+        self.deleting: dict[str, Signal] = {}
         self.budgets = caches.watch(DISRUPTION_BUDGETS)
-        self.listeners: list[Callable[[str, bool], None]] = []  # a node, if any, and whether its pods have changed
+        self.listeners: list[Callable[[str, bool], None]] = []  # each gets a node's name, and whether pods changed
         self._daemon_sets = caches.watch(DAEMON_SETS)
         self._ordinals: dict[str, int] = defaultdict(int)
         self._read_by_filters = (*watched_by(default_configuration()), NAMESPACES)
@@ -60,14 +62,14 @@ class Cloud:
         catalog.watch_all(self._object_changed)
 
     def reaches(self, pod: Pod, node: Node) -> bool:
-        """Under `partitioned`, room in another slice is of no use to a pod."""
+        """Whether the pod's scheduler can see the node, which it cannot if the node is in another replica's slice."""
         if not self._slices:
             return True
         mine = [r.name for r in self._replicas if r.scheduler.name == pod.shape.scheduler and r.takes(pod)]
         return not mine or self._slices.owner(node) in mine
 
     def waiting(self) -> list[tuple[Pod, float]]:
-        """The pods that wait for room. A batch engine may tell why a job waits on its first pod alone."""
+        """Return the pods that wait for room. A batch engine may mark only a job's first pod as unschedulable."""
         told = {(pod.job, _why_unscheduled(pod)) for pod, _ in self.unbound.values()}
 
         def lacks_room(pod: Pod) -> bool:
@@ -83,15 +85,15 @@ class Cloud:
             if not pod.raw["status"].get("nominatedNodeName") and lacks_room(pod)
         ]
 
-    def awaited(self) -> set[str]:
-        """The nodes that have room for waiting pods. To remove one would only bring another."""
-        pods, placed = [pod for pod, _ in self.waiting()], self.outlook.cell.pods
-        with self.outlook.trial():
-            self.outlook.place(pods)
+    def nodes_for_waiting_pods(self) -> set[str]:
+        """Return the nodes that have room for waiting pods. Removing one would only cause a scale-up."""
+        pods, placed = [pod for pod, _ in self.waiting()], self.snapshot.cell.pods
+        with self.snapshot.trial():
+            self.snapshot.place(pods)
             return {placed[pod.uid].node for pod in pods if pod.uid in placed}
 
     def new_node(self, prefix: str, sample: Obj, labels: Labels, pod: Pod | None, taken: Collection[str]) -> Node:
-        """Under the next free name, and in a slice that the pod's scheduler sees."""
+        """Make a Node from the sample, under the next free name that is in a slice the pod's scheduler sees."""
         names = (name for n in count(self._ordinals[prefix]) if (name := f"{prefix}-{n}") not in taken)
         for name in islice(names, _NAMES_TRIED):
             node = parse_node(
@@ -114,53 +116,53 @@ class Cloud:
                 found.append(parse_pod(merge_patch(template, {"metadata": metadata})))
         return found
 
-    def sketch(self, node: Node) -> None:
-        """Into the outlook, with the DaemonSets' pods that it will have."""
-        self.outlook.set_node(node.name, node)
+    def add_to_snapshot(self, node: Node) -> None:
+        """Add the node to the snapshot, with the pods that DaemonSets will put on it."""
+        self.snapshot.set_node(node.name, node)
         for pod in self.daemons_for(node):
-            self.outlook.put(pod, node.name)
+            self.snapshot.put(pod, node.name)
 
     def launch(self, node: Node, seconds: float) -> None:
         self._claim_name(node.name)
-        self.coming[node.name] = node
-        self.sketch(node)
+        self.upcoming[node.name] = node
+        self.add_to_snapshot(node)
         now = self.context.clock.now()
         self._billed[node.name] = Provisioning(node.name, node.labels, node.annotations, now, now + seconds)
         self.context.client.record(self._billed[node.name])
         self.context.clock.call_later(seconds, self._register, node)
 
     def cancel(self, name: str) -> None:
-        if self.coming.pop(name, None):
+        if self.upcoming.pop(name, None):
             billed, now = self._billed.pop(name), self.context.clock.now()
             if now < billed.until:
                 self.context.client.record(replace(billed, until=now))
-            for pod in self.outlook.pods_on(name):
+            for pod in self.snapshot.pods_on(name):
                 if pod.key not in self.caches.pods:
-                    self.outlook.put(pod, None)
-            self.outlook.set_node(name, self.caches.nodes.get(name))
+                    self.snapshot.put(pod, None)
+            self.snapshot.set_node(name, self.caches.nodes.get(name))
 
     def retire(
         self,
         name: str,
         taint: Obj,
-        patience: float,
+        eviction_timeout: float,
         then: Callable[[bool], None],
         first: Callable[[], bool] = lambda: True,
     ) -> None:
-        """Taint, wait until `first` holds, drain and delete. `then` is told whether the node has gone."""
-        self.going[name] = Signal()
-        self.outlook.set_node(name, replace(self.caches.nodes[name], unschedulable=True))
-        self.context.clock.spawn(self._retire(name, taint, patience, then, first))
+        """Taint the node, wait until `first()` is true, then drain and delete it. `then` hears whether it has gone."""
+        self.deleting[name] = Signal()
+        self.snapshot.set_node(name, replace(self.caches.nodes[name], unschedulable=True))
+        self.context.clock.spawn(self._retire(name, taint, eviction_timeout, then, first))
 
     async def _retire(
-        self, name: str, taint: Obj, patience: float, then: Callable[[bool], None], first: Callable[[], bool]
+        self, name: str, taint: Obj, eviction_timeout: float, then: Callable[[bool], None], first: Callable[[], bool]
     ) -> None:
-        clock, client, signal = self.context.clock, self.context.client, self.going[name]
+        clock, client, signal = self.context.clock, self.context.client, self.deleting[name]
         await self.set_taint(name, taint, True)
         await clock.sleep(1.0)  # for schedulers to see the taint
         while not first():
             await clock.sleep(1.0)
-        deadline = clock.now() + patience
+        deadline = clock.now() + eviction_timeout
         while name in self.caches.nodes and (
             left := [p for p in self.caches.pods_on(name) if not (is_daemon(p) or p.finished)]
         ):
@@ -168,10 +170,10 @@ class Cloud:
             refused = any(not reply.ok and reply.code != 404 for reply in replies)
             if clock.now() >= deadline + (0.0 if refused else _LONGEST_GRACE_SECONDS):
                 await self.set_taint(name, taint, False)
-                del self.going[name]
-                self.outlook.set_node(name, self.caches.nodes.get(name))
+                del self.deleting[name]
+                self.snapshot.set_node(name, self.caches.nodes.get(name))
                 return then(False)
-            timer = clock.call_later(_EVICTION_RETRY_SECONDS, signal.wake, background=patience == math.inf)
+            timer = clock.call_later(_EVICTION_RETRY_SECONDS, signal.wake, background=eviction_timeout == math.inf)
             await signal.wait()
             timer.cancel()
         if node := self.caches.nodes.get(name):
@@ -181,7 +183,7 @@ class Cloud:
                 await client.send(requests.delete(PODS, pod.raw, grace=0))
         then(True)
         if name not in self.caches.nodes:
-            self.going.pop(name, None)
+            self.deleting.pop(name, None)
 
     async def set_taint(self, name: str, taint: Obj, present: bool) -> None:
         while node := self.caches.nodes.get(name):
@@ -195,7 +197,7 @@ class Cloud:
             await self.context.clock.sleep(0.1)
 
     def _register(self, node: Node) -> None:
-        if self.coming.get(node.name) is node:
+        if self.upcoming.get(node.name) is node:
             self.context.client.submit(
                 requests.create(NODES, node.raw), lambda reply: None if reply.ok else self.cancel(node.name)
             )
@@ -205,7 +207,7 @@ class Cloud:
         if ordinal.isdecimal():
             self._ordinals[prefix] = max(self._ordinals[prefix], int(ordinal) + 1)
 
-    def _tell(self, node: str, by_pod: bool) -> None:
+    def _notify(self, node: str, by_pod: bool) -> None:
         for listener in self.listeners:
             listener(node, by_pod)
 
@@ -214,7 +216,7 @@ class Cloud:
         assert node
         self._claim_name(name := node.name)
         self.cancel(name)
-        if new is None and (signal := self.going.pop(name, None)):
+        if new is None and (signal := self.deleting.pop(name, None)):
             signal.wake()
         if (
             new
@@ -222,34 +224,34 @@ class Cloud:
             and (old.labels, old.taints, old.unschedulable, old.allocatable)
             == (new.labels, new.taints, new.unschedulable, new.allocatable)
         ):
-            return self._tell(name, False) if _notes(old) != _notes(new) else None
-        self.outlook.set_node(name, replace(new, unschedulable=True) if new and name in self.going else new)
-        self._tell(name, False)
+            return self._notify(name, False) if _user_annotations(old) != _user_annotations(new) else None
+        self.snapshot.set_node(name, replace(new, unschedulable=True) if new and name in self.deleting else new)
+        self._notify(name, False)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
         if new and not (new.node or new.shape.gated) and must_move(new):
             self.unbound[pod.uid] = new, self.unbound.get(pod.uid, (new, self.context.clock.now()))[1]
-            return self._tell("", True)
+            return self._notify("", True)
         self.unbound.pop(pod.uid, None)
-        if self.outlook.cell.observe(pod.uid, new) or (old and pod.node and old.annotations != pod.annotations):
-            self._tell(pod.node, True)
-            if pod.node in self.going and (new is None or new.finished):
-                self.going[pod.node].wake()
+        if self.snapshot.cell.observe(pod.uid, new) or (old and pod.node and old.annotations != pod.annotations):
+            self._notify(pod.node, True)
+            if pod.node in self.deleting and (new is None or new.finished):
+                self.deleting[pod.node].wake()
 
     def _object_changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
         if resource == NAMESPACES and new:
-            self.outlook.cell.census.label_namespace(new["metadata"]["name"], new["metadata"].get("labels", {}))
+            self.snapshot.cell.census.label_namespace(new["metadata"]["name"], new["metadata"].get("labels", {}))
         elif resource in self._read_by_filters:
-            self.outlook.catalog.put(resource, key_of(new or old or {}), new)
+            self.snapshot.catalog.put(resource, key_of(new or old or {}), new)
         if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes"):
-            self._tell("", False)
+            self._notify("", False)
 
 
 def _why_unscheduled(pod: Pod) -> str | None:
     return (condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason")
 
 
-def _notes(node: Node) -> Labels:
+def _user_annotations(node: Node) -> Labels:
     return {key: value for key, value in node.annotations.items() if not key.startswith("schedlab/")}

@@ -26,16 +26,19 @@ _TO_BE_DELETED = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule
 
 
 class ClusterAutoscaler:
+    """Resizes the node groups once in each scan interval in which the cluster has changed."""
+
     def __init__(self, cloud: Cloud) -> None:
         self._cloud, self._rules, self._clock = cloud, cloud.supply.rules, cloud.context.clock
         self._groups = {group.name: group for group in cloud.supply.groups}
+        self._context = cloud.context.named("cluster-autoscaler")
         self._random = cloud.context.random("cluster-autoscaler")
         self._ticker = Ticker(self._clock, cloud.caches, SCAN_SECONDS, self._turn)
         self._dirty: dict[str, None] = {}
-        self._unneeded: dict[str, float] = {}  # since when
-        self._stuck: dict[str, float] = {}  # nodes to look at again, if anything changes, and when
-        self._lapsing: dict[str, float] = {}  # nodes whose blocker time will lift, and when
-        self._told: dict[str, str] = {}
+        self._unneeded: dict[str, float] = {}  # the time from which each node has been unneeded
+        self._stuck: dict[str, float] = {}  # when to look at a blocked node again, if anything has changed
+        self._lapsing: dict[str, float] = {}  # when each node's blocker lapses
+        self._last_reported: dict[str, str] = {}
         self._soft_taints = SoftTaints(cloud)
         self._refused: set[str] = set()
         self._draining: set[str] = set()
@@ -58,38 +61,41 @@ class ClusterAutoscaler:
                 self._ticker.wake(background=True)
 
     def _candidates(self) -> dict[str, None]:
-        """The unneeded nodes, but for those of a group that is at its minimum."""
+        """Return the unneeded nodes, except those of a group that is at its minimum."""
         pools = {name: self._cloud.caches.nodes[name].labels[POOL_LABEL] for name in self._unneeded}
         sizes = self._sizes() if pools else Counter()
         return {name: None for name, pool in pools.items() if sizes[pool] > self._groups[pool].least}
 
     def _sizes(self) -> Counter[str | None]:
-        nodes, going = self._cloud.caches.nodes, self._cloud.going
-        return Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in going)
+        nodes, deleting = self._cloud.caches.nodes, self._cloud.deleting
+        return Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in deleting)
 
     def _members(self, group: NodeGroup) -> list[Node]:
-        nodes = (*self._cloud.caches.nodes.values(), *self._cloud.coming.values())
+        nodes = (*self._cloud.caches.nodes.values(), *self._cloud.upcoming.values())
         return [
-            node for node in nodes if node.labels.get(POOL_LABEL) == group.name and node.name not in self._cloud.going
+            node
+            for node in nodes
+            if node.labels.get(POOL_LABEL) == group.name and node.name not in self._cloud.deleting
         ]
 
     def _event(self, about: Node | Pod, reason: str, message: str) -> None:
-        self._cloud.context.emit_event(about.raw, "Normal", reason, message, "cluster-autoscaler")
+        self._context.log("%s %s: %s", reason, about.name, message)
+        self._context.emit_event(about.raw, "Normal", reason, message, "cluster-autoscaler")
 
     def _scale_up(self, now: float) -> None:
         cloud = self._cloud
-        for group in self._groups.values() if self._resized else ():  # as the cloud's own group would
+        for group in self._groups.values() if self._resized else ():  # a cloud keeps each group at its minimum
             for index in range(len(self._members(group)), group.least):
                 zone = {ZONE_LABEL: group.zones[index % len(group.zones)]} if group.zones else {}
                 cloud.launch(cloud.new_node(group.name, group.sample, zone, None, ()), group.provision_time)
         self._resized = False
         waiting = {pod.uid: since for pod, since in cloud.waiting() if pod.shape.priority >= blockers.EXPENDABLE_BELOW}
-        with cloud.outlook.trial():
-            if not (pods := cloud.outlook.place([cloud.unbound[uid][0] for uid in waiting])):
+        with cloud.snapshot.trial():
+            if not (pods := cloud.snapshot.place([cloud.unbound[uid][0] for uid in waiting])):
                 return
-            ripe = min(waiting[pod.uid] for pod in pods) + (30 if any(GPU in pod.shape.requests for pod in pods) else 2)
-            if now < ripe:
-                return self._ticker.wake(ripe)
+            due = min(waiting[pod.uid] for pod in pods) + (30 if any(GPU in pod.shape.requests for pod in pods) else 2)
+            if now < due:
+                return self._ticker.wake(due)
             sized = [(group, self._members(group)) for group in self._groups.values()]
             options = [each for group, members in sized if (each := estimate(cloud, group, members, pods)).nodes]
         if not options:
@@ -114,7 +120,7 @@ class ClusterAutoscaler:
         self._ticker.wake()
 
     def _review(self, now: float) -> None:
-        """Of the nodes whose pods have changed, and of those that are due another look."""
+        """Decide whether each node is needed, if its pods have changed or it is due another look."""
         due = [name for name, at in self._stuck.items() if at <= now and self._changed_at >= at - _RECHECK_SECONDS]
         due += [name for name, at in self._lapsing.items() if at <= now]
         names, self._dirty = self._dirty | dict.fromkeys(due), {}
@@ -124,21 +130,25 @@ class ClusterAutoscaler:
             node = self._cloud.caches.nodes.get(name)
             if node is None or node.labels.get(POOL_LABEL) in self._groups:
                 self._soft_taints.observe(name)
-            if node is None or node.labels.get(POOL_LABEL) not in self._groups or name in self._cloud.going:
+            if node is None or node.labels.get(POOL_LABEL) not in self._groups or name in self._cloud.deleting:
                 self._unneeded.pop(name, None)
-                self._told.pop(name, None)
-                if node and name not in self._cloud.going and any(t.key == _TO_BE_DELETED["key"] for t in node.taints):
+                self._last_reported.pop(name, None)
+                if (
+                    node
+                    and name not in self._cloud.deleting
+                    and any(t.key == _TO_BE_DELETED["key"] for t in node.taints)
+                ):
                     self._clock.spawn(self._cloud.set_taint(name, _TO_BE_DELETED, False))
             elif blocker := self._blocker(node):
                 self._block(node, blocker, now)
             elif name not in self._unneeded:
                 self._unneeded[name] = now
-                self._note(
+                self._report(
                     node, Blocker("NotUnneededLongEnough", f"it has been unneeded since {self._clock.timestamp()}")
                 )
 
     def _blocker(self, node: Node) -> Blocker | None:
-        cloud, pods = self._cloud, self._cloud.outlook.pods_on(node.name)
+        cloud, pods = self._cloud, self._cloud.snapshot.pods_on(node.name)
         if found := next(blockers.node_blockers(node, pods, self._rules), None):
             return found
         budgets = list(cloud.budgets.values())
@@ -146,8 +156,8 @@ class ClusterAutoscaler:
             blockers.pod_blockers(pods, budgets, self._has_owner, self._rules, self._clock.unix_time()), None
         ):
             return found
-        with cloud.outlook.trial():
-            left = cloud.outlook.vacate([node.name], cloud.coming)
+        with cloud.snapshot.trial():
+            left = cloud.snapshot.vacate([node.name], cloud.upcoming)
         return next((blockers.no_place(pod) for pod in left if pod.shape.priority >= blockers.EXPENDABLE_BELOW), None)
 
     def _has_owner(self, pod: Pod) -> bool:
@@ -163,12 +173,12 @@ class ClusterAutoscaler:
             self._stuck[node.name] = now + _RECHECK_SECONDS
         if blocker.lasts is not None:
             self._lapsing[node.name] = now + blocker.lasts
-        self._note(node, blocker)
+        self._report(node, blocker)
 
-    def _note(self, node: Node, blocker: Blocker) -> None:
-        """A busy node is no news, so it gets no event."""
-        if self._told.get(node.name, "NotUnderutilized") != blocker.reason:
-            self._told[node.name], text = blocker.reason, f"{blocker.reason}: {blocker.message}"
+    def _report(self, node: Node, blocker: Blocker) -> None:
+        """Annotate the node with why it stays. An event is added unless the node is merely busy or newly unneeded."""
+        if self._last_reported.get(node.name, "NotUnderutilized") != blocker.reason:
+            self._last_reported[node.name], text = blocker.reason, f"{blocker.reason}: {blocker.message}"
             change = {"metadata": {"annotations": {VERDICT: None if blocker.reason == "NotUnderutilized" else text}}}
             self._cloud.context.client.submit(requests.patch(NODES, node.raw, change), lambda _: None)
             if blocker.reason not in ("NotUnderutilized", "NotUnneededLongEnough"):
@@ -176,22 +186,22 @@ class ClusterAutoscaler:
 
     def _scale_down(self, now: float) -> None:
         cloud, nodes = self._cloud, self._cloud.caches.nodes
-        ripe_at = {
+        due_at = {
             name: max(
                 self._paused_until,
                 since + 1 + (self._rules.unneeded_time if holds(nodes[name].raw, "Ready") else _UNREADY_SECONDS),
             )
             for name, since in self._unneeded.items()
         }
-        ripe = [name for name, at in ripe_at.items() if at <= now]
-        awaited = cloud.awaited() if ripe else set()
-        sizes = self._sizes() if ripe else Counter()
-        for name in sorted(ripe, key=lambda name: sum(map(must_move, cloud.outlook.pods_on(name)))):
+        due = [name for name, at in due_at.items() if at <= now]
+        wanted = cloud.nodes_for_waiting_pods() if due else set()
+        sizes = self._sizes() if due else Counter()
+        for name in sorted(due, key=lambda name: sum(map(must_move, cloud.snapshot.pods_on(name)))):
             node, group = nodes[name], self._groups[nodes[name].labels[POOL_LABEL]]
-            is_empty = not any(map(must_move, cloud.outlook.pods_on(name)))
+            is_empty = not any(map(must_move, cloud.snapshot.pods_on(name)))
             if sizes[group.name] <= group.least:
-                self._note(node, blockers.at_minimum(group.name, group.least))
-            elif name in awaited or len(cloud.going) >= _MOST_DELETIONS or (self._draining and not is_empty):
+                self._report(node, blockers.at_minimum(group.name, group.least))
+            elif name in wanted or len(cloud.deleting) >= _MOST_DELETIONS or (self._draining and not is_empty):
                 continue
             elif blocker := self._blocker(node):
                 self._block(node, blocker, now)
@@ -203,7 +213,7 @@ class ClusterAutoscaler:
                 cloud.retire(name, _TO_BE_DELETED, _EVICTION_SECONDS, partial(self._retired, node))
         rechecks = (at for at in self._stuck.values() if self._changed_at >= at - _RECHECK_SECONDS)
         self._ticker.wake(
-            min([math.inf, *(at for at in ripe_at.values() if at > now), *self._lapsing.values(), *rechecks])
+            min([math.inf, *(at for at in due_at.values() if at > now), *self._lapsing.values(), *rechecks])
         )
 
     def _retired(self, node: Node, gone: bool) -> None:

@@ -1,4 +1,4 @@
-"""A copy of the cluster on which to try things, judged by the kube engine's filters."""
+"""A copy of the cluster on which autoscalers try placements."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -16,6 +16,8 @@ from schedulers.engines.kube.state.catalog import Catalog
 
 
 class ClusterSnapshot:
+    """Nodes and pods that can be changed and changed back. The kube engine's filters decide where a pod fits."""
+
     def __init__(self, reaches: Callable[[Pod, Node], bool] = lambda pod, node: True) -> None:
         profile = next(iter(default_configuration().profiles.values()))
         filters_only = changed(profile, enabled=profile.enabled | {"score": [], "preScore": []}, weights={})
@@ -25,7 +27,7 @@ class ClusterSnapshot:
 
     @contextmanager
     def trial(self) -> Iterator[list[Callable[[], object]]]:
-        """What is done inside is undone at the end, unless the list is cleared, which hands it to the trial outside."""
+        """Undo the block's changes at its end. If the block clears the yielded list, they pass to the outer trial."""
         outer, self._undo = self._undo, []
         verdict: list[Callable[[], object]] = [lambda: None]
         yield verdict
@@ -51,7 +53,7 @@ class ClusterSnapshot:
         return list(self.cell.by_name[node].pods.values()) if node in self.cell.by_name else []
 
     def places_for(self, pod: Pod) -> Iterator[str]:
-        """Oldest node first."""
+        """Yield the nodes that the pod fits, oldest first."""
         rows = self.cell.rows
         for row in sorted(self.judge.feasible(replace(pod, node="")).tolist()):
             if (node := rows[row].node) and self._reaches(pod, node):
@@ -64,24 +66,26 @@ class ClusterSnapshot:
         )
 
     def place(self, pods: list[Pod], avoid: Collection[str] = ()) -> list[Pod]:
-        """Those that are left over."""
-        left, hopeless = [], set()
+        """Put each pod on the first node that it fits, and return the pods that fit none."""
+        left, unplaceable = [], set()
         for pod in pods:
             sort = pod.shape, pod.job
-            node = None if sort in hopeless else next((n for n in self.places_for(pod) if n not in avoid), None)
+            node = None if sort in unplaceable else next((n for n in self.places_for(pod) if n not in avoid), None)
             if node is None:
-                hopeless.add(sort)
+                unplaceable.add(sort)
                 left.append(pod)
             else:
                 self.put(pod, node)
         return left
 
     def vacate(self, nodes: list[str], avoid: Collection[str] = ()) -> list[Pod]:
-        """Move their pods elsewhere, and return those that have no place."""
+        """Move the nodes' pods elsewhere, and return the pods that fit nowhere."""
         pods = [pod for node in nodes for pod in self.pods_on(node) if must_move(pod)]
         for pod in pods:
             self.put(pod, None)
-        if any(spread.required for pod in pods for spread in pod.shape.spread):  # an empty node would be a domain
+        if any(
+            spread.required for pod in pods for spread in pod.shape.spread
+        ):  # an emptied node must not count as a domain
             for node in nodes:
                 self.set_node(node, None)
         return self.place(largest_first(pods), {*nodes, *avoid})

@@ -7,22 +7,26 @@ from typing import NamedTuple
 from apiserver.model.apis.autoscalers import NodePool
 from apiserver.model.core.node import Node
 from emulator.addons.autoscaling.nodes.cloud import Cloud
-from emulator.addons.autoscaling.nodes.offerings import CAPACITY_TYPE, INSTANCE_TYPE, Planned, Source, pack
+from emulator.addons.autoscaling.nodes.offerings import CAPACITY_TYPE, INSTANCE_TYPE, PlannedNode, PoolOfferings, pack
 
 _MOST_AT_ONCE = 100
 
 
 class Candidate(NamedTuple):
+    """A node that Karpenter may disrupt, with the reason."""
+
     node: Node
     pool: str
     price: float
-    pods: int  # that would have to move
+    pods: int  # how many would have to move
     reason: str  # Empty, Drifted or Underutilized
 
 
 class Command(NamedTuple):
+    """Nodes to remove, and the nodes to launch in their place."""
+
     candidates: list[Candidate]
-    replacements: list[Planned]
+    replacements: list[PlannedNode]
 
 
 def allowance(pool: NodePool, reason: str, nodes: int, disrupted: int, unix_now: float) -> int:
@@ -34,12 +38,15 @@ def allowance(pool: NodePool, reason: str, nodes: int, disrupted: int, unix_now:
 
 
 def find_command(
-    cloud: Cloud, sources: Callable[[], list[Source]], candidates: list[Candidate], allowed: Callable[[str, str], int]
+    cloud: Cloud,
+    sources: Callable[[], list[PoolOfferings]],
+    candidates: list[Candidate],
+    allowed: Callable[[str, str], int],
 ) -> Command | None:
-    """Empty nodes, then a drifted one, then as many as can go together, then any one."""
+    """Try the empty nodes, then one drifted node, then as many underused nodes as can go together, then any one."""
 
     def affordable(reason: str) -> Iterator[tuple[Candidate, int]]:
-        """Each with what its pool's budget had left."""
+        """Yield each candidate with what its pool's budget has left before it is taken."""
         left: dict[str, int] = {}
         for each in sorted((c for c in candidates if c.reason == reason), key=lambda c: c.pods):
             if each.pool not in left:
@@ -65,17 +72,19 @@ def find_command(
     return best or next(filter(None, (simulate(cloud, sources(), [each]) for each, _ in underused)), None)
 
 
-def simulate(cloud: Cloud, sources: list[Source], candidates: list[Candidate]) -> Command | None:
-    with cloud.outlook.trial():
-        cloud.outlook.place([pod for pod, _ in cloud.unbound.values()], [each.node.name for each in candidates])
-        plans, left = pack(cloud, sources, cloud.outlook.vacate([each.node.name for each in candidates], cloud.coming))
+def simulate(cloud: Cloud, sources: list[PoolOfferings], candidates: list[Candidate]) -> Command | None:
+    with cloud.snapshot.trial():
+        cloud.snapshot.place([pod for pod, _ in cloud.unbound.values()], [each.node.name for each in candidates])
+        plans, left = pack(
+            cloud, sources, cloud.snapshot.vacate([each.node.name for each in candidates], cloud.upcoming)
+        )
     if left:
         return None
     if not plans or candidates[0].reason == "Drifted":
         return Command(candidates, plans)
     labels, price = plans[0].options[0].node.labels, plans[0].options[0].price
     spot_to_spot = all(each[CAPACITY_TYPE] == "spot" for each in (labels, *(c.node.labels for c in candidates)))
-    # To replace a node with one of its own type is to delete the others the long way.
+    # If the replacement has a candidate's own type, it would be simpler to delete only the other candidates.
     same_type = any(c.node.labels[INSTANCE_TYPE] == labels[INSTANCE_TYPE] and c.price <= price for c in candidates)
     is_cheaper = price < math.fsum(each.price for each in candidates) - 1e-9
     return Command(candidates, plans) if len(plans) == 1 and is_cheaper and not (spot_to_spot or same_type) else None

@@ -1,4 +1,4 @@
-"""Karpenter: NodeClaims for pods that wait, Nodes for NodeClaims, and the disruption of those that cost too much."""
+"""Karpenter: NodeClaims for pods that wait, Nodes for NodeClaims, and the disruption of nodes that cost too much."""
 
 import math
 from collections import Counter
@@ -16,14 +16,21 @@ from emulator.addons.autoscaling.nodes.blockers import allowed_by, budgets_of
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
 from emulator.addons.autoscaling.nodes.consolidation import Candidate, Command, allowance, find_command, simulate
-from emulator.addons.autoscaling.nodes.offerings import Offering, Planned, Source, has_room, offerings_of, pack
+from emulator.addons.autoscaling.nodes.offerings import (
+    Offering,
+    PlannedNode,
+    PoolOfferings,
+    has_room,
+    offerings_of,
+    pack,
+)
 from emulator.addons.autoscaling.pods.workloads import set_status
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
-_HASH, _CLAIM = "karpenter.sh/nodepool-hash", "schedlab/node-claim"
-_HASH_VERSION = "karpenter.sh/nodepool-hash-version"
+HASH, _CLAIM = "karpenter.sh/nodepool-hash", "schedlab/node-claim"
+HASH_VERSION = "karpenter.sh/nodepool-hash-version"
 _DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 _BATCH_IDLE_SECONDS, _BATCH_SECONDS, _SCAN_SECONDS, _VALIDATION_SECONDS, _NOMINATION_SECONDS = (
     1.0,
@@ -35,15 +42,18 @@ _BATCH_IDLE_SECONDS, _BATCH_SECONDS, _SCAN_SECONDS, _VALIDATION_SECONDS, _NOMINA
 
 
 class Karpenter:
+    """Provisions nodes from NodePools, and removes or replaces those that are empty, drifted or underused."""
+
     def __init__(self, cloud: Cloud) -> None:
-        self._cloud, self._context, self._clock, caches = cloud, cloud.context, cloud.context.clock, cloud.caches
+        self._cloud, self._context = cloud, cloud.context.named("karpenter")
+        self._clock, caches = cloud.context.clock, cloud.caches
         self._raw_pools, self._claims, self._nodes = caches.watch(NODE_POOLS), caches.watch(NODE_CLAIMS), caches.nodes
         self._pools: dict[str, tuple[NodePool, list[Offering]]] = {}
-        self._launched: dict[str, Offering] = {}  # by claim, whose name its node has too
+        self._launched: dict[str, Offering] = {}  # by the name that a claim and its node share
         self._expiries: dict[str, float] = {}
         self._arrived: dict[str, float] = {}
         self._pod_events: dict[str, float] = {}
-        self._told: dict[str, str] = {}
+        self._last_reported: dict[str, str] = {}
         self._last_batch = 0.0
         self._batches = Ticker(self._clock, caches, _BATCH_IDLE_SECONDS, self._provision)
         self._scans = Ticker(self._clock, caches, _SCAN_SECONDS, self._disrupt)
@@ -75,8 +85,8 @@ class Karpenter:
         self._scans.wake()
 
     def _event(self, about: Obj, reason: str, message: str, type_: str = "Normal") -> None:
-        if self._told.get(uid := about["metadata"]["uid"]) != message:
-            self._told[uid] = message
+        if self._last_reported.get(uid := about["metadata"]["uid"]) != message:
+            self._last_reported[uid] = message
             self._context.emit_event(about, type_, reason, message, "karpenter")
 
     def _forget(self, name: str) -> None:
@@ -87,15 +97,17 @@ class Karpenter:
     def _usage(self, pool: str) -> Resources:
         total = {"nodes": 0}
         for name, (_, node) in self._launched.items():
-            if node.labels.get(NODE_POOL_LABEL) == pool and name not in self._cloud.going:
+            if node.labels.get(NODE_POOL_LABEL) == pool and name not in self._cloud.deleting:
                 add_resources(total, node.allocatable | {"nodes": 1})
         return total
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[PoolOfferings]:
         found = []
         for name, (pool, offerings) in sorted(self._pools.items(), key=lambda p: (p[1][0].weight, p[0]), reverse=True):
             used = self._usage(name) if pool.limits else {}
-            found.append(Source(name, pool, offerings, {key: n - used.get(key, 0) for key, n in pool.limits.items()}))
+            found.append(
+                PoolOfferings(name, pool, offerings, {key: n - used.get(key, 0) for key, n in pool.limits.items()})
+            )
         return found
 
     async def _provision(self, now: float) -> None:
@@ -104,8 +116,8 @@ class Karpenter:
         if fresh and now - max(fresh) < _BATCH_IDLE_SECONDS and now - min(fresh) < _BATCH_SECONDS:
             return self._batches.wake()
         self._last_batch = now
-        with cloud.outlook.trial():
-            plans, left = pack(cloud, self._sources(), cloud.outlook.place([pod for pod, _ in waiting]))
+        with cloud.snapshot.trial():
+            plans, left = pack(cloud, self._sources(), cloud.snapshot.place([pod for pod, _ in waiting]))
         for plan in plans:
             self._claim(plan)
             for pod in plan.pods:
@@ -114,18 +126,19 @@ class Karpenter:
             why = "no instance type within the NodePools' requirements and limits would take it"
             self._event(pod.raw, "FailedScheduling", f"Failed to schedule pod, {why}", "Warning")
 
-    def _claim(self, plan: Planned) -> None:
+    def _claim(self, plan: PlannedNode) -> None:
         raw, offering = self._raw_pools[plan.source.name], plan.options[0]
         template = plan.source.pool.template
         metadata = {
             "name": plan.name,
             "labels": offering.node.labels,
-            "annotations": template.annotations | {_HASH: _hash(plan.source.pool), _HASH_VERSION: "v3"},
+            "annotations": template.annotations | {HASH: hash_of(plan.source.pool), HASH_VERSION: "v3"},
             "ownerReferences": [controller_reference(raw)],
         }
         spec = merge_patch(
             raw["spec"]["template"].get("spec"), {"resources": {"requests": format_resources(plan.requests)}}
         )
+        self._context.log("claimed node %s for %d pods", plan.name, len(plan.pods))
         self._start(plan.name, offering, offering.node.labels)
         claim = requests.create(NODE_CLAIMS, {"metadata": metadata, "spec": spec})
         self._context.client.submit(claim, lambda reply: None if reply.ok else self._forget(plan.name))
@@ -140,7 +153,7 @@ class Karpenter:
             self._cloud.launch(node, self._cloud.supply.launch_time)
 
     async def _launch(self, claim: Obj) -> None:
-        """For a claim that somebody else made, or that is older than this process."""
+        """Take up a NodeClaim, and launch its node unless this process has done so already."""
         await self._cloud.caches.synced.wait()
         name, spec = key_of(claim), autoscalers.parse_node_claim(claim)
         age = self._clock.unix_time() - parse_timestamp(claim["metadata"]["creationTimestamp"])
@@ -155,11 +168,11 @@ class Karpenter:
             failed = False, "InsufficientCapacityError", "no instance type meets its requirements"
             set_status(self._context, NODE_CLAIMS, claim, {}, {"Launched": failed, "Ready": failed})
 
-    def _keep_books(self, now: float) -> None:
-        """Statuses, and the end of a node or a claim that has lost the other."""
+    def _reconcile_claims(self, now: float) -> None:
+        """Update statuses. Remove claims without a node, and nodes without a claim."""
         cloud = self._cloud
         for name, claim in self._claims.items():
-            lost = name in self._launched and name not in self._nodes and name not in cloud.coming
+            lost = name in self._launched and name not in self._nodes and name not in cloud.upcoming
             if lost or self._expiries.get(name, math.inf) <= now:
                 self._context.client.submit(requests.delete(NODE_CLAIMS, claim))
             elif name in self._launched and not holds(claim, "Ready"):
@@ -172,7 +185,7 @@ class Karpenter:
                 set_status(self._context, NODE_CLAIMS, claim, status, steps)
         for name, node in self._nodes.items():
             if _CLAIM in node.annotations and not (
-                name in self._launched or name in self._claims or name in cloud.going
+                name in self._launched or name in self._claims or name in cloud.deleting
             ):
                 cloud.retire(name, _DISRUPTED, math.inf, lambda _: None)
         for name, raw in self._raw_pools.items():
@@ -186,31 +199,31 @@ class Karpenter:
         self._scans.wake(min(self._expiries.values(), default=math.inf), background=True)
 
     def _candidates(self, now: float) -> list[Candidate]:
-        cloud, found, awaited = self._cloud, [], self._cloud.awaited()
+        cloud, found, wanted = self._cloud, [], self._cloud.nodes_for_waiting_pods()
         for name, (price, _) in self._launched.items():
             node, claim = self._nodes.get(name), self._claims.get(name)
-            if not (node and claim) or name in cloud.going or node.labels.get(NODE_POOL_LABEL) not in self._pools:
+            if not (node and claim) or name in cloud.deleting or node.labels.get(NODE_POOL_LABEL) not in self._pools:
                 continue
             pool_name = node.labels[NODE_POOL_LABEL]
-            pool, pods = self._pools[pool_name][0], list(filter(must_move, cloud.outlook.pods_on(name)))
+            pool, pods = self._pools[pool_name][0], list(filter(must_move, cloud.snapshot.pods_on(name)))
             drifted = _has_drifted(claim["metadata"].get("annotations", EMPTY), pool)
             arrived = self._arrived.get(name, now)
-            # From when it may go, for each reason. Each has its own budget, so one does not stand for another.
+            # A node may qualify for several reasons, each from its own time and under its own budget.
             since = {"Drifted": arrived} if drifted or not matches(pool.template.requirements, node.labels) else {}
             since["Underutilized" if pods else "Empty"] = self._pod_events.get(name, arrived) + pool.consolidate_after
             for reason, start in since.items():
-                if now < (ripe := max(arrived + _NOMINATION_SECONDS, start)):
-                    self._scans.wake(ripe)
+                if now < (due := max(arrived + _NOMINATION_SECONDS, start)):
+                    self._scans.wake(due)
                 elif cause := self._blocker(node):
                     self._event(node.raw, "DisruptionBlocked", cause)
-                elif name not in awaited and not (reason == "Underutilized" and pool.only_empty):
+                elif name not in wanted and not (reason == "Underutilized" and pool.only_empty):
                     found.append(Candidate(node, pool_name, price, len(pods), reason))
         return found
 
     def _blocker(self, node: Node) -> str:
         if node.annotations.get(DO_NOT_DISRUPT) == "true":
             return f'Disruption is blocked through the "{DO_NOT_DISRUPT}" annotation'
-        for pod in (pod for pod in self._cloud.outlook.pods_on(node.name) if not pod.terminating):
+        for pod in (pod for pod in self._cloud.snapshot.pods_on(node.name) if not pod.terminating):
             if pod.annotations.get(DO_NOT_DISRUPT) == "true":
                 return f'Pod {pod.key} has "{DO_NOT_DISRUPT}" annotation'
             for budget in budgets_of(pod, self._cloud.budgets.values()) if must_move(pod) else ():
@@ -220,16 +233,16 @@ class Karpenter:
 
     def _allowed(self, pool: str, reason: str) -> int:
         nodes = [node for node in self._nodes.values() if node.labels.get(NODE_POOL_LABEL) == pool]
-        disrupted = sum(node.name in self._cloud.going or not holds(node.raw, "Ready") for node in nodes)
+        disrupted = sum(node.name in self._cloud.deleting or not holds(node.raw, "Ready") for node in nodes)
         spec, unix_now = self._pools[pool][0], self._clock.unix_time()
         for budget in spec.budgets:
-            if budget.schedule:  # look again when it lapses
+            if budget.schedule:  # scan again when the budget lapses
                 end = budget.schedule.next_after(unix_now - budget.duration) + budget.duration
                 self._scans.wake(self._clock.now() + end - unix_now, background=True)
         return allowance(spec, reason, len(nodes), disrupted, unix_now)
 
     async def _disrupt(self, now: float) -> None:
-        self._keep_books(now)
+        self._reconcile_claims(now)
         if not (command := find_command(self._cloud, self._sources, self._candidates(now), cache(self._allowed))):
             return
         await self._clock.sleep(_VALIDATION_SECONDS)
@@ -246,27 +259,21 @@ class Karpenter:
             self._claim(plan)
         names = [plan.name for plan in command.replacements]
         for each in command.candidates:
+            self._context.log("disrupting node %s: %s", each.node.name, each.reason)
             self._event(each.node.raw, "DisruptionTerminating", f"Disrupting Node: {each.reason}")
             self._cloud.retire(each.node.name, _DISRUPTED, math.inf, lambda _: None, partial(self._have_arrived, names))
 
     def _have_arrived(self, names: list[str]) -> bool:
-        return not any(name in self._cloud.coming for name in names)
+        return not any(name in self._cloud.upcoming for name in names)
 
 
 def _has_drifted(annotations: Obj, pool: NodePool) -> bool:
-    wanted = _hash(pool) if _HASH_VERSION in annotations else _unversioned_hash(pool)
-    return bool(annotations.get(_HASH, wanted) != wanted)
+    """As upstream, this compares only a hash that names its version."""
+    return HASH_VERSION in annotations and annotations.get(HASH, wanted := hash_of(pool)) != wanted
 
 
-def _unversioned_hash(pool: NodePool) -> str:
-    """Stored NodeClaims that name no version of the hash hold this one."""
-    template = pool.template
-    parts = sorted(template.labels.items()), sorted(template.annotations.items()), template.taints
-    return str(stable_hash(repr(parts)))
-
-
-def _hash(pool: NodePool) -> str:
-    """Of the template but for its requirements, with its lists taken as sets, as upstream's is."""
+def hash_of(pool: NodePool) -> str:
+    """Hash a pool's template without its requirements, and with its lists taken as sets, as upstream does."""
     template = pool.template
     parts = sorted(template.labels.items()), sorted(template.annotations.items()), sorted(map(repr, template.taints))
     return str(stable_hash(repr((*parts, template.expire_after))))

@@ -23,12 +23,14 @@ _MOST_LABEL_CHOICES = 16
 
 
 class Offering(NamedTuple):
+    """A node that can be bought, in one zone and of one capacity type."""
+
     price: float
     node: Node  # without a name
 
 
 def offerings_of(spec: NodeSpec, supply: Supply) -> list[Offering]:
-    """Cheapest first. Spot capacity has to be asked for."""
+    """Return the offerings that meet the spec, cheapest first. Spot capacity counts only if the spec mentions it."""
     asks_capacity = any(each.key == CAPACITY_TYPE for each in spec.requirements) or CAPACITY_TYPE in spec.labels
     found = []
     for type_, zone in product(supply.instance_types, supply.zones):
@@ -61,18 +63,20 @@ def has_room(node: Node, requests: Resources) -> bool:
     return all(node.allocatable.get(name, 0) >= amount for name, amount in requests.items())
 
 
-class Source(NamedTuple):
+class PoolOfferings(NamedTuple):
+    """A NodePool, with what it may launch and what its limits have left."""
+
     name: str
     pool: NodePool
     offerings: list[Offering]
-    left: Resources  # of its limits
+    left: Resources
 
 
 @dataclass
-class Planned:
-    """A node whose type is still open."""
+class PlannedNode:
+    """A node to be launched, whose instance type is still open."""
 
-    source: Source
+    source: PoolOfferings
     name: str
     options: list[Offering]
     requests: Resources
@@ -87,30 +91,30 @@ class Planned:
         ]
 
 
-def pack(cloud: Cloud, sources: list[Source], pods: list[Pod]) -> tuple[list[Planned], list[Pod]]:
-    """The nodes to launch, and the pods that none would take. Call it within a trial."""
-    plans: dict[str, Planned] = {}
-    left, hopeless = [], set()
+def pack(cloud: Cloud, sources: list[PoolOfferings], pods: list[Pod]) -> tuple[list[PlannedNode], list[Pod]]:
+    """Return the nodes to launch, and the pods that no node would take. Call this within a snapshot's trial."""
+    plans: dict[str, PlannedNode] = {}
+    left, unplaceable = [], set()
     for pod in largest_first(pods):
-        open_ = [plans[name] for name in cloud.outlook.places_for(pod) if name in plans] if plans else []
+        open_ = [plans[name] for name in cloud.snapshot.places_for(pod) if name in plans] if plans else []
         plan = next((each for each in sorted(open_, key=lambda each: len(each.pods)) if each.narrowed(pod)), None)
-        if plan is None and (pod.shape, pod.job) not in hopeless:
+        if plan is None and (pod.shape, pod.job) not in unplaceable:
             plan = next(filter(None, (_open(cloud, source, pod, plans) for source in sources)), None)
         if plan is None:
-            hopeless.add((pod.shape, pod.job))
+            unplaceable.add((pod.shape, pod.job))
             left.append(pod)
             continue
         plans[plan.name], plan.options = plan, plan.narrowed(pod)
         plan.pods.append(pod)
         add_resources(plan.requests, pod.shape.requests)
-        cloud.outlook.put(pod, plan.name)
+        cloud.snapshot.put(pod, plan.name)
     return list(plans.values()), left
 
 
-def _open(cloud: Cloud, source: Source, pod: Pod, plans: dict[str, Planned]) -> Planned | None:
-    """In the first zone and capacity type whose node passes the filters.
+def _open(cloud: Cloud, source: PoolOfferings, pod: Pod, plans: dict[str, PlannedNode]) -> PlannedNode | None:
+    """Plan a node for the pod, in the first zone and capacity type that passes the filters.
 
-    It counts against the limits as its largest type.
+    The node counts against the pool's limits as its largest possible type.
     """
     within = [
         o for o in source.offerings if all(o.node.allocatable.get(k, k == "nodes") <= n for k, n in source.left.items())
@@ -118,7 +122,7 @@ def _open(cloud: Cloud, source: Source, pod: Pod, plans: dict[str, Planned]) -> 
     zones = cloud.supply.zones
     turn = (len(plans) + len(cloud.caches.nodes)) % len(zones)
     for offerings, zone in product(_by_capacity_type(within), zones[turn:] + zones[:turn]):
-        plan = Planned(source, "", [each for each in offerings if each.node.labels[ZONE_LABEL] == zone], {}, [])
+        plan = PlannedNode(source, "", [each for each in offerings if each.node.labels[ZONE_LABEL] == zone], {}, [])
         for daemon in cloud.daemons_for(fitting[0].node) if (fitting := plan.narrowed(pod)) else ():
             add_resources(plan.requests, daemon.shape.requests)
         if not (options := plan.narrowed(pod)):
@@ -126,9 +130,9 @@ def _open(cloud: Cloud, source: Source, pod: Pod, plans: dict[str, Planned]) -> 
         keys = dict.fromkeys(key for each in options for key in each.node.allocatable)
         largest = {key: max(each.node.allocatable.get(key, 0) for each in options) for key in keys}
         node = cloud.new_node(source.name, options[0].node.raw, {NODE_POOL_LABEL: source.name}, pod, plans)
-        with cloud.outlook.trial() as undo:
-            cloud.sketch(replace(node, allocatable=largest))
-            if cloud.outlook.fits(pod, node.name):
+        with cloud.snapshot.trial() as undo:
+            cloud.add_to_snapshot(replace(node, allocatable=largest))
+            if cloud.snapshot.fits(pod, node.name):
                 undo.clear()
                 source.left.update({key: n - largest.get(key, key == "nodes") for key, n in source.left.items()})
                 plan.name = node.name
@@ -137,7 +141,7 @@ def _open(cloud: Cloud, source: Source, pod: Pod, plans: dict[str, Planned]) -> 
 
 
 def _by_capacity_type(offerings: list[Offering]) -> list[list[Offering]]:
-    """All of them, and then each type alone: the filters see only the cheapest node of a list."""
+    """Return all the offerings, then those of each type alone, as the filters see only a list's cheapest node."""
     types = dict.fromkeys(each.node.labels[CAPACITY_TYPE] for each in offerings)
     alone = [[each for each in offerings if each.node.labels[CAPACITY_TYPE] == type_] for type_ in types]
     return [offerings, *alone] if len(alone) > 1 else alone

@@ -23,27 +23,29 @@ _PRIORITIES = "kube-system/cluster-autoscaler-priority-expander"
 
 
 class Option(NamedTuple):
+    """The nodes that one group would add, and the waiting pods that they would hold."""
+
     group: NodeGroup
     nodes: list[Node]
     pods: list[Pod]
 
 
 def estimate(cloud: Cloud, group: NodeGroup, members: list[Node], pods: list[Pod]) -> Option:
-    """First fit, largest pod first. A new node goes to the emptiest zone that will have the pod."""
-    outlook, size, option = cloud.outlook, parse_node(group.sample).allocatable, Option(group, [], [])
+    """Pack the pods by first fit, largest first. A new node goes to the emptiest zone in which its pod fits."""
+    snapshot, size, option = cloud.snapshot, parse_node(group.sample).allocatable, Option(group, [], [])
     room, by_zone = (
         min(group.most - len(members), MAX_NODES_AT_ONCE),
         Counter(n.labels.get(ZONE_LABEL) for n in members),
     )
     added: set[str] = set()
-    hopeless = set()
+    unplaceable = set()
 
     def add_node_for(pod: Pod) -> str | None:
         for zone in sorted(group.zones, key=by_zone.__getitem__) or [""]:
             node = cloud.new_node(group.name, group.sample, {ZONE_LABEL: zone} if zone else {}, pod, added)
-            with outlook.trial() as undo:
-                cloud.sketch(node)
-                if outlook.fits(pod, node.name):
+            with snapshot.trial() as undo:
+                cloud.add_to_snapshot(node)
+                if snapshot.fits(pod, node.name):
                     undo.clear()
                     added.add(node.name)
                     option.nodes.append(node)
@@ -51,18 +53,18 @@ def estimate(cloud: Cloud, group: NodeGroup, members: list[Node], pods: list[Pod
                     return node.name
         return None
 
-    with outlook.trial():
+    with snapshot.trial():
         for pod in sorted(
             pods, key=lambda p: -sum(p.shape.requests.get(r, 0) / (size.get(r) or 1) for r in ("cpu", "memory"))
         ):
-            if (pod.shape, pod.job) in hopeless:
+            if (pod.shape, pod.job) in unplaceable:
                 continue
-            name = next((name for name in outlook.places_for(pod) if name in added), None) if added else None
+            name = next((name for name in snapshot.places_for(pod) if name in added), None) if added else None
             if name := name or (add_node_for(pod) if len(added) < room else None):
-                outlook.put(pod, name)
+                snapshot.put(pod, name)
                 option.pods.append(pod)
             else:
-                hopeless.add((pod.shape, pod.job))
+                unplaceable.add((pod.shape, pod.job))
     return option
 
 
@@ -93,7 +95,7 @@ def _waste(option: Option) -> float:
 
 
 def _priority(cloud: Cloud, group: NodeGroup) -> float:
-    """By upstream's ConfigMap if there is a sound one, else the pool's own."""
+    """Return the group's priority from upstream's ConfigMap if that is valid, and otherwise from the pool."""
     if text := (cloud.caches.raw("configmaps", _PRIORITIES) or EMPTY).get("data", EMPTY).get("priorities"):
         with suppress(yaml.YAMLError, AttributeError, TypeError, ValueError, re.error):
             ranks = yaml.safe_load(text).items()

@@ -1,4 +1,4 @@
-"""The HorizontalPodAutoscaler. Each is looked at only in those periods in which it would find something new."""
+"""The HorizontalPodAutoscaler's controller."""
 
 import asyncio
 import math
@@ -11,8 +11,8 @@ from apiserver.model.apis.autoscalers import HPAS
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.objects import Obj, condition_of, key_of
-from emulator.addons.autoscaling.pods.pacing import Pacer, Verdict
 from emulator.addons.autoscaling.pods.proposals import Gauge, MetricError, MetricSpec, gauge_of, parse_metric
+from emulator.addons.autoscaling.pods.stabilization import Stabilizer, Verdict
 from emulator.addons.autoscaling.pods.workloads import NoTargetError, Scale, Workloads, set_status
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.caches import Caches
@@ -28,14 +28,16 @@ _SOURCE, _UNABLE = "horizontal-pod-autoscaler", "the HPA was unable to compute t
 class _Scaler:
     metrics: list[MetricSpec] = field(default_factory=list)
     due: float = 0.0
-    pacer: Pacer | None = None
-    standing: int | None = None  # the recommendation that each skipped period would have made
+    stabilizer: Stabilizer | None = None
+    skipped_proposal: int | None = None  # the recommendation that each skipped period would have made
     warned: list[str] = field(default_factory=list)
 
 
 class HpaController:
+    """Scales each HPA's target. It skips the periods in which an HPA would decide the same again."""
+
     def __init__(self, context: Context, caches: Caches, workloads: Workloads, limit: RateLimit | None) -> None:
-        self._context, self._workloads, self._limit = context, workloads, limit
+        self._context, self._workloads, self._limit = context.named("horizontal-pod-autoscaler"), workloads, limit
         self._objects = caches.watch(HPAS)
         self._scalers: dict[str, _Scaler] = {}
         self._ticker = Ticker(context.clock, caches, SYNC_SECONDS, self._turn)
@@ -45,7 +47,7 @@ class HpaController:
         caches.pod_handlers.append(self._neighbour_changed)
 
     def _neighbour_changed(self, old: Pod | None, new: Pod | None) -> None:
-        """Any pod may take CPU from a target's, or drain a queue."""
+        """Look again after any pod's change, as any pod may take CPU from a target's pods or drain a queue."""
         if self._scalers:
             self._ticker.wake(background=True)
 
@@ -58,7 +60,7 @@ class HpaController:
             self._wake(scaler)
         elif old:
             self._workloads.forget(self._scalers.pop(key_of(old), None))
-            for scaler in self._scalers.values():  # it may have shared their pods
+            for scaler in self._scalers.values():  # the deleted HPA may have shared pods with them
                 self._wake(scaler)
 
     def _wake(self, scaler: _Scaler) -> None:
@@ -74,14 +76,14 @@ class HpaController:
     async def _turn(self, now: float) -> None:
         self._in_turn = True
         await self._workloads.refresh()
-        if due := [self._sync(key, scaler, now) for key, scaler in self._in_line(now) if scaler.due <= now]:
+        if due := [self._sync(key, scaler, now) for key, scaler in self._allowed_to_sync(now) if scaler.due <= now]:
             await (asyncio.gather(*due) if len(due) > 1 else due[0])
         self._in_turn = False
         if self._scalers:
             self._ticker.wake(min(self._workloads.holds_until, *(scaler.due for scaler in self._scalers.values())))
             self._ticker.wake(now + (SYNC_SECONDS if due else _RESYNC_SECONDS), background=True)
 
-    def _in_line(self, now: float) -> Iterable[tuple[str, _Scaler]]:
+    def _allowed_to_sync(self, now: float) -> Iterable[tuple[str, _Scaler]]:
         """Every sync takes a token of the scale client. If a period has too few for all, the HPAs take turns."""
         if self._limit is None or len(self._scalers) <= self._limit.qps * SYNC_SECONDS:
             return self._scalers.items()
@@ -94,9 +96,9 @@ class HpaController:
             return
         spec, workloads, wake = hpa["spec"], self._workloads, partial(self._wake, scaler)
         conditions = _conditions_of(hpa)
-        if scaler.pacer and scaler.standing is not None:
-            scaler.pacer.last_made[scaler.standing] = now - SYNC_SECONDS
-        scaler.due, scaler.standing = math.inf, None
+        if scaler.stabilizer and scaler.skipped_proposal is not None:
+            scaler.stabilizer.last_made[scaler.skipped_proposal] = now - SYNC_SECONDS
+        scaler.due, scaler.skipped_proposal = math.inf, None
         try:
             scale = await workloads.scale(hpa["metadata"]["namespace"], spec["scaleTargetRef"], scaler, wake)
         except NoTargetError as error:
@@ -109,7 +111,7 @@ class HpaController:
             "SucceededGetScale",
             "the HPA controller was able to get the target's current scale",
         )
-        scaler.pacer, current = scaler.pacer or Pacer(now, scale.wanted), scale.wanted
+        scaler.stabilizer, current = scaler.stabilizer or Stabilizer(now, scale.wanted), scale.wanted
         status: Obj = {"currentReplicas": current or None, "currentMetrics": None}
         desired, reason = min(max(current, spec["minReplicas"]), spec["maxReplicas"]), ""
         if not current:
@@ -126,7 +128,8 @@ class HpaController:
                     (True, "SucceededRescale", why),
                     self._context.clock.timestamp(),
                 )
-                scaler.pacer.rescales.append((now, desired - current))
+                self._context.log("scaled the target of %s from %d to %d: %s", key, current, desired, reason)
+                scaler.stabilizer.rescales.append((now, desired - current))
                 self._context.emit_event(
                     hpa, "Normal", "SuccessfulRescale", f"New size: {desired}; reason: {reason}", _SOURCE
                 )
@@ -139,7 +142,7 @@ class HpaController:
     async def _decide(
         self, hpa: Obj, scaler: _Scaler, scale: Scale, now: float, status: Obj, conditions: dict[str, Verdict]
     ) -> tuple[int, str]:
-        """The count, and why. It fills in the status and the conditions."""
+        """Return the desired replicas and the reason, and fill in the status and the conditions."""
         workloads, current = self._workloads, scale.wanted
         if not scale.selector:
             conditions["ScalingActive"] = False, "InvalidSelector", "the HPA target's scale is missing a selector"
@@ -150,7 +153,7 @@ class HpaController:
                 self._wake(rival)
             conditions["ScalingActive"] = False, "AmbiguousSelector", "its pods are controlled by multiple HPAs"
             return current, ""
-        if workloads.is_stale and scaler.pacer and not conditions.get("ScalingActive"):
+        if workloads.is_stale and scaler.stabilizer and not conditions.get("ScalingActive"):
             await workloads.refresh()  # its pods are new to the feed
         gauges, failures, status["currentMetrics"] = [], [], []
         unix_now = self._context.clock.unix_time()
@@ -164,18 +167,18 @@ class HpaController:
                 status["currentMetrics"].append({"type": ""})
                 scaler.due = min([scaler.due, *(now + wait for wait in error.args[1:])])
         self._warn(hpa, scaler, failures)
-        scaler.due = min([scaler.due, *(_next_news(gauge, now) for gauge in gauges)])
+        scaler.due = min([scaler.due, *(_next_change(gauge, now) for gauge in gauges)])
         leader = max(gauges, key=lambda gauge: gauge.at(now)[0], default=None)
         if leader is None or (failures and leader.at(now)[0] < current):
             conditions["ScalingActive"] = False, failures[0][0], f"{_UNABLE}: {failures[0][1]}"
             return current, ""
         why = f"the HPA was able to successfully calculate a replica count from {leader.spec.description}"
-        conditions["ScalingActive"], scaler.standing = (True, "ValidMetricFound", why), leader.at(now)[0]
-        assert scaler.pacer
-        desired, conditions["AbleToScale"], conditions["ScalingLimited"] = scaler.pacer.pace(
-            hpa["spec"], current, scaler.standing, now
+        conditions["ScalingActive"], scaler.skipped_proposal = (True, "ValidMetricFound", why), leader.at(now)[0]
+        assert scaler.stabilizer
+        desired, conditions["AbleToScale"], conditions["ScalingLimited"] = scaler.stabilizer.stabilize(
+            hpa["spec"], current, scaler.skipped_proposal, now
         )
-        scaler.due = min(scaler.due, scaler.pacer.next_change)
+        scaler.due = min(scaler.due, scaler.stabilizer.next_change)
         return desired, f"{leader.spec.description} above target" if desired > current else "All metrics below target"
 
     def _warn(self, hpa: Obj, scaler: _Scaler, failures: list[tuple[str, str]]) -> None:
@@ -192,8 +195,8 @@ def _conditions_of(hpa: Obj) -> dict[str, Verdict]:
     }
 
 
-def _next_news(gauge: Gauge, now: float) -> float:
-    """The first period with another proposal, or a drifted figure. A line moves one way, so halving finds it."""
+def _next_change(gauge: Gauge, now: float) -> float:
+    """Return the first period with another proposal or a drifted figure. Metrics are linear, so bisection finds it."""
     if not gauge.total.slope:
         return now + gauge.lasts
     (proposal, shown), same, other = gauge.at(now), 0, _FURTHEST_PERIODS

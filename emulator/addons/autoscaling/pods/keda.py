@@ -1,4 +1,4 @@
-"""KEDA takes a workload from zero and back to zero. An HPA of its making does the rest."""
+"""KEDA scales a workload from zero and back to zero. An HPA that KEDA makes does the rest."""
 
 import math
 from dataclasses import dataclass
@@ -30,8 +30,10 @@ class _Poller:
 
 
 class Keda:
+    """Polls each ScaledObject's triggers, and keeps its HPA."""
+
     def __init__(self, context: Context, caches: Caches, workloads: Workloads, hpas: HpaController) -> None:
-        self._context, self._caches, self._workloads = context, caches, workloads
+        self._context, self._caches, self._workloads = context.named("keda-operator"), caches, workloads
         self._objects, self._hpas = caches.watch(SCALED_OBJECTS), caches.watch(HPAS, self._hpa_changed)
         self._pollers: dict[str, _Poller] = {}
         hpas.adapter = self._metric_behind
@@ -108,7 +110,7 @@ class Keda:
 
     async def _activate(self, obj: Obj, poller: _Poller, scale: Scale, now: float) -> dict[str, tuple[bool, str, str]]:
         spec, horizon, conditions = poller.spec, Horizon(), {}
-        if poller.active:  # as it was at every poll that has been skipped
+        if poller.active:  # it was active at every skipped poll too
             poller.cools_at = now - spec.polling + spec.cooldown
         external = [trigger for trigger in spec.triggers if trigger.type not in _RESOURCES]
         poller.active = not external
@@ -135,11 +137,12 @@ class Keda:
         if desired != scale.wanted and (await self._workloads.resize(scale, desired)).ok:
             reason, verb = ("Activated", "Scaled") if desired > scale.wanted else ("Deactivated", "Deactivated")
             message = f"{verb} {spec.target['kind']} {key_of(scale.obj)} from {scale.wanted} to {desired}"
+            self._context.log("%s", message)
             self._context.emit_event(obj, "Normal", f"KEDAScaleTarget{reason}", message, "keda-operator")
         return conditions
 
     def _follow_schedule(self, trigger: Trigger, poller: _Poller, now: float) -> None:
-        """A cron trigger is its own metric. It has no last change, so it keeps no run going."""
+        """Publish a cron trigger's metric. A schedule never ends, so its timer does not keep a run going."""
         if trigger.window:
             (start, end, replicas), unix_now = trigger.window, self._context.clock.unix_time()
             opens, closes = start.next_after(unix_now), end.next_after(unix_now)
@@ -147,7 +150,7 @@ class Keda:
             poller.ticker.wake(now + min(opens, closes) - unix_now, background=True)
 
     async def _keep_hpa(self, obj: Obj, poller: _Poller, paused: bool) -> str:
-        """Why the API server refused, if it did."""
+        """Create, update or delete the ScaledObject's HPA. Return the API server's refusal, or an empty string."""
         spec, namespace, client = poller.spec, obj["metadata"]["namespace"], self._context.client
         hpa = self._hpas.get(object_key(namespace, spec.hpa_name))
         if paused:

@@ -23,12 +23,14 @@ _unix = lru_cache(maxsize=8192)(parse_timestamp)
 
 
 class MetricError(Exception):
-    """In upstream's words."""
+    """A metric cannot be read. The message is upstream's."""
 
 
 class MetricSpec(NamedTuple):
+    """One entry of an HPA's `metrics`, parsed."""
+
     type: str
-    key: str  # of its source, in a spec or a status
+    key: str  # the key that holds its source, in a spec or a status
     source: Obj
     name: str
     measure: str  # averageUtilization, averageValue or value
@@ -62,7 +64,7 @@ class Gauge:
 
     spec: MetricSpec
     scale: Scale
-    total: Line = ZERO  # from time 0
+    total: Line = ZERO  # the sum over the ready pods, as a line from time 0
     # Each is a number of pods and their weight: their requests for a utilization, else their number again.
     ready: tuple[int, int] = (0, 0)
     unready: tuple[int, int] = (0, 0)
@@ -70,7 +72,7 @@ class Gauge:
     lasts: float = math.inf  # seconds until a pod counts differently
 
     def at(self, time: float) -> tuple[int, int]:
-        """The proposal, and the figure that is held to the target."""
+        """Return the proposed replicas, and the metric's value in the terms of its target."""
         spec, current, (count, weight) = self.spec, self.scale.wanted, self.ready
         total = max(0, round(self.total.after(time)))
         if spec.type in ("Object", "External"):
@@ -162,7 +164,7 @@ def _quantity(thousandths: int) -> str:
 
 
 def _cpu_unready_for(pod: Pod, now: float) -> float:
-    """For how long its CPU is not to be trusted, if the pod stays as it is."""
+    """Return the seconds for which the pod's CPU metric is to be ignored, if the pod stays as it is."""
     ready, start = condition_of(pod.raw, "Ready"), pod.raw["status"].get("startTime")
     if not (ready and start):
         return math.inf
@@ -175,7 +177,7 @@ def _cpu_unready_for(pod: Pod, now: float) -> float:
 
 @lru_cache(maxsize=4096)
 def _request(shape: Shape, resource: str, only: str | None) -> int | str:
-    """Or what is missing."""
+    """Return the pod's request for the resource, or the message that names a container without one."""
     spec, unit, total = shape.spec, 1 if resource == "cpu" else 1000, 0
     if not only and resource in (whole := container_resources(spec)):
         return whole[resource] * unit

@@ -15,7 +15,7 @@ _PERCENTILES = {"target": 0.9, "lowerBound": 0.5, "upperBound": 0.95}
 
 
 class Histogram:
-    """A later sample weighs more, which is the same as older ones decaying."""
+    """A histogram whose samples decay. It gives later samples more weight, which comes to the same."""
 
     def __init__(self, first_bucket: float) -> None:
         self._first, self._reference = first_bucket, 0.0
@@ -31,7 +31,7 @@ class Histogram:
             del self._weights[bucket]
 
     def percentile(self, share: float) -> int:
-        """The end of its bucket."""
+        """Return the upper end of the bucket that holds the percentile."""
         left = share * math.fsum(self._weights.values())
         for bucket in sorted(self._weights):
             if (left := left - self._weights[bucket]) <= 1e-9:
@@ -40,7 +40,7 @@ class Histogram:
 
 
 class History:
-    """Of the containers of one name, in all of a workload's pods."""
+    """The past use of the containers of one name, over all of a workload's pods."""
 
     def __init__(self) -> None:
         self._histograms = {"cpu": Histogram(10), "memory": Histogram(1e7)}

@@ -21,7 +21,7 @@ from emulator.controllers.base.caches import Caches
 
 PERIOD_SECONDS = 60.0
 _QUICK_OOM_SECONDS, _LONG_LIFE_SECONDS, _WORTHWHILE_CHANGE = 600, 12 * 3600, 0.1
-_PATIENCE = {RESIZE_PENDING: 300, RESIZE_IN_PROGRESS: 3600}
+_RESIZE_TIMEOUTS = {RESIZE_PENDING: 300, RESIZE_IN_PROGRESS: 3600}
 
 
 @dataclass(eq=False)
@@ -32,10 +32,10 @@ class _Watched:
 
 
 class VpaController:
-    """Each minute brings a sample of each pod, so it ticks while there are pods, but keeps no run going."""
+    """Samples each VPA's pods once a minute, recommends requests, and applies them. It keeps no run going."""
 
     def __init__(self, context: Context, caches: Caches, workloads: Workloads) -> None:
-        self._context, self._workloads, self._objects = context, workloads, caches.watch(VPAS)
+        self._context, self._workloads, self._objects = context.named("vpa"), workloads, caches.watch(VPAS)
         self._limit_ranges = caches.watch(LIMIT_RANGES)
         self._watched: dict[str, _Watched] = {}
         self._ticker = Ticker(context.clock, caches, PERIOD_SECONDS, self._turn)
@@ -69,7 +69,7 @@ class VpaController:
             self._sample(watched, scale, pods, now)
             if watched.spec.has_default_recommender:
                 self._recommend(raw, watched, bool(pods))
-            if watched.spec.mode not in ("Off", "Initial"):  # by the last minute's figures, which admission has too
+            if watched.spec.mode not in ("Off", "Initial"):  # uses the stored recommendation, as admission does
                 await self._update(raw, watched.spec, scale, pods)
 
     def _sample(self, watched: _Watched, scale: Scale, pods: list[Pod], now: float) -> None:
@@ -139,6 +139,7 @@ class VpaController:
                     if reason == "EvictedByVPA"
                     else "resized in place by VPA Updater"
                 )
+                self._context.log("%s was %s", pod.key, what)
                 self._context.emit_event(pod.raw, "Normal", reason, f"Pod was {what}.", "vpa-updater")
 
 
@@ -180,7 +181,7 @@ def _last_oom(status: Obj) -> Obj | None:
 
 
 def _is_stuck(pod: Pod, now: float) -> bool:
-    for type_, patience in _PATIENCE.items():
+    for type_, patience in _RESIZE_TIMEOUTS.items():
         if condition := condition_of(pod.raw, type_):
             since = parse_timestamp(condition["lastTransitionTime"]) if condition.get("lastTransitionTime") else now
             if condition.get("reason") in ("Infeasible", "Error") or now - since > patience:
@@ -189,7 +190,7 @@ def _is_stuck(pod: Pod, now: float) -> bool:
 
 
 def _urgency(pod: Pod, bounds: dict[str, dict[str, dict[str, int]]], now: float) -> tuple[bool, float] | None:
-    """Whether it needs more, and how far off it is. None if it may stay as it is."""
+    """Return whether the pod needs more, and how far off its requests are. Return None if it may stay as it is."""
     totals: dict[str, list[int]] = defaultdict(lambda: [0, 0])
     outside = grows = False
     for container in pod.raw["spec"]["containers"]:

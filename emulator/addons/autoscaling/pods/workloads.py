@@ -23,10 +23,12 @@ Wake = Callable[[], None]
 
 
 class NoTargetError(Exception):
-    """In upstream's words."""
+    """An autoscaler's target cannot be read. The message is upstream's."""
 
 
 class Scale(NamedTuple):
+    """A target's scale subresource: the replicas that it wants and has, and its pods' selector."""
+
     resource: str
     obj: Obj
     wanted: int
@@ -35,17 +37,21 @@ class Scale(NamedTuple):
 
 
 class Selection:
+    """The pods that one selector matches, and the autoscalers that follow them."""
+
     def __init__(self) -> None:
         self.pods: dict[str, Pod] = {}  # by UID
         self.followers: dict[object, Wake] = {}
 
 
 class Workloads:
+    """The pod autoscalers' shared cache of targets, pods and metrics. It wakes each autoscaler when its own change."""
+
     def __init__(self, context: Context, caches: Caches, catalog: Catalog) -> None:
         self._context, self._caches, self._catalog = context, caches, catalog
         self.use: dict[str, dict[str, list[float]]] = {}  # by UID and container, as the feed gives it
         self.named: dict[str, dict[tuple[tuple[str, str], ...], Line]] = {}  # by name and labels, from time 0
-        self.holds_until = math.inf  # when some line may bend
+        self.holds_until = math.inf  # the earliest time at which a metric's slope may change
         self.on_named: list[Callable[[str], None]] = []
         self._selections: dict[tuple[str, Selector], Selection] = {}
         self._by_label: dict[tuple[str, ...], list[tuple[Selector, Selection]]] = defaultdict(list)
@@ -59,7 +65,7 @@ class Workloads:
         catalog.watch_all(self._object_changed)
 
     async def scale(self, namespace: str, reference: Obj, follower: object, wake: Wake, scalable: bool = True) -> Scale:
-        """From now on, the follower is woken when the target changes."""
+        """Return the target's scale, and wake the follower whenever the target changes from now on."""
         self.forget(follower)
         kind, key = (
             self._catalog.kind_of({"apiVersion": "apps/v1"} | reference),
@@ -91,7 +97,7 @@ class Workloads:
         return await self._context.client.send(change)
 
     def select(self, namespace: str, selector: Selector, follower: object, wake: Wake) -> Selection:
-        """From now on, the follower is woken when one of the pods, or its use, changes."""
+        """Return the selector's pods, and wake the follower whenever one of them or its use changes."""
         selection = self._selections.get((namespace, selector))
         if selection is None:
             selection = self._selections[namespace, selector] = Selection()
@@ -113,7 +119,7 @@ class Workloads:
         return bool(self._stale)
 
     async def refresh(self) -> None:
-        """Autoscalers that ask at one instant share a request."""
+        """Read the metrics that have changed. Autoscalers that ask at the same instant share one request."""
         if self._reading:
             while self._reading:
                 await self._context.clock.sleep(0.002)
@@ -132,12 +138,12 @@ class Workloads:
         for uid, lines in reply.body["pods"].items():
             if uid in self._memberships and self.use.get(uid) != lines:
                 self.use[uid] = lines
-                self._tell(uid)
+                self._wake_followers(uid)
         for name, labels, value, slope in reply.body["named"]:
             self.publish(name, Line(value, slope), labels)
 
     def read(self, name: str, selector: Selector = ()) -> Line | None:
-        """The sum of the series that the selector matches. One without labels answers to every selector."""
+        """Return the sum of the series that the selector matches. A series without labels matches every selector."""
         series = self.named.get(name, {}).items()
         lines = [line for labels, line in series if not labels or matches(selector, dict(labels))]
         return total(lines) if lines else None
@@ -153,7 +159,7 @@ class Workloads:
         followers[follower] = wake
         self._followed.setdefault(follower, []).append(followers)
 
-    def _tell(self, uid: str) -> None:
+    def _wake_followers(self, uid: str) -> None:
         for selection in self._memberships.get(uid, ()):
             for wake in selection.followers.values():
                 wake()
@@ -172,7 +178,7 @@ class Workloads:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and (new is None or old.labels != new.labels):
-            self._tell(old.uid)
+            self._wake_followers(old.uid)
             self.use.pop(old.uid, None)
             for selection in self._memberships.pop(old.uid, ()):
                 del selection.pods[old.uid]
@@ -187,13 +193,13 @@ class Workloads:
                 self._memberships[new.uid] = found
         for selection in self._memberships.get(new.uid, ()):
             selection.pods[new.uid], self._stale[new.uid] = new, None
-        self._tell(new.uid)
+        self._wake_followers(new.uid)
 
 
 def set_status(
     context: Context, resource: str, obj: Obj, status: Obj, conditions: dict[str, tuple[bool, str, str]]
 ) -> None:
-    """Merge into the status, if that changes it. Conditions are by type: whether it holds, a reason and a message."""
+    """Patch the status, if that changes it. Each condition is given as whether it holds, a reason and a message."""
     before = obj.get("status") if isinstance(obj.get("status"), dict) else {}
     listed = []
     for type_, (holds, reason, message) in conditions.items():

@@ -5,17 +5,18 @@ from apiserver.model.kinds import PRIORITY_CLASSES
 from apiserver.model.kueue import names
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.randomness import stable_hash
-from emulator.addons.kueue.quota.queues import Layout
+from emulator.addons.kueue.quota.queues import Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import PLACED
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.controllers.base.caches import Caches
 
 
-class MissingClassError(Exception): ...
+class MissingClassError(Exception):
+    """A job names a priority class that does not exist."""
 
 
 def is_generated(obj: Obj) -> bool:
-    """A scenario's generated jobs tell only of trouble: routine events would be a third of a run's writes."""
+    """Whether a scenario generated the object. Those get no routine events, which would be a third of the writes."""
     return WORKLOAD in obj["metadata"].get("labels", EMPTY)
 
 
@@ -39,7 +40,7 @@ def pod_set(name: str, template: Obj, count: int) -> Obj:
 
 
 def workload_for(owner: Obj, name: str, pod_sets: list[Obj], references: list[Obj], caches: Caches) -> Obj:
-    """Raises MissingClassError."""
+    """Return the Workload that stands for a Job or for pods. Raises MissingClassError."""
     metadata, labels = owner["metadata"], owner["metadata"].get("labels", EMPTY)
     spec: Obj = {"podSets": pod_sets, "active": True, "priority": 0, "queueName": labels.get(names.QUEUE_NAME, "")}
     own, classes = labels.get(names.PRIORITY_CLASS), caches.watch(PRIORITY_CLASSES)
@@ -56,11 +57,11 @@ def workload_for(owner: Obj, name: str, pod_sets: list[Obj], references: list[Ob
     return {"metadata": place | {"labels": tags}, "spec": spec}
 
 
-def admitted_template(template: Obj, workload: Workload, name: str, layout: Layout) -> Obj:
-    """With the labels and tolerations of the pod set's flavors, and the gate of a topology."""
+def admitted_template(template: Obj, workload: Workload, name: str, hierarchy: Hierarchy) -> Obj:
+    """Return the template with its flavors' node labels and tolerations, and with a topology's gate."""
     assignment, spec = workload.assignment(name), dict(template["spec"])
     tags = {names.WORKLOAD: workload.raw["metadata"]["name"]}
-    for flavor in filter(None, map(layout.flavors.get, assignment.get("flavors", EMPTY).values())):
+    for flavor in filter(None, map(hierarchy.flavors.get, assignment.get("flavors", EMPTY).values())):
         if flavor.labels:
             spec["nodeSelector"] = spec.get("nodeSelector", {}) | flavor.labels
         if added := [each for each in flavor.spec.get("tolerations", ()) if each not in spec.get("tolerations", ())]:
@@ -77,7 +78,7 @@ def admitted_template(template: Obj, workload: Workload, name: str, layout: Layo
 
 
 def difference(old: Obj, new: Obj) -> Obj:
-    """The merge patch from one to the other."""
+    """Return the merge patch that turns `old` into `new`."""
     changed = {key: value for key, value in new.items() if old.get(key) != value}
     nested = {
         k: difference(old[k], v) for k, v in changed.items() if isinstance(v, dict) and isinstance(old.get(k), dict)

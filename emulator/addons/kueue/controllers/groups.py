@@ -6,7 +6,8 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.kueue import names
 from apiserver.model.objects import EMPTY, Obj
 
-POD_SET = "schedlab/pod-set"  # on admitted members, whose spec no longer tells
+POD_SET = "schedlab/pod-set"  # names a pod's pod set, because admission changes its spec
+_ROLE_HASH = "kueue.x-k8s.io/role-hash"  # names the pod set of a pod that real Kueue has admitted
 
 _ROLE_FIELDS = (
     *("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
@@ -19,12 +20,13 @@ def has_gate(pod: Pod, gate: Obj) -> bool:
 
 
 def total_count(pod: Pod) -> int:
-    """A pod outside any group is a group of one."""
+    """Return the size of the pod's group. A pod outside any group is a group of one."""
     text = pod.annotations.get(names.POD_GROUP_SIZE, "") if names.POD_GROUP in pod.labels else ""
     return max(1, int(text)) if text.isdecimal() else 1
 
 
 def why_no_workload(pods: list[Pod]) -> str:
+    """Return why the pods cannot make a Workload yet, or an empty string."""
     first = pods[0]
     queue, size = first.labels.get(names.QUEUE_NAME, ""), total_count(first)
     if len(pods) < size:
@@ -48,28 +50,31 @@ def by_role(pods: list[Pod]) -> list[list[Pod]]:
     return list(members.values())
 
 
-def admitted_to(pod: Pod, pod_sets: list[Obj]) -> str:
-    """A stored member may lack the annotation."""
-    return str(pod.annotations.get(POD_SET) or next(iter(_alike(pod, pod_sets)), pod_sets[0]["name"]))
+def pod_set_of(pod: Pod, pod_sets: list[Obj]) -> str:
+    """Return the name of an admitted pod's pod set. The pods of a Workload with only one are not annotated."""
+    return str(pod.annotations.get(POD_SET) or pod.annotations.get(_ROLE_HASH) or pod_sets[0]["name"])
 
 
-def seat(live: list[Pod], pod_sets: list[Obj], done: Counter[str]) -> tuple[list[tuple[Pod, str]], list[Pod]]:
-    """Members with the names of their pod sets, and the gated ones that are too many. The oldest are kept."""
-    seated = [(pod, admitted_to(pod, pod_sets)) for pod in live if not has_gate(pod, names.ADMISSION_GATE)]
-    room = Counter({each["name"]: each["count"] for each in pod_sets}) - done - Counter(name for _, name in seated)
+def assign_pod_sets(
+    live: list[Pod], pod_sets: list[Obj], done: Counter[str]
+) -> tuple[list[tuple[Pod, str]], list[Pod]]:
+    """Return the members with their pod sets' names, and the gated pods that are too many. The oldest are kept."""
+    assigned = [(pod, pod_set_of(pod, pod_sets)) for pod in live if not has_gate(pod, names.ADMISSION_GATE)]
+    room = Counter({each["name"]: each["count"] for each in pod_sets}) - done - Counter(name for _, name in assigned)
     excess = []
     for pod in live:
         if not has_gate(pod, names.ADMISSION_GATE):
             continue
-        if name := next((name for name in _alike(pod, pod_sets) if room[name] > 0), None):
+        if name := next((name for name in matching_pod_sets(pod, pod_sets) if room[name] > 0), None):
             room[name] -= 1
-            seated.append((pod, name))
+            assigned.append((pod, name))
         else:
             excess.append(pod)
-    return seated, excess
+    return assigned, excess
 
 
-def _alike(pod: Pod, pod_sets: list[Obj]) -> list[str]:
+def matching_pod_sets(pod: Pod, pod_sets: list[Obj]) -> list[str]:
+    """Return the names of the pod sets whose template is like the pod."""
     if names.POD_GROUP in pod.labels:
         for trait in (_role, _demands):  # a gated pod's selector and tolerations may have been edited since
             own = trait(pod.raw["spec"])
@@ -80,7 +85,7 @@ def _alike(pod: Pod, pod_sets: list[Obj]) -> list[str]:
 
 
 def _role(spec: Obj) -> object:
-    """What matters to admission, as in upstream's role hash. Images, arguments and volumes do not."""
+    """Return what matters to admission, as upstream's role hash does. Images, arguments and volumes do not."""
     return _demands(spec), [spec.get(key) or None for key in _ROLE_FIELDS]
 
 

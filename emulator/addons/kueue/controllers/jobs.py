@@ -1,4 +1,4 @@
-"""A managed Job has a Workload, and runs only while that is admitted."""
+"""Kueue's integration of Jobs."""
 
 from apiserver.client.context import Context
 from apiserver.model import requests
@@ -18,14 +18,16 @@ from emulator.controllers.workloads.job.rules import is_finished
 
 
 class JobFramework(Reconciler):
+    """Gives each managed Job a Workload, and keeps the Job suspended unless that Workload is admitted."""
+
     resource = JOBS
     source = "batch/job-kueue-controller"
 
     def __init__(self, context: Context, caches: Caches, lifecycle: Lifecycle) -> None:
         super().__init__(context, caches)
-        self._lifecycle, self._office, self._namespaces = lifecycle, lifecycle.office, caches.watch(NAMESPACES)
+        self._lifecycle, self._admission, self._namespaces = lifecycle, lifecycle.admission, caches.watch(NAMESPACES)
         self._workloads: dict[str, Workload] = {}  # by the Job's UID
-        self._originals: dict[str, Obj] = {}  # likewise: the templates of Workloads that are gone
+        self._originals: dict[str, Obj] = {}  # by the Job's UID: the templates of deleted Workloads
         self._lacking_class: dict[str, None] = {}
         lifecycle.owners["Job"] = self._workload_changed
         for resource in (PRIORITY_CLASSES, names.WORKLOAD_PRIORITY_CLASSES):
@@ -68,7 +70,9 @@ class JobFramework(Reconciler):
         assert workload.reservation
         if job["spec"]["suspend"]:
             queue, (own,) = workload.reservation.queue, workload.spec["podSets"]
-            template = framework.admitted_template(own["template"], workload, own["name"], self._office.books.layout)
+            template = framework.admitted_template(
+                own["template"], workload, own["name"], self._admission.cache.hierarchy
+            )
             await self.change(job, *_rewrite(job, template, suspend=False))
             self._announce(job, "Started", f"Admitted by clusterQueue {queue}")
             return
@@ -78,7 +82,7 @@ class JobFramework(Reconciler):
         self._lifecycle.report_pods(workload, count_of(job, "ready") + succeeded >= size, reclaimable)
 
     async def _hold(self, job: Obj, workload: Workload | None) -> None:
-        """It is suspended and has no pods: undo its admission, and bring its Workload up to date."""
+        """For a suspended Job without pods, restore its template and bring its Workload up to date."""
         template = job["spec"]["template"]
         if names.WORKLOAD in template["metadata"].get("annotations", EMPTY):
             original = (
@@ -87,7 +91,7 @@ class JobFramework(Reconciler):
             if original and original != template:
                 await self.change(job, *_rewrite(job, original, suspend=True))
                 return
-        if workload and workload.is_admitted:  # for another number of pods
+        if workload and workload.is_admitted:  # it was admitted for another number of pods
             await self.change(job, requests.delete(names.WORKLOADS, workload.raw))
             return
         if workload:
@@ -118,10 +122,10 @@ class JobFramework(Reconciler):
         if new["spec"]["suspend"]:
             return old["spec"] == new["spec"] and not workload.reservation and "startTime" not in new["status"]
         is_single = _size(new) == workload.spec["podSets"][0]["count"] == 1
-        return is_single and workload.is_admitted and not self._office.configuration.wait_for_pods_ready
+        return is_single and workload.is_admitted and not self._admission.configuration.wait_for_pods_ready
 
     def _is_managed(self, job: Obj) -> bool:
-        configuration, metadata = self._office.configuration, job["metadata"]
+        configuration, metadata = self._admission.configuration, job["metadata"]
         if not metadata.get("labels", EMPTY).get(names.QUEUE_NAME):
             is_wanted = JOB_FRAMEWORK in configuration.unlabelled
         else:
@@ -133,7 +137,7 @@ class JobFramework(Reconciler):
     def _workload_changed(self, workload: Workload) -> None:
         owner = workload.raw["metadata"]["ownerReferences"][0]
         key = f"{workload.namespace}/{owner['name']}"
-        if self._office.workloads.get(workload.key) is workload:
+        if self._admission.workloads.get(workload.key) is workload:
             self._workloads[owner["uid"]] = workload
         elif self._workloads.pop(owner["uid"], None) and key in self.objects:
             self._originals[owner["uid"]] = workload.spec["podSets"][0]["template"]
@@ -151,7 +155,7 @@ def _size(job: Obj) -> int:
 
 
 def _outdated(spec: Obj, wanted: Obj) -> Obj:
-    """A priority follows its class's name, and is otherwise the user's to edit."""
+    """Return the fields of a Workload's spec to change. An edited priority stays as long as its class does."""
     keys = ["podSets", "queueName"]
     if spec.get("priorityClassRef") != wanted.get("priorityClassRef"):
         keys += ["priorityClassRef", "priority"]
@@ -159,7 +163,7 @@ def _outdated(spec: Obj, wanted: Obj) -> Obj:
 
 
 def _rewrite(job: Obj, template: Obj, suspend: bool) -> list[Request]:
-    """A template may change only while the Job has no start time."""
+    """Return the requests that replace a Job's template, which may change only while the Job has no start time."""
     changes = framework.difference(job["spec"]["template"], template)
     patch = requests.patch(JOBS, job, {"spec": {"suspend": suspend, "template": changes}})
     has_started = changes and "startTime" in job.get("status", EMPTY)

@@ -21,20 +21,22 @@ from emulator.addons.kueue.scheduler.preemption import CAUSES
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.retries import doubling, send_once
 
-TRIES_IN_VAIN = 3  # after these, a requeue keeps a run going only once a pod has ended or a node has come
+FRUITLESS_TIMEOUTS = 3  # after so many, a requeue keeps a run going only if a pod ends or a node joins
 
 _ROUNDING = 1e-3
 
 
 class Lifecycle:
+    """The Workload controller. It carries out what admission cycles decide, and evicts and requeues workloads."""
+
     def __init__(self, context: Context, caches: Caches) -> None:
         self._context, self._clock, self._caches = context, context.clock, caches
-        self._scribe, self._shapes, self._arrivals = StatusWriter(context), Shapes(caches), count()
-        self.owners: dict[str, Callable[[Workload], None]] = {}  # by kind: told when its pods must start or stop
-        self.office = AdmissionLoop(context, caches, self._review)
-        self.office.run_cycle = lambda root: Cycle(self.office.books, self).run(root)
+        self._writer, self._shapes, self._arrivals = StatusWriter(context), Shapes(caches), count()
+        self.owners: dict[str, Callable[[Workload], None]] = {}  # by owner's kind: called when pods must start or stop
+        self.admission = AdmissionLoop(context, caches, self._review)
+        self.admission.run_cycle = lambda root: Cycle(self.admission.cache, self).run(root)
         self._unready: dict[Workload, None] = {}
-        self._in_vain: dict[Workload, int] = {}  # timeouts since room was last made
+        self._fruitless_timeouts: dict[Workload, int] = {}  # counted since room was last freed
         caches.ending_handlers.append(self._pod_ending)
         caches.node_handlers.append(lambda old, new: None if old else self._room_made())
 
@@ -43,25 +45,25 @@ class Lifecycle:
             self._changed(None, raw)
 
     def blocks_admission(self) -> bool:
-        waiting = self.office.configuration.wait_for_pods_ready
+        waiting = self.admission.configuration.wait_for_pods_ready
         return bool(waiting and waiting.block_admission and self._unready)
 
     def keep_waiting(self, workload: Workload, reason: str, message: str) -> None:
         was_told = workload.conditions.get("QuotaReserved", EMPTY).get("reason") == reason
-        if self._scribe.mark(workload, "QuotaReserved", False, reason, message):
-            self._scribe.store(workload)
+        if self._writer.mark(workload, "QuotaReserved", False, reason, message):
+            self._writer.store(workload)
             if not (was_told and is_generated(workload.raw)):
-                self._scribe.event(workload.raw, "Pending", message, "Warning")
+                self._writer.event(workload.raw, "Pending", message, "Warning")
             else:
-                self._scribe.spend(workload, events=1)
+                self._writer.spend(workload, events=1)
             if reason == "Inadmissible" and (owner := _owner(workload)):
                 metadata = {"namespace": workload.namespace, "name": owner["name"], "uid": owner["uid"]}
-                self._scribe.event(owner | {"metadata": metadata}, "Pending", message, "Warning")
+                self._writer.event(owner | {"metadata": metadata}, "Pending", message, "Warning")
 
     def admit(self, nomination: Nomination) -> None:
         workload, queue, _, placed = nomination.claim
-        books, mark = self.office.books, self._scribe.mark
-        found = books.place(placed)
+        cache, mark = self.admission.cache, self._writer.mark
+        found = cache.place(placed)
         assert not isinstance(found, str)
         spreads = {pod_set.name: {"topologyAssignment": format_spread(spread)} for pod_set, spread in found}
         assignments = [
@@ -69,54 +71,56 @@ class Lifecycle:
                 "name": each.name,
                 "count": each.size,
                 "flavors": nomination.flavors[each.name],
-                "resourceUsage": format_resources(requests_of(each, queue, books.excluded)),
+                "resourceUsage": format_resources(requests_of(each, queue, cache.excluded)),
                 **spreads.get(each.name, EMPTY),
             }
             for each in workload.pod_sets
         ]
-        self.office.leave(workload)
+        self.admission.leave(workload)
         waited = self._clock.unix_time() - workload.since("Requeued")
         reserved = f"Quota reserved in ClusterQueue {queue.name}"
         mark(workload, "QuotaReserved", True, "QuotaReserved", reserved)
         mark(workload, "Admitted", True, "Admitted", "The workload is admitted")
         for type_ in filter(workload.holds, ("Evicted", "Preempted")):
             mark(workload, type_, False, "QuotaReserved", f"Previously: {workload.conditions[type_]['message']}")
-        self._scribe.store(workload, admission={"clusterQueue": queue.name, "podSetAssignments": assignments})
+        self._writer.store(workload, admission={"clusterQueue": queue.name, "podSetAssignments": assignments})
         workload.reservation = workload.read_reservation()
+        self._context.log("admitted %s by ClusterQueue %s", workload.key, queue.name)
         if not is_generated(workload.raw):
-            self._scribe.event(workload.raw, "QuotaReserved", f"{reserved}, wait time since queued was {waited:.0f}s")
+            self._writer.event(workload.raw, "QuotaReserved", f"{reserved}, wait time since queued was {waited:.0f}s")
             admitted = f"Admitted by ClusterQueue {queue.name}, wait time since reservation was 0s"
-            self._scribe.event(workload.raw, "Admitted", admitted)
+            self._writer.event(workload.raw, "Admitted", admitted)
         else:
-            self._scribe.spend(workload, events=3)  # QuotaReserved, Admitted, and its Job's Started
+            self._writer.spend(workload, events=3)  # QuotaReserved, Admitted, and its Job's Started
         self._review(workload)
         self._tell_owner(workload)
 
     def preempt(self, victim: Workload, reason: str, nomination: Nomination) -> None:
         if victim.is_admitted:
-            winner, queues = nomination.claim.workload, (nomination.claim.queue, self.office.books.queue_of(victim))
-            paths = ["".join(f"/{node.name}" for node in reversed(list(queue.lineage()))) for queue in queues]
+            winner, queues = nomination.claim.workload, (nomination.claim.queue, self.admission.cache.queue_of(victim))
+            paths = ["".join(f"/{node.name}" for node in reversed(list(queue.path_to_root()))) for queue in queues]
             job = winner.raw["metadata"].get("labels", EMPTY).get(JOB_UID, "UNKNOWN")
             message = (
                 f"Preempted to accommodate a workload (UID: {winner.uid}, JobUID: {job}) due to {CAUSES[reason]}; "
                 f"preemptor path: {paths[0]}; preemptee path: {paths[1]}"
             )
-            self._scribe.mark(victim, "Preempted", True, reason, message)
-            self._scribe.event(victim.raw, "Preempted", message)
+            self._writer.mark(victim, "Preempted", True, reason, message)
+            self._writer.event(victim.raw, "Preempted", message)
             self.evict(victim, "Preempted", message)
 
     def evict(self, workload: Workload, reason: str, message: str, **status: object) -> None:
-        """It keeps its quota until its owner has stopped the pods, and calls `release`."""
-        self._scribe.mark(workload, "Evicted", True, reason, message)
-        self._scribe.store(workload, **status)
-        self._scribe.event(workload.raw, f"EvictedDueTo{reason}", message)
+        """Mark the workload as evicted. It keeps its quota until its owner has stopped the pods and calls `release`."""
+        self._context.log("evicted %s: %s", workload.key, message)
+        self._writer.mark(workload, "Evicted", True, reason, message)
+        self._writer.store(workload, **status)
+        self._writer.event(workload.raw, f"EvictedDueTo{reason}", message)
         self._tell_owner(workload)
         self._review(workload)
 
     def release(self, workload: Workload) -> None:
         if not (workload.reservation and workload.holds("Evicted")):
             return
-        evicted, mark = workload.conditions["Evicted"], self._scribe.mark
+        evicted, mark = workload.conditions["Evicted"], self._writer.mark
         ran = (
             workload.since("Evicted") - workload.since("Admitted")
             if "maximumExecutionTimeSeconds" in workload.spec
@@ -136,32 +140,32 @@ class Lifecycle:
         if "PodsReady" in workload.conditions:
             mark(workload, "PodsReady", False, "WaitForStart", "Not all pods are ready or succeeded")
         total = workload.status.get("accumulatedPastExecutionTimeSeconds", 0) + int(ran)
-        self._scribe.store(workload, admission=None, accumulatedPastExecutionTimeSeconds=total or None)
+        self._writer.store(workload, admission=None, accumulatedPastExecutionTimeSeconds=total or None)
         self._review(workload)
 
     def finish(self, workload: Workload, succeeded: bool, message: str) -> None:
         if not workload.holds("Finished"):
-            self._scribe.mark(workload, "Finished", True, "Succeeded" if succeeded else "Failed", message)
-            self._scribe.store(workload)
-            self._scribe.spend(workload, writes=1, events=1)  # the finalizer's removal, and FinishedWorkload
+            self._writer.mark(workload, "Finished", True, "Succeeded" if succeeded else "Failed", message)
+            self._writer.store(workload)
+            self._writer.spend(workload, writes=1, events=1)  # the finalizer's removal, and FinishedWorkload
             self._retire(workload)
 
     def report_pods(self, workload: Workload, are_ready: bool, reclaimable: list[Obj]) -> None:
-        if self.office.configuration.wait_for_pods_ready and workload.is_admitted:
+        if self.admission.configuration.wait_for_pods_ready and workload.is_admitted:
             had_started = workload.conditions.get("PodsReady", EMPTY).get("reason", "WaitForStart") != "WaitForStart"
             if are_ready != workload.holds("PodsReady") or "PodsReady" not in workload.conditions:
                 reason = (("WaitForStart", "WaitForRecovery"), ("Started", "Recovered"))[are_ready][had_started]
                 message = "All pods reached readiness" if are_ready else "Not all pods are ready or succeeded"
-                self._scribe.mark(workload, "PodsReady", are_ready, reason, message)
-                self._scribe.store(workload)
+                self._writer.mark(workload, "PodsReady", are_ready, reason, message)
+                self._writer.store(workload)
                 self._review(workload)
         if reclaimable and reclaimable != workload.status.get("reclaimablePods"):
-            self._scribe.store(workload, reclaimablePods=reclaimable)
-            self.office.freed(workload)
+            self._writer.store(workload, reclaimablePods=reclaimable)
+            self.admission.freed(workload)
             self._reread(workload, workload.spec)
 
     def _changed(self, old: Obj | None, new: Obj | None) -> None:
-        workloads = self.office.workloads
+        workloads = self.admission.workloads
         if new is None:
             assert old
             self._retire(workload := workloads.pop(key_of(old)))
@@ -170,7 +174,7 @@ class Lifecycle:
         if old is None:
             workloads[key_of(new)] = Workload(new, next(self._arrivals))
             if is_generated(new) and not new.get("status"):
-                self._scribe.spend(workloads[key_of(new)], events=1)  # CreatedWorkload
+                self._writer.spend(workloads[key_of(new)], events=1)  # CreatedWorkload
         workload = workloads[key_of(new)]
         workload.raw = new
         if old is None or old["spec"] != new["spec"]:
@@ -180,7 +184,7 @@ class Lifecycle:
             self.finish(workload, end["reason"] != "Failed", end.get("message", ""))
 
     def _reread(self, workload: Workload, spec: Obj) -> None:
-        self.office.leave(workload)
+        self.admission.leave(workload)
         workload.spec = spec
         workload.read_spec(self._shapes.of)
         if workload.status.get("admission") and not workload.holds("Finished"):
@@ -188,17 +192,17 @@ class Lifecycle:
         self._review(workload)
 
     def _review(self, workload: Workload) -> None:
-        """Put it in its place, act on whatever is due, and set a timer for what is not yet."""
-        self.office.leave(workload)
+        """Queue the workload or count its quota, act on any deadline that has passed, and set a timer for the next."""
+        self.admission.leave(workload)
         if workload.timer:
             workload.timer.cancel()
             workload.timer = None
         if workload.holds("Finished"):
             return
-        waiting = self.office.configuration.wait_for_pods_ready
+        waiting = self.admission.configuration.wait_for_pods_ready
         workload.take_rank(bool(waiting and waiting.requeues_by_eviction_time))
         is_eligible = not workload.reservation and workload.spec["active"] and self._has_backed_off(workload)
-        if obstacle := self.office.enter(workload, is_eligible):
+        if obstacle := self.admission.enter(workload, is_eligible):
             self.keep_waiting(workload, "Inadmissible", obstacle)
         self._note_readiness(workload, bool(waiting and workload.reservation and not workload.holds("PodsReady")))
         if workload.is_admitted:
@@ -212,19 +216,22 @@ class Lifecycle:
             return True
         state, reason = workload.status.get("requeueState"), requeued["reason"]
         if reason == PODS_READY_TIMEOUT and state and state.get("requeueAt"):
-            in_vain = self._in_vain.get(workload, 0) >= TRIES_IN_VAIN
-            if not self._is_due(workload, parse_timestamp(state["requeueAt"]), in_vain):
+            is_fruitless = self._fruitless_timeouts.get(workload, 0) >= FRUITLESS_TIMEOUTS
+            if not self._is_due(workload, parse_timestamp(state["requeueAt"]), is_fruitless):
                 return False
         causes = {PODS_READY_TIMEOUT: "BackoffFinished", "Deactivated": "Reactivated"}
-        self._scribe.mark(workload, "Requeued", True, causes.get(reason, reason.replace("Stopped", "Restarted")), "")
-        self._scribe.store(workload)
+        self._writer.mark(workload, "Requeued", True, causes.get(reason, reason.replace("Stopped", "Restarted")), "")
+        self._writer.store(workload)
         return True
 
     def _supervise(self, workload: Workload) -> None:
         assert workload.reservation
-        queue = self.office.books.layout.queues.get(workload.reservation.queue)
-        local = self.office.local_queues.get(workload.local_queue)
-        waiting, limit = self.office.configuration.wait_for_pods_ready, workload.spec.get("maximumExecutionTimeSeconds")
+        queue = self.admission.cache.hierarchy.queues.get(workload.reservation.queue)
+        local = self.admission.local_queues.get(workload.local_queue)
+        waiting, limit = (
+            self.admission.configuration.wait_for_pods_ready,
+            workload.spec.get("maximumExecutionTimeSeconds"),
+        )
         if not workload.spec["active"]:
             self.evict(workload, "Deactivated", "The workload is deactivated")
         elif queue and queue.spec.stop_policy == "HoldAndDrain":
@@ -250,11 +257,11 @@ class Lifecycle:
         return left <= _ROUNDING
 
     def _time_out(self, workload: Workload) -> None:
-        waiting = self.office.configuration.wait_for_pods_ready
+        waiting = self.admission.configuration.wait_for_pods_ready
         assert waiting
         tries = workload.status.get("requeueState", EMPTY).get("count", 0) + 1
         if waiting.backoff_limit is None:
-            self._in_vain[workload] = self._in_vain.get(workload, 0) + 1
+            self._fruitless_timeouts[workload] = self._fruitless_timeouts.get(workload, 0) + 1
         elif tries > waiting.backoff_limit:
             self._deactivate(workload, "exceeding the maximum number of re-queuing retries")
             return
@@ -271,14 +278,14 @@ class Lifecycle:
         self.evict(workload, "Deactivated", f"The workload is deactivated due to {cause}", requeueState=None)
 
     def _give_back(self, workload: Workload) -> None:
-        self.office.freed(workload)
-        self.office.leave(workload)
+        self.admission.freed(workload)
+        self.admission.leave(workload)
         workload.reservation = None
         self._note_readiness(workload, False)
 
     def _retire(self, workload: Workload) -> None:
         self._give_back(workload)
-        self._in_vain.pop(workload, None)
+        self._fruitless_timeouts.pop(workload, None)
         if workload.timer:
             workload.timer.cancel()
 
@@ -289,16 +296,16 @@ class Lifecycle:
             was_blocked = self.blocks_admission()
             del self._unready[workload]
             if was_blocked:
-                self.office.plan_all()
+                self.admission.plan_all()
 
     def _pod_ending(self, pod: Pod) -> None:
-        if self._in_vain and pod.node:
+        if self._fruitless_timeouts and pod.node:
             owner = (pod.owner or EMPTY).get("uid")
-            if all((_owner(each) or EMPTY).get("uid", "") != owner for each in self._in_vain):
+            if all((_owner(each) or EMPTY).get("uid", "") != owner for each in self._fruitless_timeouts):
                 self._room_made()
 
     def _room_made(self) -> None:
-        stuck, self._in_vain = self._in_vain, {}
+        stuck, self._fruitless_timeouts = self._fruitless_timeouts, {}
         for workload in stuck:
             self._review(workload)
 
@@ -308,7 +315,7 @@ class Lifecycle:
 
 
 def in_order(objects: dict[str, Obj]) -> list[Obj]:
-    """As they were created, as far as that can be told."""
+    """Return the objects in the order of their creation, as far as their metadata tells it."""
     return sorted(
         objects.values(), key=lambda o: (o["metadata"]["creationTimestamp"], int(o["metadata"]["resourceVersion"]))
     )

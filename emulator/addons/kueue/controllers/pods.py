@@ -1,4 +1,4 @@
-"""Plain pods and pod groups, which wait behind a gate, and the gates of pods that a topology has room for."""
+"""Kueue's integration of plain pods and pod groups."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -24,13 +24,15 @@ _NOT_COMPOSED = "ErrWorkloadCompose"
 
 
 class PodFramework:
+    """Gives gated pods a Workload, opens their gates once it is admitted, and sends pods to their topology domains."""
+
     def __init__(self, context: Context, caches: Caches, lifecycle: Lifecycle) -> None:
-        self._context, self._caches, self._lifecycle, self._office = context, caches, lifecycle, lifecycle.office
+        self._context, self._caches, self._lifecycle, self._admission = context, caches, lifecycle, lifecycle.admission
         self._members: dict[str, dict[str, Pod]] = defaultdict(dict)  # by the Workload's key and the pod's UID
-        self._domains: dict[str, Domain] = {}  # given to pods, by UID
+        self._domains: dict[str, Domain] = {}  # the domain that each pod was given, by UID
         self._due: dict[str, None] = {}
-        self._succeeded: dict[str, dict[str, str]] = defaultdict(dict)  # pod sets, keyed as the members are
-        self._told: dict[str, str] = {}  # the last warning, by the Workload's key
+        self._succeeded: dict[str, dict[str, str]] = defaultdict(dict)  # their pod sets, keyed as _members is
+        self._last_warning: dict[str, str] = {}  # by the Workload's key
         lifecycle.owners["Pod"] = self._workload_changed
         caches.watch(names.WORKLOADS, self._owners_changed)
         caches.pod_handlers.append(self._pod_changed)
@@ -60,7 +62,7 @@ class PodFramework:
         self._due.update(dict.fromkeys(keys))
 
     def _workload_changed(self, workload: Workload) -> None:
-        if self._office.workloads.get(workload.key) is not workload:  # deleted: its pods would run on no quota
+        if self._admission.workloads.get(workload.key) is not workload:  # deleted: its pods would run on no quota
             self._succeeded.pop(workload.key, None)
             for pod in _live(self._members.get(workload.key, {}).values()):
                 if not has_gate(pod, names.ADMISSION_GATE):
@@ -74,11 +76,11 @@ class PodFramework:
     def _sync_all(self) -> None:
         due, self._due = self._due, {}
         for key in due:
-            pods, workload = list(self._members[key].values()), self._office.workloads.get(key)
+            pods, workload = list(self._members[key].values()), self._admission.workloads.get(key)
             live = _live(pods)
             if not pods:
                 del self._members[key]
-                self._told.pop(key, None)
+                self._last_warning.pop(key, None)
             if workload is None:
                 if live and all(has_gate(pod, names.ADMISSION_GATE) for pod in live):
                     self._create_workload(key, live)
@@ -127,32 +129,32 @@ class PodFramework:
             for pod in live:
                 send_once(self._context.client, requests.delete(PODS, pod.raw))
             return
-        seated, excess = groups.seat(live, pod_sets, done)
+        assigned, excess = groups.assign_pod_sets(live, pod_sets, done)
         for pod in excess:
             self._delete(pod, "ExcessPodDeleted", "Excess pod deleted")
-        if joining := {pod.uid for pod, _ in seated} - owners:
+        if joining := {pod.uid for pod, _ in assigned} - owners:
             # A replacement starts only as an owner, or the Workload would be collected with the last original.
             references = _references([pod for pod in pods if pod.uid in owners or pod.uid in joining])
             change = requests.patch(names.WORKLOADS, workload.raw, {"metadata": {"ownerReferences": references}})
             send_once(self._context.client, change)
         if workload.is_admitted:
-            self._open_gates(workload, [(pod, name) for pod, name in seated if pod.uid in owners])
+            self._open_gates(workload, [(pod, name) for pod, name in assigned if pod.uid in owners])
             reclaimable = [{"name": name, "count": count} for name, count in sorted(done.items())]
             self._lifecycle.report_pods(workload, sum(holds(pod.raw, "Ready") for pod in live) >= left, reclaimable)
 
     def _count_succeeded(self, workload: Workload, pods: list[Pod]) -> Counter[str]:
-        """By pod set. Those that have been deleted since still count."""
+        """Count the pods that have succeeded in each pod set, including those that have been deleted since."""
         seen = self._succeeded[workload.key]
-        seen |= {pod.uid: groups.admitted_to(pod, workload.spec["podSets"]) for pod in pods if pod.phase == "Succeeded"}
+        seen |= {pod.uid: groups.pod_set_of(pod, workload.spec["podSets"]) for pod in pods if pod.phase == "Succeeded"}
         stored = {each["name"]: each["count"] for each in workload.status.get("reclaimablePods") or ()}
         return Counter(seen.values()) | Counter[str](stored)
 
-    def _open_gates(self, workload: Workload, seated: list[tuple[Pod, str]]) -> None:
-        """A gate cannot be added to a pod that exists, so its domain comes with its admission."""
-        self._give_domains(workload, seated, names.ADMISSION_GATE)
-        for pod, name in seated:
+    def _open_gates(self, workload: Workload, assigned: list[tuple[Pod, str]]) -> None:
+        """Open the admission gates. A pod that exists cannot gain a topology gate, so it gets its domain at once."""
+        self._give_domains(workload, assigned, names.ADMISSION_GATE)
+        for pod, name in assigned:
             if has_gate(pod, names.ADMISSION_GATE):
-                admitted = framework.admitted_template(_template(pod), workload, name, self._office.books.layout)
+                admitted = framework.admitted_template(_template(pod), workload, name, self._admission.cache.hierarchy)
                 if pod.uid in self._domains:
                     admitted = merge_patch(admitted, {"spec": _sent_to(self._domains[pod.uid], admitted["spec"])})
                 if len(workload.pod_sets) > 1:
@@ -161,17 +163,17 @@ class PodFramework:
                 self._patch(pod, {"metadata": admitted["metadata"], "spec": changes})
 
     def _open_topology_gates(self, workload: Workload, live: list[Pod]) -> None:
-        seated = [(pod, pod.annotations.get(PLACED, "")) for pod in live]
-        for pod in self._give_domains(workload, seated, names.TOPOLOGY_GATE):
+        assigned = [(pod, pod.annotations.get(PLACED, "")) for pod in live]
+        for pod in self._give_domains(workload, assigned, names.TOPOLOGY_GATE):
             self._patch(pod, {"spec": _sent_to(self._domains[pod.uid], pod.raw["spec"])})
 
-    def _give_domains(self, workload: Workload, seated: list[tuple[Pod, str]], gate: Obj) -> list[Pod]:
-        """To the pods behind that gate, while the assignment has room. Returns those that got one just now."""
+    def _give_domains(self, workload: Workload, assigned: list[tuple[Pod, str]], gate: Obj) -> list[Pod]:
+        """Give domains to the pods behind the gate while the assignment has room, and return the pods that got one."""
         assert workload.reservation
         given = []
         for pod_set, spread in workload.reservation.spreads:
             room, gated = Counter(spread), []
-            for pod in (pod for pod, name in seated if name == pod_set.name):
+            for pod in (pod for pod, name in assigned if name == pod_set.name):
                 if not has_gate(pod, gate):
                     selector = pod.raw["spec"].get("nodeSelector", {})
                     room[tuple((label, selector.get(label, "")) for label, _ in next(iter(spread)))] -= 1
@@ -192,13 +194,13 @@ class PodFramework:
         self._context.emit_event(pod.raw, "Normal", reason, message, "kueue")
 
     def _warn(self, key: str, pod: Pod, reason: str, message: str) -> None:
-        if self._told.get(key) != message:
-            self._told[key] = message
+        if self._last_warning.get(key) != message:
+            self._last_warning[key] = message
             self._context.emit_event(pod.raw, "Warning", reason, message, "kueue")
 
 
 def _live(pods: Iterable[Pod]) -> list[Pod]:
-    """Oldest first."""
+    """Return the pods that have not ended and are not terminating, oldest first."""
     live = (pod for pod in pods if not (pod.finished or pod.terminating))
     return sorted(live, key=lambda pod: pod.raw["metadata"]["creationTimestamp"])
 
@@ -212,7 +214,7 @@ def _references(pods: list[Pod]) -> list[Obj]:
 
 
 def _sent_to(domain: Domain, spec: Obj) -> Obj:
-    """A merge patch for a pod's spec."""
+    """Return the merge patch for a pod's spec that selects the domain and opens the topology gate."""
     gates = [gate for gate in spec["schedulingGates"] if gate != names.TOPOLOGY_GATE]
     return {"nodeSelector": dict(domain), "schedulingGates": gates or None}
 

@@ -1,5 +1,7 @@
 """What a template's pods will request, once the API server has filled in their defaults."""
 
+from functools import lru_cache
+
 from msgspec import msgpack
 
 from apiserver.model.core.shape import Shape, shape_of
@@ -11,20 +13,21 @@ _MAX_KNOWN = 16384
 
 
 class Shapes:
+    """Works out templates' requests, and remembers them until a LimitRange or a RuntimeClass changes."""
+
     def __init__(self, caches: Caches) -> None:
-        self._known: dict[tuple[str, bytes], Shape] = {}
+        self._parse = lru_cache(_MAX_KNOWN)(self._shape_of)
         self._ranges = caches.watch(LIMIT_RANGES, self._forget)
         self._runtimes = caches.watch(RUNTIME_CLASSES, self._forget)
 
     def of(self, namespace: str, spec: Obj) -> Shape:
-        if (key := (namespace, msgpack.encode(spec))) not in self._known:
-            if len(self._known) > _MAX_KNOWN:
-                self._known.clear()
-            self._known[key] = shape_of(self._filled_in(namespace, msgpack.decode(key[1])))
-        return self._known[key]
+        return self._parse(namespace, msgpack.encode(spec))
+
+    def _shape_of(self, namespace: str, encoded: bytes) -> Shape:
+        return shape_of(self._filled_in(namespace, msgpack.decode(encoded)))
 
     def _forget(self, old: Obj | None, new: Obj | None) -> None:
-        self._known.clear()
+        self._parse.cache_clear()
 
     def _filled_in(self, namespace: str, spec: Obj) -> Obj:
         defaults: Obj = {}

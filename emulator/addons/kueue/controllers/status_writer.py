@@ -10,12 +10,14 @@ from emulator.controllers.base.retries import send_once
 
 
 class StatusWriter:
+    """Writes Workloads' conditions and events, within Kueue's limit on requests."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._clock = context, context.clock
         self._limited = limited_client(context)
 
     def mark(self, workload: Workload, type_: str, holds: bool, reason: str, message: str) -> bool:
-        """Whether that changed the condition."""
+        """Set a condition in memory, and return whether that changed it."""
         old = workload.conditions.get(type_, EMPTY)
         new = {"type": type_, "status": str(holds), "reason": reason, "message": message}
         if new.items() <= old.items():
@@ -26,13 +28,13 @@ class StatusWriter:
         return True
 
     def store(self, workload: Workload, **fields: object) -> None:
-        """The conditions, and these fields. None removes one."""
+        """Send the conditions and these fields to the API server. A field that is None is removed."""
         workload.status = {key: value for key, value in (workload.status | fields).items() if value is not None}
         status: Obj = {"conditions": list(workload.conditions.values()), **fields}
         send_once(self._context.client, requests.patch_status(WORKLOADS, workload.raw, status))
 
     def spend(self, workload: Workload, writes: int = 0, events: int = 0) -> None:
-        """For the writes that Kueue would make and that are not made here, and for the events that are left out."""
+        """Spend tokens for the writes and events that real Kueue would send, and that are not sent here."""
         if self._limited and not self._limited.is_exempt(workload.raw):
             if writes:
                 self._limited.bucket.reserve(writes)

@@ -1,17 +1,17 @@
-"""Which domains of a topology a pod set goes to, given how many of its pods each leaf has room for."""
+"""Chooses the topology domains for a pod set, given how many of its pods each leaf domain has room for."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from apiserver.model.kueue.specs import TopologyRequest
 
-Place = tuple[str, ...]  # a domain, as its label values from the widest level down
+DomainPath = tuple[str, ...]  # a domain, as its label values from the widest level down
 
 
 def pack(
-    leaves: dict[Place, int], levels: tuple[str, ...], request: TopologyRequest, pods: int
-) -> dict[Place, int] | int:
-    """The pods for each leaf. If they do not fit, the most that would."""
+    leaves: dict[DomainPath, int], levels: tuple[str, ...], request: TopologyRequest, pods: int
+) -> dict[DomainPath, int] | int:
+    """Return the number of pods for each leaf or, if the pods do not fit, the most that would."""
     sliced_at, size = len(levels), 1
     if request.pod_set_slice_required_topology:
         sliced_at, size = levels.index(request.pod_set_slice_required_topology) + 1, request.pod_set_slice_size or 1
@@ -41,13 +41,14 @@ def pack(
 
 
 def _add_up(
-    leaves: dict[Place, int], deepest: int, sliced_at: int, size: int
-) -> tuple[dict[Place, int], dict[Place, list[Place]]]:
-    room: dict[Place, int] = {}
-    children: dict[Place, list[Place]] = defaultdict(list)
+    leaves: dict[DomainPath, int], deepest: int, sliced_at: int, size: int
+) -> tuple[dict[DomainPath, int], dict[DomainPath, list[DomainPath]]]:
+    """Return each domain's room, rounded down to whole slices, and each domain's children."""
+    room: dict[DomainPath, int] = {}
+    children: dict[DomainPath, list[DomainPath]] = defaultdict(list)
     level = leaves
     for depth in range(deepest, 0, -1):
-        above: dict[Place, int] = defaultdict(int)
+        above: dict[DomainPath, int] = defaultdict(int)
         for place, pods in level.items():
             room[place] = pods - pods % size if depth == sliced_at else pods
             above[place[:-1]] += room[place]
@@ -56,10 +57,15 @@ def _add_up(
     return room, children
 
 
-def _fill(domains: Iterable[Place], room: dict[Place, int], pods: int, best_fit: bool) -> dict[Place, int]:
-    """BestFit takes the largest first, and LeastFreeCapacity the smallest. The tightest takes the remainder."""
+def _fill(
+    domains: Iterable[DomainPath], room: dict[DomainPath, int], pods: int, best_fit: bool
+) -> dict[DomainPath, int]:
+    """Spread pods over domains. BestFit starts with the largest, and LeastFreeCapacity with the smallest.
+
+    Under both, the last pods go to the tightest domain that holds them.
+    """
     ordered = sorted((p for p in domains if room[p]), key=lambda p: (-room[p] if best_fit else room[p], p))
-    chosen: dict[Place, int] = {}
+    chosen: dict[DomainPath, int] = {}
     for index, place in enumerate(ordered):
         if room[place] >= pods:
             last = min((p for p in ordered[index:] if room[p] >= pods), key=lambda p: (room[p], p))

@@ -1,4 +1,4 @@
-"""Flavors, cohorts and ClusterQueues, parsed and linked. All are built anew when one of them changes."""
+"""ResourceFlavors, cohorts and ClusterQueues, parsed and linked. All are built anew when one of them changes."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -8,12 +8,14 @@ from apiserver.model.kueue.fields import spec_of
 from apiserver.model.kueue.specs import ClusterQueueSpec, CohortSpec
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.selectors import label_selector
+from emulator.addons.kueue.quota.pending import PendingWorkloads
 from emulator.addons.kueue.quota.tree import QuotaNode
-from emulator.addons.kueue.quota.waiting import Waiting
 from emulator.addons.kueue.quota.workload import Workload
 
 
 class Flavor(NamedTuple):
+    """A ResourceFlavor, with the levels of its Topology."""
+
     name: str
     labels: Labels
     taints: tuple[Taint, ...]
@@ -23,8 +25,8 @@ class Flavor(NamedTuple):
     spec: Obj
 
 
-class Queue(QuotaNode):
-    """A ClusterQueue."""
+class ClusterQueue(QuotaNode):
+    """A leaf of the quota tree, with its pending workloads and those that hold its quota."""
 
     def __init__(self, raw: Obj) -> None:
         self.spec: ClusterQueueSpec = spec_of(raw)
@@ -33,12 +35,13 @@ class Queue(QuotaNode):
         self.is_strict = self.spec.queueing_strategy == "StrictFIFO"
         self.flavors: dict[str, list[Flavor]] = {}  # by resource. The resources of a group share one list
         self.has_topology = self.only_topology = False
-        self.inactive: tuple[str, str] | None = None  # a reason and a message
-        self.waiting = Waiting()
+        self.inactive: tuple[str, str] | None = None  # the reason and the message, if the queue is inactive
+        self.waiting = PendingWorkloads()
         self.reserving: dict[Workload, None] = {}
-        self.priorities: Counter[int] = Counter()  # of those
+        self.priorities: Counter[int] = Counter()  # of the workloads that hold quota
 
     def resolve(self, flavors: dict[str, Flavor], has_cycle: bool) -> None:
+        """Look up the queue's flavors, and work out whether the queue is active."""
         named = [each.name for group in self.spec.resource_groups for each in group.flavors]
         found = [flavors[name] for name in named if name in flavors]
         for group in self.spec.resource_groups:
@@ -60,10 +63,12 @@ class Queue(QuotaNode):
             self.inactive = faults[0][0], f"Can't admit new workloads: {', '.join(text for _, text in faults)}."
 
 
-class Layout:
+class Hierarchy:
+    """All of a cluster's flavors, and its trees of cohorts and ClusterQueues."""
+
     def __init__(self, queues: dict[str, Obj], cohorts: dict[str, Obj], flavors: dict[str, Obj], topologies: Obj):
         self.flavors = {name: _flavor(raw, topologies) for name, raw in flavors.items()}
-        self.queues = {name: Queue(queues[name]) for name in sorted(queues)}
+        self.queues = {name: ClusterQueue(queues[name]) for name in sorted(queues)}
         self.cohorts: dict[str, QuotaNode] = {}
         self._specs: dict[str, CohortSpec] = {name: spec_of(raw) for name, raw in cohorts.items()}
         for name in sorted(cohorts):
@@ -75,12 +80,12 @@ class Layout:
         for node in (*self.cohorts.values(), *self.queues.values()):
             if node.parent is None:
                 node.add_up()
-        self.members: dict[QuotaNode, list[Queue]] = defaultdict(list)  # by root
+        self.members: dict[QuotaNode, list[ClusterQueue]] = defaultdict(list)  # by the root of their tree
         for queue in self.queues.values():
             self.members[queue.root].append(queue)
 
     def _cohort(self, name: str | None) -> QuotaNode | None:
-        """None also for one that leads into a cycle."""
+        """Return the cohort, linked to its ancestors. Return None without a name, or if its parents form a cycle."""
         path: dict[str, CohortSpec] = {}
         while name and name not in self.cohorts:
             if name in path:

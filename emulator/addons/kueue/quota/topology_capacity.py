@@ -1,4 +1,4 @@
-"""What topology-aware admission knows of nodes: the room in each domain. Nodes are followed from its first use."""
+"""The free room in each topology domain. Nodes and pods are followed only once a workload asks for a topology."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,24 +9,26 @@ from apiserver.model.core.shape import Shape
 from apiserver.model.kueue.specs import TopologyRequest
 from apiserver.model.kueue.status import Domain, Spread
 from apiserver.model.values.quantity import Resources, add_resources
-from emulator.addons.kueue.quota.packing import Place, pack
+from emulator.addons.kueue.quota.packing import DomainPath, pack
 from emulator.addons.kueue.quota.queues import Flavor
 from emulator.addons.kueue.quota.workload import PodSet
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.conditions import holds
 
-PLACED = "schedlab/topology-assigned"  # on pods whose room is counted by their Workload's assignment
+PLACED = "schedlab/topology-assigned"  # marks a pod whose room its Workload's assignment already counts
 
 _Leaf = tuple[Domain, list[Node]]
 
 
 class TopologyCapacity:
+    """Counts what admitted pod sets and all other pods hold in each domain."""
+
     def __init__(self, caches: Caches, on_room: Callable[[], None]) -> None:
         self._caches, self._on_room = caches, on_room
         self._assigned: dict[Domain, Resources] = defaultdict(dict)
         self._others: dict[str, Resources] = defaultdict(dict)  # by node: what pods that Kueue did not place hold
-        self._counted: dict[str, Resources] = {}  # the same, by pod
-        self._leaves: dict[tuple[str, Shape], dict[Place, _Leaf]] = {}  # by flavor and pod, until a node changes
+        self._counted: dict[str, Resources] = {}  # what each of those pods holds, by UID
+        self._leaves: dict[tuple[str, Shape], dict[DomainPath, _Leaf]] = {}  # by flavor and pod, until a node changes
 
     def forget_flavors(self) -> None:
         self._leaves.clear()
@@ -37,7 +39,7 @@ class TopologyCapacity:
                 add_resources(self._assigned[domain], pod_set.shape.requests, pods * times)
 
     def place(self, flavor: Flavor, pod_set: PodSet) -> Spread | str:
-        """Or why it does not fit."""
+        """Return the pod set's pods for each domain, or the message that says why they do not fit."""
         key, requests = (flavor.name, pod_set.shape), pod_set.shape.requests
         if key not in self._leaves:
             self._leaves[key] = self._find_leaves(flavor, pod_set.shape)
@@ -60,10 +62,10 @@ class TopologyCapacity:
         )
         return max(0, most)
 
-    def _find_leaves(self, flavor: Flavor, shape: Shape) -> dict[Place, _Leaf]:
+    def _find_leaves(self, flavor: Flavor, shape: Shape) -> dict[DomainPath, _Leaf]:
         self._follow_nodes()
         by_host, tolerations = flavor.levels[-1] == HOSTNAME_LABEL, shape.tolerations + flavor.tolerations
-        leaves: dict[Place, _Leaf] = {}
+        leaves: dict[DomainPath, _Leaf] = {}
         for node in self._caches.nodes.values():
             labels = node.labels
             if not (_is_usable(node) and flavor.labels.items() <= labels.items() and labels.keys() >= {*flavor.levels}):
@@ -97,7 +99,7 @@ class TopologyCapacity:
                     self._on_room()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if old is None or new is None or _essence(old) != _essence(new):
+        if old is None or new is None or _relevant_fields(old) != _relevant_fields(new):
             self._leaves.clear()
             self._on_room()
 
@@ -106,5 +108,5 @@ def _is_usable(node: Node) -> bool:
     return holds(node.raw, "Ready") and not node.unschedulable
 
 
-def _essence(node: Node) -> object:
+def _relevant_fields(node: Node) -> object:
     return _is_usable(node), node.labels, node.taints, node.allocatable

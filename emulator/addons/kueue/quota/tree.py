@@ -11,6 +11,8 @@ from apiserver.model.values.quantity import parse_amount, parse_quantity
 
 
 class Quota(NamedTuple):
+    """The quota for one resource of one flavor."""
+
     nominal: int
     borrowing_limit: int | None
     lending_limit: int | None
@@ -38,12 +40,12 @@ class QuotaNode:
         self.usage: Usage = {}
         self.height = 0
         self.root = self
-        self._local: Usage = {}  # never lent
+        self._local: Usage = {}  # the quota that a lending limit keeps from the parent
         self._borrowing_limits = {key: q.borrowing_limit for key, q in self.quotas.items() if q[1] is not None}
         self._lendable: dict[str, int] | None = None
 
     def add_up(self) -> None:
-        """Call it on a root, once the tree is linked."""
+        """Work out the subtree's quotas. Call this on the root, once the tree is linked."""
         self.held = {key: quota.nominal for key, quota in self.quotas.items()}
         for child in self.children:
             child.root = self.root
@@ -55,8 +57,8 @@ class QuotaNode:
             if quota.lending_limit is not None:
                 self._local[key] = max(0, self.held[key] - quota.lending_limit)
 
-    def lineage(self) -> Iterator["QuotaNode"]:
-        """From itself up to the root."""
+    def path_to_root(self) -> Iterator["QuotaNode"]:
+        """Yield this node, and then each of its ancestors."""
         node: QuotaNode | None = self
         while node:
             yield node
@@ -67,7 +69,7 @@ class QuotaNode:
             self._charge(key, amount * times)
 
     def available(self, key: FlavorResource) -> int:
-        """It is negative while the tree is over its quota."""
+        """Return the amount that is free to use, which is negative while the tree is over its quota."""
         held, used = self.held.get(key, 0), self.usage.get(key, 0)
         if self.parent is None:
             return held - used
@@ -77,7 +79,7 @@ class QuotaNode:
         return max(0, local - used) + shared
 
     def capacity(self, key: FlavorResource) -> int:
-        """What would be available if nothing were in use."""
+        """Return the amount that would be available if nothing were in use."""
         if self.parent is None:
             return self.held.get(key, 0)
         most, limit = self._local.get(key, 0) + self.parent.capacity(key), self._borrowing_limits.get(key)
@@ -87,18 +89,18 @@ class QuotaNode:
         return self.usage.get(key, 0) + more > self.held.get(key, 0)
 
     def beyond_local(self, key: FlavorResource, amount: int) -> int:
-        """The part of a further amount that its parent would be charged."""
+        """Return the part of a further amount that the parent would be charged."""
         return max(0, amount - max(0, self._local.get(key, 0) - self.usage.get(key, 0)))
 
     def lender_of(self, key: FlavorResource, amount: int) -> "QuotaNode":
-        """The lowest of its lineage that has room for the amount without borrowing, or else the root."""
+        """Return the nearest node, from this one upwards, that has the amount without borrowing, or else the root."""
         node = self
         while node.parent and node.borrows(key, amount):
             node, amount = node.parent, node.beyond_local(key, amount)
         return node
 
     def share(self) -> float:
-        """The dominant resource share of what it borrows, in thousandths, over its weight."""
+        """Return the dominant resource share of what the node borrows, in thousandths, divided by its weight."""
         if self.parent is None:
             return 0.0
         borrowed: dict[str, int] = defaultdict(int)
@@ -111,7 +113,7 @@ class QuotaNode:
         return 0.0 if not most else most / self.weight if self.weight else math.inf
 
     def lendable(self) -> dict[str, int]:
-        """By resource, over all flavors."""
+        """Return the capacity by resource, summed over all flavors."""
         if self._lendable is None:
             self._lendable = defaultdict(int)
             for key in self.root.held:

@@ -1,4 +1,4 @@
-"""Who holds what: quota in the tree, and room in topologies. What-ifs are charged here, and then undone."""
+"""What admitted workloads hold: quota in the tree, and room in topologies."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from apiserver.model.kueue.configuration import Configuration
 from apiserver.model.kueue.status import Spread, Usage
-from emulator.addons.kueue.quota.queues import Flavor, Layout, Queue
+from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor, Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
 from emulator.addons.kueue.quota.workload import PodSet, Workload
 
@@ -15,29 +15,31 @@ class Claim(NamedTuple):
     """What a workload would take, in the flavors chosen for it."""
 
     workload: Workload
-    queue: Queue
+    queue: ClusterQueue
     usage: Usage
     placed: list[tuple[PodSet, Flavor]]  # the pod sets that need room in a topology
 
 
 class UsageCache:
-    def __init__(self, layout: Layout, terrain: TopologyCapacity, configuration: Configuration) -> None:
-        self.layout, self.terrain = layout, terrain
+    """The usage that admission decides from. A trial charges it, and then undoes the charge."""
+
+    def __init__(self, hierarchy: Hierarchy, topology: TopologyCapacity, configuration: Configuration) -> None:
+        self.hierarchy, self.topology = hierarchy, topology
         self.fair_strategies, self.excluded = configuration.fair_strategies, configuration.excluded_prefixes
 
-    def queue_of(self, workload: Workload) -> Queue:
+    def queue_of(self, workload: Workload) -> ClusterQueue:
         assert workload.reservation
-        return self.layout.queues[workload.reservation.queue]
+        return self.hierarchy.queues[workload.reservation.queue]
 
-    def enter(self, workload: Workload) -> None:
+    def add(self, workload: Workload) -> None:
         self.charge(workload, 1)
-        if workload.reservation and (queue := self.layout.queues.get(workload.reservation.queue)):
+        if workload.reservation and (queue := self.hierarchy.queues.get(workload.reservation.queue)):
             queue.reserving[workload] = None
             queue.priorities[workload.priority] += 1
 
-    def strike(self, workload: Workload) -> None:
+    def remove(self, workload: Workload) -> None:
         self.charge(workload, -1)
-        if workload.reservation and (queue := self.layout.queues.get(workload.reservation.queue)):
+        if workload.reservation and (queue := self.hierarchy.queues.get(workload.reservation.queue)):
             del queue.reserving[workload]
             queue.priorities[workload.priority] -= 1
             if not queue.priorities[workload.priority]:
@@ -46,12 +48,13 @@ class UsageCache:
     def charge(self, workload: Workload, times: int) -> None:
         assert workload.reservation
         name, usage, spreads = workload.reservation
-        if name in self.layout.queues:
-            self.layout.queues[name].charge(usage, times)
-        self.terrain.charge(spreads, times)
+        if name in self.hierarchy.queues:
+            self.hierarchy.queues[name].charge(usage, times)
+        self.topology.charge(spreads, times)
 
     @contextmanager
     def without(self, workloads: Iterable[Workload]) -> Iterator[None]:
+        """Leave the workloads' usage out for the length of the block."""
         for workload in (absent := list(workloads)):
             self.charge(workload, -1)
         yield
@@ -66,14 +69,14 @@ class UsageCache:
         return not claim.placed or not isinstance(self.place(claim.placed), str)
 
     def place(self, placed: list[tuple[PodSet, Flavor]]) -> list[tuple[PodSet, Spread]] | str:
-        """Each pod set in the room that the earlier ones leave, or why one does not fit."""
+        """Place each pod set in the room that the earlier ones leave, or return why one does not fit."""
         spreads: list[tuple[PodSet, Spread]] = []
         fault = ""
         for pod_set, flavor in placed:
-            if isinstance(found := self.terrain.place(flavor, pod_set), str):
+            if isinstance(found := self.topology.place(flavor, pod_set), str):
                 fault = found
                 break
             spreads.append((pod_set, found))
-            self.terrain.charge(spreads[-1:], 1)
-        self.terrain.charge(spreads, -1)
+            self.topology.charge(spreads[-1:], 1)
+        self.topology.charge(spreads, -1)
         return fault or spreads

@@ -1,4 +1,4 @@
-"""A Workload as the controller holds it. Its status is the controller's own, and is ahead of the stored one."""
+"""A Workload as Kueue's controllers hold it in memory."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,12 +11,14 @@ from apiserver.model.kueue.specs import TopologyRequest
 from apiserver.model.kueue.status import Spread, Usage, parse_spread, pods_needed, reserved_quota
 from apiserver.model.objects import EMPTY, Obj, key_of, parse_timestamp
 
-ShapeOf = Callable[[str, Obj], Shape]  # from a namespace and a template's spec
+ShapeOf = Callable[[str, Obj], Shape]  # takes a namespace and a template's spec
 
 PODS_READY_TIMEOUT = "PodsReadyTimeout"
 
 
 class PodSet(NamedTuple):
+    """Pods of a Workload that are all alike."""
+
     name: str
     size: int  # the pods that still need quota
     shape: Shape
@@ -24,13 +26,15 @@ class PodSet(NamedTuple):
 
 
 class Reservation(NamedTuple):
+    """The quota and the topology domains that a Workload holds."""
+
     queue: str
     usage: Usage
     spreads: list[tuple[PodSet, Spread]]  # of the pod sets that were placed in a topology
 
 
 class Workload:
-    """Times are Unix times."""
+    """A Workload whose status here may be ahead of the stored one. Its times are Unix times."""
 
     def __init__(self, raw: Obj, arrival: int) -> None:
         metadata = raw["metadata"]
@@ -40,7 +44,7 @@ class Workload:
         self.created, self.arrival = parse_timestamp(metadata["creationTimestamp"]), arrival
         self.changed_at: dict[str, float] = {}  # by condition, finer than its timestamp
         self.reservation: Reservation | None = None
-        self.local_queue = ""  # the key of the one that counts it
+        self.local_queue = ""  # the key of the LocalQueue whose status counts this workload
         self.is_pending = False
         self.timer: Timer | None = None
         self.spec: Obj = raw["spec"]
@@ -74,14 +78,14 @@ class Workload:
         return next((a for a in self.status["admission"]["podSetAssignments"] if a.get("name") == pod_set), EMPTY)
 
     def take_rank(self, by_eviction_time: bool) -> None:
-        """One that was preempted while borrowing also goes to the back, or it would preempt in return."""
+        """Rank the workload. A borrower that was preempted goes to the back, lest it preempt in turn."""
         timed_out = by_eviction_time and self.reason("Evicted") == PODS_READY_TIMEOUT
         displaced = self.reason("Preempted") == "InCohortReclaimWhileBorrowing"
         self.rank = -self.priority, self.since("Evicted") if timed_out or displaced else self.created, self.arrival
 
     @property
-    def likeness(self) -> object:
-        """Of workloads that are alike, none can be admitted if the first cannot."""
+    def equivalence_class(self) -> object:
+        """If the first workload of a class cannot be admitted, neither can the others."""
         return self.priority, self.pod_sets
 
     @property
@@ -92,7 +96,7 @@ class Workload:
         return type_ in self.conditions and self.conditions[type_]["status"] == "True"
 
     def reason(self, type_: str) -> str:
-        """Empty unless the condition holds."""
+        """Return the condition's reason, or an empty string if the condition does not hold."""
         return str(self.conditions[type_]["reason"]) if self.holds(type_) else ""
 
     def since(self, type_: str) -> float:

@@ -1,4 +1,4 @@
-"""Keeps each Workload in its place, in a queue or in the books, and runs cycles while they can get anywhere."""
+"""Runs admission cycles for as long as they make progress."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from apiserver.model.kueue import names
 from apiserver.model.kueue.configuration import stored_configuration
 from apiserver.model.objects import Obj
 from apiserver.model.values.selectors import matches
-from emulator.addons.kueue.quota.queues import Layout, Queue
+from emulator.addons.kueue.quota.queues import ClusterQueue, Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
 from emulator.addons.kueue.quota.tree import QuotaNode
 from emulator.addons.kueue.quota.usage_cache import UsageCache
@@ -16,41 +16,43 @@ from emulator.addons.kueue.quota.workload import Workload
 from emulator.addons.kueue.scheduler.queue_status import QueueStatus
 from emulator.controllers.base.caches import Caches
 
-_LAYOUT = (names.CLUSTER_QUEUES, names.COHORTS, names.RESOURCE_FLAVORS, names.TOPOLOGIES)
+_HIERARCHY_KINDS = (names.CLUSTER_QUEUES, names.COHORTS, names.RESOURCE_FLAVORS, names.TOPOLOGIES)
 
 
 class AdmissionLoop:
+    """Keeps each Workload either in a queue or in the usage cache, and starts a cycle when either changes."""
+
     def __init__(self, context: Context, caches: Caches, review: Callable[[Workload], None]) -> None:
         """`review` is called for each workload when the queues have changed."""
         self._clock, self._review = context.clock, review
-        self._inputs = [caches.watch(resource, self._input_changed) for resource in _LAYOUT]
+        self._inputs = [caches.watch(resource, self._input_changed) for resource in _HIERARCHY_KINDS]
         self._settings = caches.watch(CLUSTER_SETTINGS, self._input_changed)
         self._namespaces = caches.watch(NAMESPACES, self._input_changed)
         self.local_queues = caches.watch(names.LOCAL_QUEUES, self._input_changed)
-        self._terrain = TopologyCapacity(caches, self._room_on_nodes)
+        self._topology = TopologyCapacity(caches, self._room_on_nodes)
         self.workloads: dict[str, Workload] = {}
-        self._waiting_in: dict[Workload, Queue] = {}
-        self._due: dict[QuotaNode, None] = {}  # roots
+        self._waiting_in: dict[Workload, ClusterQueue] = {}
+        self._due: dict[QuotaNode, None] = {}  # the roots of the trees that need a cycle
         self._is_stale = self._is_running = False
         self.run_cycle: Callable[[QuotaNode], bool] = lambda _: False
-        self.status = QueueStatus(context, caches, lambda: self.books)
+        self.status = QueueStatus(context, caches, lambda: self.cache)
         self._rebuild()
 
     def enter(self, workload: Workload, is_eligible: bool) -> str:
-        """Count it, and queue it if it is eligible. Returns why it cannot be queued, if it cannot."""
+        """Count the workload, and queue it if it is eligible. Return why it cannot be queued, or an empty string."""
         name = workload.spec.get("queueName", "")
         workload.local_queue = f"{workload.namespace}/{name}"
         workload.is_pending = is_eligible and not workload.reservation
         self.status.count(workload, 1)
         if workload.reservation:
-            self.books.enter(workload)
+            self.cache.add(workload)
         if not workload.is_pending:
             return ""
         if (local := self.local_queues.get(workload.local_queue)) is None:
             return f"LocalQueue {name} doesn't exist"
         if local["spec"]["stopPolicy"] != "None":
             return f"LocalQueue {name} is inactive"
-        if (queue := self.books.layout.queues.get(name := local["spec"]["clusterQueue"])) is None:
+        if (queue := self.cache.hierarchy.queues.get(name := local["spec"]["clusterQueue"])) is None:
             return f"ClusterQueue {name} doesn't exist"
         if queue.inactive:
             return f"ClusterQueue {name} is inactive"
@@ -68,35 +70,35 @@ class AdmissionLoop:
         self.status.count(workload, -1)
         workload.local_queue = ""
         if workload.reservation:
-            self.books.strike(workload)
+            self.cache.remove(workload)
         elif queue := self._waiting_in.pop(workload, None):
             queue.waiting.remove(workload)
             self._plan(queue.root)
 
     def freed(self, workload: Workload) -> None:
-        """Its quota, or a part of it, is about to be given back."""
-        if workload.reservation and (queue := self.books.layout.queues.get(workload.reservation.queue)):
+        """Try the parked workloads again, because this one is about to give back some or all of its quota."""
+        if workload.reservation and (queue := self.cache.hierarchy.queues.get(workload.reservation.queue)):
             self._reopen(queue.root)
         if workload.reservation and workload.reservation.spreads:
             self._room_on_nodes()
 
     def plan_all(self) -> None:
-        for root in self.books.layout.members:
+        for root in self.cache.hierarchy.members:
             self._plan(root)
 
     def _reopen(self, root: QuotaNode) -> None:
-        for queue in self.books.layout.members[root]:
+        for queue in self.cache.hierarchy.members[root]:
             queue.waiting.reopen()
         self._plan(root)
 
     def _room_on_nodes(self) -> None:
-        for queue in self.books.layout.queues.values():
+        for queue in self.cache.hierarchy.queues.values():
             if queue.has_topology:
                 queue.waiting.reopen()
                 self._plan(queue.root)
 
     def _input_changed(self, old: Obj | None, new: Obj | None) -> None:
-        if old is None or new is None or _essence(old) != _essence(new):
+        if old is None or new is None or _relevant_fields(old) != _relevant_fields(new):
             self._is_stale = True
             self._plan(None)
 
@@ -122,13 +124,13 @@ class AdmissionLoop:
             self.leave(workload)
         self._is_stale = False
         self._due.clear()
-        self._terrain.forget_flavors()
+        self._topology.forget_flavors()
         self.configuration = stored_configuration(self._settings)
-        self.books = UsageCache(Layout(*self._inputs), self._terrain, self.configuration)
+        self.cache = UsageCache(Hierarchy(*self._inputs), self._topology, self.configuration)
         for workload in list(self.workloads.values()):
             self._review(workload)
         self.status.touch_all()
 
 
-def _essence(obj: Obj) -> object:
+def _relevant_fields(obj: Obj) -> object:
     return obj.get("spec"), obj["metadata"].get("labels")

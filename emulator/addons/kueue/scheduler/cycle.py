@@ -5,7 +5,7 @@ from functools import partial
 from typing import Protocol
 
 from apiserver.model.kueue.status import Usage
-from emulator.addons.kueue.quota.queues import Queue
+from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.tree import QuotaNode
 from emulator.addons.kueue.quota.usage_cache import UsageCache
 from emulator.addons.kueue.quota.workload import Workload
@@ -17,6 +17,8 @@ _BLOCKED = "waiting for all admitted workloads to be in PodsReady condition"
 
 
 class Outcomes(Protocol):
+    """What a cycle may do to workloads. The Workload controller carries it out."""
+
     def blocks_admission(self) -> bool: ...
 
     def admit(self, nomination: Nomination) -> None: ...
@@ -27,25 +29,27 @@ class Outcomes(Protocol):
 
 
 class Cycle:
-    def __init__(self, books: UsageCache, outcomes: Outcomes) -> None:
-        self._books, self._outcomes = books, outcomes
-        self._holds: list[tuple[Queue, Usage]] = []  # room kept, for this cycle, for heads that must wait
+    """Decides once about the head of each ClusterQueue in a tree."""
+
+    def __init__(self, cache: UsageCache, outcomes: Outcomes) -> None:
+        self._cache, self._outcomes = cache, outcomes
+        self._holds: list[tuple[ClusterQueue, Usage]] = []  # room kept, for this cycle, for heads that must wait
         self._victims: dict[Workload, None] = {}
         self._has_moved = False
 
     def run(self, root: QuotaNode) -> bool:
-        """Whether a queue got a new head. If none did, another cycle would end the same way."""
+        """Return whether any queue got a new head. If none did, another cycle would end the same way."""
         contenders = []
-        for queue in self._books.layout.members[root]:
+        for queue in self._cache.hierarchy.members[root]:
             if not queue.is_strict:
-                queue.waiting.park_hopeless(partial(quick_refusal, queue, self._books))
+                queue.waiting.park_hopeless(partial(quick_refusal, queue, self._cache))
             if head := queue.waiting.head():
-                nomination = nominate(head, queue, self._books)
+                nomination = nominate(head, queue, self._cache)
                 if nomination.mode == Mode.NO_FIT:
                     self._set_aside(nomination)
                 else:
                     contenders.append(nomination)
-        for nomination in _fair_order(contenders, root) if self._books.fair_strategies else _classic_order(contenders):
+        for nomination in _fair_order(contenders, root) if self._cache.fair_strategies else _classic_order(contenders):
             self._decide(nomination)
         for queue, usage in self._holds:
             queue.charge(usage, -1)
@@ -54,7 +58,7 @@ class Cycle:
     def _decide(self, nomination: Nomination) -> None:
         claim, victims, outcomes = nomination.claim, nomination.victims, self._outcomes
         if nomination.mode == Mode.NO_VICTIMS:
-            if self._books.fair_strategies or claim.queue.spec.preemption.reclaim_within_cohort != "Any":
+            if self._cache.fair_strategies or claim.queue.spec.preemption.reclaim_within_cohort != "Any":
                 self._hold(claim.queue, _room_to_keep(nomination))
             self._set_aside(nomination)
         elif any(victim in self._victims for victim in victims):
@@ -77,16 +81,16 @@ class Cycle:
 
     def _still_fits(self, nomination: Nomination) -> bool:
         """Only a preemptor may count on quota that victims have yet to give back."""
-        with self._books.without([*self._victims, *nomination.victims] if nomination.victims else ()):
-            fits = self._books.fits(nomination.claim)
+        with self._cache.without([*self._victims, *nomination.victims] if nomination.victims else ()):
+            fits = self._cache.fits(nomination.claim)
         return fits
 
-    def _hold(self, queue: Queue, usage: Usage) -> None:
+    def _hold(self, queue: ClusterQueue, usage: Usage) -> None:
         queue.charge(usage)
         self._holds.append((queue, usage))
 
     def _set_aside(self, nomination: Nomination) -> None:
-        """The head of a StrictFIFO queue stays, and blocks it."""
+        """Park a workload that does not fit. The head of a StrictFIFO queue stays, and blocks that queue."""
         head, queue = nomination.claim.workload, nomination.claim.queue
         for workload in [head] if queue.is_strict else queue.waiting.park(head):
             self._outcomes.keep_waiting(workload, "Pending", nomination.message)
@@ -108,21 +112,21 @@ def _classic_order(contenders: list[Nomination]) -> list[Nomination]:
 
 
 def _fair_order(contenders: list[Nomination], root: QuotaNode) -> Iterator[Nomination]:
-    """Each winner is found afresh, as the one before may have changed the shares."""
+    """Yield the contenders by fair share. Each is chosen afresh, as admitting the last one may change the shares."""
     left: dict[QuotaNode, Nomination] = {each.claim.queue: each for each in contenders}
     while winner := _winner(root, left):
         yield left.pop(winner.claim.queue)
 
 
 def _winner(node: QuotaNode, contenders: dict[QuotaNode, Nomination]) -> Nomination | None:
-    """Of its children's winners, the one that would leave its child with the lowest share."""
+    """Return the contender under this node that would leave its branch with the lowest share."""
     if not node.children:
         return contenders.get(node)
     finalists = [(child, found) for child in node.children if (found := _winner(child, contenders))]
-    return min(finalists, key=lambda each: _standing(*each))[1] if finalists else None
+    return min(finalists, key=lambda each: _share_if_admitted(*each))[1] if finalists else None
 
 
-def _standing(node: QuotaNode, nomination: Nomination) -> tuple[float, tuple[int, float, int]]:
+def _share_if_admitted(node: QuotaNode, nomination: Nomination) -> tuple[float, tuple[int, float, int]]:
     claim = nomination.claim
     claim.queue.charge(claim.usage)
     share = node.share()

@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from apiserver.model.core.node import tolerated
 from apiserver.model.kueue.status import Usage
 from apiserver.model.values.quantity import Resources, format_amount
 from apiserver.model.values.selectors import Selector, matches
-from emulator.addons.kueue.quota.queues import Flavor, Queue
+from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor
 from emulator.addons.kueue.quota.usage_cache import Claim, UsageCache
 from emulator.addons.kueue.quota.workload import PodSet, Workload
 from emulator.addons.kueue.scheduler.preemption import Victims, find_victims, may_have_victims, preempts_while_borrowing
 
 
 class Mode(IntEnum):
-    """From best to worst."""
+    """How a workload could get its quota, from best to worst."""
 
     FIT = 0
     PREEMPT = 1
@@ -27,11 +27,13 @@ class Mode(IntEnum):
 
 class _Verdict(NamedTuple):
     mode: Mode
-    borrowing: int = 0  # how far up the tree
+    borrowing: int = 0  # the height of the cohort that it borrows from
 
 
 @dataclass(slots=True)
 class Nomination:
+    """The flavors chosen for a workload, and the preemptions that it needs to get them."""
+
     claim: Claim
     mode: Mode = Mode.FIT
     borrowing: int = 0
@@ -40,7 +42,7 @@ class Nomination:
     victims: Victims = field(default_factory=dict)
 
 
-def requests_of(pod_set: PodSet, queue: Queue, excluded: tuple[str, ...]) -> Resources:
+def requests_of(pod_set: PodSet, queue: ClusterQueue, excluded: tuple[str, ...]) -> Resources:
     return {
         name: amount * pod_set.size
         for name, amount in pod_set.shape.requests.items()
@@ -48,14 +50,14 @@ def requests_of(pod_set: PodSet, queue: Queue, excluded: tuple[str, ...]) -> Res
     }
 
 
-def quick_refusal(queue: Queue, books: UsageCache) -> Callable[[Workload], bool]:
-    """A test for workloads that cannot fit as things stand, by the most room that any flavor has."""
+def quick_refusal(queue: ClusterQueue, cache: UsageCache) -> Callable[[Workload], bool]:
+    """Return a quick test for workloads that ask for more than any flavor has free, and may preempt nobody."""
     room = [
         (name, max((queue.available((flavor.name, name)) for flavor in flavors), default=0))
         for name, flavors in queue.flavors.items()
-        if not name.startswith(books.excluded)
+        if not name.startswith(cache.excluded)
     ]
-    may_preempt = cache(lambda priority: may_have_victims(queue, priority, books))
+    may_preempt = lru_cache(lambda priority: may_have_victims(queue, priority, cache))
 
     def is_hopeless(workload: Workload) -> bool:
         _, size, shape, _ = workload.pod_sets[0]
@@ -67,33 +69,33 @@ def quick_refusal(queue: Queue, books: UsageCache) -> Callable[[Workload], bool]
     return is_hopeless
 
 
-def nominate(workload: Workload, queue: Queue, books: UsageCache) -> Nomination:
+def nominate(workload: Workload, queue: ClusterQueue, cache: UsageCache) -> Nomination:
     nomination = Nomination(Claim(workload, queue, {}, []))
     messages = []
     for pod_set in workload.pod_sets:
-        if reasons := _Chooser(nomination, pod_set, books).assign():
+        if reasons := _Chooser(nomination, pod_set, cache).assign():
             messages.append(f"couldn't assign flavors to pod set {pod_set.name}: {', '.join(sorted(reasons))}")
         if nomination.mode == Mode.NO_FIT:
             break
     nomination.message = "; ".join(messages)
     if nomination.mode in (Mode.PREEMPT, Mode.NO_VICTIMS):
-        nomination.victims = find_victims(nomination.claim, books)
+        nomination.victims = find_victims(nomination.claim, cache)
         nomination.mode = Mode.PREEMPT if nomination.victims else Mode.NO_VICTIMS
     return nomination
 
 
 class _Chooser:
-    """For one pod set. It adds its choices to the nomination."""
+    """Chooses the flavors of one pod set, and adds them to the nomination."""
 
-    def __init__(self, nomination: Nomination, pod_set: PodSet, books: UsageCache) -> None:
-        self._nomination, self._pod_set, self._books = nomination, pod_set, books
+    def __init__(self, nomination: Nomination, pod_set: PodSet, cache: UsageCache) -> None:
+        self._nomination, self._pod_set, self._cache = nomination, pod_set, cache
         self._claim, self._queue = nomination.claim, nomination.claim.queue
         self._reasons: list[str] = []
 
     def assign(self) -> list[str]:
-        """Returns why it does not fit outright."""
+        """Choose the flavors, and return the reasons why the pod set does not fit without preemption."""
         nomination, queue, reasons = self._nomination, self._queue, []
-        requests = requests_of(self._pod_set, queue, self._books.excluded) if self._pod_set.size else {}
+        requests = requests_of(self._pod_set, queue, self._cache.excluded) if self._pod_set.size else {}
         chosen = nomination.flavors[self._pod_set.name] = {}
         for resource in requests:
             if resource in chosen:
@@ -169,15 +171,15 @@ class _Chooser:
         claim = self._claim_with(flavor, requests)
         modes = [self._judge_resource(flavor.name, name, amount) for name, amount in requests.items()]
         mode = max(modes)
-        if mode == Mode.FIT and flavor.topology and isinstance(fault := self._books.place(claim.placed), str):
+        if mode == Mode.FIT and flavor.topology and isinstance(fault := self._cache.place(claim.placed), str):
             mode = Mode.PREEMPT
             self._reasons.append(fault)
         if mode == Mode.NO_FIT:
             return _Verdict(mode)
         victims: Victims = {}
-        if mode == Mode.PREEMPT and has_rivals and not (victims := find_victims(claim, self._books)):
+        if mode == Mode.PREEMPT and has_rivals and not (victims := find_victims(claim, self._cache)):
             mode = Mode.NO_VICTIMS
-        with self._books.without(victims):
+        with self._cache.without(victims):
             borrowing = max(self._queue.lender_of(key, amount).height for key, amount in claim.usage.items())
         return _Verdict(mode, borrowing)
 
@@ -197,10 +199,10 @@ class _Chooser:
         lacking = format_amount(resource, amount - available)
         self._reasons.append(f"insufficient unused quota for {resource} in flavor {flavor}, {lacking} more needed")
         is_owed = amount <= queue.held[key] or queue.lender_of(key, amount).parent is not None
-        return Mode.PREEMPT if is_owed or preempts_while_borrowing(queue, self._books) else Mode.NO_FIT
+        return Mode.PREEMPT if is_owed or preempts_while_borrowing(queue, self._cache) else Mode.NO_FIT
 
     def _claim_with(self, flavor: Flavor, requests: Resources) -> Claim:
-        """For these resources alone, with what earlier pod sets take of them."""
+        """Return a claim for these resources alone, including what earlier pod sets take of them."""
         claim, pod_set = self._claim, self._pod_set
         usage: Usage = {
             (flavor.name, name): claim.usage.get((flavor.name, name), 0) + n for name, n in requests.items()

@@ -11,7 +11,7 @@ from apiserver.model.kueue.names import CLUSTER_QUEUES, LOCAL_QUEUES
 from apiserver.model.kueue.status import Usage
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.values.quantity import format_amount
-from emulator.addons.kueue.quota.queues import Queue
+from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.usage_cache import UsageCache
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.controllers.base.caches import Caches
@@ -30,11 +30,13 @@ class _Tally:
 
 
 class QueueStatus:
-    def __init__(self, context: Context, caches: Caches, books: Callable[[], UsageCache]) -> None:
-        self._context, self._books = context, books
+    """Counts each queue's workloads and usage, and writes the statuses that have changed."""
+
+    def __init__(self, context: Context, caches: Caches, cache: Callable[[], UsageCache]) -> None:
+        self._context, self._cache = context, cache
         self._cluster, self._local = caches.watch(CLUSTER_QUEUES), caches.watch(LOCAL_QUEUES)
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)  # by LocalQueue
-        self._feeders: dict[str, list[str]] = {}  # the LocalQueues of each ClusterQueue
+        self._local_queues_of: dict[str, list[str]] = {}  # the LocalQueues of each ClusterQueue
         self._workloads = 0
         self._touched: dict[tuple[str, str], None] = {}
 
@@ -52,9 +54,9 @@ class QueueStatus:
             self._touch(CLUSTER_QUEUES, local["spec"]["clusterQueue"])
 
     def touch_all(self) -> None:
-        self._feeders = {}
+        self._local_queues_of = {}
         for key, local in self._local.items():
-            self._feeders.setdefault(local["spec"]["clusterQueue"], []).append(key)
+            self._local_queues_of.setdefault(local["spec"]["clusterQueue"], []).append(key)
             self._touch(LOCAL_QUEUES, key)
         for name in self._cluster:
             self._touch(CLUSTER_QUEUES, name)
@@ -67,7 +69,7 @@ class QueueStatus:
         self._touched[resource, key] = None
 
     def _flush(self) -> None:
-        touched, self._touched, queues = self._touched, {}, self._books().layout.queues
+        touched, self._touched, queues = self._touched, {}, self._cache().hierarchy.queues
         for resource, key in touched:
             if resource == LOCAL_QUEUES and (obj := self._local.get(key)):
                 status = self._of_local(obj, self._tallies[key], queues.get(obj["spec"]["clusterQueue"]))
@@ -77,13 +79,13 @@ class QueueStatus:
                 continue
             send_once(self._context.client, requests.patch_status(resource, obj, status))
 
-    def _of_cluster(self, obj: Obj, queue: Queue) -> Obj:
-        pending = sum(self._tallies[key].pending for key in self._feeders.get(queue.name, ()))
+    def _of_cluster(self, obj: Obj, queue: ClusterQueue) -> Obj:
+        pending = sum(self._tallies[key].pending for key in self._local_queues_of.get(queue.name, ()))
         status = _counts(_Tally(pending, len(queue.reserving), queue.usage), queue, shows_borrowing=True)
-        share = {"weightedShare": math.ceil(min(queue.share(), 2**63 - 1))} if self._books().fair_strategies else None
+        share = {"weightedShare": math.ceil(min(queue.share(), 2**63 - 1))} if self._cache().fair_strategies else None
         return status | {"fairSharing": share, "conditions": self._active(obj, queue.inactive)}
 
-    def _of_local(self, obj: Obj, tally: _Tally, queue: Queue | None) -> Obj:
+    def _of_local(self, obj: Obj, tally: _Tally, queue: ClusterQueue | None) -> Obj:
         fault = None
         if obj["spec"]["stopPolicy"] != "None":
             fault = "Stopped", "LocalQueue is stopped"
@@ -99,7 +101,7 @@ class QueueStatus:
         return [{"type": "Active", "status": status, "reason": reason, "message": message, "lastTransitionTime": since}]
 
 
-def _counts(tally: _Tally, queue: Queue | None, shows_borrowing: bool) -> Obj:
+def _counts(tally: _Tally, queue: ClusterQueue | None, shows_borrowing: bool) -> Obj:
     by_flavor: dict[str, list[Obj]] = defaultdict(list)
     for (flavor, name), quota in sorted(queue.quotas.items()) if queue else ():
         used = tally.usage.get((flavor, name), 0)

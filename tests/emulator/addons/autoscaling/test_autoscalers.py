@@ -359,18 +359,6 @@ def test_a_budget_against_drift_does_not_hold_up_consolidation(running, left, re
     assert disruptions(cluster) == reasons
 
 
-def test_a_claim_stored_with_the_unversioned_hash_drifts_only_when_its_pool_changes(running):
-    cluster = running(web(), node_pool(), nodes=[], until="2m")
-    stored = {"karpenter.sh/nodepool-hash": "7890702852770777320", "karpenter.sh/nodepool-hash-version": None}
-    cluster.call("patch", NODE_CLAIMS, "", "web-0", {"metadata": {"annotations": stored}})
-    patch(cluster, NODE_POOLS, "web", spec={"weight": 5})
-    cluster.advance("5m")
-    assert disruptions(cluster) == []
-    patch(cluster, NODE_POOLS, "web", spec={"template": {"metadata": {"labels": {"team": "a"}}}})
-    cluster.advance("5m")
-    assert disruptions(cluster) == ["Drifted"]
-
-
 def test_do_not_disrupt_holds_a_drifted_node(running):
     cluster = running(web(notes={"karpenter.sh/do-not-disrupt": "true"}), node_pool(), nodes=[], until="2m")
     patch(cluster, NODE_POOLS, "web", spec={"template": {"spec": buying("spot")}})

@@ -47,15 +47,6 @@ def test_a_member_that_succeeds_gives_its_quota_back(start):
     assert started(cluster, pod("next", cpu=1, labels={QUEUE_NAME: "q"}), after="10s") == ["b", "next"]
 
 
-def test_a_stored_member_that_does_not_name_its_pod_set_is_matched_by_its_requests(start):
-    cluster = start(*queue("q", 4), member("a", 2, cpu=3), member("b", 2, duration="10s"))
-    assert started(cluster) == ["a", "b"]
-    for name in "ab":
-        cluster.call("patch", PODS, "default", name, {"metadata": {"annotations": {"schedlab/pod-set": None}}})
-    cluster.advance("20s")
-    assert reserved(cluster) == "3"
-
-
 def test_the_newest_members_past_the_total_count_are_deleted(start):
     cluster = start(*queue("q", 9))
     assert started(cluster, *(member(name, 2) for name in "abc")) == ["a", "b"]

@@ -1,4 +1,4 @@
-"""An HPA's memory: stabilization windows, and the limits on how fast it scales."""
+"""An HPA's stabilization windows, and its limits on how fast it scales."""
 
 import math
 
@@ -26,14 +26,16 @@ _ABILITIES = {
 }
 
 
-class Pacer:
+class Stabilizer:
+    """Remembers one HPA's recent recommendations and rescales, and holds a new proposal to them."""
+
     def __init__(self, now: float, first_seen: int) -> None:
         self.last_made = {first_seen: now}  # when each count was last recommended
         self.rescales: list[tuple[float, int]] = []
         self.next_change = math.inf  # when the same recommendation may have another outcome
 
-    def pace(self, spec: Obj, current: int, proposal: int, now: float) -> tuple[int, Verdict, Verdict]:
-        """The count to have, with the conditions AbleToScale and ScalingLimited."""
+    def stabilize(self, spec: Obj, current: int, proposal: int, now: float) -> tuple[int, Verdict, Verdict]:
+        """Return the replicas to have, and the conditions AbleToScale and ScalingLimited."""
         behavior = spec.get("behavior")
         up, down = _UP | (behavior or EMPTY).get("scaleUp", {}), _DOWN | (behavior or EMPTY).get("scaleDown", {})
         windows = up["stabilizationWindowSeconds"], down["stabilizationWindowSeconds"]
