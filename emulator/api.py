@@ -1,4 +1,4 @@
-"""Runs from Python."""
+"""The Python API: `run` and `compare`, and the parts of them that the commands share."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,10 +11,9 @@ from emulator.runtime.options import LiveOptions
 from emulator.runtime.virtual.run import OnProgress, run_virtual
 from emulator.scenario.engine_variants import under_each_engine
 from emulator.scenario.loading import ScenarioLike, load_scenario
-from emulator.scenario.sections.outsiders import OUTSIDERS_MODELS
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
-from schedulers.concurrency import MODELS
+from schedulers.concurrency import MODELS, models_where
 
 __all__ = ["InputError", "InputWarning", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
 
@@ -25,7 +24,7 @@ Runner = Callable[[Scenario, OnProgress], Result]
 
 
 class InputWarning(UserWarning):
-    """Input that can be run, but may not be what was meant. The command prints these."""
+    """Input that can be run, but may not be what was meant. The commands print these as warnings."""
 
 
 def run(
@@ -37,9 +36,9 @@ def run(
     live: LiveOptions | None = None,
     backend: str = "emulator",
 ) -> Result:
-    """`scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`.
+    """Run a scenario once. `scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`.
 
-    The upstream backend is the real control plane, from PATH, so it has the real clock whatever `clock` says.
+    The upstream backend runs the real control plane, from PATH, so it uses the real clock whatever `clock` says.
     """
     loaded = load_scenario(scenario, with_seed(overrides, seed))
     _warn_caller(loaded.warnings)
@@ -56,13 +55,13 @@ def compare(
     live: LiveOptions | None = None,
     engines: Sequence[str] = (),
 ) -> dict[str, Result]:
-    """The scenario under each concurrency model, or under each of `engines`."""
+    """Run the scenario under each built-in concurrency model, or under each of `engines`."""
     overrides = with_seed(overrides, seed)
     if engines:
-        variants, of_some = under_each_engine(scenario, engines, overrides)
+        variants, engine_warnings = under_each_engine(scenario, engines, overrides)
     else:
-        variants, of_some = under_each_model(scenario, overrides), []
-    _warn_caller([*of_some, *common_warnings(variants)])
+        variants, engine_warnings = under_each_model(scenario, overrides), []
+    _warn_caller([*engine_warnings, *common_warnings(variants)])
     with runner(clock, live) as play:
         return {model: play(variant, lambda _: None) for model, variant in variants.items()}
 
@@ -72,21 +71,24 @@ def with_seed(overrides: Sequence[str], seed: int | None) -> list[str]:
 
 
 def under_each_model(scenario: ScenarioLike, overrides: Sequence[str]) -> dict[str, Scenario]:
-    """With an external scheduler, under only those that it can run under."""
+    """Load the scenario under each built-in model, or only under those that allow its external scheduler."""
 
     def under(model: str) -> Scenario:
         return load_scenario(scenario, [*overrides, f"concurrency.model={model}"])
 
-    last = {model: under(model) for model in OUTSIDERS_MODELS}
-    if not (outsiders := last[OUTSIDERS_MODELS[0]].outsiders):
-        return {model: last.get(model) or under(model) for model in MODELS}
-    for variant in last.values():
-        variant.warnings.append(f"{outsiders[0].place}: is external, so only {' and '.join(last)} are compared")
-    return last
+    allowing = {model: under(model) for model in models_where(lambda traits: traits.allows_external)}
+    if not (outsiders := next(iter(allowing.values())).outsiders):
+        return {model: allowing.get(model) or under(model) for model in MODELS}
+    for variant in allowing.values():
+        variant.warnings.append(f"{outsiders[0].place}: is external, so only {' and '.join(allowing)} are compared")
+    return allowing
 
 
 def common_warnings(variants: dict[str, Scenario]) -> list[str]:
-    """One that holds for some variants only is about the difference between them, unless it names its model."""
+    """Return the warnings that all variants have, and those that name their model.
+
+    Any other warning is about the very difference that is being compared.
+    """
     found = dict.fromkeys(warning for variant in variants.values() for warning in variant.warnings)
     return [
         each
@@ -103,7 +105,7 @@ def runner(
     with_files: bool = True,
     backend: str = "emulator",
 ) -> Iterator[Runner]:
-    """On the real clock, etcd and Ray are started once for all the runs."""
+    """Yield a function that runs a scenario. On the real clock, etcd and Ray are started once for all its runs."""
     if clock not in CLOCKS:
         raise InputError(f"{clock!r} is not a clock. {suggestion(clock, CLOCKS)}")
     if backend not in BACKENDS:
@@ -116,7 +118,7 @@ def runner(
     if clock == "virtual":
         yield partial(run_virtual, with_files=with_files)
         return
-    from emulator.runtime.live.session import live_session  # it imports Ray, which is slow
+    from emulator.runtime.live.session import live_session  # this module imports Ray, which is slow
 
     with live_session(live or LiveOptions(), say) as session:
         yield session.run

@@ -11,10 +11,10 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Turn
 from apiserver.model.transaction import Verdict, bound_node
-from schedulers.concurrency.model import Model
 from schedulers.engine import Host
 from schedulers.engines import engine_class
 from schedulers.feed import CellFeed, OnPod
+from schedulers.model import ReplicaPolicy
 from schedulers.proposal import Place, Proposal, submit_advisory
 from schedulers.request_limit import RequestLimit, requests_for
 from schedulers.settings import Replica
@@ -26,8 +26,8 @@ _NO_ANSWERS = Reply(200, ())
 
 
 class SchedulingLoop:
-    def __init__(self, context: Context, replica: Replica, feed: CellFeed, model: Model) -> None:
-        self._context, self._replica, self._cell, self._model = context, replica, feed.cell, model
+    def __init__(self, context: Context, replica: Replica, feed: CellFeed, policy: ReplicaPolicy) -> None:
+        self._context, self._replica, self._cell, self._policy = context, replica, feed.cell, policy
         self._work = Signal()
         self._taken: set[str] = set()  # the UIDs of this replica's share of the pods
         random = context.random(f"scheduler/{replica.name}")
@@ -39,18 +39,18 @@ class SchedulingLoop:
         self._think_random = context.random(f"thinkTime/{replica.name}")
         sees_all = replica.of == 1 or self.engine.shards_itself
         own: OnPod = self.engine.own_pod_changed if sees_all else self._sharded_pod_changed
-        if model.follows_own_pods:
-            own = partial(self._tell_model_too, own)
+        if policy.follows_own_pods:
+            own = partial(self._tell_policy_too, own)
         feed.on_pod_of.update(dict.fromkeys(self.engine.scheduler_names(), own))
         feed.on_placed_pod.append(self.engine.placed_pod_changed)
         feed.on_node.append(self.engine.node_changed)
 
     async def run(self) -> None:
-        engine, model, clock = self.engine, self._model, self._context.clock
+        engine, policy, clock = self.engine, self._policy, self._context.clock
         while True:
             while (queued_at := engine.oldest_work()) is None:
                 await self._work.wait()
-            async with model.turn(queued_at) as view:
+            async with policy.turn(queued_at) as view:
                 seen = self._cell.version
                 proposals = [] if engine.oldest_work() is None else [await engine.decide(view)]
                 if view.serves_whole_queue:
@@ -70,8 +70,8 @@ class SchedulingLoop:
             count += requests_for(proposals[-1])
         view.leaves_work = self.engine.oldest_work() is not None
 
-    def _tell_model_too(self, tell_engine: OnPod, old: Pod | None, new: Pod | None) -> None:
-        self._model.own_pod_changed(old, new)
+    def _tell_policy_too(self, tell_engine: OnPod, old: Pod | None, new: Pod | None) -> None:
+        self._policy.own_pod_changed(old, new)
         tell_engine(old, new)
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -126,7 +126,7 @@ class SchedulingLoop:
         commit: Request | None = None
         learned: Learned = None
         if view.serves_whole_queue or any(proposal.groups for proposal in proposals):  # an offer is always answered
-            transaction = self._model.transaction(proposals)
+            transaction = self._policy.transaction(proposals)
             transaction.view_version, transaction.view_time = seen, view.time
             commit = requests.commit(transaction)
             learned = asyncio.get_running_loop().create_future() if waits else None
@@ -168,11 +168,11 @@ class SchedulingLoop:
             if lost and self._limit:  # upstream writes to each pod that its Binding has failed
                 self._limit.spend(len(lost))
             if lost:
-                self._model.learn(lost)
+                self._policy.learn(lost)
             self.engine.learn(proposal, lost)
         if freed:
             self.engine.room_freed()
         else:
-            self._model.retry_withheld(view, self.engine.room_freed)
+            self._policy.retry_withheld(view, self.engine.room_freed)
         if learned is not None:
             resolve(learned, None)

@@ -1,29 +1,25 @@
 """One scheduler process: a cell, and the replicas that share it."""
 
-from collections.abc import Callable
-
 from apiserver.client.context import Context
-from schedulers.concurrency.model import Model
 from schedulers.feed import CellFeed
 from schedulers.loop import SchedulingLoop
+from schedulers.model import ConcurrencyModel
 from schedulers.settings import Replica
 from schedulers.swaps import Swaps, follow
-
-MakeModel = Callable[[Context, Replica, CellFeed], Model]
 
 
 class SchedulerProcess:
     """`place` is its place in the order in which the schedulers of a run open their watches."""
 
     def __init__(
-        self, context: Context, replicas: list[Replica], make_model: MakeModel, swaps: Swaps, place: int = 0
+        self, context: Context, replicas: list[Replica], model: ConcurrencyModel, swaps: Swaps, place: int = 0
     ) -> None:
         self._context, self._replicas, self._swaps, self._place = context, replicas, swaps, place
         self._feed = CellFeed(context)
-        self._models = [make_model(context, replica, self._feed) for replica in replicas]
+        self._policies = model.policies(context, replicas, self._feed)
         self._loops = [
-            SchedulingLoop(context, replica, self._feed, model)
-            for replica, model in zip(replicas, self._models, strict=True)
+            SchedulingLoop(context, replica, self._feed, policy)
+            for replica, policy in zip(replicas, self._policies, strict=True)
         ]
 
     async def start(self) -> None:
@@ -34,6 +30,6 @@ class SchedulerProcess:
         # On the virtual clock the earlier watcher hears of a pod first, and so wins a race between equal think times.
         await self._context.clock.go_after(self._place)
         await self._feed.start()
-        for model, loop in zip(self._models, self._loops, strict=True):
-            await model.start()
+        for policy, loop in zip(self._policies, self._loops, strict=True):
+            await policy.start()
             self._context.clock.spawn(loop.run())

@@ -11,11 +11,44 @@ from apiserver.model.emulation.timings import ROUND_TIMINGS, ThinkTime
 from apiserver.model.objects import Labels
 from apiserver.model.values.quantity import Resources
 from apiserver.model.values.randomness import stable_hash
-from schedulers.concurrency.remedies import Remedies
+
+DEFAULT_MODEL = "unchecked-binding"  # Kubernetes' own
+ALLOCATORS = ("mesos", "paper")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the rest of schedlab needs to know about a concurrency model."""
+
+    one_turn: bool = False  # all schedulers share one process and take turns, so each has one replica
+    sliced: bool = False  # each replica uses only its own slice of the nodes
+    uses_offers: bool = False  # replicas place only in the room that a process named `allocator` offers them
+    checks_bindings: bool = False  # the API server refuses a placement that does not fit its node
+    allows_external: bool = False  # a scheduler that schedlab does not start, and so cannot limit, may take part
+    remedies: tuple[str, ...] = ()  # the scenario keys of the remedies that the model applies
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """Ways to cut conflicts, for the models in which replicas can conflict."""
+
+    best_of: int = 1  # a random pick among this many of the best nodes
+    fallbacks: int = 0  # further nodes carried in the commit, for the API server to try in turn
+    own_slice_first: bool = False
+    refresh_interval: float = 0.0  # 0: the view follows the watch
+    refresh_parts: int = 1
+    conflict_pause: float = 0.0
+
+    @property
+    def steers(self) -> bool:
+        """Whether the model, and not the engine alone, chooses among the feasible nodes."""
+        return self.best_of > 1 or self.fallbacks > 0 or self.own_slice_first or self.refresh_interval > 0
 
 
 @dataclass(frozen=True)
 class Offers:
+    """The settings under `concurrency.offers`."""
+
     allocator: str = "mesos"
     interval: float = 1.0
     timeout: float = 30.0
@@ -24,11 +57,21 @@ class Offers:
 
 @dataclass(frozen=True)
 class Concurrency:
-    model: str = "unchecked-binding"
+    """The concurrency model and its settings, of a whole scenario or as one scheduler overrides them."""
+
+    model: str = DEFAULT_MODEL  # its name
+    reference: str = ""  # where the class of a user's model is, for `extensions.load`
+    traits: Traits = field(default_factory=Traits)
+    config: Any = None  # what the model's `configure` returned
     conflicts: str = "fine"
     commit: str = "incremental"
     offers: Offers = field(default_factory=Offers)
     remedies: Remedies = field(default_factory=Remedies)
+
+    @property
+    def source(self) -> str:
+        """The value of `concurrency.model` that finds this model from any folder."""
+        return self.reference or self.model
 
 
 @dataclass(frozen=True)
@@ -56,6 +99,7 @@ class SchedulerSpec:
     concurrency: Concurrency = field(default_factory=Concurrency)
     standbys: int = 0  # for each replica
     election: Election | None = None
+    scheduler_names: tuple[str, ...] = ()  # the values of spec.schedulerName that the scheduler answers to
 
 
 @dataclass(frozen=True)

@@ -62,3 +62,9 @@ def is_eligible(shape: Shape, node: Node) -> bool:
         and not node.untolerated(shape.tolerations, "NoSchedule", "NoExecute")
         and shape.node_affinity.matches(node)
     )
+
+
+def spans_pods(pod: Pod) -> bool:
+    """Return whether the pod has a rule about other pods: affinity, anti-affinity or topology spread."""
+    shape = pod.shape
+    return bool(shape.anti_affinity or shape.spread or "podAffinity" in (shape.spec.get("affinity") or ()))

@@ -1,11 +1,12 @@
-"""A result's largest cause of waiting, and what would lift it, in words."""
+"""A result's largest cause of waiting, and its remedy, in words."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from emulator.measure.headlines import CAUSE_NAMES, Headline, largest_cause, percent
+from schedulers.concurrency import MODELS, model_class
 
-_NOTICEABLE_SECONDS = 0.1  # less is the way of any pod through the control plane
+_NOTICEABLE_SECONDS = 0.1  # any pod may take this long to pass through the control plane
 
 _REMEDIES = {
     "controller": "raise controlPlane.controllerManager.qps (kube-controller-manager's --kube-api-qps)",
@@ -16,15 +17,10 @@ _REMEDIES = {
     "conflicts": "run fewer replicas, partition the nodes, or use a model that checks its commits",
     "kubelet": "cut image pulls, init containers or latency.start, or raise controlPlane.kubelet.qps",
 }
-_REMEDIES_BY_MODEL = {
-    ("schedulerQueue", "monolithic"): "cut the think time, or use a model whose schedulers do not take turns",
-    ("schedulerQueue", "two-level"): "cut concurrency.offers.interval or the think time, or use another model",
-    ("conflicts", "shared-state"): "run fewer replicas, partition the nodes, or set concurrency.fallbacks or bestOf",
-}
 
 
 def bottleneck_of(result: Mapping[str, Any]) -> str:
-    """Two sentences. It is empty if no pod has waited."""
+    """Return what pods waited for most and how to shorten the wait, or an empty string if no pod waited."""
     if (cause := largest_cause(result)) is None:
         return ""
     mean, share = result["meanPodWaitSeconds"] or 0.0, percent(result["bottleneck"][cause])
@@ -32,7 +28,9 @@ def bottleneck_of(result: Mapping[str, Any]) -> str:
     said = f"Pods waited {waited} on average to start, {share} of it for {CAUSE_NAMES[cause]}."
     if mean < _NOTICEABLE_SECONDS:
         return f"{said} Nothing held them up."
-    remedy = _REMEDIES_BY_MODEL.get((cause, result["model"]), _REMEDIES[cause])
+    # A result has only its model's name, so a user's model gets the general advice, and its file is not imported.
+    advice = model_class(result["model"]).advice if result["model"] in MODELS else {}
+    remedy = advice.get(cause, _REMEDIES[cause])
     if result.get("faults"):
         said += " Faults count towards the part that they held up."
     return f"{said} To shorten that, {remedy}."

@@ -1,4 +1,4 @@
-"""Who takes part in a run. Both runtimes start these, and nothing else."""
+"""The processes of a run, which are the same on both clocks, and the plan that its recorder follows."""
 
 from functools import partial
 
@@ -16,6 +16,7 @@ from schedulers.deployment import Processes, deploy, replicas_of
 
 
 def processes_of(scenario: Scenario, elapsed: float = 0.0) -> Processes:
+    """Return the run's processes. `elapsed` is the emulated time of a resumed cluster's earlier runs."""
     limits = _limits_of(scenario)
     kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
     return {
@@ -31,14 +32,13 @@ def _limits_of(scenario: Scenario) -> Limits:
 
 
 def _supply_of(scenario: Scenario) -> Supply:
-    model, schedulers = scenario.concurrency.model, scenario.schedulers
-    silent = (
-        name for each in schedulers if model == "two-level" or each.engine != "kube" for name in names_under(each)
-    )
+    """Return the node supply, with what the node autoscalers need to know about the schedulers."""
+    traits, schedulers = scenario.concurrency.traits, scenario.schedulers
+    silent = (name for each in schedulers if traits.uses_offers or each.engine != "kube" for name in names_under(each))
     batch = (name for each in schedulers if each.engine in ("slurm", "lsf", "yarn") for name in names_under(each))
-    told_by_job = () if model == "two-level" else tuple(batch)
+    told_by_job = () if traits.uses_offers else tuple(batch)
     replicas = [replica for each in schedulers for replica in replicas_of(each)]
-    partitions = (replicas, scenario.nodes) if model == "partitioned" else None
+    partitions = (replicas, scenario.nodes) if traits.sliced else None
     return scenario.supply._replace(bypassed=tuple(silent), told_by_job=told_by_job, partitions=partitions)
 
 

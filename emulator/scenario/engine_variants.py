@@ -1,4 +1,4 @@
-"""One scenario under several engines."""
+"""The variants of a scenario that `compare --engines` runs."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,10 @@ from emulator.spec.scenario import Scenario
 def under_each_engine(
     scenario: ScenarioLike, engines: Sequence[str], overrides: Sequence[str]
 ) -> tuple[dict[str, Scenario], list[str]]:
-    """Every scheduler gets the engine, and keeps its `config` only under its own. Warnings come second."""
+    """Return the scenario with all its schedulers set to each engine in turn, and the warnings about these variants.
+
+    A scheduler keeps its `config` only under the engine that the config was written for.
+    """
     names = list(dict.fromkeys(name.strip() for name in engines))
     if not names or not all(names):
         raise InputError("--engines: expected names with commas between them, as in kube,slurm")

@@ -1,8 +1,8 @@
-"""A whole scenario, checked."""
+"""Loads a scenario: applies its overrides, reads each section, and checks the sections against each other."""
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -25,7 +25,7 @@ from apiserver.model.kinds import NODES, PODS
 from apiserver.registry.write.warnings import idle_settings
 from emulator.addons.autoscaling.scenario_keys import read_supply
 from emulator.scenario.checks.cautions import (
-    warn_of_futile_offers,
+    check_with_model,
     warn_of_idle_settings,
     warn_of_idle_workloads,
     warn_of_octals,
@@ -51,6 +51,8 @@ from emulator.scenario.sections.timeline import read_timeline
 from emulator.scenario.sections.workloads import read_workloads
 from emulator.scenario.source import Source
 from emulator.spec.scenario import Scenario
+from schedulers.concurrency import MODELS, read_model
+from schedulers.settings import Concurrency
 
 API_VERSION = "schedlab/v1"
 
@@ -64,22 +66,23 @@ ScenarioLike = str | PathLike[str] | Mapping[str, Any]
 
 
 def load_scenario(given: ScenarioLike, overrides: Sequence[str] = (), open_to_clients: bool = False) -> Scenario:
-    """From a file, a built-in's name or a mapping. Raises InputError.
+    """Load a scenario from a file, a built-in's name or a mapping. Raises InputError.
 
     With `open_to_clients`, its `expect` lines may name objects that other clients will create.
     """
     with _collector_paused():
         document, source = _open(given)
-        document = _without_blanks(document)  # also first, so that an override's index counts as the saved one does
+        # Blanks go before the overrides too, so that an override's index counts entries as the saved scenario does.
+        document = original = _without_blanks(document)
         if not document["schedulers"].given:
             document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
         for assignment in overrides:
             document = apply_override(document, assignment)
-        return check_spelling(_read(_without_blanks(document), source), open_to_clients)
+        return check_spelling(_read(_without_blanks(document), original, source), open_to_clients)
 
 
 def sweep_section(given: ScenarioLike) -> Field:
-    """What `schedlab sweep` is to vary and draw. A single run does not read it."""
+    """Return the section that says what `schedlab sweep` varies and draws. A single run does not read it."""
     return _open(given)[0]["sweep"]
 
 
@@ -96,7 +99,7 @@ def _open(given: ScenarioLike) -> tuple[Field, Source]:
 
 
 def _without_blanks(document: Field) -> Field:
-    """Without its sections' empty entries, and the `x-` keys, which are only a place for anchors."""
+    """Drop the empty entries of each section, and the `x-` keys, which are only a place for YAML anchors."""
     sections = {key: section for key, section in document.items() if not key.startswith("x-")}
     for key, section in sections.items():
         if isinstance(section.value, list):
@@ -104,9 +107,17 @@ def _without_blanks(document: Field) -> Field:
     return Field(sections, document.source, document.line)
 
 
+def _model_names(concurrency: Concurrency, original: Field, source: Source) -> list[str]:
+    """Return the models that an `expect` line may name. A file's own model stays known when an override replaces it."""
+    names = [*MODELS, concurrency.model]
+    with suppress(InputError):  # the override may be there because the file's own model cannot be loaded
+        names.append(read_model(original["concurrency"]["model"], source.folder)[0])
+    return list(dict.fromkeys(names))
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Nearly all that is built here stays, so looking for garbage in it would only double the time."""
+    """Pause the garbage collector. Nearly all that loading builds is kept, so collecting would only double the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -116,7 +127,8 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(document: Field, source: Source) -> Scenario:
+def _read(document: Field, original: Field, source: Source) -> Scenario:
+    """Read the overridden `document`. `original` is the document as it was before the overrides."""
     document["kind"].choice(("Scenario",), "Scenario")
     document.only(*_KEYS)["apiVersion"].choice((API_VERSION,), API_VERSION)
     seed, warmup = document["seed"].integer(1), document["warmup"].duration(0.0)
@@ -129,7 +141,7 @@ def _read(document: Field, source: Source) -> Scenario:
     control_plane = read_control_plane(document["controlPlane"])
     usual = ROUND_TIMINGS if document["controlPlane"].value == UNLIMITED else MEASURED_TIMINGS
     latency = read_times(document["latency"], usual.latency)
-    concurrency = read_concurrency(document["concurrency"])
+    concurrency = read_concurrency(document["concurrency"], source)
     schedulers = read_schedulers(
         document["schedulers"], concurrency, control_plane, usual._replace(latency=latency), source
     )
@@ -141,7 +153,7 @@ def _read(document: Field, source: Source) -> Scenario:
     control_plane = control_plane._replace(kueue=with_client_connection(control_plane.kueue, kueue_connection))
     manifests = read_manifests(document["manifests"], source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
-    expectations = read_expectations(document["expect"], duration)
+    expectations = read_expectations(document["expect"], duration, _model_names(concurrency, original, source))
 
     metrics = read_metrics(document["metrics"], duration is not None, source)
     written = [*(each.request for each in manifests), *(request for step in timeline for request in step.requests)]
@@ -159,10 +171,10 @@ def _read(document: Field, source: Source) -> Scenario:
     check_targets(document, timeline, concurrency, schedulers, nodes, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     warn_of_idle_workloads(workloads, names, duration, source)
-    warn_of_futile_offers(document, concurrency, latency, nodes, source)
+    check_with_model(document, concurrency, schedulers, latency, nodes, source)
     warn_of_taken_names(workloads, manifests, source)
     setup = [
-        *settings_requests(check_bindings=concurrency.model == "shared-state", kueue=kueue),
+        *settings_requests(check_bindings=concurrency.traits.checks_bindings, kueue=kueue),
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),
         *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, policies, seed, source)),

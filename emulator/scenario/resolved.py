@@ -1,4 +1,4 @@
-"""A scenario as it is saved beside its result: it runs again, to the same end, from anywhere."""
+"""A scenario as it is saved beside its result, with defaults and absolute paths, so that it replays from any folder."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
 _KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config", "kueue")
-_CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a plugin in an inline configuration
+_CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a reference to a plugin, in an inline configuration
 
 
 def resolved_document(
@@ -26,6 +26,7 @@ def resolved_document(
     concurrency: Concurrency,
     schedulers: list[SchedulerSpec],
 ) -> Obj:
+    """Return the document to save."""
     offers = concurrency.offers
     defaults = {
         "seed": seed,
@@ -45,14 +46,14 @@ def resolved_document(
         else {"name": spec.name} | entry
         for spec, entry in zip(schedulers, document["schedulers"] or (), strict=True)
     ]
-    resolved: Obj = _absolute(
-        merge_patch(defaults, document) | {"latency": _times(latency), "schedulers": entries}, source, False
-    )
+    merged = merge_patch(defaults, document)
+    merged["concurrency"] = (merged.get("concurrency") or {}) | {"model": concurrency.source}
+    resolved: Obj = _absolute(merged | {"latency": _times(latency), "schedulers": entries}, source, False)
     return resolved
 
 
 def named_paths(value: Any, names_files: bool = False) -> Iterator[Path]:
-    """The files and folders that a resolved document names."""
+    """Yield the files and folders that a resolved document names."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from named_paths(item, key in _KEYS_THAT_NAME_FILES)
@@ -72,6 +73,7 @@ def _durations(seconds: dict[str, float]) -> dict[str, str]:
 
 
 def _absolute(value: Any, source: Source, names_files: bool) -> Any:
+    """Return `value` with its paths made absolute. `names_files` says whether its key is one that takes paths."""
     if isinstance(value, dict):
         return {key: _absolute(item, source, key in _KEYS_THAT_NAME_FILES) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,14 +1,21 @@
-"""All schedulers in one process, with one state and one turn."""
+"""The monolithic scheduler: all schedulers run in one process, share one cell, and take turns."""
 
 import asyncio
 from random import Random
 
 from apiserver.client.clocks.clock import Clock
-from apiserver.client.context import Context
-from schedulers.concurrency.model import Model
-from schedulers.feed import CellFeed
-from schedulers.settings import Replica
-from schedulers.view import View
+from schedulers.model import CellFeed, ConcurrencyModel, Context, Replica, ReplicaPolicy, Traits, View
+
+
+class Monolithic(ConcurrencyModel):
+    """Only one scheduler thinks at a time, so none conflict, but a slow one holds up the others."""
+
+    traits = Traits(one_turn=True)
+    advice = {"schedulerQueue": "cut the think time, or use a model whose schedulers do not take turns"}
+
+    def policies(self, context: Context, replicas: list[Replica], feed: CellFeed) -> list[ReplicaPolicy]:
+        shared = SharedTurn(context.clock, context.random("monolith"))
+        return [_TurnPolicy(context, replica, feed, shared) for replica in replicas]
 
 
 class SharedTurn:
@@ -28,7 +35,7 @@ class SharedTurn:
         return granted
 
     def pass_on(self) -> None:
-        # Once things have settled, the last holder has asked again if it has more work.
+        # The grant waits for the clock to settle, so that the last holder can ask again if it has more work.
         self._clock.settle().add_done_callback(self._grant)
 
     def _grant(self, _: object) -> None:
@@ -38,7 +45,9 @@ class SharedTurn:
             min(self._waiting, key=lambda entry: (entry[0], self._random.random()))[1].set_result(None)
 
 
-class Monolithic(Model):
+class _TurnPolicy(ReplicaPolicy):
+    """Lets its replica decide only while the replica holds the shared turn."""
+
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, shared: SharedTurn) -> None:
         super().__init__(context, replica, feed)
         self._shared = shared

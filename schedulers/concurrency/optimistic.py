@@ -1,25 +1,35 @@
 """What the two models with a private copy of everything share: the ways to cut their conflicts."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from apiserver.client.context import Context
 from apiserver.model.core.fit import is_misfit_reason
+from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Transaction
-from schedulers.concurrency.model import Model
-from schedulers.concurrency.partitioned import Slices
 from schedulers.concurrency.refresh import Refresh
+from schedulers.concurrency.slices import Slices
 from schedulers.concurrency.steering import Steering
 from schedulers.feed import CellFeed
+from schedulers.model import ConcurrencyModel, ReplicaPolicy
 from schedulers.proposal import Place, Proposal
-from schedulers.settings import Replica
+from schedulers.settings import Concurrency, Replica
 from schedulers.view import View
 
 
-class Optimistic(Model):
-    carries_fallbacks: ClassVar[bool] = False
+class Optimistic(ConcurrencyModel):
+    """The base of the models in which every replica sees every node, and decides without waiting for the others."""
+
+    def __init__(self, concurrency: Concurrency, replicas: list[Replica], nodes: list[Node]) -> None:
+        super().__init__(concurrency, replicas, nodes)
+        self._slices = Slices(replicas, nodes)
+
+    def policy(self, context: Context, replica: Replica, feed: CellFeed) -> ReplicaPolicy:
+        return _RemedyPolicy(context, replica, feed, self._slices)
+
+
+class _RemedyPolicy(ReplicaPolicy):
+    """Applies the remedies for conflicts that the replica's scheduler has turned on."""
 
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
         super().__init__(context, replica, feed)
@@ -57,7 +67,7 @@ class Optimistic(Model):
             if self._refresh:
                 self._seen = self._refresh.seen()
                 preferred += [] if (freshest := self._refresh.freshest()) is None else [freshest]
-            fallbacks = remedies.fallbacks if self.carries_fallbacks else 0
+            fallbacks = remedies.fallbacks if "fallbacks" in self.replica.scheduler.concurrency.traits.remedies else 0
             view.picker = self._steering = Steering(self.cell, self._random, remedies.best_of, fallbacks, preferred)
         return view
 

@@ -1,80 +1,60 @@
-"""Each replica has a fixed slice of the nodes to itself."""
+"""Static partitioning: each replica has a fixed slice of the nodes to itself."""
 
-import re
-from collections import defaultdict
-from copy import copy
-from itertools import count
+from schedulers.cell import Mask
+from schedulers.concurrency.slices import Slices as Slices
+from schedulers.model import (
+    CellFeed,
+    Concurrency,
+    ConcurrencyModel,
+    Context,
+    Node,
+    Replica,
+    ReplicaPolicy,
+    Setup,
+    Traits,
+    View,
+    Warn,
+)
 
-from apiserver.client.context import Context
-from apiserver.model.core.node import POOL_LABEL, Node
-from apiserver.model.values.randomness import stable_hash, stream
-from schedulers.cell import Cell, Mask
-from schedulers.concurrency.model import Model
-from schedulers.feed import CellFeed
-from schedulers.settings import Replica
-from schedulers.view import View
-
-_ORDINAL = re.compile(r"[0-9]{1,9}$")
-
-
-class Slices:
-    """Who owns which node. Every replica works out the same answer, so none needs to ask."""
-
-    def __init__(self, replicas: list[Replica], nodes: list[Node]) -> None:
-        self._selectors = {replica.name: replica.scheduler.node_selector for replica in replicas}
-        self._dealt: dict[str, str] = {}
-        self._alike: dict[object, list[str]] = defaultdict(list)  # nodes that any of their claimants could have had
-        self._shuffled: dict[int, Slices] = {}  # by seed, as the replicas in one process share this object
-        # Like nodes are dealt in a row, so that every slice gets its share of each sort.
-        turns: dict[tuple[str, ...], count[int]] = defaultdict(count)
-        for node in sorted(nodes, key=_sort_of):
-            if claimants := self._claimants(node):
-                self._dealt[node.name] = claimants[next(turns[claimants]) % len(claimants)]
-                self._alike[claimants, _sort_of(node)].append(node.name)
-
-    def shuffled(self, seed: int) -> "Slices":
-        """Slices of the same sizes, in which the seed decides who has which of the like nodes."""
-        if seed not in self._shuffled:
-            twin, random = copy(self), stream(seed, "slices")
-            twin._dealt, twin._shuffled = {}, {}
-            for names in self._alike.values():
-                owners = [self._dealt[name] for name in names]
-                random.shuffle(owners)
-                twin._dealt.update(zip(names, owners, strict=True))
-            self._shuffled[seed] = twin
-        return self._shuffled[seed]
-
-    def owner(self, node: Node) -> str | None:
-        claimants = self._claimants(node)
-        if (dealt := self._dealt.get(node.name)) in claimants or not claimants:
-            return dealt if claimants else None
-        ordinal = _ORDINAL.search(node.name)  # a node that came later
-        return claimants[(int(ordinal[0]) if ordinal else stable_hash(node.name)) % len(claimants)]
-
-    def nodes_of(self, replica: str, cell: Cell) -> Mask:
-        return cell.per_node("slice", lambda node: self.owner(node) == replica)
-
-    def position(self, replica: str) -> tuple[int, int]:
-        """Its place among the replicas of all schedulers, and their number."""
-        return list(self._selectors).index(replica), len(self._selectors)
-
-    def _claimants(self, node: Node) -> tuple[str, ...]:
-        selectors = self._selectors.items()
-        chosen = tuple(name for name, labels in selectors if labels and labels.items() <= node.labels.items())
-        return chosen or tuple(name for name, labels in selectors if not labels)
+_REPLICAS_NAMED = 4
 
 
-def _sort_of(node: Node) -> tuple[str, tuple[tuple[str, int], ...]]:
-    return node.labels.get(POOL_LABEL, ""), tuple(sorted(node.allocatable.items()))
+class Partitioned(ConcurrencyModel):
+    """Replicas never conflict, but a job cannot use the room in another replica's slice."""
+
+    traits = Traits(sliced=True)
+
+    def __init__(self, concurrency: Concurrency, replicas: list[Replica], nodes: list[Node]) -> None:
+        super().__init__(concurrency, replicas, nodes)
+        self._slices = Slices(replicas, nodes)
+
+    @classmethod
+    def check(cls, setup: Setup, warn: Warn) -> None:
+        """Warn of each scheduler that has a replica with no nodes."""
+        if not setup.nodes or setup.nodes_may_grow:
+            return
+        owners = set(map(Slices(setup.replicas, setup.nodes).owner, setup.nodes))
+        for scheduler, entry in setup.schedulers.items():
+            own = (replica.name for replica in setup.replicas if replica.scheduler.name == scheduler)
+            if empty := [name for name in own if name not in owners]:
+                more = f" and {len(empty) - _REPLICAS_NAMED} more" if len(empty) > _REPLICAS_NAMED else ""
+                named, model = ", ".join(empty[:_REPLICAS_NAMED]) + more, setup.concurrency.model
+                warn(entry, f"under {model}, the slice of {named} has no nodes, so its jobs cannot start")
+
+    def policy(self, context: Context, replica: Replica, feed: CellFeed) -> ReplicaPolicy:
+        return _SlicePolicy(context, replica, feed, self._slices)
 
 
-class Partitioned(Model):
+class _SlicePolicy(ReplicaPolicy):
+    """Shows the engine only the nodes of its replica's slice."""
+
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, slices: Slices) -> None:
         super().__init__(context, replica, feed)
         self._slices = slices.shuffled(context.seed)
-        self._mine: tuple[int, Mask | None] = -1, None  # and the cell's layout then
+        self._slice: Mask | None = None
+        self._layout = -1  # of the cell, when `_slice` was computed
 
     def view(self) -> View:
-        if self._mine[0] != self.cell.layout:
-            self._mine = self.cell.layout, self._slices.nodes_of(self.replica.name, self.cell)
-        return View(self.cell, self.context.clock.now(), self._mine[1])
+        if self._layout != self.cell.layout:
+            self._layout, self._slice = self.cell.layout, self._slices.nodes_of(self.replica.name, self.cell)
+        return View(self.cell, self.context.clock.now(), self._slice)

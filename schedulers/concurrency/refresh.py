@@ -7,8 +7,8 @@ from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.values.randomness import stable_hash
 from schedulers.cell import Mask
-from schedulers.concurrency.remedies import Remedies
 from schedulers.feed import CellFeed
+from schedulers.settings import Remedies
 
 
 class Refresh:

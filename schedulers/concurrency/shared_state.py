@@ -1,16 +1,12 @@
-"""Omega's way: everyone sees everything, and the API server checks each transaction."""
+"""Shared state, as in Omega: every replica sees every node, and the API server checks each commit."""
 
-from apiserver.model.transaction import Transaction
+from schedulers.concurrency import remedies
 from schedulers.concurrency.optimistic import Optimistic
-from schedulers.proposal import Proposal
+from schedulers.model import Traits
 
 
 class SharedState(Optimistic):
-    carries_fallbacks = True
+    """Of two replicas that want the same room, the later loses at the commit and tries again."""
 
-    def transaction(self, proposals: list[Proposal]) -> Transaction:
-        transaction, settings = super().transaction(proposals), self.replica.scheduler.concurrency
-        transaction.check = "coarse" if settings.conflicts == "coarse" else "fine"
-        if settings.commit == "all-or-nothing" and transaction.groups:
-            transaction.groups = [[placement for group in transaction.groups for placement in group]]
-        return transaction
+    traits = Traits(checks_bindings=True, allows_external=True, remedies=remedies.KEYS)
+    advice = {"conflicts": "run fewer replicas, partition the nodes, or set concurrency.fallbacks or bestOf"}

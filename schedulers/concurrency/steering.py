@@ -8,6 +8,7 @@ import numpy as np
 from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Fallback
 from schedulers.cell import Cell, Column, Mask, Rows
+from schedulers.view import spans_pods as spans_pods
 
 
 class Choice(NamedTuple):
@@ -40,9 +41,3 @@ class Steering:
         first, *rest = (Fallback(self.cell.rows[rows[i]].name, float(best - scores[i])) for i in (chosen, *others))
         self.choices[pod.uid] = Choice(first.node, first.score_loss, tuple(rest))
         return int(rows[chosen])
-
-
-def spans_pods(pod: Pod) -> bool:
-    """Whether where it may go depends on where other pods are, room apart."""
-    shape = pod.shape
-    return bool(shape.anti_affinity or shape.spread or "podAffinity" in (shape.spec.get("affinity") or ()))

@@ -1,120 +1,42 @@
-"""Mesos's way, from the scheduler's side: ask for an offer, and answer it."""
+"""Two-level scheduling, as in Mesos: an allocator offers free room, and a replica places only in what it is offered."""
 
-from http import HTTPStatus
+from functools import partial
 
-import numpy as np
-
-from apiserver.client.clocks.clock import Signal, Timer
-from apiserver.client.context import Context
-from apiserver.client.informer import Informer, unparsed
-from apiserver.model import requests
-from apiserver.model.apis.offer import HOLDER_LABEL, Room, Terms, hoarded_pods, is_granted, new_ask, pods_version
-from apiserver.model.errors import ApiError
-from apiserver.model.kinds import OFFERS
-from apiserver.model.objects import Obj
-from apiserver.model.transaction import Transaction
-from apiserver.model.values.randomness import stable_hash
-from schedulers.concurrency.model import Model
-from schedulers.feed import CellFeed
-from schedulers.proposal import Proposal
-from schedulers.settings import Replica
-from schedulers.view import View
-
-RENEWALS_PER_TIMEOUT = 3
+from apiserver.model.values.quantity import format_amount
+from schedulers.concurrency.offers.framework import RENEWALS_PER_TIMEOUT, OfferPolicy
+from schedulers.concurrency.offers.mesos_allocator import MesosAllocator
+from schedulers.concurrency.offers.mesos_framework import MesosFramework
+from schedulers.concurrency.offers.paper_allocator import PaperAllocator
+from schedulers.model import CellFeed, ConcurrencyModel, Context, Processes, Replica, ReplicaPolicy, Setup, Traits, Warn
 
 
-class TwoLevel(Model):
-    """A replica asks whenever it has work, and one offer serves all the work that is queued when it comes."""
+class TwoLevel(ConcurrencyModel):
+    """Offered room is locked, so replicas do not conflict, but they wait for their offers."""
 
-    def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
-        super().__init__(context, replica, feed)
-        self._holder = f"{stable_hash(replica.name):016x}"
-        self._news = Signal()
-        self.ask = ""  # the name of the Offer that is wanted or held
-        self._renewal: Timer | None = None
-        self._period = replica.scheduler.concurrency.offers.timeout / RENEWALS_PER_TIMEOUT
-        self._mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
-        self.offers = Informer(context, OFFERS, unparsed, self.offer_changed, self._mine, self._news.wake)
-        feed.after_pods.append(self._news.wake)
+    traits = Traits(uses_offers=True)
+    advice = {"schedulerQueue": "cut concurrency.offers.interval or the think time, or use another model"}
 
-    async def start(self) -> None:
-        await self.offers.start()
+    @classmethod
+    def check(cls, setup: Setup, warn: Warn) -> None:
+        """Warn of offers that time out too soon, and of a minimum offer that is larger than the cluster."""
+        given, offers, latency = setup.document["concurrency"]["offers"], setup.concurrency.offers, setup.latency
+        under = f"under {setup.concurrency.model}"
+        # The allocator hears of a renewal one period, one request and one watch after it has heard of the grant.
+        if offers.timeout / RENEWALS_PER_TIMEOUT + latency.request.mean + latency.watch.mean >= offers.timeout:
+            blamed = given["timeout"] if given["timeout"].given else setup.document["latency"]
+            warn(blamed, f"{under}, offers time out before a renewal can arrive, so answers may come too late")
+        for resource, least in offers.minimum.items() if setup.nodes else ():
+            if (total := sum(node.allocatable.get(resource, 0) for node in setup.nodes)) < least:
+                amount = format_amount(resource, total)
+                cause = f"the nodes have {amount} in all, so nothing is offered until more come"
+                warn(given["minimum"][resource], f"{under}, {cause}")
 
-    async def begin_turn(self, queued_at: float) -> View:
-        offer = await self._next_offer()
-        self._renew_later(offer, 1)
-        await self.context.clock.settle()
-        return self._view_of(Room(offer))
+    def processes(self) -> Processes:
+        offers = self.concurrency.offers
+        allocator = MesosAllocator if offers.allocator == "mesos" else PaperAllocator
+        return {"allocator": partial(allocator, settings=offers, replicas=self.replicas)}
 
-    def end_turn(self) -> None:
-        assert self._renewal
-        self._renewal.cancel()
-
-    def transaction(self, proposals: list[Proposal]) -> Transaction:
-        transaction = super().transaction(proposals)
-        transaction.offer, transaction.check = self.ask, "fine"
-        placed = {placement.uid for group in transaction.groups for placement in group}
-        held = (self.cell.pods[uid] for uid in sorted(self.cell.assumed) if uid not in placed)
-        transaction.hoard = {pod.key: pod.node for pod in held}
-        return transaction
-
-    def terms(self) -> Terms:
-        """Those of the ask that is about to be sent."""
-        return Terms()
-
-    def offer_changed(self, old: Obj | None, new: Obj | None) -> None:
-        if old is None and new and hoarded_pods(new):
-            self.context.clock.call_later(self._period, self._tend, new, 1, background=True)
-
-    def _tend(self, hoard: Obj, number: int) -> None:
-        """A hoard is renewed like an offer, for as long as the engine holds any of it."""
-        if hoard["metadata"]["name"] not in self.offers.objects:
-            return
-        if any(self.cell.pods[uid].key in hoarded_pods(hoard) for uid in self.cell.assumed):
-            self.context.client.submit(requests.patch(OFFERS, hoard, {"spec": {"renewals": number}}))
-            self.context.clock.call_later(self._period, self._tend, hoard, number + 1, background=True)
-        else:
-            self.context.client.submit(requests.delete(OFFERS, hoard))
-
-    async def _next_offer(self) -> Obj:
-        while True:
-            asked_at = await self._ask_again()
-            while self.offers.version < asked_at:
-                await self._news.wait()
-            while offer := self.offers.objects.get(self.ask):  # if it vanishes, ask again
-                if is_granted(offer) and self.cell.version >= pods_version(offer):
-                    return offer
-                await self._news.wait()
-
-    async def _ask_again(self) -> int:
-        """Gives the version that shows the ask. It is named here, so that a resent one makes no second."""
-        client, replica = self.context.client, self.replica
-        self.ask = f"{self._holder}-{stable_hash(f'{self.ask}/{self.context.clock.now()}'):016x}"
-        ask = new_ask(replica.scheduler.name, replica.name, self._holder, self.ask, self.terms())
-        try:
-            stored = await client.call(requests.create(OFFERS, ask))
-        except ApiError as error:
-            if error.code != HTTPStatus.CONFLICT:
-                raise
-            listing = await client.call(requests.Request("list", OFFERS, options=self._mine))
-            stored = next((each for each in listing["items"] if each["metadata"]["name"] == self.ask), None)
-        return int(stored["metadata"]["resourceVersion"]) if stored else 0
-
-    def _renew_later(self, offer: Obj, number: int) -> None:
-        def renew() -> None:
-            self.context.client.submit(requests.patch(OFFERS, offer, {"spec": {"renewals": number}}))
-            self._renew_later(offer, number + 1)
-
-        self._renewal = self.context.clock.call_later(self._period, renew, background=True)
-
-    def _view_of(self, room: Room) -> View:
-        view = View(self.cell, self.context.clock.now(), serves_whole_queue=True)
-        by_name, nowhere = self.cell.by_name, len(self.cell.rows)
-        rows = np.array([by_name[name].row if name in by_name else nowhere for name in room.nodes], np.intp)
-        for resource in self.cell.resources():
-            offered = np.zeros(nowhere + 1, np.int64)
-            offered[rows] = room.amounts.get(resource, 0)
-            withheld = np.maximum(view.free(resource) - offered[:nowhere], 0)
-            if withheld.any():
-                view.withheld[resource] = withheld
-        return view
+    def policy(self, context: Context, replica: Replica, feed: CellFeed) -> ReplicaPolicy:
+        if self.concurrency.offers.allocator == "mesos":
+            return MesosFramework(context, replica, feed, frameworks=len(self.replicas))
+        return OfferPolicy(context, replica, feed)

@@ -1,4 +1,4 @@
-"""`schedlab advise`."""
+"""The command `schedlab advise`."""
 
 import json
 from typing import TYPE_CHECKING, Annotated
@@ -21,8 +21,10 @@ def advise(
     ] = "p90=30s",
     replicas: Annotated[str, Option(metavar="A,B…", help="The replica counts to try.")] = "1,2,4",
     models: Annotated[list[str] | None, Option("--model", help="Try this model. Default: all five.")] = None,
-    workloads: Annotated[list[str] | None, Option("--workload", help="Raise this one's rate. Default: all.")] = None,
-    schedulers: Annotated[list[str] | None, Option("--scheduler", help="Replicate this one. Default: all.")] = None,
+    workloads: Annotated[list[str] | None, Option("--workload", help="Scale this workload. Default: all.")] = None,
+    schedulers: Annotated[
+        list[str] | None, Option("--scheduler", help="Replicate this scheduler. Default: all.")
+    ] = None,
     seeds: Annotated[int, Option(help="Search under this many seeds, for a 95% interval.")] = 1,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
@@ -53,8 +55,8 @@ def advise(
         table = tables.plain_table(_HEADER, map(_cells, rows), names=3)
         table.title = f"The highest steady arrival rate with {question.objective} (today: {question.rate:.3g} jobs/s)"
         table.caption = "The limit and the figures after it are of the lowest rate that missed."
-        if max(counts) > 1 and any(row["model"] == "monolithic" for row in rows):
-            table.caption += " monolithic has one turn to take, so it runs one replica however many are asked for."
+        for model in (each.model for each in question.candidates if each.one_turn and max(counts) > 1):
+            table.caption += f" {model} has one turn to take, so it runs one replica however many are asked for."
         console.print_tables(table)
     console.conclude({}, [f"failed: {r['model']}, {r['replicas']} replicas: {r['error']}" for r in rows if r["error"]])
 

@@ -1,4 +1,4 @@
-"""`schedlab run` and `schedlab compare`."""
+"""The commands `schedlab run` and `schedlab compare`."""
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -105,7 +105,10 @@ def _play(
     workers: int | None = None,
     backend: str = "emulator",
 ) -> dict[str, "Result"]:
-    """If a run fails, those that had ended are saved, unless that would replace an earlier save with a part of one."""
+    """Run the variants, and return their results.
+
+    If a run fails, the finished runs are saved, unless these partial results would replace an earlier save.
+    """
     from emulator import api
     from emulator.cli.output import console
 
@@ -135,6 +138,7 @@ def _as_they_end(
     workers: int | None,
     backend: str,
 ) -> Iterator[tuple[str, "Result"]]:
+    """Yield each variant's name and result as its run ends. Runs in virtual time go in parallel."""
     from emulator import api
     from emulator.cli.output import console
     from emulator.runtime.virtual.side_by_side import CAN_FORK, run_side_by_side

@@ -1,4 +1,4 @@
-"""`schedlab sweep`, and `schedlab compare --seeds`."""
+"""The commands `schedlab sweep` and `schedlab compare --seeds`."""
 
 import json
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def sweep(
     from emulator.experiments.sweep.study import plan_study
 
     study = plan_study(scenario, vary or (), seeds, api.with_seed(overrides or (), seed), figures or ())
-    if out is None and study.charts:  # it is there to be drawn
+    if out is None and study.charts:  # the charts need a folder for their report
         out = Path(f"{Path(scenario).stem}-sweep")
     with _played(study, out, workers, "virtual", api.LiveOptions(ray_address=ray_address)) as runs:
         for warning in unknown_figures(study.figures, [run.result for run in runs if run.result]):
@@ -79,7 +79,10 @@ def compare_seeds(
 def _played(
     study: "Study", out: Path | None, workers: int | None, clock: str, live: "LiveOptions"
 ) -> Iterator[list["Run"]]:
-    """Live runs take the machine one at a time. The block prints the figures, and the sweep is saved after it."""
+    """Run the study and yield its runs. The caller's block prints the figures, and the sweep is saved after it.
+
+    Runs on the real clock go one at a time, as each needs the whole machine.
+    """
     from functools import partial
 
     from emulator import api
@@ -108,7 +111,9 @@ def _played(
             else:
                 runs = study_with(in_turn, play=lambda each: play(each, lambda _: None), conditions=conditions)
     except KeyboardInterrupt:
-        kept = f"The finished runs are in {out}: the same command resumes" if out else "With --out, it could resume"
+        kept = (
+            f"The finished runs are in {out}: the same command resumes" if out else "With --out, a sweep can be resumed"
+        )
         console.say(f"Interrupted. {kept}.")
         raise
     if resumed := sum(run.resumed for run in runs):

@@ -16,27 +16,27 @@ LOWEST_FACTOR, HIGHEST_FACTOR = 1 / 64, 1024.0
 PRECISION = 1.05  # the search ends when the rate that missed is within this of the rate that was kept
 MAX_JOBS = 200_000  # in a trial
 
-# A short trial lasts as long as the scenario, and until the cluster has filled.
-_RUNS_TO_FILL = 3
-_PLAIN_OVERLOAD = 0.1  # a queue that grows by this share of its jobs fails it, however patient the objective
-# A long trial lasts ten times as long as the scenario, unless that takes more jobs than these.
+# A short trial lasts as long as the scenario, and at least this many run times of a job, so that the cluster fills.
+_RUN_TIMES_TO_FILL = 3
+_PLAIN_OVERLOAD = 0.1  # a short trial fails, whatever the objective, if its queue grows by this share of its jobs
+# A long trial lasts ten times as long as the scenario, unless that takes more than `_AMPLE_JOBS` jobs.
 _LONGER, _AMPLE_JOBS = 10, 20_000
-_RUNS_IN_A_LONG_TRIAL = 20
-# Where chance plays a part, a long trial has at least so many jobs, and leaves this part of the objective unused.
-_JOBS_AGAINST_CHANCE, _RESERVE = 3000, 0.2
+_RUN_TIMES_IN_A_LONG_TRIAL = 20
+# With a random load, a long trial has at least this many jobs, and must leave this share of the objective unused.
+_MIN_RANDOM_JOBS, _RESERVE = 3000, 0.2
 
 
 class Ceiling(NamedTuple):
-    """As multiples of the scenario's own rate."""
+    """The highest rate that kept the objective and the lowest that missed it, as multiples of the scenario's rate."""
 
     kept: float = 0.0  # 0: not even the lowest rate keeps the objective
     missed: float | None = None  # None: the highest rate that could be tried keeps it
     limit: Limit | None = None
-    seconds: float = 0.0  # the length of the trial that confirmed it
+    seconds: float = 0.0  # the length of the trial that confirmed `kept`
 
 
 def find_ceiling(load: Load, objective: Objective) -> Ceiling:
-    """Short trials find an upper limit, and long ones the highest rate below it that lasts."""
+    """Find an upper bound with short trials, and then the highest sustainable rate below it with long trials."""
     search = _Search(load, objective)
     upper = search.between(search.holds_briefly, 1.0, HIGHEST_FACTOR, lambda _: 2.0)
     lasting = search.between(search.holds_for_long, upper, upper, lambda tries: min(2.0, PRECISION**2**tries))
@@ -53,7 +53,7 @@ class _Search:
 
     def __init__(self, load: Load, objective: Objective) -> None:
         self._load, self._objective = load, objective
-        self._short_span = max(load.span, _RUNS_TO_FILL * load.run_time)
+        self._short_span = max(load.span, _RUN_TIMES_TO_FILL * load.run_time)
         self.missed: float | None = None
         self.limit: Limit | None = None
         if self._short_span * load.rate(1.0) > MAX_JOBS:
@@ -65,7 +65,7 @@ class _Search:
     def between(
         self, holds: Callable[[float], bool], factor: float, most: float, step: Callable[[int], float]
     ) -> float:
-        """Steps up or down from `factor` until the answer lies between two rates, and then bisects."""
+        """Return the highest factor that holds. Step from `factor` until two rates bracket it, and then bisect."""
         kept, missed, tries = 0.0, math.inf, 0
         while LOWEST_FACTOR <= factor <= max(most, LOWEST_FACTOR):
             if self._short_span * self._load.rate(factor) > MAX_JOBS:
@@ -81,9 +81,10 @@ class _Search:
         return kept
 
     def long_span(self, factor: float) -> float:
+        """Return the length of a long trial at this factor, in seconds."""
         load, rate = self._load, self._load.rate(factor)
-        spans = [min(_LONGER * load.span, _AMPLE_JOBS / rate), _RUNS_IN_A_LONG_TRIAL * load.run_time]
-        spans += [_JOBS_AGAINST_CHANCE / rate] * load.is_random
+        spans = [min(_LONGER * load.span, _AMPLE_JOBS / rate), _RUN_TIMES_IN_A_LONG_TRIAL * load.run_time]
+        spans += [_MIN_RANDOM_JOBS / rate] * load.is_random
         return max(self._short_span, min(max(spans), MAX_JOBS / rate))
 
     def holds_briefly(self, factor: float) -> bool:
@@ -94,7 +95,7 @@ class _Search:
         return self._holds(factor, self.long_span(factor), _RESERVE * self._load.is_random, 0.0)
 
     def _holds(self, factor: float, span: float, reserve: float, growth: float) -> bool:
-        """The queue may grow by one job, and `growth` more."""
+        """Return whether a trial keeps the objective while its queue grows by at most `growth` + 1 jobs."""
         trial = self._load.trial(factor, span, self._objective.cooldown)
         result = run_virtual(trial)
         if self._objective.is_kept_in(result, reserve) and _queue_growth(result, trial.warmup) <= growth + 1:
@@ -105,7 +106,7 @@ class _Search:
 
 
 def _queue_growth(result: Result, warmup: float) -> float:
-    """By how many jobs the queue stays above its earlier mean in the end. A steady queue keeps falling back to it."""
+    """Return how many jobs the queue stays above its earlier mean at the end. A steady queue returns to that mean."""
     span = result["simulatedSeconds"] - result["cooldownSeconds"] - warmup
     lengths = [((float(row["time"]) - warmup) / span, int(row["waitingJobs"])) for row in result.table("series")]
     first_half = [length for share, length in lengths if 0 <= share <= 0.5]

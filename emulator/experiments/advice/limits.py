@@ -1,4 +1,4 @@
-"""What held a run back, read from the figures of one that missed its objective."""
+"""Names what limited the arrival rate, from the figures of a trial that missed its objective."""
 
 from collections import deque
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from emulator.measure.meters.waiting.causes import BIND_LIMIT, CONFLICTS, CONTRO
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
 
-BUSY = 0.7  # of the time; from here on, a queue grows steeply
-FULL = 0.9  # of the scarcest resource
-MANY_CONFLICTS = 0.1  # of placements
-NO_ROOM = 0.05  # of thinking time, spent on attempts that found none
+BUSY = 0.7  # share of the time that a replica thinks; above this, its queue grows steeply
+FULL = 0.9  # utilization of the scarcest resource
+MANY_CONFLICTS = 0.1  # share of placements
+NO_ROOM = 0.05  # share of thinking time that is spent on attempts that found no room
 RETRY_SECONDS = 1.0  # for about this long, freed room stays idle before a waiting job is tried again
 
 _HELD_BY = {CONTROLLER: "controller's limit", BIND_LIMIT: "bind limit", QUOTA: "quota"}
@@ -22,19 +22,19 @@ class Limit(NamedTuple):
     """What holds a rate back, and the figures that show it."""
 
     name: str
-    busyness: float  # of the busiest replica, or of the one turn under monolithic
+    busyness: float  # of the busiest replica, or of all schedulers together if they share one turn
     conflict_rate: float
     utilization: float  # of the scarcest resource, while jobs were waiting
 
 
 def limit_of(result: Result, trial: Scenario, objective: Objective) -> Limit:
-    model, conflicts, cause = result["model"], result["conflicts"], largest_cause(result)
+    traits, conflicts, cause = trial.concurrency.traits, result["conflicts"], largest_cause(result)
     utilization = _utilization_while_waiting(result, trial)
     replicas = [replica for scheduler in result["schedulers"].values() for replica in scheduler["replicas"]]
     thinking = [replica["busyness"] or 0.0 for replica in replicas] or [0.0]
-    in_vain = sum(replica["fruitless"] or 0.0 for replica in replicas)
-    no_room = in_vain > 0 and in_vain >= NO_ROOM * (in_vain + sum(thinking))
-    busyness, rate = min(1.0, sum(thinking) if model == "monolithic" else max(thinking)), conflicts["rate"] or 0.0
+    fruitless = sum(replica["fruitless"] or 0.0 for replica in replicas)
+    no_room = fruitless > 0 and fruitless >= NO_ROOM * (fruitless + sum(thinking))
+    busyness, rate = min(1.0, sum(thinking) if traits.one_turn else max(thinking)), conflicts["rate"] or 0.0
     # One lost placement holds up its whole job for a backoff, so a few are enough to miss a percentile.
     jobs = sum(workload["jobs"] for workload in result["workloads"].values())
     lost_per_job = (conflicts["atCommit"] + conflicts["atKubelet"]) / max(1, jobs)
@@ -48,7 +48,7 @@ def limit_of(result: Result, trial: Scenario, objective: Objective) -> Limit:
         name = "busy scheduler"
     elif (cause == KUBELET or trial.latency.start.mean >= objective.seconds / 2) and not no_room:
         name = "start latency"
-    elif model == "two-level" and (len(replicas) > 1 or not no_room):
+    elif traits.uses_offers and (len(replicas) > 1 or not no_room):
         name = "offers"
     else:
         name = "stranded capacity" if no_room else "busy scheduler"
@@ -56,7 +56,7 @@ def limit_of(result: Result, trial: Scenario, objective: Objective) -> Limit:
 
 
 def _utilization_while_waiting(result: Result, trial: Scenario) -> float:
-    """Of the scarcest resource, or of the nodes' pods. Each moment counts by the length of its queue."""
+    """Return the mean utilization of the scarcest resource, pod slots included, weighted by the queue's length."""
     slots = sum(node.allocatable.get("pods", 0) for node in trial.nodes)
     weighted = waiting = 0.0
     recent: deque[tuple[float, float]] = deque()  # times, and the utilization at each

@@ -1,4 +1,4 @@
-"""A scenario at another arrival rate, and for as long as a trial needs."""
+"""Builds the scenario of a trial: the user's scenario at another arrival rate, and for as long as the trial needs."""
 
 import math
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from emulator.spec.trace import TraceJob
 from emulator.spec.workload import Workload
 
 _SAMPLED_JOBS = 1000
-_LAST_STEP_SECONDS = 1.0  # for what the timeline's last step submits to arrive
+_LAST_STEP_SECONDS = 1.0  # lets the jobs of the timeline's last step arrive
 _LONG_RUN = 0.9  # the quantile of the jobs' run times that a trial must outlast
 
 
 @dataclass(frozen=True)
 class Load:
-    """The workloads that keep arriving. The rate of those that are `scaled` can be changed."""
+    """The workloads that keep arriving. A trial changes the rate of the `scaled` ones, and not of the `others`."""
 
     scenario: Scenario
     scaled: dict[str, float]  # by name: jobs a second
@@ -31,7 +31,7 @@ class Load:
 
     @classmethod
     def of(cls, scenario: Scenario, names: list[str]) -> "Load":
-        """Raises InputError if the jobs that keep arriving never end."""
+        """Return the load in which the workloads in `names` are scaled. Raises InputError if their jobs never end."""
         rates = {each.name: rate for each in scenario.workloads if (rate := arrival_rate(each, scenario.duration))}
         arriving = [each for each in scenario.workloads if each.name in rates]
         ends = [scenario.duration] if scenario.duration else [_end_of(each, rates[each.name]) for each in arriving]
@@ -45,11 +45,11 @@ class Load:
         )
 
     def rate(self, factor: float) -> float:
-        """Of all the workloads that keep arriving."""
+        """Return the jobs a second of all the workloads, with the scaled ones multiplied by `factor`."""
         return factor * sum(self.scaled.values()) + sum(self.others.values())
 
     def trial(self, factor: float, span: float, cooldown: float) -> Scenario:
-        """Jobs arrive for `span` after the warm-up. A fixed number of them grows, and a trace starts over."""
+        """Return a scenario whose jobs arrive for `span` after the warm-up. Job counts are lifted and traces repeat."""
         scenario, end = self.scenario, self.scenario.warmup + span
         speeds = dict.fromkeys(self.others, 1.0) | dict.fromkeys(self.scaled, factor)
         workloads = [
@@ -61,7 +61,7 @@ class Load:
 
 
 def arrival_rate(workload: Workload, duration: float | None = None) -> float | None:
-    """Jobs a second, of those that a run of this `duration` plays. None if they come all at once, or none does."""
+    """Return the workload's jobs a second within `duration`, or None if its jobs come all at once or not at all."""
     if workload.prefill or workload.jobs == 0 or workload.start >= (duration or math.inf):
         return None
     if workload.arrivals:
@@ -80,6 +80,7 @@ def _end_of(workload: Workload, rate: float) -> float:
 
 
 def _sustained(workload: Workload, factor: float, duration: float | None, end: float) -> Workload:
+    """Return the workload at `factor` times its rate, with enough jobs to last until `end`."""
     rate, rows = factor * (arrival_rate(workload, duration) or 0.0), _rows_played(workload, duration)
     if workload.arrivals:
         workload = replace(workload, arrivals=workload.arrivals.scaled(1 / factor))
@@ -99,6 +100,7 @@ def _played_again(rows: list[TraceJob], number: int, factor: float, period: floa
 
 
 def _run_time(workload: Workload, seed: int, must_end: bool) -> float:
+    """Return the run time of a long job of the workload, from a sample of its jobs."""
     times = sorted(map(_run_time_of, islice(draw_jobs(workload, seed), _SAMPLED_JOBS)))
     ending = list(takewhile(math.isfinite, times))
     if must_end and not ending:

@@ -7,8 +7,8 @@ from apiserver.model.input.fields import Field
 from emulator.measure.statistics.censored import PERCENTILES, STATISTICS, is_lower_bound
 from emulator.spec.result import Result
 
-_USUAL = "p90"
-_PATIENCE_FOR_A_MEAN = 64  # times the objective
+_DEFAULT_STATISTIC = "p90"
+_COOLDOWN_FOR_A_MEAN = 64  # as a multiple of the objective
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Objective:
     def parse(cls, text: str) -> "Objective":
         source = f"--objective {text}"
         *named, time = re.split(r"\s*(?:<=|<|=|:)\s*", text.strip(), maxsplit=1)
-        statistic = Field(named[0] if named else _USUAL, source).choice(STATISTICS)
+        statistic = Field(named[0] if named else _DEFAULT_STATISTIC, source).choice(STATISTICS)
         return cls(statistic, Field(time, source).duration() or Field(time, source).fail("must be more than 0"))
 
     def __str__(self) -> str:
@@ -35,11 +35,14 @@ class Objective:
 
     @property
     def cooldown(self) -> float:
-        """Long enough to judge it. A percentile asks only whether a job is late, and a mean by how much."""
-        return self.seconds * (_PATIENCE_FOR_A_MEAN if self.statistic == "mean" else 2)
+        """The cooldown that a trial needs. A percentile asks only whether a job is late, but a mean asks how late."""
+        return self.seconds * (_COOLDOWN_FOR_A_MEAN if self.statistic == "mean" else 2)
 
     def is_kept_in(self, result: Result, reserve: float = 0.0) -> bool:
-        """`reserve` is the part of the allowed mean, or of the allowed share of late jobs, that must be left unused."""
+        """Return whether every workload of the result keeps the objective.
+
+        `reserve` is the part of the allowed mean, or of the allowed share of late jobs, that must be left unused.
+        """
         on_time = {row["workload"]: float(row["share"]) for row in result.table("starts") if self._is_in_time(row)}
         return all(
             not workload["jobs"] or self._is_kept_by(workload["toStart"], on_time.get(name, 0.0), reserve)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.objects import Obj
@@ -15,14 +16,17 @@ from emulator.measure.meter import rounded
 from emulator.measure.statistics.intervals import interval
 from emulator.runtime.ray.tasks import Executor, Failure
 from emulator.scenario.loading import ScenarioLike, load_scenario
-from schedulers.concurrency import MODELS
+from schedulers.concurrency import MODELS, read_model
 
 NOT_REACHED = "not reached"
 
 
 @dataclass(eq=False)
 class Candidate:
+    """One model at one replica count, and the ceilings that were found for it."""
+
     model: str
+    one_turn: bool  # whether the model runs one replica however many are asked for
     replicas: int
     overrides: list[str]
     ceilings: dict[int, Ceiling] = field(default_factory=dict)  # by seed
@@ -31,10 +35,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Question:
+    """What `schedlab advise` is asked, after its input has been checked."""
+
     scenario: ScenarioLike
     objective: Objective
     workloads: list[str]  # whose arrivals are scaled
-    rate: float  # theirs together, in jobs a second
+    rate: float  # of those workloads together, in jobs a second
     seeds: range
     candidates: list[Candidate]
     warnings: list[str]
@@ -50,23 +56,23 @@ def pose(
     workloads: Sequence[str] = (),
     schedulers: Sequence[str] = (),
 ) -> Question:
-    """An empty choice of models, workloads or schedulers means all. Raises InputError."""
+    """Check the command's input. An empty choice of models, workloads or schedulers means all. Raises InputError."""
     base = load_scenario(scenario, overrides)
     rates = {each.name: rate for each in base.workloads if (rate := arrival_rate(each, base.duration))}
     if not rates:
         raise InputError("advise raises the arrival rate, and no workload has one. Give a workload `arrivals`")
-    scaled, multiplied = _chosen(workloads, list(rates), "--workload"), [each.name for each in base.schedulers]
-    multiplied = [str(multiplied.index(name)) for name in _chosen(schedulers, multiplied, "--scheduler")]
-    Load.of(base, scaled)
-    candidates = [
-        Candidate(
-            model,
-            count,
-            [*overrides, f"concurrency.model={model}", *(f"schedulers.{i}.replicas={count}" for i in multiplied)],
-        )
-        for model in _chosen(models, MODELS, "--model")
-        for count in ([1] if model == "monolithic" else sorted(set(replicas)))
-    ]
+    scaled, names = _chosen(workloads, list(rates), "--workload"), [each.name for each in base.schedulers]
+    replicated = [names.index(name) for name in _chosen(schedulers, names, "--scheduler")]
+    Load.of(base, scaled)  # refuses jobs that never end
+    candidates = []
+    for model in dict.fromkeys(models or MODELS):
+        if ":" not in model:  # so that a misspelt name is blamed on the flag
+            read_model(Field(model, "--model"), Path())
+        under_model = [*overrides, f"concurrency.model={model}"]
+        concurrency = load_scenario(scenario, under_model).concurrency
+        for count in [1] if concurrency.traits.one_turn else sorted(set(replicas)):
+            changes = [*under_model, *(f"schedulers.{index}.replicas={count}" for index in replicated)]
+            candidates.append(Candidate(concurrency.model, concurrency.traits.one_turn, count, changes))
     variants = [
         Variant(
             f"model={each.model} replicas={each.replicas}",
@@ -82,7 +88,7 @@ def pose(
 
 
 def answer(question: Question, execute: Executor, on_search: Callable[[], None] = lambda: None) -> list[Obj]:
-    """Best first. Among equals, the one with fewer replicas leads."""
+    """Search each candidate's ceiling, and return a row for each: highest rate first, then fewest replicas."""
     searches = [(candidate, seed) for seed in question.seeds for candidate in question.candidates]
 
     def calls() -> Iterator[Callable[[], Ceiling]]:
@@ -103,10 +109,12 @@ def answer(question: Question, execute: Executor, on_search: Callable[[], None] 
 
 
 def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:
+    """Return the names that a flag gives, or all the known ones if it gives none."""
     return list(dict.fromkeys(Field(name, flag).choice(known) for name in given) or known)
 
 
 def _row(candidate: Candidate, today: float) -> Obj:
+    """Return the candidate's row of the answer. `today` is the scenario's own arrival rate."""
     ceilings = dict(sorted(candidate.ceilings.items()))
     factor = interval(each.kept for each in ceilings.values())[0] if ceilings else None
     rate, half = interval(each.kept * today for each in ceilings.values()) if ceilings else (None, None)

@@ -1,4 +1,4 @@
-"""Checks, before the run, that the timeline's faults have something to strike."""
+"""Checks, before the run, that the target of each fault in the timeline exists."""
 
 from apiserver.model.core.node import Node
 from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
@@ -10,6 +10,7 @@ from emulator.chaos.targets import RefusedError, matching, node_groups, refuse_o
 from emulator.scenario.sections.outsiders import read_outsiders
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Step
+from schedulers.concurrency import only_under
 from schedulers.deployment import seats_of
 from schedulers.settings import Concurrency, SchedulerSpec
 
@@ -39,15 +40,16 @@ def check_targets(
             elif target.kind in NODE_KINDS and not may_grow:
                 groups = node_groups(target.kind, raw)
                 names = {name for group in matching(target, list(groups)) for name in groups[group]}
-                struck = [node for node in raw if node["metadata"]["name"] in names]
-                _check_sizes(step.fault, struck, entries[step.name]["to"], source)
+                targeted = [node for node in raw if node["metadata"]["name"] in names]
+                _check_sizes(step.fault, targeted, entries[step.name]["to"], source)
         except RefusedError as error:
             field.fail(str(error))
-        if target == Target("allocator") and concurrency.model != "two-level":
-            source.warn(field, "has no effect but under the two-level model")
+        if target == Target("allocator") and not concurrency.traits.uses_offers:
+            source.warn(field, only_under(lambda traits: traits.uses_offers))
 
 
 def _check_sizes(fault: Fault, nodes: list[Obj], to: Field, source: Source) -> None:
+    """Warn of a fault that would shrink nodes to a size that none of them exceeds."""
     for resource, amount in fault.amounts:
         sizes = ((node.get("status") or EMPTY).get(size) for node in nodes for size in ("capacity", "allocatable"))
         if all(parse_resources(size or EMPTY).get(resource, 0) <= amount for size in sizes):

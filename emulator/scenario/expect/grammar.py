@@ -1,6 +1,7 @@
 """The grammar of `expect` lines: `[MODEL:] [at TIME:] TERM OP TERM`."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from apiserver.model.input.fields import Field, suggestion
@@ -10,7 +11,6 @@ from emulator.scenario.overrides import split_path
 from emulator.scenario.sections.timeline import parse_target
 from emulator.spec.expectation import Aggregate, Expectation, Literal, ObjectPath, ResultPath, Term
 from emulator.spec.result import FIELDS, TABLES
-from schedulers.concurrency import MODELS
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _PLAIN = rf"""(?:{_QUOTED}|\[[^\]]*\]|[^\s=!<>()"'\[\]])+"""
@@ -23,11 +23,12 @@ _FUNCTIONS = ("count", "min", "max", "mean")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
-def read_expectations(section: Field, duration: float | None) -> list[Expectation]:
+def read_expectations(section: Field, duration: float | None, models: Sequence[str]) -> list[Expectation]:
+    """Parse the `expect` section. `models` are the names that a line may start with."""
     expectations = []
     for entry in section.entries():
         try:
-            expectations.append(expectation := _parse(_line_of(entry), entry.place))
+            expectations.append(expectation := _parse(_line_of(entry), entry.place, models))
         except ValueError as error:
             entry.fail(str(error))
         if duration is not None and (expectation.at or 0) > duration:
@@ -44,20 +45,20 @@ def reads_files(line: Expectation) -> bool:
 
 
 def _line_of(entry: Field) -> str:
-    """Without quotes, YAML reads `monolithic: a == 0` as a mapping."""
+    """Return the entry as one line. Without quotes, YAML reads `MODEL: a == 0` as a mapping."""
     if isinstance(entry.value, dict) and len(entry.value) == 1:
         ((prefix, rest),) = entry.items()
         return f"{prefix}: {rest.text()}"
     return entry.text().strip()
 
 
-def _parse(text: str, place: str) -> Expectation:
+def _parse(text: str, place: str, models: Sequence[str]) -> Expectation:
     match = _LINE.fullmatch(text) if len(text) < 1000 else None
     if not match:
         raise ValueError(f"{text!r} is not of the form [MODEL:] [at TIME:] TERM OP TERM")
     model, at, left, operator, right = match.groups()
-    if model and model not in MODELS:
-        raise ValueError(f"{model!r} is not a model. {suggestion(model, MODELS)}")
+    if model and model not in models:
+        raise ValueError(f"{model!r} is not a model. {suggestion(model, models)}")
     terms = _term(left), _term(right)
     if all(isinstance(term, Literal) for term in terms):
         raise ValueError(f"{left!r} is not in the result. {suggestion(left, FIELDS)}")
@@ -80,7 +81,7 @@ def _term(text: str) -> Term:
 
 
 def _literal(text: str) -> Any:
-    """Numbers with units stay text: whether `5m` is a time or a quantity depends on the other side."""
+    """Parse a literal. Numbers with units stay text: whether `5m` is a time or a quantity depends on the other side."""
     if re.fullmatch(_QUOTED, text):
         return text[1:-1]
     if text in _WORDS:

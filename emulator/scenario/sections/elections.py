@@ -12,14 +12,15 @@ from schedulers.settings import Election, SchedulerSpec
 KEYS = ("standbys", "leaderElection")
 MAX_STANDBYS = 8
 
-_JITTER = 1.2  # client-go's, by which it judges retryPeriod
+_JITTER = 1.2  # client-go's JitterFactor, with which it validates retryPeriod
 
 
 def with_elections(entries: list[Field], specs: list[SchedulerSpec], source: Source) -> list[SchedulerSpec]:
+    """Return the schedulers with their standbys and elections filled in."""
     sections = [_section(entry, spec, source) for entry, spec in zip(entries, specs, strict=True)]
     specs = [_read(*each) for each in zip(entries, sections, specs, strict=True)]
     if any(spec.election and _lease(spec.election) == _lease(Election()) for spec in specs):
-        # In a real cluster the default scheduler holds this Lease, whether or not anybody thought of it.
+        # In a real cluster the default scheduler holds this Lease, even if its configuration does not mention it.
         specs = [
             replace(spec, election=Election())
             if spec.name == DEFAULT_SCHEDULER and not section.given and not spec.election
@@ -31,6 +32,7 @@ def with_elections(entries: list[Field], specs: list[SchedulerSpec], source: Sou
 
 
 def _section(entry: Field, spec: SchedulerSpec, source: Source) -> Field:
+    """Return the scheduler's `leaderElection`: its entry's, or else that of its KubeSchedulerConfiguration."""
     config = entry["config"]
     if entry["leaderElection"].given or spec.engine != "kube" or not config.given:
         return entry["leaderElection"]
@@ -80,7 +82,7 @@ def _election(section: Field) -> Election:
 def _warn_of_shared_leases(sections: dict[str, Field], specs: list[SchedulerSpec], source: Source) -> None:
     holders: dict[str, str] = {}
     for spec in sorted(specs, key=lambda spec: spec.name != DEFAULT_SCHEDULER):
-        if spec.election and spec.concurrency.model != "monolithic":
+        if spec.election and not spec.concurrency.traits.one_turn:
             lease = _lease(spec.election)
             if (holder := holders.setdefault(lease, spec.name)) != spec.name:
                 source.warn(

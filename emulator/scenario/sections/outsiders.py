@@ -7,10 +7,10 @@ from apiserver.model.input.fields import Field, InputError
 from emulator.scenario.names import read_name
 from emulator.scenario.source import Source
 from emulator.spec.scenario import Outsider
+from schedulers.concurrency import models_where
 from schedulers.settings import Concurrency, SchedulerSpec
 
 EXTERNAL = "external"
-OUTSIDERS_MODELS = ("shared-state", "unchecked-binding")  # the others would have to limit what it sees
 
 
 def is_external(entry: Field) -> bool:
@@ -18,15 +18,16 @@ def is_external(entry: Field) -> bool:
 
 
 def read_external(entry: Field, concurrency: Concurrency, source: Source) -> SchedulerSpec:
-    if concurrency.model not in OUTSIDERS_MODELS:
+    if not concurrency.traits.allows_external:
         entry["engine"].fail(
             f"an external scheduler cannot run under {concurrency.model}. "
-            f"Set concurrency.model to {' or '.join(OUTSIDERS_MODELS)}"
+            f"Set concurrency.model to {' or '.join(models_where(lambda traits: traits.allows_external))}"
         )
     for key, field in entry.items():
         if key not in ("name", "engine") and field.given:
             source.warn(field, "has no effect on an external scheduler")
-    return SchedulerSpec(read_name(entry["name"], DEFAULT_SCHEDULER), EXTERNAL, concurrency=concurrency)
+    name = read_name(entry["name"], DEFAULT_SCHEDULER)
+    return SchedulerSpec(name, EXTERNAL, concurrency=concurrency, scheduler_names=(name,))
 
 
 def read_outsiders(section: Field) -> list[Outsider]:

@@ -1,34 +1,43 @@
 """The `concurrency:` and `schedulers:` sections."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.emulation.control_plane import EXEMPT_ENGINES, ControlPlane, RateLimit, with_client_connection
 from apiserver.model.emulation.timings import Timings, read_times
-from apiserver.model.input.fields import Field
+from apiserver.model.input.fields import Field, InputError
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.sections import elections
 from emulator.scenario.sections.nodes import read_resources
-from emulator.scenario.sections.outsiders import EXTERNAL, is_external, read_external
+from emulator.scenario.sections.outsiders import is_external, read_external
 from emulator.scenario.source import Source
-from schedulers.concurrency import ALLOCATORS, MODELS, remedies
+from schedulers.concurrency import model_class, only_under, read_model, remedies
 from schedulers.engine import ConfigSource
 from schedulers.engines import engine_class, read_engine
-from schedulers.settings import Concurrency, Offers, SchedulerSpec
+from schedulers.extensions import FAILURES, describe
+from schedulers.settings import ALLOCATORS, Concurrency, Offers, SchedulerSpec
 
 MAX_REPLICAS = 256
 
 _KEYS = ("name", "engine", "replicas", "thinkTime", "config", "sharding", "nodeSelector", "conflicts", "commit")
 
 
-def read_concurrency(section: Field) -> Concurrency:
-    section.only("model", "conflicts", "commit", "offers", *remedies.KEYS)
+def read_concurrency(section: Field, source: Source) -> Concurrency:
+    section.only("model", "config", "conflicts", "commit", "offers", *remedies.KEYS)
     offers, default = section["offers"].only("allocator", "interval", "timeout", "minimum"), Offers()
     if not offers["timeout"].duration(default.timeout):
         offers["timeout"].fail("must be more than 0")
+    name, reference = read_model(section["model"], source.folder)
+    model = model_class(reference or name)
+    with blaming_model(section["model"], name, "configure"):
+        config = model.configure(section["config"], source.warn)
     concurrency = Concurrency(
-        model=section["model"].choice(MODELS, Concurrency.model),
+        model=name,
+        reference=reference,
+        traits=model.traits,
+        config=config,
         offers=Offers(
             offers["allocator"].choice(ALLOCATORS, default.allocator),
             offers["interval"].duration(default.interval),
@@ -36,7 +45,7 @@ def read_concurrency(section: Field) -> Concurrency:
             read_resources(offers["minimum"]),
         ),
     )
-    return _with_checks(concurrency, section)
+    return _with_overridable_keys(concurrency, section)
 
 
 def read_schedulers(
@@ -54,13 +63,23 @@ def read_schedulers(
 
 
 def names_under(scheduler: SchedulerSpec) -> Sequence[str]:
-    """The values of spec.schedulerName that it answers to."""
-    if scheduler.engine == EXTERNAL:
-        return [scheduler.name]
-    return engine_class(scheduler.engine).names_under(scheduler.name, scheduler.config)
+    """Return the values of spec.schedulerName that the scheduler answers to."""
+    return scheduler.scheduler_names
 
 
-def _with_checks(concurrency: Concurrency, field: Field) -> Concurrency:
+@contextmanager
+def blaming_model(field: Field, model: str, method: str) -> Iterator[None]:
+    """Turn an exception from a model's method into an InputError at `field`, which names the model."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FAILURES as error:
+        field.fail(f"the model {model} failed in {method}: {describe(error)}")
+
+
+def _with_overridable_keys(concurrency: Concurrency, field: Field) -> Concurrency:
+    """Apply the keys that both the `concurrency` section and a scheduler's entry may have."""
     return replace(
         concurrency,
         conflicts=field["conflicts"].choice(("fine", "coarse"), concurrency.conflicts),
@@ -76,24 +95,26 @@ def _read_scheduler(
         return read_external(entry, concurrency, source)
     name, engine = read_name(entry["name"], DEFAULT_SCHEDULER), read_engine(entry["engine"], source.folder)
     sharded = entry["sharding"].choice(("hash", "none"), "hash") == "hash"
-    if entry["nodeSelector"].given and concurrency.model != "partitioned":
-        source.warn(entry["nodeSelector"], "has no effect but under the partitioned model")
+    if entry["nodeSelector"].given and not concurrency.traits.sliced:
+        source.warn(entry["nodeSelector"], only_under(lambda traits: traits.sliced))
+    config = engine_class(engine).configure(ConfigSource(name, entry["config"], source.folder, source.warn))
     return SchedulerSpec(
         name=name,
         engine=engine,
-        config=engine_class(engine).configure(ConfigSource(name, entry["config"], source.folder, source.warn)),
+        config=config,
         replicas=entry["replicas"].integer(1, least=1, most=MAX_REPLICAS),
         think_time=read_times(entry["thinkTime"], timings.think_time),
         limit=_limit_of(entry, engine, control_plane, source),
         round_trip=timings.latency.request.mean,
         sharded=sharded,
         node_selector=entry["nodeSelector"].labels(),
-        concurrency=_with_checks(concurrency, entry),
+        concurrency=_with_overridable_keys(concurrency, entry),
+        scheduler_names=tuple(engine_class(engine).names_under(name, config)),
     )
 
 
 def _limit_of(entry: Field, engine: str, control_plane: ControlPlane, source: Source) -> RateLimit | None:
-    """An engine of the user's own is held to kube-scheduler's limit."""
+    """Return the limit on each replica's requests. A user's own engine gets kube-scheduler's limit."""
     if engine in EXEMPT_ENGINES:
         return None
     if engine == "volcano":

@@ -17,7 +17,6 @@ from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.cell import Column, Rows
-from schedulers.engines import engine_class
 from schedulers.feed import CellFeed
 from schedulers.settings import Offers, Replica
 
@@ -53,8 +52,7 @@ class Allocator(ABC):
         self.used: dict[str, Resources] = defaultdict(dict)  # by scheduler
         self.replicas_under: dict[str, list[Replica]] = defaultdict(list)  # by spec.schedulerName
         for replica in replicas:
-            scheduler = replica.scheduler
-            for name in engine_class(scheduler.engine).names_under(scheduler.name, scheduler.config):
+            for name in replica.scheduler.scheduler_names:
                 self.replicas_under[name].append(replace(replica, seed=context.seed))
         self._pods_version = 0  # of a pod: a list's own version may be one that no watch of pods ever reaches
         self._feed = CellFeed(context)

@@ -16,8 +16,8 @@ from apiserver.model.core.shape import Shape
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.transaction import Transaction
+from schedulers.concurrency.offers.framework import OfferPolicy
 from schedulers.concurrency.offers.offer_filters import REFUSE_SECONDS
-from schedulers.concurrency.two_level import TwoLevel
 from schedulers.engine import is_waiting
 from schedulers.feed import CellFeed
 from schedulers.proposal import Proposal
@@ -37,7 +37,7 @@ class _ShortJob(NamedTuple):
     free: int  # and the whole cluster
 
 
-class MesosFramework(TwoLevel):
+class MesosFramework(OfferPolicy):
     """It follows the advice of Mesos' guide to frameworks that share a cluster."""
 
     follows_own_pods = True

@@ -8,11 +8,10 @@ import numpy as np
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
 from schedulers.cell import Cell, Column, Rows
-from schedulers.concurrency.steering import spans_pods
 from schedulers.engines.kube.library import Judge
 from schedulers.engines.kube.plugins.volumes.storage import has_claims
 from schedulers.engines.kube.volumes import Volumes
-from schedulers.view import View
+from schedulers.view import View, spans_pods
 
 MAX_SCORE = 100
 

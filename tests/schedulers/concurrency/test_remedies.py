@@ -118,7 +118,7 @@ NO_GANGS = (
     [
         (["concurrency.model=unchecked-binding", "concurrency.fallbacks=2"], "but under the shared-state model"),
         (["concurrency.model=two-level", "schedulers.slow.conflictPause=1s"], "slow.conflictPause: has no effect"),
-        (["schedulers.slow.config=null", "schedulers.slow.bestOf=4"], "Give it a `rank`"),
+        (["schedulers.slow.config=null", "schedulers.slow.bestOf=4"], "Give the engine a `rank`"),
         (["concurrency.refresh.parts=4"], "without an interval"),
         (["concurrency.model=partitioned", "schedulers.slow.replicas=2"], "the slice of slow/1 has no nodes"),
         (

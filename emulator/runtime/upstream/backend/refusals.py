@@ -1,4 +1,4 @@
-"""What the upstream backend cannot do. Each is refused by name, before anything is started."""
+"""What the upstream backend cannot do. Each such setting is refused by name, before anything is started."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -12,17 +12,15 @@ from apiserver.model.requests import Request
 from emulator.runtime.options import LiveOptions
 from emulator.scenario.loading import load_scenario
 from emulator.spec.scenario import Scenario
-from schedulers.concurrency.remedies import Remedies
 from schedulers.deployment import seats_of
 from schedulers.engines.kube.plugins import BUILT_IN, DEFAULTS
-from schedulers.settings import SchedulerSpec
+from schedulers.settings import DEFAULT_MODEL, Remedies, SchedulerSpec
 
-MODEL = "unchecked-binding"
-SIGNALS = ("kill", "pause")  # the faults that can strike a real program
+SIGNALS = ("kill", "pause")  # the faults that can be injected into a real program
 
 _ADD_ON_SECTIONS = ("metrics", "clusterAutoscaler", "karpenter", "kueue")
 _STATIC_PROVISIONER = "kubernetes.io/no-provisioner"
-_NEED_MORE = {
+_WHY_UNSUPPORTED = {
     "horizontalpodautoscalers.autoscaling": "it has no metrics API",
     "apiservices.apiregistration.k8s.io": "it has no network for Services",
     kinds.DEFINITIONS: "it plays built-in kinds only",
@@ -37,7 +35,7 @@ _REMEDY_KEYS = {
 
 
 def refuse_unsupported(scenario: Scenario) -> None:
-    """Raises InputError, with a line for each."""
+    """Raise InputError, with a line for each setting that the upstream backend cannot honour."""
     lines = [f"{place}: the upstream backend cannot {what}" for place, what in dict.fromkeys(_unsupported(scenario))]
     if lines:
         raise InputError("\n".join(lines))
@@ -50,7 +48,10 @@ def refuse_live_options(options: LiveOptions) -> None:
 
 
 def notes_on_idle_times(scenario: Scenario) -> list[str]:
-    """These are not refused: they may be what `calibrate` has measured, and so describe the real programs."""
+    """Return a note on the scenario's latencies and think times, which the real programs ignore.
+
+    Such times are not refused, as `calibrate` may have measured them from those very programs.
+    """
     usual = load_scenario({"controlPlane": scenario.document["controlPlane"]})
     idle = [
         f"latency.{key}"
@@ -65,12 +66,14 @@ def notes_on_idle_times(scenario: Scenario) -> list[str]:
 
 
 def _unsupported(scenario: Scenario) -> Iterator[tuple[str, str]]:
-    if (model := scenario.concurrency.model) != MODEL:
-        yield "concurrency.model", f"run {model}: Kubernetes' own model is {MODEL}"
+    """Yield the place of each unsupported setting, with the words that follow "the upstream backend cannot"."""
+    if (model := scenario.concurrency.model) != DEFAULT_MODEL:
+        yield "concurrency.model", f"run {model}: Kubernetes' own model is {DEFAULT_MODEL}"
     for outsider in scenario.outsiders:
         yield outsider.place, "wait for an external scheduler. Run it on a cluster of yours, with `schedlab nodes`"
     for scheduler in scenario.schedulers:
-        yield from ((f"schedulers.{scheduler.name}.{key}", what) for key, what in _of_scheduler(scheduler))
+        for key, what in _unsupported_in_scheduler(scheduler):
+            yield f"schedulers.{scheduler.name}.{key}", what
     elections = [seat.election for seat in seats_of(scenario.concurrency, scenario.schedulers) if seat.election]
     if len({(each.namespace, each.lease) for each in elections}) < len(elections):
         yield "schedulers", "run two schedulers whose leaderElection names one Lease: chance would pick the leader"
@@ -78,16 +81,16 @@ def _unsupported(scenario: Scenario) -> Iterator[tuple[str, str]]:
     yield from ((f"nodes.{group.name}.autoscale", "run the Cluster Autoscaler") for group in scenario.supply.groups)
     for request in scenario.setup:
         if request.resource != kinds.CLUSTER_SETTINGS:
-            yield from (("manifests", what) for what in _of_object(request))
+            yield from (("manifests", what) for what in _unsupported_in_object(request))
     for step in scenario.timeline:
         if step.swaps:
             yield step.place, "`configure` a running kube-scheduler"
         elif (fault := step.fault) and fault.target.kind not in NODE_KINDS and fault.verb not in SIGNALS:
             yield step.place, f"{fault.verb} {fault.target}: a real program can only be killed or paused"
-        yield from ((step.place, what) for request in step.requests for what in _of_object(request))
+        yield from ((step.place, what) for request in step.requests for what in _unsupported_in_object(request))
 
 
-def _of_scheduler(scheduler: SchedulerSpec) -> Iterator[tuple[str, str]]:
+def _unsupported_in_scheduler(scheduler: SchedulerSpec) -> Iterator[tuple[str, str]]:
     if scheduler.engine != "kube":
         yield "engine", f"run the {scheduler.engine} engine: it has kube-scheduler alone"
         return
@@ -104,10 +107,11 @@ def _of_scheduler(scheduler: SchedulerSpec) -> Iterator[tuple[str, str]]:
                 yield "config", f"run the plugin {name}: it is not one of kube-scheduler's"
 
 
-def _of_object(request: Request) -> Iterator[str]:
+def _unsupported_in_object(request: Request) -> Iterator[str]:
     kind, body = KINDS.get(request.resource), request.body or {}
-    if kind is None or request.resource in _NEED_MORE:
-        yield f"take {request.resource}: {_NEED_MORE.get(request.resource, _NEED_MORE[kinds.DEFINITIONS])}"
+    if kind is None or request.resource in _WHY_UNSUPPORTED:
+        reason = _WHY_UNSUPPORTED.get(request.resource, _WHY_UNSUPPORTED[kinds.DEFINITIONS])
+        yield f"take {request.resource}: {reason}"
     elif kind.is_bundled or kind.group == "schedlab":
         yield f"take a {kind.name} of {kind.group}: that is no part of Kubernetes"
     elif request.restore and request.resource != kinds.NODES:
