@@ -8,16 +8,22 @@ from apiserver.client.clocks.clock import Clock, Timer
 from apiserver.model.core.pod import Pod
 from apiserver.model.values.duration import format_duration
 from schedulers.cell import NodeInfo
-from schedulers.engines.kube.extenders.extender import Extender
 from schedulers.engines.kube.framework.calls import ask, call, call_async
 from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.extender import Extender
 from schedulers.engines.kube.framework.handle import WaitingPod
 from schedulers.engines.kube.framework.plugin import Permit, Plugin
 from schedulers.engines.kube.framework.profile import Profile
-from schedulers.engines.kube.framework.status import SKIP, AttemptError, Status, Wait, checked, unschedulable
+from schedulers.engines.kube.framework.status import (
+    MAX_PERMIT_WAIT_SECONDS,
+    SKIP,
+    AttemptError,
+    Status,
+    Wait,
+    checked,
+    unschedulable,
+)
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
-
-MAX_PERMIT_WAIT_SECONDS = 900.0
 
 
 class Rejection(NamedTuple):
@@ -29,6 +35,8 @@ Failure = Rejection | AttemptError
 
 
 class Outcomes(Protocol):
+    def waits(self, binding: "Binding") -> None: ...
+
     def bound(self, binding: "Binding", node: str) -> None: ...
 
     def failed(self, binding: "Binding", failure: Failure) -> None: ...
@@ -86,6 +94,7 @@ class Binder:
             self.fail(binding, failure)
         elif binding.waits:
             self._waiting[binding.pod.uid] = binding
+            self._outcomes.waits(binding)
         else:
             group.append(binding)
         return [each for each in group if not each.ended]

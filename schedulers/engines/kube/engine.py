@@ -17,8 +17,9 @@ from schedulers.engines.kube.binding import Binder, Binding, Group
 from schedulers.engines.kube.config.configuration import Configuration, default_configuration, read_configuration
 from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle
-from schedulers.engines.kube.framework.framework import Filtered, Framework
+from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.search import Filtered
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.outcomes import Outcomes
 from schedulers.engines.kube.profiles import Profiles, watched_by
@@ -123,10 +124,10 @@ class KubeEngine(Engine):
             found = framework.find(cycle)
             if framework.handle.extenders:
                 found, row = await self._choose_with_extenders(framework, cycle, found)
-            elif len(found.rows) > 1:
+            elif found.rows.size > 1:
                 row = self._select(cycle, found, framework.totals(cycle, found))
             else:
-                row = found.rows.item(0) if len(found.rows) else None
+                row = found.rows.item(0) if found.rows.size else None
             if row is None:
                 await self._reject(attempt, queued, framework, cycle, found)
             elif not queued.gone:
@@ -184,7 +185,7 @@ class KubeEngine(Engine):
         if len(cycle.cell.rows) != width:
             raise AttemptError("nodes were added while an extender was being asked")
         if len(found.rows) < 2:
-            return found, found.rows.item(0) if len(found.rows) else None
+            return found, found.rows.item(0) if found.rows.size else None
         totals = framework.totals(cycle, found)
         for scores in (await steps.scores_by_extenders(framework, cycle, found.rows)).values():
             totals += scores
@@ -193,7 +194,7 @@ class KubeEngine(Engine):
     def _select(self, cycle: Cycle, found: Filtered, totals: Column) -> int:
         rows = found.rows
         # A picker may let the commit fall back on another node, which what is reserved for this one would not follow.
-        if cycle.view.picker and not found.plan.profile.reserves:
+        if cycle.view.picker and not found.profile.reserves:
             return cycle.view.picker.pick(cycle.pod, rows, totals)
         best = (totals == totals[totals.argmax(), ...]).nonzero()[0]  # an array compares faster than a scalar
         row: int = rows.item(best.item(int(self.host.random.random() * len(best))))
@@ -223,12 +224,12 @@ class KubeEngine(Engine):
         if self._nominations.node_of:
             self._nominations.nominate(pod, "")
         extender = next((each for each in extenders if each.takes("bind", pod)), None) if extenders else None
-        if found.plan.binds_at_once and not extender:
+        if found.profile.binds_at_once and not extender:
             attempt.place(pod, row)
             return
         attempt.hold(pod, row)
         attempt.queued = None
-        binding = Binding(self._binder, queued, cycle, cycle.cell.rows[row], found.plan.profile)
+        binding = Binding(self._binder, queued, cycle, cycle.cell.rows[row], found.profile)
         binding.extender = extender
         group = self._binder.admit(binding)
         if any(each.needs_preparing for each in group):

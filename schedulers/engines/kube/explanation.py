@@ -14,7 +14,7 @@ from apiserver.model.objects import Obj, key_of
 from schedulers.cell import Cell
 from schedulers.engines.kube import steps
 from schedulers.engines.kube.config.configuration import Configuration
-from schedulers.engines.kube.extenders.extender import Extender
+from schedulers.engines.kube.extenders.extender import HttpExtender
 from schedulers.engines.kube.framework.calls import ask
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Framework
@@ -49,7 +49,7 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
     """The objects are as the API server stores them. A subject that has a node is first taken off it."""
     pod = replace(parse_pod(subject), node="")
     handle = _handle_over(objects, pod)
-    handle.extenders = [Extender(settings, _at_once) for settings in config.extenders]
+    handle.extenders = [HttpExtender(settings, _at_once) for settings in config.extenders]
     framework, cycle = Framework(profile, handle), Cycle(pod, View(handle.cell, 0.0))
     gates = (ask(plugin, "PreEnqueue", plugin.pre_enqueue, pod) for plugin in framework.profile.pre_enqueues)
     told = Explanation(pod, gate=next((status.message for status in gates if status), ""))

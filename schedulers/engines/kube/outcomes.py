@@ -24,13 +24,8 @@ _COUNT = re.compile(r"[:,] [0-9]+ |\. ")
 
 class Outcomes:
     def __init__(self, context: Context, handle: Handle, queue: SchedulingQueue, raced: bool) -> None:
-        self._context, self._clock, self._handle, self._queue, self._raced = (
-            context,
-            context.clock,
-            handle,
-            queue,
-            raced,
-        )
+        self._context, self._clock = context, context.clock
+        self._handle, self._queue, self._raced = handle, queue, raced
         self._cell, self._index = handle.cell, handle.index
 
     def report(self, queued: QueuedPod, reason: str, message: str, nominated: str | None = None) -> list[Request]:
@@ -61,7 +56,10 @@ class Outcomes:
         before = nominations.node_of.get(pod.uid, "")
         nominations.nominate(pod, node)
         if before and before != node:
+            self._context.log("ended the nomination of %s to %s", pod.key, before)
             self._index.announce(pod, None)
+        if node and before != node:
+            self._context.log("nominated %s to %s", pod.key, node)
 
     def preempt(self, pod: Pod, node: str, victims: Sequence[Pod]) -> list[Request]:
         writes = []
@@ -70,6 +68,7 @@ class Outcomes:
                 waiting.reject("DefaultPreemption", "preempted")
             elif not victim.terminating and victim.uid not in self._index.preempted:
                 self._index.preempted.add(victim.uid)
+                self._context.log("preempting %s on %s for %s", victim.key, node, pod.key)
                 writes += reports.preemption_of(victim, pod, node, self._clock)
         for other in list(self._index.nominations.by_node.get(node, {}).values()):
             if other.shape.priority < pod.shape.priority:
@@ -84,6 +83,10 @@ class Outcomes:
         message = f"Successfully assigned {pod.key} to {node}"
         self._context.emit_event(pod.raw, "Normal", "Scheduled", message, pod.shape.scheduler)
 
+    def waits(self, binding: Binding) -> None:
+        """Log that the pod waits at Permit."""
+        self._context.log("%s waits on %s for Permit of %s", binding.pod.key, binding.node.name, [*binding.waits])
+
     def bound(self, binding: Binding, node: str) -> None:
         self.placed(binding.pod, node)
         for plugin in binding.profile.post_binds:
@@ -95,6 +98,8 @@ class Outcomes:
 
     def failed(self, binding: Binding, failure: Failure) -> None:
         queued = binding.queued
+        cause = failure if isinstance(failure, AttemptError) else failure.status.message
+        self._context.log("released the room of %s on %s: %s", binding.pod.key, binding.node.name, cause)
         if isinstance(failure, AttemptError):
             self._queue.retry_after_error(queued, may_recur=True)
             self.send(self.report(queued, reports.SCHEDULER_ERROR, str(failure), ""))

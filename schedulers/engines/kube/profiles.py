@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from schedulers.engines.kube.config.configuration import Configuration
-from schedulers.engines.kube.extenders.extender import Extender, Offload
+from schedulers.engines.kube.extenders.extender import HttpExtender, Offload
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import Plugin
@@ -21,7 +21,7 @@ class Profiles:
         self, config: Configuration, handle: Handle, offload: Offload, on_error: Callable[[QueuedPod, str], None]
     ) -> None:
         self._config, self._on_error = config, on_error
-        handle = replace(handle, extenders=[Extender(settings, offload) for settings in config.extenders])
+        handle = replace(handle, extenders=[HttpExtender(settings, offload) for settings in config.extenders])
         by_profile = {settings.name: settings for settings in config.profiles.values()}
         made = {name: Framework(settings, handle) for name, settings in by_profile.items()}
         self.frameworks = {name: made[settings.name] for name, settings in config.profiles.items()}

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
 from apiserver.model.values.quantity import counts_bytes, format_amount
 from apiserver.model.values.selectors import Requirement
-from schedulers.engines.kube.api import Cycle, Diagnosis, Filter, Handle, NodeInfo, Nodes, Status
+from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, NodeInfo, Nodes, Status
 from schedulers.engines.kube.framework.calls import ask
-from schedulers.engines.kube.framework.trial import trial_on
+from schedulers.engines.kube.framework.cycle import NodeFilter
+from schedulers.engines.kube.framework.dry_run import dry_run_on
 
 _MAX_NAMED_PODS = 3
 _MEBIBYTE = 2**20
@@ -38,16 +39,16 @@ def remedies_for(cycle: Cycle, diagnosis: Diagnosis, handle: Handle) -> list[Rem
     for node in Nodes.of(cycle.cell):
         nominees = handle.index.nominations.ahead_of(cycle.pod, node.name)
         changes: list[Change] = []
-        with trial_on(cycle, node, ()) as trial:
+        with dry_run_on(cycle, node, ()) as dry_run:
             for nominee in nominees:
-                trial.add(nominee)
+                dry_run.add(nominee)
             for plugin in cycle.filters:
-                if status := ask(plugin, "Filter", plugin.filter, cycle, trial.node):
-                    changes += list(_CHANGES.get(plugin.name, _nothing)(cycle, plugin, trial.node, status)) or [
+                if status := ask(plugin, "Filter", plugin.filter, cycle, dry_run.node):
+                    changes += list(_CHANGES.get(plugin.name, _nothing)(cycle, plugin, dry_run.node, status)) or [
                         _in_general(plugin.name, status)
                     ]
             for nominee in nominees:
-                trial.remove(nominee)
+                dry_run.remove(nominee)
         remedies.append(Remedy(node.name, changes or [_in_general(*first[node.row])]))
     return sorted(remedies, key=lambda remedy: (remedy.size, remedy.node))
 
@@ -56,11 +57,11 @@ def _in_general(plugin: str, status: Status) -> Change:
     return Change(f"satisfy {plugin} ({status.message or 'it gives no reason'})", 2.0)
 
 
-def _nothing(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _nothing(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     return iter(())
 
 
-def _room(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _room(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     for resource, amount in cycle.shape.requests.items():
         free = info.allocatable.get(resource, 0) - info.load.used.get(resource, 0)
         if resource == "pods" and free < 1:
@@ -77,18 +78,18 @@ def _room(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Itera
                 yield Change(f"{verb} {short} of {resource} on the node, or drop its request for {asked}", 1.5)
 
 
-def _cordon(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _cordon(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     yield Change("uncordon the node")
 
 
-def _taints(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _taints(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     assert info.node
     for taint in info.node.untolerated(cycle.shape.tolerations, "NoSchedule", "NoExecute"):
         if not (taint == UNSCHEDULABLE_TAINT and info.node.unschedulable):
             yield Change(f"tolerate the taint {taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}")
 
 
-def _labels(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _labels(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     node, affinity = info.node, cycle.shape.node_affinity
     assert node
     for requirement in _unmet(NodeTerm(affinity.selector, ()), node):
@@ -103,13 +104,13 @@ def _unmet(term: NodeTerm, node: Node) -> list[Requirement]:
     return [each for each in term.labels if not each.matches(node.labels)] + fields
 
 
-def _ports(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _ports(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     for port in cycle.shape.ports:
         if holders := [pod.key for pod in info.pods.values() if any(map(port.clashes, pod.shape.ports))]:
             yield Change(f"change its hostPort {port.port}, which {holders[0]} holds")
 
 
-def _spread(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _spread(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     for skew in cycle.state[plugin]:
         key, allowed = skew.constraint.term.topology_key, skew.constraint.max_skew
         if key not in info.labels:
@@ -118,7 +119,7 @@ def _spread(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Ite
             yield Change(f"raise maxSkew over {key} from {allowed} to {needed}", 1 - allowed / needed)
 
 
-def _neighbours(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _neighbours(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     census = cycle.cell.census
     if "anti-affinity" not in status.message:
         yield Change("make its required pod affinity a preference, or run a pod that it wants in the node's domain")
@@ -132,7 +133,7 @@ def _neighbours(cycle: Cycle, plugin: Filter, info: NodeInfo, status: Status) ->
             yield Change(text.format(", ".join(sorted(rivals)[:_MAX_NAMED_PODS]) + more))
 
 
-_CHANGES: dict[str, Callable[[Cycle, Filter, NodeInfo, Status], Iterator[Change]]] = {
+_CHANGES: dict[str, Callable[[Cycle, NodeFilter, NodeInfo, Status], Iterator[Change]]] = {
     "NodeResourcesFit": _room,
     "NodeUnschedulable": _cordon,
     "TaintToleration": _taints,

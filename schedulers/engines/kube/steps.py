@@ -8,8 +8,9 @@ from schedulers.cell import Column, Rows
 from schedulers.engines.kube.framework.calls import call_async
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
-from schedulers.engines.kube.framework.framework import Filtered, Framework
+from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.plugin import Nomination
+from schedulers.engines.kube.framework.search import Filtered
 from schedulers.engines.kube.framework.status import plugin_error
 
 _NO_NOMINATION = Nomination(None)
@@ -24,13 +25,13 @@ async def filter_by_extenders(framework: Framework, cycle: Cycle, found: Filtere
     for extender in framework.handle.extenders:
         rows, refused = await extender.filter(cycle, rows)
         refusals += refused
-    return Filtered(found.plan, rows, diagnosis.with_more(refusals), found.memo)
+    return Filtered(found.profile, rows, diagnosis.with_more(refusals), found.partial)
 
 
 async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) -> dict[str, Column]:
     scores: dict[str, Column] = {}
     for extender in framework.handle.extenders:
-        url = extender.settings.url
+        url = extender.url
         scores[url] = scores.get(url, np.zeros(len(rows), np.int64)) + await extender.prioritize(cycle, rows)
     return scores
 
@@ -42,7 +43,7 @@ async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagn
     if cycle.view.withheld:
         cycle.filters = [plugin for plugin in cycle.filters if plugin is not framework.offered_room]
     outcome = _NO_NOMINATION
-    for plugin in found.plan.profile.post_filters:
+    for plugin in found.profile.post_filters:
         answer = await call_async(plugin, "PostFilter", plugin.post_filter, cycle, diagnosis)
         if answer is None:
             continue

@@ -11,10 +11,10 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, Obj
 from schedulers.cell import Column, NodeInfo, Rows
 from schedulers.engines.kube.extenders.settings import ExtenderSettings
+from schedulers.engines.kube.framework.candidate import Candidate
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Refusal
 from schedulers.engines.kube.framework.status import AttemptError, unresolvable, unschedulable
-from schedulers.engines.kube.plugins.victims import Candidate
 
 Offload = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs blocking I/O
 
@@ -24,10 +24,11 @@ _SCORE_SCALE = 10  # an extender scores from 0 to 10
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
 
 
-class Extender:
+class HttpExtender:
     def __init__(self, settings: ExtenderSettings, offload: Offload) -> None:
         self.settings, self._offload = settings, offload
-        self.has_a_say = "filter" in settings.verbs or "prioritize" in settings.verbs
+        self.url, self.ignored_resources = settings.url, settings.ignored_resources
+        self.filters_or_scores = "filter" in settings.verbs or "prioritize" in settings.verbs
 
     def takes(self, verb: str, pod: Pod) -> bool:
         managed, spec = self.settings.managed_resources, pod.shape.spec

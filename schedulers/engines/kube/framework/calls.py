@@ -9,31 +9,31 @@ import numpy as np
 from numpy import count_nonzero
 
 from schedulers.cell import Column
-from schedulers.engines.kube.framework.cycle import Cycle
-from schedulers.engines.kube.framework.diagnosis import Sieve
+from schedulers.engines.kube.framework.cycle import Cycle, NodeFilter
+from schedulers.engines.kube.framework.diagnosis import FilterResult
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Score
-from schedulers.engines.kube.framework.status import AttemptError, Status, checked, plugin_error
+from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Score
+from schedulers.engines.kube.framework.status import AttemptError, Named, Status, checked, plugin_error
 from schedulers.extensions import FAILURES
 
 T = TypeVar("T")
 
 
-def call(plugin: Plugin, point: str, method: Callable[..., T], *arguments: Any) -> T:
+def call(plugin: Named, point: str, method: Callable[..., T], *arguments: Any) -> T:
     try:
         return method(*arguments)
     except FAILURES as error:
         raise plugin_error(plugin, point, error) from error
 
 
-def ask(plugin: Plugin, point: str, method: Callable[..., object], *arguments: Any) -> Status | None:
+def ask(plugin: Named, point: str, method: Callable[..., object], *arguments: Any) -> Status | None:
     try:
         return checked(method(*arguments))
     except FAILURES as error:
         raise plugin_error(plugin, point, error) from error
 
 
-async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *arguments: Any) -> Any:
+async def call_async(plugin: Named, point: str, method: Callable[..., Any], *arguments: Any) -> Any:
     """The plugin may have left out `async`."""
     try:
         answer = method(*arguments)
@@ -42,7 +42,7 @@ async def call_async(plugin: Plugin, point: str, method: Callable[..., Any], *ar
         raise plugin_error(plugin, point, error) from error
 
 
-def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
+def run_filter(plugin: NodeFilter, cycle: Cycle, nodes: Nodes) -> FilterResult | None:
     """None if the plugin rules out no node."""
     reasons, refused = [], None
     try:
@@ -54,13 +54,13 @@ def sieve_of(plugin: Filter, cycle: Cycle, nodes: Nodes) -> Sieve | None:
                 refused = mask if refused is None else refused | mask
     except FAILURES as error:
         raise plugin_error(plugin, "Filter", error) from error
-    return None if refused is None else Sieve(plugin.name, nodes.rows, reasons, refused)
+    return None if refused is None else FilterResult(plugin.name, nodes.rows, reasons, refused)
 
 
 def passing(filters: list[Filter], cycle: Cycle, nodes: Nodes) -> Nodes:
     for plugin in filters:
-        if len(nodes.rows) and (sieve := sieve_of(plugin, cycle, nodes)):
-            nodes = nodes.only(~sieve.refused)
+        if len(nodes.rows) and (result := run_filter(plugin, cycle, nodes)):
+            nodes = nodes.only(~result.refused)
     return nodes
 
 

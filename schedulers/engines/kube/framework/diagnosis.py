@@ -9,8 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from schedulers.cell import Mask, Rows
-from schedulers.engines.kube.framework.plugin import merged
-from schedulers.engines.kube.framework.status import Code, Status
+from schedulers.engines.kube.framework.status import Code, Status, merged
 
 NO_NODES = "no nodes available to schedule pods"
 NO_ROWS: Rows = np.zeros(0, np.intp)
@@ -22,7 +21,7 @@ class Refusal(NamedTuple):
     rows: Rows
 
 
-class Sieve(Struct, gc=False):
+class FilterResult(Struct, gc=False):
     """What one filter made of the nodes that reached it."""
 
     plugin: str
@@ -31,18 +30,18 @@ class Sieve(Struct, gc=False):
     refused: Mask
 
     def resolvable_count(self) -> int:
-        hopeless = [(mask, count) for status, mask, count in self.reasons if status.code is not Code.UNSCHEDULABLE]
-        if len(hopeless) == len(self.reasons):
+        unresolvable = [(mask, count) for status, mask, count in self.reasons if status.code is not Code.UNSCHEDULABLE]
+        if len(unresolvable) == len(self.reasons):
             return 0
-        masks = [mask for mask, _ in hopeless]
-        beyond_help = hopeless[0][1] if len(masks) == 1 else np.count_nonzero(np.any(masks, axis=0)) if masks else 0
-        return int(np.count_nonzero(self.refused) - beyond_help)
+        masks = [mask for mask, _ in unresolvable]
+        excluded = unresolvable[0][1] if len(masks) == 1 else np.count_nonzero(np.any(masks, axis=0)) if masks else 0
+        return int(np.count_nonzero(self.refused) - excluded)
 
 
 class Diagnosis:
     """A node is refused by one plugin only, the first, though perhaps for several reasons.
 
-    Most failed attempts need only the counts, so what `sieves` say is not spelt out as rows until it is asked for.
+    Most failed attempts need only the counts, so what `results` say is not spelt out as rows until it is asked for.
     """
 
     def __init__(
@@ -50,53 +49,53 @@ class Diagnosis:
         node_count: int,
         refusals: Iterable[Refusal] = (),
         at_pre_filter: bool = False,
-        sieves: Sequence[Sieve] = (),
+        results: Sequence[FilterResult] = (),
     ) -> None:
         self.node_count, self.at_pre_filter = node_count, at_pre_filter
-        self._sieves, self._others = sieves, list(refusals)
-        tallies = [(sieve.plugin, status, count) for sieve in sieves for status, _, count in sieve.reasons]
+        self._results, self._others = results, list(refusals)
+        rejections = [(result.plugin, status, count) for result in results for status, _, count in result.reasons]
         for plugin, status, rows in self._others:
-            tallies.append((plugin, status, len(rows)))
-        self.plugins, self.is_pending, self.counts, self.message = _sum_up(node_count, at_pre_filter, tuple(tallies))
+            rejections.append((plugin, status, len(rows)))
+        self.plugins, self.is_pending, self.counts, self.message = _sum_up(node_count, at_pre_filter, tuple(rejections))
         self._resolvable: Rows | None = None
         self._resolvable_count: int | None = None
 
     def with_more(self, refusals: Iterable[Refusal]) -> "Diagnosis":
-        return Diagnosis(self.node_count, [*self._others, *refusals], sieves=self._sieves)
+        return Diagnosis(self.node_count, [*self._others, *refusals], results=self._results)
 
     @property
     def refusals(self) -> list[Refusal]:
-        sieved = [Refusal(s.plugin, status, s.rows[mask]) for s in self._sieves for status, mask, _ in s.reasons]
-        return sieved + self._others
+        by_filters = [Refusal(s.plugin, status, s.rows[mask]) for s in self._results for status, mask, _ in s.reasons]
+        return by_filters + self._others
 
     @property
     def resolvable(self) -> Rows:
         """The nodes on which preemption might help."""
         if self._resolvable is None:
             refusals = self.refusals
-            soft = [each.rows for each in refusals if each.status.code is Code.UNSCHEDULABLE]
-            hopeful = np.bincount(np.concatenate(soft) if soft else NO_ROWS)
+            resolvable = [each.rows for each in refusals if each.status.code is Code.UNSCHEDULABLE]
+            refusals_by_row = np.bincount(np.concatenate(resolvable) if resolvable else NO_ROWS)
             for _, status, rows in refusals:
                 if status.code is not Code.UNSCHEDULABLE:
-                    hopeful[rows[rows < len(hopeful)]] = 0
-            self._resolvable = hopeful.nonzero()[0]
+                    refusals_by_row[rows[rows < len(refusals_by_row)]] = 0
+            self._resolvable = refusals_by_row.nonzero()[0]
         return self._resolvable
 
     @property
     def resolvable_count(self) -> int:
         if self._resolvable_count is None:
-            counts = [len(self.resolvable)] if self._others else map(Sieve.resolvable_count, self._sieves)
+            counts = [len(self.resolvable)] if self._others else map(FilterResult.resolvable_count, self._results)
             self._resolvable_count = sum(counts)
         return self._resolvable_count
 
-    def sifted_out(self, row: int) -> tuple[str, Status] | None:
+    def refusal_of(self, row: int) -> tuple[str, Status] | None:
         """What a filter made of one node, and which filter it was."""
-        for sieve in self._sieves:
-            rows = sieve.rows.data
+        for result in self._results:
+            rows = result.rows.data
             if (at := bisect_left(rows, row)) == len(rows) or rows[at] != row:
                 return None
-            if status := merged([status for status, mask, _ in sieve.reasons if mask.item(at)]):
-                return sieve.plugin, status
+            if status := merged([status for status, mask, _ in result.reasons if mask.item(at)]):
+                return result.plugin, status
         return None
 
     def by_row(self) -> dict[int, tuple[str, Status]]:
@@ -109,20 +108,20 @@ class Diagnosis:
 
 @lru_cache(maxsize=1024)
 def _sum_up(
-    node_count: int, at_pre_filter: bool, tallies: tuple[tuple[str, Status, int], ...]
+    node_count: int, at_pre_filter: bool, rejections: tuple[tuple[str, Status, int], ...]
 ) -> tuple[list[str], bool, Mapping[str, int], str]:
     """The plugins that refused, whether one of them said Pending, the nodes for each reason, and the message."""
     counts: dict[str, int] = {}
     plugins: dict[str, None] = {}
     is_pending = False
-    for plugin, status, count in tallies:
+    for plugin, status, count in rejections:
         plugins[plugin], is_pending = None, is_pending or status.code is Code.PENDING
         for reason in status.reasons:
             counts[reason] = counts.get(reason, 0) + count
     if not node_count:
         return list(plugins), is_pending, counts, NO_NODES
     if at_pre_filter:
-        return list(plugins), is_pending, counts, f"0/{node_count} nodes are available: {tallies[-1][1].message}."
+        return list(plugins), is_pending, counts, f"0/{node_count} nodes are available: {rejections[-1][1].message}."
     return list(plugins), is_pending, counts, summary(node_count, counts)
 
 

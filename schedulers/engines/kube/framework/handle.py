@@ -3,17 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from apiserver.client.context import Context
 from apiserver.model.core.pod import Pod
 from schedulers.cell import Cell
+from schedulers.engines.kube.framework.extender import Extender
 from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.engines.kube.state.gangs import Gangs
 from schedulers.engines.kube.state.index import Index
-
-if TYPE_CHECKING:
-    from schedulers.engines.kube.extenders.extender import Extender
 
 
 class WaitingPod(Protocol):
@@ -34,7 +32,7 @@ class Handle:
     random: Random
     catalog: Catalog = field(default_factory=Catalog)
     context: Context | None = None  # the clock and the client; None where nothing is bound, as in `explain`
-    extenders: Sequence["Extender"] = ()
+    extenders: Sequence[Extender] = ()
     waiting: dict[str, WaitingPod] = field(default_factory=dict)  # by UID
     gangs: Gangs = field(default_factory=Gangs)
     activate: Callable[[Pod], None] = lambda _: None  # move a queued pod to the active queue

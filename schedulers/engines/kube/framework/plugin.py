@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,11 @@ from apiserver.model.core.shape import Shape
 from apiserver.model.input.fields import Field
 from schedulers.cell import Column, Mask, NodeInfo
 from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.events import ANY_EVENT, Hints, always
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes, OneNode
-from schedulers.engines.kube.framework.status import Code, Status, Wait, checked
-
-if TYPE_CHECKING:
-    from schedulers.engines.kube.framework.diagnosis import Diagnosis
+from schedulers.engines.kube.framework.status import Status, Wait, checked, merged
 
 MAX_NODE_SCORE = 100
 
@@ -108,7 +105,7 @@ class Nomination(NamedTuple):
 
 class PostFilter(Plugin):
     @abstractmethod
-    async def post_filter(self, cycle: Cycle, diagnosis: "Diagnosis") -> Nomination | None:
+    async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination | None:
         """No node fits. The first plugin to name a node ends the round, and its victims are preempted."""
 
 
@@ -131,6 +128,9 @@ class Score(PreScore):
 
     def normalize(self, cycle: Cycle, scores: Column) -> Column:
         return scores
+
+
+Weighted = list[tuple[Score, int]]  # Score plugins, each with its weight
 
 
 class Reserve(Plugin):
@@ -176,20 +176,6 @@ POINTS: dict[str, Any] = {
     "bind": Bind,
     "postBind": PostBind,
 }
-
-
-def merged(statuses: list[Status]) -> Status | None:
-    """One node's several refusals by one plugin."""
-    if len(statuses) < 2:
-        return statuses[0] if statuses else None
-    return _merged(*statuses)
-
-
-@lru_cache(maxsize=1024)
-def _merged(*statuses: Status) -> Status:
-    hopeless = any(status.code is Code.UNRESOLVABLE for status in statuses)
-    reasons = tuple(reason for status in statuses for reason in status.reasons)
-    return Status(Code.UNRESOLVABLE if hopeless else statuses[0].code, reasons)
 
 
 def scaled_to_max(scores: Column) -> Column:

@@ -1,6 +1,7 @@
 """A profile: its plugins, at each extension point, in order."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from apiserver.model.core.shape import Shape
@@ -69,6 +70,11 @@ class Profile:
             binds=at("bind"),
             post_binds=at("postBind"),
         )
+
+    @cached_property
+    def binds_at_once(self) -> bool:
+        """Whether no plugin runs between the choice of a node and the commit."""
+        return not (self.reserves or self.permits or self.pre_binds or self.binds or self.post_binds)
 
     def narrowed_to(self, shape: Shape) -> "Profile":
         """Without the plugins that such a pod does not concern."""

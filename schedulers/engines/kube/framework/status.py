@@ -1,6 +1,7 @@
 """What a plugin answers. "Does not fit" is a Status; a fault is an exception."""
 
 from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from apiserver.model.run_errors import RunError, attributed, is_users_class, users_error
@@ -26,6 +27,7 @@ class Status(NamedTuple):
 
 
 SKIP = Status(Code.SKIP)
+MAX_PERMIT_WAIT_SECONDS = 900.0
 
 
 class Wait(NamedTuple):
@@ -43,15 +45,29 @@ def unresolvable(*reasons: str) -> Status:
     return Status(Code.UNRESOLVABLE, reasons)
 
 
+def merged(statuses: list[Status]) -> Status | None:
+    """One node's several refusals by one plugin."""
+    if len(statuses) < 2:
+        return statuses[0] if statuses else None
+    return _merged(*statuses)
+
+
+@lru_cache(maxsize=1024)
+def _merged(*statuses: Status) -> Status:
+    is_unresolvable = any(status.code is Code.UNRESOLVABLE for status in statuses)
+    reasons = tuple(reason for status in statuses for reason in status.reasons)
+    return Status(Code.UNRESOLVABLE if is_unresolvable else statuses[0].code, reasons)
+
+
 class AttemptError(Exception):
     """Upstream's Error status: it fails one attempt, which is made again after backoff."""
 
 
-class _Named(Protocol):
+class Named(Protocol):
     name: str
 
 
-def plugin_error(plugin: _Named, point: str, error: BaseException) -> AttemptError | RunError:
+def plugin_error(plugin: Named, point: str, error: BaseException) -> AttemptError | RunError:
     """Anything but an AttemptError from a user's plugin is a bug in it, and fails the run."""
     if isinstance(error, RunError):  # this plugin has called another, as preemption calls the filters
         return error

@@ -7,9 +7,10 @@ from apiserver.model.input.fields import Field
 from apiserver.model.kinds import DISRUPTION_BUDGETS
 from apiserver.model.objects import condition_of
 from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, Nomination, PostFilter
+from schedulers.engines.kube.framework.candidate import Candidate
 from schedulers.engines.kube.framework.diagnosis import summary
 from schedulers.engines.kube.framework.status import Status
-from schedulers.engines.kube.plugins.victims import NO_VICTIMS, Candidate, parse_budget, victims_on
+from schedulers.engines.kube.plugins.victims import NO_VICTIMS, parse_budget, victims_on
 
 PREEMPTION_REASON = "PreemptionByScheduler"
 

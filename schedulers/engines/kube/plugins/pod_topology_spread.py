@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, Node
+from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, Node, NodeAffinity, Toleration
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import PodTerm, Spread, parse_spread
 from apiserver.model.input.fields import Field
@@ -83,8 +83,7 @@ class PodTopologySpread(Filter, Score):
         defaults = list(map(parse_spread, _SYSTEM_DEFAULTS)) if self._uses_system_defaults else given
         self._defaults = {required: [d for d in defaults if d.required == required] for required in (True, False)}
         self._siblings, self._tallies = Siblings(handle.catalog), handle.index.tallies
-        self._topologies: dict[object, _Topology] = {}
-        self._layout = -1
+        self._topology = lru_cache(_MAX_TOPOLOGIES)(self._topology_of)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         if not (cycle.shape.spread or self._defaults[True]) or not (constraints := self._constraints(cycle.pod, True)):
@@ -162,16 +161,26 @@ class PodTopologySpread(Filter, Score):
         return other is not None and bool(constraint.term.selector) and self._tallies.matches(_query(constraint), other)
 
     def _counted(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> tuple[_Topology, Counts]:
-        topology = self._topology(shape, constraint, keys)
+        affinity = shape.node_affinity if constraint.honors_affinity else None
+        tolerations = shape.tolerations if constraint.honors_taints else None
+        topology = self._topology(self.handle.cell.layout, constraint.term.topology_key, keys, affinity, tolerations)
         counts = np.bincount(topology.counted_in, self._by_row(constraint), topology.size).astype(float, copy=False)
         counts[0] = 0
         return topology, counts
 
-    def _topology(self, shape: Shape, constraint: Spread, keys: tuple[str, ...]) -> _Topology:
-        """A node counts if it has all the keys, and passes the constraint's two policies."""
-        cell, key = self.handle.cell, constraint.term.topology_key
-        affinity = shape.node_affinity if constraint.honors_affinity else None
-        tolerations = shape.tolerations if constraint.honors_taints else None
+    def _topology_of(
+        self,
+        layout: int,
+        key: str,
+        keys: tuple[str, ...],
+        affinity: NodeAffinity | None,
+        tolerations: tuple[Toleration, ...] | None,
+    ) -> _Topology:
+        """Return the domains of `key`. A node counts if it has all `keys` and passes the two node inclusion policies.
+
+        `layout` is only a part of the cache key, so that a change to a Node gives a new topology.
+        """
+        cell = self.handle.cell
 
         def counts(node: Node) -> bool:
             return (
@@ -180,16 +189,10 @@ class PodTopologySpread(Filter, Score):
                 and (tolerations is None or not node.untolerated(tolerations, "NoSchedule", "NoExecute"))
             )
 
-        if self._layout != cell.layout or len(self._topologies) > _MAX_TOPOLOGIES:
-            self._layout, self._topologies = cell.layout, {}
-        rule = "spread", keys, affinity, tolerations
-        if (topology := self._topologies.get((key, rule))) is None:
-            of_row, size = self.handle.index.domains(key)
-            counted_in = of_row * cell.per_node(rule, counts)
-            domains = np.bincount(counted_in, minlength=1)[1:].nonzero()[0] + 1
-            is_complete = np.count_nonzero(of_row) == cell.node_count
-            topology = self._topologies[key, rule] = _Topology(of_row, size, counted_in, domains, is_complete)
-        return topology
+        of_row, size = self.handle.index.domains(key)
+        counted_in = of_row * cell.per_node(("spread", keys, affinity, tolerations), counts)
+        domains = np.bincount(counted_in, minlength=1)[1:].nonzero()[0] + 1
+        return _Topology(of_row, size, counted_in, domains, np.count_nonzero(of_row) == cell.node_count)
 
     def _changes_a_count(self, pod: Pod, old: Pod | None, new: Pod | None) -> bool:
         if (other := old or new) is None or other.namespace != pod.namespace:

@@ -1,18 +1,16 @@
 """Which pods would have to leave one node for another pod to fit there."""
 
 from collections.abc import Collection, Sequence
-from math import inf
 from typing import NamedTuple
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.objects import EMPTY, Obj, parse_timestamp
+from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.selectors import Selector, label_selector, matches
 from schedulers.engines.kube.api import Cycle, NodeInfo, Status, unresolvable
-from schedulers.engines.kube.framework.trial import trial_on
+from schedulers.engines.kube.framework.candidate import Candidate, importance
+from schedulers.engines.kube.framework.dry_run import dry_run_on
 
 NO_VICTIMS = unresolvable("No preemption victims found for incoming pod")
-
-_PRIORITY_OFFSET = 2**31  # so that one more victim never lowers the sum
 
 
 class Budget(NamedTuple):
@@ -30,17 +28,6 @@ class Budget(NamedTuple):
         )
 
 
-class Candidate(NamedTuple):
-    node: NodeInfo
-    victims: list[Pod]  # the most important first
-    violations: int  # of disruption budgets
-
-    def cost(self) -> tuple[float, ...]:
-        priorities = [victim.shape.priority for victim in self.victims]
-        total = sum(priority + _PRIORITY_OFFSET for priority in priorities)
-        return self.violations, priorities[0], total, len(priorities), -_started(self.victims[0])
-
-
 def parse_budget(raw: Obj) -> Budget:
     status = raw.get("status") or EMPTY
     selector = label_selector((raw.get("spec") or EMPTY).get("selector"))
@@ -48,27 +35,22 @@ def parse_budget(raw: Obj) -> Budget:
     return Budget(raw["metadata"]["namespace"], selector, allowed, status.get("disruptedPods") or ())
 
 
-def importance(pod: Pod) -> tuple[int, float]:
-    """The lower, the more important."""
-    return -pod.shape.priority, _started(pod)
-
-
 def victims_on(cycle: Cycle, node: NodeInfo, budgets: list[Budget], nominees: Sequence[Pod]) -> Candidate | Status:
     """Take off every pod of lower priority, then put back all that can stay, protected ones first."""
     lower = [pod for pod in node.pods.values() if pod.shape.priority < cycle.shape.priority]
     if not lower:
         return NO_VICTIMS
-    with trial_on(cycle, node, nominees) as trial:
+    with dry_run_on(cycle, node, nominees) as dry_run:
         for pod in lower:
-            trial.remove(pod)
-        if verdict := trial.verdict():
+            dry_run.remove(pod)
+        if verdict := dry_run.verdict():
             return verdict[1]
         protected, others = _split_by_budgets(sorted(lower, key=importance), budgets)
         victims, violations = [], 0
         for turn, pod in enumerate(protected + others):
-            trial.add(pod)
-            if trial.verdict():
-                trial.remove(pod)
+            dry_run.add(pod)
+            if dry_run.verdict():
+                dry_run.remove(pod)
                 victims.append(pod)
                 violations += turn < len(protected)
     return Candidate(node, sorted(victims, key=importance), violations) if victims else NO_VICTIMS
@@ -84,9 +66,3 @@ def _split_by_budgets(pods: list[Pod], budgets: list[Budget]) -> tuple[list[Pod]
             left[index] -= 1
         (protected if any(left[index] < 0 for index in covering) else others).append(pod)
     return protected, others
-
-
-def _started(pod: Pod) -> float:
-    """One that has not started counts as starting now, which is later than all that have."""
-    start = (pod.raw.get("status") or EMPTY).get("startTime")
-    return parse_timestamp(start) if start else inf

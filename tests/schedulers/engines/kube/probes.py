@@ -60,6 +60,15 @@ class Attempts(api.PreScore, api.PreFilter):
         calls.append(("scored", cycle.pod.name, [node.name for node in nodes]))
 
 
+class Cacheable(api.Filter):
+    """Records each node that it is asked about, and declares that its answer depends only on the Node."""
+
+    reads = api.Reads.NODE
+
+    def filter(self, cycle, node):
+        calls.append(node.name)
+
+
 class LastFirst(api.QueueSort):
     def sort_key(self, pod, queued_at):
         return (-int(pod.name[1:]),)

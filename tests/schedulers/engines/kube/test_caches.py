@@ -1,5 +1,6 @@
-"""The memos, tallies and array forms, against each plugin asked node by node on a cell that is built anew."""
+"""Compares cached results with those of the uncached search, and with each plugin asked node by node on a new cell."""
 
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from apiserver.model import fast_paths
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.input.fields import Field
@@ -43,6 +45,12 @@ def profile_with(strategy):
 PROFILES = [profile_with(strategy) for strategy in STRATEGIES]
 
 
+def built(make, *arguments, cached):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(fast_paths.VARIABLE, "" if cached else "1")
+        return make(*arguments)
+
+
 def recomputed(cell, profile_settings, pod, allowed):
     fresh = cell.copy()
     profile = Profile.of(profile_settings, Handle(fresh, Random(0))).narrowed_to(pod.shape)
@@ -70,7 +78,7 @@ def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, prof
     world.node_names = [f"n{index}" for index in range(24)]
     for name in world.node_names[:20]:
         cell.set_node(name, parse_node(world.node(name)))
-    judge = Judge(cell, profile)
+    judges = [built(Judge, cell, profile, cached=cached) for cached in (True, False)]
     subjects = [parse_pod(world.pod(f"subject{index}", None)) for index in range(4)]
 
     def change():
@@ -90,8 +98,9 @@ def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, prof
             change()
         allowed = cell.per_node("slice", lambda node: node.labels["disk"] == "ssd") if sliced else None
         for pod in world.sample(subjects, 2):
-            rows, totals = judge.ranked(pod, View(cell, 0.0, allowed))
-            assert dict(zip(rows.tolist(), totals.tolist(), strict=True)) == recomputed(cell, profile, pod, allowed)
+            cached, plain = (np.array(judge.ranked(pod, View(cell, 0.0, allowed))).T.tolist() for judge in judges)
+            assert cached == plain
+            assert dict(plain) == recomputed(cell, profile, pod, allowed)
 
 
 @pytest.mark.parametrize("lacking", [None, "cpu", "memory", GPU])
@@ -117,17 +126,17 @@ def test_resource_scores_over_arrays_equal_those_of_single_nodes(profile, lackin
         assert len(set(scores)) > 5
 
 
-def told(diagnosis):
+def contents_of(diagnosis):
     by_row = {
         row: (plugin, status.code, sorted(status.reasons)) for row, (plugin, status) in diagnosis.by_row().items()
     }
-    hopeful = diagnosis.resolvable_count, diagnosis.resolvable.tolist()
-    return diagnosis.message, diagnosis.plugins, hopeful, by_row, diagnosis.with_more([]).message
+    resolvable = diagnosis.resolvable_count, diagnosis.resolvable.tolist()
+    return diagnosis.message, diagnosis.plugins, resolvable, by_row, diagnosis.with_more([]).message
 
 
 @pytest.mark.parametrize("sliced", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_refusal_that_is_kept_current_equals_one_made_anew(seed, sliced):
+def test_a_cached_diagnosis_equals_an_uncached_one(seed, sliced):
     random, cell = Random(seed), Cell()
     for index in range(16):
         room = {"cpu": str(random.choice([4, 8, 8])), "memory": f"{random.choice([4, 8, 8])}Gi", "pods": "5"}
@@ -140,7 +149,7 @@ def test_a_refusal_that_is_kept_current_equals_one_made_anew(seed, sliced):
         container["ports"] = [{"hostPort": 80}] if not node or random.random() < 0.05 else []
         return parse_pod(obj("v1", "Pod", name, "default", spec={"nodeName": node, "containers": [container]}))
 
-    framework = Framework(PROFILES[0], Handle(cell, random))
+    cached, plain = (built(Framework, PROFILES[0], Handle(cell, random), cached=each) for each in (True, False))
     view = View(cell, 0.0, np.arange(16) % 3 > 0 if sliced else None)
     subject, messages = pod("subject", 6, 6), set()
     for step in range(250):
@@ -148,9 +157,49 @@ def test_a_refusal_that_is_kept_current_equals_one_made_anew(seed, sliced):
             cell.observe(random.choice(list(cell.pods)), None)
         other = pod(f"p{step}", random.randint(0, 3), random.randint(0, 3), f"n{random.randrange(16)}")
         cell.observe(other.uid, other)
-        found, anew = framework.find(Cycle(subject, view)), framework.examine(Cycle(subject, view))
-        assert sorted(found.rows) == sorted(anew.rows)
+        found, anew = cached.find(Cycle(subject, view)), plain.find(Cycle(subject, view))
+        assert found.rows.tolist() == anew.rows.tolist()
         if not len(found.rows):
-            assert told(found.diagnosis) == told(anew.diagnosis)
+            assert contents_of(found.diagnosis) == contents_of(anew.diagnosis)
             messages.add(found.diagnosis.message)
     assert len(messages) > 5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cached_and_uncached_searches_stop_at_the_same_nodes_of_a_large_cluster(seed):
+    """With more than 100 nodes a search stops early, and the next search starts where it stopped."""
+    world, cell = RandomCluster(seed), Cell()
+    world.node_names = [f"n{index}" for index in range(260)]
+    for name in world.node_names:
+        cell.set_node(name, parse_node(world.node(name)))
+    handle = Handle(cell, Random(0))
+    frameworks = [built(Framework, PROFILES[0], handle, cached=cached) for cached in (True, False)]
+    subjects, sizes = [parse_pod(world.pod(f"subject{index}", None)) for index in range(8)], set()
+    for step in range(60):
+        pod, view, outcomes = world.choice(subjects), View(cell, 0.0), []
+        if world.chance(0.3):
+            view.withheld = {"cpu": cell.free("cpu") * (np.arange(260) >= world.choice([0, 200]))}
+        if step == 40:
+            handle.index.nominations.nominate(subjects[0], "n7")
+        for framework in frameworks:
+            found = framework.find(cycle := Cycle(pod, view))
+            details = framework.totals(cycle, found).tolist() if len(found.rows) else contents_of(found.diagnosis)
+            outcomes.append((found.rows.tolist(), details))
+        assert outcomes[0] == outcomes[1]
+        sizes.add(len(found.rows))
+        other = parse_pod(world.pod(f"p{step}", world.choice(world.node_names)))
+        cell.observe(other.uid, other)
+    assert {0, 260 * 48 // 100} <= sizes  # upstream's default is 50% less one point for every 125 nodes
+
+
+@pytest.mark.parametrize(("cached", "asked"), [(True, 3), (False, 6)])
+def test_the_switch_decides_whether_a_second_pod_is_filtered_again(cached, asked, calls):
+    plugins = {"multiPoint": {"enabled": [{"name": "tests.schedulers.engines.kube.probes:Cacheable"}]}}
+    config = read_configuration(ConfigSource("test", Field.of({"profiles": [{"plugins": plugins}]}, ""), Path(), print))
+    cell = Cell()
+    for name in "abc":
+        cell.set_node(name, parse_node(obj("v1", "Node", name, status={"allocatable": {"pods": "9"}})))
+    judge = built(Judge, cell, config.profiles["test"], cached=cached)
+    pod = parse_pod(obj("v1", "Pod", "p", "default", spec={"containers": [{"name": "main"}]}))
+    assert [len(judge.feasible(pod)) for _ in range(2)] == [3, 3]
+    assert len(calls) == asked

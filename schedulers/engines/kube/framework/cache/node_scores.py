@@ -5,9 +5,7 @@ import numpy as np
 from schedulers.engines.kube.framework.calls import call, passing, scores_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import Filter, Score
-
-Weighted = list[tuple[Score, int]]
+from schedulers.engines.kube.framework.plugin import Filter, Score, Weighted
 
 REFUSED = -1
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable
 
-from schedulers.engines.kube.framework.cache.node_scores import Weighted
 from schedulers.engines.kube.framework.cache.pod_scores import PodScores
 from schedulers.engines.kube.framework.calls import ask, call
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreFilter, Reads, Score
+from schedulers.engines.kube.framework.plugin import Filter, Plugin, Reads, Score, Weighted
 from schedulers.engines.kube.framework.profile import Profile
-from schedulers.engines.kube.framework.status import SKIP, Status
+from schedulers.engines.kube.framework.search import PartialScores
+from schedulers.engines.kube.framework.status import SKIP
 
 
 class Plan:
@@ -17,30 +17,24 @@ class Plan:
 
     def __init__(self, whole: Profile, cycle: Cycle, nodes: Nodes) -> None:
         profile = self.profile = whole.narrowed_to(cycle.shape)
-        self.rejection: tuple[PreFilter, Status] | None = None
-        self.filters = list(profile.filters)
-        for plugin in filter(is_cached, profile.pre_filters):
-            status = ask(plugin, "PreFilter", plugin.pre_filter, cycle)
-            if status == SKIP:
-                self.filters = [other for other in self.filters if other is not plugin]
-            elif status and not self.rejection:
-                self.rejection = plugin, status
-        self.cached_filters = list(filter(is_cached, self.filters))
+        statuses = {
+            plugin: ask(plugin, "PreFilter", plugin.pre_filter, cycle)
+            for plugin in filter(is_cached, profile.pre_filters)
+        }
+        self.is_rejected = not {None, SKIP}.issuperset(statuses.values())
+        self.cached_filters = [each for each in profile.filters if each in statuses and statuses[each] != SKIP]
         self.cached_scores: Weighted = [
             (scorer, profile.weights[scorer])
             for scorer in filter(is_cached, profile.pre_scores)
             if ask(scorer, "PreScore", scorer.pre_score, cycle, nodes) != SKIP and isinstance(scorer, Score)
         ]
-        self.live_pre_filters = [plugin for plugin in profile.pre_filters if not is_cached(plugin)]
-        self.live_pre_scores = [plugin for plugin in profile.pre_scores if not is_cached(plugin)]
-        self.always_filters = [each for each in self.filters if each not in self.live_pre_filters]
-        self.state, self.node_names = dict(cycle.state), dict(cycle.node_names)
-        self.binds_at_once = not (
-            profile.reserves or profile.permits or profile.pre_binds or profile.binds or profile.post_binds
-        )
-        self.memo: PodScores | None = None
+        self.uncached_pre_filters = [plugin for plugin in profile.pre_filters if not is_cached(plugin)]
+        self.uncached_pre_scores = [plugin for plugin in profile.pre_scores if not is_cached(plugin)]
+        self.state, self.node_names = dict(cycle.state), dict(cycle.node_names)  # what those calls left in the cycle
+        self.pod_scores: PodScores | None = None  # this and `partial` are set by the first search that needs them
+        self.partial: PartialScores | None = None
 
-    def reading(self, reads: Reads) -> tuple[list[Filter], Weighted]:
+    def plugins_reading(self, reads: Reads) -> tuple[list[Filter], Weighted]:
         filters = [plugin for plugin in self.cached_filters if plugin.reads is reads]
         return filters, [(plugin, weight) for plugin, weight in self.cached_scores if plugin.reads is reads]
 

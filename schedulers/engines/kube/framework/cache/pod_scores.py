@@ -5,12 +5,12 @@ from bisect import bisect_left
 import numpy as np
 
 from schedulers.cell import NodeInfo, Rows
-from schedulers.engines.kube.framework.cache.node_scores import REFUSED, NodeScores, Weighted, is_relative
+from schedulers.engines.kube.framework.cache.node_scores import REFUSED, NodeScores, is_relative
 from schedulers.engines.kube.framework.calls import out_of_range, passing, scores_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin
+from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Weighted
 from schedulers.engines.kube.framework.scan import Scan
 from schedulers.engines.kube.framework.status import plugin_error
 from schedulers.engines.kube.state.index import Index
@@ -18,24 +18,24 @@ from schedulers.extensions import FAILURES
 
 _ZERO = np.array(0)  # NumPy is slow to convert a number
 _MOST_ROWS_ONE_BY_ONE = 18  # past this, the fixed cost of NumPy's calls is the smaller
-_MOST_TO_SORT_OUT = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same row, or outside the slice
+_MOST_TO_DEDUPLICATE = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same row, or outside the slice
 
 
 class PodScores:
     """For one set of nodes: a change to any Node, or to the slice, calls for a new one."""
 
     def __init__(
-        self, cycle: Cycle, scan: Scan, index: Index, ground: NodeScores, filters: list[Filter], scores: Weighted
+        self, cycle: Cycle, scan: Scan, index: Index, of_nodes: NodeScores, filters: list[Filter], scores: Weighted
     ) -> None:
         """The plugins are those that read a node's pods too."""
         self._scan, self._index, self._filters = scan, index, filters
-        self._eligible, self._fixed = ground.eligible, ground.totals
+        self._eligible, self._node_totals = of_nodes.eligible, of_nodes.totals
         self._scores = [each for each in scores if not is_relative(each[0])]
-        self.relative_scores = ground.relative_scores + [each for each in scores if is_relative(each[0])]
-        self.is_full = False  # no node passed last time
-        self.refused: tuple[int, Diagnosis] | None = None  # the latest refusal by all nodes, with the index's version
-        self.totals = self._fixed.copy()
-        self._fixed_at, self._total_at = self._fixed.data, self.totals.data  # quicker for a single row
+        self.relative_scores = of_nodes.relative_scores + [each for each in scores if is_relative(each[0])]
+        self.fitted_nowhere = False  # no node passed last time
+        self.last_diagnosis: tuple[int, Diagnosis] | None = None  # that no node fits, with its `index.version`
+        self.totals = self._node_totals.copy()
+        self._node_total_at, self._total_at = self._node_totals.data, self.totals.data  # quicker for a single row
         self._feasible: tuple[Rows, memoryview] | None = None  # in scan order, with their positions
         self._refresh_rows(cycle, self._eligible)
         self._version = index.version
@@ -45,16 +45,16 @@ class PodScores:
         if self._version == index.version:
             return
         changed = index.rows_changed_since(self._version)
-        if changed is None or len(changed) > len(self._fixed):
+        if changed is None or len(changed) > len(self._node_totals):
             self._refresh_rows(cycle, self._eligible)
-        elif len(changed) > _MOST_TO_SORT_OUT or len(own := self._scan.own(changed)) > _MOST_ROWS_ONE_BY_ONE:
+        elif len(changed) > _MOST_TO_DEDUPLICATE or len(own := self._scan.own(changed)) > _MOST_ROWS_ONE_BY_ONE:
             rows = np.frombuffer(changed, np.int64)
-            if len(self._eligible.rows) < len(self._fixed):
-                rows = rows[self._fixed.take(rows) >= _ZERO]
+            if len(self._eligible.rows) < len(self._node_totals):
+                rows = rows[self._node_totals.take(rows) >= _ZERO]
             self._refresh_rows(cycle, Nodes(cycle.cell, rows))
         else:
             for row in own:
-                if self._fixed_at[row] >= 0:
+                if self._node_total_at[row] >= 0:
                     total = self._total_of(cycle, cycle.cell.rows[row])
                     if (total < 0) != (self._total_at[row] < 0):
                         self._feasible = None
@@ -77,7 +77,7 @@ class PodScores:
         elif np.count_nonzero(nodes.take(self.totals) < _ZERO):  # a node has room again
             self._feasible = None
         if len(passed.rows):
-            totals = passed.take(self._fixed)
+            totals = passed.take(self._node_totals)
             for plugin, weight in self._scores:
                 scores = scores_of(plugin, cycle, passed)
                 totals = totals + (scores if weight == 1 else weight * scores)
@@ -90,7 +90,7 @@ class PodScores:
             for running in self._filters:
                 if running.filter(cycle, node) is not None:
                     return REFUSED
-            point, total = "Score", self._fixed_at[node.row]
+            point, total = "Score", self._node_total_at[node.row]
             for running, weight in self._scores:
                 if not 0 <= (score := int(running.score(cycle, node))) <= MAX_NODE_SCORE:
                     raise out_of_range(score)

@@ -6,8 +6,8 @@ import numpy as np
 
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal, summary
+from schedulers.engines.kube.framework.dry_run import first_refusal
 from schedulers.engines.kube.framework.status import Code, Status
-from schedulers.engines.kube.framework.trial import first_refusal
 
 _MOST_AMENDMENTS = 200
 
@@ -24,7 +24,7 @@ def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Iterable[int]) 
         now = first_refusal(cycle, cycle.cell.rows[row])
         if (
             now is None
-            or (before := diagnosis.sifted_out(row)) is None
+            or (before := diagnosis.refusal_of(row)) is None
             or now[0].name != before[0]
             or now[1].code is Code.PENDING
         ):
@@ -42,7 +42,7 @@ class _Amended(Diagnosis):
     """Some nodes are refused by the same plugins as before, for other reasons."""
 
     def __init__(self, earlier: Diagnosis, verdicts: _Verdicts, former: list[Status]) -> None:
-        self.sifted: Diagnosis = earlier.sifted if isinstance(earlier, _Amended) else earlier
+        self.original: Diagnosis = earlier.original if isinstance(earlier, _Amended) else earlier
         self.verdicts: _Verdicts = earlier.verdicts | verdicts if isinstance(earlier, _Amended) else verdicts
         counts, resolvable = dict(earlier.counts), earlier.resolvable_count
         for (_, status), old in zip(verdicts.values(), former, strict=True):
@@ -62,9 +62,9 @@ class _Amended(Diagnosis):
     @property
     def refusals(self) -> list[Refusal]:
         amended = list(self.verdicts)
-        kept = [each._replace(rows=each.rows[~np.isin(each.rows, amended)]) for each in self.sifted.refusals]
+        kept = [each._replace(rows=each.rows[~np.isin(each.rows, amended)]) for each in self.original.refusals]
         own = [Refusal(plugin, status, np.array([row])) for row, (plugin, status) in self.verdicts.items()]
         return [each for each in kept if len(each.rows)] + own
 
-    def sifted_out(self, row: int) -> tuple[str, Status] | None:
-        return self.verdicts.get(row) or self.sifted.sifted_out(row)
+    def refusal_of(self, row: int) -> tuple[str, Status] | None:
+        return self.verdicts.get(row) or self.original.refusal_of(row)

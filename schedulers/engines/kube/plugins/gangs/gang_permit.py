@@ -6,7 +6,7 @@ from apiserver.model.apis.gangs import Gang, minimum_of
 from apiserver.model.core.pod import Pod
 from apiserver.model.samples import Hold
 from schedulers.engines.kube.api import Cycle, NodeInfo, Permit, Reserve, Status, Wait, unschedulable
-from schedulers.engines.kube.binding import MAX_PERMIT_WAIT_SECONDS
+from schedulers.engines.kube.framework.status import MAX_PERMIT_WAIT_SECONDS
 from schedulers.engines.kube.state.gangs import Members, Placed
 
 _ROUNDS_THAT_KEEP_A_RUN_GOING = 3  # of timeouts, with nothing bound or ended in between

@@ -29,7 +29,7 @@ from schedulers.engines.kube.api import (
     unresolvable,
     unschedulable,
 )
-from schedulers.engines.kube.framework.plugin import merged
+from schedulers.engines.kube.framework.status import merged
 from schedulers.engines.kube.plugins.resources.resource_allocation import (
     FULL_SCORE,
     ONE,
@@ -51,7 +51,7 @@ class NodeResourcesFit(Filter, Score):
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
-        by_extenders = [name for extender in handle.extenders for name in extender.settings.ignored_resources]
+        by_extenders = [name for extender in handle.extenders for name in extender.ignored_resources]
         self._ignored = by_extenders or [entry.text() for entry in args["ignoredResources"].entries()]
         self._ignored_groups = [entry.text() for entry in args["ignoredResourceGroups"].entries()]
         strategy = args["scoringStrategy"].only("type", "resources", "requestedToCapacityRatio")

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from apiserver.model.core.pod import Pod
 from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.calls import ask, call
-from schedulers.engines.kube.framework.cycle import Cycle
+from schedulers.engines.kube.framework.cycle import Cycle, NodeFilter
 from schedulers.engines.kube.framework.plugin import Filter
 from schedulers.engines.kube.framework.status import Status
 
-Verdict = tuple[Filter, Status]
+Verdict = tuple[NodeFilter, Status]  # the first filter that refuses a node, and its reason
 
 
-class Trial:
+class DryRun:
     """Works on a copy of the node. The cycle's notes are put back as they were when it ends."""
 
     def __init__(self, cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> None:
@@ -52,10 +52,10 @@ class Trial:
 
 
 @contextmanager
-def trial_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Iterator[Trial]:
-    trial = Trial(cycle, node, [nominee for nominee in nominees if nominee.uid not in node.pods])
-    yield trial
-    trial.undo()
+def dry_run_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Iterator[DryRun]:
+    dry_run = DryRun(cycle, node, [nominee for nominee in nominees if nominee.uid not in node.pods])
+    yield dry_run
+    dry_run.undo()
 
 
 def first_refusal(cycle: Cycle, node: NodeInfo) -> Verdict | None:
@@ -68,5 +68,5 @@ def first_refusal(cycle: Cycle, node: NodeInfo) -> Verdict | None:
 def verdict_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Verdict | None:
     if not nominees:
         return first_refusal(cycle, node)
-    with trial_on(cycle, node, nominees) as trial:
-        return trial.verdict()
+    with dry_run_on(cycle, node, nominees) as dry_run:
+        return dry_run.verdict()
