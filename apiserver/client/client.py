@@ -16,6 +16,8 @@ OnReply = Callable[[Reply], object]
 
 
 class Watcher(Protocol):
+    """Receives the changes of one watch."""
+
     def on_changes(self, changes: list[Change]) -> None: ...
 
     def on_expired(self) -> None:
@@ -23,7 +25,10 @@ class Watcher(Protocol):
 
 
 class Client(ABC):
-    """Requests take effect in the order sent, and are resent until the server answers."""
+    """A component's connection to the API server.
+
+    Requests take effect in the order sent, and are resent until the server answers.
+    """
 
     @abstractmethod
     def _enqueue(self, request: Request, then: OnReply) -> None: ...
@@ -47,7 +52,7 @@ class Client(ABC):
         return future
 
     async def call(self, request: Request) -> Any:
-        """The reply's body, or an ApiError."""
+        """Send a request and return the reply's body. Raises ApiError."""
         return (await self.send(request)).result()
 
 

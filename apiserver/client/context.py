@@ -1,4 +1,4 @@
-"""All that a component is given."""
+"""The Context that each component is given, and the Component protocol."""
 
 import logging
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class Context:
     component: str = "schedlab"  # its name in the log
 
     def named(self, component: str) -> "Context":
-        """The same context, for one of several components in a process."""
+        """Return the same context under another name, for one of several components in a process."""
         return replace(self, component=component)
 
     def log(self, message: str, *args: object) -> None:

@@ -36,7 +36,7 @@ class Informer(Generic[T]):
         self.version = 0
         self._context, self._resource, self._options = context, resource, options or {}
         self._parse, self._on_change, self._after_batch = parse, on_change, after_batch
-        self._uids: dict[str, str] = {}  # but for parsed pods, which are many and know their own
+        self._uids: dict[str, str] = {}  # by key; parsed pods are left out, as they are many and carry their UIDs
 
     async def start(self) -> None:
         client = self._context.client
@@ -67,6 +67,7 @@ class Informer(Generic[T]):
         self._after_batch()
 
     def on_expired(self) -> None:
+        self._context.log("the watch of %s has expired, so they are listed again", self._resource)
         self._context.clock.spawn(self.start())
 
     def _replace(self, listed: dict[str, Obj]) -> None:
@@ -84,5 +85,5 @@ class Informer(Generic[T]):
 
 
 async def start_all(*informers: Informer[Any]) -> None:
-    """List in one round trip. The lists are taken in, in the order given."""
+    """Start the informers with one round trip. Their lists are processed in the order given."""
     await asyncio.gather(*(informer.start() for informer in informers))

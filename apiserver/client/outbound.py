@@ -25,12 +25,12 @@ class CallError(Exception):
 
 
 def allowed_hosts() -> list[str]:
-    """Each is HOST, HOST:PORT or `loopback`."""
+    """Return the hosts that may be called, each as HOST, HOST:PORT or `loopback`."""
     return os.environ.get(ALLOWED_HOSTS_VARIABLE, "").replace(",", " ").lower().split() or [LOOPBACK]
 
 
 def parse_url(url: str) -> SplitResult:
-    """Raises ValueError."""
+    """Parse an http or https URL that has a host, and no user or fragment. Raises ValueError."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be an http or https URL with a host")
@@ -40,7 +40,10 @@ def parse_url(url: str) -> SplitResult:
 
 
 def why_not_allowed(url: str, allowed: Sequence[str]) -> str | None:
-    """Names are compared as written. None is looked up, so no DNS answer can pass one off as loopback."""
+    """Return why the URL's host may not be called, or None if it may.
+
+    Names are compared as written and never resolved, so no DNS answer can pass a host off as loopback.
+    """
     parts = parse_url(url)
     host = parts.hostname or ""
     bracketed = f"[{host}]" if ":" in host else host
@@ -51,7 +54,10 @@ def why_not_allowed(url: str, allowed: Sequence[str]) -> str | None:
 
 
 def post_json(url: str, body: object, seconds: float, authorities: str = "") -> Any:
-    """Blocks for about `seconds` at most. It uses no proxy and follows no redirect. `authorities` is PEM text."""
+    """Post JSON and return the decoded answer, blocking for about `seconds` at most.
+
+    The call uses no proxy and follows no redirect. `authorities` is PEM text.
+    """
     from http.client import HTTPException  # few runs need it, and it is slow to import
 
     overdue = threading.Event()
@@ -70,7 +76,7 @@ def _exchange(
     connection: "HTTPConnection", parts: SplitResult, data: bytes, seconds: float, overdue: threading.Event
 ) -> bytes:
     connection.connect()
-    # A socket's own time-out starts over with every byte, so a slow drip would outlast it.
+    # A socket's own time-out starts over with every byte, so a server that answers slowly would outlast it.
     deadline = threading.Timer(seconds, _hang_up, (connection.sock, overdue))
     deadline.start()
     try:

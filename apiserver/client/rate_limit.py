@@ -9,7 +9,7 @@ from apiserver.model.emulation.control_plane import RateLimit
 
 
 class TokenBucket:
-    """It starts full, and serves requests first come, first served. A request that finds no token waits for one.
+    """A token bucket that starts full and serves requests in order. A request that finds no token waits for one.
 
     The bucket keeps no timer of its own: it works out what has happened whenever it is asked.
     """
@@ -61,11 +61,11 @@ class TokenBucket:
         return False
 
     def drop_waiting(self) -> None:
-        """The callbacks that wait are never called. The bucket must not be used afterwards."""
+        """Discard the waiting callbacks without calling them. The bucket must not be used afterwards."""
         self._waiting.clear()
 
     def spend_in_background(self, count: int = 1) -> None:
-        """For requests that one goroutine sends one after the other, and that nothing waits for, such as events."""
+        """Take tokens for requests that one goroutine sends in turn and that nothing waits for, such as events."""
         now = self._clock.now()
         if self.backlog:
             self._work_off_backlog(now)

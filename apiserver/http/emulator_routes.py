@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from apiserver.client.clocks.real import RealClock
 from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep, unreadable
 from apiserver.http.watches import WatchStream, msgpack_frame
-from apiserver.model import errors
+from apiserver.model import errors, fast_paths
 from apiserver.model.input.yaml_text import MAX_DEPTH
 from apiserver.model.kinds import EVENTS, LEASES
 from apiserver.model.objects import is_deeper_than
@@ -25,7 +25,7 @@ from apiserver.registry.stored import is_json
 _EXPENDABLE = (EVENTS, LEASES)  # a component goes on when a full store refuses one of these
 _FREE_FORM_FIELD = b"fieldsV1"  # the only field of a pod or a node that may hold anything
 _LONGEST_REPLICA_NAME = 1024
-_LARGEST_NUMBER = 1e12  # of seconds, shares and counts
+_LARGEST_NUMBER = 1e12  # the limit on a sample's seconds, shares and counts
 
 
 class EmulatorRoutes:
@@ -33,6 +33,7 @@ class EmulatorRoutes:
 
     def __init__(self, registry: Registry, clock: RealClock) -> None:
         self._registry, self._clock = registry, clock
+        self._shares_parts = fast_paths.are_on()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -50,9 +51,9 @@ class EmulatorRoutes:
             request.resent |= resent
             if request.transaction:
                 _check_transaction(request.transaction)
-            if has_free_form or request.resource not in NUMEROUS:  # whose types hold them to a few levels of JSON
+            if has_free_form or request.resource not in NUMEROUS:  # pods' and nodes' types limit their depth
                 _check_free_form(request.body)
-            elif isinstance(request.body, dict) and "status" in request.body:
+            elif self._shares_parts and isinstance(request.body, dict) and "status" in request.body:
                 request.body["status"] = shared(request.body["status"])
         answer, took_effect = self._registry.handle(batch), self._clock.now()
         replies = await answer
@@ -107,7 +108,7 @@ def _check_free_form(body: object) -> None:
 
 
 def _is_in_range(sample: Sample) -> bool:
-    """Only a hold may last for ever."""
+    """Whether a sample's numbers are within the limit. Only a Hold's `until` may be infinite."""
     values = (sample.time, min(sample.until, 0.0)) if isinstance(sample, Hold) else astuple(sample)
     return all(abs(value) < _LARGEST_NUMBER for value in values if type(value) is float)
 

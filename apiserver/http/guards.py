@@ -1,7 +1,8 @@
-"""Who is let in.
+"""Authentication, and the checks of Host and Origin.
 
-On loopback anyone on the machine is, but not a web page that the user has open: a page can send requests to
-127.0.0.1 (they carry its Origin), or have its own name resolve there (they carry its Host). Elsewhere it takes a token.
+On loopback, any client on the machine is let in, except a web page that the user has open. A page can send requests to
+127.0.0.1 (they carry its Origin), or have its own name resolve there (they carry its Host). On any other address, a
+client needs a token.
 """
 
 import hmac
@@ -29,7 +30,7 @@ def guard(token: str | None) -> Middleware:
             return _forbidden(f"the Host {host!r} is not this machine's loopback. To be reached so, give --advertise")
         if origin is not None and origin.lower() != f"{request.scheme}://{host}".lower():
             return _forbidden(f"requests from the Origin {origin!r} are not served")
-        if token is not None and request.path not in HEALTH_PATHS and not _holds(request, token):
+        if token is not None and request.path not in HEALTH_PATHS and not _has_token(request, token):
             return _unauthorized(request)
         return await handler(request)
 
@@ -42,8 +43,8 @@ def _names_loopback(host: str) -> bool:
     return match is not None and is_loopback(match[1])
 
 
-def _holds(request: web.Request, token: str) -> bool:
-    """As a bearer token or, from a browser, as the password of any user."""
+def _has_token(request: web.Request, token: str) -> bool:
+    """Whether the request has the token, as a bearer token or, from a browser, as the password of any user."""
     scheme, _, credentials = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
     given = credentials.strip().encode(errors="replace")
     if scheme.lower() == "basic":

@@ -1,4 +1,4 @@
-"""Faults inside a live API server. Its own components suffer theirs in their Link; this is for all other clients."""
+"""Applies a live API server's faults to outside clients. The emulator's own components get them through their Link."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,6 +17,8 @@ _OWN_ROUTES = framing.BATCH.rpartition("/")[0]
 
 
 class Impairment:
+    """Takes fault orders on a route, and has a middleware that blocks or delays requests or loses their replies."""
+
     def __init__(self, registry: Registry, speed: float, impair_store: Callable[[Condition], None]) -> None:
         self._registry, self._speed, self._impair_store = registry, speed, impair_store
         self._has_etcd = not isinstance(registry.store, MemoryStore)
@@ -25,7 +27,7 @@ class Impairment:
         self._reachable.set()
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(ROUTE, self._obey)]
+        return [web.post(ROUTE, self._apply_orders)]
 
     @web.middleware
     async def suffer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -38,7 +40,7 @@ class Impairment:
             request.transport.abort()
         return response
 
-    async def _obey(self, request: web.Request) -> web.Response:
+    async def _apply_orders(self, request: web.Request) -> web.Response:
         before, orders = self._orders, await read_body(request, Orders)
         self._orders = orders
         if orders.store != before.store:

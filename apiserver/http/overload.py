@@ -1,4 +1,4 @@
-"""Limits on requests in flight. Past them the answer is 429, at once."""
+"""Limits on requests in flight. A request past the limit is answered with 429 at once."""
 
 import asyncio
 from collections import Counter
@@ -19,7 +19,7 @@ _TRY_LATER = "Too many requests, please try again later."
 
 
 class Lane(StrEnum):
-    """A full lane holds up no other, so a flood from outside does not starve schedulers and kubelets."""
+    """A class of requests with its own limit, so that a flood from outside does not starve schedulers and kubelets."""
 
     READ = "readOnly"
     WRITE = "mutating"
@@ -41,6 +41,8 @@ def lane_of(request: web.Request) -> Lane:
 
 
 class Seats:
+    """Counts the requests in flight in each lane, and refuses those past the lane's limit."""
+
     def __init__(self) -> None:
         self.taken: Counter[Lane] = Counter()
         self.refused: Counter[Lane] = Counter()
@@ -63,11 +65,14 @@ class Seats:
 
 
 async def _answer_in_time(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """The seat is held until the answer has left, so clients that do not read cannot fill the memory."""
+    """Handle a request and send its answer within the timeout.
+
+    The seat is held until the answer has left, so clients that do not read cannot fill the memory.
+    """
     response = None
     with suppress(TimeoutError):
         async with asyncio.timeout(REQUEST_SECONDS):
-            # Most handlers never wait. Without this, a queue would build up unseen, in the event loop.
+            # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop.
             await asyncio.sleep(0)
             response = await handler(request)
             with suppress(ConnectionError):

@@ -24,12 +24,14 @@ _RESOURCE_PATH = re.compile(
     r"(?:/namespaces/(?P<namespace>[^/]+)(?!/(?:status|finalize)/?$)(?=/.))?"
     r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+)(?:/(?P<subresource>[^/]+))?)?/?"
 )
-_MAX_PATHS = 2000  # each costs memory for good
+_MAX_PATHS = 2000  # each path's series take memory that is never freed
 
 Labels = tuple[str, ...]
 
 
 class RequestMetrics:
+    """A middleware that counts and times requests, and a Prometheus collector of the seats in use."""
+
     def __init__(self, seats: Seats, metrics: CollectorRegistry) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._seats = seats
@@ -72,7 +74,7 @@ class RequestMetrics:
         yield GaugeMetricFamily("apiserver_longrunning_requests", "Open watches.", taken[Lane.WATCH])
 
     def _bounded(self, labels: Labels, code: int) -> Labels:
-        """A path gets labels of its own only once it has proved to exist."""
+        """Return the labels to count under. A path gets labels of its own only once it has proved to exist."""
         path = labels[1:5]
         if (code < 400 or code in (409, 422)) and len(self._served) < _MAX_PATHS:
             self._served.add(path)

@@ -1,4 +1,4 @@
-"""Bodies in and out, within the limits on size and depth."""
+"""Reads request bodies within the limits on size and depth, and builds responses."""
 
 import logging
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def error_response(error: ApiError) -> web.Response:
 
 
 def failure_response(error: Exception) -> web.Response:
-    """A Status, whatever a handler has raised."""
+    """Return a Status response for whatever a handler has raised."""
     if isinstance(error, web.HTTPException):
         error = ApiError(error.status, error.reason.replace(" ", ""), error.text or error.reason)
     if not isinstance(error, ApiError):
@@ -68,7 +68,7 @@ async def read_bytes(request: web.Request) -> bytes:
 
 
 async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
-    """The body as `type_`, from msgpack or JSON."""
+    """Decode the body as `type_`, from msgpack or JSON."""
     data = await read_bytes(request)
     try:
         if request.content_type == framing.MSGPACK:

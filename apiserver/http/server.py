@@ -90,7 +90,7 @@ async def serving(
 
 
 def _allow_many_connections() -> None:
-    """With the usual limit of 1,024 files, a flood would get resets in place of 429."""
+    """Raise the limit on open files. With the usual 1,024, a flood would get resets in place of 429."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     if 0 < soft < wanted:

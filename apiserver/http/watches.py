@@ -1,4 +1,4 @@
-"""Watches as long responses. One that is not read is dropped, before it has cost much memory."""
+"""Watches as streaming responses. A watch whose client does not read is dropped before it has cost much memory."""
 
 import asyncio
 import time
@@ -13,9 +13,9 @@ from apiserver.client.clocks.clock import Signal
 from apiserver.model.change import Change
 from apiserver.model.wire import framing
 
-# A watcher is dropped when it has taken nothing for so many seconds while more than so many bytes wait for it.
-# The middle row spares one that is reading through a burst.
-PATIENCE = ((30.0, 0), (2.0, 8 * 2**20), (0.0, 64 * 2**20))
+# Pairs of seconds and bytes. A watcher is dropped when it has read nothing for that long while that much waits for it.
+# The middle pair spares a watcher that is reading through a burst.
+_STALL_LIMITS = ((30.0, 0), (2.0, 8 * 2**20), (0.0, 64 * 2**20))
 
 _WRITE_BYTES = 2**18
 _WRITE_CHANGES = 256
@@ -28,7 +28,7 @@ class WatchStream:
 
     def __init__(self, encode: Encode) -> None:
         self._encode = encode
-        self._past: deque[Change] = deque()  # from before the response began: the cache holds these anyway
+        self._past: deque[Change] = deque()  # changes from before the response began, which the cache holds anyway
         self._backlog: deque[bytes] = deque()
         self._backlog_bytes = 0
         self._blocked_since: float | None = None
@@ -43,7 +43,7 @@ class WatchStream:
             self.send(self._encode(changes))
 
     def send(self, pieces: list[bytes]) -> None:
-        """After all that has been delivered so far."""
+        """Queue bytes behind everything that has been delivered so far."""
         self._drop_if_stuck()
         if not self._ended:
             self._backlog += pieces
@@ -51,7 +51,7 @@ class WatchStream:
             self._changed.wake()
 
     def disconnect(self) -> None:
-        """The response ends once what is queued has been written."""
+        """End the response once everything that is queued has been written."""
         self._ended = True
         self._changed.wake()
 
@@ -87,16 +87,16 @@ class WatchStream:
         return b"".join(pieces)
 
     async def _guard(self) -> None:
-        """Notices a stuck watcher even when nothing more comes for it."""
+        """Check for a stuck watcher periodically, in case no more changes come for it."""
         while True:
-            await asyncio.sleep(PATIENCE[1][0])
+            await asyncio.sleep(_STALL_LIMITS[1][0])
             self._drop_if_stuck()
 
     def _drop_if_stuck(self) -> None:
         if self._blocked_since is None:
             return
         blocked = time.monotonic() - self._blocked_since
-        if any(blocked >= seconds and self._backlog_bytes >= size for seconds, size in PATIENCE):
+        if any(blocked >= seconds and self._backlog_bytes >= size for seconds, size in _STALL_LIMITS):
             self._past.clear()
             self._backlog, self._backlog_bytes = deque(), 0
             self.disconnect()
@@ -105,7 +105,7 @@ class WatchStream:
 
 
 def json_lines(changes: list[Change]) -> list[bytes]:
-    """In pieces, so that all who wait for a change share its bytes."""
+    """Encode changes as JSON lines, in pieces, so that all watchers of a change share its bytes."""
     pieces: list[bytes] = []
     for change in changes:
         change.as_json = change.as_json or json.encode(change.object)

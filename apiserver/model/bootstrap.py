@@ -9,7 +9,7 @@ SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-crit
 
 
 def system_objects() -> list[Request]:
-    """The requests that create them."""
+    """Return the requests that create the system namespaces and priority classes."""
     namespaces = [requests.create(NAMESPACES, {"metadata": {"name": name}}) for name in SYSTEM_NAMESPACES]
     classes = [{"metadata": {"name": name}, "value": value} for name, value in SYSTEM_PRIORITIES.items()]
     return namespaces + [requests.create(PRIORITY_CLASSES, each) for each in classes]

@@ -1,4 +1,4 @@
-"""A run's policy, as the stored object that the API server reads. The server knows no scenario."""
+"""The ClusterSettings object, through which a run configures the API server. The server never reads a scenario."""
 
 from apiserver.model.kinds import CLUSTER_SETTINGS, KINDS
 from apiserver.model.objects import Obj
@@ -8,7 +8,7 @@ NAME = "cluster"
 
 
 def settings_requests(check_bindings: bool, kueue: Obj | None = None) -> list[Request]:
-    """The patch is for a store that holds the settings of an earlier start."""
+    """Return the requests that store the settings. The patches replace the settings of an earlier start."""
     kind, spec = KINDS[CLUSTER_SETTINGS], {"checkBindings": check_bindings}
     settings = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": NAME}, "spec": spec}
     return [

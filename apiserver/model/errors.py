@@ -28,6 +28,8 @@ class Problem(NamedTuple):
 
 
 class ApiError(Exception):
+    """A request that has failed, with the parts of the Status object that the client gets."""
+
     def __init__(self, code: int, reason: str, message: str, details: Obj | None = None) -> None:
         super().__init__(message)
         self.code, self.reason, self.message, self.details = code, reason, message, details
@@ -50,6 +52,7 @@ class ApiError(Exception):
 
 
 def about(resource: str, name: str) -> Obj:
+    """Return the `details` of a Status that concerns one object."""
     plural, _, group = resource.partition(".")
     return {"name": name, "kind": plural, **({"group": group} if group else {})}
 
@@ -127,7 +130,7 @@ def unavailable(cause: str) -> ApiError:
 
 
 def is_refused_by_policy(status: Obj) -> bool:
-    """Admission refused a request that may be flawless: a quota, a namespace on its way out, a webhook."""
+    """Whether admission refused a request that may be valid: for a quota, a terminating namespace or a webhook."""
     openings = (wording.partition("{")[0] for wording in (WEBHOOK_DENIED, WEBHOOK_FAILED))
     message: str = status["message"].removeprefix("Internal error occurred: ")
     return status["code"] == 403 or message.startswith(tuple(openings))

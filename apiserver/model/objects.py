@@ -16,7 +16,7 @@ Labels = dict[str, str]
 
 EMPTY = cast(Obj, MappingProxyType({}))
 
-OWNER_ABSENT = "schedlab/owner-absent"  # on an object from a dump that left its owner out
+OWNER_ABSENT = "schedlab/owner-absent"  # marks an object from a dump that does not include its owner
 
 _PAIRS = [f"{number:02}" for number in range(60)]
 
@@ -36,7 +36,7 @@ def with_metadata(obj: Obj, **fields: Any) -> Obj:
 
 
 def controller_of(obj: Obj) -> Obj | None:
-    """The owner reference that is marked as the controller."""
+    """Return the owner reference that is marked as the controller, if there is one."""
     references: Sequence[Obj] = obj["metadata"].get("ownerReferences") or ()
     for reference in references:
         if reference.get("controller"):
@@ -64,7 +64,7 @@ def condition_of(obj: Obj, type_: str) -> Obj | None:
 
 
 def conditions_with(obj: Obj, *changed: Obj) -> list[Obj]:
-    """The object's conditions, with `changed` in place of those of the same types."""
+    """Return the object's conditions, with `changed` in place of the conditions of the same types."""
     existing = (obj.get("status") or EMPTY).get("conditions")
     if not existing:
         return list(changed)
@@ -73,7 +73,7 @@ def conditions_with(obj: Obj, *changed: Obj) -> list[Obj]:
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
-    """RFC 7386. The result shares whatever the patch leaves alone."""
+    """Apply a JSON merge patch (RFC 7386). The result shares with `target` whatever the patch leaves alone."""
     if type(patch) is not dict:
         return patch
     merged = dict(target) if type(target) is dict else {}
@@ -88,9 +88,10 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def reusing_last(work: Callable[[A, B], T]) -> Callable[[A, B], T]:
-    """A job's pods change in step. Given equal arguments as one of the two before it, a pod shares its result too.
+    """Memoise the last two calls of `work`, whose arguments need not be hashable.
 
-    Two are kept because a wide job's first pods may end while a limit still lets its last ones start.
+    A job's pods change in step, so they come with equal arguments and can share one result. Two calls are kept because
+    a wide job's first pods may end while a rate limit still lets its last pods start.
     """
     last: tuple[object, Any] = None, None
     before_last = last
@@ -107,7 +108,7 @@ def reusing_last(work: Callable[[A, B], T]) -> Callable[[A, B], T]:
 
 
 def level_sizes(value: Any) -> Iterator[int]:
-    """How many objects and lists there are at each level of nesting, from the outside in."""
+    """Yield how many objects and lists there are at each level of nesting, from the outside in."""
     level = [value] if type(value) in (dict, list) else []
     while level:
         yield len(level)

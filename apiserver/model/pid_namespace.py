@@ -1,11 +1,11 @@
-"""Tells whether a process number from elsewhere means anything here."""
+"""Tells whether a process ID that another process has recorded is valid in this process."""
 
 import socket
 from pathlib import Path
 
 
 def machine() -> str:
-    """The same for two processes only if they see the same process numbers, which containers do not."""
+    """Return a name for this host and PID namespace. Two containers on one host get different names."""
     try:
         return f"{socket.gethostname()}@{Path('/proc/self/ns/pid').readlink()}"
     except OSError:

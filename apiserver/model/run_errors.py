@@ -1,4 +1,4 @@
-"""A run that cannot start or go on, and the errors in users' code that make it so."""
+"""RunError, for a run that cannot start or go on, and the tracing of failures to users' plugins and engines."""
 
 import sys
 import traceback
@@ -13,7 +13,10 @@ _users_classes: dict[type, None] = {}  # the plugins and engines that this proce
 
 
 class RunError(Exception):
-    """The first line of the message is complete. A traceback follows it only if the user's own code has raised."""
+    """A run has failed.
+
+    The message's first line is complete, and a traceback follows only if a user's code has raised.
+    """
 
 
 def is_users_class(class_: type) -> bool:
@@ -21,13 +24,13 @@ def is_users_class(class_: type) -> bool:
 
 
 def remember_class(class_: type) -> None:
-    """Lets `attributed` recognise errors that pass through this class's code."""
+    """Register a user's class, so that `attributed` recognises errors that pass through its code."""
     if is_users_class(class_):
         _users_classes[class_] = None
 
 
 def users_error(what: str, error: BaseException) -> RunError:
-    """`what` names the code that failed. The traceback starts where the user's code does."""
+    """Return a RunError whose traceback starts in the user's code. `what` names the code that failed."""
     summary = ": ".join([f"{what}: {type(error).__name__}", *str(error).splitlines()[:1]])
     if (start := _first_users_frame(error)) is None:  # the code has returned something unusable
         return RunError(summary)
@@ -38,7 +41,7 @@ def users_error(what: str, error: BaseException) -> RunError:
 
 
 def attributed(error: BaseException) -> BaseException:
-    """A RunError that names the user's class, if the error has passed through one. Otherwise the error itself."""
+    """Return a RunError that names the user's class that the error passed through, or else the error itself."""
     if isinstance(error, InputError | RunError) or not isinstance(error, Exception | SystemExit):
         return error
     if (start := _first_users_frame(error)) is None:
@@ -49,7 +52,7 @@ def attributed(error: BaseException) -> BaseException:
 
 
 def _first_users_frame(error: BaseException) -> tuple[TracebackType, type] | None:
-    """The outermost frame in a file of a user's class, with that class."""
+    """Return the outermost frame that is in the file of a user's class, together with that class."""
     entry = error.__traceback__
     while entry:
         frame = entry.tb_frame

@@ -7,34 +7,37 @@ from msgspec import Struct
 
 from apiserver.model.use import UseSample
 
-Leg = Literal["requests", "replies", "watches"]  # up to a request's effect; from there to its sender, or to a watcher
+# The parts of a round trip: from sending a request to its effect, and from there to the sender or to a watcher.
+Leg = Literal["requests", "replies", "watches"]
 
 
 class Turn(Struct, tag=True, array_like=True, gc=False):
-    """A scheduler took a view and thinks about it, or has waited for the answer to its commit."""
+    """The time that a scheduler spends thinking about one view, or waiting for the answer to its commit."""
 
     replica: str
     start: float
     fruitful: float  # seconds spent on attempts that found room
-    fruitless: float
-    jobs: list[str]  # those attempted; none in a wait for a commit
-    without_room: Sequence[str] = ()  # those of the jobs for some of whose tasks it found no room
+    fruitless: float  # seconds spent on attempts that found no room
+    jobs: list[str]  # the jobs attempted; empty in a wait for a commit
+    without_room: Sequence[str] = ()  # the jobs with a task for which the scheduler found no room
 
 
 class Throttled(Struct, tag=True, array_like=True, gc=False):
     """A scheduler waits for its own limit on requests."""
 
-    schedulers: list[str]  # the names that it answers to
+    schedulers: list[str]  # the scheduler names that it serves
     time: float
     until: float
 
 
 class Abandoned(Struct, tag=True, array_like=True, gc=False):
+    """A scheduler has given up on a job."""
+
     job: str
 
 
 class Refused(Struct, tag=True, array_like=True, gc=False):
-    """The API server would not take a workload's job."""
+    """The API server has refused a workload's job."""
 
     job: str
     workload: str
@@ -50,7 +53,10 @@ class Unsubmitted(Struct, tag=True, array_like=True, gc=False):
 
 
 class Hold(Struct, tag=True, array_like=True, gc=False):
-    """A pod keeps room at Permit, until it is bound or `until` at the latest. A later one replaces this."""
+    """A pod reserves room at Permit until it is bound, or `until` at the latest.
+
+    A later Hold of the pod replaces this one.
+    """
 
     uid: str
     time: float
@@ -66,25 +72,25 @@ class Lag(Struct, tag=True, array_like=True, gc=False):
 
 
 class Backlog(Struct, tag=True, array_like=True, gc=False):
-    """How far past their latency things travelled between one client and the server, in emulated seconds."""
+    """How much longer than their set latency messages took between one client and the server, in emulated seconds."""
 
     of: Leg
     count: int
     total: float
     worst: float
-    since: float  # all of them were under way between these two times
+    since: float  # all the messages were under way between `since` and `until`
     until: float
 
 
 class Struck(Struct, tag=True, array_like=True):
-    """A fault has struck one target. It is sent again, whole, as more is known."""
+    """A fault has hit one target. The whole sample is sent again each time that more is known."""
 
     number: int
     name: str
     verb: str
     target: str
     start: float
-    end: float | None = None  # when it was lifted
+    end: float | None = None  # when the fault was lifted
     back: float | None = None  # when the target worked again
     nodes: list[str] = []
     processes: list[str] = []

@@ -14,21 +14,21 @@ ACTIVE_CACHE_SHARE = 0.5  # the kernel keeps its active and inactive file lists 
 
 
 class CpuTrouble(Struct, frozen=True, array_like=True, gc=False):
-    """Rates are per second."""
+    """A container's CPU throttling, stalls and bursts. Rates are per second."""
 
     periods: float = 0.0
     throttled_periods: float = 0.0
     throttled: float = 0.0  # the share of time
     stalled: float = 0.0  # the share of time in which some thread waits, throttled or not
     bursts: float = 0.0
-    burst_times: tuple[Line, ...] = ()  # equally likely
+    burst_times: tuple[Line, ...] = ()  # how long a burst takes; each value is equally likely
 
 
 class Use(Struct, frozen=True, array_like=True, gc=False):
-    """One container's, in cores and bytes."""
+    """One container's resource use, in cores and bytes."""
 
     cpu: Line = ZERO
-    heap: Line = ZERO  # its resident part
+    heap: Line = ZERO  # the resident part only
     cache: Line = ZERO
     swap: Line = ZERO
     disk: Line = ZERO
@@ -47,13 +47,17 @@ class Use(Struct, frozen=True, array_like=True, gc=False):
 
 
 class ContainerUse(Struct, tag=True, array_like=True, gc=False):
-    pod: str  # its UID
+    """A container's use from `time` on."""
+
+    pod: str  # the pod's UID
     container: str
     time: float
     use: Use
 
 
 class ContainerExit(Struct, tag=True, array_like=True, gc=False):
+    """A container has exited, with this code and reason."""
+
     pod: str
     container: str
     time: float
@@ -62,13 +66,13 @@ class ContainerExit(Struct, tag=True, array_like=True, gc=False):
 
 
 class PodReleased(Struct, tag=True, array_like=True, gc=False):
-    """Nothing more will be heard of this pod."""
+    """The kubelet will send no more samples about this pod."""
 
     pod: str
 
 
 class NodeStall(Struct, tag=True, array_like=True, gc=False):
-    """Shares of time, as in the node's pressure files."""
+    """The shares of time in which a node's tasks stall, as in its pressure (PSI) files."""
 
     node: str
     time: float
@@ -78,7 +82,7 @@ class NodeStall(Struct, tag=True, array_like=True, gc=False):
 
 
 class Provisioning(Struct, tag=True, array_like=True, gc=False):
-    """A machine is paid for, and is no Node yet. A later sample with the same node and start replaces this."""
+    """A machine is paid for, but is not a Node yet. A later sample with the same node and start replaces this one."""
 
     node: str
     labels: dict[str, str]

@@ -33,7 +33,7 @@ NO_TLS_FILES = TlsFiles()
 
 
 def parse_endpoints(text: str) -> list[Member]:
-    """URLs or HOST:PORT, with commas between. Raises ValueError."""
+    """Parse a comma-separated list of URLs or HOST:PORT. Raises ValueError."""
     return [_parse(url.strip()) for url in text.split(",")]
 
 

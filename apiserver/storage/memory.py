@@ -8,6 +8,8 @@ from apiserver.storage.store import Group, Snapshot, StoreError, StoreRefusedErr
 
 
 class MemoryStore:
+    """Keeps objects in memory, so that a registry which restarts within the process can read them back."""
+
     def __init__(self) -> None:
         self._version = 0
         self._objects: dict[str, dict[str, Obj]] = defaultdict(dict)  # by resource and key
@@ -30,7 +32,7 @@ class MemoryStore:
 
 
 class ForgetfulStore(MemoryStore):
-    """For a registry that never restarts, and so never reads back what it has written."""
+    """A store that keeps no objects, for a registry that never restarts and so never reads them back."""
 
     async def open(self) -> Snapshot:
         if self._version:

@@ -1,4 +1,4 @@
-"""What a store promises."""
+"""The Store protocol, with its values and errors."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,17 +8,17 @@ from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 
 TIMEOUT_SECONDS = 10
-WAITING = "Waiting to take over"  # ends what a store says while another writer has it
-ONLY_DELETES = "only reads and deletes work"  # part of what a store says when it is full
-WARNING = "warning: "  # starts what a store says about its space or its data
+WAITING = "Waiting to take over"  # ends a store's message while another writer holds the store
+ONLY_DELETES = "only reads and deletes work"  # part of a store's message when it is full
+WARNING = "warning: "  # starts a store's messages about its space or its data
 
 
 class StoreError(Exception):
-    """The store cannot be used now. A write that ends so may have landed, or not."""
+    """The store cannot be used now. A write that fails with this error may or may not have landed."""
 
 
 class StoreRefusedError(StoreError):
-    """The store will never serve this writer: it is deposed, or the data is too new for it."""
+    """The store will never serve this writer: another writer has taken over, or the data's format is too new."""
 
 
 class StoreFullError(StoreError):
@@ -26,6 +26,8 @@ class StoreFullError(StoreError):
 
 
 class Snapshot(NamedTuple):
+    """Everything that a store holds, and its latest resource version."""
+
     version: int
     objects: list[tuple[str, Obj]]  # each with its resource
 
@@ -45,6 +47,8 @@ class Group(NamedTuple):
 
 
 class Store(Protocol):
+    """Storage for the API server's objects, with one writer at a time."""
+
     async def open(self) -> Snapshot:
         """Become the one writer, and read everything. No earlier write can land afterwards."""
 

@@ -15,7 +15,10 @@ Callback = Callable[..., object]
 
 
 class Timer(Struct, eq=False):
-    """Its clock makes it, and counts it in `awaited` unless it is in the background."""
+    """A callback that is due later.
+
+    Its clock creates it, and counts it in `awaited` unless it is a background timer.
+    """
 
     clock: "Clock"
     callback: Callback | None
@@ -38,12 +41,12 @@ class Timer(Struct, eq=False):
 
 
 class Clock(ABC):
-    """Times are emulated seconds from the run's epoch.
+    """A component's time, timers and tasks. Times are emulated seconds from the run's epoch.
 
     A background timer (a heartbeat, a resync) does not keep a run going.
     """
 
-    longest_stall = 0.0  # how long a busy machine may hold up a process that is well
+    longest_stall = 0.0  # how long a busy machine may hold up a healthy process
 
     def __init__(self, on_failure: Callable[[BaseException], None]) -> None:
         self.closed = False
@@ -57,17 +60,17 @@ class Clock(ABC):
 
     @abstractmethod
     def unix_time(self) -> float:
-        """Now, as objects' timestamps count it."""
+        """Return the current time as Unix time, which objects' timestamps use."""
 
     @abstractmethod
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer: ...
 
     @abstractmethod
     def settle(self) -> asyncio.Future[None]:
-        """Done once all else that is due at this instant has been delivered."""
+        """Return a future that is done once everything else that is due at this instant has been delivered."""
 
     async def go_after(self, others: int) -> None:
-        """Callers of one instant go on in the order of the numbers that they give."""
+        """Wait so that the callers at one instant continue in the order of the numbers that they give."""
         for _ in range(others):
             await self.settle()
 
@@ -83,7 +86,7 @@ class Clock(ABC):
         return self.sleep_until(self.now() + seconds, background)
 
     async def offload(self, work: Callable[[], T]) -> T:
-        """Do blocking I/O. In virtual time it takes none."""
+        """Do blocking I/O. On the virtual clock it takes no time."""
         return work()
 
     def timestamp(self, later: float = 0.0) -> str:

@@ -14,21 +14,21 @@ _LONGEST_STALL = 20.0  # wall seconds
 
 
 class RealClock(Clock):
-    """It stands at 0 until `start`, so that set-up costs no emulated time."""
+    """A Clock on wall time. It stands at 0 until `start`, so that set-up costs no emulated time."""
 
     def __init__(self, on_failure: Callable[[BaseException], None], speed: float = 1.0) -> None:
         super().__init__(on_failure)
         self.speed, self.longest_stall = speed, _LONGEST_STALL * speed
         self.epoch: float | None = None
         self._loop = asyncio.get_running_loop()
-        self.counts_lag_since = 0.0  # what was due earlier has been held up on purpose
+        self.counts_lag_since = 0.0  # timers that were due before this time were held up on purpose
         self._origin = 0.0
         self._parked: list[tuple[float, Timer]] = []
         self._lag = Lag(0, 0.0, 0.0)
 
     @property
     def counts_lag(self) -> bool:
-        """Not while chaos has paused the process."""
+        """Whether late timers count as lag. They do not while chaos has paused the process."""
         return self.counts_lag_since < math.inf
 
     @counts_lag.setter
@@ -44,7 +44,7 @@ class RealClock(Clock):
         self._parked.clear()
 
     def stand_still(self) -> None:
-        """Back to 0, for a new run."""
+        """Set the clock back to 0 and stop it, for a new run."""
         self.epoch = None
 
     def now(self) -> float:
@@ -88,7 +88,7 @@ class RealClock(Clock):
         if timer.callback is None:
             return
         late = self.now() - when
-        if late < 0:  # the loop rounds, and a delay is a floor
+        if late < 0:  # the loop rounds its times, and a timer must never fire early
             self._arm(when, timer)
             return
         if when >= self.counts_lag_since:

@@ -11,6 +11,7 @@ from math import nan
 from typing import Any
 
 from apiserver.client.clocks.clock import Callback, Clock, Timer, resolve
+from apiserver.model import fast_paths
 from apiserver.model.objects import format_timestamp
 from apiserver.model.run_errors import attributed
 
@@ -18,12 +19,12 @@ EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z
 TICKS_PER_SECOND = 1_000_000
 MAX_TIMERS_AT_ONE_INSTANT = 5_000_000
 
-# Each tick has three slots, in this order. What a pause has held up comes ahead of what falls due as it ends.
+# Each tick has three slots, in this order. Timers that a pause held up run before those that are due as it ends.
 _OVERDUE, _DUE, _SETTLED = range(_PHASES := 3)
 
 
 class StuckError(RuntimeError):
-    """Something loops without progress."""
+    """Timers keep firing at one instant, so time cannot advance."""
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
@@ -37,9 +38,11 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._timers: dict[int, list[Timer]] = {}  # by slot, in the order in which they were set
         self._slots: list[int] = []  # a heap
         self._clocks: list[VirtualClock] = []
-        self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # of the clocks that are paused
+        self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # the held-up timers of each paused clock
         self._halted = self._failed = False
-        self.last_due, self.last_timers = nan, list[Timer]()  # of the slot that was last added to
+        # The time and the timers of the slot that was last added to. `call_later` appends there without a look-up.
+        self.last_due, self.last_timers = nan, list[Timer]()
+        self._remembers_slot = fast_paths.are_on()
 
     def clock(self) -> "VirtualClock":
         self._clocks = [clock for clock in self._clocks if not clock.closed]
@@ -47,7 +50,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         return self._clocks[-1]
 
     def run(self, until: float | None = None, most_timers: int = -1) -> bool:
-        """Run to `until` or, without it, until only background timers are left. False if it stopped before."""
+        """Run to `until` or, without it, until only background timers are left. Return False if stopped earlier."""
         last_tick = sys.maxsize if until is None else round(until * TICKS_PER_SECOND)
         slots, end, ends_when_idle = self._slots, (last_tick + 1) * _PHASES, until is None
         self._halted, allowance = False, sys.maxsize if most_timers < 0 else most_timers
@@ -62,12 +65,15 @@ class VirtualLoop(asyncio.BaseEventLoop):
         return False
 
     def _fire(self, slot: int, ends_when_idle: bool, most: int) -> int | None:
-        """The first slot's timers, until one gives cause to look again. How many, or None if the run is over."""
+        """Fire the first slot's timers, and return how many, or None if the run is over.
+
+        Firing stops early after `most` timers, when an earlier slot appears, or when the loop is stopped.
+        """
         timers, slots, ready, tick = self._timers[slot], self._slots, self._callbacks, slot // _PHASES
-        done, patience = 0, MAX_TIMERS_AT_ONE_INSTANT - (self._fired_this_instant if tick == self._tick else 0)
-        most = most if most < patience else patience
+        done, until_stuck = 0, MAX_TIMERS_AT_ONE_INSTANT - (self._fired_this_instant if tick == self._tick else 0)
+        most = most if most < until_stuck else until_stuck
         try:
-            for timer in timers:  # more may join as they run
+            for timer in timers:  # a callback may append more timers to this list
                 if timer.background and ends_when_idle and self.idle():
                     return None
                 done += 1
@@ -78,7 +84,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
                     continue
                 if tick > self._tick:
                     self._tick, self.now, self._fired_this_instant = tick, tick / TICKS_PER_SECOND, 0
-                elif patience <= 0:
+                elif until_stuck <= 0:
                     name = getattr(callback, "__qualname__", callback)
                     raise StuckError(f"time stands still at {self.now:g} s: {name} runs again and again")
                 args, timer.callback, timer.args = timer.args, None, ()
@@ -103,14 +109,14 @@ class VirtualLoop(asyncio.BaseEventLoop):
         return not self._callbacks and not any(c.awaited for c in self._clocks if not c.stopped)
 
     def pause(self, clock: Clock) -> None:
-        """As SIGSTOP does to a process: time passes, and none of its timers runs."""
+        """Pause a clock as SIGSTOP pauses a process: time passes, and none of its timers runs."""
         clock.stopped = True
         self._overdue.setdefault(clock, [])
 
     def resume(self, clock: Clock) -> None:
         clock.stopped = clock.closed
         for phase, timer in self._overdue.pop(clock, ()):
-            clock.awaited -= not timer.background  # it is counted already
+            clock.awaited -= not timer.background  # `add_timer` counts the timer again
             self.add_timer(self.now, _SETTLED if phase == _SETTLED else _OVERDUE, timer)
 
     def stop(self) -> None:
@@ -129,7 +135,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Be the running loop. Another may be running already, as in a notebook."""
+        """Make this loop asyncio's running loop. Another may be running already, as in a notebook."""
         outer = asyncio._get_running_loop()
         asyncio._set_running_loop(self)
         try:
@@ -150,7 +156,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
             timers = self._timers[slot] = []
             heappush(self._slots, slot)
         timers.append(timer)
-        if phase == _DUE and when > self.now:
+        if phase == _DUE and when > self.now and self._remembers_slot:
             self.last_due, self.last_timers = when, timers
 
     def _drain(self) -> None:
@@ -171,13 +177,15 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         return asyncio.Task(coro, loop=self)
 
-    get_debug = bool  # every new future asks, and this says False without a Python call
+    get_debug = bool  # every new future calls this, and `bool()` returns False without a Python call
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """Tasks fail through their Clock, so what asyncio reports here is only their clean-up."""
 
 
 class VirtualClock(Clock):
+    """One process's Clock on a VirtualLoop."""
+
     def __init__(self, loop: VirtualLoop) -> None:
         super().__init__(_raise)
         self._loop = loop

@@ -5,14 +5,16 @@ from apiserver.model.samples import Backlog, Leg
 
 
 class BacklogGauge:
+    """Sums up the lateness on one leg between a client and the server, as a Backlog sample."""
+
     def __init__(self, of: Leg, clock: RealClock) -> None:
         self._of, self._clock = of, clock
         self._sum: Backlog | None = None
 
     def arrived(self, trips: list[tuple[float, float]], now: float) -> None:
-        """A trip is when something left, and when it was due.
+        """Count messages that have arrived. Each trip is the time when one left and the time when it was due.
 
-        Those from before the clock started, or from while this process was paused, do not count.
+        Trips from before the clock started, or from while this process was paused, do not count.
         """
         counted_since = self._clock.counts_lag_since
         if not (trips := [trip for trip in trips if trip[0] > counted_since]):

@@ -1,4 +1,4 @@
-"""Latencies that vary, on a line that keeps its order."""
+"""Random latencies on a connection that keeps messages in order."""
 
 from random import Random
 
@@ -6,7 +6,7 @@ from apiserver.model.emulation.distributions import Distribution
 
 
 class Delays:
-    """Nothing overtakes what was sent before it, and what is sent at one instant arrives together."""
+    """Draws arrival times. No message overtakes an earlier one, and messages of one instant arrive together."""
 
     __slots__ = ("_arrival", "_draw", "_sent")
 

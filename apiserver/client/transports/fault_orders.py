@@ -8,6 +8,8 @@ ROUTE = "/schedlab/v1/orders"
 
 
 class Orders(Struct):
+    """The current faults of the API server and its store, and whether to drop watches or compact now."""
+
     server: Condition = HEALTHY
     store: Condition = HEALTHY
     drop_watches: bool = False

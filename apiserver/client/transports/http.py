@@ -1,4 +1,4 @@
-"""A Client that speaks msgpack over HTTP. Latencies are floors here."""
+"""A Client that speaks msgpack over HTTP. The configured latencies are minimums, as real delays may be longer."""
 
 import asyncio
 import time
@@ -15,6 +15,7 @@ from apiserver.client.clocks.clock import Signal
 from apiserver.client.clocks.real import RealClock
 from apiserver.client.transports.backlog import BacklogGauge
 from apiserver.client.transports.delays import Delays
+from apiserver.model import fast_paths
 from apiserver.model.change import Change
 from apiserver.model.emulation.timings import Latency
 from apiserver.model.errors import ApiError
@@ -38,16 +39,16 @@ _decode_events = msgpack.Decoder(list[framing.WatchEvent]).decode
 
 
 class _Outgoing(Struct, gc=False):
-    sent: float  # emulated
-    arrival: float  # the emulated time at which it should take effect
-    due: float  # on the machine's clock, which runs during set-up too
+    sent: float  # the emulated time at which the request was submitted
+    arrival: float  # the emulated time at which the request should take effect
+    due: float  # `arrival` on the machine's clock, which runs during set-up too
     request: Request
     encoded: bytes
     then: OnReply
 
 
 class HttpClient(Client):
-    """One batch is in flight at a time: that keeps the order, and batches grow under load."""
+    """Sends requests in batches, one batch at a time. That keeps their order, and lets batches grow under load."""
 
     def __init__(
         self, server: Endpoint | str, clock: RealClock, latency: Latency, random: Random | None = None
@@ -94,7 +95,7 @@ class HttpClient(Client):
         self._samples.append(sample)
 
     async def ask(self, method: str, path: str, body: object = None) -> Any:
-        """One request to a route of the emulator's own, with no retry. Raises ApiError or ConnectionError."""
+        """Send one request to one of the emulator's own routes, with no retry. Raises ApiError or ConnectionError."""
         data = None if body is None else _encode(body)
         try:
             async with self._session.request(method, path, data=data, headers=_HEADERS) as response:
@@ -128,7 +129,7 @@ class HttpClient(Client):
                 if (size := size + len(outgoing[0].encoded)) > framing.MAX_BODY_BYTES // 2:
                     break
                 batch.append(outgoing.popleft())
-            if outgoing and outgoing[0].request.resource == CHECKPOINTS:  # it must arrive with the write it records
+            if outgoing and outgoing[0].request.resource == CHECKPOINTS:  # a checkpoint travels with its write
                 batch.append(outgoing.popleft())
             replies, took_effect = await self._post(batch)
             self._unanswered -= len(batch)
@@ -138,7 +139,7 @@ class HttpClient(Client):
                 each.then(reply)
 
     async def _post(self, batch: list[_Outgoing]) -> tuple[list[Reply], float]:
-        """With the time at which the batch took effect."""
+        """Send a batch until the server takes it. Return the replies and the time at which it took effect."""
         path, body = framing.BATCH, framing.join([each.encoded for each in batch])
         while True:
             try:
@@ -158,8 +159,8 @@ class HttpClient(Client):
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
-        inbox: deque[list[Change] | None] = deque()  # timers that fall due together may swap places
-        decode = decode_sharing if resource in NUMEROUS else msgpack.decode
+        inbox: deque[list[Change] | None] = deque()  # keeps the order, as timers that are due together may swap
+        decode = decode_sharing if resource in NUMEROUS and fast_paths.are_on() else msgpack.decode
         connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
 
         delays = Delays(self._watch_latency, self._random)

@@ -21,6 +21,8 @@ _Batch = tuple[list[Request], list[OnReply]]
 
 
 class Subscriber(Protocol):
+    """The server's handle on one watch, through which it delivers changes."""
+
     def deliver(self, changes: list[Change]) -> None: ...
 
     def disconnect(self) -> None:
@@ -28,6 +30,8 @@ class Subscriber(Protocol):
 
 
 class Server(Protocol):
+    """What an InProcessClient needs of the registry."""
+
     def serve(self, requests: list[Request], done: Callable[[list[Reply]], None]) -> None: ...
 
     def subscribe(
@@ -38,6 +42,8 @@ class Server(Protocol):
 
 
 class InProcessClient(Client):
+    """A Client in the API server's own process. It retries requests and watches while the server is down."""
+
     def __init__(self, server: Server, clock: Clock, latency: Latency, random: Random | None = None) -> None:
         """`random` draws the latencies that vary."""
         self.server, self.clock, self._random = server, clock, random or Random(0)
@@ -46,13 +52,13 @@ class InProcessClient(Client):
         self._broken: list[_Watch] = []
         self._batch: _Batch = [], []
         self._batch_time = -1.0
-        self._refused: _Batch | None = None  # by a server that is unavailable, and all sent since
+        self._refused: _Batch | None = None  # requests that got a 503, and all that were sent after them
 
     def set_latency(self, latency: Latency, queue: ServerQueue | None = None) -> None:
         self._queue = queue
-        # A stream for each, so that what a client hears does not change when its requests arrive.
+        # Requests and watches have separate streams, so that watch traffic does not shift when requests arrive.
         self._requests = Delays(latency.request, Random(self._random.random()))
-        self.news = Delays(latency.watch, Random(self._random.random()))
+        self.watch_delays = Delays(latency.watch, Random(self._random.random()))
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         now = self.clock.now() if self._queue is None else self._queue.turn(self.clock.now())
@@ -74,7 +80,7 @@ class InProcessClient(Client):
         self._broken.append(watch)
 
     def _reconnect(self) -> None:
-        """If the server turns one away, the others need not ask."""
+        """Reconnect the broken watches. Once the server refuses one, the rest wait for the next attempt."""
         waiting, self._broken = self._broken, []
         for index, watch in enumerate(waiting):
             watch.connect()
@@ -146,14 +152,14 @@ class _Watch:
                 self.disconnect()
             elif error.code in (404, 410):  # 404: its CustomResourceDefinition is gone
                 del client.watches[self]
-                client.clock.call_at(client.news.arrival(client.clock.now()), self._watcher.on_expired)
+                client.clock.call_at(client.watch_delays.arrival(client.clock.now()), self._watcher.on_expired)
             else:
                 raise
 
     def deliver(self, changes: list[Change]) -> None:
         self._version = changes[-1].version
         clock = self._client.clock
-        clock.call_at(self._client.news.arrival(clock.now()), self._watcher.on_changes, changes)
+        clock.call_at(self._client.watch_delays.arrival(clock.now()), self._watcher.on_changes, changes)
 
     def disconnect(self) -> None:
         self._client.reconnect_later(self)

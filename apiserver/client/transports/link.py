@@ -31,34 +31,37 @@ HEALTHY = Condition()
 
 
 class Link(Client):
-    """Nothing is lost or reordered in a cut: it waits, as it would in a client's retries."""
+    """A Client behind a network that faults can impair.
+
+    During a cut, messages wait in order, as they would in a client's retries.
+    """
 
     def __init__(self, client: Client, clock: Clock) -> None:
         self._client, self._condition = client, HEALTHY
-        self._requests, self._replies, self._news = _Lane(clock), _Lane(clock), _Lane(clock)
+        self._requests, self._replies, self._changes = _Lane(clock), _Lane(clock), _Lane(clock)
         self._watchers: list[_LinkedWatcher] = []
-        self._ever_impaired = False
-        # Until the first fault, the link costs nothing.
+        self._is_bypassed = True
+        # Until the first fault, calls go straight to the client. Replies in flight at that moment still arrive.
         self._enqueue, self.record = client._enqueue, client.record  # type: ignore[method-assign]
 
     def put(self, condition: Condition) -> None:
         if condition == self._condition:
             return
-        self._condition, self._ever_impaired = condition, True
+        self._condition, self._is_bypassed = condition, False
         vars(self).pop("_enqueue", None)
         for watcher in self._watchers:
             watcher.divert()
         self._requests.set(condition.cut_off, condition.request_delay)
         self._replies.set(condition.cut_off, RESEND_SECONDS if condition.loses_replies else 0.0)
-        self._news.set(condition.cut_off, condition.watch_delay)
+        self._changes.set(condition.cut_off, condition.watch_delay)
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         self._requests.carry(self._send, request, then)
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         self._watchers = [each for each in self._watchers if not each.expired]
-        self._watchers.append(linked := _LinkedWatcher(watcher, self._news))
-        if self._ever_impaired:
+        self._watchers.append(linked := _LinkedWatcher(watcher, self._changes))
+        if not self._is_bypassed:
             linked.divert()
         self._client.watch(resource, version, options, linked)
 
@@ -77,7 +80,7 @@ def _lose(_: Reply) -> None:
 
 
 class _LinkedWatcher:
-    """Until it is diverted, changes go straight to the watcher and cost nothing."""
+    """A watcher behind a Link. Until `divert` is called, changes go straight to the watcher and cost nothing."""
 
     def __init__(self, watcher: Watcher, lane: "_Lane") -> None:
         self._watcher, self._lane = watcher, lane
@@ -96,7 +99,7 @@ class _LinkedWatcher:
 
 
 class _Lane:
-    """One direction, first in and first out."""
+    """One direction of a Link: a first-in, first-out queue that can be cut or delayed."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock

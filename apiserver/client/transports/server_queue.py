@@ -1,4 +1,4 @@
-"""The queue in front of a control plane that has only so many cores."""
+"""The queue in front of a control plane that has a limited number of cores."""
 
 from heapq import heapreplace
 
@@ -6,13 +6,13 @@ from apiserver.model.emulation.control_plane import Capacity
 
 
 class ServerQueue:
-    """All clients of a run share it. Each request takes the core that is free first."""
+    """The queue that all clients of a run share. Each request takes the core that is free first."""
 
     def __init__(self, capacity: Capacity) -> None:
         self._cpu_per_request, self._free_at = capacity.cpu_per_request, [0.0] * capacity.cores
 
     def turn(self, now: float) -> float:
-        """When a request that is sent now gets its core. Its own latency begins then."""
+        """Return when a request that is sent now gets its core. The request's own latency begins then."""
         start = max(now, self._free_at[0])
         heapreplace(self._free_at, start + self._cpu_per_request)
         return start

@@ -1,4 +1,4 @@
-"""`kubectl auth can-i`. Whoever is let in may do everything: RBAC objects are stored, and have no effect."""
+"""Answers `kubectl auth can-i`. Whoever is let in may do everything: RBAC objects are stored, and have no effect."""
 
 from aiohttp import web
 

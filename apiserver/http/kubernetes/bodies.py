@@ -1,4 +1,4 @@
-"""Reads the body of a write on a standard path, and holds it against the fields of its kind."""
+"""Reads the body of a write on a standard path, and checks it against the fields of its kind."""
 
 import asyncio
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ PATCH_TYPES: dict[str, PatchType] = {
     "application/strategic-merge-patch+json": "strategic",
     "application/apply-patch+yaml": "apply",
 }
-SUBRESOURCE_KINDS = {  # those whose bodies are not of their parent's kind
+SUBRESOURCE_KINDS = {  # the subresources whose bodies are not of their parent's kind
     "binding": ("v1", "Binding"),
     "eviction": ("policy/v1", "Eviction"),
     "scale": ("autoscaling/v1", "Scale"),

@@ -29,7 +29,7 @@ class _Subresource(NamedTuple):
     name: str
     kind: str
     verbs: tuple[str, ...]
-    api_version: str = ""  # empty: its parent's
+    api_version: str = ""  # if empty, the parent resource's version applies
 
 
 class _Resource(NamedTuple):
@@ -40,7 +40,7 @@ class _Resource(NamedTuple):
 
 Catalogue = dict[str, dict[str, list[_Resource]]]  # by group, then by version with the preferred one first
 
-# These have routes of their own, and no stored objects.
+# These resources have routes of their own, and no stored objects.
 _UNSTORED = (
     _Resource(Kind("bindings", "Binding"), ("create",)),
     _Resource(REVIEWS, ("create",)),
@@ -99,7 +99,7 @@ def _catalogue(kinds: Kinds) -> Catalogue:
     for resource in (*map(_stored, kinds.values()), *_UNSTORED):
         for version in resource.kind.versions:
             groups.setdefault(resource.kind.group, {}).setdefault(version, []).append(resource)
-    # Last, so that kubectl takes plain `workloads` to be Kueue's, as it does where the alpha API is off.
+    # This group goes last, so that kubectl takes plain `workloads` to be Kueue's, as where the alpha API is off.
     groups["scheduling.k8s.io"] = groups.pop("scheduling.k8s.io")
     return {
         group: {version: sorted(versions[version], key=_plural) for version in sorted(versions, key=_preference)}
@@ -112,7 +112,7 @@ def _plural(resource: _Resource) -> str:
 
 
 def _preference(version: str) -> tuple[int, int, int, str]:
-    """v2, v1, v1beta2, v1beta1, v1alpha1, and then any other by name."""
+    """Return a sort key for the order v2, v1, v1beta2, v1beta1, v1alpha1, and then any other version by name."""
     if not (match := _KUBERNETES_VERSION.fullmatch(version)):
         return 3, 0, 0, version
     return (None, "beta", "alpha").index(match[2]), -int(match[1]), -int(match[3] or 0), ""

@@ -24,7 +24,7 @@ MAX_YAML_EVENTS = 200_000
 
 
 def from_yaml(data: bytes) -> bytes:
-    """The first document."""
+    """Convert the first YAML document to JSON."""
     if _is_json(data):  # as kubectl's server-side apply is
         return data
     if len(data) > MAX_YAML_EVENTS and _has_too_many_events(data):
@@ -59,14 +59,17 @@ TO_JSON: dict[str, Callable[[bytes], bytes]] = {
 
 
 def duplicate_keys(data: bytes, decoded: Any) -> list[Path]:
-    """Where valid JSON gives a key twice. A key that was lost takes a colon along, which is quick to notice."""
+    """Return the paths of the keys that valid JSON gives twice.
+
+    Decoding loses a colon with each duplicate, so counting colons is a quick first check.
+    """
     if json.encode(decoded).count(b":") >= data.count(b":"):
         return []
     return list(_repeated(standard_json.loads(data, object_pairs_hook=tuple, parse_int=str), ()))
 
 
 def _repeated(value: Any, path: Path) -> Iterator[Path]:
-    """An object is a tuple of pairs here."""
+    """Yield the paths of duplicate keys in a value whose objects are tuples of pairs."""
     if isinstance(value, tuple):
         yield from ((*path, key) for key, times in Counter(key for key, _ in value).items() if times > 1)
     if isinstance(value, tuple | list):
@@ -75,9 +78,9 @@ def _repeated(value: Any, path: Path) -> Iterator[Path]:
 
 
 def _has_too_many_events(data: bytes) -> bool:
-    """Counting costs a fraction of what building does."""
+    """Whether the YAML has more parser events than the limit. Counting costs a fraction of building."""
     events = yaml.parse(data, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    with suppress(yaml.YAMLError):  # the real reading says what is wrong, and where
+    with suppress(yaml.YAMLError):  # the full parse says what is wrong, and where
         return next(islice(events, MAX_YAML_EVENTS, None), None) is not None
     return False
 
@@ -91,7 +94,7 @@ def _is_json(data: bytes) -> bool:
 
 
 class _Expansion:
-    """Aliases share one value until they are written out, so the limit on size is held again here."""
+    """Expands aliases within the limit on a body's size. Aliases take no space until they are written out."""
 
     def __init__(self) -> None:
         self._room = framing.MAX_BODY_BYTES

@@ -22,6 +22,8 @@ _NO_LIMIT = 2**63
 
 
 class NodeRoutes:
+    """Serves pod logs, cgroup files, the stats summary and the metrics.k8s.io API."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 
@@ -55,7 +57,7 @@ class NodeRoutes:
         log = await self._read(PODS, "log", http)
         run, seen = log["run"], log["lines"][: max(0, len(log["lines"]) - tail)]
         response = web.StreamResponse(headers={"Content-Type": "text/plain; charset=utf-8"})
-        with suppress(ConnectionError, ApiError):  # the reader has left, or the pod has
+        with suppress(ConnectionError, ApiError):  # the client has disconnected, or the pod is gone
             await response.prepare(http)
             while log["run"] == run:
                 new = [line for line in log["lines"] if line not in seen]

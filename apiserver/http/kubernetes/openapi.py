@@ -56,7 +56,7 @@ def respond(http: web.Request, kinds: Kinds) -> web.Response:
 
 
 class _Document:
-    """One group and version."""
+    """The OpenAPI document of one group and version."""
 
     def __init__(self) -> None:
         self.paths: Obj = {}

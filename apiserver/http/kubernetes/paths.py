@@ -28,13 +28,15 @@ _NEED_A_PROCESS = ("attach", "exec", "portforward", "proxy")
 
 
 class Route(NamedTuple):
+    """The kind and the request that an HTTP request's method and path stand for."""
+
     kind: Kind
     request: Request  # without its body
     watch: bool
 
 
 def route(http: web.Request, kinds: Kinds) -> Route | None:
-    """None if the path names no resource."""
+    """Parse the method and the path. Return None if the path names no resource."""
     if not (match := _PATH.fullmatch(http.path)):
         return None
     group, version, in_path_watch, namespace, plural, name, subresource = match.groups("")
@@ -67,7 +69,7 @@ def group_version(group: str, version: str) -> str:
 
 
 def is_set(request: Request, option: str) -> bool:
-    """As upstream reads a flag in a query: anything but 0 and false sets it."""
+    """Whether a query flag is set. As upstream reads it, anything but 0 and false sets it."""
     return request.options.get(option, "false").lower() not in ("0", "false")
 
 
@@ -79,7 +81,7 @@ def whole_number(request: Request, option: str) -> int:
 
 
 def _as_watch(request: Request) -> Request:
-    """The older form, /api/v1/watch/…, which can name one object."""
+    """Convert a request in the older form, /api/v1/watch/…, which can name one object, to a list to watch."""
     if request.verb not in ("get", "list") or request.subresource:
         raise errors.not_allowed()
     if request.name:

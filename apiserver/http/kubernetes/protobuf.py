@@ -22,11 +22,14 @@ Raw = int | float | bytes  # a value as the wire has it, before its type is know
 
 
 class ProtobufError(ValueError):
-    pass
+    """A body is not a valid Kubernetes protobuf message."""
 
 
 def decode(data: bytes) -> Obj:
-    """A request's body. Zero values are all there, as protobuf sends them: `conformance` drops the optional ones."""
+    """Decode a request's body.
+
+    Zero values are kept as protobuf sends them, and `conformance` drops the optional ones.
+    """
     if not data.startswith(MAGIC):
         raise ProtobufError("it does not begin with the prefix of a Kubernetes protobuf message")
     try:
@@ -49,7 +52,7 @@ class _Reader:
         }
 
     def envelope(self, data: bytes) -> Obj:
-        """A runtime.Unknown: what kind follows, and then its bytes."""
+        """Decode a runtime.Unknown, which holds an object's kind and then its bytes."""
         parts = dict(self._fields(data))
         if 1 not in parts or 2 not in parts:
             raise ProtobufError("unexpected EOF")
@@ -65,7 +68,7 @@ class _Reader:
         obj: Obj = {}
         for number, raw in self._fields(data):
             if (member := known.get(number)) is None:
-                continue  # from a newer client
+                continue  # an unknown field, from a newer client
             if member.type.startswith(LIST):
                 obj.setdefault(member.name, []).extend(self._items(raw, member.type[2:]))
             elif member.type.startswith(MAP):
@@ -131,7 +134,7 @@ class _Reader:
 
 
 def _varint(data: bytes, position: int) -> tuple[int, int]:
-    """The number, and where it ends."""
+    """Return the varint at `position`, and the position after it."""
     if position < len(data) and data[position] < 0x80:
         return data[position], position + 1
     number = 0

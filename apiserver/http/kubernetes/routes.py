@@ -1,4 +1,4 @@
-"""The standard paths under /api and /apis, and those that describe them."""
+"""The standard paths under /api and /apis, with discovery and OpenAPI."""
 
 from aiohttp import web
 
@@ -15,6 +15,8 @@ from apiserver.registry.registry import Registry
 
 
 class KubernetesRoutes:
+    """The catch-all handler, which turns a standard HTTP request into a request to the registry."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 

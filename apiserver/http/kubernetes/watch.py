@@ -20,6 +20,8 @@ INITIAL_EVENTS_END = "k8s.io/initial-events-end"
 
 
 class StandardWatch:
+    """Serves one watch request as a stream of JSON lines."""
+
     def __init__(self, registry: Registry, request: Request, presenter: Presenter) -> None:
         self._registry, self._request, self._presenter = registry, request, presenter
         self._stream = WatchStream(json_lines if presenter.is_plain else self._presented_lines)
@@ -61,7 +63,7 @@ class StandardWatch:
             self._stream.disconnect()
 
     def _bookmark(self, more_metadata: Obj) -> None:
-        """Changes reach the stream as they are published, so the cache's version is one that it has come to."""
+        """Send a bookmark at the cache's version. Changes are queued as they are published, so none is skipped."""
         if self._wants_bookmarks:
             self._bookmarked = self._registry.cache.version
             metadata = {"resourceVersion": str(self._bookmarked), **more_metadata}

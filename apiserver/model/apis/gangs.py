@@ -1,4 +1,4 @@
-"""A gang, whichever API declares it: which one a pod belongs to, and how many members must start together."""
+"""Gangs, whichever API declares them: the gang that a pod belongs to, and how many members must start together."""
 
 from typing import Annotated, NamedTuple
 
@@ -24,9 +24,11 @@ Quantities = dict[str, str | int | float]
 
 
 class Gang(NamedTuple):
-    resource: str  # of the object that declares it
-    group: str  # that object's key
-    part: str = ""  # a Workload declares several gangs: these two say which
+    """Identifies a gang by the PodGroup or Workload that declares it."""
+
+    resource: str  # the resource of the declaring object
+    group: str  # the key of the declaring object
+    part: str = ""  # a Workload declares several gangs, and `part` and `replica` say which
     replica: str = ""
 
     @property
@@ -35,7 +37,7 @@ class Gang(NamedTuple):
 
 
 class PodGroupSpec(Struct, rename="camel", gc=False):
-    """Coscheduling's and Volcano's have the first two fields in common."""
+    """The spec of a PodGroup. Coscheduling's kind and Volcano's have the first two fields in common."""
 
     min_member: Count = 0
     min_resources: Quantities = {}
@@ -60,6 +62,8 @@ class _Part(Struct):
 
 
 class WorkloadSpec(Struct, rename="camel"):
+    """The spec of Kubernetes' own Workload kind (scheduling.k8s.io), which is not Kueue's."""
+
     pod_groups: Annotated[list[_Part], Meta(min_length=1, max_length=8)]
 
 
@@ -87,7 +91,7 @@ def gang_of(pod: Pod) -> Gang | None:
 
 
 def is_tagged_as_gang(pod: Pod) -> bool:
-    """Its job is a gang of `job_size`, with no object to declare it."""
+    """Whether the pod's job is a gang of `job_size` pods by its tag alone, with no object that declares it."""
     return pod.tag(GANG) == "true"
 
 
@@ -96,7 +100,10 @@ def group_spec(group: Obj) -> PodGroupSpec:
 
 
 def minimum_of(gang: Gang, declaration: Obj) -> int | None:
-    """None if the Workload has no such group. One with the basic policy has a minimum of 0."""
+    """Return how many members must start together, or None if the Workload has no such group.
+
+    A group with the basic policy has a minimum of 0.
+    """
     if gang.resource != NATIVE_WORKLOADS:
         return int(declaration["spec"].get("minMember", 0))
     policy = next((part["policy"] for part in declaration["spec"]["podGroups"] if part["name"] == gang.part), None)
@@ -104,5 +111,5 @@ def minimum_of(gang: Gang, declaration: Obj) -> int | None:
 
 
 def amounts_of(quantities: Quantities) -> Resources:
-    """Volcano's controller also writes a quota's keys into `minResources`, which say nothing more."""
+    """Parse `minResources`, without the redundant quota keys that Volcano's controller also writes there."""
     return parse_resources({name: value for name, value in quantities.items() if not name.startswith(_QUOTA_PREFIXES)})

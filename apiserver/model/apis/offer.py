@@ -1,4 +1,4 @@
-"""The Offer of two-level scheduling. A replica creates one to ask, and the allocator fills it."""
+"""The Offer of two-level scheduling. A replica creates an empty Offer (an ask), and the allocator fills it."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +12,9 @@ class Terms(NamedTuple):
     """What an ask tells Mesos' allocator."""
 
     declined: str = ""  # the name of the replica's last offer
-    refuse_seconds: float = 0.0  # how long what it left of that offer is to be filtered
-    revive: bool = False  # its filters are to be cleared
-    whole: bool = False  # only all the free room at once will do
+    refuse_seconds: float = 0.0  # how long the allocator filters out the unused rest of that offer
+    revive: bool = False  # whether to clear the replica's filters
+    whole: bool = False  # whether the replica accepts only all the free room at once
 
     def as_spec(self) -> Obj:
         return {key: value for key, value in zip(_TERMS, self, strict=True) if value}
@@ -39,7 +39,7 @@ def is_granted(offer: Obj) -> bool:
 
 
 def hoarded_pods(offer: Obj) -> dict[str, str]:
-    """The pods that room is kept for, by key, each with its node. Empty unless the Offer is a hoard."""
+    """Return the node of each pod that the Offer keeps room for, by pod key. Only a hoarding Offer has any."""
     kept: dict[str, str] = (offer.get("spec") or EMPTY).get("hoard") or EMPTY
     return kept
 
@@ -62,5 +62,5 @@ class Room:
 
 
 def pods_version(offer: Obj) -> int:
-    """The pod change that a view must have reached: the grant's, and later the answer's."""
+    """Return the pod version that a view must have reached: that of the grant, and later that of the answer."""
     return int((offer.get("status") or EMPTY).get("podsVersion", 0))

@@ -26,6 +26,8 @@ class _Guarantee(Struct):
 
 
 class QueueSpec(Struct):
+    """The spec of a Volcano Queue."""
+
     weight: Annotated[int, Meta(ge=1, le=65535)] = 1
     capability: Quantities = {}
     guarantee: _Guarantee = field(default_factory=_Guarantee)
@@ -34,6 +36,8 @@ class QueueSpec(Struct):
 
 
 class Policy(Struct, rename="camel"):
+    """A lifecycle policy: the action that a Job takes on an event or an exit code."""
+
     action: Action
     event: Event | None = None
     events: list[Event] = []
@@ -42,11 +46,15 @@ class Policy(Struct, rename="camel"):
 
 
 class Dependency(Struct):
+    """A task's `dependsOn`: the tasks that must be ready before it starts."""
+
     name: list[str] = []
     iteration: Literal["any", "all"] = "all"
 
 
 class TaskSpec(Struct, rename="camel"):
+    """One task of a Volcano Job: a pod template and its number of replicas."""
+
     template: Obj
     name: str = ""
     replicas: Count = 0
@@ -61,6 +69,8 @@ class TaskSpec(Struct, rename="camel"):
 
 
 class JobSpec(Struct, rename="camel"):
+    """The spec of a Volcano Job."""
+
     tasks: Annotated[list[TaskSpec], Meta(min_length=1)]
     min_available: Count = 0
     min_success: Annotated[int, Meta(ge=1)] | None = None
@@ -85,6 +95,6 @@ def job_spec(job: Obj) -> JobSpec:
 
 
 def phase_of(group: Obj) -> str:
-    """Of a PodGroup. Anybody may write its status, in any shape."""
+    """Return a PodGroup's phase. Any client may write the status, so it may have any shape."""
     status = group.get("status")
     return str(status.get("phase") or "Pending") if isinstance(status, dict) else "Pending"

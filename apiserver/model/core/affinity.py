@@ -12,6 +12,8 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class PodTerms(NamedTuple):
+    """A pod's required and preferred inter-pod affinity terms."""
+
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
     preferred: tuple[tuple[PodTerm, int], ...] = ()  # anti-affinity has a negative weight
@@ -20,17 +22,17 @@ class PodTerms(NamedTuple):
 @lru_cache(maxsize=16384)
 def pod_terms(shape: Shape, namespace: str) -> PodTerms:
     affinity = shape.spec.get("affinity") or EMPTY
-    drawn, repelled = affinity.get("podAffinity") or EMPTY, affinity.get("podAntiAffinity") or EMPTY
+    attracted, repelled = affinity.get("podAffinity") or EMPTY, affinity.get("podAntiAffinity") or EMPTY
 
     def term(raw: Obj) -> PodTerm:
         return parse_pod_term(raw).seen_from(namespace)
 
     return PodTerms(
-        tuple(map(term, drawn.get(REQUIRED) or ())),
+        tuple(map(term, attracted.get(REQUIRED) or ())),
         tuple(map(term, repelled.get(REQUIRED) or ())),
         tuple(
             (term(raw["podAffinityTerm"]), sign * int(raw["weight"]))
-            for sign, rules in ((1, drawn), (-1, repelled))
+            for sign, rules in ((1, attracted), (-1, repelled))
             for raw in rules.get(PREFERRED) or ()
         ),
     )

@@ -1,4 +1,4 @@
-"""Whether a pod fits a node, as the kubelet decides it. The checked commit asks the same."""
+"""Whether a pod fits a node, as the kubelet decides it. The API server's checked commit uses the same rules."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ _REPORTED_FIRST = ("pods", "cpu", "memory", "ephemeral-storage")
 
 
 class Rejection(NamedTuple):
+    """Why a kubelet refuses a pod, as the pod's `status.reason` and `status.message` give it."""
+
     reason: str
     message: str
 
@@ -49,7 +51,7 @@ class NodeLoad:
 
 
 def misfit(pod: Pod, node: Node, load: NodeLoad) -> Rejection | None:
-    """The first failed check, in upstream's order. Anti-affinity and spread are not among them."""
+    """Return the first check that fails, in upstream's order. Anti-affinity and spread are not checked."""
     shape, used, allocatable = pod.shape, load.used, node.allocatable
     for name, amount in shape.requests.items():
         if used.get(name, 0) + amount > allocatable.get(name, 0) and (short := shortfall(pod, node, load)):
@@ -65,17 +67,17 @@ def misfit(pod: Pod, node: Node, load: NodeLoad) -> Rejection | None:
 
 
 def shortfall(pod: Pod, node: Node, load: NodeLoad) -> Resources:
-    """By how much the node is short of each resource that keeps the pod out."""
+    """Return by how much the node is short of each resource that keeps the pod out."""
     over = {
         name: load.used.get(name, 0) + amount - node.allocatable.get(name, 0)
         for name, amount in pod.shape.requests.items()
-        if name in node.allocatable or not is_extended(name)  # a kubelet drops one that it has never heard of
+        if name in node.allocatable or not is_extended(name)  # a kubelet ignores an unknown extended resource
     }
     return {name: amount for name, amount in over.items() if amount > 0}
 
 
 def was_rejected(pod: Pod) -> bool:
-    """Whether its kubelet refused to admit it, for whatever reason."""
+    """Whether the pod's kubelet refused to admit it, for whatever reason."""
     return pod.phase == "Failed" and str(pod.raw["status"].get("message")).startswith(REJECTED_PREFIX)
 
 

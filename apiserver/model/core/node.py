@@ -16,6 +16,8 @@ TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
 class Taint(NamedTuple):
+    """One entry of a node's `spec.taints`."""
+
     key: str
     value: str
     effect: str
@@ -25,6 +27,8 @@ UNSCHEDULABLE_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule"
 
 
 class Toleration(NamedTuple):
+    """One entry of a pod's `spec.tolerations`."""
+
     key: str
     operator: str
     value: str
@@ -40,13 +44,15 @@ class Toleration(NamedTuple):
 
 
 class Node(Struct, gc=False):
+    """The fields of a Node that placement reads, with the whole object in `raw`."""
+
     name: str
     labels: Labels
     taints: tuple[Taint, ...]
     unschedulable: bool
     allocatable: Resources
     annotations: Labels
-    images: dict[str, int]  # bytes by name, of those whose size is known
+    images: dict[str, int]  # bytes by image name, for the images whose size is known
     raw: Obj
 
     def untolerated(self, tolerations: tuple[Toleration, ...], *effects: str) -> list[Taint]:
@@ -54,6 +60,8 @@ class Node(Struct, gc=False):
 
 
 class NodeTerm(NamedTuple):
+    """A NodeSelectorTerm: requirements on a node's labels and fields, all of which must hold."""
+
     labels: Selector
     fields: Selector
 

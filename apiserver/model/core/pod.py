@@ -21,6 +21,8 @@ FINISHED_PHASES = ("Succeeded", "Failed")
 
 
 class Pod(Struct, gc=False):
+    """The fields of a Pod that components read, with the whole object in `raw`."""
+
     uid: str
     namespace: str
     name: str
@@ -43,12 +45,12 @@ class Pod(Struct, gc=False):
         return str((self.raw.get("status") or EMPTY).get("reason", ""))
 
     def tag(self, key: str) -> str:
-        """One of the `schedlab/…` keys, which may be an annotation or a label."""
+        """Return the value of a `schedlab/…` key, which may be an annotation or a label."""
         return self.annotations.get(key) or self.labels.get(key, "")
 
 
 def parse_pod(raw: Obj, shape: Shape | None = None) -> Pod:
-    """`shape` is that of its spec, if the caller knows it."""
+    """Parse a Pod. A caller that already knows the Shape of its spec may pass it."""
     metadata, spec = raw["metadata"], raw["spec"]
     namespace, name = metadata.get("namespace", "default"), metadata["name"]
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
@@ -79,7 +81,10 @@ def parse_pod(raw: Obj, shape: Shape | None = None) -> Pod:
 
 
 def parse_again(old: Pod, raw: Obj, is_binding: bool) -> Pod:
-    """A later state of the pod with the same metadata. It is quicker if the spec has changed by a binding at most."""
+    """Parse a later state of a pod whose metadata is unchanged.
+
+    If the spec has changed by a binding at most, the parsed fields are copied from `old`.
+    """
     if raw["metadata"].get("generation") != 1 or not (is_binding or raw["spec"] is old.raw["spec"]):
         return parse_pod(raw)
     pod = replace(old)
@@ -89,7 +94,10 @@ def parse_again(old: Pod, raw: Obj, is_binding: bool) -> Pod:
 
 
 def held(pod: Pod) -> Resources:
-    """What a pod holds on its node: all while it terminates, all but CPU while it is suspended."""
+    """Return what a pod holds on its node.
+
+    A terminating pod holds all its requests, and a suspended pod all but CPU.
+    """
     if pod.finished:
         return EMPTY
     if SUSPENDED in pod.annotations:
@@ -98,12 +106,12 @@ def held(pod: Pod) -> Resources:
 
 
 def container_statuses(pod: Pod) -> dict[str, Obj]:
-    """By name, init containers too."""
+    """Return the statuses of the pod's containers and init containers, by name."""
     status = pod.raw.get("status") or EMPTY
     listed = (*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ()))
     return {each.get("name"): each for each in listed}
 
 
 def as_allocated(pod: Pod) -> Pod:
-    """At the size that its kubelet has admitted, whatever size is desired."""
+    """Return the pod at the size that its kubelet has admitted, whatever size its spec asks for."""
     return replace(pod, shape=shape_of(spec_as_allocated(pod.raw)), resizing=False) if pod.resizing else pod

@@ -11,10 +11,10 @@ GROUPS_POLICY_NOT_SUPPORTED = "SupplementalGroupsPolicyNotSupported"
 APP_ARMOR = "AppArmor"
 POD_RESOURCES_NOT_SUPPORTED = "PodLevelResourcesNotSupported"
 
-# A scheduler checks these too, so they show that its view was stale. Every OutOf reason is of this sort.
+# A scheduler makes the same checks, so these reasons show that its view was stale. So does every OutOf reason.
 MISFIT_REASONS = (UNEXPECTED_ADMISSION_ERROR, "NodeAffinity", "NodePorts", "TaintToleration")
 
-# Every reason but those of other resources, which begin with OUT_OF too.
+# All reasons, except the OutOf reasons of extended resources, whose names are not known in advance.
 REJECTION_REASONS = (
     *(OUT_OF + resource for resource in ("pods", "cpu", "memory", "ephemeral-storage")),
     *MISFIT_REASONS,

@@ -12,7 +12,10 @@ _PLACES = (("containers", "containerStatuses"), ("initContainers", "initContaine
 
 
 def is_resizing(spec: Obj, status: Obj) -> bool:
-    """A quick look, which may say yes to equal quantities that are spelled differently."""
+    """Whether a container's three sizes differ.
+
+    This quick check counts equal quantities with two spellings as different.
+    """
     for containers, statuses in _PLACES:
         if statuses in status:
             for container, reported in zip(spec.get(containers) or (), status[statuses] or (), strict=False):
@@ -24,7 +27,10 @@ def is_resizing(spec: Obj, status: Obj) -> bool:
 
 
 def spec_as_held(pod: Obj) -> Obj:
-    """With the requests that a scheduler counts: the largest of the three, less a desire that is infeasible."""
+    """Return the spec with the requests that a scheduler counts: the largest of the three sizes.
+
+    A desired size that is infeasible does not count.
+    """
     infeasible = (condition_of(pod, RESIZE_PENDING) or EMPTY).get("reason") == "Infeasible"
 
     def largest(desired: Obj, reported: Obj) -> Obj:
@@ -39,7 +45,7 @@ def spec_as_held(pod: Obj) -> Obj:
 
 
 def spec_as_allocated(pod: Obj) -> Obj:
-    """With the resources that the kubelet has admitted."""
+    """Return the spec with the resources that the kubelet has admitted."""
 
     def allocated(desired: Obj, reported: Obj) -> Obj:
         requests = reported.get("allocatedResources")

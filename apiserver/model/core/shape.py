@@ -19,6 +19,8 @@ _ANY_ADDRESS = "0.0.0.0"
 
 
 class HostPort(NamedTuple):
+    """A port that a pod takes on its node."""
+
     address: str
     protocol: str
     port: int
@@ -38,13 +40,15 @@ class PodTerm(NamedTuple):
     namespace_selector: Selector | None = None
 
     def seen_from(self, namespace: str) -> "PodTerm":
-        """A term that names no namespace means its pod's own."""
+        """Return the term as it applies to a pod in `namespace`, which is the default if the term names none."""
         if self.namespaces or self.namespace_selector is not None:
             return self
         return PodTerm(self.selector, self.topology_key, (namespace,))
 
 
 class Spread(NamedTuple):
+    """One of a pod's topology spread constraints."""
+
     term: PodTerm
     max_skew: int
     min_domains: int
@@ -54,7 +58,10 @@ class Spread(NamedTuple):
 
 
 class Shape(Struct, eq=False, gc=False):
-    """Compared and hashed by identity, so it is a cheap key for cached results."""
+    """The parsed scheduling fields of a pod spec.
+
+    A Shape is compared and hashed by identity, so it is a cheap cache key.
+    """
 
     scheduler: str
     priority: int
@@ -86,7 +93,7 @@ def container_resources(container: Obj, which: str = "requests") -> Resources:
 
 
 def effective_requests(spec: Obj, of_container: Callable[[Obj], Resources] = container_resources) -> Resources:
-    """The larger of the running pod and its hungriest init step, plus overhead."""
+    """Return the larger of the running pod's requests and those of its largest init step, plus overhead."""
     total: Resources = {}
     init_steps = []
     for container in spec.get("initContainers") or ():

@@ -10,12 +10,15 @@ _SWAPPED_SEPARATORS = str.maketrans("./", "/.")
 
 
 def with_dots(name: str) -> str:
-    """A name may be written as a path, in which a dot belongs to a segment, as in net/ipv4/conf/eth0.1/rp_filter."""
+    """Return the name with dots as separators.
+
+    In the path form, as in net/ipv4/conf/eth0.1/rp_filter, a dot belongs to a segment.
+    """
     return name.translate(_SWAPPED_SEPARATORS) if "/" in name.partition(".")[0] else name
 
 
 def namespace_of(name: str) -> str | None:
-    """None for a sysctl of the whole machine."""
+    """Return the sysctl's kernel namespace, or None if it applies to the whole machine."""
     if name.startswith("net."):
         return NET
     return IPC if _IN_IPC_NAMESPACE.fullmatch(name) else None

@@ -25,6 +25,8 @@ _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
 class Claim(NamedTuple):
+    """A PersistentVolumeClaim, parsed."""
+
     key: str
     name: str
     storage_class: str
@@ -33,13 +35,15 @@ class Claim(NamedTuple):
     volume_mode: str
     attributes_class: str
     selector: Selector
-    volume: str  # empty until it has one
+    volume: str  # empty until the claim has a volume
     bound: bool
     selected_node: str
     raw: Obj
 
 
 class Volume(NamedTuple):
+    """A PersistentVolume, parsed."""
+
     name: str
     storage_class: str
     size: int
@@ -104,14 +108,14 @@ def storage_in(quantities: Obj | None) -> int:
 
 
 def claim_name(pod: Pod, volume: Obj) -> str:
-    """Empty if this entry of `spec.volumes` is no claim."""
+    """Return the name of the claim that an entry of `spec.volumes` uses, or an empty string if it uses none."""
     if volume.get("ephemeral"):
         return f"{pod.name}-{volume.get('name')}"
     return str((volume.get("persistentVolumeClaim") or EMPTY).get("claimName") or "")
 
 
 def claims_of(pod: Pod) -> list[str]:
-    """Their keys."""
+    """Return the keys of the claims that the pod uses."""
     names = (claim_name(pod, volume) for volume in pod.shape.spec.get("volumes") or ())
     return [f"{pod.namespace}/{name}" for name in dict.fromkeys(names) if name]
 
@@ -125,7 +129,10 @@ def provisions(storage_class: Obj | None) -> bool:
 
 
 def volumes_for(claim: Claim, volumes: Iterable[Volume]) -> list[Volume]:
-    """Those that could serve it, smallest first. One that is reserved for it rules out the rest."""
+    """Return the volumes that could serve the claim, smallest first.
+
+    A volume that is reserved for it rules out the rest.
+    """
     found = []
     for volume in volumes:
         if (

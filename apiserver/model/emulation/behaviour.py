@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from apiserver.model import fast_paths
 from apiserver.model.core.pod import JOB_SIZE, Pod
 from apiserver.model.core.shape import Shape, is_sidecar, shape_of
 from apiserver.model.input.fields import parse_stated_amount, suggestion
@@ -18,7 +19,7 @@ from apiserver.model.values.duration import parse_duration
 
 DURATION = "schedlab/duration"
 EXIT_CODE = "schedlab/exit-code"
-TASK_IMAGE = "schedlab/task"  # of generated pods; every node has it
+TASK_IMAGE = "schedlab/task"  # the image of generated pods, which every node has
 
 MAX_THREADS = 100_000
 
@@ -28,12 +29,16 @@ _ENDLESS = re.compile(r"\b(?:while|until)\b|\bsleep\s+inf")
 
 
 class AnnotationError(ValueError):
+    """A `schedlab/…` annotation has a value that cannot be used."""
+
     def __init__(self, annotation: str, cause: object) -> None:
         super().__init__(str(cause))
         self.annotation = annotation
 
 
 class Burst(NamedTuple):
+    """CPU work that arrives once in each interval."""
+
     work: float  # CPU seconds
     interval: float
 
@@ -43,7 +48,7 @@ class Burst(NamedTuple):
 
 
 class Script(Struct, frozen=True, gc=False):
-    """One container's part. CPU is in cores; a demand that is None is the container's request."""
+    """What one container does. CPU is in cores, and a demand that is None means the container's request."""
 
     duration: float | None = None  # None runs for ever
     exit_code: int = 0
@@ -61,9 +66,11 @@ class Script(Struct, frozen=True, gc=False):
 
 
 class Behaviour(NamedTuple):
-    scripts: dict[str, Script]  # by container, the first regular one first
-    declares_use: bool  # some container may use other than its request
-    plain: bool  # one container runs once, on its request, so the pod's status tells all about it
+    """What all of a pod's containers do, and how the pod ends."""
+
+    scripts: dict[str, Script]  # by container name, starting with the first regular container
+    declares_use: bool  # whether some container may use more or less than its request
+    plain: bool  # one container runs once and uses its request, so the pod's status describes it fully
     duration: float | None  # roughly; None if the pod never ends by itself
     exit_code: int
 
@@ -73,7 +80,7 @@ def behaviour_of(pod: Pod) -> Behaviour:
 
 
 def behaviour_of_template(template: Obj) -> Behaviour:
-    """Of the pods that a pod template makes. Raises AnnotationError."""
+    """Return the behaviour of the pods that a pod template makes. Raises AnnotationError."""
     annotations = (template.get("metadata") or {}).get("annotations") or {}
     return _behaviour_in_step(shape_of(template["spec"]), annotations)
 
@@ -86,7 +93,7 @@ def check_job_size(metadata: Obj) -> None:
 
 
 def seconds_slept(words: list[object]) -> float | None:
-    """What a command's `sleep N`s add up to; None if it has none, or loops."""
+    """Return the sum of a command's `sleep N`s, or None if the command has no sleep or has a loop."""
     command = " ".join(map(str, words))
     sleeps = _SLEEP.findall(command)
     return sum(map(parse_duration, sleeps)) if sleeps and not _ENDLESS.search(command) else None
@@ -135,7 +142,7 @@ USE_ANNOTATIONS = tuple(_USE)
 
 @reusing_last
 def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
-    if DURATION in annotations and len(annotations) == 1 + (JOB_SIZE in annotations) and _runs_once(shape):
+    if DURATION in annotations and len(annotations) == 1 + (JOB_SIZE in annotations) and _takes_shortcut(shape):
         with suppress(ValueError):  # a trace gives each job a duration of its own, and nothing else
             ((name, script),) = _commands(shape).items()
             seconds = parse_duration(annotations[DURATION])
@@ -144,15 +151,16 @@ def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
 
 
 @lru_cache(maxsize=4096)
-def _runs_once(shape: Shape) -> bool:
-    return _behaviour(shape, ((DURATION, "1s"),)).plain
+def _takes_shortcut(shape: Shape) -> bool:
+    """Whether a duration is all that varies between pods of this shape, so that the full parse can be skipped."""
+    return fast_paths.are_on() and _behaviour(shape, ((DURATION, "1s"),)).plain
 
 
 @lru_cache(maxsize=4096)
 def _behaviour(shape: Shape, annotations: tuple[tuple[str, str], ...]) -> Behaviour:
     spec, scripts, declares_use = shape.spec, dict(_commands(shape)), False
     declared: dict[str, dict[str, Any]] = {}
-    for annotation, text in sorted(annotations):  # so that a form with a name wins over the one without
+    for annotation, text in sorted(annotations):  # sorted, so that `key.container` overrides a plain `key`
         key, dot, name = annotation.partition(".")
         if key not in _PARSERS:
             continue
@@ -172,7 +180,7 @@ def _behaviour(shape: Shape, annotations: tuple[tuple[str, str], ...]) -> Behavi
 
 
 def _end_of(spec: Obj, scripts: dict[str, Script]) -> tuple[float | None, int, bool]:
-    """When and how the pod ends, and whether a container's exit leads to a restart."""
+    """Return the pod's duration and exit code, and whether a container's exit leads to a restart."""
     policy, longest, exit_code, endless, restarts = spec.get("restartPolicy") or "Always", 0.0, 0, False, False
     for container in spec["containers"]:
         script = scripts[container["name"]]
@@ -189,7 +197,7 @@ def _end_of(spec: Obj, scripts: dict[str, Script]) -> tuple[float | None, int, b
 
 @lru_cache(maxsize=4096)
 def _commands(shape: Shape) -> dict[str, Script]:
-    """What the containers' commands say. An init container that says nothing is done at once."""
+    """Return the script that each container's command implies. By default, an init container ends at once."""
     scripts = {each["name"]: command_script(each, None) for each in shape.spec["containers"]}
     for each in shape.spec.get("initContainers") or ():
         scripts[each["name"]] = command_script(each, None if is_sidecar(each) else 0.0)
@@ -197,7 +205,7 @@ def _commands(shape: Shape) -> dict[str, Script]:
 
 
 def command_script(container: Obj, otherwise: float | None) -> Script:
-    """How long a container's command runs and how it exits. `otherwise` is the duration if it does not say."""
+    """Return how long a container's command runs and how it exits. `otherwise` is the default duration."""
     words = [*(container.get("command") or ()), *(container.get("args") or ())]
     command, slept = " ".join(map(str, words)), seconds_slept(words)
     if (ending := _EXIT.search(command)) and not _ENDLESS.search(command):

@@ -26,7 +26,7 @@ class Capacity(NamedTuple):
 
 
 class ControlPlane(NamedTuple):
-    """The defaults are those of a standard install. None means that the component has no limit."""
+    """Each component's rate limit, or None for no limit. The defaults are those of a standard install."""
 
     controller_manager: RateLimit | None = RateLimit(20.0, 30)  # for each controller
     scheduler: RateLimit | None = RateLimit(50.0, 100)  # for each kube-scheduler
@@ -48,7 +48,7 @@ _MOST_CORES = 10_000
 
 
 def read_control_plane(section: Field) -> ControlPlane:
-    """A mapping overrides single values of upstream's."""
+    """Read `upstream`, `unlimited`, or a mapping that overrides some of upstream's values."""
     if not isinstance(section.value, dict):
         return NO_LIMITS if section.choice((UPSTREAM, UNLIMITED), UPSTREAM) == UNLIMITED else ControlPlane()
     section.only(*_KEYS, "capacity")
@@ -58,7 +58,7 @@ def read_control_plane(section: Field) -> ControlPlane:
 
 
 def with_client_connection(limit: RateLimit | None, connection: Field) -> RateLimit | None:
-    """The limit of a component whose own configuration has this `clientConnection`.
+    """Return the limit of a component whose own configuration has this `clientConnection`.
 
     As in client-go, zero stands for the default and a negative `qps` lifts the limit. An unlimited component stays so.
     """

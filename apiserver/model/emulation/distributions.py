@@ -15,6 +15,8 @@ _MAX_SIGMA = 10
 
 @dataclass(frozen=True)
 class Distribution:
+    """A random variable, given by its form and parameters. A constant is a `choice` of one value."""
+
     form: str
     parameters: tuple[float, ...]
 
@@ -55,7 +57,7 @@ class Distribution:
         return random.choice(self.parameters)
 
     def sampler(self, random: Random) -> Callable[[], float]:
-        """A function that draws, for a caller that needs many values."""
+        """Return a function that draws a value, for a caller that needs many."""
         if self.is_constant:
             return repeat(self.parameters[0]).__next__
         if self.form == "lognormal":
@@ -64,13 +66,13 @@ class Distribution:
         return partial(self.draw, random)
 
     def total(self, count: int, random: Random) -> float:
-        """The sum of so many draws."""
+        """Return the sum of `count` draws."""
         if self.is_constant:
             return self.parameters[0] * count
         return self.draw(random) if count == 1 else sum(self.draw(random) for _ in range(count))
 
     def written(self, write: Callable[[float], object]) -> object:
-        """As a scenario would give it."""
+        """Return the distribution as a scenario would give it. `write` formats each value."""
         first, *rest = self.parameters
         if self.is_constant:
             return write(first)
@@ -79,7 +81,7 @@ class Distribution:
         return {self.form: write(first) if self.form == "exponential" else [*map(write, self.parameters)]}
 
     def draw_count(self, random: Random) -> int:
-        """A whole number, rounded up. `uniform` gives each of them as often, both ends included."""
+        """Draw a whole number, rounded up. `uniform` gives each number equally often, both ends included."""
         if self.form == "uniform":
             low, high = map(math.ceil, self.parameters)
             return random.randint(low, high)

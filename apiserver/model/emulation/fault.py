@@ -32,6 +32,8 @@ _OPTION_OF = {"by": "delay", "only": "delay", "to": "shrink"}
 
 
 class Target(NamedTuple):
+    """What a fault hits, such as `etcd` or `node/random`."""
+
     kind: str
     name: str = ""
 
@@ -48,20 +50,22 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Fault:
+    """A fault, parsed: what is done to which target, for how long and how often."""
+
     verb: str
     target: Target
-    length: float | None = None  # None: until it is called off
+    length: float | None = None  # in seconds; None lasts until the fault is called off
     every: float | None = None
-    times: int | None = 1  # None: until it is called off
-    count: int = 1  # random targets struck at once
+    times: int | None = 1  # None repeats until the fault is called off
+    count: int = 1  # how many random targets are hit at once
     delay: float = 0.0
     only: str = ""  # the direction that is delayed: requests or watches
-    share: float = 1.0  # of its capacity, that a shrunk node keeps
-    amounts: tuple[tuple[str, int], ...] = ()  # or the capacity that it has instead
+    share: float = 1.0  # the share of its capacity that a shrunk node keeps
+    amounts: tuple[tuple[str, int], ...] = ()  # a shrunk node's new capacity, if given in place of a share
 
 
 def read_fault(spec: Field, *other_keys: str) -> Fault:
-    """Raises InputError."""
+    """Parse a fault, whose mapping may also have `other_keys`. Raises InputError."""
     spec.only(*other_keys, *VERBS, *OPTIONS)
     verbs = [verb for verb in VERBS if spec[verb].given]
     if len(verbs) != 1:
@@ -92,7 +96,7 @@ def read_fault(spec: Field, *other_keys: str) -> Fault:
 
 
 def check_fault(obj: Obj, old: Obj | None) -> None:
-    """For a Fault object. Raises ValueError, whose message begins with the field."""
+    """Validate a Fault object. Raises ValueError, whose message begins with the field."""
     if old and old.get("spec") != obj.get("spec"):
         raise ValueError("spec: field is immutable. Delete the Fault, and create another")
     try:

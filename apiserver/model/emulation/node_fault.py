@@ -1,4 +1,4 @@
-"""What is wrong with a node, as an annotation on it says. Its kubelet acts the part."""
+"""A node's fault, as an annotation on the Node states it. The node's kubelet emulates the fault."""
 
 from typing import NamedTuple
 
@@ -8,20 +8,22 @@ from apiserver.model.values.duration import parse_duration
 FAULT = "schedlab/fault"
 
 NODE_DOWN = "node-down"  # the machine is off
-KUBELET_DOWN = "kubelet-down"  # the containers run on
-PARTITIONED = "silent"  # the kubelet works on too, with no news in or out
+KUBELET_DOWN = "kubelet-down"  # the containers keep running
+PARTITIONED = "silent"  # the kubelet keeps working too, but is cut off from the API server
 
 
 class NodeFault(NamedTuple):
+    """A node's outage, or the delay between its kubelet and the API server."""
+
     outage: str = ""
-    delay: float = 0.0  # of all news, each way
+    delay: float = 0.0  # in seconds, in each direction
 
 
 HEALTHY = NodeFault()
 
 
 def fault_of(node: Obj) -> NodeFault:
-    """Raises ValueError."""
+    """Parse the node's fault annotation. Raises ValueError."""
     text = (node["metadata"].get("annotations") or EMPTY).get(FAULT)
     if not text:
         return HEALTHY

@@ -1,4 +1,4 @@
-"""Latencies and think times, and those that hold where a scenario gives none."""
+"""Latencies and think times, with their defaults."""
 
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, TypeVar
@@ -14,7 +14,7 @@ class Latency:
     """How long things take to travel, in seconds."""
 
     request: Distribution = _NONE  # from sending a request to its effect
-    watch: Distribution = _NONE  # from a change to a watcher's hearing of it
+    watch: Distribution = _NONE  # from a change to its arrival at a watcher
     start: Distribution = _NONE  # from a pod's admission to Running
 
 
@@ -27,14 +27,14 @@ class ThinkTime:
 
 
 class Timings(NamedTuple):
-    """What a scenario's `latency` and `thinkTime` fall back on."""
+    """The defaults for a scenario's `latency` and `thinkTime`."""
 
     latency: Latency
     think_time: ThinkTime
 
 
 NO_LATENCY = Latency()
-# For `controlPlane: unlimited`.
+# The defaults under `controlPlane: unlimited`.
 ROUND_TIMINGS = Timings(
     Latency(Distribution.constant(0.001), Distribution.constant(0.005)), ThinkTime(task=Distribution.constant(0.001))
 )

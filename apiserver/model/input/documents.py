@@ -7,7 +7,7 @@ from apiserver.model.input.fields import Field
 
 
 def unwrapped(documents: Iterable[Field]) -> Iterator[Field]:
-    """What lists, `List`s, `PodList`s and the like hold, without their empty entries."""
+    """Yield the objects in plain lists, `List`s, `PodList`s and the like, and skip empty entries."""
     for field in documents:
         if isinstance(field.value, list):
             yield from unwrapped(field.entries())
@@ -18,7 +18,7 @@ def unwrapped(documents: Iterable[Field]) -> Iterator[Field]:
 
 
 def only_document(documents: list[Field], place: str, what: str) -> Field:
-    """`{}` alone is one, which asks for the defaults."""
+    """Return the file's single document. A lone `{}` counts as a document, which asks for the defaults."""
     found = list(unwrapped(documents)) or [document for document in documents if document.value == {}]
     if len(found) != 1:
         Field(None, place, found[1].line if found else 1).fail(f"expected one {what}")
@@ -32,7 +32,7 @@ def _is_list(field: Field) -> bool:
 
 
 def _with_kind(item: Field, holder: Field) -> Field:
-    """An API server's PodList says once what its items are."""
+    """Give an item the kind that its list implies, because the items of an API server's PodList state none."""
     kind = holder["kind"].text().removesuffix("List")
     if not (kind and isinstance(item.value, dict) and item.value):
         return item

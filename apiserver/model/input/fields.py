@@ -35,7 +35,7 @@ class Field:
     source: str
     line: int = 0
     path: str = ""
-    for_kubectl: "dict[str, Field] | None" = None  # a mapping's keys and values, where kubectl finds others
+    for_kubectl: "dict[str, Field] | None" = None  # the mapping as kubectl reads it, if that differs from `value`
 
     @classmethod
     def of(cls, data: Any, source: str) -> "Field":
@@ -65,7 +65,7 @@ class Field:
         return plain_scalar(self.value)
 
     def as_object(self) -> Any:
-        """As `plain`, with keys and merges read as kubectl reads them."""
+        """Return the value as `plain` does, but with keys and merges read as kubectl reads them."""
         if isinstance(self.value, dict):
             return {key: item.as_object() for key, item in (self.for_kubectl or self.value).items()}
         if isinstance(self.value, list):
@@ -73,7 +73,7 @@ class Field:
         return plain_scalar(self.value)
 
     def as_written(self) -> Any:
-        """For what is to be read again: outside Kubernetes objects a Word is text, and a Numeral stays one."""
+        """Return the value for reading again: outside Kubernetes objects, a Word is text and a Numeral is kept."""
         if isinstance(self.value, dict):
             return {k: v.as_object() if k in _HOLD_OBJECTS else v.as_written() for k, v in self.value.items()}
         if isinstance(self.value, list):
@@ -96,7 +96,7 @@ class Field:
         return ((key, self[key]) for key in self._mapping())
 
     def entries(self) -> list["Field"]:
-        """A list's entries. In paths they go by their `name` if they have one."""
+        """Return a list's entries. An entry's path uses its `name` if it has one, and otherwise its index."""
         if self.given and not isinstance(self.value, list):
             self.fail("expected a list")
         found = []
@@ -107,7 +107,7 @@ class Field:
         return found
 
     def read(self, parse: Callable[[Any], T], default: T | None = None) -> T:
-        """A scalar through `parse`, whose ValueError becomes this field's error."""
+        """Parse a scalar with `parse`, whose ValueError becomes this field's error."""
         if not self.given:
             return default if default is not None else self.fail("is required")
         if isinstance(self.value, dict | list):
@@ -156,7 +156,7 @@ class Field:
 
 
 def parse_stated_amount(resource: str, value: object) -> int:
-    """As `parse_amount`, but it refuses the slip of `100m` for `100Mi`."""
+    """Parse an amount as `parse_amount` does, but refuse the mistake of `100m` for `100Mi`."""
     amount = parse_amount(resource, value)
     if counts_bytes(resource) and str(value).endswith("m") and parse_quantity(value) < 2**20:
         raise ValueError(f"{value!r} means thousandths of a byte. Did you mean {str(value)[:-1]}Mi?")
@@ -187,7 +187,7 @@ def _flag(value: object) -> bool:
 
 
 def _integer(value: object) -> int:
-    """2.0 and 1e3 are whole, quoted or not."""
+    """Parse a whole number. 2.0 and 1e3 count as whole, quoted or not."""
     with suppress(ValueError):
         return int(str(value))
     with suppress(ValueError):

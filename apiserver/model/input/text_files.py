@@ -1,4 +1,4 @@
-"""Text files as people save them: gzipped or not, in Unicode or Windows-1252, with any line ending."""
+"""Reads text files as people save them: gzipped or not, in Unicode or Windows-1252, with any line ending."""
 
 import gzip
 import zlib

@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar is to kubectl, with its spelling kept for where a name is wanted."""
+"""Reads an unquoted YAML scalar as kubectl does, and keeps its spelling for fields that expect a name."""
 
 import re
 import struct
@@ -27,7 +27,7 @@ class Numeral:
     """A number that would be printed otherwise than it was written, such as `010`, `1.10` or `1e3`."""
 
     written: str
-    read_as_text = False  # a saved scenario then has to keep the spelling
+    read_as_text = False  # once this is set, a saved scenario has to keep the spelling
 
     @property
     def number(self) -> int | float:
@@ -35,7 +35,7 @@ class Numeral:
 
     @property
     def is_octal(self) -> bool:
-        """And so not the number that it looks like."""
+        """Whether a leading zero makes this another number than it looks like, as `010` is 8."""
         return bool(_OCTAL.fullmatch(self.written)) and int(self.written) != self.number
 
 
@@ -68,7 +68,10 @@ def plain_scalar(value: Any) -> Any:
 
 
 def key_in_json(text: str) -> str:
-    """kubectl reads a key as it reads a value, and then prints it: `on` becomes `true`, and `010` becomes `8`."""
+    """Return a key as kubectl sends it.
+
+    kubectl reads a key as a value and prints it, so `on` becomes `true` and `010` becomes `8`.
+    """
     if text in TRUTH:
         return str(TRUTH[text]).lower()
     if (number := _number(text)) is None:

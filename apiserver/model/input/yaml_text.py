@@ -1,4 +1,4 @@
-"""YAML (and so JSON) to Fields, with scalars read as kubectl reads them."""
+"""Parses YAML (and so JSON) into Fields, with scalars read as kubectl reads them."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from apiserver.model.input.yaml_scalars import key_in_json, plain_scalar, read_s
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
-ALIASED_PER_CHARACTER = 2  # more, for a file: it may build each of 50,000 nodes from one anchor
+ALIASED_PER_CHARACTER = 2  # raises the limit for a long file, which may build 50,000 nodes from one anchor
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -25,7 +25,7 @@ _TYPED = tuple(_TAG + name for name in ("int", "float", "bool", "null"))
 _NO_BREAK_SPACE = "it has a no-break space, as text from a web page may. Type a plain space"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _TEMPLATE = "it looks like a template. Render it first"
-_SLIPS = (
+_COMMON_MISTAKES = (
     (re.compile(r"^ *\t"), "it is indented with a tab, and YAML takes only spaces"),
     (re.compile(r"^```"), "it is a Markdown fence. Delete it"),
     (re.compile(r"^(?:<{7}|={7}|>{7})"), "it is left from a merge conflict"),
@@ -45,31 +45,34 @@ def read_documents(path: Path, named_by: Field | None = None) -> list[Field]:
 
 
 def documents_in(text: str, source: str) -> list[Field]:
-    """Of a file's text, which may also be JSON objects one after another. Beside others, `{}` is empty."""
+    """Parse a file's text, which may also be JSON objects one after another.
+
+    `{}` is dropped if there are other documents.
+    """
     most_aliased = max(MAX_ALIASED_VALUES, ALIASED_PER_CHARACTER * len(text))
     try:
         documents = _parse(text, source, 1, most_aliased)
     except _NotYamlError:
         if pieces := _json_pieces(text):
             documents = [each for line, piece in pieces for each in _parse(piece, source, line)]
-        else:  # a tab is no blank to the parser, even on an empty line
+        else:  # the parser refuses a trailing tab, even on an empty line
             documents = _parse("\n".join(line.rstrip(" \t") for line in text.split("\n")), source, 1, most_aliased)
     return [document for document in documents if document.value != {}] or documents[:1]
 
 
 def parse_documents(text: str, source: str) -> list[Field]:
-    """Each document that is not empty."""
+    """Parse YAML, and return each document that is not empty."""
     return _parse(text, source, 1)
 
 
 def format_document(value: Any) -> str:
-    """YAML that reads back as it was, here and in kubectl."""
+    """Return YAML that reads back as the same value, here and in kubectl."""
     return str(yaml.dump(value, None, _Dumper, sort_keys=False))
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     def represent_text(self, text: str) -> Any:
-        """PyYAML would leave `y`, `08` and `1e3` bare."""
+        """Quote text such as `y`, `08` and `1e3`, which PyYAML would leave bare."""
         return self.represent_scalar(f"{_TAG}str", text, None if read_scalar(text) is text else "'")
 
 
@@ -84,7 +87,7 @@ def _parse(text: str, source: str, first_line: int, most_aliased: int = MAX_ALIA
         index = error.problem_mark.line if error.problem_mark else 0
         if "nesting depth" in str(error.problem):  # the scanner reads ahead, and has a limit of its own
             Field(None, source, index + first_line).fail(_TOO_DEEP)
-        index, cause = _slip_near(text, index) or (index, error.problem)
+        index, cause = _mistake_near(text, index) or (index, error.problem)
         raise _NotYamlError(f"{source}:{index + first_line}: not valid YAML: {cause}") from None
     except yaml.YAMLError as error:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
@@ -93,15 +96,19 @@ def _parse(text: str, source: str, first_line: int, most_aliased: int = MAX_ALIA
     return [document for document in builder.documents if document.given]
 
 
-def _slip_near(text: str, index: int) -> tuple[int, str] | None:
-    """The parser may notice only on the next line."""
+def _mistake_near(text: str, index: int) -> tuple[int, str] | None:
+    """Return the index and cause of a common mistake on this line or the one before, as the parser may be late."""
     lines = text.split("\n", index + 1)
     near = (each for each in (index, index - 1) if 0 <= each < len(lines))
-    return next(((each, cause) for each in near for slip, cause in _SLIPS if slip.search(lines[each])), None)
+    found = ((each, cause) for each in near for pattern, cause in _COMMON_MISTAKES if pattern.search(lines[each]))
+    return next(found, None)
 
 
 def _json_pieces(text: str) -> list[tuple[int, str]]:
-    """Each JSON value with its line, respelled where JSON is not YAML. None at all if the text is not JSON."""
+    """Return each JSON value with its line, respelled where JSON is not YAML.
+
+    The list is empty if the text is not JSON.
+    """
     pieces, line, start = [], 1, 0
     try:
         while (value := _BLANKS.match(text, start).end()) < len(text):  # type: ignore[union-attr]
@@ -129,9 +136,9 @@ class _Open:
 
     def __init__(self, field: Field, anchor: str | None, values_before: int) -> None:
         self.field, self.anchor, self.values_before, self.depth = field, anchor, values_before, 1
-        self.key: str | None = None  # that waits for its value
+        self.key: str | None = None  # the key whose value comes next
         self.key_line = 0
-        self.renamed: dict[str, str] = {}  # the keys that kubectl reads otherwise
+        self.renamed: dict[str, str] = {}  # the keys that kubectl reads differently, each with kubectl's reading
         self.merges: list[tuple[int, Field]] = []  # each with the count of keys above it
 
 
@@ -139,13 +146,13 @@ _MERGE = "\0<<"  # not a key that a file can have
 
 
 class _Builder:
-    """Builds from parser events, so that depth and alias growth are refused before they cost."""
+    """Builds Fields from parser events, so that deep nesting and alias growth are refused before they use memory."""
 
     def __init__(self, source: str, first_line: int, most_aliased: int) -> None:
         self.documents: list[Field] = []
         self._source, self._first_line, self._most_aliased = source, first_line, most_aliased
         self._open: list[_Open] = []
-        self._anchors: dict[str, tuple[Field, int, int]] = {}  # with its size and depth
+        self._anchors: dict[str, tuple[Field, int, int]] = {}  # each anchor's value, size and depth
         self._values = self._aliased = 0
 
     def take(self, events: Iterator[Any]) -> None:
@@ -220,7 +227,7 @@ class _Builder:
                 field.fail(f"a key is a single value, and this is not: {_TEMPLATE}")
             self._key(parent, field.text(), field.line)
         else:
-            field.line = parent.key_line  # that is the line that a reader looks for
+            field.line = parent.key_line  # an error about the value points at its key's line
             if parent.key is _MERGE:
                 parent.merges.append((len(siblings), field))
             else:
@@ -236,7 +243,10 @@ def _tagged(text: str, tag: str) -> Any:
 
 
 def _settle_keys(mapping: _Open) -> None:
-    """By YAML's rule a mapping's own keys win over merged ones. In kubectl the last one written wins."""
+    """Apply merges and renamed keys.
+
+    In YAML a mapping's own keys win over merged keys, but in kubectl the last written wins.
+    """
     own = mapping.field.value
     written = [(index, {mapping.renamed.get(key, key): item}) for index, (key, item) in enumerate(own.items())]
     merged = []

@@ -13,12 +13,14 @@ from msgspec import json
 OBJECT_META = "meta/v1.ObjectMeta"
 DELETE_OPTIONS = "meta/v1.DeleteOptions"
 LIST, MAP = "[]", "{}"
-INLINE = "-"  # in place of a name: JSON shows the members of this message among its parent's
+INLINE = "-"  # stands for the name of an embedded message, whose members JSON shows among its parent's
 
 
 class Member(NamedTuple):
+    """One field of an API type."""
+
     name: str
-    number: int  # 0: protobuf leaves it out
+    number: int  # the protobuf field number, or 0 if protobuf leaves the field out
     type: str
     omit_empty: bool  # an empty value, 0 or false is the same as none
     patch_strategy: str
@@ -31,7 +33,7 @@ def is_message(type_: str) -> bool:
 
 @lru_cache(maxsize=256)
 def type_of(api_version: str, kind: str) -> str | None:
-    """None for a kind whose fields are not known, as a custom resource's are not."""
+    """Return the name of a kind's type, or None if its fields are not known, as with a custom resource."""
     group, _, version = api_version.rpartition("/")
     is_built_in = "." not in group or group.endswith(".k8s.io")
     name = f"{group.partition('.')[0] or 'core'}/{version}.{kind}"
@@ -40,7 +42,7 @@ def type_of(api_version: str, kind: str) -> str | None:
 
 @cache
 def members(message: str) -> dict[str, Member]:
-    """By their names in JSON."""
+    """Return a message's fields by their names in JSON."""
     found = {}
     for member in _declared(message):
         found.update(members(member.type) if member.name == INLINE else {member.name: member})
@@ -53,7 +55,7 @@ def numbered(message: str) -> dict[int, Member]:
 
 
 def element_of(type_: str) -> str:
-    """The type without its lists and maps."""
+    """Return the type without its list and map prefixes."""
     return type_.lstrip(LIST + MAP)
 
 
@@ -72,7 +74,7 @@ def _declared(message: str) -> list[Member]:
 @cache
 def _table() -> dict[str, list[str]]:
     types: dict[str, list[str]] = json.decode(Path(__file__).with_suffix(".json").read_bytes())["types"]
-    # From 1.35, for the Workload API.
+    # These fields come from Kubernetes 1.35, for the Workload API.
     types["core/v1.PodSpec"].append("workloadRef 42 WorkloadReference")
     types["core/v1.WorkloadReference"] = ["name 1 string", "podGroup 2 string", "podGroupReplicaKey 3 string omitempty"]
     return types

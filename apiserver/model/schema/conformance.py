@@ -1,4 +1,4 @@
-"""Holds an object against its kind's fields, as upstream's decoder does.
+"""Checks an object against its kind's fields, as upstream's decoder does.
 
 A value of the wrong type is refused. Unknown fields are dropped and reported. Nulls and empty optional values vanish.
 """
@@ -27,7 +27,7 @@ _BASE64 = r"^[A-Za-z0-9+/\r\n]*(?:={1,2}[\r\n]*)?$"
 _Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 _Time = Annotated[str, Meta(pattern=rf"(?a)^{_SECOND}(?:\.\d+)?{_ZONE}\Z")]
 _MicroTime = Annotated[str, Meta(pattern=rf"(?a)^{_SECOND}\.\d{{6}}{_ZONE}\Z")]
-_SCALARS: dict[str, tuple[Any, str]] = {  # with what a person would call it
+_SCALARS: dict[str, tuple[Any, str]] = {  # each Python type, with its description in error messages
     "string": (str, "a string"),
     "bool": (bool, "true or false"),
     "int32": (_Int32, "a whole number of 32 bits"),
@@ -47,6 +47,8 @@ _ARRAY_INDEX = re.compile(r"[0-9]{1,9}|-")
 
 
 class WrongTypeError(ValueError):
+    """The field at `path` holds a value of the wrong type."""
+
     def __init__(self, path: Path, expected: str, value: object) -> None:
         containers: dict[type, str] = {dict: "an object", list: "a list"}
         found = containers.get(type(value)) or msgspec.json.encode(value).decode()[:80]
@@ -55,30 +57,32 @@ class WrongTypeError(ValueError):
 
 
 class Conformed(NamedTuple):
+    """A value after the check, and the paths of the unknown fields that were dropped from it."""
+
     value: Any
     unknown: list[Path]
 
 
 def spell(path: Path) -> str:
-    """As upstream does: spec.containers[0].image."""
+    """Format a path as upstream does: spec.containers[0].image."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
 def conform(obj: Obj, type_: str | None) -> Conformed:
-    """`type_` is from `api_types.type_of`. With None, only the metadata is looked at. Raises WrongTypeError."""
+    """Check an object against a type from `api_types.type_of`, or only its metadata for None. Raises WrongTypeError."""
     if type_ is not None:
-        with suppress(msgspec.ValidationError):  # a flawless object passes in compiled code alone
+        with suppress(msgspec.ValidationError):  # msgspec alone is enough for an object with nothing to report
             return Conformed(msgspec.to_builtins(msgspec.convert(obj, _python_type(type_))), [])
     return _Walk(patching=False).root(obj, type_)
 
 
 def conform_patch(patch: Obj, type_: str | None) -> Conformed:
-    """For a merge patch, strategic or not: its nulls, empty values and `$` directives stay."""
+    """Check a merge patch, strategic or not. Its nulls, empty values and `$` directives are kept."""
     return _Walk(patching=True).root(patch, type_)
 
 
 def conform_operations(operations: list[Any], type_: str | None) -> Conformed:
-    """For a JSON patch. An operation that sets an unknown field is dropped; a malformed one is left as it is."""
+    """Check a JSON patch. An operation that sets an unknown field is dropped, and a malformed one is left as it is."""
     walk, kept = _Walk(patching=False), []
     for operation in operations:
         if isinstance(operation, dict) and operation.get("op") in ("add", "replace", "copy", "move"):
@@ -97,7 +101,7 @@ def conform_operations(operations: list[Any], type_: str | None) -> Conformed:
 
 
 def _follow(pointer: str, type_: str | None) -> tuple[Path, str | None]:
-    """A JSON pointer's path, and the type there. None: the path ends in an unknown field."""
+    """Return a JSON pointer's path and the type at its end. The type is None if the path ends in an unknown field."""
     steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
     path: Path = ()
     if type_ is None:
@@ -110,7 +114,7 @@ def _follow(pointer: str, type_: str | None) -> tuple[Path, str | None]:
         elif type_.startswith(MAP):
             type_, path = type_[2:], (*path, step)
         elif not is_message(type_):
-            return path, "rawExtension"  # anything goes here, or else the patch will not apply
+            return path, "rawExtension"  # either any value is allowed here, or the patch will fail to apply
         elif member := members(type_).get(step):
             type_, path = member.type, (*path, step)
         else:
@@ -119,7 +123,7 @@ def _follow(pointer: str, type_: str | None) -> tuple[Path, str | None]:
 
 
 class _Walk:
-    """The slow way, which can say what is wrong and where."""
+    """Checks a value field by field. This is slower than msgspec, but can say what is wrong and where."""
 
     def __init__(self, patching: bool) -> None:
         self._patching = patching
@@ -143,7 +147,7 @@ class _Walk:
             raise WrongTypeError(path, "an object", value)
         if type_.startswith(MAP):
             return {
-                key: item if self._instructs(key, item) else self._element(item, type_[2:], (*path, key))
+                key: item if self._is_directive(key, item) else self._element(item, type_[2:], (*path, key))
                 for key, item in value.items()
             }
         return self._message(value, members(type_), path)
@@ -151,7 +155,7 @@ class _Walk:
     def _message(self, value: Obj, known: dict[str, Member], path: Path) -> Obj:
         kept = {}
         for key, item in value.items():
-            if self._instructs(key, item):
+            if self._is_directive(key, item):
                 kept[key] = item
             elif (member := known.get(key)) is None:
                 self.unknown.append((*path, key))
@@ -161,11 +165,11 @@ class _Walk:
                     kept[key] = item
         return kept
 
-    def _instructs(self, key: str, item: Any) -> bool:
+    def _is_directive(self, key: str, item: Any) -> bool:
         return self._patching and (item is None or key.startswith("$"))
 
     def _element(self, item: Any, type_: str, path: Path) -> Any:
-        """A list or a map cannot leave a value out, so there null means zero."""
+        """Check an element of a list or a map. An element cannot be left out, so null means its zero value."""
         if item is None:
             item = {} if is_message(type_) else "0" if type_ == "quantity" else _ZEROS.get(type_)
         return self.value(item, type_, path)
@@ -191,7 +195,7 @@ def _python_type(type_: str) -> Any:
 
 
 def _default(member: Member) -> Any:
-    """Encoding leaves out a value that equals this."""
+    """Return the field's default, which encoding leaves out."""
     if not member.omit_empty:
         return UNSET
     return [] if member.type.startswith(LIST) else {} if member.type.startswith(MAP) else _ZEROS.get(member.type, UNSET)

@@ -1,1 +1,1 @@
-"""Small values and their spellings: quantities, durations, names, selectors and curves."""
+"""Small values and their spellings: quantities, durations, names, selectors, curves and cron schedules."""

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone: what a name resolves to is up to whoever owns it."""
+    """Whether the host is spelled as loopback. Names are not resolved, because their owners control the answer."""
     try:
         return ip_address(host.removeprefix("[").removesuffix("]")).is_loopback
     except ValueError:

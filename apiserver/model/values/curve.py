@@ -37,7 +37,7 @@ class Line(Struct, frozen=True, array_like=True, gc=False):
         return self.after(seconds / 2) * seconds
 
     def time_to_cover(self, area: float) -> float:
-        """The inverse of `area`; infinite if the line falls to zero first."""
+        """Return the seconds in which the line covers `area`, or infinity if it falls to zero first."""
         square = self.value**2 + 2 * self.slope * area
         pace = self.value + math.sqrt(square) if square >= 0 else 0.0
         return 2 * area / pace if pace > _NOISE else math.inf
@@ -55,7 +55,7 @@ def total(lines: Iterable[Line]) -> Line:
 
 
 class Horizon:
-    """Compares lines, and keeps how long all its answers will hold."""
+    """Compares lines, and tracks for how many seconds all its answers will stay true."""
 
     __slots__ = ("seconds",)
 
@@ -82,17 +82,17 @@ class Horizon:
 
 
 class Curve(NamedTuple):
-    """Linear between its points, and level before the first and after the last."""
+    """A value over time that is linear between its points, and level before the first and after the last."""
 
     times: tuple[float, ...]
     values: tuple[float, ...]
 
     def since(self, start: float) -> "Curve":
-        """The same curve on a clock whose 0 is at `start`."""
+        """Return the same curve on a clock whose 0 is at `start`."""
         return Curve(tuple(time - start for time in self.times), self.values)
 
     def line(self, time: float, horizon: Horizon, pace: float = 1.0) -> Line:
-        """At `time`, on a clock that runs at `pace`."""
+        """Return the curve's value and slope at `time`, on a clock that runs at `pace`."""
         times, values = self
         index = bisect_right(times, time + INSTANT)
         if index == len(times):
@@ -106,7 +106,7 @@ class Curve(NamedTuple):
 
 
 def parse_curve(text: str, parse_value: Callable[[str], float]) -> Curve:
-    """One value, or points such as `0s=100Mi,60s=1Gi`. Two points at one time make a step."""
+    """Parse one value, or points such as `0s=100Mi,60s=1Gi`. Two points at one time make a step."""
     if "=" not in text:
         return Curve((0.0,), (parse_value(text),))
     if text.count(",") >= MAX_POINTS:

@@ -8,7 +8,7 @@ _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_LABEL = re.compile(_LABEL)
 _SUBDOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
 _QUALIFIED = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
-_LABEL_VALUES = re.compile(r"(?:(?:[A-Za-z0-9][-A-Za-z0-9_.]{0,62}+(?<![-_.]))?/)*+")  # each with a slash after it
+_LABEL_VALUES = re.compile(r"(?:(?:[A-Za-z0-9][-A-Za-z0-9_.]{0,62}+(?<![-_.]))?/)*+")  # each value ends in a slash
 _ENDS = "and must start and end with an alphanumeric character"
 
 
@@ -35,7 +35,7 @@ def path_segment_fault(name: str) -> str | None:
 
 
 def key_fault(key: str) -> str | None:
-    """For the keys of labels, annotations and taints, and the names of resources and finalizers."""
+    """Check the key of a label, an annotation or a taint, or the name of a resource or a finalizer."""
     return _key_fault(key) if len(key) <= 253 + 1 + 63 else "must be no more than 317 characters"
 
 
@@ -52,7 +52,7 @@ def _key_fault(key: str) -> str | None:
 
 
 def are_label_values(values: Collection[str]) -> bool:
-    """All at once. Raises TypeError if one is not a string."""
+    """Whether all the values are valid, checked in one match. Raises TypeError if a value is not a string."""
     joined = "/".join((*values, ""))
     return joined.count("/") == len(values) and _LABEL_VALUES.fullmatch(joined) is not None
 

@@ -36,7 +36,10 @@ def parse_quantity(value: object) -> Fraction:
 
 
 def canonical_quantity(value: object, precision: int = 10**9) -> str:
-    """As upstream stores it: 0.5 is 500m, and 1.5Gi is 1536Mi. It is rounded away from zero to 1/precision."""
+    """Return a quantity as upstream stores it: 0.5 is 500m, and 1.5Gi is 1536Mi.
+
+    The value is rounded away from zero to 1/precision.
+    """
     return _canonical(str(value).strip(), precision)
 
 
@@ -49,7 +52,7 @@ def _canonical(text: str, precision: int) -> str:
 
 
 def format_quantity(exact: Fraction, binary: bool = False, scientific: bool = False) -> str:
-    """With the largest suffix that loses nothing. `exact` is a whole number of billionths."""
+    """Format a quantity with the largest suffix that loses nothing. `exact` is a whole number of billionths."""
     if not exact:
         return "0"
     if binary and exact.denominator == 1 and abs(exact) >= 1024:
@@ -62,7 +65,7 @@ def format_quantity(exact: Fraction, binary: bool = False, scientific: bool = Fa
 
 
 def parse_amount(resource: str, value: object) -> int:
-    """A quantity in the resource's unit, rounded up as upstream rounds it."""
+    """Return a quantity in the resource's unit, rounded up as upstream rounds it."""
     return _amount(resource == "cpu", str(value))
 
 

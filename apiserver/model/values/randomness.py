@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from random import Random
 
-# Upstream's alphabet for generated names: no vowels, so no words.
+# Upstream's alphabet for generated names. It has no vowels, so that no name spells a word.
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _PAIRS = [first + second for first in _NAME_ALPHABET for second in _NAME_ALPHABET]
 _LONGEST_PREFIX = 58
@@ -14,7 +14,7 @@ def stable_hash(text: str) -> int:
 
 
 def stream(seed: int, owner: str) -> Random:
-    """A stream of the owner's own, so that one owner's draws never shift another's."""
+    """Return a random stream for this owner alone, so that one owner's draws never shift another's."""
     return Random(stable_hash(f"{seed}/{owner}"))
 
 

@@ -18,6 +18,8 @@ _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"
 
 
 class Requirement(NamedTuple):
+    """One condition on a label, such as `tier In (a, b)`. A selector requires all of its conditions."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
@@ -57,14 +59,14 @@ def expressions(raw: list[Obj] | None) -> Selector:
 
 
 def label_selector(raw: Obj | None) -> Selector:
-    """An absent selector matches nothing, and an empty one everything."""
+    """Parse a LabelSelector. An absent selector matches nothing, and an empty one matches everything."""
     if raw is None:
         return NOTHING
     return equalities(raw.get("matchLabels")) + expressions(raw.get("matchExpressions"))
 
 
 def parse_selector(text: str) -> Selector:
-    """The form of `kubectl -l`: `app=web,tier in (a,b),!canary`."""
+    """Parse a selector in the form of `kubectl -l`: `app=web,tier in (a,b),!canary`."""
     text, position, found = text.strip(), 0, []
     while position < len(text):
         match = _REQUIREMENT.match(text, position)
@@ -88,7 +90,7 @@ def parse_selector(text: str) -> Selector:
 
 
 def format_selector(selector: Selector) -> str:
-    """The text that `parse_selector` reads."""
+    """Return the selector as the text that `parse_selector` reads."""
     return ",".join(map(_format_requirement, sorted(selector)))
 
 

@@ -5,7 +5,7 @@ from msgspec import Raw, Struct, msgpack
 from apiserver.model.change import ChangeType
 
 MSGPACK = "application/msgpack"
-TOOK_EFFECT = "Schedlab-Took-Effect"  # a header of the answer to a batch: the emulated time
+TOOK_EFFECT = "Schedlab-Took-Effect"  # a header of the answer to a batch: the emulated time at which it took effect
 MAX_BODY_BYTES = 3 * 2**20
 
 BATCH = "/schedlab/v1/batch"
@@ -22,6 +22,8 @@ LENGTH_BYTES = 4  # a watch is a stream of frames: a length, then that much msgp
 
 
 class WatchEvent(Struct, array_like=True, gc=False):
+    """One change in a msgpack watch, with its object still encoded."""
+
     type: ChangeType
     key: str
     version: int
@@ -30,5 +32,5 @@ class WatchEvent(Struct, array_like=True, gc=False):
 
 
 def join(encoded: list[bytes]) -> bytes:
-    """A msgpack array of values that are encoded already."""
+    """Return a msgpack array of values that are already encoded."""
     return msgpack.encode([Raw(item) for item in encoded])

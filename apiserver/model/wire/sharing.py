@@ -1,4 +1,4 @@
-"""Pods and nodes that have crossed the wire share their equal parts, as they do in process. No object is ever changed.
+"""Lets pods and nodes from the wire share their equal parts, as they do in process. No object is ever changed.
 
 Most of a pod is the same as in its last state, and as in its siblings. Finding a part by its bytes is quicker than
 decoding it again, and a process that follows all pods needs a third of the memory.
@@ -13,9 +13,9 @@ from msgspec import Raw, ValidationError, msgpack
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import Obj
 
-NUMEROUS = (PODS, NODES)  # the kinds that are worth it
+NUMEROUS = (PODS, NODES)  # the kinds with enough objects for sharing to pay
 
-_KEPT = 1024  # parts, and as many of their members
+_KEPT = 1024  # how many parts are cached, and also how many of their members
 _LARGEST_BYTES = 4096
 
 _decode, _encode = msgpack.Decoder().decode, msgpack.Encoder().encode
@@ -23,7 +23,7 @@ _split = msgpack.Decoder(dict[str, Raw]).decode
 
 
 def decode_sharing(encoded: Raw | bytes) -> Obj:
-    """An object. Its metadata is its own, as no other has the same."""
+    """Decode an object, reusing equal parts of earlier objects. Metadata is never shared, as it is unique."""
     return {
         key: _decode(part) if key == "metadata" or len(part) > _LARGEST_BYTES else _part(bytes(part))
         for key, part in _split(encoded).items()
@@ -31,17 +31,17 @@ def decode_sharing(encoded: Raw | bytes) -> Obj:
 
 
 def shared(part: object) -> Any:
-    """An equal spec or status: if one has been seen lately, that one."""
+    """Return a spec or status that equals `part`, reusing a recently seen one if there is any."""
     encoded = _encode(part)
     return part if len(encoded) > _LARGEST_BYTES else _part(encoded)
 
 
 @lru_cache(_KEPT)
 def _part(encoded: bytes) -> Any:
-    """Specs that differ in their node still share their containers."""
+    """Decode a part member by member, so that specs that differ in their node still share their containers."""
     try:
         return {key: _member(bytes(member)) for key, member in _split(encoded).items()}
-    except ValidationError:  # it has no members
+    except ValidationError:  # the part is not a mapping
         return _decode(encoded)
 
 

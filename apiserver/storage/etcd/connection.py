@@ -60,7 +60,10 @@ class Connection:
 
     @contextmanager
     def client(self, member: int | None = None) -> Iterator[Any]:
-        """A failure becomes a StoreError. If the member did not answer, the next call goes to the next one."""
+        """Yield a member's client, and turn its failures into StoreError.
+
+        If the member does not answer, the next call goes to the next member.
+        """
         used = self._current if member is None else member
         try:
             yield self._clients[used]

@@ -1,4 +1,4 @@
-"""Keeping etcd below its quota. All that changes etcd here affects every application that uses it."""
+"""Keeps etcd below its quota. Compaction and defragmentation affect every application that uses the same etcd."""
 
 import asyncio
 import shlex
@@ -32,15 +32,15 @@ class Maintenance:
                 continue
             with suppress(StoreError), self._connection.client() as client:
                 latest = await current_revision(self._connection)
-                with suppress(*ETCD_ERRORS):  # somebody may have got there first
+                with suppress(*ETCD_ERRORS):  # another client may have compacted already
                     if revision:
                         await client.compact(revision)
                 last_round, revision, self.uncompacted_bytes = time.monotonic(), latest, 0
 
     async def reclaim(self) -> None:
-        """Drops all history, shrinks each member's file and disarms the alarms. A full etcd raises them again."""
+        """Drop all history, shrink each member's file and disarm the alarms. A full etcd raises them again."""
         request = rpc.CompactionRequest(revision=await current_revision(self._connection), physical=True)
-        with self._connection.client() as client, suppress(*ETCD_ERRORS):  # it may be compacted that far already
+        with self._connection.client() as client, suppress(*ETCD_ERRORS):  # etcd may be compacted already
             await client.kvstub.Compact(request, timeout=_RECLAIM_SECONDS)
         for member in range(self._connection.members):
             with suppress(StoreError), self._connection.client(member) as client:
@@ -60,7 +60,7 @@ async def current_revision(connection: Connection) -> int:
 
 
 async def members_out_of_space(connection: Connection) -> list[int]:
-    """The IDs of those with a NOSPACE alarm. While there is one, etcd takes only reads and deletes."""
+    """Return the IDs of the members with a NOSPACE alarm. While there is any, etcd takes only reads and deletes."""
     with connection.client() as client:
         await client.connect()
         request = rpc.AlarmRequest(action=rpc.AlarmRequest.GET)
@@ -69,7 +69,7 @@ async def members_out_of_space(connection: Connection) -> list[int]:
 
 
 def recovery_advice(connection: Connection, is_maintained: bool) -> str:
-    """What to tell the user of a full etcd."""
+    """Return the message that tells the user of a full etcd how to recover."""
     situation = (
         f"etcd at {connection.urls} is full (database space exceeded), so {ONLY_DELETES}. "
         "Delete objects that you no longer need"

@@ -1,4 +1,4 @@
-"""Groups of writes as etcd transactions."""
+"""The etcd store, which commits groups of writes as etcd transactions."""
 
 import asyncio
 import os
@@ -31,7 +31,7 @@ DEFAULT_PREFIX = "/schedlab"
 _MAX_BYTES = 1_200_000  # etcd takes 1.5 MiB
 _RETRY_SECONDS = 0.2
 
-_ROOM_SECONDS = 0.5  # between looks at a full etcd
+_ROOM_SECONDS = 0.5  # between checks of whether a full etcd has room again
 # While etcd is full the version cannot be saved. Each of its revisions since then stands for this many versions,
 # which is more than a server gives out between two deletes, as kinds that are not stored use versions too.
 _VERSIONS_PER_REVISION = 100_000
@@ -67,7 +67,7 @@ class EtcdStore:
     ) -> None:
         self._max_keys = max_operations - 2  # a transaction also saves the version
         self._connection = Connection(urls, tls)
-        self._tenure = WriterLease(self._connection, prefix, say)
+        self._lease = WriterLease(self._connection, prefix, say)
         self._maintenance = Maintenance(self._connection, compact_seconds) if compact_seconds else None
         self._say, self._on_deposed, self._patient, self._check = say, on_deposed, patient, check
         self._root = f"{prefix}/".encode()
@@ -75,12 +75,12 @@ class EtcdStore:
             self._root + name for name in (b"version", b"objects/", b"staged/", b"marker", b"unreadable/")
         )
         self._writing: asyncio.Task[None] | None = None
-        self._chores: list[asyncio.Task[None]] = []
+        self._background: list[asyncio.Task[None]] = []
         self._awaiting_room: asyncio.Task[None] | None = None
         self._reclaiming = asyncio.Lock()  # etcd answers nothing while it defragments, so deletes wait
-        self._reclaimed_at = 0  # etcd's revision
-        self._unfinished: _Writes = {}  # a staged unit that counts, and that a full etcd cannot take
-        self._said: set[str] = set()
+        self._reclaimed_at = 0  # etcd's revision when space was last reclaimed
+        self._unfinished: _Writes = {}  # a committed staged unit that cannot be applied while etcd is full
+        self._warned: set[str] = set()
         self._was_full = False
 
     async def open(self) -> Snapshot:
@@ -90,12 +90,12 @@ class EtcdStore:
                 return await self._open()
             except StoreRefusedError:
                 raise
-            except StoreFullError:  # it has filled up meanwhile, which the next attempt finds at its start
+            except StoreFullError:  # etcd has filled up meanwhile, and the next attempt opens it as full
                 await asyncio.sleep(_RETRY_SECONDS)
             except StoreError:
                 members_left -= 1
                 if members_left <= 0:
-                    if self._chores or not (self._patient or self._tenure.waiting):
+                    if self._background or not (self._patient or self._lease.waiting):
                         raise
                     await asyncio.sleep(_RETRY_SECONDS)
 
@@ -104,23 +104,23 @@ class EtcdStore:
 
     async def close(self) -> None:
         await self._finish_work()
-        await self._tenure.give_up()
+        await self._lease.give_up()
         await self._connection.close()
 
     async def _open(self) -> Snapshot:
         if self._awaiting_room:
             self._awaiting_room.cancel()
-        await self._tenure.take(self._version_after_deletes)
-        is_full = self._tenure.unfenced
+        await self._lease.take(self._version_after_deletes)
+        is_full = self._lease.unfenced
         if is_full:
             self._unfinished = (await self._read_staged())[0]
         else:
             await self._finish_staged()
         snapshot = await self._read()
-        if not self._chores:
-            self._chores.append(asyncio.create_task(self._keep()))
+        if not self._background:
+            self._background.append(asyncio.create_task(self._keep_lease()))
             if self._maintenance:
-                self._chores.append(asyncio.create_task(self._maintenance.keep_compacting()))
+                self._background.append(asyncio.create_task(self._maintenance.keep_compacting()))
         if is_full:
             return await self._as_full(snapshot)
         if self._was_full:
@@ -132,15 +132,15 @@ class EtcdStore:
         with self._connection.client() as client:
             items = list(await client.get_prefix(self._objects))
             earlier = list(await client.get_prefix(self._unreadable, keys_only=True))
-        if self._tenure.unfenced and (unfinished := self._unfinished):
+        if self._lease.unfenced and (unfinished := self._unfinished):
             items = [item for item in items if item.key not in unfinished]
             items += [_Item(key, value) for key, value in unfinished.items() if value and key != self._version]
         objects, unreadable = read_objects(items, self._objects, self._check)
-        if earlier and not self._chores:
+        if earlier and not self._background:
             self._say(f"{WARNING}{len(earlier)} unreadable values are set aside under {printable(self._unreadable)}")
         await self._set_aside(unreadable)
         newest = int(objects[-1][1]["metadata"]["resourceVersion"]) if objects else 0
-        return Snapshot(max(await self._saved_version(self._tenure.unfenced), newest), objects)
+        return Snapshot(max(await self._saved_version(self._lease.unfenced), newest), objects)
 
     async def _saved_version(self, after_deletes: bool) -> int:
         with self._connection.client() as client:
@@ -155,18 +155,18 @@ class EtcdStore:
         return {self._version: b"%d" % version} if version else {}
 
     async def _set_aside(self, unreadable: list[Unreadable]) -> None:
-        """Each moves in one transaction, to a key with its revision, so that it overwrites no earlier one."""
+        """Move each unreadable value in one transaction. The new key has the revision, so it overwrites no other."""
         for each in unreadable:
             aside = self._unreadable + each.key.removeprefix(self._root) + b"@%d" % each.revision
             outcome = "It is left out until etcd has room to set it aside"
-            if not self._tenure.unfenced:
+            if not self._lease.unfenced:
                 await self._transact({aside: each.value, each.key: None})
                 outcome = f"It is set aside as {printable(aside)}"
             self._warn_once(f"{printable(each.key)} in etcd cannot be read: {each.cause}. {outcome}")
 
     def _warn_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+        if text not in self._warned:
+            self._warned.add(text)
             self._say(WARNING + text)
 
     async def _as_full(self, snapshot: Snapshot) -> Snapshot:
@@ -181,7 +181,7 @@ class EtcdStore:
         return recovery_advice(self._connection, self._maintenance is not None)
 
     async def _await_room(self, has_room: asyncio.Event) -> None:
-        """Space is reclaimed at once, and again whenever a series of deletes has come to an end."""
+        """Set `has_room` once etcd has space. Space is reclaimed at once, and again after each series of deletes."""
         seen = 0
         while not has_room.is_set():
             await asyncio.sleep(_ROOM_SECONDS)
@@ -193,7 +193,7 @@ class EtcdStore:
                     has_room.set()
 
     async def _reclaim(self, revision: int) -> bool:
-        """False if that is not allowed, or nothing has changed since the last time."""
+        """Reclaim space. Return False if that is not allowed, or nothing has changed since the last time."""
         if not self._maintenance or revision == self._reclaimed_at:
             return False
         async with self._reclaiming:
@@ -201,21 +201,21 @@ class EtcdStore:
         self._reclaimed_at = revision
         return True
 
-    async def _keep(self) -> None:
-        self._on_deposed(await self._tenure.keep())
+    async def _keep_lease(self) -> None:
+        self._on_deposed(await self._lease.keep())
 
     async def _finish_work(self) -> None:
-        for chore in filter(None, (*self._chores, self._awaiting_room)):
-            chore.cancel()
+        for task in filter(None, (*self._background, self._awaiting_room)):
+            task.cancel()
         while self._writing and not self._writing.done():
             await self._writing
 
     async def _write(self, group: Group, done: Callable[[StoreError | None], None]) -> None:
-        # Every part saves the group's last version, so none is used twice after a crash.
+        # Every part saves the group's last version, so no version is used twice after a crash.
         version: _Writes = {self._version: str(group.version).encode()}
         try:
             for writes in self._pack(group.units):
-                if self._tenure.unfenced:
+                if self._lease.unfenced:
                     await self._delete(writes)
                 elif self._fits(writes):
                     await self._transact(writes | version)
@@ -238,13 +238,13 @@ class EtcdStore:
                 try:
                     await self._transact(part)
                 except StoreFullError:
-                    await self._tenure.check()
+                    await self._lease.check()
                     with self._connection.client() as client:
                         for key in part:
                             await client.delete(key)
 
     def _pack(self, units: list[list[Change]]) -> Iterator[_Writes]:
-        """Whole units, as many to a transaction as fit. Of two writes to a key the later stays."""
+        """Yield transactions of as many whole units as fit. Of two writes to one key, the later is kept."""
         packed: _Writes = {}
         packed_bytes = 0
         for unit in units:
@@ -264,13 +264,13 @@ class EtcdStore:
         yield packed
 
     async def _stage(self, writes: _Writes, version: _Writes) -> None:
-        """Write a unit that is too large for one transaction aside. The marker makes it count."""
+        """Write a unit that is too large for one transaction to staging keys. Setting the marker commits it."""
         for number, part in enumerate(self._split(writes)):
             await self._transact({self._staged + b"%08d" % number: msgpack.encode(list(part.items()))})
         await self._transact({self._marker: b"1"} | version)
 
     async def _read_staged(self) -> tuple[_Writes, list[bytes]]:
-        """The staged writes if they count, and the keys of their parts. Parts that do not count are removed."""
+        """Return the staged writes and the keys of their parts, if committed. Uncommitted parts are removed."""
         with self._connection.client() as client:
             parts, marked = list(await client.get_prefix(self._staged)), await client.get(self._marker)
         if not marked:
@@ -292,12 +292,15 @@ class EtcdStore:
 
     async def _remove(self, keys: list[bytes]) -> None:
         for part in self._split(dict.fromkeys(keys)):
-            await (self._delete if self._tenure.unfenced else self._transact)(part)
+            await (self._delete if self._lease.unfenced else self._transact)(part)
 
     async def _transact(self, writes: _Writes) -> None:
-        """The request is built here, as aetcd's `transaction` makes five objects for each key."""
+        """Commit one fenced transaction.
+
+        The request is built here, as aetcd's `transaction` makes five objects for each key.
+        """
         with self._connection.client() as client:
-            request = TxnRequest(compare=[self._tenure.guard(client).build_message()])
+            request = TxnRequest(compare=[self._lease.guard(client).build_message()])
             add_step = request.success.add
             for key, value in writes.items():
                 if value is None:
@@ -308,7 +311,7 @@ class EtcdStore:
             await client.connect()
             response = await client.kvstub.Txn(request, timeout=TIMEOUT_SECONDS)
         if not response.succeeded:
-            raise self._tenure.deposed()
+            raise self._lease.deposed()
 
     def _fits(self, writes: _Writes) -> bool:
         return len(writes) <= self._max_keys and _size(writes) <= _MAX_BYTES
@@ -328,7 +331,10 @@ class EtcdStore:
 
 
 class ScratchEtcdStore(EtcdStore):
-    """For one run: it meets no other cluster's data, and leaves none."""
+    """A store for one run, under a prefix of its own.
+
+    It sees no other cluster's data, and deletes its own at the end.
+    """
 
     def __init__(self, urls: str, run: str = "", **options: Any) -> None:
         self._prefix = f"{DEFAULT_PREFIX}-runs/{run or os.urandom(8).hex()}"
@@ -348,7 +354,7 @@ class ScratchEtcdStore(EtcdStore):
     async def close(self) -> None:
         await self._finish_work()
         with suppress(StoreError), self._connection.client() as client:
-            if self._tenure.fence:
+            if self._lease.fence:
                 await client.delete_prefix(f"{self._prefix}/".encode())
         await super().close()
 

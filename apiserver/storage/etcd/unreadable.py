@@ -7,7 +7,7 @@ from msgspec import msgpack
 
 from apiserver.model.objects import Obj
 
-Check = Callable[[str, str, Obj], None]  # of a resource, a key and its object; it raises if that cannot be served
+Check = Callable[[str, str, Obj], None]  # takes a resource, a key and an object; raises if it cannot be served
 
 _LONGEST_CAUSE = 200
 
@@ -27,7 +27,10 @@ class Unreadable(NamedTuple):
 
 
 def read_objects(items: Iterable[Any], prefix: bytes, check: Check) -> tuple[list[tuple[str, Obj]], list[Unreadable]]:
-    """The objects under a prefix, oldest first and each with its resource, and what is left over."""
+    """Decode the items under a prefix.
+
+    Return the objects, oldest first and each with its resource, and the unreadable items.
+    """
     versioned, unreadable = [], []
     for item in items:
         try:
@@ -42,6 +45,6 @@ def read_objects(items: Iterable[Any], prefix: bytes, check: Check) -> tuple[lis
 
 
 def printable(text: str | bytes) -> str:
-    """One line that is safe to show on a terminal."""
+    """Return the text as one line that is safe to show on a terminal."""
     text = text.decode(errors="replace") if isinstance(text, bytes) else text
     return "".join(character if character.isprintable() else "?" for character in text)

@@ -1,7 +1,7 @@
-"""Being the one writer. A lease tells others to wait; the fence, which every write checks, is what makes it safe.
+"""Makes one API server the only writer. A lease tells others to wait, and every write checks a fencing token.
 
-A full etcd takes no new fence. The writer then deletes the old one, which stops earlier writers just as well, and goes
-on for as long as no other has set one.
+The token (the fence) is what makes this safe. A full etcd takes no new fence. The writer then deletes the old fence,
+which stops earlier writers just as well, and goes on until another writer sets one.
 """
 
 import asyncio
@@ -37,18 +37,18 @@ class WriterLease:
         self.unfenced = False  # etcd was full, so this writer has deleted the fence and set none
 
     def guard(self, client: Any) -> Any:
-        """The comparison that a transaction must carry."""
+        """Return the comparison that every transaction must carry."""
         if self.unfenced:
             return client.transactions.create(self._writer) == 0
         return client.transactions.value(self._writer) == self.fence
 
     async def check(self) -> None:
-        """Raises if another writer has taken over."""
+        """Raise StoreRefusedError if another writer has taken over."""
         with self._connection.client() as client:
             self._check_own(await client.get(self._writer))
 
     async def take(self, repair: Repair) -> None:
-        """Waits for another writer to go. No write under an earlier fence can land afterwards.
+        """Become the writer, waiting for any other writer to go. No write under an earlier fence can land afterwards.
 
         If there is no fence, `repair` gives writes that must land together with the new one.
         """
@@ -66,7 +66,7 @@ class WriterLease:
             await asyncio.sleep(_WAIT_SECONDS)
 
     async def keep(self) -> StoreRefusedError:
-        """Renews the lease until another writer has taken over."""
+        """Renew the lease until another writer has taken over, and return the error that says so."""
         while True:
             await asyncio.sleep(_RENEW_SECONDS)
             try:
@@ -78,7 +78,7 @@ class WriterLease:
                 continue
 
     async def give_up(self) -> None:
-        """So that a waiting server need not wait the lease out."""
+        """Revoke the lease, so that a waiting server need not wait for it to expire."""
         with suppress(StoreError, TimeoutError), self._connection.client() as client:
             if self._lease:
                 await asyncio.wait_for(client.revoke_lease(self._lease), _RENEW_SECONDS)
@@ -95,12 +95,12 @@ class WriterLease:
             await self._claim(writer.value)
 
     async def _claim(self, fence: bytes, repair: Repair | None = None) -> str | None:
-        """None, or who is in the way."""
+        """Try to set the fence. Return None on success, or else a description of the writer that is in the way."""
         with self._connection.client() as client:
             self._check_format(await client.get(self._format))
             writer, holder = await client.get(self._writer), await client.get(self._holder)
             if self.fence or self.unfenced:
-                self._check_own(writer)  # it may renew its own fence, but never takes another's back
+                self._check_own(writer)  # a writer may renew its own fence, but never retakes a lost one
             elif holder and not (writer and writer.value.startswith(self._identity)) and _may_live(holder.value):
                 return " on ".join(f"process {holder.value.decode(errors='replace')}".split("@")[:2])
             lease, steps = await client.lease(LEASE_SECONDS), client.transactions
@@ -136,7 +136,10 @@ class WriterLease:
 
 
 def _may_live(holder: bytes) -> bool:
-    """After a crash on this machine there is no need to wait."""
+    """Whether the lease's holder may still be running.
+
+    A holder that has crashed on this machine need not be waited for.
+    """
     pid, _, where = holder.partition(b"@")
     if where == machine().encode() and pid.isdigit():
         try:

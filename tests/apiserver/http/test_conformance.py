@@ -1,4 +1,4 @@
-"""Objects, patches and manifests, held against their kinds' fields."""
+"""Objects, patches and manifests, checked against their kinds' fields."""
 
 from calendar import monthrange
 from contextlib import nullcontext, suppress

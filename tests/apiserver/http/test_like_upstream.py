@@ -1,4 +1,4 @@
-"""The wire's forms, held against the real kube-apiserver's: Tables, protobuf, discovery and refusals."""
+"""The wire's forms, compared with the real kube-apiserver's: Tables, protobuf, discovery and refusals."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def both(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stored(both):
-    """Each specimen's kind, its path, and the object as upstream holds it."""
+    """Return each specimen's kind, its path, and the object as upstream holds it."""
     upstream, kinds, found = both[1], dict(KINDS), []
     for specimen in SPECIMENS:
         kind = kind_of(specimen["apiVersion"], specimen["kind"], kinds)

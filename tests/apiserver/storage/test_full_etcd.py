@@ -31,7 +31,7 @@ def version(served):
 
 
 def fill(served):
-    """The message of the first refusal."""
+    """Return the message of the first refusal."""
     for number in count():
         code, status = create(served, f"big-{number}", 500_000)
         if code != 201:

@@ -1,4 +1,4 @@
-"""What every store promises, held against the memory store and a real etcd; then what only etcd can show."""
+"""What every store promises, checked against the memory store and a real etcd; then what only etcd can show."""
 
 import asyncio
 import os
@@ -36,7 +36,7 @@ def gang(size=500):
 
 
 async def write(store, *units):
-    """The error, if there is one."""
+    """Write a group, and return the error if there is one."""
     done = asyncio.get_running_loop().create_future()
     store.write(Group(list(units), units[-1][-1].version), done.set_result)
     return await done
@@ -72,7 +72,7 @@ def raw(etcd_url):
 
 @pytest.fixture(params=["memory", "etcd"])
 def make(request):
-    """Each call gives a store over the same data."""
+    """Return a factory whose stores all share the same data."""
     memory = MemoryStore()
     return (lambda: memory) if request.param == "memory" else request.getfixturevalue("make_etcd")
 
@@ -114,7 +114,7 @@ async def test_a_thousand_writes_take_as_few_transactions_as_etcd_allows(make_et
 @in_a_loop
 async def test_a_gang_of_500_is_all_there_or_all_absent_wherever_its_writer_dies(etcd_url, prefix):
     class Dying(EtcdStore):
-        """The real store, cut short after so many transactions."""
+        """The real store, cut short after a given number of transactions."""
 
         left = 0
 
@@ -135,7 +135,7 @@ async def test_a_gang_of_500_is_all_there_or_all_absent_wherever_its_writer_dies
             assert snapshot.version == sizes[-1]
     assert sizes == sorted(sizes)
     assert set(sizes) == {0, 500}
-    assert min(sizes.count(0), sizes.count(500)) > 3  # it died while staging, and while applying
+    assert min(sizes.count(0), sizes.count(500)) > 3  # the writer died while staging, and while applying
 
 
 @in_a_loop
@@ -148,7 +148,7 @@ async def test_a_gang_that_a_full_etcd_has_cut_short_is_read_whole(tmp_path):
                 pass
         async with opened(partial(EtcdStore, url)) as (store, snapshot):
             assert (type(snapshot), len(snapshot.objects)) == (FullSnapshot, 500)
-            assert "is full" in str(await write(store, [change("member-0", 501, "DELETED")]))  # it would come back
+            assert "is full" in str(await write(store, [change("member-0", 501, "DELETED")]))  # it would be restored
 
 
 @in_a_loop
