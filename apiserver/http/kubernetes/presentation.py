@@ -25,12 +25,12 @@ _TABLE, _METADATA = "Table", "PartialObjectMetadata"
 
 class _Accepted(NamedTuple):
     media: str
-    form: str = ""  # empty: the objects as they are
-    api_version: str = ""  # of the form
+    form: str = ""  # if empty, objects are sent as they are
+    api_version: str = ""  # the API version of `form`
 
 
 class Presenter:
-    """For one response, which may be a watch."""
+    """Puts the objects of one response, which may be a watch, into the form that the client accepts."""
 
     def __init__(self, http: web.Request, kind: Kind, request: Request, clock: Clock) -> None:
         self._accepted = _negotiate(http.headers.get(hdrs.ACCEPT, ""))
@@ -90,7 +90,7 @@ class Presenter:
 
 
 def media_ranges(accept: str) -> list[tuple[str, dict[str, str]]]:
-    """An Accept header's entries with their parameters, the most wanted first."""
+    """Return an Accept header's entries with their parameters, the most wanted first."""
     ranges = []
     for entry in (accept or JSON).split(","):
         media, *parameters = (part.strip() for part in entry.split(";"))
