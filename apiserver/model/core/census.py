@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from apiserver.model import fast_paths
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import PodTerm
 from apiserver.model.objects import EMPTY, Labels
@@ -52,7 +51,7 @@ class Census:
 
         Until `is_counting` turns true, the caller then has to add only the pods that have anti-affinity.
         """
-        self.is_counting, self._backlog = backlog is None or not fast_paths.are_on(), backlog
+        self.is_counting, self._backlog = backlog is None, backlog
         self.namespaces: dict[str, Labels] = {}
         self.relabellings = 0  # how many times a namespace's labels have been set
         self._placed: dict[str, tuple[Pod, Labels]] = {}
