@@ -1,4 +1,4 @@
-"""The KubeletConfiguration fields that have an effect, and the machine that they are applied to."""
+"""The KubeletConfiguration fields that have an effect, and the hardware that they apply to."""
 
 import json
 from dataclasses import dataclass, field
@@ -47,9 +47,11 @@ class Margin(NamedTuple):
 
 
 class Threshold(NamedTuple):
+    """An eviction threshold: the least that must stay available of a signal's resource."""
+
     signal: str
     margin: Margin
-    grace: float | None = None  # None is hard
+    grace: float | None = None  # None for a hard threshold
     minimum_reclaim: Margin = Margin()
 
     @property
@@ -68,8 +70,10 @@ _DEFAULT_HARD = {
 
 @dataclass(frozen=True, slots=True)
 class KubeletConfig:
+    """One kubelet's parsed settings. The defaults are upstream's."""
+
     reserved: Resources = field(default_factory=dict)
-    reserves: bool = False  # without reservations or hard thresholds of its own, all capacity is allocatable
+    reserves: bool = False  # whether reservations or hard thresholds are set; if not, all capacity is allocatable
     max_pods: int | None = None
     pods_per_core: int = 0
     thresholds: tuple[Threshold, ...] = tuple(Threshold(*each) for each in _DEFAULT_HARD.items())
@@ -87,7 +91,7 @@ class KubeletConfig:
     pod_level_resources: bool = True
 
     def hard_margin(self, resource: str, capacity: int) -> int:
-        """What eviction keeps out of allocatable."""
+        """Return the amount that the hard eviction threshold keeps out of allocatable."""
         signal = {"memory": "memory.available", "ephemeral-storage": "nodefs.available"}.get(resource)
         return sum(each.margin.of(capacity) for each in self.thresholds if each.signal == signal and each.grace is None)
 
@@ -108,7 +112,7 @@ DEFAULT_CONFIG = KubeletConfig()
 
 
 class Hardware(NamedTuple):
-    """A resource that the node does not state is without bound."""
+    """A node's resources. A resource that the node does not state is unlimited."""
 
     capacity: Resources  # with `inodes` and `swap`
     for_pods: Resources  # capacity less what the system's daemons keep; the `kubepods` cgroup's size
@@ -128,7 +132,7 @@ def hardware_of(node: Node, config: KubeletConfig) -> Hardware:
 
 
 def config_of(node: Node) -> KubeletConfig:
-    """Raises InputError."""
+    """Return the settings in the node's annotation, or the defaults. Raise InputError if they are invalid."""
     text = (node.raw["metadata"].get("annotations") or EMPTY).get(CONFIG_ANNOTATION)
     return _parse_annotation(text) if text else DEFAULT_CONFIG
 
@@ -139,7 +143,7 @@ def read_config(fields: Field) -> KubeletConfig:
         amounts = fields[key].only("cpu", "memory", "ephemeral-storage", "pid").items()
         add_resources(reserved, {name: amount.amount(name) for name, amount in amounts})
     if cpus := fields["reservedSystemCPUs"].read(_cpu_count, 0):
-        reserved["cpu"] = cpus * 1000  # in place of what the two reservations say
+        reserved["cpu"] = cpus * 1000  # overrides the CPU of kubeReserved and systemReserved
     sysctls = fields["allowedUnsafeSysctls"]
     default, swap = DEFAULT_CONFIG, fields["memorySwap"].only("swapBehavior")["swapBehavior"]
     backoff = fields["crashLoopBackOff"].only("maxContainerRestartPeriod")["maxContainerRestartPeriod"]
@@ -205,7 +209,7 @@ def _margin(value: object) -> Margin:
 
 
 def _cpu_count(value: object) -> int:
-    """Of a list in the kernel's format, whose ranges may overlap."""
+    """Count the CPUs of a list in the kernel's format, whose ranges may overlap."""
     count, counted_to = 0, -1
     for first, last in sorted(map(_cpu_range, str(value).split(",") if value != "" else ())):
         count, counted_to = count + max(0, last - max(first - 1, counted_to)), max(last, counted_to)
@@ -216,7 +220,7 @@ def _cpu_range(text: str) -> tuple[int, int]:
     first, dash, last = text.strip().partition("-")
     last = last if dash else first
     if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last)):
-        raise ValueError(f"{text!r} is neither a CPU's number nor a range. A list reads 0-3,8")
+        raise ValueError(f"{text!r} is neither a CPU's number nor a range. Write a list such as 0-3,8")
     return int(first), int(last)
 
 

@@ -11,29 +11,31 @@ from apiserver.model.samples import Sample
 
 
 class DelayLine:
-    """Nothing overtakes, even when the delay is shortened."""
+    """Delivers messages after a delay, and in order even when the delay is shortened."""
 
     def __init__(self, clock: Clock) -> None:
         self.seconds = 0.0
         self._clock = clock
-        self._on_the_way: deque[tuple[float, Callable[[], object]]] = deque()
+        self._in_flight: deque[tuple[float, Callable[[], object]]] = deque()
 
     def send(self, arrive: Callable[[], object]) -> None:
-        if not self.seconds and not self._on_the_way:
+        if not self.seconds and not self._in_flight:
             arrive()
             return
-        self._on_the_way.append((due := self._clock.now() + self.seconds, arrive))
+        self._in_flight.append((due := self._clock.now() + self.seconds, arrive))
         self._clock.call_at(due, self._deliver, due)
 
-    def lose_all(self) -> None:
-        self._on_the_way.clear()
+    def drop_all(self) -> None:
+        self._in_flight.clear()
 
     def _deliver(self, due: float) -> None:
-        while self._on_the_way and self._on_the_way[0][0] <= due:
-            self._on_the_way.popleft()[1]()
+        while self._in_flight and self._in_flight[0][0] <= due:
+            self._in_flight.popleft()[1]()
 
 
 class DelayedClient(Client):
+    """The client of a node with a network delay. The fleet passes that node's pod changes through `incoming`."""
+
     def __init__(self, client: Client, clock: Clock) -> None:
         self._client = client
         self.outgoing, self.incoming = DelayLine(clock), DelayLine(clock)

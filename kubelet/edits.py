@@ -1,4 +1,4 @@
-"""What a change to a running pod's annotations, spec or machine does to it. The caller syncs."""
+"""Applies changed annotations, a changed spec or a reboot to a running pod. The caller then syncs the pod's worker."""
 
 from apiserver.model.core.pod import SUSPENDED
 from apiserver.model.emulation.behaviour import behaviour_of
@@ -9,6 +9,7 @@ from kubelet.resize import as_desired
 
 
 def behaves_differently(worker: PodWorker) -> bool:
+    """Return whether the pod's annotations now describe another behaviour, or suspend or resume the pod."""
     suspended = SUSPENDED in worker.pod.annotations
     return behaviour_of(worker.pod) != worker.behaviour or suspended != (worker.suspended_at is not None)
 
@@ -25,7 +26,7 @@ def follow_annotations(worker: PodWorker) -> None:
 
 
 def follow_spec(worker: PodWorker) -> None:
-    """Its deadline and images. Its size is the resizer's matter."""
+    """Apply the pod's new deadline and images. The Resizer handles its resources."""
     desired = spec_of(as_desired(worker.pod).shape)
     worker.set_deadline(desired.deadline)
     for container, spec in zip(worker.containers, desired.containers, strict=True):
@@ -35,7 +36,7 @@ def follow_spec(worker: PodWorker) -> None:
 
 
 def follow_reboot(worker: PodWorker) -> None:
-    """Backoffs and files in memory are lost, and the new sandbox goes through the init containers again."""
+    """Reset backoffs, drop tmpfs files and have the init containers run again, as in a new sandbox."""
     for container in worker.containers:
         container.cancel_timers()
         container.backoff, container.has_started = 0.0, False

@@ -1,4 +1,4 @@
-"""A kubelet for every Node object, fed by one pair of watches. It acts out the faults that nodes are marked with."""
+"""A kubelet for every Node object, all fed by one pair of watches."""
 
 from dataclasses import replace
 from functools import partial
@@ -27,25 +27,27 @@ from kubelet.node import Kubelet
 from kubelet.pods.rendezvous import Rendezvous
 from kubelet.pods.shared_cpu import SharedCpu
 
-_CUT_OFF = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.go_silent}
+_BEGIN_OUTAGE = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.go_silent}
 
 
 class Fleet:
+    """Runs the kubelets, routes each pod to its node's kubelet, and acts out the faults that nodes are marked with."""
+
     def __init__(
         self, context: Context, timings: KubeletTimings, heartbeat: HeartbeatTiming | None = None, elapsed: float = 0.0
     ) -> None:
         heartbeat = heartbeat or default_heartbeat(context.clock.longest_stall)
-        self._context, self._timings = context, timings
+        self._context, self._timings = context.named("kubelet"), timings
         self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
         self._leases, self._shared_cpu = Leases(context, heartbeat), SharedCpu(elapsed)
         self._rendezvous = Rendezvous()
         self._kubelets: dict[str, Kubelet] = {}
-        self._arrived: dict[str, Pod] = {}  # bound in the batch that is being read
-        self._homeless: dict[str, dict[str, Pod]] = {}  # by node: bound to one that is not there
-        self._faults: dict[str, NodeFault] = {}  # of the nodes that have ever had one
-        self._slow: dict[str, DelayedClient] = {}  # of the nodes that have ever been delayed
-        self._returning: dict[str, list[Pod]] = {}  # nodes, in the batch that is being read
-        self._nodes = Informer(context, NODES, parse_node, self._on_node, after_batch=self._welcome_back)
+        self._arrived: dict[str, Pod] = {}  # pods that were bound in the current watch batch, by UID
+        self._without_node: dict[str, dict[str, Pod]] = {}  # pods bound to a node that does not exist, by node
+        self._faults: dict[str, NodeFault] = {}  # the current fault of each node that has ever had a fault
+        self._delayed: dict[str, DelayedClient] = {}  # the client of each node that has ever been delayed
+        self._returning: dict[str, list[Pod]] = {}  # nodes that recover in the current watch batch, and their pods
+        self._nodes = Informer(context, NODES, parse_node, self._on_node, after_batch=self._recover_returning)
         self._pods = Informer(context, PODS, parse_pod, self._on_pod, after_batch=self._admit_arrived)
 
     async def start(self) -> None:
@@ -56,7 +58,7 @@ class Fleet:
         if new is None:
             assert old
             self._kubelets.pop(old.name).shut_down()
-            for index in (self._faults, self._slow, self._returning):
+            for index in (self._faults, self._delayed, self._returning):
                 index.pop(old.name, None)
         elif old is None:
             self._register(new)
@@ -64,9 +66,11 @@ class Fleet:
             self._kubelets[new.name].node = new
             if new.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
                 self._change_fault(new, self._fault_of(new))
-            # The node controller has marked its pods too, which only the kubelet can undo.
+            # The node controller has also marked the node's pods not ready, which only the kubelet can undo.
             before, after = _readiness(old), _readiness(new)
-            if (after == "Unknown" != before or (before, after) == ("False", "True")) and not self._is_out(new.name):
+            if (after == "Unknown" != before or (before, after) == ("False", "True")) and not self._has_outage(
+                new.name
+            ):
                 self._kubelets[new.name].go_silent()
                 self._returning[new.name] = []
 
@@ -76,17 +80,17 @@ class Fleet:
         )
         fault = self._fault_of(node)
         is_known = self._leases.take(node.raw, silent=bool(fault.outage))
-        if fault == HEALTHY and not is_known and _readiness(node) == "Unknown":  # dead in the cluster that it is from
+        if fault == HEALTHY and not is_known and _readiness(node) == "Unknown":  # a dump's node that was already down
             fault = NodeFault(NODE_DOWN)
             marking = requests.patch(NODES, node.raw, {"metadata": {"annotations": {FAULT: NODE_DOWN}}})
             self._context.client.submit(marking, lambda _: None)
             self._leases.mark(node.raw, silent=True)
         if fault != HEALTHY:
-            self._act_out(node.name, fault)
-        homeless = self._homeless.pop(node.name, {})
+            self._apply_fault(node.name, fault)
+        early = self._without_node.pop(node.name, {})
         if not fault.outage:
             self._post_status(kubelet)
-            self._arrived.update(homeless)
+            self._arrived.update(early)
             self._admit_arrived()
 
     def _fault_of(self, node: Node) -> NodeFault:
@@ -100,32 +104,32 @@ class Fleet:
         before = self._faults.get(node.name, HEALTHY)
         if fault == before:
             return
-        self._act_out(node.name, fault)
-        starves = fault.delay - before.delay > LEASE_DURATION_SECONDS  # the gap before the first late heartbeat
-        if not before.outage and (fault.outage or starves):
+        self._apply_fault(node.name, fault)
+        misses_lease = fault.delay - before.delay > LEASE_DURATION_SECONDS  # the first late heartbeat comes too late
+        if not before.outage and (fault.outage or misses_lease):
             self._leases.mark(node.raw, silent=True)
-        if not fault.outage and (before.outage or starves):
-            self._leases.mark(node.raw, silent=False, through=self._slow.get(node.name))
+        if not fault.outage and (before.outage or misses_lease):
+            self._leases.mark(node.raw, silent=False, through=self._delayed.get(node.name))
         if fault.outage:
             self._returning.pop(node.name, None)
         elif before.outage:
             self._returning[node.name] = []
 
-    def _act_out(self, name: str, fault: NodeFault) -> None:
+    def _apply_fault(self, name: str, fault: NodeFault) -> None:
         kubelet, self._faults[name] = self._kubelets[name], fault
-        if fault.delay and name not in self._slow:
-            self._slow[name] = DelayedClient(self._context.client, self._context.clock)
-            kubelet.context = replace(self._context, client=self._slow[name])
-        if slow := self._slow.get(name):
-            slow.outgoing.seconds = slow.incoming.seconds = fault.delay
+        if fault.delay and name not in self._delayed:
+            self._delayed[name] = DelayedClient(self._context.client, self._context.clock)
+            kubelet.context = replace(self._context, client=self._delayed[name])
+        if delayed := self._delayed.get(name):
+            delayed.outgoing.seconds = delayed.incoming.seconds = fault.delay
         if fault.outage:
-            _CUT_OFF[fault.outage](kubelet)
+            _BEGIN_OUTAGE[fault.outage](kubelet)
 
-    def _is_out(self, name: str) -> bool:
+    def _has_outage(self, name: str) -> bool:
         return bool(self._faults.get(name, HEALTHY).outage)
 
-    def _welcome_back(self) -> None:
-        """One look through the pods serves all the nodes that return together."""
+    def _recover_returning(self) -> None:
+        """Bring back the nodes that recover in this batch. One pass over the pods serves them all."""
         if not self._returning:
             return
         returning, self._returning = self._returning, {}
@@ -133,13 +137,13 @@ class Fleet:
             if pod.node in returning:
                 returning[pod.node].append(pod)
         for name, pods in returning.items():
-            if slow := self._slow.get(name):
-                slow.incoming.lose_all()  # it is older than `pods`
+            if delayed := self._delayed.get(name):
+                delayed.incoming.drop_all()  # the changes in flight are older than `pods`
             self._kubelets[name].come_back(pods)
             self._post_status(self._kubelets[name], all_conditions=True)
 
     def _post_status(self, kubelet: Kubelet, all_conditions: bool = False) -> None:
-        """What a real kubelet reports, where the object lacks it."""
+        """Post the parts of the node's status that a real kubelet reports and that the Node object lacks."""
         node, status = kubelet.node, dict[str, object]()
         if _readiness(node) in ("", "Unknown"):
             ready = ready_condition(self._context.clock.timestamp())
@@ -162,17 +166,19 @@ class Fleet:
             return
         if pod.node not in self._faults:
             self._deliver(pod, old, new)
-        elif not self._is_out(pod.node):
+        elif not self._has_outage(pod.node):
             deliver = partial(self._deliver_late, self._kubelets[pod.node], pod, old, new)
-            self._slow[pod.node].incoming.send(deliver) if pod.node in self._slow else self._deliver(pod, old, new)
+            self._delayed[pod.node].incoming.send(deliver) if pod.node in self._delayed else self._deliver(
+                pod, old, new
+            )
 
     def _deliver_late(self, kubelet: Kubelet, pod: Pod, old: Pod | None, new: Pod | None) -> None:
-        if self._kubelets.get(pod.node) is kubelet and not self._is_out(pod.node):
+        if self._kubelets.get(pod.node) is kubelet and not self._has_outage(pod.node):
             self._deliver(pod, old, new)
             self._admit_arrived()
 
     def _deliver(self, pod: Pod, old: Pod | None, new: Pod | None) -> None:
-        waiting = self._homeless.get(pod.node, self._arrived)
+        waiting = self._without_node.get(pod.node, self._arrived)
         if new is None or new.finished:
             waiting.pop(pod.uid, None)
         elif old is None or not old.node or pod.uid in waiting:
@@ -182,7 +188,7 @@ class Fleet:
             kubelet.update(new) if new else kubelet.remove(pod)
 
     def _admit_arrived(self) -> None:
-        """A watch brings pods one by one, in binding order. After a restart, running pods go first."""
+        """Admit the batch's pods in binding order. Running pods, which a restart brings, go first."""
         if not self._arrived:
             return
         arrived, self._arrived = self._arrived, {}
@@ -190,7 +196,7 @@ class Fleet:
             if kubelet := self._kubelets.get(pod.node):
                 kubelet.add(pod)
             else:
-                self._homeless.setdefault(pod.node, {})[pod.uid] = pod
+                self._without_node.setdefault(pod.node, {})[pod.uid] = pod
 
 
 def _readiness(node: Node) -> str:

@@ -1,4 +1,4 @@
-"""A kubelet's line to the API server, which a fault may cut."""
+"""A kubelet's connection to the API server, which a fault may cut."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -16,9 +16,11 @@ _REQUESTS_FOR_A_STATUS = 2  # upstream's status manager gets the pod, and then p
 
 
 class Outage(IntEnum):
+    """How badly a fault has hit a node, from the mildest to the worst."""
+
     NONE = 0
-    SILENT = 1  # the kubelet works on, unheard
-    STOPPED = 2  # the containers run on without it
+    SILENT = 1  # the kubelet keeps working, but cannot reach the API server
+    STOPPED = 2  # the kubelet is down, and the containers keep running
     POWERED_OFF = 3
 
 
@@ -31,7 +33,10 @@ class KubeletTimings(NamedTuple):
 
 
 class Link:
-    """Samples for the recorder do not go through here: they are what happened, heard or not."""
+    """Sends a kubelet's requests and events, within its rate limit, and drops them during an outage.
+
+    Samples for the recorder bypass the link, because they record what happened whether or not it was reported.
+    """
 
     __slots__ = ("_bucket", "_timings", "context", "outage", "stopped")
 
@@ -42,11 +47,11 @@ class Link:
 
     @property
     def is_behind(self) -> bool:
-        """Whether the request that was made last is yet to be sent, or never will be."""
+        """Whether the latest request is still waiting for its tokens, or was dropped by an outage."""
         return bool(self.outage) or (self._bucket is not None and self._bucket.has_waiting)
 
     def cut(self, outage: Outage) -> None:
-        """Requests that wait for their tokens are lost. The kubelet reports afresh when it comes back."""
+        """Begin an outage. Requests that wait for tokens are lost, and the kubelet reports afresh on its return."""
         if self._bucket:
             self._bucket.drop_waiting()
             self._bucket = None
@@ -54,7 +59,7 @@ class Link:
         self.stopped = self.outage >= Outage.STOPPED
 
     def restore(self) -> Outage:
-        """The worst that happened."""
+        """End the outage, and return its worst level."""
         outage, self.outage, self.stopped = self.outage, Outage.NONE, False
         return outage
 
@@ -63,16 +68,18 @@ class Link:
             self.context.client.submit(request)
 
     def send_about(self, pod: Pod, request: Request) -> None:
-        """A pod's status or its deletion. Only these wait for the limit: heartbeats and events have other clients."""
+        """Send a pod's status or deletion. Only these are rate limited: heartbeats and events have other clients."""
         limit = self._timings.limit
-        if limit is None or self.outage or pod.shape.scheduler in self._timings.exempt:
-            self.send(request)
+        if self.outage:
+            return
+        if limit is None or pod.shape.scheduler in self._timings.exempt:
+            self.context.client.submit(request)
         else:
             count = 1 if request.verb == "delete" else _REQUESTS_FOR_A_STATUS
             (self._bucket or self._new_bucket(limit)).call(count, self.context.client.submit, request)
 
     def spend_on_first_status(self, pod: Pod) -> None:
-        """Upstream reports an admitted pod as ContainerCreating first, which is left out here."""
+        """Spend the tokens of upstream's first status, ContainerCreating, which is not sent here."""
         limit = self._timings.limit
         if limit is not None and pod.shape.scheduler not in self._timings.exempt:
             (self._bucket or self._new_bucket(limit)).reserve(_REQUESTS_FOR_A_STATUS)

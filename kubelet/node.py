@@ -1,4 +1,4 @@
-"""One node's kubelet: it admits the pods bound to it, and gives each a worker."""
+"""One node's kubelet, which admits the pods bound to the node and gives each a worker."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -15,7 +15,7 @@ from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import EMPTY, Obj, condition_of, conditions_with
 from apiserver.model.use import ContainerUse
 from kubelet import edits
-from kubelet.admission.handlers import judge
+from kubelet.admission.handlers import check_admission
 from kubelet.admission.host_features import needs_of
 from kubelet.admission.preemption import preempt
 from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
@@ -36,7 +36,7 @@ REBOOT_EXIT_CODE = 255
 
 
 class _Resources:
-    """The parts that follow real use. A node that has only ever had plain pods does without them."""
+    """The parts that model actual resource use. They are built only once a pod or the node needs them."""
 
     def __init__(self, kubelet: "Kubelet", load: NodeLoad, shared: SharedCpu) -> None:
         self.machine = Machine(kubelet, shared)
@@ -46,6 +46,8 @@ class _Resources:
 
 
 class Kubelet:
+    """Admits, runs and reports one node's pods, and acts out the node's outages."""
+
     def __init__(
         self,
         context: Context,
@@ -63,7 +65,7 @@ class Kubelet:
         self._resources: _Resources | None = None
         self._awaiting_room: dict[PodWorker, list[PodWorker]] = {}  # critical pods, and their victims
         self._unreported: dict[str, PodWorker] = {}  # ended during an outage, or while statuses waited for tokens
-        self._sysctls_found: tuple[str, ...] = ()  # those of the pods that ran here before this kubelet did
+        self._sysctls_found: tuple[str, ...] = ()  # the sysctls of the pods that were running before this kubelet
         self._configure()
 
     @property
@@ -83,13 +85,13 @@ class Kubelet:
         old, self._node = self._node, node
         if node.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
             self._configure()
-        if self._resources or self._is_crowded():
-            self._follow_use().machine.node_changed()
-            self._follow_use().resizer.retry()
+        if self._resources or self._is_cpu_overcommitted():
+            self._ensure_resources().machine.node_changed()
+            self._ensure_resources().resizer.retry()
 
     @property
     def unsafe_sysctls(self) -> tuple[str, ...]:
-        """A dump lacks its kubelets' configuration, but a pod that runs shows what its kubelet allows."""
+        """The configured unsafe sysctls, or else those of running pods, because a dump has no kubelet settings."""
         return self._sysctls_found if self.config.unsafe_sysctls is None else self.config.unsafe_sysctls
 
     @cached_property
@@ -97,32 +99,32 @@ class Kubelet:
         return Images(self)
 
     def conditions(self) -> list[Obj]:
-        """The node's pressure conditions, as they stand."""
+        """Return the node's current pressure conditions."""
         held = self._resources.evictor.conditions if self._resources else ()
         return as_posted(self._node.raw, held, self.context.clock.timestamp())
 
     def add(self, pod: Pod) -> None:
-        """A pod that is new to this kubelet. A rejection is final."""
+        """Adopt, admit or reject a pod that is new to this kubelet. A rejection is final."""
         if adoption.has_history(pod):
             worker = PodWorker(self, as_allocated(pod))
             adoption.adopt(worker)
             self._sysctls_found = tuple(dict.fromkeys(self._sysctls_found + needs_of(pod.shape).sysctls))
             if self._readmit(worker):
-                self._take_in(worker, pod)
+                self._apply_update(worker, pod)
                 worker.begin()
         elif pod.terminating:
             self._confirm_deletion(pod)
-        elif isinstance(verdict := self._judge(pod), Rejection):
+        elif isinstance(verdict := self._check_admission(pod), Rejection):
             rejected = status.rejected(verdict, self.context.clock.timestamp())
             self.link.send_about(pod, requests.patch_status(PODS, pod.raw, rejected))
-            self.link.event(pod.raw, "Warning", verdict.reason, verdict.message)
+            self._announce_rejection(pod, verdict)
         else:
             self._admit(PodWorker(self, pod), verdict)
 
     def update(self, pod: Pod) -> None:
         worker = self.workers.get(pod.uid)
         if worker and not pod.finished:
-            self._take_in(worker, pod, worker.pod)
+            self._apply_update(worker, pod, worker.pod)
             return
         if worker:
             self.remove(pod)
@@ -132,10 +134,10 @@ class Kubelet:
             self._confirm_deletion(pod)
 
     def remove(self, pod: Pod) -> None:
-        """Its object is gone, or somebody else has ended it."""
+        """Drop a pod whose object is gone, or that another component has marked as finished."""
         if worker := self.workers.get(pod.uid):
             worker.release()
-            self._vacate(worker)
+            self._remove_worker(worker)
         else:
             self._unreported.pop(pod.uid, None)
 
@@ -145,11 +147,11 @@ class Kubelet:
             self.remove(worker.pod)
 
     def go_silent(self) -> None:
-        """It works on, but is not heard."""
+        """Keep working, but stop reaching the API server."""
         self.link.cut(Outage.SILENT)
 
     def stop(self) -> None:
-        """The kubelet dies, and the containers run on."""
+        """Stop the kubelet. The containers keep running."""
         self.link.cut(Outage.STOPPED)
 
     def power_off(self) -> None:
@@ -159,7 +161,7 @@ class Kubelet:
             self.pod_changed(worker)
 
     def come_back(self, pods: list[Pod]) -> None:
-        """After any of the three outages, with all the pods that are now bound to the node."""
+        """Recover from any outage. `pods` are all the pods that are now bound to the node."""
         current = {pod.uid: pod for pod in pods if not pod.finished}
         for worker in [each for uid, each in self.workers.items() if uid not in current]:
             self.remove(worker.pod)
@@ -171,12 +173,12 @@ class Kubelet:
         known = [worker for worker in self.workers.values() if worker.pod.uid in current]
         arrivals = [pod for uid, pod in current.items() if uid not in self.workers]
         if outage >= Outage.STOPPED:
-            self._start_over(known, rebooted=outage is Outage.POWERED_OFF)
+            self._readmit_all(known, rebooted=outage is Outage.POWERED_OFF)
         for worker in known:
             if not worker.ended:
-                self._take_in(worker, current[worker.pod.uid], worker.pod)
+                self._apply_update(worker, current[worker.pod.uid], worker.pod)
                 worker.sync()
-        for pod in sorted(arrivals, key=lambda pod: (pod.phase != "Running", _age(pod))):
+        for pod in sorted(arrivals, key=lambda pod: (pod.phase != "Running", _creation_time(pod))):
             self.add(pod)
         for pod in pods:
             if pod.finished and pod.terminating:
@@ -191,29 +193,30 @@ class Kubelet:
         if worker.timed_from and self._rendezvous:
             self._rendezvous.follow(worker)
         if worker.tracked or self._resources:
-            resources = self._follow_use()
+            resources = self._ensure_resources()
             resources.machine.pod_changed(worker)
             resources.resizer.pod_changed(worker)
 
     def catch_up(self) -> None:
-        self._follow_use().machine.replan()
+        self._ensure_resources().machine.replan()
 
     def pod_ended(self, worker: PodWorker) -> None:
         self._report_end(worker)
-        self._vacate(worker)
+        self._remove_worker(worker)
 
     def track(self, worker: PodWorker) -> None:
         if worker.tracked:
             return
         worker.tracked, (container,) = True, worker.containers
         if container.state is RUNNING:
-            container.told = use = usual_use(container.spec, self.config)
+            container.recorded_use = use = usual_use(container.spec, self.config)
             self.context.client.record(ContainerUse(worker.pod.uid, container.spec.name, container.started_at, use))
 
     def condition_changed(self, name: str, holds: bool) -> None:
         node, reason = self._node, event_reason(name, holds)
         conditions = conditions_with(node.raw, *self.conditions())
         self.link.send(requests.patch_status(NODES, node.raw, {"conditions": conditions}))
+        self.link.context.log("%s is now %s", node.name, reason)
         self.link.event(node.raw, "Normal", reason, f"Node {node.name} status is now: {reason}")
 
     def _configure(self) -> None:
@@ -224,20 +227,25 @@ class Kubelet:
             self.link.event(self._node.raw, "Warning", "InvalidKubeletConfig", f"{error}; the defaults are used")
         self._usual_periods = self.config.cfs_quota and self.config.cfs_period == CFS_PERIOD_SECONDS
 
-    def _follow_use(self) -> _Resources:
+    def _ensure_resources(self) -> _Resources:
         if self._resources is None:
             self._resources = _Resources(self, self._load, self._shared or SharedCpu())
         return self._resources
 
-    def _is_crowded(self) -> bool:
+    def _is_cpu_overcommitted(self) -> bool:
         return self._load.used.get("cpu", 0) > self._node.allocatable.get("cpu", 0)
 
-    def _judge(self, pod: Pod) -> Rejection | list[PodWorker]:
-        return judge(pod, self, self._load, self._resources.evictor if self._resources else None)
+    def _check_admission(self, pod: Pod) -> Rejection | list[PodWorker]:
+        return check_admission(pod, self, self._load, self._resources.evictor if self._resources else None)
+
+    def _announce_rejection(self, pod: Pod, rejection: Rejection) -> None:
+        self.link.context.log("%s rejected pod %s: %s: %s", pod.node, pod.key, rejection.reason, rejection.message)
+        self.link.event(pod.raw, "Warning", rejection.reason, rejection.message)
 
     def _admit(self, worker: PodWorker, victims: list[PodWorker]) -> None:
+        self.link.context.log("%s admitted pod %s", worker.pod.node, worker.pod.key)
         worker.tracked |= not self._usual_periods
-        self._occupy(worker)
+        self._add_worker(worker)
         if victims:
             self._awaiting_room[worker] = victims
             preempt(victims, self.link)
@@ -251,67 +259,67 @@ class Kubelet:
         else:
             worker.begin()
 
-    def _start_over(self, workers: list[PodWorker], rebooted: bool) -> None:
-        """A restarted kubelet admits its pods again, the oldest first, to the node as it now is."""
+    def _readmit_all(self, workers: list[PodWorker], rebooted: bool) -> None:
+        """Admit the pods again, oldest first, against the node's current state, as a restarted kubelet does."""
         if self._resources:
             self._resources.evictor.forget()
         for worker in workers:
             self._load.remove(self.workers.pop(worker.pod.uid).admitted)
-        for worker in sorted(workers, key=lambda worker: (worker in self._awaiting_room, _age(worker.pod))):
+        for worker in sorted(workers, key=lambda worker: (worker in self._awaiting_room, _creation_time(worker.pod))):
             if rebooted:
                 edits.follow_reboot(worker)
             self._readmit(worker)
 
     def _readmit(self, worker: PodWorker) -> bool:
         exempt = worker.pod.terminating or worker.grace_ends is not None or worker in self._awaiting_room
-        verdict = [] if exempt else self._judge(worker.admitted)
-        self._occupy(worker)
+        verdict = [] if exempt else self._check_admission(worker.admitted)
+        self._add_worker(worker)
         if not isinstance(verdict, Rejection):
             preempt(verdict, self.link)
             return True
-        self.link.event(worker.pod.raw, "Warning", verdict.reason, verdict.message)
+        self._announce_rejection(worker.pod, verdict)
         worker.kill_all()
         worker.stop(0.0, status.Ending(verdict.reason, REJECTED_PREFIX + verdict.message))
         return False
 
-    def _take_in(self, worker: PodWorker, pod: Pod, old: Pod | None = None) -> None:
+    def _apply_update(self, worker: PodWorker, pod: Pod, old: Pod | None = None) -> None:
         worker.pod, changed = pod, False
         if worker.admitted is old and old.shape is pod.shape and old.annotations == pod.annotations:
-            worker.admitted = pod  # so that the earlier state can be freed
+            worker.admitted = pod  # so that the pod's earlier version can be freed
         if old and pod.annotations != old.annotations and edits.behaves_differently(worker):
             self.track(worker)
             edits.follow_annotations(worker)
             self._load.remove(worker.admitted)
             worker.admitted, changed = replace(worker.admitted, annotations=pod.annotations), True
             self._load.add(worker.admitted)
-            self._follow_use().machine.replan_soon()
+            self._ensure_resources().machine.replan_soon()
         if old is None or (pod.raw["spec"] is not old.raw["spec"] and pod.raw["spec"] != old.raw["spec"]):
             self.track(worker)
             edits.follow_spec(worker)
-            self._follow_use().resizer.consider(worker)
+            self._ensure_resources().resizer.consider(worker)
             changed = True
         if pod.terminating:
             worker.stop(pod.raw["metadata"].get("deletionGracePeriodSeconds") or 0)
-        if old and (changed or worker.gates_changed()):
+        if old and (changed or (worker.spec.readiness_gates and worker.gates_changed())):
             worker.sync()
         elif old and worker.ready and (condition_of(pod.raw, "Ready") or EMPTY).get("status") == "False":
-            worker.report()  # the node controller has taken it for lost
+            worker.report()  # the node controller has marked the pod not ready
 
-    def _occupy(self, worker: PodWorker) -> None:
+    def _add_worker(self, worker: PodWorker) -> None:
         self.workers[worker.pod.uid] = worker
         self._load.add(worker.admitted)
 
-    def _vacate(self, worker: PodWorker) -> None:
+    def _remove_worker(self, worker: PodWorker) -> None:
         del self.workers[worker.pod.uid]
         if worker.timed_from and self._rendezvous:
             self._rendezvous.leave(worker)
         self._load.remove(worker.admitted)
         if self._awaiting_room:
             self._awaiting_room.pop(worker, None)
-            for newcomer, victims in list(self._awaiting_room.items()):
-                if newcomer in self._awaiting_room and all(victim.ended for victim in victims):
-                    del self._awaiting_room[newcomer]
-                    self._begin(newcomer)
+            for critical, victims in list(self._awaiting_room.items()):
+                if critical in self._awaiting_room and all(victim.ended for victim in victims):
+                    del self._awaiting_room[critical]
+                    self._begin(critical)
         if self._resources:
             self._resources.machine.pod_changed(worker)
             self._resources.resizer.retry()
@@ -324,9 +332,9 @@ class Kubelet:
             self._confirm_deletion(worker.pod)
 
     def _confirm_deletion(self, pod: Pod) -> None:
-        if pod.raw["metadata"].get("deletionGracePeriodSeconds") != 0:  # else it only waits for finalizers
+        if pod.raw["metadata"].get("deletionGracePeriodSeconds") != 0:  # at 0 the pod only waits for finalizers
             self.link.send_about(pod, requests.delete(PODS, pod.raw, grace=0))
 
 
-def _age(pod: Pod) -> str:
+def _creation_time(pod: Pod) -> str:
     return str(pod.raw["metadata"].get("creationTimestamp"))

@@ -21,25 +21,27 @@ def as_desired(pod: Pod) -> Pod:
 
 
 class Resizer:
+    """Resizes one node's running pods, and retries the resizes that were deferred for lack of room."""
+
     def __init__(self, host: Host, machine: Machine, load: NodeLoad) -> None:
         self._host, self._machine, self._load = host, machine, load
         self._deferred: dict[PodWorker, None] = {}  # the longest pending first
         self._applying: dict[PodWorker, None] = {}
 
     def consider(self, worker: PodWorker) -> None:
-        """Its spec has changed. The caller syncs."""
+        """Begin a resize if the pod's changed spec asks for one. The caller syncs the worker."""
         self._deferred.pop(worker, None)
         if _sizes(spec_of(as_desired(worker.pod).shape)) == _sizes(worker.spec):
             _set_condition(worker, RESIZE_PENDING, None)
         else:
             self._host.track(worker)
             if self._allocate(worker):
-                worker.sync()  # first: the room that it gives up may go to another
+                worker.sync()  # before the retry, which may give the freed room to another pod
                 self.retry()
 
     def retry(self) -> None:
-        """Room may have come free."""
-        for worker in sorted(self._deferred, key=_urgency):
+        """Try the deferred resizes again, because room may have been freed."""
+        for worker in sorted(self._deferred, key=_retry_order):
             if worker.ended:
                 self._deferred.pop(worker, None)
             elif worker in self._deferred and not self._host.link.stopped and self._allocate(worker):
@@ -58,7 +60,7 @@ class Resizer:
 
     def _allocate(self, worker: PodWorker) -> bool:
         desired, link = as_desired(worker.pod), self._host.link
-        reason, message = "Infeasible", self._why_never(worker, spec_of(desired.shape))
+        reason, message = "Infeasible", self._why_infeasible(worker, spec_of(desired.shape))
         self._load.remove(worker.admitted)
         if not message and (rejection := misfit(desired, self._host.node, self._load)):
             reason, message = "Deferred", rejection.message
@@ -83,7 +85,7 @@ class Resizer:
         self._apply(worker, None)
         return True
 
-    def _why_never(self, worker: PodWorker, desired: PodSpec) -> str:
+    def _why_infeasible(self, worker: PodWorker, desired: PodSpec) -> str:
         for name in ("memory", "cpu"):
             wanted, most = desired.requests.get(name, 0), self._host.node.allocatable.get(name, 0)
             if wanted > most:
@@ -100,7 +102,10 @@ class Resizer:
         return ""
 
     def _apply(self, worker: PodWorker, horizon: Horizon | None) -> bool:
-        """Whether anything has changed. Without a horizon, the machine's plan may be out of date."""
+        """Apply the allocated sizes, and return whether anything changed.
+
+        Without a horizon the machine's plan may be out of date, so a lowered memory limit waits for the next plan.
+        """
         waiting: Obj | None = None
         applied = False
         for container in worker.containers:
@@ -112,13 +117,14 @@ class Resizer:
                 waiting = waiting or obstacle
         if waiting is None:
             del self._applying[worker]
+            self._host.link.context.log("%s resized pod %s", worker.pod.node, worker.pod.key)
             self._host.link.event(worker.pod.raw, "Normal", "ResizeCompleted", "Pod resize completed")
         elif horizon is None:
             self._machine.replan_soon()
         return _set_condition(worker, RESIZE_IN_PROGRESS, waiting) or applied
 
     def _obstacle(self, worker: PodWorker, container: Container, horizon: Horizon | None) -> Obj | None:
-        """The fields of the PodResizeInProgress condition, if the container has to wait."""
+        """Return the fields of the PodResizeInProgress condition if the container has to wait, or else None."""
         if container.state is not RUNNING:
             return None
         limit, script = container.allocated.limits.get("memory"), container.script
@@ -151,14 +157,14 @@ def _changed(old: ContainerSpec, new: ContainerSpec) -> set[str]:
     }
 
 
-def _urgency(worker: PodWorker) -> tuple[bool, int, bool]:
+def _retry_order(worker: PodWorker) -> tuple[bool, int, bool]:
     desired, spec = as_desired(worker.pod).shape.requests, worker.spec
     grows = any(desired.get(name, 0) > spec.requests.get(name, 0) for name in ("cpu", "memory"))
     return grows, -spec.priority, spec.qos != GUARANTEED
 
 
 def _set_condition(worker: PodWorker, type_: str, fields: Obj | None) -> bool:
-    """None removes it. Whether that is news: a new message alone is not."""
+    """Set a resize condition, or remove it if `fields` is None. Return whether more than its message changed."""
     old = next((each for each in worker.resize_conditions if each["type"] == type_), None)
     others = tuple(each for each in worker.resize_conditions if each is not old)
     if fields is None:

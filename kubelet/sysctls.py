@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from apiserver.model.core.sysctls import MAX_NAME_LENGTH, namespace_of, with_dots
 
-# Some of these need a kernel of 4.15 or later, which every node is taken to have.
+# Some of these need a kernel of 4.15 or later, which every node is assumed to have.
 SAFE_SYSCTLS = (
     "kernel.shm_rmid_forced",
     "net.ipv4.ip_local_port_range",
@@ -25,7 +25,7 @@ _PATTERN = re.compile(r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[./])*([a-z0-9][-_a-z0-9]
 
 
 def parse_pattern(value: object) -> str:
-    """An entry of `allowedUnsafeSysctls`. Raises ValueError for one with which a kubelet would not start."""
+    """Parse an entry of `allowedUnsafeSysctls`. Raise ValueError if a kubelet would refuse to start with it."""
     text = str(value)
     if len(text) > MAX_NAME_LENGTH or not _PATTERN.fullmatch(text):
         raise ValueError(f"must be a sysctl's name of at most {MAX_NAME_LENGTH} characters, or a prefix that ends in *")
@@ -38,8 +38,8 @@ def parse_pattern(value: object) -> str:
     return pattern
 
 
-def objection(name: str, allowed: Iterable[str], host_namespaces: tuple[str, ...]) -> str | None:
-    """Why a pod that shares these namespaces with its host may not set the sysctl, in upstream's words."""
+def why_forbidden(name: str, allowed: Iterable[str], host_namespaces: tuple[str, ...]) -> str | None:
+    """Return upstream's reason why a pod that shares `host_namespaces` may not set the sysctl, or None."""
     for pattern in allowed:
         stem = pattern.removesuffix("*")
         if name == pattern or (stem != pattern and name.startswith(stem)):

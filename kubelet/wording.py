@@ -1,10 +1,10 @@
-"""Numbers as upstream's messages spell them."""
+"""Formats durations and quantities as upstream's messages do."""
 
 from apiserver.model.values.quantity import format_amount
 
 
 def go_duration(seconds: float) -> str:
-    """As in 500ms, 40s and 1m20s."""
+    """Format a duration as Go does, for example 500ms, 40s or 1m20s."""
     seconds = round(seconds, 3)
     if 0 < seconds < 1:
         return f"{seconds * 1000:g}ms"
@@ -13,6 +13,6 @@ def go_duration(seconds: float) -> str:
 
 
 def quantity(resource: str, amount: float) -> str:
-    """The kernel counts bytes by the page, so measured amounts come out in Ki."""
+    """Format a measured amount. The kernel counts bytes by the page, so bytes are rounded down to whole Ki."""
     whole = max(0, round(amount))
     return format_amount(resource, whole if resource == "inodes" else whole // 1024 * 1024)

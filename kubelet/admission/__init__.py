@@ -1,1 +1,1 @@
-"""Whether a kubelet takes a pod, and whom it kills to make room for a critical one."""
+"""Kubelet admission: whether a node takes a pod, and which pods are preempted to make room for a critical pod."""

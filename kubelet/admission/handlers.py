@@ -1,4 +1,4 @@
-"""Whether a kubelet takes a pod, by upstream's admit handlers in their order. A critical pod may make room."""
+"""Upstream's admit handlers, in upstream's order. A critical pod may preempt other pods."""
 
 from apiserver.model.core.fit import NodeLoad, Rejection, misfit
 from apiserver.model.core.pod import Pod
@@ -11,8 +11,8 @@ from kubelet.pods.spec import CRITICAL_PRIORITY
 from kubelet.pods.worker import PodWorker
 
 
-def judge(pod: Pod, host: Host, load: NodeLoad, evictor: Evictor | None) -> Rejection | list[PodWorker]:
-    """Why the pod is refused, or else whom it displaces."""
+def check_admission(pod: Pod, host: Host, load: NodeLoad, evictor: Evictor | None) -> Rejection | list[PodWorker]:
+    """Return why the pod is rejected, or else the pods that it preempts, which are usually none."""
     node, needs = host.node, needs_of(pod.shape)
     if evictor and (refusal := evictor.refusal(pod)):
         return refusal
@@ -30,7 +30,7 @@ def judge(pod: Pod, host: Host, load: NodeLoad, evictor: Evictor | None) -> Reje
 
 
 def _make_room(pod: Pod, host: Host, load: NodeLoad, unfit: Rejection) -> Rejection | list[PodWorker]:
-    """Only a critical pod preempts, and only if it lacks nothing but resources."""
+    """Return the victims or a rejection. Only a critical pod preempts, and only if it lacks nothing but resources."""
     if pod.shape.priority < CRITICAL_PRIORITY or not _is_shortage(unfit):
         return unfit
     ports_alone = NodeLoad()

@@ -1,4 +1,4 @@
-"""The admission checks that no scheduler makes: whether the node's system supports what a pod asks of it."""
+"""The admission checks that no scheduler makes: whether the node's OS and runtime support what a pod needs."""
 
 from functools import lru_cache
 
@@ -47,13 +47,13 @@ def needs_of(shape: Shape) -> HostNeeds:
 def forbidden_sysctl(needs: HostNeeds, node: Node, unsafe_allowed: tuple[str, ...]) -> Rejection | None:
     for name in needs.sysctls:
         safe = sysctls.SAFE_SYSCTLS if _os_of(node) == LINUX else ()
-        if cause := sysctls.objection(name, (*safe, *unsafe_allowed), needs.host_namespaces):
+        if cause := sysctls.why_forbidden(name, (*safe, *unsafe_allowed), needs.host_namespaces):
             return Rejection(rejections.SYSCTL_FORBIDDEN, f"forbidden sysctl: {cause}")
     return None
 
 
 def unsupported_system(pod: Pod, needs: HostNeeds, node: Node) -> Rejection | None:
-    """The predicates that come before fit. Upstream reads the pod's own label here, and not its node selector."""
+    """Run the checks that come before fit. Upstream reads the pod's OS label here, and not its node selector."""
     if OS_LABEL in pod.labels and pod.labels[OS_LABEL] != _os_of(node):
         message = f"Failed to admit pod as the `{OS_LABEL}` label doesn't match node label"
         return Rejection(rejections.OS_LABEL_MISMATCH, message)
@@ -66,7 +66,7 @@ def unsupported_system(pod: Pod, needs: HostNeeds, node: Node) -> Rejection | No
 
 
 def unsupported_feature(pod: Pod, needs: HostNeeds, node: Node, config: KubeletConfig) -> Rejection | None:
-    """The handlers that come after fit. AppArmor is not checked again for a pod that has run."""
+    """Run the checks that come after fit. AppArmor is not checked again for a pod that has run."""
     if not config.app_armor and pod.phase == "Pending" and _os_of(node) == LINUX and _is_confined(pod):
         return Rejection(rejections.APP_ARMOR, "Cannot enforce AppArmor: AppArmor is not enabled on the host")
     if needs.pod_level_resources and _os_of(node) != LINUX:
@@ -85,14 +85,14 @@ def _os_of(node: Node) -> str:
 
 
 def _has_groups_policy(node: Node) -> bool:
-    """A node of a real cluster reports the feature if it has it. An emulated node has it unless it says otherwise."""
+    """Return whether the node supports supplementalGroupsPolicy. Only an emulated node does so by default."""
     is_emulated = (_node_info(node).get("containerRuntimeVersion") or EMULATED_RUNTIME) == EMULATED_RUNTIME
     features = (node.raw.get("status") or EMPTY).get("features") or EMPTY
     return bool(features.get("supplementalGroupsPolicy", is_emulated))
 
 
 def _is_confined(pod: Pod) -> bool:
-    """Whether some container has an AppArmor profile: its own, else the annotation's, else the pod's."""
+    """Return whether any container has an AppArmor profile: its own, else the annotation's, else the pod's."""
     spec = pod.shape.spec
     for container in (*spec["containers"], *(spec.get("initContainers") or ())):
         annotated = pod.annotations.get(_APP_ARMOR_ANNOTATION + container["name"])

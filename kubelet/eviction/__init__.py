@@ -1,1 +1,1 @@
-"""Node-pressure eviction, and the conditions that go with it."""
+"""Node-pressure eviction, and the node conditions that report the pressure."""

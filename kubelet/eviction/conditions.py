@@ -6,7 +6,7 @@ from apiserver.model.objects import EMPTY, Obj, condition_of
 
 MEMORY_PRESSURE, DISK_PRESSURE = "MemoryPressure", "DiskPressure"
 
-# By type: the reason and message while it is false, and while it is true.
+# By type: the reason and the message while the condition is False, and while it is True.
 _WORDING = {
     MEMORY_PRESSURE: (
         ("HasSufficientMemory", "kubelet has sufficient memory available"),
@@ -27,7 +27,7 @@ def pressure_condition(type_: str, holds: bool) -> Obj:
 
 
 def as_posted(node: Obj, held: Collection[str], now: str) -> list[Obj]:
-    """All three, with the transition times of those that the node has already."""
+    """Return all three pressure conditions. A condition whose status is unchanged keeps its transition time."""
     conditions = [pressure_condition(name, name in held) for name in PRESSURES]
     for condition in conditions:
         old = condition_of(node, condition["type"]) or EMPTY

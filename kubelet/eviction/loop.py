@@ -1,4 +1,4 @@
-"""Node-pressure eviction. Of upstream's passes, one every 10 s, only those run that would find something new."""
+"""Node-pressure eviction. Upstream runs a pass every 10 s; here a pass runs only if it would find something new."""
 
 import math
 from collections.abc import Callable
@@ -27,21 +27,23 @@ _MEMORY_TAINT = Taint("node.kubernetes.io/memory-pressure", "", "NoSchedule")
 
 
 class Evictor:
+    """One node's eviction manager: it sets pressure conditions, evicts pods, and rejects new pods under pressure."""
+
     def __init__(self, host: Host, machine: Machine, on_condition: Callable[[str, bool], None]) -> None:
         self._host, self._machine, self._clock = host, machine, host.link.context.clock
         self._on_condition = on_condition
-        self.conditions: dict[str, float] = {}  # those that hold, and when each was last observed
+        self.conditions: dict[str, float] = {}  # the conditions that hold, and when each was last observed
         self._met_since: dict[Threshold, float] = {}  # as of the last pass
         self._victims: list[PodWorker] = []
         self._last_pass = -PASS_SECONDS
         self._timer: Timer | None = None
         # As of the machine's latest plan:
         self._pods: pressure.Pods = {}
-        self._met: dict[Threshold, float] = {}  # with what is available
-        self._offenders: dict[PodWorker, str] = {}
+        self._met: dict[Threshold, float] = {}  # the thresholds that are met, and the amount available
+        self._over_storage_limit: dict[PodWorker, str] = {}
 
     def forget(self) -> None:
-        """The kubelet has restarted."""
+        """Forget the conditions and the thresholds' history, because the kubelet has restarted."""
         self.conditions, self._met_since, self._victims, self._last_pass = {}, {}, [], self._clock.now() - PASS_SECONDS
 
     def refusal(self, pod: Pod) -> Rejection | None:
@@ -53,7 +55,7 @@ class Evictor:
         return Rejection(EVICTED, f"The node had condition: [{' '.join(held)}]. ")
 
     def observe(self, horizon: Horizon) -> None:
-        self._pods, self._met, self._offenders = self._machine.pods, {}, {}
+        self._pods, self._met, self._over_storage_limit = self._machine.pods, {}, {}
         for threshold in self._host.config.thresholds:
             if (available := self._shortage(threshold, horizon)) is not None:
                 self._met[threshold] = available
@@ -61,25 +63,26 @@ class Evictor:
             if worker.behaviour.declares_use and (
                 message := pressure.broken_storage_limit(worker, self._pods[worker], horizon)
             ):
-                self._offenders[worker] = message
+                self._over_storage_limit[worker] = message
         self._schedule()
 
     def _shortage(self, threshold: Threshold, horizon: Horizon) -> float | None:
-        """What is available, if that is too little."""
+        """Return the amount that is available if the threshold is met, or else None."""
         resource, capacity = threshold.resource, self._machine.hardware.capacity.get(threshold.resource)
         if capacity is None:
             return None
         needed = threshold.margin.of(capacity) + (threshold in self._met_since) * threshold.minimum_reclaim.of(capacity)
         in_use = total(pressure.used_by_pod(worker, processes, resource) for worker, processes in self._pods.items())
         available = Line(self._machine.size(resource)) - in_use
-        if horizon.less(available, Line(needed)) and self._counts(threshold, capacity, horizon):
+        if horizon.less(available, Line(needed)) and self._threshold_applies(threshold, capacity, horizon):
             return available.value
         return None
 
-    def _counts(self, threshold: Threshold, capacity: int, horizon: Horizon) -> bool:
-        """Pods within their requests meet only a threshold that allocatable leaves them room to cross.
+    def _threshold_applies(self, threshold: Threshold, capacity: int, horizon: Horizon) -> bool:
+        """Return whether the pods' use can count against the threshold.
 
-        They must also declare their use, since a request alone does not say how much of it a pod takes.
+        Pods within their requests meet a threshold only if allocatable leaves them room to cross it. They must also
+        declare their use, since a request alone does not say how much a pod really takes.
         """
         config, resource = self._host.config, threshold.resource
         if pressure.any_above_request(self._pods, resource, horizon):
@@ -98,18 +101,22 @@ class Evictor:
         now = self._clock.now()
         if self._victims:
             cleaned_up = all(victim.ended for victim in self._victims)
-            return self._on_grid(now, CLEANUP_POLL_SECONDS) if cleaned_up else self._last_pass + CLEANUP_TIMEOUT_SECONDS
-        if self._offenders or self._met.keys() != self._met_since.keys():
-            return self._on_grid(now, PASS_SECONDS)
-        still = [_condition(threshold) for threshold in self._met]
+            return (
+                self._next_tick(now, CLEANUP_POLL_SECONDS) if cleaned_up else self._last_pass + CLEANUP_TIMEOUT_SECONDS
+            )
+        if self._over_storage_limit or self._met.keys() != self._met_since.keys():
+            return self._next_tick(now, PASS_SECONDS)
+        still_met = [_condition(threshold) for threshold in self._met]
         due = [
-            seen + self._host.config.transition_period for name, seen in self.conditions.items() if name not in still
+            seen + self._host.config.transition_period
+            for name, seen in self.conditions.items()
+            if name not in still_met
         ]
         if any(map(pressure.may_be_evicted, self._pods)):
             due += [since + (threshold.grace or 0.0) for threshold, since in self._met_since.items()]
-        return self._on_grid(max(now, min(due)), PASS_SECONDS) if due else math.inf
+        return self._next_tick(max(now, min(due)), PASS_SECONDS) if due else math.inf
 
-    def _on_grid(self, when: float, step: float) -> float:
+    def _next_tick(self, when: float, step: float) -> float:
         return self._last_pass + step * max(1, math.ceil((when - self._last_pass - INSTANT) / step))
 
     def _pass(self) -> None:
@@ -119,19 +126,19 @@ class Evictor:
         now = self._clock.now()
         self._set_conditions(now)
         self._met_since = {threshold: self._met_since.get(threshold, now) for threshold in self._met}
-        self._last_pass, self._victims = now, list(self._offenders)
-        for worker, message in self._offenders.items():
+        self._last_pass, self._victims = now, list(self._over_storage_limit)
+        for worker, message in self._over_storage_limit.items():
             self._evict(worker, HARD_GRACE_SECONDS, Ending(EVICTED, message))
-        ripe = [each for each, since in self._met_since.items() if now + INSTANT >= since + (each.grace or 0.0)]
-        if ripe and not self._victims:
-            self._reclaim(min(ripe, key=lambda threshold: threshold.resource != "memory"))
+        past_grace = [each for each, since in self._met_since.items() if now + INSTANT >= since + (each.grace or 0.0)]
+        if past_grace and not self._victims:
+            self._reclaim(min(past_grace, key=lambda threshold: threshold.resource != "memory"))
         if self._timer:
             self._timer.cancel()
-        self._machine.replan_soon()  # which schedules the next pass
+        self._machine.replan_soon()  # the new plan schedules the next pass
 
     def _set_conditions(self, now: float) -> None:
         before = list(self.conditions)
-        for threshold in self._met_since:  # the passes that were skipped would all have seen it
+        for threshold in self._met_since:  # every skipped pass would have seen this threshold met
             self.conditions[_condition(threshold)] = max(self._last_pass, now - PASS_SECONDS)
         observed = dict.fromkeys(map(_condition, self._met), now)
         period = self._host.config.transition_period
@@ -153,6 +160,7 @@ class Evictor:
 
     def _evict(self, worker: PodWorker, grace: float, ending: Ending) -> None:
         self._host.link.event(worker.pod.raw, "Warning", EVICTED, ending.message)
+        self._host.link.context.log("%s is evicting pod %s: %s", worker.pod.node, worker.pod.key, ending.message)
         worker.stop(grace, ending)
 
 

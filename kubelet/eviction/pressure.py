@@ -1,4 +1,4 @@
-"""What the eviction loop decides from: thresholds that are met, storage limits that are broken, and the ranking."""
+"""The inputs of eviction: what pods use, which storage limits they exceed, and the order in which they are evicted."""
 
 from apiserver.model.values.curve import Horizon, Line, total
 from apiserver.model.values.quantity import format_amount
@@ -39,7 +39,7 @@ def may_be_evicted(worker: PodWorker) -> bool:
 
 
 def first_to_evict(pods: Pods, resource: str) -> PodWorker | None:
-    """Upstream's ranking. QoS class is no part of it."""
+    """Return the first pod in upstream's eviction ranking, in which the QoS class plays no part."""
 
     def rank(worker: PodWorker) -> tuple[bool, bool, int, int]:
         excess = round(used_by_pod(worker, pods[worker], resource).value) - worker.spec.requests.get(resource, 0)
@@ -64,7 +64,10 @@ def shortage_message(resource: str, threshold: int, available: float, processes:
 
 
 def broken_storage_limit(worker: PodWorker, processes: list[Process], horizon: Horizon) -> str | None:
-    """The first, in upstream's order. What a container writes to a volume does not count against its own limit."""
+    """Return the message for the first exceeded storage limit, in upstream's order, or None.
+
+    What a container writes to a volume does not count against the container's own limit.
+    """
 
     def past(limit: int | None, users: list[Process], left: float = 0.0) -> bool:
         return bool(limit) and horizon.less(Line(limit or 0), used(users, STORAGE) + Line(left))

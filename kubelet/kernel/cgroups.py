@@ -22,7 +22,7 @@ _LEAST_QUOTA_SECONDS = 0.001
 
 
 class MemorySettings(NamedTuple):
-    """In bytes; None is `max`."""
+    """A container's memory.min, memory.high, memory.max and memory.swap.max, in bytes. None stands for `max`."""
 
     min: int
     high: int | None
@@ -40,7 +40,7 @@ def cpu_weight(millicores: int) -> int:
 
 
 def cpu_limit(limits: Resources, config: KubeletConfig) -> float | None:
-    """The quota over the period, in cores."""
+    """Return the CFS quota divided by the period, in cores, or None if there is no quota."""
     if "cpu" not in limits or not config.cfs_quota:
         return None
     return max(limits["cpu"] / 1000, _LEAST_QUOTA_SECONDS / config.cfs_period)
@@ -66,14 +66,14 @@ def oom_score_adj(container: ContainerSpec, pod: PodSpec, hardware: Hardware) ->
     if pod.qos == BEST_EFFORT:
         return 1000
     request = container.requests.get("memory", 0)
-    if container.role is SIDECAR:  # it must not die before the containers that it serves
+    if container.role is SIDECAR:  # a sidecar must not be killed before the containers that it serves
         request = max(request, min(each.requests.get("memory", 0) for each in pod.containers[pod.init_count :]))
     capacity = hardware.capacity.get("memory")
     return min(max(1000 - 1000 * request // capacity, 3), 999) if capacity else 999
 
 
 def usual_use(container: ContainerSpec, config: KubeletConfig, suspended: bool = False) -> Use:
-    """Of a container that declares nothing, on a node with room: its request."""
+    """Return the use of a container that declares none, on a node with room. That use equals its request."""
     usual = container.usual
     cores = 0.0 if suspended else usual.get("cpu", 0) / 1000
     has_periods = cores and cpu_limit(container.limits, config)

@@ -17,16 +17,18 @@ from kubelet.pods.spec import BEST_EFFORT, BURSTABLE
 from kubelet.pods.worker import PodWorker
 
 _NOISE = 1e-9
-# Stall shares are ratios of lines, so they are worked out again when a line has moved this much, though not too often.
+# Stall shares are ratios of lines, so they are recomputed when a line has moved by _DRIFT, but at most once a step.
 _DRIFT, _LEAST_STEP_SECONDS = 0.05, 0.1
 
 
 @dataclass(slots=True)
 class CpuPlan:
+    """One process's place in the cgroup tree, and its CPU until the next plan."""
+
     process: Process
     path: list[CpuGroup]  # from below the root to the container
-    peak: Line  # the cores that it would keep busy at once
-    speed: Line = ZERO  # of those, what it gets while it has quota left
+    peak: Line  # the cores that the process would keep busy at once
+    speed: Line = ZERO  # how many of those cores the process gets while it has quota left
 
     def time_to_finish(self) -> float:
         work = self.process.container.script.work
@@ -36,7 +38,7 @@ class CpuPlan:
         return self.process.cpu.time_to_cover(left) if left > 0 else 0.0
 
     def trouble(self, lasts: float, period: float) -> CpuTrouble:
-        """As it stands halfway through the plan."""
+        """Return the process's throttling and stalls halfway through a plan that `lasts` so many seconds."""
         process, group, midway = self.process, self.path[-1], lasts / 2
         granted, steady, speed = (line.after(midway) for line in (process.cpu, process.steady_cpu, self.speed))
         burst, arriving, limit = process.container.script.burst, process.burst_cores, group.limit
@@ -53,7 +55,7 @@ class CpuPlan:
             trouble = CpuTrouble(periods, stalled=1 - granted / group.demand.after(midway))
         if not (burst and arriving):
             return trouble
-        served = max(0.0, granted - steady)  # behind, each burst waits for all that came before it
+        served = max(0.0, granted - steady)  # with a backlog, each burst waits for all the earlier bursts
         took = Line(burst.interval + process.backlog / arriving, 1 - served / arriving)
         return replace(trouble, bursts=served / burst.work, burst_times=(took,))
 
@@ -65,7 +67,7 @@ def plan_cpu(
     shared: SharedCpu,
     horizon: Horizon,
 ) -> list[CpuPlan]:
-    """Fill in each process's CPU. Its pace must be known."""
+    """Fill in each process's CPU. `plan_memory` must have set each process's pace."""
     burstable = sum(worker.spec.requests.get("cpu", 0) for worker in pods if worker.spec.qos == BURSTABLE)
     tiers = {BURSTABLE: CpuGroup(cpu_weight(burstable)), BEST_EFFORT: CpuGroup(cpu_weight(0))}
     root, plans = CpuGroup(1, cores, children=list(tiers.values())), []
@@ -80,12 +82,12 @@ def plan_cpu(
             plans.append(CpuPlan(process, [tier, pod, group] if tier else [pod, group], peak))
     root.divide(horizon)
     for plan in plans:
-        _follow(plan, root, horizon)
+        _apply_grant(plan, root, horizon)
     return plans
 
 
 def _demand(process: Process, shared: SharedCpu, horizon: Horizon) -> tuple[Line, Line]:
-    """On average, and while all its threads are awake."""
+    """Return the cores that the process wants on average, and while all its threads are awake."""
     script, spec, pace = process.container.script, process.container.spec, process.pace
     if script.cpu or script.shared_cpu or script.burst:
         steady = script.cpu.line(process.age, horizon, pace) if script.cpu else ZERO
@@ -103,7 +105,7 @@ def _demand(process: Process, shared: SharedCpu, horizon: Horizon) -> tuple[Line
     return steady + Line(most if process.backlog else min(process.burst_cores, most)), steady + Line(most)
 
 
-def _follow(plan: CpuPlan, root: CpuGroup, horizon: Horizon) -> None:
+def _apply_grant(plan: CpuPlan, root: CpuGroup, horizon: Horizon) -> None:
     process, group = plan.process, plan.path[-1]
     process.cpu = group.granted
     horizon.within(plan.time_to_finish())

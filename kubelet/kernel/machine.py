@@ -1,4 +1,4 @@
-"""The kernel's side of a node. It plans every process's use up to the next change, and sleeps until then."""
+"""The kernel's side of a node, which plans every process's resource use."""
 
 import math
 from collections.abc import Callable
@@ -21,12 +21,15 @@ _FIRST_PID = 1000
 
 
 class Machine:
-    """While every pod uses just its request and all fit, it is not `busy`, and plans nothing."""
+    """Plans every process's use up to the next change, and sleeps until then.
+
+    While every pod uses exactly its request and all the pods fit, the machine is not `busy` and plans nothing.
+    """
 
     def __init__(self, host: Host, shared: SharedCpu) -> None:
         self._host, self._shared, self._clock = host, shared, host.link.context.clock
         self.hardware = hardware_of(host.node, host.config)
-        self.observers: list[Callable[[Horizon], None]] = []  # each sees every plan, and may cut it short
+        self.observers: list[Callable[[Horizon], None]] = []  # each sees every plan, and may shorten its horizon
         self.pods: dict[PodWorker, list[Process]] = {}  # as of the latest plan
         self.busy = False
         self._planned_at, self._kills, self._stalls = 0.0, 0, (0.0, 0.0, 0.0)
@@ -34,7 +37,7 @@ class Machine:
         self._outdated = False
 
     def size(self, resource: str) -> float:
-        """What the pods may take in all. A node that shrinks keeps what it has promised."""
+        """Return how much all the pods may take. A node that shrinks still honours the requests that it admitted."""
         return max(self.hardware.for_pods.get(resource, 0), self._requested(resource))
 
     def node_changed(self) -> None:
@@ -49,10 +52,10 @@ class Machine:
             for container in worker.containers:
                 if container.state is RUNNING:
                     use = usual_use(container.spec, self._host.config, worker.suspended_at is not None)
-                    self._tell(worker, container, use, self._clock.now())
+                    self._record_use(worker, container, use, self._clock.now())
 
     def replan_soon(self) -> None:
-        """Once for all that happens at this instant."""
+        """Schedule one new plan for all the changes of this instant."""
         if not self._outdated:
             self._wake_at(self._clock.now())
             self._outdated = True
@@ -70,15 +73,15 @@ class Machine:
         for observer in self.observers:
             observer(horizon)
         self._publish(plans, horizon.seconds, now)
-        crowded = self._requested("cpu") > self.hardware.capacity.get("cpu", math.inf)
-        self.busy = crowded or any(worker.behaviour.declares_use for worker in self.pods)
+        overcommitted = self._requested("cpu") > self.hardware.capacity.get("cpu", math.inf)
+        self.busy = overcommitted or any(worker.behaviour.declares_use for worker in self.pods)
         if not self.busy:
             self.pods = {}
         if not self._outdated:
             self._wake_at(now + horizon.seconds)
 
     def _plan(self, now: float) -> tuple[list[CpuPlan], Horizon] | None:
-        """None if a process has ended, which calls for another plan."""
+        """Plan memory and CPU. Return None if a process has ended, in which case the caller must plan again."""
         config, horizon, millicores = self._host.config, Horizon(), self.hardware.capacity.get("cpu")
         self.pods = {worker: self._processes(worker, now) for worker in self._host.workers.values()}
         if kill := plan_memory(self.pods, self.size("memory"), config, self.hardware, horizon):
@@ -106,18 +109,19 @@ class Machine:
         worker, container, link, node = kill.victim.worker, kill.victim.container, self._host.link, self._host.node.raw
         self._kills += 1
         pid = _FIRST_PID + self._kills
-        self._tell(worker, container, Use(heap=Line(kill.resident + kill.shmem)), now)
+        self._record_use(worker, container, Use(heap=Line(kill.resident + kill.shmem)), now)
         link.event(node, "Warning", "OOMKilling", kill.kernel_line(pid), "kernel-monitor")
         if not kill.cgroup:
             victim = f"victim process: {container.spec.name}, pid: {pid}"
             link.event(node, "Warning", "SystemOOM", f"System OOM encountered, {victim}")
+        link.context.log("%s OOM-killed container %s of pod %s", worker.pod.node, container.spec.name, worker.pod.key)
         worker.exited(container, SIGKILL_EXIT_CODE, "OOMKilled")
 
     def _publish(self, plans: list[CpuPlan], lasts: float, now: float) -> None:
         troubles: list[CpuTrouble] = [plan.trouble(lasts, self._host.config.cfs_period) for plan in plans]
         for plan, trouble in zip(plans, troubles, strict=True):
             if plan.process.container.state is RUNNING:
-                self._tell(plan.process.worker, plan.process.container, plan.process.use(trouble, lasts), now)
+                self._record_use(plan.process.worker, plan.process.container, plan.process.use(trouble, lasts), now)
         memory = [plan.process.memory_stalled for plan in plans if plan.process.memory_stalled or plan.peak.value]
         stalls = (
             max((each.stalled for each in troubles), default=0.0),
@@ -128,13 +132,13 @@ class Machine:
             self._stalls = stalls
             self._host.link.context.client.record(NodeStall(self._host.node.name, now, *stalls))
 
-    def _tell(self, worker: PodWorker, container: Container, use: Use, now: float) -> None:
+    def _record_use(self, worker: PodWorker, container: Container, use: Use, now: float) -> None:
         if not worker.tracked:
             if use == usual_use(container.spec, self._host.config):
                 return
             self._host.track(worker)
-        if use != container.told:
-            container.told = use
+        if use != container.recorded_use:
+            container.recorded_use = use
             self._host.link.context.client.record(ContainerUse(worker.pod.uid, container.spec.name, now, use))
 
     def _requested(self, resource: str) -> int:
@@ -147,7 +151,7 @@ class Machine:
 
 
 def _process(worker: PodWorker, container: Container, now: float) -> Process:
-    """One that has been running unwatched is taken to have had its request."""
+    """Return a new Process. A container that has run without a plan is assumed to have got its CPU request."""
     age = max(0.0, now - container.started_at)
     work_done = age * container.spec.usual.get("cpu", 0) / 1000
     return Process(worker, container, container.restarts, age, work_done, found=container.files)

@@ -1,4 +1,4 @@
-"""Memory against its limits: page cache goes first, then the heap to swap, and then a container dies."""
+"""Enforces memory limits: page cache is dropped first, then the heap is swapped, and then a container is killed."""
 
 import math
 from typing import NamedTuple
@@ -11,18 +11,20 @@ from kubelet.kernel.shares import share
 from kubelet.kernel.volumes import left_behind, plan_files
 from kubelet.pods.worker import PodWorker
 
-# Above memory.high the kernel has a task sleep for each batch of pages that it charges.
+# Above memory.high the kernel makes a task sleep for each batch of pages that is charged.
 CHARGE_BATCH_BYTES = 64 * PAGE_BYTES
 PENALTY_SECONDS = 64.0  # times the square of the overage, as a share of memory.high
 MAX_PENALTY_SECONDS = 2.0
-LEAST_CHARGES_PER_SECOND = 10.0  # an assumption: even a level heap is freed and allocated again
+LEAST_CHARGES_PER_SECOND = 10.0  # an assumption: even a heap of constant size is freed and allocated again
 
-_OVERAGE_STEP = 0.0025  # the penalty is not linear, so it is worked out again this often
+_OVERAGE_STEP = 0.0025  # the penalty is not linear, so it is recomputed when the overage has moved this much
 
 
 class OomKill(NamedTuple):
+    """The OOM killer's choice of a victim, with the figures for the kernel's log line."""
+
     victim: Process
-    cgroup: str  # the one that is out of memory; empty for the node
+    cgroup: str  # the cgroup that is out of memory, or "" for the whole node
     resident: int
     score_adj: int
     shmem: int = 0  # the victim's files in a tmpfs, as far as they fit
@@ -42,30 +44,33 @@ class OomKill(NamedTuple):
 def plan_memory(
     pods: dict[PodWorker, list[Process]], size: float, config: KubeletConfig, hardware: Hardware, horizon: Horizon
 ) -> OomKill | None:
-    """Fill in each process's pace, memory and files, unless one has to die first. `size` is the pods' in all."""
+    """Fill in each process's pace, memory and files, or return the kill that must come first.
+
+    `size` is the memory that all the pods may take together.
+    """
     all_left = 0.0
     for worker, processes in pods.items():
         cgroups = [(each, memory_settings(each.container.spec, worker.spec, config, hardware)) for each in processes]
         for process, settings in cgroups:
-            _want(process, settings, horizon)
+            _set_demand(process, settings, horizon)
         plan_files(worker, processes, horizon)
         for process, settings in cgroups:
             if settings.high:
-                _squeeze([process], settings.high, horizon)
-            if settings.max and not _squeeze([process], settings.max, horizon):
+                _reclaim([process], settings.high, horizon)
+            if settings.max and not _reclaim([process], settings.max, horizon):
                 return _kill([process], settings.max, _path(process), hardware)
         limit, left = worker.spec.limits.get("memory"), left_behind(worker, "memory")
         all_left += left
         shared = len(processes) > 1 or (processes and left)
-        if limit and shared and not worker.resize_conditions and not _squeeze(processes, limit - left, horizon):
+        if limit and shared and not worker.resize_conditions and not _reclaim(processes, limit - left, horizon):
             return _kill(processes, limit, pod_path(worker.pod.uid, worker.spec.qos), hardware)
-    everyone = [process for processes in pods.values() for process in processes]
-    if "memory" in hardware.capacity and everyone and not _squeeze(everyone, size - all_left, horizon):
-        return _kill(everyone, size, "/kubepods" if size < hardware.capacity["memory"] else "", hardware)
+    all_processes = [process for processes in pods.values() for process in processes]
+    if "memory" in hardware.capacity and all_processes and not _reclaim(all_processes, size - all_left, horizon):
+        return _kill(all_processes, size, "/kubepods" if size < hardware.capacity["memory"] else "", hardware)
     return None
 
 
-def _want(process: Process, settings: MemorySettings, horizon: Horizon) -> None:
+def _set_demand(process: Process, settings: MemorySettings, horizon: Horizon) -> None:
     script, suspended = process.container.script, process.worker.suspended_at is not None
     process.pace, process.memory_stalled = 0.0 if suspended else 1.0, 0.0
     if settings.high and script.memory and not suspended:
@@ -88,8 +93,8 @@ def _slow_down(process: Process, high: int, swap_max: int, horizon: Horizon) -> 
         horizon.within(_OVERAGE_STEP / abs(overage.slope * process.pace))
 
 
-def _squeeze(processes: list[Process], size: float, horizon: Horizon) -> bool:
-    """Reclaim until they take no more than `size` together, the largest first. False if that cannot be done."""
+def _reclaim(processes: list[Process], size: float, horizon: Horizon) -> bool:
+    """Reclaim memory, from the largest first, until the processes fit in `size`. Return False if they cannot fit."""
     free, equally = Line(size) - total(each.heap + each.tmpfs for each in processes), [1] * len(processes)
     if not horizon.less(free, ZERO):
         for process, kept in zip(processes, share(free, [p.cache for p in processes], equally, horizon), strict=True):

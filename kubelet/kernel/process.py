@@ -13,24 +13,26 @@ _LEAST_BACKLOG = 1e-6  # CPU seconds
 
 @dataclass(slots=True, eq=False)
 class Process:
+    """A running container's resource use. Each Line gives an amount over time, from the latest plan on."""
+
     worker: PodWorker
     container: Container
     run: int  # the container's restart count
-    age: float  # where its curves stand: the program's own time, which passes at `pace`
+    age: float  # the position on the use curves: the program's own time, which passes at `pace`
     work_done: float = 0.0
-    backlog: float = 0.0  # CPU seconds of bursts that it has fallen behind by
-    found: Files = NO_FILES  # of earlier runs in its emptyDir, until it has written as much again
+    backlog: float = 0.0  # CPU seconds of burst work that has arrived and is not yet done
+    found: Files = NO_FILES  # what earlier runs left in the emptyDir, until this run has written as much
     # From the latest plan on:
     pace: float = 1.0
     memory_stalled: float = 0.0
-    heap: Line = ZERO  # its resident part
+    heap: Line = ZERO  # the resident part of the heap
     swap: Line = ZERO
     swap_max: int = 0
     cache: Line = ZERO
-    tmpfs: Line = ZERO  # its files in memory, which can be neither dropped nor swapped
+    tmpfs: Line = ZERO  # files in memory, which can be neither dropped nor swapped
     disk: Line = ZERO
     inodes: Line = ZERO
-    steady_cpu: Line = ZERO  # its demand beside bursts
+    steady_cpu: Line = ZERO  # the CPU demand apart from bursts
     cpu: Line = ZERO
 
     @property
@@ -60,5 +62,6 @@ class Process:
 
     def use(self, trouble: CpuTrouble, lasts: float) -> Use:
         lines = self.cpu, self.heap + self.tmpfs, self.cache, self.swap, self.disk, self.inodes
-        may_bend = self.worker.behaviour.declares_use or any(line.slope for line in lines)  # autoscalers wake for it
-        return Use(*lines, trouble, self.memory_stalled, lasts if may_bend else math.inf)
+        # Autoscalers wake up when a use that may change has run out.
+        may_change = self.worker.behaviour.declares_use or any(line.slope for line in lines)
+        return Use(*lines, trouble, self.memory_stalled, lasts if may_change else math.inf)

@@ -1,4 +1,4 @@
-"""Sharing by weight: what the kernel's fair scheduler comes to over any stretch longer than a few slices."""
+"""Sharing by weight, which is what the kernel's fair scheduler achieves over more than a few time slices."""
 
 from dataclasses import dataclass, field
 from math import fsum
@@ -7,24 +7,24 @@ from apiserver.model.values.curve import ZERO, Horizon, Line, total
 
 
 def share(supply: Line, demands: list[Line], weights: list[int], horizon: Horizon) -> list[Line]:
-    """Weighted max-min fairness: whoever wants less than a fair part gets it, and the rest split what is left."""
+    """Split `supply` by weighted max-min fairness: demands below their fair part are met, and the rest is split."""
     granted = list(demands)
     if not horizon.less(supply, total(demands)):
         return granted
-    hungry = list(range(len(demands)))
-    while hungry:
-        per_weight = supply * (1 / fsum(weights[index] for index in hungry))
-        still = []
-        for index in hungry:
+    unsatisfied = list(range(len(demands)))
+    while unsatisfied:
+        per_weight = supply * (1 / fsum(weights[index] for index in unsatisfied))
+        remaining = []
+        for index in unsatisfied:
             if horizon.less(part := per_weight * weights[index], demands[index]):
                 granted[index] = part
-                still.append(index)
+                remaining.append(index)
             else:
                 granted[index] = demands[index]
                 supply -= demands[index]
-        if len(still) == len(hungry):
+        if len(remaining) == len(unsatisfied):
             break
-        hungry = still
+        unsatisfied = remaining
     return granted
 
 
@@ -36,18 +36,18 @@ class CpuGroup:
     limit: float | None = None
     demand: Line = ZERO
     children: list["CpuGroup"] = field(default_factory=list)
-    wanted: Line = ZERO  # its demand, within its limit
+    wanted: Line = ZERO  # the group's demand, capped at its limit
     granted: Line = ZERO
 
     def divide(self, horizon: Horizon) -> None:
-        """On the root, whose limit is the node's cores: fill in `granted` throughout."""
+        """Fill in `granted` throughout the tree. Call this on the root, whose limit is the node's cores."""
         self._grant(self._want(horizon), horizon)
 
     def reach(self, path: list["CpuGroup"], demand: Line, horizon: Horizon) -> Line:
-        """What the end of `path` would get if it asked for `demand` and nothing on the path had a quota."""
+        """Return what the last group of `path` would get if it asked for `demand` and no group on it had a quota."""
         if self.limit is None or not horizon.less(Line(self.limit), self.wanted + demand):
             return demand
-        asks = [demand]  # by each group on the path, from the top
+        asks = [demand]  # what each group on the path asks for, from the top
         for group, child in zip(path[-2::-1], path[:0:-1], strict=True):
             asks.insert(0, asks[0] + total(each.wanted for each in group.children if each is not child))
         supply = Line(self.limit)

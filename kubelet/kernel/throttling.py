@@ -1,4 +1,4 @@
-"""What `cpu.max` does to work that comes in bursts, without stepping through the periods."""
+"""Computes how `cpu.max` throttles work that comes in bursts, without stepping through the periods."""
 
 import math
 from functools import lru_cache
@@ -12,7 +12,7 @@ _NOISE = 1e-9
 
 
 class _Served(NamedTuple):
-    """Times are in periods, and work is in core periods."""
+    """The state after a burst has been served. Times are in periods, and work is in core periods."""
 
     end: float = 0.0
     last_period: int = -1
@@ -23,10 +23,10 @@ class _Served(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def bursts_under_quota(burst: Burst, threads: int, speed: float, limit: float | None, period: float) -> CpuTrouble:
-    """The settled pattern of bursts that run at `speed` cores whenever quota is left, and that keep up.
+    """Return the steady-state throttling of bursts that run at `speed` cores while quota is left, with no backlog.
 
     Bursts and periods begin together, so the pattern repeats when they next coincide. The first
-    such cycle starts with no work left over, and every later one is like the second.
+    such cycle starts with no work left over, and every later cycle is like the second.
     """
     alone = burst.work / threads
     if limit is None:

@@ -1,1 +1,1 @@
-"""An admitted pod's life: its containers, images and status."""
+"""The lifecycle of an admitted pod: its worker, containers, images and status."""

@@ -1,4 +1,4 @@
-"""Pods that were running before this kubelet knew of them: their state is read back from their status."""
+"""Adopts pods that were running before this kubelet knew of them, by reading their state back from their status."""
 
 from apiserver.model.core.pod import Pod, container_statuses
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
@@ -56,7 +56,7 @@ def _restore(worker: PodWorker, container: Container, status: Obj) -> None:
 
 
 def _time_of(worker: PodWorker, timestamp: str | None) -> float:
-    """A time that cannot be read, or lies ahead, is now."""
+    """Return the timestamp as emulated time. A timestamp that is invalid or in the future counts as now."""
     try:
         ago = worker.clock.unix_time() - parse_timestamp(timestamp or "")
     except (TypeError, ValueError):

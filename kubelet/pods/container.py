@@ -18,6 +18,8 @@ BACKOFF_RESET_SECONDS = 600.0
 
 
 class State(Enum):
+    """A container's state, spelt as in its status."""
+
     WAITING = "waiting"
     RUNNING = "running"
     TERMINATED = "terminated"
@@ -27,6 +29,8 @@ WAITING, RUNNING, TERMINATED = State
 
 
 class Files(NamedTuple):
+    """The disk space and inodes that a container's files take."""
+
     size: float = 0.0  # bytes
     inodes: float = 0.0
 
@@ -35,28 +39,30 @@ NO_FILES = Files()
 
 
 class Container(Struct, eq=False):
+    """One container of a pod: its state, its timers and its restart backoff."""
+
     spec: ContainerSpec
-    allocated: ContainerSpec  # ahead of `spec` while a resize is in progress
+    allocated: ContainerSpec  # the size that is allocated, which `spec` lags while a resize is in progress
     script: Script
     image: str
     state: State = WAITING
-    detail: Obj | None = None  # of the state, as the status shows it
-    last: Obj | None = None  # how its previous run ended
+    detail: Obj | None = None  # the fields of the state, as the status shows them
+    last: Obj | None = None  # how the previous run ended
     ready: bool = False
     restarts: int = 0
     exit_code: int = 0
-    started_at: float = 0.0  # moved on by the time spent suspended
+    started_at: float = 0.0  # shifted later by the time spent suspended
     finished_at: float = 0.0
-    backoff: float = 0.0  # before its next restart
-    must_restart: bool = False  # whatever the policy: it was resized or given a new image
+    backoff: float = 0.0  # seconds before the next restart
+    must_restart: bool = False  # regardless of the restart policy, after a resize or a change of image
     signalled_at: float | None = None
-    timer: Timer | None = None  # its exit while it runs, and the end of its backoff while it waits
+    timer: Timer | None = None  # the exit of a running container, or the end of a waiting container's backoff
     ready_timer: Timer | None = None
     kill_timer: Timer | None = None
-    told: Use | None = None  # what the recorder holds its use to be
-    started: bool = False  # it runs, and has passed its startup probe
-    has_started: bool = False  # in any run since the node booted
-    files: Files = NO_FILES  # its own in its emptyDir, as of the machine's latest plan
+    recorded_use: Use | None = None  # the use that was last sent to the recorder
+    started: bool = False  # running, and past the startup probe
+    has_started: bool = False  # `started` in any run since the node booted
+    files: Files = NO_FILES  # this container's files in its emptyDir, as of the machine's latest plan
 
     def start(self, now: float, timestamp: str) -> None:
         self.restarts += self.last is not None
@@ -67,7 +73,7 @@ class Container(Struct, eq=False):
             self.started = self.has_started = True
 
     def pass_probe(self) -> None:
-        """The startup probe first, and the readiness probe with it unless that waits longer."""
+        """Pass the next probe. The readiness probe passes with the startup probe, unless its delay is longer."""
         self.ready = self.started or self.spec.ready_after <= self.spec.started_after
         self.started = self.has_started = True
 
@@ -75,21 +81,21 @@ class Container(Struct, eq=False):
         assert self.detail
         self.cancel_timers()
         self.state, self.exit_code, self.finished_at, self.ready = TERMINATED, code, clock.now(), False
-        self.signalled_at = self.told = None
+        self.signalled_at = self.recorded_use = None
         self.started = False
         started = self.detail["startedAt"]
         self.detail = {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": clock.timestamp()}
 
     def await_restart(self, longest: float) -> float:
-        """The backoff, which counts from its exit. The first restart has none."""
+        """Move to Waiting, and return the backoff, counted from the exit. The first restart has no backoff."""
         if self.must_restart or self.finished_at - self.started_at > BACKOFF_RESET_SECONDS:
             self.backoff = 0.0
         delay, self.backoff = self.backoff, min(max(2 * self.backoff, INITIAL_BACKOFF_SECONDS), longest)
         self.state, self.last, self.detail, self.must_restart = WAITING, self.detail, None, False
         return delay
 
-    def give_up(self) -> None:
-        """It was waiting, and its pod ends."""
+    def abandon(self) -> None:
+        """Mark a waiting container as terminated, because its pod is ending."""
         self.cancel_timers()
         never_ran: Obj = {
             "exitCode": SIGKILL_EXIT_CODE,

@@ -1,25 +1,38 @@
-"""A node's images: those that it has, and those that it pulls."""
+"""A node's container images, and their pulls."""
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from apiserver.client.clocks.clock import Timer
 from apiserver.model import requests
+from apiserver.model.core.node import Node
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.duration import MAX_SECONDS
-from kubelet.pods.host import Host
+from kubelet.config import KubeletConfig
+from kubelet.link import Link
 from kubelet.wording import go_duration
 
 STATUS_PERIOD_SECONDS = 10.0
 MAX_LISTED = 50  # nodeStatusMaxImages
 
 
+class ImageHost(Protocol):
+    """What image pulls need of their kubelet."""
+
+    link: Link
+    config: KubeletConfig
+
+    @property
+    def node(self) -> Node: ...
+
+
 @dataclass(slots=True)
 class _Pull:
     size: int
-    asked: float
+    requested_at: float
     waiters: dict[str, tuple[Obj, Callable[[], None]]]  # by the pod's UID
 
 
@@ -28,9 +41,9 @@ def full_name(image: str) -> str:
 
 
 class Images:
-    """An image of unknown size takes no time to pull."""
+    """Pulls a node's images, and lists them in the node's status. An image of unknown size takes no time to pull."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: ImageHost) -> None:
         self._host = host
         self._pulled: dict[str, int] = {}
         self._pulls: dict[str, _Pull] = {}
@@ -38,7 +51,7 @@ class Images:
         self._listing: Timer | None = None
 
     def is_present(self, image: str, size: int, pod: Obj, then: Callable[[], None]) -> bool:
-        """If not, it is pulled and `then` is called."""
+        """Return whether the node has the image. If not, pull the image and call `then` when the pull ends."""
         name, clock = full_name(image), self._host.link.context.clock
         if name in self._pulled or name in self._listed_names():
             return True
@@ -57,6 +70,7 @@ class Images:
         return False
 
     def post(self) -> None:
+        """Add the newly pulled images to the node's status."""
         self._listing, listed = None, self._listed()
         known = self._listed_names()
         new: list[Obj] = [
@@ -84,10 +98,11 @@ class Images:
     def _finish(self, name: str, seconds: float) -> None:
         pull, link = self._pulls.pop(name), self._host.link
         self._pulled[name] = pull.size
+        link.context.log("%s pulled image %s", self._host.node.name, name)
         self.post()
         self._start_pulls()
-        took, in_all = go_duration(seconds), go_duration(link.context.clock.now() - pull.asked)
-        message = f'Successfully pulled image "{name}" in {took} ({in_all} including waiting). '
+        took, with_waiting = go_duration(seconds), go_duration(link.context.clock.now() - pull.requested_at)
+        message = f'Successfully pulled image "{name}" in {took} ({with_waiting} including waiting). '
         for pod, then in pull.waiters.values():
             link.event(pod, "Normal", "Pulled", f"{message}Image size: {pull.size} bytes.")
             then()

@@ -1,4 +1,4 @@
-"""A pod's `readinessGates`: conditions that others set, and without which it is not Ready."""
+"""A pod's `readinessGates`: conditions that other components set, and that must be True for the pod to be Ready."""
 
 from apiserver.model.core.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
 from apiserver.model.kinds import PODS
@@ -10,7 +10,7 @@ OWN_CONDITIONS = frozenset(("Initialized", "Ready", "ContainersReady", RESIZE_PE
 
 
 def closed_gates(gates: tuple[str, ...], pod: Obj) -> str:
-    """Upstream's message about the gates that are not True. It is empty if all are."""
+    """Return upstream's message about the gates that are not True, or "" if all are True."""
     messages = []
     for gate in gates:
         if not (condition := condition_of(pod, gate)):
@@ -21,7 +21,7 @@ def closed_gates(gates: tuple[str, ...], pod: Obj) -> str:
 
 
 def status_patch(pod: Obj, status: Obj, gates: tuple[str, ...]) -> Request:
-    """A strategic patch, which cannot undo a gate's condition that was set while the patch was on its way."""
+    """Return a strategic patch, which cannot undo a gate's condition that was set while the patch was in flight."""
     kept = [{"reason": None, "message": None} | each for each in status["conditions"] if each["type"] not in gates]
     gone = OWN_CONDITIONS - {each["type"] for each in kept}
     conditions = kept + [{"type": type_, "$patch": "delete"} for type_ in sorted(gone)]

@@ -1,4 +1,4 @@
-"""`schedlab/shared-cpu`: one load, split among an owner's ready pods on whatever nodes."""
+"""`schedlab/shared-cpu`: one CPU load, split among an owner's ready pods across all nodes."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ _Service = tuple[str, ...]
 
 
 class SharedCpu:
-    """Loads follow the scenario's time, of which `elapsed` had passed before this start."""
+    """Splits each shared load. Loads follow the scenario's time, of which `elapsed` passed before this start."""
 
     def __init__(self, elapsed: float = 0.0) -> None:
         self._elapsed = elapsed
@@ -19,7 +19,7 @@ class SharedCpu:
         self._members: dict[_Service, dict[Container, Callable[[], None]]] = {}
 
     def follow(self, worker: PodWorker, on_change: Callable[[], None]) -> None:
-        """`on_change` is called whenever this pod's part changes."""
+        """Add the pod's containers to their loads, or remove them. `on_change` is called when their part changes."""
         takes_load = worker.ready and not worker.ended and worker.grace_ends is None
         for container in worker.containers:
             serves = bool(takes_load and container.ready and container.script.shared_cpu)
@@ -31,8 +31,8 @@ class SharedCpu:
             else:
                 service = self._serving.pop(container)
                 del self._members[service][container]
-            for tell in self._members[service].values() or self._members.pop(service).values():
-                tell()
+            for notify in self._members[service].values() or self._members.pop(service).values():
+                notify()
 
     def part(self, container: Container, load: Curve, now: float, horizon: Horizon) -> Line:
         if container not in self._serving:
@@ -41,7 +41,7 @@ class SharedCpu:
 
 
 def _owner(pod: Pod) -> _Service:
-    """A Deployment's ReplicaSets count as one, so that a rollout does not double the load."""
+    """Return whose load the pod shares. A Deployment's ReplicaSets count as one, so a rollout does not double it."""
     if pod.owner is None:
         return pod.namespace, "", pod.job
     name = pod.owner["name"].removesuffix(f"-{pod.labels.get('pod-template-hash')}")

@@ -17,6 +17,8 @@ STORAGE = "ephemeral-storage"
 
 
 class Role(Enum):
+    """Whether a container is an init container, a sidecar or a main container."""
+
     INIT = "init"
     SIDECAR = "sidecar"
     MAIN = "main"
@@ -26,30 +28,34 @@ INIT, SIDECAR, MAIN = Role
 
 
 class ContainerSpec(Struct, frozen=True, gc=False):
+    """The parsed spec of one container. Times are in seconds."""
+
     name: str
     image: str
     role: Role
     requests: Resources
-    limits: Resources  # the pod's own where the container has none
-    usual: Resources  # what it uses unless it says otherwise
-    resources: Obj  # as written
-    restarts_to_resize: tuple[str, ...]  # resources
+    limits: Resources  # the pod-level limits apply where the container has none
+    usual: Resources  # what the container uses unless its annotations declare a use
+    resources: Obj  # the `resources` field as written
+    restarts_to_resize: tuple[str, ...]  # the resources whose resizePolicy is RestartContainer
     ready_after: float
     pre_stop: float
-    empty_dir: tuple[str, int] | None  # the name and size limit (0 for none) of the volume that it writes to
-    started_after: float = 0.0  # its startup probe's delay
+    empty_dir: tuple[str, int] | None  # the name and size limit (0 for none) of the volume written to
+    started_after: float = 0.0  # the startup probe's initial delay
     post_start: float = 0.0
-    in_memory: bool = False  # its `empty_dir` is a tmpfs
+    in_memory: bool = False  # whether `empty_dir` is a tmpfs
 
 
 class PodSpec(Struct, frozen=True, gc=False):
+    """The parsed spec of one pod."""
+
     containers: tuple[ContainerSpec, ...]  # in the order in which they start
     init_count: int
     qos: str
     priority: int
     critical: bool
     requests: Resources
-    limits: Resources  # each only if every container, or the pod itself, sets it
+    limits: Resources  # a resource is limited only if every container, or the pod itself, limits it
     restart_policy: str
     grace: float
     deadline: float | None
@@ -91,7 +97,7 @@ def _container(raw: Obj, role: Role, pod: Obj) -> ContainerSpec:
         image=raw.get("image") or "",
         role=role,
         requests=requests,
-        limits=_set(container_resources(pod, "limits")) | _set(container_resources(raw, "limits")),
+        limits=_nonzero(container_resources(pod, "limits")) | _nonzero(container_resources(raw, "limits")),
         usual=requests | _unclaimed(pod, requests) if raw is pod["containers"][0] else requests,
         resources=raw.get("resources") or {},
         restarts_to_resize=tuple(
@@ -119,7 +125,7 @@ def _hook_seconds(container: Obj, name: str) -> float:
 
 
 def _unclaimed(pod: Obj, first: Resources) -> Resources:
-    """The first container also uses what the pod as a whole requests beyond its containers."""
+    """Return the first container's requests plus what the pod-level requests add beyond all containers."""
     claimed = effective_requests({**pod, "resources": None, "overhead": None}) if pod.get("resources") else {}
     return {
         name: first.get(name, 0) + max(0, amount - claimed.get(name, 0))
@@ -129,18 +135,21 @@ def _unclaimed(pod: Obj, first: Resources) -> Resources:
 
 def _pod_limits(spec: Obj) -> Resources:
     def limits(holder: Obj) -> Resources:
-        return _set(container_resources(holder, "limits"))
+        return _nonzero(container_resources(holder, "limits"))
 
     holders = [*(spec.get("initContainers") or ()), *spec["containers"]]
     summed = effective_requests({**spec, "resources": None}, limits)
     complete = {name: amount for name, amount in summed.items() if all(name in limits(each) for each in holders)}
-    if any("ephemeral-storage" in limits(each) for each in holders):  # for disk, the kubelet sums those that are set
+    if any("ephemeral-storage" in limits(each) for each in holders):  # upstream sums the disk limits that are set
         complete["ephemeral-storage"] = summed["ephemeral-storage"]
     return complete | limits(spec)
 
 
 def _written_volume(container: Obj, pod: Obj) -> tuple[tuple[str, int] | None, bool]:
-    """The emptyDir and whether it is a tmpfs. Disk comes first, and /dev/shm is no place for files."""
+    """Return the emptyDir that the container writes to, and whether that is a tmpfs.
+
+    A volume on disk is preferred, and a mount at /dev/shm is ignored.
+    """
     mounts = container.get("volumeMounts") or ()
     writable = [each.get("name") for each in mounts if not each.get("readOnly") and each.get("mountPath") != "/dev/shm"]
     found = [
@@ -160,8 +169,8 @@ def _size_limit(empty_dir: Obj) -> int:
         return 0
 
 
-def _set(limits: Resources) -> Resources:
-    """A limit of 0 is none."""
+def _nonzero(limits: Resources) -> Resources:
+    """Drop the limits of 0, which mean no limit."""
     return {name: amount for name, amount in limits.items() if amount}
 
 

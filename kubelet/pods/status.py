@@ -1,17 +1,15 @@
 """The statuses that a kubelet reports."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from apiserver.model.core.fit import REJECTED_PREFIX, Rejection
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Obj, reusing_last
-from kubelet.pods.container import TERMINATED, State
+from kubelet.pods.container import TERMINATED, Container, State
 from kubelet.pods.readiness_gates import GATES_NOT_READY, OWN_CONDITIONS
-from kubelet.pods.spec import INIT, ContainerSpec
-
-if TYPE_CHECKING:
-    from kubelet.pods.worker import PodWorker
+from kubelet.pods.spec import INIT, ContainerSpec, PodSpec
 
 
 class Ending(NamedTuple):
@@ -19,7 +17,25 @@ class Ending(NamedTuple):
 
     reason: str
     message: str
-    disruption: str = ""  # the message of its DisruptionTarget condition, if it gets one
+    disruption: str = ""  # the message of the pod's DisruptionTarget condition, if the pod gets one
+
+
+class PodState(Protocol):
+    """The fields of a pod's worker that the pod's status shows."""
+
+    pod: Pod
+    spec: PodSpec
+    containers: list[Container]
+    phase: str
+    start_time: str
+    initialized: str
+    ready: bool
+    ready_since: str
+    closed_gates: str
+    containers_since: str
+    ended: bool
+    ending: Ending | None
+    resize_conditions: tuple[Obj, ...]
 
 
 class _ContainerFacts(Struct, gc=False):
@@ -36,7 +52,7 @@ class _ContainerFacts(Struct, gc=False):
 
 
 class _PodFacts(Struct, gc=False):
-    """All that a status is made from, so that pods of which the same is true can share one."""
+    """Everything that a status is built from, so that pods with equal facts can share one status."""
 
     containers: list[_ContainerFacts]
     init_count: int
@@ -49,7 +65,7 @@ class _PodFacts(Struct, gc=False):
     containers_since: str
     ended: bool
     ending: Ending | None
-    conditions: list[Obj] | None  # as they were last seen
+    conditions: list[Obj] | None  # the pod's conditions, as the kubelet last saw them
     resize_conditions: tuple[Obj, ...]
 
 
@@ -58,7 +74,7 @@ def rejected(rejection: Rejection, now: str) -> Obj:
     return {"phase": "Failed", "reason": rejection.reason, "message": message, "startTime": now}
 
 
-def pod_status(worker: "PodWorker", now: str) -> Obj:
+def pod_status(worker: PodState, now: str) -> Obj:
     containers = [
         _ContainerFacts(
             c.spec, c.allocated, c.image, c.state, c.detail, c.last, c.ready, c.restarts, c.exit_code, c.started

@@ -1,4 +1,4 @@
-"""A pod that states only its duration is read by a short cut, which must say what the long way says."""
+"""A pod that states only its duration is parsed by a fast path, which must agree with the full parser."""
 
 import pytest
 

@@ -47,13 +47,13 @@ def test_shares_keep_to_capacity_limits_and_demand_and_leave_no_wanted_cpu_idle(
                 group.granted.after(time), abs=1e-4
             )
             most = max(child.granted.after(time) / child.weight for child in group.children)
-            for child in group.children:  # nobody gets more for its weight than one who goes short
+            for child in group.children:  # no group gets more for its weight than a group that is left short
                 if child.granted.after(time) < could_use(child, time) - 1e-3:
                     assert child.granted.after(time) / child.weight == pytest.approx(most, abs=1e-4)
 
 
 def period_by_period(work, interval, threads, quota, cycles):
-    """In milliseconds. Each burst's time, and per 100 ms period whether it ran and how long it was throttled."""
+    """Return each burst's time, and for each 100 ms period whether work ran and how long it was throttled, in ms."""
     queue, times, periods, arrived = [], [], [], 0
     for start in range(0, cycles, 100):
         now, left, ran, throttled = Fraction(start), Fraction(quota), False, Fraction(0)

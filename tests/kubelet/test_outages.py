@@ -46,7 +46,7 @@ def test_a_reboot_restarts_containers_by_their_policy_and_runs_init_containers_a
     assert [round(row(cluster, name)["usage_usec"] / 1e6) for name in ("never", "always")] == [10, 20]
 
 
-def test_what_ends_unheard_is_reported_on_return(make_cluster):
+def test_a_pod_that_ends_during_an_outage_is_reported_afterwards(make_cluster):
     for fault in ("silent", "kubelet-down"):
         cluster = make_cluster(nodes=pool())
         cluster.add(user("a", {"cpu": 1}, does={"duration": 5}))

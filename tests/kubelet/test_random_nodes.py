@@ -1,4 +1,4 @@
-"""Random pods, edits and outages on one small node, held to what must be true whatever happens."""
+"""Invariants of one small node under random pods, edits and outages."""
 
 import os
 from random import Random

@@ -13,7 +13,7 @@ def set_gate(cluster, status):
     cluster.call("patch", PODS, "default", "p", body, "status", patch_type="strategic")
 
 
-def told(cluster, type_):
+def reported(cluster, type_):
     found = condition(cluster.pod("p"), type_)
     return found["status"], found.get("reason"), found.get("message")
 
@@ -22,19 +22,19 @@ def test_a_pod_is_ready_only_while_its_gate_is_true(cluster):
     cluster.add(node("n1"), pod("p", on="n1", spec=GATED))
     cluster.advance("10s")
     missing = f'corresponding condition of pod readiness gate "{GATE}" does not exist.'
-    assert told(cluster, "Ready") == ("False", "ReadinessGatesNotReady", missing)
+    assert reported(cluster, "Ready") == ("False", "ReadinessGatesNotReady", missing)
     containers_ready = condition(cluster.pod("p"), "ContainersReady")
-    assert told(cluster, "ContainersReady") == ("True", None, None)
+    assert reported(cluster, "ContainersReady") == ("True", None, None)
 
     set_gate(cluster, "True")
     cluster.advance("10s")
-    assert told(cluster, "Ready") == ("True", None, None)
+    assert reported(cluster, "Ready") == ("True", None, None)
     assert condition(cluster.pod("p"), "Ready")["lastTransitionTime"] == "2025-01-01T00:00:10Z"
 
     set_gate(cluster, "False")
     cluster.advance("10s")
     closed = f'the status of pod readiness gate "{GATE}" is not "True", but False'
-    assert told(cluster, "Ready") == ("False", "ReadinessGatesNotReady", closed)
+    assert reported(cluster, "Ready") == ("False", "ReadinessGatesNotReady", closed)
     assert condition(cluster.pod("p"), "ContainersReady") == containers_ready
 
 
@@ -46,11 +46,11 @@ def test_the_kubelets_report_never_undoes_a_gate_that_was_set_meanwhile(make_clu
     cluster.advance(after)
     set_gate(cluster, "True")
     cluster.advance("20s")
-    assert told(cluster, "Ready") == ("True", None, None)
+    assert reported(cluster, "Ready") == ("True", None, None)
 
 
 def test_a_pod_with_a_closed_gate_still_ends(cluster):
     cluster.add(node("n1"), pod("p", on="n1", duration="5s", spec=GATED))
     cluster.advance("10s")
     assert cluster.status("p")["phase"] == "Succeeded"
-    assert told(cluster, "Ready") == told(cluster, "ContainersReady") == ("False", "PodCompleted", None)
+    assert reported(cluster, "Ready") == reported(cluster, "ContainersReady") == ("False", "PodCompleted", None)

@@ -21,7 +21,7 @@ def sidecar(**more):
     return [container("proxy", restartPolicy="Always", **more), container("setup")]
 
 
-def test_what_follows_a_sidecar_waits_until_it_has_started_but_not_until_it_is_ready(cluster):
+def test_what_follows_a_sidecar_waits_for_its_startup_probe_but_not_for_its_readiness(cluster):
     does = {"duration.setup": 5, "duration": 20}
     cluster.add(
         user("startup", does=does, initContainers=sidecar(startupProbe=probe(60), readinessProbe=probe(70))),

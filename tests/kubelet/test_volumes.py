@@ -14,7 +14,7 @@ def cluster(make_cluster):
 
 
 def writer(name, does, limits=None, restart="Never", **empty_dir):
-    """It has an init container if `does` speaks of one."""
+    """Return a pod that writes to an emptyDir. The pod has an init container if `does` names one."""
     init = [container("init", None, limits, **MOUNT)] if "disk.init" in does else []
     containers, volumes = [container("main", None, limits, **MOUNT)], [{"name": "v", "emptyDir": empty_dir}]
     return user(name, does=does, containers=containers, initContainers=init, volumes=volumes, restartPolicy=restart)

@@ -20,8 +20,8 @@ FAULTS = (
 )
 
 
-def random_story(seed):
-    """A timeline, and the replicas and version that it leaves each workload with."""
+def random_timeline(seed):
+    """Return a timeline, and the replicas and version that each workload has at the timeline's end."""
     random, timeline = Random(seed), []
     wanted = {"deployment/web": [3, ""], "statefulset/db": [2, ""], "daemonset/agent": [NODES, ""]}
     for at in sorted(random.uniform(0, 60) for _ in range(16)):
@@ -42,7 +42,7 @@ def random_story(seed):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SCHEDLAB_STORIES", "6"))))
 def test_after_random_changes_and_faults_exactly_the_wanted_pods_run(seed):
-    timeline, wanted = random_story(seed)
+    timeline, wanted = random_timeline(seed)
     manifests = [
         deployment("web", 3, strategy={"type": "Recreate" if seed % 3 else "RollingUpdate"}),
         app("StatefulSet", "db", replicas=2, podManagementPolicy="Parallel" if seed % 2 else "OrderedReady"),

@@ -27,7 +27,7 @@ def test_pods_follow_nodes_as_they_come_and_change_their_labels(start):
     assert status["desiredNumberScheduled"] == status["numberAvailable"] == status["updatedNumberScheduled"] == 3
 
 
-def test_a_cordon_does_not_keep_it_off_and_no_schedule_spares_a_pod_that_is_there(start):
+def test_a_cordon_does_not_keep_a_daemon_off_and_no_schedule_spares_a_pod_that_is_there(start):
     cluster = start(app("DaemonSet", "agent"), nodes=1)
     taints = {"taints": [{"key": "special", "effect": "NoSchedule"}]}
     cluster.add(node("cordoned", spec={"unschedulable": True}), node("tainted", spec=taints))

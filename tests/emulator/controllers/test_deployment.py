@@ -22,7 +22,7 @@ def running(make_cluster):
 
 
 def sizes(cluster):
-    """By revision."""
+    """Return the ReplicaSets' sizes, by revision."""
     return {
         int(each["metadata"]["annotations"][REVISION]): each["spec"]["replicas"] for each in cluster.list(REPLICA_SETS)
     }

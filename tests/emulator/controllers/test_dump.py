@@ -1,4 +1,4 @@
-"""A real cluster's objects as manifests are taken over as they stand."""
+"""The controllers take over a dump of a real cluster's objects without changing them."""
 
 import pytest
 
@@ -67,7 +67,7 @@ def test_nothing_is_rolled_made_or_collected(make_cluster, dump, left_out):
     assert cluster.get(DEPLOYMENTS, "web")["status"]["updatedReplicas"] == 2
 
 
-def test_its_workloads_can_then_be_rolled(make_cluster, dump):
+def test_a_dumps_workloads_can_then_be_rolled(make_cluster, dump):
     cluster = make_cluster(manifests=dump, schedulers=SCHEDULER)
     cluster.advance("1s")
     for resource, name in ((DEPLOYMENTS, "web"), ("daemonsets.apps", "agent"), ("statefulsets.apps", "db")):
@@ -76,7 +76,7 @@ def test_its_workloads_can_then_be_rolled(make_cluster, dump):
     assert versions(cluster.list(PODS)) == ["2"] * 5
 
 
-def test_a_node_that_was_dead_there_stays_dead(make_cluster):
+def test_a_node_that_was_dead_in_the_dump_stays_dead(make_cluster):
     dead = dumped(node("dead", status={"conditions": [{"type": "Ready", "status": "Unknown"}]}))
     cluster = make_cluster(manifests=[dead, node("well", cpu=1), deployment("web", 2)], schedulers=SCHEDULER)
     cluster.advance("10m")

@@ -50,7 +50,7 @@ def wide_job(name, pods, template=None):
 
 
 def counts(cluster, measure, *steps):
-    """What `measure` gives after each of the steps of time."""
+    """Return the value of `measure` after each step of time."""
     return [cluster.advance(step) or measure(cluster) for step in steps]
 
 
@@ -79,7 +79,7 @@ def test_each_controller_has_a_bucket_of_its_own_and_a_mapping_raises_them(start
 
 @pytest.mark.parametrize("engine", ["omega", "mapreduce", "slurm", "lsf", "yarn"])
 def test_work_for_an_exempt_engine_is_neither_held_nor_in_the_way(start, engine):
-    other = pod("x", cpu=99, scheduler="other")  # it fits no node, so no conflict brings a replacement
+    other = pod("x", cpu=99, scheduler="other")  # this pod fits no node, so no conflict replaces it
     manifests = wide_job("j", 100, other), deployment("d", 100, other), wide_job("limited", 100)
     cluster = start(*manifests, schedulers=[*SCHEDULER, {"name": "other", "engine": engine}])
     alone = start(manifests[-1])
@@ -109,7 +109,7 @@ def test_an_owner_that_is_deleted_midway_leaves_no_pod_and_counts_once(start, ow
     cluster.call("delete", resource, "default", "x", {"propagationPolicy": "Background"})
     cluster.virtual.loop.run()
     assert (cluster.list(PODS), cluster.result()["workloads"]["other"]["jobs"]) == ([], 1)
-    assert pods_made(cluster) < 70 if resource == JOBS else pods_made(cluster) == 200  # its sync goes on, as upstream's
+    assert pods_made(cluster) < 70 if resource == JOBS else pods_made(cluster) == 200  # as upstream, the sync goes on
 
 
 def test_a_restart_in_the_middle_of_a_sync_makes_no_pod_twice(start):

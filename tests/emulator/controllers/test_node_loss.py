@@ -12,7 +12,7 @@ from tests.support.builders import node, pod
 UNREACHABLE = "node.kubernetes.io/unreachable"
 
 
-def strike(cluster, fault, *nodes):
+def set_fault(cluster, fault, *nodes):
     for name in nodes:
         patch(cluster, NODES, name, metadata={"annotations": {"schedlab/fault": fault}})
 
@@ -38,8 +38,8 @@ def renewed(cluster, name):
 
 
 @pytest.fixture
-def mortal(monkeypatch):
-    """Processes may stall and die unseen, as on the real clock."""
+def real_heartbeats(monkeypatch):
+    """Use the real clock's heartbeats, which allow for processes that stall or die unnoticed."""
     monkeypatch.setattr(VirtualClock, "longest_stall", 1.0)
 
 
@@ -55,7 +55,7 @@ def pair(make_cluster):
 
 @pytest.mark.parametrize("fault", ["silent", "kubelet-down", "node-down"])
 def test_a_silent_node_is_unknown_after_50_seconds_and_loses_its_pods_300_later(pair, fault):
-    strike(pair, fault, "n-0")
+    set_fault(pair, fault, "n-0")
     pair.advance("50s")
     assert (readiness(pair, "n-0"), len(ready(pair))) == ("True", 2)
     pair.advance("3s")
@@ -68,7 +68,7 @@ def test_a_silent_node_is_unknown_after_50_seconds_and_loses_its_pods_300_later(
     pair.advance("1h")
     (stuck,) = terminating(pair)
     assert condition_of(pair.pod(stuck), "DisruptionTarget")["reason"] == "DeletionByTaintManager"
-    strike(pair, None, "n-0")
+    set_fault(pair, None, "n-0")
     pair.advance("5s")
     assert (readiness(pair, "n-0"), taints(pair, "n-0"), terminating(pair)) == ("True", [], [])
 
@@ -76,16 +76,16 @@ def test_a_silent_node_is_unknown_after_50_seconds_and_loses_its_pods_300_later(
 @pytest.mark.parametrize(("fault", "restarts"), [("silent", 0), ("kubelet-down", 0), ("node-down", 1)])
 def test_a_node_that_returns_in_time_keeps_its_pods(pair, fault, restarts):
     before = names(ready(pair))
-    strike(pair, fault, "n-0")
+    set_fault(pair, fault, "n-0")
     pair.advance("340s")
-    strike(pair, None, "n-0")
+    set_fault(pair, None, "n-0")
     pair.advance("10m")
     assert (names(ready(pair)), taints(pair, "n-0")) == (before, [])
     assert sum(each["status"]["containerStatuses"][0]["restartCount"] for each in ready(pair)) == restarts
 
 
 def test_a_pod_on_a_silent_node_keeps_its_other_conditions(pair):
-    strike(pair, "silent", "n-0")
+    set_fault(pair, "silent", "n-0")
     pair.advance("10m")
     (stuck,) = terminating(pair)
     conditions = {each["type"]: each["status"] for each in pair.status(stuck)["conditions"]}
@@ -95,7 +95,7 @@ def test_a_pod_on_a_silent_node_keeps_its_other_conditions(pair):
 
 def test_a_lease_is_renewed_on_read_and_stands_still_while_its_node_is_silent(pair):
     start = renewed(pair, "n-0")
-    strike(pair, "silent", "n-0")
+    set_fault(pair, "silent", "n-0")
     pair.advance("105s")
     assert renewed(pair, "n-0") - start == pytest.approx(0, abs=10.1)
     assert renewed(pair, "n-1") - start == pytest.approx(105, abs=10)
@@ -109,7 +109,7 @@ def test_idle_nodes_cost_no_write_in_a_virtual_year(make_cluster):
     assert (cluster.registry.cache.version, readiness(cluster, "n-0")) == (before, "True")
 
 
-def test_a_fleet_that_could_die_unseen_writes_one_heartbeat_for_all_its_nodes(mortal, make_cluster):
+def test_a_fleet_that_could_die_unseen_writes_one_heartbeat_for_all_its_nodes(real_heartbeats, make_cluster):
     cluster = make_cluster(nodes=[pool(50)])
     cluster.advance("5s")
     before = cluster.registry.cache.version
@@ -119,7 +119,7 @@ def test_a_fleet_that_could_die_unseen_writes_one_heartbeat_for_all_its_nodes(mo
     assert cluster.now == 605
 
 
-def test_the_death_of_the_whole_fleet_is_noticed_but_evicts_nothing(mortal, pair):
+def test_the_death_of_the_whole_fleet_is_noticed_but_evicts_nothing(real_heartbeats, pair):
     before = names(ready(pair))
 
     def while_it_is_dead():
@@ -132,14 +132,14 @@ def test_the_death_of_the_whole_fleet_is_noticed_but_evicts_nothing(mortal, pair
     assert (names(ready(pair)), taints(pair, "n-0")) == (before, [])
 
 
-def test_a_long_outage_of_the_api_server_is_not_blamed_on_the_nodes(mortal, pair):
+def test_a_long_outage_of_the_api_server_is_not_blamed_on_the_nodes(real_heartbeats, pair):
     restart(pair, "apiserver", down_for="5m")
     pair.advance("2m")
     assert pair.events("NodeNotReady") == []
 
 
 def test_a_restart_of_the_controllers_only_postpones_an_eviction(pair):
-    strike(pair, "node-down", "n-0")
+    set_fault(pair, "node-down", "n-0")
     pair.advance("100s")
     restart(pair, "controllers")
     pair.advance("302s")
@@ -153,18 +153,18 @@ def test_a_restart_of_the_controllers_only_postpones_an_eviction(pair):
 )
 def test_each_zone_is_tainted_at_the_rate_that_its_state_allows(make_cluster, in_zone, down, tainted):
     cluster = make_cluster(nodes=[pool(in_zone, zones=["a"]), pool(1, name="other", zones=["b"])])
-    strike(cluster, "node-down", *(f"n-{index}" for index in range(down)))
+    set_fault(cluster, "node-down", *(f"n-{index}" for index in range(down)))
     cluster.advance("160s")  # 104 s after the first taint
     assert len(evicting(cluster)) == tainted
 
 
 def test_when_the_last_node_falls_silent_all_evictions_are_called_off(pair):
-    strike(pair, "silent", "n-0")
+    set_fault(pair, "silent", "n-0")
     pair.advance("100s")
-    strike(pair, "silent", "n-1", "spare")
+    set_fault(pair, "silent", "n-1", "spare")
     pair.advance("1h")
     assert (evicting(pair), terminating(pair)) == ([], [])
-    strike(pair, None, "spare")
+    set_fault(pair, None, "spare")
     pair.advance("6m")
     assert nodes_of(ready(pair)) == ["spare", "spare"]
 
@@ -172,7 +172,7 @@ def test_when_the_last_node_falls_silent_all_evictions_are_called_off(pair):
 def test_a_daemons_pod_is_never_evicted_from_a_silent_node(make_cluster):
     cluster = make_cluster(nodes=[pool(2)], schedulers=SCHEDULER, manifests=[app("DaemonSet", "agent")])
     cluster.advance("1s")
-    strike(cluster, "silent", "n-0")
+    set_fault(cluster, "silent", "n-0")
     cluster.advance("1h")
     assert nodes_of(living(cluster)) == ["n-0", "n-1"]
 
@@ -234,7 +234,7 @@ def test_the_pods_of_a_deleted_node_are_collected_after_the_quarantine(pair):
 
 
 def test_the_out_of_service_taint_frees_the_pods_of_a_dead_node(pair):
-    strike(pair, "node-down", "n-0")
+    set_fault(pair, "node-down", "n-0")
     pair.advance("1m")
     patch(pair, NODES, "n-0", spec={"taints": [{"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}]})
     pair.advance("21s")

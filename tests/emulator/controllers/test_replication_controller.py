@@ -2,7 +2,7 @@ from apiserver.model.kinds import PODS, REPLICATION_CONTROLLERS
 from tests.support.apps import SCHEDULER, app, pool
 
 
-def test_it_keeps_its_pods_and_releases_those_that_a_new_selector_misses(make_cluster):
+def test_a_replication_controller_keeps_its_pods_and_releases_those_that_a_new_selector_misses(make_cluster):
     cluster, wanted = make_cluster(nodes=[pool(2)], schedulers=SCHEDULER), app("ReplicaSet", "web")
     del wanted["spec"]["selector"]
     wanted["spec"]["replicas"] = 2
