@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from apiserver.model.objects import Obj
 
@@ -13,7 +13,7 @@ ChangeType = Literal["ADDED", "MODIFIED", "DELETED"]
 
 
 class Change(Struct, gc=False):
-    """It caches its encodings and its parsed form, so each is made once however many watch."""
+    """A change to an object. Its encodings and its parsed form are made on first use, and shared by all watchers."""
 
     type: ChangeType
     resource: str
@@ -22,10 +22,16 @@ class Change(Struct, gc=False):
     version: int
     time: float = 0.0
     previous: Obj | None = None
-    as_msgpack: bytes = b""
+    encoded: bytes = b""  # empty until `as_msgpack` is read, unless the writer had to encode the object anyway
     as_json: bytes = b""
     parser: Any = None
     value: Any = None
+
+    @property
+    def as_msgpack(self) -> bytes:
+        if not self.encoded:
+            self.encoded = msgpack.encode(self.object)
+        return self.encoded
 
     def parsed(self, parse: Callable[[Obj], T]) -> T:
         if self.parser is not parse:

@@ -1,5 +1,6 @@
 """The kinds that the API server serves, one row each."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from apiserver.model.apis import autoscalers, gang_kinds, kueue_kinds, volcano_kinds
@@ -166,10 +167,10 @@ _ROWS = (
 
 Kinds = dict[str, Kind]  # by resource
 
-KINDS: Kinds = {kind.resource: kind for kind in _ROWS}  # the built-in ones; a registry's `kinds` adds the defined
-
-
-NOT_DURABLE = frozenset(resource for resource, kind in KINDS.items() if not kind.durable)
+BUILT_IN: Kinds = {kind.resource: kind for kind in _ROWS}
+# The built-in kinds and the add-ons', for components. The API server takes its kinds from its strategies instead.
+KINDS: Kinds = dict(BUILT_IN)
+NOT_DURABLE = frozenset(resource for resource, kind in BUILT_IN.items() if not kind.durable)
 
 
 def is_durable(resource: str) -> bool:
@@ -206,11 +207,21 @@ def defined_kind(definition: Obj) -> Kind:
     )
 
 
+def bundled_kind(definition: Obj) -> Kind:
+    """Return the kind of a definition that comes with schedlab or an add-on, and so is always served."""
+    return defined_kind(definition)._replace(emulated=True)
+
+
+def bundled_kinds(definitions: Iterable[Obj]) -> Kinds:
+    return {each["metadata"]["name"]: bundled_kind(each) for each in definitions}
+
+
 # Where kinds share a name, as PodGroups do, the plain name means the first.
 _BUNDLED = (
     *autoscalers.DEFINITIONS,
     *volcano_kinds.DEFINITIONS,
     *kueue_kinds.DEFINITIONS,
-    *gang_kinds.DEFINITIONS,
+    gang_kinds.COSCHEDULING_GROUP,
+    gang_kinds.NATIVE_WORKLOAD,
 )
-KINDS.update((each["metadata"]["name"], defined_kind(each)._replace(emulated=True)) for each in _BUNDLED)
+KINDS.update(bundled_kinds(_BUNDLED))

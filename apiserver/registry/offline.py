@@ -5,25 +5,26 @@ from contextlib import closing
 from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.model import kinds
 from apiserver.model.bootstrap import system_objects
-from apiserver.model.kinds import NAMESPACES, kind_of
+from apiserver.model.kinds import NAMESPACES, Kinds, kind_of
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.requests import Request
+from apiserver.registry.add_ons import ADD_ONS
+from apiserver.registry.extension import Extension
 from apiserver.registry.refusals import REFUSALS, as_api_error
-from apiserver.registry.state.head import Head
 from apiserver.registry.write.verbs import Verbs
 
 READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)
 _SKIPPED = (kinds.RESOURCE_QUOTAS,)  # they limit what is created, and change nothing in it
 
 
-def admitted(objects: list[Obj]) -> list[Obj]:
+def admitted(objects: list[Obj], extension: Extension = ADD_ONS) -> list[Obj]:
     """The objects as the API server would store them, in the same order. Raises ApiError.
 
     Statuses and UIDs are kept, and namespaces are implied. A kind that is not built in is left as it is.
     """
     with closing(VirtualLoop()) as loop:
-        head = Head(loop.clock(), 0, ())
-    verbs, stored = Verbs(head, 0), list(objects)
+        verbs = Verbs(loop.clock(), 0, extension)
+    head, stored = verbs.head, list(objects)
 
     def create(request: Request) -> Obj:
         try:
@@ -32,7 +33,7 @@ def admitted(objects: list[Obj]) -> list[Obj]:
             raise as_api_error(request, error) from None
         return created
 
-    wanted = {index: request for index, obj in enumerate(objects) if (request := _creation(obj))}
+    wanted = {index: request for index, obj in enumerate(objects) if (request := _creation(obj, head.kinds))}
     for request in _implied(list(wanted.values())):
         create(request)
     for index in sorted(wanted, key=lambda index: _rank(wanted[index].resource)):
@@ -40,8 +41,8 @@ def admitted(objects: list[Obj]) -> list[Obj]:
     return stored
 
 
-def _creation(obj: Obj) -> Request | None:
-    kind = kind_of(str(obj.get("apiVersion")), str(obj.get("kind")))
+def _creation(obj: Obj, served: Kinds) -> Request | None:
+    kind = kind_of(str(obj.get("apiVersion")), str(obj.get("kind")), served)
     if kind is None or kind.resource in _SKIPPED:
         return None
     namespace = ((obj.get("metadata") or EMPTY).get("namespace") or "default") if kind.namespaced else ""

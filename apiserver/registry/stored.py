@@ -4,36 +4,29 @@ Its types and its parsers decide, and not the rules for a new object: what was v
 """
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import json
 
-from apiserver.model.core.node import parse_node
-from apiserver.model.core.pod import parse_pod
-from apiserver.model.kinds import DEFINITIONS, KINDS, NAMESPACES, NODES, PODS, defined_kind
-from apiserver.model.kueue.names import GROUP as KUEUE
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.schema.conformance import conform
-from apiserver.registry.validation.read_fields import check_read_fields
-from apiserver.registry.write import rules
-from apiserver.registry.write.defaults import with_defaults
+from apiserver.registry.add_ons import ADD_ONS
+from apiserver.registry.defaults import with_defaults
+from apiserver.registry.extension import Extension
+from apiserver.registry.kinds import strategies_with
+from apiserver.registry.validation.custom import check_read_fields
+from apiserver.registry.write.decoding import message_of
 
 _VERSION = re.compile("[0-9]{1,18}")
-_PARSERS: dict[str, Callable[[Obj], object]] = {
-    PODS: parse_pod,
-    NODES: parse_node,
-    DEFINITIONS: defined_kind,
-    NAMESPACES: lambda namespace: namespace["metadata"]["labels"],
-}
 
 
-def check_stored(resource: str, key: str, obj: Obj) -> None:
+def check_stored(resource: str, key: str, obj: Obj, extension: Extension = ADD_ONS) -> None:
     """Raises if the object would break the server, or the clients that list it."""
     if not is_json(obj):
         raise ValueError("it holds a value that JSON cannot express")
-    kind = KINDS.get(resource)
-    message = rules.message_of(kind) if kind else None
+    strategy = strategies_with(extension).get(resource)
+    kind = strategy.kind if strategy else None
+    message = message_of(kind) if kind else None
     metadata = conform(obj, message).value["metadata"]
     if not (metadata["uid"] and _VERSION.fullmatch(metadata["resourceVersion"]) and obj["kind"] and obj["apiVersion"]):
         raise ValueError("it lacks a UID, a resourceVersion, a kind or an apiVersion")
@@ -41,15 +34,10 @@ def check_stored(resource: str, key: str, obj: Obj) -> None:
         raise ValueError(f"its metadata names {key_of(obj)}")
     if message and "spec" not in obj and "spec" in with_defaults({"metadata": {}}, message):
         raise KeyError("spec")
-    if parse := _PARSERS.get(resource):
-        parse(obj)
-    if problem := next(iter(check_read_fields(resource, obj)), None):
+    if strategy and strategy.read_fields and (problem := next(check_read_fields(obj, strategy.read_fields), None)):
         raise ValueError(": ".join(problem))
-    if kind and kind.group == KUEUE:
-        from apiserver.registry.validation.kueue import checked
-
-        if problems := checked(obj, obj, "")[1]:
-            raise ValueError(": ".join(problems[0]))
+    if strategy and strategy.check_stored:
+        strategy.check_stored(obj)
 
 
 def is_json(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """What defaults, admission and validation cost pod creation over HTTP, against the same server without them."""
 
 import multiprocessing
+import os
 import shutil
 import socket
 import statistics
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import uvloop
 
+from apiserver.model import fast_paths
 from apiserver.model.kinds import PODS, Kind
 from apiserver.model.objects import key_of
 from apiserver.model.requests import Reply, Request
@@ -64,11 +66,12 @@ def _serve(etcd: Etcd | None, checked: bool, listener: socket.socket, ready: Eve
         if kind.resource != PODS:
             return with_checks(verbs, kind, request)
         metadata = {**request.body["metadata"], "namespace": request.namespace}
-        verbs._identify(kind, metadata)
+        verbs.identify(kind, metadata)
         pod = {**request.body, "metadata": metadata, "status": {"phase": "Pending"}}
-        return Reply(201, verbs._head.put(PODS, key_of(pod), pod))
+        return Reply(201, verbs.head.put(PODS, key_of(pod), pod))
 
     if not checked:
+        os.environ[fast_paths.VARIABLE] = "1"  # the validation cache would otherwise take pods before `Verbs.write`
         Verbs.write = without_checks  # type: ignore[method-assign,assignment]
     settings = ServerSettings()
     if etcd:

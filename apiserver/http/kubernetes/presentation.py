@@ -10,14 +10,13 @@ from apiserver.client.clocks.clock import Clock
 from apiserver.http.kubernetes.encodings import YAML
 from apiserver.http.kubernetes.paths import group_version
 from apiserver.http.responses import JSON, json_response
-from apiserver.http.tables.catalogue import columns_of
-from apiserver.http.tables.columns import Shown
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import format_document
-from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj, parse_timestamp
 from apiserver.model.requests import Request
+from apiserver.registry.printers.columns import Shown
+from apiserver.registry.strategy import Strategy
 
 _META = "meta.k8s.io"
 _TABLE, _METADATA = "Table", "PartialObjectMetadata"
@@ -32,9 +31,9 @@ class _Accepted(NamedTuple):
 class Presenter:
     """Puts the objects of one response, which may be a watch, into the form that the client accepts."""
 
-    def __init__(self, http: web.Request, kind: Kind, request: Request, clock: Clock) -> None:
+    def __init__(self, http: web.Request, strategy: Strategy, request: Request, clock: Clock) -> None:
         self._accepted = _negotiate(http.headers.get(hdrs.ACCEPT, ""))
-        self._kind, self._request, self._clock = kind, request, clock
+        self._strategy, self._kind, self._request, self._clock = strategy, strategy.kind, request, clock
         self._has_sent_columns = False
         self._included = request.options.get("includeObject") or "Metadata"
         if self._accepted.form == _TABLE and self._included not in ("None", "Metadata", "Object"):
@@ -72,7 +71,7 @@ class Presenter:
         return self._form(f"{_METADATA}List", listing["metadata"], items=items)
 
     def _table(self, objects: list[Obj], metadata: Obj) -> Obj:
-        columns = columns_of(self._kind, self._request.version, self._request.subresource)
+        columns = self._strategy.columns_for(self._request.version, self._request.subresource)
         now, rows = parse_timestamp(self._clock.timestamp()), []
         for obj in objects:
             shown = Shown(obj, now)

@@ -32,7 +32,7 @@ class KubernetesRoutes:
 
     async def _serve(self, http: web.Request, found: Route) -> web.StreamResponse:
         kind, request, watch = found
-        presenter = Presenter(http, kind, request, self._registry.clock)
+        presenter = Presenter(http, self._registry.strategy_of(kind), request, self._registry.clock)
         if watch:
             return await StandardWatch(self._registry, request, presenter).respond(http)
         warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request)

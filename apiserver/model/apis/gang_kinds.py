@@ -11,7 +11,5 @@ _GROUP_COLUMNS = (
     *(column(name, f".status.{name.lower()}", "integer") for name in ("Running", "Succeeded", "Failed")),
     AGE,
 )
-DEFINITIONS = (
-    definition(COSCHEDULING_GROUPS, "PodGroup", "v1alpha1", _GROUP_COLUMNS, short="pg pgs"),
-    definition(NATIVE_WORKLOADS, "Workload", "v1alpha1", status=False),
-)
+COSCHEDULING_GROUP = definition(COSCHEDULING_GROUPS, "PodGroup", "v1alpha1", _GROUP_COLUMNS, short="pg pgs")
+NATIVE_WORKLOAD = definition(NATIVE_WORKLOADS, "Workload", "v1alpha1", status=False)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from apiserver.model.objects import Obj
 from apiserver.registry.admission.refusal import ForbiddenError
-from apiserver.registry.write.defaults import PREEMPT_LOWER_PRIORITY
+from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
 
 HIGHEST_USER_PRIORITY = 1_000_000_000
 

@@ -35,7 +35,7 @@ def check_quotas(head: Head, resource: str, new: Obj, old: Obj | None) -> None:
             )
 
 
-def counted_afresh(head: Head, quota: Obj) -> Obj:
+def with_recounted_usage(head: Head, quota: Obj) -> Obj:
     """The quota, with the status that the namespace's objects give it."""
     hard, prefix = quota["spec"].get("hard", {}), f"{quota['metadata']['namespace']}/"
     usages = (
@@ -65,7 +65,7 @@ def charge_quotas(head: Head) -> None:
 def recounts(head: Head) -> list[Request]:
     """Empty patches for the quotas that are out of date, as after deletes from a full store. Each write recounts."""
     quotas = head.tables[RESOURCE_QUOTAS].values()
-    stale = [quota for quota in quotas if counted_afresh(head, quota)["status"] != quota.get("status")]
+    stale = [quota for quota in quotas if with_recounted_usage(head, quota)["status"] != quota.get("status")]
     return [patch(RESOURCE_QUOTAS, quota, {}) for quota in stale]
 
 

@@ -6,20 +6,29 @@ Each `…_like` gives None for an object that is new in some other way, or unsou
 from collections.abc import Hashable
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from apiserver.model.core.pod import JOB_SIZE, TIME_LIMIT, USER
+from apiserver.model.core.shape import shape_of
 from apiserver.model.emulation.behaviour import DURATION
-from apiserver.model.kinds import NAMESPACES, Kind
-from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.requests import Request
+from apiserver.model.errors import ApiError
+from apiserver.model.kinds import BUILT_IN, JOBS, NAMESPACES, PODS, Kind
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, reusing_last
+from apiserver.model.requests import Reply, Request
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.names import are_label_values, dns_label_fault, subdomain_fault
 from apiserver.registry.admission.pods import policy_in
-from apiserver.registry.state.head import Head
-from apiserver.registry.write.drafts import Draft
-from apiserver.registry.write.preparation import job_labels
+from apiserver.registry.kinds.batch import job_labels
+from apiserver.registry.state.head import MAX_OBJECT_BYTES
+from apiserver.registry.validation.pods import check_pod_status
+from apiserver.registry.write.decoding import decoded_status
+from apiserver.registry.write.drafts import Draft, draft_of
+from apiserver.registry.write.verbs import Verbs
 
-_MAX_MOULDS = 4096
+_MAX_TEMPLATES = 4096
+# An object that is built from a template of this size stays below the size limit, even if each label's value is longer.
+_SMALL_BYTES = MAX_OBJECT_BYTES // 32
+_LONGEST_OWNER_TEXT = 253
 _READ_LABELS = {"affinity", "topologySpreadConstraints"}  # their label keys are filled in from the pod's labels
 _A_JOB = {"apiVersion": "batch/v1", "kind": "Job", "controller": True}
 _JOB_COUNTS = ("parallelism", "completions")
@@ -31,10 +40,61 @@ _encode = msgpack.Encoder().encode
 
 
 class ValidationCache:
-    def __init__(self, head: Head) -> None:
-        self._head = head
+    """Stands in front of `Verbs.write`, and builds a new pod or Job from the validated draft of a similar one."""
 
-    def pod_key(self, request: Request) -> Hashable | None:
+    def __init__(self, verbs: Verbs) -> None:
+        self._verbs, self._head = verbs, verbs.head
+        self._resources = set(filter(verbs.allows_fast_paths, (PODS, JOBS)))
+
+    def write(self, kind: Kind, request: Request) -> Reply:
+        """Create, update or patch an object, with the result that `Verbs.write` would give."""
+        if kind.resource in self._resources:
+            if request.verb == "create" and not request.restore:
+                return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
+            if kind.resource == PODS and request.subresource == "status" and (reply := self._patch_pod_status(request)):
+                return reply
+        return self._verbs.write(kind, request)
+
+    def _create_pod(self, kind: Kind, request: Request) -> Reply:
+        """Look for a pod that differs only in name and node, and then for a similar pod of another Job."""
+        verbs, key = self._verbs, self._pod_key(request)
+        if key and (draft := self._pod_like(request, key)):
+            verbs.identify(kind, draft.new["metadata"])
+            return verbs.store(draft)
+        member_key = self._member_key(request)
+        if draft := self._member_like(request, member_key):
+            verbs.identify(kind, draft.new["metadata"])
+            reply = verbs.store(draft)
+        else:
+            reply = verbs.store(draft := verbs.finish(draft_of(self._head, verbs.strategies[PODS], kind, request)))
+            draft.shape, draft.is_small = shape_of(draft.new["spec"]), len(_encode(draft.new)) <= _SMALL_BYTES
+            self._keep(member_key, draft)
+        self._keep(key, draft)
+        return reply
+
+    def _create_job(self, kind: Kind, request: Request) -> Reply:
+        verbs, key = self._verbs, self._job_key(request)
+        if key and (draft := self._job_like(request, key)):
+            return verbs.store(verbs.finish(draft, is_valid=True))
+        draft = draft_of(self._head, verbs.strategies[JOBS], kind, request)
+        reply = verbs.store(verbs.finish(replace(draft, new={**draft.new, "metadata": {**draft.new["metadata"]}})))
+        draft.is_small = len(_encode(reply.body)) <= _SMALL_BYTES
+        self._keep(key, draft)
+        return reply
+
+    def _patch_pod_status(self, request: Request) -> Reply | None:
+        """Check and store a kubelet's status patch in fewer steps. Return None for any other patch, or a bad one."""
+        body, old = request.body, self._head.tables[PODS].get(f"{request.namespace}/{request.name}")
+        if not (old and request.verb == "patch" and request.patch_type == "merge" and type(body) is dict):
+            return None
+        if len(body) != 2 or body.get("metadata") != {"uid": old["metadata"]["uid"]} or "status" not in body:
+            return None
+        if (status := _checked_pod_status(old["status"], body["status"])) is None:
+            return None
+        new = old | {"status": status}
+        return Reply(200, old if status == old["status"] else self._head.put(PODS, key_of(old), new))
+
+    def _pod_key(self, request: Request) -> Hashable | None:
         """All but the name and the node. A Job's only pod has none, as no other will be like it."""
         try:
             if _is_only_pod(request.body["metadata"]):
@@ -51,16 +111,16 @@ class ValidationCache:
             return None
         return request.namespace, _encode(body), name is None, node is None
 
-    def pod_like(self, request: Request, key: Hashable) -> Draft | None:
+    def _pod_like(self, request: Request, key: Hashable) -> Draft | None:
         """Finished, but for its UID and creation time."""
-        if (mould := self._kept.get(key)) is None:
+        if (cached := self._templates.get(key)) is None:
             return None
-        metadata = mould.new["metadata"].copy()
+        metadata = cached.new["metadata"].copy()
         metadata["name"] = request.body["metadata"].get("name")
         del metadata["uid"], metadata["creationTimestamp"]
-        return _cast(mould, request, metadata)
+        return _pod_from(cached, request, metadata)
 
-    def member_key(self, request: Request) -> Hashable | None:
+    def _member_key(self, request: Request) -> Hashable | None:
         """Of a Job's pod: all but what tells one Job from another, which is checked here."""
         body = request.body
         try:
@@ -72,8 +132,8 @@ class ValidationCache:
                 (name := metadata.pop("name"))
                 and _is_sound(name)
                 and _is_sound(node)
-                and _are_texts(owner.pop("name"), owner.pop("uid"))
-                and _A_JOB.items() <= owner.items()  # other pods may be held back for Kueue, by their labels
+                and _are_short_texts(owner.pop("name"), owner.pop("uid"))
+                and _A_JOB.items() <= owner.items()  # admission plugins may read the labels of other pods
                 and are_label_values(labels.values())
                 and JOB_SIZE not in labels
                 and _READ_LABELS.isdisjoint(spec)
@@ -88,11 +148,11 @@ class ValidationCache:
         sent = body.get("apiVersion"), body.get("kind"), metadata, owner, list(labels), spec, node is None
         return namespace, _encode(sent)
 
-    def member_like(self, request: Request, key: Hashable) -> Draft | None:
+    def _member_like(self, request: Request, key: Hashable) -> Draft | None:
         """As `pod_like`."""
-        if (mould := self._kept.get(key)) is None:
+        if (cached := self._templates.get(key)) is None:
             return None
-        sent, metadata = request.body["metadata"], mould.new["metadata"].copy()
+        sent, metadata = request.body["metadata"], cached.new["metadata"].copy()
         del metadata["uid"], metadata["creationTimestamp"]
         (owner,) = sent["ownerReferences"]
         metadata["ownerReferences"] = [metadata["ownerReferences"][0] | {"name": owner["name"], "uid": owner["uid"]}]
@@ -101,9 +161,9 @@ class ValidationCache:
             metadata["labels"] = sent["labels"].copy()
         if own := _own_values(sent):
             metadata["annotations"] = metadata["annotations"] | own
-        return _cast(mould, request, metadata)
+        return _pod_from(cached, request, metadata)
 
-    def job_key(self, request: Request) -> Hashable | None:
+    def _job_key(self, request: Request) -> Hashable | None:
         """All but the name, the size and its own values, unless the Job has checks that depend on its name."""
         body = request.body
         try:
@@ -124,11 +184,11 @@ class ValidationCache:
             return None
         return (request.namespace, _encode(sent)) if is_plain else None
 
-    def job_like(self, kind: Kind, request: Request, key: Hashable) -> Draft | None:
+    def _job_like(self, request: Request, key: Hashable) -> Draft | None:
         """Drafted, and known to be valid."""
-        if (mould := self._kept.get(key)) is None:
+        if (cached := self._templates.get(key)) is None:
             return None
-        sent, spec = request.body["spec"], mould.new["spec"].copy()
+        sent, spec = request.body["spec"], cached.new["spec"].copy()
         for count in _JOB_COUNTS:
             if type(sent.get(count)) is int:
                 spec[count] = sent[count]
@@ -136,28 +196,44 @@ class ValidationCache:
             tags = spec["template"]["metadata"].copy()
             tags["annotations"] = tags["annotations"] | own
             spec["template"] = spec["template"] | {"metadata": tags}
-        job = mould.new | {"metadata": mould.new["metadata"] | {"name": request.body["metadata"]["name"]}, "spec": spec}
-        return Draft(kind, None, request, None, job)
+        job = cached.new | {
+            "metadata": cached.new["metadata"] | {"name": request.body["metadata"]["name"]},
+            "spec": spec,
+        }
+        return Draft(cached.strategy, cached.kind, None, request, None, job, is_small=cached.is_small)
 
-    def keep(self, key: Hashable | None, draft: Draft) -> None:
+    def _keep(self, key: Hashable | None, template: Draft) -> None:
         if key is not None:
-            if len(kept := self._kept) >= _MAX_MOULDS:
-                kept.clear()
-            kept[key] = draft
+            if len(templates := self._templates) >= _MAX_TEMPLATES:
+                templates.clear()
+            templates[key] = template
 
     @property
-    def _kept(self) -> dict[Hashable, Draft]:
-        """They last until a policy changes."""
-        kept: dict[Hashable, Draft] = self._head.derived.setdefault(("moulds",), {})
-        return kept
+    def _templates(self) -> dict[Hashable, Draft]:
+        """The validated drafts, by key. They are dropped when an object that admission reads changes."""
+        templates: dict[Hashable, Draft] = self._head.derived.setdefault(("validation cache",), {})
+        return templates
 
 
-def _cast(mould: Draft, request: Request, metadata: Obj) -> Draft:
-    pod = mould.new.copy()
+def _pod_from(template: Draft, request: Request, metadata: Obj) -> Draft:
+    pod = template.new.copy()
     pod["metadata"] = metadata
     if node := request.body["spec"].get("nodeName"):
         pod["spec"] = {**pod["spec"], "nodeName": node}
-    return Draft(mould.kind, None, request, None, pod, mould.warnings, mould.shape)
+    return Draft(
+        template.strategy, template.kind, None, request, None, pod, template.warnings, template.shape, template.is_small
+    )
+
+
+@reusing_last
+def _checked_pod_status(old: Obj, patch: object) -> Obj | None:
+    """Return the patched status with its defaults, or None if it is invalid."""
+    try:
+        status: Obj = decoded_status(BUILT_IN[PODS], merge_patch(old, patch) or {})
+    except ApiError:
+        return None
+    problems = check_pod_status({"metadata": EMPTY, "status": status}, {"metadata": EMPTY, "status": old})
+    return None if any(problems) else status
 
 
 def _is_only_pod(metadata: Obj) -> bool:
@@ -182,8 +258,10 @@ def _without_own_values(metadata: Obj) -> Obj:
     return annotations
 
 
-def _are_texts(name: object, uid: object) -> bool:
-    return type(name) is str and type(uid) is str and "" not in (name, uid)
+def _are_short_texts(name: object, uid: object) -> bool:
+    return (
+        type(name) is str and type(uid) is str and "" not in (name, uid) and len(name + uid) <= 2 * _LONGEST_OWNER_TEXT
+    )
 
 
 def _is_sound(name: object) -> bool:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from msgspec import msgpack
-
 from apiserver.client.clocks.clock import Clock
 from apiserver.client.transports.in_process import Subscriber
 from apiserver.model import errors
@@ -15,7 +13,7 @@ from apiserver.model.objects import EMPTY, Obj, object_key
 from apiserver.model.requests import Request
 from apiserver.registry.read.filters import Filter
 from apiserver.registry.read.paging import Pager
-from apiserver.registry.read.views import View, stored_kind, view_for
+from apiserver.registry.read.views import View, stored_resource, view_for
 from apiserver.registry.read.watch_cache import WatchCache
 
 _HEARTBEAT = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
@@ -26,7 +24,7 @@ class Reads:
         self._cache, self._pager, self._clock = cache, Pager(cache), clock
 
     def get(self, kind: Kind, request: Request) -> Obj:
-        obj = self._cache.objects(stored_kind(kind).resource).get(object_key(request.namespace, request.name))
+        obj = self._cache.objects(stored_resource(kind)).get(object_key(request.namespace, request.name))
         if obj is None:
             raise errors.not_found(kind.resource, request.name)
         view = view_for(kind, request.version, request.subresource)
@@ -42,7 +40,7 @@ class Reads:
 
     def watch(self, kind: Kind, request: Request, subscriber: Subscriber, is_standard: bool) -> Callable[[], None]:
         """From no resourceVersion, or with sendInitialEvents, it begins with what there is."""
-        resource, version = stored_kind(kind).resource, _number(request, "resourceVersion")
+        resource, version = stored_resource(kind), _number(request, "resourceVersion")
         wanted, view = Filter.parse(kind, request.options, request.namespace), view_for(kind, request.version)
         wanted = wanted and wanted._replace(shows_last_match=is_standard)
         subscriber = _Converting(subscriber, view) if view else subscriber
@@ -55,7 +53,7 @@ class Reads:
         return self._cache.subscribe(resource, version, wanted, subscriber)
 
     def _items(self, kind: Kind, request: Request) -> tuple[list[Obj], Obj]:
-        resource, options, latest = stored_kind(kind).resource, request.options, self._cache.version
+        resource, options, latest = stored_resource(kind), request.options, self._cache.version
         version, limit, token = (
             _number(request, "resourceVersion"),
             _number(request, "limit"),
@@ -92,9 +90,7 @@ class _Converting:
     def _converted(self, change: Change) -> Change:
         if (shown := self._outward(change.object)) is change.object:
             return change
-        return Change(
-            change.type, change.resource, change.key, shown, change.version, change.time, None, msgpack.encode(shown)
-        )
+        return Change(change.type, change.resource, change.key, shown, change.version, change.time)
 
 
 def _number(request: Request, option: str) -> int:

@@ -12,9 +12,10 @@ from apiserver.model.change import Change, ChangeType
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import parse_again, parse_pod
 from apiserver.model.core.shape import Shape
-from apiserver.model.errors import ApiError, not_found, too_large
-from apiserver.model.kinds import DEFINITIONS, KINDS, NODES, PODS, defined_kind, is_durable
+from apiserver.model.errors import ApiError, no_such_route, not_found, too_large
+from apiserver.model.kinds import DEFINITIONS, NODES, PODS, Kind, Kinds, defined_kind, is_durable
 from apiserver.model.objects import EMPTY, Obj, key_of
+from apiserver.model.requests import Request
 from apiserver.registry.state.node_usage import NodeUsage
 
 MAX_OBJECT_BYTES = 2**20
@@ -36,16 +37,17 @@ def no_space(message: str) -> ApiError:
 class Head:
     """Every object as of the last accepted write."""
 
-    def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]], encodes: bool = True) -> None:
+    def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]], fixed_kinds: Kinds) -> None:
+        """`fixed_kinds` are served whatever CustomResourceDefinitions there are."""
         self.clock, self.version = clock, version
-        self._encodes = encodes  # False if no change ever leaves the process
+        self._fixed_kinds = fixed_kinds
         self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
         self.ledger = NodeUsage()
         self.pods_version = 0
         self.accepted: list[Change] = []  # by the request in hand
         self.dry_run = False  # while it is set, writes are checked and change nothing
         self.full = ""  # how to recover, while the store takes only deletes
-        self.kinds = dict(KINDS)
+        self.kinds = dict(fixed_kinds)
         self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
         self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
         self._uids: dict[str, set[str]] = {}  # by resource, from the first time that one is asked for
@@ -66,6 +68,15 @@ class Head:
             raise not_found(resource, name)
         return obj
 
+    def kind_for(self, request: Request) -> Kind:
+        """Return the kind that a request names, and clear the request's namespace if the kind has none."""
+        kind = self.kinds.get(request.resource)
+        if kind is None or (request.subresource and request.subresource not in kind.subresources):
+            raise no_such_route()
+        if not kind.namespaced:
+            request.namespace = ""
+        return kind
+
     def has_uid(self, resource: str, uid: str) -> bool:
         if resource not in self._uids:
             self._uids[resource] = {obj["metadata"]["uid"] for obj in self.tables[resource].values()}
@@ -76,16 +87,16 @@ class Head:
         return self._by_namespace.get((resource, namespace), EMPTY).values()
 
     def put(
-        self, resource: str, key: str, obj: Obj, placed_by: str = "", routine: bool = False, shape: Shape | None = None
+        self, resource: str, key: str, obj: Obj, placed_by: str = "", is_small: bool = False, shape: Shape | None = None
     ) -> Obj:
-        """Accept a write. Nothing changes if it raises. A `routine` one is known to be of an ordinary size."""
+        """Accept a write, or raise and change nothing. `is_small` skips the size check, which costs an encoding."""
         table, version = self.tables[resource], self.version + 1
         previous, stored = table.get(key), obj.copy()
         stored["metadata"] = metadata = obj["metadata"].copy()
         metadata["resourceVersion"] = str(version)
-        encoded = _encode(stored) if self._encodes or not (routine or placed_by) else b""
+        encoded = b"" if is_small or placed_by else _encode(stored)
         # Bindings are not measured, nor are deletions: a commit must not fail half way.
-        if len(encoded) + len(key) > MAX_OBJECT_BYTES and not placed_by and is_durable(resource):
+        if len(encoded) + len(key) > MAX_OBJECT_BYTES and is_durable(resource):
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
         if self.dry_run:
             return obj
@@ -117,8 +128,7 @@ class Head:
         last = (last_state or previous).copy()
         last["metadata"] = metadata = last["metadata"].copy()
         metadata["resourceVersion"] = str(version)
-        encoded = _encode(last) if self._encodes else b""
-        change = Change("DELETED", resource, key, last, version, self.clock.now(), previous, encoded)
+        change = Change("DELETED", resource, key, last, version, self.clock.now(), previous)
         if resource == PODS:
             change.value = parse_pod(last) if last_state else parse_again(self.ledger.pods[key], last, False)
             change.parser, self.pods_version = parse_pod, version
@@ -142,7 +152,7 @@ class Head:
             neighbours[key] = obj
             if deleted:
                 del neighbours[key]
-        elif resource == DEFINITIONS and key not in KINDS:
+        elif resource == DEFINITIONS and key not in self._fixed_kinds:
             self.kinds[key] = defined_kind(obj)
             if deleted:
                 del self.kinds[key]

@@ -14,6 +14,8 @@ from apiserver.model.errors import Problem
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import dns_label_fault, key_fault, subdomain_fault
 from apiserver.model.values.quantity import parse_amount
+from apiserver.model.values.selectors import label_selector, matches
+from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
 from apiserver.registry.validation.containers import RESIZABLE, check_containers, check_resources
 from apiserver.registry.validation.metadata import check_tags
 from apiserver.registry.validation.placement import check_placement
@@ -24,6 +26,7 @@ from apiserver.registry.validation.problems import (
     check_choice,
     check_distinct,
     check_range,
+    check_selector,
     check_text,
     check_unchanged,
     each,
@@ -31,7 +34,6 @@ from apiserver.registry.validation.problems import (
     invalid,
     required,
 )
-from apiserver.registry.write.defaults import PREEMPT_LOWER_PRIORITY
 
 PREEMPTION_POLICIES = (PREEMPT_LOWER_PRIORITY, "Never")
 
@@ -51,6 +53,20 @@ def check_pod(pod: Obj, prefix: str = "") -> Problems:
 def check_template(template: Obj, path: str) -> Problems:
     yield from check_tags(template["metadata"], path)
     yield from check_pod({**template, "metadata": {**template["metadata"], "name": "template"}}, f"{path}.")
+
+
+def check_selected_template(spec: Obj) -> Problems:
+    """Check a workload's selector and pod template, and that the selector matches the template."""
+    selector, labels = spec.get("selector"), spec["template"]["metadata"].get("labels", {})
+    problems = list(check_selector(selector, "spec.selector"))
+    if selector is None:
+        problems.append(required("spec.selector"))
+    elif not selector:
+        problems.append(invalid("spec.selector", selector, "empty selector is invalid"))
+    elif not problems and not matches(label_selector(selector), labels):
+        problems.append(invalid("spec.template.metadata.labels", labels, "`selector` does not match template `labels`"))
+    yield from problems
+    yield from check_template(spec["template"], "spec.template")
 
 
 def check_behaviour(pod: Obj, prefix: str = "") -> Problems:

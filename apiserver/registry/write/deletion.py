@@ -2,17 +2,15 @@
 
 from msgspec import Struct
 
-from apiserver.model import errors, kinds
-from apiserver.model.bootstrap import SYSTEM_PRIORITIES
-from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind
+from apiserver.model import errors
+from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
-from apiserver.registry.admission.namespaces import check_mortal
 from apiserver.registry.state.head import Head
+from apiserver.registry.strategy import Deletion, Strategy
 from apiserver.registry.write.full_store import contents_to_remove
 
 # The garbage collector does the work that each policy asks for, and then removes its finalizer.
 _FINALIZERS = {"Foreground": ["foregroundDeletion"], "Background": [], "Orphan": ["orphan"]}
-_ORPHAN_BY_DEFAULT = (kinds.JOBS, kinds.REPLICATION_CONTROLLERS)
 _STALE = "the object has been modified; please apply your changes to the latest version and try again"
 
 
@@ -37,47 +35,46 @@ class DeleteOptions(Struct):
         return cls(preconditions, None if grace is None else int(grace) if int(grace) >= 0 else 1, policy)
 
 
-def delete(head: Head, kind: Kind, old: Obj, options: DeleteOptions) -> tuple[Obj, bool]:
-    """The object's last or latest state, and whether it is gone."""
-    resource, metadata, key = kind.resource, old["metadata"], key_of(old)
-    check_preconditions(kind, old, options.preconditions)
-    if resource == NAMESPACES:
-        check_mortal(key)
-    elif resource == kinds.PRIORITY_CLASSES and key in SYSTEM_PRIORITIES:
-        raise errors.forbidden(resource, key, "this is a system priority class and cannot be deleted")
-    grace = _grace(head, key, options) if resource == PODS else 0
-    finalizers = _finalizers(resource, metadata, options.propagation)
+def delete(head: Head, strategy: Strategy, old: Obj, options: DeleteOptions) -> tuple[Obj, bool]:
+    """Remove the object or mark it as terminating. Return its last state, and whether it is gone."""
+    rules, resource, metadata, key = strategy.deletion, strategy.kind.resource, old["metadata"], key_of(old)
+    check_preconditions(strategy.kind, old, options.preconditions)
+    if rules.check:
+        rules.check(key)
+    grace = rules.grace_period(head, key, options.grace) if rules.grace_period else 0
+    finalizers = _finalizers(rules, metadata, options.propagation)
     if head.full:
         for each in contents_to_remove(head, resource, old, finalizers):
             head.remove(*each)
-        return remove(head, resource, key), True
-    if not (grace or finalizers or (resource == NAMESPACES and old["spec"].get("finalizers"))):
-        return remove(head, resource, key), True
+        return remove(head, strategy, key), True
+    if not (grace or finalizers or (rules.is_held and rules.is_held(old))):
+        return remove(head, strategy, key), True
     marks: Obj = {"finalizers": finalizers or None}
-    if resource == NAMESPACES:
+    if rules.terminating_status:
         marks["deletionTimestamp"] = metadata.get("deletionTimestamp") or head.clock.timestamp()
     elif grace < metadata.get("deletionGracePeriodSeconds", grace + 1):
         marks |= {"deletionTimestamp": head.clock.timestamp(grace), "deletionGracePeriodSeconds": grace}
     if "generation" in metadata and "deletionTimestamp" not in metadata:
         marks["generation"] = metadata["generation"] + 1
-    phase = {"status": {"phase": "Terminating"}} if resource == NAMESPACES else {}
-    marked = merge_patch(old, {"metadata": marks, **phase})
+    status = {"status": rules.terminating_status} if rules.terminating_status else {}
+    marked = merge_patch(old, {"metadata": marks, **status})
     return old if marked == old else head.put(resource, key, marked), False
 
 
-def is_released(resource: str, obj: Obj) -> bool:
-    """Its deletion was waiting for finalizers, and the last of them has gone."""
+def is_released(rules: Deletion, obj: Obj) -> bool:
+    """Tell whether the object's deletion was waiting for finalizers, and the last of them has gone."""
     metadata = obj["metadata"]
     if "deletionTimestamp" not in metadata or metadata.get("deletionGracePeriodSeconds") or metadata.get("finalizers"):
         return False
-    return not (resource == NAMESPACES and obj["spec"].get("finalizers"))
+    return not (rules.is_held and rules.is_held(obj))
 
 
-def remove(head: Head, resource: str, key: str, last_state: Obj | None = None) -> Obj:
-    if resource == DEFINITIONS:  # its name is its kind's resource
-        for of_kind in list(head.tables[key]):
-            head.remove(key, of_kind)
-    return head.remove(resource, key, last_state)
+def remove(head: Head, strategy: Strategy, key: str, last_state: Obj | None = None) -> Obj:
+    """Remove an object and its contents at once."""
+    if strategy.deletion.contents:
+        for each in strategy.deletion.contents(head, key):
+            head.remove(*each)
+    return head.remove(strategy.kind.resource, key, last_state)
 
 
 def check_preconditions(kind: Kind, old: Obj, wanted: Obj) -> None:
@@ -89,23 +86,12 @@ def check_preconditions(kind: Kind, old: Obj, wanted: Obj) -> None:
         raise errors.conflict(kind.resource, stored["name"], _STALE)
 
 
-def _grace(head: Head, key: str, options: DeleteOptions) -> int:
-    pod = head.ledger.pods[key]
-    if not pod.node or pod.finished:
-        return 0
-    asked = pod.raw["spec"]["terminationGracePeriodSeconds"] if options.grace is None else options.grace
-    if pod.terminating:  # a second deletion can only shorten the wait
-        given: int = pod.raw["metadata"]["deletionGracePeriodSeconds"]
-        return given if options.grace is None else min(given, options.grace)
-    return min(asked, 2**31)  # a timestamp must be able to hold it
-
-
-def _finalizers(resource: str, metadata: Obj, policy: str | None) -> list[str]:
+def _finalizers(rules: Deletion, metadata: Obj, policy: str | None) -> list[str]:
     present: list[str] = metadata.get("finalizers", [])
     if policy is None:
         undecided = "deletionTimestamp" not in metadata and "foregroundDeletion" not in present
-        if not (resource in _ORPHAN_BY_DEFAULT and undecided):
+        if not (rules.orphans_by_default and undecided):
             return present
         policy = "Orphan"
-    wanted = [] if resource == kinds.EVENTS else _FINALIZERS[policy]
+    wanted = _FINALIZERS[policy] if rules.has_dependents else []
     return [name for name in present if name not in ("orphan", "foregroundDeletion")] + wanted if present else wanted

@@ -4,23 +4,20 @@ from typing import Any
 
 from msgspec import Struct
 
-from apiserver.model import errors, kinds
+from apiserver.model import errors
 from apiserver.model.core.shape import Shape
 from apiserver.model.errors import ApiError, Problem
-from apiserver.model.kinds import PODS, Kind
+from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, object_key
 from apiserver.model.requests import Request
 from apiserver.registry.admission.namespaces import check_open
-from apiserver.registry.admission.pods import admit_pod, policy_in
-from apiserver.registry.read.views import View, stored_kind, view_for
+from apiserver.registry.read.views import View, view_for
 from apiserver.registry.state.head import Head
-from apiserver.registry.validation.pod_updates import CONTAINER_LISTS
-from apiserver.registry.write import rules
+from apiserver.registry.strategy import Strategy
+from apiserver.registry.write import decoding
 from apiserver.registry.write.deletion import check_preconditions
 from apiserver.registry.write.patches import json_patch, strategic_patch
-from apiserver.registry.write.preparation import NAMESPACE_NAME_LABEL
 
-_CREATED_BY_UPDATE = (kinds.LEASES, kinds.EVENTS, kinds.LIMIT_RANGES, kinds.SERVICES, "endpoints")
 _IGNORED = ("generation", "resourceVersion", "creationTimestamp", "managedFields", "selfLink")
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 _SET_BY_THE_SERVER = (*_IGNORED, *_DELETION, "uid", "namespace")
@@ -29,13 +26,16 @@ _SET_BY_THE_SERVER = (*_IGNORED, *_DELETION, "uid", "namespace")
 class Draft(Struct):
     """A write on its way through admission and validation. `old` and `new` are in the stored shape."""
 
-    kind: Kind
+    strategy: Strategy
+    kind: Kind  # the strategy's
     view: View | None
     request: Request
     old: Obj | None
     new: Obj
     warnings: tuple[str, ...] = ()
     shape: Shape | None = None  # of a pod, if it is known
+    is_small: bool = False  # the object is known to be far below the size limit
+    is_trusted: bool = False  # see `Attributes`
 
     def shown(self, obj: Obj) -> Obj:
         return self.view.outward(obj) if self.view else obj
@@ -52,19 +52,20 @@ class Draft(Struct):
         return self.request.restore and "uid" in self.request.body["metadata"]
 
 
-def draft_of(head: Head, asked: Kind, request: Request) -> Draft:
-    kind, view = stored_kind(asked), view_for(asked, request.version, request.subresource)
+def draft_of(head: Head, strategy: Strategy, asked: Kind, request: Request) -> Draft:
+    """Work out the object that a request asks for. `strategy` is that of the kind in which `asked` is stored."""
+    kind, view = strategy.kind, view_for(asked, request.version, request.subresource)
     old = (
         None
         if request.verb == "create"
         else head.tables[kind.resource].get(object_key(request.namespace, request.name))
     )
-    if old is None and request.verb != "create" and not _creates(kind, request):
+    if old is None and request.verb != "create" and not _creates(strategy, request):
         raise errors.not_found(asked.resource, request.name)
-    draft = Draft(kind, view, request, old, EMPTY)
+    draft = Draft(strategy, kind, view, request, old, EMPTY)
     if request.verb != "patch":
         revise(head, draft, request.body)
-        if old and (kind.definition or kind.resource == kinds.DISRUPTION_BUDGETS):
+        if old and strategy.needs_resource_version:
             _check_states_version(kind, request)
         return draft
     patched = _patched(view.shown if view else kind, draft.shown(old) if old else {}, request)
@@ -79,40 +80,40 @@ def draft_of(head: Head, asked: Kind, request: Request) -> Draft:
 
 def revise(head: Head, draft: Draft, sent: Any) -> None:
     """Make the draft ask for `sent`, which is in the shape that the client sees."""
-    kind, view, request, old = draft.kind, draft.view, draft.request, draft.old
+    strategy, kind, view, request, old = draft.strategy, draft.kind, draft.view, draft.request, draft.old
     _check_identity(view.shown if view else kind, request, sent)
     if old:
         check_preconditions(kind, old, sent.get("metadata") or EMPTY)
     if view:
-        sent = view.inward(rules.decoded(view.shown, sent), old or EMPTY)
+        sent = view.inward(decoding.decoded(view.shown, sent), old or EMPTY)
     if old and request.subresource == "status":
-        draft.new = _with_status(kind, sent, old)
+        new = _with_status(kind, sent, old)
+        draft.new = strategy.prepare_status(new, old) if strategy.prepare_status else new
         return
-    if not old and kind.has_status and not (request.restore or kind.resource == kinds.NODES):
+    if not old and kind.has_status and not (request.restore or strategy.keeps_status_on_create):
         sent = {key: value for key, value in sent.items() if key != "status"}
-    new = rules.decoded(kind, sent)
-    if old and request.subresource == "finalize":
-        new = {**old, "spec": new["spec"]}
-    elif old:
-        new = _as_update(kind, _resized(new, old) if request.subresource == "resize" else new, old)
+    new = decoding.decoded(kind, sent)
+    if strategy.defaults:
+        new = strategy.defaults(new)
+    if old:
+        if request.subresource in strategy.subresources:
+            new = strategy.subresources[request.subresource].merge(new, old)
+        new = _as_update(kind, new, old)
     else:
-        new["metadata"] = new_metadata(head, kind, request, new["metadata"])
-    if kind.resource == PODS:
-        is_settled = old or (request.restore and "priority" in new["spec"])
-        new = admit_pod(new, old, None if is_settled else policy_in(head, new["metadata"]["namespace"]))
-    draft.new = new
+        new["metadata"] = _new_metadata(head, strategy, request, new["metadata"])
+    draft.new = strategy.admit(head, request, new, old) if strategy.admit else new
 
 
-def _creates(kind: Kind, request: Request) -> bool:
+def _creates(strategy: Strategy, request: Request) -> bool:
     if request.subresource:
         return False
     if request.verb == "patch":
         return request.patch_type == "apply"
-    return kind.resource in _CREATED_BY_UPDATE or kind.group == "rbac.authorization.k8s.io"
+    return strategy.allows_create_on_update
 
 
 def _patched(shown: Kind, current: Obj, request: Request) -> Any:
-    patch, message = request.body, rules.message_of(shown)
+    patch, message = request.body, decoding.message_of(shown)
     if request.patch_type == "json":
         return json_patch(current, patch)
     if not isinstance(patch, dict):
@@ -153,8 +154,8 @@ def _check_states_version(kind: Kind, request: Request) -> None:
         raise errors.invalid_for(kind.plural, kind.group, request.name, [problem])
 
 
-def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
-    metadata = {key: value for key, value in sent.items() if key not in _SET_BY_THE_SERVER}
+def _new_metadata(head: Head, strategy: Strategy, request: Request, sent: Obj) -> Obj:
+    kind, metadata = strategy.kind, {key: value for key, value in sent.items() if key not in _SET_BY_THE_SERVER}
     if kind.namespaced:
         metadata["namespace"] = request.namespace or sent.get("namespace") or "default"
         check_open(head, kind.resource, metadata)
@@ -164,7 +165,7 @@ def new_metadata(head: Head, kind: Kind, request: Request, sent: Obj) -> Obj:
             del metadata["uid"]
         if "creationTimestamp" in sent:  # virtual time may lie before the dump's
             metadata["creationTimestamp"] = min(sent["creationTimestamp"], head.clock.timestamp())
-        if "deletionTimestamp" in sent and kind.resource == PODS and (grace := sent.get(_DELETION[1], 0)) > 0:
+        if "deletionTimestamp" in sent and strategy.deletion.grace_period and (grace := sent.get(_DELETION[1], 0)) > 0:
             metadata.update(deletionTimestamp=head.clock.timestamp(grace), deletionGracePeriodSeconds=grace)
     return metadata
 
@@ -183,30 +184,10 @@ def _as_update(kind: Kind, new: Obj, old: Obj) -> Obj:
 
 def _with_status(kind: Kind, sent: Obj, old: Obj) -> Obj:
     """Upstream lets labels and annotations through too, except in a custom resource."""
-    status = rules.decoded_status(kind, sent.get("status") or {})
-    if kind.resource == PODS:
-        status.setdefault("qosClass", old["status"].get("qosClass"))
+    status = decoding.decoded_status(kind, sent.get("status") or {})
     metadata = old["metadata"]
     tags = {key: sent["metadata"].get(key) for key in ("labels", "annotations")}
-    if rules.message_of(kind) and any(metadata.get(key) != value for key, value in tags.items()):
+    if decoding.message_of(kind) and any(metadata.get(key) != value for key, value in tags.items()):
         metadata = {key: value for key, value in metadata.items() if key not in tags}
-        metadata |= rules.decoded(kind, {"metadata": tags})["metadata"]
-        if kind.resource == kinds.NAMESPACES:
-            metadata = merge_patch(metadata, {"labels": {NAMESPACE_NAME_LABEL: metadata["name"]}})
+        metadata |= decoding.decoded(kind, {"metadata": tags})["metadata"]
     return {**old, "metadata": metadata, "status": status}
-
-
-def _resized(new: Obj, old: Obj) -> Obj:
-    """The stored pod, with the new one's resources and resize policies."""
-    spec = dict(old["spec"])
-    for key in CONTAINER_LISTS:
-        wanted, present = new["spec"].get(key, []), spec.get(key, [])
-        if [each.get("name") for each in wanted] != [each["name"] for each in present]:
-            why = "Forbidden: containers may not be added, removed, renamed or reordered on resize"
-            raise errors.invalid("Pod", old["metadata"]["name"], f"spec.{key}", why)
-        if present:
-            spec[key] = [
-                {**merge_patch(was, {"resizePolicy": now.get("resizePolicy")}), "resources": now["resources"]}
-                for now, was in zip(wanted, present, strict=True)
-            ]
-    return {**old, "spec": spec}

@@ -5,23 +5,24 @@ from msgspec.structs import replace
 from apiserver.model import errors
 from apiserver.model.core.pod import FINISHED_PHASES
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import DISRUPTION_BUDGETS, KINDS, PODS
+from apiserver.model.kinds import DISRUPTION_BUDGETS, PODS
 from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, merge_patch
 from apiserver.model.requests import Request
 from apiserver.model.values.selectors import label_selector, matches
 from apiserver.registry.state.head import Head
+from apiserver.registry.strategy import Strategy
 from apiserver.registry.write.deletion import DeleteOptions, check_preconditions, delete
 
 _RETRY_SECONDS = 10
 
 
-def evict(head: Head, request: Request) -> None:
+def evict(head: Head, pods: Strategy, request: Request) -> None:
     """The budget is charged in the same write as the pod is deleted, so racing evictions cannot overdraw it."""
     if (request.body.get("metadata") or EMPTY).get("name") != request.name:
         raise errors.bad_request("name in URL does not match name in Eviction object")
     options = DeleteOptions.parse(request.body.get("deleteOptions"), {})
     pod = head.get(PODS, request.namespace, request.name)
-    check_preconditions(KINDS[PODS], pod, options.preconditions)
+    check_preconditions(pods.kind, pod, options.preconditions)
     if budget := _budget_to_charge(head, pod):
         _check_allowance(budget)
         left, disrupted = budget["status"]["disruptionsAllowed"] - 1, {request.name: head.clock.timestamp()}
@@ -37,7 +38,7 @@ def evict(head: Head, request: Request) -> None:
         }
         others = [each for each in pod["status"].get("conditions", ()) if each["type"] != target["type"]]
         pod = head.put(PODS, key_of(pod), merge_patch(pod, {"status": {"conditions": [*others, target]}}))
-    delete(head, KINDS[PODS], pod, replace(options, preconditions=EMPTY))
+    delete(head, pods, pod, replace(options, preconditions=EMPTY))
 
 
 def _budget_to_charge(head: Head, pod: Obj) -> Obj | None:

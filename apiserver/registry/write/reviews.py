@@ -10,7 +10,7 @@ from apiserver.model.requests import Request
 from apiserver.model.values.randomness import new_uid
 from apiserver.registry.admission import webhooks
 from apiserver.registry.admission.webhooks import CONFIGURATIONS, Subject, hooks_on
-from apiserver.registry.read.views import stored_kind, view_for
+from apiserver.registry.read.views import stored_resource, view_for
 from apiserver.registry.state.head import Head
 from apiserver.registry.write.drafts import Draft, draft_of, revise
 from apiserver.registry.write.patches import json_patch
@@ -47,8 +47,8 @@ def needs_review(head: Head, request: Request) -> bool:
 
 
 class Review:
-    def __init__(self, head: Head, verbs: Verbs, random: Random, kind: Kind, request: Request) -> None:
-        self._head, self._verbs, self._random = head, verbs, random
+    def __init__(self, verbs: Verbs, random: Random, kind: Kind, request: Request) -> None:
+        self._head, self._verbs, self._random = verbs.head, verbs, random
         self._kind, self._request = kind, request
         self.warnings: tuple[str, ...] = ()
 
@@ -56,14 +56,15 @@ class Review:
         """The finished draft, for a request that makes one. Raises ApiError."""
         head, kind, request = self._head, self._kind, self._request
         if request.verb == "delete":
-            await self._review_deletion(head.get(stored_kind(kind).resource, request.namespace, request.name))
+            await self._review_deletion(head.get(stored_resource(kind), request.namespace, request.name))
         elif request.verb == "deletecollection":
             for obj in self._verbs.selected(kind, request):
                 await self._review_deletion(obj)
         elif kind.resource == PODS and (action := _ACTIONS.get(request.subresource)):
             await self._review_action(action)
         else:
-            return await self._review_draft(draft_of(head, kind, request))
+            request = self._verbs.rewritten(request) if request.verb == "create" else request
+            return await self._review_draft(draft_of(head, self._verbs.strategy_for(kind), kind, request))
         return None
 
     async def _review_draft(self, draft: Draft) -> Draft:

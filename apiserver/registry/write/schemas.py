@@ -7,7 +7,7 @@ from typing import Any
 
 from apiserver.model import errors
 from apiserver.model.errors import Problem
-from apiserver.model.kinds import KINDS, Kind
+from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj, level_sizes
 from apiserver.registry.validation.problems import Problems, invalid, required
 
@@ -30,8 +30,8 @@ _MOST_DEFAULTS = 100_000  # defaults inside lists of defaults multiply
 
 
 def schema_of(kind: Kind, version: str) -> Obj | None:
-    """That of the version asked for, or else of the stored one. The add-ons' kinds have checks of their own."""
-    if not kind.definition or kind.resource in KINDS:
+    """Return the schema of the version asked for, or else of the storage version, if the definition has one."""
+    if not kind.definition:
         return None
     for each in kind.definition["spec"]["versions"]:
         if each["name"] == version if version else each.get("storage"):

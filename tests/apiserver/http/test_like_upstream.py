@@ -9,12 +9,14 @@ import pytest
 import yaml
 
 from apiserver.http.kubernetes import protobuf
-from apiserver.http.tables.catalogue import columns_of
-from apiserver.http.tables.columns import Shown, human_duration
 from apiserver.model.kinds import DEFINITIONS, KINDS, defined_kind, kind_of
 from apiserver.model.objects import parse_timestamp
 from apiserver.model.schema.api_types import type_of
 from apiserver.model.schema.conformance import conform
+from apiserver.registry.add_ons import ADD_ONS
+from apiserver.registry.kinds import strategies_with
+from apiserver.registry.printers.columns import Shown, human_duration
+from apiserver.registry.strategy import Strategy
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
 from tests.support.upstream import kube_apiserver
@@ -54,6 +56,10 @@ def stored(both):
         if kind.resource == DEFINITIONS:
             kinds[defined_kind(obj).resource] = defined_kind(obj)
     return found
+
+
+def columns_of(kind, version):
+    return (strategies_with(ADD_ONS).get(kind.resource) or Strategy(kind)).columns_for(version)
 
 
 def without_recent_ages(cells):

@@ -28,7 +28,7 @@ def in_a_loop(test):
 
 def change(name, version, type_="ADDED", padding=0):
     obj = {"metadata": {"name": name, "resourceVersion": str(version)}, "padding": "x" * padding}
-    return Change(type_, "pods", name, obj, version, as_msgpack=msgpack.encode(obj))
+    return Change(type_, "pods", name, obj, version, encoded=msgpack.encode(obj))
 
 
 def gang(size=500):

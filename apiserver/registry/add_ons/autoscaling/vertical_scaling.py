@@ -15,6 +15,9 @@ from apiserver.registry.state.head import Head
 
 
 def with_recommendation(head: Head, request: Request) -> Request:
+    """Return the request with the pod resized, if a VPA targets the pod's workload and has a recommendation."""
+    if not head.tables[VPAS]:
+        return request
     try:
         pod, owner = request.body, controller_of(request.body) or {}
         kind, _, name = workload_of(pod)

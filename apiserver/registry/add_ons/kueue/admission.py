@@ -1,22 +1,17 @@
 """Kueue's webhooks: what names a queue is held back at creation, and Kueue's own kinds are defaulted and checked."""
 
-from typing import TYPE_CHECKING
-
 from apiserver.model import errors, kinds
 from apiserver.model.errors import Problem
 from apiserver.model.input.fields import InputError
 from apiserver.model.kueue import names
 from apiserver.model.kueue.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
 from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_patch
-from apiserver.model.requests import OwnRequest
 from apiserver.model.values.selectors import matches
+from apiserver.registry.extension import Attributes
 from apiserver.registry.state.head import Head
 from apiserver.registry.validation.problems import Problems, invalid
 
-if TYPE_CHECKING:
-    from apiserver.registry.write.drafts import Draft
-
-_FRAMEWORKS = {
+FRAMEWORKS = {
     kinds.JOBS: JOB_FRAMEWORK,
     kinds.PODS: "pod",
     kinds.DEPLOYMENTS: "deployment",
@@ -25,22 +20,44 @@ _FRAMEWORKS = {
 _PASSED_TO_PODS = (names.QUEUE_NAME, names.PRIORITY_CLASS)
 
 
-def admit(head: Head, draft: "Draft") -> None:
-    """Changes the draft, or raises."""
-    kind, problems = draft.kind, []
-    if kind.resource in _FRAMEWORKS:
-        if not (draft.request.subresource or draft.was_admitted) and _is_managed(head, kind.resource, draft.new):
-            problems = list(_check_managed(kind.resource, draft.new, draft.old))
-            draft.new = _held_back(kind.resource, draft.new, draft.old)
-    elif kind.resource == kinds.CLUSTER_SETTINGS:
-        problems = list(_check_settings(draft.new))
-    elif kind.group == names.GROUP and type(draft.request) is not OwnRequest:
-        from apiserver.registry.validation.kueue import checked
+def hold_back(head: Head, write: Attributes) -> None:
+    """Suspend a new Job or gate a new pod that Kueue manages. Other workloads pass their queue's name to their pods."""
+    resource = write.kind.resource
+    if not (write.request.subresource or write.was_admitted) and _is_managed(head, resource, write.new):
+        if problems := list(_check_managed(resource, write.new, write.old)):
+            raise _invalid(write, problems)
+        write.new = _held_back(resource, write.new, write.old)
 
-        draft.new, problems, warnings = checked(draft.new, draft.old, draft.request.subresource)
-        draft.warnings += warnings
-    if problems:
-        raise errors.invalid_for(kind.name, kind.group, draft.new["metadata"].get("name", ""), problems)
+
+def check_fields(head: Head, write: Attributes) -> None:
+    """Default and check an object of one of Kueue's own kinds."""
+    if not write.is_trusted:
+        from apiserver.registry.add_ons.kueue.validation import checked  # slow to import, and most runs never need it
+
+        write.new, problems, warnings = checked(write.new, write.old, write.request.subresource)
+        write.warnings += warnings
+        if problems:
+            raise _invalid(write, problems)
+
+
+def check_stored(obj: Obj) -> None:
+    from apiserver.registry.add_ons.kueue.validation import checked
+
+    if problems := checked(obj, obj, "")[1]:
+        raise ValueError(": ".join(problems[0]))
+
+
+def check_configuration(head: Head, write: Attributes) -> None:
+    """Check Kueue's Configuration, which is `spec.kueue` of the ClusterSettings."""
+    try:
+        stored_configuration({write.new["metadata"].get("name", ""): write.new})
+    except InputError as error:
+        problem = Problem("spec.kueue", f"Invalid value: {str(error).removeprefix('spec.kueue: ')}")
+        raise _invalid(write, [problem]) from None
+
+
+def _invalid(write: Attributes, problems: list[Problem]) -> errors.ApiError:
+    return errors.invalid_for(write.kind.name, write.kind.group, write.new["metadata"].get("name", ""), problems)
 
 
 def _labels(resource: str, obj: Obj) -> Labels:
@@ -54,7 +71,7 @@ def _is_managed(head: Head, resource: str, obj: Obj) -> bool:
     if configuration is None:
         configuration = head.derived["kueue",] = stored_configuration(head.tables[kinds.CLUSTER_SETTINGS])
     frameworks = configuration.frameworks if _labels(resource, obj).get(names.QUEUE_NAME) else configuration.unlabelled
-    if _FRAMEWORKS[resource] not in frameworks:
+    if FRAMEWORKS[resource] not in frameworks:
         return False
     owner = controller_of(obj) or EMPTY
     if (owner.get("apiVersion"), owner.get("kind")) == ("batch/v1", "Job"):  # it is admitted with its Job
@@ -98,10 +115,3 @@ def _check_positive(tags: Labels, key: str, path: str) -> Problems:
     text = tags.get(key, "")
     if not (text.isdecimal() and len(text) < 10 and int(text)):
         yield invalid(f"{path}[{key}]", text, "must be a whole number greater than 0")
-
-
-def _check_settings(settings: Obj) -> Problems:
-    try:
-        stored_configuration({settings["metadata"].get("name", ""): settings})
-    except InputError as error:
-        yield Problem("spec.kueue", f"Invalid value: {str(error).removeprefix('spec.kueue: ')}")

@@ -115,3 +115,25 @@ def format_selector(selector: Obj) -> str:
         form, key = _SIGNS.get(each.get("operator"), "<error>"), each.get("key", "")
         terms.append((key, form.format(key, ",".join(sorted(each.get("values", ()))))))
     return joined(term for _, term in sorted(terms))
+
+
+REPLICA_COUNTS = (
+    number("Desired", "spec.replicas"),
+    number("Current", "status.replicas"),
+    number("Ready", "status.readyReplicas"),
+)
+SCALE_COLUMNS = (NAME, number("Desired", "spec.replicas"), number("Available", "status.replicas"), AGE)
+
+
+def container_columns(spec: str = "spec") -> tuple[Column, ...]:
+    def listed(key: str, owner: Shown) -> str:
+        return joined((each.get(key, "") for each in owner.at(f"{spec}.template.spec.containers", ())), "")
+
+    return wide(
+        Column("Containers", lambda owner: listed("name", owner)),
+        Column("Images", lambda owner: listed("image", owner)),
+    )
+
+
+def selector_column(spec: str = "spec") -> Column:
+    return Column("Selector", lambda owner: format_selector(owner.at(f"{spec}.selector", EMPTY)), priority=1)

@@ -1,18 +1,36 @@
-"""Checks of the autoscalers' kinds."""
+"""HorizontalPodAutoscalers."""
 
-from collections.abc import Callable
-from functools import partial
-
-from apiserver.model.apis import autoscalers
-from apiserver.model.errors import Problem
-from apiserver.model.input.fields import InputError
+from apiserver.model.kinds import BUILT_IN
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import parse_quantity
-from apiserver.registry.validation.problems import Problems, check_choice, check_range, each, invalid, required
+from apiserver.registry.printers.columns import (
+    AGE,
+    NAME,
+    NONE,
+    UNKNOWN,
+    Column,
+    Shown,
+    number,
+    text,
+)
+from apiserver.registry.strategy import Strategy
+from apiserver.registry.validation.problems import (
+    Problems,
+    check_choice,
+    check_range,
+    each,
+    invalid,
+    required,
+)
 
 _SOURCES = ("Object", "Pods", "Resource", "ContainerResource", "External")
 _AMOUNTS = ("averageUtilization", "averageValue", "value")
 _TARGETS = {"pods": _AMOUNTS[1:2], "resource": _AMOUNTS[:2], "containerResource": _AMOUNTS[:2]}
+
+
+def _with_default_metric(hpa: Obj) -> Obj:
+    cpu = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
+    return hpa if hpa["spec"].get("metrics") else {**hpa, "spec": {**hpa["spec"], "metrics": [cpu]}}
 
 
 def _check_hpa(hpa: Obj, old: Obj | None) -> Problems:
@@ -54,23 +72,41 @@ def _check_metric(metric: Obj, place: str) -> Problems:
             yield invalid(f"{place}.{key}.target.{name}", target[name], "must be positive")
 
 
-def _parses(parse: Callable[[Obj], object], obj: Obj, old: Obj | None) -> Problems:
-    try:
-        parse(obj)
-    except InputError as error:
-        field, _, cause = str(error).removeprefix(": ").partition(": ")
-        yield Problem(field, f"Invalid value: {cause}")
+def _targets(scaler: Shown) -> str:
+    metrics, currents = scaler.at("spec.metrics", ()), scaler.at("status.currentMetrics", ())
+    told = [
+        _target(metric, currents[index] if index < len(currents) else EMPTY) for index, metric in enumerate(metrics)
+    ]
+    return ", ".join(told[:2]) + (f" + {len(told) - 2} more..." if len(told) > 2 else "") if told else NONE
 
 
-def prepare_hpa(hpa: Obj, old: Obj | None) -> Obj:
-    cpu = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
-    return hpa if hpa["spec"].get("metrics") else {**hpa, "spec": {**hpa["spec"], "metrics": [cpu]}}
+def _target(metric: Obj, current: Obj) -> str:
+    source = metric.get("type", "")[:1].lower() + metric.get("type", "")[1:]
+    wanted, measured = metric.get(source, EMPTY), current.get(source, EMPTY).get("current", EMPTY)
+    key = next((key for key in ("averageValue", "value") if key in wanted.get("target", EMPTY)), "averageUtilization")
+    unit = "%" if key == "averageUtilization" else ""
+    now = f"{measured[key]}{unit}" if key in measured else UNKNOWN
+    goal = f"{wanted['target'][key]}{unit}" if key in wanted.get("target", EMPTY) else "<auto>"
+    if source in ("resource", "containerResource"):
+        return f"{wanted.get('name', '')}: {now}/{goal}"
+    return f"{now}/{goal}" + (" (avg)" if key == "averageValue" and source != "pods" else "")
 
 
-CHECKS: dict[str, Callable[[Obj, Obj | None], Problems]] = {
-    autoscalers.HPAS: _check_hpa,
-    autoscalers.VPAS: partial(_parses, autoscalers.parse_vpa),
-    autoscalers.NODE_POOLS: partial(_parses, autoscalers.parse_node_pool),
-    autoscalers.NODE_CLAIMS: partial(_parses, autoscalers.parse_node_claim),
-    autoscalers.SCALED_OBJECTS: partial(_parses, autoscalers.parse_scaled_object),
-}
+STRATEGIES = (
+    Strategy(
+        BUILT_IN["horizontalpodautoscalers.autoscaling"],
+        defaults=_with_default_metric,
+        validate=_check_hpa,
+        columns=(
+            NAME,
+            Column(
+                "Reference", lambda s: f"{s.at('spec.scaleTargetRef.kind', '')}/{s.at('spec.scaleTargetRef.name', '')}"
+            ),
+            Column("Targets", _targets),
+            text("MinPods", "spec.minReplicas", "<unset>"),
+            number("MaxPods", "spec.maxReplicas", "string"),
+            number("Replicas", "status.currentReplicas", "string"),
+            AGE,
+        ),
+    ),
+)

@@ -288,3 +288,17 @@ def _has_defaults(type_: str) -> bool:
     if not is_message(type_):
         return type_ == "quantity"
     return type_ in _VALUES or type_ in _COMPUTED or bool(_members_with_defaults(type_))
+
+
+def with_spec_defaults(obj: Obj, **defaults: object) -> Obj:
+    """Return a custom object with defaults in its spec. As in Go, a default also replaces 0 and empty text."""
+    spec = _without_nulls(obj.get("spec") or {})
+    if isinstance(spec, dict):
+        spec.update({key: value for key, value in defaults.items() if spec.get(key) in (None, 0, "")})
+    return {**obj, "spec": spec}
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -12,6 +12,7 @@ from apiserver.model.kueue.status import Status, parse_spread, reserved_quota
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.schema.conformance import WrongTypeError, conform, spell
 from apiserver.model.values.quantity import canonical_quantity, parse_amount
+from apiserver.registry import defaults
 from apiserver.registry.validation.placement import check_tolerations
 from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import (
@@ -26,7 +27,6 @@ from apiserver.registry.validation.problems import (
     invalid,
     required,
 )
-from apiserver.registry.write import defaults
 
 
 class _RefusedError(Exception):

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import json
 
-from apiserver.http.tables.columns import AGE, NAME, Column, Shown
 from apiserver.model.objects import Obj
+from apiserver.registry.printers.columns import AGE, NAME, Column, Shown
 
 # The part of JSONPath that definitions use: .key, ['key'], [0], [*] and [?(@.key=="value")].
 _STEP = re.compile(

@@ -1,1 +1,0 @@
-"""The columns of `kubectl get`, as upstream prints them."""

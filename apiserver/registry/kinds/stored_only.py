@@ -1,0 +1,173 @@
+"""The kinds that are stored and have no effect, but that an application's manifests usually hold."""
+
+import re
+from collections.abc import Sequence
+
+from apiserver.model import kinds
+from apiserver.model.kinds import BUILT_IN
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.names import (
+    dns_label_fault,
+    path_segment_fault,
+)
+from apiserver.registry.printers.columns import (
+    AGE,
+    NAME,
+    NONE,
+    Column,
+    Shown,
+    count,
+    format_labels,
+    format_selector,
+    joined,
+    text,
+    wide,
+)
+from apiserver.registry.strategy import Deletion, Strategy
+from apiserver.registry.validation.problems import (
+    Problems,
+    check_choice,
+    check_range,
+    each,
+    forbidden,
+    invalid,
+    required,
+)
+
+_DATA_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
+
+
+def _check_data(obj: Obj, old: Obj | None) -> Problems:
+    """For ConfigMaps and Secrets."""
+    for place in ("data", "binaryData"):
+        for key in obj.get(place, ()):
+            if not _DATA_KEY.fullmatch(key):
+                why = "a valid config key must consist of alphanumeric characters, '-', '_' or '.'"
+                yield invalid(f"{place}[{key}]", key, why)
+    for place in ("immutable", "data", "binaryData"):
+        if old and old.get("immutable") and obj.get(place) != old.get(place):
+            yield forbidden(place, "field is immutable when `immutable` is set")
+
+
+def _check_service(service: Obj, old: Obj | None) -> Problems:
+    spec = service["spec"]
+    yield from check_choice(spec, "type", "spec", ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort"))
+    if "ports" not in spec and spec["type"] != "ExternalName" and spec.get("clusterIP") != "None":
+        yield required("spec.ports")
+    for port, place in each(spec, "ports", "spec"):
+        yield from check_range({"port": 0, **port}, "port", place, 1, 65535)
+
+
+def _balancers(shown: Shown) -> list[str]:
+    return sorted({each.get("ip") or each.get("hostname", "") for each in shown.at("status.loadBalancer.ingress", ())})
+
+
+def _external_ip(service: Shown) -> str:
+    given = service.at("spec.externalIPs", ())
+    match service.at("spec.type"):
+        case "LoadBalancer":
+            return joined([*_balancers(service), *given], "<pending>")
+        case "ExternalName":
+            return str(service.at("spec.externalName", ""))
+    return joined(given)
+
+
+def _port(port: Obj) -> str:
+    on_nodes = f":{port['nodePort']}" if port.get("nodePort") else ""
+    return f"{port.get('port', 0)}{on_nodes}/{port.get('protocol', 'TCP')}"
+
+
+def _hosts(ingress: Shown) -> str:
+    hosts = [rule["host"] for rule in ingress.at("spec.rules", ()) if rule.get("host")]
+    return joined(hosts[:3], "*") + (f" + {len(hosts) - 3} more..." if len(hosts) > 3 else "")
+
+
+def _subjects(name: str, kind: str) -> Column:
+    def listed(binding: Shown) -> str:
+        subjects: Sequence[Obj] = [each for each in binding.at("subjects", ()) if each.get("kind") == kind]
+        scope = "{}/{}" if kind == "ServiceAccount" else "{1}"
+        return ", ".join(scope.format(each.get("namespace", ""), each.get("name", "")) for each in subjects)
+
+    return Column(name, listed)
+
+
+_ROLE_BINDING = (
+    NAME,
+    Column("Role", lambda binding: f"{binding.at('roleRef.kind', '')}/{binding.at('roleRef.name', '')}"),
+    AGE,
+    *wide(_subjects("Users", "User"), _subjects("Groups", "Group"), _subjects("ServiceAccounts", "ServiceAccount")),
+)
+
+
+def _rbac(plural: str, columns: tuple[Column, ...] = ()) -> Strategy:
+    kind = BUILT_IN[f"{plural}.rbac.authorization.k8s.io"]
+    return Strategy(kind, name_fault=path_segment_fault, allows_create_on_update=True, columns=columns)
+
+
+STRATEGIES = (
+    Strategy(
+        BUILT_IN[kinds.CONFIG_MAPS],
+        validate=_check_data,
+        columns=(NAME, count("Data", "data", "binaryData", type_="string"), AGE),
+    ),
+    Strategy(
+        BUILT_IN[kinds.SECRETS],
+        validate=_check_data,
+        columns=(NAME, text("Type", "type", "Opaque"), count("Data", "data", type_="string"), AGE),
+    ),
+    Strategy(
+        BUILT_IN[kinds.SERVICE_ACCOUNTS],
+        deletion=Deletion(returns_object=True),
+        columns=(NAME, count("Secrets", "secrets", type_="string"), AGE),
+    ),
+    Strategy(
+        BUILT_IN[kinds.SERVICES],
+        validate=_check_service,
+        name_fault=dns_label_fault,
+        allows_create_on_update=True,
+        deletion=Deletion(returns_object=True),
+        columns=(
+            NAME,
+            text("Type", "spec.type", "ClusterIP"),
+            text("Cluster-IP", "spec.clusterIP", NONE),
+            Column("External-IP", _external_ip),
+            Column("Port(s)", lambda service: joined(map(_port, service.at("spec.ports", ())))),
+            AGE,
+            *wide(Column("Selector", lambda service: format_labels(service.at("spec.selector", EMPTY)))),
+        ),
+    ),
+    Strategy(
+        BUILT_IN["endpoints"],
+        allows_create_on_update=True,
+    ),
+    Strategy(
+        BUILT_IN["podtemplates"],
+        counts_generations=True,
+        deletion=Deletion(returns_object=True),
+    ),
+    Strategy(
+        BUILT_IN["ingresses.networking.k8s.io"],
+        counts_generations=True,
+        columns=(
+            NAME,
+            text("Class", "spec.ingressClassName", NONE),
+            Column("Hosts", _hosts),
+            Column("Address", lambda ingress: joined(_balancers(ingress), "")),
+            Column("Ports", lambda ingress: "80, 443" if ingress.at("spec.tls") else "80"),
+            AGE,
+        ),
+    ),
+    Strategy(
+        BUILT_IN["networkpolicies.networking.k8s.io"],
+        counts_generations=True,
+        columns=(
+            NAME,
+            Column("Pod-Selector", lambda policy: format_selector(policy.at("spec.podSelector", EMPTY))),
+            AGE,
+        ),
+    ),
+    _rbac("roles"),
+    _rbac("clusterroles"),
+    _rbac("rolebindings", _ROLE_BINDING),
+    _rbac("clusterrolebindings", _ROLE_BINDING),
+)
