@@ -183,6 +183,9 @@ def _read(document: Field, original: Field, source: Source) -> Scenario:
     warn_of_octals(document, source)
     saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers)
     saved["controlPlane"] = saved.get("controlPlane") or UPSTREAM
+    known_when_saved = [line.text for line in expectations if line.model in (None, concurrency.model, *MODELS)]
+    if len(known_when_saved) < len(expectations):  # the saved file no longer names the model that was overridden
+        saved["expect"] = known_when_saved
     return Scenario(
         seed=seed,
         duration=duration,
