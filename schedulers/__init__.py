@@ -1,1 +1,5 @@
-"""Schedulers: the cell state, the one loop, the concurrency models and the engines."""
+"""The schedulers: the cell (a scheduler's cache of nodes and pods), the scheduling loop, and its two seams.
+
+An engine (`engine.py`, `engines/`) decides what goes where. A concurrency model (`model.py`, `concurrency/`) decides
+when a replica may decide, what it sees, and how it commits.
+"""

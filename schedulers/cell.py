@@ -1,6 +1,7 @@
-"""The cell state: a scheduler's copy of the nodes and of what stands on them, in columns."""
+"""The cell state, as Omega calls it: a scheduler's cache of the nodes and of the pods that are placed on them."""
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ _MAX_DERIVED_COLUMNS = 2048
 
 
 class NodeInfo:
-    """One row. `node` is None if pods are bound to a name that no Node has."""
+    """One node and its pods: a row of the cell. `node` is None if pods are bound to a name that no Node has."""
 
     __slots__ = ("allocatable", "load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row")
 
@@ -52,56 +53,66 @@ class NodeInfo:
         self.non_zero_memory -= pod.shape.non_zero_memory
 
     def copy(self) -> "NodeInfo":
-        twin = NodeInfo(self.row, self.name)
-        twin.node, twin.allocatable = self.node, self.allocatable
+        clone = NodeInfo(self.row, self.name)
+        clone.node, clone.allocatable = self.node, self.allocatable
         for pod in self.pods.values():
-            twin.add(pod)
-        return twin
+            clone.add(pod)
+        return clone
 
 
 class Follower(Protocol):
-    """Bookkeeping over a cell's pods that only some engines need, and so only they pay for."""
+    """An index over a cell's pods. It is built on first use, so only the engines that need it pay for it."""
 
     def __init__(self, cell: "Cell") -> None: ...
 
     def count(self, pod: Pod, row: int, change: int) -> None:
-        """The pod has come to the row (1), or has left it (-1)."""
+        """Count a pod that has come to the row (`change` is 1), or has left it (-1)."""
 
 
 F = TypeVar("F", bound=Follower)
 
 
+class _DerivedColumn:
+    """The cached result of `Cell.per_node` for one key, and how many changes to Nodes it reflects."""
+
+    __slots__ = ("changes_seen", "values")
+
+    def __init__(self, _key: Hashable, dtype: type) -> None:
+        self.values: NDArray[Any] = np.zeros(0, dtype)
+        self.changes_seen = 0
+
+
 class Cell:
-    """Rows are the truth. Columns catch up, for the rows that changed, when they are read."""
+    """A row for each node. The arrays in `columns` are derived from the rows, and are updated when they are read."""
 
     def __init__(self) -> None:
         self.rows: list[NodeInfo] = []
         self.by_name: dict[str, NodeInfo] = {}
-        self.pods: dict[str, Pod] = {}  # by UID: all that hold room, assumed ones too
-        self.assumed: set[str] = set()
+        self.pods: dict[str, Pod] = {}  # by UID: every pod that holds room on a node, assumed pods included
+        self.assumed: set[str] = set()  # the UIDs of placed pods whose binding the watch has not yet shown
         self.census = Census(self._placed)
-        self.version = 0  # of the last pod change seen
+        self.version = 0  # the resourceVersion of the last pod change seen
         self.node_count = 0
         self.layout = 0  # grows whenever a row is added or its Node changes
         self._followers: list[Follower] = []
         self.columns = Columns(self.rows)
-        self._node_changes: list[int] = []
-        self._derived: dict[Hashable, tuple[NDArray[Any], int]] = {}
+        self._node_changes: list[int] = []  # the row of each change to a Node, in order
+        self._derived = lru_cache(_MAX_DERIVED_COLUMNS)(_DerivedColumn)
 
     def copy(self) -> "Cell":
-        """A cell to ask "what if" of, with the same rows."""
-        twin = Cell()
+        """Return an independent cell with the same rows, on which placements can be tried."""
+        clone = Cell()
         for name, labels in self.census.namespaces.items():
-            twin.census.label_namespace(name, labels)
+            clone.census.label_namespace(name, labels)
         for info in self.rows:
-            twin.set_node(info.name, info.node)
+            clone.set_node(info.name, info.node)
         for pod in self.pods.values():
-            twin._add(pod)
-        twin.assumed, twin.version = set(self.assumed), self.version
-        return twin
+            clone._add(pod)
+        clone.assumed, clone.version = set(self.assumed), self.version
+        return clone
 
     def follower(self, kind: type[F]) -> F:
-        """The one of its kind, shared by all who use this cell."""
+        """Return the cell's one follower of this class, which is made on the first call."""
         for follower in self._followers:
             if type(follower) is kind:
                 return follower
@@ -111,7 +122,7 @@ class Cell:
         return made
 
     def set_node(self, name: str, node: Node | None) -> bool:
-        """Returns whether anything that placement depends on has changed."""
+        """Set or remove a Node, and return whether anything that placement depends on has changed."""
         info = self._row_of(name)
         old, info.node = info.node, node
         if old and node and replace(old, raw=node.raw) == node:
@@ -126,13 +137,13 @@ class Cell:
         return True
 
     def observe(self, uid: str, pod: Pod | None) -> tuple[Pod | None, Pod | None] | None:
-        """Take in a pod from the watch. Returns it before and after, if its placement changed."""
+        """Apply a pod from the watch. If its placement has changed, return the placed pod before and after."""
         if pod is None or pod.finished:
             after = None
         elif pod.node:
             after = pod
         else:
-            return None  # if it is assumed, it stays so
+            return None  # an assumed pod stays assumed until the watch shows its binding
         before = self.pods.get(uid)
         if before is not None:
             if self.assumed:
@@ -155,11 +166,13 @@ class Cell:
         return before, after
 
     def assume(self, pod: Pod, node: str) -> None:
+        """Count the pod on the node before its binding is confirmed, unless the watch shows it bound already."""
         if pod.uid not in self.pods or self.forget(pod.uid):
             self.assumed.add(pod.uid)
             self._add(replace(pod, node=node))
 
     def forget(self, uid: str) -> bool:
+        """Undo `assume`, and return whether the pod was assumed."""
         if uid not in self.assumed:
             return False
         self.assumed.remove(uid)
@@ -179,21 +192,20 @@ class Cell:
         return self.columns.of(resource).free
 
     def non_zero_requested(self, resource: str) -> Column:
-        """CPU or memory, with scoring's defaults for containers that request none."""
+        """Return the requested CPU or memory, with scoring's defaults for containers that request none."""
         return self.columns.of(resource).non_zero_requested
 
     def per_node(self, key: Hashable, compute: Callable[[Node], int], dtype: type = bool) -> NDArray[Any]:
-        """`compute` for each row (0 where there is no Node), redone only for Nodes that change."""
-        values, seen = self._derived.get(key) or (np.zeros(0, dtype), 0)
+        """Return `compute` of each row's Node, or 0 without one. Cached by `key`, and redone for changed Nodes."""
+        derived = self._derived(key, dtype)
+        values, seen = derived.values, derived.changes_seen
         if len(values) == len(self.rows) and seen == len(self._node_changes):
             return values
         values = np.concatenate([values, np.zeros(len(self.rows) - len(values), dtype)])
         for row in set(self._node_changes[seen:]):
             node = self.rows[row].node
             values[row] = compute(node) if node else 0
-        if len(self._derived) >= _MAX_DERIVED_COLUMNS:
-            del self._derived[next(iter(self._derived))]
-        self._derived[key] = values, len(self._node_changes)
+        derived.values, derived.changes_seen = values, len(self._node_changes)
         return values
 
     def _placed(self) -> Iterator[tuple[Pod, Labels]]:

@@ -1,4 +1,4 @@
-"""A cell's amounts as arrays, which catch up with the rows that have changed when they are read."""
+"""A cell's resource amounts as NumPy arrays, with an entry for each row."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -13,6 +13,8 @@ Column = NDArray[np.int64]
 
 
 class Row(Protocol):
+    """What the columns read from a row of the cell."""
+
     allocatable: Resources
     load: NodeLoad
     non_zero_cpu: int
@@ -20,7 +22,7 @@ class Row(Protocol):
 
 
 class Amounts(NamedTuple):
-    """Of one resource, with an entry for each row."""
+    """The amounts of one resource, with an entry for each row."""
 
     allocatable: Column
     requested: Column
@@ -29,39 +31,41 @@ class Amounts(NamedTuple):
 
 
 class Columns:
+    """The arrays of each resource. The entries of changed rows are updated when an array is next read."""
+
     def __init__(self, rows: Sequence[Row]) -> None:
         self.stale: set[int] = set()  # rows whose pods have changed
         self.resized: set[int] = set()  # rows that are new, or whose Node has changed
         self._rows, self._width = rows, 0
         self._amounts: dict[str, Amounts] = {}
-        self._entries: dict[str, tuple[memoryview, ...]] = {}  # of the same arrays, and quicker for a single row
-        self._offered: set[str] = set()
+        self._entries: dict[str, tuple[memoryview, ...]] = {}  # the same arrays, quicker to write a row at a time
+        self._node_resources: set[str] = set()
         self._everywhere: set[str] = set()
 
     def of(self, resource: str) -> Amounts:
         if self.stale:
             self._catch_up()
-        return self._amounts.get(resource) or self._open(resource)
+        return self._amounts.get(resource) or self._new_arrays(resource)
 
     def is_everywhere(self, resource: str) -> bool:
-        """Whether every row has some of it."""
+        """Return whether every row has some of the resource allocatable."""
         if self.stale:
             self._catch_up()
         return resource in self._everywhere
 
     def resources(self) -> list[str]:
-        """Those that some node has had."""
+        """Return the resources that any node has ever had."""
         self._catch_up()
-        return sorted(self._offered)
+        return sorted(self._node_resources)
 
-    def _open(self, resource: str) -> Amounts:
+    def _new_arrays(self, resource: str) -> Amounts:
         amounts = self._amounts[resource] = Amounts(*np.zeros((len(Amounts._fields), self._width), np.int64))
         self._entries[resource] = tuple(column.data for column in amounts)
         return amounts
 
     def _catch_up(self) -> None:
         if self.resized:
-            self._take_in_nodes()
+            self._update_nodes()
         if not self.stale:
             return
         rows, entries = self._rows, self._entries
@@ -71,21 +75,21 @@ class Columns:
             non_zero_cpu[row], non_zero_memory[row] = info.non_zero_cpu, info.non_zero_memory
             for resource, amount in info.load.used.items():
                 if resource not in entries:
-                    self._open(resource)
+                    self._new_arrays(resource)
                 allocatable, requested, free, _ = entries[resource]
                 requested[row], free[row] = amount, allocatable[row] - amount
         self.stale.clear()
 
-    def _take_in_nodes(self) -> None:
+    def _update_nodes(self) -> None:
         if len(self._rows) > self._width:
             kept, self._width = self._width, len(self._rows)
             for resource, narrower in list(self._amounts.items()):
-                for column, old in zip(self._open(resource), narrower, strict=True):
+                for column, old in zip(self._new_arrays(resource), narrower, strict=True):
                     column[:kept] = old
         for row in self.resized:
-            self._offered.update(self._rows[row].allocatable)
-        for resource in {"cpu", "memory", *self._offered} - self._amounts.keys():
-            self._open(resource)
+            self._node_resources.update(self._rows[row].allocatable)
+        for resource in {"cpu", "memory", *self._node_resources} - self._amounts.keys():
+            self._new_arrays(resource)
         for resource, (allocatable, requested, free, _) in self._entries.items():
             for row in self.resized:
                 allocatable[row] = amount = self._rows[row].allocatable.get(resource, 0)

@@ -20,7 +20,7 @@ from schedulers.swaps import Swaps
 
 
 class Seat(NamedTuple):
-    """The work of one active process, and the processes that may do it: the first, then its standbys."""
+    """The replicas that one active process runs, and the processes that may run them: the first, then its standbys."""
 
     replicas: list[Replica]
     processes: list[str]
@@ -28,7 +28,7 @@ class Seat(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """What a fault may call it. The monolith answers for every replica that it stands in for."""
+        """The names by which a fault may target the process. A shared process has those of all replicas asked for."""
         return [
             name
             for scheduler, index, of in ((each.scheduler, each.index, each.of) for each in self.replicas)
@@ -61,7 +61,7 @@ def deploy(
         processes: Processes = {name: partial(_model_process, model=model, name=name) for name in model.processes()}
     except FAILURES as error:
         raise attributed(error) from None
-    first_in_line: dict[tuple[str, str], str] = {}  # by Lease
+    first_in_line: dict[tuple[str, str], str] = {}  # by Lease: the process that takes it at the start
     for seat in sorted(seats, key=lambda seat: DEFAULT_SCHEDULER not in seat.names):
         if seat.election:
             first_in_line.setdefault((seat.election.namespace, seat.election.lease), seat.processes[0])
@@ -77,12 +77,12 @@ def deploy(
 
 
 def _seat(name: str, replicas: list[Replica], standbys: int, election: Election | None) -> Seat:
-    spares = (f"scheduler/{name}/standby-{number}" for number in range(standbys))
-    return Seat(replicas, [f"scheduler/{name}", *spares], election)
+    standby_names = (f"scheduler/{name}/standby-{number}" for number in range(standbys))
+    return Seat(replicas, [f"scheduler/{name}", *standby_names], election)
 
 
 def _election_of(replica: Replica) -> Election | None:
-    """Replicas are all active, so each has a Lease of its own. The first keeps the plain name."""
+    """Return the replica's election. All replicas are active, so each has its own Lease, numbered after the first."""
     election = replica.scheduler.election
     return replace(election, lease=f"{election.lease}.{replica.index}") if election and replica.index else election
 

@@ -18,21 +18,25 @@ from schedulers.settings import Election
 
 
 def process_of(lease: Obj) -> str:
-    """The process that holds it. An identity is PROCESS_UID, new at each start, as upstream's is HOST_UID."""
+    """Return the process that holds the Lease. An identity is PROCESS_UID, as upstream's is HOST_UID."""
     return _holder(lease).rpartition("_")[0]
 
 
 class Candidate:
-    """It watches the Lease where upstream polls it, so it steps in the moment that the Lease runs out."""
+    """A process that competes for a Lease, and starts its component once it leads.
+
+    Upstream polls the Lease. A candidate watches it instead, and so takes over the moment that the Lease expires.
+    """
 
     def __init__(
         self, context: Context, make: Callable[[Context], Component], process: str, election: Election, first: bool
     ) -> None:
-        self._context, self._clock, self._make, self._election = context, context.clock, make, election
-        self._first = first  # the others hold back for a moment, so that the same one leads on both clocks
+        self._context, self._clock, self._make, self._election = context.named(process), context.clock, make, election
+        self._first = first  # other candidates wait a retry period, so that the same one leads on both clocks
+        # The identity is new at each start of the process.
         self._identity = f"{process}_{new_uid(context.random(f'identity/{process}/{context.clock.now()}'))}"
-        self._lease: Obj | None = None  # as last heard of
-        self._heard, self._last_heard = 0, 0.0  # how often there has been news of it, and when
+        self._lease: Obj | None = None  # as last seen
+        self._heard, self._last_heard = 0, 0.0  # how many watch events the Lease has had, and the last one's time
         self._leading = False
         self._timer: Timer | None = None
         self._expired: asyncio.Future[None] | None = None
@@ -47,12 +51,13 @@ class Candidate:
             self._clock.spawn(self._stand_by())
 
     def _is_free(self) -> bool:
-        """At time 0, a Lease of a process of this run's is left from an earlier run on the same data."""
+        """Return whether nobody holds the Lease. At time 0, a scheduler's hold is left over from an earlier run."""
         if self._lease is None or not _holder(self._lease):
             return True
         return self._clock.now() == 0 and process_of(self._lease).startswith("scheduler/")
 
     async def _stand_by(self) -> None:
+        self._context.log("stands by for the Lease %s", self._election.lease)
         await self._clock.sleep(self._election.retry_period)
         while True:
             self._expired = asyncio.get_running_loop().create_future()
@@ -71,7 +76,7 @@ class Candidate:
             self._await_expiry()
 
     def _await_expiry(self) -> None:
-        """Until the holder has been seen alive, there is a takeover to wait for, and the run must not end."""
+        """Set the timer for the Lease's expiry. It keeps the run going until the holder has been seen to renew."""
         if self._timer:
             self._timer.cancel()
         held = self._lease is not None and bool(_holder(self._lease))
@@ -101,15 +106,16 @@ class Candidate:
         self._context.emit_event(
             self._lease, "Normal", "LeaderElection", f"{self._identity} became leader", "scheduler"
         )
+        self._context.log("leads, as the holder of the Lease %s", self._election.lease)
         self._clock.spawn(self._renew())
         await self._make(self._context).start()
 
     async def _renew(self) -> None:
-        """As upstream's scheduler exits when it cannot renew in time, this process starts over."""
+        """Keep renewing the Lease. If that fails, restart the process, as upstream's scheduler exits then."""
         clock, election = self._clock, self._election
         while True:
             deadline = clock.call_later(
-                election.retry_period + election.renew_deadline, self._context.start_over, background=True
+                election.retry_period + election.renew_deadline, self._step_down, background=True
             )
             await clock.sleep(election.retry_period, background=True)
             assert self._lease
@@ -117,10 +123,14 @@ class Candidate:
             held = await self._write(Request("update", LEASES, election.namespace, election.lease, renewed))
             deadline.cancel()
             if not held:
-                return self._context.start_over()
+                return self._step_down()
+
+    def _step_down(self) -> None:
+        self._context.log("lost the Lease %s, and restarts", self._election.lease)
+        self._context.start_over()
 
     async def _write(self, request: Request) -> bool:
-        """Whether this process holds the Lease now. A refusal may be that of a second copy of its own write."""
+        """Write the Lease, and return whether this process holds it. A 409 may be for a resent copy of the write."""
         client, election = self._context.client, self._election
         reply = await client.send(request)
         if reply.code == 409:

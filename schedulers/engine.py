@@ -1,4 +1,4 @@
-"""What an engine is: it answers what goes where, and does no I/O of its own."""
+"""The base of all engines. An engine decides which pod goes to which node, and the loop commits its decisions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -20,6 +20,8 @@ from schedulers.view import View
 
 @dataclass(frozen=True)
 class ConfigSource:
+    """A scheduler's `config` as the scenario gives it, for `Engine.configure`."""
+
     scheduler: str
     config: Field  # inline, or the path of a file
     folder: Path  # what paths are relative to
@@ -28,7 +30,7 @@ class ConfigSource:
 
 @dataclass(frozen=True)
 class Host:
-    """What the loop lends to its engine."""
+    """What the scheduling loop gives its engine."""
 
     context: Context
     replica: Replica
@@ -38,15 +40,17 @@ class Host:
     limited_client: Client | None = None  # if the replica has a limit on its requests
 
     def limited_context(self) -> Context:
-        """For requests that are in no proposal, and that count towards the replica's limit."""
+        """Return a context for requests that are in no proposal, but count towards the replica's rate limit."""
         return replace(self.context, client=self.limited_client) if self.limited_client else self.context
 
 
 class Engine(ABC):
-    waits_for_commit: ClassVar[bool] = False  # else the next cycle overlaps this one's commit
-    waits_for_reports: ClassVar[bool] = False  # after a failed attempt it writes to the pod before it goes on
-    reads_gangs: ClassVar[bool] = False
-    shards_itself: ClassVar[bool] = False  # it is told of the other replicas' pods too, and leaves them alone
+    """The placement policy of one scheduler replica: its queue, and its choice of nodes."""
+
+    waits_for_commit: ClassVar[bool] = False  # if false, the next cycle overlaps this one's commit
+    waits_for_reports: ClassVar[bool] = False  # if true, the next cycle waits for a failed attempt's status write
+    reads_gangs: ClassVar[bool] = False  # if true, the engine places the pods of a `schedlab/gang` together
+    shards_itself: ClassVar[bool] = False  # if true, the engine hears of other replicas' pods too, and skips them
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -62,54 +66,55 @@ class Engine(ABC):
 
     @classmethod
     def names_under(cls, scheduler: str, config: Any) -> list[str]:
-        """The values of `spec.schedulerName` that it answers to."""
+        """Return the values of `spec.schedulerName` that a scheduler with this name and config answers to."""
         return [scheduler]
 
     @classmethod
     def gang_resource(cls, name: str, config: Any) -> str | None:
-        """The kind that must declare a gang of pods with this `spec.schedulerName`, if `schedlab/gang` will not do."""
+        """Return the kind that must declare gangs for this `spec.schedulerName`, or None if `schedlab/gang` does."""
         return None
 
     @classmethod
     def configure_swap(cls, source: ConfigSource, running: Any) -> Any:
-        """As `configure`, for a configuration that a timeline will put in place of `running`."""
+        """Check, as `configure` does, a configuration that the timeline will put in place of `running`."""
         source.config.fail("this engine cannot change its configuration while it runs")
 
     def scheduler_names(self) -> list[str]:
         return self.names_under(self.host.replica.scheduler.name, self.config)
 
     def reconfigure(self, config: Any) -> None:
-        """Go on under what `configure_swap` returned or, to roll back, under the first configuration."""
+        """Switch to what `configure_swap` returned or, to roll back, to the first configuration."""
         self.config = config
 
     async def start(self) -> None:  # noqa: B027
-        """Start informers for any kinds that it reads beside nodes and pods."""
+        """Start informers for any kinds that the engine reads besides nodes and pods."""
 
     @abstractmethod
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        """A pod of this replica's, in any phase."""
+        """Called when a pod of this replica is added, changed or deleted, in any phase."""
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:  # noqa: B027
-        """Anybody's pod came to a node, changed there or left it."""
+        """Called when any scheduler's pod comes to a node, changes there or leaves it."""
 
     def node_changed(self, old: Node | None, new: Node | None) -> None:
         self.room_freed()
 
     def room_freed(self) -> None:  # noqa: B027
-        """There may be room that no pod's change shows: a lost commit's, or another offer's."""
+        """Called when there may be room that no pod's change shows: after a lost commit, or in another offer."""
 
     @abstractmethod
     def oldest_work(self) -> float | None:
-        """When the work that is next was queued. None if none is ready."""
+        """Return when the next unit of work was queued, or None if no work is ready."""
 
     @abstractmethod
     async def decide(self, view: View) -> Proposal:
-        """Take one unit of work off the queue."""
+        """Take one unit of work off the queue, and propose where its pods go."""
 
     @abstractmethod
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
-        """The proposal is settled. The lost placements are no longer assumed."""
+        """Called once the proposal's commit has been answered. The lost placements are no longer assumed."""
 
 
 def is_waiting(pod: Pod | None) -> bool:
+    """Return whether the pod is ready to be scheduled."""
     return pod is not None and not (pod.node or pod.finished or pod.terminating or pod.shape.gated)

@@ -20,7 +20,7 @@ FAILURES = (Exception, SystemExit)  # what users' code may raise, a call of sys.
 
 
 def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str, base: type) -> str:
-    """Checks `file.py:Class`, `module:Class` or an entry point's name. Any process can `load` the result."""
+    """Check `file.py:Class`, `module:Class` or an entry point's name. Return a reference that any process can load."""
     reference = name.text()
     if ":" not in reference:
         installed = {point.name: point.value for point in entry_points(group=group)}
@@ -42,6 +42,7 @@ def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str
 
 
 def load(reference: str) -> Any:
+    """Import and return what a reference names."""
     source, _, attribute = reference.rpartition(":")
     found = getattr(_import_file(source) if source.endswith(".py") else import_module(source), attribute)
     if isinstance(found, type):
@@ -50,7 +51,7 @@ def load(reference: str) -> Any:
 
 
 def describe(error: BaseException) -> str:
-    """One line: what was raised, and where."""
+    """Return one line that says what was raised, and where in the user's code."""
     text = f"{type(error).__name__}: {error}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
     return f"{text} ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else text
@@ -61,7 +62,10 @@ def _is_users(filename: str) -> bool:
 
 
 def _with_absolute_path(reference: str, folder: Path, name: Field) -> str:
-    """A module that lies beside the file that names it, or in the working folder, needs no installing."""
+    """Return the reference with an absolute path, if it names a file.
+
+    A module in `folder` or in the working folder counts as a file, so it need not be installed.
+    """
     source, _, attribute = reference.rpartition(":")
     if source.endswith(".py"):
         if not (folder / source).is_file():
@@ -81,6 +85,6 @@ def _import_file(path: str) -> ModuleType:
     assert spec.loader
     module = sys.modules[spec.name] = module_from_spec(spec)
     if (folder := str(Path(path).parent)) not in sys.path:
-        sys.path.append(folder)  # for the files beside it
+        sys.path.append(folder)  # so that the file can import its neighbours
     spec.loader.exec_module(module)
     return module

@@ -14,15 +14,16 @@ OnPod = Callable[[Pod | None, Pod | None], None]
 
 
 class CellFeed:
-    """Listeners are told after the cell has changed."""
+    """Applies the watches of namespaces, nodes and pods to a cell, and then calls the listeners."""
 
     def __init__(self, context: Context) -> None:
         self.cell = Cell()
         self.on_pod_of: dict[str, OnPod] = {}  # by spec.schedulerName
         self.on_placed_pod: list[OnPod] = []
         self.on_node: list[Callable[[Node | None, Node | None], None]] = []
-        self.after_pods: list[Callable[[], None]] = []
-        self.holds_back: Callable[[Pod, bool], bool] | None = None  # given the pod, and whether it is gone
+        self.after_pods: list[Callable[[], None]] = []  # called after each batch of pod events
+        # Given a pod and whether it was deleted, this says whether to keep the change from the cell for now.
+        self.holds_back: Callable[[Pod, bool], bool] | None = None
         self._namespaces = Informer(context, NAMESPACES, unparsed, self._namespace_changed)
         self._nodes = Informer(context, NODES, parse_node, self._node_changed)
         self._pods = Informer(context, PODS, parse_pod, self._pod_changed, after_batch=self._pods_read)
@@ -31,7 +32,7 @@ class CellFeed:
         await start_all(self._namespaces, self._nodes, self._pods)
 
     def show(self, uid: str, pod: Pod | None) -> None:
-        """Whoever holds a change back calls this when its time has come."""
+        """Apply a change that `holds_back` had kept from the cell."""
         if moved := self.cell.observe(uid, pod):
             for listener in self.on_placed_pod:
                 listener(*moved)
@@ -54,7 +55,7 @@ class CellFeed:
         if not is_held_back and (moved := self.cell.observe(pod.uid, new)):
             for listener in self.on_placed_pod:
                 listener(*moved)
-        # An assumed pod is spoken for: news from before its binding must not queue it again.
+        # An assumed pod has been placed, so a watch event from before its binding must not queue it again.
         if (owner := self.on_pod_of.get(pod.shape.scheduler)) and pod.uid not in self.cell.assumed:
             owner(old, new)
 

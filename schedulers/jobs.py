@@ -11,19 +11,21 @@ from schedulers.engine import is_waiting
 
 @dataclass(slots=True, eq=False)
 class Job:
+    """The pods of one job, as a scheduler has seen them."""
+
     key: str
     waiting: dict[str, Pod] = field(default_factory=dict)  # by UID
-    members: int = 0  # its pods that exist, in any phase
-    whole: bool = False  # all its pods have been visible at once
+    members: int = 0  # how many of its pods exist, in any phase
+    whole: bool = False  # whether all its pods have existed at the same time
 
 
 def is_gang(job: Job) -> bool:
-    """Whether its waiting pods are to start together or not at all."""
+    """Return whether the job's waiting pods are to start together or not at all."""
     return any(pod.tag(GANG) == "true" for pod in islice(job.waiting.values(), 1))
 
 
-class JobBook:
-    """Calls `on_waiting` when a job that has been whole has a pod that waits."""
+class JobTracker:
+    """Groups pods into jobs. Calls `on_waiting` for a job with waiting pods, once all of its pods have been seen."""
 
     def __init__(self, on_waiting: Callable[[Job], None]) -> None:
         self._jobs: dict[str, Job] = {}

@@ -1,11 +1,12 @@
-"""The one scheduling loop: take a view, decide, think, commit, learn."""
+"""The scheduling loop that every engine and model shares: take a view, decide, think, commit, learn."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable
 from functools import partial
 
 from apiserver.client.clocks.clock import Signal, resolve
-from apiserver.client.context import Context
+from apiserver.client.context import LOG, Context
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Reply, Request
@@ -20,13 +21,17 @@ from schedulers.request_limit import RequestLimit, requests_for
 from schedulers.settings import Replica
 from schedulers.view import View
 
-Learned = asyncio.Future[None] | None  # done once the engine has heard how its commit went, if it is to wait
+Learned = asyncio.Future[None] | None  # done once the engine has learnt of its commit; None if nothing waits for that
 
 _NO_ANSWERS = Reply(200, ())
 
 
 class SchedulingLoop:
+    """Runs one replica's engine, in the turns that the concurrency model's policy gives it."""
+
     def __init__(self, context: Context, replica: Replica, feed: CellFeed, policy: ReplicaPolicy) -> None:
+        context = context.named(f"scheduler/{replica.name}")
+        self._logs = LOG.isEnabledFor(logging.INFO)  # asked once, as the loop is the hottest code of a run
         self._context, self._replica, self._cell, self._policy = context, replica, feed.cell, policy
         self._work = Signal()
         self._taken: set[str] = set()  # the UIDs of this replica's share of the pods
@@ -55,6 +60,8 @@ class SchedulingLoop:
                 proposals = [] if engine.oldest_work() is None else [await engine.decide(view)]
                 if view.serves_whole_queue:
                     await self._decide_the_rest(view, proposals)
+                if self._logs:
+                    self._log_decisions(proposals)
                 await clock.sleep_until(view.time + self._think(view, proposals))
                 waits = engine.waits_for_commit or view.serves_whole_queue
                 if (answered := self._commit(view, seen, proposals, waits)) is not None:
@@ -63,7 +70,7 @@ class SchedulingLoop:
                     self._record_wait(sent_at, proposals)
 
     async def _decide_the_rest(self, view: View, proposals: list[Proposal]) -> None:
-        """One commit answers an offer, so it takes no more than the replica's limit lets it send at once."""
+        """Decide more of the queue. One commit answers an offer, so stop at what the rate limit lets it carry."""
         count, next_offer = sum(map(requests_for, proposals)), self._replica.scheduler.concurrency.offers.interval
         while self.engine.oldest_work() is not None and not (self._limit and self._limit.ends_turn(count, next_offer)):
             proposals.append(await self.engine.decide(view))
@@ -75,6 +82,7 @@ class SchedulingLoop:
         tell_engine(old, new)
 
     def _sharded_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """Tell the engine only of this replica's share of the pods. A pod that changes shares comes or goes."""
         if old and new and old.labels is new.labels and old.annotations is new.annotations:
             if new.uid in self._taken:
                 self.engine.own_pod_changed(old, new)
@@ -92,7 +100,7 @@ class SchedulingLoop:
         self.engine.own_pod_changed(old, new)
 
     def _think(self, view: View, proposals: list[Proposal]) -> float:
-        """The turn's length. Think time is a floor: on the real clock deciding may take longer."""
+        """Record the turn and return its length. Think time is a floor, as real deciding may take longer."""
         if not proposals:
             return 0.0
         rate, random = self._replica.scheduler.think_time, self._think_random
@@ -116,13 +124,13 @@ class SchedulingLoop:
         return total
 
     def _record_wait(self, sent_at: float, proposals: list[Proposal]) -> None:
-        """A replica that waits for its own commit can take no other work, so it is as busy as when it thinks."""
+        """Record the wait for a commit as busy time, as the replica can take no other work meanwhile."""
         if seconds := self._context.clock.now() - sent_at:
             fruitful = seconds if any(each.groups for each in proposals) else 0.0
             self._context.client.record(Turn(self._replica.name, sent_at, fruitful, seconds - fruitful, []))
 
     def _commit(self, view: View, seen: int, proposals: list[Proposal], waits: bool) -> Awaitable[None] | None:
-        """Gives what the replica must wait for before its next turn, if anything."""
+        """Send the turn's commit, and return what the replica must wait for before its next turn, if anything."""
         commit: Request | None = None
         learned: Learned = None
         if view.serves_whole_queue or any(proposal.groups for proposal in proposals):  # an offer is always answered
@@ -149,6 +157,9 @@ class SchedulingLoop:
             client.submit(commit, partial(self._learn, view, proposals, learned))
 
     def _learn(self, view: View, proposals: list[Proposal], learned: Learned, reply: Reply) -> None:
+        """Apply the commit's reply to the cell, and tell the policy and the engine which placements were lost."""
+        if self._logs:
+            self._log_answers(proposals, reply)
         answers = iter(reply.result())
         freed = False
         for proposal in proposals:
@@ -161,7 +172,7 @@ class SchedulingLoop:
                         if answer == Verdict.REFUSED:
                             proposal.refused += (place.pod.uid,)
                         freed |= self._cell.forget(place.pod.uid)
-                    elif node != place.node:  # it landed on a fallback
+                    elif node != place.node:  # the pod was bound to a fallback node
                         group[index] = Place(place.pod, node)
                         if place.pod.uid in self._cell.assumed:
                             self._cell.assume(place.pod, node)
@@ -176,3 +187,17 @@ class SchedulingLoop:
             self._policy.retry_withheld(view, self.engine.room_freed)
         if learned is not None:
             resolve(learned, None)
+
+    def _log_decisions(self, proposals: list[Proposal]) -> None:
+        for each in proposals:
+            if each.jobs or each.tasks:
+                jobs = ", ".join(each.jobs) or "its queue"
+                self._context.log("decided on %s: found room for %s of %s tasks", jobs, each.held, each.tasks)
+
+    def _log_answers(self, proposals: list[Proposal], reply: Reply) -> None:
+        placements = (place for proposal in proposals for place in proposal.placements())
+        for (pod, proposed), answer in zip(placements, reply.result(), strict=True):
+            if node := bound_node(answer, proposed):
+                self._context.log("committed %s to %s", pod.key, node)
+            else:
+                self._context.log("lost %s on %s: %s", pod.key, proposed, answer)

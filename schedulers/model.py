@@ -16,11 +16,12 @@ from apiserver.model.emulation.timings import Latency
 from apiserver.model.input.fields import Field
 from apiserver.model.transaction import Placement, Transaction
 from schedulers.cell import Column, Rows
+from schedulers.engine import is_waiting
 from schedulers.extensions import load
 from schedulers.feed import CellFeed
 from schedulers.proposal import Place, Proposal
 from schedulers.settings import Concurrency, Replica, Traits
-from schedulers.view import View, is_eligible
+from schedulers.view import View
 
 __all__ = [
     "CellFeed",
@@ -43,7 +44,7 @@ __all__ = [
     "Transaction",
     "View",
     "Warn",
-    "is_eligible",
+    "is_waiting",
 ]
 
 Make = Callable[[Context], Component]  # builds the component that one process runs
@@ -70,7 +71,7 @@ class ReplicaPolicy:
     follows_own_pods: ClassVar[bool] = False  # whether `own_pod_changed` is called
 
     def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
-        self.context, self.replica, self.cell = context, replica, feed.cell
+        self.context, self.replica, self.cell = context.named(f"scheduler/{replica.name}"), replica, feed.cell
         self.config: Any = replica.scheduler.concurrency.config
         self._queued_at = 0.0
 

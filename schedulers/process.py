@@ -9,7 +9,10 @@ from schedulers.swaps import Swaps, follow
 
 
 class SchedulerProcess:
-    """`place` is its place in the order in which the schedulers of a run open their watches."""
+    """Runs a scheduling loop for each of its replicas.
+
+    `place` is the process's position in the order in which the schedulers of a run open their watches.
+    """
 
     def __init__(
         self, context: Context, replicas: list[Replica], model: ConcurrencyModel, swaps: Swaps, place: int = 0

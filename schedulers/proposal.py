@@ -10,29 +10,32 @@ from schedulers.view import View
 
 
 class Place(NamedTuple):
+    """A pod and the node that it is to be bound to."""
+
     pod: Pod
     node: str
 
 
 @dataclass(slots=True)
 class Proposal:
-    """Placements are assumed as they are added, so the rest of the turn sees them."""
+    """The outcome of one attempt. Placements are assumed as they are added, so the rest of the turn sees them."""
 
     view: View
-    jobs: list[str] = field(default_factory=list)  # those attempted: each costs thinkTime.job
+    jobs: list[str] = field(default_factory=list)  # the jobs attempted: each costs thinkTime.job
     tasks: int = 0  # each costs thinkTime.task
     groups: list[list[Place]] = field(default_factory=list)  # each lands whole or not at all
     writes: list[Request] = field(default_factory=list)  # statuses, evictions: sent with the commit
-    held: int = 0  # tasks for which it has found room
-    unsent_writes: int = 0  # that the real scheduler would make besides, and that count towards its limit
+    held: int = 0  # how many tasks the attempt found room for
+    unsent_writes: int = 0  # further writes that the real scheduler would make; they count towards the limit
     victims: dict[str, list[Pod]] = field(default_factory=dict)  # by the placed pod's UID: removed inside the commit
-    refused: tuple[str, ...] = ()  # once it is settled: the UIDs of the pods whose binding a webhook has refused
+    refused: tuple[str, ...] = ()  # after the commit: the UIDs of the pods whose binding a webhook has refused
 
     def place(self, pod: Pod, row: int) -> None:
+        """Place the pod on the row's node, in a group of its own."""
         self.groups.append([self.hold(pod, row)])
 
     def hold(self, pod: Pod, row: int) -> Place:
-        """Keep room without committing: until the Place joins a group, or is released."""
+        """Keep room for the pod without committing it, until the Place is added to a group or released."""
         cell = self.view.cell
         node = cell.rows[row].name
         cell.assume(pod, node)
@@ -47,7 +50,7 @@ class Proposal:
 
 
 def submit_advisory(client: Client, write: Request) -> None:
-    """A webhook or a terminating namespace may refuse it, and that stops no scheduler. Only an invalid one does."""
+    """Send a write that a webhook or a terminating namespace may refuse. Only an invalid write stops the scheduler."""
     write.quiet = True
     client.submit(write, _raise_if_invalid)
 

@@ -13,7 +13,7 @@ from schedulers.proposal import Proposal
 
 
 def requests_for(proposal: Proposal) -> int:
-    """As many as the real scheduler would make: one for each Binding and each write. Events have their own client."""
+    """Count the real scheduler's requests: one for each Binding and each write. Events go through another client."""
     count = proposal.unsent_writes
     for group in proposal.groups:
         count += len(group)
@@ -31,18 +31,18 @@ class RequestLimit:
         self.scheduler_names: list[str] = []  # whose pods the limit holds up
 
     def send(self, count: int, send: Callable[[], None]) -> float:
-        """Calls `send` once `count` requests may be made, and returns that time."""
+        """Call `send` once `count` requests may be made, and return that time."""
         if self._bucket.call(count, send):
             return self._context.clock.now()
         self._report(self._bucket.last_wait_ends)
         return self._bucket.last_wait_ends
 
     def spend(self, count: int) -> None:
-        """For requests that nothing waits for."""
+        """Take tokens for requests that nothing waits for."""
         self._bucket.reserve(count)
 
     def ends_turn(self, count: int, next_turn: float) -> bool:
-        """Whether a turn that has `count` requests to make should leave the rest of its queue until the next."""
+        """Return whether a turn that has `count` requests to make should leave the rest of its queue for the next."""
         now = self._context.clock.now()
         if has_run_out := self._bucket.has_run_out(now, count + 1):
             self._report(now + next_turn)
@@ -53,7 +53,7 @@ class RequestLimit:
 
 
 class _SharingClient(Client):
-    """For requests that are no part of a commit, such as a plugin's. They wait their turn at the same bucket."""
+    """A client for requests outside commits, such as a plugin's, which take their tokens from the same bucket."""
 
     def __init__(self, client: Client, bucket: TokenBucket) -> None:
         self._client, self._bucket = client, bucket

@@ -87,13 +87,15 @@ class Election:
 
 @dataclass(frozen=True)
 class SchedulerSpec:
+    """One entry of a scenario's `schedulers`, after it has been checked."""
+
     name: str
     engine: str = "kube"
     config: Any = None  # what the engine's `configure` returned
     replicas: int = 1
     think_time: ThinkTime = ROUND_TIMINGS.think_time
     limit: RateLimit | None = None  # on each replica's requests
-    round_trip: float = 0.0  # of a request, on average
+    round_trip: float = 0.0  # the mean latency of a request
     sharded: bool = True
     node_selector: Labels = field(default_factory=dict)
     concurrency: Concurrency = field(default_factory=Concurrency)
@@ -104,29 +106,32 @@ class SchedulerSpec:
 
 @dataclass(frozen=True)
 class Replica:
+    """One of a scheduler's active replicas: number `index` of `of`."""
+
     scheduler: SchedulerSpec
     index: int = 0
     of: int = 1
-    seed: int = 0  # the run's, which decides the jobs that fall to this replica
+    seed: int = 0  # the run's seed, which decides which jobs this replica gets
 
     @cached_property
     def name(self) -> str:
         return self.scheduler.name if self.of == 1 else f"{self.scheduler.name}/{self.index}"
 
     def takes(self, pod: Pod) -> bool:
-        """Of the pods that carry the scheduler's name. A gang may span jobs, and must not span replicas."""
+        """Return whether this replica schedules a pod that names its scheduler. A whole gang goes to one replica."""
         return self.of == 1 or self.owns(job_or_gang(pod))
 
     def owns(self, job: str) -> bool:
+        """Return whether this replica schedules the job or gang with this key."""
         return self.of == 1 or not self.scheduler.sharded or self.shard_of(job) == self.index
 
     def shard_of(self, job: str) -> int:
-        """The index of the replica that the job falls to, if the scheduler is sharded."""
+        """Return the index of the replica that gets the job, if the scheduler is sharded."""
         return _shard(self.seed, job) % self.of
 
 
 def job_or_gang(pod: Pod) -> str:
-    """The key of the pods that are scheduled together with this one."""
+    """Return the key of the pod's gang, which may span jobs, or else the key of its job."""
     return gang.group if (gang := gang_of(pod)) else pod.job
 
 

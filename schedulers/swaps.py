@@ -1,4 +1,4 @@
-"""Swaps a running scheduler's configuration. A ConfigMap says which of those that it was shipped with is in force."""
+"""Swaps a running scheduler's configuration. It starts with all its configurations, and a ConfigMap selects one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,11 +14,13 @@ _NAMESPACE = "kube-system"
 
 
 def choice(scheduler: str, index: int) -> Obj:
+    """Return the ConfigMap that selects the scheduler's configuration number `index`."""
     metadata = {"name": _name(scheduler), "namespace": _NAMESPACE}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"index": str(index)}}
 
 
 async def follow(context: Context, scheduler: str, configs: list[Any], reconfigure: Callable[[Any], None]) -> None:
+    """Watch the scheduler's ConfigMap, and call `reconfigure` whenever it selects another of `configs`."""
     in_force = 0
 
     def changed(_: Obj | None, new: Obj | None) -> None:
@@ -27,6 +29,7 @@ async def follow(context: Context, scheduler: str, configs: list[Any], reconfigu
         index = int(text) if text.isdecimal() and int(text) < len(configs) else 0
         if index != in_force:
             in_force = index
+            context.log("switched %s to configuration %s", scheduler, index)
             reconfigure(configs[index])
 
     mine = {"fieldSelector": f"metadata.name={_name(scheduler)},metadata.namespace={_NAMESPACE}"}

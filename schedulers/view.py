@@ -1,4 +1,4 @@
-"""What an engine sees during one turn: the cell, less what its model keeps from it."""
+"""What an engine sees during one turn: the cell, less what the concurrency model hides."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,38 +10,49 @@ from schedulers.cell import Cell, Column, Mask, Rows
 
 
 class Picker(Protocol):
+    """A concurrency model's way to choose among the nodes that an engine has found feasible."""
+
     def pick(self, pod: Pod, rows: Rows, scores: Column) -> int:
-        """One of `rows`, in place of the engine's own choice of the best."""
+        """Return one of `rows`, in place of the engine's own choice. `scores` has the engine's score of each."""
 
 
 @dataclass(slots=True)
 class View:
+    """The cell as one turn may use it. Masks and columns have an entry for each row of the cell."""
+
     cell: Cell
     time: float
-    allowed: Mask | None = None  # the replica's slice
-    withheld: dict[str, Column] = field(default_factory=dict)  # free, but not offered
-    serves_whole_queue: bool = False
-    leaves_work: bool = False  # the turn has ended before the queue did, as the replica may send no more for now
+    allowed: Mask | None = None  # the rows that this turn may use; None for all
+    withheld: dict[str, Column] = field(default_factory=dict)  # by resource: room that is free but not offered
+    serves_whole_queue: bool = False  # if true, the turn takes all queued work, and not one unit
+    leaves_work: bool = False  # set if the replica's rate limit ended the turn while work was still queued
     picker: Picker | None = None
 
     def nodes(self) -> Mask:
+        """Return the rows that have a Node which this turn may use."""
         present = self.cell.per_node("present", lambda _: True)
         return present if self.allowed is None else present & self.allowed
 
     def free(self, resource: str) -> Column:
+        """Return a new array of how much of the resource this turn may use on each row."""
         free = self.cell.free(resource)
         return free - self.withheld[resource] if resource in self.withheld else free.copy()
 
-    def candidates(self, shape: Shape) -> Mask:
-        """The nodes that would take such a pod and have room for it. Confirm each with `fits`."""
+    def eligible(self, shape: Shape) -> Mask:
+        """Return a new mask of the nodes that would take such a pod if they had room."""
         key = ("eligible", shape.node_affinity, shape.tolerations)
         mask: Mask = self.cell.per_node(key, lambda node: is_eligible(shape, node)) & self.nodes()
+        return mask
+
+    def candidates(self, shape: Shape) -> Mask:
+        """Return the nodes that would take such a pod and have room for it. Confirm each with `fits`."""
+        mask = self.eligible(shape)
         for resource, amount in shape.requests.items():
             mask &= (self.free(resource) if self.withheld else self.cell.free(resource)) >= amount
         return mask
 
     def fits(self, pod: Pod, row: int) -> bool:
-        """Room, ports and anti-affinity on one candidate, with this turn's placements counted."""
+        """Check room, ports and anti-affinity on one candidate, with this turn's placements counted."""
         info, shape = self.cell.rows[row], pod.shape
         assert info.node
         used, allocatable, withheld = info.load.used, info.node.allocatable, self.withheld
@@ -56,7 +67,7 @@ class View:
 
 
 def is_eligible(shape: Shape, node: Node) -> bool:
-    """What does not depend on other pods: cordon, taints and node affinity."""
+    """Check the rules that do not depend on other pods: cordon, taints and node affinity."""
     return (
         (not node.unschedulable or tolerated(UNSCHEDULABLE_TAINT, shape.tolerations))
         and not node.untolerated(shape.tolerations, "NoSchedule", "NoExecute")

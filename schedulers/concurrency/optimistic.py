@@ -1,4 +1,4 @@
-"""What the two models with a private copy of everything share: the ways to cut their conflicts."""
+"""What the optimistic models share: the remedies that cut their conflicts."""
 
 import numpy as np
 
@@ -38,8 +38,8 @@ class _RemedyPolicy(ReplicaPolicy):
         self._random = np.random.default_rng(context.random(f"steering/{replica.name}").getrandbits(64))
         self._steers = self._remedies.steers
         self._refresh: Refresh | None = None
-        self._steering: Steering | None = None  # these two are of the turn in hand
-        self._seen: dict[int, int] = {}
+        self._steering: Steering | None = None  # of the current turn
+        self._seen: dict[int, int] = {}  # `Refresh.seen` at the start of the current turn
         self._paused_until = 0.0
 
     async def start(self) -> None:
@@ -94,7 +94,7 @@ class _RemedyPolicy(ReplicaPolicy):
             self._paused_until = self.context.clock.now() + self._remedies.conflict_pause
 
     def _pod_changed(self, pod: Pod, gone: bool) -> bool:
-        """A conflict at the kubelet shows only on the watch."""
+        """Return whether to hold the change back. Also pause on a kubelet's rejection, seen only on the watch."""
         if pod.phase == "Failed" and not gone and is_misfit_reason(pod.reason) and self._is_own(pod):
             self._pause()
         return self._refresh is not None and self._refresh.holds_back(pod, gone)

@@ -12,30 +12,30 @@ from schedulers.settings import Remedies
 
 
 class Refresh:
-    """The parts take turns, each once an interval. `offset` starts each replica on another part."""
+    """Refreshes the parts of the nodes in turn, each once an interval. `offset` staggers the replicas."""
 
     def __init__(self, clock: Clock, feed: CellFeed, remedies: Remedies, offset: int, seed: int) -> None:
         self._clock, self._feed, self._offset, self._seed = clock, feed, offset, seed
         self._parts, self._step = remedies.refresh_parts, remedies.refresh_interval / remedies.refresh_parts
-        self._kept: dict[int, dict[str, Pod | None]] = {}  # by part and UID: the latest news
-        self._seen: dict[int, int] = {}  # by part: the version before the first of that news
+        self._kept: dict[int, dict[str, Pod | None]] = {}  # by part and UID: the latest change held back
+        self._seen: dict[int, int] = {}  # by part: the version before the first change held back
 
     def part_of(self, node: str) -> int:
         return stable_hash(f"{self._seed}/part/{node}") % self._parts
 
     def seen(self) -> dict[int, int]:
-        """The parts that are behind the watch, each with the last version that it shows."""
+        """Return the parts that are behind the watch, each with the last version that it shows."""
         return dict(self._seen)
 
     def freshest(self) -> Mask | None:
-        """The nodes of the part that was refreshed last."""
+        """Return the nodes of the part that was refreshed last, or None if there is only one part."""
         if self._parts == 1:
             return None
         mask: Mask = self._feed.cell.per_node("part", self._part_of_node, int) == self._part_at(self._ticks())
         return mask
 
     def holds_back(self, pod: Pod, gone: bool) -> bool:
-        """A scheduler always knows what it has placed itself."""
+        """Return whether the change is kept for its part's next refresh. A replica's own placements never are."""
         if not pod.node:
             return False
         part = self.part_of(pod.node)

@@ -1,4 +1,4 @@
-"""The choice of a node when the best one is not to be taken for granted: others want it too."""
+"""Steers a replica away from the best-scored node, which other replicas are likely to choose too."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from schedulers.view import spans_pods as spans_pods
 
 
 class Choice(NamedTuple):
+    """The node picked for a pod, how far its score is below the best, and the nodes to try if it is taken."""
+
     node: str
     score_loss: float
     fallbacks: tuple[Fallback, ...]
@@ -19,13 +21,13 @@ class Choice(NamedTuple):
 
 @dataclass(slots=True)
 class Steering:
-    """The Picker of one turn."""
+    """The Picker of one turn. It applies `bestOf`, `fallbacks` and the preference for own or freshly seen nodes."""
 
     cell: Cell
     random: np.random.Generator
     best_of: int
     fallbacks: int
-    preferred: list[Mask]  # these count before the score, the first most
+    preferred: list[Mask]  # each outranks the score, and an earlier mask outranks a later one
     choices: dict[str, Choice] = field(default_factory=dict)  # by the pod's UID
 
     def pick(self, pod: Pod, rows: Rows, scores: Column) -> int:

@@ -1,4 +1,4 @@
-"""The engines, a folder each, found by name."""
+"""The built-in engines, a folder each, and the lookup of an engine by its name."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ ENGINES = {
 
 
 def read_engine(field: Field, folder: Path) -> str:
-    """A built-in engine's name, or where to find a user's."""
+    """Return a built-in engine's name, or the reference to a user's engine."""
     name = field.text("kube")
     return name if name in ENGINES else locate(field, folder, ENGINES, ENTRY_POINTS, Engine)
 

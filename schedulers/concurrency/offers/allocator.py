@@ -25,13 +25,13 @@ Amounts = dict[str, Column]  # by resource
 
 @dataclass(slots=True, eq=False)
 class Lock:
-    """Room that is offered or hoarded, and so is offered to nobody else."""
+    """Room that is offered or reserved, and so is offered to nobody else."""
 
     rows: Rows  # in ascending order
     amounts: Amounts  # an entry for each of `rows`
     scheduler: str
     replica: str
-    is_hoard: bool = False
+    is_reservation: bool = False
     expiry: Timer | None = None
     timed_out: bool = False
     answered_at: int | None = None  # the pod version that shows the answer
@@ -42,10 +42,10 @@ class Lock:
 
 
 class Allocator(ABC):
-    """A subclass says when room is offered, and to whom."""
+    """Fills asks with free room, and locks that room until the answer. A subclass says when to offer, and to whom."""
 
     def __init__(self, context: Context, settings: Offers, replicas: list[Replica]) -> None:
-        self.context, self.settings = context, settings
+        self.context, self.settings = context.named("allocator"), settings
         self.random = context.random("allocator")
         self.asks: dict[str, Obj] = {}  # by name, oldest first
         self.locks: dict[str, Lock] = {}  # by the Offer's name
@@ -54,7 +54,7 @@ class Allocator(ABC):
         for replica in replicas:
             for name in replica.scheduler.scheduler_names:
                 self.replicas_under[name].append(replace(replica, seed=context.seed))
-        self._pods_version = 0  # of a pod: a list's own version may be one that no watch of pods ever reaches
+        self._pods_version = 0  # the newest of any placed pod; a list's version may never show on a watch of pods
         self._feed = CellFeed(context)
         self.cell = self._feed.cell
         self._feed.on_placed_pod.append(self.placed_pod_changed)
@@ -68,10 +68,10 @@ class Allocator(ABC):
 
     @abstractmethod
     def plan_round(self) -> None:
-        """There is more to offer, or somebody new to offer it to."""
+        """Schedule an allocation. Called when there is more room to offer, or a new ask."""
 
     def asked(self, ask: Obj) -> None:
-        """The ask is new, or has been changed."""
+        """Called when an ask is new or has changed."""
         self.plan_round()
 
     def unlocked(self, name: str, lock: Lock) -> None:
@@ -92,11 +92,12 @@ class Allocator(ABC):
                 self.plan_round()
 
     def charge(self, pod: Pod, times: int) -> None:
+        """Add the pod's resources to its scheduler's use (`times` is 1), or take them off (-1)."""
         if replicas := self.replicas_under.get(pod.shape.scheduler):
             add_resources(self.used[replicas[0].scheduler.name], held(pod), times)
 
     def offerable(self) -> Amounts | None:
-        """The free room that is not locked, by row. None if it is too little to offer."""
+        """Return the free room that is not locked, by row, or None if it is too little to offer."""
         cell, free = self.cell, {}
         for resource in cell.resources():
             column = cell.allocatable(resource) - cell.requested(resource)
@@ -108,7 +109,7 @@ class Allocator(ABC):
         return free if is_enough else None
 
     def grant(self, name: str, rows: Rows, free: Amounts) -> Lock:
-        """Answers the ask with all that is free on the rows."""
+        """Fill the ask with all that is free on the rows."""
         ask = self.asks.pop(name)
         amounts = {resource: column[rows] for resource, column in free.items()}
         lock = self.locks[name] = Lock(rows, amounts, ask["spec"]["scheduler"], ask["spec"]["replica"])
@@ -119,15 +120,16 @@ class Allocator(ABC):
             "podsVersion": self._pods_version,
         }
         self.context.client.submit(requests.patch(OFFERS, ask, {"status": status}))
+        self.context.log("offered the free room of %s nodes to %s", len(rows), lock.replica)
         return lock
 
     def capacity(self) -> Resources:
-        """The resources that count towards a share. Pod slots do not."""
+        """Return the cluster's total of each resource that counts towards a share. Pod slots do not count."""
         totals = {resource: int(self.cell.allocatable(resource).sum()) for resource in self.cell.resources()}
         return {resource: total for resource, total in totals.items() if total and resource != "pods"}
 
     def held_by(self, scheduler: str) -> Resources:
-        """What is locked for a scheduler counts as its own."""
+        """Return what the scheduler's pods use, plus the room that is locked for it."""
         amounts = dict(self.used[scheduler])
         for lock in self.locks.values():
             if lock.scheduler == scheduler:
@@ -148,7 +150,7 @@ class Allocator(ABC):
                 lock.answered_at = pods_version(offer)
                 self._unlock_answered()
         elif is_granted(new):
-            if name not in self.locks:  # a hoard, or granted before this allocator started
+            if name not in self.locks:  # a reservation, or an offer granted before this allocator started
                 self.asks.pop(name, None)
                 self.locks[name] = self._lock_of(new)
             self._expire_later(new)
@@ -162,23 +164,24 @@ class Allocator(ABC):
         known = dict(sorted((by_name[name].row, index) for index, name in enumerate(room.nodes) if name in by_name))
         rows = np.array(list(known), np.intp)
         amounts = {name: np.array(column, np.int64)[list(known.values())] for name, column in room.amounts.items()}
-        return Lock(rows, amounts, spec["scheduler"], spec["replica"], is_hoard=bool(hoarded_pods(offer)))
+        return Lock(rows, amounts, spec["scheduler"], spec["replica"], is_reservation=bool(hoarded_pods(offer)))
 
     def _expire_later(self, offer: Obj) -> None:
         lock = self.locks[offer["metadata"]["name"]]
         if lock.expiry:
             lock.expiry.cancel()
-        # A hoard may be renewed for ever, and that alone keeps no run going.
+        # A reservation may be renewed for ever, so its timer must not keep the run going.
         lock.expiry = self.context.clock.call_later(
-            self.settings.timeout, self._rescind, offer, lock, background=lock.is_hoard
+            self.settings.timeout, self._rescind, offer, lock, background=lock.is_reservation
         )
 
     def _rescind(self, offer: Obj, lock: Lock) -> None:
         lock.timed_out = True
+        self.context.log("rescinded the offer to %s, which has timed out", lock.replica)
         self.context.client.submit(requests.delete(OFFERS, offer))
 
     def _unlock_answered(self) -> None:
-        """Room is offered again only once this view shows what was placed in it."""
+        """Unlock each answered offer, but only once the allocator's cell shows the pods that were placed in it."""
         for name, lock in list(self.locks.items()):
             if lock.answered_at is not None and lock.answered_at <= self.cell.version:
                 if lock.expiry:

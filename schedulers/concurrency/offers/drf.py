@@ -30,7 +30,7 @@ class Framework(Client):
     """A framework that wants offers."""
 
     filtered: Sequence[bool]  # by agent
-    offered: list[int] = field(default_factory=list)  # the agents that this allocation gives it
+    offered: list[int] = field(default_factory=list)  # the agents that this allocation gives the framework
 
 
 @dataclass(slots=True, eq=False)
@@ -46,7 +46,7 @@ _ORDER = attrgetter("order")
 
 
 def allocate(roles: list[Role], agents: Iterable[tuple[int, Sequence[float]]]) -> None:
-    """Each agent's free room, given as shares of the cluster, goes whole to the first who does not filter it."""
+    """Give each agent's free room (as shares of the cluster) to the first framework that does not filter the agent."""
     roles.sort(key=_ORDER)
     for role in roles:
         role.frameworks.sort(key=_ORDER)
@@ -59,7 +59,7 @@ def allocate(roles: list[Role], agents: Iterable[tuple[int, Sequence[float]]]) -
 
 
 def _charge(client: C, sorter: list[C], shares: Sequence[float]) -> None:
-    if len(sorter) > 1:  # else there is no order to keep
+    if len(sorter) > 1:  # a single client needs no order
         client.allocate(shares)
         sorter.remove(client)
         insort(sorter, client, key=_ORDER)

@@ -1,4 +1,4 @@
-"""Mesos's way, from the scheduler's side: ask for an offer, and answer it."""
+"""A replica's side of two-level scheduling: it asks for an offer, and answers with a commit."""
 
 from http import HTTPStatus
 
@@ -29,13 +29,13 @@ class OfferPolicy(ReplicaPolicy):
     def __init__(self, context: Context, replica: Replica, feed: CellFeed) -> None:
         super().__init__(context, replica, feed)
         self._holder = f"{stable_hash(replica.name):016x}"
-        self._news = Signal()
+        self._changed = Signal()
         self.ask = ""  # the name of the Offer that is wanted or held
         self._renewal: Timer | None = None
         self._period = replica.scheduler.concurrency.offers.timeout / RENEWALS_PER_TIMEOUT
         self._mine = {"labelSelector": f"{HOLDER_LABEL}={self._holder}"}
-        self.offers = Informer(context, OFFERS, unparsed, self.offer_changed, self._mine, self._news.wake)
-        feed.after_pods.append(self._news.wake)
+        self.offers = Informer(context, OFFERS, unparsed, self.offer_changed, self._mine, self._changed.wake)
+        feed.after_pods.append(self._changed.wake)
 
     async def start(self) -> None:
         await self.offers.start()
@@ -59,35 +59,37 @@ class OfferPolicy(ReplicaPolicy):
         return transaction
 
     def terms(self) -> Terms:
-        """Those of the ask that is about to be sent."""
+        """Return the terms of the ask that is about to be sent."""
         return Terms()
 
     def offer_changed(self, old: Obj | None, new: Obj | None) -> None:
         if old is None and new and hoarded_pods(new):
-            self.context.clock.call_later(self._period, self._tend, new, 1, background=True)
+            self.context.clock.call_later(self._period, self._renew_reservation, new, 1, background=True)
 
-    def _tend(self, hoard: Obj, number: int) -> None:
-        """A hoard is renewed like an offer, for as long as the engine holds any of it."""
-        if hoard["metadata"]["name"] not in self.offers.objects:
+    def _renew_reservation(self, reservation: Obj, number: int) -> None:
+        """Renew a reservation like an offer while the engine holds any of its room, and otherwise delete it."""
+        if reservation["metadata"]["name"] not in self.offers.objects:
             return
-        if any(self.cell.pods[uid].key in hoarded_pods(hoard) for uid in self.cell.assumed):
-            self.context.client.submit(requests.patch(OFFERS, hoard, {"spec": {"renewals": number}}))
-            self.context.clock.call_later(self._period, self._tend, hoard, number + 1, background=True)
+        if any(self.cell.pods[uid].key in hoarded_pods(reservation) for uid in self.cell.assumed):
+            self.context.client.submit(requests.patch(OFFERS, reservation, {"spec": {"renewals": number}}))
+            self.context.clock.call_later(
+                self._period, self._renew_reservation, reservation, number + 1, background=True
+            )
         else:
-            self.context.client.submit(requests.delete(OFFERS, hoard))
+            self.context.client.submit(requests.delete(OFFERS, reservation))
 
     async def _next_offer(self) -> Obj:
         while True:
             asked_at = await self._ask_again()
             while self.offers.version < asked_at:
-                await self._news.wait()
-            while offer := self.offers.objects.get(self.ask):  # if it vanishes, ask again
+                await self._changed.wait()
+            while offer := self.offers.objects.get(self.ask):  # if the Offer is deleted, ask again
                 if is_granted(offer) and self.cell.version >= pods_version(offer):
                     return offer
-                await self._news.wait()
+                await self._changed.wait()
 
     async def _ask_again(self) -> int:
-        """Gives the version that shows the ask. It is named here, so that a resent one makes no second."""
+        """Create an ask, and return its resourceVersion. The replica names it, so a resent request adds no second."""
         client, replica = self.context.client, self.replica
         self.ask = f"{self._holder}-{stable_hash(f'{self.ask}/{self.context.clock.now()}'):016x}"
         ask = new_ask(replica.scheduler.name, replica.name, self._holder, self.ask, self.terms())
@@ -108,6 +110,7 @@ class OfferPolicy(ReplicaPolicy):
         self._renewal = self.context.clock.call_later(self._period, renew, background=True)
 
     def _view_of(self, room: Room) -> View:
+        """Return a view in which all the free room outside the offer is withheld."""
         view = View(self.cell, self.context.clock.now(), serves_whole_queue=True)
         by_name, nowhere = self.cell.by_name, len(self.cell.rows)
         rows = np.array([by_name[name].row if name in by_name else nowhere for name in room.nodes], np.intp)

@@ -21,7 +21,7 @@ from schedulers.settings import Offers, Replica, job_or_gang
 
 
 class MesosAllocator(Allocator):
-    """It allocates on each multiple of the interval, and at once after a revive or a change to an agent.
+    """Allocates on each multiple of the interval, and at once after a revive or a change to an agent.
 
     A framework without an ask is suppressed. Rounds in which nothing could be offered are left out.
     """
@@ -36,7 +36,8 @@ class MesosAllocator(Allocator):
         self._round: tuple[float, Timer] | None = None
         self._candidates: set[int] | None = set()  # the rows of the allocation that is due now; None for all
         self._is_due = False
-        self._last_whole: Lock | None = None  # kept until an ordinary allocation has followed its answer
+        # The last offer of all the room, kept until an ordinary allocation has followed its answer.
+        self._last_whole: Lock | None = None
 
     def plan_round(self) -> None:
         if self.asks:
@@ -51,7 +52,7 @@ class MesosAllocator(Allocator):
             self.plan_round()
 
     def unlocked(self, name: str, lock: Lock) -> None:
-        if not (lock.is_hoard or lock.timed_out):
+        if not (lock.is_reservation or lock.timed_out):
             self._decline_the_rest(name, lock)
         if self._asks_for_all():
             self._allocate_now()
@@ -71,7 +72,7 @@ class MesosAllocator(Allocator):
         super().placed_pod_changed(old, new)
         if new and not old and (replicas := self.replicas_under.get(new.shape.scheduler)):
             for lock in self.locks.values():
-                if lock.scheduler == replicas[0].scheduler.name and not lock.is_hoard:
+                if lock.scheduler == replicas[0].scheduler.name and not lock.is_reservation:
                     lock.launched.append(new)
 
     def charge(self, pod: Pod, times: int) -> None:
@@ -82,7 +83,7 @@ class MesosAllocator(Allocator):
             add_resources(self._used_by_replica[owner.name], held(pod), times)
 
     def _decline_the_rest(self, name: str, lock: Lock) -> None:
-        """What an answer leaves unused is declined."""
+        """Add a filter for the room that the answer to an offer has left unused."""
         for pod in lock.launched:
             row = self.cell.by_name[pod.node].row
             index = int(lock.rows.searchsorted(row))
@@ -94,7 +95,7 @@ class MesosAllocator(Allocator):
         filters.expire(now)
         filters.add(name, lock.rows, lock.amounts, now)
         for terms in (terms_of(ask) for ask in self.asks.values() if ask["spec"]["replica"] == lock.replica):
-            filters.follow(terms)  # the next ask has overtaken the news of the answer's pods
+            filters.follow(terms)  # the next ask has arrived before the answer's pods did
 
     def _plan_round_after(self, time: float) -> None:
         interval = self.settings.interval
@@ -109,7 +110,7 @@ class MesosAllocator(Allocator):
         self._allocate_now()
 
     def _allocate_now(self, row: int | None = None) -> None:
-        """Triggers of one instant make one allocation."""
+        """Allocate the row, or all rows, at this instant. All calls of one instant share one allocation."""
         if row is None:
             self._candidates = None
         elif self._candidates is not None:
@@ -134,12 +135,12 @@ class MesosAllocator(Allocator):
         return [name for name, ask in self.asks.items() if terms_of(ask).whole]
 
     def _allocate(self, free: Amounts, candidates: set[int] | None) -> None:
-        """Asks for all the room alternate with ordinary allocations, so that neither sort shuts out the other."""
+        """Fill the asks. Asks for all the room alternate with ordinary ones, so that neither kind starves."""
         whole = self._asks_for_all()
         ordinary = [name for name in self.asks if name not in whole]
         agents = free["pods"].nonzero()[0]
         if whole and not (self._last_whole and ordinary):
-            if all(lock.is_hoard for lock in self.locks.values()):
+            if all(lock.is_reservation for lock in self.locks.values()):
                 first = min(whole, key=lambda name: self.dominant_share(self.asks[name]["spec"]["scheduler"]))
                 self._last_whole = self._offer(first, agents, free)
             return
@@ -160,7 +161,7 @@ class MesosAllocator(Allocator):
         return lock
 
     def _divide(self, asks: list[str], agents: Rows, free: Amounts) -> dict[str, Rows]:
-        """The agents for each ask, in the order of their rows."""
+        """Divide the agents among the asks by DRF, and return each ask's rows in ascending order."""
         filtered = {name: self._filters[self.asks[name]["spec"]["replica"]].filtered(free) for name in asks}
         filtered = {name: mask for name, mask in filtered.items() if not mask[agents].all()}
         if len(filtered) < 2:
@@ -196,5 +197,5 @@ class MesosAllocator(Allocator):
         return list(roles.values()), frameworks
 
     def _rank(self, name: str) -> int:
-        """Mesos breaks the last ties by name, which is arbitrary here and so follows the seed."""
+        """Return the last tie-breaker. Mesos uses the name, but names are arbitrary here, so the seed decides."""
         return stable_hash(f"{self.context.seed}/rank/{name}")

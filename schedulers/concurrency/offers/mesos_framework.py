@@ -24,8 +24,8 @@ from schedulers.proposal import Proposal
 from schedulers.settings import Replica, job_or_gang
 from schedulers.view import View
 
-FUTILE_REVIVES = 2  # after so many in a row, a framework lets its filters run out
-PARTIAL_OFFERS = 2  # after so many that a job could not use, its framework asks for all the room
+FUTILE_REVIVES = 2  # after this many in a row that place nothing, a framework lets its filters expire
+PARTIAL_OFFERS = 2  # after this many that a job could not use, its framework asks for all the room
 
 
 class _ShortJob(NamedTuple):
@@ -34,11 +34,11 @@ class _ShortJob(NamedTuple):
     key: str
     pods: list[Pod]
     offered: int  # how many such pods the offer has room for
-    free: int  # and the whole cluster
+    free: int  # how many the whole cluster has room for
 
 
 class MesosFramework(OfferPolicy):
-    """It follows the advice of Mesos' guide to frameworks that share a cluster."""
+    """A replica's policy under Mesos' allocator. It follows Mesos' guide for frameworks that share a cluster."""
 
     follows_own_pods = True
 
@@ -46,7 +46,7 @@ class MesosFramework(OfferPolicy):
         super().__init__(context, replica, feed)
         self._frameworks, self._interval = frameworks, replica.scheduler.concurrency.offers.interval
         self._waiting: dict[str, dict[str, Pod]] = {}  # by job or gang, then by UID
-        self._new_pod: Pod | None = None  # the last to have come since an offer was taken
+        self._new_pod: Pod | None = None  # the last pod to have arrived since an offer was taken
         self._revival: Timer | None = None
         self._revived_at = -self._interval
         self._has_revived = False  # for the offer that is wanted or held
@@ -103,12 +103,12 @@ class MesosFramework(OfferPolicy):
         assert self._view
         now, refuse_seconds = self.context.clock.now(), REFUSE_SECONDS
         if self._view.leaves_work:
-            refuse_seconds = 0.0  # it wants the same room again in the next round
+            refuse_seconds = 0.0  # the framework wants the same room again in the next round
         elif any(proposal.groups for proposal in proposals):
             self._futile_revives = 0
         elif not self._has_room_for_a_job(self._view):
             self._futile_revives += self._has_revived
-            # The room must have time to pass through the hands of all the others, who may be as slow.
+            # The room needs time to be offered to every other framework, and each may be as slow as this one.
             refuse_seconds = max(refuse_seconds, self._frameworks * (now - self._view.time + self._interval))
         self._declined, self._refuses_until = Terms(self.ask, refuse_seconds), now + refuse_seconds
         self._review(self._view)
@@ -116,7 +116,7 @@ class MesosFramework(OfferPolicy):
 
     def retry_withheld(self, view: View, room_freed: Callable[[], None]) -> None:
         if self._could_use_more and self._asked_for_all:
-            # What is missing is in others' hoards, which may stand for ever and so must keep no run going.
+            # The missing room is in others' reservations, which may last for ever, so this timer keeps no run going.
             self.context.clock.call_later(REFUSE_SECONDS, room_freed, background=True)
         elif self._could_use_more or (view.withheld and self._room_has_grown):
             room_freed()
@@ -129,7 +129,10 @@ class MesosFramework(OfferPolicy):
             room_freed()
 
     def _earliest_revival(self, pod: Pod) -> float:
-        """A revive clears all filters, so a stream of jobs that fit nowhere would keep room from everybody else."""
+        """Return when the framework may next revive offers for this pod.
+
+        A revive clears all filters, so a stream of jobs that fit nowhere would keep room from every other framework.
+        """
         earliest = self._revived_at + self._interval
         if self._futile_revives < FUTILE_REVIVES:
             return earliest
@@ -146,13 +149,13 @@ class MesosFramework(OfferPolicy):
             self._revival = clock.call_at(max(clock.now(), self._revived_at + self._interval), self._revive_open_ask)
 
     def _revive_open_ask(self) -> None:
-        """New work has come while an ask waits, perhaps behind the framework's own filters."""
+        """Revive offers for work that has arrived while an ask waits, perhaps because of the framework's filters."""
         self._revival = None
         ask, now = self.offers.objects.get(self.ask), self.context.clock.now()
         if self._new_pod is None or self._has_revived or self._asked_for_all:
             return
         if ask is None:
-            return  # `offer_changed` plans this again when there is one
+            return  # `offer_changed` plans the revival again once the ask exists
         if not is_granted(ask) and self._earliest_revival(self._new_pod) <= now:
             self.context.client.submit(requests.patch(OFFERS, ask, {"spec": self._revive().as_spec()}))
 
@@ -162,19 +165,22 @@ class MesosFramework(OfferPolicy):
             self._plan_revival()
 
     def _has_room_for_a_job(self, view: View) -> bool:
-        """If so, an engine that placed nothing has its own reasons, such as a session that is still to come."""
+        """Return whether the offer has room for a whole waiting job.
+
+        If so, an engine that placed nothing had its own reasons, such as a session that is still to come.
+        """
         slots = cache(partial(_slots, view))
         return any(all(slots(pod.shape) >= len(pods) for pod in pods.values()) for pods in self._waiting.values())
 
     def _splits_a_gang(self, view: View) -> bool:
-        """Whether a gang would fit the cluster's free room, and does not fit the offer."""
+        """Return whether a gang would fit the cluster's free room, and does not fit the offer."""
         return any(
             offered < len(pods) <= free and (gang_of(pods[0]) or is_tagged_as_gang(pods[0]))
             for _, pods, offered, free in self._short_jobs(view)
         )
 
     def _review(self, view: View) -> None:
-        """A job that leaves offered room unused needs a larger offer. So does one that waits while nothing changes."""
+        """Decide whether to ask for all the room: for a job that leaves offers unused, or waits in a still cluster."""
         short, is_still = self._short_jobs(view), self.cell.version == self._reviewed_version
         self._reviewed_version = self.cell.version
         counts = {} if self._asked_for_all else self._partial_offers
@@ -197,7 +203,7 @@ class MesosFramework(OfferPolicy):
 
 
 def _slots(view: View, shape: Shape) -> int:
-    """How many such pods the view has room for."""
+    """Return how many such pods the view has room for."""
     rows = view.candidates(shape).nonzero()[0]
     each = [view.free(resource)[rows] // amount for resource, amount in shape.requests.items() if amount]
     return int(np.min(each, axis=0).sum())

@@ -22,7 +22,7 @@ class _Refusal:
 
 
 class OfferFilters:
-    """A filter holds an agent back only while the agent has no more of any resource than was declined."""
+    """One framework's filters. A filter holds an agent back while it has no more of any resource than was declined."""
 
     def __init__(self, allocation_interval: float) -> None:
         self._shortest = allocation_interval
@@ -32,7 +32,7 @@ class OfferFilters:
         self._refusals.append(_Refusal(rows, amounts, now, ask, max(REFUSE_SECONDS, self._shortest)))
 
     def follow(self, terms: Terms) -> None:
-        """A framework's next ask revives offers, or says how long its last decline is to hold."""
+        """Apply the terms of a new ask, which revive offers or say how long the last decline is to hold."""
         if terms.revive:
             self._refusals.clear()
         for refusal in self._refusals:

@@ -8,15 +8,15 @@ from schedulers.settings import Offers, Replica
 
 
 class PaperAllocator(Allocator):
-    """A round comes one interval after an ask, an answer or freed room."""
+    """Runs a round one interval after an ask, an answer or freed room."""
 
     def __init__(self, context: Context, settings: Offers, replicas: list[Replica]) -> None:
         super().__init__(context, settings, replicas)
         self._round: Timer | None = None
-        self._places: dict[str, tuple[float, float]] = {}  # by ask: when it came, and a draw among those of that time
+        self._arrivals: dict[str, tuple[float, float]] = {}  # by ask: its time, and a random number to break ties
 
     def asked(self, ask: Obj) -> None:
-        self._places.setdefault(ask["metadata"]["name"], (self.context.clock.now(), self.random.random()))
+        self._arrivals.setdefault(ask["metadata"]["name"], (self.context.clock.now(), self.random.random()))
         self.plan_round()
 
     def plan_round(self) -> None:
@@ -25,9 +25,9 @@ class PaperAllocator(Allocator):
 
     def _offer(self) -> None:
         self._round = None
-        self._places = {name: self._places[name] for name in self.asks}
+        self._arrivals = {name: self._arrivals[name] for name in self.asks}
         if self.asks and (free := self.offerable()):
             shares = {name: self.dominant_share(ask["spec"]["scheduler"]) for name, ask in self.asks.items()}
             self.grant(
-                min(shares, key=lambda name: (shares[name], self._places[name])), free["pods"].nonzero()[0], free
+                min(shares, key=lambda name: (shares[name], self._arrivals[name])), free["pods"].nonzero()[0], free
             )

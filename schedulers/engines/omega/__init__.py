@@ -1,1 +1,1 @@
-"""The scheduler of the Omega paper (Schwarzkopf et al., EuroSys 2013)."""
+"""The `omega` and `mapreduce` engines, from the Omega paper (Schwarzkopf et al., EuroSys 2013)."""

@@ -1,4 +1,4 @@
-"""Whole jobs, first in, first out; each task goes to a machine drawn from those where it fits."""
+"""The `omega` engine."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.omega import settings
 from schedulers.engines.omega.machines import Candidates, Machines, has_counting_rules
 from schedulers.engines.omega.preemption import Priorities, find_victims
-from schedulers.jobs import Job, JobBook, is_gang
+from schedulers.jobs import Job, JobTracker, is_gang
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View, is_eligible
 
@@ -25,10 +25,12 @@ MAX_ATTEMPTS = 1000
 
 
 @dataclass(slots=True)
-class _Effort:
+class _Progress:
+    """How far the engine has come with one job."""
+
     attempts: int = 0
     placed_any: bool = False
-    hoard: dict[str, Place] = field(default_factory=dict)  # by UID: a gang's room from earlier offers
+    reserved: dict[str, Place] = field(default_factory=dict)  # by UID: a gang's room from earlier offers
 
     @property
     def exhausted(self) -> bool:
@@ -36,6 +38,8 @@ class _Effort:
 
 
 class OmegaEngine(Engine):
+    """Takes whole jobs, first in, first out. By default a task goes to a random machine where it fits."""
+
     waits_for_commit = True
     reads_gangs = True
 
@@ -44,22 +48,22 @@ class OmegaEngine(Engine):
         self._settings: settings.OmegaSettings = self.config or settings.OmegaSettings()
         self._volumes = Volumes(host)
         self._machines = Machines(host.cell, host.random, self._settings.rank, self._volumes)
-        self._book = JobBook(self._take_on)
+        self._tracker = JobTracker(self._admit)
         self._queue: deque[tuple[float, Job]] = deque()
         self._deciding: deque[Job] = deque()
-        self._efforts: dict[Job, _Effort] = {}  # jobs in hand; abandoned ones stay, and so stay out
+        self._progress: dict[Job, _Progress] = {}  # an abandoned job stays here, so it is not queued again
 
     @classmethod
     def configure(cls, source: ConfigSource) -> settings.OmegaSettings:
         return settings.read_settings(source.config.only(*settings.KEYS))
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        self._book.pod_changed(old, new)
+        self._tracker.pod_changed(old, new)
 
     def oldest_work(self) -> float | None:
         queue = self._queue
         while queue and not queue[0][1].waiting:
-            del self._efforts[queue.popleft()[1]]
+            del self._progress[queue.popleft()[1]]
         return queue[0][0] if queue else None
 
     async def decide(self, view: View) -> Proposal:
@@ -67,19 +71,19 @@ class OmegaEngine(Engine):
         self._deciding.append(job)
         if any(has_claims(pod.shape) for pod in job.waiting.values()):
             await self._volumes.follow()
-        effort, assumed = self._efforts[job], view.cell.assumed
-        effort.attempts += 1
-        hoard = {uid: place for uid, place in effort.hoard.items() if uid in assumed}
-        pods = [pod for pod in job.waiting.values() if pod.uid not in hoard]
+        progress, assumed = self._progress[job], view.cell.assumed
+        progress.attempts += 1
+        reserved = {uid: place for uid, place in progress.reserved.items() if uid in assumed}
+        pods = [pod for pod in job.waiting.values() if pod.uid not in reserved]
         proposal = Proposal(view, [job.key], len(pods))
-        places, effort.hoard = [*hoard.values(), *self._hold_room(pods, proposal)], {}
+        places, progress.reserved = [*reserved.values(), *self._hold_room(pods, proposal)], {}
         if not is_gang(job):
             proposal.groups = [[place] for place in places]
         elif len(places) == len(job.waiting):
             proposal.groups = [places]
-        elif view.serves_whole_queue and not effort.exhausted and _could_ever_fit(job, view):
-            # An offer that is let go may not come again.
-            effort.hoard = {place.pod.uid: place for place in places}
+        elif view.serves_whole_queue and not progress.exhausted and _could_ever_fit(job, view):
+            # The gang keeps its room, as room that is declined may not be offered again.
+            progress.reserved = {place.pod.uid: place for place in places}
         else:
             for place in places:
                 proposal.release(place)
@@ -88,14 +92,14 @@ class OmegaEngine(Engine):
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
         job = self._deciding.popleft()
         self._volumes.settle(proposal, lost)
-        effort, lost_uids = self._efforts[job], {place.pod.uid for place in lost}
+        progress, lost_uids = self._progress[job], {place.pod.uid for place in lost}
         for pod, _ in proposal.placements():
             if pod.uid not in lost_uids:
                 job.waiting.pop(pod.uid, None)
-                effort.placed_any = True
+                progress.placed_any = True
         if not job.waiting:
-            del self._efforts[job]
-        elif effort.exhausted:
+            del self._progress[job]
+        elif progress.exhausted:
             self.host.context.client.record(Abandoned(job.key))
         else:
             self.clock.call_later(RETRY_SECONDS, self._enqueue, job)
@@ -103,14 +107,14 @@ class OmegaEngine(Engine):
     def _hold_room(self, pods: list[Pod], proposal: Proposal) -> list[Place]:
         view, places = proposal.view, []
         candidates: Candidates = {}
-        doomed: dict[str, Pod] = {}
+        earlier_victims: dict[str, Pod] = {}
         hopeless = None  # a shape for which no victims were found
         for pod in pods:
             row = self._machines.choose(pod, view, candidates)
             if row is None and pod.shape is not hopeless and self._may_preempt(pod, view):
-                if found := find_victims(pod, view, doomed, self.host.random, self._within_reach(pod, view)):
+                if found := find_victims(pod, view, earlier_victims, self.host.random, self._reachable_rows(pod, view)):
                     row, proposal.victims[pod.uid] = found
-                    doomed.update((victim.uid, victim) for victim in found[1])
+                    earlier_victims.update((victim.uid, victim) for victim in found[1])
                 else:
                     hopeless = pod.shape
             if row is not None:
@@ -118,12 +122,12 @@ class OmegaEngine(Engine):
                 self._volumes.reserve(places[-1])
         return places
 
-    def _within_reach(self, pod: Pod, view: View) -> Rows:
+    def _reachable_rows(self, pod: Pod, view: View) -> Rows:
         rows = np.flatnonzero(view.nodes())
         return rows[np.isin(rows, self._volumes.feasible(pod))] if has_claims(pod.shape) else rows
 
     def _may_preempt(self, pod: Pod, view: View) -> bool:
-        """An offer shows free room only, so under two-level nobody can be preempted."""
+        """Return whether the pod may preempt others. It never may within an offer, which has only free room."""
         return (
             self._settings.preemption
             and pod.shape.spec.get("preemptionPolicy") != "Never"
@@ -131,9 +135,9 @@ class OmegaEngine(Engine):
             and view.cell.follower(Priorities).any_below(pod.shape.priority)
         )
 
-    def _take_on(self, job: Job) -> None:
-        if job not in self._efforts:
-            self._efforts[job] = _Effort()
+    def _admit(self, job: Job) -> None:
+        if job not in self._progress:
+            self._progress[job] = _Progress()
             self._enqueue(job)
 
     def _enqueue(self, job: Job) -> None:
@@ -142,7 +146,7 @@ class OmegaEngine(Engine):
 
 
 def _could_ever_fit(job: Job, view: View) -> bool:
-    """Whether the nodes would hold the gang if they were empty. If not, a hoard would only shut others out."""
+    """Return whether the nodes would hold the gang if they were empty. If not, reserving room only blocks others."""
     cell = view.cell
     for shape, count in Counter(pod.shape for pod in job.waiting.values()).items():
         eligible = cell.per_node(("eligible", shape.node_affinity, shape.tolerations), partial(is_eligible, shape))

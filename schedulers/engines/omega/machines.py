@@ -1,4 +1,4 @@
-"""Which machine a task goes to."""
+"""The `omega` engine's choice of a machine for a task."""
 
 from functools import cached_property
 from random import Random
@@ -19,10 +19,13 @@ Candidates = dict[Shape, list[int]]  # of one attempt: the rows that may still h
 
 
 class Machines:
+    """Chooses a task's machine by the engine's `rank`: at random, the emptiest, or the fullest."""
+
     def __init__(self, cell: Cell, random: Random, rank: str, volumes: Volumes) -> None:
         self._cell, self._random, self._rank, self._volumes = cell, random, rank, volumes
 
     def choose(self, pod: Pod, view: View, candidates: Candidates) -> int | None:
+        """Return the row for the pod, or None if it fits nowhere."""
         if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_claims(pod.shape)):
             if pod.shape not in candidates:
                 candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
@@ -42,7 +45,7 @@ class Machines:
         return Judge(self._cell, catalog=self._volumes.catalog)
 
     def _draw(self, pod: Pod, candidates: list[int], view: View) -> int | None:
-        """Machines that have filled up leave `candidates` as they are met."""
+        """Return a random candidate that fits. Any drawn machine that has filled up is removed from `candidates`."""
         while candidates:
             index = int(self._random.random() * len(candidates))
             if view.fits(pod, candidates[index]):
@@ -68,5 +71,5 @@ class Machines:
 
 
 def has_counting_rules(pod: Pod) -> bool:
-    """Spread and pod affinity, which no look at one machine can check."""
+    """Return whether the pod has topology spread or pod affinity, which cannot be checked on one machine alone."""
     return bool(pod.shape.spread or "podAffinity" in (pod.shape.spec.get("affinity") or ()))

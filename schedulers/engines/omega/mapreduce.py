@@ -1,4 +1,4 @@
-"""The Omega paper's MapReduce scheduler: it sees the whole cell, and widens jobs onto what stands idle."""
+"""The Omega paper's MapReduce scheduler: it sees the whole cell, and gives jobs more workers when room is idle."""
 
 import math
 from dataclasses import dataclass
@@ -21,19 +21,21 @@ POLICIES = ("max-parallelism", "global-cap", "relative-job-size", "none")
 
 @dataclass(frozen=True)
 class MapReduceSettings(settings.OmegaSettings):
+    """The `config` of the `mapreduce` engine."""
+
     policy: str = "max-parallelism"
     cap: float = 0.6  # global-cap: the utilization up to which it adds workers
     factor: float = 4.0  # relative-job-size: the most workers, over those asked for
 
 
 class MapReduceEngine(OmegaEngine):
-    """A Job's `completions` are its work and its `parallelism` its workers. It is widened once, when first placed."""
+    """Raises a Job's `parallelism` (its workers) towards its `completions` (its work), when it is first placed."""
 
     config: MapReduceSettings
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._unseen: dict[str, Obj] = {}  # by UID: Jobs with more work than workers
+        self._growable: dict[str, Obj] = {}  # by UID: Jobs with more work than workers
         self._jobs = Informer(host.context, JOBS, unparsed, self._job_changed)
 
     @classmethod
@@ -56,13 +58,14 @@ class MapReduceEngine(OmegaEngine):
     async def decide(self, view: View) -> Proposal:
         proposal = await super().decide(view)
         pod = proposal.groups[0][0].pod if proposal.groups else None
-        if pod and pod.owner and (job := self._unseen.pop(pod.owner["uid"], None)):
+        if pod and pod.owner and (job := self._growable.pop(pod.owner["uid"], None)):
             workers = job["spec"]["parallelism"]
             extra = min(
                 job["spec"]["completions"] - workers, self._allowance(workers, pod, view), _idle_room(pod, view)
             )
             if extra > 0:
                 proposal.writes.append(requests.patch(JOBS, job, {"spec": {"parallelism": workers + extra}}))
+                self.host.context.log("adds %s workers to the job %s", extra, pod.job)
         return proposal
 
     def _job_changed(self, old: Obj | None, new: Obj | None) -> None:
@@ -70,14 +73,14 @@ class MapReduceEngine(OmegaEngine):
         assert job
         uid = job["metadata"]["uid"]
         if new is None:
-            self._unseen.pop(uid, None)
-        elif (old is None or uid in self._unseen) and (new["spec"].get("completions") or 0) > new["spec"][
-            "parallelism"
-        ]:
-            self._unseen[uid] = new
+            self._growable.pop(uid, None)
+        elif old is None or uid in self._growable:
+            spec = new["spec"]
+            if (spec.get("completions") or 0) > spec["parallelism"]:
+                self._growable[uid] = new
 
     def _allowance(self, workers: int, pod: Pod, view: View) -> float:
-        """The most workers that the policy would add."""
+        """Return the most workers that the policy would add."""
         cell, config = view.cell, self.config
         match config.policy:
             case "max-parallelism":
@@ -93,6 +96,6 @@ class MapReduceEngine(OmegaEngine):
 
 
 def _idle_room(pod: Pod, view: View) -> int:
-    """How many more such pods would fit."""
+    """Return how many more such pods would fit."""
     each = np.min([view.free(name) // amount for name, amount in pod.shape.requests.items()], axis=0)
     return int(each[view.candidates(pod.shape)].sum())

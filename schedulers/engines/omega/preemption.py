@@ -1,4 +1,4 @@
-"""Room for a task that fits nowhere, from tasks of lower priority, whichever scheduler placed them."""
+"""Preemption: a task that fits nowhere takes the room of lower-priority tasks, whichever scheduler placed them."""
 
 from collections import Counter
 from random import Random
@@ -10,7 +10,7 @@ from schedulers.view import View, is_eligible
 
 
 class Priorities:
-    """How many placed pods have each priority, so that a full cell of equals is not searched for victims."""
+    """Counts the placed pods of each priority, so that a full cell of equals is not searched for victims."""
 
     def __init__(self, cell: Cell) -> None:
         self._counts: Counter[int] = Counter()
@@ -23,22 +23,22 @@ class Priorities:
 
 
 def find_victims(
-    pod: Pod, view: View, doomed: dict[str, Pod], random: Random, among: Rows
+    pod: Pod, view: View, earlier_victims: dict[str, Pod], random: Random, among: Rows
 ) -> tuple[int, list[Pod]] | None:
-    """A machine drawn from those of `among` where the task would fit, with all that must leave it.
+    """Return a random row of `among` where the task would fit, and the pods that must leave it.
 
-    `doomed` are the victims of the attempt's earlier tasks, which the view still shows.
+    `earlier_victims` are the victims of the attempt's earlier tasks, which the view still shows.
     """
     rows = among.tolist()
     random.shuffle(rows)
     for row in rows:
-        if victims := _victims_on(view.cell.rows[row], pod, view, doomed):
+        if victims := _victims_on(view.cell.rows[row], pod, view, earlier_victims):
             return row, victims
     return None
 
 
-def _victims_on(info: NodeInfo, pod: Pod, view: View, doomed: dict[str, Pod]) -> list[Pod]:
-    """The lowest priorities go, and the newest among equals. Any that can stay after all are spared."""
+def _victims_on(info: NodeInfo, pod: Pod, view: View, earlier_victims: dict[str, Pod]) -> list[Pod]:
+    """Return the pods that must leave: lowest priority first, then newest. Pods that still fit are spared."""
     node, cell = info.node, view.cell
     lower = [
         other
@@ -48,14 +48,16 @@ def _victims_on(info: NodeInfo, pod: Pod, view: View, doomed: dict[str, Pod]) ->
     if not (lower and node and is_eligible(pod.shape, node)) or cell.census.rival(pod, node.labels):
         return []
     load = NodeLoad()
-    for uid in info.pods.keys() - {other.uid for other in lower} - doomed.keys():
+    for uid in info.pods.keys() - {other.uid for other in lower} - earlier_victims.keys():
         load.add(info.pods[uid])
     if misfit(pod, node, load) or not pod.shape.requests.keys() <= node.allocatable.keys():
         return []
     victims = []
-    for other in sorted((each for each in lower if each.uid not in doomed), key=lambda each: -each.shape.priority):
+    for other in sorted(
+        (each for each in lower if each.uid not in earlier_victims), key=lambda each: -each.shape.priority
+    ):
         load.add(other)
         if misfit(pod, node, load):
             load.remove(other)
             victims.append(other)
-    return [*(other for other in lower if other.uid in doomed), *reversed(victims)]
+    return [*(other for other in lower if other.uid in earlier_victims), *reversed(victims)]

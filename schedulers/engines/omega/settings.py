@@ -9,6 +9,8 @@ KEYS = ("rank", "preemption")
 
 @dataclass(frozen=True)
 class OmegaSettings:
+    """How the engine chooses machines, and whether it preempts."""
+
     rank: str = "random"  # or the emptiest machine first (spread), or the fullest (pack)
     preemption: bool = True
 
