@@ -63,7 +63,7 @@ class Fleet:
         elif old is None:
             self._register(new)
         else:
-            self._kubelets[new.name].node = new
+            self._kubelets[new.name].node_changed(new)
             if new.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
                 self._change_fault(new, self._fault_of(new))
             # The node controller has also marked the node's pods not ready, which only the kubelet can undo.

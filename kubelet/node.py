@@ -57,12 +57,13 @@ class Kubelet:
         shared: SharedCpu | None = None,
         rendezvous: Rendezvous | None = None,
     ) -> None:
-        self.link, self._node, self._shared = Link(context, timings), node, shared
+        self.link, self.node, self._shared = Link(context, timings), node, shared
         self._draw_start_latency = draw_start_latency
         self.workers: dict[str, PodWorker] = {}
         self._rendezvous = rendezvous
         self._load = NodeLoad()
         self._resources: _Resources | None = None
+        self._evictor: Evictor | None = None  # built with `_resources`
         self._awaiting_room: dict[PodWorker, list[PodWorker]] = {}  # critical pods, and their victims
         self._unreported: dict[str, PodWorker] = {}  # ended during an outage, or while statuses waited for tokens
         self._sysctls_found: tuple[str, ...] = ()  # the sysctls of the pods that were running before this kubelet
@@ -76,13 +77,8 @@ class Kubelet:
     def context(self, context: Context) -> None:
         self.link.context = context
 
-    @property
-    def node(self) -> Node:
-        return self._node
-
-    @node.setter
-    def node(self, node: Node) -> None:
-        old, self._node = self._node, node
+    def node_changed(self, node: Node) -> None:
+        old, self.node = self.node, node
         if node.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
             self._configure()
         if self._resources or self._is_cpu_overcommitted():
@@ -100,8 +96,8 @@ class Kubelet:
 
     def conditions(self) -> list[Obj]:
         """Return the node's current pressure conditions."""
-        held = self._resources.evictor.conditions if self._resources else ()
-        return as_posted(self._node.raw, held, self.context.clock.timestamp())
+        held = self._evictor.conditions if self._evictor else ()
+        return as_posted(self.node.raw, held, self.context.clock.timestamp())
 
     def add(self, pod: Pod) -> None:
         """Adopt, admit or reject a pod that is new to this kubelet. A rejection is final."""
@@ -114,7 +110,7 @@ class Kubelet:
                 worker.begin()
         elif pod.terminating:
             self._confirm_deletion(pod)
-        elif isinstance(verdict := self._check_admission(pod), Rejection):
+        elif isinstance(verdict := check_admission(pod, self, self._load, self._evictor), Rejection):
             rejected = status.rejected(verdict, self.context.clock.timestamp())
             self.link.send_about(pod, requests.patch_status(PODS, pod.raw, rejected))
             self._announce_rejection(pod, verdict)
@@ -213,7 +209,7 @@ class Kubelet:
             self.context.client.record(ContainerUse(worker.pod.uid, container.spec.name, container.started_at, use))
 
     def condition_changed(self, name: str, holds: bool) -> None:
-        node, reason = self._node, event_reason(name, holds)
+        node, reason = self.node, event_reason(name, holds)
         conditions = conditions_with(node.raw, *self.conditions())
         self.link.send(requests.patch_status(NODES, node.raw, {"conditions": conditions}))
         self.link.context.log("%s is now %s", node.name, reason)
@@ -221,22 +217,20 @@ class Kubelet:
 
     def _configure(self) -> None:
         try:
-            self.config = config_of(self._node)
+            self.config = config_of(self.node)
         except InputError as error:
             self.config = DEFAULT_CONFIG
-            self.link.event(self._node.raw, "Warning", "InvalidKubeletConfig", f"{error}; the defaults are used")
+            self.link.event(self.node.raw, "Warning", "InvalidKubeletConfig", f"{error}; the defaults are used")
         self._usual_periods = self.config.cfs_quota and self.config.cfs_period == CFS_PERIOD_SECONDS
 
     def _ensure_resources(self) -> _Resources:
         if self._resources is None:
             self._resources = _Resources(self, self._load, self._shared or SharedCpu())
+            self._evictor = self._resources.evictor
         return self._resources
 
     def _is_cpu_overcommitted(self) -> bool:
-        return self._load.used.get("cpu", 0) > self._node.allocatable.get("cpu", 0)
-
-    def _check_admission(self, pod: Pod) -> Rejection | list[PodWorker]:
-        return check_admission(pod, self, self._load, self._resources.evictor if self._resources else None)
+        return self._load.used.get("cpu", 0) > self.node.allocatable.get("cpu", 0)
 
     def _announce_rejection(self, pod: Pod, rejection: Rejection) -> None:
         self.link.context.log("%s rejected pod %s: %s: %s", pod.node, pod.key, rejection.reason, rejection.message)
@@ -261,8 +255,8 @@ class Kubelet:
 
     def _readmit_all(self, workers: list[PodWorker], rebooted: bool) -> None:
         """Admit the pods again, oldest first, against the node's current state, as a restarted kubelet does."""
-        if self._resources:
-            self._resources.evictor.forget()
+        if self._evictor:
+            self._evictor.forget()
         for worker in workers:
             self._load.remove(self.workers.pop(worker.pod.uid).admitted)
         for worker in sorted(workers, key=lambda worker: (worker in self._awaiting_room, _creation_time(worker.pod))):
@@ -272,7 +266,7 @@ class Kubelet:
 
     def _readmit(self, worker: PodWorker) -> bool:
         exempt = worker.pod.terminating or worker.grace_ends is not None or worker in self._awaiting_room
-        verdict = [] if exempt else self._check_admission(worker.admitted)
+        verdict = [] if exempt else check_admission(worker.admitted, self, self._load, self._evictor)
         self._add_worker(worker)
         if not isinstance(verdict, Rejection):
             preempt(verdict, self.link)
