@@ -10,7 +10,9 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.objects import condition_of
 from apiserver.registry.registry import Registry
 from emulator.measure.meters.conflicts import KINDS as CONFLICT_KINDS
+from emulator.measure.meters.conflicts import ConflictMeter
 from emulator.measure.meters.pod_timings import Buckets, PodTimings
+from emulator.measure.meters.pods import PodMeter
 from emulator.measure.recorder import Recorder
 
 _QUEUES = ("active", "unschedulable", "gated")
@@ -20,10 +22,9 @@ Values = Mapping[Any, float]  # by the labels' values
 
 
 class Measuring(Protocol):
-    """Both are replaced when a new run begins."""
+    """Holds the current recorder, which is replaced when a new run begins."""
 
     recorder: Recorder
-    timings: PodTimings
 
 
 class ClusterMetrics:
@@ -31,9 +32,9 @@ class ClusterMetrics:
         self._measuring, self._registry = measuring, registry
 
     def collect(self) -> Iterator[Metric]:
-        recorder, timings = self._measuring.recorder, self._measuring.timings
+        recorder = self._measuring.recorder
         yield from _placements(recorder)
-        yield from _pods(recorder, timings)
+        yield from _pods(recorder.meter(PodMeter), recorder.meter(PodTimings))
         cache = self._registry.cache
         stored = [
             (kind, len(cache.objects(kind.resource))) for kind in self._registry.kinds.values() if not kind.view_of
@@ -49,7 +50,7 @@ def _placements(recorder: Recorder) -> Iterator[Metric]:
     """A scheduler's replicas are added up. One that the scenario does not name stands for itself."""
     scheduler_of = {replica: name for name, replicas in recorder.plan.replicas.items() for replica in replicas}
     counts: Counter[tuple[str, str]] = Counter()
-    for (kind, replica), count in recorder.conflicts.by_replica.items():
+    for (kind, replica), count in recorder.meter(ConflictMeter).by_replica.items():
         counts[kind, scheduler_of.get(replica, replica)] += count
     names = sorted({*recorder.plan.replicas, *(name for _, name in counts)})
     conflicts = {(kind, name): counts[kind, name] for name in names for kind in CONFLICT_KINDS}
@@ -62,8 +63,8 @@ def _placements(recorder: Recorder) -> Iterator[Metric]:
     yield _counter("scheduler_schedule_attempts", "Placements sent, by result.", ["profile", "result"], results)
 
 
-def _pods(recorder: Recorder, timings: PodTimings) -> Iterator[Metric]:
-    pods = [life.pod for life in recorder.pods.unfinished.values()]
+def _pods(meter: PodMeter, timings: PodTimings) -> Iterator[Metric]:
+    pods = [life.pod for life in meter.unfinished.values()]
     queues = Counter(_queue_of(pod) for pod in pods if not pod.node)
     pending = {(queue,): queues[queue] for queue in _QUEUES}
     yield _gauge("scheduler_pending_pods", "Pods without a node.", ["queue"], pending)
@@ -73,7 +74,7 @@ def _pods(recorder: Recorder, timings: PodTimings) -> Iterator[Metric]:
     yield GaugeMetricFamily("kubelet_running_pods", "Running pods, on all nodes.", running)
     rejections = {(reason,): count for reason, count in timings.rejections.items()}
     yield _counter("kubelet_admission_rejections", "Pods that a kubelet refused.", ["reason"], rejections)
-    so_far = {(event,): recorder.pods.counts[event] for event in _PODS_SO_FAR}
+    so_far = {(event,): meter.counts[event] for event in _PODS_SO_FAR}
     yield _counter("schedlab_pods", "The result's pod counts.", ["event"], so_far)
 
 

@@ -1,10 +1,12 @@
 """The recorder sits beside the registry, follows each pod's life, and tells the meters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any, cast
 
 from msgspec import Struct
 
+from apiserver.model import fast_paths
 from apiserver.model.change import Change
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.kinds import LEASES, NODES, PODS
@@ -12,92 +14,67 @@ from apiserver.model.objects import Obj
 from apiserver.model.samples import Sample
 from apiserver.registry.commit.commits import Commit
 from apiserver.registry.read.watch_cache import WatchCache
-from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
-from emulator.addons.kueue.meter import QueueMeter
-from emulator.measure.checks.deadlocks import DeadlockMeter
-from emulator.measure.checks.expiries import ExpiryMeter
-from emulator.measure.checks.invariants import InvariantChecker
-from emulator.measure.checks.loops import LoopMeter
-from emulator.measure.checks.restarts import RestartMeter
-from emulator.measure.cooldown import with_means_of
+from emulator.measure.built_in import BUILT_IN
 from emulator.measure.dead_nodes import DeadNodes
-from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.declarations import declarations_to_store, fields_of, restore_means
+from emulator.measure.meter import M, Meter, Meters, PodLife, Shared, ratio, rounded
 from emulator.measure.meters import conflicts
-from emulator.measure.meters.digest import DigestMeter
 from emulator.measure.meters.faults import FaultMeter
-from emulator.measure.meters.gangs import GangMeter
 from emulator.measure.meters.jobs import JobMeter
-from emulator.measure.meters.lag import LagMeter
-from emulator.measure.meters.placement import PlacementMeter
 from emulator.measure.meters.pods import PodMeter
-from emulator.measure.meters.resources.fairness import FairnessMeter
-from emulator.measure.meters.resources.usage import UsageMeter
 from emulator.measure.meters.resources.utilization import UtilizationMeter
-from emulator.measure.meters.schedulers import SchedulerMeter
-from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
-from emulator.measure.output.clash import ClashMeter
-from emulator.measure.output.events import EventLog
 from emulator.measure.output.heat import HeatMeter
 from emulator.measure.output.saved_objects import objects_file
 from emulator.measure.output.series import MAX_STEPS, Grid, as_csv
 from emulator.spec.plan import Plan
-from emulator.spec.result import FIELDS, FORMAT_VERSION, Result
+from emulator.spec.result import FORMAT_VERSION, Result
+
+_BATCH_SIZE = 2000  # changes and samples
 
 
 class Progress(Struct):
+    """How far a run has come: what a progress bar shows, and what decides whether the run is over."""
+
     now: float
     last_change: float
     started: int
     pending: int
     conflicts: int
-    hopeless_loop: str | None
-    had_outage: bool = False  # of the API server or etcd
+    hopeless_loop: str | None  # describes a loop that keeps the run from ending
+    had_outage: bool = False  # a fault has struck the API server or etcd
     cooled_down: bool = False  # the cooldown has begun, and no measured job waits
     queues: dict[str, float] = {}  # the length of each queue of `metrics`
 
 
 class Recorder:
-    def __init__(self, plan: Plan, cache: WatchCache, more_meters: Sequence[Meter] = ()) -> None:
+    """Passes a run's changes and samples to the built-in meters and to `meters`, and collects the result.
+
+    With `batched`, the meters get their input in batches. Their code then stays in the CPU's cache and runs twice as
+    fast. Every method that reads the meters delivers the open batch first.
+    """
+
+    def __init__(self, plan: Plan, cache: WatchCache, meters: Meters | None = None, batched: bool = False) -> None:
+        if meters is None:
+            from emulator.addons.measures import METERS
+
+            meters = METERS
         self.plan, self._cache = plan, cache
-        self._lives: dict[str, PodLife] = {}  # by key, until deleted
+        self._shared = shared = Shared(plan, cache)
+        listed = [shared.meter(kind) for kind in (*BUILT_IN, *meters) if plan.files or not kind.only_writes_files]
+        self._meters = list(dict.fromkeys([*listed, *shared.built.values()]))  # with those that others asked for
+        self._kinds = [type(meter) for meter in self._meters]
+        self._fields = fields_of(self._kinds)
+        self._lives, self._dead_nodes = shared.lives, DeadNodes()
+        self._pods, self._jobs, self._faults = shared.meter(PodMeter), shared.meter(JobMeter), shared.meter(FaultMeter)
+        self._conflicts, self._utilization = shared.meter(conflicts.ConflictMeter), shared.meter(UtilizationMeter)
         self._last_change, self._incomplete = 0.0, False
-        schedulers = SchedulerMeter(plan)
-        self._jobs, self._checker, self._dead_nodes = JobMeter(plan), InvariantChecker(plan), DeadNodes()
-        self.pods = PodMeter(plan, self._jobs.has_served_its_time)
         self._at_duration: Obj | None = None  # the figures as they were when the cooldown began
-        self.conflicts = conflicts.ConflictMeter(plan, self._lives, schedulers)
-        self._utilization, self._loops = UtilizationMeter(plan), LoopMeter(plan, self._lives)
-        self.usage = UsageMeter(plan, self._utilization)
-        self._restarts, self._expiries = RestartMeter(plan, self.pods.unfinished), ExpiryMeter(plan)
         self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.cooldown_from or plan.until))
-        self._heat, self._clash = HeatMeter(plan), ClashMeter(plan)
-        self._grids = (self._series, self._heat.grid) if plan.files else ()
-        self._faults = FaultMeter(plan, self.pods, self.conflicts)
-        self.autoscaling = AutoscalingMeter(plan, self._lives)
-        self._meters: list[Meter] = [
-            self.pods,
-            self._jobs,
-            BottleneckMeter(plan),
-            self.conflicts,
-            self._utilization,
-            self._checker,
-            self._loops,
-            self._restarts,
-            self._expiries,
-            schedulers,
-            PlacementMeter(plan, schedulers),
-            FairnessMeter(plan, self._lives, self._utilization.allocatable),
-            DeadlockMeter(plan, self._lives),
-            GangMeter(plan, self._lives),
-            self.usage,
-            QueueMeter(plan),
-            DigestMeter(plan),
-            LagMeter(plan),
-            *((EventLog(plan), self._clash, self._heat) if plan.files else ()),
-            self._faults,
-            self.autoscaling,
-            *more_meters,
-        ]
+        self._grids = (self._series, shared.meter(HeatMeter).grid) if plan.files else ()
+        self._batch: list[tuple[list[Commit], list[Change]] | Sample] = []
+        self._batch_size, self._batch_limit = 0, _BATCH_SIZE if batched and fast_paths.are_on() else 0
+        self._listener: Callable[[], None] | None = None
+        self._loop_finders = self._hooks("endless_loop")
         self._created, self._bound, self._started, self._ended, self._committed = map(
             self._hooks, ("created", "bound", "started", "ended", "committed")
         )
@@ -113,10 +90,50 @@ class Recorder:
                 self._sampling[type_].append(meter.sampled)
         self._watching[PODS].append(self._pod_changed)
         self._watching[NODES].append(self._node_changed)
-        if self.autoscaling.follows_pods:
-            self._watching[PODS].append(self.autoscaling.pod_changed)
+        self._watching[PODS] += [meter.pod_changed for meter in self._meters if meter.follows_pods]
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
+        self._batch.append((commits, changes))
+        self._batch_size += len(changes)
+        if self._batch_size >= self._batch_limit:
+            self._deliver()
+
+    def record(self, sample: Sample) -> None:
+        self._batch.append(sample)
+        self._batch_size += 1
+        if self._batch_size >= self._batch_limit:
+            self._deliver()
+
+    def catch_up(self, missed: list[Change]) -> None:
+        """Take in changes that happened while the recorder was not listening."""
+        self._deliver()
+        self._incomplete |= any(change.resource == PODS for change in missed)
+        self.observe([], sorted(missed, key=_likely_order))
+
+    def call_after_each(self, listener: Callable[[], None]) -> None:
+        """Stop batching, and call `listener` after every later write and sample."""
+        self._deliver()
+        self._listener, self._batch_limit = listener, 0
+
+    def meter(self, kind: type[M]) -> M:
+        """Return one of the run's meters, up to date. Ask again for each read."""
+        self._deliver()
+        return cast(M, self._shared.built[kind])
+
+    def _deliver(self) -> None:
+        batch, self._batch, self._batch_size = self._batch, [], 0
+        for entry in batch:
+            if isinstance(entry, tuple):
+                self._deliver_write(*entry)
+                continue
+            if self.plan.cooldown_from is not None:
+                self._note_time(getattr(entry, "time", 0.0))
+            for hook in self._sampling[type(entry)]:
+                hook(entry)
+        if self._listener and batch:
+            self._listener()
+
+    def _deliver_write(self, commits: list[Commit], changes: list[Change]) -> None:
         if changes:
             now = changes[-1].time
             if self.plan.cooldown_from is not None:
@@ -138,32 +155,31 @@ class Recorder:
             for hook in watching[change.resource]:
                 hook(change)
 
-    def catch_up(self, missed: list[Change]) -> None:
-        self._incomplete |= any(change.resource == PODS for change in missed)
-        self.observe([], sorted(missed, key=_likely_order))
-
-    def record(self, sample: Sample) -> None:
-        if self.plan.cooldown_from is not None:
-            self._note_time(getattr(sample, "time", 0.0))
-        for hook in self._sampling[type(sample)]:
-            hook(sample)
-
     def progress(self, now: float) -> Progress:
-        pods, clashes = self.pods.counts, sum(self.conflicts.counts[kind] for kind in conflicts.KINDS)
-        loop = self._loops.hopeless() or self._restarts.hopeless() or self._expiries.hopeless()
+        self._deliver()
+        pods, clashes = self._pods.counts, sum(self._conflicts.counts[kind] for kind in conflicts.KINDS)
+        loop = next(filter(None, (find() for find in self._loop_finders)), None)
         had_outage, cooled_down = self._faults.had_outage, self.has_cooled_down(now)
         return Progress(
             now, self._last_change, pods["started"], pods["pending"], clashes, loop, had_outage, cooled_down
         )
 
     def has_cooled_down(self, now: float) -> bool:
+        self._deliver()
         has_begun = self.plan.cooldown_from is not None and now >= self.plan.cooldown_from
         return has_begun and not self._jobs.has_measured_job_waiting
 
+    def queue_lengths(self, now: float) -> dict[str, float]:
+        self._deliver()
+        return {name: length for meter in self._meters for name, length in meter.queue_lengths(now).items()}
+
     def figures(self, end: float) -> Obj:
+        self._deliver()
         self._note_time(end)
         figures = self._figures(end)
-        return with_means_of(self._at_duration, figures) if self._at_duration else figures
+        if self._at_duration:
+            restore_means(figures, self._at_duration, (figure for kind in self._kinds for figure in kind.shows))
+        return figures | declarations_to_store(figures, self._kinds)
 
     def _note_time(self, now: float) -> None:
         """Call before the meters hear of anything that happened at `now`."""
@@ -171,8 +187,8 @@ class Recorder:
             self._at_duration = self._figures(end)
 
     def _figures(self, end: float) -> Obj:
-        plan, unfinished = self.plan, {life.pod.key for life in self.pods.unfinished.values()}
-        figures = {
+        plan = self.plan
+        figures: Obj = {
             "format": FORMAT_VERSION,
             "seed": plan.seed,
             "clock": plan.clock,
@@ -183,13 +199,13 @@ class Recorder:
             "endedBy": None,
             "incomplete": self._incomplete or self._faults.lost_samples,
             "notes": [note for meter in self._meters for note in meter.notes(end)],
-            **self._checker.audit(end, self._cache.objects(PODS), unfinished, self.pods.counts),
         }
         for meter in self._meters:
             figures.update(meter.figures(end))
-        return {name: figures.pop(name) for name in FIELDS if name in figures} | figures
+        return {name: figures.pop(name) for name in self._fields if name in figures} | figures
 
     def result(self, end: float) -> Result:
+        self._deliver()
         if not self.plan.files:
             return Result(self.figures(end), {})
         files = {
@@ -201,13 +217,15 @@ class Recorder:
         return Result(self.figures(end), files)
 
     def glance(self, end: float) -> Result:
-        """The figures, and only those files that the report draws."""
+        """Return the figures, and only those files that the dashboard draws."""
+        self._deliver()
         files = {"series.csv": as_csv(self._series.rows(end))}
-        for meter in (self._jobs, self.conflicts, self._heat, self._clash, self.autoscaling):
+        for meter in (each for each in self._meters if each.has_charted_files):
             files.update(meter.files(end))
         return Result(self.figures(end), files)
 
-    def _hooks(self, name: str) -> list[Callable[..., None]]:
+    def _hooks(self, name: str) -> list[Callable[..., Any]]:
+        """Return the method `name` of each meter that overrides it."""
         return [getattr(m, name) for m in self._meters if getattr(type(m), name) is not getattr(Meter, name)]
 
     def _pod_changed(self, change: Change) -> None:
@@ -257,10 +275,10 @@ class Recorder:
         allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
         resources = sorted(allocatable.keys() - {"pods"})
         return {
-            **self.pods.levels(),
+            **self._pods.levels(),
             "waitingJobs": len(self._jobs.waiting),
             **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
-            **{kind: self.conflicts.counts[kind] for kind in conflicts.KINDS},
+            **{kind: self._conflicts.counts[kind] for kind in conflicts.KINDS},
         }
 
 

@@ -1,6 +1,6 @@
 """The stored objects and the recorder's tracks, from which every readout is made."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
 
 from apiserver.client.clocks.clock import Clock
@@ -10,12 +10,13 @@ from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.emulation.node_fault import fault_of
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES, PODS
-from apiserver.model.objects import EMPTY, condition_of, object_key
+from apiserver.model.objects import EMPTY, Obj, condition_of, object_key
 from apiserver.model.requests import Request
 from apiserver.model.use import Use
 from apiserver.registry.read.watch_cache import WatchCache
 from emulator.measure.meters.resources.tracks import Counters
 from emulator.measure.meters.resources.usage import UsageMeter
+from emulator.measure.recorder import Recorder
 from kubelet.config import DEFAULT_CONFIG, Hardware, KubeletConfig, config_of, hardware_of
 
 
@@ -26,11 +27,12 @@ class Reading(NamedTuple):
     counters: Counters
 
 
-@dataclass(frozen=True)
 class Sources:
-    usage: UsageMeter
-    cache: WatchCache
-    clock: Clock
+    """The stored objects and the meters, as they stand at one request."""
+
+    def __init__(self, recorder: Recorder, cache: WatchCache, clock: Clock) -> None:
+        self.recorder, self.cache, self.clock = recorder, cache, clock
+        self.usage = recorder.meter(UsageMeter)
 
     def pod(self, request: Request) -> Pod:
         if raw := self.cache.objects(PODS).get(object_key(request.namespace, request.name)):
@@ -68,6 +70,14 @@ class Sources:
     def readings(self, uid: str) -> dict[str, Reading]:
         now, tracks = self.clock.now(), self.usage.tracks(uid)
         return {name: Reading(track.current(now), track.run(now)) for name, track in tracks.items() if track.use}
+
+
+class Reader(NamedTuple):
+    """Answers the reads of a resource or subresource that is computed and not stored."""
+
+    resource: str
+    subresource: str
+    read: Callable[[Sources, Request], Obj]
 
 
 def equipment(node: Node) -> tuple[KubeletConfig, Hardware]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from apiserver.model.objects import Obj
 from emulator.measure.headlines import seconds
 from emulator.report import charts
-from emulator.report.over_time import Run
+from emulator.report.run import Run
 
 _MAX_SCHEDULERS = 32
 _REFUSAL = "#b3261e"

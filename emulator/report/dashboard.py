@@ -1,18 +1,22 @@
 """The dashboard: a live cluster's report so far, with its pending pods and their reasons."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from apiserver.model.objects import Obj, condition_of, key_of
+from emulator.measure.meter import Meters
 from emulator.report.page import Section, Table
+from emulator.report.run import DrawSection
 from emulator.report.runs import sections_of
 from emulator.spec.result import Result
 
 _MAX_LISTED = 50
 
 
-def dashboard_sections(result: Result, pods: Iterable[Obj]) -> list[Section]:
-    first, *rest = sections_of({result["model"] or "cluster": result})
+def dashboard_sections(
+    result: Result, pods: Iterable[Obj], meters: Meters | None = None, more: Sequence[DrawSection] = ()
+) -> list[Section]:
+    first, *rest = sections_of({result["model"] or "cluster": result}, meters, more)
     return [first, _pending(pods), *rest]
 
 

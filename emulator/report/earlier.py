@@ -1,5 +1,7 @@
 """Marks the times in a result of the first release, which left out the jobs that had yet to start or finish."""
 
+from typing import Any
+
 from apiserver.model.objects import Obj
 from emulator.measure.statistics.censored import STATISTICS
 
@@ -11,22 +13,29 @@ _NOTE = (
 
 
 def with_bounds_marked(result: Obj) -> Obj:
-    """A copy in which such times count as lower bounds, so that no report ranks on them."""
+    """Return a copy of the result in which such times count as lower bounds, so that no report ranks on them."""
     has_unfinished = bool(result["pods"]["pending"] or result["pods"]["running"])
-    of_the_rest = _TO_THE_END if has_unfinished else ()
-    workloads = {
-        name: _marked(workload, ("wait", "toStart", *_TO_THE_END) if workload["neverStarted"] else of_the_rest)
-        for name, workload in result["workloads"].items()
+    marked = {
+        field: {name: _marked(entry, has_unfinished) for name, entry in group.items()}
+        for field, group in result.items()
+        if isinstance(group, dict)
     }
-    queues = {
-        name: _marked(queue, ("wait",) if queue["neverAdmitted"] else ())
-        for name, queue in result.get("queues", {}).items()
-    }
-    if workloads == result["workloads"] and queues == result.get("queues", {}):
+    if all(group == result[field] for field, group in marked.items()):
         return result
-    return {**result, "workloads": workloads, "queues": queues, "notes": [*result["notes"], _NOTE]}
+    return {**result, **marked, "notes": [*result["notes"], _NOTE]}
 
 
-def _marked(figures: Obj, times: tuple[str, ...]) -> Obj:
-    """A summary that names its lower bounds itself stays as it is."""
-    return figures | {time: {"lowerBounds": list(STATISTICS), **figures[time]} for time in times if figures.get(time)}
+def _marked(entry: Any, has_unfinished: bool) -> Any:
+    """Mark the summaries of a workload or a queue. A count such as `neverStarted` says that jobs were left out.
+
+    A summary that already names its lower bounds stays as it is.
+    """
+    if not isinstance(entry, dict):
+        return entry
+    left_out_jobs = any(count for name, count in entry.items() if name.startswith("never"))
+    return entry | {
+        name: {"lowerBounds": list(STATISTICS), **summary}
+        for name, summary in entry.items()
+        if isinstance(summary, dict) and "p50" in summary
+        if left_out_jobs or (has_unfinished and name in _TO_THE_END)
+    }

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from apiserver.model.objects import Obj
 from emulator.measure.headlines import Headline, percent, replicas_run, runs_fewer_replicas, seconds
 from emulator.measure.meters.jobs import NO_WORKLOAD
 from emulator.report.bottleneck import bottleneck_of
+from emulator.spec.figures import Workload
 from emulator.spec.result import Result
 
 SATURATED = 0.85  # of a scheduler's time
@@ -32,8 +32,8 @@ def findings(results: Mapping[str, Result]) -> list[str]:
     return [*found, "Each of these is one run with one seed. Before trusting a small difference, use --seeds."]
 
 
-def _started(workload: Obj) -> int:
-    return int(workload["jobs"] - workload["neverStarted"])
+def _started(workload: Workload) -> int:
+    return workload["jobs"] - workload["neverStarted"]
 
 
 def _starts(result: Result) -> Iterator[str]:
@@ -87,7 +87,7 @@ def _ranked(figures: dict[str, Headline]) -> str:
 
 
 def _conflicts(result: Result) -> str:
-    conflicts = result["conflicts"]
+    conflicts = result.conflicts
     parts = [f"{conflicts[kind]:,} {where}" for kind, where in _CLASHES.items() if conflicts[kind]]
     return (
         f"{percent(conflicts['rate'])} of {conflicts['attempts']:,} placements clashed: {'; '.join(parts)}"

@@ -1,28 +1,16 @@
 """Charts with time across: time to start, the queue, utilization, conflicts, and the nodes' heat."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from apiserver.model.objects import Obj
 from emulator.measure.meters.conflicts import KINDS
 from emulator.report import charts
-from emulator.report.charts import Pen
-from emulator.spec.result import Result
+from emulator.report.run import Run
 
 _MAX_WORKLOADS = 8
 _MAX_FAULTS = 40
 _MAX_LABELLED_FAULTS = 6
 _SHORTEST_SECONDS = 0.001  # a logarithmic axis has no 0
-
-
-class Run(NamedTuple):
-    name: str
-    result: Result
-    pen: Pen
-
-    def rows(self, table: str) -> list[dict[str, str]]:
-        """None of a table that was not saved."""
-        return list(self.result.table(table)) if f"{table}.csv" in self.result.files else []
 
 
 def start_times(runs: list[Run]) -> list[Obj]:

@@ -1,21 +1,29 @@
 """The report of one run, or of several side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from emulator.addons.autoscaling import charts as autoscaling
-from emulator.addons.kueue import queue_rows
-from emulator.measure.headlines import UNKNOWN, headline_rows, key_to_bounds
+from emulator.measure.declarations import tables_of
+from emulator.measure.headlines import headline_rows, key_to_bounds
+from emulator.measure.meter import Meters
+from emulator.measure.styles import UNKNOWN
 from emulator.report import charts, conflicts, over_time
 from emulator.report.findings import findings
-from emulator.report.over_time import Run
 from emulator.report.page import Section, Table
+from emulator.report.run import DrawSection, Run
 from emulator.spec.result import Result
 
 
-def sections_of(results: Mapping[str, Result]) -> list[Section]:
+def sections_of(
+    results: Mapping[str, Result], meters: Meters | None = None, more: Sequence[DrawSection] = ()
+) -> list[Section]:
+    """Lay out the report. `meters` and the sections in `more` come from the add-ons."""
+    if meters is None:
+        from emulator.addons.measures import METERS, SECTIONS
+
+        meters, more = METERS, SECTIONS
     pens = charts.pens([result["model"] for result in results.values()])
     runs = [Run(name, result, pen) for (name, result), pen in zip(results.items(), pens, strict=True)]
-    specimens, figures = list(conflicts.specimens(runs)), _figures(runs)
+    specimens, figures = list(conflicts.specimens(runs)), _figures(runs, meters)
     return [
         Section("Findings", points=findings(results)),
         Section("Figures", key_to_bounds(figures.rows), tables=[figures]),
@@ -24,10 +32,8 @@ def sections_of(results: Mapping[str, Result]) -> list[Section]:
             "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started.",
             charts=over_time.start_times(runs),
         ),
-        Section("Autoscaling", charts=list(autoscaling.over_time(runs))),
-        Section(
-            "Queues", "The wait lasts from a Workload's creation until Kueue first admits it.", tables=_queues(runs)
-        ),
+        *(draw(runs) for draw in more),
+        *_declared_tables(runs, meters),
         Section("Over time", charts=list(over_time.series(runs))),
         Section(
             "Nodes",
@@ -39,20 +45,22 @@ def sections_of(results: Mapping[str, Result]) -> list[Section]:
     ]
 
 
-def _queues(runs: list[Run]) -> list[Table]:
-    parts = (queue_rows.WAIT_HEADER, queue_rows.wait_rows), (queue_rows.USE_HEADER, queue_rows.use_rows)
-    tables = [
-        Table(["run", *header], [[run.name, *row] for run in runs for row in rows(run.result)])
-        for header, rows in parts
-    ]
-    return [table for table in tables if table.rows]
+def _declared_tables(runs: list[Run], meters: Meters) -> Iterator[Section]:
+    """Yield a section for each title of the meters' tables. The rows of all the runs share a table."""
+    sections: dict[tuple[str, str], dict[tuple[str, ...], list[list[str]]]] = {}
+    for run in runs:
+        for table in (each for each in tables_of(run.result, meters) if each.title):
+            rows = sections.setdefault((table.title, table.caption), {}).setdefault(("run", *table.header), [])
+            rows += [[run.name, *row] for row in table.rows(run.result)]
+    for (title, caption), tables in sections.items():
+        yield Section(title, caption, tables=[Table(header, rows) for header, rows in tables.items() if rows])
 
 
-def _figures(runs: list[Run]) -> Table:
+def _figures(runs: list[Run], meters: Meters) -> Table:
     results = [run.result for run in runs]
     rows = [
         ["clock", *(result["clock"] for result in results)],
         ["seed", *(UNKNOWN if result["seed"] is None else str(result["seed"]) for result in results)],
-        *headline_rows(results),
+        *headline_rows(results, meters),
     ]
     return Table(["", *(run.name for run in runs)], rows, [run.pen.colour for run in runs])

@@ -2,12 +2,15 @@
 
 import csv
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from apiserver.model.input.fields import InputError
+from emulator.measure.meter import Meters
 from emulator.report.earlier import with_bounds_marked
 from emulator.report.page import Section
+from emulator.report.run import DrawSection
 from emulator.report.runs import sections_of
 from emulator.report.sweep.curves import Chart
 from emulator.report.sweep.sections import FORMAT_VERSION, sweep_sections
@@ -21,7 +24,7 @@ from schedulers.concurrency import MODELS
 MAX_RUNS = 40
 
 
-def sections_from(folders: list[Path]) -> list[Section]:
+def sections_from(folders: list[Path], meters: Meters | None = None, more: Sequence[DrawSection] = ()) -> list[Section]:
     folders = list(dict.fromkeys(folder.parent if folder.is_file() else folder for folder in folders))
     for folder in folders:
         finish_interrupted(folder)
@@ -30,13 +33,13 @@ def sections_from(folders: list[Path]) -> list[Section]:
     if len(runs) > MAX_RUNS:
         raise InputError(f"{len(runs)} runs are past the limit of {MAX_RUNS} side by side. Use `schedlab sweep`")
     try:
-        sections = sections_of(_named({folder: _loaded(folder) for folder in runs})) if runs else []
+        sections = sections_of(_named({folder: _loaded(folder) for folder in runs}), meters, more) if runs else []
         for folder in sweeps:
             sweep = read_saved(folder / SWEEP, FORMAT_VERSION, ("title", "charts", "runs"))
             marked = [
                 run | {"result": run.get("result") and with_bounds_marked(run["result"])} for run in sweep["runs"]
             ]
-            drawn = sweep_sections(marked, [Chart(**chart) for chart in sweep["charts"]])
+            drawn = sweep_sections(marked, [Chart(**chart) for chart in sweep["charts"]], meters)
             sections += drawn if len(folders) == 1 else [replace(s, title=f"{folder}: {s.title}") for s in drawn]
     except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error

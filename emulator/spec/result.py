@@ -1,4 +1,4 @@
-"""A run's result: its figures, which are the JSON that is printed, and its files."""
+"""A run's result: the figures, which `-o json` prints, and the files."""
 
 import csv
 import gzip
@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, cast, overload
 
 from msgspec import DecodeError
 from yaml import YAMLError
@@ -20,6 +20,9 @@ from emulator.saving.record import RESULT, read_record
 from emulator.saving.sharing import Shareable
 from emulator.saving.transaction import finish_interrupted
 from emulator.saving.unrecorded import tables_in
+
+if TYPE_CHECKING:
+    from emulator.spec import attributes, figures
 
 FORMAT_VERSION = 1
 
@@ -42,7 +45,7 @@ TABLES = {
         *("memory_peak", "burst_ms", "burst_p99_ms"),
     ),
 }
-FILES = (  # all that a run may save
+FILES = (  # every file that a run may save
     *(RESULT, "scenario.yaml", "objects.json", "events.jsonl", "clash.json"),
     *(f"{name}.csv" for name in (*TABLES, "series", "starts", "heat", "autoscaling")),
 )
@@ -61,24 +64,103 @@ class Figures(dict[str, Any]):
 
 
 class Result(Figures):
-    """The figures of a run, with its tables, objects and events."""
+    """The figures of a run, with its tables, objects and events. The fields of an add-on's meter are of type Any."""
 
-    def __init__(self, figures: Obj, files: Mapping[str, bytes | Path]) -> None:
-        super().__init__(figures)
-        self.files = dict(files)  # by name: gzipped, or saved at a path
+    if TYPE_CHECKING:
+        format: int
+        seed: int | None
+        clock: str
+        model: str | None
+        endedBy: str | None
+        simulatedSeconds: float
+        cooldownSeconds: float
+        wallSeconds: float | None
+        meanPodWaitSeconds: float | None
+        throughput: float | None
+        incomplete: bool
+        digest: str
+        lowerBounds: list[str]
+        notes: list[str]
+        lag: attributes.Lag
+        bottleneck: attributes.ByName
+        utilization: attributes.ByName
+        usage: attributes.ByName
+        pods: attributes.PodCounts
+        conflicts: attributes.Conflicts
+        schedulers: attributes.Named[figures.Scheduler, attributes.Scheduler]
+        workloads: attributes.Named[figures.Workload, attributes.Workload]
+        placement: attributes.PlacementQuality
+        fairness: attributes.Fairness
+        deadlocks: attributes.Deadlocks
+        gangs: attributes.Gangs
+        faults: list[figures.Fault]
+        invariants: attributes.Invariants
+        expect: list[figures.JudgedLine]
+
+        @overload
+        def __getitem__(self, key: Literal["format"]) -> int: ...
+        @overload
+        def __getitem__(self, key: Literal["seed"]) -> int | None: ...
+        @overload
+        def __getitem__(self, key: Literal["clock"]) -> str: ...
+        @overload
+        def __getitem__(self, key: Literal["model", "endedBy"]) -> str | None: ...
+        @overload
+        def __getitem__(self, key: Literal["simulatedSeconds", "cooldownSeconds"]) -> float: ...
+        @overload
+        def __getitem__(self, key: Literal["wallSeconds", "meanPodWaitSeconds", "throughput"]) -> float | None: ...
+        @overload
+        def __getitem__(self, key: Literal["incomplete"]) -> bool: ...
+        @overload
+        def __getitem__(self, key: Literal["digest"]) -> str: ...
+        @overload
+        def __getitem__(self, key: Literal["lowerBounds", "notes"]) -> list[str]: ...
+        @overload
+        def __getitem__(self, key: Literal["lag"]) -> figures.Lag: ...
+        @overload
+        def __getitem__(self, key: Literal["bottleneck", "utilization", "usage"]) -> figures.ByName: ...
+        @overload
+        def __getitem__(self, key: Literal["pods"]) -> figures.PodCounts: ...
+        @overload
+        def __getitem__(self, key: Literal["conflicts"]) -> figures.Conflicts: ...
+        @overload
+        def __getitem__(self, key: Literal["schedulers"]) -> dict[str, figures.Scheduler]: ...
+        @overload
+        def __getitem__(self, key: Literal["workloads"]) -> dict[str, figures.Workload]: ...
+        @overload
+        def __getitem__(self, key: Literal["placement"]) -> figures.PlacementQuality: ...
+        @overload
+        def __getitem__(self, key: Literal["fairness"]) -> figures.Fairness: ...
+        @overload
+        def __getitem__(self, key: Literal["deadlocks"]) -> figures.Deadlocks: ...
+        @overload
+        def __getitem__(self, key: Literal["gangs"]) -> figures.Gangs: ...
+        @overload
+        def __getitem__(self, key: Literal["faults"]) -> list[figures.Fault]: ...
+        @overload
+        def __getitem__(self, key: Literal["invariants"]) -> figures.Invariants: ...
+        @overload
+        def __getitem__(self, key: Literal["expect"]) -> list[figures.JudgedLine]: ...
+        @overload
+        def __getitem__(self, key: str) -> Any: ...
+        def __getitem__(self, key: str) -> Any: ...
+
+    def __init__(self, fields: Mapping[str, Any], files: Mapping[str, bytes | Path]) -> None:
+        super().__init__(fields)
+        self.files = dict(files)  # by name: the gzipped contents, or the path of the saved file
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Result":
-        """What `save` wrote. Raises InputError."""
+        """Read a folder that `save` wrote. Raise InputError if it holds no valid result."""
         finish_interrupted(folder := Path(folder))
-        figures = read_saved(folder / RESULT, FORMAT_VERSION, _ALWAYS_THERE)
+        fields = read_saved(folder / RESULT, FORMAT_VERSION, _ALWAYS_THERE)
         record = read_record(folder)
         paths = (folder / name for name in (record.files if record else tables_in(folder)) if name != RESULT)
-        return cls(figures, {path.name: path for path in paths if path.suffix in _SUFFIXES and path.is_file()})
+        return cls(fields, {path.name: path for path in paths if path.suffix in _SUFFIXES and path.is_file()})
 
     @property
     def broken(self) -> list[str]:
-        """Each invariant and `expect` line that did not hold."""
+        """The invariants and `expect` lines that did not hold."""
         missed = [f"{line['line']} (found {line['found']})" for line in self.get("expect", ()) if not line["held"]]
         return [f"invariant: {text}" for text in self["invariants"]["violations"]] + [f"expect: {t}" for t in missed]
 
@@ -86,12 +168,12 @@ class Result(Figures):
         return json.dumps(self, indent=2)
 
     def table(self, name: str) -> Iterator[dict[str, str]]:
-        """The rows of one of the CSV files, such as `pods`."""
+        """Yield the rows of one of the CSV files, such as `pods`."""
         with self.open(f"{name}.csv") as file:
             yield from csv.DictReader(file)
 
     def objects(self) -> list[Obj]:
-        """Everything that the API server held at the end."""
+        """Return every object that the API server held at the end."""
         with self.open("objects.json") as file:
             items: list[Obj] = json.load(file)["items"]
         return items
@@ -101,14 +183,14 @@ class Result(Figures):
             yield from map(json.loads, file)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Takes the place of an earlier save, all or nothing. Raises InputError if another file has a name it needs."""
+        """Replace any earlier save in the folder, atomically. Raise InputError if another file has a needed name."""
         try:
             save_files(Path(folder), self.to_share()[1])
         except (DecodeError, YAMLError) as error:
             raise InputError(f"the files of this result are not as schedlab saved them: {error}") from None
 
     def to_share(self) -> tuple["Result", dict[str, Iterable[bytes]]]:
-        """The result as a report may show it, and the files to save. Neither holds what may be confidential."""
+        """Return the result for a report to show, and the files to save, both without confidential values."""
         shareable = Shareable(self.files, self._open_bytes)
         shown = Result(shareable.figures(self), self.files)
         return shown, {**shareable.files(), RESULT: [f"{shown.to_json()}\n".encode()]}
@@ -122,7 +204,7 @@ class Result(Figures):
 
 
 def read_saved(path: Path, newest_format: int, required: Sequence[str]) -> Obj:
-    """A JSON file that schedlab wrote, with its `format`."""
+    """Read a JSON file that schedlab wrote, and check its `format` and its required keys."""
     try:
         saved = json.loads(read_text(path))
     except json.JSONDecodeError as error:

@@ -4,15 +4,18 @@ from apiserver.model import requests
 from apiserver.model.kinds import EVENTS, PODS, kind_of
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import parse_duration
+from emulator.addons.measures import METERS
+from emulator.runtime.virtual.retention import EVERYTHING
 from emulator.runtime.virtual.run import VirtualCluster
 from emulator.scenario.loading import load_scenario
 
 
 class Cluster:
-    """The keywords are a scenario's. It has kubelets and controllers, and by default no scheduler or rate limit."""
+    """The other keywords are a scenario's. By default the cluster has no scheduler and no rate limit."""
 
-    def __init__(self, **scenario):
-        self.virtual = VirtualCluster(load_scenario({"schedulers": [], "controlPlane": "unlimited", **scenario}))
+    def __init__(self, retention=EVERYTHING, meters=METERS, **scenario):
+        loaded = load_scenario({"schedulers": [], "controlPlane": "unlimited", **scenario})
+        self.virtual = VirtualCluster(loaded, retention, meters)
         self.registry = self.virtual.registry
 
     @property

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from apiserver.model.objects import Obj
 from emulator.report import charts
-from emulator.report.over_time import Run
+from emulator.report.page import Section
+from emulator.report.run import Run
 
 _MAX_LINES = 8  # of one run in one chart; more are summed
 _CHARTS = {
@@ -15,7 +16,11 @@ _CHARTS = {
 }
 
 
-def over_time(runs: list[Run]) -> Iterator[Obj]:
+def autoscaling_section(runs: list[Run]) -> Section:
+    return Section("Autoscaling", charts=list(_over_time(runs)))
+
+
+def _over_time(runs: list[Run]) -> Iterator[Obj]:
     tables = [(run, rows) for run in runs if (rows := run.rows("autoscaling"))]
     unit, size = charts.time_unit(max(run.result["simulatedSeconds"] for run in runs))
     for prefix, (title, measure) in _CHARTS.items():

@@ -3,15 +3,20 @@
 from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict
 
 from apiserver.model.change import Change
-from apiserver.model.kueue.names import CLUSTER_QUEUES, LOCAL_QUEUES, WORKLOADS
-from apiserver.model.objects import EMPTY, Obj, condition_of
+from apiserver.model.kueue.names import CLUSTER_QUEUES, LOCAL_QUEUES, QUEUE_NAME, WORKLOADS
+from apiserver.model.objects import EMPTY, condition_of
 from apiserver.model.values.quantity import parse_amount
+from emulator.addons.kueue.queue_rows import QUEUE_TABLES
 from emulator.controllers.base.conditions import holds
-from emulator.measure.meter import Meter, ratio
+from emulator.measure.figure import Figure, time_summary
+from emulator.measure.meter import Meter, Shared, ratio
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.statistics.areas import Areas
 from emulator.measure.statistics.censored import summarize
+from emulator.spec.figures import Summary
 from emulator.spec.plan import Plan
 
 _Usage = dict[tuple[str, str], int]  # by flavor and resource
@@ -39,11 +44,47 @@ class _Workload:
     usage: _Usage = field(default_factory=dict)
 
 
+class Amount(TypedDict):
+    """The mean over time and the peak of one resource, in cores for CPU."""
+
+    mean: float | None
+    max: float
+
+
+class Queue(TypedDict):
+    """The figures of one ClusterQueue."""
+
+    workloads: int
+    admitted: int
+    neverAdmitted: int
+    pending: int
+    evicted: int
+    preempted: int
+    wait: Summary
+    nominal: dict[str, float]
+    use: dict[str, Amount]
+    borrowed: dict[str, Amount]
+
+
+class QueueFigures(TypedDict):
+    """The result's fields that come from QueueMeter."""
+
+    queues: NotRequired[dict[str, Queue]]
+
+
 class QueueMeter(Meter):
+    position = 150
+    shows = (
+        *time_summary("queues.*.wait"),
+        Figure("queues.*.use", is_mean_over_time=True),
+        Figure("queues.*.borrowed", is_mean_over_time=True),
+    )
+    tables = QUEUE_TABLES
     watches = (CLUSTER_QUEUES, LOCAL_QUEUES, WORKLOADS)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        shared.meter(BottleneckMeter).count_as_queued(QUEUE_NAME)
         self._queues: dict[str, _Queue] = defaultdict(lambda: _Queue(Areas(plan.warmup), Areas(plan.warmup)))
         self._targets: dict[str, str] = {}  # the ClusterQueue of each LocalQueue
         self._workloads: dict[str, _Workload] = {}
@@ -64,7 +105,7 @@ class QueueMeter(Meter):
             }
             self._step(self._queues[change.key], change.time)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> QueueFigures:
         pending = Counter[str | None]()
         never: dict[str | None, list[float]] = defaultdict(list)
         for key, waits in self._given_up.items():
@@ -124,27 +165,28 @@ class QueueMeter(Meter):
                 queue.peaks[name] |= Counter(areas.levels)
             areas.step({key: level - areas.levels.get(key, 0) for key, level in levels.items()}, 1, now)
 
-    def _summary(self, queue: _Queue, pending: int, never: list[float], end: float) -> Obj:
+    def _summary(self, queue: _Queue, pending: int, never: list[float], end: float) -> Queue:
         nominal = Counter[str]()
         for (_, resource), amount in queue.nominal.items():
             nominal[resource] += amount
         units = {resource: 1000 if resource == "cpu" else 1 for resource in nominal}
-        summary = {
+
+        def amounts(areas: Areas, earlier_peaks: Counter[str]) -> dict[str, Amount]:
+            peaks, span = earlier_peaks | Counter(areas.levels), end - self.plan.warmup
+            return {
+                resource: {"mean": ratio(areas.area(resource, end) / unit, span), "max": peaks[resource] / unit}
+                for resource, unit in units.items()
+            }
+
+        return {
             "workloads": len(queue.waits) + len(never),
             "admitted": len(queue.waits),
             "neverAdmitted": len(never),
             "pending": pending,
-            **{name: queue.counts[name] for name in ("evicted", "preempted")},
+            "evicted": queue.counts["evicted"],
+            "preempted": queue.counts["preempted"],
             "wait": summarize(queue.waits, never),
             "nominal": {resource: nominal[resource] / unit for resource, unit in units.items()},
+            "use": amounts(queue.use, queue.peaks["use"]),
+            "borrowed": amounts(queue.borrowed, queue.peaks["borrowed"]),
         }
-        for name, areas in (("use", queue.use), ("borrowed", queue.borrowed)):
-            peaks = queue.peaks[name] | Counter(areas.levels)
-            summary[name] = {
-                resource: {
-                    "mean": ratio(areas.area(resource, end) / unit, end - self.plan.warmup),
-                    "max": peaks[resource] / unit,
-                }
-                for resource, unit in units.items()
-            }
-        return summary

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
+from emulator.addons.measures import METERS
 from emulator.cli.output.tables import plain_table
 from emulator.experiments.sweep.figures import path_to, readings_of
 from emulator.experiments.sweep.grid import Point, label
@@ -23,7 +24,7 @@ from emulator.measure.headlines import (
     runs_fewer_replicas,
 )
 from emulator.measure.statistics.estimates import Reading, estimate, paired_difference
-from emulator.report.sweep.units import style_of, with_interval
+from emulator.report.sweep.units import outside_headlines, style_of, with_interval
 from emulator.spec.result import Result
 from schedulers.concurrency import remedies
 
@@ -34,6 +35,7 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
     """A row for each point."""
     points, readings = by_point(runs), by_seed(runs, readings_of)
     paths = _with_never_started(study.figures or list(_usual_figures(study, runs)))
+    styles = {path: style_of(path, _results(runs), METERS) for path in paths}
     axes, names = [axis.name for axis in study.axes], [list(map(label, point.set.values())) for point, _ in points]
     counts = {"runs": [_count(study, results) for _, results in points], **_replicas(points)}
 
@@ -41,7 +43,7 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
         return plain_table([name.replace(".", ".\n") for name in (*axes, *columns)], rows, max(1, len(axes)))
 
     rows = [
-        [*name, *said, *(_mean(each, path, style_of(path)) for path in paths)]
+        [*name, *said, *(_mean(each, path, styles[path]) for path in paths)]
         for name, each, *said in zip(names, readings, *counts.values(), strict=True)
     ]
     means = table([*counts, *paths], rows)
@@ -49,7 +51,7 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
     if len(study.seeds) == 1 or len(points) == 1:
         return [means]
     rows = [
-        [*name, *(_difference(each, readings[0], path, style_of(path)) for path in paths)]
+        [*name, *(_difference(each, readings[0], path, styles[path]) for path in paths)]
         for name, each in zip(names[1:], readings[1:], strict=True)
     ]
     return [means, _titled_as_differences(table(paths, rows), ", ".join(names[0]))]
@@ -59,7 +61,7 @@ def side_by_side(study: Study, runs: list[Run]) -> list[Table]:
     """A column for each point."""
     points, readings = by_point(runs), by_seed(runs, _headline_readings)
     names = [point.folder for point, _ in points]
-    styles = {name: each.style for run in runs if run.result for name, each in headline_values(run.result).items()}
+    styles = {name: each.style for result in _results(runs) for name, each in headline_values(result, METERS).items()}
     rows = [[name, *cells] for name, cells in _replicas(points).items()]
     rows += [[name, *(_mean(each, name, style) for each in readings)] for name, style in styles.items()]
     rows.append(["runs", *(_count(study, results) for _, results in points)])
@@ -77,8 +79,12 @@ def side_by_side(study: Study, runs: list[Run]) -> list[Table]:
     return [means, _titled_as_differences(plain_table(["", *names[1:]], rows), names[0])]
 
 
+def _results(runs: list[Run]) -> list[Result]:
+    return [run.result for run in runs if run.result]
+
+
 def _headline_readings(result: Result) -> dict[str, Reading]:
-    return {name: Reading(each.value, each.is_lower_bound) for name, each in headline_values(result).items()}
+    return {name: Reading(each.value, each.is_lower_bound) for name, each in headline_values(result, METERS).items()}
 
 
 def _replicas(points: list[tuple[Point, list[Result]]]) -> dict[str, list[str]]:
@@ -111,6 +117,7 @@ def _usual_figures(study: Study, runs: list[Run]) -> Iterator[str]:
     yield from ("throughput", "conflicts.rate")
     if any(key in axis.name for axis in study.axes for key in remedies.KEYS):
         yield from ("placement.score", "placement.scoreLoss", "placement.packing")
+    yield from outside_headlines(_results(runs))
 
 
 def _with_never_started(paths: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypedDict
 
 from apiserver.model.apis.offer import hoarded_pods
 from apiserver.model.change import Change
@@ -11,8 +12,10 @@ from apiserver.model.core.node import Node, parse_node
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.behaviour import behaviour_of
 from apiserver.model.kinds import NODES, OFFERS
-from apiserver.model.objects import Obj
-from emulator.measure.meter import Meter, PodLife, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, Shared, rounded
+from emulator.measure.styles import seconds
+from emulator.spec.figures import DeadlockCase, Deadlocks
 from emulator.spec.plan import Plan
 from schedulers.engine import is_waiting
 from schedulers.view import is_eligible
@@ -30,12 +33,23 @@ class _Case:
     until: float | None = None
 
 
+class DeadlockFigures(TypedDict):
+    """The result's fields that come from DeadlockMeter."""
+
+    deadlocks: Deadlocks
+
+
 class DeadlockMeter(Meter):
+    position = 130
+    shows = (
+        Figure("deadlocks.count", "deadlocks", position=110, hides_zero=True),
+        Figure("deadlocks.seconds", style=seconds),
+    )
     watches = (OFFERS, NODES)
 
-    def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
-        super().__init__(plan)
-        self._lives = lives
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._lives = shared.lives
         self._nodes: dict[str, Node] = {}
         self._hoards: dict[str, dict[str, str]] = {}  # by the Offer's name
         self._cases: list[_Case] = []
@@ -55,10 +69,10 @@ class DeadlockMeter(Meter):
                 self._hoards.pop(change.key, None)
             self._look(change.time)
 
-    def figures(self, end: float) -> Obj:
-        cases = [{"jobs": c.jobs, "since": rounded(c.since), "until": rounded(c.until)} for c in self._cases]
-        seconds = sum((end if case.until is None else case.until) - case.since for case in self._cases)
-        return {"deadlocks": {"count": len(cases), "seconds": rounded(seconds), "cases": cases[:_CASES_KEPT]}}
+    def figures(self, end: float) -> DeadlockFigures:
+        cases = [DeadlockCase(jobs=c.jobs, since=rounded(c.since), until=rounded(c.until)) for c in self._cases]
+        total = sum((end if case.until is None else case.until) - case.since for case in self._cases)
+        return {"deadlocks": {"count": len(cases), "seconds": rounded(total), "cases": cases[:_CASES_KEPT]}}
 
     def notes(self, end: float) -> list[str]:
         if not self._cases:

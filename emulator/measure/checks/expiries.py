@@ -4,7 +4,7 @@ from apiserver.model.apis.offer import hoarded_pods, is_granted
 from apiserver.model.change import Change
 from apiserver.model.kinds import OFFERS
 from apiserver.registry.commit.commits import Commit
-from emulator.measure.meter import Meter
+from emulator.measure.meter import Meter, Shared
 from emulator.spec.plan import Plan
 
 EXPIRIES_TO_NOTE = 5
@@ -14,8 +14,8 @@ EXPIRIES_TO_STOP = 100
 class ExpiryMeter(Meter):
     watches = (OFFERS,)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self._unanswered: set[str] = set()  # granted offers, by name
         self._in_a_row = 0
 
@@ -31,7 +31,7 @@ class ExpiryMeter(Meter):
             self._unanswered.remove(commit.transaction.offer)
             self._in_a_row = 0
 
-    def hopeless(self) -> str | None:
+    def endless_loop(self) -> str | None:
         return self._described() if self._in_a_row >= EXPIRIES_TO_STOP else None
 
     def notes(self, end: float) -> list[str]:

@@ -1,6 +1,7 @@
 """What must hold in every run, checked from the stored objects alone and with books of its own."""
 
 from collections import defaultdict
+from typing import TypedDict
 
 from msgspec import Struct
 
@@ -8,9 +9,11 @@ from apiserver.model.change import Change
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import Pod, as_allocated, held, parse_pod
 from apiserver.model.kinds import NODES, PODS
-from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import Resources, add_resources, is_extended
-from emulator.measure.meter import Meter
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, Shared
+from emulator.measure.meters.pods import PodMeter
+from emulator.spec.figures import Invariants
 from emulator.spec.plan import Plan
 
 MAX_REPORTED = 100
@@ -24,11 +27,20 @@ class _Known(Struct, gc=False):
     bound: float = 0.0
 
 
+class InvariantFigures(TypedDict):
+    """The result's fields that come from InvariantChecker."""
+
+    invariants: Invariants
+
+
 class InvariantChecker(Meter):
+    position = 170
+    shows = (Figure("invariants"),)
     watches = (PODS, NODES)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._cache, self._pod_meter = shared.cache, shared.meter(PodMeter)
         self._violations: list[str] = []
         self._pods: dict[str, _Known] = {}
         self._running: dict[str, Resources] = defaultdict(dict)  # by node
@@ -64,8 +76,10 @@ class InvariantChecker(Meter):
                 known.bound = change.time
                 self._check_admission(known, change.time)
 
-    def audit(self, end: float, stored: dict[str, Obj], recorded: set[str], counts: dict[str, int]) -> Obj:
-        """`recorded` has the keys of the pods that the result holds to be unfinished."""
+    def figures(self, end: float) -> InvariantFigures:
+        """Return the violations so far, and any pod on which the store, PodMeter and this checker disagree."""
+        stored, counts = self._cache.objects(PODS), self._pod_meter.counts
+        recorded = {life.pod.key for life in self._pod_meter.unfinished.values()}
         unfinished = {key for key, known in self._pods.items() if not known.pod.finished}
         lost = (stored.keys() ^ self._pods.keys()) | (unfinished ^ recorded)
         found = [f"at {end:g} s: pod {key} is not accounted for" for key in sorted(lost)]

@@ -8,7 +8,7 @@ from apiserver.model.emulation.behaviour import behaviour_of
 from apiserver.model.kinds import EVENTS, JOBS
 from apiserver.model.objects import EMPTY, Obj, condition_of, object_key
 from emulator.controllers.nodes.taint_eviction import EVICTION_EVENT, MARKING
-from emulator.measure.meter import Meter, PodLife
+from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.spec.plan import Plan
 
 ROUNDS_TO_NOTE = 20
@@ -35,9 +35,9 @@ class _Streak:
 class LoopMeter(Meter):
     watches = (EVENTS, JOBS)
 
-    def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
-        super().__init__(plan)
-        self._lives = lives
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._lives = shared.lives
         self._streaks: dict[str, _Streak] = {}
         self._successes = 0
         self._giving_up: set[str] = set()  # the UIDs of Jobs that do not retry for ever
@@ -85,7 +85,7 @@ class LoopMeter(Meter):
         if len(self._streaks) > _MAX_STREAKS:
             del self._streaks[next(iter(self._streaks))]  # the one that has been quiet for longest
 
-    def hopeless(self) -> str | None:
+    def endless_loop(self) -> str | None:
         """A loop that no pod's end will break."""
         looping = {
             job: streak

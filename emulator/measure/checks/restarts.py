@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from apiserver.model.emulation.behaviour import behaviour_of
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit
-from emulator.measure.meter import Meter, PodLife
+from emulator.measure.meter import Meter, PodLife, Shared
+from emulator.measure.meters.pods import PodMeter
 from emulator.spec.plan import Plan
 from kubelet.pods.container import BACKOFF_RESET_SECONDS
 
@@ -26,9 +27,9 @@ class _Streak:
 class RestartMeter(Meter):
     samples = (ContainerExit,)
 
-    def __init__(self, plan: Plan, unfinished: dict[str, PodLife]) -> None:
-        super().__init__(plan)
-        self._unfinished = unfinished
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._unfinished = shared.meter(PodMeter).unfinished
         self._streaks: dict[str, dict[str, _Streak]] = {}  # by the pod's UID and the container
         self._pods_ended = 0
 
@@ -44,7 +45,7 @@ class RestartMeter(Meter):
         if self._streaks:
             self._streaks.pop(life.pod.uid, None)
 
-    def hopeless(self) -> str | None:
+    def endless_loop(self) -> str | None:
         """A loop beside which no pod is on its way to an end."""
         for streak, description in self._worst()[:1]:
             alone = streak.exits_alone >= EXITS_TO_STOP and streak.pods_ended == self._pods_ended

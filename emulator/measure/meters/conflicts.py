@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections import Counter
+from typing import TypedDict, cast
 
 from msgspec import Struct
 
@@ -10,13 +11,15 @@ from apiserver.model.change import Change
 from apiserver.model.core.fit import is_misfit_reason
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
-from apiserver.model.objects import Obj
 from apiserver.model.transaction import Placement, Verdict
 from apiserver.registry.commit.commits import Commit
 from emulator.measure.checks.rules import RuleBook
-from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.schedulers import SchedulerMeter
 from emulator.measure.output.spool import Spool, csv_rows
+from emulator.measure.styles import percent
+from emulator.spec.figures import Conflicts
 from emulator.spec.plan import Plan
 from emulator.spec.result import TABLES
 
@@ -39,14 +42,29 @@ class _Placed(Struct, gc=False):
     rival: str = ""  # the key of a pod that a rule should have kept it from
 
 
+class ConflictFigures(TypedDict):
+    """The result's fields that come from ConflictMeter."""
+
+    conflicts: Conflicts
+
+
 class ConflictMeter(Meter):
+    position = 50
+    shows = (
+        Figure("conflicts.atCommit", "conflicts at commit", position=70),
+        Figure("conflicts.atKubelet", "conflicts at the kubelet", position=70),
+        Figure("conflicts.unnoticed", "conflicts unnoticed", position=70),
+        Figure("conflicts.rate", "conflict rate", percent, position=70),
+    )
+    has_charted_files = True
     watches = (PODS, NODES, NAMESPACES)
 
-    def __init__(self, plan: Plan, lives: dict[str, PodLife], schedulers: SchedulerMeter) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.counts: Counter[str] = Counter()
         self.by_replica: Counter[tuple[str, str]] = Counter()  # the same, by (name of the count, replica)
-        self._lives, self._tallies = lives, schedulers.tallies
+        self._lives = lives = shared.lives
+        self._tallies = shared.meter(SchedulerMeter).tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
         self._finished: dict[str, str] = {}  # by the pod's key, until it is deleted: who placed it
         self._placers: dict[str, tuple[str, str]] = {}  # by node: the latest, and the latest other than that
@@ -115,10 +133,10 @@ class ConflictMeter(Meter):
         if placed.attempt and life.started is None and is_misfit_reason(pod.reason):
             self._count("atKubelet", now, pod.node, pod.key, placed.attempt, placed.after)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> ConflictFigures:
         counts = {name: self.counts[name] for name in ("attempts", *KINDS)}
         rate = ratio(sum(counts[kind] for kind in KINDS), counts["attempts"])
-        return {"conflicts": {**counts, "rate": rate}}
+        return {"conflicts": cast(Conflicts, {**counts, "rate": rate})}
 
     def files(self, end: float) -> dict[str, bytes]:
         return {"conflicts.csv": self._rows.contents()}

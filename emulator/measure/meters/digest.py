@@ -1,17 +1,27 @@
 """One hash of every pod's transitions: two runs with the same digest did the same."""
 
 from hashlib import blake2b
+from typing import TypedDict
 
-from apiserver.model.objects import Obj
-from emulator.measure.meter import Meter, PodLife
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.spec.plan import Plan
 
 _MOST_LINES = 100
 
 
+class DigestFigures(TypedDict):
+    """The result's fields that come from DigestMeter."""
+
+    digest: str
+
+
 class DigestMeter(Meter):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    position = 30
+    shows = (Figure("digest"),)
+
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self._hash = blake2b(digest_size=16)
         self._lines: list[str] = []  # not hashed yet
         self._now, self._time = 0.0, "0.000000"
@@ -27,7 +37,7 @@ class DigestMeter(Meter):
 
     bound = started = ended = created
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> DigestFigures:
         self._hash_lines()
         return {"digest": self._hash.hexdigest()}
 

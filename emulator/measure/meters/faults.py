@@ -1,24 +1,29 @@
 """Each fault's time to recover, and the conflicts around it. docs/chaos.md defines both."""
 
 from collections import Counter, deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import ceil, floor, inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from apiserver.model.change import Change
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import LEASES, NODES
-from apiserver.model.objects import Obj, condition_of
+from apiserver.model.objects import condition_of
 from apiserver.model.samples import Sample, Struck
-from emulator.measure.meter import Meter, PodLife, ratio, rounded, was_removed_on_purpose
+from emulator.measure.figure import Figure, FigureTable
+from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded, was_removed_on_purpose
 from emulator.measure.meters.conflicts import KINDS, ConflictMeter
 from emulator.measure.meters.pods import PodMeter
+from emulator.measure.styles import percent, seconds
+from emulator.spec.figures import ConflictWindow, Fault
 from emulator.spec.plan import Plan
 from schedulers.election import process_of
 
 WINDOW_SECONDS = 30  # before a fault, and after it
 
 _BACKLOG_SECONDS = 0.5  # work that a fault held up arrives just after its target is back
+_HEADER = ("fault", "at", "to recover", "conflicts before", "during", "after")
 _MOST_FOLLOWED = 200  # past this, the oldest fault is taken never to recover
 
 
@@ -44,13 +49,28 @@ class _Case:
     recovered: float | None = None
 
 
+def _rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
+    for fault in (each for each in result.get("faults", ()) if not each["refused"]):
+        rates = (percent(window and window["rate"]) for window in fault["conflicts"].values())
+        yield [f"{fault['verb']} {fault['target']}", seconds(fault["start"]), seconds(fault["timeToRecover"]), *rates]
+
+
+class FaultFigures(TypedDict):
+    """The result's fields that come from FaultMeter."""
+
+    faults: list[Fault]
+
+
 class FaultMeter(Meter):
+    position = 160
+    shows = (Figure("faults"),)
+    tables = (FigureTable("", _HEADER, _rows, position=40, most_rows=20),)
     watches = (NODES, LEASES)
     samples = (Struck,)
 
-    def __init__(self, plan: Plan, pods: PodMeter, conflicts: ConflictMeter) -> None:
-        super().__init__(plan)
-        self._pods, self._conflicts = pods, conflicts
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._pods, self._conflicts = shared.meter(PodMeter), shared.meter(ConflictMeter)
         self.next_due = 0.0  # `advance` must be called before any change at or after this time
         self._last_change = 0.0
         self._readings: deque[tuple[int, _Reading]] = deque(maxlen=WINDOW_SECONDS + 5)  # on whole seconds
@@ -124,7 +144,7 @@ class FaultMeter(Meter):
         for case in self._open:
             _lose(case, life.pod)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> FaultFigures:
         return {"faults": [self._entry(case) for _, case in sorted(self._cases.items())]}
 
     def notes(self, end: float) -> list[str]:
@@ -172,7 +192,7 @@ class FaultMeter(Meter):
             return None
         return None if case.replacements or case.owed.total() else back
 
-    def _entry(self, case: _Case) -> Obj:
+    def _entry(self, case: _Case) -> Fault:
         struck, now, recovered = case.struck, self._reading(), case.recovered
         if recovered is None and case in self._open and (back := self._back_if_calm(case)) is not None:
             recovered = case.calm_since or max(back, self._last_change)
@@ -187,7 +207,7 @@ class FaultMeter(Meter):
             "name": struck.name,
             "verb": struck.verb,
             "target": struck.target,
-            "start": rounded(struck.start),
+            "start": round(struck.start, 6),
             "end": rounded(struck.end),
             "recovered": rounded(recovered),
             "timeToRecover": None if recovered is None else rounded(recovered - struck.start),
@@ -210,6 +230,6 @@ def _lose(case: _Case, pod: Pod) -> None:
                 case.owed[pod.owner["uid"]] += 1
 
 
-def _between(first: _Reading, last: _Reading) -> Obj:
+def _between(first: _Reading, last: _Reading) -> ConflictWindow:
     attempts, conflicts = last.attempts - first.attempts, last.conflicts - first.conflicts
     return {"attempts": attempts, "conflicts": conflicts, "rate": ratio(conflicts, attempts)}

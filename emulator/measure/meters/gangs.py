@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from apiserver.model.apis import gangs
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
@@ -16,7 +17,9 @@ from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.samples import Hold, Sample
 from apiserver.model.values.quantity import Resources, add_resources
-from emulator.measure.meter import Meter, PodLife, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, rounded
+from emulator.spec.figures import Gangs
 from emulator.spec.plan import Plan
 
 _MARKS = frozenset((gangs.GANG, gangs.RENDEZVOUS, MIN_MEMBER_ANNOTATION, *gangs.VOLCANO_ANNOTATIONS))
@@ -53,13 +56,21 @@ class _Member:
     hold: tuple[float, float] | None = None  # from and until
 
 
+class GangFigures(TypedDict):
+    """The result's fields that come from GangMeter."""
+
+    gangs: Gangs
+
+
 class GangMeter(Meter):
+    position = 140
+    shows = (Figure("gangs"),)
     watches = (COSCHEDULING_GROUPS, NATIVE_WORKLOADS, VOLCANO_GROUPS, OFFERS)
     samples = (Hold,)
 
-    def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
-        super().__init__(plan)
-        self._lives = lives
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._lives = shared.lives
         self._declarations: dict[tuple[str, str], Obj] = {}
         self._gangs: dict[tuple[str, str], dict[Gang, _Gang]] = defaultdict(dict)  # by declaration
         self._members: dict[str, _Member] = {}  # by UID
@@ -135,7 +146,7 @@ class GangMeter(Meter):
             self._end_hold(member, sample.time)
             member.hold = sample.time, min(sample.until, self._bound_at.get(sample.uid, sample.until))
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> GangFigures:
         on_nodes, reserved = defaultdict(float, self._on_nodes), defaultdict(float, self._reserved)
         live = [gang for siblings in self._gangs.values() for gang in siblings.values() if gang.minimum > 1]
         for gang in live:
@@ -144,7 +155,7 @@ class GangMeter(Meter):
             if member.hold:
                 _accrue(reserved, member.requests, min(end, member.hold[1]) - member.hold[0])
         names = sorted({"cpu", *on_nodes, *reserved})
-        figures = {
+        figures: Gangs = {
             "count": self._counts["count"] + len(live),
             "incomplete": sum(gang.is_incomplete and any(gang.bound.values()) for gang in live),
             "broken": self._counts["broken"] + sum(gang.is_broken for gang in live),
@@ -155,7 +166,7 @@ class GangMeter(Meter):
 
     def notes(self, end: float) -> list[str]:
         figures = self.figures(end)["gangs"]
-        if not (figures["incomplete"] or figures["broken"] or figures["heldSeconds"]["cpu"] >= 1):
+        if not (figures["incomplete"] or figures["broken"] or (figures["heldSeconds"]["cpu"] or 0) >= 1):
             return []
         held = ", ".join(f"{s:,.0f} {name}" for name, s in figures["heldSeconds"].items() if s and name != "memory")
         return [

@@ -1,7 +1,9 @@
 """Each workload's jobs: how long they waited, and how many never started."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -12,26 +14,54 @@ from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Unsubmitted
-from emulator.measure.meter import Meter, PodLife, rounded, was_removed_on_purpose
+from emulator.measure.figure import Figure, FigureTable, Headline, time_summary
+from emulator.measure.meter import Meter, PodLife, Shared, rounded, was_removed_on_purpose
 from emulator.measure.meters.job_life import JobLife, JobTimes, WorkloadTally, bounded_slowdown
 from emulator.measure.output.spool import csv_rows, packed
 from emulator.measure.statistics.censored import summarize
+from emulator.measure.styles import seconds
+from emulator.spec.figures import Workload
 from emulator.spec.plan import Plan
 
 NO_WORKLOAD = "other"  # for jobs from manifests or the API
 
 _MAX_LATE = 10_000
 _CURVE_POINTS = 400
+_HEADER = ("workload", "jobs", "never started", "abandoned", "mean wait", "mean to start", "longest")
 # Conditions and phases that end a Job, with whether each is a success.
 _ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False, "Aborted": False}
 
 
+def _rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
+    times = (("wait", "mean"), ("toStart", "mean"), ("toStart", "max"))
+    for name, workload in result["workloads"].items():
+        counts = (f"{workload[key]:,}" for key in ("jobs", "neverStarted", "abandoned"))
+        yield [name, *counts, *(str(Headline.of(workload[time], statistic)) for time, statistic in times)]
+
+
+class JobFigures(TypedDict):
+    """The result's fields that come from JobMeter."""
+
+    workloads: dict[str, Workload]
+
+
 class JobMeter(Meter):
+    position = 90
+    shows = (
+        Figure("workloads.*.toStart.p50", "time to start, median", seconds, position=30),
+        Figure("workloads.*.toStart.p99", "time to start, p99", seconds, position=30),
+        Figure("workloads.*.neverStarted", "jobs never started", position=30),
+        *time_summary("workloads.*.wait"),
+        *time_summary("workloads.*.toStart"),
+        *time_summary("workloads.*.toFinish"),
+    )
+    tables = (FigureTable("", _HEADER, _rows, position=10),)
+    has_charted_files = True
     watches = (JOBS, VOLCANO_JOBS, DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, DAEMON_SETS, STATEFUL_SETS)
     samples = (Turn, Abandoned, Refused, Unsubmitted, Struck)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self._jobs: dict[str, JobLife] = {}
         self.waiting: set[JobLife] = set()  # the jobs that have yet to start, and still may
         self._owners: dict[str, int] = {}  # objects that may yet make pods for a job
@@ -167,7 +197,7 @@ class JobMeter(Meter):
             if (refused := tally.counts["refused"])
         ]
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> JobFigures:
         names = dict.fromkeys([*self.plan.workloads, *sorted(self._tallies)])
         censored = {self._tallies[name]: self._censored(name, end) for name in names}
         for job in self._jobs.values():
@@ -251,11 +281,13 @@ def _verdict_of(job: Obj) -> bool | None:
     return None
 
 
-def _summary(tally: WorkloadTally, censored: JobTimes, unsubmitted: int) -> Obj:
+def _summary(tally: WorkloadTally, censored: JobTimes, unsubmitted: int) -> Workload:
     counts, ended = tally.counts, tally.ended
     return {
         "jobs": counts["jobs"] + unsubmitted,
-        **{name: counts[name] for name in ("scheduled", "abandoned", "failed")},
+        "scheduled": counts["scheduled"],
+        "abandoned": counts["abandoned"],
+        "failed": counts["failed"],
         "neverStarted": counts["jobs"] + unsubmitted - len(ended.to_start),
         "wait": summarize(ended.wait, censored.wait),
         "toStart": summarize(ended.to_start, censored.to_start),

@@ -2,11 +2,14 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypedDict, cast
 
-from apiserver.model.objects import Obj
 from apiserver.model.samples import Backlog, Lag, Sample, Struck
-from emulator.measure.meter import Meter, ratio, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, Shared, ratio, rounded
+from emulator.measure.styles import seconds
+from emulator.spec import figures
 from emulator.spec.plan import Plan
 from emulator.spec.process_names import API_SERVER, ETCD
 
@@ -30,13 +33,24 @@ class _Sum(NamedTuple):
         return _Sum(self.number + number, self.total + total, max(self.worst, worst))
 
 
+class LagFigures(TypedDict):
+    """The result's fields that come from LagMeter."""
+
+    lag: figures.Lag
+
+
 class LagMeter(Meter):
     """Each kind has a mean of its own, so that one cannot dilute another. The run's is the highest."""
 
+    position = 10
+    shows = (
+        Figure("lag", style=seconds),
+        Figure("lag.mean", "lag, mean", seconds, position=120, when=lambda result: result["clock"] == "real"),
+    )
     samples = (Lag, Backlog, Struck)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared | None = None) -> None:
+        self.plan = plan
         self._sums = dict.fromkeys(_WORDING, _Sum())
         self._held: deque[Backlog] = deque()
         self._outages: dict[int, tuple[float, float]] = {}  # from and until, by the strike's number
@@ -51,16 +65,16 @@ class LagMeter(Meter):
         elif isinstance(sample, Struck) and _holds_up_the_server(sample):
             self._outages[sample.number] = sample.start, math.inf if sample.back is None else sample.back
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> LagFigures:
         sums = dict(self._sums)
         for backlog in self._held:
             self._add(backlog, sums)
         parts = {name: {"mean": ratio(s.total, s.number) or 0.0, "max": rounded(s.worst)} for name, s in sums.items()}
         highest = {figure: max(part[figure] or 0.0 for part in parts.values()) for figure in ("mean", "max")}
-        return {"lag": highest | parts}
+        return {"lag": cast(figures.Lag, highest | parts)}
 
     def notes(self, end: float) -> list[str]:
-        lag = self.figures(end)["lag"]
+        lag: Mapping[str, Any] = self.figures(end)["lag"]
         late = [
             f"{wording} {lag[name]['mean'] * 1000:,.0f} ms late on average, {lag[name]['max']:.2f} s at worst"
             for name, wording in _WORDING.items()

@@ -1,14 +1,19 @@
 """How good the placements were: what the ways to cut conflicts are paid with."""
 
+from typing import TypedDict
+
 from msgspec import Struct
 
 from apiserver.model.change import Change
 from apiserver.model.core.node import parse_node
 from apiserver.model.kinds import NODES
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY
 from apiserver.model.values.quantity import Resources
-from emulator.measure.meter import Meter, PodLife, ratio
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio
 from emulator.measure.meters.schedulers import SchedulerMeter
+from emulator.measure.styles import percent
+from emulator.spec.figures import PlacementQuality
 from emulator.spec.plan import Plan
 
 
@@ -27,14 +32,22 @@ class _Fill(Struct, gc=False):
         return area, area * (self.cpu / self.cpu_capacity) if self.cpu < self.cpu_capacity else area
 
 
+class PlacementFigures(TypedDict):
+    """The result's fields that come from PlacementMeter."""
+
+    placement: PlacementQuality
+
+
 class PlacementMeter(Meter):
     """`score` is one yardstick for all engines: the share of its node, out of 100, that a pod left free."""
 
+    position = 110
+    shows = (Figure("placement", is_mean_over_time=True), Figure("placement.packing", style=percent))
     watches = (NODES,)
 
-    def __init__(self, plan: Plan, schedulers: SchedulerMeter) -> None:
-        super().__init__(plan)
-        self._tallies = schedulers.tallies
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._tallies = shared.meter(SchedulerMeter).tallies
         self._fills: dict[str, _Fill] = {}
         self._holding: dict[str, tuple[_Fill, Resources]] = {}  # by the pod's UID
         self._placed, self._scores = 0, 0.0
@@ -66,7 +79,7 @@ class PlacementMeter(Meter):
             fill.cpu -= requests.get("cpu", 0)
             fill.memory -= requests.get("memory", 0)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> PlacementFigures:
         open_areas = [fill.areas(end) for fill in self._fills.values()]
         area, weighted = map(sum, zip((self._area, self._weighted), *open_areas, strict=True))
         return {

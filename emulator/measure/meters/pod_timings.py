@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from apiserver.model.core.fit import was_rejected
-from emulator.measure.meter import Meter, PodLife
+from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.spec.plan import Plan
 
 # Upstream's buckets, in seconds.
@@ -54,8 +54,8 @@ class Buckets:
 
 
 class PodTimings(Meter):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.to_bound, self.to_running = Buckets(_SCHEDULING), Buckets(_STARTING)
         self.rejections: Counter[str] = Counter()
         self._found_bound: set[str] = set()  # UIDs of pods first seen with a node: no scheduler was timed

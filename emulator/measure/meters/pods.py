@@ -1,16 +1,19 @@
 """Pod counts, throughput and pods.csv."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypedDict, cast
 
 from apiserver.model.core.fit import was_rejected
 from apiserver.model.core.pod import WORKLOAD, Pod, container_statuses
-from apiserver.model.objects import EMPTY, Obj, condition_of
+from apiserver.model.objects import EMPTY, condition_of
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit
-from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
+from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.output.spool import Spool, csv_rows
+from emulator.spec.figures import PodCounts
 from emulator.spec.plan import Plan
 from emulator.spec.result import TABLES
 
@@ -19,20 +22,33 @@ _CAUSES = ("rejected", "evicted", "preempted", "oomKilled")
 COUNTS = (*_COHORT, *_CAUSES, "onDeadNodes")
 
 
+class PodFigures(TypedDict):
+    """The result's fields that come from PodMeter."""
+
+    throughput: float | None
+    pods: PodCounts
+
+
 class PodMeter(Meter):
     """Each pod of a measured job is one of succeeded, failed, pending, running and deleted (before it finished).
 
     Throughput and the causes count what happened in the measured time, whenever the pod's job was submitted.
     """
 
+    position = 40
+    shows = (
+        Figure("throughput", "throughput (pods/s)", position=20),
+        Figure("pods.pending", "pods left pending", position=60),
+        Figure("pods.onDeadNodes", "pods on dead nodes", position=90, hides_zero=True),
+    )
     samples = (ContainerExit,)
 
-    def __init__(self, plan: Plan, has_served_its_time: Callable[[Pod], bool]) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.counts = dict.fromkeys((*COUNTS, "other"), 0)  # going by the pods' statuses
         self.unstarted = 0  # of all jobs, measured or not
         self.unfinished: dict[str, PodLife] = {}
-        self._has_served_its_time = has_served_its_time
+        self._has_served_its_time = shared.meter(JobMeter).has_served_its_time
         self._running = self._starts = 0
         self._on_dead_nodes: dict[str, PodLife] = {}
         self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
@@ -100,11 +116,11 @@ class PodMeter(Meter):
             self._oom_killed.add(sample.pod)
             self.counts["oomKilled"] += 1
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> PodFigures:
         counts = Counter(self.counts)
         _move_off_dead_nodes(counts, (life for life in self._on_dead_nodes.values() if life.measured))
         throughput = ratio(self._starts, self.plan.measured_until(end) - self.plan.warmup)
-        return {"throughput": throughput, "pods": {name: counts[name] for name in COUNTS}}
+        return {"throughput": throughput, "pods": cast(PodCounts, {name: counts[name] for name in COUNTS})}
 
     def files(self, end: float) -> dict[str, bytes]:
         return {"pods.csv": self._rows.contents(map(_row, self.unfinished.values()))}

@@ -1,12 +1,18 @@
 """Each scheduler's busyness and transactions."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, TypedDict
 
-from apiserver.model.objects import Obj
 from apiserver.model.samples import Sample, Turn
-from emulator.measure.meter import Meter, ratio
+from emulator.measure.figure import Figure, FigureTable
+from emulator.measure.meter import Meter, Shared, ratio
+from emulator.measure.styles import number, percent
+from emulator.spec.figures import Scheduler, SchedulerWork
 from emulator.spec.plan import Plan
+
+_HEADER = ("scheduler", "busyness", "transactions", "conflicted", "conflict fraction")
 
 
 @dataclass(slots=True)
@@ -20,11 +26,29 @@ class ReplicaTally:
     last_turn: Turn | None = None  # not in the sums yet: the run may end in the middle of it
 
 
+def _rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
+    for replica in (each for scheduler in result["schedulers"].values() for each in scheduler["replicas"]):
+        counts = (f"{replica[key]:,}" for key in ("transactions", "conflicted"))
+        yield [replica["name"], percent(replica["busyness"]), *counts, number(replica["conflictFraction"])]
+
+
+class SchedulerFigures(TypedDict):
+    """The result's fields that come from SchedulerMeter."""
+
+    schedulers: dict[str, Scheduler]
+
+
 class SchedulerMeter(Meter):
+    position = 80
+    shows = (
+        Figure("schedulers.*.busyness", "busyness", percent, position=40),
+        Figure("schedulers.*.fruitless", style=percent),
+    )
+    tables = (FigureTable("", _HEADER, _rows, position=30),)
     samples = (Turn,)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.tallies: dict[str, ReplicaTally] = defaultdict(ReplicaTally)
 
     def sampled(self, sample: Sample) -> None:
@@ -33,11 +57,11 @@ class SchedulerMeter(Meter):
         tally.fruitful, tally.fruitless = self._thought(tally, self._until(sample.start))
         tally.last_turn = sample
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> SchedulerFigures:
         end = self.plan.measured_until(end)
         planned = {replica for replicas in self.plan.replicas.values() for replica in replicas}
         outsiders = {name: [name] for name in sorted({*self.tallies, *self.plan.outsiders}) if name not in planned}
-        schedulers = {
+        schedulers: dict[str, Scheduler] = {
             name: {
                 **self._summary(replicas, end, replicas[0] in planned),
                 "replicasAsked": self.plan.replicas_asked.get(name, len(replicas)),
@@ -50,7 +74,7 @@ class SchedulerMeter(Meter):
     def _until(self, time: float) -> float:
         return self.plan.measured_until(min(time, self.plan.until or time))
 
-    def _summary(self, replicas: list[str], end: float, reports_turns: bool) -> Obj:
+    def _summary(self, replicas: list[str], end: float, reports_turns: bool) -> SchedulerWork:
         tallies = [self.tallies[name] for name in replicas]
         fruitful, fruitless = map(sum, zip(*(self._thought(tally, end) for tally in tallies), strict=True))
         span = (end - self.plan.warmup) * len(replicas) if reports_turns else 0

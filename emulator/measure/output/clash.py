@@ -8,7 +8,7 @@ from apiserver.model.core.fit import is_misfit_reason
 from apiserver.model.objects import Obj
 from apiserver.model.transaction import Placement, Verdict
 from apiserver.registry.commit.commits import Commit
-from emulator.measure.meter import Meter, PodLife, rounded
+from emulator.measure.meter import Meter, PodLife, Shared, rounded
 from emulator.measure.output.spool import packed
 from emulator.spec.plan import Plan
 
@@ -18,8 +18,10 @@ _Step = tuple[Commit, Placement]
 
 
 class ClashMeter(Meter):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    only_writes_files = has_charted_files = True
+
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self._clash: Obj | None = None
         self._recent: dict[str, deque[_Step]] = defaultdict(lambda: deque(maxlen=_REMEMBERED_PER_NODE))
 

@@ -5,7 +5,7 @@ from msgspec import json
 from apiserver.model.change import Change
 from apiserver.model.core.shape import Shape
 from apiserver.model.kinds import EVENTS, SECRETS
-from emulator.measure.meter import Meter, PodLife
+from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.measure.output.spool import Spool, packed
 from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor
 from emulator.saving.sharing import PAST_VALUES
@@ -15,10 +15,11 @@ from emulator.spec.plan import Plan
 class EventLog(Meter):
     """An Event may quote a pod or a Secret and outlast it, so their values are noted for a save to withhold."""
 
+    only_writes_files = True
     watches = (EVENTS, SECRETS)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self._events = Spool(json.Encoder().encode_lines)
         self._redactor = Redactor()
         self._last_shape: Shape | None = None

@@ -8,7 +8,7 @@ from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import held
 from apiserver.model.kinds import NODES
 from apiserver.model.values.quantity import Resources, add_resources
-from emulator.measure.meter import Meter, PodLife
+from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.measure.output.series import Grid, as_csv
 from emulator.spec.plan import Plan
 
@@ -19,10 +19,11 @@ _FULLEST = 100.0  # a node that has shrunk may be any number of times full
 
 
 class HeatMeter(Meter):
+    only_writes_files = has_charted_files = True
     watches = (NODES,)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.grid = Grid(self._shares, _MAX_STEPS, first_step=0.125)
         self._index: dict[str, int] = {}
         self._allocatable: dict[str, Resources] = {}

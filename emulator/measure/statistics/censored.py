@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from apiserver.model.objects import Obj
-from emulator.measure.meter import rounded
+from emulator.measure.statistics.rounding import rounded
+from emulator.spec.figures import Summary
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 STATISTICS = ("mean", *PERCENTILES)
@@ -14,13 +14,17 @@ STATISTICS = ("mean", *PERCENTILES)
 _LATER = 1e30  # longer than any time; NumPy cannot interpolate towards infinity
 
 
-def summarize(ended: Sequence[float], censored: Sequence[float] = ()) -> Obj:
+def summarize(ended: Sequence[float], censored: Sequence[float] = ()) -> Summary:
     """Each statistic is over both kinds. It is a lower bound if it would rise with the censored times."""
     exact = np.array(ended, float)
     found = _statistics(np.concatenate((exact, censored)))
     highest = _statistics(np.concatenate((exact, np.full(len(censored), _LATER)))) if censored else found
     return {
-        **{name: rounded(found.get(name)) for name in STATISTICS},
+        "mean": rounded(found.get("mean")),
+        "p50": rounded(found.get("p50")),
+        "p90": rounded(found.get("p90")),
+        "p99": rounded(found.get("p99")),
+        "max": rounded(found.get("max")),
         "lowerBounds": [name for name, value in found.items() if highest[name] > value],
         "censored": len(censored),
         "uncensoredMean": rounded(float(exact.mean())) if len(exact) else None,

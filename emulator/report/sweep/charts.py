@@ -10,7 +10,7 @@ from emulator.report import charts
 from emulator.report.charts import Pen
 from emulator.report.sweep.curves import Chart, Curves, Point, are_times, as_numbers, name_of, panels_of, shortened
 from emulator.report.sweep.findings import MARK, across_of, meaning_of_mark
-from emulator.report.sweep.units import style_of, with_interval, without_unit
+from emulator.report.sweep.units import with_interval, without_unit
 
 _INK = "#1d2430"
 # Open and unlike, so that curves which coincide can all be seen.
@@ -53,10 +53,10 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
         across, up = zip(*bounds, strict=True)
         traces.append(charts.line("≥", across, up, Pen(_INK, "solid"), showlegend=False, hoverinfo="skip", **above))
     if chart.objective is not None:
-        name = f"objective: {style_of(chart.y)(chart.objective)}"
+        name = f"objective: {everything[0].style(chart.objective)}"
         traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot")))
     span = charts.log_span(low, high) if low else {"range": [0, high]}
-    y_axis = charts.axis(chart.y_label, log=low > 0, share=_is_share(chart)) | span
+    y_axis = charts.axis(chart.y_label, log=low > 0, share=everything[0].style is percent) | span
     yield charts.figure(chart.title, traces, x_axis, y_axis, height=400, barmode="overlay")
 
 
@@ -67,19 +67,15 @@ def _names_across(labels: list[str]) -> Obj:
     return {"tickvals": list(range(len(labels))), "ticktext": wrapped, "autotickangles": [0, -90]}
 
 
-def _is_share(chart: Chart) -> bool:
-    return style_of(chart.y) is percent
-
-
-def _top(chart: Chart, point: Point) -> float:
+def _top(point: Point) -> float:
     top = point.mean + (point.half_width or 0)
-    return min(top, max(1.0, point.mean)) if _is_share(chart) else top
+    return min(top, max(1.0, point.mean)) if point.style is percent else top
 
 
 def _y_range(chart: Chart, points: list[Point]) -> tuple[float, float]:
     """It starts above 0 just if it is logarithmic. The wide band of a few seeds must not flatten the means."""
     levels = [point.mean for point in points] + [chart.objective or 0.0]
-    high = max(*levels, min(max(_top(chart, point) for point in points), _BAND_ROOM * max(levels)))
+    high = max(*levels, min(max(_top(point) for point in points), _BAND_ROOM * max(levels)))
     if chart.log_y and high > 0:
         return min(level for level in levels if level > 0) / _BAND_ROOM, high * 1.5
     return 0.0, high * 1.05 or 1.0
@@ -90,9 +86,8 @@ def _pens(curves: Curves) -> list[Pen]:
     return charts.pens([each.pop() if len(each) == 1 else None for each in models])
 
 
-def _hover(chart: Chart, points: list[Point]) -> Obj:
-    style = style_of(chart.y)
-    said = [charts.text(f"{point.x}: {with_interval(point.estimate, style)}") for point in points]
+def _hover(points: list[Point]) -> Obj:
+    said = [charts.text(f"{point.x}: {with_interval(point.estimate, point.style)}") for point in points]
     return {"hovertext": said, "hoverinfo": "text+name"}
 
 
@@ -101,13 +96,13 @@ def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) 
     bands, lines = [], []
     for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
         name, x = name_of(key), [place[point.x] for point in points]
-        edge = [max(_top(chart, point), floor) for point in points]
+        edge = [max(_top(point), floor) for point in points]
         edge += [max(point.mean - (point.half_width or 0), floor) for point in reversed(points)]
         fill: Obj = {"fill": "toself", "fillcolor": f"{pen.colour}22", "mode": "none", "hoverinfo": "skip"}
         bands.append(charts.line(name, x + x[::-1], edge, pen, showlegend=False, **fill))
         marker = {"symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": 9, "line": {"width": 1.5}}
         look: Obj = {"mode": "lines+markers", "marker": marker, "cliponaxis": False, "showlegend": bool(key)}
-        lines.append(charts.line(name, x, (point.mean for point in points), pen, **look, **_hover(chart, points)))
+        lines.append(charts.line(name, x, (point.mean for point in points), pen, **look, **_hover(points)))
     return bands + lines, [(place[point.x], point) for points in curves.values() for point in points]
 
 
@@ -121,21 +116,22 @@ def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _
         colours = [each.colour for each in charts.pens([point.model for point in points])] if by_model else pen.colour
         pattern = _PATTERNS[index % len(_PATTERNS)] if by_model or pen.dash != "solid" else ""
         whiskers = {
-            "array": [_top(chart, point) - point.mean for point in points],
+            "array": [_top(point) - point.mean for point in points],
             "arrayminus": [min(point.mean, point.half_width or 0) for point in points],
             "visible": any(point.half_width for point in points),
             "color": _INK,
         }
         look = {"marker": {"color": colours, "pattern": {"shape": pattern}}, "width": width, "error_y": whiskers}
         bars = {"type": "bar", "name": charts.text(name_of(key)), "x": x, "y": [point.mean for point in points]}
-        traces.append(bars | look | {"showlegend": bool(key)} | _hover(chart, points))
+        traces.append(bars | look | {"showlegend": bool(key)} | _hover(points))
         spots += zip(x, points, strict=True)
     return traces, spots
 
 
 def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
     """A heat map for each value of the axes that are left, all on one scale. A mean past the objective is bold."""
-    means, style = [point.mean for points in curves.values() for point in points], style_of(chart.y)
+    everything = [point for points in curves.values() for point in points]
+    means, style = [point.mean for point in everything], everything[0].style
     least = min((mean for mean in means if mean > 0), default=0.0) if chart.log_y else 0.0
 
     def shade(mean: float) -> float:
@@ -156,7 +152,7 @@ def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
         if least:
             powers = list(range(math.ceil(look["zmin"]), math.floor(look["zmax"]) + 1))
             heat["colorbar"] |= {"tickvals": powers, "ticktext": [f"{10.0**power:g}" for power in powers]}
-        elif _is_share(chart):
+        elif style is percent:
             heat["colorbar"]["tickformat"] = ".3~%"
         x, y = (charts.axis(title, type="category") for title in titles)
         yield charts.figure(f"{chart.title}: {name_of(rest)}" if rest else chart.title, [heat], x, y)

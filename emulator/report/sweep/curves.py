@@ -10,11 +10,15 @@ from typing import Any, NamedTuple
 from apiserver.model.objects import Obj
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.quantity import parse_quantity
+from emulator.measure.meter import Meters
 from emulator.measure.statistics.estimates import Estimate, Reading, estimate
+from emulator.measure.styles import Style, number
+from emulator.report.sweep.units import outside_headlines, style_of
 from emulator.scenario.overrides import split_path
 from schedulers.concurrency import remedies
 
 _MAX_DEFAULT_WORKLOADS = 3
+_MAX_OUTSIDE_CHARTS = 12
 _UNDER_WAY = 0.05  # so many jobs may just have come too late to start before the end
 _OF_A_RESOURCE = re.compile(r"cpu|memory|requests|limits|capacity|minimum", re.IGNORECASE)
 
@@ -42,6 +46,7 @@ class Point:
     readings: dict[int, Reading]  # by seed
     marked: bool
     model: str | None = None
+    style: Style = number
 
     @property
     def mean(self) -> float:
@@ -92,6 +97,8 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
     yield Chart("Throughput", x, "throughput", "pods started per second", log_x=log_x)
     for name in list(runs[0]["result"]["schedulers"])[:_MAX_DEFAULT_WORKLOADS]:
         yield Chart(f"Busyness of {name}", x, f"schedulers[{name}].busyness", "share of the time", log_x=log_x)
+    for path, label in list(outside_headlines(run["result"] for run in runs).items())[:_MAX_OUTSIDE_CHARTS]:
+        yield Chart(label, x, path, path, log_x=log_x)
 
 
 def _reading_at(result: Any, path: str) -> Reading:
@@ -114,7 +121,7 @@ def are_times(values: list[Any], path: str = "") -> bool:
     return any(str(value).endswith(("s", "h", "d", *minutes)) for value in values)
 
 
-def curves_of(chart: Chart, runs: list[Obj]) -> Curves:
+def curves_of(chart: Chart, runs: list[Obj], meters: Meters = ()) -> Curves:
     """Runs are averaged only over seeds: every other path that varies splits the curves."""
     others = [path for path in dict.fromkeys([*chart.by, *_varied(runs)]) if path != chart.x]
     cells: dict[Key, dict[str, list[Obj]]] = {}
@@ -122,12 +129,13 @@ def curves_of(chart: Chart, runs: list[Obj]) -> Curves:
         key = tuple((path, str(run["set"][path])) for path in others if path in run["set"])
         cells.setdefault(key, {}).setdefault(str(run["set"].get(chart.x, "all")), []).append(run)
     curves: Curves = {}
+    style = style_of(chart.y, (run["result"] for run in runs), meters)
     for key, by_x in cells.items():
         for x, own in by_x.items():
             results = [run["result"] for run in own]
             readings = {run["seed"]: _reading_at(run["result"], chart.y) for run in own}
             if found := estimate(readings.values()):
-                point = Point(x, found, readings, _is_marked(chart, results), results[0]["model"])
+                point = Point(x, found, readings, _is_marked(chart, results), results[0]["model"], style)
                 curves.setdefault(key, []).append(point)
     return {key: _in_order(chart, points) for key, points in curves.items()}
 

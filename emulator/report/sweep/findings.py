@@ -8,7 +8,7 @@ from emulator.measure.headlines import has_lagged, number, runs_fewer_replicas
 from emulator.measure.statistics.estimates import paired_difference
 from emulator.report.sweep.curves import Chart, Curves, Key, Point, as_numbers, crossing, name_of, panels_of, shortened
 from emulator.report.sweep.notes import gathered
-from emulator.report.sweep.units import style_of, with_interval, without_unit
+from emulator.report.sweep.units import with_interval, without_unit
 from emulator.spec.result import Result
 
 MARK = "†"
@@ -51,7 +51,7 @@ def _gap(chart: Chart, low: Point, high: Point) -> str:
     found = paired_difference(high.readings, low.readings)
     if found is None or found.half_width is None or low.is_lower_bound:
         return ""
-    return with_interval(found, style_of(chart.y)) + ", which may be chance" * (found.mean <= found.half_width)
+    return with_interval(found, low.style) + ", which may be chance" * (found.mean <= found.half_width)
 
 
 def of_runs(runs: list[Obj]) -> Iterator[str]:
@@ -92,7 +92,7 @@ def _named(key: Key, text: str) -> str:
 
 
 def _shown(chart: Chart, point: Point) -> str:
-    return point.estimate.bound + style_of(chart.y)(point.mean) + MARK * point.marked
+    return point.estimate.bound + point.style(point.mean) + MARK * point.marked
 
 
 def _listed(chart: Chart, points: list[Point], ranked: bool) -> str:
@@ -114,7 +114,7 @@ def _count_past(chart: Chart, points: list[Point]) -> str:
     past = sum(point.mean > chart.objective for point in points)
     unsure = sum(point.is_lower_bound and point.mean <= chart.objective for point in points)
     perhaps = f", and perhaps at {unsure} with a lower bound" if unsure else ""
-    return f"; past {style_of(chart.y)(chart.objective)} at {past or 'none'} of {len(points)} points{perhaps}"
+    return f"; past {points[0].style(chart.objective)} at {past or 'none'} of {len(points)} points{perhaps}"
 
 
 def _course(chart: Chart, points: list[Point], first: str, last: str) -> str:
@@ -133,7 +133,7 @@ def _course(chart: Chart, points: list[Point], first: str, last: str) -> str:
 
 
 def _against_objective(chart: Chart, points: list[Point]) -> str:
-    level, found = style_of(chart.y)(chart.objective), crossing(chart, points)
+    level, found = points[0].style(chart.objective), crossing(chart, points)
     if found is None and any(point.is_lower_bound for point in points):
         return f"is not known to stay within {level}"
     if found is None:

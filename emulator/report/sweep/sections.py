@@ -5,12 +5,13 @@ from itertools import chain
 
 from apiserver.model.objects import Obj
 from emulator.measure.headlines import KEY_TO_BOUNDS, UNKNOWN, percent
+from emulator.measure.meter import Meters
 from emulator.report.page import Section, Table
 from emulator.report.sweep import charts as sweep_charts
 from emulator.report.sweep import findings as sweep_findings
 from emulator.report.sweep.curves import Chart, Curves, Point, curves_of, default_charts, name_of
 from emulator.report.sweep.findings import MARK, across_of, meaning_of_mark, subject_of
-from emulator.report.sweep.units import style_of, with_interval
+from emulator.report.sweep.units import with_interval
 
 __all__ = ["FORMAT_VERSION", "Chart", "sweep_sections"]
 
@@ -19,13 +20,17 @@ FORMAT_VERSION = 1  # of sweep.json
 _Drawn = list[tuple[Chart, Curves]]
 
 
-def sweep_sections(runs: list[Obj], wanted: Sequence[Chart]) -> list[Section]:
+def sweep_sections(runs: list[Obj], wanted: Sequence[Chart], meters: Meters | None = None) -> list[Section]:
+    if meters is None:
+        from emulator.addons.measures import METERS
+
+        meters = METERS
     done = [run for run in runs if run.get("result")]
-    drawn = [(chart, curves) for chart in wanted or default_charts(done) if (curves := curves_of(chart, done))]
+    drawn = [(chart, curves) for chart in wanted or default_charts(done) if (curves := curves_of(chart, done, meters))]
     seeds, key = len({run["seed"] for run in done}), _key_to_marks(drawn)
     basis = f"Means of {seeds} seeds, with 95% intervals." if seeds > 1 else "One seed, so there are no intervals."
     points = [*(sweep_findings.of_chart(chart, curves) for chart, curves in drawn), *sweep_findings.of_runs(runs)]
-    figures = [each for chart, curves in drawn for each in sweep_charts.draw(chart, curves, [*_beside(chart, drawn)])]
+    figures = [each for chart, own in drawn for each in sweep_charts.draw(chart, own, [*_beside(chart, own, drawn)])]
     return [
         Section("Findings", key, points=points),
         Section("Curves", basis, charts=figures),
@@ -43,11 +48,15 @@ def _key_to_marks(drawn: _Drawn) -> str:
     return " ".join([f"{MARK} {', or '.join(meanings)}."] * bool(meanings) + [KEY_TO_BOUNDS] * has_bounds)
 
 
-def _beside(chart: Chart, drawn: _Drawn) -> Iterator[Point]:
+def _beside(chart: Chart, own: Curves, drawn: _Drawn) -> Iterator[Point]:
     """Shares of one sort, such as two schedulers' busyness, are drawn to one scale."""
     for other, curves in drawn:
-        if other.y_label == chart.y_label and style_of(other.y) is style_of(chart.y) is percent:
+        if other.y_label == chart.y_label and _are_shares(curves) and _are_shares(own):
             yield from (point for points in curves.values() for point in points)
+
+
+def _are_shares(curves: Curves) -> bool:
+    return all(points[0].style is percent for points in curves.values())
 
 
 def _tables(drawn: _Drawn) -> Iterator[Table]:
@@ -57,16 +66,15 @@ def _tables(drawn: _Drawn) -> Iterator[Table]:
         if list(curves) == [()]:
             lone.setdefault(chart.x, []).append((chart, curves[()]))
         else:
-            cells = {name_of(key): _cells(chart, points) for key, points in curves.items()}
+            cells = {name_of(key): _cells(points) for key, points in curves.items()}
             xs = list(dict.fromkeys(chain(*cells.values())))
             rows = [[name, *(row.get(x, UNKNOWN) for x in xs)] for name, row in cells.items()]
             yield Table([f"{subject_of(chart)}, by {across_of(chart)}", *xs], rows)
     for group in lone.values():
-        columns = [_cells(chart, points) for chart, points in group]
+        columns = [_cells(points) for _, points in group]
         rows = [[x, *(column.get(x, UNKNOWN) for column in columns)] for x in dict.fromkeys(chain(*columns))]
         yield Table([across_of(group[0][0]), *(subject_of(chart) for chart, _ in group)], rows)
 
 
-def _cells(chart: Chart, points: list[Point]) -> dict[str, str]:
-    style = style_of(chart.y)
-    return {p.x: with_interval(p.estimate, style) + MARK * p.marked for p in points}
+def _cells(points: list[Point]) -> dict[str, str]:
+    return {p.x: with_interval(p.estimate, p.style) + MARK * p.marked for p in points}

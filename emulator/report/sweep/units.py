@@ -1,16 +1,32 @@
 """How a figure is written, going by its path in the result."""
 
-import re
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from emulator.measure.headlines import UNKNOWN, Style, number, percent, seconds
+from emulator.measure.declarations import figures_of, stored_figures
+from emulator.measure.headlines import rows_of
+from emulator.measure.meter import Meters
 from emulator.measure.statistics.estimates import Estimate
+from emulator.measure.styles import UNKNOWN, Style, number, seconds
+from emulator.scenario.overrides import split_path
 
-_TIME = re.compile(r"\.(wait|toStart|toFinish)\.(?!censored)|[sS]econds$|^lag\.")
-_SHARE = re.compile(r"^(utilization|usage|bottleneck|fairness\.dominantShares)\b|\.(rate|busyness|fruitless|packing)$")
+
+def style_of(path: str, results: Iterable[Mapping[str, Any]], meters: Meters) -> Style:
+    """Return the style of the most specific declaration that covers the path. An undeclared figure goes by its name."""
+    steps = split_path(path)
+    for result in results:
+        if covering := [figure for figure in figures_of(result, meters) if figure.covers(steps)]:
+            return max(covering, key=lambda figure: len(figure.steps)).style
+    return seconds if path.lower().endswith("seconds") else number
 
 
-def style_of(path: str) -> Style:
-    return seconds if _TIME.search(path) else percent if _SHARE.search(path) else number
+def outside_headlines(results: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Return the label of each main-table row that comes from a meter outside schedlab, by the figure's path."""
+    return {
+        "".join(f"[{step}]" if "." in step else f".{step}" for step in row.steps).removeprefix("."): row.label
+        for result in results
+        for row in rows_of(result, stored_figures(result))
+    }
 
 
 def with_interval(found: Estimate | None, style: Style, signed: bool = False) -> str:

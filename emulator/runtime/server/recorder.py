@@ -1,7 +1,7 @@
 """The recorder of a live API server, where any client decides what it gets to see."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from apiserver.model.change import Change
@@ -9,7 +9,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.samples import Sample
 from apiserver.registry.commit.commits import Commit
 from apiserver.registry.read.watch_cache import WatchCache
-from emulator.measure.meter import Meter
+from emulator.measure.meter import Meters
 from emulator.measure.recorder import Recorder
 from emulator.spec.plan import Plan
 
@@ -17,8 +17,8 @@ from emulator.spec.plan import Plan
 class LiveRecorder(Recorder):
     """If a meter fails, the result is marked incomplete and says why. The API server goes on."""
 
-    def __init__(self, plan: Plan, cache: WatchCache, more_meters: Sequence[Meter] = ()) -> None:
-        super().__init__(plan, cache, more_meters)
+    def __init__(self, plan: Plan, cache: WatchCache, meters: Meters = ()) -> None:
+        super().__init__(plan, cache, meters)
         self._first_failure = ""
         self._catching_up = False
 

@@ -15,6 +15,7 @@ from apiserver.model import errors
 from apiserver.model.objects import Obj
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
+from emulator.addons.measures import METERS, READERS
 from emulator.measure.journal import Heading, Journal
 from emulator.measure.meters.pod_timings import PodTimings
 from emulator.measure.recorder import Recorder
@@ -58,9 +59,8 @@ class ResultRoutes:
         return self.recorder.glance(now if until is None else min(now, until))
 
     def _new_recorder(self, plan: Plan) -> Recorder:
-        self.timings = PodTimings(plan)
-        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [self.timings])
-        add_readers(self._registry, self.recorder)
+        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [*METERS, PodTimings])
+        add_readers(self._registry, self.recorder, READERS)
         return self.recorder
 
     def _record(self, plan: Plan, journal: Journal | None = None) -> None:
@@ -118,7 +118,7 @@ class ResultRoutes:
     async def _progress(self, http: web.Request) -> web.Response:
         await self._caught_up()
         now = self._clock.now()
-        queues = self.recorder.autoscaling.queue_lengths(now)
+        queues = self.recorder.queue_lengths(now)
         return negotiated_response(http, replace(self.recorder.progress(now), queues=queues))
 
     async def _figures(self, http: web.Request) -> web.Response:

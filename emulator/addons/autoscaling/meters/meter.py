@@ -1,8 +1,9 @@
 """Node-hours, cost, the time that demand went unserved, and load, replicas and nodes over time."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from apiserver.model.apis.autoscalers import HPAS, NODE_POOL_LABEL, SCALED_OBJECTS, VPAS
 from apiserver.model.change import Change
@@ -19,9 +20,12 @@ from apiserver.model.values.curve import Curve, Horizon
 from emulator.addons.autoscaling.meters.demand import Demand
 from emulator.addons.autoscaling.meters.missing_pods import MissingPods
 from emulator.addons.autoscaling.meters.scaler_clashes import clashes
-from emulator.measure.meter import Meter, PodLife, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, rounded
 from emulator.measure.output.series import MAX_STEPS, as_csv
 from emulator.measure.statistics.areas import Areas
+from emulator.measure.styles import seconds
+from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
 
 _SCALERS = (HPAS, VPAS, SCALED_OBJECTS)
@@ -39,15 +43,49 @@ class _Launch(NamedTuple):
     until: float
 
 
+def _has_scaled(result: Mapping[str, Any]) -> bool:
+    """Return whether the run had a scaled workload, a price, or a node that was added or removed."""
+    if not (scaling := result.get("autoscaling")):
+        return False
+    has_moves = any(pool["added"] or pool["removed"] for pool in scaling["pools"].values())
+    return bool(scaling["targets"]) or result["cost"] is not None or has_moves
+
+
+class Autoscaling(TypedDict):
+    """The unserved seconds by cause, and the figures of each node pool, scaled workload and named metric."""
+
+    unserved: ByName
+    pools: dict[str, Obj]
+    targets: dict[str, Obj]
+    metrics: ByName
+
+
+class AutoscalingFigures(TypedDict):
+    """The result's fields that come from AutoscalingMeter."""
+
+    nodeHours: float | None
+    cost: float | None
+    unservedSeconds: float | None
+    autoscaling: Autoscaling
+
+
 class AutoscalingMeter(Meter):
+    position = 100
+    shows = (
+        Figure("nodeHours", "node-hours", position=80, when=_has_scaled, is_mean_over_time=True),
+        Figure("cost", "cost", position=80, when=_has_scaled, is_mean_over_time=True),
+        Figure("unservedSeconds", "demand unserved", seconds, position=80, when=_has_scaled, is_mean_over_time=True),
+        Figure("autoscaling", is_mean_over_time=True),
+    )
+    has_charted_files = True
     watches = (NODES, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, *_SCALERS)
     samples = (ContainerUse, ContainerExit, Provisioning)
 
-    def __init__(self, plan: Plan, lives: dict[str, PodLife]) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.demands = {metric.series: Demand(metric, plan.elapsed) for metric in plan.metrics}
         self.stirred: dict[str, None] | None = None  # pods whose use has changed, once somebody asks
-        self._lives, self._time, self._missing = lives, 0.0, MissingPods()
+        self._lives, self._time, self._missing = shared.lives, 0.0, MissingPods()
         self._starved: set[tuple[str, str]] = set()  # containers that get less CPU than their load asks for
         self._unserved = dict.fromkeys(("any", *_CAUSES), 0.0)
         self._nodes: dict[str, tuple[str, float | None]] = {}  # the pool and price of each
@@ -60,10 +98,7 @@ class AutoscalingMeter(Meter):
         self._replicas: dict[_Target, _Steps] = {}
         self._loads: dict[_Target, Curve] = {}
         self._lengths: dict[str, _Steps] = {metric.series: [] for metric in plan.metrics if metric.is_queue}
-
-    @property
-    def follows_pods(self) -> bool:
-        return any(demand.is_served for demand in self.demands.values())
+        self.follows_pods = any(demand.is_served for demand in self.demands.values())
 
     def advance(self, now: float) -> None:
         now = now if self.plan.until is None else min(now, self.plan.until)
@@ -164,7 +199,7 @@ class AutoscalingMeter(Meter):
         if self._replicas and (target := workload_of(life.pod.raw)) in self._replicas:
             self._note_load(target, life)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> AutoscalingFigures:
         self.advance(end)
         hours = {pool: self._counts.area(pool, end) / 3600 for pool in self._sizes}
         paid = {pool: self._costs.area(pool, end) / 3600e6 for pool in self._costs.levels}

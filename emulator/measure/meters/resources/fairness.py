@@ -1,28 +1,40 @@
 """How the cluster was shared between schedulers."""
 
 from collections import defaultdict
+from typing import TypedDict
 
 from apiserver.model.core.pod import PREFILL
-from apiserver.model.objects import Obj
-from emulator.measure.meter import Meter, PodLife, ratio, rounded
-from emulator.measure.statistics.areas import Areas
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
+from emulator.measure.meters.resources.utilization import UtilizationMeter
+from emulator.measure.styles import percent
+from emulator.spec.figures import Fairness
 from emulator.spec.plan import Plan
 
 _Held = dict[str, dict[str, float]]  # by scheduler and resource: amount times seconds
 
 
+class FairnessFigures(TypedDict):
+    """The result's fields that come from FairnessMeter."""
+
+    fairness: Fairness
+
+
 class FairnessMeter(Meter):
     """A dominant share is a scheduler's mean share of the resource of which it held most."""
 
-    def __init__(self, plan: Plan, lives: dict[str, PodLife], allocatable: Areas) -> None:
-        super().__init__(plan)
-        self._lives, self._allocatable = lives, allocatable
+    position = 120
+    shows = (Figure("fairness", is_mean_over_time=True), Figure("fairness.dominantShares", style=percent))
+
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._lives, self._allocatable = shared.lives, shared.meter(UtilizationMeter).allocatable
         self._held: _Held = defaultdict(dict)
 
     def ended(self, life: PodLife, now: float) -> None:
         self._add(self._held, life, now)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> FairnessFigures:
         held: _Held = defaultdict(dict, {name: {} for name in self.plan.replicas})
         held.update((name, dict(areas)) for name, areas in self._held.items())
         for life in self._lives.values():

@@ -3,20 +3,22 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from apiserver.model.core.pod import Pod, as_allocated, container_statuses
 from apiserver.model.core.shape import Shape
 from apiserver.model.emulation.behaviour import behaviour_of
-from apiserver.model.objects import Obj
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit, ContainerUse, NodeStall, PodReleased, Use
 from apiserver.model.values.quantity import Resources
-from emulator.measure.meter import Meter, PodLife, ratio
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio
 from emulator.measure.meters.resources.tracks import Stall, Track, area
 from emulator.measure.meters.resources.utilization import UtilizationMeter
 from emulator.measure.output.spool import Spool, csv_rows
 from emulator.measure.statistics.areas import Areas
+from emulator.measure.styles import percent
+from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
 from emulator.spec.result import TABLES
 from kubelet.config import DEFAULT_CONFIG
@@ -52,17 +54,25 @@ class NodePressure(NamedTuple):
         return NodePressure(last, cpu, memory, self.memory_full.after(last.memory_full, seconds))
 
 
+class UsageFigures(TypedDict):
+    """The result's fields that come from UsageMeter."""
+
+    usage: ByName
+
+
 class UsageMeter(Meter):
     """A pod of which no kubelet says anything uses its requests while it is Running."""
 
+    position = 70
+    shows = (Figure("usage", style=percent, is_mean_over_time=True),)
     samples = (ContainerUse, ContainerExit, PodReleased, NodeStall)
 
-    def __init__(self, plan: Plan, utilization: UtilizationMeter) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.unfinished: dict[str, PodLife] = {}  # the bound ones, by UID
         self.pressures: dict[str, NodePressure] = {}
         self.ended_cpu: dict[str, float] = defaultdict(float)  # by node: CPU seconds of pods that have ended
-        self._utilization, self._as_requested = utilization, Areas(plan.warmup)
+        self._utilization, self._as_requested = shared.meter(UtilizationMeter), Areas(plan.warmup)
         self._using: dict[str, Resources] = {}
         self._books: dict[str, _Book] = {}
         self._closed: dict[str, dict[str, Track]] = {}
@@ -132,7 +142,7 @@ class UsageMeter(Meter):
             use = sample.use if isinstance(sample, ContainerUse) else None
             self._change(book.tracks[sample.container], book.clamp(sample.time), use)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> UsageFigures:
         areas, allocatable = dict(self._reported), self._utilization.allocatable
         for book in self._books.values():
             for track in book.tracks.values():

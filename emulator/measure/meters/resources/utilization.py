@@ -1,26 +1,41 @@
 """The share of each resource that is requested."""
 
 from collections import defaultdict
+from typing import TypedDict
 
 from apiserver.model.change import Change
 from apiserver.model.core.fit import was_rejected
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import held
 from apiserver.model.kinds import NODES
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY
 from apiserver.model.values.quantity import Resources
-from emulator.measure.meter import Meter, PodLife, ratio
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio
 from emulator.measure.statistics.areas import Areas
+from emulator.measure.styles import percent
+from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
+
+
+class UtilizationFigures(TypedDict):
+    """The result's fields that come from UtilizationMeter."""
+
+    utilization: ByName
 
 
 class UtilizationMeter(Meter):
     """A pod counts only while its node exists. It may outlast the node until the pod GC finds it."""
 
+    position = 60
+    shows = (
+        Figure("utilization", is_mean_over_time=True),
+        Figure("utilization.*", "utilization, {}", percent, position=50),
+    )
     watches = (NODES,)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self.allocatable, self.requested = Areas(plan.warmup), Areas(plan.warmup)
         self._nodes: dict[str, Resources] = {}
         self._added: dict[str, float] = {}  # the nodes that exist, with the time of their creation
@@ -60,7 +75,7 @@ class UtilizationMeter(Meter):
             never_held = life.started is None and was_rejected(pod)
             self.requested.step(amounts, -1, max(life.bound, self._added[pod.node]) if never_held else now)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> UtilizationFigures:
         return {"utilization": self.shares(self.requested, end)}
 
     def shares(self, areas: Areas, end: float) -> dict[str, float | None]:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import TypedDict
 
 from apiserver.model.change import Change
-from apiserver.model.objects import Obj, condition_of
+from apiserver.model.objects import condition_of
 from apiserver.model.samples import Sample, Throttled, Turn
 from apiserver.model.transaction import Verdict
 from apiserver.registry.commit.commits import Commit
-from emulator.measure.meter import Meter, PodLife, ratio, rounded
+from emulator.measure.figure import Figure
+from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.waiting.causes import (
     BIND_LIMIT,
     CAUSES,
@@ -20,6 +22,8 @@ from emulator.measure.meters.waiting.causes import (
     WaitingPods,
 )
 from emulator.measure.meters.waiting.uncreated import UncreatedPods
+from emulator.measure.styles import percent, seconds
+from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
 
 _REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
@@ -34,14 +38,24 @@ class _Group:
     size: int = 0
 
 
+class BottleneckFigures(TypedDict):
+    """The result's fields that come from BottleneckMeter."""
+
+    bottleneck: ByName
+    meanPodWaitSeconds: float | None
+    lowerBounds: list[str]
+
+
 class BottleneckMeter(Meter):
     """From the moment at which a pod is wanted until it starts, it waits for exactly one cause."""
 
+    position = 20
+    shows = (Figure("bottleneck", style=percent), Figure("meanPodWaitSeconds", style=seconds), Figure("lowerBounds"))
     watches = UncreatedPods.watches
     samples = (Turn, Throttled)
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
         self._causes = {cause: WaitingPods(plan.warmup) for cause in CAUSES}
         self._queues: dict[str, WaitingPods] = defaultdict(lambda: WaitingPods(plan.warmup))  # by scheduler
         self._uncreated = UncreatedPods(self._causes)
@@ -49,6 +63,10 @@ class BottleneckMeter(Meter):
         self._jobs: dict[str, _Group] = {}  # the pods that each job has with its scheduler
         self._groups: dict[str, _Group] = {}  # by the pod's UID
         self._pods = 0  # that have stopped waiting after the warm-up
+
+    def count_as_queued(self, label: str) -> None:
+        """Count the pods of a suspended Job with this label as waiting for quota. Other suspended Jobs want no pods."""
+        self._uncreated.queue_labels.add(label)
 
     def changed(self, change: Change) -> None:
         self._uncreated.changed(change)
@@ -99,7 +117,7 @@ class BottleneckMeter(Meter):
             for name in sample.schedulers:
                 self._queues[name].throttle(sample.time, sample.until)
 
-    def figures(self, end: float) -> Obj:
+    def figures(self, end: float) -> BottleneckFigures:
         totals = {cause: waiting.seconds(end)[0] for cause, waiting in self._causes.items()}
         for queue in self._queues.values():
             in_all, throttled = queue.seconds(end)

@@ -8,7 +8,6 @@ from apiserver.model.change import Change
 from apiserver.model.core.fit import is_misfit_reason
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, EVENTS, JOBS, REPLICA_SETS
-from apiserver.model.kueue.names import QUEUE_NAME
 from apiserver.model.objects import EMPTY, Obj, controller_of
 from emulator.measure.meters.waiting.causes import CONFLICTS, CONTROLLER, QUOTA, WaitingPods
 
@@ -20,7 +19,7 @@ class _Owner:
     wanted: int = 0  # at once
     completions: int | None = None  # of a Job
     is_job: bool = False
-    is_queued: bool = False  # by Kueue or Volcano, which let it have no pods yet
+    is_queued: bool = False  # an add-on's queue does not let the owner have pods yet
     live: int = 0
     succeeded: int = 0
     cause: str | None = CONTROLLER  # None: it backs off after a failure, which is no part of a time to start
@@ -35,6 +34,7 @@ class UncreatedPods:
     watches = (JOBS, VOLCANO_JOBS, REPLICA_SETS, DEPLOYMENTS, DAEMON_SETS, EVENTS)
 
     def __init__(self, causes: dict[str, WaitingPods]) -> None:
+        self.queue_labels: set[str] = set()  # a suspended Job with one of these labels waits in an add-on's queue
         self._causes = causes
         self._owners: dict[str, _Owner] = defaultdict(_Owner)  # by UID
         self._owner_of: dict[str, str] = {}  # by the UID of each live pod
@@ -50,7 +50,7 @@ class UncreatedPods:
         if change.type == "DELETED" or "deletionTimestamp" in obj["metadata"]:
             owner.wanted, owner.exists = 0, False
         elif change.resource == JOBS:
-            _read_job(owner, obj)
+            _read_job(owner, obj, self.queue_labels)
         else:
             owner.exists = True
             self._read_other(owner, change)
@@ -118,14 +118,14 @@ class UncreatedPods:
                 del self._owners[uid]
 
 
-def _read_job(owner: _Owner, job: Obj) -> None:
+def _read_job(owner: _Owner, job: Obj, queue_labels: set[str]) -> None:
     spec, status = job["spec"], job.get("status") or EMPTY
     if not owner.exists:
         owner.succeeded = max(owner.succeeded, status.get("succeeded", 0))
     owner.exists = owner.is_job = True
     owner.wanted, owner.completions = spec["parallelism"], spec.get("completions")
     owner.is_queued = is_suspended = spec.get("suspend", False)
-    if is_suspended and QUEUE_NAME not in (job["metadata"].get("labels") or EMPTY):
+    if is_suspended and queue_labels.isdisjoint(job["metadata"].get("labels") or EMPTY):
         owner.wanted = 0
     for condition in status.get("conditions") or ():
         if condition.get("type") in _JOB_IS_OVER and condition.get("status") == "True":

@@ -5,6 +5,7 @@ from typing import Any
 from apiserver.model.core.pod import WORKLOAD
 from apiserver.model.objects import Obj
 from apiserver.registry.read.watch_cache import WatchCache
+from emulator.measure.meter import Meters
 from emulator.measure.meters.jobs import NO_WORKLOAD
 from emulator.measure.recorder import Recorder
 from emulator.scenario.expect.spelling import values
@@ -16,9 +17,10 @@ _ANY = "*"
 _WORDS = {"model": tuple(MODELS), "clock": ("virtual", "real"), "endedBy": ("idle", "duration", "signal")}
 
 
-def blank_figures() -> Obj:
-    """With one workload and one scheduler, which stand for all."""
-    return Recorder(Plan(workloads=[_ANY], replicas={_ANY: [_ANY]}, files=False), WatchCache()).figures(1.0)
+def blank_figures(meters: Meters | None = None) -> Obj:
+    """Return the figures of an empty run, with one workload and one scheduler that stand for all."""
+    plan = Plan(workloads=[_ANY], replicas={_ANY: [_ANY]}, files=False)
+    return Recorder(plan, WatchCache(), meters).figures(1.0)
 
 
 def check_result_path(steps: list[str], literal: object, blank: Obj, words: ScenarioWords) -> None:

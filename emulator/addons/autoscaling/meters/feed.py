@@ -7,27 +7,31 @@ from apiserver.model.emulation.scrapes import RESOLUTION, SCRAPE_AGE, last_scrap
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
+from emulator.measure.meter import Meter, Shared
 from emulator.measure.meters.resources.tracks import Track
 from emulator.readouts.sources import Sources
+from emulator.spec.plan import Plan
 
 _Lines = dict[str, list[float]]  # by container: cores at time 0 and their slope, then bytes and theirs
 
 
-class Feed:
-    """It has one reader. If a reply was lost, their turns differ, and the reader starts over."""
+def read_feed(sources: Sources, request: Request) -> Obj:
+    return sources.recorder.meter(MetricFeed).read(sources, request)
 
-    def __init__(self, sources: Sources, meter: AutoscalingMeter) -> None:
-        self._sources, self._meter, self._turn = sources, meter, 0
+
+class MetricFeed(Meter):
+    """Remembers what the feed's one client was sent. After a lost reply their turns differ, and both start over."""
+
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._meter, self._turn = shared.meter(AutoscalingMeter), 0
         self._sent: dict[str, _Lines] = {}
         self._bends: list[int] = []  # when some line ends
         self._settling: dict[str, None] = {}  # pods whose next scrape will give other lines
 
-    def __call__(self, request: Request) -> Obj:
-        body, now, meter = (
-            request.body if isinstance(request.body, dict) else {},
-            self._sources.clock.now(),
-            self._meter,
-        )
+    def read(self, sources: Sources, request: Request) -> Obj:
+        body = request.body if isinstance(request.body, dict) else {}
+        now, meter = sources.clock.now(), self._meter
         if body.get("turn") not in (0, self._turn):
             return {"turn": 0}
         if not body["turn"]:
@@ -37,10 +41,10 @@ class Feed:
         settling, self._settling = self._settling, {}
         for uid in asked | stirred | settling:
             if uid in asked or uid in self._sent:
-                lines = self._lines(uid, now)
+                lines = self._lines(sources, uid, now)
                 if uid in asked or not _same(lines, self._sent[uid]):
                     pods[uid] = self._sent[uid] = lines
-                if uid not in self._sources.usage.unfinished and not lines:
+                if uid not in sources.usage.unfinished and not lines:
                     del self._sent[uid]
         while self._bends and self._bends[0] < now:
             heappop(self._bends)
@@ -54,11 +58,11 @@ class Feed:
         self._turn += 1
         return {"turn": self._turn, "pods": pods, "named": named, "until": until if until < math.inf else None}
 
-    def _lines(self, uid: str, now: float) -> _Lines:
+    def _lines(self, sources: Sources, uid: str, now: float) -> _Lines:
         """As metrics-server gives them at the autoscalers' periods. A pod has metrics only if all its containers do."""
-        usage, lines, scrape = self._sources.usage, {}, last_scrape(now)
+        usage, lines, scrape = sources.usage, {}, last_scrape(now)
         life = usage.unfinished.get(uid)
-        for name, track in usage.tracks(uid).items() if life and self._sources.answers(life.pod.node) else ():
+        for name, track in usage.tracks(uid).items() if life and sources.answers(life.pod.node) else ():
             if use := track.use:
                 self._expect_bend(track.since + use.lasts)
                 if track.since > scrape - RESOLUTION:

@@ -1,0 +1,152 @@
+"""The groups of figures as a type checker sees them through attributes, as in `result.pods.started`.
+
+A TypedDict has no attributes, so each class here repeats the keys of its namesake in `figures`. No class here is
+ever built, and a test holds the two modules to the same keys.
+"""
+
+from typing import Any, Generic, TypeVar
+
+from emulator.spec import figures
+
+Item = TypeVar("Item")
+Attribute = TypeVar("Attribute")
+
+
+class Named(dict[str, Item], Generic[Item, Attribute]):
+    """A group whose keys are names from the scenario, such as those of the workloads."""
+
+    def __getattr__(self, name: str) -> Attribute:
+        raise AttributeError(name)
+
+
+ByName = Named[float | None, float | None]
+
+
+class LagPart(dict[str, Any]):
+    """How late one kind of thing was, in seconds."""
+
+    mean: float
+    max: float
+
+
+class Lag(dict[str, Any]):
+    """How far a live run fell behind. `mean` and `max` are the highest of the four parts."""
+
+    mean: float
+    max: float
+    timers: LagPart
+    requests: LagPart
+    replies: LagPart
+    watches: LagPart
+
+
+class PodCounts(dict[str, Any]):
+    """The number of pods that reached each stage, and that ended for each cause."""
+
+    created: int
+    bound: int
+    started: int
+    succeeded: int
+    failed: int
+    pending: int
+    running: int
+    deleted: int
+    rejected: int
+    evicted: int
+    preempted: int
+    oomKilled: int
+    onDeadNodes: int
+
+
+class Conflicts(dict[str, Any]):
+    """The placements that were sent, and those that were lost to each kind of conflict."""
+
+    attempts: int
+    atCommit: int
+    atKubelet: int
+    unnoticed: int
+    rate: float | None
+
+
+class SchedulerWork(dict[str, Any]):
+    """How busy a scheduler or a replica was, and how its transactions fared."""
+
+    busyness: float | None
+    fruitless: float | None
+    transactions: int
+    conflicted: int
+    conflictFraction: float | None
+
+
+class Scheduler(SchedulerWork):
+    """A scheduler, over all its replicas."""
+
+    replicasAsked: int
+    replicas: list[figures.Replica]
+
+
+class Summary(dict[str, Any]):
+    """Statistics of one time, or of the slowdown, over a set of jobs."""
+
+    mean: float | None
+    p50: float | None
+    p90: float | None
+    p99: float | None
+    max: float | None
+    lowerBounds: list[str]
+    censored: int
+    uncensoredMean: float | None
+
+
+class Workload(dict[str, Any]):
+    """What became of a workload's jobs."""
+
+    jobs: int
+    scheduled: int
+    abandoned: int
+    failed: int
+    neverStarted: int
+    wait: Summary
+    toStart: Summary
+    toFinish: Summary
+    boundedSlowdown: Summary
+
+
+class PlacementQuality(dict[str, Any]):
+    """How good the placements were."""
+
+    score: float | None
+    scoreLoss: float | None
+    packing: float | None
+    fellBack: int
+
+
+class Fairness(dict[str, Any]):
+    """Each scheduler's dominant share, and Jain's index of the shares."""
+
+    dominantShares: ByName
+    index: float | None
+
+
+class Deadlocks(dict[str, Any]):
+    """The times in which gangs blocked each other."""
+
+    count: int
+    seconds: float | None
+    cases: list[figures.DeadlockCase]
+
+
+class Gangs(dict[str, Any]):
+    """The gangs, and the resource-seconds that they held while incomplete."""
+
+    count: int
+    incomplete: int
+    broken: int
+    heldSeconds: ByName
+    reservedSeconds: ByName
+
+
+class Invariants(dict[str, Any]):
+    """The invariants that did not hold."""
+
+    violations: list[str]

@@ -1,0 +1,179 @@
+"""The types of the groups of figures in a result. docs/results.md defines each figure."""
+
+from typing import TypedDict
+
+ByName = dict[str, float | None]  # by resource, scheduler or cause
+
+
+class LagPart(TypedDict):
+    """How late one kind of thing was, in seconds."""
+
+    mean: float
+    max: float
+
+
+class Lag(TypedDict):
+    """How far a live run fell behind. `mean` and `max` are the highest of the four parts."""
+
+    mean: float
+    max: float
+    timers: LagPart
+    requests: LagPart
+    replies: LagPart
+    watches: LagPart
+
+
+class PodCounts(TypedDict):
+    """The number of pods that reached each stage, and that ended for each cause."""
+
+    created: int
+    bound: int
+    started: int
+    succeeded: int
+    failed: int
+    pending: int
+    running: int
+    deleted: int
+    rejected: int
+    evicted: int
+    preempted: int
+    oomKilled: int
+    onDeadNodes: int
+
+
+class Conflicts(TypedDict):
+    """The placements that were sent, and those that were lost to each kind of conflict."""
+
+    attempts: int
+    atCommit: int
+    atKubelet: int
+    unnoticed: int
+    rate: float | None
+
+
+class SchedulerWork(TypedDict):
+    """How busy a scheduler or a replica was, and how its transactions fared."""
+
+    busyness: float | None
+    fruitless: float | None
+    transactions: int
+    conflicted: int
+    conflictFraction: float | None
+
+
+class Replica(SchedulerWork):
+    """One replica of a scheduler."""
+
+    name: str
+
+
+class Scheduler(SchedulerWork):
+    """A scheduler, over all its replicas."""
+
+    replicasAsked: int
+    replicas: list[Replica]
+
+
+class Summary(TypedDict):
+    """Statistics of one time, or of the slowdown, over a set of jobs."""
+
+    mean: float | None
+    p50: float | None
+    p90: float | None
+    p99: float | None
+    max: float | None
+    lowerBounds: list[str]
+    censored: int
+    uncensoredMean: float | None
+
+
+class Workload(TypedDict):
+    """What became of a workload's jobs."""
+
+    jobs: int
+    scheduled: int
+    abandoned: int
+    failed: int
+    neverStarted: int
+    wait: Summary
+    toStart: Summary
+    toFinish: Summary
+    boundedSlowdown: Summary
+
+
+class PlacementQuality(TypedDict):
+    """How good the placements were."""
+
+    score: float | None
+    scoreLoss: float | None
+    packing: float | None
+    fellBack: int
+
+
+class Fairness(TypedDict):
+    """Each scheduler's dominant share, and Jain's index of the shares."""
+
+    dominantShares: ByName
+    index: float | None
+
+
+class DeadlockCase(TypedDict):
+    """The jobs of one deadlock, and how long it lasted."""
+
+    jobs: list[str]
+    since: float | None
+    until: float | None
+
+
+class Deadlocks(TypedDict):
+    """The times in which gangs blocked each other."""
+
+    count: int
+    seconds: float | None
+    cases: list[DeadlockCase]
+
+
+class Gangs(TypedDict):
+    """The gangs, and the resource-seconds that they held while incomplete."""
+
+    count: int
+    incomplete: int
+    broken: int
+    heldSeconds: ByName
+    reservedSeconds: ByName
+
+
+class ConflictWindow(TypedDict):
+    """The conflicts before, during or after a fault."""
+
+    attempts: int
+    conflicts: int
+    rate: float | None
+
+
+class Fault(TypedDict):
+    """One fault, and the recovery from it."""
+
+    name: str
+    verb: str
+    target: str
+    start: float
+    end: float | None
+    recovered: float | None
+    timeToRecover: float | None
+    refused: str | None
+    conflicts: dict[str, ConflictWindow | None]
+
+
+class Invariants(TypedDict):
+    """The invariants that did not hold."""
+
+    violations: list[str]
+
+
+class JudgedLine(TypedDict):
+    """An `expect` line, with what it found."""
+
+    line: str
+    held: bool
+    found: str
