@@ -1,1 +1,1 @@
-"""kube-scheduler: the Scheduling Framework, its queue and its plugins."""
+"""The kube engine, which emulates kube-scheduler: the Scheduling Framework, its queue and its plugins."""

@@ -1,4 +1,4 @@
-"""A pod's way from being assumed to being bound: Reserve, Permit, PreBind and Bind."""
+"""The binding cycle, which takes an assumed pod through Reserve, Permit, PreBind and Bind."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +27,8 @@ from schedulers.engines.kube.queue.queued_pod import QueuedPod
 
 
 class Rejection(NamedTuple):
+    """A refusal at Reserve or Permit."""
+
     plugin: Plugin | None
     status: Status
 
@@ -35,6 +37,8 @@ Failure = Rejection | AttemptError
 
 
 class Outcomes(Protocol):
+    """Is told when a binding waits at Permit, succeeds or fails."""
+
     def waits(self, binding: "Binding") -> None: ...
 
     def bound(self, binding: "Binding", node: str) -> None: ...
@@ -48,8 +52,8 @@ class Binding:
     def __init__(self, binder: "Binder", queued: QueuedPod, cycle: Cycle, node: NodeInfo, profile: Profile) -> None:
         self._binder = binder
         self.queued, self.cycle, self.node, self.profile = queued, cycle, node, profile
-        self.extender: Extender | None = None  # that binds it
-        self.waits: dict[str, Timer] = {}  # by plugin
+        self.extender: Extender | None = None  # set if an extender binds the pod
+        self.waits: dict[str, Timer] = {}  # the timeout of each Permit plugin that the pod waits for
         self.ended = False
 
     @property
@@ -71,19 +75,21 @@ class Binding:
             self._binder.fail(self, Rejection(self.profile.plugins.get(plugin), unschedulable(message)))
 
 
-Group = list[Binding]  # bound together or not at all
+Group = list[Binding]  # pods that are bound together or not at all
 
 
 class Binder:
+    """Runs the binding cycles, and collects the groups of pods that are ready for the commit."""
+
     def __init__(self, clock: Clock, outcomes: Outcomes, waiting: dict[str, WaitingPod], wake: Callable[[], None]):
         self._clock, self._outcomes, self._waiting, self._wake = clock, outcomes, waiting, wake
-        self.held: dict[str, Binding] = {}  # by UID
-        self.ready: list[Group] = []  # for the next turn's commit
+        self.held: dict[str, Binding] = {}  # the bindings that have not ended, by the pod's UID
+        self.ready: list[Group] = []  # the groups that the next turns will commit
         self.ready_since = 0.0
         self._released: Group = []
 
     def admit(self, binding: Binding) -> Group:
-        """Reserve and Permit. Returns the pod, unless it waits or fails, with those that its Permit released."""
+        """Run Reserve and Permit. Return the pods that Permit released, and this pod unless it waits or fails."""
         self.held[binding.pod.uid] = binding
         try:
             failure: Failure | None = self._reserve(binding) or self._permit(binding)
@@ -100,13 +106,14 @@ class Binder:
         return [each for each in group if not each.ended]
 
     def release(self, binding: Binding) -> None:
+        """End a pod's wait at Permit. All pods that are released at this instant form one group."""
         self._waiting.pop(binding.pod.uid, None)
         self._released.append(binding)
         if len(self._released) == 1:
             self._clock.call_later(0.0, self._prepare_released)
 
     def prepare(self, group: Group) -> None:
-        """PreBind, and binders other than the commit, while later cycles go on."""
+        """Run PreBind, and any Bind plugin or binding extender, while later scheduling cycles go on."""
         self._clock.spawn(self._prepare(group))
 
     def succeed(self, binding: Binding, node: str) -> None:
@@ -118,11 +125,11 @@ class Binder:
             self._outcomes.failed(binding, failure)
 
     def give_up(self, binding: Binding) -> bool:
-        """Unreserve. False if the binding had ended already."""
+        """End the binding and run Unreserve. Return False if the binding had already ended."""
         if not self._end(binding):
             return False
         for plugin in reversed(binding.profile.reserves):
-            with suppress(AttemptError):  # the attempt has failed already, and the others must still be undone
+            with suppress(AttemptError):  # the attempt has already failed, and the remaining plugins must still run
                 call(plugin, "Unreserve", plugin.unreserve, binding.cycle, binding.node)
         return True
 
@@ -180,6 +187,7 @@ class Binder:
                 _raise_refusal(plugin, "PreBind", answer)
 
     async def _bind_otherwise(self, binding: Binding) -> bool:
+        """Return whether an extender or a Bind plugin has bound the pod. If not, the commit binds it."""
         if binding.extender:
             await binding.extender.bind(binding.pod, binding.node.name)
             self.succeed(binding, binding.node.name)

@@ -1,4 +1,4 @@
-"""One pod at a time, through the framework."""
+"""The engine that takes one pod at a time from the queue and passes it through the framework."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,15 +31,17 @@ from schedulers.view import View
 
 @dataclass(slots=True)
 class _Attempt(Proposal):
-    """A proposal, with what is left to do once it has been settled."""
+    """A proposal, with the work that remains once its commit is settled."""
 
-    queued: QueuedPod | None = None  # unless a Binding has taken it over
+    queued: QueuedPod | None = None  # None if a Binding has taken the pod over
     errored: bool = False
     committed: Sequence[Binding] = ()
     to_prepare: Group | None = None
 
 
 class KubeEngine(Engine):
+    """Emulates kube-scheduler. Each call of `decide` is one scheduling cycle, or the commit of prepared pods."""
+
     waits_for_reports = True
 
     def __init__(self, host: Host) -> None:
@@ -173,7 +175,7 @@ class KubeEngine(Engine):
         self._queue.remove(pod.uid)
         if pod.uid in self._nominations.node_of:
             self._outcomes.nominate(pod, "")
-        # News of a binding may overtake the answer to the call that made it.
+        # The watch may show a binding before the call that made the binding has returned.
         if (binding := self._binder.held.get(pod.uid)) and (binding.waits or not is_bound):
             self._binder.give_up(binding)
 
@@ -192,8 +194,9 @@ class KubeEngine(Engine):
         return found, self._select(cycle, found, totals)
 
     def _select(self, cycle: Cycle, found: Filtered, totals: Column) -> int:
+        """Return the row with the highest total score, and break ties at random, as upstream's selectHost does."""
         rows = found.rows
-        # A picker may let the commit fall back on another node, which what is reserved for this one would not follow.
+        # With a picker the commit may fall back to another node, and a Reserve plugin's reservation would not follow.
         if cycle.view.picker and not found.profile.reserves:
             return cycle.view.picker.pick(cycle.pod, rows, totals)
         best = (totals == totals[totals.argmax(), ...]).nonzero()[0]  # an array compares faster than a scalar
@@ -203,23 +206,26 @@ class KubeEngine(Engine):
     async def _reject(
         self, attempt: _Attempt, queued: QueuedPod, framework: Framework, cycle: Cycle, found: Filtered
     ) -> None:
+        """Handle a pod that fits no node: run PostFilter, requeue the pod and report why."""
         diagnosis = found.diagnosis
         assert diagnosis
         if cycle.view.withheld and framework.offered_room.name in diagnosis.plugins:
-            self._queue.reject(queued, (framework.offered_room,))  # not unschedulable: it needs only another offer
+            # The pod needs only another offer, so it is not reported as unschedulable.
+            self._queue.reject(queued, (framework.offered_room,))
             return
         nomination = await steps.post_filter(framework, cycle, found, diagnosis)
         self._queue.reject(queued, framework.plugins_in(diagnosis), diagnosis.is_pending)
         if nomination.node and not queued.gone:
             attempt.writes += self._outcomes.preempt(cycle.pod, nomination.node, nomination.victims)
         message = _spaced(diagnosis.message, nomination.message)
-        is_news = message != (queued.unreported or queued.message)
+        is_new_message = message != (queued.unreported or queued.message)
         attempt.writes += (writes := self._outcomes.report(queued, reports.UNSCHEDULABLE, message, nomination.node))
-        attempt.unsent_writes += is_news and not writes
+        attempt.unsent_writes += is_new_message and not writes
 
     def _assume(
         self, attempt: _Attempt, queued: QueuedPod, framework: Framework, cycle: Cycle, found: Filtered, row: int
     ) -> None:
+        """Take the node's room for the pod, and start the binding cycle."""
         pod, extenders = cycle.pod, framework.handle.extenders
         if self._nominations.node_of:
             self._nominations.nominate(pod, "")
@@ -244,7 +250,7 @@ class KubeEngine(Engine):
         return attempt
 
     def _lose(self, attempt: _Attempt, lost: list[Place]) -> None:
-        """To the queue this is a Bind that failed."""
+        """Requeue the pods of a commit that lost a conflict, as after a failed Bind."""
         held = [binding.queued for binding in attempt.committed if self._binder.give_up(binding)]
         for queued in [attempt.queued] if attempt.queued else held:
             self._queue.retry_after_error(queued, may_recur=bool(attempt.refused))
@@ -254,5 +260,5 @@ class KubeEngine(Engine):
 
 @lru_cache(maxsize=1024)
 def _spaced(message: str, tail: str) -> str:
-    """The same text is then the same object, which is hashed and compared at once."""
+    """Join the two messages. The cache returns one object for equal texts, which makes them quick to compare."""
     return f"{message} {tail}" if tail else message

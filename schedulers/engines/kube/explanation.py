@@ -1,4 +1,4 @@
-"""What the engine would do with one pod, and why: every node's verdict or scores, and any preemption."""
+"""Explains what the engine would do with one pod: each node's refusal or scores, and any preemption."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -27,16 +27,20 @@ from schedulers.view import View
 
 @dataclass
 class Explanation:
+    """The outcome of one scheduling cycle over every node, with its reasons."""
+
     pod: Pod
-    feasible: list[str] = field(default_factory=list)  # sorted
-    scores: dict[str, dict[str, int]] = field(default_factory=dict)  # weighted; none if only one node is feasible
+    feasible: list[str] = field(default_factory=list)  # the nodes' names, sorted
+    # Weighted, by node and plugin; empty if only one node is feasible.
+    scores: dict[str, dict[str, int]] = field(default_factory=dict)
     refused: dict[str, tuple[str, str]] = field(default_factory=dict)  # by node: the first filter to fail, and why
-    message: str = ""  # if no node is feasible
+    message: str = ""  # set if no node is feasible
     nomination: Nomination = field(default_factory=lambda: Nomination(None))
     remedies: list[Remedy] = field(default_factory=list)  # the smallest first
-    gate: str = ""  # why it is not even in the queue
+    gate: str = ""  # why a PreEnqueue plugin keeps the pod out of the queue
 
     def outcome(self) -> Obj:
+        """Return the explanation as plain data, for JSON output."""
         if self.feasible:
             scores = {node: {name: each for name, each in by.items() if each} for node, by in self.scores.items()}
             return {"feasible": self.feasible, "scores": scores}
@@ -46,27 +50,31 @@ class Explanation:
 
 
 async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, profile: ProfileSettings) -> Explanation:
-    """The objects are as the API server stores them. A subject that has a node is first taken off it."""
+    """Explain a pod among objects that are as the API server stores them. A bound pod is first taken off its node."""
     pod = replace(parse_pod(subject), node="")
     handle = _handle_over(objects, pod)
     handle.extenders = [HttpExtender(settings, _at_once) for settings in config.extenders]
     framework, cycle = Framework(profile, handle), Cycle(pod, View(handle.cell, 0.0))
     gates = (ask(plugin, "PreEnqueue", plugin.pre_enqueue, pod) for plugin in framework.profile.pre_enqueues)
-    told = Explanation(pod, gate=next((status.message for status in gates if status), ""))
+    explanation = Explanation(pod, gate=next((status.message for status in gates if status), ""))
     found = await steps.filter_by_extenders(framework, cycle, framework.examine(cycle))
     assert found.diagnosis
     rows = handle.cell.rows
     names = [rows[row].name for row in found.rows.tolist()]
-    told.feasible = sorted(names)
-    told.refused = {rows[row].name: (by, status.message) for row, (by, status) in found.diagnosis.by_row().items()}
+    explanation.feasible = sorted(names)
+    explanation.refused = {
+        rows[row].name: (by, status.message) for row, (by, status) in found.diagnosis.by_row().items()
+    }
     if len(names) > 1:
         scores = framework.scores(cycle, found) | await steps.scores_by_extenders(framework, cycle, found.rows)
-        told.scores = {name: {by: int(column[i]) for by, column in scores.items()} for i, name in enumerate(names)}
+        explanation.scores = {
+            name: {by: int(column[i]) for by, column in scores.items()} for i, name in enumerate(names)
+        }
     elif not names:
-        told.message = found.diagnosis.message
-        told.nomination = await steps.post_filter(framework, cycle, found, found.diagnosis)
-        told.remedies = remedies_for(cycle, found.diagnosis, handle)
-    return told
+        explanation.message = found.diagnosis.message
+        explanation.nomination = await steps.post_filter(framework, cycle, found, found.diagnosis)
+        explanation.remedies = remedies_for(cycle, found.diagnosis, handle)
+    return explanation
 
 
 def _handle_over(objects: Iterable[Obj], subject: Pod) -> Handle:

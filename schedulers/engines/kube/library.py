@@ -15,7 +15,7 @@ from schedulers.view import View
 
 
 class Judge:
-    """Make one for a cell and keep it: it caches results. It looks at every node, and changes nothing."""
+    """Filters and scores every node for a pod, and changes nothing. Keep one for each cell, as it caches results."""
 
     def __init__(self, cell: Cell, profile: ProfileSettings | None = None, catalog: Catalog | None = None) -> None:
         profile = profile or next(iter(default_configuration().profiles.values()))
@@ -23,15 +23,16 @@ class Judge:
         self._cell, self._framework = cell, Framework(profile.scoring_all_nodes(), handle)
 
     def feasible(self, pod: Pod, view: View | None = None) -> Rows:
+        """Return the rows of the nodes that fit the pod."""
         return self._framework.find(self._cycle(pod, view)).rows
 
     def ranked(self, pod: Pod, view: View | None = None) -> tuple[Rows, Column]:
-        """The feasible rows, and the total score of each."""
+        """Return the feasible rows, and the total score of each."""
         found = self._framework.find(cycle := self._cycle(pod, view))
         return found.rows, self._framework.totals(cycle, found) if len(found.rows) else found.rows.astype("int64")
 
     def diagnosis(self, pod: Pod, view: View | None = None) -> Diagnosis:
-        """Why each of the other nodes is ruled out."""
+        """Return why each infeasible node is ruled out."""
         diagnosis = self._framework.examine(self._cycle(pod, view)).diagnosis
         assert diagnosis
         return diagnosis

@@ -1,4 +1,4 @@
-"""What follows from an attempt: the queue, nominations and victims, and what is written about it."""
+"""Acts on the outcome of an attempt: requeues the pod, nominates it, preempts victims and writes its status."""
 
 import re
 from collections.abc import Sequence
@@ -17,19 +17,24 @@ from schedulers.engines.kube.queue.queue import SchedulingQueue
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
 from schedulers.proposal import submit_advisory
 
-_REPORTS_AT_ONCE = 2
+_UNDELAYED_REPORTS = 2
 _COUNTS_DELAY_SECONDS = 30.0
 _COUNT = re.compile(r"[:,] [0-9]+ |\. ")
 
 
 class Outcomes:
+    """Applies each attempt's result to the queue and the nominations, and makes the API writes that report it."""
+
     def __init__(self, context: Context, handle: Handle, queue: SchedulingQueue, raced: bool) -> None:
         self._context, self._clock = context, context.clock
         self._handle, self._queue, self._raced = handle, queue, raced
         self._cell, self._index = handle.cell, handle.index
 
     def report(self, queued: QueuedPod, reason: str, message: str, nominated: str | None = None) -> list[Request]:
-        """It writes only what has changed. `nominated` None leaves the nomination as it is."""
+        """Return the writes that report a failed attempt, if anything has changed since the last report.
+
+        If `nominated` is None, the pod's nomination stays unchanged.
+        """
         pod = queued.pod
         if queued.gone:
             return []
@@ -46,12 +51,13 @@ class Outcomes:
         self.send(self.report(queued, reports.SCHEDULER_ERROR, message))
 
     def send(self, writes: list[Request]) -> None:
-        """For writes that are in no proposal. They count towards the replica's limit, as a plugin's do."""
+        """Send writes that are in no proposal. They count towards the replica's rate limit, as a plugin's do."""
         assert self._handle.context
         for write in writes:
             submit_advisory(self._handle.context.client, write)
 
     def nominate(self, pod: Pod, node: str) -> None:
+        """Nominate the pod to the node. An empty name ends the pod's nomination."""
         nominations = self._index.nominations
         before = nominations.node_of.get(pod.uid, "")
         nominations.nominate(pod, node)
@@ -62,6 +68,7 @@ class Outcomes:
             self._context.log("nominated %s to %s", pod.key, node)
 
     def preempt(self, pod: Pod, node: str, victims: Sequence[Pod]) -> list[Request]:
+        """Return the writes that evict the victims, and end the node's nominations of lower priority."""
         writes = []
         for victim in victims:
             if waiting := self._handle.waiting.get(victim.uid):
@@ -111,11 +118,15 @@ class Outcomes:
         self.forget(binding.pod)
 
     def _can_wait(self, queued: QueuedPod, reason: str, message: str) -> bool:
-        """In a busy cluster the counts change at every attempt, and writing each would cost more than all else."""
+        """Return whether the report can be skipped or delayed, and start the timer for a delayed one.
+
+        In a busy cluster the counts of nodes change at every attempt. Writing each change would cost more than all
+        else.
+        """
         if message != queued.message and (
-            queued.reports < _REPORTS_AT_ONCE
+            queued.reports < _UNDELAYED_REPORTS
             or reason != reports.UNSCHEDULABLE
-            or _gist(message) != _gist(queued.message)
+            or _without_counts(message) != _without_counts(queued.message)
         ):
             return False
         if queued.unreported is not None:
@@ -129,7 +140,8 @@ class Outcomes:
         message, queued.unreported = queued.unreported, None
         if message and message != queued.message and not queued.gone and queued.pod.uid not in self._cell.pods:
             for write in self._writes(queued, reports.UNSCHEDULABLE, message, None):
-                submit_advisory(self._context.client, write)  # the attempt that changed the message took the token
+                # The attempt that changed the message has already paid the rate limiter.
+                submit_advisory(self._context.client, write)
 
     def _writes(self, queued: QueuedPod, reason: str, message: str, nominated: str | None) -> list[Request]:
         queued.message, queued.reports = message, queued.reports + 1
@@ -141,11 +153,12 @@ class Outcomes:
         ]
 
     def forget(self, pod: Pod) -> None:
+        """Give back the room of an assumed pod, and tell the queues that it is free."""
         if (there := self._cell.pods.get(pod.uid)) and self._cell.forget(pod.uid):
             self._index.announce(there, None)
 
 
 @lru_cache(maxsize=1024)
-def _gist(message: str) -> frozenset[str]:
-    """The number of nodes and the reasons, without how many nodes give each."""
+def _without_counts(message: str) -> frozenset[str]:
+    """Return the message's total of nodes and its reasons, without the number of nodes for each reason."""
     return frozenset(_COUNT.split(message.removesuffix(".")))

@@ -1,4 +1,4 @@
-"""A configuration, set up: a framework for each profile, over one cell."""
+"""Builds a framework for each profile of a configuration, all over one cell."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +17,8 @@ _MAX_DOUBLINGS = 32
 
 
 class Profiles:
+    """The frameworks by scheduler name. It is also the queue's policy: it runs PreEnqueue and QueueSort."""
+
     def __init__(
         self, config: Configuration, handle: Handle, offload: Offload, on_error: Callable[[QueuedPod, str], None]
     ) -> None:
@@ -38,7 +40,7 @@ class Profiles:
         return None
 
     def rank(self, queued: QueuedPod) -> tuple[float, ...]:
-        """A pod that cannot be ranked goes last."""
+        """Return the pod's sort key. A pod for which the QueueSort plugin fails goes last."""
         try:
             return tuple(map(float, self._sorter.sort_key(queued.pod, queued.since)))
         except FAILURES as error:
@@ -55,5 +57,6 @@ class Profiles:
 
 
 def watched_by(config: Configuration) -> list[str]:
+    """Return the resources that the configuration's plugins watch."""
     sources = (source for settings in config.profiles.values() for source, _ in settings.plugins.values())
     return list(dict.fromkeys(resource for source in sources for resource in load(source).watches))

@@ -1,4 +1,4 @@
-"""For a pod that fits nowhere: the least that would have to change, node by node."""
+"""Finds, for each node, the smallest changes that would let an unschedulable pod fit there."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,12 +16,16 @@ _MEBIBYTE = 2**20
 
 
 class Change(NamedTuple):
+    """One change to the pod or to the cluster, in words."""
+
     text: str
-    size: float = 1.0  # a request that is cut counts as the share that goes
+    size: float = 1.0  # ranks the remedies; for a lowered request it is the fraction that is cut
 
 
 class Remedy(NamedTuple):
-    node: str  # empty if the change would do for any
+    """All the changes that would let the pod fit one node."""
+
+    node: str  # empty if the changes apply to every node
     changes: list[Change]
 
     @property
@@ -30,11 +34,11 @@ class Remedy(NamedTuple):
 
 
 def remedies_for(cycle: Cycle, diagnosis: Diagnosis, handle: Handle) -> list[Remedy]:
-    """Unlike a scheduling cycle, this goes on past a node's first refusal."""
+    """Return a remedy for each node, smallest first. Unlike a cycle, this goes on past a node's first refusal."""
     if not diagnosis.node_count:
         return [Remedy("", [Change("add a node")])]
     if diagnosis.at_pre_filter:
-        return [Remedy("", [_in_general(diagnosis.refusals[0].plugin, diagnosis.refusals[0].status)])]
+        return [Remedy("", [_generic_change(diagnosis.refusals[0].plugin, diagnosis.refusals[0].status)])]
     first, remedies = diagnosis.by_row(), []
     for node in Nodes.of(cycle.cell):
         nominees = handle.index.nominations.ahead_of(cycle.pod, node.name)
@@ -45,15 +49,15 @@ def remedies_for(cycle: Cycle, diagnosis: Diagnosis, handle: Handle) -> list[Rem
             for plugin in cycle.filters:
                 if status := ask(plugin, "Filter", plugin.filter, cycle, dry_run.node):
                     changes += list(_CHANGES.get(plugin.name, _nothing)(cycle, plugin, dry_run.node, status)) or [
-                        _in_general(plugin.name, status)
+                        _generic_change(plugin.name, status)
                     ]
             for nominee in nominees:
                 dry_run.remove(nominee)
-        remedies.append(Remedy(node.name, changes or [_in_general(*first[node.row])]))
+        remedies.append(Remedy(node.name, changes or [_generic_change(*first[node.row])]))
     return sorted(remedies, key=lambda remedy: (remedy.size, remedy.node))
 
 
-def _in_general(plugin: str, status: Status) -> Change:
+def _generic_change(plugin: str, status: Status) -> Change:
     return Change(f"satisfy {plugin} ({status.message or 'it gives no reason'})", 2.0)
 
 
@@ -61,7 +65,7 @@ def _nothing(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -
     return iter(())
 
 
-def _room(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _resources(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     for resource, amount in cycle.shape.requests.items():
         free = info.allocatable.get(resource, 0) - info.load.used.get(resource, 0)
         if resource == "pods" and free < 1:
@@ -119,7 +123,7 @@ def _spread(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) ->
             yield Change(f"raise maxSkew over {key} from {allowed} to {needed}", 1 - allowed / needed)
 
 
-def _neighbours(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
+def _pod_affinity(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
     census = cycle.cell.census
     if "anti-affinity" not in status.message:
         yield Change("make its required pod affinity a preference, or run a pod that it wants in the node's domain")
@@ -134,11 +138,11 @@ def _neighbours(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status
 
 
 _CHANGES: dict[str, Callable[[Cycle, NodeFilter, NodeInfo, Status], Iterator[Change]]] = {
-    "NodeResourcesFit": _room,
+    "NodeResourcesFit": _resources,
     "NodeUnschedulable": _cordon,
     "TaintToleration": _taints,
     "NodeAffinity": _labels,
     "NodePorts": _ports,
     "PodTopologySpread": _spread,
-    "InterPodAffinity": _neighbours,
+    "InterPodAffinity": _pod_affinity,
 }

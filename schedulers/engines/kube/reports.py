@@ -1,4 +1,4 @@
-"""What the scheduler writes about pods: conditions, nominations, events, and the end of a victim."""
+"""The scheduler's writes about pods: conditions, nominations, events, and the deletion of a victim."""
 
 from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
@@ -14,7 +14,11 @@ _MAX_EVENT_LENGTH = 1024
 
 
 def not_scheduled(pod: Pod, reason: str, message: str, nominated: str | None, clock: Clock, raced: bool) -> Request:
-    """`raced`: another replica may bind the pod meanwhile, and must not have its condition overwritten."""
+    """Return the patch that sets PodScheduled to False.
+
+    `raced` says that another replica may bind the pod meanwhile. The patch then carries a resourceVersion, so that it
+    cannot overwrite the condition of a bound pod.
+    """
     before = condition_of(pod.raw, "PodScheduled")
     since = before.get("lastTransitionTime") if before and before.get("status") == "False" else None
     condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}

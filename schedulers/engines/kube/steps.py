@@ -17,9 +17,10 @@ _NO_NOMINATION = Nomination(None)
 
 
 async def filter_by_extenders(framework: Framework, cycle: Cycle, found: Filtered) -> Filtered:
+    """Return `found` without the nodes that an extender refuses."""
     if not len(found.rows):
         return found
-    # The cell may change while an extender answers, so all that reads it is done first.
+    # The cell may change while an extender answers, so the diagnosis, which reads the cell, is made first.
     diagnosis = found.diagnosis or framework.diagnose(cycle)
     rows, refusals = found.rows, list[Refusal]()
     for extender in framework.handle.extenders:
@@ -29,6 +30,7 @@ async def filter_by_extenders(framework: Framework, cycle: Cycle, found: Filtere
 
 
 async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) -> dict[str, Column]:
+    """Return the weighted scores of the rows, by the extender's URL."""
     scores: dict[str, Column] = {}
     for extender in framework.handle.extenders:
         url = extender.url
@@ -37,7 +39,7 @@ async def scores_by_extenders(framework: Framework, cycle: Cycle, rows: Rows) ->
 
 
 async def post_filter(framework: Framework, cycle: Cycle, found: Filtered, diagnosis: Diagnosis) -> Nomination:
-    """Its message is the tail of the FailedScheduling event."""
+    """Run the PostFilter plugins. The nomination's message becomes the end of the FailedScheduling event."""
     if not diagnosis.node_count:
         return _NO_NOMINATION
     if cycle.view.withheld:

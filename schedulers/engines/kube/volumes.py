@@ -29,47 +29,50 @@ _RETRY_SECONDS = 1.0
 
 
 class Volumes:
-    """Says where a pod's volumes can be reached, and binds the claims that waited for it once its commit has landed."""
+    """Finds the nodes that can reach a pod's volumes, and binds its waiting claims after its commit succeeds."""
 
     def __init__(
         self, host: Host, on_change: Callable[[], None] = lambda: None, catalog: Catalog | None = None
     ) -> None:
         self._host, self.catalog, self._on_change = host, catalog or Catalog(), on_change
-        self._reserved: dict[str, tuple[Cycle, NodeInfo]] = {}  # by the UID of a pod whose commit is not settled
+        # Keyed by the UID of each pod whose commit is not settled.
+        self._reserved: dict[str, tuple[Cycle, NodeInfo]] = {}
 
     async def follow(self) -> None:
-        """Starts to watch claims, volumes and classes, unless it does already."""
+        """Start to watch claims, volumes and storage classes, unless the watches already run."""
         resources = (resource for plugin in self._framework.profile.filters for resource in plugin.watches)
         await self.catalog.follow(self._host.context, resources, lambda *_: self._on_change())
 
     def feasible(self, pod: Pod) -> Rows:
+        """Return the rows of the nodes that pass the volume filters."""
         return self._framework.find(self._cycle(pod)).rows
 
     def constrain(self, pod: Pod) -> bool:
-        """False if its volumes are bound and within every node's reach."""
+        """Return whether the pod's volumes limit its placement: False if all are bound and every node reaches them."""
         claims = (self.catalog.get(VOLUME_CLAIMS, key) for key in claims_of(pod))
         if not all(raw and parse_claim(raw).bound for raw in claims):
             return True
         return len(self.feasible(pod)) < int(View(self._host.cell, 0.0).nodes().sum())
 
     def objection(self, pod: Pod) -> str | None:
-        """Why no node will do."""
+        """Return why no node can serve the pod's volumes, or None if some node can."""
         found = self._framework.find(self._cycle(pod))
         return found.diagnosis.message if found.diagnosis and not len(found.rows) else None
 
     def reserve(self, place: Place) -> None:
-        """Keeps other pods from the volumes that this one would get, for as long as the cell holds its room."""
+        """Keep other pods from the volumes that this pod would get, for as long as the cell holds the pod's room."""
         if has_claims(place.pod.shape) and (reservation := self._reservation(place)):
             self._reserved[place.pod.uid] = reservation
 
     def review(self, pod: Pod) -> None:
-        """Before a node is sought for the pod: ends its own reservation, and those whose room has been let go."""
+        """End the pod's own reservation, and those of pods that the cell no longer holds. Call it before a search."""
         for uid in [uid for uid in self._reserved if uid == pod.uid or uid not in self._host.cell.pods]:
             self._release(uid)
 
     def settle(self, proposal: Proposal, lost: list[Place]) -> None:
+        """End the proposal's reservations, and start to bind the claims of the pods that were bound."""
         for place in (each for each in proposal.placements() if has_claims(each.pod.shape)):
-            self._release(place.pod.uid)  # it may have landed on a fallback
+            self._release(place.pod.uid)  # the pod may have been bound to a fallback node
             if place not in lost:
                 self._host.context.clock.spawn(self._bind(place, self._reservation(place)))
 
@@ -101,7 +104,7 @@ class Volumes:
         return cycle, node
 
     async def _bind(self, place: Place, reservation: tuple[Cycle, NodeInfo] | None) -> None:
-        """If a write loses to another scheduler's, it chooses again among what the pod's node can reach."""
+        """Bind the pod's claims. If a write loses to another scheduler's, choose again among the reachable volumes."""
         while reservation:
             with suppress(AttemptError):
                 return await self._binding.pre_bind(*reservation)

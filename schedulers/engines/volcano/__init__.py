@@ -1,1 +1,1 @@
-"""Volcano: sessions of actions, which ask tiers of plugins."""
+"""The volcano engine. Each session runs the configured actions, which consult tiers of plugins."""

@@ -1,4 +1,4 @@
-"""All that a plugin of the volcano engine needs to import. docs/volcano.md describes it."""
+"""Everything that a plugin of the volcano engine needs to import. docs/volcano.md describes these names."""
 
 from abc import ABC
 from collections.abc import Iterable, Sequence
@@ -14,12 +14,12 @@ POINT = 100  # a node's score is kept in hundredths of a point, as some of Volca
 
 
 class Snapshot(NamedTuple):
-    """The cluster as a session opens."""
+    """The state of the cluster when a session opens."""
 
-    total: Resources  # allocatable
-    used: Resources  # by every scheduler's pods
+    total: Resources  # the sum of all nodes' allocatable resources
+    used: Resources  # the sum of the requests of every scheduler's placed pods
     queues: Sequence[Queue]
-    jobs: Sequence[Job]  # those that wait for something
+    jobs: Sequence[Job]  # the jobs that are waiting or have just changed
 
 
 class NodePlugin(NamedTuple):
@@ -29,71 +29,77 @@ class NodePlugin(NamedTuple):
     source: str  # as module:Class
     args: Field
     filters: bool = False
-    weight: int = 0  # of its score, in hundredths
+    weight: int = 0  # the weight of its score, in hundredths
 
 
 class Plugin(ABC):
-    """Only the methods that a plugin overrides are called."""
+    """The base class of Volcano's plugins. Only the methods that a plugin overrides are called."""
 
-    name: str  # the class's, unless it says otherwise
-    arguments: ClassVar[tuple[str, ...]] = ()  # the keys that it reads. One that ends in a dot stands for all below it
+    name: str  # defaults to the name of the class
+    # The keys that the plugin reads. A key that ends in a dot stands for all keys with that prefix.
+    arguments: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
 
     def __init__(self, args: Field) -> None:
-        """It is also made once while the configuration is read, so that bad arguments show early."""
+        """A plugin is also built once while the configuration is read, so that bad arguments fail early."""
         self.args = args
 
     def node_plugins(self) -> Iterable[NodePlugin]:
+        """Return the kube engine's filters and scores that this plugin adds."""
         return ()
 
     def open(self, snapshot: Snapshot) -> None:  # noqa: B027
-        """A session begins."""
+        """Prepare for a session that is about to begin."""
 
     def queue_order(self, queue: Queue) -> float | tuple[float, ...]:
-        """The lowest goes first, here and in the next two. Ties go to the next plugin."""
+        """Return the queue's sort key. The lowest goes first, and the next plugin breaks ties."""
         return 0
 
     def job_order(self, job: Job) -> float:
+        """Return the job's sort key. The lowest goes first, and the next plugin breaks ties."""
         return 0
 
     def task_order(self, task: Task) -> float:
+        """Return the task's sort key. The lowest goes first, and the next plugin breaks ties."""
         return 0
 
     def job_invalid(self, job: Job) -> str | None:
-        """Why no action should look at it."""
+        """Return why the actions must skip the job, or None if the job is valid."""
         return None
 
     def refuse_enqueue(self, job: Job) -> str | None:
-        """Why it must stay Pending. It is asked only about jobs with `minResources`."""
+        """Return why the job must stay Pending, or None. This is called only for jobs with `minResources`."""
         return None
 
-    def job_enqueued(self, job: Job) -> None: ...  # noqa: B027
+    def job_enqueued(self, job: Job) -> None:  # noqa: B027
+        """Take note that the job has moved to Inqueue."""
 
     def job_ready(self, job: Job) -> bool:
-        """Whether what it has been allocated may be bound."""
+        """Return whether the job's allocated tasks may be bound."""
         return True
 
     def job_pipelined(self, job: Job) -> bool:
-        """Whether it will be ready once room has been released."""
+        """Return whether the job will be ready once the room that is being released is free."""
         return True
 
     def job_starving(self, job: Job) -> bool:
-        """Whether to evict for it."""
+        """Return whether other tasks should be evicted for the job."""
         return False
 
     def overused(self, queue: Queue) -> bool:
+        """Return whether the queue has all that it deserves, so that its jobs are skipped."""
         return False
 
     def allocatable(self, task: Task) -> bool:
-        """Whether its queue can afford it."""
+        """Return whether the task's queue has enough quota left for the task."""
         return True
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
-        """Those of one node's tasks, all of its own queue, that it may evict."""
+        """Return the candidates that the task may evict. All are on one node, and in the task's own queue."""
         return candidates
 
     def reclaimable(self, task: Task, candidates: list[Task]) -> list[Task]:
-        """Those of one node's tasks, all of other queues, that it may evict."""
+        """Return the candidates that the task may evict. All are on one node, and in other queues."""
         return candidates

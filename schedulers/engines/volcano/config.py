@@ -20,7 +20,7 @@ ACTIONS = ("enqueue", "allocate", "preempt", "reclaim", "backfill")
 
 _DEFAULT_ACTIONS = "enqueue, allocate, backfill"
 _DEFAULT_TIERS = (("priority", "gang", "conformance"), ("overcommit", "drf", "predicates", "proportion", "nodeorder"))
-_SWITCH = re.compile(r"enabled?([A-Z]\w*)")  # upstream spells some with a d
+_SWITCH = re.compile(r"enabled?([A-Z]\w*)")  # upstream spells some switches `enabledX` and others `enableX`
 _POINTS = {
     "QueueOrder": "queue_order",
     "JobOrder": "job_order",
@@ -36,7 +36,7 @@ _POINTS = {
     "Predicate": "filter",
     "NodeOrder": "score",
 }
-_IDLE_SWITCHES = (
+_SWITCHES_WITHOUT_EFFECT = (
     *("Hierarchy", "BestNode", "TargetJob", "ReservedNodes", "Victim", "Preemptive", "ClusterOrder"),
     *("NamespaceOrder", "HyperNodeOrder"),
 )
@@ -45,10 +45,12 @@ _MAX_WEIGHT = 10**6
 
 @dataclass(frozen=True)
 class PluginSettings:
+    """One plugin's entry in a tier."""
+
     name: str
     source: str
     args: Field
-    disabled: tuple[str, ...] = ()  # extension points
+    disabled: tuple[str, ...] = ()  # the extension points that its switches turn off
 
     @property
     def is_built_in(self) -> bool:
@@ -60,7 +62,7 @@ class PluginSettings:
 
 
 class _FromKube(Plugin):
-    """A user's Filter or Score for the kube engine. `weight` among its arguments weighs the score."""
+    """Wraps a user's Filter or Score for the kube engine. The argument `weight` is the weight of the score."""
 
     def __init__(self, settings: PluginSettings) -> None:
         self._settings = settings
@@ -74,10 +76,12 @@ class _FromKube(Plugin):
 
 @dataclass(frozen=True)
 class Configuration:
+    """A volcano-scheduler.conf, checked and with its defaults filled in."""
+
     actions: tuple[str, ...]
     tiers: tuple[tuple[PluginSettings, ...], ...]
     period: float = 1.0
-    is_given: bool = True  # else Volcano's ConfigMap, if the cluster has one, takes its place
+    is_given: bool = True  # if False, Volcano's ConfigMap replaces this configuration once the cluster has one
 
     def node_plugins(self) -> list[NodePlugin]:
         return [
@@ -92,6 +96,7 @@ class Configuration:
 
 
 def read_configuration(source: ConfigSource) -> Configuration:
+    """Read a configuration that is inline, in a file, or in a ConfigMap in either of those places."""
     document, is_given = source.config, source.config.given
     if is_given and not isinstance(document.value, dict):
         path = source.folder / document.text()
@@ -172,7 +177,7 @@ def _read_switches(entry: Field, source: ConfigSource) -> tuple[str, ...]:
         point = match[1] if (match := _SWITCH.fullmatch(key)) else ""
         if point in _POINTS:
             disabled += [] if switch.flag(True) else [_POINTS[point]]
-        elif point in _IDLE_SWITCHES:
+        elif point in _SWITCHES_WITHOUT_EFFECT:
             source.warn(switch, "has no effect here")
         elif key not in ("name", "arguments"):
             switch.fail(f"unknown key. {suggestion(key, ['name', 'arguments', *(f'enable{p}' for p in _POINTS)])}")
@@ -180,6 +185,7 @@ def _read_switches(entry: Field, source: ConfigSource) -> tuple[str, ...]:
 
 
 def _try_out(settings: PluginSettings) -> None:
+    """Build the plugin and its node plugins once, so that bad arguments fail while the configuration is read."""
     try:
         for each in settings.make().node_plugins():
             load(each.source)(each.args, kube.Handle(Cell(), Random(0)))

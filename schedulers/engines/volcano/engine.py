@@ -1,4 +1,4 @@
-"""A session on each tick of the period, if anything has changed since the last one."""
+"""The engine that runs a session on each tick of the period, if anything has changed since the last session."""
 
 from dataclasses import replace
 from math import floor
@@ -18,7 +18,7 @@ from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.volcano import actions, jobs
 from schedulers.engines.volcano.actions.enqueue import enqueue_all
-from schedulers.engines.volcano.book import Book
+from schedulers.engines.volcano.cache import SchedulerCache
 from schedulers.engines.volcano.config import CONFIG_KEY, Configuration, document_in, read_configuration, read_document
 from schedulers.engines.volcano.jobs import Task
 from schedulers.engines.volcano.nodes import Frameworks
@@ -30,10 +30,12 @@ from schedulers.proposal import Place, Proposal
 from schedulers.view import View
 
 _CONFIG_MAP = {"fieldSelector": f"metadata.namespace=volcano-system,metadata.name={VOLCANO_CONFIG_MAP}"}
-_EVICTION_PATIENCE_SECONDS = 30.0  # after which one that the watch has not shown is taken to have been refused
+_EVICTION_TIMEOUT_SECONDS = 30.0  # an eviction that the watch does not show within this time counts as refused
 
 
 class VolcanoEngine(Engine):
+    """Emulates Volcano's scheduler. Each call of `decide` is one session."""
+
     waits_for_commit = True
     reads_gangs = True
     shards_itself = True  # a queue's share depends on every replica's pods
@@ -41,12 +43,12 @@ class VolcanoEngine(Engine):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.config = self.config or read_configuration(self._no_source())
-        self.book = Book(host.replica)
+        self.book = SchedulerCache(host.replica)
         self._handle = Handle(host.cell, host.random)
         self._volumes = Volumes(host, catalog=self._handle.catalog)
         self._reports = Reports(self.book, host.replica, self.clock)
         self._evicted: dict[str, Task] = {}
-        self._due: float | None = None  # when the next session is, or was, to begin
+        self._due: float | None = None  # when the next session is due; may be in the past
         self._is_due = False
         self._set_up()
         self._handle.index.on_unwatched_change.append(self.placed_pod_changed)
@@ -92,27 +94,29 @@ class VolcanoEngine(Engine):
 
     async def decide(self, view: View) -> Proposal:
         self._due, self._is_due = None, False
-        proposal, book = Proposal(view), self.book
+        proposal, cache = Proposal(view), self.book
         evicted = (task.pod for task in self._evicted.values())
-        session = Session(book, self._tiers, self._frameworks, proposal, evicted, self._volumes)
+        session = Session(cache, self._tiers, self._frameworks, proposal, evicted, self._volumes, self.host.context.log)
         try:
             invalid = self._run(session)
         except AttemptError as error:  # a plugin has given up on this session
+            self.host.context.log("discarded the session: %s", error)
             session.discard(0)
             invalid = {}
-            for job in book.open_jobs.values():
+            for job in cache.open_jobs.values():
                 job.why = str(error)
         proposal.writes += self._reports.implicit_groups()
         for task, _, action in session.steps:
             proposal.writes += self._reports.eviction(task, action)
+            self.host.context.log("evicting %s from %s (%s)", task.pod.key, task.node, action)
             self._evicted[task.pod.uid] = task
-            self.clock.call_later(_EVICTION_PATIENCE_SECONDS, self._check_eviction, task, background=True)
-        for job in book.open_jobs.values():
+            self.clock.call_later(_EVICTION_TIMEOUT_SECONDS, self._check_eviction, task, background=True)
+        for job in cache.open_jobs.values():
             if job.is_own:
                 proposal.writes += self._reports.job(job, invalid.get(job.key))
         proposal.writes += self._reports.queues()
-        book.open_jobs = {
-            k: job for k, job in book.open_jobs.items() if job.pending or job.phase in ("Pending", "Inqueue")
+        cache.open_jobs = {
+            k: job for k, job in cache.open_jobs.items() if job.pending or job.phase in ("Pending", "Inqueue")
         }
         return proposal
 
@@ -128,7 +132,7 @@ class VolcanoEngine(Engine):
                 self._plan_session()
 
     def _run(self, session: Session) -> dict[str, str | None]:
-        """Returns why each of the jobs that still wait is invalid, if it is."""
+        """Run the actions. Return, for each job that still has pending tasks, why it is invalid or else None."""
         session.open()
         if "enqueue" not in self._actions:
             enqueue_all(session)
@@ -177,7 +181,10 @@ class VolcanoEngine(Engine):
             self.room_freed()
 
     def _config_map_changed(self, old: Obj | None, new: Obj | None) -> None:
-        """As upstream, a faulty one leaves the last in force. Whoever can write it must not get to load code."""
+        """Apply Volcano's ConfigMap. As upstream, a faulty configuration leaves the previous one in force.
+
+        The ConfigMap can name only built-in plugins, because write access to it must not allow loading code.
+        """
         if new is None or CONFIG_KEY not in new.get("data", ()):
             return
 

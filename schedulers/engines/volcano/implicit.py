@@ -1,4 +1,4 @@
-"""The PodGroup of pods that name none: one for each controller, or for each pod that has no controller."""
+"""Implicit PodGroups for pods that name none: one for each controller, or for each pod that has no controller."""
 
 from collections.abc import Collection
 
@@ -13,15 +13,18 @@ _MOST_DIGITS = 9
 
 
 def group_key(pod: Pod) -> str:
-    if _is_loose_gang(pod):
+    if _is_in_bare_gang(pod):
         return f"{pod.namespace}/podgroup-{stable_hash(pod.job):016x}"
     return f"{pod.namespace}/podgroup-{pod.owner['uid'] if pod.owner else pod.uid}"
 
 
 def group_for(pod: Pod, queues: Collection[str]) -> Obj:
-    """`schedlab/queue` is meant for any engine, so it counts only if Volcano has such a queue."""
+    """Return the pod's implicit PodGroup.
+
+    `schedlab/queue` is for any engine, so it counts only if that Queue exists.
+    """
     metadata: Obj = {"namespace": pod.namespace, "name": group_key(pod).partition("/")[2]}
-    if _is_loose_gang(pod):
+    if _is_in_bare_gang(pod):
         metadata["annotations"] = {JOB: pod.tag(JOB)}
     else:
         metadata["ownerReferences"] = [pod.owner or controller_reference(pod.raw)]
@@ -36,12 +39,12 @@ def group_for(pod: Pod, queues: Collection[str]) -> Obj:
 
 
 def is_ownerless(group: Obj) -> bool:
-    """It was made for a gang of bare pods, so no garbage collector will remove it."""
+    """Return whether the group was made for a gang of bare pods, in which case no garbage collector removes it."""
     metadata = group["metadata"]
     return metadata["name"].startswith("podgroup-") and JOB in (metadata.get("annotations") or ())
 
 
-def _is_loose_gang(pod: Pod) -> bool:
+def _is_in_bare_gang(pod: Pod) -> bool:
     return pod.owner is None and is_tagged_as_gang(pod)
 
 

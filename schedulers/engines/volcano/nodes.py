@@ -1,4 +1,4 @@
-"""Where a task can go: on idle room, or on room that is being released. The kube engine filters and scores."""
+"""Finds nodes for a task, on idle room or on room that is being released. The kube engine filters and scores."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ _FIT, _SORT = "NodeResourcesFit", "PrioritySort"
 
 
 class Terminating:
-    """Follows a cell: every scheduler's pods that are on their way out."""
+    """Tracks the terminating pods of every scheduler, as a follower of the cell."""
 
     def __init__(self, cell: Cell) -> None:
         self.pods: dict[str, Pod] = {}
@@ -37,21 +37,21 @@ class Terminating:
 
 
 class Frameworks:
-    """They last from session to session, for their caches."""
+    """Two kube frameworks, with and without the resource filter. They outlive a session to keep their caches."""
 
     def __init__(self, plugins: list[NodePlugin], handle: Handle) -> None:
         self.random = handle.random
         fit = NodePlugin(_FIT, BUILT_IN[_FIT], Field(None, ""), filters=True)
-        self.with_room = Framework(_profile([fit, *plugins]), handle)
-        self.room_aside = Framework(replace(_profile(plugins), percentage=100), handle)
+        self.with_fit = Framework(_profile([fit, *plugins]), handle)
+        self.without_fit = Framework(replace(_profile(plugins), percentage=100), handle)
 
 
-class Room:
-    """One session's account of the nodes. The cell counts pipelined tasks as if they were there already."""
+class NodeFinder:
+    """Finds nodes during one session. The cell counts pipelined tasks as if they were already on their nodes."""
 
     def __init__(self, frameworks: Frameworks, view: View, evicted: Iterable[Pod]) -> None:
         self._frameworks, self._view, self._cell = frameworks, view, view.cell
-        self.releasing: dict[str, Resources] = defaultdict(dict)  # by node, as is the next
+        self.releasing: dict[str, Resources] = defaultdict(dict)  # `releasing` and `pipelined` are by node
         self.pipelined: dict[str, Resources] = defaultdict(dict)
         leaving = {pod.uid: pod for pod in evicted if pod.uid in view.cell.pods} | view.cell.follower(Terminating).pods
         for pod in leaving.values():
@@ -59,8 +59,8 @@ class Room:
         self._explained: tuple[Diagnosis | None, str] = None, ""
 
     def best(self, pod: Pod) -> tuple[NodeInfo | None, str]:
-        """A node with idle room if there is one, else one that will have room, else why there is none."""
-        framework, cycle = self._frameworks.with_room, Cycle(pod, self._view)
+        """Return the best node with idle room, or else one that will have room, or else None and the reason."""
+        framework, cycle = self._frameworks.with_fit, Cycle(pod, self._view)
         found = framework.find(cycle)
         if len(found.rows):
             scores = framework.totals(cycle, found) if len(found.rows) > 1 else None
@@ -74,8 +74,8 @@ class Room:
         return None, self._explained[1]
 
     def ranked(self, pod: Pod, among: Iterable[str]) -> list[NodeInfo]:
-        """Those that pass the predicates, room aside, best first."""
-        framework, cycle, cell = self._frameworks.room_aside, Cycle(pod, self._view), self._cell
+        """Return the nodes of `among` that pass the predicates, best first. Free room is not checked."""
+        framework, cycle, cell = self._frameworks.without_fit, Cycle(pod, self._view), self._cell
         found = framework.find(cycle)
         if not len(found.rows):
             return []
@@ -84,9 +84,11 @@ class Room:
         return [cell.rows[row] for row in found.rows[wanted][order].tolist()]
 
     def fits_now(self, pod: Pod, node: NodeInfo) -> bool:
+        """Return whether the pod fits a feasible node without waiting for any room to be released."""
         return not self.releasing or _fits(pod, node, self.pipelined.get(node.name, {}))
 
     def will_fit(self, pod: Pod, node: NodeInfo) -> bool:
+        """Return whether the pod fits the node once its releasing pods have gone."""
         return _fits(pod, node, self.releasing.get(node.name, {}))
 
     def _pick(self, pod: Pod, rows: Rows, scores: Column | None) -> int:

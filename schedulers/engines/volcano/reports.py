@@ -1,4 +1,4 @@
-"""What is written at the end of a session: PodGroups, queues' statuses, why pods wait, and evictions."""
+"""The writes at the end of a session: PodGroups, queue statuses, the reasons why pods wait, and evictions."""
 
 import re
 
@@ -12,7 +12,7 @@ from apiserver.model.requests import Request
 from apiserver.model.values.quantity import format_resources
 from schedulers.engines.kube import reports as pod_reports
 from schedulers.engines.volcano import jobs
-from schedulers.engines.volcano.book import Book
+from schedulers.engines.volcano.cache import SchedulerCache
 from schedulers.engines.volcano.jobs import Job, Queue, Task
 from schedulers.engines.volcano.plugins.gang import NOT_ENOUGH
 from schedulers.settings import Replica
@@ -23,49 +23,56 @@ _GROUP = {"apiVersion": KINDS[VOLCANO_GROUPS].api_version, "kind": KINDS[VOLCANO
 
 
 class Reports:
-    """Only what has changed is written."""
+    """Makes the requests that publish a session's results. It writes only what has changed."""
 
-    def __init__(self, book: Book, replica: Replica, clock: Clock) -> None:
-        self._book, self._replica, self._clock = book, replica, clock
+    def __init__(self, cache: SchedulerCache, replica: Replica, clock: Clock) -> None:
+        self._cache, self._replica, self._clock = cache, replica, clock
         self._is_raced = replica.of > 1 and not replica.scheduler.sharded
         self._queue_statuses: dict[str, Obj] = {}  # by UID
 
     def implicit_groups(self) -> list[Request]:
-        book = self._book
-        writes = [requests.create(VOLCANO_GROUPS, group) for group in book.undeclared.values()]
-        for task in book.unannotated:
+        """Return the writes that create implicit PodGroups, annotate their pods, and delete unused groups."""
+        cache = self._cache
+        writes = [requests.create(VOLCANO_GROUPS, group) for group in cache.undeclared.values()]
+        for task in cache.unannotated:
             annotations = {VOLCANO_ANNOTATION: task.job.key.partition("/")[2]}
             writes.append(requests.patch(PODS, task.pod.raw, {"metadata": {"annotations": annotations}}))
-        for group in book.disused:
+        for group in cache.unused:
             if (
-                job := book.jobs.get(f"{group['metadata']['namespace']}/{group['metadata']['name']}")
+                job := cache.jobs.get(f"{group['metadata']['namespace']}/{group['metadata']['name']}")
             ) and not job.tasks:
                 writes.append(requests.delete(VOLCANO_GROUPS, group))
-        book.undeclared, book.unannotated, book.disused = {}, [], []
+        cache.undeclared, cache.unannotated, cache.unused = {}, [], []
         return writes
 
     def job(self, job: Job, invalid: str | None) -> list[Request]:
-        """Moves it to the phase that its tasks show."""
+        """Move the job to the phase that its tasks show, and return the writes for its PodGroup and pending pods."""
         missing = _what_is_missing(job)
         why = missing or job.why or invalid or ""
         if job.spec is None:
-            return self._tell_pods(job, why)
+            return self._report_to_pods(job, why)
         is_short = bool(job.pending or invalid or job.phase == "Pending") and job.ready < max(job.min_member, 1)
         is_short = is_short and bool(job.tasks or job.phase == "Pending") and bool(why or job.pending)
         job.enter(_phase(job, is_short))
         states = job.states
-        gist = job.phase, states[jobs.RUNNING], states[jobs.SUCCEEDED], states[jobs.FAILED], is_short and _gist(why)
-        writes = self._tell_pods(job, why or "pod group is not ready") if job.pending else []
-        if gist != job.told:
-            is_news = not (isinstance(job.told, tuple) and job.told[-1] == gist[-1])
+        summary = (
+            job.phase,
+            states[jobs.RUNNING],
+            states[jobs.SUCCEEDED],
+            states[jobs.FAILED],
+            is_short and _without_counts(why),
+        )
+        writes = self._report_to_pods(job, why or "pod group is not ready") if job.pending else []
+        if summary != job.reported:
+            is_new_problem = not (isinstance(job.reported, tuple) and job.reported[-1] == summary[-1])
             message = (why if missing or invalid == why else _unschedulable(job, why)) if is_short else ""
-            writes += self._status(job, message, is_news)
-            job.told = gist
+            writes += self._status(job, message, is_new_problem)
+            job.reported = summary
         return writes
 
     def queues(self) -> list[Request]:
         writes, written = [], {}
-        for queue in self._book.queues.values():
+        for queue in self._cache.queues.values():
             if queue.raw and self._replica.index == 0:
                 uid, status = queue.raw["metadata"]["uid"], _queue_status(queue)
                 if status != self._queue_statuses.get(uid):
@@ -83,31 +90,31 @@ class Reports:
             self._event(pod, "Warning", "Evict", message),
         ]
 
-    def _tell_pods(self, job: Job, why: str) -> list[Request]:
-        gist, writes = _gist(why), []
+    def _report_to_pods(self, job: Job, why: str) -> list[Request]:
+        summary, writes = _without_counts(why), []
         for task in job.pending.values():
-            if task.told != gist and not task.pod.shape.gated:
-                task.told, pod = gist, task.pod
+            if task.reported != summary and not task.pod.shape.gated:
+                task.reported, pod = summary, task.pod
                 writes.append(pod_reports.not_scheduled(pod, "Unschedulable", why, None, self._clock, self._is_raced))
                 writes.append(pod_reports.failed_scheduling(pod, why, self._clock))
         return writes
 
-    def _status(self, job: Job, trouble: str, is_news: bool) -> list[Request]:
+    def _status(self, job: Job, problem: str, is_new_problem: bool) -> list[Request]:
         namespace, _, name = job.key.partition("/")
         group = job.raw or {**_GROUP, "metadata": {"namespace": namespace, "name": name}}
         states, writes = job.states, []
         status: Obj = {"phase": job.phase, "running": states[jobs.RUNNING] or None}
         status.update(succeeded=states[jobs.SUCCEEDED] or None, failed=states[jobs.FAILED] or None)
-        if trouble and is_news:
-            reason = "NotEnoughTasks" if trouble.startswith(NOT_ENOUGH) else "NotEnoughResources"
-            status["conditions"] = [self._condition("Unschedulable", reason, trouble)]
-            writes.append(self._event(group, "Warning", "Unschedulable", trouble))
-            if not job.tasks and (owner := controller_of(group)):  # there are no pods to say it
+        if problem and is_new_problem:
+            reason = "NotEnoughTasks" if problem.startswith(NOT_ENOUGH) else "NotEnoughResources"
+            status["conditions"] = [self._condition("Unschedulable", reason, problem)]
+            writes.append(self._event(group, "Warning", "Unschedulable", problem))
+            if not job.tasks and (owner := controller_of(group)):  # without pods, the event goes to the group's owner
                 about = {**owner, "metadata": {"namespace": namespace, "name": owner["name"], "uid": owner["uid"]}}
-                writes.append(self._event(about, "Warning", "PodGroupPending", trouble))
-        elif job.phase == "Running" and not (isinstance(job.told, tuple) and job.told[0] == "Running"):
+                writes.append(self._event(about, "Warning", "PodGroupPending", problem))
+        elif job.phase == "Running" and not (isinstance(job.reported, tuple) and job.reported[0] == "Running"):
             status["conditions"] = [self._condition("Scheduled", "tasks in gang are ready to be scheduled", "")]
-        elif not trouble and job.phase == "Inqueue":
+        elif not problem and job.phase == "Inqueue":
             status["conditions"] = None
         metadata = {"uid": group["metadata"]["uid"]} if job.raw else {}
         body = {"metadata": metadata, "status": status}
@@ -147,8 +154,8 @@ def _unschedulable(job: Job, why: str) -> str:
     return f"{summary}: pod group is not ready, {', '.join(sorted(counts))}" + (f"; {why}" if why else "")
 
 
-def _gist(message: str) -> str:
-    """In a busy cluster the counts of nodes change in every session, and are not worth a write."""
+def _without_counts(message: str) -> str:
+    """Return the message without its counts of nodes, which in a busy cluster change too often to write."""
     return _NODE_COUNTS.sub("", message) or "-"
 
 

@@ -1,6 +1,6 @@
-"""One session: what the actions read, and the steps that they take and may take back."""
+"""One session: the state that the actions read, and the steps that they take and may undo."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from apiserver.model.core.pod import Pod, held
@@ -10,37 +10,40 @@ from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.api import Snapshot
-from schedulers.engines.volcano.book import Book
+from schedulers.engines.volcano.cache import SchedulerCache
 from schedulers.engines.volcano.jobs import Job, State, Task
-from schedulers.engines.volcano.nodes import Frameworks, Room
+from schedulers.engines.volcano.nodes import Frameworks, NodeFinder
 from schedulers.engines.volcano.tiers import Tiers
 from schedulers.proposal import Place, Proposal
 
 
 class Step(NamedTuple):
+    """One placement or eviction, with what is needed to undo it."""
+
     task: Task
     before: State
-    cause: str = ""  # of an eviction: the action
+    cause: str = ""  # for an eviction, the name of the action; empty for a placement
 
 
 class Session:
-    """Nothing interrupts it, so the book and the cell are its snapshot."""
+    """One run of the actions. Nothing interrupts a session, so the cache and the cell serve as its snapshot."""
 
     def __init__(
         self,
-        book: Book,
+        cache: SchedulerCache,
         tiers: Tiers,
         frameworks: Frameworks,
         proposal: Proposal,
         evicted: Iterable[Pod],
         volumes: Volumes,
+        log: Callable[..., None],
     ):
-        self._volumes = volumes
-        self.book, self.tiers, self.cell = book, tiers, proposal.view.cell
-        self.room, self._proposal = Room(frameworks, proposal.view, evicted), proposal
-        self.jobs: list[Job] = []  # those that the actions may work on
+        self._volumes, self._log = volumes, log
+        self.cache, self.tiers, self.cell = cache, tiers, proposal.view.cell
+        self.nodes, self._proposal = NodeFinder(frameworks, proposal.view, evicted), proposal
+        self.jobs: list[Job] = []  # the jobs that the actions may work on
         self.steps: list[Step] = []
-        self.attempted: dict[str, None] = {}  # the pods' jobs, as the result counts them
+        self.attempted: dict[str, None] = {}  # the attempted pods' jobs, under the names that the result uses
         self._was_ready: dict[Job, bool] = {}
 
     def open(self) -> None:
@@ -48,18 +51,22 @@ class Session:
         resources = [name for name in cell.resources() if name != "pods"]
         total = {name: int(cell.allocatable(name).sum()) for name in resources}
         used = {name: int(cell.requested(name)[nodes].sum()) for name in resources}
-        waiting = [job for job in self.book.open_jobs.values() if job.queue.raw]
-        self.tiers.open(Snapshot(total, used, [queue for queue in self.book.queues.values() if queue.raw], waiting))
-        for job in self.book.open_jobs.values():
+        waiting = [job for job in self.cache.open_jobs.values() if job.queue.raw]
+        self.tiers.open(Snapshot(total, used, [queue for queue in self.cache.queues.values() if queue.raw], waiting))
+        for job in self.cache.open_jobs.values():
             job.why = ""
         self.jobs = [job for job in waiting if job.is_own and job.queue.is_open]
 
+    def enqueue(self, job: Job) -> None:
+        job.enter("Inqueue")
+        self._log("enqueued %s in queue %s", job.key, job.queue.name)
+
     def candidates(self) -> list[Job]:
-        """The enqueued, valid jobs that have tasks to place."""
+        """Return the enqueued, valid jobs that have tasks to place."""
         return [job for job in self.jobs if job.pending and job.phase != "Pending" and not self.tiers.why_invalid(job)]
 
     def tasks_of(self, job: Job, best_effort: bool | None = None) -> list[Task]:
-        """Its pending tasks that no gate holds back, the first to go last."""
+        """Return the job's pending tasks without scheduling gates, in reverse order: `pop` gives the first."""
         tasks = [
             task
             for task in job.pending.values()
@@ -68,20 +75,22 @@ class Session:
         return sorted(tasks, key=self.tiers.task_key, reverse=True) if len(tasks) > 1 else tasks
 
     def attempt(self, task: Task) -> None:
+        """Count an attempt to place the task, which costs think time."""
         self._volumes.review(task.pod)
         self._proposal.tasks += 1
         self.attempted[task.pod.job] = None
 
     def place_on_best(self, task: Task) -> bool:
+        """Allocate or pipeline the task on its best node. Return False if no node will do."""
         self.attempt(task)
         try:
-            node, why = self.room.best(task.pod)
+            node, why = self.nodes.best(task.pod)
         except AttemptError as error:
             node, why = None, str(error)
         if node is None:
             task.job.why = why
         else:
-            self.place(task, node, jobs.ALLOCATED if self.room.fits_now(task.pod, node) else jobs.PIPELINED)
+            self.place(task, node, jobs.ALLOCATED if self.nodes.fits_now(task.pod, node) else jobs.PIPELINED)
         return node is not None
 
     def place(self, task: Task, node: NodeInfo, state: State) -> None:
@@ -92,23 +101,24 @@ class Session:
         self._volumes.reserve(Place(task.pod, node.name))
         task.move(state, node.name)
         if state is jobs.PIPELINED:
-            add_resources(self.room.pipelined[node.name], task.pod.shape.requests)
+            add_resources(self.nodes.pipelined[node.name], task.pod.shape.requests)
 
     def evict(self, task: Task, cause: str) -> None:
         self.steps.append(Step(task, task.state, cause))
-        add_resources(self.room.releasing[task.node], held(task.pod))
+        add_resources(self.nodes.releasing[task.node], held(task.pod))
         task.move(jobs.RELEASING, task.node)
 
     def mark(self) -> int:
-        """The start of a statement: its steps stand, unless `discard` is given this."""
+        """Begin what upstream calls a Statement. Later steps stand unless `discard` is given the returned mark."""
         return len(self.steps)
 
     def discard(self, mark: int) -> None:
+        """Undo every step since the mark."""
         while len(self.steps) > mark:
             self._undo(self.steps.pop())
 
     def close(self) -> None:
-        """Ready jobs' allocations are proposed, a new gang's as one group. What was only held is let go."""
+        """Propose the ready jobs' allocations, and undo all other placements. A new gang is proposed as one group."""
         ready = {job: self.tiers.is_ready(job) for job in self._was_ready}
         gangs: dict[Job, list[Place]] = {}
         kept = []
@@ -132,10 +142,10 @@ class Session:
     def _undo(self, step: Step) -> None:
         task = step.task
         if step.cause:
-            add_resources(self.room.releasing[task.node], held(task.pod), -1)
+            add_resources(self.nodes.releasing[task.node], held(task.pod), -1)
             task.move(step.before, task.node)
             return
         if task.state is jobs.PIPELINED:
-            add_resources(self.room.pipelined[task.node], task.pod.shape.requests, -1)
+            add_resources(self.nodes.pipelined[task.node], task.pod.shape.requests, -1)
         self.cell.forget(task.pod.uid)
         task.move(step.before)

@@ -16,6 +16,8 @@ Key = list[Any]
 
 
 class Tiers:
+    """Calls the plugins at each extension point, and combines their answers by Volcano's rules."""
+
     def __init__(self, config: Configuration) -> None:
         self._made = [[(each, each.make()) for each in tier] for tier in config.tiers]
         self.has_users_plugins = any(not each.is_built_in for tier in config.tiers for each in tier)
@@ -80,6 +82,7 @@ class Tiers:
 
 
 def _hook(settings: PluginSettings, plugin: Plugin, point: str) -> Hook | None:
+    """Return the plugin's method for the extension point, or None if it is disabled or not overridden."""
     if point in settings.disabled or getattr(type(plugin), point) is getattr(Plugin, point):
         return None
     method: Hook = getattr(plugin, point)
@@ -87,7 +90,7 @@ def _hook(settings: PluginSettings, plugin: Plugin, point: str) -> Hook | None:
 
 
 def _guarded(name: str, point: str, method: Hook, *arguments: object) -> Any:
-    """A user's plugin may raise anything, and answer anything."""
+    """Call a user's plugin, convert its answer to the expected type, and name the plugin in any error."""
     try:
         answer = method(*arguments)
         if point.endswith("_order"):
@@ -114,7 +117,7 @@ def _first_reason(hooks: list[Hook], job: Job) -> str | None:
 
 
 def _victims(tiers: list[list[Hook]], task: Task, candidates: list[Task]) -> list[Task]:
-    """What a tier's plugins all allow. The first tier that leaves any decides alone."""
+    """Return the victims that all plugins of a tier allow. The first tier that leaves any victim decides alone."""
     for tier in tiers:
         victims = candidates
         for hook in tier:

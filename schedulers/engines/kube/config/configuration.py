@@ -1,4 +1,4 @@
-"""The top level of a KubeSchedulerConfiguration."""
+"""Reads the top level of a KubeSchedulerConfiguration."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +22,9 @@ _WITHOUT_EFFECT = ("parallelism", "delayCacheUntilActive", "enableProfiling", "e
 
 @dataclass(frozen=True)
 class Configuration:
-    profiles: dict[str, ProfileSettings]  # by each `spec.schedulerName` that is answered
+    """A KubeSchedulerConfiguration, checked and with its defaults filled in."""
+
+    profiles: dict[str, ProfileSettings]  # keyed by each `spec.schedulerName` that the scheduler serves
     extenders: tuple[ExtenderSettings, ...] = ()
     initial_backoff: int = 1  # seconds
     max_backoff: int = 10
@@ -37,9 +39,9 @@ def read_configuration(source: ConfigSource) -> Configuration:
     document.only("apiVersion", "kind", *_READ, *_READ_BY_THE_SCENARIO, *_WITHOUT_EFFECT)
     document["kind"].choice((KIND,), KIND)
     document["apiVersion"].choice((API_VERSION,), API_VERSION)
-    if idle := [key for key in _WITHOUT_EFFECT if document[key].given]:
-        others = f", and nor has {' or '.join(idle[1:])}" if idle[1:] else ""
-        source.warn(document[idle[0]], f"has no effect here{others}")
+    if unused := [key for key in _WITHOUT_EFFECT if document[key].given]:
+        others = f", and nor has {' or '.join(unused[1:])}" if unused[1:] else ""
+        source.warn(document[unused[0]], f"has no effect here{others}")
     initial = document["podInitialBackoffSeconds"].integer(Configuration.initial_backoff, least=1, most=2**31)
     return Configuration(
         _by_name(_read_profiles(document, source), source.scheduler),
@@ -50,7 +52,10 @@ def read_configuration(source: ConfigSource) -> Configuration:
 
 
 def configuration_document(source: ConfigSource) -> tuple[Field, ConfigSource]:
-    """Paths in a file are relative to that file. It may be the ConfigMap that a scheduler's pod mounts."""
+    """Return the configuration's document, and a source whose paths are relative to the document's file.
+
+    The document may be inline, in a file, or inside the ConfigMap that a scheduler's pod mounts.
+    """
     document = source.config
     if document.given and not isinstance(document.value, dict):
         path = source.folder / document.text()
@@ -64,7 +69,7 @@ def configuration_document(source: ConfigSource) -> tuple[Field, ConfigSource]:
 
 
 def client_connection(source: ConfigSource) -> Field:
-    """Of its keys, only `qps` and `burst` matter here."""
+    """Return the `clientConnection` section. Only its `qps` and `burst` have an effect."""
     document, _ = configuration_document(source)
     return document["clientConnection"].only("qps", "burst", "kubeconfig", "acceptContentTypes", "contentType")
 
@@ -86,7 +91,7 @@ def _read_profiles(document: Field, source: ConfigSource) -> list[ProfileSetting
 
 
 def _by_name(profiles: list[ProfileSettings], scheduler: str) -> dict[str, ProfileSettings]:
-    """The scheduler's own name is always answered: by the first profile, if none has that name."""
+    """Return the profiles by scheduler name. The first also serves the scheduler's own name if no other has it."""
     named = {profile.name: profile for profile in profiles}
     if len(profiles) == 1 and profiles[0].name in ("", DEFAULT_SCHEDULER):
         named = {}

@@ -1,4 +1,4 @@
-"""One profile: which plugins are on at each point, by upstream's rules for merging with the defaults."""
+"""Reads one profile, and merges its plugins with the defaults by upstream's rules."""
 
 from random import Random
 from typing import NamedTuple
@@ -20,12 +20,15 @@ _MAX_WEIGHT = 2**31 - 1
 
 
 class _PluginSet(NamedTuple):
-    enabled: dict[str, int]  # with their weights
+    enabled: dict[str, int]  # each plugin's weight, by its name
     disabled: list[str]
 
 
 class _Names:
-    """A user's plugin is found by `file.py:Class`, `module:Class` or its entry point, and then goes by its name."""
+    """Resolves plugin names. A user's plugin is found by `file.py:Class`, `module:Class` or an entry point.
+
+    Once found, the plugin can also be mentioned by its own name.
+    """
 
     def __init__(self, source: ConfigSource, mentions: list[Field]) -> None:
         self._folder = source.folder
@@ -94,13 +97,17 @@ def _read_set(section: Field, point: str, names: _Names, source: ConfigSource) -
 
 
 def _expand(own: _PluginSet, everywhere: list[str]) -> list[str]:
-    """First those that the point names again, then the rest of multiPoint's, then the point's new ones."""
+    """Return one extension point's plugins in upstream's order.
+
+    First come the multiPoint plugins that the point names again, then the other multiPoint plugins, and then the
+    plugins that only the point names.
+    """
     inherited = [] if _ALL in own.disabled else [name for name in everywhere if name not in own.disabled]
     return list(dict.fromkeys([*(name for name in own.enabled if name in inherited), *inherited, *own.enabled]))
 
 
 def _check_queue_and_binders(enabled: dict[str, list[str]], sections: Field, source: ConfigSource) -> None:
-    if sorted(enabled["queueSort"]) == ["Coscheduling", "PrioritySort"]:  # the first sorts by priority too
+    if sorted(enabled["queueSort"]) == ["Coscheduling", "PrioritySort"]:  # Coscheduling sorts by priority too
         enabled["queueSort"] = ["Coscheduling"]
     if len(sorters := enabled["queueSort"]) != 1:
         sections["queueSort"].fail(f"needs exactly one plugin, and has {' and '.join(sorters) or 'none'}")
@@ -126,6 +133,7 @@ def _read_arguments(section: Field, names: _Names, in_use: dict[str, None], sour
 
 
 def _try_out(name: str, found: str, args: Field) -> None:
+    """Build the plugin once, so that bad arguments fail while the configuration is read."""
     kind = load(found)
     args.only("apiVersion", "kind", *kind.arguments)
     try:

@@ -1,4 +1,4 @@
-"""One extender: its four calls, and what their answers mean."""
+"""Calls one scheduler extender over HTTP, and reads its answers."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -18,13 +18,15 @@ from schedulers.engines.kube.framework.status import AttemptError, unresolvable,
 
 Offload = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs blocking I/O
 
-EXTENDER = "Extender"  # stands for a plugin's name
+EXTENDER = "Extender"  # takes the place of a plugin's name in a diagnosis
 
 _SCORE_SCALE = 10  # an extender scores from 0 to 10
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
 
 
 class HttpExtender:
+    """Implements the framework's Extender with upstream's four calls: filter, prioritize, preempt and bind."""
+
     def __init__(self, settings: ExtenderSettings, offload: Offload) -> None:
         self.settings, self._offload = settings, offload
         self.url, self.ignored_resources = settings.url, settings.ignored_resources
@@ -46,14 +48,14 @@ class HttpExtender:
         if len(rows) and self.takes("filter", cycle.pod):
             with self._failing("filter", quietly=self.settings.ignorable):
                 nodes = _by_name(cycle, rows)
-                return _filtered(await self._post("filter", self._about(cycle.pod, nodes)), nodes)
+                return _filtered(await self._post("filter", self._node_arguments(cycle.pod, nodes)), nodes)
         return rows, []
 
     async def prioritize(self, cycle: Cycle, rows: Rows) -> Column:
-        """Upstream goes on without the scores of an extender that fails."""
+        """Return the weighted scores, or zeros if the call fails: upstream goes on without them too."""
         if self.takes("prioritize", cycle.pod):
             with self._failing("prioritize", quietly=True):
-                answer = await self._post("prioritize", self._about(cycle.pod, _by_name(cycle, rows)))
+                answer = await self._post("prioritize", self._node_arguments(cycle.pod, _by_name(cycle, rows)))
                 given = {_get(each, "Host"): int(_get(each, "Score") or 0) for each in answer or ()}
                 scores = np.array([given.get(cycle.cell.rows[row].name, 0) for row in rows.tolist()], np.int64)
                 return scores * self.settings.weight * _SCORE_SCALE
@@ -62,7 +64,7 @@ class HttpExtender:
     async def preempt(self, cycle: Cycle, candidates: list[Candidate]) -> list[Candidate]:
         if candidates and self.takes("preempt", cycle.pod):
             with self._failing("preempt", quietly=self.settings.ignorable):
-                answer = await self._post("preempt", self._about_victims(cycle.pod, candidates))
+                answer = await self._post("preempt", self._preemption_arguments(cycle.pod, candidates))
                 kept = (_get(answer, "NodeNameToMetaVictims") or {}).items()
                 revised = (_revised(cycle.cell.by_name[name], victims) for name, victims in kept)
                 return [candidate for candidate in revised if candidate.victims]
@@ -81,6 +83,7 @@ class HttpExtender:
 
     @contextmanager
     def _failing(self, verb: str, quietly: bool) -> Iterator[None]:
+        """Turn a failed call or a malformed answer into an AttemptError, or ignore it if `quietly` is set."""
         try:
             yield
         except (CallError, *_MALFORMED) as error:
@@ -88,14 +91,14 @@ class HttpExtender:
             if not quietly:
                 raise AttemptError(f"failed {verb} with extender at URL {self.settings.url}: {cause}") from error
 
-    def _about(self, pod: Pod, nodes: dict[str, NodeInfo]) -> Obj:
-        if self.settings.knows_nodes:
+    def _node_arguments(self, pod: Pod, nodes: dict[str, NodeInfo]) -> Obj:
+        if self.settings.node_cache_capable:
             return {"Pod": pod.raw, "Nodes": None, "NodeNames": list(nodes)}
         items = [info.node.raw for info in nodes.values() if info.node]
         return {"Pod": pod.raw, "Nodes": {"metadata": {}, "items": items}, "NodeNames": None}
 
-    def _about_victims(self, pod: Pod, candidates: list[Candidate]) -> Obj:
-        brief = self.settings.knows_nodes
+    def _preemption_arguments(self, pod: Pod, candidates: list[Candidate]) -> Obj:
+        brief = self.settings.node_cache_capable
         victims = {
             each.node.name: {
                 "Pods": [{"UID": victim.uid} if brief else victim.raw for victim in each.victims],
@@ -112,7 +115,7 @@ def _by_name(cycle: Cycle, rows: Rows) -> dict[str, NodeInfo]:
 
 
 def _get(answer: Obj, key: str) -> Any:
-    """Go matches JSON keys whatever their case."""
+    """Return the value of a key in any case, as Go's JSON decoder matches keys."""
     return next((value for name, value in answer.items() if name.lower() == key.lower()), None)
 
 
@@ -122,8 +125,8 @@ def _filtered(answer: Obj, asked: dict[str, NodeInfo]) -> tuple[Rows, list[Refus
     names = _get(answer, "NodeNames")
     if names is None:
         names = [node["metadata"]["name"] for node in _get(_get(answer, "Nodes") or {}, "items") or ()]
-    if strangers := [name for name in names if name not in asked]:
-        raise CallError(f"it returned the node {strangers[0]!r}, which it was not asked about")
+    if unknown := [name for name in names if name not in asked]:
+        raise CallError(f"it returned the node {unknown[0]!r}, which it was not asked about")
     statuses = dict.fromkeys(asked, unschedulable())
     for key, status in (("FailedNodes", unschedulable), ("FailedAndUnresolvableNodes", unresolvable)):
         statuses |= {name: status(str(reason)) for name, reason in (_get(answer, key) or {}).items() if name in asked}

@@ -1,4 +1,4 @@
-"""The `extenders` of a KubeSchedulerConfiguration."""
+"""Reads the `extenders` of a KubeSchedulerConfiguration."""
 
 import re
 from base64 import b64decode
@@ -20,14 +20,16 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE
 
 @dataclass(frozen=True)
 class ExtenderSettings:
+    """One entry of `extenders`, checked."""
+
     url: str
-    verbs: dict[str, str]  # the last part of the path, for each call that it takes
+    verbs: dict[str, str]  # the last part of the URL, for each verb that the extender supports
     weight: int
     timeout: float
-    authorities: str  # PEM
-    knows_nodes: bool  # so it is sent only their names
+    authorities: str  # the trusted CA certificates, as PEM
+    node_cache_capable: bool  # if True, the extender is sent only the nodes' names
     managed_resources: tuple[str, ...]
-    ignored_resources: tuple[str, ...]  # by NodeResourcesFit
+    ignored_resources: tuple[str, ...]  # the managed resources that NodeResourcesFit ignores
     ignorable: bool
 
 
@@ -43,7 +45,7 @@ def _read(entry: Field, source: ConfigSource) -> ExtenderSettings:
     url = entry["urlPrefix"].text().rstrip("/")
     if cause := entry["urlPrefix"].read(lambda _: why_not_allowed(url, allowed_hosts()) or ""):
         entry["urlPrefix"].fail(cause)
-    entry["enableHTTPS"].flag()  # the URL's scheme decides, as upstream
+    entry["enableHTTPS"].flag()  # the value is only checked: the URL's scheme decides, as upstream
     verbs = {verb: path for verb in _VERBS if (path := entry[f"{verb}Verb"].text(""))}
     managed = {}
     for resource in entry["managedResources"].entries():
@@ -56,7 +58,7 @@ def _read(entry: Field, source: ConfigSource) -> ExtenderSettings:
         weight=entry["weight"].integer(least=1, most=2**31) if "prioritize" in verbs else 0,
         timeout=entry["httpTimeout"].duration(0.0) or DEFAULT_TIMEOUT_SECONDS,
         authorities=_authorities(entry["tlsConfig"].only("caFile", "caData", *_TLS_WITHOUT_EFFECT), source),
-        knows_nodes=entry["nodeCacheCapable"].flag(),
+        node_cache_capable=entry["nodeCacheCapable"].flag(),
         managed_resources=tuple(managed),
         ignored_resources=tuple(name for name, ignored in managed.items() if ignored),
         ignorable=entry["ignorable"].flag(),
@@ -82,8 +84,8 @@ def _decoded(value: object) -> str:
 
 
 def _certificates(pem: str, field: Field) -> str:
-    """Without the text between them, which Go skips and `ssl` refuses unless it is ASCII."""
-    import ssl  # few runs need it, and it is slow to import
+    """Return the certificates without the text between them, which Go skips but `ssl` refuses unless it is ASCII."""
+    import ssl  # few runs need ssl, and it is slow to import
 
     found = "\n".join(_CERTIFICATE.findall(pem)) or field.fail("holds no PEM certificate (BEGIN CERTIFICATE)")
     try:

@@ -1,1 +1,1 @@
-"""The Scheduling Framework: what a plugin is, and how filters and scores are run over a cell."""
+"""The Scheduling Framework: the extension points, and the code that runs filters and scores over a cell."""

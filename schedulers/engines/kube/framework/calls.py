@@ -1,4 +1,4 @@
-"""Calls into plugins. Whatever goes wrong in one becomes an error that names it."""
+"""Calls into plugins. Any failure in a plugin becomes an error that names the plugin and the extension point."""
 
 from collections.abc import Callable
 from inspect import isawaitable
@@ -27,6 +27,7 @@ def call(plugin: Named, point: str, method: Callable[..., T], *arguments: Any) -
 
 
 def ask(plugin: Named, point: str, method: Callable[..., object], *arguments: Any) -> Status | None:
+    """Call a method that must return a Status or None."""
     try:
         return checked(method(*arguments))
     except FAILURES as error:
@@ -34,7 +35,7 @@ def ask(plugin: Named, point: str, method: Callable[..., object], *arguments: An
 
 
 async def call_async(plugin: Named, point: str, method: Callable[..., Any], *arguments: Any) -> Any:
-    """The plugin may have left out `async`."""
+    """Call a method and await its result. A plugin may define the method without `async`."""
     try:
         answer = method(*arguments)
         return await answer if type(answer) is CoroutineType or isawaitable(answer) else answer
@@ -43,7 +44,7 @@ async def call_async(plugin: Named, point: str, method: Callable[..., Any], *arg
 
 
 def run_filter(plugin: NodeFilter, cycle: Cycle, nodes: Nodes) -> FilterResult | None:
-    """None if the plugin rules out no node."""
+    """Run one Filter plugin on the nodes. Return None if it refuses none of them."""
     reasons, refused = [], None
     try:
         for status, mask in plugin.filter_nodes(cycle, nodes):
@@ -58,6 +59,7 @@ def run_filter(plugin: NodeFilter, cycle: Cycle, nodes: Nodes) -> FilterResult |
 
 
 def passing(filters: list[Filter], cycle: Cycle, nodes: Nodes) -> Nodes:
+    """Return the nodes that pass all the filters."""
     for plugin in filters:
         if len(nodes.rows) and (result := run_filter(plugin, cycle, nodes)):
             nodes = nodes.only(~result.refused)
@@ -65,13 +67,14 @@ def passing(filters: list[Filter], cycle: Cycle, nodes: Nodes) -> Nodes:
 
 
 def scores_of(plugin: Score, cycle: Cycle, nodes: Nodes) -> Column:
-    """Normalised, and not yet weighted."""
+    """Return the plugin's scores for the nodes, normalized but not weighted."""
     try:
         scores = np.asarray(plugin.normalize(cycle, np.asarray(plugin.score_nodes(cycle, nodes))), np.int64)
         if scores.shape != nodes.rows.shape:
             raise TypeError("score_nodes must give an array with a number for each node")
         if len(scores) and not 0 <= (worst := scores.item(scores.view(np.uint64).argmax())) <= MAX_NODE_SCORE:
-            raise out_of_range(worst)  # seen as unsigned, a negative score is the highest
+            # Read as unsigned, a negative score is the highest, so one argmax checks both limits.
+            raise out_of_range(worst)
     except FAILURES as error:
         raise plugin_error(plugin, "Score", error) from error
     return scores

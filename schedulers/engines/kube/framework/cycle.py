@@ -1,4 +1,4 @@
-"""One attempt to place one pod."""
+"""The state of one scheduling cycle."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Protocol
@@ -24,11 +24,13 @@ class NodeFilter(Protocol):
 
 
 class Cycle:
+    """One attempt to place one pod. Plugins keep their per-attempt data here, as in upstream's CycleState."""
+
     __slots__ = ("cell", "filters", "node_names", "pod", "shape", "state", "view", "writes")
 
     def __init__(self, pod: Pod, view: View) -> None:
         self.pod, self.shape, self.view, self.cell = pod, pod.shape, view, view.cell
-        self.state: dict[Any, Any] = {}  # plugins' notes from one extension point to the next
-        self.node_names: dict[str, Collection[str]] = {}  # by PreFilter plugin: the only nodes worth a look
-        self.filters: Sequence[NodeFilter] = ()  # those that PreFilter has left on, in order
-        self.writes: list[Request] = []  # sent once the attempt's think time is over
+        self.state: dict[Any, Any] = {}  # data that plugins pass from one extension point to the next
+        self.node_names: dict[str, Collection[str]] = {}  # the only nodes to consider, by PreFilter plugin
+        self.filters: Sequence[NodeFilter] = ()  # the filters that PreFilter has left on, in order
+        self.writes: list[Request] = []  # requests that are sent when the attempt's think time is over

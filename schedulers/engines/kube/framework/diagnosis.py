@@ -1,4 +1,4 @@
-"""Why each node was ruled out, and upstream's message that sums it up."""
+"""Why each node was ruled out, and upstream's summary of those reasons."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,20 +16,23 @@ NO_ROWS: Rows = np.zeros(0, np.intp)
 
 
 class Refusal(NamedTuple):
+    """The nodes that one plugin refused with one status."""
+
     plugin: str
     status: Status
     rows: Rows
 
 
 class FilterResult(Struct, gc=False):
-    """What one filter made of the nodes that reached it."""
+    """The refusals of one Filter plugin, among the nodes that passed the filters before it."""
 
     plugin: str
     rows: Rows
-    reasons: list[tuple[Status, Mask, int]]  # each with the nodes that it rules out, and their number
+    reasons: list[tuple[Status, Mask, int]]  # each status, with a mask over `rows` and the number of nodes in it
     refused: Mask
 
     def resolvable_count(self) -> int:
+        """Return the number of refused nodes on which preemption might help."""
         unresolvable = [(mask, count) for status, mask, count in self.reasons if status.code is not Code.UNSCHEDULABLE]
         if len(unresolvable) == len(self.reasons):
             return 0
@@ -39,9 +42,9 @@ class FilterResult(Struct, gc=False):
 
 
 class Diagnosis:
-    """A node is refused by one plugin only, the first, though perhaps for several reasons.
+    """Why nodes do not fit a pod. Only the first plugin to refuse a node counts, but it may give several reasons.
 
-    Most failed attempts need only the counts, so what `results` say is not spelt out as rows until it is asked for.
+    Most failed attempts need only the counts, so the masks in `results` are turned into rows only on demand.
     """
 
     def __init__(
@@ -70,7 +73,7 @@ class Diagnosis:
 
     @property
     def resolvable(self) -> Rows:
-        """The nodes on which preemption might help."""
+        """The rows of the nodes on which preemption might help."""
         if self._resolvable is None:
             refusals = self.refusals
             resolvable = [each.rows for each in refusals if each.status.code is Code.UNSCHEDULABLE]
@@ -89,7 +92,7 @@ class Diagnosis:
         return self._resolvable_count
 
     def refusal_of(self, row: int) -> tuple[str, Status] | None:
-        """What a filter made of one node, and which filter it was."""
+        """Return the name and the status of the Filter plugin that refused the node, if any did."""
         for result in self._results:
             rows = result.rows.data
             if (at := bisect_left(rows, row)) == len(rows) or rows[at] != row:
@@ -99,6 +102,7 @@ class Diagnosis:
         return None
 
     def by_row(self) -> dict[int, tuple[str, Status]]:
+        """Return the name and the status of the refusing plugin, for each refused node."""
         found: dict[int, tuple[str, Status]] = {}
         for plugin, status, rows in self.refusals:
             for row in rows.tolist():
@@ -110,7 +114,7 @@ class Diagnosis:
 def _sum_up(
     node_count: int, at_pre_filter: bool, rejections: tuple[tuple[str, Status, int], ...]
 ) -> tuple[list[str], bool, Mapping[str, int], str]:
-    """The plugins that refused, whether one of them said Pending, the nodes for each reason, and the message."""
+    """Return the refusing plugins, whether any said Pending, the number of nodes for each reason, and the message."""
     counts: dict[str, int] = {}
     plugins: dict[str, None] = {}
     is_pending = False
@@ -126,5 +130,6 @@ def _sum_up(
 
 
 def summary(node_count: int, counts: Mapping[str, int]) -> str:
+    """Return upstream's FitError message for these numbers of nodes by reason."""
     reasons = ", ".join(sorted([f"{count} {reason}" for reason, count in counts.items() if count]))
     return f"0/{node_count} nodes are available:" + (f" {reasons}." if reasons else "")

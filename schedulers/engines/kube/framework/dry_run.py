@@ -1,4 +1,4 @@
-"""What if one node had other pods on it? For preemption, and for nominated pods."""
+"""Filters one node as if it had other pods on it. Preemption and nominated pods need this."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ Verdict = tuple[NodeFilter, Status]  # the first filter that refuses a node, and
 
 
 class DryRun:
-    """Works on a copy of the node. The cycle's notes are put back as they were when it ends."""
+    """Adds pods to a copy of a node or removes them, and keeps the filters' state in the cycle in step."""
 
     def __init__(self, cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> None:
         self._cycle, self._real, self._nominees = cycle, node, nominees
@@ -30,7 +30,7 @@ class DryRun:
         self._count(pod, -1)
 
     def verdict(self) -> Verdict | None:
-        """The pod must fit with the nominees there and, as they may never come, without them."""
+        """Return the first refusal. The pod must fit with the nominated pods and also without: they may never come."""
         if self._nominees:
             for nominee in self._nominees:
                 self.add(nominee)
@@ -42,6 +42,7 @@ class DryRun:
         return first_refusal(self._cycle, self.node)
 
     def undo(self) -> None:
+        """Restore the filters' state for the pods that are still removed."""
         for uid, pod in self._real.pods.items():
             if uid not in self.node.pods:
                 self._count(pod, 1)
@@ -53,6 +54,7 @@ class DryRun:
 
 @contextmanager
 def dry_run_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Iterator[DryRun]:
+    """Yield a dry run on the node, and restore the cycle's state afterwards."""
     dry_run = DryRun(cycle, node, [nominee for nominee in nominees if nominee.uid not in node.pods])
     yield dry_run
     dry_run.undo()
@@ -66,6 +68,7 @@ def first_refusal(cycle: Cycle, node: NodeInfo) -> Verdict | None:
 
 
 def verdict_on(cycle: Cycle, node: NodeInfo, nominees: Sequence[Pod]) -> Verdict | None:
+    """Return the first refusal of the node, with its nominated pods taken into account."""
     if not nominees:
         return first_refusal(cycle, node)
     with dry_run_on(cycle, node, nominees) as dry_run:

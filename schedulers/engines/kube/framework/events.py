@@ -1,4 +1,4 @@
-"""Changes in the cluster, as requeueing hints see them."""
+"""The cluster events for which a plugin can give queueing hints."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 
-POD_ADDED = "pod added"  # these three are about pods that have a node
+POD_ADDED = "pod added"  # the three pod events are only about pods that have a node
 POD_CHANGED = "pod changed"
 POD_DELETED = "pod deleted"
 NODE_ADDED = "node added"
@@ -16,8 +16,8 @@ UNPLACED_POD_ADDED = "unplaced pod added"
 OFFER_ANSWERED = "offer answered"
 ANY_EVENT = "*"
 
-Hint = Callable[[Pod, Any, Any], bool]  # the rejected pod, and the object before and after
-Hints = Mapping[str, Hint]  # by one of the above, or by a watched resource
+Hint = Callable[[Pod, Any, Any], bool]  # takes the rejected pod, and the object before and after the change
+Hints = Mapping[str, Hint]  # keyed by an event above, or by a watched resource
 
 
 def always(pod: Pod, old: Any, new: Any) -> bool:

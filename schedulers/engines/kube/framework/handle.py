@@ -1,4 +1,4 @@
-"""What a plugin is lent for its lifetime."""
+"""What the scheduler gives each plugin for the plugin's lifetime."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,27 +15,30 @@ from schedulers.engines.kube.state.index import Index
 
 
 class WaitingPod(Protocol):
-    """A pod that holds its room at Permit."""
+    """A pod that waits at Permit, and keeps its room on a node meanwhile."""
 
     @property
     def pod(self) -> Pod: ...
 
     def allow(self, plugin: str) -> None:
-        """The pods that are released at one instant are bound together or not at all."""
+        """End this plugin's wait. Pods that are released at the same instant are bound together or not at all."""
 
-    def reject(self, plugin: str, message: str) -> None: ...
+    def reject(self, plugin: str, message: str) -> None:
+        """Fail the pod's attempt, and release its room."""
 
 
 @dataclass
 class Handle:
+    """A plugin's access to the cluster's state and to the scheduler, as upstream's `framework.Handle`."""
+
     cell: Cell
     random: Random
     catalog: Catalog = field(default_factory=Catalog)
-    context: Context | None = None  # the clock and the client; None where nothing is bound, as in `explain`
+    context: Context | None = None  # has the clock and the client; None where no pod is bound, as in `explain`
     extenders: Sequence[Extender] = ()
-    waiting: dict[str, WaitingPod] = field(default_factory=dict)  # by UID
+    waiting: dict[str, WaitingPod] = field(default_factory=dict)  # the pods that wait at Permit, by UID
     gangs: Gangs = field(default_factory=Gangs)
-    activate: Callable[[Pod], None] = lambda _: None  # move a queued pod to the active queue
+    activate: Callable[[Pod], None] = lambda _: None  # moves a queued pod to the active queue
 
     def __post_init__(self) -> None:
         self.index = self.cell.follower(Index)

@@ -1,4 +1,4 @@
-"""Some of a cell's nodes, as arrays."""
+"""A selection of a cell's nodes, as arrays."""
 
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from schedulers.cell import Cell, Column, Mask, NodeInfo, Rows
 
 
 class Nodes:
-    """Every array has an entry for each of `rows`, in that order. Leave the arrays as they are."""
+    """Some of a cell's nodes. Every array has an entry for each of `rows`, in that order, and must not be changed."""
 
     __slots__ = ("_whole", "cell", "rows")
 
@@ -37,11 +37,11 @@ class Nodes:
         return Nodes(self.cell, self.rows[mask])
 
     def take(self, column: NDArray[Any]) -> NDArray[Any]:
-        """These nodes' entries of an array over all the cell's rows."""
+        """Return these nodes' entries of an array that covers all rows of the cell."""
         return column if self._whole else column[self.rows]
 
     def all_have(self, resource: str) -> bool:
-        """True only if no entry of `allocatable` is 0."""
+        """Return True only if every node has some of the resource allocatable."""
         return self.cell.columns.is_everywhere(resource)
 
     def allocatable(self, resource: str) -> Column:
@@ -57,12 +57,12 @@ class Nodes:
         return self.take(self.cell.columns.of(resource).non_zero_requested)
 
     def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
-        """`compute` of each Node. It is kept under `key`, and done again only for Nodes that change."""
+        """Return `compute` of each Node. Results are cached under `key`, and computed again for Nodes that change."""
         return self.take(self.cell.per_node(key, compute, dtype))
 
 
 class OneNode(Nodes):
-    """A node that may be a what-if copy, for a plugin that is written over arrays."""
+    """Presents one node, which may be a dry run's copy, to a plugin that is written over arrays."""
 
     __slots__ = ("_info",)
 

@@ -1,4 +1,4 @@
-"""Under two-level scheduling, a last filter: room that is free but was not offered is not there."""
+"""The filter that the framework adds last under two-level scheduling."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,10 @@ NOT_OFFERED = unresolvable("node(s) had room that was not offered")
 
 
 class OfferedRoom(Filter):
+    """Refuses nodes on which the pod would need free room that the allocator has not offered."""
+
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        if (refused := cycle.state.get(self)) is None:  # a search may ask several times
+        if (refused := cycle.state.get(self)) is None:  # one search may call the filter several times
             refused = cycle.state[self] = np.zeros(len(cycle.cell.rows), bool)
             for resource, amount in cycle.shape.requests.items():
                 if (withheld := cycle.view.withheld.get(resource)) is not None:

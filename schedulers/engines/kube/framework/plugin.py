@@ -1,4 +1,4 @@
-"""The extension points. A plugin subclasses those that it extends."""
+"""The extension points. A plugin subclasses each point that it extends."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
@@ -24,7 +24,7 @@ Refusals = Iterable[tuple[Status, Mask]]  # each reason, with the nodes that it 
 
 
 class Reads(Enum):
-    """What a filter or a score depends on, beside the pod's spec. Results are cached until that changes."""
+    """What a filter or a score depends on besides the pod's spec. Its results are cached until that input changes."""
 
     NODE = "the Node objects"
     NODE_AND_PODS = "the Node, and the pods on it"
@@ -32,58 +32,68 @@ class Reads(Enum):
 
 
 class Plugin(ABC):
-    name: str  # the class's, unless it says otherwise
-    arguments: ClassVar[tuple[str, ...]] = ()  # the keys that `pluginConfig` may give it
-    watches: ClassVar[tuple[str, ...]] = ()  # resources for `handle.catalog`, as in "configmaps"
+    """The base class of all extension points."""
+
+    name: str  # defaults to the name of the class
+    arguments: ClassVar[tuple[str, ...]] = ()  # the keys that its `args` in `pluginConfig` may have
+    watches: ClassVar[tuple[str, ...]] = ()  # the resources that it reads from `handle.catalog`, such as "configmaps"
     reads: ClassVar[Reads] = Reads.ANYTHING
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
 
     def __init__(self, args: Field, handle: Handle) -> None:
-        """It is also made once while the configuration is read, so that bad arguments show early."""
+        """A plugin is also built once while the configuration is read, so that bad arguments fail early."""
         self.args, self.handle = args, handle
 
     def concerns(self, shape: Shape) -> bool:
-        """If not, it is left out from PreFilter to PostBind for pods with this spec."""
+        """Return False to leave the plugin out, from PreFilter to PostBind, for pods with this spec."""
         return True
 
     def cache_key(self, shape: Shape) -> Hashable:
-        """The part of the spec that it reads. Pods with equal keys share cached results."""
+        """Return the part of the spec that the plugin reads. Pods with equal keys share cached results."""
         return shape
 
     def hints(self) -> Hints:
-        """Which changes are worth another attempt for a pod that this plugin has rejected."""
+        """Return the queueing hints: which changes justify another attempt for a pod that this plugin rejected."""
         return {ANY_EVENT: always}
 
 
 class PreEnqueue(Plugin):
+    """Decides whether a pod may enter the active queue."""
+
     @abstractmethod
     def pre_enqueue(self, pod: Pod) -> Status | None:
-        """A Status keeps the pod out of the active queue."""
+        """Return a Status to keep the pod out of the active queue."""
 
 
 class QueueSort(Plugin):
+    """Orders the pods in the queue."""
+
     @abstractmethod
     def sort_key(self, pod: Pod, queued_at: float) -> Sequence[float]:
-        """The lowest goes first."""
+        """Return the pod's sort key. The pod with the lowest key goes first."""
 
 
 class PreFilter(Plugin):
+    """Checks a pod, or prepares data for a filter, before any node is filtered."""
+
     def pre_filter(self, cycle: Cycle) -> Status | None:
-        """SKIP turns its filter off for this pod. Any other Status rules out every node."""
+        """Return SKIP to turn the plugin's filter off for this pod. Any other Status rules out every node."""
         return None
 
 
 class Filter(PreFilter):
-    """Define `filter`, or `filter_nodes`, or both if they agree."""
+    """Rules out nodes that cannot run a pod. Define `filter` or `filter_nodes`, or both if they agree."""
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
+        """Return why the pod cannot run on the node, or None if it can."""
         if type(self).filter_nodes is Filter.filter_nodes:
             raise NotImplementedError("it defines neither filter nor filter_nodes")
         return merged([status for status, mask in self.filter_nodes(cycle, OneNode(cycle.cell, node)) if mask[0]])
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Refusals:
+        """Return each reason for a refusal, with a mask of the nodes to which it applies."""
         refused: dict[Status, Mask] = {}
         for index, node in enumerate(nodes):
             if status := checked(self.filter(cycle, node)):
@@ -93,30 +103,36 @@ class Filter(PreFilter):
         return refused.items()
 
     def count_pod(self, cycle: Cycle, other: Pod, node: NodeInfo, change: int) -> None:
-        """A what-if has put `other` on the node (1) or taken it off (-1): update what `pre_filter` noted."""
+        """Update the state from `pre_filter` after a dry run adds `other` to the node (1) or removes it (-1)."""
 
 
 class Nomination(NamedTuple):
-    node: str | None  # empty: end the pod's nomination; None: leave it as it is
-    message: str = ""  # why there is no node
+    """The answer of a PostFilter plugin: the node on which to make room, and the pods to evict there."""
+
+    node: str | None  # "" ends the pod's nomination, and None leaves it unchanged
+    message: str = ""  # says why no node was found
     victims: Sequence[Pod] = ()
-    final: bool = False  # no later plugin is asked
+    final: bool = False  # if True, no later PostFilter plugin runs
 
 
 class PostFilter(Plugin):
+    """Runs when no node fits a pod, usually to preempt other pods."""
+
     @abstractmethod
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination | None:
-        """No node fits. The first plugin to name a node ends the round, and its victims are preempted."""
+        """Return a nomination or None. The first plugin that names a node wins, and its victims are preempted."""
 
 
 class PreScore(Plugin):
+    """Prepares data for scoring, once the feasible nodes are known."""
+
     def pre_score(self, cycle: Cycle, nodes: Nodes) -> Status | None:
-        """SKIP turns its score off for this pod."""
+        """Return SKIP to turn the plugin's score off for this pod."""
         return None
 
 
 class Score(PreScore):
-    """Define `score`, or `score_nodes`, or both if they agree. After `normalize`, scores run from 0 to 100."""
+    """Ranks the feasible nodes. Define `score` or `score_nodes`, or both if they agree."""
 
     def score(self, cycle: Cycle, node: NodeInfo) -> int:
         if type(self).score_nodes is Score.score_nodes:
@@ -127,6 +143,7 @@ class Score(PreScore):
         return np.array([int(self.score(cycle, node)) for node in nodes], np.int64)
 
     def normalize(self, cycle: Cycle, scores: Column) -> Column:
+        """Return the final scores, which must lie between 0 and 100."""
         return scores
 
 
@@ -134,30 +151,40 @@ Weighted = list[tuple[Score, int]]  # Score plugins, each with its weight
 
 
 class Reserve(Plugin):
+    """Sets resources aside for a pod once its node is chosen."""
+
     @abstractmethod
     def reserve(self, cycle: Cycle, node: NodeInfo) -> Status | None: ...
 
     def unreserve(self, cycle: Cycle, node: NodeInfo) -> None:
-        """Something from Reserve to Bind has failed."""
+        """Undo `reserve`, because a step from Reserve to Bind has failed."""
 
 
 class Permit(Plugin):
+    """Allows, rejects or delays the binding of a pod."""
+
     @abstractmethod
     def permit(self, cycle: Cycle, node: NodeInfo) -> Status | Wait | None: ...
 
 
 class PreBind(Plugin):
+    """Does work that must be complete before a pod is bound. Later pods are scheduled meanwhile."""
+
     @abstractmethod
     async def pre_bind(self, cycle: Cycle, node: NodeInfo) -> Status | None: ...
 
 
 class Bind(Plugin):
+    """Binds a pod in place of the concurrency model's commit."""
+
     @abstractmethod
     async def bind(self, cycle: Cycle, node: NodeInfo) -> Status | None:
-        """None once it has bound the pod. SKIP leaves that to the next plugin."""
+        """Return None once the pod is bound, or SKIP to leave the pod to the next plugin."""
 
 
 class PostBind(Plugin):
+    """Is told when a pod has been bound."""
+
     @abstractmethod
     def post_bind(self, cycle: Cycle, node: NodeInfo) -> None: ...
 
@@ -179,5 +206,5 @@ POINTS: dict[str, Any] = {
 
 
 def scaled_to_max(scores: Column) -> Column:
-    """Upstream's default normalisation: the highest becomes 100."""
+    """Scale the scores so that the highest becomes 100, as upstream's DefaultNormalizeScore does."""
     return MAX_NODE_SCORE * scores // max(1, int(scores.max()))

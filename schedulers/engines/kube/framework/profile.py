@@ -1,4 +1,4 @@
-"""A profile: its plugins, at each extension point, in order."""
+"""A scheduling profile: the plugins at each extension point, in order."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,10 +14,12 @@ from schedulers.extensions import load
 
 @dataclass(frozen=True)
 class ProfileSettings:
+    """A profile as the configuration gives it, before its plugins are built."""
+
     name: str  # empty if the configuration gives none
-    percentage: int  # of nodes to score
-    plugins: dict[str, tuple[str, Field]]  # by name: where its class is, and its arguments
-    enabled: dict[str, list[str]]  # by extension point
+    percentage: int  # percentageOfNodesToScore
+    plugins: dict[str, tuple[str, Field]]  # each plugin's module:Class and arguments, by its name
+    enabled: dict[str, list[str]]  # the names of the enabled plugins, by extension point
     weights: dict[str, int]
 
     def scoring_all_nodes(self) -> "ProfileSettings":
@@ -26,6 +28,8 @@ class ProfileSettings:
 
 @dataclass(frozen=True)
 class Profile:
+    """The built plugins of one profile, by extension point."""
+
     percentage: int
     plugins: dict[str, points.Plugin]
     pre_enqueues: list[points.PreEnqueue]
@@ -34,7 +38,7 @@ class Profile:
     filters: list[points.Filter]
     post_filters: list[points.PostFilter]
     pre_scores: list[points.PreScore]
-    weights: dict[Any, int]  # of the Score plugins
+    weights: dict[Any, int]  # the weight of each Score plugin
     reserves: list[points.Reserve]
     permits: list[points.Permit]
     pre_binds: list[points.PreBind]
@@ -43,7 +47,7 @@ class Profile:
 
     @classmethod
     def of(cls, settings: ProfileSettings, handle: Handle) -> "Profile":
-        """A filter always gets its PreFilter, and a score its PreScore."""
+        """Build the plugins. Enabling a Filter also enables its PreFilter, and enabling a Score its PreScore."""
         made = {name: load(source)(args, handle) for name, (source, args) in settings.plugins.items()}
         for name, plugin in made.items():
             plugin.name = name
@@ -77,10 +81,10 @@ class Profile:
         return not (self.reserves or self.permits or self.pre_binds or self.binds or self.post_binds)
 
     def narrowed_to(self, shape: Shape) -> "Profile":
-        """Without the plugins that such a pod does not concern."""
-        idle = [each for each in self.plugins.values() if not call(each, "PreFilter", each.concerns, shape)]
+        """Return the profile without the plugins that do not concern pods with this spec."""
+        unconcerned = [each for each in self.plugins.values() if not call(each, "PreFilter", each.concerns, shape)]
         kept: dict[str, Any] = {
-            point: [plugin for plugin in getattr(self, point) if plugin not in idle]
+            point: [plugin for plugin in getattr(self, point) if plugin not in unconcerned]
             for point in ("pre_filters", "filters", "post_filters", "pre_scores", *_BINDING_POINTS)
         }
         return replace(self, **kept)

@@ -1,4 +1,4 @@
-"""What a plugin answers. "Does not fit" is a Status; a fault is an exception."""
+"""A plugin's answers. A pod that does not fit gets a Status, and a failure is an exception."""
 
 from enum import Enum
 from functools import lru_cache
@@ -9,15 +9,19 @@ from schedulers.extensions import describe
 
 
 class Code(Enum):
+    """The kind of a Status, by upstream's name."""
+
     UNSCHEDULABLE = "Unschedulable"
     UNRESOLVABLE = "UnschedulableAndUnresolvable"  # preemption cannot help
-    PENDING = "Pending"  # as unschedulable, but the next attempt serves no backoff
+    PENDING = "Pending"  # like UNSCHEDULABLE, but the next attempt needs no backoff
     SKIP = "Skip"
 
-    __hash__ = object.__hash__  # Enum's own is written in Python, and statuses are keys
+    __hash__ = object.__hash__  # Enum's own hash is slow, and statuses are often keys
 
 
 class Status(NamedTuple):
+    """A plugin's refusal with its reasons, or SKIP. Success is None."""
+
     code: Code
     reasons: tuple[str, ...] = ()
 
@@ -31,22 +35,24 @@ MAX_PERMIT_WAIT_SECONDS = 900.0
 
 
 class Wait(NamedTuple):
-    """Permit's answer when the pod is to keep its room and wait."""
+    """Permit's answer for a pod that must wait, and keep its room meanwhile."""
 
     seconds: float
-    background: bool = False  # its timeout does not keep a run going
+    background: bool = False  # if True, the pending timeout does not keep a run going
 
 
 def unschedulable(*reasons: str) -> Status:
+    """Return a refusal that preemption might overcome."""
     return Status(Code.UNSCHEDULABLE, reasons)
 
 
 def unresolvable(*reasons: str) -> Status:
+    """Return a refusal that preemption cannot overcome."""
     return Status(Code.UNRESOLVABLE, reasons)
 
 
 def merged(statuses: list[Status]) -> Status | None:
-    """One node's several refusals by one plugin."""
+    """Combine one plugin's refusals of one node into a single status."""
     if len(statuses) < 2:
         return statuses[0] if statuses else None
     return _merged(*statuses)
@@ -60,15 +66,20 @@ def _merged(*statuses: Status) -> Status:
 
 
 class AttemptError(Exception):
-    """Upstream's Error status: it fails one attempt, which is made again after backoff."""
+    """Upstream's Error status. It fails one attempt, and the pod is tried again after a backoff."""
 
 
 class Named(Protocol):
+    """A plugin, as far as an error message needs to know it."""
+
     name: str
 
 
 def plugin_error(plugin: Named, point: str, error: BaseException) -> AttemptError | RunError:
-    """Anything but an AttemptError from a user's plugin is a bug in it, and fails the run."""
+    """Return the error to raise for a plugin's exception.
+
+    Any exception from a user's plugin other than an AttemptError is a bug in that plugin, and fails the run.
+    """
     if isinstance(error, RunError):  # this plugin has called another, as preemption calls the filters
         return error
     if not isinstance(error, AttemptError):
@@ -81,6 +92,7 @@ def plugin_error(plugin: Named, point: str, error: BaseException) -> AttemptErro
 
 
 def checked(answer: object) -> Status | None:
+    """Return a plugin's answer if it is None or a valid Status, and otherwise raise TypeError."""
     if answer is None or (type(answer) is Status and {str}.issuperset(map(type, answer.reasons))):
         return answer
     raise TypeError(f"it returned {answer!r:.80}, and not None or a Status such as unschedulable(reason)")

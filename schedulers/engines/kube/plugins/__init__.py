@@ -1,4 +1,4 @@
-"""The default plugins, a file each, in upstream's order and with upstream's weights."""
+"""The built-in plugins, one in each file. They are listed here in upstream's order, with upstream's weights."""
 
 _FILES = {
     "SchedulingGates": "scheduling_gates",
@@ -27,4 +27,4 @@ _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "In
 
 ENTRY_POINTS = "schedlab.kube_plugins"
 BUILT_IN = {name: f"{__name__}.{file}:{name}" for name, file in (_FILES | _OPTIONAL).items()}
-DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in _FILES}  # those that are on, with their weights
+DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in _FILES}  # the weights of the plugins that are on by default

@@ -1,10 +1,10 @@
-"""Binds through the concurrency model's commit."""
+"""The default Bind plugin, which leaves binding to the concurrency model's commit."""
 
 from schedulers.engines.kube.api import SKIP, Bind, Cycle, NodeInfo, Shape, Status
 
 
 class DefaultBinder(Bind):
-    """The commit takes every pod that no other binder has, so this plugin is only its name in a configuration."""
+    """Exists so that a configuration can name it. The commit binds every pod that no other binder has bound."""
 
     def concerns(self, shape: Shape) -> bool:
         return False

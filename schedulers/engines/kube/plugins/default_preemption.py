@@ -18,6 +18,8 @@ _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 
 
 class DefaultPreemption(PostFilter):
+    """Nominates the node on which evicting pods of lower priority does the least harm."""
+
     arguments = ("minCandidateNodesPercentage", "minCandidateNodesAbsolute")
     watches = (DISRUPTION_BUDGETS,)
 
@@ -29,10 +31,10 @@ class DefaultPreemption(PostFilter):
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination:
         if cause := self._why_not_eligible(cycle, diagnosis):
             return Nomination(None, f"preemption: not eligible due to {cause}.")
-        hopeful = diagnosis.resolvable_count
-        if not (hopeful and self.handle.index.has_pods_below(cycle.shape.priority)):
-            return _no_victims(diagnosis.node_count, hopeful)
-        reasons = {_NOT_HELPFUL: diagnosis.node_count - hopeful}
+        resolvable = diagnosis.resolvable_count
+        if not (resolvable and self.handle.index.has_pods_below(cycle.shape.priority)):
+            return _no_victims(diagnosis.node_count, resolvable)
+        reasons = {_NOT_HELPFUL: diagnosis.node_count - resolvable}
         candidates = self._candidates(cycle, diagnosis.resolvable.tolist(), reasons)
         if not candidates:
             return Nomination("", f"preemption: {summary(diagnosis.node_count, reasons)}")
@@ -60,11 +62,11 @@ class DefaultPreemption(PostFilter):
         )
 
     def _candidates(self, cycle: Cycle, rows: list[int], reasons: dict[str, int]) -> list[Candidate]:
-        """Counts in `reasons` why the other nodes that it tried are none."""
+        """Return enough candidates, starting at a random row. Count in `reasons` why the other tried nodes failed."""
         enough = min(len(rows), max(self._absolute, len(rows) * self._percentage // 100))
         budgets = list(map(parse_budget, self.handle.catalog.all(DISRUPTION_BUDGETS)))
         offset = self.handle.random.randrange(len(rows))
-        harmless: list[Candidate] = []
+        non_violating: list[Candidate] = []
         violating: list[Candidate] = []
         for row in rows[offset:] + rows[:offset]:
             node = cycle.cell.rows[row]
@@ -73,13 +75,13 @@ class DefaultPreemption(PostFilter):
                 for reason in outcome.reasons:
                     reasons[reason] = reasons.get(reason, 0) + 1
                 continue
-            (violating if outcome.violations else harmless).append(outcome)
-            if harmless and len(harmless) + len(violating) >= enough:
+            (violating if outcome.violations else non_violating).append(outcome)
+            if non_violating and len(non_violating) + len(violating) >= enough:
                 break
-        return harmless + violating[:enough]
+        return non_violating + violating[:enough]
 
 
 @lru_cache(maxsize=1024)
-def _no_victims(node_count: int, hopeful: int) -> Nomination:
-    reasons = {_NOT_HELPFUL: node_count - hopeful, NO_VICTIMS.message: hopeful}
+def _no_victims(node_count: int, resolvable: int) -> Nomination:
+    reasons = {_NOT_HELPFUL: node_count - resolvable, NO_VICTIMS.message: resolvable}
     return Nomination("", f"preemption: {summary(node_count, reasons)}")

@@ -1,4 +1,4 @@
-"""The pods that belong with one that has no spread constraints of its own: its Services' and its owner's."""
+"""The selector of the default spread constraints, which comes from a pod's Services and its controller."""
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import REPLICA_SETS, REPLICATION_CONTROLLERS, SERVICES, STATEFUL_SETS
@@ -14,16 +14,19 @@ _OWNERS = {
 WATCHED = (SERVICES, *_OWNERS.values())
 
 
-class Siblings:
+class DefaultSelectors:
+    """Derives the selector for a pod that has no spread constraints of its own, as upstream's DefaultSelector."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._services: dict[tuple[str, str, str], list[Labels]] = {}  # by namespace and one label that they need
+        # Selectors, by namespace and one label that they require.
+        self._services: dict[tuple[str, str, str], list[Labels]] = {}
         self._version = 0
 
     def selector_for(self, pod: Pod) -> Selector:
-        """Empty if it has none."""
+        """Return the selector, which is empty if the pod has neither a Service nor a known controller."""
         if self._version != self._catalog.versions[SERVICES]:
-            self._file_services()
+            self._index_services()
         if not (self._services or pod.owner):
             return ()
         shared: Labels = {}
@@ -40,7 +43,7 @@ class Siblings:
             return equalities(shared | owned)
         return equalities(shared) + label_selector(owned)
 
-    def _file_services(self) -> None:
+    def _index_services(self) -> None:
         self._version, self._services = self._catalog.versions[SERVICES], {}
         for service in self._catalog.all(SERVICES):
             if selector := (service.get("spec") or EMPTY).get("selector"):

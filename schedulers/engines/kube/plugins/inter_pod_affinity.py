@@ -1,4 +1,4 @@
-"""Pod affinity and anti-affinity: the pod's own, and that of the pods already placed."""
+"""Pod affinity and anti-affinity, both of the incoming pod and of the pods that are already placed."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -53,14 +53,16 @@ class _ByDomain:
         return found
 
 
-class _Notes(NamedTuple):
+class _State(NamedTuple):
     terms: PodTerms
     wanted: list[_ByDomain]  # for each affinity term, the pods that match them all
-    avoided: list[_ByDomain]  # for each anti-affinity term
+    avoided: list[_ByDomain]  # for each anti-affinity term, the pods that match it
     repelling: dict[str, _ByDomain]  # by topology key, the pods whose anti-affinity selects this one
 
 
 class InterPodAffinity(Filter, Score):
+    """Filters nodes by required affinity and anti-affinity terms, and scores them by preferred terms."""
+
     arguments = ("hardPodAffinityWeight", "ignorePreferredTermsOfExistingPods")
 
     def __init__(self, args: Field, handle: Handle) -> None:
@@ -70,63 +72,63 @@ class InterPodAffinity(Filter, Score):
         self._tallies, self._selects = handle.index.tallies, handle.cell.census.selects
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
-        carried = self._tallies.selecting(cycle.pod)
-        if not carried and "affinity" not in cycle.shape.spec:
+        placed_terms = self._tallies.selecting(cycle.pod)
+        if not placed_terms and "affinity" not in cycle.shape.spec:
             return SKIP
         terms = _terms_of(cycle.pod)
-        repelling = self._by_key((each.term, rows) for each, rows in carried if each.role is Role.ANTI_AFFINITY)
+        repelling = self._by_key((each.term, rows) for each, rows in placed_terms if each.role is Role.ANTI_AFFINITY)
         if not (terms.affinity or terms.anti_affinity or any(each.counts.any() for each in repelling.values())):
             return SKIP
         wanted = [self._counted(term, terms.affinity) for term in terms.affinity]
         avoided = [self._counted(term, (term,)) for term in terms.anti_affinity]
-        cycle.state[self] = _Notes(terms, wanted, avoided, repelling)
+        cycle.state[self] = _State(terms, wanted, avoided, repelling)
         return None
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        notes: _Notes = cycle.state[self]
+        state: _State = cycle.state[self]
         left = np.ones(len(nodes), bool)
-        if notes.wanted:
-            # The first of a series that wants its own kind must be let in somewhere.
-            is_first = not any(each.counts.any() for each in notes.wanted) and self._wants(notes.terms, cycle.pod)
-            for each in notes.wanted:
+        if state.wanted:
+            # A pod that matches its own affinity terms may go anywhere while no other pod matches them.
+            is_first = not any(each.counts.any() for each in state.wanted) and self._wants(state.terms, cycle.pod)
+            for each in state.wanted:
                 left &= (nodes.take(each.of_row) if is_first else each.at(nodes)) > 0
             yield NO_AFFINITY, ~left
-        for status, rivals in ((OWN_ANTI_AFFINITY, notes.avoided), (OTHERS_ANTI_AFFINITY, notes.repelling.values())):
-            for each in rivals:
+        for status, counts in ((OWN_ANTI_AFFINITY, state.avoided), (OTHERS_ANTI_AFFINITY, state.repelling.values())):
+            for each in counts:
                 refused = left & (each.at(nodes) > 0)
                 left = left ^ refused
                 yield status, refused
 
     def count_pod(self, cycle: Cycle, other: Pod, node: NodeInfo, change: int) -> None:
-        notes: _Notes = cycle.state[self]
-        for each in notes.wanted if self._wants(notes.terms, other) else ():
+        state: _State = cycle.state[self]
+        for each in state.wanted if self._wants(state.terms, other) else ():
             each.add(node.row, change)
-        for term, each in zip(notes.terms.anti_affinity, notes.avoided, strict=True):
+        for term, each in zip(state.terms.anti_affinity, state.avoided, strict=True):
             if self._selects(term, other):
                 each.add(node.row, change)
         for term in _terms_of(other).anti_affinity:
             if self._selects(term, cycle.pod):
-                if term.topology_key not in notes.repelling:
-                    notes.repelling[term.topology_key] = _ByDomain(self.handle, term.topology_key)
-                notes.repelling[term.topology_key].add(node.row, change)
+                if term.topology_key not in state.repelling:
+                    state.repelling[term.topology_key] = _ByDomain(self.handle, term.topology_key)
+                state.repelling[term.topology_key].add(node.row, change)
 
     def pre_score(self, cycle: Cycle, nodes: Nodes) -> Status | None:
-        carried = self._tallies.selecting(cycle.pod)
-        if not carried and "affinity" not in cycle.shape.spec:
+        placed_terms = self._tallies.selecting(cycle.pod)
+        if not placed_terms and "affinity" not in cycle.shape.spec:
             return SKIP
         preferred = _terms_of(cycle.pod).preferred
         if self._ignores_existing and not preferred:
             return SKIP
-        pulls = [(term, weight * self._tallies.selected_by(Query((term,)))) for term, weight in preferred]
-        for (role, term, weight), rows in carried:
+        weighted = [(term, weight * self._tallies.selected_by(Query((term,)))) for term, weight in preferred]
+        for (role, term, weight), rows in placed_terms:
             if role is not Role.ANTI_AFFINITY:
-                pulls.append((term, (self._hard_weight if role is Role.AFFINITY else weight) * rows))
-        cycle.state[self, "pulls"] = self._by_key(pulls)
-        return None if pulls else SKIP
+                weighted.append((term, (self._hard_weight if role is Role.AFFINITY else weight) * rows))
+        cycle.state[self, "weighted"] = self._by_key(weighted)
+        return None if weighted else SKIP
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
         total = np.zeros(len(nodes))
-        for each in cycle.state[self, "pulls"].values():
+        for each in cycle.state[self, "weighted"].values():
             total += each.at(nodes)
         return total.astype(np.int64)
 
@@ -150,9 +152,11 @@ class InterPodAffinity(Filter, Score):
         return {key: _ByDomain(self.handle, key, rows) for key, rows in sums.items()}
 
     def _wants(self, terms: PodTerms, other: Pod | None) -> bool:
+        """Return whether the other pod matches all the required affinity terms."""
         return other is not None and bool(terms.affinity) and all(self._selects(t, other) for t in terms.affinity)
 
     def _clashes(self, pod: Pod, other: Pod | None) -> bool:
+        """Return whether either pod's required anti-affinity selects the other."""
         return other is not None and (
             any(self._selects(term, other) for term in _terms_of(pod).anti_affinity)
             or any(self._selects(term, pod) for term in _terms_of(other).anti_affinity)
@@ -162,8 +166,8 @@ class InterPodAffinity(Filter, Score):
         terms = _terms_of(pod)
         if old and new and old.node != new.node:
             return self._wants(terms, new) or self._clashes(pod, old)
-        has_come = self._wants(terms, new) and not self._wants(terms, old)
-        return has_come or (self._clashes(pod, old) and not self._clashes(pod, new))
+        gains_affinity = self._wants(terms, new) and not self._wants(terms, old)
+        return gains_affinity or (self._clashes(pod, old) and not self._clashes(pod, new))
 
 
 def _terms_of(pod: Pod) -> PodTerms:

@@ -31,7 +31,7 @@ from schedulers.engines.kube.api import (
     unresolvable,
     unschedulable,
 )
-from schedulers.engines.kube.plugins.default_spread import WATCHED, Siblings
+from schedulers.engines.kube.plugins.default_spread import WATCHED, DefaultSelectors
 from schedulers.engines.kube.state.tallies import Counts, Query
 
 TOO_SKEWED = unschedulable("node(s) didn't match pod topology spread constraints")
@@ -42,20 +42,20 @@ _SYSTEM_DEFAULTS = (
     {"topologyKey": ZONE_LABEL, "maxSkew": 5, "whenUnsatisfiable": "ScheduleAnyway"},
 )
 _POLICIES = ("nodeAffinityPolicy", "nodeTaintsPolicy")
-_IGNORED = -1  # the raw score of a node that lacks a key
+_IGNORED = -1  # the raw score of a node that lacks a topology key
 _MAX_TOPOLOGIES = 256
 
 
 class _Topology(NamedTuple):
     of_row: Column  # each row's domain
     size: int
-    counted_in: Column  # the same, but 0 for a row whose pods do not count
-    domains: Rows  # those with a row that counts
+    counted_in: Column  # like `of_row`, but 0 for a row whose pods do not count
+    domains: Rows  # the domains that have a row whose pods count
     is_complete: bool  # every node has the key
 
 
 class _Skew:
-    """One required constraint, in one cycle."""
+    """The counts of matching pods for one required constraint, during one cycle."""
 
     def __init__(self, pod: Pod, constraint: Spread, topology: _Topology, counts: Counts) -> None:
         self.constraint, self.topology, self.counts = constraint, topology, counts  # counts are by domain
@@ -67,10 +67,12 @@ class _Skew:
         if len(domains) >= self.constraint.min_domains:
             counted = self.counts[1:] if len(domains) == len(self.counts) - 1 else self.counts.take(domains)
             fewest = counted.item(counted.argmin())
-        self.offset = self._own - fewest  # from a domain's count to the skew if the pod went there
+        self.offset = self._own - fewest  # added to a domain's count, gives the skew if the pod went there
 
 
 class PodTopologySpread(Filter, Score):
+    """Filters nodes by DoNotSchedule constraints, and scores them by ScheduleAnyway constraints."""
+
     arguments = ("defaultConstraints", "defaultingType")
     watches = WATCHED
 
@@ -82,7 +84,7 @@ class PodTopologySpread(Filter, Score):
             args["defaultConstraints"].fail("needs defaultingType: List")
         defaults = list(map(parse_spread, _SYSTEM_DEFAULTS)) if self._uses_system_defaults else given
         self._defaults = {required: [d for d in defaults if d.required == required] for required in (True, False)}
-        self._siblings, self._tallies = Siblings(handle.catalog), handle.index.tallies
+        self._default_selectors, self._tallies = DefaultSelectors(handle.catalog), handle.index.tallies
         self._topology = lru_cache(_MAX_TOPOLOGIES)(self._topology_of)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
@@ -93,7 +95,7 @@ class PodTopologySpread(Filter, Score):
         return None
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
-        out: Mask | None = None  # a node gives only its first reason
+        out: Mask | None = None  # the nodes refused so far: each reports only its first reason
         for skew in cycle.state[self]:
             domains = nodes.take(skew.topology.of_row)
             reasons = [] if skew.topology.is_complete else [(MISSING_LABEL, domains == 0)]
@@ -148,7 +150,7 @@ class PodTopologySpread(Filter, Score):
         if pod.shape.spread:
             return _own_constraints(pod.shape, pod.namespace, required)
         defaults = self._defaults[required]
-        if not defaults or not (selector := self._siblings.selector_for(pod)):
+        if not defaults or not (selector := self._default_selectors.selector_for(pod)):
             return []
         return [each._replace(term=PodTerm(selector, each.term.topology_key, (pod.namespace,))) for each in defaults]
 
@@ -219,7 +221,7 @@ def _keys(constraints: list[Spread]) -> tuple[str, ...]:
 
 
 def _query(constraint: Spread) -> Query:
-    """Without the key, so that constraints that differ only in it share a tally."""
+    """Return the query for a constraint's pods. It omits the topology key, so that more constraints share a tally."""
     return Query((PodTerm(constraint.term.selector, "", constraint.term.namespaces),), counts_terminating=False)
 
 

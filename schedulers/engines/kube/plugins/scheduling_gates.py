@@ -1,10 +1,12 @@
-"""Keeps a pod out of the queue until its gates have been removed."""
+"""The plugin for `spec.schedulingGates`."""
 
 from apiserver.model.core.pod import Pod
 from schedulers.engines.kube.api import Hints, PreEnqueue, Status, unresolvable
 
 
 class SchedulingGates(PreEnqueue):
+    """Keeps a pod out of the queue until its scheduling gates have been removed."""
+
     def pre_enqueue(self, pod: Pod) -> Status | None:
         if not pod.shape.gated:
             return None

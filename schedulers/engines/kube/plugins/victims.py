@@ -1,4 +1,4 @@
-"""Which pods would have to leave one node for another pod to fit there."""
+"""Finds the pods that must leave one node for another pod to fit there."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -14,10 +14,12 @@ NO_VICTIMS = unresolvable("No preemption victims found for incoming pod")
 
 
 class Budget(NamedTuple):
+    """The parts of a PodDisruptionBudget that preemption reads."""
+
     namespace: str
     selector: Selector
     allowed: int
-    disrupted: Collection[str]  # pods that it has counted already
+    disrupted: Collection[str]  # names of the pods whose disruption `allowed` already accounts for
 
     def covers(self, pod: Pod) -> bool:
         return (
@@ -36,7 +38,11 @@ def parse_budget(raw: Obj) -> Budget:
 
 
 def victims_on(cycle: Cycle, node: NodeInfo, budgets: list[Budget], nominees: Sequence[Pod]) -> Candidate | Status:
-    """Take off every pod of lower priority, then put back all that can stay, protected ones first."""
+    """Return the victims on the node, or why preemption cannot help there, as upstream's SelectVictimsOnNode.
+
+    All pods of lower priority are removed. Then each is put back if the preemptor still fits, starting with those that
+    a PodDisruptionBudget protects.
+    """
     lower = [pod for pod in node.pods.values() if pod.shape.priority < cycle.shape.priority]
     if not lower:
         return NO_VICTIMS
@@ -57,6 +63,7 @@ def victims_on(cycle: Cycle, node: NodeInfo, budgets: list[Budget], nominees: Se
 
 
 def _split_by_budgets(pods: list[Pod], budgets: list[Budget]) -> tuple[list[Pod], list[Pod]]:
+    """Return the pods whose eviction would break a budget, and the other pods."""
     left = [budget.allowed for budget in budgets]
     protected: list[Pod] = []
     others: list[Pod] = []

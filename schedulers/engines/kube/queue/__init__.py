@@ -1,1 +1,1 @@
-"""The three queues: active, backing off, and unschedulable."""
+"""The scheduling queue: the active queue, the backoff queue and the pool of unschedulable pods."""

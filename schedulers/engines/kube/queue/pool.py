@@ -1,4 +1,4 @@
-"""Rejected pods, and the hints that say when one is worth another attempt."""
+"""The pool of unschedulable pods, and the queueing hints that move them out of it."""
 
 from collections.abc import Callable, Hashable, Sequence
 from math import ceil
@@ -19,16 +19,16 @@ from schedulers.extensions import FAILURES
 MAX_SECONDS_IN_POOL = 300.0
 FLUSH_PERIOD_SECONDS = 30.0
 
-_ONLY_IF_NAMED = (OFFER_ANSWERED, UNPLACED_POD_ADDED)
+_ONLY_IF_NAMED = (OFFER_ANSWERED, UNPLACED_POD_ADDED)  # ANY_EVENT does not cover these events
 
 
 class _Group:
-    """The pods that the same plugins rejected. A hint is asked once for all that differ only in name."""
+    """The pods that the same plugins rejected. A hint runs once for each set of pods that differ only in name."""
 
     def __init__(self, plugins: Sequence[Plugin]) -> None:
-        self.alike: dict[Hashable, dict[str, QueuedPod]] = {}
-        # What others' code depends on is not known, so its pods are retried even if nothing has changed.
-        self.is_opaque = not plugins or any(plugin.name not in BUILT_IN for plugin in plugins)
+        self.equivalent: dict[Hashable, dict[str, QueuedPod]] = {}
+        # What a user's plugin or an extender depends on is unknown, so the flush always retries these pods.
+        self.has_unknown_causes = not plugins or any(plugin.name not in BUILT_IN for plugin in plugins)
         self._hints: dict[str, list[Hint]] = {} if plugins else {ANY_EVENT: [always]}
         for plugin in plugins:
             for event, hint in plugin.hints().items():
@@ -39,70 +39,73 @@ class _Group:
         return own if event in _ONLY_IF_NAMED else own + self._hints.get(ANY_EVENT, [])
 
 
-class _Stay(Struct):
+class _Entry(Struct):
     queued: QueuedPod
     group: _Group
-    likeness: Hashable
-    changes: int  # the pool's count when the pod came
+    equivalence_key: Hashable
+    changes: int  # the pool's count of events when the pod entered
     skips_backoff: bool
 
 
 class Pool:
+    """Holds each rejected pod until an event may have made it schedulable, or until the periodic flush."""
+
     def __init__(self, clock: Clock, release: Callable[[QueuedPod, bool], None]) -> None:
         self._clock, self._release = clock, release
         self._groups: dict[tuple[Plugin, ...], _Group] = {}
-        self._stays: dict[str, _Stay] = {}  # oldest first
+        self._entries: dict[str, _Entry] = {}  # oldest first
         self._flush: Timer | None = None
-        self._last: dict[str, int] = {}  # `changes` at the latest event of each kind
-        self.changes = 0
+        self._last: dict[str, int] = {}  # the value of `changes` at the latest event of each kind
+        self.changes = 0  # counts all events
 
     def add(self, queued: QueuedPod, plugins: tuple[Plugin, ...], skips_backoff: bool = False) -> None:
         group, pod = self._groups.get(plugins) or self._groups.setdefault(plugins, _Group(plugins)), queued.pod
         if queued.in_flight and queued.popped_at != self.changes and self._has_missed(queued, group):
             self._release(queued, skips_backoff)
             return
-        likeness = queued.likeness = queued.likeness or _likeness(pod)
-        group.alike.setdefault(likeness, {})[pod.uid] = queued
-        self._stays[pod.uid] = _Stay(queued, group, likeness, self.changes, skips_backoff)
-        if group.is_opaque and not self._flush:
+        equivalence_key = queued.equivalence_key = queued.equivalence_key or _equivalence_key(pod)
+        group.equivalent.setdefault(equivalence_key, {})[pod.uid] = queued
+        self._entries[pod.uid] = _Entry(queued, group, equivalence_key, self.changes, skips_backoff)
+        if group.has_unknown_causes and not self._flush:
             self._plan_flush(self._clock.now())
 
     def remove(self, uid: str) -> bool:
-        if (stay := self._stays.pop(uid, None)) is None:
+        if (entry := self._entries.pop(uid, None)) is None:
             return False
-        del stay.group.alike[stay.likeness][uid]
-        if not stay.group.alike[stay.likeness]:
-            del stay.group.alike[stay.likeness]
+        del entry.group.equivalent[entry.equivalence_key][uid]
+        if not entry.group.equivalent[entry.equivalence_key]:
+            del entry.group.equivalent[entry.equivalence_key]
         return True
 
     def notify(self, event: str, old: Any, new: Any) -> None:
+        """Move out the pods for which a queueing hint says that the event may help."""
         self.changes += 1
         self._last[event] = self.changes
-        if not self._stays:
+        if not self._entries:
             return
-        own = old.uid if type(old) is Pod else None  # the room that a pod gave back is no news to it
+        own = old.uid if type(old) is Pod else None  # a pod is not retried for room that it gave back itself
         for group in list(self._groups.values()):
-            if group.alike and (hints := group.hints_for(event)):
-                freed = list(group.alike.values())
+            if group.equivalent and (hints := group.hints_for(event)):
+                freed = list(group.equivalent.values())
                 if always not in hints:
                     freed = [pods for pods in freed if _any_says_yes(hints, next(iter(pods.values())).pod, old, new)]
-                self._let_out([uid for pods in freed for uid in pods if uid != own])
-        if self._stays and not self._flush:
-            self._plan_flush(next(iter(self._stays.values())).queued.since)
+                self._move_out([uid for pods in freed for uid in pods if uid != own])
+        if self._entries and not self._flush:
+            self._plan_flush(next(iter(self._entries.values())).queued.since)
 
     def empty(self) -> None:
-        self._let_out(list(self._stays))
+        self._move_out(list(self._entries))
         self._groups.clear()
 
     def _has_missed(self, queued: QueuedPod, group: _Group) -> bool:
-        """While an extender or Permit kept it waiting."""
+        """Return whether an event that may help came while the pod was waiting for an extender or at Permit."""
         return any(last > queued.popped_at and group.hints_for(event) for event, last in self._last.items())
 
-    def _let_out(self, uids: list[str]) -> None:
+    def _move_out(self, uids: list[str]) -> None:
         for uid in uids:
-            stay = self._stays[uid]
+            entry = self._entries[uid]
             self.remove(uid)
-            self._release(stay.queued, stay.skips_backoff)
+            self._release(entry.queued, entry.skips_backoff)
 
     def _plan_flush(self, since: float) -> None:
         due = max(since + MAX_SECONDS_IN_POOL, self._clock.now())
@@ -110,17 +113,23 @@ class Pool:
         self._flush = self._clock.call_at(when, self._flush_old, background=True)
 
     def _flush_old(self) -> None:
-        """Upstream's safety net against a wrong hint. With nothing changed, the answer would be the same."""
+        """Retry pods that have waited too long, which is upstream's guard against a wrong hint.
+
+        A pod stays if no event has come since it entered, because another attempt would have the same result.
+        """
         limit = self._clock.now() - MAX_SECONDS_IN_POOL
-        stale = [stay for stay in self._stays.values() if stay.changes != self.changes or stay.group.is_opaque]
-        young = [stay.queued.since for stay in stale if stay.queued.since >= limit]
+        stale = [
+            entry for entry in self._entries.values() if entry.changes != self.changes or entry.group.has_unknown_causes
+        ]
+        young = [entry.queued.since for entry in stale if entry.queued.since >= limit]
         self._flush = None
         if young:
             self._plan_flush(min(young))
-        self._let_out([stay.queued.pod.uid for stay in stale if stay.queued.since < limit])
+        self._move_out([entry.queued.pod.uid for entry in stale if entry.queued.since < limit])
 
 
-def _likeness(pod: Pod) -> Hashable:
+def _equivalence_key(pod: Pod) -> Hashable:
+    """Return a key that is equal for pods to which every queueing hint gives the same answer."""
     if "volumes" in pod.shape.spec:  # an ephemeral volume's claim is named after its pod
         return pod.uid
     return pod.shape, pod.namespace, msgpack.encode((pod.labels, pod.annotations))
@@ -132,4 +141,4 @@ def _any_says_yes(hints: list[Hint], pod: Pod, old: Any, new: Any) -> bool:
     except FAILURES as error:
         if not isinstance(error, AttemptError) and isinstance(failure := attributed(error), RunError):
             raise failure from error
-        return True  # as upstream: a pod must not be lost to a broken hint
+        return True  # as upstream, a failing hint must not strand a pod

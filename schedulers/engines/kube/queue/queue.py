@@ -16,20 +16,26 @@ _ERRORS_THAT_KEEP_A_RUN_GOING = 5
 
 
 class Policy(Protocol):
+    """The parts of the queue's behaviour that the configuration decides."""
+
     def gate(self, queued: QueuedPod) -> Plugin | None:
-        """The PreEnqueue plugin that holds the pod back."""
+        """Return the PreEnqueue plugin that holds the pod back, if there is one."""
 
-    def rank(self, queued: QueuedPod) -> tuple[float, ...]: ...
+    def rank(self, queued: QueuedPod) -> tuple[float, ...]:
+        """Return the pod's sort key. The lowest goes first."""
 
-    def backoff(self, failures: int) -> float: ...
+    def backoff(self, failures: int) -> float:
+        """Return the seconds to wait after this many failed attempts."""
 
 
 class SchedulingQueue:
+    """The pods that wait to be scheduled, as in upstream's PriorityQueue."""
+
     def __init__(self, clock: Clock, policy: Policy, wake: Callable[[], None]) -> None:
         self._clock, self._policy, self._wake = clock, policy, wake
         self.pool = Pool(clock, self._release)
         self._known: dict[str, QueuedPod] = {}
-        # An entry ends in a ticket and the pod. One whose ticket is no longer the pod's is skipped.
+        # A heap entry ends with a ticket and the pod. The entry is skipped if the pod has another ticket by now.
         self._active: list[tuple[Any, ...]] = []
         self._backoff: list[tuple[Any, ...]] = []
         self._tickets = 0
@@ -46,7 +52,7 @@ class SchedulingQueue:
         old, queued.pod = queued.pod, pod
         if old.shape is pod.shape and old.labels == pod.labels and old.annotations == pod.annotations:
             return
-        queued.likeness = None
+        queued.equivalence_key = None
         if self.pool.remove(pod.uid) or queued.in_flight:
             self._release(queued, False)
 
@@ -61,7 +67,7 @@ class SchedulingQueue:
             self._release(queued, True)
 
     def change_policy(self, policy: Policy) -> None:
-        """The plugins have been replaced, so no rank, gate or hint of theirs holds."""
+        """Requeue every pod for new plugins, because the old plugins' ranks, gates and hints no longer apply."""
         self._policy = policy
         entries, self._active, self._backoff = (*self._active, *self._backoff), [], []
         for *_, ticket, queued in entries:
@@ -73,7 +79,7 @@ class SchedulingQueue:
                 self._release(queued, False)
 
     def peek(self) -> QueuedPod | None:
-        """An empty active queue takes from the backoff queue without waiting, as upstream's does."""
+        """Return the next pod. If the active queue is empty, a pod that is backing off goes at once, as upstream."""
         active, backoff = self._active, self._backoff
         while backoff and (backoff[0][-2] != backoff[0][-1].ticket or backoff[0][0] <= self._clock.now()):
             entry = heappop(backoff)
@@ -85,13 +91,13 @@ class SchedulingQueue:
         return first
 
     def pop(self) -> QueuedPod:
-        """The pod that `peek` has just shown."""
+        """Remove and return the pod that `peek` has just returned."""
         queued: QueuedPod = heappop(self._active or self._backoff)[-1]
         queued.ticket, queued.in_flight, queued.popped_at, queued.woken = 0, True, self.pool.changes, None
         return queued
 
     def reject(self, queued: QueuedPod, plugins: tuple[Plugin, ...], skips_backoff: bool = False) -> None:
-        """From now on it listens for news, though it stays out of the queues until `attempt_ended`."""
+        """Put the pod in the pool. Events count from now on, but the pod is not requeued before `attempt_ended`."""
         queued.rejections, queued.errors = queued.rejections + 1, 0
         if not queued.gone and queued.woken is None:
             self.pool.add(queued, plugins, skips_backoff)
@@ -102,22 +108,25 @@ class SchedulingQueue:
             self._release(queued, queued.woken)
 
     def retry_after_error(self, queued: QueuedPod, may_recur: bool) -> None:
-        """This backoff is served in full. An error that keeps recurring does not keep a run going."""
+        """Requeue the pod after its full backoff. An error that keeps recurring does not keep a run going."""
         queued.since, queued.in_flight, queued.errors = self._clock.now(), False, queued.errors + 1
         if not queued.gone:
             self._tickets = queued.ticket = self._tickets + 1
             background = may_recur and queued.errors > _ERRORS_THAT_KEEP_A_RUN_GOING
-            self._clock.call_at(self._backoff_ends(queued), self._served, queued, queued.ticket, background=background)
+            self._clock.call_at(
+                self._backoff_ends(queued), self._end_error_backoff, queued, queued.ticket, background=background
+            )
 
-    def _served(self, queued: QueuedPod, ticket: int) -> None:
+    def _end_error_backoff(self, queued: QueuedPod, ticket: int) -> None:
         if ticket == queued.ticket:
             self._push(queued)
 
     def _backoff_ends(self, queued: QueuedPod) -> float:
-        """Upstream counts in whole seconds, and waits for the one after the last."""
+        """Return the end of the pod's backoff. Upstream rounds it down to a whole second, and waits for the next."""
         return floor(queued.since + self._policy.backoff(queued.errors or queued.rejections)) + 1.0
 
     def _release(self, queued: QueuedPod, skips_backoff: bool) -> None:
+        """Move a pod to the active or the backoff queue. If it is in flight, the move waits for the attempt's end."""
         if queued.in_flight:
             queued.woken = skips_backoff or bool(queued.woken)
         elif skips_backoff or not queued.rejections or (ends := self._backoff_ends(queued)) <= self._clock.now():

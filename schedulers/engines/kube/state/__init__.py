@@ -1,1 +1,1 @@
-"""What the plugins know beside the cell: counts of pods, nominations, and objects of other kinds."""
+"""What the plugins know besides the cell: counts of pods, nominations, gangs, and objects of other kinds."""

@@ -1,4 +1,4 @@
-"""The objects, other than nodes and pods, that plugins have asked to see."""
+"""The objects, other than nodes and pods, that plugins watch."""
 
 import asyncio
 from collections import defaultdict
@@ -18,9 +18,11 @@ _MISSING_KIND_RETRY_SECONDS = 10.0
 
 
 class Catalog:
+    """Holds the current objects of each watched resource, as upstream's listers do."""
+
     def __init__(self) -> None:
         self.objects: dict[str, dict[str, Obj]] = defaultdict(dict)  # by resource, then namespace/name or name
-        self.versions: dict[str, int] = defaultdict(int)  # each grows when its resource changes
+        self.versions: dict[str, int] = defaultdict(int)  # a counter for each resource, which grows at every change
         self.assumed: dict[tuple[str, str], Any] = {}  # by resource and key: writes that the watch has yet to show
         self._followed: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
@@ -45,6 +47,8 @@ class Catalog:
         return self._waiters[-1]
 
     async def follow(self, context: Context, resources: Iterable[str], on_change: OnChange) -> None:
+        """Start an informer for each resource that has none yet, and wait until those have listed."""
+
         def changed(resource: str, old: Obj | None, new: Obj | None) -> None:
             self.put(resource, key_of(new or old or {}), new)
             on_change(resource, old, new)
@@ -56,7 +60,7 @@ class Catalog:
 
 
 async def _start(context: Context, informer: Informer[Obj]) -> None:
-    """A custom kind may be defined later."""
+    """Start the informer. If its kind does not exist, keep trying, because a CRD may define the kind later."""
     try:
         await informer.start()
     except ApiError as error:

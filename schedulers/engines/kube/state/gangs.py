@@ -11,17 +11,21 @@ from schedulers.cell import Cell
 
 @dataclass(slots=True, eq=False)
 class Members:
+    """The pods of one gang, and the gang's history in the queue."""
+
     gang: Gang
-    pods: dict[str, Pod] = field(default_factory=dict)  # by UID: those that have not ended
-    succeeded: set[str] = field(default_factory=set)  # of a workload's gang only: upstream forgets them
-    parked: dict[str, Pod] = field(default_factory=dict)  # turned back for the gang's sake, and not for their own
-    since: float | None = None  # its place in the queue. No two gangs have the same
-    told: dict[str, str] = field(default_factory=dict)  # by UID: why a pod is held out of the queue
+    pods: dict[str, Pod] = field(default_factory=dict)  # the members that have not ended, by UID
+    # The UIDs of succeeded members, kept only for a `schedlab/gang`. Upstream forgets succeeded pods.
+    succeeded: set[str] = field(default_factory=set)
+    parked: dict[str, Pod] = field(default_factory=dict)  # members that were rejected only because of their gang
+    since: float | None = None  # the gang's time in the queue's order; no two gangs have the same
+    gate_messages: dict[str, str] = field(default_factory=dict)  # why each pod is held out of the queue, by UID
     revision: int = 0  # grows when a member comes, goes or changes its spec
     is_being_rejected: bool = False
-    vain_waits: tuple[object, int] = None, 0  # in a row, with a sign of the cluster's state then
-    failed_in: list[object] = field(default_factory=list)  # states of the cluster in which it did not fit
-    failed_beside_holds: bool = False
+    # A fingerprint of the cluster, and the number of consecutive waits at Permit that failed with that fingerprint.
+    failed_waits: tuple[object, int] = None, 0
+    failed_in: list[object] = field(default_factory=list)  # states of the cluster in which the gang did not fit
+    failed_beside_holds: bool = False  # whether other pods were assumed when the gang failed
     failure: str = ""
     backs_off_until: float = 0.0
 
@@ -31,6 +35,8 @@ class Members:
 
 
 class Gangs:
+    """The members of each gang among one scheduler's pods."""
+
     def __init__(self) -> None:
         self.by_gang: dict[Gang, Members] = {}
         self._latest = 0.0
@@ -56,6 +62,7 @@ class Gangs:
         return self.by_gang.get(gang) or self.by_gang.setdefault(gang, Members(gang))
 
     def place_in_queue(self, gang: Gang, now: float) -> float:
+        """Return the time by which the gang's members are sorted. The first call fixes that time."""
         members = self.of(gang)
         if members.since is None:
             members.since = self._latest = max(now, nextafter(self._latest, inf))
@@ -63,7 +70,7 @@ class Gangs:
 
     def _leave(self, gang: Gang, uid: str) -> None:
         if members := self.by_gang.get(gang):
-            for index in (members.pods, members.parked, members.told):
+            for index in (members.pods, members.parked, members.gate_messages):
                 index.pop(uid, None)
             members.succeeded.discard(uid)
             members.revision += 1
@@ -72,7 +79,7 @@ class Gangs:
 
 
 class Placed:
-    """Follows a cell. A pod that waits at Permit counts as placed."""
+    """Counts each gang's pods in a cell, as a follower of that cell. A pod that waits at Permit counts as placed."""
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
@@ -90,7 +97,7 @@ class Placed:
                 del self.counts[gang], self._sums[gang]
 
     def state_beside(self, gang: Gang) -> tuple[int, int]:
-        """Equal whenever the nodes, and all other pods on them, are."""
+        """Return a fingerprint of the nodes and of all placed pods outside the gang."""
         return self._cell.layout, self._sum - self._sums[gang]
 
 

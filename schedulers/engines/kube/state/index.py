@@ -1,4 +1,4 @@
-"""The kube engine's bookkeeping over a cell. All profiles and engines on that cell share it."""
+"""The kube engine's indexes over a cell. All profiles and engines on that cell share them."""
 
 from array import array
 from collections.abc import Callable
@@ -24,15 +24,17 @@ class Domains(NamedTuple):
 
 
 class Index:
+    """Follows a cell, and keeps the counts, nominations and history of changes that plugins and caches read."""
+
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
         self.tallies = Tallies(cell)
         self.nominations = Nominations()
         self.preempted: set[str] = set()  # UIDs of victims, from the decision until they have gone
-        self.claim_users: dict[str, int] = {}  # placed pods, by the claim's key
+        self.claim_users: dict[str, int] = {}  # the number of placed pods that use each claim, by its key
         self.on_unwatched_change: list[Callable[[Pod | None, Pod | None], None]] = []
-        self.version = 0  # counts the pods that have come and gone
-        self._journal = array("q")  # the rows of the latest of them
+        self.version = 0  # grows whenever a pod is added to a node or removed
+        self._journal = array("q")  # the row of each recent change
         self._priorities: dict[int, int] = {}
         self._numbers: dict[str, dict[str, int]] = {}
 
@@ -56,7 +58,7 @@ class Index:
             self.preempted.discard(pod.uid)
 
     def rows_changed_since(self, version: int) -> "array[int] | None":
-        """None if that is too long ago to say."""
+        """Return the rows whose pods have changed since a version, or None if the journal is too short to tell."""
         start = len(self._journal) - (self.version - version)
         return self._journal[start:] if start >= 0 else None
 
@@ -64,7 +66,7 @@ class Index:
         return bool(self._priorities) and min(self._priorities) < priority
 
     def announce(self, old: Pod | None, new: Pod | None) -> None:
-        """Tell every engine here of what no watch will: an assumed pod was bound, or room was given back."""
+        """Tell every engine on the cell of a change that no watch shows: an assumed pod was bound or forgotten."""
         for listener in self.on_unwatched_change:
             listener(old, new)
 

@@ -1,4 +1,4 @@
-"""For rules that span pods: how many of some set of pods stand on each row, kept current."""
+"""Running counts of matching pods on each node, for the rules that involve several pods: affinity and spread."""
 
 from collections import deque
 from collections.abc import Hashable, Iterable
@@ -14,8 +14,8 @@ from apiserver.model.core.shape import PodTerm
 from apiserver.model.values.selectors import Selector
 from schedulers.cell import Cell
 
-Counts = NDArray[np.float64]  # whole numbers, in the type that np.bincount weighs by
-_Anchor = tuple[str, str] | None
+Counts = NDArray[np.float64]  # whole numbers, as floats because np.bincount weighs by floats
+_Anchor = tuple[str, str] | None  # a label that a selector requires, or None if it requires none
 K = TypeVar("K", bound=Hashable)
 
 _MAX_QUERIES = 4096
@@ -23,13 +23,15 @@ _MAX_COLUMNS = 256
 
 
 class Role(Enum):
+    """The kind of rule to which a pod affinity term belongs."""
+
     AFFINITY = "affinity"
     ANTI_AFFINITY = "anti-affinity"
     PREFERRED = "preferred"
 
 
-class Carried(NamedTuple):
-    """A term in the spec of placed pods."""
+class PlacedTerm(NamedTuple):
+    """An affinity term that occurs in the specs of placed pods."""
 
     role: Role
     term: PodTerm
@@ -37,18 +39,20 @@ class Carried(NamedTuple):
 
 
 class Query(NamedTuple):
-    """The pods that match all the terms."""
+    """Selects the pods that match all the terms."""
 
     terms: tuple[PodTerm, ...]
     counts_terminating: bool = True
 
 
 class Tally:
+    """The number of pods of one set on each node."""
+
     __slots__ = ("by_row", "column")
 
     def __init__(self) -> None:
         self.by_row: dict[int, int] = {}
-        self.column: Counts | None = None  # only while it is being asked for
+        self.column: Counts | None = None  # `by_row` as an array, kept only for recently used tallies
 
     def add(self, row: int, change: int) -> None:
         if total := self.by_row.get(row, 0) + change:
@@ -59,8 +63,8 @@ class Tally:
             self.column[row] = total
 
 
-class _Shelf(Generic[K]):
-    """Tallies filed under a label that their pods must have, so a pod meets only those that it may match."""
+class _LabelIndex(Generic[K]):
+    """Tallies indexed by a label that their pods must have, so a pod is tested only against those it may match."""
 
     def __init__(self) -> None:
         self.tallies: dict[K, Tally] = {}
@@ -79,41 +83,45 @@ class _Shelf(Generic[K]):
             if not self._by_anchor[anchor]:
                 del self._by_anchor[anchor]
 
-    def near(self, pod: Pod) -> list[tuple[K, Tally]]:
-        filed = self._by_anchor
-        return [item for anchor in (None, *pod.labels.items()) if anchor in filed for item in filed[anchor].items()]
+    def candidates_for(self, pod: Pod) -> list[tuple[K, Tally]]:
+        by_anchor = self._by_anchor
+        return [
+            item for anchor in (None, *pod.labels.items()) if anchor in by_anchor for item in by_anchor[anchor].items()
+        ]
 
 
 class Tallies:
+    """Keeps a tally for each recent query, and for each affinity term of the placed pods."""
+
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        self._selected: _Shelf[Query] = _Shelf()
-        self._carried: _Shelf[Carried] = _Shelf()
-        self._labelled: dict[str, dict[str, dict[str, None]]] = {}  # UIDs by key and value, for keys asked about
+        self._selected: _LabelIndex[Query] = _LabelIndex()
+        self._placed_terms: _LabelIndex[PlacedTerm] = _LabelIndex()
+        self._labelled: dict[str, dict[str, dict[str, None]]] = {}  # UIDs by label key and value, for queried keys
         self._with_columns: deque[Tally] = deque()
         self._relabellings = cell.census.relabellings
 
     def count(self, pod: Pod, row: int, change: int) -> None:
         if self._labelled:
-            self._file_labels(pod, change)
+            self._index_labels(pod, change)
         if self._selected.tallies:
             self._drop_outdated()
-            for query, tally in self._selected.near(pod):
+            for query, tally in self._selected.candidates_for(pod):
                 if self.matches(query, pod):
                     tally.add(row, change)
         if "affinity" in pod.shape.spec:
-            for carried in _carried_by(pod):
-                tally = self._carried.tallies.get(carried) or self._carried.open(carried, carried.term.selector)
+            for placed in _terms_of(pod):
+                tally = self._placed_terms.tallies.get(placed) or self._placed_terms.open(placed, placed.term.selector)
                 tally.add(row, change)
                 if not tally.by_row:
-                    self._carried.close(carried, carried.term.selector)
+                    self._placed_terms.close(placed, placed.term.selector)
 
     def matches(self, query: Query, pod: Pod) -> bool:
         selects = self._cell.census.selects
         return (query.counts_terminating or not pod.terminating) and all(selects(term, pod) for term in query.terms)
 
     def selected_by(self, query: Query) -> Counts:
-        """By row. It is shared, so leave it as it is."""
+        """Return the number of matching pods on each row. The array is shared, and must not be changed."""
         self._drop_outdated()
         tally = self._selected.tallies.get(query)
         if tally is None:
@@ -121,22 +129,27 @@ class Tallies:
                 oldest = next(iter(self._selected.tallies))
                 self._selected.close(oldest, oldest.terms[0].selector)
             tally = self._selected.open(query, query.terms[0].selector)
-            for pod in self._pods_near(query.terms[0].selector):
+            for pod in self._candidate_pods(query.terms[0].selector):
                 if self.matches(query, pod):
                     tally.add(self._cell.by_name[pod.node].row, 1)
         return self._column(tally)
 
-    def selecting(self, pod: Pod) -> list[tuple[Carried, Counts]]:
-        """The terms of placed pods that select this one, each with its carriers by row."""
-        if not self._carried.tallies:
+    def selecting(self, pod: Pod) -> list[tuple[PlacedTerm, Counts]]:
+        """Return the placed pods' terms that select this pod, each with the number of its pods on each row."""
+        if not self._placed_terms.tallies:
             return []
         selects = self._cell.census.selects
-        return [(each, self._column(tally)) for each, tally in self._carried.near(pod) if selects(each.term, pod)]
+        return [
+            (each, self._column(tally))
+            for each, tally in self._placed_terms.candidates_for(pod)
+            if selects(each.term, pod)
+        ]
 
     def _drop_outdated(self) -> None:
+        """Drop the queries' tallies if a namespace's labels have changed, as terms can select by those labels."""
         if self._relabellings != self._cell.census.relabellings:
             self._relabellings = self._cell.census.relabellings
-            self._selected = _Shelf()
+            self._selected = _LabelIndex()
 
     def _column(self, tally: Tally) -> Counts:
         if tally.column is None:
@@ -148,7 +161,7 @@ class Tallies:
             tally.column[list(tally.by_row)] = list(tally.by_row.values())
         return tally.column
 
-    def _pods_near(self, selector: Selector) -> Iterable[Pod]:
+    def _candidate_pods(self, selector: Selector) -> Iterable[Pod]:
         pods = self._cell.pods
         for anchor in _anchors(selector):
             if anchor is None:
@@ -162,7 +175,7 @@ class Tallies:
                         by_value.setdefault(pod.labels[key], {})[pod.uid] = None
             yield from (pods[uid] for uid in self._labelled[key].get(value, ()))
 
-    def _file_labels(self, pod: Pod, change: int) -> None:
+    def _index_labels(self, pod: Pod, change: int) -> None:
         for key, value in pod.labels.items():
             if (by_value := self._labelled.get(key)) is None:
                 continue
@@ -174,12 +187,12 @@ class Tallies:
                 del by_value[value]
 
 
-def _carried_by(pod: Pod) -> list[Carried]:
+def _terms_of(pod: Pod) -> list[PlacedTerm]:
     terms = pod_terms(pod.shape, pod.namespace)
     return [
-        *(Carried(Role.AFFINITY, term) for term in terms.affinity),
-        *(Carried(Role.ANTI_AFFINITY, term) for term in terms.anti_affinity),
-        *(Carried(Role.PREFERRED, term, weight) for term, weight in terms.preferred),
+        *(PlacedTerm(Role.AFFINITY, term) for term in terms.affinity),
+        *(PlacedTerm(Role.ANTI_AFFINITY, term) for term in terms.anti_affinity),
+        *(PlacedTerm(Role.PREFERRED, term, weight) for term, weight in terms.preferred),
     ]
 
 

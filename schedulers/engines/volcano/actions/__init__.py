@@ -1,4 +1,4 @@
-"""The actions, by name. A session runs those of its configuration, in order."""
+"""The actions, by name. A session runs the actions that its configuration lists, in order."""
 
 from collections.abc import Callable
 

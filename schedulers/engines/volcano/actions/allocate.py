@@ -2,16 +2,19 @@
 
 from apiserver.model.core.shape import Shape
 from schedulers.engines.volcano import jobs
-from schedulers.engines.volcano.actions.turns import Turns
+from schedulers.engines.volcano.actions.job_order import JobOrder
 from schedulers.engines.volcano.jobs import Job, Task
 from schedulers.engines.volcano.session import Session
 
 
 def allocate(session: Session) -> None:
-    """A job's turn lasts until it is ready. After that it gets one task a turn."""
+    """Place tasks that have requests.
+
+    A job's turn lasts until it is ready, and after that each turn places one task.
+    """
     tiers, left = session.tiers, dict[Job, list[Task]]()
-    turns = Turns(tiers, session.candidates())
-    for job in turns:
+    order = JobOrder(tiers, session.candidates())
+    for job in order:
         if tiers.is_overused(job.queue):
             job.why = job.why or f"queue {job.queue.name} is overused"
             continue
@@ -20,14 +23,14 @@ def allocate(session: Session) -> None:
         if _place_until_ready(session, job, tasks):
             if tasks:
                 left[job] = tasks
-                turns.again(job)
+                order.again(job)
         elif not tiers.is_pipelined(job):
             session.discard(mark)
 
 
 def backfill(session: Session) -> None:
-    """Tasks without requests."""
-    for job in Turns(session.tiers, (job for job in session.candidates() if job.best_effort)):
+    """Place the tasks that have no requests."""
+    for job in JobOrder(session.tiers, (job for job in session.candidates() if job.best_effort)):
         mark = session.mark()
         for task in reversed(session.tasks_of(job, best_effort=True)):
             session.place_on_best(task)

@@ -1,4 +1,4 @@
-"""The built-in plugins, a file each."""
+"""Volcano's built-in plugins, one in each file."""
 
 _NAMES = ("priority", "gang", "conformance", "overcommit", "drf", "predicates", "proportion", "nodeorder", "binpack")
 

@@ -1,4 +1,4 @@
-"""Favours the node that would be the fullest."""
+"""The binpack plugin, and the two kube scores that carry its result."""
 
 from collections.abc import Hashable, Iterator
 from typing import TypeVar
@@ -16,16 +16,23 @@ N = TypeVar("N", int, Column)
 
 
 class Binpack(Plugin):
+    """Favours the node that would be the fullest with the task on it."""
+
     arguments = ("binpack.weight", "binpack.cpu", "binpack.memory", "binpack.resources", "binpack.resources.")
 
     def node_plugins(self) -> Iterator[NodePlugin]:
-        """A kube score is a whole number, and on a large node one pod is worth less than 1. So there are two."""
+        """Yield one score for the whole points and one for the hundredths.
+
+        A kube score is a whole number, and on a large node one pod is worth less than one point.
+        """
         if weight := self.args["binpack.weight"].integer(1, most=_MAX_WEIGHT):
             yield NodePlugin("binpack", f"{__name__}:Fullness", self.args, weight=weight * POINT)
             yield NodePlugin("binpack's hundredths", f"{__name__}:Hundredths", self.args, weight=weight)
 
 
 class Fullness(Score):
+    """Scores the weighted mean of a node's used fractions, in whole percent."""
+
     reads = Reads.NODE_AND_PODS
 
     def __init__(self, args: Field, handle: Handle) -> None:
@@ -60,5 +67,7 @@ class Fullness(Score):
 
 
 class Hundredths(Fullness):
+    """Scores the hundredths of a percent that Fullness rounds away."""
+
     def part(self, hundredths: N) -> N:
         return hundredths % POINT

@@ -1,4 +1,4 @@
-"""The system's own pods are never victims."""
+"""The conformance plugin."""
 
 from schedulers.engines.volcano.api import Plugin, Task
 
@@ -6,6 +6,8 @@ _CRITICAL = ("system-cluster-critical", "system-node-critical")
 
 
 class Conformance(Plugin):
+    """Protects pods in kube-system, and pods of the two critical priority classes, from eviction."""
+
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         return [
             victim

@@ -8,6 +8,8 @@ _TOLERANCE = 1e-6
 
 
 class Drf(Plugin):
+    """Puts the job with the lowest dominant share first, and preempts towards equal shares."""
+
     def open(self, snapshot: Snapshot) -> None:
         self._total = snapshot.total
 
@@ -15,7 +17,7 @@ class Drf(Plugin):
         return dominant_share(job.allocated, self._total)
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
-        """The preemptor's share must end up no higher than the victim's job's."""
+        """Return the victims whose jobs would keep a share at least as high as the preemptor's job would have."""
         add_resources(gained := dict(task.job.allocated), task.requests)
         share = dominant_share(gained, self._total)
         left: dict[Job, Resources] = {}

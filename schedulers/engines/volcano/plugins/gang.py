@@ -1,4 +1,4 @@
-"""A job starts with `minMember` tasks or none, and is never evicted below that."""
+"""The gang plugin."""
 
 from schedulers.engines.volcano.api import Job, Plugin, Task
 from schedulers.engines.volcano.jobs import ALLOCATED, BOUND, FAILED, PENDING, PIPELINED, RELEASING, RUNNING, SUCCEEDED
@@ -9,6 +9,8 @@ _READY = (ALLOCATED, BOUND, RUNNING, SUCCEEDED)
 
 
 class Gang(Plugin):
+    """Starts a job with at least `minMember` tasks or not at all, and lets no eviction take it below that number."""
+
     def job_invalid(self, job: Job) -> str | None:
         if role := job.lacking_role(PENDING, PIPELINED, *_READY):
             return f"{NOT_ENOUGH} pods of each task for gang-scheduling: {role} has too few"
@@ -24,7 +26,7 @@ class Gang(Plugin):
         return job.ready >= job.min_member and not (job.role_states and job.lacking_role(*_READY))
 
     def job_pipelined(self, job: Job) -> bool:
-        """Tasks without requests are taken on trust, as backfill has yet to place them."""
+        """Count tasks without requests as placed, because backfill has yet to run."""
         states = (PENDING, PIPELINED, *_READY) if job.best_effort else (PIPELINED, *_READY)
         return job.ready + job.states[PIPELINED] + job.best_effort >= job.min_member and not job.lacking_role(*states)
 

@@ -1,4 +1,4 @@
-"""The kube engine's scores, with Volcano's weights."""
+"""The nodeorder plugin."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,8 @@ _MAX_WEIGHT = 10**6
 
 
 class Nodeorder(Plugin):
+    """Scores nodes with the kube engine's Score plugins, under Volcano's names and weights."""
+
     arguments = tuple(f"{name}.weight" for name in _SCORES)
 
     def node_plugins(self) -> Iterator[NodePlugin]:

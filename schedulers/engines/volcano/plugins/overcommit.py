@@ -1,4 +1,4 @@
-"""Enqueues only a little more than the cluster has room for."""
+"""The overcommit plugin."""
 
 from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources, add_resources
@@ -9,6 +9,8 @@ _FACTOR = 1.2
 
 
 class Overcommit(Plugin):
+    """Enqueues jobs only while their minimums, with what is in use, fit in a multiple of the cluster's resources."""
+
     arguments = ("overcommit-factor",)
 
     def __init__(self, args: Field) -> None:

@@ -1,4 +1,4 @@
-"""The kube engine's filters. The actions check room themselves."""
+"""The predicates plugin."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,8 @@ _SWITCHES = {
 
 
 class Predicates(Plugin):
+    """Filters nodes with the kube engine's Filter plugins. The actions check free resources themselves."""
+
     arguments = tuple(_SWITCHES.values())
 
     def node_plugins(self) -> Iterator[NodePlugin]:

@@ -1,9 +1,11 @@
-"""Higher priority goes first, and may preempt what is strictly lower."""
+"""The priority plugin."""
 
 from schedulers.engines.volcano.api import Job, Plugin, State, Task
 
 
 class Priority(Plugin):
+    """Puts higher priorities first, and lets them preempt strictly lower priorities."""
+
     def job_order(self, job: Job) -> float:
         return -job.priority
 

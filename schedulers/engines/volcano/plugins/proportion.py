@@ -1,4 +1,4 @@
-"""Each queue deserves a share of the cluster by its weight."""
+"""The proportion plugin."""
 
 from apiserver.model.values.quantity import Resources, add_resources
 from schedulers.engines.volcano.api import Job, Plugin, Queue, Snapshot, Task
@@ -8,6 +8,8 @@ _ROUNDING_ERROR = 1e-4
 
 
 class Proportion(Plugin):
+    """Gives each queue a deserved share of the cluster by weight, between its guarantee and its capability."""
+
     def open(self, snapshot: Snapshot) -> None:
         guaranteed: Resources = {}
         for queue in snapshot.queues:
@@ -23,7 +25,7 @@ class Proportion(Plugin):
         }
         self._deserved: dict[Queue, Resources] = {queue: {} for queue in self._capability}
         for name, total in snapshot.total.items():
-            for queue, amount in self._deal(name, total).items():
+            for queue, amount in self._divide(name, total).items():
                 self._deserved[queue][name] = int(amount + _ROUNDING_ERROR)
         self._inqueue: dict[Queue, Resources] = {queue: {} for queue in self._capability}
         self._elastic: dict[Queue, Resources] = {}
@@ -70,18 +72,18 @@ class Proportion(Plugin):
     def job_enqueued(self, job: Job) -> None:
         add_resources(self._inqueue[job.queue], job.min_resources)
 
-    def _deal(self, name: str, total: int) -> dict[Queue, float]:
-        """Rounds of one resource: what a satisfied queue leaves is dealt to the others by weight."""
+    def _divide(self, name: str, total: int) -> dict[Queue, float]:
+        """Divide one resource in rounds. What a satisfied queue does not need goes to the others by weight."""
         deserved = dict.fromkeys(self._capability, 0.0)
         most = {q: min(self._capability[q][name], q.allocated.get(name, 0) + q.pending.get(name, 0)) for q in deserved}
-        hungry, remaining = list(deserved), float(total)
-        while hungry and remaining > _ROUNDING_ERROR:
-            weights = sum(queue.weight for queue in hungry)
-            for queue in hungry:
+        unsatisfied, remaining = list(deserved), float(total)
+        while unsatisfied and remaining > _ROUNDING_ERROR:
+            weights = sum(queue.weight for queue in unsatisfied)
+            for queue in unsatisfied:
                 gained = min(deserved[queue] + remaining * queue.weight / weights, most[queue])
                 deserved[queue] = max(gained, queue.guarantee.get(name, 0))
-            still_hungry = [queue for queue in hungry if deserved[queue] < most[queue]]
-            if len(still_hungry) == len(hungry):
+            still_unsatisfied = [queue for queue in unsatisfied if deserved[queue] < most[queue]]
+            if len(still_unsatisfied) == len(unsatisfied):
                 break
-            hungry, remaining = still_hungry, total - sum(deserved.values())
+            unsatisfied, remaining = still_unsatisfied, total - sum(deserved.values())
         return deserved

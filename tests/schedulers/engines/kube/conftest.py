@@ -8,7 +8,10 @@ from schedulers.extensions import load, locate
 
 @pytest.fixture
 def kube(make_cluster):
-    """A cluster with one kube scheduler. The keywords are its configuration's, or `model` and `think`."""
+    """Return a factory of clusters with one kube scheduler.
+
+    Keywords but `model` and `think` configure the scheduler.
+    """
 
     def make(model="unchecked-binding", think="1ms", **config):
         scheduler = {"name": "default-scheduler", "thinkTime": {"task": think}, "config": config or None}
@@ -19,7 +22,7 @@ def kube(make_cluster):
 
 @pytest.fixture
 def calls():
-    """What the plugins of probes.py have noted."""
+    """Return the list in which the plugins of probes.py record their calls."""
     noted = load(
         locate(Field("tests.schedulers.engines.kube.probes:Trace", "test"), Path(), {}, "", object)
     ).note.__globals__["calls"]

@@ -6,7 +6,7 @@ calls = []
 
 
 class Trace(api.PreEnqueue, api.Filter, api.PostFilter, api.Score, api.Reserve, api.Permit, api.PreBind, api.PostBind):
-    """Notes each call, and raises or refuses where a pod's labels tell it to."""
+    """Records each call, and raises or refuses at the extension point that a pod's labels name."""
 
     def note(self, point, pod):
         calls.append((point, pod.name, self.handle.context.clock.now()))
@@ -51,7 +51,7 @@ class Trace(api.PreEnqueue, api.Filter, api.PostFilter, api.Score, api.Reserve, 
 
 
 class Attempts(api.PreScore, api.PreFilter):
-    """Watches, and rejects nothing, so its hints play no part."""
+    """Records each attempt. It rejects no pod, so its queueing hints play no part."""
 
     def pre_filter(self, cycle):
         calls.append(("attempt", cycle.pod.name, self.handle.context.clock.now()))

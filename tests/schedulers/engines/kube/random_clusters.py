@@ -33,7 +33,7 @@ def shared_objects():
 
 
 class RandomCluster(Random):
-    """Its namespace, and the prefix of its cluster-wide objects' names, is `name`."""
+    """Generates one cluster. `name` is its namespace, and the prefix of the names of its cluster-wide objects."""
 
     def __init__(self, seed, name="default"):
         super().__init__(seed)
@@ -74,7 +74,7 @@ class RandomCluster(Random):
         ports = [{"containerPort": 80, "hostPort": 80}] * self.chance(0.1)
         container = {"name": "main", "image": self.choice(["big:1", "small:1"]), "resources": resources, "ports": ports}
         spec = {"containers": [container], "priorityClassName": self.choice(list(PRIORITIES))}
-        spec |= {"nodeName": node} if node else self.wishes()
+        spec |= {"nodeName": node} if node else self.placement_rules()
         if self.chance(0.25 if node else 0.35):
             spec.setdefault("affinity", {})[self.choice(["podAffinity", "podAntiAffinity"])] = self.pod_rules()
         if volumes and self.chance(0.4 if node else 0.9):
@@ -83,7 +83,7 @@ class RandomCluster(Random):
         status = {"phase": "Running", "startTime": f"2025-01-01T00:{self.count % 60:02}:00Z"} if node else {}
         return obj("v1", "Pod", name, self.name, metadata={"labels": {"app": self.app()}}, spec=spec, status=status)
 
-    def wishes(self):
+    def placement_rules(self):
         spec = {"tolerations": [{"key": "t", "operator": "Exists"}] * self.chance(0.4)}
         named = {"matchFields": [one_of("metadata.name", self.choice(self.node_names))]}
         ssd = {"matchExpressions": [one_of("disk", "ssd")]}

@@ -1,4 +1,4 @@
-"""What the scheduler has written about a pod."""
+"""Reads what the scheduler has written about a pod."""
 
 from apiserver.model.objects import condition_of
 

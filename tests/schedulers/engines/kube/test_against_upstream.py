@@ -1,4 +1,4 @@
-"""The real kube-scheduler decides random clusters, and its log and its writes are set against our explanation."""
+"""Lets the real kube-scheduler decide random clusters, and compares its log and its writes with our explanation."""
 
 import asyncio
 import os
@@ -41,11 +41,11 @@ class Upstream:
         self.server.request("DELETE", f"{self.path(each)}?gracePeriodSeconds=0")
 
     def decide(self, objects):
-        """The node that it chose, or else its first message, and its scores and victims."""
+        """Return the node that kube-scheduler chose or nominated, its first failure message, and its scores."""
         *others, subject = objects
         for each in others:
             self.create(each)
-        time.sleep(0.2)  # nothing shows when its informers have caught up, so a mismatch is tried again
+        time.sleep(0.2)  # nothing shows when the informers have caught up, so a mismatch is tried again
         since = self.log.stat().st_size
         self.create(subject)
         node, message = eventually(lambda: self._verdict(subject))
@@ -56,8 +56,8 @@ class Upstream:
 
     def victims(self, objects):
         placed = [self.server.get(self.path(each)) for each in objects[:-1] if each["kind"] == "Pod"]
-        doomed = (pod["metadata"] for pod in placed if "deletionTimestamp" in pod["metadata"])
-        return sorted(f"{metadata['namespace']}/{metadata['name']}" for metadata in doomed)
+        terminating = (pod["metadata"] for pod in placed if "deletionTimestamp" in pod["metadata"])
+        return sorted(f"{metadata['namespace']}/{metadata['name']}" for metadata in terminating)
 
     def _verdict(self, subject):
         pod = self.server.get(self.path(subject))
@@ -65,7 +65,7 @@ class Upstream:
             return pod["spec"]["nodeName"], None
         if (condition := condition_of(pod, "PodScheduled")) and condition["status"] == "False":
             return pod["status"].get("nominatedNodeName"), condition["message"]
-        # With no volume controller it gets as far as PreBind, and no further.
+        # Without a volume controller, kube-scheduler gets as far as PreBind and no further.
         name = subject["metadata"]["namespace"]
         chosen = re.findall(
             rf'"Attempting to bind pod to node" pod="{name}/subject" node="(\S+)"', self.log.read_text()

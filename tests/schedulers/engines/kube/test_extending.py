@@ -203,7 +203,7 @@ def test_an_extender_filters_scores_and_binds_in_upstreams_wire_format(kube, ext
     assert [each["metadata"]["name"] for each in extender.asked["p"]["Nodes"]["items"]] == ["n2", "n3"]
     uid = cluster.pod("a")["metadata"]["uid"]
     assert extender.asked["b"] == {"PodName": "a", "PodNamespace": "default", "PodUID": uid, "Node": "n2"}
-    assert node_of(cluster, "a") is None  # binding is the extender's to do
+    assert node_of(cluster, "a") is None  # the extender is responsible for the binding
 
 
 @pytest.mark.parametrize("ignorable", [True, False])
@@ -230,7 +230,7 @@ def test_an_extender_narrows_the_candidates_for_preemption(kube, extender):
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
-    """A folder with two self-signed ones for 127.0.0.1: `own.pem` is the server's, and `other.pem` is not."""
+    """Return a folder with two self-signed certificates for 127.0.0.1. The server uses `own.pem`, not `other.pem`."""
     folder = tmp_path_factory.mktemp("tls")
     for name in ("own", "other"):
         options = f"req -x509 -newkey ed25519 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"

@@ -82,7 +82,7 @@ def test_room_that_is_freed_during_an_attempt_is_not_missed(kube):
     assert node_of(cluster, "a") == "n1"
 
 
-def test_a_pod_that_waits_for_its_friend_follows_it(kube):
+def test_a_pod_with_affinity_is_retried_when_a_matching_pod_is_placed(kube):
     term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "db"}}}
     affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     cluster = kube()
@@ -165,7 +165,7 @@ def test_a_preemptor_waits_for_a_slow_victim_and_takes_no_other(kube):
     cluster.add(preemptor("urgent", 1))
     cluster.advance("1s")
     nominated = cluster.status("urgent")["nominatedNodeName"]
-    cluster.add(pod("brief", on="n1", duration="1s"))  # its end sends the preemptor round again
+    cluster.add(pod("brief", on="n1", duration="1s"))  # when this pod ends, the preemptor is tried again
     cluster.advance("5s")
     assert why_pending(cluster, "urgent").endswith("not eligible due to a terminating pod on the nominated node.")
     cluster.advance("1m")

@@ -121,8 +121,8 @@ def test_a_job_and_a_pod_wait_for_a_missing_queue_with_an_event(volcano):
     cluster = volcano()
     cluster.add(node("n"), obj("Job", "j", queue="q", tasks=[role("a", 1)]), task("p", queue="q"))
     cluster.advance("5s")
-    told = {e["involvedObject"]["kind"] for e in cluster.list("events") if e["message"] == 'Queue "q" not found'}
-    assert (told, running(cluster)) == ({"Job", "Pod", "PodGroup"}, [])
+    warned = {e["involvedObject"]["kind"] for e in cluster.list("events") if e["message"] == 'Queue "q" not found'}
+    assert (warned, running(cluster)) == ({"Job", "Pod", "PodGroup"}, [])
     cluster.add(obj("Queue", "q"))
     cluster.advance("4s")
     assert running(cluster) == ["j-a-0", "p"]

@@ -1,4 +1,4 @@
-"""What is worked out once for all pods with one spec: which plugins run, and which results are cached."""
+"""What is computed once for all pods with the same spec: which plugins run, and whose results are cached."""
 
 from collections.abc import Hashable
 
@@ -13,7 +13,7 @@ from schedulers.engines.kube.framework.status import SKIP
 
 
 class Plan:
-    """A plugin whose results are cached has its PreFilter and PreScore run here, and not in each cycle."""
+    """The plugins for pods of one spec. A cached plugin's PreFilter and PreScore run here, and not in each cycle."""
 
     def __init__(self, whole: Profile, cycle: Cycle, nodes: Nodes) -> None:
         profile = self.profile = whole.narrowed_to(cycle.shape)
@@ -31,16 +31,17 @@ class Plan:
         self.uncached_pre_filters = [plugin for plugin in profile.pre_filters if not is_cached(plugin)]
         self.uncached_pre_scores = [plugin for plugin in profile.pre_scores if not is_cached(plugin)]
         self.state, self.node_names = dict(cycle.state), dict(cycle.node_names)  # what those calls left in the cycle
-        self.pod_scores: PodScores | None = None  # this and `partial` are set by the first search that needs them
+        self.pod_scores: PodScores | None = None  # the first search sets `pod_scores` and `partial`
         self.partial: PartialScores | None = None
 
     def plugins_reading(self, reads: Reads) -> tuple[list[Filter], Weighted]:
+        """Return the cached filters and scores that declare this dependency."""
         filters = [plugin for plugin in self.cached_filters if plugin.reads is reads]
         return filters, [(plugin, weight) for plugin, weight in self.cached_scores if plugin.reads is reads]
 
 
 def results_key(cycle: Cycle, filters: list[Filter], scores: Weighted) -> Hashable:
-    """Pods with equal keys get equal results from these plugins."""
+    """Return a key that is equal for pods that get equal results from these plugins."""
     plugins: list[Plugin] = [*filters, *(plugin for plugin, _ in scores)]
     return len(filters), *((plugin, call(plugin, "PreFilter", _hashable_key, plugin, cycle)) for plugin in plugins)
 

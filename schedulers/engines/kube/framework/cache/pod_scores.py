@@ -1,4 +1,4 @@
-"""Filter and score results that like pods share, done again only for rows that have changed."""
+"""Filter and score results that similar pods share. They are computed again only for nodes whose pods change."""
 
 from bisect import bisect_left
 
@@ -16,31 +16,34 @@ from schedulers.engines.kube.framework.status import plugin_error
 from schedulers.engines.kube.state.index import Index
 from schedulers.extensions import FAILURES
 
-_ZERO = np.array(0)  # NumPy is slow to convert a number
-_MOST_ROWS_ONE_BY_ONE = 18  # past this, the fixed cost of NumPy's calls is the smaller
-_MOST_TO_DEDUPLICATE = 5 * _MOST_ROWS_ONE_BY_ONE  # changes: some are to the same row, or outside the slice
+_ZERO = np.array(0)  # NumPy compares with an array faster than with a Python number
+_MOST_ROWS_ONE_BY_ONE = 18  # with more rows, calls over arrays are quicker despite NumPy's fixed cost
+_MOST_TO_DEDUPLICATE = 5 * _MOST_ROWS_ONE_BY_ONE  # counts changes, some of which repeat a row or lie outside the slice
 
 
 class PodScores:
-    """For one set of nodes: a change to any Node, or to the slice, calls for a new one."""
+    """Each node's total score, or REFUSED. A change to any Node, or to the replica's slice, needs a new instance."""
 
     def __init__(
         self, cycle: Cycle, scan: Scan, index: Index, of_nodes: NodeScores, filters: list[Filter], scores: Weighted
     ) -> None:
-        """The plugins are those that read a node's pods too."""
+        """`filters` and `scores` are the plugins that read a node's pods as well as the Node."""
         self._scan, self._index, self._filters = scan, index, filters
         self._eligible, self._node_totals = of_nodes.eligible, of_nodes.totals
         self._scores = [each for each in scores if not is_relative(each[0])]
         self.relative_scores = of_nodes.relative_scores + [each for each in scores if is_relative(each[0])]
-        self.fitted_nowhere = False  # no node passed last time
-        self.last_diagnosis: tuple[int, Diagnosis] | None = None  # that no node fits, with its `index.version`
+        self.fitted_nowhere = False  # whether the last search found no feasible node
+        # The last diagnosis that no node fits, and the index's version at that time.
+        self.last_diagnosis: tuple[int, Diagnosis] | None = None
         self.totals = self._node_totals.copy()
-        self._node_total_at, self._total_at = self._node_totals.data, self.totals.data  # quicker for a single row
-        self._feasible: tuple[Rows, memoryview] | None = None  # in scan order, with their positions
+        # A memoryview reads a single row faster than an array does.
+        self._node_total_at, self._total_at = self._node_totals.data, self.totals.data
+        self._feasible: tuple[Rows, memoryview] | None = None  # the feasible rows in scan order, and their positions
         self._refresh_rows(cycle, self._eligible)
         self._version = index.version
 
     def refresh(self, cycle: Cycle) -> None:
+        """Compute the totals again for the nodes whose pods have changed since the last call."""
         index = self._index
         if self._version == index.version:
             return
@@ -62,7 +65,7 @@ class PodScores:
         self._version = index.version
 
     def feasible(self, start: int, most: int) -> Rows:
-        """The first that pass, in scan order from `start` and round again."""
+        """Return at most `most` feasible rows, in scan order from `start`, wrapping round at the end."""
         if self._feasible is None:
             self._feasible = self._scan.in_order(self.totals >= _ZERO)
         rows, places = self._feasible

@@ -1,4 +1,4 @@
-"""A refusal by every node, kept current. In a full cluster most attempts find only a node or two changed."""
+"""Keeps the diagnosis of a pod that fits nowhere up to date. In a full cluster few nodes change between attempts."""
 
 from collections.abc import Iterable
 
@@ -11,11 +11,14 @@ from schedulers.engines.kube.framework.status import Code, Status
 
 _MOST_AMENDMENTS = 200
 
-_Verdicts = dict[int, tuple[str, Status]]  # by row
+_Verdicts = dict[int, tuple[str, Status]]  # the name of the refusing plugin and its status, by row
 
 
 def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Iterable[int]) -> Diagnosis | None:
-    """None if a node may fit now, or if it takes another sifting to tell why none does."""
+    """Return the diagnosis with the changed `rows` filtered again.
+
+    Return None if a node may fit now, or if all nodes must be filtered again to tell why none does.
+    """
     if diagnosis.is_pending:
         return None
     verdicts: _Verdicts = {}
@@ -39,7 +42,7 @@ def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Iterable[int]) 
 
 
 class _Amended(Diagnosis):
-    """Some nodes are refused by the same plugins as before, for other reasons."""
+    """A diagnosis in which some nodes are refused by the same plugins as before, but for other reasons."""
 
     def __init__(self, earlier: Diagnosis, verdicts: _Verdicts, former: list[Status]) -> None:
         self.original: Diagnosis = earlier.original if isinstance(earlier, _Amended) else earlier

@@ -1,4 +1,4 @@
-"""Gangs of scheduler-plugins' PodGroup."""
+"""The Coscheduling plugin of scheduler-plugins, whose gangs are declared by a PodGroup."""
 
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS
 from apiserver.model.apis.gangs import Gang, amounts_of, coscheduling_gang
@@ -27,22 +27,22 @@ _FAILURES_REMEMBERED = 8
 
 
 class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
-    """Upstream tries a rejected gang again at once, over and over. Here it waits until something has changed."""
+    """Starts a PodGroup's pods together. Upstream retries a rejected gang at once; here it waits for a change."""
 
     arguments = ("permitWaitingTimeSeconds", "podGroupBackoffSeconds", "podGroupRejectPercentage")
     watches = (COSCHEDULING_GROUPS,)
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
-        self._patience = args["permitWaitingTimeSeconds"].integer(60) or 60
+        self._default_timeout = args["permitWaitingTimeSeconds"].integer(60) or 60
         self._backoff = args["podGroupBackoffSeconds"].integer(0, most=2**31)
         self._tolerated_percent = args["podGroupRejectPercentage"].integer(10, most=100)
 
     def gang_of(self, pod: Pod) -> Gang | None:
         return coscheduling_gang(pod)
 
-    def patience(self, gang: Gang) -> float:
-        return float(self._spec(gang).get("scheduleTimeoutSeconds") or self._patience)
+    def permit_timeout(self, gang: Gang) -> float:
+        return float(self._spec(gang).get("scheduleTimeoutSeconds") or self._default_timeout)
 
     def sort_key(self, pod: Pod, queued_at: float) -> tuple[float, float, float]:
         gang, context = coscheduling_gang(pod), self.handle.context
@@ -78,7 +78,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
             members.failed_beside_holds = any(uid not in members.pods for uid in self.handle.cell.assumed)
             if self._backoff:
                 members.backs_off_until = context.clock.now() + self._backoff
-                context.clock.call_at(members.backs_off_until, self._wake_if_hopeful, members)
+                context.clock.call_at(members.backs_off_until, self._end_backoff, members)
         self._reject_waiting(members, "optimistic rejection in PostFilter")
         return None if is_own_refusal else Nomination(None, message)
 
@@ -91,6 +91,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         return {events.ANY_EVENT: self._may_pass_now, events.UNPLACED_POD_ADDED: self._has_new_sibling}
 
     def _refusal(self, pod: Pod, gang: Gang) -> str | None:
+        """Return why PreFilter rejects the pod, or None if it passes."""
         members, minimum = self.handle.gangs.of(gang), self.minimum(gang)
         assert self.handle.context
         if minimum is None:
@@ -105,7 +106,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         return self._gap(members) if "minResources" in self._spec(gang) and not self.placed(members) else None
 
     def _gap(self, members: Members) -> str | None:
-        """Against the free room of all nodes together, which is all that upstream looks at."""
+        """Return what `minResources` lacks. As upstream, it is compared only with the sum of all nodes' free room."""
         cell, gaps = self.handle.cell, []
         wanted = amounts_of(self._spec(members.gang)["minResources"]) | {"pods": self.minimum(members.gang) or 0}
         for name, amount in sorted(wanted.items()):
@@ -114,7 +115,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         return f"resource gap: map[{' '.join(gaps)}]" if gaps else None
 
     def _state(self, members: Members) -> object:
-        """All that the outcome of an attempt depends on."""
+        """Return a fingerprint of everything that the outcome of the gang's attempt depends on."""
         others = sum(version for kind, version in self.handle.catalog.versions.items() if kind != COSCHEDULING_GROUPS)
         cluster = self.handle.cell.follower(Placed).state_beside(members.gang)
         return cluster, others, members.revision, self._spec(members.gang)
@@ -132,7 +133,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
                 waiting.reject(self.name, message)
         members.is_being_rejected = False
 
-    def _wake_if_hopeful(self, members: Members) -> None:
+    def _end_backoff(self, members: Members) -> None:
         members.backs_off_until = 0.0
         for pod in list(members.pods.values()):
             if pod.uid not in self.handle.cell.pods and not self._refusal(pod, members.gang):
@@ -146,7 +147,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         if not (gang := coscheduling_gang(pod)):
             return True
         if old is None and isinstance(new, Pod) and "affinity" not in pod.shape.spec:
-            return False  # there is only less room
+            return False  # a newly placed pod only takes room away
         members = self.handle.gangs.of(gang)
         was_only_held = isinstance(old, Pod) and not old.raw["spec"].get("nodeName")
         if was_only_held and members.failed_in and not members.failed_beside_holds:
@@ -156,7 +157,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         return not (self._is_far_too_large(members) or self._refusal(pod, gang))
 
     def _is_far_too_large(self, members: Members) -> bool:
-        """It has failed before, and for all the free room there is it would be rejected again."""
+        """Return whether the gang has failed before, and would be rejected again even if it got all the free room."""
         cell, minimum = self.handle.cell, self.minimum(members.gang) or 0
         shapes = [pod.shape for uid, pod in members.pods.items() if uid not in cell.pods]
         if not (members.failed_in and shapes) or self.handle.index.has_pods_below(max(s.priority for s in shapes)):
@@ -165,6 +166,7 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         for name in shapes[0].requests:
             least = min(shape.requests.get(name, 0) for shape in shapes)
             if least and int(((cell.allocatable(name) - cell.requested(name)).clip(0) // least).sum()) < needed:
-                members.failed_beside_holds |= bool(cell.assumed)  # whose release is then news
+                # The gang is then retried when an assumed pod's room is released.
+                members.failed_beside_holds |= bool(cell.assumed)
                 return True
         return False

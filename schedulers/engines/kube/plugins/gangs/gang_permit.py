@@ -1,4 +1,4 @@
-"""What the two gang plugins share: members wait at Permit until enough of them have room, and then all go."""
+"""The Permit step that the two gang plugins share."""
 
 from abc import abstractmethod
 
@@ -9,19 +9,21 @@ from schedulers.engines.kube.api import Cycle, NodeInfo, Permit, Reserve, Status
 from schedulers.engines.kube.framework.status import MAX_PERMIT_WAIT_SECONDS
 from schedulers.engines.kube.state.gangs import Members, Placed
 
-_ROUNDS_THAT_KEEP_A_RUN_GOING = 3  # of timeouts, with nothing bound or ended in between
+_ROUNDS_THAT_KEEP_A_RUN_GOING = 3  # rounds of timeouts, with no pod bound or ended in between
 
 
 class GangPermit(Reserve, Permit):
+    """Makes a gang's members wait at Permit until enough of them have room, and then releases them all."""
+
     @abstractmethod
     def gang_of(self, pod: Pod) -> Gang | None: ...
 
     @abstractmethod
-    def patience(self, gang: Gang) -> float:
-        """How long a member may wait."""
+    def permit_timeout(self, gang: Gang) -> float:
+        """Return the seconds for which a member may wait at Permit."""
 
     def minimum(self, gang: Gang) -> int | None:
-        """None if it is not declared."""
+        """Return how many members must start together, or None if no object declares the gang."""
         declaration = self.handle.catalog.get(gang.resource, gang.group)
         return minimum_of(gang, declaration) if declaration else None
 
@@ -44,27 +46,30 @@ class GangPermit(Reserve, Permit):
                 if waiting := self.handle.waiting.get(uid):
                     waiting.allow(self.name)
             return None
-        seconds = min(self.patience(gang), MAX_PERMIT_WAIT_SECONDS)
+        seconds = min(self.permit_timeout(gang), MAX_PERMIT_WAIT_SECONDS)
         self._record_hold(cycle.pod, seconds)
-        sign, waits = members.vain_waits
-        return Wait(seconds, background=sign == self._sign() and waits > _ROUNDS_THAT_KEEP_A_RUN_GOING * minimum)
+        fingerprint, waits = members.failed_waits
+        return Wait(
+            seconds, background=fingerprint == self._fingerprint() and waits > _ROUNDS_THAT_KEEP_A_RUN_GOING * minimum
+        )
 
     def unreserve(self, cycle: Cycle, node: NodeInfo) -> None:
         if not (gang := self.gang_of(cycle.pod)):
             return
         self._record_hold(cycle.pod, 0.0)
         if members := self.handle.gangs.by_gang.get(gang):
-            sign, waits = members.vain_waits
-            members.vain_waits = self._sign(), waits + 1 if sign == self._sign() else 1
+            fingerprint, waits = members.failed_waits
+            members.failed_waits = self._fingerprint(), waits + 1 if fingerprint == self._fingerprint() else 1
             members.parked[cycle.pod.uid] = cycle.pod
 
     def _activate(self, members: Members, all_of_them: bool) -> None:
+        """Move unplaced members to the active queue: all of them, or only those that were parked."""
         siblings, members.parked = members.pods if all_of_them else members.parked, {}
         for pod in list(siblings.values()):
             if pod.uid not in self.handle.cell.pods:
                 self.handle.activate(pod)
 
-    def _sign(self) -> object:
+    def _fingerprint(self) -> object:
         cell = self.handle.cell
         return cell.layout, len(cell.pods) - len(cell.assumed)
 

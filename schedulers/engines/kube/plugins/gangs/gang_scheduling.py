@@ -1,4 +1,4 @@
-"""Gangs of the native Workload API."""
+"""The GangScheduling plugin, whose gangs are declared by the native Workload API."""
 
 from apiserver.model.apis.gang_kinds import NATIVE_WORKLOADS
 from apiserver.model.apis.gangs import Gang, native_gang
@@ -10,6 +10,8 @@ _PERMIT_SECONDS = 300.0
 
 
 class GangScheduling(PreEnqueue, GangPermit):
+    """Keeps a gang out of the queue until `minCount` of its pods exist, and then starts them together."""
+
     watches = (NATIVE_WORKLOADS,)
 
     def concerns(self, shape: Shape) -> bool:
@@ -18,7 +20,7 @@ class GangScheduling(PreEnqueue, GangPermit):
     def gang_of(self, pod: Pod) -> Gang | None:
         return native_gang(pod)
 
-    def patience(self, gang: Gang) -> float:
+    def permit_timeout(self, gang: Gang) -> float:
         return _PERMIT_SECONDS
 
     def pre_enqueue(self, pod: Pod) -> Status | None:
@@ -44,13 +46,13 @@ class GangScheduling(PreEnqueue, GangPermit):
         return gang == native_gang(new) and gang is not None and self.handle.gangs.of(gang).size == self.minimum(gang)
 
     def _undeclared(self, pod: Pod, gang: Gang) -> Status:
-        """Upstream holds such a pod back in silence. Here an event says why."""
+        """Return the refusal of a pod whose gang is not declared, and emit an event, which upstream does not."""
         if self.handle.catalog.get(gang.resource, gang.group):
             why = f'pod group "{gang.part}" doesn\'t exist for a workload "{gang.name}"'
         else:
             why = f'waiting for pods\'s workload "{gang.name}" to appear in scheduling queue'
-        told = self.handle.gangs.of(gang).told
-        if told.get(pod.uid) != why and self.handle.context:
-            told[pod.uid] = why
+        messages = self.handle.gangs.of(gang).gate_messages
+        if messages.get(pod.uid) != why and self.handle.context:
+            messages[pod.uid] = why
             self.handle.context.emit_event(pod.raw, "Warning", "FailedScheduling", why, pod.shape.scheduler)
         return unresolvable(why)

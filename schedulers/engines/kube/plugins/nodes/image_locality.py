@@ -1,4 +1,4 @@
-"""Favours nodes that already have the pod's images, the more so the more nodes do."""
+"""The score for container images that a node already has."""
 
 import numpy as np
 
@@ -9,6 +9,8 @@ _MAX_BYTES_PER_CONTAINER = 1000 * 2**20
 
 
 class ImageLocality(Score):
+    """Favours nodes that already have the pod's images. An image counts more if it is large and on many nodes."""
+
     reads = Reads.NODE
 
     def cache_key(self, shape: Shape) -> tuple[str, ...]:

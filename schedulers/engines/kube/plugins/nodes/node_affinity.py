@@ -30,6 +30,8 @@ _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
 
 class NodeAffinity(NodeRule, Score):
+    """Filters nodes by nodeSelector and required affinity, and scores them by preferred affinity."""
+
     arguments = ("addedAffinity",)
     refusal = unresolvable(NODE_AFFINITY_REASON)
 
@@ -70,7 +72,8 @@ class NodeAffinity(NodeRule, Score):
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
         enforced = ~nodes.per_node(self._added, self._added.matches)
         yield _ENFORCED, enforced
-        if self.name in cycle.node_names:  # a DaemonSet's pod: no column is kept for one node's sake
+        # A pod that names its nodes, as a DaemonSet's does, is not worth a cached column over all nodes.
+        if self.name in cycle.node_names:
             refused = np.array([self.filter(cycle, node) is not None for node in nodes], bool)
         else:
             refused = nodes.take(self._refused(cycle))
@@ -93,7 +96,7 @@ class NodeAffinity(NodeRule, Score):
 
 
 def _named_nodes(terms: tuple[NodeTerm, ...] | None) -> set[str] | None:
-    """None unless every term names its nodes."""
+    """Return the nodes that the terms name by `metadata.name`, or None unless every term names its nodes."""
     names: set[str] = set()
     for term in terms or ():
         lists = [set(values) for key, operator, values in term.fields if (key, operator) == ("metadata.name", "In")]

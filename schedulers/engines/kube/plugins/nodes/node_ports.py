@@ -1,4 +1,4 @@
-"""Host ports."""
+"""The filter for host ports."""
 
 from collections.abc import Hashable
 
@@ -10,6 +10,8 @@ _TAKEN = unschedulable(NODE_PORTS_REASON)
 
 
 class NodePorts(Filter):
+    """Refuses nodes on which another pod uses one of the pod's host ports."""
+
     reads = Reads.NODE_AND_PODS
 
     def concerns(self, shape: Shape) -> bool:

@@ -1,4 +1,4 @@
-"""What the filters that read only the Node have in common."""
+"""The base class of the filters that read only the Node object."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -10,12 +10,14 @@ from schedulers.engines.kube.api import SKIP, Cycle, Filter, Hints, Mask, NodeIn
 
 
 class NodeRule(Filter):
+    """A filter that is defined by one test of a Node, `refuses`, and one status, `refusal`."""
+
     reads = Reads.NODE
     refusal: ClassVar[Status]
 
     @abstractmethod
     def refuses(self, shape: Shape, node: Node) -> bool:
-        """It may read no more of the shape than `cache_key` holds."""
+        """Return whether the node is ruled out. The answer may depend only on the Node and on `cache_key`."""
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         return None if self._refused(cycle).any() else SKIP

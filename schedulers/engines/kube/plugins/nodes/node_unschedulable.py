@@ -1,4 +1,4 @@
-"""Keeps pods off cordoned nodes."""
+"""The filter for a Node's `spec.unschedulable`."""
 
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
 from schedulers.engines.kube.api import Shape, unresolvable
@@ -6,6 +6,8 @@ from schedulers.engines.kube.plugins.nodes.node_rule import NodeRule
 
 
 class NodeUnschedulable(NodeRule):
+    """Keeps pods off cordoned nodes, unless they tolerate the unschedulable taint."""
+
     refusal = unresolvable("node(s) were unschedulable")
 
     def cache_key(self, shape: Shape) -> bool:

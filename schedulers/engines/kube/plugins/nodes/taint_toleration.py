@@ -1,4 +1,4 @@
-"""Keeps pods off taints that they do not tolerate, and steers them from PreferNoSchedule ones."""
+"""The filter and the score for taints."""
 
 from collections.abc import Hashable
 
@@ -10,6 +10,8 @@ from schedulers.engines.kube.plugins.nodes.node_rule import NodeRule
 
 
 class TaintToleration(NodeRule, Score):
+    """Refuses nodes with a taint that the pod does not tolerate, but only scores PreferNoSchedule taints lower."""
+
     refusal = unresolvable("node(s) had untolerated taint(s)")
 
     def cache_key(self, shape: Shape) -> Hashable:

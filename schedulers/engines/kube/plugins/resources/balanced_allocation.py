@@ -1,4 +1,4 @@
-"""Favours the node whose resources would be the most evenly used."""
+"""The score for an even use of a node's resources."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -20,6 +20,8 @@ from schedulers.engines.kube.plugins.resources.resource_allocation import (
 
 
 class NodeResourcesBalancedAllocation(Score):
+    """Favours the node whose resources would be the most evenly used with the pod on it."""
+
     arguments = ("resources",)
     reads = Reads.NODE_AND_PODS
 
@@ -77,7 +79,7 @@ class NodeResourcesBalancedAllocation(Score):
 
 
 def _sum(values: list[float]) -> float:
-    """From left to right, as Go adds. Python's own `sum` corrects for rounding."""
+    """Add the values from left to right, as Go does. Python's own `sum` corrects for rounding, and so can differ."""
     total = 0.0
     for value in values:
         total += value

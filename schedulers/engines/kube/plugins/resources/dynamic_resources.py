@@ -1,4 +1,4 @@
-"""Resource claims are not emulated. This is upstream's plugin as a pod without claims meets it."""
+"""Upstream's DynamicResources plugin, as it behaves for a pod without resource claims."""
 
 from schedulers.engines.kube.api import Cycle, Diagnosis, Nomination, PostFilter
 from schedulers.engines.kube.plugins import BUILT_IN
@@ -7,9 +7,12 @@ _NO_CLAIMS = Nomination(None, "no new claims to deallocate")
 
 
 class DynamicResources(PostFilter):
+    """Adds upstream's words to a FailedScheduling message. Resource claims are not emulated."""
+
     arguments = ("filterTimeout",)
 
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination:
         if diagnosis.at_pre_filter and diagnosis.refusals[0].plugin in BUILT_IN and not len(diagnosis.resolvable):
-            return Nomination(None, "not found", final=True)  # its own PreFilter never ran, so it finds no notes
+            # Upstream's PreFilter of this plugin has not run, so its PostFilter finds no state.
+            return Nomination(None, "not found", final=True)
         return _NO_CLAIMS

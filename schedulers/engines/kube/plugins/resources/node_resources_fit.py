@@ -1,4 +1,4 @@
-"""Room for the requests, and the three strategies that score how full a node would be."""
+"""The filter for a pod's requests, and the three strategies that score how full a node would be."""
 
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
@@ -46,6 +46,8 @@ _MAX_SHAPE_SCORE = 10
 
 
 class NodeResourcesFit(Filter, Score):
+    """Refuses nodes that lack room for a pod's requests, and scores the others by `scoringStrategy`."""
+
     arguments = ("ignoredResources", "ignoredResourceGroups", "scoringStrategy")
     reads = Reads.NODE_AND_PODS
 
@@ -105,7 +107,7 @@ class NodeResourcesFit(Filter, Score):
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
         total = np.zeros(len(nodes.rows), np.int64)
-        weights: Column | int = 0  # a number for as long as it is the same for all nodes
+        weights: Column | int = 0  # stays a number while it is the same for all nodes
         for resource, amount, weight in self._scored(cycle.shape):
             allocatable = nodes.allocatable(resource)
             before = nodes.non_zero_requested(resource) if resource in ("cpu", "memory") else nodes.requested(resource)
@@ -132,6 +134,7 @@ class NodeResourcesFit(Filter, Score):
         }
 
     def _checked_of(self, shape: Shape) -> tuple[tuple[str, int, Status], ...]:
+        """Return the requests to check, each with its refusal, in the order in which upstream reports them."""
         in_order = sorted(shape.requests, key=lambda name: (_REPORTED_FIRST.get(name, len(_REPORTED_FIRST)), name))
         return tuple(
             (name, shape.requests[name], unschedulable("Too many pods" if name == "pods" else f"Insufficient {name}"))
@@ -140,7 +143,7 @@ class NodeResourcesFit(Filter, Score):
         )
 
     def _too_small_of(self, cell: Cell, layout: int, shape: Shape) -> Mask | None:
-        """The nodes that would not hold such a pod even if they were empty."""
+        """Return the nodes that would not hold the pod even if empty. `layout` is only a part of the cache key."""
         too_small = np.zeros(len(cell.rows), bool)
         for resource, amount, _ in self._checked(shape):
             if resource != "pods":
@@ -148,6 +151,7 @@ class NodeResourcesFit(Filter, Score):
         return too_small if too_small.any() else None
 
     def _scored_of(self, shape: Shape) -> tuple[tuple[str, int, int], ...]:
+        """Return each scored resource, with the pod's request and the resource's weight."""
         amounts = shape.requests | {"cpu": shape.non_zero_cpu, "memory": shape.non_zero_memory}
         return tuple((name, amounts.get(name, 0), w) for name, w in self._weights.items() if counts_for(shape, name))
 
@@ -164,7 +168,7 @@ def _scaled_down(pod: Pod, old: Pod, new: Pod) -> bool:
 
 
 def _read_curve(shape: Field) -> list[int]:
-    """The score at each whole percentage of utilization."""
+    """Return the score at each whole percentage of utilization."""
     points: list[tuple[int, int]] = []
     for point in shape.entries() or shape.fail("needs at least one point"):
         utilization = point.only("utilization", "score")["utilization"].integer(0, most=100)

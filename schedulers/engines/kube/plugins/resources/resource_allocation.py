@@ -1,4 +1,4 @@
-"""Which resources the two resource scores look at."""
+"""What the two resource scores share: which resources they count, and their weights."""
 
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from schedulers.engines.kube.api import MAX_NODE_SCORE, Column, Shape
 
 @lru_cache(maxsize=4096)
 def as_array(number: int) -> Column:
-    """NumPy takes nearly as long to convert a Python number as to do the sum."""
+    """Return the number as a cached array, because NumPy takes nearly as long to convert a number as to add it."""
     return np.array(min(number, MAX_QUANTITY), np.int64)
 
 
@@ -31,5 +31,5 @@ def read_weights(resources: Field) -> dict[str, int]:
 
 
 def counts_for(shape: Shape, resource: str) -> bool:
-    """An extended resource counts only for pods that ask for it."""
+    """Return whether the resource is scored for this pod. An extended resource counts only if the pod requests it."""
     return resource in _ALWAYS_COUNTED or (resource != "pods" and resource in shape.requests)

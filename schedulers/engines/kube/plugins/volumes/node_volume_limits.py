@@ -1,4 +1,4 @@
-"""How many volumes of each CSI driver a node can attach, as its CSINode says."""
+"""The filter for a node's limit on attached volumes."""
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.volumes import CSI_NODES, STORAGE_CLASSES, VOLUME_ATTACHMENTS, VOLUMES, claims_of, parse_claim
@@ -9,10 +9,12 @@ from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_c
 
 TOO_MANY_VOLUMES = unschedulable("node(s) exceed max volume count")
 
-_Attachment = tuple[str, str]  # the driver, and what tells its volumes apart
+_Attachment = tuple[str, str]  # the CSI driver, and an ID of the volume within that driver
 
 
 class NodeVolumeLimits(Filter):
+    """Refuses nodes that would have more volumes of one CSI driver than their CSINode allows."""
+
     watches = (VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES, CSI_NODES, VOLUME_ATTACHMENTS)
 
     def concerns(self, shape: Shape) -> bool:

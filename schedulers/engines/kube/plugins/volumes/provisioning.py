@@ -1,4 +1,4 @@
-"""Whether a new volume could be made for a claim, within reach of a node."""
+"""Decides whether a volume that a node can reach could be provisioned for a claim."""
 
 from apiserver.model.core.node import Node
 from apiserver.model.core.volumes import CSI_CAPACITIES, CSI_DRIVERS, STORAGE_CLASSES, Claim, provisions
@@ -12,7 +12,7 @@ NO_FREE_STORAGE = "node(s) did not have enough free storage"
 
 
 def why_not_provisioned(claim: Claim, node: Node, catalog: Catalog) -> str:
-    """Empty if it could."""
+    """Return why no volume can be provisioned for the claim on this node, or "" if one can."""
     storage_class = catalog.get(STORAGE_CLASSES, claim.storage_class)
     if not (storage_class and provisions(storage_class) and _allows(storage_class, node)):
         return NO_VOLUME_TO_BIND

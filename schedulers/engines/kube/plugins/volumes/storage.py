@@ -1,4 +1,4 @@
-"""What the volume plugins have in common."""
+"""Reads a pod's volumes and claims for the volume plugins."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ def has_claims(shape: Shape) -> bool:
 
 
 def named_claims(pod: Pod, catalog: Catalog) -> Iterator[tuple[str, Obj | None]]:
-    """Those that the pod names itself, so not those of its ephemeral volumes."""
+    """Yield the name and the object of each claim that the pod names. Claims of ephemeral volumes are left out."""
     for volume in volumes_of(pod.shape):
         if volume.get("persistentVolumeClaim"):
             name = claim_name(pod, volume)
@@ -33,4 +33,5 @@ def not_found(kind: str, name: str) -> Status:
 
 
 def is_its_claim(pod: Pod, old: Obj | None, new: Obj | None) -> bool:
+    """Return whether the changed claim is one of the pod's. This is a queueing hint."""
     return new is not None and f"{new['metadata']['namespace']}/{new['metadata']['name']}" in claims_of(pod)

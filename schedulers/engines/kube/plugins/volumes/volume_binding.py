@@ -1,4 +1,4 @@
-"""Keeps a pod where its volumes can be reached, and binds the claims that waited for it."""
+"""The plugin that matches a pod's PersistentVolumeClaims with volumes."""
 
 from typing import NamedTuple
 
@@ -47,14 +47,14 @@ UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
 _VOLUME_GONE = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 
 
-class _Notes(NamedTuple):
+class _State(NamedTuple):
     bound: list[Volume | None]
     waiting: list[tuple[Claim, list[Volume]]]  # the smallest claim first, each with the volumes that could serve it
 
 
 class _Choice(NamedTuple):
     claim: Claim
-    volume: Volume | None  # None: one is to be provisioned
+    volume: Volume | None  # None if a volume is to be provisioned
 
 
 class _Change(NamedTuple):
@@ -64,20 +64,23 @@ class _Change(NamedTuple):
 
 
 class VolumeBinding(Filter, Reserve, PreBind):
+    """Keeps a pod on nodes that can reach its volumes, and binds its WaitForFirstConsumer claims."""
+
     arguments = ("bindTimeoutSeconds",)
     watches = (VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES, CSI_DRIVERS, CSI_CAPACITIES)
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
         self._timeout = args["bindTimeoutSeconds"].integer(600)
-        self._assumed: dict[tuple[str, str], _Change] = handle.catalog.assumed  # each until a later version shows
+        # Each change is kept until the watch shows a newer version.
+        self._assumed: dict[tuple[str, str], _Change] = handle.catalog.assumed
         self._parsed: dict[str, Volume] = {}
 
     def concerns(self, shape: Shape) -> bool:
         return has_claims(shape)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
-        claims: list[Claim] = []  # as upstream, one that is listed twice needs two volumes
+        claims: list[Claim] = []  # as upstream, a claim that is listed twice needs two volumes
         for volume in volumes_of(cycle.shape):
             if name := claim_name(cycle.pod, volume):
                 if isinstance(found := self._claim_of(cycle.pod, name, bool(volume.get("ephemeral"))), Status):
@@ -92,7 +95,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
             (claim, volumes_for(claim, (volume for volume in volumes if volume.storage_class == claim.storage_class)))
             for claim in unbound
         ]
-        cycle.state[self] = _Notes([self._volume(claim.volume) for claim in claims if claim.bound], waiting)
+        cycle.state[self] = _State([self._volume(claim.volume) for claim in claims if claim.bound], waiting)
         return None if claims else SKIP
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
@@ -132,9 +135,9 @@ class VolumeBinding(Filter, Reserve, PreBind):
         while not all(self._is_bound(choice, node) for choice in choices):
             if clock.now() >= deadline:
                 raise AttemptError("binding volumes: context deadline exceeded")
-            news = self.handle.catalog.next_change()
-            timer = clock.call_at(deadline + 0.001, resolve, news, None, background=True)
-            await news
+            changed = self.handle.catalog.next_change()
+            timer = clock.call_at(deadline + 0.001, resolve, changed, None, background=True)
+            await changed
             timer.cancel()
 
     def hints(self) -> Hints:
@@ -143,7 +146,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
         return {**dict.fromkeys(anything, events.always), **exact}
 
     def _choose(self, cycle: Cycle, node: NodeInfo) -> list[_Choice] | str:
-        """How each waiting claim would be served on this node, or why one would not."""
+        """Return how each waiting claim would be served on this node, or why a claim cannot be."""
         assert node.node
         waiting = cycle.state[self].waiting if self in cycle.state else []
         if any(claim.selected_node not in ("", node.name) for claim, _ in waiting):
@@ -183,6 +186,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
         return self._parsed[name]
 
     def _current(self, resource: str, key: str) -> Obj | None:
+        """Return the object from the catalog, with any assumed change applied."""
         raw, change = self.handle.catalog.get(resource, key), self._assumed.get((resource, key))
         if change and change.before is raw:
             assumed: Obj = merge_patch(raw, change.patch)
@@ -203,7 +207,7 @@ class VolumeBinding(Filter, Reserve, PreBind):
 
 
 def _change_for(choice: _Choice, node: str) -> _Change | None:
-    """What tells the volume controller of the choice. None if it has been told."""
+    """Return the patch that tells the volume controller of the choice, or None if the object already shows it."""
     claim, volume = choice
     if volume is None:
         selection = {"metadata": {"annotations": {SELECTED_NODE: node}}}

@@ -1,4 +1,4 @@
-"""Disks that two pods on one node cannot share, and claims that only one pod may use."""
+"""The filter for volumes that pods cannot share."""
 
 from dataclasses import dataclass
 
@@ -24,13 +24,15 @@ _DISK_NAMES = {"gcePersistentDisk": "pdName", "awsElasticBlockStore": "volumeID"
 
 
 @dataclass(slots=True)
-class _Notes:
-    exclusive: list[str]  # the keys of its ReadWriteOncePod claims
-    users: int
+class _State:
+    exclusive: list[str]  # the keys of the pod's ReadWriteOncePod claims
+    users: int  # the number of placed pods that use those claims
     disks: list[tuple[str, Obj]]
 
 
 class VolumeRestrictions(Filter):
+    """Refuses a node on which another pod uses the same disk, and all nodes if a ReadWriteOncePod claim is in use."""
+
     watches = (VOLUME_CLAIMS,)
 
     def concerns(self, shape: Shape) -> bool:
@@ -44,18 +46,18 @@ class VolumeRestrictions(Filter):
             if "ReadWriteOncePod" in (claim := parse_claim(raw)).access_modes:
                 exclusive.append(claim.key)
         users = sum(self.handle.index.claim_users.get(key, 0) for key in dict.fromkeys(exclusive))
-        notes = cycle.state[self] = _Notes(exclusive, users, _disks(cycle.shape))
-        return None if users or notes.disks else SKIP
+        state = cycle.state[self] = _State(exclusive, users, _disks(cycle.shape))
+        return None if users or state.disks else SKIP
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
-        notes: _Notes = cycle.state[self]
-        if notes.disks and any(_share_a_disk(notes.disks, other) for other in node.pods.values()):
+        state: _State = cycle.state[self]
+        if state.disks and any(_share_a_disk(state.disks, other) for other in node.pods.values()):
             return DISK_CONFLICT
-        return CLAIM_IN_USE if notes.users > 0 else None
+        return CLAIM_IN_USE if state.users > 0 else None
 
     def count_pod(self, cycle: Cycle, other: Pod, node: NodeInfo, change: int) -> None:
-        notes: _Notes = cycle.state[self]
-        notes.users += change * sum(key in notes.exclusive for key in claims_of(other))
+        state: _State = cycle.state[self]
+        state.users += change * sum(key in state.exclusive for key in claims_of(other))
 
     def hints(self) -> Hints:
         return {events.POD_DELETED: _frees_a_volume, events.NODE_ADDED: events.always, VOLUME_CLAIMS: is_its_claim}

@@ -1,4 +1,4 @@
-"""Keeps a pod in the zones and regions that its volumes are labelled with."""
+"""The filter for the zone and region labels of volumes."""
 
 from apiserver.model.core.node import ZONE_LABEL
 from apiserver.model.core.volumes import STORAGE_CLASSES, VOLUMES, parse_claim, waits_for_consumer
@@ -19,6 +19,8 @@ _CURRENT_NAMES = {
 
 
 class VolumeZone(Filter):
+    """Keeps a pod in the zones and regions that its volumes are labelled with."""
+
     watches = (VOLUME_CLAIMS, VOLUMES, STORAGE_CLASSES)
 
     def concerns(self, shape: Shape) -> bool:

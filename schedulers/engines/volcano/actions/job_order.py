@@ -1,4 +1,4 @@
-"""The order in which actions take jobs: the best queue, then its best job, and again."""
+"""The order in which actions take jobs."""
 
 from collections.abc import Iterable, Iterator
 from heapq import heapify, heappop, heappush
@@ -7,7 +7,9 @@ from schedulers.engines.volcano.jobs import Job, Queue
 from schedulers.engines.volcano.tiers import Key, Tiers
 
 
-class Turns:
+class JobOrder:
+    """Yields the best job of the best queue, again and again, until no job is left."""
+
     def __init__(self, tiers: Tiers, jobs: Iterable[Job]) -> None:
         self._tiers = tiers
         self._jobs: dict[Queue, list[tuple[Key, Job]]] = {}
@@ -17,7 +19,7 @@ class Turns:
             heapify(heap)
 
     def __iter__(self) -> Iterator[Job]:
-        """A queue is ranked anew after each of its turns."""
+        """Yield the jobs. A queue is ranked again after each of its jobs, because its share may have changed."""
         key = self._tiers.queue_key
         queues = sorted((key(queue), queue) for queue in self._jobs)
         while queues:
@@ -28,4 +30,5 @@ class Turns:
                 heappush(queues, (key(queue) if queues else [], queue))
 
     def again(self, job: Job) -> None:
+        """Give the job another turn."""
         heappush(self._jobs[job.queue], (self._tiers.job_key(job), job))

@@ -1,4 +1,4 @@
-"""Keeps jobs and queues current from the watches, and notes which of them the next session must look at."""
+"""The engine's view of jobs, tasks and queues."""
 
 from functools import lru_cache
 from itertools import count
@@ -16,17 +16,19 @@ from schedulers.settings import Replica
 _BY_PHASE = {"Running": jobs.RUNNING, "Succeeded": jobs.SUCCEEDED, "Failed": jobs.FAILED}
 
 
-class Book:
+class SchedulerCache:
+    """Keeps jobs and queues current from the watches, and records which jobs the next session must look at."""
+
     def __init__(self, replica: Replica) -> None:
         self._replica, self._numbers = replica, count()
-        self.queues: dict[str, Queue] = {}  # also those that jobs name in vain
+        self.queues: dict[str, Queue] = {}  # includes queues that jobs name but that do not exist
         self.jobs: dict[str, Job] = {}
         self.tasks: dict[str, Task] = {}
-        self.open_jobs: dict[str, Job] = {}  # that wait for something, or have changed since the last session
-        self.unannotated: list[Task] = []  # pods that named no PodGroup
-        self.undeclared: dict[str, Obj] = {}  # the PodGroups to be created for them, by key
-        self.disused: list[Obj] = []  # such PodGroups that have neither pods nor an owner
-        self._priorities: dict[str, int] = {}  # by class; the default one's also under ""
+        self.open_jobs: dict[str, Job] = {}  # jobs that are waiting, or have changed since the last session
+        self.unannotated: list[Task] = []  # pods that name no PodGroup, and have yet to be annotated with one
+        self.undeclared: dict[str, Obj] = {}  # the implicit PodGroups to create, by key
+        self.unused: list[Obj] = []  # implicit PodGroups that have neither pods nor an owner
+        self._priorities: dict[str, int] = {}  # by PriorityClass; the global default is also under ""
         self._no_queue = Queue("")
 
     def pod_changed(self, uid: str, pod: Pod | None) -> None:
@@ -34,7 +36,7 @@ class Book:
         if task and pod and _is_same_task(task, pod):
             task.pod = pod
             state = _state_of(pod)
-            # News from before an eviction must not undo it.
+            # A watch event from before an eviction must not undo the eviction.
             if state is not task.state and not (task.state is jobs.RELEASING and state in (jobs.BOUND, jobs.RUNNING)):
                 self.reset(task)
             return
@@ -44,28 +46,29 @@ class Book:
             self._add(pod)
 
     def reset(self, task: Task) -> None:
-        """Back to the state that its pod shows."""
+        """Move the task back to the state that its pod shows."""
         if self.tasks.get(task.pod.uid) is task:
             task.move(_state_of(task.pod), task.pod.node)
             self.open_jobs[task.job.key] = task.job
 
     def group_changed(self, old: Obj | None, new: Obj | None) -> bool:
-        """Whether it is news. This replica's own statuses are not."""
+        """Record a PodGroup's change, and return whether it needs a session. This replica's status writes do not."""
         job = self._job(key_of(new or old or {}))
         job.raw = new
         if new is None:
-            job.spec = job.told = None
+            job.spec = job.reported = None
             job.join(self._no_queue)
             self._drop_if_empty(job)
             return True
-        is_news = not (old and old["spec"] == new["spec"] and job.is_own)
+        needs_session = not (old and old["spec"] == new["spec"] and job.is_own)
         if job.spec is None or not job.is_own:
             job.enter(phase_of(new))
-        if is_news:
+        if needs_session:
             self._declare(job, group_spec(new))
-        return is_news
+        return needs_session
 
     def queue_changed(self, old: Obj | None, new: Obj | None) -> bool:
+        """Record a Queue's change, and return whether the change can affect scheduling."""
         queue = self._queue(key_of(new or old or {}))
         queue.raw, was_open = new, queue.is_open
         if new:
@@ -115,7 +118,7 @@ class Book:
             del self.jobs[job.key], self.open_jobs[job.key]
             self.undeclared.pop(job.key, None)
         elif job.is_own and implicit.is_ownerless(job.raw):
-            self.disused.append(job.raw)
+            self.unused.append(job.raw)
 
     def _declare(self, job: Job, spec: PodGroupSpec) -> None:
         job.spec, job.min_member, job.priority = spec, spec.min_member, self._priority_of(spec)
