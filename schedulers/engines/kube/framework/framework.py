@@ -30,8 +30,7 @@ class Framework:
     def find(self, cycle: Cycle) -> Filtered:
         """Return enough feasible nodes to choose from, starting where the last search stopped."""
         search = self._search
-        if search.scan.layout != cycle.cell.layout or search.scan.allowed is not cycle.view.allowed:
-            search.rescan(cycle.view)
+        search.follow(cycle.view)
         if self._cache and (found := self._cache.find(cycle)):
             return found
         profile = self.profile.narrowed_to(cycle.shape)
@@ -72,7 +71,7 @@ class Framework:
     def examine(self, cycle: Cycle) -> Filtered:
         """Return every feasible node and a diagnosis of all the others, without using the cache."""
         search, profile = self._search, self.profile.narrowed_to(cycle.shape)
-        search.rescan(cycle.view)
+        search.follow(cycle.view)
         _, rejected = search.run_pre_filters(cycle, profile, profile.pre_filters)
         return Filtered(profile, NO_ROWS, rejected) if rejected else Filtered(profile, *search.run_filters(cycle))
 

@@ -49,10 +49,14 @@ class NodeSearch:
         self._index, self._percentage = handle.index, profile.percentage
         has_scores = profile.weights or any(extender.filters_or_scores for extender in handle.extenders)
         self._stops_at_first = not has_scores and profile.percentage != 100
-        self.rescan(View(handle.cell, 0.0))
+        self._rescan(View(handle.cell, 0.0))
 
-    def rescan(self, view: View) -> None:
-        """Order the view's nodes again, after a Node or the replica's slice has changed."""
+    def follow(self, view: View) -> None:
+        """Order the view's nodes again if a Node or the replica's slice has changed since the last search."""
+        if self.scan.layout != view.cell.layout or self.scan.allowed is not view.allowed:
+            self._rescan(view)
+
+    def _rescan(self, view: View) -> None:
         self.scan = Scan(view, self._index)
         self.wanted = 1 if self._stops_at_first else nodes_to_find(self.scan.size, self._percentage)
 
