@@ -22,7 +22,7 @@ OnStrike = Callable[[int, list[Aim]], None]  # with the strike's number. One tha
 
 class Director:
     def __init__(self, context: Context, stage: Stage, targets: Targets) -> None:
-        self._context, self._clock, self._stage, self._targets = context, context.clock, stage, targets
+        self._context, self._clock, self._stage, self._targets = context.named("chaos"), context.clock, stage, targets
         self.nodes = NodeFaults(context.client)
         self.strikes: list[Struck] = []
         self._on_process: dict[str, list[Fault]] = defaultdict(list)
@@ -53,6 +53,7 @@ class Director:
                 aims = await self._targets.aim(fault, random)
                 self._check(fault, aims)
             except RefusedError as error:
+                self._context.log("refused %s %s (%s): %s", fault.verb, fault.target, name, error)
                 self.tell(self.new_strike(name, fault.verb, str(fault.target)), refused=str(error))
                 if on_strike:
                     on_strike(number, [])
@@ -82,9 +83,11 @@ class Director:
 
     async def note_death(self, victim: str) -> None:
         """Of a process that something else has killed, and that is being restarted."""
+        self._context.log("%s was killed from outside, and is being restarted", victim)
         number = self.new_strike("outside", "kill", victim)
         self.tell(number, end=self._clock.now(), processes=[victim], lost_samples=victim not in (API_SERVER, ETCD))
         await self._stage.working(victim)
+        self._context.log("%s is back", victim)
         self.tell(number, back=self._clock.now())
 
     def _check(self, fault: Fault, aims: list[Aim]) -> None:
@@ -96,6 +99,7 @@ class Director:
         clock, number = self._clock, self.new_strike(name, fault.verb, str(aim.target))
         self.tell(number, nodes=aim.nodes, processes=aim.processes)
         await self._stage.flush_samples()
+        self._context.log("struck with %s %s (%s)", fault.verb, aim.target, name)
         if fault.verb in ("dropWatches", "compact"):
             await self._stage.drop_watches(compact=fault.verb == "compact")
             self.tell(number, end=clock.now(), back=clock.now())
@@ -106,9 +110,11 @@ class Director:
         await self._wait(None if fault.length is None else self.strikes[number].start + fault.length, called_off)
         self.tell(number, end=clock.now())
         await self._stage.flush_samples()
+        self._context.log("lifted %s %s (%s)", fault.verb, aim.target, name)
         await self._change(aim, lambda faults: faults.remove(fault))
         for process in aim.processes:
             await self._stage.working(process)
+            self._context.log("%s is back", process)
         self.tell(number, back=clock.now())
 
     async def _change(self, aim: Aim, change: Callable[[list[Fault]], None]) -> None:

@@ -6,7 +6,6 @@ import sys
 
 import typer
 
-from emulator.cli.allowed_hosts import with_allowed_hosts
 from emulator.cli.commands import (
     advice,
     calibrate,
@@ -22,6 +21,7 @@ from emulator.cli.commands import (
     sweeps,
     verify,
 )
+from emulator.cli.process_options import with_allowed_hosts, with_verbose
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
 
@@ -33,14 +33,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(with_allowed_hosts(runs.run))
-app.command()(with_allowed_hosts(runs.compare))
-app.command()(with_allowed_hosts(sweeps.sweep))
+app.command()(with_verbose(with_allowed_hosts(runs.run)))
+app.command()(with_verbose(with_allowed_hosts(runs.compare)))
+app.command()(with_verbose(with_allowed_hosts(sweeps.sweep)))
 app.command()(with_allowed_hosts(advice.advise))
-app.command()(with_allowed_hosts(verify.verify))
+app.command()(with_verbose(with_allowed_hosts(verify.verify)))
 app.command()(calibrate.calibrate)
-app.command()(nodes.nodes)
-app.command()(with_allowed_hosts(cluster.up))
+app.command()(with_verbose(nodes.nodes))
+app.command()(with_verbose(with_allowed_hosts(cluster.up)))
 app.command()(with_allowed_hosts(cluster.apiserver))
 app.command()(cluster.status)
 app.command()(cgroups.cgroups)

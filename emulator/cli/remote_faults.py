@@ -7,25 +7,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from apiserver.client.clocks.clock import resolve
-from apiserver.client.clocks.real import RealClock
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.client.transports.http import HttpClient
 from apiserver.model import requests
-from apiserver.model.emulation.timings import NO_LATENCY
-from apiserver.model.errors import ApiError
 from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.kinds import FAULTS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.run_errors import RunError
 from apiserver.model.wire import framing
-from emulator.runtime.access.kubeconfig import endpoint_in
-from emulator.runtime.access.remote import ask_cluster
+from emulator.runtime.access.remote import ANSWER_SECONDS, ask_cluster, with_client
 
 T = TypeVar("T")
 
-_ANSWER_SECONDS = 30
 _TAKE_UP_SECONDS = 15
 _OVER = ("Done", "Refused")
 
@@ -44,13 +39,13 @@ def strike(kubeconfig: Path | None, spec: Obj, wait: bool) -> Obj:
             if new is None or _phase(new) in _OVER:
                 resolve(over, new or old)
 
-        async with asyncio.timeout(_ANSWER_SECONDS):
+        async with asyncio.timeout(ANSWER_SECONDS):
             await Informer(context, FAULTS, unparsed, changed, {"fieldSelector": f"metadata.name={name}"}).start()
             reply = await context.client.send(requests.create(FAULTS, {"metadata": {"name": name}, "spec": spec}))
             if reply.code != 409:  # that is its own first copy
                 reply.result()
         if not (await asyncio.wait([taken_up], timeout=_TAKE_UP_SECONDS))[0]:
-            await asyncio.wait_for(context.client.send(Request("delete", FAULTS, "", name)), _ANSWER_SECONDS)
+            await asyncio.wait_for(context.client.send(Request("delete", FAULTS, "", name)), ANSWER_SECONDS)
             if not taken_up.done():
                 raise RunError("nothing carries faults out here. They need a cluster that `schedlab up` runs")
         fault: Obj = await (over if wait else taken_up)
@@ -77,14 +72,14 @@ def call_off(kubeconfig: Path | None, name: str | None) -> list[Obj]:
         else:
             raise InputError(f"chaos stop: there is no fault {name!r}. {suggestion(name, by_name)}")
         deleted = asyncio.gather(*(context.client.send(requests.delete(FAULTS, fault)) for fault in chosen))
-        await asyncio.wait_for(deleted, _ANSWER_SECONDS)
+        await asyncio.wait_for(deleted, ANSWER_SECONDS)
         return chosen
 
     return _in_cluster(kubeconfig, delete)
 
 
 async def _list(context: Context) -> list[Obj]:
-    faults: list[Obj] = (await asyncio.wait_for(context.client.call(Request("list", FAULTS)), _ANSWER_SECONDS))["items"]
+    faults: list[Obj] = (await asyncio.wait_for(context.client.call(Request("list", FAULTS)), ANSWER_SECONDS))["items"]
     return faults
 
 
@@ -94,22 +89,10 @@ def _phase(fault: Obj) -> str:
 
 def _in_cluster(kubeconfig: Path | None, work: Callable[[Context], Awaitable[T]]) -> T:
     timing = ask_cluster(kubeconfig, "GET", framing.CLOCK)  # fails at once, and in one line, if nobody is there
-    server = endpoint_in(kubeconfig)
 
-    async def run() -> T:
-        clock = RealClock(lambda _: None, timing["speed"])
-        clock.start(timing["epoch"] or 0.0)
-        clock.counts_lag = False
-        client = HttpClient(server, clock, NO_LATENCY)
-        try:
-            return await work(Context(client, clock, 0))
-        finally:
-            clock.close()
-            await client.close()
+    def in_context(client: HttpClient) -> Awaitable[T]:
+        client.clock.start(timing["epoch"] or 0.0)
+        client.clock.counts_lag = False
+        return work(Context(client, client.clock, 0))
 
-    try:
-        return asyncio.run(run())
-    except TimeoutError:
-        raise RunError(f"{server.url} did not answer within {_ANSWER_SECONDS} s") from None
-    except ApiError as error:
-        raise RunError(str(error)) from None
+    return with_client(kubeconfig, in_context, timing["speed"])

@@ -60,10 +60,10 @@ def apiserver(live: "LiveOptions") -> None:
     from emulator.runtime.access import kubeconfig
     from emulator.runtime.live.api_servers import own_servers
     from emulator.runtime.server.process import serve
-    from emulator.runtime.system.state_dir import state_dir as held
+    from emulator.runtime.system.state_dir import state_dir
 
     with ExitStack() as stack:
-        folder = stack.enter_context(held(live.state_dir))
+        folder = stack.enter_context(state_dir(live.state_dir))
         own = stack.enter_context(own_servers(live, folder, console.say))
 
         def ready() -> None:

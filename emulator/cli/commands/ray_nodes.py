@@ -21,34 +21,34 @@ def ray_head(
     listen: Annotated[str, Option("--listen", metavar="IP", help="0.0.0.0 lets other machines join.")] = "127.0.0.1",
     port: Annotated[int, Option("--port", help="0 is any free one.")] = 6379,
     cpus: Cpus = None,
-    state_dir: Folder = None,
+    given_folder: Folder = None,
 ) -> None:
     """Run a Ray head, for --ray-address, until Ctrl-C or SIGTERM."""
     from emulator.runtime.options import LiveOptions
-    from emulator.runtime.ray import cluster as ray_cluster
-    from emulator.runtime.system.state_dir import state_dir as held
+    from emulator.runtime.ray import cluster
+    from emulator.runtime.system.state_dir import state_dir
     from emulator.runtime.system.state_files import READY, remove_ready_file
 
     options = LiveOptions(port=port, listen=listen)
-    with held(state_dir) as folder:
+    with state_dir(given_folder) as folder:
         remove_ready_file(folder)
-        with ray_cluster.ray_head(folder, options.listen, options.port, cpus) as node:
+        with cluster.ray_head(folder, options.listen, options.port, cpus) as node:
             _keep(node, folder / READY, f"Up: a Ray head at {node.address}")
 
 
 def ray_worker(
     address: Annotated[str, Argument(metavar="HOST:PORT", help="The Ray head to join.")],
     cpus: Cpus = None,
-    state_dir: Folder = None,
+    given_folder: Folder = None,
 ) -> None:
     """Run a Ray worker until Ctrl-C or SIGTERM."""
-    from emulator.runtime.ray import cluster as ray_cluster
-    from emulator.runtime.system.state_dir import state_dir as held
+    from emulator.runtime.ray import cluster
+    from emulator.runtime.system.state_dir import state_dir
     from emulator.runtime.system.state_files import READY, remove_ready_file
 
-    with held(state_dir) as folder:
+    with state_dir(given_folder) as folder:
         remove_ready_file(folder)
-        with ray_cluster.ray_worker(folder, address, cpus) as node:
+        with cluster.ray_worker(folder, address, cpus) as node:
             _keep(node, folder / READY, f"Up: a Ray worker of {node.address}")
 
 

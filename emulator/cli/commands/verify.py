@@ -34,6 +34,7 @@ def verify(
     from emulator import api
     from emulator.cli.output import console
     from emulator.experiments.forecasts.verification import why_not_counting
+    from emulator.runtime.log import lines_labelled
     from emulator.runtime.upstream.backend.programs import require
     from emulator.runtime.upstream.backend.refusals import refuse_unsupported
     from emulator.scenario.loading import load_scenario
@@ -45,7 +46,10 @@ def verify(
         console.warn(warning)
     seeded = [first, *(load_scenario(scenario, api.with_seed(overrides or (), first.seed + n)) for n in range(1, runs))]
     with api.runner("virtual", None) as play:
-        predicted = [play(each, lambda _: None) for each in seeded]
+        predicted = []
+        for each in seeded:
+            with lines_labelled(f"predicted, seed {each.seed}"):
+                predicted.append(play(each, lambda _: None))
     real, named = [], {f"real, seed {each.seed}": each for each in seeded}
     with (
         api.runner("real", api.LiveOptions(state_dir=state_dir), backend="upstream") as play,
@@ -53,7 +57,8 @@ def verify(
     ):
         for name, each in named.items():
             bars.begin(name)
-            real.append(play(each, partial(bars.show, name)))
+            with lines_labelled(name):
+                real.append(play(each, partial(bars.show, name)))
             bars.end(name)
     if output == opt.Format.JSON:
         print(json.dumps({"predicted": predicted, "real": real}, indent=2))

@@ -26,6 +26,7 @@ from emulator.cli.output.fitting import fitted
 from emulator.measure.headlines import seconds
 from emulator.report.bottleneck import bottleneck_of
 from emulator.report.sweep.notes import gathered
+from emulator.runtime.log import is_verbose
 from emulator.spec.result import Result
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class RunBars:
         columns = name, BarColumn(20), TimeElapsedColumn(), state
         # Not redirected: a forked run that prints would draw its own copy of the bars.
         self._bars = Progress(
-            *columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+            *columns, console=_bar_console(), auto_refresh=False, redirect_stdout=False, redirect_stderr=False
         )
         self._durations, self._tasks, self._drawn_at = durations, dict[str, TaskID](), 0.0
 
@@ -83,9 +84,14 @@ class RunBars:
 def count_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
     """Gives the function to call as each one ends."""
     columns = TextColumn(what), BarColumn(30), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=_REFRESHES) as bar:
+    with Progress(*columns, console=_bar_console(), refresh_per_second=_REFRESHES, disable=is_verbose()) as bar:
         task = bar.add_task(what, total=total)
         yield lambda: bar.advance(task)
+
+
+def _bar_console() -> Console:
+    """Return the console for progress bars. It is silent under `--verbose`, as a bar would overwrite the log's lines."""
+    return Console(stderr=True, quiet=is_verbose())
 
 
 def show_result(result: Result, output: Format) -> None:

@@ -10,7 +10,8 @@ from emulator.experiments.sweep.archive import Archive, fingerprint
 from emulator.experiments.sweep.grid import Axis, Point, points_of
 from emulator.experiments.sweep.inputs import files_opened
 from emulator.experiments.sweep.study import Study
-from emulator.runtime.ray.tasks import Executor, Failure
+from emulator.runtime.executor import Executor, Failure
+from emulator.runtime.log import lines_labelled
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.examples import find_scenario
 from emulator.spec.result import Result
@@ -63,7 +64,7 @@ def run_study(
                 on_run(run)
             else:
                 started.append((run, mark))
-                yield partial(_play, play, scenario, archive is not None)
+                yield partial(_play, play, str(run), scenario, archive is not None)
 
     for index, outcome in execute(calls()):
         run, mark = started[index]
@@ -110,6 +111,7 @@ def _marked(study: Study, run: Run, conditions: str) -> tuple[Scenario, str]:
     return scenario, fingerprint(scenario, conditions, (path for path in opened if path != own))
 
 
-def _play(play: Callable[[Scenario], Result], scenario: Scenario, with_files: bool) -> Result:
-    result = play(scenario)
+def _play(play: Callable[[Scenario], Result], name: str, scenario: Scenario, with_files: bool) -> Result:
+    with lines_labelled(name):
+        result = play(scenario)
     return result if with_files else Result(result, {})

@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from msgspec import convert
 from msgspec.structs import replace
@@ -31,6 +30,7 @@ from emulator.runtime.live.outsider_wait import OutsiderWait
 from emulator.runtime.live.stage import LiveStage
 from emulator.runtime.processes import plan_of, processes_of
 from emulator.runtime.ray.host import Connection, Host
+from emulator.runtime.supervisor import Supervisor
 from emulator.runtime.system.children import Child
 from emulator.runtime.unsubmitted import unsubmitted_jobs
 from emulator.runtime.virtual.run import OnProgress
@@ -44,8 +44,6 @@ from emulator.spec.scenario import Scenario
 if TYPE_CHECKING:
     from emulator.runtime.ray.actors import Actors
 
-T = TypeVar("T")
-
 _POLL_SECONDS = 0.25
 _UNHURRIED_SECONDS = 1.0  # between looks at a cluster that has no end to notice; each costs every actor a call
 _CHECKPOINT_SECONDS = 1.0  # how much of a wait for the next job or step a kill can undo
@@ -58,12 +56,12 @@ class LiveCluster:
     ) -> None:
         self._scenario, self._actors, self._plan = scenario, actors, plan_of(scenario, "real")
         self._connection = Connection(server, scenario.seed, speed, scenario.latency)
-        self._client = HttpClient(server, RealClock(self._fail, speed), NO_LATENCY)
-        self._player, self._referee = Host(), ExpectationChecker(scenario)
+        self._supervisor = Supervisor(lambda: self._stage.check_children(), _POLL_SECONDS)
+        self._client = HttpClient(server, RealClock(self._supervisor.fail, speed), NO_LATENCY)
+        self._player, self._expectations = Host(), ExpectationChecker(scenario)
         self._stage = LiveStage(self._client, actors, self._player, children)
-        self._chaos_clock = RealClock(self._fail, speed)
+        self._chaos_clock = RealClock(self._supervisor.fail, speed)
         self._director: Director | None = None
-        self._failure: BaseException | None = None
         self._ends_by_itself = True
         self.restart_note = ""
 
@@ -72,7 +70,7 @@ class LiveCluster:
         self._ends_by_itself = ends_by_itself
         if not ends_by_itself:
             self._plan = replace(self._plan, until=None, cooldown_from=None)
-        await self._while_all_live(self._set_up(resumes))
+        await self._supervisor.run(self._set_up(resumes))
 
     async def until_store_is_full(self) -> None:
         """Returns once a write has had to wait for room in the store."""
@@ -80,14 +78,14 @@ class LiveCluster:
 
     async def play(self, on_progress: OnProgress) -> Result:
         """To the scenario's end or, if the cluster does not end by itself, until cancelled."""
-        ended_by = await self._while_all_live(self._follow(on_progress))
+        ended_by = await self._supervisor.run(self._follow(on_progress))
         return await self.conclude(ended_by)
 
     async def conclude(self, ended_by: str) -> Result:
         self._chaos_clock.close()
         await self._stage.heal_servers()
-        result = await self._while_all_live(self._last_result("?idle" if ended_by == "idle" else ""))
-        return self._referee.conclude(result, ended_by)
+        result = await self._supervisor.run(self._last_result("?idle" if ended_by == "idle" else ""))
+        return self._expectations.conclude(result, ended_by)
 
     async def close(self) -> None:
         self._chaos_clock.close()
@@ -105,12 +103,12 @@ class LiveCluster:
         position = None
         if resumes:
             scenario, position, self.restart_note = await open_checkpoints(client, scenario)
-            self._referee, self._plan = ExpectationChecker(scenario), resumed_plan(self._plan, position)
+            self._expectations, self._plan = ExpectationChecker(scenario), resumed_plan(self._plan, position)
         await client.ask("POST", framing.PLAN, self._plan)
         processes = processes_of(scenario, self._plan.elapsed)
         await self._create(scenario.setup)
         await self._actors.start(processes, self._connection, self._died)
-        await self._player.start(partial(Player, scenario=scenario, position=position), self._connection)
+        await self._player.start("scenario", partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
         self._director = await start_chaos(chaos, self._stage, scenario, list(processes), position)
         if position and (scenario.workloads or scenario.timeline or has_curves(self._scenario)):
@@ -152,18 +150,18 @@ class LiveCluster:
                 raise RunError(reply.body["message"])
 
     async def _follow(self, on_progress: OnProgress) -> str:
-        clock, referee = self._client.clock, self._referee
+        clock, expectations = self._client.clock, self._expectations
         until, pause = self._plan.until, _POLL_SECONDS if self._ends_by_itself else _UNHURRIED_SECONDS
         quiet_since: Progress | None = None
         outsider_wait = OutsiderWait()
         asking: asyncio.Task[Progress] | None = None  # it may wait out an outage
         try:
             while True:
-                look = referee.next_look()
+                look = expectations.next_look()
                 due = min((time for time in (look, until) if time is not None), default=float("inf"))
                 await asyncio.sleep(min(pause, (due - clock.now()) / clock.speed + 0.001))
                 if look is not None and clock.now() >= look:
-                    referee.look(look, await self._result(""))
+                    expectations.look(look, await self._result(""))
                     continue
                 playing = await self._player.is_busy() or self._chaos_clock.awaited > 0
                 busy = await self._actors.any_busy() or playing or self._client.busy
@@ -175,7 +173,7 @@ class LiveCluster:
                 if until is not None and look is None and (clock.now() >= until or (progress and progress.cooled_down)):
                     return "duration"
                 if progress and until is None and self._ends_by_itself:
-                    referee.check_progress(progress, not playing)
+                    expectations.check_progress(progress, not playing)
                     busy |= bool(self._scenario.outsiders) and outsider_wait.goes_on(progress)
                     # News may be on its way to a component that looks idle, so it takes two quiet looks.
                     if not busy and look is None and quiet_since and quiet_since.last_change == progress.last_change:
@@ -236,26 +234,6 @@ class LiveCluster:
 
     def _died(self, victim: str) -> None:
         if self._director is None:
-            self._fail(RunError(f"the process of {victim} has died"))
+            self._supervisor.fail(RunError(f"the process of {victim} has died"))
         elif not self._chaos_clock.closed:
             self._chaos_clock.spawn(self._director.note_death(victim))
-
-    def _fail(self, error: BaseException) -> None:
-        self._failure = self._failure or error
-
-    async def _while_all_live(self, work: Awaitable[T]) -> T:
-        """Clients retry for ever, so the death of etcd or the API server has to be looked for."""
-        task = asyncio.ensure_future(work)
-        try:
-            while not task.done():
-                await asyncio.wait([task], timeout=_POLL_SECONDS)
-                if task.done() and isinstance(task.exception(), ConnectionError):
-                    await asyncio.sleep(_POLL_SECONDS)  # a process closes its sockets before it ends
-                self._stage.check_children()
-                if self._failure:
-                    raise self._failure
-            return await task
-        except (ConnectionError, ApiError) as error:
-            raise RunError(str(error)) from None
-        finally:
-            task.cancel()

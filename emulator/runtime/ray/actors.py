@@ -1,11 +1,14 @@
 """Hosts as Ray actors, each in a process of its own. Import this only inside `ray_cluster`."""
 
 import asyncio
+import logging
 import os
 import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from logging.handlers import QueueHandler
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import ray
@@ -19,16 +22,19 @@ from ray.exceptions import (
 )
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from apiserver.client.context import LOG
 from apiserver.client.transports.link import HEALTHY, Condition
 from apiserver.model.emulation.fault import RESTART_SECONDS
 from apiserver.model.pid_namespace import machine
 from apiserver.model.run_errors import RunError
+from emulator.runtime.log import is_verbose
 from emulator.runtime.ray.host import Connection, Host
 from emulator.runtime.ray.start import one_line
 from emulator.runtime.system.children import die_with_parent
 from schedulers.deployment import Make, Processes
 
 _RETRY_SECONDS = 0.05
+_LOG_SECONDS = 0.1  # between fetches of an actor's log
 _ANSWER_SECONDS = 2.0
 _STOP_SECONDS = 20.0
 _GIVE_UP_SECONDS = 180.0  # on an actor that Ray does not bring back, or that dies at every start
@@ -41,6 +47,21 @@ class _Place(NamedTuple):
 
 
 class HostActor(Host):
+    """The Host inside a Ray actor's process. It keeps its component's log until the command's process fetches it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._records: SimpleQueue[logging.LogRecord] = SimpleQueue()
+        LOG.addHandler(QueueHandler(self._records))
+        LOG.propagate = False
+
+    async def set_verbose(self, verbose: bool) -> None:
+        LOG.setLevel(logging.INFO if verbose else logging.WARNING)
+
+    async def take_log(self) -> list[str]:
+        """Return the lines that have been logged since the last call."""
+        return [self._records.get().getMessage() for _ in range(self._records.qsize())]
+
     async def locate(self) -> _Place:
         return _Place(os.getpid(), machine(), ray.get_runtime_context().get_node_id())
 
@@ -71,6 +92,7 @@ class Actor:
         self._signalling = asyncio.Lock()
         self._failing_since: float | None = None
         self.keeper = asyncio.create_task(self._keep())
+        self._following = asyncio.create_task(self._follow_log()) if is_verbose() else None
 
     @property
     def pid(self) -> int | None:
@@ -87,6 +109,7 @@ class Actor:
             if condition.dead or (condition.paused and not before.paused):
                 if self._place and not before.paused:
                     await _briefly(self._handle.tie_to_parent.remote(), self._handle.brace.remote())
+                    await self._relay_log()  # a kill would lose the last lines, and a pause would hold them back
                 place = self._place
                 if condition.dead:
                     self._place = None
@@ -125,10 +148,26 @@ class Actor:
 
     async def stop(self) -> None:
         self.keeper.cancel()
+        if self._following:
+            self._following.cancel()
         if self._condition.paused:
             await _send(self._place, signal.SIGCONT)
         if self._place:
             await asyncio.wait([_in_background(self._handle.stop.remote())], timeout=_STOP_SECONDS)
+            await self._relay_log()
+
+    async def _follow_log(self) -> None:
+        while True:
+            await asyncio.sleep(_LOG_SECONDS)
+            if self._place and not self._condition.paused:
+                await self._relay_log()
+
+    async def _relay_log(self) -> None:
+        """Fetch the actor's new log lines and log them in this process, even if the wait for them is cut short."""
+        if self._following:
+            fetching = _in_background(self._handle.take_log.remote())
+            fetching.add_done_callback(_log_lines)
+            await asyncio.wait([fetching], timeout=_ANSWER_SECONDS)
 
     async def _keep(self) -> None:
         while True:
@@ -161,7 +200,8 @@ class Actor:
                 if self._condition.paused:
                     await self._handle.tie_to_parent.remote()
                     await _send(place, signal.SIGSTOP)
-            await self._handle.start.remote(self._make, self.connection, self._link)
+            await self._handle.set_verbose.remote(is_verbose())
+            await self._handle.start.remote(self.name, self._make, self.connection, self._link)
             if self._place:
                 self.ready.set()
             await self._handle.until_ended.remote()
@@ -235,6 +275,12 @@ def _in_background(call: Any) -> asyncio.Future[Any]:
     future: asyncio.Future[Any] = asyncio.wrap_future(call.future())
     future.add_done_callback(lambda done: done.cancelled() or done.exception())
     return future
+
+
+def _log_lines(fetched: asyncio.Future[list[str]]) -> None:
+    if not (fetched.cancelled() or fetched.exception()):
+        for line in fetched.result():
+            LOG.info("%s", line)
 
 
 async def _briefly(*calls: Any) -> None:

@@ -48,9 +48,9 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
         stack.enter_context(_prepared(folder, loopback, token, failure))
         import ray
 
-        from emulator.runtime.ray import node as nodes
+        from emulator.runtime.ray import node
 
-        stack.enter_context(nodes.notices_kept_in(folder / "logs" / "ray.log"))
+        stack.enter_context(node.notices_kept_in(folder / "logs" / "ray.log"))
         settings: dict[str, Any] = {
             "job_config": ray.job_config.JobConfig(_py_driver_sys_path=_own_import_path()),
             "logging_level": logging.ERROR,
@@ -60,11 +60,11 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
         with _starting(folder, failure):
             if address is None:
                 _check_loopback()
-                stack.enter_context(nodes.local_cluster(settings))
+                stack.enter_context(node.local_cluster(settings))
             else:
                 # A driver needs a node beside it. One that is started for that alone takes no tasks.
                 scratch = (
-                    nodes.local_node_folder(address) or stack.enter_context(nodes.ray_node(address, cpus=0)).temp_dir
+                    node.local_node_folder(address) or stack.enter_context(node.ray_node(address, cpus=0)).temp_dir
                 )
                 stack.callback(ray.shutdown)
                 ray.init(address=address, _temp_dir=scratch, **settings)

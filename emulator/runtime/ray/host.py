@@ -33,7 +33,7 @@ class Host:
         self._ended = asyncio.Event()
 
     async def start(
-        self, make: Callable[[Context], Component], connection: Connection, link: Condition = HEALTHY
+        self, name: str, make: Callable[[Context], Component], connection: Connection, link: Condition = HEALTHY
     ) -> None:
         gc.set_threshold(50_000, 20, 100)  # a full collection would be a pause in emulated time
         earlier, clock = self._end(), RealClock(self._fail, connection.speed)
@@ -42,7 +42,7 @@ class Host:
         client = self._client = HttpClient(connection.server, clock, connection.latency, Random())
         self._link, self._failure, self._ended = Link(client, clock), None, asyncio.Event()
         self._link.put(link)
-        context = Context(self._link, clock, connection.seed, self._start_over)
+        context = Context(self._link, clock, connection.seed, self._start_over, name)
         if earlier:
             await earlier.close()
         starting = clock.spawn(_start(make, context))

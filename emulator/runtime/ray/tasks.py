@@ -1,39 +1,32 @@
-"""Independent calls, such as a sweep's runs: as Ray tasks, or one after another."""
+"""An Executor that runs each call as a Ray task."""
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
-from apiserver.model.input.fields import InputError
 from apiserver.model.run_errors import RunError
+from emulator.runtime.executor import Calls, Executor, Failure, check_workers, in_turn, outcome_of
+from emulator.runtime.log import is_verbose
 from emulator.runtime.ray.cluster import ray_cluster
 
-T = TypeVar("T")
-
-
-class Failure(NamedTuple):
-    cause: str
-
-
-Calls = Iterable[Callable[[], Any]]
-# Gives each call's number with its value or its Failure, as they end. Calls are taken only as they can start.
-Executor = Callable[[Calls], Iterator[tuple[int, Any]]]
-
-
-def in_turn(calls: Calls) -> Iterator[tuple[int, Any]]:
-    return enumerate(map(_guarded, calls))
+__all__ = ["Executor", "Failure", "in_turn", "on_ray"]
 
 
 @contextmanager
 def on_ray(address: str | None = None, workers: int | None = None) -> Iterator[Executor]:
-    """Ray starts with the first call. By default there is a worker for each CPU of the cluster."""
-    if workers is not None and workers < 1:
-        raise InputError("--workers: must be at least 1")
+    """Yield an Executor that starts Ray at its first call. By default it has a worker for each CPU of the cluster.
+
+    Under `--verbose` the calls take turns in this process instead, so that each run's log can be read in one piece.
+    """
+    check_workers(workers)
+    if is_verbose():
+        yield in_turn
+        return
     running: list[Any] = []
 
     def execute(calls: Calls) -> Iterator[tuple[int, Any]]:
@@ -41,10 +34,10 @@ def on_ray(address: str | None = None, workers: int | None = None) -> Iterator[E
         return outcomes
 
     try:
-        with redirect_stdout(sys.stderr):  # Ray prints there that a worker has died
+        with redirect_stdout(sys.stderr):  # Ray prints to standard output that a worker has died
             yield execute
     finally:
-        for outcomes in running:  # an interrupt leaves one open, with its cluster
+        for outcomes in running:  # an interrupt leaves a generator open, and its Ray cluster running
             outcomes.close()
 
 
@@ -59,22 +52,12 @@ def _as_tasks(
         if not (cpus := int(ray.cluster_resources().get("CPU", 0))) and workers is None:
             raise RunError(f"the Ray cluster at {address} offers no CPU. Say with --workers how many runs it may hold")
         width = workers or cpus
-        # A second try is for a worker that was killed. An exception is a value, and is not tried again.
-        task: Any = ray.remote(num_cpus=1 if width <= cpus else 0, max_retries=1)(_guarded)
-        numbered, flying = enumerate(chain(first, calls)), dict[Any, int]()
+        # Ray retries a task whose worker was killed. An exception comes back as a Failure, so it causes no retry.
+        task: Any = ray.remote(num_cpus=1 if width <= cpus else 0, max_retries=1)(outcome_of)
+        numbered, in_flight = enumerate(chain(first, calls)), dict[Any, int]()
         while True:
-            flying |= {task.remote(call): index for index, call in islice(numbered, width - len(flying))}
-            if not flying:
+            in_flight |= {task.remote(call): index for index, call in islice(numbered, width - len(in_flight))}
+            if not in_flight:
                 return
-            (ended,), _ = ray.wait(list(flying))
-            yield flying.pop(ended), _guarded(partial(ray.get, ended))
-
-
-def _guarded(call: Callable[[], T]) -> T | Failure:
-    try:
-        return call()
-    except (InputError, RunError) as error:
-        return Failure(str(error))
-    except Exception as error:
-        lines = str(error).strip().splitlines()
-        return Failure(f"{type(error).__name__}: {lines[-1]}" if lines else type(error).__name__)
+            (ended,), _ = ray.wait(list(in_flight))
+            yield in_flight.pop(ended), outcome_of(partial(ray.get, ended))

@@ -89,7 +89,8 @@ class AttachedNodes:
         narrowed = KubeletClient(client, clock, self._selector, self._nodes.__contains__, self._warn)
 
         async def start() -> None:
-            await processes_of(self._scenario)["kubelets"](Context(narrowed, clock, self._scenario.seed)).start()
+            context = Context(narrowed, clock, self._scenario.seed, component="kubelets")
+            await processes_of(self._scenario)["kubelets"](context).start()
             taint = "" if is_alone else f" and the taint {EMULATED}=true:NoSchedule"
             what = f"{len(self._nodes):,} nodes at {self._access.url}, with the label {EMULATED}=true{taint}"
             self._say(f"Up: {what}. Ctrl-C removes them.")

@@ -49,7 +49,7 @@ class VirtualStage:
         clock = self._loop.clock()
         client = InProcessClient(self._registry, clock, NO_LATENCY, stream(self._seed, f"latency/{name}"))
         client.set_latency(self._latency, self._queue)
-        context = Context(link := Link(client, clock), clock, self._seed, partial(self._start_over, name))
+        context = Context(link := Link(client, clock), clock, self._seed, partial(self._start_over, name), name)
         process = self._processes[name] = _Process(make, context, client, link, clock.spawn(make(context).start()))
         process.started.add_done_callback(self._wake)
         self._impair(name)

@@ -10,7 +10,7 @@ from emulator.experiments.sweep.csv_files import differences_table
 from emulator.experiments.sweep.run import run_study
 from emulator.experiments.sweep.study import plan_study
 from emulator.measure.statistics.estimates import Reading, estimate, paired_difference
-from emulator.runtime.ray.tasks import in_turn
+from emulator.runtime.executor import in_turn
 
 
 def by_seed(*values, bound=False):

@@ -15,7 +15,7 @@ from emulator.experiments.sweep.run import run_study
 from emulator.experiments.sweep.study import plan_study
 from emulator.measure.headlines import headlines
 from emulator.measure.statistics.intervals import interval
-from emulator.runtime.ray.tasks import in_turn
+from emulator.runtime.executor import in_turn
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.examples import built_in
 from emulator.scenario.loading import sweep_section

@@ -19,7 +19,7 @@ from emulator.experiments.sweep.outputs import prepare_sweep, save_sweep
 from emulator.experiments.sweep.run import is_reusable, run_study
 from emulator.experiments.sweep.study import plan_study
 from emulator.report import page
-from emulator.runtime.ray.tasks import in_turn
+from emulator.runtime.executor import in_turn
 from emulator.runtime.virtual import side_by_side
 from emulator.saving.record import RECORD
 from emulator.spec.result import FILES

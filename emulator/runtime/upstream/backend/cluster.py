@@ -1,14 +1,11 @@
 """One scenario's run on a real control plane, with the kubelets, the workloads and the recorder in this process."""
 
 import asyncio
-from collections.abc import Awaitable
 from contextlib import AbstractContextManager, ExitStack
-from typing import TypeVar
 
 from apiserver.client.clocks.real import RealClock
 from apiserver.client.context import Context
 from apiserver.model import kinds
-from apiserver.model.errors import ApiError
 from apiserver.model.objects import Obj
 from apiserver.model.run_errors import RunError
 from emulator.chaos.director import Director
@@ -17,6 +14,7 @@ from emulator.chaos.timeline import TimelineFaults
 from emulator.checkpoints import Checkpoints
 from emulator.runtime.expectation_checker import ExpectationChecker
 from emulator.runtime.processes import plan_of, processes_of
+from emulator.runtime.supervisor import Supervisor
 from emulator.runtime.unsubmitted import unsubmitted_jobs
 from emulator.runtime.upstream.api.client import StandardClient
 from emulator.runtime.upstream.api.kubelet_client import KubeletClient
@@ -38,8 +36,6 @@ from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
 from schedulers.deployment import seats_of
 
-T = TypeVar("T")
-
 _POLL_SECONDS = 0.05  # short, so that the recorder never holds the kubelets up for long
 _WATCHED = (kinds.NAMESPACES, kinds.NODES, kinds.PODS, kinds.EVENTS, *POD_OWNERS)
 _MADE_BY_CONTROLLERS = (kinds.CONTROLLER_REVISIONS, kinds.VOLUME_CLAIMS)
@@ -52,10 +48,10 @@ class UpstreamCluster:
         self.stage = UpstreamStage()
         self._scenario, self._control_plane, self._stack = scenario, control_plane, stack
         self._seats, self._setup = seats_of(scenario.concurrency, scenario.schedulers), setup_of(scenario)
-        self._names, self._referee = ReplicaNames(scenario), ExpectationChecker(scenario)
-        self._failure: BaseException | None = None
+        self._names, self._expectations = ReplicaNames(scenario), ExpectationChecker(scenario)
+        self._supervisor = Supervisor(self.stage.check_programs, _POLL_SECONDS, "kube-apiserver refused a request: ")
         self._load = MachineLoad()
-        self._clock, self._player_clock, self._kubelet_clock = (RealClock(self._fail) for _ in range(3))
+        self._clock, self._player_clock, self._kubelet_clock = (RealClock(self._supervisor.fail) for _ in range(3))
         self._observer = Observer(plan_of(scenario, "real"), self._clock, self._names)
         self._clients = {
             clock: StandardClient(control_plane.access, clock, self._observer.record)
@@ -67,7 +63,7 @@ class UpstreamCluster:
     async def start(self) -> None:
         try:
             async with asyncio.timeout(START_SECONDS + len(self._scenario.setup) / 20):
-                await self._while_all_live(self._set_up())
+                await self._supervisor.run(self._set_up())
         except TimeoutError:
             raise RunError("the real control plane did not get to work in time. --state-dir keeps its logs") from None
 
@@ -76,12 +72,12 @@ class UpstreamCluster:
         self._player_clock.spawn(send_all(self._submitting, self._setup.active))
         for clock in self._clients:
             clock.start(epoch)
-        end, ended_by = await self._while_all_live(self._follow(on_progress))
+        end, ended_by = await self._supervisor.run(self._follow(on_progress))
         for job in unsubmitted_jobs(self._scenario, self._observer.recorder.progress(end)):
             self._observer.recorder.record(job)
         result = self._result(end)
         result["notes"] += notes_on_idle_times(self._scenario)
-        return self._referee.conclude(result, ended_by)
+        return self._expectations.conclude(result, ended_by)
 
     async def close(self) -> None:
         await asyncio.gather(*(client.close() for client in self._clients.values()))
@@ -99,8 +95,9 @@ class UpstreamCluster:
             self._add(seat.processes[0], plane.scheduler(seat.replicas[0].name, configuration_for(scenario, seat)))
         await self._observer.start(client, self._resources())
         kubelets = KubeletClient(self._clients[self._kubelet_clock], self._kubelet_clock)
-        await processes_of(scenario)["kubelets"](Context(kubelets, self._kubelet_clock, scenario.seed)).start()
-        playing = Context(self._submitting, self._player_clock, scenario.seed)
+        fleet = processes_of(scenario)["kubelets"]
+        await fleet(Context(kubelets, self._kubelet_clock, scenario.seed, component="kubelets")).start()
+        playing = Context(self._submitting, self._player_clock, scenario.seed, component="scenario")
         await Player(playing, scenario, may_be_held_up=any(step.fault for step in scenario.timeline)).start()
         self._plan_faults(playing)
         for name in self.stage.programs:
@@ -123,7 +120,7 @@ class UpstreamCluster:
 
     async def _follow(self, on_progress: OnProgress) -> tuple[float, str]:
         """Returns when the run ended, and by what."""
-        observer, referee, until = self._observer, self._referee, self._scenario.latest_end
+        observer, expectations, until = self._observer, self._expectations, self._scenario.latest_end
         last_busy = next_check = 0.0
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -131,9 +128,9 @@ class UpstreamCluster:
             observer.record(self._player_clock.take_lag())
             now = max(0.0, self._clock.now() - HOLD_SECONDS)
             now = now if until is None else min(now, until)
-            while (look := referee.next_look()) is not None and look <= now:
+            while (look := expectations.next_look()) is not None and look <= now:
                 observer.flush(look)
-                referee.look(look, self._result(look))
+                expectations.look(look, self._result(look))
             observer.flush(now)
             on_progress(progress := observer.recorder.progress(now))
             if until is not None:
@@ -141,7 +138,7 @@ class UpstreamCluster:
                     return now, "duration"
                 continue
             playing = self._is_busy(self._player_clock)
-            referee.check_progress(progress, not playing)
+            expectations.check_progress(progress, not playing)
             if playing or self._kubelet_clock.awaited or look is not None:
                 last_busy = now
             elif now >= next_check:
@@ -160,24 +157,6 @@ class UpstreamCluster:
         if why := why_too_busy(result["machine"]):
             result["notes"].append(f"The machine was too busy for the real programs' times to count: {why}.")
         return result
-
-    def _fail(self, error: BaseException) -> None:
-        self._failure = self._failure or error
-
-    async def _while_all_live(self, work: Awaitable[T]) -> T:
-        """Clients retry for ever, so a program's death has to be looked for."""
-        task = asyncio.ensure_future(work)
-        try:
-            while not task.done():
-                await asyncio.wait([task], timeout=_POLL_SECONDS)
-                self.stage.check_programs()
-                if self._failure:
-                    raise self._failure
-            return await task
-        except ApiError as error:
-            raise RunError(f"kube-apiserver refused a request: {error}") from None
-        finally:
-            task.cancel()
 
 
 def _blank_unknowns(result: Obj) -> None:
