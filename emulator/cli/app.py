@@ -1,4 +1,4 @@
-"""The commands, and how their failures become one line and an exit code."""
+"""Registers the commands, and turns their failures into one line and an exit code."""
 
 import gc
 import signal
@@ -53,7 +53,8 @@ app.command()(ray_nodes.ray_worker)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # both unwind, and so stop all children
+    # SIGTERM unwinds as Ctrl-C does, and so stops all children.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="schedlab")
     except Exception as error:
@@ -65,4 +66,4 @@ def main() -> None:
         print(failure, file=sys.stderr)
         sys.exit(EXIT_BAD_INPUT if isinstance(failure, InputError) else EXIT_FAILURE)
     finally:
-        gc.freeze()  # or the interpreter would look through every object as it exits
+        gc.freeze()  # otherwise the interpreter would scan every object as it exits

@@ -1,4 +1,4 @@
-"""Fault objects in a live cluster that another command runs."""
+"""Creates, lists and deletes the Fault objects of a live cluster that another command runs."""
 
 import asyncio
 import os
@@ -26,7 +26,7 @@ _OVER = ("Done", "Refused")
 
 
 def strike(kubeconfig: Path | None, spec: Obj, wait: bool) -> Obj:
-    """The Fault object, once it is under way or, with `wait`, over."""
+    """Create a Fault object, and return it once the fault is under way or, with `wait`, over."""
     name = f"{next(iter(spec)).lower()}-{os.urandom(3).hex()}"
 
     async def create(context: Context) -> Obj:
@@ -42,12 +42,14 @@ def strike(kubeconfig: Path | None, spec: Obj, wait: bool) -> Obj:
         async with asyncio.timeout(ANSWER_SECONDS):
             await Informer(context, FAULTS, unparsed, changed, {"fieldSelector": f"metadata.name={name}"}).start()
             reply = await context.client.send(requests.create(FAULTS, {"metadata": {"name": name}, "spec": spec}))
-            if reply.code != 409:  # that is its own first copy
+            if reply.code != 409:  # a 409 means that the request was resent, and its first copy created the object
                 reply.result()
         if not (await asyncio.wait([taken_up], timeout=_TAKE_UP_SECONDS))[0]:
             await asyncio.wait_for(context.client.send(Request("delete", FAULTS, "", name)), ANSWER_SECONDS)
             if not taken_up.done():
-                raise RunError("nothing carries faults out here. They need a cluster that `schedlab up` runs")
+                raise RunError(
+                    "no process in this cluster carries out faults. They need a cluster that `schedlab up` runs"
+                )
         fault: Obj = await (over if wait else taken_up)
         if _phase(fault) == "Refused":
             raise RunError(f"refused: {fault['status']['message']}")
@@ -61,7 +63,7 @@ def list_faults(kubeconfig: Path | None) -> list[Obj]:
 
 
 def call_off(kubeconfig: Path | None, name: str | None) -> list[Obj]:
-    """The one that is named, or all that are not over."""
+    """Delete the named Fault or, without a name, all Faults that are not over. Return those deleted."""
 
     async def delete(context: Context) -> list[Obj]:
         by_name = {fault["metadata"]["name"]: fault for fault in await _list(context)}
@@ -88,7 +90,7 @@ def _phase(fault: Obj) -> str:
 
 
 def _in_cluster(kubeconfig: Path | None, work: Callable[[Context], Awaitable[T]]) -> T:
-    timing = ask_cluster(kubeconfig, "GET", framing.CLOCK)  # fails at once, and in one line, if nobody is there
+    timing = ask_cluster(kubeconfig, "GET", framing.CLOCK)  # fails at once, in one line, if no cluster answers
 
     def in_context(client: HttpClient) -> Awaitable[T]:
         client.clock.start(timing["epoch"] or 0.0)

@@ -1,1 +1,1 @@
-"""The two ways to play a scenario: on one virtual loop, or live on Ray, etcd and HTTP."""
+"""The three ways to play a scenario: on one virtual loop, live on Ray and etcd, or on upstream's control plane."""

@@ -1,4 +1,4 @@
-"""How a live cluster is set up."""
+"""The settings of a live cluster, and their checks."""
 
 import re
 from dataclasses import dataclass
@@ -16,19 +16,21 @@ _HOST_NAME = re.compile(r"\w([\w.-]{0,251}\w)?", re.ASCII)
 
 @dataclass(frozen=True)
 class LiveOptions:
-    port: int = 0  # 0: any free one
-    state_dir: Path | None = None  # None: a temporary folder
-    store: str | None = None  # None: etcd if one is given or on PATH, else memory
+    """How a live cluster is set up. Each field has the meaning of the command-line option of the same name."""
+
+    port: int = 0  # 0 picks a free port
+    state_dir: Path | None = None  # None means a temporary folder
+    store: str | None = None  # None means etcd if `etcd` is set or etcd is on PATH, else memory
     etcd: str | None = None  # the URL of a running etcd
     ray_address: str | None = None
     speed: float = 1.0  # emulated seconds per second
-    listen: str = LOOPBACK  # any other kind of address brings TLS and a token
+    listen: str = LOOPBACK  # an address other than loopback turns on TLS and a token
     advertise: str | None = None  # the name under which other machines reach the API server
-    tls: bool = False  # TLS and a token on loopback too
+    tls: bool = False  # use TLS and a token on loopback too
     server: Path | None = None  # the kubeconfig of an API server that runs already
     etcd_compact: bool = False  # compact the running etcd, and free its space when it is full
-    etcd_cafile: Path | None = None  # the authority of its certificate; None: the system's
-    etcd_certfile: Path | None = None  # a client certificate for it
+    etcd_cafile: Path | None = None  # the CA certificate of the running etcd; None means the system's CAs
+    etcd_certfile: Path | None = None  # a client certificate for the running etcd
     etcd_keyfile: Path | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +59,7 @@ class LiveOptions:
 
 
 def split_ray_address(address: str) -> tuple[str, int]:
+    """Return the host and the port of a Ray head's address. Raises InputError."""
     host, _, port = address.rpartition(":")
     host = host.removeprefix("[").removesuffix("]")
     if not ((_is_address(host) or _HOST_NAME.fullmatch(host)) and port.isdecimal() and 0 < int(port[:6]) < 2**16):

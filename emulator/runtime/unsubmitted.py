@@ -1,4 +1,4 @@
-"""The jobs that were due while the API server was out, and so never reached the recorder."""
+"""Finds the jobs that were due while the API server was down, and so never reached the recorder."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -10,7 +10,10 @@ from emulator.spec.scenario import Scenario
 
 
 def unsubmitted_jobs(scenario: Scenario, progress: Progress) -> Iterator[Unsubmitted]:
-    """A job that is stored is a change, so those that were due after the last change have not been stored."""
+    """Yield the jobs that were due after the last stored change.
+
+    Storing a job is itself a change, so none of those jobs has been stored.
+    """
     if not progress.had_outage:
         return
     latency, end = scenario.latency.request.mean, min(progress.now, scenario.duration or progress.now)

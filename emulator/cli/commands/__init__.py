@@ -1,1 +1,1 @@
-"""The commands, a file for each or for a few that belong together."""
+"""The commands. Each file holds one command, or a few that belong together."""

@@ -18,11 +18,11 @@ _PLACES = {"thinkTime": "  # goes in each entry of `schedulers`"}
 def calibrate(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="What /metrics gives: one scrape of each program, or two for the difference."),
+        Argument(metavar="FILE...", help="Scrapes of /metrics: one of each program, or two to use their difference."),
     ],
     interval: Annotated[
         str | None,
-        Option("--interval", metavar="DURATION", help="Between two scrapes. Default: between the files' times."),
+        Option("--interval", metavar="DURATION", help="The time between two scrapes. Default: from the files' times."),
     ] = None,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:

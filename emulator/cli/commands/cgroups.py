@@ -12,7 +12,7 @@ from emulator.cli import options as opt
 def cgroups(
     pod: Annotated[str, Argument(metavar="POD", help="NAME, NAMESPACE/NAME or pod/NAME.")],
     namespace: Annotated[str, Option("--namespace", "-n", help="The pod's namespace.")] = "default",
-    container: Annotated[str | None, Option("--container", "-c", help="Default: all of them.")] = None,
+    container: Annotated[str | None, Option("--container", "-c", help="Show only this container.")] = None,
     kubeconfig: opt.Kubeconfig = None,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:

@@ -6,24 +6,29 @@ from typer import Argument, Option
 
 from emulator.cli import options as opt
 
-_VERBS = "kill, pause, partition, delay, drop-watches, compact, lose-replies or shrink; or list, or stop"
+_VERBS = (
+    "The fault: kill, pause, partition, delay, drop-watches, compact, lose-replies or shrink. "
+    "`list` shows the cluster's faults, and `stop` calls faults off."
+)
 _TARGETS = (
     "scheduler/NAME, allocator, controllers, kubelet/NODE, node/NODE, zone/NAME, apiserver or etcd. "
-    "NAME may be `random`, or hold a *. For stop: a Fault's name; default: all."
+    "NAME may be `random`, or contain a *. For `stop`, give a Fault's name, or nothing to stop all."
 )
 
 
 def chaos(
     verb: Annotated[str, Argument(help=_VERBS)],
     target: Annotated[str | None, Argument(help=_TARGETS)] = None,
-    length: Annotated[str | None, Option("--for", metavar="TIME", help="How long it lasts.")] = None,
-    every: Annotated[str | None, Option("--every", metavar="TIME", help="Strike again and again.")] = None,
-    times: Annotated[int | None, Option("--times", help="With --every: how often in all.")] = None,
-    count: Annotated[int | None, Option("--count", help="How many random targets at once.")] = None,
-    by: Annotated[str | None, Option("--by", metavar="TIME", help="delay: how much. Default: 1s.")] = None,
-    only: Annotated[str | None, Option("--only", help="delay: requests, or watches.")] = None,
-    to: Annotated[str | None, Option("--to", help="shrink: a share, or cpu=4,memory=8Gi. Default: 50%.")] = None,
-    wait: Annotated[bool, Option("--wait", help="Return once it is over and its target is back.")] = False,
+    length: Annotated[str | None, Option("--for", metavar="TIME", help="How long the fault lasts.")] = None,
+    every: Annotated[str | None, Option("--every", metavar="TIME", help="Repeat at this interval.")] = None,
+    times: Annotated[int | None, Option("--times", help="With --every: the number of strikes.")] = None,
+    count: Annotated[int | None, Option("--count", help="How many random targets to strike at once.")] = None,
+    by: Annotated[str | None, Option("--by", metavar="TIME", help="The length of a delay. Default: 1s.")] = None,
+    only: Annotated[str | None, Option("--only", help="Delay only `requests`, or only `watches`.")] = None,
+    to: Annotated[
+        str | None, Option("--to", help="The size to shrink to: a share, or as in cpu=4,memory=8Gi. Default: 50%.")
+    ] = None,
+    wait: Annotated[bool, Option("--wait", help="Return once the fault is over and its target is back.")] = False,
     kubeconfig: opt.Kubeconfig = None,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
@@ -52,7 +57,7 @@ def chaos(
 
 
 def _spec(word: str, target: str | None, options: dict[str, Any]) -> dict[str, Any]:
-    """Checked here, so that a slip is exit 2 and needs no cluster."""
+    """Return the Fault's spec. It is checked here, so that a typing error gives exit code 2 and needs no cluster."""
     from apiserver.model.emulation.fault import VERBS, read_fault
     from apiserver.model.input.fields import Field, InputError, suggestion
 

@@ -18,10 +18,15 @@ _TEN_NODES = {"nodes": [{"name": "node", "count": 10, "capacity": {"cpu": 8, "me
 @with_live_options(*API_SERVER, *RAY, *NETWORK, *FOREIGN_SERVER)
 def up(
     scenario: Annotated[
-        str | None, Argument(envvar="SCHEDLAB_SCENARIO", help="Default: ten nodes and default-scheduler.")
+        str | None,
+        Argument(
+            envvar="SCHEDLAB_SCENARIO",
+            help="A scenario file, or a built-in's name. Default: ten nodes and default-scheduler.",
+        ),
     ] = None,
     model: Annotated[
-        str | None, Option("--model", envvar="SCHEDLAB_MODEL", help="In place of the scenario's concurrency model.")
+        str | None,
+        Option("--model", envvar="SCHEDLAB_MODEL", help="Use this concurrency model instead of the scenario's."),
     ] = None,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
@@ -74,7 +79,7 @@ def apiserver(live: "LiveOptions") -> None:
 
 
 def status(kubeconfig: opt.Kubeconfig = None, output: opt.Output = opt.Format.TABLE) -> None:
-    """Print the result so far of a live cluster."""
+    """Print a live cluster's result so far."""
     from apiserver.model.wire import framing
     from emulator.cli.output import console
     from emulator.runtime.access.remote import ask_cluster

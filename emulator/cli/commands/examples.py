@@ -9,10 +9,10 @@ from emulator.cli import options as opt
 
 
 def examples(
-    name: Annotated[str | None, Argument(help="Print this one's scenario, to copy and change.")] = None,
+    name: Annotated[str | None, Argument(help="Print this example's scenario, to copy and change.")] = None,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
-    """List the built-in scenarios, which run by name."""
+    """List the built-in scenarios, which can be run by name."""
     from apiserver.model.input.fields import Field
     from emulator.scenario.examples import built_in, summary_of
 

@@ -10,7 +10,7 @@ from emulator.cli import options as opt
 
 Files = Annotated[
     list[Path] | None,
-    Option("--filename", "-f", metavar="OBJECTS", help="A file or folder of objects. Without it, a live cluster's."),
+    Option("--filename", "-f", metavar="OBJECTS", help="A file or folder of objects. Default: a live cluster's."),
 ]
 Config = Annotated[
     Path | None, Option("--config", metavar="FILE", help="A KubeSchedulerConfiguration. Default: the default profile.")
@@ -19,18 +19,16 @@ Config = Annotated[
 
 def explain(
     pod: Annotated[
-        str, Argument(metavar="POD", help="NAME or NAMESPACE/NAME; or node/NAME, for what keeps a node from going.")
+        str, Argument(metavar="POD", help="NAME or NAMESPACE/NAME. Give node/NAME to see what blocks a node's removal.")
     ],
     files: Files = None,
     config: Config = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", help="The pod's namespace.")] = None,
     kubeconfig: opt.Kubeconfig = None,
-    every_node: Annotated[
-        bool, Option("--all", help="List every node, and not just the first 20 of each sort.")
-    ] = False,
+    every_node: Annotated[bool, Option("--all", help="List every node, not only the first 20 in each table.")] = False,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
-    """Say why each node fits a pod or not, and each plugin's score."""
+    """Say why a pod does or does not fit each node, and show each plugin's score."""
     from emulator.cli.output import console, explanation_text
     from emulator.experiments.explain.pod import explain_pod
 
@@ -40,8 +38,8 @@ def explain(
         found = explain_node(pod.partition("/")[2], files or [], kubeconfig, console.warn)
         print(json.dumps(found, indent=2) if output == opt.Format.JSON else in_words(found))
         return
-    told = explain_pod(pod, namespace, files or [], kubeconfig, config, console.warn)
+    explained = explain_pod(pod, namespace, files or [], kubeconfig, config, console.warn)
     if output == opt.Format.JSON:
-        print(json.dumps(told.outcome(), indent=2))
+        print(json.dumps(explained.outcome(), indent=2))
     else:
-        explanation_text.show(told, every_node)
+        explanation_text.show(explained, every_node)

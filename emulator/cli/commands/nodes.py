@@ -13,12 +13,12 @@ def nodes(
     scenario: opt.ScenarioName,
     kubeconfig: opt.Kubeconfig = None,
     context: Annotated[
-        str | None, Option("--context", metavar="NAME", help="In place of the kubeconfig's current context.")
+        str | None, Option("--context", metavar="NAME", help="Use this context instead of the current one.")
     ] = None,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
 ) -> None:
-    """Register a scenario's nodes in any cluster, and be their kubelets until Ctrl-C or SIGTERM."""
+    """Register a scenario's nodes in any cluster, and act as their kubelets until Ctrl-C or SIGTERM."""
     import uvloop
 
     from apiserver.model.kinds import CLUSTER_SETTINGS, NODES

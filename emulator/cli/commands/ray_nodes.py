@@ -8,22 +8,25 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 Cpus = Annotated[
-    int | None, Option("--cpus", min=0, help="How many runs of a sweep it takes at once. Default: its cores.")
+    int | None, Option("--cpus", min=0, help="How many runs of a sweep this node takes at once. Default: its cores.")
 ]
 Folder = Annotated[
-    Path | None, Option("--state-dir", metavar="DIR", help="Holds a file `ready` for as long as the node is up.")
+    Path | None,
+    Option("--state-dir", metavar="DIR", help="The node's folder. It holds a file `ready` while the node is up."),
 ]
 
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
 def ray_head(
-    listen: Annotated[str, Option("--listen", metavar="IP", help="0.0.0.0 lets other machines join.")] = "127.0.0.1",
-    port: Annotated[int, Option("--port", help="0 is any free one.")] = 6379,
+    listen: Annotated[
+        str, Option("--listen", metavar="IP", help="The head's address. 0.0.0.0 lets other machines join.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option("--port", help="The head's port. 0 picks a free port.")] = 6379,
     cpus: Cpus = None,
     given_folder: Folder = None,
 ) -> None:
-    """Run a Ray head, for --ray-address, until Ctrl-C or SIGTERM."""
+    """Run a Ray head until Ctrl-C or SIGTERM. Other commands use it with --ray-address."""
     from emulator.runtime.options import LiveOptions
     from emulator.runtime.ray import cluster
     from emulator.runtime.system.state_dir import state_dir
@@ -33,7 +36,7 @@ def ray_head(
     with state_dir(given_folder) as folder:
         remove_ready_file(folder)
         with cluster.ray_head(folder, options.listen, options.port, cpus) as node:
-            _keep(node, folder / READY, f"Up: a Ray head at {node.address}")
+            _keep_up(node, folder / READY, f"Up: a Ray head at {node.address}")
 
 
 def ray_worker(
@@ -49,10 +52,11 @@ def ray_worker(
     with state_dir(given_folder) as folder:
         remove_ready_file(folder)
         with cluster.ray_worker(folder, address, cpus) as node:
-            _keep(node, folder / READY, f"Up: a Ray worker of {node.address}")
+            _keep_up(node, folder / READY, f"Up: a Ray worker of {node.address}")
 
 
-def _keep(node: Any, ready: Path, news: str) -> None:
+def _keep_up(node: Any, ready: Path, news: str) -> None:
+    """Announce the node, and wait for Ctrl-C or SIGTERM. Raises RunError if one of the node's processes dies."""
     from apiserver.model.run_errors import RunError
     from emulator.cli.output import console
     from emulator.runtime.access.secret_files import write_secret
@@ -62,7 +66,7 @@ def _keep(node: Any, ready: Path, news: str) -> None:
             write_secret(ready, f"{node.address}\n")
             console.say(f"{news}. Ctrl-C stops it.")
             while not (dead := node.dead_processes()):
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(_POLL_SECONDS)
             raise RunError(f"Ray's {dead[0][0]} has stopped")
     finally:
         ready.unlink(missing_ok=True)

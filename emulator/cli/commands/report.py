@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+Page = Annotated[Path, Option("--out", metavar="FILE", help="The HTML file to write, or its folder.")]
+
 
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="What --out saved: runs, comparisons or sweeps.")],
-    out: Annotated[Path, Option("--out", metavar="FILE", help="The HTML file, or a folder for it.")] = Path(
-        "report.html"
-    ),
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Runs, comparisons or sweeps that --out saved.")],
+    out: Page = Path("report.html"),
 ) -> None:
     """Set saved results side by side, in one HTML file that works offline."""
     from emulator.cli.output import saving

@@ -21,7 +21,7 @@ _MOST_RUNS = 100
 def verify(
     scenario: opt.ScenarioName,
     runs: Annotated[
-        int, Option("--runs", metavar="N", min=1, max=_MOST_RUNS, help="Runs of each side, on consecutive seeds.")
+        int, Option("--runs", metavar="N", min=1, max=_MOST_RUNS, help="Runs on each side, with consecutive seeds.")
     ] = 3,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,

@@ -1,4 +1,4 @@
-"""Results go to standard output, and all else to standard error."""
+"""Prints results on standard output, and everything else on standard error."""
 
 import json
 import sys
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 EXIT_FAILED, EXIT_BROKEN = 1, 3
 
 _WIDTH_IN_A_PIPE = 200
-_REFRESHES = 2  # of a bar, each second. Drawing takes time from the run
+_REFRESHES = 2  # how often a bar is drawn each second; drawing takes time from the run
 
 
 def say(text: str) -> None:
@@ -47,12 +47,12 @@ def warn(text: str) -> None:
 
 
 class RunBars:
-    """A bar for each run. No thread draws them, so that the process may fork."""
+    """A progress bar for each run. No thread draws the bars, so that the process can fork safely."""
 
     def __init__(self, durations: Mapping[str, float | None]) -> None:
         name, state = TextColumn("{task.description:17}", markup=False), TextColumn("{task.fields[state]}")
         columns = name, BarColumn(20), TimeElapsedColumn(), state
-        # Not redirected: a forked run that prints would draw its own copy of the bars.
+        # Output is not redirected, because a forked run that prints would draw its own copy of the bars.
         self._bars = Progress(
             *columns, console=_bar_console(), auto_refresh=False, redirect_stdout=False, redirect_stderr=False
         )
@@ -82,7 +82,7 @@ class RunBars:
 
 @contextmanager
 def count_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives the function to call as each one ends."""
+    """Show a bar that counts up to `total`, and yield the function that advances it by one."""
     columns = TextColumn(what), BarColumn(30), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
     with Progress(*columns, console=_bar_console(), refresh_per_second=_REFRESHES, disable=is_verbose()) as bar:
         task = bar.add_task(what, total=total)
@@ -90,7 +90,7 @@ def count_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def _bar_console() -> Console:
-    """Return the console for progress bars. It is silent under `--verbose`, as a bar would overwrite the log's lines."""
+    """Return the console for progress bars. It is silent under `--verbose`, as a bar would garble the log."""
     return Console(stderr=True, quiet=is_verbose())
 
 
@@ -119,7 +119,7 @@ def _lead_with_bottlenecks(results: Mapping[str, Result]) -> None:
 
 
 def print_tables(*shown: Table) -> None:
-    """Users' text stays text: no markup is read."""
+    """Print the tables, fitted to the terminal. Markup in users' text is not interpreted."""
     console = Console(
         markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
     )
@@ -131,7 +131,10 @@ def print_tables(*shown: Table) -> None:
 
 
 def conclude(results: Mapping[str, Result], failures: Sequence[str] = (), gather: bool = False) -> None:
-    """With `gather`, each kind of note is said once. A run that failed outweighs one that broke an expectation."""
+    """Print the runs' notes, broken expectations and failures, and exit with the matching code if there are any.
+
+    With `gather`, each kind of note is printed once. A failed run's exit code wins over a broken expectation's.
+    """
     notes = [(prefix, note) for prefix, result in results.items() for note in _notes_of(result)]
     for prefix, note in gathered(notes) if gather else notes:
         say(f"note: {prefix}{note}")

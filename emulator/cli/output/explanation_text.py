@@ -1,4 +1,4 @@
-"""An explanation, for a person to read."""
+"""Prints the scheduler's explanation of a pod as text and tables."""
 
 from rich import box
 from rich.table import Table
@@ -10,31 +10,33 @@ _NODES_SHOWN = 20
 _REMEDIES_SHOWN = 3
 
 
-def show(told: Explanation, every_node: bool) -> None:
+def show(found: Explanation, every_node: bool) -> None:
     most = None if every_node else _NODES_SHOWN
-    print(_verdict(told))
-    if told.gate:
-        print(f"It is not in the queue yet: {told.gate}.")
-    if told.scores:
-        print_tables(_scores(told, most))
-    if told.refused:
-        print_tables(_refusals(told, most))
-    if not told.feasible:
-        print("\n".join([_preemption(told), *_remedies(told)]))
+    print(_verdict(found))
+    if found.gate:
+        print(f"It is not in the queue yet: {found.gate}.")
+    if found.scores:
+        print_tables(_scores(found, most))
+    if found.refused:
+        print_tables(_refusals(found, most))
+    if not found.feasible:
+        print("\n".join([_preemption(found), *_remedies(found)]))
 
 
-def _verdict(told: Explanation) -> str:
-    if not told.feasible:
-        return f"{told.pod.key} fits no node. {told.message}"
-    totals = {node: sum(told.scores.get(node, {}).values()) for node in told.feasible}
+def _verdict(found: Explanation) -> str:
+    if not found.feasible:
+        return f"{found.pod.key} fits no node. {found.message}"
+    totals = {node: sum(found.scores.get(node, {}).values()) for node in found.feasible}
     highest = max(totals.values())
     best = [node for node, total in totals.items() if total == highest]
     where = best[0] if len(best) == 1 else f"one of the {len(best):,} that tie, drawn at random"
-    return f"{told.pod.key} fits {len(totals):,} of {len(totals) + len(told.refused):,} nodes, and would go to {where}."
+    return (
+        f"{found.pod.key} fits {len(totals):,} of {len(totals) + len(found.refused):,} nodes, and would go to {where}."
+    )
 
 
-def _scores(told: Explanation, most: int | None) -> Table:
-    ranked = sorted(told.scores.items(), key=lambda item: (-sum(item[1].values()), item[0]))
+def _scores(found: Explanation, most: int | None) -> Table:
+    ranked = sorted(found.scores.items(), key=lambda item: (-sum(item[1].values()), item[0]))
     table = _table("node", len(ranked), most)
     for heading in ("total", *ranked[0][1]):
         table.add_column(heading.removeprefix("NodeResources"), justify="right", overflow="fold")
@@ -43,11 +45,11 @@ def _scores(told: Explanation, most: int | None) -> Table:
     return table
 
 
-def _refusals(told: Explanation, most: int | None) -> Table:
-    table = _table("ruled out", len(told.refused), most)
+def _refusals(found: Explanation, most: int | None) -> Table:
+    table = _table("ruled out", len(found.refused), most)
     table.add_column("by")
     table.add_column("because")
-    for node, (plugin, reason) in sorted(told.refused.items())[:most]:
+    for node, (plugin, reason) in sorted(found.refused.items())[:most]:
         table.add_row(node, plugin, reason)
     return table
 
@@ -57,17 +59,17 @@ def _table(heading: str, rows: int, most: int | None) -> Table:
     return Table(heading, box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
 
 
-def _preemption(told: Explanation) -> str:
-    node, message, victims, _ = told.nomination
+def _preemption(found: Explanation) -> str:
+    node, message, victims, _ = found.nomination
     if node:
         return f"It would preempt {', '.join(sorted(victim.key for victim in victims))} on {node}."
-    _, found, cause = message.partition("preemption: ")
-    return f"Preemption would not help: {cause}" if found else "Preemption would not help."
+    _, separator, cause = message.partition("preemption: ")
+    return f"Preemption would not help: {cause}" if separator else "Preemption would not help."
 
 
-def _remedies(told: Explanation) -> list[str]:
+def _remedies(found: Explanation) -> list[str]:
     firsts: dict[str, str] = {}
-    for node, changes in told.remedies:
+    for node, changes in found.remedies:
         firsts.setdefault("; and ".join(change.text for change in changes), node)
     lines = [f"  {f'on {node}: ' if node else ''}{text}" for text, node in firsts.items()][:_REMEDIES_SHOWN]
     return ["The smallest change that would let it fit:", lines[0], *(["Or:", *lines[1:]] if lines[1:] else [])]

@@ -12,9 +12,11 @@ _CAUSE = re.compile(r"[a-z ]+ \(\d+%\)")  # such as "the scheduler (97%)"
 
 
 def fitted(table: Table, width: int) -> list[Table]:
-    """Headings break at their hyphens, and causes between their words. If neither that nor a narrower gap is enough,
-    the figures go into several tables, each led by the left-aligned columns that name the rows. A table of text is
-    left to wrap.
+    """Return the table, or several tables, that fit in `width` columns.
+
+    Headings break at their hyphens, and causes between their words. If neither that nor a narrower gap is enough, the
+    figures go into several tables, each led by the left-aligned columns that name the rows. A table of text is left to
+    wrap.
     """
     names = list(takewhile(lambda column: column.justify == "left", table.columns))
     figures = [_narrowed(each) for each in table.columns[len(names) :]]
@@ -45,6 +47,7 @@ def _width(columns: list[Column], gap: int = _GAP) -> int:
 
 
 def _like(table: Table, columns: list[Column], gap: int) -> Table:
+    """Return a table in the style of `table`, with only these columns."""
     part = Table(box=table.box, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left")
     part.padding = (0, gap - 1)
     for column in columns:

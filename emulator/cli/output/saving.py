@@ -1,4 +1,4 @@
-"""`--out`."""
+"""Saves results in the folder that `--out` names."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,7 +18,7 @@ from emulator.spec.scenario import Scenario
 
 
 class Destination:
-    """Where one run is saved, or each run of a comparison. It is checked as it is made, before anything runs."""
+    """The folder in which a run, or each run of a comparison, is saved. It is checked before anything runs."""
 
     def __init__(self, folder: Path | None, scenario: str | None, variants: Mapping[str, Scenario], compares: bool):
         self.folder, self._title = folder, Path(scenario).stem if scenario else "live cluster"
@@ -37,7 +37,7 @@ class Destination:
 
     @contextmanager
     def saving_afterwards(self, results: Mapping[str, Result]) -> Iterator[None]:
-        """The block prints the figures, which a save that fails then cannot take away."""
+        """Save the results after the block, which prints the figures. A failed save then cannot lose the figures."""
         try:
             yield
         finally:
@@ -61,13 +61,13 @@ class Destination:
 
 
 def flush_figures() -> None:
-    """A kill during the save must not lose them, and a pipe that was closed must not stop the save."""
+    """Flush standard output, so that a kill during the save loses no figures. A closed pipe does not stop the save."""
     with suppress(OSError):
         sys.stdout.flush()
 
 
 def inputs_of(scenario: str | None, variants: Iterable[Scenario]) -> set[Path]:
-    """The scenario's file, the files and folders that it names, and the files in those folders."""
+    """Return the scenario's file, the files and folders that it names, and the files in those folders."""
     named = {path for each in variants for path in named_paths(each.document)}
     in_folders = {path for folder in named if folder.is_dir() for path in folder.iterdir()}
     return {path.resolve() for path in (*named, *in_folders, *([find_scenario(scenario)] if scenario else ()))}
@@ -75,7 +75,7 @@ def inputs_of(scenario: str | None, variants: Iterable[Scenario]) -> set[Path]:
 
 @contextmanager
 def checking(folder: Path) -> Iterator[None]:
-    """Before the run, so that no run is lost to a folder that cannot be written."""
+    """Turn an OSError into an InputError. This is used before the run, so that an unwritable folder costs no run."""
     try:
         yield
     except OSError as error:
@@ -84,6 +84,7 @@ def checking(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn an error while saving into a RunError."""
     try:
         yield
     except (OSError, InputError) as error:
@@ -91,6 +92,6 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def _is_saved_as_it_is(path: Path, scenario: Scenario) -> bool:
-    """A saved scenario that runs again without overrides is written back with the same bytes."""
+    """Return whether saving would leave this file's bytes as they are, as when a saved scenario runs again."""
     with checking(path.parent):
         return path.is_file() and path.read_bytes() == format_document(scenario.document).encode()

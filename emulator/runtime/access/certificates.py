@@ -1,4 +1,4 @@
-"""A server certificate, signed by an authority that is made for it and whose key is not kept."""
+"""Issues a server certificate, signed by a certificate authority that is made for it and whose key is not kept."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -30,7 +30,7 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 class Issued(NamedTuple):
-    """All as PEM."""
+    """A certificate authority's certificate, a server's certificate and the server's key, each as PEM text."""
 
     authority: str
     certificate: str
@@ -58,7 +58,7 @@ def issue(hosts: Sequence[str]) -> Issued:
 
 
 def is_good_for(issued: Issued, hosts: Sequence[str]) -> bool:
-    """Whether the three parts belong together, name all these hosts, and will last."""
+    """Return whether the three parts belong together, name all these hosts, and are not about to expire."""
     try:
         certificate = x509.load_pem_x509_certificate(issued.certificate.encode())
         certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(issued.authority.encode()))

@@ -1,4 +1,4 @@
-"""How clients reach an API server: plainly on loopback, and with TLS and a token anywhere else."""
+"""How clients reach an API server: by plain HTTP on loopback, and with TLS and a token on any other address."""
 
 import os
 import socket
@@ -17,13 +17,18 @@ _AUTHORITY, _CERTIFICATE, _KEY, _TOKEN = "ca.crt", "server.crt", "server.key", "
 
 
 class Access(NamedTuple):
-    local: Endpoint  # from this machine
-    remote: Endpoint | None = None  # from others
-    credentials: Path | None = None  # their folder, if the server asks for any
+    """The endpoints at which clients reach one API server."""
+
+    local: Endpoint  # for clients on this machine
+    remote: Endpoint | None = None  # for clients on other machines
+    credentials: Path | None = None  # the folder of the certificate and the token, if the server uses them
 
 
 def access_to(listener: socket.socket, options: LiveOptions, folder: Path) -> Access:
-    """Credentials are kept in the state directory, so a kubeconfig that was copied outlasts a restart."""
+    """Return the endpoints of the server on `listener`, and create its credentials if it needs any.
+
+    Credentials are kept in the state directory, so a copied kubeconfig still works after a restart.
+    """
     address, port = listener.getsockname()[:2]
     local = remote = address
     if ip_address(address).is_unspecified:
@@ -39,13 +44,14 @@ def access_to(listener: socket.socket, options: LiveOptions, folder: Path) -> Ac
 
 
 def server_side(credentials: Path) -> tuple[ssl.SSLContext, str]:
-    """What the server shows, and the token that it asks for."""
+    """Return the server's TLS context, and the token that it requires of clients."""
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(credentials / _CERTIFICATE, credentials / _KEY)
     return tls, token_in(credentials / _TOKEN)
 
 
 def _certify(hosts: list[str], credentials: Path) -> str:
+    """Make sure that `credentials` holds a certificate for these hosts, and return its authority's certificate."""
     from emulator.runtime.access.certificates import Issued, is_good_for, issue  # slow to import, and rarely needed
 
     paths = [credentials / name for name in (_AUTHORITY, _CERTIFICATE, _KEY)]
@@ -63,7 +69,10 @@ def _certify(hosts: list[str], credentials: Path) -> str:
 
 
 def _is_own(certificate: str) -> bool:
-    """Whether schedlab issued it. The key is written last, so a key beside no such certificate is the user's."""
+    """Return whether schedlab issued this certificate.
+
+    schedlab writes its key last, so a key without such a certificate beside it is the user's.
+    """
     try:
         return b"schedlab authority" in ssl.PEM_cert_to_DER_cert(certificate)
     except ValueError:

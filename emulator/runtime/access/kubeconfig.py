@@ -20,7 +20,7 @@ from emulator.runtime.system.state_files import CLUSTER_NAME, LOCAL, REMOTE, is_
 
 @contextmanager
 def published(folder: Path, access: Access) -> Iterator[Path]:
-    """The files appear whole, and are there for as long as the cluster is up."""
+    """Write the cluster's kubeconfig files atomically, yield the local one's path, and remove them after the block."""
     for path in (folder / LOCAL, folder / REMOTE):
         if os.path.lexists(path) and not is_own_kubeconfig(path):
             refuse(path)
@@ -34,7 +34,10 @@ def published(folder: Path, access: Access) -> Iterator[Path]:
 
 
 def endpoint_in(path: Path | None) -> Endpoint:
-    """The current context's cluster. ~/.kube/config is not read: it names real clusters."""
+    """Return the endpoint of the kubeconfig's current context. Without a path, read $KUBECONFIG.
+
+    ~/.kube/config is never read by default, because it names real clusters.
+    """
     if path is None and not os.environ.get("KUBECONFIG"):
         raise InputError("which cluster? Give --kubeconfig, or set KUBECONFIG, to the file that `schedlab up` wrote")
     path = path or Path(os.environ["KUBECONFIG"].split(os.pathsep)[0])

@@ -9,7 +9,7 @@ from apiserver.model.run_errors import RunError
 
 
 def write_secret(path: Path, text: str) -> Path:
-    """The file appears whole, and has mode 0600 from its first byte."""
+    """Write the file atomically, with mode 0600 from its first byte, and return its path."""
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
@@ -21,7 +21,7 @@ def write_secret(path: Path, text: str) -> Path:
 
 
 def token_in(path: Path) -> str:
-    """The token in this file, which is made if there is none."""
+    """Return the token in this file. If the file is missing or empty, write a new token to it first."""
     try:
         token = path.read_text().strip()
     except FileNotFoundError:

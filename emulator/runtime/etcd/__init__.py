@@ -1,1 +1,1 @@
-"""Starts an etcd, or checks the way to a user's own."""
+"""Starts an etcd, or checks the connection to an etcd that the user runs."""

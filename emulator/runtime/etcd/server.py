@@ -22,7 +22,8 @@ from emulator.runtime.system.children import Child, running
 from emulator.spec.process_names import ETCD
 
 _START_SECONDS = 30
-# Most groups of writes then wait for the disk once. No higher: etcd keeps its last 5,000 transactions in memory.
+# With this limit, most groups of writes need one disk sync. A higher one costs memory, because etcd keeps its last
+# 5,000 transactions there.
 _MAX_OPERATIONS = 256
 # etcd 3.4 takes a socket only under a name of the form HOST:PORT, in its working directory.
 _CLIENT_SOCKET, _PEER_SOCKET = "client:0", "peer:0"
@@ -34,7 +35,7 @@ class Etcd(NamedTuple):
     """A running etcd, and how the API server is to use it."""
 
     url: str
-    child: Child | None = None  # None: somebody else runs it
+    child: Child | None = None  # None if schedlab did not start this etcd
     max_operations: int = DEFAULT_MAX_OPERATIONS
     compact: bool = False
     tls: TlsFiles = NO_TLS_FILES
@@ -42,7 +43,7 @@ class Etcd(NamedTuple):
 
 @contextmanager
 def chosen_etcd(options: LiveOptions, folder: Path, say: Callable[[str], None]) -> Iterator[Etcd | None]:
-    """None means the memory store."""
+    """Yield the etcd that the options choose, started if need be, or None for the memory store."""
     program = shutil.which("etcd")
     if options.etcd:
         try:
@@ -68,7 +69,10 @@ def chosen_etcd(options: LiveOptions, folder: Path, say: Callable[[str], None]) 
 
 @contextmanager
 def local_etcd(program: str, folder: Path) -> Iterator[Etcd]:
-    """It opens no port. Its two unix sockets are in its data directory, which only this user can enter."""
+    """Run an etcd for the length of the block.
+
+    The etcd opens no port. Its two Unix sockets are in its data directory, which only this user can enter.
+    """
     data = (folder / "etcd").absolute()
     try:
         data.mkdir(0o700, exist_ok=True)
@@ -85,7 +89,7 @@ def local_etcd(program: str, folder: Path) -> Iterator[Etcd]:
         "initial-advertise-peer-urls": peer,
         "initial-cluster": f"schedlab={peer}",
         "enable-grpc-gateway": "false",
-        "snapshot-count": 1000,  # by default it keeps 100,000 transactions in memory, and ours are large
+        "snapshot-count": 1000,  # by default etcd keeps 100,000 transactions in memory, and ours are large
         "max-txn-ops": _MAX_OPERATIONS,
         "heartbeat-interval": 20,  # a lone member waits out one election before it serves
         "election-timeout": 200,
@@ -101,7 +105,10 @@ def local_etcd(program: str, folder: Path) -> Iterator[Etcd]:
 
 @contextmanager
 def _usable_path(socket_path: Path) -> Iterator[Path]:
-    """The socket's own path, or a short link to it. The link is not under TMPDIR, which may be too long as well."""
+    """Yield the socket's own path if a client can use it, or else a short link to the socket.
+
+    The link is not under TMPDIR, which may be too long as well.
+    """
     if _USABLE_SOCKET_PATH.fullmatch(str(socket_path)):
         yield socket_path
         return
@@ -121,7 +128,7 @@ def _await_health(child: Child) -> None:
 
 
 def etcd_get(url: str, path: str) -> bytes:
-    """A page of the etcd that `local_etcd` started. Raises OSError or HTTPException."""
+    """Return the body of a GET of `path` from an etcd that `local_etcd` started. Raises OSError or HTTPException."""
     with closing(HTTPConnection("localhost")) as connection:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(2)
@@ -134,7 +141,10 @@ def etcd_get(url: str, path: str) -> bytes:
 
 
 def _is_healthy(path: Path) -> bool:
-    """etcd serves clients once it has a leader. Its /health would also fail while it is full."""
+    """Return whether etcd serves clients, as it does once it has a leader.
+
+    /health would also fail while etcd is full.
+    """
     with suppress(OSError, HTTPException):
         return bool(etcd_get(f"unix://{path}", "/version"))
     return False

@@ -1,4 +1,4 @@
-"""Checks the TLS files for a user's etcd, and tries a handshake, as gRPC reports all such faults alike."""
+"""Checks the TLS files for a user's etcd, and tries a handshake, because gRPC gives one error for every TLS fault."""
 
 import ssl
 from contextlib import closing
@@ -15,7 +15,10 @@ _HANDSHAKE_SECONDS = 5
 
 
 def checked_tls_files(options: LiveOptions, members: list[Member]) -> TlsFiles:
-    """Raises InputError for a wrong file, and RunError if no member that answers completes the handshake."""
+    """Return the TLS files that the options name, once they have been checked.
+
+    Raises InputError for a wrong file, and RunError if no member that answers completes the handshake.
+    """
     given = options.etcd_cafile, options.etcd_certfile, options.etcd_keyfile
     files = TlsFiles(*(str(Path(path).absolute()) if path else "" for path in given))
     if files != NO_TLS_FILES and (plain := [member.url for member in members if member.scheme != "https"]):
@@ -59,6 +62,7 @@ def _context(files: TlsFiles) -> ssl.SSLContext:
 
 
 def _trusting(option: str, certificates: str) -> ssl.SSLContext:
+    """Return a client context that trusts the certificates in this file. An error names `option`."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if certificates:
@@ -69,13 +73,17 @@ def _trusting(option: str, certificates: str) -> ssl.SSLContext:
 
 
 def _shake_hands(member: Member, context: ssl.SSLContext) -> None:
-    """Under TLS 1.3 a client learns only at its first read that its certificate was refused."""
+    """Connect and send a request.
+
+    Under TLS 1.3, a client learns that its certificate was refused only when it reads.
+    """
     with closing(HTTPSConnection(member.address, timeout=_HANDSHAKE_SECONDS, context=context)) as connection:
         connection.request("GET", "/version")
         connection.getresponse().close()
 
 
 def _cause(error: OSError, files: TlsFiles) -> str:
+    """Return why the handshake failed, and what the user can do about it."""
     if isinstance(error, ssl.SSLCertVerificationError):
         why = error.verify_message.rstrip(".")
         return f"its certificate is not trusted ({why}). Check --etcd-cafile, and the host name in --etcd"

@@ -1,4 +1,4 @@
-"""Where a live session gets the API server for each run: it starts one, or is given one."""
+"""Provides the API server for each run of a live session, either by starting one or by using a running one."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -25,6 +25,8 @@ from emulator.runtime.system.state_dir import journal_folder
 
 
 class ApiServers(Protocol):
+    """The source of a live session's API servers."""
+
     @property
     def access(self) -> Access: ...
 
@@ -32,12 +34,16 @@ class ApiServers(Protocol):
     def speed(self) -> float: ...
 
     def one_for_a_run(self, seed: int, speed: float, scratch: bool) -> AbstractContextManager[list[Child]]:
-        """Gives those of the API server and etcd that the run owns. They may not be serving yet."""
+        """Provide an API server for the length of one run.
+
+        The context manager gives the server and etcd processes that the run owns, which may not be serving yet. With
+        `scratch`, the run's data is removed from etcd at its end.
+        """
 
 
 @dataclass(frozen=True)
 class OwnServers:
-    """One after another on the same socket, so that clients can connect before each is up."""
+    """Starts an API server for each run. All use the same socket, so clients can connect before a server is up."""
 
     options: LiveOptions
     folder: Path
@@ -71,7 +77,7 @@ class OwnServers:
 
 
 class ForeignServer:
-    """A `schedlab apiserver` that somebody else runs."""
+    """A running `schedlab apiserver` that this session did not start."""
 
     def __init__(self, kubeconfig: Path) -> None:
         endpoint = endpoint_in(kubeconfig)
@@ -84,5 +90,6 @@ class ForeignServer:
 
 @contextmanager
 def own_servers(options: LiveOptions, folder: Path, say: Callable[[str], None]) -> Iterator[OwnServers]:
+    """Bind the API server's port and provide its store, for the length of the block."""
     with ports.listen(options.port, options.listen) as listener, chosen_etcd(options, folder, say) as etcd:
         yield OwnServers(options, folder, listener, access_to(listener, options, folder), etcd)

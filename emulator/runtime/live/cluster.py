@@ -1,4 +1,4 @@
-"""One scenario's cluster on the real clock: its API server, its actors, and the scenario's own part."""
+"""One scenario's cluster on the real clock: its API server, its Ray actors, and the scenario's workloads and faults."""
 
 import asyncio
 import logging
@@ -45,12 +45,14 @@ if TYPE_CHECKING:
     from emulator.runtime.ray.actors import Actors
 
 _POLL_SECONDS = 0.25
-_UNHURRIED_SECONDS = 1.0  # between looks at a cluster that has no end to notice; each costs every actor a call
-_CHECKPOINT_SECONDS = 1.0  # how much of a wait for the next job or step a kill can undo
-_LAST_ANSWER_SECONDS = 10  # how long the end of a run waits for an API server that is somebody else's
+_SLOW_POLL_SECONDS = 1.0  # between polls of a cluster that runs until it is stopped; a poll calls every actor
+_CHECKPOINT_SECONDS = 1.0  # between checkpoints, so a restart repeats at most this much waiting
+_LAST_ANSWER_SECONDS = 10  # how long the end of a run waits for an API server that it did not start
 
 
 class LiveCluster:
+    """Sets one scenario up on the real clock, follows it to its end, and fetches its result."""
+
     def __init__(
         self, scenario: Scenario, server: Endpoint, speed: float, actors: "Actors", children: list[Child]
     ) -> None:
@@ -66,22 +68,26 @@ class LiveCluster:
         self.restart_note = ""
 
     async def start(self, ends_by_itself: bool, resumes: bool = False) -> None:
-        """With `resumes`, the scenario goes on from the stored checkpoints, and keeps them up to date."""
+        """Create the first objects, start the components, and then start the clock.
+
+        With `resumes`, the scenario goes on from the stored checkpoints, and keeps them up to date.
+        """
         self._ends_by_itself = ends_by_itself
         if not ends_by_itself:
             self._plan = replace(self._plan, until=None, cooldown_from=None)
         await self._supervisor.run(self._set_up(resumes))
 
     async def until_store_is_full(self) -> None:
-        """Returns once a write has had to wait for room in the store."""
+        """Return once a write has had to wait for room in the store."""
         await self._client.found_store_full.wait()
 
     async def play(self, on_progress: OnProgress) -> Result:
-        """To the scenario's end or, if the cluster does not end by itself, until cancelled."""
+        """Play the scenario to its end or, if the cluster does not end by itself, until cancelled."""
         ended_by = await self._supervisor.run(self._follow(on_progress))
         return await self.conclude(ended_by)
 
     async def conclude(self, ended_by: str) -> Result:
+        """Lift the faults on the API server and etcd, stop the components, and return the result."""
         self._chaos_clock.close()
         await self._stage.heal_servers()
         result = await self._supervisor.run(self._last_result("?idle" if ended_by == "idle" else ""))
@@ -96,9 +102,9 @@ class LiveCluster:
 
     async def _set_up(self, resumes: bool) -> None:
         scenario, client = self._scenario, self._client
-        await self._until_it_serves()
+        await self._until_server_answers()
         await self._stage.start()
-        self._refuse_faults_on_others()
+        self._refuse_impossible_faults()
         self._actors.prepare(len(processes_of(scenario)))
         position = None
         if resumes:
@@ -120,14 +126,14 @@ class LiveCluster:
             start(epoch)
         self._stage.on_death = self._died
 
-    async def _until_it_serves(self) -> None:
+    async def _until_server_answers(self) -> None:
         answer = self._client.send(Request("list", CLUSTER_SETTINGS))
         while not (await asyncio.wait([answer], timeout=_POLL_SECONDS))[0]:
             if notice := self._stage.waiting_notice():
                 logging.getLogger(__name__).warning(notice)
                 await answer
 
-    def _refuse_faults_on_others(self) -> None:
+    def _refuse_impossible_faults(self) -> None:
         for step in self._scenario.timeline:
             if step.fault is None or (kind := step.fault.target.kind) not in (API_SERVER, ETCD):
                 continue
@@ -135,9 +141,10 @@ class LiveCluster:
                 raise InputError(f"{step.place}: cannot {step.fault.verb} {kind}: {reason}")
 
     async def _create(self, setup: list[Request]) -> None:
-        """What is there from an earlier start on the same data stays as it is, but for the run's own settings.
+        """Create the scenario's first objects.
 
-        Settings that are right already are not written, so that a restart works on a store that is full.
+        An object from an earlier start on the same data stays as it is, except for the run's ClusterSettings. Settings
+        that are right already are not written, so that a restart works on a store that is full.
         """
         settings = [request.body["spec"] for request in setup if request.resource == CLUSTER_SETTINGS]
         stored = (await self._client.call(Request("list", CLUSTER_SETTINGS)))["items"]
@@ -150,11 +157,12 @@ class LiveCluster:
                 raise RunError(reply.body["message"])
 
     async def _follow(self, on_progress: OnProgress) -> str:
+        """Poll the cluster until the run ends, and return what ended it: `duration` or `idle`."""
         clock, expectations = self._client.clock, self._expectations
-        until, pause = self._plan.until, _POLL_SECONDS if self._ends_by_itself else _UNHURRIED_SECONDS
+        until, pause = self._plan.until, _POLL_SECONDS if self._ends_by_itself else _SLOW_POLL_SECONDS
         quiet_since: Progress | None = None
         outsider_wait = OutsiderWait()
-        asking: asyncio.Task[Progress] | None = None  # it may wait out an outage
+        asking: asyncio.Task[Progress] | None = None  # a request for progress, which may last through an outage
         try:
             while True:
                 look = expectations.next_look()
@@ -175,7 +183,7 @@ class LiveCluster:
                 if progress and until is None and self._ends_by_itself:
                     expectations.check_progress(progress, not playing)
                     busy |= bool(self._scenario.outsiders) and outsider_wait.goes_on(progress)
-                    # News may be on its way to a component that looks idle, so it takes two quiet looks.
+                    # A change may be on its way to a component that looks idle, so two quiet polls are needed.
                     if not busy and look is None and quiet_since and quiet_since.last_change == progress.last_change:
                         return "idle"
                     quiet_since = None if busy or overdue else progress
@@ -193,15 +201,18 @@ class LiveCluster:
         return (await self._progress()).queues
 
     async def _rejoin(self) -> None:
-        """Somebody else's server may have been restarted, and know nothing of this run."""
+        """Send the plan and the strikes again if the API server has been restarted by whoever runs it."""
         if (await self._ask("GET", framing.CLOCK))["epoch"] != (epoch := self._client.clock.epoch):
-            await self._until_it_serves()
+            await self._until_server_answers()
             await self._ask("POST", f"{framing.PLAN}?epoch={epoch!r}", self._plan)
             if self._director:
                 self._director.tell_all_again()
 
     async def _ask(self, method: str, path: str, body: object = None) -> Any:
-        """As often as it takes. If the server is the run's own and stays away, that is noticed elsewhere."""
+        """Send the request again and again until it is answered.
+
+        The supervisor notices if the run's own server has died.
+        """
         while True:
             try:
                 return await self._client.ask(method, path, body)
@@ -221,7 +232,7 @@ class LiveCluster:
                 progress = await self._progress()
         except TimeoutError:
             raise RunError(f"no schedlab API server answers at {self._client.url}") from None
-        await self._stop_components()  # first, so that their last samples count
+        await self._stop_components()  # before the result is fetched, so that their last samples count
         if self._director:
             self._director.tell_all_again()
         for job in unsubmitted_jobs(self._scenario, progress):

@@ -26,10 +26,10 @@ from emulator.spec.scenario import Scenario
 if TYPE_CHECKING:
     from emulator.runtime.ray.actors import Actors
 
-ACTORS_LOG = "logs/actors.json"  # which process each component began in: `ps` shows them all alike
+ACTORS_LOG = "logs/actors.json"  # names the process in which each component began, since `ps` shows all actors alike
 
 _WAITS_FOR_ROOM = (
-    "note: etcd is full, and the scenario has objects or settings to write. It starts as soon as there is room. "
+    "note: etcd is full, and the scenario has objects or settings to write. The run starts as soon as there is room. "
     "Reads and deletes are served meanwhile: kubectl --kubeconfig {}"
 )
 
@@ -48,6 +48,8 @@ class LiveSession:
         )
 
     def run(self, scenario: Scenario, on_progress: OnProgress) -> Result:
+        """Play the scenario to its end on a fresh cluster, whose data is not kept."""
+
         async def play(cluster: LiveCluster) -> Result:
             async with self._started(cluster, ends_by_itself=True):
                 return await cluster.play(on_progress)
@@ -55,7 +57,10 @@ class LiveSession:
         return self._on_a_cluster(scenario, True, play)
 
     def keep_up(self, scenario: Scenario, on_ready: Callable[[Path], None], on_progress: OnProgress) -> Result:
-        """Until SIGINT or SIGTERM. Its data stays in etcd, and the next start goes on with the scenario."""
+        """Run a cluster until SIGINT or SIGTERM.
+
+        Its data stays in etcd, and the next start goes on with the scenario.
+        """
 
         async def play(cluster: LiveCluster) -> Result:
             async with self._started(cluster, ends_by_itself=False) as config:
@@ -82,7 +87,11 @@ class LiveSession:
 
     @asynccontextmanager
     async def _started(self, cluster: LiveCluster, ends_by_itself: bool) -> AsyncIterator[Path]:
-        """If the set-up finds the store full, the kubeconfig is published at once, as it takes deletes to make room."""
+        """Start the cluster, and yield the path of its kubeconfig.
+
+        If the set-up finds the store full, the kubeconfig is published at once, so that the user can delete objects to
+        make room.
+        """
         starting = asyncio.ensure_future(cluster.start(ends_by_itself, self._outlives_command and not ends_by_itself))
         full = asyncio.ensure_future(cluster.until_store_is_full())
 
@@ -111,18 +120,19 @@ class LiveSession:
         self._stack.enter_context(ray_cluster(self._folder, self._ray_address))
         if self._ray_address and not self.access.remote and (others := other_machines()):
             raise RunError(f"actors on {others[0]} could not reach the API server on loopback. Give --listen")
-        from emulator.runtime.ray.actors import Actors  # only now is Ray's environment in place
+        from emulator.runtime.ray.actors import Actors  # Ray may be imported only once its environment is set
 
         return Actors()
 
 
 @contextmanager
 def live_session(options: LiveOptions, say: Callable[[str], None]) -> Iterator[LiveSession]:
+    """Open a session. Ray starts with the session's first cluster, and everything stops when the block ends."""
     with ExitStack() as stack:
-        janitor = None if options.state_dir else stack.enter_context(reaper())
+        running_reaper = None if options.state_dir else stack.enter_context(reaper())
         folder = stack.enter_context(state_dir(options.state_dir))
-        if janitor:
-            janitor.adopt(folders=[folder])
+        if running_reaper:
+            running_reaper.adopt(folders=[folder])
         servers: ApiServers = (
             ForeignServer(options.server) if options.server else stack.enter_context(own_servers(options, folder, say))
         )

@@ -1,4 +1,4 @@
-"""The processes of a live run. A kill is SIGKILL and a pause is SIGSTOP, so only those that the run owns will do."""
+"""Applies faults to the processes of a live run."""
 
 import asyncio
 import logging
@@ -30,6 +30,8 @@ _NEED_THE_PROCESS = ("kill", "pause", "partition", "delay")
 
 
 class LiveStage:
+    """The processes of a live run. A kill is SIGKILL and a pause is SIGSTOP, so the run must own the process."""
+
     def __init__(self, client: HttpClient, actors: "Actors", player: Host, children: list[Child]) -> None:
         self._client, self._actors, self._player = client, actors, player
         self._children = {ETCD if child.name == ETCD else API_SERVER: child for child in children}
@@ -48,9 +50,9 @@ class LiveStage:
         return not (condition.dead or condition.paused or (server and server.process.poll() is not None))
 
     def waiting_notice(self) -> str | None:
-        """What the API server has said, if it waits for another to leave etcd."""
+        """Return the API server's notice that it is waiting for another server to leave etcd, if it has written one."""
         server = self._children.get(API_SERVER)
-        return said if server and (said := server.last_words()).endswith(WAITING) else None
+        return said if server and (said := server.last_line()).endswith(WAITING) else None
 
     async def start(self) -> None:
         self._has_etcd = (await self._client.ask("POST", ROUTE, Orders()))["etcd"]
@@ -69,7 +71,7 @@ class LiveStage:
         return None
 
     async def flush_samples(self) -> None:
-        if self.server_answers:  # not cancelled when it is late, or the samples would be lost
+        if self.server_answers:  # the flush is not cancelled when it is late, or the samples would be lost
             await asyncio.wait([self._client.clock.spawn(self._client.flush_samples())], timeout=_ANSWER_SECONDS)
 
     async def put(self, victim: str, condition: Condition) -> None:
@@ -99,13 +101,13 @@ class LiveStage:
         await self._order_briefly(drop_watches=True, compact=compact)
 
     async def heal_servers(self) -> None:
-        """At the end, so that the result can be fetched."""
+        """Lift all faults on etcd and the API server, so that the result can be fetched at the end of a run."""
         for victim in (ETCD, API_SERVER):
             if self._conditions[victim] != HEALTHY:
                 await self.put(victim, HEALTHY)
 
     def check_children(self) -> None:
-        """One that somebody else has killed is started again. Any other death is a RunError."""
+        """Restart etcd or the API server if it was killed from outside. Raise RunError if it ended in any other way."""
         self._relay_warnings()
         for victim, child in self._children.items():
             if (failure := child.failure()) and not self._conditions[victim].dead:
@@ -116,7 +118,7 @@ class LiveStage:
                 self.on_death(victim)
 
     def _relay_warnings(self) -> None:
-        """The API server's output goes to a log, but what it says about the store is meant for the user."""
+        """Show the user the API server's warnings about the store. The rest of its output stays in its log file."""
         if self._has_etcd and (server := self._children.get(API_SERVER)):
             for line in server.new_lines():
                 if ONLY_DELETES in line and not self.on_death:  # there is no kubeconfig until the cluster is up
@@ -125,12 +127,13 @@ class LiveStage:
                     logging.getLogger(__name__).warning(line)
 
     async def _order_briefly(self, drop_watches: bool = False, compact: bool = False) -> None:
+        """Start sending the orders, and wait a short while for the server to accept them."""
         ordering = self._client.clock.spawn(self._order(drop_watches, compact))
         if self.server_answers:
             await asyncio.wait([ordering], timeout=_ANSWER_SECONDS)
 
     async def _order(self, drop_watches: bool = False, compact: bool = False) -> None:
-        """Tell the server its part, as soon as it listens. Signals are not its to emulate."""
+        """Tell the API server which faults to emulate, as soon as it listens. Kills and pauses are left to signals."""
         async with self._ordering:
             while True:
                 server, store = (seen_through(self._conditions[victim], HEALTHY) for victim in (API_SERVER, ETCD))
@@ -142,6 +145,7 @@ class LiveStage:
 
 
 def _signal(child: Child, before: Condition, now: Condition) -> None:
+    """Kill, restart, pause or resume the child, as the change in its condition requires."""
     if now.dead:
         return child.kill()
     if before.dead:

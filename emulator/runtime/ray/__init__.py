@@ -1,1 +1,1 @@
-"""All that imports Ray. It starts Ray so that it talks to nobody but its own nodes."""
+"""The only code that imports Ray. It starts Ray in such a way that Ray contacts nothing but its own nodes."""

@@ -1,4 +1,4 @@
-"""Hosts as Ray actors, each in a process of its own. Import this only inside `ray_cluster`."""
+"""Runs each component in a Ray actor, which is a process of its own. Import this module only inside `ray_cluster`."""
 
 import asyncio
 import logging
@@ -41,6 +41,8 @@ _GIVE_UP_SECONDS = 180.0  # on an actor that Ray does not bring back, or that di
 
 
 class _Place(NamedTuple):
+    """Where an actor's process runs."""
+
     pid: int
     machine: str
     ray_node: str
@@ -69,29 +71,32 @@ class HostActor(Host):
         os.kill(os.getpid(), number)
 
     async def tie_to_parent(self) -> None:
-        """A paused actor cannot notice that Ray has gone."""
+        """Make this process die with its parent. A paused actor could not notice by itself that Ray has gone."""
         die_with_parent()
 
 
-# With any CPU asked for, more actors than cores would never start.
+# If actors asked for CPUs, those beyond the number of cores would never start.
 _RemoteHost: Any = ray.remote(num_cpus=0, max_restarts=-1)(HostActor)
 _signal_there: Any = ray.remote(num_cpus=0, max_retries=0)(lambda pid, number: os.kill(pid, number))
 
 
 class Actor:
-    """Keeps one component going. Ray restarts a process that has died, and this starts the component in it."""
+    """Keeps one component running.
+
+    Ray restarts an actor's process after its death, and this class then starts the component in the new process.
+    """
 
     def __init__(self, name: str, handle: Any, make: Make, connection: Connection, on_death: Callable[[str], None]):
         self.name, self.connection, self.ready = name, connection, asyncio.Event()
         self._handle, self._make, self._on_death = handle, make, on_death
         self._condition = self._link = HEALTHY
-        self._place: _Place | None = None  # while a process holds the component
+        self._place: _Place | None = None  # set while a process holds the component
         self._allowed = asyncio.Event()
         self._allowed.set()
         self._asked: asyncio.Future[bool] | None = None
         self._signalling = asyncio.Lock()
         self._failing_since: float | None = None
-        self.keeper = asyncio.create_task(self._keep())
+        self.task = asyncio.create_task(self._keep_running())
         self._following = asyncio.create_task(self._follow_log()) if is_verbose() else None
 
     @property
@@ -103,12 +108,13 @@ class Actor:
         return self._place is not None
 
     async def put(self, condition: Condition) -> None:
+        """Kill, pause, resume or restart the actor's process, as `condition` requires."""
         async with self._signalling:
             before, self._condition, self._failing_since = self._condition, condition, None
             self._allowed.clear() if condition.dead else self._allowed.set()
             if condition.dead or (condition.paused and not before.paused):
                 if self._place and not before.paused:
-                    await _briefly(self._handle.tie_to_parent.remote(), self._handle.brace.remote())
+                    await _briefly(self._handle.tie_to_parent.remote(), self._handle.prepare_for_signal.remote())
                     await self._relay_log()  # a kill would lose the last lines, and a pause would hold them back
                 place = self._place
                 if condition.dead:
@@ -116,7 +122,8 @@ class Actor:
                     self.ready.clear()
                 number = signal.SIGKILL if condition.dead else signal.SIGSTOP
                 if place and place.machine != machine() and not before.paused:
-                    _in_background(self._handle.signal_itself.remote(int(number)))  # a task there would take seconds
+                    # A Ray task on that machine would take seconds to start.
+                    _in_background(self._handle.signal_itself.remote(int(number)))
                 else:
                     await _send(place, number)
             elif before.paused and not condition.paused:
@@ -125,14 +132,15 @@ class Actor:
                 _in_background(self._handle.resume.remote())
 
     def impair(self, link: Condition) -> None:
+        """Apply faults to the component's link to the API server."""
         self._link = link
         if self._place:
             _in_background(self._handle.impair.remote(link))
 
     async def is_busy(self) -> bool:
-        """Raises RunError if the component has failed."""
-        if self.keeper.done():
-            self.keeper.result()
+        """Return whether the component has work left. Raises RunError if the component has failed."""
+        if self.task.done():
+            self.task.result()
         if self._condition.dead or self._condition.paused:
             return False
         if not self.ready.is_set():
@@ -147,7 +155,7 @@ class Actor:
         return bool(error) or asked.result()
 
     async def stop(self) -> None:
-        self.keeper.cancel()
+        self.task.cancel()
         if self._following:
             self._following.cancel()
         if self._condition.paused:
@@ -169,7 +177,8 @@ class Actor:
             fetching.add_done_callback(_log_lines)
             await asyncio.wait([fetching], timeout=_ANSWER_SECONDS)
 
-    async def _keep(self) -> None:
+    async def _keep_running(self) -> None:
+        """Start the component again each time that its process dies. Raises RunError if that does not help."""
         while True:
             try:
                 await self._host()
@@ -189,7 +198,7 @@ class Actor:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _host(self) -> None:
-        """Until the process dies."""
+        """Run the component in the actor's current process, until that process dies."""
         while True:
             await self._allowed.wait()
             place = await self._handle.locate.remote()
@@ -215,20 +224,23 @@ class Actor:
 
 
 class Actors:
+    """The session's pool of Ray actors, which serve one run after another."""
+
     def __init__(self) -> None:
-        # Ray would tell of each killed worker on standard output, where the result goes, and has no setting for it.
+        # Ray would report each killed worker on standard output, where the result goes, and has no setting for that.
         ray._private.worker.print_to_stdstream = lambda *_, **__: None
         self._pool: list[Any] = []
         self.by_name: dict[str, Actor] = {}
 
     def prepare(self, count: int) -> None:
-        """Returns at once, while their processes take seconds to come up."""
+        """Grow the pool to `count` actors. This returns at once, though their processes take seconds to start."""
         nodes = _nodes_for_actors()
-        for index in range(len(self._pool), count):  # dealt in turn, as Ray's SPREAD may put all on one node
+        for index in range(len(self._pool), count):  # round robin, as Ray's SPREAD may put all actors on one node
             there = NodeAffinitySchedulingStrategy(nodes[index % len(nodes)], soft=True)
             self._pool.append(_RemoteHost.options(scheduling_strategy=there).remote())
 
     async def start(self, processes: Processes, connection: Connection, on_death: Callable[[str], None]) -> None:
+        """Start each component in an actor, and return once all of them are ready."""
         self.prepare(len(processes))
         self.by_name = {
             name: Actor(name, handle, make, connection, on_death)
@@ -242,18 +254,18 @@ class Actors:
             elif waiting and time.monotonic() > deadline:
                 raise RunError(f"Ray has not started a process for {waiting[0]} within {_GIVE_UP_SECONDS:g} s")
             done, _ = await asyncio.wait(
-                [actor.keeper for actor in self.by_name.values()], timeout=_RETRY_SECONDS, return_when="FIRST_COMPLETED"
+                [actor.task for actor in self.by_name.values()], timeout=_RETRY_SECONDS, return_when="FIRST_COMPLETED"
             )
-            for keeper in done:
-                keeper.result()
+            for task in done:
+                task.result()
 
     def begin(self, epoch: float) -> None:
-        """A component that is started from now on finds the clock running."""
+        """Note when the run began, so that a component that is restarted later finds its clock running."""
         for actor in self.by_name.values():
             actor.connection = actor.connection._replace(epoch=epoch)
 
     def pids(self) -> dict[str, int]:
-        """Of those that run on this machine now."""
+        """Return, by component, the process IDs of the actors that run on this machine now."""
         return {name: actor.pid for name, actor in self.by_name.items() if actor.pid}
 
     async def any_busy(self) -> bool:
@@ -265,13 +277,13 @@ class Actors:
 
 
 def _nodes_for_actors() -> list[str]:
-    """Those that offer CPUs, if any does."""
+    """Return the IDs of the live Ray nodes that offer CPUs, or of all live nodes if none does."""
     alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     return [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
 
 
 def _in_background(call: Any) -> asyncio.Future[Any]:
-    """If the process dies meanwhile, its keeper sees to that."""
+    """Return a future for a call to an actor. Its error may go unread, as the Actor handles a process's death."""
     future: asyncio.Future[Any] = asyncio.wrap_future(call.future())
     future.add_done_callback(lambda done: done.cancelled() or done.exception())
     return future
@@ -284,15 +296,17 @@ def _log_lines(fetched: asyncio.Future[list[str]]) -> None:
 
 
 async def _briefly(*calls: Any) -> None:
+    """Wait a short while for these calls to an actor."""
     await asyncio.wait([_in_background(call) for call in calls], timeout=_ANSWER_SECONDS)
 
 
 async def _send(place: _Place | None, number: int) -> None:
+    """Send a signal to an actor's process, on whichever machine it runs."""
     if place is None:
         return
-    with suppress(ProcessLookupError, RayError):  # it has just died
+    with suppress(ProcessLookupError, RayError):  # the process has just died
         if place.machine == machine():
             os.kill(place.pid, number)
         else:
-            beside_it = NodeAffinitySchedulingStrategy(place.ray_node, soft=False)
-            await _signal_there.options(scheduling_strategy=beside_it).remote(place.pid, int(number))
+            same_node = NodeAffinitySchedulingStrategy(place.ray_node, soft=False)
+            await _signal_there.options(scheduling_strategy=same_node).remote(place.pid, int(number))

@@ -1,4 +1,4 @@
-"""Starts Ray so that it talks to nobody but its own nodes. Nothing else may start it."""
+"""Starts Ray in such a way that it contacts nothing but its own nodes. No other module may start Ray."""
 
 import logging
 import os
@@ -21,16 +21,19 @@ from emulator.runtime.system.children import import_path
 _TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
 _CONNECT_SECONDS = 5
 _TUNING = {
-    "RAY_worker_niceness": "0",  # at Ray's 15, actors starve beside any other work and their timers run late
-    "RAY_enable_worker_prestart": "0",  # or an idle Python process for each core
+    "RAY_worker_niceness": "0",  # at Ray's default of 15, actors starve beside other work and their timers run late
+    "RAY_enable_worker_prestart": "0",  # otherwise Ray starts an idle Python process for each core
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
-    "RAY_task_events_report_interval_ms": "0",  # or the head keeps a record of each call to an actor
+    "RAY_task_events_report_interval_ms": "0",  # otherwise the head keeps a record of each call to an actor
 }
 
 
 def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
-    """Without the bootstrap file in HOME, Ray probes cloud metadata addresses, usage statistics or not."""
+    """Return the environment variables for Ray, and write its bootstrap file into `home`.
+
+    Without that file in HOME, Ray probes cloud metadata addresses even when usage statistics are off.
+    """
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", **_TUNING}
@@ -39,7 +42,7 @@ def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
 
 @contextmanager
 def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
-    """A cluster of its own, or the one at `address`. Import Ray only inside this."""
+    """Start a Ray cluster for this command, or join the one at `address`. Import Ray only inside this block."""
     with ExitStack() as stack:
         if address is None:
             failure, loopback, token = "cannot start Ray", True, _token_made_in(folder / "ray")
@@ -62,19 +65,19 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
                 _check_loopback()
                 stack.enter_context(node.local_cluster(settings))
             else:
-                # A driver needs a node beside it. One that is started for that alone takes no tasks.
+                # A driver needs a Ray node on its own machine. A node started only for that takes no tasks.
                 scratch = (
                     node.local_node_folder(address) or stack.enter_context(node.ray_node(address, cpus=0)).temp_dir
                 )
                 stack.callback(ray.shutdown)
                 ray.init(address=address, _temp_dir=scratch, **settings)
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put in its own
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has installed a handler of its own
         yield
 
 
 @contextmanager
 def ray_head(folder: Path, listen: str, port: int, cpus: int | None) -> Iterator[Any]:
-    """A head for others to join. It makes the user's Ray token if there is none."""
+    """Run a Ray head for other nodes to join. The user's Ray token is created if there is none."""
     with ports.listen(port, listen) as probe:
         ip, port = probe.getsockname()[:2]
     with _prepared(folder, is_loopback(ip), _token_of_user(make=True), "cannot start a Ray head"), ExitStack() as stack:
@@ -87,6 +90,7 @@ def ray_head(folder: Path, listen: str, port: int, cpus: int | None) -> Iterator
 
 @contextmanager
 def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
+    """Run a Ray node that joins the head at `address`."""
     failure = f"cannot join Ray at {address}"
     with _prepared(folder, _reach(address), _token_of_user(), failure), ExitStack() as stack:
         from emulator.runtime.ray.node import ray_node
@@ -97,7 +101,7 @@ def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
 
 
 def other_machines() -> list[str]:
-    """The machines, this one aside, on which actors may be placed."""
+    """Return the host names of the other machines on which actors may be placed."""
     import ray
 
     nodes = ray.nodes()  # type: ignore[no-untyped-call]
@@ -106,26 +110,27 @@ def other_machines() -> list[str]:
 
 @contextmanager
 def _prepared(folder: Path, loopback: bool, token: dict[str, str], failure: str) -> Iterator[None]:
+    """Set Ray's environment for the length of the block, and import Ray."""
     with _environment(ray_environment(folder / "ray", loopback) | token | {"PYTHONPATH": import_path()}):
         with _starting(folder, failure):
             import ray
 
             if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
                 raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
-            # An earlier cluster had another token.
+            # An earlier cluster in this process may have had another token.
             ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
             ray._private.authentication.authentication_token_setup.ensure_token_if_auth_enabled(None, False)
         yield
 
 
 def _token_made_in(home: Path) -> dict[str, str]:
-    """For a cluster that nobody else joins. Ray would announce a token that it had to make itself."""
+    """Create the token of a cluster that nobody else joins. Ray would print a notice if it had to create the token."""
     token_in(path := home / ".ray" / "auth_token")
     return {_TOKEN_PATH: str(path)}
 
 
 def _token_of_user(make: bool = False) -> dict[str, str]:
-    """Where Ray itself would look, if it were not given another HOME."""
+    """Point Ray to the user's token file, which it would not find under the HOME that it is given."""
     path = Path(os.environ.get(_TOKEN_PATH) or Path.home() / ".ray" / "auth_token")
     if make and not os.environ.get(_TOKEN):
         token_in(path)
@@ -133,7 +138,10 @@ def _token_of_user(make: bool = False) -> dict[str, str]:
 
 
 def _reach(address: str) -> bool:
-    """Whether the head is on loopback. Ray would go on trying for minutes if nothing listens there."""
+    """Connect to the Ray head, and return whether it is on loopback.
+
+    Raises RunError if nothing listens at the address, where Ray itself would go on trying for minutes.
+    """
     try:
         with socket.create_connection(split_ray_address(address), _CONNECT_SECONDS) as probe:
             return is_loopback(probe.getpeername()[0])
@@ -142,7 +150,7 @@ def _reach(address: str) -> bool:
 
 
 def _check_loopback() -> None:
-    """Without it, Ray would try to reach its own processes for a quarter of an hour."""
+    """Raise OSError if loopback is down. Ray would try to reach its own processes for a quarter of an hour."""
     try:
         with socket.create_server((ports.LOOPBACK, 0)) as server:
             socket.create_connection(server.getsockname(), _CONNECT_SECONDS).close()
@@ -151,14 +159,17 @@ def _check_loopback() -> None:
 
 
 def _own_import_path() -> list[str]:
-    """Lets workers that someone else started import this code, and leaves them their own libraries."""
+    """Return the paths from which other people's Ray workers import this code. They keep their own libraries."""
     entries = [str(Path(__file__).parents[3]), *import_path().split(os.pathsep)]
     return [entry for entry in entries if not entry.startswith((sys.prefix, sys.base_prefix))]
 
 
 @contextmanager
 def _starting(folder: Path, failure: str) -> Iterator[None]:
-    """Whatever goes wrong becomes one line. Ray raises plain Exceptions too, and its import may fail."""
+    """Turn any error in the block into a RunError of one line.
+
+    Ray raises plain Exceptions too, and its import may fail.
+    """
     try:
         with output_kept_in(folder / "logs" / "ray.log", failure):
             yield

@@ -1,4 +1,4 @@
-"""One component on the real clock. Each Ray actor is a Host."""
+"""Runs one component on the real clock. Each Ray actor is a Host."""
 
 import asyncio
 import gc
@@ -16,15 +16,17 @@ from apiserver.model.wire.endpoint import Endpoint
 
 
 class Connection(NamedTuple):
+    """What a component needs to join a run: the API server, the seed and the timing."""
+
     server: Endpoint
     seed: int
     speed: float
     latency: Latency
-    epoch: float | None = None  # once the run has begun
+    epoch: float | None = None  # the Unix time of the run's start, once the run has begun
 
 
 class Host:
-    """It is used again for the next run, as starting an actor takes seconds."""
+    """Runs one component at a time. A host is used again for the next run, because an actor takes seconds to start."""
 
     def __init__(self) -> None:
         self._client: HttpClient | None = None
@@ -35,6 +37,7 @@ class Host:
     async def start(
         self, name: str, make: Callable[[Context], Component], connection: Connection, link: Condition = HEALTHY
     ) -> None:
+        """Stop the earlier component, if any, and start a new one. `name` stands for the component in the log."""
         gc.set_threshold(50_000, 20, 100)  # a full collection would be a pause in emulated time
         earlier, clock = self._end(), RealClock(self._fail, connection.speed)
         if connection.epoch is not None:
@@ -54,33 +57,33 @@ class Host:
                 clock.spawn(client.follow_server_clock())
 
     async def until_ended(self) -> None:
-        """Returns when the component asks to start over."""
+        """Return when the component asks to be restarted, or is stopped."""
         await self._ended.wait()
 
     async def impair(self, link: Condition) -> None:
         if self._link:
             self._link.put(link)
 
-    async def brace(self) -> None:
-        """For a signal. A fault is meant for the component, and not for the figures about it."""
+    async def prepare_for_signal(self) -> None:
+        """Flush samples and stop counting lag before a kill or pause, so that the fault distorts no figure."""
         if client := self._client:
             client.clock.counts_lag = False
             await client.flush_samples()
 
     async def resume(self) -> None:
-        """After a pause."""
+        """Count lag again after a pause."""
         if self._client:
             self._client.clock.counts_lag = True
 
     async def is_busy(self) -> bool:
-        """Raises what the component has raised."""
+        """Return whether the component has requests or timers outstanding. If it has failed, raise its error."""
         if self._failure:
             raise self._failure
         return self._client is not None and (self._client.busy or self._client.clock.awaited > 0)
 
     async def stop(self) -> None:
         if client := self._end():
-            await asyncio.sleep(0)  # its tasks end before their connections do
+            await asyncio.sleep(0)  # lets the component's tasks end before their connections close
             await client.close()
 
     def _start_over(self) -> None:

@@ -1,4 +1,4 @@
-"""Ray nodes with no more processes than actors need. Import this only inside Ray's environment.
+"""Starts Ray nodes with only the processes that actors need. Import this module only inside Ray's environment.
 
 A command's own cluster comes from `ray.init`. Heads and workers for others to join use Ray's Node class, as
 `ray.cluster_utils` does, since `ray start` refuses to add a worker on loopback.
@@ -29,15 +29,18 @@ class LeanNode(Node):
     """A node without the processes that serve a dashboard, an autoscaler or a driver's log."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        """If it does not come up, the processes that did are ended, and the error says what their logs say."""
+        """Start the node.
+
+        If that fails, end the processes that did start, and raise an error that quotes their logs.
+        """
         self.all_processes = {}
         try:
             super().__init__(*arguments, **options)
         except BaseException as error:
             cause = self._cause_of_death()
-            with reaper() as janitor:
+            with reaper() as node_reaper:
                 pids = [each.process.pid for group in self.all_processes.values() for each in group]
-                janitor.adopt([*pids, *(child for pid in pids for child in descendants(pid))])
+                node_reaper.adopt([*pids, *(child for pid in pids for child in descendants(pid))])
             if cause and isinstance(error, Exception):
                 raise RuntimeError(cause) from error
             raise
@@ -51,18 +54,19 @@ class LeanNode(Node):
         return ""
 
     def start_api_server(self, **_: Any) -> None:
-        """Without a dashboard, all that this process would do is gather usage statistics."""
+        """Start nothing. Without a dashboard, this process would only gather usage statistics."""
 
     def start_monitor(self) -> None:
-        """It serves the autoscaler."""
+        """Start nothing. The monitor serves only Ray's autoscaler."""
 
     def start_log_monitor(self) -> None:
-        """It forwards the workers' output, which no driver asks for."""
+        """Start nothing. The log monitor forwards the workers' output, which no driver asks for."""
 
 
 @contextmanager
 def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
-    with _scratch_folder() as (janitor, scratch):
+    """Run a Ray cluster of one node on loopback, with this process as its driver."""
+    with _scratch_folder() as (node_reaper, scratch):
         try:
             with _lean_nodes():
                 ray.init(
@@ -73,7 +77,7 @@ def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
                     _temp_dir=scratch,
                     **driver_settings,
                 )
-            _adopt_agents(janitor, worker._global_node)
+            _adopt_agents(node_reaper, worker._global_node)
             yield
         finally:
             ray.shutdown()
@@ -81,9 +85,9 @@ def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
 
 @contextmanager
 def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip: str | None = None) -> Iterator[Any]:
-    """A head on `port`, or a worker of the head at `join`."""
+    """Run a head on `port`, or a worker of the head at `join`."""
     head = canonicalize_bootstrap_address(join) if join else None
-    with _scratch_folder() as (janitor, scratch):
+    with _scratch_folder() as (node_reaper, scratch):
         settings = RayParams(
             gcs_address=head,
             gcs_server_port=port or None,
@@ -97,7 +101,7 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
         )
         node = LeanNode(settings, head=head is None, shutdown_at_exit=False, spawn_reaper=True)
         try:
-            _adopt_agents(janitor, node)
+            _adopt_agents(node_reaper, node)
             yield node
         finally:
             node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
@@ -105,7 +109,10 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
 
 @contextmanager
 def notices_kept_in(log: Path) -> Iterator[None]:
-    """Ray tells of each dead worker on standard output, which is for results, and has no setting for that."""
+    """Send Ray's notices of dead workers to `log`.
+
+    Ray has no setting for that, and would print them on standard output, which is for results.
+    """
 
     def keep(notice: dict[str, Any], **_: object) -> None:
         log.parent.mkdir(exist_ok=True)
@@ -120,7 +127,7 @@ def notices_kept_in(log: Path) -> Iterator[None]:
 
 
 def local_node_folder(address: str) -> str | None:
-    """The temporary folder of a node of that cluster which runs on this machine, if there is one."""
+    """Return the temporary folder of one of the cluster's nodes on this machine, or None if no node runs here."""
     nodes = GcsClient(address=canonicalize_bootstrap_address(address)).get_all_node_info(timeout=_ANSWER_SECONDS)
     local = [node for node in nodes.values() if node.state == node.ALIVE and Path(node.raylet_socket_name).exists()]
     return local[0].temp_dir if local else None
@@ -128,7 +135,10 @@ def local_node_folder(address: str) -> str | None:
 
 @contextmanager
 def _lean_nodes() -> Iterator[None]:
-    """`ray.init` has no settings for what LeanNode leaves out, which would take seconds to start and 60 MB each."""
+    """Make `ray.init` build a LeanNode.
+
+    Ray has no settings for the processes that a LeanNode leaves out, which would take seconds to start and 60 MB each.
+    """
     nodes: Any = ray._private.node
     nodes.Node = LeanNode
     try:
@@ -139,13 +149,16 @@ def _lean_nodes() -> Iterator[None]:
 
 @contextmanager
 def _scratch_folder() -> Iterator[tuple[Reaper, str]]:
-    """Ray's sockets live in it, and a socket's path is limited to 107 bytes."""
+    """Make a temporary folder with a short path for Ray. A socket's path is limited to 107 bytes."""
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
-    with reaper() as janitor, tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
-        janitor.adopt(folders=[scratch])
-        yield janitor, scratch
+    with (
+        reaper() as node_reaper,
+        tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch,
+    ):
+        node_reaper.adopt(folders=[scratch])
+        yield node_reaper, scratch
 
 
-def _adopt_agents(janitor: Reaper, node: Any) -> None:
-    """They would outlive a raylet that is killed."""
-    janitor.adopt(descendants(node.all_processes["raylet"][0].process.pid))
+def _adopt_agents(node_reaper: Reaper, node: Any) -> None:
+    """Have the reaper end the raylet's agents, which would outlive a raylet that is killed."""
+    node_reaper.adopt(descendants(node.all_processes["raylet"][0].process.pid))

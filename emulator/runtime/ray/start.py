@@ -14,9 +14,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 _CAUSE = re.compile(r"(?:Check failed:|what\(\):|^Fatal Python error:|^[\w.]+Error:|^\[[^\]]* [CE] \d+ \d+\]).*", re.M)
-_DECORATION = re.compile(
-    r"^\[[^\]]*\] (?:\(\w+\) )?(?:[\w.]+:\d+: +)?|^what\(\): +|\s\S+\(\+0x.*"
-)  # and the start of a stack trace
+# Matches a log line's prefix, and a stack trace that follows on the same line.
+_DECORATION = re.compile(r"^\[[^\]]*\] (?:\(\w+\) )?(?:[\w.]+:\d+: +)?|^what\(\): +|\s\S+\(\+0x.*")
 _LONGEST_CAUSE = 300
 
 
@@ -25,14 +24,17 @@ def one_line(text: str) -> str:
 
 
 def cause_in(log: str) -> str:
-    """The first fatal line of one of Ray's logs, or nothing."""
+    """Return the first fatal line of one of Ray's logs, or an empty string."""
     found = _CAUSE.search(log)
     return one_line(_DECORATION.sub("", found[0])) if found else ""
 
 
 @contextmanager
 def output_kept_in(log: Path, failure: str) -> Iterator[None]:
-    """Standard output and error go to `log` meanwhile. `failure` begins the message if this process dies."""
+    """Send standard output and error to `log` within the block.
+
+    If this process dies in the block, a watcher process prints a message that begins with `failure`.
+    """
     with ExitStack() as stack:
         kept = stack.enter_context(tempfile.TemporaryFile())  # the log's folder may be removed when this process dies
         command = [sys.executable, "-I", "-S", __file__, failure]
@@ -65,7 +67,10 @@ def _redirected(descriptor: int, target: int) -> Iterator[None]:
 
 
 def _watch(failure: str) -> None:
-    """Standard output is the file that the parent's output goes to."""
+    """Print the cause if the parent dies while Ray starts.
+
+    This script's standard output is the file that holds the parent's output.
+    """
     if not sys.stdin.read():
         cause = cause_in(os.pread(1, os.fstat(1).st_size, 0).decode(errors="replace"))
         print(f"{failure}: this process ended while Ray was starting{cause and f' ({cause})'}", file=sys.stderr)

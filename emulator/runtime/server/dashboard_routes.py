@@ -1,4 +1,4 @@
-"""The dashboard's routes on the API server, behind the same guards as all the others."""
+"""The dashboard's routes on the API server. They have the same access checks as all other routes."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,9 +16,11 @@ _HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY", "X-Content-T
 
 
 def dashboard_routes(registry: Registry, glance: Callable[[], Result]) -> list[web.RouteDef]:
+    """Return the routes. `glance` gives the run's result so far."""
+
     async def serve(http: web.Request) -> web.Response:
         pods = list(registry.cache.objects(PODS).values())
-        # In a thread, so that the API goes on serving while the charts are drawn.
+        # The charts are drawn in a thread, so that the API goes on serving meanwhile.
         html = await asyncio.to_thread(_draw, glance(), pods, http.path == _SECTIONS)
         return web.Response(text=html, content_type="text/html", headers=_HEADERS)
 
@@ -26,7 +28,7 @@ def dashboard_routes(registry: Registry, glance: Callable[[], Result]) -> list[w
 
 
 def _draw(result: Result, pods: list[Obj], sections_only: bool) -> str:
-    from emulator.report import dashboard, page  # a server that nobody looks at does not pay for these
+    from emulator.report import dashboard, page  # these are slow to import, and most runs never show the dashboard
 
     sections = dashboard.dashboard_sections(result, pods)
     return page.render_sections(sections) if sections_only else page.render_page("live cluster", sections, _SECTIONS)

@@ -33,20 +33,22 @@ from emulator.runtime.server.result_routes import ResultRoutes
 
 
 class ServerSettings(Struct):
+    """The settings of an API server process, which it gets as JSON on its command line."""
+
     etcd: str | None = None
-    scratch: bool = False  # one run's data: kept apart in etcd, and removed at the end
+    scratch: bool = False  # the data is one run's: it has its own prefix in etcd, and is removed at the end
     seed: int = 0
     speed: float = 1.0
     wait_for_start: bool = False  # time stands still until a client starts it
-    credentials: str = ""  # the folder of a certificate and a token; without them, plain HTTP
-    journal: str = ""  # a folder, named for the run, in which the recorder outlives a kill
-    max_operations: int = DEFAULT_MAX_OPERATIONS  # that etcd takes in one transaction
-    compact: bool = False  # whether etcd's history is the server's to drop
+    credentials: str = ""  # the folder of a certificate and a token; "" means plain HTTP
+    journal: str = ""  # a folder, named for the run, from which the recorder recovers after a kill
+    max_operations: int = DEFAULT_MAX_OPERATIONS  # the most that etcd takes in one transaction
+    compact: bool = False  # whether the server may compact etcd's history
     etcd_tls: TlsFiles = NO_TLS_FILES
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serve the API on `listener` until SIGINT or SIGTERM. `on_ready` is called once the store is open."""
     loop = asyncio.get_running_loop()
     ended: asyncio.Future[BaseException | None] = loop.create_future()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -105,7 +107,7 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
 
 
 def command(settings: ServerSettings, listener: socket.socket) -> list[str]:
-    """Runs `serve` in a child, on a socket that it inherits."""
+    """Return the command that runs `serve` in a child process, on a socket that the child inherits."""
     return [sys.executable, "-P", "-m", __spec__.name, json.encode(settings).decode(), str(listener.fileno())]
 
 

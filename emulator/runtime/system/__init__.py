@@ -1,1 +1,1 @@
-"""What a run takes from the operating system: child processes, ports and its state directory."""
+"""What a run takes from the operating system: child processes, forks, ports and its state directory."""

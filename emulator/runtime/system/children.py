@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive this one."""
+"""Child processes that cannot outlive this process."""
 
 import ctypes
 import os
@@ -16,7 +16,10 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 class Child:
-    """It has a session of its own, so Ctrl-C reaches only the parent, which then stops all in order."""
+    """A child process whose output goes to a log file.
+
+    The child has a session of its own, so Ctrl-C reaches only the parent, which then stops its children in order.
+    """
 
     def __init__(
         self,
@@ -28,7 +31,11 @@ class Child:
         cwd: Path | None = None,
         sockets: Sequence[Path] = (),
     ) -> None:
-        """`sockets` are those that it binds. A killed process leaves them behind, so each start removes them."""
+        """Start the child. `answers` tells whether it is ready.
+
+        `sockets` are the Unix sockets that the child binds. A killed process leaves them behind, so each start removes
+        them.
+        """
         self.name, self.answers, self._sockets = name, answers, sockets
         self._command, self._log, self._pass_fds, self._cwd = command, log, pass_fds, cwd
         # etcd refuses to start if one of its variables is set beside the matching flag.
@@ -37,7 +44,7 @@ class Child:
         self.start()
 
     def start(self) -> None:
-        """Only from the main thread: the child dies with the thread that starts it."""
+        """Start the process. Call this only from the main thread, as the child dies with the thread that starts it."""
         for path in filter(Path.is_socket, self._sockets):
             path.unlink()
         with self._log.open("ab") as output:
@@ -59,20 +66,20 @@ class Child:
         self.process.wait()
 
     def failure(self) -> str | None:
-        """Why it has ended, if it has."""
+        """Return why the process has ended, or None if it is running."""
         code = self.process.poll()
         if code is None:
             return None
         if code < 0:
             return f"{self.name} was killed by {signal.Signals(-code).name}"
-        return f"{self.name} stopped: {self.last_words() or f'exit code {code}'}"
+        return f"{self.name} stopped: {self.last_line() or f'exit code {code}'}"
 
-    def last_words(self) -> str:
-        """The last line that it has written since it was started."""
+    def last_line(self) -> str:
+        """Return the last line that the process has written since it was started."""
         return self._log.read_bytes()[self._log_start :].decode(errors="replace").strip().rpartition("\n")[2]
 
     def new_lines(self) -> list[str]:
-        """The whole lines that it has written since the last call."""
+        """Return the whole lines that the process has written since the last call."""
         with self._log.open("rb") as log:
             log.seek(self._log_read)
             text, newline, _ = log.read().rpartition(b"\n")
@@ -80,8 +87,9 @@ class Child:
         return text.decode(errors="replace").splitlines()
 
     def stop(self) -> None:
+        """Send SIGTERM, and SIGKILL if the process has not ended after a grace period."""
         self.process.terminate()
-        self.process.send_signal(signal.SIGCONT)  # it may be paused
+        self.process.send_signal(signal.SIGCONT)  # the process may be paused
         try:
             self.process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
@@ -89,13 +97,13 @@ class Child:
 
 
 def die_with_parent() -> None:
-    """By SIGKILL, which reaches a paused process too. Only Linux can."""
+    """Have the kernel send this process SIGKILL, which ends a paused one too, when its parent dies. Linux only."""
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def import_path() -> str:
-    """With this as PYTHONPATH, a child imports the same code as this process."""
+    """Return the PYTHONPATH with which a child imports the same code as this process."""
     return os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
 
 

@@ -1,4 +1,4 @@
-"""Listening sockets."""
+"""Opens listening sockets, and finds free ports on loopback."""
 
 import errno
 import socket

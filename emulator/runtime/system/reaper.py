@@ -1,7 +1,7 @@
-"""Clears up after a crash: it ends the processes and removes the folders that it was told of.
+"""A process that cleans up after a crash: it ends the processes and removes the folders that it was told of.
 
-Most children die with their parent by themselves. Ray's agents do not, and nothing removes a temporary folder.
-Run as a script, with the standard library alone, so that it costs a few megabytes.
+Most children die with their parent by themselves. Ray's agents do not, and nothing removes a temporary folder. This
+file runs as a script, with the standard library alone, so that the reaper costs only a few megabytes.
 """
 
 import json
@@ -15,22 +15,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_DYING_SECONDS = 0.5  # until then, a process may still write into its folder
+_DYING_SECONDS = 0.5  # for this long, a killed process may still write into its folder
 
 
 class Reaper:
+    """The handle through which a running reaper is told what to clean up."""
+
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self._process = process
 
     def adopt(self, pids: Iterable[int] = (), folders: Iterable[str | Path] = ()) -> None:
-        """Only processes that this one started, directly or not, and folders that it made."""
+        """Have the reaper end these processes and remove these folders.
+
+        Give only processes that this process started, directly or not, and folders that it made.
+        """
         order = {"processes": [(pid, _start_time(pid)) for pid in pids], "folders": list(map(str, folders))}
         print(json.dumps(order), file=self._process.stdin, flush=True)
 
 
 @contextmanager
 def reaper() -> Iterator[Reaper]:
-    """It acts when its pipe closes: at the end of this block, or when this process dies."""
+    """Start a reaper. It cleans up when its pipe closes: at the end of this block, or when this process dies."""
     command = [sys.executable, "-I", "-S", __file__]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, start_new_session=True
@@ -39,7 +44,7 @@ def reaper() -> Iterator[Reaper]:
 
 
 def descendants(pid: int) -> list[int]:
-    """Empty where there is no /proc."""
+    """Return the IDs of the process's descendants. The list is empty on a system without /proc."""
     parents = {int(entry.name): _stat(int(entry.name))[1:2] for entry in Path("/proc").glob("[0-9]*")}
     found = [pid]
     for ancestor in found:
@@ -48,7 +53,7 @@ def descendants(pid: int) -> list[int]:
 
 
 def _stat(pid: int) -> list[str]:
-    """The fields after the name: state, parent, and so on."""
+    """Return the fields of /proc/PID/stat that follow the name: state, parent, and so on."""
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
@@ -56,7 +61,7 @@ def _stat(pid: int) -> list[str]:
 
 
 def _start_time(pid: int) -> str:
-    """With it, a number that has gone to another process since is told apart."""
+    """Return when the process started, which tells it from a later process that is given the same ID."""
     return "".join(_stat(pid)[19:20])
 
 

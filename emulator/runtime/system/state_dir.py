@@ -30,7 +30,7 @@ _JOURNAL_NAME = re.compile(r"[0-9a-f]{16}")
 
 @contextmanager
 def state_dir(given: Path | None) -> Iterator[Path]:
-    """Held by one command at a time. Without a path, it is temporary."""
+    """Lock and yield the state directory, which one command holds at a time. Without a path, use a temporary one."""
     with ExitStack() as stack:
         folder = (given or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedlab-")))).resolve()
         try:
@@ -47,7 +47,8 @@ def state_dir(given: Path | None) -> Iterator[Path]:
                 )
             _make_private(folder)
             for name in (LOCAL, REMOTE):
-                (folder / name).unlink(missing_ok=True)  # a crash may have left it, and it means "all is up"
+                # A crash may have left a kubeconfig, whose presence means that the cluster is up.
+                (folder / name).unlink(missing_ok=True)
         except BlockingIOError:
             raise RunError(f"the state directory {folder} is in use by another schedlab") from None
         except OSError as error:
@@ -57,8 +58,8 @@ def state_dir(given: Path | None) -> Iterator[Path]:
 
 @contextmanager
 def journal_folder(state: Path) -> Iterator[Path]:
-    """Empty, and with a name that no other run has."""
-    _remove_journals(journals := state / JOURNAL)  # a crash may have left one
+    """Yield an empty folder for the recorder's journal, with a name that no other run has."""
+    _remove_journals(journals := state / JOURNAL)  # a crash may have left a journal behind
     journals.mkdir(_PRIVATE_FOLDER, exist_ok=True)
     (folder := journals / os.urandom(8).hex()).mkdir(_PRIVATE_FOLDER)
     try:
@@ -68,7 +69,10 @@ def journal_folder(state: Path) -> Iterator[Path]:
 
 
 def _make_private(folder: Path) -> None:
-    """The mode of the directory itself stays if the user keeps other files in it, or if it is another user's."""
+    """Make schedlab's files private to this user.
+
+    The mode of the directory itself stays if the user keeps other files in it, or if another user owns it.
+    """
     for name in (LOGS, RAY):
         (folder / name).mkdir(_PRIVATE_FOLDER, exist_ok=True)
     for path in filter(Path.is_dir, (folder / name for name in FOLDERS)):
@@ -83,5 +87,5 @@ def _remove_journals(journals: Path) -> None:
     for path in journals.glob("*"):
         if _JOURNAL_NAME.fullmatch(path.name):
             shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):  # the user keeps something there
+    with suppress(OSError):  # the user may keep files there
         journals.rmdir()

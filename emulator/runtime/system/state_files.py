@@ -1,4 +1,4 @@
-"""The names that schedlab needs in a state directory, and how it knows its own files from the user's."""
+"""The names that schedlab needs in a state directory, and how it tells its own files from the user's."""
 
 import os
 import re
@@ -16,7 +16,7 @@ LOGS, ETCD, CREDENTIALS, RAY, JOURNAL = "logs", "etcd", "credentials", "ray", "j
 FOLDERS = (LOGS, ETCD, CREDENTIALS, RAY, JOURNAL)
 CLUSTER_NAME = "schedlab"
 
-# The files that are written over at each start, each with the text that schedlab gives it.
+# The files that are overwritten at each start, each with a pattern for the text that schedlab writes.
 _REWRITTEN = {
     f"{LOGS}/actors.json": r'(?:\{(?:"[^"]*": (?:[0-9]+|null)(?:, )?)*\})?',
     f"{RAY}/ray_bootstrap_config.yaml": r"(?:\{\})?",
@@ -25,7 +25,10 @@ _MOST_BYTES = 2**20
 
 
 def refuse_taken_names(folder: Path) -> None:
-    """Raises InputError. A folder of a name that is needed counts as schedlab's only beside its `format`."""
+    """Raise InputError if one of the user's files has a name that schedlab needs.
+
+    A folder with such a name counts as schedlab's only if the state directory has a `format` file.
+    """
     if taken := next(_taken(folder), None):
         refuse(taken)
 
@@ -38,7 +41,11 @@ def refuse(path: Path) -> NoReturn:
 
 
 def is_own_kubeconfig(path: Path) -> bool:
-    """kubectl may have rewritten it, as for another namespace. With a second cluster or user, it is the user's."""
+    """Return whether schedlab wrote this kubeconfig.
+
+    kubectl may have rewritten the file, for example to set a namespace. With a second cluster or user, the file is the
+    user's.
+    """
     try:
         config = yaml.safe_load(_text_of(path) or "")
         return all([entry["name"] for entry in config[key]] == [CLUSTER_NAME] for key in ("clusters", "users"))
@@ -47,17 +54,18 @@ def is_own_kubeconfig(path: Path) -> bool:
 
 
 def remove_ready_file(folder: Path) -> None:
-    """A Ray node that crashed may have left it, with its address."""
-    if os.path.lexists(path := folder / READY) and not _reads(path, r"\S+:[0-9]+\n"):
+    """Remove the `ready` file that a crashed Ray node may have left. Refuse a file that holds no node's address."""
+    if os.path.lexists(path := folder / READY) and not _has_text(path, r"\S+:[0-9]+\n"):
         refuse(path)
     path.unlink(missing_ok=True)
 
 
 def _taken(folder: Path) -> Iterator[Path]:
+    """Yield the paths that schedlab needs and that hold something of the user's."""
     present = {name for name in (MARKER, LOCAL, REMOTE, *FOLDERS, *_REWRITTEN) if os.path.lexists(folder / name)}
-    if MARKER in present and not _reads(folder / MARKER, r"[0-9]*\s*"):
+    if MARKER in present and not _has_text(folder / MARKER, r"[0-9]*\s*"):
         yield folder / MARKER
-    was_used = _reads(folder / MARKER, r"[0-9]+\s*")
+    was_used = _has_text(folder / MARKER, r"[0-9]+\s*")
     for path in (folder / name for name in (LOCAL, REMOTE) if name in present):
         if not (was_used and is_own_kubeconfig(path)):
             yield path
@@ -68,16 +76,16 @@ def _taken(folder: Path) -> Iterator[Path]:
     if in_etcd and "member" not in in_etcd:
         yield folder / ETCD
     yield from (
-        folder / name for name, text in _REWRITTEN.items() if name in present and not _reads(folder / name, text)
+        folder / name for name, text in _REWRITTEN.items() if name in present and not _has_text(folder / name, text)
     )
 
 
-def _reads(path: Path, pattern: str) -> bool:
+def _has_text(path: Path, pattern: str) -> bool:
     return (text := _text_of(path)) is not None and bool(re.fullmatch(pattern, text))
 
 
 def _text_of(path: Path) -> str | None:
-    """None for all but a small, regular file."""
+    """Return the text of a small regular file, and None for anything else."""
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
         return None
     return path.read_text(encoding="utf-8", errors="replace")

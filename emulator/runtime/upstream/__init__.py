@@ -1,1 +1,1 @@
-"""Upstream's own control plane: scenarios played on it, and our nodes attached to it."""
+"""Work with upstream's own control plane: playing scenarios on it, and attaching emulated nodes to it."""

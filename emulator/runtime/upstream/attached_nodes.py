@@ -1,4 +1,4 @@
-"""A scenario's nodes, with their kubelets, on a control plane that is somebody else's."""
+"""`schedlab nodes`: a scenario's nodes, with their kubelets, on a control plane that schedlab did not start."""
 
 import asyncio
 import signal
@@ -29,7 +29,10 @@ _MOST_WARNINGS = 20
 
 
 class AttachedNodes:
-    """It writes only to nodes that carry its own label, to their Leases, and to the pods that are bound to them."""
+    """Registers emulated nodes in any cluster, and runs their kubelets.
+
+    It writes only to nodes that carry its own label, to their Leases, and to the pods that are bound to them.
+    """
 
     def __init__(self, scenario: Scenario, access: ClusterAccess, say: Callable[[str], None]) -> None:
         self._scenario, self._access, self._say, self._owner = scenario, access, say, this_owner()
@@ -39,11 +42,11 @@ class AttachedNodes:
         self._client = StandardClient(access, RealClock(self._fail))
 
     async def serve(self) -> None:
-        """Until SIGINT, SIGTERM or SIGHUP."""
+        """Register the nodes, run their kubelets until SIGINT, SIGTERM or SIGHUP, and then remove the nodes."""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._ended.set)
         try:
-            is_alone = await self._make_room()
+            is_alone = await self._remove_abandoned()
             try:
                 await self._register(is_alone)
                 await self._run_kubelets(is_alone)
@@ -56,8 +59,8 @@ class AttachedNodes:
         finally:
             await self._client.close()
 
-    async def _make_room(self) -> bool:
-        """Removes what killed processes have left. Returns whether the cluster then has no node."""
+    async def _remove_abandoned(self) -> bool:
+        """Remove the nodes that killed processes have left behind, and return whether the cluster then has no node."""
         nodes = (await self._client.try_once(Request("list", NODES))).result()["items"]
         left = abandoned(nodes, await self._list(Request("list", LEASES, NODE_LEASE_NAMESPACE)))
         gone = set(map(key_of, left))
@@ -75,6 +78,7 @@ class AttachedNodes:
         return not others
 
     async def _register(self, is_alone: bool) -> None:
+        """Create the nodes. Unless they are alone in the cluster, a taint keeps real workloads off them."""
         creations = []
         for node in self._nodes.values():
             taints = [*((node.get("spec") or EMPTY).get("taints") or ()), *(() if is_alone else (TAINT,))]
@@ -112,7 +116,9 @@ class AttachedNodes:
             raise RunError(f"the nodes could not be removed, which the next start will do: {error}") from None
 
     async def _remove(self, nodes: list[Obj]) -> None:
-        """Their pods go too, as the cluster's pod collector would remove them a minute later."""
+        """Delete the nodes, their Leases, and their pods, which the cluster's pod collector would remove a minute
+        later.
+        """
         if not (names := set(map(key_of, nodes))):
             return
         await self._write_all([requests.delete(NODES, node) for node in nodes])
@@ -127,7 +133,7 @@ class AttachedNodes:
         return items
 
     async def _write_all(self, writes: list[Request], tolerated: tuple[int, ...] = (404, 409)) -> None:
-        """Every write has been answered before the first failure is raised."""
+        """Send all the writes, wait for every answer, and then raise the first failure."""
         replies = await asyncio.gather(*map(self._client.try_a_few_times, writes), return_exceptions=True)
         for request, reply in zip(writes, replies, strict=True):
             if isinstance(reply, BaseException):

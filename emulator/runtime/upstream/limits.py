@@ -1,4 +1,4 @@
-"""The scenario's client limits, as the real programs take them."""
+"""The scenario's client rate limits, in the form in which the real programs take them."""
 
 from apiserver.model.emulation.control_plane import ControlPlane, RateLimit
 from apiserver.model.objects import Obj

@@ -1,4 +1,4 @@
-"""How busy the machine was during a run on the real programs."""
+"""Measures how busy the machine was during a run on the real programs."""
 
 import os
 import time
@@ -13,14 +13,14 @@ MOST_FOR_OTHERS, MOST_IN_ALL = 0.25, 0.9  # shares of the machine's cores
 
 
 class MachineLoad:
-    """From when it is made."""
+    """Measures the machine's load from the moment of its creation."""
 
     def __init__(self) -> None:
         self._cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
         self._began, self._idle, self._own = time.monotonic(), self._idle_seconds(), _own_seconds()
 
     def figures(self) -> Obj:
-        """`own` and `others` are shares of all the cores' time."""
+        """Return the number of cores, and the shares of their time that this run and other processes took."""
         idle = self._idle_seconds()
         whole = (time.monotonic() - self._began) * len(idle)
         own = _own_seconds() - self._own
@@ -34,6 +34,7 @@ class MachineLoad:
 
 
 def why_too_busy(machine: Obj) -> str | None:
+    """Return why the machine was too busy for the run's times to count, or None if it was not."""
     if machine["others"] > MOST_FOR_OTHERS:
         return f"other processes took {machine['others']:.0%} of its {machine['cores']} cores"
     if (used := machine["own"] + machine["others"]) > MOST_IN_ALL:
@@ -42,7 +43,7 @@ def why_too_busy(machine: Obj) -> str | None:
 
 
 def _own_seconds() -> float:
-    """Of this process and its children, those that have ended too."""
+    """Return the CPU seconds of this process and its children, including children that have ended."""
     seconds = sum(os.times()[:4])
     for child in psutil.Process().children():
         with suppress(psutil.Error):

@@ -13,11 +13,11 @@ from apiserver.model.values.randomness import stable_hash
 
 OWNER_LABEL = "schedlab/owner"
 
-_START_TOLERANCE_SECONDS = 2  # the system works a process's start out anew each time that it is asked
+_START_TOLERANCE_SECONDS = 2  # the system computes a process's start time anew each time, and it may vary
 
 
 def this_owner() -> str:
-    """The machine, the process and its start, as a label's value."""
+    """Return a label value that names this machine, this process and the process's start time."""
     return f"{_machine()}-{os.getpid()}-{int(psutil.Process().create_time())}"
 
 
@@ -26,7 +26,10 @@ def owner_of(node: Obj) -> str:
 
 
 def abandoned(nodes: list[Obj], leases: list[Obj]) -> list[Obj]:
-    """Those whose owner has ended. One on another machine has ended if it has let all its nodes' Leases run out."""
+    """Return the nodes whose owner has ended.
+
+    An owner on another machine counts as ended once the Leases of all its nodes have run out.
+    """
     renewed = {lease["metadata"]["name"]: (lease.get("spec") or EMPTY).get("renewTime") for lease in leases}
     last_sign: dict[str, float] = {}
     for node in filter(owner_of, nodes):
@@ -51,6 +54,6 @@ def _has_ended(owner: str, last_sign: float) -> bool:
 
 
 def _machine() -> str:
-    """Containers may share a host name and still number their processes apart."""
+    """Return a hash of the host name and the PID namespace. Containers may share a host name but not their PIDs."""
     place = f"{socket.gethostname()}/{Path('/proc/self/ns/pid').resolve().name}"
     return f"{stable_hash(place):016x}"

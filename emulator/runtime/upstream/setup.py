@@ -22,10 +22,10 @@ _OLDER_LABELS = {"kubernetes.io/os": "beta.kubernetes.io/os", "kubernetes.io/arc
 
 
 class Setup(NamedTuple):
-    """The scenario's first objects, by when each can be made."""
+    """The scenario's first objects, grouped by when they can be created."""
 
     nodes: list[Request]
-    passive: list[Request]  # nothing acts on these by themselves
+    passive: list[Request]  # no scheduler or controller starts work because of these
     bound_pods: list[Request]
     active: list[Request]  # a scheduler or a controller would act on these, so they wait for time 0
 
@@ -43,7 +43,10 @@ def setup_of(scenario: Scenario) -> Setup:
 
 
 def as_registered(node: Obj) -> Obj:
-    """A real kubelet sets the older labels too. The node controller would otherwise patch every node to add them."""
+    """Return the node with the beta labels that a real kubelet sets too.
+
+    The node controller would otherwise patch every node to add them.
+    """
     labels = node["metadata"].get("labels") or EMPTY
     older = {old: labels[new] for new, old in _OLDER_LABELS.items() if new in labels}
     registered: Obj = merge_patch(node, {"metadata": {"labels": older, "uid": None}})
@@ -51,22 +54,24 @@ def as_registered(node: Obj) -> Obj:
 
 
 async def send_all(client: Client, writes: list[Request]) -> None:
-    """Raises InputError for the first that the API server refuses."""
+    """Send all the writes. Raises InputError for the first one that the API server refuses."""
     for reply in await asyncio.gather(*map(client.send, writes)):
         if not reply.ok:
             raise InputError(f"kube-apiserver refuses one of the scenario's objects: {reply.body['message']}")
 
 
 async def await_system_objects(client: Client) -> None:
-    """The API server makes them after it has begun to serve."""
+    """Wait for the system namespaces and priority classes, which the API server creates after it has begun to serve."""
     for resource, names in ((kinds.NAMESPACES, SYSTEM_NAMESPACES), (kinds.PRIORITY_CLASSES, SYSTEM_PRIORITIES)):
         for name in names:
             await _until(client, Request("get", resource, "", name), lambda reply: reply.ok)
 
 
 async def await_controllers(client: Client, passive: list[Request]) -> None:
-    """kube-controller-manager does not say when its caches are filled. So each controller is given an object that
-    asks for no pod, and is at work once it has written that object's status. The garbage collector then removes them.
+    """Wait until kube-controller-manager's controllers are at work.
+
+    The program does not say when its caches are filled. So each controller is given an object that asks for no pod, and
+    is at work once it has written that object's status. The garbage collector then removes those objects.
     """
     await asyncio.gather(*(_probe(client, resource) for resource in POD_OWNERS))
     await client.call(Request("deletecollection", kinds.EVENTS, _PROBE_NAMESPACE))

@@ -1,4 +1,4 @@
-"""The processes of a virtual run. One that is killed loses its memory, and is built anew."""
+"""Starts the processes of a virtual run, and applies faults to them."""
 
 import asyncio
 from collections import defaultdict
@@ -25,6 +25,8 @@ _POLL_SECONDS = 0.01
 
 @dataclass
 class _Process:
+    """One emulated process: how its component is made, and what the running component was given."""
+
     make: Callable[[Context], Component]
     context: Context
     client: InProcessClient
@@ -33,6 +35,8 @@ class _Process:
 
 
 class VirtualStage:
+    """The emulated processes of a virtual run. A killed process loses its memory, and is built anew."""
+
     def __init__(self, loop: VirtualLoop, registry: Registry, seed: int) -> None:
         self._loop, self._registry, self._seed = loop, registry, seed
         self._latency = NO_LATENCY
@@ -46,6 +50,7 @@ class VirtualStage:
         return {name: process.context for name, process in self._processes.items()}
 
     def launch(self, name: str, make: Callable[[Context], Component]) -> asyncio.Task[None]:
+        """Build the component, and return the task that starts it."""
         clock = self._loop.clock()
         client = InProcessClient(self._registry, clock, NO_LATENCY, stream(self._seed, f"latency/{name}"))
         client.set_latency(self._latency, self._queue)
@@ -64,7 +69,7 @@ class VirtualStage:
         return None
 
     async def flush_samples(self) -> None:
-        """They are never held back here."""
+        """Do nothing, because samples reach the recorder at once in virtual time."""
 
     async def put(self, victim: str, condition: Condition) -> None:
         before, self._conditions[victim] = self._conditions[victim], condition
@@ -80,8 +85,8 @@ class VirtualStage:
 
     async def working(self, victim: str) -> None:
         while not self._works(victim):
-            if victim in (API_SERVER, ETCD) and self._registry.outage and not self._server_is_held():
-                await self._registry.clock.sleep(_POLL_SECONDS)  # it is about to reopen its store
+            if victim in (API_SERVER, ETCD) and self._registry.outage and not self._store_is_out_of_reach():
+                await self._registry.clock.sleep(_POLL_SECONDS)  # the registry is about to reopen its store
             else:
                 await self._changed.wait()
 
@@ -95,12 +100,16 @@ class VirtualStage:
             return process.started.done() and not process.context.clock.closed
         return not self._registry.outage
 
-    def _server_is_held(self) -> bool:
+    def _store_is_out_of_reach(self) -> bool:
+        """Return whether a fault still keeps the API server from its store."""
         etcd = self._conditions[ETCD]
         return self._conditions[API_SERVER].dead or etcd.dead or etcd.paused or etcd.cut_off
 
     def _impair_server(self, killed: bool) -> None:
-        """The recorder lives through it. All else that the registry holds is read from the store again."""
+        """Apply the faults on the API server and etcd.
+
+        The recorder survives a kill. The registry reads all its other state from the store again.
+        """
         down = self._conditions[API_SERVER].dead
         server.impair_store(self._registry, Condition(dead=True) if down else self._conditions[ETCD])
         if killed:
@@ -109,6 +118,7 @@ class VirtualStage:
             self._impair(name)
 
     def _impair(self, name: str) -> None:
+        """Apply the faults on this process, and those on the API server, to the process's link and clock."""
         process, own = self._processes[name], self._conditions.get(name, HEALTHY)
         process.link.put(seen_through(own, self._conditions[API_SERVER]))
         (self._loop.pause if own.paused else self._loop.resume)(process.context.clock)

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ClusterAccess:
-    """`authorization` gives the header's value, and may block: with True it gets new credentials first."""
+    """A cluster's address and credentials.
+
+    `authorization` returns the value of the Authorization header, and may block. Called with True, it renews the
+    credentials first.
+    """
 
     url: str
     tls: ssl.SSLContext | None  # None for plain HTTP
     authorization: Callable[[bool], str]
-    server_name: str | None = None  # that the certificate must have, if not the URL's host
+    server_name: str | None = None  # the name that the certificate must have, if that is not the URL's host
     proxy: str | None = None

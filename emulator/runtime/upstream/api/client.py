@@ -41,13 +41,16 @@ _UNAVAILABLE = (502, 503, 504)
 _CONNECTIONS = 32
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 1.0
 _FEW_TRIES = 5
-_WATCH_SECONDS = 300  # the server ends a watch then, so one that stays silent for longer has lost its connection
+_WATCH_SECONDS = 300  # the server ends a watch after this long, so a longer silence means a lost connection
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=90)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=_WATCH_SECONDS + 30)
 
 
 class StandardClient(Client):
-    """The standard API has no batches, so only requests with the same `order_key` wait for each other."""
+    """A client for any Kubernetes API server.
+
+    The standard API has no batches, so only requests with the same `order_key` wait for each other.
+    """
 
     def __init__(
         self, access: ClusterAccess, clock: Clock, on_sample: Callable[[Sample], None] = lambda _: None
@@ -80,11 +83,11 @@ class StandardClient(Client):
 
     async def close(self) -> None:
         self._clock.close()
-        await asyncio.sleep(0)  # its tasks end before their connections do
+        await asyncio.sleep(0)  # lets the client's tasks end before their connections close
         await self._session.close()
 
     async def try_once(self, request: Request) -> Reply:
-        """Outside any order. Raises ConnectionError."""
+        """Send the request once, ahead of any queue. Raises ConnectionError."""
         kind = KINDS[request.resource]
         content_type = _PATCH_TYPES[request.patch_type] if request.verb == "patch" else _JSON
         try:
@@ -103,7 +106,7 @@ class StandardClient(Client):
             raise ConnectionError(str(error) or "no answer in time") from error
 
     async def try_a_few_times(self, request: Request) -> Reply:
-        """Outside any order. Raises ConnectionError."""
+        """Send the request ahead of any queue, and retry a few times. Raises ConnectionError."""
         return await self._until_answered(request, _FEW_TRIES)
 
     async def _send_in_order(self, key: Hashable) -> None:
@@ -114,7 +117,7 @@ class StandardClient(Client):
         del self._queues[key]
 
     async def _until_answered(self, request: Request, most_tries: float = math.inf) -> Reply:
-        """A server that only asks for patience, with 429, is given all that it asks for."""
+        """Retry the request, with backoff, while it fails transiently. A 429 does not count towards `most_tries`."""
         pause, tries = _FIRST_RETRY_SECONDS, 0
         while True:
             try:
@@ -131,7 +134,7 @@ class StandardClient(Client):
             pause = min(2 * pause, _LAST_RETRY_SECONDS)
 
     async def _open(self, method: str, path: str, content_type: str, **options: Any) -> aiohttp.ClientResponse:
-        """Credentials expire, so a 401 is tried once more with new ones."""
+        """Send an HTTP request. Credentials expire, so after a 401 it is sent once more with new ones."""
         access, refused = self._access, None
         while True:
             authorization = await self._credentials(refused)
@@ -165,7 +168,8 @@ class StandardClient(Client):
             try:
                 response = await self._open("GET", _path(kind, request), _JSON, params=query, timeout=_WATCH_TIMEOUT)
                 async with response:
-                    if response.status in (401, 403, 404, 410):  # a new list says what is wrong, if anything still is
+                    # The watcher lists again, and so learns of any lasting error.
+                    if response.status in (401, 403, 404, 410):
                         break
                     stream.restart()
                     while response.status == 200 and (data := await response.content.readany()):
@@ -229,9 +233,9 @@ def _reply(kind: Kind, request: Request, code: int, data: bytes) -> Reply:
     if code < 300 and "metadata" in body:
         if request.verb != "list":
             return Reply(code, _trimmed(body))
-        typed = {"apiVersion": kind.api_version, "kind": kind.name}  # a list's items come without them
+        typed = {"apiVersion": kind.api_version, "kind": kind.name}  # a list's items come without these fields
         return Reply(code, body | {"items": [typed | _trimmed(item) for item in body.get("items") or ()]})
-    if body.get("kind") != "Status":  # from a proxy, or from a server of another sort
+    if body.get("kind") != "Status":  # the answer is from a proxy, or from some other kind of server
         text = data[:200].decode(errors="replace").strip()
         code = code if code >= 400 else 502
         return Reply(code, ApiError(code, "", f"the answer is not from a Kubernetes API server: {text!r}").status())

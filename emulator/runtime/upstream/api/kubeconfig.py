@@ -1,4 +1,4 @@
-"""Reads anyone's kubeconfig, with the official client: tokens, client certificates, exec plugins, OIDC, proxies."""
+"""Reads any kubeconfig with the official client: tokens, client certificates, exec plugins, OIDC and proxies."""
 
 import os
 import ssl
@@ -18,7 +18,10 @@ from emulator.runtime.upstream.api.access import ClusterAccess
 
 
 def access_in(path: Path | None, context: str | None = None) -> ClusterAccess:
-    """Without a path it reads $KUBECONFIG. ~/.kube/config is read only if it is named. Raises InputError."""
+    """Return the access to the kubeconfig's cluster. Raises InputError.
+
+    Without a path, $KUBECONFIG is read. ~/.kube/config is read only if it is named.
+    """
     files = str(path or os.environ.get("KUBECONFIG", ""))
     if not files:
         raise InputError("which cluster? Give --kubeconfig, or set KUBECONFIG")
@@ -41,7 +44,10 @@ def access_in(path: Path | None, context: str | None = None) -> ClusterAccess:
 
 
 def _load(files: str, context: str | None, tls: ssl.SSLContext) -> Any:
-    """The certificates go into `tls`. The library writes embedded keys to files, which are removed at once."""
+    """Return the client configuration, and load its certificates into `tls`.
+
+    The library writes embedded keys to files, which are removed at once.
+    """
     found = Configuration()
     found.host, found.proxy = "", None
     try:
@@ -52,7 +58,8 @@ def _load(files: str, context: str | None, tls: ssl.SSLContext) -> Any:
                 tls.load_cert_chain(found.cert_file, found.key_file)
     except (ConfigException, OSError) as error:
         raise InputError(f"{files}: {error}") from None
-    except (yaml.YAMLError, ValueError, TypeError, AttributeError, KeyError):  # their texts may quote a secret
+    # These errors' messages may quote a secret.
+    except (yaml.YAMLError, ValueError, TypeError, AttributeError, KeyError):
         raise InputError(f"{files}: is not a valid kubeconfig") from None
     if not found.verify_ssl:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE

@@ -1,4 +1,4 @@
-"""What the fleet of kubelets needs to work against a real API server."""
+"""Adapts the fleet of kubelets to a real API server."""
 
 import asyncio
 from collections.abc import Callable, Hashable
@@ -16,10 +16,10 @@ from emulator.runtime.upstream.api.client import StandardClient
 
 
 class KubeletClient(Client):
-    """It shows the fleet only its own nodes and their pods, and keeps each node's requests in order.
+    """A client that shows the fleet only its own nodes and their pods, and keeps each node's requests in order.
 
-    The fleet has one heartbeat for all its nodes, which a real node controller does not know of. So that one is
-    dropped here, and each node's Lease is renewed as a real kubelet would renew it.
+    The fleet has one heartbeat for all its nodes, which a real node controller does not know of. This client drops that
+    heartbeat, and renews each node's Lease as a real kubelet would.
     """
 
     def __init__(
@@ -30,7 +30,8 @@ class KubeletClient(Client):
         owns: Callable[[str], bool] = bool,
         on_refusal: Callable[[str], None] | None = None,
     ) -> None:
-        """`owns` is asked about a node's name, and `node_selector` picks the same nodes by their labels.
+        """`owns` tells from a node's name whether the node is the fleet's. `node_selector` picks the same nodes by
+        label.
 
         With `on_refusal`, a write that the server refuses is reported there, and does not stop the fleet.
         """
@@ -69,7 +70,7 @@ class KubeletClient(Client):
         self._client._enqueue(request, answered)
 
     def _order_key(self, request: Request) -> Hashable:
-        """A pod's end must be stored before the start of the pod that takes its room."""
+        """Order pod writes by node: a pod's end must be stored before the start of the pod that takes its room."""
         if request.resource == PODS:
             return self._node_of.get(object_key(request.namespace, request.name))
         return EVENTS if request.resource == EVENTS else (request.resource, request.name)
@@ -84,7 +85,7 @@ class KubeletClient(Client):
         return Reply(reply.code, reply.body | {"items": items})
 
     def _note(self, resource: str, obj: Obj, change: str) -> bool:
-        """Returns whether the fleet is to see the object."""
+        """Track the object's change, and return whether the fleet is to see the object."""
         key = key_of(obj)
         if resource == NODES and change == "DELETED":
             self._stop_renewing(key)
@@ -106,7 +107,10 @@ class KubeletClient(Client):
             self._renewals[name] = self._clock.spawn(self._renew(lease))
 
     async def _renew(self, lease: Obj) -> None:
-        """By the wall's time, as the node controller counts it during set-up too. Nodes are spread over the period."""
+        """Renew the Lease for ever, at a random phase so that the nodes are spread over the period.
+
+        The period is in wall time, because the node controller counts time during set-up too.
+        """
         await asyncio.sleep(self._phases.uniform(0, RENEW_SECONDS))
         while True:
             await self._client.send(self._renewal(lease))
@@ -117,7 +121,7 @@ class KubeletClient(Client):
             renewing.cancel()
 
     def _renewal(self, lease: Obj) -> Request:
-        """An apply needs no resourceVersion, and makes a Lease that is not there."""
+        """Return the renewal as a server-side apply, which needs no resourceVersion and creates a missing Lease."""
         renewed = lease | {"spec": lease["spec"] | {"renewTime": micro_time(self._clock.unix_time())}}
         name, options = lease["metadata"]["name"], {"fieldManager": "schedlab", "force": "true"}
         return Request(
@@ -126,6 +130,8 @@ class KubeletClient(Client):
 
 
 class _NarrowedWatcher:
+    """Passes on only the changes that `is_shown` accepts."""
+
     def __init__(self, watcher: Watcher, is_shown: Callable[[Change], bool]) -> None:
         self._watcher, self._is_shown, self.on_expired = watcher, is_shown, watcher.on_expired
 

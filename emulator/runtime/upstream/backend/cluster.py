@@ -42,7 +42,7 @@ _MADE_BY_CONTROLLERS = (kinds.CONTROLLER_REVISIONS, kinds.VOLUME_CLAIMS)
 
 
 class UpstreamCluster:
-    """Its programs are started on `stack`, and end with it."""
+    """Plays one scenario on upstream's programs, which are started on `stack` and end with it."""
 
     def __init__(self, scenario: Scenario, control_plane: ControlPlane, stack: ExitStack) -> None:
         self.stage = UpstreamStage()
@@ -91,7 +91,7 @@ class UpstreamCluster:
         await asyncio.gather(send_all(client, setup.nodes), send_all(self._submitting, setup.passive))
         await await_controllers(client, setup.passive)
         await send_all(client, setup.bound_pods)
-        for seat in self._seats:  # only now, so that a scheduler that is ready has seen all the nodes and their pods
+        for seat in self._seats:  # schedulers start last, so that a ready one has seen all nodes and their pods
             self._add(seat.processes[0], plane.scheduler(seat.replicas[0].name, configuration_for(scenario, seat)))
         await self._observer.start(client, self._resources())
         kubelets = KubeletClient(self._clients[self._kubelet_clock], self._kubelet_clock)
@@ -110,6 +110,7 @@ class UpstreamCluster:
         return program
 
     def _resources(self) -> set[str]:
+        """Return the resources that the recorder must watch."""
         scenario = self._scenario
         written = (*scenario.setup, *(request for step in scenario.timeline for request in step.requests))
         return {*_WATCHED, *_MADE_BY_CONTROLLERS, *(each.resource for each in written)} - {kinds.CLUSTER_SETTINGS}
@@ -119,7 +120,7 @@ class UpstreamCluster:
         TimelineFaults(context.clock, director, Checkpoints(context, None), self._scenario.timeline).start()
 
     async def _follow(self, on_progress: OnProgress) -> tuple[float, str]:
-        """Returns when the run ended, and by what."""
+        """Feed the recorder until the run ends. Return the time of the end, and its cause: `duration` or `idle`."""
         observer, expectations, until = self._observer, self._expectations, self._scenario.latest_end
         last_busy = next_check = 0.0
         while True:
@@ -160,7 +161,7 @@ class UpstreamCluster:
 
 
 def _blank_unknowns(result: Obj) -> None:
-    """These rest on what only our own schedulers and API server tell the recorder."""
+    """Set to None the figures that only the emulator's own schedulers and API server can supply."""
     for scheduler in result["schedulers"].values():
         for each in (scheduler, *scheduler["replicas"]):
             each.update(busyness=None, fruitless=None)

@@ -1,4 +1,7 @@
-"""When a run without a `duration` is over. Real programs cannot be asked for their timers, so their rules are used."""
+"""Decides when a run without a `duration` is over.
+
+The real programs cannot be asked for their timers, so their longest waits are worked out from upstream's rules.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ from apiserver.model.emulation.node_fault import FAULT
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.registry.read.watch_cache import WatchCache
 
-_SETTLED_SECONDS = 2.0  # the Job controller batches its news for one
+_SETTLED_SECONDS = 2.0  # the Job controller batches its updates for one second
 _RETRY_SECONDS = 12.0  # past kube-scheduler's longest default backoff, and any wait for a client's token
 _FIRST_JOB_BACKOFF, _LAST_JOB_BACKOFF = 10.0, 600.0
 _NODE_GRACE_SECONDS = 55.0
@@ -17,12 +20,12 @@ _POD_COLLECTION_SECONDS = 60.0  # for the pods of a node that is gone
 
 
 def quiet_needed(cache: WatchCache) -> float:
-    """For how long nothing must have changed, for it to be sure that nothing more will."""
+    """Return for how many seconds nothing must have changed before it is certain that nothing more will."""
     return max((_RETRY_SECONDS + delay for delay in _delays(cache)), default=_SETTLED_SECONDS)
 
 
 def _delays(cache: WatchCache) -> Iterator[float]:
-    """One for each thing that the control plane may still do: how long it may wait before it does."""
+    """Yield, for each action that the control plane may still take, how long it may wait before taking it."""
     nodes, live = cache.objects(kinds.NODES), Counter[str]()
     for pod in map(parse_pod, cache.objects(kinds.PODS).values()):
         if pod.finished:

@@ -1,4 +1,7 @@
-"""Our controllers write on each pod how many pods its job starts with. The real ones do not, so it is added here."""
+"""Adds to pods the annotation that says how many pods their job starts with.
+
+The emulator's controllers write that annotation, and the real ones do not.
+"""
 
 from apiserver.model.apis.gangs import RENDEZVOUS
 from apiserver.model.core.pod import JOB, JOB_SIZE
@@ -11,7 +14,10 @@ _OWNERS = {"Job": JOBS, "ReplicaSet": REPLICA_SETS}
 
 
 def sized_pod(pod: Obj, previous: Obj | None, cache: WatchCache) -> Obj:
-    """For the recorder. `cache` has the owner as it was when the pod was made, and `previous` is the pod there."""
+    """Return the pod with its job's size, for the recorder.
+
+    `cache` holds the pod's owner as it was when the pod was created. `previous` is the pod's version in that cache.
+    """
     size = _tags(previous).get(JOB_SIZE) if previous else None
     if previous is None and (reference := controller_of(pod)) and (resource := _OWNERS.get(reference["kind"])):
         owner = cache.objects(resource).get(object_key(pod["metadata"]["namespace"], reference["name"]))
@@ -23,7 +29,10 @@ def sized_pod(pod: Obj, previous: Obj | None, cache: WatchCache) -> Obj:
 
 
 def with_sized_template(request: Request) -> Obj | None:
-    """For the kubelets, which need the size only of a job whose pods wait for each other. None for any other."""
+    """Return the request's body with the job's size in its pod template, or None if no size is needed.
+
+    The kubelets need the size only of a job whose pods wait for each other.
+    """
     if request.verb != "create" or request.resource not in (JOBS, REPLICA_SETS, DEPLOYMENTS):
         return None
     tags = _tags((request.body.get("spec") or EMPTY).get("template") or EMPTY)
@@ -34,7 +43,7 @@ def with_sized_template(request: Request) -> Obj | None:
 
 
 def _size(resource: str, owner: Obj) -> str | None:
-    """None for a Job that is only a part of a job."""
+    """Return how many pods the owner starts with, or None for a Job that is only one part of a larger job."""
     spec = owner["spec"]
     if resource != JOBS:
         return str(max(1, spec.get("replicas", 1)))
@@ -45,5 +54,6 @@ def _size(resource: str, owner: Obj) -> str | None:
 
 
 def _tags(obj: Obj) -> Obj:
+    """Return the object's labels and annotations together."""
     metadata = obj.get("metadata") or EMPTY
     return (metadata.get("labels") or {}) | (metadata.get("annotations") or {})

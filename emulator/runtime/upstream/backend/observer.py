@@ -1,4 +1,4 @@
-"""Feeds the recorder from watches, where it cannot sit beside the registry."""
+"""Feeds the recorder from watches, because the recorder cannot run inside a real API server."""
 
 import asyncio
 from collections import deque
@@ -25,7 +25,7 @@ HOLD_SECONDS = 0.1  # how long a change waits for earlier ones that other watche
 
 
 class Observer:
-    """Each kind has a watch of its own. Their changes are merged by resourceVersion, which one etcd has given out."""
+    """Watches each kind, and merges the changes by resourceVersion. One etcd issues all versions, so they compare."""
 
     def __init__(self, plan: Plan, clock: Clock, names: ReplicaNames) -> None:
         self.cache = WatchCache(history=0)
@@ -33,7 +33,7 @@ class Observer:
         self._clock, self._names = clock, names
         self._changes: list[Change] = []
         self._samples: deque[tuple[float, Sample]] = deque()
-        self._latest: dict[str, dict[str, Obj]] = {}  # by resource and key, with the changes that are held
+        self._latest: dict[str, dict[str, Obj]] = {}  # the newest objects by resource and key, held changes included
         self._told_until = 0.0
         self.has_gaps = False
 
@@ -45,7 +45,7 @@ class Observer:
         self._samples.append((self._clock.now(), sample))
 
     def flush(self, until: float) -> None:
-        """Tell the recorder of all that had happened by then."""
+        """Pass the recorder all changes and samples up to the time `until`."""
         held = sorted(self._changes, key=lambda change: change.version)
         # A change happened no later than any that has a higher version.
         times = list(accumulate((change.time for change in reversed(held)), min))[::-1]
@@ -72,6 +72,7 @@ class Observer:
         self.recorder.observe(commits, [change])
 
     async def _list_and_watch(self, client: Client, resource: str) -> None:
+        """List the resource, turn any difference from the known objects into changes, and watch from there."""
         listing = await client.call(Request("list", resource))
         version, now = int(listing["metadata"]["resourceVersion"]), self._clock.now()
         is_first, known = resource not in self._latest, self._latest.setdefault(resource, {})

@@ -1,4 +1,4 @@
-"""What the scenario's workloads and timeline need to be played against a real API server."""
+"""Adapts the scenario's workloads and timeline to a real API server."""
 
 from collections.abc import Hashable
 from functools import partial
@@ -17,10 +17,11 @@ from emulator.runtime.upstream.backend.replica_names import ReplicaNames
 
 
 class PlayerClient(Client):
-    """It gives each pod and pod template that it sends to a replica, and to a template its job's size if need be.
+    """A client that assigns each pod and pod template to a scheduler replica, and adds a job's size where needed.
 
-    The submitter deletes bare pods as they finish, only to save the emulator's memory. Here that would be a quarter of
-    the API server's writes, and slow all the others. So those pods stay, unless a quota may count them.
+    The submitter deletes bare pods as they finish, only to save the emulator's memory. On a real API server those
+    deletions would be a quarter of the writes, and slow all the others. So they are dropped, unless a quota may count
+    the pods.
     """
 
     def __init__(self, client: StandardClient, names: ReplicaNames) -> None:
@@ -46,13 +47,13 @@ class PlayerClient(Client):
 
 
 def _order_key(request: Request) -> Hashable:
-    """A workload's jobs come from many users at once. The steps of the timeline come from one."""
+    """Let a workload's jobs go in parallel, as if from many users. The timeline's steps keep their order."""
     is_job = request.verb == "create" and WORKLOAD in (request.body["metadata"].get("labels") or EMPTY)
     return id(request) if is_job or _is_clean_up(request) else None
 
 
 def _is_clean_up(request: Request) -> bool:
-    """A deletion in the timeline names no UID."""
+    """Return whether this is the submitter's deletion of a finished pod. A deletion in the timeline names no UID."""
     return (request.verb, request.resource) == ("delete", PODS) and "preconditions" in (request.body or EMPTY)
 
 

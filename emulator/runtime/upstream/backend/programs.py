@@ -1,4 +1,4 @@
-"""Starts etcd, kube-apiserver, kube-controller-manager and kube-scheduler from PATH, for this user alone."""
+"""Starts etcd, kube-apiserver, kube-controller-manager and kube-scheduler from PATH. Only this user can reach them."""
 
 import json
 import secrets
@@ -31,7 +31,7 @@ PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler
 DISABLED_ADMISSION = ("ServiceAccount", "TaintNodesByCondition")
 START_SECONDS = 180
 
-# Those that the emulator has too. Any other would act on objects that a scenario only stores.
+# The controllers that the emulator has too. Any other would act on objects that a scenario only stores.
 _CONTROLLERS = (
     *("job", "replicaset", "deployment", "daemonset", "statefulset", "disruption", "resourcequota", "namespace"),
     *("garbage-collector", "pod-garbage-collector", "ttl-after-finished", "node-lifecycle", "taint-eviction"),
@@ -48,6 +48,7 @@ class Program(NamedTuple):
 
 
 def require(programs: Sequence[str] = PROGRAMS) -> None:
+    """Raise RunError, with the command that installs them, if any of these programs is not on PATH."""
     if absent := [name for name in programs if not shutil.which(name)]:
         raise RunError(
             f"the upstream backend needs {', '.join(absent)} on PATH. To install: micromamba create -y -p ~/upstream "
@@ -59,7 +60,7 @@ class ControlPlane:
     """One cluster's credentials and programs.
 
     etcd listens only on Unix sockets, in a folder that no other user may enter. The other programs listen on loopback
-    with TLS, and want the token that is kept in the same folder.
+    with TLS, and require the token that is kept in the same folder.
     """
 
     def __init__(self, folder: Path, logs: Path) -> None:
@@ -82,7 +83,7 @@ class ControlPlane:
         return ClusterAccess(self.url, self.tls, lambda _: f"Bearer {self.token}")
 
     def read(self, url: str, seconds: float = 10) -> bytes:
-        """Raises OSError or HTTPException."""
+        """Return the body of a GET from one of the programs. Raises OSError or HTTPException."""
         opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
         )
@@ -92,7 +93,7 @@ class ControlPlane:
 
     @contextmanager
     def etcd(self) -> Iterator[Program]:
-        """Unlike the others, it is ready when this returns."""
+        """Run etcd. Unlike the other programs, etcd is ready when the block begins."""
         with local_etcd("etcd", self._folder) as etcd:
             assert etcd.child
             try:
@@ -129,7 +130,7 @@ class ControlPlane:
             "kubeconfig": self.kubeconfig,
             "leader-elect": "false",
             "controllers": ",".join(f"{name}-controller" for name in _CONTROLLERS),
-            "flex-volume-plugin-dir": "volume-plugins",  # it makes this folder, by default under /usr
+            "flex-volume-plugin-dir": "volume-plugins",  # the program creates this folder, by default under /usr
         }
         command = ["kube-controller-manager", *_arguments(flags), *self._delegation(), *more_flags]
         with self._serving_at(_free_url(), "kube-controller-manager", command, "/healthz") as program:
@@ -137,7 +138,7 @@ class ControlPlane:
 
     @contextmanager
     def scheduler(self, name: str, configuration: Obj) -> Iterator[Program]:
-        """It is ready once its cache holds the cluster."""
+        """Run a kube-scheduler. It reports ready once its cache holds the cluster."""
         name = f"kube-scheduler.{name.replace('/', '.')}"
         connected = merge_patch(configuration, {"clientConnection": {"kubeconfig": str(self.kubeconfig)}})
         command = ["kube-scheduler", f"--config={self._write(f'{name}.json', json.dumps(connected))}"]
@@ -145,7 +146,10 @@ class ControlPlane:
             yield program
 
     def _delegation(self) -> list[str]:
-        """The API server checks the token. With no authorizer to ask, only system:masters is then let in."""
+        """Return the flags by which a program has the API server check tokens.
+
+        The program has no authorizer to ask, so it admits only system:masters.
+        """
         return [f"--authentication-kubeconfig={self.kubeconfig}", "--authentication-skip-lookup"]
 
     @contextmanager
@@ -161,20 +165,20 @@ class ControlPlane:
         try:
             yield Program(child, url)
         finally:
-            child.kill()  # nothing of it is kept, and an API server would spend seconds on draining
+            child.kill()  # no state is kept, and on SIGTERM an API server would drain for seconds
 
     def _write(self, name: str, text: str) -> Path:
         return write_secret(self._folder / name, text)
 
 
 def await_readiness(awaited: Child, *others: Child) -> None:
-    """`others` must live meanwhile."""
+    """Wait until `awaited` is ready. Raises RunError if that takes too long, or if it or one of `others` ends."""
     deadline = time.monotonic() + START_SECONDS
     while not awaited.answers():
         if failure := next(filter(None, (child.failure() for child in (*others, awaited))), None):
             raise RunError(failure)
         if time.monotonic() > deadline:
-            raise RunError(f"{awaited.name} was not ready within {START_SECONDS} s: {awaited.last_words()}")
+            raise RunError(f"{awaited.name} was not ready within {START_SECONDS} s: {awaited.last_line()}")
         time.sleep(_POLL_SECONDS)
 
 

@@ -1,4 +1,7 @@
-"""Shares jobs among a scheduler's replicas. A kube-scheduler takes all pods with its name, so each has its own."""
+"""Shares jobs among a scheduler's replicas.
+
+A kube-scheduler takes all the pods that name it, so each replica gets a scheduler name of its own.
+"""
 
 from dataclasses import replace
 
@@ -14,7 +17,7 @@ from schedulers.settings import Replica
 
 
 def name_for(replica: Replica, scheduler_name: str) -> str:
-    """The `spec.schedulerName` under which this replica answers to the scenario's `scheduler_name`."""
+    """Return the `spec.schedulerName` under which this replica answers to the scenario's `scheduler_name`."""
     return scheduler_name if replica.of == 1 else f"{scheduler_name}.replica-{replica.index}"
 
 
@@ -27,12 +30,14 @@ class ReplicaNames:
             for spec in scenario.schedulers
             for name in names_under(spec)
         }
-        self._meanings = {
+        self._by_real_name = {
             name_for(replica, name): (replica, name) for name, all_ in self._replicas.items() for replica in all_
         }
 
     def assigned(self, request: Request) -> Obj | None:
-        """The request's body, with its pods given to the replica that takes their job. None if nothing changes."""
+        """Return the request's body with its pods assigned to the replica that takes their job, or None if it is
+        unchanged.
+        """
         body = request.body
         if request.verb not in ("create", "patch") or request.subresource or not isinstance(body, dict):
             return None
@@ -49,15 +54,16 @@ class ReplicaNames:
         return assigned
 
     def replica_of(self, pod: Obj) -> str:
-        """Who binds this pod of the real cluster."""
+        """Return the name of the replica that binds this pod of the real cluster."""
         name: str = pod["spec"]["schedulerName"]
-        return self._meanings[name][0].name if name in self._meanings else name
+        return self._by_real_name[name][0].name if name in self._by_real_name else name
 
     def as_in_scenario(self, resource: str, obj: Obj) -> Obj:
+        """Return the object with the scheduler name that the scenario gave it."""
         name = ((obj if resource == PODS else _template_of(obj)).get("spec") or EMPTY).get("schedulerName")
-        if name not in self._meanings or self._meanings[name][1] == name:
+        if name not in self._by_real_name or self._by_real_name[name][1] == name:
             return obj
-        choice = {"spec": {"schedulerName": self._meanings[name][1]}}
+        choice = {"spec": {"schedulerName": self._by_real_name[name][1]}}
         restored: Obj = merge_patch(obj, choice if resource == PODS else {"spec": {"template": choice}})
         return restored
 

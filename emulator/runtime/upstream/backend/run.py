@@ -29,14 +29,17 @@ _SCRAPED = (*PROGRAMS, "schedlab")
 
 
 def run_upstream(scenario: Scenario, on_progress: OnProgress, options: LiveOptions) -> Result:
-    """A state directory gets the programs' logs, scrapes of their metrics and, while they run, a kubeconfig."""
+    """Play the scenario on upstream's programs, and return its result.
+
+    A state directory gets the programs' logs, scrapes of their metrics and, while they run, a kubeconfig.
+    """
     refuse_live_options(options)
     refuse_unsupported(scenario)
     require()
     with ExitStack() as stack:
-        janitor = stack.enter_context(reaper())
+        running_reaper = stack.enter_context(reaper())
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="schedlab-")))
-        janitor.adopt(folders=[scratch])
+        running_reaper.adopt(folders=[scratch])
         kept = stack.enter_context(state_dir(options.state_dir)) if options.state_dir else None
         control_plane = ControlPlane(scratch, (kept or scratch) / "logs")
         return uvloop.run(_play(scenario, control_plane, stack, kept, on_progress))
@@ -60,7 +63,10 @@ async def _play(
 
 
 def _scrape(cluster: UpstreamCluster, control_plane: ControlPlane, folder: Path, when: str) -> None:
-    """A program that a fault has left down has no scrape, and keeps none of an earlier run either."""
+    """Save each running program's metrics.
+
+    A program that a fault has left down gets no file, and the files of an earlier run are removed.
+    """
     folder.mkdir(exist_ok=True)
     if when == "before":
         for earlier in (path for name in _SCRAPED for path in folder.glob(f"{name}.*prom")):

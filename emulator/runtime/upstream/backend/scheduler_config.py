@@ -1,4 +1,4 @@
-"""The KubeSchedulerConfiguration that a replica's real kube-scheduler is given."""
+"""Builds the KubeSchedulerConfiguration for a replica's real kube-scheduler."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Faults on the real programs. A kill is SIGKILL, and a pause is SIGSTOP."""
+"""Applies faults to the real programs. A kill is SIGKILL, and a pause is SIGSTOP."""
 
 import asyncio
 import signal
@@ -27,7 +27,10 @@ class UpstreamStage:
         return not (self._conditions[victim].dead or self._conditions[victim].paused)
 
     def check_programs(self) -> None:
-        """After a fault a program may exit by design, as on losing its Lease. It is then restarted, as in a cluster."""
+        """Raise RunError if a program has died.
+
+        After a fault, a program may exit by design, as on losing its Lease. It is then restarted, as in a cluster.
+        """
         for victim, program in self.programs.items():
             if self.is_up(victim) and (failure := program.child.failure()):
                 if not self._has_struck or program.child.process.returncode < 0:
@@ -40,7 +43,7 @@ class UpstreamStage:
         return None if verb in SIGNALS else "a real program can only be killed or paused"
 
     async def flush_samples(self) -> None:
-        """The recorder is in this process, so it has them already."""
+        """Do nothing, because the recorder is in this process and has the samples already."""
 
     async def put(self, victim: str, condition: Condition) -> None:
         child, self._has_struck = self.programs[victim].child, True
