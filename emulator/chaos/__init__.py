@@ -1,1 +1,1 @@
-"""Faults: who they strike, when, and what they do there. A runtime supplies the Stage that they act on."""
+"""Faults: what they strike, when, and with what effect. Each runtime supplies the control of its own processes."""

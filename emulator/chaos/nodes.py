@@ -14,18 +14,20 @@ from apiserver.model.values.duration import format_duration
 from apiserver.model.values.quantity import Resources, format_amount, parse_resources
 from emulator.chaos.targets import node_groups
 
-STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds the sizes to go back to
+STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds its original sizes
 
 _SIZES = ("capacity", "allocatable")
 
 
 class NodeFaults:
+    """Writes each node's current faults into its Node object."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._lock = asyncio.Lock()  # each change reads the node first
 
     async def lift_leftovers(self, still_struck: list[Target]) -> None:
-        """Those of an earlier run on the same data, which nothing else would end."""
+        """Lift the node faults that an earlier run on the same data has left, which nothing else would end."""
         nodes = (await self._client.call(Request("list", NODES)))["items"]
         groups = {kind: node_groups(kind, nodes) for kind in {each.kind for each in still_struck} & {*NODE_KINDS}}
         kept = {node for kind, name in still_struck for node in groups.get(kind, EMPTY).get(name, ())}
@@ -38,7 +40,7 @@ class NodeFaults:
             writes = [
                 write
                 for reply, faults in zip(found, faults_by_node.values(), strict=True)
-                if reply.ok  # it may have been deleted since it was struck
+                if reply.ok  # the node may have been deleted since it was struck
                 for write in _writes(reply.body, faults)
             ]
             for reply in await asyncio.gather(*map(self._client.send, writes)):
@@ -48,19 +50,20 @@ class NodeFaults:
 
 def _writes(node: Obj, faults: list[Fault]) -> list[Request]:
     shrinks = [fault for fault in faults if fault.verb == "shrink"]
-    whole = json.loads(_annotations(node).get(STRUCK, "{}"))
-    if shrinks and not whole:
-        whole = {size: node["status"].get(size) or {} for size in _SIZES}
-    annotations = {FAULT: _annotation(faults), STRUCK: json.dumps(whole if shrinks else {}) if faults else None}
+    original = json.loads(_annotations(node).get(STRUCK, "{}"))
+    if shrinks and not original:
+        original = {size: node["status"].get(size) or {} for size in _SIZES}
+    annotations = {FAULT: _annotation(faults), STRUCK: json.dumps(original if shrinks else {}) if faults else None}
     marking = requests.patch(NODES, node, {"metadata": {"annotations": annotations}})
-    if not whole:
+    if not original:
         return [marking]
-    resizing = requests.patch_status(NODES, node, _shrunk(whole, shrinks))
-    return [marking, resizing] if shrinks else [resizing, marking]  # a crash between them loses no size
+    resizing = requests.patch_status(NODES, node, _shrunk(original, shrinks))
+    # In this order, a crash between the two writes cannot lose the original sizes.
+    return [marking, resizing] if shrinks else [resizing, marking]
 
 
 def _annotation(faults: list[Fault]) -> str | None:
-    """The worst of them."""
+    """Return the value of the fault annotation for the most severe of these faults."""
     killed = {fault.target.kind for fault in faults if fault.verb == "kill"}
     if killed:
         return KUBELET_DOWN if killed == {"kubelet"} else NODE_DOWN
@@ -70,10 +73,10 @@ def _annotation(faults: list[Fault]) -> str | None:
     return f"delay={format_duration(delay)}" if delay else None
 
 
-def _shrunk(whole: Obj, shrinks: list[Fault]) -> Obj:
-    """What the kubelet reserves stays as it is, so allocatable falls by as much as capacity."""
-    capacity, allocatable = (parse_resources(whole[size]) for size in _SIZES)
-    sizes = {size: dict(whole[size]) for size in _SIZES}
+def _shrunk(original: Obj, shrinks: list[Fault]) -> Obj:
+    """Return the node's reduced sizes. What the kubelet reserves stays, so allocatable falls by as much as capacity."""
+    capacity, allocatable = (parse_resources(original[size]) for size in _SIZES)
+    sizes = {size: dict(original[size]) for size in _SIZES}
     for resource, amount in (allocatable | capacity).items():
         if (left := _left(resource, amount, shrinks)) < amount:
             reserved = amount - allocatable.get(resource, amount)

@@ -10,14 +10,16 @@ from apiserver.model.emulation.fault import read_fault
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import FAULTS
 from apiserver.model.objects import EMPTY, Obj
-from emulator.chaos.director import Director
-from emulator.chaos.targets import Aim, RefusedError
+from emulator.chaos.injector import FaultInjector
+from emulator.chaos.targets import RefusedError, ResolvedTarget
 
 
 class FaultObjects:
-    def __init__(self, context: Context, director: Director) -> None:
-        self._context, self._director = context, director
-        self._playing: dict[str, asyncio.Future[None]] = {}  # by UID: what calls each off
+    """Watches Fault objects, has the injector play each one, and keeps their status up to date."""
+
+    def __init__(self, context: Context, injector: FaultInjector) -> None:
+        self._context, self._injector = context, injector
+        self._playing: dict[str, asyncio.Future[None]] = {}  # by the Fault's UID, the future that calls it off
 
     async def start(self) -> None:
         await Informer(self._context, FAULTS, unparsed, self._changed).start()
@@ -37,16 +39,16 @@ class FaultObjects:
     async def _play(self, obj: Obj, called_off: asyncio.Future[None]) -> None:
         strikes = 0
 
-        async def announce(aims: list[Aim]) -> None:
-            """Before the strike, which may be at the API server."""
+        async def announce(targets: list[ResolvedTarget]) -> None:
+            """Write the status before the strike, because the strike may take the API server down."""
             nonlocal strikes
-            strikes += len(aims)
-            status = {"phase": "Active", "strikes": strikes, "targets": [str(aim.target) for aim in aims]}
+            strikes += len(targets)
+            status = {"phase": "Active", "strikes": strikes, "targets": [str(resolved.target) for resolved in targets]}
             await self._context.client.send(requests.patch_status(FAULTS, obj, status))
 
         try:
             fault = read_fault(Field.of(obj.get("spec") or {}, "spec"))
-            await self._director.play(obj["metadata"]["name"], fault, called_off, announce)
+            await self._injector.play(obj["metadata"]["name"], fault, called_off, announce)
         except (InputError, RefusedError) as error:
             self._report(obj, {"phase": "Refused", "message": str(error)})
             self._context.emit_event(obj, "Warning", "Refused", str(error), "chaos")

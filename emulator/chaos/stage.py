@@ -1,4 +1,4 @@
-"""What chaos needs of a runtime."""
+"""The interface through which chaos acts on a runtime's processes."""
 
 from typing import Protocol
 
@@ -7,24 +7,25 @@ from apiserver.model.emulation.fault import Fault
 
 
 class Stage(Protocol):
-    """A victim is API_SERVER, ETCD, or the name of one of the run's processes."""
+    """A runtime's control of its processes. A victim is API_SERVER, ETCD, or the name of one of the run's processes."""
 
     def refusal(self, verb: str, victim: str) -> str | None:
-        """Why this cannot be done here, if it cannot."""
+        """Return why this runtime cannot apply `verb` to the victim, or None if it can."""
 
     async def flush_samples(self) -> None:
-        """Let the recorder hear at once what the director has told it."""
+        """Deliver to the recorder at once what the injector has reported."""
 
     async def put(self, victim: str, condition: Condition) -> None:
-        """Returns once a fault is in effect, but does not wait for a restart."""
+        """Put the victim in this condition. Return once a fault is in effect, without waiting for a restart."""
 
     async def working(self, victim: str) -> None:
-        """Returns once the victim is running and ready."""
+        """Return once the victim is running and ready."""
 
     async def drop_watches(self, compact: bool) -> None: ...
 
 
 def condition_under(faults: list[Fault]) -> Condition:
+    """Return the condition of a process that all these faults strike at once."""
     verbs = {fault.verb for fault in faults}
     return Condition(
         dead="kill" in verbs,
@@ -37,7 +38,7 @@ def condition_under(faults: list[Fault]) -> Condition:
 
 
 def seen_through(own: Condition, server: Condition) -> Condition:
-    """A process's link, which suffers from faults at either end."""
+    """Return the condition of a process's link to the API server, which faults at either end affect."""
     return Condition(
         cut_off=own.cut_off or server.cut_off or server.paused,
         request_delay=own.request_delay + server.request_delay,

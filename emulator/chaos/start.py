@@ -1,7 +1,7 @@
-"""Sets chaos going for a scenario, on either clock."""
+"""Starts chaos for a scenario, on either clock."""
 
 from apiserver.client.context import Context
-from emulator.chaos.director import Director
+from emulator.chaos.injector import FaultInjector
 from emulator.chaos.objects import FaultObjects
 from emulator.chaos.stage import Stage
 from emulator.chaos.targets import Targets
@@ -13,13 +13,13 @@ from schedulers.deployment import seats_of
 
 async def start_chaos(
     context: Context, stage: Stage, scenario: Scenario, processes: list[str], position: Position | None = None
-) -> Director:
-    """The context's client must be beyond the reach of faults on links."""
+) -> FaultInjector:
+    """Schedule the timeline's faults and watch Fault objects. Faults on links must not affect the context's client."""
     seats = seats_of(scenario.concurrency, scenario.schedulers)
     outsiders = [outsider.name for outsider in scenario.outsiders]
-    director = Director(context, stage, Targets(context.client, processes, seats, outsiders))
-    faults = TimelineFaults(context.clock, director, Checkpoints(context, position), scenario.timeline)
-    await director.nodes.lift_leftovers(faults.still_struck())
+    injector = FaultInjector(context, stage, Targets(context.client, processes, seats, outsiders))
+    faults = TimelineFaults(context.clock, injector, Checkpoints(context, position), scenario.timeline)
+    await injector.nodes.lift_leftovers(faults.still_struck())
     faults.start()
-    await FaultObjects(context, director).start()
-    return director
+    await FaultObjects(context, injector).start()
+    return injector

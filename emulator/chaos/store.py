@@ -1,4 +1,4 @@
-"""A store that chaos has got at: down, paused, cut off or slow."""
+"""A wrapper that makes a store behave as if etcd were down, paused, cut off or slow."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,13 +9,15 @@ from apiserver.storage.store import TIMEOUT_SECONDS, Group, Snapshot, Store, Sto
 
 
 class _Held(NamedTuple):
+    """A write that a fault is holding back."""
+
     group: Group
     done: Callable[[StoreError | None], None]
     timer: Timer
 
 
 class ImpairedStore:
-    """A write that meets a pause or a cut waits, and times out as it would on etcd."""
+    """A store under faults. A write during a pause or a partition waits, and times out as it would on etcd."""
 
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock, self._condition = store, clock, HEALTHY
@@ -60,7 +62,10 @@ class ImpairedStore:
             self._store.write(held.group, held.done)
 
     def _time_out(self) -> None:
-        """Unless it was cut off, the write has reached etcd, and lands though its writer has given up."""
+        """Fail the held write.
+
+        Unless etcd was cut off, the write has reached it, and takes effect although the writer has given up.
+        """
         held, error = self._take(), StoreError("etcd does not answer: deadline exceeded")
         assert held
         if self._condition.cut_off:

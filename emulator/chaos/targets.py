@@ -19,41 +19,48 @@ _STANDBY = "/standby-"
 
 
 class RefusedError(Exception):
-    """The message says why a fault cannot strike."""
+    """A fault cannot strike. The message says why."""
 
 
-class Aim(NamedTuple):
-    target: Target  # never a random one
+class ResolvedTarget(NamedTuple):
+    """One target of a strike, with the processes or nodes that it stands for."""
+
+    target: Target  # a specific target, never `random` or a pattern
     processes: list[str]
     nodes: list[str]
     handover: float = 0.0  # how long a standby may take to step in
 
 
 class Targets:
+    """Looks up faults' targets among the run's processes and the cluster's nodes."""
+
     def __init__(self, client: Client, processes: list[str], seats: list[Seat], outsiders: list[str]) -> None:
         self._client, self._processes, self._seats, self._outsiders = client, processes, seats, outsiders
 
-    async def aim(self, fault: Fault, random: Random) -> list[Aim]:
-        """Raises RefusedError."""
+    async def resolve(self, fault: Fault, random: Random) -> list[ResolvedTarget]:
+        """Return the targets of the fault's next strike. Raises RefusedError if there is none."""
         target = fault.target
         if target.kind in NODE_KINDS:
             groups = node_groups(target.kind, (await self._client.call(Request("list", NODES)))["items"])
-            return [Aim(Target(target.kind, name), [], groups[name]) for name in _pick(fault, list(groups), random)]
+            return [
+                ResolvedTarget(Target(target.kind, name), [], groups[name])
+                for name in _pick(fault, list(groups), random)
+            ]
         if target.kind == "scheduler":
             refuse_outsider(target, self._outsiders)
             names = _pick(fault, scheduler_names(self._seats, target.is_random), random)
-            return [await self._aim_at_scheduler(name) for name in names]
+            return [await self._resolve_scheduler(name) for name in names]
         if target.kind not in (API_SERVER, ETCD, *self._processes):
             raise RefusedError(f"there is no {target.kind}: only the two-level model has one")
-        return [Aim(target, [target.kind], [])]
+        return [ResolvedTarget(target, [target.kind], [])]
 
-    async def _aim_at_scheduler(self, name: str) -> Aim:
+    async def _resolve_scheduler(self, name: str) -> ResolvedTarget:
         active, _, standby = name.partition(_STANDBY)
         seats = [seat for seat in self._seats if active in seat.names]
         processes = [seat.processes[1 + int(standby)] if standby else await self._leader(seat) for seat in seats]
         elections = [seat.election for seat in seats if seat.election]
         handover = max((each.lease_duration + each.retry_period for each in elections), default=0.0)
-        return Aim(Target("scheduler", name), processes, [], handover)
+        return ResolvedTarget(Target("scheduler", name), processes, [], handover)
 
     async def _leader(self, seat: Seat) -> str:
         if seat.election is None or len(seat.processes) == 1:
@@ -69,7 +76,7 @@ def refuse_outsider(target: Target, outsiders: list[str]) -> None:
 
 
 def scheduler_names(seats: list[Seat], for_random: bool = False) -> list[str]:
-    """All that may follow `scheduler/`. A random target is one active replica."""
+    """Return the names that may follow `scheduler/`. With `for_random`, return only those of active replicas."""
     if for_random:
         return [replica.name for seat in seats for replica in seat.replicas]
     standbys = [f"{name}{_STANDBY}{n}" for seat in seats for name in seat.names for n in range(len(seat.processes) - 1)]
@@ -77,7 +84,7 @@ def scheduler_names(seats: list[Seat], for_random: bool = False) -> list[str]:
 
 
 def node_groups(kind: str, nodes: list[Obj]) -> dict[str, list[str]]:
-    """The nodes that each name of this kind stands for."""
+    """Return, for each name of this kind of target, the nodes that the name stands for."""
     groups: dict[str, list[str]] = {}
     for metadata in (node["metadata"] for node in nodes):
         if name := (metadata.get("labels") or EMPTY).get(ZONE_LABEL) if kind == "zone" else metadata["name"]:
@@ -86,7 +93,7 @@ def node_groups(kind: str, nodes: list[Obj]) -> dict[str, list[str]]:
 
 
 def matching(target: Target, names: list[str]) -> list[str]:
-    """Raises RefusedError if there is none."""
+    """Return the names that the target matches. Raises RefusedError if there is none."""
     if target.name in names:
         return [target.name]
     if target.is_random and (found := sorted(filter(target.matches, names))):

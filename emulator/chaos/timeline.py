@@ -1,4 +1,4 @@
-"""Plays the faults of the scenario's timeline. After a restart, each goes on from where it was."""
+"""Plays the faults of the scenario's timeline. After a restart, each fault goes on from where it was."""
 
 import asyncio
 from contextlib import suppress
@@ -7,8 +7,8 @@ from functools import partial
 
 from apiserver.client.clocks.clock import Clock
 from apiserver.model.emulation.fault import Fault, Target
-from emulator.chaos.director import Director, OnStrike
-from emulator.chaos.targets import Aim, RefusedError
+from emulator.chaos.injector import FaultInjector, OnStrike
+from emulator.chaos.targets import RefusedError, ResolvedTarget
 from emulator.checkpoints import Checkpoints
 from emulator.spec.timeline import Step
 
@@ -16,10 +16,13 @@ _Strike = tuple[str, str, float | None]  # the target's kind and name, and its e
 
 
 class TimelineFaults:
-    """A step's checkpoint has the number of its strikes so far, and those that were under way at the last one."""
+    """Schedules the timeline's faults.
 
-    def __init__(self, clock: Clock, director: Director, checkpoints: Checkpoints, timeline: list[Step]) -> None:
-        self._clock, self._director, self._checkpoints = clock, director, checkpoints
+    A step's checkpoint holds the number of its strikes so far, and the strikes that were under way at the latest one.
+    """
+
+    def __init__(self, clock: Clock, injector: FaultInjector, checkpoints: Checkpoints, timeline: list[Step]) -> None:
+        self._clock, self._injector, self._checkpoints = clock, injector, checkpoints
         self._steps = [(checkpoints.name_of_step(index), step) for index, step in enumerate(timeline) if step.fault]
         self._under_way = {
             key: self._unfinished([tuple(each) for each in checkpoints.get(key).get("underWay", ())])
@@ -27,7 +30,7 @@ class TimelineFaults:
         }
 
     def still_struck(self) -> list[Target]:
-        """The targets of strikes from before the restart that are not over."""
+        """Return the targets of the strikes from before the restart that are not over."""
         return [Target(kind, name) for strikes in self._under_way.values() for kind, name, _ in strikes]
 
     def start(self) -> None:
@@ -48,15 +51,17 @@ class TimelineFaults:
     def _play_at(self, at: float, name: str, fault: Fault, first: int = 0, on_strike: OnStrike | None = None) -> None:
         async def play() -> None:
             never_called_off = asyncio.get_running_loop().create_future()
-            with suppress(RefusedError):  # the result has it
-                await self._director.play(name, fault, never_called_off, first=first, on_strike=on_strike)
+            with suppress(RefusedError):  # the result records the refusal
+                await self._injector.play(name, fault, never_called_off, first=first, on_strike=on_strike)
 
         self._clock.call_at(at, lambda: self._clock.spawn(play()))
 
-    def _record(self, key: str, fault: Fault, number: int, aims: list[Aim]) -> None:
+    def _record(self, key: str, fault: Fault, number: int, targets: list[ResolvedTarget]) -> None:
         end = None if fault.length is None else self._checkpoints.now() + fault.length
-        self._under_way[key] = self._unfinished([*self._under_way[key], *((*aim.target, end) for aim in aims)])
-        refused = number == 0 and not aims  # which ends the fault
+        self._under_way[key] = self._unfinished(
+            [*self._under_way[key], *((*resolved.target, end) for resolved in targets)]
+        )
+        refused = number == 0 and not targets  # a refused first strike ends the fault
         under_way = list(map(list, self._under_way[key]))
         self._checkpoints.save(key, strikes=number + 1, underWay=under_way, refused=refused)
 

@@ -1,1 +1,1 @@
-"""Many runs that answer one question: sweeps over a grid, and the search behind `schedlab advise`."""
+"""Answers to users' questions: sweeps over a grid, the search behind `advise`, explanations and forecasts."""

@@ -1,4 +1,4 @@
-"""The warnings of a scenario's variants, each given once."""
+"""Merges the warnings of a scenario's variants, so that each is given once."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,19 @@ _VARIANTS_NAMED = 3
 
 
 class Variant(NamedTuple):
+    """One variant of a scenario, such as a point of a sweep, with the warnings that loading it gave."""
+
     name: str
     model: str
-    overrides: Sequence[str]  # that set it apart
+    overrides: Sequence[str]  # the overrides that set this variant apart
     warnings: Sequence[str]
 
 
 def gather_warnings(variants: Sequence[Variant]) -> list[tuple[int, str]]:
-    """Each with the index of the first variant that has it. One that only some have names them."""
+    """Return each warning once, with the index of the first variant that has it.
+
+    A warning that only some variants have names those variants.
+    """
     alike: dict[str, dict[int, str]] = {}
     for index, variant in enumerate(variants):
         for warning in variant.warnings:
@@ -32,7 +37,10 @@ def gather_warnings(variants: Sequence[Variant]) -> list[tuple[int, str]]:
 
 
 def _serves_another_model(warning: str, variant: Variant, variants: Sequence[Variant]) -> bool:
-    """A key of one model is idle under the rest, and that is the very difference that is studied."""
+    """Return whether the warning is about a key that only another of the compared models reads.
+
+    Such a key has no effect under this model, but that is the very difference under study.
+    """
     if not _OF_ANOTHER_MODEL.search(warning):
         return False
     cause, own = _without_value(warning, variant), _blamed(warning, variant)
@@ -45,6 +53,7 @@ def _serves_another_model(warning: str, variant: Variant, variants: Sequence[Var
 
 
 def _blamed(warning: str, variant: Variant) -> str | None:
+    """Return the variant's override that the warning is about, if there is one."""
     return next((each for each in variant.overrides if warning.startswith(f"--set {each}:")), None)
 
 

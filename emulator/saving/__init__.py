@@ -1,1 +1,1 @@
-"""What reaches `--out`: which files are schedlab's to replace, how a save is made whole, and what it withholds."""
+"""Saving to `--out`: which files schedlab may replace, how a save is made atomic, and which values it withholds."""

@@ -1,4 +1,4 @@
-"""A folder for `--out`. It holds one save at a time, and whatever else the user keeps there."""
+"""Saves into a folder for `--out`. The folder holds one save at a time, and whatever else the user keeps there."""
 
 import errno
 import os
@@ -29,19 +29,19 @@ _RESULT_OPENING = b'{\n  "format": '
 
 
 def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
-    """Raises InputError unless files of these names can be saved, and the `inputs` of the run outlast that."""
+    """Raise InputError unless files of these names can be saved without harm to the run's `inputs`."""
     finish_interrupted(folder)
     with drafting(folder):
         removals = _removals(folder, names)
     root, real_inputs = folder.resolve(), {path.resolve() for path in inputs}
     if root in real_inputs:
-        raise InputError(f"{folder}: is a folder that this run reads all files of. Save to another folder")
+        raise InputError(f"{folder}: this run reads every file in this folder. Save to another folder")
     if lost := next((name for name in removals if root / name in real_inputs), None):
         raise InputError(f"{folder / lost}: is an input of this run, and saving would replace it. Use another folder")
 
 
 def save_files(folder: Path, files: Files, runs: Collection[str] = ()) -> None:
-    """Puts them in place of the earlier save, all or none. `runs` are the folders of a sweep that stay."""
+    """Replace the earlier save with these files, all or none. `runs` names the folders of a sweep that are to stay."""
     finish_interrupted(folder)
     with drafting(folder) as draft:
         records = {"": Record(FORMAT_VERSION, runs=list(runs))}
@@ -55,12 +55,12 @@ def save_files(folder: Path, files: Files, runs: Collection[str] = ()) -> None:
         removals = _removals(folder, files, runs)
         is_saved_again = RESULT in removals and removals[RESULT] == records[""].files.get(RESULT)
         if REPORT not in files and (is_saved_again or removals.keys() == {REPORT}):
-            removals.pop(REPORT, None)  # it is of this very result, or of results elsewhere
+            removals.pop(REPORT, None)  # the report shows this same result, or results that are saved elsewhere
         draft.commit(removals)
 
 
 def add_runs(folder: Path, runs: Iterable[str]) -> list[str]:
-    """Records that a sweep will save runs in these folders. Gives them, with those of earlier sweeps."""
+    """Record that a sweep will save runs in these folders. Return them together with the folders of earlier sweeps."""
     with drafting(folder) as draft:
         record = _record_of(folder)
         record = replace(record, runs=list(dict.fromkeys([*record.runs, *runs])))
@@ -74,6 +74,7 @@ def holds_a_save(folder: Path) -> bool:
 
 
 def check_page(path: Path) -> None:
+    """Raise InputError if saving a report at `path` would replace a file of the user's."""
     with drafting(path.parent):
         _refuse_other_page(path)
 
@@ -91,7 +92,7 @@ def _refuse_other_page(path: Path) -> None:
 
 
 def _removals(folder: Path, names: Collection[str], runs: Collection[str] = ()) -> dict[str, str]:
-    """The files that a save of `names` removes or replaces, with their digests."""
+    """Return the files that a save of `names` removes or replaces, with their digests."""
     places = dict.fromkeys(name.rpartition("/")[0] for name in names)
     removals = _earlier_save(folder, runs)
     for place in filter(None, places):
@@ -111,6 +112,7 @@ def _removals(folder: Path, names: Collection[str], runs: Collection[str] = ()) 
 
 
 def _earlier_save(folder: Path, kept_runs: Collection[str]) -> dict[str, str]:
+    """Return the files of the folder's earlier save that are still schedlab's, with their digests."""
     record = _record_of(folder)
     files = _own_files(folder, record)
     for place, inner in _parts(folder, record, set(kept_runs)):
@@ -119,7 +121,7 @@ def _earlier_save(folder: Path, kept_runs: Collection[str]) -> dict[str, str]:
 
 
 def _parts(folder: Path, record: Record, kept_runs: Collection[str]) -> Iterator[tuple[str, Record]]:
-    """The folders of a comparison or a sweep, but for those that have since been saved to by themselves."""
+    """Yield the subfolders of a saved comparison or sweep, except those that a later command has saved into directly."""
     for place in (*record.variants, *record.runs):
         if place not in kept_runs and is_plain_folder(folder, place):
             files = (inner := _record_of(folder / place)).files
@@ -132,14 +134,17 @@ def _own_files(folder: Path, record: Record) -> dict[str, str]:
     own = {name: digest for name, digest in found.items() if name == RECORD or digest == record.files[name]}
     if RESULT in found.keys() - own.keys() and _is_cut_off(folder / RESULT):
         own[RESULT] = found[RESULT]
-    # `schedlab report` may have drawn the report anew.
+    # `schedlab report` may have written the report again since the save.
     if REPORT not in own and is_own_page(folder / REPORT) and (digest := digest_of(folder / REPORT)):
         own[REPORT] = digest
     return own
 
 
 def _is_cut_off(result: Path) -> bool:
-    """The first part of a result, as a failed copy leaves it, is of no use to anybody."""
+    """Return whether the file is only the first part of a result, as a failed copy leaves it.
+
+    Such a file may be replaced.
+    """
     data = result.read_bytes()
     return (
         _RESULT_OPENING.startswith(data[: len(_RESULT_OPENING)])

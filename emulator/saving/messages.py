@@ -1,4 +1,4 @@
-"""Takes withheld values out of the messages that quote them."""
+"""Removes withheld values from the messages that quote them."""
 
 import re
 from collections import defaultdict
@@ -14,15 +14,19 @@ _WORD = re.compile(r"[\w+-]+")
 _FREE_TEXT = ("message", "note", "error")
 _CHANGE_CAUSE = "kubernetes.io/change-cause"  # the kubectl command, with its arguments
 _ENCODED_TEXT = re.compile(rf'"(?:{"|".join((*_FREE_TEXT, _CHANGE_CAUSE))})"\s*:\s*("(?:[^"\\]|\\.)*")'.encode())
-# A real kubelet puts a command, or what it printed, in the messages that begin or go on like this.
+# A real kubelet quotes a command, or its output, after these phrases in a message.
 QUOTES_A_COMMAND = re.compile(r"probe (?:failed|errored|warning): |lifecycle hook \(|exec: \\?\"|command '")
-# What follows these in a kubectl command may be an env value or an argument that no object holds any more.
+# After these words, a kubectl command may hold an env value or an argument that no object holds any more.
 _SETS_VALUES = re.compile(r"\bkubectl\b.*?(?: set env | patch | --env[ =]| --from-literal[ =]| --overrides[ =]| -- )")
 _SHORTEST_PHRASE, _SHORTEST_CODE, _SHORTEST_NUMBER, _SHORTEST_PLAIN_WORD = 6, 4, 6, 12
 
 
 class MessageFilter:
-    """Objects' names are in the files anyway, and a short plain word such as `node` gives nothing away."""
+    """Replaces withheld values in messages with a mark.
+
+    Objects' names stay, since they are in the files anyway. So does a short plain word such as `node`, which gives
+    nothing away.
+    """
 
     def __init__(self, values: Iterable[str], names: Iterable[str] = ()) -> None:
         public = {word for name in names for word in (name, *_WORD.findall(name))}
@@ -45,14 +49,17 @@ class MessageFilter:
         return _WORD.sub(lambda word: _MARK if word[0] in self._words else word[0], message)
 
     def encoded(self, obj: bytes) -> bytes:
-        """`within` for an object as JSON, which is decoded only if it may have a message that changes."""
+        """Apply `within` to an object as JSON. The JSON is decoded only if one of its messages may change."""
         texts = (json.decode(each) for each in _ENCODED_TEXT.findall(obj))
         if any(b'"terminated"' in obj or self.text(each) != each for each in texts):
             return json.encode(self.within(json.decode(obj)))
         return obj
 
     def within(self, value: Any, holder: str = "") -> Any:
-        """A copy of an object. The message of a container that has terminated is its last output."""
+        """Return a copy of an object with its messages filtered. `holder` is the key under which `value` stands.
+
+        The message of a terminated container is withheld whole, because it is the container's last output.
+        """
         if isinstance(value, list):
             return [self.within(each) for each in value]
         if not isinstance(value, dict):

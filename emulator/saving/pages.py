@@ -1,4 +1,7 @@
-"""A report may be saved anywhere, so it carries its own digest in place of an entry in a record."""
+"""Signs and recognises schedlab's HTML reports.
+
+A report may be saved anywhere, so it carries its own digest instead of having an entry in a folder's record.
+"""
 
 from hashlib import sha256
 from pathlib import Path
@@ -15,7 +18,10 @@ def signed(page: str) -> bytes:
 
 
 def is_own_page(path: Path) -> bool:
-    """A report of an earlier release has no digest, and is known by its frame."""
+    """Return whether schedlab wrote this report, and nobody has changed it.
+
+    A report of an earlier release has no digest, and is recognised by its header and its last lines.
+    """
     if not is_plain_file(path):
         return False
     with path.open("rb") as file:

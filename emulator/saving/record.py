@@ -1,4 +1,4 @@
-"""The record that each saved folder holds of the files that schedlab wrote there."""
+"""The record, in each saved folder, of the files that schedlab wrote there."""
 
 import hashlib
 from pathlib import Path
@@ -12,16 +12,16 @@ RECORD = ".schedlab-files"
 RESULT, SWEEP, REPORT, FINGERPRINT = "result.json", "sweep.json", "report.html", "fingerprint"
 FORMAT_VERSION = 1
 
-# A folder may have come from somebody else, so no name in it may lead outside it.
+# A folder may have come from somebody else, so no name in its record may lead outside the folder.
 Name = Annotated[str, Meta(pattern=r"\A(?!\.\.?\Z)[^/\x00]+\Z")]
 RelativePath = Annotated[str, Meta(pattern=r"\A(?!(?:.*/)?\.\.?(?:/|\Z))[^/\x00\n]+(?:/[^/\x00\n]+)*\Z")]
 
 
 class Record(Struct):
-    """A file is schedlab's for as long as it has the digest that is recorded for it."""
+    """The contents of `.schedlab-files`. A file is schedlab's for as long as it has the digest recorded here."""
 
     format: int
-    files: dict[Name, str] = {}  # SHA-256
+    files: dict[Name, str] = {}  # each file's SHA-256
     variants: dict[Name, str] = {}  # the folders of a comparison, each with the digest of its result.json
     runs: list[RelativePath] = []  # the folders of a sweep
 
@@ -45,7 +45,7 @@ def read_record(folder: Path) -> Record | None:
 
 
 def digest_of(path: Path) -> str | None:
-    """None for all but a regular file: schedlab saves no links."""
+    """Return a regular file's SHA-256, and None for anything else, since schedlab saves no links."""
     if not is_plain_file(path):
         return None
     with path.open("rb") as file:
@@ -57,5 +57,5 @@ def is_plain_file(path: Path) -> bool:
 
 
 def is_plain_folder(folder: Path, below: str) -> bool:
-    """Whether `below` is a folder that is reached from `folder` through no link."""
+    """Return whether `below` is a folder that is reached from `folder` without following a link."""
     return (folder / below).is_dir() and (folder / below).resolve() == folder.resolve() / below

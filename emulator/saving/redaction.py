@@ -1,4 +1,4 @@
-"""Takes out of Kubernetes objects what may be confidential: Secrets' data, env values, commands and arguments.
+"""Removes from Kubernetes objects what may be confidential: Secrets' data, env values, commands and arguments.
 
 Objects are searched by their fields' names and not by their kinds, as any custom object may embed a pod template.
 """
@@ -16,7 +16,7 @@ from apiserver.model.objects import Obj
 
 WITHHELD = "withheld"
 
-# JSON or YAML in which none of these occurs holds nothing to withhold, but for what its messages may quote.
+# JSON or YAML without any of these fragments holds nothing to withhold, except what its messages may quote.
 MAY_BE_CONFIDENTIAL = re.compile(
     rb"env|Env|args|Args|rguments|ommand|ntrypoint|httpHeaders|ecret|stringData|pplied|original|change-cause"
 )
@@ -38,24 +38,27 @@ _EMBEDDED_MANIFEST = re.compile(
 
 
 class Redactor:
-    """Equal values get equal stand-ins, so templates that were the same stay the same, and no others become so."""
+    """Replaces confidential values with placeholders.
+
+    Equal values get equal placeholders, so templates that were equal stay equal, and different ones stay different.
+    """
 
     def __init__(self, numbered: bool = True) -> None:
-        """Without `numbered`, all values get one stand-in, so an object and its saved copy come out the same."""
+        """Without `numbered`, all values get one placeholder, so an object and its saved copy are redacted alike."""
         self._numbered = numbered
-        self.values: set[str] = set()  # all that it has taken out
-        self._stand_ins: dict[str, str] = {}
+        self.values: set[str] = set()  # every value that has been removed
+        self._placeholders: dict[str, str] = {}
 
     def redacted(self, value: Any) -> Any:
-        """A copy of an object, or of any part of one."""
+        """Return a redacted copy of an object, or of any part of an object."""
         if isinstance(value, list):
             return [self.redacted(each) for each in value]
         if isinstance(value, str) and len(value) >= _SHORTEST_MANIFEST and _EMBEDDED_MANIFEST.search(value):
-            return self._stand_in(value)
+            return self._placeholder(value)
         if not isinstance(value, dict):
             return value
         kind = value.get("kind")
-        if kind == "SecretList":  # its items do not say what they are
+        if kind == "SecretList":  # the list's items have no `kind` of their own
             value = value | {"items": [_as_secret(each) for each in value.get("items") or ()]}
         elif patches_a_secret(value):
             value = value | {"with": _as_secret(value["with"])}
@@ -81,11 +84,11 @@ class Redactor:
             return self.redacted(value)
         if key in _COMMAND and _is_words(value):
             self.values.update(map(str, value))
-            return [self._stand_in(" ".join(map(repr, value)))]
+            return [self._placeholder(" ".join(map(repr, value)))]
         return self._without_values(value)
 
     def _without_values(self, value: Any) -> Any:
-        """The shape stays, and so does the name in each entry of a list."""
+        """Replace every value with a placeholder. The structure stays, and so does the name in each entry of a list."""
         if isinstance(value, dict):
             return {key: self._without_values(each) for key, each in value.items()}
         if isinstance(value, list):
@@ -98,16 +101,16 @@ class Redactor:
         if value is None or value == "" or isinstance(value, bool):
             return value
         self.values.add(str(value))
-        return self._stand_in(str(value))
+        return self._placeholder(str(value))
 
-    def _stand_in(self, text: str) -> str:
+    def _placeholder(self, text: str) -> str:
         if not self._numbered:
             return WITHHELD
-        return self._stand_ins.setdefault(text, f"{WITHHELD}-{len(self._stand_ins) + 1}")
+        return self._placeholders.setdefault(text, f"{WITHHELD}-{len(self._placeholders) + 1}")
 
 
 def patches_a_secret(value: Obj) -> bool:
-    """Whether this is a timeline's `patch` of one."""
+    """Return whether this is a timeline's `patch` of a Secret."""
     return "with" in value and str(value.get("target")).lower().startswith(("secret/", "secrets/"))
 
 
@@ -129,7 +132,7 @@ def _is_words(value: Any) -> bool:
 
 
 def _same_behaviour(command: Obj) -> list[str]:
-    """Words that make a container run as long as this command does, and exit as it does."""
+    """Return shell words that make a container run as long as this command does, and exit with the same code."""
     script = command_script(command, None)
     if script.duration is None:
         return []
@@ -138,6 +141,7 @@ def _same_behaviour(command: Obj) -> list[str]:
 
 
 def _readings(text: str) -> Iterator[str]:
+    """Yield a Secret's value as it is written and, if it is base64, decoded."""
     yield text
     with suppress(ValueError):
         yield b64decode(text, validate=True).decode()

@@ -1,4 +1,4 @@
-"""A result's files and figures as they may be shared. The run itself, and its `expect` lines, see the true objects."""
+"""Prepares a result's files and figures for sharing. The run itself, and its `expect` lines, see the true objects."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,7 @@ from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
 from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, WITHHELD, Redactor, patches_a_secret
 
 OBJECTS, EVENTS, SCENARIO = "objects.json", "events.jsonl", "scenario.yaml"
-PAST_VALUES = "past-values.json"  # what was confidential in objects that have gone; it is never saved
+PAST_VALUES = "past-values.json"  # the confidential values of deleted objects; this file is never saved
 
 _CHUNK_BYTES = 2**20
 _MAY_QUOTE = re.compile(QUOTES_A_COMMAND.pattern.encode())
@@ -37,7 +37,7 @@ class _Named(Struct):
 
 
 class Shareable:
-    """`open_file` gives the bytes of each of the files in `names`."""
+    """A result's files and figures, with confidential values withheld. `open_file` opens each file in `names`."""
 
     def __init__(self, names: Iterable[str], open_file: Callable[[str], IO[bytes]]) -> None:
         self._names, self._open = list(names), open_file
@@ -47,7 +47,8 @@ class Shareable:
             for item in (json.decode(self._read(OBJECTS), type=_List).items if OBJECTS in self._names else ())
         ]
         self._scenario = self._read(SCENARIO) if SCENARIO in self._names else b""
-        in_scenario = Redactor()  # its stand-ins are numbered by the scenario alone, so a second run saves the same
+        # A redactor of its own numbers the placeholders by the scenario alone, so a second run saves the same text.
+        in_scenario = Redactor()
         document = yaml.load(self._scenario, yaml.CSafeLoader) if MAY_BE_CONFIDENTIAL.search(self._scenario) else None
         redacted = _in_objects(document, in_scenario.redacted)
         past = json.decode(self._read(PAST_VALUES)) if PAST_VALUES in self._names else ()
@@ -89,7 +90,7 @@ class Shareable:
 
 
 def shareable_figures(figures: Obj, messages: MessageFilter) -> Obj:
-    """What an `expect` line found may be any field of an object, or a whole one."""
+    """Return the figures with notes and `expect` findings filtered. A finding may be any field, or a whole object."""
     lines = [
         line | {"found": WITHHELD if _shows_withheld(line) else messages.text(line["found"])}
         for line in figures.get("expect", ())
@@ -112,7 +113,7 @@ def _formatted(document: Obj) -> bytes:
 
 
 def _in_objects(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy of a scenario, with `change` made to each section that holds Kubernetes objects."""
+    """Return a copy of a scenario, with `change` applied to each section that holds Kubernetes objects."""
     if isinstance(value, list):
         return [_in_objects(each, change) for each in value]
     if not isinstance(value, dict):
@@ -134,7 +135,10 @@ def _without_secrets(value: Any) -> Any:
 
 
 def _holds_a_dump(document: Obj) -> bool:
-    """Objects that the scenario's author wrote are the scenario itself, and stay as they were written."""
+    """Return whether the scenario holds objects that were dumped from a cluster.
+
+    Objects that the scenario's author wrote are the scenario itself, and stay as they were written.
+    """
     sections: list[Any] = []
     _in_objects(document, sections.append)
     return _is_dumped(sections)
@@ -143,10 +147,11 @@ def _holds_a_dump(document: Obj) -> bool:
 def _is_dumped(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(_is_dumped, value))
-    if not isinstance(value, dict) or "target" in value:  # a patch's author wrote its status
+    if not isinstance(value, dict) or "target" in value:  # a status in a patch was written by the scenario's author
         return False
     if isinstance(metadata := value.get("metadata"), dict) and "items" not in value:
         is_applied = any("last-applied" in str(key) for key in metadata.get("annotations") or EMPTY)
-        has_status = bool(value.get("status")) and value.get("kind") != "Node"  # a node is written with its room
+        # Authors write a Node's status, to give its capacity.
+        has_status = bool(value.get("status")) and value.get("kind") != "Node"
         return is_applied or has_status or any(metadata.get(key) for key in _SET_BY_A_SERVER)
     return "items" in value or any(map(_is_dumped, value.values()))

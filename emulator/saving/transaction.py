@@ -1,7 +1,8 @@
 """Changes several files of a folder, all or none.
 
-New files are written to a draft folder, and one rename of that folder commits them. What is left then takes no room:
-old files are removed, and new ones moved into place. If that is cut short, the next reader or writer finishes it.
+New files are written to a draft folder, and one rename of that folder commits them. The remaining steps need no disk
+space: old files are removed, and new ones moved into place. If those steps are cut short, the next reader or writer
+finishes them.
 """
 
 import fcntl
@@ -20,8 +21,8 @@ from emulator.saving.record import FINGERPRINT, RESULT, SWEEP, RelativePath, dig
 
 _DRAFT, _COMMITTED = ".schedlab-draft", ".schedlab-committed"
 _NEW_FILES, _REMOVALS = "files", "removals.json"
-# These go first and come last, so that a folder that has one is whole.
-_SIGNS_OF_A_WHOLE_FOLDER = (RESULT, SWEEP, FINGERPRINT)
+# These files are removed first and put in place last, so a folder that has one of them is complete.
+_COMPLETION_MARKERS = (RESULT, SWEEP, FINGERPRINT)
 
 
 class Draft:
@@ -31,11 +32,11 @@ class Draft:
         self._folder, self._draft = folder, folder / _DRAFT
 
     def write(self, name: str, chunks: Iterable[bytes]) -> str:
-        """Gives the file's digest."""
+        """Write a file into the draft, and return its digest."""
         return _write(self._draft / _NEW_FILES / name, chunks)
 
     def commit(self, removals: Mapping[str, str]) -> None:
-        """`removals` has the digest of each file that is to go, those that new files replace too."""
+        """Put the draft's files in place. `removals` has the digest of each old file that is removed or replaced."""
         _write(self._draft / _REMOVALS, [json.encode(removals)])
         for path, _, _ in os.walk(self._draft):
             _sync(Path(path))
@@ -45,17 +46,17 @@ class Draft:
             _finish(self._folder, was_cut_short=False)
 
     def commit_one(self, name: str) -> None:
-        """For a change of one file, which a single rename makes."""
+        """Put one file of the draft in place, which takes a single rename."""
         (self._draft / _NEW_FILES / name).replace(self._folder / name)
 
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Draft]:
-    """Holds the folder against other saves. A draft that is not committed leaves nothing behind."""
+    """Lock the folder against other saves, and yield a draft. A draft that is not committed leaves nothing behind."""
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         _finish(folder, was_cut_short=True)
-        shutil.rmtree(folder / _DRAFT, ignore_errors=True)  # a kill may have left one
+        shutil.rmtree(folder / _DRAFT, ignore_errors=True)  # a kill may have left a draft
         (folder / _DRAFT).mkdir()
         try:
             yield Draft(folder)
@@ -64,7 +65,10 @@ def drafting(folder: Path) -> Iterator[Draft]:
 
 
 def finish_interrupted(folder: Path) -> None:
-    """Call before reading a folder. A comparison's save is in the folder above those of its results."""
+    """Finish a save that was committed and then cut short. Call this before reading a folder.
+
+    The parent folder is checked too, because a comparison is saved from the folder above those of its results.
+    """
     try:
         for each in (folder.resolve().parent, folder):
             if os.path.lexists(each / _COMMITTED):
@@ -80,7 +84,7 @@ def _finish(folder: Path, was_cut_short: bool) -> None:
         return
     if (listing := committed / _REMOVALS).exists():
         removals = _read_removals(listing)
-        for name in sorted(removals, key=_is_a_sign, reverse=True):
+        for name in sorted(removals, key=_is_marker, reverse=True):
             place = Path(name).parent
             if not was_cut_short or (
                 is_plain_folder(folder, str(place)) and digest_of(folder / name) == removals[name]
@@ -90,7 +94,7 @@ def _finish(folder: Path, was_cut_short: bool) -> None:
         listing.unlink()
     new = committed / _NEW_FILES
     drafts = new.rglob("*") if is_plain_folder(committed, _NEW_FILES) else ()
-    for name in sorted((str(path.relative_to(new)) for path in drafts if path.is_file()), key=_is_a_sign):
+    for name in sorted((str(path.relative_to(new)) for path in drafts if path.is_file()), key=_is_marker):
         (target := folder / name).parent.mkdir(parents=True, exist_ok=True)
         if os.path.lexists(target) or not is_plain_folder(folder, str(Path(name).parent)):
             raise InputError(f"{target}: is in the way of a save that was cut short. Move it, and try again")
@@ -98,7 +102,7 @@ def _finish(folder: Path, was_cut_short: bool) -> None:
     _sync(folder)
     shutil.rmtree(committed)
     for place in sorted(set(emptied), reverse=True):
-        with suppress(OSError):  # it holds new files, or the user's
+        with suppress(OSError):  # the folder may hold new files, or the user's
             (folder / place).rmdir()
 
 
@@ -109,8 +113,8 @@ def _read_removals(path: Path) -> dict[str, str]:
         raise InputError(f"{path}: is damaged: {error}") from None
 
 
-def _is_a_sign(name: str) -> bool:
-    return Path(name).name in _SIGNS_OF_A_WHOLE_FOLDER
+def _is_marker(name: str) -> bool:
+    return Path(name).name in _COMPLETION_MARKERS
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> str:

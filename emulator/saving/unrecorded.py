@@ -1,4 +1,4 @@
-"""Makes the record for a folder that has none, as earlier releases left it, from what its files look like."""
+"""Infers the record of a folder that an earlier release saved without one, from what its files look like."""
 
 import json
 import re
@@ -42,12 +42,12 @@ _OF_A_SWEEP = {
     "differences.csv": rb"(?:[^\n]*,)?figure,runs,mean,low95,high95,",
 }
 _OPENING_BYTES = 2**16
-# The files of one save, or of one copy of it, are written within this long of each other.
+# The files of one save, or of one copy of a save, are written within this time of each other.
 _SAVING_SECONDS, _SAVING_BYTES_PER_SECOND = 0.1, 50e6
 
 
 def tables_in(folder: Path) -> list[str]:
-    """The files beside a result.json that begin as a run's do, edited or not."""
+    """Return the names of the files in the folder that begin as a run's files do, whether edited or not."""
     return [name for name in _like(folder, _OF_A_RUN) if name != FINGERPRINT]
 
 
@@ -69,6 +69,8 @@ def inferred_record(folder: Path) -> Record:
 
 
 def _like(folder: Path, openings: dict[str, bytes]) -> list[str]:
+    """Return the names of the files that begin with the pattern that `openings` gives for them."""
+
     def begins_so(path: Path, opening: bytes) -> bool:
         with path.open("rb") as file:
             return bool(re.match(opening, file.read(_OPENING_BYTES)))
@@ -77,7 +79,11 @@ def _like(folder: Path, openings: dict[str, bytes]) -> list[str]:
 
 
 def _unedited(folder: Path, main: str, others: list[str]) -> list[str]:
-    """A file that is much newer than the main one has been edited, and so has a scenario in another layout."""
+    """Return the files that have not been edited.
+
+    A file counts as edited if it is much newer than `main`, or if it is a scenario in a layout that schedlab does not
+    write.
+    """
     stats = {name: (folder / name).stat() for name in (main, *others, REPORT) if (folder / name).is_file()}
     saving_seconds = _SAVING_SECONDS + sum(each.st_size for each in stats.values()) / _SAVING_BYTES_PER_SECOND
     names = [name for name in (main, *others) if stats[name].st_mtime <= stats[main].st_mtime + saving_seconds]
@@ -85,7 +91,7 @@ def _unedited(folder: Path, main: str, others: list[str]) -> list[str]:
 
 
 def _saved_json(path: Path, indent: int, required: tuple[str, ...]) -> Any:
-    """None unless it is laid out as schedlab writes it."""
+    """Return the file's JSON, or None unless it is laid out as schedlab writes it."""
     if not is_plain_file(path):
         return None
     try:
@@ -97,7 +103,7 @@ def _saved_json(path: Path, indent: int, required: tuple[str, ...]) -> Any:
 
 
 def _saved_scenario(folder: Path) -> Any:
-    """None unless it is laid out as schedlab writes it."""
+    """Return the folder's scenario, or None unless it is laid out as schedlab writes it."""
     try:
         text = (folder / _SCENARIO).read_text(encoding="utf-8")
         document = yaml.load(text, yaml.CSafeLoader)
@@ -107,7 +113,7 @@ def _saved_scenario(folder: Path) -> Any:
 
 
 def _is_variant(folder: Path) -> bool:
-    """A comparison names a folder after its model or engine, and puts no report in it."""
+    """Return whether the folder holds one run of a comparison: it is named after a model or engine, and has no report."""
     if (folder / REPORT).exists() or (folder / RECORD).exists():
         return False
     if not (result := _saved_json(folder / RESULT, 2, ("model", "digest"))):

@@ -18,28 +18,29 @@ from schedulers.engines.kube.profiles import watched_by
 
 
 def explain_node(name: str, files: list[Path], kubeconfig: Path | None, warn: Warn) -> Obj:
+    """Return whether the node can be removed and, if not, what blocks its removal."""
     if files and kubeconfig:
         raise InputError("give -f or --kubeconfig, not both")
     read = [DISRUPTION_BUDGETS, *watched_by(default_configuration())]
-    objects, outlook = from_files(files, warn) if files else from_cluster(kubeconfig, read), ClusterSnapshot()
+    objects, snapshot = from_files(files, warn) if files else from_cluster(kubeconfig, read), ClusterSnapshot()
     nodes = {key_of(obj): parse_node(obj) for obj in objects if obj["kind"] == "Node"}
     if (node := nodes.get(name)) is None:
         raise InputError(f"there is no node {name}. {suggestion(name, list(nodes)[:20])}")
     for each in nodes.values():
-        outlook.set_node(each.name, each)
+        snapshot.set_node(each.name, each)
     for obj in objects:
         if obj["kind"] == "Pod":
-            outlook.cell.observe((pod := parse_pod(obj)).uid, pod)
+            snapshot.cell.observe((pod := parse_pod(obj)).uid, pod)
         elif kind := kind_of(obj["apiVersion"], obj["kind"]):
-            outlook.catalog.put(kind.resource, key_of(obj), obj)
-    pods, rules, pool = outlook.pods_on(name), ScalingRules(), node.labels.get(POOL_LABEL)
+            snapshot.catalog.put(kind.resource, key_of(obj), obj)
+    pods, rules, pool = snapshot.pods_on(name), ScalingRules(), node.labels.get(POOL_LABEL)
     now = max(parse_timestamp(obj["metadata"].get("creationTimestamp") or "1971-01-01") for obj in objects)
-    budgets = list(outlook.catalog.all(DISRUPTION_BUDGETS))
+    budgets = list(snapshot.catalog.all(DISRUPTION_BUDGETS))
     found = [
         *blockers.node_blockers(node, pods, rules),
         *blockers.pod_blockers(pods, budgets, lambda _: True, rules, now),
     ]
-    found += map(blockers.no_place, outlook.vacate([name])[:1])
+    found += map(blockers.no_place, snapshot.vacate([name])[:1])
     least = re.search(r'"min": (\d{1,9})', node.annotations.get(GROUP, ""))
     if pool and not least:
         found.insert(0, Blocker("NotAutoscaled", f"the pool {pool} has no `autoscale`"))

@@ -47,12 +47,13 @@ def explain_pod(
 
 
 def from_files(files: list[Path], warn: Warn) -> list[Obj]:
+    """Return the files' objects as the API server would store them."""
     if missing := [file for file in files if not file.exists()]:
         raise InputError(f"cannot read {missing[0]}: No such file or directory")
     source = Source(Path())
     manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source)
     for warning in source.warnings:
-        if "only stored" not in warning:  # true of a run, but plugins read such kinds
+        if "only stored" not in warning:  # that warning holds for a run, but here plugins do read such kinds
             warn(warning)
     try:
         return admitted([request.body for _, request in manifests])
@@ -72,7 +73,7 @@ def from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
 
 
 def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
-    """A bare name is looked for in `default`, and then in every namespace."""
+    """Return the pod with this name. A bare name is looked for in `default`, and then in every namespace."""
     pods = {key_of(obj): obj for obj in objects if (obj["apiVersion"], obj["kind"]) == ("v1", "Pod")}
     if wanted in pods:
         return pods[wanted]
@@ -90,7 +91,7 @@ def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
 
 
 def _profile_for(scheduler: str, config: Configuration, file: Path | None) -> ProfileSettings:
-    """The only profile serves whatever the pod's schedulerName, as it would in a scenario."""
+    """Return the pod's profile. A single profile serves any schedulerName, as it would in a scenario."""
     names = [name for name in config.profiles if name]
     if scheduler not in names and len(names) > 1:
         raise InputError(f"{file}: no profile is called {scheduler}, as the pod asks. {suggestion(scheduler, names)}")

@@ -1,1 +1,1 @@
-"""`schedlab calibrate` and `schedlab verify`: forecasts fitted to a real cluster's metrics, and checked."""
+"""`schedlab calibrate` fits a scenario to a real cluster's metrics, and `schedlab verify` checks its forecast."""

@@ -1,4 +1,4 @@
-"""From a cluster's metrics to the scenario keys that describe it. docs/upstream.md gives the reasons."""
+"""Derives from a cluster's metrics the scenario keys that describe it. docs/upstream.md gives the reasons."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -13,6 +13,8 @@ from emulator.runtime.upstream.limits import DEFAULT_LIMITS
 
 
 class _Source(NamedTuple):
+    """A metric, the program that exports it, and the label values that count."""
+
     metric: str
     program: str
     labels: dict[str, Collection[str]] = {}
@@ -31,7 +33,7 @@ _TIMES = {
 }
 _REQUESTS = "apiserver_request_total"
 _LIMITER = "rest_client_rate_limiter_duration_seconds"
-# Requests that are certain to have gone through one and the same token bucket.
+# For each component, a count of requests that all went through the same token bucket.
 _SPENDING = {
     "scheduler": _Source("scheduler_schedule_attempts_total", "kube-scheduler", {"result": ("scheduled",)}),
     "controllerManager": _Source("job_controller_job_pods_creation_total", "kube-controller-manager"),
@@ -39,11 +41,11 @@ _SPENDING = {
 }
 _WAIT_SECONDS = 0.005  # the limiter's first bucket: a request that took longer has waited for a token
 _FEWEST_WAITS = 10
-_MARGIN = 1.15  # by which the default must lie outside what the metrics allow
+_MARGIN = 1.15  # the factor by which the default must miss the metrics' bounds to be replaced
 
 
 class Finding(NamedTuple):
-    """One key of a scenario."""
+    """One scenario key, with the value that the metrics give for it."""
 
     key: str  # as in latency.request
     value: Any
@@ -51,7 +53,7 @@ class Finding(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """What the metrics gave, and a line for each that was missed."""
+    """The keys that the metrics gave, and a line of explanation for each key that they did not give."""
 
     findings: list[Finding]
     missed: list[str]
@@ -65,7 +67,7 @@ class Calibration(NamedTuple):
 
 
 def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibration:
-    """Raises InputError."""
+    """Return the keys that these scrapes give. Raises InputError."""
     metrics = [_LIMITER, _REQUESTS, CORES, *(source.metric for source in (*_TIMES.values(), *_SPENDING.values()))]
     processes, found = read_scrapes(paths, metrics, interval), Calibration([], [])
     for key, source in _TIMES.items():
@@ -95,7 +97,10 @@ def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibrati
 
 
 def _capacity(processes: list[Counts]) -> Finding | None:
-    """All but the kubelets are taken to share the API servers' cores, as they do on a control-plane node."""
+    """Return the control plane's capacity, or None if metrics are missing.
+
+    Every program but the kubelets is taken to share the API servers' cores, as on a control-plane node.
+    """
     servers = [each for each in processes if "apiserver" in each.components]
     cores, requests = sum(each.cores for each in servers), sum(each.sum(_REQUESTS) for each in servers)
     seconds = sum(each.sum(CPU) for each in processes if "kubelet" not in each.components)
@@ -106,7 +111,7 @@ def _capacity(processes: list[Counts]) -> Finding | None:
 
 
 def distribution_of(times: Histogram) -> Obj | str:
-    """A lognormal with the exact mean. One bucket shows no spread, and gives the mean alone."""
+    """Return a lognormal with the histogram's exact mean, or the mean alone if all times are in one bucket."""
     mean, sigma = times.total / times.number, likeliest_sigma(times)
     if sigma is None:
         return _duration(max(mean, 0.0))
@@ -114,7 +119,10 @@ def distribution_of(times: Histogram) -> Obj | str:
 
 
 def _limits(component: str, spending: _Source, processes: list[Counts]) -> Iterator[tuple[float, str]]:
-    """No metric states a limit, but two bound it. The default stands unless they rule it out."""
+    """Yield each process's QPS limit, with its basis.
+
+    No metric states the limit, but two metrics bound it. The default stands unless those bounds rule it out.
+    """
     usual_qps, usual_burst = DEFAULT_LIMITS[component]
     for counts in processes:
         waits = histogram([counts], _LIMITER)
@@ -141,6 +149,6 @@ def _missed(key: str, source: _Source, processes: list[Counts]) -> str:
 
 
 def _duration(seconds: float) -> str:
-    """To three digits."""
+    """Format the duration to three significant digits."""
     rounded = float(f"{seconds:.3g}")
     return f"{round(rounded * 1000, 3):g}ms" if rounded < 1 else format_duration(rounded)

@@ -10,11 +10,11 @@ _SIGMAS = [step / 100 for step in range(5, 301)]
 _LEAST_SHARE = 1e-12
 _STANDARD = NormalDist()
 
-_Bin = tuple[float, float, float]  # its bounds, and the number of times between them
+_Bin = tuple[float, float, float]  # a bucket's two bounds, and the number of times between them
 
 
 def likeliest_sigma(times: Histogram) -> float | None:
-    """Among the lognormals that have the histogram's mean. None if all the times are in one bucket."""
+    """Return the sigma of the likeliest lognormal with the histogram's mean, or None if all times are in one bucket."""
     edges = [(0.0, 0.0), *((le, n) for le, n in times.buckets.items() if 0 < le < math.inf), (math.inf, times.number)]
     bins = [(low, high, upto - below) for (low, below), (high, upto) in pairwise(edges) if upto > below]
     if len(bins) < 2 or times.total <= 0:
@@ -23,7 +23,7 @@ def likeliest_sigma(times: Histogram) -> float | None:
 
 
 def _log_likelihood(times: Histogram, bins: list[_Bin], sigma: float) -> float:
-    """Of the buckets' counts, and of the sum given those counts.
+    """Return the log likelihood of the buckets' counts, and of the sum given those counts.
 
     Most times are often in the first bucket. The counts alone would then fit a very wide distribution as well as a
     narrow one, but a wide one puts that bucket's times too close to zero to reach the sum.
@@ -31,7 +31,7 @@ def _log_likelihood(times: Histogram, bins: list[_Bin], sigma: float) -> float:
     mu = math.log(times.total / times.number) - sigma**2 / 2
 
     def moment(power: int, low: float, high: float) -> float:
-        """The part of E[x ** power] that lies between the bounds."""
+        """Return the part of E[x ** power] that lies between the bounds."""
         centre = mu + power * sigma**2
         below, upto = (_STANDARD.cdf((math.log(bound) - centre) / sigma) if bound else 0.0 for bound in (low, high))
         return math.exp(power * mu + (power * sigma) ** 2 / 2) * (upto - below)

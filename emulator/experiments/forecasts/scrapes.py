@@ -1,4 +1,4 @@
-"""Prometheus text from Kubernetes' components, as what each process counted between its scrapes."""
+"""Reads Prometheus text from Kubernetes' components, and works out what each process counted between scrapes."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ from apiserver.model.input.text_files import read_text
 _START = "process_start_time_seconds"
 CPU, CORES = "process_cpu_seconds_total", "go_sched_gomaxprocs_threads"
 _ALWAYS_RISING = (CPU, "go_memstats_mallocs_total")
-_COMPONENTS = {  # by the start of a metric that only they have
+_COMPONENTS = {  # by the prefix of a metric that only that component has
     "scheduler_": "scheduler",
     "kubelet_": "kubelet",
     "job_controller_": "controllerManager",
@@ -26,14 +26,14 @@ Series = tuple[str, frozenset[tuple[str, str]]]  # a sample's name and labels
 
 
 class Histogram(NamedTuple):
-    """Observations in seconds."""
+    """A Prometheus histogram of times in seconds: their number, their sum and the buckets."""
 
     number: float
     total: float
-    buckets: dict[float, float]  # how many were at most so long
+    buckets: dict[float, float]  # by upper bound, the number of times up to that bound
 
     def above(self, bound: float) -> float:
-        """How many were certainly longer."""
+        """Return how many times were certainly longer than `bound`."""
         return self.number - min((count for le, count in self.buckets.items() if le >= bound), default=self.number)
 
 
@@ -43,7 +43,7 @@ class Counts(NamedTuple):
     components: frozenset[str]
     samples: dict[Series, float]
     seconds: float | None = None
-    cores: int = 0  # that it may use; 0 if it does not say
+    cores: int = 0  # how many cores the process may use; 0 if it does not say
 
     def sum(self, name: str, **wanted: Collection[str]) -> float:
         return sum(value for _, value in self.matching(name, wanted))
@@ -60,22 +60,28 @@ class _Scrape(NamedTuple):
 
 
 def histogram(processes: Iterable[Counts], name: str, **wanted: Collection[str]) -> Histogram:
-    """Summed over the processes and over the series with the wanted labels. It keeps the bounds that all have."""
+    """Return the histogram summed over the processes and over the series with the wanted labels.
+
+    Only the bucket bounds that all processes have are kept.
+    """
     number = total = 0.0
-    each_ones: list[dict[float, float]] = []
+    per_process: list[dict[float, float]] = []
     for counts in processes:
         number += counts.sum(f"{name}_count", **wanted)
         total += counts.sum(f"{name}_sum", **wanted)
         buckets: dict[float, float] = defaultdict(float)
         for labels, value in counts.matching(f"{name}_bucket", wanted):
             buckets[float(labels["le"])] += value
-        each_ones += [buckets] if buckets else []
-    bounds = sorted(set.intersection(*map(set, each_ones))) if each_ones else []
-    return Histogram(number, total, {le: sum(each[le] for each in each_ones) for le in bounds})
+        per_process += [buckets] if buckets else []
+    bounds = sorted(set.intersection(*map(set, per_process))) if per_process else []
+    return Histogram(number, total, {le: sum(each[le] for each in per_process) for le in bounds})
 
 
 def read_scrapes(paths: Sequence[Path], metrics: Sequence[str], interval: float | None = None) -> list[Counts]:
-    """The files may be in any order. Two are of one process if it started at the same time and no counter fell."""
+    """Return what each process counted.
+
+    The files may be in any order. Two scrapes are of one process if they show the same start time and no counter fell.
+    """
     scrapes = sorted((_read(path, metrics) for path in paths), key=lambda each: sum(each.counts.samples.values()))
     processes: list[list[_Scrape]] = []
     for scrape in scrapes:
@@ -87,7 +93,7 @@ def read_scrapes(paths: Sequence[Path], metrics: Sequence[str], interval: float 
 
 
 def _read(path: Path, metrics: Sequence[str]) -> _Scrape:
-    """Only the wanted lines are parsed: an API server has tens of thousands."""
+    """Read one scrape. Only the wanted lines are parsed, because an API server's has tens of thousands."""
     lines = read_text(path, allow_nul=True).split("\n")  # the node controller has a NUL in each zone's name
     wanted = (*metrics, *_ALWAYS_RISING, _START)
     components = frozenset(name for start, name in _COMPONENTS.items() if any(line.startswith(start) for line in lines))

@@ -1,4 +1,4 @@
-"""A scenario's forecast beside what the real control plane does."""
+"""Compares a scenario's forecast with what the real control plane does."""
 
 from collections.abc import Callable, Sequence
 from statistics import fmean, median
@@ -17,7 +17,7 @@ _TO_START = {"p50": MEDIAN_TO_START, "mean": "time to start, mean", "p99": "time
 
 
 class Side(NamedTuple):
-    """One figure, in each run of one side that has it."""
+    """One figure's values in the predicted runs, or in the real runs. Runs without the figure are left out."""
 
     values: list[float]
     is_lower_bound: bool = False  # in some run, jobs that had not started count with their wait so far
@@ -28,7 +28,7 @@ class Side(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """One figure on both sides."""
+    """One figure, as predicted and as measured."""
 
     name: str
     style: Style
@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
 
     @property
     def error(self) -> float | None:
-        """Of the forecast, as a share of the real mean. None if a side is unknown or only a lower bound."""
+        """The forecast's error as a share of the real mean, or None if a side is unknown or only a lower bound."""
         predicted, real = self.predicted.mean, self.real.mean
         if predicted is None or real is None or self.predicted.is_lower_bound or self.real.is_lower_bound:
             return None
@@ -65,7 +65,7 @@ def compare(predicted: Sequence[Result], real: Sequence[Result]) -> list[Compari
 
 
 def why_not_counting(real: Result) -> str | None:
-    """Why a run on the real programs is no measure of them, if it is not."""
+    """Return why a run on the real programs is no fair measure of them, or None if it is one."""
     if why := why_too_busy(real["machine"]):
         return f"the machine was too busy: {why}"
     if has_lagged(real):
@@ -74,7 +74,7 @@ def why_not_counting(real: Result) -> str | None:
 
 
 def _starts(result: Result) -> list[float]:
-    """Of the pods that a scheduler placed. A prefill's have started before the run."""
+    """Return the start times of the pods that a scheduler placed. A prefill's pods have started before the run."""
     return [float(row["started"]) for row in result.table("pods") if row["started"] and row["scheduler"] != "prefill"]
 
 

@@ -1,4 +1,4 @@
-"""A sweep's finished runs on disk, each marked with what it was a run of, so that a sweep resumes."""
+"""Keeps a sweep's finished runs on disk, each with a fingerprint of its inputs, so that the sweep can resume."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -20,16 +20,17 @@ POINT = "point.json"
 
 
 class Archive:
-    """A run that cannot be saved spoils no other: `failure` keeps the first cause, and the sweep goes on."""
+    """A sweep's saved runs. If a run cannot be saved, `failure` keeps the first cause, and the sweep goes on."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.failure: OSError | InputError | None = None
 
-    def find(self, name: str, mark: str) -> Result | None:
+    def find(self, name: str, digest: str) -> Result | None:
+        """Return the figures of the run saved under `name`, if its fingerprint is `digest`."""
         try:
             finish_interrupted(self.folder / name)
-            if (self.folder / name / FINGERPRINT).read_text(encoding="utf-8") != mark:
+            if (self.folder / name / FINGERPRINT).read_text(encoding="utf-8") != digest:
                 return None
             figures = json.loads((self.folder / name / RESULT).read_bytes())
         except (OSError, ValueError, InputError):
@@ -37,25 +38,27 @@ class Archive:
         return Result(figures, {}) if isinstance(figures, dict) and "invariants" in figures else None
 
     def point_of(self, name: str) -> tuple[Obj, int] | None:
-        """The axes' values and the seed of a saved run."""
+        """Return the axes' values and the seed of a saved run."""
         try:
             point = json.loads((self.folder / name / POINT).read_bytes())
             return dict(point["set"]), int(point["seed"])
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def keep(self, name: str, mark: str, point: Obj, result: Result) -> Result:
-        """Gives the figures as they were saved."""
+    def keep(self, name: str, digest: str, point: Obj, result: Result) -> Result:
+        """Save the run, and return its figures as they were saved."""
         shown, files = result.to_share()
         try:
-            save_files(self.folder / name, {**files, POINT: [json.dumps(point).encode()], FINGERPRINT: [mark.encode()]})
+            save_files(
+                self.folder / name, {**files, POINT: [json.dumps(point).encode()], FINGERPRINT: [digest.encode()]}
+            )
         except (OSError, InputError) as error:
             self.failure = self.failure or error
         return shown
 
 
 def fingerprint(scenario: Scenario, conditions: str, opened: Iterable[Path] = ()) -> str:
-    """Of the scenario, the files that it names, the others that were `opened` for it, and the code that runs it."""
+    """Return a digest of the scenario, the files that it names, others that were `opened` for it, and the code."""
     named = list(_named_files(scenario))
     others = sorted({*opened, *code_files(scenario)} - {path.resolve() for path in named})
     files = [_digest(path) for path in (*named, *others)]

@@ -1,4 +1,4 @@
-"""Where a chart's curves pass its objective, for the terminal."""
+"""Says in words, for the terminal, where a chart's curves pass its objective."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from emulator.report.sweep.curves import Chart, Crossing, Point, crossing, curve
 
 
 def crossings(chart: Chart, runs: list[Run]) -> Iterator[str]:
-    """A sentence for each curve."""
+    """Yield a sentence for each of the chart's curves."""
     if chart.objective is None or chart.surface:
         return
     for key, points in curves_of(chart, [run.to_json() for run in runs if run.result]).items():

@@ -12,11 +12,11 @@ from emulator.measure.statistics.estimates import AT_LEAST, AT_MOST, Estimate, e
 
 _ESTIMATE = ("figure", "runs", "mean", "low95", "high95", "bound")
 _BOUNDS = {AT_LEAST: "lower", AT_MOST: "upper"}
-_MOST_PAIRED_WITH_ALL = 12  # points; in a larger grid, each is set against the first
+_MOST_PAIRED_WITH_ALL = 12  # in a grid with more points, each point is compared only with the first
 
 
 def runs_table(axes: list[str], runs: list[Run]) -> bytes:
-    """A row for each run, and a column for each figure. The last column names those that are lower bounds."""
+    """Return CSV with a row for each run and a column for each figure. The last column names the lower bounds."""
     readings = [readings_of(run.result or {}) for run in runs]
     paths = dict.fromkeys(path for each in readings for path in each)
     rows = (
@@ -31,7 +31,7 @@ def runs_table(axes: list[str], runs: list[Run]) -> bytes:
 
 
 def means_table(axes: list[str], runs: list[Run]) -> bytes:
-    """A row for each figure at each point."""
+    """Return CSV with a row for each figure at each point."""
     rows = (
         [*_cells(point), path, *_estimated(found)]
         for (point, _), figures in zip(by_point(runs), by_seed(runs, readings_of), strict=True)
@@ -42,7 +42,7 @@ def means_table(axes: list[str], runs: list[Run]) -> bytes:
 
 
 def differences_table(axes: list[str], runs: list[Run]) -> bytes:
-    """A row for each figure and each pair of points: the later point's figure less the baseline's, seed by seed."""
+    """Return CSV with a row for each figure and pair of points: the later point's value less the baseline's, by seed."""
     points = list(zip((point for point, _ in by_point(runs)), by_seed(runs, readings_of), strict=True))
     pairs = combinations(points, 2) if len(points) <= _MOST_PAIRED_WITH_ALL else ((points[0], p) for p in points[1:])
     rows = (

@@ -16,12 +16,12 @@ def figures_of(result: Mapping[str, Any]) -> dict[str, float | None]:
 
 
 def readings_of(result: Mapping[str, Any]) -> dict[str, Reading]:
-    """Replicas are left out: a grid may vary their number."""
+    """Return the result's figures by path. Those of single replicas are left out, as a grid may vary their number."""
     return dict(_flattened({key: value for key, value in result.items() if key not in _NOT_FIGURES}, ""))
 
 
 def check_figure(named: Field) -> str:
-    """The path, spelled as `figures_of` spells it."""
+    """Check a figure's path, and return it spelled as `figures_of` spells it."""
     path = ""
     for step in named.read(lambda text: split_path(str(text))):
         path = path_to(path, step)
@@ -29,6 +29,7 @@ def check_figure(named: Field) -> str:
 
 
 def unknown_figures(wanted: Iterable[str], results: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Return a warning for each wanted figure that no result has."""
     known = dict.fromkeys(path for result in results for path in figures_of(result))
     return [
         f"no run has the figure {path}. {suggestion(path, known)}" for path in wanted if known and path not in known

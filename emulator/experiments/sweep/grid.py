@@ -20,7 +20,7 @@ _LONGEST_FOLDER = 120
 
 @dataclass(frozen=True)
 class Axis:
-    """A path with its values, or a name with cases that each set several paths."""
+    """One axis of the grid: a path with its values, or a name with cases that each set several paths."""
 
     name: str
     given: list[Field]
@@ -33,7 +33,9 @@ class Axis:
 
 @dataclass(frozen=True)
 class Point:
-    set: Obj  # by axis
+    """One point of the grid: a value on each axis, the overrides that set them, and the folder of its runs."""
+
+    set: Obj  # the point's value on each axis
     overrides: list[str]
     folder: str
 
@@ -46,7 +48,7 @@ def label(value: Any) -> str:
 
 
 def assignment(path: str, value: Any) -> str:
-    """As `--set` takes it."""
+    """Return PATH=VALUE as `--set` takes it."""
     return f"{path}={_spelt(value)}"
 
 
@@ -67,7 +69,7 @@ def parse_vary(text: str) -> Axis:
 
 
 def read_axis(name: str, given: Field) -> Axis:
-    """An entry of a scenario's `sweep.vary`."""
+    """Read an entry of a scenario's `sweep.vary`."""
     if not isinstance(given.value, dict):
         return checked(Axis(name, given.entries()), given)
     cases = {case: dict(sets.items()) for case, sets in given.items()}
@@ -80,7 +82,7 @@ def checked(axis: Axis, source: Field) -> Axis:
     except ValueError as error:
         source.fail(str(error))
     if first == "seed":
-        source.fail("seeds are no axis. Use --seeds N, and --seed for the first of them")
+        source.fail("the seed cannot be an axis. Use --seeds N, and --seed for the first of them")
     if first in _NOT_OF_A_RUN:
         source.fail(f"{first} has no effect on a run")
     labels = [label(value) for value in axis.values]
@@ -92,7 +94,7 @@ def checked(axis: Axis, source: Field) -> Axis:
 
 
 def points_of(axes: Sequence[Axis]) -> list[Point]:
-    """The last axis turns fastest."""
+    """Return every combination of the axes' values. The last axis varies fastest."""
     points: list[Point] = []
     taken = set()
     for given in product(*(axis.given for axis in axes)):
@@ -120,7 +122,7 @@ def _overrides(axis: Axis, chosen: dict[str, Field]) -> Iterator[str]:
 
 
 def _spelt(value: Any) -> str:
-    """YAML that reads as the original did: `1.10` and `no` may be names, and not 1.1 and false."""
+    """Return YAML that reads as the original did: `1.10` and `no` may be names, and not 1.1 and false."""
     if isinstance(value, Field):
         return _spelt(value.value)
     if isinstance(value, dict):
@@ -133,7 +135,7 @@ def _spelt(value: Any) -> str:
 
 
 def _split_at_commas(text: str) -> Iterator[str]:
-    """Not at those inside brackets or quotes."""
+    """Split the text at the commas that are outside brackets and quotes."""
     depth = start = 0
     for token in re.finditer(r""""(?:[^"\\]|\\.)*"|'[^']*'|[][{},]""", text):
         depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))

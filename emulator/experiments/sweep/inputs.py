@@ -1,4 +1,4 @@
-"""Which files a scenario is made from, whoever reads them: an engine follows includes of its own."""
+"""Finds all the files that a scenario is made from, including those that an engine's configuration includes."""
 
 import io
 import os
@@ -19,14 +19,17 @@ from emulator.spec.scenario import Scenario
 PACKAGES = [Path(__file__).resolve().parents[3] / name for name in ("apiserver", "emulator", "kubelet", "schedulers")]
 
 _INSTALLED = [*PACKAGES, *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib"))]
-_CODE = re.compile(r"(/[^\0\n]+\.py):\w+")  # as `locate` gives it
+_CODE = re.compile(r"(/[^\0\n]+\.py):\w+")  # FILE.py:Class, as `extensions.locate` spells it
 
 _opened: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
 @contextmanager
 def files_opened() -> Iterator[list[Path]]:
-    """Holds them once the block has ended. Modules are left out, as only their first import opens them."""
+    """Yield a list that, after the block, holds the user's files that were read within the block.
+
+    Python modules are left out, because only their first import opens them.
+    """
     _listen()
     found: list[Path] = []
     token = _opened.set(found)
@@ -39,7 +42,7 @@ def files_opened() -> Iterator[list[Path]]:
 
 
 def code_files(scenario: Scenario) -> list[Path]:
-    """Of the user's own engines and plugins, wherever a configuration names them."""
+    """Return the files of the user's own engines and plugins, wherever a configuration names them."""
     finder = _CodeFinder()
     finder.dump((scenario.schedulers, [step.swaps for step in scenario.timeline]))
     return sorted(filter(Path.is_file, finder.found))
@@ -47,7 +50,7 @@ def code_files(scenario: Scenario) -> list[Path]:
 
 @cache
 def _listen() -> None:
-    """Not on import: a hook stays for good, and hears of every audited event."""
+    """Install the audit hook. That is not done on import, as a hook stays for good and runs at every audited event."""
     sys.addaudithook(_note)
 
 
@@ -59,7 +62,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 class _CodeFinder(pickle.Pickler):
-    """All that is known of an engine's configuration is that it pickles."""
+    """Finds paths of code in engines' configurations by pickling them, as nothing else is known of their structure."""
 
     def __init__(self) -> None:
         super().__init__(io.BytesIO())
@@ -68,4 +71,5 @@ class _CodeFinder(pickle.Pickler):
     def persistent_id(self, obj: Any) -> int | None:
         if isinstance(obj, str) and (code := _CODE.fullmatch(obj)):
             self.found.add(Path(code[1]))
-        return 0 if isinstance(obj, type | FunctionType) else None  # Ray takes a lambda, and pickle does not
+        # Classes and functions are skipped: Ray can send a lambda, but pickle cannot.
+        return 0 if isinstance(obj, type | FunctionType) else None

@@ -21,7 +21,7 @@ _TABLES = {"sweep.csv": runs_table, "summary.csv": means_table, "differences.csv
 
 
 def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[str]:
-    """Refuses a folder in which a name is taken. Gives the runs' folders that only earlier sweeps have."""
+    """Check that the sweep can be saved in the folder, and return the run folders that only earlier sweeps have."""
     planned = dict.fromkeys(Run(point, seed).folder for point in study.points for seed in study.seeds)
     begun = {point.folder for point in study.points if os.path.lexists(folder / point.folder)}
     of_runs = [
@@ -32,7 +32,7 @@ def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[
 
 
 def save_sweep(folder: Path, study: Study, runs: list[Run], report: str, reusable: Collection[str] = ()) -> None:
-    """Of the runs that earlier sweeps saved, only those in `runs` and the `reusable` ones stay."""
+    """Save the sweep's tables and report. Of earlier sweeps' runs, only those in `runs` or in `reusable` stay."""
     entries = [run.to_json() for run in runs]
     whole = {"format": FORMAT_VERSION, "title": study.title, "charts": list(map(asdict, study.charts)), "runs": entries}
     axes = [axis.name for axis in study.axes]

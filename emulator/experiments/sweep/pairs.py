@@ -7,11 +7,12 @@ from emulator.experiments.sweep.run import Run
 from emulator.measure.statistics.estimates import Reading
 from emulator.spec.result import Result
 
-Readings = dict[str, dict[int, Reading]]  # of one point, by figure and seed; a figure that it lacks has no seeds
+# One point's readings by figure and seed; a figure that the point lacks has no seeds.
+Readings = dict[str, dict[int, Reading]]
 
 
 def by_seed(runs: Iterable[Run], read: Callable[[Result], dict[str, Reading]]) -> list[Readings]:
-    """An entry for each point. A run that lacks a figure of its point's other runs has None for it."""
+    """Return each point's readings. A run that lacks a figure of its point's other runs has None for that figure."""
     points: dict[str, dict[int, dict[str, Reading]]] = {}
     for run in runs:
         seeds = points.setdefault(run.point.folder, {})

@@ -1,4 +1,4 @@
-"""How `--set` meets a sweep's axes."""
+"""Decides what happens when a `--set` override and one of a sweep's axes set the same path."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from emulator.scenario.overrides import split_path
 
 
 def pinned(axis: Axis, override: str, scenario: ScenarioLike) -> Axis | None:
-    """The axis with the one value that the override gives it. None if it is about something else."""
+    """Return the axis with the one value that the override gives it, or None if the override is about something else."""
     path, equals, text = override.partition("=")
     if path.strip() != axis.name or not equals:
         return None
@@ -27,9 +27,9 @@ def pinned(axis: Axis, override: str, scenario: ScenarioLike) -> Axis | None:
 def over_axes(
     overrides: Sequence[str], axes: Sequence[Axis], varied: Sequence[str], document: Obj
 ) -> tuple[list[str], list[str]]:
-    """The overrides that an axis would undo, which must come again after it, and a warning for each clash.
+    """Return the overrides that must be applied again because an axis would undo them, and a warning for each clash.
 
-    An override is the base for an axis below it, and gives way to a `--vary` of its own path.
+    An override is the base for an axis whose path lies below its own, and gives way to a `--vary` of its own path.
     """
     last, warnings = [], []
     for override in overrides:
@@ -60,7 +60,10 @@ def gives_way(override: str, axis: Axis) -> str:
 
 
 def _is_key(override: str, scenario: ScenarioLike) -> bool:
-    """Cases may go by the name of a key, such as `duration`."""
+    """Return whether the override sets a scenario key.
+
+    An axis of cases may share its name with a key such as `duration`.
+    """
     try:
         load_scenario(scenario, [override])
     except InputError as error:
@@ -75,7 +78,7 @@ def _settings(axis: Axis) -> list[tuple[str, Field]]:
 
 
 def _steps(path: str, document: Any) -> list[str]:
-    """With a list's entries by name, though the path may count them."""
+    """Return the path's steps. A list entry is given by its name, even if the path gives its index."""
     steps = []
     for step in split_path(path.strip()):
         parent, document = document, _children(document).get(step)

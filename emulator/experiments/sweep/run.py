@@ -1,4 +1,4 @@
-"""Runs a study: every point under every seed, but for the runs that are saved already."""
+"""Runs a study: every point under every seed, except for the runs that are saved already."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,9 +20,11 @@ from emulator.spec.scenario import Scenario
 
 @dataclass(eq=False)
 class Run:
+    """One point of the grid under one seed, with its result or its error once it has ended."""
+
     point: Point
     seed: int
-    result: Result | None = None  # its figures alone: the files are on disk
+    result: Result | None = None  # the figures alone, as the files are on disk
     error: str | None = None
     resumed: bool = False
 
@@ -46,40 +48,46 @@ def run_study(
     play: Callable[[Scenario], Result] = run_virtual,
     conditions: str = "virtual",
 ) -> list[Run]:
-    """`conditions` is whatever else than the scenario decides a result: a run saved under others is done again."""
+    """Play the study's runs with `execute`, and return them.
+
+    `conditions` describes whatever decides a result besides the scenario. A run that was saved under other conditions
+    is played again.
+    """
     runs = [Run(point, seed) for point in study.points for seed in study.seeds]
     started: list[tuple[Run, str]] = []
 
     def calls() -> Iterator[Callable[[], Result]]:
-        # Seed by seed, so that a sweep cut short covers the grid.
+        # Runs start seed by seed, so that a sweep that is cut short still covers the grid.
         for run in sorted(runs, key=lambda run: run.seed):
             try:
-                scenario, mark = _marked(study, run, conditions) if archive else (study.load(run.point, run.seed), "")
+                scenario, digest = (
+                    _fingerprinted(study, run, conditions) if archive else (study.load(run.point, run.seed), "")
+                )
             except InputError as error:  # such as a prefill that does not fit under this seed
                 run.error = str(error)
                 on_run(run)
                 continue
-            if archive and (saved := archive.find(run.folder, mark)):
+            if archive and (saved := archive.find(run.folder, digest)):
                 run.result, run.resumed = saved, True
                 on_run(run)
             else:
-                started.append((run, mark))
+                started.append((run, digest))
                 yield partial(_play, play, str(run), scenario, archive is not None)
 
     for index, outcome in execute(calls()):
-        run, mark = started[index]
+        run, digest = started[index]
         if isinstance(outcome, Failure):
             run.error = outcome.cause
         else:
             if archive:
-                outcome = archive.keep(run.folder, mark, {"set": run.point.set, "seed": run.seed}, outcome)
+                outcome = archive.keep(run.folder, digest, {"set": run.point.set, "seed": run.seed}, outcome)
             run.result = Result(outcome, {})
         on_run(run)
     return runs
 
 
 def is_reusable(study: Study, archive: Archive, folder: str, conditions: str) -> bool:
-    """Whether a run that an earlier sweep saved would serve this study, if its grid or its seeds were widened."""
+    """Return whether a run that an earlier sweep saved would serve this study, if its grid or seeds were widened."""
     if (saved := archive.point_of(folder)) is None:
         return False
     (values, seed), axes = saved, {axis.name: axis for axis in study.axes}
@@ -87,14 +95,14 @@ def is_reusable(study: Study, archive: Archive, folder: str, conditions: str) ->
         chosen = [
             replace(axes.get(name) or Axis(name, []), given=[Field.of(value, folder)]) for name, value in values.items()
         ]
-        mark = _marked(study, Run(points_of(chosen)[0], seed), conditions)[1]
+        digest = _fingerprinted(study, Run(points_of(chosen)[0], seed), conditions)[1]
     except (InputError, KeyError):  # the scenario no longer has that path or that case
         return False
-    return archive.find(folder, mark) is not None
+    return archive.find(folder, digest) is not None
 
 
 def by_point(runs: Iterable[Run]) -> list[tuple[Point, list[Result]]]:
-    """Each point with the results that it has."""
+    """Return each point with the results of its successful runs."""
     grouped: dict[str, tuple[Point, list[Result]]] = {}
     for run in runs:
         results = grouped.setdefault(run.point.folder, (run.point, []))[1]
@@ -103,10 +111,11 @@ def by_point(runs: Iterable[Run]) -> list[tuple[Point, list[Result]]]:
     return list(grouped.values())
 
 
-def _marked(study: Study, run: Run, conditions: str) -> tuple[Scenario, str]:
+def _fingerprinted(study: Study, run: Run, conditions: str) -> tuple[Scenario, str]:
+    """Return the run's scenario and its fingerprint."""
     with files_opened() as opened:
         scenario = study.load(run.point, run.seed)
-    # The scenario's own file counts by what it says of this run, so that its grid may grow.
+    # The scenario's own file counts only by what it says about this run, so that its grid may grow.
     own = None if isinstance(study.scenario, Mapping) else find_scenario(str(study.scenario)).resolve()
     return scenario, fingerprint(scenario, conditions, (path for path in opened if path != own))
 

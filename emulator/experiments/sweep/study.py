@@ -1,4 +1,4 @@
-"""What a sweep is to run and to draw: the scenario's `sweep:` section, with the command line laid over it."""
+"""Plans what a sweep is to run and to draw, from the scenario's `sweep:` section and the command line."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -19,17 +19,20 @@ MAX_RUNS = 100_000
 
 @dataclass(frozen=True)
 class Study:
+    """A planned sweep: its scenario, grid, seeds, charts and figures."""
+
     title: str
     scenario: ScenarioLike
-    overrides: list[str]  # at every point
+    overrides: list[str]  # applied at every point
     axes: list[Axis]
     points: list[Point]
     seeds: range
     charts: list[Chart]
-    figures: list[str]  # paths in a result, for the table; none: the usual ones
+    figures: list[str]  # the table's columns, as paths in a result; empty means the usual columns
     warnings: list[str]
-    places: dict[str, str] = field(default_factory=dict)  # of the overrides that the scenario's own section makes
-    last: list[str] = field(default_factory=list)  # of the overrides, those that an axis must not undo
+    # Where each override from the scenario's own section is written.
+    places: dict[str, str] = field(default_factory=dict)
+    last: list[str] = field(default_factory=list)  # the overrides that are applied again after the axes' values
 
     def load(self, point: Point, seed: int | None = None) -> Scenario:
         more = [] if seed is None else [f"seed={seed}"]
@@ -39,7 +42,7 @@ class Study:
             raise InputError(self.as_given(str(error), point)) from None
 
     def as_given(self, message: str, point: Point) -> str:
-        """To the scenario's reader every value has come from `--set`."""
+        """Make the message name where a value was really given. The scenario's reader takes all values for `--set`."""
         for override in point.overrides:
             path, _, value = override.partition("=")
             message = message.replace(f"--set {override}:", f"--vary {path}={label(read_value(value, path).plain())}:")
@@ -56,7 +59,7 @@ def plan_study(
     figures: Sequence[str] = (),
     own_section: bool = True,
 ) -> Study:
-    """Every point is loaded, so that bad input is refused before anything runs."""
+    """Return the study. Every point is loaded, so that bad input is refused before anything runs."""
     section = sweep_section(scenario) if own_section else Field(None, "")
     section.only("title", "seeds", "set", "vary", "charts", "figures")
     own = [read_axis(name, given) for name, given in section["vary"].items()]
@@ -96,9 +99,9 @@ def plan_study(
 def _laid_over(
     scenario: ScenarioLike, own: list[Axis], varied: list[Axis], overrides: Sequence[str]
 ) -> tuple[list[Axis], list[str], list[str]]:
-    """`--vary` replaces the values of an axis of its name, and `--set` pins it to one.
+    """Return the axes, the overrides that are left for the scenario, and a warning for each that a `--vary` undoes.
 
-    Also gives the overrides that are left for the scenario, and a warning for each that a `--vary` undoes.
+    `--vary` replaces the values of the axis of its name, and `--set` pins that axis to one value.
     """
     axes, left = {axis.name: axis for axis in own}, []
     for text in overrides:

@@ -21,7 +21,7 @@ from apiserver.model.requests import Request
 from apiserver.model.run_errors import RunError
 from apiserver.model.wire import framing
 from apiserver.model.wire.endpoint import Endpoint
-from emulator.chaos.director import Director
+from emulator.chaos.injector import FaultInjector
 from emulator.chaos.start import start_chaos
 from emulator.checkpoints import Checkpoints
 from emulator.measure.recorder import Progress
@@ -63,7 +63,7 @@ class LiveCluster:
         self._player, self._expectations = Host(), ExpectationChecker(scenario)
         self._stage = LiveStage(self._client, actors, self._player, children)
         self._chaos_clock = RealClock(self._supervisor.fail, speed)
-        self._director: Director | None = None
+        self._injector: FaultInjector | None = None
         self._ends_by_itself = True
         self.restart_note = ""
 
@@ -116,7 +116,7 @@ class LiveCluster:
         await self._actors.start(processes, self._connection, self._died)
         await self._player.start("scenario", partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
-        self._director = await start_chaos(chaos, self._stage, scenario, list(processes), position)
+        self._injector = await start_chaos(chaos, self._stage, scenario, list(processes), position)
         if position and (scenario.workloads or scenario.timeline or has_curves(self._scenario)):
             every = _CHECKPOINT_SECONDS * self._chaos_clock.speed
             queues = self._queue_lengths if any(metric.is_queue for metric in scenario.metrics) else None
@@ -205,8 +205,8 @@ class LiveCluster:
         if (await self._ask("GET", framing.CLOCK))["epoch"] != (epoch := self._client.clock.epoch):
             await self._until_server_answers()
             await self._ask("POST", f"{framing.PLAN}?epoch={epoch!r}", self._plan)
-            if self._director:
-                self._director.tell_all_again()
+            if self._injector:
+                self._injector.report_all_again()
 
     async def _ask(self, method: str, path: str, body: object = None) -> Any:
         """Send the request again and again until it is answered.
@@ -233,8 +233,8 @@ class LiveCluster:
         except TimeoutError:
             raise RunError(f"no schedlab API server answers at {self._client.url}") from None
         await self._stop_components()  # before the result is fetched, so that their last samples count
-        if self._director:
-            self._director.tell_all_again()
+        if self._injector:
+            self._injector.report_all_again()
         for job in unsubmitted_jobs(self._scenario, progress):
             self._client.record(job)
         await self._client.flush_samples()
@@ -244,7 +244,7 @@ class LiveCluster:
         await asyncio.gather(self._player.stop(), self._actors.stop())
 
     def _died(self, victim: str) -> None:
-        if self._director is None:
+        if self._injector is None:
             self._supervisor.fail(RunError(f"the process of {victim} has died"))
         elif not self._chaos_clock.closed:
-            self._chaos_clock.spawn(self._director.note_death(victim))
+            self._chaos_clock.spawn(self._injector.note_death(victim))

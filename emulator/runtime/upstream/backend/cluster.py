@@ -8,7 +8,7 @@ from apiserver.client.context import Context
 from apiserver.model import kinds
 from apiserver.model.objects import Obj
 from apiserver.model.run_errors import RunError
-from emulator.chaos.director import Director
+from emulator.chaos.injector import FaultInjector
 from emulator.chaos.targets import Targets
 from emulator.chaos.timeline import TimelineFaults
 from emulator.checkpoints import Checkpoints
@@ -116,8 +116,10 @@ class UpstreamCluster:
         return {*_WATCHED, *_MADE_BY_CONTROLLERS, *(each.resource for each in written)} - {kinds.CLUSTER_SETTINGS}
 
     def _plan_faults(self, context: Context) -> None:
-        director = Director(context, self.stage, Targets(context.client, list(self.stage.programs), self._seats, []))
-        TimelineFaults(context.clock, director, Checkpoints(context, None), self._scenario.timeline).start()
+        injector = FaultInjector(
+            context, self.stage, Targets(context.client, list(self.stage.programs), self._seats, [])
+        )
+        TimelineFaults(context.clock, injector, Checkpoints(context, None), self._scenario.timeline).start()
 
     async def _follow(self, on_progress: OnProgress) -> tuple[float, str]:
         """Feed the recorder until the run ends. Return the time of the end, and its cause: `duration` or `idle`."""
