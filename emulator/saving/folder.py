@@ -143,7 +143,7 @@ def _own_files(folder: Path, record: Record) -> dict[str, str]:
 def _is_cut_off(result: Path) -> bool:
     """Return whether the file is only the first part of a result, as a failed copy leaves it.
 
-    Such a file may be replaced.
+    It may be replaced.
     """
     data = result.read_bytes()
     return (

@@ -113,7 +113,7 @@ def _saved_scenario(folder: Path) -> Any:
 
 
 def _is_variant(folder: Path) -> bool:
-    """Return whether the folder holds one run of a comparison: it is named after a model or engine, and has no report."""
+    """Return whether the folder holds one run of a comparison: named after a model or engine, with no report."""
     if (folder / REPORT).exists() or (folder / RECORD).exists():
         return False
     if not (result := _saved_json(folder / RESULT, 2, ("model", "digest"))):

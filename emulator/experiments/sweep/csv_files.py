@@ -42,7 +42,7 @@ def means_table(axes: list[str], runs: list[Run]) -> bytes:
 
 
 def differences_table(axes: list[str], runs: list[Run]) -> bytes:
-    """Return CSV with a row for each figure and pair of points: the later point's value less the baseline's, by seed."""
+    """Return CSV with a row for each figure and pair of points: the later point less the baseline, seed by seed."""
     points = list(zip((point for point, _ in by_point(runs)), by_seed(runs, readings_of), strict=True))
     pairs = combinations(points, 2) if len(points) <= _MOST_PAIRED_WITH_ALL else ((points[0], p) for p in points[1:])
     rows = (

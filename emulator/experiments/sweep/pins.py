@@ -11,7 +11,7 @@ from emulator.scenario.overrides import split_path
 
 
 def pinned(axis: Axis, override: str, scenario: ScenarioLike) -> Axis | None:
-    """Return the axis with the one value that the override gives it, or None if the override is about something else."""
+    """Return the axis with the one value that the override gives it, or None if the override is unrelated."""
     path, equals, text = override.partition("=")
     if path.strip() != axis.name or not equals:
         return None
