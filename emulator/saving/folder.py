@@ -121,7 +121,7 @@ def _earlier_save(folder: Path, kept_runs: Collection[str]) -> dict[str, str]:
 
 
 def _parts(folder: Path, record: Record, kept_runs: Collection[str]) -> Iterator[tuple[str, Record]]:
-    """Yield the subfolders of a saved comparison or sweep, except those that a later command has saved into directly."""
+    """Yield the subfolders of a comparison or sweep, except those that a later command has saved into directly."""
     for place in (*record.variants, *record.runs):
         if place not in kept_runs and is_plain_folder(folder, place):
             files = (inner := _record_of(folder / place)).files

@@ -17,7 +17,7 @@ _HEADER = ("model", "rank", "replicas", "jobs/s", "times today's", "limit", "bus
 def advise(
     scenario: opt.ScenarioName,
     objective: Annotated[
-        str, Option(metavar="[STAT=]TIME", help="The time to start to keep. STAT is mean, p50, p90, p99 or max.")
+        str, Option(metavar="[STAT=]TIME", help="The limit on jobs' time to start. STAT: mean, p50, p90, p99, max.")
     ] = "p90=30s",
     replicas: Annotated[str, Option(metavar="A,B…", help="The replica counts to try.")] = "1,2,4",
     models: Annotated[list[str] | None, Option("--model", help="Try this model. Default: all five.")] = None,
@@ -36,6 +36,7 @@ def advise(
     from apiserver.model.input.fields import Field
     from emulator import api
     from emulator.cli.output import console, tables
+    from emulator.cli.output.progress_bars import count_bar
     from emulator.experiments.advice.objective import Objective
     from emulator.experiments.advice.search import answer, pose
     from emulator.runtime.ray.tasks import on_ray
@@ -47,7 +48,7 @@ def advise(
     for warning in question.warnings:
         console.warn(warning)
     searches = len(question.candidates) * len(question.seeds)
-    with on_ray(ray_address, workers) as execute, console.count_bar("searches", searches) as advance:
+    with on_ray(ray_address, workers) as execute, count_bar("searches", searches) as advance:
         rows = answer(question, execute, advance)
     if output == opt.Format.JSON:
         print(json.dumps(rows, indent=2))

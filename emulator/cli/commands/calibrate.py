@@ -1,4 +1,4 @@
-"""`schedlab calibrate`."""
+"""The command `schedlab calibrate`."""
 
 import json
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""`schedlab cgroups`."""
+"""The command `schedlab cgroups`."""
 
 import json
 from typing import Annotated

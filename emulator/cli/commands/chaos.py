@@ -1,4 +1,4 @@
-"""`schedlab chaos`."""
+"""The command `schedlab chaos`."""
 
 from typing import Annotated, Any
 

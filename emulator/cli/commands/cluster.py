@@ -1,4 +1,4 @@
-"""`schedlab up`, `schedlab apiserver` and `schedlab status`."""
+"""The commands `schedlab up`, `schedlab apiserver` and `schedlab status`."""
 
 from contextlib import ExitStack
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`schedlab examples`."""
+"""The command `schedlab examples`."""
 
 import json
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`schedlab explain`."""
+"""The command `schedlab explain`."""
 
 import json
 from pathlib import Path

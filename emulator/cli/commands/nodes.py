@@ -1,4 +1,4 @@
-"""`schedlab nodes`."""
+"""The command `schedlab nodes`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`schedlab ray-head` and `schedlab ray-worker`."""
+"""The commands `schedlab ray-head` and `schedlab ray-worker`."""
 
 import time
 from contextlib import suppress

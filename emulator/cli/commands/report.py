@@ -1,4 +1,4 @@
-"""`schedlab report`."""
+"""The command `schedlab report`."""
 
 from pathlib import Path
 from typing import Annotated

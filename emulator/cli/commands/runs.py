@@ -1,7 +1,7 @@
 """The commands `schedlab run` and `schedlab compare`."""
 
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Engines = Annotated[
     str | None,
-    Option("--engines", metavar="A,B", help="Compare these engines in place of the models, as in kube,slurm,lsf."),
+    Option("--engines", metavar="A,B", help="Compare these engines instead of the models, as in kube,slurm,lsf."),
 ]
 
 
@@ -141,16 +141,20 @@ def _as_they_end(
     """Yield each variant's name and result as its run ends. Runs in virtual time go in parallel."""
     from emulator import api
     from emulator.cli.output import console
+    from emulator.cli.output.progress_bars import RunBars
+    from emulator.runtime.log import lines_labelled
     from emulator.runtime.virtual.side_by_side import CAN_FORK, run_side_by_side
 
     with ExitStack() as stack:
         play = stack.enter_context(api.runner(clock, live, console.say, with_files, backend))
-        bars = stack.enter_context(console.RunBars({name: each.duration for name, each in variants.items()}))
+        bars = stack.enter_context(RunBars({name: each.duration for name, each in variants.items()}))
 
         def in_turn() -> Generator[tuple[str, "Result"], None, None]:
             for name, variant in variants.items():
                 bars.begin(name)
-                yield name, play(variant, partial(bars.show, name))
+                with lines_labelled(name) if len(variants) > 1 else nullcontext():
+                    result = play(variant, partial(bars.show, name))
+                yield name, result
 
         forks = clock == "virtual" and len(variants) > 1 and CAN_FORK
         runs = run_side_by_side(variants, workers, with_files, bars.begin, bars.show) if forks else in_turn()

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from emulator.experiments.sweep.study import Study
     from emulator.runtime.options import LiveOptions
 
-Seeds = Annotated[int | None, Option("--seeds", metavar="N", help="Run under N seeds in a row, for 95% intervals.")]
-Workers = Annotated[int | None, Option("--workers", metavar="N", help="Runs at a time. Default: one for each CPU.")]
+Seeds = Annotated[int | None, Option("--seeds", metavar="N", help="Use N consecutive seeds, for 95% intervals.")]
+Workers = Annotated[
+    int | None, Option("--workers", metavar="N", help="How many runs go at once. Default: one per CPU.")
+]
 
 
 def sweep(
@@ -30,16 +32,19 @@ def sweep(
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
     figures: Annotated[
-        list[str] | None, Option("--figure", metavar="PATH", help="A column of the table, as in conflicts.rate.")
+        list[str] | None, Option("--figure", metavar="PATH", help="Show this figure as a column, as in conflicts.rate.")
     ] = None,
     out: Annotated[
-        Path | None, Option("--out", metavar="DIR", help="Save each run here as it ends, and resume from those there.")
+        Path | None, Option("--out", metavar="DIR", help="Save each run in this folder, and skip runs saved there.")
     ] = None,
     output: opt.Output = opt.Format.TABLE,
     workers: Workers = None,
     ray_address: opt.RayAddress = None,
 ) -> None:
-    """Run a grid of settings under several seeds, on Ray."""
+    """Run a grid of settings under several seeds, on Ray.
+
+    With --verbose, the runs take turns in this process instead.
+    """
     from emulator import api
     from emulator.cli.output import console, sweep_tables
     from emulator.experiments.sweep.crossings import crossings
@@ -81,16 +86,20 @@ def _played(
 ) -> Iterator[list["Run"]]:
     """Run the study and yield its runs. The caller's block prints the figures, and the sweep is saved after it.
 
-    Runs on the real clock go one at a time, as each needs the whole machine.
+    Runs on the real clock go one at a time, as each needs the whole machine. Under `--verbose` virtual runs do so
+    too, in this process, so that each run's log can be read in one piece.
     """
     from functools import partial
 
     from emulator import api
     from emulator.cli.output import console, saving
+    from emulator.cli.output.progress_bars import count_bar
     from emulator.experiments.sweep.archive import Archive
     from emulator.experiments.sweep.outputs import prepare_sweep
     from emulator.experiments.sweep.run import run_study
-    from emulator.runtime.ray.tasks import in_turn, on_ray
+    from emulator.runtime.executor import in_turn
+    from emulator.runtime.log import is_verbose
+    from emulator.runtime.ray.tasks import on_ray
 
     for warning in study.warnings:
         console.warn(warning)
@@ -103,11 +112,11 @@ def _played(
         with (
             api.runner(clock, live, console.say) as play,
             on_ray(live.ray_address, workers) as on_workers,
-            console.count_bar("runs", total) as advance,
+            count_bar("runs", total) as advance,
         ):
             study_with = partial(run_study, study, archive=archive, on_run=lambda _: advance())
             if clock == "virtual":
-                runs = study_with(on_workers)
+                runs = study_with(in_turn if is_verbose() else on_workers)
             else:
                 runs = study_with(in_turn, play=lambda each: play(each, lambda _: None), conditions=conditions)
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""`schedlab verify`."""
+"""The command `schedlab verify`."""
 
 import json
 from functools import partial
@@ -33,6 +33,7 @@ def verify(
     """Play a scenario in virtual time and on the real control plane, and compare the two."""
     from emulator import api
     from emulator.cli.output import console
+    from emulator.cli.output.progress_bars import RunBars
     from emulator.experiments.forecasts.verification import why_not_counting
     from emulator.runtime.log import lines_labelled
     from emulator.runtime.upstream.backend.programs import require
@@ -53,7 +54,7 @@ def verify(
     real, named = [], {f"real, seed {each.seed}": each for each in seeded}
     with (
         api.runner("real", api.LiveOptions(state_dir=state_dir), backend="upstream") as play,
-        console.RunBars({name: each.duration for name, each in named.items()}) as bars,
+        RunBars({name: each.duration for name, each in named.items()}) as bars,
     ):
         for name, each in named.items():
             bars.begin(name)

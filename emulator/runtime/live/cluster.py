@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import convert
@@ -15,8 +15,7 @@ from apiserver.client.transports.http import HttpClient
 from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.errors import ApiError
 from apiserver.model.input.fields import InputError
-from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS
-from apiserver.model.objects import merge_patch
+from apiserver.model.kinds import CLUSTER_SETTINGS
 from apiserver.model.requests import Request
 from apiserver.model.run_errors import RunError
 from apiserver.model.wire import framing
@@ -26,6 +25,7 @@ from emulator.chaos.start import start_chaos
 from emulator.checkpoints import Checkpoints
 from emulator.measure.recorder import Progress
 from emulator.runtime.expectation_checker import ExpectationChecker
+from emulator.runtime.live.first_objects import create_first_objects
 from emulator.runtime.live.outsider_wait import OutsiderWait
 from emulator.runtime.live.stage import LiveStage
 from emulator.runtime.processes import plan_of, processes_of
@@ -112,7 +112,7 @@ class LiveCluster:
             self._expectations, self._plan = ExpectationChecker(scenario), resumed_plan(self._plan, position)
         await client.ask("POST", framing.PLAN, self._plan)
         processes = processes_of(scenario, self._plan.elapsed)
-        await self._create(scenario.setup)
+        await create_first_objects(client, scenario.setup)
         await self._actors.start(processes, self._connection, self._died)
         await self._player.start("scenario", partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
@@ -139,22 +139,6 @@ class LiveCluster:
                 continue
             if reason := self._stage.refusal(step.fault.verb, kind):
                 raise InputError(f"{step.place}: cannot {step.fault.verb} {kind}: {reason}")
-
-    async def _create(self, setup: list[Request]) -> None:
-        """Create the scenario's first objects.
-
-        An object from an earlier start on the same data stays as it is, except for the run's ClusterSettings. Settings
-        that are right already are not written, so that a restart works on a store that is full.
-        """
-        settings = [request.body["spec"] for request in setup if request.resource == CLUSTER_SETTINGS]
-        stored = (await self._client.call(Request("list", CLUSTER_SETTINGS)))["items"]
-        if [each.get("spec") for each in stored] == [reduce(merge_patch, settings, {})]:
-            setup = [request for request in setup if request.resource != CLUSTER_SETTINGS]
-        for request, reply in zip(setup, await asyncio.gather(*map(self._client.send, setup)), strict=True):
-            if reply.code == 409 and request.resource == CLUSTER_SETTINGS:
-                reply = await self._client.send(replace(request, verb="update", name=request.body["metadata"]["name"]))
-            if not reply.ok and reply.code != 409 and request.resource != CHECKPOINTS:
-                raise RunError(reply.body["message"])
 
     async def _follow(self, on_progress: OnProgress) -> str:
         """Poll the cluster until the run ends, and return what ended it: `duration` or `idle`."""

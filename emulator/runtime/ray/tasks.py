@@ -11,7 +11,6 @@ from typing import Any
 
 from apiserver.model.run_errors import RunError
 from emulator.runtime.executor import Calls, Executor, Failure, check_workers, in_turn, outcome_of
-from emulator.runtime.log import is_verbose
 from emulator.runtime.ray.cluster import ray_cluster
 
 __all__ = ["Executor", "Failure", "in_turn", "on_ray"]
@@ -19,14 +18,8 @@ __all__ = ["Executor", "Failure", "in_turn", "on_ray"]
 
 @contextmanager
 def on_ray(address: str | None = None, workers: int | None = None) -> Iterator[Executor]:
-    """Yield an Executor that starts Ray at its first call. By default it has a worker for each CPU of the cluster.
-
-    Under `--verbose` the calls take turns in this process instead, so that each run's log can be read in one piece.
-    """
+    """Yield an Executor that starts Ray at its first call. By default it has a worker for each CPU of the cluster."""
     check_workers(workers)
-    if is_verbose():
-        yield in_turn
-        return
     running: list[Any] = []
 
     def execute(calls: Calls) -> Iterator[tuple[int, Any]]:
