@@ -141,10 +141,7 @@ def _own_files(folder: Path, record: Record) -> dict[str, str]:
 
 
 def _is_cut_off(result: Path) -> bool:
-    """Return whether the file is only the first part of a result, as a failed copy leaves it.
-
-    It may be replaced.
-    """
+    """Return whether the file is only the first part of a result, as a failed copy leaves it. That is of no use."""
     data = result.read_bytes()
     return (
         _RESULT_OPENING.startswith(data[: len(_RESULT_OPENING)])

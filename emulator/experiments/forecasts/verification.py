@@ -1,8 +1,8 @@
 """Compares a scenario's forecast with what the real control plane does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from emulator.measure.headlines import Style, has_lagged, number, percent, seconds
 from emulator.measure.statistics.censored import is_lower_bound
@@ -79,6 +79,7 @@ def _starts(result: Result) -> list[float]:
 
 
 def _to_start(runs: Sequence[Result], workload: str, statistic: str) -> Side:
+    spreads: list[Mapping[str, Any]]
     spreads = [run["workloads"][workload]["toStart"] for run in runs if workload in run["workloads"]]
     values = [spread[statistic] for spread in spreads if spread[statistic] is not None]
     return Side(values, any(is_lower_bound(spread, statistic) for spread in spreads))

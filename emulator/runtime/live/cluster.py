@@ -208,7 +208,8 @@ class LiveCluster:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _result(self, query: str) -> Result:
-        return Result(**await self._ask("GET", framing.RESULT + query))
+        answer = await self._ask("GET", framing.RESULT + query)
+        return Result(answer["figures"], answer["files"])
 
     async def _last_result(self, query: str) -> Result:
         try:

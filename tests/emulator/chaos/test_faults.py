@@ -53,13 +53,13 @@ def test_a_pod_waits_until_the_fault_is_over(verb, target):
 def test_no_offer_is_made_while_the_allocator_is_away(verb, allocator, delay):
     concurrency = {"model": "two-level", "offers": {"allocator": allocator}}
     result = run({"at": "1s", verb: "allocator", "for": "5s"}, concurrency=concurrency)
-    assert started(result) == approx(6 + delay, abs=0.1)  # it is back at 6 s
+    assert started(result) == approx(6 + delay, abs=0.1)  # the target is back at 6 s
 
 
 @pytest.mark.parametrize(
     ("step", "seconds"),
     [
-        ({"delay": SCHEDULER}, 2),  # the news of the pod, then the Binding
+        ({"delay": SCHEDULER}, 2),  # the pod's watch event, then the Binding
         ({"delay": SCHEDULER, "only": "watches"}, 1),
         ({"delay": SCHEDULER, "only": "requests"}, 1),
         ({"delay": "apiserver", "only": "watches"}, 2),  # to the scheduler, then to the kubelet

@@ -12,7 +12,7 @@ from tests.support.commands import SCHEDLAB, environment, eventually, is_alive, 
 
 @contextmanager
 def comparing(duration, *arguments):
-    """The command, and its first two runs."""
+    """Yield the running command, and the processes of its first two runs."""
     sets = "--set", f"duration={duration}", "--set", "expect=[]"
     command = [*SCHEDLAB, "compare", "crowded", "--workers", "2", *sets, *map(str, arguments)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment()) as process:

@@ -30,7 +30,7 @@ NONE = {"mean": 0.0, "max": 0.0}
 
 
 class SlowServer:
-    """Its store takes `SLOW` for each write, and the recorder is told of no fault."""
+    """The server's store takes `SLOW` for each write, and the recorder is told of no fault."""
 
     def __init__(self, registry, client):
         self.client, self._seen = client, asyncio.Queue()

@@ -34,7 +34,7 @@ TAINT = {"key": "schedlab/emulated", "value": "true", "effect": "NoSchedule"}
 
 @pytest.fixture(scope="module")
 def client_certificate():
-    """It signs itself, so it is its own authority. With its key, as PEM."""
+    """Return a self-signed certificate, which is its own authority, with its key, as PEM."""
     key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=me"), datetime.now(UTC)
     draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
     signed = draft.add_extension(x509.BasicConstraints(True, None), True).sign(key, SHA256())
