@@ -1,4 +1,4 @@
-"""The kinds that the API server serves, one row each."""
+"""The kinds of Kubernetes' API and of schedlab's own, one row each, and the kinds that definitions make."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -40,6 +40,8 @@ CHECKPOINTS = "checkpoints.schedlab"
 
 
 class Kind(NamedTuple):
+    """A kind of object, with the names and paths under which it is served."""
+
     resource: str  # plural and group, as in jobs.batch
     name: str
     version: str = "v1"
@@ -47,8 +49,8 @@ class Kind(NamedTuple):
     subresources: tuple[str, ...] = ()
     short_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
-    emulated: bool = False  # False: its objects are stored, and have no effect
-    durable: bool = True  # False: it lives only as long as the server does
+    emulated: bool = False  # if False, its objects are stored and have no effect
+    durable: bool = True  # if False, its objects last only as long as the server's process
     view_of: str = ""  # the resource whose objects this one shows in another shape
     other_versions: tuple[str, ...] = ()  # served too, with only `apiVersion` changed
     definition: Obj | None = None  # the CustomResourceDefinition that made it
@@ -79,7 +81,7 @@ class Kind(NamedTuple):
 
     @property
     def is_bundled(self) -> bool:
-        """An add-on's kind. It is always served, and a user's own definition of it is only stored."""
+        """Whether the kind's definition comes with schedlab. A user's own definition of such a kind is only stored."""
         return self.emulated and self.definition is not None
 
 
@@ -183,13 +185,13 @@ def kind_of(api_version: str, name: str, kinds: Kinds = KINDS) -> Kind | None:
 
 
 def kind_called(word: str, kinds: Kinds = KINDS) -> Kind | None:
-    """The kind that a person means by `pod`, `Pods`, `deploy` or `jobs.batch`."""
+    """Return the kind that a person means by `pod`, `Pods`, `deploy` or `jobs.batch`."""
     word = word.lower()
     return next((k for k in kinds.values() if word in (k.singular, k.plural, k.resource, *k.short_names)), None)
 
 
 def defined_kind(definition: Obj) -> Kind:
-    """The kind of a valid CustomResourceDefinition. Its objects are kept in the storage version."""
+    """Return the kind of a valid CustomResourceDefinition. Its objects are kept in the storage version."""
     spec = definition["spec"]
     names = spec["names"]
     served = [each for each in spec["versions"] if each.get("served")] or spec["versions"]

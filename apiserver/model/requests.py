@@ -1,4 +1,4 @@
-"""Requests and replies: one shape in process, on the batch route and behind the standard paths."""
+"""Requests and replies. They have the same shape in process, on the batch route and behind the standard paths."""
 
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ PatchType = Literal["merge", "strategic", "json", "apply"]
 
 
 class Request(Struct, gc=False, omit_defaults=True):
+    """One call to the API server."""
+
     verb: Verb
     resource: str
     namespace: str = ""
@@ -26,7 +28,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     quiet: bool = False  # on success, the sender needs no body
     resent: bool = False  # an earlier copy may have landed
     patch_type: PatchType = "merge"
-    version: str = ""  # of the kind, for one that is served in several
+    version: str = ""  # the API version, for a kind that is served in several
     restore: bool = False  # the object comes from a dump: its UID and status are kept
 
 
@@ -38,6 +40,8 @@ class OwnRequest(Request, gc=False):
 
 
 class Reply(Struct, array_like=True, gc=False):
+    """The API server's answer to a request: an HTTP status code, an object or a Status, and warnings."""
+
     code: int
     body: Any = None
     warnings: tuple[str, ...] = ()
@@ -57,12 +61,12 @@ def create(resource: str, obj: Obj) -> Request:
 
 
 def create_own(resource: str, obj: Obj) -> Request:
-    """For an object that a component builds from checked parts."""
+    """Make a request to create an object that a component has built from checked parts."""
     return OwnRequest("create", resource, obj["metadata"].get("namespace", ""), "", obj)
 
 
 def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Request:
-    """A merge patch that misses rather than reach a later object of the same name."""
+    """Make a merge patch that states the object's UID, so that it cannot change a later object of the same name."""
     metadata = obj["metadata"]
     body = {**changes, "metadata": {**changes.get("metadata", {}), "uid": metadata["uid"]}}
     return Request("patch", resource, metadata.get("namespace", ""), metadata["name"], body, subresource)
@@ -81,7 +85,7 @@ def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str =
 
 
 def evict(pod: Obj) -> Request:
-    """A deletion that disruption budgets may refuse, with 429."""
+    """Make an eviction: a deletion that a disruption budget may refuse with a 429."""
     metadata = pod["metadata"]
     body = {"metadata": {"name": metadata["name"]}, "deleteOptions": {"preconditions": {"uid": metadata["uid"]}}}
     return Request("create", PODS, metadata["namespace"], metadata["name"], body, "eviction")
@@ -93,7 +97,7 @@ def bind(pod: Pod, node: str) -> Request:
 
 
 def commit(transaction: Transaction) -> Request:
-    """The reply's body has a Verdict for each placement, in order."""
+    """Make a request to commit a transaction. The reply's body has a Verdict for each placement, in order."""
     return Request("commit", PODS, transaction=transaction)
 
 

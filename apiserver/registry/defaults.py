@@ -1,4 +1,4 @@
-"""Upstream's defaults, by type, and quantities in their canonical form."""
+"""Fills in upstream's defaults, by message type, and puts quantities in their canonical form."""
 
 import base64
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from apiserver.model.values.quantity import canonical_quantity
 DEFAULT_BACKOFF_LIMIT = 6
 DEFAULT_GRACE_SECONDS = 30
 PREEMPT_LOWER_PRIORITY = "PreemptLowerPriority"
-MAX_POD_SPEC_ITEMS = 1000  # containers, volumes and so on: checking them holds up every other write
+MAX_POD_SPEC_ITEMS = 1000  # in one list, such as the containers: checking more would hold up every other write
 POD_SPEC = "core/v1.PodSpec"
 
 _FILE_MODE = {"defaultMode": 0o644}
@@ -36,7 +36,7 @@ _WEBHOOK = {
 }
 _SPEC_AND_STATUS: Obj = {"spec": {}, "status": {}}
 
-# The zeros among these are what Go would make of a field that is left out. Readers count on them.
+# The zero values here are what Go makes of a field that is left out. Code that reads objects relies on them.
 _VALUES: dict[str, Obj] = {
     "core/v1.Pod": {"spec": {}},
     "core/v1.PodTemplateSpec": {"metadata": {}, "spec": {}},
@@ -241,7 +241,7 @@ _COMPUTED: dict[str, Callable[[Obj], None]] = {
 
 
 def with_defaults(value: Any, type_: str) -> Any:
-    """`value` must conform to its type and be the caller's own copy, as it is changed in place."""
+    """Return `value` with its defaults. It must conform to its type and be the caller's own copy, as it is changed."""
     if type_ == POD_SPEC:
         for key, items in value.items():
             if isinstance(items, list) and len(items) > MAX_POD_SPEC_ITEMS:

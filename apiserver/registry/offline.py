@@ -1,4 +1,4 @@
-"""Defaults, admission and validation without a server."""
+"""Runs defaults, admission and validation on objects, without a server."""
 
 from contextlib import closing
 
@@ -14,13 +14,13 @@ from apiserver.registry.refusals import REFUSALS, as_api_error
 from apiserver.registry.write.verbs import Verbs
 
 READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES)
-_SKIPPED = (kinds.RESOURCE_QUOTAS,)  # they limit what is created, and change nothing in it
+_SKIPPED = (kinds.RESOURCE_QUOTAS,)  # quotas limit how much is created, and change no object
 
 
 def admitted(objects: list[Obj], extension: Extension = ADD_ONS) -> list[Obj]:
-    """The objects as the API server would store them, in the same order. Raises ApiError.
+    """Return the objects as the API server would store them, in the same order, or raise ApiError.
 
-    Statuses and UIDs are kept, and namespaces are implied. A kind that is not built in is left as it is.
+    Statuses and UIDs are kept, and missing namespaces are implied. An object of an unknown kind is left as it is.
     """
     with closing(VirtualLoop()) as loop:
         verbs = Verbs(loop.clock(), 0, extension)
@@ -52,7 +52,7 @@ def _creation(obj: Obj, served: Kinds) -> Request | None:
 
 
 def _implied(given: list[Request]) -> list[Request]:
-    """The system's objects and the namespaces in use, unless they are given."""
+    """Return requests for the system's objects and the namespaces in use, except those that are given."""
     used = [Request("create", NAMESPACES, body={"metadata": {"name": r.namespace}}) for r in given if r.namespace]
     implied = {(request.resource, key_of(request.body)): request for request in system_objects() + used}
     for request in given:

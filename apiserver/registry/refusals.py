@@ -1,4 +1,4 @@
-"""From what went wrong with a request to the Status that its sender gets."""
+"""Turns the error that a request raised into the Status that its sender gets."""
 
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
@@ -6,7 +6,7 @@ from apiserver.model.objects import EMPTY
 from apiserver.model.requests import Reply, Request
 from apiserver.registry.admission.refusal import ForbiddenError
 
-# What reading a request of the wrong shape raises, such as a list where a mapping belongs.
+# These are raised by reading a request of the wrong shape, such as one with a list where a mapping belongs.
 _MALFORMED = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 REFUSALS = (ApiError, ForbiddenError, *_MALFORMED)
 

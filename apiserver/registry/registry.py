@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from apiserver.client.clocks.clock import Clock, resolve
+from apiserver.client.context import LOG
 from apiserver.client.transports.in_process import Subscriber
 from apiserver.model import errors
 from apiserver.model.bootstrap import system_objects
@@ -77,7 +78,7 @@ class Registry:
         self._reads = Reads(self.cache, clock)
         self._review_uids = stream(seed, "admission reviews")
         self._writer = self._new_writer(0, [])
-        self._callers: list[_Caller] = []  # they wait for the next group to be written
+        self._callers: list[_Caller] = []  # those that wait for the next group to be written
         self._writing = False
         self._held: list[Callable[[], None]] | None = None  # the requests that wait while a full store is read again
         self._awaiting_room: asyncio.Task[None] | None = None
@@ -112,6 +113,8 @@ class Registry:
             observer.catch_up(missed)
         self._writer = self._new_writer(version, objects)
         head = self._writer.head
+        if objects:
+            LOG.info("%.6f apiserver: read %d stored objects at version %d", self.clock.now(), len(objects), version)
         if isinstance(snapshot, FullSnapshot):
             head.full = snapshot.advice
             self._awaiting_room = self.clock.spawn(self._reread_when(snapshot.has_room))
@@ -242,7 +245,7 @@ class Registry:
     # Losing the store, and reading it again
 
     def interrupt(self, cause: str) -> None:
-        """Lose all that is not in the store, as in a crash. No write may be under way."""
+        """Lose all that is not in the store, as a crash would. The caller makes sure that no write is under way."""
         self.cache.disconnect_all()
         if not self.outage:
             self._fail([], StoreError(cause))
@@ -251,7 +254,8 @@ class Registry:
         """Serve nothing until the store has been read again, because the head holds writes that may not exist."""
         callers, self._callers = callers + self._callers, []
         self.outage, self._writing = str(error), False
-        if isinstance(error, StoreFullError):  # etcd is up, so requests wait for the rereading and are then served
+        LOG.info("%.6f apiserver: stopped serving until the store is read again: %s", self.clock.now(), error)
+        if isinstance(error, StoreFullError):  # etcd is up, so requests wait until it has been read again
             held = [partial(self._answer_when_full, batch, done, str(error)) for batch, _, done in callers]
             self._held = [*held, *(self._held or ())]
         else:

@@ -1,6 +1,6 @@
-"""Whether an object that is found in the store can be served.
+"""Checks that an object found in the store can be served.
 
-Its types and its parsers decide, and not the rules for a new object: what was valid once must still open.
+Only its types and its parsers decide, and not the rules for a new object, because what was once valid must still open.
 """
 
 import re
@@ -21,7 +21,7 @@ _VERSION = re.compile("[0-9]{1,18}")
 
 
 def check_stored(resource: str, key: str, obj: Obj, extension: Extension = ADD_ONS) -> None:
-    """Raises if the object would break the server, or the clients that list it."""
+    """Raise if the object would break the server, or the clients that list it."""
     if not is_json(obj):
         raise ValueError("it holds a value that JSON cannot express")
     strategy = strategies_with(extension).get(resource)
@@ -41,7 +41,7 @@ def check_stored(resource: str, key: str, obj: Obj, extension: Extension = ADD_O
 
 
 def is_json(value: Any) -> bool:
-    """msgpack also has bytes, NaN, extensions and keys that are not strings."""
+    """Tell whether JSON can express a value. msgpack also has bytes, NaN, extensions and keys that are not strings."""
     try:
         return bool(json.decode(json.encode(value)) == value)
     except (TypeError, ValueError):

@@ -7,6 +7,7 @@ from random import Random
 from msgspec import Struct
 from msgspec.structs import replace
 
+from apiserver.client.context import LOG
 from apiserver.model import errors, fast_paths
 from apiserver.model.change import Change
 from apiserver.model.kinds import NOT_DURABLE, PODS, RESOURCE_QUOTAS, is_durable
@@ -61,6 +62,7 @@ class Writer:
             reply = (request.resent and earlier_outcome(head, request)) or perform(request)
         except REFUSALS as error:
             reply = refusal(request, error)
+            LOG.info("%.6f apiserver: refused to %s %s: %s", head.clock.now(), request.verb, request.resource, error)
         head.dry_run = False
         if unit := head.accepted:
             if head.tables[RESOURCE_QUOTAS] and not head.full:

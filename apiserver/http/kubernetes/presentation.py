@@ -15,7 +15,7 @@ from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import Obj, parse_timestamp
 from apiserver.model.requests import Request
-from apiserver.registry.printers.columns import Shown
+from apiserver.registry.printers.columns import Row
 from apiserver.registry.strategy import Strategy
 
 _META = "meta.k8s.io"
@@ -74,7 +74,7 @@ class Presenter:
         columns = self._strategy.columns_for(self._request.version, self._request.subresource)
         now, rows = parse_timestamp(self._clock.timestamp()), []
         for obj in objects:
-            shown = Shown(obj, now)
+            shown = Row(obj, now)
             included = obj if self._included == "Object" else None if self._included == "None" else self._metadata(obj)
             rows.append({"cells": [column.cell(shown) for column in columns], "object": included})
         definitions = None if self._has_sent_columns else [column.definition() for column in columns]

@@ -1,4 +1,4 @@
-"""The kinds of the VPA, Karpenter and KEDA, parsed. A parser raises InputError, which makes it a check too."""
+"""The kinds of the VPA, Karpenter and KEDA, parsed. A parser raises InputError, so it also validates."""
 
 import math
 import re
@@ -42,12 +42,14 @@ DEFINITIONS = (
     definition(SCALED_OBJECTS, "ScaledObject", "v1alpha1", _KEDA_COLUMNS, "so"),
 )
 
-# Where KEDA's scalers name their metric, and their target.
+# The keys of a trigger's metadata under which KEDA's scalers name their metric and their target.
 _METRIC_KEYS = ("metricName", "queueName", "topic", "listName", "stream", "subscriptionName", "query", "queueURL")
 _TARGET_KEYS = ("threshold", "targetValue", "value", "queueLength", "lagThreshold", "listLength", "messageCount")
 
 
 class ContainerPolicy(NamedTuple):
+    """Which of a container's resources a VPA controls, and within which bounds."""
+
     resources: tuple[str, ...] = ("cpu", "memory")
     least: Resources = {}
     most: Resources = {}
@@ -55,11 +57,14 @@ class ContainerPolicy(NamedTuple):
 
 
 class Vpa(NamedTuple):
+    """The spec of a VerticalPodAutoscaler."""
+
     workload: tuple[str, str, str]  # kind, namespace and name
     mode: str
     min_replicas: int
     policies: dict[str, ContainerPolicy]
-    requirements: tuple[tuple[tuple[str, ...], bool], ...] = ()  # for an update: one of these must grow, or else shrink
+    # The eviction requirements. In each, one of the resources must grow if the flag is True, and shrink if it is False.
+    requirements: tuple[tuple[tuple[str, ...], bool], ...] = ()
     has_default_recommender: bool = True
 
     def policy(self, container: str) -> ContainerPolicy:
@@ -67,8 +72,10 @@ class Vpa(NamedTuple):
 
 
 class Trigger(NamedTuple):
+    """One trigger of a ScaledObject: a metric and its target, or a cron window."""
+
     type: str
-    names: tuple[str, ...]  # what its metric may be called
+    names: tuple[str, ...]  # the names under which its metric is looked up
     target_type: str
     target: float
     activation: float
@@ -76,6 +83,8 @@ class Trigger(NamedTuple):
 
 
 class ScaledObject(NamedTuple):
+    """The spec of a KEDA ScaledObject. Periods are in seconds."""
+
     target: Obj
     polling: int
     cooldown: int
@@ -89,6 +98,8 @@ class ScaledObject(NamedTuple):
 
 
 class Budget(NamedTuple):
+    """A NodePool's disruption budget: how many nodes may be disrupted at once, for which reasons, and when."""
+
     nodes: int
     is_percent: bool
     reasons: tuple[str, ...]
@@ -108,6 +119,8 @@ class NodeSpec(NamedTuple):
 
 
 class NodePool(NamedTuple):
+    """The spec of a Karpenter NodePool."""
+
     template: NodeSpec
     weight: int
     limits: Resources

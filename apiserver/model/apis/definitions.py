@@ -1,4 +1,4 @@
-"""As much of a CustomResourceDefinition as it takes to serve its kind."""
+"""Builds a CustomResourceDefinition with only the parts that are needed to serve its kind."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def definition(
     cluster: bool = False,
     status: bool = True,
 ) -> Obj:
-    """`resource` is the plural and the group. `short` holds the short names, with spaces between."""
+    """Return a definition. `resource` is the plural and the group. `short` has the short names, between spaces."""
     plural, _, group = resource.partition(".")
     served = {
         "name": version,

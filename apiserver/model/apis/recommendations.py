@@ -1,4 +1,4 @@
-"""A VPA's recommendation, applied to a pod. Admission and the updater both use it."""
+"""Applies a VPA's recommendation to a pod, for the VPA's admission controller and its updater."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -11,7 +11,7 @@ from apiserver.model.values.quantity import Resources, format_resources, parse_r
 
 
 def recommended(vpa: Obj, which: str = "target") -> dict[str, Resources]:
-    """By container. A status that somebody has mangled recommends nothing."""
+    """Return the recommended amounts by container name, or none if the status is malformed."""
     try:
         listed = vpa["status"]["recommendation"]["containerRecommendations"]
         return {each["containerName"]: parse_resources(each[which]) for each in listed}
@@ -22,7 +22,7 @@ def recommended(vpa: Obj, which: str = "target") -> dict[str, Resources]:
 def within_limit_ranges(
     amounts: dict[str, Resources], containers: list[Obj], vpa: Vpa, items: Sequence[Obj]
 ) -> dict[str, Resources]:
-    """The recommended amounts, moved so that the requests and the limits that follow them pass the LimitRanges."""
+    """Adjust the recommended amounts so that the requests, and the limits that follow them, pass the LimitRanges."""
     if not items:
         return amounts
     capped = {each["name"]: dict(amounts[each["name"]]) for each in containers if each["name"] in amounts}
@@ -46,7 +46,7 @@ def resized(containers: list[Obj], vpa: Vpa, targets: dict[str, Resources]) -> l
 
 
 def _bounds(items: Sequence[Obj], type_: str, resource: str) -> list[tuple[int, int]]:
-    """Each item's `min` and `max`, which are 0 where it has none."""
+    """Return the `min` and `max` of each LimitRange item of this type, with 0 for a missing bound."""
     return [
         (parse_resources(item.get("min")).get(resource, 0), parse_resources(item.get("max")).get(resource, 0))
         for item in items
@@ -55,7 +55,7 @@ def _bounds(items: Sequence[Obj], type_: str, resource: str) -> list[tuple[int, 
 
 
 def _limit_ratio(container: Obj, resource: str, vpa: Vpa) -> Fraction:
-    """How many times its request a container's limit is, where the limit follows the request."""
+    """Return a container's limit divided by its request, or 1 if the VPA does not scale the limit."""
     request, limit = (container_resources(container, which).get(resource) for which in ("requests", "limits"))
     return (
         Fraction(limit, request) if request and limit and vpa.policy(container["name"]).scales_limits else Fraction(1)
@@ -65,7 +65,7 @@ def _limit_ratio(container: Obj, resource: str, vpa: Vpa) -> Fraction:
 def _scaled_into(
     requests: dict[str, int], ratios: dict[str, Fraction], least: int, most: int | Fraction
 ) -> dict[str, int]:
-    """In proportion, so that the requests add up to `least` or more, and their limits to `most` or less."""
+    """Scale the requests in proportion, so that they total at least `least` and their limits at most `most`."""
     total, limits = sum(requests.values()), sum(amount * ratios[name] for name, amount in requests.items())
     if 0 < total < least:
         return {name: ceil(Fraction(amount * least, total)) for name, amount in requests.items()}

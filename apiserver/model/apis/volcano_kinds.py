@@ -1,4 +1,4 @@
-"""Volcano's kinds."""
+"""The names and definitions of Volcano's kinds, with upstream's kubectl columns."""
 
 from apiserver.model.apis.definitions import AGE, column, definition
 

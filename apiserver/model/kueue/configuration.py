@@ -16,7 +16,7 @@ _KEYS = (
     *("apiVersion", "kind", "namespace", "manageJobsWithoutQueueName", "managedJobsNamespaceSelector"),
     *("waitForPodsReady", "fairSharing", "integrations", "resources"),
 )
-# These set up Kueue's process, and decide nothing.
+# These keys set up Kueue's process, and affect no decision.
 _PROCESS_KEYS = (
     *("health", "metrics", "webhook", "leaderElection", "controller", "clientConnection"),
     *("internalCertManagement", "pprofBindAddress", "tls", "visibilityServer"),
@@ -25,8 +25,10 @@ _IDLE_KEYS = ("multiKueue", "admissionFairSharing", "featureGates", "objectReten
 
 
 class WaitForPodsReady(NamedTuple):
+    """The settings of `waitForPodsReady`. Times are in seconds."""
+
     timeout: float
-    recovery_timeout: float  # 0: for ever
+    recovery_timeout: float  # 0 means no limit
     block_admission: bool
     requeues_by_eviction_time: bool
     backoff_limit: int | None
@@ -35,8 +37,10 @@ class WaitForPodsReady(NamedTuple):
 
 
 class Configuration(NamedTuple):
-    frameworks: tuple[str, ...]  # managed if they name a queue
-    unlabelled: tuple[str, ...]  # managed even if they do not
+    """The parts of Kueue's Configuration that affect its decisions."""
+
+    frameworks: tuple[str, ...]  # the kinds of workload that are managed if they name a queue
+    unlabelled: tuple[str, ...]  # the kinds of workload that are managed even if they name no queue
     namespaces: Selector
     wait_for_pods_ready: WaitForPodsReady | None
     fair_strategies: tuple[str, ...]  # empty without fair sharing
@@ -44,7 +48,7 @@ class Configuration(NamedTuple):
 
 
 def stored_configuration(settings: dict[str, Obj]) -> Configuration:
-    """`settings` has the ClusterSettings objects by name."""
+    """Read the Configuration from the ClusterSettings objects, which `settings` has by name."""
     spec = settings.get(NAME, EMPTY).get("spec")
     return read_configuration(Field.of(spec.get("kueue") if isinstance(spec, dict) else None, "spec.kueue"))
 
@@ -64,7 +68,7 @@ def read_configuration(section: Field) -> Configuration:
 
 
 def idle_settings(section: Field) -> list[Field]:
-    """Those that would matter to Kueue, and have no effect here."""
+    """Return the given settings that would matter to Kueue and have no effect here."""
     resources = section["resources"]
     fields = [*(section[key] for key in _IDLE_KEYS), resources["transformations"], resources["deviceClassMappings"]]
     fields += [field for key, field in section["integrations"].items() if key != "frameworks"]

@@ -1,4 +1,4 @@
-"""Holds one of Kueue's objects against the fields of its kind."""
+"""Compares one of Kueue's objects with the fields of its kind, to fill in defaults and find unknown fields."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,22 +24,22 @@ _NO_EFFECT = {
     ("ClusterQueue", "admissionScope"): "has no effect: admission fair sharing is not emulated",
     ("LocalQueue", "fairSharing"): "has no effect: admission fair sharing is not emulated",
 }
-_ALSO_EMPTY = ("namespaceSelector", "template")  # present and empty is not the same as absent
+_ALSO_EMPTY = ("namespaceSelector", "template")  # kept even when empty, because empty and absent differ
 
 
 def spec_of(obj: Obj) -> Any:
-    """Raises msgspec.ValidationError."""
+    """Return the object's spec as the Struct of its kind, or raise msgspec.ValidationError."""
     return msgspec.convert(_without_nulls(obj.get("spec") or {}), SPECS[obj["kind"]])
 
 
 def with_defaults(spec: msgspec.Struct) -> Obj:
-    """As it is stored: without unknown fields."""
+    """Return a spec as it is stored: with its defaults, and without unknown or empty fields."""
     stored: Obj = _pruned(msgspec.to_builtins(spec))
     return stored
 
 
 def idle_fields(obj: Obj) -> Iterator[tuple[Path, str]]:
-    """Each field that is unknown or has no effect, with a warning. An invalid object has none."""
+    """Yield each field that is unknown or has no effect, with a warning. Yield nothing for an invalid object."""
     try:
         known = msgspec.to_builtins(spec_of(obj))
     except (KeyError, msgspec.ValidationError):

@@ -11,8 +11,8 @@ from apiserver.model.values.quantity import parse_amount
 
 FlavorResource = tuple[str, str]
 Usage = dict[FlavorResource, int]
-Domain = tuple[tuple[str, str], ...]  # the node labels that select it
-Spread = dict[Domain, int]  # pods
+Domain = tuple[tuple[str, str], ...]  # a topology domain, as the node labels that select it
+Spread = dict[Domain, int]  # the number of pods in each domain
 
 
 class _Fields(Struct, rename="camel"): ...
@@ -50,7 +50,7 @@ class _RequeueState(_Fields):
 
 
 class Status(_Fields):
-    """The fields that the controller reads back, for checking what others write."""
+    """The status fields that Kueue's controller reads back. A status that another client writes must match them."""
 
     conditions: list[_Condition] = []
     admission: _Admission | None = None
@@ -60,7 +60,7 @@ class Status(_Fields):
 
 
 def pods_needed(pod_sets: list[Obj], status: Obj) -> dict[str, int]:
-    """By pod set, without the pods that have finished for good."""
+    """Return the number of pods that each pod set still needs, leaving out its reclaimable pods."""
     done = {each["name"]: each["count"] for each in status.get("reclaimablePods") or ()}
     return {each["name"]: max(0, each["count"] - done.get(each["name"], 0)) for each in pod_sets}
 
@@ -78,7 +78,7 @@ def reserved_quota(pod_sets: list[Obj], status: Obj) -> Usage:
 
 
 def format_spread(spread: Spread) -> Obj:
-    """As a `topologyAssignment`."""
+    """Return the pods' spread over domains as a `topologyAssignment`."""
     levels = [label for label, _ in next(iter(spread))]
     columns = ([domain[index][1] for domain in spread] for index in range(len(levels)))
     counts = list(spread.values())

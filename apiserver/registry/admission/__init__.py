@@ -1,1 +1,1 @@
-"""What may change or refuse a valid write: priorities, limit ranges, quotas, namespaces' lifecycle and webhooks."""
+"""The built-in admission plugins: Priority, LimitRanger, ResourceQuota, NamespaceLifecycle and the webhooks."""

@@ -15,7 +15,7 @@ _CONTAINERS = {"containers": "container", "initContainers": "init container"}
 
 
 def fill_in_resources(spec: Obj, items: Sequence[Obj]) -> str:
-    """Changes `spec`. Returns the annotation that tells how, if it did."""
+    """Add the default requests and limits to `spec`. Return the annotation that lists them, or "" if none was added."""
     notes = []
     for item in (item for item in items if item["type"] == "Container"):
         for key, noun in _CONTAINERS.items():

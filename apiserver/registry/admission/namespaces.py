@@ -1,4 +1,4 @@
-"""The NamespaceLifecycle plugin."""
+"""The NamespaceLifecycle plugin: it guards terminating namespaces and those of the system."""
 
 from apiserver.model import errors
 from apiserver.model.kinds import NAMESPACES
@@ -9,7 +9,7 @@ _IMMORTAL = ("default", "kube-system", "kube-public")
 
 
 def check_open(head: Head, resource: str, metadata: Obj) -> None:
-    """Objects are created only in a namespace that exists and is not on its way out."""
+    """Refuse a new object unless its namespace exists and is not terminating."""
     namespace = metadata["namespace"]
     if "deletionTimestamp" in head.get(NAMESPACES, "", namespace)["metadata"]:
         message = f"namespace {namespace} is being terminated"

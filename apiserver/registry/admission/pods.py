@@ -1,4 +1,4 @@
-"""What a pod's spec gains on its way in: requests from limits, default resources, tolerations and a priority."""
+"""Admission's additions to a pod's spec: requests from limits, default resources, tolerations and a priority."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -43,7 +43,7 @@ def policy_in(head: Head, namespace: str) -> PodPolicy:
 
 
 def admit_pod(pod: Obj, old: Obj | None, policy: PodPolicy | None) -> Obj:
-    """Without a policy it only gets the defaults: an existing pod is not judged again."""
+    """Return the pod with admission's additions. Without a policy, as for an existing pod, it only gets defaults."""
     spec = dict(pod["spec"])
     node = spec.pop("nodeName", None)
     for key in ("priority", "preemptionPolicy"):
@@ -56,7 +56,7 @@ def admit_pod(pod: Obj, old: Obj | None, policy: PodPolicy | None) -> Obj:
 
 @lru_cache(maxsize=4096)
 def _admitted_spec(encoded: bytes, policy: PodPolicy | None) -> tuple[Obj, str]:
-    """Equal specs share the result."""
+    """Return the admitted spec and LimitRanger's annotation. Pods with equal specs share the result."""
     spec, note = msgpack.decode(encoded), ""
     _fill_in_pod_defaults(spec)
     if policy:
@@ -72,7 +72,7 @@ def _admitted_spec(encoded: bytes, policy: PodPolicy | None) -> tuple[Obj, str]:
 
 
 def _fill_in_pod_defaults(spec: Obj) -> None:
-    """Those that a pod gets and a template does not."""
+    """Add the defaults that a pod gets and a pod template does not."""
     spec.setdefault("enableServiceLinks", True)
     for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
         resources = container["resources"]

@@ -1,4 +1,4 @@
-"""The Priority plugin: it turns a pod's class into a number."""
+"""The Priority plugin: it turns a pod's PriorityClass into a number."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ HIGHEST_USER_PRIORITY = 1_000_000_000
 
 
 def priority_fields(spec: Obj, classes: Mapping[str, Obj]) -> Obj:
-    """What the spec gains."""
+    """Return the fields that a pod's spec gets from its PriorityClass, or from the default one."""
     name = spec.get("priorityClassName") or _default_class(classes)
     if name and name not in classes:
         raise ForbiddenError(f"no PriorityClass with name {name} was found")

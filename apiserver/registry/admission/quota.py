@@ -36,7 +36,7 @@ def check_quotas(head: Head, resource: str, new: Obj, old: Obj | None) -> None:
 
 
 def with_recounted_usage(head: Head, quota: Obj) -> Obj:
-    """The quota, with the status that the namespace's objects give it."""
+    """Return the quota with a status that is counted from its namespace's objects."""
     hard, prefix = quota["spec"].get("hard", {}), f"{quota['metadata']['namespace']}/"
     usages = (
         _difference(quota, resource, obj, None)
@@ -48,7 +48,7 @@ def with_recounted_usage(head: Head, quota: Obj) -> Obj:
 
 
 def charge_quotas(head: Head) -> None:
-    """Bring the quotas' statuses in line with the changes that the request in hand has made."""
+    """Bring the quotas' statuses in line with the changes that the current request has made."""
     charges: dict[str, list[Usage]] = {}
     for change in head.accepted:
         new = None if change.type == "DELETED" else change.object
@@ -63,14 +63,14 @@ def charge_quotas(head: Head) -> None:
 
 
 def recounts(head: Head) -> list[Request]:
-    """Empty patches for the quotas that are out of date, as after deletes from a full store. Each write recounts."""
+    """Return an empty patch, which causes a recount, for each stale quota. Deletes from a full store leave some."""
     quotas = head.tables[RESOURCE_QUOTAS].values()
     stale = [quota for quota in quotas if with_recounted_usage(head, quota)["status"] != quota.get("status")]
     return [patch(RESOURCE_QUOTAS, quota, {}) for quota in stale]
 
 
 def _difference(quota: Obj, resource: str, new: Obj | None, old: Obj | None) -> Usage:
-    """In what the quota limits, and without zeros."""
+    """Return how a write changes the use of each resource that the quota limits, leaving out zeros."""
     after, before = (usage_of(resource, obj) if obj and in_scope(quota, resource, obj) else EMPTY for obj in (new, old))
     return {name: more for name in quota["spec"].get("hard", ()) if (more := after.get(name, 0) - before.get(name, 0))}
 
@@ -89,12 +89,12 @@ def _text(name: str, amount: Fraction | int) -> str:
 
 
 def _check_stated(quota: Obj, spec: Obj) -> None:
-    """A quota on CPU or memory cannot count a container that does not say how much it takes."""
+    """Refuse a container that states no CPU or memory where a quota limits them, as it cannot be counted."""
     containers, gaps = (*spec["containers"], *spec.get("initContainers", ())), []
     for limited in sorted(quota["spec"].get("hard", EMPTY).keys() & _MUST_BE_STATED):
         which, _, name = limited.rpartition(".")
-        silent = [each["name"] for each in containers if name not in each["resources"].get(which or "requests", ())]
-        if silent and not spec.get("resources"):
-            gaps.append(f"{limited} for: {','.join(sorted(silent))}")
+        unstated = [each["name"] for each in containers if name not in each["resources"].get(which or "requests", ())]
+        if unstated and not spec.get("resources"):
+            gaps.append(f"{limited} for: {','.join(sorted(unstated))}")
     if gaps:
         raise ForbiddenError(f"failed quota: {quota['metadata']['name']}: must specify {'; '.join(gaps)}")

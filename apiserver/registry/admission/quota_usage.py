@@ -1,4 +1,4 @@
-"""What an object counts for against a ResourceQuota."""
+"""How much of a ResourceQuota an object uses."""
 
 from collections.abc import Callable
 from fractions import Fraction

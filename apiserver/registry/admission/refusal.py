@@ -1,5 +1,5 @@
-"""How a built-in admission plugin says no."""
+"""The error with which an admission plugin refuses a write."""
 
 
 class ForbiddenError(Exception):
-    """The client gets a 403, with this as its cause."""
+    """Refuses a write. The client gets a 403 with this error's message as the cause."""

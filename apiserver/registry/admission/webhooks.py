@@ -1,4 +1,4 @@
-"""Admission webhooks: which of them a request concerns, and how one is asked."""
+"""Admission webhooks: which of them match a request, and how a webhook is called."""
 
 import base64
 from functools import partial
@@ -18,16 +18,16 @@ from apiserver.registry.state.head import Head
 
 CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
 
-_USER = {"username": "schedlab", "groups": ["system:masters", "system:authenticated"]}  # there are no others
+_USER = {"username": "schedlab", "groups": ["system:masters", "system:authenticated"]}  # the server knows no other user
 
 
 class Subject(NamedTuple):
-    """What is put before a webhook."""
+    """The write that a webhook is asked about."""
 
     operation: str  # CREATE, UPDATE or DELETE
     resource: Kind  # as the URL names it
     subresource: str
-    shown: Kind  # of the objects
+    shown: Kind  # the kind of `new` and `old`
     namespace: str
     name: str
     new: Obj | None
@@ -41,7 +41,9 @@ class _Result(Struct):
     reason: str = ""
 
 
-class Verdict(Struct, rename="camel"):
+class AdmissionResponse(Struct, rename="camel"):
+    """A webhook's answer."""
+
     uid: str
     allowed: bool = False
     status: _Result | None = None
@@ -50,12 +52,12 @@ class Verdict(Struct, rename="camel"):
     warnings: list[str] | None = None
 
 
-class _Answer(Struct):
-    response: Verdict
+class _AdmissionReview(Struct):
+    response: AdmissionResponse
 
 
 def hooks_on(head: Head, configurations: str, kind: Kind, subresource: str, operation: str) -> list[Obj]:
-    """Those whose rules match, in the order in which they are called."""
+    """Return the webhooks whose rules match, in the order in which they are called."""
     key = ("webhooks", configurations, kind.resource, subresource, operation)
     if key not in head.derived:
         exempt = kind.resource in (*CONFIGURATIONS, OFFERS)  # a broken webhook must remain removable
@@ -82,26 +84,27 @@ def selects(head: Head, hook: Obj, subject: Subject) -> bool:
 
 
 async def ask(clock: Clock, hook: Obj, subject: Subject, uid: str) -> tuple[Any, list[str]]:
-    """The JSON patch that the webhook wants, if any, and its warnings. Raises ApiError if it refuses the request."""
+    """Call a webhook. Return its JSON patch, if any, and its warnings, or raise ApiError if it refuses the request."""
     client, seconds = hook["clientConfig"], hook["timeoutSeconds"]
     review = _review(hook, subject, uid)
     try:
         authorities = base64.b64decode(client.get("caBundle", "")).decode()
         answer = await clock.offload(partial(post_json, client["url"], review, seconds, authorities))
-        verdict = msgspec.convert(answer, _Answer).response
-        if verdict.uid != uid:
-            raise CallError(f'expected response.uid="{uid}", got "{verdict.uid}"')
-        patch = json.decode(verdict.patch) if verdict.patch and verdict.allowed else None
+        response = msgspec.convert(answer, _AdmissionReview).response
+        if response.uid != uid:
+            raise CallError(f'expected response.uid="{uid}", got "{response.uid}"')
+        patch = json.decode(response.patch) if response.patch and response.allowed else None
     except (CallError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         if hook["failurePolicy"] == "Ignore":
             return None, []
         raise failure(hook, f"failed to call webhook: {error}") from None
-    if not verdict.allowed:
-        result, denied = verdict.status or _Result(), errors.WEBHOOK_DENIED.format(hook["name"])
+    if not response.allowed:
+        result, denied = response.status or _Result(), errors.WEBHOOK_DENIED.format(hook["name"])
         why = result.message or result.reason
-        code = result.code if 400 <= result.code < 600 and result.code not in (429, 503) else 400  # those mean "resend"
+        # A client would resend the request after a 429 or a 503.
+        code = result.code if 400 <= result.code < 600 and result.code not in (429, 503) else 400
         raise ApiError(code, result.reason, f"{denied}: {why}" if why else f"{denied} without explanation")
-    return patch, verdict.warnings or []
+    return patch, response.warnings or []
 
 
 def failure(hook: Obj, cause: str) -> ApiError:

@@ -1,1 +1,1 @@
-"""Schedulers' commits: plain Bindings and checked transactions."""
+"""How schedulers' placements are checked and bound: plain Bindings, and transactions of many pods."""

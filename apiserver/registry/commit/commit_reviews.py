@@ -1,4 +1,4 @@
-"""A commit's way past the webhooks on `pods/binding`, which are shown each placement as a Binding."""
+"""Calls the webhooks on `pods/binding` for a commit. They are shown each placement as a Binding."""
 
 from collections.abc import Callable
 
@@ -14,27 +14,27 @@ from apiserver.registry.write.reviews import Review
 
 
 class CommitReview:
-    """Once it has run, `transaction` is as the webhooks left it."""
+    """The review of one transaction. After `run`, `transaction` holds the placements as the webhooks left them."""
 
     def __init__(self, transaction: Transaction, review_of: Callable[[Request], Review]) -> None:
         self.transaction, self._proposed, self._review_of = transaction, transaction, review_of
-        self.refused: dict[str, str] = {}  # by the pod's key: the webhook's words
+        self.refused: dict[str, str] = {}  # the webhook's message, by the pod's key
 
     async def run(self) -> None:
         groups = [[await self._reviewed(each) for each in group] for group in self._proposed.groups]
         self.transaction = replace(self._proposed, groups=groups)
 
     def events(self, head: Head) -> list[Request]:
-        """What kube-scheduler reports of a Binding that is refused."""
+        """Return the Events that kube-scheduler would report for the refused Bindings."""
         now = head.clock.timestamp()
         return [
             requests.event(pod.raw, "Warning", "FailedScheduling", f"Binding rejected: {why}", pod.shape.scheduler, now)
             for key, why in self.refused.items()
-            if (pod := head.ledger.pods.get(key))
+            if (pod := head.usage.pods.get(key))
         ]
 
     def reply(self, reply: Reply) -> Reply:
-        """A placement that a webhook has moved is reported as one that landed on a fallback."""
+        """Return the commit's reply, with each placement that a webhook moved reported as landing on a fallback."""
         if not reply.ok:
             return reply
         asked, final = (
@@ -47,7 +47,7 @@ class CommitReview:
         )
 
     async def _reviewed(self, placement: Placement) -> Placement:
-        """Its fallbacks are dropped, as no webhook has seen them."""
+        """Return the placement as the webhooks leave it. It loses its fallbacks, as no webhook has seen them."""
         metadata = {"namespace": placement.namespace, "name": placement.name, "uid": placement.uid}
         body = {"metadata": metadata, "target": {"kind": "Node", "name": placement.node}}
         binding, key = Request("create", PODS, placement.namespace, placement.name, body, "binding"), _key(placement)

@@ -1,4 +1,4 @@
-"""Bindings, plain and checked."""
+"""Binds pods to nodes: one by one through the `binding` subresource, or many in a checked transaction."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -15,21 +15,21 @@ from apiserver.model.objects import EMPTY, Obj, conditions_with, reusing_last
 from apiserver.model.requests import Request
 from apiserver.model.transaction import Placement, Transaction, Verdict, fell_back_to
 from apiserver.model.values.quantity import Resources, add_resources
-from apiserver.registry.commit.hoards import close_offer, hoards_beside
+from apiserver.registry.commit.kept_offers import close_offer, kept_offers_beside
 from apiserver.registry.commit.victims import preempt, victims_for
 from apiserver.registry.state.head import Head, no_space
 
 
 class Commit(NamedTuple):
-    """A transaction and what came of it, for whoever counts conflicts."""
+    """A transaction and its verdicts, from which observers count conflicts."""
 
     time: float
     transaction: Transaction  # where a fallback was used, it stands in place of the first choice
     verdicts: list[Verdict]
-    fell_back: Collection[int] = ()  # those placements, by number
+    fell_back: Collection[int] = ()  # the indexes of the placements that landed on a fallback
 
     def answers(self) -> Sequence[str]:
-        """The reply to the scheduler."""
+        """Return the reply to the scheduler: a verdict for each placement."""
         if not self.fell_back:
             return self.verdicts
         placed = enumerate(zip(_placements(self.transaction), self.verdicts, strict=True))
@@ -37,32 +37,37 @@ class Commit(NamedTuple):
 
 
 def commit(head: Head, transaction: Transaction, resent: bool = False, refused: Collection[str] = ()) -> Commit | None:
-    """None if an earlier copy of the transaction has landed, whole or in part. `refused` has the keys of pods."""
+    """Check a transaction and bind the groups that pass. `refused` has the keys of the pods that webhooks refused.
+
+    Return None if an earlier copy of the transaction has landed, whole or in part.
+    """
     if resent and any(answer != Verdict.VOIDED for answer in earlier_answers(head, transaction)):
         return None
-    if head.full:  # before anything is judged, as a commit must not fail half way
+    if head.full:  # this is checked first, because a commit must not fail half way
         raise no_space(head.full)
     offer = head.tables[OFFERS].get(transaction.offer) if transaction.offer else None
     if transaction.offer and not (offer and is_granted(offer)):
         return Commit(head.clock.now(), transaction, [Verdict.OFFER_EXPIRED] * len(_placements(transaction)))
-    judge = _Judge(head, transaction, [Room(each) for each in (offer, *hoards_beside(head, offer))] if offer else None)
+    binder = _Binder(
+        head, transaction, [Room(each) for each in (offer, *kept_offers_beside(head, offer))] if offer else None
+    )
     verdicts: list[Verdict] = []
     for group in transaction.groups:
         if refused and any(denials := [f"{each.namespace}/{each.name}" in refused for each in group]):
             verdicts += [Verdict.REFUSED if denied else Verdict.VOIDED for denied in denials]
         else:
-            verdicts += judge.settle(group)
+            verdicts += binder.bind_group(group)
     if offer:
         close_offer(head, offer, transaction.hoard)
-    if not judge.moved:
+    if not binder.moved:
         return Commit(head.clock.now(), transaction, verdicts)
-    groups = [[judge.moved.get(id(each), each) for each in group] for group in transaction.groups]
-    fell_back = {number for number, each in enumerate(_placements(transaction)) if id(each) in judge.moved}
+    groups = [[binder.moved.get(id(each), each) for each in group] for group in transaction.groups]
+    fell_back = {number for number, each in enumerate(_placements(transaction)) if id(each) in binder.moved}
     return Commit(head.clock.now(), replace(transaction, groups=groups), verdicts, fell_back)
 
 
 def earlier_answers(head: Head, transaction: Transaction) -> list[str]:
-    """The reply to a copy that has been judged already, as far as the pods tell it."""
+    """Rebuild the reply to an earlier copy of the transaction, as far as the pods' nodes show it."""
     answers: list[str] = []
     for group in transaction.groups:
         nodes = [pod.node if (pod := _pod_for(head, placement)) else "" for placement in group]
@@ -74,7 +79,7 @@ def earlier_answers(head: Head, transaction: Transaction) -> list[str]:
 
 
 def plain_binding(head: Head, request: Request) -> Commit:
-    """The `binding` subresource. It looks at the node only if the cluster's settings say so."""
+    """Serve the `binding` subresource. The pod must fit the node only if the ClusterSettings say so."""
     raw = head.get(PODS, request.namespace, request.name)
     metadata = request.body.get("metadata") or EMPTY
     if metadata.get("name", request.name) != request.name:
@@ -85,11 +90,11 @@ def plain_binding(head: Head, request: Request) -> Commit:
     placement = Placement(request.namespace, request.name, metadata.get("uid") or "", node)
     checked = checks_bindings(head.tables[CLUSTER_SETTINGS])
     transaction = Transaction(raw["spec"]["schedulerName"], [[placement]], "fine" if checked else "none")
-    return Commit(head.clock.now(), transaction, _Judge(head, transaction, None).settle([placement]))
+    return Commit(head.clock.now(), transaction, _Binder(head, transaction, None).bind_group([placement]))
 
 
 def binding_refusal(head: Head, request: Request) -> Exception:
-    pod = head.ledger.pods[f"{request.namespace}/{request.name}"]
+    pod = head.usage.pods[f"{request.namespace}/{request.name}"]
     if pod.terminating:
         cause = f"pod {pod.name} is being deleted, cannot be assigned to a host"
     elif pod.node:
@@ -98,8 +103,8 @@ def binding_refusal(head: Head, request: Request) -> Exception:
         cause = f"pod {pod.name} has non-empty .spec.schedulingGates"
     elif (request.body.get("metadata") or EMPTY).get("uid") not in (None, "", pod.uid):
         cause = f"Precondition failed: UID in object meta: {pod.uid}"
-    elif node := head.ledger.nodes.get(request.body["target"]["name"]):
-        rejection = misfit(pod, node, head.ledger.loads[node.name])
+    elif node := head.usage.nodes.get(request.body["target"]["name"]):
+        rejection = misfit(pod, node, head.usage.loads[node.name])
         cause = f'pod {pod.name} does not fit node "{node.name}"' + (f": {rejection.message}" if rejection else "")
     else:
         cause = f'node "{request.body["target"]["name"]}" not found'
@@ -107,7 +112,7 @@ def binding_refusal(head: Head, request: Request) -> Exception:
 
 
 def _pod_for(head: Head, placement: Placement) -> Pod | None:
-    pod = head.ledger.pods.get(f"{placement.namespace}/{placement.name}")
+    pod = head.usage.pods.get(f"{placement.namespace}/{placement.name}")
     return pod if pod and placement.uid in ("", pod.uid) else None
 
 
@@ -115,19 +120,19 @@ def _placements(transaction: Transaction) -> list[Placement]:
     return [placement for group in transaction.groups for placement in group]
 
 
-class _Judge:
+class _Binder:
     """Checks one transaction, group by group, and binds the groups that pass."""
 
     def __init__(self, head: Head, transaction: Transaction, rooms: list[Room] | None):
         self.moved: dict[int, Placement] = {}  # by the identity of a placement that landed on a fallback
         self._head, self._transaction, self._rooms = head, transaction, rooms
-        self._taken: dict[str, Resources] = {}  # from the offer
+        self._taken: dict[str, Resources] = {}  # by node: what the transaction has taken from the offer
 
-    def settle(self, group: list[Placement]) -> list[Verdict]:
-        """While a group is checked, the ledger's loads show it as if it had landed."""
+    def bind_group(self, group: list[Placement]) -> list[Verdict]:
+        """Bind all of a group's pods or none. While the group is checked, the nodes' loads include its pods."""
         if len(group) == 1 and not (group[0].victims or group[0].fallbacks or self._rooms):
-            return [self._settle_alone(group[0])]
-        loads, verdicts = self._head.ledger.loads, []
+            return [self._bind_single(group[0])]
+        loads, verdicts = self._head.usage.loads, []
         passed: dict[str, tuple[Pod, Placement, Placement]] = {}  # as proposed, and as it would land
         victims: dict[str, Pod] = {}
         for placement in group:
@@ -161,8 +166,8 @@ class _Judge:
             self._bind(pod, landing.node)
         return verdicts
 
-    def _settle_alone(self, placement: Placement) -> Verdict:
-        """The commonest group, which has nothing to take back."""
+    def _bind_single(self, placement: Placement) -> Verdict:
+        """Check and bind a group of one pod with no victims, fallbacks or offer, which needs no rollback."""
         pod = _pod_for(self._head, placement)
         if pod is None or pod.terminating or pod.shape.gated:
             return Verdict.POD_GONE
@@ -172,23 +177,23 @@ class _Judge:
         return verdict
 
     def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Placement]:
-        ledger = self._head.ledger
-        making_way = victims_for(ledger, pod, placement, victims) if placement.victims else ()
-        for victim in making_way:
-            ledger.loads[victim.node].remove(victim)
+        usage = self._head.usage
+        to_preempt = victims_for(usage, pod, placement, victims) if placement.victims else ()
+        for victim in to_preempt:
+            usage.loads[victim.node].remove(victim)
         verdict = self._check(pod, placement.node)
-        for victim in making_way:
+        for victim in to_preempt:
             if verdict is Verdict.BOUND:
                 victims[victim.uid] = victim
             else:
-                ledger.loads[victim.node].add(victim)
+                usage.loads[victim.node].add(victim)
         for fallback in () if verdict is Verdict.BOUND else placement.fallbacks:
             if self._check(pod, fallback.node) is Verdict.BOUND:
                 return Verdict.BOUND, replace(placement, node=fallback.node, score_loss=fallback.score_loss)
         return verdict, placement
 
     def _check(self, pod: Pod, node_name: str) -> Verdict:
-        transaction, ledger = self._transaction, self._head.ledger
+        transaction, usage = self._transaction, self._head.usage
         if self._rooms is not None:
             taken = self._taken.get(node_name, EMPTY)
             for name, amount in pod.shape.requests.items():
@@ -196,10 +201,10 @@ class _Judge:
                     return Verdict.NO_FIT
         if transaction.check == "none":
             return Verdict.BOUND
-        node = ledger.nodes.get(node_name)
-        if node is None or misfit(pod, node, ledger.loads[node_name]):
+        node = usage.nodes.get(node_name)
+        if node is None or misfit(pod, node, usage.loads[node_name]):
             return Verdict.NO_FIT
-        if transaction.check == "coarse" and ledger.placed_since(
+        if transaction.check == "coarse" and usage.placed_since(
             node_name, transaction.seen(node_name), transaction.replica
         ):
             return Verdict.NODE_CHANGED

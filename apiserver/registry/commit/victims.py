@@ -1,4 +1,4 @@
-"""Preemption inside a commit: pods of lower priority go in the same step that binds their preemptor."""
+"""Preemption inside a commit: pods of lower priority are removed in the same step that binds their preemptor."""
 
 from collections.abc import Container
 
@@ -11,28 +11,28 @@ from apiserver.registry.state.head import Head
 from apiserver.registry.state.node_usage import NodeUsage
 
 
-def victims_for(ledger: NodeUsage, pod: Pod, placement: Placement, taken: Container[str]) -> list[Pod]:
-    """Those of the named victims that must still go, in the order given. None goes in vain."""
-    node, load, going = ledger.nodes.get(placement.node), ledger.loads[placement.node], []
+def victims_for(usage: NodeUsage, pod: Pod, placement: Placement, taken: Container[str]) -> list[Pod]:
+    """Return the named victims that must still be preempted, in order, or none if the pod would not fit anyway."""
+    node, load, chosen = usage.nodes.get(placement.node), usage.loads[placement.node], []
     if node is None:
         return []
     for key, uid in placement.victims:
         if not misfit(pod, node, load):
             break
-        victim = ledger.pods.get(key)
-        if victim is None or victim.uid != uid or victim.finished or uid in taken or victim in going:
+        victim = usage.pods.get(key)
+        if victim is None or victim.uid != uid or victim.finished or uid in taken or victim in chosen:
             continue
         if victim.node == node.name and victim.shape.priority < pod.shape.priority:
             load.remove(victim)
-            going.append(victim)
+            chosen.append(victim)
     fits = not misfit(pod, node, load)
-    for victim in going:
+    for victim in chosen:
         load.add(victim)
-    return going if fits else []
+    return chosen if fits else []
 
 
 def preempt(head: Head, victim: Pod, by: str) -> None:
-    """With no grace: its room is in use again from this moment."""
+    """End a victim with no grace period, because its preemptor takes its room at once."""
     now, metadata = head.clock.timestamp(), victim.raw["metadata"]
     condition = {
         "type": "DisruptionTarget",

@@ -1,1 +1,1 @@
-"""Shortcuts for the commonest writes. Each stores what the full path would store."""
+"""Shortcuts for the commonest writes. Each stores the same values as the full path, and obeys `fast_paths`."""

@@ -66,7 +66,7 @@ class OwnRequests:
 
     def _remove_finished_pod(self, request: Request) -> Reply | None:
         """Remove a finished pod, which has no grace period. Return None for any other deletion."""
-        pod, options = self._head.ledger.pods.get(f"{request.namespace}/{request.name}"), request.body
+        pod, options = self._head.usage.pods.get(f"{request.namespace}/{request.name}"), request.body
         if pod is None or not pod.finished or "finalizers" in pod.raw["metadata"] or request.options:
             return None
         if options["propagationPolicy"] != "Background" or options["preconditions"] != {"uid": pod.uid}:

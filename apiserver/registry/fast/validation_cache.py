@@ -1,6 +1,7 @@
-"""Pods and Jobs come in thousands that differ in little. What one has passed is not checked again for the next.
+"""A cache of validated pods and Jobs, which come in thousands that differ in little.
 
-Each `…_like` gives None for an object that is new in some other way, or unsound: it then goes the whole way.
+A cache key leaves out the fields in which such objects differ, and those fields are checked as the key is made. An
+object that has no key, or whose key is not in the cache, takes the full path.
 """
 
 from collections.abc import Hashable
@@ -25,16 +26,16 @@ from apiserver.registry.write.decoding import decoded_status
 from apiserver.registry.write.drafts import Draft, draft_of
 from apiserver.registry.write.verbs import Verbs
 
-_MAX_TEMPLATES = 4096
-# An object that is built from a template of this size stays below the size limit, even if each label's value is longer.
+_MAX_DRAFTS = 4096
+# An object built from a cached draft of this size stays below the size limit, even if each label's value is longer.
 _SMALL_BYTES = MAX_OBJECT_BYTES // 32
 _LONGEST_OWNER_TEXT = 253
-_READ_LABELS = {"affinity", "topologySpreadConstraints"}  # their label keys are filled in from the pod's labels
+_READ_LABELS = {"affinity", "topologySpreadConstraints"}  # `matchLabelKeys` in these reads the pod's labels
 _A_JOB = {"apiVersion": "batch/v1", "kind": "Job", "controller": True}
 _JOB_COUNTS = ("parallelism", "completions")
 _JOB_LABELS = set(job_labels({"uid": ""}))
-_OWN_VALUES = (DURATION, TIME_LIMIT, USER)  # annotations that differ from job to job
-_LONGEST_OWN_VALUE = 32
+_PER_JOB_ANNOTATIONS = (DURATION, TIME_LIMIT, USER)
+_LONGEST_PER_JOB_VALUE = 32
 
 _encode = msgpack.Encoder().encode
 
@@ -95,7 +96,7 @@ class ValidationCache:
         return Reply(200, old if status == old["status"] else self._head.put(PODS, key_of(old), new))
 
     def _pod_key(self, request: Request) -> Hashable | None:
-        """All but the name and the node. A Job's only pod has none, as no other will be like it."""
+        """Return a key of all but the pod's name and node. A Job's only pod gets None, as no other will match it."""
         try:
             if _is_only_pod(request.body["metadata"]):
                 return None
@@ -107,13 +108,13 @@ class ValidationCache:
                 node = body["spec"].pop("nodeName")
         except (KeyError, TypeError, AttributeError):
             return None
-        if not (_is_sound(name) and (node is None or _is_sound(node))):
+        if not (_is_valid_or_absent(name) and (node is None or _is_valid_or_absent(node))):
             return None
         return request.namespace, _encode(body), name is None, node is None
 
     def _pod_like(self, request: Request, key: Hashable) -> Draft | None:
-        """Finished, but for its UID and creation time."""
-        if (cached := self._templates.get(key)) is None:
+        """Return a validated draft without UID or creation time, or None on a cache miss."""
+        if (cached := self._drafts.get(key)) is None:
             return None
         metadata = cached.new["metadata"].copy()
         metadata["name"] = request.body["metadata"].get("name")
@@ -121,17 +122,17 @@ class ValidationCache:
         return _pod_from(cached, request, metadata)
 
     def _member_key(self, request: Request) -> Hashable | None:
-        """Of a Job's pod: all but what tells one Job from another, which is checked here."""
+        """Return a key for a Job's pod that leaves out what differs between Jobs, or None if that is invalid."""
         body = request.body
         try:
             metadata, spec = body["metadata"].copy(), body["spec"].copy()
             (owner,) = metadata.pop("ownerReferences")
             labels, owner, node = metadata.pop("labels"), owner.copy(), spec.pop("nodeName", None)
-            metadata["annotations"] = _without_own_values(metadata)
+            metadata["annotations"] = _masked_annotations(metadata)
             is_plain = (
                 (name := metadata.pop("name"))
-                and _is_sound(name)
-                and _is_sound(node)
+                and _is_valid_or_absent(name)
+                and _is_valid_or_absent(node)
                 and _are_short_texts(owner.pop("name"), owner.pop("uid"))
                 and _A_JOB.items() <= owner.items()  # admission plugins may read the labels of other pods
                 and are_label_values(labels.values())
@@ -149,8 +150,8 @@ class ValidationCache:
         return namespace, _encode(sent)
 
     def _member_like(self, request: Request, key: Hashable) -> Draft | None:
-        """As `pod_like`."""
-        if (cached := self._templates.get(key)) is None:
+        """Return a validated draft of a Job's pod without UID or creation time, or None on a cache miss."""
+        if (cached := self._drafts.get(key)) is None:
             return None
         sent, metadata = request.body["metadata"], cached.new["metadata"].copy()
         del metadata["uid"], metadata["creationTimestamp"]
@@ -159,12 +160,12 @@ class ValidationCache:
         metadata["name"] = sent["name"]
         if sent["labels"]:
             metadata["labels"] = sent["labels"].copy()
-        if own := _own_values(sent):
+        if own := _per_job_annotations(sent):
             metadata["annotations"] = metadata["annotations"] | own
         return _pod_from(cached, request, metadata)
 
     def _job_key(self, request: Request) -> Hashable | None:
-        """All but the name, the size and its own values, unless the Job has checks that depend on its name."""
+        """Return a key of all but the Job's name, size and per-job annotations, or None if a check depends on those."""
         body = request.body
         try:
             metadata, spec = {**body["metadata"]}, {**body["spec"]}
@@ -172,7 +173,7 @@ class ValidationCache:
             for count in _JOB_COUNTS:
                 if type(spec.get(count)) is int and 0 < spec[count] < 2**31:
                     spec[count] = 1
-            tags = {**template["metadata"], "annotations": _without_own_values(template["metadata"])}
+            tags = {**template["metadata"], "annotations": _masked_annotations(template["metadata"])}
             is_plain = not (
                 dns_label_fault(metadata.pop("name"))
                 or "selector" in spec
@@ -185,14 +186,14 @@ class ValidationCache:
         return (request.namespace, _encode(sent)) if is_plain else None
 
     def _job_like(self, request: Request, key: Hashable) -> Draft | None:
-        """Drafted, and known to be valid."""
-        if (cached := self._templates.get(key)) is None:
+        """Return an unfinished draft of the Job that is known to be valid, or None on a cache miss."""
+        if (cached := self._drafts.get(key)) is None:
             return None
         sent, spec = request.body["spec"], cached.new["spec"].copy()
         for count in _JOB_COUNTS:
             if type(sent.get(count)) is int:
                 spec[count] = sent[count]
-        if own := _own_values(sent["template"]["metadata"]):
+        if own := _per_job_annotations(sent["template"]["metadata"]):
             tags = spec["template"]["metadata"].copy()
             tags["annotations"] = tags["annotations"] | own
             spec["template"] = spec["template"] | {"metadata": tags}
@@ -202,27 +203,25 @@ class ValidationCache:
         }
         return Draft(cached.strategy, cached.kind, None, request, None, job, is_small=cached.is_small)
 
-    def _keep(self, key: Hashable | None, template: Draft) -> None:
+    def _keep(self, key: Hashable | None, draft: Draft) -> None:
         if key is not None:
-            if len(templates := self._templates) >= _MAX_TEMPLATES:
-                templates.clear()
-            templates[key] = template
+            if len(drafts := self._drafts) >= _MAX_DRAFTS:
+                drafts.clear()
+            drafts[key] = draft
 
     @property
-    def _templates(self) -> dict[Hashable, Draft]:
+    def _drafts(self) -> dict[Hashable, Draft]:
         """The validated drafts, by key. They are dropped when an object that admission reads changes."""
-        templates: dict[Hashable, Draft] = self._head.derived.setdefault(("validation cache",), {})
-        return templates
+        drafts: dict[Hashable, Draft] = self._head.derived.setdefault(("validation cache",), {})
+        return drafts
 
 
-def _pod_from(template: Draft, request: Request, metadata: Obj) -> Draft:
-    pod = template.new.copy()
+def _pod_from(cached: Draft, request: Request, metadata: Obj) -> Draft:
+    pod = cached.new.copy()
     pod["metadata"] = metadata
     if node := request.body["spec"].get("nodeName"):
         pod["spec"] = {**pod["spec"], "nodeName": node}
-    return Draft(
-        template.strategy, template.kind, None, request, None, pod, template.warnings, template.shape, template.is_small
-    )
+    return Draft(cached.strategy, cached.kind, None, request, None, pod, cached.warnings, cached.shape, cached.is_small)
 
 
 @reusing_last
@@ -240,18 +239,18 @@ def _is_only_pod(metadata: Obj) -> bool:
     return "ownerReferences" in metadata and metadata.get("annotations", EMPTY).get(JOB_SIZE) == "1"
 
 
-def _own_values(metadata: Obj) -> Obj:
+def _per_job_annotations(metadata: Obj) -> Obj:
     annotations = metadata.get("annotations") or EMPTY
-    return {key: annotations[key] for key in _OWN_VALUES if key in annotations}
+    return {key: annotations[key] for key in _PER_JOB_ANNOTATIONS if key in annotations}
 
 
-def _without_own_values(metadata: Obj) -> Obj:
-    """The annotations, with True for each of those. Raises ValueError or TypeError if one is unsound."""
+def _masked_annotations(metadata: Obj) -> Obj:
+    """Return the annotations with True for each per-job value. Raise ValueError or TypeError if one is invalid."""
     annotations = {**metadata.get("annotations", EMPTY)}
-    for key in _OWN_VALUES:
+    for key in _PER_JOB_ANNOTATIONS:
         if key in annotations:
             value, annotations[key] = annotations[key], True
-            if type(value) is not str or len(value.encode()) > _LONGEST_OWN_VALUE:
+            if type(value) is not str or len(value.encode()) > _LONGEST_PER_JOB_VALUE:
                 raise ValueError(value)
             if key == DURATION:
                 parse_duration(value)
@@ -264,5 +263,5 @@ def _are_short_texts(name: object, uid: object) -> bool:
     )
 
 
-def _is_sound(name: object) -> bool:
+def _is_valid_or_absent(name: object) -> bool:
     return name is None or (isinstance(name, str) and not subdomain_fault(name))

@@ -9,7 +9,7 @@ from apiserver.registry.printers.columns import (
     NONE,
     REPLICA_COUNTS,
     Column,
-    Shown,
+    Row,
     container_columns,
     format_labels,
     number,
@@ -40,7 +40,7 @@ _MUTABLE_IN_STATEFUL_SET = (
 
 
 def _check_replica_set(obj: Obj, old: Obj | None) -> Problems:
-    """It holds for all the kinds of `apps`."""
+    """Check the counts, selector and template, which all the workload kinds of `apps` have."""
     spec = obj["spec"]
     yield from check_counts(spec, "spec", "replicas", "minReadySeconds", "revisionHistoryLimit")
     yield from check_selected_template(spec)
@@ -52,7 +52,7 @@ def _check_replica_set(obj: Obj, old: Obj | None) -> Problems:
 
 
 def _check_replication_controller(obj: Obj, old: Obj | None) -> Problems:
-    """It is a ReplicaSet whose selector is a plain map of labels, and may change."""
+    """Check a ReplicationController as a ReplicaSet whose selector is a plain map of labels, and may change."""
     spec = obj["spec"]
     if missing := [key for key in ("selector", "template") if not spec.get(key)]:
         yield from (required(f"spec.{key}") for key in missing)
@@ -118,7 +118,7 @@ def _has_new_spec(deployment: Obj, old: Obj) -> bool:
     )
 
 
-def _controller(revision: Shown) -> str:
+def _controller(revision: Row) -> str:
     if not (owner := controller_of(revision.raw)):
         return NONE
     group = owner.get("apiVersion", "").rpartition("/")[0]

@@ -1,4 +1,4 @@
-"""HorizontalPodAutoscalers."""
+"""The strategy of HorizontalPodAutoscalers."""
 
 from apiserver.model.kinds import BUILT_IN
 from apiserver.model.objects import EMPTY, Obj
@@ -9,7 +9,7 @@ from apiserver.registry.printers.columns import (
     NONE,
     UNKNOWN,
     Column,
-    Shown,
+    Row,
     number,
     text,
 )
@@ -72,12 +72,12 @@ def _check_metric(metric: Obj, place: str) -> Problems:
             yield invalid(f"{place}.{key}.target.{name}", target[name], "must be positive")
 
 
-def _targets(scaler: Shown) -> str:
+def _targets(scaler: Row) -> str:
     metrics, currents = scaler.at("spec.metrics", ()), scaler.at("status.currentMetrics", ())
-    told = [
+    texts = [
         _target(metric, currents[index] if index < len(currents) else EMPTY) for index, metric in enumerate(metrics)
     ]
-    return ", ".join(told[:2]) + (f" + {len(told) - 2} more..." if len(told) > 2 else "") if told else NONE
+    return ", ".join(texts[:2]) + (f" + {len(texts) - 2} more..." if len(texts) > 2 else "") if texts else NONE
 
 
 def _target(metric: Obj, current: Obj) -> str:

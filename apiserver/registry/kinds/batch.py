@@ -1,4 +1,4 @@
-"""Jobs and CronJobs."""
+"""The strategies of Jobs and CronJobs."""
 
 from apiserver.model import kinds
 from apiserver.model.kinds import BUILT_IN
@@ -8,7 +8,7 @@ from apiserver.registry.printers.columns import (
     NAME,
     NONE,
     Column,
-    Shown,
+    Row,
     container_columns,
     selector_column,
     text,
@@ -30,7 +30,7 @@ from apiserver.registry.validation.problems import (
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 MAX_INDEXED_PARALLELISM = 100_000
 
-# What a queue may set in a Job that has not started.
+# The fields of the pod template that a queueing system may change in a Job that has not started.
 _SCHEDULING_DIRECTIVES = {
     "metadata": {"labels": None, "annotations": None},
     "spec": {"nodeSelector": None, "tolerations": None, "schedulingGates": None, "affinity": {"nodeAffinity": None}},
@@ -38,7 +38,7 @@ _SCHEDULING_DIRECTIVES = {
 
 
 def job_labels(metadata: Obj) -> Labels:
-    """Those that a Job gives its pods."""
+    """Return the labels that a Job gives its pods."""
     name, uid = metadata.get("name", ""), metadata["uid"]
     return {JOB_UID_LABEL: uid, "batch.kubernetes.io/job-name": name, "controller-uid": uid, "job-name": name}
 
@@ -46,7 +46,7 @@ def job_labels(metadata: Obj) -> Labels:
 def _prepare_job(job: Obj, old: Obj | None) -> Obj:
     metadata, spec = job["metadata"], job["spec"]
     if not spec["manualSelector"]:
-        # An update gets them too, so that the manifest that made a Job can be applied again.
+        # An update gets the generated labels and selector too, so that a Job's manifest can be applied again.
         template = spec["template"]
         labels = job_labels(metadata) | template["metadata"].get("labels", {})
         template = {**template, "metadata": {**template["metadata"], "labels": labels}}
@@ -113,7 +113,7 @@ def _check_failure_rule(rule: Obj, path: str) -> Problems:
             yield invalid(f"{path}.onExitCodes.values", [], "at least one value is required")
 
 
-def _job_status(job: Shown) -> str:
+def _job_status(job: Row) -> str:
     for condition in ("Complete", "Failed"):
         if job.holds(condition):
             return condition
@@ -122,7 +122,7 @@ def _job_status(job: Shown) -> str:
     return next(filter(job.holds, ("Suspended", "FailureTarget", "SuccessCriteriaMet")), "Running")
 
 
-def _completions(job: Shown) -> str:
+def _completions(job: Row) -> str:
     succeeded, wanted, parallelism = (
         job.at("status.succeeded", 0),
         job.at("spec.completions"),
@@ -133,12 +133,12 @@ def _completions(job: Shown) -> str:
     return f"{succeeded}/1 of {parallelism}" if parallelism > 1 else f"{succeeded}/1"
 
 
-def _duration(job: Shown) -> str:
+def _duration(job: Row) -> str:
     start = job.at("status.startTime")
     return job.between(start, job.at("status.completionTime")) if start else ""
 
 
-def _last_schedule(cron_job: Shown) -> str:
+def _last_schedule(cron_job: Row) -> str:
     last = cron_job.at("status.lastScheduleTime")
     return cron_job.since(last) if last else NONE
 

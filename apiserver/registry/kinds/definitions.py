@@ -100,7 +100,7 @@ def _refuse_built_in(head: Head, request: Request, definition: Obj, old: Obj | N
 
 
 def _prepare(definition: Obj, old: Obj | None) -> Obj:
-    """Its kind is served from this moment, so it is established at once."""
+    """Fill in a definition's names and status. Its kind is served from this moment, so it is established at once."""
     try:
         spec = definition["spec"]
         kind = spec["names"]["kind"]

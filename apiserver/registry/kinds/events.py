@@ -9,7 +9,7 @@ from apiserver.model.values.names import (
 from apiserver.registry.printers.columns import (
     NAME,
     Column,
-    Shown,
+    Row,
     text,
     wide,
 )
@@ -32,19 +32,19 @@ def _check_event(event: Obj, old: Obj | None) -> Problems:
 def _event_columns(
     about: str, message: str, component: str, host: str, first: str, last: str, times: str
 ) -> tuple[Column, ...]:
-    """The two event kinds hold the same facts under different names."""
+    """Make the columns from the fields' paths, as the two Event kinds hold the same facts under different names."""
 
-    def first_seen(event: Shown) -> str:
+    def first_seen(event: Row) -> str:
         return event.since(event.at(first) or event.at("eventTime"))
 
-    def last_seen(event: Shown) -> str:
+    def last_seen(event: Row) -> str:
         seen = event.at("series.lastObservedTime") or event.at(last)
         return event.since(seen) if seen else first_seen(event)
 
-    def subject(event: Shown) -> str:
+    def subject(event: Row) -> str:
         return "/".join(filter(None, (event.at(f"{about}.kind", "").lower(), event.at(f"{about}.name"))))
 
-    def source(event: Shown) -> str:
+    def source(event: Row) -> str:
         who = event.at(component) or event.at("reportingComponent") or event.at("reportingController", "")
         where = event.at(host) or event.at("reportingInstance")
         return f"{who}, {where}" if where else str(who)

@@ -1,4 +1,4 @@
-"""Namespaces."""
+"""The strategy of Namespaces, which have a name label and finalizers in their spec."""
 
 from apiserver.model import kinds
 from apiserver.model.kinds import BUILT_IN

@@ -1,4 +1,4 @@
-"""Nodes, and Leases, which carry their heartbeats."""
+"""The strategies of Nodes and Leases."""
 
 from apiserver.model import kinds
 from apiserver.model.core.node import TAINT_EFFECTS, parse_node
@@ -16,7 +16,7 @@ from apiserver.registry.printers.columns import (
     NONE,
     UNKNOWN,
     Column,
-    Shown,
+    Row,
     joined,
     text,
     wide,
@@ -63,19 +63,19 @@ def _check_lease(lease: Obj, old: Obj | None) -> Problems:
     yield from check_counts(lease["spec"], "spec", "leaseTransitions")
 
 
-def _node_status(node: Shown) -> str:
+def _node_status(node: Row) -> str:
     readiness = "Ready" if node.holds("Ready") else "NotReady" if condition_of(node.raw, "Ready") else "Unknown"
     return f"{readiness},SchedulingDisabled" if node.at("spec.unschedulable") else readiness
 
 
-def _roles(node: Shown) -> str:
+def _roles(node: Row) -> str:
     labels = node.at("metadata.labels", EMPTY)
     roles = {key.removeprefix(_ROLE_PREFIX) for key in labels if key.startswith(_ROLE_PREFIX)}
     return joined(sorted((roles | {labels.get("kubernetes.io/role", "")}) - {""}))
 
 
 def _address(name: str, type_: str) -> Column:
-    def first(node: Shown) -> object:
+    def first(node: Row) -> object:
         return next(
             (each.get("address") for each in node.at("status.addresses", ()) if each.get("type") == type_), NONE
         )

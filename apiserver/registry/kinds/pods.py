@@ -1,4 +1,4 @@
-"""Pods."""
+"""The strategy of Pods. In a pod's row, Ready, Status and Restarts sum up its containers."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,7 +18,7 @@ from apiserver.registry.printers.columns import (
     NAME,
     NONE,
     Column,
-    Shown,
+    Row,
     text,
     wide,
 )
@@ -69,7 +69,7 @@ def _qos_class(encoded: bytes) -> str:
 
 
 def _with_label_keys_merged(spec: Obj, labels: Obj) -> Obj:
-    """`matchLabelKeys` and `mismatchLabelKeys` become requirements on the pod's own values."""
+    """Turn `matchLabelKeys` and `mismatchLabelKeys` into selector requirements on the pod's own label values."""
     merged: Obj = msgpack.decode(msgpack.encode(spec))
     terms = list(merged.get("topologySpreadConstraints", ()))
     for key in POD_AFFINITIES:
@@ -97,7 +97,7 @@ def _check(pod: Obj, old: Obj | None) -> Problems:
 
 
 def _resized(new: Obj, old: Obj) -> Obj:
-    """The stored pod, with the new one's resources and resize policies."""
+    """Return the stored pod with the new pod's resources and resize policies."""
     spec = dict(old["spec"])
     for key in CONTAINER_LISTS:
         wanted, present = new["spec"].get(key, []), spec.get(key, [])
@@ -118,7 +118,7 @@ def _check_resize(pod: Obj, old: Obj | None) -> Problems:
 
 
 def _grace_period(head: Head, key: str, asked: int | None) -> int:
-    pod = head.ledger.pods[key]
+    pod = head.usage.pods[key]
     if not pod.node or pod.finished:
         return 0
     if pod.terminating:  # a second deletion can only shorten the wait
@@ -128,7 +128,7 @@ def _grace_period(head: Head, key: str, asked: int | None) -> int:
     return min(seconds, 2**31)  # a timestamp must be able to hold the deadline
 
 
-def _sidecars(pod: Shown) -> list[str]:
+def _sidecars(pod: Row) -> list[str]:
     return [each.get("name") for each in pod.at("spec.initContainers", ()) if each.get("restartPolicy") == "Always"]
 
 
@@ -142,8 +142,8 @@ def _ending(terminated: Obj) -> str:
     return str(terminated.get("reason") or code)
 
 
-def _initialization(pod: Shown) -> tuple[Sequence[Obj], str]:
-    """The init containers' statuses up to the one that the pod waits for, and what that one is doing."""
+def _initialization(pod: Row) -> tuple[Sequence[Obj], str]:
+    """Return the init containers' statuses up to the first unfinished one, and that container's state as text."""
     statuses = pod.at("status.initContainerStatuses", ())
     for index, status in enumerate(statuses):
         terminated, waiting = _state(status, "terminated"), (_state(status, "waiting") or EMPTY).get("reason")
@@ -160,28 +160,28 @@ def _initialization(pod: Shown) -> tuple[Sequence[Obj], str]:
     return statuses, ""
 
 
-def _is_initializing(pod: Shown) -> bool:
+def _is_initializing(pod: Row) -> bool:
     return bool(_initialization(pod)[1]) and not pod.holds("Initialized")
 
 
-def _main_statuses(pod: Shown) -> Sequence[Obj]:
+def _main_statuses(pod: Row) -> Sequence[Obj]:
     return () if _is_initializing(pod) else pod.at("status.containerStatuses", ())
 
 
-def _sidecar_statuses(pod: Shown) -> list[Obj]:
+def _sidecar_statuses(pod: Row) -> list[Obj]:
     return [status for status in _initialization(pod)[0] if status.get("name") in _sidecars(pod)]
 
 
-def _serving(pod: Shown) -> int:
+def _serving(pod: Row) -> int:
     return sum(bool(each.get("ready")) and _state(each, "running") is not None for each in _main_statuses(pod))
 
 
-def _ready(pod: Shown) -> str:
+def _ready(pod: Row) -> str:
     sidecars = sum(bool(each.get("started") and each.get("ready")) for each in _sidecar_statuses(pod))
     return f"{_serving(pod) + sidecars}/{len(pod.at('spec.containers', ())) + len(_sidecars(pod))}"
 
 
-def _status(pod: Shown) -> str:
+def _status(pod: Row) -> str:
     phase, own_reason = pod.at("status.phase", ""), pod.at("status.reason")
     if pod.at("metadata.deletionTimestamp"):
         if own_reason == "NodeLost":
@@ -200,7 +200,7 @@ def _status(pod: Shown) -> str:
     return str(reason)
 
 
-def _restarts(pod: Shown) -> str:
+def _restarts(pod: Row) -> str:
     statuses = _initialization(pod)[0] if _is_initializing(pod) else [*_sidecar_statuses(pod), *_main_statuses(pod)]
     if not (restarts := sum(status.get("restartCount", 0) for status in statuses)):
         return "0"
@@ -208,11 +208,11 @@ def _restarts(pod: Shown) -> str:
     return f"{restarts} ({pod.since(last)} ago)" if last else str(restarts)
 
 
-def _address(pod: Shown) -> str:
+def _address(pod: Row) -> str:
     return str(next((each.get("ip") for each in pod.at("status.podIPs", ())), pod.at("status.podIP")) or NONE)
 
 
-def _readiness_gates(pod: Shown) -> str:
+def _readiness_gates(pod: Row) -> str:
     gates = pod.at("spec.readinessGates", ())
     return f"{sum(pod.holds(gate.get('conditionType', '')) for gate in gates)}/{len(gates)}" if gates else NONE
 

@@ -1,4 +1,4 @@
-"""The kinds that limit what a namespace holds and loses: LimitRange, ResourceQuota and PodDisruptionBudget."""
+"""The strategies of LimitRanges, ResourceQuotas and PodDisruptionBudgets."""
 
 from itertools import combinations
 
@@ -15,7 +15,7 @@ from apiserver.registry.printers.columns import (
     AGE,
     NAME,
     Column,
-    Shown,
+    Row,
     number,
     text,
 )
@@ -84,7 +84,7 @@ def _check_disruption_budget(budget: Obj, old: Obj | None) -> Problems:
 
 
 def _quota_use(name: str, of_limits: bool) -> Column:
-    def use(quota: Shown) -> str:
+    def use(quota: Row) -> str:
         used, hard = quota.at("status.used", EMPTY), sorted(quota.at("status.hard", EMPTY).items())
         return ", ".join(
             f"{key}: {used.get(key, 0)}/{most}" for key, most in hard if key.startswith("limits.") == of_limits

@@ -8,7 +8,7 @@ from apiserver.registry.printers.columns import (
     AGE,
     NAME,
     Column,
-    Shown,
+    Row,
     count,
     flag,
     joined,
@@ -48,27 +48,27 @@ def _check_volume_claim(claim: Obj, old: Obj | None) -> Problems:
 
 
 def _access_modes(path: str) -> Column:
-    def listed(shown: Shown) -> str:
-        return joined((short for mode, short in _ACCESS_MODES.items() if mode in shown.at(path, ())), "")
+    def listed(row: Row) -> str:
+        return joined((short for mode, short in _ACCESS_MODES.items() if mode in row.at(path, ())), "")
 
     return Column("Access Modes", listed)
 
 
-def _phase(shown: Shown) -> object:
-    return "Terminating" if shown.at("metadata.deletionTimestamp") else shown.at("status.phase", "Pending")
+def _phase(row: Row) -> object:
+    return "Terminating" if row.at("metadata.deletionTimestamp") else row.at("status.phase", "Pending")
 
 
-def _claim(volume: Shown) -> str:
+def _claim(volume: Row) -> str:
     claim = volume.at("spec.claimRef")
     return f"{claim.get('namespace', '')}/{claim.get('name', '')}" if claim else ""
 
 
-def _class_name(storage_class: Shown) -> str:
+def _class_name(storage_class: Row) -> str:
     is_default = storage_class.at("metadata.annotations", EMPTY).get(_IS_DEFAULT) == "true"
     return f"{storage_class.at('metadata.name')}{' (default)' if is_default else ''}"
 
 
-def _token_requests(driver: Shown) -> str:
+def _token_requests(driver: Row) -> str:
     return joined((each.get("audience", "") for each in driver.at("spec.tokenRequests", ())), _UNSET)
 
 

@@ -15,7 +15,7 @@ from apiserver.registry.printers.columns import (
     NAME,
     NONE,
     Column,
-    Shown,
+    Row,
     count,
     format_labels,
     format_selector,
@@ -38,7 +38,7 @@ _DATA_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 
 
 def _check_data(obj: Obj, old: Obj | None) -> Problems:
-    """For ConfigMaps and Secrets."""
+    """Check the keys of a ConfigMap or a Secret, and that an immutable one is not changed."""
     for place in ("data", "binaryData"):
         for key in obj.get(place, ()):
             if not _DATA_KEY.fullmatch(key):
@@ -58,11 +58,11 @@ def _check_service(service: Obj, old: Obj | None) -> Problems:
         yield from check_range({"port": 0, **port}, "port", place, 1, 65535)
 
 
-def _balancers(shown: Shown) -> list[str]:
-    return sorted({each.get("ip") or each.get("hostname", "") for each in shown.at("status.loadBalancer.ingress", ())})
+def _balancers(row: Row) -> list[str]:
+    return sorted({each.get("ip") or each.get("hostname", "") for each in row.at("status.loadBalancer.ingress", ())})
 
 
-def _external_ip(service: Shown) -> str:
+def _external_ip(service: Row) -> str:
     given = service.at("spec.externalIPs", ())
     match service.at("spec.type"):
         case "LoadBalancer":
@@ -77,13 +77,13 @@ def _port(port: Obj) -> str:
     return f"{port.get('port', 0)}{on_nodes}/{port.get('protocol', 'TCP')}"
 
 
-def _hosts(ingress: Shown) -> str:
+def _hosts(ingress: Row) -> str:
     hosts = [rule["host"] for rule in ingress.at("spec.rules", ()) if rule.get("host")]
     return joined(hosts[:3], "*") + (f" + {len(hosts) - 3} more..." if len(hosts) > 3 else "")
 
 
 def _subjects(name: str, kind: str) -> Column:
-    def listed(binding: Shown) -> str:
+    def listed(binding: Row) -> str:
         subjects: Sequence[Obj] = [each for each in binding.at("subjects", ()) if each.get("kind") == kind]
         scope = "{}/{}" if kind == "ServiceAccount" else "{1}"
         return ", ".join(scope.format(each.get("namespace", ""), each.get("name", "")) for each in subjects)

@@ -1,4 +1,4 @@
-"""A column, and the ways of writing a cell that many kinds share."""
+"""The definition of a column, and the kinds of cell that many kinds share."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ NONE, UNKNOWN = "<none>", "<unknown>"
 
 _MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400
 _UNITS = {1: "s", _MINUTE: "m", _HOUR: "h", _DAY: "d", _YEAR: "y"}
-_PRECISIONS = (  # below so many seconds, a duration is told in these units
+_PRECISIONS = (  # a duration below the given number of seconds is printed in the given units
     (2 * _MINUTE, (1,)),
     (10 * _MINUTE, (_MINUTE, 1)),
     (3 * _HOUR, (_MINUTE,)),
@@ -23,14 +23,14 @@ _PRECISIONS = (  # below so many seconds, a duration is told in these units
 _SIGNS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
 
-class Shown:
-    """An object at the moment when it is printed."""
+class Row:
+    """An object that is being printed, with the time from which its ages are counted."""
 
     def __init__(self, raw: Obj, now: float) -> None:
         self.raw, self.now = raw, now
 
     def at(self, path: str, default: Any = None) -> Any:
-        """The value at a path such as spec.replicas."""
+        """Return the value at a path such as `spec.replicas`."""
         value: Any = self.raw
         for step in path.split("."):
             value = value.get(step) if isinstance(value, dict) else None
@@ -51,14 +51,16 @@ class Shown:
             return "<invalid>"
 
 
-Cell = Callable[[Shown], object]
+Cell = Callable[[Row], object]
 
 
 class Column(NamedTuple):
+    """A column of `kubectl get`, with the function that computes its cell from a row."""
+
     name: str
     cell: Cell
     type: str = "string"
-    priority: int = 0  # above 0: only with -o wide
+    priority: int = 0  # above 0, kubectl shows the column only with -o wide
     format: str = ""
     description: str = ""
 
@@ -67,20 +69,20 @@ class Column(NamedTuple):
 
 
 def text(name: str, path: str, default: str = "") -> Column:
-    return Column(name, lambda shown: str(shown.at(path, "")) or default)
+    return Column(name, lambda row: str(row.at(path, "")) or default)
 
 
 def number(name: str, path: str, type_: str = "integer") -> Column:
-    """Upstream declares some of its numbers to be strings."""
-    return Column(name, lambda shown: shown.at(path, 0), type_)
+    """Make a column of numbers. `type_` is needed because upstream declares some such columns to be strings."""
+    return Column(name, lambda row: row.at(path, 0), type_)
 
 
 def flag(name: str, path: str, default: bool = False) -> Column:
-    return Column(name, lambda shown: shown.at(path, default), "boolean")
+    return Column(name, lambda row: row.at(path, default), "boolean")
 
 
 def count(name: str, *paths: str, type_: str = "integer") -> Column:
-    return Column(name, lambda shown: sum(len(shown.at(path, ())) for path in paths), type_)
+    return Column(name, lambda row: sum(len(row.at(path, ())) for path in paths), type_)
 
 
 def wide(*columns: Column) -> tuple[Column, ...]:
@@ -88,7 +90,7 @@ def wide(*columns: Column) -> tuple[Column, ...]:
 
 
 NAME = text("Name", "metadata.name")._replace(format="name")
-AGE = Column("Age", lambda shown: shown.since(shown.at("metadata.creationTimestamp")))
+AGE = Column("Age", lambda row: row.since(row.at("metadata.creationTimestamp")))
 CREATED_AT = text("Created At", "metadata.creationTimestamp")._replace(type="date")
 
 
@@ -126,7 +128,7 @@ SCALE_COLUMNS = (NAME, number("Desired", "spec.replicas"), number("Available", "
 
 
 def container_columns(spec: str = "spec") -> tuple[Column, ...]:
-    def listed(key: str, owner: Shown) -> str:
+    def listed(key: str, owner: Row) -> str:
         return joined((each.get(key, "") for each in owner.at(f"{spec}.template.spec.containers", ())), "")
 
     return wide(

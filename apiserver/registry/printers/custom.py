@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import json
 
 from apiserver.model.objects import Obj
-from apiserver.registry.printers.columns import AGE, NAME, Column, Shown
+from apiserver.registry.printers.columns import AGE, NAME, Column, Row
 
 # The part of JSONPath that definitions use: .key, ['key'], [0], [*] and [?(@.key=="value")].
 _STEP = re.compile(
@@ -31,12 +31,12 @@ def _column(given: Obj) -> Column:
     return Column(name, partial(_cell, path, type_), type_, int(bool(given.get("priority"))), format_, description)
 
 
-def _cell(path: str, type_: str, shown: Shown) -> object:
-    value = next(iter(_find(path, shown.raw)), None)
+def _cell(path: str, type_: str, row: Row) -> object:
+    value = next(iter(_find(path, row.raw)), None)
     if value is None:
         return None
     if type_ == "date":
-        return shown.since(str(value))
+        return row.since(str(value))
     if type_ in _TYPES:
         return value if type(value) in _TYPES[type_] else None
     return value if isinstance(value, str) else json.encode(value).decode()

@@ -1,4 +1,4 @@
-"""Which objects a list or a watch asks for."""
+"""Label and field selectors, which choose the objects that a list or a watch returns."""
 
 import re
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ _VALUE = re.compile(r"(?:[^,=\\]|\\[,=\\])*")
 _ESCAPE = re.compile(r"\\(.)")
 
 _REFERENCE = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
-_SELECTABLE = {  # beside the name and the namespace
+_SELECTABLE = {  # the fields that can be selected besides the name and the namespace
     kinds.PODS: (
         *("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName", "spec.hostNetwork"),
         *("status.phase", "status.podIP", "status.nominatedNodeName"),
@@ -44,6 +44,8 @@ _WHEN_ABSENT = {"spec.unschedulable": "false", "spec.hostNetwork": "false", "sta
 
 
 class FieldTerm(NamedTuple):
+    """One term of a field selector, such as `spec.nodeName!=a`."""
+
     path: tuple[str, ...]
     value: str
     equal: bool
@@ -58,13 +60,16 @@ class FieldTerm(NamedTuple):
 
 
 class Filter(NamedTuple):
+    """The label and field selectors of one list or watch."""
+
     labels: Selector
     fields: tuple[FieldTerm, ...]
-    shows_last_match: bool = False  # as upstream does for an object that leaves; components want to see why it left
+    # Upstream shows an object that stops matching as it last matched. Components get its new state, to see why it left.
+    shows_last_match: bool = False
 
     @classmethod
     def parse(cls, kind: Kind, options: dict[str, str], namespace: str = "") -> "Filter | None":
-        """None if it lets everything through."""
+        """Read a request's selectors. Return None if every object matches."""
         try:
             labels = parse_selector(options.get("labelSelector", ""))
         except ValueError as error:
@@ -80,7 +85,7 @@ class Filter(NamedTuple):
         return not self.labels or matches(self.labels, obj["metadata"].get("labels") or EMPTY)
 
     def narrow(self, changes: list[Change]) -> list[Change]:
-        """The changes as this watcher sees them: entering the filter adds, and leaving deletes."""
+        """Return the changes as a watcher sees them: starting to match is ADDED, and ceasing to match is DELETED."""
         seen = []
         for change in changes:
             before = change.previous is not None and self.matches(change.previous)

@@ -1,4 +1,4 @@
-"""Lists in pages. Every page of a list shows the same version of the kind."""
+"""Paginated lists. Every page of a list shows the objects at the same resourceVersion."""
 
 import base64
 from bisect import bisect_left, bisect_right
@@ -12,7 +12,7 @@ from apiserver.model.objects import Obj
 from apiserver.registry.read.filters import Filter
 from apiserver.registry.read.watch_cache import WatchCache
 
-_SNAPSHOTS_KEPT = 4  # the rest are rebuilt from the watch history, for as long as that reaches
+_SNAPSHOTS_KEPT = 4  # older snapshots are rebuilt from the watch history, as far back as it reaches
 
 
 class _Token(Struct):
@@ -22,6 +22,8 @@ class _Token(Struct):
 
 
 class Pager:
+    """Serves `limit` and `continue` from sorted snapshots of the watch cache."""
+
     def __init__(self, cache: WatchCache) -> None:
         self._cache = cache
         self._snapshot = lru_cache(_SNAPSHOTS_KEPT)(self._take_snapshot)
@@ -29,7 +31,7 @@ class Pager:
     def page(
         self, resource: str, namespace: str, wanted: Filter | None, version: int, limit: int, token: str
     ) -> tuple[list[Obj], Obj]:
-        """The items in the order of their keys, and the list's metadata. A limit of 0 is none."""
+        """Return a page's items in the order of their keys, and the list's metadata. A limit of 0 means no limit."""
         start = _read_token(token) if token else _Token(1, version, "")
         keys, objects = self._snapshot(resource, start.version)
         metadata: Obj = {"resourceVersion": str(start.version)}

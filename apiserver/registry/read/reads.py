@@ -20,6 +20,8 @@ _HEARTBEAT = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
 
 
 class Reads:
+    """Serves get, list and watch from the watch cache."""
+
     def __init__(self, cache: WatchCache, clock: Clock) -> None:
         self._cache, self._pager, self._clock = cache, Pager(cache), clock
 
@@ -39,7 +41,7 @@ class Reads:
         return {"apiVersion": kind.api_version, "kind": f"{kind.name}List", "metadata": metadata, "items": items}
 
     def watch(self, kind: Kind, request: Request, subscriber: Subscriber, is_standard: bool) -> Callable[[], None]:
-        """From no resourceVersion, or with sendInitialEvents, it begins with what there is."""
+        """Start a watch. Without a resourceVersion, or with sendInitialEvents, it begins with the existing objects."""
         resource, version = stored_resource(kind), _number(request, "resourceVersion")
         wanted, view = Filter.parse(kind, request.options, request.namespace), view_for(kind, request.version)
         wanted = wanted and wanted._replace(shows_last_match=is_standard)
@@ -68,7 +70,7 @@ class Reads:
         return [obj for obj in objects if wanted is None or wanted.matches(obj)], {"resourceVersion": str(latest)}
 
     def _renewed(self, lease: Obj) -> Obj:
-        """One heartbeat stands for all the kubelets. Only a node that has fallen silent has a renewTime of its own."""
+        """Give a node's Lease the renewTime of the heartbeat that all kubelets share. A silent node keeps its own."""
         if lease["metadata"]["namespace"] != NODE_LEASE_NAMESPACE or "renewTime" in lease["spec"]:
             return lease
         renewed = last_renewal(self._cache.objects(LEASES).get(_HEARTBEAT, EMPTY), self._clock.unix_time())

@@ -11,7 +11,7 @@ from apiserver.model.values.selectors import equalities, format_selector, label_
 
 SCALE = Kind("scales.autoscaling", "Scale")
 
-# The names of events.k8s.io/v1, and those of the core group.
+# An Event's field names in events.k8s.io/v1, and their counterparts in the core group.
 EVENT_FIELDS = {
     "regarding": "involvedObject",
     "note": "message",
@@ -27,9 +27,11 @@ _SCALE_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimes
 
 
 class View(NamedTuple):
+    """The conversions between the shape that a client sees and the stored shape."""
+
     shown: Kind
     outward: Callable[[Obj], Obj]
-    inward: Callable[[Obj, Obj], Obj]  # from what was sent and what is stored, which is empty for a new object
+    inward: Callable[[Obj, Obj], Obj]  # takes the sent object and the stored one, which is empty for a new object
 
 
 def stored_resource(kind: Kind) -> str:
@@ -37,7 +39,7 @@ def stored_resource(kind: Kind) -> str:
 
 
 def view_for(kind: Kind, version: str, subresource: str = "") -> View | None:
-    """None if clients see the objects as they are stored."""
+    """Return the view for a version or a subresource, or None if clients see the objects as they are stored."""
     if subresource == "scale":
         return View(SCALE, partial(_scale_of, kind), partial(_scaled, kind))
     if kind.view_of:
@@ -53,7 +55,7 @@ def view_for(kind: Kind, version: str, subresource: str = "") -> View | None:
 
 
 def dig(obj: Any, path: str) -> Any:
-    """The value at `spec.replicas`, or None."""
+    """Return the value at a path such as `spec.replicas`, or None."""
     for step in path.lstrip(".").split("."):
         obj = obj.get(step) if isinstance(obj, dict) else None
     return obj
@@ -100,7 +102,7 @@ def _scaled(kind: Kind, scale: Obj, stored: Obj) -> Obj:
 
 
 def _autoscaler_v1(stored: Obj) -> Obj:
-    """The first version knows one metric only, the use of CPU."""
+    """Convert an HPA to autoscaling/v1, whose only metric is CPU utilization."""
     metrics = stored["spec"].get("metrics", ())
     target = next((dig(m, "resource.target.averageUtilization") for m in metrics if _is_cpu(m)), None)
     spec = {"metrics": None, "behavior": None, "targetCPUUtilizationPercentage": target}

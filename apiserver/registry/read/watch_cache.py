@@ -1,4 +1,4 @@
-"""What readers and watchers see: the durable state, and a window of its history."""
+"""The watch cache, from which all reads and watches are served."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -13,31 +13,34 @@ from apiserver.registry.read.filters import Filter
 HISTORY = 10_000  # changes kept for each kind
 
 
-class _Shelf:
-    """One kind."""
+class _KindCache:
+    """One kind's objects, recent changes and watchers."""
 
     def __init__(self, oldest: int) -> None:
         self.objects: dict[str, Obj] = {}
         self.history: deque[Change] = deque()
         self.oldest = oldest  # the earliest version that a watch can start from
-        self.subscribers: dict[Subscriber, Filter | None] = {}  # never changed in place: one may leave as it is told
+        # This dict is replaced and never changed, because a subscriber may leave while changes are delivered.
+        self.subscribers: dict[Subscriber, Filter | None] = {}
 
 
 class WatchCache:
+    """Holds the durable objects and a window of their history, and delivers changes to watchers."""
+
     def __init__(self, history: int = HISTORY) -> None:
         self.version = 0
         self._history = history
         self._loaded_at = 0
-        self._shelves: dict[str, _Shelf] = defaultdict(lambda: _Shelf(self._loaded_at))
+        self._by_resource: dict[str, _KindCache] = defaultdict(lambda: _KindCache(self._loaded_at))
 
     def load(self, version: int, objects: Iterable[tuple[str, Obj]], now: float) -> list[Change]:
-        """Start over from these objects. Returns how they differ from those held until now."""
+        """Start over from these objects, and return how they differ from those held until now."""
         before = {(resource, key_of(obj)): obj for resource, obj in self.everything()}
         self.disconnect_all()
-        self._shelves.clear()
+        self._by_resource.clear()
         self.version = self._loaded_at = version
         for resource, obj in objects:
-            self._shelves[resource].objects[key_of(obj)] = obj
+            self._by_resource[resource].objects[key_of(obj)] = obj
         return list(self._differences(before, now))
 
     def as_additions(self, now: float) -> list[Change]:
@@ -53,18 +56,18 @@ class WatchCache:
                 yield Change("MODIFIED" if was else "ADDED", resource, key_of(obj), obj, self.version, now, was)
 
     def objects(self, resource: str) -> dict[str, Obj]:
-        return self._shelves[resource].objects
+        return self._by_resource[resource].objects
 
     def is_watched(self, resource: str) -> bool:
-        return bool(self._shelves[resource].subscribers)
+        return bool(self._by_resource[resource].subscribers)
 
     def objects_at(self, resource: str, version: int) -> dict[str, Obj] | None:
-        """A copy of the kind as it was. None if its history does not reach so far."""
-        shelf = self._shelves[resource]
-        if not shelf.oldest <= version <= self.version:
+        """Return a kind's objects as they were at `version`, or None if the history does not reach so far."""
+        cached = self._by_resource[resource]
+        if not cached.oldest <= version <= self.version:
             return None
-        objects = dict(shelf.objects)
-        for change in takewhile(lambda change: change.version > version, reversed(shelf.history)):
+        objects = dict(cached.objects)
+        for change in takewhile(lambda change: change.version > version, reversed(cached.history)):
             if change.previous is None:
                 del objects[change.key]
             else:
@@ -72,22 +75,22 @@ class WatchCache:
         return objects
 
     def everything(self) -> Iterable[tuple[str, Obj]]:
-        for resource, shelf in sorted(self._shelves.items()):
-            yield from ((resource, shelf.objects[key]) for key in sorted(shelf.objects))
+        for resource, cached in sorted(self._by_resource.items()):
+            yield from ((resource, cached.objects[key]) for key in sorted(cached.objects))
 
     def publish(self, changes: list[Change]) -> None:
         self.version = changes[-1].version
         if len(changes) == 1:
-            self._publish(self._shelves[changes[0].resource], changes)
+            self._publish(self._by_resource[changes[0].resource], changes)
             return
         by_resource: dict[str, list[Change]] = defaultdict(list)
         for change in changes:
             by_resource[change.resource].append(change)
         for resource, of_kind in by_resource.items():
-            self._publish(self._shelves[resource], of_kind)
+            self._publish(self._by_resource[resource], of_kind)
 
-    def _publish(self, shelf: _Shelf, changes: list[Change]) -> None:
-        objects, history = shelf.objects, shelf.history
+    def _publish(self, cached: _KindCache, changes: list[Change]) -> None:
+        objects, history = cached.objects, cached.history
         for change in changes:
             if change.type == "DELETED":
                 del objects[change.key]
@@ -95,8 +98,8 @@ class WatchCache:
                 objects[change.key] = change.object
         history += changes
         while len(history) > self._history:
-            shelf.oldest = history.popleft().version
-        for subscriber, filter_ in shelf.subscribers.items():
+            cached.oldest = history.popleft().version
+        for subscriber, filter_ in cached.subscribers.items():
             if filter_ is None:
                 subscriber.deliver(changes)
             else:
@@ -105,30 +108,30 @@ class WatchCache:
     def subscribe(
         self, resource: str, version: int, filter_: Filter | None, subscriber: Subscriber
     ) -> Callable[[], None]:
-        """Returns what ends the subscription."""
-        shelf = self._shelves[resource]
-        if not shelf.oldest <= version <= self.version:
-            raise expired(version, shelf.oldest)
-        missed = list(takewhile(lambda change: change.version > version, reversed(shelf.history)))
-        shelf.subscribers = shelf.subscribers | {subscriber: filter_}
+        """Deliver the changes after `version` and all later ones. Return the function that unsubscribes."""
+        cached = self._by_resource[resource]
+        if not cached.oldest <= version <= self.version:
+            raise expired(version, cached.oldest)
+        missed = list(takewhile(lambda change: change.version > version, reversed(cached.history)))
+        cached.subscribers = cached.subscribers | {subscriber: filter_}
         _send(subscriber, filter_, missed[::-1])
 
         def unsubscribe() -> None:
-            shelf.subscribers = shelf.subscribers.copy()
-            shelf.subscribers.pop(subscriber, None)
+            cached.subscribers = cached.subscribers.copy()
+            cached.subscribers.pop(subscriber, None)
 
         return unsubscribe
 
     def disconnect_all(self) -> None:
-        for shelf in self._shelves.values():
-            subscribers, shelf.subscribers = shelf.subscribers, {}
+        for cached in self._by_resource.values():
+            subscribers, cached.subscribers = cached.subscribers, {}
             for subscriber in subscribers:
                 subscriber.disconnect()
 
     def forget_history(self) -> None:
-        for shelf in self._shelves.values():
-            shelf.history.clear()
-            shelf.oldest = self.version
+        for cached in self._by_resource.values():
+            cached.history.clear()
+            cached.oldest = self.version
 
 
 def _send(subscriber: Subscriber, filter_: Filter | None, changes: list[Change]) -> None:

@@ -35,29 +35,29 @@ def no_space(message: str) -> ApiError:
 
 
 class Head:
-    """Every object as of the last accepted write."""
+    """Every object as of the last accepted write, whether or not the store has that write yet."""
 
     def __init__(self, clock: Clock, version: int, objects: Iterable[tuple[str, Obj]], fixed_kinds: Kinds) -> None:
         """`fixed_kinds` are served whatever CustomResourceDefinitions there are."""
         self.clock, self.version = clock, version
         self._fixed_kinds = fixed_kinds
         self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
-        self.ledger = NodeUsage()
+        self.usage = NodeUsage()
         self.pods_version = 0
-        self.accepted: list[Change] = []  # by the request in hand
+        self.accepted: list[Change] = []  # the changes that the current request has made
         self.dry_run = False  # while it is set, writes are checked and change nothing
-        self.full = ""  # how to recover, while the store takes only deletes
+        self.full = ""  # while the store is full and takes only deletes: the advice on how to recover
         self.kinds = dict(fixed_kinds)
-        self.derived: dict[tuple[str, ...], Any] = {}  # what admission makes of the policies, until one changes
+        self.derived: dict[tuple[str, ...], Any] = {}  # admission's caches, cleared when one of _POLICIES changes
         self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
-        self._uids: dict[str, set[str]] = {}  # by resource, from the first time that one is asked for
+        self._uids: dict[str, set[str]] = {}  # by resource; a set is built when it is first asked for
         for resource, obj in objects:
             key, parsed = key_of(obj), parse_pod(obj) if resource == PODS else None
             if parsed:
                 self.pods_version = int(obj["metadata"]["resourceVersion"])
-                self.ledger.set_pod(key, parsed, self.pods_version)
+                self.usage.set_pod(key, parsed, self.pods_version)
             elif resource == NODES:
-                self.ledger.set_node(key, parse_node(obj))
+                self.usage.set_node(key, parse_node(obj))
             else:
                 self._index(resource, key, obj, deleted=False)
             self.tables[resource][key] = obj
@@ -83,7 +83,7 @@ class Head:
         return uid in self._uids[resource]
 
     def in_namespace(self, resource: str, namespace: str) -> Iterable[Obj]:
-        """For limit ranges, quotas and disruption budgets."""
+        """Return a namespace's objects. Only LimitRanges, ResourceQuotas and PodDisruptionBudgets are indexed so."""
         return self._by_namespace.get((resource, namespace), EMPTY).values()
 
     def put(
@@ -95,7 +95,7 @@ class Head:
         stored["metadata"] = metadata = obj["metadata"].copy()
         metadata["resourceVersion"] = str(version)
         encoded = b"" if is_small or placed_by else _encode(stored)
-        # Bindings are not measured, nor are deletions: a commit must not fail half way.
+        # The size of a binding or a deletion is not checked, because a commit must not fail half way.
         if len(encoded) + len(key) > MAX_OBJECT_BYTES and is_durable(resource):
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")
         if self.dry_run:
@@ -106,13 +106,13 @@ class Head:
         change = Change(type_, resource, key, stored, version, self.clock.now(), previous, encoded)
         if resource == PODS:
             if previous and obj["metadata"] is previous["metadata"]:
-                pod = parse_again(self.ledger.pods[key], stored, placed_by != "")
+                pod = parse_again(self.usage.pods[key], stored, placed_by != "")
             else:
                 pod = parse_pod(stored, shape)
             change.value, change.parser, self.pods_version = pod, parse_pod, version
-            self.ledger.set_pod(key, pod, version, placed_by)
+            self.usage.set_pod(key, pod, version, placed_by)
         elif resource == NODES:
-            self.ledger.set_node(key, change.parsed(parse_node))
+            self.usage.set_node(key, change.parsed(parse_node))
         elif resource in _INDEXED:
             self._index(resource, key, stored, deleted=False)
         if not previous and resource in self._uids:
@@ -130,11 +130,11 @@ class Head:
         metadata["resourceVersion"] = str(version)
         change = Change("DELETED", resource, key, last, version, self.clock.now(), previous)
         if resource == PODS:
-            change.value = parse_pod(last) if last_state else parse_again(self.ledger.pods[key], last, False)
+            change.value = parse_pod(last) if last_state else parse_again(self.usage.pods[key], last, False)
             change.parser, self.pods_version = parse_pod, version
-            self.ledger.set_pod(key, None, version)
+            self.usage.set_pod(key, None, version)
         elif resource == NODES:
-            self.ledger.set_node(key, None)
+            self.usage.set_node(key, None)
         elif resource in _INDEXED:
             self._index(resource, key, last, deleted=True)
         if resource in self._uids:

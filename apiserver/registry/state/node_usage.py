@@ -1,4 +1,4 @@
-"""What the bound pods hold on each node, for checked commits."""
+"""The resources that bound pods hold on each node, which checked commits read."""
 
 from collections import defaultdict
 
@@ -8,11 +8,13 @@ from apiserver.model.core.pod import Pod, held
 
 
 class NodeUsage:
+    """The parsed pods and nodes, each node's load, and who last placed a pod on each node."""
+
     def __init__(self) -> None:
         self.pods: dict[str, Pod] = {}
         self.nodes: dict[str, Node] = {}
         self.loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
-        # By node: the version of its latest placement, who made it, and the latest by anyone else.
+        # By node: its latest placement's version and replica, and the version of the latest by another replica.
         self._placed: dict[str, tuple[int, str, int]] = {}
 
     def set_pod(self, key: str, pod: Pod | None, version: int, placed_by: str = "") -> None:
@@ -38,6 +40,6 @@ class NodeUsage:
             self.nodes[name] = node
 
     def placed_since(self, node: str, version: int, replica: str) -> bool:
-        """A replica's own placements do not count: it assumed them, so its view had them."""
+        """Tell whether another replica has placed a pod on the node since `version`. A replica knows of its own."""
         latest, by, other = self._placed.get(node, (0, "", 0))
         return (other if by == replica else latest) > version

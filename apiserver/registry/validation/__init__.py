@@ -1,1 +1,1 @@
-"""What makes an object invalid. Each check takes a well-typed, defaulted value and yields its problems."""
+"""The checks that several kinds share. Each takes a well-typed value with its defaults, and yields its problems."""

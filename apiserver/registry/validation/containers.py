@@ -1,4 +1,4 @@
-"""A pod's containers, and what they ask for."""
+"""Checks of a pod's containers and their resources."""
 
 from apiserver.model.core.shape import is_sidecar
 from apiserver.model.objects import EMPTY, Obj
@@ -51,7 +51,7 @@ def check_resources(resources: Obj, path: str) -> Problems:
             yield from check_text(f"{path}.{key}[{name}]", name, _resource_name_fault(name))
         yield from check_amounts(resources, key, path)
     for name, request in resources.get("requests", EMPTY).items():
-        whole = is_extended(name) or name.startswith("hugepages-")  # cannot be overcommitted
+        whole = is_extended(name) or name.startswith("hugepages-")  # such a resource cannot be overcommitted
         if name not in limits:
             if whole:
                 yield required(f"{path}.limits", "Limit must be set for non overcommitable resources")

@@ -1,4 +1,4 @@
-"""Names, labels, annotations, owners and finalizers."""
+"""Checks of an object's name, labels, annotations, owners and finalizers."""
 
 from collections.abc import Callable
 

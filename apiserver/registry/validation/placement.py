@@ -1,4 +1,4 @@
-"""Where a pod may go: tolerations, affinity and spread."""
+"""Checks of the fields that say where a pod may run: tolerations, affinity and topology spread."""
 
 from apiserver.model.core.node import TAINT_EFFECTS
 from apiserver.model.objects import EMPTY, Obj

@@ -1,4 +1,4 @@
-"""The little of a pod's spec that may change."""
+"""Checks that an update or a resize changes only the few mutable fields of a pod's spec."""
 
 from apiserver.model.core.shape import is_sidecar, qos_class
 from apiserver.model.objects import EMPTY, Obj, merge_patch
@@ -38,7 +38,7 @@ def check_spec_update(spec: Obj, old: Obj) -> Problems:
 
 
 def check_resize(spec: Obj, old: Obj) -> Problems:
-    """`spec` is valid, and differs from `old` in its containers' resources and resize policies at most."""
+    """Check a resize. `spec` is valid, and differs from `old` only in its containers' resources and resize policies."""
     if "resources" in old:
         yield forbidden("spec", "pods with pod-level resources cannot be resized")
         return
@@ -57,7 +57,7 @@ def check_resize(spec: Obj, old: Obj) -> Problems:
 
 
 def _check_narrowing(spec: Obj, old: Obj) -> Problems:
-    """While a pod is gated, the nodes that it may go to can be narrowed."""
+    """Check that an update of a gated pod only narrows the set of nodes on which it may run."""
     selector = spec.get("nodeSelector", {})
     if not old.get("nodeSelector", EMPTY).items() <= selector.items():
         why = "only additions to spec.nodeSelector are allowed (no mutations or deletions)"

@@ -1,4 +1,4 @@
-"""Pods and pod templates as they are created, and pods' statuses."""
+"""Checks of pods, pod templates and pods' statuses."""
 
 import re
 from functools import lru_cache
@@ -70,7 +70,7 @@ def check_selected_template(spec: Obj) -> Problems:
 
 
 def check_behaviour(pod: Obj, prefix: str = "") -> Problems:
-    """The `schedlab/…` annotations of a pod whose spec is valid."""
+    """Check the `schedlab/…` annotations of a pod whose spec is valid."""
     try:
         check_job_size(pod["metadata"])
         behaviour_of(parse_pod(pod))
@@ -95,7 +95,7 @@ def check_pod_status(pod: Obj, old: Obj | None) -> Problems:
 
 @lru_cache(maxsize=4096)
 def _spec_problems(encoded: bytes, path: str) -> tuple[Problem, ...]:
-    """Equal specs are checked once."""
+    """Return the problems of an encoded spec. The cache lets equal specs be checked once."""
     return tuple(islice(_check_spec(msgpack.decode(encoded), path), MAX_PROBLEMS))
 
 

@@ -12,7 +12,7 @@ from apiserver.model.values.quantity import is_extended, parse_amount, parse_qua
 
 Problems = Iterator[Problem]
 
-MAX_PROBLEMS = 50  # that are reported
+MAX_PROBLEMS = 50  # the most that one refusal reports
 
 _PERCENT = re.compile(r"[0-9]{1,9}%")
 _LONGEST_QUOTE = 200
@@ -39,7 +39,7 @@ def duplicate(field: str, value: object) -> Problem:
 
 
 def each(holder: Obj, key: str, path: str) -> Iterator[tuple[Obj, str]]:
-    """The items of a list, with their paths."""
+    """Yield the items of the list `holder[key]`, each with its path."""
     return ((item, f"{path}.{key}[{index}]".lstrip(".")) for index, item in enumerate(holder.get(key, ())))
 
 
@@ -128,7 +128,7 @@ def check_requirement(expression: Obj, path: str, on_nodes: bool = False) -> Pro
 
 
 def check_amounts(holder: Obj, key: str, path: str) -> Problems:
-    """A map from resources to quantities."""
+    """Check a map from resource names to quantities."""
     for name, value in holder.get(key, EMPTY).items():
         field = f"{path}.{key}[{name}]"
         try:

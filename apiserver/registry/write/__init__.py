@@ -1,1 +1,1 @@
-"""Create, update, patch, delete and evict."""
+"""The verbs that change objects: create, update, patch, delete and evict."""

@@ -11,12 +11,12 @@ from apiserver.registry.defaults import with_defaults
 
 
 def message_of(kind: Kind) -> str | None:
-    """The kind's type, as `api_types` spells it. None if its fields are not known."""
+    """Return the kind's type as `api_types` spells it, or None if its fields are not known."""
     return None if kind.definition else type_of(kind.api_version, kind.name)
 
 
 def decoded(kind: Kind, obj: Any) -> Obj:
-    """A copy of what a client sent: well typed, without unknown fields, and with defaults."""
+    """Return a copy of what a client sent: well typed, without unknown fields, and with defaults."""
     if not isinstance(obj, dict):
         raise errors.bad_request(f"a {kind.name} must be an object")
     message = message_of(kind)

@@ -15,6 +15,8 @@ _STALE = "the object has been modified; please apply your changes to the latest 
 
 
 class DeleteOptions(Struct):
+    """The options of a deletion, from the request's body and query."""
+
     preconditions: Obj
     grace: int | None
     propagation: str | None

@@ -1,4 +1,4 @@
-"""From a create, an update or a patch to the object that it asks for."""
+"""Works out the object that a create, an update or a patch asks for."""
 
 from typing import Any
 
@@ -27,28 +27,28 @@ class Draft(Struct):
     """A write on its way through admission and validation. `old` and `new` are in the stored shape."""
 
     strategy: Strategy
-    kind: Kind  # the strategy's
+    kind: Kind
     view: View | None
     request: Request
     old: Obj | None
     new: Obj
     warnings: tuple[str, ...] = ()
-    shape: Shape | None = None  # of a pod, if it is known
+    shape: Shape | None = None  # a pod's parsed spec, if it is already known
     is_small: bool = False  # the object is known to be far below the size limit
-    is_trusted: bool = False  # see `Attributes`
+    is_trusted: bool = False  # a component in the server's process has built the object
 
     def shown(self, obj: Obj) -> Obj:
         return self.view.outward(obj) if self.view else obj
 
     def is_current(self, head: Head) -> bool:
-        """Nothing that it rests on has changed since it was drafted."""
+        """Tell whether the draft's kind is still served, and the stored object is still the one that was read."""
         if self.request.resource not in head.kinds:
             return False
         return self.request.verb == "create" or head.tables[self.kind.resource].get(key_of(self.new)) is self.old
 
     @property
     def was_admitted(self) -> bool:
-        """By the cluster that it was dumped from."""
+        """Whether the object comes from the dump of a cluster that has admitted it."""
         return self.request.restore and "uid" in self.request.body["metadata"]
 
 
@@ -161,9 +161,9 @@ def _new_metadata(head: Head, strategy: Strategy, request: Request, sent: Obj) -
         check_open(head, kind.resource, metadata)
     if request.restore:
         metadata.update((key, sent[key]) for key in ("uid", "generation") if key in sent)
-        if "uid" in sent and head.has_uid(kind.resource, sent["uid"]):  # a copy of another object gets its own
+        if "uid" in sent and head.has_uid(kind.resource, sent["uid"]):  # a copy of a stored object gets a new UID
             del metadata["uid"]
-        if "creationTimestamp" in sent:  # virtual time may lie before the dump's
+        if "creationTimestamp" in sent:  # the virtual clock may be earlier than the dump's
             metadata["creationTimestamp"] = min(sent["creationTimestamp"], head.clock.timestamp())
         if "deletionTimestamp" in sent and strategy.deletion.grace_period and (grace := sent.get(_DELETION[1], 0)) > 0:
             metadata.update(deletionTimestamp=head.clock.timestamp(grace), deletionGracePeriodSeconds=grace)
@@ -183,7 +183,7 @@ def _as_update(kind: Kind, new: Obj, old: Obj) -> Obj:
 
 
 def _with_status(kind: Kind, sent: Obj, old: Obj) -> Obj:
-    """Upstream lets labels and annotations through too, except in a custom resource."""
+    """Return the stored object with the sent status. As upstream, a built-in kind takes labels and annotations too."""
     status = decoding.decoded_status(kind, sent.get("status") or {})
     metadata = old["metadata"]
     tags = {key: sent["metadata"].get(key) for key in ("labels", "annotations")}

@@ -17,7 +17,7 @@ _RETRY_SECONDS = 10
 
 
 def evict(head: Head, pods: Strategy, request: Request) -> None:
-    """The budget is charged in the same write as the pod is deleted, so racing evictions cannot overdraw it."""
+    """Evict a pod. Its budget is charged in the same write, so that racing evictions cannot overdraw the budget."""
     if (request.body.get("metadata") or EMPTY).get("name") != request.name:
         raise errors.bad_request("name in URL does not match name in Eviction object")
     options = DeleteOptions.parse(request.body.get("deleteOptions"), {})

@@ -1,6 +1,6 @@
-"""Deleting while the store is full. It can then remove an object, but cannot mark one as terminating.
+"""Deleting while the store is full. A full store can remove an object, but cannot mark one as terminating.
 
-Finalizers are skipped, as grace periods are: whoever holds one could not write to take it off.
+Finalizers are skipped, as grace periods are: the owner of a finalizer could not write to remove it.
 """
 
 from apiserver.model.kinds import NAMESPACES
@@ -9,9 +9,9 @@ from apiserver.registry.state.head import Head, no_space
 
 
 def contents_to_remove(head: Head, resource: str, obj: Obj, finalizers: list[str]) -> list[tuple[str, str]]:
-    """The resource and key of all that must go before the object. Raises if dependents that are to stay would go.
+    """Return the resource and key of each object to remove before `obj`. Raise if dependents were to be orphaned.
 
-    A foreground deletion becomes a background one: its dependents go afterwards.
+    A foreground deletion becomes a background one: the dependents are removed afterwards.
     """
     if "orphan" in finalizers and _has_dependents(head, obj["metadata"]["uid"]):
         cause = "cannot orphan its dependents, which takes writes. It can be deleted with them (--cascade=background)"

@@ -1,4 +1,4 @@
-"""JSON patches and strategic merge patches. Neither changes the object that it is given."""
+"""JSON patches and strategic merge patches. Neither changes the object to which it is applied."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ _INAPPLICABLE = (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException,
 
 
 def json_patch(target: Obj, operations: Any) -> Any:
-    """RFC 6902."""
+    """Apply a JSON patch, as RFC 6902 defines it."""
     if not (isinstance(operations, list) and all(isinstance(operation, dict) for operation in operations)):
         raise errors.bad_request("a JSON patch is a list of operations")
     if len(operations) > MAX_OPERATIONS:
@@ -29,7 +29,7 @@ def json_patch(target: Obj, operations: Any) -> Any:
     (document, operations), copied = msgpack.decode(msgpack.encode((target, operations))), 0
     try:
         for operation in operations:
-            if operation.get("op") == "copy":  # a few dozen of these could double an object past all memory
+            if operation.get("op") == "copy":  # each copy can double the object, so a few dozen could fill all memory
                 copied += len(msgpack.encode(jsonpointer.resolve_pointer(document, operation["from"])))
                 if copied > MAX_BODY_BYTES:
                     raise ValueError(f"it copies more than the limit of {MAX_BODY_BYTES} bytes")
@@ -42,7 +42,7 @@ def json_patch(target: Obj, operations: Any) -> Any:
 
 
 def strategic_patch(target: Any, patch: Obj, type_: str) -> Obj:
-    """A merge patch in which some lists merge by a key. `type_` is the target's, as `api_types` spells it."""
+    """Apply a merge patch in which some lists merge by a key. `type_` is the target's, as `api_types` spells it."""
     directive = patch.get(_DIRECTIVE)
     if directive == "delete":
         return {}
@@ -72,7 +72,7 @@ def strategic_patch(target: Any, patch: Obj, type_: str) -> Obj:
 def _merge_list(items: list[Any], changes: list[Any], order: list[Any] | None, member: Member) -> list[Any]:
     if member.merge_key and any(change.get(_DIRECTIVE) == "replace" for change in changes):
         return [change for change in changes if _DIRECTIVE not in change]
-    # Items may share a key, as one port does for two protocols. A change reaches the first.
+    # Items may share a key, as a port's entries for two protocols do. A change applies to the first such item.
     by_identity: dict[Any, list[Any]] = {}
     for item in items:
         by_identity.setdefault(item.get(member.merge_key) if member.merge_key else item, []).append(item)
@@ -96,7 +96,7 @@ def _identity(item: Any, member: Member) -> Any:
 
 
 def _interleaved(before: list[Any], named: list[Any]) -> list[Any]:
-    """The patch's items go in the patch's order. Any other stays ahead of those that it was ahead of."""
+    """Order a merged list. The patch's items take its order, and other items stay ahead of those they preceded."""
     positions, in_patch = {identity: index for index, identity in enumerate(before)}, dict.fromkeys(named)
     others, merged = [identity for identity in reversed(before) if identity not in in_patch], []
     for identity in in_patch:

@@ -1,4 +1,4 @@
-"""A write's way past the webhooks. Other writes go on meanwhile, so nothing is accepted until the last has answered."""
+"""Calls the webhooks for a write. Other writes go on meanwhile, so nothing is accepted until all have answered."""
 
 from collections.abc import Callable
 from random import Random
@@ -27,7 +27,7 @@ _ACTIONS = {"binding": Kind("bindings", "Binding"), "eviction": Kind("evictions.
 
 
 def may_need_review(head: Head, batch: list[Request]) -> bool:
-    """A batch may also bring its own webhooks."""
+    """Tell whether a webhook may match a request of the batch, which may itself configure webhooks."""
     if len(batch) > 1 and any(request.resource in CONFIGURATIONS for request in batch):
         return True
     configured = head.tables[MUTATING_WEBHOOKS] or head.tables[VALIDATING_WEBHOOKS]
@@ -41,19 +41,21 @@ def needs_review(head: Head, request: Request) -> bool:
     if kind is None or request.restore or request.subresource not in ("", *kind.subresources):
         return False
     if request.subresource and (request.verb == "create") != (request.subresource in _ACTIONS):
-        return False  # no such method
+        return False  # the subresource does not serve this verb
     operations = _OPERATIONS.get(request.verb, ())
     return any(hooks_on(head, each, kind, request.subresource, op) for each in CONFIGURATIONS for op in operations)
 
 
 class Review:
+    """Calls the mutating and then the validating webhooks for one request, and gathers their warnings."""
+
     def __init__(self, verbs: Verbs, random: Random, kind: Kind, request: Request) -> None:
         self._head, self._verbs, self._random = verbs.head, verbs, random
         self._kind, self._request = kind, request
         self.warnings: tuple[str, ...] = ()
 
     async def run(self) -> Draft | None:
-        """The finished draft, for a request that makes one. Raises ApiError."""
+        """Call the webhooks, which may raise ApiError. For a create, update or patch, return the finished draft."""
         head, kind, request = self._head, self._kind, self._request
         if request.verb == "delete":
             await self._review_deletion(head.get(stored_resource(kind), request.namespace, request.name))
@@ -92,7 +94,7 @@ class Review:
             await self._consult(configurations, self._subject("DELETE", shown, None, old))
 
     async def _mutate(self, subject: Callable[[], Subject], take: Callable[[Obj], None]) -> None:
-        """A webhook that asks for it is called once more if a later one has changed the object."""
+        """Call the mutating webhooks. Under `IfNeeded`, a webhook is called again if a later one changed the object."""
         calls = list(self._hooks(MUTATING_WEBHOOKS, subject()))
         left_as: dict[int, Obj | None] = {}
         for hook in calls + [hook for hook in calls if hook["reinvocationPolicy"] == "IfNeeded"]:

@@ -1,6 +1,6 @@
-"""A custom object under its definition's schema: unknown fields are pruned, defaults filled in, and values checked.
+"""Applies a definition's schema to a custom object: it prunes unknown fields, fills in defaults and checks values.
 
-Patterns, formats, `allOf` and its like, and CEL rules are not evaluated.
+Patterns, formats, `allOf` and the other combinators, and CEL rules are not evaluated.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj, level_sizes
 from apiserver.registry.validation.problems import Problems, invalid, required
 
-_IMPLIED = ("apiVersion", "kind", "metadata")  # of the object itself, and of one that is embedded in it
+_IMPLIED = ("apiVersion", "kind", "metadata")  # the fields that every object has, embedded objects included
 _KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 _TYPES = {
     "object": (dict,),
@@ -26,7 +26,7 @@ _SIZES: dict[type, tuple[str, str]] = {
     list: ("Items", "items"),
     dict: ("Properties", "properties"),
 }
-_MOST_DEFAULTS = 100_000  # defaults inside lists of defaults multiply
+_MOST_DEFAULTS = 100_000  # a limit is needed, because defaults inside lists of defaults multiply
 
 
 def schema_of(kind: Kind, version: str) -> Obj | None:
@@ -70,7 +70,7 @@ def pruned_and_defaulted(obj: Obj, schema: Obj) -> Obj:
 
 
 def check_schema(value: Any, old: Any, schema: Obj, path: str = "") -> Problems:
-    """A value that an update leaves as it was is not checked again, as the schema may have changed since."""
+    """Check a value. A value that an update leaves unchanged passes, because the schema may have changed since."""
     if (old is not None and type(value) is type(old) and value == old) or (value is None and schema.get("nullable")):
         return
     if not _has_type(value, schema):

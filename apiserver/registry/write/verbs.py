@@ -215,7 +215,7 @@ def _sets_resources(draft: Draft) -> bool:
 
 
 def is_dry_run(request: Request) -> bool:
-    """A deletion and an eviction may also say so in their bodies."""
+    """Tell whether a request is a dry run. A deletion or an eviction may say so in its body as well as its query."""
     asked = [request.options["dryRun"]] if "dryRun" in request.options else None
     if request.body and request.verb in ("delete", "deletecollection"):
         asked = request.body.get("dryRun") or asked

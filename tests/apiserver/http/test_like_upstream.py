@@ -15,7 +15,7 @@ from apiserver.model.schema.api_types import type_of
 from apiserver.model.schema.conformance import conform
 from apiserver.registry.add_ons import ADD_ONS
 from apiserver.registry.kinds import strategies_with
-from apiserver.registry.printers.columns import Shown, human_duration
+from apiserver.registry.printers.columns import Row, human_duration
 from apiserver.registry.strategy import Strategy
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
@@ -78,7 +78,7 @@ def test_tables_have_upstreams_columns_and_cells(both, stored):
         table, columns = both[1].request("GET", path, headers={"Accept": TABLE})[1], columns_of(kind, kind.version)
         heads = [(each["name"], each["type"], each["priority"]) for each in table["columnDefinitions"]]
         theirs[path] = list(zip(heads, without_recent_ages(table["rows"][0]["cells"]), strict=True))
-        cells = without_recent_ages(column.cell(Shown(obj, now)) for column in columns)
+        cells = without_recent_ages(column.cell(Row(obj, now)) for column in columns)
         ours[path] = list(zip([(each.name, each.type, each.priority) for each in columns], cells, strict=True))
     differing = [(path, *pair) for path in ours for pair in zip_longest(ours[path], theirs[path]) if pair[0] != pair[1]]
     assert not differing, "\n".join(map(str, differing))

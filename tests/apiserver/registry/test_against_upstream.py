@@ -9,9 +9,9 @@ from tests.support.commands import eventually, serving
 from tests.support.request_table import POLICIES, PROBES, ROWS, patch
 from tests.support.upstream import kube_apiserver
 
-# These tell one server or moment from another, so only their presence is compared.
+# These fields differ between servers and between moments, so only their presence is compared.
 _VARYING = ("uid", "continue", "deletionTimestamp", "creationTimestamp")
-# Kept differences, which docs/api.md lists.
+# Known differences from upstream, which docs/api.md lists.
 _IGNORED = ("managedFields", "resourceVersion", "lastTransitionTime", "daemonEndpoints", "nodeInfo")
 _IGNORED += ("deprecated.daemonset.template.generation",)
 _KEPT_APART = {  # upstream names some of a node's fields by paths that they do not have
@@ -43,7 +43,7 @@ def _code(server, step):
 
 
 def _fields(value):
-    """Go writes out some empty values that this server leaves out, which means the same."""
+    """Go writes out some empty values that this server leaves out, with the same meaning."""
     if isinstance(value, dict):
         pairs = ((key, (key in _VARYING and bool(item)) or _fields(item)) for key, item in value.items())
         return {key: item for key, item in pairs if key not in _IGNORED and item not in (None, "", {}, [])}

@@ -7,7 +7,7 @@ from tests.support.builders import node, pod
 
 @pytest.fixture
 def commit(cluster):
-    """Two nodes of 2 CPUs, and pods a to d of 1. A group is written "a@n1 b@n2". All share one old view."""
+    """Commit groups such as "a@n1 b@n2" from one old view of two nodes of 2 CPUs and the pods a to d of 1 CPU."""
     cluster.add(node("n1", cpu=2), node("n2", cpu=2), *(pod(name, cpu=1) for name in "abcd"))
     view = cluster.registry.cache.version
 

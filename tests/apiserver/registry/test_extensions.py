@@ -15,7 +15,7 @@ from apiserver.registry.add_ons import ADD_ONS
 from apiserver.registry.admission.refusal import ForbiddenError
 from apiserver.registry.extension import AdmissionPlugin, Extension
 from apiserver.registry.offline import admitted
-from apiserver.registry.printers.columns import NAME, Shown, number
+from apiserver.registry.printers.columns import NAME, Row, number
 from apiserver.registry.registry import Registry
 from apiserver.registry.state.head import MAX_OBJECT_BYTES
 from apiserver.registry.strategy import Strategy
@@ -68,7 +68,7 @@ def test_a_strategy_gives_a_new_kind_its_defaults_checks_warnings_generations_an
     assert coloured.warnings == ("spec.colour has no effect here",)
     assert grown.body["metadata"]["generation"] == 2
     columns = registry.strategy_of(registry.kinds[WIDGETS]).columns_for("v1")
-    assert [column.cell(Shown(grown.body, 0)) for column in columns] == ["plain", 2]
+    assert [column.cell(Row(grown.body, 0)) for column in columns] == ["plain", 2]
 
 
 def test_the_offline_checker_takes_the_same_extension():

@@ -1,4 +1,4 @@
-"""What the table of requests cannot show: versions, snapshots, races, restarts and sharing."""
+"""Behaviour that the comparison with upstream cannot show: versions, snapshots, races, restarts and sharing."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -54,7 +54,7 @@ def test_every_page_comes_from_the_snapshot_of_the_first(cluster):
     first = cluster.call("list", PODS, "default", options={"limit": "2"})
     cluster.call("delete", PODS, "default", "c")
     cluster.call("patch", PODS, "default", "d", {"metadata": {"labels": {"late": "true"}}})
-    for index in range(8):  # more lists than snapshots are kept for
+    for index in range(8):  # more lists than the pager keeps snapshots
         cluster.add(pod(f"b{index}"))
         cluster.call("list", PODS, options={"limit": "1"})
     rest = cluster.call("list", PODS, "default", options={"limit": "9", "continue": first["metadata"]["continue"]})

@@ -1,4 +1,4 @@
-"""A pod or a Job that follows a like one takes a short cut. It must fare as it would have if it had come first."""
+"""A pod or a Job that follows a similar one takes a fast path. It must end as it would if it had come first."""
 
 import pytest
 from msgspec.structs import astuple
@@ -39,7 +39,7 @@ OF_JOBS = [
 CHANGES = [*((PODS, {"metadata": each}) for each in OF_PODS), *((JOBS, {"spec": each}) for each in OF_JOBS)]
 
 
-def fate(cluster, resource, obj):
+def outcome(cluster, resource, obj):
     reply = cluster.send(requests.Request("create", resource, "", "", obj))
     if not reply.ok:
         return reply.code, reply.body["message"]
@@ -52,14 +52,14 @@ def flat(obj, path=""):
         yield from flat(value, f"{path}.{key}") if isinstance(value, dict) else [(f"{path}.{key}", repr(value))]
 
 
-def test_what_follows_a_like_object_fares_as_if_it_had_come_first(make_cluster):
+def test_an_object_has_the_same_outcome_after_a_similar_one_as_alone(make_cluster):
     codes = set()
     for resource, change in CHANGES:
         primed, fresh = make_cluster(), make_cluster()
-        assert fate(primed, resource, FIRST[resource])[0] == 201
+        assert outcome(primed, resource, FIRST[resource])[0] == 201
         second = merge_patch(merge_patch(FIRST[resource], {"metadata": {"name": "second"}}), change)
-        found = fate(primed, resource, second)
-        assert found == fate(fresh, resource, second), change
+        found = outcome(primed, resource, second)
+        assert found == outcome(fresh, resource, second), change
         codes.add(found[0])
     assert codes >= {201, 400, 404, 422}
 
@@ -80,7 +80,9 @@ def test_a_kubelets_lease_is_stored_as_it_would_be_if_a_client_had_sent_it(make_
 @pytest.mark.parametrize("finalizers", [None, ["example.com/hold"]])
 @pytest.mark.parametrize("propagation", ["Background", "Orphan"])
 @pytest.mark.parametrize("is_same_pod", [True, False])
-def test_a_components_deletion_fares_as_a_clients(make_cluster, phase, finalizers, propagation, is_same_pod):
+def test_a_components_deletion_has_the_same_outcome_as_a_clients(
+    make_cluster, phase, finalizers, propagation, is_same_pod
+):
     outcomes = []
     for sent_as in (requests.OwnRequest, requests.Request):
         cluster, pod = make_cluster(), {"metadata": {"name": "a", "finalizers": finalizers}, "spec": SPEC}

@@ -14,6 +14,7 @@ import pytest
 
 from apiserver.client.outbound import ALLOWED_HOSTS_VARIABLE, LOOPBACK, why_not_allowed
 from apiserver.model import requests
+from apiserver.model.apis.autoscalers import VPAS
 from apiserver.model.kinds import JOBS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
@@ -114,6 +115,17 @@ def test_what_a_webhook_adds_is_defaulted_and_validated(cluster, hook):
     assert create(cluster, pod("b")).code == 422
     hook.decide = lambda *_: patching("/spec/containers", "none")
     assert create(cluster, pod("c")).code == 500
+
+
+def test_a_pod_that_a_webhook_reviews_still_gets_its_vpas_recommendation(cluster, hook):
+    send(cluster, hook.configuration())
+    owner = {"apiVersion": "example.com/v1", "kind": "Widget", "name": "w"}
+    vpa = create(cluster, {"metadata": {"name": "v"}, "spec": {"targetRef": owner}}, VPAS).result()
+    owned = merge_patch(pod("a", cpu=1), {"metadata": {"ownerReferences": [owner | {"uid": "1", "controller": True}]}})
+    advice = [{"containerName": owned["spec"]["containers"][0]["name"], "target": {"cpu": "250m"}}]
+    cluster.send(requests.patch_status(VPAS, vpa, {"recommendation": {"containerRecommendations": advice}})).result()
+    assert create(cluster, owned).result()["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "250m"
+    assert hook.seen[0]["object"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "250m"
 
 
 def test_a_webhook_is_called_again_if_it_asks_and_a_later_one_changes_the_object(cluster, hook):
@@ -228,7 +240,7 @@ def test_hosts_are_judged_by_their_spelling(url, allowed, passes):
     assert (why_not_allowed(url, allowed) is None) == passes
 
 
-def test_a_live_server_goes_on_while_a_webhook_thinks_and_loses_no_write_made_meanwhile(tmp_path, hook):
+def test_a_live_server_goes_on_while_a_webhook_is_called_and_loses_no_write_made_meanwhile(tmp_path, hook):
     path, thinking = "/api/v1/namespaces/default/pods", threading.Event()
 
     def decide(request, _):

@@ -1,4 +1,4 @@
-"""Whatever the server stores, the cluster must be able to run on."""
+"""The cluster must be able to run with any object that the server has accepted."""
 
 import random
 from copy import deepcopy
@@ -28,7 +28,7 @@ _OBJECTS = [
     budget(minAvailable=1),
     named("v1", "ResourceQuota", "q", spec={"hard": {"pods": "60"}}),
 ]
-_SCALE = ("replicas", "parallelism", "completions")  # a huge one is valid, and only slow
+_SCALE = ("replicas", "parallelism", "completions")  # a huge count is valid, and would only be slow
 
 
 def _places(value, path=()):

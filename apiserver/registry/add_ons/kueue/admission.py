@@ -1,4 +1,4 @@
-"""Kueue's webhooks: what names a queue is held back at creation, and Kueue's own kinds are defaulted and checked."""
+"""Kueue's webhooks. They hold back new workloads that name a queue, and default and check Kueue's own kinds."""
 
 from apiserver.model import errors, kinds
 from apiserver.model.errors import Problem
@@ -61,7 +61,7 @@ def _invalid(write: Attributes, problems: list[Problem]) -> errors.ApiError:
 
 
 def _labels(resource: str, obj: Obj) -> Labels:
-    """A Job without labels gets those of its template."""
+    """Return an object's labels. A Job without labels will get those of its template."""
     own = obj["metadata"].get("labels")
     return own or (resource == kinds.JOBS and obj["spec"]["template"]["metadata"].get("labels")) or EMPTY
 
@@ -74,7 +74,7 @@ def _is_managed(head: Head, resource: str, obj: Obj) -> bool:
     if FRAMEWORKS[resource] not in frameworks:
         return False
     owner = controller_of(obj) or EMPTY
-    if (owner.get("apiVersion"), owner.get("kind")) == ("batch/v1", "Job"):  # it is admitted with its Job
+    if (owner.get("apiVersion"), owner.get("kind")) == ("batch/v1", "Job"):  # a Job's pod is admitted with the Job
         return False
     namespace = head.get(kinds.NAMESPACES, "", obj["metadata"]["namespace"])
     return matches(configuration.namespaces, namespace["metadata"]["labels"])

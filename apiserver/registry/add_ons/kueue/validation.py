@@ -1,4 +1,4 @@
-"""Kueue's kinds."""
+"""Defaults and checks for Kueue's kinds."""
 
 from itertools import islice
 
@@ -30,11 +30,11 @@ from apiserver.registry.validation.problems import (
 
 
 class _RefusedError(Exception):
-    """Its one argument is a Problem that stops all further checks."""
+    """Stops all further checks. Its one argument is the Problem to report."""
 
 
 def checked(obj: Obj, old: Obj | None, subresource: str) -> tuple[Obj, list[Problem], tuple[str, ...]]:
-    """The object with its defaults, its problems, and warnings."""
+    """Return the object with its defaults, its problems, and its warnings."""
     kind, warnings = obj["kind"], []
     try:
         if kind == "WorkloadPriorityClass":
@@ -81,7 +81,7 @@ def _typed_spec(obj: Obj) -> Obj:
 
 
 def _conform(holder: Obj, key: str, type_: str, path: str) -> None:
-    """For the parts that are Kubernetes's own types."""
+    """Type-check and default a field whose type is one of Kubernetes' own, such as a pod template."""
     if key in holder:
         try:
             holder[key] = defaults.with_defaults(conform(holder[key], type_).value, type_)

@@ -1,6 +1,7 @@
 """Room that a scheduler keeps from its offers, for a gang that does not fit yet.
 
-A hoard is an Offer that is granted already. It never changes: each answer that keeps other room replaces it.
+The room is stored as a kept offer: an Offer that is already granted. A kept offer never changes. It is replaced when
+the scheduler's next commit keeps other room.
 """
 
 from random import Random
@@ -13,28 +14,29 @@ from apiserver.model.values.randomness import new_uid
 from apiserver.registry.state.head import Head
 
 
-def hoards_beside(head: Head, offer: Obj) -> list[Obj]:
-    """Those of the offer's holder."""
+def kept_offers_beside(head: Head, offer: Obj) -> list[Obj]:
+    """Return the kept offers of the replica that holds `offer`."""
     replica = offer["spec"]["replica"]
     return [each for each in head.tables[OFFERS].values() if hoarded_pods(each) and each["spec"]["replica"] == replica]
 
 
 def close_offer(head: Head, offer: Obj, wanted: dict[str, str]) -> None:
-    """The offer is answered, and its holder keeps room for the `wanted` pods and for no others."""
-    pods = head.ledger.pods
+    """Remove an answered offer, and keep room for the `wanted` pods and no others. `wanted` maps pods to nodes."""
+    pods = head.usage.pods
     kept = {key: node for key, node in wanted.items() if key in pods and not pods[key].node}
-    hoards = hoards_beside(head, offer)
-    if kept and not any(hoarded_pods(hoard) == kept for hoard in hoards):
-        hoard = _hoard(head, offer, kept)
-        head.put(OFFERS, hoard["metadata"]["name"], hoard)
-    for each in (*(hoard for hoard in hoards if hoarded_pods(hoard) != kept), offer):
+    earlier = kept_offers_beside(head, offer)
+    if kept and not any(hoarded_pods(each) == kept for each in earlier):
+        kept_offer = _kept_offer(head, offer, kept)
+        head.put(OFFERS, kept_offer["metadata"]["name"], kept_offer)
+    outdated = [each for each in earlier if hoarded_pods(each) != kept]
+    for each in (*outdated, offer):
         head.remove(OFFERS, each["metadata"]["name"], {**each, "status": {"podsVersion": head.pods_version}})
 
 
-def _hoard(head: Head, offer: Obj, kept: dict[str, str]) -> Obj:
+def _kept_offer(head: Head, offer: Obj, kept: dict[str, str]) -> Obj:
     by_node: dict[str, Resources] = {}
     for key, node in kept.items():
-        add_resources(by_node.setdefault(node, {}), head.ledger.pods[key].shape.requests)
+        add_resources(by_node.setdefault(node, {}), head.usage.pods[key].shape.requests)
     resources = dict.fromkeys(name for amounts in by_node.values() for name in amounts)
     metadata = offer["metadata"]
     return {
