@@ -1,7 +1,7 @@
 """The Store protocol, with its values and errors."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from apiserver.model.change import Change
@@ -11,6 +11,9 @@ TIMEOUT_SECONDS = 10
 WAITING = "Waiting to take over"  # ends a store's message while another writer holds the store
 ONLY_DELETES = "only reads and deletes work"  # part of a store's message when it is full
 WARNING = "warning: "  # starts a store's messages about its space or its data
+
+Tables = Mapping[str, Mapping[str, Obj]]  # the stored objects, by resource and key
+Migration = Callable[[Tables], Iterable[tuple[str, Obj]]]  # yields each object that it changes, with its resource
 
 
 class StoreError(Exception):

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,16 +11,18 @@ from aetcd.rpc import TxnRequest
 from msgspec import DecodeError, msgpack
 
 from apiserver.model.change import Change
+from apiserver.model.objects import Obj, key_of
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
 from apiserver.storage.etcd.connection import Connection
 from apiserver.storage.etcd.maintenance import Maintenance, current_revision, members_out_of_space, recovery_advice
 from apiserver.storage.etcd.unreadable import Check, Unreadable, printable, read_objects
-from apiserver.storage.etcd.writer_lease import WriterLease
+from apiserver.storage.etcd.writer_lease import FORMAT_VERSION, WriterLease
 from apiserver.storage.store import (
     TIMEOUT_SECONDS,
     WARNING,
     FullSnapshot,
     Group,
+    Migration,
     Snapshot,
     StoreError,
     StoreFullError,
@@ -50,6 +53,7 @@ class EtcdStore:
 
     `patient`: wait for an etcd that is down, as a restarted server must. Otherwise that is an error.
     `compact_seconds`: None leaves etcd's history, files and alarms alone, as other applications may use it.
+    `migrations`: what brings the objects of an older format up to date. Each must leave current objects alone.
     """
 
     def __init__(
@@ -64,7 +68,9 @@ class EtcdStore:
         max_operations: int = DEFAULT_MAX_OPERATIONS,
         tls: TlsFiles = NO_TLS_FILES,
         check: Check = lambda resource, key, obj: None,
+        migrations: Sequence[Migration] = (),
     ) -> None:
+        self._migrations = migrations
         self._max_keys = max_operations - 2  # a transaction also saves the version
         self._connection = Connection(urls, tls)
         self._lease = WriterLease(self._connection, prefix, say)
@@ -139,8 +145,28 @@ class EtcdStore:
         if earlier and not self._background:
             self._say(f"{WARNING}{len(earlier)} unreadable values are set aside under {printable(self._unreadable)}")
         await self._set_aside(unreadable)
+        if self._lease.stored_format < FORMAT_VERSION:
+            objects = await self._migrate(objects)
         newest = int(objects[-1][1]["metadata"]["resourceVersion"]) if objects else 0
         return Snapshot(max(await self._saved_version(self._lease.unfenced), newest), objects)
+
+    async def _migrate(self, objects: list[tuple[str, Obj]]) -> list[tuple[str, Obj]]:
+        """Return the objects in the current format, and store them unless etcd is full.
+
+        The format's number is raised last, so a migration that a crash has cut short is made again.
+        """
+        tables: dict[str, dict[str, Obj]] = defaultdict(dict)
+        for resource, obj in objects:
+            tables[resource][key_of(obj)] = obj
+        writes: _Writes = {}
+        for migrate in self._migrations:
+            for resource, obj in list(migrate(tables)):
+                tables[resource][key_of(obj)] = obj
+                writes[self._objects + f"{resource}/{key_of(obj)}".encode()] = msgpack.encode(obj)
+        if not self._lease.unfenced:
+            for part in self._split(writes | {self._root + b"format": b"%d" % FORMAT_VERSION}):
+                await self._transact(part)
+        return [(resource, tables[resource][key_of(obj)]) for resource, obj in objects]
 
     async def _saved_version(self, after_deletes: bool) -> int:
         with self._connection.client() as client:

@@ -14,7 +14,7 @@ from apiserver.model.pid_namespace import machine
 from apiserver.storage.etcd.connection import Connection
 from apiserver.storage.store import WAITING, StoreError, StoreFullError, StoreRefusedError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LEASE_SECONDS = 5
 
 _RENEW_SECONDS = 1.0
@@ -29,6 +29,7 @@ class WriterLease:
     def __init__(self, connection: Connection, prefix: str, say: Callable[[str], None]) -> None:
         self._connection, self._say = connection, say
         self._format, self._writer, self._holder = (f"{prefix}/{n}".encode() for n in ("format", "writer", "holder"))
+        self.stored_format = FORMAT_VERSION  # as it was read when the lease was last taken
         self._identity = os.urandom(8).hex().encode()
         self._lease = 0
         self._lock = asyncio.Lock()
@@ -97,7 +98,7 @@ class WriterLease:
     async def _claim(self, fence: bytes, repair: Repair | None = None) -> str | None:
         """Try to set the fence. Return None on success, or else a description of the writer that is in the way."""
         with self._connection.client() as client:
-            self._check_format(await client.get(self._format))
+            self.stored_format = self._readable_format(await client.get(self._format))
             writer, holder = await client.get(self._writer), await client.get(self._holder)
             if self.fence or self.unfenced:
                 self._check_own(writer)  # a writer may renew its own fence, but never retakes a lost one
@@ -107,7 +108,7 @@ class WriterLease:
             unchanged = steps.mod(self._writer) == (writer.mod_revision if writer else 0)
             puts = [
                 steps.put(self._writer, fence),
-                steps.put(self._format, b"%d" % FORMAT_VERSION),
+                steps.put(self._format, b"%d" % self.stored_format),
                 steps.put(self._holder, f"{os.getpid()}@{machine()}".encode(), lease.id),
             ]
             if repair and not writer:
@@ -127,12 +128,14 @@ class WriterLease:
         if not (writer.value.startswith(self._identity) if writer else self.unfenced):
             raise self.deposed()
 
-    def _check_format(self, found: Any) -> None:
-        if found and found.value != b"%d" % FORMAT_VERSION:
+    def _readable_format(self, found: Any) -> int:
+        """Return the format of the stored data. A new store has the current one."""
+        if found and found.value not in (b"%d" % each for each in range(1, FORMAT_VERSION + 1)):
             raise StoreRefusedError(
                 f"etcd at {self._connection.urls} holds data of format {found.value.decode(errors='replace')}, "
                 f"and this release reads format {FORMAT_VERSION}. Upgrade schedlab"
             )
+        return int(found.value) if found else FORMAT_VERSION
 
 
 def _may_live(holder: bytes) -> bool:

@@ -90,6 +90,8 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
     if settings.etcd is None:
         return MemoryStore()
     from apiserver.storage.etcd import COMPACT_SECONDS, EtcdStore, ScratchEtcdStore  # gRPC is slow to import
+    from emulator.addons.autoscaling.migration import version_hashes
+    from emulator.addons.kueue.migration import name_pod_sets
 
     journal = Path(settings.journal)
     restarted = bool(settings.journal) and Journal(journal).heading() is not None
@@ -99,6 +101,7 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
         say=partial(print, file=sys.stderr, flush=True),
         on_deposed=clock.fail,
         patient=restarted,
+        migrations=(name_pod_sets, version_hashes),
         compact_seconds=COMPACT_SECONDS if settings.compact else None,
         tls=settings.etcd_tls,
         check=check_stored,

@@ -154,11 +154,11 @@ async def test_a_gang_that_a_full_etcd_has_cut_short_is_read_whole(tmp_path):
 @in_a_loop
 async def test_a_newer_format_is_refused_and_nothing_is_written(make_etcd, raw, prefix):
     async with raw() as etcd:
-        await etcd.put(f"{prefix}/format".encode(), b"2")
-        with pytest.raises(StoreRefusedError, match="holds data of format 2, and this release reads format 1"):
+        await etcd.put(f"{prefix}/format".encode(), b"3")
+        with pytest.raises(StoreRefusedError, match="holds data of format 3, and this release reads format 2"):
             async with opened(make_etcd):
                 pass
-        assert [(item.value, item.version) for item in await etcd.get_prefix(prefix.encode())] == [(b"2", 1)]
+        assert [(item.value, item.version) for item in await etcd.get_prefix(prefix.encode())] == [(b"3", 1)]
 
 
 @in_a_loop
