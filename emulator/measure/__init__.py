@@ -1,1 +1,1 @@
-"""The recorder, its meters, and the result that they make."""
+"""The recorder, which follows a run, and the meters, which work out the run's result."""

@@ -1,4 +1,4 @@
-"""Which pods are on a node that is off or gone. The API server shows them as they last were."""
+"""Finds the pods on a node that is off or gone. The API server still shows such pods in their last state."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -13,7 +13,7 @@ class DeadNodes:
 
     def __init__(self) -> None:
         self._dead: set[str] = set()
-        self._pods: dict[str, dict[str, PodLife]] = defaultdict(dict)  # the unfinished ones, by node and UID
+        self._pods: dict[str, dict[str, PodLife]] = defaultdict(dict)  # unfinished pods, by node and UID
 
     def pod_bound(self, life: PodLife) -> None:
         self._pods[life.pod.node][life.pod.uid] = life
@@ -23,7 +23,7 @@ class DeadNodes:
         self._pods[life.pod.node].pop(life.pod.uid, None)
 
     def node_changed(self, change: Change) -> list[PodLife]:
-        """Gives the pods whose node has just died or come back."""
+        """Return the pods whose node has just died or come back."""
         is_dead = change.type == "DELETED"
         with suppress(ValueError):  # the kubelet ignores a fault that it cannot read
             is_dead = is_dead or fault_of(change.object).outage == NODE_DOWN

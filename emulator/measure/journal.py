@@ -1,4 +1,4 @@
-"""All that the recorder hears, kept in a file, so that the figures outlive a killed API server."""
+"""A file with all of the recorder's input, so that the figures outlive a killed API server."""
 
 import asyncio
 import os
@@ -17,13 +17,15 @@ from emulator.measure.recorder import Recorder
 from emulator.spec.plan import Plan
 
 FORMAT_VERSION = 1
-MAX_BYTES = 512 * 2**20  # past this it is dropped, and a restart begins the measuring anew
+MAX_BYTES = 512 * 2**20  # a larger journal is dropped, and a restarted server then measures anew
 
 _LENGTH_BYTES = 4
-_SLICE_SECONDS = 0.01  # a replay lets the server serve in between
+_SLICE_SECONDS = 0.01  # a replay pauses this often, so that the server can answer requests
 
 
 class Heading(Struct):
+    """The plan of the journal's run, and the Unix time at which the run's clock started."""
+
     plan: Plan
     epoch: float
     format: int = FORMAT_VERSION
@@ -49,7 +51,7 @@ _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(_Entry).decode
 
 
 class Journal:
-    """It observes the registry. Nothing is synced: only the process is expected to die, not the machine."""
+    """Observes the registry and appends to the file. Nothing is synced, as the process may die but not the machine."""
 
     def __init__(self, folder: Path) -> None:
         self._heading, self._path = folder / "heading.json", folder / "entries"
@@ -58,7 +60,7 @@ class Journal:
         self._replaying = self._awaits_everything = False
 
     def heading(self) -> Heading | None:
-        """That of the run which an earlier server was serving."""
+        """Return the heading of the run that an earlier server was serving, if there was one."""
         return json.decode(self._heading.read_bytes(), type=Heading) if self._heading.exists() else None
 
     def begin(self) -> None:
@@ -70,7 +72,7 @@ class Journal:
         draft.replace(self._heading)
 
     def resume(self) -> bool:
-        """Go on after the last whole entry. False if the journal has been dropped."""
+        """Reopen the file after its last whole entry. Return False if the journal has been dropped."""
         if not self._path.exists():
             return False
         with self._path.open("rb") as file:
@@ -82,7 +84,7 @@ class Journal:
         return True
 
     async def replay(self, recorder: Recorder) -> bool:
-        """Up to the present, without a pause at the end. False if the journal was dropped meanwhile."""
+        """Feed the recorder every entry, and return at once after the last. Return False if the journal was dropped."""
         known, pause_at = WatchCache(history=0), 0.0
         with self._path.open("rb") as file:
             while self._file:
@@ -90,7 +92,7 @@ class Journal:
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE_SECONDS
                 elif length := file.read(_LENGTH_BYTES):
-                    _tell(recorder, _decode(file.read(int.from_bytes(length))), known)
+                    _replay_entry(recorder, _decode(file.read(int.from_bytes(length))), known)
                 elif self._awaits_everything:  # the store is not open yet
                     await asyncio.sleep(_SLICE_SECONDS)
                 else:
@@ -103,7 +105,7 @@ class Journal:
             self._append(_Entry("observed", _packed(changes), commits))
 
     def catch_up(self, missed: list[Change]) -> None:
-        """A new server takes every object for missed."""
+        """Append changes that were missed. The first call on a new server lists every stored object."""
         self._append(_Entry("everything" if self._awaits_everything else "missed", _packed(missed)))
         self._awaits_everything = False
 
@@ -130,7 +132,7 @@ def _packed(changes: list[Change]) -> list[_Change]:
     ]
 
 
-def _tell(recorder: Recorder, entry: _Entry, known: WatchCache) -> None:
+def _replay_entry(recorder: Recorder, entry: _Entry, known: WatchCache) -> None:
     if entry.sample:
         return recorder.record(entry.sample)
     changes = [Change(c.type, c.resource, c.key, msgpack.decode(c.object), c.version, c.time) for c in entry.changes]

@@ -1,4 +1,4 @@
-"""The cluster as Prometheus metrics, read off the recorder when somebody asks."""
+"""The cluster as Prometheus metrics, read from the recorder at each scrape."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +28,8 @@ class Measuring(Protocol):
 
 
 class ClusterMetrics:
+    """The Prometheus collector behind /metrics."""
+
     def __init__(self, measuring: Measuring, registry: Registry) -> None:
         self._measuring, self._registry = measuring, registry
 
@@ -47,7 +49,7 @@ class ClusterMetrics:
 
 
 def _placements(recorder: Recorder) -> Iterator[Metric]:
-    """A scheduler's replicas are added up. One that the scenario does not name stands for itself."""
+    """Yield the counts by scheduler. A replica that the scenario does not name counts as a scheduler of its own."""
     scheduler_of = {replica: name for name, replicas in recorder.plan.replicas.items() for replica in replicas}
     counts: Counter[tuple[str, str]] = Counter()
     for (kind, replica), count in recorder.meter(ConflictMeter).by_replica.items():
@@ -79,7 +81,7 @@ def _pods(meter: PodMeter, timings: PodTimings) -> Iterator[Metric]:
 
 
 def _queue_of(pod: Pod) -> str:
-    """As far as the pod shows it. One that backs off looks unschedulable."""
+    """Return the pod's scheduling queue, going by the pod's fields. A pod in backoff looks unschedulable."""
     if pod.raw["spec"].get("schedulingGates"):
         return "gated"
     reason = (condition_of(pod.raw, "PodScheduled") or {}).get("reason")

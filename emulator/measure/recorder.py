@@ -1,4 +1,4 @@
-"""The recorder sits beside the registry, follows each pod's life, and tells the meters."""
+"""The recorder observes the registry, follows each pod's life, and calls the meters' hooks."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -148,8 +148,8 @@ class Recorder:
         elif commits:
             self._faults.advance(commits[-1].time)
         for commit in commits:
-            for judge in self._committed:
-                judge(commit)
+            for hook in self._committed:
+                hook(commit)
         watching = self._watching
         for change in changes:
             for hook in watching[change.resource]:
@@ -182,7 +182,7 @@ class Recorder:
         return figures | declarations_to_store(figures, self._kinds)
 
     def _note_time(self, now: float) -> None:
-        """Call before the meters hear of anything that happened at `now`."""
+        """Keep the figures as of the end of `duration`. Call this before the meters get anything from time `now`."""
         if self._at_duration is None and (end := self.plan.measured_until(now)) < now:
             self._at_duration = self._figures(end)
 
@@ -216,7 +216,7 @@ class Recorder:
             files.update(meter.files(end))
         return Result(self.figures(end), files)
 
-    def glance(self, end: float) -> Result:
+    def dashboard_result(self, end: float) -> Result:
         """Return the figures, and only those files that the dashboard draws."""
         self._deliver()
         files = {"series.csv": as_csv(self._series.rows(end))}
@@ -272,6 +272,7 @@ class Recorder:
                 hook(life, change.time)
 
     def _state(self) -> Obj:
+        """Return one row of series.csv."""
         allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
         resources = sorted(allocatable.keys() - {"pods"})
         return {
@@ -283,7 +284,7 @@ class Recorder:
 
 
 def _likely_order(change: Change) -> tuple[int, int]:
-    """Of changes that were not seen to happen: other objects before pods, and pods' ends before their starts."""
+    """Return a sort key for missed changes: other objects first, then pods that ended, then the other pods."""
     if change.resource != PODS:
         return (0, 0)
     ended = change.type == "DELETED" or change.parsed(parse_pod).finished
@@ -291,7 +292,7 @@ def _likely_order(change: Change) -> tuple[int, int]:
 
 
 def _first_step(until: float | None) -> float:
-    """The step that a run of known length would end on: finer rows would only be thrown away."""
+    """Return the series' final step for a run of known length. Finer rows would only be thrown away."""
     step = 0.001
     while until and until / step >= MAX_STEPS - 1:
         step *= 2

@@ -1,1 +1,1 @@
-"""What a node would say if asked: metrics, stats, logs and cgroup files. Each is worked out only on request."""
+"""What can be read from a node: metrics, stats, logs and cgroup files. Each is worked out only on request."""

@@ -7,7 +7,7 @@ from apiserver.model.requests import Request
 from apiserver.model.use import ACTIVE_CACHE_SHARE
 from apiserver.model.values.quantity import Resources
 from emulator.measure.meters.resources.tracks import Stall, Track
-from emulator.readouts.sources import Sources, equipment
+from emulator.readouts.sources import Sources, config_and_hardware
 from emulator.readouts.summary import stall_figures
 from kubelet.config import Hardware, KubeletConfig
 from kubelet.kernel.cgroups import cpu_limit, cpu_weight, memory_settings, oom_score_adj, pod_path
@@ -17,12 +17,12 @@ Files = dict[str, str]
 
 
 def cgroup_files(sources: Sources, request: Request) -> Obj:
-    """Each container that has run, as of its latest run, and the cgroups above them."""
+    """Return the files of each container's latest run, and the files of the cgroups above the containers."""
     pod = as_allocated(sources.pod(request))
     node, spec, tracks = sources.node_of(pod), spec_of(pod.shape), sources.usage.tracks(pod.uid)
     if pod.finished or not tracks:
         raise errors.bad_request(f"pod {pod.name} has no cgroup: it is {pod.phase}, and none of its containers runs")
-    (config, hardware), path, statuses = equipment(node), pod_path(pod.uid, spec.qos), container_statuses(pod)
+    (config, hardware), path, statuses = config_and_hardware(node), pod_path(pod.uid, spec.qos), container_statuses(pod)
     containers = [
         {
             "name": each.name,

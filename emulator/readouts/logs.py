@@ -12,7 +12,7 @@ from emulator.readouts.sources import Sources
 
 
 def container_log(sources: Sources, request: Request) -> Obj:
-    """`lines` are pairs of a timestamp and a text. `run` and `running` tell a follower when to stop."""
+    """Return the log's `lines`, each a timestamp and a text. `run` and `running` tell `logs -f` when to stop."""
     pod = sources.pod(request)
     name = _container_name(pod, request.options.get("container", ""))
     if not pod.node:

@@ -8,7 +8,7 @@ from apiserver.model.kinds import KINDS, NODES, PODS
 from apiserver.model.objects import Obj, key_of, object_key
 from apiserver.model.requests import Request
 from apiserver.registry.read.filters import Filter
-from emulator.readouts.sources import Reading, Sources, equipment, kept_by_system
+from emulator.readouts.sources import Reading, Sources, config_and_hardware, kept_by_system
 
 _API_VERSION = "metrics.k8s.io/v1beta1"
 _WINDOW = "15s"
@@ -29,7 +29,7 @@ def node_metrics(sources: Sources, request: Request) -> Obj:
     for node in map(parse_node, _selected(sources, NODES, request)):
         if sources.answers(node.name):
             readings = [each for pod in pods.get(node.name, ()) for each in sources.readings(pod.uid).values()]
-            usage = _usage(readings, kept_by_system(equipment(node)[1], "memory"))
+            usage = _usage(readings, kept_by_system(config_and_hardware(node)[1], "memory"))
             items.append(_item(sources, "NodeMetrics", node.raw) | {"usage": usage})
     return _reply(request, "NodeMetrics", items)
 

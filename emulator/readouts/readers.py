@@ -1,4 +1,4 @@
-"""The readouts as the registry's readers, so that a Client gets them on either clock."""
+"""Installs the readouts as the registry's readers, so that a Client can read them on either clock."""
 
 from collections.abc import Iterable
 from functools import partial

@@ -21,7 +21,7 @@ from kubelet.config import DEFAULT_CONFIG, Hardware, KubeletConfig, config_of, h
 
 
 class Reading(NamedTuple):
-    """Of one running container."""
+    """The use and the cgroup counters of one running container."""
 
     use: Use
     counters: Counters
@@ -40,16 +40,17 @@ class Sources:
         raise errors.not_found(PODS, request.name)
 
     def answers(self, node: str) -> bool:
+        """Return whether the node's kubelet can be reached."""
         raw = self.cache.objects(NODES).get(node)
         if raw is None or (condition_of(raw, "Ready") or EMPTY).get("status") == "Unknown":
             return False
         try:
             return not fault_of(raw).outage
-        except ValueError:  # its kubelet ignores it too
+        except ValueError:  # the kubelet also ignores a fault that it cannot read
             return True
 
     def node(self, name: str) -> Node:
-        """One whose kubelet can be asked."""
+        """Return a node. Raise an API error if the node does not exist or its kubelet does not answer."""
         if name not in self.cache.objects(NODES):
             raise errors.not_found(NODES, name)
         if not self.answers(name):
@@ -80,7 +81,7 @@ class Reader(NamedTuple):
     read: Callable[[Sources, Request], Obj]
 
 
-def equipment(node: Node) -> tuple[KubeletConfig, Hardware]:
+def config_and_hardware(node: Node) -> tuple[KubeletConfig, Hardware]:
     try:
         config = config_of(node)
     except InputError:
@@ -89,5 +90,5 @@ def equipment(node: Node) -> tuple[KubeletConfig, Hardware]:
 
 
 def kept_by_system(hardware: Hardware, resource: str) -> int:
-    """The system's daemons are taken to use all the memory and disk that is reserved for them."""
+    """Return what the system's daemons use, which is taken to be all the memory or disk that is reserved for them."""
     return hardware.capacity.get(resource, 0) - hardware.for_pods.get(resource, 0)

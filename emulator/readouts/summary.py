@@ -5,14 +5,14 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from emulator.measure.meters.resources.tracks import PSI_WINDOWS, Stall
 from emulator.measure.meters.resources.usage import NodePressure
-from emulator.readouts.sources import Reading, Sources, equipment, kept_by_system
+from emulator.readouts.sources import Reading, Sources, config_and_hardware, kept_by_system
 from kubelet.config import Hardware
 from kubelet.pods.spec import spec_of
 
 
 def stats_summary(sources: Sources, request: Request) -> Obj:
     node, now, time = sources.node(request.name), sources.clock.now(), sources.clock.timestamp()
-    hardware, pods = equipment(node)[1], sources.pods_by_node().get(node.name, [])
+    hardware, pods = config_and_hardware(node)[1], sources.pods_by_node().get(node.name, [])
     readings = {pod.uid: sources.readings(pod.uid) for pod in pods}
     everyone = [reading for of_pod in readings.values() for reading in of_pod.values()]
     spent = {pod.uid: sum(each.all_runs(now).cpu for each in sources.usage.tracks(pod.uid).values()) for pod in pods}
@@ -96,6 +96,6 @@ def _psi(some: Stall, full: Stall) -> Obj:
 
 
 def stall_figures(stall: Stall) -> Obj:
-    """Percentages, and microseconds."""
+    """Return the PSI averages as percentages, and the total in microseconds."""
     averages = zip(PSI_WINDOWS, stall.averages, strict=True)
     return {**{f"avg{window}": round(100 * share, 2) for window, share in averages}, "total": round(stall.total * 1e6)}

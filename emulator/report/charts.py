@@ -1,4 +1,4 @@
-"""Plotly figures, as plain data, in the report's one look."""
+"""Plotly figures, as plain data, in the report's common style."""
 
 import html
 import math
@@ -11,20 +11,23 @@ from schedulers.concurrency import MODELS
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _PALETTE = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
-# For lines that are not told apart by their model: none of these can be taken for a model's.
+# These colours are for lines that do not differ by model. None of them resembles a model's colour.
 _OTHERS = ("#332288", "#999933", "#56b4e9", "#882255", "#555555", "#8c613c", "#9467bd", "#111111")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _HEAT = [[0, "#f3f6fa"], [0.5, "#7fb2d9"], [1, "#08306b"]]
 
 
 class Pen(NamedTuple):
+    """The colour and the dash pattern of a line."""
+
     colour: str
     dash: str
 
 
 def pens(models: Sequence[str | None]) -> list[Pen]:
-    """Each model has its colour everywhere, and its lines differ by dash. If the model tells no lines apart, as
-    when engines are compared, they differ by other colours.
+    """Return a pen for each line. Each model has one colour everywhere, and lines of one model differ by dash.
+
+    If all the lines have the same model, as when engines are compared, the lines get other colours.
     """
     alike = len(models) > 1 and len(set(models)) == 1
     seen: Counter[str | None] = Counter()
@@ -45,7 +48,7 @@ def dashed(colour: str, turn: int) -> Pen:
 
 
 def text(plain: object) -> str:
-    """Plotly reads some HTML in its labels."""
+    """Escape a label, as Plotly reads some HTML in its labels."""
     return html.escape(str(plain), quote=False)
 
 
@@ -56,7 +59,7 @@ def axis(title: str, log: bool = False, share: bool = False, **more: Any) -> Obj
 
 
 def log_span(low: float, high: float) -> Obj:
-    """The range and ticks of a logarithmic axis. Over a few powers of ten, 2 and 5 get ticks too."""
+    """Return the range and ticks of a logarithmic axis. Over a few powers of ten, 2 and 5 get ticks too."""
     start, end = math.log10(low), math.log10(high)
     digits = (1, 2, 5) if end - start < 3.5 else (1,)
     ticks = [digit * 10.0**power for power in range(math.floor(start), math.ceil(end) + 1) for digit in digits]
@@ -96,7 +99,7 @@ def heat_map(x: Sequence[Any], y: Sequence[Any], z: list[list[float | None]], un
 
 
 def time_unit(longest: float) -> tuple[str, float]:
-    """A unit that suits a span, and its length in seconds."""
+    """Return the name of a unit that suits a span of time, and the unit's length in seconds."""
     units = (("days", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
     return next(
         ((name, size) for name, size in units if longest >= 5 * size), ("ms", 0.001) if longest < 1 else ("s", 1.0)

@@ -25,8 +25,8 @@ def who_lost(runs: list[Run]) -> Iterator[Obj]:
             yield charts.figure(run.name, [heat], charts.axis("won", type="category"), y)
 
 
-def specimens(runs: list[Run]) -> Iterator[tuple[str, Obj]]:
-    """Each run's first conflict, in words and as a timeline."""
+def first_conflicts(runs: list[Run]) -> Iterator[tuple[str, Obj]]:
+    """Yield each run's first conflict, in words and as a timeline."""
     for run in runs:
         if "clash.json" in run.result.files:
             with run.result.open("clash.json") as file:
@@ -53,7 +53,7 @@ def _timeline(run: Run, clash: Obj) -> Obj:
     sides, at_kubelet = (clash["winner"], clash["loser"]), clash["kind"] == "atKubelet"
     origin = min(time for side in sides for time in (side["view"], side["commit"]) if time is not None)
     unit, size = charts.time_unit(clash["refused"] - origin)
-    judge = f"kubelet of {clash['node']}" if at_kubelet else "API server"
+    refuser = f"kubelet of {clash['node']}" if at_kubelet else "API server"
 
     def lane(name: str, steps: list[tuple[float | None, str, str]], colour: str) -> Obj:
         known = [((time - origin) / size, said, symbol) for time, said, symbol in steps if time is not None]
@@ -68,7 +68,7 @@ def _timeline(run: Run, clash: Obj) -> Obj:
         )
         for side, sent in zip(sides, ("binding", "binding" if at_kubelet else "commit"), strict=True)
     ]
-    lanes.append(lane(judge, [(clash["refused"], clash["reason"], "x")], _REFUSAL))
+    lanes.append(lane(refuser, [(clash["refused"], clash["reason"], "x")], _REFUSAL))
     span = max((clash["refused"] - origin) / size, 0.001)
     x = charts.axis(f"time from the first view ({unit})", range=[-0.08 * span, 1.2 * span])
     return charts.figure(

@@ -77,7 +77,7 @@ def _ranking(results: Mapping[str, Result]) -> Iterator[str]:
 
 
 def _ranked(figures: dict[str, Headline]) -> str:
-    """A figure that is only a lower bound may be far higher, so it can lose and never win."""
+    """Return the runs from lowest to highest. A lower bound may hide a far higher value, so it is never named best."""
     known = {run: each for run, each in figures.items() if each.value is not None}
     in_order = sorted(known, key=lambda run: known[run].value or 0.0)
     if in_order and known[in_order[0]].is_lower_bound:

@@ -1,4 +1,4 @@
-"""Charts with time across: time to start, the queue, utilization, conflicts, and the nodes' heat."""
+"""Charts over time: time to start, queue length, utilization, conflicts, and how full the nodes were."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ def start_times(runs: list[Run]) -> list[Obj]:
 
 
 def _start_times_of(workload: str, tables: list[tuple[Run, list[dict[str, str]]]]) -> Obj:
-    """A run in which none of its jobs started is a line along 0."""
+    """Draw a workload's times to start. A run in which none of the workload's jobs started is a line along 0."""
     steps = [
         (run, [(max(float(row["seconds"]), _SHORTEST_SECONDS), float(row["share"])) for row in own])
         for run, rows in tables
@@ -65,7 +65,7 @@ def series(runs: list[Run]) -> Iterator[Obj]:
 
 
 def _has_hidden_queue(rows: list[dict[str, str]]) -> bool:
-    """Jobs that wait for a controller or a quota have no pending pods."""
+    """Return whether more jobs waited than pods. Jobs that wait for a controller or a quota have no pending pods."""
     return max(int(row["waitingJobs"]) for row in rows) > max(int(row["pending"]) for row in rows)
 
 
@@ -83,7 +83,7 @@ def heat_maps(runs: list[Run]) -> Iterator[Obj]:
 
 
 def _fault_marks(runs: list[Run], size: float) -> list[Obj]:
-    """A fault that struck several runs at one time is marked once."""
+    """Return a shaded span for each fault. A fault that struck several runs at the same time is marked once."""
     faults = {
         (fault["verb"], fault["target"], round(fault["start"], 1)): fault
         for run in runs

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Table:
+    """A table of text."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     colours: Sequence[str] = ()  # of the columns after the first
@@ -24,9 +26,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a page. A section without points, tables or charts is left out."""
+
     title: str
     caption: str = ""
-    points: Sequence[str] = ()  # the lines after a point's first are a list under it
+    points: Sequence[str] = ()  # the lines after a point's first line form a list under the point
     tables: Sequence[Table] = ()
     charts: Sequence[Obj] = ()
 
@@ -48,7 +52,7 @@ def render_sections(sections: Sequence[Section]) -> str:
 
 
 def render_page(title: str, sections: Sequence[Section], refresh_from: str = "") -> str:
-    """With `refresh_from`, the page fetches new sections from that path for as long as it is open."""
+    """Return a whole HTML page. With `refresh_from`, the open page keeps fetching new sections from that path."""
     assets = files(__package__) / "assets"
     return (
         _templates()
@@ -64,7 +68,7 @@ def render_page(title: str, sections: Sequence[Section], refresh_from: str = "")
 
 
 def _plotly() -> str:
-    """Only its JavaScript is used, so the package is found but not imported."""
+    """Return Plotly's JavaScript. The Python package is located but not imported, as nothing else of it is used."""
     spec = find_spec("plotly")
     assert spec and spec.origin
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

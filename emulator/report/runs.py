@@ -23,7 +23,7 @@ def sections_of(
         meters, more = METERS, SECTIONS
     pens = charts.pens([result["model"] for result in results.values()])
     runs = [Run(name, result, pen) for (name, result), pen in zip(results.items(), pens, strict=True)]
-    specimens, figures = list(conflicts.specimens(runs)), _figures(runs, meters)
+    first_conflicts, figures = list(conflicts.first_conflicts(runs)), _figures(runs, meters)
     return [
         Section("Findings", points=findings(results)),
         Section("Figures", key_to_bounds(figures.rows), tables=[figures]),
@@ -41,7 +41,11 @@ def sections_of(
             charts=list(over_time.heat_maps(runs)),
         ),
         Section("Who lost to whom", charts=list(conflicts.who_lost(runs))),
-        Section("One conflict", points=[story for story, _ in specimens], charts=[chart for _, chart in specimens]),
+        Section(
+            "One conflict",
+            points=[story for story, _ in first_conflicts],
+            charts=[chart for _, chart in first_conflicts],
+        ),
     ]
 
 

@@ -48,13 +48,13 @@ def sections_from(folders: list[Path], meters: Meters | None = None, more: Seque
 
 
 def _loaded(folder: Path) -> Result:
-    """An earlier release saved all that an `expect` line found."""
+    """Load a result, and withhold confidential values. An earlier release saved all that an `expect` line found."""
     result = Result.load(folder)
     return Result(shareable_figures(with_bounds_marked(result), MessageFilter(())), result.files)
 
 
 def _holds(folder: Path, name: str) -> bool:
-    """Beside a save, a file of that name may be the user's."""
+    """Return whether schedlab saved the file. A file that the folder's record does not list is the user's."""
     record = read_record(folder)
     return (folder / name).is_file() and (record is None or name in record.files)
 
@@ -74,7 +74,7 @@ def _runs_in(folder: Path) -> list[Path]:
 
 
 def _named(results: dict[Path, Result]) -> dict[str, Result]:
-    """By their folders' names where those tell them apart, else by their paths."""
+    """Key the results by their folders' names, or by the whole path where two folders share a name."""
     uses = Counter(folder.resolve().name for folder in results)
     names = {folder: name if uses[name := folder.resolve().name] == 1 else str(folder) for folder in results}
     return {names[folder]: result for folder, result in results.items()}

@@ -1,4 +1,4 @@
-"""Holds a run to its scenario: judges the `expect` lines, and completes the result."""
+"""Checks a run against its scenario's `expect` lines, and completes the result."""
 
 import time
 
@@ -13,6 +13,8 @@ from emulator.spec.scenario import Scenario
 
 
 class ExpectationChecker:
+    """Evaluates each `expect` line at its time, and stops a run that would never end."""
+
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
         self._began = time.monotonic()
@@ -20,7 +22,7 @@ class ExpectationChecker:
         self._judged: list[Obj] = []
 
     def next_look(self) -> float | None:
-        """The next time that an `expect` line is about."""
+        """Return the earliest `at` time of the lines that have not been evaluated."""
         return min((line.at for line in self._open if line.at is not None), default=None)
 
     def look(self, at: float, result: Result) -> None:
@@ -34,7 +36,7 @@ class ExpectationChecker:
             )
 
     def conclude(self, result: Result, ended_by: str) -> Result:
-        """A run that ended idle stays as it is, so lines about later times are judged now."""
+        """Complete the result. Nothing changes after a run has gone idle, so lines about later times are judged now."""
         result.update(wallSeconds=round(time.monotonic() - self._began, 3), endedBy=ended_by)
         if 0 < result["simulatedSeconds"] <= self._scenario.warmup:
             result["notes"].append("The run ended within its `warmup`, so nothing was measured.")

@@ -6,22 +6,24 @@ from apiserver.model.emulation.named_metrics import Metric
 
 
 class Plan(Struct):
+    """The facts about a run that the meters need. The live recorder's journal stores these fields."""
+
     seed: int | None = None
     clock: str = "real"
     model: str | None = None
     warmup: float = 0.0
-    until: float | None = None  # the latest end of the run, which is after its cooldown
+    until: float | None = None  # the latest end of the run, including the cooldown
     cooldown_from: float | None = None  # the end of `duration`, if the run may go on after it
     replicas: dict[str, list[str]] = {}  # by scheduler
     replicas_asked: dict[str, int] = {}  # by scheduler; a model may run fewer
     outsiders: list[str] = []  # schedulers that the user runs
     workloads: list[str] = []
-    files: bool = True  # False: only the figures are wanted
+    files: bool = True  # False if only the figures are wanted
     metrics: list[Metric] = []
-    elapsed: float = 0.0  # how far earlier starts have played the scenario, and so where its curves stand at time 0
+    elapsed: float = 0.0  # seconds of the scenario that earlier starts have played; its curves go on from there
 
     def measures(self, time: float) -> bool:
-        """Whether the time is between the warm-up and the cooldown."""
+        """Return whether the time is between the warm-up and the cooldown."""
         return self.warmup <= time and (self.cooldown_from is None or time <= self.cooldown_from)
 
     def measured_until(self, end: float) -> float:

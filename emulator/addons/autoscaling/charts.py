@@ -1,4 +1,4 @@
-"""Load, replicas and nodes over time."""
+"""The report's charts of load, replicas and nodes over time."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from emulator.report import charts
 from emulator.report.page import Section
 from emulator.report.run import Run
 
-_MAX_LINES = 8  # of one run in one chart; more are summed
+_MAX_LINES = 8  # for one run in one chart; with more, the chart shows their sum
 _CHARTS = {
     "load": ("Load", "cores"),
     "metric": ("Metrics", "value"),

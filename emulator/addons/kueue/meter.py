@@ -73,6 +73,8 @@ class QueueFigures(TypedDict):
 
 
 class QueueMeter(Meter):
+    """Gives `queues`, if the run has a ClusterQueue."""
+
     position = 150
     shows = (
         *time_summary("queues.*.wait"),

@@ -32,7 +32,7 @@ _TO_START = re.compile(r"(.*)\.(?:toStart|toFinish)\.\w+")
 
 
 def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
-    """A row for each point."""
+    """Return the means, and the differences from the first point, with a row for each point."""
     points, readings = by_point(runs), by_seed(runs, readings_of)
     paths = _with_never_started(study.figures or list(_usual_figures(study, runs)))
     styles = {path: style_of(path, _results(runs), METERS) for path in paths}
@@ -58,7 +58,7 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
 
 
 def side_by_side(study: Study, runs: list[Run]) -> list[Table]:
-    """A column for each point."""
+    """Return the means, and the differences from the first point, with a column for each point."""
     points, readings = by_point(runs), by_seed(runs, _headline_readings)
     names = [point.folder for point, _ in points]
     styles = {name: each.style for result in _results(runs) for name, each in headline_values(result, METERS).items()}
@@ -88,7 +88,7 @@ def _headline_readings(result: Result) -> dict[str, Reading]:
 
 
 def _replicas(points: list[tuple[Point, list[Result]]]) -> dict[str, list[str]]:
-    """A cell for each point, if a model runs fewer replicas than were asked for."""
+    """Return a cell for each point with its count of replicas, if a model runs fewer than were asked for."""
     if not any(runs_fewer_replicas(results[0]) for _, results in points if results):
         return {}
     return {REPLICAS_RUN: [replicas_run(results[0]) if results else UNKNOWN for _, results in points]}
@@ -121,7 +121,7 @@ def _usual_figures(study: Study, runs: list[Run]) -> Iterator[str]:
 
 
 def _with_never_started(paths: list[str]) -> list[str]:
-    """A setting that starts few jobs must not look fast."""
+    """Add `neverStarted` beside each workload's times, so that a setting that starts few jobs cannot look fast."""
     workloads = [found[1] for path in paths if (found := _TO_START.fullmatch(path))]
     return list(dict.fromkeys([*paths, *(f"{workload}.neverStarted" for workload in workloads)]))
 

@@ -12,7 +12,7 @@ from emulator.spec.result import Result
 
 
 def side_by_side(results: Mapping[str, Result]) -> Table:
-    """A column for each result."""
+    """Return the main table, with a column for each result."""
     rows, first = headline_rows(results.values(), METERS), next(iter(results.values()))
     table = plain_table(["", *results], rows)
     basis = f"{first['clock']} clock" + ("" if first["seed"] is None else f", seed {first['seed']}")
@@ -21,6 +21,7 @@ def side_by_side(results: Mapping[str, Result]) -> Table:
 
 
 def of_one(result: Result) -> list[Table]:
+    """Return one result's main table, and the meters' tables that have rows."""
     shown = ("pending", "onDeadNodes")
     pods = {f"pods {name}": f"{count:,}" for name, count in result.pods.items() if count and name not in shown}
     overview = side_by_side({result["model"] or "cluster": result})
@@ -39,7 +40,7 @@ def of_one(result: Result) -> list[Table]:
 
 
 def plain_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> Table:
-    """The first `names` columns say what a row is of."""
+    """Return a table whose first `names` columns hold names and are left-aligned. The others are right-aligned."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, caption_justify="left")
     for index, title in enumerate(header):
         table.add_column(title, justify="right" if index >= names else "left", overflow="fold")

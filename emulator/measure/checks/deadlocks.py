@@ -1,4 +1,4 @@
-"""Gangs that each hoard room which another needs, so that none of them can ever start."""
+"""Finds gangs that each keep offers which another gang needs, so that none of the gangs can ever start."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from schedulers.view import is_eligible
 _CASES_KEPT = 100
 _JOBS_NAMED = 6
 
-_Standing = list[tuple[Pod, str]]  # pods, each with its node
+_Placements = list[tuple[Pod, str]]  # pods, each with its node
 
 
 @dataclass(slots=True)
@@ -40,6 +40,8 @@ class DeadlockFigures(TypedDict):
 
 
 class DeadlockMeter(Meter):
+    """Gives `deadlocks`."""
+
     position = 130
     shows = (
         Figure("deadlocks.count", "deadlocks", position=110, hides_zero=True),
@@ -51,7 +53,7 @@ class DeadlockMeter(Meter):
         super().__init__(plan, shared)
         self._lives = shared.lives
         self._nodes: dict[str, Node] = {}
-        self._hoards: dict[str, dict[str, str]] = {}  # by the Offer's name
+        self._kept_offers: dict[str, dict[str, str]] = {}  # by the Offer's name: the node of each pod
         self._cases: list[_Case] = []
 
     def changed(self, change: Change) -> None:
@@ -60,14 +62,14 @@ class DeadlockMeter(Meter):
                 del self._nodes[change.key]
             else:
                 self._nodes[change.key] = change.parsed(parse_node)
-            if self._hoards and change.type != "MODIFIED":
-                self._look(change.time)
+            if self._kept_offers and change.type != "MODIFIED":
+                self._check(change.time)
         elif change.type != "MODIFIED" and (kept := hoarded_pods(change.object)):
             if change.type == "ADDED":
-                self._hoards[change.key] = kept
+                self._kept_offers[change.key] = kept
             else:
-                self._hoards.pop(change.key, None)
-            self._look(change.time)
+                self._kept_offers.pop(change.key, None)
+            self._check(change.time)
 
     def figures(self, end: float) -> DeadlockFigures:
         cases = [DeadlockCase(jobs=c.jobs, since=rounded(c.since), until=rounded(c.until)) for c in self._cases]
@@ -86,7 +88,7 @@ class DeadlockMeter(Meter):
             f"and none could start even if every running task ended.{earlier}"
         ]
 
-    def _look(self, now: float) -> None:
+    def _check(self, now: float) -> None:
         stuck = self._stuck_gangs()
         if self._cases and (case := self._cases[-1]).until is None:
             if stuck:
@@ -97,26 +99,26 @@ class DeadlockMeter(Meter):
             self._cases.append(_Case(stuck, now))
 
     def _stuck_gangs(self) -> list[str]:
-        """Whoever could start is taken to have run and gone. Those left are stuck if it is for each other."""
-        kept = {key: node for hoard in self._hoards.values() for key, node in hoard.items()}
-        hoarded: dict[str, _Standing] = defaultdict(list)
+        """Return the gangs that block each other, assuming that every gang that could start has run and ended."""
+        kept = {key: node for offer in self._kept_offers.values() for key, node in offer.items()}
+        reserved: dict[str, _Placements] = defaultdict(list)
         for key, node in kept.items():
             if (life := self._lives.get(key)) and is_waiting(life.pod):
-                hoarded[life.pod.job].append((life.pod, node))
-        if len(hoarded) < 2:
+                reserved[life.pod.job].append((life.pod, node))
+        if len(reserved) < 2:
             return []
         pods = [life.pod for life in self._lives.values() if life.ended is None]
         lasting = [(pod, pod.node) for pod in pods if pod.node and not pod.terminating and _runs_for_ever(pod)]
-        missing = {job: [p for p in pods if p.job == job and is_waiting(p) and p.key not in kept] for job in hoarded}
-        while free := [job for job in hoarded if self._fit(missing[job], [*lasting, *chain(*hoarded.values())])]:
+        missing = {job: [p for p in pods if p.job == job and is_waiting(p) and p.key not in kept] for job in reserved}
+        while free := [job for job in reserved if self._fit(missing[job], [*lasting, *chain(*reserved.values())])]:
             for job in free:
-                del hoarded[job]
-        held_up = sum(self._fit(missing[job], [*lasting, *own]) for job, own in hoarded.items())
-        return sorted(hoarded) if held_up > 1 else []
+                del reserved[job]
+        held_up = sum(self._fit(missing[job], [*lasting, *own]) for job, own in reserved.items())
+        return sorted(reserved) if held_up > 1 else []
 
-    def _fit(self, pods: list[Pod], standing: _Standing) -> bool:
+    def _fit(self, pods: list[Pod], placed: _Placements) -> bool:
         loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
-        for pod, name in standing:
+        for pod, name in placed:
             loads[name].add(pod)
         for pod in pods:
             with_room = (node for node in self._nodes.values() if not misfit(pod, node, loads[node.name]))

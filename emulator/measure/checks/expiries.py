@@ -12,6 +12,8 @@ EXPIRIES_TO_STOP = 100
 
 
 class ExpiryMeter(Meter):
+    """Notes a series of expired offers, and reports a long series as an endless loop."""
+
     watches = (OFFERS,)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:

@@ -1,4 +1,4 @@
-"""What must hold in every run, checked from the stored objects alone and with books of its own."""
+"""Checks what must hold in every run, from the stored objects alone and independently of the other meters."""
 
 from collections import defaultdict
 from typing import TypedDict
@@ -34,6 +34,8 @@ class InvariantFigures(TypedDict):
 
 
 class InvariantChecker(Meter):
+    """Gives `invariants`."""
+
     position = 170
     shows = (Figure("invariants"),)
     watches = (PODS, NODES)
@@ -45,7 +47,7 @@ class InvariantChecker(Meter):
         self._pods: dict[str, _Known] = {}
         self._running: dict[str, Resources] = defaultdict(dict)  # by node
         self._allocatable: dict[str, Resources] = {}
-        self._former: dict[str, list[tuple[float, Resources]]] = defaultdict(list)  # each until when
+        self._former: dict[str, list[tuple[float, Resources]]] = defaultdict(list)  # earlier sizes, with their ends
 
     def changed(self, change: Change) -> None:
         if change.resource == NODES:
@@ -97,7 +99,7 @@ class InvariantChecker(Meter):
     def _check_admission(self, known: _Known, now: float) -> None:
         pod = known.pod
         if pod.node not in self._allocatable:
-            return  # its status came from somebody other than a kubelet
+            return  # the pod's status came from somebody other than a kubelet
         if excess := self._excess(pod, self._allocatable[pod.node]):
             former = self._former.get(pod.node, ())
             if all(self._excess(pod, size) for until, size in former if known.bound < until + _STALE_NODE_SECONDS):
@@ -116,6 +118,6 @@ class InvariantChecker(Meter):
 
 
 def _has_grown(old: Pod, new: Pod) -> bool:
-    """By the word of its kubelet, which reports what it has allocated."""
+    """Return whether the pod's kubelet reports that it has allocated more to the pod."""
     reported = "containerStatuses" in new.raw["status"] and old.raw["spec"] == new.raw["spec"]
     return reported and any(amount > old.shape.requests.get(name, 0) for name, amount in new.shape.requests.items())

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from cachetools import FIFOCache
+
 from apiserver.model.change import Change
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.behaviour import behaviour_of
@@ -12,9 +14,9 @@ from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.spec.plan import Plan
 
 ROUNDS_TO_NOTE = 20
-ROUNDS_TO_STOP = 100  # with nothing else going on
+ROUNDS_TO_STOP = 100  # while no pod succeeds
 
-# A wide job whose pods never start need not fail a hundred times over: after its first rounds, 20 pods make one.
+# A wide job whose pods never start need not fail a hundred times over: after its first rounds, 20 pods are a round.
 _FIRST_ROUNDS = 3
 _WIDEST_ROUND = 20
 _MAX_STREAKS = 10_000
@@ -25,26 +27,29 @@ _NO_BACKOFF_LIMIT = 2**31 - 1
 class _Streak:
     reason: str = ""
     ran: bool = False  # the last pod to fail had started
-    ends: bool = False  # its Job will give up
+    ends: bool = False  # the Job will give up
     failures: int = 0
     rounds: float = 0.0
     rounds_alone: float = 0.0  # since any pod last succeeded
-    successes: int = 0  # in the whole run, when it last failed
+    successes: int = 0  # the run's count of succeeded pods at the job's last failure
 
 
 class LoopMeter(Meter):
+    """Notes jobs whose pods keep failing, and reports an endless loop if nothing else can happen."""
+
     watches = (EVENTS, JOBS)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self._lives = shared.lives
-        self._streaks: dict[str, _Streak] = {}
+        self._streaks: FIFOCache[str, _Streak] = FIFOCache(_MAX_STREAKS)  # drops the job with the oldest last failure
+        self._had_failure = False  # spares most runs a look into the cache for every pod
         self._successes = 0
         self._giving_up: set[str] = set()  # the UIDs of Jobs that do not retry for ever
 
     def started(self, life: PodLife, now: float) -> None:
-        if self._streaks and (streak := self._streaks.get(life.pod.job)) and not streak.ran:
-            del self._streaks[life.pod.job]  # one has got past the kubelet
+        if self._had_failure and (streak := self._streaks.get(life.pod.job)) and not streak.ran:
+            del self._streaks[life.pod.job]  # a kubelet has admitted one of the job's pods
 
     def changed(self, change: Change) -> None:
         if change.resource == EVENTS:
@@ -56,7 +61,7 @@ class LoopMeter(Meter):
             self._giving_up.add(change.object["metadata"]["uid"])
 
     def _note_eviction(self, event: Obj) -> None:
-        """A pod that is evicted from a dead node is replaced, though it never ends."""
+        """Count an eviction as a failure. A pod that is evicted from a dead node is replaced, though it never ends."""
         if event.get("reason") == EVICTION_EVENT and MARKING in event.get("message", ""):
             about = event.get("involvedObject") or {}
             life = self._lives.get(object_key(about.get("namespace", ""), about.get("name", "")))
@@ -69,7 +74,8 @@ class LoopMeter(Meter):
             return
         if pod.phase == "Succeeded":
             self._successes += 1
-            self._streaks.pop(pod.job, None)
+            if self._had_failure:
+                self._streaks.pop(pod.job, None)
         elif pod.owner and pod.phase == "Failed":
             self._count(life, _cause_of_failure(pod))
 
@@ -82,11 +88,10 @@ class LoopMeter(Meter):
         streak.ends = pod.owner is not None and pod.owner["uid"] in self._giving_up
         step = 1 / (pod.job_size if streak.ran or streak.rounds < _FIRST_ROUNDS else min(pod.job_size, _WIDEST_ROUND))
         streak.rounds, streak.rounds_alone = streak.rounds + step, alone + step
-        if len(self._streaks) > _MAX_STREAKS:
-            del self._streaks[next(iter(self._streaks))]  # the one that has been quiet for longest
+        self._had_failure = True
 
     def endless_loop(self) -> str | None:
-        """A loop that no pod's end will break."""
+        """Describe a loop that cannot be broken, because no running pod is going to end."""
         looping = {
             job: streak
             for job, streak in self._streaks.items()

@@ -20,11 +20,13 @@ class _Streak:
     exits: int = 0
     last_exit: float = 0.0
     backs_off: bool = False
-    exits_alone: int = 0
-    pods_ended: int = 0  # in the whole run, at its last exit
+    exits_alone: int = 0  # since any pod last ended
+    pods_ended: int = 0  # the run's count of ended pods at the container's last exit
 
 
 class RestartMeter(Meter):
+    """Notes containers that keep restarting, and reports an endless loop if nothing else can happen."""
+
     samples = (ContainerExit,)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
@@ -46,7 +48,7 @@ class RestartMeter(Meter):
             self._streaks.pop(life.pod.uid, None)
 
     def endless_loop(self) -> str | None:
-        """A loop beside which no pod is on its way to an end."""
+        """Describe the worst restart loop, if no pod is going to end."""
         for streak, description in self._worst()[:1]:
             alone = streak.exits_alone >= EXITS_TO_STOP and streak.pods_ended == self._pods_ended
             if alone and not any(map(self._will_end, self._unfinished.values())):

@@ -1,4 +1,4 @@
-"""Finds placements that break a required anti-affinity or spread rule, which nobody else rechecks."""
+"""Finds placements that break a required anti-affinity or spread rule, which neither commit nor kubelet rechecks."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,14 +11,16 @@ from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Labels
 
 
-class RuleBook:
+class RuleChecker:
+    """Follows the bound pods, and checks each new binding against the rules."""
+
     def __init__(self, added: Callable[[], Iterable[Pod]] | None = None) -> None:
-        """With `added`, which gives the pods that have been, it keeps no books until some pod has a rule."""
+        """`added` returns the pods added so far. If it is given, no pod is counted until some pod has a rule."""
         self._census = Census(added and (lambda: ((pod, self._labels_at(pod)) for pod in added())))
         self._nodes: dict[str, Node] = {}
 
     def changed(self, change: Change) -> None:
-        """A node or a namespace."""
+        """Note a change of a node or a namespace."""
         if change.resource != NODES:
             self._census.label_namespace(change.key, change.object["metadata"]["labels"])
         elif change.type == "DELETED":
@@ -38,23 +40,23 @@ class RuleBook:
         return bool(self._census.is_counting or pod.shape.anti_affinity or pod.shape.spread)
 
     def broken_by(self, pod: Pod, is_unseen: Callable[[Pod], bool]) -> Pod | None:
-        """A pod that this one should not have joined.
+        """Return a pod whose presence makes the placement of `pod` break a rule, if there is one.
 
         Skew also grows when pods elsewhere end. That is no clash between schedulers, so a broken spread
-        counts only if the domain holds another scheduler's pod that this one's could not see.
+        counts only if the domain holds a pod of another scheduler that the scheduler of `pod` could not see.
         """
         rival = self._census.rival(pod, self._labels_at(pod))
         if rival or not pod.shape.spread:
             return rival
-        crowd = (other for rule in pod.shape.spread if rule.required for other in self._crowd(pod, rule))
-        return next(filter(is_unseen, crowd), None)
+        others = (other for rule in pod.shape.spread if rule.required for other in self._in_skewed_domain(pod, rule))
+        return next(filter(is_unseen, others), None)
 
     def _labels_at(self, pod: Pod) -> Labels:
         node = self._nodes.get(pod.node)
         return node.labels if node else EMPTY
 
-    def _crowd(self, pod: Pod, rule: Spread) -> Iterator[Pod]:
-        """The pods in this one's domain, latest first, if it takes the domain past the allowed skew."""
+    def _in_skewed_domain(self, pod: Pod, rule: Spread) -> Iterator[Pod]:
+        """Yield the pods in the domain of `pod`, latest first, if `pod` takes the domain past the allowed skew."""
         term, shape = rule.term.seen_from(pod.namespace), pod.shape
         domain = self._labels_at(pod).get(term.topology_key)
         eligible = {

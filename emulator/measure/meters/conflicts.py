@@ -1,4 +1,4 @@
-"""Conflicts: at commit, at the kubelet and unnoticed, each with who lost to whom."""
+"""Counts conflicts at commit, at the kubelet and unnoticed, and records which scheduler lost to which."""
 
 from array import array
 from bisect import bisect_right
@@ -13,7 +13,7 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.transaction import Placement, Verdict
 from apiserver.registry.commit.commits import Commit
-from emulator.measure.checks.rules import RuleBook
+from emulator.measure.checks.rules import RuleChecker
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.schedulers import SchedulerMeter
@@ -35,11 +35,13 @@ class _Attempt(Struct, gc=False):
 
 
 class _Placed(Struct, gc=False):
+    """Which replica placed a pod, and what is needed to explain a later conflict."""
+
     by: str
     attempt: _Attempt | None = None
-    after: str = ""  # who else had last placed a pod on the node
-    version: int = 0  # of its binding, once that has been seen
-    rival: str = ""  # the key of a pod that a rule should have kept it from
+    after: str = ""  # the other replica that had last placed a pod on the node
+    version: int = 0  # of the pod's binding, once the binding has been seen
+    rival: str = ""  # the key of a pod that a rule should have kept this pod away from
 
 
 class ConflictFigures(TypedDict):
@@ -49,6 +51,8 @@ class ConflictFigures(TypedDict):
 
 
 class ConflictMeter(Meter):
+    """Gives `conflicts` and conflicts.csv, and adds each replica's transactions to SchedulerMeter's tallies."""
+
     position = 50
     shows = (
         Figure("conflicts.atCommit", "conflicts at commit", position=70),
@@ -62,18 +66,17 @@ class ConflictMeter(Meter):
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self.counts: Counter[str] = Counter()
-        self.by_replica: Counter[tuple[str, str]] = Counter()  # the same, by (name of the count, replica)
+        self.by_replica: Counter[tuple[str, str]] = Counter()  # the same counts, by (name of the count, replica)
         self._lives = lives = shared.lives
         self._tallies = shared.meter(SchedulerMeter).tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
-        self._finished: dict[str, str] = {}  # by the pod's key, until it is deleted: who placed it
-        self._placers: dict[str, tuple[str, str]] = {}  # by node: the latest, and the latest other than that
-        self._rules = RuleBook(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
+        self._finished: dict[str, str] = {}  # the replica that placed each finished pod, until its deletion
+        self._placers: dict[str, tuple[str, str]] = {}  # by node: the last two different replicas to place there
+        self._rules = RuleChecker(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
         self._versions, self._times = array("q"), array("d")  # of recent pod changes
         self._rows = Spool(csv_rows, [TABLES["conflicts"]])
 
     def committed(self, commit: Commit) -> None:
-        """Called before the changes that the commit made."""
         attempt, judged, is_measured = _Attempt(commit), 0, self.plan.measures(commit.time)
         replica, verdicts = commit.transaction.replica, commit.verdicts
         tally = self._tallies[replica]
@@ -81,7 +84,7 @@ class ConflictMeter(Meter):
             if group and verdicts[judged] is Verdict.BOUND:
                 for placement in group:
                     key = f"{placement.namespace}/{placement.name}"
-                    self._placed[key] = _Placed(replica, attempt, self._claim(placement.node, replica))
+                    self._placed[key] = _Placed(replica, attempt, self._note_placer(placement.node, replica))
                     tally.score_loss += placement.score_loss * is_measured
             elif is_measured:
                 self._lost(attempt, list(zip(group, verdicts[judged : judged + len(group)], strict=True)))
@@ -107,7 +110,7 @@ class ConflictMeter(Meter):
         pod = life.pod
         placed = self._placed.get(pod.key)
         if placed is None:
-            placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._claim(pod.node, NO_SCHEDULER))
+            placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._note_placer(pod.node, NO_SCHEDULER))
         if placed.attempt and self._rules.may_be_broken_by(pod):
             seen = placed.attempt.commit.transaction.seen(pod.node)
             rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
@@ -121,7 +124,7 @@ class ConflictMeter(Meter):
         if placed and placed.rival and placed.attempt and (rival := self._placed.get(placed.rival)):
             self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
         if placed:
-            placed.attempt = None  # nothing more can come of it
+            placed.attempt = None  # a pod that has started can cause no further conflict
 
     def ended(self, life: PodLife, now: float) -> None:
         if life.bound is None:
@@ -149,13 +152,13 @@ class ConflictMeter(Meter):
         latest, other = self._placers.get(node, ("", ""))
         return other if latest == replica else latest
 
-    def _claim(self, node: str, replica: str) -> str:
+    def _note_placer(self, node: str, replica: str) -> str:
         other = self._other_placer(node, replica)
         self._placers[node] = replica, other
         return other
 
     def _lost(self, attempt: _Attempt, judged: list[tuple[Placement, Verdict]]) -> None:
-        """A pod that was deleted, or refused by a webhook, is no conflict, nor are those voided for it alone."""
+        """Count a group's conflicts, but not deleted pods, pods that a webhook refused, or pods voided for them."""
         commit = attempt.commit
         winners = {
             _key(placement): self._winner(placement, verdict, commit.transaction.replica)
@@ -184,14 +187,14 @@ class ConflictMeter(Meter):
             self._tallies[replica].conflicted += 1
 
     def _view_age(self, commit: Commit, node: str) -> float | None:
-        """From the last moment at which the view was whole, to the commit. Unknown for outside schedulers."""
-        whole_at = commit.transaction.view_time
-        if whole_at is None:
+        """Return the time from when the view was last up to date until the commit, or None for an outside scheduler."""
+        current_at = commit.transaction.view_time
+        if current_at is None:
             return None
         first_unseen = bisect_right(self._versions, commit.transaction.seen(node))
         if first_unseen < len(self._times):
-            whole_at = min(whole_at, self._times[first_unseen])
-        return commit.time - whole_at
+            current_at = min(current_at, self._times[first_unseen])
+        return commit.time - current_at
 
 
 def _key(placement: Placement) -> str:

@@ -1,4 +1,4 @@
-"""One hash of every pod's transitions: two runs with the same digest did the same."""
+"""One hash of every pod's transitions: in two runs with the same digest, every pod did the same."""
 
 from hashlib import blake2b
 from typing import TypedDict
@@ -17,6 +17,8 @@ class DigestFigures(TypedDict):
 
 
 class DigestMeter(Meter):
+    """Gives `digest`."""
+
     position = 30
     shows = (Figure("digest"),)
 

@@ -22,9 +22,9 @@ from schedulers.election import process_of
 
 WINDOW_SECONDS = 30  # before a fault, and after it
 
-_BACKLOG_SECONDS = 0.5  # work that a fault held up arrives just after its target is back
+_BACKLOG_SECONDS = 0.5  # work that a fault held up arrives just after the fault's target is back
 _HEADER = ("fault", "at", "to recover", "conflicts before", "during", "after")
-_MOST_FOLLOWED = 200  # past this, the oldest fault is taken never to recover
+_MOST_FOLLOWED = 200  # with more open faults, the oldest fault is taken never to recover
 
 
 class _Reading(NamedTuple):
@@ -34,18 +34,20 @@ class _Reading(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class _Case:
+    """What is known so far about one fault."""
+
     struck: Struck
     before: _Reading
     at_start: _Reading
     pending: int
-    stranded: set[str]  # pods that were on its nodes when it struck, and are not lost yet
+    stranded: set[str]  # pods that were on the fault's nodes when the fault struck, and are not lost yet
     had_pods: bool
     owed: Counter[str] = field(default_factory=Counter)  # by owner: lost pods that have no replacement yet
-    replacements: set[str] = field(default_factory=set)  # that have yet to start
+    replacements: set[str] = field(default_factory=set)  # replacement pods that have yet to start
     at_end: _Reading | None = None
     after: _Reading | None = None
     taken_over: float | None = None
-    calm_since: float | None = None
+    unblocked_since: float | None = None
     recovered: float | None = None
 
 
@@ -62,6 +64,8 @@ class FaultFigures(TypedDict):
 
 
 class FaultMeter(Meter):
+    """Gives `faults`. It follows each fault until the cluster has recovered and the window after the fault is over."""
+
     position = 160
     shows = (Figure("faults"),)
     tables = (FigureTable("", _HEADER, _rows, position=40, most_rows=20),)
@@ -78,7 +82,7 @@ class FaultMeter(Meter):
         self._open: list[_Case] = []
         self._not_ready: set[str] = set()
         self._leaders: dict[str, str] = {}
-        self._doomed: set[str] = set()  # pending pods that are being deleted, which on a dead node takes for ever
+        self._deleting: set[str] = set()  # pending pods that are being deleted, which on a dead node takes for ever
 
     @property
     def lost_samples(self) -> bool:
@@ -90,7 +94,7 @@ class FaultMeter(Meter):
         return any(case.struck.target in ("apiserver", "etcd") for case in self._cases.values())
 
     def advance(self, now: float) -> None:
-        """All has stood as it is from the last change until now."""
+        """Move the open faults on to `now`. Nothing has changed since the previous call."""
         if not self._readings or floor(now) > self._readings[-1][0]:
             self._readings.append((floor(now), self._reading()))
         if self._open and now > self._last_change:
@@ -127,20 +131,20 @@ class FaultMeter(Meter):
                 case.replacements.add(life.pod.uid)
 
     def started(self, life: PodLife, now: float) -> None:
-        if self._doomed:
-            self._doomed.discard(life.pod.uid)
+        if self._deleting:
+            self._deleting.discard(life.pod.uid)
         for case in self._open:
             case.replacements.discard(life.pod.uid)
 
     def terminating(self, life: PodLife, now: float) -> None:
         if not life.is_prefill and life.started is None:
-            self._doomed.add(life.pod.uid)
+            self._deleting.add(life.pod.uid)
         for case in self._open:
             _lose(case, life.pod)
 
     def ended(self, life: PodLife, now: float) -> None:
-        if self._doomed:
-            self._doomed.discard(life.pod.uid)
+        if self._deleting:
+            self._deleting.discard(life.pod.uid)
         for case in self._open:
             _lose(case, life.pod)
 
@@ -153,7 +157,7 @@ class FaultMeter(Meter):
         return list(dict.fromkeys(notes))
 
     def _pending(self) -> int:
-        return self._pods.unstarted - len(self._doomed)
+        return self._pods.unstarted - len(self._deleting)
 
     def _reading(self) -> _Reading:
         counts = self._conflicts.counts
@@ -167,18 +171,18 @@ class FaultMeter(Meter):
         return _Case(struck, before, now, self._pending(), stranded, bool(stranded))
 
     def _follow(self, case: _Case, now: float) -> bool:
-        """False once all is known."""
+        """Update a fault's case, and return whether the fault must still be followed."""
         if case.after is None and case.struck.end is not None and now > case.struck.end + WINDOW_SECONDS:
             case.after = self._reading()
         if case.recovered is None:
-            back = self._back_if_calm(case)
-            case.calm_since = None if back is None else case.calm_since or max(back, self._last_change)
+            back = self._recovery_time(case)
+            case.unblocked_since = None if back is None else case.unblocked_since or max(back, self._last_change)
             if back is not None and now >= back + _BACKLOG_SECONDS:
-                case.recovered = case.calm_since
+                case.recovered = case.unblocked_since
         return case.recovered is None or case.after is None
 
-    def _back_if_calm(self, case: _Case) -> float | None:
-        """When its target was back or replaced, provided that the fault holds up no pod any more."""
+    def _recovery_time(self, case: _Case) -> float | None:
+        """Return when the fault's target came back or was replaced, or None while the fault still holds up a pod."""
         struck = case.struck
         if self._pending() > case.pending:
             return None
@@ -194,8 +198,8 @@ class FaultMeter(Meter):
 
     def _entry(self, case: _Case) -> Fault:
         struck, now, recovered = case.struck, self._reading(), case.recovered
-        if recovered is None and case in self._open and (back := self._back_if_calm(case)) is not None:
-            recovered = case.calm_since or max(back, self._last_change)
+        if recovered is None and case in self._open and (back := self._recovery_time(case)) is not None:
+            recovered = case.unblocked_since or max(back, self._last_change)
         measured = not struck.refused and struck.start >= self.plan.warmup
         followed = case.after or (now if case in self._open else None)
         windows = {
@@ -221,7 +225,7 @@ def _could_move(pod: Pod) -> bool:
 
 
 def _lose(case: _Case, pod: Pod) -> None:
-    """Its owner's next pod is then taken for its replacement."""
+    """Note the loss of a pod that the fault affects. The next pod of the same owner counts as the replacement."""
     for pods in (case.stranded, case.replacements):
         if pod.uid in pods:
             pods.remove(pod.uid)

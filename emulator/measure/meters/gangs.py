@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TypedDict
 
+from cachetools import FIFOCache
+
 from apiserver.model.apis import gangs
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
 from apiserver.model.apis.gangs import Gang
@@ -24,7 +26,7 @@ from emulator.spec.plan import Plan
 
 _MARKS = frozenset((gangs.GANG, gangs.RENDEZVOUS, MIN_MEMBER_ANNOTATION, *gangs.VOLCANO_ANNOTATIONS))
 _LABELS = frozenset((gangs.GANG, gangs.COSCHEDULING_LABEL))
-_MAX_RESTING = 10_000
+_MAX_IDLE = 10_000
 
 _Seconds = dict[str, float]  # by resource
 
@@ -33,9 +35,9 @@ _Seconds = dict[str, float]  # by resource
 class _Gang:
     key: Gang
     minimum: int
-    since: float  # what it held before then is counted
+    since: float  # what the gang held before this time has been counted
     unfinished: int = 0
-    placed: int = 0  # bound, or succeeded
+    placed: int = 0  # members that are bound or have succeeded
     bound: Resources = field(default_factory=dict)
     was_complete: bool = False
     is_broken: bool = False
@@ -53,7 +55,7 @@ class _Gang:
 class _Member:
     gang: _Gang
     requests: Resources
-    hold: tuple[float, float] | None = None  # from and until
+    hold: tuple[float, float] | None = None  # the start and end of a reservation for the pod
 
 
 class GangFigures(TypedDict):
@@ -63,6 +65,8 @@ class GangFigures(TypedDict):
 
 
 class GangMeter(Meter):
+    """Gives `gangs`."""
+
     position = 140
     shows = (Figure("gangs"),)
     watches = (COSCHEDULING_GROUPS, NATIVE_WORKLOADS, VOLCANO_GROUPS, OFFERS)
@@ -74,8 +78,9 @@ class GangMeter(Meter):
         self._declarations: dict[tuple[str, str], Obj] = {}
         self._gangs: dict[tuple[str, str], dict[Gang, _Gang]] = defaultdict(dict)  # by declaration
         self._members: dict[str, _Member] = {}  # by UID
-        self._bound_at: dict[str, float] = {}  # of members whose hold may yet be told, late
-        self._resting: dict[tuple[Gang, str], _Gang] = {}  # with their owners, which may yet make more pods
+        self._bound_at: dict[str, float] = {}  # by UID, as the sample of a member's hold may come after its binding
+        # Gangs without unfinished pods, each with the UID of an owner that may yet make more.
+        self._idle: FIFOCache[tuple[Gang, str], _Gang] = FIFOCache(_MAX_IDLE)
         self._counts: Counter[str] = Counter()
         self._on_nodes: _Seconds = defaultdict(float)
         self._reserved: _Seconds = defaultdict(float)
@@ -87,9 +92,9 @@ class GangMeter(Meter):
             return
         key = gangs.gang_of(pod) or Gang("", pod.job)
         siblings = self._gangs[key[:2]]
-        if key not in siblings and pod.owner and (resting := self._resting.pop((key, pod.owner["uid"]), None)):
-            siblings[key] = resting
-            self._counts.subtract(resting.tally)
+        if key not in siblings and pod.owner and (idle := self._idle.pop((key, pod.owner["uid"]), None)):
+            siblings[key] = idle
+            self._counts.subtract(idle.tally)
         elif key not in siblings:
             siblings[key] = _Gang(key, self._minimum(key) if key.resource else _stated_minimum(pod), now)
         siblings[key].unfinished += 1
@@ -121,9 +126,7 @@ class GangMeter(Meter):
         if not gang.unfinished:
             self._counts.update(gang.tally)
             if life.pod.owner and gang.minimum > 1:
-                self._resting[gang.key, life.pod.owner["uid"]] = gang
-                if len(self._resting) > _MAX_RESTING:
-                    del self._resting[next(iter(self._resting))]
+                self._idle[gang.key, life.pod.owner["uid"]] = gang
             del self._gangs[gang.key[:2]][gang.key]
             if not self._gangs[gang.key[:2]]:
                 del self._gangs[gang.key[:2]]
@@ -131,7 +134,7 @@ class GangMeter(Meter):
     def changed(self, change: Change) -> None:
         if change.resource == OFFERS:
             if self._members and change.type != "MODIFIED":
-                self._hoard_changed(change)
+                self._kept_offer_changed(change)
         elif change.type == "DELETED":
             self._declarations.pop((change.resource, change.key), None)
         else:
@@ -188,8 +191,8 @@ class GangMeter(Meter):
             _accrue(self._reserved, member.requests, min(now, member.hold[1]) - member.hold[0])
             member.hold = None
 
-    def _hoard_changed(self, change: Change) -> None:
-        """Room that an engine keeps from its offers. A hold at Permit has been told already, with its limit."""
+    def _kept_offer_changed(self, change: Change) -> None:
+        """Count room that an engine keeps from its offers. A hold at Permit is skipped, as its sample covers it."""
         for key in hoarded_pods(change.object):
             life = self._lives.get(key)
             if (

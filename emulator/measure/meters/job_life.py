@@ -1,4 +1,4 @@
-"""One job, from its submission to its end, and what that adds to its workload's tally."""
+"""One job, from its submission to its end, and what the job adds to its workload's tally."""
 
 from array import array
 from collections import Counter
@@ -23,7 +23,7 @@ def _floats() -> "array[float]":
 
 @dataclass(slots=True)
 class JobTimes:
-    """A value for each job that has one."""
+    """The waits, times to start and finish, and slowdowns of a set of jobs."""
 
     wait: "array[float]" = field(default_factory=_floats)
     to_start: "array[float]" = field(default_factory=_floats)
@@ -37,45 +37,45 @@ class WorkloadTally:
 
     counts: Counter[str] = field(default_factory=Counter)
     ended: JobTimes = field(default_factory=JobTimes)
-    cut_short: JobTimes = field(default_factory=JobTimes)  # by a failure or a deletion, so they are censored
-    lost: list[tuple[float, float]] = field(default_factory=list)  # failed before a start: submission and longest run
+    cut_short: JobTimes = field(default_factory=JobTimes)  # censored by a failure or a deletion
+    lost: list[tuple[float, float]] = field(default_factory=list)  # (submission, longest run) if failed unstarted
     refused_since: "array[float]" = field(default_factory=_floats)  # submissions that the API server did not take
 
 
 @dataclass(slots=True, eq=False)
 class JobLife:
-    """A job that is followed: its objects or some of its pods exist."""
+    """The state of a job, for as long as its objects or some of its pods exist."""
 
-    tally: WorkloadTally | None  # None: left out of the figures
+    tally: WorkloadTally | None  # None if the job is left out of the figures
     submitted: float
-    awaits_attempt: bool = True  # False once it has had one, or if its scheduler does not report them
-    template: Obj | None = None  # of its pods, if they are known to be alike
-    tasks: int = 1  # that are made from the template
-    objects: int = 0  # Jobs, Kubernetes' or Volcano's
-    completions: int = 0  # that they ask for
-    verdicts: dict[str, bool] | None = None  # by UID, whether each that has ended has succeeded
-    may_restart: bool = False  # by a Volcano policy, which runs again even the pods that have succeeded
+    awaits_attempt: bool = True  # False after the first attempt, or if the scheduler reports no attempts
+    template: Obj | None = None  # the template of the job's pods, if they are known to be alike
+    tasks: int = 1  # the number of pods that are made from the template
+    objects: int = 0  # the number of Kubernetes or Volcano Jobs that make up the job
+    completions: int = 0  # the completions that those Jobs ask for
+    verdicts: dict[str, bool] | None = None  # by UID, whether each Job that has ended has succeeded
+    may_restart: bool = False  # a Volcano policy may run the job again, even the pods that have succeeded
     is_service: bool = False  # a workload's Deployment, which finishes by being deleted
-    seen: int = 0  # pods, as are the next six
+    seen: int = 0  # this field and the next six count pods
     succeeded: int = 0
     unfinished: int = 0
     unstarted: int = 0
     active: int = 0  # running now, and not suspended
-    placed: int = 0  # these two leave out pods that have failed
+    placed: int = 0  # `placed` and `running` leave out pods that have failed
     running: int = 0
-    ran: float = 0.0  # seconds with an active pod, since it started or last lost them all
+    ran: float = 0.0  # seconds with an active pod, since the job started or last lost all its pods
     active_since: float = 0.0
     attempted: bool = False
     abandoned: bool = False
     scheduled: bool = False
     started: float | None = None
-    withdrawn: float | None = None  # when its last waiting pod was removed on purpose, as by a scale-down
+    withdrawn: float | None = None  # when the job's last waiting pod was removed on purpose, as by a scale-down
     last_end: float = 0.0
     has_ended: bool = False
 
     @property
     def waits(self) -> bool:
-        """Whether it has yet to start, and still may."""
+        """Whether the job has yet to start, and still may."""
         return self.started is None and self.withdrawn is None and not (self.has_ended or self.abandoned)
 
     def pod_created(self) -> None:
@@ -127,10 +127,10 @@ class JobLife:
         self.active, self.active_since = self.active + step, now
 
     def end(self, now: float, succeeded: bool | None) -> None:
-        """None: it was deleted first. Only the first call counts."""
+        """Add the job to its tally, at most once. `succeeded` is None if the job was deleted before it ended."""
         if (tally := self.tally) and not self.has_ended:
             tally.counts["failed"] += succeeded is False
-            if succeeded and self.seen and self.started is None:  # it was done before all its pods were seen to run
+            if succeeded and self.seen and self.started is None:  # the job was done before all its pods ran
                 self._start(self.last_end)
             if self.started is not None:
                 took = self.last_end - self.submitted
@@ -145,7 +145,7 @@ class JobLife:
         self.has_ended = True
 
     def add_times_so_far(self, times: JobTimes, now: float, run_may_stretch: bool) -> None:
-        """Adds a lower bound for each of its times that has not ended."""
+        """Add a lower bound for each of the job's times that has not ended."""
         age = max(0.0, now - self.submitted)
         if self.started is None and self.withdrawn is not None:
             age = self.withdrawn - self.submitted
@@ -159,7 +159,7 @@ class JobLife:
         times.slowdown.append(bounded_slowdown(age, longest))
 
     def _longest_run(self, now: float) -> float:
-        """That of its tasks one after another, if they declare how long they take."""
+        """Return the time that the job's tasks take one after another, or infinity if that is not known."""
         ran = self.ran + (now - self.active_since if self.active and self.started is not None else 0.0)
         with suppress(AnnotationError):
             behaviour = self.template and behaviour_of_template(self.template)

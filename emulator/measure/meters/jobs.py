@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any, TypedDict
 
 import numpy as np
+from cachetools import FIFOCache
 
 from apiserver.model.apis.volcano_kinds import VOLCANO_JOBS
 from apiserver.model.change import Change
@@ -46,6 +47,8 @@ class JobFigures(TypedDict):
 
 
 class JobMeter(Meter):
+    """Gives `workloads` and starts.csv."""
+
     position = 90
     shows = (
         Figure("workloads.*.toStart.p50", "time to start, median", seconds, position=30),
@@ -64,23 +67,26 @@ class JobMeter(Meter):
         super().__init__(plan, shared)
         self._jobs: dict[str, JobLife] = {}
         self.waiting: set[JobLife] = set()  # the jobs that have yet to start, and still may
-        self._owners: dict[str, int] = {}  # objects that may yet make pods for a job
+        self._owners: dict[str, int] = {}  # by job: the number of objects that may yet make pods for the job
         self._of_pod: dict[str, JobLife] = {}
         self._tallies: dict[str, WorkloadTally] = defaultdict(WorkloadTally)
-        self._suspended: set[str] = set()  # pods
-        self._late: dict[str, JobLife] = {}  # over before the sample of their first attempt came
-        self._ownerless: dict[str, JobLife] = {}  # by the UID of a deleted owner, whose last sync may still make pods
-        self._unsubmitted: dict[str, dict[str, float]] = defaultdict(dict)  # by workload and job: when it was due
+        self._suspended: set[str] = set()  # the UIDs of suspended pods
+        # Jobs that ended before the sample of their first attempt came.
+        self._late: FIFOCache[str, JobLife] = FIFOCache(_MAX_LATE)
+        # Jobs by the UID of a deleted owner, whose last sync may still make pods.
+        self._ownerless: FIFOCache[str, JobLife] = FIFOCache(_MAX_LATE)
+        self._had_ownerless = False  # spares most runs a look into the cache for every pod
+        self._unsubmitted: dict[str, dict[str, float]] = defaultdict(dict)  # by workload and job: the due time
         self._had_fault = False
 
     @property
     def has_measured_job_waiting(self) -> bool:
         return any(job.tally for job in self.waiting) or any(self._unsubmitted.values())
 
-    def has_served_its_time(self, pod: Pod) -> bool:
-        """Whether it is of a workload's Deployment that has been deleted, which is how such a job completes.
+    def ended_with_its_service(self, pod: Pod) -> bool:
+        """Return whether the pod ended because a workload's Deployment was deleted, which is how such a job completes.
 
-        One without a duration never completes: its deletion kills its pods.
+        A Deployment without a duration never completes: deleting it kills its pods.
         """
         return pod.phase == "Succeeded" and self._of_pod[pod.uid].is_service and pod.job not in self._owners
 
@@ -107,15 +113,14 @@ class JobMeter(Meter):
         if change.type == "DELETED":
             if change.resource != JOBS and (job := self._jobs.get(key)):
                 self._ownerless[metadata["uid"]] = job
-                if len(self._ownerless) > _MAX_LATE:
-                    del self._ownerless[next(iter(self._ownerless))]
+                self._had_ownerless = True
             if (others := self._owners.pop(key, 1) - 1) > 0:
                 self._owners[key] = others
             elif job := self._jobs.get(key):
                 self._close_if_over(key, job, change.time)
             return
         self._owners[key] = self._owners.get(key, 0) + 1
-        # Any other object's job begins with its first pod, as it may never have one.
+        # Any other object's job begins with its first pod, as the object may never have a pod.
         if is_job or (change.resource == DEPLOYMENTS and JOB in tags):
             submitted = _submitted(metadata.get("annotations") or EMPTY, change.time)
             measured = self.plan.measures(submitted) and _verdict_of(change.object) is None  # a dump has ended Jobs
@@ -131,7 +136,7 @@ class JobMeter(Meter):
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
-        if self._ownerless and pod.owner and pod.owner["uid"] in self._ownerless:
+        if self._had_ownerless and pod.owner and pod.owner["uid"] in self._ownerless:
             self._jobs.setdefault(pod.job, self._ownerless[pod.owner["uid"]])
         if (job := self._jobs.get(pod.job)) is None:
             submitted = _submitted(pod.annotations, now)
@@ -177,7 +182,7 @@ class JobMeter(Meter):
                     job.attempted, job.awaits_attempt = True, False
                     job.tally.ended.wait.append(max(0.0, sample.start - job.submitted))
         elif isinstance(sample, Abandoned) and (job := self._jobs.get(sample.job)):
-            if job.tally and not job.abandoned:  # unsharded replicas each give it up
+            if job.tally and not job.abandoned:  # unsharded replicas each give the job up
                 job.tally.counts["abandoned"] += 1
             job.abandoned = True
             self._note_if_waiting(job)
@@ -210,7 +215,7 @@ class JobMeter(Meter):
         return {"workloads": summaries}
 
     def files(self, end: float) -> dict[str, bytes]:
-        """starts.csv: the share of all a workload's jobs that had started within so many seconds."""
+        """Return starts.csv: the share of all a workload's jobs that had started within so many seconds."""
         rows: list[tuple[object, ...]] = [("workload", "seconds", "share")]
         for name, tally in self._tallies.items():
             times = np.sort(tally.ended.to_start)
@@ -227,7 +232,7 @@ class JobMeter(Meter):
             self.waiting.discard(job)
 
     def _censored(self, workload: str, end: float) -> JobTimes:
-        """The times of its jobs that are no longer followed. One that can never start is still waiting at the end."""
+        """Return the censored times of jobs that are no longer followed. A job that cannot start waits until `end`."""
         tally = self._tallies[workload]
         times = deepcopy(tally.cut_short)
         unseen = [max(0.0, end - since) for since in (*tally.refused_since, *self._unsubmitted[workload].values())]
@@ -260,18 +265,16 @@ class JobMeter(Meter):
         self.waiting.discard(job)
         if not (job.attempted or job.awaits_attempt):
             self._late[key] = job
-            if len(self._late) > _MAX_LATE:
-                del self._late[next(iter(self._late))]
 
 
 def _submitted(annotations: Labels, stored: float) -> float:
-    """A job that a fault has kept from the API server has been waiting since it was due."""
+    """Return a job's submission time. A job that a fault kept from the API server counts from when it was due."""
     due = annotations.get(DUE, "")
     return min(stored, float(due)) if due.replace(".", "", 1).isdecimal() else stored
 
 
 def _verdict_of(job: Obj) -> bool | None:
-    """Whether a Job, Kubernetes' or Volcano's, has succeeded. None until it ends."""
+    """Return whether a Kubernetes or Volcano Job has succeeded, or None if the Job has not ended."""
     status = job.get("status") or EMPTY
     if "state" in status:
         return _ENDS.get((status["state"] or EMPTY).get("phase", ""))

@@ -21,7 +21,7 @@ _WORDING = {
     "replies": "replies came",
     "watches": "changes reached their watchers",
 }
-_HELD_SAMPLES = 2000  # news of a fault, or of its end, can come after the samples that it explains
+_HELD_SAMPLES = 2000  # the sample of a fault, or of its end, can come after the samples that the fault explains
 
 
 class _Sum(NamedTuple):
@@ -40,7 +40,7 @@ class LagFigures(TypedDict):
 
 
 class LagMeter(Meter):
-    """Each kind has a mean of its own, so that one cannot dilute another. The run's is the highest."""
+    """Gives `lag`. Each kind has its own mean, so that no kind dilutes another. `lag.mean` is the highest."""
 
     position = 10
     shows = (
@@ -53,7 +53,7 @@ class LagMeter(Meter):
         self.plan = plan
         self._sums = dict.fromkeys(_WORDING, _Sum())
         self._held: deque[Backlog] = deque()
-        self._outages: dict[int, tuple[float, float]] = {}  # from and until, by the strike's number
+        self._outages: dict[int, tuple[float, float]] = {}  # the start and end of each outage, by fault number
 
     def sampled(self, sample: Sample) -> None:
         if isinstance(sample, Lag):
@@ -89,5 +89,5 @@ class LagMeter(Meter):
 
 
 def _holds_up_the_server(struck: Struck) -> bool:
-    """A slow or cut link needs no excuse: it holds things back outside the client, where they are not timed."""
+    """Return whether the fault explains lag. A slow or cut link does not: its delay lies outside what is timed."""
     return ETCD in struck.processes or (API_SERVER in struck.processes and struck.verb in ("kill", "pause"))

@@ -1,4 +1,4 @@
-"""How good the placements were: what the ways to cut conflicts are paid with."""
+"""The quality of the placements, which is what the remedies for conflicts cost."""
 
 from typing import TypedDict
 
@@ -25,7 +25,7 @@ class _Fill(Struct, gc=False):
     since: float = 0.0
 
     def areas(self, until: float) -> tuple[float, float]:
-        """CPU-seconds since the last change, and the same weighted by how full the node was."""
+        """Return the CPU-seconds since the last change, both plain and weighted by how full the node was."""
         if until <= self.since or not self.cpu or not self.cpu_capacity:
             return 0.0, 0.0
         area = self.cpu * (until - self.since)
@@ -39,7 +39,7 @@ class PlacementFigures(TypedDict):
 
 
 class PlacementMeter(Meter):
-    """`score` is one yardstick for all engines: the share of its node, out of 100, that a pod left free."""
+    """Gives `placement`. For every engine, a pod's `score` is the percentage of its node that it left free."""
 
     position = 110
     shows = (Figure("placement", is_mean_over_time=True), Figure("placement.packing", style=percent))

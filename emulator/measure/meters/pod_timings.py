@@ -41,6 +41,8 @@ _STARTING = [
 
 
 class Buckets:
+    """A Prometheus histogram."""
+
     def __init__(self, bounds: Sequence[float]) -> None:
         self.sum = 0.0
         self._bounds, self._counts = bounds, [0] * (len(bounds) + 1)
@@ -54,11 +56,13 @@ class Buckets:
 
 
 class PodTimings(Meter):
+    """Keeps the histograms and the counts of rejections for /metrics. It adds nothing to the result."""
+
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self.to_bound, self.to_running = Buckets(_SCHEDULING), Buckets(_STARTING)
         self.rejections: Counter[str] = Counter()
-        self._found_bound: set[str] = set()  # UIDs of pods first seen with a node: no scheduler was timed
+        self._found_bound: set[str] = set()  # UIDs of pods first seen with a node, whose scheduling cannot be timed
         self._found_running: set[str] = set()
 
     def created(self, life: PodLife, now: float) -> None:

@@ -30,8 +30,9 @@ class PodFigures(TypedDict):
 
 
 class PodMeter(Meter):
-    """Each pod of a measured job is one of succeeded, failed, pending, running and deleted (before it finished).
+    """Gives `pods`, `throughput` and pods.csv.
 
+    Each pod of a measured job is one of succeeded, failed, pending, running and deleted (before it finished).
     Throughput and the causes count what happened in the measured time, whenever the pod's job was submitted.
     """
 
@@ -46,16 +47,16 @@ class PodMeter(Meter):
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self.counts = dict.fromkeys((*COUNTS, "other"), 0)  # going by the pods' statuses
-        self.unstarted = 0  # of all jobs, measured or not
+        self.unstarted = 0  # pods of all jobs, measured or not
         self.unfinished: dict[str, PodLife] = {}
-        self._has_served_its_time = shared.meter(JobMeter).has_served_its_time
+        self._ended_with_its_service = shared.meter(JobMeter).ended_with_its_service
         self._running = self._starts = 0
         self._on_dead_nodes: dict[str, PodLife] = {}
         self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
         self._rows = Spool(csv_rows, [TABLES["pods"]])
 
     def levels(self) -> dict[str, int]:
-        """The pods of all jobs, measured or not, that wait and that run."""
+        """Return the numbers of pending and of running pods, over all jobs, measured or not."""
         levels = Counter(pending=self.unstarted, running=self._running)
         _move_off_dead_nodes(levels, (life for life in self._on_dead_nodes.values() if not life.is_prefill))
         return {name: levels[name] for name in ("pending", "running")}
@@ -92,7 +93,7 @@ class PodMeter(Meter):
         del self.unfinished[pod.uid]
         self._on_dead_nodes.pop(pod.uid, None)
         # How a pod's containers exit after SIGTERM says nothing about its work, unless its kubelet gives a reason.
-        is_deleted = not pod.finished or (pod.terminating and not (pod.reason or self._has_served_its_time(pod)))
+        is_deleted = not pod.finished or (pod.terminating and not (pod.reason or self._ended_with_its_service(pod)))
         if self.plan.files:
             self._rows.add(_row(life, is_deleted))
         if life.measured:
@@ -127,7 +128,7 @@ class PodMeter(Meter):
 
 
 def _move_off_dead_nodes(counts: Counter[str], lives: Iterable[PodLife]) -> None:
-    """A pod on a dead node waits for the node's return or for its eviction. Once evicted, it can never end."""
+    """Count a pod on a dead node as pending until it is evicted, and as deleted afterwards, as it can never end."""
     for life in lives:
         counts["pending" if life.started is None else "running"] -= 1
         counts.update(("onDeadNodes", "deleted" if life.pod.terminating else "pending"))
@@ -143,7 +144,7 @@ def _cause_of_end(pod: Pod) -> str:
 
 
 def _was_oom_killed(pod: Pod) -> bool:
-    """On the real clock, a pod's last status may overtake its kubelet's samples."""
+    """Look for an OOM kill in the pod's status, which on the real clock may arrive before the kubelet's samples."""
     if pod.phase == "Succeeded" and "lastState" not in (pod.raw["status"].get("containerStatuses") or [EMPTY])[0]:
         return False
     for container in container_statuses(pod).values():

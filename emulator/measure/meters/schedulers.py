@@ -17,13 +17,15 @@ _HEADER = ("scheduler", "busyness", "transactions", "conflicted", "conflict frac
 
 @dataclass(slots=True)
 class ReplicaTally:
+    """What one scheduler replica has done so far."""
+
     transactions: int = 0
     conflicted: int = 0
     fell_back: int = 0  # placements that landed on a fallback node
-    score_loss: float = 0.0  # summed over its bound pods
-    fruitful: float = 0.0
-    fruitless: float = 0.0
-    last_turn: Turn | None = None  # not in the sums yet: the run may end in the middle of it
+    score_loss: float = 0.0  # summed over the pods that the replica bound
+    fruitful: float = 0.0  # seconds spent on attempts that found room
+    fruitless: float = 0.0  # seconds spent on attempts that found none
+    last_turn: Turn | None = None  # not in the sums yet, as the run may end in the middle of the turn
 
 
 def _rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
@@ -39,6 +41,8 @@ class SchedulerFigures(TypedDict):
 
 
 class SchedulerMeter(Meter):
+    """Gives `schedulers`."""
+
     position = 80
     shows = (
         Figure("schedulers.*.busyness", "busyness", percent, position=40),
@@ -54,7 +58,7 @@ class SchedulerMeter(Meter):
     def sampled(self, sample: Sample) -> None:
         assert isinstance(sample, Turn)
         tally = self.tallies[sample.replica]
-        tally.fruitful, tally.fruitless = self._thought(tally, self._until(sample.start))
+        tally.fruitful, tally.fruitless = self._busy_seconds(tally, self._until(sample.start))
         tally.last_turn = sample
 
     def figures(self, end: float) -> SchedulerFigures:
@@ -76,7 +80,7 @@ class SchedulerMeter(Meter):
 
     def _summary(self, replicas: list[str], end: float, reports_turns: bool) -> SchedulerWork:
         tallies = [self.tallies[name] for name in replicas]
-        fruitful, fruitless = map(sum, zip(*(self._thought(tally, end) for tally in tallies), strict=True))
+        fruitful, fruitless = map(sum, zip(*(self._busy_seconds(tally, end) for tally in tallies), strict=True))
         span = (end - self.plan.warmup) * len(replicas) if reports_turns else 0
         transactions, conflicted = sum(t.transactions for t in tallies), sum(t.conflicted for t in tallies)
         return {
@@ -87,7 +91,7 @@ class SchedulerMeter(Meter):
             "conflictFraction": ratio(conflicted, transactions - conflicted),
         }
 
-    def _thought(self, tally: ReplicaTally, end: float) -> tuple[float, float]:
+    def _busy_seconds(self, tally: ReplicaTally, end: float) -> tuple[float, float]:
         turn = tally.last_turn
         if turn is None or not (length := turn.fruitful + turn.fruitless):
             return tally.fruitful, tally.fruitless

@@ -1,1 +1,1 @@
-"""The files of a result, and the meters that only write one."""
+"""The files of a result, and the meters that only write files."""

@@ -18,6 +18,8 @@ _Step = tuple[Commit, Placement]
 
 
 class ClashMeter(Meter):
+    """Writes clash.json."""
+
     only_writes_files = has_charted_files = True
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
@@ -46,7 +48,7 @@ class ClashMeter(Meter):
         return {"clash.json": packed(json.encode(self._clash))}
 
     def _keep(self, kind: str, steps: list[_Step], refused: float, reason: str) -> None:
-        """The last step lost, to the latest before it that another scheduler took."""
+        """Keep the conflict between the last step, which lost, and the latest earlier step of another scheduler."""
         if self._clash or not steps or refused < self.plan.warmup:
             return
         loser = steps[-1]

@@ -1,4 +1,4 @@
-"""events.jsonl: every Event, those that the API server has since expired too."""
+"""events.jsonl: every Event, including those that the API server has since expired."""
 
 from msgspec import json
 
@@ -13,7 +13,10 @@ from emulator.spec.plan import Plan
 
 
 class EventLog(Meter):
-    """An Event may quote a pod or a Secret and outlast it, so their values are noted for a save to withhold."""
+    """Writes events.jsonl.
+
+    An Event may quote a pod or a Secret that is later deleted, so their values are noted for a save to withhold.
+    """
 
     only_writes_files = True
     watches = (EVENTS, SECRETS)

@@ -12,13 +12,15 @@ from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.measure.output.series import Grid, as_csv
 from emulator.spec.plan import Plan
 
-MAX_COLUMNS = 100  # more nodes than this share columns, with their neighbours
+MAX_COLUMNS = 100  # with more nodes than this, neighbouring nodes share a column
 
 _MAX_STEPS = 160
 _FULLEST = 100.0  # a node that has shrunk may be any number of times full
 
 
 class HeatMeter(Meter):
+    """Writes heat.csv."""
+
     only_writes_files = has_charted_files = True
     watches = (NODES,)
 
@@ -54,7 +56,7 @@ class HeatMeter(Meter):
         return {"heat.csv": as_csv(rows)}
 
     def _shares(self) -> NDArray[np.float16]:
-        """By node. NaN where there is none."""
+        """Return how full each node is, with NaN for a node that does not exist."""
         if self._stale:
             self._last = np.pad(self._last, (0, len(self._index) - len(self._last)))
             for name in self._stale.keys() & self._index.keys():

@@ -12,13 +12,15 @@ MAX_STEPS = 2000
 
 
 class Grid(Generic[T]):
+    """Samples a state at equal steps of time."""
+
     def __init__(self, read_state: Callable[[], T], max_steps: int, first_step: float) -> None:
         self._read_state, self._max_steps, self._step = read_state, max_steps, first_step
         self._states: list[T] = []
         self.next_due = 0.0
 
     def advance(self, now: float) -> None:
-        """Call before the first change after `next_due`."""
+        """Fill the grid up to `now`. Call this before the first change after `next_due`."""
         state = self._read_state()
         while now / self._step >= self._max_steps - 1:
             self._states, self._step = self._states[::2], self._step * 2

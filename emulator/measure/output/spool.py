@@ -1,4 +1,4 @@
-"""Files that grow during a run. They wait on disk, gzipped, so that memory follows live pods."""
+"""Files that grow during a run. They are kept on disk, gzipped, so that memory use depends only on the live pods."""
 
 import csv
 import gzip
@@ -16,7 +16,7 @@ _MAY_HOLD_A_FORMULA = re.compile(r'[\n,"][-=+@\t\r]')
 
 
 class Spool:
-    """Once the disk is full, the rest waits in memory, so that the run still comes to its figures."""
+    """A growing file. Once the disk is full, further rows stay in memory, so that the run still gives its figures."""
 
     def __init__(self, encode: Callable[[list[Any]], bytes], first: Iterable[Any] = ()) -> None:
         self._encode = encode
@@ -40,7 +40,7 @@ class Spool:
         return b"".join([on_disk, *self._in_memory, packed(self._encode([*self._rows, *unfinished]))])
 
     def _write(self, chunk: bytes) -> bool:
-        """Whether the disk took all of it."""
+        """Append a chunk to the file, and return whether all of the chunk was written."""
         with suppress(OSError):
             if self._file is None:
                 self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -56,10 +56,10 @@ def packed(data: bytes) -> bytes:
 
 
 def csv_rows(rows: Iterable[Sequence[Any]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Encode rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     rows = list(rows)
     text = _written(rows)
-    if _MAY_HOLD_A_FORMULA.search(f"\n{text}"):  # rare, and far quicker than a look at each cell
+    if _MAY_HOLD_A_FORMULA.search(f"\n{text}"):  # one search is far quicker than a test of each cell
         text = _written(
             [f"'{c}" if type(c) is str and c.startswith(_STARTS_A_FORMULA) else c for c in row] for row in rows
         )

@@ -4,13 +4,13 @@ from apiserver.model.values.quantity import Resources
 
 
 class Areas:
-    """A step adds its amount from its time to the end, so no step needs to know the one before."""
+    """Sums amounts over time. A step adds its amount from its time to the end, so steps may come in any order."""
 
     def __init__(self, start: float) -> None:
         self._start = start
         self._levels: dict[str, int] = {}
         self._missed: dict[str, float] = {}  # the area that each level lacks for not having stood from the start
-        # Like pods step in a row. Their steps are gathered here, and multiplied out once.
+        # Identical pods often step one after another. Such steps are gathered here, and multiplied out once.
         self._amounts: Resources = {}
         self._times, self._late = 0, 0.0
 
@@ -20,7 +20,7 @@ class Areas:
         return self._levels
 
     def step(self, amounts: Resources, times: int, when: float) -> None:
-        """`amounts` must not be changed afterwards."""
+        """Add `times` times the amounts from `when` on. The caller must not change `amounts` afterwards."""
         if amounts is not self._amounts:
             self._multiply_out()
             self._amounts = amounts

@@ -15,7 +15,7 @@ _LATER = 1e30  # longer than any time; NumPy cannot interpolate towards infinity
 
 
 def summarize(ended: Sequence[float], censored: Sequence[float] = ()) -> Summary:
-    """Each statistic is over both kinds. It is a lower bound if it would rise with the censored times."""
+    """Return statistics over all the times. A statistic is a lower bound if longer censored times would raise it."""
     exact = np.array(ended, float)
     found = _statistics(np.concatenate((exact, censored)))
     highest = _statistics(np.concatenate((exact, np.full(len(censored), _LATER)))) if censored else found

@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(readings: Iterable[Reading]) -> Estimate | None:
-    """None if no run knows the figure."""
+    """Return the mean with its interval, or None if no run has the figure."""
     sample = list(readings)
     known = [each.value for each in sample if each.value is not None]
     bound = AT_LEAST if any(each.is_lower_bound for each in sample) else ""
@@ -40,14 +40,14 @@ def estimate(readings: Iterable[Reading]) -> Estimate | None:
 
 
 def paired_difference(readings: Mapping[int, Reading], baseline: Mapping[int, Reading]) -> Estimate | None:
-    """Both are by seed. Runs under one seed share a workload, so its luck cancels out of their difference.
+    """Return the mean difference between runs of the same seed. Such runs share a workload, so its noise cancels out.
 
-    None if no seed has both, or if both sides have lower bounds, which says nothing about the difference.
+    Return None if no seed has both readings, or if both sides have lower bounds, which leave the difference unknown.
     """
     pairs = [(readings[seed], baseline[seed]) for seed in readings if seed in baseline]
     differences = [own.value - base.value for own, base in pairs if own.value is not None and base.value is not None]
-    own_is_open, base_is_open = (any(pair[side].is_lower_bound for pair in pairs) for side in (0, 1))
-    if not differences or (own_is_open and base_is_open):
+    own_is_bound, base_is_bound = (any(pair[side].is_lower_bound for pair in pairs) for side in (0, 1))
+    if not differences or (own_is_bound and base_is_bound):
         return None
-    bound = AT_LEAST if own_is_open else AT_MOST if base_is_open else ""
+    bound = AT_LEAST if own_is_bound else AT_MOST if base_is_bound else ""
     return Estimate(*interval(differences), len(differences), len(pairs), bound)

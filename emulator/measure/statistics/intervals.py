@@ -9,7 +9,7 @@ CONFIDENCE = 0.95
 
 
 def interval(values: Iterable[float]) -> tuple[float, float | None]:
-    """The mean of at least one value, and the interval's half width. One value gives no interval."""
+    """Return the mean and the interval's half width. There must be a value, and a single value gives no interval."""
     sample = list(values)
     mean = statistics.fmean(sample)
     if len(sample) < 2:
@@ -27,7 +27,7 @@ def _critical_t(freedom: int) -> float:
 
 
 def _central_mass(angle: float, freedom: int) -> float:
-    """P(|T| < t) for t = √freedom · tan(angle). With whole degrees of freedom it is a finite series."""
+    """Return P(|T| < t) for t = √freedom · tan(angle), which is a finite series for whole degrees of freedom."""
     odd, cosine = freedom % 2, math.cos(angle)
     term, total = cosine if odd else 1.0, 0.0
     for power in range(odd, freedom - 1, 2):

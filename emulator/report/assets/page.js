@@ -24,9 +24,9 @@ async function refresh() {
     draw();
     [link.textContent, link.className] = ["live", ""];
   } catch {
-    [link.textContent, link.className] = ["The cluster does not answer. This is the last that it said.", "lost"];
+    [link.textContent, link.className] = ["The cluster does not answer. The page shows its last answer.", "lost"];
   }
-  // The API server draws these, so a slow answer is asked for less often.
+  // The API server itself draws the sections, so the page asks less often when answers are slow.
   setTimeout(refresh, Math.max(2000, 5 * (performance.now() - began)));
 }
 

@@ -13,18 +13,18 @@ from emulator.report.sweep.findings import MARK, across_of, meaning_of_mark
 from emulator.report.sweep.units import with_interval, without_unit
 
 _INK = "#1d2430"
-# Open and unlike, so that curves which coincide can all be seen.
+# The markers are open and differ in shape, so that curves which coincide can all be seen.
 _SYMBOLS = ("circle-open", "square-open", "diamond-open", "triangle-up-open", "triangle-down-open", "star-open")
 _PATTERNS = ("", "/", ".", "x", "-", "|")
 _GROUP_WIDTH = 0.8  # of the room between two categories
 _LETTERS_ACROSS = 64
 _BAND_ROOM = 2  # an axis reaches at most this many times past the means for the sake of their bands
 
-_Spots = list[tuple[float, Point]]  # each point with its place across
+_Spots = list[tuple[float, Point]]  # each point with its x coordinate
 
 
 def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
-    """`beside` are the points of other charts that share this one's scale."""
+    """Yield the Plotly figures of a chart. `beside` has the points of other charts that share the chart's scale."""
     if chart.surface:
         yield from _surfaces(chart, curves)
         return
@@ -61,7 +61,7 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
 
 
 def _names_across(labels: list[str]) -> Obj:
-    """Wrapped, as slanted ones seem to belong to the next bar."""
+    """Return the x axis's tick labels. They are wrapped, as slanted labels seem to belong to the next bar."""
     width = max(8, _LETTERS_ACROSS // len(labels))
     wrapped = ["<br>".join(map(charts.text, textwrap.wrap(label, width, break_long_words=False))) for label in labels]
     return {"tickvals": list(range(len(labels))), "ticktext": wrapped, "autotickangles": [0, -90]}
@@ -73,7 +73,7 @@ def _top(point: Point) -> float:
 
 
 def _y_range(chart: Chart, points: list[Point]) -> tuple[float, float]:
-    """It starts above 0 just if it is logarithmic. The wide band of a few seeds must not flatten the means."""
+    """Return the y range, from 0 unless it is logarithmic. A wide band is cut off, or it would flatten the means."""
     levels = [point.mean for point in points] + [chart.objective or 0.0]
     high = max(*levels, min(max(_top(point) for point in points), _BAND_ROOM * max(levels)))
     if chart.log_y and high > 0:
@@ -92,7 +92,7 @@ def _hover(points: list[Point]) -> Obj:
 
 
 def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) -> tuple[list[Obj], _Spots]:
-    """Figures are never negative, so a band stops at the foot of the axis."""
+    """Draw the curves with their bands. Figures are never negative, so a band stops at the foot of the axis."""
     bands, lines = [], []
     for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
         name, x = name_of(key), [place[point.x] for point in points]
@@ -107,7 +107,7 @@ def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) 
 
 
 def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _Spots]:
-    """Where the model changes along the axis, colour tells the model and a pattern tells the series."""
+    """Draw bars. Where the model changes along the axis, the colour shows the model and a pattern shows the series."""
     spots: _Spots = []
     traces, width = [], _GROUP_WIDTH / len(curves)
     for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
@@ -129,7 +129,7 @@ def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _
 
 
 def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
-    """A heat map for each value of the axes that are left, all on one scale. A mean past the objective is bold."""
+    """Yield a heat map for each value of the remaining axes, all on one scale. A mean past the objective is bold."""
     everything = [point for points in curves.values() for point in points]
     means, style = [point.mean for point in everything], everything[0].style
     least = min((mean for mean in means if mean > 0), default=0.0) if chart.log_y else 0.0

@@ -1,4 +1,4 @@
-"""From a sweep's runs to curves of means over seeds."""
+"""Turns a sweep's runs into curves of means over seeds."""
 
 import math
 import re
@@ -19,12 +19,14 @@ from schedulers.concurrency import remedies
 
 _MAX_DEFAULT_WORKLOADS = 3
 _MAX_OUTSIDE_CHARTS = 12
-_UNDER_WAY = 0.05  # so many jobs may just have come too late to start before the end
+_UNDER_WAY = 0.05  # this share of the jobs may simply have come too late to start before the end
 _OF_A_RESOURCE = re.compile(r"cpu|memory|requests|limits|capacity|minimum", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart that a sweep asks for. sweep.json stores these fields."""
+
     title: str
     x: str  # a path that the sweep sets
     y: str  # a path in the result
@@ -41,6 +43,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Point:
+    """A point of a curve: a figure's mean over the seeds, at one value of the x axis."""
+
     x: str
     estimate: Estimate
     readings: dict[int, Reading]  # by seed
@@ -64,11 +68,11 @@ class Point:
 class Crossing(NamedTuple):
     """Where a curve first passes its chart's objective."""
 
-    before: str | None  # None: no earlier point is known to be within it
+    before: str | None  # None if no earlier point is known to be within the objective
     after: str
     x: float | None = None  # interpolated; None on an axis of words, and next to a lower bound
     is_time: bool = False
-    within_from: str | None = None  # where it comes back under it for good
+    within_from: str | None = None  # the x from which the curve stays within the objective
 
 
 Key = tuple[tuple[str, str], ...]  # the other paths, each with its value
@@ -116,13 +120,13 @@ def as_numbers(values: list[Any], path: str = "") -> list[float] | None:
 
 
 def are_times(values: list[Any], path: str = "") -> bool:
-    """`5m` is five minutes, but for a resource it is thousandths."""
+    """Return whether an axis's values are times. `5m` is five minutes, but five thousandths for a resource."""
     minutes = ("m",) if path and not _OF_A_RESOURCE.search(path) else ()
     return any(str(value).endswith(("s", "h", "d", *minutes)) for value in values)
 
 
 def curves_of(chart: Chart, runs: list[Obj], meters: Meters = ()) -> Curves:
-    """Runs are averaged only over seeds: every other path that varies splits the curves."""
+    """Return a chart's curves. Runs are averaged only over seeds: every other path that varies splits the curves."""
     others = [path for path in dict.fromkeys([*chart.by, *_varied(runs)]) if path != chart.x]
     cells: dict[Key, dict[str, list[Obj]]] = {}
     for run in runs:
@@ -177,7 +181,7 @@ def crossing(chart: Chart, points: list[Point]) -> Crossing | None:
 
 
 def panels_of(chart: Chart, curves: Curves) -> dict[Key, dict[str, list[Point]]]:
-    """A surface's rows, for each value of the axes that are neither across nor up."""
+    """Return a heat map's rows, for each value of the sweep's axes other than the map's x and y."""
     panels: dict[Key, dict[str, list[Point]]] = {}
     for key, points in curves.items():
         rest = tuple(pair for pair in key if pair[0] != chart.surface)
@@ -190,7 +194,7 @@ def name_of(key: Key) -> str:
 
 
 def _is_name(value: str) -> bool:
-    """Such as `two-level` or `3 fallbacks`, which need no word on what they are a value of."""
+    """Return whether a value explains itself without its path, as `two-level` and `3 fallbacks` do."""
     return (value[:1].isalpha() and value not in ("True", "False")) or (value[:1].isdigit() and " " in value)
 
 

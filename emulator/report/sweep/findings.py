@@ -17,7 +17,7 @@ _MAX_NAMED = 10
 
 
 def of_chart(chart: Chart, curves: Curves) -> str:
-    """A lead, and after it a line for each curve or map."""
+    """Describe a chart: an opening line, and then a line for each curve or heat map."""
     everything = [(key, point) for key, points in curves.items() for point in points]
     low, high = (pick(everything, key=lambda each: each[1].mean) for pick in (min, max))
     subject, labels = subject_of(chart), list(dict.fromkeys(point.x for _, point in everything))
@@ -47,7 +47,7 @@ def of_chart(chart: Chart, curves: Curves) -> str:
 
 
 def _gap(chart: Chart, low: Point, high: Point) -> str:
-    """Empty if there is no interval for it."""
+    """Write the paired difference between two points, or return "" if the difference has no interval."""
     found = paired_difference(high.readings, low.readings)
     if found is None or found.half_width is None or low.is_lower_bound:
         return ""
@@ -55,7 +55,7 @@ def _gap(chart: Chart, low: Point, high: Point) -> str:
 
 
 def of_runs(runs: list[Obj]) -> Iterator[str]:
-    """What no curve shows: failures, lag, broken checks and the runs' own notes."""
+    """Yield what no curve shows: failures, lag, broken checks and the runs' own notes."""
     done = [(_run_name(run), Result(run["result"], {})) for run in runs if run.get("result")]
     if failed := len(runs) - len(done):
         yield f"{failed} of {len(runs)} runs failed, and are left out."
@@ -118,7 +118,7 @@ def _count_past(chart: Chart, points: list[Point]) -> str:
 
 
 def _course(chart: Chart, points: list[Point], first: str, last: str) -> str:
-    """Where the ends do not tell the story, the peak is named too."""
+    """Describe a curve by its two ends, and by its peak if the peak is well above both."""
     start, end, peak = points[0], points[-1], max(points, key=lambda point: point.mean)
 
     def at(point: Point, expected: str = "") -> str:

@@ -8,7 +8,7 @@ _NUMBER = re.compile(r"\d[\d,.]*")
 
 
 def gathered(notes: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Takes each note with its run's name. Notes that differ only in their numbers are of one kind."""
+    """Keep the first (run, note) pair of each kind. Notes that differ only in their numbers are of one kind."""
     kinds: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for run, note in notes:
         kinds[_NUMBER.sub("", note)].append((run, note))

@@ -49,7 +49,7 @@ def _key_to_marks(drawn: _Drawn) -> str:
 
 
 def _beside(chart: Chart, own: Curves, drawn: _Drawn) -> Iterator[Point]:
-    """Shares of one sort, such as two schedulers' busyness, are drawn to one scale."""
+    """Yield the points that share a chart's scale: percentages with the same label, such as schedulers' busyness."""
     for other, curves in drawn:
         if other.y_label == chart.y_label and _are_shares(curves) and _are_shares(own):
             yield from (point for points in curves.values() for point in points)
@@ -60,7 +60,7 @@ def _are_shares(curves: Curves) -> bool:
 
 
 def _tables(drawn: _Drawn) -> Iterator[Table]:
-    """Lone curves over one axis share a table, so that what a setting gains stands beside what it costs."""
+    """Yield the tables. Single curves over the same axis share one, so a setting's gain stands beside its cost."""
     lone: dict[str, list[tuple[Chart, list[Point]]]] = {}
     for chart, curves in drawn:
         if list(curves) == [()]:

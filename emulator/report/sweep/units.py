@@ -1,4 +1,4 @@
-"""How a figure is written, going by its path in the result."""
+"""How a sweep writes a figure: its style, its label and its interval."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -30,7 +30,7 @@ def outside_headlines(results: Iterable[Mapping[str, Any]]) -> dict[str, str]:
 
 
 def with_interval(found: Estimate | None, style: Style, signed: bool = False) -> str:
-    """`(of 3)` says that only so many of the runs have the figure."""
+    """Write a mean with its interval. A suffix such as `(of 3)` says that only three of the runs have the figure."""
     if found is None:
         return UNKNOWN
     sign = "-" if found.mean < 0 else "+" if signed and found.mean else ""
@@ -40,5 +40,5 @@ def with_interval(found: Estimate | None, style: Style, signed: bool = False) ->
 
 
 def without_unit(label: str) -> str:
-    """For a place where each value carries its own."""
+    """Remove the unit from a label, for places where each value is written with its unit."""
     return label.removesuffix(" (s)")

@@ -1,4 +1,4 @@
-"""The recorder of a live API server, where any client decides what it gets to see."""
+"""The recorder of a live API server, whose input comes from any client and may be malformed."""
 
 import logging
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from emulator.spec.plan import Plan
 
 
 class LiveRecorder(Recorder):
-    """If a meter fails, the result is marked incomplete and says why. The API server goes on."""
+    """A recorder that survives a failing meter. The result is then marked incomplete, and says why."""
 
     def __init__(self, plan: Plan, cache: WatchCache, meters: Meters = ()) -> None:
         super().__init__(plan, cache, meters)
@@ -23,7 +23,7 @@ class LiveRecorder(Recorder):
         self._catching_up = False
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
-        """At a start and after a failure, changes are passed on singly, so that one cannot hide the others."""
+        """Pass changes on. At a start and after a failure they go singly, so that a bad change cannot hide the rest."""
         observe = super().observe
         if not (self._catching_up or self._first_failure):
             self._attempt(changes, observe, commits, changes)

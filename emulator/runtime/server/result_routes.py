@@ -30,14 +30,14 @@ _CLOCK_SKEW_SECONDS = 86_400
 
 
 class ResultRoutes:
-    """With a folder for a journal, a server that is restarted goes on with its run's clock, plan and figures."""
+    """Owns a live server's recorder. Given a journal folder, a restarted server keeps its clock, plan and figures."""
 
     def __init__(self, registry: Registry, clock: RealClock, journal: Path | None = None) -> None:
         self._registry, self._clock = registry, clock
         self._journal = Journal(journal) if journal else None
         self._ending: Timer | None = None
         self._resuming: asyncio.Task[None] | None = None
-        self._measured_since: float | None = None  # what came before has been lost
+        self._measured_since: float | None = None  # the measurements before this time have been lost
         self._record(Plan())
         if self._journal and (heading := self._journal.heading()):
             clock.start(heading.epoch)
@@ -54,9 +54,9 @@ class ResultRoutes:
         ]
 
     def glance(self) -> Result:
-        """For the dashboard."""
+        """Return the result so far, for the dashboard."""
         now, until = self._clock.now(), self.recorder.plan.until
-        return self.recorder.glance(now if until is None else min(now, until))
+        return self.recorder.dashboard_result(now if until is None else min(now, until))
 
     def _new_recorder(self, plan: Plan) -> Recorder:
         self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [*METERS, PodTimings])
@@ -87,16 +87,16 @@ class ResultRoutes:
         self._measure_from_now(plan)
 
     def _measure_from_now(self, plan: Plan) -> None:
-        """What went before is treated as a warm-up, so that the figures are right for the time that they cover."""
+        """Start a new recorder. Earlier time counts as warm-up, so the figures are right for the time they cover."""
         self._measured_since = self._clock.now()
         self._record(replace(plan, warmup=max(plan.warmup, self._measured_since)))
 
     async def _plan(self, http: web.Request) -> web.Response:
-        """A new run, whose clock has yet to be started. With `epoch`, one that an earlier server was serving."""
+        """Begin a new run with its clock stopped. With `epoch`, continue a run that an earlier server was serving."""
         plan, clock, journal = await read_body(http, Plan), self._clock, self._journal
         epoch = http.query.get("epoch")
         if epoch and not (epoch.replace(".", "", 1).isdecimal() and float(epoch) < time.time() + _CLOCK_SKEW_SECONDS):
-            raise errors.bad_request("epoch is not a past time, in seconds since 1970")
+            raise errors.bad_request("epoch must be a past time, in seconds since 1970")
         if not all(0 <= seconds < math.inf for seconds in (plan.warmup, plan.until or 0)):
             raise errors.bad_request("a plan's warmup and until must be times from 0 on")
         if not all(plan.replicas.values()):
@@ -144,7 +144,7 @@ class ResultRoutes:
         return figures | {"incomplete": True, "notes": [note, *figures["notes"]]}
 
     def _end(self, http: web.Request) -> float:
-        """A run that has gone idle ended with its last change, not when that was noticed."""
+        """Return the time of the figures. An idle run ended with its last change, not when the idleness was noticed."""
         now, until = self._clock.now(), self.recorder.plan.until
         if "idle" in http.query:
             return self.recorder.progress(now).last_change

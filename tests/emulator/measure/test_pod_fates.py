@@ -32,7 +32,7 @@ def test_pods_that_a_scale_down_or_a_rollout_removes_are_deleted(change, running
     assert Counter(row["reason"] for row in result.table("pods")) == {"": running, "Deleted": deleted}
 
 
-def test_the_pods_of_a_deployment_that_has_served_its_time_have_succeeded():
+def test_the_pods_of_a_deployment_that_reaches_its_duration_have_succeeded():
     assert emulator.run({"nodes": NODES, "workloads": [service(duration="10s")]}).pods.succeeded == 4
 
 

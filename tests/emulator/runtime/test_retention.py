@@ -36,7 +36,7 @@ def test_a_run_keeps_what_will_be_read_unless_fast_paths_are_off(name, with_file
         lambda recorder: recorder.figures(0.0)["pods"]["pending"],
         lambda recorder: recorder.meter(PodMeter).counts["pending"],
         lambda recorder: len(list(recorder.result(0.0).table("pods"))),
-        lambda recorder: int(list(recorder.glance(0.0).table("series"))[-1]["pending"]),
+        lambda recorder: int(list(recorder.dashboard_result(0.0).table("series"))[-1]["pending"]),
     ],
 )
 def test_no_read_of_the_recorder_is_behind(read):

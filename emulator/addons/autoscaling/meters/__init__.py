@@ -1,1 +1,1 @@
-"""What a run's autoscaling cost, and how long demand went unserved."""
+"""The meter of autoscaling's cost and of unserved demand, and the feed of metrics that the autoscalers read."""

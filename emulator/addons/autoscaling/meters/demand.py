@@ -6,7 +6,7 @@ from apiserver.model.values.curve import INSTANT, Curve, Horizon, Line
 
 
 class Demand:
-    """Its state stands at `time`. The ready pods must not have changed since."""
+    """One named metric and the pods that serve it, as of `time`. Call `advance` before changing `ready`."""
 
     def __init__(self, metric: Metric, elapsed: float) -> None:
         self.metric, self.curve = metric, Curve(metric.times, metric.values).since(elapsed)
@@ -20,7 +20,7 @@ class Demand:
         return workload_of(pod.raw) == self.metric.served_by
 
     def stretch(self) -> tuple[float, bool]:
-        """For how long its pods go on keeping up, or not, and whether they fall short."""
+        """Return for how long the pods stay ahead of the demand or behind it, and whether they are behind."""
         horizon = Horizon()
         short = horizon.less(self._capacity, self.curve.line(self.time, horizon))
         if self.metric.is_queue and self._length and not self.ready:
@@ -28,14 +28,14 @@ class Demand:
         return horizon.seconds, short and self.is_served
 
     def advance(self, seconds: float) -> None:
-        """By no more than its stretch, in which a queue only grows or only shrinks."""
+        """Move time on, by no more than `stretch` returned, so that a queue only grows or only shrinks."""
         if self.metric.is_queue:
             growth = self.curve.line(self.time, Horizon()) - self._capacity
             self._length = max(0.0, round(self._length + growth.area(seconds), 9))
         self.time += seconds
 
     def reading(self) -> tuple[Line, float]:
-        """The value, and the time until which its line holds."""
+        """Return the metric's value as a line, and the time until which the line holds."""
         horizon = Horizon()
         line = self.curve.line(self.time, horizon)
         if not self.metric.is_queue:

@@ -1,4 +1,4 @@
-"""What autoscalers read: lines of use and of named metrics, each sent only when it departs from the last."""
+"""The feed that autoscalers read: pods' use and named metrics as lines over time, each sent only when it changes."""
 
 import math
 from heapq import heappop, heappush
@@ -12,7 +12,7 @@ from emulator.measure.meters.resources.tracks import Track
 from emulator.readouts.sources import Sources
 from emulator.spec.plan import Plan
 
-_Lines = dict[str, list[float]]  # by container: cores at time 0 and their slope, then bytes and theirs
+_Lines = dict[str, list[float]]  # by container: the cores at time 0 and their slope, then the bytes and their slope
 
 
 def read_feed(sources: Sources, request: Request) -> Obj:
@@ -26,7 +26,7 @@ class MetricFeed(Meter):
         super().__init__(plan, shared)
         self._meter, self._turn = shared.meter(AutoscalingMeter), 0
         self._sent: dict[str, _Lines] = {}
-        self._bends: list[int] = []  # when some line ends
+        self._bends: list[int] = []  # a heap of the times at which some line ends
         self._settling: dict[str, None] = {}  # pods whose next scrape will give other lines
 
     def read(self, sources: Sources, request: Request) -> Obj:
@@ -37,9 +37,9 @@ class MetricFeed(Meter):
         if not body["turn"]:
             self._sent = {}
         asked = dict.fromkeys(map(str, body.get("pods", ())))
-        stirred, meter.stirred, pods = meter.stirred or {}, {}, {}
+        changed, meter.changed_pods, pods = meter.changed_pods or {}, {}, {}
         settling, self._settling = self._settling, {}
-        for uid in asked | stirred | settling:
+        for uid in asked | changed | settling:
             if uid in asked or uid in self._sent:
                 lines = self._lines(sources, uid, now)
                 if uid in asked or not _same(lines, self._sent[uid]):
@@ -59,7 +59,7 @@ class MetricFeed(Meter):
         return {"turn": self._turn, "pods": pods, "named": named, "until": until if until < math.inf else None}
 
     def _lines(self, sources: Sources, uid: str, now: float) -> _Lines:
-        """As metrics-server gives them at the autoscalers' periods. A pod has metrics only if all its containers do."""
+        """Return a pod's use as metrics-server reports it. A pod has metrics only if all its containers do."""
         usage, lines, scrape = sources.usage, {}, last_scrape(now)
         life = usage.unfinished.get(uid)
         for name, track in usage.tracks(uid).items() if life and sources.answers(life.pod.node) else ():
@@ -77,7 +77,7 @@ class MetricFeed(Meter):
 
 
 def _as_scraped(track: Track, scrape: float) -> list[float]:
-    """Once a whole window lies on one line, every later window's mean is that line's value in the window's middle."""
+    """Return a container's lines. Once a window lies wholly on one line, its mean is the value at its middle."""
     assert track.use
     if track.since > scrape - RESOLUTION:
         metrics = track.metrics(scrape)

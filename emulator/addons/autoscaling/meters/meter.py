@@ -70,6 +70,8 @@ class AutoscalingFigures(TypedDict):
 
 
 class AutoscalingMeter(Meter):
+    """Gives `nodeHours`, `cost`, `unservedSeconds`, `autoscaling` and autoscaling.csv."""
+
     position = 100
     shows = (
         Figure("nodeHours", "node-hours", position=80, when=_has_scaled, is_mean_over_time=True),
@@ -84,11 +86,11 @@ class AutoscalingMeter(Meter):
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self.demands = {metric.series: Demand(metric, plan.elapsed) for metric in plan.metrics}
-        self.stirred: dict[str, None] | None = None  # pods whose use has changed, once somebody asks
+        self.changed_pods: dict[str, None] | None = None  # pods whose use changed since the feed was last read
         self._lives, self._time, self._missing = shared.lives, 0.0, MissingPods()
         self._starved: set[tuple[str, str]] = set()  # containers that get less CPU than their load asks for
         self._unserved = dict.fromkeys(("any", *_CAUSES), 0.0)
-        self._nodes: dict[str, tuple[str, float | None]] = {}  # the pool and price of each
+        self._nodes: dict[str, tuple[str, float | None]] = {}  # the pool and price of each node
         self._counts, self._costs, self._unpriced = (Areas(plan.warmup) for _ in range(3))
         self._launches: dict[tuple[str, float], _Launch] = {}  # by node and start
         self._moves: Counter[tuple[str, str]] = Counter()
@@ -107,7 +109,7 @@ class AutoscalingMeter(Meter):
             for demand in self.demands.values():
                 lasts, falls_short = demand.stretch()
                 seconds, short = min(seconds, lasts), short or falls_short
-            if self._lengths:  # a queue's length is no straight line, so it is drawn in short steps
+            if self._lengths:  # a queue's length is no straight line, so it is followed in short steps
                 seconds = min(seconds, max(1.0, start / 200))
             for name, demand in self.demands.items():
                 demand.advance(seconds)
@@ -156,8 +158,8 @@ class AutoscalingMeter(Meter):
             self._sizes.setdefault(pool, [(0.0, 0)])
             return
         assert isinstance(sample, ContainerUse | ContainerExit)
-        if self.stirred is not None:
-            self.stirred[sample.pod] = None
+        if self.changed_pods is not None:
+            self.changed_pods[sample.pod] = None
         starved = isinstance(sample, ContainerUse) and sample.use.trouble.stalled > 0 and not sample.use.trouble.bursts
         if starved != ((container := (sample.pod, sample.container)) in self._starved):
             self.advance(sample.time)
@@ -256,7 +258,7 @@ class AutoscalingMeter(Meter):
         return notes
 
     def _name(self, target: _Target) -> str:
-        """A Deployment in the default namespace goes by its name alone."""
+        """Return a workload's name in the result. A Deployment in the default namespace goes by its name alone."""
         kind, namespace, name = target
         return "/".join([namespace] * (namespace != "default") + [kind.lower()] * (kind != "Deployment") + [name])
 

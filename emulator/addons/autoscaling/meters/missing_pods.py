@@ -5,11 +5,11 @@ from emulator.measure.meter import PodLife, was_removed_on_purpose
 
 
 class MissingPods:
-    """Those that have not started, and those on a dead node until their owner replaces them."""
+    """The pods that have not started, and the pods on a dead node until their owner replaces them."""
 
     def __init__(self) -> None:
         self.uids: set[str] = set()
-        self._evicted: dict[str, list[str]] = {}  # by the owner's UID: its pods that cannot end, as their node is dead
+        self._evicted: dict[str, list[str]] = {}  # by the owner's UID: evicted pods that cannot end on their dead node
 
     def created(self, life: PodLife) -> None:
         self.uids.add(life.pod.uid)
@@ -17,7 +17,7 @@ class MissingPods:
             self.uids.discard(stuck.pop())
 
     def changed(self, life: PodLife) -> None:
-        """The pod has started, begun to terminate or ended, or its node has died or come back."""
+        """Note that the pod has started, begun to terminate or ended, or its node has died or come back."""
         pod = life.pod
         if self._evicted and pod.uid in (stuck := self._evicted.get(_owner(pod), [])):
             stuck.remove(pod.uid)

@@ -1,1 +1,1 @@
-"""What pods requested and really used, and how that was shared."""
+"""The meters of what pods requested and really used, and of how schedulers shared the cluster."""

@@ -21,7 +21,7 @@ class FairnessFigures(TypedDict):
 
 
 class FairnessMeter(Meter):
-    """A dominant share is a scheduler's mean share of the resource of which it held most."""
+    """Gives `fairness`. A dominant share is a scheduler's mean share of the resource of which it held most."""
 
     position = 120
     shows = (Figure("fairness", is_mean_over_time=True), Figure("fairness.dominantShares", style=percent))

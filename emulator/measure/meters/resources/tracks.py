@@ -1,4 +1,4 @@
-"""One container's counters, worked out from what its kubelet has said of its use."""
+"""One container's counters, worked out from the use that its kubelet reports."""
 
 import math
 from collections import defaultdict
@@ -9,17 +9,17 @@ from apiserver.model.use import CpuTrouble, Use
 from apiserver.model.values.curve import Line
 
 PSI_WINDOWS = (10, 60, 300)  # seconds
-MAX_NOTES = 500  # of one run
+MAX_NOTES = 500  # log lines for one run of a container
 
 _STEPS_IN_A_RAMP = 200
 _IDLE = Use()
 
 
 class Stall(NamedTuple):
-    """One line of a pressure file."""
+    """One line of a cgroup's pressure (PSI) file."""
 
     total: float = 0.0  # seconds
-    averages: tuple[float, ...] = (0.0,) * len(PSI_WINDOWS)  # shares
+    averages: tuple[float, ...] = (0.0,) * len(PSI_WINDOWS)  # the share of the time stalled, for each window
 
     def after(self, share: float, seconds: float) -> "Stall":
         if not (share or self.total):
@@ -30,7 +30,7 @@ class Stall(NamedTuple):
 
 
 class Counters(NamedTuple):
-    """A cgroup's, in seconds and bytes."""
+    """A cgroup's counters, in seconds and bytes."""
 
     cpu: float = 0.0
     periods: float = 0.0
@@ -55,7 +55,7 @@ class Counters(NamedTuple):
         )
 
     def plus(self, later: "Counters") -> "Counters":
-        """Over two runs, without pressure."""
+        """Return the counters over two runs of a container, without the pressure figures."""
         cpu, periods, throttled_periods, throttled = (a + b for a, b in zip(self[:4], later[:4], strict=True))
         return Counters(cpu, periods, throttled_periods, throttled, max(self.memory_peak, later.memory_peak))
 
@@ -83,7 +83,7 @@ class BurstTimes:
 
     def mean_and_p99(self) -> tuple[float, float] | None:
         count, above = sum(self._counts.values()), 0.0
-        if self._fell_behind and count < 1:  # not one has ended
+        if self._fell_behind and count < 1:  # no burst has ended
             return None
         for took in sorted(self._counts, reverse=True):
             above += self._counts[took]
@@ -93,14 +93,16 @@ class BurstTimes:
 
 
 class Track:
+    """One container's use over time, across its restarts."""
+
     def __init__(self) -> None:
-        self.use: Use | None = None  # None while it does not run
+        self.use: Use | None = None  # None while the container does not run
         self.since = 0.0
-        self.notes: list[tuple[float, str]] = []  # of its latest run
+        self.notes: list[tuple[float, str]] = []  # the log lines of the container's latest run
         self.previous_notes: list[tuple[float, str]] = []
         self._run, self._earlier_runs = Counters(), Counters()
         self._bursts: BurstTimes | None = None
-        self._began = 0.0  # its latest run
+        self._began = 0.0  # when the latest run began
         self._scraped: dict[float, tuple[float, float]] = {}  # by the time of each of the two scrapes before `since`
 
     def change(self, time: float, use: Use | None) -> None:
@@ -116,11 +118,11 @@ class Track:
             self.notes, self.previous_notes = [], self.notes
             self._began, self._scraped = time, {}
         if use and len(self.notes) < MAX_NOTES:
-            self.notes += [(time, text) for text in _news(self.use or _IDLE, use)]
+            self.notes += [(time, text) for text in _log_lines(self.use or _IDLE, use)]
         self.use, self.since = use, time
 
     def current(self, now: float) -> Use:
-        """Its lines as they stand at `now`."""
+        """Return the container's use as it stands at `now`."""
         use = self.use or _IDLE
         seconds = min(self._seconds(now), use.lasts)
         lines = (use.cpu, use.heap, use.cache, use.swap, use.disk, use.inodes)
@@ -128,7 +130,7 @@ class Track:
         return Use(cpu, heap, cache, swap, disk, inodes, use.trouble, use.memory_stalled)
 
     def metrics(self, scrape: float) -> tuple[float, float] | None:
-        """Cores over the window that ends at the latest scrape, and the working set at its end. None if too young."""
+        """Return the mean cores over the window before `scrape` and the working set, or None if the run is too new."""
         if (window := min(RESOLUTION, scrape - self._began)) < SHORTEST_WINDOW:
             return None
         cpu, working_set = self._point(scrape)
@@ -146,7 +148,7 @@ class Track:
         return times.mean_and_p99()
 
     def _point(self, scrape: float) -> tuple[float, float]:
-        """The CPU seconds and the working set that a scrape finds."""
+        """Return the CPU seconds and the working set that a scrape finds."""
         if scrape < self.since or not self.use:
             return self._scraped.get(scrape, (0.0, 0.0))
         use, seconds = self.use, scrape - self.since
@@ -162,7 +164,7 @@ def _troubles(use: Use) -> tuple[bool, ...]:
     return cpu.throttled > 0, starved, use.memory_stalled > 0, use.swap.after(1) > 0
 
 
-def _news(old: Use, new: Use) -> list[str]:
+def _log_lines(old: Use, new: Use) -> list[str]:
     cpu = new.trouble
     if (before := _troubles(old)) == (after := _troubles(new)):
         return []

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, TypedDict
 
+from cachetools import FIFOCache
+
 from apiserver.model.core.pod import Pod, as_allocated, container_statuses
 from apiserver.model.core.shape import Shape
 from apiserver.model.emulation.behaviour import behaviour_of
@@ -27,12 +29,12 @@ from kubelet.pods.spec import spec_of
 
 ENDED_PODS_KEPT = 1000  # for their logs
 
-_METERED = ("cpu", "memory", "ephemeral-storage")  # a running pod uses all that it requests of the rest
+_METERED = ("cpu", "memory", "ephemeral-storage")  # a running pod uses all that it requests of other resources
 
 
 @dataclass(slots=True)
-class _Book:
-    """A pod whose kubelet reports on it. Its status and its samples travel apart, so either may end it."""
+class _SampledPod:
+    """A pod whose kubelet sends samples of its use. The final status and the final sample may come in either order."""
 
     life: PodLife
     tracks: dict[str, Track] = field(default_factory=lambda: defaultdict(Track))
@@ -43,6 +45,8 @@ class _Book:
 
 
 class NodePressure(NamedTuple):
+    """A node's pressure (PSI) counters, as of the kubelet's last sample."""
+
     last: NodeStall = NodeStall("", 0.0, 0.0, 0.0, 0.0)
     cpu: Stall = Stall()
     memory: Stall = Stall()
@@ -61,7 +65,7 @@ class UsageFigures(TypedDict):
 
 
 class UsageMeter(Meter):
-    """A pod of which no kubelet says anything uses its requests while it is Running."""
+    """Gives `usage` and containers.csv. A Running pod for which no kubelet sends samples uses its requests."""
 
     position = 70
     shows = (Figure("usage", style=percent, is_mean_over_time=True),)
@@ -69,20 +73,20 @@ class UsageMeter(Meter):
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        self.unfinished: dict[str, PodLife] = {}  # the bound ones, by UID
+        self.unfinished: dict[str, PodLife] = {}  # bound pods, by UID
         self.pressures: dict[str, NodePressure] = {}
         self.ended_cpu: dict[str, float] = defaultdict(float)  # by node: CPU seconds of pods that have ended
         self._utilization, self._as_requested = shared.meter(UtilizationMeter), Areas(plan.warmup)
         self._using: dict[str, Resources] = {}
-        self._books: dict[str, _Book] = {}
-        self._closed: dict[str, dict[str, Track]] = {}
-        self._reported = dict.fromkeys(_METERED, 0.0)  # areas
+        self._sampled: dict[str, _SampledPod] = {}
+        self._closed: FIFOCache[str, dict[str, Track]] = FIFOCache(ENDED_PODS_KEPT)
+        self._reported = dict.fromkeys(_METERED, 0.0)  # the sampled use, summed over time
         self._rows = Spool(csv_rows, [TABLES["containers"]])
 
     def tracks(self, uid: str) -> dict[str, Track]:
-        """By container. Those of which nothing is known are left out."""
-        if book := self._books.get(uid):
-            return dict(book.tracks)
+        """Return a pod's tracks by container name. Containers of which nothing is known are left out."""
+        if sampled := self._sampled.get(uid):
+            return dict(sampled.tracks)
         life = self.unfinished.get(uid)
         if life is None or life.started is None or not behaviour_of(life.pod).plain:
             return self._closed.get(uid, {})
@@ -95,32 +99,32 @@ class UsageMeter(Meter):
 
     def started(self, life: PodLife, now: float) -> None:
         uid, requests = life.pod.uid, life.pod.shape.requests
-        amounts = self._using[uid] = _unmetered(requests) if uid in self._books else requests
+        amounts = self._using[uid] = _unmetered(requests) if uid in self._sampled else requests
         self._as_requested.step(amounts, 1, now)
         if life.on_dead_node:
             self.node_died_or_returned(life, now)
 
     def node_died_or_returned(self, life: PodLife, now: float) -> None:
-        """The kubelet's samples say that the containers have stopped, but not that their devices are idle."""
+        """Update the use of devices. The kubelet's samples cover only CPU, memory and disk."""
         if life.started is not None:
             self._as_requested.step(_unmetered(self._using[life.pod.uid]), -1 if life.on_dead_node else 1, now)
 
     def ended(self, life: PodLife, now: float) -> None:
         pod = life.pod
         self.unfinished.pop(pod.uid, None)
-        book = self._books.get(pod.uid)
+        sampled = self._sampled.get(pod.uid)
         if life.started is not None:
-            if book is None and not behaviour_of(pod).plain:
-                book = self._open(life)
+            if sampled is None and not behaviour_of(pod).plain:
+                sampled = self._open(life)
             if life.on_dead_node:
                 self._as_requested.step(_unmetered(self._using[pod.uid]), 1, now)
             self._as_requested.step(self._using.pop(pod.uid), -1, now)
-            if book is None:
+            if sampled is None:
                 if self.plan.files:
                     self._rows.add(_plain_row(pod, now - life.started))
                 self.ended_cpu[pod.node] += _plain_use(as_allocated(pod).shape)[1].cpu.value * (now - life.started)
-        if book and book.released:
-            self._close(book, now)
+        if sampled and sampled.released:
+            self._close(sampled, now)
 
     def sampled(self, sample: Sample) -> None:
         assert isinstance(sample, ContainerUse | ContainerExit | PodReleased | NodeStall)
@@ -131,22 +135,22 @@ class UsageMeter(Meter):
             self.pressures[sample.node] = before.at(sample.time)._replace(last=sample)
             return
         life = self.unfinished.get(sample.pod)
-        book = self._books.get(sample.pod) or (self._open(life) if life else None)
-        if book is None:
+        sampled = self._sampled.get(sample.pod) or (self._open(life) if life else None)
+        if sampled is None:
             return
         if isinstance(sample, PodReleased):
-            book.released = True
-            if book.life.ended is not None:
-                self._close(book, book.life.ended)
+            sampled.released = True
+            if sampled.life.ended is not None:
+                self._close(sampled, sampled.life.ended)
         else:
             use = sample.use if isinstance(sample, ContainerUse) else None
-            self._change(book.tracks[sample.container], book.clamp(sample.time), use)
+            self._change(sampled.tracks[sample.container], sampled.clamp(sample.time), use)
 
     def figures(self, end: float) -> UsageFigures:
         areas, allocatable = dict(self._reported), self._utilization.allocatable
-        for book in self._books.values():
-            for track in book.tracks.values():
-                self._add_areas(areas, track, book.clamp(end))
+        for sampled in self._sampled.values():
+            for track in sampled.tracks.values():
+                self._add_areas(areas, track, sampled.clamp(end))
         return {
             "usage": {
                 name: ratio(self._as_requested.area(name, end) + areas.get(name, 0.0), allocatable.area(name, end))
@@ -155,32 +159,30 @@ class UsageMeter(Meter):
         }
 
     def files(self, end: float) -> dict[str, bytes]:
-        rows = [row for book in self._books.values() for row in _rows(book, book.clamp(end))]
+        rows = [row for sampled in self._sampled.values() for row in _rows(sampled, sampled.clamp(end))]
         for uid, life in self.unfinished.items():
-            if life.started is not None and uid not in self._books and behaviour_of(life.pod).plain:
+            if life.started is not None and uid not in self._sampled and behaviour_of(life.pod).plain:
                 rows.append(_plain_row(life.pod, max(0.0, end - life.started)))
         return {"containers.csv": self._rows.contents(rows)}
 
-    def _open(self, life: PodLife) -> _Book:
-        """Its samples go back to its start, so what was assumed until now is taken back."""
+    def _open(self, life: PodLife) -> _SampledPod:
+        """Begin to follow a pod's samples. They go back to the pod's start, so the use assumed so far is taken back."""
         uid = life.pod.uid
         if life.started is not None:
             self._as_requested.step(self._using[uid], -1, life.started)
             self._using[uid] = _unmetered(self._using[uid])
             self._as_requested.step(self._using[uid], 1, life.started)
-        book = self._books[uid] = _Book(life)
-        return book
+        sampled = self._sampled[uid] = _SampledPod(life)
+        return sampled
 
-    def _close(self, book: _Book, now: float) -> None:
-        pod = book.life.pod
-        for track in book.tracks.values():
+    def _close(self, sampled: _SampledPod, now: float) -> None:
+        pod = sampled.life.pod
+        for track in sampled.tracks.values():
             self._change(track, now, None)
             self.ended_cpu[pod.node] += track.all_runs(now).cpu
-        for row in _rows(book, now):
+        for row in _rows(sampled, now):
             self._rows.add(row)
-        self._closed[pod.uid] = dict(self._books.pop(pod.uid).tracks)
-        if len(self._closed) > ENDED_PODS_KEPT:
-            del self._closed[next(iter(self._closed))]
+        self._closed[pod.uid] = dict(self._sampled.pop(pod.uid).tracks)
 
     def _change(self, track: Track, time: float, use: Use | None) -> None:
         self._add_areas(self._reported, track, time)
@@ -209,11 +211,11 @@ def _plain_row(pod: Pod, seconds: float) -> tuple[Any, ...]:
     return pod.namespace, pod.name, name, 0, usage, periods, 0, 0, int(use.heap.value), None, None
 
 
-def _rows(book: _Book, now: float) -> list[tuple[Any, ...]]:
-    pod, rows = book.life.pod, []
+def _rows(sampled: _SampledPod, now: float) -> list[tuple[Any, ...]]:
+    pod, rows = sampled.life.pod, []
     statuses = container_statuses(pod)
     for name in (each.name for each in spec_of(pod.shape).containers):
-        track = book.tracks.get(name) or Track()
+        track = sampled.tracks.get(name) or Track()
         counters, bursts = track.all_runs(now), track.burst_times(now)
         rows.append(
             (

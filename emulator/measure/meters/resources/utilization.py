@@ -25,7 +25,7 @@ class UtilizationFigures(TypedDict):
 
 
 class UtilizationMeter(Meter):
-    """A pod counts only while its node exists. It may outlast the node until the pod GC finds it."""
+    """Gives `utilization`. A pod counts only while its node exists, though it may remain until the pod GC finds it."""
 
     position = 60
     shows = (

@@ -1,1 +1,1 @@
-"""Where pods' time to start went."""
+"""The meter that splits pods' time to start by cause."""

@@ -1,4 +1,4 @@
-"""Where pods' time to start went. docs/results.md defines each cause."""
+"""Splits pods' time to start by cause. docs/results.md defines each cause."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ _REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the rea
 
 @dataclass(slots=True)
 class _Group:
-    """Pods that wait for one cause. What a scheduler says of one pod of a job holds for the others that it has."""
+    """Pods that wait for one cause. A scheduler's verdict on one pod holds for the job's other queued pods."""
 
     waiting: WaitingPods
     job: str = ""
@@ -47,7 +47,7 @@ class BottleneckFigures(TypedDict):
 
 
 class BottleneckMeter(Meter):
-    """From the moment at which a pod is wanted until it starts, it waits for exactly one cause."""
+    """Gives `bottleneck`. From the moment at which a pod is wanted until it starts, it waits for exactly one cause."""
 
     position = 20
     shows = (Figure("bottleneck", style=percent), Figure("meanPodWaitSeconds", style=seconds), Figure("lowerBounds"))
@@ -60,9 +60,9 @@ class BottleneckMeter(Meter):
         self._queues: dict[str, WaitingPods] = defaultdict(lambda: WaitingPods(plan.warmup))  # by scheduler
         self._uncreated = UncreatedPods(self._causes)
         self._gated, self._lost, self._bound = (_Group(self._causes[cause]) for cause in (QUOTA, CONFLICTS, KUBELET))
-        self._jobs: dict[str, _Group] = {}  # the pods that each job has with its scheduler
+        self._jobs: dict[str, _Group] = {}  # by job: the pods that wait for the scheduler
         self._groups: dict[str, _Group] = {}  # by the pod's UID
-        self._pods = 0  # that have stopped waiting after the warm-up
+        self._pods = 0  # the number of pods that have stopped waiting after the warm-up
 
     def count_as_queued(self, label: str) -> None:
         """Count the pods of a suspended Job with this label as waiting for quota. Other suspended Jobs want no pods."""
@@ -84,7 +84,7 @@ class BottleneckMeter(Meter):
         if (cause or self._groups[pod.uid] is self._gated) and not self._groups[pod.uid].job:
             self._move(pod.uid, self._job_of(life), now)
         if cause:
-            self._blame(self._groups[pod.uid], cause, now)
+            self._set_cause(self._groups[pod.uid], cause, now)
 
     def committed(self, commit: Commit) -> None:
         if commit.verdicts.count(Verdict.BOUND) < len(commit.verdicts):
@@ -112,7 +112,7 @@ class BottleneckMeter(Meter):
         if isinstance(sample, Turn):
             for job in sample.without_room:
                 if group := self._jobs.get(job):
-                    self._blame(group, NO_ROOM, sample.start)
+                    self._set_cause(group, NO_ROOM, sample.start)
         elif isinstance(sample, Throttled):
             for name in sample.schedulers:
                 self._queues[name].throttle(sample.time, sample.until)
@@ -141,7 +141,7 @@ class BottleneckMeter(Meter):
             group = self._jobs[pod.job] = _Group(self._queues[pod.shape.scheduler], pod.job)
         return group
 
-    def _blame(self, group: _Group, cause: str, now: float) -> None:
+    def _set_cause(self, group: _Group, cause: str, now: float) -> None:
         if group.waiting is not (waiting := self._causes[cause]):
             group.waiting.step(-group.size, now)
             waiting.step(group.size, now)

@@ -1,4 +1,4 @@
-"""The causes for which a pod waits to start, and the pod-seconds that go to one."""
+"""The causes for which a pod waits to start, and a sum of the pod-seconds for one cause."""
 
 CAUSES = CONTROLLER, QUOTA, SCHEDULER_QUEUE, NO_ROOM, BIND_LIMIT, CONFLICTS, KUBELET = (
     *("controller", "quota", "schedulerQueue", "noRoom", "bindLimit", "conflicts", "kubelet"),
@@ -24,12 +24,12 @@ class WaitingPods:
         self.count += pods
 
     def throttle(self, now: float, until: float) -> None:
-        """Their scheduler waits for its limit on requests until then."""
+        """Note that the pods' scheduler waits for its rate limit until `until`."""
         self.step(0, now)
         self._throttled_until = max(self._throttled_until, until)
 
     def seconds(self, end: float) -> tuple[float, float]:
-        """In all, and the part in which their scheduler was throttled."""
+        """Return the pod-seconds in all, and the part of them in which the pods' scheduler was throttled."""
         since, count = self._since, self.count
         if end <= since:
             return self._seconds, self._throttled

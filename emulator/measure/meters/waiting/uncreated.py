@@ -16,13 +16,13 @@ _JOB_IS_OVER = frozenset(("Complete", "Failed", "SuccessCriteriaMet", "FailureTa
 
 @dataclass(slots=True)
 class _Owner:
-    wanted: int = 0  # at once
+    wanted: int = 0  # the number of pods that the owner wants at one time
     completions: int | None = None  # of a Job
     is_job: bool = False
     is_queued: bool = False  # an add-on's queue does not let the owner have pods yet
     live: int = 0
     succeeded: int = 0
-    cause: str | None = CONTROLLER  # None: it backs off after a failure, which is no part of a time to start
+    cause: str | None = CONTROLLER  # None in a backoff after a failure, which is no part of a time to start
     missing: int = 0
     counted_in: WaitingPods | None = None
     exists: bool = False
@@ -43,7 +43,7 @@ class UncreatedPods:
         obj = change.object
         if change.resource == EVENTS:
             if obj.get("reason") == "FailedCreate" and "quota" in obj.get("message", ""):
-                self._blame((obj.get("involvedObject") or EMPTY).get("uid", ""), QUOTA, change.time)
+                self._set_cause((obj.get("involvedObject") or EMPTY).get("uid", ""), QUOTA, change.time)
             return
         uid = obj["metadata"]["uid"]
         owner = self._owners[uid]
@@ -64,7 +64,7 @@ class UncreatedPods:
             self._count(uid, owner, now)
 
     def pod_left(self, pod: Pod, now: float) -> None:
-        """It is terminating or has ended. Only the first call counts."""
+        """Note that the pod is terminating or has ended. Only the first call for a pod counts."""
         if (uid := self._owner_of.pop(pod.uid, None)) is None:
             return
         owner = self._owners[uid]
@@ -80,9 +80,9 @@ class UncreatedPods:
     def _read_other(self, owner: _Owner, change: Change) -> None:
         spec, status = change.object["spec"], change.object.get("status") or EMPTY
         if change.resource == REPLICA_SETS:
-            # Its status counts the pods that it has adopted too.
-            is_whole = status.get("replicas", 0) >= spec["replicas"] > owner.live and owner.cause == CONTROLLER
-            owner.wanted = 0 if is_whole else spec["replicas"]
+            # A ReplicaSet's status also counts the pods that the ReplicaSet has adopted.
+            has_all_pods = status.get("replicas", 0) >= spec["replicas"] > owner.live and owner.cause == CONTROLLER
+            owner.wanted = 0 if has_all_pods else spec["replicas"]
             if (deployment := controller_of(change.object)) and (above := self._owners.get(deployment["uid"])):
                 above.completions = 0
                 self._count(deployment["uid"], above, change.time)
@@ -94,7 +94,7 @@ class UncreatedPods:
             owner.is_queued = (status.get("state") or EMPTY).get("phase", "Pending") == "Pending" and not owner.live
             owner.wanted = sum(task.get("replicas", 0) for task in spec["tasks"]) * owner.is_queued
 
-    def _blame(self, uid: str, cause: str, now: float) -> None:
+    def _set_cause(self, uid: str, cause: str, now: float) -> None:
         if owner := self._owners.get(uid):
             owner.cause = cause
             self._count(uid, owner, now)

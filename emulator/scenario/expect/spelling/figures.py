@@ -24,7 +24,7 @@ def blank_figures(meters: Meters | None = None) -> Obj:
 
 
 def check_result_path(steps: list[str], literal: object, blank: Obj, words: ScenarioWords) -> None:
-    """Raises ValueError. What only a run can fill in, such as `faults`, fails its line then if it is not there."""
+    """Raise ValueError for a path that no result has. Parts that only a run fills in, such as `faults`, are skipped."""
     path = ".".join(steps)
     if path in _WORDS and isinstance(literal, str):
         return require(literal, f"a value of {path}", _WORDS[path])
