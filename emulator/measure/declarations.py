@@ -4,7 +4,8 @@ Each function takes the add-ons' meters, and adds the built-in meters itself. Th
 outside schedlab are stored in the result, so showing a result never runs that meter's code.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert, to_builtins
@@ -12,7 +13,7 @@ from msgspec import Struct, ValidationError, convert, to_builtins
 from apiserver.model.objects import Obj
 from emulator.measure.built_in import BUILT_IN
 from emulator.measure.figure import Figure, FigureTable
-from emulator.measure.meter import Meters
+from emulator.measure.meter import Meter, Meters
 from emulator.measure.styles import STYLES, number, seconds
 
 SHOWS = "shows"  # the result's field for the stored declarations
@@ -50,8 +51,13 @@ class _Stored(Struct):
     tables: list[_StoredTable] = []
 
 
-def fields_of(meters: Meters) -> list[str]:
+def fields_of(meters: Meters) -> Sequence[str]:
     """Return the result's top-level fields, in order. Raise ValueError if two meters declare the same field."""
+    return _fields_of(*meters)
+
+
+@lru_cache
+def _fields_of(*meters: type[Meter]) -> Sequence[str]:
     in_order = sorted(dict.fromkeys((*BUILT_IN, *meters)), key=lambda meter: meter.position)
     owners = {SHOWS: "the recorder"}
     for owner, figures in (
@@ -62,7 +68,7 @@ def fields_of(meters: Meters) -> list[str]:
         for figure in figures:
             if (first := owners.setdefault(field := figure.path.partition(".")[0], owner)) != owner:
                 raise ValueError(f"{first} and {owner} both declare the result's field {field!r}")
-    return list(owners)[1:]
+    return tuple(owners)[1:]
 
 
 def figures_of(result: Mapping[str, Any], meters: Meters) -> list[Figure]:

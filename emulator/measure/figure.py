@@ -1,8 +1,9 @@
 """What a meter declares about its part of the result: figures and tables."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from emulator.measure.statistics.estimates import AT_LEAST, Reading
 from emulator.measure.styles import STYLES, Style, number, seconds
@@ -28,8 +29,7 @@ class Headline(NamedTuple):
         return AT_LEAST * self.is_lower_bound + self.style(self.value)
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     """A figure of the result, or a group of figures that share a style."""
 
     path: str  # keys joined by dots; `*` stands for any name
@@ -58,8 +58,7 @@ class Figure:
         return _matches(result, self.steps, [])
 
 
-@dataclass(frozen=True)
-class FigureTable:
+class FigureTable(Struct, frozen=True):
     """A table of one result, for the terminal and the report. A table without rows is left out."""
 
     title: str  # of the report's section; a table without a title is only for the terminal

@@ -226,7 +226,8 @@ class Recorder:
 
     def _hooks(self, name: str) -> list[Callable[..., Any]]:
         """Return the method `name` of each meter that overrides it."""
-        return [getattr(m, name) for m in self._meters if getattr(type(m), name) is not getattr(Meter, name)]
+        inherited = getattr(Meter, name)
+        return [getattr(meter, name) for meter in self._meters if getattr(type(meter), name) is not inherited]
 
     def _pod_changed(self, change: Change) -> None:
         pod, now = change.value if change.parser is parse_pod else change.parsed(parse_pod), change.time

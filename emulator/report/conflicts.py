@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import seconds
+from emulator.measure.styles import seconds
 from emulator.report import charts
 from emulator.report.run import Run
 

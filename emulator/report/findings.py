@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from emulator.measure.headlines import Headline, percent, replicas_run, runs_fewer_replicas, seconds
+from emulator.measure.figure import Headline
+from emulator.measure.headlines import replicas_run, runs_fewer_replicas
 from emulator.measure.meters.jobs import NO_WORKLOAD
+from emulator.measure.styles import percent, seconds
 from emulator.report.bottleneck import bottleneck_of
 from emulator.spec.figures import Workload
 from emulator.spec.result import Result

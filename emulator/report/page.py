@@ -1,12 +1,12 @@
 """A page: sections of text, tables and charts, rendered to HTML that needs no network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from apiserver.model.objects import Obj
 
@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """A table of text."""
 
     header: Sequence[str]
@@ -24,8 +23,7 @@ class Table:
     numeric: bool = True
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     """A titled part of a page. A section without points, tables or charts is left out."""
 
     title: str
@@ -53,7 +51,7 @@ def render_sections(sections: Sequence[Section]) -> str:
 
 def render_page(title: str, sections: Sequence[Section], refresh_from: str = "") -> str:
     """Return a whole HTML page. With `refresh_from`, the open page keeps fetching new sections from that path."""
-    assets = files(__package__) / "assets"
+    assets = Path(__file__).with_name("assets")
     return (
         _templates()
         .get_template("page.html")

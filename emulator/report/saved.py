@@ -3,8 +3,9 @@
 import csv
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from apiserver.model.input.fields import InputError
 from emulator.measure.meter import Meters

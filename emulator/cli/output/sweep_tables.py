@@ -15,8 +15,6 @@ from emulator.experiments.sweep.study import Study
 from emulator.measure.headlines import (
     LAGGED,
     REPLICAS_RUN,
-    UNKNOWN,
-    Style,
     has_lagged,
     headline_values,
     key_to_bounds,
@@ -24,6 +22,7 @@ from emulator.measure.headlines import (
     runs_fewer_replicas,
 )
 from emulator.measure.statistics.estimates import Reading, estimate, paired_difference
+from emulator.measure.styles import UNKNOWN, Style
 from emulator.report.sweep.units import outside_headlines, style_of, with_interval
 from emulator.spec.result import Result
 from schedulers.concurrency import remedies

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import percent
+from emulator.measure.styles import percent
 from emulator.report import charts
 from emulator.report.charts import Pen
 from emulator.report.sweep.curves import Chart, Curves, Point, are_times, as_numbers, name_of, panels_of, shortened

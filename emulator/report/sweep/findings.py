@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import has_lagged, number, runs_fewer_replicas
+from emulator.measure.headlines import has_lagged, runs_fewer_replicas
 from emulator.measure.statistics.estimates import paired_difference
+from emulator.measure.styles import number
 from emulator.report.sweep.curves import Chart, Curves, Key, Point, as_numbers, crossing, name_of, panels_of, shortened
 from emulator.report.sweep.notes import gathered
 from emulator.report.sweep.units import with_interval, without_unit

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from apiserver.model.objects import Obj
-from emulator.measure.headlines import KEY_TO_BOUNDS, UNKNOWN, percent
+from emulator.measure.headlines import KEY_TO_BOUNDS
 from emulator.measure.meter import Meters
+from emulator.measure.styles import UNKNOWN, percent
 from emulator.report.page import Section, Table
 from emulator.report.sweep import charts as sweep_charts
 from emulator.report.sweep import findings as sweep_findings

@@ -47,7 +47,7 @@ class VirtualCluster:
         refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
         store, history = (MemoryStore(), HISTORY) if retention.history else (ForgetfulStore(), _SHORT_HISTORY)
-        self.registry = Registry(store, self.loop.clock(), scenario.seed, history, encodes=False)
+        self.registry = Registry(store, self.loop.clock(), scenario.seed, history)
         plan = replace(plan_of(scenario, "virtual"), files=retention.files)
         self.recorder = Recorder(plan, self.registry.cache, meters, batched=True)
         self.registry.observers.append(self.recorder)

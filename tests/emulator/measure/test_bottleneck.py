@@ -1,4 +1,4 @@
-"""Where pods' time to start went."""
+"""How pods' time to start is split by cause."""
 
 import pytest
 

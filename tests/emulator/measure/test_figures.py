@@ -63,7 +63,7 @@ def test_a_job_that_every_replica_gives_up_is_abandoned_once():
 
 
 def test_a_deployment_finishes_when_its_last_pod_has_gone():
-    # Its pods start at 1 s and 2 s, and it is deleted 20 s after the first.
+    # The Deployment's pods start at 1 s and 2 s, and it is deleted 20 s after the first.
     service = {"name": "w", "as": "Deployment", "tasks": 2, "duration": "20s"}
     assert emulator.run(QUEUE | {"workloads": [service]}).workloads.w.toFinish.max == 21
 
@@ -138,7 +138,7 @@ def test_a_run_that_saves_no_files_has_the_same_figures(name, overrides):
 
 
 def test_a_job_that_fails_is_counted_and_its_slowdown_is_over_its_last_run():
-    # Its two pods run from 1 to 21, and after 10 s of backoff and 1 s of thought from 32 to 52.
+    # The job's two pods run from 1 to 21, and after 10 s of backoff and 1 s of think time from 32 to 52.
     failing = {"metadata": {"annotations": {"schedlab/exit-code": "1"}}}
     work = {"name": "w", "duration": "20s", "backoffLimit": 1, "template": failing}
     figures = emulator.run(QUEUE | {"duration": None, "workloads": [work]}).workloads.w
@@ -149,7 +149,7 @@ def test_a_job_that_fails_is_counted_and_its_slowdown_is_over_its_last_run():
 
 
 def test_a_job_that_its_success_policy_ends_has_finished():
-    # Its pods run from 1 to 21, and from 23 to 43.
+    # The job's pods run from 1 to 21, and from 23 to 43.
     policy = {"completionMode": "Indexed", "successPolicy": {"rules": [{"succeededCount": 2}]}}
     early = job("j", pod("task", duration="20s", scheduler="only"), completions=4, parallelism=1, **policy)
     figures = emulator.run(QUEUE | {"workloads": [], "manifests": [early]}).workloads.other
@@ -181,7 +181,7 @@ LOSES_A_POD = [{"at": "50s", "delete": "pod/j-t1-0"}]
 @pytest.mark.parametrize(
     ("policies", "seconds", "timeline", "end"),
     [
-        ({"TaskCompleted": "CompleteJob"}, (100, 5000), [], 102),  # each begins after two sessions
+        ({"TaskCompleted": "CompleteJob"}, (100, 5000), [], 102),  # each pod begins after two sessions
         ({"PodEvicted": "RestartJob"}, (10, 100), LOSES_A_POD, 152),
         ({"PodEvicted": "AbortJob"}, (10, 100), LOSES_A_POD, None),
         ({}, (10, 100), [{"at": "20s", "kill": "controllers", "for": "1h"}], 102),

@@ -54,7 +54,7 @@ class EventMeter(Meter):
 
 
 def scenario(start="3s", **more):
-    """Three pods, on one node, that each take `start` from their binding to their start."""
+    """Return a scenario with three pods on one node, which each take `start` from their binding to their start."""
     pods = [
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {"containers": [_CONTAINER]}}
         for name in "abc"

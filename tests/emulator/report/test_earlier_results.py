@@ -7,7 +7,7 @@ from emulator.report.saved import sections_from
 
 
 def earlier(median, never_started):
-    """A result whose times are as the first release saved them, over the jobs that started."""
+    """Return a result whose times are as the first release saved them, over the jobs that started."""
     nodes, work = [{"name": "n", "capacity": {"cpu": 1}}], {"name": "w", "jobs": 4, "arrivals": 0, "duration": 1}
     result = emulator.run({"nodes": nodes, "workloads": [work]})
     times = dict.fromkeys(("mean", "p50", "p90", "p99", "max"), median)
