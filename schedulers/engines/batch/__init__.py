@@ -1,1 +1,1 @@
-"""The pieces that the slurm, lsf and yarn engines are built from."""
+"""What the slurm, lsf and yarn engines share: the job table, sessions, limits, preemption and reservations."""

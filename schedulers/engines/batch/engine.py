@@ -1,4 +1,4 @@
-"""What the batch engines share: the book of jobs, passes that fall due, admission, and the time limit."""
+"""The base of the batch engines: the job table, the timing of scheduling passes, admission, and time limits."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable
@@ -16,12 +16,12 @@ from apiserver.model.samples import Abandoned
 from apiserver.model.values.quantity import format_resources
 from schedulers.cell import Rows
 from schedulers.engine import Engine, Host
-from schedulers.engines.batch.book import Book
+from schedulers.engines.batch.free_resources import FreeResources
+from schedulers.engines.batch.job_table import JobTable
 from schedulers.engines.batch.jobs import Job, Part, Run
 from schedulers.engines.batch.keys import Hosts
 from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.plugins import BatchPlugin
-from schedulers.engines.batch.room import Room
 from schedulers.engines.batch.session import Session
 from schedulers.engines.batch.siblings import Siblings
 from schedulers.extensions import load
@@ -38,76 +38,81 @@ _REFUSAL_BACKOFF_SECONDS = 10.0  # the longest that kube-scheduler waits after a
 
 
 class BatchEngine(Engine):
+    """An engine that schedules jobs in named passes. A subclass says when passes fall due, and what they do."""
+
     reads_gangs = True
     shards_itself = True  # limits hold over every replica's jobs
     kills_at_limit: ClassVar[bool] = True
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self.book = Book(self.clock, host.cell, self)
-        self.siblings = Siblings(self) if host.replica.of > 1 and host.replica.scheduler.sharded else None
-        self._put_off: dict[str, float] = {}  # passes that wait for this replica's turn
+        self.jobs = JobTable(self.clock, host.cell, self)
+        is_sharded = host.replica.of > 1 and host.replica.scheduler.sharded
+        self.siblings = Siblings(host, self.jobs, self) if is_sharded else None
+        self._deferred: dict[str, float] = {}  # passes that wait for this replica's turn
         self._plugins: list[BatchPlugin] = [load(reference)() for reference in self.config.plugins]
         self._rankers = [each for each in self._plugins if type(each).rank is not BatchPlugin.rank]
-        self._due: dict[str, float] = {}  # passes, and since when
+        self._due: dict[str, float] = {}  # the passes that are due, each with the time since when
         self._timers: dict[str, tuple[float, Timer]] = {}
         self._last_tick: dict[str, float] = {}
         self._overdue: list[Run] = []
-        self._misfits: dict[Job, None] = {}  # refused, unless the nodes change
-        self.reserves_memory = False  # one of its jobs has had a `host_memory`
-        self.sees_claims = False  # one of its pods has had a volume claim
-        self._without_volumes: dict[Job, None] = {}  # out of the queue until their volumes can be had
-        self._backing_off: set[Job] = set()  # out of the queue since a webhook refused their binding
-        self._at_best: tuple[int, Room] | None = None  # with the cell's layout then
-        self._noticed = False  # a change has been reacted to since the last turn
+        self._misfits: dict[Job, None] = {}  # refused jobs, which are tried again when a node changes
+        self.reserves_memory = False  # some job has had a `host_memory`
+        self.sees_claims = False  # some pod has had a volume claim
+        self._without_volumes: dict[Job, None] = {}  # jobs that stay out of the queue until they can get volumes
+        self._backing_off: set[Job] = set()  # jobs that are out of the queue as a webhook refused their binding
+        self._when_empty: tuple[int, FreeResources] | None = None  # the empty cluster, with the layout that it is of
+        self._noticed = False  # `react` has been called since the last session
 
     @classmethod
     def kept_per_replica(cls, scheduler: SchedulerSpec) -> list[str]:
-        """What its configuration asks for that does not reach across replicas."""
+        """Return the configured features whose state each replica keeps for itself."""
         return []
 
     @classmethod
     def hosts_named(cls, config: Any) -> list[tuple[str, Hosts | None]]:
-        """Each list of hosts in its configuration, after what to call it."""
+        """Return each list of hosts in the configuration, with a name for it in warnings."""
         return []
 
     @abstractmethod
-    def enrol(self, job: Job) -> None: ...
+    def register(self, job: Job) -> None:
+        """Give a new job its queue, pool and limit, or its refusal."""
 
     @abstractmethod
     def react(self) -> None:
-        """A job has come or gone, or room has changed: plan the passes that should follow."""
+        """Plan the passes that should follow after a job has come or gone, or free resources have changed."""
 
     @abstractmethod
-    def schedule(self, session: Session, passes: Collection[str]) -> None: ...
+    def schedule(self, session: Session, passes: Collection[str]) -> None:
+        """Run the passes that are due."""
 
     def caps_of(self, job: Job) -> list[Cap]:
         return []
 
     def counted_runs(self) -> Collection[Run]:
-        """Those that count towards the limits."""
-        return [*self.book.runs, *self.siblings.book.runs] if self.siblings else self.book.runs
+        """Return the runs that count towards the limits."""
+        return [*self.jobs.runs, *self.siblings.jobs.runs] if self.siblings else self.jobs.runs
 
     def contests(self, session: Session, own: Iterable[Job], others: Iterable[Job]) -> bool:
-        """Whether its waiting jobs and other replicas' could break a limit, if all decided at once."""
+        """Return whether this replica's and the others' waiting jobs could break a limit, if all decided at once."""
         return session.limits.contested(own, others)
 
-    def objection(self, job: Job) -> str | None:
-        """Why a job that has all its pods is not let in."""
+    def reason_to_refuse(self, job: Job) -> str | None:
+        """Return why a job that has all its pods is refused, or None."""
         return None
 
-    def misfit(self, job: Job, room: Room) -> str | None:
-        """Why the job would not fit if the nodes were empty."""
-        if room.may_fit(job) and (len(job.parts) == 1 or room.fit(job.parts, job.pool)):
+    def misfit(self, job: Job, free: FreeResources) -> str | None:
+        """Return why the job would not fit even if the nodes were empty, or None."""
+        if free.may_fit(job) and (len(job.parts) == 1 or free.fit(job.parts, job.pool)):
             return None
-        short = next((part for part in job.parts if room.slots(part.ask, job.pool)[1] < len(part.pods)), None)
+        short = next((part for part in job.parts if free.slots(part.ask, job.pool)[1] < len(part.pods)), None)
         if short is None:
             return "its pods do not fit together on the nodes that it may use"
-        holds = room.slots(short.ask, job.pool)[1]
+        holds = free.slots(short.ask, job.pool)[1]
         return f"it needs {described(short)}, and the nodes that it may use hold {holds:,}"
 
-    def plan(self, name: str, when: float, background: bool = False) -> None:
-        """A pass of that name, unless one is planned for earlier."""
+    def plan_pass(self, name: str, when: float, background: bool = False) -> None:
+        """Plan the named pass for `when`, unless it is planned for earlier."""
         if planned := self._timers.get(name):
             if planned[0] <= when:
                 return
@@ -115,28 +120,28 @@ class BatchEngine(Engine):
         self._timers[name] = when, self.clock.call_at(when, self._tick, name, background=background)
 
     def plan_on_grid(self, name: str, interval: float, background: bool = False) -> None:
-        """At the next multiple of the interval that has not had its pass."""
+        """Plan the named pass for the next multiple of the interval that has not had its pass."""
         if not interval:
             self.make_due(name)
         elif name not in self._due:
             step = ceil(self.clock.now() / interval)
             if name in self._last_tick:
                 step = max(step, floor(self._last_tick[name] / interval + 1e-6) + 1)
-            self.plan(name, step * interval, background)
+            self.plan_pass(name, step * interval, background)
 
     def make_due(self, name: str) -> None:
         self._due.setdefault(name, self.clock.now())
         self.host.wake()
 
     def something_changed(self) -> None:
-        if self.book.arrivals and _ADMISSION not in self._due:
+        if self.jobs.arrivals and _ADMISSION not in self._due:
             self.make_due(_ADMISSION)
-        if not self._noticed and (self.book.pending or self.book.arrivals or self.book.suspended):
+        if not self._noticed and (self.jobs.pending or self.jobs.arrivals or self.jobs.suspended):
             self._noticed = True
             self.react()
 
     def run_began(self, run: Run) -> None:
-        """Or was suspended or resumed."""
+        """Set the timer of the run's time limit, after the run has started, or has been suspended or resumed."""
         if run.timer:
             run.timer.cancel()
         if self.kills_at_limit and run.ends < inf:
@@ -145,7 +150,7 @@ class BatchEngine(Engine):
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new and "volumes" in new.shape.spec and claims_of(new):
             self.sees_claims = True
-        (self.siblings or self.book).pod_changed(old, new)
+        (self.siblings or self.jobs).pod_changed(old, new)
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if self._without_volumes and old and claims_of(old):
@@ -166,17 +171,17 @@ class BatchEngine(Engine):
         if self.sees_claims:
             await self.volumes.follow()
         passes, self._due, self._noticed = self._due, {}, False
-        session = Session(self, view)
+        session = Session(self.host, self.jobs, self, view)
         overdue, self._overdue = self._overdue, []
         for run in overdue:
             if run.pods and not (run.leaving or run.suspended):
                 session.time_out(run)
         if self.siblings and self._waits_for_turn(self.siblings, session, passes):
             return session.close()
-        for job in list(self.book.arrivals):
+        for job in list(self.jobs.arrivals):
             self._admit(job, session)
         self.schedule(session, passes)
-        self.book.arrivals.clear()
+        self.jobs.arrivals.clear()
         self._drop_idle_plans()
         return session.close()
 
@@ -184,16 +189,16 @@ class BatchEngine(Engine):
         if self.sees_claims:
             self.volumes.settle(proposal, lost)
         for place in lost:
-            job = self.book.take_back(place.pod.uid)
+            job = self.jobs.take_back(place.pod.uid)
             if job and place.pod.uid in proposal.refused and job not in self._backing_off:
                 self._backing_off.add(job)
                 self.clock.call_later(_REFUSAL_BACKOFF_SECONDS, self._end_backoff, job, background=True)
 
-    def bonus(self, job: Job) -> float:
+    def plugin_priority(self, job: Job) -> float:
         return sum(plugin.priority(job) for plugin in self._plugins)
 
     def ranked(self, job: Job, order: Rows | None) -> Rows | None:
-        """The engine's order of nodes, after the plugins' word."""
+        """Return the engine's order of nodes, sorted again by the plugins' ranks."""
         if not self._rankers:
             return order
         nodes = [info.node for info in self.host.cell.rows]
@@ -209,12 +214,12 @@ class BatchEngine(Engine):
 
     @cached_property
     def volumes(self) -> "Volumes":
-        from schedulers.engines.kube.volumes import Volumes  # likewise
+        from schedulers.engines.kube.volumes import Volumes  # slow to import, and few jobs need it
 
         return Volumes(self.host, self._volumes_changed)
 
     def _volumes_changed(self) -> None:
-        queued = (job for job in self.book.pending if any(map(claims_of, job.waiting.values())))
+        queued = (job for job in self.jobs.pending if any(map(claims_of, job.waiting.values())))
         self._admit_again((*self._without_volumes, *queued))
 
     def _end_backoff(self, job: Job) -> None:
@@ -222,29 +227,32 @@ class BatchEngine(Engine):
         self._admit_again([job])
 
     def _admit_again(self, jobs: Iterable[Job]) -> None:
-        self.book.arrivals.update(dict.fromkeys(job for job in jobs if job.waiting))
+        self.jobs.arrivals.update(dict.fromkeys(job for job in jobs if job.waiting))
         self.something_changed()
 
     def _waits_for_turn(self, siblings: Siblings, session: Session, passes: dict[str, float]) -> bool:
-        """Replicas hear at the same instant that a job has ended, and each would hand out what it held."""
-        own = self.book.pending | self.book.arrivals
+        """Defer the passes to this replica's turn if a limit is contested, and return whether they were deferred.
+
+        Replicas hear at the same instant that a job has ended, and each would hand out what the job held.
+        """
+        own = self.jobs.pending | self.jobs.arrivals
         if (
             _TURN not in passes
             and own
-            and siblings.book.arrivals
-            and self.contests(session, own, siblings.book.arrivals)
+            and siblings.jobs.arrivals
+            and self.contests(session, own, siblings.jobs.arrivals)
         ):
-            self._put_off |= passes
-            self.plan(_TURN, siblings.next_turn(session.now))
+            self._deferred |= passes
+            self.plan_pass(_TURN, siblings.next_turn(session.now))
             return True
-        passes.update(self._put_off)
-        self._put_off.clear()
+        passes.update(self._deferred)
+        self._deferred.clear()
         return False
 
     def _drop_idle_plans(self) -> None:
-        """A pass with nothing to do would only make the run last longer."""
-        book = self.book
-        if self._timers and not (book.pending or book.suspended or any(run.leaving for run in book.runs)):
+        """Cancel the planned passes if no job needs one, as they would only make the run last longer."""
+        table = self.jobs
+        if self._timers and not (table.pending or table.suspended or any(run.leaving for run in table.runs)):
             while self._timers:
                 self._timers.popitem()[1][1].cancel()
 
@@ -253,34 +261,42 @@ class BatchEngine(Engine):
         self.make_due(name)
 
     def _check_limit(self, run: Run, expected: float) -> None:
-        if run.ends > expected:  # its pods began to run after it was placed
+        if run.ends > expected:  # the limit counts from when the pods began to run, which was after placement
             self.run_began(run)
         else:
             self._overdue.append(run)
             self.make_due(_TIME_LIMIT)
 
     def _admit(self, job: Job, session: Session) -> None:
-        cause = job.refusal or self.objection(job) or next(filter(None, (p.refuse(job) for p in self._plugins)), None)
-        if self._at_best is None or self._at_best[0] != session.view.cell.layout:
-            self._at_best = session.view.cell.layout, Room.at_best(session.view)
-        if not cause and not (cause := self.misfit(job, self._at_best[1])):
+        cause = (
+            job.refusal
+            or self.reason_to_refuse(job)
+            or next(filter(None, (p.refuse(job) for p in self._plugins)), None)
+        )
+        if self._when_empty is None or self._when_empty[0] != session.view.cell.layout:
+            self._when_empty = session.view.cell.layout, FreeResources.when_empty(session.view)
+        if not cause and not (cause := self.misfit(job, self._when_empty[1])):
             self._misfits.pop(job, None)
             if job in self._backing_off or (self.sees_claims and self._lacks_volumes(job, session)):
-                self.book.pending.pop(job, None)
-                del self.book.arrivals[job]
+                self.jobs.pending.pop(job, None)
+                del self.jobs.arrivals[job]
             else:
-                self.book.pending[job] = None
+                self.jobs.pending[job] = None
             return
         if job not in self._misfits:
+            self.host.context.log("refused job %s: %s", job.key, cause)
             self.host.context.client.record(Abandoned(job.key))
             self._misfits = {each: None for each in (*self._misfits, job) if each.waiting}
             session.attempted[job] = None
-        self.book.pending.pop(job, None)
-        del self.book.arrivals[job]
+        self.jobs.pending.pop(job, None)
+        del self.jobs.arrivals[job]
         session.explain(job, f"Job {job.key} is refused: {cause}")
 
     def _lacks_volumes(self, job: Job, session: Session) -> bool:
-        """Such a job blocks no other, and is not refused: its claims may yet be made or bound."""
+        """Return whether the job must wait for volumes.
+
+        Such a job blocks no other, and is not refused: its claims may yet be created or bound.
+        """
         self._without_volumes = {each: None for each in self._without_volumes if each.waiting and each is not job}
         if cause := next(filter(None, map(self.volumes.objection, filter(claims_of, job.waiting.values()))), None):
             self._without_volumes[job] = None

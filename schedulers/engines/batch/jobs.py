@@ -4,32 +4,39 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from apiserver.client.clocks.clock import Timer
 from apiserver.model.core.node import NodeAffinity, Toleration
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
 from apiserver.model.values.quantity import Resources, add_resources
-from schedulers.cell import Mask
-
-if TYPE_CHECKING:
-    from schedulers.engines.batch.room import Room
+from schedulers.cell import Column, Mask
+from schedulers.view import View
 
 QUEUE = "schedlab/queue"
 ACCOUNT = "schedlab/account"
 QOS = "schedlab/qos"
 
 
+class NodeResources(Protocol):
+    """What a pool may look at when it chooses nodes."""
+
+    view: View
+
+    def of(self, resource: str) -> Column:
+        """Return the free amount of the resource on each node."""
+
+
 class Pool(Protocol):
     """The nodes that a job may use, by its engine's rules."""
 
-    def mask(self, room: "Room") -> Mask: ...
+    def mask(self, free: NodeResources) -> Mask: ...
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Ask:
-    """What a pod asks of a node. Pods that ask the same share one, though their specs may differ."""
+    """What a pod asks of a node. Pods that ask the same share one Ask, though their specs may differ."""
 
     requests: Resources
     node_affinity: NodeAffinity
@@ -38,16 +45,16 @@ class Ask:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A pool whose nodes each get a set number of a job's CPUs, but for the last, which gets the rest."""
+    """A pool whose nodes each get a set number of a job's CPUs, except the last node, which gets the rest."""
 
     nodes: Pool
     cpus: float  # inf keeps the job on one node
 
-    def mask(self, room: "Room") -> Mask:
-        return self.nodes.mask(room)
+    def mask(self, free: NodeResources) -> Mask:
+        return self.nodes.mask(free)
 
     def counts(self, ask: Ask, pods: int) -> list[int]:
-        """How many of the pods go to each node."""
+        """Return how many of the pods go to each node."""
         each = int(max(1, min(pods, self.cpus * 1000 / (ask.requests.get("cpu") or 1000))))
         return [min(each, left) for left in range(pods, 0, -each)]
 
@@ -65,12 +72,14 @@ def _shared_ask(
 
 
 class Part(NamedTuple):
+    """The pods of a job that ask the same of a node."""
+
     ask: Ask
     pods: list[Pod]
 
 
 def parts_of(pods: dict[str, Pod]) -> list[Part]:
-    """The largest pods first, as they are the hardest to place."""
+    """Group pods by their Ask. The largest come first, as they are the hardest to place."""
     found: dict[Ask, list[Pod]] = defaultdict(list)
     for pod in pods.values():
         found[ask_of(pod.shape)].append(pod)
@@ -87,38 +96,40 @@ def total_of(parts: list[Part]) -> Resources:
 
 @dataclass(slots=True, eq=False)
 class Job:
+    """A batch job: the pods that are queued, limited and started together."""
+
     key: str  # namespace/name
     number: int  # in order of arrival
     submitted: float
-    sample: Pod  # the first of its pods, whose tags hold for all
+    sample: Pod  # the job's first pod, whose labels and annotations hold for all
     user: str
-    queue: str  # or partition
-    limit: float = inf
+    queue: str  # in Slurm, the partition
+    limit: float = inf  # the time limit, in seconds
     pool: Pool | None = None
-    host_memory: int = 0  # bytes that it keeps on each of its nodes, however little its pods there request
-    terms: Any = None  # what its engine has worked out about it
-    refusal: str = ""  # why it can never run, whatever the nodes are
+    host_memory: int = 0  # bytes that the job reserves on each of its nodes, however little its pods there request
+    terms: Any = None  # the engine's own data: Slurm's Terms, LSF's Requirement or YARN's leaf Queue
+    refusal: str = ""  # why the job can never run, whatever the nodes are
     waiting: dict[str, Pod] = field(default_factory=dict)  # by UID
     runs: dict["Run", None] = field(default_factory=dict)
-    members: int = 0  # its pods that exist, in any phase
+    members: int = 0  # the number of its pods that exist, in any phase
     succeeded: int = 0
     whole: bool = False  # all its pods have been visible at once
     has_run: bool = False
-    spent: float = 0.0  # of its limit, when a pod of it last succeeded
-    order: tuple[float, ...] = ()  # the lowest goes first
-    reason: str = ""  # why it waits, as last told
+    spent: float = 0.0  # the part of its time limit that was used when one of its pods last succeeded
+    order: tuple[float, ...] = ()  # the sort key in the queue: the lowest goes first
+    reason: str = ""  # the pending reason that was last written to its pods
     _parts: list[Part] | None = None
 
     @property
     def parts(self) -> list[Part]:
-        """Its waiting pods, by what they ask."""
+        """The job's waiting pods, grouped by what they ask."""
         if self._parts is None:
             self._parts = parts_of(self.waiting)
         return self._parts
 
     @property
     def total(self) -> Resources:
-        """What its waiting pods request."""
+        """The sum of the requests of the job's waiting pods."""
         return total_of(self.parts)
 
     def set_waiting(self, uid: str, pod: Pod | None) -> None:
@@ -131,18 +142,18 @@ class Job:
 
 @dataclass(slots=True, eq=False)
 class Run:
-    """Pods that were started together. A job has a second run if a pod of it is replaced, or comes in a later wave."""
+    """Pods that were started together. A job has a second run if a pod is replaced, or comes in a later wave."""
 
     job: Job
     started: float
     pods: dict[str, Pod] = field(default_factory=dict)  # by UID, as last seen
-    rows: dict[str, int] = field(default_factory=dict)  # likewise
-    ask: Ask | None = None  # if all its pods ask the same
+    rows: dict[str, int] = field(default_factory=dict)  # by UID: the row of the pod's node
+    ask: Ask | None = None  # set if all its pods ask the same
     suspended_at: float | None = None
-    suspended_for: float = 0.0  # before that
+    suspended_for: float = 0.0  # seconds, in suspensions that have ended
     resumed: float = 0.0
-    spent: float = 0.0  # of the job's limit, by earlier waves
-    leaving: bool = False  # it has been told to end
+    spent: float = 0.0  # the part of the job's time limit that earlier waves used
+    leaving: bool = False  # the run has been told to end
     timer: Timer | None = None
 
     @property
@@ -151,7 +162,7 @@ class Run:
 
     @property
     def ends(self) -> float:
-        """At the latest. A suspended job's clock stands still."""
+        """The time at which the run reaches its limit. A suspended job's clock stands still."""
         return inf if self.suspended else self.started + self.suspended_for + self.job.limit - self.spent
 
     @property

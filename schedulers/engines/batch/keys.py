@@ -1,4 +1,4 @@
-"""Settings as Slurm and LSF spell them: any case will do, and those that nobody reads are reported."""
+"""Reads settings as Slurm and LSF spell them. Keys may be in any case, and those that are never read are reported."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -12,7 +12,7 @@ from apiserver.model.input.text_files import read_text
 from apiserver.model.values.duration import MAX_SECONDS
 from schedulers.cell import Mask
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.room import Room
+from schedulers.engines.batch.jobs import NodeResources
 
 _YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")
 _HOST = re.compile(r"(?:[^,\s\[\]]|\[[0-9]{1,9}(?:[-,][0-9]{1,9})*\])+")
@@ -20,8 +20,10 @@ _SLURM_TIME = re.compile(r"(?:([0-9]{1,9})-)?([0-9]{1,12})(?::([0-9]{1,9}))?(?::
 
 
 class Keys:
-    def __init__(self, fields: Iterable[tuple[str, Field]], home: Field, defaults: Iterable[tuple[str, Field]] = ()):
-        self.home = home
+    """The keys of one section or record. It remembers which were read, and the last of a repeated key wins."""
+
+    def __init__(self, fields: Iterable[tuple[str, Field]], section: Field, defaults: Iterable[tuple[str, Field]] = ()):
+        self.section = section
         own = list(fields)
         self._fields = {key.lower(): (key, field) for key, field in (*defaults, *own)}
         self._overridden = [(key.lower(), field) for key, field in own if self._fields[key.lower()][1] is not field]
@@ -31,7 +33,7 @@ class Keys:
         self._read.add(key.lower())
         if found := self._fields.get(key.lower()):
             return found[1]
-        return Field(None, self.home.source, self.home.line, key)
+        return Field(None, self.section.source, self.section.line, key)
 
     def items(self) -> list[tuple[str, Field]]:
         return list(self._fields.values())
@@ -47,7 +49,7 @@ class Keys:
         return field.text("").replace(",", " ").split()
 
     def repeats(self) -> list[tuple[Field, Field]]:
-        """Each setting that was read and is given again with another value, and the one that wins."""
+        """Return each setting that was read and is given again with another value, paired with the one that wins."""
         pairs = ((field, self._fields[key][1]) for key, field in self._overridden if key in self._read)
         return [(field, last) for field, last in pairs if str(field.plain()) != str(last.plain())]
 
@@ -60,7 +62,7 @@ def warn_of_unread(source: ConfigSource, keys: Iterable[str]) -> None:
         source.warn(source.config, f"these keys have no effect here: {names}")
 
 
-def warn_of_strangers(
+def warn_of_unknown(
     source: ConfigSource, field: Field, names: Iterable[str], known: Collection[str], kind: str
 ) -> None:
     for name in names:
@@ -74,8 +76,8 @@ def warn_of_repeats(source: ConfigSource, sections: Iterable[Keys]) -> None:
             _warn_of_repeat(source, field, last)
 
 
-def warn_of_namesakes(source: ConfigSource, names: Iterable[Field]) -> None:
-    """For records that go by their names, where a later one replaces an earlier."""
+def warn_of_repeated_names(source: ConfigSource, names: Iterable[Field]) -> None:
+    """Warn of each record that a later record of the same name replaces."""
     latest: dict[str, Field] = {}
     for name in names:
         if earlier := latest.get(name.text()):
@@ -88,14 +90,17 @@ def _warn_of_repeat(source: ConfigSource, earlier: Field, later: Field) -> None:
 
 
 def text_of(field: Field, folder: Path) -> tuple[str, str, Path]:
-    """A file's text, or the field's own if it has several lines. Then its name, and what its paths start from."""
+    """Return a configuration's text, its name for messages, and the folder that its paths start from.
+
+    The field names a file, or is itself the text if it has several lines.
+    """
     if "\n" in (text := field.text()):
         return text, field.place, folder
     return read_text(folder / text, field), str(folder / text), (folder / text).parent
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments, and with lines that end in a backslash joined to the next."""
+    """Yield each line with its number, without comments. A line that ends in a backslash is joined to the next."""
     joined, first = "", 0
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line, first = line.partition("#")[0].strip(), first if joined else number
@@ -106,7 +111,7 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def parse_slurm_time(value: object) -> float:
-    """MIN, MIN:SEC, H:MIN:SEC, DAYS-H, DAYS-H:MIN or DAYS-H:MIN:SEC."""
+    """Parse MIN, MIN:SEC, H:MIN:SEC, DAYS-H, DAYS-H:MIN or DAYS-H:MIN:SEC into seconds."""
     if (text := str(value).strip()).upper() in ("INFINITE", "UNLIMITED", "-1"):
         return inf
     if not (match := _SLURM_TIME.fullmatch(text)):
@@ -121,13 +126,13 @@ def parse_slurm_time(value: object) -> float:
 
 @dataclass(frozen=True)
 class Hosts:
-    """Nodes by name, as in `gpu-[0-3,7]`, or by the name of their pool."""
+    """A set of nodes, given by name as in `gpu-[0-3,7]`, or by the name of their pool."""
 
     patterns: tuple[str, ...]
 
     @classmethod
     def read(cls, field: Field) -> "Hosts | None":
-        """None for all of them."""
+        """Read a list of hosts. None stands for all nodes."""
         listed = isinstance(field.value, list)
         text = ",".join(entry.text() for entry in field.entries()) if listed else field.text("all")
         if _HOST.sub("", text).replace(",", "").strip():
@@ -141,8 +146,8 @@ class Hosts:
     def unmatched(self, nodes: list[Node]) -> list[str]:
         return [pattern for pattern in self.patterns if not any(map(Hosts((pattern,)).has, nodes))]
 
-    def mask(self, room: Room) -> Mask:
-        return room.view.cell.per_node(self, self.has)
+    def mask(self, free: NodeResources) -> Mask:
+        return free.view.cell.per_node(self, self.has)
 
 
 def _matches(pattern: str, name: str) -> bool:

@@ -11,6 +11,8 @@ JOBS = "jobs"  # counted like a resource
 
 
 class Cap(NamedTuple):
+    """The most that a group of jobs may hold of one resource, and the pending reason of a job that would pass it."""
+
     group: Hashable
     resource: str
     most: int
@@ -18,13 +20,13 @@ class Cap(NamedTuple):
 
 
 class Limits:
-    """For one session."""
+    """Checks jobs against their caps during one session."""
 
     def __init__(self, runs: Callable[[], Iterable[Run]], caps_of: Callable[[Job], list[Cap]]) -> None:
         self._runs, self._caps_of = runs, caps_of
 
     def exceeded(self, job: Job) -> str | None:
-        """The reason of the first cap that starting the job would break."""
+        """Return the reason of the first cap that starting the job would break, or None."""
         if caps := self._caps_of(job):
             wanted = job.total | {JOBS: int(not job.runs)}
             for group, resource, most, reason in caps:
@@ -33,7 +35,7 @@ class Limits:
         return None
 
     def contested(self, own: Iterable[Job], others: Iterable[Job]) -> bool:
-        """Whether jobs that the caps let start one by one would break one together."""
+        """Return whether this replica's and others' jobs, each within its caps alone, would break a cap together."""
         wanted: dict[Hashable, Counter[str]] = defaultdict(Counter)
         mine, theirs = set[Cap](), set[Cap]()
         for jobs, caps in ((own, mine), (others, theirs)):
@@ -45,6 +47,7 @@ class Limits:
         return any(self._held[group][name] + wanted[group][name] > most for group, name, most, _ in mine & theirs)
 
     def charge(self, run: Run) -> None:
+        """Count a run that has just started. If the totals are not yet computed, they will include it anyway."""
         if "_held" in vars(self):
             self._add(self._held, run)
 

@@ -11,23 +11,23 @@ ENTRY_POINTS = "schedlab.batch_plugins"
 
 
 class BatchPlugin:
-    """Define any of the three."""
+    """The base class of a user's plugin, which may override any of the three methods."""
 
     def refuse(self, job: Job) -> str | None:
-        """Why the job is not to be let in."""
+        """Return why the job is refused, or None to admit it."""
         return None
 
     def priority(self, job: Job) -> float:
-        """Added to the job's priority within its queue. The highest goes first."""
+        """Return a number that is added to the job's priority within its queue. The highest goes first."""
         return 0.0
 
     def rank(self, job: Job, node: Node) -> float:
-        """Nodes are filled from the highest rank down. The engine's own order settles ties."""
+        """Return the node's rank. Nodes are filled from the highest rank down, and the engine's order settles ties."""
         return 0.0
 
 
 def read_plugins(field: Field, folder: Path) -> tuple[str, ...]:
-    """A list, or names with commas between them."""
+    """Locate the plugins that a list names, or a text with commas between the names."""
     if isinstance(field.value, list):
         names = field.entries()
     else:

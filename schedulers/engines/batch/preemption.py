@@ -1,20 +1,23 @@
-"""Making room for a whole job, from as few running jobs as will do."""
+"""Frees resources for a whole job by preempting as few running jobs as possible."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from schedulers.cell import Rows
+from schedulers.engines.batch.free_resources import Placement, allocations_of, cpu_of
 from schedulers.engines.batch.jobs import Job, Run
-from schedulers.engines.batch.room import Plan, claims_of, cpu_of
 from schedulers.engines.batch.session import SUSPEND, Session
 
 T = TypeVar("T")
 
 
-def fewest(candidates: Iterable[T], remove: Callable[[T, int], None], fits: Callable[[], bool]) -> list[T] | None:
-    """Removes them in order until it fits, then puts back those that can stay. If it never fits, all go back.
+def fewest_victims(
+    candidates: Iterable[T], remove: Callable[[T, int], None], fits: Callable[[], bool]
+) -> list[T] | None:
+    """Return the candidates that must go for `fits()` to hold, and leave them removed.
 
-    `remove` gets 1 to remove one, and -1 to put it back.
+    Candidates are removed in order until it holds, and those that can stay are then put back. If it never holds, all
+    are put back and the result is None. `remove` gets 1 to remove a candidate, and -1 to put it back.
     """
     removed: list[T] = []
     remaining = iter(candidates)
@@ -42,23 +45,25 @@ def preempt(
     order: Rows | None,
     evict: Callable[[Run, Job, str], None],
 ) -> bool:
-    """`modes` has the candidates, first victim first. The job starts now if suspension is all that it takes.
+    """Preempt runs for the job.
 
-    Otherwise the room is kept for it while its victims end. False if nothing would help.
+    Return False if no choice of victims would let it fit. `modes` has each candidate's preemption mode, first victim
+    first. The job starts now if all victims are only suspended. Otherwise the resources are kept for it while its
+    victims end.
     """
     if not modes or session.any_has_rules(job.parts):
         return False
-    room = session.room.copy()
+    free = session.free.copy()
     for run in runs:
         if run.leaving and not run.suspended:
-            room.give(claims_of(run))
+            free.give(allocations_of(run))
 
-    def freed_by(run: Run) -> Plan:
-        return cpu_of(claims_of(run)) if modes[run] == SUSPEND else claims_of(run)
+    def freed_by(run: Run) -> Placement:
+        return cpu_of(allocations_of(run)) if modes[run] == SUSPEND else allocations_of(run)
 
     candidates = (run for run in modes if not (run.leaving or run.suspended or run in session.started))
-    victims = fewest(
-        candidates, lambda run, sign: room.take(freed_by(run), -sign), lambda: bool(room.fit(job.parts, job.pool))
+    victims = fewest_victims(
+        candidates, lambda run, sign: free.take(freed_by(run), -sign), lambda: bool(free.fit(job.parts, job.pool))
     )
     if victims is None:
         return False
@@ -66,10 +71,10 @@ def preempt(
     for run in victims:
         if modes[run] != SUSPEND:
             evict(run, job, modes[run])
-        elif not must_wait:  # else once the others have gone
+        elif not must_wait:  # otherwise the run is suspended later, once the other victims have gone
             session.suspend(run, f"Preempted by job {job.key}")
-    if not must_wait and (plan := session.find(job, order)):
-        session.start(job, plan)
+    if not must_wait and (placement := session.find(job, order)):
+        session.start(job, placement)
     else:
-        session.room.take(room.fit(job.parts, job.pool, order) or [])
+        session.free.take(free.fit(job.parts, job.pool, order) or [])
     return True

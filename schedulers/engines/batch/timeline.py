@@ -1,7 +1,7 @@
-"""The future as time limits foretell it, with reservations in it.
+"""Predicts free resources from the running jobs' time limits, and keeps reservations for backfill.
 
-A reservation holds a start time, not particular nodes. Totals over time rule most things out. What they allow is
-then played through node by node, unless all pods are alike, for which the totals are the whole truth.
+A reservation holds a start time, not particular nodes. The cluster's totals over time rule out most start times.
+The rest are then checked node by node, unless all pods ask the same, in which case the totals are exact.
 """
 
 from bisect import bisect_left, bisect_right
@@ -14,20 +14,22 @@ from typing import NamedTuple
 import numpy as np
 
 from schedulers.cell import Rows
+from schedulers.engines.batch.free_resources import FreeResources, Placement, allocations_of
 from schedulers.engines.batch.jobs import Job, Run
-from schedulers.engines.batch.room import Plan, Room, claims_of
 
-_SOON = 1e-3  # seconds: when a job that should have ended is expected to
+_SOON = 1e-3  # seconds from now, at which a job that is overdue or leaving is expected to end
 
 
 class Reservation(NamedTuple):
+    """The span of time that is kept for a waiting job."""
+
     start: float
     end: float
     job: Job
 
 
 class Profile:
-    """An amount that is free, as steps over time."""
+    """The free amount of one resource, as a step function of time."""
 
     def __init__(self, now: float, free: int, releases: Iterable[tuple[float, int]]) -> None:
         self.times, self._free = [now], [free]
@@ -56,32 +58,41 @@ class Profile:
 
 
 class Timeline:
-    """`jobs` are all that it will be asked about. Whoever starts one takes it out of `room`, and says so here."""
+    """The predicted free resources and the reservations of one backfill pass.
+
+    `jobs` must hold every job that will be asked about. A caller that starts a job calls `admit` first, and then takes
+    the job's resources out of `free`.
+    """
 
     def __init__(
-        self, room: Room, runs: Iterable[Run], jobs: list[Job], order: Rows | None = None, resolution: float = 0.0
+        self,
+        free: FreeResources,
+        runs: Iterable[Run],
+        jobs: list[Job],
+        order: Rows | None = None,
+        resolution: float = 0.0,
     ) -> None:
-        self._room, self._now, self._order, self._resolution = room, room.view.time, order, resolution
+        self._free, self._now, self._order, self._resolution = free, free.view.time, order, resolution
         self.reservations: list[Reservation] = []
         soon = self._now + _SOON
         ends = ((soon if run.leaving else max(run.ends, soon), run) for run in runs)
         self._ending = sorted((each for each in ends if each[0] < inf), key=lambda each: each[0])
-        self._started: list[tuple[float, Plan]] = []
+        self._started: list[tuple[float, Placement]] = []
         ask, pool = jobs[0].parts[0].ask, jobs[0].pool
         self._alike = (
             all(len(job.parts) == 1 and job.parts[0].ask is ask and job.pool is pool for job in jobs)
             and all(run.ask is ask and not run.suspended for run in runs)
-            and bool(room.eligible(ask, pool).all())
+            and bool(free.eligible(ask, pool).all())
         )
         if self._alike:
             releases = ((end, len(run.pods)) for end, run in self._ending)
-            self._profiles = {"pods": Profile(self._now, room.slots(ask, pool)[1], releases)}
+            self._profiles = {"pods": Profile(self._now, free.slots(ask, pool)[1], releases)}
         else:
             resources = dict.fromkeys(name for job in jobs for part in job.parts for name in part.ask.requests)
             self._profiles = {name: self._profile_of(name) for name in resources}
 
     def reserve(self, job: Job, window: float = inf) -> float | None:
-        """The earliest start that delays no earlier reservation. None if there is none within the window."""
+        """Reserve and return the earliest start that delays no earlier reservation, or None if the window has none."""
         for start in self._profiles["pods"].times:
             if start > self._now + window:
                 break
@@ -89,35 +100,38 @@ class Timeline:
             if self._resolution and end < inf:
                 end = ceil(end / self._resolution) * self._resolution
             wanted = Reservation(start, end, job)
-            if self._totals_allow(job, start, end) and (self._alike or self._plays_out([*self.reservations, wanted])):
+            if self._totals_allow(job, start, end) and (
+                self._alike or self._fits_node_by_node([*self.reservations, wanted])
+            ):
                 self.reservations.append(wanted)
                 self._take(job, start, end)
                 return start
         return None
 
     def may_start(self, job: Job) -> bool:
-        """By the totals alone, which is quick."""
+        """Return whether the totals alone allow the job to start now, which is quick to check."""
         return self._totals_allow(job, self._now, self._now + job.limit)
 
-    def admit(self, job: Job, plan: Plan) -> bool:
-        """Counts the job as started there, if all the reserved ones can still start on time."""
+    def admit(self, job: Job, placement: Placement) -> bool:
+        """Count the job as started now and return True, if all reserved jobs can still start on time."""
         end = self._now + job.limit
         if not self._alike:
-            if not self._plays_out(self.reservations, (end, plan)):
+            if not self._fits_node_by_node(self.reservations, (end, placement)):
                 return False
-            self._started.append((end, plan))
+            self._started.append((end, placement))
         self._take(job, self._now, end)
         return True
 
     @cached_property
-    def _releases(self) -> list[tuple[float, Plan]]:
-        return [(end, claims_of(run)) for end, run in self._ending]
+    def _releases(self) -> list[tuple[float, Placement]]:
+        return [(end, allocations_of(run)) for end, run in self._ending]
 
     def _profile_of(self, resource: str) -> Profile:
         releases = (
-            (end, sum(requests.get(resource, 0) * len(rows) for requests, rows in plan)) for end, plan in self._releases
+            (end, sum(requests.get(resource, 0) * len(rows) for requests, rows in placement))
+            for end, placement in self._releases
         )
-        return Profile(self._now, int(np.maximum(self._room.free(resource), 0).sum()), releases)
+        return Profile(self._now, int(np.maximum(self._free.of(resource), 0).sum()), releases)
 
     def _needs(self, job: Job) -> Iterable[tuple[str, int]]:
         return (("pods", len(job.waiting)),) if self._alike else job.total.items()
@@ -129,19 +143,21 @@ class Timeline:
         for name, amount in self._needs(job):
             self._profiles[name].take(start, end, amount)
 
-    def _plays_out(self, reservations: list[Reservation], newcomer: tuple[float, Plan] | None = None) -> bool:
-        """Whether each finds nodes when its time comes."""
-        room, releases = self._room.copy(), [*self._releases, *self._started]
+    def _fits_node_by_node(
+        self, reservations: list[Reservation], newcomer: tuple[float, Placement] | None = None
+    ) -> bool:
+        """Return whether each reserved job finds nodes at its start time."""
+        free, releases = self._free.copy(), [*self._releases, *self._started]
         if newcomer:
-            room.take(newcomer[1])
+            free.take(newcomer[1])
             releases.append(newcomer)
         ends = sorted((end, index) for index, (end, _) in enumerate(releases))
         for start, end, job in sorted(reservations, key=lambda each: each.start):
             while ends and ends[0][0] <= start:
-                room.give(releases[heappop(ends)[1]][1])
-            if (plan := room.fit(job.parts, job.pool, self._order)) is None:
+                free.give(releases[heappop(ends)[1]][1])
+            if (placement := free.fit(job.parts, job.pool, self._order)) is None:
                 return False
-            room.take(plan)
+            free.take(placement)
             heappush(ends, (end, len(releases)))
-            releases.append((end, plan))
+            releases.append((end, placement))
         return True

@@ -1,4 +1,4 @@
-"""A tree of queues or accounts, in which what a member uses counts for all above it."""
+"""A tree of queues or accounts, in which a member's usage counts for all of its ancestors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class Branch(Generic[T]):
+    """One queue or account, with its rules and its place in the tree."""
+
     name: str
     rules: T
     parent: "Branch[T] | None" = field(default=None, repr=False)
@@ -23,14 +25,14 @@ class Branch(Generic[T]):
         return child
 
     def upwards(self) -> "Iterator[Branch[T]]":
-        """From itself to the root."""
+        """Yield this branch and then its ancestors, up to the root."""
         branch: Branch[T] | None = self
         while branch:
             yield branch
             branch = branch.parent
 
     def walk(self) -> "Iterator[Branch[T]]":
-        """Parents before their children."""
+        """Yield this branch and all below it, parents before their children."""
         yield self
         for child in self.children.values():
             yield from child.walk()

@@ -1,4 +1,4 @@
-"""What a batch engine writes to suspend, resume, kill and requeue a job, and to say why one waits."""
+"""The requests with which a batch engine suspends, resumes, kills and requeues a job, and says why a job waits."""
 
 from itertools import islice
 
@@ -9,41 +9,41 @@ from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
-from schedulers.engines.batch.book import SUSPENDED_FOR
+from schedulers.engines.batch.job_table import SUSPENDED_FOR
 from schedulers.engines.batch.jobs import Job, Run
 from schedulers.engines.kube import reports
 
 # YuniKorn's reason for a pod that a quota holds back. More nodes would not help it, so autoscalers leave it out.
 SCHEDULING_SKIPPED = "SchedulingSkipped"
 
-_AT_ONCE: Obj = {"spec": {"activeDeadlineSeconds": 1}}
+_EXPIRED_DEADLINE: Obj = {"spec": {"activeDeadlineSeconds": 1}}
 
 
 def suspension(run: Run) -> list[Request]:
-    """Or resumption: whichever brings the pods into line with the run."""
+    """Return the patches that suspend or resume the pods, to match the run's state."""
     since = None if run.suspended_at is None else format_duration(run.suspended_at)
     changes = {"metadata": {"annotations": {SUSPENDED: since, SUSPENDED_FOR: format_duration(run.suspended_for)}}}
     return [requests.patch(PODS, pod.raw, changes) for pod in run.pods.values()]
 
 
 def timeout(run: Run) -> list[Request]:
-    """The pods fail as DeadlineExceeded, and so does their Job, which would otherwise replace them."""
-    return [*(requests.patch(PODS, pod.raw, _AT_ONCE) for pod in run.pods.values()), *cancellation(run)]
+    """Return the patches that fail the pods as DeadlineExceeded, and their Job too, which would replace them."""
+    return [*(requests.patch(PODS, pod.raw, _EXPIRED_DEADLINE) for pod in run.pods.values()), *cancellation(run)]
 
 
 def cancellation(run: Run) -> list[Request]:
-    return [requests.patch(JOBS, owner, _AT_ONCE) for owner in _owners(run)]
+    return [requests.patch(JOBS, owner, _EXPIRED_DEADLINE) for owner in _owners(run)]
 
 
 def requeue(run: Run) -> list[Request]:
-    """A Job that is suspended and resumed replaces its pods at once, and counts no failure."""
+    """Return the patches that suspend and resume the Job, which then replaces its pods and counts no failure."""
     return [requests.patch(JOBS, owner, {"spec": {"suspend": on}}) for owner in _owners(run) for on in (True, False)]
 
 
 def eviction(
     run: Run, preemptor: Job, first: list[Request], deletes: bool, nodes: list[str], clock: Clock
 ) -> list[Request]:
-    """The pods are marked as preempted before anything ends them."""
+    """Return the writes that evict a run. The pods are marked as preempted before anything ends them."""
     steps = [
         reports.preemption_of(pod, preemptor.sample, node, clock)
         for pod, node in zip(run.pods.values(), nodes, strict=True)
@@ -57,7 +57,10 @@ def eviction(
 
 
 def waiting(job: Job, reason: str, message: str, routine: bool, raced: bool, clock: Clock) -> list[Request]:
-    """A routine wait is told on the first pod alone: on all of them it would double the writes of a run."""
+    """Return the writes that say why a job waits.
+
+    A routine wait is written to the first pod alone, as writing it to all would double the writes of a run.
+    """
     pods = list(islice(job.waiting.values(), 1 if routine else None))
     conditions = [reports.not_scheduled(pod, reason, message, None, clock, raced) for pod in pods]
     return conditions if routine else [*conditions, reports.failed_scheduling(pods[0], message, clock)]

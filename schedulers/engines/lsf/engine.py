@@ -1,4 +1,4 @@
-"""A session each JOB_SCHEDULING_INTERVAL goes through the queues by priority. A job that does not fit blocks none."""
+"""The lsf engine."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -26,15 +26,17 @@ _SESSION, _EXPIRY = "session", "expiry"
 
 
 class LsfEngine(BatchEngine):
+    """Goes through the queues by priority each JOB_SCHEDULING_INTERVAL. A job that does not fit blocks no other."""
+
     config: LsfSettings
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._fairshare = Fairshare(self.config)
-        self._reserving: dict[Job, float] = {}  # until when
+        self._reserving: dict[Job, float] = {}  # the jobs that hold slots, and when each reservation expires
         self._preempts = _has_preemption(self.config)
         if any(queue.shares for queue in self.config.queues.values()):
-            self.book.on_cores = lambda job, cores: self._fairshare.charge(job, cores, self.clock.now())
+            self.jobs.on_cores = lambda job, cores: self._fairshare.charge(job, cores, self.clock.now())
 
     @classmethod
     def configure(cls, source: ConfigSource) -> LsfSettings:
@@ -54,7 +56,7 @@ class LsfEngine(BatchEngine):
     def hosts_named(cls, config: LsfSettings) -> list[tuple[str, Hosts | None]]:
         return [(f"HOSTS of the queue {name}", queue.requirement.hosts) for name, queue in config.queues.items()]
 
-    def enrol(self, job: Job) -> None:
+    def register(self, job: Job) -> None:
         job.queue = job.queue or self.config.default_queue
         queue, own = self._queue(job.queue), Requirement()
         try:
@@ -86,7 +88,7 @@ class LsfEngine(BatchEngine):
             for resource, most in limit.bounds.items()
         ]
 
-    def objection(self, job: Job) -> str | None:
+    def reason_to_refuse(self, job: Job) -> str | None:
         over = (cap.reason for cap in self.caps_of(job) if job.total.get(cap.resource, 0) > cap.most)
         return next((f"it alone is over a limit ({reason})" for reason in over), None)
 
@@ -94,35 +96,35 @@ class LsfEngine(BatchEngine):
         self.plan_on_grid(_SESSION, self.config.interval)
 
     def schedule(self, session: Session, passes: Collection[str]) -> None:
-        for job in self.book.arrivals:
-            job.order = (-self.bonus(job), job.submitted, job.number)
+        for job in self.jobs.arrivals:
+            job.order = (-self.plugin_priority(job), job.submitted, job.number)
         if _SESSION not in passes:
             if _EXPIRY in passes:
                 self.react()
             return
-        lines, suspended = defaultdict[str, list[Job]](list), defaultdict[str, list[Run]](list)
-        for job in sorted(self.book.pending, key=attrgetter("order")):
-            lines[job.queue].append(job)
-        for run in self.book.suspended:
+        by_queue, suspended = defaultdict[str, list[Job]](list), defaultdict[str, list[Run]](list)
+        for job in sorted(self.jobs.pending, key=attrgetter("order")):
+            by_queue[job.queue].append(job)
+        for run in self.jobs.suspended:
             suspended[run.job.queue].append(run)
-        reservations = Reservations(session, self.book)
+        reservations = Reservations(session, self.jobs)
         self._reserving = {job: until for job, until in self._reserving.items() if job.waiting}
-        known = (name for name in (*self.config.queues, *lines, *suspended) if name in lines or name in suspended)
+        known = (name for name in (*self.config.queues, *by_queue, *suspended) if name in by_queue or name in suspended)
         for queue in sorted(map(self._queue, dict.fromkeys(known)), key=lambda queue: -queue.priority):
             for run in suspended[queue.name]:
                 session.resume_or_keep(run)
-            for job in self._in_turn(queue, lines[queue.name], reservations, session.now):
+            for job in self._in_turn(queue, by_queue[queue.name], reservations, session.now):
                 self._try(session, reservations, queue, job)
         if self._reserving:
-            self.plan(_EXPIRY, max(session.now, min(self._reserving.values())), background=True)
+            self.plan_pass(_EXPIRY, max(session.now, min(self._reserving.values())), background=True)
 
     def _in_turn(self, queue: Queue, jobs: list[Job], reservations: Reservations, now: float) -> Iterable[Job]:
-        """Those that hold slots come first, so that they keep them."""
+        """Yield a queue's jobs in dispatch order. Jobs that hold slots come first, so that they keep them."""
         holders = dict.fromkeys(job for job in jobs if job in self._reserving)
         yield from holders
         jobs = [job for job in jobs if job not in holders]
         yield from (
-            self._fairshare.in_turn(queue, jobs, self.book.runs, reservations.slots, now) if queue.shares else jobs
+            self._fairshare.in_turn(queue, jobs, self.jobs.runs, reservations.slots, now) if queue.shares else jobs
         )
 
     def _try(self, session: Session, reservations: Reservations, queue: Queue, job: Job) -> None:
@@ -132,27 +134,30 @@ class LsfEngine(BatchEngine):
             session.hold_back(job, reason)
             return
         session.explain(job, NO_SLOTS, routine=True)
-        if session.room.may_fit(job) and (plan := session.find(job, job.terms.ranking(session.room))):
-            session.start(job, plan)
+        if session.free.may_fit(job) and (placement := session.find(job, job.terms.ranking(session.free))):
+            session.start(job, placement)
         elif self._preempts and preempt(
-            session, job, self.book.runs, self._victims_for(queue), job.terms.ranking(session.room), session.evict
+            session, job, self.jobs.runs, self._victims_for(queue), job.terms.ranking(session.free), session.evict
         ):
             self._reserving.pop(job, None)
             return
         elif queue.backfills:
-            reservations.backfill(job, job.terms.ranking(session.room))
+            reservations.backfill(job, job.terms.ranking(session.free))
         if not job.waiting:
             self._reserving.pop(job, None)
         elif queue.reserve_for:
+            if job not in self._reserving:
+                session.log("reserving slots for job %s for up to %s s", job.key, queue.reserve_for)
             if self._reserving.setdefault(job, session.now + queue.reserve_for) > session.now + 1e-6:
                 reservations.collect(job)
-            else:  # it lets its slots go, and sits this session out
+            else:  # the job releases its slots, and sits this session out
+                session.log("the slot reservation of job %s has expired", job.key)
                 del self._reserving[job]
-                self.plan(_SESSION, session.now + (self.config.interval or 1.0), background=True)
+                self.plan_pass(_SESSION, session.now + (self.config.interval or 1.0), background=True)
 
     def _victims_for(self, queue: Queue) -> dict[Run, str]:
-        """From the lowest queue, the youngest first."""
-        found = [(self._queue(run.job.queue), run) for run in self.book.runs]
+        """Return the runs that the queue may preempt, with their modes: lowest queue first, then youngest first."""
+        found = [(self._queue(run.job.queue), run) for run in self.jobs.runs]
         found.sort(key=lambda each: (each[0].priority, -each[1].started))
         return {run: theirs.preempt_mode for theirs, run in found if _may_preempt(queue, theirs)}
 

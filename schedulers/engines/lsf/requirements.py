@@ -1,4 +1,4 @@
-"""Resource requirements: which hosts will do (`select[]`), which come first, how many, and what is reserved on each."""
+"""LSF's resource requirement strings: the sections select[], order[], span[] and rusage[]."""
 
 import ast
 import operator
@@ -13,8 +13,8 @@ import numpy as np
 
 from apiserver.model.core.node import Node
 from schedulers.cell import Mask, Rows
+from schedulers.engines.batch.jobs import NodeResources
 from schedulers.engines.batch.keys import Hosts
-from schedulers.engines.batch.room import Room
 
 GPU = "nvidia.com/gpu"
 MAX_LENGTH = 500
@@ -45,56 +45,58 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _SYNTAX = (*_OPERATORS, ast.Expression, ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant)
 
 
-def _total(room: Room, resource: str) -> Any:
-    return room.view.cell.allocatable(resource)
+def _total(free: NodeResources, resource: str) -> Any:
+    return free.view.cell.allocatable(resource)
 
 
-def _busy(room: Room) -> Any:
-    return 1 - room.free("cpu") / np.maximum(_total(room, "cpu"), 1)
+def _busy(free: NodeResources) -> Any:
+    return 1 - free.of("cpu") / np.maximum(_total(free, "cpu"), 1)
 
 
-_LOADS = ("ut", "r15s", "r1m", "r15m", "pg", "io", "ls")  # the less the better
-_INDICES: dict[str, Callable[[Room], Any]] = {
+_LOADS = ("ut", "r15s", "r1m", "r15m", "pg", "io", "ls")  # for these indices, less is better
+_INDICES: dict[str, Callable[[NodeResources], Any]] = {
     **dict.fromkeys(_LOADS[:4], _busy),
-    **dict.fromkeys(_LOADS[4:], lambda room: np.zeros(len(room.view.cell.rows))),
-    "ncpus": lambda room: _total(room, "cpu") / 1000,
-    "maxslots": lambda room: _total(room, "cpu") / 1000,
-    "slots": lambda room: room.free("cpu") / 1000,
-    "maxmem": lambda room: _total(room, "memory") / 2**20,
-    "mem": lambda room: room.free("memory") / 2**20,
-    "ngpus": lambda room: _total(room, GPU),
+    **dict.fromkeys(_LOADS[4:], lambda free: np.zeros(len(free.view.cell.rows))),
+    "ncpus": lambda free: _total(free, "cpu") / 1000,
+    "maxslots": lambda free: _total(free, "cpu") / 1000,
+    "slots": lambda free: free.of("cpu") / 1000,
+    "maxmem": lambda free: _total(free, "memory") / 2**20,
+    "mem": lambda free: free.of("memory") / 2**20,
+    "ngpus": lambda free: _total(free, GPU),
 }
 
 
 @dataclass(frozen=True)
 class Requirement:
-    select: tuple[str, ...] = ()  # all must hold
+    """Which hosts a job may use, which come first, how its slots are spread, and what it reserves on each host."""
+
+    select: tuple[str, ...] = ()  # expressions that must all hold
     order: tuple[str, ...] = ()
     hosts: Hosts | None = None
     span: float | None = None  # slots on each host: inf for a single host, and 0 to lift the queue's span
     memory: int | None = None  # bytes to reserve on each host
 
-    def mask(self, room: Room) -> Mask:
-        mask = self.hosts.mask(room) if self.hosts else np.ones(len(room.view.cell.rows), bool)
+    def mask(self, free: NodeResources) -> Mask:
+        mask = self.hosts.mask(free) if self.hosts else np.ones(len(free.view.cell.rows), bool)
         if self.memory:
-            mask = mask & (room.free("memory") >= self.memory)
+            mask = mask & (free.of("memory") >= self.memory)
         with np.errstate(all="ignore"):
             for text in self.select:
-                mask = mask & np.nan_to_num(_value(_parse(text), room)).astype(bool)
+                mask = mask & np.nan_to_num(_value(_parse(text), free)).astype(bool)
         return mask
 
-    def ranking(self, room: Room) -> Rows:
-        """The best first, by each index in turn. A minus reverses one."""
+    def ranking(self, free: NodeResources) -> Rows:
+        """Return the hosts, best first, sorted by each index of order[] in turn. A minus reverses an index."""
         keys = []
         for name in reversed(self.order or ("r15s",)):
             index = name.removeprefix("-")
-            keys.append(_column(index, room) * (1 if (index in _LOADS) == (index == name) else -1))
+            keys.append(_column(index, free) * (1 if (index in _LOADS) == (index == name) else -1))
         return np.lexsort(keys)
 
 
 @lru_cache(maxsize=1024)
 def parse_requirement(text: str) -> tuple[Requirement, tuple[str, ...]]:
-    """With the sections that have no effect. Raises ValueError."""
+    """Return the requirement, and the sections of the text that have no effect. Raises ValueError."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_LENGTH} characters")
     sections = [*_SECTION.findall(text), ("select", _SECTION.sub("", text))]
@@ -113,7 +115,7 @@ def parse_requirement(text: str) -> tuple[Requirement, tuple[str, ...]]:
 
 
 def _memory(term: str) -> int | None:
-    """In bytes. None for a term of `rusage[]` that is about something else."""
+    """Return the bytes that a term of `rusage[]` reserves, or None if the term is not about memory."""
     if match := _MEMORY.fullmatch(term):
         return round(float(match[1]) * _MEGABYTES[(match[2] or "M").upper()] * 2**20)
     if term.startswith("mem="):
@@ -122,7 +124,10 @@ def _memory(term: str) -> int | None:
 
 
 def _span(body: str) -> float | None:
-    """None for a form that is not emulated, such as `block` or a `ptile` for each type of host."""
+    """Return the slots on each host, or None for a form that is not emulated, such as `block`.
+
+    A `ptile` for each type of host is not emulated either.
+    """
     text = "".join(body.split())
     tile = re.fullmatch(r"ptile=([1-9][0-9]{0,8})", text)
     return float(tile[1]) if tile else {"hosts=1": inf, "hosts=-1": 0.0}.get(text)
@@ -130,7 +135,7 @@ def _span(body: str) -> float | None:
 
 @lru_cache(maxsize=1024)
 def _parse(text: str) -> ast.expr:
-    """Names and words both become strings. Nothing is ever run as Python."""
+    """Parse a select[] expression. Names and quoted words both become strings, and nothing is run as Python."""
     pieces, position, text = [], 0, text.strip()
     while match := _TOKEN.match(text, position):
         number, unit, name, quoted, symbol = match.groups()
@@ -148,21 +153,21 @@ def _parse(text: str) -> ast.expr:
     return tree.body
 
 
-def _value(node: ast.expr, room: Room) -> Any:
+def _value(node: ast.expr, free: NodeResources) -> Any:
     if isinstance(node, ast.BoolOp):
-        return reduce(_OPERATORS[type(node.op)], (np.nan_to_num(_value(each, room)) for each in node.values))
+        return reduce(_OPERATORS[type(node.op)], (np.nan_to_num(_value(each, free)) for each in node.values))
     if isinstance(node, ast.BinOp):
-        return _OPERATORS[type(node.op)](_value(node.left, room), _value(node.right, room))
+        return _OPERATORS[type(node.op)](_value(node.left, free), _value(node.right, free))
     if isinstance(node, ast.UnaryOp):
-        return _OPERATORS[type(node.op)](_value(node.operand, room)) * 1.0
+        return _OPERATORS[type(node.op)](_value(node.operand, free)) * 1.0
     if isinstance(node, ast.Compare):
         pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
-        return reduce(np.logical_and, (_compare(*each, room) for each in pairs)) * 1.0
+        return reduce(np.logical_and, (_compare(*each, free) for each in pairs)) * 1.0
     assert isinstance(node, ast.Constant)
-    return _column(node.value, room) if isinstance(node.value, str) else np.float64(str(node.value))
+    return _column(node.value, free) if isinstance(node.value, str) else np.float64(str(node.value))
 
 
-def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr, room: Room) -> Any:
+def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr, free: NodeResources) -> Any:
     key, word = (side.value if isinstance(side, ast.Constant) else None for side in (left, right))
     if isinstance(key, str) and isinstance(word, str) and key not in _INDICES and isinstance(op, ast.Eq | ast.NotEq):
 
@@ -170,17 +175,17 @@ def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr, room: Room) -> Any:
             value = node.name if key == "hname" else node.labels.get(key)
             return (word == "any" or value == word) == isinstance(op, ast.Eq)
 
-        return room.view.cell.per_node(("lsf", key, word, isinstance(op, ast.Eq)), holds)
-    return _OPERATORS[type(op)](_value(left, room), _value(right, room))
+        return free.view.cell.per_node(("lsf", key, word, isinstance(op, ast.Eq)), holds)
+    return _OPERATORS[type(op)](_value(left, free), _value(right, free))
 
 
-def _column(name: str, room: Room) -> Any:
-    """An index, or else a node label: its number, or whether it is there."""
+def _column(name: str, free: NodeResources) -> Any:
+    """Return a load index for each host, or else a node label: its number, or 1 if it is there and 0 if not."""
     if name in _INDICES:
-        return _INDICES[name](room)
+        return _INDICES[name](free)
 
     def number(node: Node) -> Any:
         value = node.labels.get(name, "false")
         return float(value) if re.fullmatch(r"[0-9]+\.?[0-9]*", value) else float(value != "false")
 
-    return room.view.cell.per_node(("lsf", name), number, float)
+    return free.view.cell.per_node(("lsf", name), number, float)

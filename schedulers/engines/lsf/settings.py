@@ -1,4 +1,4 @@
-"""The `config` of the lsf engine: the sections of lsb.params, lsb.queues and lsb.resources, or their keys."""
+"""Reads the lsf engine's `config`: the sections of lsb.params, lsb.queues and lsb.resources, or their keys."""
 
 import re
 from collections import defaultdict
@@ -13,9 +13,9 @@ from schedulers.engines.batch.keys import (
     Keys,
     logical_lines,
     text_of,
-    warn_of_namesakes,
+    warn_of_repeated_names,
     warn_of_repeats,
-    warn_of_strangers,
+    warn_of_unknown,
     warn_of_unread,
 )
 from schedulers.engines.batch.limits import JOBS
@@ -33,23 +33,27 @@ Sections = dict[str, list[list[tuple[str, Field]]]]
 
 @dataclass(frozen=True)
 class Queue:
+    """One Queue section of lsb.queues. Times are in seconds."""
+
     name: str
     priority: int = 1
-    shares: dict[str, int] = field(default_factory=dict)  # by user; none: first come, first served
+    shares: dict[str, int] = field(default_factory=dict)  # by user; if empty, first come, first served
     requirement: Requirement = field(default_factory=Requirement)
     run_limit: float = inf
     reserve_for: float = 0.0
     backfills: bool = False
-    preempts: tuple[str, ...] | None = None  # the queues; empty: all below it
-    yields_to: tuple[str, ...] | None = None
+    preempts: tuple[str, ...] | None = None  # PREEMPTIVE's queues; if empty, all lower queues
+    yields_to: tuple[str, ...] | None = None  # PREEMPTABLE's queues; if empty, all higher queues
     preempt_mode: str = SUSPEND
 
 
 @dataclass(frozen=True)
 class Limit:
+    """One Limit section of lsb.resources, or a queue's QJOB_LIMIT or UJOB_LIMIT."""
+
     reason: str
     bounds: dict[str, int]
-    users: tuple[str, ...] = ()  # empty: all
+    users: tuple[str, ...] = ()  # if empty, all users
     queues: tuple[str, ...] = ()
     per_user: bool = False
     per_queue: bool = False
@@ -57,8 +61,10 @@ class Limit:
 
 @dataclass(frozen=True)
 class LsfSettings:
+    """The whole configuration of the lsf engine."""
+
     interval: float
-    queues: dict[str, Queue]  # none: every name is a plain queue
+    queues: dict[str, Queue]  # if empty, every name is a plain queue
     default_queue: str
     limits: list[Limit]
     cpu_time_factor: float
@@ -97,12 +103,12 @@ def read_settings(source: ConfigSource) -> LsfSettings:
     )
     warn_of_unread(source, [*(key for each in (keys, *of_queues, *of_limits) for key in each.unread()), *unread])
     warn_of_repeats(source, (keys, *of_queues, *of_limits))
-    warn_of_namesakes(source, (each["QUEUE_NAME"] for each in of_queues))
+    warn_of_repeated_names(source, (each["QUEUE_NAME"] for each in of_queues))
     _warn_of_idle_words(source, of_queues)
     for each in of_limits:
         if not _read_limit(each).bounds:
-            source.warn(each.home, "this limit has no effect without SLOTS, MEM or JOBS")
-    if queues:  # else every name is a queue
+            source.warn(each.section, "this limit has no effect without SLOTS, MEM or JOBS")
+    if queues:  # without queues, every name is accepted
         _warn_of_unknown_queues(source, keys, of_queues, of_limits, queues)
     return settings
 
@@ -113,9 +119,9 @@ def _warn_of_idle_words(source: ConfigSource, of_queues: list[Keys]) -> None:
         if rest.replace(",", " ").strip():
             source.warn(keys["FAIRSHARE"], f"{' '.join(rest.split())!r} is not [user, shares], and has no effect")
         rest = _PREEMPTION.sub(" ", keys["PREEMPTION"].text("")).replace(",", " ")
-        warn_of_strangers(source, keys["PREEMPTION"], rest.split(), ("PREEMPTIVE", "PREEMPTABLE"), "a role")
+        warn_of_unknown(source, keys["PREEMPTION"], rest.split(), ("PREEMPTIVE", "PREEMPTABLE"), "a role")
         causes = keys.words("TERMINATE_WHEN")
-        warn_of_strangers(source, keys["TERMINATE_WHEN"], causes, ("PREEMPT",), "a cause that is emulated")
+        warn_of_unknown(source, keys["TERMINATE_WHEN"], causes, ("PREEMPT",), "a cause that is emulated")
 
 
 def _warn_of_unknown_queues(
@@ -127,7 +133,7 @@ def _warn_of_unknown_queues(
     for each in of_limits:
         named += [(each[key], [name for name in each.words(key) if name != "all"]) for key in ("QUEUES", "PER_QUEUE")]
     for given, names in named:
-        warn_of_strangers(source, given, names, queues, "a queue")
+        warn_of_unknown(source, given, names, queues, "a queue")
 
 
 def _read_keys(config: Field, sections: Sections) -> None:
@@ -157,7 +163,7 @@ def _read_file(text: str, name: str, sections: Sections) -> None:
         elif not kind or kind in ("parameters", *_SECTIONS):
             raise InputError(f"{name}:{number}: expected {'KEY = VALUE or End' if kind else 'Begin and a section'}")
     if kind:
-        raise InputError(f"{name}: the last {kind} section has no End")
+        raise InputError(f"{name}: the last {kind} section has no End. Add an End line to close it")
 
 
 def _read_queue(keys: Keys, tick: int, unread: list[str]) -> Queue:
@@ -193,7 +199,7 @@ def _roles(keys: Keys) -> dict[str, tuple[str, ...]]:
 
 def _run_limit(value: object) -> float:
     if not (match := re.fullmatch(r"(?:([0-9]{1,6}):)?([0-9]{1,7})", str(value))):
-        raise ValueError(f"{value!r} is not one limit, as MINUTES or HOURS:MINUTES")
+        raise ValueError(f"{value!r} is not a single limit. Write MINUTES or HOURS:MINUTES")
     return int(match[1] or 0) * 3600.0 + int(match[2]) * 60 or inf
 
 
@@ -219,7 +225,7 @@ def _read_limit(keys: Keys) -> Limit:
     def names(*choices: str) -> tuple[str, ...]:
         words = tuple(word for key in choices for word in keys.words(key))
         if any(word.startswith("~") for word in words):
-            keys.home.fail("a limit cannot exclude names with ~ here. List those that it covers")
+            keys.section.fail("a limit cannot exclude names with ~ here. List those that it covers")
         return () if "all" in words else words
 
     units = (("SLOTS", "cpu", 1000), ("MEM", "memory", 2**20), ("JOBS", JOBS, 1))

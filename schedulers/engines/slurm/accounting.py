@@ -21,7 +21,7 @@ Bounds = dict[tuple[str, str], float]  # by scope and resource
 _TRES = re.compile(r"(cpu|mem|gres/gpu)=([0-9]{1,15}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.IGNORECASE)
 _TRES_KEYS = {"GrpTRES": GROUP, "MaxTRESPerUser": PER_USER, "MaxTRESPerJob": PER_JOB, "MaxTRES": PER_JOB}
 _JOBS_KEYS = {"GrpJobs": GROUP, "MaxJobsPerUser": PER_USER, "MaxJobs": PER_USER}
-_REASONS = {  # after QOS or Assoc
+_REASONS = {  # each follows the prefix QOS or Assoc
     GROUP: {"cpu": "GrpCpuLimit", "memory": "GrpMemLimit", GPU: "GrpGRES", JOBS: "GrpJobsLimit"},
     PER_USER: {"cpu": "MaxCpuPerUserLimit", "memory": "MaxMemoryPerUser", GPU: "MaxGRESPerUser"}
     | {JOBS: "MaxJobsPerUserLimit"},
@@ -32,6 +32,8 @@ _REASONS = {  # after QOS or Assoc
 
 @dataclass(frozen=True)
 class Qos:
+    """A quality of service: a priority, limits, and the QOSs that its jobs may preempt."""
+
     name: str
     priority: int = 0
     bounds: Bounds = field(default_factory=dict)
@@ -41,11 +43,14 @@ class Qos:
     grace: float = 0.0
 
     def outranks(self, other: "Qos") -> bool:
+        """Return whether this QOS may preempt the other, and not the other way round."""
         return other.name in self.preempts and self.name not in other.preempts
 
 
 @dataclass(frozen=True)
 class Association:
+    """The shares and limits of an account, or of a user within an account."""
+
     is_user: bool = False
     shares: int = 1
     priority: int = 0
@@ -53,7 +58,7 @@ class Association:
     default_qos: str = ""
 
 
-Member = Branch[Association]
+Member = Branch[Association]  # an account or a user, in the tree of associations
 
 
 def read_bounds(keys: Keys) -> Bounds:
@@ -76,7 +81,11 @@ def read_bounds(keys: Keys) -> Bounds:
 
 
 def read_associations(accounts: list[Keys], users: list[Keys], known_qos: list[str]) -> Member:
-    """A parent comes before its children. Users' keys in the tree start with @, so that no account has the same."""
+    """Build the tree of accounts and users, and return its root.
+
+    A parent must be defined before its children. Users' names in the tree start with @, so that none clashes with an
+    account's.
+    """
     root = Branch(ROOT, Association())
     by_name = {ROOT: root}
 
@@ -93,7 +102,7 @@ def read_associations(accounts: list[Keys], users: list[Keys], known_qos: list[s
         if (name := keys[ACCOUNT].text()) == ROOT:
             root.rules = association(keys, False)
         elif name in by_name:
-            keys[ACCOUNT].fail(f"the account {name!r} is defined twice")
+            keys[ACCOUNT].fail(f"the account {name!r} is defined twice. Merge the two lines")
         else:
             by_name[name] = parent(keys["Parent"]).add(name, association(keys, False))
     for keys in users:
@@ -102,7 +111,11 @@ def read_associations(accounts: list[Keys], users: list[Keys], known_qos: list[s
 
 
 def caps_for(job: Job, qoses: list[Qos], member: Member) -> list[Cap]:
-    """Of each kind of limit the first that is set holds, but the group limits of all accounts above hold together."""
+    """Return the job's caps.
+
+    Of each kind of limit the first that is set holds: the QOSs' in order, then the user's, then the accounts'. The
+    group limits of all the accounts above the user hold together.
+    """
     caps: list[Cap] = []
     settled: set[tuple[str, str]] = set()
     for qos in qoses:

@@ -1,4 +1,4 @@
-"""A slurm.conf, or its keys, as settings and records."""
+"""Parses a slurm.conf, or the same keys in YAML."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.keys import Keys, logical_lines, text_of, warn_of_namesakes, warn_of_repeats
+from schedulers.engines.batch.keys import Keys, logical_lines, text_of, warn_of_repeated_names, warn_of_repeats
 
 # The last three stand in for Slurm's accounting database.
 PARTITION, NODE, QOS, ACCOUNT, USER = RECORDS = "PartitionName", "NodeName", "QOSName", "AccountName", "UserName"
@@ -20,6 +20,8 @@ Pairs = list[tuple[str, Field]]
 
 
 class Conf:
+    """A configuration's global `keys`, and its `records` of partitions, nodes, QOSs, accounts and users."""
+
     def __init__(self, source: ConfigSource) -> None:
         self._settings: Pairs = []
         self._defaults: dict[str, Pairs] = defaultdict(list)
@@ -37,7 +39,7 @@ class Conf:
     def warn_of_repeats(self, source: ConfigSource) -> None:
         warn_of_repeats(source, [self.keys, *(each for kind in RECORDS for each in self.records[kind])])
         for kind in (PARTITION, QOS):
-            warn_of_namesakes(source, (each[kind] for each in self.records[kind]))
+            warn_of_repeated_names(source, (each[kind] for each in self.records[kind]))
 
     def _read_keys(self, config: Field) -> None:
         for key, field in config.items():
@@ -47,7 +49,7 @@ class Conf:
                 self._settings.append((key, field))
 
     def _read_records(self, kind: str, field: Field) -> None:
-        """The rest of a line, keys, a list of either, or keys by name."""
+        """Read records, given as the rest of a line, as keys, as a list of either, or as keys by name."""
         if isinstance(field.value, list):
             for entry in field.entries():
                 self._read_records(kind, entry)
@@ -62,7 +64,7 @@ class Conf:
 
     def _read_file(self, named: Field, folder: Path, depth: int) -> Path:
         if depth > _DEEPEST_INCLUDE:
-            named.fail(f"files include each other more than {_DEEPEST_INCLUDE} deep")
+            named.fail(f"files include each other more than {_DEEPEST_INCLUDE} deep. Does a file include itself?")
         text, name, folder = text_of(named, folder)
         for number, line in logical_lines(text):
             if re.match(r"include\s", line, re.IGNORECASE):
@@ -83,11 +85,11 @@ class Conf:
             self.records[kind].append(Keys(pairs, name, self._defaults[kind]))
 
 
-def _pairs(line: str, home: Field) -> Pairs:
+def _pairs(line: str, section: Field) -> Pairs:
     pairs, position = [], 0
     while position < len(line.rstrip()):
         if not (match := _PAIR.match(line, position)):
-            home.fail(f"expected Key=Value, and found {line[position:].split()[0][:40]!r}")
-        pairs.append((match[1], Field(match[2].strip('"') or None, home.source, home.line, match[1])))
+            section.fail(f"expected Key=Value, and found {line[position:].split()[0][:40]!r}")
+        pairs.append((match[1], Field(match[2].strip('"') or None, section.source, section.line, match[1])))
         position = match.end()
     return pairs

@@ -1,4 +1,4 @@
-"""The fair-share factor of each user, from 0 to 1."""
+"""Computes the fair-share factor of each user, from 0 to 1."""
 
 from collections.abc import Callable
 from itertools import groupby
@@ -10,7 +10,7 @@ UsageOf = Callable[[Member], float]
 
 
 def fair_tree(root: Member, usage: UsageOf) -> dict[Member, float]:
-    """Users by rank: all of a better-served account come after all of a worse-served one."""
+    """Return the factors by Fair Tree, which ranks users: all of a better-served account come after the others'."""
     users = sum(member.rules.is_user for member in root.walk())
     factors: dict[Member, float] = {}
 
@@ -35,7 +35,7 @@ def fair_tree(root: Member, usage: UsageOf) -> dict[Member, float]:
 
 
 def classic(root: Member, usage: UsageOf, dampening: float) -> dict[Member, float]:
-    """2^(-effective usage / share)."""
+    """Return the factors by the classic formula, 2^(-effective usage / share / dampening)."""
     total = usage(root) or 1.0
     shares, effective = {root: 1.0}, {root: 1.0}
     for parent in root.walk():

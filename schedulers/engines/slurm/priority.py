@@ -1,4 +1,4 @@
-"""priority/multifactor."""
+"""Computes job priorities as Slurm's priority/multifactor plugin does."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -15,22 +15,24 @@ from schedulers.engines.slurm.settings import Multifactor, Partition, SlurmSetti
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What a job runs under."""
+    """The partition, QOS, association and limits that a job runs under."""
 
     partition: Partition
     qos: Qos
     member: Member
-    caps: list[Cap]  # that it shares with other jobs
-    own_caps: list[Cap]
+    caps: list[Cap]  # limits that the job shares with other jobs
+    own_caps: list[Cap]  # limits on the job alone
     nice: int
 
 
 class Priorities:
+    """Keeps each association's usage and fair-share factor, and computes priorities from the weighted factors."""
+
     def __init__(self, settings: SlurmSettings, factors: Multifactor, root: Member, cell: Cell) -> None:
         self._factors, self._root, self._cell = factors, root, cell
         self._usage = DecayingUsage(factors.half_life)
         self._shares: dict[Member, float] = {}
-        self._period = -1.0  # the one that they are of
+        self._period = -1.0  # the PriorityCalcPeriod in which `_shares` was computed
         self._best_partition = max((each.job_factor for each in settings.partitions.values()), default=1) or 1
         self._best_qos = max((each.priority for each in settings.qoses.values()), default=1) or 1
         self._best_member = max(member.rules.priority for member in root.walk()) or 1
@@ -52,9 +54,11 @@ class Priorities:
                 self._shares = fair_share.classic(self._root, usage, factors.dampening)
 
     def knows(self, member: Member) -> bool:
+        """Return whether the member has a fair-share factor yet, or needs none."""
         return member in self._shares or not self._factors.weights["Fairshare"]
 
     def of(self, job: Job, terms: Terms, now: float) -> int:
+        """Return the job's priority: the sum of each factor, from 0 to 1, times its weight."""
         factors, size = self._factors, self._part(job, "cpu") if self._factors.weights["JobSize"] else 0.0
         values = {
             "Age": min(1.0, (now - job.submitted) / factors.max_age) if factors.max_age else 1.0,
@@ -68,4 +72,5 @@ class Priorities:
         return int(fsum(factors.weights[name] * value for name, value in values.items()) + tres)
 
     def _part(self, job: Job, resource: str) -> float:
+        """Return the fraction of the cluster's resource that the job requests."""
         return job.total.get(resource, 0) / max(1, int(self._cell.allocatable(resource).sum()))

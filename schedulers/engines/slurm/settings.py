@@ -1,4 +1,4 @@
-"""The `config` of the slurm engine."""
+"""Reads the `config` of the slurm engine."""
 
 from dataclasses import dataclass
 from math import inf
@@ -8,11 +8,11 @@ from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Hosts, Keys, parse_slurm_time, warn_of_repeats, warn_of_unread
 from schedulers.engines.batch.plugins import read_plugins
 from schedulers.engines.batch.session import CANCEL, REQUEUE, SUSPEND
-from schedulers.engines.slurm import cautions
 from schedulers.engines.slurm import conf as records
+from schedulers.engines.slurm import idle_settings
 from schedulers.engines.slurm.accounting import Member, Qos, read_associations, read_bounds
-from schedulers.engines.slurm.cautions import BY_PARTITION, BY_QOS, ENFORCING, NOT_UP
 from schedulers.engines.slurm.conf import Conf
+from schedulers.engines.slurm.idle_settings import BY_PARTITION, BY_QOS, ENFORCING, NOT_UP
 
 OFF, GANG = "OFF", "GANG"
 NORMAL_QOS = "normal"
@@ -24,6 +24,8 @@ _TRES_NAMES = {"cpu": "cpu", "mem": "memory", "gres/gpu": "nvidia.com/gpu"}
 
 @dataclass(frozen=True, eq=False)
 class Partition:
+    """One PartitionName record. Times are in seconds, and `hosts` is None for all nodes."""
+
     name: str
     hosts: Hosts | None = None
     tier: int = 1
@@ -39,6 +41,8 @@ class Partition:
 
 @dataclass(frozen=True)
 class Backfill:
+    """The bf_ options of SchedulerParameters. Times are in seconds."""
+
     interval: float
     window: float
     resolution: float
@@ -51,6 +55,8 @@ class Backfill:
 
 @dataclass(frozen=True)
 class Multifactor:
+    """The settings of priority/multifactor. Times are in seconds."""
+
     weights: dict[str, int]
     tres_weights: dict[str, float]
     max_age: float
@@ -63,17 +69,19 @@ class Multifactor:
 
 @dataclass(frozen=True)
 class SlurmSettings:
+    """The whole configuration of the slurm engine."""
+
     queue_depth: int
     sched_interval: float
     backfill: Backfill | None
     multifactor: Multifactor | None
-    partitions: dict[str, Partition]  # none: every name is a partition of all nodes
+    partitions: dict[str, Partition]  # if empty, every name is a partition of all nodes
     default_partition: str
     weights: list[tuple[Hosts | None, int]]
-    qoses: dict[str, Qos]  # none: every name will do
+    qoses: dict[str, Qos]  # if empty, every QOS name is accepted
     associations: Member
     enforces_limits: bool
-    preempt_type: str  # empty: none
+    preempt_type: str  # empty for preempt/none
     preempt_mode: str
     exempt_time: float
     time_slice: float
@@ -121,15 +129,15 @@ def read_settings(source: ConfigSource) -> SlurmSettings:
     warn_of_unread(source, [*conf.unread(), *parameters.unread(), *unread_flags])
     conf.warn_of_repeats(source)
     warn_of_repeats(source, [parameters])
-    cautions.warn_of_idle_words(source, conf, list(qoses), GANG in modes)
-    cautions.warn_of_idle_preemption(source, conf, settings.preempt_type)
+    idle_settings.warn_of_idle_words(source, conf, list(qoses), GANG in modes)
+    idle_settings.warn_of_idle_preemption(source, conf, settings.preempt_type)
     weights = settings.multifactor.weights if settings.multifactor else {}
-    cautions.warn_of_weightless(source, conf, weights, settings.preempt_type)
+    idle_settings.warn_of_unweighted_factors(source, conf, weights, settings.preempt_type)
     return settings
 
 
 def _parameters(keys: Keys, key: str) -> Keys:
-    """As in `a=1,b`."""
+    """Read a key whose value is a list of options, as in `a=1,b`."""
     given = keys[key]
     if isinstance(given.value, dict):
         return Keys(given.items(), given)
@@ -142,7 +150,7 @@ def _choice(field: Field, known: tuple[str, ...]) -> str:
 
 
 def _mode(keys: Keys) -> str:
-    """YAML reads a bare OFF as false."""
+    """Return the PreemptMode without GANG, or an empty string if there is none. YAML reads a bare OFF as false."""
     modes = [OFF if word == "false" else word.upper() for word in keys.words("PreemptMode")]
     for mode in modes:
         if mode not in (OFF, CANCEL, REQUEUE, SUSPEND, GANG, "CLUSTER"):
@@ -151,7 +159,7 @@ def _mode(keys: Keys) -> str:
 
 
 def _interval(value: object) -> float:
-    """-1 is never."""
+    """Parse a number of seconds, where -1 means never."""
     if str(value) == "-1":
         return inf
     if not str(value).isdecimal() or len(str(value)) > 9:
@@ -181,14 +189,15 @@ def _read_backfill(parameters: Keys) -> Backfill | None:
 
 
 def _read_multifactor(keys: Keys, unread: list[str]) -> Multifactor | None:
-    """With no weight it orders jobs as priority/basic does."""
+    """Return the settings, or None if no weight is set, as jobs are then ordered as by priority/basic."""
     flags, tres = [word.upper() for word in keys.words("PriorityFlags")], _parameters(keys, "PriorityWeightTRES")
     multifactor = Multifactor(
         weights={name: keys[f"PriorityWeight{name}"].integer(0, most=2**32 - 1) for name in FACTORS},
         tres_weights={resource: tres[name].number() for name, resource in _TRES_NAMES.items() if tres[name].given},
         max_age=keys["PriorityMaxAge"].read(parse_slurm_time, _WEEK),
         half_life=keys["PriorityDecayHalfLife"].read(_zero_if_unlimited, _WEEK),
-        period=keys["PriorityCalcPeriod"].read(_zero_if_unlimited, 300.0) or keys["PriorityCalcPeriod"].fail("is 0"),
+        period=keys["PriorityCalcPeriod"].read(_zero_if_unlimited, 300.0)
+        or keys["PriorityCalcPeriod"].fail("must be a finite time above 0, such as 5 (minutes)"),
         favors_small=keys.flag("PriorityFavorSmall"),
         fair_tree="NO_FAIR_TREE" not in flags,
         dampening=keys["FairShareDampeningFactor"].integer(1, least=1),

@@ -1,4 +1,4 @@
-"""YARN's capacity-scheduler.xml, or its properties as keys."""
+"""Reads YARN's capacity-scheduler.xml, or its properties as keys."""
 
 import re
 from dataclasses import replace
@@ -21,6 +21,7 @@ _DEEPEST = 32
 
 
 def properties_in(text: str, name: str) -> list[tuple[str, Field]]:
+    """Return the name and value of each property in a Hadoop configuration file."""
     parser, found, parts, chunks = expat.ParserCreate("utf-8"), [], dict[str, str](), list[str]()
     xml = text.lstrip()  # nothing may come before the declaration
     lines_above = text.count("\n", 0, len(text) - len(xml))
@@ -43,7 +44,10 @@ def properties_in(text: str, name: str) -> list[tuple[str, Field]]:
             found.append((key, replace(here(), value=parts.get("value") or None, path=key)))
 
     parser.StartElementHandler, parser.CharacterDataHandler = start, chunks.append
-    parser.EndElementHandler, parser.EntityDeclHandler = end, lambda *_: here().fail("entities are not read")
+    parser.EndElementHandler, parser.EntityDeclHandler = (
+        end,
+        lambda *_: here().fail("entities are not read. Write their values out"),
+    )
     try:
         parser.Parse(xml.encode(), True)
     except expat.ExpatError as error:
@@ -71,17 +75,19 @@ def read_capacity_scheduler(keys: Keys) -> YarnSettings:
 def _add_children(keys: Keys, parent: Queue, defaults: Rules) -> None:
     listed = keys[f"{PREFIX}{parent.path}.queues"]
     names = list(dict.fromkeys(keys.words(f"{PREFIX}{parent.path}.queues")))
-    if parent.path.count(".") > _DEEPEST or any("." in name for name in names):
-        listed.fail(f"a queue's name has no dot, and the tree at most {_DEEPEST} levels")
+    if dotted := next((name for name in names if "." in name), None):
+        listed.fail(f"the queue name {dotted!r} has a dot. List a child queue under its own parent's `queues`")
+    if parent.path.count(".") > _DEEPEST:
+        listed.fail(f"the tree of queues is deeper than the limit of {_DEEPEST} levels")
     given = {name: keys[f"{PREFIX}{parent.path}.{name}.capacity"] for name in names}
     weights = {name: float(match[1]) for name, each in given.items() if (match := _WEIGHT.fullmatch(each.text()))}
     if weights and len(weights) < len(names):
-        listed.fail("its queues mix weights with other capacities")
-    whole = fsum(weights.values()) or 1.0  # sum() rounds otherwise from Python 3.12 on
+        listed.fail("these queues mix weights with other capacities. Give all of them a weight, such as 2w, or none")
+    whole = fsum(weights.values()) or 1.0  # sum() rounds differently from Python 3.12 on
     shares = {name: weights[name] / whole if weights else each.read(_share) for name, each in given.items()}
     parts = [share for share in shares.values() if isinstance(share, float)]
     if sum(parts) and abs(sum(parts) - 1) > 5e-4:
-        listed.fail(f"the capacities of these queues add up to {sum(parts):.1%}, and must to 100%")
+        listed.fail(f"the capacities of these queues add up to {sum(parts):.1%}, but must add up to 100%")
     inherited = replace(defaults, preemptable=parent.rules.preemptable, stopped=parent.rules.stopped)
     for name, share in shares.items():
         rules = replace(_own_rules(keys, f"{parent.path}.{name}", inherited), guaranteed=share)
@@ -92,7 +98,7 @@ def _own_rules(keys: Keys, path: str, rules: Rules) -> Rules:
     def own(key: str) -> Field:
         return keys[f"{PREFIX}{path}.{key}"]
 
-    if path != ROOT and not keys.words(f"{PREFIX}{path}.queues"):  # a parent's stay unread, and are reported
+    if path != ROOT and not keys.words(f"{PREFIX}{path}.queues"):  # on a parent these keys get a warning
         rules = replace(
             rules,
             user_limit_factor=own("user-limit-factor").read(_factor, rules.user_limit_factor),
@@ -114,10 +120,10 @@ def _factor(value: object) -> float:
 
 
 def _share(value: object) -> float | Resources:
-    """A percentage, or amounts as in [memory=10240,vcores=12]."""
+    """Parse a percentage into a fraction, or amounts as in [memory=10240,vcores=12]."""
     if not (text := str(value)).startswith("["):
         if (percent := _factor(value)) > 100 and percent != inf:
-            raise ValueError(f"{value} is over 100")
+            raise ValueError(f"{value} is over 100. Give a percentage of the parent queue")
         return min(percent / 100, 1.0)
     amounts = {}
     for name, _, amount in (word.strip().partition("=") for word in text.strip("[]").split(",")):

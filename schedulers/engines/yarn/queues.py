@@ -1,4 +1,4 @@
-"""The rules of a queue, and the whole configuration."""
+"""The parsed configuration of the yarn engine."""
 
 from dataclasses import dataclass, field
 from math import inf
@@ -11,26 +11,32 @@ ROOT, DEFAULT = "root", "default"
 
 @dataclass(frozen=True)
 class UserLimit:
-    users: tuple[str, ...]  # or *
+    """One entry of a YuniKorn queue's `limits`, which holds for each of its users separately."""
+
+    users: tuple[str, ...]  # * stands for every user
     resources: Resources
     applications: float = inf
 
 
 @dataclass(frozen=True)
 class Rules:
-    """A share is a part of the parent's, or else amounts. A resource that is left out has no guarantee or maximum."""
+    """One queue's settings.
+
+    `guaranteed` and `maximum` are each a fraction of the parent's, or else amounts. A resource that the amounts leave
+    out has no guarantee or maximum.
+    """
 
     guaranteed: float | Resources = field(default_factory=dict)
     maximum: float | Resources = field(default_factory=dict)
     user_limit_factor: float = inf
     minimum_user_share: float = 1.0
     user_limits: tuple[UserLimit, ...] = ()
-    applications: float = inf  # that may run at once
+    applications: float = inf  # how many may run at once
     master_share: float = inf
     fair: bool = False
     priority: int = 0
     preemptable: bool = True
-    fenced: bool = False  # its applications preempt only within it
+    fenced: bool = False  # the queue's applications preempt only within the queue
     preemption_delay: float = 30.0
     stopped: bool = False
 
@@ -40,6 +46,8 @@ Queue = Branch[Rules]
 
 @dataclass(frozen=True)
 class YarnSettings:
+    """The tree of queues, and the settings that hold for all of them."""
+
     root: Queue
     preempts: bool
     plugins: tuple[str, ...] = ()

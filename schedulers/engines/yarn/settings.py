@@ -1,4 +1,4 @@
-"""The `config` of the yarn engine, in whichever form it is."""
+"""Reads the `config` of the yarn engine, in the CapacityScheduler's form or in YuniKorn's."""
 
 import re
 from dataclasses import replace
@@ -34,7 +34,7 @@ def read_settings(source: ConfigSource) -> YarnSettings:
 
 
 def _warn_of_idle_limits(source: ConfigSource, queue: Queue, cpu: str) -> None:
-    """`cpu` is what this form of configuration calls it."""
+    """Warn of a queue's limits that have no effect. `cpu` is this form of configuration's name for CPU."""
     rules = queue.rules
     amounts = (rules.guaranteed, rules.maximum, *(limit.resources for limit in rules.user_limits))
     for name in (name for each in amounts if isinstance(each, dict) for name in each):

@@ -1,4 +1,4 @@
-"""YuniKorn's queues.yaml."""
+"""Reads YuniKorn's queues.yaml."""
 
 from dataclasses import replace
 from math import inf
@@ -11,17 +11,17 @@ from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, Rules, UserLimi
 
 
 def read_yunikorn(document: Keys, read: list[Keys]) -> YarnSettings:
-    """Adds to `read` each mapping that it has looked into."""
+    """Return the settings. Each mapping that was read is added to `read`, so that unread keys can be reported."""
     partitions = document["partitions"].entries()
     if len(partitions) > 1:
-        partitions[1].fail("only one partition is emulated")
+        partitions[1].fail("only one partition is emulated. Remove the others")
     partition = _keys(partitions[0], read) if partitions else document
     partition["name"].text("")
     entries = partition["queues"].required().entries()
     if len(entries) == 1 and entries[0]["name"].text().lower() == ROOT:
         keys = _keys(entries[0], read)
         if keys["resources"].given:
-            keys["resources"].fail("root takes no limits: it is the whole cluster")
+            keys["resources"].fail("root takes no limits: it is the whole cluster. Set them on the queues below it")
         root = Branch(ROOT, _rules(keys, Rules(), read))
         entries = keys["queues"].entries()
     else:
@@ -35,7 +35,7 @@ def read_yunikorn(document: Keys, read: list[Keys]) -> YarnSettings:
 def _add_children(parent: Queue, entries: list[Field], read: list[Keys]) -> None:
     for keys in (_keys(entry, read) for entry in entries):
         if "." in (name := keys["name"].text()) or name in parent.children:
-            keys["name"].fail("must have no dot, and differ from its siblings'")
+            keys["name"].fail(f"{name!r} has a dot, or is a sibling queue's name too. Rename the queue")
         _add_children(parent.add(name, _rules(keys, parent.rules, read)), keys["queues"].entries(), read)
 
 
@@ -44,7 +44,7 @@ def _rules(keys: Keys, above: Rules, read: list[Keys]) -> Rules:
     resources, properties = keys["resources"].only("guaranteed", "max"), _keys(keys["properties"], read)
     guaranteed, maximum = _amounts(resources["guaranteed"]), _amounts(resources["max"])
     if over := [name for name, amount in guaranteed.items() if amount > maximum.get(name, amount)]:
-        resources["guaranteed"].fail(f"its {over[0]} is above the queue's max")
+        resources["guaranteed"].fail(f"its {over[0]} is above the queue's max. Lower it, or raise the max")
     policy = properties["preemption.policy"].choice(("default", "fence", "disabled"), "default")
     order = properties["application.sort.policy"].choice(("fifo", "fair"), "fair" if above.fair else "fifo")
     return replace(
@@ -63,7 +63,7 @@ def _rules(keys: Keys, above: Rules, read: list[Keys]) -> Rules:
 
 
 def _user_limit(keys: Keys) -> UserLimit:
-    keys["limit"].text("")  # a description
+    keys["limit"].text("")  # only a description, read so that it gets no warning
     applications = keys["maxapplications"].integer(0) or inf
     return UserLimit(tuple(keys.words("users")), _amounts(keys["maxresources"]), applications)
 

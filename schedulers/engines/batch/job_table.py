@@ -1,10 +1,12 @@
-"""Which jobs wait and which run, kept from the watch and from the engine's own decisions."""
+"""Tracks which jobs wait and which run, from the pod watch and from the engine's own decisions."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from math import inf
 from typing import Protocol
+
+from cachetools import FIFOCache
 
 from apiserver.client.clocks.clock import Clock
 from apiserver.model.core.pod import SUSPENDED, TIME_LIMIT, USER, Pod
@@ -14,35 +16,42 @@ from schedulers.cell import Cell
 from schedulers.engine import is_waiting
 from schedulers.engines.batch.jobs import QUEUE, Job, Run, ask_of
 
-SUSPENDED_FOR = "schedlab/suspended-for"  # so that a scheduler that takes over knows how much of the limit is left
+SUSPENDED_FOR = "schedlab/suspended-for"  # tells a scheduler that takes over how much of the time limit is left
 
-_STAMP_PRECISION = 2.0  # seconds: a younger timestamp says less than the time of the news does
+_STAMP_PRECISION = 2.0  # seconds: for a younger timestamp, the time of the watch event is more exact
 _MAX_REQUEUED = 10_000
 
 
 class Listener(Protocol):
-    def enrol(self, job: Job) -> None:
-        """A new job: give it its queue, pool and limit, or its refusal."""
+    """What a JobTable tells its engine."""
 
-    def something_changed(self) -> None: ...
+    def register(self, job: Job) -> None:
+        """Give a new job its queue, pool and limit, or its refusal."""
 
-    def run_began(self, run: Run) -> None: ...
+    def something_changed(self) -> None:
+        """A job has arrived, or one of its pods has gone."""
+
+    def run_began(self, run: Run) -> None:
+        """A run has started, or has been suspended or resumed."""
 
 
-class Book:
+class JobTable:
+    """The jobs of one replica, grouped from their pods. Its dicts with None values are ordered sets."""
+
     def __init__(self, clock: Clock, cell: Cell, listener: Listener) -> None:
         self._clock, self._cell, self._listener = clock, cell, listener
         self._jobs: dict[str, Job] = {}
         self._numbers = count()
         self._run_of: dict[str, Run] = {}  # by the pod's UID
-        self._requeued: dict[str, tuple[int, float]] = {}  # their places in the queue, until their pods are back
-        self.arrivals: dict[Job, None] = {}  # whole, and not yet examined
+        # A requeued job keeps its number and submission time here, until its pods are back.
+        self._requeued = FIFOCache[str, tuple[int, float]](_MAX_REQUEUED)
+        self.arrivals: dict[Job, None] = {}  # jobs that have all their pods, and have yet to be admitted
         self.pending: dict[Job, None] = {}
         self.runs: dict[Run, None] = {}
         self.suspended: dict[Run, None] = {}
         self.switching: dict[str, Run] = {}  # pods whose suspension or resumption the watch has yet to show
         self.on_cores: Callable[[Job, float], None] | None = None  # told of each change in the cores that a job uses
-        self.on_running: Callable[[], None] | None = None
+        self.on_running: Callable[[], None] | None = None  # told of each pod that begins to run
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is not None and new is not None and old.job != new.job:
@@ -70,6 +79,7 @@ class Book:
             del self._jobs[job.key]
 
     def start(self, job: Job, placed: list[tuple[Pod, int]], now: float) -> Run:
+        """Record that the job's pods have been placed, each on the node in the given row."""
         run = self._new_run(job, now, placed[0][0])
         for pod, row in placed:
             self._stop_waiting(job, pod.uid)
@@ -79,7 +89,7 @@ class Book:
         return run
 
     def take_back(self, uid: str) -> Job | None:
-        """Its placement was lost. Gives its job, if the pod waits again."""
+        """Undo a pod's placement, which the commit has lost. Return its job if the pod waits again."""
         if (run := self._run_of.get(uid)) and not (pod := run.pods[uid]).node:
             self._leave(run, uid)
             self._wait(run.job, pod)
@@ -98,11 +108,9 @@ class Book:
             self.on_cores(run.job, run.total.get("cpu", 0) / (-1000 if suspended else 1000))
         self._listener.run_began(run)
 
-    def expect_back(self, job: Job) -> None:
-        """Its pods are being replaced, and it keeps its place."""
+    def requeue(self, job: Job) -> None:
+        """Keep a job's place in the queue while its pods are being replaced."""
         job.whole, job.spent, self._requeued[job.key] = False, 0.0, (job.number, job.submitted)
-        if len(self._requeued) > _MAX_REQUEUED:
-            del self._requeued[next(iter(self._requeued))]
 
     def _open(self, pod: Pod) -> Job:
         arrival = next(self._numbers), self._time_of(pod.raw["metadata"].get("creationTimestamp"))
@@ -113,7 +121,7 @@ class Book:
             job.limit = parse_duration(pod.tag(TIME_LIMIT) or 0) or inf
         except ValueError as error:
             job.refusal = f"{TIME_LIMIT}: {error}"
-        self._listener.enrol(job)
+        self._listener.register(job)
         return job
 
     def _wait(self, job: Job, pod: Pod) -> None:
@@ -149,7 +157,7 @@ class Book:
             self._listener.something_changed()
             return
         before, run.pods[pod.uid] = run.pods[pod.uid], pod
-        if pod.node and not before.node:  # perhaps on a fallback
+        if pod.node and not before.node:  # the pod may have been bound to a fallback node
             run.rows[pod.uid] = self._row_of(pod)
         if pod.phase == "Running" and before.phase != "Running":
             if not (run.suspended or run.suspended_for):
@@ -161,11 +169,11 @@ class Book:
             self.switching.pop(pod.uid, None)
 
     def _adopt(self, job: Job, pod: Pod) -> None:
-        """It was placed by an earlier scheduler, or by nobody."""
+        """Track a pod that an earlier scheduler has placed, or that was created with a nodeName."""
         started = self._time_of((pod.raw.get("status") or EMPTY).get("startTime"))
         run = next((run for run in job.runs if abs(run.started - started) <= _STAMP_PRECISION), None)
         if run is None:
-            # A timestamp is cut down to whole seconds, and no job is to be killed early.
+            # A timestamp is rounded down to whole seconds, so a second is added: no job may be killed early.
             run = self._new_run(job, min(started + 1.0, self._clock.now()), pod)
             with suppress(ValueError):
                 run.suspended_for = parse_duration(pod.annotations.get(SUSPENDED_FOR, 0))
@@ -200,7 +208,7 @@ class Book:
                 run.timer.cancel()
 
     def _row_of(self, pod: Pod) -> int:
-        if pod.node not in self._cell.by_name:  # a model may show the cell a pod later than its owner
+        if pod.node not in self._cell.by_name:  # under some models the cell hears of a pod later than the engine does
             self._cell.set_node(pod.node, None)
         return self._cell.by_name[pod.node].row
 

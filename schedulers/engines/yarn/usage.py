@@ -1,4 +1,4 @@
-"""What each queue is due, and what it and its users hold, for one session."""
+"""The queues' guarantees, maximums and user limits, and their usage during one session."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -10,10 +10,15 @@ from schedulers.engines.yarn.queues import Queue
 
 Amounts = dict[str, float]
 
-_SLACK = 1 + 1e-9  # for percentages that floats cannot hold
+_SLACK = 1 + 1e-9  # allows for the rounding of percentages in floats
 
 
-class Ledger:
+class QueueUsage:
+    """What each queue, user and application holds, checked against the queues' rules.
+
+    A master is an application's first container, YARN's ApplicationMaster.
+    """
+
     def __init__(self, root: Queue, cluster: Resources, runs: Iterable[Run], masters: Mapping[Job, Resources]) -> None:
         self._cluster = {name: float(amount) for name, amount in cluster.items() if amount and name != "pods"}
         self.guaranteed: dict[Queue, Amounts] = {root: self._cluster}
@@ -23,40 +28,44 @@ class Ledger:
                 above, own = self.maximum[parent], _amounts(queue.rules.maximum, self.maximum[parent])
                 self.guaranteed[queue] = _amounts(queue.rules.guaranteed, self.guaranteed[parent])
                 self.maximum[queue] = {name: min(above.get(name, inf), own.get(name, inf)) for name in above | own}
-        # By queue, by queue and user, and by application.
+        # The keys are queues, pairs of a queue and a user, and jobs.
         self.used: dict[object, Counter[str]] = defaultdict(Counter)
         self._masters: dict[Queue, Counter[str]] = defaultdict(Counter)
         self._applications: Counter[object] = Counter()
         for run in runs:
             self.charge(run.job, run.total)
         for job, requests in masters.items():
-            self.open(job, requests)
+            self.activate(job, requests)
 
     def charge(self, job: Job, requests: Resources, sign: int = 1) -> None:
         for holder in (job, *_holders(job)):
             (self.used[holder].update if sign > 0 else self.used[holder].subtract)(requests)
 
-    def open(self, job: Job, master: Resources) -> None:
+    def activate(self, job: Job, master: Resources) -> None:
+        """Count the job as a running application, with its master's requests."""
         self._masters[job.terms].update(master)
         self._applications.update(_holders(job))
 
     def served(self, queue: Queue) -> tuple[float, float]:
-        """Its use over its guarantee, then over the cluster. The lowest is served first."""
+        """Return the queue's usage over its guarantee, and then over the cluster. The lowest is served first."""
         guaranteed = self.guaranteed[queue]
         return _ratio(self.used[queue], guaranteed) if any(guaranteed.values()) else inf, self.share(queue)
 
     def share(self, holder: object) -> float:
+        """Return the holder's dominant share of the cluster."""
         return _ratio(self.used[holder], self._cluster)
 
     def within_guarantee(self, queue: Queue, requests: Resources) -> bool:
         return any(self.guaranteed[queue].values()) and _fits(self.used[queue], requests, self.guaranteed[queue])
 
     def keeps_guarantee(self, queue: Queue, loss: Resources) -> bool:
+        """Return whether the queue would still use its whole guarantee after losing `loss`."""
         used, guaranteed = self.used[queue], self.guaranteed[queue]
         left = {name: used[name] - loss.get(name, 0) for name in guaranteed}
         return not any(guaranteed.values()) or _ratio(left, guaranteed) * _SLACK >= 1
 
     def over_maximum(self, job: Job, requests: Resources) -> str | None:
+        """Return the pending reason if the requests would take the job's queue or an ancestor past its maximum."""
         for queue in job.terms.upwards():
             is_capped = queue.parent and queue.rules.maximum not in (1.0, {})
             if is_capped and not _fits(self.used[queue], requests, self.maximum[queue]):
@@ -64,6 +73,10 @@ class Ledger:
         return None
 
     def over_user_limit(self, job: Job, requests: Resources, active_users: int) -> str | None:
+        """Return the pending reason if the requests would take the job's user past a limit.
+
+        The CapacityScheduler's user limits always allow a user's first container.
+        """
         leaf: Queue = job.terms
         rules, used, guaranteed = leaf.rules, self.used[leaf, job.user], self.guaranteed[leaf]
         reason = f"User {job.user} has reached the user limit of queue "
@@ -82,7 +95,7 @@ class Ledger:
         return None
 
     def over_quota(self, job: Job, requests: Resources, is_master: bool) -> bool:
-        """Whether it is held by a limit that is given in amounts, and so does not grow with the cluster."""
+        """Return whether the job is held by a limit that is given in amounts, and so does not grow with the cluster."""
         for queue in job.terms.upwards():
             most, applications = _limit_on(queue, job.user)
             maximum = queue.rules.maximum if isinstance(queue.rules.maximum, dict) else {}
@@ -93,8 +106,8 @@ class Ledger:
                 return True
         return False
 
-    def bars_master(self, job: Job, requests: Resources) -> str | None:
-        """One application may always start."""
+    def master_blocked_by(self, job: Job, requests: Resources) -> str | None:
+        """Return why the job's master may not start, or None. The masters' share always allows a queue's first one."""
         leaf: Queue = job.terms
         for queue in leaf.upwards():
             mine = self._applications[queue, job.user] >= _limit_on(queue, job.user)[1]
@@ -111,6 +124,7 @@ def _holders(job: Job) -> list[object]:
 
 
 def _limit_on(queue: Queue, user: str) -> tuple[Resources, float]:
+    """Return the resources and the number of applications that YuniKorn's `limits` allow a user in a queue."""
     found = (limit for name in (user, "*") for limit in queue.rules.user_limits if name in limit.users)
     return next(((limit.resources, limit.applications) for limit in found), ({}, inf))
 

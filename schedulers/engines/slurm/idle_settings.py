@@ -1,10 +1,10 @@
-"""Lines of a slurm.conf that are read, and come to nothing beside the rest."""
+"""Warns of settings in a slurm.conf that are valid, but have no effect in combination with the others."""
 
 from collections.abc import Iterable
 
 from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
-from schedulers.engines.batch.keys import Keys, warn_of_strangers
+from schedulers.engines.batch.keys import Keys, warn_of_unknown
 from schedulers.engines.slurm.conf import ACCOUNT, PARTITION, QOS, USER, Conf
 
 BY_PARTITION, BY_QOS = "preempt/partition_prio", "preempt/qos"
@@ -17,22 +17,22 @@ _NOT_EMULATED = ("associations", "nojobs", "nosteps", "qos", "wckeys")
 def warn_of_idle_words(source: ConfigSource, conf: Conf, qoses: list[str], slices: bool) -> None:
     enforced = conf.keys["AccountingStorageEnforce"]
     words = [word.lower() for word in conf.keys.words("AccountingStorageEnforce")]
-    warn_of_strangers(source, enforced, words, (*ENFORCING, *_NOT_EMULATED, "none"), "an option")
+    warn_of_unknown(source, enforced, words, (*ENFORCING, *_NOT_EMULATED, "none"), "an option")
     if idle := [word for word in words if word in _NOT_EMULATED]:
         source.warn(enforced, f"these options have no effect here: {', '.join(idle)}")
     for keys in conf.records[QOS]:
-        warn_of_strangers(source, keys["Preempt"], keys.words("Preempt"), qoses, "a QOS")
+        warn_of_unknown(source, keys["Preempt"], keys.words("Preempt"), qoses, "a QOS")
         if flags := [flag for flag in keys.words("Flags") if flag.lower() != "denyonlimit"]:
             source.warn(keys["Flags"], f"these flags have no effect here: {', '.join(flags)}")
     for keys in conf.records[PARTITION]:
-        warn_of_strangers(source, keys["State"], [keys["State"].text("UP").upper()], ("UP", *NOT_UP), "a state")
+        warn_of_unknown(source, keys["State"], [keys["State"].text("UP").upper()], ("UP", *NOT_UP), "a state")
         # YAML reads a bare NO as false.
         if slices and keys["OverSubscribe"].text("NO").upper().partition(":")[0] not in ("NO", "FALSE", "FORCE"):
             source.warn(keys["OverSubscribe"], "has no effect: jobs share CPUs only under FORCE or FORCE:n")
 
 
 def warn_of_idle_preemption(source: ConfigSource, conf: Conf, preempt_type: str) -> None:
-    # With no preemption at all, a mode of OFF says what holds.
+    # Without a PreemptType nothing is preempted, so a mode of OFF is accurate and needs no warning.
     neutral = ("0",) if preempt_type else ("0", "OFF", "FALSE")
     for kind, needed, names in (
         (PARTITION, BY_PARTITION, ("PreemptMode", "GraceTime")),
@@ -46,10 +46,10 @@ def warn_of_idle_preemption(source: ConfigSource, conf: Conf, preempt_type: str)
             source.warn(field, "has no effect without a PreemptType")
 
 
-def warn_of_weightless(source: ConfigSource, conf: Conf, weights: dict[str, int], preempt_type: str) -> None:
+def warn_of_unweighted_factors(source: ConfigSource, conf: Conf, weights: dict[str, int], preempt_type: str) -> None:
     members = [*conf.records[ACCOUNT], *conf.records[USER]]
     for factor, records, names, default in (
-        ("QOS", [] if preempt_type == BY_QOS else conf.records[QOS], ["Priority"], "0"),  # there it ranks victims
+        ("QOS", [] if preempt_type == BY_QOS else conf.records[QOS], ["Priority"], "0"),  # it ranks victims there
         ("Partition", conf.records[PARTITION], ["PriorityJobFactor"], "1"),
         ("Assoc", members, ["Priority"], "0"),
         ("Fairshare", members, ["Fairshare", "Shares"], "1"),
@@ -60,6 +60,6 @@ def warn_of_weightless(source: ConfigSource, conf: Conf, weights: dict[str, int]
 
 
 def _first_of_each(records: list[Keys], names: Iterable[str], neutral: tuple[str, ...]) -> list[Field]:
-    """One warning for a key is enough, however many lines have it."""
+    """Return each key's first field with a value that is not neutral, as one warning for a key is enough."""
     found = ([keys[name] for keys in records if set(map(str.upper, keys.words(name))) - {*neutral}] for name in names)
     return [fields[0] for fields in found if fields]

@@ -1,0 +1,181 @@
+"""The free resources of each node, as a scratch copy on which jobs are tried."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
+from apiserver.model.values.quantity import Resources
+from schedulers.cell import Column, Mask, Rows
+from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, Span, ask_of
+from schedulers.view import View
+
+_TRANSIENT_TAINTS = "node.kubernetes.io/"  # cordons, pressure and outages
+
+
+class Allocation(NamedTuple):
+    """The same requests for several pods, each on a node."""
+
+    requests: Resources
+    rows: Rows  # the node's row, for each pod
+
+
+Placement = list[Allocation]  # an allocation for each of a job's parts
+
+
+def allocations_of(run: Run) -> Placement:
+    """Return what a run holds on its nodes."""
+    if run.ask:
+        return [Allocation(run.ask.requests, np.fromiter(run.rows.values(), np.intp)), *reserved_beyond_requests(run)]
+    rows: dict[Ask, list[int]] = defaultdict(list)
+    for uid, pod in run.pods.items():
+        rows[ask_of(pod.shape)].append(run.rows[uid])
+    return [Allocation(ask.requests, np.array(each, np.intp)) for ask, each in rows.items()] + reserved_beyond_requests(
+        run
+    )
+
+
+def reserved_beyond_requests(run: Run) -> Placement:
+    """Return the memory that the job's `host_memory` adds to its pods' requests. The cell does not count it."""
+    if not run.job.host_memory:
+        return []
+    left = dict.fromkeys(run.rows.values(), run.job.host_memory)
+    for uid, pod in run.pods.items():
+        left[run.rows[uid]] -= pod.shape.requests.get("memory", 0)
+    return [Allocation({"memory": amount}, np.array([row], np.intp)) for row, amount in left.items() if amount > 0]
+
+
+def cpu_of(placement: Placement) -> Placement:
+    """Return only the CPUs of a placement, which are what suspension frees."""
+    return [Allocation({"cpu": requests["cpu"]}, rows) for requests, rows in placement if "cpu" in requests]
+
+
+class FreeResources:
+    """A column of free amounts for each resource, with a row for each node. Columns are copied on first use."""
+
+    def __init__(self, view: View, source: Callable[[str], Column], when_empty: bool = False) -> None:
+        self.view, self._source, self._when_empty = view, source, when_empty
+        self._columns: dict[str, Column] = {}
+        self._slots: dict[tuple[Ask, Pool | None], tuple[Column, int]] = {}
+
+    @classmethod
+    def in_view(cls, view: View) -> "FreeResources":
+        return cls(view, view.free)
+
+    @classmethod
+    def when_empty(cls, view: View) -> "FreeResources":
+        """Return what would be free if every node were empty and healthy."""
+        return cls(view, lambda resource: view.cell.allocatable(resource).copy(), when_empty=True)
+
+    def copy(self) -> "FreeResources":
+        copy = FreeResources(self.view, self._source, self._when_empty)
+        copy._columns = {name: column.copy() for name, column in self._columns.items()}
+        return copy
+
+    def of(self, resource: str) -> Column:
+        column = self._columns.get(resource)
+        if column is None:
+            column = self._columns[resource] = self._source(resource)
+        return column
+
+    def take(self, placement: Placement, times: int = 1) -> None:
+        for requests, rows in placement:
+            self._slots.clear()
+            for resource, amount in requests.items():
+                np.subtract.at(self.of(resource), rows, amount * times)
+
+    def give(self, placement: Placement) -> None:
+        self.take(placement, -1)
+
+    def close(self, nodes: Mask) -> None:
+        """Let no more pods go to these nodes."""
+        self._slots.clear()
+        self.of("pods")[nodes] = 0
+
+    def set_pod_slots(self, row: int, pods: int) -> None:
+        """Set how many more pods may go to one node."""
+        self._slots.clear()
+        self.of("pods")[row] = pods
+
+    def has(self, placement: Placement) -> bool:
+        self.take(placement)
+        fits = all((self.of(resource)[rows] >= 0).all() for requests, rows in placement for resource in requests)
+        self.give(placement)
+        return fits
+
+    def eligible(self, ask: Ask, pool: Pool | None) -> Mask:
+        view = self.view
+        key = ("batch", ask.node_affinity, ask.tolerations, self._when_empty)
+        mask: Mask = view.cell.per_node(key, partial(_accepts, ask, self._when_empty))
+        if view.allowed is not None:
+            mask = mask & view.allowed
+        return mask & pool.mask(self) if pool else mask
+
+    def slots(self, ask: Ask, pool: Pool | None) -> tuple[Column, int]:
+        """Return how many pods with this Ask fit on each node, and in all."""
+        found = self._slots.get((ask, pool))
+        if found is None:
+            slots = self.of("pods") * self.eligible(ask, pool)
+            for resource, amount in ask.requests.items():
+                if resource != "pods":
+                    np.minimum(slots, self.of(resource) // amount, out=slots)
+            np.maximum(slots, 0, out=slots)
+            found = self._slots[ask, pool] = slots, int(slots.sum())
+        return found
+
+    def may_fit(self, job: Job, parts: list[Part] | None = None) -> bool:
+        """Return whether the job may fit. The check is quick, and exact if all the job's pods ask the same."""
+        if isinstance(job.pool, Span):
+            return self.fit(parts or job.parts, job.pool) is not None
+        return all(self.slots(ask, job.pool)[1] >= len(pods) for ask, pods in parts or job.parts)
+
+    def fit(
+        self, parts: list[Part], pool: Pool | None, order: Rows | None = None, partly: bool = False
+    ) -> Placement | None:
+        """Return a placement that fills the nodes in `order`, or None.
+
+        The free resources are left as they were. With `partly`, as many pods are placed as fit.
+        """
+        placement: Placement = []
+        for ask, pods in parts:
+            self.take(placement)
+            slots, total = self.slots(ask, pool)
+            self.give(placement)
+            if total < len(pods) and not partly:
+                return None
+            if isinstance(pool, Span):
+                counts = pool.counts(ask, len(pods))
+                tiled = self._begin_tiles(ask, pool, slots, counts) if partly else _tile(slots, counts, order)
+                if tiled is None:
+                    return None
+                placement.append(Allocation(ask.requests, tiled))
+                continue
+            rows = (slots.nonzero()[0] if order is None else order[slots[order] > 0])[: len(pods)]
+            placement.append(Allocation(ask.requests, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
+        return placement
+
+    def _begin_tiles(self, ask: Ask, pool: Span, slots: Column, counts: list[int]) -> Rows:
+        """Return the free part of each node's count, on the freest nodes that are large enough for a whole count."""
+        rows = np.flatnonzero(FreeResources.when_empty(self.view).slots(ask, pool)[0] >= counts[0])
+        rows = rows[np.argsort(-slots[rows], kind="stable")][: len(counts)]
+        return rows.repeat(np.minimum(slots[rows], counts[: len(rows)]))
+
+
+def _tile(slots: Column, counts: list[int], order: Rows | None) -> Rows | None:
+    """Give each count a node of its own, or return None. Only the last count may be smaller than the others."""
+    rows = np.arange(len(slots)) if order is None else order
+    whole = rows[slots[rows] >= counts[0]][: len(counts) - 1]
+    last = rows[(slots[rows] >= counts[-1]) & ~np.isin(rows, whole)][:1]
+    return np.concatenate((whole, last)).repeat(counts) if len(whole) + len(last) == len(counts) else None
+
+
+def _accepts(ask: Ask, when_empty: bool, node: Node) -> bool:
+    taints = node.untolerated(ask.tolerations, "NoSchedule", "NoExecute")
+    if when_empty:
+        taints = [taint for taint in taints if not taint.key.startswith(_TRANSIENT_TAINTS)]
+    elif node.unschedulable and not tolerated(UNSCHEDULABLE_TAINT, ask.tolerations):
+        return False
+    return not taints and ask.node_affinity.matches(node)
