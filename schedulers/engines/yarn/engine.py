@@ -254,7 +254,7 @@ def _is_sliced(scheduler: SchedulerSpec) -> bool:
 
     A queue's share is then a part of that slice, from which other replicas' jobs take nothing.
     """
-    return scheduler.concurrency.model == "partitioned"
+    return scheduler.concurrency.traits.sliced
 
 
 def _container(pod: Pod) -> Part:
