@@ -16,6 +16,7 @@ from emulator.runtime.executor import Calls, Failure, check_workers
 from emulator.runtime.system.children import die_with_parent
 
 _POLL_SECONDS = 0.1
+_PROCESS_NAME = "schedlab-run"
 
 
 def in_forks(calls: Calls, workers: int | None, on_poll: Callable[[], None]) -> Generator[tuple[int, Any], None, None]:
@@ -36,14 +37,15 @@ def in_forks(calls: Calls, workers: int | None, on_poll: Callable[[], None]) -> 
             for future in ended:
                 yield running.pop(future), _outcome(future)
     finally:
-        for future in running:
-            future.cancel()
+        # Futures are not cancelled: pebble prints a traceback if a process ends just after its future's cancellation.
+        for child in multiprocessing.active_children():
+            if child.name == _PROCESS_NAME:
+                child.kill()
 
 
-@concurrent.process(mp_context=multiprocessing.get_context("fork"))
+@concurrent.process(name=_PROCESS_NAME, mp_context=multiprocessing.get_context("fork"))
 def _in_child(call: Callable[[], Any]) -> Any:
     die_with_parent()
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # pebble's handler would wait for native code to return
     multiprocessing.current_process().daemon = False  # a daemon may not start processes, and a plugin may want to
     try:
         return call()

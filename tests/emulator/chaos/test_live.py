@@ -47,7 +47,7 @@ def titled(up, word):
 
 
 def test_kills_under_load_lose_nothing(up):
-    words = ("api_process", "--data-dir", "ray::Host")
+    words = ("runtime.server.process", "--data-dir", "ray::Host")
     before = [titled(up, word) for word in words]
     found = Soak(up.url, pods_a_second=20).run(VICTIMS)
     assert [len(old - titled(up, word)) for old, word in zip(before, words, strict=True)] == [1, 1, 1]
@@ -64,7 +64,7 @@ def test_kills_under_load_lose_nothing(up):
 
 
 def test_a_process_killed_from_outside_is_restarted_and_listed(up):
-    (server,) = titled(up, "api_process")
+    (server,) = titled(up, "runtime.server.process")
     created = figures(up)["pods"]["created"]
     server.kill()
     eventually(lambda: status_of(server) == psutil.STATUS_ZOMBIE)
