@@ -6,7 +6,7 @@ from functools import partial
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, start_all
 from apiserver.model import requests
-from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, HeartbeatTiming, default_heartbeat
+from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, HeartbeatTiming
 from apiserver.model.core.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.emulation.node_fault import (
@@ -34,9 +34,8 @@ class Fleet:
     """Runs the kubelets, routes each pod to its node's kubelet, and acts out the faults that nodes are marked with."""
 
     def __init__(
-        self, context: Context, timings: KubeletTimings, heartbeat: HeartbeatTiming | None = None, elapsed: float = 0.0
+        self, context: Context, timings: KubeletTimings, heartbeat: HeartbeatTiming, elapsed: float = 0.0
     ) -> None:
-        heartbeat = heartbeat or default_heartbeat(context.clock.longest_stall)
         self._context, self._timings = context.named("kubelet"), timings
         self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
         self._leases, self._shared_cpu = Leases(context, heartbeat), SharedCpu(elapsed)

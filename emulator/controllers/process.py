@@ -1,7 +1,7 @@
 """The controllers that every cluster runs, as one process."""
 
 from apiserver.client.context import Context
-from apiserver.model.core.heartbeats import HeartbeatTiming, default_heartbeat
+from apiserver.model.core.heartbeats import HeartbeatTiming
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.limits import Limits
@@ -11,10 +11,7 @@ from emulator.controllers.built_in import add_built_in_controllers
 class Controllers:
     """The controller manager: every controller, on one set of shared caches."""
 
-    def __init__(
-        self, context: Context, supply: Supply, limits: Limits, heartbeat: HeartbeatTiming | None = None
-    ) -> None:
-        heartbeat = heartbeat or default_heartbeat(context.clock.longest_stall)
+    def __init__(self, context: Context, supply: Supply, limits: Limits, heartbeat: HeartbeatTiming) -> None:
         self._caches = Caches(context)
         add_built_in_controllers(context, self._caches, supply, limits, heartbeat)
 

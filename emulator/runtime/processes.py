@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.emulation.control_plane import EXEMPT_ENGINES
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.limits import Limits
@@ -12,16 +13,17 @@ from emulator.spec.scenario import Scenario
 from emulator.spec.timeline import swaps_of
 from kubelet.fleet import Fleet
 from kubelet.link import KubeletTimings
-from schedulers.deployment import Processes, deploy, replicas_of
+from schedulers.deployment import deploy, replicas_of
+from schedulers.model import Processes
 
 
-def processes_of(scenario: Scenario, elapsed: float = 0.0) -> Processes:
+def processes_of(scenario: Scenario, heartbeat: HeartbeatTiming, elapsed: float = 0.0) -> Processes:
     """Return the run's processes. `elapsed` is the emulated time of a resumed cluster's earlier runs."""
     limits = _limits_of(scenario)
     kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
     return {
-        "kubelets": partial(Fleet, timings=kubelets, elapsed=elapsed),
-        "controllers": partial(Controllers, supply=_supply_of(scenario), limits=limits),
+        "kubelets": partial(Fleet, timings=kubelets, heartbeat=heartbeat, elapsed=elapsed),
+        "controllers": partial(Controllers, supply=_supply_of(scenario), limits=limits, heartbeat=heartbeat),
         **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
     }
 

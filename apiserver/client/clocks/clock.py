@@ -46,8 +46,6 @@ class Clock(ABC):
     A background timer (a heartbeat, a resync) does not keep a run going.
     """
 
-    longest_stall = 0.0  # how long a busy machine may hold up a healthy process
-
     def __init__(self, on_failure: Callable[[BaseException], None]) -> None:
         self.closed = False
         self.stopped = False  # closed or paused

@@ -10,7 +10,6 @@ from apiserver.client.clocks.clock import Callback, Clock, T, Timer, resolve
 from apiserver.model.samples import Lag
 
 _TIMER_RESOLUTION = 0.001  # uvloop counts in milliseconds
-_LONGEST_STALL = 20.0  # wall seconds
 
 
 class RealClock(Clock):
@@ -18,7 +17,7 @@ class RealClock(Clock):
 
     def __init__(self, on_failure: Callable[[BaseException], None], speed: float = 1.0) -> None:
         super().__init__(on_failure)
-        self.speed, self.longest_stall = speed, _LONGEST_STALL * speed
+        self.speed = speed
         self.epoch: float | None = None
         self._loop = asyncio.get_running_loop()
         self.counts_lag_since = 0.0  # timers that were due before this time were held up on purpose

@@ -37,15 +37,10 @@ RARE_HEARTBEAT = HeartbeatTiming(
 )
 
 
-def wall_time_heartbeat(speed: float = 1.0) -> HeartbeatTiming:
+def wall_time_heartbeat(speed: float) -> HeartbeatTiming:
     """Return upstream's timing, stretched at high speeds so that a process which is only held up does not look dead."""
     stall = _LONGEST_STALL * speed
     return HeartbeatTiming(max(RENEW_SECONDS, stall / 5), max(NODE_MONITOR_GRACE_PERIOD, stall), max(1.0, stall))
-
-
-def default_heartbeat(longest_stall: float) -> HeartbeatTiming:
-    """Return the timing for a runtime that passes none."""
-    return wall_time_heartbeat(longest_stall / _LONGEST_STALL) if longest_stall else RARE_HEARTBEAT
 
 
 def last_renewal(heartbeat: Obj, unix_time: float) -> str | None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from apiserver.client.clocks.real import RealClock
 from apiserver.client.context import Context
 from apiserver.client.transports.http import HttpClient
+from apiserver.model.core.heartbeats import wall_time_heartbeat
 from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.errors import ApiError
 from apiserver.model.input.fields import InputError
@@ -105,13 +106,14 @@ class LiveCluster:
         await self._until_server_answers()
         await self._stage.start()
         self._refuse_impossible_faults()
-        self._actors.prepare(len(processes_of(scenario)))
+        heartbeat = wall_time_heartbeat(self._connection.speed)
+        self._actors.prepare(len(processes_of(scenario, heartbeat)))
         position = None
         if resumes:
             scenario, position, self.restart_note = await open_checkpoints(client, scenario)
             self._expectations, self._plan = ExpectationChecker(scenario), resumed_plan(self._plan, position)
         await client.ask("POST", framing.PLAN, self._plan)
-        processes = processes_of(scenario, self._plan.elapsed)
+        processes = processes_of(scenario, heartbeat, self._plan.elapsed)
         await create_first_objects(client, scenario.setup)
         await self._actors.start(processes, self._connection, self._died)
         await self._player.start("scenario", partial(Player, scenario=scenario, position=position), self._connection)

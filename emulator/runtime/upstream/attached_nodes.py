@@ -7,7 +7,7 @@ from collections.abc import Callable
 from apiserver.client.clocks.real import RealClock
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, NODE_LEASE_NAMESPACE
+from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, NODE_LEASE_NAMESPACE, wall_time_heartbeat
 from apiserver.model.errors import ApiError
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import LEASES, NODES, PODS
@@ -94,7 +94,7 @@ class AttachedNodes:
 
         async def start() -> None:
             context = Context(narrowed, clock, self._scenario.seed, component="kubelets")
-            await processes_of(self._scenario)["kubelets"](context).start()
+            await processes_of(self._scenario, wall_time_heartbeat(clock.speed))["kubelets"](context).start()
             taint = "" if is_alone else f" and the taint {EMULATED}=true:NoSchedule"
             what = f"{len(self._nodes):,} nodes at {self._access.url}, with the label {EMULATED}=true{taint}"
             self._say(f"Up: {what}. Ctrl-C removes them.")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from apiserver.client.clocks.virtual import StuckError, VirtualLoop
 from apiserver.client.context import Context
 from apiserver.client.transports.in_process import InProcessClient
+from apiserver.model.core.heartbeats import RARE_HEARTBEAT
 from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.kinds import EVENTS
 from apiserver.model.run_errors import RunError
@@ -81,7 +82,7 @@ class VirtualCluster:
         for reply in await self.registry.handle(self.scenario.setup):
             if not reply.ok:
                 raise RunError(reply.body["message"])
-        processes, clock = processes_of(self.scenario), self._chaos_clock
+        processes, clock = processes_of(self.scenario, RARE_HEARTBEAT), self._chaos_clock
         await asyncio.gather(*(self.stage.launch(name, make) for name, make in processes.items()))
         player = partial(Player, scenario=self.scenario, may_be_held_up=has_faults(self.scenario))
         await self.stage.launch("scenario", player)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from apiserver.client.clocks.virtual import VirtualClock
+from apiserver.model.core.heartbeats import wall_time_heartbeat
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.objects import condition_of, parse_timestamp
 from emulator.controllers.cleanup import pod_gc
@@ -40,7 +40,7 @@ def renewed(cluster, name):
 @pytest.fixture
 def real_heartbeats(monkeypatch):
     """Use the real clock's heartbeats, which allow for processes that stall or die unnoticed."""
-    monkeypatch.setattr(VirtualClock, "longest_stall", 1.0)
+    monkeypatch.setattr("emulator.runtime.virtual.run.RARE_HEARTBEAT", wall_time_heartbeat(speed=1.0))
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import emulator
+from apiserver.model.core.heartbeats import RARE_HEARTBEAT
 from emulator.report.bottleneck import bottleneck_of
 from emulator.runtime.processes import processes_of
 from emulator.scenario.loading import load_scenario
@@ -105,7 +106,7 @@ def test_a_saved_scenario_loads_from_another_folder(model):
 
 def test_a_process_that_has_not_imported_the_file_can_unpickle_its_part(tmp_path):
     model = write_model(tmp_path, "    def processes(self): return {'extra': lambda context: f'made with {context}'}")
-    sent = pickle.dumps(processes_of(load_scenario(scenario(model)))["extra"])
+    sent = pickle.dumps(processes_of(load_scenario(scenario(model)), RARE_HEARTBEAT)["extra"])
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)('a context'))"
     done = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True, check=True, cwd=ROOT)
     assert done.stdout == b"made with a context\n"

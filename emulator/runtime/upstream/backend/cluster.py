@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from apiserver.client.clocks.real import RealClock
 from apiserver.client.context import Context
 from apiserver.model import kinds
+from apiserver.model.core.heartbeats import wall_time_heartbeat
 from apiserver.model.objects import Obj
 from apiserver.model.run_errors import RunError
 from emulator.chaos.injector import FaultInjector
@@ -95,7 +96,7 @@ class UpstreamCluster:
             self._add(seat.processes[0], plane.scheduler(seat.replicas[0].name, configuration_for(scenario, seat)))
         await self._observer.start(client, self._resources())
         kubelets = KubeletClient(self._clients[self._kubelet_clock], self._kubelet_clock)
-        fleet = processes_of(scenario)["kubelets"]
+        fleet = processes_of(scenario, wall_time_heartbeat(self._kubelet_clock.speed))["kubelets"]
         await fleet(Context(kubelets, self._kubelet_clock, scenario.seed, component="kubelets")).start()
         playing = Context(self._submitting, self._player_clock, scenario.seed, component="scenario")
         await Player(playing, scenario, may_be_held_up=any(step.fault for step in scenario.timeline)).start()
