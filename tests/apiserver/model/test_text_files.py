@@ -23,6 +23,7 @@ def test_short_and_long_files_read_as_they_were_written(tmp_path, encoding):
 def test_utf_8_with_a_stray_byte_is_valid_windows_1252_and_is_read_as_that(tmp_path):
     """This is a known limit: the two cannot be told apart by whether they decode."""
     assert read(tmp_path, "José\n".encode() + b"Zo\xeb\n") == "JosÃ©\nZoë\n"
+    assert read(tmp_path, "Zo".encode("utf-8-sig") + b"\xeb\n") == "ï»¿Zoë\n"
 
 
 @pytest.mark.parametrize(

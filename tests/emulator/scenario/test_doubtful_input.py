@@ -74,7 +74,7 @@ def test_times_count_from_the_first_however_they_are_written(tmp_path, cells):
         (f"{PODS}\na,1,1,0.5\n", "t.csv:2: num_gpu: 0.5 is not a whole number"),
         ("JobID    Submit\n-------- ------\n", "t.csv:1: sacct cuts its cells short in this layout"),
         (b"PK\x03\x04\0", "t.csv:1: not a text file: it is a zip archive or a workbook"),
-        (submits(1).encode("utf-16")[:-1], "t.csv:2: not a text file, or UTF-16-LE that is damaged here"),
+        (submits(1).encode("utf-16")[:-1], "t.csv:1: not a text file, or its encoding is damaged"),
         (gzip.compress(submits(1).encode(), mtime=0)[:-9], "cannot read"),
     ],
     ids=lambda value: str(value)[-30:],

@@ -9,6 +9,7 @@ import json
 import pytest
 import yaml
 
+from emulator import InputError
 from emulator.experiments.explain.pod import explain_pod
 from emulator.experiments.sweep.study import plan_study
 from emulator.runtime.access.kubeconfig import endpoint_in
@@ -19,11 +20,9 @@ ENCODINGS = {
     "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
-    "UTF-16LE unmarked": lambda text: text.encode("utf-16-le"),
-    "UTF-16BE unmarked": lambda text: text.encode("utf-16-be"),
+    "UTF-16BE": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "UTF-32": lambda text: text.encode("utf-32"),
     "Windows-1252 and Ctrl-Z": lambda text: text.encode("cp1252") + b"\x1a",
-    "Windows-1252 after a BOM": lambda text: codecs.BOM_UTF8 + text.encode("cp1252"),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "blanks": lambda text: ("\n \n" + text.replace("\n", " \t\n\t\n")).encode(),
 }
@@ -309,5 +308,10 @@ def test_explain_reads_its_config_as_it_was_saved(tmp_path):
     assert explained(tmp_path / "pods.yaml", tmp_path / "config.yaml") == ["a", "b"]
 
 
-def test_utf_16_needs_no_mark_whatever_it_starts_with(tmp_path):
-    check(tmp_path, TABLES["job CSV"], {"title": ("作业列表\n" + TABLES["job CSV"][0]).encode("utf-16-le")})
+@each_of(OBJECTS, KUBECONFIG, TABLES, TEXTS)
+def test_utf_16_without_its_mark_is_refused_by_name(tmp_path, reader):
+    sample, read, _ = reader
+    for encoding in ("utf-16-le", "utf-16-be"):
+        (path := tmp_path / "sample.yaml").write_bytes(sample.encode(encoding))
+        with pytest.raises(InputError, match=r"sample\.yaml(:\d+)?: not a text file, or its encoding is damaged"):
+            read(path)
