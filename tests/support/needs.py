@@ -1,4 +1,4 @@
-"""Programs and shared files that a test needs. If one is missing the test skips, or fails when CI=true."""
+"""Programs and traces that a test needs. Without a program the test skips, or fails when CI=true."""
 
 import os
 import shutil
@@ -18,11 +18,6 @@ def missing(reason):
 def program(name):
     """`make tools` installs them."""
     return shutil.which(name) or missing(f"{name} is not on PATH")
-
-
-def shared(relative):
-    path = ROOT.parent / "shared" / relative
-    return path if path.exists() else missing(f"../shared/{relative} is not there")
 
 
 def trace(relative=""):

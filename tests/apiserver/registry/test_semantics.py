@@ -1,6 +1,5 @@
 """Behaviour that the comparison with upstream cannot show: versions, snapshots, races, restarts and sharing."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,7 +10,8 @@ from apiserver.model.requests import Request
 from apiserver.registry.offline import admitted
 from tests.support.builders import node, pod
 from tests.support.commands import serving
-from tests.support.needs import ROOT, program, shared
+from tests.support.needs import ROOT, program
+from tests.support.placement_cases import placement_cases
 from tests.support.request_table import WIDGET_DEFINITION, named, widget
 
 WIDGETS = "widgets.example.com"
@@ -143,8 +143,8 @@ def test_a_pod_past_the_limit_of_containers_gets_413(cluster):
 
 
 def test_the_recorded_placement_cases_are_admitted_without_a_server_and_keep_their_statuses():
-    for line in shared("placement/cases.jsonl").read_text().splitlines()[::20]:
-        objects = json.loads(line)["objects"]
+    for case in placement_cases(every=20):
+        objects = case["objects"]
         for given, stored in zip(objects, admitted(objects), strict=True):
             if given["kind"] == "Pod":
                 assert given.get("status", {}).get("startTime") == stored["status"].get("startTime")
@@ -152,6 +152,6 @@ def test_the_recorded_placement_cases_are_admitted_without_a_server_and_keep_the
 
 
 def test_the_manual_lists_each_kind_as_emulated_or_only_stored():
-    emulated, _, stored = (ROOT / "docs/api.md").read_text().partition("### Only stored")
+    emulated, _, stored = (ROOT / "docs/reference/api.md").read_text().partition("### Only stored")
     for kind in KINDS.values():
         assert f"`{kind.name}`" in (emulated if kind.emulated else stored.partition("\n## ")[0]), kind.name

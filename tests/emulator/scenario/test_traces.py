@@ -4,7 +4,8 @@ import pytest
 
 import emulator
 from emulator.scenario.loading import load_scenario
-from tests.support.needs import shared
+from loadtest.scenarios import ALIBABA_BURST, trace_overrides
+from tests.support.needs import trace
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\nplain,8000,16384,0,\nold,8000,16384,2,K80\nnew,8000,16384,2,A10\n"
 PODS = """\
@@ -58,16 +59,16 @@ def test_a_trace_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
 
 
 def test_the_published_trace_has_its_published_totals():
-    scenario = load_scenario(shared("scenarios/alibaba-burst.yaml"))
+    trace()
+    scenario = load_scenario(ALIBABA_BURST, trace_overrides(ALIBABA_BURST))
     gpus = [node.allocatable.get("nvidia.com/gpu", 0) for node in scenario.nodes]
     assert (len(gpus), sum(map(bool, gpus)), sum(gpus), scenario.workloads[0].jobs) == (1523, 1213, 6212, 8152)
 
 
 @pytest.mark.parametrize("pods", ["default", "gpuspec33", "multigpu20"])
 def test_each_published_pod_list_runs(pods):
-    trace = f"workloads.production.trace={shared(f'traces/alibaba-gpu-2023/openb_pod_list_{pods}.csv')}"
-    result = emulator.run(
-        shared("scenarios/alibaba-burst.yaml"), overrides=[trace, "duration=1s", "controlPlane=unlimited"]
-    )
+    pod_list = trace(f"alibaba-gpu-2023/openb_pod_list_{pods}.csv")
+    overrides = [*trace_overrides(ALIBABA_BURST), f"workloads.production.trace={pod_list}"]
+    result = emulator.run(ALIBABA_BURST, overrides=[*overrides, "duration=1s", "controlPlane=unlimited"])
     assert (result.workloads.production.jobs, result.broken) == (250, [])
     assert result.pods.started > 200

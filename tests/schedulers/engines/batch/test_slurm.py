@@ -4,12 +4,13 @@ from hypothesis import strategies as st
 
 import emulator
 from emulator.scenario.loading import load_scenario
+from loadtest.scenarios import KTH_EASY, trace_overrides
 from schedulers.engines.batch.tree import Branch
 from schedulers.engines.slurm.accounting import Association
 from schedulers.engines.slurm.fair_share import classic
 from tests.support.batch import batch_job as job
 from tests.support.batch import ends, play, reasons, scenario, starts, times
-from tests.support.needs import shared
+from tests.support.needs import trace
 
 EASY = {"SchedulerParameters": "bf_interval=0,bf_reservations=1,bf_resolution=1"}
 TIERS = {"PreemptType": "preempt/partition_prio", "PartitionName": ["low Default=YES", "high PriorityTier=2"]}
@@ -41,10 +42,10 @@ def easy_by_the_book(jobs, free):
 
 
 def test_the_start_of_the_kth_log_runs_as_a_plain_easy_loop_runs_it():
-    lines = shared("traces/kth-sp2/KTH-SP2-filtered.swf").read_text().splitlines()
+    lines = trace("kth-sp2/KTH-SP2-filtered.swf").read_text().splitlines()
     rows = [line.split() for line in lines if not line.startswith(";")][:800]
     jobs = [(f"kth-{row[0]}", *(int(row[column]) for column in (1, 3, 7, 8))) for row in rows]
-    result = emulator.run(shared("scenarios/kth-easy.yaml"), overrides=[f"workloads.kth.jobs={len(jobs)}"])
+    result = emulator.run(KTH_EASY, overrides=[*trace_overrides(KTH_EASY), f"workloads.kth.jobs={len(jobs)}"])
     assert {name: each[0] for name, each in times(result, "started", "job").items()} == easy_by_the_book(jobs, 100)
 
 

@@ -1,19 +1,17 @@
 import asyncio
-import json
 
 from apiserver.model.input.fields import Field
 from apiserver.registry.offline import admitted
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.configuration import read_configuration
 from schedulers.engines.kube.explanation import explain
-from tests.support.needs import shared
+from tests.support.placement_cases import FOLDER, placement_cases
 
 
 def test_every_decision_recorded_from_kube_scheduler_is_matched_exactly():
-    cases = shared("placement/cases.jsonl")
-    config = read_configuration(ConfigSource("default-scheduler", Field("profiles.yaml", ""), cases.parent, print))
+    config = read_configuration(ConfigSource("default-scheduler", Field("profiles.yaml", ""), FOLDER, print))
     recorded, ours = {}, {}
-    for case in map(json.loads, cases.read_text().splitlines()):
+    for case in placement_cases():
         objects = admitted(case["objects"])
         profile = config.profiles[objects[-1]["spec"]["schedulerName"]]
         outcome = asyncio.run(explain(objects[-1], objects, config, profile)).outcome()
