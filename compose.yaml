@@ -1,4 +1,4 @@
-# docker compose up --build --wait. docs/deploy.md has the rest.
+# docker compose up --build --wait. docs/guides/deploy.md has the rest.
 name: schedlab
 
 x-schedlab: &schedlab

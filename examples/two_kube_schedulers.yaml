@@ -1,4 +1,4 @@
-# Two outside schedulers, such as real kube-schedulers, that compete for a full cluster. See docs/clients.md.
+# Two outside schedulers, such as real kube-schedulers, that compete for a full cluster. See docs/guides/kubectl.md.
 apiVersion: schedlab/v1
 kind: Scenario
 nodes:

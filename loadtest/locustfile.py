@@ -1,4 +1,4 @@
-"""Load for the schedlab cluster that KUBECONFIG names. docs/load.md describes the users, shapes and reports."""
+"""Load for the schedlab cluster that KUBECONFIG names. docs/guides/load.md describes the users, shapes and reports."""
 
 import sys
 from pathlib import Path

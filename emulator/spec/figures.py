@@ -1,4 +1,4 @@
-"""The types of the groups of figures in a result. docs/results.md defines each figure."""
+"""The types of the groups of figures in a result. docs/reference/result.md defines each figure."""
 
 from typing import TypedDict
 

@@ -54,7 +54,7 @@ class Case(NamedTuple):
 
 
 def measure(seeds: Sequence[int] = range(1, 31), runs: int = 1, folder: Path = FOLDER) -> Iterator[Figure]:
-    # As docs/upstream.md advises: the times are of a quiet spell, and the capacity is of a busy one.
+    # As docs/guides/upstream.md advises: the times are of a quiet spell, and the capacity is of a busy one.
     calibrations = [_real_run(each, folder) for each in _CALIBRATIONS]
     quiet, busy = (
         calibrate(sorted(_folder_of(each, folder).glob(f"state/{METRICS}/*.prom"))) for each in _CALIBRATIONS

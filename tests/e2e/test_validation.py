@@ -1,4 +1,4 @@
-"""A short version of docs/validation.md: minutes of the reference day, so the bounds are those of a small sample."""
+"""docs/internals/validation.md in short: minutes of the reference day, so the bounds are those of a small sample."""
 
 from heapq import heapify, heappop, heappush
 from itertools import takewhile

@@ -38,7 +38,7 @@ NO_LATENCY = Latency()
 ROUND_TIMINGS = Timings(
     Latency(Distribution.constant(0.001), Distribution.constant(0.005)), ThinkTime(task=Distribution.constant(0.001))
 )
-# What `schedlab calibrate` reads from upstream's own metrics. docs/control-plane.md has the method.
+# What `schedlab calibrate` reads from upstream's own metrics. docs/reference/control-plane.md has the method.
 MEASURED_TIMINGS = Timings(
     Latency(Distribution("lognormal", (0.00433, 0.6)), Distribution("lognormal", (0.000774, 0.98))),
     ThinkTime(task=Distribution("lognormal", (0.000684, 0.81))),

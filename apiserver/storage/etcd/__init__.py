@@ -1,4 +1,4 @@
-"""The etcd store: fenced group commits of msgpack values. docs/durability.md gives the layout."""
+"""The etcd store: fenced group commits of msgpack values. docs/internals/durability.md gives the layout."""
 
 from apiserver.storage.etcd.maintenance import COMPACT_SECONDS
 from apiserver.storage.etcd.store import EtcdStore, ScratchEtcdStore

@@ -1,4 +1,4 @@
-"""Derives from a cluster's metrics the scenario keys that describe it. docs/upstream.md gives the reasons."""
+"""Derives from a cluster's metrics the scenario keys that describe it. docs/guides/upstream.md gives the reasons."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence

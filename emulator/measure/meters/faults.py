@@ -1,4 +1,4 @@
-"""Each fault's time to recover, and the conflicts around it. docs/chaos.md defines both."""
+"""Each fault's time to recover, and the conflicts around it. docs/guides/chaos.md defines both."""
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Everything that a plugin of the kube engine needs to import. docs/plugins.md describes these names."""
+"""Everything that a plugin of the kube engine needs to import. docs/extend/plugin.md describes these names."""
 
 from apiserver.model.core.shape import Shape
 from schedulers.cell import Column, Mask, NodeInfo, Rows

@@ -1,4 +1,4 @@
-"""Everything that a plugin of the volcano engine needs to import. docs/volcano.md describes these names."""
+"""All that a plugin of the volcano engine imports. docs/reference/engines/volcano.md describes these names."""
 
 from abc import ABC
 from collections.abc import Iterable, Sequence

@@ -11,7 +11,7 @@ from tests.support.upstream import kube_apiserver
 
 # These fields differ between servers and between moments, so only their presence is compared.
 _VARYING = ("uid", "continue", "deletionTimestamp", "creationTimestamp")
-# Known differences from upstream, which docs/api.md lists.
+# Known differences from upstream, which docs/reference/api.md lists.
 _IGNORED = ("managedFields", "resourceVersion", "lastTransitionTime", "daemonEndpoints", "nodeInfo")
 _IGNORED += ("deprecated.daemonset.template.generation",)
 _KEPT_APART = {  # upstream names some of a node's fields by paths that they do not have

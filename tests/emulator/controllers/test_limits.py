@@ -1,4 +1,4 @@
-"""The controllers under their limits. Expected figures are from the real programs: see docs/control-plane.md."""
+"""The controllers under their limits, against the real programs' figures: see docs/reference/control-plane.md."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Splits pods' time to start by cause. docs/results.md defines each cause."""
+"""Splits pods' time to start by cause. docs/reference/result.md defines each cause."""
 
 from collections import defaultdict
 from dataclasses import dataclass
