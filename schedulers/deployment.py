@@ -11,9 +11,7 @@ from apiserver.model.run_errors import attributed
 from schedulers.concurrency import model_class
 from schedulers.election import Candidate
 from schedulers.extensions import FAILURES
-from schedulers.model import ConcurrencyModel
-from schedulers.model import Make as Make
-from schedulers.model import Processes as Processes
+from schedulers.model import ConcurrencyModel, Make, Processes
 from schedulers.process import SchedulerProcess
 from schedulers.settings import Concurrency, Election, Replica, SchedulerSpec
 from schedulers.swaps import Swaps

@@ -1,4 +1,4 @@
-"""RunError, for a run that cannot start or go on, and the tracing of failures to users' plugins and engines."""
+"""RunError, for a run that cannot start or go on, and the tracing of failures to users' classes."""
 
 import sys
 import traceback
@@ -8,8 +8,9 @@ from types import TracebackType
 from apiserver.model.input.fields import InputError
 
 _OWN_PACKAGES = ("apiserver", "emulator", "kubelet", "schedulers")
+_ROLES = {"Engine": "engine", "ConcurrencyModel": "model"}  # by the name of the base class
 
-_users_classes: dict[type, None] = {}  # the plugins and engines that this process has loaded
+_users_classes: dict[type, None] = {}  # the plugins, engines and models that this process has loaded
 
 
 class RunError(Exception):
@@ -47,7 +48,7 @@ def attributed(error: BaseException) -> BaseException:
     if (start := _first_users_frame(error)) is None:
         return error
     entry, class_ = start
-    role = "engine" if any(base.__name__ == "Engine" for base in class_.__mro__) else "plugin"
+    role = next((_ROLES[base.__name__] for base in class_.__mro__ if base.__name__ in _ROLES), "plugin")
     return users_error(f"the {role} {class_.__name__} failed in {entry.tb_frame.f_code.co_name}", error)
 
 

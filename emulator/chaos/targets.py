@@ -11,6 +11,7 @@ from apiserver.model.kinds import LEASES, NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from emulator.spec.process_names import API_SERVER, ETCD
+from schedulers.concurrency import models_where
 from schedulers.deployment import Seat
 from schedulers.election import process_of
 
@@ -51,7 +52,8 @@ class Targets:
             names = _pick(fault, scheduler_names(self._seats, target.is_random), random)
             return [await self._resolve_scheduler(name) for name in names]
         if target.kind not in (API_SERVER, ETCD, *self._processes):
-            raise RefusedError(f"there is no {target.kind}: only the two-level model has one")
+            models = " or ".join(models_where(lambda traits: traits.uses_offers))
+            raise RefusedError(f"there is no {target.kind}: only the {models} model has one")
         return [ResolvedTarget(target, [target.kind], [])]
 
     async def _resolve_scheduler(self, name: str) -> ResolvedTarget:

@@ -11,7 +11,7 @@ from apiserver.model.emulation.control_plane import UNLIMITED
 from apiserver.model.emulation.fault import VERBS
 from emulator.runtime.virtual.run import VirtualCluster
 from emulator.scenario.loading import load_scenario
-from schedulers.concurrency import MODELS
+from schedulers.concurrency import MODELS, model_class
 
 _MOST_TIMERS = 300_000  # a sound run takes a few thousand
 _TARGETS = {
@@ -60,7 +60,7 @@ def scenario_for(seed: int, control_plane: str = UNLIMITED) -> dict[str, Any]:
 
 def _fault(random: Random, model: str) -> dict[str, Any]:
     verb = random.choice([*VERBS, "kill", "kill", "pause"])
-    kind = random.choice([kind for kind in VERBS[verb] if kind != "allocator" or model == "two-level"])
+    kind = random.choice([kind for kind in VERBS[verb] if kind != "allocator" or model_class(model).traits.uses_offers])
     step: dict[str, Any] = {"at": round(random.uniform(0, 30), 3), verb: _TARGETS.get(kind, kind)}
     if verb not in ("dropWatches", "compact"):
         step["for"] = random.choice([0.002, 0.5, 3, 12, 25, 70, 400 if kind in ("node", "zone", "kubelet") else 5])

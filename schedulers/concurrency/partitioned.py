@@ -1,7 +1,7 @@
 """Static partitioning: each replica has a fixed slice of the nodes to itself."""
 
 from schedulers.cell import Mask
-from schedulers.concurrency.slices import Slices as Slices
+from schedulers.concurrency.slices import Slices
 from schedulers.model import (
     CellFeed,
     Concurrency,

@@ -8,7 +8,7 @@ import numpy as np
 from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Fallback
 from schedulers.cell import Cell, Column, Mask, Rows
-from schedulers.view import spans_pods as spans_pods
+from schedulers.view import spans_pods
 
 
 class Choice(NamedTuple):

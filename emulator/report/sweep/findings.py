@@ -11,6 +11,7 @@ from emulator.report.sweep.curves import Chart, Curves, Key, Point, as_numbers, 
 from emulator.report.sweep.notes import gathered
 from emulator.report.sweep.units import with_interval, without_unit
 from emulator.spec.result import Result
+from schedulers.concurrency import models_where
 
 MARK = "†"
 
@@ -63,7 +64,8 @@ def of_runs(runs: list[Obj]) -> Iterator[str]:
     if lagged := sum(has_lagged(result) for _, result in done):
         yield f"{lagged} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts."
     if fewer := sum(runs_fewer_replicas(result) for _, result in done):
-        yield f"{fewer} of {len(done)} runs had fewer replicas than were asked for: monolithic runs one of a scheduler."
+        models = " or ".join(models_where(lambda traits: traits.one_turn))
+        yield f"{fewer} of {len(done)} runs had fewer replicas than were asked for: {models} runs one of a scheduler."
     broken = [(name, f"A check failed, {text}.") for name, result in done for text in result.broken]
     notes = [(name, note) for name, result in done for note in result["notes"]]
     yield from (f"At {name}: {note}" for name, note in gathered([*broken, *notes])[:_MAX_NAMED])

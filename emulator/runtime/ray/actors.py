@@ -31,7 +31,7 @@ from emulator.runtime.log import is_verbose
 from emulator.runtime.ray.host import Connection, Host
 from emulator.runtime.ray.start import one_line
 from emulator.runtime.system.children import die_with_parent
-from schedulers.deployment import Make, Processes
+from schedulers.model import Make, Processes
 
 _RETRY_SECONDS = 0.05
 _LOG_SECONDS = 0.1  # between fetches of an actor's log

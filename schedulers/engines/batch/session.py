@@ -9,7 +9,6 @@ from apiserver.model.core import volumes
 from apiserver.model.core.pod import SUSPENDED, Pod
 from apiserver.model.values.duration import format_duration
 from schedulers.cell import Rows
-from schedulers.concurrency.steering import spans_pods
 from schedulers.engine import Host
 from schedulers.engines.batch import writes
 from schedulers.engines.batch.free_resources import (
@@ -25,7 +24,7 @@ from schedulers.engines.batch.jobs import Job, Part, Run, Span
 from schedulers.engines.batch.limits import Cap, Limits
 from schedulers.engines.kube.reports import UNSCHEDULABLE
 from schedulers.proposal import Place, Proposal
-from schedulers.view import View
+from schedulers.view import View, spans_pods
 
 if TYPE_CHECKING:
     from schedulers.engines.kube.library import Judge

@@ -21,7 +21,7 @@ from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.catalog import Catalog
 from emulator.controllers.workloads.daemon_pods import DaemonTemplate
-from schedulers.concurrency.partitioned import Slices
+from schedulers.concurrency.slices import Slices
 from schedulers.engines.batch.writes import SCHEDULING_SKIPPED
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by
