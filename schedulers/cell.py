@@ -8,10 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from apiserver.model.core.census import Census
 from apiserver.model.core.fit import NodeLoad
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
+from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.values.quantity import Resources
 from schedulers.columns import Column as Column
@@ -90,7 +90,7 @@ class Cell:
         self.by_name: dict[str, NodeInfo] = {}
         self.pods: dict[str, Pod] = {}  # by UID: every pod that holds room on a node, assumed pods included
         self.assumed: set[str] = set()  # the UIDs of placed pods whose binding the watch has not yet shown
-        self.census = Census(self._placed)
+        self.topology_index = PodTopologyIndex(self._placed)
         self.version = 0  # the resourceVersion of the last pod change seen
         self.node_count = 0
         self.layout = 0  # grows whenever a row is added or its Node changes
@@ -102,8 +102,8 @@ class Cell:
     def copy(self) -> "Cell":
         """Return an independent cell with the same rows, on which placements can be tried."""
         clone = Cell()
-        for name, labels in self.census.namespaces.items():
-            clone.census.label_namespace(name, labels)
+        for name, labels in self.topology_index.namespaces.items():
+            clone.topology_index.label_namespace(name, labels)
         for info in self.rows:
             clone.set_node(info.name, info.node)
         for pod in self.pods.values():
@@ -131,9 +131,9 @@ class Cell:
         self.node_count += (node is not None) - (old is not None)
         self._node_changes.append(info.row)
         self._resized(info.row)
-        for pod in info.pods.values() if self.census.is_counting else ():
-            self.census.remove(pod.uid)
-            self.census.add(pod, info.labels)
+        for pod in info.pods.values() if self.topology_index.is_counting else ():
+            self.topology_index.remove(pod.uid)
+            self.topology_index.add(pod, info.labels)
         return True
 
     def observe(self, uid: str, pod: Pod | None) -> tuple[Pod | None, Pod | None] | None:
@@ -228,8 +228,8 @@ class Cell:
         info = self.by_name.get(pod.node) or self._row_of(pod.node)
         self.pods[pod.uid] = pod
         info.add(pod)
-        if self.census.is_counting or pod.shape.anti_affinity:
-            self.census.add(pod, info.labels)
+        if self.topology_index.is_counting or pod.shape.anti_affinity:
+            self.topology_index.add(pod, info.labels)
         self.columns.stale.add(info.row)
         for follower in self._followers:
             follower.count(pod, info.row, 1)
@@ -238,8 +238,8 @@ class Cell:
         info = self.by_name[pod.node]
         del self.pods[pod.uid]
         info.remove(pod)
-        if self.census.is_counting:
-            self.census.remove(pod.uid)
+        if self.topology_index.is_counting:
+            self.topology_index.remove(pod.uid)
         self.columns.stale.add(info.row)
         for follower in self._followers:
             follower.count(pod, info.row, -1)

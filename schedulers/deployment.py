@@ -17,7 +17,7 @@ from schedulers.settings import Concurrency, Election, Replica, SchedulerSpec
 from schedulers.swaps import Swaps
 
 
-class Seat(NamedTuple):
+class LeaderGroup(NamedTuple):
     """The replicas that one active process runs, and the processes that may run them: the first, then its standbys."""
 
     replicas: list[Replica]
@@ -41,42 +41,47 @@ def replicas_of(scheduler: SchedulerSpec) -> list[Replica]:
     return [Replica(scheduler, index, count) for index in range(count)]
 
 
-def seats_of(concurrency: Concurrency, schedulers: list[SchedulerSpec]) -> list[Seat]:
+def leader_groups_of(concurrency: Concurrency, schedulers: list[SchedulerSpec]) -> list[LeaderGroup]:
+    """Return a group for each replica, or one for all where the schedulers share a turn."""
     replicas = [replica for scheduler in schedulers for replica in replicas_of(scheduler)]
     if not concurrency.traits.one_turn:
-        return [_seat(each.name, [each], each.scheduler.standbys, _election_of(each)) for each in replicas]
+        return [_leader_group(each.name, [each], each.scheduler.standbys, _election_of(each)) for each in replicas]
     election = next(filter(None, (scheduler.election for scheduler in schedulers)), None)
-    return [_seat("monolith", replicas, max((each.standbys for each in schedulers), default=0), election)]
+    return [_leader_group("monolith", replicas, max((each.standbys for each in schedulers), default=0), election)]
 
 
 def deploy(
     concurrency: Concurrency, schedulers: list[SchedulerSpec], nodes: list[Node], swaps: Swaps | None = None
 ) -> Processes:
     """Return the schedulers' processes and the model's own. Each of the functions pickles."""
-    seats = seats_of(concurrency, schedulers)
+    groups = leader_groups_of(concurrency, schedulers)
     try:
-        model = model_class(concurrency.source)(concurrency, [each for seat in seats for each in seat.replicas], nodes)
+        model = model_class(concurrency.source)(
+            concurrency, [each for group in groups for each in group.replicas], nodes
+        )
         processes: Processes = {name: partial(_model_process, model=model, name=name) for name in model.processes()}
     except FAILURES as error:
         raise attributed(error) from None
     first_in_line: dict[tuple[str, str], str] = {}  # by Lease: the process that takes it at the start
-    for seat in sorted(seats, key=lambda seat: DEFAULT_SCHEDULER not in seat.names):
-        if seat.election:
-            first_in_line.setdefault((seat.election.namespace, seat.election.lease), seat.processes[0])
-    for number, seat in enumerate(seats):
+    for group in sorted(groups, key=lambda group: DEFAULT_SCHEDULER not in group.names):
+        if group.election:
+            first_in_line.setdefault((group.election.namespace, group.election.lease), group.processes[0])
+    for number, group in enumerate(groups):
         make: Make = partial(
-            _scheduler, model=model, replicas=seat.replicas, swaps=swaps or {}, seat=number, seats=len(seats)
+            _scheduler, model=model, replicas=group.replicas, swaps=swaps or {}, number=number, of=len(groups)
         )
-        for name in seat.processes:
+        for name in group.processes:
             first = name in first_in_line.values()
-            elected = seat.election and partial(Candidate, make=make, process=name, election=seat.election, first=first)
+            elected = group.election and partial(
+                Candidate, make=make, process=name, election=group.election, first=first
+            )
             processes[name] = elected or make
     return processes
 
 
-def _seat(name: str, replicas: list[Replica], standbys: int, election: Election | None) -> Seat:
+def _leader_group(name: str, replicas: list[Replica], standbys: int, election: Election | None) -> LeaderGroup:
     standby_names = (f"scheduler/{name}/standby-{number}" for number in range(standbys))
-    return Seat(replicas, [f"scheduler/{name}", *standby_names], election)
+    return LeaderGroup(replicas, [f"scheduler/{name}", *standby_names], election)
 
 
 def _election_of(replica: Replica) -> Election | None:
@@ -91,8 +96,8 @@ def _model_process(context: Context, model: ConcurrencyModel, name: str) -> Comp
 
 
 def _scheduler(
-    context: Context, model: ConcurrencyModel, replicas: list[Replica], swaps: Swaps, seat: int, seats: int
+    context: Context, model: ConcurrencyModel, replicas: list[Replica], swaps: Swaps, number: int, of: int
 ) -> Component:
     replicas = [replace(replica, seed=context.seed) for replica in replicas]
-    place = context.random("watch order").sample(range(seats), seats)[seat]
+    place = context.random("watch order").sample(range(of), of)[number]
     return SchedulerProcess(context, replicas, model, swaps, place)

@@ -39,7 +39,7 @@ class CellFeed:
 
     def _namespace_changed(self, old: Obj | None, new: Obj | None) -> None:
         if new:
-            self.cell.census.label_namespace(new["metadata"]["name"], new["metadata"]["labels"])
+            self.cell.topology_index.label_namespace(new["metadata"]["name"], new["metadata"]["labels"])
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         node = new or old

@@ -13,7 +13,7 @@ Swaps = dict[str, list[Any]]  # by scheduler: its configurations, the first bein
 _NAMESPACE = "kube-system"
 
 
-def choice(scheduler: str, index: int) -> Obj:
+def selecting_config_map(scheduler: str, index: int) -> Obj:
     """Return the ConfigMap that selects the scheduler's configuration number `index`."""
     metadata = {"name": _name(scheduler), "namespace": _NAMESPACE}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"index": str(index)}}

@@ -62,8 +62,8 @@ class View:
                 return False
         if shape.ports and not info.load.has_ports_for(shape.ports):
             return False
-        census = self.cell.census
-        return not (census.is_counting or shape.anti_affinity) or census.rival(pod, info.node.labels) is None
+        index = self.cell.topology_index
+        return not (index.is_counting or shape.anti_affinity) or index.conflicting_pod(pod, info.node.labels) is None
 
 
 def is_eligible(shape: Shape, node: Node) -> bool:

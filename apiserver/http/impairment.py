@@ -30,7 +30,7 @@ class Impairment:
         return [web.post(ROUTE, self._apply_orders)]
 
     @web.middleware
-    async def suffer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self._orders.server == HEALTHY or request.path.startswith(_OWN_ROUTES):
             return await handler(request)
         await self._reachable.wait()

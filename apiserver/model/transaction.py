@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Check = Literal["none", "fine", "coarse"]
 
@@ -39,7 +39,8 @@ class Transaction(Struct, gc=False, rename="camel"):
     view_version: int = 0  # the last pod change that the scheduler had seen
     view_time: float | None = None
     offer: str = ""  # the offer that the transaction answers
-    hoard: dict[str, str] = {}  # the room to withhold from other offers: the node for each waiting pod's key
+    # The room to withhold from other offers: the node for each waiting pod's key.
+    reserved_pods: dict[str, str] = field(default_factory=dict, name="hoard")
     stale: dict[str, int] = {}  # the nodes whose view was older than `view_version`, each with its version
 
     def seen(self, node: str) -> int:

@@ -12,7 +12,7 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from emulator.spec.process_names import API_SERVER, ETCD
 from schedulers.concurrency import models_where
-from schedulers.deployment import Seat
+from schedulers.deployment import LeaderGroup
 from schedulers.election import process_of
 
 _MOST_NAMES_SUGGESTED = 20
@@ -35,8 +35,8 @@ class ResolvedTarget(NamedTuple):
 class Targets:
     """Looks up faults' targets among the run's processes and the cluster's nodes."""
 
-    def __init__(self, client: Client, processes: list[str], seats: list[Seat], outsiders: list[str]) -> None:
-        self._client, self._processes, self._seats, self._outsiders = client, processes, seats, outsiders
+    def __init__(self, client: Client, processes: list[str], groups: list[LeaderGroup], outsiders: list[str]) -> None:
+        self._client, self._processes, self._groups, self._outsiders = client, processes, groups, outsiders
 
     async def resolve(self, fault: Fault, random: Random) -> list[ResolvedTarget]:
         """Return the targets of the fault's next strike. Raises RefusedError if there is none."""
@@ -49,7 +49,7 @@ class Targets:
             ]
         if target.kind == "scheduler":
             refuse_outsider(target, self._outsiders)
-            names = _pick(fault, scheduler_names(self._seats, target.is_random), random)
+            names = _pick(fault, scheduler_names(self._groups, target.is_random), random)
             return [await self._resolve_scheduler(name) for name in names]
         if target.kind not in (API_SERVER, ETCD, *self._processes):
             models = " or ".join(models_where(lambda traits: traits.uses_offers))
@@ -58,18 +58,18 @@ class Targets:
 
     async def _resolve_scheduler(self, name: str) -> ResolvedTarget:
         active, _, standby = name.partition(_STANDBY)
-        seats = [seat for seat in self._seats if active in seat.names]
-        processes = [seat.processes[1 + int(standby)] if standby else await self._leader(seat) for seat in seats]
-        elections = [seat.election for seat in seats if seat.election]
+        groups = [group for group in self._groups if active in group.names]
+        processes = [group.processes[1 + int(standby)] if standby else await self._leader(group) for group in groups]
+        elections = [group.election for group in groups if group.election]
         handover = max((each.lease_duration + each.retry_period for each in elections), default=0.0)
         return ResolvedTarget(Target("scheduler", name), processes, [], handover)
 
-    async def _leader(self, seat: Seat) -> str:
-        if seat.election is None or len(seat.processes) == 1:
-            return seat.processes[0]
-        reply = await self._client.send(Request("get", LEASES, seat.election.namespace, seat.election.lease))
+    async def _leader(self, group: LeaderGroup) -> str:
+        if group.election is None or len(group.processes) == 1:
+            return group.processes[0]
+        reply = await self._client.send(Request("get", LEASES, group.election.namespace, group.election.lease))
         holder = process_of(reply.body) if reply.ok else ""
-        return holder if holder in seat.processes else seat.processes[0]
+        return holder if holder in group.processes else group.processes[0]
 
 
 def refuse_outsider(target: Target, outsiders: list[str]) -> None:
@@ -77,12 +77,14 @@ def refuse_outsider(target: Target, outsiders: list[str]) -> None:
         raise RefusedError(f"this run does not own {target}: it is external, and somebody else starts it")
 
 
-def scheduler_names(seats: list[Seat], for_random: bool = False) -> list[str]:
+def scheduler_names(groups: list[LeaderGroup], for_random: bool = False) -> list[str]:
     """Return the names that may follow `scheduler/`. With `for_random`, return only those of active replicas."""
     if for_random:
-        return [replica.name for seat in seats for replica in seat.replicas]
-    standbys = [f"{name}{_STANDBY}{n}" for seat in seats for name in seat.names for n in range(len(seat.processes) - 1)]
-    return list(dict.fromkeys([*(name for seat in seats for name in seat.names), *standbys]))
+        return [replica.name for group in groups for replica in group.replicas]
+    standbys = [
+        f"{name}{_STANDBY}{n}" for group in groups for name in group.names for n in range(len(group.processes) - 1)
+    ]
+    return list(dict.fromkeys([*(name for group in groups for name in group.names), *standbys]))
 
 
 def node_groups(kind: str, nodes: list[Obj]) -> dict[str, list[str]]:

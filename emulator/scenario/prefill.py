@@ -9,10 +9,10 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from apiserver.model.core.affinity import pod_terms
-from apiserver.model.core.census import Census
 from apiserver.model.core.fit import NodeLoad, misfit
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import PREFILL, TIME_LIMIT, Pod, parse_pod
+from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.errors import ApiError
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.values.randomness import stream
@@ -58,9 +58,9 @@ class _Occupancy:
 
     def __init__(self, nodes: list[Node], bound: list[Pod], policies: list[Obj]) -> None:
         self._loads: dict[str, NodeLoad] = defaultdict(NodeLoad)
-        self._census, self._numbers = Census(), count()
+        self._topology, self._numbers = PodTopologyIndex(), count()
         for metadata in (each["metadata"] for each in policies if each["kind"] == "Namespace"):
-            self._census.label_namespace(metadata["name"], metadata["labels"])
+            self._topology.label_namespace(metadata["name"], metadata["labels"])
         by_name = {node.name: node for node in nodes}
         for pod in bound:
             if pod.node in by_name and not pod.finished:
@@ -73,7 +73,7 @@ class _Occupancy:
         """
         while open_nodes:
             node = open_nodes[index := random.randrange(len(open_nodes))]
-            if not (misfit(pod, node, self._loads[node.name]) or self._census.rival(pod, node.labels)):
+            if not (misfit(pod, node, self._loads[node.name]) or self._topology.conflicting_pod(pod, node.labels)):
                 self._add(pod, node)
                 return node
             open_nodes[index] = open_nodes[-1]
@@ -82,7 +82,7 @@ class _Occupancy:
 
     def _add(self, pod: Pod, node: Node) -> None:
         self._loads[node.name].add(pod)
-        self._census.add(replace(pod, uid=str(next(self._numbers))), node.labels)
+        self._topology.add(replace(pod, uid=str(next(self._numbers))), node.labels)
 
 
 def _could_host(node: Node, pod: Pod) -> bool:

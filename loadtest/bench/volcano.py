@@ -65,17 +65,17 @@ def _session(nodes: int, pods: int, gang: int) -> float:
 
 def _submit(engine: VolcanoEngine, pods: int, gang: int) -> None:
     for index in range(_QUEUES):
-        engine.book.queue_changed(None, _object("Queue", f"queue-{index}", {"weight": index + 1}))
+        engine.cache.queue_changed(None, _object("Queue", f"queue-{index}", {"weight": index + 1}))
     for job in range(pods // gang):
         group = _object("PodGroup", f"job-{job}", {"minMember": gang, "queue": f"queue-{job % _QUEUES}"})
         group["metadata"]["namespace"] = "default"
-        engine.book.group_changed(None, group)
+        engine.cache.group_changed(None, group)
         size = job // _QUEUES % _SIZES + 1
         spec = {"containers": [{"name": "main", "resources": {"requests": {"cpu": size, "memory": f"{2 * size}Gi"}}}]}
         for index in range(gang):
             raw = _object("Pod", f"job-{job}-{index}", spec)
             raw["metadata"]["annotations"] = {VOLCANO_ANNOTATION: f"job-{job}"}
-            engine.book.pod_changed(raw["metadata"]["uid"], parse_pod(raw))
+            engine.cache.pod_changed(raw["metadata"]["uid"], parse_pod(raw))
 
 
 def _object(kind: str, name: str, spec: Obj) -> Obj:

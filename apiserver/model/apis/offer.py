@@ -38,7 +38,7 @@ def is_granted(offer: Obj) -> bool:
     return "room" in (offer.get("status") or EMPTY)
 
 
-def hoarded_pods(offer: Obj) -> dict[str, str]:
+def reserved_pods(offer: Obj) -> dict[str, str]:
     """Return the node of each pod that the Offer keeps room for, by pod key. Only a hoarding Offer has any."""
     kept: dict[str, str] = (offer.get("spec") or EMPTY).get("hoard") or EMPTY
     return kept

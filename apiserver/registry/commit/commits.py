@@ -58,7 +58,7 @@ def commit(head: Head, transaction: Transaction, resent: bool = False, refused: 
         else:
             verdicts += binder.bind_group(group)
     if offer:
-        close_offer(head, offer, transaction.hoard)
+        close_offer(head, offer, transaction.reserved_pods)
     if not binder.moved:
         return Commit(head.clock.now(), transaction, verdicts)
     groups = [[binder.moved.get(id(each), each) for each in group] for group in transaction.groups]

@@ -6,7 +6,7 @@ the scheduler's next commit keeps other room.
 
 from random import Random
 
-from apiserver.model.apis.offer import hoarded_pods
+from apiserver.model.apis.offer import reserved_pods
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import Resources, add_resources
@@ -17,7 +17,7 @@ from apiserver.registry.state.head import Head
 def kept_offers_beside(head: Head, offer: Obj) -> list[Obj]:
     """Return the kept offers of the replica that holds `offer`."""
     replica = offer["spec"]["replica"]
-    return [each for each in head.tables[OFFERS].values() if hoarded_pods(each) and each["spec"]["replica"] == replica]
+    return [each for each in head.tables[OFFERS].values() if reserved_pods(each) and each["spec"]["replica"] == replica]
 
 
 def close_offer(head: Head, offer: Obj, wanted: dict[str, str]) -> None:
@@ -25,10 +25,10 @@ def close_offer(head: Head, offer: Obj, wanted: dict[str, str]) -> None:
     pods = head.usage.pods
     kept = {key: node for key, node in wanted.items() if key in pods and not pods[key].node}
     earlier = kept_offers_beside(head, offer)
-    if kept and not any(hoarded_pods(each) == kept for each in earlier):
+    if kept and not any(reserved_pods(each) == kept for each in earlier):
         kept_offer = _kept_offer(head, offer, kept)
         head.put(OFFERS, kept_offer["metadata"]["name"], kept_offer)
-    outdated = [each for each in earlier if hoarded_pods(each) != kept]
+    outdated = [each for each in earlier if reserved_pods(each) != kept]
     for each in (*outdated, offer):
         head.remove(OFFERS, each["metadata"]["name"], {**each, "status": {"podsVersion": head.pods_version}})
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TypedDict
 
-from apiserver.model.apis.offer import hoarded_pods
+from apiserver.model.apis.offer import reserved_pods
 from apiserver.model.change import Change
 from apiserver.model.core.fit import NodeLoad, misfit
 from apiserver.model.core.node import Node, parse_node
@@ -64,7 +64,7 @@ class DeadlockMeter(Meter):
                 self._nodes[change.key] = change.parsed(parse_node)
             if self._kept_offers and change.type != "MODIFIED":
                 self._check(change.time)
-        elif change.type != "MODIFIED" and (kept := hoarded_pods(change.object)):
+        elif change.type != "MODIFIED" and (kept := reserved_pods(change.object)):
             if change.type == "ADDED":
                 self._kept_offers[change.key] = kept
             else:

@@ -1,6 +1,6 @@
 """Finds offers that time out unanswered, one after another."""
 
-from apiserver.model.apis.offer import hoarded_pods, is_granted
+from apiserver.model.apis.offer import is_granted, reserved_pods
 from apiserver.model.change import Change
 from apiserver.model.kinds import OFFERS
 from apiserver.registry.commit.commits import Commit
@@ -22,7 +22,7 @@ class ExpiryMeter(Meter):
         self._in_a_row = 0
 
     def changed(self, change: Change) -> None:
-        if change.type == "MODIFIED" and is_granted(change.object) and not hoarded_pods(change.object):
+        if change.type == "MODIFIED" and is_granted(change.object) and not reserved_pods(change.object):
             self._unanswered.add(change.key)
         elif change.type == "DELETED" and change.key in self._unanswered:
             self._unanswered.remove(change.key)

@@ -9,7 +9,7 @@ from cachetools import FIFOCache
 from apiserver.model.apis import gangs
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
 from apiserver.model.apis.gangs import Gang
-from apiserver.model.apis.offer import hoarded_pods
+from apiserver.model.apis.offer import reserved_pods
 from apiserver.model.apis.volcano import MIN_MEMBER_ANNOTATION
 from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS
 from apiserver.model.change import Change
@@ -193,7 +193,7 @@ class GangMeter(Meter):
 
     def _kept_offer_changed(self, change: Change) -> None:
         """Count room that an engine keeps from its offers. A hold at Permit is skipped, as its sample covers it."""
-        for key in hoarded_pods(change.object):
+        for key in reserved_pods(change.object):
             life = self._lives.get(key)
             if (
                 life

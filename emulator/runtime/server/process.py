@@ -75,7 +75,7 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
             *dashboard_routes(registry, results.glance),
         ]
         metrics = [ClusterMetrics(results, registry)]
-        async with serving(registry, clock, listener, routes, [impairment.suffer], metrics, tls=tls, token=token):
+        async with serving(registry, clock, listener, routes, [impairment.middleware], metrics, tls=tls, token=token):
             clock.spawn(open_store())
             if error := await ended:
                 raise error

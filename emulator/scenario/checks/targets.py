@@ -11,7 +11,7 @@ from emulator.scenario.sections.outsiders import read_outsiders
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Step
 from schedulers.concurrency import only_under
-from schedulers.deployment import seats_of
+from schedulers.deployment import leader_groups_of
 from schedulers.settings import Concurrency, SchedulerSpec
 
 
@@ -36,7 +36,7 @@ def check_targets(
         try:
             if target.kind == "scheduler":
                 refuse_outsider(target, [outsider.name for outsider in read_outsiders(document["schedulers"])])
-                matching(target, scheduler_names(seats_of(concurrency, schedulers), target.is_random))
+                matching(target, scheduler_names(leader_groups_of(concurrency, schedulers), target.is_random))
             elif target.kind in NODE_KINDS and not may_grow:
                 groups = node_groups(target.kind, raw)
                 names = {name for group in matching(target, list(groups)) for name in groups[group]}

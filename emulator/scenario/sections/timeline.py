@@ -13,7 +13,7 @@ from emulator.scenario.sections.swaps import Swap, read_swap, schedule
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Step, Target
 from schedulers.settings import SchedulerSpec
-from schedulers.swaps import Swaps, choice
+from schedulers.swaps import Swaps, selecting_config_map
 
 _ACTIONS = ("apply", "delete", "patch", "configure", *VERBS)
 
@@ -37,7 +37,7 @@ def read_timeline(
             writes = [manifest.request for manifest in manifests] + _edits(entry, source)
             steps.append(Step(at, entry.place, writes, manifests, _fault(entry, duration), entry.path))
     for at, scheduler, index in schedule(swaps):
-        write = requests.create(CONFIG_MAPS, choice(scheduler, index))
+        write = requests.create(CONFIG_MAPS, selecting_config_map(scheduler, index))
         steps.append(Step(at, section.place, [write], [], swaps=configs))
     return sorted(steps, key=lambda step: step.at)
 

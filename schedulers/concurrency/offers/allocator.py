@@ -10,7 +10,7 @@ from apiserver.client.clocks.clock import Timer
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.apis.offer import Room, hoarded_pods, is_granted, pods_version
+from apiserver.model.apis.offer import Room, is_granted, pods_version, reserved_pods
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.kinds import OFFERS
@@ -164,7 +164,7 @@ class Allocator(ABC):
         known = dict(sorted((by_name[name].row, index) for index, name in enumerate(room.nodes) if name in by_name))
         rows = np.array(list(known), np.intp)
         amounts = {name: np.array(column, np.int64)[list(known.values())] for name, column in room.amounts.items()}
-        return Lock(rows, amounts, spec["scheduler"], spec["replica"], is_reservation=bool(hoarded_pods(offer)))
+        return Lock(rows, amounts, spec["scheduler"], spec["replica"], is_reservation=bool(reserved_pods(offer)))
 
     def _expire_later(self, offer: Obj) -> None:
         lock = self.locks[offer["metadata"]["name"]]

@@ -8,7 +8,7 @@ from apiserver.client.clocks.clock import Signal, Timer
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.apis.offer import HOLDER_LABEL, Room, Terms, hoarded_pods, is_granted, new_ask, pods_version
+from apiserver.model.apis.offer import HOLDER_LABEL, Room, Terms, is_granted, new_ask, pods_version, reserved_pods
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
@@ -55,7 +55,7 @@ class OfferPolicy(ReplicaPolicy):
         transaction.offer, transaction.check = self.ask, "fine"
         placed = {placement.uid for group in transaction.groups for placement in group}
         held = (self.cell.pods[uid] for uid in sorted(self.cell.assumed) if uid not in placed)
-        transaction.hoard = {pod.key: pod.node for pod in held}
+        transaction.reserved_pods = {pod.key: pod.node for pod in held}
         return transaction
 
     def terms(self) -> Terms:
@@ -63,14 +63,14 @@ class OfferPolicy(ReplicaPolicy):
         return Terms()
 
     def offer_changed(self, old: Obj | None, new: Obj | None) -> None:
-        if old is None and new and hoarded_pods(new):
+        if old is None and new and reserved_pods(new):
             self.context.clock.call_later(self._period, self._renew_reservation, new, 1, background=True)
 
     def _renew_reservation(self, reservation: Obj, number: int) -> None:
         """Renew a reservation like an offer while the engine holds any of its room, and otherwise delete it."""
         if reservation["metadata"]["name"] not in self.offers.objects:
             return
-        if any(self.cell.pods[uid].key in hoarded_pods(reservation) for uid in self.cell.assumed):
+        if any(self.cell.pods[uid].key in reserved_pods(reservation) for uid in self.cell.assumed):
             self.context.client.submit(requests.patch(OFFERS, reservation, {"spec": {"renewals": number}}))
             self.context.clock.call_later(
                 self._period, self._renew_reservation, reservation, number + 1, background=True

@@ -88,7 +88,7 @@ class Session:
         """Return whether more than resources decides where the pod fits: affinity, spread, ports or volumes."""
         if self._has_claims(pod) and self._policy.volumes.constrain(pod):
             return True
-        return bool(spans_pods(pod) or pod.shape.ports or any(self.view.cell.census.repelling(pod)))
+        return bool(spans_pods(pod) or pod.shape.ports or any(self.view.cell.topology_index.repelling(pod)))
 
     def any_has_rules(self, parts: list[Part]) -> bool:
         """Return whether any pod has such rules. Pods that ask the same may still have different volume claims."""

@@ -86,7 +86,7 @@ def _handle_over(objects: Iterable[Obj], subject: Pod) -> Handle:
             handle.catalog.put(kind.resource, key_of(obj), obj)
         match obj["apiVersion"], obj["kind"]:
             case "v1", "Namespace":
-                cell.census.label_namespace(metadata["name"], metadata.get("labels") or {})
+                cell.topology_index.label_namespace(metadata["name"], metadata.get("labels") or {})
             case "v1", "Node":
                 cell.set_node(metadata["name"], parse_node(obj))
             case "v1", "Pod":

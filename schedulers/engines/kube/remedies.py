@@ -124,12 +124,12 @@ def _spread(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) ->
 
 
 def _pod_affinity(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
-    census = cycle.cell.census
+    topology_index = cycle.cell.topology_index
     if "anti-affinity" not in status.message:
         yield Change("make its required pod affinity a preference, or run a pod that it wants in the node's domain")
     for rules, text in (
-        (census.avoided_by(cycle.pod), "make its required anti-affinity a preference, or move {}"),
-        (census.repelling(cycle.pod), "move {}, whose anti-affinity keeps it away"),
+        (topology_index.avoided_by(cycle.pod), "make its required anti-affinity a preference, or move {}"),
+        (topology_index.repelling(cycle.pod), "move {}, whose anti-affinity keeps it away"),
     ):
         rivals = {pod.key for key, by in rules if key in info.labels for pod in by.get(info.labels[key], {}).values()}
         if rivals:

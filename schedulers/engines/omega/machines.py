@@ -55,7 +55,7 @@ class Machines:
         return None
 
     def _feasible(self, pod: Pod, view: View) -> Rows:
-        if spans_pods(pod) or pod.shape.ports or any(self._cell.census.repelling(pod)):
+        if spans_pods(pod) or pod.shape.ports or any(self._cell.topology_index.repelling(pod)):
             return self._judge.feasible(pod, view)
         return np.flatnonzero(view.candidates(pod.shape))
 

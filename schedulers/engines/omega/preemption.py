@@ -45,7 +45,7 @@ def _victims_on(info: NodeInfo, pod: Pod, view: View, earlier_victims: dict[str,
         for other in info.pods.values()
         if other.shape.priority < pod.shape.priority and other.uid not in cell.assumed
     ]
-    if not (lower and node and is_eligible(pod.shape, node)) or cell.census.rival(pod, node.labels):
+    if not (lower and node and is_eligible(pod.shape, node)) or cell.topology_index.conflicting_pod(pod, node.labels):
         return []
     load = NodeLoad()
     for uid in info.pods.keys() - {other.uid for other in lower} - earlier_victims.keys():

@@ -43,10 +43,10 @@ class VolcanoEngine(Engine):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.config = self.config or read_configuration(self._no_source())
-        self.book = SchedulerCache(host.replica)
+        self.cache = SchedulerCache(host.replica)
         self._handle = Handle(host.cell, host.random)
         self._volumes = Volumes(host, catalog=self._handle.catalog)
-        self._reports = Reports(self.book, host.replica, self.clock)
+        self._reports = Reports(self.cache, host.replica, self.clock)
         self._evicted: dict[str, Task] = {}
         self._due: float | None = None  # when the next session is due; may be in the past
         self._is_due = False
@@ -76,17 +76,17 @@ class VolcanoEngine(Engine):
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
-        task = self.book.tasks.get(pod.uid)
+        task = self.cache.tasks.get(pod.uid)
         before = task and (task.state, pod.shape is task.pod.shape and pod.labels == task.pod.labels)
-        self.book.pod_changed(pod.uid, new)
-        if not (task and self.book.tasks.get(pod.uid) is task and before == (task.state, True)):
+        self.cache.pod_changed(pod.uid, new)
+        if not (task and self.cache.tasks.get(pod.uid) is task and before == (task.state, True)):
             self._plan_session()
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         self.room_freed()
 
     def room_freed(self) -> None:
-        if self.book.open_jobs:
+        if self.cache.open_jobs:
             self._plan_session()
 
     def oldest_work(self) -> float | None:
@@ -94,7 +94,7 @@ class VolcanoEngine(Engine):
 
     async def decide(self, view: View) -> Proposal:
         self._due, self._is_due = None, False
-        proposal, cache = Proposal(view), self.book
+        proposal, cache = Proposal(view), self.cache
         evicted = (task.pod for task in self._evicted.values())
         session = Session(cache, self._tiers, self._frameworks, proposal, evicted, self._volumes, self.host.context.log)
         try:
@@ -127,8 +127,8 @@ class VolcanoEngine(Engine):
             if pod.uid not in lost_uids:
                 message = f"Successfully assigned {pod.key} to {node}"
                 context.emit_event(pod.raw, "Normal", "Scheduled", message, pod.shape.scheduler)
-            elif task := self.book.tasks.get(pod.uid):
-                self.book.reset(task)
+            elif task := self.cache.tasks.get(pod.uid):
+                self.cache.reset(task)
                 self._plan_session()
 
     def _run(self, session: Session) -> dict[str, str | None]:
@@ -155,7 +155,7 @@ class VolcanoEngine(Engine):
     def _check_eviction(self, task: Task) -> None:
         self._evicted.pop(task.pod.uid, None)
         if task.state is jobs.RELEASING and not task.pod.terminating:
-            self.book.reset(task)
+            self.cache.reset(task)
 
     def _set_up(self) -> None:
         self._actions, self._tiers = self.config.actions, Tiers(self.config)
@@ -173,11 +173,11 @@ class VolcanoEngine(Engine):
 
     def _object_changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
         if resource == PRIORITY_CLASSES:
-            self.book.set_priorities(list(self._handle.catalog.all(resource)))
+            self.cache.set_priorities(list(self._handle.catalog.all(resource)))
         if resource == VOLCANO_GROUPS:
-            if self.book.group_changed(old, new):
+            if self.cache.group_changed(old, new):
                 self._plan_session()
-        elif resource != VOLCANO_QUEUES or self.book.queue_changed(old, new):
+        elif resource != VOLCANO_QUEUES or self.cache.queue_changed(old, new):
             self.room_freed()
 
     def _config_map_changed(self, old: Obj | None, new: Obj | None) -> None:

@@ -242,7 +242,9 @@ class Cloud:
 
     def _object_changed(self, resource: str, old: Obj | None, new: Obj | None) -> None:
         if resource == NAMESPACES and new:
-            self.snapshot.cell.census.label_namespace(new["metadata"]["name"], new["metadata"].get("labels", {}))
+            self.snapshot.cell.topology_index.label_namespace(
+                new["metadata"]["name"], new["metadata"].get("labels", {})
+            )
         elif resource in self._read_by_filters:
             self.snapshot.catalog.put(resource, key_of(new or old or {}), new)
         if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes"):

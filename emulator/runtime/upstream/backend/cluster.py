@@ -35,7 +35,7 @@ from emulator.scenario.play.player import Player
 from emulator.spec.process_names import API_SERVER, ETCD
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import seats_of
+from schedulers.deployment import leader_groups_of
 
 _POLL_SECONDS = 0.05  # short, so that the recorder never holds the kubelets up for long
 _WATCHED = (kinds.NAMESPACES, kinds.NODES, kinds.PODS, kinds.EVENTS, *POD_OWNERS)
@@ -48,7 +48,8 @@ class UpstreamCluster:
     def __init__(self, scenario: Scenario, control_plane: ControlPlane, stack: ExitStack) -> None:
         self.stage = UpstreamStage()
         self._scenario, self._control_plane, self._stack = scenario, control_plane, stack
-        self._seats, self._setup = seats_of(scenario.concurrency, scenario.schedulers), setup_of(scenario)
+        self._leader_groups = leader_groups_of(scenario.concurrency, scenario.schedulers)
+        self._setup = setup_of(scenario)
         self._names, self._expectations = ReplicaNames(scenario), ExpectationChecker(scenario)
         self._supervisor = Supervisor(self.stage.check_programs, _POLL_SECONDS, "kube-apiserver refused a request: ")
         self._load = MachineLoad()
@@ -92,8 +93,9 @@ class UpstreamCluster:
         await asyncio.gather(send_all(client, setup.nodes), send_all(self._submitting, setup.passive))
         await await_controllers(client, setup.passive)
         await send_all(client, setup.bound_pods)
-        for seat in self._seats:  # schedulers start last, so that a ready one has seen all nodes and their pods
-            self._add(seat.processes[0], plane.scheduler(seat.replicas[0].name, configuration_for(scenario, seat)))
+        # Schedulers start last, so that a ready one has seen all nodes and their pods.
+        for group in self._leader_groups:
+            self._add(group.processes[0], plane.scheduler(group.replicas[0].name, configuration_for(scenario, group)))
         await self._observer.start(client, self._resources())
         kubelets = KubeletClient(self._clients[self._kubelet_clock], self._kubelet_clock)
         fleet = processes_of(scenario, wall_time_heartbeat(self._kubelet_clock.speed))["kubelets"]
@@ -118,7 +120,7 @@ class UpstreamCluster:
 
     def _plan_faults(self, context: Context) -> None:
         injector = FaultInjector(
-            context, self.stage, Targets(context.client, list(self.stage.programs), self._seats, [])
+            context, self.stage, Targets(context.client, list(self.stage.programs), self._leader_groups, [])
         )
         TimelineFaults(context.clock, injector, Checkpoints(context, None), self._scenario.timeline).start()
 

@@ -12,7 +12,7 @@ from apiserver.model.requests import Request
 from emulator.runtime.options import LiveOptions
 from emulator.scenario.loading import load_scenario
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import seats_of
+from schedulers.deployment import leader_groups_of
 from schedulers.engines.kube.plugins import BUILT_IN, DEFAULTS
 from schedulers.settings import DEFAULT_MODEL, Remedies, SchedulerSpec
 
@@ -74,7 +74,8 @@ def _unsupported(scenario: Scenario) -> Iterator[tuple[str, str]]:
     for scheduler in scenario.schedulers:
         for key, what in _unsupported_in_scheduler(scheduler):
             yield f"schedulers.{scheduler.name}.{key}", what
-    elections = [seat.election for seat in seats_of(scenario.concurrency, scenario.schedulers) if seat.election]
+    groups = leader_groups_of(scenario.concurrency, scenario.schedulers)
+    elections = [group.election for group in groups if group.election]
     if len({(each.namespace, each.lease) for each in elections}) < len(elections):
         yield "schedulers", "run two schedulers whose leaderElection names one Lease: chance would pick the leader"
     yield from ((key, "run this add-on") for key in _ADD_ON_SECTIONS if scenario.document.get(key))

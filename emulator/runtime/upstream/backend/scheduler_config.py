@@ -9,14 +9,14 @@ from emulator.runtime.upstream.backend.replica_names import name_for
 from emulator.runtime.upstream.limits import client_connection
 from emulator.scenario.sections.schedulers import names_under
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import Seat
+from schedulers.deployment import LeaderGroup
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.configuration import API_VERSION, KIND, configuration_document
 from schedulers.settings import Election
 
 
-def configuration_for(scenario: Scenario, seat: Seat) -> Obj:
-    (replica,) = seat.replicas
+def configuration_for(scenario: Scenario, group: LeaderGroup) -> Obj:
+    (replica,) = group.replicas
     spec = replica.scheduler
     entry = next(each for each in scenario.document["schedulers"] if each["name"] == spec.name)
     source = ConfigSource(spec.name, Field.of(entry.get("config"), "scenario"), Path(), lambda *_: None)
@@ -27,7 +27,7 @@ def configuration_for(scenario: Scenario, seat: Seat) -> Obj:
         (by_name.get(name) or written[0] or {}) | {"schedulerName": name_for(replica, name)}
         for name in names_under(spec)
     ]
-    own = {"apiVersion": API_VERSION, "kind": KIND, "profiles": profiles, "leaderElection": _election(seat.election)}
+    own = {"apiVersion": API_VERSION, "kind": KIND, "profiles": profiles, "leaderElection": _election(group.election)}
     return given | own | {"clientConnection": (given.get("clientConnection") or {}) | client_connection(spec)}
 
 

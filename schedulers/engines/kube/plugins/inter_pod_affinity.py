@@ -69,7 +69,7 @@ class InterPodAffinity(Filter, Score):
         super().__init__(args, handle)
         self._hard_weight = args["hardPodAffinityWeight"].integer(1, most=100)
         self._ignores_existing = args["ignorePreferredTermsOfExistingPods"].flag()
-        self._tallies, self._selects = handle.index.tallies, handle.cell.census.selects
+        self._tallies, self._selects = handle.index.tallies, handle.cell.topology_index.selects
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         placed_terms = self._tallies.selecting(cycle.pod)

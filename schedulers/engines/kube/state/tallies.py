@@ -99,7 +99,7 @@ class Tallies:
         self._placed_terms: _LabelIndex[PlacedTerm] = _LabelIndex()
         self._labelled: dict[str, dict[str, dict[str, None]]] = {}  # UIDs by label key and value, for queried keys
         self._with_columns: deque[Tally] = deque()
-        self._relabellings = cell.census.relabellings
+        self._relabellings = cell.topology_index.relabellings
 
     def count(self, pod: Pod, row: int, change: int) -> None:
         if self._labelled:
@@ -117,7 +117,7 @@ class Tallies:
                     self._placed_terms.close(placed, placed.term.selector)
 
     def matches(self, query: Query, pod: Pod) -> bool:
-        selects = self._cell.census.selects
+        selects = self._cell.topology_index.selects
         return (query.counts_terminating or not pod.terminating) and all(selects(term, pod) for term in query.terms)
 
     def selected_by(self, query: Query) -> Counts:
@@ -138,7 +138,7 @@ class Tallies:
         """Return the placed pods' terms that select this pod, each with the number of its pods on each row."""
         if not self._placed_terms.tallies:
             return []
-        selects = self._cell.census.selects
+        selects = self._cell.topology_index.selects
         return [
             (each, self._column(tally))
             for each, tally in self._placed_terms.candidates_for(pod)
@@ -147,8 +147,8 @@ class Tallies:
 
     def _drop_outdated(self) -> None:
         """Drop the queries' tallies if a namespace's labels have changed, as terms can select by those labels."""
-        if self._relabellings != self._cell.census.relabellings:
-            self._relabellings = self._cell.census.relabellings
+        if self._relabellings != self._cell.topology_index.relabellings:
+            self._relabellings = self._cell.topology_index.relabellings
             self._selected = _LabelIndex()
 
     def _column(self, tally: Tally) -> Counts:

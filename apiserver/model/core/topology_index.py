@@ -40,7 +40,7 @@ class _TermIndex:
                 del self.by_label[_index_label(term)]
 
 
-class Census:
+class PodTopologyIndex:
     """The placed pods that each term selects, by domain.
 
     A term is tracked from its first query until its last pod has gone.
@@ -114,13 +114,13 @@ class Census:
                 if self.selects(term, pod):
                     yield term.topology_key, domains
 
-    def rival(self, pod: Pod, node_labels: Labels) -> Pod | None:
+    def conflicting_pod(self, pod: Pod, node_labels: Labels) -> Pod | None:
         """Return a placed pod that anti-affinity forbids to share a domain with `pod` on a node with these labels."""
         if not (pod.shape.anti_affinity or self._repelling.by_label):
             return None
         for key, domains in (*self.avoided_by(pod), *self.repelling(pod)):
-            if key in node_labels and (rivals := domains.get(node_labels[key])):
-                return next(reversed(rivals.values()))
+            if key in node_labels and (pods := domains.get(node_labels[key])):
+                return next(reversed(pods.values()))
         return None
 
     def _start_counting(self) -> None:
