@@ -8,7 +8,7 @@ from emulator.chaos.targets import Targets
 from emulator.chaos.timeline import TimelineFaults
 from emulator.checkpoints import Checkpoints, Position
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import leader_groups_of
+from schedulers.process.deployment import leader_groups_of
 
 
 async def start_chaos(

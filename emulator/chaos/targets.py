@@ -12,8 +12,8 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from emulator.spec.process_names import API_SERVER, ETCD
 from schedulers.concurrency import models_where
-from schedulers.deployment import LeaderGroup
-from schedulers.election import process_of
+from schedulers.process.deployment import LeaderGroup
+from schedulers.process.election import process_of
 
 _MOST_NAMES_SUGGESTED = 20
 _STANDBY = "/standby-"

@@ -13,8 +13,8 @@ from emulator.spec.scenario import Scenario
 from emulator.spec.timeline import swaps_of
 from kubelet.fleet import Fleet
 from kubelet.link import KubeletTimings
-from schedulers.deployment import deploy, replicas_of
 from schedulers.model import Processes
+from schedulers.process.deployment import deploy, replicas_of
 
 
 def processes_of(scenario: Scenario, heartbeat: HeartbeatTiming, elapsed: float = 0.0) -> Processes:

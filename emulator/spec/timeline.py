@@ -6,7 +6,7 @@ from apiserver.model.emulation.fault import Fault
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import Kind
 from apiserver.model.requests import Request
-from schedulers.swaps import Swaps
+from schedulers.process.swaps import Swaps
 
 
 class Manifest(NamedTuple):

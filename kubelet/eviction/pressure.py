@@ -2,11 +2,11 @@
 
 from apiserver.model.values.curve import Horizon, Line, total
 from apiserver.model.values.quantity import format_amount
+from kubelet.formats import quantity
 from kubelet.kernel.process import Process
 from kubelet.kernel.volumes import left_behind, left_in
 from kubelet.pods.spec import STORAGE
 from kubelet.pods.worker import PodWorker
-from kubelet.wording import quantity
 
 Pods = dict[PodWorker, list[Process]]
 

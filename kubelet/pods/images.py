@@ -12,8 +12,8 @@ from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.duration import MAX_SECONDS
 from kubelet.config import KubeletConfig
+from kubelet.formats import go_duration
 from kubelet.link import Link
-from kubelet.wording import go_duration
 
 STATUS_PERIOD_SECONDS = 10.0
 MAX_LISTED = 50  # nodeStatusMaxImages

@@ -12,13 +12,13 @@ from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj
 from apiserver.model.use import ContainerExit, PodReleased
 from kubelet.config import KubeletConfig
+from kubelet.formats import go_duration
 from kubelet.link import Link
 from kubelet.pods.container import RUNNING, SIGKILL_EXIT_CODE, SIGTERM_EXIT_CODE, TERMINATED, WAITING, Container
 from kubelet.pods.images import Images
 from kubelet.pods.readiness_gates import closed_gates, status_patch
 from kubelet.pods.spec import INIT, MAIN, SIDECAR, spec_of
 from kubelet.pods.status import Ending, pod_status
-from kubelet.wording import go_duration
 
 MINIMUM_GRACE_SECONDS = 2.0
 

@@ -10,8 +10,9 @@ from loadtest import bench
 
 
 def main(names: list[str]) -> int:
-    found = (each.name for each in pkgutil.iter_modules(bench.__path__) if each.name != "__main__")
-    modules = {name: import_module(f"{bench.__name__}.{name}") for name in found}
+    paths = (each.name for each in pkgutil.walk_packages(bench.__path__, f"{bench.__name__}."))
+    found = {path.rpartition(".")[2]: path for path in paths}
+    modules = {name: import_module(found[name]) for name in sorted(found) if name != "__main__"}
     known = {name: module for name, module in modules.items() if hasattr(module, "measure")}
     if unknown := [name for name in names if name not in known]:
         print(f"{unknown[0]} is not a benchmark. Known: {', '.join(known)}", file=sys.stderr)

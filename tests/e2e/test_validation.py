@@ -10,7 +10,7 @@ import emulator
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.generation import draw_jobs
 from emulator.scenario.loading import load_scenario
-from loadtest.bench.omega import BUSYNESS, FRACTION, REFERENCE, WAIT, overrides_of
+from loadtest.bench.fidelity.omega import BUSYNESS, FRACTION, REFERENCE, WAIT, overrides_of
 from loadtest.scenarios import OMEGA_DAY
 
 # Both workloads have a job at 0 s, and under monolithic the seed would decide which of the two is served first.

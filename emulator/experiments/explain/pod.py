@@ -17,7 +17,7 @@ from emulator.scenario.source import Source
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.configuration import Configuration, read_configuration
 from schedulers.engines.kube.explanation import Explanation, explain
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.profiles import watched_by
 

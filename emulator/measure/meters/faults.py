@@ -18,7 +18,7 @@ from emulator.measure.meters.pods import PodMeter
 from emulator.measure.styles import percent, seconds
 from emulator.spec.figures import ConflictWindow, Fault
 from emulator.spec.plan import Plan
-from schedulers.election import process_of
+from schedulers.process.election import process_of
 
 WINDOW_SECONDS = 30  # before a fault, and after it
 

@@ -9,11 +9,11 @@ from emulator.scenario.sections.schedulers import blaming_model, names_under
 from emulator.scenario.source import Source
 from emulator.spec.workload import Workload
 from schedulers.concurrency import model_class, only_under, remedies
-from schedulers.deployment import replicas_of
 from schedulers.engines import engine_class
 from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.omega.settings import OmegaSettings
 from schedulers.model import Setup
+from schedulers.process.deployment import replicas_of
 from schedulers.settings import Concurrency, SchedulerSpec
 
 

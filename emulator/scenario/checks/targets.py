@@ -11,7 +11,7 @@ from emulator.scenario.sections.outsiders import read_outsiders
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Step
 from schedulers.concurrency import only_under
-from schedulers.deployment import leader_groups_of
+from schedulers.process.deployment import leader_groups_of
 from schedulers.settings import Concurrency, SchedulerSpec
 
 

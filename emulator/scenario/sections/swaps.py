@@ -8,8 +8,8 @@ from emulator.scenario.sections.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.engine import ConfigSource
 from schedulers.engines import engine_class
+from schedulers.process.swaps import Swaps
 from schedulers.settings import SchedulerSpec
-from schedulers.swaps import Swaps
 
 
 class Swap(NamedTuple):

@@ -12,8 +12,8 @@ from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.swaps import Swap, read_swap, schedule
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Step, Target
+from schedulers.process.swaps import Swaps, selecting_config_map
 from schedulers.settings import SchedulerSpec
-from schedulers.swaps import Swaps, selecting_config_map
 
 _ACTIONS = ("apply", "delete", "patch", "configure", *VERBS)
 

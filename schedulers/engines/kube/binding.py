@@ -8,12 +8,12 @@ from apiserver.client.clocks.clock import Clock, Timer
 from apiserver.model.core.pod import Pod
 from apiserver.model.values.duration import format_duration
 from schedulers.cell import NodeInfo
-from schedulers.engines.kube.framework.calls import ask, call, call_async
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.extender import Extender
 from schedulers.engines.kube.framework.handle import WaitingPod
 from schedulers.engines.kube.framework.plugin import Permit, Plugin
-from schedulers.engines.kube.framework.profile import Profile
+from schedulers.engines.kube.framework.runtime.calls import ask, call, call_async
+from schedulers.engines.kube.framework.runtime.profile import Profile
 from schedulers.engines.kube.framework.status import (
     MAX_PERMIT_WAIT_SECONDS,
     SKIP,

@@ -19,7 +19,7 @@ from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
-from schedulers.engines.kube.framework.search import Filtered
+from schedulers.engines.kube.framework.runtime.search import Filtered
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.outcomes import Outcomes
 from schedulers.engines.kube.profiles import Profiles, watched_by

@@ -15,12 +15,12 @@ from schedulers.cell import Cell
 from schedulers.engines.kube import steps
 from schedulers.engines.kube.config.configuration import Configuration
 from schedulers.engines.kube.extenders.extender import HttpExtender
-from schedulers.engines.kube.framework.calls import ask
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import Nomination
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.calls import ask
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.remedies import Remedy, remedies_for
 from schedulers.view import View
 

@@ -9,7 +9,7 @@ from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.view import View
 

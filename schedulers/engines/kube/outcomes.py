@@ -9,9 +9,9 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Request
 from schedulers.engines.kube import reports
 from schedulers.engines.kube.binding import Binding, Failure
-from schedulers.engines.kube.framework.calls import call
 from schedulers.engines.kube.framework.diagnosis import summary
 from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.runtime.calls import call
 from schedulers.engines.kube.framework.status import AttemptError, Code
 from schedulers.engines.kube.queue.queue import SchedulingQueue
 from schedulers.engines.kube.queue.queued_pod import QueuedPod

@@ -7,9 +7,9 @@ from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
 from apiserver.model.values.quantity import counts_bytes, format_amount
 from apiserver.model.values.selectors import Requirement
 from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, NodeInfo, Nodes, Status
-from schedulers.engines.kube.framework.calls import ask
 from schedulers.engines.kube.framework.cycle import NodeFilter
-from schedulers.engines.kube.framework.dry_run import dry_run_on
+from schedulers.engines.kube.framework.runtime.calls import ask
+from schedulers.engines.kube.framework.runtime.dry_run import dry_run_on
 
 _MAX_NAMED_PODS = 3
 _MEBIBYTE = 2**20

@@ -5,12 +5,12 @@ from functools import lru_cache
 import numpy as np
 
 from schedulers.cell import Column, Rows
-from schedulers.engines.kube.framework.calls import call_async
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.plugin import Nomination
-from schedulers.engines.kube.framework.search import Filtered
+from schedulers.engines.kube.framework.runtime.calls import call_async
+from schedulers.engines.kube.framework.runtime.search import Filtered
 from schedulers.engines.kube.framework.status import plugin_error
 
 _NO_NOMINATION = Nomination(None)

@@ -15,7 +15,7 @@ from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import POINTS
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.kube.plugins.volumes.storage import has_claims
 from schedulers.engines.kube.plugins.volumes.volume_binding import VolumeBinding

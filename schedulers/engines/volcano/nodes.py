@@ -15,7 +15,7 @@ from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import POINTS
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.volcano.api import POINT, NodePlugin
 from schedulers.view import View

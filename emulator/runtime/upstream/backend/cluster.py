@@ -35,7 +35,7 @@ from emulator.scenario.play.player import Player
 from emulator.spec.process_names import API_SERVER, ETCD
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import leader_groups_of
+from schedulers.process.deployment import leader_groups_of
 
 _POLL_SECONDS = 0.05  # short, so that the recorder never holds the kubelets up for long
 _WATCHED = (kinds.NAMESPACES, kinds.NODES, kinds.PODS, kinds.EVENTS, *POD_OWNERS)

@@ -12,8 +12,8 @@ from apiserver.model.requests import Request
 from emulator.runtime.options import LiveOptions
 from emulator.scenario.loading import load_scenario
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import leader_groups_of
 from schedulers.engines.kube.plugins import BUILT_IN, DEFAULTS
+from schedulers.process.deployment import leader_groups_of
 from schedulers.settings import DEFAULT_MODEL, Remedies, SchedulerSpec
 
 SIGNALS = ("kill", "pause")  # the faults that can be injected into a real program

@@ -12,7 +12,7 @@ from apiserver.model.objects import EMPTY, Obj, merge_patch
 from apiserver.model.requests import Request
 from emulator.scenario.sections.schedulers import names_under
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import replicas_of
+from schedulers.process.deployment import replicas_of
 from schedulers.settings import Replica
 
 

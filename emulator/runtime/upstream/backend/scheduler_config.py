@@ -9,9 +9,9 @@ from emulator.runtime.upstream.backend.replica_names import name_for
 from emulator.runtime.upstream.limits import client_connection
 from emulator.scenario.sections.schedulers import names_under
 from emulator.spec.scenario import Scenario
-from schedulers.deployment import LeaderGroup
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.configuration import API_VERSION, KIND, configuration_document
+from schedulers.process.deployment import LeaderGroup
 from schedulers.settings import Election
 
 

@@ -10,7 +10,7 @@ from emulator.scenario.expect.evaluation import as_number
 from emulator.scenario.expect.spelling import vocabulary
 from emulator.scenario.expect.spelling.words import ScenarioWords, require
 from emulator.scenario.sections.schedulers import names_under
-from schedulers.deployment import replicas_of
+from schedulers.process.deployment import replicas_of
 
 CONTAINER = "main"  # the container's name in a workload's pods
 TEXT_COLUMNS = (

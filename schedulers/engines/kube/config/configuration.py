@@ -10,7 +10,7 @@ from apiserver.model.input.yaml_text import documents_in, read_documents
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.profiles import read_profile
 from schedulers.engines.kube.extenders.settings import ExtenderSettings, read_extenders
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 
 API_VERSION = "kubescheduler.config.k8s.io/v1"
 KIND = "KubeSchedulerConfiguration"

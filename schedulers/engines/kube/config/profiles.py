@@ -8,7 +8,7 @@ from schedulers.cell import Cell
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import POINTS, Plugin
-from schedulers.engines.kube.framework.profile import ProfileSettings
+from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.plugins import BUILT_IN, DEFAULTS, ENTRY_POINTS
 from schedulers.extensions import FAILURES, describe, load, locate
 

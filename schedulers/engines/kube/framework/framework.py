@@ -5,14 +5,14 @@ import numpy as np
 from apiserver.model import fast_paths
 from schedulers.cell import Column
 from schedulers.engines.kube.framework.cache.result_cache import ResultCache
-from schedulers.engines.kube.framework.calls import scores_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreScore, Reads, Score, Weighted
-from schedulers.engines.kube.framework.profile import Profile, ProfileSettings
-from schedulers.engines.kube.framework.search import Filtered, NodeSearch
+from schedulers.engines.kube.framework.runtime.calls import scores_of
+from schedulers.engines.kube.framework.runtime.profile import Profile, ProfileSettings
+from schedulers.engines.kube.framework.runtime.search import Filtered, NodeSearch
 from schedulers.engines.kube.framework.status import SKIP, checked, plugin_error
 from schedulers.extensions import FAILURES
 

@@ -8,7 +8,7 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.selectors import Selector, label_selector, matches
 from schedulers.engines.kube.api import Cycle, NodeInfo, Status, unresolvable
 from schedulers.engines.kube.framework.candidate import Candidate, importance
-from schedulers.engines.kube.framework.dry_run import dry_run_on
+from schedulers.engines.kube.framework.runtime.dry_run import dry_run_on
 
 NO_VICTIMS = unresolvable("No preemption victims found for incoming pod")
 

@@ -18,7 +18,7 @@ from schedulers.engine import ConfigSource
 from schedulers.engines.kube.api import SKIP, Cycle, Handle, Nodes, Score
 from schedulers.engines.kube.config.configuration import read_configuration
 from schedulers.engines.kube.framework.framework import Framework
-from schedulers.engines.kube.framework.profile import Profile
+from schedulers.engines.kube.framework.runtime.profile import Profile
 from schedulers.engines.kube.library import Judge
 from schedulers.view import View
 from tests.schedulers.engines.kube.random_clusters import GPU, RandomCluster, obj

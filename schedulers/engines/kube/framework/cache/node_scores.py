@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from schedulers.engines.kube.framework.calls import call, passing, scores_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import Filter, Score, Weighted
+from schedulers.engines.kube.framework.runtime.calls import call, passing, scores_of
 
 REFUSED = -1  # stands in `totals` for a node that a filter refuses
 

@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 
 from schedulers.engines.kube.framework.cache.pod_scores import PodScores
-from schedulers.engines.kube.framework.calls import ask, call
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import Filter, Plugin, Reads, Score, Weighted
-from schedulers.engines.kube.framework.profile import Profile
-from schedulers.engines.kube.framework.search import PartialScores
+from schedulers.engines.kube.framework.runtime.calls import ask, call
+from schedulers.engines.kube.framework.runtime.profile import Profile
+from schedulers.engines.kube.framework.runtime.search import PartialScores
 from schedulers.engines.kube.framework.status import SKIP
 
 

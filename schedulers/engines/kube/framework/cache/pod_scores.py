@@ -6,12 +6,12 @@ import numpy as np
 
 from schedulers.cell import NodeInfo, Rows
 from schedulers.engines.kube.framework.cache.node_scores import REFUSED, NodeScores, is_relative
-from schedulers.engines.kube.framework.calls import out_of_range, passing, scores_of
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plugin, Weighted
-from schedulers.engines.kube.framework.scan import Scan
+from schedulers.engines.kube.framework.runtime.calls import out_of_range, passing, scores_of
+from schedulers.engines.kube.framework.runtime.scan import Scan
 from schedulers.engines.kube.framework.status import plugin_error
 from schedulers.engines.kube.state.index import Index
 from schedulers.extensions import FAILURES

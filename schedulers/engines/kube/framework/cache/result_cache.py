@@ -10,13 +10,13 @@ from schedulers.engines.kube.framework.cache.node_scores import NodeScores
 from schedulers.engines.kube.framework.cache.plan import Plan, results_key
 from schedulers.engines.kube.framework.cache.pod_scores import PodScores
 from schedulers.engines.kube.framework.cache.unschedulable import brought_up_to_date
-from schedulers.engines.kube.framework.calls import passing
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import Filter, Reads
-from schedulers.engines.kube.framework.profile import Profile
-from schedulers.engines.kube.framework.search import Filtered, NodeSearch, PartialScores
+from schedulers.engines.kube.framework.runtime.calls import passing
+from schedulers.engines.kube.framework.runtime.profile import Profile
+from schedulers.engines.kube.framework.runtime.search import Filtered, NodeSearch, PartialScores
 from schedulers.engines.kube.state.index import Index
 
 _MAX_ENTRIES = 4096  # plans, and likewise PodScores. A full cache is emptied, which keeps a hit down to one lookup

@@ -6,7 +6,7 @@ import numpy as np
 
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal, summary
-from schedulers.engines.kube.framework.dry_run import first_refusal
+from schedulers.engines.kube.framework.runtime.dry_run import first_refusal
 from schedulers.engines.kube.framework.status import Code, Status
 
 _MOST_AMENDMENTS = 200

@@ -5,7 +5,7 @@ from apiserver.model.core.volumes import STORAGE_CLASSES, VOLUMES, parse_claim, 
 from apiserver.model.kinds import VOLUME_CLAIMS
 from apiserver.model.objects import EMPTY
 from schedulers.engines.kube.api import SKIP, Cycle, Filter, Hints, NodeInfo, Shape, Status, events, unresolvable
-from schedulers.engines.kube.framework.scan import REGION_LABEL
+from schedulers.engines.kube.framework.runtime.scan import REGION_LABEL
 from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim, named_claims, not_found
 
 WRONG_ZONE = unresolvable("node(s) had no available volume zone")

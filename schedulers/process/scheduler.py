@@ -2,10 +2,10 @@
 
 from apiserver.client.context import Context
 from schedulers.feed import CellFeed
-from schedulers.loop import SchedulingLoop
 from schedulers.model import ConcurrencyModel
+from schedulers.process.loop import SchedulingLoop
+from schedulers.process.swaps import Swaps, follow
 from schedulers.settings import Replica
-from schedulers.swaps import Swaps, follow
 
 
 class SchedulerProcess:

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from apiserver.model.core.pod import Pod
 from schedulers.cell import NodeInfo
-from schedulers.engines.kube.framework.calls import ask, call
 from schedulers.engines.kube.framework.cycle import Cycle, NodeFilter
 from schedulers.engines.kube.framework.plugin import Filter
+from schedulers.engines.kube.framework.runtime.calls import ask, call
 from schedulers.engines.kube.framework.status import Status
 
 Verdict = tuple[NodeFilter, Status]  # the first filter that refuses a node, and its reason

@@ -18,13 +18,13 @@ from emulator.experiments.forecasts import verification
 from emulator.experiments.forecasts.calibration import calibrate
 from emulator.experiments.forecasts.verification import Comparison, compare, why_not_counting
 from emulator.runtime.upstream.backend.run import METRICS
-from loadtest.bench.timings import LIGHT_LOAD
+from loadtest.bench.fidelity.timings import LIGHT_LOAD
 from loadtest.forecasts.plot import Point, plot
 from loadtest.forecasts.scenarios import CALIBRATION, describe, draw_scenario
 from loadtest.harness.figure import Figure
 
 LONG = True
-FOLDER = Path(__file__).parents[2] / "build" / "forecasts"
+FOLDER = Path(__file__).parents[3] / "build" / "forecasts"
 
 _FEWEST_CONFLICTS = 30
 _CALIBRATIONS = (LIGHT_LOAD, CALIBRATION)

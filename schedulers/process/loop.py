@@ -16,8 +16,8 @@ from schedulers.engine import Host
 from schedulers.engines import engine_class
 from schedulers.feed import CellFeed, OnPod
 from schedulers.model import ReplicaPolicy
+from schedulers.process.request_limit import RequestLimit, requests_for
 from schedulers.proposal import Place, Proposal, submit_advisory
-from schedulers.request_limit import RequestLimit, requests_for
 from schedulers.settings import Replica
 from schedulers.view import View
 

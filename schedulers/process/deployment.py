@@ -9,12 +9,12 @@ from apiserver.model.core.node import Node
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.run_errors import attributed
 from schedulers.concurrency import model_class
-from schedulers.election import Candidate
 from schedulers.extensions import FAILURES
 from schedulers.model import ConcurrencyModel, Make, Processes
-from schedulers.process import SchedulerProcess
+from schedulers.process.election import Candidate
+from schedulers.process.scheduler import SchedulerProcess
+from schedulers.process.swaps import Swaps
 from schedulers.settings import Concurrency, Election, Replica, SchedulerSpec
-from schedulers.swaps import Swaps
 
 
 class LeaderGroup(NamedTuple):

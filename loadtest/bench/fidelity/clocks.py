@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from emulator.measure.headlines import has_lagged
-from loadtest.bench.sweep import output_of
+from loadtest.bench.speed.sweep import output_of
 from loadtest.harness.figure import Figure
 
 LONG = True

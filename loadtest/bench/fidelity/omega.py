@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from emulator.experiments.sweep.figures import figures_of
-from loadtest.bench.sweep import output_of
+from loadtest.bench.speed.sweep import output_of
 from loadtest.harness.figure import Figure
 from loadtest.scenarios import OMEGA_DAY
 

@@ -7,8 +7,8 @@ from typing import Any
 from apiserver.model.core.shape import Shape
 from apiserver.model.input.fields import Field
 from schedulers.engines.kube.framework import plugin as points
-from schedulers.engines.kube.framework.calls import call
 from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.runtime.calls import call
 from schedulers.extensions import load
 
 

@@ -8,16 +8,16 @@ from msgspec import Struct
 
 from apiserver.model.input.fields import Field
 from schedulers.cell import Column, Rows
-from schedulers.engines.kube.framework.calls import run_filter
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
-from schedulers.engines.kube.framework.dry_run import verdict_on
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.offered_room import NOT_OFFERED, OfferedRoom
 from schedulers.engines.kube.framework.plugin import Filter, PreFilter, PreScore, Weighted
-from schedulers.engines.kube.framework.profile import Profile
-from schedulers.engines.kube.framework.scan import Scan, nodes_to_find
+from schedulers.engines.kube.framework.runtime.calls import run_filter
+from schedulers.engines.kube.framework.runtime.dry_run import verdict_on
+from schedulers.engines.kube.framework.runtime.offered_room import NOT_OFFERED, OfferedRoom
+from schedulers.engines.kube.framework.runtime.profile import Profile
+from schedulers.engines.kube.framework.runtime.scan import Scan, nodes_to_find
 from schedulers.engines.kube.framework.status import SKIP, Code, checked, plugin_error, unresolvable
 from schedulers.extensions import FAILURES
 from schedulers.view import View

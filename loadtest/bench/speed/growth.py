@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loadtest.bench.scale import filled
+from loadtest.bench.speed.scale import filled
 from loadtest.harness.command import timed_scenario
 from loadtest.harness.figure import Figure
 

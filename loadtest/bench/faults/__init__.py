@@ -1,0 +1,1 @@
+"""Runs that inject faults and then check that nothing was lost."""

@@ -1,0 +1,1 @@
+"""Comparisons of schedlab's figures with the real control plane's, with published ones, and between the two clocks."""

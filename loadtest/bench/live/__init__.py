@@ -1,0 +1,1 @@
+"""Benchmarks of a cluster or an API server that runs in real time."""

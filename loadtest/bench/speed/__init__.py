@@ -1,0 +1,1 @@
+"""Benchmarks of the CPU time and memory that runs in virtual time take, and of single engines."""
