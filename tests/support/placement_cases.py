@@ -1,7 +1,7 @@
 """560 small random clusters, and what kube-scheduler 1.34.3 decided for the last pod of each under profiles.yaml.
 
 A case is `{name, objects, expect}`. Its objects are as submitted, before defaults and admission, with their statuses.
-`expect` has the form of `schedlab explain --format json`. No case has volumes, extenders or nominated pods.
+`expect` has the form of `schedlab explain -o json`. No case has volumes, extenders or nominated pods.
 """
 
 import json
