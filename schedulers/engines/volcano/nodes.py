@@ -15,6 +15,7 @@ from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import POINTS
+from schedulers.engines.kube.framework.runtime.offered_room import NOT_OFFERED
 from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.volcano.api import POINT, NodePlugin
@@ -70,7 +71,7 @@ class NodeFinder:
             return ranked[0], ""
         assert found.diagnosis
         if found.diagnosis is not self._explained[0]:
-            self._explained = found.diagnosis, found.diagnosis.message.replace("are available", "are unavailable")
+            self._explained = found.diagnosis, _explanation(found.diagnosis)
         return None, self._explained[1]
 
     def ranked(self, pod: Pod, among: Iterable[str]) -> list[NodeInfo]:
@@ -98,6 +99,14 @@ class NodeFinder:
             return self._view.picker.pick(pod, rows, scores // POINT)
         best = (scores == scores[scores.argmax(), ...]).nonzero()[0]
         return int(rows.item(best.item(int(self._frameworks.random.random() * len(best)))))
+
+
+def _explanation(diagnosis: Diagnosis) -> str:
+    """Return Volcano's message for a task that fits no node."""
+    message = diagnosis.message.replace("are available", "are unavailable")
+    # The search may stop at the first node that lacks only an offer, and has then counted no other node.
+    stopped_early = diagnosis.counts == {NOT_OFFERED.message: 1} and diagnosis.node_count > 1
+    return message.replace(": 1 ", ": at least 1 ") if stopped_early else message
 
 
 def _fits(pod: Pod, node: NodeInfo, spared: Resources) -> bool:

@@ -261,3 +261,19 @@ def test_a_faulty_configuration_is_refused_with_its_cause(config, cause):
 def test_a_faulty_object_is_refused_with_its_field(cluster, resource, faulty, field):
     reply = cluster.send(requests.create(resource, faulty))
     assert (reply.code, reply.body["details"]["causes"][0]["field"]) == (422, field)
+
+
+def test_a_task_that_lacks_only_an_offer_is_not_told_that_just_one_node_has_room(make_cluster):
+    schedulers = [
+        {"name": "slow", "engine": "omega", "thinkTime": {"job": "20s"}},
+        {"name": "volcano", "engine": "volcano"},
+    ]
+    nodes = [{"name": "big", "count": 5, "capacity": {"cpu": 2}}]
+    cluster = make_cluster(nodes=nodes, concurrency={"model": "two-level"}, schedulers=schedulers)
+    cluster.add(pod("first", cpu=1, scheduler="slow"))
+    cluster.advance("2s")  # the slow scheduler now holds all five nodes
+    cluster.add(node("small", cpu=1), task("wide", cpu=2))
+    cluster.advance("10s")
+    assert [event["message"] for event in cluster.events("FailedScheduling")] == [
+        "0/6 nodes are unavailable: at least 1 node(s) had room that was not offered."
+    ]
