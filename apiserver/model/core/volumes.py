@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from apiserver.model.core.node import Node, NodeAffinity, parse_node_term
 from apiserver.model.core.pod import Pod
-from apiserver.model.objects import EMPTY, Obj, key_of
+from apiserver.model.objects import EMPTY, Labels, Obj, key_of
 from apiserver.model.values.quantity import parse_amount
 from apiserver.model.values.selectors import Selector, label_selector, matches
 
@@ -38,6 +38,8 @@ class Claim(NamedTuple):
     volume: str  # empty until the claim has a volume
     bound: bool
     selected_node: str
+    lost: bool  # its volume has been deleted
+    terminating: bool
     raw: Obj
 
 
@@ -53,6 +55,8 @@ class Volume(NamedTuple):
     affinity: NodeAffinity
     claim_ref: Obj | None
     phase: str
+    labels: Labels
+    csi: tuple[str, str] | None  # the CSI driver, and the volume's handle within that driver
     raw: Obj
 
     def is_meant_for(self, claim: Claim) -> bool:
@@ -81,6 +85,8 @@ def parse_claim(raw: Obj) -> Claim:
         volume=spec.get("volumeName") or "",
         bound=bool(spec.get("volumeName")) and BIND_COMPLETED in annotations,
         selected_node=annotations.get(SELECTED_NODE, ""),
+        lost=(raw.get("status") or EMPTY).get("phase") == "Lost",
+        terminating="deletionTimestamp" in raw["metadata"],
         raw=raw,
     )
 
@@ -99,6 +105,8 @@ def parse_volume(raw: Obj) -> Volume:
         affinity=NodeAffinity((), terms),
         claim_ref=spec.get("claimRef"),
         phase=(raw.get("status") or EMPTY).get("phase") or "Pending",
+        labels=raw["metadata"].get("labels") or EMPTY,
+        csi=(csi.get("driver", ""), csi.get("volumeHandle", "")) if (csi := spec.get("csi")) else None,
         raw=raw,
     )
 
@@ -148,7 +156,7 @@ def volumes_for(claim: Claim, volumes: Iterable[Volume]) -> list[Volume]:
             and volume.phase == "Available"
             and volume.storage_class == claim.storage_class
             and claim.access_modes <= volume.access_modes
-            and matches(claim.selector, volume.raw["metadata"].get("labels") or {})
+            and matches(claim.selector, volume.labels)
         ):
             found.append(volume)
     return sorted(found, key=lambda volume: (volume.size, volume.name))

@@ -49,8 +49,8 @@ class Volumes:
 
     def constrain(self, pod: Pod) -> bool:
         """Return whether the pod's volumes limit its placement: False if all are bound and every node reaches them."""
-        claims = (self.catalog.get(VOLUME_CLAIMS, key) for key in claims_of(pod))
-        if not all(raw and parse_claim(raw).bound for raw in claims):
+        claims = (self.catalog.parsed(VOLUME_CLAIMS, key, parse_claim) for key in claims_of(pod))
+        if not all(claim and claim.bound for claim in claims):
             return True
         return len(self.feasible(pod)) < int(View(self._host.cell, 0.0).nodes().sum())
 

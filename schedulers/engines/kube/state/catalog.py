@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from apiserver.client.clocks.clock import resolve
 from apiserver.client.context import Context
@@ -12,6 +12,7 @@ from apiserver.client.informer import Informer, unparsed
 from apiserver.model.errors import ApiError
 from apiserver.model.objects import Obj, key_of
 
+T = TypeVar("T")
 OnChange = Callable[[str, Obj | None, Obj | None], None]
 
 _MISSING_KIND_RETRY_SECONDS = 10.0
@@ -24,6 +25,7 @@ class Catalog:
         self.objects: dict[str, dict[str, Obj]] = defaultdict(dict)  # by resource, then namespace/name or name
         self.versions: dict[str, int] = defaultdict(int)  # a counter for each resource, which grows at every change
         self.assumed: dict[tuple[str, str], Any] = {}  # by resource and key: writes that the watch has yet to show
+        self._parsed: dict[str, dict[Callable[[Obj], Any], dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
         self._followed: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
 
@@ -33,7 +35,19 @@ class Catalog:
     def all(self, resource: str) -> Iterable[Obj]:
         return self.objects[resource].values()
 
+    def parsed(self, resource: str, key: str, parse: Callable[[Obj], T]) -> T | None:
+        """Return the object as `parse` reads it, or None if there is none. Each version is parsed once."""
+        values: dict[str, T] = self._parsed[resource][parse]
+        if key not in values and (obj := self.objects[resource].get(key)) is not None:
+            values[key] = parse(obj)
+        return values.get(key)
+
+    def all_parsed(self, resource: str, parse: Callable[[Obj], T]) -> list[T]:
+        return [value for key in self.objects[resource] if (value := self.parsed(resource, key, parse)) is not None]
+
     def put(self, resource: str, key: str, obj: Obj | None) -> None:
+        for values in self._parsed[resource].values():
+            values.pop(key, None)
         if obj is None:
             self.objects[resource].pop(key, None)
         else:

@@ -1,7 +1,7 @@
 import pytest
 
 from apiserver.model import requests
-from apiserver.model.core.volumes import VOLUMES
+from apiserver.model.core.volumes import CSI_CAPACITIES, VOLUMES
 from apiserver.model.kinds import PODS, VOLUME_CLAIMS
 from schedulers.concurrency import MODELS
 from tests.schedulers.engines.kube.random_clusters import HOST, ZONE, obj, one_of, shared_objects
@@ -93,3 +93,27 @@ def test_an_ephemeral_volume_lives_as_long_as_its_pod(kube):
     cluster.send(requests.delete(PODS, cluster.pod("a")))
     cluster.advance("1m")
     assert cluster.list(VOLUME_CLAIMS) == cluster.list(VOLUMES) == []
+
+
+@pytest.mark.parametrize(
+    "flaw",
+    [{"capacity": "-1"}, {"capacity": None}, {"nodeTopology": {"matchExpressions": [{"key": HOST, "operator": "Is"}]}}],
+)
+def test_a_storage_capacity_that_makes_no_sense_has_no_room_until_it_is_replaced(kube, flaw):
+    cluster, api = kube(), "storage.k8s.io/v1"
+    sound = obj(api, "CSIStorageCapacity", "c", "default", storageClassName="sized", capacity="9Gi", nodeTopology={})
+    cluster.add(
+        node("n1"),
+        obj(api, "CSIDriver", "sized.example.com", spec={"storageCapacity": True}),
+        obj(api, "StorageClass", "sized", provisioner="sized.example.com", volumeBindingMode="WaitForFirstConsumer"),
+        sound | flaw,
+        claim("c", "sized"),
+    )
+    cluster.advance("1s")
+    cluster.add(user("a", "c"))
+    cluster.advance("1s")
+    assert "1 node(s) did not have enough free storage" in why_pending(cluster, "a")
+    cluster.send(requests.delete(CSI_CAPACITIES, cluster.get(CSI_CAPACITIES, "c")))
+    cluster.add(sound)
+    cluster.advance("15s")
+    assert node_of(cluster, "a") == "n1"

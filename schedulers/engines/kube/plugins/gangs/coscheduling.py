@@ -1,11 +1,13 @@
 """The Coscheduling plugin of scheduler-plugins, whose gangs are declared by a PodGroup."""
 
+from typing import NamedTuple
+
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS
-from apiserver.model.apis.gangs import Gang, amounts_of, coscheduling_gang
+from apiserver.model.apis.gangs import Gang, PodGroupSpec, amounts_of, coscheduling_gang, group_spec
 from apiserver.model.core.pod import Pod
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj, parse_timestamp
-from apiserver.model.values.quantity import format_amount
+from apiserver.model.values.quantity import Resources, format_amount
 from schedulers.engines.kube.api import (
     Cycle,
     Diagnosis,
@@ -26,6 +28,18 @@ from schedulers.engines.kube.state.gangs import Members, Placed
 _FAILURES_REMEMBERED = 8
 
 
+class _PodGroup(NamedTuple):
+    spec: PodGroupSpec
+    min_resources: Resources | None  # None if the field is left out
+    created: float  # Unix time
+
+
+def _parse_group(raw: Obj) -> _PodGroup:
+    spec = group_spec(raw)
+    min_resources = amounts_of(spec.min_resources) if "minResources" in raw["spec"] else None
+    return _PodGroup(spec, min_resources, parse_timestamp(raw["metadata"]["creationTimestamp"]))
+
+
 class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
     """Starts a PodGroup's pods together. Upstream retries a rejected gang at once; here it waits for a change."""
 
@@ -42,16 +56,20 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         return coscheduling_gang(pod)
 
     def permit_timeout(self, gang: Gang) -> float:
-        return float(self._spec(gang).get("scheduleTimeoutSeconds") or self._default_timeout)
+        group = self._group(gang)
+        return float((group and group.spec.schedule_timeout_seconds) or self._default_timeout)
+
+    def minimum(self, gang: Gang) -> int | None:
+        group = self._group(gang)
+        return group.spec.min_member if group else None
 
     def sort_key(self, pod: Pod, queued_at: float) -> tuple[float, float, float]:
         gang, context = coscheduling_gang(pod), self.handle.context
-        if not (gang and context and (group := self.handle.catalog.get(gang.resource, gang.group))):
+        if not (gang and context and (group := self._group(gang))):
             return -pod.shape.priority, queued_at, 0.0
         now = context.clock.now()
         epoch = round(context.clock.unix_time() - now, 3)
-        created = parse_timestamp(group["metadata"]["creationTimestamp"]) - epoch
-        return -pod.shape.priority, created, self.handle.gangs.place_in_queue(gang, now)
+        return -pod.shape.priority, group.created - epoch, self.handle.gangs.place_in_queue(gang, now)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         if not (gang := coscheduling_gang(cycle.pod)) or not self.handle.context:
@@ -92,23 +110,24 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
 
     def _refusal(self, pod: Pod, gang: Gang) -> str | None:
         """Return why PreFilter rejects the pod, or None if it passes."""
-        members, minimum = self.handle.gangs.of(gang), self.minimum(gang)
+        members, group = self.handle.gangs.of(gang), self._group(gang)
         assert self.handle.context
-        if minimum is None:
+        if group is None:
             return f'PodGroup not found: "{gang.name}"'
         if self.handle.context.clock.now() < members.backs_off_until:
             return f"podGroup {gang.group} failed recently"
-        if members.size < minimum:
+        if members.size < (minimum := group.spec.min_member):
             counts = f"current pods number: {members.size}, minMember of group: {minimum}"
             return f"pre-filter pod {pod.name} cannot find enough sibling pods, {counts}"
         if members.failed_in and self._state(members) in members.failed_in:
             return members.failure
-        return self._gap(members) if "minResources" in self._spec(gang) and not self.placed(members) else None
+        if group.min_resources is None or self.placed(members):
+            return None
+        return self._resource_gap(group.min_resources | {"pods": minimum})
 
-    def _gap(self, members: Members) -> str | None:
+    def _resource_gap(self, wanted: Resources) -> str | None:
         """Return what `minResources` lacks. As upstream, it is compared only with the sum of all nodes' free room."""
         cell, gaps = self.handle.cell, []
-        wanted = amounts_of(self._spec(members.gang)["minResources"]) | {"pods": self.minimum(members.gang) or 0}
         for name, amount in sorted(wanted.items()):
             if (gap := amount - int((cell.allocatable(name) - cell.requested(name)).clip(0).sum())) > 0:
                 gaps.append(f"{name}:{format_amount(name, gap)}")
@@ -118,11 +137,11 @@ class Coscheduling(QueueSort, PreFilter, PostFilter, GangPermit):
         """Return a fingerprint of everything that the outcome of the gang's attempt depends on."""
         others = sum(version for kind, version in self.handle.catalog.versions.items() if kind != COSCHEDULING_GROUPS)
         cluster = self.handle.cell.follower(Placed).state_beside(members.gang)
-        return cluster, others, members.revision, self._spec(members.gang)
+        group = self._group(members.gang)
+        return cluster, others, members.revision, group and (group.spec, group.min_resources)
 
-    def _spec(self, gang: Gang) -> Obj:
-        group = self.handle.catalog.get(gang.resource, gang.group)
-        return group["spec"] if group else {}
+    def _group(self, gang: Gang) -> _PodGroup | None:
+        return self.handle.catalog.parsed(gang.resource, gang.group, _parse_group)
 
     def _reject_waiting(self, members: Members, message: str) -> None:
         if members.is_being_rejected or not self.handle.waiting:

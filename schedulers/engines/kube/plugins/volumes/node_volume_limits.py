@@ -1,11 +1,19 @@
 """The filter for a node's limit on attached volumes."""
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.core.volumes import CSI_NODES, STORAGE_CLASSES, VOLUME_ATTACHMENTS, VOLUMES, claims_of, parse_claim
+from apiserver.model.core.volumes import (
+    CSI_NODES,
+    STORAGE_CLASSES,
+    VOLUME_ATTACHMENTS,
+    VOLUMES,
+    claims_of,
+    parse_claim,
+    parse_volume,
+)
 from apiserver.model.kinds import VOLUME_CLAIMS
-from apiserver.model.objects import EMPTY
 from schedulers.engines.kube.api import SKIP, Cycle, Filter, Hints, NodeInfo, Shape, Status, events, unschedulable
-from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim
+from schedulers.engines.kube.plugins.volumes.parsed import parse_attachment, parse_volume_limits
+from schedulers.engines.kube.plugins.volumes.storage import class_of, has_claims, is_its_claim
 
 TOO_MANY_VOLUMES = unschedulable("node(s) exceed max volume count")
 
@@ -25,17 +33,14 @@ class NodeVolumeLimits(Filter):
         if not catalog.objects[CSI_NODES] or not (needed := self._needed_by(cycle.pod)):
             return SKIP
         attached: dict[str, set[_Attachment]] = {}
-        for raw in catalog.all(VOLUME_ATTACHMENTS):
-            spec = raw.get("spec") or EMPTY
-            if found := self._of_volume((spec.get("source") or EMPTY).get("persistentVolumeName") or ""):
-                attached.setdefault(spec.get("nodeName", ""), set()).add(found)
+        for attachment in catalog.all_parsed(VOLUME_ATTACHMENTS, parse_attachment):
+            if (volume := catalog.parsed(VOLUMES, attachment.volume, parse_volume)) and volume.csi:
+                attached.setdefault(attachment.node, set()).add(volume.csi)
         cycle.state[self] = needed, attached
         return None
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
-        drivers = ((self.handle.catalog.get(CSI_NODES, node.name) or EMPTY).get("spec") or EMPTY).get("drivers") or ()
-        limits = {driver.get("name"): (driver.get("allocatable") or EMPTY).get("count") for driver in drivers}
-        if not limits:
+        if not (limits := self.handle.catalog.parsed(CSI_NODES, node.name, parse_volume_limits)):
             return None
         needed, attached = cycle.state[self]
         used = {each for pod in node.pods.values() if "volumes" in pod.shape.spec for each in self._needed_by(pod)}
@@ -50,20 +55,13 @@ class NodeVolumeLimits(Filter):
         return {**anything, events.POD_DELETED: lambda _, old, __: has_claims(old.shape), VOLUME_CLAIMS: is_its_claim}
 
     def _needed_by(self, pod: Pod) -> set[_Attachment]:
-        needed = set()
+        catalog, needed = self.handle.catalog, set()
         for key in claims_of(pod):
-            if (raw := self.handle.catalog.get(VOLUME_CLAIMS, key)) is None:
+            if (claim := catalog.parsed(VOLUME_CLAIMS, key, parse_claim)) is None:
                 continue
-            claim = parse_claim(raw)
-            if self.handle.catalog.get(VOLUMES, claim.volume):
-                found = self._of_volume(claim.volume)
-            else:
-                storage_class = self.handle.catalog.get(STORAGE_CLASSES, claim.storage_class)
-                found = (storage_class.get("provisioner", ""), f"claim {key}") if storage_class else None
-            if found:
-                needed.add(found)
+            if volume := catalog.parsed(VOLUMES, claim.volume, parse_volume):
+                if volume.csi:
+                    needed.add(volume.csi)
+            elif storage_class := class_of(claim, catalog):
+                needed.add((storage_class.provisioner, f"claim {key}"))
         return needed
-
-    def _of_volume(self, name: str) -> _Attachment | None:
-        source = ((self.handle.catalog.get(VOLUMES, name) or EMPTY).get("spec") or EMPTY).get("csi")
-        return (source.get("driver", ""), source.get("volumeHandle", "")) if source else None

@@ -3,29 +3,33 @@
 from collections.abc import Iterator
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.core.volumes import claim_name, claims_of
+from apiserver.model.core.volumes import STORAGE_CLASSES, Claim, claims_of, parse_claim
 from apiserver.model.kinds import VOLUME_CLAIMS
-from apiserver.model.objects import Obj
+from apiserver.model.objects import Obj, key_of
 from schedulers.engines.kube.api import Shape, Status, unresolvable
+from schedulers.engines.kube.plugins.volumes.parsed import StorageClass, parse_storage_class, pod_volumes
 from schedulers.engines.kube.state.catalog import Catalog
 
 
-def volumes_of(shape: Shape) -> list[Obj]:
-    return shape.spec.get("volumes") or []
-
-
 def has_claims(shape: Shape) -> bool:
-    return "volumes" in shape.spec and any(
-        volume.get("persistentVolumeClaim") or volume.get("ephemeral") for volume in volumes_of(shape)
-    )
+    return "volumes" in shape.spec and bool(pod_volumes(shape).claims)
 
 
-def named_claims(pod: Pod, catalog: Catalog) -> Iterator[tuple[str, Obj | None]]:
-    """Yield the name and the object of each claim that the pod names. Claims of ephemeral volumes are left out."""
-    for volume in volumes_of(pod.shape):
-        if volume.get("persistentVolumeClaim"):
-            name = claim_name(pod, volume)
-            yield name, catalog.get(VOLUME_CLAIMS, f"{pod.namespace}/{name}")
+def named_claims(pod: Pod, catalog: Catalog) -> Iterator[tuple[str, Claim | None]]:
+    """Yield each claim that the pod names, with its name. Claims of ephemeral volumes are left out."""
+    for name, ephemeral in pod_volumes(pod.shape).claims:
+        if not ephemeral:
+            yield name, catalog.parsed(VOLUME_CLAIMS, f"{pod.namespace}/{name}", parse_claim)
+
+
+def class_of(claim: Claim, catalog: Catalog) -> StorageClass | None:
+    return catalog.parsed(STORAGE_CLASSES, claim.storage_class, parse_storage_class)
+
+
+def waits_for_its_pod(claim: Claim, catalog: Catalog) -> bool:
+    """Return whether the claim's class binds it only once a pod that uses it has a node."""
+    storage_class = class_of(claim, catalog)
+    return storage_class is not None and storage_class.waits_for_consumer
 
 
 def not_found(kind: str, name: str) -> Status:
@@ -34,4 +38,4 @@ def not_found(kind: str, name: str) -> Status:
 
 def is_its_claim(pod: Pod, old: Obj | None, new: Obj | None) -> bool:
     """Return whether the changed claim is one of the pod's. This is a queueing hint."""
-    return new is not None and f"{new['metadata']['namespace']}/{new['metadata']['name']}" in claims_of(pod)
+    return new is not None and key_of(new) in claims_of(pod)

@@ -1,6 +1,7 @@
 """The plugin that matches a pod's PersistentVolumeClaims with volumes."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from apiserver.client.clocks.clock import resolve
 from apiserver.model import requests
@@ -14,12 +15,10 @@ from apiserver.model.core.volumes import (
     VOLUMES,
     Claim,
     Volume,
-    claim_name,
     parse_claim,
     parse_volume,
     reference_to,
     volumes_for,
-    waits_for_consumer,
 )
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import VOLUME_CLAIMS
@@ -39,11 +38,13 @@ from schedulers.engines.kube.api import (
     events,
     unresolvable,
 )
+from schedulers.engines.kube.plugins.volumes.parsed import pod_volumes
 from schedulers.engines.kube.plugins.volumes.provisioning import NO_VOLUME_TO_BIND, why_not_provisioned
-from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim, not_found, volumes_of
+from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim, not_found, waits_for_its_pod
 
 UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
 
+_T = TypeVar("_T")
 _VOLUME_GONE = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 
 
@@ -74,21 +75,19 @@ class VolumeBinding(Filter, Reserve, PreBind):
         self._timeout = args["bindTimeoutSeconds"].integer(600)
         # Each change is kept until the watch shows a newer version.
         self._assumed: dict[tuple[str, str], _Change] = handle.catalog.assumed
-        self._parsed: dict[str, Volume] = {}
 
     def concerns(self, shape: Shape) -> bool:
         return has_claims(shape)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         claims: list[Claim] = []  # as upstream, a claim that is listed twice needs two volumes
-        for volume in volumes_of(cycle.shape):
-            if name := claim_name(cycle.pod, volume):
-                if isinstance(found := self._claim_of(cycle.pod, name, bool(volume.get("ephemeral"))), Status):
+        for source in pod_volumes(cycle.shape).claims:
+            if name := source.claim_name(cycle.pod):
+                if isinstance(found := self._claim_of(cycle.pod, name, source.ephemeral), Status):
                     return found
                 claims.append(found)
         unbound = sorted((claim for claim in claims if not claim.bound), key=lambda claim: claim.size)
-        classes = self.handle.catalog.objects[STORAGE_CLASSES]
-        if any(claim.volume or not waits_for_consumer(classes.get(claim.storage_class)) for claim in unbound):
+        if any(claim.volume or not waits_for_its_pod(claim, self.handle.catalog) for claim in unbound):
             return unresolvable("pod has unbound immediate PersistentVolumeClaims")
         volumes = list(filter(None, map(self._volume, self.handle.catalog.objects[VOLUMES]))) if unbound else []
         waiting = [
@@ -162,42 +161,33 @@ class VolumeBinding(Filter, Reserve, PreBind):
         return choices
 
     def _claim_of(self, pod: Pod, name: str, ephemeral: bool) -> Claim | Status:
-        raw = self._current(VOLUME_CLAIMS, f"{pod.namespace}/{name}")
-        if raw is None and ephemeral:
+        claim = self._current(VOLUME_CLAIMS, f"{pod.namespace}/{name}", parse_claim)
+        if claim is None and ephemeral:
             return unresolvable(f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"')
-        if raw is None:
+        if claim is None:
             return not_found("persistentvolumeclaim", name)
-        claim = parse_claim(raw)
-        if (raw.get("status") or {}).get("phase") == "Lost":
+        if claim.lost:
             return unresolvable(
                 f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.volume}"'
             )
-        if "deletionTimestamp" in raw["metadata"]:
+        if claim.terminating:
             return unresolvable(f'persistentvolumeclaim "{name}" is being deleted')
         return claim
 
     def _volume(self, name: str) -> Volume | None:
-        if (raw := self._current(VOLUMES, name)) is None:
-            return None
-        if name not in self._parsed or self._parsed[name].raw is not raw:
-            if len(self._parsed) > 2 * len(self.handle.catalog.objects[VOLUMES]):
-                self._parsed.clear()
-            self._parsed[name] = parse_volume(raw)
-        return self._parsed[name]
+        return self._current(VOLUMES, name, parse_volume)
 
-    def _current(self, resource: str, key: str) -> Obj | None:
+    def _current(self, resource: str, key: str, parse: Callable[[Obj], _T]) -> _T | None:
         """Return the object from the catalog, with any assumed change applied."""
-        raw, change = self.handle.catalog.get(resource, key), self._assumed.get((resource, key))
-        if change and change.before is raw:
-            assumed: Obj = merge_patch(raw, change.patch)
-            return assumed
-        self._assumed.pop((resource, key), None)
-        return raw
+        if change := self._assumed.get((resource, key)):
+            if change.before is self.handle.catalog.get(resource, key):
+                return parse(merge_patch(change.before, change.patch))
+            del self._assumed[resource, key]
+        return self.handle.catalog.parsed(resource, key, parse)
 
     def _is_bound(self, choice: _Choice, node: NodeInfo) -> bool:
-        if (raw := self._current(VOLUME_CLAIMS, choice.claim.key)) is None:
+        if (claim := self._current(VOLUME_CLAIMS, choice.claim.key, parse_claim)) is None:
             raise AttemptError(f'binding volumes: persistentvolumeclaim "{choice.claim.name}" not found')
-        claim = parse_claim(raw)
         if choice.volume is None and claim.selected_node != node.name:
             raise AttemptError(f'binding volumes: provisioning failed for PVC "{claim.name}"')
         volume = self._volume(claim.volume) if claim.bound else None

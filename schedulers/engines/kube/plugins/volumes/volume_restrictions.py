@@ -3,31 +3,23 @@
 from dataclasses import dataclass
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.core.volumes import claims_of, parse_claim
+from apiserver.model.core.volumes import claims_of
 from apiserver.model.kinds import VOLUME_CLAIMS
-from apiserver.model.objects import Obj
 from schedulers.engines.kube.api import SKIP, Cycle, Filter, Hints, NodeInfo, Shape, Status, events, unschedulable
-from schedulers.engines.kube.plugins.volumes.storage import (
-    has_claims,
-    is_its_claim,
-    named_claims,
-    not_found,
-    volumes_of,
-)
+from schedulers.engines.kube.plugins.volumes.parsed import Disk, pod_volumes
+from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim, named_claims, not_found
 
 DISK_CONFLICT = unschedulable("node(s) had no available disk")
 CLAIM_IN_USE = unschedulable(
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
 
-_DISK_NAMES = {"gcePersistentDisk": "pdName", "awsElasticBlockStore": "volumeID", "iscsi": "iqn", "rbd": "image"}
-
 
 @dataclass(slots=True)
 class _State:
     exclusive: list[str]  # the keys of the pod's ReadWriteOncePod claims
     users: int  # the number of placed pods that use those claims
-    disks: list[tuple[str, Obj]]
+    disks: tuple[Disk, ...]
 
 
 class VolumeRestrictions(Filter):
@@ -36,17 +28,17 @@ class VolumeRestrictions(Filter):
     watches = (VOLUME_CLAIMS,)
 
     def concerns(self, shape: Shape) -> bool:
-        return has_claims(shape) or bool(_disks(shape))
+        return has_claims(shape) or bool(pod_volumes(shape).disks)
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         exclusive = []
-        for name, raw in named_claims(cycle.pod, self.handle.catalog):
-            if raw is None:
+        for name, claim in named_claims(cycle.pod, self.handle.catalog):
+            if claim is None:
                 return not_found("persistentvolumeclaim", name)
-            if "ReadWriteOncePod" in (claim := parse_claim(raw)).access_modes:
+            if "ReadWriteOncePod" in claim.access_modes:
                 exclusive.append(claim.key)
         users = sum(self.handle.index.claim_users.get(key, 0) for key in dict.fromkeys(exclusive))
-        state = cycle.state[self] = _State(exclusive, users, _disks(cycle.shape))
+        state = cycle.state[self] = _State(exclusive, users, pod_volumes(cycle.shape).disks)
         return None if users or state.disks else SKIP
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
@@ -63,24 +55,17 @@ class VolumeRestrictions(Filter):
         return {events.POD_DELETED: _frees_a_volume, events.NODE_ADDED: events.always, VOLUME_CLAIMS: is_its_claim}
 
 
-def _disks(shape: Shape) -> list[tuple[str, Obj]]:
-    return [(kind, volume[kind]) for volume in volumes_of(shape) for kind in _DISK_NAMES if volume.get(kind)]
+def _share_a_disk(disks: tuple[Disk, ...], other: Pod) -> bool:
+    return any(_conflict(own, theirs) for theirs in pod_volumes(other.shape).disks for own in disks)
 
 
-def _share_a_disk(disks: list[tuple[str, Obj]], other: Pod) -> bool:
-    return any(kind == theirs and _clash(kind, a, b) for theirs, b in _disks(other.shape) for kind, a in disks)
-
-
-def _clash(kind: str, one: Obj, other: Obj) -> bool:
-    if one.get(_DISK_NAMES[kind]) != other.get(_DISK_NAMES[kind]):
+def _conflict(one: Disk, other: Disk) -> bool:
+    if (one.kind, one.name) != (other.kind, other.name):
         return False
-    if kind == "rbd" and (
-        one.get("pool", "rbd") != other.get("pool", "rbd")
-        or set(one.get("monitors") or ()).isdisjoint(other.get("monitors") or ())
-    ):
+    if one.kind == "rbd" and (one.pool != other.pool or one.monitors.isdisjoint(other.monitors)):
         return False
-    return kind == "awsElasticBlockStore" or not (one.get("readOnly") and other.get("readOnly"))
+    return one.kind == "awsElasticBlockStore" or not (one.read_only and other.read_only)
 
 
 def _frees_a_volume(pod: Pod, old: Pod, new: None) -> bool:
-    return _share_a_disk(_disks(pod.shape), old) or not set(claims_of(pod)).isdisjoint(claims_of(old))
+    return _share_a_disk(pod_volumes(pod.shape).disks, old) or not set(claims_of(pod)).isdisjoint(claims_of(old))

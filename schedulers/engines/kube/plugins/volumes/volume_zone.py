@@ -1,12 +1,17 @@
 """The filter for the zone and region labels of volumes."""
 
 from apiserver.model.core.node import ZONE_LABEL
-from apiserver.model.core.volumes import STORAGE_CLASSES, VOLUMES, parse_claim, waits_for_consumer
+from apiserver.model.core.volumes import STORAGE_CLASSES, VOLUMES, parse_volume
 from apiserver.model.kinds import VOLUME_CLAIMS
-from apiserver.model.objects import EMPTY
 from schedulers.engines.kube.api import SKIP, Cycle, Filter, Hints, NodeInfo, Shape, Status, events, unresolvable
 from schedulers.engines.kube.framework.runtime.scan import REGION_LABEL
-from schedulers.engines.kube.plugins.volumes.storage import has_claims, is_its_claim, named_claims, not_found
+from schedulers.engines.kube.plugins.volumes.storage import (
+    has_claims,
+    is_its_claim,
+    named_claims,
+    not_found,
+    waits_for_its_pod,
+)
 
 WRONG_ZONE = unresolvable("node(s) had no available volume zone")
 
@@ -28,18 +33,16 @@ class VolumeZone(Filter):
 
     def pre_filter(self, cycle: Cycle) -> Status | None:
         catalog, places = self.handle.catalog, []
-        for name, raw in named_claims(cycle.pod, catalog):
-            if raw is None:
+        for name, claim in named_claims(cycle.pod, catalog):
+            if claim is None:
                 return not_found("persistentvolumeclaim", name)
-            claim = parse_claim(raw)
             if not claim.volume:
-                if waits_for_consumer(catalog.get(STORAGE_CLASSES, claim.storage_class)):
+                if waits_for_its_pod(claim, catalog):
                     continue
                 return unresolvable("PersistentVolume had no name")
-            if (volume := catalog.get(VOLUMES, claim.volume)) is None:
+            if (volume := catalog.parsed(VOLUMES, claim.volume, parse_volume)) is None:
                 return not_found("persistentvolume", claim.volume)
-            labels = volume["metadata"].get("labels") or EMPTY
-            places += [(key, labels[key].split("__")) for key in _CURRENT_NAMES if labels.get(key)]
+            places += [(key, volume.labels[key].split("__")) for key in _CURRENT_NAMES if volume.labels.get(key)]
         cycle.state[self] = places
         return None if places else SKIP
 
