@@ -27,7 +27,7 @@ from kubelet.node import Kubelet
 from kubelet.pods.rendezvous import Rendezvous
 from kubelet.pods.shared_cpu import SharedCpu
 
-_BEGIN_OUTAGE = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.go_silent}
+_BEGIN_OUTAGE = {NODE_DOWN: Kubelet.power_off, KUBELET_DOWN: Kubelet.stop, PARTITIONED: Kubelet.disconnect}
 
 
 class Fleet:
@@ -70,7 +70,7 @@ class Fleet:
             if (after == "Unknown" != before or (before, after) == ("False", "True")) and not self._has_outage(
                 new.name
             ):
-                self._kubelets[new.name].go_silent()
+                self._kubelets[new.name].disconnect()
                 self._returning[new.name] = []
 
     def _register(self, node: Node) -> None:
@@ -138,7 +138,7 @@ class Fleet:
         for name, pods in returning.items():
             if delayed := self._delayed.get(name):
                 delayed.incoming.drop_all()  # the changes in flight are older than `pods`
-            self._kubelets[name].come_back(pods)
+            self._kubelets[name].recover(pods)
             self._post_status(self._kubelets[name], all_conditions=True)
 
     def _post_status(self, kubelet: Kubelet, all_conditions: bool = False) -> None:

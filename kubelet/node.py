@@ -142,7 +142,7 @@ class Kubelet:
         for worker in list(self.workers.values()):
             self.remove(worker.pod)
 
-    def go_silent(self) -> None:
+    def disconnect(self) -> None:
         """Keep working, but stop reaching the API server."""
         self.link.cut(Outage.SILENT)
 
@@ -156,7 +156,7 @@ class Kubelet:
             worker.kill_all(REBOOT_EXIT_CODE, "Unknown")
             self.pod_changed(worker)
 
-    def come_back(self, pods: list[Pod]) -> None:
+    def recover(self, pods: list[Pod]) -> None:
         """Recover from any outage. `pods` are all the pods that are now bound to the node."""
         current = {pod.uid: pod for pod in pods if not pod.finished}
         for worker in [each for uid, each in self.workers.items() if uid not in current]:

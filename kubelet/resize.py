@@ -111,10 +111,10 @@ class Resizer:
         for container in worker.containers:
             if container.spec is container.allocated:
                 continue
-            if (obstacle := self._obstacle(worker, container, horizon)) is None:
+            if (reason := self._why_waiting(worker, container, horizon)) is None:
                 container.spec, applied = container.allocated, True
             else:
-                waiting = waiting or obstacle
+                waiting = waiting or reason
         if waiting is None:
             del self._applying[worker]
             self._host.link.context.log("%s resized pod %s", worker.pod.node, worker.pod.key)
@@ -123,7 +123,7 @@ class Resizer:
             self._machine.replan_soon()
         return _set_condition(worker, RESIZE_IN_PROGRESS, waiting) or applied
 
-    def _obstacle(self, worker: PodWorker, container: Container, horizon: Horizon | None) -> Obj | None:
+    def _why_waiting(self, worker: PodWorker, container: Container, horizon: Horizon | None) -> Obj | None:
         """Return the fields of the PodResizeInProgress condition if the container has to wait, or else None."""
         if container.state is not RUNNING:
             return None

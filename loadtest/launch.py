@@ -15,7 +15,7 @@ from emulator.runtime.system.children import Child, running
 LOCUSTFILE = Path(__file__).with_name("locustfile.py")
 
 
-class Up(NamedTuple):
+class RunningCluster(NamedTuple):
     """A running cluster's process and kubeconfig."""
 
     pid: int
@@ -23,7 +23,7 @@ class Up(NamedTuple):
 
 
 @contextmanager
-def cluster_up(*arguments: object, verb: str = "up") -> Iterator[Up]:
+def cluster_up(*arguments: object, verb: str = "up") -> Iterator[RunningCluster]:
     """Run `schedlab up`, or `apiserver`, with these arguments. Exit with its error if it does not come up."""
     with tempfile.TemporaryDirectory(prefix="schedlab-load-") as folder:
         command = [sys.executable, "-m", "emulator", verb, *map(str, arguments), "--state-dir", folder]
@@ -32,7 +32,7 @@ def cluster_up(*arguments: object, verb: str = "up") -> Iterator[Up]:
                 if failure := up.failure():
                     sys.exit(failure)
                 time.sleep(0.05)
-            yield Up(up.process.pid, Path(folder, "kubeconfig"))
+            yield RunningCluster(up.process.pid, Path(folder, "kubeconfig"))
 
 
 def locust(kubeconfig: Path, *arguments: object, output: int | None = None) -> "subprocess.Popen[bytes]":

@@ -40,7 +40,7 @@ class Remedies:
     conflict_pause: float = 0.0
 
     @property
-    def steers(self) -> bool:
+    def picks_nodes(self) -> bool:
         """Whether the model, and not the engine alone, chooses among the feasible nodes."""
         return self.best_of > 1 or self.fallbacks > 0 or self.own_slice_first or self.refresh_interval > 0
 

@@ -77,7 +77,7 @@ def _exchange(
 ) -> bytes:
     connection.connect()
     # A socket's own time-out starts over with every byte, so a server that answers slowly would outlast it.
-    deadline = threading.Timer(seconds, _hang_up, (connection.sock, overdue))
+    deadline = threading.Timer(seconds, _abort, (connection.sock, overdue))
     deadline.start()
     try:
         target = f"{parts.path or '/'}?{parts.query}".removesuffix("?")
@@ -104,7 +104,7 @@ def _connection(parts: SplitResult, seconds: float, authorities: str) -> "HTTPCo
     return HTTPSConnection(parts.hostname or "", _port(parts), timeout=seconds, context=context)
 
 
-def _hang_up(connected: socket.socket, overdue: threading.Event) -> None:
+def _abort(connected: socket.socket, overdue: threading.Event) -> None:
     overdue.set()
     with suppress(OSError):
         connected.shutdown(socket.SHUT_RDWR)

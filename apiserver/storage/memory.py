@@ -31,7 +31,7 @@ class MemoryStore:
         pass
 
 
-class ForgetfulStore(MemoryStore):
+class NullStore(MemoryStore):
     """A store that keeps no objects, for a registry that never restarts and so never reads them back."""
 
     async def open(self) -> Snapshot:

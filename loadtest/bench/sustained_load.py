@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from loadtest.harness.figure import Figure
 from loadtest.harness.footprint import Footprint
-from loadtest.launch import Up, cluster_up, locust
+from loadtest.launch import RunningCluster, cluster_up, locust
 
 LONG = True
 
@@ -107,7 +107,7 @@ def _highest(try_pace: Callable[[float], Trial]) -> Trial:
     return best or sys.exit("the cluster kept up with no rate that was tried")
 
 
-def _trial(up: Up, pace: float, seconds: int) -> Trial:
+def _trial(up: RunningCluster, pace: float, seconds: int) -> Trial:
     footprint = Footprint({})  # before Locust is started
     megabytes: list[float] = []
     with tempfile.TemporaryDirectory() as folder:

@@ -72,9 +72,9 @@ class Soak:
             raise TimeoutError("the cluster takes no writes")
 
     def _kill(self, name: str, victim: str) -> None:
-        self._insist("POST", _FAULTS, {"metadata": {"name": name}, "spec": {"kill": victim, "for": "0s"}})
-        if not _wait(lambda: self._insist("GET", f"{_FAULTS}/{name}").get("status", {}).get("phase") == "Done"):
-            raise TimeoutError(f"{victim} has not come back: {self._insist('GET', f'{_FAULTS}/{name}').get('status')}")
+        self._retry("POST", _FAULTS, {"metadata": {"name": name}, "spec": {"kill": victim, "for": "0s"}})
+        if not _wait(lambda: self._retry("GET", f"{_FAULTS}/{name}").get("status", {}).get("phase") == "Done"):
+            raise TimeoutError(f"{victim} has not come back: {self._retry('GET', f'{_FAULTS}/{name}').get('status')}")
 
     def _write(self) -> None:
         """A write that is not acknowledged is not tried again: it may be there, or not."""
@@ -138,9 +138,9 @@ class Soak:
         )
 
     def _list(self) -> Any:
-        return self._insist("GET", _PODS)
+        return self._retry("GET", _PODS)
 
-    def _insist(self, method: str, path: str, body: object = None) -> Any:
+    def _retry(self, method: str, path: str, body: object = None) -> Any:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with suppress(*_BROKEN):

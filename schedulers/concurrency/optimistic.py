@@ -7,9 +7,9 @@ from apiserver.model.core.fit import is_misfit_reason
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Transaction
+from schedulers.concurrency.picker import RemedyPicker
 from schedulers.concurrency.refresh import Refresh
 from schedulers.concurrency.slices import Slices
-from schedulers.concurrency.steering import Steering
 from schedulers.feed import CellFeed
 from schedulers.model import ConcurrencyModel, ReplicaPolicy
 from schedulers.proposal import Place, Proposal
@@ -36,9 +36,9 @@ class _RemedyPolicy(ReplicaPolicy):
         self._feed, self._remedies = feed, replica.scheduler.concurrency.remedies
         self._slices = slices.shuffled(context.seed)
         self._random = np.random.default_rng(context.random(f"steering/{replica.name}").getrandbits(64))
-        self._steers = self._remedies.steers
+        self._picks_nodes = self._remedies.picks_nodes
         self._refresh: Refresh | None = None
-        self._steering: Steering | None = None  # of the current turn
+        self._picker: RemedyPicker | None = None  # of the current turn
         self._seen: dict[int, int] = {}  # `Refresh.seen` at the start of the current turn
         self._paused_until = 0.0
 
@@ -62,22 +62,22 @@ class _RemedyPolicy(ReplicaPolicy):
 
     def view(self) -> View:
         view, remedies = super().view(), self._remedies
-        if self._steers:
+        if self._picks_nodes:
             preferred = [self._slices.nodes_of(self.replica.name, self.cell)] if remedies.own_slice_first else []
             if self._refresh:
                 self._seen = self._refresh.seen()
                 preferred += [] if (freshest := self._refresh.freshest()) is None else [freshest]
             fallbacks = remedies.fallbacks if "fallbacks" in self.replica.scheduler.concurrency.traits.remedies else 0
-            view.picker = self._steering = Steering(self.cell, self._random, remedies.best_of, fallbacks, preferred)
+            view.picker = self._picker = RemedyPicker(self.cell, self._random, remedies.best_of, fallbacks, preferred)
         return view
 
     def transaction(self, proposals: list[Proposal]) -> Transaction:
         transaction = super().transaction(proposals)
-        if self._steering is None:
+        if self._picker is None:
             return transaction
         stale = {}
         for placement in (placement for group in transaction.groups for placement in group):
-            if (choice := self._steering.choices.get(placement.uid)) and choice.node == placement.node:
+            if (choice := self._picker.choices.get(placement.uid)) and choice.node == placement.node:
                 placement.score_loss, placement.fallbacks = choice.score_loss, choice.fallbacks
             for node in placement.nodes() if self._seen else ():
                 assert self._refresh

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import yaml
 from msgspec import msgpack, to_builtins
 
-from apiserver.client.transports.fault_orders import ROUTE as ORDERS
+from apiserver.client.transports.server_faults import ROUTE as SERVER_FAULTS
 from apiserver.model import samples, use
 from apiserver.model.kinds import KINDS, NODES, PODS, kind_of
 from apiserver.model.wire import framing
@@ -203,7 +203,7 @@ class Fuzzer:
         plan = {"seed": 1, "model": "m", "warmup": 0.0, "replicas": {"s": ["s"]}, "workloads": ["w"], "metrics": []}
         self.post(framing.PLAN, self.spoiled(plan, ODD + NOT_JSON))
         self.post(framing.CLOCK, {})
-        self.post(ORDERS, self.spoiled({"drop_watches": True, "compact": True}))
+        self.post(SERVER_FAULTS, self.spoiled({"drop_watches": True, "compact": True}))
 
     def read(self):
         kind, name = self.draw.choice(self.kinds), self.some(self.pods)["metadata"]["name"]

@@ -42,7 +42,7 @@ class RealClock(Clock):
             self._arm(when, timer)
         self._parked.clear()
 
-    def stand_still(self) -> None:
+    def reset(self) -> None:
         """Set the clock back to 0 and stop it, for a new run."""
         self.epoch = None
 

@@ -38,7 +38,7 @@ SUBRESOURCE_KINDS = {  # the subresources whose bodies are not of their parent's
 }
 
 _VALIDATIONS = ("", "Ignore", "Strict", "Warn")
-_MAX_COMPLAINTS = 100
+_MAX_WARNINGS = 100
 _READ_AT_ONCE = 2**17  # bytes; a longer body is read in a thread, so that other requests go on
 
 
@@ -96,7 +96,7 @@ def _read(data: bytes, media: str, type_: str | None, request: Request) -> _Body
     if data.count(b"{") + data.count(b"[") > MAX_DEPTH:
         check_nesting(decoded)
     value, unknown = _conformed(decoded, type_, request)
-    return _Body(value, _complaints("duplicate", duplicate_keys(data, decoded)) + _complaints("unknown", unknown))
+    return _Body(value, _warnings("duplicate", duplicate_keys(data, decoded)) + _warnings("unknown", unknown))
 
 
 def _conformed(decoded: Any, type_: str | None, request: Request) -> Conformed:
@@ -111,8 +111,8 @@ def _conformed(decoded: Any, type_: str | None, request: Request) -> Conformed:
     return conform(decoded, type_)
 
 
-def _complaints(fault: str, paths: list[Path]) -> list[str]:
-    return [f"{fault} field {json.encode(spell(path)[:256]).decode()}" for path in paths[:_MAX_COMPLAINTS]]
+def _warnings(fault: str, paths: list[Path]) -> list[str]:
+    return [f"{fault} field {json.encode(spell(path)[:256]).decode()}" for path in paths[:_MAX_WARNINGS]]
 
 
 def _refusal(kind: Kind, request: Request, cause: str) -> ApiError:

@@ -43,14 +43,14 @@ class StandardWatch:
             return web.Response(body=json_line("ERROR", error.status()), content_type=JSON)  # inside a 200, as upstream
         if is_set(request, "sendInitialEvents"):
             self._bookmark({"annotations": {INITIAL_EVENTS_END: "true"}})
-        timers = asyncio.create_task(self._keep_time(seconds or None))
+        timers = asyncio.create_task(self._send_bookmarks_until_timeout(seconds or None))
         try:
             return await self._stream.respond(http, JSON)
         finally:
             timers.cancel()
             unsubscribe()
 
-    async def _keep_time(self, seconds: float | None) -> None:
+    async def _send_bookmarks_until_timeout(self, seconds: float | None) -> None:
         try:
             async with asyncio.timeout(seconds):
                 while self._wants_bookmarks:

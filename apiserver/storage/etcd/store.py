@@ -62,7 +62,7 @@ class EtcdStore:
         prefix: str = DEFAULT_PREFIX,
         *,
         say: Callable[[str], None] = lambda _: None,
-        on_deposed: Callable[[StoreRefusedError], None] = lambda _: None,
+        on_takeover: Callable[[StoreRefusedError], None] = lambda _: None,
         patient: bool = False,
         compact_seconds: float | None = None,
         max_operations: int = DEFAULT_MAX_OPERATIONS,
@@ -75,7 +75,7 @@ class EtcdStore:
         self._connection = Connection(urls, tls)
         self._lease = WriterLease(self._connection, prefix, say)
         self._maintenance = Maintenance(self._connection, compact_seconds) if compact_seconds else None
-        self._say, self._on_deposed, self._patient, self._check = say, on_deposed, patient, check
+        self._say, self._on_takeover, self._patient, self._check = say, on_takeover, patient, check
         self._root = f"{prefix}/".encode()
         self._version, self._objects, self._staged, self._marker, self._unreadable = (
             self._root + name for name in (b"version", b"objects/", b"staged/", b"marker", b"unreadable/")
@@ -228,7 +228,7 @@ class EtcdStore:
         return True
 
     async def _keep_lease(self) -> None:
-        self._on_deposed(await self._lease.keep())
+        self._on_takeover(await self._lease.keep())
 
     async def _finish_work(self) -> None:
         for task in filter(None, (*self._background, self._awaiting_room)):
@@ -337,7 +337,7 @@ class EtcdStore:
             await client.connect()
             response = await client.kvstub.Txn(request, timeout=TIMEOUT_SECONDS)
         if not response.succeeded:
-            raise self._lease.deposed()
+            raise self._lease.takeover_error()
 
     def _fits(self, writes: _Writes) -> bool:
         return len(writes) <= self._max_keys and _size(writes) <= _MAX_BYTES

@@ -84,7 +84,7 @@ class WriterLease:
             if self._lease:
                 await asyncio.wait_for(client.revoke_lease(self._lease), _RENEW_SECONDS)
 
-    def deposed(self) -> StoreRefusedError:
+    def takeover_error(self) -> StoreRefusedError:
         return StoreRefusedError(f"another API server has taken over etcd at {self._connection.urls}")
 
     async def _renew(self) -> None:
@@ -126,7 +126,7 @@ class WriterLease:
 
     def _check_own(self, writer: Any) -> None:
         if not (writer.value.startswith(self._identity) if writer else self.unfenced):
-            raise self.deposed()
+            raise self.takeover_error()
 
     def _readable_format(self, found: Any) -> int:
         """Return the format of the stored data. A new store has the current one."""

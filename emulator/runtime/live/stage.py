@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from apiserver.client.transports.fault_orders import ROUTE, Orders
 from apiserver.client.transports.http import HttpClient
 from apiserver.client.transports.link import HEALTHY, Condition
+from apiserver.client.transports.server_faults import ROUTE, ServerFaults
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.requests import Request
@@ -55,7 +55,7 @@ class LiveStage:
         return said if server and (said := server.last_line()).endswith(WAITING) else None
 
     async def start(self) -> None:
-        self._has_etcd = (await self._client.ask("POST", ROUTE, Orders()))["etcd"]
+        self._has_etcd = (await self._client.ask("POST", ROUTE, ServerFaults()))["etcd"]
 
     def refusal(self, verb: str, victim: str) -> str | None:
         if victim not in (API_SERVER, ETCD):
@@ -139,7 +139,7 @@ class LiveStage:
                 server, store = (seen_through(self._conditions[victim], HEALTHY) for victim in (API_SERVER, ETCD))
                 with suppress(ConnectionError, ApiError):
                     if self.server_answers:
-                        await self._client.ask("POST", ROUTE, Orders(server, store, drop_watches, compact))
+                        await self._client.ask("POST", ROUTE, ServerFaults(server, store, drop_watches, compact))
                         return
                 await asyncio.sleep(_POLL_SECONDS)
 

@@ -99,7 +99,7 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
     return make(
         settings.etcd,
         say=partial(print, file=sys.stderr, flush=True),
-        on_deposed=clock.fail,
+        on_takeover=clock.fail,
         patient=restarted,
         migrations=(name_pod_sets, version_hashes),
         compact_seconds=COMPACT_SECONDS if settings.compact else None,

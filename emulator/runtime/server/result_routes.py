@@ -107,7 +107,7 @@ class ResultRoutes:
             clock.start(float(epoch))
             self._measure_from_now(plan)
             return negotiated_response(http, {})
-        clock.stand_still()
+        clock.reset()
         self._measured_since = None
         if journal:
             journal.begin()

@@ -17,7 +17,7 @@ from apiserver.model.kinds import EVENTS
 from apiserver.model.run_errors import RunError
 from apiserver.registry.read.watch_cache import HISTORY
 from apiserver.registry.registry import Registry
-from apiserver.storage.memory import ForgetfulStore, MemoryStore
+from apiserver.storage.memory import MemoryStore, NullStore
 from emulator.addons.measures import METERS, READERS
 from emulator.chaos.start import start_chaos
 from emulator.measure.meter import Meters
@@ -47,7 +47,7 @@ class VirtualCluster:
     def __init__(self, scenario: Scenario, retention: Retention = EVERYTHING, meters: Meters = METERS) -> None:
         refuse_virtual_time(scenario.outsiders)
         self.scenario, self.loop = scenario, VirtualLoop()
-        store, history = (MemoryStore(), HISTORY) if retention.history else (ForgetfulStore(), _SHORT_HISTORY)
+        store, history = (MemoryStore(), HISTORY) if retention.history else (NullStore(), _SHORT_HISTORY)
         self.registry = Registry(store, self.loop.clock(), scenario.seed, history)
         plan = replace(plan_of(scenario, "virtual"), files=retention.files)
         self.recorder = Recorder(plan, self.registry.cache, meters, batched=True)

@@ -51,7 +51,7 @@ def allocate(roles: list[Role], agents: Iterable[tuple[int, Sequence[float]]]) -
     for role in roles:
         role.frameworks.sort(key=_ORDER)
     for agent, shares in agents:
-        if found := _first_taker(roles, agent):
+        if found := _first_eligible(roles, agent):
             role, framework = found
             framework.offered.append(agent)
             _charge(framework, role.frameworks, shares)
@@ -65,7 +65,7 @@ def _charge(client: C, sorter: list[C], shares: Sequence[float]) -> None:
         insort(sorter, client, key=_ORDER)
 
 
-def _first_taker(roles: list[Role], agent: int) -> tuple[Role, Framework] | None:
+def _first_eligible(roles: list[Role], agent: int) -> tuple[Role, Framework] | None:
     for role in roles:
         for framework in role.frameworks:
             if not framework.filtered[agent]:

@@ -298,7 +298,7 @@ class BatchEngine(Engine):
         Such a job blocks no other, and is not refused: its claims may yet be created or bound.
         """
         self._without_volumes = {each: None for each in self._without_volumes if each.waiting and each is not job}
-        if cause := next(filter(None, map(self.volumes.objection, filter(claims_of, job.waiting.values()))), None):
+        if cause := next(filter(None, map(self.volumes.why_infeasible, filter(claims_of, job.waiting.values()))), None):
             self._without_volumes[job] = None
             session.explain(job, cause)
         return bool(cause)

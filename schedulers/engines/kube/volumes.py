@@ -54,7 +54,7 @@ class Volumes:
             return True
         return len(self.feasible(pod)) < int(View(self._host.cell, 0.0).nodes().sum())
 
-    def objection(self, pod: Pod) -> str | None:
+    def why_infeasible(self, pod: Pod) -> str | None:
         """Return why no node can serve the pod's volumes, or None if some node can."""
         found = self._framework.find(self._cycle(pod))
         return found.diagnosis.message if found.diagnosis and not len(found.rows) else None
@@ -64,7 +64,7 @@ class Volumes:
         if has_claims(place.pod.shape) and (reservation := self._reservation(place)):
             self._reserved[place.pod.uid] = reservation
 
-    def review(self, pod: Pod) -> None:
+    def release_stale(self, pod: Pod) -> None:
         """End the pod's own reservation, and those of pods that the cell no longer holds. Call it before a search."""
         for uid in [uid for uid in self._reserved if uid == pod.uid or uid not in self._host.cell.pods]:
             self._release(uid)
@@ -90,7 +90,7 @@ class Volumes:
         return plugin
 
     def _cycle(self, pod: Pod) -> Cycle:
-        self.review(pod)
+        self.release_stale(pod)
         return Cycle(pod, View(self._host.cell, 0.0))
 
     def _release(self, uid: str) -> None:

@@ -153,7 +153,7 @@ class SlurmEngine(BatchEngine):
                 (priorities.of(job, terms, session.now) if priorities else 0) + self.plugin_priority(job) - terms.nice
             )
             job.order = (-terms.partition.tier, -priority, job.submitted, job.number)
-            session.explain(job, _hold_on(job) or job.reason or PRIORITY, routine=not _hold_on(job))
+            session.explain(job, _hold_reason(job) or job.reason or PRIORITY, routine=not _hold_reason(job))
         return renewed
 
     def _sorted_queue(self, reordered: bool) -> list[Job]:
@@ -192,7 +192,7 @@ class SlurmEngine(BatchEngine):
         tested = 0
         for job in queue:
             partition = _terms(job).partition
-            if not job.waiting or partition in closed or _hold_on(job):
+            if not job.waiting or partition in closed or _hold_reason(job):
                 continue
             if (tested := tested + 1) > depth:
                 break
@@ -230,13 +230,13 @@ class SlurmEngine(BatchEngine):
             session.free = session.fresh_resources()
             for run in self.jobs.suspended:
                 session.free.take(cpu_of(allocations_of(run)))
-        queue = [job for job in queue if job.waiting and not _hold_on(job)]
+        queue = [job for job in queue if job.waiting and not _hold_reason(job)]
         return backfill(session, self.jobs, queue, self.config.backfill, order)
 
     def _take_turns(self, session: Session, queue: list[Job], order: Rows | None) -> None:
         for partition in self._sliced:
             runs = [run for run in self.jobs.runs if _terms(run.job).partition is partition]
-            jobs = [job for job in queue if _terms(job).partition is partition and not _hold_on(job)]
+            jobs = [job for job in queue if _terms(job).partition is partition and not _hold_reason(job)]
             take_turns(session, runs, [job for job in jobs if not session.limits.exceeded(job)], partition.depth, order)
 
     def _victims_for(self, job: Job, now: float) -> dict[Run, str]:
@@ -319,7 +319,7 @@ def _preemptors_first(queue: list[Job], ahead: list[Job]) -> list[Job]:
     return list(ordered)
 
 
-def _hold_on(job: Job) -> str | None:
+def _hold_reason(job: Job) -> str | None:
     """Return the reason that keeps the job pending however empty the cluster is, or None."""
     terms = _terms(job)
     if not terms.partition.up:

@@ -167,7 +167,7 @@ def _read_plugin(entry: Field, source: ConfigSource, loads_code: bool) -> Plugin
     for key, argument in settings.args.items():
         if not any(key == each or (each.endswith(".") and key.startswith(each)) for each in known):
             source.warn(argument, f"has no effect: {name} does not read it. {suggestion(key, known)}")
-    _try_out(settings)
+    _check_arguments(settings)
     return settings
 
 
@@ -184,7 +184,7 @@ def _read_switches(entry: Field, source: ConfigSource) -> tuple[str, ...]:
     return tuple(disabled)
 
 
-def _try_out(settings: PluginSettings) -> None:
+def _check_arguments(settings: PluginSettings) -> None:
     """Build the plugin and its node plugins once, so that bad arguments fail while the configuration is read."""
     try:
         for each in settings.make().node_plugins():

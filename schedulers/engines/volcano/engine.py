@@ -188,14 +188,14 @@ class VolcanoEngine(Engine):
         if new is None or CONFIG_KEY not in new.get("data", ()):
             return
 
-        def complain(message: str) -> None:
+        def warn(message: str) -> None:
             self.host.context.emit_event(new, "Warning", "BadConfiguration", message, self.host.replica.scheduler.name)
 
-        source = replace(self._no_source(), warn=lambda field, cause: complain(f"{field.place}: {cause}"))
+        source = replace(self._no_source(), warn=lambda field, cause: warn(f"{field.place}: {cause}"))
         try:
             self.reconfigure(read_document(document_in(new["data"][CONFIG_KEY], CONFIG_KEY), source, loads_code=False))
         except InputError as error:
-            complain(str(error))
+            warn(str(error))
 
     def _no_source(self) -> ConfigSource:
         return ConfigSource(self.host.replica.scheduler.name, Field(None, ""), Path(), lambda *_: None)

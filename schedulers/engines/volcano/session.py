@@ -76,7 +76,7 @@ class Session:
 
     def attempt(self, task: Task) -> None:
         """Count an attempt to place the task, which costs think time."""
-        self._volumes.review(task.pod)
+        self._volumes.release_stale(task.pod)
         self._proposal.tasks += 1
         self.attempted[task.pod.job] = None
 

@@ -12,7 +12,7 @@ from msgspec import msgpack
 
 from apiserver.model.change import Change
 from apiserver.storage.etcd import EtcdStore
-from apiserver.storage.memory import ForgetfulStore, MemoryStore
+from apiserver.storage.memory import MemoryStore, NullStore
 from apiserver.storage.store import FullSnapshot, Group, StoreError, StoreRefusedError
 from emulator.runtime.system.ports import free_urls
 from tests.support.etcd import etcdctl, users_etcd
@@ -165,7 +165,7 @@ async def test_a_newer_format_is_refused_and_nothing_is_written(make_etcd, raw, 
 async def test_a_second_writer_waits_takes_over_and_fences_the_first(make_etcd, raw, prefix):
     loop = asyncio.get_running_loop()
     waiting, deposed = loop.create_future(), loop.create_future()
-    async with opened(partial(make_etcd, on_deposed=deposed.set_result)) as (first, _), raw() as etcd:
+    async with opened(partial(make_etcd, on_takeover=deposed.set_result)) as (first, _), raw() as etcd:
         second = make_etcd(say=waiting.set_result)
         opening = asyncio.create_task(second.open())
         assert "Waiting to take over" in await waiting
@@ -204,7 +204,7 @@ async def test_etcd_is_compacted(make_etcd, raw, prefix):
 
 @in_a_loop
 async def test_a_store_that_keeps_nothing_refuses_to_be_read_again():
-    store, answers = ForgetfulStore(), []
+    store, answers = NullStore(), []
     assert await store.open() == (0, [])
     store.write(Group([[change("a", 1)]], 1), answers.append)
     assert answers == [None]

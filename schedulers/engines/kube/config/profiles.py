@@ -65,7 +65,7 @@ def read_profile(entry: Field, percentage: int, source: ConfigSource) -> Profile
         name: (names.sources[name], arguments.get(name, Field(None, entry.source, entry.line))) for name in in_use
     }
     for name, (found, args) in plugins.items():
-        _try_out(name, found, args)
+        _check_arguments(name, found, args)
     return ProfileSettings(
         name=entry["schedulerName"].text(""),
         percentage=entry["percentageOfNodesToScore"].integer(percentage, most=100),
@@ -127,12 +127,12 @@ def _read_arguments(section: Field, names: _Names, in_use: dict[str, None], sour
             entry["name"].fail(f"{name} is given twice")
         arguments[name] = entry["args"]
         if name not in in_use:
-            _try_out(name, names.sources[name], entry["args"])
+            _check_arguments(name, names.sources[name], entry["args"])
             source.warn(entry["name"], "has no effect: this profile does not enable the plugin")
     return arguments
 
 
-def _try_out(name: str, found: str, args: Field) -> None:
+def _check_arguments(name: str, found: str, args: Field) -> None:
     """Build the plugin once, so that bad arguments fail while the configuration is read."""
     kind = load(found)
     args.only("apiVersion", "kind", *kind.arguments)

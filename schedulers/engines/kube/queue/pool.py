@@ -88,7 +88,7 @@ class Pool:
             if group.equivalent and (hints := group.hints_for(event)):
                 freed = list(group.equivalent.values())
                 if always not in hints:
-                    freed = [pods for pods in freed if _any_says_yes(hints, next(iter(pods.values())).pod, old, new)]
+                    freed = [pods for pods in freed if _should_requeue(hints, next(iter(pods.values())).pod, old, new)]
                 self._move_out([uid for pods in freed for uid in pods if uid != own])
         if self._entries and not self._flush:
             self._plan_flush(next(iter(self._entries.values())).queued.since)
@@ -135,7 +135,7 @@ def _equivalence_key(pod: Pod) -> Hashable:
     return pod.shape, pod.namespace, msgpack.encode((pod.labels, pod.annotations))
 
 
-def _any_says_yes(hints: list[Hint], pod: Pod, old: Any, new: Any) -> bool:
+def _should_requeue(hints: list[Hint], pod: Pod, old: Any, new: Any) -> bool:
     try:
         return any(hint(pod, old, new) for hint in hints)
     except FAILURES as error:

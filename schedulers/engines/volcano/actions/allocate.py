@@ -23,7 +23,7 @@ def allocate(session: Session) -> None:
         if _place_until_ready(session, job, tasks):
             if tasks:
                 left[job] = tasks
-                order.again(job)
+                order.requeue(job)
         elif not tiers.is_pipelined(job):
             session.discard(mark)
 

@@ -29,6 +29,6 @@ class JobOrder:
             if jobs:
                 heappush(queues, (key(queue) if queues else [], queue))
 
-    def again(self, job: Job) -> None:
+    def requeue(self, job: Job) -> None:
         """Give the job another turn."""
         heappush(self._jobs[job.queue], (self._tiers.job_key(job), job))

@@ -9,7 +9,7 @@ from schedulers.cell import Rows
 from schedulers.engines.kube.framework.cache.node_scores import NodeScores
 from schedulers.engines.kube.framework.cache.plan import Plan, results_key
 from schedulers.engines.kube.framework.cache.pod_scores import PodScores
-from schedulers.engines.kube.framework.cache.unschedulable import brought_up_to_date
+from schedulers.engines.kube.framework.cache.unschedulable import updated_diagnosis
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis
 from schedulers.engines.kube.framework.nodes import Nodes
@@ -109,7 +109,7 @@ class ResultCache:
         if version != self._index.version:
             changed = self._index.rows_changed_since(version)
             if changed is not None and len(own := self._scan.own(changed)) <= _MOST_ROWS_TO_AMEND:
-                current = brought_up_to_date(diagnosis, cycle, own)
+                current = updated_diagnosis(diagnosis, cycle, own)
             else:
                 rows, diagnosis = self._search.run_filters(cycle)
                 current = None if rows.size else diagnosis

@@ -14,7 +14,7 @@ _MOST_AMENDMENTS = 200
 _Verdicts = dict[int, tuple[str, Status]]  # the name of the refusing plugin and its status, by row
 
 
-def brought_up_to_date(diagnosis: Diagnosis, cycle: Cycle, rows: Iterable[int]) -> Diagnosis | None:
+def updated_diagnosis(diagnosis: Diagnosis, cycle: Cycle, rows: Iterable[int]) -> Diagnosis | None:
     """Return the diagnosis with the changed `rows` filtered again.
 
     Return None if a node may fit now, or if all nodes must be filtered again to tell why none does.

@@ -1,4 +1,4 @@
-"""What a live run tells its API server about the faults that the server has a part in."""
+"""The message by which a live run tells its API server which faults to act out."""
 
 from msgspec import Struct
 
@@ -7,7 +7,7 @@ from apiserver.client.transports.link import HEALTHY, Condition
 ROUTE = "/schedlab/v1/orders"
 
 
-class Orders(Struct):
+class ServerFaults(Struct):
     """The current faults of the API server and its store, and whether to drop watches or compact now."""
 
     server: Condition = HEALTHY

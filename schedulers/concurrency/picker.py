@@ -20,7 +20,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(slots=True)
-class Steering:
+class RemedyPicker:
     """The Picker of one turn. It applies `bestOf`, `fallbacks` and the preference for own or freshly seen nodes."""
 
     cell: Cell
