@@ -164,3 +164,10 @@ def test_wrong_names_and_settings_are_refused():
         load_scenario(scenario(probeRatio=0))
     with pytest.raises(emulator.InputError, match=r"concurrency\.model: the upstream backend cannot run sparrow"):
         emulator.run(scenario(), backend="upstream")
+
+
+@pytest.mark.parametrize("method", ["processes", "policy"])
+def test_an_error_in_a_model_names_the_model_and_the_method(tmp_path, method):
+    model = write_model(tmp_path, f"    def {method}(self, *_): return 1 / 0")
+    with pytest.raises(emulator.RunError, match=f"the model Own failed in {method}: ZeroDivisionError"):
+        emulator.run(scenario(model))
