@@ -14,8 +14,7 @@ from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.values.quantity import Resources
-from schedulers.columns import Column as Column
-from schedulers.columns import Columns
+from schedulers.columns import Column, Columns
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]

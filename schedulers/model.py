@@ -15,7 +15,8 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.timings import Latency
 from apiserver.model.input.fields import Field
 from apiserver.model.transaction import Placement, Transaction
-from schedulers.cell import Column, Rows
+from schedulers.cell import Rows
+from schedulers.columns import Column
 from schedulers.engine import is_waiting
 from schedulers.extensions import load
 from schedulers.feed import CellFeed

@@ -6,7 +6,8 @@ from typing import Protocol
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
-from schedulers.cell import Cell, Column, Mask, Rows
+from schedulers.cell import Cell, Mask, Rows
+from schedulers.columns import Column
 
 
 class Picker(Protocol):

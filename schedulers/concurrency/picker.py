@@ -7,7 +7,8 @@ import numpy as np
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.transaction import Fallback
-from schedulers.cell import Cell, Column, Mask, Rows
+from schedulers.cell import Cell, Mask, Rows
+from schedulers.columns import Column
 from schedulers.view import spans_pods
 
 

@@ -16,7 +16,8 @@ from apiserver.model.core.pod import Pod, held
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import Resources, add_resources
-from schedulers.cell import Column, Rows
+from schedulers.cell import Rows
+from schedulers.columns import Column
 from schedulers.feed import CellFeed
 from schedulers.settings import Offers, Replica
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from apiserver.model.apis.offer import Terms
-from schedulers.cell import Column, Mask, Rows
+from schedulers.cell import Mask, Rows
+from schedulers.columns import Column
 
 REFUSE_SECONDS = 5.0  # Mesos' default for Filters.refuse_seconds
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
 from apiserver.model.values.quantity import Resources
-from schedulers.cell import Column, Mask, Rows
+from schedulers.cell import Mask, Rows
+from schedulers.columns import Column
 from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, Span, ask_of
 from schedulers.view import View
 

@@ -11,7 +11,8 @@ from apiserver.model.core.node import NodeAffinity, Toleration
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
 from apiserver.model.values.quantity import Resources, add_resources
-from schedulers.cell import Column, Mask
+from schedulers.cell import Mask
+from schedulers.columns import Column
 from schedulers.view import View
 
 QUEUE = "schedlab/queue"

@@ -1,7 +1,8 @@
 """Everything that a plugin of the kube engine needs to import. docs/extend/plugin.md describes these names."""
 
 from apiserver.model.core.shape import Shape
-from schedulers.cell import Column, Mask, NodeInfo, Rows
+from schedulers.cell import Mask, NodeInfo, Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis

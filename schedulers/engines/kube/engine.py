@@ -10,7 +10,7 @@ from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOAD
 from apiserver.model.apis.gangs import COSCHEDULING_LABEL
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
-from schedulers.cell import Column
+from schedulers.columns import Column
 from schedulers.engine import ConfigSource, Engine, Host
 from schedulers.engines.kube import reports, steps
 from schedulers.engines.kube.binding import Binder, Binding, Group

@@ -3,7 +3,8 @@
 from random import Random
 
 from apiserver.model.core.pod import Pod
-from schedulers.cell import Cell, Column, Rows
+from schedulers.cell import Cell, Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis

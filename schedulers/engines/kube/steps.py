@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from schedulers.cell import Column, Rows
+from schedulers.cell import Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
 from schedulers.engines.kube.framework.framework import Framework

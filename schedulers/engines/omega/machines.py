@@ -7,7 +7,8 @@ import numpy as np
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
-from schedulers.cell import Cell, Column, Rows
+from schedulers.cell import Cell, Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.library import Judge
 from schedulers.engines.kube.plugins.volumes.storage import has_claims
 from schedulers.engines.kube.volumes import Volumes

@@ -9,7 +9,8 @@ import numpy as np
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources, add_resources
-from schedulers.cell import Cell, Column, NodeInfo, Rows
+from schedulers.cell import Cell, NodeInfo, Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.framework import Framework

@@ -9,7 +9,8 @@ import numpy as np
 from apiserver.client.outbound import CallError, post_json
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, Obj
-from schedulers.cell import Column, NodeInfo, Rows
+from schedulers.cell import NodeInfo, Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.extenders.settings import ExtenderSettings
 from schedulers.engines.kube.framework.candidate import Candidate
 from schedulers.engines.kube.framework.cycle import Cycle

@@ -3,7 +3,8 @@
 from typing import Protocol
 
 from apiserver.model.core.pod import Pod
-from schedulers.cell import Column, Rows
+from schedulers.cell import Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.candidate import Candidate
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Refusal

@@ -3,7 +3,7 @@
 import numpy as np
 
 from apiserver.model import fast_paths
-from schedulers.cell import Column
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.cache.result_cache import ResultCache
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis

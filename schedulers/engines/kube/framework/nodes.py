@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apiserver.model.core.node import Node
-from schedulers.cell import Cell, Column, Mask, NodeInfo, Rows
+from schedulers.cell import Cell, Mask, NodeInfo, Rows
+from schedulers.columns import Column
 
 
 class Nodes:

@@ -10,7 +10,8 @@ import numpy as np
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
 from apiserver.model.input.fields import Field
-from schedulers.cell import Column, Mask, NodeInfo
+from schedulers.cell import Mask, NodeInfo
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.events import ANY_EVENT, Hints, always

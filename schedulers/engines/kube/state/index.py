@@ -9,7 +9,8 @@ import numpy as np
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.volumes import claims_of
-from schedulers.cell import Cell, Column
+from schedulers.cell import Cell
+from schedulers.columns import Column
 from schedulers.engines.kube.state.nominations import Nominations
 from schedulers.engines.kube.state.tallies import Tallies
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy import count_nonzero
 
-from schedulers.cell import Column
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle, NodeFilter
 from schedulers.engines.kube.framework.diagnosis import FilterResult
 from schedulers.engines.kube.framework.nodes import Nodes

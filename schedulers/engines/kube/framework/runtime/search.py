@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from apiserver.model.input.fields import Field
-from schedulers.cell import Column, Rows
+from schedulers.cell import Rows
+from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis, Refusal
 from schedulers.engines.kube.framework.handle import Handle
