@@ -129,7 +129,8 @@ class NodeTainter:
             present.get(pair) or {"key": pair[0], "effect": pair[1], "timeAdded": self._clock.timestamp()}
             for pair in wanted
         ]
-        self._context.log("setting the condition taints of node %s to %s", node.name, wanted)
+        spelt = ", ".join(map(":".join, wanted)) or "none"
+        self._context.log("setting the condition taints of node %s to %s", node.name, spelt)
         # A conflict needs no retry: the node has changed, so this method is called again.
         version = {"resourceVersion": node.raw["metadata"]["resourceVersion"]}
         send_once(

@@ -19,7 +19,7 @@ def test_each_controller_logs_its_actions_under_upstreams_name(make_cluster, cap
         r"deployment-controller: scaled replica set web-\w+ from 0 to 2",
         r"replicaset-controller: created pods default/web-",
         r"node-lifecycle-controller: marked node n-0 Unknown",
-        r"node-lifecycle-controller: setting the condition taints of node n-0 .*unreachable.*NoExecute",
+        r"node-lifecycle-controller: setting the condition taints of node n-0 to .*/unreachable:NoExecute",
         r"taint-eviction-controller: evicting pod default/web-\S+ from node n-0",
         r"garbage-collector-controller: deleting pods default/web-",
     ):
