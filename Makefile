@@ -24,7 +24,7 @@ pytest: $(VENV)/installed-dev tools
 
 # make test-install PYTHONS="python3.11 /opt/python/bin/python3.14"
 test-install: $(VENV)/installed-dev tools
-	SCHEDLAB_PYTHONS="$(PYTHONS)" $(BIN)/pytest -m clean_install tests/e2e/install tests/e2e/deploy/test_dockerfile.py
+	SCHEDLAB_PYTHONS="$(PYTHONS)" $(BIN)/pytest -m clean_install tests/e2e
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
