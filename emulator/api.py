@@ -7,10 +7,11 @@ from functools import partial
 
 from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.run_errors import RunError
+from emulator.runtime.engine_variants import under_each_engine
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.virtual.run import OnProgress, run_virtual
-from emulator.scenario.engine_variants import under_each_engine
-from emulator.scenario.loading import ScenarioLike, load_scenario
+from emulator.scenario.loading import ScenarioLike
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
 from schedulers.concurrency import MODELS, models_where

@@ -21,19 +21,7 @@ FAILURES = (Exception, SystemExit)  # what users' code may raise, a call of sys.
 
 def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str, base: type) -> str:
     """Check `file.py:Class`, `module:Class` or an entry point's name. Return a reference that any process can load."""
-    reference = name.text()
-    if ":" not in reference:
-        installed = {point.name: point.value for point in entry_points(group=group)}
-        if reference not in installed:
-            hint = suggestion(reference, [*built_in, *installed])
-            name.fail(f"{reference!r} is unknown. {hint} One of your own is named as file.py:Class or module:Class.")
-        reference = installed[reference]
-    else:
-        reference = _with_absolute_path(reference, folder, name)
-    try:
-        found = load(reference)
-    except FAILURES as error:
-        name.fail(f"cannot load {reference}: {describe(error)}")
+    reference, found = _find(name, folder, built_in, group, "Class")
     if not (isinstance(found, type) and issubclass(found, base)):
         name.fail(f"{reference} is not a subclass of {base.__module__}.{base.__name__}")
     if isabstract(found):
@@ -41,13 +29,41 @@ def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str
     return reference
 
 
+def locate_object(name: Field, folder: Path, group: str, type_: type) -> str:
+    """Do as `locate` does, for an instance of a class."""
+    reference, found = _find(name, folder, {}, group, "NAME")
+    if not isinstance(found, type_):
+        name.fail(f"{reference} is not an instance of {type_.__module__}.{type_.__name__}")
+    return reference
+
+
+def _find(name: Field, folder: Path, built_in: Mapping[str, object], group: str, what: str) -> tuple[str, Any]:
+    reference = name.text()
+    if ":" not in reference:
+        installed = {point.name: point.value for point in entry_points(group=group)}
+        if reference not in installed:
+            hint = f"{suggestion(reference, known)} " if (known := [*built_in, *installed]) else ""
+            name.fail(f"{reference!r} is unknown. {hint}One of your own is named as file.py:{what} or module:{what}.")
+        reference = installed[reference]
+    else:
+        reference = _with_absolute_path(reference, folder, name)
+    try:
+        return reference, load(reference)
+    except FAILURES as error:
+        name.fail(f"cannot load {reference}: {describe(error)}")
+
+
 def load(reference: str) -> Any:
     """Import and return what a reference names."""
-    source, _, attribute = reference.rpartition(":")
-    found = getattr(_import_file(source) if source.endswith(".py") else import_module(source), attribute)
+    found = getattr(module_of(reference), reference.rpartition(":")[2])
     if isinstance(found, type):
         remember_class(found)
     return found
+
+
+def module_of(reference: str) -> ModuleType:
+    source = reference.rpartition(":")[0]
+    return _import_file(source) if source.endswith(".py") else import_module(source)
 
 
 def describe(error: BaseException) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from apiserver.model.apis import autoscalers, gang_kinds, kueue_kinds, volcano_kinds
 from apiserver.model.objects import Obj
 
 NAMESPACES = "namespaces"
@@ -26,6 +25,7 @@ STATEFUL_SETS = "statefulsets.apps"
 CONTROLLER_REVISIONS = "controllerrevisions.apps"
 JOBS = "jobs.batch"
 CRON_JOBS = "cronjobs.batch"
+HPAS = "horizontalpodautoscalers.autoscaling"
 DISRUPTION_BUDGETS = "poddisruptionbudgets.policy"
 PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
@@ -124,9 +124,7 @@ _ROWS = (
     _row(STATEFUL_SETS, "StatefulSet", "emulated all", "sts", "status scale"),
     _row(CONTROLLER_REVISIONS, "ControllerRevision"),
     _row(EVENTS_V1, "Event", "emulated", "ev")._replace(view_of=EVENTS),
-    _row(
-        "horizontalpodautoscalers.autoscaling", "HorizontalPodAutoscaler", "emulated all", "hpa", "status", "v2"
-    )._replace(other_versions=("v1",)),
+    _row(HPAS, "HorizontalPodAutoscaler", "emulated all", "hpa", "status", "v2")._replace(other_versions=("v1",)),
     _row(JOBS, "Job", "emulated all", "", "status"),
     _row(CRON_JOBS, "CronJob", "all", "cj", "status"),
     _row("ingresses.networking.k8s.io", "Ingress", "", "ing", "status"),
@@ -169,10 +167,8 @@ _ROWS = (
 
 Kinds = dict[str, Kind]  # by resource
 
-BUILT_IN: Kinds = {kind.resource: kind for kind in _ROWS}
-# The built-in kinds and the add-ons', for components. The API server takes its kinds from its strategies instead.
-KINDS: Kinds = dict(BUILT_IN)
-NOT_DURABLE = frozenset(resource for resource, kind in BUILT_IN.items() if not kind.durable)
+KINDS: Kinds = {kind.resource: kind for kind in _ROWS}
+NOT_DURABLE = frozenset(resource for resource, kind in KINDS.items() if not kind.durable)
 
 
 def is_durable(resource: str) -> bool:
@@ -184,10 +180,10 @@ def kind_of(api_version: str, name: str, kinds: Kinds = KINDS) -> Kind | None:
     return next((k for k in kinds.values() if k.name == name and k.group == group and version in k.versions), None)
 
 
-def kind_called(word: str, kinds: Kinds = KINDS) -> Kind | None:
-    """Return the kind that a person means by `pod`, `Pods`, `deploy` or `jobs.batch`."""
-    word = word.lower()
-    return next((k for k in kinds.values() if word in (k.singular, k.plural, k.resource, *k.short_names)), None)
+def kind_called(word: str, kinds: Kinds) -> Kind | None:
+    """Return the kind that a person means by `pod`, `Pods`, `deploy` or `jobs.batch`. An alpha API comes last."""
+    found = (k for k in kinds.values() if word.lower() in (k.singular, k.plural, k.resource, *k.short_names))
+    return min(found, key=lambda kind: "alpha" in kind.version, default=None)
 
 
 def defined_kind(definition: Obj) -> Kind:
@@ -216,14 +212,3 @@ def bundled_kind(definition: Obj) -> Kind:
 
 def bundled_kinds(definitions: Iterable[Obj]) -> Kinds:
     return {each["metadata"]["name"]: bundled_kind(each) for each in definitions}
-
-
-# Where kinds share a name, as PodGroups do, the plain name means the first.
-_BUNDLED = (
-    *autoscalers.DEFINITIONS,
-    *volcano_kinds.DEFINITIONS,
-    *kueue_kinds.DEFINITIONS,
-    gang_kinds.COSCHEDULING_GROUP,
-    gang_kinds.NATIVE_WORKLOAD,
-)
-KINDS.update(bundled_kinds(_BUNDLED))

@@ -50,6 +50,9 @@ class Extension(Struct, frozen=True, eq=False):
     admission: tuple[AdmissionPlugin, ...] = ()
 
 
+NO_EXTENSION = Extension()
+
+
 def combined(*extensions: Extension) -> Extension:
     return Extension(
         tuple(strategy for each in extensions for strategy in each.strategies),

@@ -8,8 +8,7 @@ from apiserver.model.bootstrap import system_objects
 from apiserver.model.kinds import NAMESPACES, Kinds, kind_of
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.requests import Request
-from apiserver.registry.add_ons import ADD_ONS
-from apiserver.registry.extension import Extension
+from apiserver.registry.extension import NO_EXTENSION, Extension
 from apiserver.registry.refusals import REFUSALS, as_api_error
 from apiserver.registry.write.verbs import Verbs
 
@@ -17,7 +16,7 @@ READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, 
 _SKIPPED = (kinds.RESOURCE_QUOTAS,)  # quotas limit how much is created, and change no object
 
 
-def admitted(objects: list[Obj], extension: Extension = ADD_ONS) -> list[Obj]:
+def admitted(objects: list[Obj], extension: Extension = NO_EXTENSION) -> list[Obj]:
     """Return the objects as the API server would store them, in the same order, or raise ApiError.
 
     Statuses and UIDs are kept, and missing namespaces are implied. An object of an unknown kind is left as it is.

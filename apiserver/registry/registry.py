@@ -20,10 +20,9 @@ from apiserver.model.objects import Obj
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.values.randomness import stream
-from apiserver.registry.add_ons import ADD_ONS
 from apiserver.registry.admission.quota import recounts
 from apiserver.registry.commit.commits import Commit
-from apiserver.registry.extension import Extension
+from apiserver.registry.extension import NO_EXTENSION, Extension
 from apiserver.registry.kinds import strategies_with
 from apiserver.registry.read.reads import Reads
 from apiserver.registry.read.watch_cache import HISTORY, WatchCache
@@ -63,8 +62,7 @@ class Registry:
         clock: Clock,
         seed: int = 0,
         history: int = HISTORY,
-        extension: Extension = ADD_ONS,
-        encodes: bool = True,
+        extension: Extension = NO_EXTENSION,
     ) -> None:
         """`extension` holds the kinds and admission plugins that are added to the built-in ones."""
         self.store, self.clock, self.seed, self.extension = store, clock, seed, extension

@@ -10,9 +10,8 @@ from msgspec import json
 
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.schema.conformance import conform
-from apiserver.registry.add_ons import ADD_ONS
 from apiserver.registry.defaults import with_defaults
-from apiserver.registry.extension import Extension
+from apiserver.registry.extension import NO_EXTENSION, Extension
 from apiserver.registry.kinds import strategies_with
 from apiserver.registry.validation.custom import check_read_fields
 from apiserver.registry.write.decoding import message_of
@@ -20,7 +19,7 @@ from apiserver.registry.write.decoding import message_of
 _VERSION = re.compile("[0-9]{1,18}")
 
 
-def check_stored(resource: str, key: str, obj: Obj, extension: Extension = ADD_ONS) -> None:
+def check_stored(resource: str, key: str, obj: Obj, extension: Extension = NO_EXTENSION) -> None:
     """Raise if the object would break the server, or the clients that list it."""
     if not is_json(obj):
         raise ValueError("it holds a value that JSON cannot express")

@@ -4,13 +4,8 @@ from apiserver.client.context import Context
 from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.objects import EMPTY
-from emulator.addons.autoscaling.start import Autoscalers
-from emulator.addons.autoscaling.supply import Supply
-from emulator.addons.batch import add_batch_controllers
-from emulator.addons.kueue.starter import KueueStarter
-from emulator.controllers.base.caches import Caches
-from emulator.controllers.base.catalog import Catalog
-from emulator.controllers.base.limits import Costs, Limits
+from emulator.controllers.base.controller_context import ControllerContext
+from emulator.controllers.base.limits import Costs
 from emulator.controllers.cleanup.garbage_collector import GarbageCollector
 from emulator.controllers.cleanup.namespace import NamespaceController
 from emulator.controllers.cleanup.pod_gc import PodGC
@@ -29,10 +24,9 @@ from emulator.controllers.workloads.stateful_set import StatefulSetController
 _GET_FIRST = {"delete": 2, "patch": 2}  # upstream reads an object from the server before it changes it
 
 
-def add_built_in_controllers(
-    context: Context, caches: Caches, supply: Supply, limits: Limits, heartbeat: HeartbeatTiming
-) -> None:
+def add_built_in_controllers(shared: ControllerContext, heartbeat: HeartbeatTiming) -> None:
     """Build the controllers. Each subscribes to the caches, and begins its work when the caches start."""
+    context, caches, catalog, limits = shared.context, shared.caches, shared.catalog, shared.limits
     limit = limits.control_plane.controller_manager
 
     def own(name: str, costs: Costs = EMPTY, qps_times: int = 1, burst_times: int = 1) -> Context:
@@ -40,7 +34,6 @@ def add_built_in_controllers(
         scaled = limit and RateLimit(limit.qps * qps_times, limit.burst * burst_times)
         return limits.context_for(context.named(name), caches, scaled, costs)
 
-    catalog = Catalog(context, caches)
     JobController(own("job-controller"), caches, ttl_context=own("ttl-after-finished-controller", _GET_FIRST))
     replica_sets = ReplicaSetController(own("replicaset-controller"), caches)
     DeploymentController(own("deployment-controller"), caches, replica_sets.owned_pods)
@@ -54,8 +47,5 @@ def add_built_in_controllers(
     ClaimBinder(binder := own("persistentvolume-binder-controller"), caches)
     VolumeReclaimer(binder, caches)
     PodGC(own("pod-garbage-collector-controller"), caches)
-    KueueStarter(limits.context_for(context, caches, limits.control_plane.kueue), caches)
-    add_batch_controllers(context, caches, limits)
     GarbageCollector(own("garbage-collector-controller", _GET_FIRST, qps_times=2), caches, catalog)
     NamespaceController(own("namespace-controller", qps_times=20, burst_times=100), caches, catalog)
-    Autoscalers(context, caches, catalog, supply, hpa_limit=limit)

@@ -5,7 +5,6 @@ outside schedlab are stored in the result, so showing a result never runs that m
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert, to_builtins
@@ -13,7 +12,7 @@ from msgspec import Struct, ValidationError, convert, to_builtins
 from apiserver.model.objects import Obj
 from emulator.measure.built_in import BUILT_IN
 from emulator.measure.figure import Figure, FigureTable
-from emulator.measure.meter import Meter, Meters
+from emulator.measure.meter import Meters
 from emulator.measure.styles import STYLES, number, seconds
 
 SHOWS = "shows"  # the result's field for the stored declarations
@@ -53,11 +52,6 @@ class _Stored(Struct):
 
 def fields_of(meters: Meters) -> Sequence[str]:
     """Return the result's top-level fields, in order. Raise ValueError if two meters declare the same field."""
-    return _fields_of(*meters)
-
-
-@lru_cache
-def _fields_of(*meters: type[Meter]) -> Sequence[str]:
     in_order = sorted(dict.fromkeys((*BUILT_IN, *meters)), key=lambda meter: meter.position)
     owners = {SHOWS: "the recorder"}
     for owner, figures in (

@@ -60,6 +60,7 @@ class Meter:
     position: ClassVar[int] = LAST  # orders the meters' fields in the result
     watches: ClassVar[tuple[str, ...]] = ()  # the resources that `changed` is called for
     samples: ClassVar[tuple[type, ...]] = ()  # the types that `sampled` is called for
+    file_names: ClassVar[tuple[str, ...]] = ()  # of an add-on's meter: all that `files` may return
     only_writes_files: ClassVar[bool] = False  # a run that keeps no files leaves the meter out
     has_charted_files: ClassVar[bool] = False  # the dashboard draws the meter's files
     follows_pods = False  # `pod_changed` is called

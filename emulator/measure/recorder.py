@@ -53,11 +53,7 @@ class Recorder:
     fast. Every method that reads the meters delivers the open batch first.
     """
 
-    def __init__(self, plan: Plan, cache: WatchCache, meters: Meters | None = None, batched: bool = False) -> None:
-        if meters is None:
-            from emulator.addons.measures import METERS
-
-            meters = METERS
+    def __init__(self, plan: Plan, cache: WatchCache, meters: Meters = (), batched: bool = False) -> None:
         self.plan, self._cache = plan, cache
         self._shared = shared = Shared(plan, cache)
         listed = [shared.meter(kind) for kind in (*BUILT_IN, *meters) if plan.files or not kind.only_writes_files]

@@ -14,7 +14,7 @@ _MAX_LISTED = 50
 
 
 def dashboard_sections(
-    result: Result, pods: Iterable[Obj], meters: Meters | None = None, more: Sequence[DrawSection] = ()
+    result: Result, pods: Iterable[Obj], meters: Meters, more: Sequence[DrawSection]
 ) -> list[Section]:
     first, *rest = sections_of({result["model"] or "cluster": result}, meters, more)
     return [first, _pending(pods), *rest]

@@ -13,14 +13,8 @@ from emulator.report.run import DrawSection, Run
 from emulator.spec.result import Result
 
 
-def sections_of(
-    results: Mapping[str, Result], meters: Meters | None = None, more: Sequence[DrawSection] = ()
-) -> list[Section]:
+def sections_of(results: Mapping[str, Result], meters: Meters, more: Sequence[DrawSection]) -> list[Section]:
     """Lay out the report. `meters` and the sections in `more` come from the add-ons."""
-    if meters is None:
-        from emulator.addons.measures import METERS, SECTIONS
-
-        meters, more = METERS, SECTIONS
     pens = charts.pens([result["model"] for result in results.values()])
     runs = [Run(name, result, pen) for (name, result), pen in zip(results.items(), pens, strict=True)]
     first_conflicts, figures = list(conflicts.first_conflicts(runs)), _figures(runs, meters)

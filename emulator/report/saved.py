@@ -25,7 +25,7 @@ from schedulers.concurrency import MODELS
 MAX_RUNS = 40
 
 
-def sections_from(folders: list[Path], meters: Meters | None = None, more: Sequence[DrawSection] = ()) -> list[Section]:
+def sections_from(folders: list[Path], meters: Meters, more: Sequence[DrawSection]) -> list[Section]:
     folders = list(dict.fromkeys(folder.parent if folder.is_file() else folder for folder in folders))
     for folder in folders:
         finish_interrupted(folder)

@@ -1,12 +1,15 @@
 """The processes of a run, which are the same on both clocks, and the plan that its recorder follows."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.emulation.control_plane import EXEMPT_ENGINES
-from emulator.addons.autoscaling.supply import Supply
+from emulator.controllers.base.controller_context import ControllerContext
 from emulator.controllers.base.limits import Limits
-from emulator.controllers.process import Controllers
+from emulator.controllers.process import AddOnControllers, Controllers
+from emulator.runtime.loading import add_ons_of
+from emulator.scenario.installed import load_add_on
 from emulator.scenario.sections.schedulers import names_under
 from emulator.spec.plan import Plan
 from emulator.spec.scenario import Scenario
@@ -19,11 +22,11 @@ from schedulers.process.deployment import deploy, replicas_of
 
 def processes_of(scenario: Scenario, heartbeat: HeartbeatTiming, elapsed: float = 0.0) -> Processes:
     """Return the run's processes. `elapsed` is the emulated time of a resumed cluster's earlier runs."""
-    limits = _limits_of(scenario)
+    limits, kinds, controllers = _limits_of(scenario), add_ons_of(scenario).kinds, list(_add_on_controllers(scenario))
     kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
     return {
         "kubelets": partial(Fleet, timings=kubelets, heartbeat=heartbeat, elapsed=elapsed),
-        "controllers": partial(Controllers, supply=_supply_of(scenario), limits=limits, heartbeat=heartbeat),
+        "controllers": partial(Controllers, kinds=kinds, limits=limits, heartbeat=heartbeat, add_ons=controllers),
         **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
     }
 
@@ -33,15 +36,21 @@ def _limits_of(scenario: Scenario) -> Limits:
     return Limits(scenario.control_plane, frozenset(exempt), scenario.latency.request.mean)
 
 
-def _supply_of(scenario: Scenario) -> Supply:
-    """Return the node supply, with what the node autoscalers need to know about the schedulers."""
-    traits, schedulers = scenario.concurrency.traits, scenario.schedulers
-    silent = (name for each in schedulers if traits.uses_offers or each.engine != "kube" for name in names_under(each))
-    batch = (name for each in schedulers if each.engine in ("slurm", "lsf", "yarn") for name in names_under(each))
-    told_by_job = () if traits.uses_offers else tuple(batch)
-    replicas = [replica for each in schedulers for replica in replicas_of(each)]
-    partitions = (replicas, scenario.nodes) if traits.sliced else None
-    return scenario.supply._replace(bypassed=tuple(silent), told_by_job=told_by_job, partitions=partitions)
+def _add_on_controllers(scenario: Scenario) -> Iterator[AddOnControllers]:
+    add_ons = add_ons_of(scenario)
+    references = {add_on.name: reference for reference, add_on in add_ons.own.items()}
+    for add_on in add_ons.all:
+        if start := add_on.start:
+            if reference := references.get(add_on.name):  # a user's function cannot be sent to another process
+                start = partial(_start_by_reference, reference)
+            by_key = {key: scenario.settings[key] for key in add_on.scenario_keys}
+            yield AddOnControllers(add_on.name, start, add_on.settings(scenario) if add_on.settings else by_key)
+
+
+def _start_by_reference(reference: str, shared: ControllerContext) -> None:
+    add_on = load_add_on(reference)
+    assert add_on.start
+    add_on.start(shared)
 
 
 def plan_of(scenario: Scenario, clock: str) -> Plan:
@@ -57,4 +66,5 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         metrics=scenario.metrics,
         outsiders=[outsider.name for outsider in scenario.outsiders],
         workloads=[workload.name for workload in scenario.workloads if not workload.prefill],
+        add_ons=[each.name for each in add_ons_of(scenario).own.values()],
     )

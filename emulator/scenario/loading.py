@@ -15,7 +15,6 @@ from apiserver.model.emulation.control_plane import (
     UNLIMITED,
     UPSTREAM,
     read_control_plane,
-    with_client_connection,
 )
 from apiserver.model.emulation.timings import MEASURED_TIMINGS, ROUND_TIMINGS, read_times
 from apiserver.model.input.documents import only_document
@@ -23,7 +22,6 @@ from apiserver.model.input.fields import Field, InputError
 from apiserver.model.input.yaml_text import read_documents
 from apiserver.model.kinds import NODES, PODS
 from apiserver.registry.write.warnings import idle_settings
-from emulator.addons.autoscaling.scenario_keys import read_supply
 from emulator.scenario.checks.cautions import (
     check_with_model,
     warn_of_idle_settings,
@@ -35,16 +33,17 @@ from emulator.scenario.checks.job_names import warn_of_taken_names, with_own_job
 from emulator.scenario.checks.pod_limit import check_pods_at_once
 from emulator.scenario.checks.targets import check_targets
 from emulator.scenario.examples import find_scenario
-from emulator.scenario.expect.grammar import read_expectations
+from emulator.scenario.expect.grammar import KnownNames, read_expectations
 from emulator.scenario.expect.spelling.check import check_spelling
-from emulator.scenario.objects.kueue import read_kueue
+from emulator.scenario.expect.spelling.words import ScenarioWords
+from emulator.scenario.installed import SCENARIO_KEYS, AddOns
 from emulator.scenario.overrides import apply_override
 from emulator.scenario.prefill import place_prefill
 from emulator.scenario.resolved import resolved_document
 from emulator.scenario.sections.gangs import with_gang_resources
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
-from emulator.scenario.sections.nodes import NODE_STATUS, check_node_count, parse_pool_nodes, read_groups, read_nodes
+from emulator.scenario.sections.nodes import check_node_count, parse_pool_nodes, read_groups, read_nodes
 from emulator.scenario.sections.outsiders import EXTERNAL, read_outsiders
 from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers
 from emulator.scenario.sections.timeline import read_timeline
@@ -56,29 +55,25 @@ from schedulers.settings import Concurrency
 
 API_VERSION = "schedlab/v1"
 
-_KEYS = (
-    *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "cooldown", "latency", "nodes"),
-    *("controlPlane", "metrics", "clusterAutoscaler", "karpenter"),
-    *("concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep", "kueue"),
-)
-
 ScenarioLike = str | PathLike[str] | Mapping[str, Any]
 
 
-def load_scenario(given: ScenarioLike, overrides: Sequence[str] = (), open_to_clients: bool = False) -> Scenario:
-    """Load a scenario from a file, a built-in's name or a mapping. Raises InputError.
-
-    With `open_to_clients`, its `expect` lines may name objects that other clients will create.
-    """
+def read_scenario(given: ScenarioLike, overrides: Sequence[str], open_to_clients: bool, built_in: AddOns) -> Scenario:
+    """Read a scenario from a file, a built-in's name or a mapping. Raises InputError."""
     with _collector_paused():
-        document, source = _open(given)
+        document, folder = _open(given)
         # Blanks go before the overrides too, so that an override's index counts entries as the saved scenario does.
         document = original = _without_blanks(document)
         if not document["schedulers"].given:
             document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
         for assignment in overrides:
             document = apply_override(document, assignment)
-        return check_spelling(_read(_without_blanks(document), original, source), open_to_clients)
+        document = _without_blanks(document)
+        add_ons = built_in.with_named(document["addOns"].entries(), folder)
+        scenario = _read(document, original, Source(folder, dict(add_ons.kinds), add_ons.manifest_rules), add_ons)
+        words = ScenarioWords(scenario, open_to_clients, add_ons.vocabulary, add_ons.manifest_rules)
+        check_spelling(words, add_ons.meters)
+        return scenario
 
 
 def sweep_section(given: ScenarioLike) -> Field:
@@ -86,16 +81,16 @@ def sweep_section(given: ScenarioLike) -> Field:
     return _open(given)[0]["sweep"]
 
 
-def _open(given: ScenarioLike) -> tuple[Field, Source]:
+def _open(given: ScenarioLike) -> tuple[Field, Path]:
     if isinstance(given, Mapping):
-        return Field.of(dict(given), "scenario"), Source(Path())
+        return Field.of(dict(given), "scenario"), Path()
     path = find_scenario(str(given))
     documents = read_documents(path)
     if not documents:
         raise InputError(f"{path}:1: is empty, and a scenario was expected")
     if len(documents) > 1:
         documents[1].fail("a scenario is one document. Put Kubernetes objects under `manifests`")
-    return only_document(documents, str(path), "scenario"), Source(path.parent)
+    return only_document(documents, str(path), "scenario"), path.parent
 
 
 def _without_blanks(document: Field) -> Field:
@@ -127,10 +122,10 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(document: Field, original: Field, source: Source) -> Scenario:
+def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> Scenario:
     """Read the overridden `document`. `original` is the document as it was before the overrides."""
     document["kind"].choice(("Scenario",), "Scenario")
-    document.only(*_KEYS)["apiVersion"].choice((API_VERSION,), API_VERSION)
+    document.only(*SCENARIO_KEYS, *add_ons.scenario_keys)["apiVersion"].choice((API_VERSION,), API_VERSION)
     seed, warmup = document["seed"].integer(1), document["warmup"].duration(0.0)
     duration = document["duration"].duration() if document["duration"].given else None
     if duration is not None and warmup >= duration:
@@ -138,7 +133,7 @@ def _read(document: Field, original: Field, source: Source) -> Scenario:
     cooldown = document["cooldown"].duration(0.0)
     if cooldown and duration is None:
         source.warn(document["cooldown"], "has no effect without a `duration`, as the run goes on until it is idle")
-    control_plane = read_control_plane(document["controlPlane"])
+    control_plane = read_control_plane(document["controlPlane"], add_ons.rate_limits)
     usual = ROUND_TIMINGS if document["controlPlane"].value == UNLIMITED else MEASURED_TIMINGS
     latency = read_times(document["latency"], usual.latency)
     concurrency = read_concurrency(document["concurrency"], source)
@@ -149,39 +144,43 @@ def _read(document: Field, original: Field, source: Source) -> Scenario:
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
     pool_nodes = read_nodes(document["nodes"], source)
-    kueue, kueue_connection = read_kueue(document["kueue"], source)
-    control_plane = control_plane._replace(kueue=with_client_connection(control_plane.kueue, kueue_connection))
+    source.node_groups = read_groups(document["nodes"], source)
+    settings = add_ons.read_settings(document, source)
     manifests = read_manifests(document["manifests"], source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
-    expectations = read_expectations(document["expect"], duration, _model_names(concurrency, original, source))
+    models = _model_names(concurrency, original, source)
+    known = KnownNames(models, source.kinds, add_ons.result_fields, add_ons.vocabulary.named_after_owner)
+    expectations = read_expectations(document["expect"], duration, known)
 
     metrics = read_metrics(document["metrics"], duration is not None, source)
     written = [*(each.request for each in manifests), *(request for step in timeline for request in step.requests)]
     spell_out_loads(metrics, document["metrics"], [*(r.body for r in written), *(w.template for w in workloads)])
-    supply = read_supply(document, read_groups(document["nodes"], source), NODE_STATUS, source)
     for field, request in (*manifests, *(each for step in timeline for each in step.manifests)):
-        for text in idle_settings(request.resource, request.body):
+        for text in idle_settings(request.resource, request.body, add_ons.extension):
             source.warn(field, text)
     check_pods_at_once(workloads, manifests, timeline, duration)
     check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
-    more_nodes, bound, policies = dry_run(manifests, workloads, timeline, seed)
+    more_nodes, bound, policies = dry_run(manifests, workloads, timeline, seed, add_ons.extension)
     nodes = parse_pool_nodes(pool_nodes) + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
-    check_targets(document, timeline, concurrency, schedulers, nodes, source)
+    may_grow = bool(source.node_groups) or add_ons.may_add_nodes(document, written)
+    check_targets(document, timeline, concurrency, schedulers, nodes, may_grow, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     warn_of_idle_workloads(workloads, names, duration, source)
     check_with_model(document, concurrency, schedulers, latency, nodes, source)
     warn_of_taken_names(workloads, manifests, source)
+    stored = {name: settings[name] for name, key in add_ons.scenario_keys.items() if key.is_stored}
+    prefill = place_prefill(workloads, nodes, bound, policies, seed, source, add_ons.extension)
     setup = [
-        *settings_requests(check_bindings=concurrency.traits.checks_bindings, kueue=kueue),
+        *settings_requests(concurrency.traits.checks_bindings, stored),
         *(requests.create(NODES, node) for node in pool_nodes),
         *(manifest.request for manifest in manifests),
-        *(requests.create(PODS, pod) for pod in place_prefill(workloads, nodes, bound, policies, seed, source)),
+        *(requests.create(PODS, pod) for pod in prefill),
     ]
     outsiders = read_outsiders(document["schedulers"])
     warn_of_octals(document, source)
-    saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers)
+    saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers, add_ons)
     saved["controlPlane"] = saved.get("controlPlane") or UPSTREAM
     known_when_saved = [line.text for line in expectations if line.model in (None, concurrency.model, *MODELS)]
     if len(known_when_saved) < len(expectations):  # the saved file no longer names the model that was overridden
@@ -198,11 +197,14 @@ def _read(document: Field, original: Field, source: Source) -> Scenario:
         outsiders=outsiders,
         workloads=workloads,
         nodes=nodes,
+        node_groups=source.node_groups,
         setup=setup,
         timeline=timeline,
         expectations=expectations,
         metrics=metrics,
-        supply=supply,
+        add_ons=add_ons.references,
+        settings=settings,
+        kinds=source.kinds,
         warnings=source.warnings,
         document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
     )

@@ -1,20 +1,10 @@
-"""Parses paths such as `schedulers.batch.thinkTime.job`, and applies `--set PATH=VALUE`."""
+"""Applies `--set PATH=VALUE` to a scenario's document."""
 
-import re
 from dataclasses import replace
 
 from apiserver.model.input.fields import Field, InputError, suggestion
 from apiserver.model.input.yaml_text import parse_documents
-
-_STEP = re.compile(r"""\.?(?:\[["']?([^\]"']+)["']?\]|([^.\[\]]+))""")
-
-
-def split_path(path: str) -> list[str]:
-    """Return a path's steps. A key that contains dots goes in brackets."""
-    steps = list(_STEP.finditer(path))
-    if not steps or "".join(step[0] for step in steps) != path:
-        raise ValueError(f"{path!r} is not a path, such as schedulers.batch.replicas")
-    return [step[1] or step[2] for step in steps]
+from emulator.spec.paths import split_path
 
 
 def apply_override(document: Field, assignment: str) -> Field:

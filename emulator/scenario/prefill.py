@@ -16,6 +16,7 @@ from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.errors import ApiError
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.values.randomness import stream
+from apiserver.registry.extension import Extension
 from apiserver.registry.offline import admitted
 from emulator.scenario.generation import draw_jobs, objects_of
 from emulator.scenario.source import Source
@@ -25,7 +26,13 @@ from schedulers.view import is_eligible
 
 
 def place_prefill(
-    workloads: list[Workload], nodes: list[Node], bound: list[Pod], policies: list[Obj], seed: int, source: Source
+    workloads: list[Workload],
+    nodes: list[Node],
+    bound: list[Pod],
+    policies: list[Obj],
+    seed: int,
+    source: Source,
+    extension: Extension,
 ) -> Iterator[Obj]:
     """Yield the prefill's pods, each bound to a node drawn at random from those where it fits."""
     if not (prefills := [workload for workload in workloads if workload.prefill]):
@@ -34,7 +41,7 @@ def place_prefill(
     for workload in prefills:
         random = stream(seed, f"prefill/{workload.name}")
         open_nodes: dict[str, list[Node]] = {}  # the nodes that may still have room, by the admitted pod's key
-        for number, (raw, parsed) in enumerate(_admitted_pods(workload, policies, seed)):
+        for number, (raw, parsed) in enumerate(_admitted_pods(workload, policies, seed, extension)):
             if parsed.key not in open_nodes:
                 open_nodes[parsed.key] = [node for node in nodes if _could_host(node, parsed)]
                 _warn_of_idle_settings(parsed, workload, source)
@@ -90,7 +97,7 @@ def _could_host(node: Node, pod: Pod) -> bool:
     return is_allowed and pod.shape.requests.keys() <= node.allocatable.keys()
 
 
-def _admitted_pods(workload: Workload, policies: list[Obj], seed: int) -> list[tuple[Obj, Pod]]:
+def _admitted_pods(workload: Workload, policies: list[Obj], seed: int, extension: Extension) -> list[tuple[Obj, Pod]]:
     """Return each pod as it is sent, paired with an identical pod as admission would store it.
 
     Limits, LimitRanges and RuntimeClasses add to what a pod needs.
@@ -99,7 +106,7 @@ def _admitted_pods(workload: Workload, policies: list[Obj], seed: int) -> list[t
     keys = [msgpack.encode((raw["metadata"]["namespace"], raw["metadata"]["labels"], raw["spec"])) for raw in sent]
     distinct = {key: {"apiVersion": "v1", "kind": "Pod", **raw} for key, raw in zip(keys, sent, strict=True)}
     try:
-        stored = admitted([*policies, *distinct.values()])[len(policies) :]
+        stored = admitted([*policies, *distinct.values()], extension)[len(policies) :]
     except ApiError as error:
         workload.field.fail(error.message)
     pods = dict(zip(distinct, map(parse_pod, stored), strict=True))

@@ -10,11 +10,12 @@ from apiserver.model.emulation.timings import Latency, ThinkTime
 from apiserver.model.input.yaml_scalars import Numeral
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.values.duration import format_duration
+from emulator.scenario.installed import AddOns
 from emulator.scenario.sections.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
-_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config", "kueue")
+_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
 _CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a reference to a plugin, in an inline configuration
 
 
@@ -25,6 +26,7 @@ def resolved_document(
     latency: Latency,
     concurrency: Concurrency,
     schedulers: list[SchedulerSpec],
+    add_ons: AddOns,
 ) -> Obj:
     """Return the document to save."""
     offers = concurrency.offers
@@ -49,17 +51,23 @@ def resolved_document(
     merged = merge_patch(defaults, document)
     merged["concurrency"] = (merged.get("concurrency") or {}) | {"model": concurrency.source}
     resolved: Obj = _absolute(merged | {"latency": _times(latency), "schedulers": entries}, source, False)
-    return resolved
+    resolved |= {key: _absolute(resolved[key], source, True) for key in add_ons.keys_that_name_files if key in resolved}
+    return resolved | ({"addOns": list(add_ons.references)} if add_ons.references else {})
 
 
-def named_paths(value: Any, names_files: bool = False) -> Iterator[Path]:
+def named_paths(document: Obj, add_ons: AddOns) -> Iterator[Path]:
     """Yield the files and folders that a resolved document names."""
+    for key, value in document.items():
+        yield from _paths_in(value, key in (*_KEYS_THAT_NAME_FILES, *add_ons.keys_that_name_files))
+
+
+def _paths_in(value: Any, names_files: bool) -> Iterator[Path]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from named_paths(item, key in _KEYS_THAT_NAME_FILES)
+            yield from _paths_in(item, key in _KEYS_THAT_NAME_FILES)
     elif isinstance(value, list):
         for item in value:
-            yield from named_paths(item, names_files)
+            yield from _paths_in(item, names_files)
     elif names_files and isinstance(value, str) and value.startswith("/") and os.path.exists(value):  # noqa: PTH110
         yield Path(value)
 

@@ -1,10 +1,24 @@
 """The state that the readers of one scenario share."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from apiserver.model.input.fields import Field
-from apiserver.model.kinds import KINDS, Kinds
+from apiserver.model.kinds import Kinds
+from apiserver.model.objects import Obj
+from apiserver.model.schema.conformance import Path as FieldPath
+from emulator.spec.node_group import NodeGroup
+
+
+class ManifestRules(NamedTuple):
+    """What an add-on knows of manifests beyond what its API server checks."""
+
+    # By resource: the types of the top-level fields, which let a number be quoted or not. A Struct is a mapping.
+    field_types: Mapping[str, Mapping[str, type]] = {}
+    idle_fields: Callable[[Obj], Iterable[tuple[FieldPath, str]]] | None = None  # yields a warning for each such field
+    refuse_unserved: Callable[[Field], None] | None = None  # may fail with advice for a manifest whose kind is unknown
 
 
 @dataclass
@@ -12,8 +26,10 @@ class Source:
     """A scenario's folder, against which its paths resolve, and the warnings and kinds found in it so far."""
 
     folder: Path
+    kinds: Kinds  # includes the custom kinds that manifests have defined so far
+    rules: Sequence[ManifestRules]
     warnings: list[str] = field(default_factory=list)
-    kinds: Kinds = field(default_factory=KINDS.copy)  # includes the custom kinds that manifests have defined so far
+    node_groups: list[NodeGroup] = field(default_factory=list)
     _topics: set[str] = field(default_factory=set)
 
     def warn(self, about: Field, text: str) -> None:

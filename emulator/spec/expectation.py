@@ -29,6 +29,7 @@ class ObjectPath:
 
     target: Target
     steps: list[str]
+    goes_by_owner: bool = False  # the name may also be that of the object's owner
 
 
 @dataclass(frozen=True)

@@ -26,14 +26,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-FIELDS = (
-    *("format", "seed", "clock", "model", "simulatedSeconds", "cooldownSeconds", "wallSeconds", "endedBy"),
-    *("incomplete", "lag"),
-    *("bottleneck", "meanPodWaitSeconds", "lowerBounds"),
-    *("digest", "throughput", "pods", "conflicts", "utilization", "usage", "schedulers", "workloads"),
-    *("nodeHours", "cost", "unservedSeconds", "autoscaling"),
-    *("placement", "fairness", "deadlocks", "gangs", "queues", "faults", "invariants", "notes", "expect"),
-)
 TABLES = {
     "pods": (
         *("namespace", "name", "workload", "job", "scheduler", "node"),
@@ -45,9 +37,9 @@ TABLES = {
         *("memory_peak", "burst_ms", "burst_p99_ms"),
     ),
 }
-FILES = (  # every file that a run may save
+FILES = (  # the files that a run may save, besides those of the add-ons' meters
     *(RESULT, "scenario.yaml", "objects.json", "events.jsonl", "clash.json"),
-    *(f"{name}.csv" for name in (*TABLES, "series", "starts", "heat", "autoscaling")),
+    *(f"{name}.csv" for name in (*TABLES, "series", "starts", "heat")),
 )
 
 _ALWAYS_THERE = ("clock", "simulatedSeconds", "pods", "conflicts", "utilization", "schedulers", "workloads")

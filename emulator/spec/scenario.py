@@ -1,16 +1,17 @@
 """A whole scenario, after it has been read and checked."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from apiserver.model.core.node import Node
 from apiserver.model.emulation.control_plane import ControlPlane
 from apiserver.model.emulation.named_metrics import Metric
 from apiserver.model.emulation.timings import Latency
+from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
-from emulator.addons.autoscaling.supply import Supply
 from emulator.spec.expectation import Expectation
+from emulator.spec.node_group import NodeGroup
 from emulator.spec.timeline import Step
 from emulator.spec.workload import Workload
 from schedulers.settings import Concurrency, SchedulerSpec
@@ -38,11 +39,14 @@ class Scenario:
     outsiders: list[Outsider]
     workloads: list[Workload]
     nodes: list[Node]  # at time 0
+    node_groups: list[NodeGroup]
     setup: list[Request]  # creates all that exists at time 0
     timeline: list[Step]
     expectations: list[Expectation]
     metrics: list[Metric]
-    supply: Supply
+    add_ons: tuple[str, ...]  # the user's own, as references that any process can load
+    settings: dict[str, Any]  # what the add-ons have read from their keys, by key
+    kinds: Kinds  # all that the API server will serve
     warnings: list[str]
     document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
 

@@ -9,8 +9,8 @@ from unittest.mock import patch
 from apiserver.client.informer import Informer
 from apiserver.model.emulation.control_plane import UNLIMITED
 from apiserver.model.emulation.fault import VERBS
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import VirtualCluster
-from emulator.scenario.loading import load_scenario
 from schedulers.concurrency import MODELS, model_class
 
 _MOST_TIMERS = 300_000  # a sound run takes a few thousand

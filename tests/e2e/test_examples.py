@@ -3,8 +3,8 @@ import json
 import pytest
 
 import emulator
+from emulator.runtime.loading import load_scenario
 from emulator.scenario.examples import built_in
-from emulator.scenario.loading import load_scenario
 
 # A built-in's own lines leave room for the real clock. Virtual time is exact.
 IN_VIRTUAL_TIME = {

@@ -7,9 +7,9 @@ from statistics import fmean
 import pytest
 
 import emulator
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.generation import draw_jobs
-from emulator.scenario.loading import load_scenario
 from loadtest.bench.fidelity.omega import BUSYNESS, FRACTION, REFERENCE, WAIT, overrides_of
 from loadtest.scenarios import OMEGA_DAY
 

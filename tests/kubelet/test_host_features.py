@@ -6,7 +6,7 @@ from apiserver.model.core.rejections import REJECTION_REASONS
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES
 from apiserver.model.run_errors import RunError
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import node, pod, template_of
 from tests.support.node_pods import pool
 

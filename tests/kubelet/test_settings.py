@@ -3,7 +3,7 @@ import pytest
 from apiserver.model import requests
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES, PODS
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.node_pods import pool, user
 
 

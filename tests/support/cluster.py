@@ -4,16 +4,16 @@ from apiserver.model import requests
 from apiserver.model.kinds import EVENTS, PODS, kind_of
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import parse_duration
-from emulator.addons.measures import METERS
+from emulator.addons.built_in import BUILT_IN
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.retention import EVERYTHING
 from emulator.runtime.virtual.run import VirtualCluster
-from emulator.scenario.loading import load_scenario
 
 
 class Cluster:
     """The other keywords are a scenario's. By default the cluster has no scheduler and no rate limit."""
 
-    def __init__(self, retention=EVERYTHING, meters=METERS, **scenario):
+    def __init__(self, retention=EVERYTHING, meters=BUILT_IN.meters, **scenario):
         loaded = load_scenario({"schedulers": [], "controlPlane": "unlimited", **scenario})
         self.virtual = VirtualCluster(loaded, retention, meters)
         self.registry = self.virtual.registry
@@ -34,7 +34,7 @@ class Cluster:
 
     def add(self, *objects):
         for obj in objects:
-            self.send(requests.create(kind_of(obj["apiVersion"], obj["kind"]).resource, obj)).result()
+            self.send(requests.create(kind_of(obj["apiVersion"], obj["kind"], BUILT_IN.kinds).resource, obj)).result()
 
     def bind(self, name, node, namespace="default"):
         return self.send(Request("create", PODS, namespace, name, {"target": {"name": node}}, "binding"))

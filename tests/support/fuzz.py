@@ -12,7 +12,8 @@ from apiserver.client.transports.server_faults import ROUTE as SERVER_FAULTS
 from apiserver.model import samples, use
 from apiserver.model.kinds import KINDS, NODES, PODS, kind_of
 from apiserver.model.wire import framing
-from emulator.scenario.loading import load_scenario
+from emulator.addons.built_in import BUILT_IN
+from emulator.runtime.loading import load_scenario
 from tests.support import kueue
 from tests.support.builders import node, pod
 from tests.support.needs import ROOT
@@ -62,7 +63,9 @@ def specimens():
     ]
     found = {}
     for obj in json.loads(json.dumps(objects, default=lambda time: time.strftime("%Y-%m-%dT%H:%M:%SZ"))):
-        if (kind := kind_of(obj.get("apiVersion", ""), obj.get("kind", ""))) and "Webhook" not in kind.name:
+        if (
+            kind := kind_of(obj.get("apiVersion", ""), obj.get("kind", ""), BUILT_IN.kinds)
+        ) and "Webhook" not in kind.name:
             found.setdefault(kind.resource, []).append(obj)
     return found
 
@@ -80,7 +83,7 @@ class Fuzzer:
     def __init__(self, send, draw):
         self.send, self.draw, self.specimens = send, draw, specimens()
         self.pods = KINDS[PODS]
-        self.kinds = [KINDS[resource] for resource in (*self.specimens, *[PODS] * 30, *[NODES] * 6)]
+        self.kinds = [BUILT_IN.kinds[resource] for resource in (*self.specimens, *[PODS] * 30, *[NODES] * 6)]
         self.stored = {resource: {} for resource in self.specimens}
 
     def step(self):

@@ -2,13 +2,13 @@
 
 from apiserver.model import requests
 from apiserver.model.kinds import JOBS, PODS
-from apiserver.model.kueue.names import (
+from apiserver.model.objects import merge_patch
+from emulator.addons.kueue.api.names import (
     API_VERSION,
     POD_GROUP,
     POD_GROUP_SIZE,
     QUEUE_NAME,
 )
-from apiserver.model.objects import merge_patch
 from tests.support.apps import names, ready
 from tests.support.builders import job, pod
 

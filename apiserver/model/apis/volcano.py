@@ -1,6 +1,6 @@
-"""The specs of Volcano's Queue and Job, with the annotations that tie pods to them."""
+"""What the volcano engine reads: a Queue's spec, a PodGroup's phase, and the annotations that tie pods to them."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct, convert, field
 
@@ -12,13 +12,6 @@ QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER_ANNOTATION = "scheduling.volcano.sh/group-min-member"
 TASK_ANNOTATION = "volcano.sh/task-spec"
 PREEMPTABLE = "volcano.sh/preemptable"
-
-MAX_REPLICAS = 100_000  # of one Job, over all its tasks
-
-Event = Literal[
-    "*", "PodFailed", "PodEvicted", "PodPending", "TaskCompleted", "TaskFailed", "Unknown", "JobUpdated", "OutOfSync"
-]
-Action = Literal["AbortJob", "RestartJob", "RestartTask", "RestartPod", "TerminateJob", "CompleteJob", "ResumeJob"]
 
 
 class _Guarantee(Struct):
@@ -35,63 +28,8 @@ class QueueSpec(Struct):
     priority: Count = 0
 
 
-class Policy(Struct, rename="camel"):
-    """A lifecycle policy: the action that a Job takes on an event or an exit code."""
-
-    action: Action
-    event: Event | None = None
-    events: list[Event] = []
-    exit_code: int | None = None
-    timeout: str = "0s"
-
-
-class Dependency(Struct):
-    """A task's `dependsOn`: the tasks that must be ready before it starts."""
-
-    name: list[str] = []
-    iteration: Literal["any", "all"] = "all"
-
-
-class TaskSpec(Struct, rename="camel"):
-    """One task of a Volcano Job: a pod template and its number of replicas."""
-
-    template: Obj
-    name: str = ""
-    replicas: Count = 0
-    min_available: Count | None = None
-    max_retry: Annotated[int, Meta(ge=-1)] = 3
-    policies: list[Policy] = []
-    depends_on: Dependency = field(default_factory=Dependency)
-
-    @property
-    def minimum(self) -> int:
-        return self.replicas if self.min_available is None else self.min_available
-
-
-class JobSpec(Struct, rename="camel"):
-    """The spec of a Volcano Job."""
-
-    tasks: Annotated[list[TaskSpec], Meta(min_length=1)]
-    min_available: Count = 0
-    min_success: Annotated[int, Meta(ge=1)] | None = None
-    queue: str = DEFAULT_QUEUE
-    scheduler_name: str = "volcano"
-    priority_class_name: str = ""
-    max_retry: Count = 3
-    ttl_seconds_after_finished: Count | None = None
-    policies: list[Policy] = []
-
-    @property
-    def replicas(self) -> int:
-        return sum(task.replicas for task in self.tasks)
-
-
 def queue_spec(queue: Obj) -> QueueSpec:
     return convert(queue["spec"], QueueSpec)
-
-
-def job_spec(job: Obj) -> JobSpec:
-    return convert(job["spec"], JobSpec)
 
 
 def phase_of(group: Obj) -> str:

@@ -1,5 +1,6 @@
 """A scenario's `controlPlane:`: how many requests each component allows itself to send to the API server."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from apiserver.model.input.fields import Field
@@ -31,30 +32,29 @@ class ControlPlane(NamedTuple):
     controller_manager: RateLimit | None = RateLimit(20.0, 30)  # for each controller
     scheduler: RateLimit | None = RateLimit(50.0, 100)  # for each kube-scheduler
     kubelet: RateLimit | None = RateLimit(50.0, 100)  # for each node
-    kueue: RateLimit | None = RateLimit(300.0, 500)  # for all of Kueue, since its version 0.19
-    volcano: RateLimit | None = RateLimit(50.0, 100)  # for each of the two clients of Volcano's controllers
     volcano_scheduler: RateLimit | None = RateLimit(2000.0, 2000)
     capacity: Capacity | None = None  # None: requests never wait for each other
+    add_ons: Mapping[str, RateLimit | None] = {}  # by the add-on's name
 
-
-NO_LIMITS = ControlPlane(None, None, None, None, None, None)
 
 _KEYS = {
     "controllerManager": "controller_manager",
-    **{key: key for key in ("scheduler", "kubelet", "kueue", "volcano")},
+    **{key: key for key in ("scheduler", "kubelet")},
     "volcanoScheduler": "volcano_scheduler",
 }
 _MOST_CORES = 10_000
 
 
-def read_control_plane(section: Field) -> ControlPlane:
+def read_control_plane(section: Field, of_add_ons: Mapping[str, RateLimit]) -> ControlPlane:
     """Read `upstream`, `unlimited`, or a mapping that overrides some of upstream's values."""
+    usual = ControlPlane(add_ons=dict(of_add_ons))
     if not isinstance(section.value, dict):
-        return NO_LIMITS if section.choice((UPSTREAM, UNLIMITED), UPSTREAM) == UNLIMITED else ControlPlane()
-    section.only(*_KEYS, "capacity")
-    usual = ControlPlane()
+        is_unlimited = section.choice((UPSTREAM, UNLIMITED), UPSTREAM) == UNLIMITED
+        return ControlPlane(None, None, None, None, add_ons=dict.fromkeys(of_add_ons)) if is_unlimited else usual
+    section.only(*_KEYS, *of_add_ons, "capacity")
     limits: dict[str, Any] = {name: _read_limit(section[key], getattr(usual, name)) for key, name in _KEYS.items()}
-    return ControlPlane(**limits, capacity=_read_capacity(section["capacity"]))
+    add_ons = {name: _read_limit(section[name], limit) for name, limit in of_add_ons.items()}
+    return ControlPlane(**limits, capacity=_read_capacity(section["capacity"]), add_ons=add_ons)
 
 
 def with_client_connection(limit: RateLimit | None, connection: Field) -> RateLimit | None:

@@ -13,7 +13,7 @@ from apiserver.model.core.pod import JOB_SIZE, TIME_LIMIT, USER
 from apiserver.model.core.shape import shape_of
 from apiserver.model.emulation.behaviour import DURATION
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import BUILT_IN, JOBS, NAMESPACES, PODS, Kind
+from apiserver.model.kinds import JOBS, KINDS, NAMESPACES, PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, reusing_last
 from apiserver.model.requests import Reply, Request
 from apiserver.model.values.duration import parse_duration
@@ -228,7 +228,7 @@ def _pod_from(cached: Draft, request: Request, metadata: Obj) -> Draft:
 def _checked_pod_status(old: Obj, patch: object) -> Obj | None:
     """Return the patched status with its defaults, or None if it is invalid."""
     try:
-        status: Obj = decoded_status(BUILT_IN[PODS], merge_patch(old, patch) or {})
+        status: Obj = decoded_status(KINDS[PODS], merge_patch(old, patch) or {})
     except ApiError:
         return None
     problems = check_pod_status({"metadata": EMPTY, "status": status}, {"metadata": EMPTY, "status": old})

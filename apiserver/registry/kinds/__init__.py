@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.registry.extension import Extension
 from apiserver.registry.kinds import (
     apps,
@@ -43,7 +43,7 @@ _STRATEGIES = (
 @lru_cache(maxsize=8)
 def strategies_with(extension: Extension) -> dict[str, Strategy]:
     """Return the built-in strategies and the extension's, by resource. An unlisted built-in kind gets a plain one."""
-    strategies = {resource: Strategy(kind) for resource, kind in BUILT_IN.items()}
+    strategies = {resource: Strategy(kind) for resource, kind in KINDS.items()}
     strategies.update((strategy.kind.resource, strategy) for strategy in _STRATEGIES)
     for strategy in extension.strategies:
         if strategies.setdefault(strategy.kind.resource, strategy) is not strategy:

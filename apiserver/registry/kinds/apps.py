@@ -1,7 +1,7 @@
 """The kinds of the `apps` group, and the ReplicationController, which is checked as a ReplicaSet is."""
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj, controller_of
 from apiserver.registry.printers.columns import (
     AGE,
@@ -128,7 +128,7 @@ def _controller(revision: Row) -> str:
 _READY = Column("Ready", lambda owner: f"{owner.at('status.readyReplicas', 0)}/{owner.at('spec.replicas', 0)}")
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.DEPLOYMENTS],
+        KINDS[kinds.DEPLOYMENTS],
         validate=_check_deployment,
         counts_generations=True,
         has_new_spec=_has_new_spec,
@@ -143,13 +143,13 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.REPLICA_SETS],
+        KINDS[kinds.REPLICA_SETS],
         validate=_check_replica_set,
         counts_generations=True,
         columns=(NAME, *REPLICA_COUNTS, AGE, *container_columns(), selector_column()),
     ),
     Strategy(
-        BUILT_IN[kinds.REPLICATION_CONTROLLERS],
+        KINDS[kinds.REPLICATION_CONTROLLERS],
         validate=_check_replication_controller,
         counts_generations=True,
         deletion=Deletion(orphans_by_default=True),
@@ -162,14 +162,14 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.STATEFUL_SETS],
+        KINDS[kinds.STATEFUL_SETS],
         validate=_check_stateful_set,
         counts_generations=True,
         idle_fields=("updateStrategy.rollingUpdate.maxUnavailable",),
         columns=(NAME, _READY, AGE, *container_columns()),
     ),
     Strategy(
-        BUILT_IN[kinds.DAEMON_SETS],
+        KINDS[kinds.DAEMON_SETS],
         validate=_check_daemon_set,
         counts_generations=True,
         columns=(
@@ -186,7 +186,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.CONTROLLER_REVISIONS],
+        KINDS[kinds.CONTROLLER_REVISIONS],
         columns=(
             NAME,
             Column("Controller", _controller),

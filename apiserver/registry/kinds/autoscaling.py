@@ -1,6 +1,6 @@
 """The strategy of HorizontalPodAutoscalers."""
 
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import HPAS, KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import parse_quantity
 from apiserver.registry.printers.columns import (
@@ -94,7 +94,7 @@ def _target(metric: Obj, current: Obj) -> str:
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN["horizontalpodautoscalers.autoscaling"],
+        KINDS[HPAS],
         defaults=_with_default_metric,
         validate=_check_hpa,
         columns=(

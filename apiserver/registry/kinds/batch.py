@@ -1,7 +1,7 @@
 """The strategies of Jobs and CronJobs."""
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
 from apiserver.registry.printers.columns import (
     AGE,
@@ -145,7 +145,7 @@ def _last_schedule(cron_job: Row) -> str:
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.JOBS],
+        KINDS[kinds.JOBS],
         prepare=_prepare_job,
         validate=_check_job,
         counts_generations=True,
@@ -162,7 +162,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.CRON_JOBS],
+        KINDS[kinds.CRON_JOBS],
         counts_generations=True,
         warnings=lambda _: ["a CronJob is only stored: schedlab makes no pods for it"],
         columns=(

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from apiserver.model import errors, kinds
-from apiserver.model.kinds import BUILT_IN, defined_kind
+from apiserver.model.kinds import KINDS, defined_kind
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.names import (
@@ -125,7 +125,7 @@ def _defined_objects(head: Head, name: str) -> list[tuple[str, str]]:
     return [(name, key) for key in head.tables[name]]
 
 
-_KIND = BUILT_IN[kinds.DEFINITIONS]
+_KIND = KINDS[kinds.DEFINITIONS]
 STRATEGIES = (
     Strategy(
         _KIND,

@@ -1,7 +1,7 @@
 """Events, in the core group and in events.k8s.io. Both are stored in the core group's shape."""
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import Obj
 from apiserver.model.values.names import (
     path_segment_fault,
@@ -66,7 +66,7 @@ def _event_columns(
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.EVENTS],
+        KINDS[kinds.EVENTS],
         validate=_check_event,
         name_fault=path_segment_fault,
         allows_create_on_update=True,
@@ -76,7 +76,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.EVENTS_V1],
+        KINDS[kinds.EVENTS_V1],
         columns=_event_columns(
             *("regarding", "note", "deprecatedSource.component", "deprecatedSource.host"),
             *("deprecatedFirstTimestamp", "deprecatedLastTimestamp", "deprecatedCount"),

@@ -1,7 +1,7 @@
 """The strategy of Namespaces, which have a name label and finalizers in their spec."""
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.values.names import (
     dns_label_fault,
@@ -39,7 +39,7 @@ _DELETION = Deletion(
 )
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.NAMESPACES],
+        KINDS[kinds.NAMESPACES],
         prepare=_prepare,
         prepare_status=_with_name_label,
         name_fault=dns_label_fault,

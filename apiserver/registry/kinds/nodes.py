@@ -4,7 +4,7 @@ from apiserver.model import kinds
 from apiserver.model.core.node import TAINT_EFFECTS, parse_node
 from apiserver.model.emulation.node_fault import FAULT, fault_of
 from apiserver.model.errors import Problem
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.values.names import (
     key_fault,
@@ -99,7 +99,7 @@ _NODE_COLUMNS = (
 )
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.NODES],
+        KINDS[kinds.NODES],
         validate=_check_node,
         validate_status=_check_node,
         keeps_status_on_create=True,
@@ -107,7 +107,7 @@ STRATEGIES = (
         columns=_NODE_COLUMNS,
     ),
     Strategy(
-        BUILT_IN[kinds.LEASES],
+        KINDS[kinds.LEASES],
         validate=_check_lease,
         allows_create_on_update=True,
         columns=(NAME, text("Holder", "spec.holderIdentity"), AGE),

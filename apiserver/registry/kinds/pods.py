@@ -8,7 +8,7 @@ from msgspec import msgpack
 from apiserver.model import errors, kinds
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.core.shape import qos_class
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
 from apiserver.model.requests import Request
 from apiserver.registry.admission import limit_ranges
@@ -233,7 +233,7 @@ _COLUMNS = (
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.PODS],
+        KINDS[kinds.PODS],
         admit=_admit,
         prepare=_prepare,
         prepare_status=_prepare_status,

@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import (
     key_fault,
@@ -95,19 +95,19 @@ def _quota_use(name: str, of_limits: bool) -> Column:
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.LIMIT_RANGES],
+        KINDS[kinds.LIMIT_RANGES],
         validate=_check_limit_range,
         allows_create_on_update=True,
     ),
     Strategy(
-        BUILT_IN[kinds.RESOURCE_QUOTAS],
+        KINDS[kinds.RESOURCE_QUOTAS],
         validate=_check_quota,
         before_store=with_recounted_usage,
         deletion=Deletion(returns_object=True),
         columns=(NAME, _quota_use("Request", False), _quota_use("Limit", True), AGE),
     ),
     Strategy(
-        BUILT_IN[kinds.DISRUPTION_BUDGETS],
+        KINDS[kinds.DISRUPTION_BUDGETS],
         validate=_check_disruption_budget,
         counts_generations=True,
         needs_resource_version=True,

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from apiserver.model import kinds
 from apiserver.model.emulation.fault import check_fault
 from apiserver.model.errors import Problem
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import Obj
 from apiserver.model.values.names import (
     path_segment_fault,
@@ -80,12 +80,12 @@ def _check_fault(fault: Obj, old: Obj | None) -> Problems:
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.OFFERS],
+        KINDS[kinds.OFFERS],
         name_fault=path_segment_fault,
         read_fields=_Offer,
     ),
     Strategy(
-        BUILT_IN[kinds.FAULTS],
+        KINDS[kinds.FAULTS],
         validate=_check_fault,
         read_fields=WithConditions,
         counts_generations=True,
@@ -95,11 +95,11 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.CLUSTER_SETTINGS],
+        KINDS[kinds.CLUSTER_SETTINGS],
         counts_generations=True,
     ),
     Strategy(
-        BUILT_IN[kinds.CHECKPOINTS],
+        KINDS[kinds.CHECKPOINTS],
         read_fields=_Checkpoint,
     ),
 )

@@ -1,10 +1,10 @@
 """The kinds that a pod names to say how it is scheduled: PriorityClass, RuntimeClass and Workload."""
 
 from apiserver.model import errors, kinds
-from apiserver.model.apis import gang_kinds
+from apiserver.model.apis.gang_kinds import GANG_KINDS, NATIVE_WORKLOADS
 from apiserver.model.apis.gangs import WorkloadSpec
 from apiserver.model.bootstrap import SYSTEM_PRIORITIES
-from apiserver.model.kinds import BUILT_IN, bundled_kind
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import (
     dns_label_fault,
@@ -87,7 +87,7 @@ def _check_workload(workload: Obj, old: Obj | None) -> Problems:
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.PRIORITY_CLASSES],
+        KINDS[kinds.PRIORITY_CLASSES],
         validate=_check_priority_class,
         before_store=_as_only_default,
         counts_generations=True,
@@ -102,7 +102,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN[kinds.RUNTIME_CLASSES], validate=_check_runtime_class, columns=(NAME, text("Handler", "handler"), AGE)
+        KINDS[kinds.RUNTIME_CLASSES], validate=_check_runtime_class, columns=(NAME, text("Handler", "handler"), AGE)
     ),
-    Strategy(bundled_kind(gang_kinds.NATIVE_WORKLOAD), defaults=with_spec_defaults, validate=_check_workload),
+    Strategy(GANG_KINDS[NATIVE_WORKLOADS], defaults=with_spec_defaults, validate=_check_workload),
 )

@@ -1,7 +1,7 @@
 """Volumes, the claims on them, and the kinds that describe their drivers."""
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.registry.admission import limit_ranges
 from apiserver.registry.printers.columns import (
@@ -79,7 +79,7 @@ _CLASSES = (
 _MODE = wide(text("VolumeMode", "spec.volumeMode", "Filesystem"))
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.VOLUME_CLAIMS],
+        KINDS[kinds.VOLUME_CLAIMS],
         validate=_check_volume_claim,
         check_limit_ranges=limit_ranges.check_claim_bounds,
         deletion=Deletion(returns_object=True),
@@ -95,7 +95,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN["persistentvolumes"],
+        KINDS["persistentvolumes"],
         validate=_check_volume,
         deletion=Deletion(returns_object=True),
         columns=(
@@ -112,7 +112,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN["storageclasses.storage.k8s.io"],
+        KINDS["storageclasses.storage.k8s.io"],
         columns=(
             NAME._replace(cell=_class_name),
             text("Provisioner", "provisioner"),
@@ -122,9 +122,9 @@ STRATEGIES = (
             AGE,
         ),
     ),
-    Strategy(BUILT_IN["csinodes.storage.k8s.io"], columns=(NAME, count("Drivers", "spec.drivers"), AGE)),
+    Strategy(KINDS["csinodes.storage.k8s.io"], columns=(NAME, count("Drivers", "spec.drivers"), AGE)),
     Strategy(
-        BUILT_IN["csidrivers.storage.k8s.io"],
+        KINDS["csidrivers.storage.k8s.io"],
         columns=(
             NAME,
             flag("AttachRequired", "spec.attachRequired", default=True),
@@ -137,7 +137,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN["volumeattachments.storage.k8s.io"],
+        KINDS["volumeattachments.storage.k8s.io"],
         columns=(
             NAME,
             text("Attacher", "spec.attacher"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import (
     dns_label_fault,
@@ -100,28 +100,28 @@ _ROLE_BINDING = (
 
 
 def _rbac(plural: str, columns: tuple[Column, ...] = ()) -> Strategy:
-    kind = BUILT_IN[f"{plural}.rbac.authorization.k8s.io"]
+    kind = KINDS[f"{plural}.rbac.authorization.k8s.io"]
     return Strategy(kind, name_fault=path_segment_fault, allows_create_on_update=True, columns=columns)
 
 
 STRATEGIES = (
     Strategy(
-        BUILT_IN[kinds.CONFIG_MAPS],
+        KINDS[kinds.CONFIG_MAPS],
         validate=_check_data,
         columns=(NAME, count("Data", "data", "binaryData", type_="string"), AGE),
     ),
     Strategy(
-        BUILT_IN[kinds.SECRETS],
+        KINDS[kinds.SECRETS],
         validate=_check_data,
         columns=(NAME, text("Type", "type", "Opaque"), count("Data", "data", type_="string"), AGE),
     ),
     Strategy(
-        BUILT_IN[kinds.SERVICE_ACCOUNTS],
+        KINDS[kinds.SERVICE_ACCOUNTS],
         deletion=Deletion(returns_object=True),
         columns=(NAME, count("Secrets", "secrets", type_="string"), AGE),
     ),
     Strategy(
-        BUILT_IN[kinds.SERVICES],
+        KINDS[kinds.SERVICES],
         validate=_check_service,
         name_fault=dns_label_fault,
         allows_create_on_update=True,
@@ -137,16 +137,16 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN["endpoints"],
+        KINDS["endpoints"],
         allows_create_on_update=True,
     ),
     Strategy(
-        BUILT_IN["podtemplates"],
+        KINDS["podtemplates"],
         counts_generations=True,
         deletion=Deletion(returns_object=True),
     ),
     Strategy(
-        BUILT_IN["ingresses.networking.k8s.io"],
+        KINDS["ingresses.networking.k8s.io"],
         counts_generations=True,
         columns=(
             NAME,
@@ -158,7 +158,7 @@ STRATEGIES = (
         ),
     ),
     Strategy(
-        BUILT_IN["networkpolicies.networking.k8s.io"],
+        KINDS["networkpolicies.networking.k8s.io"],
         counts_generations=True,
         columns=(
             NAME,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from apiserver.client.outbound import allowed_hosts, parse_url, why_not_allowed
 from apiserver.model import kinds
-from apiserver.model.kinds import BUILT_IN
+from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.registry.printers.columns import (
     AGE,
@@ -74,8 +74,6 @@ def _warnings(configuration: Obj) -> Iterator[str]:
 
 _COLUMNS = (NAME, count("Webhooks", "webhooks"), AGE)
 STRATEGIES = tuple(
-    Strategy(
-        BUILT_IN[resource], validate=_check_webhooks, counts_generations=True, warnings=_warnings, columns=_COLUMNS
-    )
+    Strategy(KINDS[resource], validate=_check_webhooks, counts_generations=True, warnings=_warnings, columns=_COLUMNS)
     for resource in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
 )

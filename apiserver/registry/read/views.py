@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from apiserver.model import errors
-from apiserver.model.kinds import REPLICATION_CONTROLLERS, Kind
+from apiserver.model.kinds import HPAS, REPLICATION_CONTROLLERS, Kind
 from apiserver.model.objects import EMPTY, Obj, merge_patch
 from apiserver.model.values.selectors import equalities, format_selector, label_selector
 
@@ -22,7 +22,6 @@ EVENT_FIELDS = {
     "deprecatedCount": "count",
 }
 _CORE_EVENT_FIELDS = {core: newer for newer, core in EVENT_FIELDS.items()}
-_HPAS = "horizontalpodautoscalers.autoscaling"
 _SCALE_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 
 
@@ -46,7 +45,7 @@ def view_for(kind: Kind, version: str, subresource: str = "") -> View | None:
         outward = partial(_renamed, _CORE_EVENT_FIELDS, kind.api_version)
         return View(kind, outward, lambda sent, _: _renamed(EVENT_FIELDS, "v1", sent))
     shown = kind._replace(version=version) if version and version != kind.version else kind
-    if kind.resource == _HPAS:
+    if kind.resource == HPAS:
         return None if shown is kind else View(shown, _autoscaler_v1, _autoscaler_v2)
     # A custom resource has a view even in its storage version, which may have changed since the object was written.
     if kind.definition or shown is not kind:

@@ -1,64 +1,37 @@
-"""Reads a pool's `autoscale:`, and the sections `clusterAutoscaler:` and `karpenter:`."""
+"""Reads the sections `clusterAutoscaler:` and `karpenter:`."""
 
-import json
 from functools import partial
 
-from apiserver.model.core.node import ZONE_LABEL
-from apiserver.model.emulation.named_metrics import PRICE
 from apiserver.model.input.fields import Field
 from apiserver.model.input.text_files import read_text
-from apiserver.model.objects import Labels, Obj
 from emulator.addons.autoscaling import supply
-from emulator.addons.autoscaling.supply import InstanceType, NodeGroup, ScalingRules, Supply
+from emulator.addons.autoscaling.supply import InstanceType, ScalingRules, Supply
 from emulator.scenario.names import read_name
+from emulator.scenario.sections.nodes import NODE_STATUS
+from emulator.scenario.sections.schedulers import names_under
 from emulator.scenario.source import Source
 from emulator.scenario.traces.tables import read_rows, warn_of_misspelt
+from emulator.spec.node_group import PROVISION_SECONDS
+from emulator.spec.scenario import Scenario
+from schedulers.process.deployment import replicas_of
 
-MAX_GROUP_SIZE = 200_000
 MAX_INSTANCE_TYPES = 2000
 
 _FIGURES = ("pods", "gpu", "spot_price")  # the numeric columns that a catalogue may leave out
 
 
-def pool_size(pool: Field, most: int) -> int:
-    """Return the number of nodes that the pool has at time 0."""
-    if not pool["autoscale"].given:
-        return pool["count"].integer(1, most=most)
-    least, most = _bounds(pool)
-    return pool["count"].integer(least, least=least, most=most)
-
-
-def pool_annotations(pool: Field) -> Labels:
-    price = pool["autoscale"]["price"] if pool["autoscale"]["price"].given else pool["price"]
-    found = {PRICE: str(price.number())} if price.given else {}
-    if pool["autoscale"].given:
-        found[supply.GROUP] = json.dumps(dict(zip(("min", "max"), _bounds(pool), strict=True)))
-    return found
-
-
-def read_group(pool: Field, sample: Obj) -> NodeGroup:
-    """Read a pool as a node group. `sample` is one of the pool's nodes."""
-    scaling, zones = pool["autoscale"], [zone.text() for zone in pool["zones"].entries()]
-    if pool["trace"].given:
-        scaling.fail("needs a pool of like nodes, and not a trace")
-    zones = [] if pool["labels"][ZONE_LABEL].given else zones
-    seconds = scaling["provisionTime"].duration(supply.PROVISION_SECONDS)
-    return NodeGroup(read_name(pool["name"]), *_bounds(pool), seconds, scaling["priority"].integer(0), zones, sample)
-
-
-def read_supply(document: Field, groups: list[NodeGroup], node_status: Obj, source: Source) -> Supply:
-    section, karpenter = document["clusterAutoscaler"], document["karpenter"].only("trace", "provisionTime", "zones")
+def read_scaling_rules(section: Field, source: Source) -> ScalingRules:
     section.only(
         *("expander", "scaleDownEnabled", "scaleDownUtilizationThreshold", "scaleDownUnneededTime"),
         *("scaleDownDelayAfterAdd", "skipNodesWithLocalStorage", "skipNodesWithSystemPods"),
     )
-    if section.given and not groups:
+    if section.given and not source.node_groups:
         source.warn(section, "has no effect, as no pool has `autoscale`")
     usual, named = ScalingRules(), section["expander"]
     words = (word.strip() for word in named.text(usual.expanders[0]).split(","))
     if not 0 <= (threshold := section["scaleDownUtilizationThreshold"].number(usual.threshold)) <= 1:
         section["scaleDownUtilizationThreshold"].fail("must be from 0 to 1")
-    rules = ScalingRules(
+    return ScalingRules(
         tuple(Field(word, named.source, named.line, named.path).choice(supply.EXPANDERS) for word in words),
         section["scaleDownEnabled"].flag(True),
         threshold,
@@ -67,17 +40,33 @@ def read_supply(document: Field, groups: list[NodeGroup], node_status: Obj, sour
         section["skipNodesWithLocalStorage"].flag(True),
         section["skipNodesWithSystemPods"].flag(True),
     )
-    types = _read_catalogue(karpenter["trace"], source) if karpenter["trace"].given else supply.CATALOGUE
-    zones = tuple(read_name(zone) for zone in karpenter["zones"].entries()) or supply.ZONES
+
+
+def read_karpenter(section: Field, source: Source) -> Supply:
+    """Return the instance types that Karpenter may launch, with their zones and launch time."""
+    trace = section.only("trace", "provisionTime", "zones")["trace"]
     return Supply(
-        groups, rules, types, zones, karpenter["provisionTime"].duration(supply.PROVISION_SECONDS), node_status
+        instance_types=_read_catalogue(trace, source) if trace.given else supply.CATALOGUE,
+        zones=tuple(read_name(zone) for zone in section["zones"].entries()) or supply.ZONES,
+        launch_time=section["provisionTime"].duration(PROVISION_SECONDS),
     )
 
 
-def _bounds(pool: Field) -> tuple[int, int]:
-    scaling = pool["autoscale"].only("min", "max", "provisionTime", "price", "priority")
-    least = scaling["min"].integer(0, most=MAX_GROUP_SIZE)
-    return least, scaling["max"].integer(least=least, most=MAX_GROUP_SIZE)
+def supply_of(scenario: Scenario) -> Supply:
+    """Return the scenario's node supply, with what the node autoscalers need to know about its schedulers."""
+    traits, schedulers = scenario.concurrency.traits, scenario.schedulers
+    silent = (name for each in schedulers if traits.uses_offers or each.engine != "kube" for name in names_under(each))
+    batch = (name for each in schedulers if each.engine in ("slurm", "lsf", "yarn") for name in names_under(each))
+    replicas = [replica for each in schedulers for replica in replicas_of(each)]
+    of_karpenter: Supply = scenario.settings["karpenter"]
+    return of_karpenter._replace(
+        groups=scenario.node_groups,
+        rules=scenario.settings["clusterAutoscaler"],
+        node_status=NODE_STATUS,
+        bypassed=tuple(silent),
+        told_by_job=() if traits.uses_offers else tuple(batch),
+        partitions=(replicas, scenario.nodes) if traits.sliced else None,
+    )
 
 
 def _read_catalogue(field: Field, source: Source) -> tuple[InstanceType, ...]:

@@ -3,13 +3,11 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from apiserver.client.context import Context
-from apiserver.model.apis.autoscalers import HPAS, NODE_CLAIMS, NODE_POOLS, SCALED_OBJECTS, VPAS
-from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj
+from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOLS, SCALED_OBJECTS, VPAS
 from emulator.addons.autoscaling.supply import Supply
-from emulator.controllers.base.caches import Caches
-from emulator.controllers.base.catalog import Catalog
+from emulator.controllers.base.controller_context import ControllerContext
 
 if TYPE_CHECKING:
     from emulator.addons.autoscaling.nodes.cloud import Cloud
@@ -23,14 +21,15 @@ _IN_CHARGE = {HPAS: "hpa", VPAS: "vpa", SCALED_OBJECTS: "keda", NODE_POOLS: "kar
 
 
 class Autoscalers:
-    def __init__(
-        self, context: Context, caches: Caches, catalog: Catalog, supply: Supply, hpa_limit: RateLimit | None
-    ) -> None:
-        self._hpa_limit = hpa_limit
-        self._context, self._caches, self._catalog, self._supply = context, caches, catalog, supply
+    """Builds each autoscaler on first use."""
+
+    def __init__(self, shared: ControllerContext) -> None:
+        self._context, self._caches, self._catalog = shared.context, shared.caches, shared.catalog
+        self._supply: Supply = shared.settings
+        self._hpa_limit = shared.limits.control_plane.controller_manager  # upstream's HPA runs in that process
         for resource, name in _IN_CHARGE.items():
-            caches.watch(resource, partial(self._changed, name))
-        if supply.groups:
+            self._caches.watch(resource, partial(self._changed, name))
+        if self._supply.groups:
             from emulator.addons.autoscaling.nodes.cluster_autoscaler import ClusterAutoscaler
 
             ClusterAutoscaler(self.cloud)

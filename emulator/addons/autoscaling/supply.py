@@ -6,26 +6,13 @@ from typing import NamedTuple
 from apiserver.model.core.node import Node
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import Resources
+from emulator.spec.node_group import PROVISION_SECONDS, NodeGroup
 from schedulers.settings import Replica
 
-GROUP = "schedlab/autoscale"  # on a Node: its group's bounds
 VERDICT = "schedlab/scale-down"  # on a Node: why it is not removed, as the Cluster Autoscaler last saw it
 GPU = "nvidia.com/gpu"
 EXPANDERS = ("least-waste", "most-pods", "least-nodes", "price", "priority", "random")
-PROVISION_SECONDS = 60.0
 ZONES = ("a", "b", "c")
-
-
-class NodeGroup(NamedTuple):
-    """A pool that the Cluster Autoscaler may resize, with a sample of its nodes."""
-
-    name: str
-    least: int
-    most: int
-    provision_time: float
-    priority: int
-    zones: list[str]
-    sample: Obj
 
 
 class ScalingRules(NamedTuple):

@@ -8,6 +8,7 @@ from apiserver.model.apis.gangs import coscheduling_gang
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Obj, key_of
 from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.controller_context import ControllerContext
 from emulator.controllers.base.reconciler import Reconciler
 from emulator.controllers.workloads.pod_owner import STATUS_BATCH_SECONDS
 
@@ -52,3 +53,7 @@ class PodGroupController(Reconciler):
         if new and (gang := coscheduling_gang(new)):
             self._phases[gang.group][new.uid] = new.phase
             self.enqueue(gang.group, STATUS_BATCH_SECONDS)
+
+
+def start_coscheduling(shared: ControllerContext) -> None:
+    shared.on_first(COSCHEDULING_GROUPS, lambda: PodGroupController(shared.context, shared.caches))

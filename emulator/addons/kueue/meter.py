@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
 from apiserver.model.change import Change
-from apiserver.model.kueue.names import CLUSTER_QUEUES, LOCAL_QUEUES, QUEUE_NAME, WORKLOADS
 from apiserver.model.objects import EMPTY, condition_of
 from apiserver.model.values.quantity import parse_amount
+from emulator.addons.kueue.api.names import CLUSTER_QUEUES, LOCAL_QUEUES, QUEUE_NAME, WORKLOADS
 from emulator.addons.kueue.queue_rows import QUEUE_TABLES
 from emulator.controllers.base.conditions import holds
 from emulator.measure.figure import Figure, time_summary
@@ -128,7 +128,7 @@ class QueueMeter(Meter):
         return [f"Kueue workloads that wait for a queue that does not exist: {lost:,}."] if lost else []
 
     def _workload_changed(self, change: Change) -> None:
-        from apiserver.model.kueue.status import reserved_quota
+        from emulator.addons.kueue.api.status import reserved_quota
 
         obj, now = change.object, change.time
         workload = self._workloads.get(change.key) or self._workloads.setdefault(change.key, _Workload(now))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from apiserver.client.client import Client
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.apis.volcano import JobSpec, TaskSpec, job_spec, phase_of
-from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_JOBS
+from apiserver.model.apis.volcano import phase_of
+from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS
 from apiserver.model.core.pod import Pod
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import PODS, PRIORITY_CLASSES
@@ -15,6 +15,7 @@ from apiserver.model.objects import EMPTY, Obj, controller_of, key_of, object_ke
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import parse_duration
 from emulator.addons.volcano import policies
+from emulator.addons.volcano.job import VOLCANO_JOBS, JobSpec, TaskSpec, job_spec
 from emulator.addons.volcano.objects import VERSION, group_for, group_name, pod_for, pod_name
 from emulator.addons.volcano.policies import Incident, task_of
 from emulator.controllers.base.caches import Caches

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
-from apiserver.model.apis.volcano import PREEMPTABLE, TASK_ANNOTATION, JobSpec, TaskSpec
+from apiserver.model.apis.volcano import PREEMPTABLE, TASK_ANNOTATION
 from apiserver.model.core.pod import JOB_SIZE
 from apiserver.model.core.shape import container_resources, effective_requests
 from apiserver.model.objects import EMPTY, Obj, controller_reference
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
+from emulator.addons.volcano.job import JobSpec, TaskSpec
 from emulator.controllers.workloads.pod_owner import pod_from
 
 VERSION = "volcano.sh/job-version"

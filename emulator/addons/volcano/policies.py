@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from apiserver.model.apis.volcano import TASK_ANNOTATION, JobSpec, Policy, TaskSpec
+from apiserver.model.apis.volcano import TASK_ANNOTATION
 from apiserver.model.core.pod import Pod, container_statuses
+from emulator.addons.volcano.job import JobSpec, Policy, TaskSpec
 
 _ONLY_IF_NAMED = ("PodPending",)
 

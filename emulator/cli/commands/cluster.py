@@ -39,7 +39,7 @@ def up(
     from emulator import api
     from emulator.cli.output import console, saving
     from emulator.runtime.live.session import live_session
-    from emulator.scenario.loading import load_scenario
+    from emulator.runtime.loading import load_scenario
 
     changes = [*([f"concurrency.model={model}"] if model else []), *(overrides or ())]
     loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed), open_to_clients=True)
@@ -57,16 +57,26 @@ def up(
 
 
 @with_live_options(*API_SERVER, *NETWORK)
-def apiserver(live: "LiveOptions") -> None:
+def apiserver(
+    add_ons: Annotated[
+        list[str] | None, Option("--add-on", metavar="FILE.py:NAME", help="Also serve an add-on of your own.")
+    ] = None,
+    *,
+    live: "LiveOptions",
+) -> None:
     """Serve the API alone: no kubelets, schedulers or controllers."""
     import uvloop
+    from msgspec.structs import replace
 
+    from apiserver.model.input.fields import Field
+    from emulator.addons.built_in import BUILT_IN
     from emulator.cli.output import console
     from emulator.runtime.access import kubeconfig
     from emulator.runtime.live.api_servers import own_servers
     from emulator.runtime.server.process import serve
     from emulator.runtime.system.state_dir import state_dir
 
+    installed = BUILT_IN.with_named((Field(name, "--add-on") for name in add_ons or ()), Path())
     with ExitStack() as stack:
         folder = stack.enter_context(state_dir(live.state_dir))
         own = stack.enter_context(own_servers(live, folder, console.say))
@@ -75,7 +85,7 @@ def apiserver(live: "LiveOptions") -> None:
             config = stack.enter_context(kubeconfig.published(folder, own.access))
             _announce("the API server alone", own.access.local.url, config)
 
-        uvloop.run(serve(own.settings, own.listener, ready))
+        uvloop.run(serve(replace(own.settings, add_ons=installed.references), own.listener, ready))
 
 
 def status(kubeconfig: opt.Kubeconfig = None, output: opt.Output = opt.Format.TABLE) -> None:

@@ -24,9 +24,9 @@ def nodes(
     from apiserver.model.kinds import CLUSTER_SETTINGS, NODES
     from emulator import api
     from emulator.cli.output import console
+    from emulator.runtime.loading import load_scenario
     from emulator.runtime.upstream.api.kubeconfig import access_in
     from emulator.runtime.upstream.attached_nodes import AttachedNodes
-    from emulator.scenario.loading import load_scenario
 
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
     if not loaded.nodes:

@@ -13,6 +13,7 @@ def report(
     out: Page = Path("report.html"),
 ) -> None:
     """Set saved results side by side, in one HTML file that works offline."""
+    from emulator.addons.built_in import BUILT_IN
     from emulator.cli.output import saving
     from emulator.report.page import render_page
     from emulator.report.saved import sections_from
@@ -20,7 +21,7 @@ def report(
     from emulator.saving.pages import signed
     from emulator.saving.record import REPORT
 
-    sections = sections_from(folders)
+    sections = sections_from(folders, BUILT_IN.meters, BUILT_IN.sections)
     path = out if out.suffix and not out.is_dir() else out / REPORT
     with saving.checking(path.parent):
         check_page(path)

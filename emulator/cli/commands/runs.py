@@ -39,8 +39,8 @@ def run(
     """Run a scenario once."""
     from emulator import api
     from emulator.cli.output import console, saving
+    from emulator.runtime.loading import load_scenario
     from emulator.runtime.virtual.collector import collect_rarely_from_now_on
-    from emulator.scenario.loading import load_scenario
 
     if backend == "upstream":
         clock = opt.ClockName.REAL

@@ -35,10 +35,10 @@ def verify(
     from emulator.cli.output import console
     from emulator.cli.output.progress_bars import RunBars
     from emulator.experiments.forecasts.verification import why_not_counting
+    from emulator.runtime.loading import load_scenario
     from emulator.runtime.log import lines_labelled
     from emulator.runtime.upstream.backend.programs import require
     from emulator.runtime.upstream.backend.refusals import refuse_unsupported
-    from emulator.scenario.loading import load_scenario
 
     first = load_scenario(scenario, api.with_seed(overrides or (), seed))
     refuse_unsupported(first)

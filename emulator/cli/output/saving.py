@@ -8,6 +8,7 @@ from pathlib import Path
 from apiserver.model.input.fields import InputError
 from apiserver.model.input.yaml_text import format_document
 from apiserver.model.run_errors import RunError
+from emulator.runtime.loading import add_ons_of
 from emulator.saving.folder import check_folder, holds_a_save, save_files
 from emulator.saving.pages import signed
 from emulator.saving.record import REPORT
@@ -23,13 +24,15 @@ class Destination:
     def __init__(self, folder: Path | None, scenario: str | None, variants: Mapping[str, Scenario], compares: bool):
         self.folder, self._title = folder, Path(scenario).stem if scenario else "live cluster"
         self._places = {name: f"{name.replace('/', '_')}/" if compares else "" for name in variants}
+        self._add_ons = add_ons_of(next(iter(variants.values())))
         if folder is None:
             return
+        names = [*FILES, *(name for meter in self._add_ons.meters for name in meter.file_names)]
         inputs = inputs_of(scenario, variants.values())
         if not compares and _is_saved_as_it_is(folder / "scenario.yaml", *variants.values()):
             inputs.discard((folder / "scenario.yaml").resolve())
         with checking(folder):
-            check_folder(folder, [REPORT, *(place + name for place in self._places.values() for name in FILES)], inputs)
+            check_folder(folder, [REPORT, *(place + name for place in self._places.values() for name in names)], inputs)
 
     @property
     def holds_a_save(self) -> bool:
@@ -54,7 +57,9 @@ class Destination:
         for variant, result in results.items():
             shown[variant], own = result.to_share()
             files |= {self._places[variant] + name: chunks for name, chunks in own.items()}
-        files[REPORT] = [signed(render_page(self._title, sections_of(shown)))]
+        files[REPORT] = [
+            signed(render_page(self._title, sections_of(shown, self._add_ons.meters, self._add_ons.sections)))
+        ]
         with writing(self.folder):
             save_files(self.folder, files)
         print(f"Report: {self.folder / REPORT}", file=sys.stderr)
@@ -68,7 +73,7 @@ def flush_figures() -> None:
 
 def inputs_of(scenario: str | None, variants: Iterable[Scenario]) -> set[Path]:
     """Return the scenario's file, the files and folders that it names, and the files in those folders."""
-    named = {path for each in variants for path in named_paths(each.document)}
+    named = {path for each in variants for path in named_paths(each.document, add_ons_of(each))}
     in_folders = {path for folder in named if folder.is_dir() for path in folder.iterdir()}
     return {path.resolve() for path in (*named, *in_folders, *([find_scenario(scenario)] if scenario else ()))}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from emulator.addons.measures import METERS
+from emulator.addons.built_in import BUILT_IN
 from emulator.cli.output.tables import plain_table
 from emulator.experiments.sweep.figures import path_to, readings_of
 from emulator.experiments.sweep.grid import Point, label
@@ -34,7 +34,7 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
     """Return the means, and the differences from the first point, with a row for each point."""
     points, readings = by_point(runs), by_seed(runs, readings_of)
     paths = _with_never_started(study.figures or list(_usual_figures(study, runs)))
-    styles = {path: style_of(path, _results(runs), METERS) for path in paths}
+    styles = {path: style_of(path, _results(runs), BUILT_IN.meters) for path in paths}
     axes, names = [axis.name for axis in study.axes], [list(map(label, point.set.values())) for point, _ in points]
     counts = {"runs": [_count(study, results) for _, results in points], **_replicas(points)}
 
@@ -60,7 +60,9 @@ def side_by_side(study: Study, runs: list[Run]) -> list[Table]:
     """Return the means, and the differences from the first point, with a column for each point."""
     points, readings = by_point(runs), by_seed(runs, _headline_readings)
     names = [point.folder for point, _ in points]
-    styles = {name: each.style for result in _results(runs) for name, each in headline_values(result, METERS).items()}
+    styles = {
+        name: each.style for result in _results(runs) for name, each in headline_values(result, BUILT_IN.meters).items()
+    }
     rows = [[name, *cells] for name, cells in _replicas(points).items()]
     rows += [[name, *(_mean(each, name, style) for each in readings)] for name, style in styles.items()]
     rows.append(["runs", *(_count(study, results) for _, results in points)])
@@ -83,7 +85,10 @@ def _results(runs: list[Run]) -> list[Result]:
 
 
 def _headline_readings(result: Result) -> dict[str, Reading]:
-    return {name: Reading(each.value, each.is_lower_bound) for name, each in headline_values(result, METERS).items()}
+    return {
+        name: Reading(each.value, each.is_lower_bound)
+        for name, each in headline_values(result, BUILT_IN.meters).items()
+    }
 
 
 def _replicas(points: list[tuple[Point, list[Result]]]) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from rich import box
 from rich.table import Table
 
-from emulator.addons.measures import METERS
+from emulator.addons.built_in import BUILT_IN
 from emulator.measure.declarations import tables_of
 from emulator.measure.headlines import headline_rows, key_to_bounds
 from emulator.spec.result import Result
@@ -13,7 +13,7 @@ from emulator.spec.result import Result
 
 def side_by_side(results: Mapping[str, Result]) -> Table:
     """Return the main table, with a column for each result."""
-    rows, first = headline_rows(results.values(), METERS), next(iter(results.values()))
+    rows, first = headline_rows(results.values(), BUILT_IN.meters), next(iter(results.values()))
     table = plain_table(["", *results], rows)
     basis = f"{first['clock']} clock" + ("" if first["seed"] is None else f", seed {first['seed']}")
     table.caption = f"{basis}\n{key_to_bounds(rows)}".strip()
@@ -30,7 +30,7 @@ def of_one(result: Result) -> list[Table]:
     if lines := result.get("expect"):
         overview.add_row("expect lines held", f"{sum(line['held'] for line in lines)} of {len(lines)}")
     tables = [overview]
-    for declared in tables_of(result, METERS):
+    for declared in tables_of(result, BUILT_IN.meters):
         if rows := list(declared.rows(result)):
             most = declared.most_rows or len(rows)
             tables.append(table := plain_table(declared.header, rows[-most:]))

@@ -14,8 +14,8 @@ from apiserver.client.informer import Informer, unparsed
 from apiserver.model.core.node import Node, parse_node
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import NODES, PODS
-from apiserver.model.objects import Obj
+from apiserver.model.kinds import NODES, PODS, Kinds
+from apiserver.model.objects import Obj, object_key
 
 T = TypeVar("T")
 
@@ -71,8 +71,10 @@ class _Cache(Informer[T]):
 class Caches:
     """The shared informers. Controllers subscribe when they are built, and handlers get `(old, new)`."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, kinds: Kinds) -> None:
+        """`kinds` are those that are served without a CustomResourceDefinition."""
+        self._context, self.kinds = context, kinds
+        self._resources = {(kind.api_version, kind.name): resource for resource, kind in kinds.items()}
         self._handlers: dict[str, list[OnObject]] = defaultdict(list)
         self._by_owner: dict[str, list[OnPod]] = defaultdict(list)
         self.node_handlers: list[OnNode] = []
@@ -116,6 +118,12 @@ class Caches:
         found = self._caches[resource].objects.get(key) if resource in self._caches else None
         raw: Obj | None = found.raw if found is not None and resource in (PODS, NODES) else found
         return raw
+
+    def referred_to(self, reference: Obj) -> Obj | None:
+        """Return the cached object that an Event's `involvedObject` names."""
+        resource = self._resources.get((reference["apiVersion"], reference["kind"]), "")
+        found = self.raw(resource, object_key(reference.get("namespace", ""), reference["name"]))
+        return found if found and found["metadata"]["uid"] == reference.get("uid") else None
 
     def pods_on(self, node: str) -> list[Pod]:
         """Return the node's pods. The index is built on first use, so a run with healthy nodes never pays for it."""

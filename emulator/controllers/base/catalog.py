@@ -5,7 +5,7 @@ from functools import partial
 
 from apiserver.client.context import Context
 from apiserver.model.core.node import Node
-from apiserver.model.kinds import DEFINITIONS, EVENTS, KINDS, NODES, PODS, Kind, defined_kind
+from apiserver.model.kinds import DEFINITIONS, EVENTS, NODES, PODS, Kind, defined_kind
 from apiserver.model.objects import Obj
 from emulator.controllers.base.caches import Caches
 
@@ -20,7 +20,7 @@ class Catalog:
         self.kinds: dict[tuple[str, str], Kind] = {}  # by group and name
         self._handlers: list[OnAnyObject] = []
         self._watched = {PODS, NODES, EVENTS}
-        for kind in KINDS.values():
+        for kind in caches.kinds.values():
             if kind.durable and not kind.view_of:
                 self._add(kind)
         caches.watch(DEFINITIONS, self._definition_changed)
@@ -41,7 +41,7 @@ class Catalog:
 
     def _definition_changed(self, old: Obj | None, new: Obj | None) -> None:
         """Add a new custom kind. A removed kind stays listed, so that its objects' dependents are still collected."""
-        if new is not None and old is None and new["metadata"]["name"] not in KINDS:
+        if new is not None and old is None and new["metadata"]["name"] not in self._caches.kinds:
             self._add(kind := defined_kind(new))
             self._clock.spawn(self._caches.start_late(kind.resource))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from math import inf
 
 from cachetools import FIFOCache
@@ -12,7 +12,7 @@ from apiserver.client.context import Context
 from apiserver.client.rate_limit import TokenBucket
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.emulation.control_plane import ControlPlane, RateLimit
-from apiserver.model.kinds import EVENTS, kind_of
+from apiserver.model.kinds import EVENTS
 from apiserver.model.objects import EMPTY, Obj, object_key
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
@@ -93,7 +93,7 @@ class LimitedClient(Client):
     def _enqueue(self, request: Request, then: OnReply) -> None:
         if request.resource == EVENTS and request.verb == "create":
             about = request.body["involvedObject"]
-            if not (self._exempt and self.is_exempt(self._referred_to(about, about.get("namespace", "")) or EMPTY)):
+            if not (self._exempt and self.is_exempt(self._caches.referred_to(about) or EMPTY)):
                 self.spend_on_event(about.get("uid", ""))
             self.unlimited.submit(request, then)
         elif self._exempt and self.is_exempt(self._subject_of(request) or EMPTY):
@@ -122,11 +122,6 @@ class LimitedClient(Client):
             return body
         return self._caches.raw(request.resource, object_key(request.namespace, request.name))
 
-    def _referred_to(self, reference: Obj, namespace: str) -> Obj | None:
-        resource = _resource_of(reference["apiVersion"], reference["kind"])
-        found = self._caches.raw(resource, object_key(namespace, reference["name"]))
-        return found if found and found["metadata"]["uid"] == reference.get("uid") else None
-
 
 def limited_client(context: Context) -> LimitedClient | None:
     """Return the context's client, if it has a limit."""
@@ -143,14 +138,8 @@ def _notify(listeners: list[OnReply], reply: Reply) -> None:
         listener(reply)
 
 
-@cache
-def _resource_of(api_version: str, name: str) -> str:
-    kind = kind_of(api_version, name)
-    return kind.resource if kind else ""
-
-
 def _scheduler_of(obj: Obj) -> str | None:
-    """Return the scheduler name of a pod, a template, a Workload's first pod set or a Volcano Job's first task."""
+    """Return the scheduler name of a pod or of an object's template. Of several templates, the first counts."""
     try:
         spec = obj["spec"]
         if not spec.get("schedulerName") and "containers" not in spec:

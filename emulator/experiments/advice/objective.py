@@ -1,7 +1,9 @@
 """A time-to-start objective, such as p90=30s."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from apiserver.model.input.fields import Field
 from emulator.measure.statistics.censored import PERCENTILES, STATISTICS, is_lower_bound
@@ -52,10 +54,10 @@ class Objective:
     def _is_in_time(self, row: dict[str, str]) -> bool:
         return float(row["seconds"]) <= self.seconds
 
-    def _is_kept_by(self, to_start: dict[str, float], share_on_time: float, reserve: float) -> bool:
+    def _is_kept_by(self, to_start: Mapping[str, Any], share_on_time: float, reserve: float) -> bool:
         if is_lower_bound(to_start, self.statistic):
             return False
         if self.statistic == "mean":
-            return to_start["mean"] <= self.seconds * (1 - reserve)
+            return float(to_start["mean"]) <= self.seconds * (1 - reserve)
         has_reserve = not reserve or 1 - share_on_time <= self.tolerance * (1 - reserve)
         return to_start[self.statistic] <= self.seconds and has_reserve

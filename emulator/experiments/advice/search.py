@@ -14,8 +14,9 @@ from emulator.experiments.advice.objective import Objective
 from emulator.experiments.cautions import Variant, gather_warnings
 from emulator.measure.meter import rounded
 from emulator.measure.statistics.intervals import interval
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.ray.tasks import Executor, Failure
-from emulator.scenario.loading import ScenarioLike, load_scenario
+from emulator.scenario.loading import ScenarioLike
 from schedulers.concurrency import MODELS, read_model
 
 NOT_REACHED = "not reached"

@@ -11,8 +11,10 @@ from apiserver.model.objects import Obj, key_of, parse_timestamp
 from emulator.addons.autoscaling.nodes import blockers
 from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot
-from emulator.addons.autoscaling.supply import GROUP, VERDICT, ScalingRules
+from emulator.addons.autoscaling.supply import VERDICT, ScalingRules
+from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.explain.pod import Warn, from_cluster, from_files
+from emulator.spec.node_group import GROUP
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by
 
@@ -31,7 +33,7 @@ def explain_node(name: str, files: list[Path], kubeconfig: Path | None, warn: Wa
     for obj in objects:
         if obj["kind"] == "Pod":
             snapshot.cell.observe((pod := parse_pod(obj)).uid, pod)
-        elif kind := kind_of(obj["apiVersion"], obj["kind"]):
+        elif kind := kind_of(obj["apiVersion"], obj["kind"], BUILT_IN.kinds):
             snapshot.catalog.put(kind.resource, key_of(obj), obj)
     pods, rules, pool = snapshot.pods_on(name), ScalingRules(), node.labels.get(POOL_LABEL)
     now = max(parse_timestamp(obj["metadata"].get("creationTimestamp") or "1971-01-01") for obj in objects)

@@ -12,6 +12,7 @@ from apiserver.model.requests import Reply, Request
 from apiserver.model.run_errors import RunError
 from apiserver.model.wire import framing
 from apiserver.registry.offline import admitted
+from emulator.addons.built_in import BUILT_IN
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.source import Source
 from schedulers.engine import ConfigSource
@@ -50,13 +51,13 @@ def from_files(files: list[Path], warn: Warn) -> list[Obj]:
     """Return the files' objects as the API server would store them."""
     if missing := [file for file in files if not file.exists()]:
         raise InputError(f"cannot read {missing[0]}: No such file or directory")
-    source = Source(Path())
+    source = Source(Path(), dict(BUILT_IN.kinds), BUILT_IN.manifest_rules)
     manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source)
     for warning in source.warnings:
         if "only stored" not in warning:  # that warning holds for a run, but here plugins do read such kinds
             warn(warning)
     try:
-        return admitted([request.body for _, request in manifests])
+        return admitted([request.body for _, request in manifests], BUILT_IN.extension)
     except ApiError as error:
         name = (error.details or {}).get("name")
         blamed = [field for field, request in manifests if request.body["metadata"].get("name") == name]

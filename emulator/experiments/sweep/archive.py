@@ -9,6 +9,7 @@ from pathlib import Path
 from apiserver.model.input.fields import InputError
 from apiserver.model.objects import Obj
 from emulator.experiments.sweep.inputs import PACKAGES, code_files
+from emulator.runtime.loading import add_ons_of
 from emulator.saving.folder import save_files
 from emulator.saving.record import FINGERPRINT, RESULT
 from emulator.saving.transaction import finish_interrupted
@@ -67,7 +68,7 @@ def fingerprint(scenario: Scenario, conditions: str, opened: Iterable[Path] = ()
 
 
 def _named_files(scenario: Scenario) -> Iterator[Path]:
-    for path in named_paths(scenario.document):
+    for path in named_paths(scenario.document, add_ons_of(scenario)):
         yield from filter(Path.is_file, [path, *sorted(path.rglob("*"))])
 
 

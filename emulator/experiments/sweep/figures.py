@@ -6,7 +6,7 @@ from typing import Any
 from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.objects import Obj
 from emulator.measure.statistics.estimates import Reading
-from emulator.scenario.overrides import split_path
+from emulator.spec.paths import split_path
 
 _NOT_FIGURES = ("format", "seed", "expect")
 

@@ -11,7 +11,7 @@ from apiserver.model.input.fields import Field, InputError
 from apiserver.model.input.yaml_scalars import Numeral, Word
 from apiserver.model.input.yaml_text import parse_documents
 from apiserver.model.objects import Obj
-from emulator.scenario.overrides import split_path
+from emulator.spec.paths import split_path
 
 _NOT_OF_A_RUN = ("apiVersion", "kind", "metadata", "sweep")
 _UNFIT_FOR_A_FOLDER = re.compile(r"(?:[^A-Za-z0-9.-]|(?<![0-9])\.|\.(?![0-9]))+")

@@ -39,6 +39,6 @@ def save_sweep(folder: Path, study: Study, runs: list[Run], report: str, reusabl
     files = {
         SWEEP: [f"{json.dumps(whole, indent=1)}\n".encode()],
         **{name: [table(axes, runs)] for name, table in _TABLES.items()},
-        report: [signed(render_page(study.title, sweep_sections(entries, study.charts)))],
+        report: [signed(render_page(study.title, sweep_sections(entries, study.charts, BUILT_IN.meters)))],
     }
     save_files(folder, files, [*(run.folder for run in runs if run.result is not None), *reusable])

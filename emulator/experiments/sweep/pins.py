@@ -6,8 +6,9 @@ from typing import Any
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.objects import Obj
 from emulator.experiments.sweep.grid import Axis, read_value
-from emulator.scenario.loading import ScenarioLike, load_scenario
-from emulator.scenario.overrides import split_path
+from emulator.runtime.loading import load_scenario
+from emulator.scenario.loading import ScenarioLike
+from emulator.spec.paths import split_path
 
 
 def pinned(axis: Axis, override: str, scenario: ScenarioLike) -> Axis | None:

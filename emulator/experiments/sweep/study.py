@@ -11,7 +11,8 @@ from emulator.experiments.sweep.figures import check_figure
 from emulator.experiments.sweep.grid import Axis, Point, assignment, label, parse_vary, points_of, read_axis, read_value
 from emulator.experiments.sweep.pins import gives_way, over_axes, path_of, pinned
 from emulator.report.sweep.sections import Chart
-from emulator.scenario.loading import ScenarioLike, load_scenario, sweep_section
+from emulator.runtime.loading import load_scenario
+from emulator.scenario.loading import ScenarioLike, sweep_section
 from emulator.spec.scenario import Scenario
 
 MAX_RUNS = 100_000

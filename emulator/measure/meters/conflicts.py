@@ -13,9 +13,9 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.transaction import Placement, Verdict
 from apiserver.registry.commit.commits import Commit
-from emulator.measure.checks.rules import RuleChecker
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
+from emulator.measure.meters.broken_rules import RuleChecker
 from emulator.measure.meters.schedulers import SchedulerMeter
 from emulator.measure.output.spool import Spool, csv_rows
 from emulator.measure.styles import percent

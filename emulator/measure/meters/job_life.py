@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
+from typing import NamedTuple
 
 from apiserver.model.emulation.behaviour import AnnotationError, behaviour_of_template
 from apiserver.model.objects import Obj
@@ -19,6 +20,16 @@ def bounded_slowdown(took: float, ran: float) -> float:
 
 def _floats() -> "array[float]":
     return array("d")
+
+
+class CustomJob(NamedTuple):
+    """What the figures need to know of an object that stands for a job, and is of an add-on's kind."""
+
+    template: Obj  # of its first pod
+    pods: int
+    succeeded: bool | None = None  # None until the job has ended
+    is_queued: bool = False  # a queue does not let the job have pods yet
+    may_restart: bool = False  # its controller may run the job again, even the pods that have succeeded
 
 
 @dataclass(slots=True)
@@ -51,10 +62,10 @@ class JobLife:
     awaits_attempt: bool = True  # False after the first attempt, or if the scheduler reports no attempts
     template: Obj | None = None  # the template of the job's pods, if they are known to be alike
     tasks: int = 1  # the number of pods that are made from the template
-    objects: int = 0  # the number of Kubernetes or Volcano Jobs that make up the job
+    objects: int = 0  # the number of Jobs, or of an add-on's jobs, that make up the job
     completions: int = 0  # the completions that those Jobs ask for
     verdicts: dict[str, bool] | None = None  # by UID, whether each Job that has ended has succeeded
-    may_restart: bool = False  # a Volcano policy may run the job again, even the pods that have succeeded
+    may_restart: bool = False  # its controller may run the job again, even the pods that have succeeded
     is_service: bool = False  # a workload's Deployment, which finishes by being deleted
     seen: int = 0  # this field and the next six count pods
     succeeded: int = 0

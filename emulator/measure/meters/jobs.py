@@ -8,7 +8,6 @@ from typing import Any, TypedDict
 import numpy as np
 from cachetools import FIFOCache
 
-from apiserver.model.apis.volcano_kinds import VOLCANO_JOBS
 from apiserver.model.change import Change
 from apiserver.model.core.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
@@ -17,7 +16,7 @@ from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Unsubmitted
 from emulator.measure.figure import Figure, FigureTable, Headline, time_summary
 from emulator.measure.meter import Meter, PodLife, Shared, rounded, was_removed_on_purpose
-from emulator.measure.meters.job_life import JobLife, JobTimes, WorkloadTally, bounded_slowdown
+from emulator.measure.meters.job_life import CustomJob, JobLife, JobTimes, WorkloadTally, bounded_slowdown
 from emulator.measure.output.spool import csv_rows, packed
 from emulator.measure.statistics.censored import summarize
 from emulator.measure.styles import seconds
@@ -29,8 +28,7 @@ NO_WORKLOAD = "other"  # for jobs from manifests or the API
 _MAX_LATE = 10_000
 _CURVE_POINTS = 400
 _HEADER = ("workload", "jobs", "never started", "abandoned", "mean wait", "mean to start", "longest")
-# Conditions and phases that end a Job, with whether each is a success.
-_ENDS = {"Complete": True, "Completed": True, "Failed": False, "Terminated": False, "Aborted": False}
+_ENDS = {"Complete": True, "Failed": False}  # the conditions that end a Job, with whether each is a success
 
 
 def _rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
@@ -60,7 +58,7 @@ class JobMeter(Meter):
     )
     tables = (FigureTable("", _HEADER, _rows, position=10),)
     has_charted_files = True
-    watches = (JOBS, VOLCANO_JOBS, DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, DAEMON_SETS, STATEFUL_SETS)
+    watches = (JOBS, DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, DAEMON_SETS, STATEFUL_SETS)
     samples = (Turn, Abandoned, Refused, Unsubmitted, Struck)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
@@ -95,13 +93,15 @@ class JobMeter(Meter):
             return job.tally is not None
         return PREFILL not in pod.labels and self.plan.measures(_submitted(pod.annotations, now))
 
-    def changed(self, change: Change) -> None:
-        is_job = change.resource in (JOBS, VOLCANO_JOBS)
-        verdict = _verdict_of(change.object) if is_job and change.type == "MODIFIED" else None
+    def changed(self, change: Change, custom: CustomJob | None = None) -> None:
+        """Follow an object that makes pods. `custom` describes it if it is of an add-on's kind."""
+        is_job, verdict = change.resource == JOBS or custom is not None, None
+        if is_job and change.type == "MODIFIED":
+            verdict = custom.succeeded if custom else _verdict_of(change.object)
         if change.type == "MODIFIED" and verdict is None:
             return
         metadata, spec = change.object["metadata"], change.object["spec"]
-        template = (spec["tasks"][0] if change.resource == VOLCANO_JOBS else spec)["template"]
+        template = custom.template if custom else spec["template"]
         of_pods = template.get("metadata") or EMPTY
         tags = (of_pods.get("labels") or {}) | (of_pods.get("annotations") or {})
         key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
@@ -123,16 +123,17 @@ class JobMeter(Meter):
         # Any other object's job begins with its first pod, as the object may never have a pod.
         if is_job or (change.resource == DEPLOYMENTS and JOB in tags):
             submitted = _submitted(metadata.get("annotations") or EMPTY, change.time)
-            measured = self.plan.measures(submitted) and _verdict_of(change.object) is None  # a dump has ended Jobs
+            has_ended = (custom.succeeded if custom else _verdict_of(change.object)) is not None  # as in a dump
+            measured = self.plan.measures(submitted) and not has_ended
             scheduler = spec.get("schedulerName") or (template.get("spec") or EMPTY).get("schedulerName")
             job = self._open(key, tags.get(WORKLOAD), submitted, measured, scheduler or DEFAULT_SCHEDULER)
             job.template = template if change.resource == JOBS and not (job.objects or job.seen) else None
             job.tasks = spec.get("completions") or spec.get("parallelism") or 1
             job.objects, job.is_service = job.objects + is_job, not is_job
             job.completions += spec.get("completions") or 0
-            if change.resource == VOLCANO_JOBS:
-                job.completions += sum(task.get("replicas", 0) for task in spec["tasks"])
-                job.may_restart = any(each.get("policies") for each in (spec, *spec["tasks"]))
+            if custom:
+                job.completions += custom.pods
+                job.may_restart = custom.may_restart
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
@@ -274,11 +275,8 @@ def _submitted(annotations: Labels, stored: float) -> float:
 
 
 def _verdict_of(job: Obj) -> bool | None:
-    """Return whether a Kubernetes or Volcano Job has succeeded, or None if the Job has not ended."""
-    status = job.get("status") or EMPTY
-    if "state" in status:
-        return _ENDS.get((status["state"] or EMPTY).get("phase", ""))
-    for condition in status.get("conditions") or ():
+    """Return whether a Job has succeeded, or None if the Job has not ended."""
+    for condition in (job.get("status") or EMPTY).get("conditions") or ():
         if condition.get("type") in _ENDS and condition.get("status") == "True":
             return _ENDS[condition["type"]]
     return None

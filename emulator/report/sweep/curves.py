@@ -14,7 +14,7 @@ from emulator.measure.meter import Meters
 from emulator.measure.statistics.estimates import Estimate, Reading, estimate
 from emulator.measure.styles import Style, number
 from emulator.report.sweep.units import outside_headlines, style_of
-from emulator.scenario.overrides import split_path
+from emulator.spec.paths import split_path
 from schedulers.concurrency import remedies
 
 _MAX_DEFAULT_WORKLOADS = 3

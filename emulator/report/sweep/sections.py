@@ -21,11 +21,7 @@ FORMAT_VERSION = 1  # of sweep.json
 _Drawn = list[tuple[Chart, Curves]]
 
 
-def sweep_sections(runs: list[Obj], wanted: Sequence[Chart], meters: Meters | None = None) -> list[Section]:
-    if meters is None:
-        from emulator.addons.measures import METERS
-
-        meters = METERS
+def sweep_sections(runs: list[Obj], wanted: Sequence[Chart], meters: Meters) -> list[Section]:
     done = [run for run in runs if run.get("result")]
     drawn = [(chart, curves) for chart in wanted or default_charts(done) if (curves := curves_of(chart, done, meters))]
     seeds, key = len({run["seed"] for run in done}), _key_to_marks(drawn)

@@ -8,7 +8,7 @@ from emulator.measure.headlines import rows_of
 from emulator.measure.meter import Meters
 from emulator.measure.statistics.estimates import Estimate
 from emulator.measure.styles import UNKNOWN, Style, number, seconds
-from emulator.scenario.overrides import split_path
+from emulator.spec.paths import split_path
 
 
 def style_of(path: str, results: Iterable[Mapping[str, Any]], meters: Meters) -> Style:

@@ -22,6 +22,7 @@ from emulator.runtime.server.process import ServerSettings, command
 from emulator.runtime.system import ports
 from emulator.runtime.system.children import Child, running
 from emulator.runtime.system.state_dir import journal_folder
+from emulator.spec.scenario import Scenario
 
 
 class ApiServers(Protocol):
@@ -33,7 +34,7 @@ class ApiServers(Protocol):
     @property
     def speed(self) -> float: ...
 
-    def one_for_a_run(self, seed: int, speed: float, scratch: bool) -> AbstractContextManager[list[Child]]:
+    def one_for_a_run(self, scenario: Scenario, speed: float, scratch: bool) -> AbstractContextManager[list[Child]]:
         """Provide an API server for the length of one run.
 
         The context manager gives the server and etcd processes that the run owns, which may not be serving yet. With
@@ -67,8 +68,9 @@ class OwnServers:
         )
 
     @contextmanager
-    def one_for_a_run(self, seed: int, speed: float, scratch: bool) -> Iterator[list[Child]]:
-        settings = replace(self.settings, seed=seed, speed=speed, scratch=scratch, wait_for_start=True)
+    def one_for_a_run(self, scenario: Scenario, speed: float, scratch: bool) -> Iterator[list[Child]]:
+        settings = replace(self.settings, speed=speed, scratch=scratch, wait_for_start=True)
+        settings = replace(settings, seed=scenario.seed, add_ons=scenario.add_ons)
         log, inherited = self.folder / "logs" / "apiserver.log", [self.listener.fileno()]
         with journal_folder(self.folder) as journal:
             settings = replace(settings, journal=str(journal) if self.etcd else "")
@@ -84,7 +86,7 @@ class ForeignServer:
         self.access = Access(endpoint, None if is_loopback(urlsplit(endpoint.url).hostname or "") else endpoint)
         self.speed: float = ask_cluster(kubeconfig, "GET", framing.CLOCK)["speed"]
 
-    def one_for_a_run(self, seed: int, speed: float, scratch: bool) -> AbstractContextManager[list[Child]]:
+    def one_for_a_run(self, scenario: Scenario, speed: float, scratch: bool) -> AbstractContextManager[list[Child]]:
         return nullcontext([])
 
 

@@ -76,7 +76,7 @@ class LiveSession:
     def _on_a_cluster(
         self, scenario: Scenario, scratch: bool, play: Callable[[LiveCluster], Awaitable[Result]]
     ) -> Result:
-        with self._servers.one_for_a_run(scenario.seed, self.speed, scratch) as children:
+        with self._servers.one_for_a_run(scenario, self.speed, scratch) as children:
             actors = self._actors  # Ray starts while the API server does
             endpoint = (self._ray_address and self.access.remote) or self.access.local
 

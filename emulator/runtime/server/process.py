@@ -24,12 +24,14 @@ from apiserver.registry.stored import check_stored
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
 from apiserver.storage.memory import MemoryStore
 from apiserver.storage.store import Store, StoreError
+from emulator.addons.built_in import BUILT_IN
 from emulator.chaos.server import impair_store
 from emulator.measure.journal import Journal
 from emulator.measure.prometheus import ClusterMetrics
 from emulator.runtime.access.credentials import server_side
 from emulator.runtime.server.dashboard_routes import dashboard_routes
 from emulator.runtime.server.result_routes import ResultRoutes
+from emulator.scenario.installed import AddOns
 
 
 class ServerSettings(Struct):
@@ -45,6 +47,7 @@ class ServerSettings(Struct):
     max_operations: int = DEFAULT_MAX_OPERATIONS  # the most that etcd takes in one transaction
     compact: bool = False  # whether the server may compact etcd's history
     etcd_tls: TlsFiles = NO_TLS_FILES
+    add_ons: tuple[str, ...] = ()  # references to the user's own
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -54,13 +57,14 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, resolve, ended, None)
     clock = RealClock(lambda error: resolve(ended, error), settings.speed)
-    store = _store(settings, clock)
+    add_ons = BUILT_IN.with_own(settings.add_ons)
+    store = _store(settings, clock, add_ons)
     if not settings.wait_for_start:
         clock.start(time.time())
     gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
     try:
-        registry = Registry(store, clock, settings.seed)
-        results = ResultRoutes(registry, clock, Path(settings.journal) if settings.journal else None)
+        registry = Registry(store, clock, settings.seed, extension=add_ons.extension)
+        results = ResultRoutes(registry, clock, add_ons, Path(settings.journal) if settings.journal else None)
         impairment = Impairment(registry, settings.speed, partial(impair_store, registry))
         tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
 
@@ -72,7 +76,7 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
             *results.routes(),
             *impairment.routes(),
             *NodeRoutes(registry).routes(),
-            *dashboard_routes(registry, results.glance),
+            *dashboard_routes(registry, results.glance, add_ons),
         ]
         metrics = [ClusterMetrics(results, registry)]
         async with serving(registry, clock, listener, routes, [impairment.middleware], metrics, tls=tls, token=token):
@@ -86,12 +90,10 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
         await store.close()
 
 
-def _store(settings: ServerSettings, clock: RealClock) -> Store:
+def _store(settings: ServerSettings, clock: RealClock, add_ons: AddOns) -> Store:
     if settings.etcd is None:
         return MemoryStore()
     from apiserver.storage.etcd import COMPACT_SECONDS, EtcdStore, ScratchEtcdStore  # gRPC is slow to import
-    from emulator.addons.autoscaling.migration import version_hashes
-    from emulator.addons.kueue.migration import name_pod_sets
 
     journal = Path(settings.journal)
     restarted = bool(settings.journal) and Journal(journal).heading() is not None
@@ -101,10 +103,10 @@ def _store(settings: ServerSettings, clock: RealClock) -> Store:
         say=partial(print, file=sys.stderr, flush=True),
         on_takeover=clock.fail,
         patient=restarted,
-        migrations=(name_pod_sets, version_hashes),
+        migrations=add_ons.migrations,
         compact_seconds=COMPACT_SECONDS if settings.compact else None,
         tls=settings.etcd_tls,
-        check=check_stored,
+        check=partial(check_stored, extension=add_ons.extension),
         max_operations=settings.max_operations,
     )
 

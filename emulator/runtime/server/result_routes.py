@@ -15,12 +15,12 @@ from apiserver.model import errors
 from apiserver.model.objects import Obj
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
-from emulator.addons.measures import METERS, READERS
 from emulator.measure.journal import Heading, Journal
 from emulator.measure.meters.pod_timings import PodTimings
 from emulator.measure.recorder import Recorder
 from emulator.readouts.readers import add_readers
 from emulator.runtime.server.recorder import LiveRecorder
+from emulator.scenario.installed import AddOns
 from emulator.spec.plan import Plan
 from emulator.spec.result import Result
 
@@ -32,8 +32,8 @@ _CLOCK_SKEW_SECONDS = 86_400
 class ResultRoutes:
     """Owns a live server's recorder. Given a journal folder, a restarted server keeps its clock, plan and figures."""
 
-    def __init__(self, registry: Registry, clock: RealClock, journal: Path | None = None) -> None:
-        self._registry, self._clock = registry, clock
+    def __init__(self, registry: Registry, clock: RealClock, add_ons: AddOns, journal: Path | None = None) -> None:
+        self._registry, self._clock, self._add_ons = registry, clock, add_ons
         self._journal = Journal(journal) if journal else None
         self._ending: Timer | None = None
         self._resuming: asyncio.Task[None] | None = None
@@ -59,8 +59,8 @@ class ResultRoutes:
         return self.recorder.dashboard_result(now if until is None else min(now, until))
 
     def _new_recorder(self, plan: Plan) -> Recorder:
-        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [*METERS, PodTimings])
-        add_readers(self._registry, self.recorder, READERS)
+        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [*self._add_ons.meters, PodTimings])
+        add_readers(self._registry, self.recorder, self._add_ons.readers)
         return self.recorder
 
     def _record(self, plan: Plan, journal: Journal | None = None) -> None:
@@ -101,6 +101,8 @@ class ResultRoutes:
             raise errors.bad_request("a plan's warmup and until must be times from 0 on")
         if not all(plan.replicas.values()):
             raise errors.bad_request("each of a plan's schedulers needs a replica")
+        if missing := set(plan.add_ons) - {each.name for each in self._add_ons.all}:
+            raise errors.bad_request(f"the add-on {min(missing)!r} is not loaded. Start the API server with --add-on")
         if self._registry.outage == _RUN_IS_OVER:
             self._registry.outage = None
         if epoch:

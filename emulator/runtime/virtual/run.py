@@ -18,12 +18,11 @@ from apiserver.model.run_errors import RunError
 from apiserver.registry.read.watch_cache import HISTORY
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore, NullStore
-from emulator.addons.measures import METERS, READERS
 from emulator.chaos.start import start_chaos
-from emulator.measure.meter import Meters
 from emulator.measure.recorder import Progress, Recorder
 from emulator.readouts.readers import add_readers
 from emulator.runtime.expectation_checker import ExpectationChecker
+from emulator.runtime.loading import add_ons_of
 from emulator.runtime.processes import plan_of, processes_of
 from emulator.runtime.unsubmitted import unsubmitted_jobs
 from emulator.runtime.virtual.collector import rare_collections
@@ -44,15 +43,16 @@ _ROUTINE_EVENTS = frozenset(("Scheduled", "FailedScheduling"))
 class VirtualCluster:
     """A scenario's cluster on the virtual clock, set up and ready to run. Set-up takes no emulated time."""
 
-    def __init__(self, scenario: Scenario, retention: Retention = EVERYTHING, meters: Meters = METERS) -> None:
+    def __init__(self, scenario: Scenario, retention: Retention = EVERYTHING) -> None:
         refuse_virtual_time(scenario.outsiders)
+        add_ons = add_ons_of(scenario)
         self.scenario, self.loop = scenario, VirtualLoop()
         store, history = (MemoryStore(), HISTORY) if retention.history else (NullStore(), _SHORT_HISTORY)
-        self.registry = Registry(store, self.loop.clock(), scenario.seed, history)
+        self.registry = Registry(store, self.loop.clock(), scenario.seed, history, add_ons.extension)
         plan = replace(plan_of(scenario, "virtual"), files=retention.files)
-        self.recorder = Recorder(plan, self.registry.cache, meters, batched=True)
+        self.recorder = Recorder(plan, self.registry.cache, add_ons.meters, batched=True)
         self.registry.observers.append(self.recorder)
-        add_readers(self.registry, self.recorder, READERS)
+        add_readers(self.registry, self.recorder, add_ons.readers)
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
         self._chaos_clock = self.loop.clock()
         self.finish(self._set_up())
@@ -90,12 +90,10 @@ class VirtualCluster:
         await start_chaos(direct, self.stage, self.scenario, list(processes))
 
 
-def run_virtual(
-    scenario: Scenario, on_progress: OnProgress = lambda _: None, with_files: bool = True, meters: Meters = METERS
-) -> Result:
+def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_files: bool = True) -> Result:
     """Play a scenario to its end. Without `with_files` the run is faster, and its result may have no files."""
-    checker, retention = ExpectationChecker(scenario), retention_for(scenario, with_files, meters)
-    with rare_collections(), closing(VirtualCluster(scenario, retention, meters)) as cluster:
+    checker, retention = ExpectationChecker(scenario), retention_for(scenario, with_files, add_ons_of(scenario).meters)
+    with rare_collections(), closing(VirtualCluster(scenario, retention)) as cluster:
         try:
             return _play(cluster, checker, on_progress)
         except StuckError as error:

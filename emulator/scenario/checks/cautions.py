@@ -28,7 +28,7 @@ def warn_of_idle_settings(document: Field, schedulers: list[SchedulerSpec], node
             if warnings and warnings[0] and all(warnings):
                 source.warn(section[key], warnings[0])
     _warn_of_gangs(document["workloads"].entries(), schedulers, source)
-    may_grow = _may_grow(document)
+    may_grow = bool(source.node_groups)
     for entry, scheduler in zip(entries, schedulers, strict=True):
         if scheduler.engine != EXTERNAL and issubclass(engine := engine_class(scheduler.engine), BatchEngine):
             _warn_of_batch_replicas(entry, scheduler, engine, source)
@@ -57,7 +57,7 @@ def check_with_model(
     """Let the concurrency model check the scenario."""
     entries = dict(zip((each.name for each in schedulers), document["schedulers"].entries(), strict=True))
     replicas = [replica for each in schedulers if each.engine != EXTERNAL for replica in replicas_of(each)]
-    setup = Setup(document, entries, concurrency, replicas, nodes, _may_grow(document), latency)
+    setup = Setup(document, entries, concurrency, replicas, nodes, bool(source.node_groups), latency)
     with blaming_model(document["concurrency"]["model"], concurrency.model, "check"):
         model_class(concurrency.source).check(setup, source.warn)
 
@@ -76,10 +76,6 @@ def warn_of_octals(field: Field, source: Source) -> None:
             warn_of_octals(entry, source)
     elif isinstance(value := field.value, Numeral) and value.is_octal and not value.read_as_text:
         source.warn(field, f"{value.written} is octal in YAML, and so {value.number}. Drop the 0 if it is not meant")
-
-
-def _may_grow(document: Field) -> bool:
-    return any(pool["autoscale"].given for pool in document["nodes"].entries())
 
 
 def _idle_remedy_warning(key: str, scheduler: SchedulerSpec) -> str | None:

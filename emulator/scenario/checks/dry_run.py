@@ -11,6 +11,7 @@ from apiserver.model.input.fields import Field
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Reply, Request
+from apiserver.registry.extension import Extension
 from apiserver.registry.offline import READ_BY_ADMISSION
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
@@ -27,10 +28,12 @@ class StoredManifests(NamedTuple):
     policies: list[Obj]  # the objects that admission reads when it completes a pod's spec
 
 
-def dry_run(manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int) -> StoredManifests:
+def dry_run(
+    manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int, extension: Extension
+) -> StoredManifests:
     """Create the manifests, and one job of each workload. Raises InputError if the server refuses one."""
     loop = VirtualLoop()
-    registry = Registry(MemoryStore(), loop.clock())
+    registry = Registry(MemoryStore(), loop.clock(), extension=extension)
     registry.calls_webhooks = False
     stored: dict[str, list[Obj]] = {}
 

@@ -21,6 +21,7 @@ def check_targets(
     concurrency: Concurrency,
     schedulers: list[SchedulerSpec],
     nodes: list[Node],
+    may_grow: bool,
     source: Source,
 ) -> None:
     entries = {entry.path: entry for entry in document["timeline"].entries()}
@@ -28,7 +29,6 @@ def check_targets(
         write.body for step in timeline for write in step.requests if (write.verb, write.resource) == ("create", NODES)
     ]
     raw = [node.raw for node in nodes] + [node for node in applied if node["metadata"].get("name")]
-    may_grow = document["karpenter"].given or any(pool["autoscale"].given for pool in document["nodes"].entries())
     for step in timeline:
         if step.fault is None:
             continue

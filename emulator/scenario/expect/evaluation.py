@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import Any
 
 from apiserver.model.input.fields import suggestion
-from apiserver.model.kueue.names import WORKLOADS
 from apiserver.model.objects import Obj
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.quantity import parse_quantity
@@ -102,7 +101,7 @@ def _field(term: ObjectPath, result: Result) -> Any:
         if (obj["apiVersion"], obj["kind"]) == (kind.api_version, kind.name)
         and obj["metadata"].get("namespace", "") == namespace
     }
-    if kind.resource == WORKLOADS:  # its own name ends in a hash, so it also goes by its owner's
+    if term.goes_by_owner:
         owned = [(obj, owner) for obj in by_name.values() for owner in obj["metadata"].get("ownerReferences", ())]
         by_name = {prefix + o["name"]: obj for obj, o in owned for prefix in ("", f"{o['kind'].lower()}-")} | by_name
     for taken in range(len(steps) + 1):

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.kinds import Kinds
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.quantity import parse_quantity
-from emulator.scenario.overrides import split_path
 from emulator.scenario.sections.timeline import parse_target
 from emulator.spec.expectation import Aggregate, Expectation, Literal, ObjectPath, ResultPath, Term
-from emulator.spec.result import FIELDS, TABLES
+from emulator.spec.paths import split_path
+from emulator.spec.result import TABLES
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _PLAIN = rf"""(?:{_QUOTED}|\[[^\]]*\]|[^\s=!<>()"'\[\]])+"""
@@ -23,12 +24,20 @@ _FUNCTIONS = ("count", "min", "max", "mean")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
-def read_expectations(section: Field, duration: float | None, models: Sequence[str]) -> list[Expectation]:
-    """Parse the `expect` section. `models` are the names that a line may start with."""
+class KnownNames(NamedTuple):
+    """What a line may start with, and what its terms may start with."""
+
+    models: Sequence[str]
+    kinds: Kinds
+    fields: Sequence[str]  # of the result
+    named_after_owner: Sequence[str]  # the resources whose objects also go by their owner's name
+
+
+def read_expectations(section: Field, duration: float | None, known: KnownNames) -> list[Expectation]:
     expectations = []
     for entry in section.entries():
         try:
-            expectations.append(expectation := _parse(_line_of(entry), entry.place, models))
+            expectations.append(expectation := _parse(_line_of(entry), entry.place, known))
         except ValueError as error:
             entry.fail(str(error))
         if duration is not None and (expectation.at or 0) > duration:
@@ -52,31 +61,32 @@ def _line_of(entry: Field) -> str:
     return entry.text().strip()
 
 
-def _parse(text: str, place: str, models: Sequence[str]) -> Expectation:
+def _parse(text: str, place: str, known: KnownNames) -> Expectation:
     match = _LINE.fullmatch(text) if len(text) < 1000 else None
     if not match:
         raise ValueError(f"{text!r} is not of the form [MODEL:] [at TIME:] TERM OP TERM")
     model, at, left, operator, right = match.groups()
-    if model and model not in models:
-        raise ValueError(f"{model!r} is not a model. {suggestion(model, models)}")
-    terms = _term(left), _term(right)
+    if model and model not in known.models:
+        raise ValueError(f"{model!r} is not a model. {suggestion(model, known.models)}")
+    terms = _term(left, known), _term(right, known)
     if all(isinstance(term, Literal) for term in terms):
-        raise ValueError(f"{left!r} is not in the result. {suggestion(left, FIELDS)}")
+        raise ValueError(f"{left!r} is not in the result. {suggestion(left, known.fields)}")
     return Expectation(text, place, model, parse_duration(at) if at else None, terms[0], operator, terms[1])
 
 
-def _term(text: str) -> Term:
+def _term(text: str, known: KnownNames) -> Term:
     if match := _AGGREGATE.fullmatch(text):
         return _aggregate(*match.groups(default=""))
     if not text[0].isalpha():
         return Literal(_literal(text))
     head = re.split(r"[.\[]", text, maxsplit=1)[0]
     if "/" in head:
-        return ObjectPath(parse_target(head), split_path(text[len(head) :]) if text != head else [])
-    if head in FIELDS:
+        target, steps = parse_target(head, known.kinds), split_path(text[len(head) :]) if text != head else []
+        return ObjectPath(target, steps, target.kind.resource in known.named_after_owner)
+    if head in known.fields:
         return ResultPath(split_path(text))
     if head != text:
-        raise ValueError(f"{head!r} is not in the result. {suggestion(head, FIELDS)}")
+        raise ValueError(f"{head!r} is not in the result. {suggestion(head, known.fields)}")
     return Literal(_literal(text))
 
 

@@ -1,42 +1,32 @@
 """The types of an object's fields, also for the add-ons' kinds, which upstream's table lacks."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TypeAlias
 
 from msgspec import inspect
 
-from apiserver.model.apis import gangs, volcano
-from apiserver.model.kueue.names import GROUP as KUEUE
+from apiserver.model.apis.gang_kinds import NATIVE_WORKLOADS
+from apiserver.model.apis.gangs import WorkloadSpec
+from apiserver.model.kinds import Kind
 from apiserver.model.schema.api_types import LIST, MAP, OBJECT_META, is_message, members, type_of
+from emulator.scenario.source import ManifestRules
 
 # A Type is a name from `api_types`, or types by key, where "*" stands for any key or index. None means unknown.
 Type: TypeAlias = "str | dict[str, Type] | None"
 
 POD_TEMPLATE = "core/v1.PodTemplateSpec"
 
-_SPECS: dict[tuple[str, str], type] = {
-    ("scheduling.x-k8s.io", "PodGroup"): gangs.PodGroupSpec,
-    ("scheduling.k8s.io", "Workload"): gangs.WorkloadSpec,
-    ("scheduling.volcano.sh", "PodGroup"): gangs.PodGroupSpec,
-    ("scheduling.volcano.sh", "Queue"): volcano.QueueSpec,
-    ("batch.volcano.sh", "Job"): volcano.JobSpec,
-}
+_ALPHA_KINDS: Mapping[str, Mapping[str, type]] = {NATIVE_WORKLOADS: {"spec": WorkloadSpec}}
 _SCALARS: dict[type, str] = {inspect.IntType: "int64", inspect.BoolType: "bool", inspect.StrType: "string"}
 
 
-@cache
-def object_type(api_version: str, kind: str) -> Type:
-    if built_in := type_of(api_version, kind):
+def object_type(kind: Kind, rules: Sequence[ManifestRules], api_version: str = "") -> Type:
+    if built_in := type_of(api_version or kind.api_version, kind.name):
         return built_in
-    group = api_version.rpartition("/")[0]
-    spec = _SPECS.get((group, kind))
-    if (group, kind) == (KUEUE, "WorkloadPriorityClass"):
-        return {"metadata": OBJECT_META, "value": "int32"}
-    if group == KUEUE:
-        from apiserver.model.kueue.fields import SPECS  # few scenarios need these
-
-        spec = SPECS.get(kind)
-    return {"metadata": OBJECT_META, "spec": _type(inspect.type_info(spec)) if spec else None}
+    declared = [_ALPHA_KINDS, *(each.field_types for each in rules)]
+    fields = next((each[kind.resource] for each in declared if kind.resource in each), {})
+    return {"metadata": OBJECT_META, "spec": None} | {key: _type_of_class(each) for key, each in fields.items()}
 
 
 def type_within(type_: Type, key: str) -> Type:
@@ -47,6 +37,11 @@ def type_within(type_: Type, key: str) -> Type:
         return type_[2:]
     member = members(type_).get(key) if is_message(type_) else None
     return member.type if member else None
+
+
+@cache
+def _type_of_class(python_type: type) -> Type:
+    return _type(inspect.type_info(python_type))
 
 
 def _type(info: inspect.Type) -> Type:

@@ -1,22 +1,22 @@
 """Checks a manifest or a template against the fields of its kind, and names the line of each mistake."""
 
 from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 from apiserver.model.schema.api_types import OBJECT_META, element_of, members, type_of
 from apiserver.model.schema.conformance import Path, WrongTypeError, conform
-from emulator.scenario.objects.kueue import idle_kueue_fields
 from emulator.scenario.objects.typed_objects import field_at, typed_manifest
 from emulator.scenario.source import Source
 
 
-def conformed(manifest: Field, source: Source) -> Obj:
+def conformed(manifest: Field, kind: Kind, source: Source) -> Obj:
     """Return the object as the API server would take it. An unknown field gets a warning, a wrong type an error."""
-    api_version, kind = manifest["apiVersion"].text(), manifest["kind"].text()
-    obj = check_fields(
-        manifest, typed_manifest(manifest, api_version, kind, source), type_of(api_version, kind), source
-    )
-    for path, why in idle_kueue_fields(obj):
-        source.warn(field_at(manifest, path), why)
+    api_version = manifest["apiVersion"].text()
+    typed = typed_manifest(manifest, api_version, kind, source)
+    obj = check_fields(manifest, typed, type_of(api_version, kind.name), source)
+    for rules in source.rules:
+        for path, why in rules.idle_fields(obj) if rules.idle_fields else ():
+            source.warn(field_at(manifest, path), why)
     return obj
 
 

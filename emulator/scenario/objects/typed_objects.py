@@ -6,6 +6,7 @@ from typing import Any
 
 from apiserver.model.input.fields import Field, parse_stated_amount
 from apiserver.model.input.yaml_scalars import TRUTH, Numeral, Word, plain_scalar
+from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 from apiserver.model.schema.conformance import Path
 from apiserver.model.values.quantity import counts_bytes
@@ -17,9 +18,9 @@ _WHOLE_TYPES = ("int32", "int64", "intOrString")
 _THOUSANDTHS = re.compile(r"[0-9]{1,9}m")
 
 
-def typed_manifest(field: Field, api_version: str, kind: str, source: Source) -> Obj:
+def typed_manifest(field: Field, api_version: str, kind: Kind, source: Source) -> Obj:
     """Read a manifest as kubectl does. The manifest may be only a part of an object, as a patch is."""
-    obj: Obj = _Converter(field, source, as_kubectl=True).value(field, object_type(api_version, kind), ())
+    obj: Obj = _Converter(field, source, as_kubectl=True).value(field, object_type(kind, source.rules, api_version), ())
     return obj
 
 

@@ -24,4 +24,4 @@ class Player:
         latency = self._scenario.latency.request.mean if self._may_be_held_up else None
         context, scenario, checkpoints = self._context, self._scenario, self._checkpoints
         await Submitter(context.named("submitter"), scenario.workloads, scenario.duration, latency, checkpoints).start()
-        await TimelinePlayer(context.named("timeline"), scenario.timeline, checkpoints).start()
+        await TimelinePlayer(context.named("timeline"), scenario.timeline, scenario.kinds, checkpoints).start()

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer
 from apiserver.model import requests
+from apiserver.model.apis.gang_kinds import GANG_KINDS
 from apiserver.model.core.pod import DUE, WORKLOAD, Pod, parse_pod
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, KINDS, PODS
 from apiserver.model.objects import Obj, key_of, merge_patch
@@ -149,7 +150,7 @@ class Submitter:
             self._gangs.answered(request, job, reply)
         if reply.ok or (reply.code == 409 and request.resent):
             return
-        kind = KINDS[request.resource]
+        kind = (KINDS | GANG_KINDS)[request.resource]
         self._context.log("%s of job %s was refused: %s", kind.name, job.name, reply.body["message"])
         about: Obj = {"apiVersion": kind.api_version, "kind": kind.name, **request.body}
         self._context.emit_event(

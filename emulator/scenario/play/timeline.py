@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from apiserver.client.context import Context
 from apiserver.model.input.fields import InputError
-from apiserver.model.kinds import KINDS
+from apiserver.model.kinds import Kinds
 from apiserver.model.objects import EMPTY
 from apiserver.model.requests import Reply, Request
 from emulator.checkpoints import Checkpoints
@@ -17,8 +17,8 @@ class TimelinePlayer:
     A step's checkpoint counts the requests that were sent, and is `done` once all have been answered.
     """
 
-    def __init__(self, context: Context, steps: Sequence[Step], checkpoints: Checkpoints) -> None:
-        self._context, self._steps, self._checkpoints = context, steps, checkpoints
+    def __init__(self, context: Context, steps: Sequence[Step], kinds: Kinds, checkpoints: Checkpoints) -> None:
+        self._context, self._steps, self._kinds, self._checkpoints = context, steps, kinds, checkpoints
 
     async def start(self) -> None:
         clock, checkpoints = self._context.clock, self._checkpoints
@@ -30,7 +30,7 @@ class TimelinePlayer:
             elif step.swaps:
                 in_force[step.requests[0].body["metadata"]["name"]] = step.requests[0]
         for choice in in_force.values():  # an edit may have removed the step that was played after it
-            await _apply_over(self._context, choice, Reply(409))
+            await self._apply_over(choice, Reply(409))
 
     def _begin(self, step: Step, name: str) -> None:
         self._context.clock.spawn(self._play(step, name))
@@ -40,7 +40,7 @@ class TimelinePlayer:
         sent_before = checkpoints.get(name).get("sent", 0)
         for request in step.requests[:sent_before]:
             if request.verb == "create":  # if the object existed already, the merge may not have been sent
-                await _apply_over(self._context, request, Reply(409))
+                await self._apply_over(request, Reply(409))
         answers = []
         for sent, request in enumerate(step.requests[sent_before:], sent_before + 1):
             answers.append((request, client.send(request)))
@@ -48,7 +48,7 @@ class TimelinePlayer:
         for request, answer in answers:
             reply = await answer
             if request.verb == "create" and not reply.ok:
-                reply = await _apply_over(self._context, request, reply)
+                reply = await self._apply_over(request, reply)
             is_gone_already = request.verb == "delete" and reply.code == 404 and checkpoints.is_restart
             if not (reply.ok or is_gone_already):
                 raise InputError(f"{step.place}: {reply.body['message']}")
@@ -56,18 +56,18 @@ class TimelinePlayer:
             self._context.log("%s: %s %s/%s", step.name or "configure", request.verb, request.resource, target)
         checkpoints.save(name, done=True)
 
+    async def _apply_over(self, create: Request, refusal: Reply) -> Reply:
+        """Merge a refused creation into the existing object, as an apply does.
 
-async def _apply_over(context: Context, create: Request, refusal: Reply) -> Reply:
-    """Merge a refused creation into the existing object, as an apply does.
-
-    Return `refusal` if there is none. Any refusal is tried, because a partial object is refused as invalid before it is
-    found to exist.
-    """
-    name = (create.body.get("metadata") or EMPTY).get("name")
-    if not name:
-        return refusal
-    namespace = (create.namespace or "default") if KINDS[create.resource].namespaced else ""
-    reply = await context.client.send(Request("patch", create.resource, namespace, name, create.body))
-    if reply.ok and create.body.get("status") and KINDS[create.resource].has_status:
-        return await context.client.send(Request("patch", create.resource, namespace, name, create.body, "status"))
-    return refusal if reply.code == 404 else reply
+        Return `refusal` if there is none. Any refusal is tried, because a partial object is refused as invalid before
+        it is found to exist.
+        """
+        name = (create.body.get("metadata") or EMPTY).get("name")
+        if not name:
+            return refusal
+        client, kind = self._context.client, self._kinds[create.resource]
+        namespace = (create.namespace or "default") if kind.namespaced else ""
+        reply = await client.send(Request("patch", create.resource, namespace, name, create.body))
+        if reply.ok and create.body.get("status") and kind.has_status:
+            return await client.send(Request("patch", create.resource, namespace, name, create.body, "status"))
+        return refusal if reply.code == 404 else reply

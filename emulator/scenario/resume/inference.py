@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from apiserver.client.client import Client
 from apiserver.model.core.pod import PREFILL
-from apiserver.model.kinds import CLUSTER_SETTINGS, DEPLOYMENTS, EVENTS, JOBS, PODS, kind_of
+from apiserver.model.kinds import CLUSTER_SETTINGS, DEPLOYMENTS, EVENTS, JOBS, PODS, Kinds, kind_of
 from apiserver.model.objects import Obj, parse_timestamp
 from apiserver.model.requests import Request
 from apiserver.registry.write.verbs import EVENT_TTL_SECONDS, MAX_EVENTS
@@ -45,7 +45,7 @@ async def infer(client: Client, scenario: Scenario, steps: list[str]) -> Inferre
         return None
     own = [request for request in scenario.setup if request.resource != CLUSTER_SETTINGS]
     began = parse_timestamp(settings[0]["metadata"]["creationTimestamp"])
-    evidence = await _read_evidence(client, {request.resource for request in own}, began)
+    evidence = await _read_evidence(client, {request.resource for request in own}, scenario.kinds, began)
     counts = [(each, *_count_jobs(each, scenario.seed, evidence)) for each in scenario.workloads if not each.prefill]
     lasting = [object_id(request) for request in own if _is_recognisable(request)]
     if not any(seen for _, seen, _ in counts) and 2 * len(evidence.known.intersection(lasting)) < len(lasting):
@@ -73,7 +73,7 @@ def _is_recognisable(request: Request) -> bool:
     return "generateName" not in metadata and PREFILL not in metadata.get("labels", ())
 
 
-async def _read_evidence(client: Client, resources: set[str], began: float) -> _Evidence:
+async def _read_evidence(client: Client, resources: set[str], kinds: Kinds, began: float) -> _Evidence:
     present: set[ObjectId] = set()
     named: set[ObjectId] = set()
     latest, events = began, 0
@@ -85,7 +85,7 @@ async def _read_evidence(client: Client, resources: set[str], began: float) -> _
             latest = max(latest, parse_timestamp(metadata["creationTimestamp"]))
             if resource == EVENTS:
                 events, about = events + 1, obj.get("involvedObject") or {}
-                if kind := kind_of(about.get("apiVersion", ""), about.get("kind", "")):
+                if kind := kind_of(about.get("apiVersion", ""), about.get("kind", ""), kinds):
                     namespace, name = about.get("namespace", ""), about.get("name", "")
                     named.add((kind.resource, namespace, name))
                     if kind.resource == PODS:  # a Job leaves no event of its own, but its pods are named after it

@@ -14,7 +14,6 @@ from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind, Kinds, de
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from emulator.scenario.objects.dumps import implied_by, link_owners
-from emulator.scenario.objects.kueue import refuse_other_versions
 from emulator.scenario.objects.manifest_fields import conformed
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Manifest
@@ -99,15 +98,18 @@ def _learn_kind(field: Field, known: Kinds) -> None:
     words = {"plural": names["plural"].text(), "kind": names["kind"].text()}
     words["singular"] = names["singular"].text(words["kind"].lower())
     outline = {"group": spec["group"].text(), "scope": spec["scope"].text(), "names": words, "versions": versions}
-    if (defined := defined_kind({"spec": outline})).resource not in kinds.KINDS:
+    served = known.get((defined := defined_kind({"spec": outline})).resource)
+    if served is None or (served.definition and not served.is_bundled):
         known[defined.resource] = defined
 
 
-def _kind(field: Field, known: Kinds) -> Kind:
-    api_version, name = field["apiVersion"].text(), field["kind"].text()
+def _kind(field: Field, source: Source) -> Kind:
+    api_version, name, known = field["apiVersion"].text(), field["kind"].text(), source.kinds
     if kind := kind_of(api_version, name, known):
         return kind
-    refuse_other_versions(field)
+    for rules in source.rules:
+        if rules.refuse_unserved:
+            rules.refuse_unserved(field)
     hint = suggestion(f"{api_version} {name}", [f"{kind.api_version} {kind.name}" for kind in known.values()])
     if hint.startswith("Known"):
         hint = "For a custom kind, add its CustomResourceDefinition."
@@ -115,10 +117,10 @@ def _kind(field: Field, known: Kinds) -> Kind:
 
 
 def _manifest(field: Field, source: Source) -> Manifest:
-    kind = _kind(field, source.kinds)
+    kind = _kind(field, source)
     if not field["metadata"]["generateName"].given:
         field["metadata"]["name"].text()
-    obj = conformed(field, source)
+    obj = conformed(field, kind, source)
     metadata = obj["metadata"]
     metadata.pop("resourceVersion", None)
     namespace = metadata.setdefault("namespace", "default") if kind.namespaced else ""

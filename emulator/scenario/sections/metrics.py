@@ -8,6 +8,7 @@ from typing import Any
 from apiserver.model.emulation.named_metrics import Metric
 from apiserver.model.input.fields import Field
 from apiserver.model.input.text_files import read_text
+from apiserver.model.kinds import KINDS
 from apiserver.model.values.curve import MAX_POINTS, Curve, parse_curve
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.quantity import parse_quantity
@@ -66,7 +67,7 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
             "is required: give both the rate for each pod and `servedBy: deployment/NAME`, or neither"
         )
     labels = served_by.labels() if isinstance(served_by.value, dict) else None
-    target = served_by.read(lambda text: parse_target(str(text))) if served_by.given and labels is None else None
+    target = served_by.read(lambda text: parse_target(str(text), KINDS)) if served_by.given and labels is None else None
     workload = target and (target[0].name, target[1], target[2])
     initial = queue["initial"].number(0.0)
     name, own_labels = entry["name"].text(), entry["labels"].labels()

@@ -13,12 +13,12 @@ from apiserver.model.input.text_files import read_text
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.names import key_fault, label_value_fault, subdomain_fault
 from apiserver.model.values.quantity import Resources
-from emulator.addons.autoscaling.scenario_keys import pool_annotations, pool_size, read_group
-from emulator.addons.autoscaling.supply import NodeGroup
 from emulator.scenario.names import is_name, read_name
 from emulator.scenario.sections.kubelet import node_resources, read_kubelet
+from emulator.scenario.sections.node_groups import pool_annotations, pool_size, read_group
 from emulator.scenario.source import Source
 from emulator.scenario.traces import alibaba
+from emulator.spec.node_group import NodeGroup
 from kubelet.admission.host_features import EMULATED_RUNTIME, OS_LABEL
 from kubelet.config import CONFIG_ANNOTATION
 from kubelet.eviction.conditions import PRESSURES, pressure_condition

@@ -1,11 +1,12 @@
 """Reads the `timeline:` section."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from apiserver.model import requests
 from apiserver.model.emulation.fault import OPTIONS, VERBS, Fault, read_fault
 from apiserver.model.input.fields import Field, suggestion
-from apiserver.model.kinds import CONFIG_MAPS, KINDS, kind_called
+from apiserver.model.kinds import CONFIG_MAPS, Kinds, kind_called
 from apiserver.model.requests import Request
 from emulator.scenario.objects.typed_objects import typed_manifest
 from emulator.scenario.sections.manifests import read_manifests
@@ -47,14 +48,14 @@ def deletion(resource: str, namespace: str, name: str) -> Request:
     return Request("delete", resource, namespace, name, {"propagationPolicy": "Background"})
 
 
-def parse_target(text: object) -> Target:
+def parse_target(text: object, kinds: Kinds) -> Target:
     """Parse KIND/NAME or KIND/NAMESPACE/NAME, or raise ValueError."""
     word, *rest = str(text).split("/")
-    kind = kind_called(word)
+    kind = kind_called(word, kinds)
     if len(rest) not in (1, 2) or not all(rest):
         raise ValueError(f"{text!r} is not KIND/NAME, such as job/train")
     if kind is None:
-        raise ValueError(f"{word!r} is not a kind. {suggestion(word, [k.name.lower() for k in KINDS.values()])}")
+        raise ValueError(f"{word!r} is not a kind. {suggestion(word, [k.name.lower() for k in kinds.values()])}")
     return Target(kind, rest[0] if len(rest) == 2 else "default" if kind.namespaced else "", rest[-1])
 
 
@@ -71,13 +72,14 @@ def _fault(entry: Field, duration: float | None) -> Fault | None:
 
 
 def _edits(entry: Field, source: Source) -> list[Request]:
+    parse = partial(parse_target, kinds=source.kinds)
     if entry["delete"].given:
-        kind, namespace, name = entry["delete"].read(parse_target)
+        kind, namespace, name = entry["delete"].read(parse)
         return [deletion(kind.resource, namespace, name)]
     if not entry["patch"].given:
         return []
-    kind, namespace, name = entry["patch"].only("target", "with")["target"].read(parse_target)
+    kind, namespace, name = entry["patch"].only("target", "with")["target"].read(parse)
     entry["patch"]["with"].required().items()
-    changes = typed_manifest(entry["patch"]["with"], kind.api_version, kind.name, source)
+    changes = typed_manifest(entry["patch"]["with"], kind.api_version, kind, source)
     subresources = ["", "status"] if kind.has_status and "status" in changes else [""]
     return [Request("patch", kind.resource, namespace, name, changes, each) for each in subresources]

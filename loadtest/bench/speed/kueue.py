@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from apiserver.model.kueue.names import API_VERSION, PRIORITY_CLASS, QUEUE_NAME
+from emulator.addons.kueue.api.names import API_VERSION, PRIORITY_CLASS, QUEUE_NAME
 from loadtest.harness.command import timed_scenario
 from loadtest.harness.figure import Figure
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from emulator.spec.scenario import Scenario
 from loadtest.harness.figure import Figure
 

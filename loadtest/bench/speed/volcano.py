@@ -16,6 +16,7 @@ from apiserver.model.emulation.timings import ROUND_TIMINGS
 from apiserver.model.objects import Obj
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
+from emulator.addons.built_in import BUILT_IN
 from loadtest.harness.figure import Figure
 from schedulers.cell import Cell
 from schedulers.engine import Host
@@ -39,7 +40,11 @@ def _session(nodes: int, pods: int, gang: int) -> float:
     """Return a session's CPU seconds, from its snapshot to its proposal. The API server has no part in it."""
     with closing(VirtualLoop()) as loop:
         cell, clock, spent = Cell(), loop.clock(), []
-        context = Context(InProcessClient(Registry(MemoryStore(), clock), clock, ROUND_TIMINGS.latency), clock, 1)
+        context = Context(
+            InProcessClient(Registry(MemoryStore(), clock, extension=BUILT_IN.extension), clock, ROUND_TIMINGS.latency),
+            clock,
+            1,
+        )
         engine = VolcanoEngine(Host(context, Replica(SchedulerSpec("volcano")), cell, Random(1), lambda: None))
         for name in (f"node-{index}" for index in range(nodes)):
             status = {"allocatable": {"cpu": "64", "memory": "256Gi", "pods": "110"}}

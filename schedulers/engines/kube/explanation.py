@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from apiserver.model.apis.gang_kinds import GANG_KINDS
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import Pod, parse_pod
-from apiserver.model.kinds import kind_of
+from apiserver.model.kinds import KINDS, kind_of
 from apiserver.model.objects import Obj, key_of
 from schedulers.cell import Cell
 from schedulers.engines.kube import steps
@@ -81,7 +82,7 @@ def _handle_over(objects: Iterable[Obj], subject: Pod) -> Handle:
     handle = Handle(Cell(), Random(0))
     cell = handle.cell
     for obj in sorted(objects, key=lambda obj: obj["kind"] == "Pod"):
-        metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"])
+        metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"], KINDS | GANG_KINDS)
         if kind:
             handle.catalog.put(kind.resource, key_of(obj), obj)
         match obj["apiVersion"], obj["kind"]:

@@ -5,8 +5,8 @@ import re
 from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
 from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
-from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_QUEUES
-from apiserver.model.kinds import KINDS, PODS
+from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_KINDS, VOLCANO_QUEUES
+from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj, conditions_with, controller_of
 from apiserver.model.requests import Request
 from apiserver.model.values.quantity import format_resources
@@ -19,7 +19,7 @@ from schedulers.settings import Replica
 
 _NODE_COUNTS = re.compile(r"(?<=[:,] )[0-9]+ ")
 _PHASES = ("Pending", "Inqueue", "Running", "Unknown", "Completed")
-_GROUP = {"apiVersion": KINDS[VOLCANO_GROUPS].api_version, "kind": KINDS[VOLCANO_GROUPS].name}
+_GROUP = {"apiVersion": VOLCANO_KINDS[VOLCANO_GROUPS].api_version, "kind": VOLCANO_KINDS[VOLCANO_GROUPS].name}
 
 
 class Reports:

@@ -8,7 +8,7 @@ from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.client.rate_limit import TokenBucket
 from apiserver.model.emulation.control_plane import NO_LIMITS, ControlPlane, RateLimit
 from apiserver.model.input.fields import InputError
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 
 
 @pytest.fixture

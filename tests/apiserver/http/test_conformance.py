@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.schema.conformance import WrongTypeError, conform, conform_operations, conform_patch
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import pod
 
 POD = "core/v1.Pod"

@@ -9,20 +9,20 @@ import pytest
 import yaml
 
 from apiserver.http.kubernetes import protobuf
-from apiserver.model.kinds import DEFINITIONS, KINDS, defined_kind, kind_of
+from apiserver.model.kinds import DEFINITIONS, defined_kind, kind_of
 from apiserver.model.objects import parse_timestamp
 from apiserver.model.schema.api_types import type_of
 from apiserver.model.schema.conformance import conform
-from apiserver.registry.add_ons import ADD_ONS
 from apiserver.registry.kinds import strategies_with
 from apiserver.registry.printers.columns import Row, human_duration
 from apiserver.registry.strategy import Strategy
+from emulator.addons.built_in import BUILT_IN
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
 from tests.support.upstream import kube_apiserver
 
 SPECIMENS = list(yaml.safe_load_all(Path(__file__).with_name("specimens.yaml").read_text()))
-UPSTREAM_KINDS = [kind for kind in KINDS.values() if kind.group != "schedlab" and not kind.is_bundled]
+UPSTREAM_KINDS = [kind for kind in BUILT_IN.kinds.values() if kind.group != "schedlab" and not kind.is_bundled]
 PODS = "/api/v1/namespaces/default/pods"
 JSON = "application/json"
 TABLE = f"{JSON};as=Table;v=v1;g=meta.k8s.io"
@@ -41,7 +41,7 @@ def both(tmp_path_factory):
 @pytest.fixture(scope="module")
 def stored(both):
     """Return each specimen's kind, its path, and the object as upstream holds it."""
-    upstream, kinds, found = both[1], dict(KINDS), []
+    upstream, kinds, found = both[1], dict(BUILT_IN.kinds), []
     for specimen in SPECIMENS:
         kind = kind_of(specimen["apiVersion"], specimen["kind"], kinds)
         root = f"/{'apis' if kind.group else 'api'}/{kind.api_version}"
@@ -59,7 +59,7 @@ def stored(both):
 
 
 def columns_of(kind, version):
-    return (strategies_with(ADD_ONS).get(kind.resource) or Strategy(kind)).columns_for(version)
+    return (strategies_with(BUILT_IN.extension).get(kind.resource) or Strategy(kind)).columns_for(version)
 
 
 def without_recent_ages(cells):

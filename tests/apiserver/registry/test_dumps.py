@@ -8,7 +8,7 @@ import yaml
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import DISRUPTION_BUDGETS, NAMESPACES, PODS, REPLICA_SETS
 from apiserver.model.objects import controller_reference, merge_patch
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.apps import SCHEDULER, app
 from tests.support.builders import node, pod
 from tests.support.request_table import WIDGET_DEFINITION, budget, config_map, named, widget

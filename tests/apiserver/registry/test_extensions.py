@@ -8,10 +8,9 @@ from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.model import fast_paths, requests
 from apiserver.model.apis.definitions import definition
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import BUILT_IN, JOBS, KINDS, PODS, bundled_kind
+from apiserver.model.kinds import JOBS, KINDS, PODS, bundled_kind
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
-from apiserver.registry.add_ons import ADD_ONS
 from apiserver.registry.admission.refusal import ForbiddenError
 from apiserver.registry.extension import AdmissionPlugin, Extension
 from apiserver.registry.offline import admitted
@@ -21,6 +20,7 @@ from apiserver.registry.state.head import MAX_OBJECT_BYTES
 from apiserver.registry.strategy import Strategy
 from apiserver.registry.validation.problems import check_range
 from apiserver.storage.memory import MemoryStore
+from emulator.addons.built_in import BUILT_IN
 from tests.support.builders import pod
 
 WIDGETS = "widgets.example.com"
@@ -87,7 +87,7 @@ def test_a_plugin_sees_every_pod_though_the_pods_are_alike():
     assert [reply.code for reply in replies] == [201, 403, 201]
 
 
-@pytest.mark.parametrize(("extension", "is_suspended"), [(ADD_ONS, True), (Extension(), False)])
+@pytest.mark.parametrize(("extension", "is_suspended"), [(BUILT_IN.extension, True), (Extension(), False)])
 def test_only_with_its_add_on_does_kueue_suspend_a_job(extension, is_suspended):
     metadata = {"name": "a", "labels": {"kueue.x-k8s.io/queue-name": "q"}}
     _, (job,) = served(extension, requests.create(JOBS, {"metadata": metadata, "spec": {"template": {"spec": SPEC}}}))
@@ -95,13 +95,13 @@ def test_only_with_its_add_on_does_kueue_suspend_a_job(extension, is_suspended):
 
 
 def test_the_add_ons_bring_all_the_kinds_that_are_not_kubernetes_own():
-    assert served(Extension())[0].kinds.keys() == {*BUILT_IN, "workloads.scheduling.k8s.io"}
-    assert served(ADD_ONS)[0].kinds.items() >= KINDS.items()
+    assert served(Extension())[0].kinds.keys() == {*KINDS, "workloads.scheduling.k8s.io"}
+    assert served(BUILT_IN.extension)[0].kinds.items() >= KINDS.items()
 
 
 def test_a_kind_cannot_have_two_strategies():
     with pytest.raises(ValueError, match="two strategies are given for pods"):
-        served(Extension((Strategy(BUILT_IN[PODS]),)))
+        served(Extension((Strategy(KINDS[PODS]),)))
 
 
 @pytest.mark.parametrize("switch", ["", "1"])
@@ -112,5 +112,5 @@ def test_a_pod_that_is_too_large_is_refused_after_a_small_one_of_its_kind(monkey
     large = merge_patch(
         small, {"metadata": {"name": "b", "ownerReferences": [owner | {"uid": "x" * MAX_OBJECT_BYTES}]}}
     )
-    _, replies = served(ADD_ONS, requests.create(PODS, small), requests.create(PODS, large))
+    _, replies = served(BUILT_IN.extension, requests.create(PODS, small), requests.create(PODS, large))
     assert [reply.code for reply in replies] == [201, 413]

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from apiserver.model import requests
-from apiserver.model.kinds import DEFINITIONS, EVENTS_V1, KINDS, LIMIT_RANGES, PODS, PRIORITY_CLASSES, RESOURCE_QUOTAS
+from apiserver.model.kinds import DEFINITIONS, EVENTS_V1, LIMIT_RANGES, PODS, PRIORITY_CLASSES, RESOURCE_QUOTAS
 from apiserver.model.requests import Request
 from apiserver.registry.offline import admitted
+from emulator.addons.built_in import BUILT_IN
 from tests.support.builders import node, pod
 from tests.support.commands import serving
 from tests.support.needs import ROOT, program
@@ -145,7 +146,7 @@ def test_a_pod_past_the_limit_of_containers_gets_413(cluster):
 def test_the_recorded_placement_cases_are_admitted_without_a_server_and_keep_their_statuses():
     for case in placement_cases(every=20):
         objects = case["objects"]
-        for given, stored in zip(objects, admitted(objects), strict=True):
+        for given, stored in zip(objects, admitted(objects, BUILT_IN.extension), strict=True):
             if given["kind"] == "Pod":
                 assert given.get("status", {}).get("startTime") == stored["status"].get("startTime")
                 assert "priority" in stored["spec"]
@@ -153,5 +154,5 @@ def test_the_recorded_placement_cases_are_admitted_without_a_server_and_keep_the
 
 def test_the_manual_lists_each_kind_as_emulated_or_only_stored():
     emulated, _, stored = (ROOT / "docs/reference/api.md").read_text().partition("### Only stored")
-    for kind in KINDS.values():
+    for kind in BUILT_IN.kinds.values():
         assert f"`{kind.name}`" in (emulated if kind.emulated else stored.partition("\n## ")[0]), kind.name

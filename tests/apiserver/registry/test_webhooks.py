@@ -14,10 +14,10 @@ import pytest
 
 from apiserver.client.outbound import ALLOWED_HOSTS_VARIABLE, LOOPBACK, why_not_allowed
 from apiserver.model import requests
-from apiserver.model.apis.autoscalers import VPAS
 from apiserver.model.kinds import JOBS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
+from emulator.addons.autoscaling.api.kinds import VPAS
 from tests.support.builders import job, node, pod
 from tests.support.commands import serving
 from tests.support.needs import ROOT, program

@@ -7,6 +7,7 @@ import pytest
 
 from apiserver.model.kinds import kind_of
 from apiserver.model.requests import Request
+from emulator.addons.built_in import BUILT_IN
 from tests.support.apps import SCHEDULER, app, pool
 from tests.support.builders import job, node, pod
 from tests.support.request_table import PREFERRED, budget, named, node_terms, spread
@@ -54,7 +55,7 @@ def test_objects_and_statuses_with_one_odd_value_are_refused_or_harmless(make_cl
     codes = []
     for round_ in range(120):
         cluster.advance("1s")
-        resource = kind_of((given := draw.choice(_OBJECTS))["apiVersion"], given["kind"]).resource
+        resource = kind_of((given := draw.choice(_OBJECTS))["apiVersion"], given["kind"], BUILT_IN.kinds).resource
         for stored in draw.sample(present := cluster.list(resource), min(1, len(present))):
             name, fresh = stored["metadata"]["name"], {**given, "metadata": {"name": f"o{round_}"}}
             for request in (

@@ -15,9 +15,9 @@ from apiserver.model.requests import Request
 from apiserver.model.wire import framing
 from apiserver.registry.read.watch_cache import WatchCache
 from apiserver.registry.registry import Registry
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.server.recorder import LiveRecorder
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from emulator.spec.plan import Plan
 from tests.support.builders import node, pod
 from tests.support.commands import serving

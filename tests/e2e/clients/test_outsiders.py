@@ -3,7 +3,7 @@
 import pytest
 
 from emulator import api
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import node, pod
 from tests.support.commands import schedlab
 

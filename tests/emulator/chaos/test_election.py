@@ -6,7 +6,7 @@ from pytest import approx
 import emulator
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import LEASES
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import pod
 
 NODES = [{"name": "n", "count": 2, "capacity": {"cpu": 8, "memory": "8Gi"}}]

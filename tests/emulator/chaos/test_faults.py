@@ -7,7 +7,7 @@ import emulator
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import FAULTS, NODES, PODS
 from apiserver.model.requests import Request
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.apps import deployment
 from tests.support.builders import node, pod
 

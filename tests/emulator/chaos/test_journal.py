@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from emulator.addons.built_in import BUILT_IN
 from emulator.measure import journal as journal_module
 from emulator.measure.journal import Journal
 from emulator.measure.recorder import Recorder
@@ -28,7 +29,10 @@ def journaled(make_cluster, tmp_path):
 
 
 def after_a_restart(cluster, folder):
-    journal, recorder = Journal(folder), Recorder(cluster.virtual.recorder.plan, cluster.registry.cache)
+    journal, recorder = (
+        Journal(folder),
+        Recorder(cluster.virtual.recorder.plan, cluster.registry.cache, BUILT_IN.meters),
+    )
     assert journal.resume()
     journal.catch_up(cluster.registry.cache.as_additions(cluster.now))
     assert asyncio.run(journal.replay(recorder))

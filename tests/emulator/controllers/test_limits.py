@@ -7,11 +7,10 @@ from statistics import mean, median
 
 import pytest
 
-from apiserver.model.apis.autoscalers import HPAS
-from apiserver.model.kinds import DEPLOYMENTS, JOBS, NODES, PODS, REPLICA_SETS
+from apiserver.model.kinds import DEPLOYMENTS, HPAS, JOBS, NODES, PODS, REPLICA_SETS
 from emulator.controllers.base.conditions import holds, status_of
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from tests.support.apps import SCHEDULER, deployment, living, patch, pool, quota, ready, replica_set, restart
 from tests.support.builders import job, pod, template_of
 from tests.support.kueue import ANY, queue, queued

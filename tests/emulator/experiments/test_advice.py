@@ -7,9 +7,9 @@ from apiserver.model.input.fields import InputError
 from emulator.experiments.advice.load import Load
 from emulator.experiments.advice.objective import Objective
 from emulator.experiments.advice.search import answer, pose
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.ray.tasks import in_turn
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from tests.support.commands import schedlab
 
 

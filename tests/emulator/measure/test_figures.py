@@ -4,8 +4,8 @@ import pytest
 
 import emulator
 from apiserver.model.kinds import PODS
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from tests.support.builders import job, node, pod
 
 # One node of 2 CPUs. Four jobs of 2 CPUs and 20 s come at 0 s, and each attempt takes 1 s.

@@ -8,7 +8,7 @@ import emulator
 from emulator.measure.headlines import headlines
 from emulator.measure.statistics.censored import STATISTICS, summarize
 from emulator.report.findings import findings
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.builders import job, pod
 

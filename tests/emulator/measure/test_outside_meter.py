@@ -9,7 +9,7 @@ import pytest
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import EVENTS
 from apiserver.registry.read.watch_cache import WatchCache
-from emulator.addons.measures import METERS
+from emulator.addons.built_in import BUILT_IN
 from emulator.cli.output.tables import of_one
 from emulator.measure.figure import Figure, FigureTable
 from emulator.measure.headlines import headlines
@@ -18,8 +18,8 @@ from emulator.measure.meters.pods import PodMeter
 from emulator.measure.recorder import Recorder
 from emulator.report.saved import sections_from
 from emulator.report.sweep.sections import sweep_sections
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from emulator.spec.plan import Plan
 
 _PAGE = Path(__file__).parents[3] / "docs/extend/meter.md"
@@ -68,7 +68,7 @@ _CONTAINER = {"name": "main", "image": "pause"}
 
 @pytest.fixture(scope="module")
 def result():
-    return run_virtual(scenario(), meters=[*METERS, SlowStartMeter, NodeMeter])
+    return run_virtual(scenario(), meters=[*BUILT_IN.meters, SlowStartMeter, NodeMeter])
 
 
 def cells(table):
@@ -85,7 +85,9 @@ def test_its_figures_are_in_the_result_and_in_the_terminal(result):
 
 def test_a_saved_result_is_shown_whole_without_the_meter(result, tmp_path):
     result.save(tmp_path / "run")
-    sections = {section.title: section for section in sections_from([tmp_path / "run"], meters=())}
+    sections = {
+        section.title: section for section in sections_from([tmp_path / "run"], BUILT_IN.meters, BUILT_IN.sections)
+    }
     assert ["slow starts", "3"] in sections["Figures"].tables[0].rows
     assert sections["By node"].tables[0].rows == [["run", *result["byNode"], "3"]]
 
@@ -94,7 +96,7 @@ def test_damaged_declarations_are_bad_input(result, tmp_path):
     result.save(tmp_path)
     (tmp_path / "result.json").write_text(json.dumps({**result, "shows": {"figures": [{"path": 1}]}}))
     with pytest.raises(InputError, match="not as schedlab saved them: `shows`"):
-        sections_from([tmp_path], meters=())
+        sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)
 
 
 def test_a_sweep_draws_its_figures_in_their_style():

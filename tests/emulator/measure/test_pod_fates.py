@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 import emulator
+from emulator.runtime.loading import load_scenario
 from emulator.scenario.generation import draw_jobs
-from emulator.scenario.loading import load_scenario
 
 NODES = [{"name": "node", "count": 2, "capacity": {"cpu": 8, "memory": "8Gi", "nvidia.com/gpu": 4}}]
 

@@ -5,7 +5,7 @@ from typing import get_type_hints, is_typeddict
 from msgspec import convert
 
 import emulator
-from emulator.addons.measures import METERS
+from emulator.addons.built_in import BUILT_IN as ADD_ONS
 from emulator.measure.built_in import BUILT_IN
 from emulator.measure.declarations import fields_of
 from emulator.spec import attributes, figures
@@ -13,8 +13,8 @@ from emulator.spec import attributes, figures
 
 def test_each_meter_returns_the_type_and_the_fields_that_it_declares():
     result = emulator.run("failover")
-    assert list(result) == [field for field in fields_of(METERS) if field != "queues"]
-    for meter in (each for each in (*BUILT_IN, *METERS) if each.shows):
+    assert list(result) == [field for field in fields_of(ADD_ONS.meters) if field != "queues"]
+    for meter in (each for each in (*BUILT_IN, *ADD_ONS.meters) if each.shows):
         returned = get_type_hints(meter.figures)["return"]
         assert set(get_type_hints(returned)) == {figure.steps[0] for figure in meter.shows}
         own = {field: result[field] for field in get_type_hints(returned) if field in result}

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import emulator
+from emulator.addons.built_in import BUILT_IN
 from emulator.report.saved import sections_from
 
 
@@ -19,7 +20,7 @@ def earlier(median, never_started):
 def test_a_run_does_not_win_by_the_jobs_that_its_times_leave_out(tmp_path, left_out, said):
     earlier(1, left_out).save(tmp_path / "a")
     earlier(5, 0).save(tmp_path / "b")
-    findings = " ".join(sections_from([tmp_path])[0].points)
+    findings = " ".join(sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)[0].points)
     assert said in findings
     assert ("earlier release" in findings) == bool(left_out)
 
@@ -30,4 +31,4 @@ def test_nor_does_a_point_of_a_sweep(tmp_path):
         for name, result in (("a", earlier(1, 3)), ("b", earlier(5, 0)))
     ]
     (tmp_path / "sweep.json").write_text(json.dumps({"format": 1, "title": "", "charts": [], "runs": runs}))
-    assert "not ranked" in sections_from([tmp_path])[0].points[0]
+    assert "not ranked" in sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)[0].points[0]

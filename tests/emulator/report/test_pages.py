@@ -1,6 +1,7 @@
 import pytest
 
 import emulator
+from emulator.addons.built_in import BUILT_IN
 from emulator.report.findings import findings
 from emulator.report.page import render_page
 from emulator.report.runs import sections_of
@@ -74,7 +75,9 @@ def test_a_folder_that_is_not_a_saved_run_is_exit_2(tmp_path, contents, message)
 
 def test_a_name_stays_text_in_the_page(visit, tmp_path):
     result = emulator.run("race")
-    (tmp_path / "r.html").write_text(render_page(HOSTILE, sections_of({HOSTILE: result, "other": result})))
+    (tmp_path / "r.html").write_text(
+        render_page(HOSTILE, sections_of({HOSTILE: result, "other": result}, BUILT_IN.meters, BUILT_IN.sections))
+    )
     page = visit((tmp_path / "r.html").as_uri())
     assert page.evaluate("window.hacked") is None
     assert page.locator("h1").inner_text() == page.locator(".legendtext").first.text_content() == HOSTILE
@@ -102,7 +105,7 @@ def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
         for seed, value in enumerate(values)
     ]
     wanted = [Chart("Rate", "think", "throughput", "pods/s", objective=5)]
-    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted)))
+    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted, BUILT_IN.meters)))
     page = visit((tmp_path / "s.html").as_uri())
     band, curve, objective = plots(page)[0]["data"]
     assert (curve["x"], curve["y"], objective["y"]) == ([0.5, 2], [2, 10], [5, 5])
@@ -116,7 +119,7 @@ def test_the_values_of_an_axis_stay_text_in_bars_and_maps(visit, tmp_path):
     base = emulator.run("race")
     runs = [{"set": {"a": a, "b": b}, "seed": 1, "result": base} for a in (HOSTILE, "x") for b in (HOSTILE, "y")]
     wanted = [Chart(HOSTILE, "a", "throughput", HOSTILE, surface=surface) for surface in (None, "b")]
-    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted)))
+    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted, BUILT_IN.meters)))
     page = visit((tmp_path / "s.html").as_uri())
     assert (page.evaluate("window.hacked"), page.locator("main b, main img").count()) == (None, 0)
     assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 2

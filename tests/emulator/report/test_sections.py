@@ -3,6 +3,7 @@
 import pytest
 
 import emulator
+from emulator.addons.built_in import BUILT_IN
 from emulator.report.charts import pens
 from emulator.report.findings import findings
 from emulator.report.runs import sections_of
@@ -28,7 +29,7 @@ def run(settings, wait, model="shared-state", left=0, seed=1, notes=(), busyness
 
 
 def report(runs, y=WAIT, **chart):
-    said, curves, figures = sweep_sections(runs, [Chart("Wait", "x", y, "mean (s)", **chart)])
+    said, curves, figures = sweep_sections(runs, [Chart("Wait", "x", y, "mean (s)", **chart)], BUILT_IN.meters)
     return "\n".join(said.points), curves.charts, figures.tables
 
 
@@ -53,7 +54,7 @@ def test_bars_by_model_tell_their_series_apart_by_pattern():
 
 
 def test_engines_under_one_model_get_colours_that_are_no_models():
-    sections = sections_of(emulator.compare("race", engines=["kube", "omega"]))
+    sections = sections_of(emulator.compare("race", engines=["kube", "omega"]), BUILT_IN.meters, BUILT_IN.sections)
     colours = set(sections[1].tables[0].colours)
     assert len(colours - set(COLOURS.values())) == 2
 
@@ -114,5 +115,9 @@ def test_a_single_job_is_spoken_of_in_the_singular(cluster):
 
 def test_a_run_that_started_none_of_a_workloads_jobs_is_drawn_along_zero():
     results = emulator.compare("wide-job", engines=["kube", "slurm"], overrides=["duration=2m"])
-    _, wide = next(section for section in sections_of(results) if section.title == "Time to start").charts
+    _, wide = next(
+        section
+        for section in sections_of(results, BUILT_IN.meters, BUILT_IN.sections)
+        if section.title == "Time to start"
+    ).charts
     assert {name: curve["y"][-1] for name, curve in named(wide).items()} == {"kube": 0, "slurm": 1}

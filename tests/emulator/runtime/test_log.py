@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 import emulator
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.log import lines_labelled
-from emulator.scenario.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.commands import schedlab
 

@@ -3,11 +3,11 @@
 import pytest
 
 from apiserver.model import fast_paths
-from emulator.addons.measures import METERS
+from emulator.addons.built_in import BUILT_IN
 from emulator.measure.meters.pods import PodMeter
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.retention import EVERYTHING, Retention, retention_for
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.loading import load_scenario
 from tests.support.cluster import Cluster
 
 
@@ -22,10 +22,10 @@ from tests.support.cluster import Cluster
 def test_a_run_keeps_what_will_be_read_unless_fast_paths_are_off(name, with_files, kept, monkeypatch):
     monkeypatch.delenv(fast_paths.VARIABLE, raising=False)
     scenario = load_scenario(name, ["expect=[]"])
-    assert retention_for(scenario, with_files, METERS) == kept
+    assert retention_for(scenario, with_files, BUILT_IN.meters) == kept
     lean = run_virtual(scenario, with_files=with_files)
     monkeypatch.setenv(fast_paths.VARIABLE, "1")
-    assert retention_for(scenario, with_files, METERS) == EVERYTHING
+    assert retention_for(scenario, with_files, BUILT_IN.meters) == EVERYTHING
     assert run_virtual(scenario, with_files=with_files) | {"wallSeconds": 0} == lean | {"wallSeconds": 0}
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import emulator
 from emulator import InputError
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.commands import schedlab
 
 GOOD = """\

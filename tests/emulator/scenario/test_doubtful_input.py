@@ -9,7 +9,7 @@ from apiserver.model.core.node import parse_node
 from apiserver.model.input import text_files
 from apiserver.model.input.yaml_text import documents_in
 from emulator import InputError
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 
 PODS = "name,cpu_milli,memory_mib,num_gpu"
 

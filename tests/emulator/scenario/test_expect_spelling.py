@@ -4,8 +4,8 @@ import pytest
 
 import emulator
 from apiserver.model.input.fields import InputError
+from emulator.runtime.loading import load_scenario
 from emulator.scenario.expect.evaluation import evaluate
-from emulator.scenario.loading import load_scenario
 from emulator.spec.result import Result
 from tests.support.builders import pod
 

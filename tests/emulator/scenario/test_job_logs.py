@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from emulator import InputError
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.batch import scenario
 
 SWF = """; a log

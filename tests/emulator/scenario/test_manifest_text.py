@@ -9,7 +9,7 @@ import pytest
 import emulator
 from apiserver.model.input.yaml_text import format_document, parse_documents
 from emulator import InputError
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.needs import program
 
 SCALARS = """

@@ -13,7 +13,7 @@ from emulator import InputError
 from emulator.experiments.explain.pod import explain_pod
 from emulator.experiments.sweep.study import plan_study
 from emulator.runtime.access.kubeconfig import endpoint_in
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 
 ENCODINGS = {
     "plain": str.encode,
@@ -226,7 +226,8 @@ TABLES = {
     "catalogue": (
         "name,cpu,memory,price,spot_price,gpu\nsmall,0.5,1.5,1.125,0.25,0.0\n",
         lambda path: [
-            tuple(each)[1:4] for each in load_scenario({"karpenter": {"trace": str(path)}}).supply.instance_types
+            tuple(each)[1:4]
+            for each in load_scenario({"karpenter": {"trace": str(path)}}).settings["karpenter"].instance_types
         ],
         [(HALF_A_CPU | {"pods": 110}, 1.125, 0.25)],
     ),

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from loadtest.scenarios import ALIBABA_BURST, trace_overrides
 from tests.support.needs import trace
 

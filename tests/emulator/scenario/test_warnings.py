@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import pod
 
 BASE = {"duration": "10s", "nodes": [{"name": "node", "count": 2, "capacity": {"cpu": 4, "memory": "8Gi"}}]}

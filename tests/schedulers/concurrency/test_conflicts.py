@@ -3,7 +3,7 @@
 import pytest
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 
 ENGINES = pytest.mark.parametrize("engine", ["kube", "omega"])
 

@@ -13,8 +13,8 @@ import pytest
 import emulator
 from apiserver.model.core.heartbeats import RARE_HEARTBEAT
 from emulator.report.bottleneck import bottleneck_of
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.processes import processes_of
-from emulator.scenario.loading import load_scenario
 
 ROOT = Path(__file__).parents[3]
 SPARROW = f"{ROOT}/examples/sparrow.py:Sparrow"

@@ -5,9 +5,9 @@ from itertools import islice
 import pytest
 
 import emulator
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.generation import draw_jobs
-from emulator.scenario.loading import load_scenario
 
 NODES = [{"name": "node", "count": 4, "capacity": {"cpu": 100, "memory": "64Gi"}}]
 SERVICE_SECONDS = 10

@@ -1,7 +1,7 @@
 import pytest
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 
 ENGINES = {"kube": {"engine": "kube"}, "omega": {"engine": "omega", "config": {"rank": "spread"}}}
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import emulator
+from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import VirtualCluster, run_virtual
-from emulator.scenario.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.commands import schedlab
 

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypedDict
 
-from apiserver.model.apis.autoscalers import HPAS, NODE_POOL_LABEL, SCALED_OBJECTS, VPAS
 from apiserver.model.change import Change
 from apiserver.model.core.node import POOL_LABEL
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.emulation.behaviour import behaviour_of
 from apiserver.model.emulation.named_metrics import PRICE, workload_of
 from apiserver.model.input.fields import parse_number
-from apiserver.model.kinds import DEPLOYMENTS, KINDS, NODES, REPLICA_SETS, STATEFUL_SETS
+from apiserver.model.kinds import DEPLOYMENTS, HPAS, KINDS, NODES, REPLICA_SETS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit, ContainerUse, Provisioning
 from apiserver.model.values.curve import Curve, Horizon
+from emulator.addons.autoscaling.api.kinds import NODE_POOL_LABEL, SCALED_OBJECTS, VPAS
 from emulator.addons.autoscaling.meters.demand import Demand
 from emulator.addons.autoscaling.meters.missing_pods import MissingPods
 from emulator.addons.autoscaling.meters.scaler_clashes import clashes
@@ -79,6 +79,7 @@ class AutoscalingMeter(Meter):
         Figure("unservedSeconds", "demand unserved", seconds, position=80, when=_has_scaled, is_mean_over_time=True),
         Figure("autoscaling", is_mean_over_time=True),
     )
+    file_names = ("autoscaling.csv",)
     has_charted_files = True
     watches = (NODES, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, *_SCALERS)
     samples = (ContainerUse, ContainerExit, Provisioning)

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from apiserver.model.apis.autoscalers import parse_vpa
 from apiserver.model.objects import Obj, key_of
+from emulator.addons.autoscaling.api.kinds import parse_vpa
 
 
 def clashes(hpas: Collection[Obj], vpas: Collection[Obj]) -> Iterator[str]:

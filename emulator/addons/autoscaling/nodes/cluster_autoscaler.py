@@ -15,9 +15,10 @@ from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
 from emulator.addons.autoscaling.nodes.scale_up import choose, estimate
 from emulator.addons.autoscaling.nodes.soft_taints import SoftTaints
-from emulator.addons.autoscaling.supply import GPU, VERDICT, NodeGroup
+from emulator.addons.autoscaling.supply import GPU, VERDICT
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
+from emulator.spec.node_group import NodeGroup
 
 SCAN_SECONDS = 10.0
 _RECHECK_SECONDS, _AFTER_FAILURE_SECONDS, _UNREADY_SECONDS, _EVICTION_SECONDS = 300.0, 180.0, 1200.0, 120.0

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from apiserver.model.apis.autoscalers import NodePool
 from apiserver.model.core.node import Node
+from emulator.addons.autoscaling.api.kinds import NodePool
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.offerings import CAPACITY_TYPE, INSTANCE_TYPE, PlannedNode, PoolOfferings, pack
 

@@ -5,13 +5,13 @@ from collections import Counter
 from functools import cache, partial
 
 from apiserver.model import requests
-from apiserver.model.apis import autoscalers
-from apiserver.model.apis.autoscalers import NODE_CLAIMS, NODE_POOL_LABEL, NODE_POOLS, NodePool
 from apiserver.model.core.node import HOSTNAME_LABEL, Node, parse_node
 from apiserver.model.objects import EMPTY, Obj, controller_reference, key_of, merge_patch, parse_timestamp
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from apiserver.model.values.randomness import stable_hash
 from apiserver.model.values.selectors import matches
+from emulator.addons.autoscaling.api import kinds as autoscalers
+from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOL_LABEL, NODE_POOLS, NodePool
 from emulator.addons.autoscaling.nodes.blockers import allowed_by, budgets_of
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from apiserver.model.apis.autoscalers import NODE_POOL_LABEL, NodePool, NodeSpec
 from apiserver.model.core.node import ZONE_LABEL, Node, parse_node
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.named_metrics import PRICE
 from apiserver.model.objects import Labels
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from apiserver.model.values.selectors import matches
+from emulator.addons.autoscaling.api.kinds import NODE_POOL_LABEL, NodePool, NodeSpec
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.cluster_snapshot import largest_first
 from emulator.addons.autoscaling.supply import Supply

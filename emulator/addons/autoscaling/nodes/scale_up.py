@@ -16,7 +16,7 @@ from apiserver.model.emulation.named_metrics import PRICE
 from apiserver.model.objects import EMPTY
 from apiserver.model.values.quantity import parse_resources
 from emulator.addons.autoscaling.nodes.cloud import Cloud
-from emulator.addons.autoscaling.supply import NodeGroup
+from emulator.spec.node_group import NodeGroup
 
 MAX_NODES_AT_ONCE = 1000
 _PRIORITIES = "kube-system/cluster-autoscaler-priority-expander"

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from apiserver.client.context import Context
-from apiserver.model.apis.autoscalers import HPAS
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj, condition_of, key_of
 from emulator.addons.autoscaling.pods.proposals import Gauge, MetricError, MetricSpec, gauge_of, parse_metric
 from emulator.addons.autoscaling.pods.stabilization import Stabilizer, Verdict

@@ -7,10 +7,11 @@ from functools import partial
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.apis.autoscalers import HPAS, SCALED_OBJECTS, ScaledObject, Trigger, parse_scaled_object
+from apiserver.model.kinds import HPAS
 from apiserver.model.objects import EMPTY, Obj, controller_of, controller_reference, key_of, object_key
 from apiserver.model.values.curve import Horizon, Line
 from apiserver.model.values.quantity import format_quantity
+from emulator.addons.autoscaling.api.kinds import SCALED_OBJECTS, ScaledObject, Trigger, parse_scaled_object
 from emulator.addons.autoscaling.pods.hpa import HpaController
 from emulator.addons.autoscaling.pods.workloads import NoTargetError, Scale, Workloads, set_status
 from emulator.addons.autoscaling.ticker import Ticker

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.apis.autoscalers import VPAS, Vpa, parse_vpa
-from apiserver.model.apis.recommendations import recommended, resized, within_limit_ranges
 from apiserver.model.core.pod import Pod, container_statuses
 from apiserver.model.core.resizing import RESIZE_IN_PROGRESS, RESIZE_PENDING
 from apiserver.model.core.shape import container_resources
@@ -14,6 +12,8 @@ from apiserver.model.emulation.behaviour import Script, behaviour_of
 from apiserver.model.kinds import LIMIT_RANGES, PODS
 from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, parse_timestamp
 from apiserver.model.values.quantity import Resources, format_resources
+from emulator.addons.autoscaling.api.kinds import VPAS, Vpa, parse_vpa
+from emulator.addons.autoscaling.api.recommendations import recommended, resized, within_limit_ranges
 from emulator.addons.autoscaling.pods.recommender import History
 from emulator.addons.autoscaling.pods.workloads import NoTargetError, Scale, Workloads, set_status
 from emulator.addons.autoscaling.ticker import Ticker

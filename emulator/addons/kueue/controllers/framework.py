@@ -2,9 +2,9 @@
 
 from apiserver.model.core.pod import WORKLOAD
 from apiserver.model.kinds import PRIORITY_CLASSES
-from apiserver.model.kueue import names
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.randomness import stable_hash
+from emulator.addons.kueue.api import names
 from emulator.addons.kueue.quota.queues import Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import PLACED
 from emulator.addons.kueue.quota.workload import Workload

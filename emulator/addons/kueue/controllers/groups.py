@@ -3,8 +3,8 @@
 from collections import Counter
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.kueue import names
 from apiserver.model.objects import EMPTY, Obj
+from emulator.addons.kueue.api import names
 
 POD_SET = "schedlab/pod-set"  # names a pod's pod set, because admission changes its spec
 _ROLE_HASH = "kueue.x-k8s.io/role-hash"  # names the pod set of a pod that real Kueue has admitted

@@ -3,11 +3,11 @@
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.kinds import JOBS, NAMESPACES, PRIORITY_CLASSES
-from apiserver.model.kueue import names
-from apiserver.model.kueue.configuration import JOB_FRAMEWORK
 from apiserver.model.objects import EMPTY, Obj, condition_of, controller_reference, key_of
 from apiserver.model.requests import Request
 from apiserver.model.values.selectors import matches
+from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.configuration import JOB_FRAMEWORK
 from emulator.addons.kueue.controllers import framework
 from emulator.addons.kueue.controllers.lifecycle import Lifecycle, in_order
 from emulator.addons.kueue.quota.workload import Workload

@@ -6,10 +6,10 @@ from itertools import count
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
-from apiserver.model.kueue.names import JOB_UID, WORKLOADS
-from apiserver.model.kueue.status import format_spread
 from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, parse_timestamp
 from apiserver.model.values.quantity import format_resources
+from emulator.addons.kueue.api.names import JOB_UID, WORKLOADS
+from emulator.addons.kueue.api.status import format_spread
 from emulator.addons.kueue.controllers.framework import is_generated
 from emulator.addons.kueue.controllers.shapes import Shapes
 from emulator.addons.kueue.controllers.status_writer import StatusWriter

@@ -7,10 +7,10 @@ from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import PODS
-from apiserver.model.kueue import names
-from apiserver.model.kueue.status import Domain
 from apiserver.model.objects import Obj, controller_reference, key_of, merge_patch
 from apiserver.model.requests import Reply
+from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.status import Domain
 from emulator.addons.kueue.controllers import framework, groups
 from emulator.addons.kueue.controllers.groups import has_gate
 from emulator.addons.kueue.controllers.lifecycle import Lifecycle

@@ -2,8 +2,8 @@
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.kueue.names import WORKLOADS
 from apiserver.model.objects import EMPTY, Obj
+from emulator.addons.kueue.api.names import WORKLOADS
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.controllers.base.limits import limited_client
 from emulator.controllers.base.retries import send_once

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from apiserver.model.kueue.specs import TopologyRequest
+from emulator.addons.kueue.api.specs import TopologyRequest
 
 DomainPath = tuple[str, ...]  # a domain, as its label values from the widest level down
 

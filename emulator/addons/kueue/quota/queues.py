@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from apiserver.model.core.node import Taint, Toleration, parse_tolerations
-from apiserver.model.kueue.fields import spec_of
-from apiserver.model.kueue.specs import ClusterQueueSpec, CohortSpec
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.selectors import label_selector
+from emulator.addons.kueue.api.fields import spec_of
+from emulator.addons.kueue.api.specs import ClusterQueueSpec, CohortSpec
 from emulator.addons.kueue.quota.pending import PendingWorkloads
 from emulator.addons.kueue.quota.tree import QuotaNode
 from emulator.addons.kueue.quota.workload import Workload

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from apiserver.model.core.node import HOSTNAME_LABEL, Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.shape import Shape
-from apiserver.model.kueue.specs import TopologyRequest
-from apiserver.model.kueue.status import Domain, Spread
 from apiserver.model.values.quantity import Resources, add_resources
+from emulator.addons.kueue.api.specs import TopologyRequest
+from emulator.addons.kueue.api.status import Domain, Spread
 from emulator.addons.kueue.quota.packing import DomainPath, pack
 from emulator.addons.kueue.quota.queues import Flavor
 from emulator.addons.kueue.quota.workload import PodSet

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from apiserver.model.kueue.specs import QuotaSpec
-from apiserver.model.kueue.status import FlavorResource, Usage
 from apiserver.model.values.quantity import parse_amount, parse_quantity
+from emulator.addons.kueue.api.specs import QuotaSpec
+from emulator.addons.kueue.api.status import FlavorResource, Usage
 
 
 class Quota(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from apiserver.model.kueue.configuration import Configuration
-from apiserver.model.kueue.status import Spread, Usage
+from emulator.addons.kueue.api.configuration import Configuration
+from emulator.addons.kueue.api.status import Spread, Usage
 from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor, Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
 from emulator.addons.kueue.quota.workload import PodSet, Workload

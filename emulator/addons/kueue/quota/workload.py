@@ -7,9 +7,9 @@ import msgspec
 
 from apiserver.client.clocks.clock import Timer
 from apiserver.model.core.shape import Shape
-from apiserver.model.kueue.specs import TopologyRequest
-from apiserver.model.kueue.status import Spread, Usage, parse_spread, pods_needed, reserved_quota
 from apiserver.model.objects import EMPTY, Obj, key_of, parse_timestamp
+from emulator.addons.kueue.api.specs import TopologyRequest
+from emulator.addons.kueue.api.status import Spread, Usage, parse_spread, pods_needed, reserved_quota
 
 ShapeOf = Callable[[str, Obj], Shape]  # takes a namespace and a template's spec
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from apiserver.client.context import Context
 from apiserver.model.kinds import CLUSTER_SETTINGS, NAMESPACES
-from apiserver.model.kueue import names
-from apiserver.model.kueue.configuration import stored_configuration
 from apiserver.model.objects import Obj
 from apiserver.model.values.selectors import matches
+from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.configuration import stored_configuration
 from emulator.addons.kueue.quota.queues import ClusterQueue, Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
 from emulator.addons.kueue.quota.tree import QuotaNode

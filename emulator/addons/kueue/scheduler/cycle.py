@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
 
-from apiserver.model.kueue.status import Usage
+from emulator.addons.kueue.api.status import Usage
 from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.tree import QuotaNode
 from emulator.addons.kueue.quota.usage_cache import UsageCache

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from apiserver.model.core.node import tolerated
-from apiserver.model.kueue.status import Usage
 from apiserver.model.values.quantity import Resources, format_amount
 from apiserver.model.values.selectors import Selector, matches
+from emulator.addons.kueue.api.status import Usage
 from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor
 from emulator.addons.kueue.quota.usage_cache import Claim, UsageCache
 from emulator.addons.kueue.quota.workload import PodSet, Workload

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from apiserver.model.kueue.configuration import FINAL_SHARE
-from apiserver.model.kueue.status import FlavorResource
+from emulator.addons.kueue.api.configuration import FINAL_SHARE
+from emulator.addons.kueue.api.status import FlavorResource
 from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.tree import QuotaNode
 from emulator.addons.kueue.quota.usage_cache import Claim, UsageCache

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.kueue.names import CLUSTER_QUEUES, LOCAL_QUEUES
-from apiserver.model.kueue.status import Usage
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.values.quantity import format_amount
+from emulator.addons.kueue.api.names import CLUSTER_QUEUES, LOCAL_QUEUES
+from emulator.addons.kueue.api.status import Usage
 from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.usage_cache import UsageCache
 from emulator.addons.kueue.quota.workload import Workload

@@ -11,6 +11,7 @@ from apiserver.model.transaction import Verdict
 from apiserver.registry.commit.commits import Commit
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
+from emulator.measure.meters.job_life import CustomJob
 from emulator.measure.meters.waiting.causes import (
     BIND_LIMIT,
     CAUSES,
@@ -68,8 +69,8 @@ class BottleneckMeter(Meter):
         """Count the pods of a suspended Job with this label as waiting for quota. Other suspended Jobs want no pods."""
         self._uncreated.queue_labels.add(label)
 
-    def changed(self, change: Change) -> None:
-        self._uncreated.changed(change)
+    def changed(self, change: Change, custom: CustomJob | None = None) -> None:
+        self._uncreated.changed(change, custom)
 
     def created(self, life: PodLife, now: float) -> None:
         self._uncreated.pod_created(life.pod, now)

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from apiserver.model.apis.volcano_kinds import VOLCANO_JOBS
 from apiserver.model.change import Change
 from apiserver.model.core.fit import is_misfit_reason
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, EVENTS, JOBS, REPLICA_SETS
 from apiserver.model.objects import EMPTY, Obj, controller_of
+from emulator.measure.meters.job_life import CustomJob
 from emulator.measure.meters.waiting.causes import CONFLICTS, CONTROLLER, QUOTA, WaitingPods
 
 _JOB_IS_OVER = frozenset(("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"))
@@ -31,7 +31,7 @@ class _Owner:
 class UncreatedPods:
     """Follows Jobs, ReplicaSets and DaemonSets, and a Deployment until it has a ReplicaSet."""
 
-    watches = (JOBS, VOLCANO_JOBS, REPLICA_SETS, DEPLOYMENTS, DAEMON_SETS, EVENTS)
+    watches = (JOBS, REPLICA_SETS, DEPLOYMENTS, DAEMON_SETS, EVENTS)
 
     def __init__(self, causes: dict[str, WaitingPods]) -> None:
         self.queue_labels: set[str] = set()  # a suspended Job with one of these labels waits in an add-on's queue
@@ -39,7 +39,7 @@ class UncreatedPods:
         self._owners: dict[str, _Owner] = defaultdict(_Owner)  # by UID
         self._owner_of: dict[str, str] = {}  # by the UID of each live pod
 
-    def changed(self, change: Change) -> None:
+    def changed(self, change: Change, custom: CustomJob | None) -> None:
         obj = change.object
         if change.resource == EVENTS:
             if obj.get("reason") == "FailedCreate" and "quota" in obj.get("message", ""):
@@ -51,6 +51,9 @@ class UncreatedPods:
             owner.wanted, owner.exists = 0, False
         elif change.resource == JOBS:
             _read_job(owner, obj, self.queue_labels)
+        elif custom:
+            owner.exists, owner.is_queued = True, custom.is_queued and not owner.live
+            owner.wanted = custom.pods * owner.is_queued
         else:
             owner.exists = True
             self._read_other(owner, change)
@@ -88,11 +91,8 @@ class UncreatedPods:
                 self._count(deployment["uid"], above, change.time)
         elif change.resource == DEPLOYMENTS:
             owner.wanted = 0 if spec.get("paused") or status.get("observedGeneration") else spec["replicas"]
-        elif change.resource == DAEMON_SETS:
-            owner.wanted = status.get("desiredNumberScheduled", 0)
         else:
-            owner.is_queued = (status.get("state") or EMPTY).get("phase", "Pending") == "Pending" and not owner.live
-            owner.wanted = sum(task.get("replicas", 0) for task in spec["tasks"]) * owner.is_queued
+            owner.wanted = status.get("desiredNumberScheduled", 0)
 
     def _set_cause(self, uid: str, cause: str, now: float) -> None:
         if owner := self._owners.get(uid):

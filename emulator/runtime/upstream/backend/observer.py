@@ -16,6 +16,7 @@ from apiserver.model.samples import Sample
 from apiserver.model.transaction import Placement, Transaction, Verdict
 from apiserver.registry.commit.commits import Commit
 from apiserver.registry.read.watch_cache import WatchCache
+from emulator.addons.built_in import BUILT_IN
 from emulator.measure.recorder import Recorder
 from emulator.runtime.upstream.backend.job_sizes import sized_pod
 from emulator.runtime.upstream.backend.replica_names import ReplicaNames
@@ -29,7 +30,7 @@ class Observer:
 
     def __init__(self, plan: Plan, clock: Clock, names: ReplicaNames) -> None:
         self.cache = WatchCache(history=0)
-        self.recorder = Recorder(plan, self.cache)
+        self.recorder = Recorder(plan, self.cache, BUILT_IN.meters)
         self._clock, self._names = clock, names
         self._changes: list[Change] = []
         self._samples: deque[tuple[float, Sample]] = deque()

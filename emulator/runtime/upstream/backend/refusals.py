@@ -7,10 +7,10 @@ from apiserver.client.outbound import allowed_hosts, why_not_allowed
 from apiserver.model import kinds
 from apiserver.model.emulation.fault import NODE_KINDS
 from apiserver.model.input.fields import InputError
-from apiserver.model.kinds import KINDS
+from apiserver.model.kinds import Kinds
 from apiserver.model.requests import Request
+from emulator.runtime.loading import add_ons_of, load_scenario
 from emulator.runtime.options import LiveOptions
-from emulator.scenario.loading import load_scenario
 from emulator.spec.scenario import Scenario
 from schedulers.engines.kube.plugins import BUILT_IN, DEFAULTS
 from schedulers.process.deployment import leader_groups_of
@@ -18,10 +18,9 @@ from schedulers.settings import DEFAULT_MODEL, Remedies, SchedulerSpec
 
 SIGNALS = ("kill", "pause")  # the faults that can be injected into a real program
 
-_ADD_ON_SECTIONS = ("metrics", "clusterAutoscaler", "karpenter", "kueue")
 _STATIC_PROVISIONER = "kubernetes.io/no-provisioner"
 _WHY_UNSUPPORTED = {
-    "horizontalpodautoscalers.autoscaling": "it has no metrics API",
+    kinds.HPAS: "it has no metrics API",
     "apiservices.apiregistration.k8s.io": "it has no network for Services",
     kinds.DEFINITIONS: "it plays built-in kinds only",
 }
@@ -78,17 +77,20 @@ def _unsupported(scenario: Scenario) -> Iterator[tuple[str, str]]:
     elections = [group.election for group in groups if group.election]
     if len({(each.namespace, each.lease) for each in elections}) < len(elections):
         yield "schedulers", "run two schedulers whose leaderElection names one Lease: chance would pick the leader"
-    yield from ((key, "run this add-on") for key in _ADD_ON_SECTIONS if scenario.document.get(key))
-    yield from ((f"nodes.{group.name}.autoscale", "run the Cluster Autoscaler") for group in scenario.supply.groups)
+    yield from (
+        (key, "run this add-on") for key in ("metrics", "addOns", *scenario.settings) if scenario.document.get(key)
+    )
+    yield from ((f"nodes.{group.name}.autoscale", "run the Cluster Autoscaler") for group in scenario.node_groups)
+    served = add_ons_of(scenario).kinds
     for request in scenario.setup:
         if request.resource != kinds.CLUSTER_SETTINGS:
-            yield from (("manifests", what) for what in _unsupported_in_object(request))
+            yield from (("manifests", what) for what in _unsupported_in_object(request, served))
     for step in scenario.timeline:
         if step.swaps:
             yield step.place, "`configure` a running kube-scheduler"
         elif (fault := step.fault) and fault.target.kind not in NODE_KINDS and fault.verb not in SIGNALS:
             yield step.place, f"{fault.verb} {fault.target}: a real program can only be killed or paused"
-        yield from ((step.place, what) for request in step.requests for what in _unsupported_in_object(request))
+        yield from ((step.place, what) for request in step.requests for what in _unsupported_in_object(request, served))
 
 
 def _unsupported_in_scheduler(scheduler: SchedulerSpec) -> Iterator[tuple[str, str]]:
@@ -108,8 +110,8 @@ def _unsupported_in_scheduler(scheduler: SchedulerSpec) -> Iterator[tuple[str, s
                 yield "config", f"run the plugin {name}: it is not one of kube-scheduler's"
 
 
-def _unsupported_in_object(request: Request) -> Iterator[str]:
-    kind, body = KINDS.get(request.resource), request.body or {}
+def _unsupported_in_object(request: Request, served: Kinds) -> Iterator[str]:
+    kind, body = served.get(request.resource), request.body or {}
     if kind is None or request.resource in _WHY_UNSUPPORTED:
         reason = _WHY_UNSUPPORTED.get(request.resource, _WHY_UNSUPPORTED[kinds.DEFINITIONS])
         yield f"take {request.resource}: {reason}"

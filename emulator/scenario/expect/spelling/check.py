@@ -2,18 +2,18 @@
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.objects import Obj
+from emulator.measure.meter import Meters
 from emulator.scenario.expect.spelling import values
 from emulator.scenario.expect.spelling.figures import blank_figures, check_result_path
 from emulator.scenario.expect.spelling.objects import check_object_path
 from emulator.scenario.expect.spelling.words import ScenarioWords
 from emulator.spec.expectation import Aggregate, Literal, ObjectPath, ResultPath, Term
-from emulator.spec.scenario import Scenario
 
 
-def check_spelling(scenario: Scenario, open_to_clients: bool) -> Scenario:
-    """Return the scenario. Raises InputError for a line that names something that no run of it can have."""
-    if scenario.expectations:
-        words, blank = ScenarioWords(scenario, open_to_clients or bool(scenario.outsiders)), blank_figures()
+def check_spelling(words: ScenarioWords, meters: Meters) -> None:
+    """Raise InputError for a line that names something that no run of the scenario can have."""
+    if (scenario := words.scenario).expectations:
+        blank = blank_figures(meters)
         for line in scenario.expectations:
             try:
                 for term, other in ((line.left, line.right), (line.right, line.left)):
@@ -22,7 +22,6 @@ def check_spelling(scenario: Scenario, open_to_clients: bool) -> Scenario:
                     _check_term(term, None if is_ordered else literal, blank, words)
             except ValueError as error:
                 raise InputError(f"{line.place}: {error}") from None
-    return scenario
 
 
 def _check_term(term: Term, literal: object, blank: Obj, words: ScenarioWords) -> None:

@@ -17,7 +17,7 @@ _ANY = "*"
 _WORDS = {"model": tuple(MODELS), "clock": ("virtual", "real"), "endedBy": ("idle", "duration", "signal")}
 
 
-def blank_figures(meters: Meters | None = None) -> Obj:
+def blank_figures(meters: Meters) -> Obj:
     """Return the figures of an empty run, with one workload and one scheduler that stand for all."""
     plan = Plan(workloads=[_ANY], replicas={_ANY: [_ANY]}, files=False)
     return Recorder(plan, WatchCache(), meters).figures(1.0)

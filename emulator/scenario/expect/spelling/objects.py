@@ -28,7 +28,7 @@ def check_object_path(term: ObjectPath, literal: object, words: ScenarioWords) -
         values.check_cell("pods", "namespace", namespace, words)
     if not steps:  # a line that reads a field needs no check, as it fails if the object is missing
         _check_name(kind, name, words)
-    type_: Type = object_type(kind.api_version, kind.name)
+    type_: Type = object_type(kind, words.rules)
     for parent, step in zip(["", *steps], steps, strict=False):
         type_ = _step_into(kind, type_, parent, step, words)
     if literal is not None and steps:
@@ -60,8 +60,8 @@ def _step_into(kind: Kind, type_: Type, parent: str, step: str, words: ScenarioW
         if not step.isdecimal():
             _check_condition_type(kind, step, words)
     elif not isinstance(type_, str):
-        if step not in (type_ or ()) and step not in vocabulary.ADD_ON_FIELDS and not words.mentions(step):
-            refuse_near_miss(step, f"a field of {kind.name}", [*(type_ or ()), *vocabulary.ADD_ON_FIELDS])
+        if step not in (type_ or ()) and step not in words.vocabulary.fields and not words.mentions(step):
+            refuse_near_miss(step, f"a field of {kind.name}", [*(type_ or ()), *words.vocabulary.fields])
     elif type_.startswith(LIST):
         _check_entry(parent, step, words)
     elif type_.startswith(MAP):
@@ -92,7 +92,7 @@ def _check_entry(list_name: str, step: str, words: ScenarioWords) -> None:
 
 
 def _check_condition_type(kind: Kind, word: str, words: ScenarioWords) -> None:
-    known = vocabulary.CONDITION_TYPES.get(kind.name, ())
+    known = words.vocabulary.condition_types.get(kind.name, ())
     if word not in known and word not in words.under("type", "conditionType"):
         if known and not words.scenario.outsiders:  # an external scheduler may write conditions of its own
             require(word, f"a condition of {kind.name}", known, near=words.under("conditionType"))
@@ -111,20 +111,18 @@ def _check_literal(kind: Kind, steps: list[str], type_: Type, literal: object, w
         require(literal, "true or false", ("true", "false", "True", "False"))
     elif steps[0] == "metadata":
         return
-    elif field == "phase" and kind.name in vocabulary.PHASES:
-        require(literal, f"a phase of {kind.name}", vocabulary.PHASES[kind.name])
+    elif known := words.vocabulary.values.get((kind.name, field)):
+        require(literal, f"a {field} of {kind.name}", known)
     elif in_condition and field == "status":
         require(literal, "a condition's status", vocabulary.CONDITION_STATUSES)
     elif in_condition and field == "type":
         _check_condition_type(kind, literal, words)
     elif (kind.name, steps) == ("Pod", ["status", "reason"]):
         values.check_pod_reason(literal, vocabulary.POD_REASONS, words)
-    elif field == "reason" and literal not in vocabulary.REASONS:
-        refuse_near_miss(literal, "a reason", [*vocabulary.REASONS, *words.under("reason")])
+    elif field == "reason" and literal not in words.vocabulary.reasons:
+        refuse_near_miss(literal, "a reason", [*words.vocabulary.reasons, *words.under("reason")])
     elif field == "qosClass":
         require(literal, "a QoS class", vocabulary.QOS_CLASSES)
-    elif (kind.name, field) == ("Queue", "state"):
-        require(literal, "a state of Queue", vocabulary.QUEUE_STATES)
     elif field in ("nodeName", "nominatedNodeName"):
         values.check_node(literal, words)
     elif field == "schedulerName":

@@ -1,6 +1,5 @@
 """Checks the values that a table's column, or an object's field of the same meaning, can take in a scenario."""
 
-from apiserver.model.apis.autoscalers import NODE_POOLS
 from apiserver.model.core.pod import JOB, WORKLOAD
 from apiserver.model.core.rejections import OUT_OF
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
@@ -76,7 +75,9 @@ def check_scheduler(value: str, words: ScenarioWords, by_replica: bool = False) 
 def check_node(value: str, words: ScenarioWords) -> None:
     """Require a node's name. An autoscaler's nodes are named after their pool."""
     nodes = words.names_of(NODES) | words.under("nodeName", "generateName")
-    pools = words.names_of(NODE_POOLS) | {group.name for group in words.scenario.supply.groups}
+    pools = {group.name for group in words.scenario.node_groups}.union(
+        *map(words.names_of, words.vocabulary.node_pools)
+    )
     prefixes = (*(f"{pool}-" for pool in pools), *words.under("generateName"))
     if not value.startswith(prefixes):
         words.require_name(value, "a node of this scenario", sorted(nodes), near=[f"{pool}-0" for pool in pools])

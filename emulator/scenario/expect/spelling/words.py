@@ -1,13 +1,15 @@
 """The names and keys that a scenario itself brings into a run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 
 from apiserver.model.bootstrap import system_objects
 from apiserver.model.input.fields import suggestion
+from emulator.scenario.expect.spelling.vocabulary import Vocabulary
+from emulator.scenario.source import ManifestRules
 from emulator.spec.scenario import Scenario
 
 _NEAR = 0.8  # difflib's ratio for one letter that is dropped or added in a short word
@@ -17,9 +19,11 @@ _MOST_LISTED = 30
 class ScenarioWords:
     """The names and keys of a scenario. They are gathered on first use, as most lines need none of them."""
 
-    def __init__(self, scenario: Scenario, is_open: bool) -> None:
-        """`is_open` says that other clients may bring names of their own."""
-        self.scenario, self.is_open = scenario, is_open
+    def __init__(
+        self, scenario: Scenario, open_to_clients: bool, vocabulary: Vocabulary, rules: Sequence[ManifestRules]
+    ) -> None:
+        self.scenario, self.vocabulary, self.rules = scenario, vocabulary, rules
+        self.is_open = open_to_clients or bool(scenario.outsiders)  # other clients may bring names of their own
 
     def require_name(self, name: str, what: str, known: Collection[str], near: Collection[str] = ()) -> None:
         if not self.is_open:

@@ -1,13 +1,14 @@
 import pytest
 
 import emulator
-from apiserver.model.apis.autoscalers import HPAS, NODE_CLAIMS, NODE_POOLS, VPAS
 from apiserver.model.input.fields import InputError
-from apiserver.model.kinds import DEPLOYMENTS, NODES
+from apiserver.model.kinds import DEPLOYMENTS, HPAS, NODES
 from apiserver.model.objects import condition_of
+from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOLS, VPAS
+from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.explain.node import explain_node
 from emulator.report.runs import sections_of
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.apps import SCHEDULER, deployment, living, names, patch, pool, ready
 from tests.support.builders import pod
@@ -171,7 +172,9 @@ def test_events_explain_and_the_report_tell_why_nodes_stay(tmp_path):
         assert reason in told[f"node-{index}"]
         explained = explain_node(f"node-{index}", [tmp_path / "objects.json"], None, print)
         assert [each["reason"] for each in explained["blockers"]] == [reason]
-    assert next(each for each in sections_of({"run": result}) if each.title == "Autoscaling").charts
+    assert next(
+        each for each in sections_of({"run": result}, BUILT_IN.meters, BUILT_IN.sections) if each.title == "Autoscaling"
+    ).charts
 
 
 def types(cluster):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from apiserver.model.apis.autoscalers import HPAS
+from apiserver.model.kinds import HPAS
 from apiserver.model.objects import condition_of
 from tests.emulator.addons.autoscaling.test_autoscalers import hpa, named, replicas, web
 from tests.support.apps import SCHEDULER, pool

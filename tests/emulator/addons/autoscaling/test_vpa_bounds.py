@@ -1,8 +1,8 @@
 import pytest
 
-from apiserver.model.apis.autoscalers import parse_vpa
-from apiserver.model.apis.recommendations import within_limit_ranges
 from apiserver.model.core.shape import container_resources
+from emulator.addons.autoscaling.api.kinds import parse_vpa
+from emulator.addons.autoscaling.api.recommendations import within_limit_ranges
 from tests.support.apps import SCHEDULER, deployment, living, pool
 from tests.support.builders import pod
 from tests.support.node_pods import container

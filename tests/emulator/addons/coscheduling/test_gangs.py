@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import emulator
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
 from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.builders import node, pod
 

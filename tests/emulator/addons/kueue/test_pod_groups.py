@@ -2,13 +2,13 @@ import pytest
 
 from apiserver.model import requests
 from apiserver.model.kinds import PODS
-from apiserver.model.kueue.names import (
+from apiserver.model.objects import condition_of
+from emulator.addons.kueue.api.names import (
     CLUSTER_QUEUES,
     GROUP,
     QUEUE_NAME,
     WORKLOADS,
 )
-from apiserver.model.objects import condition_of
 from tests.support.apps import names
 from tests.support.builders import node, pod
 from tests.support.kueue import delete, kueue, member, queue, started

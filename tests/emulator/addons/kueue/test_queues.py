@@ -6,13 +6,14 @@ import emulator
 from apiserver.model import requests
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import JOBS, PODS
-from apiserver.model.kueue.names import (
+from emulator.addons.built_in import BUILT_IN
+from emulator.addons.kueue.api.names import (
     CLUSTER_QUEUES,
     QUEUE_NAME,
     WORKLOADS,
 )
 from emulator.report.runs import sections_of
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import node, pod
 from tests.support.cluster import Cluster
 from tests.support.kueue import ANY, HIGH, kueue, queue, queued, running
@@ -118,7 +119,9 @@ def test_four_jobs_on_a_quota_of_two_run_in_two_waves(model):
     result = emulator.run(two_waves(concurrency={"model": model}))
     assert (result["pods"]["succeeded"], result["queues"]["q"]["use"]["cpu"]["max"]) == (4, 2)
     assert 10 <= result["queues"]["q"]["wait"]["max"] < 14
-    assert next(each for each in sections_of({"r": result}) if each.title == "Queues").tables[0].rows[0][:3] == [
+    assert next(
+        each for each in sections_of({"r": result}, BUILT_IN.meters, BUILT_IN.sections) if each.title == "Queues"
+    ).tables[0].rows[0][:3] == [
         "r",
         "q",
         "4",

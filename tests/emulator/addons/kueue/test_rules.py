@@ -5,8 +5,8 @@ import math
 import pytest
 
 from apiserver.model.core.shape import shape_of
-from apiserver.model.kueue.configuration import stored_configuration
-from apiserver.model.kueue.specs import TopologyRequest
+from emulator.addons.kueue.api.configuration import stored_configuration
+from emulator.addons.kueue.api.specs import TopologyRequest
 from emulator.addons.kueue.quota.packing import pack
 from emulator.addons.kueue.quota.queues import Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity

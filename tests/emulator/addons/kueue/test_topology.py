@@ -1,12 +1,12 @@
 import pytest
 
 from apiserver.model.kinds import PODS
-from apiserver.model.kueue.names import (
+from apiserver.model.objects import merge_patch
+from emulator.addons.kueue.api.names import (
     GROUP,
     QUEUE_NAME,
 )
-from apiserver.model.kueue.specs import TopologyRequest
-from apiserver.model.objects import merge_patch
+from emulator.addons.kueue.api.specs import TopologyRequest
 from emulator.addons.kueue.quota.packing import pack
 from tests.support.apps import deployment, living, nodes_of, ready, restart
 from tests.support.builders import node, pod

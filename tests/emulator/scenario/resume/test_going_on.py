@@ -13,7 +13,7 @@ from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS, DEPLOYMENTS, JOBS
 from emulator.chaos.start import start_chaos
 from emulator.checkpoints import Checkpoints
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from emulator.scenario.play.player import Player
 from emulator.scenario.resume.opening import open_checkpoints
 from tests.support.builders import job, node, pod

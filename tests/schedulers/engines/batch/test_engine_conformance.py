@@ -5,7 +5,7 @@ import json
 import pytest
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from schedulers.engines import ENGINES
 from tests.support.batch import batch_job, play, reasons, scenario, starts, times

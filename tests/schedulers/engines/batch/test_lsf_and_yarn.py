@@ -1,7 +1,7 @@
 import pytest
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.batch import batch_job as job
 from tests.support.batch import ends, play, reasons, scenario, starts, times
 

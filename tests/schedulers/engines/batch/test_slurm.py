@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from loadtest.scenarios import KTH_EASY, trace_overrides
 from schedulers.engines.batch.tree import Branch
 from schedulers.engines.slurm.accounting import Association

@@ -10,6 +10,7 @@ import pytest
 from apiserver.model.kinds import kind_of
 from apiserver.model.objects import condition_of
 from apiserver.registry.offline import admitted
+from emulator.addons.built_in import BUILT_IN
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.explanation import explain
 from tests.schedulers.engines.kube.random_clusters import RandomCluster, obj, shared_objects
@@ -26,7 +27,7 @@ class Upstream:
         self.server, self.log = server, log
 
     def path(self, each, name=True):
-        kind, metadata = kind_of(each["apiVersion"], each["kind"]), each["metadata"]
+        kind, metadata = kind_of(each["apiVersion"], each["kind"], BUILT_IN.kinds), each["metadata"]
         within = f"/namespaces/{metadata['namespace']}" if kind.namespaced else ""
         path = f"/{'apis' if kind.group else 'api'}/{kind.api_version}{within}/{kind.plural}"
         return f"{path}/{metadata['name']}" if name else path
@@ -89,7 +90,7 @@ def upstream(tmp_path_factory):
 
 def differences(upstream, seed, name):
     objects, config = RandomCluster(seed, name).objects(volumes=seed % 4 > 0), default_configuration()
-    stored = admitted(shared_objects() + objects)
+    stored = admitted(shared_objects() + objects, BUILT_IN.extension)
     ours = asyncio.run(explain(stored[-1], stored, config, config.profiles["default-scheduler"]))
     outcome = ours.outcome()
     upstream.create(obj("v1", "Namespace", name))

@@ -13,7 +13,7 @@ from apiserver.model import requests
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import condition_of
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.schedulers.engines.kube.reading import node_of, why_pending
 from tests.support.builders import job, node, pod

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import emulator
-from emulator.scenario.loading import load_scenario
+from emulator.runtime.loading import load_scenario
 from tests.support.commands import schedlab
 
 SOURCE = """

@@ -1,10 +1,11 @@
 import pytest
 
 from apiserver.model import requests
-from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_JOBS, VOLCANO_QUEUES
+from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.input.fields import InputError
 from apiserver.model.run_errors import RunError
-from emulator.scenario.loading import load_scenario
+from emulator.addons.volcano.job import VOLCANO_JOBS
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import node, pod, template_of
 
 ALL_ACTIONS = "enqueue, allocate, preempt, reclaim, backfill"

@@ -1,1 +1,0 @@
-"""Kueue's API: its names, the fields of its kinds, and its Configuration."""

@@ -1,0 +1,1 @@
+"""The autoscalers inside the API server: strategies, the VPA's admission controller, and a migration."""

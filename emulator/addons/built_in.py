@@ -1,0 +1,10 @@
+"""The add-ons that every cluster has. Each costs nothing until an object needs it."""
+
+from emulator.addons.autoscaling.add_on import AUTOSCALING
+from emulator.addons.coscheduling.add_on import COSCHEDULING
+from emulator.addons.kueue.add_on import KUEUE
+from emulator.addons.volcano.add_on import VOLCANO
+from emulator.scenario.installed import AddOns
+
+# Where kinds share a name, as PodGroups do, kubectl takes the plain name to mean the first.
+BUILT_IN = AddOns((AUTOSCALING, VOLCANO, KUEUE, COSCHEDULING))

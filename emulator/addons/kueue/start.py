@@ -1,0 +1,51 @@
+"""Starts Kueue's controllers when an object first needs them, so that other clusters pay nothing for them."""
+
+from dataclasses import replace
+
+from apiserver.model.core.pod import Pod
+from apiserver.model.emulation.control_plane import with_client_connection
+from apiserver.model.input.fields import Field
+from apiserver.model.kinds import CLUSTER_SETTINGS, JOBS
+from apiserver.model.objects import EMPTY, Obj
+from emulator.addons.kueue.api import names
+from emulator.controllers.base.controller_context import ControllerContext
+
+
+class KueueStarter:
+    """Watches for the first queue, Workload, or Job or pod that names a queue."""
+
+    def __init__(self, shared: ControllerContext) -> None:
+        connection = Field.of(shared.settings["kueue"], "kueue")["clientConnection"]
+        self._context = replace(shared, limit=with_client_connection(shared.limit, connection)).limited()
+        self._caches, self._is_started = (caches := shared.caches), False
+        for resource in (JOBS, CLUSTER_SETTINGS, names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS):
+            caches.watch(resource, self._changed)
+        caches.lineage_handlers.append(self._pod_changed)
+
+    def _changed(self, old: Obj | None, new: Obj | None) -> None:
+        if new is None or self._is_started:
+            return
+        is_configured = isinstance(spec := new.get("spec"), dict) and "kueue" in spec
+        if (
+            is_configured
+            or new["apiVersion"] == names.API_VERSION
+            or names.QUEUE_NAME in new["metadata"].get("labels", EMPTY)
+        ):
+            self._start()
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new and names.MANAGED in new.labels and not self._is_started:
+            self._start()
+
+    def _start(self) -> None:
+        self._is_started = True
+        self._context.clock.spawn(self._build())
+
+    async def _build(self) -> None:
+        from emulator.addons.kueue.controllers import jobs, lifecycle, pods
+
+        await self._caches.synced.wait()
+        workloads = lifecycle.Lifecycle(self._context, self._caches)
+        jobs.JobFramework(self._context, self._caches, workloads)
+        pods.PodFramework(self._context, self._caches, workloads)
+        workloads.start()

@@ -1,0 +1,27 @@
+"""Lets the objects of an add-on's kind count as jobs in `workloads` and `bottleneck`."""
+
+from abc import ABC, abstractmethod
+
+from apiserver.model.change import Change
+from apiserver.model.objects import Obj
+from emulator.measure.meter import Meter, Shared
+from emulator.measure.meters.job_life import CustomJob
+from emulator.measure.meters.jobs import JobMeter
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
+from emulator.spec.plan import Plan
+
+
+class CustomJobMeter(Meter, ABC):
+    """A subclass names its kind in `watches`, and reads an object of that kind."""
+
+    def __init__(self, plan: Plan, shared: Shared) -> None:
+        super().__init__(plan, shared)
+        self._jobs, self._bottleneck = shared.meter(JobMeter), shared.meter(BottleneckMeter)
+
+    @abstractmethod
+    def read(self, obj: Obj) -> CustomJob: ...
+
+    def changed(self, change: Change) -> None:
+        job = self.read(change.object)
+        self._jobs.changed(change, job)
+        self._bottleneck.changed(change, job)
