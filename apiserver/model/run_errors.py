@@ -11,6 +11,7 @@ _OWN_PACKAGES = ("apiserver", "emulator", "kubelet", "schedulers")
 _ROLES = {"Engine": "engine", "ConcurrencyModel": "model"}  # by the name of the base class
 
 _users_classes: dict[type, None] = {}  # the plugins, engines and models that this process has loaded
+_users_add_ons: dict[str, str] = {}  # the name of each add-on that this process has loaded, by its file
 
 
 class RunError(Exception):
@@ -30,6 +31,11 @@ def remember_class(class_: type) -> None:
         _users_classes[class_] = None
 
 
+def remember_add_on(name: str, file: str) -> None:
+    """Register a user's add-on, so that `attributed` recognises errors that pass through its file."""
+    _users_add_ons[file] = name
+
+
 def users_error(what: str, error: BaseException) -> RunError:
     """Return a RunError whose traceback starts in the user's code. `what` names the code that failed."""
     summary = ": ".join([f"{what}: {type(error).__name__}", *str(error).splitlines()[:1]])
@@ -42,25 +48,28 @@ def users_error(what: str, error: BaseException) -> RunError:
 
 
 def attributed(error: BaseException) -> BaseException:
-    """Return a RunError that names the user's class that the error passed through, or else the error itself."""
+    """Return a RunError that names the user's code that the error passed through, or else the error itself."""
     if isinstance(error, InputError | RunError) or not isinstance(error, Exception | SystemExit):
         return error
     if (start := _first_users_frame(error)) is None:
         return error
-    entry, class_ = start
-    role = next((_ROLES[base.__name__] for base in class_.__mro__ if base.__name__ in _ROLES), "plugin")
-    return users_error(f"the {role} {class_.__name__} failed in {entry.tb_frame.f_code.co_name}", error)
+    entry, culprit = start
+    return users_error(f"{culprit} failed in {entry.tb_frame.f_code.co_name}", error)
 
 
-def _first_users_frame(error: BaseException) -> tuple[TracebackType, type] | None:
-    """Return the outermost frame that is in the file of a user's class, together with that class."""
+def _first_users_frame(error: BaseException) -> tuple[TracebackType, str] | None:
+    """Return the outermost frame that is in the file of a user's class or add-on, with the words for that code."""
     entry = error.__traceback__
     while entry:
         frame = entry.tb_frame
         if classes := [each for each in _users_classes if frame.f_code.co_filename in _files_of(each)]:
             owner, outer_name = type(frame.f_locals.get("self")), frame.f_code.co_qualname.partition(".")[0]
             named = next((each for each in classes if each.__name__ == outer_name), classes[-1])
-            return entry, owner if owner in classes else named
+            class_ = owner if owner in classes else named
+            role = next((_ROLES[base.__name__] for base in class_.__mro__ if base.__name__ in _ROLES), "plugin")
+            return entry, f"the {role} {class_.__name__}"
+        if add_on := _users_add_ons.get(frame.f_code.co_filename):
+            return entry, f"the add-on {add_on}"
         entry = entry.tb_next
     return None
 

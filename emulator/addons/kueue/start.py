@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.emulation.control_plane import with_client_connection
+from apiserver.model.emulation.control_plane import RateLimit, with_client_connection
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import CLUSTER_SETTINGS, JOBS
 from apiserver.model.objects import EMPTY, Obj
@@ -11,12 +11,16 @@ from emulator.addons.kueue.api import names
 from emulator.controllers.base.controller_context import ControllerContext
 
 
+def own_limit(limit: RateLimit | None, configuration: Obj | None) -> RateLimit | None:
+    """Return the limit after the `clientConnection` of Kueue's Configuration."""
+    return with_client_connection(limit, Field.of(configuration, "kueue")["clientConnection"])
+
+
 class KueueStarter:
     """Watches for the first queue, Workload, or Job or pod that names a queue."""
 
     def __init__(self, shared: ControllerContext) -> None:
-        connection = Field.of(shared.settings["kueue"], "kueue")["clientConnection"]
-        self._context = replace(shared, limit=with_client_connection(shared.limit, connection)).limited()
+        self._context = replace(shared, limit=own_limit(shared.limit, shared.settings["kueue"])).limited()
         self._caches, self._is_started = (caches := shared.caches), False
         for resource in (JOBS, CLUSTER_SETTINGS, names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS):
             caches.watch(resource, self._changed)

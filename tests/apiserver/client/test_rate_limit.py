@@ -6,8 +6,9 @@ import pytest
 
 from apiserver.client.clocks.virtual import VirtualLoop
 from apiserver.client.rate_limit import TokenBucket
-from apiserver.model.emulation.control_plane import NO_LIMITS, ControlPlane, RateLimit
+from apiserver.model.emulation.control_plane import ControlPlane, RateLimit
 from apiserver.model.input.fields import InputError
+from emulator.addons.kueue.start import own_limit
 from emulator.runtime.loading import load_scenario
 
 
@@ -58,23 +59,24 @@ def test_a_backlog_takes_turns_with_a_worker(loop):
     assert sent == pytest.approx([0.2, 0.4, 0.5, 0.6, 0.7])
 
 
+OF_ADD_ONS = {"kueue": (300, 500), "volcano": (50, 100)}
+
+
 def limits(*overrides, **scenario):
     return load_scenario(scenario, overrides).control_plane
 
 
 def test_the_default_is_upstream_and_is_saved_with_the_scenario():
     assert (
-        limits()
-        == limits(controlPlane="upstream")
-        == ((20, 30), (50, 100), (50, 100), (300, 500), (50, 100), (2000, 2000), None)
+        limits() == limits(controlPlane="upstream") == ((20, 30), (50, 100), (50, 100), (2000, 2000), None, OF_ADD_ONS)
     )
     assert load_scenario({}).document["controlPlane"] == "upstream"
-    assert limits(controlPlane="unlimited") == NO_LIMITS
+    assert limits(controlPlane="unlimited") == (None, None, None, None, None, dict.fromkeys(OF_ADD_ONS))
 
 
 def test_a_mapping_overrides_single_values():
     given = {"controllerManager": {"qps": 100}, "kubelet": "unlimited"}
-    expected = ControlPlane(controller_manager=(100, 30), scheduler=(50, 7), kubelet=None)
+    expected = ControlPlane(controller_manager=(100, 30), scheduler=(50, 7), kubelet=None, add_ons=OF_ADD_ONS)
     assert limits("controlPlane.scheduler.burst=7", controlPlane=given) == expected
 
 
@@ -83,7 +85,8 @@ def test_a_mapping_overrides_single_values():
     [("upstream", {"qps": 50}, (50, 500)), ("upstream", {"qps": -1}, None), ("unlimited", {"qps": 50}, None)],
 )
 def test_kueues_own_configuration_sets_its_limit(plane, connection, expected):
-    assert limits(controlPlane=plane, kueue={"clientConnection": connection}).kueue == expected
+    scenario = load_scenario({"controlPlane": plane, "kueue": {"clientConnection": connection}})
+    assert own_limit(scenario.control_plane.add_ons["kueue"], scenario.settings["kueue"]) == expected
 
 
 @pytest.mark.parametrize(

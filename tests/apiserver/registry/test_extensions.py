@@ -96,7 +96,7 @@ def test_only_with_its_add_on_does_kueue_suspend_a_job(extension, is_suspended):
 
 def test_the_add_ons_bring_all_the_kinds_that_are_not_kubernetes_own():
     assert served(Extension())[0].kinds.keys() == {*KINDS, "workloads.scheduling.k8s.io"}
-    assert served(BUILT_IN.extension)[0].kinds.items() >= KINDS.items()
+    assert served(BUILT_IN.extension)[0].kinds.items() >= BUILT_IN.kinds.items() > KINDS.items()
 
 
 def test_a_kind_cannot_have_two_strategies():

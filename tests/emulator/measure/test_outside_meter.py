@@ -20,12 +20,10 @@ from emulator.report.saved import sections_from
 from emulator.report.sweep.sections import sweep_sections
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
+from emulator.scenario.add_on import AddOn
 from emulator.spec.plan import Plan
 
 _PAGE = Path(__file__).parents[3] / "docs/extend/meter.md"
-_example = {"__name__": "slow_starts"}
-exec(re.search(r"```python\n(.*?)```", _PAGE.read_text(), re.DOTALL)[1], _example)
-SlowStartMeter = _example["SlowStartMeter"]
 
 
 class NodeMeter(Meter):
@@ -53,6 +51,16 @@ class EventMeter(Meter):
         return {"scheduledEvents": self.count}
 
 
+NODES, EVENTS_SEEN = AddOn("nodes", meters=[NodeMeter]), AddOn("events", meters=[EventMeter])
+
+
+@pytest.fixture(scope="module")
+def slow_starts(tmp_path_factory):
+    file = tmp_path_factory.mktemp("meter") / "slow_starts.py"
+    file.write_text(re.search(r"```python\n(.*?)```", _PAGE.read_text(), re.DOTALL)[1])
+    return f"{file}:SLOW_STARTS"
+
+
 def scenario(start="3s", **more):
     """Return a scenario with three pods on one node, which each take `start` from their binding to their start."""
     pods = [
@@ -67,8 +75,8 @@ _CONTAINER = {"name": "main", "image": "pause"}
 
 
 @pytest.fixture(scope="module")
-def result():
-    return run_virtual(scenario(), meters=[*BUILT_IN.meters, SlowStartMeter, NodeMeter])
+def result(slow_starts):
+    return run_virtual(scenario(addOns=[slow_starts, f"{__file__}:NODES"], expect=["slowStarts.count == 3"]))
 
 
 def cells(table):
@@ -78,6 +86,7 @@ def cells(table):
 def test_its_figures_are_in_the_result_and_in_the_terminal(result):
     overview, *_, own = of_one(result)
     assert (result.slowStarts.count, result["podsSeen"]) == (3, 3)
+    assert [line["held"] for line in result.expect] == [True]
     assert {("slow starts", "3"), ("pods bound", "3")} <= set(cells(overview))
     assert re.fullmatch(r"3(\.\d+)? s", dict(cells(overview))["longest start"])
     assert cells(own) == [(*result["byNode"], "3")]
@@ -99,9 +108,9 @@ def test_damaged_declarations_are_bad_input(result, tmp_path):
         sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)
 
 
-def test_a_sweep_draws_its_figures_in_their_style():
+def test_a_sweep_draws_its_figures_in_their_style(slow_starts):
     runs = [
-        {"set": {"latency.start": start}, "seed": 0, "result": run_virtual(scenario(start), meters=[SlowStartMeter])}
+        {"set": {"latency.start": start}, "seed": 0, "result": run_virtual(scenario(start, addOns=[slow_starts]))}
         for start in ("1s", "3s")
     ]
     (table,) = sweep_sections(runs, [], meters=())[-1].tables
@@ -111,7 +120,7 @@ def test_a_sweep_draws_its_figures_in_their_style():
 
 
 def test_a_run_without_files_keeps_the_events_that_a_meter_watches():
-    assert run_virtual(scenario(), with_files=False, meters=[EventMeter])["scheduledEvents"] == 3
+    assert run_virtual(scenario(addOns=[f"{__file__}:EVENTS_SEEN"]), with_files=False)["scheduledEvents"] == 3
 
 
 def test_a_label_that_is_taken_hides_no_row(result):
