@@ -5,7 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from apiserver.model.apis.gang_kinds import NATIVE_WORKLOADS
 from apiserver.model.input.fields import Field, InputError
+from apiserver.model.kinds import KINDS
 from apiserver.model.requests import Request
 from apiserver.model.run_errors import remember_add_on
 from apiserver.registry.extension import Extension
@@ -46,6 +48,12 @@ class AddOns:
         self.keys_that_name_files = [name for name, key in self.scenario_keys.items() if key.may_name_a_file]
         self.manifest_rules = [each.manifest_rules for each in add_ons]
         self.vocabulary = merged(KUBERNETES, *(each.vocabulary for each in add_ons))
+        # The resources whose fields the vocabulary lists.
+        self.described = {
+            *KINDS,
+            NATIVE_WORKLOADS,
+            *(s.kind.resource for a in add_ons if a.vocabulary.fields for s in a.kinds),
+        }
         self.meters = [meter for each in add_ons for meter in each.meters]
         self.result_fields = fields_of(self.meters)
         self.sections = [section for each in add_ons for section in each.sections]

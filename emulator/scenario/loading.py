@@ -71,7 +71,7 @@ def read_scenario(given: ScenarioLike, overrides: Sequence[str], open_to_clients
         document = _without_blanks(document)
         add_ons = built_in.with_named(document["addOns"].entries(), folder)
         scenario = _read(document, original, Source(folder, dict(add_ons.kinds), add_ons.manifest_rules), add_ons)
-        words = ScenarioWords(scenario, open_to_clients, add_ons.vocabulary, add_ons.manifest_rules)
+        words = ScenarioWords(scenario, open_to_clients, add_ons.vocabulary, add_ons.described, add_ons.manifest_rules)
         check_spelling(words, add_ons.meters)
         return scenario
 

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from schedulers.deployment import replicas_of
-
 from apiserver.model.input.fields import Field
 from apiserver.model.input.text_files import read_text
 from emulator.addons.autoscaling import supply

@@ -14,7 +14,7 @@ from apiserver.client.transports.in_process import InProcessClient
 from apiserver.model.core.heartbeats import RARE_HEARTBEAT
 from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.kinds import EVENTS
-from apiserver.model.run_errors import RunError
+from apiserver.model.run_errors import RunError, attributed
 from apiserver.registry.read.watch_cache import HISTORY
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore, NullStore
@@ -98,6 +98,10 @@ def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, wi
             return _play(cluster, checker, on_progress)
         except StuckError as error:
             raise RunError(str(error)) from None
+        except Exception as error:  # a user's meter also runs outside the loop
+            if (failure := attributed(error)) is error:
+                raise
+            raise failure from None
 
 
 def _play(cluster: VirtualCluster, checker: ExpectationChecker, on_progress: OnProgress) -> Result:

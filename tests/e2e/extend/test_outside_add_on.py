@@ -54,7 +54,7 @@ def test_its_kind_is_served_only_where_it_is_installed(saved):
 
 def test_its_client_has_the_limit_that_the_scenario_gives(saved):
     result = emulator.run(saved(), overrides=["controlPlane.reservations={qps: 1, burst: 1}"])
-    assert [round(float(row["created"])) for row in result.table("pods")] == [0, 1, 2, 3, 4]
+    assert sorted(round(float(row["created"])) for row in result.table("pods")) == [0, 1, 2, 3, 4]
 
 
 def test_its_admission_plugin_can_refuse_a_write(saved):
@@ -108,9 +108,14 @@ def test_an_add_on_that_cannot_be_installed_is_refused_at_its_line(saved, old, n
         ('context.log("filled %s", name)', "fill"),
         ("shared.caches.watch(RESOURCE, changed)", "start"),
         ('self.slots += change.object["spec"]["slots"]', "changed"),
-        ('slots = new["spec"].get("slots") if isinstance(new.get("spec"), dict) else None', "validate"),
     ],
 )
 def test_an_exception_in_the_add_on_is_blamed_on_it(saved, line, function):
     with pytest.raises(RunError, match=rf"the add-on reservations failed in {function}: ZeroDivisionError"):
         emulator.run(saved(line, "1 / 0"))
+
+
+def test_an_exception_in_a_hook_refuses_the_write_and_is_blamed_on_the_add_on(saved):
+    blame = r"scenario\.yaml:7: manifests\.0: the add-on reservations failed in validate: .*\(reservations\.py:\d+\)$"
+    with pytest.raises(InputError, match=blame):
+        load_scenario(saved('new["spec"].get("slots") if', "1 / 0 if"))

@@ -28,6 +28,8 @@ def check_object_path(term: ObjectPath, literal: object, words: ScenarioWords) -
         values.check_cell("pods", "namespace", namespace, words)
     if not steps:  # a line that reads a field needs no check, as it fails if the object is missing
         _check_name(kind, name, words)
+    if kind.resource not in words.described:
+        return
     type_: Type = object_type(kind, words.rules)
     for parent, step in zip(["", *steps], steps, strict=False):
         type_ = _step_into(kind, type_, parent, step, words)

@@ -20,9 +20,14 @@ class ScenarioWords:
     """The names and keys of a scenario. They are gathered on first use, as most lines need none of them."""
 
     def __init__(
-        self, scenario: Scenario, open_to_clients: bool, vocabulary: Vocabulary, rules: Sequence[ManifestRules]
+        self,
+        scenario: Scenario,
+        open_to_clients: bool,
+        vocabulary: Vocabulary,
+        described: Collection[str],
+        rules: Sequence[ManifestRules],
     ) -> None:
-        self.scenario, self.vocabulary, self.rules = scenario, vocabulary, rules
+        self.scenario, self.vocabulary, self.described, self.rules = scenario, vocabulary, described, rules
         self.is_open = open_to_clients or bool(scenario.outsiders)  # other clients may bring names of their own
 
     def require_name(self, name: str, what: str, known: Collection[str], near: Collection[str] = ()) -> None:
