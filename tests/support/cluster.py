@@ -13,9 +13,9 @@ from emulator.runtime.virtual.run import VirtualCluster
 class Cluster:
     """The other keywords are a scenario's. By default the cluster has no scheduler and no rate limit."""
 
-    def __init__(self, retention=EVERYTHING, meters=BUILT_IN.meters, **scenario):
+    def __init__(self, retention=EVERYTHING, **scenario):
         loaded = load_scenario({"schedulers": [], "controlPlane": "unlimited", **scenario})
-        self.virtual = VirtualCluster(loaded, retention, meters)
+        self.virtual = VirtualCluster(loaded, retention)
         self.registry = self.virtual.registry
 
     @property
