@@ -9,12 +9,16 @@ export OPENBLAS_NUM_THREADS := 1
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo test pytest test-install lint tools bench load
+.PHONY: install demo quick test pytest test-install lint tools bench load
 
 install: $(VENV)/installed
 
 demo: $(VENV)/installed
 	$(BIN)/schedlab compare crowded --clock real --set duration=10s
+
+# The tests that start no process, and so need none of the real programs.
+quick: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/e2e --quiet
 
 test:
 	$(MAKE) --jobs 2 --no-print-directory pytest lint

@@ -1,16 +1,41 @@
 import gc
+import sys
+from pathlib import Path
 
+import croniter  # noqa: F401 - its import runs the program `file`, which no test is to be blamed for
 import pytest
 from hypothesis import HealthCheck, settings
 
-from emulator.runtime.live.session import live_session
-from emulator.runtime.options import LiveOptions
 from tests.support.cluster import Cluster
-from tests.support.etcd import users_etcd
-from tests.support.needs import program
+
+E2E = Path(__file__).with_name("e2e")
+PROCESS_EVENTS = frozenset(("subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "os.exec"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+class ProcessGuard:
+    """Fails a test outside tests/e2e that starts a process, so that `make quick` needs none."""
+
+    is_on = False
+
+    def audit(self, event, arguments):
+        if self.is_on and event in PROCESS_EVENTS:
+            pytest.fail(f"this test starts a process ({event}{arguments[:2]}), so it belongs in tests/e2e")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item):
+        self.is_on = not item.path.is_relative_to(E2E)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self):
+        self.is_on = False  # the last test's teardown also stops the session's etcd and Ray
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(guard := ProcessGuard())
+    sys.addaudithook(guard.audit)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,15 +61,15 @@ def cluster(make_cluster):
     return make_cluster()
 
 
-@pytest.fixture(scope="session")
-def etcd_url(tmp_path_factory):
-    with users_etcd(tmp_path_factory.mktemp("etcd")) as url:
-        yield url
+@pytest.fixture
+def kube(make_cluster):
+    """Return a factory of clusters with one kube scheduler.
 
+    Keywords but `model` and `think` configure the scheduler.
+    """
 
-@pytest.fixture(scope="session")
-def live():
-    """Ray and etcd, started once. Set `live.speed`, then call `live.run(load_scenario(…), lambda _: None)`."""
-    program("etcd")
-    with live_session(LiveOptions(store="etcd"), lambda _: None) as session:
-        yield session
+    def make(model="unchecked-binding", think="1ms", **config):
+        scheduler = {"name": "default-scheduler", "thinkTime": {"task": think}, "config": config or None}
+        return make_cluster(schedulers=[scheduler], concurrency={"model": model})
+
+    return make

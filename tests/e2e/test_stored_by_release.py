@@ -91,4 +91,4 @@ def test_a_saved_result_loads_with_its_tables_and_gets_a_report(tmp_path):
     assert sum(obj["kind"] == "Node" for obj in result.objects()) > 0
     assert "OutOfcpu" in [event["reason"] for event in result.events()]
     assert schedlab("report", folder, "--out", tmp_path / "report.html").returncode == 0
-    assert "unchecked-binding" in (tmp_path / "report.html").read_text()
+    assert '"text":["OutOfcpu"]' in (tmp_path / "report.html").read_text()  # the clash is drawn from clash.json

@@ -10,7 +10,7 @@ from emulator.addons.kueue.api.names import (
     QUEUE_NAME,
 )
 from tests.support.apps import names, ready
-from tests.support.builders import job, pod
+from tests.support.builders import job, node, pod
 
 
 def kueue(kind, name, **spec):
@@ -55,3 +55,9 @@ def started(cluster, *pods, after="5s"):
 def delete(cluster, *pods):
     for name in pods:
         cluster.send(requests.delete(PODS, cluster.pod(name), grace=0))
+
+
+def two_waves(**more):
+    work = {"name": "w", "jobs": 4, "duration": "10s", "requests": {"cpu": 1}}
+    work["template"] = {"metadata": {"labels": {QUEUE_NAME: "q"}}}
+    return {"manifests": [node("n"), ANY, *queue("q", 2)], "workloads": [work], **more}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.apiserver.registry.test_webhooks import hook, patching, send  # noqa: F401
+from tests.support.apiserver.webhooks import hook, patching, send  # noqa: F401
 from tests.support.builders import node, pod
 
 

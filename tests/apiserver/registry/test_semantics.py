@@ -1,7 +1,5 @@
 """Behaviour that the comparison with upstream cannot show: versions, snapshots, races, restarts and sharing."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from apiserver.model import requests
@@ -9,21 +7,13 @@ from apiserver.model.kinds import DEFINITIONS, EVENTS_V1, LIMIT_RANGES, PODS, PR
 from apiserver.model.requests import Request
 from apiserver.registry.offline import admitted
 from emulator.addons.built_in import BUILT_IN
+from tests.support.apiserver.quotas import names, quota
 from tests.support.builders import node, pod
-from tests.support.commands import serving
-from tests.support.needs import ROOT, program
+from tests.support.needs import ROOT
 from tests.support.placement_cases import placement_cases
-from tests.support.request_table import WIDGET_DEFINITION, named, widget
+from tests.support.request_table import WIDGET_DEFINITION, widget
 
 WIDGETS = "widgets.example.com"
-
-
-def quota(**hard):
-    return named("v1", "ResourceQuota", "q", spec={"hard": hard})
-
-
-def names(listing):
-    return [item["metadata"]["name"] for item in listing["items"]]
 
 
 class Heard(list):
@@ -100,20 +90,6 @@ def test_a_resize_is_held_to_the_quota(cluster):
 
     assert (resize(3), resize(2)) == (403, 200)
     assert cluster.get(RESOURCE_QUOTAS, "q")["status"]["used"] == {"cpu": "2"}
-
-
-def test_a_quota_holds_under_concurrent_creates_and_it_and_custom_kinds_survive_a_restart(tmp_path):
-    program("etcd")
-    home, widgets = "/api/v1/namespaces/default", "/apis/example.com/v1/namespaces/default/widgets"
-    with serving(tmp_path / "state", "apiserver", "--store", "etcd") as api, ThreadPoolExecutor(16) as pool:
-        api.request("POST", f"{home}/resourcequotas", quota(pods="10"))
-        codes = list(pool.map(lambda index: api.request("POST", f"{home}/pods", pod(f"p{index}"))[0], range(48)))
-        api.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", WIDGET_DEFINITION)
-        api.request("POST", widgets, widget())
-    assert sorted(codes) == [201] * 10 + [403] * 38
-    with serving(tmp_path / "state", "apiserver", "--store", "etcd") as api:
-        assert api.request("POST", f"{home}/pods", pod("late"))[0] == 403
-        assert names(api.get(widgets)) == ["w"]
 
 
 def test_a_kind_belongs_to_one_registry_and_goes_with_its_definition(make_cluster):

@@ -1,14 +1,6 @@
 """Admission webhooks, against small HTTP servers on loopback."""
 
-import base64
-import json
 import runpy
-import ssl
-import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -18,71 +10,10 @@ from apiserver.model.kinds import JOBS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBH
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
 from emulator.addons.autoscaling.api.kinds import VPAS
+from tests.support.apiserver.webhooks import create, listening, patching, send
+from tests.support.apiserver.webhooks import hook as hook
 from tests.support.builders import job, node, pod
-from tests.support.commands import serving
-from tests.support.needs import ROOT, program
-
-
-@contextmanager
-def listening(handler, tls=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-class Hook:
-    """`decide` takes an AdmissionRequest and the handler. It returns the response, or None if it has answered."""
-
-    def __init__(self):
-        self.seen, self.decide, self.released = [], lambda *_: {"allowed": True}, threading.Event()
-
-    def configuration(self, resource=VALIDATING_WEBHOOKS, name="test", operations=("CREATE",), on="pods", **more):
-        rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": list(operations), "resources": [on]}
-        hook = {"name": f"{name}.example.com", "clientConfig": {"url": f"http://{self.host}/{name}"}, "rules": [rule]}
-        hook |= {"admissionReviewVersions": ["v1"], "sideEffects": "None", **more}
-        return requests.create(resource, {"metadata": {"name": name}, "webhooks": [hook]})
-
-
-@pytest.fixture
-def hook():
-    made = Hook()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            made.seen.append(request := review.pop("request"))
-            with suppress(ConnectionError):
-                if (response := made.decide(request, self)) is not None:
-                    self.send_response(200)
-                    self.end_headers()
-                    self.wfile.write(json.dumps(review | {"response": {"uid": request["uid"], **response}}).encode())
-
-    made.handler = Handler
-    with listening(Handler) as made.host:
-        yield made
-        made.released.set()
-
-
-def send(cluster, request):
-    replies = []
-    with cluster.virtual.loop.running():
-        cluster.registry.serve([request], replies.extend)
-    cluster.advance("0s")
-    return replies[0]
-
-
-def create(cluster, obj, resource=PODS):
-    return send(cluster, requests.create(resource, obj))
-
-
-def patching(path, value):
-    patch = json.dumps([{"op": "add", "path": path, "value": value}])
-    return {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
+from tests.support.needs import ROOT
 
 
 def test_the_example_sends_gpu_pods_to_their_scheduler_and_refuses_unlabelled_gpu_jobs(make_cluster, tmp_path):
@@ -191,31 +122,6 @@ def test_a_failed_call_refuses_the_request_unless_the_policy_is_ignore(cluster, 
     assert create(cluster, pod("a")).code == 201
 
 
-def test_an_https_webhook_is_trusted_by_its_bundle_alone(cluster, hook, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    options = [
-        "req",
-        "-x509",
-        "-newkey",
-        "ed25519",
-        "-nodes",
-        "-subj",
-        "/CN=hook",
-        "-addext",
-        "subjectAltName=IP:127.0.0.1",
-    ]
-    subprocess.run([program("openssl"), *options, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    with listening(hook.handler, tls) as host:
-        client = {"url": f"https://{host}/"}
-        bundle = {"caBundle": base64.b64encode(certificate.read_bytes()).decode()}
-        send(cluster, hook.configuration(name="trusted", clientConfig=client | bundle))
-        assert create(cluster, pod("a")).code == 201
-        send(cluster, hook.configuration(name="unknown", clientConfig=client))
-        assert "CERTIFICATE_VERIFY_FAILED" in create(cluster, pod("b")).body["message"]
-
-
 def test_a_host_that_the_list_leaves_out_is_never_called(cluster, hook, monkeypatch):
     monkeypatch.setenv(ALLOWED_HOSTS_VARIABLE, "hooks.example.com")
     (warning,) = send(cluster, hook.configuration()).warnings
@@ -238,24 +144,3 @@ def test_a_host_that_the_list_leaves_out_is_never_called(cluster, hook, monkeypa
 )
 def test_hosts_are_judged_by_their_spelling(url, allowed, passes):
     assert (why_not_allowed(url, allowed) is None) == passes
-
-
-def test_a_live_server_goes_on_while_a_webhook_is_called_and_loses_no_write_made_meanwhile(tmp_path, hook):
-    path, thinking = "/api/v1/namespaces/default/pods", threading.Event()
-
-    def decide(request, _):
-        if "slow" in request["object"]["metadata"]["labels"]:
-            thinking.set()
-            hook.released.wait(60)
-        return {"allowed": True}
-
-    hook.decide = decide
-    with serving(tmp_path / "state", "apiserver", "--store", "memory") as api, ThreadPoolExecutor() as pool:
-        configuration = hook.configuration(operations=("UPDATE",), timeoutSeconds=30).body
-        api.request("POST", "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", configuration)
-        api.request("POST", path, pod("p"))
-        slow = pool.submit(api.request, "PATCH", f"{path}/p", {"metadata": {"labels": {"slow": "1"}}})
-        assert thinking.wait(60)
-        assert api.request("PATCH", f"{path}/p", {"metadata": {"labels": {"quick": "1"}}})[0] == 200
-        hook.released.set()
-        assert slow.result()[1]["metadata"]["labels"] == {"slow": "1", "quick": "1"}

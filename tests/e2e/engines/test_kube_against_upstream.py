@@ -13,8 +13,8 @@ from apiserver.registry.offline import admitted
 from emulator.addons.built_in import BUILT_IN
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.explanation import explain
-from tests.schedulers.engines.kube.random_clusters import RandomCluster, obj, shared_objects
 from tests.support.commands import eventually
+from tests.support.schedulers.random_clusters import RandomCluster, obj, shared_objects
 from tests.support.upstream import kube_apiserver, kube_scheduler
 
 CLUSTERS = int(os.environ.get("SCHEDLAB_RANDOM_CLUSTERS", "20"))

@@ -5,7 +5,7 @@ import os
 
 import yaml
 
-from tests.e2e.storage.test_full_etcd import MAPS, QUOTA, fill, names
+from tests.support.apiserver.full_etcd import MAPS, QUOTA, fill, names
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
 from tests.support.needs import program

@@ -3,39 +3,19 @@
 import os
 import re
 import subprocess
-from itertools import count
 from pathlib import Path
 
 from msgspec import msgpack
 
+from tests.support.apiserver.full_etcd import DEFAULT, MAPS, QUOTA, create, fill, names
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
 from tests.support.etcd import etcdctl, users_etcd
 from tests.support.needs import program
 
-QUOTA = "--quota-backend-bytes=4000000"
-DEFAULT = "/api/v1/namespaces/default"
-MAPS = f"{DEFAULT}/configmaps"
-
-
-def create(served, name, size=1):
-    return served.request("POST", MAPS, {"metadata": {"name": name}, "data": {"x": "x" * size}})
-
-
-def names(served, path=MAPS):
-    return [item["metadata"]["name"] for item in served.get(path)["items"]]
-
 
 def version(served):
     return int(served.get(MAPS)["metadata"]["resourceVersion"])
-
-
-def fill(served):
-    """Return the message of the first refusal."""
-    for number in count():
-        code, status = create(served, f"big-{number}", 500_000)
-        if code != 201:
-            return status["message"]
 
 
 def test_a_users_full_etcd_serves_reads_deletes_and_restarts_until_the_advice_is_followed(tmp_path):

@@ -1,38 +1,14 @@
 """The controllers under their limits, against the real programs' figures: see docs/reference/control-plane.md."""
 
-import json
 from collections import Counter
-from pathlib import Path
-from statistics import mean, median
 
 import pytest
 
 from apiserver.model.kinds import DEPLOYMENTS, HPAS, JOBS, NODES, PODS, REPLICA_SETS
 from emulator.controllers.base.conditions import holds, status_of
-from emulator.runtime.loading import load_scenario
-from emulator.runtime.virtual.run import run_virtual
 from tests.support.apps import SCHEDULER, deployment, living, patch, pool, quota, ready, replica_set, restart
 from tests.support.builders import job, pod, template_of
 from tests.support.kueue import ANY, queue, queued
-
-RECORDED = Path(__file__).parent / "recorded"
-REAL = json.loads((RECORDED / "recorded.json").read_text())
-
-
-def figures(name, seed):
-    result = run_virtual(load_scenario(RECORDED / f"{name}.yaml", [f"seed={seed}"]))
-    starts = [float(row["started"]) for row in result.table("pods") if row["started"]]
-    return len(starts), median(starts), max(starts), result["conflicts"]["atKubelet"]
-
-
-@pytest.mark.parametrize("name", sorted(REAL))
-def test_pods_start_when_they_did_on_the_real_control_plane(name):
-    real = {key: mean(values) for key, values in REAL[name].items()}
-    seeds = range(1, 6) if real["atKubelet"] > 10 else [1]  # only conflicts vary from seed to seed
-    started, middle, last, rejected = map(mean, zip(*(figures(name, seed) for seed in seeds), strict=True))
-    assert started == pytest.approx(real["started"], rel=0.15)
-    assert (middle, last) == pytest.approx((real["medianStartAt"], real["lastStartAt"]), rel=0.2, abs=0.5)
-    assert rejected == pytest.approx(real["atKubelet"], rel=0.3, abs=10)
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from apiserver.model.kinds import (
     VALIDATING_WEBHOOKS,
 )
 from apiserver.model.requests import Request
-from tests.apiserver.registry.test_webhooks import hook as hook
-from tests.apiserver.registry.test_webhooks import send
+from tests.support.apiserver.webhooks import hook as hook
+from tests.support.apiserver.webhooks import send
 from tests.support.apps import SCHEDULER, app, deployment, patch, pool, replica_set, set_version
 from tests.support.builders import job, pod
 

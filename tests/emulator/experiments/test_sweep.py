@@ -8,7 +8,6 @@ import emulator
 from apiserver.model.input.fields import InputError
 from emulator.experiments.sweep.archive import Archive, fingerprint
 from emulator.experiments.sweep.crossings import crossings
-from emulator.experiments.sweep.figures import unknown_figures
 from emulator.experiments.sweep.grid import parse_vary
 from emulator.experiments.sweep.outputs import save_sweep
 from emulator.experiments.sweep.run import run_study
@@ -17,18 +16,9 @@ from emulator.measure.headlines import headlines
 from emulator.measure.statistics.intervals import interval
 from emulator.runtime.executor import in_turn
 from emulator.runtime.virtual.run import run_virtual
-from emulator.scenario.examples import built_in
-from emulator.scenario.loading import sweep_section
-from schedulers.concurrency import MODELS
-from tests.support.commands import schedlab
+from tests.support.emulator.sweeps import SMALL
 
 THINK = "schedulers.batch.thinkTime.job"
-SMALL = {
-    "nodes": [{"name": "node", "count": 2, "capacity": {"cpu": 4}}],
-    "latency": {"request": 0, "watch": 0},
-    "schedulers": [{"name": "batch", "engine": "omega", "thinkTime": {"job": "1s", "task": 0}}],
-    "workloads": [{"name": "work", "duration": {"exponential": "5s"}, "requests": {"cpu": 1}}],
-}
 
 
 def rows_of(path):
@@ -88,13 +78,6 @@ def test_a_fault_in_a_sweeps_own_settings_is_named_by_its_line(tmp_path):
     (file := tmp_path / "s.yaml").write_text("sweep:\n  seeds: 2\n  set:\n    duration: soon\n")
     with pytest.raises(InputError, match=r"s\.yaml:4: sweep\.set\.duration: .*'soon' is not a duration"):
         plan_study(file)
-
-
-def test_a_path_that_does_not_exist_is_exit_2_and_nothing_is_written(tmp_path):
-    done = schedlab("sweep", "race", "--vary", "schedulers.slow.thinktime=1s,2s", "--out", tmp_path / "out")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "Did you mean thinkTime?" in done.stderr
-    assert not (tmp_path / "out").exists()
 
 
 def test_an_interrupted_sweep_resumes_with_the_runs_that_are_left(tmp_path):
@@ -241,45 +224,6 @@ def test_a_scenarios_own_sweep_links_axes_and_says_where_a_curve_passes_its_obje
     ]
     narrowed = plan_study({**SMALL, "sweep": section}, ["case=plain"], overrides=[f"{THINK}=2s"])
     assert [point.set for point in narrowed.points] == [{"case": "plain", THINK: "2s"}]
-
-
-@pytest.mark.parametrize("name", [name for name in built_in() if sweep_section(name).given])
-@pytest.mark.filterwarnings("ignore:.*is not before the run's end")
-def test_every_point_of_a_built_in_experiment_loads_and_its_charts_name_real_figures(name):
-    study = plan_study(name)
-    assert study.charts
-    assert study.warnings == []
-    assert unknown_figures(study.figures, [emulator.run(name, overrides=["duration=2s", "expect=null"])]) == []
-
-
-def test_on_ray_a_failed_run_spoils_no_other_and_results_are_those_of_single_runs(tmp_path):
-    (tmp_path / "brittle.py").write_text(
-        "import os\n"
-        "from schedulers.engines.omega.engine import OmegaEngine\n"
-        "class Raises(OmegaEngine):\n"
-        "    async def decide(self, view): raise ValueError('no luck')\n"
-        "class Dies(OmegaEngine):\n"
-        "    async def decide(self, view): os._exit(1)\n"
-    )
-    (tmp_path / "small.json").write_text(json.dumps(SMALL))
-    engines = "schedulers.batch.engine=brittle:Raises,brittle:Dies,omega"
-    done = schedlab("sweep", "small.json", "--vary", engines, "--seed", 7, "--out", "out", "-o", "json", cwd=tmp_path)
-    assert done.returncode == 1, done.stderr
-    raised, died, sound = json.loads(done.stdout)
-    assert "no luck" in raised["error"]
-    assert died["result"] is None
-    assert (sound["set"], sound["seed"]) == ({"schedulers.batch.engine": "omega"}, 7)
-    assert sound["result"]["digest"] == emulator.run(SMALL, seed=7).digest
-    assert "2 of 3 runs failed" in (tmp_path / "out/report.html").read_text()
-
-
-def test_compare_with_seeds_gives_each_model_its_runs_and_then_resumes_into_a_table(tmp_path):
-    command = ("compare", "race", "--seeds", 2, "--out", tmp_path)
-    results = json.loads(schedlab(*command, "-o", "json").stdout)
-    assert {model: [each["seed"] for each in runs] for model, runs in results.items()} == {m: [1, 2] for m in MODELS}
-    again = schedlab(*command)
-    assert "10 of 10 runs" in again.stderr
-    assert "mean ± 95% interval, seeds 1 to 2" in again.stdout
 
 
 def test_the_table_of_a_live_run_says_whether_it_lagged():

@@ -4,7 +4,7 @@ import pytest
 
 import emulator
 from emulator.report.findings import findings
-from tests.emulator.measure.test_lower_bounds import random_scenario
+from tests.support.emulator.lower_bounds import random_scenario
 
 NODES = [{"name": "node", "count": 20, "capacity": {"cpu": 8}}]
 QUOTA = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": {"pods": 1}}}

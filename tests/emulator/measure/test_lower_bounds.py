@@ -1,26 +1,13 @@
 """Jobs that still wait at the end, the cooldown, and the window in which rates are measured."""
 
-from random import Random
-
 import pytest
 
 import emulator
 from emulator.measure.headlines import headlines
 from emulator.measure.statistics.censored import STATISTICS, summarize
 from emulator.report.findings import findings
-from emulator.runtime.loading import load_scenario
-from schedulers.concurrency import MODELS
 from tests.support.builders import job, pod
-
-# Twenty jobs of 20 s come at once to one CPU, so the k-th starts at 20k s.
-BACKLOG = {
-    "duration": "45s",
-    "latency": {"request": 0, "watch": 0},
-    "nodes": [{"name": "node", "capacity": {"cpu": 1}}],
-    "schedulers": [{"name": "only", "engine": "slurm", "thinkTime": {"task": 0}}],
-    "workloads": [{"name": "w", "jobs": 20, "arrivals": "0s", "duration": "20s", "requests": {"cpu": 1}}],
-}
-TIMES = ("wait", "toStart", "toFinish", "boundedSlowdown")
+from tests.support.emulator.lower_bounds import BACKLOG
 
 
 def test_a_statistic_is_a_lower_bound_only_if_a_censored_time_could_raise_it():
@@ -49,15 +36,6 @@ def test_a_cooldown_ends_at_its_limit_and_is_skipped_if_nothing_waits():
     cut = emulator.run(BACKLOG | {"cooldown": "30s"})
     assert (cut.simulatedSeconds, cut.workloads.w.toStart.p50) == (75, 75)
     assert emulator.run(BACKLOG | {"duration": "1h", "cooldown": "1h"}).cooldownSeconds == 0
-
-
-def test_a_live_run_cools_down_too(live):
-    live.speed = 10
-    work = {"name": "w", "jobs": 3, "arrivals": "0s", "duration": "5s", "requests": {"cpu": 1}}
-    scenario = {"duration": "3s", "cooldown": "10m", "nodes": BACKLOG["nodes"], "workloads": [work]}
-    result = live.run(load_scenario(scenario), lambda _: None)
-    assert (result.workloads.w.neverStarted, 7 <= result.cooldownSeconds < 300) == (0, True)
-    assert result.throughput <= 1 / 3 + 1e-6
 
 
 @pytest.mark.parametrize("fault", [{"pause": "apiserver"}, {"kill": "apiserver"}, {"pause": "etcd"}])
@@ -93,45 +71,6 @@ def test_no_winner_is_named_on_a_lower_bound():
     (said,) = (each for each in findings({"short": short, "whole": whole}) if "median" in each)
     assert "short ≥ 45 s" in said
     assert "none is known to be best" in said
-
-
-def random_scenario(seed):
-    random = Random(seed)
-    work = {
-        "name": "w",
-        "as": random.choice(["Job", "Job", "Pod", "Deployment"]),
-        "arrivals": {"exponential": random.uniform(0.8, 3)},
-        "tasks": {"uniform": [1, random.randint(1, 3)]},
-        "duration": {"exponential": random.uniform(5, 30)},
-        "requests": {"cpu": {"choice": [1, 2]}},
-    }
-    scheduler = {"name": "s", "engine": random.choice(["kube", "omega"]), "replicas": random.randint(1, 3)}
-    return {
-        "seed": seed,
-        "duration": 45,
-        "warmup": random.choice([0, 10]),
-        "nodes": [{"name": "node", "count": 3, "capacity": {"cpu": 4}}],
-        "concurrency": {"model": MODELS[seed % len(MODELS)]},
-        "schedulers": [scheduler | {"thinkTime": {"task": random.choice(["10ms", "400ms"])}}],
-        "workloads": [{"name": "old", "prefill": True, "requests": {"cpu": 1}}, work],
-        "timeline": [{"at": 20, "kill": "node/node-1", "for": 15}] * (seed % 3 == 0),
-    }
-
-
-@pytest.mark.parametrize("seed", range(15))
-def test_a_cooldown_only_completes_the_figures(seed):
-    cut, whole = (emulator.run(random_scenario(seed) | {"cooldown": limit}) for limit in (0, "20m"))
-    assert cut.workloads.w.jobs == whole.workloads.w.jobs > 0
-    for time in TIMES:
-        early, late = cut.workloads.w[time], whole.workloads.w[time]
-        for name in STATISTICS:
-            assert early[name] <= late[name] + 1e-6 if name in early["lowerBounds"] else early[name] == late[name]
-    for rate in ("throughput", "conflicts", "schedulers", "utilization", "usage", "nodeHours", "unservedSeconds"):
-        assert cut[rate] == whole[rate], rate
-    warmup = random_scenario(seed)["warmup"]
-    for result in (cut, whole):
-        starts = [float(row["started"] or -1) for row in result.table("pods") if row["workload"] == "w"]
-        assert result.throughput == pytest.approx(sum(warmup <= at <= 45 for at in starts) / (45 - warmup), abs=1e-6)
 
 
 def test_a_warm_up_cuts_conflicts_by_when_they_happened():

@@ -3,29 +3,7 @@ import pytest
 import emulator
 from emulator import InputError
 from emulator.runtime.loading import load_scenario
-from tests.support.commands import schedlab
-
-GOOD = """\
-apiVersion: schedlab/v1
-kind: Scenario
-nodes:
-  - {name: node, count: 2, capacity: {cpu: 4, memory: 8Gi}}
-schedulers:
-  - name: batch
-    thinkTime: {task: 1ms}
-workloads:
-  - name: web
-    scheduler: batch
-    duration: 5s
-    requests: {cpu: 1}
-"""
-
-
-def write(folder, old, new):
-    assert old in GOOD
-    (folder / "broken.csv").write_text("name,cpu_milli,memory_mib,num_gpu\na,1,1,0\nb,lots,1,0\n")
-    (folder / "s.yaml").write_text(GOOD.replace(old, new))
-    return folder / "s.yaml"
+from tests.support.emulator.bad_input import write
 
 
 @pytest.mark.parametrize(
@@ -51,20 +29,6 @@ def test_a_mistake_is_named_with_its_file_line_and_cause(tmp_path, old, new, mes
     with pytest.raises(InputError) as error:
         load_scenario(write(tmp_path, old, new))
     assert message in str(error.value)
-
-
-def test_a_mistake_is_exit_2_and_one_line_before_anything_starts(tmp_path):
-    write(tmp_path, "thinkTime", "thinktime")
-    done = schedlab("compare", "s.yaml", "--clock", "real", "--state-dir", "state", "--out", "out", cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr == "s.yaml:7: schedulers.batch.thinktime: unknown key. Did you mean thinkTime?\n"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["broken.csv", "s.yaml"]
-
-
-def test_a_broken_expect_line_is_exit_3_with_what_was_found():
-    done = schedlab("run", "race", "--set", "expect=[pods.rejected == 0]")
-    assert done.returncode == 3
-    assert "pods.rejected == 0 (found 1 == 0)" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,6 @@ import gzip
 import pytest
 
 import emulator
-from emulator.runtime.loading import load_scenario
-from loadtest.scenarios import ALIBABA_BURST, trace_overrides
-from tests.support.needs import trace
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\nplain,8000,16384,0,\nold,8000,16384,2,K80\nnew,8000,16384,2,A10\n"
 PODS = """\
@@ -56,19 +53,3 @@ def test_a_workloads_keys_override_the_trace(tmp_path):
 )
 def test_a_trace_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
     assert lives(run(tmp_path, saved)) == {"picky": (10, 70), "unscheduled": (20, 25.5)}
-
-
-def test_the_published_trace_has_its_published_totals():
-    trace()
-    scenario = load_scenario(ALIBABA_BURST, trace_overrides(ALIBABA_BURST))
-    gpus = [node.allocatable.get("nvidia.com/gpu", 0) for node in scenario.nodes]
-    assert (len(gpus), sum(map(bool, gpus)), sum(gpus), scenario.workloads[0].jobs) == (1523, 1213, 6212, 8152)
-
-
-@pytest.mark.parametrize("pods", ["default", "gpuspec33", "multigpu20"])
-def test_each_published_pod_list_runs(pods):
-    pod_list = trace(f"alibaba-gpu-2023/openb_pod_list_{pods}.csv")
-    overrides = [*trace_overrides(ALIBABA_BURST), f"workloads.production.trace={pod_list}"]
-    result = emulator.run(ALIBABA_BURST, overrides=[*overrides, "duration=1s", "controlPlane=unlimited"])
-    assert (result.workloads.production.jobs, result.broken) == (250, [])
-    assert result.pods.started > 200

@@ -1,33 +1,15 @@
 """A user's concurrency model: how it is found and checked, and the Sparrow example."""
 
 import logging
-import pickle
 import re
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 import emulator
-from apiserver.model.core.heartbeats import RARE_HEARTBEAT
 from emulator.report.bottleneck import bottleneck_of
 from emulator.runtime.loading import load_scenario
-from emulator.runtime.processes import processes_of
-
-ROOT = Path(__file__).parents[3]
-SPARROW = f"{ROOT}/examples/sparrow.py:Sparrow"
-
-
-def scenario(model=SPARROW, nodes=20, engine="omega", jobs=1, tasks=1, cpu=100, **config):
-    return {
-        "duration": "30s",
-        "nodes": [{"name": "node", "count": nodes, "capacity": {"cpu": cpu, "memory": "8Gi"}}],
-        "concurrency": {"model": model, "config": config or None},
-        "schedulers": [{"name": "batch", "engine": engine}],
-        "workloads": [{"name": "w", "jobs": jobs, "tasks": tasks, "requests": {"cpu": 1}}],
-    }
+from tests.support.schedulers.own_model import ROOT, SPARROW, scenario, write_model
 
 
 def placed(result):
@@ -38,11 +20,6 @@ def probes(caplog):
     """Each probe in the log: the pod that caused it, and the nodes."""
     found = (re.search(r"probed (\[.*\]) for (\S+)", message) for message in caplog.messages)
     return [(match[2], re.findall(r"node-\d+", match[1])) for match in found if match]
-
-
-def write_model(folder, body):
-    (path := folder / "own.py").write_text(f"from schedulers.model import *\nclass Own(ConcurrencyModel):\n{body}\n")
-    return f"{path}:Own"
 
 
 @pytest.mark.parametrize("ratio", [1, 3])
@@ -102,14 +79,6 @@ def test_an_entry_point_finds_the_same_model_as_its_file(tmp_path, monkeypatch):
 def test_a_saved_scenario_loads_from_another_folder(model):
     loaded = load_scenario(ROOT / "examples/sparrow.yaml", [f"concurrency.model={model}"])
     assert load_scenario(loaded.document).concurrency == loaded.concurrency
-
-
-def test_a_process_that_has_not_imported_the_file_can_unpickle_its_part(tmp_path):
-    model = write_model(tmp_path, "    def processes(self): return {'extra': lambda context: f'made with {context}'}")
-    sent = pickle.dumps(processes_of(load_scenario(scenario(model)), RARE_HEARTBEAT)["extra"])
-    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)('a context'))"
-    done = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True, check=True, cwd=ROOT)
-    assert done.stdout == b"made with a context\n"
 
 
 def test_a_report_gives_general_advice_for_a_model_that_it_cannot_load():

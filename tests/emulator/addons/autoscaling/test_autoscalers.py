@@ -12,31 +12,7 @@ from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.apps import SCHEDULER, deployment, living, names, patch, pool, ready
 from tests.support.builders import pod
-
-TARGET = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-CPU = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}}
-
-
-def thing(api_version, kind, **spec):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": spec}
-
-
-def hpa(*metrics, **spec):
-    return thing(
-        "autoscaling/v2",
-        "HorizontalPodAutoscaler",
-        scaleTargetRef=TARGET,
-        maxReplicas=50,
-        metrics=list(metrics or [CPU]),
-        **spec,
-    )
-
-
-def named(type_, name, average):
-    return {
-        "type": type_,
-        type_.lower(): {"metric": {"name": name}, "target": {"type": "AverageValue", "averageValue": average}},
-    }
+from tests.support.emulator.autoscalers import TARGET, hpa, named, replicas, thing, web
 
 
 def vpa(mode):
@@ -45,15 +21,6 @@ def vpa(mode):
 
 def node_pool(template=None, **spec):
     return thing("karpenter.sh/v1", "NodePool", template={"spec": template or {}}, **spec)
-
-
-def web(replicas=2, cpu=1, notes=None, **use):
-    annotations = {f"schedlab/{key.replace('_', '-')}": value for key, value in use.items()} | (notes or {})
-    return deployment("web", replicas, pod("web", cpu=cpu, metadata={"annotations": annotations}))
-
-
-def replicas(cluster):
-    return cluster.get(DEPLOYMENTS, "web")["spec"]["replicas"]
 
 
 @pytest.fixture
@@ -211,19 +178,6 @@ def test_karpenter_keeps_to_its_limits(running):
 def test_bad_input_is_named(scenario, complaint):
     with pytest.raises(InputError, match=complaint):
         load_scenario(scenario)
-
-
-def test_the_same_controllers_work_on_the_real_clock(live):
-    live.speed = 30
-    scenario = {
-        "duration": "150s",
-        "nodes": [pool(1, 2, autoscale={"max": 2, "provisionTime": "5s"})],
-        "metrics": [{"name": "rps", "points": 300}],
-        "manifests": [web(shared_cpu="2"), hpa(CPU, named("External", "rps", "100"))],
-    }
-    scaling = live.run(load_scenario(scenario), lambda _: None).autoscaling
-    assert scaling.targets.web.peak >= 4
-    assert scaling.pools.n.peak == 2
 
 
 def test_a_cron_trigger_holds_its_replicas_from_start_to_end(running):

@@ -4,8 +4,8 @@ import pytest
 
 from apiserver.model.kinds import HPAS
 from apiserver.model.objects import condition_of
-from tests.emulator.addons.autoscaling.test_autoscalers import hpa, named, replicas, web
 from tests.support.apps import SCHEDULER, pool
+from tests.support.emulator.autoscalers import hpa, named, replicas, web
 
 
 def cores_shown(make_cluster, load, *times):

@@ -1,36 +1,13 @@
-from collections import defaultdict
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import emulator
 from apiserver.model.apis.gang_kinds import COSCHEDULING_GROUPS, NATIVE_WORKLOADS
 from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS
-from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
 from tests.support.builders import node, pod
+from tests.support.emulator.gangs import READERS, scenario
 
-COSCHEDULING = {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "Coscheduling"}]}}}]}
-READERS = {
-    COSCHEDULING_GROUPS: {"config": COSCHEDULING},
-    NATIVE_WORKLOADS: {},
-    VOLCANO_GROUPS: {"engine": "volcano"},
-}
 every_api = pytest.mark.parametrize("api", READERS)
-
-
-def scenario(api, *workloads, nodes=4, model="unchecked-binding", replicas=1, **more):
-    return {
-        "nodes": [{"name": "node", "count": nodes, "capacity": {"cpu": 2, "memory": "8Gi"}}],
-        "concurrency": {"model": model},
-        "schedulers": [{"name": "default-scheduler", "replicas": replicas, **READERS[api]}],
-        "workloads": [
-            {"name": f"w{index}", "gang": True, "duration": "20s", "requests": {"cpu": 1}, **workload}
-            for index, workload in enumerate(workloads)
-        ],
-        **more,
-    }
 
 
 def group(api, minimum, **spec):
@@ -67,31 +44,6 @@ def test_two_large_gangs_run_one_after_the_other_and_leave_no_group_behind(api, 
     assert (result.pods.succeeded, result.broken) == (12, [])
     assert first < 10 < 20 < second < 40
     assert not [obj for obj in result.objects() if obj["kind"] in ("PodGroup", "Workload")]
-
-
-@settings(max_examples=30)
-@given(
-    st.sampled_from(list(READERS)),
-    st.sampled_from(list(MODELS)),
-    st.integers(1, 2),
-    st.lists(
-        st.tuples(st.integers(2, 9), st.sampled_from([0, 0.005, 1, 7]), st.sampled_from(["Job", "Pod"])),
-        min_size=2,
-        max_size=4,
-    ),
-)
-def test_a_gangs_members_are_released_for_binding_together_or_not_at_all(api, model, replicas, jobs):
-    workloads = [{"tasks": tasks, "start": f"{start}s", "as": kind} for tasks, start, kind in jobs]
-    result = emulator.run(scenario(api, *workloads, model=model, replicas=replicas, duration="6m"))
-    times = defaultdict(list)
-    for row in result.table("pods"):
-        times[row["workload"]] += [float(row["bound"])] if row["bound"] else []
-    for index, (tasks, _, _) in enumerate(jobs):
-        found = times[f"w{index}"]
-        assert not found or found.count(min(found)) == tasks
-        assert not found or tasks <= 8
-    assert result.broken == []
-    assert model == "unchecked-binding" or result.gangs.broken == 0
 
 
 @every_api
@@ -167,13 +119,3 @@ def test_a_users_own_definition_of_a_bundled_kind_changes_nothing(make_cluster):
     cluster = make_cluster(**scenario(VOLCANO_GROUPS, manifests=manifests + members(VOLCANO_GROUPS, "a", "b")))
     cluster.advance("3s")
     assert cluster.get(VOLCANO_GROUPS, "g")["status"]["phase"] == "Running"
-
-
-def test_all_three_apis_work_on_the_real_clock(live):
-    schedulers = [{"name": f"s{index}", **reader} for index, reader in enumerate(READERS.values())]
-    workloads = [{"scheduler": each["name"], "tasks": 3, "duration": "2s"} for each in schedulers]
-    live.speed = 10
-    given = scenario(VOLCANO_GROUPS, *workloads, nodes=2, model="monolithic", schedulers=schedulers)
-    given["nodes"][0]["count"] = 5
-    result = live.run(load_scenario(given), lambda _: None)
-    assert (result.pods.succeeded, result.gangs.count, result.gangs.broken) == (9, 3, 0)

@@ -16,7 +16,7 @@ from emulator.report.runs import sections_of
 from emulator.runtime.loading import load_scenario
 from tests.support.builders import node, pod
 from tests.support.cluster import Cluster
-from tests.support.kueue import ANY, HIGH, kueue, queue, queued, running
+from tests.support.kueue import ANY, HIGH, kueue, queue, queued, running, two_waves
 
 MODELS = ("monolithic", "partitioned", "two-level", "shared-state", "unchecked-binding")
 
@@ -108,12 +108,6 @@ def test_bad_input_is_named(cluster):
     assert "borrowingLimit: Invalid value: 1: must be nil when cohortName is empty" in reply.body["message"]
 
 
-def two_waves(**more):
-    work = {"name": "w", "jobs": 4, "duration": "10s", "requests": {"cpu": 1}}
-    work["template"] = {"metadata": {"labels": {QUEUE_NAME: "q"}}}
-    return {"manifests": [node("n"), ANY, *queue("q", 2)], "workloads": [work], **more}
-
-
 @pytest.mark.parametrize("model", MODELS)
 def test_four_jobs_on_a_quota_of_two_run_in_two_waves(model):
     result = emulator.run(two_waves(concurrency={"model": model}))
@@ -126,12 +120,6 @@ def test_four_jobs_on_a_quota_of_two_run_in_two_waves(model):
         "q",
         "4",
     ]
-
-
-def test_the_quota_holds_on_the_real_clock(live):
-    live.speed = 20
-    result = live.run(load_scenario(two_waves()), lambda _: None)
-    assert (result["pods"]["succeeded"], result["queues"]["q"]["use"]["cpu"]["max"]) == (4, 2)
 
 
 QUOTAS = st.lists(

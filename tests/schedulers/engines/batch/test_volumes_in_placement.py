@@ -3,9 +3,9 @@
 import pytest
 
 from apiserver.model.kinds import VOLUME_CLAIMS
-from tests.schedulers.engines.kube.random_clusters import HOST, ZONE, shared_objects
-from tests.schedulers.engines.kube.test_volumes import claim, user, volume
 from tests.support.builders import node, pod
+from tests.support.schedulers.random_clusters import HOST, ZONE, shared_objects
+from tests.support.schedulers.volumes import claim, user, volume
 
 
 @pytest.fixture(params=["slurm", "lsf", "yarn", "omega", "volcano"])

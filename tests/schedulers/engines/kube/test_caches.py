@@ -21,7 +21,7 @@ from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.runtime.profile import Profile
 from schedulers.engines.kube.library import Judge
 from schedulers.view import View
-from tests.schedulers.engines.kube.random_clusters import GPU, RandomCluster, obj
+from tests.support.schedulers.random_clusters import GPU, RandomCluster, obj
 
 RESOURCES = [{"name": "cpu"}, {"name": "memory"}, {"name": GPU}]
 CURVE = {"shape": [{"utilization": 10, "score": 0}, {"utilization": 70, "score": 10}, {"utilization": 90, "score": 3}]}

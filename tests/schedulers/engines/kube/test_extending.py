@@ -1,11 +1,3 @@
-import json
-import ssl
-import subprocess
-import sys
-import threading
-from base64 import b64encode
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
 
 import emulator
@@ -15,11 +7,10 @@ from apiserver.model.kinds import PODS
 from apiserver.model.objects import condition_of
 from emulator.runtime.loading import load_scenario
 from schedulers.concurrency import MODELS
-from tests.schedulers.engines.kube.reading import node_of, why_pending
 from tests.support.builders import job, node, pod
-from tests.support.needs import ROOT, program
+from tests.support.schedulers.extenders import EXAMPLES, serve_extender
+from tests.support.schedulers.reading import node_of, why_pending
 
-EXAMPLES = ROOT / "examples" / "kube"
 POINTS = ["PreEnqueue", "PreFilter", "Filter", "PreScore", "Score", "Reserve", "Permit", "PreBind", "PostBind"]
 
 
@@ -39,15 +30,6 @@ def test_each_way_to_change_the_scheduler_has_an_example_that_holds(name):
     result = emulator.run(EXAMPLES / f"{name}.yaml")
     assert result.expect
     assert result.broken == []
-
-
-def test_the_example_extender_keeps_pods_off_its_nodes():
-    with subprocess.Popen([sys.executable, EXAMPLES / "extender.py", "0"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            url = f"schedulers.default-scheduler.config.extenders.0.urlPrefix={server.stdout.readline().strip()}"
-            assert emulator.run(EXAMPLES / "with-extender.yaml", overrides=[url]).broken == []
-        finally:
-            server.terminate()
 
 
 def test_a_pod_passes_the_extension_points_in_upstreams_order(kube, calls):
@@ -169,27 +151,6 @@ def extender():
     yield from serve_extender()
 
 
-def serve_extender(tls=None):
-    """`answers` maps a verb to a function of the request, and `asked` keeps the requests."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            verb, body = self.path[1:], json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.asked[verb] = body
-            self.send_response(200 if verb in server.answers else 500)
-            self.end_headers()
-            self.wfile.write(json.dumps(server.answers.get(verb, len)(body)).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.answers, server.asked = {}, {}
-        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
-
-
 def test_an_extender_filters_scores_and_binds_in_upstreams_wire_format(kube, extender):
     extender.answers = {
         "f": lambda asked: {"nodes": {"items": asked["Nodes"]["items"][1:]}, "failedNodes": {"n1": "no"}},
@@ -226,72 +187,6 @@ def test_an_extender_narrows_the_candidates_for_preemption(kube, extender):
     cluster.add(pod("c", cpu=1, on="n2"), pod("urgent", cpu=2, spec={"priorityClassName": "system-cluster-critical"}))
     cluster.advance("1m")
     assert node_of(cluster, "urgent") == "n2"
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    """Return a folder with two self-signed certificates for 127.0.0.1. The server uses `own.pem`, not `other.pem`."""
-    folder = tmp_path_factory.mktemp("tls")
-    for name in ("own", "other"):
-        options = f"req -x509 -newkey ed25519 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
-        files = f"-keyout {name}.key -out {name}.pem"
-        subprocess.run(
-            [program("openssl"), *options.split(), *files.split()], cwd=folder, check=True, capture_output=True
-        )
-    own, other = ((folder / f"{name}.pem").read_text() for name in ("own", "other"))
-    (folder / "bundle.pem").write_text(f"# Autorité\n{other}# Főtanúsítvány\n{own}", encoding="utf-8")
-    return folder
-
-
-@pytest.fixture
-def https_extender(certificates):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificates / "own.pem", certificates / "own.key")
-    yield from serve_extender(tls)
-
-
-@pytest.mark.parametrize(
-    ("tls", "trusted"),
-    [
-        ({"caFile": "own.pem"}, True),
-        ({"caFile": "bundle.pem"}, True),
-        ({"caData": "bundle.pem"}, True),
-        ({"caData": "own.pem", "caFile": "other.pem"}, True),
-        ({"caData": "", "caFile": "own.pem"}, True),
-        ({"caFile": "other.pem"}, False),
-        ({"caFile": ""}, False),
-        ({"insecure": True}, False),
-    ],
-)
-def test_an_https_extender_is_asked_only_if_its_certificate_is_trusted(
-    make_cluster, https_extender, certificates, tls, trusted
-):
-    https_extender.answers = {"f": lambda _: {"NodeNames": ["small"]}}
-    if tls.get("caData"):
-        tls = tls | {"caData": b64encode((certificates / tls["caData"]).read_bytes()).decode()}
-    entry = {"urlPrefix": https_extender.url, "filterVerb": "f", "enableHTTPS": True, "tlsConfig": tls}
-    (config := certificates / "config.yaml").write_text(json.dumps({"extenders": [entry]}))
-    cluster = make_cluster(schedulers=[{"name": "default-scheduler", "config": str(config)}])
-    cluster.add(node("large", cpu=64), node("small", cpu=2), pod("a", cpu=1))
-    cluster.advance("500ms")
-    assert (node_of(cluster, "a"), list(https_extender.asked)) == (("small", ["f"]) if trusted else (None, []))
-    assert trusted or "CERTIFICATE_VERIFY_FAILED" in why_pending(cluster, "a")
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "error"),
-    [
-        ("caFile", "own.key", "holds no PEM certificate"),
-        ("caData", "!!!", "must be base64"),
-        ("caData", "-----BEGIN CERTIFICATE-----", "must be base64"),
-        ("caData", b64encode(b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----").decode(), "damaged"),
-    ],
-)
-def test_authorities_that_cannot_be_used_are_refused_before_the_run(certificates, key, value, error):
-    entry = {"urlPrefix": "https://127.0.0.1", "tlsConfig": {key: value}}
-    (config := certificates / "config.yaml").write_text(json.dumps({"extenders": [entry]}))
-    with pytest.raises(InputError, match=f"tlsConfig.{key}: .*{error}"):
-        load_scenario({"schedulers": [{"name": "default-scheduler", "config": str(config)}]})
 
 
 @pytest.mark.parametrize(

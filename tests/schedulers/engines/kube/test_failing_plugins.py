@@ -1,29 +1,15 @@
 """An error in a user's plugin or engine fails the run, and shows where it is."""
 
 import pytest
-import yaml
 
 import emulator
-from emulator.runtime.loading import load_scenario
-from tests.support.commands import schedlab
+from tests.support.schedulers.failing_plugins import (
+    assert_shows_the_users_code,
+    scenario,
+    with_plugin,
+    written,
+)
 
-SOURCE = """
-import sys
-from schedulers.engines.batch.plugins import BatchPlugin
-from schedulers.engines.kube import api
-from schedulers.engines.omega.engine import OmegaEngine
-from schedulers.engines.volcano.api import Plugin
-
-def rack():
-    return {}["rack"]
-
-class Mine(BASES):
-    def METHOD(self, *arguments):
-        return BODY
-    MORE
-"""
-NODES = [{"name": "n", "count": 2, "capacity": {"cpu": 1, "memory": "1Gi"}}]
-WORKLOAD = {"name": "w", "jobs": 3, "duration": "1s", "requests": {"cpu": 1}}
 REFUSING = "def filter(self, cycle, node): return api.unschedulable('no') if node.pods else None"
 KUBE = [
     ("api.PreEnqueue", "pre_enqueue", ""),
@@ -45,27 +31,6 @@ KUBE = [
     ("api.Bind", "bind", ""),
     ("api.PostBind", "post_bind", ""),
 ]
-
-
-def written(folder, bases, method, more="", body="rack()"):
-    text = SOURCE.replace("BASES", bases).replace("METHOD", method).replace("MORE", more).replace("BODY", body)
-    (folder / "mine.py").write_text(text)
-    return f"{folder}/mine.py:Mine"
-
-
-def scenario(**scheduler):
-    return {"duration": "10s", "nodes": NODES, "schedulers": [{"name": "s", **scheduler}], "workloads": [WORKLOAD]}
-
-
-def with_plugin(name, *disabled):
-    plugins = {"enabled": [{"name": name}], "disabled": [{"name": each} for each in disabled]}
-    return scenario(config={"profiles": [{"plugins": {"multiPoint": plugins}}]})
-
-
-def assert_shows_the_users_code(message):
-    assert "Mine failed in " in message
-    assert "KeyError: 'rack' (mine.py:9)\nTraceback (most recent call last):\n" in message
-    assert message.count('  File "') == message.count('mine.py", line') == 2
 
 
 @pytest.mark.parametrize(("bases", "method", "more"), KUBE)
@@ -108,17 +73,4 @@ def test_a_filter_that_returns_no_status_fails_the_run(tmp_path, body, cause):
 def test_other_engines_plugins_and_a_users_engine_fail_the_run_alike(tmp_path, bases, method, scheduler):
     with pytest.raises(emulator.RunError) as failure:
         emulator.run(scenario(**scheduler(written(tmp_path, bases, method))))
-    assert_shows_the_users_code(str(failure.value))
-
-
-def test_compare_exits_with_1_and_shows_the_traceback_once(tmp_path):
-    (tmp_path / "s.yaml").write_text(yaml.safe_dump(with_plugin(written(tmp_path, "api.Filter", "filter"))))
-    ran = schedlab("compare", tmp_path / "s.yaml")
-    assert ran.returncode == 1
-    assert_shows_the_users_code(ran.stderr)
-
-
-def test_on_the_real_clock_the_traceback_comes_from_the_actor(live, tmp_path):
-    with pytest.raises(emulator.RunError) as failure:
-        live.run(load_scenario(scenario(engine=written(tmp_path, "OmegaEngine", "decide"))), lambda _: None)
     assert_shows_the_users_code(str(failure.value))

@@ -4,8 +4,8 @@ import pytest
 
 from apiserver.model import requests
 from apiserver.model.kinds import NODES, PODS
-from tests.schedulers.engines.kube.reading import node_of, why_pending
 from tests.support.builders import node, pod
+from tests.support.schedulers.reading import node_of, why_pending
 
 WATCHED = {
     "profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "tests.schedulers.engines.kube.probes:Attempts"}]}}}]

@@ -4,27 +4,10 @@ from apiserver.model import requests
 from apiserver.model.core.volumes import CSI_CAPACITIES, VOLUMES
 from apiserver.model.kinds import PODS, VOLUME_CLAIMS
 from schedulers.concurrency import MODELS
-from tests.schedulers.engines.kube.random_clusters import HOST, ZONE, obj, one_of, shared_objects
-from tests.schedulers.engines.kube.reading import node_of, why_pending
 from tests.support.builders import node, pod
-
-
-def claim_spec(kind):
-    return {"accessModes": ["ReadWriteOnce"], "storageClassName": kind, "resources": {"requests": {"storage": "5Gi"}}}
-
-
-def claim(name, kind):
-    return obj("v1", "PersistentVolumeClaim", name, "default", spec=claim_spec(kind))
-
-
-def volume(name, size, on, kind="local"):
-    affinity = {"required": {"nodeSelectorTerms": [{"matchExpressions": [one_of(HOST, on)]}]}}
-    spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": kind, "capacity": {"storage": size}}
-    return obj("v1", "PersistentVolume", name, spec={**spec, "local": {"path": "/data"}, "nodeAffinity": affinity})
-
-
-def user(name, claim_name, **more):
-    return pod(name, spec={"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim_name}}], **more})
+from tests.support.schedulers.random_clusters import HOST, ZONE, obj, shared_objects
+from tests.support.schedulers.reading import node_of, why_pending
+from tests.support.schedulers.volumes import claim, claim_spec, user, volume
 
 
 def with_nodes(cluster):
