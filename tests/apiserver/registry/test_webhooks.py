@@ -6,7 +6,7 @@ import pytest
 
 from apiserver.client.outbound import ALLOWED_HOSTS_VARIABLE, LOOPBACK, why_not_allowed
 from apiserver.model import requests
-from apiserver.model.kinds import JOBS, MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS
+from apiserver.model.kinds import JOBS, MUTATING_WEBHOOKS, PODS
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
 from emulator.addons.autoscaling.api.kinds import VPAS
@@ -86,40 +86,6 @@ def test_rules_and_selectors_choose_what_a_webhook_sees(cluster, hook):
         ("DELETE", "Pod", "watched", False, True),
     ]
     assert cluster.pod("watched")
-
-
-def _redirect(hook, http):
-    http.send_response(307)
-    http.send_header("Location", f"http://{hook.host}/moved")
-    http.end_headers()
-
-
-def _drip(hook, http):
-    http.send_response(200)
-    http.end_headers()
-    while not hook.released.wait(0.1):
-        http.wfile.write(b" ")
-
-
-@pytest.mark.parametrize(
-    ("misbehave", "cause"),
-    [
-        (_redirect, "307"),
-        (_drip, "context deadline exceeded"),
-        (lambda *_: {"allowed": True, "uid": "another"}, "expected response.uid"),
-        (lambda *_: {"allowed": "perhaps"}, "allowed"),
-        (lambda *_: None, "closed connection"),
-    ],
-)
-def test_a_failed_call_refuses_the_request_unless_the_policy_is_ignore(cluster, hook, misbehave, cause):
-    hook.decide = lambda _, http: misbehave(hook, http)
-    send(cluster, hook.configuration(timeoutSeconds=1))
-    reply = create(cluster, pod("a"))
-    assert (reply.code, reply.body["reason"], len(hook.seen)) == (500, "InternalError", 1)
-    assert cause in reply.body["message"]
-    ignore = {"webhooks": [{"name": "test.example.com", "failurePolicy": "Ignore"}]}
-    send(cluster, Request("patch", VALIDATING_WEBHOOKS, "", "test", ignore, patch_type="strategic"))
-    assert create(cluster, pod("a")).code == 201
 
 
 def test_a_host_that_the_list_leaves_out_is_never_called(cluster, hook, monkeypatch):

@@ -1,4 +1,4 @@
-"""Admission webhooks over TLS, and on a live server."""
+"""Admission webhooks that fail or time out, over TLS, and on a live server."""
 
 import base64
 import ssl
@@ -6,6 +6,10 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from apiserver.model.kinds import VALIDATING_WEBHOOKS
+from apiserver.model.requests import Request
 from tests.support.apiserver.webhooks import create, listening, send
 from tests.support.apiserver.webhooks import hook as hook
 from tests.support.builders import pod
@@ -57,3 +61,37 @@ def test_a_live_server_goes_on_while_a_webhook_is_called_and_loses_no_write_made
         assert api.request("PATCH", f"{path}/p", {"metadata": {"labels": {"quick": "1"}}})[0] == 200
         hook.released.set()
         assert slow.result()[1]["metadata"]["labels"] == {"slow": "1", "quick": "1"}
+
+
+def _redirect(hook, http):
+    http.send_response(307)
+    http.send_header("Location", f"http://{hook.host}/moved")
+    http.end_headers()
+
+
+def _drip(hook, http):
+    http.send_response(200)
+    http.end_headers()
+    while not hook.released.wait(0.1):
+        http.wfile.write(b" ")
+
+
+@pytest.mark.parametrize(
+    ("misbehave", "cause"),
+    [
+        (_redirect, "307"),
+        (_drip, "context deadline exceeded"),
+        (lambda *_: {"allowed": True, "uid": "another"}, "expected response.uid"),
+        (lambda *_: {"allowed": "perhaps"}, "allowed"),
+        (lambda *_: None, "closed connection"),
+    ],
+)
+def test_a_failed_call_refuses_the_request_unless_the_policy_is_ignore(cluster, hook, misbehave, cause):
+    hook.decide = lambda _, http: misbehave(hook, http)
+    send(cluster, hook.configuration(timeoutSeconds=1))
+    reply = create(cluster, pod("a"))
+    assert (reply.code, reply.body["reason"], len(hook.seen)) == (500, "InternalError", 1)
+    assert cause in reply.body["message"]
+    ignore = {"webhooks": [{"name": "test.example.com", "failurePolicy": "Ignore"}]}
+    send(cluster, Request("patch", VALIDATING_WEBHOOKS, "", "test", ignore, patch_type="strategic"))
+    assert create(cluster, pod("a")).code == 201

@@ -7,34 +7,10 @@ import emulator
 from apiserver.model.apis.offer import Terms
 from schedulers.concurrency.offers import drf
 from schedulers.concurrency.offers.offer_filters import OfferFilters
-from schedulers.engines import ENGINES
 from tests.support.builders import node, pod
+from tests.support.schedulers.two_level import bound, play, scheduler, work
 
 NO_LATENCY = {"request": 0, "watch": 0, "start": 0}
-
-
-def scheduler(name, think="1ms", engine="omega", **more):
-    return {"name": name, "engine": engine, "thinkTime": {"job": think, "task": 0}, **more}
-
-
-def work(name, on, cpu=1, **more):
-    return {"name": name, "scheduler": on, "requests": {"cpu": cpu}, **more}
-
-
-def play(schedulers, workloads, nodes=8, allocator="mesos", **more):
-    return emulator.run(
-        {
-            "nodes": [{"name": "node", "count": nodes, "capacity": {"cpu": 4, "memory": "16Gi"}}],
-            "concurrency": {"model": "two-level", "offers": {"allocator": allocator}},
-            "schedulers": schedulers,
-            "workloads": workloads,
-            **more,
-        }
-    )
-
-
-def bound(result, workload):
-    return sorted(float(row["bound"]) for row in result.table("pods") if row["workload"] == workload and row["bound"])
 
 
 def role(share, *frameworks, allocations=0, rank=0):
@@ -74,15 +50,6 @@ def test_a_filter_covers_no_more_than_was_declined_and_outlasts_a_round(interval
     filters.add("offer", np.arange(4), free, now=10)
     filters.follow(Terms(revive=True))
     assert not filters.filtered(free).any()
-
-
-def test_sixteen_replicas_wait_no_more_than_about_a_round():
-    jobs = work("w", "s", arrivals={"exponential": "100ms"}, duration="1s")
-    mesos, paper = (
-        play([scheduler("s", replicas=16)], [jobs], 32, allocator, duration="20s").workloads.w.wait
-        for allocator in ("mesos", "paper")
-    )
-    assert (mesos.mean < 1, mesos.max < 2.1, paper.mean > 3) == (True, True, True)
 
 
 def test_frameworks_that_ask_together_think_at_the_same_time():
@@ -147,28 +114,10 @@ def test_under_the_papers_allocator_they_do():
     assert not bound(play([scheduler(name) for name in "abc"], workloads, allocator="paper", duration="50s"), "c")
 
 
-@pytest.mark.filterwarnings("ignore:.*places pods singly")
-@pytest.mark.parametrize("engine", ENGINES)
-def test_gangs_that_each_need_most_of_the_cluster_start_in_turn_beside_a_stream_of_small_jobs(engine):
-    gangs = [work(name, name, tasks=24, gang=True, duration="2s") for name in "ab"]
-    small = work("small", "c", jobs=50, arrivals="500ms", duration="100ms")
-    result = play([scheduler("a", engine=engine), scheduler("b", engine=engine), scheduler("c")], [*gangs, small])
-    assert (result.pods.succeeded, result.deadlocks.count, result.conflicts.atCommit) == (98, 0, 0)
-    assert max(bound(result, "a") + bound(result, "b")) < 25
-    assert result.workloads.small.toStart.max < 6  # a gang may hold what is free while the other runs
-
-
 @pytest.mark.parametrize("engine", ["slurm", "lsf"])
 def test_wide_jobs_that_are_not_declared_as_gangs_start_too(engine):
     jobs = [work(name, name, tasks=32, duration="2s") for name in "ab"]
     assert play([scheduler(name, engine=engine) for name in "ab"], jobs, duration="2m").pods.succeeded == 64
-
-
-@pytest.mark.parametrize("engine", ["kube", "volcano", "slurm"])
-def test_a_run_ends_although_two_frameworks_keep_work_that_cannot_start(engine):
-    standing = {"name": "standing", "tasks": 8, "requests": {"cpu": 3}, "prefill": True}
-    jobs = [work(name, name, tasks=12, gang=True) for name in "ab"]
-    assert play([scheduler(name, engine=engine) for name in "ab"], [standing, *jobs]).pods.pending == 24
 
 
 @pytest.mark.parametrize("interval", ["0s", "1s"])

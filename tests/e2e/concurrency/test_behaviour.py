@@ -111,6 +111,27 @@ def test_two_schedulers_break_anti_affinity_with_no_rejection(model, unnoticed, 
     assert [(row["scheduler"], row["winner"]) for row in result.table("conflicts")] == [("slow", "quick")] * unnoticed
 
 
+@pytest.mark.parametrize(("watch", "timeout"), [("1s", "1s"), ("5ms", "1ms")])
+@pytest.mark.filterwarnings("ignore:.*before a renewal")
+def test_offers_that_always_time_out_are_named_as_a_loop(watch, timeout):
+    scenario = {
+        "latency": {"watch": watch},
+        "concurrency": {"model": "two-level", "offers": {"timeout": timeout}},
+        "nodes": [pool(1)],
+        "schedulers": [{"name": "only", "thinkTime": {"job": "2s"}}],
+        "workloads": [{"name": "w", "duration": "1s"}],
+    }
+    with pytest.raises(emulator.RunError, match=r"would never end: offers reach `offers\.timeout`"):
+        emulator.run(scenario)
+    assert "A loop: offers reach" in emulator.run(scenario, overrides=["duration=2m"]).notes[0]
+    assert (
+        emulator.run(
+            scenario, overrides=["concurrency.offers.timeout=3s", "workloads.w.arrivals=10s", "duration=2m"]
+        ).notes
+        == []
+    )
+
+
 def test_the_winner_of_a_pod_is_named_though_the_pod_has_ended():
     # Both replicas take the pod. It has ended by 17 s, and the paused one commits at 21 s.
     scenario = {
