@@ -16,7 +16,10 @@ __all__ = ["UNKNOWN", "Headline", "Style", "number", "percent", "seconds"]
 LAGGED = "LAGGED"
 WAITED_FOR = "pods waited most for"
 REPLICAS_RUN = "replicas run"
-KEY_TO_BOUNDS = "≥ marks a lower bound: some jobs were not that far at the end. A `cooldown` lets them start."
+KEY_TO_BOUNDS = (
+    "≥ marks a lower bound: the run ended before some jobs had started or finished. "
+    "A `cooldown` gives jobs more time to start, which helps only if their pods can fit."
+)
 
 CAUSE_NAMES = {
     "controller": "their controller",
