@@ -9,9 +9,7 @@ from emulator.measure.figure import ANY_NAME, Figure, Headline
 from emulator.measure.meter import Meters
 from emulator.measure.meters.lag import TOLERATED_MEAN_SECONDS
 from emulator.measure.statistics.estimates import AT_LEAST
-from emulator.measure.styles import UNKNOWN, Style, number, percent, seconds
-
-__all__ = ["UNKNOWN", "Headline", "Style", "number", "percent", "seconds"]
+from emulator.measure.styles import UNKNOWN
 
 LAGGED = "LAGGED"
 WAITED_FOR = "pods waited most for"

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from emulator.measure.headlines import CAUSE_NAMES, Headline, largest_cause, percent
+from emulator.measure.figure import Headline
+from emulator.measure.headlines import CAUSE_NAMES, largest_cause
+from emulator.measure.styles import percent
 from schedulers.concurrency import MODELS, model_class
 
 _NOTICEABLE_SECONDS = 0.1  # any pod may take this long to pass through the control plane

@@ -63,7 +63,7 @@ def advise(
 
 
 def _cells(row: "Obj") -> list[str]:
-    from emulator.measure.headlines import UNKNOWN, number, percent
+    from emulator.measure.styles import UNKNOWN, number, percent
 
     rate = ("at least " if row["atLeast"] else "") + number(row["rate"]) if row["rate"] != 0 else "none"
     if row["rate"] and row["interval"] is not None:

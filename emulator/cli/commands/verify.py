@@ -87,7 +87,7 @@ def comparison_table(predicted: list["Result"], real: list["Result"]) -> "Table"
 
 
 def _row(figure: "Comparison") -> list[str]:
-    from emulator.measure.headlines import UNKNOWN
+    from emulator.measure.styles import UNKNOWN
 
     style, values = figure.style, figure.real.values
     means = (("≥ " if side.is_lower_bound else "") + style(side.mean) for side in (figure.predicted, figure.real))

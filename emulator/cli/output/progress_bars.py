@@ -16,7 +16,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from emulator.measure.headlines import seconds
+from emulator.measure.styles import seconds
 from emulator.runtime.log import is_verbose
 
 if TYPE_CHECKING:

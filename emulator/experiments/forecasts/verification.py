@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
-from emulator.measure.headlines import Style, has_lagged, number, percent, seconds
+from emulator.measure.headlines import has_lagged
 from emulator.measure.statistics.censored import is_lower_bound
+from emulator.measure.styles import Style, number, percent, seconds
 from emulator.runtime.upstream.machine import why_too_busy
 from emulator.spec.result import Result
 
