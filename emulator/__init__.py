@@ -1,4 +1,4 @@
-"""The emulator wires the components into a run. `emulator.run(scenario)` is the way in."""
+"""The emulator wires the components into a run. Its entry point is `emulator.run(scenario)`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

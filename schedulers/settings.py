@@ -59,7 +59,7 @@ class Offers:
 class Concurrency:
     """The concurrency model and its settings, of a whole scenario or as one scheduler overrides them."""
 
-    model: str = DEFAULT_MODEL  # its name
+    model: str = DEFAULT_MODEL  # the model's name
     reference: str = ""  # where the class of a user's model is, for `extensions.load`
     traits: Traits = field(default_factory=Traits)
     config: Any = None  # what the model's `configure` returned

@@ -1,1 +1,1 @@
-"""How a component reaches the world: a Client, a Clock and informers, on either clock."""
+"""What components are built on: a Client, a Clock and informers. They work in virtual and in real time."""

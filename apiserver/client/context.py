@@ -17,13 +17,13 @@ LOG = logging.getLogger("schedlab")  # `--verbose` shows its INFO lines
 
 @dataclass(frozen=True)
 class Context:
-    """A component's only ways to the world: its client, its clock, its random streams and its log."""
+    """All that a component may use from outside: its client, its clock, its random streams and its log."""
 
     client: Client
     clock: Clock
     seed: int
     start_over: Callable[[], None] = lambda: None  # ends the process, and the runtime starts another
-    component: str = "schedlab"  # its name in the log
+    component: str = "schedlab"  # the name under which the component logs
 
     def named(self, component: str) -> "Context":
         """Return the same context under another name, for one of several components in a process."""

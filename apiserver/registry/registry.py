@@ -76,7 +76,7 @@ class Registry:
         self._reads = Reads(self.cache, clock)
         self._review_uids = stream(seed, "admission reviews")
         self._writer = self._new_writer(0, [])
-        self._callers: list[_Caller] = []  # those that wait for the next group to be written
+        self._callers: list[_Caller] = []  # the callers that wait for the next group to be written
         self._writing = False
         self._held: list[Callable[[], None]] | None = None  # the requests that wait while a full store is read again
         self._awaiting_room: asyncio.Task[None] | None = None

@@ -57,7 +57,8 @@ class Recorder:
         self.plan, self._cache = plan, cache
         self._shared = shared = Shared(plan, cache)
         listed = [shared.meter(kind) for kind in (*BUILT_IN, *meters) if plan.files or not kind.only_writes_files]
-        self._meters = list(dict.fromkeys([*listed, *shared.built.values()]))  # with those that others asked for
+        # `shared.built` also has the meters that other meters have asked for.
+        self._meters = list(dict.fromkeys([*listed, *shared.built.values()]))
         self._kinds = [type(meter) for meter in self._meters]
         self._fields = fields_of(self._kinds)
         self._lives, self._dead_nodes = shared.lives, DeadNodes()

@@ -17,7 +17,8 @@ class ManifestRules(NamedTuple):
 
     # By resource: the types of the top-level fields, which let a number be quoted or not. A Struct is a mapping.
     field_types: Mapping[str, Mapping[str, type]] = {}
-    idle_fields: Callable[[Obj], Iterable[tuple[FieldPath, str]]] | None = None  # yields a warning for each such field
+    # Yields the path of each field of a manifest that has no effect, with a warning.
+    idle_fields: Callable[[Obj], Iterable[tuple[FieldPath, str]]] | None = None
     refuse_unserved: Callable[[Field], None] | None = None  # may fail with advice for a manifest whose kind is unknown
 
 

@@ -20,7 +20,7 @@ class Plan(Struct):
     workloads: list[str] = []
     files: bool = True  # False if only the figures are wanted
     metrics: list[Metric] = []
-    add_ons: list[str] = []  # the names of the user's own, which the API server must have loaded
+    add_ons: list[str] = []  # the names of the user's add-ons, which the API server must have loaded
     elapsed: float = 0.0  # seconds of the scenario that earlier starts have played; its curves go on from there
 
     def measures(self, time: float) -> bool:

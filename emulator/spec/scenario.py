@@ -44,7 +44,7 @@ class Scenario:
     timeline: list[Step]
     expectations: list[Expectation]
     metrics: list[Metric]
-    add_ons: tuple[str, ...]  # the user's own, as references that any process can load
+    add_ons: tuple[str, ...]  # the user's add-ons, as references that any process can load
     settings: dict[str, Any]  # what the add-ons have read from their keys, by key
     kinds: Kinds  # all that the API server will serve
     warnings: list[str]

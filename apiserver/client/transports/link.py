@@ -17,7 +17,7 @@ RESEND_SECONDS = 0.1
 
 
 class Condition(Struct, frozen=True):
-    """What all the faults on one target add up to."""
+    """The combined effect of all the faults on one target."""
 
     dead: bool = False
     paused: bool = False

@@ -78,7 +78,7 @@ def read_fault(spec: Field, *other_keys: str) -> Fault:
     if spec["count"].given and not target.is_random:
         spec["count"].fail(f"goes with a random target, such as node/random, not with {target}")
     if spec["only"].given and target.kind not in _CLIENT_KINDS:
-        spec["only"].fail(f"cannot be had for {target}")
+        spec["only"].fail(f"is not supported for {target}")
     every, times = _read_repeats(spec)
     share, amounts = _read_size(spec["to"]) if verb == "shrink" else (1.0, ())
     return Fault(

@@ -1,4 +1,4 @@
-"""Where nodes come from: what a scenario tells the node autoscalers."""
+"""The node autoscalers' settings from a scenario: node groups, instance types and flags."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -32,7 +32,8 @@ class ControllerContext:
         built: list[object] = []
 
         def changed(old: Obj | None, new: Obj | None) -> None:
-            if not built:  # the controller's handler joins the list that is being told, and so hears of this object too
+            # The new controller's handler is appended to the handlers being called, so it gets this object too.
+            if not built:
                 built.append(build())
 
         self.caches.watch(resource, changed)

@@ -12,14 +12,15 @@ from emulator.spec.plan import Plan
 
 
 class CustomJobMeter(Meter, ABC):
-    """A subclass names its kind in `watches`, and reads an object of that kind."""
+    """Counts the objects of an add-on's kind as jobs. A subclass names the kind in `watches`, and defines `read`."""
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self._jobs, self._bottleneck = shared.meter(JobMeter), shared.meter(BottleneckMeter)
 
     @abstractmethod
-    def read(self, obj: Obj) -> CustomJob: ...
+    def read(self, obj: Obj) -> CustomJob:
+        """Describe the job that an object stands for. This is called for each change to the object."""
 
     def changed(self, change: Change) -> None:
         job = self.read(change.object)

@@ -9,7 +9,7 @@ class Areas:
     def __init__(self, start: float) -> None:
         self._start = start
         self._levels: dict[str, int] = {}
-        self._missed: dict[str, float] = {}  # the area that each level lacks for not having stood from the start
+        self._missed: dict[str, float] = {}  # by key: what to subtract from level * time, as steps came after the start
         # Identical pods often step one after another. Such steps are gathered here, and multiplied out once.
         self._amounts: Resources = {}
         self._times, self._late = 0, 0.0

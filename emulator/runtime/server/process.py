@@ -47,7 +47,7 @@ class ServerSettings(Struct):
     max_operations: int = DEFAULT_MAX_OPERATIONS  # the most that etcd takes in one transaction
     compact: bool = False  # whether the server may compact etcd's history
     etcd_tls: TlsFiles = NO_TLS_FILES
-    add_ons: tuple[str, ...] = ()  # references to the user's own
+    add_ons: tuple[str, ...] = ()  # references to the user's add-ons
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:

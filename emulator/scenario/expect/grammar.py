@@ -29,7 +29,7 @@ class KnownNames(NamedTuple):
 
     models: Sequence[str]
     kinds: Kinds
-    fields: Sequence[str]  # of the result
+    fields: Sequence[str]  # the result's top-level fields
     named_after_owner: Sequence[str]  # the resources whose objects also go by their owner's name
 
 

@@ -1,4 +1,4 @@
-"""Plays the writes of the scenario's timeline. The chaos director injects its faults."""
+"""Plays the writes of the scenario's timeline. Its faults are played by `emulator.chaos.timeline`."""
 
 from collections.abc import Sequence
 

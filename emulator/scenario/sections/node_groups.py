@@ -32,7 +32,7 @@ def read_group(pool: Field, sample: Obj) -> NodeGroup:
     """Read a pool as a node group. `sample` is one of the pool's nodes."""
     scaling, zones = pool["autoscale"], [zone.text() for zone in pool["zones"].entries()]
     if pool["trace"].given:
-        scaling.fail("needs a pool of like nodes, and not a trace")
+        scaling.fail("needs a pool of identical nodes, and not a trace")
     zones = [] if pool["labels"][ZONE_LABEL].given else zones
     seconds = scaling["provisionTime"].duration(PROVISION_SECONDS)
     return NodeGroup(read_name(pool["name"]), *_bounds(pool), seconds, scaling["priority"].integer(0), zones, sample)

@@ -61,7 +61,7 @@ class BatchEngine(Engine):
         self.sees_claims = False  # some pod has had a volume claim
         self._without_volumes: dict[Job, None] = {}  # jobs that stay out of the queue until they can get volumes
         self._backing_off: set[Job] = set()  # jobs that are out of the queue as a webhook refused their binding
-        self._when_empty: tuple[int, FreeResources] | None = None  # the empty cluster, with the layout that it is of
+        self._when_empty: tuple[int, FreeResources] | None = None  # a layout of the cell, and its room if empty
         self._noticed = False  # `react` has been called since the last session
 
     @classmethod

@@ -11,7 +11,7 @@ KEYS = ("rank", "preemption")
 class OmegaSettings:
     """How the engine chooses machines, and whether it preempts."""
 
-    rank: str = "random"  # or the emptiest machine first (spread), or the fullest (pack)
+    rank: str = "random"  # "spread" takes the emptiest machine first, and "pack" the fullest
     preemption: bool = True
 
 

@@ -49,7 +49,7 @@ def warn_of_idle_preemption(source: ConfigSource, conf: Conf, preempt_type: str)
 def warn_of_unweighted_factors(source: ConfigSource, conf: Conf, weights: dict[str, int], preempt_type: str) -> None:
     members = [*conf.records[ACCOUNT], *conf.records[USER]]
     for factor, records, names, default in (
-        ("QOS", [] if preempt_type == BY_QOS else conf.records[QOS], ["Priority"], "0"),  # it ranks victims there
+        ("QOS", [] if preempt_type == BY_QOS else conf.records[QOS], ["Priority"], "0"),  # preempt/qos ranks by it
         ("Partition", conf.records[PARTITION], ["PriorityJobFactor"], "1"),
         ("Assoc", members, ["Priority"], "0"),
         ("Fairshare", members, ["Fairshare", "Shares"], "1"),

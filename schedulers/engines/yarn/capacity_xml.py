@@ -23,7 +23,7 @@ _DEEPEST = 32
 def properties_in(text: str, name: str) -> list[tuple[str, Field]]:
     """Return the name and value of each property in a Hadoop configuration file."""
     parser, found, parts, chunks = expat.ParserCreate("utf-8"), [], dict[str, str](), list[str]()
-    xml = text.lstrip()  # nothing may come before the declaration
+    xml = text.lstrip()  # the parser allows nothing before the XML declaration
     lines_above = text.count("\n", 0, len(text) - len(xml))
 
     def here() -> Field:

@@ -1,4 +1,4 @@
-"""Karpenter's search for nodes that can go, or give way to one cheaper node."""
+"""Karpenter's search for nodes that can be removed, or replaced by one cheaper node."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ class Candidate(NamedTuple):
     node: Node
     pool: str
     price: float
-    pods: int  # how many would have to move
+    pods: int  # how many pods would have to move
     reason: str  # Empty, Drifted or Underutilized
 
 

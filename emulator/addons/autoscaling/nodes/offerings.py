@@ -26,7 +26,7 @@ class Offering(NamedTuple):
     """A node that can be bought, in one zone and of one capacity type."""
 
     price: float
-    node: Node  # without a name
+    node: Node  # a template of the node, which has no name yet
 
 
 def offerings_of(spec: NodeSpec, supply: Supply) -> list[Offering]:

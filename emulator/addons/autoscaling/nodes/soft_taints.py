@@ -5,7 +5,7 @@ from collections.abc import Collection
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 
 DELETION_CANDIDATE = "DeletionCandidateOfClusterAutoscaler"
-MAX_BULK_SOFT_TAINT_COUNT = 10  # changes in one loop
+MAX_BULK_SOFT_TAINT_COUNT = 10  # the most soft taints that one loop adds or removes
 
 
 class SoftTaints:

@@ -65,7 +65,7 @@ class Gauge:
     spec: MetricSpec
     scale: Scale
     total: Line = ZERO  # the sum over the ready pods, as a line from time 0
-    # Each is a number of pods and their weight: their requests for a utilization, else their number again.
+    # Each pair is a count of pods and their weight. The weight is their requests for a utilization, else the count.
     ready: tuple[int, int] = (0, 0)
     unready: tuple[int, int] = (0, 0)
     missing: tuple[int, int] = (0, 0)

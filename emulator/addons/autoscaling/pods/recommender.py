@@ -44,7 +44,8 @@ class History:
 
     def __init__(self) -> None:
         self._histograms = {"cpu": Histogram(10), "memory": Histogram(1e7)}
-        self.peaks: dict[str, tuple[float, float, float]] = {}  # by pod: its day's end, its peak, and that without OOMs
+        # By pod: when its current day ends, its peak of memory in that day, and the peak if OOM kills are left out.
+        self.peaks: dict[str, tuple[float, float, float]] = {}
         self._first, self._last, self._samples = math.inf, 0.0, 0
 
     def sample(self, pod: str, millicores: float, memory: float, now: float) -> None:

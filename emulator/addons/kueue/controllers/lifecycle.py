@@ -21,7 +21,8 @@ from emulator.addons.kueue.scheduler.preemption import CAUSES
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.retries import doubling, send_once
 
-FRUITLESS_TIMEOUTS = 3  # after so many, a requeue keeps a run going only if a pod ends or a node joins
+# After this many timeouts, a Workload's requeue keeps a run going only if a pod ends or a node joins.
+FRUITLESS_TIMEOUTS = 3
 
 _ROUNDING = 1e-3
 

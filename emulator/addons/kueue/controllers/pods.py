@@ -133,7 +133,8 @@ class PodFramework:
         for pod in excess:
             self._delete(pod, "ExcessPodDeleted", "Excess pod deleted")
         if joining := {pod.uid for pod, _ in assigned} - owners:
-            # A replacement starts only as an owner, or the Workload would be collected with the last original.
+            # A replacement pod must own the Workload before it starts. Otherwise the garbage collector would
+            # delete the Workload with the last original pod.
             references = _references([pod for pod in pods if pod.uid in owners or pod.uid in joining])
             change = requests.patch(names.WORKLOADS, workload.raw, {"metadata": {"ownerReferences": references}})
             send_once(self._context.client, change)

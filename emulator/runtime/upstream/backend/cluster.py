@@ -67,7 +67,7 @@ class UpstreamCluster:
             async with asyncio.timeout(START_SECONDS + len(self._scenario.setup) / 20):
                 await self._supervisor.run(self._set_up())
         except TimeoutError:
-            raise RunError("the real control plane did not get to work in time. --state-dir keeps its logs") from None
+            raise RunError("the real control plane was not ready in time. --state-dir keeps its logs") from None
 
     async def play(self, on_progress: OnProgress) -> Result:
         self._load, epoch = MachineLoad(), self._clock.unix_time()

@@ -27,7 +27,7 @@ def check_result_path(steps: list[str], literal: object, blank: Obj, words: Scen
     """Raise ValueError for a path that no result has. Parts that only a run fills in, such as `faults`, are skipped."""
     path = ".".join(steps)
     if path in _WORDS and isinstance(literal, str):
-        own = [words.scenario.concurrency.model] * (path == "model")  # it may be a user's model
+        own = [words.scenario.concurrency.model] * (path == "model")  # the scenario may name a user's model
         return require(literal, f"a value of {path}", list(dict.fromkeys([*_WORDS[path], *own])))
     found: Any = blank
     for depth, step in enumerate(steps):

@@ -107,5 +107,5 @@ def refuse_near_miss(word: str, what: str, known: Collection[str]) -> None:
     if word in known:
         return
     near = get_close_matches(word.lower(), [each.lower() for each in known], 1, _NEAR)
-    if near or any(sorted(each) == sorted(word) for each in known):  # or its letters are out of order
+    if near or any(sorted(each) == sorted(word) for each in known):  # a near miss, or swapped letters
         require(word, what, known)
