@@ -12,7 +12,7 @@ from apiserver.model.objects import Labels
 from apiserver.model.values.quantity import Resources
 from apiserver.model.values.randomness import stable_hash
 
-DEFAULT_MODEL = "unchecked-binding"  # Kubernetes' own
+DEFAULT_MODEL = "unchecked-binding"  # the model by which Kubernetes works
 ALLOCATORS = ("mesos", "paper")
 
 

@@ -21,7 +21,7 @@ class PendingWorkloads:
         self._length = 0
         self._alike: dict[object, list[Workload]] = {}  # by equivalence class, each in order
         self._fronts: list[Workload] = []  # the first workload of each class, in order
-        self._open: list[Workload] = []  # the workloads of `_fronts` that are not set aside as inadmissible
+        self._open: list[Workload] = []  # the workloads of `_fronts` that are not parked
         self._unexplained: dict[object, dict[Workload, None]] = {}  # by class: not yet told why they wait
 
     def add(self, workload: Workload) -> None:
