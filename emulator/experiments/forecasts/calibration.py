@@ -41,6 +41,7 @@ _SPENDING = {
 }
 _WAIT_SECONDS = 0.005  # the limiter's first bucket: a request that took longer has waited for a token
 _FEWEST_WAITS = 10
+_LEAST_BUSY = 1 / 3  # of the cores. Below this, most of the CPU goes to other things than requests
 _MARGIN = 1.15  # the factor by which the default must miss the metrics' bounds to be replaced
 
 
@@ -88,16 +89,15 @@ def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibrati
             )
         else:
             found.missed.append(_missed(key, source._replace(metric=_LIMITER), own))
-    if capacity := _capacity(processes):
+    if isinstance(capacity := _capacity(processes), Finding):
         found.findings.append(capacity)
     else:
-        metric = CORES if any(each.sum(_REQUESTS) and each.sum(CPU) for each in processes) else _REQUESTS
-        found.missed.append(_missed("controlPlane.capacity", _Source(metric, "kube-apiserver"), processes))
+        found.missed.append(capacity)
     return found
 
 
-def _capacity(processes: list[Counts]) -> Finding | None:
-    """Return the control plane's capacity, or None if metrics are missing.
+def _capacity(processes: list[Counts]) -> Finding | str:
+    """Return the control plane's capacity, or the reason why the metrics do not give it.
 
     Every program but the kubelets is taken to share the API servers' cores, as on a control-plane node.
     """
@@ -105,7 +105,15 @@ def _capacity(processes: list[Counts]) -> Finding | None:
     cores, requests = sum(each.cores for each in servers), sum(each.sum(_REQUESTS) for each in servers)
     seconds = sum(each.sum(CPU) for each in processes if "kubelet" not in each.components)
     if not (cores and requests > 0 and seconds > 0):
-        return None
+        metric = CORES if requests and seconds else _REQUESTS
+        return _missed("controlPlane.capacity", _Source(metric, "kube-apiserver"), processes)
+    if not (window := max(each.seconds or 0.0 for each in servers)):
+        return f"{CPU} needs two scrapes to show how busy the cores were, so controlPlane.capacity is left out"
+    if (busy := seconds / (window * cores)) < _LEAST_BUSY:
+        return (
+            f"{CPU} shows the control plane's cores {busy:.0%} busy, which is too idle to tell what a request costs, "
+            "so controlPlane.capacity is left out"
+        )
     value = {"cores": cores, "cpuPerRequest": _duration(seconds / requests)}
     return Finding("controlPlane.capacity", value, f"{CPU}: {seconds:,.1f} s for {requests:,.0f} requests")
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from random import Random
 
 import pytest
@@ -12,6 +13,7 @@ from apiserver.model.values.duration import parse_duration
 from emulator.cli.commands.calibrate import calibrate
 from emulator.cli.commands.verify import comparison_table
 from emulator.cli.options import Format
+from emulator.experiments.forecasts import calibration
 from emulator.experiments.forecasts.verification import MEDIAN_TO_START, STARTED, compare, why_not_counting
 from emulator.spec.result import Result
 
@@ -57,7 +59,11 @@ def test_two_scrapes_of_each_process_give_the_distribution_between_them(tmp_path
     assert (parse_duration(found["median"]), found["sigma"]) == pytest.approx((0.004, 0.7), rel=0.05)
 
 
-def test_the_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_requests(tmp_path, capsys):
+@pytest.mark.parametrize(
+    ("interval", "expected"),
+    [(5, {"cores": 8, "cpuPerRequest": "4ms"}), (50, "cores 5% busy, which is too idle"), (None, "needs two scrapes")],
+)
+def test_a_busy_spells_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_requests(tmp_path, interval, expected):
     server = "apiserver_request_duration_seconds_count 1\ngo_sched_gomaxprocs_threads 8\napiserver_request_total"
     scrapes = {
         "server.1": f"{server} 1000\nprocess_cpu_seconds_total 10\nprocess_start_time_seconds 1",
@@ -67,7 +73,12 @@ def test_the_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_requests(tmp_p
     }
     for name, text in scrapes.items():
         (tmp_path / name).write_text(text + "\n")
-    assert keys_from(capsys, *tmp_path.iterdir())["controlPlane"] == {"capacity": {"cores": 8, "cpuPerRequest": "4ms"}}
+        os.utime(tmp_path / name, (0, 0))
+    found = calibration.calibrate(list(tmp_path.iterdir()), interval)
+    if isinstance(expected, str):
+        assert not found.keys() and expected in found.missed[-1]
+    else:
+        assert found.keys()["controlPlane"] == {"capacity": expected}
 
 
 def test_a_few_long_times_do_not_pass_for_a_wide_spread_of_those_in_the_first_bucket(tmp_path, capsys):
