@@ -53,7 +53,7 @@ SAMPLES = (
 def specimens():
     """By resource."""
     objects = [
-        *yaml.safe_load_all((ROOT / "tests/apiserver/http/specimens.yaml").read_text()),
+        *yaml.safe_load_all((ROOT / "tests/support/apiserver/specimens.yaml").read_text()),
         *(request.body for name in EXAMPLES for request in load_scenario(name).setup if request.verb == "create"),
         *(pod("p", cpu=1), pod("p", cpu=1, spec={"nodeName": "n1"}), node("n1"), WIDGET_DEFINITION, kueue.ANY),
         named("v1", "ResourceQuota", "q", spec={"hard": {"pods": "9k", "requests.storage": "1Ti"}}),

@@ -3,7 +3,6 @@
 import json
 import re
 from itertools import zip_longest
-from pathlib import Path
 
 import pytest
 import yaml
@@ -19,9 +18,10 @@ from apiserver.registry.strategy import Strategy
 from emulator.addons.built_in import BUILT_IN
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
+from tests.support.needs import ROOT
 from tests.support.upstream import kube_apiserver
 
-SPECIMENS = list(yaml.safe_load_all(Path(__file__).with_name("specimens.yaml").read_text()))
+SPECIMENS = list(yaml.safe_load_all((ROOT / "tests/support/apiserver/specimens.yaml").read_text()))
 UPSTREAM_KINDS = [kind for kind in BUILT_IN.kinds.values() if kind.group != "schedlab" and not kind.is_bundled]
 PODS = "/api/v1/namespaces/default/pods"
 JSON = "application/json"
