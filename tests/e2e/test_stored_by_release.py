@@ -83,6 +83,20 @@ def test_objects_of_format_1_are_migrated_once_and_the_others_stay_as_they_are(s
         assert etcdctl(url, "get", "--print-value-only", "/schedlab/format").stdout == b"2\n"
 
 
+def test_replication_controllers_that_format_1_stored_unchecked_run_or_keep_their_spec(state, tmp_path):
+    template = {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "main", "image": "app"}]}}
+    with users_etcd(state, data="etcd") as url:
+        for name, spec in {"plain": {"template": template}, "empty": {"replicas": 2}}.items():
+            metadata = stored(url, "configmaps/default/settings")["metadata"] | {"name": name, "uid": name}
+            obj = {"apiVersion": "v1", "kind": "ReplicationController", "metadata": metadata, "spec": spec}
+            etcdctl(url, "put", f"/schedlab/objects/replicationcontrollers/default/{name}", given=msgpack.encode(obj))
+        with serving(tmp_path / "new", "apiserver", "--etcd", url) as served:
+            empty, plain = served.get("/api/v1/namespaces/default/replicationcontrollers")["items"]
+    assert (plain["spec"]["selector"], plain["spec"]["replicas"]) == ({"app": "a"}, 1)
+    assert empty["spec"]["replicas"] == 0
+    assert json.loads(empty["metadata"]["annotations"]["schedlab/invalid-spec"]) == {"replicas": 2}
+
+
 def test_a_saved_result_loads_with_its_tables_and_gets_a_report(tmp_path):
     folder = shutil.copytree(RELEASE / "result", tmp_path / "result")
     result, saved = emulator.Result.load(folder), json.loads((folder / "result.json").read_text())

@@ -119,3 +119,20 @@ def test_an_exception_in_a_hook_refuses_the_write_and_is_blamed_on_the_add_on(sa
     blame = r"scenario\.yaml:7: manifests\.0: the add-on reservations failed in validate: .*\(reservations\.py:\d+\)$"
     with pytest.raises(InputError, match=blame):
         load_scenario(saved('new["spec"].get("slots") if', "1 / 0 if"))
+
+
+def test_the_pages_job_meter_counts_an_object_without_pods_as_a_job_that_never_started(tmp_path):
+    add_on = """
+from apiserver.model.apis.definitions import definition
+from apiserver.model.kinds import bundled_kind
+from apiserver.registry.strategy import Strategy
+from emulator.scenario.add_on import AddOn
+
+KIND = bundled_kind(definition("trainings.example.com", "Training", "v1"))
+TRAINING = AddOn("training", kinds=[Strategy(KIND)], meters=[TrainingMeter])
+"""
+    (file := tmp_path / "training.py").write_text(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[1] + add_on)
+    training = {"apiVersion": "example.com/v1", "kind": "Training", "metadata": {"name": "a"}}
+    manifests = [training | {"spec": {"workers": 2, "template": {}}}]
+    workload = emulator.run({"addOns": [f"{file}:TRAINING"], "manifests": manifests, "duration": "5s"}).workloads.other
+    assert (workload.jobs, workload.neverStarted, workload.toStart.max) == (1, 1, 5)
