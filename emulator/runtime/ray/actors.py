@@ -76,7 +76,8 @@ class HostActor(Host):
 
 
 # If actors asked for CPUs, those beyond the number of cores would never start.
-_RemoteHost: Any = ray.remote(num_cpus=0, max_restarts=-1)(HostActor)
+# Ray places an actor that asks for no resource at random, whatever its soft affinity, so each asks for one byte.
+_RemoteHost: Any = ray.remote(num_cpus=0, memory=1, max_restarts=-1)(HostActor)
 _signal_there: Any = ray.remote(num_cpus=0, max_retries=0)(lambda pid, number: os.kill(pid, number))
 
 

@@ -98,13 +98,13 @@ def test_etcd_opens_no_port(compose):
     assert psutil.Process(compose.named("etcd")[0].process.pid).net_connections("inet") == []
 
 
-def test_actors_sit_on_several_ray_nodes(compose):
+def test_actors_are_dealt_in_turn_to_the_ray_nodes_that_offer_cpus(compose):
     def actors_on(container):
         family = psutil.Process(container.process.pid).children(recursive=True)
         return sum(" ".join(child.cmdline()).startswith("ray::Host") for child in family)
 
-    nodes = compose.named("ray-head") + compose.named("ray-worker")
-    assert sum(actors_on(node) > 0 for node in nodes) >= 2
+    counts = [actors_on(compose.named(service)[0]) for service in ("ray-head", "ray-worker", "emulator")]
+    assert counts == [3, 3, 0]
 
 
 def test_generated_secrets_are_for_their_owner_alone(compose):
