@@ -126,7 +126,7 @@ _ROWS = (
     _row(EVENTS_V1, "Event", "emulated", "ev")._replace(view_of=EVENTS),
     _row(HPAS, "HorizontalPodAutoscaler", "emulated all", "hpa", "status", "v2")._replace(other_versions=("v1",)),
     _row(JOBS, "Job", "emulated all", "", "status"),
-    _row(CRON_JOBS, "CronJob", "all", "cj", "status"),
+    _row(CRON_JOBS, "CronJob", "emulated all", "cj", "status"),
     _row("ingresses.networking.k8s.io", "Ingress", "", "ing", "status"),
     _row("ingressclasses.networking.k8s.io", "IngressClass", "cluster"),
     _row("networkpolicies.networking.k8s.io", "NetworkPolicy", "", "netpol"),

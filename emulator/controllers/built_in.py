@@ -3,6 +3,7 @@
 from apiserver.client.context import Context
 from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.kinds import CRON_JOBS
 from apiserver.model.objects import EMPTY
 from emulator.controllers.base.controller_context import ControllerContext
 from emulator.controllers.base.limits import Costs
@@ -13,6 +14,7 @@ from emulator.controllers.nodes.monitor import NodeMonitor
 from emulator.controllers.nodes.taint_eviction import TaintEviction
 from emulator.controllers.nodes.taints import NodeTainter
 from emulator.controllers.persistent_volumes import ClaimBinder, VolumeReclaimer
+from emulator.controllers.workloads.cron_job import CronJobController
 from emulator.controllers.workloads.daemon_set import DaemonSetController
 from emulator.controllers.workloads.deployment.controller import DeploymentController
 from emulator.controllers.workloads.disruption import DisruptionController
@@ -35,6 +37,7 @@ def add_built_in_controllers(shared: ControllerContext, heartbeat: HeartbeatTimi
         return limits.context_for(context.named(name), caches, scaled, costs)
 
     JobController(own("job-controller"), caches, ttl_context=own("ttl-after-finished-controller", _GET_FIRST))
+    shared.on_first(CRON_JOBS, lambda: CronJobController(own("cronjob-controller"), caches))
     replica_sets = ReplicaSetController(own("replicaset-controller"), caches)
     DeploymentController(own("deployment-controller"), caches, replica_sets.owned_pods)
     ReplicationManager(own("replicationcontroller-controller"), caches)

@@ -1,8 +1,14 @@
 """The strategies of Jobs and CronJobs."""
 
+from collections.abc import Callable
+from copy import deepcopy
+
 from apiserver.model import kinds
+from apiserver.model.errors import Problem
 from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
+from apiserver.model.values.cron import parse_job_schedule, parse_time_zone
+from apiserver.registry.defaults import with_defaults
 from apiserver.registry.printers.columns import (
     AGE,
     NAME,
@@ -21,6 +27,7 @@ from apiserver.registry.validation.problems import (
     Problems,
     check_choice,
     check_counts,
+    check_labels,
     check_unchanged,
     each,
     invalid,
@@ -29,6 +36,7 @@ from apiserver.registry.validation.problems import (
 
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 MAX_INDEXED_PARALLELISM = 100_000
+_LONGEST_CRON_JOB_NAME = 52  # leaves room for the 11 characters that end a Job's name
 
 # The fields of the pod template that a queueing system may change in a Job that has not started.
 _SCHEDULING_DIRECTIVES = {
@@ -113,6 +121,48 @@ def _check_failure_rule(rule: Obj, path: str) -> Problems:
             yield invalid(f"{path}.onExitCodes.values", [], "at least one value is required")
 
 
+def check_job_template(template: Obj, path: str) -> Problems:
+    """Check a JobTemplateSpec, as the Job that would be made from it."""
+    about = {"name": "template", "uid": "template"}
+    job = with_defaults({"metadata": about, "spec": deepcopy(template.get("spec", {}))}, "batch/v1.Job")
+    yield from check_labels(template.get("metadata", EMPTY).get("labels", EMPTY), f"{path}.metadata.labels")
+    for field, why in _check_job(_prepare_job(job, None), None):
+        yield Problem(f"{path}.{field}", why)
+
+
+def _check_cron_job(cron_job: Obj, old: Obj | None) -> Problems:
+    spec, name = cron_job["spec"], cron_job["metadata"].get("name", "")
+    if not old and len(name) > _LONGEST_CRON_JOB_NAME:
+        yield invalid("metadata.name", name, f"must be no more than {_LONGEST_CRON_JOB_NAME} characters")
+    if not spec.get("schedule"):
+        yield required("spec.schedule")
+    else:
+        yield from _check_parses("spec.schedule", spec["schedule"], parse_job_schedule)
+        # Only a CronJob that has run before, such as one from a dump, may still name its zone in its schedule.
+        had_prefix = "TZ" in old["spec"].get("schedule", "") if old else bool(cron_job.get("status"))
+        if "TZ" in spec["schedule"] and ("timeZone" in spec or not had_prefix):
+            why = "cannot use TZ or CRON_TZ in schedule, use timeZone field instead"
+            yield invalid("spec.schedule", spec["schedule"], why)
+    if "timeZone" in spec:
+        yield from _check_parses("spec.timeZone", spec["timeZone"], parse_time_zone)
+    yield from check_choice(spec, "concurrencyPolicy", "spec", ("Allow", "Forbid", "Replace"))
+    yield from check_counts(
+        spec, "spec", "startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit"
+    )
+    of_job = spec.get("jobTemplate", EMPTY).get("spec", EMPTY)
+    if "selector" in of_job or of_job.get("manualSelector"):
+        yield invalid("spec.jobTemplate.spec.selector", of_job.get("selector"), "`selector` will be auto-generated")
+    else:
+        yield from check_job_template(spec.get("jobTemplate", EMPTY), "spec.jobTemplate")
+
+
+def _check_parses(field: str, value: str, parse: Callable[[str], object]) -> Problems:
+    try:
+        parse(value)
+    except ValueError as error:
+        yield invalid(field, value, str(error).removeprefix(f"{value!r} "))
+
+
 def _job_status(job: Row) -> str:
     for condition in ("Complete", "Failed"):
         if job.holds(condition):
@@ -163,8 +213,8 @@ STRATEGIES = (
     ),
     Strategy(
         KINDS[kinds.CRON_JOBS],
+        validate=_check_cron_job,
         counts_generations=True,
-        warnings=lambda _: ["a CronJob is only stored: schedlab makes no pods for it"],
         columns=(
             NAME,
             text("Schedule", "spec.schedule"),
