@@ -98,4 +98,36 @@ class Struck(Struct, tag=True, array_like=True):
     lost_samples: bool = False
 
 
-Sample = UseSample | Turn | Throttled | Abandoned | Refused | Unsubmitted | Hold | Lag | Backlog | Struck
+class Draining(Struct, tag=True, array_like=True):
+    """How far a `drain` or `replace` step has come. The whole sample is sent again after each node."""
+
+    number: int
+    name: str
+    verb: str
+    target: str
+    start: float = 0.0
+    nodes: int = 0
+    drained: int = 0
+    end: float | None = None
+    failure: str | None = None  # why the first node that failed did so
+
+
+class Evicted(Struct, tag=True, array_like=True, gc=False):
+    """A drain has evicted a pod that had not ended."""
+
+    drain: int  # the number of its Draining
+    pod: str  # namespace/name
+    has_controller: bool
+
+
+class Blocked(Struct, tag=True, array_like=True, gc=False):
+    """From `time` on, a disruption budget refuses to let a drain evict a pod."""
+
+    drain: int
+    pod: str
+    budget: str  # namespace/name; empty once the pod is no longer blocked
+    time: float
+
+
+DrainSample = Draining | Evicted | Blocked
+Sample = UseSample | Turn | Throttled | Abandoned | Refused | Unsubmitted | Hold | Lag | Backlog | Struck | DrainSample

@@ -1,11 +1,33 @@
-"""A pool whose number of nodes may change between two bounds."""
+"""Pools of nodes: the labels that name them, and the bounds between which an autoscaler may resize one."""
 
 from typing import NamedTuple
 
-from apiserver.model.objects import Obj
+from apiserver.model.core.node import POOL_LABEL
+from apiserver.model.objects import Labels, Obj
 
 GROUP = "schedlab/autoscale"  # on a Node: its group's bounds
+REPLACES = "schedlab/replaces"  # on a Node that a `replace` step has added: the old node's name
 PROVISION_SECONDS = 60.0
+
+KARPENTER_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
+CLOUD_POOL_LABELS = (
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",  # AKS's older label
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+    "lke.linode.com/pool-id",
+    "k8s.scaleway.com/pool-name",
+    "vke.vultr.com/node-pool",
+    "hcloud/node-group",
+    "alibabacloud.com/nodepool-id",
+    "ibm-cloud.kubernetes.io/worker-pool-name",
+    "hypershift.openshift.io/nodePool",
+    "worker.gardener.cloud/pool",
+    "magnum.openstack.org/nodegroup",
+)
 
 
 class NodeGroup(NamedTuple):
@@ -18,3 +40,12 @@ class NodeGroup(NamedTuple):
     priority: int
     zones: list[str]
     sample: Obj
+
+
+def pool_of(labels: Labels) -> str:
+    """Return the name of a node's pool, from the scenario or from its cloud. Karpenter's nodes are in none."""
+    if pool := labels.get(POOL_LABEL):
+        return pool
+    if any(key in labels for key in KARPENTER_LABELS):
+        return ""
+    return next(filter(None, map(labels.get, CLOUD_POOL_LABELS)), "")

@@ -105,6 +105,16 @@ def held(pod: Pod) -> Resources:
     return pod.shape.requests
 
 
+def is_mirror(pod: Pod) -> bool:
+    """Return whether the pod is the API's copy of a static pod, which a kubelet runs from a file."""
+    return "kubernetes.io/config.mirror" in pod.annotations
+
+
+def is_daemon(pod: Pod) -> bool:
+    """Return whether the pod belongs to its node, as a DaemonSet's pod and a static pod do."""
+    return bool(pod.owner and pod.owner["kind"] == "DaemonSet") or is_mirror(pod)
+
+
 def container_statuses(pod: Pod) -> dict[str, Obj]:
     """Return the statuses of the pod's containers and init containers, by name."""
     status = pod.raw.get("status") or EMPTY

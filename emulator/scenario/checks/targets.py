@@ -7,6 +7,7 @@ from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import parse_resources
 from emulator.chaos.targets import RefusedError, matching, node_groups, refuse_outsider, scheduler_names
+from emulator.scenario.checks.drains import check_drains
 from emulator.scenario.sections.outsiders import read_outsiders
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Step
@@ -29,6 +30,7 @@ def check_targets(
         write.body for step in timeline for write in step.requests if (write.verb, write.resource) == ("create", NODES)
     ]
     raw = [node.raw for node in nodes] + [node for node in applied if node["metadata"].get("name")]
+    raw = check_drains(document, timeline, raw, may_grow, source)
     for step in timeline:
         if step.fault is None:
             continue

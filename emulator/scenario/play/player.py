@@ -2,6 +2,7 @@
 
 from apiserver.client.context import Context
 from emulator.checkpoints import Checkpoints, Position
+from emulator.scenario.play.drains.steps import DrainPlayer
 from emulator.scenario.play.submitter import Submitter
 from emulator.scenario.play.timeline import TimelinePlayer
 from emulator.spec.scenario import Scenario
@@ -25,3 +26,4 @@ class Player:
         context, scenario, checkpoints = self._context, self._scenario, self._checkpoints
         await Submitter(context.named("submitter"), scenario.workloads, scenario.duration, latency, checkpoints).start()
         await TimelinePlayer(context.named("timeline"), scenario.timeline, scenario.kinds, checkpoints).start()
+        await DrainPlayer(context.named("timeline"), scenario.timeline, checkpoints).start()

@@ -30,7 +30,8 @@ def step_names(timeline: list[Step]) -> list[str]:
     names = []
     for step in timeline:
         writes = [(*object_id(request), request.verb, request.subresource, request.body) for request in step.requests]
-        content = json.encode((step.at, writes, step.fault and astuple(step.fault)), order="deterministic")
+        action = astuple(step.fault) if step.fault else step.drain
+        content = json.encode((step.at, writes, action), order="deterministic")
         seen[content] += 1
         names.append(checkpoint_name("step", f"{seen[content]}/{content.decode()}"))
     return names

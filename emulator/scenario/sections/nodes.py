@@ -91,7 +91,7 @@ def read_resources(field: Field) -> Resources:
 
 def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Field, Obj]]:
     name = read_name(pool["name"], "trace" if pool["trace"].given else None)
-    capacity, labels = read_resources(pool["capacity"]), _read_labels(pool["labels"])
+    capacity, labels = read_resources(pool["capacity"]), read_labels(pool["labels"])
     zones = [_checked(zone, zone.text(), label_value_fault) for zone in pool["zones"].entries()]
     config, config_fields = read_kubelet(pool, source)
     spec = {"taints": taints} if (taints := _read_taints(pool)) else {}
@@ -148,7 +148,7 @@ def _read_taint(field: Field) -> Obj:
     return taint | {"value": value} if value else taint
 
 
-def _read_labels(field: Field) -> Labels:
+def read_labels(field: Field) -> Labels:
     return {
         _checked(value, key, key_fault): _checked(value, value.text(""), label_value_fault)
         for key, value in field.items()

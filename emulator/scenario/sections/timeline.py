@@ -9,6 +9,7 @@ from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.kinds import CONFIG_MAPS, Kinds, kind_called
 from apiserver.model.requests import Request
 from emulator.scenario.objects.typed_objects import typed_manifest
+from emulator.scenario.sections.drains import read_drain
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.swaps import Swap, read_swap, schedule
 from emulator.scenario.source import Source
@@ -16,7 +17,7 @@ from emulator.spec.timeline import Step, Target
 from schedulers.process.swaps import Swaps, selecting_config_map
 from schedulers.settings import SchedulerSpec
 
-_ACTIONS = ("apply", "delete", "patch", "configure", *VERBS)
+_ACTIONS = ("apply", "delete", "patch", "configure", "drain", "replace", *VERBS)
 
 
 def read_timeline(
@@ -36,7 +37,8 @@ def read_timeline(
             swaps.append(read_swap(entry, list(schedulers), configs, source))
         else:
             writes = [manifest.request for manifest in manifests] + _edits(entry, source)
-            steps.append(Step(at, entry.place, writes, manifests, _fault(entry, duration), entry.path))
+            fault, drain = _fault(entry, duration), read_drain(entry)
+            steps.append(Step(at, entry.place, writes, manifests, fault, entry.path, drain=drain))
     for at, scheduler, index in schedule(swaps):
         write = requests.create(CONFIG_MAPS, selecting_config_map(scheduler, index))
         steps.append(Step(at, section.place, [write], [], swaps=configs))
@@ -63,7 +65,7 @@ def _fault(entry: Field, duration: float | None) -> Fault | None:
     if not any(entry[verb].given for verb in VERBS):
         for option in (*OPTIONS, "config"):
             if entry[option].given:
-                entry[option].fail("does not go with apply, delete or patch. Remove it")
+                entry[option].fail("does not go with apply, delete, patch, drain or replace. Remove it")
         return None
     fault = read_fault(entry, "at")
     if fault.times is None and duration is None:

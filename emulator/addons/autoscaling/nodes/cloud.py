@@ -12,11 +12,11 @@ from apiserver.client.clocks.clock import Signal
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.node import HOSTNAME_LABEL, Node, parse_node
-from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.core.pod import Pod, is_daemon, parse_pod
 from apiserver.model.kinds import DAEMON_SETS, DISRUPTION_BUDGETS, NAMESPACES, NODES, PODS
 from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, key_of, merge_patch
 from apiserver.model.use import Provisioning
-from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot, is_daemon, must_move
+from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot, must_move
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.catalog import Catalog

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from apiserver.model.core.node import Node
-from apiserver.model.core.pod import Pod
+from apiserver.model.core.pod import Pod, is_daemon
 from schedulers.cell import Cell
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.library import Judge
@@ -89,10 +89,6 @@ class ClusterSnapshot:
             for node in nodes:
                 self.set_node(node, None)
         return self.place(largest_first(pods), {*nodes, *avoid})
-
-
-def is_daemon(pod: Pod) -> bool:
-    return bool(pod.owner and pod.owner["kind"] == "DaemonSet") or "kubernetes.io/config.mirror" in pod.annotations
 
 
 def must_move(pod: Pod) -> bool:

@@ -1,0 +1,1 @@
+"""The timeline's steps that take nodes out of service: `drain` and `replace`."""
