@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import json
 
-from emulator.saving.redaction import WITHHELD, is_labels
+from apiserver.model.emulation.commands import WITHHELD
+from emulator.saving.redaction import is_labels
 
 _MARK = f"[{WITHHELD}]"
 _WORD = re.compile(r"[\w+-]+")

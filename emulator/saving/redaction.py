@@ -12,9 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 from apiserver.model.emulation.behaviour import command_script
+from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.objects import Obj
-
-WITHHELD = "withheld"
 
 # JSON or YAML without any of these fragments holds nothing to withhold, except what its messages may quote.
 MAY_BE_CONFIDENTIAL = re.compile(

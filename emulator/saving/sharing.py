@@ -7,10 +7,11 @@ from typing import IO, Any
 import yaml
 from msgspec import Raw, Struct, json
 
+from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import EMPTY, Obj
 from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
-from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, WITHHELD, Redactor, patches_a_secret
+from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor, patches_a_secret
 
 OBJECTS, EVENTS, SCENARIO = "objects.json", "events.jsonl", "scenario.yaml"
 PAST_VALUES = "past-values.json"  # the confidential values of deleted objects; this file is never saved

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from apiserver.model.core.shape import Shape, container_resources, effective_requests, is_sidecar, qos_class
-from apiserver.model.emulation.behaviour import seconds_slept
+from apiserver.model.emulation.commands import seconds_slept
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import Resources, parse_amount
 

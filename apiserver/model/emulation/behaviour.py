@@ -1,6 +1,5 @@
 """What a pod's fake containers do, as its annotations declare it."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from apiserver.model import fast_paths
 from apiserver.model.core.pod import JOB_SIZE, Pod
 from apiserver.model.core.shape import Shape, is_sidecar, shape_of
+from apiserver.model.emulation.commands import ending_of
 from apiserver.model.input.fields import parse_stated_amount, suggestion
 from apiserver.model.objects import Labels, Obj, reusing_last
 from apiserver.model.values.curve import Curve, parse_curve
@@ -22,10 +22,6 @@ EXIT_CODE = "schedlab/exit-code"
 TASK_IMAGE = "schedlab/task"  # the image of generated pods, which every node has
 
 MAX_THREADS = 100_000
-
-_SLEEP = re.compile(r"(?:^|[\s;&/])sleep\s+([0-9]+(?:\.[0-9]+)?[smhd]?)(?=$|[\s;&])")
-_EXIT = re.compile(r"(?:^|-c\s|[;&\n])\s*exit\s+([0-9]{1,3})[\s;]*$")
-_ENDLESS = re.compile(r"\b(?:while|until)\b|\bsleep\s+inf")
 
 
 class AnnotationError(ValueError):
@@ -90,13 +86,6 @@ def check_job_size(metadata: Obj) -> None:
         size = (metadata.get(place) or {}).get(JOB_SIZE, "1")
         if not (size.isdecimal() and int(size) > 0):
             raise AnnotationError(JOB_SIZE, f"{size!r} is not a number of pods")
-
-
-def seconds_slept(words: list[object]) -> float | None:
-    """Return the sum of a command's `sleep N`s, or None if the command has no sleep or has a loop."""
-    command = " ".join(map(str, words))
-    sleeps = _SLEEP.findall(command)
-    return sum(map(parse_duration, sleeps)) if sleeps and not _ENDLESS.search(command) else None
 
 
 def _whole_number(what: str, least: int, most: int, text: str) -> int:
@@ -206,8 +195,5 @@ def _commands(shape: Shape) -> dict[str, Script]:
 
 def command_script(container: Obj, otherwise: float | None) -> Script:
     """Return how long a container's command runs and how it exits. `otherwise` is the default duration."""
-    words = [*(container.get("command") or ()), *(container.get("args") or ())]
-    command, slept = " ".join(map(str, words)), seconds_slept(words)
-    if (ending := _EXIT.search(command)) and not _ENDLESS.search(command):
-        return Script(slept or 0.0, int(ending[1]) % 256)
-    return Script(otherwise if slept is None else slept)
+    ending = ending_of([*(container.get("command") or ()), *(container.get("args") or ())])
+    return Script(ending.seconds, ending.exit_code) if ending else Script(otherwise)

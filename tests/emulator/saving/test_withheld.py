@@ -51,7 +51,7 @@ def test_a_result_that_was_saved_with_its_secrets_is_saved_again_without(tmp_pat
     "container",
     [
         {"command": ["sleep"], "args": ["30"]},
-        {"command": ["sh", "-c", "x --key=1; sleep 0.1; sleep 0.2; sleep 100m; exit 3"]},
+        {"command": ["sh", "-c", "echo --key=1; sleep 0.1; sleep 0.2; sleep 100m; exit 3"]},
         {"command": ["sh", "-c", "exit 0"]},
         {"args": ["sleep 0.00001"]},
         {"command": ["sh", "-c"], "args": ["while true; do sleep 5; done"]},

@@ -11,7 +11,7 @@ NODES = [{"name": "n", "capacity": {"cpu": 8, "memory": "8Gi"}}]
 def pod_spec(name, **more):
     hook = {"exec": {"command": ["check", f"CANARY-{name}-exec"]}}
     container = {"name": "c", "image": "x", "env": [{"name": "PASSWORD", "value": f"CANARY-{name}-env"}]}
-    main = {"command": ["sh", "-c"], "args": [f"login --token=CANARY-{name}-arg; sleep 3"]}
+    main = {"command": ["sh", "-c"], "args": [f"echo --token=CANARY-{name}-arg; sleep 3"]}
     return {
         "initContainers": [container | {"name": "init", "command": [f"CANARY-{name}-init"]}],
         "containers": [container | main | {"livenessProbe": hook, "lifecycle": {"preStop": hook}}],
