@@ -2,7 +2,7 @@
 
 from apiserver.model import kinds
 from apiserver.model.kinds import KINDS
-from apiserver.model.objects import EMPTY, Obj, controller_of
+from apiserver.model.objects import EMPTY, Obj, controller_of, merge_patch
 from apiserver.registry.printers.columns import (
     AGE,
     NAME,
@@ -79,9 +79,21 @@ def _check_daemon_set(obj: Obj, old: Obj | None) -> Problems:
         yield invalid("spec.updateStrategy.rollingUpdate.maxSurge", strategy["rollingUpdate"]["maxSurge"], why)
 
 
+def _with_claims_as_volumes(stateful_set: Obj) -> Obj:
+    """Give the template the volumes that its pods get from `volumeClaimTemplates`, which its containers may mount."""
+    spec = stateful_set["spec"]
+    names = dict.fromkeys(each.get("metadata", EMPTY).get("name") for each in spec.get("volumeClaimTemplates", ()))
+    claims = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names if name]
+    if not claims:
+        return stateful_set
+    own = [each for each in spec["template"]["spec"].get("volumes", ()) if each.get("name") not in names]
+    completed: Obj = merge_patch(stateful_set, {"spec": {"template": {"spec": {"volumes": own + claims}}}})
+    return completed
+
+
 def _check_stateful_set(obj: Obj, old: Obj | None) -> Problems:
     spec = obj["spec"]
-    yield from _check_replica_set(obj, old)
+    yield from _check_replica_set(_with_claims_as_volumes(obj), old)
     yield from check_choice(spec, "podManagementPolicy", "spec", ("OrderedReady", "Parallel"))
     yield from _check_strategy(spec["updateStrategy"], "spec.updateStrategy", "OnDelete")
     yield from check_counts(spec.get("ordinals", EMPTY), "spec.ordinals", "start")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import DEPLOYMENTS, PODS, REPLICA_SETS
 from apiserver.model.objects import controller_reference, merge_patch
 from tests.support.apps import SCHEDULER, app, deployment, names, patch, ready, replica_set, versions
@@ -81,3 +82,19 @@ def test_a_node_that_was_dead_in_the_dump_stays_dead(make_cluster):
     cluster = make_cluster(manifests=[dead, node("well", cpu=1), deployment("web", 2)], schedulers=SCHEDULER)
     cluster.advance("10m")
     assert [each["spec"]["nodeName"] for each in ready(cluster)] == ["well"]
+
+
+def test_a_stateful_sets_containers_may_mount_its_claims(make_cluster):
+    claims = [
+        {
+            "metadata": {"name": "data"},
+            "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+        }
+    ]
+    main = {"name": "main", "image": "db", "volumeMounts": [{"name": "data", "mountPath": "/data"}]}
+    db = merge_patch(app("StatefulSet", "db"), {"spec": {"template": {"spec": {"containers": [main]}}}})
+    with pytest.raises(InputError, match='Not found: "data"'):
+        make_cluster(manifests=[db])
+    cluster = make_cluster(manifests=[merge_patch(db, {"spec": {"volumeClaimTemplates": claims}})])
+    cluster.advance("1s")
+    assert cluster.pod("db-0")["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"] == "data-db-0"
