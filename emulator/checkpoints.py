@@ -69,12 +69,19 @@ class Checkpoints:
         if self.are_kept:
             self._context.client.submit(Request("delete", CHECKPOINTS, "", name, restore=True), lambda _: None)
 
-    async def keep_time(self, every: float, queues: Callable[[], Awaitable[dict[str, float]]] | None = None) -> None:
-        """Records the time that passes between one job or step and the next, and the lengths of the metrics' queues."""
+    async def keep_time(
+        self, every: float, queues: Callable[[], Awaitable[dict[str, float]]] | None = None, dated: bool = False
+    ) -> None:
+        """Records the time that passes between one job or step and the next, and the lengths of the metrics' queues.
+
+        With `dated`, it also records the date at which the next checkpoint is due. A restart goes on from that date, so
+        that no stored timestamp is in its future.
+        """
         while True:
             await self._context.clock.sleep(every, background=True)
             lengths = {"queues": await queues()} if queues else {}
-            await self._context.client.send(saving(CLOCK, {"time": self.now(), **lengths}))
+            date = {"date": self._context.clock.unix_time() + every} if dated else {}
+            await self._context.client.send(saving(CLOCK, {"time": self.now(), **lengths, **date}))
 
 
 def checkpoint_name(type_: str, identity: str) -> str:

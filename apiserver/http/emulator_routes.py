@@ -92,7 +92,9 @@ class EmulatorRoutes:
         clock = self._clock
         if "wait" in http.query and clock.epoch is None:
             await clock.sleep_until(0.0)
-        return json_response({"epoch": clock.epoch, "speed": clock.speed, "now": clock.now()})
+        return json_response(
+            {"epoch": clock.epoch, "calendar": clock.calendar, "speed": clock.speed, "now": clock.now()}
+        )
 
     async def _start_clock(self, http: web.Request) -> web.Response:
         if self._clock.epoch is None:

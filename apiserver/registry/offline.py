@@ -16,12 +16,12 @@ READ_BY_ADMISSION = (NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, 
 _SKIPPED = (kinds.RESOURCE_QUOTAS,)  # quotas limit how much is created, and change no object
 
 
-def admitted(objects: list[Obj], extension: Extension = NO_EXTENSION) -> list[Obj]:
+def admitted(objects: list[Obj], extension: Extension = NO_EXTENSION, calendar: float | None = None) -> list[Obj]:
     """Return the objects as the API server would store them, in the same order, or raise ApiError.
 
     Statuses and UIDs are kept, and missing namespaces are implied. An object of an unknown kind is left as it is.
     """
-    with closing(VirtualLoop()) as loop:
+    with closing(VirtualLoop(calendar)) as loop:
         verbs = Verbs(loop.clock(), 0, extension)
     head, stored = verbs.head, list(objects)
 

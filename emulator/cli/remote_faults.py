@@ -94,7 +94,7 @@ def _in_cluster(kubeconfig: Path | None, work: Callable[[Context], Awaitable[T]]
 
     def in_context(client: HttpClient) -> Awaitable[T]:
         client.clock.start(timing["epoch"] or 0.0)
-        client.clock.counts_lag = False
+        client.clock.calendar, client.clock.counts_lag = timing.get("calendar"), False
         return work(Context(client, client.clock, 0))
 
     return with_client(kubeconfig, in_context, timing["speed"])

@@ -64,6 +64,7 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         replicas_asked={spec.name: spec.replicas for spec in scenario.schedulers},
         replicas={spec.name: [replica.name for replica in replicas_of(spec)] for spec in scenario.schedulers},
         metrics=scenario.metrics,
+        calendar=scenario.calendar,
         outsiders=[outsider.name for outsider in scenario.outsiders],
         workloads=[workload.name for workload in scenario.workloads if not workload.prefill],
         add_ons=[each.name for each in add_ons_of(scenario).own.values()],

@@ -39,7 +39,7 @@ from emulator.scenario.expect.spelling.words import ScenarioWords
 from emulator.scenario.installed import SCENARIO_KEYS, AddOns
 from emulator.scenario.overrides import apply_override
 from emulator.scenario.prefill import place_prefill
-from emulator.scenario.resolved import resolved_document
+from emulator.scenario.resolved import KEYS_THAT_NAME_FILES, resolved_document
 from emulator.scenario.sections.gangs import with_gang_resources
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
@@ -66,8 +66,9 @@ def read_scenario(given: ScenarioLike, overrides: Sequence[str], open_to_clients
         document = original = _without_blanks(document)
         if not document["schedulers"].given:
             document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
+        file_keys = (*KEYS_THAT_NAME_FILES, *built_in.keys_that_name_files)
         for assignment in overrides:
-            document = apply_override(document, assignment)
+            document = apply_override(document, assignment, folder, file_keys)
         document = _without_blanks(document)
         add_ons = built_in.with_named(document["addOns"].entries(), folder)
         scenario = _read(document, original, Source(folder, dict(add_ons.kinds), add_ons.manifest_rules), add_ons)
@@ -160,7 +161,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> 
             source.warn(field, text)
     check_pods_at_once(workloads, manifests, timeline, duration)
     check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
-    more_nodes, bound, policies = dry_run(manifests, workloads, timeline, seed, add_ons.extension)
+    more_nodes, bound, policies = dry_run(manifests, workloads, timeline, seed, add_ons.extension, source.calendar)
     nodes = parse_pool_nodes(pool_nodes) + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
@@ -207,4 +208,5 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> 
         kinds=source.kinds,
         warnings=source.warnings,
         document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
+        calendar=source.calendar,
     )

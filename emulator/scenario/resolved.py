@@ -15,7 +15,7 @@ from emulator.scenario.sections.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
-_KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
+KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
 _CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a reference to a plugin, in an inline configuration
 
 
@@ -58,13 +58,13 @@ def resolved_document(
 def named_paths(document: Obj, add_ons: AddOns) -> Iterator[Path]:
     """Yield the files and folders that a resolved document names."""
     for key, value in document.items():
-        yield from _paths_in(value, key in (*_KEYS_THAT_NAME_FILES, *add_ons.keys_that_name_files))
+        yield from _paths_in(value, key in (*KEYS_THAT_NAME_FILES, *add_ons.keys_that_name_files))
 
 
 def _paths_in(value: Any, names_files: bool) -> Iterator[Path]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _paths_in(item, key in _KEYS_THAT_NAME_FILES)
+            yield from _paths_in(item, key in KEYS_THAT_NAME_FILES)
     elif isinstance(value, list):
         for item in value:
             yield from _paths_in(item, names_files)
@@ -83,7 +83,7 @@ def _durations(seconds: dict[str, float]) -> dict[str, str]:
 def _absolute(value: Any, source: Source, names_files: bool) -> Any:
     """Return `value` with its paths made absolute. `names_files` says whether its key is one that takes paths."""
     if isinstance(value, dict):
-        return {key: _absolute(item, source, key in _KEYS_THAT_NAME_FILES) for key, item in value.items()}
+        return {key: _absolute(item, source, key in KEYS_THAT_NAME_FILES) for key, item in value.items()}
     if isinstance(value, list):
         return [_absolute(item, source, names_files) for item in value]
     if isinstance(value, Numeral):

@@ -31,6 +31,7 @@ class Source:
     rules: Sequence[ManifestRules]
     warnings: list[str] = field(default_factory=list)
     node_groups: list[NodeGroup] = field(default_factory=list)
+    calendar: float | None = None  # the date of time 0 as Unix time, if a dump sets it
     _topics: set[str] = field(default_factory=set)
 
     def warn(self, about: Field, text: str) -> None:

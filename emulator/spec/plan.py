@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from apiserver.model.emulation.named_metrics import Metric
 
+LAST_CALENDAR = 32_503_680_000  # the year 3000, which leaves any run room before timestamps end
+
 
 class Plan(Struct):
     """The facts about a run that the meters need. The live recorder's journal stores these fields."""
@@ -22,6 +24,7 @@ class Plan(Struct):
     metrics: list[Metric] = []
     add_ons: list[str] = []  # the names of the user's add-ons, which the API server must have loaded
     elapsed: float = 0.0  # seconds of the scenario that earlier starts have played; its curves go on from there
+    calendar: float | None = None  # the date of time 0 as Unix time, if it is not the clock's own
 
     def measures(self, time: float) -> bool:
         """Return whether the time is between the warm-up and the cooldown."""

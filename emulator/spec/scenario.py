@@ -49,6 +49,7 @@ class Scenario:
     kinds: Kinds  # all that the API server will serve
     warnings: list[str]
     document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
+    calendar: float | None = None  # the date of time 0 as Unix time, if a dump sets it
 
     @property
     def latest_end(self) -> float | None:

@@ -15,10 +15,13 @@ _TIMER_RESOLUTION = 0.001  # uvloop counts in milliseconds
 class RealClock(Clock):
     """A Clock on wall time. It stands at 0 until `start`, so that set-up costs no emulated time."""
 
-    def __init__(self, on_failure: Callable[[BaseException], None], speed: float = 1.0) -> None:
+    def __init__(
+        self, on_failure: Callable[[BaseException], None], speed: float = 1.0, calendar: float | None = None
+    ) -> None:
         super().__init__(on_failure)
         self.speed = speed
-        self.epoch: float | None = None
+        self.epoch: float | None = None  # the wall time of time 0
+        self.calendar = calendar  # the date of time 0 in objects' timestamps, as Unix time, if that is not `epoch`
         self._loop = asyncio.get_running_loop()
         self.counts_lag_since = 0.0  # timers that were due before this time were held up on purpose
         self._origin = 0.0
@@ -50,6 +53,8 @@ class RealClock(Clock):
         return 0.0 if self.epoch is None else (time.monotonic() - self._origin) * self.speed
 
     def unix_time(self) -> float:
+        if self.calendar is not None:
+            return self.calendar + self.now()
         return time.time() if self.epoch is None else self.epoch + self.now()
 
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:

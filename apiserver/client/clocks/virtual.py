@@ -15,7 +15,7 @@ from apiserver.model import fast_paths
 from apiserver.model.objects import format_timestamp
 from apiserver.model.run_errors import attributed
 
-EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z
+EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z, the date of time 0 unless a run has a calendar of its own
 TICKS_PER_SECOND = 1_000_000
 MAX_TIMERS_AT_ONE_INSTANT = 5_000_000
 
@@ -30,9 +30,10 @@ class StuckError(RuntimeError):
 class VirtualLoop(asyncio.BaseEventLoop):
     """Just enough of an event loop for asyncio's tasks and futures."""
 
-    def __init__(self) -> None:
+    def __init__(self, calendar: float | None = None) -> None:
         super().__init__()
         self.now = 0.0
+        self.calendar = EPOCH if calendar is None else calendar  # the Unix time of time 0
         self._tick = self._fired_this_instant = 0
         self._callbacks: deque[tuple[Callback, tuple[Any, ...]]] = deque()
         self._timers: dict[int, list[Timer]] = {}  # by slot, in the order in which they were set
@@ -188,17 +189,17 @@ class VirtualClock(Clock):
 
     def __init__(self, loop: VirtualLoop) -> None:
         super().__init__(_raise)
-        self._loop = loop
+        self._loop, self._calendar = loop, loop.calendar
         self._stamped, self._stamp = 0.0, ""
 
     def now(self) -> float:
         return self._loop.now
 
     def unix_time(self) -> float:
-        return EPOCH + self._loop.now
+        return self._calendar + self._loop.now
 
     def timestamp(self, later: float = 0.0) -> str:
-        if not 0.0 <= (time := EPOCH + self._loop.now + later) - self._stamped < 1.0:
+        if not 0.0 <= (time := self._calendar + self._loop.now + later) - self._stamped < 1.0:
             self._stamped, self._stamp = time // 1.0, format_timestamp(int(time))
         return self._stamp
 

@@ -11,6 +11,7 @@ from apiserver.model.input.fields import Field, InputError
 from apiserver.model.input.yaml_scalars import Numeral, Word
 from apiserver.model.input.yaml_text import parse_documents
 from apiserver.model.objects import Obj
+from emulator.scenario.overrides import ScenarioOverride
 from emulator.spec.paths import split_path
 
 _NOT_OF_A_RUN = ("apiVersion", "kind", "metadata", "sweep")
@@ -49,7 +50,8 @@ def label(value: Any) -> str:
 
 def assignment(path: str, value: Any) -> str:
     """Return PATH=VALUE as `--set` takes it."""
-    return f"{path}={_spelt(value)}"
+    text = f"{path}={_spelt(value)}"
+    return ScenarioOverride(text) if isinstance(value, Field) and not value.source.startswith("--") else text
 
 
 def read_value(text: str, source: str) -> Field:

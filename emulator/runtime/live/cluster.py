@@ -112,6 +112,9 @@ class LiveCluster:
         if resumes:
             scenario, position, self.restart_note = await open_checkpoints(client, scenario)
             self._expectations, self._plan = ExpectationChecker(scenario), resumed_plan(self._plan, position)
+        self._plan = replace(self._plan, calendar=scenario.calendar)
+        self._connection = self._connection._replace(calendar=scenario.calendar)
+        client.clock.calendar = self._chaos_clock.calendar = scenario.calendar
         await client.ask("POST", framing.PLAN, self._plan)
         processes = processes_of(scenario, heartbeat, self._plan.elapsed)
         await create_first_objects(client, scenario.setup)
@@ -119,10 +122,12 @@ class LiveCluster:
         await self._player.start("scenario", partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
         self._injector = await start_chaos(chaos, self._stage, scenario, list(processes), position)
-        if position and (scenario.workloads or scenario.timeline or has_curves(self._scenario)):
+        if position and (scenario.workloads or scenario.timeline or scenario.calendar or has_curves(self._scenario)):
             every = _CHECKPOINT_SECONDS * self._chaos_clock.speed
             queues = self._queue_lengths if any(metric.is_queue for metric in scenario.metrics) else None
-            self._chaos_clock.spawn(Checkpoints(chaos, position).keep_time(every, queues))
+            self._chaos_clock.spawn(
+                Checkpoints(chaos, position).keep_time(every, queues, scenario.calendar is not None)
+            )
         epoch = (await client.ask("POST", framing.CLOCK))["epoch"]
         for start in (client.clock.start, self._chaos_clock.start, self._actors.begin):
             start(epoch)

@@ -23,6 +23,7 @@ class Connection(NamedTuple):
     speed: float
     latency: Latency
     epoch: float | None = None  # the Unix time of the run's start, once the run has begun
+    calendar: float | None = None  # the date of time 0, if it is not `epoch`
 
 
 class Host:
@@ -39,7 +40,7 @@ class Host:
     ) -> None:
         """Stop the earlier component, if any, and start a new one. `name` stands for the component in the log."""
         gc.set_threshold(50_000, 20, 100)  # a full collection would be a pause in emulated time
-        earlier, clock = self._end(), RealClock(self._fail, connection.speed)
+        earlier, clock = self._end(), RealClock(self._fail, connection.speed, connection.calendar)
         if connection.epoch is not None:
             clock.start(connection.epoch)
         client = self._client = HttpClient(connection.server, clock, connection.latency, Random())

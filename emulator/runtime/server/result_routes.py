@@ -21,7 +21,7 @@ from emulator.measure.recorder import Recorder
 from emulator.readouts.readers import add_readers
 from emulator.runtime.server.recorder import LiveRecorder
 from emulator.scenario.installed import AddOns
-from emulator.spec.plan import Plan
+from emulator.spec.plan import LAST_CALENDAR, Plan
 from emulator.spec.result import Result
 
 _OPENING_SECONDS = 0.02
@@ -40,6 +40,7 @@ class ResultRoutes:
         self._measured_since: float | None = None  # the measurements before this time have been lost
         self._record(Plan())
         if self._journal and (heading := self._journal.heading()):
+            clock.calendar = heading.plan.calendar
             clock.start(heading.epoch)
             kept = self._journal.resume()
             registry.observers = [self._journal]
@@ -99,12 +100,15 @@ class ResultRoutes:
             raise errors.bad_request("epoch must be a past time, in seconds since 1970")
         if not all(0 <= seconds < math.inf for seconds in (plan.warmup, plan.until or 0)):
             raise errors.bad_request("a plan's warmup and until must be times from 0 on")
+        if not 0 <= (plan.calendar or 0) < LAST_CALENDAR:
+            raise errors.bad_request("a plan's calendar must be a date, in seconds since 1970")
         if not all(plan.replicas.values()):
             raise errors.bad_request("each of a plan's schedulers needs a replica")
         if missing := set(plan.add_ons) - {each.name for each in self._add_ons.all}:
             raise errors.bad_request(f"the add-on {min(missing)!r} is not loaded. Start the API server with --add-on")
         if self._registry.outage == _RUN_IS_OVER:
             self._registry.outage = None
+        clock.calendar = plan.calendar
         if epoch:
             clock.start(float(epoch))
             self._measure_from_now(plan)

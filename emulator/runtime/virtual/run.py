@@ -46,7 +46,7 @@ class VirtualCluster:
     def __init__(self, scenario: Scenario, retention: Retention = EVERYTHING) -> None:
         refuse_virtual_time(scenario.outsiders)
         add_ons = add_ons_of(scenario)
-        self.scenario, self.loop = scenario, VirtualLoop()
+        self.scenario, self.loop = scenario, VirtualLoop(scenario.calendar)
         store, history = (MemoryStore(), HISTORY) if retention.history else (NullStore(), _SHORT_HISTORY)
         self.registry = Registry(store, self.loop.clock(), scenario.seed, history, add_ons.extension)
         plan = replace(plan_of(scenario, "virtual"), files=retention.files)

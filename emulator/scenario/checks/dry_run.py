@@ -29,10 +29,15 @@ class StoredManifests(NamedTuple):
 
 
 def dry_run(
-    manifests: list[Manifest], workloads: list[Workload], timeline: list[Step], seed: int, extension: Extension
+    manifests: list[Manifest],
+    workloads: list[Workload],
+    timeline: list[Step],
+    seed: int,
+    extension: Extension,
+    calendar: float | None,
 ) -> StoredManifests:
     """Create the manifests, and one job of each workload. Raises InputError if the server refuses one."""
-    loop = VirtualLoop()
+    loop = VirtualLoop(calendar)
     registry = Registry(MemoryStore(), loop.clock(), extension=extension)
     registry.calls_webhooks = False
     stored: dict[str, list[Obj]] = {}

@@ -47,6 +47,10 @@ async def open_checkpoints(client: Client, scenario: Scenario) -> Opening:
     unsaved |= added
     if not is_restart or inferred:  # the clock is saved last, as it marks the checkpoints as complete
         unsaved[CLOCK] = unsaved.pop(CLOCK, {"time": elapsed})
+    # A stored cluster keeps its own calendar, whichever dump the scenario now names.
+    calendar = stored[CLOCK].get("date") if is_restart else scenario.calendar
+    if calendar is not None and not is_restart:
+        unsaved[CLOCK]["date"] = calendar
     await asyncio.gather(*(client.send(saving(name, spec)) for name, spec in unsaved.items()))
 
     made = {digest for spec in stored.values() for digest in spec.get("objects", "").split()}
@@ -60,7 +64,9 @@ async def open_checkpoints(client: Client, scenario: Scenario) -> Opening:
     ]
     note = _note(elapsed, len(new_objects), len(added), inferred.missing if inferred else None) if is_restart else ""
     return Opening(
-        replace(scenario, setup=setup, expectations=lines), Position(elapsed, stored | added, steps, is_restart), note
+        replace(scenario, setup=setup, expectations=lines, calendar=calendar),
+        Position(elapsed, stored | added, steps, is_restart),
+        note,
     )
 
 
