@@ -4,10 +4,8 @@ import asyncio
 import math
 from collections import deque
 from collections.abc import Callable, Hashable
-from typing import Any
 from urllib.parse import quote
 
-import aiohttp
 from msgspec import DecodeError, json
 
 from apiserver.client.client import Client, OnReply, Watcher
@@ -19,6 +17,7 @@ from apiserver.model.objects import Obj, key_of
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from emulator.runtime.upstream.api.access import ClusterAccess
+from emulator.runtime.upstream.api.session import BROKEN, JSON, WATCH_SECONDS, Session
 
 _METHODS = {
     "get": "GET",
@@ -29,21 +28,16 @@ _METHODS = {
     "delete": "DELETE",
     "deletecollection": "DELETE",
 }
-_JSON = "application/json"
 _PATCH_TYPES = {
     "merge": "application/merge-patch+json",
     "strategic": "application/strategic-merge-patch+json",
     "json": "application/json-patch+json",
     "apply": "application/apply-patch+yaml",
 }
-_BROKEN = (aiohttp.ClientError, OSError, TimeoutError)
 _UNAVAILABLE = (502, 503, 504)
 _CONNECTIONS = 32
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 1.0
 _FEW_TRIES = 5
-_WATCH_SECONDS = 300  # the server ends a watch after this long, so a longer silence means a lost connection
-_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=90)
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=_WATCH_SECONDS + 30)
 
 
 class StandardClient(Client):
@@ -56,12 +50,9 @@ class StandardClient(Client):
         self, access: ClusterAccess, clock: Clock, on_sample: Callable[[Sample], None] = lambda _: None
     ) -> None:
         self.order_key: Callable[[Request], Hashable] = lambda _: None
-        self._access, self._clock, self._on_sample = access, clock, on_sample
-        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, ssl=access.tls or True))
+        self._session, self._clock, self._on_sample = Session(access), clock, on_sample
         self._connections = asyncio.Semaphore(_CONNECTIONS)
         self._queues: dict[Hashable, deque[tuple[Request, OnReply]]] = {}
-        self._authorization: str | None = None
-        self._authorizing = asyncio.Lock()
 
     @property
     def busy(self) -> bool:
@@ -89,20 +80,15 @@ class StandardClient(Client):
     async def try_once(self, request: Request) -> Reply:
         """Send the request once, ahead of any queue. Raises ConnectionError."""
         kind = KINDS[request.resource]
-        content_type = _PATCH_TYPES[request.patch_type] if request.verb == "patch" else _JSON
+        content_type = _PATCH_TYPES[request.patch_type] if request.verb == "patch" else JSON
         try:
             async with self._connections:
-                response = await self._open(
-                    _METHODS[request.verb],
-                    _path(kind, request),
-                    content_type,
-                    params=request.options,
-                    data=_body(kind, request),
-                    timeout=_REQUEST_TIMEOUT,
+                response = await self._session.open(
+                    _METHODS[request.verb], _path(kind, request), request.options, _body(kind, request), content_type
                 )
                 async with response:
                     return _reply(kind, request, response.status, await response.read())
-        except _BROKEN as error:
+        except BROKEN as error:
             raise ConnectionError(str(error) or "no answer in time") from error
 
     async def try_a_few_times(self, request: Request) -> Reply:
@@ -133,40 +119,14 @@ class StandardClient(Client):
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LAST_RETRY_SECONDS)
 
-    async def _open(self, method: str, path: str, content_type: str, **options: Any) -> aiohttp.ClientResponse:
-        """Send an HTTP request. Credentials expire, so after a 401 it is sent once more with new ones."""
-        access, refused = self._access, None
-        while True:
-            authorization = await self._credentials(refused)
-            headers = {"Accept": _JSON, "Content-Type": content_type, "User-Agent": "schedlab"}
-            response = await self._session.request(
-                method,
-                access.url + path,
-                headers=headers | ({"Authorization": authorization} if authorization else {}),
-                allow_redirects=False,
-                server_hostname=access.server_name,
-                proxy=access.proxy,
-                **options,
-            )
-            if response.status != 401 or refused is not None:
-                return response
-            response.close()
-            refused = authorization
-
-    async def _credentials(self, refused: str | None) -> str:
-        async with self._authorizing:
-            if self._authorization is None or self._authorization == refused:
-                self._authorization = await asyncio.to_thread(self._access.authorization, refused is not None)
-            return self._authorization
-
     async def _watch(self, kind: Kind, version: int, options: dict[str, str], watcher: Watcher) -> None:
         request = Request("list", kind.resource)
-        query = {**options, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
+        query = {**options, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
         stream = _WatchStream(kind.resource, version, watcher, self._clock)
         while not stream.expired:
             query["resourceVersion"] = str(stream.version)
             try:
-                response = await self._open("GET", _path(kind, request), _JSON, params=query, timeout=_WATCH_TIMEOUT)
+                response = await self._session.open("GET", _path(kind, request), query)
                 async with response:
                     # The watcher lists again, and so learns of any lasting error.
                     if response.status in (401, 403, 404, 410):
@@ -174,7 +134,7 @@ class StandardClient(Client):
                     stream.restart()
                     while response.status == 200 and (data := await response.content.readany()):
                         stream.feed(data)
-            except _BROKEN:
+            except BROKEN:
                 pass
             await asyncio.sleep(_FIRST_RETRY_SECONDS)
         await asyncio.sleep(_FIRST_RETRY_SECONDS)

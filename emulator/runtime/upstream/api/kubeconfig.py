@@ -1,8 +1,11 @@
 """Reads any kubeconfig with the official client: tokens, client certificates, exec plugins, OIDC and proxies."""
 
+import logging
 import os
 import ssl
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -51,7 +54,7 @@ def _load(files: str, context: str | None, tls: ssl.SSLContext) -> Any:
     found = Configuration()
     found.host, found.proxy = "", None
     try:
-        with tempfile.TemporaryDirectory(prefix="schedlab-") as folder:
+        with tempfile.TemporaryDirectory(prefix="schedlab-") as folder, _logged_errors_raised():
             load_kube_config(files, context, found, persist_config=False, temp_file_path=folder)  # type: ignore[no-untyped-call]
             tls.load_verify_locations(found.ssl_ca_cert) if found.ssl_ca_cert else tls.load_default_certs()
             if found.cert_file:
@@ -64,3 +67,25 @@ def _load(files: str, context: str | None, tls: ssl.SSLContext) -> Any:
     if not found.verify_ssl:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     return found
+
+
+@contextmanager
+def _logged_errors_raised() -> Iterator[None]:
+    """Raise ConfigException if an exec plugin fails. The library only logs that, and goes on without credentials."""
+    errors: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.module == "kube_config":
+            errors.append(record.getMessage().removeprefix("exec: "))
+        return record.module != "kube_config"
+
+    root, handler = logging.getLogger(), logging.NullHandler()
+    root.addFilter(keep)
+    root.addHandler(handler)  # without a handler, `logging.error` would install one for good
+    try:
+        yield
+    finally:
+        root.removeFilter(keep)
+        root.removeHandler(handler)
+    if errors:
+        raise ConfigException(f"the user's exec plugin failed: {errors[0]}")

@@ -120,6 +120,9 @@ class ControlPlane:
             "enable-priority-and-fairness": "false",
             "disable-admission-plugins": ",".join(disabled_admission),
         }
+        given = {flag.lstrip("-").partition("=")[0] for flag in more_flags}
+        if "authorization-mode" in given:  # the program would add the mode to the default one
+            del flags["authorization-mode"]
         command = ["kube-apiserver", *_arguments(flags), *more_flags]
         with self._serving_at(self.url, "kube-apiserver", command, "/readyz", "/api/v1/namespaces/default") as program:
             yield program
