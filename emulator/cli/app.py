@@ -16,6 +16,7 @@ from emulator.cli.commands import (
     explain,
     nodes,
     ray_nodes,
+    recording,
     report,
     runs,
     sweeps,
@@ -42,6 +43,8 @@ app.command()(calibrate.calibrate)
 app.command()(with_verbose(nodes.nodes))
 app.command()(with_verbose(with_allowed_hosts(cluster.up)))
 app.command()(with_allowed_hosts(cluster.apiserver))
+app.command()(recording.snapshot)
+app.command()(recording.record)
 app.command()(cluster.status)
 app.command()(cgroups.cgroups)
 app.command()(chaos.chaos)

@@ -45,6 +45,9 @@ Output = Annotated[
 Kubeconfig = Annotated[
     Path | None, Option("--kubeconfig", metavar="FILE", help="The cluster's kubeconfig. Default: $KUBECONFIG.")
 ]
+KubeContext = Annotated[
+    str | None, Option("--context", metavar="NAME", help="Use this context instead of the current one.")
+]
 RayAddress = Annotated[
     str | None, Option("--ray-address", metavar="HOST:PORT", help="Use this Ray cluster instead of starting one.")
 ]

@@ -1,9 +1,5 @@
 """The command `schedlab nodes`."""
 
-from typing import Annotated
-
-from typer import Option
-
 from emulator.cli import options as opt
 
 _NOT_PLAYED = ("workloads", "timeline", "expect", "duration")
@@ -12,9 +8,7 @@ _NOT_PLAYED = ("workloads", "timeline", "expect", "duration")
 def nodes(
     scenario: opt.ScenarioName,
     kubeconfig: opt.Kubeconfig = None,
-    context: Annotated[
-        str | None, Option("--context", metavar="NAME", help="Use this context instead of the current one.")
-    ] = None,
+    context: opt.KubeContext = None,
     seed: opt.Seed = None,
     overrides: opt.Overrides = None,
 ) -> None:

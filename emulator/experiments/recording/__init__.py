@@ -1,0 +1,1 @@
+"""`snapshot` and `record`, which read a real cluster into a file."""

@@ -1,0 +1,139 @@
+"""Replaces every text in a scrubbed object, but for those that are known to give nothing away and to have a meaning.
+
+Objects are searched by their fields' names and not by their kinds, so an add-on's kinds need no rules of their own.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from apiserver.model.emulation.behaviour import USE_ANNOTATIONS
+from apiserver.model.emulation.commands import WITHHELD
+from apiserver.model.kinds import Kinds
+from apiserver.model.objects import Obj
+from emulator.experiments.recording.discovery import METRICS
+from emulator.experiments.recording.pseudonyms import Pseudonyms
+from emulator.experiments.recording.well_known import domain_pattern
+from emulator.saving.redaction import is_labels
+from emulator.scenario.expect.spelling.vocabulary import words
+
+# Kubernetes or an add-on gives these words a meaning, or builds names with them.
+_WORDS = """
+    default kube kubernetes system public node lease cluster critical scheduler controller manager root main
+    true false True False yes no none None latest sha256 docker library io com org k8s
+    cpu memory ephemeral storage hugepages attachable volumes gpu requests limits count storageclass loadbalancers
+    nodeports metadata name linux windows amd64 arm64 control plane master worker head headgroup leader launcher
+    submitter group pytorch ray volcano yunikorn kueue keda hpa karpenter autoscaler plugin svc ssh env
+    spot on demand reserved csi ebs aws pd gke gce disk file azure cinder openstack portworx pxd vsphere vmware
+    CriticalAddonsOnly ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler agentpool
+"""
+_KNOWN_MANAGER = re.compile(r"kube-[a-z-]+|kubelet|kubectl[a-z-]*|helm|schedlab[a-z-]*|vc-[a-z-]+|(?:vpa|keda)-[a-z-]+")
+
+_KEPT_FIELDS = frozenset(
+    words("command args entrypoint schedule timeZone timezone start end scopeName kubeletVersion resourceVersion")
+)
+# In other fields a word with a capital, such as NoSchedule, is one of the API's constants, and a number is an amount.
+_HOLDS_A_NAME = re.compile(
+    r"(?i).*(?:name|namespace|key|value|path|label|id|user|dir|directory|host|handle|selector|image|query|topic|role"
+    r"|server|share|pool|volume|repository|revision|prefix)s?"
+)
+_CONSTANT = re.compile(r"[A-Z][A-Za-z0-9]*|[0-9]+(?:[KMGTPE]i?|[numk])?")
+_KEPT_TEXT = re.compile(rf"/?{WITHHELD}(?:-[0-9]+)?|[0-9]{{4}}-[0-9-]{{5}}T[0-9:.]+(?:Z|[+-][0-9:]{{5}})")
+_FIELD_NAME = re.compile(r"\$?[A-Za-z][A-Za-z0-9]*")
+# People chose the keys of these maps.
+_MAPS = words("disruptedPods volumeAttributes parameters options attributes details taskStatusCount minTaskMember tags")
+# The values of these labels describe a machine, and are looked up in catalogues.
+_MACHINE_LABEL = re.compile(r".*/(?:os|arch|capacity-type|capacityType|instance-(?!id).+|gpu[.-].+)")
+# These well-known keys hold a name that a person chose.
+_KEY_WITH_A_NAME = re.compile(
+    r"(node-role\.kubernetes\.io/|container\.(?:apparmor|seccomp)\.[a-z.]+/|schedlab/[a-z-]+\.|)"
+    r"([\w.-]+?)(|\.(?:storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+)"
+)
+# These annotations hold curves or settings, and no names.
+_KEPT_ANNOTATIONS = (*USE_ANNOTATIONS, *(f"schedlab/{each}" for each in words("image-size kubelet fault res-req")))
+
+
+class Anonymizer:
+    """Gives one cluster's objects new names, under which all selectors and references match what they matched."""
+
+    def __init__(self, installed: Kinds) -> None:
+        kinds = (*installed.values(), METRICS)
+        self._groups, self._kinds = {kind.group for kind in kinds}, {kind.name for kind in kinds}
+        of_kinds = (word for kind in kinds for word in (kind.name, kind.singular, *re.split(r"[.-]", kind.resource)))
+        self._pseudonyms = Pseudonyms({*words(_WORDS), *of_kinds})
+        self._well_known = re.compile(rf"(?<![\w.-])({domain_pattern(installed)}/[\w.-]+)")
+        self.name = lru_cache(maxsize=1 << 14)(self._new_name)
+
+    def anonymized(self, obj: Obj) -> Obj:
+        return {
+            key if _FIELD_NAME.fullmatch(key) else self.name(key): self._value(key, value, obj)
+            for key, value in obj.items()
+        }
+
+    def manager(self, name: str) -> str:
+        return name if _KNOWN_MANAGER.fullmatch(name) else self.name(name)
+
+    def _value(self, field: str, value: Any, holder: Obj) -> Any:
+        if isinstance(value, str):
+            return self._text(field, value, holder)
+        if isinstance(value, list):
+            return value if field == "sysctls" else [self._value(field, each, holder) for each in value]
+        if not isinstance(value, dict):
+            return value
+        if field == "annotations":
+            return {self.name(key): self._annotation(key, each) for key, each in value.items()}
+        if is_labels(field, value):
+            return {self.name(key): self._label(key, each) for key, each in value.items()}
+        if field in _MAPS and "apiGroup" not in value:
+            return {self.name(key): self._value("value", each, {}) for key, each in value.items()}
+        return self.anonymized(value)
+
+    def _text(self, field: str, text: str, holder: Obj) -> str:
+        if field in _KEPT_FIELDS or _KEPT_TEXT.fullmatch(text):
+            return text
+        match field:
+            case "message":
+                return WITHHELD
+            case "value" | "values" if isinstance(holder.get("key"), str):
+                return str(self._label(holder["key"], text))
+            case "apiVersion":
+                group, slash, version = text.rpartition("/")
+                return self._group(group) + slash + version
+            case "apiGroup":
+                return self._group(text)
+            case "kind":
+                return self.name(text)
+            case "fieldPath":
+                path, bracket, key = text.partition("[")
+                return path + bracket + self.name(key)
+            case "type" if text.replace("-", "").isalpha():  # such as a KEDA trigger's
+                return text
+        return text if _CONSTANT.fullmatch(text) and not _holds_a_name(field) else self.name(text)
+
+    def _group(self, group: str) -> str:
+        return group if group in self._groups else self.name(group)
+
+    def _label(self, key: str, value: Any) -> Any:
+        is_kept = not isinstance(value, str) or (self._well_known.fullmatch(key) and _MACHINE_LABEL.fullmatch(key))
+        return value if is_kept else self.name(value)
+
+    def _annotation(self, key: str, value: Any) -> Any:
+        if key.partition(".")[0] in _KEPT_ANNOTATIONS:
+            return value
+        return self._value("value", value, {})
+
+    def _new_name(self, text: str) -> str:
+        """Replace a name, a label's key or value, or any other text. Well-known keys within it stay."""
+        parts = self._well_known.split(text) if "/" in text else [text]
+        return "".join(
+            self._key(part) if index % 2 else self._pseudonyms.text(part) for index, part in enumerate(parts)
+        )
+
+    def _key(self, key: str) -> str:
+        found = _KEY_WITH_A_NAME.fullmatch(key)
+        return found[1] + self._pseudonyms.text(found[2]) + found[3] if found else key
+
+
+@lru_cache(maxsize=4096)
+def _holds_a_name(field: str) -> bool:
+    return bool(_HOLDS_A_NAME.fullmatch(field))
