@@ -129,5 +129,13 @@ class Blocked(Struct, tag=True, array_like=True, gc=False):
     time: float
 
 
+class NotReplayed(Struct, tag=True, array_like=True, gc=False):
+    """An act of a recording could not be repeated."""
+
+    place: str
+    why: str
+
+
 DrainSample = Draining | Evicted | Blocked
-Sample = UseSample | Turn | Throttled | Abandoned | Refused | Unsubmitted | Hold | Lag | Backlog | Struck | DrainSample
+PlayerSample = Refused | Unsubmitted | NotReplayed | DrainSample
+Sample = UseSample | Turn | Throttled | Abandoned | Hold | Lag | Backlog | Struck | PlayerSample

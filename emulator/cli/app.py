@@ -8,6 +8,7 @@ import typer
 
 from emulator.cli.commands import (
     advice,
+    backtest,
     calibrate,
     cgroups,
     chaos,
@@ -39,6 +40,7 @@ app.command()(with_verbose(with_allowed_hosts(runs.compare)))
 app.command()(with_verbose(with_allowed_hosts(sweeps.sweep)))
 app.command()(with_allowed_hosts(advice.advise))
 app.command()(with_verbose(with_allowed_hosts(verify.verify)))
+app.command()(with_verbose(with_allowed_hosts(backtest.backtest)))
 app.command()(calibrate.calibrate)
 app.command()(with_verbose(nodes.nodes))
 app.command()(with_verbose(with_allowed_hosts(cluster.up)))

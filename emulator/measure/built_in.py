@@ -4,6 +4,7 @@ from emulator.measure.checks.deadlocks import DeadlockMeter
 from emulator.measure.checks.expiries import ExpiryMeter
 from emulator.measure.checks.invariants import InvariantChecker
 from emulator.measure.checks.loops import LoopMeter
+from emulator.measure.checks.replays import ReplayMeter
 from emulator.measure.checks.restarts import RestartMeter
 from emulator.measure.meter import Meter
 from emulator.measure.meters.conflicts import ConflictMeter
@@ -34,6 +35,7 @@ BUILT_IN: tuple[type[Meter], ...] = (
     LoopMeter,
     RestartMeter,
     ExpiryMeter,
+    ReplayMeter,
     SchedulerMeter,
     PlacementMeter,
     FairnessMeter,

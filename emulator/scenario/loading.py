@@ -45,6 +45,7 @@ from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
 from emulator.scenario.sections.nodes import check_node_count, parse_pool_nodes, read_groups, read_nodes
 from emulator.scenario.sections.outsiders import EXTERNAL, read_outsiders
+from emulator.scenario.sections.replay import read_replay
 from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers
 from emulator.scenario.sections.timeline import read_timeline
 from emulator.scenario.sections.workloads import read_workloads
@@ -128,7 +129,8 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> 
     document["kind"].choice(("Scenario",), "Scenario")
     document.only(*SCENARIO_KEYS, *add_ons.scenario_keys)["apiVersion"].choice((API_VERSION,), API_VERSION)
     seed, warmup = document["seed"].integer(1), document["warmup"].duration(0.0)
-    duration = document["duration"].duration() if document["duration"].given else None
+    recorded = read_replay(document, source)
+    duration = document["duration"].duration() if document["duration"].given else recorded.length
     if duration is not None and warmup >= duration:
         document["warmup" if warmup else "duration"].fail("leaves no time to measure")
     cooldown = document["cooldown"].duration(0.0)
@@ -147,26 +149,27 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> 
     pool_nodes = read_nodes(document["nodes"], source)
     source.node_groups = read_groups(document["nodes"], source)
     settings = add_ons.read_settings(document, source)
-    manifests = read_manifests(document["manifests"], source)
+    manifests = read_manifests(document["manifests"], source, recorded.listing)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     models = _model_names(concurrency, original, source)
     known = KnownNames(models, source.kinds, add_ons.result_fields, add_ons.vocabulary.named_after_owner)
     expectations = read_expectations(document["expect"], duration, known)
 
     metrics = read_metrics(document["metrics"], duration is not None, source)
-    written = [*(each.request for each in manifests), *(request for step in timeline for request in step.requests)]
+    steps = [*recorded.creations, *timeline]
+    written = [*(each.request for each in manifests), *(request for step in steps for request in step.requests)]
     spell_out_loads(metrics, document["metrics"], [*(r.body for r in written), *(w.template for w in workloads)])
     for field, request in (*manifests, *(each for step in timeline for each in step.manifests)):
         for text in idle_settings(request.resource, request.body, add_ons.extension):
             source.warn(field, text)
     check_pods_at_once(workloads, manifests, timeline, duration)
     check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
-    more_nodes, bound, policies = dry_run(manifests, workloads, timeline, seed, add_ons.extension, source.calendar)
+    more_nodes, bound, policies = dry_run(manifests, workloads, steps, seed, add_ons.extension, source.calendar)
     nodes = parse_pool_nodes(pool_nodes) + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
     may_grow = bool(source.node_groups) or add_ons.may_add_nodes(document, written)
-    check_targets(document, timeline, concurrency, schedulers, nodes, may_grow, source)
+    check_targets(document, steps, concurrency, schedulers, nodes, may_grow, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     warn_of_idle_workloads(workloads, names, duration, source)
     check_with_model(document, concurrency, schedulers, latency, nodes, source)
@@ -209,4 +212,5 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> 
         warnings=source.warnings,
         document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
         calendar=source.calendar,
+        replay=recorded.replay,
     )

@@ -15,7 +15,7 @@ from emulator.scenario.sections.outsiders import EXTERNAL
 from emulator.scenario.source import Source
 from schedulers.settings import Concurrency, SchedulerSpec
 
-KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config")
+KEYS_THAT_NAME_FILES = ("trace", "manifests", "apply", "config", "replay")
 _CODE = re.compile(r"([^\0]{1,200}\.py):(\w+)")  # a reference to a plugin, in an inline configuration
 
 

@@ -12,6 +12,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from emulator.spec.expectation import Expectation
 from emulator.spec.node_group import NodeGroup
+from emulator.spec.replay import Replay
 from emulator.spec.timeline import Step
 from emulator.spec.workload import Workload
 from schedulers.settings import Concurrency, SchedulerSpec
@@ -50,6 +51,7 @@ class Scenario:
     warnings: list[str]
     document: Obj  # as it is saved: overrides applied, defaults filled in and paths absolute
     calendar: float | None = None  # the date of time 0 as Unix time, if a dump sets it
+    replay: Replay | None = None
 
     @property
     def latest_end(self) -> float | None:

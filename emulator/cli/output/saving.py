@@ -7,9 +7,10 @@ from pathlib import Path
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.input.yaml_text import format_document
+from apiserver.model.objects import EMPTY
 from apiserver.model.run_errors import RunError
 from emulator.runtime.loading import add_ons_of
-from emulator.saving.folder import check_folder, holds_a_save, save_files
+from emulator.saving.folder import Files, check_folder, holds_a_save, save_files
 from emulator.saving.pages import signed
 from emulator.saving.record import REPORT
 from emulator.scenario.examples import find_scenario
@@ -21,13 +22,22 @@ from emulator.spec.scenario import Scenario
 class Destination:
     """The folder in which a run, or each run of a comparison, is saved. It is checked before anything runs."""
 
-    def __init__(self, folder: Path | None, scenario: str | None, variants: Mapping[str, Scenario], compares: bool):
-        self.folder, self._title = folder, Path(scenario).stem if scenario else "live cluster"
+    def __init__(
+        self,
+        folder: Path | None,
+        scenario: str | None,
+        variants: Mapping[str, Scenario],
+        compares: bool,
+        title: str = "live cluster",
+        more: Iterable[str] = (),
+    ):
+        """`title` is for a run without a scenario's file, and `more` names the files that are not a result's."""
+        self.folder, self._title = folder, Path(scenario).stem if scenario else title
         self._places = {name: f"{name.replace('/', '_')}/" if compares else "" for name in variants}
         self._add_ons = add_ons_of(next(iter(variants.values())))
         if folder is None:
             return
-        names = [*FILES, *(name for meter in self._add_ons.meters for name in meter.file_names)]
+        names = [*FILES, *more, *(name for meter in self._add_ons.meters for name in meter.file_names)]
         inputs = inputs_of(scenario, variants.values())
         if not compares and _is_saved_as_it_is(folder / "scenario.yaml", *variants.values()):
             inputs.discard((folder / "scenario.yaml").resolve())
@@ -39,21 +49,21 @@ class Destination:
         return self.folder is not None and holds_a_save(self.folder)
 
     @contextmanager
-    def saving_afterwards(self, results: Mapping[str, Result]) -> Iterator[None]:
+    def saving_afterwards(self, results: Mapping[str, Result], more: Files = EMPTY) -> Iterator[None]:
         """Save the results after the block, which prints the figures. A failed save then cannot lose the figures."""
         try:
             yield
         finally:
             flush_figures()
-            self.save(results)
+            self.save(results, more)
 
-    def save(self, results: Mapping[str, Result]) -> None:
+    def save(self, results: Mapping[str, Result], more: Files = EMPTY) -> None:
         if self.folder is None:
             return
         from emulator.report.page import render_page
         from emulator.report.runs import sections_of
 
-        shown, files = {}, dict[str, Iterable[bytes]]()
+        shown, files = {}, dict(more)
         for variant, result in results.items():
             shown[variant], own = result.to_share()
             files |= {self._places[variant] + name: chunks for name, chunks in own.items()}

@@ -30,7 +30,7 @@ _BY_CONDITION = {
     ("PIDPressure", "True"): "node.kubernetes.io/pid-pressure",
     ("NetworkUnavailable", "True"): "node.kubernetes.io/network-unavailable",
 }
-_MANAGED = {
+MANAGED_TAINTS = {
     *((key, "NoSchedule") for key in (*_BY_CONDITION.values(), UNSCHEDULABLE_TAINT.key)),
     *((key, "NoExecute") for key in _BY_READINESS.values()),
 }
@@ -119,11 +119,11 @@ class NodeTainter:
 
     def _write_taints(self, node: Node) -> None:
         wanted = _wanted_taints(node, node.name in self._evicting)
-        if set(wanted) == {(taint.key, taint.effect) for taint in node.taints} & _MANAGED:
+        if set(wanted) == {(taint.key, taint.effect) for taint in node.taints} & MANAGED_TAINTS:
             return
         present = {(each["key"], each["effect"]): each for each in node.raw["spec"].get("taints") or ()}
         taints = [
-            each for each in node.raw["spec"].get("taints") or () if (each["key"], each["effect"]) not in _MANAGED
+            each for each in node.raw["spec"].get("taints") or () if (each["key"], each["effect"]) not in MANAGED_TAINTS
         ]
         taints += [
             present.get(pair) or {"key": pair[0], "effect": pair[1], "timeAdded": self._clock.timestamp()}

@@ -122,7 +122,13 @@ class LiveCluster:
         await self._player.start("scenario", partial(Player, scenario=scenario, position=position), self._connection)
         chaos = Context(client, self._chaos_clock, scenario.seed)
         self._injector = await start_chaos(chaos, self._stage, scenario, list(processes), position)
-        if position and (scenario.workloads or scenario.timeline or scenario.calendar or has_curves(self._scenario)):
+        if position and (
+            scenario.workloads
+            or scenario.timeline
+            or scenario.replay
+            or scenario.calendar
+            or has_curves(self._scenario)
+        ):
             every = _CHECKPOINT_SECONDS * self._chaos_clock.speed
             queues = self._queue_lengths if any(metric.is_queue for metric in scenario.metrics) else None
             self._chaos_clock.spawn(

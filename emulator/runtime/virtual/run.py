@@ -1,7 +1,7 @@
 """A run in virtual time: every component on one loop, with the registry called in process."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.kinds import EVENTS
 from apiserver.model.run_errors import RunError, attributed
 from apiserver.registry.read.watch_cache import HISTORY
-from apiserver.registry.registry import Registry
+from apiserver.registry.registry import Observer, Registry
 from apiserver.storage.memory import MemoryStore, NullStore
 from emulator.chaos.start import start_chaos
 from emulator.measure.recorder import Progress, Recorder
@@ -43,7 +43,9 @@ _ROUTINE_EVENTS = frozenset(("Scheduled", "FailedScheduling"))
 class VirtualCluster:
     """A scenario's cluster on the virtual clock, set up and ready to run. Set-up takes no emulated time."""
 
-    def __init__(self, scenario: Scenario, retention: Retention = EVERYTHING) -> None:
+    def __init__(
+        self, scenario: Scenario, retention: Retention = EVERYTHING, observers: Sequence[Observer] = ()
+    ) -> None:
         refuse_virtual_time(scenario.outsiders)
         add_ons = add_ons_of(scenario)
         self.scenario, self.loop = scenario, VirtualLoop(scenario.calendar)
@@ -51,7 +53,7 @@ class VirtualCluster:
         self.registry = Registry(store, self.loop.clock(), scenario.seed, history, add_ons.extension)
         plan = replace(plan_of(scenario, "virtual"), files=retention.files)
         self.recorder = Recorder(plan, self.registry.cache, add_ons.meters, batched=True)
-        self.registry.observers.append(self.recorder)
+        self.registry.observers += [self.recorder, *observers]
         add_readers(self.registry, self.recorder, add_ons.readers)
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
         self._chaos_clock = self.loop.clock()
@@ -90,10 +92,15 @@ class VirtualCluster:
         await start_chaos(direct, self.stage, self.scenario, list(processes))
 
 
-def run_virtual(scenario: Scenario, on_progress: OnProgress = lambda _: None, with_files: bool = True) -> Result:
+def run_virtual(
+    scenario: Scenario,
+    on_progress: OnProgress = lambda _: None,
+    with_files: bool = True,
+    observers: Sequence[Observer] = (),
+) -> Result:
     """Play a scenario to its end. Without `with_files` the run is faster, and its result may have no files."""
     checker, retention = ExpectationChecker(scenario), retention_for(scenario, with_files, add_ons_of(scenario).meters)
-    with rare_collections(), closing(VirtualCluster(scenario, retention)) as cluster:
+    with rare_collections(), closing(VirtualCluster(scenario, retention, observers)) as cluster:
         try:
             return _play(cluster, checker, on_progress)
         except StuckError as error:

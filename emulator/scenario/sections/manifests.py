@@ -1,7 +1,7 @@
 """Reads a scenario's Kubernetes objects: inline, in files or in folders. They may be a dump of a real cluster."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from apiserver.model import kinds
@@ -23,9 +23,12 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
 
 
-def read_manifests(section: Field, source: Source) -> list[Manifest]:
-    """Return the section's objects. Those that others depend on come first, and the rest keep their order."""
-    fields = list(_objects(section, source))
+def read_manifests(section: Field, source: Source, listing: Sequence[Field] = ()) -> list[Manifest]:
+    """Return the objects of a recording's first `listing` and of the section.
+
+    Those that others depend on come first, and the rest keep their order.
+    """
+    fields = [*listing, *_objects(section, source)]
     for field in fields:
         _learn_kind(field, source.kinds)
     manifests = [_manifest(field, source) for field in fields]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Container
 from math import ceil
 
 from apiserver.client.context import Context
@@ -38,10 +39,14 @@ class Drainer:
             version = _version(reply.result())
             await self._view.until(lambda: name not in nodes or _version(nodes[name]) >= version, (NODES, name))
 
-    async def empty(self, name: str) -> str | None:
-        """Evict the node's pods, and wait until they are gone. Return why the node could not be emptied, or None."""
+    async def empty(self, name: str, spared: Container[str] = ()) -> str | None:
+        """Evict the node's pods but those whose UIDs are `spared`, and wait until they are gone.
+
+        Return why the node could not be emptied, or None.
+        """
         clock, bucket = self._context.clock, TokenBucket(self._context.clock, KUBECTL_LIMIT)
-        pods = sorted(filter(_is_evicted_by_drain, self._view.pods_on[name].values()), key=lambda pod: pod.key)
+        meant = (pod for pod in self._view.pods_on[name].values() if pod.uid not in spared)
+        pods = sorted(filter(_is_evicted_by_drain, meant), key=lambda pod: pod.key)
         errors: list[str] = []
         if not (tasks := [clock.spawn(self._remove(pod, bucket, errors)) for pod in pods]):
             return None
