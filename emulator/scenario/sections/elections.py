@@ -4,15 +4,13 @@ from dataclasses import replace
 
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.input.fields import Field
-from emulator.scenario.names import read_name
 from emulator.scenario.source import Source
 from schedulers.engine import ConfigSource
+from schedulers.leader_election import read_election
 from schedulers.settings import Election, SchedulerSpec
 
 KEYS = ("standbys", "leaderElection")
 MAX_STANDBYS = 8
-
-_JITTER = 1.2  # client-go's JitterFactor, with which it validates retryPeriod
 
 
 def with_elections(entries: list[Field], specs: list[SchedulerSpec], source: Source) -> list[SchedulerSpec]:
@@ -47,36 +45,13 @@ def _read(entry: Field, section: Field, spec: SchedulerSpec) -> SchedulerSpec:
     if not section.given:
         own = Election() if spec.name == DEFAULT_SCHEDULER else Election(lease=spec.name)
         return replace(spec, standbys=standbys, election=own if standbys else None)
-    section.only(
-        *("leaderElect", "resourceName", "resourceNamespace", "resourceLock"),
-        *("leaseDuration", "renewDeadline", "retryPeriod"),
-    )
-    if section["leaderElect"].flag(True):
-        return replace(spec, standbys=standbys, election=_election(section))
+    if election := read_election(section):
+        return replace(spec, standbys=standbys, election=election)
     if standbys:
         entry["standbys"].fail(
             "need an election, and leaderElect is false. For a race, use replicas with `sharding: none`"
         )
     return spec
-
-
-def _election(section: Field) -> Election:
-    default = Election()
-    section["resourceLock"].choice(("leases",), "leases")
-    election = Election(
-        read_name(section["resourceName"], default.lease),
-        read_name(section["resourceNamespace"], default.namespace),
-        section["leaseDuration"].duration(default.lease_duration),
-        section["renewDeadline"].duration(default.renew_deadline),
-        section["retryPeriod"].duration(default.retry_period),
-    )
-    if election.lease_duration <= election.renew_deadline:
-        section["leaseDuration"].fail("must be greater than renewDeadline")
-    if not election.retry_period:
-        section["retryPeriod"].fail("must be more than 0")
-    if election.renew_deadline <= election.retry_period * _JITTER:
-        section["renewDeadline"].fail(f"must be greater than retryPeriod times {_JITTER}")
-    return election
 
 
 def _warn_of_shared_leases(sections: dict[str, Field], specs: list[SchedulerSpec], source: Source) -> None:

@@ -4,15 +4,21 @@ import asyncio
 import os
 import re
 import time
+from functools import partial
+from pathlib import Path
 
 import pytest
 
+from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import kind_of
 from apiserver.model.objects import condition_of
 from apiserver.registry.offline import admitted
 from emulator.addons.built_in import BUILT_IN
-from schedulers.engines.kube.config.configuration import default_configuration
+from schedulers.engine import ConfigSource
+from schedulers.engines.kube.config.configuration import default_configuration, read_configuration
+from schedulers.engines.kube.config.in_tree import EXTENDS
 from schedulers.engines.kube.explanation import explain
+from tests.support import builders
 from tests.support.commands import eventually
 from tests.support.schedulers.random_clusters import RandomCluster, obj, shared_objects
 from tests.support.upstream import kube_apiserver, kube_scheduler
@@ -35,7 +41,7 @@ class Upstream:
     def create(self, each):
         code, body = self.server.request("POST", self.path(each, name=False), each)
         assert code == 201, body
-        if each["kind"] in ("Pod", "PersistentVolume") and each["status"]:
+        if each["kind"] in ("Pod", "PersistentVolume") and each.get("status"):
             assert self.server.request("PATCH", f"{self.path(each)}/status", {"status": each["status"]})[0] == 200
 
     def remove(self, each):
@@ -49,7 +55,7 @@ class Upstream:
         time.sleep(0.2)  # nothing shows when the informers have caught up, so a mismatch is tried again
         since = self.log.stat().st_size
         self.create(subject)
-        node, message = eventually(lambda: self._verdict(subject))
+        node, message = eventually(lambda: self.verdict(subject))
         scores = {}
         for _, plugin, scored, score in SCORE.findall(self.log.read_bytes()[since:].decode()):
             scores.setdefault(scored, {}).update({plugin: int(score)} if int(score) else {})
@@ -60,7 +66,7 @@ class Upstream:
         terminating = (pod["metadata"] for pod in placed if "deletionTimestamp" in pod["metadata"])
         return sorted(f"{metadata['namespace']}/{metadata['name']}" for metadata in terminating)
 
-    def _verdict(self, subject):
+    def verdict(self, subject):
         pod = self.server.get(self.path(subject))
         if pod["spec"].get("nodeName"):
             return pod["spec"]["nodeName"], None
@@ -114,3 +120,32 @@ def differences(upstream, seed, name):
 def test_kube_scheduler_decides_a_random_cluster_as_we_do(upstream, seed):
     if differences(upstream, seed, f"first{seed}"):
         assert differences(upstream, seed, f"again{seed}") == []
+
+
+def test_a_profile_that_lacks_an_earlier_step_is_refused_if_kube_scheduler_cannot_bind_with_it(upstream):
+    without = [("preFilter",), ("preScore",), ("reserve",), ("preFilter", "filter"), ("preFilter", "filter", "reserve")]
+    profiles = {
+        "-".join((name, *points)).lower(): {point: {"disabled": [{"name": name}]} for point in points}
+        for name, extended in EXTENDS.items()
+        for points in without
+        if set(points) <= set(extended)
+    }
+    objects = [builders.node("steps-1"), builders.node("steps-2")]
+    objects += [builders.pod(name, cpu="1m", spec={"schedulerName": name}) for name in profiles]
+    configured = [{"schedulerName": name, "plugins": plugins} for name, plugins in profiles.items()]
+    for each in objects:
+        upstream.create(each)
+    with kube_scheduler(upstream.log.parent, upstream.server.kubeconfig, name="steps", profiles=configured):
+        verdicts = {each["metadata"]["name"]: eventually(partial(upstream.verdict, each)) for each in objects[2:]}
+    for each in objects:
+        upstream.remove(each)
+    unbound = {name for name, (_, error) in verdicts.items() if error}
+    assert unbound == {name for name, plugins in profiles.items() if is_refused(plugins)}
+
+
+def is_refused(plugins):
+    try:
+        read_configuration(ConfigSource("", Field.of({"profiles": [{"plugins": plugins}]}, ""), Path(), print))
+    except InputError:
+        return True
+    return False

@@ -10,7 +10,8 @@ from emulator.runtime.upstream.limits import client_connection
 from emulator.scenario.sections.schedulers import names_under
 from emulator.spec.scenario import Scenario
 from schedulers.engine import ConfigSource
-from schedulers.engines.kube.config.configuration import API_VERSION, KIND, configuration_document
+from schedulers.engines.kube.config.configuration import KIND, configuration_document
+from schedulers.engines.kube.config.schema import API_VERSION
 from schedulers.process.deployment import LeaderGroup
 from schedulers.settings import Election
 

@@ -24,7 +24,9 @@ class Framework:
         self.profile, self.handle = Profile.of(settings, handle), handle
         self._search = NodeSearch(self.profile, handle)
         self.offered_room = self._search.offered_room
-        self._cache = ResultCache(self.profile, self._search, handle.index) if fast_paths.are_on() else None
+        # The cache marks a refused node by a negative total, which a negative weight could give a feasible one.
+        caches = fast_paths.are_on() and min(self.profile.weights.values(), default=0) >= 0
+        self._cache = ResultCache(self.profile, self._search, handle.index) if caches else None
         self._plugins_by_names: dict[tuple[str, ...], tuple[Plugin, ...]] = {}
 
     def find(self, cycle: Cycle) -> Filtered:

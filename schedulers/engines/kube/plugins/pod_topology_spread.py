@@ -11,6 +11,7 @@ from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, Node, NodeAffi
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import PodTerm, Spread, parse_spread
 from apiserver.model.input.fields import Field
+from apiserver.model.values.names import key_fault
 from apiserver.model.values.selectors import matches
 from schedulers.engines.kube.api import (
     MAX_NODE_SCORE,
@@ -79,7 +80,7 @@ class PodTopologySpread(Filter, Score):
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
         self._uses_system_defaults = args["defaultingType"].choice(("System", "List"), "System") == "System"
-        given = [_read_constraint(entry) for entry in args["defaultConstraints"].entries()]
+        given = _read_constraints(args["defaultConstraints"])
         if given and self._uses_system_defaults:
             args["defaultConstraints"].fail("needs defaultingType: List")
         defaults = list(map(parse_spread, _SYSTEM_DEFAULTS)) if self._uses_system_defaults else given
@@ -225,14 +226,28 @@ def _query(constraint: Spread) -> Query:
     return Query((PodTerm(constraint.term.selector, "", constraint.term.namespaces),), counts_terminating=False)
 
 
-def _read_constraint(entry: Field) -> Spread:
-    entry.only("maxSkew", "topologyKey", "whenUnsatisfiable", "minDomains", *_POLICIES)
-    return parse_spread(
-        {
-            "maxSkew": entry["maxSkew"].integer(least=1),
-            "topologyKey": entry["topologyKey"].text(),
-            "whenUnsatisfiable": entry["whenUnsatisfiable"].choice(("DoNotSchedule", "ScheduleAnyway")),
-            "minDomains": entry["minDomains"].integer(1, least=1),
-            **{policy: entry[policy].choice(("Honor", "Ignore")) for policy in _POLICIES if entry[policy].given},
-        }
-    )
+def _read_constraints(section: Field) -> list[Spread]:
+    found: dict[tuple[str, str], Spread] = {}
+    for entry in section.entries():
+        if entry["labelSelector"].given:
+            entry["labelSelector"].fail("must be left out: each pod's selector comes from its Services and controller")
+        if fault := key_fault(key := entry["topologyKey"].text()):
+            entry["topologyKey"].fail(fault)
+        action = entry["whenUnsatisfiable"].choice(("DoNotSchedule", "ScheduleAnyway"))
+        if (key, action) in found:
+            entry.fail(f"{key} with {action} is given twice")
+        # Upstream checks neither minDomains nor the policies here, and takes any policy but Honor as Ignore.
+        found[key, action] = parse_spread(
+            {
+                "maxSkew": entry["maxSkew"].integer(0, least=1),
+                "topologyKey": key,
+                "whenUnsatisfiable": action,
+                "minDomains": max(1, entry["minDomains"].value or 1),
+                **{
+                    name: "Honor" if entry[name].value == "Honor" else "Ignore"
+                    for name in _POLICIES
+                    if entry[name].given
+                },
+            }
+        )
+    return list(found.values())

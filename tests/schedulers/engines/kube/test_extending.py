@@ -12,6 +12,7 @@ from tests.support.schedulers.extenders import EXAMPLES, serve_extender
 from tests.support.schedulers.reading import node_of, why_pending
 
 POINTS = ["PreEnqueue", "PreFilter", "Filter", "PreScore", "Score", "Reserve", "Permit", "PreBind", "PostBind"]
+HEADER = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
 
 
 def enabling(name):
@@ -58,6 +59,15 @@ def test_a_score_past_100_is_an_error(kube):
     cluster.add(node("n1"), node("n2"), pod("a", labels={"score": "101"}))
     cluster.advance("1s")
     assert 'plugin "Trace": returns an invalid score 101' in why_pending(cluster, "a")
+
+
+def test_a_negative_weight_turns_a_score_around(kube):
+    others = {"disabled": [{"name": "NodeResourcesBalancedAllocation"}, {"name": "PodTopologySpread"}]}
+    weights = [{"name": "ImageLocality", "weight": 20}, {"name": "NodeResourcesFit", "weight": -10}]
+    cluster = kube(profiles=[{"plugins": {"multiPoint": others, "score": {"enabled": weights}}}])
+    cluster.add(node("large", cpu=64), node("small", cpu=4), pod("a", cpu=1))
+    cluster.advance("1s")
+    assert node_of(cluster, "a") == "small"
 
 
 def test_a_run_ends_although_every_attempt_ends_in_an_error():
@@ -193,7 +203,11 @@ def test_an_extender_narrows_the_candidates_for_preemption(kube, extender):
     ("profile", "error"),
     [
         ("plugins: {score: {enabled: [{name: NodeResourceFit}]}}", "Did you mean NodeResourcesFit?"),
-        ("plugins: {score: {disabled: [{name: Nonesuch}]}}", "'Nonesuch' is unknown"),
+        ("plugins: {score: {enabled: [{name: Nonesuch}]}}", "'Nonesuch' is unknown"),
+        (
+            "plugins: {preFilter: {disabled: [{name: NodePorts}]}}",
+            "NodePorts is enabled at filter but not at preFilter",
+        ),
         ("plugins: {score: {enabled: [{name: NodePorts}]}}", "NodePorts does not extend score"),
         ("plugins: {queueSort: {disabled: [{name: '*'}]}}", "needs exactly one plugin"),
         ("plugins: {filter: {enabled: [{name: 'none.py:X'}]}}", "none.py: no such file"),
@@ -205,7 +219,7 @@ def test_an_extender_narrows_the_candidates_for_preemption(kube, extender):
 )
 def test_a_bad_configuration_is_refused_with_its_line(tmp_path, profile, error):
     (tmp_path / "broken.py").write_text("1 / 0\n")
-    (config := tmp_path / "config.yaml").write_text(f"profiles:\n  - schedulerName: mine\n    {profile}\n")
+    (config := tmp_path / "config.yaml").write_text(f"profiles:\n  - schedulerName: mine\n    {profile}\n{HEADER}")
     with pytest.raises(InputError) as refusal:
         load_scenario({"schedulers": [{"name": "mine", "config": str(config)}]})
     assert str(refusal.value).startswith(f"{config}:3: ")

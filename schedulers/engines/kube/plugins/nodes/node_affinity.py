@@ -8,7 +8,8 @@ from apiserver.model.core.affinity import PREFERRED, REQUIRED, node_preferences
 from apiserver.model.core.fit import NODE_AFFINITY_REASON
 from apiserver.model.core.node import Node, NodeTerm, parse_node_affinity
 from apiserver.model.input.fields import Field
-from apiserver.model.objects import EMPTY
+from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.names import key_fault, label_value_fault
 from schedulers.engines.kube.api import (
     SKIP,
     Column,
@@ -37,16 +38,18 @@ class NodeAffinity(NodeRule, Score):
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
-        added = args["addedAffinity"].only(REQUIRED, PREFERRED)
-        if added[REQUIRED].given:
-            for term in added[REQUIRED].only("nodeSelectorTerms")["nodeSelectorTerms"].required().entries():
-                _check_term(term)
-        for preference in added[PREFERRED].entries():
-            preference.only("weight", "preference")["weight"].integer(least=1, most=100)
-            _check_term(preference["preference"])
+        added = args["addedAffinity"]
+        terms = list(map(_read_term, added[REQUIRED]["nodeSelectorTerms"].entries()))
+        weighted = (each for each in added[PREFERRED].entries() if each["weight"].given)
+        affinity = {
+            REQUIRED: {"nodeSelectorTerms": terms} if added[REQUIRED].given else None,
+            PREFERRED: [
+                {"weight": each["weight"].value, "preference": _read_term(each["preference"])} for each in weighted
+            ],
+        }
         try:
-            self._added = parse_node_affinity({"affinity": {"nodeAffinity": added.plain()}})
-            self._added_preferences = node_preferences(added.plain())
+            self._added = parse_node_affinity({"affinity": {"nodeAffinity": affinity}})
+            self._added_preferences = node_preferences(affinity)
         except ValueError as error:
             added.fail(str(error))
 
@@ -106,11 +109,19 @@ def _named_nodes(terms: tuple[NodeTerm, ...] | None) -> set[str] | None:
     return names if terms else None
 
 
-def _check_term(term: Field) -> None:
-    for _, requirements in term.only("matchExpressions", "matchFields").items():
-        for requirement in requirements.entries():
-            requirement.only("key", "operator", "values")["key"].text()
-            requirement["operator"].choice(_OPERATORS)
-            for value in requirement["values"].entries():
-                if not isinstance(value.value, str):
-                    value.fail("must be text: put it in quotes")
+def _read_term(term: Field) -> Obj:
+    """Check a term of `addedAffinity` as upstream's scheduler does, which is less strict than its API server."""
+    for expression in term["matchExpressions"].entries():
+        if fault := key_fault(expression["key"].text()):
+            expression["key"].fail(fault)
+        operator, values = expression["operator"].choice(_OPERATORS), expression["values"].entries()
+        if bool(values) == (operator in ("Exists", "DoesNotExist")):
+            expression["values"].fail(f"must {'be empty' if values else 'not be empty'} for the operator {operator}")
+        for value in values:
+            if fault := label_value_fault(value.text()):
+                value.fail(fault)
+    for expression in term["matchFields"].entries():
+        expression["operator"].choice(("In", "NotIn"))
+        if len(expression["values"].entries()) != 1:
+            expression["values"].fail("must have exactly one value")
+    return {kind: [{"key": ""} | each for each in requirements.plain()] for kind, requirements in term.items()}

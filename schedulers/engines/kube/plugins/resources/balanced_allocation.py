@@ -27,9 +27,12 @@ class NodeResourcesBalancedAllocation(Score):
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
-        self._resources = list(read_weights(args["resources"]))
+        weights = read_weights(args["resources"])
         for entry in args["resources"].entries():
             entry["weight"].integer(1, most=1)
+            if weights[name := entry["name"].text("")] > 1:
+                entry["name"].fail(f"{name!r} is given twice")
+        self._resources = list(weights)
         self._asked = lru_cache(4096)(self._asked_of)
 
     def concerns(self, shape: Shape) -> bool:

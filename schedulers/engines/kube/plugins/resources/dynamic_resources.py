@@ -1,6 +1,7 @@
 """Upstream's DynamicResources plugin, as it behaves for a pod without resource claims."""
 
-from schedulers.engines.kube.api import Cycle, Diagnosis, Nomination, PostFilter
+from apiserver.model.input.fields import Field
+from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, Nomination, PostFilter
 from schedulers.engines.kube.plugins import BUILT_IN
 
 _NO_CLAIMS = Nomination(None, "no new claims to deallocate")
@@ -10,6 +11,11 @@ class DynamicResources(PostFilter):
     """Adds upstream's words to a FailedScheduling message. Resource claims are not emulated."""
 
     arguments = ("filterTimeout",)
+
+    def __init__(self, args: Field, handle: Handle) -> None:
+        super().__init__(args, handle)
+        if args["filterTimeout"].text("").startswith("-"):
+            args["filterTimeout"].fail("must not be negative")
 
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination:
         if diagnosis.at_pre_filter and diagnosis.refusals[0].plugin in BUILT_IN and not len(diagnosis.resolvable):

@@ -9,6 +9,7 @@ import numpy as np
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.input.fields import Field
+from apiserver.model.values.names import key_fault
 from apiserver.model.values.quantity import is_extended
 from schedulers.cell import Cell
 from schedulers.engines.kube.api import (
@@ -54,15 +55,16 @@ class NodeResourcesFit(Filter, Score):
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
         by_extenders = [name for extender in handle.extenders for name in extender.ignored_resources]
-        self._ignored = by_extenders or [entry.text() for entry in args["ignoredResources"].entries()]
-        self._ignored_groups = [entry.text() for entry in args["ignoredResourceGroups"].entries()]
-        strategy = args["scoringStrategy"].only("type", "resources", "requestedToCapacityRatio")
+        self._ignored = by_extenders or list(map(_resource_name, args["ignoredResources"].entries()))
+        self._ignored_groups = list(map(_resource_group, args["ignoredResourceGroups"].entries()))
+        strategy = args["scoringStrategy"]
+        if strategy.given and not strategy["type"].given:
+            strategy["type"].fail(f"is required. Give one of {', '.join(_STRATEGIES)}")
         self._strategy = strategy["type"].choice(_STRATEGIES, _LEAST)
         self._weights = read_weights(strategy["resources"])
-        ratio = strategy["requestedToCapacityRatio"].only("shape")
-        if ratio.given != (self._strategy == _RATIO):
-            ratio.fail(f"goes with the type {_RATIO}, and only with it")
-        self._curve = _read_curve(ratio["shape"]) if ratio.given else []
+        ratio = strategy["requestedToCapacityRatio"]
+        curve = _read_curve(ratio.required()["shape"]) if ratio.given or self._strategy == _RATIO else []
+        self._curve = curve if self._strategy == _RATIO else []
         self._checked = lru_cache(4096)(self._checked_of)
         self._scored = lru_cache(4096)(self._scored_of)
         self._too_small = lru_cache(256)(self._too_small_of)
@@ -167,11 +169,19 @@ def _scaled_down(pod: Pod, old: Pod, new: Pod) -> bool:
     return old.node != new.node or any(after.get(name, 0) < before.get(name, 0) for name in pod.shape.requests)
 
 
+def _resource_name(entry: Field) -> str:
+    return entry.fail(fault) if (fault := key_fault(entry.text())) else entry.text()
+
+
+def _resource_group(entry: Field) -> str:
+    return entry.fail("a group is the part of a name before the /") if "/" in entry.text() else _resource_name(entry)
+
+
 def _read_curve(shape: Field) -> list[int]:
     """Return the score at each whole percentage of utilization."""
     points: list[tuple[int, int]] = []
     for point in shape.entries() or shape.fail("needs at least one point"):
-        utilization = point.only("utilization", "score")["utilization"].integer(0, most=100)
+        utilization = point["utilization"].integer(0, most=100)
         if points and utilization <= points[-1][0]:
             point["utilization"].fail("must be greater than the one before")
         points.append((utilization, point["score"].integer(0, most=_MAX_SHAPE_SCORE) * _MAX_SHAPE_SCORE))

@@ -21,12 +21,11 @@ _ALWAYS_COUNTED = ("cpu", "memory", "ephemeral-storage")
 
 
 def read_weights(resources: Field) -> dict[str, int]:
+    """Return each resource's weight. One that is listed twice counts twice, as upstream."""
     weights: dict[str, int] = {}
     for entry in resources.entries():
-        name = entry.only("name", "weight")["name"].text()
-        if name in weights:
-            entry["name"].fail(f"{name!r} is given twice")
-        weights[name] = entry["weight"].integer(1, most=100) or 1
+        name = entry["name"].text("")
+        weights[name] = weights.get(name, 0) + entry["weight"].integer(1, least=1, most=100)
     return weights or {"cpu": 1, "memory": 1}
 
 
