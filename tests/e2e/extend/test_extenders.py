@@ -16,6 +16,8 @@ from tests.support.needs import program
 from tests.support.schedulers.extenders import EXAMPLES, serve_extender
 from tests.support.schedulers.reading import node_of, why_pending
 
+HEADER = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
@@ -68,7 +70,7 @@ def test_an_https_extender_is_asked_only_if_its_certificate_is_trusted(
     if tls.get("caData"):
         tls = tls | {"caData": b64encode((certificates / tls["caData"]).read_bytes()).decode()}
     entry = {"urlPrefix": https_extender.url, "filterVerb": "f", "enableHTTPS": True, "tlsConfig": tls}
-    (config := certificates / "config.yaml").write_text(json.dumps({"extenders": [entry]}))
+    (config := certificates / "config.yaml").write_text(json.dumps({**HEADER, "extenders": [entry]}))
     cluster = make_cluster(schedulers=[{"name": "default-scheduler", "config": str(config)}])
     cluster.add(node("large", cpu=64), node("small", cpu=2), pod("a", cpu=1))
     cluster.advance("500ms")
@@ -87,6 +89,6 @@ def test_an_https_extender_is_asked_only_if_its_certificate_is_trusted(
 )
 def test_authorities_that_cannot_be_used_are_refused_before_the_run(certificates, key, value, error):
     entry = {"urlPrefix": "https://127.0.0.1", "tlsConfig": {key: value}}
-    (config := certificates / "config.yaml").write_text(json.dumps({"extenders": [entry]}))
+    (config := certificates / "config.yaml").write_text(json.dumps({**HEADER, "extenders": [entry]}))
     with pytest.raises(InputError, match=f"tlsConfig.{key}: .*{error}"):
         load_scenario({"schedulers": [{"name": "default-scheduler", "config": str(config)}]})

@@ -275,7 +275,10 @@ def test_a_file_reads_the_same_in_any_encoding(tmp_path, reader):
 
 @each_of(OBJECTS, KUBECONFIG)
 def test_yaml_reads_the_same_in_any_form(tmp_path, reader):
-    check(tmp_path, reader, {name: form(reader[0]).encode() for name, form in YAML_FORMS.items()})
+    forms = {name: form(reader[0]).encode() for name, form in YAML_FORMS.items()}
+    if reader is OBJECTS["kube"]:
+        del forms["numbers quoted"]  # kube-scheduler refuses them
+    check(tmp_path, reader, forms)
 
 
 @each_of(OBJECTS)
@@ -296,7 +299,7 @@ def test_a_configuration_reads_the_same_from_its_config_map(tmp_path, name, key)
     check(tmp_path, OBJECTS[name], {"alone": config_map.encode(), "listed": in_a_list(config_map).encode()})
 
 
-@pytest.mark.parametrize("name", ["kube", "volcano", "yarn"])
+@pytest.mark.parametrize("name", ["volcano", "yarn"])
 def test_an_empty_mapping_is_a_configuration_of_defaults(tmp_path, name):
     (tmp_path / "config.yaml").write_text("{}\n")
     assert engine(name, tmp_path / "config.yaml").engine == name
