@@ -35,7 +35,7 @@ START_SECONDS = 180
 _CONTROLLERS = (
     *("job", "replicaset", "deployment", "daemonset", "statefulset", "disruption", "resourcequota", "namespace"),
     *("garbage-collector", "pod-garbage-collector", "ttl-after-finished", "node-lifecycle", "taint-eviction"),
-    *("persistentvolume-binder", "persistentvolume-protection", "persistentvolumeclaim-protection"),
+    *("persistentvolume-binder", "persistentvolume-protection", "persistentvolumeclaim-protection", "cronjob"),
 )
 _POLL_SECONDS = 0.05
 
