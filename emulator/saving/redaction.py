@@ -27,7 +27,7 @@ _PRIVATE_FIELD = re.compile(
 )
 _NAMES_NO_VALUE = ("name", "valueFrom", "secretRef", "configMapRef")
 _LABELS = re.compile(r"labels|selector|\w+(?:Labels|Selector)")
-_COPY_OF_AN_OBJECT = re.compile(r".*(?:last-applied.*|/applied|/original)")  # an annotation's key
+COPY_OF_AN_OBJECT = re.compile(r".*(?:last-applied.*|/applied|/original)")  # an annotation's key
 _SHORTEST_MANIFEST = 16
 _EMBEDDED_MANIFEST = re.compile(
     r"""\bstringData\\?["']?\s*:|\bkind\\?["']?\s*:\s*\\?["']?Secret\b"""
@@ -75,7 +75,7 @@ class Redactor:
             return value
         if isinstance(value, dict):
             if key == "annotations":
-                kept = {name: each for name, each in value.items() if not _COPY_OF_AN_OBJECT.fullmatch(str(name))}
+                kept = {name: each for name, each in value.items() if not COPY_OF_AN_OBJECT.fullmatch(str(name))}
                 return {name: self.redacted(each) for name, each in kept.items()}
             if is_labels(key, value) or (kind == "ConfigMap" and key == "data"):  # the user chose their keys
                 return {name: self.redacted(each) for name, each in value.items()}

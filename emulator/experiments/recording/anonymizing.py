@@ -25,6 +25,7 @@ _WORDS = """
     nodeports metadata name linux windows amd64 arm64 control plane master worker head headgroup leader launcher
     submitter group pytorch ray volcano yunikorn kueue keda hpa karpenter autoscaler plugin svc ssh env
     spot on demand reserved csi ebs aws pd gke gce disk file azure cinder openstack portworx pxd vsphere vmware
+    template revision hash generation uid iqn eui naa runtime unconfined localhost raycluster
     CriticalAddonsOnly ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler agentpool
 """
 _KNOWN_MANAGER = re.compile(r"kube-[a-z-]+|kubelet|kubectl[a-z-]*|helm|schedlab[a-z-]*|vc-[a-z-]+|(?:vpa|keda)-[a-z-]+")
@@ -35,15 +36,20 @@ _KEPT_FIELDS = frozenset(
 # In other fields a word with a capital, such as NoSchedule, is one of the API's constants, and a number is an amount.
 _HOLDS_A_NAME = re.compile(
     r"(?i).*(?:name|namespace|key|value|path|label|id|user|dir|directory|host|handle|selector|image|query|topic|role"
-    r"|server|share|pool|volume|repository|revision|prefix)s?"
+    r"|server|share|pool|volume|repository|revision|prefix|level|root|universal)s?"
 )
-_CONSTANT = re.compile(r"[A-Z][A-Za-z0-9]*|[0-9]+(?:[KMGTPE]i?|[numk])?")
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_CONSTANT = re.compile(rf"[A-Z][A-Za-z0-9]*|{_NUMBER}(?:[KMGTPE]i?|[numk])?|(?:{_NUMBER}(?:[hm]|m?s))+")
+_METRIC_VALUE = frozenset(words("type value averageValue averageUtilization"))  # the fields of an autoscaler's target
 _KEPT_TEXT = re.compile(rf"/?{WITHHELD}(?:-[0-9]+)?|[0-9]{{4}}-[0-9-]{{5}}T[0-9:.]+(?:Z|[+-][0-9:]{{5}})")
 _FIELD_NAME = re.compile(r"\$?[A-Za-z][A-Za-z0-9]*")
 # People chose the keys of these maps.
 _MAPS = words("disruptedPods volumeAttributes parameters options attributes details taskStatusCount minTaskMember tags")
 # The values of these labels describe a machine, and are looked up in catalogues.
-_MACHINE_LABEL = re.compile(r".*/(?:os|arch|capacity-type|capacityType|instance-(?!id).+|gpu[.-].+)")
+_MACHINE_LABEL = re.compile(
+    r".*/(?:os|arch|capacity-type|capacityType|gpu[.-].+"
+    r"|instance-(?:type|category|family|generation|size|hypervisor|cpu.*|gpu.*|memory))"
+)
 # These well-known keys hold a name that a person chose.
 _KEY_WITH_A_NAME = re.compile(
     r"(node-role\.kubernetes\.io/|container\.(?:apparmor|seccomp)\.[a-z.]+/|schedlab/[a-z-]+\.|)"
@@ -84,6 +90,9 @@ class Anonymizer:
             return {self.name(key): self._annotation(key, each) for key, each in value.items()}
         if is_labels(field, value):
             return {self.name(key): self._label(key, each) for key, each in value.items()}
+        if "roots" in value:  # Kueue stores nodes' names without their common ends, which may fall within a word
+            whole = (value.get("prefix", "") + each + value.get("suffix", "") for each in value["roots"])
+            return {"roots": [self.name(each) for each in whole]}
         if field in _MAPS and "apiGroup" not in value:
             return {self.name(key): self._value("value", each, {}) for key, each in value.items()}
         return self.anonymized(value)
@@ -96,6 +105,8 @@ class Anonymizer:
                 return WITHHELD
             case "value" | "values" if isinstance(holder.get("key"), str):
                 return str(self._label(holder["key"], text))
+            case "value" | "averageValue" if holder and holder.keys() <= _METRIC_VALUE:
+                return text
             case "apiVersion":
                 group, slash, version = text.rpartition("/")
                 return self._group(group) + slash + version

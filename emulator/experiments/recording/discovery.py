@@ -49,7 +49,8 @@ class Discovery:
         """Return the kind in a version that both sides serve, or None if the cluster does not have it."""
         theirs = self._versions.get(kind.group, [])
         for version in (each for each in kind.versions if each in theirs):
-            if kind.plural in await self._resources_in((found := kind._replace(version=version)).api_version):
+            found = Kind(kind.resource, kind.name, version, kind.namespaced)
+            if kind.plural in await self._resources_in(found.api_version):
                 return found
         for version in theirs:
             if kind.plural in await self._resources_in(kind._replace(version=version).api_version):

@@ -9,7 +9,7 @@ from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
 from emulator.experiments.recording.well_known import domain_pattern
-from emulator.saving.redaction import Redactor
+from emulator.saving.redaction import COPY_OF_AN_OBJECT, Redactor
 
 # These fields hand settings to a program or a storage driver, as arguments do.
 _SETTINGS = re.compile(r"volumeAttributes|mountOptions|options|plugins|\w+Params|serveConfig\w*|userData|script")
@@ -17,7 +17,6 @@ _CREDENTIAL = re.compile(r"(?i).*(?:password|passwd|token|apikey|accesskey|secre
 _FREE_TEXT = ("message", "note", "error", "description")
 _URL_WITH_SECRET = re.compile(r"://[^/\s]*@|(?:^/|://)\S*\?\S*=")
 
-_COPY_OF_THE_OBJECT = re.compile(r".*(?:last-applied.*|/applied|/original)")
 _PROSE = re.compile(r".*/(?:change-cause|description|.*snippet)")
 _PLAIN_WORD = re.compile(r"[\w.:/+-]{0,63}")
 _HOLDS_SETTINGS = re.compile(r"""(?i)(?:env|args|arguments|command|entrypoint|data|headers)\\*["']?\s*:""")
@@ -38,7 +37,7 @@ class Scrubber(Redactor):
     def scrubbed(self, obj: Obj) -> Obj:
         metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
         if annotations := metadata.get("annotations"):  # kubectl would fail to parse a placeholder for such a copy
-            metadata["annotations"] = {k: v for k, v in annotations.items() if not _COPY_OF_THE_OBJECT.fullmatch(k)}
+            metadata["annotations"] = {k: v for k, v in annotations.items() if not COPY_OF_AN_OBJECT.fullmatch(k)}
         result: Obj = self.redacted(obj | {"metadata": metadata})
         self.values.clear()
         return result
@@ -67,7 +66,7 @@ class Scrubber(Redactor):
         """Keep a single word, and what Kubernetes or an add-on reads. Anything longer may hold a manifest."""
         if not isinstance(value, str):
             return self._without_values(value)
-        is_private = _PROSE.fullmatch(key) or _COPY_OF_THE_OBJECT.fullmatch(key) or _CREDENTIAL.fullmatch(key)
+        is_private = _PROSE.fullmatch(key) or COPY_OF_AN_OBJECT.fullmatch(key) or _CREDENTIAL.fullmatch(key)
         is_read = self._is_well_known(key) and not _HOLDS_SETTINGS.search(value)
         if not is_private and (is_read or _PLAIN_WORD.fullmatch(value)):
             return self.redacted(value)
