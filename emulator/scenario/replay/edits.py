@@ -1,5 +1,6 @@
 """Tells what an object's author wrote from what the API server and the controllers added."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from apiserver.model.objects import EMPTY, OWNER_ABSENT, Obj, merge_patch
@@ -58,7 +59,7 @@ def _is_kueues(patch: Obj, old: Obj, by: str) -> bool:
     return is_queued and not {"suspend", "schedulingGates"}.isdisjoint(switches)
 
 
-def _without(obj: Obj, fields: dict[str, tuple[str, ...]]) -> Obj:
+def _without(obj: Obj, fields: Mapping[str, tuple[str, ...]]) -> Obj:
     if not (names := fields.get(obj["kind"])):
         return obj
     return obj | {"spec": {key: value for key, value in (obj.get("spec") or EMPTY).items() if key not in names}}

@@ -26,7 +26,7 @@ class Lineage:
 
     def is_made_anew(self, obj: Obj, kinds: Kinds) -> bool:
         """Return whether an emulated controller makes this object, for an owner that the recording holds."""
-        if obj["kind"] == "Node":  # Karpenter's reference is not marked as the controller
+        if obj["kind"] in ("Node", "NodeClaim"):  # Karpenter marks none of its references as the controller
             references = obj["metadata"].get("ownerReferences") or ()
             return any(
                 Identity(each["kind"], "", each["name"]) in self._owners

@@ -22,6 +22,7 @@ class Cordon:
     """A span of time in which a node took no new pods."""
 
     since: float
+    is_karpenters: bool  # the replay's Karpenter disrupts nodes anew
     until: float | None = None
 
 
@@ -31,17 +32,26 @@ class NodeHistory:
     def __init__(self) -> None:
         self.cordons: dict[str, list[Cordon]] = defaultdict(list)
         self._ready_since: dict[str, float] = {}
+        self._was_cordoned: dict[str, bool] = {}
 
-    def note(self, node: Obj, now: float, is_gone: bool) -> None:
+    def note(self, node: Obj, now: float, is_gone: bool, is_made_anew: bool) -> None:
         name, spec = node["metadata"]["name"], node.get("spec") or EMPTY
         is_closed = not is_gone and (spec.get("unschedulable") or any(t["key"] in _CORDONS for t in _taints(node)))
         spans = self.cordons[name]
         if is_closed and not (spans and spans[-1].until is None):
-            spans.append(Cordon(now))
+            spans.append(Cordon(now, is_made_anew and not spec.get("unschedulable")))
         elif not is_closed and spans and spans[-1].until is None:
             spans[-1].until = now
+        self._was_cordoned[name] = bool(spec.get("unschedulable"))
         if is_ready(node):
             self._ready_since.setdefault(name, now)
+
+    def cordoning(self, node: Obj, now: float, place: str) -> Iterator[Act]:
+        """Yield a person's cordon or uncordon of a node whose other changes are Karpenter's."""
+        name, is_cordoned = node["metadata"]["name"], bool((node.get("spec") or EMPTY).get("unschedulable"))
+        if is_cordoned != self._was_cordoned.get(name, False):
+            body = {"spec": {"unschedulable": is_cordoned}}
+            yield Write(at=now, place=place, request=Request("patch", NODES, "", name, body))
 
     def changes(self, old: Obj, new: Obj, now: float, place: str) -> Iterator[Act]:
         """Yield the changes that a patch of the node's spec and metadata does not carry."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from apiserver.model.core.pod import FINISHED_PHASES, container_statuses, parse_pod
-from apiserver.model.input.fields import Field
 from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, parse_timestamp
 from emulator.spec.replay import Identity, identity_of, owner_of
 
@@ -25,7 +24,7 @@ class RecordedPod:
     has_failed: bool = False
     ran: tuple[float, int] | None = None  # the seconds and the exit code, if the pod ended by itself
     removed: float | None = None  # when its deletion began
-    removed_in: Field | None = None
+    removed_in: str = ""  # the place of that line; empty if the pod was terminating in the first listing
     disruption: str = ""  # the reason of its DisruptionTarget condition at that time
     grace: int | None = None
     gone: float | None = None
@@ -36,14 +35,14 @@ class RecordedPod:
         """When the pod stopped counting as one of its owner's replicas."""
         return min((time for time in (self.finished, self.removed) if time is not None), default=None)
 
-    def update(self, obj: Obj, now: float, field: Field, is_gone: bool) -> None:
+    def update(self, obj: Obj, now: float, place: str, is_gone: bool) -> None:
         phase = (obj.get("status") or EMPTY).get("phase")
         self.node = obj["spec"].get("nodeName") or ""
         if self.started is None and phase == "Running":
             self.started = now
         if self.removed is None and (is_gone or "deletionTimestamp" in obj["metadata"]):
             condition = condition_of(obj, "DisruptionTarget") or EMPTY
-            self.removed, self.removed_in = now, field
+            self.removed, self.removed_in = now, place
             self.disruption = condition.get("reason", "") if condition.get("status") == "True" else ""
             self.grace = obj["metadata"].get("deletionGracePeriodSeconds")
         if self.finished is None and phase in FINISHED_PHASES:

@@ -68,7 +68,8 @@ class Removals:
                 else:
                     drained[pod.node, index].append((at, pod))
         for (node, index), removed in drained.items():
-            yield self._drain(cordons[node][index], removed, by_node[node])
+            if not (cordon := cordons[node][index]).is_karpenters:
+                yield self._drain(cordon, removed, by_node[node])
 
     def _removed_by_others(self, owner: Identity, pods: list[RecordedPod]) -> Iterator[tuple[float, RecordedPod]]:
         creations = sorted(pod.created or 0.0 for pod in pods)
@@ -76,7 +77,9 @@ class Removals:
         last_made = {_role(pod): pod.created for pod in pods if pod.created is not None}
         first_loss = min((pod.ended or 0.0 for pod in pods if pod.has_failed or pod.was_interrupted), default=None)
         for pod in pods:
-            if not (at := pod.removed) or not pod.was_interrupted or pod.disruption not in ("", BY_EVICTION):
+            if (at := pod.removed) is None or not (pod.removed_in and pod.was_interrupted):
+                continue
+            if pod.disruption not in ("", BY_EVICTION):  # preemption, a taint or the loss of the node
                 continue
             active = bisect_right(creations, at) - bisect_left(ends, at)
             had_effect = last_made.get(_role(pod), -inf) >= at or (owner in self._out_of_retries and at == first_loss)
@@ -92,7 +95,7 @@ class Removals:
         workload, evicts = self._lineage.workload_of(pod.identity), bool(pod.disruption)
         return Removal(
             at=at,
-            place=_place(pod),
+            place=pod.removed_in,
             workload=workload,
             pod=pod.identity.name,
             node=pod.node,
@@ -106,7 +109,7 @@ class Removals:
         stayed = (
             pod
             for pod in on_node
-            if (pod.created or 0.0) < at
+            if (pod.created or 0.0) <= at
             and (pod.ended is None or pod.ended > (cordon.until or inf))
             and not any(matches(each, pod.labels) for each in self._budgets[pod.identity.namespace].values())
         )
@@ -114,7 +117,7 @@ class Removals:
         spared -= {self._lineage.workload_of(pod.identity) for _, pod in removed}
         return Drain(
             at=max(at, cordon.since),
-            place=_place(first),
+            place=first.removed_in,
             node=first.node,
             until=cordon.until,
             evicts=any(pod.disruption for _, pod in removed),
@@ -127,7 +130,3 @@ def _role(pod: RecordedPod) -> tuple[str | None, ...]:
     kind = pod.owner.kind if pod.owner else ""
     place = pod.identity.name if kind == "StatefulSet" else pod.node if kind == "DaemonSet" else ""
     return place, *map(pod.labels.get, _REVISIONS)
-
-
-def _place(pod: RecordedPod) -> str:
-    return pod.removed_in.place if pod.removed_in else ""

@@ -97,7 +97,7 @@ class Script:
             self._pods[uid] = recorded_pod(obj, is_made_anew, None, self._start)
             if (obj.get("status") or EMPTY).get("phase") not in FINISHED_PHASES:
                 self._pod_objects[uid] = obj
-        self._note(field, obj, 0.0, False)
+        self._note("", obj, 0.0, False, is_made_anew)
         if not is_made_anew:
             self._replayed[uid] = obj
 
@@ -106,7 +106,9 @@ class Script:
         uid, is_made_anew = obj["metadata"]["uid"], self._lineage.is_made_anew(obj, self._served)
         if kind.resource == kinds.PODS and uid not in self._pods:
             self._pods[uid] = recorded_pod(obj, is_made_anew, now, self._start)
-        self._note(field, obj, now, is_gone)
+        if kind.resource == kinds.NODES and is_made_anew:
+            self._acts += self._nodes.cordoning(obj, now, field.place)
+        self._note(field.place, obj, now, is_gone, is_made_anew)
         if is_made_anew:
             self._replayed.pop(uid, None)
         elif is_gone or "deletionTimestamp" in obj["metadata"]:
@@ -119,11 +121,11 @@ class Script:
             self._replayed[uid] = obj
             self._create(field, kind, obj, now)
 
-    def _note(self, field: Field, obj: Obj, now: float, is_gone: bool) -> None:
+    def _note(self, place: str, obj: Obj, now: float, is_gone: bool, is_made_anew: bool) -> None:
         if obj["kind"] == "Pod":
-            self._pods[obj["metadata"]["uid"]].update(obj, now, field, is_gone)
+            self._pods[obj["metadata"]["uid"]].update(obj, now, place, is_gone)
         elif obj["kind"] == "Node":
-            self._nodes.note(obj, now, is_gone)
+            self._nodes.note(obj, now, is_gone, is_made_anew)
         else:
             self._removals.note(obj, now, is_gone)
 

@@ -22,7 +22,7 @@ from loadtest.harness.figure import Figure
 
 LONG = True
 
-_LEAD_SECONDS = 2.0  # for the recorder's first listing
+_LEAD_SECONDS = 2.5  # for the recorder's first listing
 _ROUND_SECONDS = 60.0
 _START_SECONDS = 120.0
 
@@ -81,14 +81,16 @@ def record_load(seconds: float, folder: Path, out: Path) -> None:
 def mixed_load(seconds: float) -> Obj:
     """Return a scenario whose load comes in rounds of a minute. Under a minute it is one round, made smaller.
 
-    Each round has a rollout, a wide Job that waits for its controller's limit, and Jobs that wait for room. The
-    services begin on the pool `old`, which is drained half way. They all prefer it, so the number of pods that the
-    drain evicts does not depend on how the scheduler breaks ties.
+    Each round has a rollout, a Job that fills the batch pool, one that waits for room behind it, and a wide one that
+    waits for its controller's limit. The services begin on the pool `old`, which is drained half way. They all prefer
+    it, so the number of pods that the drain evicts does not depend on how the scheduler breaks ties.
     """
     rounds = max(1, int(seconds // _ROUND_SECONDS))
     length, random = seconds / rounds, Random(1)
     scale = min(1.0, length / _ROUND_SECONDS)
-    replicas, slots = max(3, round(24 * scale)), 4 * max(2, round(20 * scale))
+    replicas, slots = max(3, round(24 * scale)), 4 * max(6, round(20 * scale))
+    # A busy machine delays each wave of pods by up to a second, so a short round has one wave with a long wait.
+    blocked, etl_cpu = (0.5, 1.0) if scale == 1 else (0.8, 0.5)
     timeline: list[Obj] = []
 
     def at(round_: int, share: float, **step: Any) -> None:
@@ -97,9 +99,11 @@ def mixed_load(seconds: float) -> Obj:
     schedule = "* * * * *" if scale == 1 else f"@every {round(length / 2)}s"
     at(0, 0.0, apply=_cron_job(schedule, _job("report", max(2, slots // 10), 1, length / 12)))
     for index in range(rounds):
-        width = round(slots * random.uniform(2.4, 2.8))
-        at(index, 0.0, apply=_job(f"etl-{index}", width, 1, length * random.uniform(0.2, 0.24)))
-        at(index, 0.1, apply=_job(f"train-{index}", max(2, slots // 8), 2, length * random.uniform(0.1, 0.15)))
+        at(index, 0.0, apply=_job(f"train-{index}", slots // 4, 4, length * blocked * random.uniform(1, 1.05)))
+        width = round(slots * random.uniform(1.5, 1.8))
+        at(index, 0.03, apply=_job(f"etl-{index}", width, etl_cpu, length * random.uniform(0.16, 0.19)))
+        width = max(2, round(random.uniform(160, 240) * scale**2))
+        at(index, 0.25, apply=_job(f"fan-out-{index}", width, 0.1, length * random.uniform(0.2, 0.3), "spot"))
         at(index, 0.05, patch={"target": "deployment/web", "with": {"spec": {"template": _service("web", index + 2)}}})
         if rounds > 1:
             at(
@@ -109,7 +113,7 @@ def mixed_load(seconds: float) -> Obj:
             )
     at((rounds - 1) // 2, 0.5, drain={"pool": "old"})
     at(rounds - 1, 0.75, patch={"target": "cronjob/report", "with": {"spec": {"suspend": True}}})
-    pools = {"old": (2, 4 * replicas), "new": (2, 4 * replicas), "batch": (slots // 4, 4)}
+    pools = {"old": (2, 4 * replicas), "new": (2, 4 * replicas), "batch": (slots // 4, 4), "spot": (4, 16)}
     return {
         "duration": seconds + _START_SECONDS,  # the run is ended once the recording is complete
         "nodes": [
@@ -156,11 +160,11 @@ def _budget(name: str) -> Obj:
     return _object("policy/v1", "PodDisruptionBudget", name, spec)
 
 
-def _job(name: str, pods: int, cpu: int, seconds: float) -> Obj:
+def _job(name: str, pods: int, cpu: float, seconds: float, pool: str = "batch") -> Obj:
     spec = {
         "containers": [_container("batch:1", cpu)],
         "restartPolicy": "Never",
-        "nodeSelector": {"schedlab/pool": "batch"},
+        "nodeSelector": {"schedlab/pool": pool},
     }
     template = {"metadata": {"annotations": {DURATION: f"{seconds:.2f}s"}}, "spec": spec}
     return _object("batch/v1", "Job", name, {"parallelism": pods, "completions": pods, "template": template})
