@@ -238,11 +238,11 @@ def test_kueue_admits_a_job_anew(file):
 def test_karpenter_makes_its_nodes_anew(file):
     example = yaml.safe_load(find_scenario("karpenter").read_text())
     node_pools = [each for each in example["manifests"] if each["kind"] == "NodePool"]
-    cluster = RecordedCluster(manifests=node_pools, karpenter=example["karpenter"])
+    cluster = RecordedCluster(manifests=node_pools)
     cluster.add(deployment("web", 4))
     cluster.advance("3m")
     nodes = len(cluster.list(NODES))
-    assert len(objects(replay(cluster.save(file), karpenter=example["karpenter"]), "Node")) == nodes > 0
+    assert len(objects(replay(cluster.save(file)), "Node")) == nodes > 0
     assert [act.request.resource for act in acts(file, Write)] == [DEPLOYMENTS]
 
 
