@@ -74,14 +74,15 @@ class Checkpoints:
     ) -> None:
         """Records the time that passes between one job or step and the next, and the lengths of the metrics' queues.
 
-        With `dated`, it also records the date at which the next checkpoint is due. A restart goes on from that date, so
+        With `dated`, it also records a date somewhat past the next checkpoint. A restart goes on from that date, so
         that no stored timestamp is in its future.
         """
         while True:
+            if dated:
+                await self._context.client.send(saving(CLOCK, {"date": self._context.clock.unix_time() + 2 * every}))
             await self._context.clock.sleep(every, background=True)
             lengths = {"queues": await queues()} if queues else {}
-            date = {"date": self._context.clock.unix_time() + every} if dated else {}
-            await self._context.client.send(saving(CLOCK, {"time": self.now(), **lengths, **date}))
+            await self._context.client.send(saving(CLOCK, {"time": self.now(), **lengths}))
 
 
 def checkpoint_name(type_: str, identity: str) -> str:

@@ -40,6 +40,7 @@ class Fleet:
         self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
         self._leases, self._shared_cpu = Leases(context, heartbeat), SharedCpu(elapsed)
         self._rendezvous = Rendezvous()
+        self._is_restarting = False  # the first listing is being taken in, after the start of the run
         self._kubelets: dict[str, Kubelet] = {}
         self._arrived: dict[str, Pod] = {}  # pods that were bound in the current watch batch, by UID
         self._without_node: dict[str, dict[str, Pod]] = {}  # pods bound to a node that does not exist, by node
@@ -51,7 +52,9 @@ class Fleet:
 
     async def start(self) -> None:
         await self._leases.start()
+        self._is_restarting = self._context.clock.now() > 0
         await start_all(self._nodes, self._pods)
+        self._is_restarting = False
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if new is None:
@@ -193,7 +196,7 @@ class Fleet:
         arrived, self._arrived = self._arrived, {}
         for pod in sorted(arrived.values(), key=lambda pod: pod.phase != "Running"):
             if kubelet := self._kubelets.get(pod.node):
-                kubelet.add(pod)
+                kubelet.add(pod, self._is_restarting)
             else:
                 self._without_node.setdefault(pod.node, {})[pod.uid] = pod
 

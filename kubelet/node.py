@@ -99,15 +99,23 @@ class Kubelet:
         held = self._evictor.conditions if self._evictor else ()
         return as_posted(self.node.raw, held, self.context.clock.timestamp())
 
-    def add(self, pod: Pod) -> None:
-        """Adopt, admit or reject a pod that is new to this kubelet. A rejection is final."""
+    def add(self, pod: Pod, after_restart: bool = False) -> None:
+        """Adopt, admit or reject a pod that is new to this kubelet. A rejection is final.
+
+        A pod that has begun to run, as in a dump, was admitted then. Only a kubelet that has restarted checks it again.
+        """
         if adoption.has_history(pod):
             worker = PodWorker(self, as_allocated(pod))
             adoption.adopt(worker)
             self._sysctls_found = tuple(dict.fromkeys(self._sysctls_found + needs_of(pod.shape).sysctls))
-            if self._readmit(worker):
-                self._apply_update(worker, pod)
-                worker.begin()
+            if not after_restart:
+                self._add_worker(worker)
+                worker.is_reported = adoption.is_steady(worker)
+            elif not self._readmit(worker):
+                return
+            self._apply_update(worker, pod)
+            worker.begin()
+            worker.is_reported = False
         elif pod.terminating:
             self._confirm_deletion(pod)
         elif isinstance(verdict := check_admission(pod, self, self._load, self._evictor), Rejection):
@@ -175,7 +183,7 @@ class Kubelet:
                 self._apply_update(worker, current[worker.pod.uid], worker.pod)
                 worker.sync()
         for pod in sorted(arrivals, key=lambda pod: (pod.phase != "Running", _creation_time(pod))):
-            self.add(pod)
+            self.add(pod, after_restart=outage >= Outage.STOPPED)
         for pod in pods:
             if pod.finished and pod.terminating:
                 self._confirm_deletion(pod)

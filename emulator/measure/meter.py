@@ -24,12 +24,13 @@ class PodLife(Struct, gc=False):
     """A pod's latest state, and the times at which the pod reached each stage."""
 
     pod: Pod
-    measured: bool  # the pod's job is in the figures: neither prefill, nor submitted in the warm-up or the cooldown
+    measured: bool  # the pod's job is in the figures: not prefill, nor from before the run, the warm-up or the cooldown
     created: float
     bound: float | None = None
     started: float | None = None
     ended: float | None = None  # when the pod finished or, if it never did, was deleted
     on_dead_node: bool = False  # the pod's node is off or gone, whatever the pod's status says
+    predates_run: bool = False  # the pod had started or ended before time 0, as in a dump
 
     @property
     def is_prefill(self) -> bool:

@@ -233,7 +233,9 @@ class Recorder:
         elif change.type == "DELETED":
             life = self._lives.pop(change.key)
         else:
-            life = self._lives[change.key] = PodLife(pod, self._jobs.is_measured(pod, now), now)
+            predates = not now and pod.phase != "Pending"
+            measured = not predates and self._jobs.is_measured(pod, now)
+            life = self._lives[change.key] = PodLife(pod, measured, now, predates_run=predates)
             for hook in self._created:
                 hook(life, now)
         if life.ended is not None:

@@ -1,6 +1,7 @@
 """Loads a scenario: applies its overrides, reads each section, and checks the sections against each other."""
 
 import gc
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -46,7 +47,7 @@ from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
 from emulator.scenario.sections.nodes import check_node_count, parse_pool_nodes, read_groups, read_nodes
 from emulator.scenario.sections.outsiders import EXTERNAL, read_outsiders
 from emulator.scenario.sections.replay import read_replay
-from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers
+from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers, with_dumped_names
 from emulator.scenario.sections.timeline import read_timeline
 from emulator.scenario.sections.workloads import read_workloads
 from emulator.scenario.source import Source
@@ -55,6 +56,8 @@ from schedulers.concurrency import MODELS, read_model
 from schedulers.settings import Concurrency
 
 API_VERSION = "schedlab/v1"
+
+_MANY_BLOCKS = 500_000
 
 ScenarioLike = str | PathLike[str] | Mapping[str, Any]
 
@@ -65,6 +68,7 @@ def read_scenario(given: ScenarioLike, overrides: Sequence[str], open_to_clients
         document, folder = _open(given)
         # Blanks go before the overrides too, so that an override's index counts entries as the saved scenario does.
         document = original = _without_blanks(document)
+        lists_schedulers = document["schedulers"].given or any(map(_sets_schedulers, overrides))
         if not document["schedulers"].given:
             document.value |= {"schedulers": Field.of([{"name": DEFAULT_SCHEDULER}], document.source)}
         file_keys = (*KEYS_THAT_NAME_FILES, *built_in.keys_that_name_files)
@@ -72,7 +76,9 @@ def read_scenario(given: ScenarioLike, overrides: Sequence[str], open_to_clients
             document = apply_override(document, assignment, folder, file_keys)
         document = _without_blanks(document)
         add_ons = built_in.with_named(document["addOns"].entries(), folder)
-        scenario = _read(document, original, Source(folder, dict(add_ons.kinds), add_ons.manifest_rules), add_ons)
+        scenario = _read(
+            document, original, Source(folder, dict(add_ons.kinds), add_ons.manifest_rules), add_ons, lists_schedulers
+        )
         words = ScenarioWords(scenario, open_to_clients, add_ons.vocabulary, add_ons.described, add_ons.manifest_rules)
         check_spelling(words, add_ons.meters)
         return scenario
@@ -104,6 +110,10 @@ def _without_blanks(document: Field) -> Field:
     return Field(sections, document.source, document.line)
 
 
+def _sets_schedulers(assignment: str) -> bool:
+    return assignment.partition("=")[0].strip() == "schedulers"
+
+
 def _model_names(concurrency: Concurrency, original: Field, source: Source) -> list[str]:
     """Return the models that an `expect` line may name. A file's own model stays known when an override replaces it."""
     names = [*MODELS, concurrency.model]
@@ -115,16 +125,18 @@ def _model_names(concurrency: Concurrency, original: Field, source: Source) -> l
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Pause the garbage collector. Nearly all that loading builds is kept, so collecting would only double the time."""
-    was_enabled = gc.isenabled()
+    was_enabled, blocks = gc.isenabled(), sys.getallocatedblocks()
     gc.disable()
     try:
         yield
     finally:
         if was_enabled:
             gc.enable()
+        if sys.getallocatedblocks() > blocks + _MANY_BLOCKS:  # the dry run's API server is one large reference cycle
+            gc.collect()
 
 
-def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> Scenario:
+def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lists_schedulers: bool) -> Scenario:
     """Read the overridden `document`. `original` is the document as it was before the overrides."""
     document["kind"].choice(("Scenario",), "Scenario")
     document.only(*SCENARIO_KEYS, *add_ons.scenario_keys)["apiVersion"].choice((API_VERSION,), API_VERSION)
@@ -140,16 +152,19 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns) -> 
     usual = ROUND_TIMINGS if document["controlPlane"].value == UNLIMITED else MEASURED_TIMINGS
     latency = read_times(document["latency"], usual.latency)
     concurrency = read_concurrency(document["concurrency"], source)
+    pool_nodes = read_nodes(document["nodes"], source)
+    source.node_groups = read_groups(document["nodes"], source)
+    settings = add_ons.read_settings(document, source)
+    pooled = {node["metadata"]["name"] for node in pool_nodes}
+    manifests = read_manifests(document["manifests"], source, recorded.listing, at_start=True, pools=pooled)
+    if not lists_schedulers:
+        document.value["schedulers"] = with_dumped_names(document["schedulers"], manifests)
     schedulers = read_schedulers(
         document["schedulers"], concurrency, control_plane, usual._replace(latency=latency), source
     )
     names = [name for scheduler in schedulers for name in names_under(scheduler)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
-    pool_nodes = read_nodes(document["nodes"], source)
-    source.node_groups = read_groups(document["nodes"], source)
-    settings = add_ons.read_settings(document, source)
-    manifests = read_manifests(document["manifests"], source, recorded.listing)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     models = _model_names(concurrency, original, source)
     known = KnownNames(models, source.kinds, add_ons.result_fields, add_ons.vocabulary.named_after_owner)

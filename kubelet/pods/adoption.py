@@ -1,8 +1,8 @@
 """Adopts pods that were running before this kubelet knew of them, by reading their state back from their status."""
 
-from apiserver.model.core.pod import Pod, container_statuses
+from apiserver.model.core.pod import STUCK, Pod, container_statuses
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
-from kubelet.pods.container import INITIAL_BACKOFF_SECONDS, TERMINATED, Container
+from kubelet.pods.container import INITIAL_BACKOFF_SECONDS, RUNNING, TERMINATED, Container
 from kubelet.pods.readiness_gates import GATES_NOT_READY
 from kubelet.pods.spec import INIT
 from kubelet.pods.worker import PodWorker
@@ -31,6 +31,7 @@ def adopt(worker: PodWorker) -> None:
         worker.initialized = (condition_of(worker.pod.raw, "Initialized") or EMPTY).get("lastTransitionTime") or ""
     for container in worker.containers:
         container.has_started = running
+        container.stuck = container.spec.name in worker.pod.annotations.get(STUCK, "").split(",")
         if container.spec.name in reported:
             _restore(worker, container, reported[container.spec.name])
         elif running:
@@ -38,18 +39,29 @@ def adopt(worker: PodWorker) -> None:
             _restore(worker, container, {"state": done if container.spec.role is INIT else {"running": {}}})
 
 
+def is_steady(worker: PodWorker) -> bool:
+    """Return whether the adopted pod runs and is ready, as its status says already."""
+    pod, running = worker.pod, (each for each in worker.containers if each.spec.role is not INIT)
+    is_plain = not (pod.terminating or pod.resizing or worker.spec.readiness_gates)
+    shows_all = len(container_statuses(pod)) == len(worker.containers)
+    return is_plain and shows_all and worker.ready and all(each.state is RUNNING and each.ready for each in running)
+
+
 def _restore(worker: PodWorker, container: Container, status: Obj) -> None:
     state = status.get("state") or EMPTY
     if state.get("running") is not None:
         started = state["running"].get("startedAt") or worker.start_time
         container.start(_time_of(worker, started), started)
-        container.ready = container.ready or bool(status.get("ready"))
+        container.ready = (container.ready and not container.stuck) or bool(status.get("ready"))
+        container.stuck &= not container.ready
         if container.ready or status.get("started"):
             container.started = container.has_started = True
         worker.set_timers(container)
     elif ended := state.get("terminated"):
         container.state, container.detail, container.exit_code = TERMINATED, ended, ended.get("exitCode") or 0
         container.started_at = container.finished_at = _time_of(worker, ended.get("finishedAt"))
+    elif container.stuck:
+        container.detail = state.get("waiting")
     container.last = (status.get("lastState") or EMPTY).get("terminated")
     container.restarts = status.get("restartCount") or 0
     container.backoff = INITIAL_BACKOFF_SECONDS if container.restarts else 0.0

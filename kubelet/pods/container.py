@@ -62,6 +62,7 @@ class Container(Struct, eq=False):
     recorded_use: Use | None = None  # the use that was last sent to the recorder
     started: bool = False  # running, and past the startup probe
     has_started: bool = False  # `started` in any run since the node booted
+    stuck: bool = False  # stays waiting, or unready, as it was in a dump
     files: Files = NO_FILES  # this container's files in its emptyDir, as of the machine's latest plan
 
     def start(self, now: float, timestamp: str) -> None:
@@ -82,7 +83,7 @@ class Container(Struct, eq=False):
         self.cancel_timers()
         self.state, self.exit_code, self.finished_at, self.ready = TERMINATED, code, clock.now(), False
         self.signalled_at = self.recorded_use = None
-        self.started = False
+        self.started = self.stuck = False
         started = self.detail["startedAt"]
         self.detail = {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": clock.timestamp()}
 

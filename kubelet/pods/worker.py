@@ -54,7 +54,7 @@ class PodWorker:
         *("_deadline", "_host", "_link", "admitted", "admitted_at", "begun", "behaviour", "clock", "containers"),
         *("ended", "ending", "grace_ends", "initialized", "phase", "pod", "ready", "ready_since", "resize_conditions"),
         *("spec", "start_time", "suspended_at", "timed_from", "tracked", "_hook", "_hook_due", "_hook_ends"),
-        *("closed_gates", "containers_since"),
+        *("closed_gates", "containers_since", "is_reported"),
     )
 
     def __init__(self, host: WorkerHost, pod: Pod) -> None:
@@ -67,6 +67,7 @@ class PodWorker:
         self.start_time = self.ready_since = self.containers_since = self.clock.timestamp()
         self.closed_gates = ""  # why the pod is not ready although all its containers are
         self.phase, self.begun, self.ready, self.ended = "Pending", False, False, False
+        self.is_reported = False  # set while a pod is adopted whose status is right as it is
         self.initialized = ""  # the timestamp at which the init containers were done
         self.ending: Ending | None = None
         self.grace_ends: float | None = None  # set once the pod is being stopped
@@ -104,7 +105,7 @@ class PodWorker:
         self._host.pod_changed(self)
 
     def report(self) -> None:
-        if self._hook:
+        if self._hook or self.is_reported:
             return
         status = pod_status(self, self.clock.timestamp() if self.ending else "")
         if self.spec.readiness_gates:
@@ -165,7 +166,7 @@ class PodWorker:
             self._signal(container, self.clock.now() + self.spec.grace)
         elif container.state is WAITING:
             container.cancel_timers()
-            container.backoff = 0.0
+            container.backoff, container.stuck = 0.0, False
 
     def set_timers(self, container: Container) -> None:
         """Set a running container's exit and probe timers from its start. A suspended container does not exit."""
@@ -182,7 +183,7 @@ class PodWorker:
                 else self.exited
             )
             container.timer = self.clock.call_at(begins + script.duration, on_exit, container, script.exit_code)
-        if not container.ready:
+        if not (container.ready or container.stuck):
             self._await_probe(container)
 
     def _start_due_containers(self) -> bool:
@@ -227,7 +228,7 @@ class PodWorker:
             backoff = container.await_restart(self._host.config.max_backoff)
             if container.finished_at + backoff > now:
                 self._back_off(container, backoff)
-        if container.timer or self._hook_due or not self._has_image(container):
+        if container.timer or container.stuck or self._hook_due or not self._has_image(container):
             return
         if container.spec.post_start:
             self._hook_due = container

@@ -59,7 +59,7 @@ def test_a_pod_that_ends_during_an_outage_is_reported_afterwards(make_cluster):
 
 def test_pods_that_were_running_before_the_kubelet_are_read_back_from_their_statuses(make_cluster):
     def dumped(pod):
-        began = "2024-12-31T23:59:40Z"  # 20 s before the virtual clock's start
+        began = "2024-12-31T23:59:40Z"  # 20 s before the dump's last timestamp
         main = {"name": "main", "ready": True, "restartCount": 4, "state": {"running": {"startedAt": began}}}
         metadata = {**pod["metadata"], "uid": pod["metadata"]["name"], "creationTimestamp": began}
         return {
@@ -69,7 +69,9 @@ def test_pods_that_were_running_before_the_kubelet_are_read_back_from_their_stat
         }
 
     pods = [user("job", {"cpu": 1}, does={"duration": 60}), user("late", activeDeadlineSeconds=50), user("service")]
-    cluster = make_cluster(nodes=pool(), manifests=list(map(dumped, pods)))
+    latest = {"name": "new", "uid": "new", "creationTimestamp": "2025-01-01T00:00:00Z"}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": latest}
+    cluster = make_cluster(nodes=pool(), manifests=[namespace, *map(dumped, pods)])
     cluster.advance("1m")
     assert finished_at(cluster) == {"job": 40, "late": 30}
     assert (state(cluster, "service")["restartCount"], row(cluster, "job")["usage_usec"]) == (4, 40e6)

@@ -13,6 +13,7 @@ JOB = "schedlab/job"
 JOB_SIZE = "schedlab/job-size"
 WORKLOAD = "schedlab/workload"
 PREFILL = "schedlab/prefill"
+STUCK = "schedlab/stuck"  # the containers of a dumped pod that stay as they were: waiting, or running but unready
 SUSPENDED = "schedlab/suspended"
 TIME_LIMIT = "schedlab/time-limit"
 USER = "schedlab/user"

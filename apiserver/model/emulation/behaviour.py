@@ -1,11 +1,11 @@
 """What a pod's fake containers do, as its annotations declare it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from apiserver.model import fast_paths
@@ -19,6 +19,7 @@ from apiserver.model.values.duration import parse_duration
 
 DURATION = "schedlab/duration"
 EXIT_CODE = "schedlab/exit-code"
+MEASURED_USE = "schedlab/measured-use"  # JSON: by container, the values of `cpu`, `shared-cpu` and `memory` in a dump
 TASK_IMAGE = "schedlab/task"  # the image of generated pods, which every node has
 
 MAX_THREADS = 100_000
@@ -161,11 +162,27 @@ def _behaviour(shape: Shape, annotations: tuple[tuple[str, str], ...]) -> Behavi
         except ValueError as error:
             raise AnnotationError(annotation, error) from None
         declares_use |= key in _USE
+    if measured := dict(annotations).get(MEASURED_USE):
+        declares_use |= _add_measured_use(measured, declared, scripts)
     for name, fields in declared.items():
         scripts[name] = replace(scripts[name], **({"duration": None} | fields if "work" in fields else fields))
     duration, exit_code, restarts = _end_of(spec, scripts)
     simple = len(scripts) == 1 and not (spec.get("overhead") or spec.get("resources"))
     return Behaviour(scripts, declares_use, simple and not declares_use and not restarts, duration, exit_code)
+
+
+def _add_measured_use(text: str, declared: dict[str, dict[str, Any]], containers: Collection[str]) -> bool:
+    """Add the use that a dump showed, where no other annotation declares any. Return whether some was added."""
+    added = False
+    try:
+        for name, uses in json.decode(text, type=dict[str, dict[Literal["cpu", "shared-cpu", "memory"], str]]).items():
+            for key, value in uses.items() if name in containers else ():  # a later template may have other containers
+                fields = declared.setdefault(name, {})
+                if fields.keys().isdisjoint(("memory",) if key == "memory" else ("cpu", "shared_cpu", "burst", "work")):
+                    fields[key.replace("-", "_")], added = _USE[f"schedlab/{key}"](value), True
+    except ValueError as error:
+        raise AnnotationError(MEASURED_USE, error) from None
+    return added
 
 
 def _end_of(spec: Obj, scripts: dict[str, Script]) -> tuple[float | None, int, bool]:

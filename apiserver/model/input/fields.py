@@ -38,12 +38,12 @@ class Field:
     for_kubectl: "dict[str, Field] | None" = None  # the mapping as kubectl reads it, if that differs from `value`
 
     @classmethod
-    def of(cls, data: Any, source: str) -> "Field":
+    def of(cls, data: Any, source: str, line: int = 0) -> "Field":
         if isinstance(data, dict):
-            return cls({str(key): cls.of(item, source) for key, item in data.items()}, source)
+            return cls({str(key): cls.of(item, source, line) for key, item in data.items()}, source, line)
         if isinstance(data, list | tuple):
-            return cls([cls.of(item, source) for item in data], source)
-        return cls(data, source)
+            return cls([cls.of(item, source, line) for item in data], source, line)
+        return cls(data, source, line)
 
     @property
     def given(self) -> bool:

@@ -60,9 +60,9 @@ def documents_in(text: str, source: str) -> list[Field]:
     return [document for document in documents if document.value != {}] or documents[:1]
 
 
-def parse_documents(text: str, source: str) -> list[Field]:
+def parse_documents(text: str, source: str, first_line: int = 1) -> list[Field]:
     """Parse YAML, and return each document that is not empty."""
-    return _parse(text, source, 1)
+    return _parse(text, source, first_line)
 
 
 def format_document(value: Any) -> str:

@@ -166,6 +166,7 @@ STRATEGIES = (
             AGE,
         ),
     ),
+    Strategy(KINDS["apiservices.apiregistration.k8s.io"], name_fault=path_segment_fault),  # the core API's is `v1.`
     _rbac("roles"),
     _rbac("clusterroles"),
     _rbac("rolebindings", _ROLE_BINDING),

@@ -104,6 +104,16 @@ def revise(head: Head, draft: Draft, sent: Any) -> None:
     draft.new = strategy.admit(head, request, new, old) if strategy.admit else new
 
 
+def with_parts_reused(new: Obj, sent: Obj) -> Obj:
+    """Put back the sent members that decoding has only copied, as a dump's objects share most of them."""
+    reused = {
+        name: {key: given[key] if key in given and given[key] == each else each for key, each in part.items()}
+        for name, part in new.items()
+        if type(part) is dict and type(given := sent.get(name)) is dict
+    }
+    return new | reused
+
+
 def _creates(strategy: Strategy, request: Request) -> bool:
     if request.subresource:
         return False

@@ -26,7 +26,7 @@ from apiserver.registry.validation.metadata import check_metadata, check_name
 from apiserver.registry.validation.problems import MAX_PROBLEMS
 from apiserver.registry.write import deletion, schemas
 from apiserver.registry.write.deletion import DeleteOptions
-from apiserver.registry.write.drafts import Draft, draft_of
+from apiserver.registry.write.drafts import Draft, draft_of, with_parts_reused
 
 EVENT_TTL_SECONDS = 3600
 MAX_EVENTS = 10_000
@@ -97,6 +97,8 @@ class Verbs:
             draft.warnings += tuple(strategy.warnings(new))
         if strategy.idle_fields and not subresource:
             draft.warnings += strategy.idle_field_warnings(new)
+        if draft.request.restore and not old:
+            draft.new = with_parts_reused(draft.new, draft.request.body)
         return draft
 
     def store(self, draft: Draft) -> Reply:

@@ -9,6 +9,7 @@ from apiserver.model.core.node import Node, Taint, Toleration
 from apiserver.model.core.pod import Pod
 from apiserver.model.errors import is_refused_by_policy
 from apiserver.model.kinds import PODS
+from apiserver.model.objects import parse_timestamp
 from apiserver.model.requests import Reply
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.conditions import disruption_target, set_conditions
@@ -75,7 +76,18 @@ class TaintEviction:
             if seconds:
                 self._event(pod, f"Cancelling deletion of Pod {pod.key}")
         if seconds < math.inf and pod.uid not in self._timers and not pod.terminating:
-            self._timers[pod.uid] = self._context.clock.call_later(seconds, self._evict, pod.key)
+            left = max(0.0, seconds - self._tolerated_before_the_run(pod))
+            self._timers[pod.uid] = self._context.clock.call_later(left, self._evict, pod.key)
+
+    def _tolerated_before_the_run(self, pod: Pod) -> float:
+        """Return for how long a dump's pod had borne its node's taints. A controller that restarts counts from 0."""
+        clock, started = self._context.clock, pod.raw["status"].get("startTime")
+        if clock.now() or not started:
+            return 0.0
+        taints = self._caches.nodes[pod.node].raw["spec"]["taints"]
+        added = [each.get("timeAdded") for each in taints if each["effect"] == "NoExecute"]
+        since = max(min(map(parse_timestamp, added)), parse_timestamp(started)) if all(added) else math.inf
+        return max(0.0, clock.unix_time() - since)
 
     def _evict(self, key: str) -> None:
         """Get, mark and delete the pod. As upstream, the evictions of different pods run concurrently."""

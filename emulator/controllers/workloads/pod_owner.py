@@ -8,6 +8,7 @@ from typing import ClassVar
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
+from apiserver.model.emulation.behaviour import MEASURED_USE
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import (
     EMPTY,
@@ -223,6 +224,8 @@ def ready_since(pod: Pod) -> float | None:
 
 def pod_from(template: Obj, owner: Obj, name: str, labels: Obj = EMPTY, annotations: Obj = EMPTY) -> Obj:
     given = template.get("metadata") or EMPTY
+    if use := (owner["metadata"].get("annotations") or EMPTY).get(MEASURED_USE):
+        annotations = {MEASURED_USE: use, **annotations}
     metadata = {
         "name": name,
         "generateName": f"{owner['metadata']['name']}-",

@@ -52,12 +52,12 @@ def from_files(files: list[Path], warn: Warn) -> list[Obj]:
     if missing := [file for file in files if not file.exists()]:
         raise InputError(f"cannot read {missing[0]}: No such file or directory")
     source = Source(Path(), dict(BUILT_IN.kinds), BUILT_IN.manifest_rules)
-    manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source)
+    manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source, at_start=True)
     for warning in source.warnings:
         if "only stored" not in warning:  # that warning holds for a run, but here plugins do read such kinds
             warn(warning)
     try:
-        return admitted([request.body for _, request in manifests], BUILT_IN.extension)
+        return admitted([request.body for _, request in manifests], BUILT_IN.extension, source.calendar)
     except ApiError as error:
         name = (error.details or {}).get("name")
         blamed = [field for field, request in manifests if request.body["metadata"].get("name") == name]

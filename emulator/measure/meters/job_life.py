@@ -83,11 +83,19 @@ class JobLife:
     withdrawn: float | None = None  # when the job's last waiting pod was removed on purpose, as by a scale-down
     last_end: float = 0.0
     has_ended: bool = False
+    predates_run: bool = False  # a pod of it had started before time 0, so only its later pods are in the figures
 
     @property
     def waits(self) -> bool:
         """Whether the job has yet to start, and still may."""
         return self.started is None and self.withdrawn is None and not (self.has_ended or self.abandoned)
+
+    def leave_out(self) -> None:
+        """Take a job that began before the run out of its tally."""
+        self._set_scheduled(False)
+        if self.tally:
+            self.tally.counts["jobs"] -= 1
+        self.tally, self.predates_run = None, True
 
     def pod_created(self) -> None:
         self.seen += 1

@@ -89,7 +89,7 @@ class JobMeter(Meter):
         return pod.phase == "Succeeded" and self._of_pod[pod.uid].is_service and pod.job not in self._owners
 
     def is_measured(self, pod: Pod, now: float) -> bool:
-        if job := self._jobs.get(pod.job):
+        if (job := self._jobs.get(pod.job)) and not job.predates_run:
             return job.tally is not None
         return PREFILL not in pod.labels and self.plan.measures(_submitted(pod.annotations, now))
 
@@ -127,6 +127,9 @@ class JobMeter(Meter):
             measured = self.plan.measures(submitted) and not has_ended
             scheduler = spec.get("schedulerName") or (template.get("spec") or EMPTY).get("schedulerName")
             job = self._open(key, tags.get(WORKLOAD), submitted, measured, scheduler or DEFAULT_SCHEDULER)
+            if has_ended:
+                job.has_ended = True
+                self._note_if_waiting(job)
             job.template = template if change.resource == JOBS and not (job.objects or job.seen) else None
             job.tasks = spec.get("completions") or spec.get("parallelism") or 1
             job.objects, job.is_service = job.objects + is_job, not is_job
@@ -143,6 +146,9 @@ class JobMeter(Meter):
             submitted = _submitted(pod.annotations, now)
             job = self._open(pod.job, pod.labels.get(WORKLOAD), submitted, life.measured, pod.shape.scheduler)
             job.template = pod.raw if pod.owner is None and pod.job_size == 1 else None
+        if life.predates_run and not job.predates_run:
+            job.leave_out()
+            self._tallies.setdefault(pod.labels.get(WORKLOAD) or NO_WORKLOAD, WorkloadTally())
         self._of_pod[pod.uid] = job
         job.pod_created()
         self._note_if_waiting(job)

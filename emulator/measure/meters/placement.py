@@ -68,7 +68,7 @@ class PlacementMeter(Meter):
         self._holding[pod.uid] = fill, requests
         fill.cpu += requests.get("cpu", 0)
         fill.memory += requests.get("memory", 0)
-        if not life.is_prefill and self.plan.measures(now):
+        if not (life.is_prefill or life.predates_run) and self.plan.measures(now):
             self._placed += 1
             self._scores += _free_share(fill)
 

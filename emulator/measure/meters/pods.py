@@ -80,7 +80,7 @@ class PodMeter(Meter):
         if not life.is_prefill:
             self.unstarted -= 1
             self._running += 1
-            self._starts += self.plan.measures(now)
+            self._starts += self.plan.measures(now) and not life.predates_run
 
     def node_died_or_returned(self, life: PodLife, now: float) -> None:
         if life.on_dead_node:
@@ -102,10 +102,10 @@ class PodMeter(Meter):
         if not life.is_prefill:
             self.unstarted -= life.started is None
             self._running -= life.started is not None
-            if self.plan.measures(now):
+            if self.plan.measures(now) and not (life.predates_run and life.created == now and pod.finished):
                 if pod.phase != "Succeeded" or pod.terminating:
                     self.counts[_cause_of_end(pod)] += 1
-                if _was_oom_killed(pod) and pod.uid not in self._oom_killed:
+                if _was_oom_killed(pod) and pod.uid not in self._oom_killed and not life.predates_run:
                     self.counts["oomKilled"] += 1
         self._oom_killed.discard(pod.uid)
 

@@ -36,6 +36,7 @@ from emulator.spec.scenario import Scenario
 OnProgress = Callable[[Progress], None]
 
 _TIMERS_BETWEEN_REPORTS = 5000
+_SETUP_BATCH = 2000  # requests, each of which keeps its object's encoding until the batch is stored
 _SHORT_HISTORY = 100  # changes of each kind
 _ROUTINE_EVENTS = frozenset(("Scheduled", "FailedScheduling"))
 
@@ -81,9 +82,10 @@ class VirtualCluster:
 
     async def _set_up(self) -> None:
         await self.registry.open()
-        for reply in await self.registry.handle(self.scenario.setup):
-            if not reply.ok:
-                raise RunError(reply.body["message"])
+        for start in range(0, len(setup := self.scenario.setup), _SETUP_BATCH):
+            for reply in await self.registry.handle(setup[start : start + _SETUP_BATCH]):
+                if not reply.ok:
+                    raise RunError(reply.body["message"])
         processes, clock = processes_of(self.scenario, RARE_HEARTBEAT), self._chaos_clock
         await asyncio.gather(*(self.stage.launch(name, make) for name, make in processes.items()))
         player = partial(Player, scenario=self.scenario, may_be_held_up=has_faults(self.scenario))

@@ -14,7 +14,7 @@ from apiserver.model.requests import Reply, Request
 from apiserver.registry.extension import Extension
 from apiserver.registry.offline import READ_BY_ADMISSION
 from apiserver.registry.registry import Registry
-from apiserver.storage.memory import MemoryStore
+from apiserver.storage.memory import NullStore
 from emulator.scenario.generation import draw_jobs, objects_of
 from emulator.spec.timeline import Manifest, Step
 from emulator.spec.workload import Workload
@@ -38,7 +38,7 @@ def dry_run(
 ) -> StoredManifests:
     """Create the manifests, and one job of each workload. Raises InputError if the server refuses one."""
     loop = VirtualLoop(calendar)
-    registry = Registry(MemoryStore(), loop.clock(), extension=extension)
+    registry = Registry(NullStore(), loop.clock(), history=1, extension=extension)
     registry.calls_webhooks = False
     stored: dict[str, list[Obj]] = {}
 

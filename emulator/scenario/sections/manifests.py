@@ -1,39 +1,71 @@
 """Reads a scenario's Kubernetes objects: inline, in files or in folders. They may be a dump of a real cluster."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+from msgspec import ValidationError, convert
 
 from apiserver.model import kinds
 from apiserver.model.apis.volcano_kinds import VOLCANO_CONFIG_MAP
 from apiserver.model.bootstrap import system_objects
 from apiserver.model.input.documents import unwrapped
-from apiserver.model.input.fields import Field, suggestion
-from apiserver.model.input.yaml_text import read_documents
+from apiserver.model.input.fields import Field, InputError, suggestion
+from apiserver.model.input.object_streams import Streamed, read_stream
+from apiserver.model.input.text_files import read_text
+from apiserver.model.input.yaml_text import documents_in
 from apiserver.model.kinds import DEFINITIONS, NAMESPACES, PODS, Kind, Kinds, defined_kind, kind_of
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
+from apiserver.model.schema.api_types import type_of
+from emulator.scenario.objects.dump.completion import DumpFacts, complete
+from emulator.scenario.objects.dump.trimming import SharedParts, calls_out, drop_null_times, is_left_out, trim
+from emulator.scenario.objects.dump.use import PodMetrics
 from emulator.scenario.objects.dumps import implied_by, link_owners
-from emulator.scenario.objects.manifest_fields import conformed
+from emulator.scenario.objects.manifest_fields import conformed, conformed_plainly
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Manifest
 
+_METRICS_API = "metrics.k8s.io/v1beta1"
+_POD_METRICS = (_METRICS_API, "PodMetrics")
+_KUBERNETES_GROUP = re.compile(r"|.*\.k8s\.io")
 _SUFFIXES = (".yaml", ".yml", ".json")
+_READ_FROM_A_DUMP = (kinds.CONTROLLER_REVISIONS, kinds.SERVICES)  # by controllers, and by the default topology spread
 # These are created first, as other objects depend on them.
 _FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
 
 
-def read_manifests(section: Field, source: Source, listing: Sequence[Field] = ()) -> list[Manifest]:
+def read_manifests(
+    section: Field, source: Source, listing: Sequence[Field] = (), at_start: bool = False, pools: Iterable[str] = ()
+) -> list[Manifest]:
     """Return the objects of a recording's first `listing` and of the section.
 
     Those that others depend on come first, and the rest keep their order.
+
+    With `at_start`, the objects are all that exists at time 0 beside the nodes in `pools`, so a dump among them sets
+    the run's calendar.
     """
-    fields = [*listing, *_objects(section, source)]
-    for field in fields:
+    facts = DumpFacts()
+    found: list[Field | Manifest] = [*listing, *_objects(section, source, facts)]
+    for field in (each for each in found if isinstance(each, Field)):
         _learn_kind(field, source.kinds)
-    manifests = [_manifest(field, source) for field in fields]
+    read = (_manifest(each, source, facts) if isinstance(each, Field) else each for each in found)
     # The checkpoints in a dump describe another cluster's scenario.
-    manifests = [manifest for manifest in manifests if manifest.request.resource != kinds.CHECKPOINTS]
+    manifests = [each for each in read if each and each.request.resource != kinds.CHECKPOINTS]
+    if at_start:
+        manifests += complete(manifests, facts, source, set(pools))
+    if left_out := facts.unserved | ({} if at_start else facts.undefined):
+        source.warn(
+            next(iter(left_out.values())), f"these kinds are not served, and are left out: {', '.join(left_out)}"
+        )
+    for field in (field for field, request in manifests if request.restore and calls_out(request)):
+        source.warn(
+            field, "is left out, as its webhooks are those of the dumped cluster. Remove its uid to have them called"
+        )
+    manifests = [each for each in manifests if not (each.request.restore and is_left_out(each.request))]
     _warn_of_stored_kinds(manifests, source)
     link_owners([manifest.request for manifest in manifests])
     system = {(request.resource, request.body["metadata"]["name"]) for request in system_objects()}
@@ -44,20 +76,62 @@ def read_manifests(section: Field, source: Source, listing: Sequence[Field] = ()
         for resource, obj in implied_by(request):
             if (resource, obj["metadata"]["name"]) not in named:
                 named.add((resource, obj["metadata"]["name"]))
-                manifests.append(Manifest(field, _merge(resource, obj)))
+                kind = source.kinds[resource]
+                whole = {"apiVersion": kind.api_version, "kind": kind.name, **obj}
+                manifests.append(Manifest(field, _merge(resource, whole)))
     return sorted(manifests, key=lambda manifest: manifest.request.resource not in _FIRST)
 
 
-def _objects(field: Field, source: Source) -> Iterator[Field]:
+def _objects(field: Field, source: Source, facts: DumpFacts) -> Iterator[Field | Manifest]:
     if isinstance(field.value, list):
         for entry in field.entries():
-            yield from _objects(entry, source)
+            yield from _objects(entry, source, facts)
     elif isinstance(field.value, dict):
         yield from unwrapped([field])
     elif field.given:
         path = source.path(field)
         for file in _files_in(path, field, source) if os.path.isdir(path) else [path]:  # noqa: PTH112 (a name may be too long)
-            yield from unwrapped(read_documents(file, field))
+            objects = _objects_in(file, field, source, facts, may_be_comments=file is not path)
+            if not objects and file is path:
+                source.warn(field, f"{file} has no objects")
+            yield from objects
+
+
+def _objects_in(
+    file: Path, named_by: Field, source: Source, facts: DumpFacts, may_be_comments: bool
+) -> list[Field | Manifest]:
+    """Return a file's objects. Those of a large dump that need no closer look come as finished manifests."""
+    known = {(kind.api_version, kind.name): kind for kind in source.kinds.values() if kind.resource != DEFINITIONS}
+    kept, taken = read_stream(file, partial(_streamed, str(file), known, SharedParts(), source))
+    facts.taken += [taken] if taken else []
+    if kept is not None:
+        facts.metrics += [each for each in kept if isinstance(each, PodMetrics)]
+        return [obj for each in kept if isinstance(each, list) for obj in each]
+    text = read_text(file, named_by)
+    documents = documents_in(text, str(file))
+    if not (documents or (may_be_comments and text.strip())):
+        raise InputError(
+            f"{file}:1: is empty, and Kubernetes objects were expected. Did the command that wrote it fail?"
+        )
+    return list(unwrapped(documents))
+
+
+def _streamed(
+    file: str, known: dict[tuple[str, str], Kind], parts: SharedParts, source: Source, item: Streamed
+) -> PodMetrics | list[Field] | list[Manifest]:
+    """Read a well-typed dumped object without the line of each value, which would take ten times the memory."""
+    obj, place = item.obj, Field(None, file, item.line)
+    with suppress(
+        AttributeError, KeyError, OverflowError, TypeError, ValueError
+    ):  # the usual reader will say what is wrong
+        if (type_ := (obj["apiVersion"], obj["kind"])) == _POD_METRICS:
+            return convert(obj, PodMetrics)
+        if obj["metadata"]["uid"] and obj["metadata"]["name"]:
+            drop_null_times(obj)
+            request = _creation(known[type_], conformed_plainly(place, obj, type_of(*type_), source))
+            parts.share(request.body)
+            return [Manifest(place, request)]
+    return list(unwrapped([item.written or Field.of(obj, file, item.line)]))
 
 
 def _files_in(folder: Path, named_by: Field, source: Source) -> list[Path]:
@@ -106,32 +180,52 @@ def _learn_kind(field: Field, known: Kinds) -> None:
         known[defined.resource] = defined
 
 
-def _kind(field: Field, source: Source) -> Kind:
+def _kind(field: Field, source: Source) -> Kind | None:
+    """Return the object's kind, or None for a dumped object of a kind that only its own cluster serves."""
     api_version, name, known = field["apiVersion"].text(), field["kind"].text(), source.kinds
     if kind := kind_of(api_version, name, known):
         return kind
     for rules in source.rules:
         if rules.refuse_unserved:
             rules.refuse_unserved(field)
+    group = api_version.rpartition("/")[0]
+    if field["metadata"]["uid"].given or (api_version, name) == ("v1", "ComponentStatus"):
+        others = [kind for kind in known.values() if kind.group == group]
+        is_real = not others or group.endswith(".k8s.io") or name == "ComponentStatus"
+        if is_real and not any(kind.name == name and kind.emulated for kind in others):
+            return None
     hint = suggestion(f"{api_version} {name}", [f"{kind.api_version} {kind.name}" for kind in known.values()])
     if hint.startswith("Known"):
         hint = "For a custom kind, add its CustomResourceDefinition."
     field["kind"].fail(f"{api_version} {name} is not served. {hint}")
 
 
-def _manifest(field: Field, source: Source) -> Manifest:
-    kind = _kind(field, source)
+def _manifest(field: Field, source: Source, facts: DumpFacts) -> Manifest | None:
+    """Return the object to create, or note in `facts` an object that only tells something of its dump."""
+    if field["apiVersion"].text() == _METRICS_API:
+        try:
+            facts.metrics += [convert(field.as_object(), PodMetrics)] if field["kind"].text() == "PodMetrics" else []
+        except ValidationError as error:
+            field.fail(f"not valid PodMetrics: {error}")
+        return None
+    if (kind := _kind(field, source)) is None:
+        is_custom = not _KUBERNETES_GROUP.fullmatch(field["apiVersion"].text().rpartition("/")[0])
+        (facts.undefined if is_custom else facts.unserved).setdefault(field["kind"].text(), field)
+        return None
     if not field["metadata"]["generateName"].given:
         field["metadata"]["name"].text()
-    obj = conformed(field, kind, source)
+    return Manifest(field, _creation(kind, conformed(field, kind, source)))
+
+
+def _creation(kind: Kind, obj: Obj) -> Request:
     metadata = obj["metadata"]
     metadata.pop("resourceVersion", None)
     namespace = metadata.setdefault("namespace", "default") if kind.namespaced else ""
     dumped = "uid" in metadata or (kind.resource == PODS and "phase" in obj.get("status", EMPTY))
-    if dumped:  # the controllers that would remove the finalizers do not run here
-        metadata.pop("finalizers", None)
+    if dumped:
+        trim(kind.resource, obj)
     version = obj["apiVersion"].rpartition("/")[2]
-    return Manifest(field, Request("create", kind.resource, namespace, body=obj, version=version, restore=dumped))
+    return Request("create", kind.resource, namespace, body=obj, version=version, restore=dumped)
 
 
 def _merge(resource: str, obj: Obj) -> Request:
@@ -149,6 +243,7 @@ def _warn_of_stored_kinds(manifests: list[Manifest], source: Source) -> None:
         (field, kind)
         for field, request in manifests
         if not (kind := source.kinds[request.resource]).emulated
+        and not (request.restore and request.resource in _READ_FROM_A_DUMP)
         and request.body["metadata"].get("name") != VOLCANO_CONFIG_MAP
     ]
     if stored:

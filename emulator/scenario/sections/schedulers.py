@@ -1,5 +1,6 @@
 """The `concurrency:` and `schedulers:` sections."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,11 +9,13 @@ from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.emulation.control_plane import EXEMPT_ENGINES, ControlPlane, RateLimit, with_client_connection
 from apiserver.model.emulation.timings import Timings, read_times
 from apiserver.model.input.fields import Field, InputError
-from emulator.scenario.names import read_name, refuse_repeats
+from apiserver.model.objects import Obj
+from emulator.scenario.names import is_name, read_name, refuse_repeats
 from emulator.scenario.sections import elections
 from emulator.scenario.sections.nodes import read_resources
 from emulator.scenario.sections.outsiders import is_external, read_external
 from emulator.scenario.source import Source
+from emulator.spec.timeline import Manifest
 from schedulers.concurrency import model_class, only_under, read_model, remedies
 from schedulers.engine import ConfigSource
 from schedulers.engines import engine_class, read_engine
@@ -21,6 +24,7 @@ from schedulers.settings import ALLOCATORS, Concurrency, Offers, SchedulerSpec
 
 MAX_REPLICAS = 256
 
+_KUBE_CONFIGURATION = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
 _KEYS = ("name", "engine", "replicas", "thinkTime", "config", "sharding", "nodeSelector", "conflicts", "commit")
 
 
@@ -60,6 +64,32 @@ def read_schedulers(
     ]
     refuse_repeats(entries, [scheduler.name for scheduler in schedulers])
     return elections.with_elections(entries, schedulers, source)
+
+
+def with_dumped_names(section: Field, manifests: Sequence[Manifest]) -> Field:
+    """Add a scheduler to the default section for each other schedulerName that a dump's pods or templates have."""
+    entries = section.entries()
+    taken = {entry["name"].text(DEFAULT_SCHEDULER) for entry in entries}
+    asked = {name for _, request in manifests if request.restore for name in _scheduler_names(request.body.get("spec"))}
+    for wanted in sorted(asked - taken - {DEFAULT_SCHEDULER}):
+        entry: Obj = {"name": wanted, "engine": "volcano" if wanted == "volcano" else "kube"}
+        if not is_name(wanted):  # such as gke.io/optimize-utilization-scheduler
+            name = re.sub("[^a-z0-9]+", "-", wanted.lower())[:50].strip("-") or "scheduler"
+            entry["name"] = name if name not in taken | asked else f"{name}-{len(entries)}"
+            entry["config"] = _KUBE_CONFIGURATION | {"profiles": [{"schedulerName": wanted}]}
+        taken.add(entry["name"])
+        entries.append(Field.of(entry, section.source))
+    return Field(entries, section.source, section.line)
+
+
+def _scheduler_names(spec: object) -> Iterator[str]:
+    """Yield the schedulerName of a pod's spec, or of each template within any other spec."""
+    if isinstance(spec, dict) and ("schedulerName" in spec or "containers" in spec):
+        if isinstance(name := spec.get("schedulerName"), str) and name:
+            yield name
+    elif isinstance(spec, dict | list):
+        for part in spec.values() if isinstance(spec, dict) else spec:
+            yield from _scheduler_names(part)
 
 
 def names_under(scheduler: SchedulerSpec) -> Sequence[str]:

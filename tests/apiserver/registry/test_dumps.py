@@ -82,7 +82,7 @@ def test_a_dump_stays_as_it_was_and_its_pending_pod_is_placed(restored):
     assert restored.get(NAMESPACES, "shop") and restored.get(NAMESPACES, "batch")
     assert restored.get(DISRUPTION_BUDGETS, "b", "shop")["status"]["disruptionsAllowed"] == 1
     figures = restored.result()
-    assert (figures["pods"]["running"], figures["pods"]["succeeded"]) == (4, 1)
+    assert (figures["pods"]["running"], figures["pods"]["succeeded"]) == (1, 0)
     assert figures["invariants"]["violations"] == []
 
 

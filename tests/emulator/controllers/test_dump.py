@@ -4,51 +4,19 @@ import pytest
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import DEPLOYMENTS, PODS, REPLICA_SETS
-from apiserver.model.objects import controller_reference, merge_patch
-from tests.support.apps import SCHEDULER, app, deployment, names, patch, ready, replica_set, versions
-from tests.support.builders import node, pod
-
-THEN = "2024-06-01T00:00:00Z"
-RUNNING = {
-    "phase": "Running",
-    "startTime": THEN,
-    "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": THEN}],
-    "containerStatuses": [
-        {"name": "main", "ready": True, "restartCount": 0, "state": {"running": {"startedAt": THEN}}}
-    ],
-}
-
-
-def dumped(obj, owner=None, **metadata):
-    name = metadata.get("name", obj["metadata"]["name"])
-    owners = [controller_reference(owner)] if owner else None
-    stored = {
-        "uid": f"uid-{obj['kind']}-{name}",
-        "resourceVersion": "7",
-        "creationTimestamp": THEN,
-        "ownerReferences": owners,
-    }
-    return merge_patch(obj, {"metadata": stored | metadata})
-
-
-def pod_of(owner, name, on, **labels):
-    template = owner["spec"]["template"]
-    labels = template["metadata"]["labels"] | {key.replace("_", "-"): value for key, value in labels.items()}
-    return dumped(pod(name, on=on, labels=labels, spec=template["spec"], status=RUNNING), owner)
-
-
-def replica_set_of(owner, hash_, replicas, revision, cpu):
-    label = {"pod-template-hash": hash_}
-    parts = {"selector": {"matchLabels": label}, "template": {"metadata": {"labels": label, "creationTimestamp": None}}}
-    raw = merge_patch(replica_set("web", replicas, pod("web", cpu=cpu)), {"spec": parts})
-    annotations = {"deployment.kubernetes.io/revision": revision}
-    return dumped(raw, owner, name=f"web-{hash_}", labels={"app": "web", **label}, annotations=annotations)
+from apiserver.model.objects import merge_patch
+from tests.support.apps import SCHEDULER, app, deployment, names, patch, ready, versions
+from tests.support.builders import node
+from tests.support.dumps import dumped, pod_of, replica_set_of
 
 
 @pytest.fixture
 def dump():
     web = dumped(deployment("web", 2))
-    old, new = replica_set_of(web, "5d59d67564", 0, "1", cpu=2), replica_set_of(web, "7c79c4bf97", 2, "2", cpu=1)
+    old, new = (
+        replica_set_of(web, "5d59d67564", replicas=0, template={"spec": {"hostname": "old"}}),
+        replica_set_of(web, "7c79c4bf97"),
+    )
     agent, db = dumped(app("DaemonSet", "agent")), dumped(app("StatefulSet", "db", replicas=1))
     pods = [
         *(pod_of(new, f"web-7c79c4bf97-{where}", where) for where in "ab"),
@@ -63,7 +31,7 @@ def test_nothing_is_rolled_made_or_collected(make_cluster, dump, left_out):
     cluster = make_cluster(manifests=[each for each in dump if each["kind"] not in left_out], schedulers=SCHEDULER)
     cluster.advance("1h")
     assert names(ready(cluster)) == names(each for each in dump if each["kind"] == "Pod")
-    assert cluster.result()["pods"]["created"] == 5
+    assert cluster.result()["pods"]["created"] == 0
     assert names(cluster.list(REPLICA_SETS)) == ["web-5d59d67564", "web-7c79c4bf97"]
     assert cluster.get(DEPLOYMENTS, "web")["status"]["updatedReplicas"] == 2
 

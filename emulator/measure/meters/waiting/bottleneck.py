@@ -74,7 +74,7 @@ class BottleneckMeter(Meter):
 
     def created(self, life: PodLife, now: float) -> None:
         self._uncreated.pod_created(life.pod, now)
-        if not life.is_prefill:
+        if not (life.is_prefill or life.predates_run):
             self._join(life.pod.uid, self._gated if life.pod.shape.gated else self._job_of(life), now)
 
     def still_unbound(self, life: PodLife, now: float) -> None:
