@@ -50,6 +50,10 @@ _MACHINE_LABEL = re.compile(
     r".*/(?:os|arch|capacity-type|capacityType|gpu[.-].+"
     r"|instance-(?:type|category|family|generation|size|hypervisor|cpu.*|gpu.*|memory))"
 )
+_PUBLIC_ZONE = re.compile(  # such as a, us-east-1a, europe-west4-b or eastus2-1, which catalogues name too
+    r"[a-z]|(?:[a-z]{2}|europe|asia|australia|africa|(?:north|south)america)-(?:north|south|east|west|central)+-?[0-9]+"
+    r"(?:-?[a-z])?|(?:north|south|east|west|central)+(?:us|europe|asia)[0-9]?(?:-[0-9])?"
+)
 # These well-known keys hold a name that a person chose.
 _KEY_WITH_A_NAME = re.compile(
     r"(node-role\.kubernetes\.io/|container\.(?:apparmor|seccomp)\.[a-z.]+/|schedlab/[a-z-]+\.|)"
@@ -125,8 +129,11 @@ class Anonymizer:
         return group if group in self._groups else self.name(group)
 
     def _label(self, key: str, value: Any) -> Any:
-        is_kept = not isinstance(value, str) or (self._well_known.fullmatch(key) and _MACHINE_LABEL.fullmatch(key))
-        return value if is_kept else self.name(value)
+        if not isinstance(value, str) or (self._well_known.fullmatch(key) and _MACHINE_LABEL.fullmatch(key)):
+            return value
+        if key.endswith(("/zone", "/region")):  # a volume's label may list several zones
+            return "__".join(each if _PUBLIC_ZONE.fullmatch(each) else self.name(each) for each in value.split("__"))
+        return self.name(value)
 
     def _annotation(self, key: str, value: Any) -> Any:
         if key.partition(".")[0] in _KEPT_ANNOTATIONS:

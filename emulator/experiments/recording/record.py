@@ -1,7 +1,9 @@
 """Records a cluster: lists it, and then follows each kind until the time is up."""
 
 import asyncio
+import math
 import signal
+import time
 from collections.abc import Callable
 
 from apiserver.model.input.fields import InputError
@@ -14,14 +16,18 @@ from emulator.experiments.recording.source import ESSENTIAL, FORBIDDEN, SourceCl
 from emulator.runtime.upstream.api.reader import Backoff, ReadError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_NEW_OUTAGE_SECONDS = 90  # longer than any pause between two tries
+_SOUND_WATCH_SECONDS = 1  # a watch that lasted this long, or brought events, is opened again without backoff
 
 
 class Follower:
     """Watches one kind, through whatever goes wrong."""
 
-    def __init__(self, source: SourceCluster, kind: Kind, journal: Journal, failing: Callable[[], None]) -> None:
+    def __init__(
+        self, source: SourceCluster, kind: Kind, journal: Journal, failure: str, failing: Callable[[], None]
+    ) -> None:
         self.kind = kind
-        self.failure = ""  # why changes are not arriving now
+        self.failure = failure  # why changes are not arriving now, if they are not
         self._source, self._journal, self._failing = source, journal, failing
         self._version: str | None = source.listed[kind]  # None once it has expired
         self._is_open = False
@@ -29,7 +35,7 @@ class Follower:
     async def run(self) -> None:
         backoff = Backoff()
         while True:
-            version, pause = self._version, 0.0
+            version, pause, began = self._version, 0.0, time.monotonic()
             try:
                 await self._watch(await self._list_again() if version is None else version)
             except ReadError as error:
@@ -40,7 +46,8 @@ class Follower:
                     self._fail(error)
             except InputError as error:  # the credentials could not be renewed
                 self._fail(error)
-            if version is not None and self._version not in (version, None):
+            has_lasted = time.monotonic() - began >= _SOUND_WATCH_SECONDS
+            if self._is_open and self._version is not None and (has_lasted or self._version != version):
                 backoff = Backoff()
             self._is_open = False
             await backoff.wait(pause)
@@ -67,9 +74,8 @@ class Follower:
         self._is_open, self.failure = True, ""
 
     def _fail(self, error: Exception) -> None:
-        is_news, self.failure = not self.failure, str(error)
-        if is_news:
-            self._failing()
+        self.failure = str(error)
+        self._failing()
 
 
 class Recording:
@@ -78,14 +84,19 @@ class Recording:
     def __init__(self, source: SourceCluster, out: OutFile, warn: Callable[[str], None]) -> None:
         self._source, self._out, self._warn = source, out, warn
         self._followers: list[Follower] = []
+        self._last_failure = -math.inf
 
     async def prepare(self) -> Journal:
         """List the cluster, and write the recording up to its first change."""
         await self._source.list_all()
-        watched = [kind for kind in self._source.listed if kind != METRICS and await self._may_watch(kind)]
+        tried = {kind: await self._try_watch(kind) for kind in self._source.listed if kind != METRICS}
         journal = Journal(self._source, self._out)
         journal.begin()
-        self._followers = [Follower(self._source, kind, journal, self._failing) for kind in watched]
+        self._followers = [
+            Follower(self._source, kind, journal, failure, self._failing)
+            for kind, failure in tried.items()
+            if failure is not None
+        ]
         return journal
 
     async def follow(self, journal: Journal, seconds: float | None, started: Callable[[], None]) -> None:
@@ -113,20 +124,22 @@ class Recording:
             )
         journal.end()
 
-    async def _may_watch(self, kind: Kind) -> bool:
+    async def _try_watch(self, kind: Kind) -> str | None:
+        """Return None if the kind may not be watched. Otherwise return any failure, which a later try may get past."""
         try:
             await self._source.reader.check_watch(kind, self._source.listed[kind])
         except ReadError as error:
             if error.code not in (403, 405):
-                return True  # the follower deals with it
+                return str(error)
             if kind.resource in ESSENTIAL:
                 raise RunError(f"cannot watch the {kind.resource} of {self._source.reader.url}: {error}") from None
             self._source.unread[kind.resource] = f"listed once, but {FORBIDDEN} to watch"
-            return False
-        return True
+            return None
+        return ""
 
     def _failing(self) -> None:
         """Warn once for each outage, and not for each kind and try."""
-        failing = [each for each in self._followers if each.failure]
-        if len(failing) == 1:
-            self._warn(f"cannot watch {failing[0].kind.resource} for now: {failing[0].failure}. Trying again")
+        if time.monotonic() - self._last_failure > _NEW_OUTAGE_SECONDS:
+            first = next(each for each in self._followers if each.failure)
+            self._warn(f"cannot watch {first.kind.resource} for now: {first.failure}. Trying again")
+        self._last_failure = time.monotonic()

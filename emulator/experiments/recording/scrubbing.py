@@ -8,6 +8,7 @@ from typing import Any
 from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
+from emulator.addons.autoscaling.nodes.karpenter import HASH_VERSION
 from emulator.experiments.recording.well_known import domain_pattern
 from emulator.saving.redaction import COPY_OF_AN_OBJECT, Redactor
 
@@ -36,8 +37,8 @@ class Scrubber(Redactor):
 
     def scrubbed(self, obj: Obj) -> Obj:
         metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
-        if annotations := metadata.get("annotations"):  # kubectl would fail to parse a placeholder for such a copy
-            metadata["annotations"] = {k: v for k, v in annotations.items() if not COPY_OF_AN_OBJECT.fullmatch(k)}
+        if annotations := metadata.get("annotations"):
+            metadata["annotations"] = {key: value for key, value in annotations.items() if not _is_dropped(key)}
         result: Obj = self.redacted(obj | {"metadata": metadata})
         self.values.clear()
         return result
@@ -74,6 +75,14 @@ class Scrubber(Redactor):
 
     def _placeholder(self, text: str) -> str:
         return f"{WITHHELD}-{int.from_bytes(blake2b(text.encode(), key=self._key, digest_size=6).digest())}"
+
+
+def _is_dropped(annotation: str) -> bool:
+    """kubectl would fail to parse a placeholder for an object's copy.
+
+    A NodePool's hash does not hold once its values are replaced. Without the hash's version, no node counts as drifted.
+    """
+    return annotation == HASH_VERSION or bool(COPY_OF_AN_OBJECT.fullmatch(annotation))
 
 
 def _is_reference(value: Any) -> bool:
