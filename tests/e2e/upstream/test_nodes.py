@@ -3,16 +3,11 @@
 import asyncio
 import json
 import subprocess
-import sys
 from base64 import b64encode
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from apiserver.client.clocks.real import RealClock
 from apiserver.model import requests
@@ -24,9 +19,8 @@ from emulator.runtime.upstream.api.client import StandardClient
 from emulator.runtime.upstream.api.kubeconfig import access_in
 from emulator.runtime.upstream.node_owners import OWNER_LABEL, abandoned
 from tests.support.commands import environment, eventually
-from tests.support.upstream import kube_apiserver, kube_scheduler
+from tests.support.upstream import NODES_COMMAND, kube_apiserver, kube_scheduler, kubeconfig_with, self_signed
 
-COMMAND = [sys.executable, "-c", "import typer; from emulator.cli.commands.nodes import nodes; typer.run(nodes)"]
 NODES, PODS = "/api/v1/nodes", "/api/v1/namespaces/default/pods"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 TAINT = {"key": "schedlab/emulated", "value": "true", "effect": "NoSchedule"}
@@ -34,11 +28,7 @@ TAINT = {"key": "schedlab/emulated", "value": "true", "effect": "NoSchedule"}
 
 @pytest.fixture(scope="module")
 def client_certificate():
-    """Return a self-signed certificate, which is its own authority, with its key, as PEM."""
-    key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=me"), datetime.now(UTC)
-    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    signed = draft.add_extension(x509.BasicConstraints(True, None), True).sign(key, SHA256())
-    return signed.public_bytes(Encoding.PEM), key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return self_signed("CN=me")
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +42,6 @@ def server(tmp_path_factory, client_certificate):
         yield started
 
 
-def kubeconfig_with(server, path, user):
-    config = json.loads(server.kubeconfig.read_text())
-    config["users"][0]["user"] = user
-    path.write_text(json.dumps(config))
-    return path
-
-
 def scenario_with(folder, pool):
     path = folder / f"{pool}.json"
     path.write_text(json.dumps({"nodes": [{"name": pool, "count": 2, "capacity": {"cpu": 2, "memory": "4Gi"}}]}))
@@ -67,7 +50,7 @@ def scenario_with(folder, pool):
 
 @contextmanager
 def attached(scenario, kubeconfig):
-    command = [*COMMAND, scenario, "--kubeconfig", kubeconfig]
+    command = [*NODES_COMMAND, scenario, "--kubeconfig", kubeconfig]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment()) as process:
         try:
             said = ""
