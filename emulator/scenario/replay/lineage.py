@@ -1,7 +1,8 @@
 """Who owns whom in a recording, and so which objects the replay's own controllers make anew."""
 
 from apiserver.model.kinds import Kinds
-from apiserver.model.objects import Obj, controller_of
+from apiserver.model.objects import EMPTY, Obj, controller_of
+from emulator.spec.node_group import KARPENTER_LABELS
 from emulator.spec.replay import Identity, identity_of, owner_of
 
 _MAKE_NOTHING = ("Node", "Pod")  # mirror pods and Spark's executors have such owners
@@ -26,13 +27,9 @@ class Lineage:
 
     def is_made_anew(self, obj: Obj, kinds: Kinds) -> bool:
         """Return whether an emulated controller makes this object, for an owner that the recording holds."""
-        if obj["kind"] in ("Node", "NodeClaim"):  # Karpenter marks none of its references as the controller
-            references = obj["metadata"].get("ownerReferences") or ()
-            return any(
-                Identity(each["kind"], "", each["name"]) in self._owners
-                for each in references
-                if _is_emulated(each, kinds)
-            )
+        if obj["kind"] in ("Node", "NodeClaim"):  # Karpenter marks no controller, and registers a Node with no owner
+            node_pool = (obj["metadata"].get("labels") or EMPTY).get(KARPENTER_LABELS[0], "")
+            return Identity("NodePool", "", node_pool) in self._owners
         if obj["kind"] == "Workload" and obj["metadata"].get("ownerReferences"):  # Kueue makes one for pods too
             return True
         reference, owner = controller_of(obj), owner_of(obj)
