@@ -25,7 +25,7 @@ _WORDS = """
     nodeports metadata name linux windows amd64 arm64 control plane master worker head headgroup leader launcher
     submitter group pytorch ray volcano yunikorn kueue keda hpa karpenter autoscaler plugin svc ssh env
     spot on demand reserved csi ebs aws pd gke gce disk file azure cinder openstack portworx pxd vsphere vmware
-    template revision hash generation uid iqn eui naa runtime unconfined localhost raycluster
+    template revision hash generation uid iqn eui naa runtime unconfined localhost kuberay operator plugins
     CriticalAddonsOnly ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler agentpool
 """
 _KNOWN_MANAGER = re.compile(r"kube-[a-z-]+|kubelet|kubectl[a-z-]*|helm|schedlab[a-z-]*|vc-[a-z-]+|(?:vpa|keda)-[a-z-]+")
@@ -121,7 +121,7 @@ class Anonymizer:
             case "fieldPath":
                 path, bracket, key = text.partition("[")
                 return path + bracket + self.name(key)
-            case "type" if text.replace("-", "").isalpha():  # such as a KEDA trigger's
+            case "type" | "state" if text.replace("-", "").isalpha():  # some add-ons have constants in lower case
                 return text
         return text if _CONSTANT.fullmatch(text) and not _holds_a_name(field) else self.name(text)
 
@@ -129,16 +129,21 @@ class Anonymizer:
         return group if group in self._groups else self.name(group)
 
     def _label(self, key: str, value: Any) -> Any:
-        if not isinstance(value, str) or (self._well_known.fullmatch(key) and _MACHINE_LABEL.fullmatch(key)):
+        if not isinstance(value, str) or self._has_a_meaning(key, value):
             return value
         if key.endswith(("/zone", "/region")):  # a volume's label may list several zones
             return "__".join(each if _PUBLIC_ZONE.fullmatch(each) else self.name(each) for each in value.split("__"))
         return self.name(value)
 
     def _annotation(self, key: str, value: Any) -> Any:
-        if key.partition(".")[0] in _KEPT_ANNOTATIONS:
+        if key.partition(".")[0] in _KEPT_ANNOTATIONS or self._has_a_meaning(key, str(value)):
             return value
         return self._value("value", value, {})
+
+    def _has_a_meaning(self, key: str, value: str) -> bool:
+        """Return whether a label or an annotation describes a machine, or holds one of an add-on's constants."""
+        is_constant = key.endswith(("-policy", "-type", "-mode")) and _CONSTANT.fullmatch(value)
+        return bool((is_constant or _MACHINE_LABEL.fullmatch(key)) and self._well_known.fullmatch(key))
 
     def _new_name(self, text: str) -> str:
         """Replace a name, a label's key or value, or any other text. Well-known keys within it stay."""

@@ -100,6 +100,7 @@ def test_an_address_within_a_name_is_replaced(anonymizer):
         {"requirements": [{"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": ["c6i"]}]},
         {"labels": {"topology.kubernetes.io/zone": "us-east-1a__europe-west4-b"}},
         {"matchLabelKeys": ["pod-template-hash", "controller-revision-hash", "controller-uid", "job-name"]},
+        {"annotations": {"leaderworkerset.sigs.k8s.io/subgroup-policy-type": "LeaderExcluded"}, "state": "ready"},
         {"allocatable": {"memory": "137438953472", "nvidia.com/gpu": "8", "hugepages-2Mi": "1.5Gi"}},
         {"current": {"averageValue": "137438953472000m"}, "window": "1m0.25s", "maxSurge": "25%"},
         {
