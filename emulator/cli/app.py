@@ -10,6 +10,7 @@ from emulator.cli.commands import (
     advice,
     backtest,
     calibrate,
+    capacity,
     cgroups,
     chaos,
     cluster,
@@ -51,6 +52,7 @@ app.command()(cluster.status)
 app.command()(cgroups.cgroups)
 app.command()(chaos.chaos)
 app.command()(with_allowed_hosts(explain.explain))
+app.command()(with_allowed_hosts(capacity.capacity))
 app.command()(report.report)
 app.command()(examples.examples)
 app.command()(ray_nodes.ray_head)

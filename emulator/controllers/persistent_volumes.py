@@ -1,8 +1,10 @@
 """A small volume controller: it binds claims, stands in for every provisioner, and releases volumes."""
 
+from collections.abc import Iterable
+
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.core.node import ZONE_LABEL
+from apiserver.model.core.node import ZONE_LABEL, Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.volumes import (
     BIND_COMPLETED,
@@ -57,7 +59,11 @@ class ClaimBinder(Reconciler):
             return
         if claim.volume:
             await self._sync_named(claim)
-        elif "storageClassName" not in obj["spec"] and not claim.storage_class and (default := self._default_class()):
+        elif (
+            "storageClassName" not in obj["spec"]
+            and not claim.storage_class
+            and (default := default_class(self._classes.values()))
+        ):
             await self.change(obj, requests.patch(VOLUME_CLAIMS, obj, {"spec": {"storageClassName": default}}))
         else:
             await self._find_volume(claim)
@@ -108,47 +114,10 @@ class ClaimBinder(Reconciler):
         )
 
     async def _provision(self, claim: Claim, storage_class: Obj) -> None:
-        name, driver = f"pvc-{claim.raw['metadata']['uid']}", storage_class["provisioner"]
-        spec = {
-            "capacity": {
-                "storage": (claim.raw["spec"].get("resources") or EMPTY).get("requests", EMPTY).get("storage", "0")
-            },
-            "accessModes": sorted(claim.access_modes),
-            "volumeMode": claim.volume_mode,
-            "storageClassName": claim.storage_class,
-            "persistentVolumeReclaimPolicy": storage_class.get("reclaimPolicy") or "Delete",
-            "csi": {"driver": driver, "volumeHandle": name},
-            "claimRef": reference_to(claim),
-        }
-        if claim.attributes_class:
-            spec["volumeAttributesClassName"] = claim.attributes_class
-        if topology := self._topology_for(claim, storage_class):
-            rules = [{"key": key, "operator": "In", "values": [value]} for key, value in topology.items()]
-            spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": rules}]}}
-        volume = {"metadata": {"name": name, "annotations": {_PROVISIONED_BY: driver}}, "spec": spec}
+        node = self.caches.nodes.get(claim.selected_node)
+        volume = provisioned_volume(claim, storage_class, node, self._csi_nodes.get(claim.selected_node))
         if (await self.write(claim.raw, requests.create(VOLUMES, volume)))[0].ok:
-            self.event(claim.raw, "ProvisioningSucceeded", f"Successfully provisioned volume {name}")
-
-    def _topology_for(self, claim: Claim, storage_class: Obj) -> dict[str, str]:
-        """Return the labels that pin a new volume.
-
-        The values are the selected node's. The keys are the CSI driver's topology keys, or else the StorageClass's,
-        or else the zone label.
-        """
-        terms = storage_class.get("allowedTopologies") or [EMPTY]
-        allowed = {each["key"]: each["values"][0] for each in terms[0].get("matchLabelExpressions") or ()}
-        if (node := self.caches.nodes.get(claim.selected_node)) is None:
-            return allowed
-        drivers = (self._csi_nodes.get(node.name, EMPTY).get("spec") or EMPTY).get("drivers") or ()
-        own = (each.get("topologyKeys") for each in drivers if each.get("name") == storage_class["provisioner"])
-        return {key: node.labels[key] for key in next(own, None) or allowed or [ZONE_LABEL] if key in node.labels}
-
-    def _default_class(self) -> str:
-        marked = (
-            c for c in self._classes.values() if c["metadata"].get("annotations", {}).get(_DEFAULT_CLASS) == "true"
-        )
-        newest = max(marked, key=lambda each: each["metadata"]["creationTimestamp"], default=None)
-        return key_of(newest) if newest else ""
+            self.event(claim.raw, "ProvisioningSucceeded", f"Successfully provisioned volume {key_of(volume)}")
 
     def _volume_changed(self, old: Obj | None, new: Obj | None) -> None:
         volume = parse_volume(new or old or {})
@@ -218,6 +187,49 @@ class VolumeReclaimer(Reconciler):
 
     def _claim_changed(self, old: Obj | None, new: Obj | None) -> None:
         self.enqueue(parse_claim(new or old or {}).volume)
+
+
+def default_class(classes: Iterable[Obj]) -> str:
+    marked = (each for each in classes if each["metadata"].get("annotations", {}).get(_DEFAULT_CLASS) == "true")
+    newest = max(marked, key=lambda each: each["metadata"]["creationTimestamp"], default=None)
+    return key_of(newest) if newest else ""
+
+
+def provisioned_volume(claim: Claim, storage_class: Obj, node: Node | None, csi_node: Obj | None) -> Obj:
+    """Return a new volume for the claim. `node` is the one that a scheduler has selected, if any."""
+    name, driver = f"pvc-{claim.raw['metadata']['uid']}", storage_class["provisioner"]
+    spec = {
+        "capacity": {
+            "storage": (claim.raw["spec"].get("resources") or EMPTY).get("requests", EMPTY).get("storage", "0")
+        },
+        "accessModes": sorted(claim.access_modes),
+        "volumeMode": claim.volume_mode,
+        "storageClassName": claim.storage_class,
+        "persistentVolumeReclaimPolicy": storage_class.get("reclaimPolicy") or "Delete",
+        "csi": {"driver": driver, "volumeHandle": name},
+        "claimRef": reference_to(claim),
+    }
+    if claim.attributes_class:
+        spec["volumeAttributesClassName"] = claim.attributes_class
+    if topology := _topology_for(storage_class, node, csi_node):
+        rules = [{"key": key, "operator": "In", "values": [value]} for key, value in topology.items()]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": rules}]}}
+    return {"metadata": {"name": name, "annotations": {_PROVISIONED_BY: driver}}, "spec": spec}
+
+
+def _topology_for(storage_class: Obj, node: Node | None, csi_node: Obj | None) -> dict[str, str]:
+    """Return the labels that pin a new volume.
+
+    The values are the selected node's. The keys are the CSI driver's topology keys, or else the StorageClass's,
+    or else the zone label.
+    """
+    terms = storage_class.get("allowedTopologies") or [EMPTY]
+    allowed = {each["key"]: each["values"][0] for each in terms[0].get("matchLabelExpressions") or ()}
+    if node is None:
+        return allowed
+    drivers = ((csi_node or EMPTY).get("spec") or EMPTY).get("drivers") or ()
+    own = (each.get("topologyKeys") for each in drivers if each.get("name") == storage_class["provisioner"])
+    return {key: node.labels[key] for key in next(own, None) or allowed or [ZONE_LABEL] if key in node.labels}
 
 
 def _claim_key(reference: Obj) -> str:

@@ -19,20 +19,26 @@ _MUST_BE_STATED = tuple(f"{prefix}{name}" for prefix in ("", "limits.", "request
 def check_quotas(head: Head, resource: str, new: Obj, old: Obj | None) -> None:
     for quota in head.in_namespace(RESOURCE_QUOTAS, new["metadata"].get("namespace", "")):
         if resource == PODS and old is None and in_scope(quota, resource, new):
-            _check_stated(quota, new["spec"])
+            check_stated(quota, new["spec"])
         hard, used = quota["status"].get("hard", EMPTY), quota["status"].get("used", EMPTY)
         asked = _difference(quota, resource, new, old)
-        over = [
-            name
-            for name, more in sorted(asked.items())
+        over = {
+            name: more
+            for name, more in asked.items()
             if more > 0 and parse_quantity(used[name]) + more > parse_quantity(hard[name])
-        ]
+        }
         if over:
-            requested = {name: _text(name, asked[name]) for name in over}
-            figures = (",".join(f"{name}={each[name]}" for name in over) for each in (requested, used, hard))
-            raise ForbiddenError(
-                "exceeded quota: {}, requested: {}, used: {}, limited: {}".format(quota["metadata"]["name"], *figures)
-            )
+            raise ForbiddenError(exceeded(quota, over, {name: parse_quantity(used[name]) for name in over}))
+
+
+def exceeded(quota: Obj, requested: Usage, used: Usage) -> str:
+    """Return upstream's message for a request that would take these resources past the quota."""
+    names, hard = sorted(requested), quota["spec"]["hard"]
+    amounts = [",".join(f"{name}={_text(name, each[name])}" for name in names) for each in (requested, used)]
+    limited = ",".join(f"{name}={hard[name]}" for name in names)
+    return "exceeded quota: {}, requested: {}, used: {}, limited: {}".format(
+        quota["metadata"]["name"], *amounts, limited
+    )
 
 
 def with_recounted_usage(head: Head, quota: Obj) -> Obj:
@@ -88,7 +94,7 @@ def _text(name: str, amount: Fraction | int) -> str:
     return min((format_quantity(Fraction(amount), binary) for binary in (in_bytes, False)), key=len)
 
 
-def _check_stated(quota: Obj, spec: Obj) -> None:
+def check_stated(quota: Obj, spec: Obj) -> None:
     """Refuse a container that states no CPU or memory where a quota limits them, as it cannot be counted."""
     containers, gaps = (*spec["containers"], *spec.get("initContainers", ())), []
     for limited in sorted(quota["spec"].get("hard", EMPTY).keys() & _MUST_BE_STATED):

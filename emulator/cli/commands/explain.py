@@ -15,6 +15,7 @@ Files = Annotated[
 Config = Annotated[
     Path | None, Option("--config", metavar="FILE", help="A KubeSchedulerConfiguration. Default: the default profile.")
 ]
+EveryNode = Annotated[bool, Option("--all", help="List every node, not only the first 20 in each table.")]
 
 
 def explain(
@@ -25,7 +26,7 @@ def explain(
     config: Config = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", help="The pod's namespace.")] = None,
     kubeconfig: opt.Kubeconfig = None,
-    every_node: Annotated[bool, Option("--all", help="List every node, not only the first 20 in each table.")] = False,
+    every_node: EveryNode = False,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
     """Say why a pod does or does not fit each node, and show each plugin's score."""

@@ -6,12 +6,12 @@ from rich.table import Table
 from emulator.cli.output.console import print_tables
 from schedulers.engines.kube.explanation import Explanation
 
-_NODES_SHOWN = 20
+NODES_SHOWN = 20
 _REMEDIES_SHOWN = 3
 
 
 def show(found: Explanation, every_node: bool) -> None:
-    most = None if every_node else _NODES_SHOWN
+    most = None if every_node else NODES_SHOWN
     print(_verdict(found))
     if found.gate:
         print(f"It is not in the queue yet: {found.gate}.")
@@ -37,7 +37,7 @@ def _verdict(found: Explanation) -> str:
 
 def _scores(found: Explanation, most: int | None) -> Table:
     ranked = sorted(found.scores.items(), key=lambda item: (-sum(item[1].values()), item[0]))
-    table = _table("node", len(ranked), most)
+    table = node_table("node", len(ranked), most)
     for heading in ("total", *ranked[0][1]):
         table.add_column(heading.removeprefix("NodeResources"), justify="right", overflow="fold")
     for node, scores in ranked[:most]:
@@ -46,7 +46,7 @@ def _scores(found: Explanation, most: int | None) -> Table:
 
 
 def _refusals(found: Explanation, most: int | None) -> Table:
-    table = _table("ruled out", len(found.refused), most)
+    table = node_table("ruled out", len(found.refused), most)
     table.add_column("by")
     table.add_column("because")
     for node, (plugin, reason) in sorted(found.refused.items())[:most]:
@@ -54,7 +54,7 @@ def _refusals(found: Explanation, most: int | None) -> Table:
     return table
 
 
-def _table(heading: str, rows: int, most: int | None) -> Table:
+def node_table(heading: str, rows: int, most: int | None) -> Table:
     caption = f"and {rows - most:,} more: --all lists them" if most and rows > most else None
     return Table(heading, box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
 

@@ -15,7 +15,7 @@ class DaemonTemplate:
 
     def __init__(self, template: Obj) -> None:
         spec = template["spec"]
-        self._template = template | {"spec": spec | {"tolerations": _tolerations(spec)}}
+        self._template = template | {"spec": spec | {"tolerations": daemon_tolerations(spec)}}
         self._pinned_to = spec.get("nodeName")
         self._affinity, self._tolerations = parse_node_affinity(spec), parse_tolerations(self._template["spec"])
 
@@ -43,7 +43,7 @@ def target_of(pod: Pod) -> str:
     return next((field.values[0] for field in fields if field.operator == "In" and field.values), "")
 
 
-def _tolerations(spec: Obj) -> list[Obj]:
+def daemon_tolerations(spec: Obj) -> list[Obj]:
     pairs = [*_ALWAYS_TOLERATED, *([("network-unavailable", "NoSchedule")] if spec.get("hostNetwork") else [])]
     added = [{"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": effect} for key, effect in pairs]
     own = (each for each in spec.get("tolerations") or () if {key: each.get(key) for key in added[0]} not in added)

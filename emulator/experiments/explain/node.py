@@ -13,7 +13,7 @@ from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot
 from emulator.addons.autoscaling.supply import VERDICT, ScalingRules
 from emulator.addons.built_in import BUILT_IN
-from emulator.experiments.explain.pod import Warn, from_cluster, from_files
+from emulator.experiments.explain.pod import Warn, objects_of
 from emulator.spec.node_group import GROUP
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by
@@ -21,10 +21,8 @@ from schedulers.engines.kube.profiles import watched_by
 
 def explain_node(name: str, files: list[Path], kubeconfig: Path | None, warn: Warn) -> Obj:
     """Return whether the node can be removed and, if not, what blocks its removal."""
-    if files and kubeconfig:
-        raise InputError("give -f or --kubeconfig, not both")
     read = [DISRUPTION_BUDGETS, *watched_by(default_configuration())]
-    objects, snapshot = from_files(files, warn) if files else from_cluster(kubeconfig, read), ClusterSnapshot()
+    objects, snapshot = objects_of(files, kubeconfig, read, warn), ClusterSnapshot()
     nodes = {key_of(obj): parse_node(obj) for obj in objects if obj["kind"] == "Node"}
     if (node := nodes.get(name)) is None:
         raise InputError(f"there is no node {name}. {suggestion(name, list(nodes)[:20])}")

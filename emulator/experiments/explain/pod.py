@@ -30,19 +30,14 @@ _MOST_NAMES_OFFERED = 20
 def explain_pod(
     name: str, namespace: str | None, files: list[Path], kubeconfig: Path | None, config_file: Path | None, warn: Warn
 ) -> Explanation:
-    if files and kubeconfig:
-        raise InputError("give -f or --kubeconfig, not both")
-    named = Field(str(config_file) if config_file else None, "")
-    config = read_configuration(ConfigSource("", named, Path(), lambda about, text: warn(f"{about.place}: {text}")))
-    objects = from_files(files, warn) if files else from_cluster(kubeconfig, watched_by(config))
+    config = configuration_in(config_file, warn)
+    objects = objects_of(files, kubeconfig, watched_by(config), warn)
     subject = _find(name, namespace, objects)
-    scheduler = subject["spec"]["schedulerName"]
-    if not config_file and not (files and scheduler == "default-scheduler"):
-        warn(f"this takes {scheduler} to run the default profile. If it does not, give its configuration with --config")
+    profile = profile_for(subject, config, config_file, bool(files), warn)
     if node := subject["spec"].get("nodeName"):
         warn(f"{key_of(subject)} is on {node} already. This is what would happen if it were placed again now")
     try:
-        return asyncio.run(explain(subject, objects, config, _profile_for(scheduler, config, config_file)))
+        return asyncio.run(explain(subject, objects, config, profile))
     except AttemptError as error:
         raise RunError(str(error)) from None
 
@@ -68,9 +63,21 @@ def from_files(files: list[Path], warn: Warn) -> list[Obj]:
 def from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
     from emulator.runtime.access.remote import ask_cluster
 
-    lists = [Request("list", resource) for resource in (NAMESPACES, NODES, PODS, *watched)]
+    lists = [Request("list", resource) for resource in dict.fromkeys((NAMESPACES, NODES, PODS, *watched))]
     replies = (Reply(*answer) for answer in ask_cluster(kubeconfig, "POST", framing.BATCH, lists))
     return [item for reply in replies if reply.ok for item in reply.body["items"]]
+
+
+def objects_of(files: list[Path], kubeconfig: Path | None, watched: list[str], warn: Warn) -> list[Obj]:
+    """Return the files' objects, or else a live cluster's namespaces, nodes, pods and `watched` resources."""
+    if files and kubeconfig:
+        raise InputError("give -f or --kubeconfig, not both")
+    return from_files(files, warn) if files else from_cluster(kubeconfig, watched)
+
+
+def configuration_in(file: Path | None, warn: Warn) -> Configuration:
+    named = Field(str(file) if file else None, "")
+    return read_configuration(ConfigSource("", named, Path(), lambda about, text: warn(f"{about.place}: {text}")))
 
 
 def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
@@ -91,8 +98,11 @@ def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
     raise InputError(f"there is no pod {wanted}. {'' if is_long else hint}".rstrip())
 
 
-def _profile_for(scheduler: str, config: Configuration, file: Path | None) -> ProfileSettings:
+def profile_for(pod: Obj, config: Configuration, file: Path | None, is_from_file: bool, warn: Warn) -> ProfileSettings:
     """Return the pod's profile. A single profile serves any schedulerName, as it would in a scenario."""
+    scheduler = pod["spec"]["schedulerName"]
+    if not file and not (is_from_file and scheduler == "default-scheduler"):
+        warn(f"this takes {scheduler} to run the default profile. If it does not, give its configuration with --config")
     names = [name for name in config.profiles if name]
     if scheduler not in names and len(names) > 1:
         raise InputError(f"{file}: no profile is called {scheduler}, as the pod asks. {suggestion(scheduler, names)}")

@@ -53,8 +53,7 @@ class Explanation:
 async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, profile: ProfileSettings) -> Explanation:
     """Explain a pod among objects that are as the API server stores them. A bound pod is first taken off its node."""
     pod = replace(parse_pod(subject), node="")
-    handle = _handle_over(objects, pod)
-    handle.extenders = [HttpExtender(settings, _at_once) for settings in config.extenders]
+    handle = handle_over(objects, config, without=pod.key)
     framework, cycle = Framework(profile, handle), Cycle(pod, View(handle.cell, 0.0))
     gates = (ask(plugin, "PreEnqueue", plugin.pre_enqueue, pod) for plugin in framework.profile.pre_enqueues)
     explanation = Explanation(pod, gate=next((status.message for status in gates if status), ""))
@@ -78,8 +77,9 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
     return explanation
 
 
-def _handle_over(objects: Iterable[Obj], subject: Pod) -> Handle:
-    handle = Handle(Cell(), Random(0))
+def handle_over(objects: Iterable[Obj], config: Configuration, without: str = "") -> Handle:
+    """Return a scheduler's state once it has seen the objects. The pod with the key `without` holds no room."""
+    handle = Handle(Cell(), Random(0), extenders=[HttpExtender(settings, _at_once) for settings in config.extenders])
     cell = handle.cell
     for obj in sorted(objects, key=lambda obj: obj["kind"] == "Pod"):
         metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"], KINDS | GANG_KINDS)
@@ -92,7 +92,7 @@ def _handle_over(objects: Iterable[Obj], subject: Pod) -> Handle:
                 cell.set_node(metadata["name"], parse_node(obj))
             case "v1", "Pod":
                 pod = parse_pod(obj)
-                if pod.key != subject.key:
+                if pod.key != without:
                     cell.observe(pod.uid, pod)
                 if not (pod.node or pod.finished):
                     handle.index.nominations.nominate(pod, (obj.get("status") or {}).get("nominatedNodeName") or "")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from apiserver.model.core.node import ZONE_LABEL
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import kind_of
 from apiserver.model.objects import condition_of
@@ -18,7 +19,7 @@ from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.configuration import default_configuration, read_configuration
 from schedulers.engines.kube.config.in_tree import EXTENDS
 from schedulers.engines.kube.explanation import explain
-from tests.support import builders
+from tests.support import builders, capacity
 from tests.support.commands import eventually
 from tests.support.schedulers.random_clusters import RandomCluster, obj, shared_objects
 from tests.support.upstream import kube_apiserver, kube_scheduler
@@ -149,3 +150,34 @@ def is_refused(plugins):
     except InputError:
         return True
     return False
+
+
+RULES = {
+    "room": {},
+    "ports": capacity.on_port(80),
+    "apart": capacity.apart(ZONE_LABEL, "apart"),
+    "spread": capacity.spread(ZONE_LABEL, "spread", skew=2),
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_kube_scheduler_binds_as_many_copies_as_capacity_counts(upstream, tmp_path, name):
+    sizes = [("a", 4, 110), ("a", 8, 3), ("b", 2, 110)]
+    cluster = [
+        builders.node(f"{name}-{index}", cpu, pods=pods, labels={ZONE_LABEL: zone, "case": name})
+        for index, (zone, cpu, pods) in enumerate(sizes)
+    ]
+    cluster.append(builders.pod(f"{name}-old", cpu="500m", on=f"{name}-2"))
+    spec = {"nodeSelector": {"case": name}, **RULES[name]}
+    ours = capacity.counted(tmp_path, cluster, builders.pod(name, cpu=1, labels={"app": name}, spec=spec))
+    copies = [builders.pod(f"{name}-{n}", cpu=1, labels={"app": name}, spec=spec) for n in range(ours["fits"] + 1)]
+    for each in cluster:
+        upstream.create(each)
+    for each in copies[:-1]:
+        upstream.create(each)
+        eventually(lambda each=each: upstream.verdict(each) and upstream.verdict(each)[0])
+    upstream.create(copies[-1])
+    node, message = eventually(partial(upstream.verdict, copies[-1]))
+    for each in reversed(cluster + copies):
+        upstream.remove(each)
+    assert (node, message.partition(" no new claims")[0]) == (None, ours["message"])

@@ -1,0 +1,1 @@
+"""`schedlab capacity`: how many more copies of a pod a cluster has room for."""

@@ -1,0 +1,99 @@
+"""Places copies of a pod until something stops the next."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.kinds import RESOURCE_QUOTAS
+from apiserver.model.objects import Obj
+from apiserver.model.run_errors import RunError
+from apiserver.registry.offline import READ_BY_ADMISSION
+from emulator.experiments.capacity.claims import Claims
+from emulator.experiments.capacity.quotas import allowance
+from emulator.experiments.capacity.subject import Subject, read_subject
+from emulator.experiments.explain.pod import Warn, configuration_in, objects_of, profile_for
+from schedulers.engines.kube.filling import Filler
+from schedulers.engines.kube.framework.diagnosis import Diagnosis
+from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.kube.profiles import watched_by
+
+
+@dataclass
+class Capacity:
+    """How many copies fit, and what stops the next."""
+
+    subject: str
+    stopped_by: str  # nodes, quota, admission or max
+    message: str
+    by_node: Counter[str] = field(default_factory=Counter)
+    refused: dict[str, str] = field(default_factory=dict)  # why each node refuses the next copy
+    quota_allows: int | None = None
+
+    def outcome(self) -> Obj:
+        """Return the answer as plain data, for JSON output."""
+        return {
+            "subject": self.subject,
+            "fits": self.by_node.total(),
+            "byNode": dict(sorted(self.by_node.items())),
+            "stoppedBy": self.stopped_by,
+            "message": self.message,
+            "refused": dict(sorted(self.refused.items())),
+            "quotaAllows": self.quota_allows,
+        }
+
+
+def capacity_for(
+    file: Path,
+    files: list[Path],
+    warn: Warn,
+    *,
+    most: int,
+    kubeconfig: Path | None = None,
+    config_file: Path | None = None,
+    namespace: str | None = None,
+) -> Capacity:
+    """Count the copies of the pod in `file` that fit the cluster of `files`, or else that of the kubeconfig."""
+    config = configuration_in(config_file, warn)
+    cluster = objects_of(files, kubeconfig, [*watched_by(config), *READ_BY_ADMISSION, RESOURCE_QUOTAS], warn)
+    subject = read_subject(file, namespace, cluster, warn)
+    if subject.refusal:
+        return Capacity(subject.title, "admission", subject.refusal)
+    profile = profile_for(subject.pod, config, config_file, bool(files), warn)
+    pods = (parse_pod(obj) for obj in cluster if obj["kind"] == "Pod" and not obj["spec"].get("nodeName"))
+    if pending := sum(not pod.finished for pod in pods):
+        warn(f"the count leaves no room for the pods that wait for a node now, of which there are {pending:,}")
+    objects = cluster + subject.companions
+    try:
+        return asyncio.run(_fill(Filler(objects, config, profile), subject, objects, most))
+    except AttemptError as error:
+        raise RunError(str(error)) from None
+
+
+async def _fill(filler: Filler, subject: Subject, objects: list[Obj], most: int) -> Capacity:
+    pod = parse_pod(subject.pod)
+    claims = Claims(filler.handle.catalog, _copy_of(pod, 0))
+    found = Capacity(subject.title, "max", f"The count stops at --max {most:,}.")
+    if allowed := allowance(subject.pod, claims.own_to(pod), objects):
+        found.quota_allows = allowed.copies
+        if allowed.copies <= most:
+            most, found.stopped_by, found.message = allowed.copies, "quota", allowed.refusal
+    for index in range(most):
+        claims.create_for(copy := _copy_of(pod, index))
+        if isinstance(placed := await filler.place(copy), Diagnosis):
+            rows = filler.handle.cell.rows
+            found.refused = {rows[row].name: status.message for row, (_, status) in placed.by_row().items()}
+            found.stopped_by, found.message = "nodes", placed.message
+            break
+        assert placed.node
+        claims.provision_shared(placed.node)
+        found.by_node[placed.name] += 1
+    return found
+
+
+def _copy_of(pod: Pod, index: int) -> Pod:
+    name = f"{pod.name}-copy-{index}"
+    return replace(pod, uid=name, name=name, key=f"{pod.namespace}/{name}")
