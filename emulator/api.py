@@ -1,15 +1,17 @@
 """The Python API: `run` and `compare`, and the parts of them that the commands share."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from os import PathLike
 
 from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.run_errors import RunError
 from emulator.runtime.engine_variants import under_each_engine
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.options import LiveOptions
+from emulator.runtime.scenario_variants import each_scenario
 from emulator.runtime.virtual.run import OnProgress, run_virtual
 from emulator.scenario.loading import ScenarioLike
 from emulator.spec.result import Result
@@ -48,23 +50,40 @@ def run(
 
 
 def compare(
-    scenario: ScenarioLike,
-    *,
+    scenario: ScenarioLike | Sequence[ScenarioLike],
+    *others: ScenarioLike,
     clock: str = "virtual",
     seed: int | None = None,
     overrides: Sequence[str] = (),
     live: LiveOptions | None = None,
     engines: Sequence[str] = (),
 ) -> dict[str, Result]:
-    """Run the scenario under each built-in concurrency model, or under each of `engines`."""
-    overrides = with_seed(overrides, seed)
-    if engines:
-        variants, engine_warnings = under_each_engine(scenario, engines, overrides)
-    else:
-        variants, engine_warnings = under_each_model(scenario, overrides), []
-    _warn_caller([*engine_warnings, *common_warnings(variants)])
+    """Run several scenarios, each under its own model, or one under each built-in model or each of `engines`.
+
+    The scenarios may be separate arguments or a list. The results are keyed by scenario, model or engine.
+    """
+    first = [scenario] if isinstance(scenario, str | PathLike | Mapping) else scenario
+    variants, own_warnings = variants_of([*first, *others], engines, with_seed(overrides, seed))
+    _warn_caller([*own_warnings, *common_warnings(variants)])
     with runner(clock, live) as play:
-        return {model: play(variant, lambda _: None) for model, variant in variants.items()}
+        return {name: play(variant, lambda _: None) for name, variant in variants.items()}
+
+
+def variants_of(
+    scenarios: Sequence[ScenarioLike], engines: Sequence[str], overrides: Sequence[str]
+) -> tuple[dict[str, Scenario], list[str]]:
+    """Return what a comparison runs, and the warnings that `common_warnings` leaves out."""
+    if not scenarios:
+        raise InputError("there is no scenario to compare")
+    if len(scenarios) == 1:
+        (only,) = scenarios
+        return under_each_engine(only, engines, overrides) if engines else (under_each_model(only, overrides), [])
+    if engines:
+        raise InputError("--engines takes one scenario. Several are compared as they are written")
+    variants = each_scenario(scenarios, overrides)
+    common = common_warnings(variants)
+    own = [f"{name}: {text}" for name, variant in variants.items() for text in variant.warnings if text not in common]
+    return variants, own
 
 
 def with_seed(overrides: Sequence[str], seed: int | None) -> list[str]:

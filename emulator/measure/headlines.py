@@ -65,6 +65,12 @@ def headline_rows(results: Collection[Mapping[str, Any]], meters: Meters = ()) -
     return [*rows, [REPLICAS_RUN, *map(replicas_run, results)]] if any(map(runs_fewer_replicas, results)) else rows
 
 
+def model_rows(results: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    """Return a row of the results' models, or no row if they all have the same or are named after theirs."""
+    models = [result["model"] or UNKNOWN for result in results.values()]
+    return [["model", *models]] if len(set(models)) > 1 and models != list(results) else []
+
+
 def key_to_bounds(rows: Iterable[Iterable[str]]) -> str:
     """Return the sentence that explains `≥`, or "" if no cell has that sign."""
     return KEY_TO_BOUNDS if any(AT_LEAST in cell for row in rows for cell in row) else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from emulator.measure.declarations import tables_of
-from emulator.measure.headlines import headline_rows, key_to_bounds
+from emulator.measure.headlines import headline_rows, key_to_bounds, model_rows
 from emulator.measure.meter import Meters
 from emulator.measure.styles import UNKNOWN
 from emulator.report import charts, conflicts, over_time
@@ -57,6 +57,7 @@ def _declared_tables(runs: list[Run], meters: Meters) -> Iterator[Section]:
 def _figures(runs: list[Run], meters: Meters) -> Table:
     results = [run.result for run in runs]
     rows = [
+        *model_rows({run.name: run.result for run in runs}),
         ["clock", *(result["clock"] for result in results)],
         ["seed", *(UNKNOWN if result["seed"] is None else str(result["seed"]) for result in results)],
         *headline_rows(results, meters),

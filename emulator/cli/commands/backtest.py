@@ -28,7 +28,7 @@ def backtest(
 
     planned = Backtest(file, api.with_seed(overrides or (), seed))
     scenario, name = planned.scenario, planned.scenario.concurrency.model
-    destination = saving.Destination(out, None, {name: scenario}, compares=False, title=file.stem, more=[_SAVED])
+    destination = saving.Destination(out, [], {name: scenario}, compares=False, title=file.stem, more=[_SAVED])
     for warning in scenario.warnings:
         console.warn(warning)
     with RunBars({name: scenario.duration}) as bars:

@@ -45,7 +45,9 @@ def up(
     loaded = load_scenario(scenario or _TEN_NODES, api.with_seed(changes, seed), open_to_clients=True)
     for warning in loaded.warnings:
         console.warn(warning)
-    destination = saving.Destination(out, scenario, {loaded.concurrency.model: loaded}, compares=False)
+    destination = saving.Destination(
+        out, [scenario] if scenario else [], {loaded.concurrency.model: loaded}, compares=False
+    )
     what = f"{len(loaded.nodes):,} nodes under {loaded.concurrency.model}"
     state_dir = live.state_dir
     if state_dir and (state_dir / "etcd").is_dir() and not (live.etcd or live.server or live.store == "memory"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from emulator.cli import options as opt
 from emulator.cli.commands import sweeps
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from emulator.spec.result import Result
     from emulator.spec.scenario import Scenario
 
+Scenarios = Annotated[
+    list[str], Argument(metavar="SCENARIO...", help="Scenario files, or the names of built-in scenarios.")
+]
 Engines = Annotated[
     str | None,
     Option("--engines", metavar="A,B", help="Compare these engines instead of the models, as in kube,slurm,lsf."),
@@ -48,7 +51,7 @@ def run(
         collect_rarely_from_now_on()
     loaded = load_scenario(scenario, api.with_seed(overrides or (), seed))
     model = loaded.concurrency.model
-    destination = saving.Destination(out, scenario, {model: loaded}, compares=False)
+    destination = saving.Destination(out, [scenario], {model: loaded}, compares=False)
     results = _play({model: loaded}, clock, live, destination, output, backend=backend)
     with destination.saving_afterwards(results):
         console.show_result(results[model], output)
@@ -56,7 +59,7 @@ def run(
 
 @with_live_options(*API_SERVER, *RAY)
 def compare(
-    scenario: opt.ScenarioName,
+    scenarios: Scenarios,
     clock: opt.Clock = opt.ClockName.VIRTUAL,
     seed: opt.Seed = None,
     engines: Engines = None,
@@ -68,18 +71,18 @@ def compare(
     *,
     live: "LiveOptions",
 ) -> None:
-    """Run a scenario under all five concurrency models, or under several engines."""
+    """Set several scenarios side by side, or run one under all five concurrency models or several engines."""
     from emulator import api
     from emulator.cli.output import console, saving
 
-    if engines is None:
-        variants = api.under_each_model(scenario, api.with_seed(overrides or (), seed))
-    elif seeds is not None:
+    if seeds is not None and len(scenarios) > 1:
+        raise api.InputError("several scenarios take one --seed. For more, run `schedlab sweep --seeds` on each")
+    if seeds is not None and engines is not None:
         raise api.InputError("--engines takes one --seed. For more, sweep with --vary schedulers.NAME.engine=A,B")
-    else:
-        variants, warnings = api.under_each_engine(scenario, engines.split(","), api.with_seed(overrides or (), seed))
-        for warning in warnings:
-            console.warn(warning)
+    changes = api.with_seed(overrides or (), seed)
+    variants, warnings = api.variants_of(scenarios, () if engines is None else engines.split(","), changes)
+    for warning in warnings:
+        console.warn(warning)
     if workers is not None and clock == "real":
         console.warn("--workers has no effect on the real clock, where runs take turns")
     if seeds is not None:
@@ -87,10 +90,10 @@ def compare(
 
         _warn_of_live_options(clock, replace(live, ray_address=None))
         vary = [f"concurrency.model={','.join(variants)}"]
-        study = plan_study(scenario, vary, seeds, api.with_seed(overrides or (), seed), own_section=False)
+        study = plan_study(scenarios[0], vary, seeds, changes, own_section=False)
         sweeps.compare_seeds(replace(study, warnings=api.common_warnings(variants)), out, output, workers, clock, live)
         return
-    destination = saving.Destination(out, scenario, variants, compares=True)
+    destination = saving.Destination(out, scenarios, variants, compares=True)
     results = _play(variants, clock, live, destination, output, workers)
     with destination.saving_afterwards(results):
         console.show_comparison(results, output)

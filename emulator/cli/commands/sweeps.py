@@ -106,7 +106,7 @@ def _played(
     earlier, conditions = list[str](), "virtual" if clock == "virtual" else repr(live)
     if out:
         with saving.checking(out):
-            earlier = prepare_sweep(out, study, saving.inputs_of(str(study.scenario), map(study.load, study.points)))
+            earlier = prepare_sweep(out, study, saving.inputs_of([str(study.scenario)], map(study.load, study.points)))
     archive, total = Archive(out) if out else None, len(study.points) * len(study.seeds)
     try:
         with (

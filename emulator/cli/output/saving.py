@@ -1,7 +1,7 @@
 """Saves results in the folder that `--out` names."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,20 +25,22 @@ class Destination:
     def __init__(
         self,
         folder: Path | None,
-        scenario: str | None,
+        scenarios: Sequence[str],
         variants: Mapping[str, Scenario],
         compares: bool,
         title: str = "live cluster",
         more: Iterable[str] = (),
     ):
         """`title` is for a run without a scenario's file, and `more` names the files that are not a result's."""
-        self.folder, self._title = folder, Path(scenario).stem if scenario else title
+        self.folder, self._title = folder, ", ".join(Path(each).stem for each in scenarios) or title
         self._places = {name: f"{name.replace('/', '_')}/" if compares else "" for name in variants}
-        self._add_ons = add_ons_of(next(iter(variants.values())))
+        add_ons = [add_ons_of(each) for each in variants.values()]
+        self._meters = list(dict.fromkeys(meter for each in add_ons for meter in each.meters))
+        self._sections = list(dict.fromkeys(section for each in add_ons for section in each.sections))
         if folder is None:
             return
-        names = [*FILES, *more, *(name for meter in self._add_ons.meters for name in meter.file_names)]
-        inputs = inputs_of(scenario, variants.values())
+        names = [*FILES, *more, *(name for meter in self._meters for name in meter.file_names)]
+        inputs = inputs_of(scenarios, variants.values())
         if not compares and _is_saved_as_it_is(folder / "scenario.yaml", *variants.values()):
             inputs.discard((folder / "scenario.yaml").resolve())
         with checking(folder):
@@ -67,9 +69,7 @@ class Destination:
         for variant, result in results.items():
             shown[variant], own = result.to_share()
             files |= {self._places[variant] + name: chunks for name, chunks in own.items()}
-        files[REPORT] = [
-            signed(render_page(self._title, sections_of(shown, self._add_ons.meters, self._add_ons.sections)))
-        ]
+        files[REPORT] = [signed(render_page(self._title, sections_of(shown, self._meters, self._sections)))]
         with writing(self.folder):
             save_files(self.folder, files)
         print(f"Report: {self.folder / REPORT}", file=sys.stderr)
@@ -81,11 +81,11 @@ def flush_figures() -> None:
         sys.stdout.flush()
 
 
-def inputs_of(scenario: str | None, variants: Iterable[Scenario]) -> set[Path]:
-    """Return the scenario's file, the files and folders that it names, and the files in those folders."""
+def inputs_of(scenarios: Sequence[str], variants: Iterable[Scenario]) -> set[Path]:
+    """Return the scenarios' files, the files and folders that they name, and the files in those folders."""
     named = {path for each in variants for path in named_paths(each.document, add_ons_of(each))}
     in_folders = {path for folder in named if folder.is_dir() for path in folder.iterdir()}
-    return {path.resolve() for path in (*named, *in_folders, *([find_scenario(scenario)] if scenario else ()))}
+    return {path.resolve() for path in (*named, *in_folders, *map(find_scenario, scenarios))}
 
 
 @contextmanager

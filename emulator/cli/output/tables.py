@@ -7,15 +7,17 @@ from rich.table import Table
 
 from emulator.addons.built_in import BUILT_IN
 from emulator.measure.declarations import tables_of
-from emulator.measure.headlines import headline_rows, key_to_bounds
+from emulator.measure.headlines import headline_rows, key_to_bounds, model_rows
 from emulator.spec.result import Result
 
 
 def side_by_side(results: Mapping[str, Result]) -> Table:
     """Return the main table, with a column for each result."""
     rows, first = headline_rows(results.values(), BUILT_IN.meters), next(iter(results.values()))
-    table = plain_table(["", *results], rows)
-    basis = f"{first['clock']} clock" + ("" if first["seed"] is None else f", seed {first['seed']}")
+    seeds = [str(result["seed"]) for result in results.values()]
+    seed_rows = [["seed", *seeds]] if len(set(seeds)) > 1 else []
+    table = plain_table(["", *results], [*model_rows(results), *seed_rows, *rows])
+    basis = f"{first['clock']} clock" + ("" if seed_rows or first["seed"] is None else f", seed {first['seed']}")
     table.caption = f"{basis}\n{key_to_bounds(rows)}".strip()
     return table
 

@@ -126,7 +126,7 @@ def _once_on_each_node(spec: Obj, selector: Obj) -> Obj:
 def _templates_in(value: Any, path: str = "") -> Iterator[tuple[str, Obj]]:
     """Yield each part of an object that has a pod's spec, with its path. A Pod is its own template."""
     if isinstance(value, dict) and isinstance(spec := value.get("spec"), dict) and "containers" in spec:
-        yield path, value
+        yield path, value if isinstance(value.get("metadata"), dict) else {"spec": spec}
     elif isinstance(value, dict | list):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             if key != "status":
