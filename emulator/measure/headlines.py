@@ -29,6 +29,8 @@ CAUSE_NAMES = {
     "kubelet": "the kubelet",
 }
 
+Results = Collection[Mapping[str, Any]]
+
 
 class Row(NamedTuple):
     """A row of the main table, for one result."""
@@ -57,9 +59,9 @@ def _replica_counts(result: Mapping[str, Any]) -> tuple[int, int]:
     return sum(len(each["replicas"]) for each in schedulers), sum(each["replicasAsked"] for each in schedulers)
 
 
-def headline_rows(results: Collection[Mapping[str, Any]], meters: Meters = ()) -> list[list[str]]:
+def headline_rows(results: Results, meters: Meters = ()) -> list[list[str]]:
     """Return the main table's rows. Each has a label, and a cell for each result."""
-    columns = [headlines(result, meters) for result in results]
+    columns = [headlines(result, meters, results) for result in results]
     labels = dict.fromkeys(label for column in columns for label in column)
     rows = [[label, *(column.get(label, UNKNOWN) for column in columns)] for label in labels]
     return [*rows, [REPLICAS_RUN, *map(replicas_run, results)]] if any(map(runs_fewer_replicas, results)) else rows
@@ -82,35 +84,39 @@ def largest_cause(result: Mapping[str, Any]) -> str | None:
     return max(shares, key=shares.__getitem__, default=None)
 
 
-def headlines(result: Mapping[str, Any], meters: Meters = ()) -> dict[str, str]:
+def headlines(result: Mapping[str, Any], meters: Meters = (), beside: Results = ()) -> dict[str, str]:
     """Return one result's cells of the main table, by label."""
     cause = largest_cause(result)
     rows = {WAITED_FOR: f"{CAUSE_NAMES[cause]} ({result['bottleneck'][cause]:.0%})"} if cause else {}
-    rows |= {label: str(headline) for label, headline in headline_values(result, meters).items()}
+    rows |= {label: str(headline) for label, headline in headline_values(result, meters, beside).items()}
     if result["clock"] == "real":
         rows["kept up with the clock"] = f"no: {LAGGED}" if has_lagged(result) else "yes"
     return rows
 
 
-def headline_values(result: Mapping[str, Any], meters: Meters = ()) -> dict[str, Headline]:
+def headline_values(result: Mapping[str, Any], meters: Meters = (), beside: Results = ()) -> dict[str, Headline]:
     """Return the numbers of the main table, by label. A figure whose label is taken gets its path added."""
     values: dict[str, Headline] = {}
-    for label, steps, headline in rows_of(result, figures_of(result, meters)):
+    for label, steps, headline in rows_of(result, figures_of(result, meters), beside):
         values[f"{label} ({'.'.join(steps)})" if label in values else label] = headline
     return values
 
 
-def rows_of(result: Mapping[str, Any], figures: Iterable[Figure]) -> Iterator[Row]:
-    """Yield the rows of the figures that have a label. The rows of one name, such as a workload's, stay together."""
+def rows_of(result: Mapping[str, Any], figures: Iterable[Figure], beside: Results = ()) -> Iterator[Row]:
+    """Yield the rows of the figures that have a label. The rows of one name, such as a workload's, stay together.
+
+    A label gets the name if there are several, here or in a result `beside` this one, so that their rows line up.
+    """
     shown = [figure for figure in figures if figure.label and (figure.when is None or figure.when(result))]
     shown.sort(key=lambda figure: figure.position)
     for _, neighbours in groupby(shown, key=lambda figure: figure.path.partition(ANY_NAME)[0]):
         by_name: dict[str, list[Row]] = {}
         for figure in neighbours:
             found = list(figure.find(result))
+            is_alone = len(found) == 1 and all(len(list(figure.find(other))) < 2 for other in beside)
             for steps, group in found:
                 name = ", ".join(step for step, own in zip(steps, figure.steps, strict=True) if own == ANY_NAME)
-                label = figure.label if len(found) == 1 or "{}" in figure.label else f"{figure.label} ({{}})"
+                label = figure.label if is_alone or "{}" in figure.label else f"{figure.label} ({{}})"
                 headline = Headline.of(group, steps[-1], figure.style)
                 if headline.value or not figure.hides_zero:
                     by_name.setdefault(name, []).append(Row(label.replace("{}", name), steps, headline))

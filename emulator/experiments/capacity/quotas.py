@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import PODS, RESOURCE_QUOTAS, VOLUME_CLAIMS, kind_of
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.values.quantity import parse_quantity
 from apiserver.registry.admission.quota import check_stated, exceeded
 from apiserver.registry.admission.quota_usage import Usage, in_scope, usage_of
 from apiserver.registry.admission.refusal import ForbiddenError
+from apiserver.registry.kinds import strategies_with
 from emulator.addons.built_in import BUILT_IN
 
 Counted = tuple[str, Obj]  # a resource, and an object of it
@@ -38,6 +40,7 @@ def allowance(pod: Obj, own_claims: list[Obj], objects: list[Obj]) -> Allowance 
 
 
 def _allowed_by(quota: Obj, copy: list[Counted], existing: list[Counted]) -> Allowance | None:
+    _validate(quota)
     try:
         if in_scope(quota, *copy[0]):
             check_stated(quota, copy[0][1]["spec"])
@@ -54,6 +57,13 @@ def _allowed_by(quota: Obj, copy: list[Counted], existing: list[Counted]) -> All
     over = {name: amount for name, amount in asked.items() if room[name] == copies}
     after = {name: used[name] + copies * amount for name, amount in over.items()}
     return Allowance(copies, exceeded(quota, over, after))
+
+
+def _validate(quota: Obj) -> None:
+    """Check a quota as the API server would. Reading a dump leaves quotas out, so that they refuse none of its pods."""
+    validate = strategies_with(BUILT_IN.extension)[RESOURCE_QUOTAS].validate
+    for problem in validate(quota, None) if validate else ():
+        raise InputError(f"the ResourceQuota {key_of(quota)} is invalid: {problem.field}: {problem.cause}")
 
 
 def _usage(quota: Obj, objects: Iterable[Counted]) -> Usage:

@@ -39,12 +39,14 @@ def test_each_scenario_runs_under_its_own_model_and_is_saved_under_its_name(tmp_
     assert "small, large" in (out / "report.html").read_text()
 
 
-def test_the_table_shows_the_models_and_seeds_that_differ(tmp_path):
+def test_the_table_lines_up_workloads_and_shows_the_models_and_seeds_that_differ(tmp_path):
+    both = [{"name": "web"}, {"name": "batch"}]
     one = written(tmp_path / "old" / "cluster.yaml", scenario(1, seed=4))
-    other = written(tmp_path / "new" / "cluster.yaml", scenario(2, "monolithic", seed=5))
+    other = written(tmp_path / "new" / "cluster.yaml", scenario(2, "monolithic", seed=5, workloads=both))
     words = " ".join(schedlab("compare", one, other).stdout.split())
     assert "old-cluster new-cluster" in words
     assert "model unchecked-binding monolithic seed 4 5" in words
+    assert "jobs never started (web) 1 0" in words
 
 
 def test_python_takes_the_scenarios_as_arguments_or_as_a_list():

@@ -126,6 +126,11 @@ def test_the_tightest_quota_stops_the_copies(tmp_path, quotas, fits, message):
     assert (found["fits"], message in found["message"]) == (fits, True), found
 
 
+def test_an_invalid_quota_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"ResourceQuota default/q is invalid: spec\.scopes"):
+        counted(tmp_path, [*NODES, limited(hard={"pods": "1"}, scopes=["Cheap"])], web())
+
+
 def test_the_count_stops_at_its_limit(tmp_path):
     found = counted(tmp_path, NODES, web(), most=3)
     assert (found["fits"], found["stoppedBy"]) == (3, "max")
