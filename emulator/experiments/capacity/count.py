@@ -15,7 +15,7 @@ from apiserver.registry.offline import READ_BY_ADMISSION
 from emulator.experiments.capacity.claims import Claims
 from emulator.experiments.capacity.quotas import allowance
 from emulator.experiments.capacity.subject import Subject, read_subject
-from emulator.experiments.explain.pod import Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.cluster_input import Warn, configuration_in, objects_of, profile_for
 from schedulers.engines.kube.filling import Filler
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.status import AttemptError

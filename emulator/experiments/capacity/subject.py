@@ -14,7 +14,7 @@ from apiserver.registry.offline import READ_BY_ADMISSION, admitted
 from emulator.addons.built_in import BUILT_IN
 from emulator.controllers.workloads.daemon_pods import daemon_tolerations
 from emulator.controllers.workloads.templates import TEMPLATE_HASH, canonical_form, template_hash
-from emulator.experiments.explain.pod import Warn
+from emulator.experiments.cluster_input import Warn
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.source import Source
 

@@ -13,7 +13,7 @@ from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot
 from emulator.addons.autoscaling.supply import VERDICT, ScalingRules
 from emulator.addons.built_in import BUILT_IN
-from emulator.experiments.explain.pod import Warn, objects_of
+from emulator.experiments.cluster_input import Warn, objects_of
 from emulator.spec.node_group import GROUP
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by

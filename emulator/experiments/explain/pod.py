@@ -1,28 +1,15 @@
-"""Gathers the objects and the configuration that `schedlab explain` is asked about."""
+"""`schedlab explain POD`: finds the pod, and asks the kube engine about it."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
-from apiserver.model.errors import ApiError
-from apiserver.model.input.fields import Field, InputError, suggestion
-from apiserver.model.kinds import NAMESPACES, NODES, PODS
+from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.objects import Obj, key_of
-from apiserver.model.requests import Reply, Request
 from apiserver.model.run_errors import RunError
-from apiserver.model.wire import framing
-from apiserver.registry.offline import admitted
-from emulator.addons.built_in import BUILT_IN
-from emulator.scenario.sections.manifests import read_manifests
-from emulator.scenario.source import Source
-from schedulers.engine import ConfigSource
-from schedulers.engines.kube.config.configuration import Configuration, read_configuration
+from emulator.experiments.cluster_input import Warn, configuration_in, objects_of, profile_for
 from schedulers.engines.kube.explanation import Explanation, explain
-from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.profiles import watched_by
-
-Warn = Callable[[str], None]
 
 _MOST_NAMES_OFFERED = 20
 
@@ -42,44 +29,6 @@ def explain_pod(
         raise RunError(str(error)) from None
 
 
-def from_files(files: list[Path], warn: Warn) -> list[Obj]:
-    """Return the files' objects as the API server would store them."""
-    if missing := [file for file in files if not file.exists()]:
-        raise InputError(f"cannot read {missing[0]}: No such file or directory")
-    source = Source(Path(), dict(BUILT_IN.kinds), BUILT_IN.manifest_rules)
-    manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source, at_start=True)
-    for warning in source.warnings:
-        if "only stored" not in warning:  # that warning holds for a run, but here plugins do read such kinds
-            warn(warning)
-    try:
-        return admitted([request.body for _, request in manifests], BUILT_IN.extension, source.calendar)
-    except ApiError as error:
-        name = (error.details or {}).get("name")
-        blamed = [field for field, request in manifests if request.body["metadata"].get("name") == name]
-        place = (blamed[-1] if error.code == 409 else blamed[0]).place if blamed else files[0]
-        raise InputError(f"{place}: {error.message}") from None
-
-
-def from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
-    from emulator.runtime.access.remote import ask_cluster
-
-    lists = [Request("list", resource) for resource in dict.fromkeys((NAMESPACES, NODES, PODS, *watched))]
-    replies = (Reply(*answer) for answer in ask_cluster(kubeconfig, "POST", framing.BATCH, lists))
-    return [item for reply in replies if reply.ok for item in reply.body["items"]]
-
-
-def objects_of(files: list[Path], kubeconfig: Path | None, watched: list[str], warn: Warn) -> list[Obj]:
-    """Return the files' objects, or else a live cluster's namespaces, nodes, pods and `watched` resources."""
-    if files and kubeconfig:
-        raise InputError("give -f or --kubeconfig, not both")
-    return from_files(files, warn) if files else from_cluster(kubeconfig, watched)
-
-
-def configuration_in(file: Path | None, warn: Warn) -> Configuration:
-    named = Field(str(file) if file else None, "")
-    return read_configuration(ConfigSource("", named, Path(), lambda about, text: warn(f"{about.place}: {text}")))
-
-
 def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
     """Return the pod with this name. A bare name is looked for in `default`, and then in every namespace."""
     pods = {key_of(obj): obj for obj in objects if (obj["apiVersion"], obj["kind"]) == ("v1", "Pod")}
@@ -96,14 +45,3 @@ def _find(wanted: str, namespace: str | None, objects: list[Obj]) -> Obj:
     hint = suggestion(name if "/" in name else key, list(pods))
     is_long = hint.startswith("Known") and len(pods) > _MOST_NAMES_OFFERED
     raise InputError(f"there is no pod {wanted}. {'' if is_long else hint}".rstrip())
-
-
-def profile_for(pod: Obj, config: Configuration, file: Path | None, is_from_file: bool, warn: Warn) -> ProfileSettings:
-    """Return the pod's profile. A single profile serves any schedulerName, as it would in a scenario."""
-    scheduler = pod["spec"]["schedulerName"]
-    if not file and not (is_from_file and scheduler == "default-scheduler"):
-        warn(f"this takes {scheduler} to run the default profile. If it does not, give its configuration with --config")
-    names = [name for name in config.profiles if name]
-    if scheduler not in names and len(names) > 1:
-        raise InputError(f"{file}: no profile is called {scheduler}, as the pod asks. {suggestion(scheduler, names)}")
-    return config.profiles.get(scheduler) or config.profiles[""]

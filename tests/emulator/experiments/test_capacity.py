@@ -189,3 +189,9 @@ def test_a_custom_resource_gives_its_only_pod_template(tmp_path):
 def test_a_file_without_one_valid_pod_is_refused(tmp_path, subject, error):
     with pytest.raises(InputError, match=error):
         counted(tmp_path, NODES, *subject)
+
+
+def test_a_running_pod_of_the_dump_can_be_the_one_that_is_copied(tmp_path):
+    metadata = {"uid": "1", "creationTimestamp": "2025-01-01T00:00:00Z"}
+    running = pod("web", cpu=1, on="b1", metadata=metadata, spec={"priority": 0}, status={"phase": "Running"})
+    assert counted(tmp_path, [*NODES, running], running)["byNode"] == {"a1": 4, "a2": 8, "b1": 1}
