@@ -4,6 +4,9 @@
 
 The protobuf descriptors in the same binary would not do: they do not say which structs JSON inlines, nor for which
 fields a zero differs from no value. The binary must be one for 64-bit little-endian Linux, built with Go 1.19 or newer.
+
+The markers that say how lists and maps merge are only comments in Go. They come from the OpenAPI of a kube-apiserver
+of the same version, which is started for the purpose, so it and etcd must be on PATH.
 """
 
 import json
@@ -12,11 +15,17 @@ import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from loadtest.upstream import kube_apiserver
 
 _STABLE_PACKAGE = re.compile(r"k8s\.io/api/\w+/v\d")
 _SCALARS = {1: "bool", 2: "int64", 5: "int32", 6: "int64", 8: "byte", 14: "double", 24: "string"}  # by reflect.Kind
 _MAP, _POINTER, _SLICE, _STRUCT = 21, 22, 23, 25
 _OWN_ENCODING = ("Time", "MicroTime", "Duration", "Quantity", "IntOrString", "FieldsV1", "RawExtension")
+_ZEROS = {"string": '""', "bool": "false", "quantity": '"0"', "duration": '"0s"'}
+_ZEROS |= dict.fromkeys(("int32", "int64", "double", "intOrString"), "0")
 _HEADER = 48  # the size of abi.Type, after which comes what is particular to the kind
 _RELOCATIONS = 4  # SHT_RELA
 
@@ -80,9 +89,44 @@ class GoBinary:
         return self._memory[start : start + length].decode(), start + length
 
 
+class Markers:
+    """Reads from OpenAPI schemas how server-side apply merges each field."""
+
+    def __init__(self, schemas: dict[str, Any]) -> None:
+        self._schemas = schemas
+        self._by_type = {"{}/{}.{}".format(*name.split(".")[-3:]): schema for name, schema in schemas.items()}
+
+    def inline(self, type_: str, holder: str) -> None:
+        """OpenAPI shows the fields of an embedded struct among its holder's."""
+        self._by_type.setdefault(type_, self._by_type.get(holder, {}))
+
+    def words(self, type_: str, field: str) -> list[str]:
+        schema = self._by_type.get(type_, {}).get("properties", {}).get(field, {})
+        item = self._resolved(schema.get("items", {}))
+        if (self._resolved(schema) | schema).get("x-kubernetes-map-type") == "atomic":
+            return ["atomic"]
+        if schema.get("x-kubernetes-list-type") == "set":
+            return ["listKeys="]
+        if schema.get("x-kubernetes-list-type") != "map":
+            return []
+        defaults = {key: item["properties"][key].get("default") for key in schema["x-kubernetes-list-map-keys"]}
+        keys = ",".join(key if value is None else f"{key}:{json.dumps(value)}" for key, value in defaults.items())
+        return [f"listKeys={keys}", *(["atomic"] if item.get("x-kubernetes-map-type") == "atomic" else [])]
+
+    def _resolved(self, schema: dict[str, Any]) -> dict[str, Any]:
+        reference = schema.get("allOf", [schema])[0].get("$ref", "")
+        return dict(self._schemas.get(reference.rpartition("/")[2], {}))
+
+
+def served_schemas() -> dict[str, Any]:
+    with TemporaryDirectory() as folder, kube_apiserver(Path(folder) / "upstream") as server:
+        pages = [server.get(f"/openapi/v3/{path}") for path in server.get("/openapi/v3")["paths"]]
+    return {name: schema for page in pages for name, schema in page["components"].get("schemas", {}).items()}
+
+
 class Table:
-    def __init__(self, binary: GoBinary) -> None:
-        self._binary = binary
+    def __init__(self, binary: GoBinary, markers: Markers) -> None:
+        self._binary, self._markers = binary, markers
         self.types: dict[str, list[str]] = {}
         for struct_ in binary.structs():
             name, package = binary.name(struct_), binary.package(struct_)
@@ -111,21 +155,27 @@ class Table:
             rows = self.types[name] = []
             for type_, tags in self._binary.fields(struct_):
                 if tags.get("json", "-") != "-":
-                    rows.append(self._row(type_, tags, package))
+                    rows.append(self._row(type_, tags, name))
         return name
 
-    def _row(self, type_: int, tags: dict[str, str], home: str) -> str:
+    def _row(self, type_: int, tags: dict[str, str], holder: str) -> str:
         name, *options = tags["json"].split(",")
         number = tags["protobuf"].split(",")[1] if "protobuf" in tags else "0"
-        words = [name or "-", number, self._spell(type_, home)]
-        if "omitempty" in options and self._binary.kind(type_) not in (_POINTER, _STRUCT):
+        if not name:
+            self._markers.inline(f"{holder.partition('.')[0]}.{self._binary.name(type_)}", holder)
+        kind, spelled = self._binary.kind(type_), self._spell(type_, holder.partition(".")[0])
+        words = [name or "-", number, spelled]
+        if "omitempty" in options and kind not in (_POINTER, _STRUCT):
             words.append("omitempty")
+        elif name and "omitzero" not in options and ("omitempty" not in options or kind == _STRUCT):
+            is_message = kind == _STRUCT and self._binary.name(type_) not in _OWN_ENCODING
+            words.append(f"zero={'{}' if is_message else 'null' if kind == _POINTER else _ZEROS.get(spelled, 'null')}")
         words += [f"{tag}={tags[tag]}" for tag in ("patchStrategy", "patchMergeKey") if tag in tags]
-        return " ".join(words)
+        return " ".join(words + self._markers.words(holder, name))
 
 
 def main(kubectl: str) -> None:
-    types = Table(GoBinary(Path(kubectl).read_bytes())).types
+    types = Table(GoBinary(Path(kubectl).read_bytes()), Markers(served_schemas())).types
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(types[name])}" for name in sorted(types))
     print(f'{{"format": 1, "types": {{\n{lines}\n}}}}')
 

@@ -6,7 +6,7 @@ api_types.json comes from scripts/generate_api_types.py. A type is spelled as a 
 
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import json
 
@@ -25,6 +25,10 @@ class Member(NamedTuple):
     omit_empty: bool  # an empty value, 0 or false is the same as none
     patch_strategy: str
     merge_key: str
+    zero: str  # the JSON that Go writes when the field is not set, or nothing if Go then leaves the field out
+    is_atomic: bool  # server-side apply replaces the value as a whole. For a list, it does so with each item
+    # The fields that identify a list's item, each with its default. A set has none, and an atomic list has None.
+    list_keys: dict[str, Any] | None
 
 
 def is_message(type_: str) -> bool:
@@ -67,8 +71,16 @@ def _declared(message: str) -> list[Member]:
             type_ = f"{type_.removesuffix(element)}{package}.{element}"
         tags = dict(word.partition("=")[::2] for word in words)
         patching = tags.get("patchStrategy", ""), tags.get("patchMergeKey", "")
-        found.append(Member(name, int(number), type_, "omitempty" in tags, *patching))
+        markers = *patching, tags.get("zero", ""), "atomic" in tags, _list_keys(tags.get("listKeys"))
+        found.append(Member(name, int(number), type_, "omitempty" in tags, *markers))
     return found
+
+
+def _list_keys(spelled: str | None) -> dict[str, Any] | None:
+    if spelled is None:
+        return None
+    keys = (key.partition(":") for key in spelled.split(",") if key)
+    return {name: json.decode(default or "null") for name, _, default in keys}
 
 
 @cache
