@@ -91,5 +91,5 @@ def checkpoint_name(type_: str, identity: str) -> str:
 
 def saving(name: str, spec: Obj) -> Request:
     """Return the request that creates or updates a checkpoint. `restore` keeps users' webhooks from being called."""
-    body, options = {"metadata": {"name": name}, "spec": spec}, {"fieldManager": "schedlab"}
-    return Request("patch", CHECKPOINTS, "", name, body, options=options, quiet=True, patch_type="apply", restore=True)
+    body = {"metadata": {"name": name}, "spec": spec}
+    return Request("patch", CHECKPOINTS, "", name, body, quiet=True, patch_type="upsert", restore=True)

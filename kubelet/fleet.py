@@ -155,7 +155,7 @@ class Fleet:
         if "pods" not in node.allocatable:
             status["capacity"] = status["allocatable"] = {"pods": str(DEFAULT_MAX_PODS)}
         if status:
-            kubelet.context.client.submit(requests.patch_status(NODES, node.raw, status), lambda _: None)
+            kubelet.context.client.submit(requests.patch_status(NODES, node.raw, status, "kubelet"), lambda _: None)
         if _readiness(node) == "Unknown":
             kubelet.context.emit_event(
                 node.raw, "Normal", "NodeReady", f"Node {node.name} status is now: NodeReady", "kubelet"

@@ -120,7 +120,7 @@ class Kubelet:
             self._confirm_deletion(pod)
         elif isinstance(verdict := check_admission(pod, self, self._load, self._evictor), Rejection):
             rejected = status.rejected(verdict, self.context.clock.timestamp())
-            self.link.send_about(pod, requests.patch_status(PODS, pod.raw, rejected))
+            self.link.send_about(pod, requests.patch_status(PODS, pod.raw, rejected, "kubelet"))
             self._announce_rejection(pod, verdict)
         else:
             self._admit(PodWorker(self, pod), verdict)
@@ -219,7 +219,7 @@ class Kubelet:
     def condition_changed(self, name: str, holds: bool) -> None:
         node, reason = self.node, event_reason(name, holds)
         conditions = conditions_with(node.raw, *self.conditions())
-        self.link.send(requests.patch_status(NODES, node.raw, {"conditions": conditions}))
+        self.link.send(requests.patch_status(NODES, node.raw, {"conditions": conditions}, "kubelet"))
         self.link.context.log("%s is now %s", node.name, reason)
         self.link.event(node.raw, "Normal", reason, f"Node {node.name} status is now: {reason}")
 

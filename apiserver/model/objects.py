@@ -17,6 +17,7 @@ Labels = dict[str, str]
 EMPTY = cast(Obj, MappingProxyType({}))
 
 OWNER_ABSENT = "schedlab/owner-absent"  # marks an object from a dump that does not include its owner
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 _PAIRS = [f"{number:02}" for number in range(60)]
 

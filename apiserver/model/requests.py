@@ -11,7 +11,10 @@ from apiserver.model.objects import Obj
 from apiserver.model.transaction import Transaction
 
 Verb = Literal["get", "list", "create", "update", "patch", "delete", "deletecollection", "commit"]
-PatchType = Literal["merge", "strategic", "json", "apply"]
+# An upsert creates the object, or else merges into it. Unlike an apply, it owns and removes nothing.
+PatchType = Literal["merge", "strategic", "json", "apply", "upsert"]
+
+FIELD_MANAGER = "fieldManager"  # the option that names a writer in `managedFields`
 
 
 class Request(Struct, gc=False, omit_defaults=True):
@@ -72,10 +75,14 @@ def patch(resource: str, obj: Obj, changes: Obj, subresource: str = "") -> Reque
     return Request("patch", resource, metadata.get("namespace", ""), metadata["name"], body, subresource)
 
 
-def patch_status(resource: str, obj: Obj, status: Obj) -> Request:
+def patch_status(resource: str, obj: Obj, status: Obj, manager: str = "") -> Request:
+    """Make a merge patch of a status. `manager` names a writer other than kube-controller-manager."""
     metadata = obj["metadata"]
     body = {"status": status, "metadata": {"uid": metadata["uid"]}}
-    return OwnRequest("patch", resource, metadata.get("namespace", ""), metadata["name"], body, "status")
+    request = OwnRequest("patch", resource, metadata.get("namespace", ""), metadata["name"], body, "status")
+    if manager and "managedFields" in metadata:
+        request.options = {FIELD_MANAGER: manager}
+    return request
 
 
 def delete(resource: str, obj: Obj, grace: int | None = None, propagation: str = "Background") -> Request:

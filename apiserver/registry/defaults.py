@@ -10,7 +10,7 @@ from msgspec import msgpack
 
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.errors import too_large
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY, Obj, with_metadata
 from apiserver.model.schema.api_types import LIST, MAP, element_of, is_message, members
 from apiserver.model.values.quantity import canonical_quantity
 
@@ -132,6 +132,13 @@ _VALUES: dict[str, Obj] = {
     ),
     "scheduling/v1.PriorityClass": {"value": 0, "preemptionPolicy": PREEMPT_LOWER_PRIORITY},
     "coordination/v1.Lease": {"spec": {}},
+    "networking/v1.NetworkPolicyPort": {"protocol": "TCP"},
+    "storage/v1.CSIDriverSpec": {
+        "attachRequired": True,
+        "fsGroupPolicy": "ReadWriteOnceWithFSType",
+        "volumeLifecycleModes": ["Persistent"],
+        **dict.fromkeys(("podInfoOnMount", "requiresRepublish", "seLinuxMount", "storageCapacity"), False),
+    },
     "storage/v1.StorageClass": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"},
     "admissionregistration/v1.MutatingWebhook": _WEBHOOK | {"reinvocationPolicy": "Never"},
     "admissionregistration/v1.ValidatingWebhook": _WEBHOOK,
@@ -218,6 +225,10 @@ def _replication_controller_spec(spec: Obj) -> None:
         spec.setdefault("selector", labels)
 
 
+def _network_policy_spec(spec: Obj) -> None:
+    spec.setdefault("policyTypes", ["Ingress", "Egress"] if "egress" in spec else ["Ingress"])
+
+
 def _subject(subject: Obj) -> None:
     if subject.get("kind") in ("User", "Group"):
         subject.setdefault("apiGroup", "rbac.authorization.k8s.io")
@@ -236,6 +247,7 @@ _COMPUTED: dict[str, Callable[[Obj], None]] = {
     "apps/v1.DaemonSetUpdateStrategy": _rolling_strategy,
     "apps/v1.StatefulSetUpdateStrategy": _stateful_set_strategy,
     "batch/v1.Job": _job,
+    "networking/v1.NetworkPolicySpec": _network_policy_spec,
     "rbac/v1.Subject": _subject,
 }
 
@@ -288,6 +300,12 @@ def _has_defaults(type_: str) -> bool:
     if not is_message(type_):
         return type_ == "quantity"
     return type_ in _VALUES or type_ in _COMPUTED or bool(_members_with_defaults(type_))
+
+
+def with_template_labels(owner: Obj) -> Obj:
+    """Give a Job or a ReplicationController without labels those of its template."""
+    labels = owner["spec"].get("template", EMPTY).get("metadata", EMPTY).get("labels")
+    return with_metadata(owner, labels=labels) if labels and "labels" not in owner["metadata"] else owner
 
 
 def with_spec_defaults(obj: Obj, **defaults: object) -> Obj:

@@ -21,6 +21,7 @@ from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.values.randomness import stream
 from apiserver.registry.admission.quota import recounts
+from apiserver.registry.admission.service_allocation import missing_allocations
 from apiserver.registry.commit.commits import Commit
 from apiserver.registry.extension import NO_EXTENSION, Extension
 from apiserver.registry.kinds import strategies_with
@@ -118,7 +119,7 @@ class Registry:
             self._awaiting_room = self.clock.spawn(self._reread_when(snapshot.has_room))
         held, self._held, self.outage = self._held, None, None
         missing = [r for r in system_objects() if r.body["metadata"]["name"] not in head.tables[r.resource]]
-        repaired = self.handle(missing + recounts(head))
+        repaired = self.handle(missing + recounts(head) + missing_allocations(head))
         for resume in held or ():
             resume()
         await repaired

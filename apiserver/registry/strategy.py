@@ -52,6 +52,7 @@ class Strategy(Struct):
 
     # Before the mutating webhooks, for any write but that of a status:
     defaults: Callable[[Obj], Obj] | None = None  # adds to the defaults of the kind's types, which `defaults.py` holds
+    later_defaults: Callable[[Obj], Obj] | None = None  # those that later hooks fill in, but that the writer owns
     admit: Callable[[Head, Request, Obj, Obj | None], Obj] | None = None  # may read other objects, and raise ApiError
 
     # After the mutating webhooks. These take the new object and the stored one.

@@ -10,6 +10,7 @@ from emulator.controllers.base.limits import Costs
 from emulator.controllers.cleanup.garbage_collector import GarbageCollector
 from emulator.controllers.cleanup.namespace import NamespaceController
 from emulator.controllers.cleanup.pod_gc import PodGC
+from emulator.controllers.load_balancers import LoadBalancerController
 from emulator.controllers.nodes.monitor import NodeMonitor
 from emulator.controllers.nodes.taint_eviction import TaintEviction
 from emulator.controllers.nodes.taints import NodeTainter
@@ -49,6 +50,7 @@ def add_built_in_controllers(shared: ControllerContext, heartbeat: HeartbeatTimi
     TaintEviction(own("taint-eviction-controller"), caches)
     ClaimBinder(binder := own("persistentvolume-binder-controller"), caches)
     VolumeReclaimer(binder, caches)
+    LoadBalancerController(own("service-controller"), caches)
     PodGC(own("pod-garbage-collector-controller"), caches)
     GarbageCollector(own("garbage-collector-controller", _GET_FIRST, qps_times=2), caches, catalog)
     NamespaceController(own("namespace-controller", qps_times=20, burst_times=100), caches, catalog)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from apiserver.client.context import Context
+from apiserver.client.named import NamedClient
 from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.kinds import Kinds
 from emulator.controllers.base.caches import Caches
@@ -12,6 +13,8 @@ from emulator.controllers.base.catalog import Catalog
 from emulator.controllers.base.controller_context import ControllerContext, Start
 from emulator.controllers.base.limits import Limits
 from emulator.controllers.built_in import add_built_in_controllers
+
+_IN_KUBERNETES = ("autoscaling",)  # upstream runs the HPA in kube-controller-manager, under that name
 
 
 class AddOnControllers(NamedTuple):
@@ -38,7 +41,8 @@ class Controllers:
         add_built_in_controllers(shared, heartbeat)
         for name, start, settings in add_ons:
             limit = limits.control_plane.add_ons.get(name)
-            start(replace(shared, context=context.named(name), limit=limit, settings=settings))
+            own = context if name in _IN_KUBERNETES else replace(context, client=NamedClient(context.client, name))
+            start(replace(shared, context=own.named(name), limit=limit, settings=settings))
 
     async def start(self) -> None:
         await self._caches.start()

@@ -18,8 +18,10 @@ from apiserver.model.objects import Obj
 # JSON or YAML without any of these fragments holds nothing to withhold, except what its messages may quote.
 MAY_BE_CONFIDENTIAL = re.compile(
     rb"env|Env|args|Args|rguments|ommand|ntrypoint|httpHeaders|ecret|stringData|pplied|original|change-cause"
+    rb"|managedFields"
 )
 
+_OWNERS = "managedFields"  # its paths quote the items of sets, and a custom kind may declare its arguments as one
 _COMMAND = ("command", "args")
 _PRIVATE_FIELD = re.compile(
     r"(?:env|envs|envVars|environment|args|arguments|commands?|entrypoint|httpHeaders|stringData"
@@ -61,7 +63,7 @@ class Redactor:
             value = value | {"items": [_as_secret(each) for each in value.get("items") or ()]}
         elif patches_a_secret(value):
             value = value | {"with": _as_secret(value["with"])}
-        copy = {key: self._field(kind, str(key), each) for key, each in value.items()}
+        copy = {key: self._field(kind, str(key), each) for key, each in value.items() if key != _OWNERS}
         if words := {key: value[key] for key in _COMMAND if key in value and _is_words(value[key])}:
             copy[list(words)[-1]] += _same_behaviour(words)
         return copy

@@ -80,7 +80,7 @@ class Images:
         ]
         if new:
             images = sorted([*listed, *new], key=lambda each: -(each.get("sizeBytes") or 0))[:MAX_LISTED]
-            self._host.link.send(requests.patch_status(NODES, self._host.node.raw, {"images": images}))
+            self._host.link.send(requests.patch_status(NODES, self._host.node.raw, {"images": images}, "kubelet"))
 
     def _listed(self) -> list[Obj]:
         return (self._host.node.raw.get("status") or EMPTY).get("images") or []

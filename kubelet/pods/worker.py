@@ -111,7 +111,7 @@ class PodWorker:
         if self.spec.readiness_gates:
             self._link.send_about(self.pod, status_patch(self.pod.raw, status, self.spec.readiness_gates))
         else:
-            self._link.send_about(self.pod, requests.patch_status(PODS, self.pod.raw, status))
+            self._link.send_about(self.pod, requests.patch_status(PODS, self.pod.raw, status, "kubelet"))
 
     def gates_changed(self) -> bool:
         """Return whether a readiness gate's condition has changed in a way that the pod's status should show."""

@@ -13,7 +13,7 @@ from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
 from apiserver.model.kinds import Kind
-from apiserver.model.requests import PatchType, Request
+from apiserver.model.requests import FIELD_MANAGER, PatchType, Request
 from apiserver.model.schema.api_types import DELETE_OPTIONS, type_of
 from apiserver.model.schema.conformance import (
     Conformed,
@@ -24,6 +24,7 @@ from apiserver.model.schema.conformance import (
     conform_patch,
     spell,
 )
+from apiserver.registry.write.tracking import MAX_MANAGER_LENGTH
 
 PATCH_TYPES: dict[str, PatchType] = {
     "application/json-patch+json": "json",
@@ -62,6 +63,8 @@ async def attach_body(http: web.Request, kind: Kind, request: Request) -> list[s
     if (validation := request.options.get("fieldValidation", "")) not in _VALIDATIONS:
         cause = f'Unsupported value: "{validation}": supported values: "", "Ignore", "Strict", "Warn"'
         raise errors.invalid(f"{request.verb.title()}Options.meta.k8s.io", "", "fieldValidation", cause)
+    if request.verb in ("create", "update", "patch") and PATCH_TYPES.get(media) != "apply":
+        request.options[FIELD_MANAGER] = request.options.get(FIELD_MANAGER) or _program_of(http)
     request.patch_type = PATCH_TYPES.get(media, "merge")
     arguments = data, media, _type_of_body(kind, request), request
     try:
@@ -74,6 +77,12 @@ async def attach_body(http: web.Request, kind: Kind, request: Request) -> list[s
         raise _refusal(kind, request, f"strict decoding error: {', '.join(body.complaints)}")
     request.body = body.value
     return [] if validation == "Ignore" else body.complaints
+
+
+def _program_of(http: web.Request) -> str:
+    """Name a client that gives no field manager by the start of its User-Agent."""
+    name = "".join(filter(str.isprintable, http.headers.get(hdrs.USER_AGENT, "").partition("/")[0]))
+    return name.encode()[:MAX_MANAGER_LENGTH].decode(errors="ignore") or "unknown"
 
 
 def _type_of_body(kind: Kind, request: Request) -> str | None:
@@ -107,7 +116,9 @@ def _conformed(decoded: Any, type_: str | None, request: Request) -> Conformed:
     if not isinstance(decoded, dict):
         raise unreadable("expected an object")
     if request.verb == "patch":
-        return conform_patch(decoded, type_)
+        conformed = conform_patch(decoded, type_)
+        # An apply is refused for an unknown field, whatever validation it asks for.
+        return Conformed(decoded, []) if request.patch_type == "apply" else conformed
     return conform(decoded, type_)
 
 

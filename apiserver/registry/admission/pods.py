@@ -71,6 +71,11 @@ def _admitted_spec(encoded: bytes, policy: PodPolicy | None) -> tuple[Obj, str]:
     return spec, note
 
 
+def with_pod_defaults(pod: Obj) -> Obj:
+    _fill_in_pod_defaults(spec := msgpack.decode(msgpack.encode(pod["spec"])))
+    return pod | {"spec": spec}
+
+
 def _fill_in_pod_defaults(spec: Obj) -> None:
     """Add the defaults that a pod gets and a pod template does not."""
     spec.setdefault("enableServiceLinks", True)

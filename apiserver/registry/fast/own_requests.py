@@ -6,8 +6,10 @@ from apiserver.model import errors
 from apiserver.model.kinds import EVENTS, LEASES, PODS
 from apiserver.model.objects import merge_patch, reusing_last
 from apiserver.model.requests import Reply, Request
+from apiserver.registry.ownership.entries import MANAGED_FIELDS
 from apiserver.registry.write.deletion import check_preconditions
 from apiserver.registry.write.drafts import Draft, draft_of
+from apiserver.registry.write.tracking import with_status_tracked
 from apiserver.registry.write.verbs import Verbs
 
 _NOT_STORED = Reply(201)
@@ -48,7 +50,11 @@ class OwnRequests:
             check_preconditions(head.kinds[resource], old, wanted)
         new = old.copy()
         new["status"] = status = _merged_status(old.get("status"), request.body["status"])
-        return Reply(200, old if status == old.get("status") else head.put(resource, key, new, "", True))
+        if status == old.get("status"):
+            return Reply(200, old)
+        if MANAGED_FIELDS in old["metadata"]:
+            new = with_status_tracked(head, request, new, old)
+        return Reply(200, head.put(resource, key, new, "", True))
 
     def _create_as_sent(self, request: Request) -> Reply:
         strategy = self._verbs.strategies[request.resource]

@@ -15,15 +15,17 @@ from apiserver.model.emulation.behaviour import DURATION
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import JOBS, KINDS, NAMESPACES, PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, reusing_last
-from apiserver.model.requests import Reply, Request
+from apiserver.model.requests import FIELD_MANAGER, Reply, Request
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.names import are_label_values, dns_label_fault, subdomain_fault
 from apiserver.registry.admission.pods import policy_in
 from apiserver.registry.kinds.batch import job_labels
+from apiserver.registry.ownership.entries import MANAGED_FIELDS
 from apiserver.registry.state.head import MAX_OBJECT_BYTES
 from apiserver.registry.validation.pods import check_pod_status
 from apiserver.registry.write.decoding import decoded_status
 from apiserver.registry.write.drafts import Draft, draft_of
+from apiserver.registry.write.tracking import check_options, with_status_tracked
 from apiserver.registry.write.verbs import Verbs
 
 _MAX_DRAFTS = 4096
@@ -50,7 +52,9 @@ class ValidationCache:
     def write(self, kind: Kind, request: Request) -> Reply:
         """Create, update or patch an object, with the result that `Verbs.write` would give."""
         if kind.resource in self._resources:
-            if request.verb == "create" and not request.restore:
+            if request.options:
+                check_options(request)
+            if request.verb == "create" and not request.restore and not (request.options and _has_entries(request)):
                 return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
             if kind.resource == PODS and request.subresource == "status" and (reply := self._patch_pod_status(request)):
                 return reply
@@ -62,7 +66,8 @@ class ValidationCache:
         if key and (draft := self._pod_like(request, key)):
             verbs.identify(kind, draft.new["metadata"])
             return verbs.store(draft)
-        member_key = self._member_key(request)
+        # A client's entry names the pod's owner by its UID, so the entry does not fit another Job's pod.
+        member_key = None if FIELD_MANAGER in request.options else self._member_key(request)
         if draft := self._member_like(request, member_key):
             verbs.identify(kind, draft.new["metadata"])
             reply = verbs.store(draft)
@@ -92,8 +97,12 @@ class ValidationCache:
             return None
         if (status := _checked_pod_status(old["status"], body["status"])) is None:
             return None
+        if status == old["status"]:
+            return Reply(200, old)
         new = old | {"status": status}
-        return Reply(200, old if status == old["status"] else self._head.put(PODS, key_of(old), new))
+        if MANAGED_FIELDS in old["metadata"]:
+            new = with_status_tracked(self._head, request, new, old)
+        return Reply(200, self._head.put(PODS, key_of(old), new))
 
     def _pod_key(self, request: Request) -> Hashable | None:
         """Return a key of all but the pod's name and node. A Job's only pod gets None, as no other will match it."""
@@ -110,7 +119,7 @@ class ValidationCache:
             return None
         if not (_is_valid_or_absent(name) and (node is None or _is_valid_or_absent(node))):
             return None
-        return request.namespace, _encode(body), name is None, node is None
+        return request.namespace, _encode(body), name is None, node is None, request.options.get(FIELD_MANAGER)
 
     def _pod_like(self, request: Request, key: Hashable) -> Draft | None:
         """Return a validated draft without UID or creation time, or None on a cache miss."""
@@ -119,6 +128,8 @@ class ValidationCache:
         metadata = cached.new["metadata"].copy()
         metadata["name"] = request.body["metadata"].get("name")
         del metadata["uid"], metadata["creationTimestamp"]
+        if cached.tracking:
+            self._restamp(metadata)
         return _pod_from(cached, request, metadata)
 
     def _member_key(self, request: Request) -> Hashable | None:
@@ -183,7 +194,7 @@ class ValidationCache:
             sent = {**body, "metadata": metadata, "spec": spec}, {**template, "metadata": tags}
         except (KeyError, TypeError, ValueError):
             return None
-        return (request.namespace, _encode(sent)) if is_plain else None
+        return (request.namespace, _encode(sent), request.options.get(FIELD_MANAGER)) if is_plain else None
 
     def _job_like(self, request: Request, key: Hashable) -> Draft | None:
         """Return an unfinished draft of the Job that is known to be valid, or None on a cache miss."""
@@ -201,7 +212,13 @@ class ValidationCache:
             "metadata": cached.new["metadata"] | {"name": request.body["metadata"]["name"]},
             "spec": spec,
         }
+        if cached.tracking:
+            self._restamp(job["metadata"])
         return Draft(cached.strategy, cached.kind, None, request, None, job, is_small=cached.is_small)
+
+    def _restamp(self, metadata: Obj) -> None:
+        now = self._head.clock.timestamp()
+        metadata[MANAGED_FIELDS] = [entry | {"time": now} for entry in metadata[MANAGED_FIELDS]]
 
     def _keep(self, key: Hashable | None, draft: Draft) -> None:
         if key is not None:
@@ -233,6 +250,12 @@ def _checked_pod_status(old: Obj, patch: object) -> Obj | None:
         return None
     problems = check_pod_status({"metadata": EMPTY, "status": status}, {"metadata": EMPTY, "status": old})
     return None if any(problems) else status
+
+
+def _has_entries(request: Request) -> bool:
+    """Tell whether a new object brings `managedFields` of its own, as a copy of another object does."""
+    metadata = request.body.get("metadata") if type(request.body) is dict else None
+    return type(metadata) is dict and MANAGED_FIELDS in metadata
 
 
 def _is_only_pod(metadata: Obj) -> bool:

@@ -3,6 +3,7 @@
 from apiserver.model import kinds
 from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj, controller_of, merge_patch
+from apiserver.registry.defaults import with_template_labels
 from apiserver.registry.printers.columns import (
     AGE,
     NAME,
@@ -100,10 +101,15 @@ def _check_stateful_set(obj: Obj, old: Obj | None) -> Problems:
     for claim, place in each(spec, "volumeClaimTemplates", "spec"):
         if "name" not in claim.get("metadata", EMPTY):
             yield required(f"{place}.metadata.name")
-    mutable = dict.fromkeys(_MUTABLE_IN_STATEFUL_SET)
-    if old and spec | mutable != old["spec"] | mutable:
-        listed = ", ".join(f"'{key}'" for key in mutable)
+    if old and _immutable_part(spec) != _immutable_part(old["spec"]):
+        listed = ", ".join(f"'{key}'" for key in _MUTABLE_IN_STATEFUL_SET)
         yield forbidden("spec", f"updates to statefulset spec for fields other than {listed} are forbidden")
+
+
+def _immutable_part(spec: Obj) -> Obj:
+    """A dump's claim templates state their kind, and a manifest's usually do not. Upstream sees no change in that."""
+    claims = [claim | {"apiVersion": "", "kind": ""} for claim in spec.get("volumeClaimTemplates", ())]
+    return spec | dict.fromkeys(_MUTABLE_IN_STATEFUL_SET) | {"volumeClaimTemplates": claims}
 
 
 def _check_strategy(strategy: Obj, path: str, other_type: str) -> Problems:
@@ -162,6 +168,7 @@ STRATEGIES = (
     ),
     Strategy(
         KINDS[kinds.REPLICATION_CONTROLLERS],
+        defaults=with_template_labels,
         validate=_check_replication_controller,
         counts_generations=True,
         deletion=Deletion(orphans_by_default=True),

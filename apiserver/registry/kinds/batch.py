@@ -8,7 +8,7 @@ from apiserver.model.errors import Problem
 from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Labels, Obj, merge_patch
 from apiserver.model.values.cron import parse_job_schedule, parse_time_zone
-from apiserver.registry.defaults import with_defaults
+from apiserver.registry.defaults import with_defaults, with_template_labels
 from apiserver.registry.printers.columns import (
     AGE,
     NAME,
@@ -62,9 +62,7 @@ def _prepare_job(job: Obj, old: Obj | None) -> Obj:
         if "selector" in spec:
             selector = merge_patch(selector, spec["selector"])
         spec = {**spec, "selector": selector, "template": template}
-    if "labels" not in metadata and "labels" in spec["template"]["metadata"]:
-        metadata = {**metadata, "labels": spec["template"]["metadata"]["labels"]}
-    return {**job, "metadata": metadata, "spec": spec}
+    return with_template_labels({**job, "spec": spec})
 
 
 def _check_job(job: Obj, old: Obj | None) -> Problems:
@@ -196,6 +194,7 @@ def _last_schedule(cron_job: Row) -> str:
 STRATEGIES = (
     Strategy(
         KINDS[kinds.JOBS],
+        later_defaults=with_template_labels,
         prepare=_prepare_job,
         validate=_check_job,
         counts_generations=True,

@@ -40,6 +40,7 @@ _DELETION = Deletion(
 STRATEGIES = (
     Strategy(
         KINDS[kinds.NAMESPACES],
+        later_defaults=_with_name_label,
         prepare=_prepare,
         prepare_status=_with_name_label,
         name_fault=dns_label_fault,

@@ -12,7 +12,7 @@ from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
 from apiserver.model.requests import Request
 from apiserver.registry.admission import limit_ranges
-from apiserver.registry.admission.pods import admit_pod, policy_in
+from apiserver.registry.admission.pods import admit_pod, policy_in, with_pod_defaults
 from apiserver.registry.printers.columns import (
     AGE,
     NAME,
@@ -234,6 +234,7 @@ _COLUMNS = (
 STRATEGIES = (
     Strategy(
         KINDS[kinds.PODS],
+        later_defaults=with_pod_defaults,
         admit=_admit,
         prepare=_prepare,
         prepare_status=_prepare_status,

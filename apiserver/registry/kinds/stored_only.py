@@ -7,7 +7,6 @@ from apiserver.model import kinds
 from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import (
-    dns_label_fault,
     path_segment_fault,
 )
 from apiserver.registry.printers.columns import (
@@ -16,8 +15,8 @@ from apiserver.registry.printers.columns import (
     NONE,
     Column,
     Row,
+    balancers,
     count,
-    format_labels,
     format_selector,
     joined,
     text,
@@ -26,12 +25,8 @@ from apiserver.registry.printers.columns import (
 from apiserver.registry.strategy import Deletion, Strategy
 from apiserver.registry.validation.problems import (
     Problems,
-    check_choice,
-    check_range,
-    each,
     forbidden,
     invalid,
-    required,
 )
 
 _DATA_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
@@ -47,34 +42,6 @@ def _check_data(obj: Obj, old: Obj | None) -> Problems:
     for place in ("immutable", "data", "binaryData"):
         if old and old.get("immutable") and obj.get(place) != old.get(place):
             yield forbidden(place, "field is immutable when `immutable` is set")
-
-
-def _check_service(service: Obj, old: Obj | None) -> Problems:
-    spec = service["spec"]
-    yield from check_choice(spec, "type", "spec", ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort"))
-    if "ports" not in spec and spec["type"] != "ExternalName" and spec.get("clusterIP") != "None":
-        yield required("spec.ports")
-    for port, place in each(spec, "ports", "spec"):
-        yield from check_range({"port": 0, **port}, "port", place, 1, 65535)
-
-
-def _balancers(row: Row) -> list[str]:
-    return sorted({each.get("ip") or each.get("hostname", "") for each in row.at("status.loadBalancer.ingress", ())})
-
-
-def _external_ip(service: Row) -> str:
-    given = service.at("spec.externalIPs", ())
-    match service.at("spec.type"):
-        case "LoadBalancer":
-            return joined([*_balancers(service), *given], "<pending>")
-        case "ExternalName":
-            return str(service.at("spec.externalName", ""))
-    return joined(given)
-
-
-def _port(port: Obj) -> str:
-    on_nodes = f":{port['nodePort']}" if port.get("nodePort") else ""
-    return f"{port.get('port', 0)}{on_nodes}/{port.get('protocol', 'TCP')}"
 
 
 def _hosts(ingress: Row) -> str:
@@ -121,22 +88,6 @@ STRATEGIES = (
         columns=(NAME, count("Secrets", "secrets", type_="string"), AGE),
     ),
     Strategy(
-        KINDS[kinds.SERVICES],
-        validate=_check_service,
-        name_fault=dns_label_fault,
-        allows_create_on_update=True,
-        deletion=Deletion(returns_object=True),
-        columns=(
-            NAME,
-            text("Type", "spec.type", "ClusterIP"),
-            text("Cluster-IP", "spec.clusterIP", NONE),
-            Column("External-IP", _external_ip),
-            Column("Port(s)", lambda service: joined(map(_port, service.at("spec.ports", ())))),
-            AGE,
-            *wide(Column("Selector", lambda service: format_labels(service.at("spec.selector", EMPTY)))),
-        ),
-    ),
-    Strategy(
         KINDS["endpoints"],
         allows_create_on_update=True,
     ),
@@ -152,7 +103,7 @@ STRATEGIES = (
             NAME,
             text("Class", "spec.ingressClassName", NONE),
             Column("Hosts", _hosts),
-            Column("Address", lambda ingress: joined(_balancers(ingress), "")),
+            Column("Address", lambda ingress: joined(balancers(ingress), "")),
             Column("Ports", lambda ingress: "80, 443" if ingress.at("spec.tls") else "80"),
             AGE,
         ),

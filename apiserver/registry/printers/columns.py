@@ -139,3 +139,7 @@ def container_columns(spec: str = "spec") -> tuple[Column, ...]:
 
 def selector_column(spec: str = "spec") -> Column:
     return Column("Selector", lambda owner: format_selector(owner.at(f"{spec}.selector", EMPTY)), priority=1)
+
+
+def balancers(row: Row) -> list[str]:
+    return sorted({each.get("ip") or each.get("hostname", "") for each in row.at("status.loadBalancer.ingress", ())})

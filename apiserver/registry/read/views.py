@@ -66,7 +66,7 @@ def _renamed(names: dict[str, str], api_version: str, obj: Obj) -> Obj:
     return {names.get(key, key): value for key, value in obj.items()} | {"apiVersion": api_version}
 
 
-def _scale_paths(kind: Kind) -> Obj:
+def scale_paths(kind: Kind) -> Obj:
     if not kind.definition:
         return {"specReplicasPath": "spec.replicas", "statusReplicasPath": "status.replicas"}
     version = next(each for each in kind.definition["spec"]["versions"] if each["name"] == kind.version)
@@ -74,7 +74,7 @@ def _scale_paths(kind: Kind) -> Obj:
 
 
 def _scale_of(kind: Kind, obj: Obj) -> Obj:
-    paths = _scale_paths(kind)
+    paths = scale_paths(kind)
     if kind.definition:
         selector = dig(obj, paths.get("labelSelectorPath", ""))
     else:
@@ -95,7 +95,7 @@ def _scaled(kind: Kind, scale: Obj, stored: Obj) -> Obj:
     if change < 0:
         problem = errors.Problem("spec.replicas", f"Invalid value: {change}: must be greater than or equal to 0")
         raise errors.invalid_for(SCALE.name, SCALE.group, stored["metadata"]["name"], [problem])
-    for step in reversed(_scale_paths(kind)["specReplicasPath"].lstrip(".").split(".")):
+    for step in reversed(scale_paths(kind)["specReplicasPath"].lstrip(".").split(".")):
         change = {step: change}
     return dict(merge_patch(stored, change))
 

@@ -17,6 +17,7 @@ from apiserver.model.kinds import DEFINITIONS, NODES, PODS, Kind, Kinds, defined
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.requests import Request
 from apiserver.registry.state.node_usage import NodeUsage
+from apiserver.registry.state.service_usage import ServiceUsage
 
 MAX_OBJECT_BYTES = 2**20
 NO_SPACE = 507
@@ -26,7 +27,7 @@ _POLICIES = (
     *(kinds.NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES),
     *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CLUSTER_SETTINGS, DEFINITIONS),
 )
-_INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES))
+_INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES, kinds.SERVICES))
 _encode = msgpack.Encoder().encode
 
 
@@ -43,6 +44,7 @@ class Head:
         self._fixed_kinds = fixed_kinds
         self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
         self.usage = NodeUsage()
+        self.services = ServiceUsage()
         self.pods_version = 0
         self.accepted: list[Change] = []  # the changes that the current request has made
         self.dry_run = False  # while it is set, writes are checked and change nothing
@@ -152,6 +154,8 @@ class Head:
             neighbours[key] = obj
             if deleted:
                 del neighbours[key]
+        elif resource == kinds.SERVICES:
+            self.services.set_service(key, None if deleted else obj)
         elif resource == DEFINITIONS and key not in self._fixed_kinds:
             self.kinds[key] = defined_kind(obj)
             if deleted:

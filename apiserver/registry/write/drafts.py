@@ -11,16 +11,19 @@ from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, object_key
 from apiserver.model.requests import Request
 from apiserver.registry.admission.namespaces import check_open
+from apiserver.registry.ownership.entries import MANAGED_FIELDS, with_entries
 from apiserver.registry.read.views import View, view_for
 from apiserver.registry.state.head import Head
 from apiserver.registry.strategy import Strategy
 from apiserver.registry.write import decoding
 from apiserver.registry.write.deletion import check_preconditions
 from apiserver.registry.write.patches import json_patch, strategic_patch
+from apiserver.registry.write.tracking import Tracking, check_options, is_tracked
 
 _IGNORED = ("generation", "resourceVersion", "creationTimestamp", "managedFields", "selfLink")
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 _SET_BY_THE_SERVER = (*_IGNORED, *_DELETION, "uid", "namespace")
+_CREATING_PATCHES = ("apply", "upsert")
 
 
 class Draft(Struct):
@@ -36,6 +39,7 @@ class Draft(Struct):
     shape: Shape | None = None  # a pod's parsed spec, if it is already known
     is_small: bool = False  # the object is known to be far below the size limit
     is_trusted: bool = False  # a component in the server's process has built the object
+    tracking: Tracking | None = None  # if the object has `managedFields`, or is about to get them
 
     def shown(self, obj: Obj) -> Obj:
         return self.view.outward(obj) if self.view else obj
@@ -55,6 +59,8 @@ class Draft(Struct):
 def draft_of(head: Head, strategy: Strategy, asked: Kind, request: Request) -> Draft:
     """Work out the object that a request asks for. `strategy` is that of the kind in which `asked` is stored."""
     kind, view = strategy.kind, view_for(asked, request.version, request.subresource)
+    if request.options or request.patch_type == "apply":
+        check_options(request)
     old = (
         None
         if request.verb == "create"
@@ -63,16 +69,18 @@ def draft_of(head: Head, strategy: Strategy, asked: Kind, request: Request) -> D
     if old is None and request.verb != "create" and not _creates(strategy, request):
         raise errors.not_found(asked.resource, request.name)
     draft = Draft(strategy, kind, view, request, old, EMPTY)
+    if is_tracked(request, old):
+        draft.tracking = Tracking(head, kind, view, request, old)
     if request.verb != "patch":
         revise(head, draft, request.body)
         if old and strategy.needs_resource_version:
             _check_states_version(kind, request)
         return draft
-    patched = _patched(view.shown if view else kind, draft.shown(old) if old else {}, request)
+    patched = _patched(draft)
     try:
         revise(head, draft, patched)
     except ApiError as error:
-        if error.code == 400 and error.details and request.patch_type != "apply":
+        if error.code == 400 and error.details and request.patch_type not in _CREATING_PATCHES:
             raise errors.invalid("", "", "patch", f"Invalid value: {error.message}") from None
         raise
     return draft
@@ -84,10 +92,16 @@ def revise(head: Head, draft: Draft, sent: Any) -> None:
     _check_identity(view.shown if view else kind, request, sent)
     if old:
         check_preconditions(kind, old, sent.get("metadata") or EMPTY)
+    tracking, sent_entries = draft.tracking, None
+    if tracking:
+        sent_entries = (sent.get("metadata") or EMPTY).get(MANAGED_FIELDS)
     if view:
         sent = view.inward(decoding.decoded(view.shown, sent), old or EMPTY)
     if old and request.subresource == "status":
         new = _with_status(kind, sent, old)
+        if tracking:
+            tracking.update(new)
+            new = with_entries(new, tracking.entries)
         draft.new = strategy.prepare_status(new, old) if strategy.prepare_status else new
         return
     if not old and kind.has_status and not (request.restore or strategy.keeps_status_on_create):
@@ -101,6 +115,9 @@ def revise(head: Head, draft: Draft, sent: Any) -> None:
         new = _as_update(kind, new, old)
     else:
         new["metadata"] = _new_metadata(head, strategy, request, new["metadata"])
+    if tracking:
+        tracking.update(strategy.later_defaults(new) if strategy.later_defaults else new, sent_entries)
+        new = with_entries(new, tracking.entries)
     draft.new = strategy.admit(head, request, new, old) if strategy.admit else new
 
 
@@ -118,19 +135,22 @@ def _creates(strategy: Strategy, request: Request) -> bool:
     if request.subresource:
         return False
     if request.verb == "patch":
-        return request.patch_type == "apply"
+        return request.patch_type in _CREATING_PATCHES
     return strategy.allows_create_on_update
 
 
-def _patched(shown: Kind, current: Obj, request: Request) -> Any:
+def _patched(draft: Draft) -> Any:
+    shown, request = draft.view.shown if draft.view else draft.kind, draft.request
+    current = draft.shown(draft.old) if draft.old else {}
     patch, message = request.body, decoding.message_of(shown)
     if request.patch_type == "json":
         return json_patch(current, patch)
     if not isinstance(patch, dict):
         raise errors.bad_request("the patch must be an object")
-    if request.patch_type == "apply" and not request.options.get("fieldManager"):
-        problem = Problem("fieldManager", "Required value: is required for apply patch")
-        raise errors.invalid_for("PatchOptions", "meta.k8s.io", "", [problem])
+    if request.patch_type == "apply" and draft.tracking:
+        if (patch.get("apiVersion"), patch.get("kind")) != (shown.api_version, shown.name):
+            raise errors.bad_request(f"invalid object type: an apply must state {shown.api_version} and {shown.name}")
+        return draft.tracking.apply(patch)
     if request.patch_type == "strategic" and shown.definition:
         raise errors.unsupported_media_type(
             "a custom resource takes merge, JSON and apply patches, but no strategic one"

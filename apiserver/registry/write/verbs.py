@@ -17,6 +17,7 @@ from apiserver.registry.admission.pods import policy_in
 from apiserver.registry.admission.quota import check_quotas
 from apiserver.registry.extension import AdmissionPlugin, Extension
 from apiserver.registry.kinds import strategies_with
+from apiserver.registry.ownership.entries import differs_only_in_times
 from apiserver.registry.read.filters import Filter
 from apiserver.registry.read.views import view_for
 from apiserver.registry.state.head import Head
@@ -117,7 +118,8 @@ class Verbs:
         if old and deletion.is_released(strategy.deletion, new):
             stored = deletion.remove(head, strategy, key, new)
         else:
-            stored = old if old and new == old else head.put(resource, key, new, "", draft.is_small, draft.shape)
+            is_same = old and (differs_only_in_times(new, old) if draft.tracking else new == old)
+            stored = old if old and is_same else head.put(resource, key, new, "", draft.is_small, draft.shape)
         if strategy.deletion.expires and not old and not head.dry_run:
             self._expire(resource, key)
         return Reply(200 if old else 201, draft.view.outward(stored) if draft.view else stored, draft.warnings)

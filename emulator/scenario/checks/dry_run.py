@@ -50,7 +50,9 @@ def dry_run(
             stored[resource] = list(registry.cache.objects(resource).values())
         for field, request in (manifest for step in timeline for manifest in step.manifests):
             # A step may update an object that exists by then, so Forbidden and Conflict are no errors yet.
-            _check(field, (await registry.handle([request]))[0], (403, 409))
+            (reply,) = await registry.handle([request])
+            if reply.ok or "is already allocated" not in reply.body["message"]:  # a Service may be gone by then
+                _check(field, reply, (403, 409))
         for workload in workloads:
             if job := next(draw_jobs(workload, seed), None):
                 resource, obj = objects_of(workload, job._replace(tasks=1))[0]

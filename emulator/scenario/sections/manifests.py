@@ -231,10 +231,7 @@ def _creation(kind: Kind, obj: Obj) -> Request:
 def _merge(resource: str, obj: Obj) -> Request:
     """Return a request that creates the object, or merges into it if it exists already."""
     metadata = {key: value for key, value in obj["metadata"].items() if key in ("name", "labels", "annotations")}
-    options = {"fieldManager": "schedlab"}
-    return Request(
-        "patch", resource, "", metadata["name"], obj | {"metadata": metadata}, "", options, patch_type="apply"
-    )
+    return Request("patch", resource, "", metadata["name"], obj | {"metadata": metadata}, patch_type="upsert")
 
 
 def _warn_of_stored_kinds(manifests: list[Manifest], source: Source) -> None:

@@ -27,7 +27,7 @@ def not_scheduled(pod: Pod, reason: str, message: str, nominated: str | None, cl
     }
     if nominated is not None:
         status["nominatedNodeName"] = nominated or None
-    request = requests.patch_status(PODS, pod.raw, status)
+    request = requests.patch_status(PODS, pod.raw, status, "kube-scheduler")
     if raced:
         request.body["metadata"]["resourceVersion"] = pod.raw["metadata"]["resourceVersion"]
     return request
@@ -40,7 +40,7 @@ def failed_scheduling(pod: Pod, message: str, clock: Clock) -> Request:
 
 
 def nomination_ended(pod: Pod) -> Request:
-    return requests.patch_status(PODS, pod.raw, {"nominatedNodeName": None})
+    return requests.patch_status(PODS, pod.raw, {"nominatedNodeName": None}, "kube-scheduler")
 
 
 def preemption_of(victim: Pod, preemptor: Pod, node: str, clock: Clock) -> list[Request]:
@@ -53,7 +53,9 @@ def preemption_of(victim: Pod, preemptor: Pod, node: str, clock: Clock) -> list[
         "lastTransitionTime": now,
     }
     return [
-        requests.patch_status(PODS, victim.raw, {"conditions": conditions_with(victim.raw, condition)}),
+        requests.patch_status(
+            PODS, victim.raw, {"conditions": conditions_with(victim.raw, condition)}, "kube-scheduler"
+        ),
         requests.delete(PODS, victim.raw),
         requests.event(
             victim.raw, "Normal", "Preempted", f"Preempted by pod {preemptor.uid} on node {node}", scheduler, now

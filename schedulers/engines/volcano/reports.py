@@ -76,7 +76,7 @@ class Reports:
             if queue.raw and self._replica.index == 0:
                 uid, status = queue.raw["metadata"]["uid"], _queue_status(queue)
                 if status != self._queue_statuses.get(uid):
-                    writes.append(requests.patch_status(VOLCANO_QUEUES, queue.raw, status))
+                    writes.append(requests.patch_status(VOLCANO_QUEUES, queue.raw, status, "vc-scheduler"))
                 written[uid] = status
         self._queue_statuses = written
         return writes
@@ -85,7 +85,7 @@ class Reports:
         pod, message = task.pod.raw, f"Pod is evicted, because of {action}"
         condition = self._condition("DisruptionTarget", "PreemptionByScheduler", message)
         return [
-            requests.patch_status(PODS, pod, {"conditions": conditions_with(pod, condition)}),
+            requests.patch_status(PODS, pod, {"conditions": conditions_with(pod, condition)}, "vc-scheduler"),
             requests.delete(PODS, pod),
             self._event(pod, "Warning", "Evict", message),
         ]

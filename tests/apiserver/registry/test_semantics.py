@@ -29,7 +29,7 @@ class Heard(list):
         ("patch", "merge", {"metadata": {"labels": {"absent": None}}}),
         ("patch", "strategic", {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 0.5}}}]}}),
         ("patch", "json", []),
-        ("patch", "apply", pod("p", cpu="0.5")),
+        ("patch", "upsert", pod("p", cpu="0.5")),
         ("update", "merge", pod("p", cpu="0.5")),
     ],
 )

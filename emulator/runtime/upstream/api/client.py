@@ -14,8 +14,9 @@ from apiserver.model.change import Change
 from apiserver.model.errors import ApiError, conflict, is_refused_by_policy
 from apiserver.model.kinds import KINDS, Kind
 from apiserver.model.objects import Obj, key_of
-from apiserver.model.requests import Reply, Request
+from apiserver.model.requests import FIELD_MANAGER, Reply, Request
 from apiserver.model.samples import Sample
+from apiserver.model.values.randomness import stable_hash
 from emulator.runtime.upstream.api.access import ClusterAccess
 from emulator.runtime.upstream.api.session import BROKEN, JSON, WATCH_SECONDS, Session
 
@@ -33,6 +34,7 @@ _PATCH_TYPES = {
     "strategic": "application/strategic-merge-patch+json",
     "json": "application/json-patch+json",
     "apply": "application/apply-patch+yaml",
+    "upsert": "application/apply-patch+yaml",
 }
 _UNAVAILABLE = (502, 503, 504)
 _CONNECTIONS = 32
@@ -84,7 +86,7 @@ class StandardClient(Client):
         try:
             async with self._connections:
                 response = await self._session.open(
-                    _METHODS[request.verb], _path(kind, request), request.options, _body(kind, request), content_type
+                    _METHODS[request.verb], _path(kind, request), _options(request), _body(kind, request), content_type
                 )
                 async with response:
                     return _reply(kind, request, response.status, await response.read())
@@ -175,9 +177,16 @@ def _path(kind: Kind, request: Request) -> str:
     return "".join(f"/{quote(part, safe=':')}" for part in parts)
 
 
+def _options(request: Request) -> dict[str, str]:
+    """An upsert is sent as an apply. Each body has a manager of its own, so that none removes what another has set."""
+    if request.patch_type != "upsert":
+        return request.options
+    return {FIELD_MANAGER: f"schedlab-{stable_hash(repr(request.body)):x}", "force": "true"}
+
+
 def _body(kind: Kind, request: Request) -> bytes | None:
     body = request.body
-    is_whole = request.verb in ("create", "update") or (request.verb, request.patch_type) == ("patch", "apply")
+    is_whole = request.verb in ("create", "update") or request.patch_type in ("apply", "upsert")
     if is_whole and request.subresource in ("", "status"):
         body = {"apiVersion": kind.api_version, "kind": kind.name, **body}
     return None if body is None else json.encode(body)

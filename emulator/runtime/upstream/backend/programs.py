@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.run_errors import RunError
+from apiserver.model.values.service_ranges import CLUSTER_IPS
 from apiserver.model.wire.endpoint import Endpoint
 from emulator.runtime.access.certificates import issue
 from emulator.runtime.access.secret_files import write_secret
@@ -116,7 +117,7 @@ class ControlPlane:
             "service-account-key-file": key,
             "service-account-signing-key-file": key,
             "service-account-issuer": "local",
-            "service-cluster-ip-range": "10.0.0.0/24",
+            "service-cluster-ip-range": str(CLUSTER_IPS),
             "enable-priority-and-fairness": "false",
             "disable-admission-plugins": ",".join(disabled_admission),
         }

@@ -1,0 +1,1 @@
+"""Which client owns which field of an object: `managedFields` and server-side apply."""
