@@ -38,6 +38,7 @@ from emulator.scenario.expect.grammar import KnownNames, read_expectations
 from emulator.scenario.expect.spelling.check import check_spelling
 from emulator.scenario.expect.spelling.words import ScenarioWords
 from emulator.scenario.installed import SCENARIO_KEYS, AddOns
+from emulator.scenario.objects.reapplying import with_earlier_manifests
 from emulator.scenario.overrides import apply_override
 from emulator.scenario.prefill import place_prefill
 from emulator.scenario.resolved import KEYS_THAT_NAME_FILES, resolved_document
@@ -218,7 +219,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
         nodes=nodes,
         node_groups=source.node_groups,
         setup=setup,
-        timeline=timeline,
+        timeline=with_earlier_manifests(timeline, manifests),
         expectations=expectations,
         metrics=metrics,
         add_ons=add_ons.references,

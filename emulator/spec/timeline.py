@@ -79,6 +79,7 @@ class Step(NamedTuple):
     name: str = ""  # as in timeline.2
     swaps: Swaps | None = None  # for a `configure` step, each scheduler's configurations
     drain: Drain | None = None  # for a `drain` or `replace` step
+    earlier: Mapping[int, Obj] = {}  # by the index of a request: the last manifest of the object that it applies
 
 
 class Target(NamedTuple):

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from apiserver.client.context import Context
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import Kinds
-from apiserver.model.objects import EMPTY
+from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Reply, Request
 from emulator.checkpoints import Checkpoints
+from emulator.scenario.objects.reapplying import patch_for
 from emulator.spec.timeline import Step
 
 
@@ -38,17 +41,20 @@ class TimelinePlayer:
     async def _play(self, step: Step, name: str) -> None:
         client, checkpoints = self._context.client, self._checkpoints
         sent_before = checkpoints.get(name).get("sent", 0)
-        for request in step.requests[:sent_before]:
-            if request.verb == "create":  # if the object existed already, the merge may not have been sent
-                await self._apply_over(request, Reply(409))
+        for index, request in enumerate(step.requests[:sent_before]):
+            if (
+                request.verb == "create" or index in step.earlier
+            ):  # the patch of an existing object may not have been sent
+                await self._apply_over(request, Reply(409), step.earlier.get(index, EMPTY))
         answers = []
         for sent, request in enumerate(step.requests[sent_before:], sent_before + 1):
             answers.append((request, client.send(request)))
             checkpoints.save(name, sent=sent)
-        for request, answer in answers:
+        for index, (request, answer) in enumerate(answers, sent_before):
             reply = await answer
-            if request.verb == "create" and not reply.ok:
-                reply = await self._apply_over(request, reply)
+            # An upsert has merged already, and has removed nothing.
+            if not reply.ok if request.verb == "create" else index in step.earlier:
+                reply = await self._apply_over(request, reply, step.earlier.get(index, EMPTY))
             is_gone_already = request.verb == "delete" and reply.code == 404 and checkpoints.is_restart
             if not (reply.ok or is_gone_already):
                 raise InputError(f"{step.place}: {reply.body['message']}")
@@ -56,8 +62,8 @@ class TimelinePlayer:
             self._context.log("%s: %s %s/%s", step.name or "configure", request.verb, request.resource, target)
         checkpoints.save(name, done=True)
 
-    async def _apply_over(self, create: Request, refusal: Reply) -> Reply:
-        """Merge a refused creation into the existing object, as an apply does.
+    async def _apply_over(self, create: Request, refusal: Reply, earlier: Obj = EMPTY) -> Reply:
+        """Apply a refused creation over the existing object, whose last manifest was `earlier`.
 
         Return `refusal` if there is none. Any refusal is tried, because a partial object is refused as invalid before
         it is found to exist.
@@ -66,8 +72,7 @@ class TimelinePlayer:
         if not name:
             return refusal
         client, kind = self._context.client, self._kinds[create.resource]
-        namespace = (create.namespace or "default") if kind.namespaced else ""
-        reply = await client.send(Request("patch", create.resource, namespace, name, create.body))
-        if reply.ok and create.body.get("status") and kind.has_status:
-            return await client.send(Request("patch", create.resource, namespace, name, create.body, "status"))
+        reply = await client.send(patch := patch_for(kind, create, earlier))
+        if reply.ok and (status := create.body.get("status")) and kind.has_status:
+            return await client.send(replace(patch, body={"status": status}, subresource="status", patch_type="merge"))
         return refusal if reply.code == 404 else reply
