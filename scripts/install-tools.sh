@@ -24,4 +24,10 @@ has etcd || from_conda etcd || from_apt etcd-server || echo "could not get etcd"
 [ -x "$tools/bin/kube-scheduler" ] || from_conda kubernetes-client=1.34.3 kubernetes-server=1.34.3 ||
     echo "could not get Kubernetes 1.34.3: that takes micromamba or conda" >&2
 [ -x "$tools/bin/docker-compose" ] || from_conda docker-compose || echo "could not get docker-compose" >&2
+# Helm 4 applies on the server's side and Helm 3 on the client's. One package holds both, so each has its own prefix.
+for version in 3.19.0 4.2.0; do
+    helm=helm${version%%.*}
+    [ -x "$tools/bin/$helm" ] || { tools=$tools/$helm from_conda "kubernetes-helm=$version" &&
+        ln -sf "../$helm/bin/helm" "$tools/bin/$helm"; } || echo "could not get Helm $version" >&2
+done
 has chromium || from_apt chromium || echo "could not get Chromium" >&2

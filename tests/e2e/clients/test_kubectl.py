@@ -1,8 +1,9 @@
-"""kubectl, with no special flags, against `schedlab up`. Each test has a namespace of its own."""
+"""kubectl and Helm, with no special flags, against `schedlab up`. Each test has a namespace of its own."""
 
 import json
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -10,8 +11,11 @@ from kubernetes import client, config
 
 from apiserver.model.schema.api_types import type_of
 from apiserver.model.schema.conformance import conform
+from tests.support.apps import deployment
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
+from tests.support.helm import life_of_a_release
+from tests.support.needs import program
 from tests.support.upstream import kubectl, kubectl_command
 
 APPLICATION = """\
@@ -241,3 +245,30 @@ def test_questions_about_the_server_are_answered(k):
     assert k("auth can-i create pods") == "yes\n"
     assert "Server Version: v1.34" in k("version")
     assert "tolerationSeconds\t<integer>" in k("explain pod.spec.tolerations")
+
+
+def test_helm_installs_upgrades_rolls_back_and_uninstalls(up, tmp_path):
+    """Helm spends most of its time between polls, so both versions run at once."""
+    names = ["helm3", "helm4"]
+    for name in names:
+        program(name)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: life_of_a_release(up, name, tmp_path / name), names))
+
+
+def test_kubectl_moves_to_server_side_apply_and_meets_a_scalers_field(up):
+    def run(command, manifest=None):
+        return kubectl(up.kubeconfig, *command.split(), *(("-f", "-") if manifest else ()), stdin=json.dumps(manifest))
+
+    labelled, plain = deployment("moved", 1, minReadySeconds=1), deployment("moved", 2)
+    assert run("apply", labelled).returncode == 0
+    moved = run("apply --server-side", plain)
+    assert (moved.returncode, moved.stderr) == (0, "")
+    stored = up.get("/apis/apps/v1/namespaces/default/deployments/moved")
+    assert (stored["spec"]["replicas"], stored["spec"].get("minReadySeconds")) == (2, None)
+    assert "kubectl-client-side-apply" not in [each["manager"] for each in stored["metadata"]["managedFields"]]
+    assert run("diff --server-side", plain).returncode == 0
+
+    assert run("scale deployment/moved --replicas=3").returncode == 0
+    assert 'conflict with "kubectl" with subresource "scale"' in run("apply --server-side", plain).stderr
+    assert "+  replicas: 2" in run("diff --server-side --force-conflicts", plain).stdout
