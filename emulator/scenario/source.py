@@ -8,6 +8,7 @@ from typing import NamedTuple
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
+from apiserver.model.requests import Request
 from apiserver.model.schema.conformance import Path as FieldPath
 from emulator.spec.node_group import NodeGroup
 
@@ -20,6 +21,8 @@ class ManifestRules(NamedTuple):
     # Yields the path of each field of a manifest that has no effect, with a warning.
     idle_fields: Callable[[Obj], Iterable[tuple[FieldPath, str]]] | None = None
     refuse_unserved: Callable[[Field], None] | None = None  # may fail with advice for a manifest whose kind is unknown
+    # May change a dump's objects in place. Yields the resource and key of each object that they need.
+    ready_dump: Callable[[Sequence[Request]], Iterable[tuple[str, str]]] | None = None
 
 
 @dataclass

@@ -61,6 +61,8 @@ def read_stream(path: Path, keep: Callable[[Streamed], T]) -> Stream[T]:
     taken = _time_taken(head, f"{path}:1")
     if taken is None and size < SMALLEST_STREAMED_BYTES:
         return Stream(None, None)
+    if b"\r" in head.rstrip():  # the lines end in CR alone
+        return Stream(None, taken)
     if _LIST_ON_ONE_LINE.fullmatch(head):
         objects = _json_lines(lines, str(path), in_list=True)
     elif taken is not None:

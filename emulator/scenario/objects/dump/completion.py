@@ -47,6 +47,7 @@ def complete(manifests: list[Manifest], facts: DumpFacts, source: Source, pools:
     present = {(each.resource, object_key(each.namespace, each.body["metadata"].get("name", ""))) for each in requests}
     gaps: list[Gap] = [
         *gaps_in(dumped, present | {(NODES, name) for name in pools}, source.kinds),
+        *(gap for rules in source.rules if rules.ready_dump for gap in rules.ready_dump(dumped) if gap not in present),
         *((DEFINITIONS, kind) for kind in facts.undefined),
         *((POD_METRICS, key_of(each.body)) for each in guessed),
     ]

@@ -46,8 +46,9 @@ def in_words(gaps: Iterable[Gap]) -> str:
     parts = []
     for resource, keys in missing.items():
         more = f" and {len(keys) - _NAMES_SHOWN:,} more" if len(keys) > _NAMES_SHOWN else ""
-        what, effect = _PLURALS.get(resource, f"the {_short(resource)}"), _CONSEQUENCES.get(resource)
-        parts.append(f"{what} {', '.join(list(keys)[:_NAMES_SHOWN])}{more} ({effect or 'nothing replaces their pods'})")
+        what = _PLURALS.get(resource, f"the {resource.partition('.')[0]}")
+        effect = _CONSEQUENCES.get(resource, "nothing replaces their pods" if resource in kinds.KINDS else "")
+        parts.append(f"{what} {', '.join(list(keys)[:_NAMES_SHOWN])}{more}" + f" ({effect})" * bool(effect))
     if kinds.VOLUME_CLAIMS in missing:  # the claims will name these in turn
         missing |= {VOLUMES: {}, STORAGE_CLASSES: {}}
     fetch = f"kubectl get {','.join(map(_short, missing))} -A -o yaml"

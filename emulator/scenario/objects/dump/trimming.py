@@ -9,8 +9,9 @@ from apiserver.model import kinds
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 
-# The holders of the Leases do not run here, Events tell of the past, and the others describe another run of schedlab.
-_OF_THE_SOURCE = (kinds.LEASES, kinds.EVENTS, kinds.EVENTS_V1, kinds.CLUSTER_SETTINGS, kinds.OFFERS)
+# The holders of the Leases do not run here, events.k8s.io repeats the core API's Events, and the
+# others describe another run of schedlab.
+_OF_THE_SOURCE = (kinds.LEASES, kinds.EVENTS_V1, kinds.CLUSTER_SETTINGS, kinds.OFFERS)
 _POD_OWNERS = (
     *(kinds.DEPLOYMENTS, kinds.REPLICA_SETS, kinds.REPLICATION_CONTROLLERS, kinds.STATEFUL_SETS, kinds.DAEMON_SETS),
     *(kinds.JOBS, kinds.CRON_JOBS),

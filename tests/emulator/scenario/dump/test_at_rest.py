@@ -7,6 +7,7 @@ from apiserver.model.objects import merge_patch
 from tests.support.apps import SCHEDULER, app, deployment, names, patch, ready
 from tests.support.builders import pod
 from tests.support.dumps import NOW, THEN, dumped, dumped_node, pod_of, replica_set_of, running
+from tests.support.kueue import queued
 from tests.support.request_table import named
 
 NODE = dumped_node("n", cpu=16, memory="16Gi")
@@ -201,6 +202,16 @@ def test_a_finished_job_expires_on_time_and_a_running_one_keeps_its_count(after)
     cluster.advance("10s")
     assert names(cluster.list(JOBS)) == ["busy"]
     assert is_untouched(cluster)
+
+
+def test_a_job_that_kueue_had_admitted_runs_on_without_kueues_objects(after):
+    job = dumped(
+        queued("train", "team", suspend=False, manualSelector=True, selector={"matchLabels": {"app": "train"}})
+    )
+    job = merge_patch(job, {"spec": {"template": {"metadata": {"labels": {"app": "train"}}}}, "status": {"active": 1}})
+    cluster = after("1h", job, pod_of(job, "train-a", "n"))
+    assert names(ready(cluster)) == ["train-a"]
+    assert "get localqueues.kueue.x-k8s.io,workloads.kueue.x-k8s.io -A" in cluster.virtual.scenario.warnings[0]
 
 
 def test_a_cron_job_goes_on_from_its_last_run(after):

@@ -142,6 +142,10 @@ def test_an_edited_snapshot_is_read_whole_and_keeps_its_time(load):
     assert (len(loaded.nodes), loaded.calendar) == (2, parse_timestamp(TITLE.split()[-1]))
 
 
+def test_a_snapshot_whose_lines_end_in_cr_has_all_its_objects(load):
+    assert load(FORMS["snapshot"](OBJECTS).replace("\n", "\r")).setup == load(FORMS["snapshot"](OBJECTS)).setup
+
+
 def test_a_list_with_anchors_is_read_whole(load, monkeypatch):
     monkeypatch.setattr(object_streams, "SMALLEST_STREAMED_BYTES", 0)
     first = dumped_node("a")
