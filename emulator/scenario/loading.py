@@ -159,7 +159,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     pooled = {node["metadata"]["name"] for node in pool_nodes}
     manifests = read_manifests(document["manifests"], source, recorded.listing, at_start=True, pools=pooled)
     if not lists_schedulers:
-        document.value["schedulers"] = with_dumped_names(document["schedulers"], manifests)
+        document.value["schedulers"] = with_dumped_names(document["schedulers"], manifests, recorded.writes)
     schedulers = read_schedulers(
         document["schedulers"], concurrency, control_plane, usual._replace(latency=latency), source
     )

@@ -9,6 +9,7 @@ from apiserver.model.input.fields import Field
 from apiserver.model.kinds import Kind, Kinds, defined_kind, kind_of
 from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
 from apiserver.model.requests import Request, Verb
+from emulator.scenario.objects.dump.trimming import SharedParts, trim
 from emulator.scenario.replay.edits import as_submitted, edit_between
 from emulator.scenario.replay.files import Recording, conformed
 from emulator.scenario.replay.lineage import Lineage
@@ -22,6 +23,7 @@ from emulator.spec.timeline import Manifest
 
 _CONTROLLER_MANAGER = "kube-controller-manager"
 _BOOKKEEPING = ("Event", "Lease", "Endpoints", "EndpointSlice", "PodMetrics", "NodeMetrics", "VolumeAttachment")
+_WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")  # they call into the recorded cluster
 # A recording does not hold the load that these follow, so the replay repeats what they did instead of running them.
 _SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 _PROPAGATION = {"orphan": "Orphan", "foregroundDeletion": "Foreground"}  # by the finalizer that shows it
@@ -40,6 +42,7 @@ class Script:
         self._start, self._served, self._lineage = recording.start, dict(served), Lineage()
         self._nodes, self._removals = NodeHistory(), Removals(self._lineage)
         self._acts: list[Act] = []
+        self._parts = SharedParts()
         self._pods: dict[str, RecordedPod] = {}  # by UID, in the order of their creation
         self._pod_objects: dict[str, Obj] = {}  # by UID, the pods that are listed, or created by an act
         self._replayed: dict[str, Obj] = {}  # by UID, the last state of each object whose changes are replayed
@@ -67,6 +70,8 @@ class Script:
     def _take(self, field: Field, line: Line) -> None:
         self.end = max(self.end, line.t)
         self.is_complete = isinstance(line, End)
+        if isinstance(line, Listed | Changed) and line.object["kind"] == "Pod":
+            trim(kinds.PODS, line.object)
         if isinstance(line, Gap):
             self.gaps.append((field, line))
         elif isinstance(line, Ran) and line.pod in self._pods:
@@ -82,7 +87,7 @@ class Script:
         """Return the kind of the line's object, or None if changes of such objects are not replayed."""
         if (key := (line.object["apiVersion"], line.object["kind"])) not in self._kinds:
             self._kinds[key] = kind_of(*key, self._served)
-        if key[1] in _BOOKKEEPING or key[0].startswith("schedlab/"):
+        if key[1] in (*_BOOKKEEPING, *_WEBHOOKS) or key[0].startswith("schedlab/"):
             return None
         if self._kinds[key] is None and isinstance(line, Added):
             self.unserved[" ".join(key)] += 1
@@ -90,6 +95,8 @@ class Script:
 
     def _take_listed(self, field: Field, obj: Obj) -> None:
         self.listing.append((field, obj))
+        if obj["kind"] in ("Pod", "Node"):
+            self._parts.share(obj)
         if not (uid := obj["metadata"].get("uid")):
             return
         is_made_anew = self._lineage.is_made_anew(obj, self._served)

@@ -39,7 +39,11 @@ _FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RU
 
 
 def read_manifests(
-    section: Field, source: Source, listing: Sequence[Field] = (), at_start: bool = False, pools: Iterable[str] = ()
+    section: Field,
+    source: Source,
+    listing: Sequence[tuple[Field, Obj]] = (),
+    at_start: bool = False,
+    pools: Iterable[str] = (),
 ) -> list[Manifest]:
     """Return the objects of a recording's first `listing` and of the section.
 
@@ -49,7 +53,7 @@ def read_manifests(
     the run's calendar.
     """
     facts = DumpFacts()
-    found: list[Field | Manifest] = [*listing, *_objects(section, source, facts)]
+    found: list[Field | Manifest] = [*_listed(listing, source, facts), *_objects(section, source, facts)]
     for field in (each for each in found if isinstance(each, Field)):
         _learn_kind(field, source.kinds)
     read = (_manifest(each, source, facts) if isinstance(each, Field) else each for each in found)
@@ -82,6 +86,19 @@ def read_manifests(
     return sorted(manifests, key=lambda manifest: manifest.request.resource not in _FIRST)
 
 
+def _listed(listing: Sequence[tuple[Field, Obj]], source: Source, facts: DumpFacts) -> Iterator[Field | Manifest]:
+    known, parts = _known_kinds(source), SharedParts()
+    for place, obj in listing:
+        if isinstance(read := _streamed(place.source, known, parts, source, Streamed(obj, place.line)), PodMetrics):
+            facts.metrics.append(read)
+        else:
+            yield from read
+
+
+def _known_kinds(source: Source) -> dict[tuple[str, str], Kind]:
+    return {(kind.api_version, kind.name): kind for kind in source.kinds.values() if kind.resource != DEFINITIONS}
+
+
 def _objects(field: Field, source: Source, facts: DumpFacts) -> Iterator[Field | Manifest]:
     if isinstance(field.value, list):
         for entry in field.entries():
@@ -101,8 +118,7 @@ def _objects_in(
     file: Path, named_by: Field, source: Source, facts: DumpFacts, may_be_comments: bool
 ) -> list[Field | Manifest]:
     """Return a file's objects. Those of a large dump that need no closer look come as finished manifests."""
-    known = {(kind.api_version, kind.name): kind for kind in source.kinds.values() if kind.resource != DEFINITIONS}
-    kept, taken = read_stream(file, partial(_streamed, str(file), known, SharedParts(), source))
+    kept, taken = read_stream(file, partial(_streamed, str(file), _known_kinds(source), SharedParts(), source))
     facts.taken += [taken] if taken else []
     if kept is not None:
         facts.metrics += [each for each in kept if isinstance(each, PodMetrics)]

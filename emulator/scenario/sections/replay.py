@@ -1,20 +1,20 @@
 """Reads the key `replay`, which names a recording or a SimKube trace."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from apiserver.model.core.node import HOSTNAME_LABEL
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
 from apiserver.model.values.quantity import is_extended
 from emulator.scenario.replay.files import open_recording
 from emulator.scenario.replay.script import Script
 from emulator.scenario.replay.simkube import is_simkube, read_simkube
 from emulator.scenario.source import Source
-from emulator.spec.replay import Replay
+from emulator.spec.replay import Replay, Write
 from emulator.spec.timeline import Step
 
 _SHORTEST_SECONDS = 0.001  # a run must have a length, even if the recording ends with its first listing
@@ -26,10 +26,14 @@ _NAMES_SHOWN = 3
 class ReplaySection(NamedTuple):
     """What a recording brings to a scenario."""
 
-    listing: list[Field]  # the objects at time 0
+    listing: list[tuple[Field, Obj]]  # the objects at time 0, each with its place
     creations: list[Step]  # the later ones, for the checks that a timeline's objects get
     replay: Replay | None
     length: float | None
+
+    @property
+    def writes(self) -> list[Request]:
+        return [act.request for act in self.replay.acts if isinstance(act, Write)] if self.replay else []
 
 
 def read_replay(document: Field, source: Source) -> ReplaySection:
@@ -55,9 +59,7 @@ def read_replay(document: Field, source: Source) -> ReplaySection:
     needed = {each.request.namespace: each.field for each in script.creations if each.request.namespace}
     listing += [(field, _namespace(name)) for name, field in needed.items() if name not in present]
     creations = Step(0.0, named.place, [each.request for each in script.creations], script.creations)
-    return ReplaySection(
-        [_at(field, obj) for field, obj in listing], [creations], replay, max(script.end, _SHORTEST_SECONDS)
-    )
+    return ReplaySection(listing, [creations], replay, max(script.end, _SHORTEST_SECONDS))
 
 
 def _cautions(script: Script, unread: dict[str, str]) -> Iterator[str]:
@@ -97,10 +99,3 @@ def _mappings_in(value: Any) -> Iterator[Obj]:
         yield value
     for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         yield from _mappings_in(child)
-
-
-def _at(place: Field, value: Any) -> Field:
-    """Return the value as a Field, all of whose parts have this place."""
-    if isinstance(value, dict):
-        return replace(place, value={key: _at(place, item) for key, item in value.items()})
-    return replace(place, value=[_at(place, item) for item in value] if isinstance(value, list) else value)

@@ -10,6 +10,7 @@ from apiserver.model.emulation.control_plane import EXEMPT_ENGINES, ControlPlane
 from apiserver.model.emulation.timings import Timings, read_times
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.objects import Obj
+from apiserver.model.requests import Request
 from emulator.scenario.names import is_name, read_name, refuse_repeats
 from emulator.scenario.sections import elections
 from emulator.scenario.sections.nodes import read_resources
@@ -66,11 +67,12 @@ def read_schedulers(
     return elections.with_elections(entries, schedulers, source)
 
 
-def with_dumped_names(section: Field, manifests: Sequence[Manifest]) -> Field:
-    """Add a scheduler to the default section for each other schedulerName that a dump's pods or templates have."""
+def with_dumped_names(section: Field, manifests: Sequence[Manifest], replayed: Sequence[Request]) -> Field:
+    """Add a scheduler to the default section for each other schedulerName that a dump or a recording has."""
     entries = section.entries()
     taken = {entry["name"].text(DEFAULT_SCHEDULER) for entry in entries}
-    asked = {name for _, request in manifests if request.restore for name in _scheduler_names(request.body.get("spec"))}
+    written = (*(request for _, request in manifests if request.restore), *replayed)
+    asked = {name for request in written for name in _scheduler_names(request.body.get("spec"))}
     for wanted in sorted(asked - taken - {DEFAULT_SCHEDULER}):
         entry: Obj = {"name": wanted, "engine": "volcano" if wanted == "volcano" else "kube"}
         if not is_name(wanted):  # such as gke.io/optimize-utilization-scheduler

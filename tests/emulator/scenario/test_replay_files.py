@@ -49,6 +49,17 @@ def test_a_recording_that_is_cut_short_is_replayed_up_to_there(tmp_path, data):
     assert scenario.warnings == ["scenario: replay: the recording was cut short, and is replayed up to 1s"]
 
 
+def test_a_scheduler_that_only_later_pods_name_is_started(tmp_path):
+    scenario = load(tmp_path, text(*OPENING, added(1, "a", scheduler="second")))
+    assert [each.name for each in scenario.schedulers] == ["default-scheduler", "second"]
+
+
+def test_the_recorded_cluster_s_webhooks_are_not_called(tmp_path):
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+    webhook = {"t": 1, "type": "ADDED", "object": kind | {"metadata": {"name": "w", "uid": "w"}}}
+    assert load(tmp_path, text(*OPENING, webhook)).replay.acts == []
+
+
 def test_an_hpa_s_changes_are_replayed_and_the_hpa_is_left_out(tmp_path):
     hpa = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web", "uid": "h"}}
     web = deployment("web", 1)
