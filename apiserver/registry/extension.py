@@ -1,10 +1,11 @@
 """What can be added to the API server from outside: the strategies of more kinds, and admission plugins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from msgspec import Struct
 
+from apiserver.model.errors import Problem
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
@@ -36,6 +37,8 @@ class AdmissionPlugin(Struct, frozen=True):
     # Runs on each create, update and patch, after the mutating webhooks and before `Strategy.prepare`.
     # It raises ApiError or ForbiddenError to refuse the write.
     admit: Callable[[Head, Attributes], None] | None = None
+    # Runs on each object that has passed `Strategy.validate`, and yields further problems. It turns off the fast paths.
+    validate: Callable[[Head, Attributes], Iterable[Problem]] | None = None
     # Unless this is set, a plugin with `admit` turns off the fast paths for its resources. Setting it promises that
     # `admit` need not see the statuses of pods or those that components report, nor the pods of Jobs; that it ignores
     # the names of pods and Jobs, the size of a Job and the name of a pod's node; and that the only other objects it

@@ -1,11 +1,13 @@
 """The processes of a run, which are the same on both clocks, and the plan that its recorder follows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from apiserver.model.core.heartbeats import HeartbeatTiming
 from apiserver.model.emulation.control_plane import EXEMPT_ENGINES
-from emulator.controllers.base.controller_context import ControllerContext
+from emulator.addons.built_in import BUILT_IN
+from emulator.controllers.base.controller_context import ControllerContext, Start
 from emulator.controllers.base.limits import Limits
 from emulator.controllers.process import AddOnControllers, Controllers
 from emulator.runtime.loading import add_ons_of
@@ -43,8 +45,14 @@ def _add_on_controllers(scenario: Scenario) -> Iterator[AddOnControllers]:
         if start := add_on.start:
             if reference := references.get(add_on.name):  # a user's function cannot be sent to another process
                 start = partial(_start_by_reference, reference)
+            if add_on.job_admission:
+                start = partial(_start_with_job_kinds, tuple(add_ons.own), start)
             by_key = {key: scenario.settings[key] for key in add_on.scenario_keys}
             yield AddOnControllers(add_on.name, start, add_on.settings(scenario) if add_on.settings else by_key)
+
+
+def _start_with_job_kinds(references: tuple[str, ...], start: Start, shared: ControllerContext) -> None:
+    start(replace(shared, job_kinds=BUILT_IN.with_own(references).job_kinds))
 
 
 def _start_by_reference(reference: str, shared: ControllerContext) -> None:

@@ -11,6 +11,7 @@ from apiserver.registry.extension import AdmissionPlugin
 from apiserver.registry.strategy import Strategy
 from apiserver.storage.store import Migration
 from emulator.controllers.base.controller_context import Start
+from emulator.controllers.base.job_kind import JobKind
 from emulator.measure.meter import Meters
 from emulator.readouts.sources import Reader
 from emulator.report.run import DrawSection
@@ -43,6 +44,11 @@ class AddOn(Struct, frozen=True, eq=False):
     rate_limit: RateLimit | None = None  # the default of `controlPlane.NAME`
     # Returns the `settings` that `start` is given. By default, they are the values of `scenario_keys` by key.
     settings: Callable[[Scenario], Any] | None = None
+
+    # Between the add-ons that have kinds of job and those that queue jobs:
+    job_kinds: Sequence[JobKind] = ()
+    # Takes the `job_kinds` of all add-ons, and returns more admission plugins. `start` is then given those kinds too.
+    job_admission: Callable[[Sequence[JobKind]], Sequence[AdmissionPlugin]] | None = None
 
     # When a scenario is loaded:
     scenario_keys: Mapping[str, ScenarioKey] = {}

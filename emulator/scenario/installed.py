@@ -10,7 +10,7 @@ from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import KINDS
 from apiserver.model.requests import Request
 from apiserver.model.run_errors import remember_add_on
-from apiserver.registry.extension import Extension
+from apiserver.registry.extension import AdmissionPlugin, Extension
 from apiserver.registry.kinds import strategies_with
 from apiserver.registry.stored import is_json
 from emulator.measure.declarations import fields_of
@@ -37,9 +37,10 @@ class AddOns:
         self.all = add_ons = [*built_in, *self.own.values()]
         _refuse_repeats("the name", (each.name for each in add_ons))
         _refuse_repeats("the scenario key", [*SCENARIO_KEYS, *(key for each in add_ons for key in each.scenario_keys)])
+        self.job_kinds = [job_kind for each in add_ons for job_kind in each.job_kinds]
         self.extension = Extension(
             tuple(strategy for each in add_ons for strategy in each.kinds),
-            tuple(plugin for each in add_ons for plugin in each.admission),
+            tuple(plugin for each in add_ons for plugin in self._plugins_of(each)),
         )
         self.kinds = {resource: strategy.kind for resource, strategy in strategies_with(self.extension).items()}
         self.readers = [reader for each in add_ons for reader in each.readers]
@@ -74,6 +75,9 @@ class AddOns:
             except ValueError as error:
                 name.fail(f"cannot install {name.text()}: {error}")
         return found
+
+    def _plugins_of(self, add_on: AddOn) -> Sequence[AdmissionPlugin]:
+        return (*add_on.admission, *(add_on.job_admission(self.job_kinds) if add_on.job_admission else ()))
 
     def read_settings(self, document: Field, source: Source) -> dict[str, Any]:
         """Return the value of each of the add-ons' keys."""

@@ -61,7 +61,7 @@ class Verbs:
         return self.strategies.get(asked.view_of or asked.resource) or Strategy(asked)
 
     def allows_fast_paths(self, resource: str) -> bool:
-        return all(plugin.allows_fast_paths or not plugin.admit for plugin in self.plugins[resource])
+        return all((each.allows_fast_paths or not each.admit) and not each.validate for each in self.plugins[resource])
 
     def rewritten(self, request: Request) -> Request:
         """Return a create request as the plugins that run first leave it."""
@@ -92,6 +92,9 @@ class Verbs:
             new["metadata"] = {**new["metadata"], "generation": max(generation, new["metadata"].get("generation", 1))}
         if not is_valid:
             _validate(strategy, new, old, subresource)
+            for plugin in self.plugins[kind.resource]:
+                if plugin.validate and (found := list(islice(plugin.validate(self.head, draft), MAX_PROBLEMS))):
+                    raise errors.invalid_for(kind.name, kind.group, new["metadata"].get("name", ""), found)
         if strategy.check_limit_ranges and _sets_resources(draft):
             strategy.check_limit_ranges(new["spec"], policy_in(self.head, new["metadata"]["namespace"]).limits)
         if strategy.warnings and not subresource:

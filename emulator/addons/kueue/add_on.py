@@ -6,7 +6,7 @@ from emulator.addons.kueue.dumps import ready_dump
 from emulator.addons.kueue.meter import QueueMeter
 from emulator.addons.kueue.scenario_keys import RATE_LIMIT, idle_kueue_fields, read_kueue, refuse_other_versions
 from emulator.addons.kueue.server.migration import name_pod_sets
-from emulator.addons.kueue.server.strategies import STRATEGIES, WEBHOOKS
+from emulator.addons.kueue.server.strategies import STRATEGIES, WEBHOOKS, job_webhooks
 from emulator.addons.kueue.start import KueueStarter
 from emulator.scenario.add_on import AddOn, ScenarioKey
 from emulator.scenario.expect.spelling.vocabulary import Vocabulary, words
@@ -50,6 +50,7 @@ KUEUE = AddOn(
     "kueue",
     kinds=STRATEGIES,
     admission=WEBHOOKS,
+    job_admission=job_webhooks,
     migrations=[name_pod_sets],
     start=KueueStarter,
     rate_limit=RATE_LIMIT,

@@ -8,6 +8,7 @@ from apiserver.model.input.fields import Field
 from apiserver.model.kinds import CLUSTER_SETTINGS, JOBS
 from apiserver.model.objects import EMPTY, Obj
 from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.integrations import Integrations
 from emulator.controllers.base.controller_context import ControllerContext
 
 
@@ -17,12 +18,14 @@ def own_limit(limit: RateLimit | None, configuration: Obj | None) -> RateLimit |
 
 
 class KueueStarter:
-    """Watches for the first queue, Workload, or Job or pod that names a queue."""
+    """Watches for the first queue, Workload, or job or pod that names a queue."""
 
     def __init__(self, shared: ControllerContext) -> None:
         self._context = replace(shared, limit=own_limit(shared.limit, shared.settings["kueue"])).limited()
         self._caches, self._is_started = (caches := shared.caches), False
-        for resource in (JOBS, CLUSTER_SETTINGS, names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS):
+        self._integrations = Integrations(shared.job_kinds)
+        jobs = (JOBS, *(each.kind.resource for each in shared.job_kinds))
+        for resource in (*jobs, CLUSTER_SETTINGS, names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS):
             caches.watch(resource, self._changed)
         caches.lineage_handlers.append(self._pod_changed)
 
@@ -46,10 +49,16 @@ class KueueStarter:
         self._context.clock.spawn(self._build())
 
     async def _build(self) -> None:
-        from emulator.addons.kueue.controllers import jobs, lifecycle, pods
+        from emulator.addons.kueue.controllers import batch_jobs, group_owners, jobs, lifecycle, pods
 
-        await self._caches.synced.wait()
-        workloads = lifecycle.Lifecycle(self._context, self._caches)
-        jobs.JobFramework(self._context, self._caches, workloads)
-        pods.PodFramework(self._context, self._caches, workloads)
+        context, caches, integrations = self._context, self._caches, self._integrations
+        await caches.synced.wait()
+        workloads = lifecycle.Lifecycle(context, caches)
+        batch_jobs.BatchJobFramework(context, caches, workloads, batch_jobs.BATCH_JOB, integrations)
+        pod_framework = pods.PodFramework(context, caches, workloads)
+        for job_kind in integrations.job_kinds:
+            if job_kind.groups:
+                group_owners.GroupFramework(context, caches, workloads, job_kind, integrations, pod_framework)
+            else:
+                jobs.JobFramework(context, caches, workloads, job_kind, integrations)
         workloads.start()

@@ -1,6 +1,6 @@
 """What a controller is built from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.objects import EMPTY, Obj
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.catalog import Catalog
+from emulator.controllers.base.job_kind import JobKind
 from emulator.controllers.base.limits import Costs, Limits
 
 
@@ -22,6 +23,7 @@ class ControllerContext:
     limits: Limits
     limit: RateLimit | None = None  # the add-on's, after the scenario's `controlPlane`
     settings: Any = None
+    job_kinds: Sequence[JobKind] = ()  # those of all add-ons, for an add-on with `job_admission`
 
     def limited(self, costs: Costs = EMPTY) -> Context:
         """Return a context whose client has a token bucket of its own, with the add-on's limit."""

@@ -33,8 +33,8 @@ class Reconciler(ABC):
     therefore remembers nothing that it could not read again after a restart.
     """
 
-    resource: ClassVar[str]
-    source: ClassVar[str]  # the component that the controller's events name
+    resource: str
+    source: str  # the component that the controller's events name
     workers: ClassVar[int] = 5  # concurrent syncs, under a rate limit
 
     def __init__(self, context: Context, caches: Caches) -> None:

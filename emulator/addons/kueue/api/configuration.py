@@ -39,12 +39,18 @@ class WaitForPodsReady(NamedTuple):
 class Configuration(NamedTuple):
     """The parts of Kueue's Configuration that affect its decisions."""
 
-    frameworks: tuple[str, ...]  # the kinds of workload that are managed if they name a queue
-    unlabelled: tuple[str, ...]  # the kinds of workload that are managed even if they name no queue
+    frameworks: tuple[str, ...]  # the kinds of workload that are managed; empty for all
+    manages_unlabelled: bool  # workloads that name no queue are managed too
     namespaces: Selector
     wait_for_pods_ready: WaitForPodsReady | None
     fair_strategies: tuple[str, ...]  # empty without fair sharing
     excluded_prefixes: tuple[str, ...]
+
+    def covers(self, framework: str, names_a_queue: bool) -> bool:
+        """Return whether Kueue manages a workload of this kind, in a namespace that it manages."""
+        if not (names_a_queue or self.manages_unlabelled):
+            return False
+        return framework in self.frameworks if self.frameworks else names_a_queue or framework not in POD_FRAMEWORKS
 
 
 def stored_configuration(settings: dict[str, Obj]) -> Configuration:
@@ -58,8 +64,8 @@ def read_configuration(section: Field) -> Configuration:
     listed = tuple(entry.text() for entry in section["integrations"]["frameworks"].entries())
     resources = section["resources"].only("excludeResourcePrefixes", "transformations", "deviceClassMappings")
     return Configuration(
-        frameworks=listed or (JOB_FRAMEWORK, *POD_FRAMEWORKS),
-        unlabelled=(listed or (JOB_FRAMEWORK,)) if section["manageJobsWithoutQueueName"].flag() else (),
+        frameworks=listed,
+        manages_unlabelled=section["manageJobsWithoutQueueName"].flag(),
         namespaces=_namespaces(section),
         wait_for_pods_ready=_wait_for_pods_ready(section["waitForPodsReady"]),
         fair_strategies=_fair_strategies(section["fairSharing"]),

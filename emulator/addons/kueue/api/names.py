@@ -19,11 +19,14 @@ JOB_UID = f"{GROUP}/job-uid"
 MANAGED = f"{GROUP}/managed"
 POD_GROUP = f"{GROUP}/pod-group-name"
 POD_GROUP_SIZE = f"{GROUP}/pod-group-total-count"
+ROLE_HASH = f"{GROUP}/role-hash"  # names the pod set of a group's pod
+SERVING = f"{GROUP}/pod-group-serving"  # marks a pod whose group never ends, and has an owner that makes its Workload
 WORKLOAD = f"{GROUP}/workload"
 
 REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"
 PREFERRED_TOPOLOGY = f"{GROUP}/podset-preferred-topology"
 UNCONSTRAINED_TOPOLOGY = f"{GROUP}/podset-unconstrained-topology"
+POD_SET_GROUP = f"{GROUP}/podset-group-name"
 SLICE_TOPOLOGY = f"{GROUP}/podset-slice-required-topology"
 SLICE_SIZE = f"{GROUP}/podset-slice-size"
 

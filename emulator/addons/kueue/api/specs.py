@@ -150,6 +150,9 @@ class TopologyRequest(Struct, rename="camel", kw_only=True, frozen=True):
     pod_set_slice_required_topology: Name | None = None
     pod_set_slice_size: Positive | None = None
     pod_index_label: str | None = None
+    sub_group_index_label: str | None = None
+    sub_group_count: Count | None = None
+    pod_set_group_name: str | None = None
 
 
 class PodSetSpec(_Fields):

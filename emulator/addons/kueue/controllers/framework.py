@@ -33,19 +33,23 @@ def pod_set(name: str, template: Obj, count: int) -> Obj:
         "preferred": tags.get(names.PREFERRED_TOPOLOGY),
         "unconstrained": tags.get(names.UNCONSTRAINED_TOPOLOGY) == "true",
         "podSetSliceRequiredTopology": tags.get(names.SLICE_TOPOLOGY),
+        "podSetGroupName": tags.get(names.POD_SET_GROUP),
         "podSetSliceSize": size.isdecimal() and int(size),
     }
     given = {key: value for key, value in request.items() if value}
     return {"name": name, "count": count, "template": template} | ({"topologyRequest": given} if given else {})
 
 
-def workload_for(owner: Obj, name: str, pod_sets: list[Obj], references: list[Obj], caches: Caches) -> Obj:
+def workload_for(
+    owner: Obj, name: str, pod_sets: list[Obj], references: list[Obj], caches: Caches, priority_class: str = ""
+) -> Obj:
     """Return the Workload that stands for a Job or for pods. Raises MissingClassError."""
     metadata, labels = owner["metadata"], owner["metadata"].get("labels", EMPTY)
     spec: Obj = {"podSets": pod_sets, "active": True, "priority": 0, "queueName": labels.get(names.QUEUE_NAME, "")}
     own, classes = labels.get(names.PRIORITY_CLASS), caches.watch(PRIORITY_CLASSES)
     default = next((key for key, each in classes.items() if each.get("globalDefault")), None)
-    if chosen := own or pod_sets[0]["template"]["spec"].get("priorityClassName") or default:
+    of_pods = next(filter(None, (each["template"]["spec"].get("priorityClassName") for each in pod_sets)), None)
+    if chosen := own or priority_class or of_pods or default:
         kind, group = ("WorkloadPriorityClass", names.GROUP) if own else ("PriorityClass", "scheduling.k8s.io")
         if not (found := (caches.watch(names.WORKLOAD_PRIORITY_CLASSES) if own else classes).get(chosen)):
             raise MissingClassError(f'{kind}.{group} "{chosen}" not found')

@@ -3,16 +3,12 @@
 from collections import Counter
 
 from apiserver.model.core.pod import Pod
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import Obj
 from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.roles import demands_of, role_of
+from emulator.addons.kueue.api.specs import TopologyRequest
 
 POD_SET = "schedlab/pod-set"  # names a pod's pod set, because admission changes its spec
-_ROLE_HASH = "kueue.x-k8s.io/role-hash"  # names the pod set of a pod that real Kueue has admitted
-
-_ROLE_FIELDS = (
-    *("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
-    *("runtimeClassName", "priority", "overhead", "resources", "resourceClaims"),
-)
 
 
 def has_gate(pod: Pod, gate: Obj) -> bool:
@@ -44,7 +40,7 @@ def by_role(pods: list[Pod]) -> list[list[Pod]]:
     roles: list[object] = []
     members: dict[int, list[Pod]] = {}
     for pod in pods:
-        if (role := _role(pod.raw["spec"])) not in roles:
+        if (role := role_of(pod.raw["spec"])) not in roles:
             roles.append(role)
         members.setdefault(roles.index(role), []).append(pod)
     return list(members.values())
@@ -52,7 +48,7 @@ def by_role(pods: list[Pod]) -> list[list[Pod]]:
 
 def pod_set_of(pod: Pod, pod_sets: list[Obj]) -> str:
     """Return the name of an admitted pod's pod set. The pods of a Workload with only one are not annotated."""
-    return str(pod.annotations.get(POD_SET) or pod.annotations.get(_ROLE_HASH) or pod_sets[0]["name"])
+    return str(pod.annotations.get(POD_SET) or pod.annotations.get(names.ROLE_HASH) or pod_sets[0]["name"])
 
 
 def assign_pod_sets(
@@ -76,7 +72,7 @@ def assign_pod_sets(
 def matching_pod_sets(pod: Pod, pod_sets: list[Obj]) -> list[str]:
     """Return the names of the pod sets whose template is like the pod."""
     if names.POD_GROUP in pod.labels:
-        for trait in (_role, _demands):  # a gated pod's selector and tolerations may have been edited since
+        for trait in (role_of, demands_of):  # a gated pod's selector and tolerations may have been edited since
             own = trait(pod.raw["spec"])
             if found := [each["name"] for each in pod_sets if trait(each["template"]["spec"]) == own]:
                 return found
@@ -84,13 +80,15 @@ def matching_pod_sets(pod: Pod, pod_sets: list[Obj]) -> list[str]:
     return [pod_sets[0]["name"]]
 
 
-def _role(spec: Obj) -> object:
-    """Return what matters to admission, as upstream's role hash does. Images, arguments and volumes do not."""
-    return _demands(spec), [spec.get(key) or None for key in _ROLE_FIELDS]
+def rank_of(pod: Pod, request: TopologyRequest | None, size: int) -> int | None:
+    """Return the pod's number in a pod set of `size` pods, if its labels give one."""
+    if request is None or not (index := _number(pod, request.pod_index_label)):
+        return None
+    subgroup = _number(pod, request.sub_group_index_label) or "0"
+    rank = int(subgroup) * (size // (request.sub_group_count or 1)) + int(index)
+    return rank % size if size else None  # the workers beside a leader are numbered from 1
 
 
-def _demands(spec: Obj) -> object:
-    return [
-        [((each.get("resources") or EMPTY).get("requests") or None, each.get("ports") or None) for each in containers]
-        for containers in (spec.get("initContainers") or (), spec["containers"])
-    ]
+def _number(pod: Pod, label: str | None) -> str:
+    text = pod.labels.get(label or "", "")
+    return text if text.isdecimal() else ""

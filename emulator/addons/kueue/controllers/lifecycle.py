@@ -33,7 +33,8 @@ class Lifecycle:
     def __init__(self, context: Context, caches: Caches) -> None:
         self._context, self._clock, self._caches = context, context.clock, caches
         self._writer, self._shapes, self._arrivals = StatusWriter(context), Shapes(caches), count()
-        self.owners: dict[str, Callable[[Workload], None]] = {}  # by owner's kind: called when pods must start or stop
+        # By the owner's apiVersion and kind: called when pods must start or stop.
+        self.owners: dict[tuple[str, str], Callable[[Workload], None]] = {}
         self.admission = AdmissionLoop(context, caches, self._review)
         self.admission.run_cycle = lambda root: Cycle(self.admission.cache, self).run(root)
         self._unready: dict[Workload, None] = {}
@@ -208,7 +209,7 @@ class Lifecycle:
         self._note_readiness(workload, bool(waiting and workload.reservation and not workload.holds("PodsReady")))
         if workload.is_admitted:
             self._supervise(workload)
-        elif workload.reservation and (_owner(workload) or EMPTY).get("kind") not in self.owners:
+        elif workload.reservation and owner_type(workload) not in self.owners:
             self._clock.call_later(0, self.release, workload)
 
     def _has_backed_off(self, workload: Workload) -> bool:
@@ -311,8 +312,8 @@ class Lifecycle:
             self._review(workload)
 
     def _tell_owner(self, workload: Workload) -> None:
-        if (owner := _owner(workload)) and owner["kind"] in self.owners:
-            self.owners[owner["kind"]](workload)
+        if tell := self.owners.get(owner_type(workload)):
+            tell(workload)
 
 
 def in_order(objects: dict[str, Obj]) -> list[Obj]:
@@ -320,6 +321,12 @@ def in_order(objects: dict[str, Obj]) -> list[Obj]:
     return sorted(
         objects.values(), key=lambda o: (o["metadata"]["creationTimestamp"], int(o["metadata"]["resourceVersion"]))
     )
+
+
+def owner_type(workload: Workload) -> tuple[str, str]:
+    """Return the apiVersion and kind of the workload's first owner, or empty texts."""
+    owner = _owner(workload)
+    return (owner["apiVersion"], owner["kind"]) if owner else ("", "")
 
 
 def _owner(workload: Workload) -> Obj | None:

@@ -1,19 +1,19 @@
 """Kueue's integration of plain pods and pod groups."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
-from apiserver.model.kinds import PODS
+from apiserver.model.kinds import PODS, Kind
 from apiserver.model.objects import Obj, controller_reference, key_of, merge_patch
 from apiserver.model.requests import Reply
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.status import Domain
 from emulator.addons.kueue.controllers import framework, groups
 from emulator.addons.kueue.controllers.groups import has_gate
-from emulator.addons.kueue.controllers.lifecycle import Lifecycle
+from emulator.addons.kueue.controllers.lifecycle import Lifecycle, owner_type
 from emulator.addons.kueue.quota.topology_capacity import PLACED
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.controllers.base.caches import Caches
@@ -33,18 +33,30 @@ class PodFramework:
         self._due: dict[str, None] = {}
         self._succeeded: dict[str, dict[str, str]] = defaultdict(dict)  # their pod sets, keyed as _members is
         self._last_warning: dict[str, str] = {}  # by the Workload's key
-        lifecycle.owners["Pod"] = self._workload_changed
+        self._served: dict[tuple[str, str], Callable[[str], None]] = {}  # by the apiVersion and kind of the owner
+        lifecycle.owners["v1", "Pod"] = self.workload_changed
         caches.watch(names.WORKLOADS, self._owners_changed)
         caches.pod_handlers.append(self._pod_changed)
         caches.watch(names.WORKLOAD_PRIORITY_CLASSES, lambda old, new: self._plan(*self._members))
         for pod in caches.pods.values():
             self._pod_changed(None, pod)
 
+    def serve(self, kind: Kind, on_empty: Callable[[str], None]) -> None:
+        """Take on the groups whose Workloads a kind owns. `on_empty` gets the owner's key when a group has no pods."""
+        self._served[kind.api_version, kind.name] = on_empty
+
+    def has_pods(self, workload: Workload) -> bool:
+        return bool(self._members.get(workload.key))
+
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
         if names.MANAGED in pod.labels:
-            name = pod.labels.get(names.POD_GROUP) or framework.workload_name(pod.raw)
+            name = (
+                pod.labels.get(names.POD_GROUP)
+                or pod.annotations.get(names.POD_GROUP)
+                or framework.workload_name(pod.raw)
+            )
         elif PLACED in pod.annotations:
             name = pod.annotations.get(names.WORKLOAD, "")
         else:
@@ -61,7 +73,7 @@ class PodFramework:
             self._context.clock.call_later(0, self._sync_all)
         self._due.update(dict.fromkeys(keys))
 
-    def _workload_changed(self, workload: Workload) -> None:
+    def workload_changed(self, workload: Workload) -> None:
         if self._admission.workloads.get(workload.key) is not workload:  # deleted: its pods would run on no quota
             self._succeeded.pop(workload.key, None)
             for pod in _live(self._members.get(workload.key, {}).values()):
@@ -82,10 +94,14 @@ class PodFramework:
                 del self._members[key]
                 self._last_warning.pop(key, None)
             if workload is None:
-                if live and all(has_gate(pod, names.ADMISSION_GATE) for pod in live):
+                if live and all(has_gate(pod, names.ADMISSION_GATE) and not _is_serving(pod) for pod in live):
                     self._create_workload(key, live)
             elif any(owner["kind"] == "Pod" for owner in _owners(workload)[:1]):
                 self._follow(workload, pods, live)
+            elif on_empty := self._served.get(owner_type(workload)):
+                self._follow_serving(workload, pods, live)
+                if not pods:
+                    on_empty(f"{workload.namespace}/{_owners(workload)[0]['name']}")
             elif workload.is_admitted:
                 self._open_topology_gates(workload, live)
 
@@ -143,6 +159,20 @@ class PodFramework:
             reclaimable = [{"name": name, "count": count} for name, count in sorted(done.items())]
             self._lifecycle.report_pods(workload, sum(holds(pod.raw, "Ready") for pod in live) >= left, reclaimable)
 
+    def _follow_serving(self, workload: Workload, pods: list[Pod], live: list[Pod]) -> None:
+        """Follow a group that never ends. Its Workload outlives its pods, whose owner replaces them."""
+        pod_sets = workload.spec["podSets"]
+        if workload.is_admitted:
+            self._open_gates(workload, [(pod, groups.pod_set_of(pod, pod_sets)) for pod in live])
+            ready = sum(holds(pod.raw, "Ready") for pod in live)
+            self._lifecycle.report_pods(workload, ready >= sum(each["count"] for each in pod_sets), [])
+        elif running := [pod for pod in pods if not (pod.finished or has_gate(pod, names.ADMISSION_GATE))]:
+            evicted = workload.conditions.get("Evicted") or {"message": "Not admitted by cluster queue"}
+            for pod in _live(running):
+                self._delete(pod, "Stopped", evicted["message"])
+        else:
+            self._lifecycle.release(workload)
+
     def _count_succeeded(self, workload: Workload, pods: list[Pod]) -> Counter[str]:
         """Count the pods that have succeeded in each pod set, including those that have been deleted since."""
         seen = self._succeeded[workload.key]
@@ -182,7 +212,16 @@ class PodFramework:
                     room[self._domains[pod.uid]] -= 1
                 else:
                     gated.append(pod)
-            for pod, domain in zip(gated, room.elements(), strict=False):
+            by_rank, unranked = list(Counter(spread).elements()), []
+            for pod in gated:  # neighbours in rank get neighbouring domains
+                rank = groups.rank_of(pod, pod_set.topology, len(by_rank))
+                if rank is not None and room[by_rank[rank]] > 0:
+                    room[by_rank[rank]] -= 1
+                    self._domains[pod.uid] = by_rank[rank]
+                    given.append(pod)
+                else:
+                    unranked.append(pod)
+            for pod, domain in zip(unranked, room.elements(), strict=False):
                 self._domains[pod.uid] = domain
                 given.append(pod)
         return given
@@ -204,6 +243,10 @@ def _live(pods: Iterable[Pod]) -> list[Pod]:
     """Return the pods that have not ended and are not terminating, oldest first."""
     live = (pod for pod in pods if not (pod.finished or pod.terminating))
     return sorted(live, key=lambda pod: pod.raw["metadata"]["creationTimestamp"])
+
+
+def _is_serving(pod: Pod) -> bool:
+    return names.SERVING in pod.annotations and names.POD_GROUP not in pod.labels
 
 
 def _owners(workload: Workload) -> list[Obj]:

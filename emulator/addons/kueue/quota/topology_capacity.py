@@ -1,6 +1,6 @@
 """The free room in each topology domain. Nodes and pods are followed only once a workload asks for a topology."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from apiserver.model.core.node import HOSTNAME_LABEL, Node
@@ -38,12 +38,25 @@ class TopologyCapacity:
             for domain, pods in spread.items():
                 add_resources(self._assigned[domain], pod_set.shape.requests, pods * times)
 
-    def place(self, flavor: Flavor, pod_set: PodSet) -> Spread | str:
+    def domain_for(self, flavor: Flavor, pod_sets: list[PodSet]) -> DomainPath | None:
+        """Return the tightest domain that fits all the pod sets, at the level that the first asks for, or None."""
+        first, request = pod_sets[0], pod_sets[0].topology or TopologyRequest()
+        level = request.required or request.preferred
+        deepest = flavor.levels.index(level) + 1 if level else 0
+        for depth in range(deepest, deepest - 1 if request.required else -1, -1):
+            room: Counter[DomainPath] = Counter()
+            for place, leaf in self._leaves_of(flavor, first.shape).items():
+                room[place[:depth]] += self._room(leaf, first.shape.requests)
+            for domain in sorted(room, key=lambda place: (room[place], place)):
+                if room[domain] >= first.size and self._all_fit(flavor, pod_sets, domain):
+                    return domain
+        return None
+
+    def place(self, flavor: Flavor, pod_set: PodSet, within: DomainPath = ()) -> Spread | str:
         """Return the pod set's pods for each domain, or the message that says why they do not fit."""
-        key, requests = (flavor.name, pod_set.shape), pod_set.shape.requests
-        if key not in self._leaves:
-            self._leaves[key] = self._find_leaves(flavor, pod_set.shape)
-        leaves = self._leaves[key]
+        leaves, requests = self._leaves_of(flavor, pod_set.shape), pod_set.shape.requests
+        if within:
+            leaves = {place: leaf for place, leaf in leaves.items() if place[: len(within)] == within}
         room = {place: self._room(leaf, requests) for place, leaf in leaves.items()}
         packed = pack(room, flavor.levels, pod_set.topology or TopologyRequest(), pod_set.size)
         if isinstance(packed, dict):
@@ -51,6 +64,20 @@ class TopologyCapacity:
         if packed:
             return f'topology "{flavor.topology}" allows to fit only {packed} out of {pod_set.size} pod(s)'
         return f'topology "{flavor.topology}" doesn\'t allow to fit any of {pod_set.size} pod(s)'
+
+    def _all_fit(self, flavor: Flavor, pod_sets: list[PodSet], within: DomainPath) -> bool:
+        spreads: list[tuple[PodSet, Spread]] = []
+        for pod_set in pod_sets:
+            if isinstance(found := self.place(flavor, pod_set, within), dict):
+                spreads.append((pod_set, found))
+                self.charge(spreads[-1:], 1)
+        self.charge(spreads, -1)
+        return len(spreads) == len(pod_sets)
+
+    def _leaves_of(self, flavor: Flavor, shape: Shape) -> dict[DomainPath, _Leaf]:
+        if (key := (flavor.name, shape)) not in self._leaves:
+            self._leaves[key] = self._find_leaves(flavor, shape)
+        return self._leaves[key]
 
     def _room(self, leaf: _Leaf, requests: Resources) -> int:
         (domain, nodes), others = leaf, self._others

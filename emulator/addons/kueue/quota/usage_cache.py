@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from emulator.addons.kueue.api.configuration import Configuration
 from emulator.addons.kueue.api.status import Spread, Usage
+from emulator.addons.kueue.quota.packing import DomainPath
 from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor, Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
 from emulator.addons.kueue.quota.workload import PodSet, Workload
@@ -72,11 +73,28 @@ class UsageCache:
         """Place each pod set in the room that the earlier ones leave, or return why one does not fit."""
         spreads: list[tuple[PodSet, Spread]] = []
         fault = ""
-        for pod_set, flavor in placed:
-            if isinstance(found := self.topology.place(flavor, pod_set), str):
+        shared: dict[str | None, DomainPath] = {None: ()}  # by `podSetGroupName`
+        for pod_set, flavor in (
+            sorted(placed, key=_larger_first) if any(_group_of(each) for each, _ in placed) else placed
+        ):
+            if (group := _group_of(pod_set)) not in shared:
+                members = [each for each, _ in sorted(placed, key=_larger_first) if _group_of(each) == group]
+                if (domain := self.topology.domain_for(flavor, members)) is None:
+                    fault = f'topology "{flavor.topology}" has no domain that fits all the pod sets of group {group}'
+                    break
+                shared[group] = domain
+            if isinstance(found := self.topology.place(flavor, pod_set, shared[group]), str):
                 fault = found
                 break
             spreads.append((pod_set, found))
             self.topology.charge(spreads[-1:], 1)
         self.topology.charge(spreads, -1)
         return fault or spreads
+
+
+def _group_of(pod_set: PodSet) -> str | None:
+    return pod_set.topology.pod_set_group_name if pod_set.topology else None
+
+
+def _larger_first(placed: tuple[PodSet, Flavor]) -> int:
+    return -placed[0].size

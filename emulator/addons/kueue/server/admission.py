@@ -1,15 +1,20 @@
 """Kueue's webhooks. They hold back new workloads that name a queue, and default and check Kueue's own kinds."""
 
+from contextlib import suppress
+
 from apiserver.model import errors, kinds
 from apiserver.model.errors import Problem
 from apiserver.model.input.fields import InputError
-from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_patch
-from apiserver.model.values.selectors import matches
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_patch, object_key
 from apiserver.registry.extension import Attributes
 from apiserver.registry.state.head import Head
 from apiserver.registry.validation.problems import Problems, invalid
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
+from emulator.addons.kueue.api.integrations import Integrations, framework_of
+from emulator.addons.kueue.server import job_kinds
+from emulator.addons.kueue.server.tags import check_job_labels, check_positive, check_topology_annotations
+from emulator.controllers.base.job_kind import JobKind, with_value
 
 FRAMEWORKS = {
     kinds.JOBS: JOB_FRAMEWORK,
@@ -17,16 +22,40 @@ FRAMEWORKS = {
     kinds.DEPLOYMENTS: "deployment",
     kinds.STATEFUL_SETS: "statefulset",
 }
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _PASSED_TO_PODS = (names.QUEUE_NAME, names.PRIORITY_CLASS)
 
 
-def hold_back(head: Head, write: Attributes) -> None:
+def hold_back(integrations: Integrations, head: Head, write: Attributes) -> None:
     """Suspend a new Job or gate a new pod that Kueue manages. Other workloads pass their queue's name to their pods."""
-    resource = write.kind.resource
-    if not (write.request.subresource or write.was_admitted) and _is_managed(head, resource, write.new):
-        if problems := list(_check_managed(resource, write.new, write.old)):
+    resource, obj = write.kind.resource, write.new
+    if write.request.subresource or write.was_admitted:
+        return
+    if resource == kinds.PODS and not write.old and (member := _as_member(integrations, head, obj)):
+        write.new = _held_back(resource, member, None)
+    elif _is_managed(integrations, head, FRAMEWORKS[resource], obj, _labels(resource, obj)):
+        if problems := list(_check_managed(resource, obj, write.old)):
             raise _invalid(write, problems)
-        write.new = _held_back(resource, write.new, write.old)
+        write.new = _held_back(resource, obj, write.old)
+
+
+def suspend(integrations: Integrations, job_kind: JobKind, head: Head, write: Attributes) -> None:
+    """Suspend a new job of an add-on's kind, if Kueue manages it."""
+    if not (write.old or write.was_admitted or job_kind.groups) and _is_queued(integrations, head, job_kind, write.new):
+        with suppress(*_MALFORMED):  # validation comes later, and will say what is wrong
+            if job_kind.pod_sets(write.new):
+                write.new = with_value(write.new, job_kind.suspend, True)
+
+
+def check_job(integrations: Integrations, job_kind: JobKind, head: Head, write: Attributes) -> Problems:
+    """Check a valid job of an add-on's kind, if Kueue manages it or did until now."""
+    new, old = write.new, write.old
+    if write.request.subresource == "status" or write.was_admitted or not job_kind.pod_sets(new):
+        return
+    if is_queued := _is_queued(integrations, head, job_kind, new):
+        yield from job_kinds.check_queued(job_kind, new, old)
+    if old and (is_queued or _is_queued(integrations, head, job_kind, old)):
+        yield from job_kinds.check_queue_name(job_kind, new, old)
 
 
 def check_fields(head: Head, write: Attributes) -> None:
@@ -66,18 +95,30 @@ def _labels(resource: str, obj: Obj) -> Labels:
     return own or (resource == kinds.JOBS and obj["spec"]["template"]["metadata"].get("labels")) or EMPTY
 
 
-def _is_managed(head: Head, resource: str, obj: Obj) -> bool:
+def _is_managed(integrations: Integrations, head: Head, framework: str, obj: Obj, labels: Labels) -> bool:
     configuration: Configuration | None = head.derived.get(("kueue",))
     if configuration is None:
         configuration = head.derived["kueue",] = stored_configuration(head.tables[kinds.CLUSTER_SETTINGS])
-    frameworks = configuration.frameworks if _labels(resource, obj).get(names.QUEUE_NAME) else configuration.unlabelled
-    if FRAMEWORKS[resource] not in frameworks:
+    if not (configuration.manages_unlabelled or names.QUEUE_NAME in labels):
         return False
     owner = controller_of(obj) or EMPTY
     if (owner.get("apiVersion"), owner.get("kind")) == ("batch/v1", "Job"):  # a Job's pod is admitted with the Job
         return False
-    namespace = head.get(kinds.NAMESPACES, "", obj["metadata"]["namespace"])
-    return matches(configuration.namespaces, namespace["metadata"]["labels"])
+    return integrations.manages(framework, obj, labels, configuration, lambda kind, key: head.tables[kind].get(key))
+
+
+def _is_queued(integrations: Integrations, head: Head, job_kind: JobKind, obj: Obj) -> bool:
+    return _is_managed(integrations, head, framework_of(job_kind), obj, obj["metadata"].get("labels", EMPTY))
+
+
+def _as_member(integrations: Integrations, head: Head, pod: Obj) -> Obj | None:
+    """Return the pod as a member of its group, if it belongs to an object whose groups Kueue manages."""
+    for job_kind, groups in integrations.grouped:
+        if (owners := head.tables[job_kind.kind.resource]) and (member := groups.member(pod)):
+            owner = owners.get(object_key(pod["metadata"]["namespace"], member.owner))
+            if owner and _is_queued(integrations, head, job_kind, owner):
+                return job_kinds.as_member(pod, job_kind, owner, member)
+    return None
 
 
 def _held_back(resource: str, obj: Obj, old: Obj | None) -> Obj:
@@ -95,23 +136,12 @@ def _held_back(resource: str, obj: Obj, old: Obj | None) -> Obj:
 
 def _check_managed(resource: str, obj: Obj, old: Obj | None) -> Problems:
     labels, is_pod = _labels(resource, obj), resource == kinds.PODS
-    if names.MAX_EXECUTION_SECONDS in labels:
-        yield from _check_positive(labels, names.MAX_EXECUTION_SECONDS, "metadata.labels")
+    yield from check_job_labels(labels)
     tags = (obj if is_pod else obj["spec"]["template"])["metadata"].get("annotations", EMPTY)
     path = "metadata.annotations" if is_pod else "spec.template.metadata.annotations"
-    choices = (names.REQUIRED_TOPOLOGY, names.PREFERRED_TOPOLOGY, names.UNCONSTRAINED_TOPOLOGY)
-    if len(given := [key for key in choices if key in tags]) > 1:
-        yield invalid(path, given, "must not contain more than one topology annotation")
-    if names.SLICE_TOPOLOGY in tags:
-        yield from _check_positive(tags, names.SLICE_SIZE, path)
+    yield from check_topology_annotations(tags, path)
     if is_pod and names.POD_GROUP in labels:
-        yield from _check_positive(tags, names.POD_GROUP_SIZE, path)
+        yield from check_positive(tags, names.POD_GROUP_SIZE, path)
     runs = resource == kinds.JOBS and not obj["spec"]["suspend"]
     if old and runs and labels.get(names.QUEUE_NAME) != _labels(resource, old).get(names.QUEUE_NAME):
         yield invalid(f"metadata.labels[{names.QUEUE_NAME}]", labels.get(names.QUEUE_NAME), "field is immutable")
-
-
-def _check_positive(tags: Labels, key: str, path: str) -> Problems:
-    text = tags.get(key, "")
-    if not (text.isdecimal() and len(text) < 10 and int(text)):
-        yield invalid(f"{path}[{key}]", text, "must be a whole number greater than 0")
