@@ -4,6 +4,7 @@ from emulator.measure.checks.deadlocks import DeadlockMeter
 from emulator.measure.checks.expiries import ExpiryMeter
 from emulator.measure.checks.invariants import InvariantChecker
 from emulator.measure.checks.loops import LoopMeter
+from emulator.measure.checks.renewals import RenewalMeter
 from emulator.measure.checks.replays import ReplayMeter
 from emulator.measure.checks.restarts import RestartMeter
 from emulator.measure.meter import Meter
@@ -35,6 +36,7 @@ BUILT_IN: tuple[type[Meter], ...] = (
     LoopMeter,
     RestartMeter,
     ExpiryMeter,
+    RenewalMeter,
     ReplayMeter,
     SchedulerMeter,
     PlacementMeter,

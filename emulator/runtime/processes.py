@@ -67,6 +67,7 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         clock=clock,
         model=scenario.concurrency.model,
         warmup=scenario.warmup,
+        last_step=max((each.at or 0.0 for each in (*scenario.timeline, *scenario.expectations)), default=0.0),
         until=scenario.latest_end,
         cooldown_from=scenario.duration if scenario.cooldown else None,
         replicas_asked={spec.name: spec.replicas for spec in scenario.schedulers},

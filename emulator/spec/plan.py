@@ -25,6 +25,7 @@ class Plan(Struct):
     add_ons: list[str] = []  # the names of the user's add-ons, which the API server must have loaded
     elapsed: float = 0.0  # seconds of the scenario that earlier starts have played; its curves go on from there
     calendar: float | None = None  # the date of time 0 as Unix time, if it is not the clock's own
+    last_step: float = 0.0  # the time of the last step of the timeline, or of the last `at` in `expect`
 
     def measures(self, time: float) -> bool:
         """Return whether the time is between the warm-up and the cooldown."""

@@ -20,6 +20,7 @@ from apiserver.model.values.duration import parse_duration
 DURATION = "schedlab/duration"
 EXIT_CODE = "schedlab/exit-code"
 MEASURED_USE = "schedlab/measured-use"  # JSON: by container, the values of `cpu`, `shared-cpu` and `memory` in a dump
+WAITS_FOR = "schedlab/waits-for"
 TASK_IMAGE = "schedlab/task"  # the image of generated pods, which every node has
 
 MAX_THREADS = 100_000
@@ -49,6 +50,7 @@ class Script(Struct, frozen=True, gc=False):
 
     duration: float | None = None  # None runs for ever
     exit_code: int = 0
+    waits_for: str = ""  # names what keeps the container from ending, until a controller removes the annotation
     shutdown: float | None = None  # from SIGTERM to a clean exit; None dies of the signal
     image_size: int = 0
     work: float | None = None
@@ -112,6 +114,7 @@ _byte_curve = partial(parse_curve, parse_value=lambda text: float(_bytes(text)))
 _LIFECYCLE: dict[str, Callable[[str], Any]] = {
     DURATION: parse_duration,
     EXIT_CODE: partial(_whole_number, "an exit code", 0, 255),
+    WAITS_FOR: str,
     "schedlab/shutdown": parse_duration,
     "schedlab/image-size": _bytes,
 }
@@ -166,6 +169,8 @@ def _behaviour(shape: Shape, annotations: tuple[tuple[str, str], ...]) -> Behavi
         declares_use |= _add_measured_use(measured, declared, scripts)
     for name, fields in declared.items():
         scripts[name] = replace(scripts[name], **({"duration": None} | fields if "work" in fields else fields))
+        if scripts[name].waits_for:
+            scripts[name] = replace(scripts[name], duration=None)
     duration, exit_code, restarts = _end_of(spec, scripts)
     simple = len(scripts) == 1 and not (spec.get("overhead") or spec.get("resources"))
     return Behaviour(scripts, declares_use, simple and not declares_use and not restarts, duration, exit_code)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
 from apiserver.model.apis.volcano import PREEMPTABLE, TASK_ANNOTATION
 from apiserver.model.core.pod import JOB_SIZE
-from apiserver.model.core.shape import container_resources, effective_requests
 from apiserver.model.objects import EMPTY, Obj, controller_reference
-from apiserver.model.values.quantity import Resources, add_resources, format_resources
+from apiserver.model.values.quantity import Resources, format_resources
+from emulator.addons.base.pod_groups import total_requests
 from emulator.addons.volcano.job import JobSpec, TaskSpec
 from emulator.controllers.workloads.pod_owner import pod_from
 
@@ -59,13 +59,9 @@ def _min_resources(spec: JobSpec, tasks: list[TaskSpec]) -> Resources:
     """Sum the requests of `minAvailable` pods: tasks' own minimums first if the Job's covers them, then by priority."""
     covers_tasks = spec.min_available >= sum(task.minimum for task in tasks)
     counts = [task.minimum if covers_tasks else 0 for task in tasks]
-    left, total = spec.min_available - sum(counts), Resources()
+    left, counted = spec.min_available - sum(counts), []
     for task, count in zip(tasks, counts, strict=True):
         more = min(left, task.replicas - count)
         left -= more
-        add_resources(total, effective_requests(task.template["spec"], _requests_or_limits), count + more)
-    return {name: amount for name, amount in total.items() if amount}
-
-
-def _requests_or_limits(container: Obj) -> Resources:
-    return container_resources(container, "limits") | container_resources(container)
+        counted.append((task.template, count + more))
+    return total_requests(counted)

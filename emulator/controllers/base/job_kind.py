@@ -1,9 +1,8 @@
 """A JobKind describes an add-on's kind to the add-ons that queue jobs, which then need not know the kind."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from apiserver.model.errors import Problem
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj
 
@@ -55,7 +54,6 @@ class JobKind(NamedTuple):
     state: Callable[[Obj], JobState]
     suspend: Path = ("spec", "suspend")  # the field that makes the controller remove the pods
     priority_class: Path = ()  # a field that names a PriorityClass, ahead of those that the templates name
-    check_queued: Callable[[Obj], Iterable[Problem]] | None = None  # what must hold of an object in a queue
     groups: Groups | None = None  # for a kind that cannot be suspended
 
     def is_suspended(self, obj: Obj) -> bool:

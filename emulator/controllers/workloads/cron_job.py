@@ -28,7 +28,7 @@ class Due(NamedTuple):
     """The scheduled times that have passed."""
 
     latest: float | None
-    count: int  # estimated from the interval between the first two, as upstream estimates it
+    number: int  # estimated from the interval between the first two, as upstream estimates it
 
 
 def due_between(schedule: Schedule, after: float, now: float) -> Due:

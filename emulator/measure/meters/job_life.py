@@ -30,6 +30,9 @@ class CustomJob(NamedTuple):
     succeeded: bool | None = None  # None until the job has ended
     is_queued: bool = False  # a queue does not let the job have pods yet
     may_restart: bool = False  # its controller may run the job again, even the pods that have succeeded
+    is_suspended: bool = False  # it counts as queued if it has the label of an add-on's queue
+    starts_with: int = 0  # how many pods must run for the job to have started; 0 leaves that to `schedlab/job-size`
+    pods_may_outlive: bool = False  # the job ends with `succeeded`, even if some of its pods run on
 
 
 @dataclass(slots=True)
@@ -66,6 +69,8 @@ class JobLife:
     completions: int = 0  # the completions that those Jobs ask for
     verdicts: dict[str, bool] | None = None  # by UID, whether each Job that has ended has succeeded
     may_restart: bool = False  # its controller may run the job again, even the pods that have succeeded
+    starts_with: int = 0  # this field and the next are a CustomJob's
+    pods_may_outlive: bool = False
     is_service: bool = False  # a workload's Deployment, which finishes by being deleted
     seen: int = 0  # this field and the next six count pods
     succeeded: int = 0
@@ -106,7 +111,7 @@ class JobLife:
     def pod_bound(self, life: PodLife) -> None:
         self.placed += 1
         self.awaits_attempt = False
-        if self.placed >= life.pod.job_size:
+        if self.placed >= (self.starts_with or life.pod.job_size):
             self._set_scheduled(True)
 
     def pod_started(self, life: PodLife, now: float) -> None:
@@ -115,7 +120,7 @@ class JobLife:
             self.ran = 0.0
         self.running += 1
         self.unstarted -= 1
-        if self.started is None and self.running >= life.pod.job_size:
+        if self.started is None and self.running >= (self.starts_with or life.pod.job_size):
             self._start(now)
 
     def pod_ended(self, life: PodLife, now: float) -> None:
@@ -127,7 +132,7 @@ class JobLife:
         else:
             self.placed -= life.bound is not None
             self.running -= life.started is not None
-            if self.started is None and self.placed < pod.job_size:
+            if self.started is None and self.placed < (self.starts_with or pod.job_size):
                 self._set_scheduled(False)
             if not (self.objects or self.unstarted) and was_removed_on_purpose(pod):
                 self.withdrawn = now
@@ -138,6 +143,10 @@ class JobLife:
 
     def object_ended(self, uid: str, succeeded: bool, now: float) -> None:
         self.verdicts = (self.verdicts or {}) | {uid: succeeded}
+        if self.pods_may_outlive and self.unfinished:
+            self.step_active(0, now)
+            self.last_end = now
+            self.end(now, succeeded)
         self._end_by(self.verdicts, now)
 
     def step_active(self, step: int, now: float) -> None:

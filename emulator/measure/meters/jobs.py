@@ -12,7 +12,7 @@ from apiserver.model.change import Change
 from apiserver.model.core.pod import DUE, JOB, PREFILL, SUSPENDED, WORKLOAD, Pod
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS
-from apiserver.model.objects import EMPTY, Labels, Obj
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_of
 from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Unsubmitted
 from emulator.measure.figure import Figure, FigureTable, Headline, time_summary
 from emulator.measure.meter import Meter, PodLife, Shared, rounded, was_removed_on_purpose
@@ -105,6 +105,8 @@ class JobMeter(Meter):
         of_pods = template.get("metadata") or EMPTY
         tags = (of_pods.get("labels") or {}) | (of_pods.get("annotations") or {})
         key = f"{metadata['namespace']}/{tags.get(JOB) or metadata['name']}"
+        if JOB in tags and change.resource == JOBS and _is_part_of(change.object, tags[JOB]):
+            return
         if verdict is not None:
             if (job := self._jobs.get(key)) and not job.has_ended:
                 job.object_ended(metadata["uid"], verdict, change.time)
@@ -136,7 +138,8 @@ class JobMeter(Meter):
             job.completions += spec.get("completions") or 0
             if custom:
                 job.completions += custom.pods
-                job.may_restart = custom.may_restart
+                job.may_restart, job.pods_may_outlive = custom.may_restart, custom.pods_may_outlive
+                job.starts_with = custom.starts_with
 
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
@@ -278,6 +281,12 @@ def _submitted(annotations: Labels, stored: float) -> float:
     """Return a job's submission time. A job that a fault kept from the API server counts from when it was due."""
     due = annotations.get(DUE, "")
     return min(stored, float(due)) if due.replace(".", "", 1).isdecimal() else stored
+
+
+def _is_part_of(job: Obj, name: str) -> bool:
+    """Return whether a Job belongs to an add-on's job of this name, which then speaks for it."""
+    owner = controller_of(job)
+    return owner is not None and owner["name"] == name and owner["kind"] != "CronJob"
 
 
 def _verdict_of(job: Obj) -> bool | None:

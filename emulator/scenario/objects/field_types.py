@@ -49,7 +49,7 @@ def _type(info: inspect.Type) -> Type:
         case inspect.Metadata():
             return _type(info.type)
         case inspect.StructType():
-            return {f.encode_name: POD_TEMPLATE if f.name == "template" else _type(f.type) for f in info.fields}
+            return {f.encode_name: POD_TEMPLATE if f.name.endswith("template") else _type(f.type) for f in info.fields}
         case inspect.ListType():
             return {"*": _type(info.item_type)}
         case inspect.DictType():

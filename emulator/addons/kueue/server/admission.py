@@ -9,6 +9,7 @@ from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, merge_pat
 from apiserver.registry.extension import Attributes
 from apiserver.registry.state.head import Head
 from apiserver.registry.validation.problems import Problems, invalid
+from emulator.addons.base.fields import MALFORMED
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
 from emulator.addons.kueue.api.integrations import Integrations, framework_of
@@ -22,7 +23,6 @@ FRAMEWORKS = {
     kinds.DEPLOYMENTS: "deployment",
     kinds.STATEFUL_SETS: "statefulset",
 }
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _PASSED_TO_PODS = (names.QUEUE_NAME, names.PRIORITY_CLASS)
 
 
@@ -42,7 +42,7 @@ def hold_back(integrations: Integrations, head: Head, write: Attributes) -> None
 def suspend(integrations: Integrations, job_kind: JobKind, head: Head, write: Attributes) -> None:
     """Suspend a new job of an add-on's kind, if Kueue manages it."""
     if not (write.old or write.was_admitted or job_kind.groups) and _is_queued(integrations, head, job_kind, write.new):
-        with suppress(*_MALFORMED):  # validation comes later, and will say what is wrong
+        with suppress(*MALFORMED):  # validation comes later, and will say what is wrong
             if job_kind.pod_sets(write.new):
                 write.new = with_value(write.new, job_kind.suspend, True)
 

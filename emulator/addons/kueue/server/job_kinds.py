@@ -13,7 +13,6 @@ def check_queued(job_kind: JobKind, obj: Obj, old: Obj | None) -> Problems:
     """Check a valid object that Kueue manages."""
     pod_sets, seen = job_kind.pod_sets(obj), set()
     yield from check_job_labels(obj["metadata"].get("labels", EMPTY))
-    yield from job_kind.check_queued(obj) if job_kind.check_queued else ()
     if len(pod_sets) > names.MAX_POD_SETS:
         yield forbidden("spec", f"a job in a queue may have at most {names.MAX_POD_SETS} pod sets")
     for each in pod_sets:

@@ -52,7 +52,8 @@ class UncreatedPods:
         elif change.resource == JOBS:
             _read_job(owner, obj, self.queue_labels)
         elif custom:
-            owner.exists, owner.is_queued = True, custom.is_queued and not owner.live
+            is_held = custom.is_suspended and not self.queue_labels.isdisjoint(obj["metadata"].get("labels") or EMPTY)
+            owner.exists, owner.is_queued = True, (custom.is_queued or is_held) and not owner.live
             owner.wanted = custom.pods * owner.is_queued
         else:
             owner.exists = True

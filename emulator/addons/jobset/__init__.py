@@ -1,0 +1,1 @@
+"""JobSet: a group of Jobs that start, restart and end together."""

@@ -1,0 +1,1 @@
+"""LeaderWorkerSet: replicas that each are a leader pod and its workers."""

@@ -1,0 +1,1 @@
+"""The PyTorchJob of Kubeflow's Training Operator."""
