@@ -5,6 +5,8 @@ from apiserver.model.kinds import PODS, kind_of
 from apiserver.model.objects import condition_of, merge_patch
 from emulator.addons.built_in import BUILT_IN
 from tests.support.apps import SCHEDULER, living, pool
+from tests.support.builders import job, pod
+from tests.support.kueue import queue
 
 WITH_VOLCANO = [*SCHEDULER, {"name": "volcano", "engine": "volcano"}]
 
@@ -24,8 +26,8 @@ def _object(api_version, kind, spec, name="x", labels=None, notes=None):
 
 def replicated(name, pods=None, replicas=1, size=1, **more):
     pods = merge_patch(pods or template(), {"spec": {"restartPolicy": "Never"}})
-    job = {"parallelism": size, "completions": size, "backoffLimit": 0, "template": pods}
-    return {"name": name, "replicas": replicas, "template": {"spec": job}, **more}
+    spec = {"parallelism": size, "completions": size, "backoffLimit": 0, "template": pods}
+    return {"name": name, "replicas": replicas, "template": {"spec": spec}, **more}
 
 
 def job_set(*jobs, notes=None, **spec):
@@ -56,6 +58,26 @@ def ray_job(duration=None, exit_code=0, workers=2, pods=None, **spec):
     spec = {"rayClusterSpec": ray_cluster(workers, pods)["spec"], "shutdownAfterJobFinishes": True, **spec}
     notes = template(duration, exit_code)["metadata"]["annotations"]
     return _object("ray.io/v1", "RayJob", merge_patch({}, spec), notes=notes)
+
+
+def cron_job(schedule="* * * * *", duration="10s", exit_code=0, name="c", **spec):
+    task = pod("task", cpu=1, duration=duration, metadata={"annotations": {"schedlab/exit-code": str(exit_code)}})
+    spec = {"schedule": schedule, "jobTemplate": {"spec": job("j", task, backoffLimit=0)["spec"]}, **spec}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "CronJob",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": spec,
+    }
+
+
+def quota(cpu, flavors=("any",), **spec):
+    objects = queue("q", cpu, flavors, **spec)
+    (group,) = objects[0]["spec"]["resourceGroups"]
+    group["coveredResources"].append("memory")
+    for flavor in group["flavors"]:
+        flavor["resources"].append({"name": "memory", "nominalQuota": "1Ti"})
+    return objects
 
 
 def racks(count=3, nodes=2, cpu=2):
@@ -93,8 +115,8 @@ def phases(cluster):
     return sorted(each["status"]["phase"] for each in living(cluster))
 
 
-def remove(cluster, pod):
-    cluster.send(requests.delete(PODS, pod)).result()
+def remove(cluster, victim):
+    cluster.send(requests.delete(PODS, victim)).result()
 
 
 def racks_by(cluster, label):

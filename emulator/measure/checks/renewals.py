@@ -4,7 +4,7 @@ from collections import Counter
 
 from apiserver.model.change import Change
 from apiserver.model.emulation.behaviour import behaviour_of
-from apiserver.model.kinds import JOBS, PODS, STATEFUL_SETS
+from apiserver.model.kinds import CRON_JOBS, JOBS, PODS, STATEFUL_SETS
 from apiserver.model.objects import controller_of
 from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.measure.meters.pods import PodMeter
@@ -16,7 +16,7 @@ ROUNDS_TO_STOP = 100  # after the scenario's last step, and while no other pod e
 class RenewalMeter(Meter):
     """Reports an endless loop once renewed work is all that is left of a run without a duration."""
 
-    watches = (JOBS, STATEFUL_SETS)
+    watches = (JOBS, STATEFUL_SETS, CRON_JOBS)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -25,8 +25,12 @@ class RenewalMeter(Meter):
         self._seen: set[tuple[str, str]] = set()  # the resource and key of each Job and pod that may come again
         self._stateful: set[str] = set()  # the UIDs of the StatefulSets that an operator has made
         self._renewed: set[str] = set()  # the UIDs of the owners whose pods are renewed work
+        self._had_cron_job = False
 
     def changed(self, change: Change) -> None:
+        if change.resource == CRON_JOBS:
+            self._had_cron_job |= not change.object["spec"]["suspend"]
+            return
         if change.type != "ADDED" or self.plan.until is not None or not (owner := controller_of(change.object)):
             return
         uid = change.object["metadata"]["uid"]
@@ -52,6 +56,10 @@ class RenewalMeter(Meter):
             if rounds >= ROUNDS_TO_STOP and not any(map(self._is_other_work, self._unfinished.values())):
                 return f"{description} {rounds:,} times in a row, with no pause in which the run could end"
         return None
+
+    def notes(self, end: float) -> list[str]:
+        is_cut_short = self._had_cron_job and self.plan.until is None and self.plan.clock == "virtual"
+        return ["A run without a `duration` does not wait for CronJobs' next times."] if is_cut_short else []
 
     def _count(self, description: str, owner_uid: str, now: float) -> None:
         self._renewed.add(owner_uid)

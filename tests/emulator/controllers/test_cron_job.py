@@ -6,18 +6,7 @@ from apiserver.model.objects import parse_timestamp
 from apiserver.model.values.cron import parse_job_schedule
 from emulator.controllers.workloads.cron_job import SCHEDULED_TIMESTAMP, due_between
 from tests.support.apps import SCHEDULER, living, patch, pool, restart
-from tests.support.builders import job, pod
-
-
-def cron_job(schedule="* * * * *", duration="10s", exit_code=0, name="c", **spec):
-    task = pod("task", cpu=1, duration=duration, metadata={"annotations": {"schedlab/exit-code": str(exit_code)}})
-    spec = {"schedule": schedule, "jobTemplate": {"spec": job("j", task, backoffLimit=0)["spec"]}, **spec}
-    return {
-        "apiVersion": "batch/v1",
-        "kind": "CronJob",
-        "metadata": {"name": name, "namespace": "default"},
-        "spec": spec,
-    }
+from tests.support.operators import cron_job
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from emulator.addons.kueue.api import names
 from emulator.addons.lws.api import GROUP_INDEX
 from tests.support import operators as ops
 from tests.support.apps import living, pool, ready, restart
-from tests.support.kueue import ANY, HIGH, kueue, queue, queued
-from tests.support.operators import template
+from tests.support.kueue import ANY, HIGH, kueue, queued
+from tests.support.operators import quota, template
 
 KINDS = {  # each has three pods of one core, and the RayJob a submitter too
     "JobSet": lambda pods: ops.job_set(ops.replicated("a", pods), ops.replicated("b", pods, size=2)),
@@ -36,15 +36,6 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 
 def in_queue(obj):
     return merge_patch(obj, {"metadata": {"labels": {names.QUEUE_NAME: "q"}}})
-
-
-def quota(cpu, flavors=("any",), **spec):
-    objects = queue("q", cpu, flavors, **spec)
-    (group,) = objects[0]["spec"]["resourceGroups"]
-    group["coveredResources"].append("memory")
-    for flavor in group["flavors"]:
-        flavor["resources"].append({"name": "memory", "nominalQuota": "1Ti"})
-    return objects
 
 
 def on_nodes(cluster):
