@@ -8,6 +8,7 @@ from emulator.measure.checks.renewals import RenewalMeter
 from emulator.measure.checks.replays import ReplayMeter
 from emulator.measure.checks.restarts import RestartMeter
 from emulator.measure.meter import Meter
+from emulator.measure.meters.availability.meter import AvailabilityMeter
 from emulator.measure.meters.conflicts import ConflictMeter
 from emulator.measure.meters.digest import DigestMeter
 from emulator.measure.meters.faults import FaultMeter
@@ -50,4 +51,5 @@ BUILT_IN: tuple[type[Meter], ...] = (
     ClashMeter,
     HeatMeter,
     FaultMeter,
+    AvailabilityMeter,
 )

@@ -146,6 +146,15 @@ class Gangs(dict[str, Any]):
     reservedSeconds: ByName
 
 
+class Availability(dict[str, Any]):
+    """The workloads that lost replicas, lost them all, or never had them all, and each workload by its name."""
+
+    withOutage: int
+    down: int
+    neverComplete: int
+    workloads: dict[str, figures.Replicas]
+
+
 class Invariants(dict[str, Any]):
     """The invariants that did not hold."""
 

@@ -165,6 +165,51 @@ class Fault(TypedDict):
     conflicts: dict[str, ConflictWindow | None]
 
 
+class Replicas(TypedDict):
+    """How many of a workload's replicas were ready, and for how long its budgets blocked drains."""
+
+    wanted: int
+    ready: int
+    fewestReady: int
+    mostMissing: int
+    outages: int
+    secondsBelowWanted: float
+    secondsDown: float
+    neverComplete: bool
+    blockedSeconds: float
+    blockedBy: dict[str, float]
+    lowerBounds: list[str]
+
+
+class Availability(TypedDict):
+    """The workloads that lost replicas, lost them all, or never had them all, and each workload by its name."""
+
+    withOutage: int
+    down: int
+    neverComplete: int
+    workloads: dict[str, Replicas]
+
+
+class DrainOutcome(TypedDict):
+    """One `drain` or `replace` step of the timeline."""
+
+    name: str
+    verb: str
+    target: str
+    outcome: str
+    start: float
+    end: float | None
+    seconds: float
+    nodes: int
+    drained: int
+    evicted: int
+    lost: int
+    failure: str | None
+    blockedSeconds: float
+    blockedBy: dict[str, float]
+    lowerBounds: list[str]
+
+
 class Invariants(TypedDict):
     """The invariants that did not hold."""
 

@@ -86,6 +86,8 @@ class Result(Figures):
         deadlocks: attributes.Deadlocks
         gangs: attributes.Gangs
         faults: list[figures.Fault]
+        availability: attributes.Availability
+        drains: list[figures.DrainOutcome]
         invariants: attributes.Invariants
         expect: list[figures.JudgedLine]
 
@@ -129,6 +131,10 @@ class Result(Figures):
         def __getitem__(self, key: Literal["gangs"]) -> figures.Gangs: ...
         @overload
         def __getitem__(self, key: Literal["faults"]) -> list[figures.Fault]: ...
+        @overload
+        def __getitem__(self, key: Literal["availability"]) -> figures.Availability: ...
+        @overload
+        def __getitem__(self, key: Literal["drains"]) -> list[figures.DrainOutcome]: ...
         @overload
         def __getitem__(self, key: Literal["invariants"]) -> figures.Invariants: ...
         @overload

@@ -4,8 +4,11 @@ from typing import Any
 
 from apiserver.model.core.pod import WORKLOAD
 from apiserver.model.objects import Obj
+from apiserver.model.samples import Draining
 from apiserver.registry.read.watch_cache import WatchCache
 from emulator.measure.meter import Meters
+from emulator.measure.meters.availability.meter import WORKLOAD_KINDS
+from emulator.measure.meters.availability.replicas import ReplicaHistory
 from emulator.measure.meters.jobs import NO_WORKLOAD
 from emulator.measure.recorder import Recorder
 from emulator.scenario.expect.spelling import values
@@ -14,13 +17,18 @@ from emulator.spec.plan import Plan
 from schedulers.concurrency import MODELS
 
 _ANY = "*"
+_OUTCOMES = ("finished", "failed", "blocked", "unfinished")
 _WORDS = {"model": tuple(MODELS), "clock": ("virtual", "real"), "endedBy": ("idle", "duration", "signal")}
 
 
 def blank_figures(meters: Meters) -> Obj:
-    """Return the figures of an empty run, with one workload and one scheduler that stand for all."""
+    """Return the figures of an empty run, with one workload, one scheduler and one drain that stand for all."""
     plan = Plan(workloads=[_ANY], replicas={_ANY: [_ANY]}, files=False)
-    return Recorder(plan, WatchCache(), meters).figures(1.0)
+    recorder = Recorder(plan, WatchCache(), meters)
+    recorder.record(Draining(0, _ANY, "drain", _ANY, failure=""))
+    figures = recorder.figures(1.0)
+    figures["availability"]["workloads"][_ANY] = ReplicaHistory(plan).entry(1.0)
+    return figures
 
 
 def check_result_path(steps: list[str], literal: object, blank: Obj, words: ScenarioWords) -> None:
@@ -29,6 +37,8 @@ def check_result_path(steps: list[str], literal: object, blank: Obj, words: Scen
     if path in _WORDS and isinstance(literal, str):
         own = [words.scenario.concurrency.model] * (path == "model")  # the scenario may name a user's model
         return require(literal, f"a value of {path}", list(dict.fromkeys([*_WORDS[path], *own])))
+    if (steps[0], steps[-1]) == ("drains", "outcome") and isinstance(literal, str):
+        return require(literal, "an outcome", _OUTCOMES)
     found: Any = blank
     for depth, step in enumerate(steps):
         parent = ".".join(steps[:depth])
@@ -54,7 +64,17 @@ def check_result_path(steps: list[str], literal: object, blank: Obj, words: Scen
 
 
 def _check_key(parent: str, name: str, words: ScenarioWords) -> None:
-    if parent != "workloads":
+    if parent == "availability.workloads":
+        _check_workload(name, words)
+    elif parent != "workloads":
         values.check_scheduler(name, words, by_replica=True)
     elif name not in (own := [workload.name for workload in words.scenario.workloads] + [NO_WORKLOAD]):
         words.require_name(name, "a workload", [*own, *sorted(words.under(WORKLOAD))])
+
+
+def _check_workload(key: str, words: ScenarioWords) -> None:
+    kind, *rest = key.split("/")
+    if len(rest) not in (1, 2) or rest[:-1] == ["default"]:
+        raise ValueError(f"{key!r} is not KIND/NAME or, outside the namespace default, KIND/NAMESPACE/NAME")
+    require(kind, "a kind of workload", [each.lower() for each in WORKLOAD_KINDS.values()])
+    words.check_name(rest[-1], "a workload of this scenario", words.object_names)

@@ -1,0 +1,1 @@
+"""How many replicas each workload kept ready, and how drains fared against its disruption budgets."""
