@@ -30,6 +30,7 @@ class FaultInjector:
         self.strikes: list[Struck] = []
         self._on_process: dict[str, list[Fault]] = defaultdict(list)
         self._on_node: dict[str, list[Fault]] = defaultdict(list)
+        self._on_zone: dict[str, list[Fault]] = defaultdict(list)
 
     async def play(
         self,
@@ -131,6 +132,9 @@ class FaultInjector:
             await self._stage.put(process, condition_under(self._on_process[process]))
         for node in resolved.nodes:
             change(self._on_node[node])
+        if resolved.target.kind == "zone":
+            change(self._on_zone[resolved.target.name])
+            await self.nodes.list_lost_zones(self._on_zone)
         if resolved.nodes:
             await self.nodes.put({node: list(self._on_node[node]) for node in resolved.nodes})
 

@@ -7,12 +7,13 @@ from apiserver.client.client import Client
 from apiserver.model import requests
 from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
 from apiserver.model.emulation.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
-from apiserver.model.kinds import NODES
+from apiserver.model.kinds import CONFIG_MAPS, NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
 from apiserver.model.values.quantity import Resources, format_amount, parse_resources
 from emulator.chaos.targets import node_groups
+from emulator.spec import lost_zones
 
 STRUCK = "schedlab/struck"  # marks a node that chaos has changed, and holds its original sizes
 
@@ -25,14 +26,35 @@ class NodeFaults:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._lock = asyncio.Lock()  # each change reads the node first
+        self._lost_zones: list[str] = []
 
     async def lift_leftovers(self, still_struck: list[Target]) -> None:
         """Lift the node faults that an earlier run on the same data has left, which nothing else would end."""
+        lost = self._client.send(Request("get", CONFIG_MAPS, lost_zones.NAMESPACE, lost_zones.NAME))
         nodes = (await self._client.call(Request("list", NODES)))["items"]
         groups = {kind: node_groups(kind, nodes) for kind in {each.kind for each in still_struck} & {*NODE_KINDS}}
         kept = {node for kind, name in still_struck for node in groups.get(kind, EMPTY).get(name, ())}
         struck = (node["metadata"]["name"] for node in nodes if STRUCK in _annotations(node))
         await self.put({name: [] for name in struck if name not in kept})
+        if (listed := await lost).ok:
+            self._lost_zones = lost_zones.zones_in(listed.body)
+            await self._list([zone for zone in self._lost_zones if Target("zone", zone) in still_struck])
+
+    async def list_lost_zones(self, faults_by_zone: dict[str, list[Fault]]) -> None:
+        """Tell the autoscalers in which zones no node can start."""
+        killed = (zone for zone, faults in faults_by_zone.items() if any(fault.verb == "kill" for fault in faults))
+        await self._list(sorted(killed))
+
+    async def _list(self, zones: list[str]) -> None:
+        before, self._lost_zones, config_map = self._lost_zones, zones, lost_zones.listing(zones)
+        if zones == before:
+            return
+        if not before:
+            await self._client.send(requests.create(CONFIG_MAPS, config_map))
+        elif zones:
+            await self._client.send(Request("patch", CONFIG_MAPS, lost_zones.NAMESPACE, lost_zones.NAME, config_map))
+        else:
+            await self._client.send(Request("delete", CONFIG_MAPS, lost_zones.NAMESPACE, lost_zones.NAME))
 
     async def put(self, faults_by_node: dict[str, list[Fault]]) -> None:
         async with self._lock:

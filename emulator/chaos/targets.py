@@ -16,6 +16,7 @@ from schedulers.process.deployment import LeaderGroup
 from schedulers.process.election import process_of
 
 _MOST_NAMES_SUGGESTED = 20
+_OLD_ZONE_LABEL = "failure-domain.beta.kubernetes.io/zone"
 _STANDBY = "/standby-"
 
 
@@ -91,7 +92,8 @@ def node_groups(kind: str, nodes: list[Obj]) -> dict[str, list[str]]:
     """Return, for each name of this kind of target, the nodes that the name stands for."""
     groups: dict[str, list[str]] = {}
     for metadata in (node["metadata"] for node in nodes):
-        if name := (metadata.get("labels") or EMPTY).get(ZONE_LABEL) if kind == "zone" else metadata["name"]:
+        labels = metadata.get("labels") or EMPTY
+        if name := labels.get(ZONE_LABEL) or labels.get(_OLD_ZONE_LABEL) if kind == "zone" else metadata["name"]:
             groups.setdefault(name, []).append(metadata["name"])
     return groups
 

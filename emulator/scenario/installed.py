@@ -24,6 +24,7 @@ SCENARIO_KEYS = (
     *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "cooldown", "latency", "nodes", "controlPlane"),
     *("metrics", "addOns", "concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep"),
     "replay",
+    "reschedule",
 )
 
 

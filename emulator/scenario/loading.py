@@ -48,6 +48,7 @@ from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
 from emulator.scenario.sections.nodes import check_node_count, parse_pool_nodes, read_groups, read_nodes
 from emulator.scenario.sections.outsiders import EXTERNAL, read_outsiders
 from emulator.scenario.sections.replay import read_replay
+from emulator.scenario.sections.reschedule import rescheduled
 from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers, with_dumped_names
 from emulator.scenario.sections.timeline import read_timeline
 from emulator.scenario.sections.workloads import read_workloads
@@ -155,7 +156,6 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     concurrency = read_concurrency(document["concurrency"], source)
     pool_nodes = read_nodes(document["nodes"], source)
     source.node_groups = read_groups(document["nodes"], source)
-    settings = add_ons.read_settings(document, source)
     pooled = {node["metadata"]["name"] for node in pool_nodes}
     manifests = read_manifests(document["manifests"], source, recorded.listing, at_start=True, pools=pooled)
     if not lists_schedulers:
@@ -166,6 +166,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     names = [name for scheduler in schedulers for name in names_under(scheduler)]
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
+    manifests = rescheduled(document["reschedule"], manifests, source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     models = _model_names(concurrency, original, source)
     known = KnownNames(models, source.kinds, add_ons.result_fields, add_ons.vocabulary.named_after_owner)
@@ -181,6 +182,8 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     check_pods_at_once(workloads, manifests, timeline, duration)
     check_node_count(len(pool_nodes) + sum(each.request.resource == NODES for each in manifests), document["manifests"])
     more_nodes, bound, policies = dry_run(manifests, workloads, steps, seed, add_ons.extension, source.calendar)
+    source.manifest_nodes = more_nodes
+    settings = add_ons.read_settings(document, source)
     nodes = parse_pool_nodes(pool_nodes) + more_nodes
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")

@@ -22,12 +22,12 @@ _PASSING_TAINTS = (
     *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("ignore", "startup", "status")),
     *("node.cilium.io/agent-not-ready", "ebs.csi.aws.com/agent-not-ready", "efs.csi.aws.com/agent-not-ready"),
 )
-_LONGEST_PREFIX = 48  # a node's name is also a label's value, of at most 63 characters
+_LONGEST_PREFIX = 52  # a node's name is also a label's value, of at most 63 characters
 
 
 def name_prefix(pool: str) -> str:
     """Return the pool's name in a form that can begin a node's name. A cloud's names may have capitals and `_`."""
-    return re.sub(r"[^a-z0-9.]+", "-", pool.lower())[:_LONGEST_PREFIX].strip("-.") or "node"
+    return re.sub(r"[^-a-z0-9.]+", "-", pool.lower())[:_LONGEST_PREFIX].strip("-.") or "node"
 
 
 def fresh_copy(node: Obj, name: str) -> Obj:

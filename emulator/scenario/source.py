@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from apiserver.model.core.node import Node
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
@@ -35,6 +36,7 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     node_groups: list[NodeGroup] = field(default_factory=list)
     calendar: float | None = None  # the date of time 0 as Unix time, if a dump sets it
+    manifest_nodes: list[Node] = field(default_factory=list)  # known by the time that the add-ons' keys are read
     _topics: set[str] = field(default_factory=set)
 
     def warn(self, about: Field, text: str) -> None:

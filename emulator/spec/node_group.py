@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from apiserver.model.core.node import POOL_LABEL
+from apiserver.model.core.node import POOL_LABEL, ZONE_LABEL
 from apiserver.model.objects import Labels, Obj
 
 GROUP = "schedlab/autoscale"  # on a Node: its group's bounds
@@ -40,6 +40,11 @@ class NodeGroup(NamedTuple):
     priority: int
     zones: list[str]
     sample: Obj
+    zone_labels: dict[str, Labels] = {}  # by zone: all the labels that name it, if there are several
+
+    def labels_in(self, zone: str) -> Labels:
+        """Return the labels that put a new node in the zone. Empty stands for the sample's own zone."""
+        return self.zone_labels.get(zone) or ({ZONE_LABEL: zone} if zone else {})
 
 
 def pool_of(labels: Labels) -> str:

@@ -5,6 +5,7 @@ from functools import partial
 from apiserver.model.input.fields import Field
 from apiserver.model.input.text_files import read_text
 from emulator.addons.autoscaling import supply
+from emulator.addons.autoscaling.cloud_groups import read_cloud_groups
 from emulator.addons.autoscaling.supply import InstanceType, ScalingRules, Supply
 from emulator.scenario.names import read_name
 from emulator.scenario.sections.nodes import NODE_STATUS
@@ -23,10 +24,12 @@ _FIGURES = ("pods", "gpu", "spot_price")  # the numeric columns that a catalogue
 def read_scaling_rules(section: Field, source: Source) -> ScalingRules:
     section.only(
         *("expander", "scaleDownEnabled", "scaleDownUtilizationThreshold", "scaleDownUnneededTime"),
-        *("scaleDownDelayAfterAdd", "skipNodesWithLocalStorage", "skipNodesWithSystemPods"),
+        *("scaleDownDelayAfterAdd", "skipNodesWithLocalStorage", "skipNodesWithSystemPods", "nodeGroups"),
     )
-    if section.given and not source.node_groups:
-        source.warn(section, "has no effect, as no pool has `autoscale`")
+    if section.given:  # a dump's pools keep their sizes unless the scenario asks for the autoscaler
+        source.node_groups += read_cloud_groups(section["nodeGroups"], source)
+        if not source.node_groups:
+            source.warn(section, "has no effect, as no pool has `autoscale` and no node has a cloud's label for a pool")
     usual, named = ScalingRules(), section["expander"]
     words = (word.strip() for word in named.text(usual.expanders[0]).split(","))
     if not 0 <= (threshold := section["scaleDownUtilizationThreshold"].number(usual.threshold)) <= 1:

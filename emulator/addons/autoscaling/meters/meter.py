@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypedDict
 
 from apiserver.model.change import Change
-from apiserver.model.core.node import POOL_LABEL
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.emulation.behaviour import behaviour_of
 from apiserver.model.emulation.named_metrics import PRICE, workload_of
@@ -26,6 +25,7 @@ from emulator.measure.output.series import MAX_STEPS, as_csv
 from emulator.measure.statistics.areas import Areas
 from emulator.measure.styles import seconds
 from emulator.spec.figures import ByName
+from emulator.spec.node_group import pool_of
 from emulator.spec.plan import Plan
 
 _SCALERS = (HPAS, VPAS, SCALED_OBJECTS)
@@ -291,7 +291,7 @@ def _pool_and_price(metadata: Obj) -> tuple[str, float | None]:
     if stated := (metadata.get("annotations") or EMPTY).get(PRICE):
         with suppress(ValueError):
             price = min(parse_number(stated), 1e9)
-    return labels.get(POOL_LABEL) or labels.get(NODE_POOL_LABEL) or "other", price
+    return pool_of(labels) or labels.get(NODE_POOL_LABEL) or "other", price
 
 
 def _step(steps: _Steps, time: float, value: float) -> None:

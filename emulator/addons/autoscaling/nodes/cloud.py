@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from apiserver.client.clocks.clock import Signal
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.core.node import HOSTNAME_LABEL, Node, parse_node
+from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, Node, parse_node
 from apiserver.model.core.pod import Pod, is_daemon, parse_pod
-from apiserver.model.kinds import DAEMON_SETS, DISRUPTION_BUDGETS, NAMESPACES, NODES, PODS
+from apiserver.model.kinds import CONFIG_MAPS, DAEMON_SETS, DISRUPTION_BUDGETS, NAMESPACES, NODES, PODS
 from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, key_of, merge_patch
 from apiserver.model.use import Provisioning
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot, must_move
@@ -21,6 +21,9 @@ from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.catalog import Catalog
 from emulator.controllers.workloads.daemon_pods import DaemonTemplate
+from emulator.scenario.node_templates import name_prefix
+from emulator.spec.lost_zones import LOST_ZONES, zones_in
+from emulator.spec.node_group import NodeGroup
 from schedulers.concurrency.slices import Slices
 from schedulers.engines.batch.writes import SCHEDULING_SKIPPED
 from schedulers.engines.kube.config.configuration import default_configuration
@@ -92,8 +95,19 @@ class Cloud:
             self.snapshot.place(pods)
             return {placed[pod.uid].node for pod in pods if pod.uid in placed}
 
+    @property
+    def lost_zones(self) -> list[str]:
+        """The zones that a fault has taken down. No machine starts in them."""
+        return zones_in(self.caches.raw(CONFIG_MAPS, LOST_ZONES))
+
+    def zones_for(self, group: NodeGroup) -> list[str]:
+        """Return the zones in which the group can add a node now. Empty text stands for its sample's own zone."""
+        own, lost = group.sample["metadata"]["labels"].get(ZONE_LABEL), self.lost_zones
+        return [zone for zone in group.zones or [""] if (zone or own) not in lost]
+
     def new_node(self, prefix: str, sample: Obj, labels: Labels, pod: Pod | None, taken: Collection[str]) -> Node:
         """Make a Node from the sample, under the next free name that is in a slice the pod's scheduler sees."""
+        prefix = name_prefix(prefix)
         names = (name for n in count(self._ordinals[prefix]) if (name := f"{prefix}-{n}") not in taken)
         for name in islice(names, _NAMES_TRIED):
             node = parse_node(
@@ -197,7 +211,12 @@ class Cloud:
             await self.context.clock.sleep(0.1)
 
     def _register(self, node: Node) -> None:
-        if self.upcoming.get(node.name) is node:
+        if self.upcoming.get(node.name) is not node:
+            return
+        if node.labels.get(ZONE_LABEL) in self.lost_zones:
+            self.cancel(node.name)
+            self._notify(node.name, False)
+        else:
             self.context.client.submit(
                 requests.create(NODES, node.raw), lambda reply: None if reply.ok else self.cancel(node.name)
             )
@@ -247,7 +266,9 @@ class Cloud:
             )
         elif resource in self._read_by_filters:
             self.snapshot.catalog.put(resource, key_of(new or old or {}), new)
-        if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes"):
+        if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes") or (
+            resource == CONFIG_MAPS and key_of(new or old or {}) == LOST_ZONES
+        ):
             self._notify("", False)
 
 

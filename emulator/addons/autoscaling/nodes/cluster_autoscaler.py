@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 
 from apiserver.model import requests
-from apiserver.model.core.node import POOL_LABEL, ZONE_LABEL, Node
+from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import OWNER_ABSENT, object_key
@@ -18,7 +18,8 @@ from emulator.addons.autoscaling.nodes.soft_taints import SoftTaints
 from emulator.addons.autoscaling.supply import GPU, VERDICT
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
-from emulator.spec.node_group import NodeGroup
+from emulator.scenario.node_templates import fresh_copy
+from emulator.spec.node_group import REPLACES, NodeGroup, pool_of
 
 SCAN_SECONDS = 10.0
 _RECHECK_SECONDS, _AFTER_FAILURE_SECONDS, _UNREADY_SECONDS, _EVICTION_SECONDS = 300.0, 180.0, 1200.0, 120.0
@@ -44,6 +45,9 @@ class ClusterAutoscaler:
         self._refused: set[str] = set()
         self._draining: set[str] = set()
         self._paused_until, self._changed_at, self._resized = 0.0, 0.0, True
+        self._replacements: set[str] = set()
+        for name in cloud.caches.nodes:
+            self._adopt_template(name)
         cloud.listeners.append(self._changed)
         self._ticker.wake(background=not any(group.least for group in cloud.supply.groups))
 
@@ -51,7 +55,17 @@ class ClusterAutoscaler:
         self._changed_at, self._resized = self._clock.now(), self._resized or not by_pod
         if node:
             self._dirty[node] = None
+            if not by_pod:
+                self._adopt_template(node)
         self._ticker.wake()
+
+    def _adopt_template(self, name: str) -> None:
+        """Make a group's further nodes like those that a `replace` step has put in it."""
+        node = self._cloud.caches.nodes.get(name)
+        if node and REPLACES in node.annotations and name not in self._replacements:
+            self._replacements.add(name)
+            if group := self._groups.get(pool_of(node.labels)):
+                self._groups[group.name] = group._replace(sample=fresh_copy(node.raw, name))
 
     async def _turn(self, now: float) -> None:
         self._scale_up(now)
@@ -63,21 +77,17 @@ class ClusterAutoscaler:
 
     def _candidates(self) -> dict[str, None]:
         """Return the unneeded nodes, except those of a group that is at its minimum."""
-        pools = {name: self._cloud.caches.nodes[name].labels[POOL_LABEL] for name in self._unneeded}
+        pools = {name: pool_of(self._cloud.caches.nodes[name].labels) for name in self._unneeded}
         sizes = self._sizes() if pools else Counter()
         return {name: None for name, pool in pools.items() if sizes[pool] > self._groups[pool].least}
 
-    def _sizes(self) -> Counter[str | None]:
+    def _sizes(self) -> Counter[str]:
         nodes, deleting = self._cloud.caches.nodes, self._cloud.deleting
-        return Counter(node.labels.get(POOL_LABEL) for name, node in nodes.items() if name not in deleting)
+        return Counter(pool_of(node.labels) for name, node in nodes.items() if name not in deleting)
 
     def _members(self, group: NodeGroup) -> list[Node]:
         nodes = (*self._cloud.caches.nodes.values(), *self._cloud.upcoming.values())
-        return [
-            node
-            for node in nodes
-            if node.labels.get(POOL_LABEL) == group.name and node.name not in self._cloud.deleting
-        ]
+        return [node for node in nodes if pool_of(node.labels) == group.name and node.name not in self._cloud.deleting]
 
     def _event(self, about: Node | Pod, reason: str, message: str) -> None:
         self._context.log("%s %s: %s", reason, about.name, message)
@@ -86,8 +96,9 @@ class ClusterAutoscaler:
     def _scale_up(self, now: float) -> None:
         cloud = self._cloud
         for group in self._groups.values() if self._resized else ():  # a cloud keeps each group at its minimum
-            for index in range(len(self._members(group)), group.least):
-                zone = {ZONE_LABEL: group.zones[index % len(group.zones)]} if group.zones else {}
+            zones = cloud.zones_for(group)
+            for index in range(len(self._members(group)), group.least) if zones else ():
+                zone = group.labels_in(zones[index % len(zones)])
                 cloud.launch(cloud.new_node(group.name, group.sample, zone, None, ()), group.provision_time)
         self._resized = False
         waiting = {pod.uid: since for pod, since in cloud.waiting() if pod.shape.priority >= blockers.EXPENDABLE_BELOW}
@@ -129,9 +140,9 @@ class ClusterAutoscaler:
             self._stuck.pop(name, None)
             self._lapsing.pop(name, None)
             node = self._cloud.caches.nodes.get(name)
-            if node is None or node.labels.get(POOL_LABEL) in self._groups:
+            if node is None or pool_of(node.labels) in self._groups:
                 self._soft_taints.observe(name)
-            if node is None or node.labels.get(POOL_LABEL) not in self._groups or name in self._cloud.deleting:
+            if node is None or pool_of(node.labels) not in self._groups or name in self._cloud.deleting:
                 self._unneeded.pop(name, None)
                 self._last_reported.pop(name, None)
                 if (
@@ -198,7 +209,7 @@ class ClusterAutoscaler:
         wanted = cloud.nodes_for_waiting_pods() if due else set()
         sizes = self._sizes() if due else Counter()
         for name in sorted(due, key=lambda name: sum(map(must_move, cloud.snapshot.pods_on(name)))):
-            node, group = nodes[name], self._groups[nodes[name].labels[POOL_LABEL]]
+            node, group = nodes[name], self._groups[pool_of(nodes[name].labels)]
             is_empty = not any(map(must_move, cloud.snapshot.pods_on(name)))
             if sizes[group.name] <= group.least:
                 self._report(node, blockers.at_minimum(group.name, group.least))

@@ -119,7 +119,8 @@ def _open(cloud: Cloud, source: PoolOfferings, pod: Pod, plans: dict[str, Planne
     within = [
         o for o in source.offerings if all(o.node.allocatable.get(k, k == "nodes") <= n for k, n in source.left.items())
     ]
-    zones = cloud.supply.zones
+    if not (zones := [zone for zone in cloud.supply.zones if zone not in cloud.lost_zones]):
+        return None
     turn = (len(plans) + len(cloud.caches.nodes)) % len(zones)
     for offerings, zone in product(_by_capacity_type(within), zones[turn:] + zones[:turn]):
         plan = PlannedNode(source, "", [each for each in offerings if each.node.labels[ZONE_LABEL] == zone], {}, [])

@@ -41,8 +41,8 @@ def estimate(cloud: Cloud, group: NodeGroup, members: list[Node], pods: list[Pod
     unplaceable = set()
 
     def add_node_for(pod: Pod) -> str | None:
-        for zone in sorted(group.zones, key=by_zone.__getitem__) or [""]:
-            node = cloud.new_node(group.name, group.sample, {ZONE_LABEL: zone} if zone else {}, pod, added)
+        for zone in sorted(cloud.zones_for(group), key=by_zone.__getitem__):
+            node = cloud.new_node(group.name, group.sample, group.labels_in(zone), pod, added)
             with snapshot.trial() as undo:
                 cloud.add_to_snapshot(node)
                 if snapshot.fits(pod, node.name):

@@ -8,6 +8,7 @@ from emulator.measure.meters import conflicts
 from emulator.scenario.expect.evaluation import as_number
 from emulator.scenario.expect.spelling import vocabulary
 from emulator.scenario.expect.spelling.words import ScenarioWords, require
+from emulator.scenario.node_templates import name_prefix
 from emulator.scenario.sections.schedulers import names_under
 from schedulers.process.deployment import replicas_of
 
@@ -75,7 +76,8 @@ def check_scheduler(value: str, words: ScenarioWords, by_replica: bool = False) 
 def check_node(value: str, words: ScenarioWords) -> None:
     """Require a node's name. An autoscaler's nodes are named after their pool."""
     nodes = words.names_of(NODES) | words.under("nodeName", "generateName")
-    pools = {group.name for group in words.scenario.node_groups}.union(
+    replaced = (step.drain.pool for step in words.scenario.timeline if step.drain and step.drain.replacement)
+    pools = set(map(name_prefix, (*replaced, *(group.name for group in words.scenario.node_groups)))).union(
         *map(words.names_of, words.vocabulary.node_pools)
     )
     prefixes = (*(f"{pool}-" for pool in pools), *words.under("generateName"))

@@ -29,15 +29,20 @@ class Drainer:
         self._context, self._view, self._number, self._timeout = context, view, number, timeout
         self._blocked: dict[str, str] = {}  # by pod, the budget that refuses its eviction
 
-    async def cordon(self, name: str) -> None:
-        """Return once the view shows the node as unschedulable, so that it also shows the pods bound before."""
+    async def drain(self, name: str) -> str | None:
+        """Cordon the node, evict its pods, and wait until they are gone. Return why that failed, or None."""
+        return await self.cordon(name) or await self.empty(name)
+
+    async def cordon(self, name: str) -> str | None:
+        """Wait until the view shows the node as unschedulable, so that it also shows the pods bound before."""
         nodes, before = self._view.nodes, self._view.nodes.get(name)
         if before is None or _is_cordoned(before):
-            return
+            return None
         reply = await self._context.client.send(Request("patch", NODES, "", name, {"spec": {"unschedulable": True}}))
-        if reply.code != 404:
-            version = _version(reply.result())
+        if reply.ok:
+            version = _version(reply.body)
             await self._view.until(lambda: name not in nodes or _version(nodes[name]) >= version, (NODES, name))
+        return None if reply.ok or reply.code == 404 else f"cannot cordon it: {reply.body['message']}"
 
     async def empty(self, name: str, spared: Container[str] = ()) -> str | None:
         """Evict the node's pods but those whose UIDs are `spared`, and wait until they are gone.

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from apiserver.client.context import Context
 from apiserver.model import requests
-from apiserver.model.kinds import NODES
+from apiserver.model.core.node import ZONE_LABEL
+from apiserver.model.kinds import CONFIG_MAPS, NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.samples import Draining
@@ -19,6 +20,7 @@ from emulator.controllers.workloads.templates import scaled
 from emulator.scenario.node_templates import name_prefix, replacement_for
 from emulator.scenario.play.drains.drainer import Drainer
 from emulator.scenario.play.drains.view import ClusterView
+from emulator.spec import lost_zones
 from emulator.spec.timeline import Drain, Replacement, Step
 
 _NOT_READY = "node.kubernetes.io/not-ready"
@@ -89,7 +91,7 @@ class _PlayedStep:
             workers += [partial(self._remove_then_add, plan)] * min(unavailable or not surge, total)
         else:
             await asyncio.gather(*map(self._drainer.cordon, self._left))
-            workers = [self._drainer.empty] * min(scaled(drain.at_once, total, True), total)
+            workers = [self._drainer.drain] * min(scaled(drain.at_once, total, True), total)
         queue = deque(self._left)
         await asyncio.gather(*(self._work_off(queue, work) for work in workers))
         self._report(end=clock.now(), **({} if total else {"failure": "no node matched at that time"}))
@@ -128,6 +130,9 @@ class _PlayedStep:
         nodes, name = self._view.nodes, node["metadata"]["name"]
         if name not in nodes:
             await self._context.clock.sleep(plan.provision_time)
+            lost = await self._context.client.send(Request("get", CONFIG_MAPS, lost_zones.NAMESPACE, lost_zones.NAME))
+            if lost.ok and (zone := node["metadata"]["labels"].get(ZONE_LABEL)) in lost_zones.zones_in(lost.body):
+                return f"cannot add {name}: the zone {zone} is down"
             reply = await self._context.client.send(requests.create(NODES, node))
             if not reply.ok and reply.code != 409:
                 return f"cannot add {name}: {reply.body['message']}"
@@ -135,8 +140,7 @@ class _PlayedStep:
         return None
 
     async def _remove(self, name: str) -> str | None:
-        await self._drainer.cordon(name)
-        if failure := await self._drainer.empty(name):
+        if failure := await self._drainer.drain(name):
             return failure
         reply = await self._context.client.send(Request("delete", NODES, "", name))
         return None if reply.ok or reply.code == 404 else f"cannot delete it: {reply.body['message']}"
