@@ -223,3 +223,37 @@ def test_without_checkpoints_the_jobs_of_an_engine_that_leaves_no_events_count_b
         player.start(recorded, schedulers=schedulers, workloads=workloads)
         cluster.advance("5m")
     assert len(player.created["jobs/hpc-1"]) == len(player.deleted["jobs/hpc-1"]) == 1
+
+
+@pytest.mark.parametrize("counts", [{"surge": 1}, {"surge": 0, "unavailable": 1}, {"unavailable": 1}], ids=str)
+@pytest.mark.parametrize("stop", ["3s", "12s", "25s"])
+def test_a_replacement_goes_on_and_replaces_each_node_once(player, counts, stop):
+    timeline = [{"at": "1s", "replace": {"pool": "n", "provisionTime": "10s", **counts}}]
+    for seconds in (stop, "1m", "1m"):
+        player.start(timeline=timeline)
+        player.cluster.advance(seconds)
+    assert player.names("nodes") == {"n-r1-0", "n-r1-1", "n-r1-2"}
+    assert [len(times) for name, times in player.created.items() if name.startswith("nodes/")] == [1] * 6
+
+
+def test_a_drain_goes_on_with_the_nodes_that_it_had_left(player):
+    slow = {"annotations": {"schedlab/shutdown": "10s"}}
+    manifests = [pod(f"p{index}", on=f"n-{index}", metadata=slow) for index in range(3)]
+    sections = {"manifests": manifests, "timeline": [{"at": "1s", "drain": "n-*"}]}
+    player.start(**sections)
+    player.cluster.advance("15s")
+    player.cluster.add(pod("late", on="n-0"), node("n-3"))
+    player.start(**sections)
+    player.cluster.advance("1m")
+    assert player.names("pods") == {"late"}
+    assert not player.cluster.get("nodes", "n-3").get("spec", {}).get("unschedulable")
+
+
+def test_a_lost_zone_stays_listed_until_its_fault_ends(player):
+    sections = {"nodes": [NODES[0] | {"zones": ["a"]}], "timeline": [{"at": "1s", "kill": "zone/a", "for": "20s"}]}
+    listed = []
+    for seconds in ("10s", "5s", "10s"):
+        player.start(**sections)
+        player.cluster.advance(seconds)
+        listed.append("schedlab-lost-zones" in player.names("configmaps"))
+    assert listed == [True, True, False]
