@@ -35,7 +35,8 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
     points, readings = by_point(runs), by_seed(runs, readings_of)
     paths = _with_never_started(study.figures or list(_usual_figures(study, runs)))
     styles = {path: style_of(path, _results(runs), BUILT_IN.meters) for path in paths}
-    axes, names = [axis.name for axis in study.axes], [list(map(label, point.set.values())) for point, _ in points]
+    axes = [axis.name for axis in study.axes]
+    names = [list(map(label, point.on(axes))) for point, _ in points]
     counts = {"runs": [_count(study, results) for _, results in points], **_replicas(points)}
 
     def table(columns: list[str], rows: list[list[str]]) -> Table:
@@ -53,7 +54,7 @@ def of_sweep(study: Study, runs: list[Run]) -> list[Table]:
         [*name, *(_difference(each, readings[0], path, styles[path]) for path in paths)]
         for name, each in zip(names[1:], readings[1:], strict=True)
     ]
-    return [means, _titled_as_differences(table(paths, rows), ", ".join(names[0]))]
+    return [means, _titled_as_differences(table(paths, rows), ", ".join(filter(None, names[0])))]
 
 
 def side_by_side(study: Study, runs: list[Run]) -> list[Table]:

@@ -21,7 +21,7 @@ def runs_table(axes: list[str], runs: list[Run]) -> bytes:
     paths = dict.fromkeys(path for each in readings for path in each)
     rows = (
         [
-            *(*_cells(run.point), run.seed, run.error),
+            *(*_cells(run.point, axes), run.seed, run.error),
             *(each[path].value if path in each else None for path in paths),
             " ".join(path for path, reading in each.items() if reading.is_lower_bound),
         ]
@@ -33,7 +33,7 @@ def runs_table(axes: list[str], runs: list[Run]) -> bytes:
 def means_table(axes: list[str], runs: list[Run]) -> bytes:
     """Return CSV with a row for each figure at each point."""
     rows = (
-        [*_cells(point), path, *_estimated(found)]
+        [*_cells(point, axes), path, *_estimated(found)]
         for (point, _), figures in zip(by_point(runs), by_seed(runs, readings_of), strict=True)
         for path, readings in figures.items()
         if (found := estimate(readings.values()))
@@ -46,7 +46,7 @@ def differences_table(axes: list[str], runs: list[Run]) -> bytes:
     points = list(zip((point for point, _ in by_point(runs)), by_seed(runs, readings_of), strict=True))
     pairs = combinations(points, 2) if len(points) <= _MOST_PAIRED_WITH_ALL else ((points[0], p) for p in points[1:])
     rows = (
-        [*_cells(point), *_cells(baseline), path, *_estimated(found)]
+        [*_cells(point, axes), *_cells(baseline, axes), path, *_estimated(found)]
         for (baseline, of_baseline), (point, figures) in pairs
         for path, readings in figures.items()
         if (found := paired_difference(readings, of_baseline.get(path, {})))
@@ -60,5 +60,5 @@ def _estimated(found: Estimate) -> list[object]:
     return [found.known, *map(rounded, (mean, *ends)), _BOUNDS.get(found.bound)]
 
 
-def _cells(point: Point) -> list[object]:
-    return [value if type(value) in (int, float) else label(value) for value in point.set.values()]
+def _cells(point: Point, axes: list[str]) -> list[object]:
+    return [value if type(value) in (int, float) else label(value) for value in point.on(axes)]

@@ -43,6 +43,10 @@ class Point:
     def __str__(self) -> str:
         return " ".join(f"{name}={label(value)}" for name, value in self.set.items())
 
+    def on(self, axes: Sequence[str]) -> list[Any]:
+        """Return the point's value on each axis, or "" on an axis that its grid lacks."""
+        return [self.set.get(name, "") for name in axes]
+
 
 def label(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
@@ -95,11 +99,11 @@ def checked(axis: Axis, source: Field) -> Axis:
     return axis
 
 
-def points_of(axes: Sequence[Axis]) -> list[Point]:
-    """Return every combination of the axes' values. The last axis varies fastest."""
+def points_of(*grids: Sequence[Axis]) -> list[Point]:
+    """Return every combination of the values of each grid's axes. The last axis varies fastest."""
     points: list[Point] = []
     taken = set()
-    for given in product(*(axis.given for axis in axes)):
+    for axes, given in ((grid, values) for grid in grids for values in product(*(axis.given for axis in grid))):
         chosen = {axis.name: each for axis, each in zip(axes, given, strict=True)}
         values = {name: each.plain() for name, each in chosen.items()}
         words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values.values())

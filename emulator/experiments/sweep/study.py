@@ -17,6 +17,11 @@ from emulator.spec.scenario import Scenario
 
 MAX_RUNS = 100_000
 
+_CHART_KEYS = (
+    *("title", "x", "y", "xLabel", "yLabel", "logX", "logY"),
+    *("objective", "mark", "markShare", "surface", "only", "baseline"),
+)
+
 
 @dataclass(frozen=True)
 class Study:
@@ -62,16 +67,17 @@ def plan_study(
 ) -> Study:
     """Return the study. Every point is loaded, so that bad input is refused before anything runs."""
     section = sweep_section(scenario) if own_section else Field(None, "")
-    section.only("title", "seeds", "set", "vary", "charts", "figures")
+    section.only("title", "seeds", "set", "vary", "grids", "charts", "figures")
     own = [read_axis(name, given) for name, given in section["vary"].items()]
     varied = [parse_vary(text) for text in vary]
     axes, overrides, idle = _laid_over(scenario, own, varied, overrides)
     count = section["seeds"].integer(1, least=1) if seeds is None else Field(seeds, "--seeds").integer(least=1)
     if not axes and count == 1 and seeds is None:
         raise InputError("there is nothing to sweep. Give --vary PATH=A,B or --seeds N")
-    if (runs := count * math.prod(len(axis.values) for axis in axes)) > MAX_RUNS:
+    grids = _read_grids(section["grids"], [axis.name for axis in own], axes)
+    if (runs := count * sum(math.prod(len(axis.values) for axis in grid) for grid in grids)) > MAX_RUNS:
         raise InputError(f"the sweep has {runs:,} runs, which is past the limit of {MAX_RUNS:,}")
-    charts = [_read_chart(entry, [axis.name for axis in own]) for entry in section["charts"].entries()]
+    charts = [_read_chart(entry, own) for entry in section["charts"].entries()]
     named = [Field(path, "--figure") for path in figures] or section["figures"].entries()
     places = {assignment(path, value): value.place for path, value in section["set"].items()}
     study = Study(
@@ -79,7 +85,7 @@ def plan_study(
         scenario=scenario,
         overrides=[*places, *overrides],
         axes=axes,
-        points=points_of(axes),
+        points=points_of(*grids),
         seeds=range(count),
         charts=charts,
         figures=[check_figure(each) for each in named] or _drawn(charts),
@@ -123,9 +129,31 @@ def _laid_over(
     return list(axes.values()), left, idle
 
 
-def _read_chart(entry: Field, axes: list[str]) -> Chart:
-    entry.only("title", "x", "y", "xLabel", "yLabel", "logX", "logY", "objective", "mark", "markShare", "surface")
-    share = entry["markShare"]
+def _read_grids(section: Field, own: list[str], axes: list[Axis]) -> list[list[Axis]]:
+    """Return the axes of each grid. An axis that no grid names, such as one from `--vary`, is in all of them."""
+    grids: list[set[str]] = []
+    for entry in section.entries():
+        if (names := {name.choice(own) for name in entry.entries()}) in grids:
+            entry.fail("has the same axes as an earlier grid")
+        grids.append(names)
+    named = set[str]().union(*grids)
+    return [[axis for axis in axes if axis.name in grid or axis.name not in named] for grid in grids] or [axes]
+
+
+def _read_values(field: Field, axes: list[Axis]) -> dict[str, str]:
+    """Read a mapping that gives one value of each of some axes."""
+    values = {axis.name: list(map(str, axis.values)) for axis in axes}
+    return {
+        name: Field(str(given.plain()), given.source, given.line).choice(values[name])
+        for name, given in field.only(*values).items()
+    }
+
+
+def _read_chart(entry: Field, own: list[Axis]) -> Chart:
+    entry.only(*_CHART_KEYS)
+    share, axes = entry["markShare"], [axis.name for axis in own]
+    if entry["baseline"].given and entry["logY"].flag():
+        entry["logY"].fail("cannot show a difference from a `baseline`, which may be negative")
     if share.given and not entry["mark"].text("").endswith((".neverStarted", ".abandoned", ".scheduled")):
         share.fail("needs a `mark` that counts a workload's jobs, such as workloads.batch.neverStarted")
     if not 0 <= share.number(0.0) < 1:
@@ -142,6 +170,8 @@ def _read_chart(entry: Field, axes: list[str]) -> Chart:
         mark=check_figure(entry["mark"]) if entry["mark"].given else None,
         mark_share=share.number(0.0),
         surface=entry["surface"].choice(axes) if entry["surface"].given else None,
+        only=_read_values(entry["only"], own),
+        baseline=_read_values(entry["baseline"], own),
     )
 
 

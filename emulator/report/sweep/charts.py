@@ -55,7 +55,7 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
     if chart.objective is not None:
         name = f"objective: {everything[0].style(chart.objective)}"
         traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot")))
-    span = charts.log_span(low, high) if low else {"range": [0, high]}
+    span = charts.log_span(low, high) if low > 0 else {"range": [low, high], "zeroline": low < 0}
     y_axis = charts.axis(chart.y_label, log=low > 0, share=everything[0].style is percent) | span
     yield charts.figure(chart.title, traces, x_axis, y_axis, height=400, barmode="overlay")
 
@@ -73,12 +73,13 @@ def _top(point: Point) -> float:
 
 
 def _y_range(chart: Chart, points: list[Point]) -> tuple[float, float]:
-    """Return the y range, from 0 unless it is logarithmic. A wide band is cut off, or it would flatten the means."""
+    """Return the y range, which takes in 0 unless it is logarithmic. A wide band is cut off, lest it flatten the means."""
     levels = [point.mean for point in points] + [chart.objective or 0.0]
     high = max(*levels, min(max(_top(point) for point in points), _BAND_ROOM * max(levels)))
     if chart.log_y and high > 0:
         return min(level for level in levels if level > 0) / _BAND_ROOM, high * 1.5
-    return 0.0, high * 1.05 or 1.0
+    low = min(0.0, *(point.mean - (point.half_width or 0) for point in points)) if chart.baseline else 0.0
+    return low * 1.05, high * 1.05 or -low * 0.05 or 1.0
 
 
 def _pens(curves: Curves) -> list[Pen]:
@@ -92,7 +93,7 @@ def _hover(points: list[Point]) -> Obj:
 
 
 def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) -> tuple[list[Obj], _Spots]:
-    """Draw the curves with their bands. Figures are never negative, so a band stops at the foot of the axis."""
+    """Draw the curves with their bands. A band stops at the foot of the axis."""
     bands, lines = [], []
     for index, ((key, points), pen) in enumerate(zip(curves.items(), _pens(curves), strict=True)):
         name, x = name_of(key), [place[point.x] for point in points]
@@ -117,7 +118,7 @@ def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _
         pattern = _PATTERNS[index % len(_PATTERNS)] if by_model or pen.dash != "solid" else ""
         whiskers = {
             "array": [_top(point) - point.mean for point in points],
-            "arrayminus": [min(point.mean, point.half_width or 0) for point in points],
+            "arrayminus": [min(math.inf if chart.baseline else p.mean, p.half_width or 0) for p in points],
             "visible": any(point.half_width for point in points),
             "color": _INK,
         }
@@ -141,7 +142,12 @@ def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
         said = charts.text(point.estimate.bound + style(point.mean) + MARK * point.marked)
         return f"<b>{said}</b>" if chart.objective is not None and point.mean > chart.objective else said
 
-    look: Obj = {"zmin": shade(least), "zmax": shade(max(means)), "texttemplate": "%{text}", "hoverinfo": "x+y+text"}
+    look: Obj = {
+        "zmin": shade(least or min(0.0, *means)),
+        "zmax": shade(max(means)),
+        "texttemplate": "%{text}",
+        "hoverinfo": "x+y+text",
+    }
     titles = across_of(chart), shortened(str(chart.surface))
     for rest, panel in panels_of(chart, curves).items():
         rows = {name: {point.x: point for point in points} for name, points in panel.items()}

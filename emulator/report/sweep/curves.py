@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from apiserver.model.objects import Obj
@@ -39,6 +39,8 @@ class Chart:
     surface: str | None = None  # a heat map over `x` and this path, in place of curves
     x_label: str | None = None
     mark_share: float = 0.0  # a count of a workload's jobs gets its cross only above this share of them
+    only: dict[str, str] = field(default_factory=dict)  # the chart draws only runs with these values on these axes
+    baseline: dict[str, str] = field(default_factory=dict)  # a run's figure is less that of its twin with these values
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,9 @@ def are_times(values: list[Any], path: str = "") -> bool:
 
 def curves_of(chart: Chart, runs: list[Obj], meters: Meters = ()) -> Curves:
     """Return a chart's curves. Runs are averaged only over seeds: every other path that varies splits the curves."""
+    runs = [run for run in runs if chart.x in run["set"]] or runs  # a sweep may have several grids
+    twins = {_twin_key(chart, run): run for run in runs if chart.baseline and _has(run, chart.baseline)}
+    runs = [run for run in runs if _has(run, chart.only) and not (chart.baseline and _has(run, chart.baseline))]
     others = [path for path in dict.fromkeys([*chart.by, *_varied(runs)]) if path != chart.x]
     cells: dict[Key, dict[str, list[Obj]]] = {}
     for run in runs:
@@ -137,11 +142,30 @@ def curves_of(chart: Chart, runs: list[Obj], meters: Meters = ()) -> Curves:
     for key, by_x in cells.items():
         for x, own in by_x.items():
             results = [run["result"] for run in own]
-            readings = {run["seed"]: _reading_at(run["result"], chart.y) for run in own}
+            readings = {run["seed"]: _reading_of(chart, run, twins) for run in own}
             if found := estimate(readings.values()):
                 point = Point(x, found, readings, _is_marked(chart, results), results[0]["model"], style)
                 curves.setdefault(key, []).append(point)
     return {key: _in_order(chart, points) for key, points in curves.items()}
+
+
+def _has(run: Obj, values: dict[str, str]) -> bool:
+    return all(str(run["set"].get(path)) == value for path, value in values.items())
+
+
+def _twin_key(chart: Chart, run: Obj) -> str:
+    """Return a key that is equal for runs that differ only on the axes of the chart's baseline."""
+    return str([run["seed"], *(each for each in run["set"].items() if each[0] not in chart.baseline)])
+
+
+def _reading_of(chart: Chart, run: Obj, twins: dict[str, Obj]) -> Reading:
+    own = _reading_at(run["result"], chart.y)
+    if not chart.baseline:
+        return own
+    base = _reading_at(twins.get(_twin_key(chart, run), {}).get("result"), chart.y)
+    if own.value is None or base.value is None or base.is_lower_bound:
+        return Reading(None)
+    return Reading(own.value - base.value, own.is_lower_bound)
 
 
 def _is_marked(chart: Chart, results: list[Obj]) -> bool:

@@ -14,6 +14,7 @@ from emulator.experiments.sweep.run import run_study
 from emulator.experiments.sweep.study import plan_study
 from emulator.measure.headlines import headlines
 from emulator.measure.statistics.intervals import interval
+from emulator.report.sweep.curves import curves_of
 from emulator.runtime.executor import in_turn
 from emulator.runtime.virtual.run import run_virtual
 from tests.support.emulator.sweeps import SMALL
@@ -231,3 +232,38 @@ def test_the_table_of_a_live_run_says_whether_it_lagged():
     late, timely = ({**result, "clock": "real", "lag": {"mean": mean, "max": 1}} for mean in (0.2, 0.001))
     assert headlines(late)["kept up with the clock"] == "no: LAGGED"
     assert headlines(timely)["kept up with the clock"] == "yes"
+
+
+def with_grids(**chart):
+    vary = {"concurrency.model": ["monolithic", "shared-state"], THINK: ["10ms", "3s"], "warmup": ["0s", "1s"]}
+    grids = [["concurrency.model", THINK], ["warmup"]]
+    charts = [{"title": "Wait", "x": THINK, "y": "workloads.work.toStart.mean", **chart}]
+    return SMALL | {"sweep": {"seeds": 1, "vary": vary, "grids": grids, "charts": charts}}
+
+
+def test_each_grid_combines_only_its_own_axes_and_those_of_the_command_line():
+    points = plan_study(with_grids(), ["cooldown=1s"]).points
+    assert [list(point.set) for point in points] == [
+        *[["concurrency.model", THINK, "cooldown"]] * 4,
+        *[["warmup", "cooldown"]] * 2,
+    ]
+
+
+def test_a_chart_with_a_baseline_draws_differences_within_its_own_grid(tmp_path):
+    study = plan_study(with_grids(baseline={THINK: "3s"}, only={"concurrency.model": "monolithic"}))
+    runs = run_study(study, in_turn)
+    quick, slow = (run.result.workloads.work.toStart.mean for run in runs[:2])
+    ((point,),) = curves_of(study.charts[0], [run.to_json() for run in runs]).values()
+    assert (point.x, point.mean) == ("10ms", pytest.approx(quick - slow))
+    assert point.mean < 0
+    save_sweep(tmp_path, study, runs, "report.html")
+    assert [row["warmup"] for row in rows_of(tmp_path / "sweep.csv")] == ["", "", "", "", "0s", "1s"]
+
+
+@pytest.mark.parametrize(
+    ("chart", "message"),
+    [({"only": {"warmup": "2s"}}, "2s"), ({"baseline": {"warmup": "0s"}, "logY": True}, "may be negative")],
+)
+def test_a_chart_that_cannot_be_drawn_is_refused(chart, message):
+    with pytest.raises(InputError, match=message):
+        plan_study(with_grids(**chart))
