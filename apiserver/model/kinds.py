@@ -33,6 +33,10 @@ LEASES = "leases.coordination.k8s.io"
 MUTATING_WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 VALIDATING_WEBHOOKS = "validatingwebhookconfigurations.admissionregistration.k8s.io"
 DEFINITIONS = "customresourcedefinitions.apiextensions.k8s.io"
+DEVICE_CLASSES = "deviceclasses.resource.k8s.io"
+RESOURCE_CLAIMS = "resourceclaims.resource.k8s.io"
+RESOURCE_CLAIM_TEMPLATES = "resourceclaimtemplates.resource.k8s.io"
+RESOURCE_SLICES = "resourceslices.resource.k8s.io"
 OFFERS = "offers.schedlab"
 FAULTS = "faults.schedlab"
 CLUSTER_SETTINGS = "clustersettings.schedlab"
@@ -153,10 +157,10 @@ _ROWS = (
     _row(LEASES, "Lease", "emulated"),
     _row(RUNTIME_CLASSES, "RuntimeClass", "emulated cluster"),
     _row("endpointslices.discovery.k8s.io", "EndpointSlice"),
-    _row("deviceclasses.resource.k8s.io", "DeviceClass", "cluster"),
-    _row("resourceclaims.resource.k8s.io", "ResourceClaim", "", "", "status"),
-    _row("resourceclaimtemplates.resource.k8s.io", "ResourceClaimTemplate"),
-    _row("resourceslices.resource.k8s.io", "ResourceSlice", "cluster"),
+    _row(DEVICE_CLASSES, "DeviceClass", "cluster"),
+    _row(RESOURCE_CLAIMS, "ResourceClaim", "", "", "status"),
+    _row(RESOURCE_CLAIM_TEMPLATES, "ResourceClaimTemplate"),
+    _row(RESOURCE_SLICES, "ResourceSlice", "cluster"),
     _row("flowschemas.flowcontrol.apiserver.k8s.io", "FlowSchema", "cluster", "", "status"),
     _row("prioritylevelconfigurations.flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration", "cluster"),
     _row(OFFERS, "Offer", "emulated cluster")._replace(durable=False),

@@ -1,0 +1,1 @@
+"""Dynamic resource allocation: its parsed objects, CEL selectors and the allocator."""

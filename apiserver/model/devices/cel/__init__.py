@@ -1,0 +1,1 @@
+"""Device selectors. This folder loads the CEL library, so other code imports it on first use."""
