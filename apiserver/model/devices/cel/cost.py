@@ -37,8 +37,7 @@ _SYNTAX = {
         "result": (7, "Expr"),
     },
 }
-_PRIMITIVES = ("", "bool", "int", "uint", "double", "string", "bytes")
-_COMPARISONS = ("compareTo", "isGreaterThan", "isLessThan")  # they take quantities or versions
+_SCALAR_TYPES = (1, 2, 3, 4)  # bool, int, uint and double
 _TRAVERSAL, _REGEX = 0.1, 0.25  # upstream's cost for each character of a string, and of a pattern
 _LIST_COST, _MAP_COST = 10, 30
 _UNBOUNDED = 2.0**63
@@ -60,8 +59,8 @@ class Size(NamedTuple):
         return self.length * (self.item.total if self.item else 1)
 
 
-class Mistyped(ValueError):
-    """A mistake that upstream's type checker finds and the library's does not, such as an unknown field."""
+class UndefinedField(ValueError):
+    """An expression selects a field that a variable does not have."""
 
 
 def _checked_expression() -> Any:
@@ -87,8 +86,8 @@ _Checked = _checked_expression()
 def estimate_cost(serialized: bytes, variables: dict[str, Size]) -> float:
     """Return the worst cost of a serialized expression, given the sizes of its variables and of their fields."""
     checked = _Checked.FromString(any_pb2.Any.FromString(serialized).value)
-    primitives = {each.id: _PRIMITIVES[each.type.primitive] for each in checked.types if each.type.primitive}
-    return _Estimator(primitives, variables).walk(checked.expr, {})[0]
+    scalars = {each.id for each in checked.types if each.type.primitive in _SCALAR_TYPES}
+    return _Estimator(scalars, variables).walk(checked.expr, {})[0]
 
 
 def _larger(a: Size | None, b: Size | None) -> Size | None:
@@ -104,9 +103,8 @@ def _largest(sizes: list[Size]) -> Size:
 class _Estimator:
     """Walks a syntax tree, and returns for each node its cost and the size of its value."""
 
-    def __init__(self, primitives: dict[int, str], variables: dict[str, Size]) -> None:
-        self._primitives = primitives  # the type of each node that has a primitive one, by the node's ID
-        self._scalars = {node for node, type_ in primitives.items() if type_ not in ("string", "bytes")}
+    def __init__(self, scalars: set[int], variables: dict[str, Size]) -> None:
+        self._scalars = scalars
         self._variables = variables
 
     def walk(self, node: Any, scope: dict[str, Size]) -> tuple[float, Size]:
@@ -124,7 +122,7 @@ class _Estimator:
             owner, field = node.select.operand.ident.name, node.select.field
             if owner in self._variables and owner not in scope and "." not in owner:
                 if f"{owner}.{field}" not in self._variables:
-                    raise Mistyped(f"undefined field '{field}'")
+                    raise UndefinedField(f"undefined field '{field}'")
                 return 2, self._variables[f"{owner}.{field}"]
             cost, size = self.walk(node.select.operand, scope)
             return cost + 1, size.item or Size()
@@ -139,9 +137,6 @@ class _Estimator:
             return self._loop(node.loop, scope)
         if node.HasField("call"):
             arguments = [*([node.call.target] if node.call.HasField("target") else ()), *node.call.args]
-            for each in arguments if node.call.function in _COMPARISONS else ():
-                if type_ := self._primitives.get(each.id):
-                    raise Mistyped(f"found no matching overload for '{node.call.function}' applied to '{type_}'")
             cost, sizes = self._each(arguments, scope)
             size = _result_size(node.call, sizes)
             return cost + _call_cost(node.call.function, sizes, Size() if node.id in self._scalars else size), size

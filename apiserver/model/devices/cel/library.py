@@ -12,18 +12,21 @@ from semver import Version
 
 from apiserver.model.values.quantity import parse_quantity
 
-# The library takes custom values only as messages. Each holds a canonical text, so equal values are equal messages.
-_MESSAGES = """
+# The library takes custom values only as messages, and its overloads cannot tell two kinds of message apart.
+# So one message holds a quantity or a version. The text is canonical, which makes equal values equal messages.
+_MESSAGE = """
 name: "schedlab/cel.proto" package: "kubernetes" syntax: "proto3"
-message_type {name: "Quantity" field {name: "exact" number: 1 type: TYPE_STRING}}
-message_type {name: "Semver" field {name: "exact" number: 1 type: TYPE_STRING}}
+message_type {
+  name: "QuantityOrSemver"
+  field {name: "quantity" number: 1 type: TYPE_STRING}
+  field {name: "semver" number: 2 type: TYPE_STRING}
+}
 """
 POOL = descriptor_pool.Default()
-POOL.Add(text_format.Parse(_MESSAGES, descriptor_pb2.FileDescriptorProto()))
-_Quantity: Any = message_factory.GetMessageClass(POOL.FindMessageTypeByName("kubernetes.Quantity"))
-_Semver: Any = message_factory.GetMessageClass(POOL.FindMessageTypeByName("kubernetes.Semver"))
+POOL.Add(text_format.Parse(_MESSAGE, descriptor_pb2.FileDescriptorProto()))
+_Value: Any = message_factory.GetMessageClass(POOL.FindMessageTypeByName("kubernetes.QuantityOrSemver"))
 
-QUANTITY, _SEMVER = cel.Type("kubernetes.Quantity"), cel.Type("kubernetes.Semver")
+VALUE = cel.Type("kubernetes.QuantityOrSemver")
 _BOOL, _INT, _STRING, _DYN = cel.Type.BOOL, cel.Type.INT, cel.Type.STRING, cel.Type.DYN
 _LIST = cel.Type.List(_DYN)
 
@@ -32,14 +35,14 @@ _Row = tuple[str, list[cel.Type], cel.Type, Callable[..., Any]]
 
 
 def quantity(text: object) -> object:
-    return _Quantity(exact=str(parse_quantity(text)))
+    return _Value(quantity=str(parse_quantity(text)))
 
 
 def semver(text: str, normalize: bool = False) -> object:
     if normalize:
         core, rest = re.fullmatch(r"v?([0-9.]*)(.*)", text, re.S).groups()  # type: ignore[union-attr]
         text = ".".join(str(int(part)) for part in core.split(".")) + rest
-    return _Semver(exact=str(Version.parse(text, optional_minor_and_patch=normalize).replace(build=None)))
+    return _Value(semver=str(Version.parse(text, optional_minor_and_patch=normalize).replace(build=None)))
 
 
 def functions() -> list[cel.FunctionDecl]:
@@ -52,12 +55,18 @@ def functions() -> list[cel.FunctionDecl]:
     return [cel.FunctionDecl(name, listed) for name, listed in overloads.items()]
 
 
+def _given(text: str) -> str:
+    if not text:
+        raise ValueError("no such overload")
+    return text
+
+
 def _amount(value: Any) -> Fraction:
-    return Fraction(value if isinstance(value, int) else value.exact)
+    return Fraction(value if isinstance(value, int) else _given(value.quantity))
 
 
 def _version(value: Any) -> Version:
-    return Version.parse(value.exact)
+    return Version.parse(_given(value.semver))
 
 
 def _is_integer(value: Any) -> bool:
@@ -82,40 +91,36 @@ def _accepts(parse: Callable[..., object]) -> Callable[..., bool]:
 
 
 def _compare(a: Any, b: Any) -> int:
-    if type(a) is not type(b) or type(a) not in (_Quantity, _Semver):
-        raise ValueError("no such overload")
-    key: Callable[[Any], Any] = _amount if isinstance(a, _Quantity) else _version
+    key: Callable[[Any], Any] = _amount if a.quantity else _version
     return int(key(a) > key(b)) - int(key(a) < key(b))
 
 
 def _comparisons() -> Iterator[_Row]:
-    # At run time the library does not tell two messages apart, so one overload serves quantities and versions.
-    pair = [_DYN, _DYN]
-    yield ".isGreaterThan", pair, _BOOL, lambda a, b: _compare(a, b) > 0
-    yield ".isLessThan", pair, _BOOL, lambda a, b: _compare(a, b) < 0
-    yield ".compareTo", pair, _INT, _compare
+    yield ".isGreaterThan", [VALUE, VALUE], _BOOL, lambda a, b: _compare(a, b) > 0
+    yield ".isLessThan", [VALUE, VALUE], _BOOL, lambda a, b: _compare(a, b) < 0
+    yield ".compareTo", [VALUE, VALUE], _INT, _compare
 
 
 def _quantities() -> Iterator[_Row]:
-    yield "quantity", [_STRING], QUANTITY, quantity
+    yield "quantity", [_STRING], VALUE, quantity
     yield "isQuantity", [_STRING], _BOOL, _accepts(quantity)
-    yield "sign", [QUANTITY], _INT, lambda a: (_amount(a) > 0) - (_amount(a) < 0)
-    yield ".isInteger", [QUANTITY], _BOOL, _is_integer
-    yield ".asInteger", [QUANTITY], _INT, _as_integer
+    yield "sign", [VALUE], _INT, lambda a: (_amount(a) > 0) - (_amount(a) < 0)
+    yield ".isInteger", [VALUE], _BOOL, _is_integer
+    yield ".asInteger", [VALUE], _INT, _as_integer
     # The library's type checker refuses to compare a double with an int, which upstream allows, but accepts a dyn.
-    yield ".asApproximateFloat", [QUANTITY], _DYN, lambda a: float(_amount(a))
-    for other in (QUANTITY, _INT):
-        yield ".add", [QUANTITY, other], QUANTITY, lambda a, b: _Quantity(exact=str(_amount(a) + _amount(b)))
-        yield ".sub", [QUANTITY, other], QUANTITY, lambda a, b: _Quantity(exact=str(_amount(a) - _amount(b)))
+    yield ".asApproximateFloat", [VALUE], _DYN, lambda a: float(_amount(a))
+    for other in (VALUE, _INT):
+        yield ".add", [VALUE, other], VALUE, lambda a, b: _Value(quantity=str(_amount(a) + _amount(b)))
+        yield ".sub", [VALUE, other], VALUE, lambda a, b: _Value(quantity=str(_amount(a) - _amount(b)))
 
 
 def _versions() -> Iterator[_Row]:
     for parameters in ([_STRING], [_STRING, _BOOL]):
-        yield "semver", parameters, _SEMVER, semver
+        yield "semver", parameters, VALUE, semver
         yield "isSemver", parameters, _BOOL, _accepts(semver)
-    yield ".major", [_SEMVER], _INT, lambda a: _version(a).major
-    yield ".minor", [_SEMVER], _INT, lambda a: _version(a).minor
-    yield ".patch", [_SEMVER], _INT, lambda a: _version(a).patch
+    yield ".major", [VALUE], _INT, lambda a: _version(a).major
+    yield ".minor", [VALUE], _INT, lambda a: _version(a).minor
+    yield ".patch", [VALUE], _INT, lambda a: _version(a).patch
 
 
 def _others() -> Iterator[_Row]:

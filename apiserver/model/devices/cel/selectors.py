@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from msgspec import msgpack
 
 from apiserver.model.devices.cel import library
-from apiserver.model.devices.cel.cost import Size, Mistyped, estimate_cost
+from apiserver.model.devices.cel.cost import Size, UndefinedField, estimate_cost
 
 MAX_LENGTH = 10 * 1024  # bytes
 MAX_COST = 1_000_000
@@ -46,7 +46,7 @@ def _environment() -> cel.Env:
         "device": types.Map(types.STRING, types.DYN),
         "device.driver": types.STRING,
         "device.attributes": types.Map(types.STRING, types.Map(types.STRING, types.DYN)),
-        "device.capacity": types.Map(types.STRING, types.Map(types.STRING, library.QUANTITY)),
+        "device.capacity": types.Map(types.STRING, types.Map(types.STRING, library.VALUE)),
     }
     extensions = [
         ext_bindings.ExtBindings(),
@@ -67,7 +67,7 @@ def compile_selector(expression: str) -> cel.Expression:
         cost = estimate_cost(compiled.serialize(), _SIZES)
     except (RecursionError, DecodeError):
         raise TooCostly from None
-    except (RuntimeError, Mistyped) as error:
+    except (RuntimeError, UndefinedField) as error:
         raise SelectorError(f"compilation failed: {_STATUS_CODE.sub('', str(error))}") from None
     if (result := compiled.return_type()) not in (cel.Type.BOOL, cel.Type.DYN):
         raise SelectorError(f"must evaluate to bool or the unknown type, not {result.name().lower()}")
