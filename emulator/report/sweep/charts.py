@@ -73,7 +73,7 @@ def _top(point: Point) -> float:
 
 
 def _y_range(chart: Chart, points: list[Point]) -> tuple[float, float]:
-    """Return the y range, which takes in 0 unless it is logarithmic. A wide band is cut off, lest it flatten the means."""
+    """Return the y range, with 0 unless it is logarithmic. A wide band is cut off, or it would flatten the means."""
     levels = [point.mean for point in points] + [chart.objective or 0.0]
     high = max(*levels, min(max(_top(point) for point in points), _BAND_ROOM * max(levels)))
     if chart.log_y and high > 0:
