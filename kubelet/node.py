@@ -19,6 +19,7 @@ from kubelet.admission.handlers import check_admission
 from kubelet.admission.host_features import needs_of
 from kubelet.admission.preemption import preempt
 from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
+from kubelet.devices import gpus
 from kubelet.eviction.conditions import as_posted, event_reason
 from kubelet.eviction.loop import Evictor
 from kubelet.kernel.cgroups import usual_use
@@ -81,6 +82,8 @@ class Kubelet:
         old, self.node = self.node, node
         if node.raw["metadata"].get("annotations") != old.raw["metadata"].get("annotations"):
             self._configure()
+            if node.gpus and not self.link.stopped:
+                gpus.end_pods_of_failed_devices(node, self.workers.values(), self.link)
         if self._resources or self._is_cpu_overcommitted():
             self._ensure_resources().machine.node_changed()
             self._ensure_resources().resizer.retry()
@@ -180,6 +183,7 @@ class Kubelet:
             self._readmit_all(known, rebooted=outage is Outage.POWERED_OFF)
         for worker in known:
             if not worker.ended:
+                gpus.publish_devices(worker, current[worker.pod.uid], self.link)
                 self._apply_update(worker, current[worker.pod.uid], worker.pod)
                 worker.sync()
         for pod in sorted(arrivals, key=lambda pod: (pod.phase != "Running", _creation_time(pod))):
@@ -187,6 +191,8 @@ class Kubelet:
         for pod in pods:
             if pod.finished and pod.terminating:
                 self._confirm_deletion(pod)
+        if self.node.gpus:
+            gpus.end_pods_of_failed_devices(self.node, self.workers.values(), self.link)
         if "images" in vars(self):
             self.images.post()
         if self._resources:
@@ -309,6 +315,8 @@ class Kubelet:
 
     def _add_worker(self, worker: PodWorker) -> None:
         self.workers[worker.pod.uid] = worker
+        if worker.admitted.shape.gpu:
+            gpus.settle_devices(worker, self.node, self._load, self.link)
         self._load.add(worker.admitted)
 
     def _remove_worker(self, worker: PodWorker) -> None:

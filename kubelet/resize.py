@@ -59,7 +59,7 @@ class Resizer:
                 worker.sync()
 
     def _allocate(self, worker: PodWorker) -> bool:
-        desired, link = as_desired(worker.pod), self._host.link
+        desired, link = replace(as_desired(worker.pod), gpus=worker.admitted.gpus), self._host.link
         reason, message = "Infeasible", self._why_infeasible(worker, spec_of(desired.shape))
         self._load.remove(worker.admitted)
         if not message and (rejection := misfit(desired, self._host.node, self._load)):

@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from apiserver.model.core.fit import NodeLoad
+from apiserver.model.core.gpu_allocation import choose
+from apiserver.model.core.gpus.values import Shares
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.values.quantity import Resources
 from schedulers.columns import Column, Columns
+from schedulers.gpu_columns import GpuColumns
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -38,6 +41,15 @@ class NodeInfo:
     @property
     def labels(self) -> Labels:
         return self.node.labels if self.node else EMPTY
+
+    def free_gpus(self) -> tuple[int, ...]:
+        """Return the free thousandths of each of the node's GPUs."""
+        return self.load.free_gpus(self.node.gpus) if self.node and self.node.gpus else ()
+
+    def shares_for(self, pod: Pod) -> Shares:
+        """Return shares of the fullest devices that fit the pod, if any do."""
+        gpus = self.node.gpus if self.node else None
+        return choose(pod.shape.gpu, gpus, self.free_gpus()) if pod.shape.gpu and gpus else ()
 
     def add(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
@@ -92,6 +104,7 @@ class Cell:
         self.topology_index = PodTopologyIndex(self._placed)
         self.version = 0  # the resourceVersion of the last pod change seen
         self.node_count = 0
+        self.has_gpu_pods = False  # whether a pod that asks for GPUs has ever been assumed
         self.layout = 0  # grows whenever a row is added or its Node changes
         self._followers: list[Follower] = []
         self.columns = Columns(self.rows)
@@ -119,6 +132,10 @@ class Cell:
         for pod in self.pods.values():
             made.count(pod, self.by_name[pod.node].row, 1)
         return made
+
+    @property
+    def gpus(self) -> GpuColumns:
+        return self.follower(GpuColumns)
 
     def set_node(self, name: str, node: Node | None) -> bool:
         """Set or remove a Node, and return whether anything that placement depends on has changed."""
@@ -152,6 +169,7 @@ class Cell:
                 and before.node == after.node
                 and before.shape is after.shape
                 and before.terminating == after.terminating
+                and before.gpus == after.gpus
                 and before.labels == after.labels
                 and (before.annotations == after.annotations or held(before) == held(after))
             ):
@@ -164,11 +182,18 @@ class Cell:
             self._add(after)
         return before, after
 
-    def assume(self, pod: Pod, node: str) -> None:
-        """Count the pod on the node before its binding is confirmed, unless the watch shows it bound already."""
+    def assume(self, pod: Pod, node: str, gpus: Shares | None = None) -> None:
+        """Count the pod on the node before its binding is confirmed, unless the watch shows it bound already.
+
+        Without `gpus`, the pod takes the fullest devices that fit it.
+        """
         if pod.uid not in self.pods or self.forget(pod.uid):
             self.assumed.add(pod.uid)
-            self._add(replace(pod, node=node))
+            placed = replace(pod, node=node)
+            if pod.shape.gpu:
+                self.has_gpu_pods = True
+                placed.gpus = self._row_of(node).shares_for(pod) if gpus is None else gpus
+            self._add(placed)
 
     def forget(self, uid: str) -> bool:
         """Undo `assume`, and return whether the pod was assumed."""

@@ -112,6 +112,9 @@ class ReplicaPolicy:
         for proposal in proposals:
             for group in proposal.groups:
                 groups.append(placements := [Placement(pod.namespace, pod.name, pod.uid, node) for pod, node in group])
+                for placement in placements if self.cell.has_gpu_pods else ():
+                    if placed := self.cell.pods.get(placement.uid):
+                        placement.gpus = tuple(device for device, _ in placed.gpus)
                 for placement in placements if proposal.victims else ():
                     placement.victims = tuple((pod.key, pod.uid) for pod in proposal.victims.get(placement.uid, ()))
         transaction, settings = Transaction(self.replica.name, groups), self.replica.scheduler.concurrency

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from apiserver.client.client import Client
+from apiserver.model.core.gpus.values import Shares
 from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Reply, Request
 from schedulers.view import View
@@ -30,15 +31,18 @@ class Proposal:
     victims: dict[str, list[Pod]] = field(default_factory=dict)  # by the placed pod's UID: removed inside the commit
     refused: tuple[str, ...] = ()  # after the commit: the UIDs of the pods whose binding a webhook has refused
 
-    def place(self, pod: Pod, row: int) -> None:
+    def place(self, pod: Pod, row: int, gpus: Shares | None = None) -> None:
         """Place the pod on the row's node, in a group of its own."""
-        self.groups.append([self.hold(pod, row)])
+        self.groups.append([self.hold(pod, row, gpus)])
 
-    def hold(self, pod: Pod, row: int) -> Place:
+    def hold(self, pod: Pod, row: int, gpus: Shares | None = None) -> Place:
         """Keep room for the pod without committing it, until the Place is added to a group or released."""
         cell = self.view.cell
         node = cell.rows[row].name
-        cell.assume(pod, node)
+        if pod.shape.gpu:
+            self.view.assume(pod, row, gpus)
+        else:
+            cell.assume(pod, node)
         self.held += 1
         return Place(pod, node)
 

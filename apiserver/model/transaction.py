@@ -25,6 +25,7 @@ class Placement(Struct, array_like=True, gc=False, omit_defaults=True):
     score_loss: float = 0.0  # how far the engine scored the node below the best in its view
     fallbacks: tuple[Fallback, ...] = ()  # tried in turn if the node has been taken
     victims: tuple[tuple[str, str], ...] = ()  # the key and UID of each pod to preempt
+    gpus: tuple[int, ...] = ()  # the devices on `node`; without them the API server chooses
 
     def nodes(self) -> list[str]:
         return [self.node, *(fallback.node for fallback in self.fallbacks)]

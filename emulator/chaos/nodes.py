@@ -5,13 +5,14 @@ import json
 
 from apiserver.client.client import Client
 from apiserver.model import requests
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
 from apiserver.model.emulation.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
 from apiserver.model.kinds import CONFIG_MAPS, NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
-from apiserver.model.values.quantity import Resources, format_amount, parse_resources
+from apiserver.model.values.quantity import GPU, Resources, format_amount, parse_resources
 from emulator.chaos.targets import node_groups
 from emulator.spec import lost_zones
 
@@ -112,7 +113,7 @@ def _left(resource: str, amount: int, shrinks: list[Fault]) -> int:
     for fault in shrinks:
         stated: Resources = dict(fault.amounts)
         left = min(left, stated.get(resource, amount if resource == "pods" else int(amount * fault.share)))
-    return left
+    return left - left % WHOLE if resource == GPU else left
 
 
 def _annotations(node: Obj) -> Obj:

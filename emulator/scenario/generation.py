@@ -7,13 +7,14 @@ from random import Random
 from typing import NamedTuple
 
 from apiserver.model.apis.gangs import GANG
+from apiserver.model.core.gpus.values import GPU_MILLI, WHOLE
 from apiserver.model.core.pod import JOB, JOB_SIZE, WORKLOAD
 from apiserver.model.emulation.behaviour import DURATION
 from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, PODS
 from apiserver.model.objects import Obj, merge_patch
 from apiserver.model.values.duration import MAX_SECONDS, format_duration
-from apiserver.model.values.quantity import Resources, format_resources, is_extended
+from apiserver.model.values.quantity import GPU, Resources, format_resources, is_extended
 from apiserver.model.values.randomness import stream
 from emulator.scenario.sections.gangs import membership
 from emulator.scenario.sections.workloads import MAX_TASKS
@@ -86,15 +87,41 @@ def _draw_count(distribution: Distribution, random: Random) -> int:
 
 
 def _draw(distributions: dict[str, Distribution], random: Random) -> Resources:
-    return {
-        name: distribution.draw_count(random) if is_extended(name) else math.ceil(distribution.draw(random))
-        for name, distribution in distributions.items()
-    }
+    return {name: _draw_amount(name, distribution, random) for name, distribution in distributions.items()}
+
+
+def _draw_amount(resource: str, distribution: Distribution, random: Random) -> int:
+    """GPUs are drawn in whole numbers, unless the distribution was given with a part of one."""
+    if resource == GPU:
+        given = distribution.parameters[:1] if distribution.form == "lognormal" else distribution.parameters
+        if not any(each % WHOLE for each in given):
+            return _in_devices(distribution).draw_count(random) * WHOLE
+    elif is_extended(resource):
+        return distribution.draw_count(random)
+    return math.ceil(distribution.draw(random))
+
+
+def _in_devices(thousandths: Distribution) -> Distribution:
+    first, *rest = thousandths.parameters
+    others = rest if thousandths.form == "lognormal" else [each // WHOLE for each in rest]
+    return Distribution(thousandths.form, (first // WHOLE, *others))
+
+
+def _as_written(amounts: Resources) -> Resources:
+    """Return the amounts as a container gives them. Kubernetes takes `nvidia.com/gpu` only in whole numbers."""
+    milli = amounts.get(GPU, 0)
+    if not milli % WHOLE:
+        return amounts
+    if milli > WHOLE:
+        return amounts | {GPU: math.ceil(milli / WHOLE) * WHOLE}
+    return {GPU_MILLI if name == GPU else name: amount for name, amount in amounts.items()}
 
 
 def _pod_template(
     workload: Workload, duration: float | None, requests: Resources, limits: Resources, own: Obj | None
 ) -> Obj:
+    if GPU in requests or GPU in limits:
+        requests, limits = _as_written(requests), _as_written(limits)
     limits = {name: amount for name, amount in requests.items() if is_extended(name)} | limits
     amounts = {"requests": format_resources(requests), "limits": format_resources(limits)}
     container = {"name": "main", "image": _IMAGE, "resources": {k: v for k, v in amounts.items() if v}}

@@ -31,7 +31,7 @@ TABLES = {
         *("namespace", "name", "workload", "job", "scheduler", "node"),
         *("created", "bound", "started", "finished", "phase", "reason"),
     ),
-    "conflicts": ("time", "kind", "node", "pod", "scheduler", "winner", "view_age"),
+    "conflicts": ("time", "kind", "node", "pod", "scheduler", "winner", "view_age", "device"),
     "containers": (
         *("namespace", "pod", "container", "restarts", "usage_usec", "nr_periods", "nr_throttled", "throttled_usec"),
         *("memory_peak", "burst_ms", "burst_p99_ms"),

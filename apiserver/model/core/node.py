@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from apiserver.model.core.gpus.inventory import read_inventory
+from apiserver.model.core.gpus.values import GPU_RESOURCES, NodeGpus
 from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.values.quantity import Resources, parse_resources
 from apiserver.model.values.selectors import Selector, equalities, expressions, matches
@@ -54,6 +56,7 @@ class Node(Struct, gc=False):
     annotations: Labels
     images: dict[str, int]  # bytes by image name, for the images whose size is known
     raw: Obj
+    gpus: NodeGpus | None = None
 
     def untolerated(self, tolerations: tuple[Toleration, ...], *effects: str) -> list[Taint]:
         return [t for t in self.taints if t.effect in effects and not tolerated(t, tolerations)]
@@ -93,12 +96,15 @@ def tolerated(taint: Taint, tolerations: tuple[Toleration, ...]) -> bool:
 def parse_node(raw: Obj) -> Node:
     spec, status = raw.get("spec") or EMPTY, raw.get("status") or EMPTY
     taints = spec.get("taints") or ()
+    gpus, allocatable = None, parse_resources(status.get("allocatable"))
+    if not GPU_RESOURCES.isdisjoint(allocatable):
+        gpus, allocatable = read_inventory(raw, allocatable)
     return Node(
         name=raw["metadata"]["name"],
         labels=raw["metadata"].get("labels") or {},
         taints=tuple(Taint(t["key"], t.get("value") or "", t["effect"]) for t in taints),
         unschedulable=bool(spec.get("unschedulable")),
-        allocatable=parse_resources(status.get("allocatable")),
+        allocatable=allocatable,
         annotations=raw["metadata"].get("annotations") or {},
         images={
             name: int(image["sizeBytes"])
@@ -107,6 +113,7 @@ def parse_node(raw: Obj) -> Node:
             for name in image.get("names") or ()
         },
         raw=raw,
+        gpus=gpus,
     )
 
 

@@ -3,10 +3,11 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from apiserver.model.core.gpus.values import GPU_DEVICES, Shares, parse_shares
 from apiserver.model.core.resizing import is_resizing, spec_as_allocated, spec_as_held
 from apiserver.model.core.shape import Shape, shape_of
 from apiserver.model.objects import EMPTY, Labels, Obj, controller_of
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 
 DUE = "schedlab/due"  # when a workload's job would reach the API server, in seconds, if nothing held it up
 JOB = "schedlab/job"
@@ -40,6 +41,7 @@ class Pod(Struct, gc=False):
     shape: Shape  # during a resize, with the larger of the old and the new requests
     raw: Obj
     resizing: bool = False
+    gpus: Shares = ()  # the devices that the pod holds on its node, if they are known
 
     @property
     def reason(self) -> str:
@@ -61,7 +63,7 @@ def parse_pod(raw: Obj, shape: Shape | None = None) -> Pod:
     phase = status.get("phase", "Pending")
     finished = phase in FINISHED_PHASES
     resizing = metadata.get("generation") != 1 and not finished and is_resizing(spec, status)
-    return Pod(
+    pod = Pod(
         metadata.get("uid") or key,
         namespace,
         name,
@@ -79,6 +81,9 @@ def parse_pod(raw: Obj, shape: Shape | None = None) -> Pod:
         raw,
         resizing,
     )
+    if pod.shape.gpu and pod.node and GPU_DEVICES in annotations:
+        pod.gpus = parse_shares(annotations[GPU_DEVICES], pod.shape.gpu)
+    return pod
 
 
 def parse_again(old: Pod, raw: Obj, is_binding: bool) -> Pod:
@@ -101,9 +106,12 @@ def held(pod: Pod) -> Resources:
     """
     if pod.finished:
         return EMPTY
+    requests = pod.shape.requests
+    if pod.gpus and (milli := sum(share for _, share in pod.gpus)) > requests[GPU]:  # it asks for GPU memory
+        requests = requests | {GPU: milli}
     if SUSPENDED in pod.annotations:
-        return {name: amount for name, amount in pod.shape.requests.items() if name != "cpu"}
-    return pod.shape.requests
+        return {name: amount for name, amount in requests.items() if name != "cpu"}
+    return requests
 
 
 def is_mirror(pod: Pod) -> bool:

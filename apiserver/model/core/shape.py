@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
+from apiserver.model.core.gpus.requests import pod_request
+from apiserver.model.core.gpus.values import GPU_RESOURCES, GpuRequest
 from apiserver.model.core.node import NodeAffinity, Toleration, parse_node_affinity, parse_tolerations
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.values.quantity import Resources, add_resources, parse_resources
+from apiserver.model.values.quantity import GPU, Resources, add_resources, parse_resources
 from apiserver.model.values.selectors import Selector, label_selector
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -75,6 +77,7 @@ class Shape(Struct, eq=False, gc=False):
     anti_affinity: tuple[PodTerm, ...]
     spread: tuple[Spread, ...]
     spec: Obj
+    gpu: GpuRequest | None = None  # `requests` has its least total, in thousandths of `nvidia.com/gpu`
 
 
 def shape_of(spec: Obj) -> Shape:
@@ -110,6 +113,18 @@ def effective_requests(spec: Obj, of_container: Callable[[Obj], Resources] = con
     total.update(container_resources(spec))  # pod-level requests replace the containers'
     add_resources(total, parse_resources(spec.get("overhead")))
     return total
+
+
+def gpu_request(spec: Obj) -> GpuRequest | None:
+    """Return what the pod asks of GPUs while it runs, or in an init step if that is more."""
+    sidecars: list[Resources] = []
+    init_steps = []
+    for container in spec.get("initContainers") or ():
+        if is_sidecar(container):
+            sidecars.append(container_resources(container))
+        else:
+            init_steps.append([*sidecars, container_resources(container)])
+    return pod_request([[*sidecars, *map(container_resources, spec.get("containers") or ())], *init_steps])
 
 
 def qos_class(spec: Obj) -> str:
@@ -149,6 +164,10 @@ def parse_spread(raw: Obj) -> Spread:
 def _parse_shape(encoded: bytes) -> Shape:
     spec: Obj = msgpack.decode(encoded)
     requests = {name: amount for name, amount in effective_requests(spec).items() if amount}
+    gpu = None if GPU_RESOURCES.isdisjoint(requests) else gpu_request(spec)
+    if gpu:
+        requests = {GPU if name in GPU_RESOURCES else name: amount for name, amount in requests.items()}
+        requests[GPU] = gpu.least
     non_zero = effective_requests(spec, lambda each: _NON_ZERO_REQUESTS | container_resources(each))
     repelled = (spec.get("affinity") or EMPTY).get("podAntiAffinity") or EMPTY
     terms = repelled.get("requiredDuringSchedulingIgnoredDuringExecution") or ()
@@ -165,6 +184,7 @@ def _parse_shape(encoded: bytes) -> Shape:
         anti_affinity=tuple(map(parse_pod_term, terms)),
         spread=tuple(map(parse_spread, spec.get("topologySpreadConstraints") or ())),
         spec=spec,
+        gpu=gpu,
     )
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes quantities as integers: millicores for CPU, whole units for all else."""
+"""Kubernetes quantities as integers: thousandths for CPU and NVIDIA's GPUs, whole units for all else."""
 
 import math
 import re
@@ -9,6 +9,8 @@ from apiserver.model.objects import Obj
 
 Resources = dict[str, int]
 
+GPU = "nvidia.com/gpu"
+IN_THOUSANDTHS = ("cpu", GPU)
 MAX_QUANTITY = 2**63 - 1
 
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
@@ -66,7 +68,7 @@ def format_quantity(exact: Fraction, binary: bool = False, scientific: bool = Fa
 
 def parse_amount(resource: str, value: object) -> int:
     """Return a quantity in the resource's unit, rounded up as upstream rounds it."""
-    return _amount(resource == "cpu", str(value))
+    return _amount(resource in IN_THOUSANDTHS, str(value))
 
 
 @lru_cache(maxsize=4096)
@@ -94,7 +96,7 @@ def is_extended(resource: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def format_amount(resource: str, amount: int) -> str:
-    if resource == "cpu":
+    if resource in IN_THOUSANDTHS:
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if amount and counts_bytes(resource):
         for suffix, size in reversed(_BINARY.items()):

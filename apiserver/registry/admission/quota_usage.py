@@ -5,10 +5,11 @@ from fractions import Fraction
 from functools import partial
 
 from apiserver.model import kinds
+from apiserver.model.core.gpus.values import GPU_RESOURCES
 from apiserver.model.core.pod import FINISHED_PHASES
-from apiserver.model.core.shape import container_resources, effective_requests
+from apiserver.model.core.shape import container_resources, effective_requests, gpu_request
 from apiserver.model.objects import EMPTY, Obj
-from apiserver.model.values.quantity import Resources, is_extended, parse_quantity
+from apiserver.model.values.quantity import GPU, IN_THOUSANDTHS, Resources, is_extended, parse_quantity
 from apiserver.model.values.selectors import Requirement
 
 Usage = dict[str, Fraction | int]
@@ -86,7 +87,10 @@ def effective_limits(spec: Obj) -> Resources:
 
 def _pod_usage(spec: Obj) -> Usage:
     usage: Usage = {"pods": 1}
-    for name, amount in effective_requests(spec).items():
+    requests = effective_requests(spec)
+    if not GPU_RESOURCES.isdisjoint(requests) and (gpu := gpu_request(spec)):
+        requests[GPU] = gpu.nominal
+    for name, amount in requests.items():
         for counted_as in (f"requests.{name}", *(() if is_extended(name) else (name,))):
             usage[counted_as] = _in_whole_units(name, amount)
     for name, amount in effective_limits(spec).items():
@@ -96,4 +100,4 @@ def _pod_usage(spec: Obj) -> Usage:
 
 
 def _in_whole_units(name: str, amount: int) -> Fraction | int:
-    return Fraction(amount, 1000) if name == "cpu" else amount
+    return Fraction(amount, 1000) if name in IN_THOUSANDTHS else amount

@@ -1,13 +1,15 @@
 """Binds pods to nodes: one by one through the `binding` subresource, or many in a checked transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from apiserver.model.apis.offer import Room, is_granted
 from apiserver.model.cluster_settings import checks_bindings
-from apiserver.model.core.fit import misfit
+from apiserver.model.core.fit import misfit, taken_device
+from apiserver.model.core.gpu_allocation import annotated, holding, shares_on
+from apiserver.model.core.gpus.values import GPU_DEVICES, by_device_resource, parse_shares
 from apiserver.model.core.pod import Pod
 from apiserver.model.errors import bad_request, conflict, invalid
 from apiserver.model.kinds import CLUSTER_SETTINGS, OFFERS, PODS
@@ -27,6 +29,7 @@ class Commit(NamedTuple):
     transaction: Transaction  # where a fallback was used, it stands in place of the first choice
     verdicts: list[Verdict]
     fell_back: Collection[int] = ()  # the indexes of the placements that landed on a fallback
+    devices: Mapping[str, str] = EMPTY  # by the key of a pod that did not fit: the device that was taken
 
     def answers(self) -> Sequence[str]:
         """Return the reply to the scheduler: a verdict for each placement."""
@@ -60,10 +63,10 @@ def commit(head: Head, transaction: Transaction, resent: bool = False, refused: 
     if offer:
         close_offer(head, offer, transaction.reserved_pods)
     if not binder.moved:
-        return Commit(head.clock.now(), transaction, verdicts)
+        return Commit(head.clock.now(), transaction, verdicts, (), binder.devices)
     groups = [[binder.moved.get(id(each), each) for each in group] for group in transaction.groups]
     fell_back = {number for number, each in enumerate(_placements(transaction)) if id(each) in binder.moved}
-    return Commit(head.clock.now(), replace(transaction, groups=groups), verdicts, fell_back)
+    return Commit(head.clock.now(), replace(transaction, groups=groups), verdicts, fell_back, binder.devices)
 
 
 def earlier_answers(head: Head, transaction: Transaction) -> list[str]:
@@ -87,10 +90,13 @@ def plain_binding(head: Head, request: Request) -> Commit:
     node = (request.body.get("target") or EMPTY).get("name")
     if not node or not isinstance(node, str):
         raise invalid("Binding", request.name, "target.name", "Required value")
-    placement = Placement(request.namespace, request.name, metadata.get("uid") or "", node)
+    placement = Placement(
+        request.namespace, request.name, metadata.get("uid") or "", node, gpus=_named_in(head, request)
+    )
     checked = checks_bindings(head.tables[CLUSTER_SETTINGS])
     transaction = Transaction(raw["spec"]["schedulerName"], [[placement]], "fine" if checked else "none")
-    return Commit(head.clock.now(), transaction, _Binder(head, transaction, None).bind_group([placement]))
+    binder = _Binder(head, transaction, None)
+    return Commit(head.clock.now(), transaction, binder.bind_group([placement]), (), binder.devices)
 
 
 def binding_refusal(head: Head, request: Request) -> Exception:
@@ -104,11 +110,36 @@ def binding_refusal(head: Head, request: Request) -> Exception:
     elif (request.body.get("metadata") or EMPTY).get("uid") not in (None, "", pod.uid):
         cause = f"Precondition failed: UID in object meta: {pod.uid}"
     elif node := head.usage.nodes.get(request.body["target"]["name"]):
-        rejection = misfit(pod, node, head.usage.loads[node.name])
+        rejection = misfit(
+            _on_devices(head, pod, node.name, _named_in(head, request)), node, head.usage.loads[node.name]
+        )
         cause = f'pod {pod.name} does not fit node "{node.name}"' + (f": {rejection.message}" if rejection else "")
     else:
         cause = f'node "{request.body["target"]["name"]}" not found'
     return conflict("pods/binding", pod.name, cause)
+
+
+def _named_in(head: Head, binding: Request) -> tuple[int, ...]:
+    """Return the devices that a Binding's annotation names."""
+    wanted = head.usage.pods[f"{binding.namespace}/{binding.name}"].shape.gpu
+    annotations = (binding.body.get("metadata") or EMPTY).get("annotations")
+    if not (wanted and isinstance(annotations, dict) and GPU_DEVICES in annotations):
+        return ()
+    return tuple(device for device, _ in parse_shares(str(annotations[GPU_DEVICES]), wanted))
+
+
+def _on_devices(head: Head, pod: Pod, node_name: str, devices: Sequence[int]) -> Pod:
+    """Return the pod as it would be bound: with the devices that its scheduler chose, or else with some that fit."""
+    node = head.usage.nodes.get(node_name)
+    if not (pod.shape.gpu and node and node.gpus):
+        return pod
+    chosen = replace(pod, node=node_name, gpus=shares_on(pod.shape.gpu, node.gpus, devices))
+    return holding(pod, head.usage.shares_for(chosen, node_name))
+
+
+def _demand(pod: Pod) -> Resources:
+    """Return what the pod takes from an offer."""
+    return pod.shape.requests | by_device_resource(pod.gpus) if pod.gpus else pod.shape.requests
 
 
 def _pod_for(head: Head, placement: Placement) -> Pod | None:
@@ -125,6 +156,7 @@ class _Binder:
 
     def __init__(self, head: Head, transaction: Transaction, rooms: list[Room] | None):
         self.moved: dict[int, Placement] = {}  # by the identity of a placement that landed on a fallback
+        self.devices: dict[str, str] = {}
         self._head, self._transaction, self._rooms = head, transaction, rooms
         self._taken: dict[str, Resources] = {}  # by node: what the transaction has taken from the offer
 
@@ -142,7 +174,7 @@ class _Binder:
             elif pod.node or pod.uid in passed:
                 verdict = Verdict.ALREADY_BOUND
             else:
-                verdict, landing = self._find_room(pod, placement, victims)
+                verdict, pod, landing = self._find_room(pod, placement, victims)
                 if verdict is Verdict.BOUND:
                     passed[pod.uid] = pod, placement, landing
                     if len(group) > 1:
@@ -171,38 +203,49 @@ class _Binder:
         pod = _pod_for(self._head, placement)
         if pod is None or pod.terminating or pod.shape.gated:
             return Verdict.POD_GONE
+        if pod.shape.gpu:
+            pod = _on_devices(self._head, pod, placement.node, placement.gpus)
         verdict = Verdict.ALREADY_BOUND if pod.node else self._check(pod, placement.node)
         if verdict is Verdict.BOUND:
             self._bind(pod, placement.node)
         return verdict
 
-    def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Placement]:
+    def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Pod, Placement]:
+        """Return the verdict, and the pod with its devices and its placement as they would land."""
         usage = self._head.usage
         to_preempt = victims_for(usage, pod, placement, victims) if placement.victims else ()
         for victim in to_preempt:
             usage.loads[victim.node].remove(victim)
-        verdict = self._check(pod, placement.node)
+        # The devices that victims leave free are known only now.
+        landed = _on_devices(self._head, pod, placement.node, () if to_preempt else placement.gpus)
+        verdict = self._check(landed, placement.node)
         for victim in to_preempt:
             if verdict is Verdict.BOUND:
                 victims[victim.uid] = victim
             else:
                 usage.loads[victim.node].add(victim)
         for fallback in () if verdict is Verdict.BOUND else placement.fallbacks:
-            if self._check(pod, fallback.node) is Verdict.BOUND:
-                return Verdict.BOUND, replace(placement, node=fallback.node, score_loss=fallback.score_loss)
-        return verdict, placement
+            moved = _on_devices(self._head, pod, fallback.node, ())
+            if self._check(moved, fallback.node, is_fallback=True) is Verdict.BOUND:
+                landing = replace(placement, node=fallback.node, score_loss=fallback.score_loss, gpus=())
+                return Verdict.BOUND, moved, landing
+        return verdict, landed, placement
 
-    def _check(self, pod: Pod, node_name: str) -> Verdict:
+    def _check(self, pod: Pod, node_name: str, is_fallback: bool = False) -> Verdict:
         transaction, usage = self._transaction, self._head.usage
         if self._rooms is not None:
             taken = self._taken.get(node_name, EMPTY)
-            for name, amount in pod.shape.requests.items():
+            for name, amount in _demand(pod).items():
                 if taken.get(name, 0) + amount > sum(room.amount(node_name, name) for room in self._rooms):
                     return Verdict.NO_FIT
         if transaction.check == "none":
             return Verdict.BOUND
         node = usage.nodes.get(node_name)
-        if node is None or misfit(pod, node, usage.loads[node_name]):
+        if node is None:
+            return Verdict.NO_FIT
+        if rejection := misfit(pod, node, usage.loads[node_name]):
+            if pod.gpus and not is_fallback:
+                self.devices[pod.key] = taken_device(rejection.message)
             return Verdict.NO_FIT
         if transaction.check == "coarse" and usage.placed_since(
             node_name, transaction.seen(node_name), transaction.replica
@@ -212,10 +255,10 @@ class _Binder:
 
     def _take(self, pod: Pod, node: str, times: int) -> None:
         if self._rooms is not None:
-            add_resources(self._taken.setdefault(node, {}), pod.shape.requests, times)
+            add_resources(self._taken.setdefault(node, {}), _demand(pod), times)
 
     def _bind(self, pod: Pod, node: str) -> None:
-        bound = pod.raw.copy()
+        bound = (annotated(pod.raw, pod.gpus) if pod.shape.gpu else pod.raw).copy()
         bound["spec"] = spec = bound["spec"].copy()
         spec["nodeName"], bound["status"] = node, _scheduled(bound["status"], self._head.clock.timestamp())
         self._head.put(PODS, pod.key, bound, self._transaction.replica)

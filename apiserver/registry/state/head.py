@@ -9,8 +9,9 @@ from msgspec import msgpack
 from apiserver.client.clocks.clock import Clock
 from apiserver.model import kinds
 from apiserver.model.change import Change, ChangeType
+from apiserver.model.core.gpu_allocation import annotated
 from apiserver.model.core.node import parse_node
-from apiserver.model.core.pod import parse_again, parse_pod
+from apiserver.model.core.pod import Pod, parse_again, parse_pod
 from apiserver.model.core.shape import Shape
 from apiserver.model.errors import ApiError, no_such_route, not_found, too_large
 from apiserver.model.kinds import DEFINITIONS, NODES, PODS, Kind, Kinds, defined_kind, is_durable
@@ -111,6 +112,9 @@ class Head:
                 pod = parse_again(self.usage.pods[key], stored, placed_by != "")
             else:
                 pod = parse_pod(stored, shape)
+                if pod.shape.gpu and pod.node and not (placed_by or pod.finished):
+                    pod = self._with_devices(pod, change)
+                    stored = pod.raw
             change.value, change.parser, self.pods_version = pod, parse_pod, version
             self.usage.set_pod(key, pod, version, placed_by)
         elif resource == NODES:
@@ -145,6 +149,15 @@ class Head:
         self.version = version
         self.accepted.append(change)
         return last
+
+    def _with_devices(self, pod: Pod, change: Change) -> Pod:
+        """Name the devices of a pod that is created on a node, and keep them if an update leaves them out."""
+        old = self.usage.pods.get(change.key)
+        shares = pod.gpus or old.gpus if old else self.usage.shares_for(pod, pod.node)
+        if shares == pod.gpus:
+            return pod
+        change.object, change.encoded = annotated(pod.raw, shares), b""
+        return parse_pod(change.object)
 
     def _index(self, resource: str, key: str, obj: Obj, deleted: bool) -> None:
         if resource in _POLICIES:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 
 from apiserver.model.core.fit import NodeLoad
+from apiserver.model.core.gpu_allocation import allot, named_shares
+from apiserver.model.core.gpus.values import Shares
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 
@@ -24,7 +26,13 @@ class NodeUsage:
         else:
             self.pods[key] = pod
         if old and old.node and not old.finished:
-            if pod and old.node == pod.node and old.shape is pod.shape and held(old) is held(pod):
+            if (
+                pod
+                and old.node == pod.node
+                and old.shape is pod.shape
+                and held(old) is held(pod)
+                and old.gpus == pod.gpus
+            ):
                 return
             self.loads[old.node].remove(old)
         if pod and pod.node and not pod.finished:
@@ -38,6 +46,14 @@ class NodeUsage:
             del self.nodes[name]
         else:
             self.nodes[name] = node
+
+    def shares_for(self, pod: Pod, node_name: str) -> Shares:
+        """Return the devices to name on a pod that comes to the node. A pod that has run keeps those that it had."""
+        node = self.nodes.get(node_name)
+        if node is None or node.gpus is None:
+            return ()
+        kept = named_shares(pod, node.gpus) if pod.phase == "Running" else ()
+        return kept or allot(pod, node.gpus, self.loads[node_name].free_gpus(node.gpus))
 
     def placed_since(self, node: str, version: int, replica: str) -> bool:
         """Tell whether another replica has placed a pod on the node since `version`. A replica knows of its own."""

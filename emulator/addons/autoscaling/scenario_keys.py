@@ -2,8 +2,10 @@
 
 from functools import partial
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.input.fields import Field
 from apiserver.model.input.text_files import read_text
+from apiserver.model.values.quantity import GPU
 from emulator.addons.autoscaling import supply
 from emulator.addons.autoscaling.cloud_groups import read_cloud_groups
 from emulator.addons.autoscaling.supply import InstanceType, ScalingRules, Supply
@@ -85,7 +87,7 @@ def _read_catalogue(field: Field, source: Source) -> tuple[InstanceType, ...]:
         if memory < 2**20:  # price lists give GiB
             memory = round(row.number("memory") * 2**30)
         capacity = {"cpu": row["cpu"].amount("cpu"), "memory": memory, "pods": row["pods"].integer(110)}
-        gpus = {supply.GPU: count} if (count := row["gpu"].integer(0)) else {}
+        gpus = {GPU: count * WHOLE} if (count := row["gpu"].integer(0)) else {}
         spot = row.number("spot_price") if row["spot_price"].given else None
         types[name] = InstanceType(name, capacity | gpus, row.number("price"), spot, read_name(row["arch"], "amd64"))
         if len(types) > MAX_INSTANCE_TYPES:

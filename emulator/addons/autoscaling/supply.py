@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import Node
 from apiserver.model.objects import Obj
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from emulator.spec.node_group import PROVISION_SECONDS, NodeGroup
 from schedulers.settings import Replica
 
 VERDICT = "schedlab/scale-down"  # on a Node: why it is not removed, as the Cluster Autoscaler last saw it
-GPU = "nvidia.com/gpu"
 EXPANDERS = ("least-waste", "most-pods", "least-nodes", "price", "priority", "random")
 ZONES = ("a", "b", "c")
 
@@ -40,7 +40,7 @@ class InstanceType(NamedTuple):
 def _made_up(family: str, cores: int, gib_per_core: int, gpus: int = 0) -> InstanceType:
     price = round(cores * (0.03 + 0.004 * gib_per_core) + gpus * 0.9, 4)
     capacity = {"cpu": cores * 1000, "memory": cores * gib_per_core * 2**30, "pods": 110} | (
-        {GPU: gpus} if gpus else {}
+        {GPU: gpus * WHOLE} if gpus else {}
     )
     return InstanceType(f"{family}-{cores}", capacity, price, round(price * 0.35, 4))
 

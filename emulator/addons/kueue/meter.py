@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict
 
 from apiserver.model.change import Change
 from apiserver.model.objects import EMPTY, condition_of
-from apiserver.model.values.quantity import parse_amount
+from apiserver.model.values.quantity import IN_THOUSANDTHS, parse_amount
 from emulator.addons.kueue.api.names import CLUSTER_QUEUES, LOCAL_QUEUES, QUEUE_NAME, WORKLOADS
 from emulator.addons.kueue.queue_rows import QUEUE_TABLES
 from emulator.controllers.base.conditions import holds
@@ -171,7 +171,7 @@ class QueueMeter(Meter):
         nominal = Counter[str]()
         for (_, resource), amount in queue.nominal.items():
             nominal[resource] += amount
-        units = {resource: 1000 if resource == "cpu" else 1 for resource in nominal}
+        units = {resource: 1000 if resource in IN_THOUSANDTHS else 1 for resource in nominal}
 
         def amounts(areas: Areas, earlier_peaks: Counter[str]) -> dict[str, Amount]:
             peaks, span = earlier_peaks | Counter(areas.levels), end - self.plan.warmup

@@ -1,11 +1,12 @@
 """Checks what must hold in every run, from the stored objects alone and independently of the other meters."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import TypedDict
 
 from msgspec import Struct
 
 from apiserver.model.change import Change
+from apiserver.model.core.gpus.values import WHOLE, device_name
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import Pod, as_allocated, held, parse_pod
 from apiserver.model.kinds import NODES, PODS
@@ -46,6 +47,7 @@ class InvariantChecker(Meter):
         self._violations: list[str] = []
         self._pods: dict[str, _Known] = {}
         self._running: dict[str, Resources] = defaultdict(dict)  # by node
+        self._on_devices: Counter[tuple[str, int]] = Counter()  # running pods' thousandths, by node and device
         self._allocatable: dict[str, Resources] = {}
         self._former: dict[str, list[tuple[float, Resources]]] = defaultdict(list)  # earlier sizes, with their ends
 
@@ -65,13 +67,17 @@ class InvariantChecker(Meter):
             if old.node != pod.node:
                 known.bound = change.time
                 if old.node:
-                    self._report(change.time, f"pod {change.key} was bound to {old.node}, then to {pod.node!r}")
+                    self.report(change.time, f"pod {change.key} was bound to {old.node}, then to {pod.node!r}")
             if old.phase == "Running":
                 add_resources(self._running[old.node], held(old), -1)
+                for device, milli in old.gpus:
+                    self._on_devices[old.node, device] -= milli
         if change.type == "DELETED":
             del self._pods[change.key]
         elif pod.phase == "Running":
             add_resources(self._running[pod.node], held(pod))
+            if pod.gpus:
+                self._count_devices(old, pod, change.time)
             if old and old.phase != "Running":
                 self._check_admission(known, change.time)
             elif old and old.shape is not pod.shape and _has_grown(old, pod):
@@ -96,6 +102,14 @@ class InvariantChecker(Meter):
             self._former[change.key].append((change.time, before))
         self._allocatable[change.key] = after
 
+    def _count_devices(self, old: Pod | None, pod: Pod, now: float) -> None:
+        for device, milli in pod.gpus:
+            self._on_devices[pod.node, device] += milli
+        for device in sorted(dict(pod.gpus)) if old and old.phase != "Running" else ():
+            if (total := self._on_devices[pod.node, device]) > WHOLE:
+                name = f"{device_name(device)} of node {pod.node}"
+                self.report(now, f"admitting pod {pod.key} took {name} to {total} thousandths")
+
     def _check_admission(self, known: _Known, now: float) -> None:
         pod = known.pod
         if pod.node not in self._allocatable:
@@ -103,7 +117,7 @@ class InvariantChecker(Meter):
         if excess := self._excess(pod, self._allocatable[pod.node]):
             former = self._former.get(pod.node, ())
             if all(self._excess(pod, size) for until, size in former if known.bound < until + _STALE_NODE_SECONDS):
-                self._report(now, f"admitting pod {pod.key} took node {pod.node} past its allocatable {excess}")
+                self.report(now, f"admitting pod {pod.key} took node {pod.node} past its allocatable {excess}")
 
     def _excess(self, pod: Pod, allocatable: Resources) -> str | None:
         running = self._running[pod.node]
@@ -112,7 +126,8 @@ class InvariantChecker(Meter):
                 return name
         return None
 
-    def _report(self, now: float, text: str) -> None:
+    def report(self, now: float, text: str) -> None:
+        """Record a violation. A meter that checks an invariant of its own calls this."""
         if len(self._violations) < MAX_REPORTED:
             self._violations.append(f"at {now:g} s: {text}")
 

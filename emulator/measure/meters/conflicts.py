@@ -8,7 +8,8 @@ from typing import TypedDict, cast
 from msgspec import Struct
 
 from apiserver.model.change import Change
-from apiserver.model.core.fit import is_misfit_reason
+from apiserver.model.core.fit import is_misfit_reason, taken_device
+from apiserver.model.core.gpus.values import device_name
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.transaction import Placement, Verdict
@@ -71,7 +72,7 @@ class ConflictMeter(Meter):
         self._tallies = shared.meter(SchedulerMeter).tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
         self._finished: dict[str, str] = {}  # the replica that placed each finished pod, until its deletion
-        self._placers: dict[str, tuple[str, str]] = {}  # by node: the last two different replicas to place there
+        self._placers: dict[str, tuple[str, str]] = {}  # by node or device: the last two replicas to place there
         self._rules = RuleChecker(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
         self._versions, self._times = array("q"), array("d")  # of recent pod changes
         self._rows = Spool(csv_rows, [TABLES["conflicts"]])
@@ -85,6 +86,8 @@ class ConflictMeter(Meter):
                 for placement in group:
                     key = f"{placement.namespace}/{placement.name}"
                     self._placed[key] = _Placed(replica, attempt, self._note_placer(placement.node, replica))
+                    for device in placement.gpus:
+                        self._note_placer(f"{placement.node}/{device_name(device)}", replica)
                     tally.score_loss += placement.score_loss * is_measured
             elif is_measured:
                 self._lost(attempt, list(zip(group, verdicts[judged : judged + len(group)], strict=True)))
@@ -134,7 +137,9 @@ class ConflictMeter(Meter):
         if pod.key in self._lives:
             self._finished[pod.key] = placed.by
         if placed.attempt and life.started is None and is_misfit_reason(pod.reason):
-            self._count("atKubelet", now, pod.node, pod.key, placed.attempt, placed.after)
+            device = taken_device(str(pod.raw["status"].get("message")))
+            winner = self._holder(pod.node, device, placed.by) or placed.after
+            self._count("atKubelet", now, pod.node, pod.key, placed.attempt, winner, device)
 
     def figures(self, end: float) -> ConflictFigures:
         counts = {name: self.counts[name] for name in ("attempts", *KINDS)}
@@ -157,6 +162,10 @@ class ConflictMeter(Meter):
         self._placers[node] = replica, other
         return other
 
+    def _holder(self, node: str, device: str, replica: str) -> str:
+        """Return the other replica that last placed a pod on the device, if there is one."""
+        return self._other_placer(f"{node}/{device}", replica) if device else ""
+
     def _lost(self, attempt: _Attempt, judged: list[tuple[Placement, Verdict]]) -> None:
         """Count a group's conflicts, but not deleted pods, pods that a webhook refused, or pods voided for them."""
         commit = attempt.commit
@@ -168,20 +177,25 @@ class ConflictMeter(Meter):
         for placement, verdict in judged if winners else ():
             if verdict not in (Verdict.POD_GONE, Verdict.REFUSED):
                 winner = winners.get(_key(placement), next(iter(winners.values())))
-                self._count("atCommit", commit.time, placement.node, _key(placement), attempt, winner)
+                device = commit.devices.get(_key(placement), "")
+                winner = self._holder(placement.node, device, commit.transaction.replica) or winner
+                self._count("atCommit", commit.time, placement.node, _key(placement), attempt, winner, device)
 
     def _winner(self, placement: Placement, verdict: Verdict, replica: str) -> str:
         if verdict is Verdict.ALREADY_BOUND:
             return placed.by if (placed := self._placed.get(key := _key(placement))) else self._finished.get(key, "")
         return "allocator" if verdict is Verdict.OFFER_EXPIRED else self._other_placer(placement.node, replica)
 
-    def _count(self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str) -> None:
+    def _count(
+        self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str, device: str = ""
+    ) -> None:
         if not self.plan.measures(now):
             return
         replica = attempt.commit.transaction.replica
         self.counts[kind] += 1
         self.by_replica[kind, replica] += 1
-        self._rows.add((rounded(now), kind, node, pod, replica, winner, rounded(self._view_age(attempt.commit, node))))
+        age = rounded(self._view_age(attempt.commit, node))
+        self._rows.add((rounded(now), kind, node, pod, replica, winner, age, device))
         if kind != "unnoticed" and not attempt.conflicted and self.plan.measures(attempt.commit.time):
             attempt.conflicted = True
             self._tallies[replica].conflicted += 1

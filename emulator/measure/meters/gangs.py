@@ -18,7 +18,7 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
 from apiserver.model.samples import Hold, Sample
-from apiserver.model.values.quantity import Resources, add_resources
+from apiserver.model.values.quantity import IN_THOUSANDTHS, Resources, add_resources
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, rounded
 from emulator.spec.figures import Gangs
@@ -214,4 +214,4 @@ def _stated_minimum(pod: Pod) -> int:
 
 def _accrue(total: _Seconds, amounts: Resources, seconds: float) -> None:
     for name, amount in amounts.items() if seconds > 0 else ():
-        total[name] += seconds * (amount / 1000 if name == "cpu" else amount)
+        total[name] += seconds * (amount / 1000 if name in IN_THOUSANDTHS else amount)

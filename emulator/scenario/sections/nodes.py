@@ -12,7 +12,7 @@ from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.input.text_files import read_text
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.names import key_fault, label_value_fault, subdomain_fault
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from emulator.scenario.names import is_name, read_name
 from emulator.scenario.sections.kubelet import node_resources, read_kubelet
 from emulator.scenario.sections.node_groups import pool_annotations, pool_size, read_group
@@ -80,7 +80,7 @@ def read_groups(section: Field, source: Source) -> list[NodeGroup]:
 def resource_fields(field: Field) -> Iterator[tuple[str, Field]]:
     for name, amount in field.items():
         if name not in _BUILT_IN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
-            known = suggestion(name, (*_BUILT_IN_RESOURCES, alibaba.GPU))
+            known = suggestion(name, (*_BUILT_IN_RESOURCES, GPU))
             amount.fail(f"unknown resource. An extended resource needs a domain, as in example.com/{name}. {known}")
         yield _checked(amount, name, key_fault), amount
 

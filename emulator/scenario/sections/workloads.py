@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.emulation.distributions import Distribution, read_distribution
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
-from apiserver.model.values.quantity import is_extended, parse_quantity
+from apiserver.model.values.quantity import GPU, is_extended, parse_quantity
 from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.objects.field_types import POD_TEMPLATE
 from emulator.scenario.objects.manifest_fields import check_fields
@@ -14,6 +15,7 @@ from emulator.scenario.objects.typed_objects import typed_template
 from emulator.scenario.sections.nodes import resource_fields
 from emulator.scenario.source import Source
 from emulator.scenario.traces.formats import read_trace
+from emulator.spec.trace import TraceJob
 from emulator.spec.workload import Workload
 
 MAX_JOBS = 10_000_000
@@ -22,7 +24,7 @@ NO_BACKOFF_LIMIT = 2**31 - 1
 
 _KEYS = (
     *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "parallelism", "duration"),
-    *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace"),
+    *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace", "wholeGpus"),
 )
 
 
@@ -45,6 +47,11 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         if entry[key].given:
             source.warn(entry[key], "has no effect unless the workload has `as: Job`")
     trace = read_trace(entry["trace"], read_name(entry["name"]), source) if entry["trace"].given else None
+    if entry["wholeGpus"].flag():
+        if trace:
+            trace = list(map(_with_whole_gpus, trace))
+        else:
+            source.warn(entry["wholeGpus"], "has no effect without a `trace`")
     arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
     jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1
     return Workload(
@@ -68,6 +75,11 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
     )
 
 
+def _with_whole_gpus(job: TraceJob) -> TraceJob:
+    milli = job.requests.get(GPU, 0)
+    return job._replace(requests=job.requests | {GPU: milli + -milli % WHOLE}) if milli % WHOLE else job
+
+
 def _optional(field: Field, read: Callable[[Field], float]) -> Distribution | None:
     return read_distribution(field, read) if field.given else None
 
@@ -85,7 +97,11 @@ def _read_amounts(field: Field, source: Source) -> dict[str, Distribution]:
 
 def _read_amount(resource: str, source: Source, field: Field) -> int:
     amount = field.amount(resource)
-    if is_extended(resource) and field.read(parse_quantity) != amount:
+    if resource == GPU:
+        if amount > WHOLE and amount % WHOLE:
+            amount += -amount % WHOLE
+            source.warn(field, f"is rounded up to {amount // WHOLE}, as a pod takes a part of one GPU or whole GPUs")
+    elif is_extended(resource) and field.read(parse_quantity) != amount:
         source.warn(field, f"is rounded up to {amount}, as Kubernetes gives out {resource} only in whole units")
     return amount
 

@@ -1,19 +1,20 @@
 """Reads the node and pod lists of Alibaba's cluster-trace-gpu-v2023."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.duration import MAX_SECONDS
 from apiserver.model.values.names import label_value_fault
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from emulator.scenario.names import is_name, read_name
 from emulator.scenario.traces.tables import Row, Warn, read_rows, warn_of_misspelt
 from emulator.spec.trace import TraceJob
 
-GPU = "nvidia.com/gpu"
 GPU_MODEL_LABEL = "alibabacloud.com/gpu-card-model"
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu")
@@ -32,7 +33,7 @@ def read_nodes(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[t
 
 def read_pods(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[TraceJob]:
     lines: dict[str, int] = {}
-    for row in _rows(text, path, POD_COLUMNS, (*_TIMES, "gpu_spec"), warn):
+    for row in _rows(text, path, POD_COLUMNS, (*_TIMES, "gpu_spec", "gpu_milli"), warn):
         name = cell if is_name(cell := row.cell("name")) else read_name(row["name"])
         if lines.setdefault(name, row.line) != row.line:
             row["name"].fail(f"{name!r} is on line {lines[name]} too. Give each pod its own name")
@@ -41,13 +42,13 @@ def read_pods(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[Tr
             duration = row.number("deletion_time") - row.number("scheduled_time", created)
             if duration < 0:
                 row["deletion_time"].fail("is before the pod's start. Correct it, or leave it empty")
-        yield TraceJob(name, created, duration, _resources(row, "num_gpu"), 1, _on_models(row.word("gpu_spec")))
+        yield TraceJob(name, created, duration, _pod_resources(row), 1, _on_models(row.word("gpu_spec")))
 
 
 def _rows(text: str, path: Path, required: tuple[str, ...], optional: tuple[str, ...], warn: Warn) -> Iterator[Row]:
     rows = read_rows(text, path, required, optional=optional, figures=(*required[1:], *_TIMES), warn=warn)
     if first := next(rows, None):
-        warn_of_misspelt(first, optional, warn)
+        warn_of_misspelt(first, (*required, *optional), warn)
         yield first
         yield from rows
 
@@ -55,9 +56,17 @@ def _rows(text: str, path: Path, required: tuple[str, ...], optional: tuple[str,
 def _resources(row: Row, gpu_column: str) -> Resources:
     cpu, memory, gpus = _bounded(row, "cpu_milli"), _bounded(row, "memory_mib"), _bounded(row, gpu_column)
     if not gpus.is_integer():
-        row[gpu_column].fail(f"{gpus:g} is not a whole number, and GPU sharing is not emulated")
+        row[gpu_column].fail(f"{gpus:g} is not a whole number. A part of one GPU belongs in a pod's gpu_milli")
     resources = {"cpu": round(cpu), "memory": round(memory * 2**20)}
-    return resources | {GPU: int(gpus)} if gpus else resources
+    return resources | {GPU: int(gpus) * WHOLE} if gpus else resources
+
+
+def _pod_resources(row: Row) -> Resources:
+    """Return a pod's requests. Only a pod with one GPU may ask for a part of it."""
+    resources = _resources(row, "num_gpu")
+    if resources.get(GPU) == WHOLE:
+        resources[GPU] = math.ceil(_bounded(row, "gpu_milli", WHOLE, WHOLE)) or WHOLE
+    return resources
 
 
 def _bounded(row: Row, column: str, most: int = _LARGEST, default: float | None = None) -> float:

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.pod import TIME_LIMIT, USER
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.objects import Obj
 from apiserver.model.values.duration import MAX_SECONDS, format_duration, parse_duration
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from emulator.scenario.traces.notation import UNIX_TIMES, Notation, is_date
 from emulator.scenario.traces.tables import Row, has_columns, read_rows
 from emulator.spec.trace import TraceJob
 from schedulers.engines.batch.jobs import ACCOUNT, QOS, QUEUE
 from schedulers.engines.batch.keys import parse_slurm_time
 
-GPU = "nvidia.com/gpu"
 SWF_COLUMNS = 18
 CSV_COLUMNS = ("submit", "duration")
 MAX_TASKS = 1_000_000
@@ -282,4 +282,6 @@ def _sacct_pods(row: Row) -> tuple[int, Resources, bool]:
         totals["memory"] = float(match[1]) * 1024 ** ("KMGTP".index(match[2] or "M") + 1) * times
     tasks = nodes or (1 if totals[GPU] else cpus)
     requests = {name: math.ceil(total / tasks) for name, total in totals.items() if total}
+    if GPU in requests:
+        requests[GPU] *= WHOLE
     return tasks, requests, bool(totals[GPU] % tasks)

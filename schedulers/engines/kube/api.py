@@ -1,5 +1,6 @@
 """Everything that a plugin of the kube engine needs to import. docs/extend/plugin.md describes these names."""
 
+from apiserver.model.core.gpus.values import GpuRequest
 from apiserver.model.core.shape import Shape
 from schedulers.cell import Mask, NodeInfo, Rows
 from schedulers.columns import Column
@@ -40,6 +41,7 @@ __all__ = [
     "Cycle",
     "Diagnosis",
     "Filter",
+    "GpuRequest",
     "Handle",
     "Hints",
     "Mask",

@@ -227,13 +227,14 @@ class KubeEngine(Engine):
     ) -> None:
         """Take the node's room for the pod, and start the binding cycle."""
         pod, extenders = cycle.pod, framework.handle.extenders
+        gpus = framework.shares_for(cycle, row) if cycle.shape.gpu else None
         if self._nominations.node_of:
             self._nominations.nominate(pod, "")
         extender = next((each for each in extenders if each.takes("bind", pod)), None) if extenders else None
         if found.profile.binds_at_once and not extender:
-            attempt.place(pod, row)
+            attempt.place(pod, row, gpus)
             return
-        attempt.hold(pod, row)
+        attempt.hold(pod, row, gpus)
         attempt.queued = None
         binding = Binding(self._binder, queued, cycle, cycle.cell.rows[row], found.profile)
         binding.extender = extender

@@ -52,7 +52,7 @@ class Filler:
         for plugin in found.profile.reserves:
             if status := ask(plugin, "Reserve", plugin.reserve, cycle, node):
                 return Diagnosis(cycle.cell.node_count, [Refusal(plugin.name, status, found.rows[best : best + 1])])
-        cycle.cell.assume(pod, node.name)
+        cycle.cell.assume(pod, node.name, framework.shares_for(cycle, node.row))
         self._placed += 1
         return node
 

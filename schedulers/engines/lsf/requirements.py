@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import Node
+from apiserver.model.values.quantity import GPU
 from schedulers.cell import Mask, Rows
 from schedulers.engines.batch.jobs import NodeResources
 from schedulers.engines.batch.keys import Hosts
 
-GPU = "nvidia.com/gpu"
 MAX_LENGTH = 500
 
 _SECTION = re.compile(r"(\w+)\s*\[([^\[\]]*)\]")
@@ -62,7 +63,7 @@ _INDICES: dict[str, Callable[[NodeResources], Any]] = {
     "slots": lambda free: free.of("cpu") / 1000,
     "maxmem": lambda free: _total(free, "memory") / 2**20,
     "mem": lambda free: free.of("memory") / 2**20,
-    "ngpus": lambda free: _total(free, GPU),
+    "ngpus": lambda free: _total(free, GPU) / WHOLE,
 }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.values.quantity import GPU
 from schedulers.engines.batch.jobs import Job
 from schedulers.engines.batch.keys import Keys, parse_slurm_time
 from schedulers.engines.batch.limits import JOBS, Cap
@@ -13,7 +14,6 @@ from schedulers.engines.slurm.conf import ACCOUNT, USER
 
 ROOT = "root"
 WALL = "wall"
-GPU = "nvidia.com/gpu"
 GROUP, PER_USER, PER_JOB = "group", "user", "job"
 
 Bounds = dict[tuple[str, str], float]  # by scope and resource
@@ -72,7 +72,7 @@ def read_bounds(keys: Keys) -> Bounds:
                 bounds[scope, "memory"] = amount * 1024 ** ("KMGTP".index(match[3].upper() or "M") + 1)
             else:
                 amount *= 1024 ** ("KMGTP".index(match[3].upper()) + 1) if match[3] else 1
-                bounds[scope, "cpu" if name == "cpu" else GPU] = amount * 1000 if name == "cpu" else amount
+                bounds[scope, "cpu" if name == "cpu" else GPU] = amount * 1000
     bounds |= {(scope, JOBS): keys[key].integer() for key, scope in _JOBS_KEYS.items() if keys[key].given}
     for key in ("MaxWallDurationPerJob", "MaxWall"):
         if (seconds := keys[key].read(parse_slurm_time, inf)) < inf:

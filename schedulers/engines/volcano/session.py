@@ -97,7 +97,7 @@ class Session:
         if task.job not in self._was_ready:
             self._was_ready[task.job] = self.tiers.is_ready(task.job)
         self.steps.append(Step(task, task.state))
-        self.cell.assume(task.pod, node.name)
+        self._proposal.view.assume(task.pod, node.row)
         self._volumes.reserve(Place(task.pod, node.name))
         task.move(state, node.name)
         if state is jobs.PIPELINED:

@@ -51,7 +51,7 @@ def test_rows_that_are_nearly_alike_keep_their_own_sizes(tmp_path, text):
     sizes = [
         (job.tasks, *map(job.requests.get, ("cpu", "nvidia.com/gpu")), job.requests["memory"] >> 30) for job in jobs
     ]
-    assert sizes == [(1, 1000, None, 1), (2, 1000, None, 1), (2, 2000, None, 1), (2, 2000, None, 2), (2, 2000, 1, 2)]
+    assert sizes == [(1, 1000, None, 1), (2, 1000, None, 1), (2, 2000, None, 1), (2, 2000, None, 2), (2, 2000, 1000, 2)]
 
 
 @pytest.mark.parametrize("text", [SWF.replace("1 600", "1 x"), SACCT.replace(":30", ":99"), CSV.replace(",,1", ",x,1")])
@@ -64,5 +64,5 @@ def test_typed_gpus_are_read_and_rows_whose_gpus_are_rounded_up_are_counted(tmp_
     gpus = ["gpu:a100=4", "gpu:a100=4,gres/gpu:t4=2,gres/gpumem=9G", "gpu=4,gres/gpu:a100=2", "gpu=5", "gpu:t4=1"]
     rows = "".join(f"{i}|0|9|cpu=2,node=2,gres/{each}\n" for i, each in enumerate(gpus))
     loaded = load(tmp_path, f"JobID|Submit|ElapsedRaw|AllocTRES\n{rows}".encode())
-    assert [job.requests["nvidia.com/gpu"] for job in loaded.workloads[0].trace] == [2, 3, 2, 3, 1]
+    assert [job.requests["nvidia.com/gpu"] for job in loaded.workloads[0].trace] == [2000, 3000, 2000, 3000, 1000]
     assert "2 rows have GPUs that do not divide evenly among their nodes (line 5, 6)" in loaded.warnings[0]

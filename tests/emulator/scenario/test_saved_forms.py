@@ -196,7 +196,7 @@ TABLES = {
             for node in load_scenario({"nodes": [{"trace": str(path)}]}).nodes
         ],
         [
-            ("a", {"pods": 110, "cpu": 8000, "memory": 3 * 2**19, "nvidia.com/gpu": 2}, "K80"),
+            ("a", {"pods": 110, "cpu": 8000, "memory": 3 * 2**19, "nvidia.com/gpu": 2000}, "K80"),
             ("b", {"pods": 110, "cpu": 4000, "memory": 2**21}, None),
         ],
     ),

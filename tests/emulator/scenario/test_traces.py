@@ -33,6 +33,11 @@ def test_a_row_is_a_job_that_runs_from_its_scheduled_time_on_an_allowed_gpu(tmp_
     result = run(tmp_path, PODS.encode())
     assert lives(result) == {"picky": (10, 70), "unscheduled": (20, 25.5)}
     assert [row["node"] for row in result.table("pods") if row["job"] == "picky"] == ["new"]
+    assert result.utilization["nvidia.com/gpu"] == pytest.approx(0.3 * 60 / 4 / result.simulatedSeconds, abs=1e-6)
+
+
+def test_a_workload_may_round_the_shares_of_its_trace_up_to_whole_gpus(tmp_path):
+    result = run(tmp_path, PODS.encode(), wholeGpus=True)
     assert result.utilization["nvidia.com/gpu"] == pytest.approx(60 / 4 / result.simulatedSeconds, abs=1e-6)
 
 

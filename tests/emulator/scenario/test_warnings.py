@@ -27,7 +27,8 @@ DOUBTFUL = {
     "template.spec.containers.0.resourses: unknown field": workload(
         template={"spec": {"containers": [{"resourses": {}}]}}
     ),
-    "requests[nvidia.com/gpu]: is rounded up to 1": workload(requests={"nvidia.com/gpu": 0.5}),
+    "requests[amd.com/gpu]: is rounded up to 1": workload(requests={"amd.com/gpu": 0.5}),
+    "wholeGpus: has no effect without a `trace`": workload(wholeGpus=True),
     "limits[nvidia.com/gpu].choice.1: is rounded up to 2": workload(limits={"nvidia.com/gpu": {"choice": [1, 1.5]}}),
     "start: is not before the run's end": workload(start="10s"),
     "schedulerName: is none of the scenario's schedulers": workload(template={"spec": {"schedulerName": "other"}}),

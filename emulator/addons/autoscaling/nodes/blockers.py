@@ -6,9 +6,10 @@ from typing import NamedTuple
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, Obj, key_of, parse_timestamp
+from apiserver.model.values.quantity import GPU
 from apiserver.model.values.selectors import label_selector, matches
 from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
-from emulator.addons.autoscaling.supply import GPU, ScalingRules
+from emulator.addons.autoscaling.supply import ScalingRules
 
 PREFIX = "cluster-autoscaler.kubernetes.io/"
 SYSTEM_POD_SECONDS = 3600

@@ -9,13 +9,14 @@ from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import OWNER_ABSENT, object_key
+from apiserver.model.values.quantity import GPU
 from emulator.addons.autoscaling.nodes import blockers
 from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
 from emulator.addons.autoscaling.nodes.scale_up import choose, estimate
 from emulator.addons.autoscaling.nodes.soft_taints import SoftTaints
-from emulator.addons.autoscaling.supply import GPU, VERDICT
+from emulator.addons.autoscaling.supply import VERDICT
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
 from emulator.scenario.node_templates import fresh_copy

@@ -3,6 +3,7 @@
 import numpy as np
 
 from apiserver.model import fast_paths
+from apiserver.model.core.gpus.values import Shares
 from schedulers.columns import Column
 from schedulers.engines.kube.framework.cache.result_cache import ResultCache
 from schedulers.engines.kube.framework.cycle import Cycle
@@ -10,10 +11,10 @@ from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreScore, Reads, Score, Weighted
-from schedulers.engines.kube.framework.runtime.calls import scores_of
+from schedulers.engines.kube.framework.runtime.calls import call, scores_of
 from schedulers.engines.kube.framework.runtime.profile import Profile, ProfileSettings
 from schedulers.engines.kube.framework.runtime.search import Filtered, NodeSearch
-from schedulers.engines.kube.framework.status import SKIP, checked, plugin_error
+from schedulers.engines.kube.framework.status import SKIP, AttemptError, checked, plugin_error
 from schedulers.extensions import FAILURES
 
 
@@ -27,6 +28,7 @@ class Framework:
         # The cache marks a refused node by a negative total, which a negative weight could give a feasible one.
         caches = fast_paths.are_on() and min(self.profile.weights.values(), default=0) >= 0
         self._cache = ResultCache(self.profile, self._search, handle.index) if caches else None
+        self._gpu_choosers = [each for each in self.profile.weights if type(each).choose_gpus is not Score.choose_gpus]
         self._plugins_by_names: dict[tuple[str, ...], tuple[Plugin, ...]] = {}
 
     def find(self, cycle: Cycle) -> Filtered:
@@ -69,6 +71,20 @@ class Framework:
         weights = dict(self._run_pre_scores(cycle, found.profile.pre_scores, nodes))
         in_order = (plugin for plugin in self.profile.weights if plugin in weights)
         return {plugin.name: weights[plugin] * scores_of(plugin, cycle, nodes) for plugin in in_order}
+
+    def shares_for(self, cycle: Cycle, row: int) -> Shares | None:
+        """Return the shares of the GPUs that a Score plugin chooses on the pod's node, or None if none chooses."""
+        request, view, node = cycle.shape.gpu, cycle.view, cycle.cell.rows[row]
+        if not (request and node.node and node.node.gpus):
+            return None
+        for plugin in self._gpu_choosers:
+            if not call(plugin, "Score", plugin.concerns, cycle.shape):
+                continue
+            if (devices := call(plugin, "Score", plugin.choose_gpus, cycle, node, view.free_gpus_on(row))) is not None:
+                if shares := view.shares_on(row, request, chosen := [int(device) for device in devices]):
+                    return shares
+                raise AttemptError(f'plugin "{plugin.name}" chose the GPUs {chosen} of {node.name}, which do not fit')
+        return None
 
     def examine(self, cycle: Cycle) -> Filtered:
         """Return every feasible node and a diagnosis of all the others, without using the cache."""

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from apiserver.model.core.gpus.values import GpuRequest
 from apiserver.model.core.node import Node
 from schedulers.cell import Cell, Mask, NodeInfo, Rows
 from schedulers.columns import Column
+from schedulers.gpu_columns import ByDevice
 
 
 class Nodes:
@@ -57,6 +59,14 @@ class Nodes:
     def non_zero_requested(self, resource: str) -> Column:
         return self.take(self.cell.columns.of(resource).non_zero_requested)
 
+    def free_gpus(self) -> ByDevice:
+        """Return the free thousandths of each GPU: a row for each node, and a column for each device."""
+        return self.take(self.cell.gpus.free())
+
+    def gpu_shares(self, request: GpuRequest) -> Column:
+        """Return the thousandths that the request takes of a device on each node."""
+        return self.take(self.cell.gpus.shares(request))
+
     def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
         """Return `compute` of each Node. Results are cached under `key`, and computed again for Nodes that change."""
         return self.take(self.cell.per_node(key, compute, dtype))
@@ -85,6 +95,10 @@ class OneNode(Nodes):
 
     def non_zero_requested(self, resource: str) -> Column:
         return np.array([self._info.non_zero_cpu if resource == "cpu" else self._info.non_zero_memory])
+
+    def free_gpus(self) -> ByDevice:
+        free = self._info.free_gpus()
+        return np.array([free + (0,) * (self.cell.gpus.free().shape[1] - len(free))], np.int64)
 
     def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
         assert self._info.node

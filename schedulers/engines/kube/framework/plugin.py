@@ -147,6 +147,14 @@ class Score(PreScore):
         """Return the final scores, which must lie between 0 and 100."""
         return scores
 
+    def choose_gpus(self, cycle: Cycle, node: NodeInfo, free: Sequence[int]) -> Sequence[int] | None:
+        """Return the devices for a pod that asks for GPUs, once its node is chosen. PreScore may not have run.
+
+        `free` has the thousandths of each device that the pod may use. The first plugin that answers decides, and
+        if none does, the pod takes the fullest devices that fit.
+        """
+        return None
+
 
 Weighted = list[tuple[Score, int]]  # Score plugins, each with its weight
 

@@ -23,6 +23,8 @@ class OfferedRoom(Filter):
             for resource, amount in cycle.shape.requests.items():
                 if (withheld := cycle.view.withheld.get(resource)) is not None:
                     refused |= withheld > np.maximum(cycle.cell.free(resource) - amount, 0)
+            if request := cycle.shape.gpu:
+                refused |= cycle.cell.gpus.fits(request) & ~cycle.cell.gpus.fits(request, cycle.view.free_gpus())
         yield NOT_OFFERED, nodes.take(refused)
 
     def hints(self) -> Hints:

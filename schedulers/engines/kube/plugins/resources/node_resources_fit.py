@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from apiserver.model.core.gpus.values import GpuRequest
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.input.fields import Field
 from apiserver.model.values.names import key_fault
-from apiserver.model.values.quantity import is_extended
+from apiserver.model.values.quantity import GPU, is_extended
 from schedulers.cell import Cell
 from schedulers.engines.kube.api import (
     MAX_NODE_SCORE,
@@ -43,6 +44,7 @@ from schedulers.engines.kube.plugins.resources.resource_allocation import (
 _LEAST, _MOST, _RATIO = _STRATEGIES = "LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"
 _REPORTED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
 _LARGER_THAN_THE_NODE = unresolvable()
+NO_GPU_WITH_ROOM = unschedulable(f"node(s) had enough {GPU} in all, but not on single devices")
 _MAX_SHAPE_SCORE = 10
 
 
@@ -70,7 +72,7 @@ class NodeResourcesFit(Filter, Score):
         self._too_small = lru_cache(256)(self._too_small_of)
 
     def cache_key(self, shape: Shape) -> Hashable:
-        return self._checked(shape), self._scored(shape)
+        return self._checked(shape), self._scored(shape), shape.gpu
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
         allocatable, used, found = node.allocatable, node.load.used, []
@@ -79,11 +81,17 @@ class NodeResourcesFit(Filter, Score):
                 found.append(status)
                 if amount > allocatable.get(resource, 0) and resource != "pods":
                     found.append(_LARGER_THAN_THE_NODE)
+        if cycle.shape.gpu and (request := self._devices_of(cycle.shape)) and node.node and node.node.gpus:
+            has_total = used.get(GPU, 0) + request.least <= allocatable[GPU]
+            if has_total and not node.shares_for(cycle.pod):
+                found.append(NO_GPU_WITH_ROOM)
         return merged(found) if found else None
 
     def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Iterator[tuple[Status, Mask]]:
         for resource, amount, status in self._checked(cycle.shape):
             yield status, nodes.free(resource) < as_array(amount)
+        if cycle.shape.gpu and (request := self._devices_of(cycle.shape)):
+            yield NO_GPU_WITH_ROOM, ~nodes.take(nodes.cell.gpus.fits(request)) & (nodes.free(GPU) >= request.least)
         if (too_small := self._too_small(nodes.cell, nodes.cell.layout, cycle.shape)) is not None:
             yield _LARGER_THAN_THE_NODE, nodes.take(too_small)
 
@@ -144,6 +152,10 @@ class NodeResourcesFit(Filter, Score):
             if not (is_extended(name) and (name in self._ignored or name.partition("/")[0] in self._ignored_groups))
         )
 
+    def _devices_of(self, shape: Shape) -> GpuRequest | None:
+        """Return the pod's request for GPUs, unless they are an ignored resource."""
+        return shape.gpu if any(resource == GPU for resource, _, _ in self._checked(shape)) else None
+
     def _too_small_of(self, cell: Cell, layout: int, shape: Shape) -> Mask | None:
         """Return the nodes that would not hold the pod even if empty. `layout` is only a part of the cache key."""
         too_small = np.zeros(len(cell.rows), bool)
@@ -160,13 +172,17 @@ class NodeResourcesFit(Filter, Score):
     def _has_more_room(self, pod: Pod, old: Node | None, new: Node) -> bool:
         wanted, now = self._checked(pod.shape), new.allocatable
         return all(amount <= now.get(resource, 0) for resource, amount, _ in wanted) and (
-            old is None or any(now[resource] > old.allocatable.get(resource, 0) for resource, _, _ in wanted)
+            old is None
+            or any(now[resource] > old.allocatable.get(resource, 0) for resource, _, _ in wanted)
+            or bool(pod.shape.gpu and old.gpus != new.gpus)
         )
 
 
 def _scaled_down(pod: Pod, old: Pod, new: Pod) -> bool:
     before, after = held(old), held(new)
-    return old.node != new.node or any(after.get(name, 0) < before.get(name, 0) for name in pod.shape.requests)
+    return (old.node, old.gpus) != (new.node, new.gpus) or any(
+        after.get(name, 0) < before.get(name, 0) for name in pod.shape.requests
+    )
 
 
 def _resource_name(entry: Field) -> str:

@@ -1,0 +1,1 @@
+"""GPUs as devices: what a pod asks of them, and what a node has."""

@@ -1,0 +1,1 @@
+"""The devices that a kubelet gives to its pods."""
