@@ -1,6 +1,6 @@
 """Builds the Strategy of an operator's kind from the types of its fields and its own checks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
@@ -17,6 +17,7 @@ from apiserver.registry.validation.custom import parsed_spec
 from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import Problems, forbidden, required
 from emulator.addons.base.fields import MAX_PODS
+from emulator.addons.base.pod_groups import total_requests
 
 POD_TEMPLATE = "core/v1.PodTemplateSpec"
 CLAIM = "core/v1.PersistentVolumeClaim"
@@ -90,9 +91,34 @@ def _check_type(value: Any, type_: str, path: str) -> Problems:
         conform(value, type_)
     except WrongTypeError as error:
         yield Problem(f"{path}.{spell(error.path)}", f"Invalid value: {error.cause}")
-    else:
-        if type_ == POD_TEMPLATE and not value.get("spec", {}).get("containers"):
-            yield required(f"{path}.spec.containers")
+        return
+    if nulls := list(_null_entries(value, path)):
+        yield from map(required, nulls)
+    elif type_ == POD_TEMPLATE:
+        yield from _check_containers(value, path)
+
+
+def _null_entries(value: object, path: str) -> Iterator[str]:
+    """Yield the path of each null in a list. Go reads one as an empty entry."""
+    if value is None:
+        yield path
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _null_entries(item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _null_entries(item, f"{path}.{key}")
+
+
+def _check_containers(template: Obj, path: str) -> Problems:
+    """Check what controllers read of any template: that it has containers, and their requests."""
+    if not template.get("spec", {}).get("containers"):
+        yield required(f"{path}.spec.containers")
+        return
+    try:
+        total_requests([(template, 1)])
+    except ValueError as error:
+        yield Problem(f"{path}.spec", f"Invalid value: a request or a limit of {error}")
 
 
 def _fill(given: Any, complete: Any) -> None:

@@ -6,7 +6,7 @@ from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import format_amount
 from emulator.addons.base.fields import annotations_of, labels_of, status_as
-from emulator.addons.base.labelled_pods import LabelledPods
+from emulator.addons.base.labelled_pods import LabelledPods, on_progress
 from emulator.addons.base.operator import Conditions, Operator
 from emulator.addons.base.pod_groups import VOLCANO, ensure_group, group_resource, total_requests
 from emulator.addons.base.templates import in_job, releases, tagged, with_waiting_container
@@ -31,7 +31,7 @@ class RayClusterController(Operator):
     def __init__(self, context: Context, caches: Caches, batch_scheduler: str) -> None:
         super().__init__(context, caches)
         self._batch_scheduler = batch_scheduler
-        self._pods = LabelledPods(caches, api.CLUSTER, lambda key, old, new: self.enqueue(key))
+        self._pods = LabelledPods(caches, api.CLUSTER, on_progress(self.enqueue))
 
     async def sync(self, obj: Obj) -> None:
         spec, pods = api.cluster_spec_of(obj), list(self._pods.of(obj).values())

@@ -44,6 +44,7 @@ class LeaderWorkerSetController(Operator):
         self._sets = caches.watch(STATEFUL_SETS, self._part_changed)
         caches.watch(VOLCANO_GROUPS, self._part_changed)
         self._departed: dict[str, list[Pod]] = defaultdict(list)  # by key: pods that are gone since the last sync
+        self._restarted: set[str] = set()  # the UIDs of the pods with a container that has restarted
         self._pods = LabelledPods(caches, api.NAME, self._pod_changed)
 
     async def sync(self, obj: Obj) -> None:
@@ -56,16 +57,18 @@ class LeaderWorkerSetController(Operator):
             return
         known = revisions.by_key(self._revisions.of(obj))
         revision = await self._record_revision(obj, spec, leaders, known)
-        states = {index: self._state_of(pod, revision) for index, pod in _leaders(pods).items()}
+        heads = _leaders(pods)
+        states = {index: self._state_of(pod, revision) for index, pod in heads.items()}
         await self._roll(obj, spec, leaders, revision, states)
         if spec.shares_subdomain:
             await self.ensure_service(obj, obj["metadata"]["name"], {api.NAME: obj["metadata"]["name"]})
         members, gone = _by_group(pods.values()), _by_group(departed)
-        for index, leader in _leaders(pods).items():
+        for index, leader in heads.items():
             revised = known.get(leader.labels.get(api.REVISION, ""), spec)
             if not (leader.terminating or await self._restart(obj, spec, leader, members[index], gone[index])):
                 await self._complete_group(obj, spec, revised, leader, members[index])
-        await self._report(obj, spec, leaders, states)
+        outdated = [index for index, pod in heads.items() if pod.labels.get(api.REVISION) != revision]
+        await self._report(obj, spec, states, outdated)
         if all(map(all, states.values())) and len(states) == spec.replicas:
             stale = (each for each in self._revisions.of(obj) if revisions.key_of_revision(each) != revision)
             await self.delete(obj, CONTROLLER_REVISIONS, *stale)
@@ -88,9 +91,7 @@ class LeaderWorkerSetController(Operator):
             return GroupState(is_ready, key == revision)
         if workers is None:
             return GroupState()
-        return GroupState(
-            is_ready and count_of(workers, "readyReplicas") == workers["spec"]["replicas"], key == revision
-        )
+        return GroupState(is_ready and _is_complete(workers), key == revision)
 
     async def _roll(
         self, lws: Obj, spec: SetSpec, old: Obj | None, revision: str, states: dict[int, GroupState]
@@ -120,12 +121,12 @@ class LeaderWorkerSetController(Operator):
     async def _restart(self, lws: Obj, spec: SetSpec, leader: Pod, members: list[Pod], gone: list[Pod]) -> bool:
         """Delete the leader, and so its group, if one of the pods has restarted or been deleted. Return whether so."""
         policy, workers = spec.group.restart_policy, self._workers_of(leader)
-        if policy not in _RECREATING:
+        broken = (*gone, *(pod for pod in members if pod.terminating or pod.uid in self._restarted))
+        if not broken or policy not in _RECREATING:
             return False
         is_starting = len(members) + len(gone) < spec.group.size or any(pod.phase == "Pending" for pod in members)
         if is_starting and (policy == "RecreateGroupAfterStart" or api.RECREATE_AFTER_START in annotations_of(lws)):
             return False
-        broken = (*gone, *(pod for pod in members if pod.terminating or restarts_of(pod)))
         uid = workers["metadata"]["uid"] if workers else None
         if pod := next((pod for pod in broken if pod is leader or (pod.owner and pod.owner["uid"] == uid)), None):
             await self.change(lws, requests.delete(PODS, leader.raw, propagation="Foreground"))
@@ -157,13 +158,11 @@ class LeaderWorkerSetController(Operator):
         node = self.caches.nodes.get(leader.node)
         return {key: node.labels[key]} if node and key in node.labels else None
 
-    async def _report(self, lws: Obj, spec: SetSpec, leaders: Obj | None, states: dict[int, GroupState]) -> None:
+    async def _report(self, lws: Obj, spec: SetSpec, states: dict[int, GroupState], outdated: list[int]) -> None:
         partition = spec.rollout_strategy.rolling_update_configuration.partition
         wanted = {index: each for index, each in states.items() if index < spec.replicas}
         holding: tuple[str, ...] = ("Progressing",)
-        pods = _leaders(self._pods.of(lws))
-        newest = revisions.key_of_revision(leaders) if leaders else ""
-        if any(pods[i].labels.get(api.REVISION) != newest for i in wanted if i >= partition and i in pods):
+        if any(partition <= index < spec.replicas for index in outdated):
             holding = ("UpdateInProgress", "Progressing")
         elif sum(each.is_ready and (each.is_updated or i < partition) for i, each in wanted.items()) == spec.replicas:
             holding = ("Available",)
@@ -174,7 +173,7 @@ class LeaderWorkerSetController(Operator):
             if conditions.set(type_, *_CONDITIONS[type_]):
                 self.event(lws, *_CONDITIONS[type_])
         status = {
-            "replicas": count_of(leaders or EMPTY, "replicas"),
+            "replicas": count_of(self._sets.get(key_of(lws), EMPTY), "replicas"),
             "readyReplicas": sum(each.is_ready for each in states.values()),
             "updatedReplicas": sum(each.is_updated for each in states.values()),
             "hpaPodSelector": f"{api.NAME}={lws['metadata']['name']},{api.WORKER_INDEX}=0",
@@ -190,13 +189,24 @@ class LeaderWorkerSetController(Operator):
     def _part_changed(self, old: Obj | None, new: Obj | None) -> None:
         part = new or old
         assert part
+        if old and new and api.GROUP_INDEX in labels_of(part) and _is_complete(old) == _is_complete(new):
+            return  # of a group's own parts, only its readiness as a whole matters
         if name := labels_of(part).get(api.NAME):
             self.enqueue(f"{part['metadata']['namespace']}/{name}")
 
     def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> None:
-        if old and new is None and key in self.objects:
-            self._departed[key].append(old)
-        self.enqueue(key)
+        if new and restarts_of(new):
+            self._restarted.add(new.uid)
+        elif old and new is None:
+            self._restarted.discard(old.uid)
+            if key in self.objects:
+                self._departed[key].append(old)
+        if new is None or new.terminating or new.labels.get(api.WORKER_INDEX) == "0" or new.uid in self._restarted:
+            self.enqueue(key)  # a worker's readiness shows in its StatefulSet
+
+
+def _is_complete(workers: Obj) -> bool:
+    return bool(count_of(workers, "readyReplicas") == workers["spec"].get("replicas"))
 
 
 def _by_group(pods: Iterable[Pod]) -> dict[int, list[Pod]]:

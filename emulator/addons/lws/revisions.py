@@ -1,10 +1,13 @@
 """The ControllerRevisions of a LeaderWorkerSet, from which a leader of an older revision gets its workers."""
 
+from contextlib import suppress
+
 from msgspec import ValidationError, convert, to_builtins
 
 from apiserver.model.objects import EMPTY, Obj
-from emulator.addons.base.fields import labels_of
+from emulator.addons.base.fields import MALFORMED, labels_of
 from emulator.addons.base.operator import child_of
+from emulator.addons.base.pod_groups import total_requests
 from emulator.addons.lws import api
 from emulator.addons.lws.api import Revised
 from emulator.controllers.workloads.templates import canonical_form, template_hash
@@ -16,10 +19,10 @@ def by_key(stored: list[Obj]) -> dict[str, Revised]:
     found = {}
     for each in stored:
         data = each.get("data")
-        try:
-            found[key_of_revision(each)] = convert((data if isinstance(data, dict) else EMPTY).get("spec"), Revised)
-        except ValidationError:
-            continue
+        with suppress(ValidationError, *MALFORMED):  # the API server does not check a revision's data
+            revised = convert((data if isinstance(data, dict) else EMPTY).get("spec"), Revised)
+            total_requests((one, 1) for one in (revised.group.leader_template, revised.group.worker_template) if one)
+            found[key_of_revision(each)] = revised
     return found
 
 

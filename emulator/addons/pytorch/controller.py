@@ -7,7 +7,7 @@ from apiserver.model.core.pod import Pod, container_statuses
 from apiserver.model.kinds import PODS, PRIORITY_CLASSES
 from apiserver.model.objects import EMPTY, Obj
 from emulator.addons.base.fields import status_as
-from emulator.addons.base.labelled_pods import LabelledPods
+from emulator.addons.base.labelled_pods import LabelledPods, on_progress
 from emulator.addons.base.operator import Conditions, Operator
 from emulator.addons.base.pod_groups import VOLCANO, ensure_group, group_resource
 from emulator.addons.base.templates import releases, restarts_of
@@ -34,7 +34,7 @@ class PyTorchJobController(Operator):
         super().__init__(context, caches)
         self._gang_scheduler, self._group_resource = gang_scheduler, group_resource(gang_scheduler)
         self._groups = Children(caches, self._group_resource, api.KIND.name, self.enqueue)
-        self._pods = LabelledPods(caches, api.JOB_NAME, lambda key, old, new: self.enqueue(key))
+        self._pods = LabelledPods(caches, api.JOB_NAME, on_progress(self.enqueue))
 
     async def sync(self, obj: Obj) -> None:
         spec, status = api.spec_of(obj), status_as(obj, PyTorchStatus)

@@ -135,6 +135,8 @@ def test_under_volcano_each_group_is_a_gang(start):
             "spec.leaderWorkerTemplate.subGroupPolicy.subGroupSize",
         ),
         (lws(pods=template(restartPolicy="Never")), "spec.leaderWorkerTemplate.workerTemplate.spec.restartPolicy"),
+        (lws(pods={"spec": {"containers": [None]}}), "spec.leaderWorkerTemplate.workerTemplate.spec.containers[0]"),
+        (lws(pods=template(overhead={"cpu": -1})), "spec.leaderWorkerTemplate.workerTemplate.spec"),
         (lws(pods={"spec": {}}), "spec.leaderWorkerTemplate.workerTemplate.spec.containers"),
         (
             lws(rolloutStrategy={"rollingUpdateConfiguration": {"maxUnavailable": 0}}),
