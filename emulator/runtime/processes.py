@@ -67,7 +67,9 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         clock=clock,
         model=scenario.concurrency.model,
         warmup=scenario.warmup,
-        last_step=max((each.at or 0.0 for each in (*scenario.timeline, *scenario.expectations)), default=0.0),
+        last_step=max(
+            [0.0, *(step.at for step in scenario.timeline), *(line.at or 0.0 for line in scenario.expectations)]
+        ),
         until=scenario.latest_end,
         cooldown_from=scenario.duration if scenario.cooldown else None,
         replicas_asked={spec.name: spec.replicas for spec in scenario.schedulers},
