@@ -9,6 +9,7 @@ from apiserver.model import requests
 from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, HeartbeatTiming
 from apiserver.model.core.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
 from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.emulation.node_devices import DEVICES
 from apiserver.model.emulation.node_fault import (
     FAULT,
     HEALTHY,
@@ -21,6 +22,8 @@ from apiserver.model.emulation.node_fault import (
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import EMPTY, condition_of, conditions_with
 from kubelet.delay import DelayedClient
+from kubelet.devices.claims import ClaimChecks
+from kubelet.devices.slices import SlicePublisher
 from kubelet.leases import Leases
 from kubelet.link import KubeletTimings
 from kubelet.node import Kubelet
@@ -40,6 +43,7 @@ class Fleet:
         self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
         self._leases, self._shared_cpu = Leases(context, heartbeat), SharedCpu(elapsed)
         self._rendezvous = Rendezvous()
+        self._claims, self._slices = ClaimChecks(self._context), SlicePublisher(self._context)
         self._is_restarting = False  # the first listing is being taken in, after the start of the run
         self._kubelets: dict[str, Kubelet] = {}
         self._arrived: dict[str, Pod] = {}  # pods that were bound in the current watch batch, by UID
@@ -78,8 +82,16 @@ class Fleet:
 
     def _register(self, node: Node) -> None:
         kubelet = self._kubelets[node.name] = Kubelet(
-            self._context, node, self._timings, self._draw_start_latency, self._shared_cpu, self._rendezvous
+            self._context,
+            node,
+            self._timings,
+            self._draw_start_latency,
+            self._shared_cpu,
+            self._rendezvous,
+            self._claims,
         )
+        if DEVICES in node.annotations:
+            self._slices.register(node.raw)
         fault = self._fault_of(node)
         is_known = self._leases.take(node.raw, silent=bool(fault.outage))
         if fault == HEALTHY and not is_known and _readiness(node) == "Unknown":  # a dump's node that was already down

@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from apiserver.client.client import OnReply
 from apiserver.client.context import Context
 from apiserver.client.rate_limit import TokenBucket
 from apiserver.model.core.pod import Pod
@@ -77,6 +78,16 @@ class Link:
         else:
             count = 1 if request.verb == "delete" else _REQUESTS_FOR_A_STATUS
             (self._bucket or self._new_bucket(limit)).call(count, self.context.client.submit, request)
+
+    def ask_about(self, pod: Pod, request: Request, then: OnReply) -> None:
+        """Send a read that the pod needs. During an outage, no reply comes."""
+        limit = self._timings.limit
+        if self.outage:
+            return
+        if limit is None or pod.shape.scheduler in self._timings.exempt:
+            self.context.client.submit(request, then)
+        else:
+            (self._bucket or self._new_bucket(limit)).call(1, self.context.client.submit, request, then)
 
     def spend_on_first_status(self, pod: Pod) -> None:
         """Spend the tokens of upstream's first status, ContainerCreating, which is not sent here."""

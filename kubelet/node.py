@@ -1,7 +1,7 @@
 """One node's kubelet, which admits the pods bound to the node and gives each a worker."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from kubelet.admission.host_features import needs_of
 from kubelet.admission.preemption import preempt
 from kubelet.config import CFS_PERIOD_SECONDS, DEFAULT_CONFIG, config_of
 from kubelet.devices import gpus
+from kubelet.devices.claims import ClaimChecks
 from kubelet.eviction.conditions import as_posted, event_reason
 from kubelet.eviction.loop import Evictor
 from kubelet.kernel.cgroups import usual_use
@@ -57,11 +58,12 @@ class Kubelet:
         draw_start_latency: Callable[[], float],
         shared: SharedCpu | None = None,
         rendezvous: Rendezvous | None = None,
+        claims: ClaimChecks | None = None,
     ) -> None:
         self.link, self.node, self._shared = Link(context, timings), node, shared
         self._draw_start_latency = draw_start_latency
         self.workers: dict[str, PodWorker] = {}
-        self._rendezvous = rendezvous
+        self._rendezvous, self._claims = rendezvous, claims
         self._load = NodeLoad()
         self._resources: _Resources | None = None
         self._evictor: Evictor | None = None  # built with `_resources`
@@ -117,7 +119,10 @@ class Kubelet:
             elif not self._readmit(worker):
                 return
             self._apply_update(worker, pod)
-            worker.begin()
+            if self._claims and "resourceClaims" in pod.shape.spec and not adoption.has_started(worker):
+                self._claims.check(worker, self.link, worker.begin)
+            else:
+                worker.begin()
             worker.is_reported = False
         elif pod.terminating:
             self._confirm_deletion(pod)
@@ -186,6 +191,8 @@ class Kubelet:
                 gpus.publish_devices(worker, current[worker.pod.uid], self.link)
                 self._apply_update(worker, current[worker.pod.uid], worker.pod)
                 worker.sync()
+                if self._claims:
+                    self._claims.resume(worker)
         for pod in sorted(arrivals, key=lambda pod: (pod.phase != "Running", _creation_time(pod))):
             self.add(pod, after_restart=outage >= Outage.STOPPED)
         for pod in pods:
@@ -262,6 +269,12 @@ class Kubelet:
 
     def _begin(self, worker: PodWorker) -> None:
         self.link.spend_on_first_status(worker.pod)
+        if "resourceClaims" in worker.pod.shape.spec and self._claims:
+            self._claims.check(worker, self.link, partial(self._start, worker))
+        else:
+            self._start(worker)
+
+    def _start(self, worker: PodWorker) -> None:
         if latency := self._draw_start_latency():
             worker.clock.call_later(latency, worker.begin)
         else:
@@ -321,6 +334,8 @@ class Kubelet:
 
     def _remove_worker(self, worker: PodWorker) -> None:
         del self.workers[worker.pod.uid]
+        if not worker.begun and self._claims:
+            self._claims.forget(worker)
         if worker.timed_from and self._rendezvous:
             self._rendezvous.leave(worker)
         self._load.remove(worker.admitted)

@@ -133,6 +133,15 @@ _VALUES: dict[str, Obj] = {
     "scheduling/v1.PriorityClass": {"value": 0, "preemptionPolicy": PREEMPT_LOWER_PRIORITY},
     "coordination/v1.Lease": {"spec": {}},
     "networking/v1.NetworkPolicyPort": {"protocol": "TCP"},
+    "resource/v1.DeviceClass": {"spec": {}},
+    "resource/v1.ResourceClaim": _SPEC_AND_STATUS,
+    "resource/v1.ResourceClaimSpec": {"devices": {}},
+    "resource/v1.ResourceClaimTemplate": {"spec": {}},
+    "resource/v1.ResourceClaimTemplateSpec": {"spec": {}},
+    "resource/v1.AllocationResult": {"devices": {}},
+    "resource/v1.ResourceSlice": {"spec": {}},
+    "resource/v1.ResourceSliceSpec": {"pool": {}},
+    "resource/v1.ResourcePool": {"generation": 0, "resourceSliceCount": 0},
     "storage/v1.CSIDriverSpec": {
         "attachRequired": True,
         "fsGroupPolicy": "ReadWriteOnceWithFSType",
@@ -234,6 +243,11 @@ def _subject(subject: Obj) -> None:
         subject.setdefault("apiGroup", "rbac.authorization.k8s.io")
 
 
+def _device_request(request: Obj) -> None:
+    if request.setdefault("allocationMode", "ExactCount") == "ExactCount":
+        request.setdefault("count", 1)
+
+
 _COMPUTED: dict[str, Callable[[Obj], None]] = {
     POD_SPEC: _pod_spec,
     "core/v1.Container": _container,
@@ -249,6 +263,8 @@ _COMPUTED: dict[str, Callable[[Obj], None]] = {
     "batch/v1.Job": _job,
     "networking/v1.NetworkPolicySpec": _network_policy_spec,
     "rbac/v1.Subject": _subject,
+    "resource/v1.ExactDeviceRequest": _device_request,
+    "resource/v1.DeviceSubRequest": _device_request,
 }
 
 

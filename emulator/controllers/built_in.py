@@ -1,15 +1,21 @@
 """kube-controller-manager's controllers."""
 
+from collections.abc import Callable
+from functools import cache
+
 from apiserver.client.context import Context
 from apiserver.model.core.heartbeats import HeartbeatTiming
+from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.control_plane import RateLimit
-from apiserver.model.kinds import CRON_JOBS
+from apiserver.model.kinds import CRON_JOBS, RESOURCE_CLAIMS
 from apiserver.model.objects import EMPTY
 from emulator.controllers.base.controller_context import ControllerContext
 from emulator.controllers.base.limits import Costs
 from emulator.controllers.cleanup.garbage_collector import GarbageCollector
 from emulator.controllers.cleanup.namespace import NamespaceController
 from emulator.controllers.cleanup.pod_gc import PodGC
+from emulator.controllers.devices.pod_claims import PodClaimController
+from emulator.controllers.devices.release import ClaimReleaser
 from emulator.controllers.load_balancers import LoadBalancerController
 from emulator.controllers.nodes.monitor import NodeMonitor
 from emulator.controllers.nodes.taint_eviction import TaintEviction
@@ -50,7 +56,24 @@ def add_built_in_controllers(shared: ControllerContext, heartbeat: HeartbeatTimi
     TaintEviction(own("taint-eviction-controller"), caches)
     ClaimBinder(binder := own("persistentvolume-binder-controller"), caches)
     VolumeReclaimer(binder, caches)
+    _add_claim_controllers(shared, lambda: own("resourceclaim-controller"))
     LoadBalancerController(own("service-controller"), caches)
     PodGC(own("pod-garbage-collector-controller"), caches)
     GarbageCollector(own("garbage-collector-controller", _GET_FIRST, qps_times=2), caches, catalog)
     NamespaceController(own("namespace-controller", qps_times=20, burst_times=100), caches, catalog)
+
+
+def _add_claim_controllers(shared: ControllerContext, own: Callable[[], Context]) -> None:
+    """Build them at the first ResourceClaim, or at the first pod that asks for one."""
+
+    @cache
+    def build() -> None:
+        PodClaimController(context := own(), shared.caches)
+        ClaimReleaser(context, shared.caches)
+
+    def pod_changed(old: Pod | None, new: Pod | None) -> None:
+        if new and "resourceClaims" in new.shape.spec:
+            build()
+
+    shared.on_first(RESOURCE_CLAIMS, build)
+    shared.caches.lineage_handlers.append(pod_changed)

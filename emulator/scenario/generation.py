@@ -9,6 +9,8 @@ from typing import NamedTuple
 from apiserver.model.apis.gangs import GANG
 from apiserver.model.core.gpus.values import GPU_MILLI, WHOLE
 from apiserver.model.core.pod import JOB, JOB_SIZE, WORKLOAD
+from apiserver.model.devices.objects import MAX_DEVICES_PER_CLAIM
+from apiserver.model.devices.pod_claims import entries_of
 from apiserver.model.emulation.behaviour import DURATION
 from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, PODS
@@ -37,9 +39,9 @@ class DrawnJob(NamedTuple):
 
 def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
     """Yield a workload's jobs. Each quantity has its own random stream, so changing one leaves the others alone."""
-    gaps, sizes, widths, durations, amounts = (
+    gaps, sizes, widths, durations, amounts, devices = (
         stream(seed, f"workload/{workload.name}/{what}")
-        for what in ("arrivals", "tasks", "parallelism", "duration", "resources")
+        for what in ("arrivals", "tasks", "parallelism", "duration", "resources", "devices")
     )
     rows = workload.trace or (TraceJob(f"{workload.name}-{index}", 0.0, None, {}) for index in count())
     time = workload.start
@@ -49,6 +51,8 @@ def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
         duration = workload.duration.draw(durations) if workload.duration else row.duration
         requests, limits = row.requests | _draw(workload.requests, amounts), _draw(workload.limits, amounts)
         pod = _pod_template(workload, duration, requests, limits, row.template)
+        if workload.devices:
+            pod = _with_claims(pod, workload, devices)
         if workload.gang_resource:
             pod = merge_patch(membership(workload.gang_resource, row.name), pod)
         yield DrawnJob(row.name, time if workload.arrivals else time + row.submitted, tasks, pod, parallelism, duration)
@@ -115,6 +119,22 @@ def _as_written(amounts: Resources) -> Resources:
     if milli > WHOLE:
         return amounts | {GPU: math.ceil(milli / WHOLE) * WHOLE}
     return {GPU_MILLI if name == GPU else name: amount for name, amount in amounts.items()}
+
+
+def _with_claims(pod: Obj, workload: Workload, random: Random) -> Obj:
+    """Give the pod a claim for each class of which it draws any devices. Its first container uses them."""
+    entries = []
+    for index, request in enumerate(workload.devices):
+        count = min(request.count.draw_count(random), MAX_DEVICES_PER_CLAIM) if request.count else None
+        if count != 0:
+            template = request.template_name(workload.name, count)
+            entries.append({"name": f"devices-{index}" if index else "devices", "resourceClaimTemplateName": template})
+    if not entries:
+        return pod
+    main, *others = pod["spec"]["containers"]
+    used = [*main.get("resources", {}).get("claims", ()), *({"name": each["name"]} for each in entries)]
+    containers = [merge_patch(main, {"resources": {"claims": used}}), *others]
+    return {**pod, "spec": {**pod["spec"], "containers": containers, "resourceClaims": [*entries_of(pod), *entries]}}
 
 
 def _pod_template(

@@ -42,6 +42,7 @@ from emulator.scenario.objects.reapplying import with_earlier_manifests
 from emulator.scenario.overrides import apply_override
 from emulator.scenario.prefill import place_prefill
 from emulator.scenario.resolved import KEYS_THAT_NAME_FILES, resolved_document
+from emulator.scenario.sections.devices import device_manifests, slice_requests
 from emulator.scenario.sections.gangs import with_gang_resources
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
@@ -167,6 +168,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
     manifests = rescheduled(document["reschedule"], manifests, source)
+    manifests += device_manifests(document["nodes"], workloads, manifests, source)
     timeline = read_timeline(document["timeline"], duration, source, schedulers)
     models = _model_names(concurrency, original, source)
     known = KnownNames(models, source.kinds, add_ons.result_fields, add_ons.vocabulary.named_after_owner)
@@ -198,6 +200,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     setup = [
         *settings_requests(concurrency.traits.checks_bindings, stored),
         *(requests.create(NODES, node) for node in pool_nodes),
+        *slice_requests(pool_nodes),
         *(manifest.request for manifest in manifests),
         *(requests.create(PODS, pod) for pod in prefill),
     ]

@@ -5,15 +5,16 @@ import re
 
 from apiserver.model.core.node import HOSTNAME_LABEL
 from apiserver.model.emulation.named_metrics import PRICE
+from apiserver.model.emulation.node_devices import DEVICES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import format_amount, parse_resources
 from emulator.chaos.nodes import STRUCK
-from emulator.scenario.sections.nodes import NODE_STATUS
+from emulator.scenario.node_status import NODE_STATUS
 from emulator.spec.node_group import GROUP, REPLACES
 from emulator.spec.timeline import Replacement
 from kubelet.config import CONFIG_ANNOTATION
 
-_POOL_ANNOTATIONS = (CONFIG_ANNOTATION, PRICE, GROUP)
+_POOL_ANNOTATIONS = (CONFIG_ANNOTATION, PRICE, GROUP, DEVICES)
 _LABELS_OF_ONE_NODE = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
 # These taints tell of one node's state, and are not part of its pool's template.
 _PASSING_TAINTS = (

@@ -1,11 +1,25 @@
 """One entry of a scenario's `workloads:`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
 from emulator.spec.trace import TraceJob
+
+
+class DeviceRequest(NamedTuple):
+    """The devices of one class that each pod of a workload claims."""
+
+    device_class: str
+    count: Distribution | None  # None means all that a node has
+    selector: str = ""
+    match: str = ""  # the attribute that the devices must have in common
+
+    def template_name(self, workload: str, count: int | None) -> str:
+        return f"{workload}-{self.device_class}-{count or 'all'}"
 
 
 @dataclass(frozen=True)
@@ -29,4 +43,5 @@ class Workload:
     backoff_limit: int
     prefill: bool
     trace: list[TraceJob] | None
+    devices: Sequence[DeviceRequest] = ()
     gang_resource: str | None = None  # the kind that declares each job's gang to its scheduler

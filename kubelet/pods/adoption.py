@@ -2,7 +2,7 @@
 
 from apiserver.model.core.pod import STUCK, Pod, container_statuses
 from apiserver.model.objects import EMPTY, Obj, condition_of, parse_timestamp
-from kubelet.pods.container import INITIAL_BACKOFF_SECONDS, RUNNING, TERMINATED, Container
+from kubelet.pods.container import INITIAL_BACKOFF_SECONDS, RUNNING, TERMINATED, WAITING, Container
 from kubelet.pods.readiness_gates import GATES_NOT_READY
 from kubelet.pods.spec import INIT
 from kubelet.pods.worker import PodWorker
@@ -37,6 +37,11 @@ def adopt(worker: PodWorker) -> None:
         elif running:
             done = {"terminated": {"exitCode": 0, "reason": "Completed"}}
             _restore(worker, container, {"state": done if container.spec.role is INIT else {"running": {}}})
+
+
+def has_started(worker: PodWorker) -> bool:
+    """Return whether any container of the adopted pod has ever run."""
+    return any(each.state is not WAITING or each.last for each in worker.containers)
 
 
 def is_steady(worker: PodWorker) -> bool:

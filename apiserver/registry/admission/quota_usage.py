@@ -8,6 +8,8 @@ from apiserver.model import kinds
 from apiserver.model.core.gpus.values import GPU_RESOURCES
 from apiserver.model.core.pod import FINISHED_PHASES
 from apiserver.model.core.shape import container_resources, effective_requests, gpu_request
+from apiserver.model.devices.objects import MAX_DEVICES_PER_CLAIM
+from apiserver.model.devices.pod_claims import alternatives_of
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import GPU, IN_THOUSANDTHS, Resources, is_extended, parse_quantity
 from apiserver.model.values.selectors import Requirement
@@ -74,6 +76,8 @@ def usage_of(resource: str, obj: Obj) -> Usage:
         if storage_class := obj["spec"].get("storageClassName"):
             prefix = f"{storage_class}.storageclass.storage.k8s.io"
             usage |= {f"{prefix}/{resource}": 1, f"{prefix}/requests.storage": size}
+    elif resource == kinds.RESOURCE_CLAIMS:
+        usage |= _device_usage(obj["spec"])
     elif resource == kinds.SERVICES and obj["spec"]["type"] in ("NodePort", "LoadBalancer"):
         usage["services.nodeports"] = len(obj["spec"].get("ports", ()))
         usage["services.loadbalancers"] = int(obj["spec"]["type"] == "LoadBalancer")
@@ -96,6 +100,18 @@ def _pod_usage(spec: Obj) -> Usage:
     for name, amount in effective_limits(spec).items():
         if name in _COMPUTE:
             usage[f"limits.{name}"] = _in_whole_units(name, amount)
+    return usage
+
+
+def _device_usage(spec: Obj) -> Usage:
+    """Count the most devices of each class that a claim could get, whether or not it is allocated."""
+    usage: Usage = {}
+    for request in spec["devices"].get("requests", ()):
+        most: dict[str, int] = {}
+        for each in alternatives_of(request):
+            name = f"{each['deviceClassName']}.deviceclass.resource.k8s.io/devices"
+            most[name] = max(most.get(name, 0), each.get("count", MAX_DEVICES_PER_CLAIM))
+        usage |= {name: usage.get(name, 0) + count for name, count in most.items()}
     return usage
 
 

@@ -14,6 +14,7 @@ from apiserver.registry.kinds import (
     nodes,
     pods,
     policies,
+    resource,
     schedlab,
     scheduling,
     services,
@@ -33,6 +34,7 @@ _STRATEGIES = (
     *nodes.STRATEGIES,
     *pods.STRATEGIES,
     *policies.STRATEGIES,
+    *resource.STRATEGIES,
     *schedlab.STRATEGIES,
     *scheduling.STRATEGIES,
     *services.STRATEGIES,
@@ -45,7 +47,7 @@ _STRATEGIES = (
 @lru_cache(maxsize=8)
 def strategies_with(extension: Extension) -> dict[str, Strategy]:
     """Return the built-in strategies and the extension's, by resource. An unlisted built-in kind gets a plain one."""
-    strategies = {resource: Strategy(kind) for resource, kind in KINDS.items()}
+    strategies = {kind.resource: Strategy(kind) for kind in KINDS.values()}
     strategies.update((strategy.kind.resource, strategy) for strategy in _STRATEGIES)
     for strategy in extension.strategies:
         if strategies.setdefault(strategy.kind.resource, strategy) is not strategy:

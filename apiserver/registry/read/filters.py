@@ -32,7 +32,7 @@ _SELECTABLE = {  # the fields that can be selected besides the name and the name
     kinds.REPLICATION_CONTROLLERS: ("status.replicas",),
     kinds.REPLICA_SETS: ("status.replicas",),
     kinds.JOBS: ("status.successful",),
-    "resourceslices.resource.k8s.io": ("spec.nodeName", "spec.driver"),
+    kinds.RESOURCE_SLICES: ("spec.nodeName", "spec.driver"),
 }
 _STORED_AS = {
     "status.successful": "status.succeeded",

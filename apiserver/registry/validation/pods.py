@@ -19,6 +19,7 @@ from apiserver.registry.defaults import PREEMPT_LOWER_PRIORITY
 from apiserver.registry.validation.containers import RESIZABLE, check_containers, check_resources
 from apiserver.registry.validation.metadata import check_tags
 from apiserver.registry.validation.placement import check_placement
+from apiserver.registry.validation.pod_claims import check_claim_statuses, check_pod_claims
 from apiserver.registry.validation.problems import (
     MAX_PROBLEMS,
     Problems,
@@ -86,6 +87,8 @@ def check_pod_status(pod: Obj, old: Obj | None) -> Problems:
             yield from check_behaviour(pod)
     if node := status.get("nominatedNodeName"):
         yield from check_text("status.nominatedNodeName", node, subdomain_fault(node))
+    if "resourceClaimStatuses" in status:
+        yield from check_claim_statuses(pod)
     for key in ("initContainerStatuses", "containerStatuses"):
         for container, place in each(status, key, "status"):
             yield from check_amounts(container, "allocatedResources", place)
@@ -115,6 +118,7 @@ def _check_spec(spec: Obj, path: str) -> Problems:
     yield from check_choice(spec, "preemptionPolicy", path, PREEMPTION_POLICIES)
     yield from check_range(spec, "activeDeadlineSeconds", path, 1, 2**31 - 1)
     yield from check_placement(spec, path)
+    yield from check_pod_claims(spec, path)
     yield from _check_sysctls(spec, f"{path}.securityContext")
     for gate, place in each(spec, "schedulingGates", path):
         yield from check_text(place, gate.get("name", ""), key_fault(gate.get("name", "")))

@@ -10,7 +10,7 @@ from emulator.addons.autoscaling import supply
 from emulator.addons.autoscaling.cloud_groups import read_cloud_groups
 from emulator.addons.autoscaling.supply import InstanceType, ScalingRules, Supply
 from emulator.scenario.names import read_name
-from emulator.scenario.sections.nodes import NODE_STATUS
+from emulator.scenario.node_status import NODE_STATUS
 from emulator.scenario.sections.schedulers import names_under
 from emulator.scenario.source import Source
 from emulator.scenario.traces.tables import read_rows, warn_of_misspelt

@@ -90,6 +90,10 @@ class Retries:
         self._retry(key)
 
     def _rules_changed(self, old: Obj | None, new: Obj | None) -> None:
+        self.expect_success()
+
+    def expect_success(self) -> None:
+        """Let the pending retries keep the run going, because the cause of their failure may have gone."""
         self._rules_changed_at = self._clock.now()
         for key, due in self._background.items():
             self._timers[key].cancel()

@@ -14,31 +14,24 @@ from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.names import key_fault, label_value_fault, subdomain_fault
 from apiserver.model.values.quantity import GPU, Resources
 from emulator.scenario.names import is_name, read_name
+from emulator.scenario.node_status import NODE_INFO, NODE_STATUS
+from emulator.scenario.sections.devices import devices_annotation
 from emulator.scenario.sections.kubelet import node_resources, read_kubelet
 from emulator.scenario.sections.node_groups import pool_annotations, pool_size, read_group
 from emulator.scenario.source import Source
 from emulator.scenario.traces import alibaba
 from emulator.spec.node_group import NodeGroup
-from kubelet.admission.host_features import EMULATED_RUNTIME, OS_LABEL
+from kubelet.admission.host_features import OS_LABEL
 from kubelet.config import CONFIG_ANNOTATION
-from kubelet.eviction.conditions import PRESSURES, pressure_condition
 
 MAX_NODES = 200_000
 
-_KEYS = ("name", "count", "capacity", "zones", "labels", "taints", "trace", "kubelet", "swap", "autoscale", "price")
+_KEYS = (
+    *("name", "count", "capacity", "devices", "zones", "labels", "taints"),
+    *("trace", "kubelet", "swap", "autoscale", "price"),
+)
 _BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
-_READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
-_CONDITIONS = [*(pressure_condition(name, False) for name in PRESSURES), _READY]
-_NODE_INFO: Obj = {  # clients require every one of these
-    **dict.fromkeys(("bootID", "machineID", "systemUUID", "kernelVersion", "kubeProxyVersion", "osImage"), ""),
-    "architecture": "amd64",
-    "operatingSystem": "linux",
-    "containerRuntimeVersion": EMULATED_RUNTIME,
-    "kubeletVersion": "v1.34.3+schedlab",
-}
-_PLATFORM = {OS_LABEL: _NODE_INFO["operatingSystem"], "kubernetes.io/arch": _NODE_INFO["architecture"]}
-
-NODE_STATUS = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO}
+_PLATFORM = {OS_LABEL: NODE_INFO["operatingSystem"], "kubernetes.io/arch": NODE_INFO["architecture"]}
 
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
@@ -96,9 +89,10 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
     config, config_fields = read_kubelet(pool, source)
     spec = {"taints": taints} if (taints := _read_taints(pool)) else {}
     notes = pool_annotations(pool) | ({CONFIG_ANNOTATION: json.dumps(config_fields)} if config_fields else {})
+    notes |= devices_annotation(pool)
     annotations = {"annotations": notes} if notes else {}
     swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
-    reported = {"conditions": _CONDITIONS, "nodeInfo": _NODE_INFO | swap}
+    reported = NODE_STATUS | {"nodeInfo": NODE_INFO | swap}
     statuses: dict[tuple[int, ...], Obj] = {}
     for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source, count)):
         if not is_name(node_name := named.value or "") or "." in node_name:

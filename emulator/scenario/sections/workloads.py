@@ -12,6 +12,7 @@ from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.objects.field_types import POD_TEMPLATE
 from emulator.scenario.objects.manifest_fields import check_fields
 from emulator.scenario.objects.typed_objects import typed_template
+from emulator.scenario.sections.devices import read_device_requests
 from emulator.scenario.sections.nodes import resource_fields
 from emulator.scenario.source import Source
 from emulator.scenario.traces.formats import read_trace
@@ -24,7 +25,7 @@ NO_BACKOFF_LIMIT = 2**31 - 1
 
 _KEYS = (
     *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "parallelism", "duration"),
-    *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace", "wholeGpus"),
+    *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace", "wholeGpus", "devices"),
 )
 
 
@@ -72,6 +73,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         backoff_limit=entry["backoffLimit"].integer(NO_BACKOFF_LIMIT, most=NO_BACKOFF_LIMIT),
         prefill=prefill,
         trace=trace,
+        devices=read_device_requests(entry),
     )
 
 

@@ -13,15 +13,17 @@ from apiserver.model.kinds import kind_of
 from apiserver.model.objects import merge_patch
 from apiserver.model.schema.api_types import type_of
 from emulator.scenario.objects.reapplying import patch_for
-from tests.support.apiserver import service_steps
+from tests.support import request_table
+from tests.support.apiserver import device_steps, service_steps
 from tests.support.apiserver.apply_comparison import comparable, differences, outcome, play
 from tests.support.apiserver.apply_sequences import GADGETS, SUBJECTS, path_of
 from tests.support.commands import eventually, serving
 from tests.support.emulator import reapplied
 from tests.support.needs import ROOT
-from tests.support.request_table import DEFINITIONS, POLICIES, PROBES, ROWS, config_map, get, patch, post
+from tests.support.request_table import DEFINITIONS, POLICIES, PROBES, config_map, get, patch, post
 from tests.support.upstream import kube_apiserver
 
+ROWS = request_table.ROWS | device_steps.ROWS
 # These fields differ between servers and between moments, so only their presence is compared.
 _VARYING = ("uid", "continue", "deletionTimestamp", "creationTimestamp")
 # Known differences from upstream, which docs/reference/differences.md lists. Later tests compare `managedFields`.
