@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from apiserver.model.core.fit import NodeLoad
 from apiserver.model.core.gpu_allocation import choose
-from apiserver.model.core.gpus.values import Shares
+from apiserver.model.core.gpus.values import Shares, device_resource
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.objects import EMPTY, Labels
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from schedulers.columns import Column, Columns
 from schedulers.gpu_columns import GpuColumns
 
@@ -205,6 +205,13 @@ class Cell:
 
     def resources(self) -> list[str]:
         return self.columns.resources()
+
+    def room(self) -> dict[str, Column]:
+        """Return new arrays of what is free of each resource, and of each GPU under its `device_resource`."""
+        room = {resource: self.free(resource).copy() for resource in self.resources()}
+        if GPU in room:
+            room |= {device_resource(device): column.copy() for device, column in enumerate(self.gpus.free().T)}
+        return room
 
     def allocatable(self, resource: str) -> Column:
         return self.columns.of(resource).allocatable

@@ -42,12 +42,10 @@ class GpuColumns:
         self._cell, self._layout = cell, -1
         self._stale: set[int] = set()
         self._free: ByDevice = np.zeros((0, 0), np.int64)
-        self.has_shares = False  # whether any pod has ever held a part of a device
 
     def count(self, pod: Pod, row: int, change: int) -> None:
         if pod.shape.gpu:
             self._stale.add(row)
-            self.has_shares |= not pod.shape.gpu.is_whole
 
     def free(self) -> ByDevice:
         """Return the free thousandths of each device. The array must not be changed."""

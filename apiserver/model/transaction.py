@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from apiserver.model.core.gpus.values import Shares
+
 Check = Literal["none", "fine", "coarse"]
 
 
@@ -42,6 +44,7 @@ class Transaction(Struct, gc=False, rename="camel"):
     offer: str = ""  # the offer that the transaction answers
     # The room to withhold from other offers: the node for each waiting pod's key.
     reserved_pods: dict[str, str] = field(default_factory=dict, name="hoard")
+    reserved_gpus: dict[str, Shares] = {}  # the devices of those pods, by the same keys
     stale: dict[str, int] = {}  # the nodes whose view was older than `view_version`, each with its version
 
     def seen(self, node: str) -> int:

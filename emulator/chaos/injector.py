@@ -1,6 +1,7 @@
 """Carries faults out: picks each strike's targets, lifts the strike in time, and reports both to the recorder."""
 
 import asyncio
+import dataclasses
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from itertools import count
@@ -110,6 +111,7 @@ class FaultInjector:
             await self._stage.drop_watches(compact=fault.verb == "compact")
             self._report(number, end=clock.now(), back=clock.now())
             return
+        fault = dataclasses.replace(fault, target=resolved.target)
         await self._change(resolved, lambda faults: faults.append(fault))
         if resolved.handover:  # a standby waits in the background, and the run must not end before it steps in
             clock.call_later(resolved.handover, lambda: None)

@@ -5,7 +5,8 @@ import json
 
 from apiserver.client.client import Client
 from apiserver.model import requests
-from apiserver.model.core.gpus.values import WHOLE
+from apiserver.model.core.gpus.values import FAILED_GPUS, GPU_RESOURCES, WHOLE
+from apiserver.model.core.node import parse_node
 from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
 from apiserver.model.emulation.node_fault import FAULT, KUBELET_DOWN, NODE_DOWN, PARTITIONED
 from apiserver.model.kinds import CONFIG_MAPS, NODES
@@ -74,20 +75,27 @@ class NodeFaults:
 def _writes(node: Obj, faults: list[Fault]) -> list[Request]:
     shrinks = [fault for fault in faults if fault.verb == "shrink"]
     original = json.loads(_annotations(node).get(STRUCK, "{}"))
-    if shrinks and not original:
+    failed = sorted({fault.target.device for fault in faults if fault.target.kind == "gpu"})
+    resizes = bool(shrinks or failed)
+    if resizes and not original:
         original = {size: node["status"].get(size) or {} for size in _SIZES}
-    annotations = {FAULT: _annotation(faults), STRUCK: json.dumps(original if shrinks else {}) if faults else None}
+    annotations = {FAULT: _annotation(faults), STRUCK: json.dumps(original if resizes else {}) if faults else None}
+    if original:
+        annotations[FAILED_GPUS] = ",".join(map(str, failed)) or None
     marking = requests.patch(NODES, node, {"metadata": {"annotations": annotations}})
     if not original:
         return [marking]
-    resizing = requests.patch_status(NODES, node, _shrunk(original, shrinks))
+    sizes = _shrunk(original, shrinks)
+    if failed:
+        sizes["allocatable"] |= _without_gpus(node | {"status": original}, sizes["allocatable"], len(failed))
+    resizing = requests.patch_status(NODES, node, sizes)
     # In this order, a crash between the two writes cannot lose the original sizes.
-    return [marking, resizing] if shrinks else [resizing, marking]
+    return [marking, resizing] if resizes else [resizing, marking]
 
 
 def _annotation(faults: list[Fault]) -> str | None:
     """Return the value of the fault annotation for the most severe of these faults."""
-    killed = {fault.target.kind for fault in faults if fault.verb == "kill"}
+    killed = {fault.target.kind for fault in faults if fault.verb == "kill"} - {"gpu"}
     if killed:
         return KUBELET_DOWN if killed == {"kubelet"} else NODE_DOWN
     if any(fault.verb in ("pause", "partition") for fault in faults):
@@ -106,6 +114,17 @@ def _shrunk(original: Obj, shrinks: list[Fault]) -> Obj:
             sizes["capacity"][resource] = format_amount(resource, left)
             sizes["allocatable"][resource] = format_amount(resource, max(0, left - reserved))
     return sizes
+
+
+def _without_gpus(node: Obj, allocatable: Obj, failed: int) -> Obj:
+    """Return the GPU resources that a device plugin advertises once some devices are unhealthy. Capacity stays."""
+    gpus, sizes = parse_node(node).gpus, parse_resources(node["status"]["capacity"])
+    devices = len(gpus.healthy) if gpus else 0
+    return {
+        name: format_amount(name, min(amount, sizes.get(name, amount) * max(0, devices - failed) // devices))
+        for name, amount in parse_resources(allocatable).items()
+        if name in GPU_RESOURCES and devices
+    }
 
 
 def _left(resource: str, amount: int, shrinks: list[Fault]) -> int:

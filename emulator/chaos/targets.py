@@ -4,7 +4,7 @@ from random import Random
 from typing import NamedTuple
 
 from apiserver.client.client import Client
-from apiserver.model.core.node import ZONE_LABEL
+from apiserver.model.core.node import ZONE_LABEL, parse_node
 from apiserver.model.emulation.fault import NODE_KINDS, Fault, Target
 from apiserver.model.input.fields import suggestion
 from apiserver.model.kinds import LEASES, NODES
@@ -90,6 +90,9 @@ def scheduler_names(groups: list[LeaderGroup], for_random: bool = False) -> list
 
 def node_groups(kind: str, nodes: list[Obj]) -> dict[str, list[str]]:
     """Return, for each name of this kind of target, the nodes that the name stands for."""
+    if kind == "gpu":
+        with_gpus = ((node.name, node.gpus) for node in map(parse_node, nodes) if node.gpus)
+        return {f"{name}/{index}": [name] for name, gpus in with_gpus for index in range(len(gpus.healthy))}
     groups: dict[str, list[str]] = {}
     for metadata in (node["metadata"] for node in nodes):
         labels = metadata.get("labels") or EMPTY

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from apiserver.model.core.affinity import pod_terms
 from apiserver.model.core.fit import NodeLoad, misfit
+from apiserver.model.core.gpu_allocation import allot, holding
+from apiserver.model.core.gpus.values import GPU_DEVICES, Shares, format_shares
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import PREFILL, TIME_LIMIT, Pod, parse_pod
 from apiserver.model.core.topology_index import PodTopologyIndex
@@ -45,9 +47,12 @@ def place_prefill(
             if parsed.key not in open_nodes:
                 open_nodes[parsed.key] = [node for node in nodes if _could_host(node, parsed)]
                 _warn_of_idle_settings(parsed, workload, source)
-            if (node := occupancy.place(parsed, open_nodes[parsed.key], random)) is None:
+            if (placed := occupancy.place(parsed, open_nodes[parsed.key], random)) is None:
                 cause = f"does not fit: the nodes are full after {number:,} of its pods"
                 workload.field.fail(f"{cause}. Add nodes, or make the prefill smaller")
+            node, shares = placed
+            if shares:
+                raw = merge_patch(raw, {"metadata": {"annotations": {GPU_DEVICES: format_shares(shares)}}})
             spec = {"nodeName": node.name, "schedulerName": "prefill"}
             yield merge_patch(raw, {"metadata": {"labels": {PREFILL: "true"}}, "spec": spec})
 
@@ -73,16 +78,18 @@ class _Occupancy:
             if pod.node in by_name and not pod.finished:
                 self._add(pod, by_name[pod.node])
 
-    def place(self, pod: Pod, open_nodes: list[Node], random: Random) -> Node | None:
-        """Add the pod to a random node where it fits, and return that node.
+    def place(self, pod: Pod, open_nodes: list[Node], random: Random) -> tuple[Node, Shares] | None:
+        """Add the pod to a random node where it fits, and return that node and the pod's GPUs there.
 
         A node that refuses the pod is dropped from `open_nodes`, as it would refuse identical pods too.
         """
         while open_nodes:
             node = open_nodes[index := random.randrange(len(open_nodes))]
             if not (misfit(pod, node, self._loads[node.name]) or self._topology.conflicting_pod(pod, node.labels)):
-                self._add(pod, node)
-                return node
+                load = self._loads[node.name]
+                shares = allot(pod, node.gpus, load.free_gpus(node.gpus)) if pod.shape.gpu and node.gpus else ()
+                self._add(holding(pod, shares), node)
+                return node, shares
             open_nodes[index] = open_nodes[-1]
             open_nodes.pop()
         return None

@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from apiserver.model.core.gpus.inventory import vendor_devices
-from apiserver.model.core.gpus.values import GPU_DEVICES, WHOLE, GpuRequest, NodeGpus, Shares, format_shares
-from apiserver.model.core.pod import Pod
+from apiserver.model.core.gpus.values import (
+    GPU_DEVICES,
+    WHOLE,
+    GpuRequest,
+    NodeGpus,
+    Shares,
+    by_device_resource,
+    format_shares,
+)
+from apiserver.model.core.pod import Pod, held
 from apiserver.model.objects import Obj
+from apiserver.model.values.quantity import Resources
 
 
 class GpuLoad:
@@ -105,6 +114,11 @@ def allot(pod: Pod, gpus: NodeGpus, free: Sequence[int]) -> Shares:
 
 def holding(pod: Pod, shares: Shares) -> Pod:
     return pod if pod.gpus == shares else replace(pod, gpus=shares)
+
+
+def demand(pod: Pod) -> Resources:
+    """Return what the pod takes from an offer: its requests, and its share of each of its devices."""
+    return held(pod) | by_device_resource(pod.gpus) if pod.gpus else pod.shape.requests
 
 
 def annotated(raw: Obj, shares: Shares) -> Obj:

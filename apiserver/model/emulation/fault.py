@@ -10,13 +10,14 @@ from apiserver.model.objects import Obj
 RESTART_SECONDS = 1.0  # how long a killed process stays down, unless `for` says otherwise
 MIN_EVERY_SECONDS = 0.1
 
-NODE_KINDS = ("kubelet", "node", "zone")
+_MACHINE_KINDS = ("kubelet", "node", "zone")
+NODE_KINDS = (*_MACHINE_KINDS, "gpu")
 _NAMED_KINDS = ("scheduler", *NODE_KINDS)
 _CLIENT_KINDS = ("scheduler", "allocator", "controllers", "apiserver")
-_KINDS = (*_CLIENT_KINDS, *NODE_KINDS, "etcd")
+_KINDS = (*_CLIENT_KINDS, *_MACHINE_KINDS, "etcd")
 
 VERBS = {  # each with the kinds of target that it takes
-    "kill": _KINDS,
+    "kill": (*_KINDS, "gpu"),
     "pause": _KINDS,
     "partition": _KINDS,
     "delay": _KINDS,
@@ -43,6 +44,11 @@ class Target(NamedTuple):
     @property
     def is_random(self) -> bool:
         return self.name == "random" or "*" in self.name
+
+    @property
+    def device(self) -> int:
+        """The index of a GPU target on its node."""
+        return int(self.name.rpartition("/")[2])
 
     def matches(self, name: str) -> bool:
         return self.name == "random" or fnmatchcase(name, self.name)
@@ -107,10 +113,12 @@ def check_fault(obj: Obj, old: Obj | None) -> None:
 
 def _parse_target(text: str, verb: str) -> Target:
     kind, _, name = text.partition("/")
-    if kind not in _KINDS:
-        raise ValueError(f"{kind!r} is not a kind of target. {suggestion(kind, _KINDS)}")
+    if kind not in VERBS["kill"]:
+        raise ValueError(f"{kind!r} is not a kind of target. {suggestion(kind, VERBS['kill'])}")
     if kind not in VERBS[verb]:
         raise ValueError(f"takes {' or '.join(VERBS[verb])}, not {kind}")
+    if kind == "gpu" and not (Target(kind, name).is_random or name.partition("/")[2].isdecimal()):
+        raise ValueError("which GPU? Write gpu/NODE/INDEX, gpu/NODE/*, or gpu/random")
     if kind in _NAMED_KINDS and not name:
         raise ValueError(f"which {kind}? Write {kind}/NAME, or {kind}/random")
     if kind not in _NAMED_KINDS and name:
@@ -123,7 +131,7 @@ def _read_length(field: Field, verb: str, target: Target) -> float | None:
         return field.fail(f"{verb} is over at once. To repeat it, use `every`") if field.given else 0.0
     if field.given:
         return field.duration() if verb == "kill" else _positive(field, None)
-    if verb == "kill" and target.kind not in ("node", "zone"):
+    if verb == "kill" and target.kind not in ("node", "zone", "gpu"):
         return RESTART_SECONDS
     if verb in ("pause", "partition") and target.kind in ("apiserver", "etcd"):
         field.fail(f"is required: with {target} out of reach, nothing could call the fault off")

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from apiserver.model.apis.offer import Room, is_granted
 from apiserver.model.cluster_settings import checks_bindings
 from apiserver.model.core.fit import misfit, taken_device
-from apiserver.model.core.gpu_allocation import annotated, holding, shares_on
-from apiserver.model.core.gpus.values import GPU_DEVICES, by_device_resource, parse_shares
+from apiserver.model.core.gpu_allocation import annotated, demand, holding, shares_on
+from apiserver.model.core.gpus.values import GPU_DEVICES, parse_shares
 from apiserver.model.core.pod import Pod
 from apiserver.model.errors import bad_request, conflict, invalid
 from apiserver.model.kinds import CLUSTER_SETTINGS, OFFERS, PODS
@@ -61,7 +61,7 @@ def commit(head: Head, transaction: Transaction, resent: bool = False, refused: 
         else:
             verdicts += binder.bind_group(group)
     if offer:
-        close_offer(head, offer, transaction.reserved_pods)
+        close_offer(head, offer, transaction)
     if not binder.moved:
         return Commit(head.clock.now(), transaction, verdicts, (), binder.devices)
     groups = [[binder.moved.get(id(each), each) for each in group] for group in transaction.groups]
@@ -135,11 +135,6 @@ def _on_devices(head: Head, pod: Pod, node_name: str, devices: Sequence[int]) ->
         return pod
     chosen = replace(pod, node=node_name, gpus=shares_on(pod.shape.gpu, node.gpus, devices))
     return holding(pod, head.usage.shares_for(chosen, node_name))
-
-
-def _demand(pod: Pod) -> Resources:
-    """Return what the pod takes from an offer."""
-    return pod.shape.requests | by_device_resource(pod.gpus) if pod.gpus else pod.shape.requests
 
 
 def _pod_for(head: Head, placement: Placement) -> Pod | None:
@@ -235,7 +230,7 @@ class _Binder:
         transaction, usage = self._transaction, self._head.usage
         if self._rooms is not None:
             taken = self._taken.get(node_name, EMPTY)
-            for name, amount in _demand(pod).items():
+            for name, amount in demand(pod).items():
                 if taken.get(name, 0) + amount > sum(room.amount(node_name, name) for room in self._rooms):
                     return Verdict.NO_FIT
         if transaction.check == "none":
@@ -255,7 +250,7 @@ class _Binder:
 
     def _take(self, pod: Pod, node: str, times: int) -> None:
         if self._rooms is not None:
-            add_resources(self._taken.setdefault(node, {}), _demand(pod), times)
+            add_resources(self._taken.setdefault(node, {}), demand(pod), times)
 
     def _bind(self, pod: Pod, node: str) -> None:
         bound = (annotated(pod.raw, pod.gpus) if pod.shape.gpu else pod.raw).copy()

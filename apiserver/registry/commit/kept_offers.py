@@ -7,8 +7,11 @@ the scheduler's next commit keeps other room.
 from random import Random
 
 from apiserver.model.apis.offer import reserved_pods
+from apiserver.model.core.gpu_allocation import demand, holding
+from apiserver.model.core.gpus.values import Shares
 from apiserver.model.kinds import OFFERS
 from apiserver.model.objects import Obj
+from apiserver.model.transaction import Transaction
 from apiserver.model.values.quantity import Resources, add_resources
 from apiserver.model.values.randomness import new_uid
 from apiserver.registry.state.head import Head
@@ -20,23 +23,23 @@ def kept_offers_beside(head: Head, offer: Obj) -> list[Obj]:
     return [each for each in head.tables[OFFERS].values() if reserved_pods(each) and each["spec"]["replica"] == replica]
 
 
-def close_offer(head: Head, offer: Obj, wanted: dict[str, str]) -> None:
-    """Remove an answered offer, and keep room for the `wanted` pods and no others. `wanted` maps pods to nodes."""
+def close_offer(head: Head, offer: Obj, answer: Transaction) -> None:
+    """Remove an answered offer, and keep room for the pods that its answer reserves, and no others."""
     pods = head.usage.pods
-    kept = {key: node for key, node in wanted.items() if key in pods and not pods[key].node}
+    kept = {key: node for key, node in answer.reserved_pods.items() if key in pods and not pods[key].node}
     earlier = kept_offers_beside(head, offer)
     if kept and not any(reserved_pods(each) == kept for each in earlier):
-        kept_offer = _kept_offer(head, offer, kept)
+        kept_offer = _kept_offer(head, offer, kept, answer.reserved_gpus)
         head.put(OFFERS, kept_offer["metadata"]["name"], kept_offer)
     outdated = [each for each in earlier if reserved_pods(each) != kept]
     for each in (*outdated, offer):
         head.remove(OFFERS, each["metadata"]["name"], {**each, "status": {"podsVersion": head.pods_version}})
 
 
-def _kept_offer(head: Head, offer: Obj, kept: dict[str, str]) -> Obj:
+def _kept_offer(head: Head, offer: Obj, kept: dict[str, str], gpus: dict[str, Shares]) -> Obj:
     by_node: dict[str, Resources] = {}
     for key, node in kept.items():
-        add_resources(by_node.setdefault(node, {}), head.usage.pods[key].shape.requests)
+        add_resources(by_node.setdefault(node, {}), demand(holding(head.usage.pods[key], gpus.get(key, ()))))
     resources = dict.fromkeys(name for amounts in by_node.values() for name in amounts)
     metadata = offer["metadata"]
     return {

@@ -11,7 +11,8 @@ _VERBS = (
     "`list` shows the cluster's faults, and `stop` calls faults off."
 )
 _TARGETS = (
-    "scheduler/NAME, allocator, controllers, kubelet/NODE, node/NODE, zone/NAME, apiserver or etcd. "
+    "scheduler/NAME, allocator, controllers, kubelet/NODE, node/NODE, zone/NAME, gpu/NODE/INDEX, "
+    "apiserver or etcd. "
     "NAME may be `random`, or contain a *. For `stop`, give a Fault's name, or nothing to stop all."
 )
 

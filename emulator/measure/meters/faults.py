@@ -1,13 +1,14 @@
 """Each fault's time to recover, and the conflicts around it. docs/guides/chaos.md defines both."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import ceil, floor, inf
 from typing import Any, NamedTuple, TypedDict
 
 from apiserver.model.change import Change
 from apiserver.model.core.pod import Pod
+from apiserver.model.emulation.fault import Target
 from apiserver.model.kinds import LEASES, NODES
 from apiserver.model.objects import condition_of
 from apiserver.model.samples import Sample, Struck
@@ -166,7 +167,9 @@ class FaultMeter(Meter):
     def _new_case(self, struck: Struck) -> _Case:
         now, since, nodes = self._reading(), ceil(struck.start - WINDOW_SECONDS), set(struck.nodes)
         before = next((reading for second, reading in self._readings if second >= since), now)
-        lives = self._pods.unfinished.values() if nodes else ()
+        lives: Iterable[PodLife] = self._pods.unfinished.values() if nodes else ()
+        if (target := Target(*struck.target.split("/", 1))).kind == "gpu" and nodes:
+            lives = [life for life in lives if target.device in dict(life.pod.gpus)]
         stranded = {life.pod.uid for life in lives if life.pod.node in nodes and _could_move(life.pod)}
         return _Case(struck, before, now, self._pending(), stranded, bool(stranded))
 

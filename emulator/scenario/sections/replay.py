@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from apiserver.model.core.gpus.values import SHARE_RESOURCES
 from apiserver.model.core.node import HOSTNAME_LABEL
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
-from apiserver.model.values.quantity import is_extended
+from apiserver.model.values.quantity import GPU, is_extended
 from emulator.scenario.replay.files import open_recording
 from emulator.scenario.replay.script import Script
 from emulator.scenario.replay.simkube import is_simkube, read_simkube
@@ -90,6 +91,8 @@ def _roomy_node(objects: list[Obj]) -> Obj:
             labels |= part.get("nodeSelector") or EMPTY
         for key in ("requests", "limits"):
             room |= dict.fromkeys(filter(is_extended, part[key]), "1M") if isinstance(part.get(key), dict) else {}
+    if not SHARE_RESOURCES.isdisjoint(room):
+        room[GPU] = "1M"
     metadata = {"name": _ROOMY_NODE, "labels": labels}
     return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"capacity": room, "allocatable": room}}
 

@@ -100,8 +100,7 @@ class Allocator(ABC):
     def offerable(self) -> Amounts | None:
         """Return the free room that is not locked, by row, or None if it is too little to offer."""
         cell, free = self.cell, {}
-        for resource in cell.resources():
-            column = cell.allocatable(resource) - cell.requested(resource)
+        for resource, column in cell.room().items():
             for lock in self.locks.values():
                 column[lock.rows] -= lock.amounts.get(resource, 0)
             free[resource] = np.maximum(column, 0)

@@ -54,8 +54,9 @@ class OfferPolicy(ReplicaPolicy):
         transaction = super().transaction(proposals)
         transaction.offer, transaction.check = self.ask, "fine"
         placed = {placement.uid for group in transaction.groups for placement in group}
-        held = (self.cell.pods[uid] for uid in sorted(self.cell.assumed) if uid not in placed)
+        held = [self.cell.pods[uid] for uid in sorted(self.cell.assumed) if uid not in placed]
         transaction.reserved_pods = {pod.key: pod.node for pod in held}
+        transaction.reserved_gpus = {pod.key: pod.gpus for pod in held if pod.gpus}
         return transaction
 
     def terms(self) -> Terms:
@@ -114,10 +115,10 @@ class OfferPolicy(ReplicaPolicy):
         view = View(self.cell, self.context.clock.now(), serves_whole_queue=True)
         by_name, nowhere = self.cell.by_name, len(self.cell.rows)
         rows = np.array([by_name[name].row if name in by_name else nowhere for name in room.nodes], np.intp)
-        for resource in self.cell.resources():
+        for resource, free in self.cell.room().items():
             offered = np.zeros(nowhere + 1, np.int64)
             offered[rows] = room.amounts.get(resource, 0)
-            withheld = np.maximum(view.free(resource) - offered[:nowhere], 0)
+            withheld = np.maximum(free - offered[:nowhere], 0)
             if withheld.any():
                 view.withheld[resource] = withheld
         return view

@@ -8,6 +8,7 @@ import numpy as np
 from apiserver.client.clocks.clock import Timer
 from apiserver.client.context import Context
 from apiserver.model.apis.offer import terms_of
+from apiserver.model.core.gpu_allocation import demand
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.objects import Obj
@@ -88,7 +89,7 @@ class MesosAllocator(Allocator):
             row = self.cell.by_name[pod.node].row
             index = int(lock.rows.searchsorted(row))
             if index < len(lock.rows) and lock.rows[index] == row:
-                for resource, amount in pod.shape.requests.items():
+                for resource, amount in demand(pod).items():
                     if resource in lock.amounts:
                         lock.amounts[resource][index] -= amount
         filters, now = self._filters[lock.replica], self.context.clock.now()

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
 from apiserver.client.clocks.clock import Timer
 from apiserver.client.context import Context
 from apiserver.model import requests
@@ -204,6 +202,4 @@ class MesosFramework(OfferPolicy):
 
 def _slots(view: View, shape: Shape) -> int:
     """Return how many such pods the view has room for."""
-    rows = view.candidates(shape).nonzero()[0]
-    each = [view.free(resource)[rows] // amount for resource, amount in shape.requests.items() if amount]
-    return int(np.min(each, axis=0).sum())
+    return int(view.slots(shape)[view.candidates(shape)].sum())

@@ -1,17 +1,20 @@
 """The free resources of each node, as a scratch copy on which jobs are tried."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from apiserver.model.core.gpu_allocation import choose
+from apiserver.model.core.gpus.values import Shares
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, tolerated
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from schedulers.cell import Mask, Rows
 from schedulers.columns import Column
 from schedulers.engines.batch.jobs import Ask, Job, Part, Pool, Run, Span, ask_of
+from schedulers.gpu_columns import ByDevice
 from schedulers.view import View
 
 _TRANSIENT_TAINTS = "node.kubernetes.io/"  # cordons, pressure and outages
@@ -22,6 +25,16 @@ class Allocation(NamedTuple):
 
     requests: Resources
     rows: Rows  # the node's row, for each pod
+    gpus: Sequence[Shares] = ()  # the devices of each pod, if they have been chosen
+
+    def total(self, resource: str) -> int:
+        if resource == GPU and self.gpus:
+            return sum(self.gpu_amounts())
+        return self.requests.get(resource, 0) * len(self.rows)
+
+    def gpu_amounts(self) -> list[int]:
+        """Return each pod's thousandths, which for a request of GPU memory depend on its node."""
+        return [max(self.requests[GPU], sum(milli for _, milli in shares)) for shares in self.gpus]
 
 
 Placement = list[Allocation]  # an allocation for each of a job's parts
@@ -30,13 +43,20 @@ Placement = list[Allocation]  # an allocation for each of a job's parts
 def allocations_of(run: Run) -> Placement:
     """Return what a run holds on its nodes."""
     if run.ask:
-        return [Allocation(run.ask.requests, np.fromiter(run.rows.values(), np.intp)), *reserved_beyond_requests(run)]
-    rows: dict[Ask, list[int]] = defaultdict(list)
+        rows = np.fromiter(run.rows.values(), np.intp)
+        return [Allocation(run.ask.requests, rows, _gpus_of(run, run.ask, run.rows)), *reserved_beyond_requests(run)]
+    by_ask: dict[Ask, list[str]] = defaultdict(list)
     for uid, pod in run.pods.items():
-        rows[ask_of(pod.shape)].append(run.rows[uid])
-    return [Allocation(ask.requests, np.array(each, np.intp)) for ask, each in rows.items()] + reserved_beyond_requests(
-        run
-    )
+        by_ask[ask_of(pod.shape)].append(uid)
+    held = [
+        Allocation(ask.requests, np.array([run.rows[uid] for uid in uids], np.intp), _gpus_of(run, ask, uids))
+        for ask, uids in by_ask.items()
+    ]
+    return held + reserved_beyond_requests(run)
+
+
+def _gpus_of(run: Run, ask: Ask, uids: Iterable[str]) -> Sequence[Shares]:
+    return [run.pods[uid].gpus or run.gpus.get(uid, ()) for uid in uids] if ask.gpu else ()
 
 
 def reserved_beyond_requests(run: Run) -> Placement:
@@ -51,7 +71,7 @@ def reserved_beyond_requests(run: Run) -> Placement:
 
 def cpu_of(placement: Placement) -> Placement:
     """Return only the CPUs of a placement, which are what suspension frees."""
-    return [Allocation({"cpu": requests["cpu"]}, rows) for requests, rows in placement if "cpu" in requests]
+    return [Allocation({"cpu": requests["cpu"]}, rows) for requests, rows, _ in placement if "cpu" in requests]
 
 
 class FreeResources:
@@ -60,6 +80,7 @@ class FreeResources:
     def __init__(self, view: View, source: Callable[[str], Column], when_empty: bool = False) -> None:
         self.view, self._source, self._when_empty = view, source, when_empty
         self._columns: dict[str, Column] = {}
+        self._gpus: ByDevice | None = None
         self._slots: dict[tuple[Ask, Pool | None], tuple[Column, int]] = {}
 
     @classmethod
@@ -74,6 +95,7 @@ class FreeResources:
     def copy(self) -> "FreeResources":
         copy = FreeResources(self.view, self._source, self._when_empty)
         copy._columns = {name: column.copy() for name, column in self._columns.items()}
+        copy._gpus = None if self._gpus is None else self._gpus.copy()
         return copy
 
     def of(self, resource: str) -> Column:
@@ -82,11 +104,41 @@ class FreeResources:
             column = self._columns[resource] = self._source(resource)
         return column
 
+    def gpus(self) -> ByDevice:
+        """Return the free thousandths of each device."""
+        if self._gpus is None:
+            self._gpus = self.view.cell.gpus.when_empty() if self._when_empty else self.view.free_gpus().copy()
+        return self._gpus
+
+    def allocation(self, ask: Ask, rows: Rows) -> Allocation:
+        """Return an allocation on these rows, which gives each pod in turn the fullest devices that fit it."""
+        if ask.gpu is None:
+            return Allocation(ask.requests, rows)
+        left, chosen = {row: self.gpus()[row].tolist() for row in set(rows.tolist())}, []
+        for row in rows.tolist():
+            node = self.view.cell.rows[row].node
+            chosen.append(shares := choose(ask.gpu, node.gpus, left[row]) if node and node.gpus else ())
+            for device, milli in shares:
+                left[row][device] -= milli
+        return Allocation(ask.requests, rows, chosen)
+
     def take(self, placement: Placement, times: int = 1) -> None:
-        for requests, rows in placement:
+        for allocation in placement:
             self._slots.clear()
+            requests, rows, gpus = allocation
             for resource, amount in requests.items():
-                np.subtract.at(self.of(resource), rows, amount * times)
+                if not (gpus and resource == GPU):
+                    np.subtract.at(self.of(resource), rows, amount * times)
+            if gpus:
+                self._take_devices(allocation, times)
+
+    def _take_devices(self, allocation: Allocation, times: int) -> None:
+        np.subtract.at(self.of(GPU), allocation.rows, np.array(allocation.gpu_amounts()) * times)
+        free = self.gpus()
+        for row, shares in zip(allocation.rows.tolist(), allocation.gpus, strict=True):
+            for device, milli in shares:
+                if device < free.shape[1]:  # a node that shrinks may lose the devices of its pods
+                    free[row, device] -= milli * times
 
     def give(self, placement: Placement) -> None:
         self.take(placement, -1)
@@ -103,7 +155,7 @@ class FreeResources:
 
     def has(self, placement: Placement) -> bool:
         self.take(placement)
-        fits = all((self.of(resource)[rows] >= 0).all() for requests, rows in placement for resource in requests)
+        fits = all((self.of(resource)[rows] >= 0).all() for requests, rows, _ in placement for resource in requests)
         self.give(placement)
         return fits
 
@@ -123,6 +175,8 @@ class FreeResources:
             for resource, amount in ask.requests.items():
                 if resource != "pods":
                     np.minimum(slots, self.of(resource) // amount, out=slots)
+            if ask.gpu:
+                np.minimum(slots, self.view.cell.gpus.slots(ask.gpu, self.gpus()), out=slots)
             np.maximum(slots, 0, out=slots)
             found = self._slots[ask, pool] = slots, int(slots.sum())
         return found
@@ -152,11 +206,20 @@ class FreeResources:
                 tiled = self._begin_tiles(ask, pool, slots, counts) if partly else _tile(slots, counts, order)
                 if tiled is None:
                     return None
-                placement.append(Allocation(ask.requests, tiled))
+                placement.append(self._after(placement, ask, tiled))
                 continue
             rows = (slots.nonzero()[0] if order is None else order[slots[order] > 0])[: len(pods)]
-            placement.append(Allocation(ask.requests, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
+            placement.append(self._after(placement, ask, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
         return placement
+
+    def _after(self, earlier: Placement, ask: Ask, rows: Rows) -> Allocation:
+        """Return an allocation on these rows, of devices that the job's earlier parts leave free."""
+        if ask.gpu is None:
+            return Allocation(ask.requests, rows)
+        self.take(earlier)
+        allocation = self.allocation(ask, rows)
+        self.give(earlier)
+        return allocation
 
     def _begin_tiles(self, ask: Ask, pool: Span, slots: Column, counts: list[int]) -> Rows:
         """Return the free part of each node's count, on the freest nodes that are large enough for a whole count."""

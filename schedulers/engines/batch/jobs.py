@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, NamedTuple, Protocol
 
 from apiserver.client.clocks.clock import Timer
+from apiserver.model.core.gpus.values import GpuRequest, Shares
 from apiserver.model.core.node import NodeAffinity, Toleration
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
@@ -42,6 +43,7 @@ class Ask:
     requests: Resources
     node_affinity: NodeAffinity
     tolerations: tuple[Toleration, ...]
+    gpu: GpuRequest | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,14 +64,17 @@ class Span:
 
 @lru_cache(maxsize=4096)
 def ask_of(shape: Shape) -> Ask:
-    return _shared_ask(tuple(shape.requests.items()), shape.node_affinity, shape.tolerations)
+    return _shared_ask(tuple(shape.requests.items()), shape.node_affinity, shape.tolerations, shape.gpu)
 
 
 @lru_cache(maxsize=4096)
 def _shared_ask(
-    requests: tuple[tuple[str, int], ...], affinity: NodeAffinity, tolerations: tuple[Toleration, ...]
+    requests: tuple[tuple[str, int], ...],
+    affinity: NodeAffinity,
+    tolerations: tuple[Toleration, ...],
+    gpu: GpuRequest | None,
 ) -> Ask:
-    return Ask(dict(requests), affinity, tolerations)
+    return Ask(dict(requests), affinity, tolerations, gpu)
 
 
 class Part(NamedTuple):
@@ -149,6 +154,7 @@ class Run:
     started: float
     pods: dict[str, Pod] = field(default_factory=dict)  # by UID, as last seen
     rows: dict[str, int] = field(default_factory=dict)  # by UID: the row of the pod's node
+    gpus: dict[str, Shares] = field(default_factory=dict)  # by UID: the devices chosen, until the pod shows its own
     ask: Ask | None = None  # set if all its pods ask the same
     suspended_at: float | None = None
     suspended_for: float = 0.0  # seconds, in suspensions that have ended

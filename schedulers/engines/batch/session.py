@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from apiserver.model.core import volumes
+from apiserver.model.core.gpus.values import Shares
 from apiserver.model.core.pod import SUSPENDED, Pod
 from apiserver.model.values.duration import format_duration
+from apiserver.model.values.quantity import GPU
 from schedulers.cell import Rows
 from schedulers.engine import Host
 from schedulers.engines.batch import writes
@@ -20,7 +22,7 @@ from schedulers.engines.batch.free_resources import (
     reserved_beyond_requests,
 )
 from schedulers.engines.batch.job_table import JobTable
-from schedulers.engines.batch.jobs import Job, Part, Run, Span
+from schedulers.engines.batch.jobs import Ask, Job, Part, Run, Span
 from schedulers.engines.batch.limits import Cap, Limits
 from schedulers.engines.kube.reports import UNSCHEDULABLE
 from schedulers.proposal import Place, Proposal
@@ -82,6 +84,8 @@ class Session:
             free.take(reserved_beyond_requests(run))
         for resource in cell.resources():  # read now, as the cell changes with each placement
             free.of(resource)
+            if resource == GPU:
+                free.gpus()
         return free
 
     def has_rules(self, pod: Pod) -> bool:
@@ -108,13 +112,19 @@ class Session:
     def start(self, job: Job, placement: Placement, parts: list[Part] | None = None) -> Run:
         placed = [
             each
-            for (_, pods), (_, rows) in zip(parts or job.parts, placement, strict=True)
+            for (_, pods), (_, rows, _) in zip(parts or job.parts, placement, strict=True)
             for each in zip(pods, rows.tolist(), strict=True)
         ]
         self.free.take(placement)
-        self.proposal.groups.append([self._hold(pod, row) for pod, row in placed])
+        gpus = {
+            pod.uid: shares
+            for (_, pods), allocation in zip(parts or job.parts, placement, strict=True)
+            for pod, shares in zip(pods, allocation.gpus, strict=False)
+        }
+        self.proposal.groups.append([self._hold(pod, row, gpus.get(pod.uid)) for pod, row in placed])
         self.proposal.tasks += len(placed)
         run = self._jobs.start(job, placed, self.now)
+        run.gpus |= gpus
         self.started[run] = self.attempted[job] = None
         self.limits.charge(run)
         self.free.take(reserved_beyond_requests(run))
@@ -176,8 +186,8 @@ class Session:
     def _has_claims(self, pod: Pod) -> bool:
         return self._policy.sees_claims and bool(volumes.claims_of(pod))
 
-    def _hold(self, pod: Pod, row: int) -> Place:
-        place = self.proposal.hold(pod, row)
+    def _hold(self, pod: Pod, row: int, gpus: Shares | None) -> Place:
+        place = self.proposal.hold(pod, row, gpus)
         if self._policy.sees_claims:
             self._policy.volumes.reserve(place)
         return place
@@ -191,6 +201,7 @@ class Session:
         """Find nodes pod by pod, for pods with rules beyond resources, or when the view has a node picker."""
         free, held = self.free.copy(), []
         nodes = np.arange(len(self.view.cell.rows)) if order is None else order
+        gpus: dict[Ask, list[Shares]] = {}
         chosen: list[list[int]] = [[] for _ in parts]
         for pod, ask, rows in ((p, ask, rows) for (ask, pods), rows in zip(parts, chosen, strict=True) for p in pods):
             open_ = nodes[free.slots(ask, job.pool)[0][nodes] > 0]
@@ -201,13 +212,17 @@ class Session:
             if not len(open_):
                 break
             rows.append(self._pick(pod, open_))
-            free.take([Allocation(ask.requests, np.array(rows[-1:]))])
-            held.append(self._hold(pod, rows[-1]))
+            free.take([one := free.allocation(ask, np.array(rows[-1:]))])
+            gpus.setdefault(ask, []).extend(one.gpus)
+            held.append(self._hold(pod, rows[-1], one.gpus[0] if one.gpus else None))
         for place in held:
             self.proposal.release(place)
         if len(held) < sum(len(pods) for _, pods in parts):
             return None
-        return [Allocation(ask.requests, np.array(rows, np.intp)) for (ask, _), rows in zip(parts, chosen, strict=True)]
+        return [
+            Allocation(ask.requests, np.array(rows, np.intp), gpus[ask])
+            for (ask, _), rows in zip(parts, chosen, strict=True)
+        ]
 
     def _pick(self, pod: Pod, rows: Rows) -> int:
         if self.view.picker is None:

@@ -128,8 +128,7 @@ class Timeline:
 
     def _profile_of(self, resource: str) -> Profile:
         releases = (
-            (end, sum(requests.get(resource, 0) * len(rows) for requests, rows in placement))
-            for end, placement in self._releases
+            (end, sum(allocation.total(resource) for allocation in placement)) for end, placement in self._releases
         )
         return Profile(self._now, int(np.maximum(self._free.of(resource), 0).sum()), releases)
 

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
-from apiserver.model.values.quantity import counts_bytes, format_amount
+from apiserver.model.values.quantity import GPU, counts_bytes, format_amount
 from apiserver.model.values.selectors import Requirement
 from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, NodeInfo, Nodes, Status
 from schedulers.engines.kube.framework.cycle import NodeFilter
 from schedulers.engines.kube.framework.runtime.calls import ask
 from schedulers.engines.kube.framework.runtime.dry_run import dry_run_on
+from schedulers.engines.kube.plugins.resources.node_resources_fit import NO_GPU_WITH_ROOM
 
 _MAX_NAMED_PODS = 3
 _MEBIBYTE = 2**20
@@ -70,6 +72,8 @@ def _resources(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status)
         free = info.allocatable.get(resource, 0) - info.load.used.get(resource, 0)
         if resource == "pods" and free < 1:
             yield Change(f"move {1 - free} pod(s) off the node, which takes {info.allocatable.get('pods', 0)}")
+        elif resource == GPU and _lacks_a_share(cycle, info, status):
+            yield _smaller_share(cycle, info)
         elif f"Insufficient {resource}" in status.reasons:
             if counts_bytes(resource) and free > _MEBIBYTE:
                 free -= free % _MEBIBYTE
@@ -80,6 +84,28 @@ def _resources(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status)
             else:
                 verb = "free" if amount <= info.allocatable.get(resource, 0) else "add"
                 yield Change(f"{verb} {short} of {resource} on the node, or drop its request for {asked}", 1.5)
+
+
+def _lacks_a_share(cycle: Cycle, info: NodeInfo, status: Status) -> bool:
+    """Return whether the node's GPUs are too full one by one. For whole GPUs on unshared devices, the total tells."""
+    assert cycle.shape.gpu
+    if NO_GPU_WITH_ROOM.message in status.reasons:
+        return True
+    is_shared = not cycle.shape.gpu.is_whole or any(free % WHOLE for free in info.free_gpus())
+    return f"Insufficient {GPU}" in status.reasons and is_shared and bool(info.allocatable.get(GPU))
+
+
+def _smaller_share(cycle: Cycle, info: NodeInfo) -> Change:
+    request, gpus = cycle.shape.gpu, info.node.gpus if info.node else None
+    assert request
+    free = sorted(info.free_gpus(), reverse=True)
+    state = f"the node's GPUs have {', '.join(map(str, info.free_gpus()))} thousandths free"
+    if gpus and request.mebibytes > gpus.memory:
+        return Change(f"lower its GPU memory from {request.mebibytes} MiB to the {gpus.memory} MiB of one device", 1.5)
+    if gpus and not request.others and request.devices <= len(free) and (most := free[request.devices - 1]):
+        asked = request.share_of(gpus.memory)
+        return Change(f"lower its share of a GPU from {asked} to {most} thousandths, as {state}", 1 - most / asked)
+    return Change(f"free or add a GPU, as {state}", 1.5)
 
 
 def _cordon(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:

@@ -28,7 +28,7 @@ class Reservations:
         free.take(whole)
         begun = [
             Allocation(ask.requests, _nearest_to_fitting(free, ask, job)[: len(pods) - len(rows)])
-            for (ask, pods), (_, rows) in zip(job.parts, whole, strict=True)
+            for (ask, pods), (_, rows, _) in zip(job.parts, whole, strict=True)
             if not isinstance(job.pool, Span)  # slots on other hosts are of no use to a job with span[]
         ]
         free.take(begun)

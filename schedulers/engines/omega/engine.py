@@ -151,6 +151,8 @@ def _could_ever_fit(job: Job, view: View) -> bool:
     for shape, count in Counter(pod.shape for pod in job.waiting.values()).items():
         eligible = cell.per_node(("eligible", shape.node_affinity, shape.tolerations), partial(is_eligible, shape))
         slots = np.min([cell.allocatable(name) // amount for name, amount in shape.requests.items() if amount], axis=0)
+        if shape.gpu:
+            slots = np.minimum(slots, cell.gpus.slots(shape.gpu, cell.gpus.when_empty()))
         if slots[eligible].sum() < count:
             return False
     return True

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
@@ -97,5 +95,4 @@ class MapReduceEngine(OmegaEngine):
 
 def _idle_room(pod: Pod, view: View) -> int:
     """Return how many more such pods would fit."""
-    each = np.min([view.free(name) // amount for name, amount in pod.shape.requests.items()], axis=0)
-    return int(each[view.candidates(pod.shape)].sum())
+    return int(view.slots(pod.shape)[view.candidates(pod.shape)].sum())

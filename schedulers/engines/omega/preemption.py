@@ -48,8 +48,10 @@ def _victims_on(info: NodeInfo, pod: Pod, view: View, earlier_victims: dict[str,
     if not (lower and node and is_eligible(pod.shape, node)) or cell.topology_index.conflicting_pod(pod, node.labels):
         return []
     load = NodeLoad()
-    for uid in info.pods.keys() - {other.uid for other in lower} - earlier_victims.keys():
-        load.add(info.pods[uid])
+    may_leave = {other.uid for other in lower} | earlier_victims.keys()
+    for uid, other in info.pods.items():
+        if uid not in may_leave:
+            load.add(other)
     if misfit(pod, node, load) or not pod.shape.requests.keys() <= node.allocatable.keys():
         return []
     victims = []

@@ -1,11 +1,13 @@
 """Finds nodes for a task, on idle room or on room that is being released. The kube engine filters and scores."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from apiserver.model.core.fit import NodeLoad
+from apiserver.model.core.gpu_allocation import choose
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources, add_resources
@@ -56,6 +58,7 @@ class NodeFinder:
         self.releasing: dict[str, Resources] = defaultdict(dict)  # `releasing` and `pipelined` are by node
         self.pipelined: dict[str, Resources] = defaultdict(dict)
         leaving = {pod.uid: pod for pod in evicted if pod.uid in view.cell.pods} | view.cell.follower(Terminating).pods
+        self.releasing_pods, self.pipelined_pods = set(leaving), set[str]()  # the UIDs of the same pods
         for pod in leaving.values():
             add_resources(self.releasing[pod.node], held(pod))
         self._explained: tuple[Diagnosis | None, str] = None, ""
@@ -87,11 +90,11 @@ class NodeFinder:
 
     def fits_now(self, pod: Pod, node: NodeInfo) -> bool:
         """Return whether the pod fits a feasible node without waiting for any room to be released."""
-        return not self.releasing or _fits(pod, node, self.pipelined.get(node.name, {}))
+        return not self.releasing or _fits(pod, node, self.pipelined.get(node.name, {}), self.pipelined_pods)
 
     def will_fit(self, pod: Pod, node: NodeInfo) -> bool:
         """Return whether the pod fits the node once its releasing pods have gone."""
-        return _fits(pod, node, self.releasing.get(node.name, {}))
+        return _fits(pod, node, self.releasing.get(node.name, {}), self.releasing_pods)
 
     def _pick(self, pod: Pod, rows: Rows, scores: Column | None) -> int:
         if scores is None:
@@ -110,7 +113,14 @@ def _explanation(diagnosis: Diagnosis) -> str:
     return message.replace(": 1 ", ": at least 1 ") if stopped_early else message
 
 
-def _fits(pod: Pod, node: NodeInfo, spared: Resources) -> bool:
+def _fits(pod: Pod, node: NodeInfo, spared: Resources, spared_pods: Container[str]) -> bool:
+    if pod.shape.gpu and node.node and (gpus := node.node.gpus):
+        load = NodeLoad()
+        for other in node.pods.values():
+            if other.uid not in spared_pods:
+                load.add(other)
+        if not choose(pod.shape.gpu, gpus, load.free_gpus(gpus)):
+            return False
     used, allocatable = node.load.used, node.allocatable
     return all(
         used.get(name, 0) - spared.get(name, 0) + amount <= allocatable.get(name, 0)

@@ -102,10 +102,12 @@ class Session:
         task.move(state, node.name)
         if state is jobs.PIPELINED:
             add_resources(self.nodes.pipelined[node.name], task.pod.shape.requests)
+            self.nodes.pipelined_pods.add(task.pod.uid)
 
     def evict(self, task: Task, cause: str) -> None:
         self.steps.append(Step(task, task.state, cause))
         add_resources(self.nodes.releasing[task.node], held(task.pod))
+        self.nodes.releasing_pods.add(task.pod.uid)
         task.move(jobs.RELEASING, task.node)
 
     def mark(self) -> int:
@@ -143,9 +145,11 @@ class Session:
         task = step.task
         if step.cause:
             add_resources(self.nodes.releasing[task.node], held(task.pod), -1)
+            self.nodes.releasing_pods.discard(task.pod.uid)
             task.move(step.before, task.node)
             return
         if task.state is jobs.PIPELINED:
             add_resources(self.nodes.pipelined[task.node], task.pod.shape.requests, -1)
+            self.nodes.pipelined_pods.discard(task.pod.uid)
         self.cell.forget(task.pod.uid)
         task.move(step.before)

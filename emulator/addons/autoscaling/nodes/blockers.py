@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from apiserver.model.core.node import Node
-from apiserver.model.core.pod import Pod
+from apiserver.model.core.pod import Pod, held
 from apiserver.model.objects import EMPTY, Obj, key_of, parse_timestamp
 from apiserver.model.values.quantity import GPU
 from apiserver.model.values.selectors import label_selector, matches
@@ -28,7 +28,7 @@ class Blocker(NamedTuple):
 def node_blockers(node: Node, pods: list[Pod], rules: ScalingRules) -> Iterator[Blocker]:
     if node.annotations.get(key := f"{PREFIX}scale-down-disabled") == "true":
         yield Blocker("ScaleDownDisabledAnnotation", f"it has the annotation {key}")
-    counted = [pod.shape.requests for pod in pods if pod.shape.priority >= EXPENDABLE_BELOW]
+    counted = [held(pod) if pod.gpus else pod.shape.requests for pod in pods if pod.shape.priority >= EXPENDABLE_BELOW]
     share, resource = max(
         (sum(requests.get(name, 0) for requests in counted) / (node.allocatable.get(name) or 1), name)
         for name in ((GPU,) if node.allocatable.get(GPU) else ("cpu", "memory"))

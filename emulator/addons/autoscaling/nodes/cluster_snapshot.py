@@ -47,7 +47,10 @@ class ClusterSnapshot:
     def put(self, pod: Pod, node: str | None) -> None:
         if self._undo is not None:
             self._undo.append(partial(self.cell.observe, pod.uid, self.cell.pods.get(pod.uid)))
-        self.cell.observe(pod.uid, None if node is None else replace(pod, node=node))
+        placed = None if node is None else replace(pod, node=node)
+        if placed and pod.shape.gpu and placed.node != pod.node:
+            placed.gpus = info.shares_for(pod) if (info := self.cell.by_name.get(placed.node)) else ()
+        self.cell.observe(pod.uid, placed)
 
     def pods_on(self, node: str) -> list[Pod]:
         return list(self.cell.by_name[node].pods.values()) if node in self.cell.by_name else []

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from apiserver.model.core.gpu_allocation import choose
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import ZONE_LABEL, Node, parse_node
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.named_metrics import PRICE
 from apiserver.model.objects import Labels
-from apiserver.model.values.quantity import Resources, add_resources, format_resources
+from apiserver.model.values.quantity import GPU, Resources, add_resources, format_resources
 from apiserver.model.values.selectors import matches
 from emulator.addons.autoscaling.api.kinds import NODE_POOL_LABEL, NodePool, NodeSpec
 from emulator.addons.autoscaling.nodes.cloud import Cloud
@@ -63,6 +65,19 @@ def has_room(node: Node, requests: Resources) -> bool:
     return all(node.allocatable.get(name, 0) >= amount for name, amount in requests.items())
 
 
+def _has_gpus(node: Node, pods: list[Pod]) -> bool:
+    """Return whether the devices of an empty node hold the pods, when they come in this order."""
+    if node.gpus is None:
+        return True
+    free = [WHOLE] * len(node.gpus.healthy)
+    for request in filter(None, (pod.shape.gpu for pod in pods)):
+        if not (shares := choose(request, node.gpus, free)):
+            return False
+        for device, milli in shares:
+            free[device] -= milli
+    return True
+
+
 class PoolOfferings(NamedTuple):
     """A NodePool, with what it may launch and what its limits have left."""
 
@@ -87,7 +102,9 @@ class PlannedNode:
         return [
             each
             for each in self.options
-            if has_room(each.node, requests) and pod.shape.node_affinity.matches(each.node)
+            if has_room(each.node, requests)
+            and (not pod.shape.gpu or _has_gpus(each.node, [*self.pods, pod]))
+            and pod.shape.node_affinity.matches(each.node)
         ]
 
 
@@ -130,9 +147,10 @@ def _open(cloud: Cloud, source: PoolOfferings, pod: Pod, plans: dict[str, Planne
             continue
         keys = dict.fromkeys(key for each in options for key in each.node.allocatable)
         largest = {key: max(each.node.allocatable.get(key, 0) for each in options) for key in keys}
+        gpus = max(options, key=lambda each: each.node.allocatable.get(GPU, 0)).node.gpus
         node = cloud.new_node(source.name, options[0].node.raw, {NODE_POOL_LABEL: source.name}, pod, plans)
         with cloud.snapshot.trial() as undo:
-            cloud.add_to_snapshot(replace(node, allocatable=largest))
+            cloud.add_to_snapshot(replace(node, allocatable=largest, gpus=gpus))
             if cloud.snapshot.fits(pod, node.name):
                 undo.clear()
                 source.left.update({key: n - largest.get(key, key == "nodes") for key, n in source.left.items()})

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from apiserver.model.core.gpus.values import ASSUMED_MEBIBYTES, WHOLE
 from apiserver.model.core.node import HOSTNAME_LABEL, Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.shape import Shape
-from apiserver.model.values.quantity import Resources, add_resources
+from apiserver.model.values.quantity import GPU, Resources, add_resources
 from emulator.addons.kueue.api.specs import TopologyRequest
 from emulator.addons.kueue.api.status import Domain, Spread
 from emulator.addons.kueue.quota.packing import DomainPath, pack
@@ -36,7 +37,7 @@ class TopologyCapacity:
     def charge(self, spreads: list[tuple[PodSet, Spread]], times: int) -> None:
         for pod_set, spread in spreads:
             for domain, pods in spread.items():
-                add_resources(self._assigned[domain], pod_set.shape.requests, pods * times)
+                add_resources(self._assigned[domain], _needs(pod_set.shape), pods * times)
 
     def domain_for(self, flavor: Flavor, pod_sets: list[PodSet]) -> DomainPath | None:
         """Return the tightest domain that fits all the pod sets, at the level that the first asks for, or None."""
@@ -46,7 +47,7 @@ class TopologyCapacity:
         for depth in range(deepest, deepest - 1 if request.required else -1, -1):
             room: Counter[DomainPath] = Counter()
             for place, leaf in self._leaves_of(flavor, first.shape).items():
-                room[place[:depth]] += self._room(leaf, first.shape.requests)
+                room[place[:depth]] += self._room(leaf, _needs(first.shape))
             for domain in sorted(room, key=lambda place: (room[place], place)):
                 if room[domain] >= first.size and self._all_fit(flavor, pod_sets, domain):
                     return domain
@@ -54,7 +55,7 @@ class TopologyCapacity:
 
     def place(self, flavor: Flavor, pod_set: PodSet, within: DomainPath = ()) -> Spread | str:
         """Return the pod set's pods for each domain, or the message that says why they do not fit."""
-        leaves, requests = self._leaves_of(flavor, pod_set.shape), pod_set.shape.requests
+        leaves, requests = self._leaves_of(flavor, pod_set.shape), _needs(pod_set.shape)
         if within:
             leaves = {place: leaf for place, leaf in leaves.items() if place[: len(within)] == within}
         room = {place: self._room(leaf, requests) for place, leaf in leaves.items()}
@@ -129,6 +130,14 @@ class TopologyCapacity:
         if old is None or new is None or _relevant_fields(old) != _relevant_fields(new):
             self._leaves.clear()
             self._on_room()
+
+
+def _needs(shape: Shape) -> Resources:
+    """Return a pod's requests. A share of a GPU takes its part of the remainder that such shares leave on a device."""
+    if shape.gpu is None:
+        return shape.requests
+    per_device = ((part.devices, max(1, WHOLE // part.share_of(ASSUMED_MEBIBYTES))) for part in shape.gpu.parts)
+    return shape.requests | {GPU: sum(devices * (WHOLE // pods) for devices, pods in per_device)}
 
 
 def _is_usable(node: Node) -> bool:

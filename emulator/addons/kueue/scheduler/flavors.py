@@ -6,8 +6,10 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from apiserver.model.core.gpus.values import SHARE_RESOURCES
 from apiserver.model.core.node import tolerated
-from apiserver.model.values.quantity import Resources, format_amount
+from apiserver.model.core.shape import Shape, effective_requests
+from apiserver.model.values.quantity import GPU, Resources, format_amount
 from apiserver.model.values.selectors import Selector, matches
 from emulator.addons.kueue.api.status import Usage
 from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor
@@ -45,9 +47,20 @@ class Nomination:
 def requests_of(pod_set: PodSet, queue: ClusterQueue, excluded: tuple[str, ...]) -> Resources:
     return {
         name: amount * pod_set.size
-        for name, amount in pod_set.shape.requests.items()
+        for name, amount in _charged(pod_set.shape, queue).items()
         if (name != "pods" or name in queue.flavors) and not name.startswith(excluded)
     }
+
+
+def _charged(shape: Shape, queue: ClusterQueue) -> Resources:
+    """Return a pod's requests. A share counts as a part of a GPU, unless the queue has quota in the pod's own terms."""
+    if shape.gpu is None:
+        return shape.requests
+    if not SHARE_RESOURCES.isdisjoint(queue.flavors):
+        written = {name: amount for name, amount in effective_requests(shape.spec).items() if amount}
+        if not SHARE_RESOURCES.isdisjoint(written.keys() & queue.flavors.keys()):
+            return {"pods": 1} | written
+    return shape.requests | {GPU: shape.gpu.nominal}
 
 
 def quick_refusal(queue: ClusterQueue, cache: UsageCache) -> Callable[[Workload], bool]:
@@ -61,8 +74,9 @@ def quick_refusal(queue: ClusterQueue, cache: UsageCache) -> Callable[[Workload]
 
     def is_hopeless(workload: Workload) -> bool:
         _, size, shape, _ = workload.pod_sets[0]
+        requests = _charged(shape, queue) if shape.gpu else shape.requests
         for name, most in room:
-            if shape.requests.get(name, 0) * size > max(0, most):
+            if requests.get(name, 0) * size > max(0, most):
                 return not may_preempt(workload.priority)
         return False
 

@@ -12,7 +12,7 @@ from apiserver.model.core.shape import Shape
 from apiserver.model.emulation.behaviour import behaviour_of
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit, ContainerUse, NodeStall, PodReleased, Use
-from apiserver.model.values.quantity import Resources
+from apiserver.model.values.quantity import GPU, Resources
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio
 from emulator.measure.meters.resources.tracks import Stall, Track, area
@@ -99,6 +99,8 @@ class UsageMeter(Meter):
 
     def started(self, life: PodLife, now: float) -> None:
         uid, requests = life.pod.uid, life.pod.shape.requests
+        if life.pod.gpus:
+            requests = requests | {GPU: sum(milli for _, milli in life.pod.gpus)}
         amounts = self._using[uid] = _unmetered(requests) if uid in self._sampled else requests
         self._as_requested.step(amounts, 1, now)
         if life.on_dead_node:
