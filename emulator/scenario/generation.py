@@ -97,8 +97,7 @@ def _draw(distributions: dict[str, Distribution], random: Random) -> Resources:
 def _draw_amount(resource: str, distribution: Distribution, random: Random) -> int:
     """GPUs are drawn in whole numbers, unless the distribution was given with a part of one."""
     if resource == GPU:
-        given = distribution.parameters[:1] if distribution.form == "lognormal" else distribution.parameters
-        if not any(each % WHOLE for each in given):
+        if distribution.is_in_multiples_of(WHOLE):
             return _in_devices(distribution).draw_count(random) * WHOLE
     elif is_extended(resource):
         return distribution.draw_count(random)

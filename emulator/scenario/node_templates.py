@@ -3,6 +3,7 @@
 import json
 import re
 
+from apiserver.model.core.gpus.inventory import HAMI_REGISTER, VOLCANO_REGISTER
 from apiserver.model.core.node import HOSTNAME_LABEL
 from apiserver.model.emulation.named_metrics import PRICE
 from apiserver.model.emulation.node_devices import DEVICES
@@ -14,7 +15,7 @@ from emulator.spec.node_group import GROUP, REPLACES
 from emulator.spec.timeline import Replacement
 from kubelet.config import CONFIG_ANNOTATION
 
-_POOL_ANNOTATIONS = (CONFIG_ANNOTATION, PRICE, GROUP, DEVICES)
+_POOL_ANNOTATIONS = (CONFIG_ANNOTATION, PRICE, GROUP, HAMI_REGISTER, VOLCANO_REGISTER, DEVICES)
 _LABELS_OF_ONE_NODE = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
 # These taints tell of one node's state, and are not part of its pool's template.
 _PASSING_TAINTS = (

@@ -39,6 +39,10 @@ class Distribution:
             return median * math.exp(sigma**2 / 2)
         return sum(self.parameters) / len(self.parameters)
 
+    def is_in_multiples_of(self, unit: int) -> bool:
+        """Return whether each value that the distribution was given with is a multiple of the unit."""
+        return not any(each % unit for each in (self.parameters[:1] if self.form == "lognormal" else self.parameters))
+
     def scaled(self, factor: float) -> "Distribution":
         first, *rest = self.parameters
         others = rest if self.form == "lognormal" else [each * factor for each in rest]

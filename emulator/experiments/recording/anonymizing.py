@@ -3,10 +3,20 @@
 Objects are searched by their fields' names and not by their kinds, so an add-on's kinds need no rules of their own.
 """
 
+import json
 import re
 from functools import lru_cache
 from typing import Any
 
+from apiserver.model.core.gpus.inventory import (
+    HAMI_ALLOCATED,
+    HAMI_REGISTER,
+    KOORDINATOR_ALLOCATED,
+    VOLCANO_ALLOCATED,
+    VOLCANO_REGISTER,
+    koordinator_minors,
+)
+from apiserver.model.core.gpus.values import FAILED_GPUS
 from apiserver.model.emulation.behaviour import USE_ANNOTATIONS
 from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.kinds import Kinds
@@ -60,7 +70,14 @@ _KEY_WITH_A_NAME = re.compile(
     r"([\w.-]+?)(|\.(?:storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+)"
 )
 # These annotations hold curves or settings, and no names.
-_KEPT_ANNOTATIONS = (*USE_ANNOTATIONS, *(f"schedlab/{each}" for each in words("image-size kubelet fault res-req")))
+_KEPT_ANNOTATIONS = (
+    *USE_ANNOTATIONS,
+    *(f"schedlab/{each}" for each in words("image-size kubelet fault res-req")),
+    FAILED_GPUS,
+)
+# These annotations list devices. The first field of a record, or `id` in JSON, is a device's UUID.
+_DEVICE_LISTS = (HAMI_REGISTER, HAMI_ALLOCATED, VOLCANO_REGISTER, VOLCANO_ALLOCATED)
+_DEVICE_ID = re.compile(r'(?<="id":")[^"]+|(?<="id": ")[^"]+|(?:^|(?<=[:;]))[A-Za-z][\w-]*(?=,(?!\s*"))')
 
 
 class Anonymizer:
@@ -138,6 +155,10 @@ class Anonymizer:
     def _annotation(self, key: str, value: Any) -> Any:
         if key.partition(".")[0] in _KEPT_ANNOTATIONS or self._has_a_meaning(key, str(value)):
             return value
+        if key in _DEVICE_LISTS and _DEVICE_ID.search(str(value)):
+            return _DEVICE_ID.sub(lambda found: self.name(found[0]), str(value))
+        if key == KOORDINATOR_ALLOCATED:
+            return json.dumps({"gpu": [{"minor": minor} for minor in koordinator_minors(str(value))]})
         return self._value("value", value, {})
 
     def _has_a_meaning(self, key: str, value: str) -> bool:

@@ -6,6 +6,7 @@ _DOMAINS = """
     kubernetes.io k8s.io x-k8s.io schedlab yunikorn.apache.org yarn.io nvidia.com amd.com intel.com
     eks.amazonaws.com vpc.amazonaws.com aws.amazon.com csi.aws.com k8s.aws eksctl.io cloud.google.com google.com gke.io
     kubernetes.azure.com karpenter.azure.com csi.azure.com alibabacloud.com doks.digitalocean.com
+    hami.io koordinator.sh
 """
 
 

@@ -75,12 +75,16 @@ def vendor_devices(annotations: Labels, gpus: NodeGpus) -> list[int]:
         ids = [each.partition(",")[0] for each in text.replace(";", ":").split(":") if "," in each]
         return [gpus.ids.index(each) for each in ids] if set(ids) <= set(gpus.ids) else []
     if text := annotations.get(KOORDINATOR_ALLOCATED):
-        try:
-            minors = [each.minor for each in msgspec.json.decode(text, type=_KoordinatorDevices).gpu]
-        except msgspec.DecodeError:
-            return []
+        minors = koordinator_minors(text)
         return minors if all(0 <= each < len(gpus.healthy) for each in minors) else []
     return []
+
+
+def koordinator_minors(text: str) -> list[int]:
+    try:
+        return [each.minor for each in msgspec.json.decode(text, type=_KoordinatorDevices).gpu]
+    except msgspec.DecodeError:
+        return []
 
 
 def _count(amounts: Resources) -> int:

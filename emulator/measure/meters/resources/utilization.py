@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from apiserver.model.change import Change
 from apiserver.model.core.fit import was_rejected
+from apiserver.model.core.gpus.values import ASSUMED_MEBIBYTES, GPU_MEMORY_LABEL
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import held
 from apiserver.model.kinds import NODES
@@ -40,9 +41,13 @@ class UtilizationMeter(Meter):
         self._nodes: dict[str, Resources] = {}
         self._added: dict[str, float] = {}  # the nodes that exist, with the time of their creation
         self._holding: dict[str, dict[str, Resources]] = defaultdict(dict)  # by node, and by the pod's key
+        self._unsized: set[str] = set()  # the nodes that do not tell how much memory their GPUs have
+        self._asks_gpu_memory = False
 
     def changed(self, change: Change) -> None:
         exists = change.type != "DELETED"
+        if (gpus := change.parsed(parse_node).gpus) and gpus.healthy and not gpus.mebibytes:
+            self._unsized.add(change.key)
         amounts = change.parsed(parse_node).allocatable if exists else EMPTY
         _move(self.allocatable, self._nodes, change.key, amounts, change.time)
         if exists != (change.key in self._added):
@@ -65,6 +70,8 @@ class UtilizationMeter(Meter):
         amounts = self._holding[pod.node][pod.key] = held(pod)
         if pod.node in self._added:
             self.requested.step(amounts, 1, now)
+        if pod.shape.gpu and pod.node in self._unsized:
+            self._asks_gpu_memory |= any(part.mebibytes for part in pod.shape.gpu.parts)
 
     def ended(self, life: PodLife, now: float) -> None:
         if life.bound is None:
@@ -77,6 +84,10 @@ class UtilizationMeter(Meter):
 
     def figures(self, end: float) -> UtilizationFigures:
         return {"utilization": self.shares(self.requested, end)}
+
+    def notes(self, end: float) -> list[str]:
+        assumed = f"Pods asked for GPU memory on nodes that do not give theirs, so {ASSUMED_MEBIBYTES} MiB is assumed."
+        return [f"{assumed} Label the nodes with {GPU_MEMORY_LABEL}."] if self._asks_gpu_memory else []
 
     def shares(self, areas: Areas, end: float) -> dict[str, float | None]:
         resources = sorted(self.allocatable.levels.keys() - {"pods"})

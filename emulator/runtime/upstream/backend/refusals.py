@@ -5,13 +5,16 @@ from dataclasses import fields
 
 from apiserver.client.outbound import allowed_hosts, why_not_allowed
 from apiserver.model import kinds
+from apiserver.model.core.gpus.values import GPU_MILLI, WHOLE
 from apiserver.model.emulation.fault import NODE_KINDS
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import Kinds
 from apiserver.model.requests import Request
+from apiserver.model.values.quantity import GPU
 from emulator.runtime.loading import add_ons_of, load_scenario
 from emulator.runtime.options import LiveOptions
 from emulator.spec.scenario import Scenario
+from emulator.spec.workload import Workload
 from schedulers.engines.kube.plugins import BUILT_IN, DEFAULTS
 from schedulers.process.deployment import leader_groups_of
 from schedulers.settings import DEFAULT_MODEL, Remedies, SchedulerSpec
@@ -81,6 +84,9 @@ def _unsupported(scenario: Scenario) -> Iterator[tuple[str, str]]:
         (key, "run this add-on") for key in ("metrics", "addOns", *scenario.settings) if scenario.document.get(key)
     )
     yield from ((f"nodes.{group.name}.autoscale", "run the Cluster Autoscaler") for group in scenario.node_groups)
+    if not any(GPU_MILLI in (node.raw.get("status") or {}).get("allocatable", ()) for node in scenario.nodes):
+        for workload in (each for each in scenario.workloads if not each.prefill and _shares_gpus(each)):
+            yield f"workloads.{workload.name}", f"place a share of a GPU unless the nodes' capacity has {GPU_MILLI}"
     served = add_ons_of(scenario).kinds
     for request in scenario.setup:
         if request.resource != kinds.CLUSTER_SETTINGS:
@@ -91,6 +97,13 @@ def _unsupported(scenario: Scenario) -> Iterator[tuple[str, str]]:
         elif (fault := step.fault) and fault.target.kind not in NODE_KINDS and fault.verb not in SIGNALS:
             yield step.place, f"{fault.verb} {fault.target}: a real program can only be killed or paused"
         yield from ((step.place, what) for request in step.requests for what in _unsupported_in_object(request, served))
+
+
+def _shares_gpus(workload: Workload) -> bool:
+    drawn = [each[GPU] for each in (workload.requests, workload.limits) if GPU in each]
+    if drawn or GPU_MILLI in workload.requests | workload.limits:
+        return not drawn or any(not each.is_in_multiples_of(WHOLE) for each in drawn)
+    return any(job.requests.get(GPU, 0) % WHOLE for job in workload.trace or ())
 
 
 def _unsupported_in_scheduler(scheduler: SchedulerSpec) -> Iterator[tuple[str, str]]:
