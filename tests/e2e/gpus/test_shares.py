@@ -132,7 +132,7 @@ def test_a_failed_gpu_ends_only_its_own_pods_and_takes_none_until_it_is_back():
             f'node/n-0.status.allocatable[{GPU}] == "2"',
         ],
     )
-    assert [each for each in result.expect if not each["passed"]] == []
+    assert [each for each in result.expect if not each["held"]] == []
     assert Counter(row["reason"] for row in result.table("pods")) == {"DeviceFailed": 2, "": 4}
     assert running(result)["w"] == ["0:500", "0:500", "1:500", "1:500"]
 
