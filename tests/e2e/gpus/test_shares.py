@@ -2,12 +2,21 @@
 
 import json
 from collections import Counter
+from contextlib import closing
 from random import Random
 
 import pytest
+import yaml
 
 import emulator
+from apiserver.model.emulation.node_fault import FAULT, KUBELET_DOWN
 from apiserver.model.input.fields import InputError
+from apiserver.model.kinds import NODES, PODS
+from apiserver.model.requests import Request
+from tests.support.builders import node
+from tests.support.capacity import counted
+from tests.support.cluster import Cluster
+from tests.support.commands import schedlab
 
 GPU, MILLI, DEVICES = "nvidia.com/gpu", "schedlab/gpu-milli", "schedlab/gpu-devices"
 ENGINES = ["kube", "omega", "volcano", "slurm", "lsf", "yarn"]
@@ -256,3 +265,54 @@ def test_no_device_is_overfilled_and_every_job_ends_under_any_model_and_fault(se
     if not scenario["timeline"]:
         where = {"shared-state": {"atCommit"}, "unchecked-binding": {"atKubelet"}}.get(result.model, set())
         assert {row["kind"] for row in result.table("conflicts")} <= where
+
+
+def bind(cluster, name, devices=None):
+    metadata = {"name": name, "annotations": {DEVICES: devices} if devices else {}}
+    cluster.send(Request("create", PODS, "default", name, {"metadata": metadata, "target": {"name": "n"}}, "binding"))
+    cluster.advance("1s")
+    return cluster.get(PODS, name)
+
+
+def test_an_external_scheduler_may_name_a_device_or_leave_the_choice():
+    with closing(Cluster()) as cluster:
+        cluster.add(node("n", gpu=3), *(pod(name, {MILLI: 600}, schedulerName="other") for name in "abcde"))
+        bound = [bind(cluster, *each) for each in (("a", "1"), ("b",), ("c", "1"), ("d",), ("e",))]
+    assert [(each["status"]["phase"], each["metadata"].get("annotations", {}).get(DEVICES)) for each in bound] == [
+        *(("Running", "1:600"), ("Running", "0:600"), ("Failed", "1:600"), ("Running", "2:600"), ("Failed", None))
+    ]
+
+
+def test_the_invariant_checker_sees_an_overfull_device_on_a_node_with_room():
+    with closing(Cluster()) as cluster:
+        cluster.add(node("n", gpu=2), pod("a", {MILLI: 600}, nodeName="n"))
+        cluster.advance("1s")
+        cluster.send(Request("patch", NODES, "", "n", {"metadata": {"annotations": {FAULT: KUBELET_DOWN}}}))
+        cluster.add(pod("b", {MILLI: 600}, {DEVICES: "0"}, nodeName="n"))
+        cluster.send(Request("patch", PODS, "default", "b", {"status": {"phase": "Running"}}, "status"))
+        (violation,) = cluster.result()["invariants"]["violations"]
+    assert violation.endswith("admitting pod default/b took gpu-0 of node n to 1200 thousandths")
+
+
+def test_capacity_and_explain_go_by_device(tmp_path):
+    cluster = [node("n1", gpu=2), *(pod(name, {MILLI: 700}, nodeName="n1") for name in "ab")]
+    assert counted(tmp_path, cluster, pod("new", {MILLI: 200}))["fits"] == 2
+    (dump := tmp_path / "all.yaml").write_text(yaml.safe_dump_all([*cluster, pod("half", {MILLI: 500})]))
+    said = " ".join(schedlab("explain", "half", "-f", dump).stdout.split())
+    assert "had enough nvidia.com/gpu in all, but not on single devices" in said
+    assert "lower its share of a GPU from 500 to 300 thousandths" in said
+
+
+def test_a_score_plugin_chooses_the_device(tmp_path):
+    (plugin := tmp_path / "last.py").write_text(
+        "from schedulers.engines.kube.api import Score\n"
+        "class Last(Score):\n"
+        "    def score(self, cycle, node): return 0\n"
+        "    def choose_gpus(self, cycle, node, free): return [len(free) - 1]\n"
+    )
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["profiles"] = [{"plugins": {"score": {"enabled": [{"name": f"{plugin}:Last"}]}}}]
+    schedulers = [{"name": "default-scheduler", "config": config}]
+    result = run(nodes=[pool(3)], schedulers=schedulers, workloads=[asking("w", 0.6, jobs=2)])
+    assert running(result) == {"w": ["2:600"]}
+    assert any("chose the GPUs [2] of n-0, which do not fit" in each["message"] for each in result.events())

@@ -56,6 +56,8 @@ def read_inventory(raw: Obj, allocatable: Resources) -> Inventory:
     # These plugins advertise each device several times over, so only their annotation tells how many there are.
     if registered := _registered(annotations.get(HAMI_REGISTER, ""), annotations.get(VOLCANO_REGISTER, "")):
         count, mebibytes = len(registered), max(0, min(each.devmem for each in registered))
+        advertised = next((name for name in (names.VOLCANO_NUMBER, GPU) if capacity.get(name)), None)
+        usable = -(-count * allocatable.get(advertised, 0) // capacity[advertised]) if advertised else count
         failed |= {index for index, each in enumerate(registered) if not each.health}
     else:
         count = max(usable, _count(capacity))

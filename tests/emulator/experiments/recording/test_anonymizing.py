@@ -8,6 +8,8 @@ from string import ascii_lowercase, digits
 
 import pytest
 
+from apiserver.model.core.gpus.inventory import HAMI_ALLOCATED, HAMI_REGISTER, vendor_devices
+from apiserver.model.core.node import parse_node
 from apiserver.model.input.fields import Field
 from apiserver.registry.offline import admitted
 from emulator.addons.built_in import BUILT_IN
@@ -136,3 +138,18 @@ def test_what_a_person_chose_goes(anonymizer, part):
 def test_kueues_compressed_node_names_still_name_the_nodes(anonymizer):
     part = anonymizer.anonymized({"individual": {"prefix": "initechno", "roots": ["dea", "deb"], "suffix": ".lan"}})
     assert part == {"individual": {"roots": [anonymizer.name("initechnodea.lan"), anonymizer.name("initechnodeb.lan")]}}
+
+
+@pytest.mark.parametrize(
+    "registered",
+    [
+        '[{"id":"GPU-5e1f-a","count":10,"devmem":8000,"health":true},{"id":"GPU-5e1f-b","devmem":8000,"health":true}]',
+        "GPU-5e1f-a,10,8000,100,NVIDIA-T4,0,true:GPU-5e1f-b,10,8000,100,NVIDIA-T4,0,true:",
+    ],
+)
+def test_gpus_lose_their_uuids_and_keep_their_pods(anonymizer, registered):
+    annotations = {HAMI_REGISTER: registered, HAMI_ALLOCATED: "GPU-5e1f-b,NVIDIA,4000,0:;"}
+    raw = {"metadata": {"name": "n", "annotations": annotations}, "status": {"allocatable": {"nvidia.com/gpu": "20"}}}
+    hidden = parse_node(anonymizer.anonymized(raw))
+    assert "5e1f" not in str(hidden.raw)
+    assert (hidden.gpus.mebibytes, vendor_devices(hidden.annotations, hidden.gpus)) == (8000, [1])
