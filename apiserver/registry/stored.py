@@ -31,7 +31,13 @@ def check_stored(resource: str, key: str, obj: Obj, extension: Extension = NO_EX
         raise ValueError("it lacks a UID, a resourceVersion, a kind or an apiVersion")
     if key_of(obj) != key or (kind and kind.namespaced != ("namespace" in metadata)):
         raise ValueError(f"its metadata names {key_of(obj)}")
-    if message and "spec" not in obj and "spec" in with_defaults({"metadata": {}}, message):
+    # Format 1 stored the kinds of resource.k8s.io without defaults, and a migration gives them their spec.
+    if (
+        message
+        and not message.startswith("resource/")
+        and "spec" not in obj
+        and "spec" in with_defaults({"metadata": {}}, message)
+    ):
         raise KeyError("spec")
     if strategy and strategy.read_fields and (problem := next(check_read_fields(obj, strategy.read_fields), None)):
         raise ValueError(": ".join(problem))

@@ -9,6 +9,9 @@ import pytest
 from msgspec import msgpack
 
 import emulator
+from apiserver.model.devices.objects import parse_claim, parse_class, parse_slice
+from apiserver.model.objects import key_of, merge_patch
+from tests.support import claims
 from tests.support.commands import eventually, schedlab, serving
 from tests.support.etcd import etcdctl, users_etcd
 from tests.support.needs import program
@@ -106,3 +109,40 @@ def test_a_saved_result_loads_with_its_tables_and_gets_a_report(tmp_path):
     assert "OutOfcpu" in [event["reason"] for event in result.events()]
     assert schedlab("report", folder, "--out", tmp_path / "report.html").returncode == 0
     assert '"text":["OutOfcpu"]' in (tmp_path / "report.html").read_text()  # the clash is drawn from clash.json
+
+
+def test_unchecked_objects_of_devices_open_and_do_no_harm(state, tmp_path):
+    def stored_as(resource, obj):
+        metadata = obj["metadata"] | {
+            "uid": resource,
+            "resourceVersion": "1",
+            "creationTimestamp": "2025-01-01T00:00:00Z",
+        }
+        value = msgpack.encode(obj | {"metadata": metadata})
+        assert not etcdctl(url, "put", f"/schedlab/objects/{resource}/{key_of(obj)}", given=value).returncode
+
+    broken = {
+        "deviceclasses": claims.resource("DeviceClass", "x", {"selectors": [{}, *claims.selectors("device.")]}),
+        "resourceslices": merge_patch(claims.resource("ResourceSlice", "x", {}), {"spec": None}),
+        "resourceclaims": claims.claim("x", {"firstAvailable": [{}]}) | {"status": {"reservedFor": [{}]}},
+        "resourceclaimtemplates": claims.resource("ResourceClaimTemplate", "x", {}, namespace="default"),
+    }
+    with users_etcd(state, data="etcd") as url:
+        for plural, obj in broken.items():
+            stored_as(f"{plural}.resource.k8s.io", obj)
+        stored_as("resourceclaims.resource.k8s.io", claims.claim("sound"))
+        stored_as("pods", merge_patch(stored(url, "pods/default/worker"), {"spec": {"resourceClaims": [{}]}}))
+        with serving(tmp_path / "served", "apiserver", "--etcd", url) as served:
+            api = "/apis/resource.k8s.io/v1"
+            found = {plural: served.get(f"{api}/{plural}")["items"] for plural in broken}
+            assert served.request("PATCH", f"{PODS}/worker", {"metadata": {"labels": {"a": "b"}}})[0] == 200
+    sound, mended = found["resourceclaims"]
+    assert sound["spec"]["devices"]["requests"] == [claims.exactly(allocationMode="ExactCount", count=1)]
+    assert json.loads(mended["metadata"]["annotations"]["schedlab/invalid-spec"]) == broken["resourceclaims"]["spec"]
+    assert (parse_claim(mended).reserved_for, parse_claim(mended).requests[0][0].device_class) == (
+        (),
+        "invalid.schedlab",
+    )
+    assert parse_class(*found["deviceclasses"]).selectors == ("false",)
+    assert parse_slice(*found["resourceslices"]).devices == ()
+    assert found["resourceclaimtemplates"][0]["spec"] == {"spec": {"devices": {}}}

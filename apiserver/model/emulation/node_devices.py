@@ -11,6 +11,7 @@ from apiserver.model.values.randomness import stable_hash
 DEVICES = "schedlab/resource-slices"  # on a Node: a JSON mapping from each driver to its list of devices
 API_VERSION = "resource.k8s.io/v1"
 MAX_SLICE_DEVICES = 128
+MAX_DEVICES_BYTES = 128 * 2**10  # of the annotation: half of what all the annotations of a node may take
 
 _LONGEST_STEM = 240  # of a slice's name
 

@@ -29,7 +29,7 @@ def check_pod_claims(spec: Obj, path: str) -> Problems:
     yield from check_distinct(entries)
     for key in ("containers", "initContainers"):
         for container, place in each(spec, key, path):
-            yield from _check_references(container["resources"], f"{place}.resources", _names(spec))
+            yield from _check_references(container.get("resources", EMPTY), f"{place}.resources", _names(spec))
     if "claims" in spec.get("resources", EMPTY):
         yield forbidden(f"{path}.resources.claims", "claims may not be set for Resources at pod-level")
 

@@ -5,6 +5,7 @@ from apiserver.model.kinds import PODS
 from apiserver.registry.extension import AdmissionPlugin
 from emulator.addons.autoscaling.api.kinds import NODE_POOLS
 from emulator.addons.autoscaling.charts import autoscaling_section
+from emulator.addons.autoscaling.dumps import ready_dump
 from emulator.addons.autoscaling.meters.feed import MetricFeed, read_feed
 from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
 from emulator.addons.autoscaling.scenario_keys import read_karpenter, read_scaling_rules, supply_of
@@ -15,6 +16,7 @@ from emulator.addons.autoscaling.start import Autoscalers
 from emulator.readouts.sources import Reader
 from emulator.scenario.add_on import AddOn, ScenarioKey
 from emulator.scenario.expect.spelling.vocabulary import Vocabulary, words
+from emulator.scenario.source import ManifestRules
 
 _VOCABULARY = Vocabulary(
     condition_types={
@@ -58,6 +60,7 @@ AUTOSCALING = AddOn(
     start=Autoscalers,
     settings=supply_of,
     scenario_keys={"clusterAutoscaler": ScenarioKey(read_scaling_rules), "karpenter": ScenarioKey(read_karpenter)},
+    manifest_rules=ManifestRules(ready_dump=ready_dump),
     vocabulary=_VOCABULARY,
     meters=[AutoscalingMeter, MetricFeed],
     sections=[autoscaling_section],

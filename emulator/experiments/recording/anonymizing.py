@@ -21,6 +21,7 @@ from apiserver.model.emulation.behaviour import USE_ANNOTATIONS
 from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
+from emulator.experiments.recording.devices import CEL_KEYWORDS, DeviceNames
 from emulator.experiments.recording.discovery import METRICS
 from emulator.experiments.recording.pseudonyms import Pseudonyms
 from emulator.experiments.recording.well_known import domain_pattern
@@ -87,7 +88,8 @@ class Anonymizer:
         kinds = (*installed.values(), METRICS)
         self._groups, self._kinds = {kind.group for kind in kinds}, {kind.name for kind in kinds}
         of_kinds = (word for kind in kinds for word in (kind.name, kind.singular, *re.split(r"[.-]", kind.resource)))
-        self._pseudonyms = Pseudonyms({*words(_WORDS), *of_kinds})
+        self._pseudonyms = Pseudonyms({*words(_WORDS), *CEL_KEYWORDS, *of_kinds})
+        self._devices = DeviceNames(self._pseudonyms.text)
         self._well_known = re.compile(rf"(?<![\w.-])({domain_pattern(installed)}/[\w.-]+)")
         self.name = lru_cache(maxsize=1 << 14)(self._new_name)
 
@@ -109,6 +111,10 @@ class Anonymizer:
             return value
         if field == "annotations":
             return {self.name(key): self._annotation(key, each) for key, each in value.items()}
+        if field in ("attributes", "capacity") and all(_is_of_a_device(each) for each in value.values()):
+            return self._devices.by_name(value)
+        if field == "cel" and isinstance(value.get("expression"), str):
+            return {"expression": self._devices.expression(value["expression"])}
         if is_labels(field, value):
             return {self.name(key): self._label(key, each) for key, each in value.items()}
         if "roots" in value:  # Kueue stores nodes' names without their common ends, which may fall within a word
@@ -133,6 +139,8 @@ class Anonymizer:
                 return self._group(group) + slash + version
             case "apiGroup":
                 return self._group(text)
+            case "matchAttribute" | "distinctAttribute":
+                return self._devices.qualified(text)
             case "kind":
                 return self.name(text)
             case "fieldPath":
@@ -176,6 +184,11 @@ class Anonymizer:
     def _key(self, key: str) -> str:
         found = _KEY_WITH_A_NAME.fullmatch(key)
         return found[1] + self._pseudonyms.text(found[2]) + found[3] if found else key
+
+
+def _is_of_a_device(value: Any) -> bool:
+    """Return whether the value has the form of a device's attribute or capacity."""
+    return isinstance(value, dict) and value.keys() <= {"string", "int", "bool", "version", "value", "requestPolicy"}
 
 
 @lru_cache(maxsize=4096)

@@ -15,7 +15,7 @@ _LEFT_OUT = (
 )
 # These are read even if they are only stored, as schedulers or controllers look at them.
 _LOOKED_AT = (kinds.SERVICES, kinds.CONTROLLER_REVISIONS, kinds.CRON_JOBS)
-_DEVICES_GROUP, _OWN_GROUP = "resource.k8s.io", "schedlab"
+_OWN_GROUP = "schedlab"
 
 
 def scheduling_kinds(installed: Kinds) -> list[Kind]:
@@ -23,7 +23,7 @@ def scheduling_kinds(installed: Kinds) -> list[Kind]:
     wanted = [
         kind
         for kind in installed.values()
-        if (kind.emulated or kind.resource in _LOOKED_AT or kind.group == _DEVICES_GROUP)
+        if (kind.emulated or kind.resource in _LOOKED_AT)
         and kind.resource not in _LEFT_OUT
         and kind.group != _OWN_GROUP
     ]

@@ -6,9 +6,9 @@ from hashlib import blake2b
 from typing import Any
 
 from apiserver.model.emulation.commands import WITHHELD
+from apiserver.model.emulation.node_devices import DEVICES
 from apiserver.model.kinds import Kinds
 from apiserver.model.objects import Obj
-from emulator.addons.autoscaling.nodes.karpenter import HASH_VERSION
 from emulator.experiments.recording.well_known import domain_pattern
 from emulator.saving.redaction import COPY_OF_AN_OBJECT, Redactor
 
@@ -78,11 +78,8 @@ class Scrubber(Redactor):
 
 
 def _is_dropped(annotation: str) -> bool:
-    """kubectl would fail to parse a placeholder for an object's copy.
-
-    A NodePool's hash does not hold once its values are replaced. Without the hash's version, no node counts as drifted.
-    """
-    return annotation == HASH_VERSION or bool(COPY_OF_AN_OBJECT.fullmatch(annotation))
+    """kubectl would fail to parse a placeholder for an object's copy. A node's devices are also in its slices."""
+    return annotation == DEVICES or bool(COPY_OF_AN_OBJECT.fullmatch(annotation))
 
 
 def _is_reference(value: Any) -> bool:

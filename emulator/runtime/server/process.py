@@ -30,6 +30,7 @@ from emulator.measure.journal import Journal
 from emulator.measure.prometheus import ClusterMetrics
 from emulator.runtime.access.credentials import server_side
 from emulator.runtime.server.dashboard_routes import dashboard_routes
+from emulator.runtime.server.device_migration import complete_device_objects, drop_invalid_pod_claims
 from emulator.runtime.server.migration import complete_replication_controllers
 from emulator.runtime.server.result_routes import ResultRoutes
 from emulator.scenario.installed import AddOns
@@ -104,7 +105,12 @@ def _store(settings: ServerSettings, clock: RealClock, add_ons: AddOns) -> Store
         say=partial(print, file=sys.stderr, flush=True),
         on_takeover=clock.fail,
         patient=restarted,
-        migrations=[complete_replication_controllers, *add_ons.migrations],
+        migrations=[
+            complete_replication_controllers,
+            complete_device_objects,
+            drop_invalid_pod_claims,
+            *add_ons.migrations,
+        ],
         compact_seconds=COMPACT_SECONDS if settings.compact else None,
         tls=settings.etcd_tls,
         check=partial(check_stored, extension=add_ons.extension),

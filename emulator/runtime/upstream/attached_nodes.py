@@ -8,9 +8,10 @@ from apiserver.client.clocks.real import RealClock
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, NODE_LEASE_NAMESPACE, wall_time_heartbeat
+from apiserver.model.emulation.node_devices import DEVICES
 from apiserver.model.errors import ApiError
 from apiserver.model.input.fields import InputError
-from apiserver.model.kinds import LEASES, NODES, PODS
+from apiserver.model.kinds import DEVICE_CLASSES, LEASES, NODES, PODS, RESOURCE_SLICES
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import Request
 from apiserver.model.run_errors import RunError
@@ -31,12 +32,14 @@ _MOST_WARNINGS = 20
 class AttachedNodes:
     """Registers emulated nodes in any cluster, and runs their kubelets.
 
-    It writes only to nodes that carry its own label, to their Leases, and to the pods that are bound to them.
+    It writes only to nodes that carry its own label, to their Leases and ResourceSlices, and to the pods that are bound
+    to them. It also creates the scenario's DeviceClasses that the cluster lacks.
     """
 
     def __init__(self, scenario: Scenario, access: ClusterAccess, say: Callable[[str], None]) -> None:
         self._scenario, self._access, self._say, self._owner = scenario, access, say, this_owner()
         self._nodes: dict[str, Obj] = {key_of(each.body): each.body for each in setup_of(scenario).nodes}
+        self._classes = [each.body for each in scenario.setup if each.resource == DEVICE_CLASSES]
         self._ended, self._warnings = asyncio.Event(), set[str]()
         self._failure: BaseException | None = None
         self._client = StandardClient(access, RealClock(self._fail))
@@ -85,6 +88,10 @@ class AttachedNodes:
             marks = {"metadata": {"labels": {EMULATED: "true", OWNER_LABEL: self._owner}}, "spec": {"taints": taints}}
             creations.append(requests.create(NODES, merge_patch(node, marks)))
         await self._write_all(creations, tolerated=())
+        marked = (
+            merge_patch(each, {"metadata": {"labels": {EMULATED: "true"}, "uid": None}}) for each in self._classes
+        )
+        await self._write_all([requests.create(DEVICE_CLASSES, each) for each in marked], tolerated=(409,))
 
     async def _run_kubelets(self, is_alone: bool) -> None:
         clock = RealClock(self._fail)
@@ -127,6 +134,19 @@ class AttachedNodes:
             [requests.delete(PODS, pod, grace=0) for pod in pods if pod["spec"]["nodeName"] in names]
             + [Request("delete", LEASES, NODE_LEASE_NAMESPACE, name) for name in names]
         )
+        if any(DEVICES in (node["metadata"].get("annotations") or EMPTY) for node in nodes):
+            await self._remove_devices(names)
+
+    async def _remove_devices(self, nodes: set[str]) -> None:
+        """Delete the nodes' slices and, once the cluster has no emulated node, the classes that came with one."""
+        slices = await self._list(Request("list", RESOURCE_SLICES))
+        await self._write_all(
+            [requests.delete(RESOURCE_SLICES, s) for s in slices if s["spec"].get("nodeName") in nodes]
+        )
+        emulated = {"labelSelector": f"{EMULATED}=true"}
+        if not await self._list(Request("list", NODES, options=emulated)):
+            classes = await self._list(Request("list", DEVICE_CLASSES, options=emulated))
+            await self._write_all([requests.delete(DEVICE_CLASSES, each) for each in classes])
 
     async def _list(self, request: Request) -> list[Obj]:
         items: list[Obj] = (await self._client.try_a_few_times(request)).result()["items"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from apiserver.model import requests
 from apiserver.model.devices.objects import MAX_DEVICES_PER_CLAIM
 from apiserver.model.emulation.distributions import Distribution, read_distribution
-from apiserver.model.emulation.node_devices import API_VERSION, DEVICES, annotation_for, slices_for
+from apiserver.model.emulation.node_devices import API_VERSION, DEVICES, MAX_DEVICES_BYTES, annotation_for, slices_for
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import DEVICE_CLASSES, RESOURCE_CLAIM_TEMPLATES, RESOURCE_SLICES
 from apiserver.model.objects import EMPTY, Labels, Obj
@@ -16,7 +16,6 @@ from apiserver.model.values.names import subdomain_fault
 from apiserver.model.values.quantity import canonical_quantity
 from apiserver.registry.validation.devices.parts import check_driver, check_expression, check_qualified_name
 from apiserver.registry.validation.devices.slices import check_device
-from apiserver.registry.validation.metadata import MAX_ANNOTATION_BYTES
 from apiserver.registry.validation.problems import Problems
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Manifest
@@ -31,8 +30,8 @@ def devices_annotation(pool: Field) -> Labels:
     """Return the annotation by which the pool's nodes publish their devices."""
     by_driver = {driver: _read_devices(driver, field) for driver, field in pool["devices"].items()}
     text = annotation_for({driver: devices for driver, devices in by_driver.items() if devices})
-    if len(text.encode()) > MAX_ANNOTATION_BYTES // 2:
-        pool["devices"].fail(f"one node's devices may take at most {MAX_ANNOTATION_BYTES // 2:,} bytes as JSON")
+    if len(text.encode()) > MAX_DEVICES_BYTES:
+        pool["devices"].fail(f"one node's devices may take at most {MAX_DEVICES_BYTES:,} bytes as JSON")
     return {DEVICES: text} if any(by_driver.values()) else {}
 
 

@@ -22,7 +22,15 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.schema.api_types import type_of
 from emulator.scenario.objects.dump.completion import DumpFacts, complete
-from emulator.scenario.objects.dump.trimming import SharedParts, calls_out, drop_null_times, is_left_out, trim
+from emulator.scenario.objects.dump.devices import in_current_version
+from emulator.scenario.objects.dump.trimming import (
+    SharedParts,
+    calls_out,
+    drop_null_times,
+    is_left_out,
+    selects_nodes_by_device,
+    trim,
+)
 from emulator.scenario.objects.dump.use import PodMetrics
 from emulator.scenario.objects.dumps import implied_by, link_owners
 from emulator.scenario.objects.manifest_fields import conformed, conformed_plainly
@@ -69,6 +77,8 @@ def read_manifests(
         source.warn(
             field, "is left out, as its webhooks are those of the dumped cluster. Remove its uid to have them called"
         )
+    for field in [f for f, request in manifests if request.restore and selects_nodes_by_device(request)][:1]:
+        source.warn(field, "slices with perDeviceNodeSelection are left out, as partitionable devices are not emulated")
     manifests = [each for each in manifests if not (each.request.restore and is_left_out(each.request))]
     _warn_of_stored_kinds(manifests, source)
     link_owners([manifest.request for manifest in manifests])
@@ -208,7 +218,8 @@ def _kind(field: Field, source: Source) -> Kind | None:
     if field["metadata"]["uid"].given or (api_version, name) == ("v1", "ComponentStatus"):
         others = [kind for kind in known.values() if kind.group == group]
         is_real = not others or group.endswith(".k8s.io") or name == "ComponentStatus"
-        if is_real and not any(kind.name == name and kind.emulated for kind in others):
+        is_optional = group == "resource.k8s.io"  # the alpha versions of devices differ too much to be converted
+        if is_optional or (is_real and not any(kind.name == name and kind.emulated for kind in others)):
             return None
     hint = suggestion(f"{api_version} {name}", [f"{kind.api_version} {kind.name}" for kind in known.values()])
     if hint.startswith("Known"):
@@ -224,7 +235,7 @@ def _manifest(field: Field, source: Source, facts: DumpFacts) -> Manifest | None
         except ValidationError as error:
             field.fail(f"not valid PodMetrics: {error}")
         return None
-    if (kind := _kind(field, source)) is None:
+    if (kind := _kind(field := in_current_version(field), source)) is None:
         is_custom = not _KUBERNETES_GROUP.fullmatch(field["apiVersion"].text().rpartition("/")[0])
         (facts.undefined if is_custom else facts.unserved).setdefault(field["kind"].text(), field)
         return None

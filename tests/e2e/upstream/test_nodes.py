@@ -18,6 +18,7 @@ from emulator.cli.commands.nodes import nodes
 from emulator.runtime.upstream.api.client import StandardClient
 from emulator.runtime.upstream.api.kubeconfig import access_in
 from emulator.runtime.upstream.node_owners import OWNER_LABEL, abandoned
+from tests.support.claims import GPU, claim
 from tests.support.commands import environment, eventually
 from tests.support.upstream import NODES_COMMAND, kube_apiserver, kube_scheduler, kubeconfig_with, self_signed
 
@@ -156,3 +157,19 @@ def test_the_nodes_of_another_machine_are_abandoned_once_all_their_leases_have_r
     found = [node("renewed", "a-1-1"), node("silent", "a-1-1"), node("left", "b-1-1"), node("odd", "somebody")]
     leases = [{"metadata": {"name": "renewed"}, "spec": {"renewTime": datetime.now(UTC).isoformat()}}]
     assert abandoned(found, leases) == [found[2]]
+
+
+def test_a_pools_devices_are_published_allocated_and_removed(server, tmp_path):
+    api, pool = (
+        "/apis/resource.k8s.io/v1",
+        {"name": "gpu", "capacity": {"cpu": 2, "memory": "4Gi"}, "devices": {GPU: 1}},
+    )
+    (path := tmp_path / "gpu.json").write_text(json.dumps({"nodes": [pool]}))
+    with attached(path, server.kubeconfig) as process:
+        assert server.request("POST", f"{api}/namespaces/default/resourceclaims", claim("c"))[0] == 201
+        entries = [{"name": "gpu", "resourceClaimName": "c"}]
+        create_pod(server, "claiming", resourceClaims=entries, tolerations=[{"operator": "Exists"}])
+        status_once(server, "claiming", "Running")
+        process.terminate()
+        assert process.wait() == 0
+    assert not by_name(server, f"{api}/resourceslices") and not by_name(server, f"{api}/deviceclasses")

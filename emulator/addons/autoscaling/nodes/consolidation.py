@@ -7,7 +7,15 @@ from typing import NamedTuple
 from apiserver.model.core.node import Node
 from emulator.addons.autoscaling.api.kinds import NodePool
 from emulator.addons.autoscaling.nodes.cloud import Cloud
-from emulator.addons.autoscaling.nodes.offerings import CAPACITY_TYPE, INSTANCE_TYPE, PlannedNode, PoolOfferings, pack
+from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
+from emulator.addons.autoscaling.nodes.offerings import (
+    CAPACITY_TYPE,
+    INSTANCE_TYPE,
+    PlannedNode,
+    PoolOfferings,
+    has_claims,
+    pack,
+)
 
 _MOST_AT_ONCE = 100
 
@@ -73,6 +81,8 @@ def find_command(
 
 
 def simulate(cloud: Cloud, sources: list[PoolOfferings], candidates: list[Candidate]) -> Command | None:
+    if any(has_claims(pod) and must_move(pod) for each in candidates for pod in cloud.snapshot.pods_on(each.node.name)):
+        return None
     with cloud.snapshot.trial():
         cloud.snapshot.place([pod for pod, _ in cloud.unbound.values()], [each.node.name for each in candidates])
         plans, left = pack(

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from apiserver.model import requests
 from apiserver.model.core.node import HOSTNAME_LABEL, Node, parse_node
-from apiserver.model.objects import EMPTY, Obj, controller_reference, key_of, merge_patch, parse_timestamp
+from apiserver.model.objects import EMPTY, Labels, Obj, controller_reference, key_of, merge_patch, parse_timestamp
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from apiserver.model.values.randomness import stable_hash
 from apiserver.model.values.selectors import matches
@@ -20,6 +20,7 @@ from emulator.addons.autoscaling.nodes.offerings import (
     Offering,
     PlannedNode,
     PoolOfferings,
+    has_claims,
     has_room,
     offerings_of,
     pack,
@@ -27,10 +28,12 @@ from emulator.addons.autoscaling.nodes.offerings import (
 from emulator.addons.autoscaling.pods.workloads import set_status
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
+from emulator.controllers.base.retries import send_once
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
-HASH, _CLAIM = "karpenter.sh/nodepool-hash", "schedlab/node-claim"
+HASH, CLAIM = "karpenter.sh/nodepool-hash", "schedlab/node-claim"
 HASH_VERSION = "karpenter.sh/nodepool-hash-version"
+_HAS_CLAIMS = "pod has Dynamic Resource Allocation requirements that are not yet supported by Karpenter"
 _DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 _BATCH_IDLE_SECONDS, _BATCH_SECONDS, _SCAN_SECONDS, _VALIDATION_SECONDS, _NOMINATION_SECONDS = (
     1.0,
@@ -67,6 +70,8 @@ class Karpenter:
             pool = autoscalers.parse_node_pool(new)
             template = pool.template._replace(labels=pool.template.labels | {NODE_POOL_LABEL: name})
             self._pools[name] = pool, offerings_of(template, self._cloud.supply)
+            if not (hashed := hash_annotations(pool)).items() <= new["metadata"].get("annotations", EMPTY).items():
+                send_once(self._context.client, requests.patch(NODE_POOLS, new, {"metadata": {"annotations": hashed}}))
         elif is_pool:
             self._pools.pop(name, None)
         elif new:
@@ -115,9 +120,11 @@ class Karpenter:
         fresh = [since for _, since in waiting if since > self._last_batch]
         if fresh and now - max(fresh) < _BATCH_IDLE_SECONDS and now - min(fresh) < _BATCH_SECONDS:
             return self._batches.wake()
-        self._last_batch = now
+        self._last_batch, pods = now, [pod for pod, _ in waiting if not has_claims(pod)]
+        for pod in (pod for pod, _ in waiting if has_claims(pod) and self._pools):
+            self._event(pod.raw, "FailedScheduling", f"Failed to schedule pod, {_HAS_CLAIMS}", "Warning")
         with cloud.snapshot.trial():
-            plans, left = pack(cloud, self._sources(), cloud.snapshot.place([pod for pod, _ in waiting]))
+            plans, left = pack(cloud, self._sources(), cloud.snapshot.place(pods))
         for plan in plans:
             self._claim(plan)
             for pod in plan.pods:
@@ -132,7 +139,7 @@ class Karpenter:
         metadata = {
             "name": plan.name,
             "labels": offering.node.labels,
-            "annotations": template.annotations | {HASH: hash_of(plan.source.pool), HASH_VERSION: "v3"},
+            "annotations": template.annotations | hash_annotations(plan.source.pool),
             "ownerReferences": [controller_reference(raw)],
         }
         spec = merge_patch(
@@ -144,7 +151,7 @@ class Karpenter:
         self._context.client.submit(claim, lambda reply: None if reply.ok else self._forget(plan.name))
 
     def _start(self, name: str, offering: Offering, labels: Obj) -> None:
-        metadata = {"name": name, "labels": labels | {HOSTNAME_LABEL: name}, "annotations": {_CLAIM: name}}
+        metadata = {"name": name, "labels": labels | {HOSTNAME_LABEL: name}, "annotations": {CLAIM: name}}
         node = parse_node(merge_patch(offering.node.raw, {"metadata": metadata}))
         self._launched[name] = Offering(offering.price, node)
         if name in self._nodes:
@@ -164,6 +171,8 @@ class Karpenter:
             (o for o in offerings_of(spec, self._cloud.supply) if has_room(o.node, spec.requests)), None
         ):
             self._start(name, offering, spec.labels)
+        elif node := self._nodes.get(name):  # a dumped node may be of a type that the catalogue has no price for
+            self._start(name, Offering(0.0, node), spec.labels)
         else:
             failed = False, "InsufficientCapacityError", "no instance type meets its requirements"
             set_status(self._context, NODE_CLAIMS, claim, {}, {"Launched": failed, "Ready": failed})
@@ -184,7 +193,7 @@ class Karpenter:
                 status = {"nodeName": name if there else None, "capacity": sizes, "allocatable": sizes}
                 set_status(self._context, NODE_CLAIMS, claim, status, steps)
         for name, node in self._nodes.items():
-            if _CLAIM in node.annotations and not (
+            if CLAIM in node.annotations and not (
                 name in self._launched or name in self._claims or name in cloud.deleting
             ):
                 cloud.retire(name, _DISRUPTED, math.inf, lambda _: None)
@@ -270,6 +279,11 @@ class Karpenter:
 def _has_drifted(annotations: Obj, pool: NodePool) -> bool:
     """As upstream, this compares only a hash that names its version."""
     return HASH_VERSION in annotations and annotations.get(HASH, wanted := hash_of(pool)) != wanted
+
+
+def hash_annotations(pool: NodePool) -> Labels:
+    """Return what both a pool and the claims that are made from it are annotated with."""
+    return {HASH: hash_of(pool), HASH_VERSION: "v3"}
 
 
 def hash_of(pool: NodePool) -> str:

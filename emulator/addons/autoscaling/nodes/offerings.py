@@ -78,6 +78,11 @@ def _has_gpus(node: Node, pods: list[Pod]) -> bool:
     return True
 
 
+def has_claims(pod: Pod) -> bool:
+    """Whether the pod has ResourceClaims. By default, upstream's Karpenter finds no place for such a pod."""
+    return "resourceClaims" in pod.shape.spec
+
+
 class PoolOfferings(NamedTuple):
     """A NodePool, with what it may launch and what its limits have left."""
 
@@ -142,7 +147,7 @@ def _open(cloud: Cloud, source: PoolOfferings, pod: Pod, plans: dict[str, Planne
     for offerings, zone in product(_by_capacity_type(within), zones[turn:] + zones[:turn]):
         plan = PlannedNode(source, "", [each for each in offerings if each.node.labels[ZONE_LABEL] == zone], {}, [])
         for daemon in cloud.daemons_for(fitting[0].node) if (fitting := plan.narrowed(pod)) else ():
-            add_resources(plan.requests, daemon.shape.requests)
+            add_resources(plan.requests, {} if has_claims(daemon) else daemon.shape.requests)
         if not (options := plan.narrowed(pod)):
             continue
         keys = dict.fromkeys(key for each in options for key in each.node.allocatable)

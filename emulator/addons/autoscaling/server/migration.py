@@ -6,7 +6,7 @@ from apiserver.model.objects import EMPTY, Obj, merge_patch
 from apiserver.model.values.randomness import stable_hash
 from apiserver.storage.store import Tables
 from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOL_LABEL, NODE_POOLS, NodePool, parse_node_pool
-from emulator.addons.autoscaling.nodes.karpenter import HASH, HASH_VERSION, hash_of
+from emulator.addons.autoscaling.nodes.karpenter import HASH, HASH_VERSION, hash_annotations
 
 
 def version_hashes(stored: Tables) -> Iterator[tuple[str, Obj]]:
@@ -16,7 +16,7 @@ def version_hashes(stored: Tables) -> Iterator[tuple[str, Obj]]:
         raw_pool = stored[NODE_POOLS].get(labels.get(NODE_POOL_LABEL, ""))
         if raw_pool and HASH in annotations and HASH_VERSION not in annotations:
             pool, old = parse_node_pool(raw_pool), annotations[HASH]
-            new = {HASH: hash_of(pool) if old == _unversioned_hash(pool) else old, HASH_VERSION: "v3"}
+            new = hash_annotations(pool) | ({} if old == _unversioned_hash(pool) else {HASH: old})
             yield NODE_CLAIMS, merge_patch(claim, {"metadata": {"annotations": new}})
 
 

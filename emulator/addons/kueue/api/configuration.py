@@ -5,6 +5,7 @@ from typing import NamedTuple
 from apiserver.model.cluster_settings import NAME
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.values.names import key_fault
 from apiserver.model.values.selectors import Requirement, Selector, label_selector
 
 FINAL_SHARE = "LessThanOrEqualToFinalShare"
@@ -45,6 +46,7 @@ class Configuration(NamedTuple):
     wait_for_pods_ready: WaitForPodsReady | None
     fair_strategies: tuple[str, ...]  # empty without fair sharing
     excluded_prefixes: tuple[str, ...]
+    device_resources: dict[str, str]  # the name under which quota counts the devices of each DeviceClass
 
     def covers(self, framework: str, names_a_queue: bool) -> bool:
         """Return whether Kueue manages a workload of this kind, in a namespace that it manages."""
@@ -70,15 +72,30 @@ def read_configuration(section: Field) -> Configuration:
         wait_for_pods_ready=_wait_for_pods_ready(section["waitForPodsReady"]),
         fair_strategies=_fair_strategies(section["fairSharing"]),
         excluded_prefixes=tuple(entry.text() for entry in resources["excludeResourcePrefixes"].entries()),
+        device_resources=_device_resources(resources["deviceClassMappings"]),
     )
 
 
 def idle_settings(section: Field) -> list[Field]:
     """Return the given settings that would matter to Kueue and have no effect here."""
     resources = section["resources"]
-    fields = [*(section[key] for key in _IDLE_KEYS), resources["transformations"], resources["deviceClassMappings"]]
+    fields = [*(section[key] for key in _IDLE_KEYS), resources["transformations"]]
+    fields += [each["sources"] for each in resources["deviceClassMappings"].entries()]
     fields += [field for key, field in section["integrations"].items() if key != "frameworks"]
     return [field for field in fields if field.given]
+
+
+def _device_resources(mappings: Field) -> dict[str, str]:
+    by_class: dict[str, str] = {}
+    for mapping in mappings.entries():
+        name = mapping.only("name", "deviceClassNames", "sources")["name"].text()
+        if fault := key_fault(name) or (name in by_class.values() and "is used by an earlier mapping"):
+            mapping["name"].fail(fault)
+        for entry in mapping["deviceClassNames"].entries() or mapping["deviceClassNames"].fail("needs a class"):
+            if entry.text() in by_class:
+                entry.fail(f"this class is mapped to {by_class[entry.text()]} already")
+            by_class[entry.text()] = name
+    return by_class
 
 
 def _namespaces(section: Field) -> Selector:

@@ -10,6 +10,7 @@ from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, parse_time
 from apiserver.model.values.quantity import format_resources
 from emulator.addons.kueue.api.names import JOB_UID, WORKLOADS
 from emulator.addons.kueue.api.status import format_spread
+from emulator.addons.kueue.controllers.devices import DeviceQuota
 from emulator.addons.kueue.controllers.framework import is_generated
 from emulator.addons.kueue.controllers.shapes import Shapes
 from emulator.addons.kueue.controllers.status_writer import StatusWriter
@@ -35,6 +36,7 @@ class Lifecycle:
         self._writer, self._shapes, self._arrivals = StatusWriter(context), Shapes(caches), count()
         # By the owner's apiVersion and kind: called when pods must start or stop.
         self.owners: dict[tuple[str, str], Callable[[Workload], None]] = {}
+        self._devices = DeviceQuota(caches, self._review)
         self.admission = AdmissionLoop(context, caches, self._review)
         self.admission.run_cycle = lambda root: Cycle(self.admission.cache, self).run(root)
         self._unready: dict[Workload, None] = {}
@@ -204,7 +206,8 @@ class Lifecycle:
         waiting = self.admission.configuration.wait_for_pods_ready
         workload.take_rank(bool(waiting and waiting.requeues_by_eviction_time))
         is_eligible = not workload.reservation and workload.spec["active"] and self._has_backed_off(workload)
-        if obstacle := self.admission.enter(workload, is_eligible):
+        uncounted = self._devices.count(workload, self.admission.configuration.device_resources) if is_eligible else ""
+        if obstacle := self.admission.enter(workload, is_eligible, uncounted):
             self.keep_waiting(workload, "Inadmissible", obstacle)
         self._note_readiness(workload, bool(waiting and workload.reservation and not workload.holds("PodsReady")))
         if workload.is_admitted:

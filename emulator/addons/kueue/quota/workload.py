@@ -23,6 +23,7 @@ class PodSet(NamedTuple):
     size: int  # the pods that still need quota
     shape: Shape
     topology: TopologyRequest | None
+    devices: tuple[tuple[str, int], ...] = ()  # what each pod's claims take, by the name in `deviceClassMappings`
 
 
 class Reservation(NamedTuple):

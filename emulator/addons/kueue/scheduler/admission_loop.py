@@ -38,16 +38,19 @@ class AdmissionLoop:
         self.status = QueueStatus(context, caches, lambda: self.cache)
         self._rebuild()
 
-    def enter(self, workload: Workload, is_eligible: bool) -> str:
-        """Count the workload, and queue it if it is eligible. Return why it cannot be queued, or an empty string."""
+    def enter(self, workload: Workload, is_eligible: bool, obstacle: str = "") -> str:
+        """Count the workload, and queue it if it is eligible. Return why it cannot be queued, or an empty string.
+
+        `obstacle` is such a cause that the caller has found.
+        """
         name = workload.spec.get("queueName", "")
         workload.local_queue = f"{workload.namespace}/{name}"
         workload.is_pending = is_eligible and not workload.reservation
         self.status.count(workload, 1)
         if workload.reservation:
             self.cache.add(workload)
-        if not workload.is_pending:
-            return ""
+        if obstacle or not workload.is_pending:
+            return obstacle
         if (local := self.local_queues.get(workload.local_queue)) is None:
             return f"LocalQueue {name} doesn't exist"
         if local["spec"]["stopPolicy"] != "None":

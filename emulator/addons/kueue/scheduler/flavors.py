@@ -9,7 +9,7 @@ from typing import NamedTuple
 from apiserver.model.core.gpus.values import SHARE_RESOURCES
 from apiserver.model.core.node import tolerated
 from apiserver.model.core.shape import Shape, effective_requests
-from apiserver.model.values.quantity import GPU, Resources, format_amount
+from apiserver.model.values.quantity import GPU, Resources, format_amount, parse_amount
 from apiserver.model.values.selectors import Selector, matches
 from emulator.addons.kueue.api.status import Usage
 from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor
@@ -45,11 +45,14 @@ class Nomination:
 
 
 def requests_of(pod_set: PodSet, queue: ClusterQueue, excluded: tuple[str, ...]) -> Resources:
-    return {
+    requests = {
         name: amount * pod_set.size
         for name, amount in _charged(pod_set.shape, queue).items()
         if (name != "pods" or name in queue.flavors) and not name.startswith(excluded)
     }
+    for name, count in pod_set.devices:
+        requests[name] = requests.get(name, 0) + parse_amount(name, count * pod_set.size)
+    return requests
 
 
 def _charged(shape: Shape, queue: ClusterQueue) -> Resources:
@@ -73,7 +76,7 @@ def quick_refusal(queue: ClusterQueue, cache: UsageCache) -> Callable[[Workload]
     may_preempt = lru_cache(lambda priority: may_have_victims(queue, priority, cache))
 
     def is_hopeless(workload: Workload) -> bool:
-        _, size, shape, _ = workload.pod_sets[0]
+        _, size, shape, _, _ = workload.pod_sets[0]
         requests = _charged(shape, queue) if shape.gpu else shape.requests
         for name, most in room:
             if requests.get(name, 0) * size > max(0, most):

@@ -62,7 +62,12 @@ class KubeletClient(Client):
 
     def _send(self, request: Request, then: OnReply) -> None:
         def answered(reply: Reply) -> None:
-            if self._on_refusal and request.verb != "list" and not reply.ok and reply.code not in (404, 409):
+            if (
+                self._on_refusal
+                and request.verb not in ("get", "list")
+                and not reply.ok
+                and reply.code not in (404, 409)
+            ):
                 self._on_refusal(reply.body["message"])
                 reply = Reply(409, reply.body)
             then(reply)

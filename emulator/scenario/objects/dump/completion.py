@@ -6,6 +6,7 @@ from apiserver.model.bootstrap import system_objects
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import DEFINITIONS, NODES, PODS
 from apiserver.model.objects import key_of, object_key
+from emulator.scenario.objects.dump.devices import note_devices
 from emulator.scenario.objects.dump.gaps import POD_METRICS, Gap, gaps_in, in_words
 from emulator.scenario.objects.dump.health import mark_stuck
 from emulator.scenario.objects.dump.owners import default_revisions, missing_replica_sets
@@ -38,6 +39,7 @@ def complete(manifests: list[Manifest], facts: DumpFacts, source: Source, pools:
     if not (dumped or facts.undefined):
         return []
     default_revisions(dumped)
+    note_devices(dumped)
     added = [Manifest(fields[id(owner)], request) for owner, request in missing_replica_sets(dumped)]
     dumped += [request for _, request in added]
     mark_stuck((each.body for each in dumped if each.resource == PODS), source.calendar or 0.0)

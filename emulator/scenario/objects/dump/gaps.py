@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from apiserver.model import kinds
 from apiserver.model.core.pod import FINISHED_PHASES
 from apiserver.model.core.volumes import STORAGE_CLASSES, VOLUMES
+from apiserver.model.devices.pod_claims import alternatives_of, claim_keys
 from apiserver.model.objects import EMPTY, Obj, controller_of, object_key
 from apiserver.model.requests import Request
 
@@ -17,11 +18,15 @@ _CONSEQUENCES = {
     kinds.VOLUME_CLAIMS: "a pod that needs one cannot be placed",
     VOLUMES: "each is taken to be reachable from every node",
     STORAGE_CLASSES: "no volume of theirs is provisioned",
+    kinds.RESOURCE_CLAIMS: "their devices count as free, and a waiting pod cannot use one",
+    kinds.RESOURCE_CLAIM_TEMPLATES: "a new pod that needs one waits",
+    kinds.DEVICE_CLASSES: "no claim gets their devices",
     kinds.PRIORITY_CLASSES: "they are inferred from the pods",
     kinds.RUNTIME_CLASSES: "they are inferred from the pods",
     kinds.DEFINITIONS: "their objects are left out",
     POD_METRICS: "their pods are taken to be on target",
 }
+_OF_DEVICES = (kinds.RESOURCE_CLAIMS, kinds.RESOURCE_CLAIM_TEMPLATES, kinds.DEVICE_CLASSES, kinds.RESOURCE_SLICES)
 _PLURALS = {kinds.DEFINITIONS: "the definitions of the kinds", POD_METRICS: "the metrics of the autoscalers"}
 
 Gap = tuple[str, str]  # a resource, and an object's key
@@ -51,6 +56,8 @@ def in_words(gaps: Iterable[Gap]) -> str:
         parts.append(f"{what} {', '.join(list(keys)[:_NAMES_SHOWN])}{more}" + f" ({effect})" * bool(effect))
     if kinds.VOLUME_CLAIMS in missing:  # the claims will name these in turn
         missing |= {VOLUMES: {}, STORAGE_CLASSES: {}}
+    if missing.keys() & _OF_DEVICES:  # each is of little use without the others
+        missing |= {resource: {} for resource in _OF_DEVICES}
     fetch = f"kubectl get {','.join(map(_short, missing))} -A -o yaml"
     return f"the dump lacks {'; '.join(parts)}. Fetch them with `{fetch}`, and add that file to the dump"
 
@@ -66,6 +73,7 @@ def _needs(request: Request, resources: dict[tuple[str, str], str]) -> Iterator[
     if request.resource == kinds.PODS and body.get("status", EMPTY).get("phase") not in FINISHED_PHASES:
         yield kinds.NODES, spec.get("nodeName", "")
         yield from _needs_of_pod(spec, namespace)
+        yield from ((kinds.RESOURCE_CLAIMS, key) for key in claim_keys(body))
         owner = controller_of(body) or EMPTY
         resource = resources.get((owner.get("apiVersion", "").rpartition("/")[0], owner.get("kind", "")))
         if resource and resource != kinds.NODES:
@@ -73,6 +81,9 @@ def _needs(request: Request, resources: dict[tuple[str, str], str]) -> Iterator[
     elif request.resource == kinds.VOLUME_CLAIMS:
         volume = spec.get("volumeName")
         yield (VOLUMES, volume) if volume else (STORAGE_CLASSES, spec.get("storageClassName", ""))
+    elif request.resource in (kinds.RESOURCE_CLAIMS, kinds.RESOURCE_CLAIM_TEMPLATES):
+        for each in spec.get("spec", spec).get("devices", EMPTY).get("requests", ()):
+            yield from ((kinds.DEVICE_CLASSES, way.get("deviceClassName", "")) for way in alternatives_of(each))
     elif request.resource in kinds.KINDS and "template" in spec and spec.get("replicas") != 0:
         yield from _needs_of_pod(spec["template"].get("spec", EMPTY), namespace)
 
@@ -80,6 +91,8 @@ def _needs(request: Request, resources: dict[tuple[str, str], str]) -> Iterator[
 def _needs_of_pod(spec: Obj, namespace: str) -> Iterator[Gap]:
     yield kinds.PRIORITY_CLASSES, spec.get("priorityClassName", "")
     yield kinds.RUNTIME_CLASSES, spec.get("runtimeClassName", "")
+    for entry in spec.get("resourceClaims", ()):
+        yield kinds.RESOURCE_CLAIM_TEMPLATES, object_key(namespace, entry.get("resourceClaimTemplateName", ""))
     for volume in spec.get("volumes", ()):
         if claim := volume.get("persistentVolumeClaim"):
             yield kinds.VOLUME_CLAIMS, object_key(namespace, claim.get("claimName", ""))

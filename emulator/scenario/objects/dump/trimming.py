@@ -6,6 +6,8 @@ from typing import Any
 from msgspec import msgpack
 
 from apiserver.model import kinds
+from apiserver.model.devices.objects import CLAIM_FINALIZER
+from apiserver.model.devices.pod_claims import consumers_of
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 
@@ -25,7 +27,9 @@ def is_left_out(dumped: Request) -> bool:
     metadata = dumped.body["metadata"]
     if "deletionTimestamp" in metadata and dumped.resource == kinds.PODS:
         return bool(metadata.get("deletionGracePeriodSeconds") == 0)
-    if calls_out(dumped):
+    if "deletionTimestamp" in metadata and dumped.resource == kinds.RESOURCE_CLAIMS:
+        return not consumers_of(dumped.body)
+    if calls_out(dumped) or selects_nodes_by_device(dumped):
         return True
     return dumped.resource in _OF_THE_SOURCE or ("deletionTimestamp" in metadata and dumped.resource in _POD_OWNERS)
 
@@ -34,6 +38,11 @@ def calls_out(dumped: Request) -> bool:
     """Return whether the object would have the run call a webhook of the dumped cluster."""
     is_configuration = dumped.resource in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
     return is_configuration and any("url" in each.get("clientConfig", ()) for each in dumped.body.get("webhooks", ()))
+
+
+def selects_nodes_by_device(dumped: Request) -> bool:
+    """Return whether the object is a slice that needs the alpha feature of partitionable devices."""
+    return dumped.resource == kinds.RESOURCE_SLICES and "perDeviceNodeSelection" in dumped.body.get("spec", EMPTY)
 
 
 def drop_null_times(obj: Obj) -> None:
@@ -45,8 +54,11 @@ def drop_null_times(obj: Obj) -> None:
 
 def trim(resource: str, obj: Obj) -> None:
     """Remove from a dumped object, in place, what would act or take memory to no purpose."""
-    obj["metadata"].pop("finalizers", None)  # the controllers that would remove them do not run here
-    if resource == kinds.NAMESPACES:
+    finalizers = obj["metadata"].pop("finalizers", ())  # most of the controllers that would remove them do not run here
+    if resource == kinds.RESOURCE_CLAIMS:
+        obj["metadata"] |= {"finalizers": [CLAIM_FINALIZER]} if CLAIM_FINALIZER in finalizers else {}
+        obj.get("status", {}).pop("devices", None)  # what the real drivers reported
+    elif resource == kinds.NAMESPACES:
         obj.pop("status", None)  # a namespace that was terminating stays, with all that the dump has in it
     elif resource == kinds.PODS:
         obj["metadata"].pop("managedFields", None)

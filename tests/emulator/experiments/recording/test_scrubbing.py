@@ -65,7 +65,7 @@ def test_equal_values_stay_equal_and_others_stay_apart_with_nothing_remembered()
     assert not scrubber.values
 
 
-def test_an_objects_copy_and_the_version_of_a_node_pools_hash_are_dropped():
-    annotations = {"kubectl.kubernetes.io/last-applied-configuration": "{}", "karpenter.sh/nodepool-hash-version": "v3"}
+def test_an_objects_copy_and_a_nodes_copy_of_its_devices_are_dropped():
+    annotations = {"kubectl.kubernetes.io/last-applied-configuration": "{}", "schedlab/resource-slices": "{}"}
     metadata = {"annotations": annotations | {"a": "b"}, "managedFields": [{"manager": "helm"}]}
     assert Scrubber(BUILT_IN.kinds).scrubbed({"metadata": metadata}) == {"metadata": {"annotations": {"a": "b"}}}
