@@ -15,6 +15,7 @@ from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.objects import EMPTY, Labels
+from apiserver.model.transaction import ClaimWrite
 from apiserver.model.values.quantity import GPU, Resources
 from schedulers.columns import Column, Columns
 from schedulers.gpu_columns import GpuColumns
@@ -101,6 +102,7 @@ class Cell:
         self.by_name: dict[str, NodeInfo] = {}
         self.pods: dict[str, Pod] = {}  # by UID: every pod that holds room on a node, assumed pods included
         self.assumed: set[str] = set()  # the UIDs of placed pods whose binding the watch has not yet shown
+        self.claims_to_write: dict[str, tuple[ClaimWrite, ...]] = {}  # by UID: what a pod's commit must carry
         self.topology_index = PodTopologyIndex(self._placed)
         self.version = 0  # the resourceVersion of the last pod change seen
         self.node_count = 0

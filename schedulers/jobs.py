@@ -6,6 +6,7 @@ from itertools import islice
 
 from apiserver.model.apis.gangs import GANG
 from apiserver.model.core.pod import Pod
+from apiserver.model.core.volumes import claims_of
 from schedulers.engine import is_waiting
 
 
@@ -50,3 +51,9 @@ class JobTracker:
         elif job.waiting and (job.whole or job.members >= pod.job_size):
             job.whole = True
             self._on_waiting(job)
+
+
+def has_any_claims(pod: Pod) -> bool:
+    """Return whether the pod claims a volume or a device."""
+    spec = pod.shape.spec
+    return "resourceClaims" in spec or ("volumes" in spec and bool(claims_of(pod)))

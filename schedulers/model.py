@@ -115,6 +115,8 @@ class ReplicaPolicy:
                 for placement in placements if self.cell.has_gpu_pods else ():
                     if placed := self.cell.pods.get(placement.uid):
                         placement.gpus = tuple(device for device, _ in placed.gpus)
+                for placement in placements if self.cell.claims_to_write else ():
+                    placement.claims = self.cell.claims_to_write.get(placement.uid, ())
                 for placement in placements if proposal.victims else ():
                     placement.victims = tuple((pod.key, pod.uid) for pod in proposal.victims.get(placement.uid, ()))
         transaction, settings = Transaction(self.replica.name, groups), self.replica.scheduler.concurrency

@@ -1,7 +1,7 @@
 """A scheduler's commit: placements in atomic groups, and how the API server is to check them."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -17,6 +17,14 @@ class Fallback(Struct, array_like=True, gc=False):
     score_loss: float
 
 
+class ClaimWrite(Struct, array_like=True, gc=False):
+    """A ResourceClaim that the commit reserves for a pod."""
+
+    key: str
+    uid: str
+    allocation: dict[str, Any] | None  # written unless the claim is allocated already
+
+
 class Placement(Struct, array_like=True, gc=False, omit_defaults=True):
     """One pod and the node that a scheduler proposes for it."""
 
@@ -28,6 +36,7 @@ class Placement(Struct, array_like=True, gc=False, omit_defaults=True):
     fallbacks: tuple[Fallback, ...] = ()  # tried in turn if the node has been taken
     victims: tuple[tuple[str, str], ...] = ()  # the key and UID of each pod to preempt
     gpus: tuple[int, ...] = ()  # the devices on `node`; without them the API server chooses
+    claims: tuple[ClaimWrite, ...] = ()  # their devices are on `node`, so no fallback is tried
 
     def nodes(self) -> list[str]:
         return [self.node, *(fallback.node for fallback in self.fallbacks)]

@@ -124,7 +124,7 @@ class Writer:
         if not self.head.dry_run:
             self.accepted.commits.append(commit)
         if commit.verdicts != [Verdict.BOUND]:
-            raise commits.binding_refusal(self.head, request)
+            raise commits.binding_refusal(self.head, request, *commit.devices.values())
         return Reply(201, _CREATED)
 
     async def _commit_reviewed(self, request: Request, uids: Random, is_lost: Callable[[], bool]) -> Reply | None:

@@ -1,5 +1,6 @@
 """The meters that every run has."""
 
+from emulator.measure.checks.claimed_devices import ClaimedDeviceChecker
 from emulator.measure.checks.deadlocks import DeadlockMeter
 from emulator.measure.checks.expiries import ExpiryMeter
 from emulator.measure.checks.invariants import InvariantChecker
@@ -31,6 +32,7 @@ BUILT_IN: tuple[type[Meter], ...] = (
     PodMeter,  # asks JobMeter about a pod that has ended, so it must hear of the end first
     JobMeter,
     BottleneckMeter,
+    ClaimedDeviceChecker,  # asks ConflictMeter about a pod that starts, so it must hear of the start first
     ConflictMeter,
     UtilizationMeter,
     InvariantChecker,

@@ -62,10 +62,12 @@ def _start_by_reference(reference: str, shared: ControllerContext) -> None:
 
 
 def plan_of(scenario: Scenario, clock: str) -> Plan:
+    traits = scenario.concurrency.traits
     return Plan(
         seed=scenario.seed,
         clock=clock,
         model=scenario.concurrency.model,
+        prevents_clashes=traits.one_turn or traits.checks_bindings or traits.uses_offers,
         warmup=scenario.warmup,
         last_step=max(
             [0.0, *(step.at for step in scenario.timeline), *(line.at or 0.0 for line in scenario.expectations)]

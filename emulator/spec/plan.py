@@ -13,6 +13,7 @@ class Plan(Struct):
     seed: int | None = None
     clock: str = "real"
     model: str | None = None
+    prevents_clashes: bool = False  # the model never lets two schedulers give out one device
     warmup: float = 0.0
     until: float | None = None  # the latest end of the run, including the cooldown
     cooldown_from: float | None = None  # the end of `duration`, if the run may go on after it

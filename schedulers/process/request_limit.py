@@ -19,6 +19,9 @@ def requests_for(proposal: Proposal) -> int:
         count += len(group)
     for write in proposal.writes:
         count += write.resource != EVENTS
+    if claims := proposal.view.cell.claims_to_write:  # a status update for each, and a finalizer for each new one
+        writes = (each for place in proposal.placements() for each in claims.get(place.pod.uid, ()))
+        count += sum(1 + (each.allocation is not None) for each in writes)
     return count
 
 

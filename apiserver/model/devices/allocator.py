@@ -4,17 +4,21 @@ from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from apiserver.model.devices.cel.selectors import evaluate
-from apiserver.model.devices.objects import MAX_DEVICES_PER_CLAIM, Claim, Device, DeviceClass, DeviceId, Option
+from apiserver.model.devices.objects import (
+    MAX_DEVICES_PER_CLAIM,
+    AllocationError,
+    Claim,
+    Device,
+    DeviceClass,
+    DeviceId,
+    Option,
+)
 from apiserver.model.devices.pools import Pool
 from apiserver.model.devices.results import allocation_of
 from apiserver.model.objects import Obj
 
 # Upstream gives up on a node after `filterTimeout`. A count of steps keeps a run repeatable.
 MAX_STEPS = 10_000
-
-
-class AllocationError(Exception):
-    """The claims cannot be judged, as when a selector fails or a pool is invalid. The message is upstream's."""
 
 
 class SearchTooLong(Exception):

@@ -6,11 +6,16 @@ from msgspec import Struct, msgpack
 
 from apiserver.model.core.node import Node, NodeTerm, parse_node_term
 from apiserver.model.core.pod import Pod
+from apiserver.model.devices.pod_claims import claim_name, entries_of
 from apiserver.model.objects import EMPTY, Obj, controller_of, key_of
 
 CLAIM_FINALIZER = "resource.kubernetes.io/delete-protection"
 MAX_DEVICES_PER_CLAIM = 32
 MAX_CONSUMERS = 256  # the entries of a claim's `status.reservedFor`
+
+
+class AllocationError(Exception):
+    """The claims cannot be judged, as when a selector fails or a pool is invalid. The message is upstream's."""
 
 
 class DeviceId(NamedTuple):
@@ -168,16 +173,17 @@ def held_devices(allocation: Obj | None) -> tuple[DeviceId, ...]:
 
 def claim_uses(pod: Pod) -> list[ClaimUse]:
     """Return the pod's claims. An entry whose status says that it needs no claim is left out."""
-    statuses = (pod.raw.get("status") or EMPTY).get("resourceClaimStatuses") or ()
-    made = {each["name"]: each.get("resourceClaimName") for each in statuses}
     uses = []
-    for entry in pod.raw["spec"].get("resourceClaims") or ():
-        direct = entry.get("resourceClaimName")
-        if name := direct or made.get(entry["name"]):
-            uses.append(ClaimUse(entry["name"], f"{pod.namespace}/{name}", not direct))
-        elif entry["name"] not in made:
-            uses.append(ClaimUse(entry["name"], "", True))
+    for entry in entries_of(pod.raw):
+        if (name := claim_name(pod.raw, entry)) != "":
+            key = f"{pod.namespace}/{name}" if name else ""
+            uses.append(ClaimUse(entry["name"], key, "resourceClaimTemplateName" in entry))
     return uses
+
+
+def consumer(pod: Pod) -> Obj:
+    """Return the pod as an entry of a claim's `status.reservedFor`."""
+    return {"resource": "pods", "name": pod.name, "uid": pod.uid}
 
 
 def is_made_for(claim: Obj, pod: Pod) -> bool:

@@ -17,6 +17,7 @@ from apiserver.model.objects import EMPTY, Obj, conditions_with, reusing_last
 from apiserver.model.requests import Request
 from apiserver.model.transaction import Placement, Transaction, Verdict, fell_back_to
 from apiserver.model.values.quantity import Resources, add_resources
+from apiserver.registry.commit.claims import GroupClaims
 from apiserver.registry.commit.kept_offers import close_offer, kept_offers_beside
 from apiserver.registry.commit.victims import preempt, victims_for
 from apiserver.registry.state.head import Head, no_space
@@ -99,7 +100,7 @@ def plain_binding(head: Head, request: Request) -> Commit:
     return Commit(head.clock.now(), transaction, binder.bind_group([placement]), (), binder.devices)
 
 
-def binding_refusal(head: Head, request: Request) -> Exception:
+def binding_refusal(head: Head, request: Request, device: str = "") -> Exception:
     pod = head.usage.pods[f"{request.namespace}/{request.name}"]
     if pod.terminating:
         cause = f"pod {pod.name} is being deleted, cannot be assigned to a host"
@@ -114,6 +115,8 @@ def binding_refusal(head: Head, request: Request) -> Exception:
             _on_devices(head, pod, node.name, _named_in(head, request)), node, head.usage.loads[node.name]
         )
         cause = f'pod {pod.name} does not fit node "{node.name}"' + (f": {rejection.message}" if rejection else "")
+        if device and not rejection:
+            cause += f": device {device} is allocated to another claim"
     else:
         cause = f'node "{request.body["target"]["name"]}" not found'
     return conflict("pods/binding", pod.name, cause)
@@ -162,6 +165,7 @@ class _Binder:
         loads, verdicts = self._head.usage.loads, []
         passed: dict[str, tuple[Pod, Placement, Placement]] = {}  # as proposed, and as it would land
         victims: dict[str, Pod] = {}
+        claims = None
         for placement in group:
             pod = _pod_for(self._head, placement)
             if pod is None or pod.terminating or pod.shape.gated:
@@ -170,6 +174,8 @@ class _Binder:
                 verdict = Verdict.ALREADY_BOUND
             else:
                 verdict, pod, landing = self._find_room(pod, placement, victims)
+                if verdict is Verdict.BOUND and "resourceClaims" in pod.shape.spec:
+                    verdict = self._check_claims(pod, landing, claims := claims or self._new_claims())
                 if verdict is Verdict.BOUND:
                     passed[pod.uid] = pod, placement, landing
                     if len(group) > 1:
@@ -187,6 +193,8 @@ class _Binder:
             return [Verdict.VOIDED if verdict is Verdict.BOUND else verdict for verdict in verdicts]
         for victim in victims.values():
             preempt(self._head, victim, self._transaction.replica)
+        if claims:
+            claims.write()
         for pod, placement, landing in passed.values():
             if landing is not placement:
                 self.moved[id(placement)] = landing
@@ -201,9 +209,22 @@ class _Binder:
         if pod.shape.gpu:
             pod = _on_devices(self._head, pod, placement.node, placement.gpus)
         verdict = Verdict.ALREADY_BOUND if pod.node else self._check(pod, placement.node)
+        if verdict is Verdict.BOUND and "resourceClaims" in pod.shape.spec:
+            verdict = self._check_claims(pod, placement, claims := self._new_claims())
+            if verdict is Verdict.BOUND:
+                claims.write()
         if verdict is Verdict.BOUND:
             self._bind(pod, placement.node)
         return verdict
+
+    def _new_claims(self) -> GroupClaims:
+        return GroupClaims(self._head, exclusive=self._transaction.check != "none" or self._rooms is not None)
+
+    def _check_claims(self, pod: Pod, placement: Placement, claims: GroupClaims) -> Verdict:
+        if (refusal := claims.add(pod, placement)) is None:
+            return Verdict.BOUND
+        self.devices[pod.key] = refusal.device
+        return Verdict.NO_FIT
 
     def _find_room(self, pod: Pod, placement: Placement, victims: dict[str, Pod]) -> tuple[Verdict, Pod, Placement]:
         """Return the verdict, and the pod with its devices and its placement as they would land."""
@@ -219,7 +240,7 @@ class _Binder:
                 victims[victim.uid] = victim
             else:
                 usage.loads[victim.node].add(victim)
-        for fallback in () if verdict is Verdict.BOUND else placement.fallbacks:
+        for fallback in () if verdict is Verdict.BOUND or placement.claims else placement.fallbacks:
             moved = _on_devices(self._head, pod, fallback.node, ())
             if self._check(moved, fallback.node, is_fallback=True) is Verdict.BOUND:
                 landing = replace(placement, node=fallback.node, score_loss=fallback.score_loss, gpus=())

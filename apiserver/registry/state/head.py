@@ -17,6 +17,7 @@ from apiserver.model.errors import ApiError, no_such_route, not_found, too_large
 from apiserver.model.kinds import DEFINITIONS, NODES, PODS, Kind, Kinds, defined_kind, is_durable
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.requests import Request
+from apiserver.registry.state.device_usage import DeviceUsage
 from apiserver.registry.state.node_usage import NodeUsage
 from apiserver.registry.state.service_usage import ServiceUsage
 
@@ -28,7 +29,7 @@ _POLICIES = (
     *(kinds.NAMESPACES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES),
     *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CLUSTER_SETTINGS, DEFINITIONS),
 )
-_INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES, kinds.SERVICES))
+_INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES, kinds.SERVICES, kinds.RESOURCE_CLAIMS))
 _encode = msgpack.Encoder().encode
 
 
@@ -46,6 +47,7 @@ class Head:
         self.tables: dict[str, dict[str, Obj]] = defaultdict(dict)
         self.usage = NodeUsage()
         self.services = ServiceUsage()
+        self.devices = DeviceUsage()
         self.pods_version = 0
         self.accepted: list[Change] = []  # the changes that the current request has made
         self.dry_run = False  # while it is set, writes are checked and change nothing
@@ -169,6 +171,8 @@ class Head:
                 del neighbours[key]
         elif resource == kinds.SERVICES:
             self.services.set_service(key, None if deleted else obj)
+        elif resource == kinds.RESOURCE_CLAIMS:
+            self.devices.set_claim(key, None if deleted else obj)
         elif resource == DEFINITIONS and key not in self._fixed_kinds:
             self.kinds[key] = defined_kind(obj)
             if deleted:

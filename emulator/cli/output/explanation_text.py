@@ -15,6 +15,10 @@ def show(found: Explanation, every_node: bool) -> None:
     print(_verdict(found))
     if found.gate:
         print(f"It is not in the queue yet: {found.gate}.")
+    if found.allocations:
+        node = _best(found)[0]
+        for claim, devices in found.devices_on(node).items():
+            print(f"On {node}, the claim {claim} would get {', '.join(devices) or 'no device'}.")
     if found.scores:
         print_tables(_scores(found, most))
     if found.refused:
@@ -26,13 +30,15 @@ def show(found: Explanation, every_node: bool) -> None:
 def _verdict(found: Explanation) -> str:
     if not found.feasible:
         return f"{found.pod.key} fits no node. {found.message}"
+    best, fitting = _best(found), len(found.feasible)
+    where = best[0] if len(best) == 1 else f"one of the {len(best):,} that tie, drawn at random"
+    return f"{found.pod.key} fits {fitting:,} of {fitting + len(found.refused):,} nodes, and would go to {where}."
+
+
+def _best(found: Explanation) -> list[str]:
     totals = {node: sum(found.scores.get(node, {}).values()) for node in found.feasible}
     highest = max(totals.values())
-    best = [node for node, total in totals.items() if total == highest]
-    where = best[0] if len(best) == 1 else f"one of the {len(best):,} that tie, drawn at random"
-    return (
-        f"{found.pod.key} fits {len(totals):,} of {len(totals) + len(found.refused):,} nodes, and would go to {where}."
-    )
+    return [node for node, total in totals.items() if total == highest]
 
 
 def _scores(found: Explanation, most: int | None) -> Table:

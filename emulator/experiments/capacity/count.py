@@ -8,14 +8,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from apiserver.model.core.pod import Pod, parse_pod
-from apiserver.model.kinds import RESOURCE_QUOTAS
-from apiserver.model.objects import Obj
+from apiserver.model.kinds import RESOURCE_CLAIM_TEMPLATES, RESOURCE_CLAIMS, RESOURCE_QUOTAS, VOLUME_CLAIMS
+from apiserver.model.objects import Obj, key_of, with_metadata
 from apiserver.model.run_errors import RunError
 from apiserver.registry.offline import READ_BY_ADMISSION
 from emulator.experiments.capacity.claims import Claims
 from emulator.experiments.capacity.quotas import allowance
 from emulator.experiments.capacity.subject import Subject, read_subject
 from emulator.experiments.cluster_input import Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.device_claims import with_own_claims
 from schedulers.engines.kube.filling import Filler
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
 from schedulers.engines.kube.framework.status import AttemptError
@@ -58,7 +59,8 @@ def capacity_for(
 ) -> Capacity:
     """Count the copies of the pod in `file` that fit the cluster of `files`, or else that of the kubeconfig."""
     config = configuration_in(config_file, warn)
-    cluster = objects_of(files, kubeconfig, [*watched_by(config), *READ_BY_ADMISSION, RESOURCE_QUOTAS], warn)
+    read = [*watched_by(config), *READ_BY_ADMISSION, RESOURCE_QUOTAS, RESOURCE_CLAIM_TEMPLATES]
+    cluster = objects_of(files, kubeconfig, read, warn)
     subject = read_subject(file, namespace, cluster, warn)
     if subject.refusal:
         return Capacity(subject.title, "admission", subject.refusal)
@@ -77,12 +79,19 @@ async def _fill(filler: Filler, subject: Subject, objects: list[Obj], most: int)
     pod = parse_pod(subject.pod)
     claims = Claims(filler.handle.catalog, _copy_of(pod, 0))
     found = Capacity(subject.title, "max", f"The count stops at --max {most:,}.")
-    if allowed := allowance(subject.pod, claims.own_to(pod), objects):
+    templates = filler.handle.catalog.objects[RESOURCE_CLAIM_TEMPLATES]
+    own = [(VOLUME_CLAIMS, claim) for claim in claims.own_to(pod)]
+    own += [(RESOURCE_CLAIMS, claim) for claim in with_own_claims(subject.pod, templates)[1]]
+    if allowed := allowance(subject.pod, own, objects):
         found.quota_allows = allowed.copies
         if allowed.copies <= most:
             most, found.stopped_by, found.message = allowed.copies, "quota", allowed.refusal
     for index in range(most):
         claims.create_for(copy := _copy_of(pod, index))
+        if "resourceClaims" in pod.shape.spec:
+            copy.raw, made = with_own_claims(with_metadata(pod.raw, name=copy.name, uid=copy.uid), templates)
+            for claim in made:
+                filler.handle.catalog.put(RESOURCE_CLAIMS, key_of(claim), claim)
         if isinstance(placed := await filler.place(copy), Diagnosis):
             rows = filler.handle.cell.rows
             found.refused = {rows[row].name: status.message for row, (_, status) in placed.by_row().items()}

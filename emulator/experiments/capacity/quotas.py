@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from apiserver.model.input.fields import InputError
-from apiserver.model.kinds import PODS, RESOURCE_QUOTAS, VOLUME_CLAIMS, kind_of
+from apiserver.model.kinds import PODS, RESOURCE_CLAIMS, RESOURCE_QUOTAS, VOLUME_CLAIMS, kind_of
 from apiserver.model.objects import EMPTY, Obj, key_of
 from apiserver.model.values.quantity import parse_quantity
 from apiserver.registry.admission.quota import check_stated, exceeded
@@ -25,7 +25,7 @@ class Allowance(NamedTuple):
     refusal: str
 
 
-def allowance(pod: Obj, own_claims: list[Obj], objects: list[Obj]) -> Allowance | None:
+def allowance(pod: Obj, own_claims: list[Counted], objects: list[Obj]) -> Allowance | None:
     """Return None if no quota limits the copies."""
     neighbours = [
         (kind.resource, obj)
@@ -33,8 +33,8 @@ def allowance(pod: Obj, own_claims: list[Obj], objects: list[Obj]) -> Allowance 
         if obj["metadata"].get("namespace") == pod["metadata"]["namespace"]
         and (kind := kind_of(obj["apiVersion"], obj["kind"], BUILT_IN.kinds))
     ]
-    counted = [(resource, obj) for resource, obj in neighbours if resource in (PODS, VOLUME_CLAIMS)]
-    copy = [(PODS, pod), *((VOLUME_CLAIMS, claim) for claim in own_claims)]
+    counted = [(resource, obj) for resource, obj in neighbours if resource in (PODS, VOLUME_CLAIMS, RESOURCE_CLAIMS)]
+    copy = [(PODS, pod), *own_claims]
     quotas = (obj for resource, obj in neighbours if resource == RESOURCE_QUOTAS and obj.get("spec"))
     return min(filter(None, (_allowed_by(quota, copy, counted) for quota in quotas)), default=None)
 

@@ -4,9 +4,11 @@ import asyncio
 from pathlib import Path
 
 from apiserver.model.input.fields import InputError, suggestion
+from apiserver.model.kinds import RESOURCE_CLAIM_TEMPLATES
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.run_errors import RunError
 from emulator.experiments.cluster_input import Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.device_claims import with_own_claims
 from schedulers.engines.kube.explanation import Explanation, explain
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.profiles import watched_by
@@ -18,13 +20,14 @@ def explain_pod(
     name: str, namespace: str | None, files: list[Path], kubeconfig: Path | None, config_file: Path | None, warn: Warn
 ) -> Explanation:
     config = configuration_in(config_file, warn)
-    objects = objects_of(files, kubeconfig, watched_by(config), warn)
-    subject = _find(name, namespace, objects)
+    objects = objects_of(files, kubeconfig, [*watched_by(config), RESOURCE_CLAIM_TEMPLATES], warn)
+    templates = {key_of(obj): obj for obj in objects if obj["kind"] == "ResourceClaimTemplate"}
+    subject, claims = with_own_claims(_find(name, namespace, objects), templates)
     profile = profile_for(subject, config, config_file, bool(files), warn)
     if node := subject["spec"].get("nodeName"):
         warn(f"{key_of(subject)} is on {node} already. This is what would happen if it were placed again now")
     try:
-        return asyncio.run(explain(subject, objects, config, profile))
+        return asyncio.run(explain(subject, objects + claims, config, profile))
     except AttemptError as error:
         raise RunError(str(error)) from None
 

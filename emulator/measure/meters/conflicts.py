@@ -73,6 +73,7 @@ class ConflictMeter(Meter):
         self._placed: dict[str, _Placed] = {}  # by the pod's key
         self._finished: dict[str, str] = {}  # the replica that placed each finished pod, until its deletion
         self._placers: dict[str, tuple[str, str]] = {}  # by node or device: the last two replicas to place there
+        self._committers: set[str] = set()
         self._rules = RuleChecker(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
         self._versions, self._times = array("q"), array("d")  # of recent pod changes
         self._rows = Spool(csv_rows, [TABLES["conflicts"]])
@@ -81,6 +82,7 @@ class ConflictMeter(Meter):
         attempt, judged, is_measured = _Attempt(commit), 0, self.plan.measures(commit.time)
         replica, verdicts = commit.transaction.replica, commit.verdicts
         tally = self._tallies[replica]
+        self._committers.add(replica)
         for group in commit.transaction.groups:
             if group and verdicts[judged] is Verdict.BOUND:
                 for placement in group:
@@ -128,6 +130,15 @@ class ConflictMeter(Meter):
             self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
         if placed:
             placed.attempt = None  # a pod that has started can cause no further conflict
+
+    def count_unnoticed(self, pod: Pod, rival: str, device: str, now: float) -> bool:
+        """Count a pod that starts on another pod's device. Return False if no second scheduler can be the cause."""
+        placed = self._placed[pod.key]
+        if not placed.attempt or len(self._committers) < 2:
+            return False
+        self._count("unnoticed", now, pod.node, pod.key, placed.attempt, self._placed[rival].by, device)
+        placed.rival = ""  # the pod counts once, even if it also breaks a rule
+        return True
 
     def ended(self, life: PodLife, now: float) -> None:
         if life.bound is None:

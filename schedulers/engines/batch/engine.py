@@ -11,7 +11,7 @@ import numpy as np
 from apiserver.client.clocks.clock import Timer
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
-from apiserver.model.core.volumes import claims_of
+from apiserver.model.devices.objects import claim_uses
 from apiserver.model.samples import Abandoned
 from apiserver.model.values.quantity import format_resources
 from schedulers.cell import Rows
@@ -25,13 +25,14 @@ from schedulers.engines.batch.plugins import BatchPlugin
 from schedulers.engines.batch.session import Session
 from schedulers.engines.batch.siblings import Siblings
 from schedulers.extensions import load
+from schedulers.jobs import has_any_claims
 from schedulers.proposal import Place, Proposal
 from schedulers.settings import SchedulerSpec
 from schedulers.view import View
 
 if TYPE_CHECKING:
+    from schedulers.engines.kube.claims import Claims
     from schedulers.engines.kube.library import Judge
-    from schedulers.engines.kube.volumes import Volumes
 
 _ADMISSION, _TIME_LIMIT, _TURN = "admission", "time limit", "turn"
 _REFUSAL_BACKOFF_SECONDS = 10.0  # the longest that kube-scheduler waits after an error
@@ -58,8 +59,8 @@ class BatchEngine(Engine):
         self._overdue: list[Run] = []
         self._misfits: dict[Job, None] = {}  # refused jobs, which are tried again when a node changes
         self.reserves_memory = False  # some job has had a `host_memory`
-        self.sees_claims = False  # some pod has had a volume claim
-        self._without_volumes: dict[Job, None] = {}  # jobs that stay out of the queue until they can get volumes
+        self.sees_claims = False  # some pod has had a claim on a volume or a device
+        self._without_claims: dict[Job, None] = {}  # jobs that stay out of the queue until they can get their claims
         self._backing_off: set[Job] = set()  # jobs that are out of the queue as a webhook refused their binding
         self._when_empty: tuple[int, FreeResources] | None = None  # a layout of the cell, and its room if empty
         self._noticed = False  # `react` has been called since the last session
@@ -148,18 +149,20 @@ class BatchEngine(Engine):
             run.timer = self.clock.call_at(run.ends, self._check_limit, run, run.ends)
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new and "volumes" in new.shape.spec and claims_of(new):
-            self.sees_claims = True
         (self.siblings or self.jobs).pod_changed(old, new)
+        if new and ("volumes" in new.shape.spec or "resourceClaims" in new.shape.spec) and has_any_claims(new):
+            self.sees_claims = True
+            if old and not new.node and claim_uses(old) != claim_uses(new):
+                self._admit_again([job for job in self._without_claims if new.uid in job.waiting])
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._without_volumes and old and claims_of(old):
-            self._admit_again(self._without_volumes)
+        if self._without_claims and old and has_any_claims(old):
+            self._admit_again(self._without_claims)
         if old is not None and not self._noticed:
             self.something_changed()
 
     def node_changed(self, old: Node | None, new: Node | None) -> None:
-        self._admit_again((*self._misfits, *self._without_volumes))
+        self._admit_again((*self._misfits, *self._without_claims))
 
     def room_freed(self) -> None:
         self.something_changed()
@@ -169,7 +172,7 @@ class BatchEngine(Engine):
 
     async def decide(self, view: View) -> Proposal:
         if self.sees_claims:
-            await self.volumes.follow()
+            await self.claims.follow()
         passes, self._due, self._noticed = self._due, {}, False
         session = Session(self.host, self.jobs, self, view)
         overdue, self._overdue = self._overdue, []
@@ -187,7 +190,7 @@ class BatchEngine(Engine):
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
         if self.sees_claims:
-            self.volumes.settle(proposal, lost)
+            self.claims.settle(proposal, lost)
         for place in lost:
             job = self.jobs.take_back(place.pod.uid)
             if job and place.pod.uid in proposal.refused and job not in self._backing_off:
@@ -210,17 +213,17 @@ class BatchEngine(Engine):
     def judge(self) -> "Judge":
         from schedulers.engines.kube.library import Judge  # slow to import, and few jobs need it
 
-        return Judge(self.host.cell, catalog=self.volumes.catalog)
+        return Judge(self.host.cell, catalog=self.claims.catalog)
 
     @cached_property
-    def volumes(self) -> "Volumes":
-        from schedulers.engines.kube.volumes import Volumes  # slow to import, and few jobs need it
+    def claims(self) -> "Claims":
+        from schedulers.engines.kube.claims import Claims  # slow to import, and few jobs need it
 
-        return Volumes(self.host, self._volumes_changed)
+        return Claims(self.host, self._claims_changed)
 
-    def _volumes_changed(self) -> None:
-        queued = (job for job in self.jobs.pending if any(map(claims_of, job.waiting.values())))
-        self._admit_again((*self._without_volumes, *queued))
+    def _claims_changed(self) -> None:
+        queued = (job for job in self.jobs.pending if any(map(has_any_claims, job.waiting.values())))
+        self._admit_again((*self._without_claims, *queued))
 
     def _end_backoff(self, job: Job) -> None:
         self._backing_off.remove(job)
@@ -277,7 +280,7 @@ class BatchEngine(Engine):
             self._when_empty = session.view.cell.layout, FreeResources.when_empty(session.view)
         if not cause and not (cause := self.misfit(job, self._when_empty[1])):
             self._misfits.pop(job, None)
-            if job in self._backing_off or (self.sees_claims and self._lacks_volumes(job, session)):
+            if job in self._backing_off or (self.sees_claims and self._lacks_claims(job, session)):
                 self.jobs.pending.pop(job, None)
                 del self.jobs.arrivals[job]
             else:
@@ -292,14 +295,15 @@ class BatchEngine(Engine):
         del self.jobs.arrivals[job]
         session.explain(job, f"Job {job.key} is refused: {cause}")
 
-    def _lacks_volumes(self, job: Job, session: Session) -> bool:
-        """Return whether the job must wait for volumes.
+    def _lacks_claims(self, job: Job, session: Session) -> bool:
+        """Return whether the job must wait for volumes or devices.
 
         Such a job blocks no other, and is not refused: its claims may yet be created or bound.
         """
-        self._without_volumes = {each: None for each in self._without_volumes if each.waiting and each is not job}
-        if cause := next(filter(None, map(self.volumes.why_infeasible, filter(claims_of, job.waiting.values()))), None):
-            self._without_volumes[job] = None
+        self._without_claims = {each: None for each in self._without_claims if each.waiting and each is not job}
+        causes = map(self.claims.why_infeasible, filter(has_any_claims, job.waiting.values()))
+        if cause := next(filter(None, causes), None):
+            self._without_claims[job] = None
             session.explain(job, cause)
         return bool(cause)
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from apiserver.model.core import volumes
 from apiserver.model.core.gpus.values import Shares
 from apiserver.model.core.pod import SUSPENDED, Pod
 from apiserver.model.values.duration import format_duration
@@ -25,12 +24,13 @@ from schedulers.engines.batch.job_table import JobTable
 from schedulers.engines.batch.jobs import Ask, Job, Part, Run, Span
 from schedulers.engines.batch.limits import Cap, Limits
 from schedulers.engines.kube.reports import UNSCHEDULABLE
+from schedulers.jobs import has_any_claims
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View, spans_pods
 
 if TYPE_CHECKING:
+    from schedulers.engines.kube.claims import Claims
     from schedulers.engines.kube.library import Judge
-    from schedulers.engines.kube.volumes import Volumes
 
 CANCEL, REQUEUE, SUSPEND, EVICT = "CANCEL", "REQUEUE", "SUSPEND", "EVICT"
 
@@ -47,7 +47,7 @@ class Policy(Protocol):
     def judge(self) -> "Judge": ...
 
     @property
-    def volumes(self) -> "Volumes": ...
+    def claims(self) -> "Claims": ...
 
     def counted_runs(self) -> Collection[Run]: ...
 
@@ -89,13 +89,13 @@ class Session:
         return free
 
     def has_rules(self, pod: Pod) -> bool:
-        """Return whether more than resources decides where the pod fits: affinity, spread, ports or volumes."""
-        if self._has_claims(pod) and self._policy.volumes.constrain(pod):
+        """Return whether more than resources decides where the pod fits: affinity, spread, ports or claims."""
+        if self._has_claims(pod) and self._policy.claims.constrain(pod):
             return True
         return bool(spans_pods(pod) or pod.shape.ports or any(self.view.cell.topology_index.repelling(pod)))
 
     def any_has_rules(self, parts: list[Part]) -> bool:
-        """Return whether any pod has such rules. Pods that ask the same may still have different volume claims."""
+        """Return whether any pod has such rules. Pods that ask the same may still have different claims."""
         sees_claims = self._policy.sees_claims
         return any(self.has_rules(pod) for _, pods in parts for pod in (pods if sees_claims else pods[:1]))
 
@@ -184,12 +184,12 @@ class Session:
         return self.proposal
 
     def _has_claims(self, pod: Pod) -> bool:
-        return self._policy.sees_claims and bool(volumes.claims_of(pod))
+        return self._policy.sees_claims and has_any_claims(pod)
 
     def _hold(self, pod: Pod, row: int, gpus: Shares | None) -> Place:
         place = self.proposal.hold(pod, row, gpus)
         if self._policy.sees_claims:
-            self._policy.volumes.reserve(place)
+            self._policy.claims.reserve(place)
         return place
 
     def _switch(self, run: Run, suspended: bool, reason: str, message: str) -> None:
@@ -208,7 +208,7 @@ class Session:
             if self.has_rules(pod):
                 open_ = open_[np.isin(open_, self._policy.judge.feasible(pod, self.view))]
             if self._has_claims(pod):
-                open_ = open_[np.isin(open_, self._policy.volumes.feasible(pod))]
+                open_ = open_[np.isin(open_, self._policy.claims.feasible(pod))]
             if not len(open_):
                 break
             rows.append(self._pick(pod, open_))

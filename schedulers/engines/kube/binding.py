@@ -62,7 +62,8 @@ class Binding:
 
     @property
     def needs_preparing(self) -> bool:
-        return bool(self.profile.pre_binds or self.profile.binds or self.extender)
+        pre_binds = (call(each, "PreBind", each.needs_pre_bind, self.cycle) for each in self.profile.pre_binds)
+        return bool(self.profile.binds or self.extender or any(pre_binds))
 
     def allow(self, plugin: str) -> None:
         if timer := self.waits.pop(plugin, None):

@@ -48,6 +48,9 @@ class KubeEngine(Engine):
         super().__init__(host)
         self.config = self.config or default_configuration(host.replica.scheduler.name)
         self._handle = Handle(host.cell, host.random, context=host.limited_context(), activate=self._activate)
+        traits = host.replica.scheduler.concurrency.traits
+        self._handle.activates_pods = self._handle.fails_attempts = True
+        self._handle.commits_claims = traits.checks_bindings or traits.uses_offers
         self._nominations = self._handle.index.nominations
         self._profiles = self._set_up(self.config)
         self._queue = SchedulingQueue(self.clock, self._profiles, host.wake)

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from apiserver.model.apis.gang_kinds import GANG_KINDS
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import Pod, parse_pod
-from apiserver.model.kinds import KINDS, kind_of
+from apiserver.model.devices.objects import claim_uses, parse_claim
+from apiserver.model.kinds import KINDS, RESOURCE_CLAIMS, kind_of
 from apiserver.model.objects import Obj, key_of
 from schedulers.cell import Cell
 from schedulers.engines.kube import steps
@@ -22,7 +23,9 @@ from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.plugin import Nomination
 from schedulers.engines.kube.framework.runtime.calls import ask
 from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
+from schedulers.engines.kube.plugins.resources.dynamic_resources import DynamicResources
 from schedulers.engines.kube.remedies import Remedy, remedies_for
+from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.view import View
 
 
@@ -38,13 +41,22 @@ class Explanation:
     message: str = ""  # set if no node is feasible
     nomination: Nomination = field(default_factory=lambda: Nomination(None))
     remedies: list[Remedy] = field(default_factory=list)  # the smallest first
+    allocations: dict[str, dict[str, Obj]] = field(default_factory=dict)  # the new ones, by feasible node and claim
     gate: str = ""  # why a PreEnqueue plugin keeps the pod out of the queue
+
+    def devices_on(self, node: str) -> dict[str, list[str]]:
+        """Return the devices that the pod would get on a feasible node, as `driver/pool/device` by claim."""
+        return {
+            key: ["{driver}/{pool}/{device}".format(**each) for each in allocation["devices"].get("results", ())]
+            for key, allocation in self.allocations.get(node, {}).items()
+        }
 
     def outcome(self) -> Obj:
         """Return the explanation as plain data, for JSON output."""
         if self.feasible:
             scores = {node: {name: each for name, each in by.items() if each} for node, by in self.scores.items()}
-            return {"feasible": self.feasible, "scores": scores}
+            devices = {node: self.devices_on(node) for node in self.allocations}
+            return {"feasible": self.feasible, "scores": scores} | ({"devices": devices} if devices else {})
         victims = sorted(victim.key for victim in self.nomination.victims)
         preemption = {"node": self.nomination.node, "victims": victims} if self.nomination.node else None
         return {"feasible": [], "message": self.message, "preemption": preemption}
@@ -54,6 +66,8 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
     """Explain a pod among objects that are as the API server stores them. A bound pod is first taken off its node."""
     pod = replace(parse_pod(subject), node="")
     handle = handle_over(objects, config, without=pod.key)
+    if subject["spec"].get("nodeName"):
+        _free_claims_of(pod, handle.catalog)
     framework, cycle = Framework(profile, handle), Cycle(pod, View(handle.cell, 0.0))
     gates = (ask(plugin, "PreEnqueue", plugin.pre_enqueue, pod) for plugin in framework.profile.pre_enqueues)
     explanation = Explanation(pod, gate=next((status.message for status in gates if status), ""))
@@ -65,6 +79,9 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
     explanation.refused = {
         rows[row].name: (by, status.message) for row, (by, status) in found.diagnosis.by_row().items()
     }
+    for plugin in (each for each in cycle.filters if isinstance(each, DynamicResources)):
+        new = {rows[row].name: plugin.allocations_on(cycle, rows[row]) for row in found.rows.tolist()}
+        explanation.allocations = {name: allocations for name, allocations in new.items() if allocations}
     if len(names) > 1:
         scores = framework.scores(cycle, found) | await steps.scores_by_extenders(framework, cycle, found.rows)
         explanation.scores = {
@@ -80,7 +97,7 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
 def handle_over(objects: Iterable[Obj], config: Configuration, without: str = "") -> Handle:
     """Return a scheduler's state once it has seen the objects. The pod with the key `without` holds no room."""
     handle = Handle(Cell(), Random(0), extenders=[HttpExtender(settings, _at_once) for settings in config.extenders])
-    cell = handle.cell
+    cell, handle.fails_attempts = handle.cell, True
     for obj in sorted(objects, key=lambda obj: obj["kind"] == "Pod"):
         metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"], KINDS | GANG_KINDS)
         if kind:
@@ -97,6 +114,13 @@ def handle_over(objects: Iterable[Obj], config: Configuration, without: str = ""
                 if not (pod.node or pod.finished):
                     handle.index.nominations.nominate(pod, (obj.get("status") or {}).get("nominatedNodeName") or "")
     return handle
+
+
+def _free_claims_of(pod: Pod, catalog: Catalog) -> None:
+    """Deallocate the claims that only this pod uses, as if the pod had left its node."""
+    for use in claim_uses(pod):
+        if (claim := catalog.get(RESOURCE_CLAIMS, use.key)) and parse_claim(claim).reserved_for == (pod.uid,):
+            catalog.put(RESOURCE_CLAIMS, use.key, claim | {"status": {}})
 
 
 async def _at_once(work: Callable[[], Any]) -> Any:

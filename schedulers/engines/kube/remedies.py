@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
+from apiserver.model.devices.objects import Claim
 from apiserver.model.values.quantity import GPU, counts_bytes, format_amount
 from apiserver.model.values.selectors import Requirement
-from schedulers.engines.kube.api import Cycle, Diagnosis, Handle, NodeInfo, Nodes, Status
+from schedulers.engines.kube.api import AttemptError, Cycle, Diagnosis, Handle, NodeInfo, Nodes, Status, unresolvable
 from schedulers.engines.kube.framework.cycle import NodeFilter
 from schedulers.engines.kube.framework.runtime.calls import ask
 from schedulers.engines.kube.framework.runtime.dry_run import dry_run_on
+from schedulers.engines.kube.plugins.resources.dynamic_resources import NO_DEVICES, DynamicResources, PodClaims
 from schedulers.engines.kube.plugins.resources.node_resources_fit import NO_GPU_WITH_ROOM
 
 _MAX_NAMED_PODS = 3
@@ -49,7 +51,7 @@ def remedies_for(cycle: Cycle, diagnosis: Diagnosis, handle: Handle) -> list[Rem
             for nominee in nominees:
                 dry_run.add(nominee)
             for plugin in cycle.filters:
-                if status := ask(plugin, "Filter", plugin.filter, cycle, dry_run.node):
+                if status := _verdict(plugin, cycle, dry_run.node):
                     changes += list(_CHANGES.get(plugin.name, _nothing)(cycle, plugin, dry_run.node, status)) or [
                         _generic_change(plugin.name, status)
                     ]
@@ -57,6 +59,14 @@ def remedies_for(cycle: Cycle, diagnosis: Diagnosis, handle: Handle) -> list[Rem
                 dry_run.remove(nominee)
         remedies.append(Remedy(node.name, changes or [_generic_change(*first[node.row])]))
     return sorted(remedies, key=lambda remedy: (remedy.size, remedy.node))
+
+
+def _verdict(plugin: NodeFilter, cycle: Cycle, node: NodeInfo) -> Status | None:
+    """Ask a filter about a node that a cycle may never have shown it. An error there is one more thing to remedy."""
+    try:
+        return ask(plugin, "Filter", plugin.filter, cycle, node)
+    except AttemptError as error:
+        return unresolvable(str(error))
 
 
 def _generic_change(plugin: str, status: Status) -> Change:
@@ -163,6 +173,34 @@ def _pod_affinity(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Stat
             yield Change(text.format(", ".join(sorted(rivals)[:_MAX_NAMED_PODS]) + more))
 
 
+def _devices(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:
+    assert info.node and isinstance(plugin, DynamicResources)
+    state: PodClaims = cycle.state[plugin]
+    for key, claim in state.claims.items():
+        if not claim.available_on(info.node):
+            yield Change(f"deallocate the claim {key}, whose devices the node cannot reach", 1.5)
+    if status != NO_DEVICES:
+        return
+    short = [each for claim in state.to_allocate for each in _short_requests(plugin, claim, info.node)]
+    together = "add devices, or drop a matchAttribute: each request can be met on its own, but not all at once"
+    yield from short or [Change(together, 1.5)]
+
+
+def _short_requests(plugin: DynamicResources, claim: Claim, node: Node) -> Iterator[Change]:
+    """Yield a change for each request that too few free devices match, by the option that comes closest."""
+    for options in claim.requests:
+        gaps = []
+        for option in options:
+            matching = plugin.devices.matching(option, node)
+            free = sum(option.admin_access or each.id not in plugin.devices.taken for each in matching)
+            wanted = option.wanted or len(matching) or 1
+            gaps.append((wanted - free, wanted, len(matching), free, option.name))
+        missing, wanted, matched, free, name = min(gaps, key=lambda gap: gap[0])
+        if missing > 0:
+            verb, counts = "free" if wanted <= matched else "add", f"wants {wanted}; matching {matched}, free {free}"
+            yield Change(f"{verb} {missing} device(s) for request {name} of {claim.key} ({counts})", 2 - 1 / missing)
+
+
 _CHANGES: dict[str, Callable[[Cycle, NodeFilter, NodeInfo, Status], Iterator[Change]]] = {
     "NodeResourcesFit": _resources,
     "NodeUnschedulable": _cordon,
@@ -171,4 +209,5 @@ _CHANGES: dict[str, Callable[[Cycle, NodeFilter, NodeInfo, Status], Iterator[Cha
     "NodePorts": _ports,
     "PodTopologySpread": _spread,
     "InterPodAffinity": _pod_affinity,
+    "DynamicResources": _devices,
 }

@@ -10,12 +10,11 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.samples import Abandoned
 from schedulers.cell import Rows
 from schedulers.engine import ConfigSource, Engine, Host
-from schedulers.engines.kube.plugins.volumes.storage import has_claims
-from schedulers.engines.kube.volumes import Volumes
+from schedulers.engines.kube.claims import Claims
 from schedulers.engines.omega import settings
 from schedulers.engines.omega.machines import Candidates, Machines, has_counting_rules
 from schedulers.engines.omega.preemption import Priorities, find_victims
-from schedulers.jobs import Job, JobTracker, is_gang
+from schedulers.jobs import Job, JobTracker, has_any_claims, is_gang
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View, is_eligible
 
@@ -46,8 +45,8 @@ class OmegaEngine(Engine):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._settings: settings.OmegaSettings = self.config or settings.OmegaSettings()
-        self._volumes = Volumes(host)
-        self._machines = Machines(host.cell, host.random, self._settings.rank, self._volumes)
+        self._claims = Claims(host)
+        self._machines = Machines(host.cell, host.random, self._settings.rank, self._claims)
         self._tracker = JobTracker(self._admit)
         self._queue: deque[tuple[float, Job]] = deque()
         self._deciding: deque[Job] = deque()
@@ -69,8 +68,8 @@ class OmegaEngine(Engine):
     async def decide(self, view: View) -> Proposal:
         _, job = self._queue.popleft()
         self._deciding.append(job)
-        if any(has_claims(pod.shape) for pod in job.waiting.values()):
-            await self._volumes.follow()
+        if any(has_any_claims(pod) for pod in job.waiting.values()):
+            await self._claims.follow()
         progress, assumed = self._progress[job], view.cell.assumed
         progress.attempts += 1
         reserved = {uid: place for uid, place in progress.reserved.items() if uid in assumed}
@@ -91,7 +90,7 @@ class OmegaEngine(Engine):
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
         job = self._deciding.popleft()
-        self._volumes.settle(proposal, lost)
+        self._claims.settle(proposal, lost)
         progress, lost_uids = self._progress[job], {place.pod.uid for place in lost}
         for pod, _ in proposal.placements():
             if pod.uid not in lost_uids:
@@ -119,12 +118,12 @@ class OmegaEngine(Engine):
                     hopeless = pod.shape
             if row is not None:
                 places.append(proposal.hold(pod, row))
-                self._volumes.reserve(places[-1])
+                self._claims.reserve(places[-1])
         return places
 
     def _reachable_rows(self, pod: Pod, view: View) -> Rows:
         rows = np.flatnonzero(view.nodes())
-        return rows[np.isin(rows, self._volumes.feasible(pod))] if has_claims(pod.shape) else rows
+        return rows[np.isin(rows, self._claims.feasible(pod))] if has_any_claims(pod) else rows
 
     def _may_preempt(self, pod: Pod, view: View) -> bool:
         """Return whether the pod may preempt others. It never may within an offer, which has only free room."""

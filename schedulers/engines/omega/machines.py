@@ -9,9 +9,9 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
 from schedulers.cell import Cell, Rows
 from schedulers.columns import Column
+from schedulers.engines.kube.claims import Claims
 from schedulers.engines.kube.library import Judge
-from schedulers.engines.kube.plugins.volumes.storage import has_claims
-from schedulers.engines.kube.volumes import Volumes
+from schedulers.jobs import has_any_claims
 from schedulers.view import View, spans_pods
 
 MAX_SCORE = 100
@@ -22,18 +22,18 @@ Candidates = dict[Shape, list[int]]  # of one attempt: the rows that may still h
 class Machines:
     """Chooses a task's machine by the engine's `rank`: at random, the emptiest, or the fullest."""
 
-    def __init__(self, cell: Cell, random: Random, rank: str, volumes: Volumes) -> None:
-        self._cell, self._random, self._rank, self._volumes = cell, random, rank, volumes
+    def __init__(self, cell: Cell, random: Random, rank: str, claims: Claims) -> None:
+        self._cell, self._random, self._rank, self._claims = cell, random, rank, claims
 
     def choose(self, pod: Pod, view: View, candidates: Candidates) -> int | None:
         """Return the row for the pod, or None if it fits nowhere."""
-        if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_claims(pod.shape)):
+        if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_any_claims(pod)):
             if pod.shape not in candidates:
                 candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
             return self._draw(pod, candidates[pod.shape], view)
         rows = self._feasible(pod, view)
-        if has_claims(pod.shape):
-            rows = rows[np.isin(rows, self._volumes.feasible(pod))]
+        if has_any_claims(pod):
+            rows = rows[np.isin(rows, self._claims.feasible(pod))]
         if not len(rows):
             return None
         scores = self._scores(pod, view, rows)
@@ -43,7 +43,7 @@ class Machines:
 
     @cached_property
     def _judge(self) -> Judge:
-        return Judge(self._cell, catalog=self._volumes.catalog)
+        return Judge(self._cell, catalog=self._claims.catalog)
 
     def _draw(self, pod: Pod, candidates: list[int], view: View) -> int | None:
         """Return a random candidate that fits. Any drawn machine that has filled up is removed from `candidates`."""

@@ -9,13 +9,15 @@ from apiserver.model import requests
 from apiserver.model.apis.volcano import DEFAULT_QUEUE
 from apiserver.model.apis.volcano_kinds import VOLCANO_CONFIG_MAP, VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.core.pod import Pod
+from apiserver.model.devices.objects import claim_uses
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import CONFIG_MAPS, PRIORITY_CLASSES
 from apiserver.model.objects import Obj
 from schedulers.engine import ConfigSource, Engine, Host
+from schedulers.engines.kube.claims import Claims
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.status import AttemptError
-from schedulers.engines.kube.volumes import Volumes
+from schedulers.engines.kube.plugins.resources.dynamic_resources import DynamicResources
 from schedulers.engines.volcano import actions, jobs
 from schedulers.engines.volcano.actions.enqueue import enqueue_all
 from schedulers.engines.volcano.cache import SchedulerCache
@@ -45,7 +47,7 @@ class VolcanoEngine(Engine):
         self.config = self.config or read_configuration(self._no_source())
         self.cache = SchedulerCache(host.replica)
         self._handle = Handle(host.cell, host.random)
-        self._volumes = Volumes(host, catalog=self._handle.catalog)
+        self._claims = Claims(host, catalog=self._handle.catalog)
         self._reports = Reports(self.cache, host.replica, self.clock)
         self._evicted: dict[str, Task] = {}
         self._due: float | None = None  # when the next session is due; may be in the past
@@ -78,6 +80,8 @@ class VolcanoEngine(Engine):
         assert pod
         task = self.cache.tasks.get(pod.uid)
         before = task and (task.state, pod.shape is task.pod.shape and pod.labels == task.pod.labels)
+        if task and "resourceClaims" in pod.shape.spec and claim_uses(task.pod) != claim_uses(pod):
+            self._plan_session()
         self.cache.pod_changed(pod.uid, new)
         if not (task and self.cache.tasks.get(pod.uid) is task and before == (task.state, True)):
             self._plan_session()
@@ -96,7 +100,7 @@ class VolcanoEngine(Engine):
         self._due, self._is_due = None, False
         proposal, cache = Proposal(view), self.cache
         evicted = (task.pod for task in self._evicted.values())
-        session = Session(cache, self._tiers, self._frameworks, proposal, evicted, self._volumes, self.host.context.log)
+        session = Session(cache, self._tiers, self._frameworks, proposal, evicted, self._claims, self.host.context.log)
         try:
             invalid = self._run(session)
         except AttemptError as error:  # a plugin has given up on this session
@@ -121,7 +125,7 @@ class VolcanoEngine(Engine):
         return proposal
 
     def learn(self, proposal: Proposal, lost: list[Place]) -> None:
-        self._volumes.settle(proposal, lost)
+        self._claims.settle(proposal, lost)
         context, lost_uids = self.host.context, {place.pod.uid for place in lost}
         for pod, node in proposal.placements():
             if pod.uid not in lost_uids:
@@ -163,7 +167,7 @@ class VolcanoEngine(Engine):
 
     async def _watch_for(self, config: Configuration) -> None:
         watched = [resource for each in config.node_plugins() for resource in load(each.source).watches]
-        resources = [PRIORITY_CLASSES, VOLCANO_QUEUES, VOLCANO_GROUPS, *watched]
+        resources = [PRIORITY_CLASSES, VOLCANO_QUEUES, VOLCANO_GROUPS, *watched, *DynamicResources.watches]
         await self._handle.catalog.follow(self.host.context, resources, self._object_changed)
 
     async def _swap_to(self, config: Configuration) -> None:

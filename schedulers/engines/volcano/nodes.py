@@ -24,7 +24,7 @@ from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.volcano.api import POINT, NodePlugin
 from schedulers.view import View
 
-_FIT, _SORT = "NodeResourcesFit", "PrioritySort"
+_FIT, _SORT, _DEVICES = "NodeResourcesFit", "PrioritySort", "DynamicResources"
 
 
 class Terminating:
@@ -46,6 +46,8 @@ class Frameworks:
     def __init__(self, plugins: list[NodePlugin], handle: Handle) -> None:
         self.random = handle.random
         fit = NodePlugin(_FIT, BUILT_IN[_FIT], Field(None, ""), filters=True)
+        # Devices are checked whatever the configuration says, as a pod cannot start without them.
+        plugins = [*plugins, NodePlugin(_DEVICES, BUILT_IN[_DEVICES], Field(None, ""), filters=True)]
         self.with_fit = Framework(_profile([fit, *plugins]), handle)
         self.without_fit = Framework(replace(_profile(plugins), percentage=100), handle)
 

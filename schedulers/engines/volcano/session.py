@@ -6,8 +6,8 @@ from typing import NamedTuple
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.values.quantity import add_resources
 from schedulers.cell import NodeInfo
+from schedulers.engines.kube.claims import Claims
 from schedulers.engines.kube.framework.status import AttemptError
-from schedulers.engines.kube.volumes import Volumes
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.api import Snapshot
 from schedulers.engines.volcano.cache import SchedulerCache
@@ -35,10 +35,10 @@ class Session:
         frameworks: Frameworks,
         proposal: Proposal,
         evicted: Iterable[Pod],
-        volumes: Volumes,
+        claims: Claims,
         log: Callable[..., None],
     ):
-        self._volumes, self._log = volumes, log
+        self._claims, self._log = claims, log
         self.cache, self.tiers, self.cell = cache, tiers, proposal.view.cell
         self.nodes, self._proposal = NodeFinder(frameworks, proposal.view, evicted), proposal
         self.jobs: list[Job] = []  # the jobs that the actions may work on
@@ -76,7 +76,7 @@ class Session:
 
     def attempt(self, task: Task) -> None:
         """Count an attempt to place the task, which costs think time."""
-        self._volumes.release_stale(task.pod)
+        self._claims.release_stale(task.pod)
         self._proposal.tasks += 1
         self.attempted[task.pod.job] = None
 
@@ -98,7 +98,7 @@ class Session:
             self._was_ready[task.job] = self.tiers.is_ready(task.job)
         self.steps.append(Step(task, task.state))
         self._proposal.view.assume(task.pod, node.row)
-        self._volumes.reserve(Place(task.pod, node.name))
+        self._claims.reserve(Place(task.pod, node.name))
         task.move(state, node.name)
         if state is jobs.PIPELINED:
             add_resources(self.nodes.pipelined[node.name], task.pod.shape.requests)

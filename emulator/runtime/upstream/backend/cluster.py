@@ -39,7 +39,7 @@ from schedulers.process.deployment import leader_groups_of
 
 _POLL_SECONDS = 0.05  # short, so that the recorder never holds the kubelets up for long
 _WATCHED = (kinds.NAMESPACES, kinds.NODES, kinds.PODS, kinds.EVENTS, *POD_OWNERS)
-_MADE_BY_CONTROLLERS = (kinds.CONTROLLER_REVISIONS, kinds.VOLUME_CLAIMS)
+_MADE_BY_CONTROLLERS = (kinds.CONTROLLER_REVISIONS, kinds.VOLUME_CLAIMS, kinds.RESOURCE_CLAIMS)
 
 
 class UpstreamCluster:

@@ -39,6 +39,9 @@ class Handle:
     waiting: dict[str, WaitingPod] = field(default_factory=dict)  # the pods that wait at Permit, by UID
     gangs: Gangs = field(default_factory=Gangs)
     activate: Callable[[Pod], None] = lambda _: None  # moves a queued pod to the active queue
+    activates_pods: bool = False  # False where there is no queue, so that `activate` does nothing
+    fails_attempts: bool = False  # if False, a claim that cannot be judged only rules the node out
+    commits_claims: bool = True  # the commit allocates a pod's ResourceClaims, and PreBind need not
 
     def __post_init__(self) -> None:
         self.index = self.cell.follower(Index)

@@ -119,6 +119,8 @@ class Nomination(NamedTuple):
 class PostFilter(Plugin):
     """Runs when no node fits a pod, usually to preempt other pods."""
 
+    post_filters_every_pod: ClassVar[bool] = False  # if True, PostFilter runs even where `concerns` is False
+
     @abstractmethod
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination | None:
         """Return a nomination or None. The first plugin that names a node wins, and its victims are preempted."""
@@ -178,6 +180,10 @@ class Permit(Plugin):
 
 class PreBind(Plugin):
     """Does work that must be complete before a pod is bound. Later pods are scheduled meanwhile."""
+
+    def needs_pre_bind(self, cycle: Cycle) -> bool:
+        """Return False if the pod can be committed without `pre_bind`, as upstream's PreBindPreFlight does."""
+        return True
 
     @abstractmethod
     async def pre_bind(self, cycle: Cycle, node: NodeInfo) -> Status | None: ...

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from apiserver.client.clocks.clock import Clock
 from apiserver.model.core.pod import Pod
+from apiserver.model.devices.objects import claim_uses
 from schedulers.engines.kube.framework.events import UNPLACED_POD_ADDED
 from schedulers.engines.kube.framework.plugin import Plugin
 from schedulers.engines.kube.queue.pool import Pool
@@ -50,7 +51,8 @@ class SchedulingQueue:
 
     def update(self, queued: QueuedPod, pod: Pod) -> None:
         old, queued.pod = queued.pod, pod
-        if old.shape is pod.shape and old.labels == pod.labels and old.annotations == pod.annotations:
+        is_same = old.shape is pod.shape and old.labels == pod.labels and old.annotations == pod.annotations
+        if is_same and ("resourceClaims" not in pod.shape.spec or claim_uses(old) == claim_uses(pod)):
             return
         queued.equivalence_key = None
         if self.pool.remove(pod.uid) or queued.in_flight:

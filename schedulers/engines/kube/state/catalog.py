@@ -25,6 +25,8 @@ class Catalog:
         self.objects: dict[str, dict[str, Obj]] = defaultdict(dict)  # by resource, then namespace/name or name
         self.versions: dict[str, int] = defaultdict(int)  # a counter for each resource, which grows at every change
         self.assumed: dict[tuple[str, str], Any] = {}  # by resource and key: writes that the watch has yet to show
+        # By resource: each is given a key and its new object, or None, just before the catalog changes.
+        self.listeners: dict[str, list[Callable[[str, Obj | None], None]]] = defaultdict(list)
         self._parsed: dict[str, dict[Callable[[Obj], Any], dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
         self._followed: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
@@ -46,6 +48,8 @@ class Catalog:
         return [value for key in self.objects[resource] if (value := self.parsed(resource, key, parse)) is not None]
 
     def put(self, resource: str, key: str, obj: Obj | None) -> None:
+        for listener in self.listeners[resource]:
+            listener(key, obj)
         for values in self._parsed[resource].values():
             values.pop(key, None)
         if obj is None:

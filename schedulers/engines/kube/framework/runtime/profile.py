@@ -85,9 +85,10 @@ class Profile:
         unconcerned = [each for each in self.plugins.values() if not call(each, "PreFilter", each.concerns, shape)]
         kept: dict[str, Any] = {
             point: [plugin for plugin in getattr(self, point) if plugin not in unconcerned]
-            for point in ("pre_filters", "filters", "post_filters", "pre_scores", *_BINDING_POINTS)
+            for point in ("pre_filters", "filters", "pre_scores", *_BINDING_POINTS)
         }
-        return replace(self, **kept)
+        post_filters = [each for each in self.post_filters if each.post_filters_every_pod or each not in unconcerned]
+        return replace(self, post_filters=post_filters, **kept)
 
 
 _BINDING_POINTS = ("reserves", "permits", "pre_binds", "binds", "post_binds")
