@@ -1,6 +1,7 @@
 """The kubelet's check of a pod's ResourceClaims: the pod starts only once each is allocated and reserved for it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,7 @@ from apiserver.model.devices.pod_claims import (
     is_reserved_for,
     serves,
 )
+from apiserver.model.errors import ApiError
 from apiserver.model.kinds import RESOURCE_CLAIMS
 from apiserver.model.objects import EMPTY, Obj, object_key
 from apiserver.model.requests import Reply, Request
@@ -97,7 +99,7 @@ class ClaimChecks:
         waiter.worker.sync()
         if self._claims is None:
             self._claims = Informer(self._context, RESOURCE_CLAIMS, unparsed, self._claim_changed)
-            self._clock.spawn(self._claims.start())
+            self._clock.spawn(_start_if_served(self._claims))
         elif all(self._passes(pod, entry, self._claims.objects) for entry in entries_of(pod.raw)):
             self._retry_at_next_sync(waiter)
 
@@ -115,6 +117,11 @@ class ClaimChecks:
         if waiter.failed_at is not None and waiter.retry is None:
             wait = SYNC_SECONDS - (self._clock.now() - waiter.failed_at) % SYNC_SECONDS
             waiter.retry = self._clock.call_later(wait, self._try, waiter)
+
+
+async def _start_if_served(claims: Informer[Obj]) -> None:
+    with suppress(ApiError):  # a real cluster may not serve this version, or not to this user; the pod then waits
+        await claims.start()
 
 
 def claim_fault(pod: Pod, entry: Obj, claim: Obj) -> str | None:

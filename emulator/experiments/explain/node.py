@@ -32,12 +32,12 @@ def explain_node(name: str, files: list[Path], kubeconfig: Path | None, warn: Wa
         if obj["kind"] == "Pod":
             snapshot.cell.observe((pod := parse_pod(obj)).uid, pod)
         elif kind := kind_of(obj["apiVersion"], obj["kind"], BUILT_IN.kinds):
-            snapshot.catalog.put(kind.resource, key_of(obj), obj)
+            snapshot.set_object(kind.resource, key_of(obj), obj)
     pods, rules, pool = snapshot.pods_on(name), ScalingRules(), node.labels.get(POOL_LABEL)
     now = max(parse_timestamp(obj["metadata"].get("creationTimestamp") or "1971-01-01") for obj in objects)
     budgets = list(snapshot.catalog.all(DISRUPTION_BUDGETS))
     found = [
-        *blockers.node_blockers(node, pods, rules),
+        *blockers.node_blockers(node, pods, rules, snapshot.devices.utilization(node, pods)),
         *blockers.pod_blockers(pods, budgets, lambda _: True, rules, now),
     ]
     found += map(blockers.no_place, snapshot.vacate([name])[:1])

@@ -25,7 +25,10 @@ class Blocker(NamedTuple):
     lasts: float | None = None  # the seconds until it lapses, if it does so by itself
 
 
-def node_blockers(node: Node, pods: list[Pod], rules: ScalingRules) -> Iterator[Blocker]:
+def node_blockers(
+    node: Node, pods: list[Pod], rules: ScalingRules, of_devices: tuple[float, str] | None = None
+) -> Iterator[Blocker]:
+    """`of_devices` is the use of the node's fullest pool of devices, which counts in place of CPU and memory."""
     if node.annotations.get(key := f"{PREFIX}scale-down-disabled") == "true":
         yield Blocker("ScaleDownDisabledAnnotation", f"it has the annotation {key}")
     counted = [held(pod) if pod.gpus else pod.shape.requests for pod in pods if pod.shape.priority >= EXPENDABLE_BELOW]
@@ -33,6 +36,8 @@ def node_blockers(node: Node, pods: list[Pod], rules: ScalingRules) -> Iterator[
         (sum(requests.get(name, 0) for requests in counted) / (node.allocatable.get(name) or 1), name)
         for name in ((GPU,) if node.allocatable.get(GPU) else ("cpu", "memory"))
     )
+    if of_devices and not node.allocatable.get(GPU):
+        share, resource = of_devices
     if share >= rules.threshold:
         yield Blocker(
             "NotUnderutilized",

@@ -13,10 +13,21 @@ from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.node import HOSTNAME_LABEL, ZONE_LABEL, Node, parse_node
 from apiserver.model.core.pod import Pod, is_daemon, parse_pod
-from apiserver.model.kinds import CONFIG_MAPS, DAEMON_SETS, DISRUPTION_BUDGETS, NAMESPACES, NODES, PODS
+from apiserver.model.kinds import (
+    CONFIG_MAPS,
+    DAEMON_SETS,
+    DEVICE_CLASSES,
+    DISRUPTION_BUDGETS,
+    NAMESPACES,
+    NODES,
+    PODS,
+    RESOURCE_CLAIM_TEMPLATES,
+    RESOURCE_SLICES,
+)
 from apiserver.model.objects import EMPTY, Labels, Obj, condition_of, key_of, merge_patch
 from apiserver.model.use import Provisioning
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot, must_move
+from emulator.addons.autoscaling.nodes.snapshot_devices import with_future_claims
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.catalog import Catalog
@@ -52,7 +63,7 @@ class Cloud:
         self.listeners: list[Callable[[str, bool], None]] = []  # each gets a node's name, and whether pods changed
         self._daemon_sets = caches.watch(DAEMON_SETS)
         self._ordinals: dict[str, int] = defaultdict(int)
-        self._read_by_filters = (*watched_by(default_configuration()), NAMESPACES)
+        self._read_by_filters = (*watched_by(default_configuration()), NAMESPACES, RESOURCE_CLAIM_TEMPLATES)
         for node in caches.nodes.values():
             self._node_changed(None, node)
         for pod in caches.pods.values():
@@ -134,7 +145,7 @@ class Cloud:
         """Add the node to the snapshot, with the pods that DaemonSets will put on it."""
         self.snapshot.set_node(node.name, node)
         for pod in self.daemons_for(node):
-            self.snapshot.put(pod, node.name)
+            self.snapshot.put(with_future_claims(pod), node.name)
 
     def launch(self, node: Node, seconds: float) -> None:
         self._claim_name(node.name)
@@ -235,6 +246,8 @@ class Cloud:
         assert node
         self._claim_name(name := node.name)
         self.cancel(name)
+        if new is None:
+            self.snapshot.devices.node_deleted(name)
         if new is None and (signal := self.deleting.pop(name, None)):
             signal.wake()
         if (
@@ -265,8 +278,10 @@ class Cloud:
                 new["metadata"]["name"], new["metadata"].get("labels", {})
             )
         elif resource in self._read_by_filters:
-            self.snapshot.catalog.put(resource, key_of(new or old or {}), new)
-        if resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes") or (
+            self.snapshot.set_object(resource, key_of(new or old or {}), new)
+        if resource == RESOURCE_SLICES:
+            self._notify((new or old or EMPTY)["spec"].get("nodeName", ""), False)
+        elif resource in (DISRUPTION_BUDGETS, "persistentvolumeclaims", "persistentvolumes", DEVICE_CLASSES) or (
             resource == CONFIG_MAPS and key_of(new or old or {}) == LOST_ZONES
         ):
             self._notify("", False)

@@ -162,7 +162,8 @@ class ClusterAutoscaler:
 
     def _blocker(self, node: Node) -> Blocker | None:
         cloud, pods = self._cloud, self._cloud.snapshot.pods_on(node.name)
-        if found := next(blockers.node_blockers(node, pods, self._rules), None):
+        of_devices = cloud.snapshot.devices.utilization(node, pods)
+        if found := next(blockers.node_blockers(node, pods, self._rules, of_devices), None):
             return found
         budgets = list(cloud.budgets.values())
         if found := next(

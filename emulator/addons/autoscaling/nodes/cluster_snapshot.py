@@ -9,6 +9,9 @@ from msgspec.structs import replace
 
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, is_daemon
+from apiserver.model.kinds import RESOURCE_CLAIMS, RESOURCE_SLICES
+from apiserver.model.objects import Obj
+from emulator.addons.autoscaling.nodes.snapshot_devices import ClaimChange, SnapshotDevices
 from schedulers.cell import Cell
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.library import Judge
@@ -23,6 +26,7 @@ class ClusterSnapshot:
         filters_only = changed(profile, enabled=profile.enabled | {"score": [], "preScore": []}, weights={})
         self.cell, self.catalog, self._reaches = Cell(), Catalog(), reaches
         self.judge = Judge(self.cell, filters_only, self.catalog)
+        self.devices = SnapshotDevices(self.cell, self.catalog)
         self._undo: list[Callable[[], object]] | None = None
 
     @contextmanager
@@ -41,16 +45,38 @@ class ClusterSnapshot:
     def set_node(self, name: str, node: Node | None) -> None:
         if self._undo is not None:
             before = self.cell.by_name.get(name)
-            self._undo.append(partial(self.cell.set_node, name, before.node if before else None))
+            self._undo.append(partial(self._set_node, name, before.node if before else None))
+        self._set_node(name, node)
+
+    def _set_node(self, name: str, node: Node | None) -> None:
         self.cell.set_node(name, node)
+        self.devices.set_node(name, node)
+
+    def set_object(self, resource: str, key: str, obj: Obj | None) -> None:
+        """Take in the change of an object that the filters read. No trial undoes it."""
+        self.catalog.put(resource, key, obj)
+        if resource == RESOURCE_SLICES and obj and (node := obj["spec"].get("nodeName")):
+            self.devices.slice_published(node)
 
     def put(self, pod: Pod, node: str | None) -> None:
+        if "resourceClaims" in pod.shape.spec:
+            self._change_claims(self.devices.leaving(pod))
+            if node and (target := self.cell.by_name[node].node):
+                self._change_claims(self.devices.arriving(pod, target))
         if self._undo is not None:
             self._undo.append(partial(self.cell.observe, pod.uid, self.cell.pods.get(pod.uid)))
         placed = None if node is None else replace(pod, node=node)
         if placed and pod.shape.gpu and placed.node != pod.node:
             placed.gpus = info.shares_for(pod) if (info := self.cell.by_name.get(placed.node)) else ()
         self.cell.observe(pod.uid, placed)
+
+    def _change_claims(self, changes: Iterator[ClaimChange]) -> None:
+        for key, claim in changes:
+            if self._undo is not None:
+                self._undo.append(
+                    partial(self.catalog.put, RESOURCE_CLAIMS, key, self.catalog.get(RESOURCE_CLAIMS, key))
+                )
+            self.catalog.put(RESOURCE_CLAIMS, key, claim)
 
     def pods_on(self, node: str) -> list[Pod]:
         return list(self.cell.by_name[node].pods.values()) if node in self.cell.by_name else []
