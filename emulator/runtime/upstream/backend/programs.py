@@ -37,6 +37,7 @@ _CONTROLLERS = (
     *("job", "replicaset", "deployment", "daemonset", "statefulset", "disruption", "resourcequota", "namespace"),
     *("garbage-collector", "pod-garbage-collector", "ttl-after-finished", "node-lifecycle", "taint-eviction"),
     *("persistentvolume-binder", "persistentvolume-protection", "persistentvolumeclaim-protection", "cronjob"),
+    "resourceclaim",
 )
 _POLL_SECONDS = 0.05
 
