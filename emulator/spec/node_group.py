@@ -21,7 +21,6 @@ CLOUD_POOL_LABELS = (
     "lke.linode.com/pool-id",
     "k8s.scaleway.com/pool-name",
     "vke.vultr.com/node-pool",
-    "hcloud/node-group",
     "alibabacloud.com/nodepool-id",
     "ibm-cloud.kubernetes.io/worker-pool-name",
     "hypershift.openshift.io/nodePool",
