@@ -81,7 +81,8 @@ RESERVATIONS = AddOn("reservations", admission=[AdmissionPlugin((PODS,), admit=a
         ("expect=[reservedSlot.x == 1]", "Did you mean reservedSlots?"),
     ],
 )
-def test_bad_input_names_its_cause(saved, override, message):
+def test_bad_input_names_its_cause(saved, override, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a path in an override is relative to the working folder
     with pytest.raises(InputError, match=re.escape(message)):
         load_scenario(saved(), [override])
 
