@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 from uuid import UUID
 
+from apiserver.model.input.object_streams import SNAPSHOT_END
 from apiserver.model.objects import controller_reference
 from apiserver.model.values.randomness import generated_name
 
@@ -36,6 +37,7 @@ def write_snapshot(path: Path, pods: int) -> None:
     with path.open("w") as file:
         file.write(f"# schedlab snapshot, format 1, taken {_TAKEN}\n")
         file.writelines(f"--- {json.dumps(obj, separators=(',', ':'))}\n" for obj in cluster_at_rest(pods))
+        file.write(f"{SNAPSHOT_END}\n")
 
 
 def cluster_at_rest(pods: int) -> Iterator[Obj]:

@@ -20,6 +20,7 @@ from apiserver.model.objects import Obj, is_deeper_than
 T = TypeVar("T")
 
 SNAPSHOT_FORMAT = 1
+SNAPSHOT_END = "# end of snapshot"  # the last line in YAML, without which a cut at a line's end would not show
 MAX_STREAM_BYTES = 16 * 2**30
 MAX_OBJECT_BYTES = 16 * 2**20
 SMALLEST_STREAMED_BYTES = 2**18  # a smaller dump is read whole, which gives more exact warnings
@@ -114,16 +115,20 @@ def _time_taken(head: bytes, place: str) -> float | None:
 
 
 def _json_lines(lines: _Lines, source: str, in_list: bool) -> Iterator[Streamed]:
-    number = 1
+    number, is_whole, end = 1, False, SNAPSHOT_END.encode()
     for number, line in lines:
         text = line.strip().removeprefix(b"---").strip(b", ")
         if in_list and text == b"]}":
             yield from _nothing_more(lines, source)
             return
+        is_whole |= text == end  # the user may have added objects after it
         if text and not text.startswith(b"#"):
             yield _from_json(text, source, number, is_last=not line.endswith(b"\n") and text.startswith(b'{"'))
     if in_list:
         raise _OtherFormError(f"{source}:{number}", _CUT_SHORT, is_final=True)
+    if not is_whole:
+        cause = f"the snapshot lacks its last line, `{SNAPSHOT_END}`. It may have been cut short"
+        raise _OtherFormError(f"{source}:{number}", cause, is_final=True)
 
 
 def _nothing_more(lines: _Lines, source: str) -> tuple[()]:

@@ -3,11 +3,10 @@
 import re
 import time
 
+from apiserver.model.input.object_streams import SNAPSHOT_END, SNAPSHOT_FORMAT
 from apiserver.model.objects import format_timestamp
 from emulator.experiments.recording.out_file import OutFile
 from emulator.experiments.recording.source import SourceCluster
-
-FORMAT = 1
 
 # JSON may hold these characters as they are, but YAML refuses them or takes them for line breaks.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -15,7 +14,7 @@ _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 async def take_snapshot(source: SourceCluster, out: OutFile) -> None:
     await source.list_all()
-    title = f"schedlab snapshot, format {FORMAT}, taken {format_timestamp(int(time.time()))}"
+    title = f"schedlab snapshot, format {SNAPSHOT_FORMAT}, taken {format_timestamp(int(time.time()))}"
     if out.name.lower().removesuffix(".gz").endswith(".json"):
         out.write(
             b'{"apiVersion":"v1","kind":"List","metadata":{"annotations":{"schedlab/snapshot":"%b"}},"items":['
@@ -28,6 +27,7 @@ async def take_snapshot(source: SourceCluster, out: OutFile) -> None:
         out.write(f"# {title}\n".encode())
         for body in source.objects():
             out.write(b"--- %b\n" % _portable(body))
+        out.write(f"{SNAPSHOT_END}\n".encode())
     out.finish()
 
 

@@ -19,6 +19,7 @@ from tests.support.request_table import named, widget
 
 GKE = "gke.io/optimize-utilization-scheduler"
 TITLE = "schedlab snapshot, format 1, taken 2026-05-05T05:05:05Z"
+END = "# end of snapshot\n"
 OBJECTS = json.loads(json.dumps(list(cluster_at_rest(20))))
 
 
@@ -27,7 +28,7 @@ def as_list(objects):
 
 
 FORMS = {
-    "snapshot": lambda objects: "".join((f"# {TITLE}\n", *(f"--- {json.dumps(each)}\n" for each in objects))),
+    "snapshot": lambda objects: "".join((f"# {TITLE}\n", *(f"--- {json.dumps(each)}\n" for each in objects), END)),
     "snapshot in JSON": lambda objects: (
         f'{{"apiVersion":"v1","kind":"List","metadata":{{"annotations":{{"schedlab/snapshot":"{TITLE}"}}}},"items":[\n'
         + ",\n".join(map(json.dumps, objects))
@@ -174,12 +175,25 @@ def test_a_file_that_is_cut_short_is_refused(load, only_streamed, form, pack):
         load(whole[: len(whole) // 2])
 
 
+@pytest.mark.parametrize("form", ["snapshot", "snapshot in JSON"])
+@pytest.mark.parametrize("lines", [1, 5, -1])
+def test_a_snapshot_that_is_cut_at_the_end_of_a_line_is_refused(load, form, lines):
+    kept = FORMS[form](OBJECTS).splitlines(keepends=True)[:lines]
+    with pytest.raises(InputError, match=rf"dump:{len(kept)}: .*cut short"):
+        load("".join(kept))
+
+
+def test_objects_may_be_added_after_the_end_of_a_snapshot(load):
+    scenario = load(FORMS["snapshot"](OBJECTS) + f"--- {json.dumps(node('added'))}\n")
+    assert "added" in [each.name for each in scenario.nodes]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         (f"# {TITLE.replace('format 1', 'format 2')}\n", "dump:1: the snapshot has format 2"),
         ("# schedlab snapshot, format 1, taken today\n", "dump:1: the snapshot's time"),
-        (f"# {TITLE}\n--- 7\n", "dump:2: expected keys and values"),
+        (f"# {TITLE}\n--- 7\n{END}", "dump:2: expected keys and values"),
         (f"# {TITLE}\n--- {'[' * 200}{']' * 200}\n", "dump:2: nested deeper"),
         ('{"level": "info"}\n{"level": "warn"}\n', "dump:1: apiVersion: is required"),
     ],
