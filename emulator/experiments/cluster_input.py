@@ -1,14 +1,13 @@
 """Reads the objects and the scheduler configuration that `explain` and `capacity` are asked about."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from apiserver.model.errors import ApiError
 from apiserver.model.input.fields import Field, InputError, suggestion
-from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.objects import Obj
-from apiserver.model.requests import Reply, Request
-from apiserver.model.wire import framing
 from apiserver.registry.offline import admitted
 from emulator.addons.built_in import BUILT_IN
 from emulator.scenario.sections.manifests import read_manifests
@@ -20,11 +19,19 @@ from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 Warn = Callable[[str], None]
 
 
-def objects_of(files: list[Path], kubeconfig: Path | None, watched: list[str], warn: Warn) -> list[Obj]:
+class LiveCluster(NamedTuple):
+    """The cluster to read if no files are given. By default, it is that of $KUBECONFIG's current context."""
+
+    kubeconfig: Path | None = None
+    context: str | None = None
+
+
+def objects_of(files: list[Path], live: LiveCluster | None, watched: list[str], warn: Warn) -> list[Obj]:
     """Return the files' objects, or else a live cluster's namespaces, nodes, pods and `watched` resources."""
-    if files and kubeconfig:
-        raise InputError("give -f or --kubeconfig, not both")
-    return from_files(files, warn) if files else from_cluster(kubeconfig, watched)
+    live = live or LiveCluster()
+    if files and any(live):
+        raise InputError(f"give -f or {'--kubeconfig' if live.kubeconfig else '--context'}, not both")
+    return from_files(files, warn) if files else from_cluster(live, watched, warn)
 
 
 def from_files(files: list[Path], warn: Warn) -> list[Obj]:
@@ -45,12 +52,11 @@ def from_files(files: list[Path], warn: Warn) -> list[Obj]:
         raise InputError(f"{place}: {error.message}") from None
 
 
-def from_cluster(kubeconfig: Path | None, watched: list[str]) -> list[Obj]:
-    from emulator.runtime.access.remote import ask_cluster
+def from_cluster(live: LiveCluster, watched: list[str], warn: Warn) -> list[Obj]:
+    from emulator.experiments.live_objects import list_objects
+    from emulator.runtime.upstream.api.kubeconfig import access_in
 
-    lists = [Request("list", resource) for resource in dict.fromkeys((NAMESPACES, NODES, PODS, *watched))]
-    replies = (Reply(*answer) for answer in ask_cluster(kubeconfig, "POST", framing.BATCH, lists))
-    return [item for reply in replies if reply.ok for item in reply.body["items"]]
+    return asyncio.run(list_objects(access_in(live.kubeconfig, live.context), watched, warn))
 
 
 def configuration_in(file: Path | None, warn: Warn) -> Configuration:

@@ -16,6 +16,7 @@ def capacity(
     config: Config = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", help="Put the copies in this namespace.")] = None,
     kubeconfig: opt.Kubeconfig = None,
+    context: opt.KubeContext = None,
     most: Annotated[int, Option("--max", metavar="N", min=1, help="Stop counting at this many.")] = 1_000_000,
     every_node: EveryNode = False,
     output: opt.Output = opt.Format.TABLE,
@@ -23,12 +24,12 @@ def capacity(
     """Say how many more copies of a pod fit a cluster, and what stops the next."""
     from emulator.cli.output import capacity_text, console
     from emulator.experiments.capacity.count import capacity_for
+    from emulator.experiments.cluster_input import LiveCluster
     from emulator.runtime.virtual.collector import collect_rarely_from_now_on
 
     collect_rarely_from_now_on()
-    found = capacity_for(
-        pod, files or [], console.warn, most=most, kubeconfig=kubeconfig, config_file=config, namespace=namespace
-    )
+    live = LiveCluster(kubeconfig, context)
+    found = capacity_for(pod, files or [], console.warn, most=most, live=live, config_file=config, namespace=namespace)
     if output == opt.Format.JSON:
         print(json.dumps(found.outcome(), indent=2))
     else:

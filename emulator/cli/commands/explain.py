@@ -26,20 +26,23 @@ def explain(
     config: Config = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", help="The pod's namespace.")] = None,
     kubeconfig: opt.Kubeconfig = None,
+    context: opt.KubeContext = None,
     every_node: EveryNode = False,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
     """Say why a pod does or does not fit each node, and show each plugin's score."""
     from emulator.cli.output import console, explanation_text
+    from emulator.experiments.cluster_input import LiveCluster
     from emulator.experiments.explain.pod import explain_pod
 
+    live = LiveCluster(kubeconfig, context)
     if pod.startswith(("node/", "nodes/")):
         from emulator.experiments.explain.node import explain_node, in_words
 
-        found = explain_node(pod.partition("/")[2], files or [], kubeconfig, console.warn)
+        found = explain_node(pod.partition("/")[2], files or [], live, console.warn)
         print(json.dumps(found, indent=2) if output == opt.Format.JSON else in_words(found))
         return
-    explained = explain_pod(pod, namespace, files or [], kubeconfig, config, console.warn)
+    explained = explain_pod(pod, namespace, files or [], live, config, console.warn)
     if output == opt.Format.JSON:
         print(json.dumps(explained.outcome(), indent=2))
     else:

@@ -15,7 +15,7 @@ from apiserver.registry.offline import READ_BY_ADMISSION
 from emulator.experiments.capacity.claims import Claims
 from emulator.experiments.capacity.quotas import allowance
 from emulator.experiments.capacity.subject import Subject, read_subject
-from emulator.experiments.cluster_input import Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.cluster_input import LiveCluster, Warn, configuration_in, objects_of, profile_for
 from emulator.experiments.device_claims import with_own_claims
 from schedulers.engines.kube.filling import Filler
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
@@ -53,14 +53,14 @@ def capacity_for(
     warn: Warn,
     *,
     most: int,
-    kubeconfig: Path | None = None,
+    live: LiveCluster | None = None,
     config_file: Path | None = None,
     namespace: str | None = None,
 ) -> Capacity:
-    """Count the copies of the pod in `file` that fit the cluster of `files`, or else that of the kubeconfig."""
+    """Count the copies of the pod in `file` that fit the cluster of `files`, or else the live one."""
     config = configuration_in(config_file, warn)
     read = [*watched_by(config), *READ_BY_ADMISSION, RESOURCE_QUOTAS, RESOURCE_CLAIM_TEMPLATES]
-    cluster = objects_of(files, kubeconfig, read, warn)
+    cluster = objects_of(files, live, read, warn)
     subject = read_subject(file, namespace, cluster, warn)
     if subject.refusal:
         return Capacity(subject.title, "admission", subject.refusal)

@@ -13,16 +13,16 @@ from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot
 from emulator.addons.autoscaling.supply import VERDICT, ScalingRules
 from emulator.addons.built_in import BUILT_IN
-from emulator.experiments.cluster_input import Warn, objects_of
+from emulator.experiments.cluster_input import LiveCluster, Warn, objects_of
 from emulator.spec.node_group import GROUP
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by
 
 
-def explain_node(name: str, files: list[Path], kubeconfig: Path | None, warn: Warn) -> Obj:
+def explain_node(name: str, files: list[Path], live: LiveCluster | None, warn: Warn) -> Obj:
     """Return whether the node can be removed and, if not, what blocks its removal."""
     read = [DISRUPTION_BUDGETS, *watched_by(default_configuration())]
-    objects, snapshot = objects_of(files, kubeconfig, read, warn), ClusterSnapshot()
+    objects, snapshot = objects_of(files, live, read, warn), ClusterSnapshot()
     nodes = {key_of(obj): parse_node(obj) for obj in objects if obj["kind"] == "Node"}
     if (node := nodes.get(name)) is None:
         raise InputError(f"there is no node {name}. {suggestion(name, list(nodes)[:20])}")

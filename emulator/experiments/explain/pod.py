@@ -7,7 +7,7 @@ from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.kinds import RESOURCE_CLAIM_TEMPLATES
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.run_errors import RunError
-from emulator.experiments.cluster_input import Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.cluster_input import LiveCluster, Warn, configuration_in, objects_of, profile_for
 from emulator.experiments.device_claims import with_own_claims
 from schedulers.engines.kube.explanation import Explanation, explain
 from schedulers.engines.kube.framework.status import AttemptError
@@ -17,10 +17,10 @@ _MOST_NAMES_OFFERED = 20
 
 
 def explain_pod(
-    name: str, namespace: str | None, files: list[Path], kubeconfig: Path | None, config_file: Path | None, warn: Warn
+    name: str, namespace: str | None, files: list[Path], live: LiveCluster | None, config_file: Path | None, warn: Warn
 ) -> Explanation:
     config = configuration_in(config_file, warn)
-    objects = objects_of(files, kubeconfig, [*watched_by(config), RESOURCE_CLAIM_TEMPLATES], warn)
+    objects = objects_of(files, live, [*watched_by(config), RESOURCE_CLAIM_TEMPLATES], warn)
     templates = {key_of(obj): obj for obj in objects if obj["kind"] == "ResourceClaimTemplate"}
     subject, claims = with_own_claims(_find(name, namespace, objects), templates)
     profile = profile_for(subject, config, config_file, bool(files), warn)

@@ -16,7 +16,11 @@ from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import PODS
 from apiserver.model.run_errors import RunError
 from emulator.cli.commands.recording import record, snapshot
+from emulator.experiments.capacity.count import capacity_for
+from emulator.experiments.cluster_input import LiveCluster
+from emulator.experiments.explain.pod import explain_pod
 from emulator.runtime.upstream.api import reader
+from tests.support.builders import pod
 from tests.support.commands import SCHEDLAB, environment, eventually
 from tests.support.recording.proxy import proxy_for
 from tests.support.recording.source import SHOP_PODS, admin, audited, bring_to_rest, source_cluster, token_of
@@ -120,6 +124,32 @@ def test_a_snapshot_of_a_cluster_at_rest_stays_at_rest(server, tmp_path, make_cl
     assert "CANARY" not in out.read_text() + json.dumps(cluster.list(PODS)) + str(cluster.result())
     assert ("initech" in out.read_text().lower()) != anonymize
     assert out.stat().st_mode & 0o777 == 0o600
+
+
+def test_capacity_and_explain_say_of_a_real_cluster_what_they_say_of_its_snapshot(server, tmp_path):
+    (copied := tmp_path / "pod.json").write_text(json.dumps(pod("big", cpu=3)))
+    snapshot(dump := tmp_path / "dump.yaml", server.readers)
+
+    def answers(files, live):
+        counted = capacity_for(copied, files, print, most=100, live=live)
+        explained = explain_pod(shop_pods(server)[-1], "initech-shop", files, live, None, print)
+        return counted.outcome(), explained.outcome()
+
+    counted, explained = answers([], LiveCluster(server.readers))
+    assert counted["fits"] > 0 and explained["feasible"]
+    assert (counted, explained) == answers([dump], None)
+
+
+def test_explain_names_what_it_may_not_read(server, tmp_path):
+    def explain_as(name, *resources):
+        token = token_of(server, name, {"apiGroups": [""], "resources": resources, "verbs": ["list"]})
+        live, warnings = LiveCluster(kubeconfig_with(server, tmp_path / name, {"token": token})), []
+        explain_pod(shop_pods(server)[-1], "initech-shop", [], live, None, warnings.append)
+        return " ".join(warnings)
+
+    assert "takes no account of persistentvolumes" in explain_as("few", "nodes", "pods")
+    with pytest.raises(RunError, match="cannot read the nodes"):
+        explain_as("fewer", "pods")
 
 
 def test_a_recording_has_each_change_and_only_reads(server, tmp_path, make_cluster):
