@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import repeat
+from operator import attrgetter
 
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
 from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS
 from apiserver.model.core.pod import Pod
+from apiserver.model.errors import ApiError
 from apiserver.model.kinds import CONTROLLER_REVISIONS, PODS, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Labels, Obj, controller_of, key_of, merge_patch
 from apiserver.model.requests import Request
@@ -18,6 +21,7 @@ from emulator.addons.base.pod_groups import ensure_group
 from emulator.addons.base.templates import restarts_of
 from emulator.addons.lws import api, objects, revisions
 from emulator.addons.lws.api import Revised, SetSpec, SetStatus
+from emulator.addons.lws.groups import Groups, group_index
 from emulator.addons.lws.rollout import GroupState, Step, next_step
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.children import Children
@@ -40,35 +44,45 @@ class LeaderWorkerSetController(Operator):
     def __init__(self, context: Context, caches: Caches, makes_pod_groups: bool) -> None:
         super().__init__(context, caches)
         self._makes_pod_groups = makes_pod_groups
+        self._groups: dict[str, Groups] = {}  # by key, for the sets that have pods
         self._revisions = Children(caches, CONTROLLER_REVISIONS, api.KIND.name, lambda key: None)
         self._sets = caches.watch(STATEFUL_SETS, self._part_changed)
         caches.watch(VOLCANO_GROUPS, self._part_changed)
         self._departed: dict[str, list[Pod]] = defaultdict(list)  # by key: pods that are gone since the last sync
         self._restarted: set[str] = set()  # the UIDs of the pods with a container that has restarted
-        self._pods = LabelledPods(caches, api.NAME, self._pod_changed)
+        LabelledPods(caches, api.NAME, self._pod_changed)
 
     async def sync(self, obj: Obj) -> None:
         departed, leaders = self._departed.pop(key_of(obj), []), self._sets.get(key_of(obj))
         if is_deleted(obj) or (leaders and is_deleted(leaders)):
             return
-        spec, pods = api.spec_of(obj), self._pods.of(obj)
+        spec = api.spec_of(obj)
         if leaders and not self._revisions.is_child(leaders, obj):
             self.event(obj, "FailedCreate", f"The StatefulSet {key_of(obj)} belongs to something else", "Warning")
             return
         known = revisions.by_key(self._revisions.of(obj))
         revision = await self._record_revision(obj, spec, leaders, known)
-        heads = _leaders(pods)
-        states = {index: self._state_of(pod, revision) for index, pod in heads.items()}
-        await self._roll(obj, spec, leaders, revision, states)
-        if spec.shares_subdomain:
-            await self.ensure_service(obj, obj["metadata"]["name"], {api.NAME: obj["metadata"]["name"]})
-        members, gone = _by_group(pods.values()), _by_group(departed)
-        for index, leader in heads.items():
-            revised = known.get(leader.labels.get(api.REVISION, ""), spec)
-            if not (leader.terminating or await self._restart(obj, spec, leader, members[index], gone[index])):
-                await self._complete_group(obj, spec, revised, leader, members[index])
-        outdated = [index for index, pod in heads.items() if pod.labels.get(api.REVISION) != revision]
-        await self._report(obj, spec, states, outdated)
+        groups = self._groups.get(key_of(obj)) or Groups()
+        heads = groups.take_changed((obj["metadata"]["uid"], obj["spec"], annotations_of(obj), revision))
+        states = groups.states
+        states |= {index: self._state_of(pod, revision) for index, pod in heads.items()}
+        groups.outdated |= {index for index, pod in heads.items() if pod.labels.get(api.REVISION) != revision}
+        members = {index: list(groups.members[index].values()) for index in heads}
+        try:
+            await self._roll(obj, spec, leaders, revision, states)
+            if spec.shares_subdomain:
+                await self.ensure_service(obj, obj["metadata"]["name"], {api.NAME: obj["metadata"]["name"]})
+            gone = _by_group(departed)
+            for index, leader in heads.items():
+                revised = known.get(leader.labels.get(api.REVISION, ""), spec)
+                if not (leader.terminating or await self._restart(obj, spec, leader, members[index], gone[index])):
+                    await self._complete_group(obj, spec, revised, leader, members[index])
+                if leader.node and self._domain_of(obj, leader) is None:  # its node may get the label later
+                    groups.changed.add(index)
+        except ApiError:
+            groups.changed.update(heads)
+            raise
+        await self._report(obj, spec, states, groups.outdated)
         if all(map(all, states.values())) and len(states) == spec.replicas:
             stale = (each for each in self._revisions.of(obj) if revisions.key_of_revision(each) != revision)
             await self.delete(obj, CONTROLLER_REVISIONS, *stale)
@@ -105,7 +119,7 @@ class LeaderWorkerSetController(Operator):
         partition = old["spec"]["updateStrategy"].get("rollingUpdate", EMPTY).get("partition", 0)
         last, is_revised = Step(partition, old["spec"]["replicas"]), revisions.key_of_revision(old) != revision
         was_scaled = annotations_of(old).get(api.REPLICAS) != str(spec.replicas)
-        groups = [states.get(index, GroupState()) for index in range(last.replicas)]
+        groups = list(map(states.get, range(last.replicas), repeat(GroupState())))
         step = next_step(spec, last, groups, is_revised, was_scaled)
         if is_revised or was_scaled or step != last:
             wanted = objects.leaders_of(lws, spec, revision, step)
@@ -158,13 +172,17 @@ class LeaderWorkerSetController(Operator):
         node = self.caches.nodes.get(leader.node)
         return {key: node.labels[key]} if node and key in node.labels else None
 
-    async def _report(self, lws: Obj, spec: SetSpec, states: dict[int, GroupState], outdated: list[int]) -> None:
+    async def _report(self, lws: Obj, spec: SetSpec, states: dict[int, GroupState], outdated: set[int]) -> None:
         partition = spec.rollout_strategy.rolling_update_configuration.partition
-        wanted = {index: each for index, each in states.items() if index < spec.replicas}
+        ready = [index for index, each in states.items() if each.is_ready]
         holding: tuple[str, ...] = ("Progressing",)
         if any(partition <= index < spec.replicas for index in outdated):
             holding = ("UpdateInProgress", "Progressing")
-        elif sum(each.is_ready and (each.is_updated or i < partition) for i, each in wanted.items()) == spec.replicas:
+        elif (
+            len(ready)
+            >= spec.replicas
+            == sum(index < spec.replicas and (states[index].is_updated or index < partition) for index in ready)
+        ):
             holding = ("Available",)
         conditions = Conditions(lws, self.clock.timestamp())
         for type_ in ("Progressing", "UpdateInProgress") if "Available" in holding else ("Available",):
@@ -174,8 +192,8 @@ class LeaderWorkerSetController(Operator):
                 self.event(lws, *_CONDITIONS[type_])
         status = {
             "replicas": count_of(self._sets.get(key_of(lws), EMPTY), "replicas"),
-            "readyReplicas": sum(each.is_ready for each in states.values()),
-            "updatedReplicas": sum(each.is_updated for each in states.values()),
+            "readyReplicas": len(ready),
+            "updatedReplicas": sum(map(attrgetter("is_updated"), states.values())),
             "hpaPodSelector": f"{api.NAME}={lws['metadata']['name']},{api.WORKER_INDEX}=0",
             "observedGeneration": lws["metadata"]["generation"],
             "conditions": conditions.items,
@@ -189,12 +207,23 @@ class LeaderWorkerSetController(Operator):
     def _part_changed(self, old: Obj | None, new: Obj | None) -> None:
         part = new or old
         assert part
-        if old and new and api.GROUP_INDEX in labels_of(part) and _is_complete(old) == _is_complete(new):
-            return  # of a group's own parts, only its readiness as a whole matters
-        if name := labels_of(part).get(api.NAME):
-            self.enqueue(f"{part['metadata']['namespace']}/{name}")
+        if not (name := labels_of(part).get(api.NAME)):
+            return
+        key, index = f"{part['metadata']['namespace']}/{name}", group_index(labels_of(part))
+        if index is not None and key in self._groups:
+            self._groups[key].changed.add(index)
+        # Of a group's own parts, only its readiness as a whole matters.
+        if not (old and new and index is not None and _is_complete(old) == _is_complete(new)):
+            self.enqueue(key)
 
     def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> None:
+        groups = self._groups.get(key) or self._groups.setdefault(key, Groups())
+        if old:
+            groups.remove(old)
+        if new and key == f"{new.namespace}/{new.labels.get(api.NAME)}":
+            groups.add(new)
+        if not groups.members:
+            del self._groups[key]
         if new and restarts_of(new):
             self._restarted.add(new.uid)
         elif old and new is None:
@@ -212,11 +241,6 @@ def _is_complete(workers: Obj) -> bool:
 def _by_group(pods: Iterable[Pod]) -> dict[int, list[Pod]]:
     groups: dict[int, list[Pod]] = defaultdict(list)
     for pod in pods:
-        if (index := pod.labels.get(api.GROUP_INDEX, "")).isdecimal():
-            groups[int(index)].append(pod)
+        if (index := group_index(pod.labels)) is not None:
+            groups[index].append(pod)
     return groups
-
-
-def _leaders(pods: dict[str, Pod]) -> dict[int, Pod]:
-    groups = _by_group(pod for pod in pods.values() if pod.labels.get(api.WORKER_INDEX) == "0")
-    return {index: groups[index][0] for index in sorted(groups)}
