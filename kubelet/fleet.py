@@ -27,6 +27,7 @@ from kubelet.devices.slices import SlicePublisher
 from kubelet.leases import Leases
 from kubelet.link import KubeletTimings
 from kubelet.node import Kubelet
+from kubelet.pods.mirrors import restore_mirror
 from kubelet.pods.rendezvous import Rendezvous
 from kubelet.pods.shared_cpu import SharedCpu
 
@@ -199,7 +200,11 @@ class Fleet:
             waiting[pod.uid] = pod
             return
         if kubelet := self._kubelets.get(pod.node):
-            kubelet.update(new) if new else kubelet.remove(pod)
+            if new:
+                kubelet.update(new)
+            else:
+                kubelet.remove(pod)
+                restore_mirror(pod, kubelet.link)
 
     def _admit_arrived(self) -> None:
         """Admit the batch's pods in binding order. Running pods, which a restart brings, go first."""

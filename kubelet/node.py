@@ -29,6 +29,7 @@ from kubelet.link import KubeletTimings, Link, Outage
 from kubelet.pods import adoption, status
 from kubelet.pods.container import RUNNING
 from kubelet.pods.images import Images
+from kubelet.pods.mirrors import restore_mirror
 from kubelet.pods.rendezvous import Rendezvous
 from kubelet.pods.shared_cpu import SharedCpu
 from kubelet.pods.worker import PodWorker
@@ -175,9 +176,13 @@ class Kubelet:
     def recover(self, pods: list[Pod]) -> None:
         """Recover from any outage. `pods` are all the pods that are now bound to the node."""
         current = {pod.uid: pod for pod in pods if not pod.finished}
-        for worker in [each for uid, each in self.workers.items() if uid not in current]:
-            self.remove(worker.pod)
+        gone = [worker.pod for uid, worker in self.workers.items() if uid not in current]
+        for pod in gone:
+            self.remove(pod)
         outage, unreported, self._unreported = self.link.restore(), self._unreported, {}
+        names = {pod.key for pod in pods}
+        for pod in (each for each in gone if each.key not in names):
+            restore_mirror(pod, self.link)
         for uid, worker in unreported.items():
             if uid in current:
                 worker.pod = current.pop(uid)

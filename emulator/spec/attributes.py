@@ -58,6 +58,17 @@ class PodCounts(dict[str, Any]):
     onDeadNodes: int
 
 
+class DumpedPods(dict[str, Any]):
+    """The number of pods that reached each stage, and that ended for each cause."""
+
+    atStart: int
+    running: int
+    succeeded: int
+    failed: int
+    deleted: int
+    onDeadNodes: int
+
+
 class Conflicts(dict[str, Any]):
     """The placements that were sent, and those that were lost to each kind of conflict."""
 

@@ -41,6 +41,17 @@ class PodCounts(TypedDict):
     onDeadNodes: int
 
 
+class DumpedPods(TypedDict):
+    """What became of the pods that were running at time 0. The other counts add up to `atStart`."""
+
+    atStart: int
+    running: int
+    succeeded: int
+    failed: int
+    deleted: int
+    onDeadNodes: int
+
+
 class Conflicts(TypedDict):
     """The placements that were sent, and those that were lost to each kind of conflict."""
 

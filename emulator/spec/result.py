@@ -78,6 +78,7 @@ class Result(Figures):
         utilization: attributes.ByName
         usage: attributes.ByName
         pods: attributes.PodCounts
+        dumpedPods: attributes.DumpedPods
         conflicts: attributes.Conflicts
         schedulers: attributes.Named[figures.Scheduler, attributes.Scheduler]
         workloads: attributes.Named[figures.Workload, attributes.Workload]
@@ -115,6 +116,8 @@ class Result(Figures):
         def __getitem__(self, key: Literal["bottleneck", "utilization", "usage"]) -> figures.ByName: ...
         @overload
         def __getitem__(self, key: Literal["pods"]) -> figures.PodCounts: ...
+        @overload
+        def __getitem__(self, key: Literal["dumpedPods"]) -> figures.DumpedPods: ...
         @overload
         def __getitem__(self, key: Literal["conflicts"]) -> figures.Conflicts: ...
         @overload

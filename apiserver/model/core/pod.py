@@ -15,6 +15,8 @@ JOB_SIZE = "schedlab/job-size"
 WORKLOAD = "schedlab/workload"
 PREFILL = "schedlab/prefill"
 STUCK = "schedlab/stuck"  # the containers of a dumped pod that stay as they were: waiting, or running but unready
+MIRROR = "kubernetes.io/config.mirror"
+MANIFEST_REMOVED = "schedlab/manifest-removed"  # on a mirror pod: its kubelet does not make it again
 SUSPENDED = "schedlab/suspended"
 TIME_LIMIT = "schedlab/time-limit"
 USER = "schedlab/user"
@@ -116,7 +118,7 @@ def held(pod: Pod) -> Resources:
 
 def is_mirror(pod: Pod) -> bool:
     """Return whether the pod is the API's copy of a static pod, which a kubelet runs from a file."""
-    return "kubernetes.io/config.mirror" in pod.annotations
+    return MIRROR in pod.annotations
 
 
 def is_daemon(pod: Pod) -> bool:

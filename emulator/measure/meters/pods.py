@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from apiserver.model.core.fit import was_rejected
 from apiserver.model.core.pod import WORKLOAD, Pod, container_statuses
@@ -13,13 +13,14 @@ from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.output.spool import Spool, csv_rows
-from emulator.spec.figures import PodCounts
+from emulator.spec.figures import DumpedPods, PodCounts
 from emulator.spec.plan import Plan
 from emulator.spec.result import TABLES
 
 _COHORT = ("created", "bound", "started", "succeeded", "failed", "pending", "running", "deleted")
 _CAUSES = ("rejected", "evicted", "preempted", "oomKilled")
 COUNTS = (*_COHORT, *_CAUSES, "onDeadNodes")
+_DUMPED = ("atStart", "running", "succeeded", "failed", "deleted", "onDeadNodes")
 
 
 class PodFigures(TypedDict):
@@ -27,10 +28,11 @@ class PodFigures(TypedDict):
 
     throughput: float | None
     pods: PodCounts
+    dumpedPods: NotRequired[DumpedPods]
 
 
 class PodMeter(Meter):
-    """Gives `pods`, `throughput` and pods.csv.
+    """Gives `pods`, `dumpedPods`, `throughput` and pods.csv.
 
     Each pod of a measured job is one of succeeded, failed, pending, running and deleted (before it finished).
     Throughput and the causes count what happened in the measured time, whenever the pod's job was submitted.
@@ -41,6 +43,12 @@ class PodMeter(Meter):
         Figure("throughput", "throughput (pods/s)", position=20),
         Figure("pods.pending", "pods left pending", position=60),
         Figure("pods.onDeadNodes", "pods on dead nodes", position=90, hides_zero=True),
+        Figure("dumpedPods.atStart", "dumped pods running at start", position=91),
+        Figure("dumpedPods.running", "dumped pods still running", position=91),
+        Figure("dumpedPods.succeeded", "dumped pods succeeded", position=91, hides_zero=True),
+        Figure("dumpedPods.failed", "dumped pods failed", position=91, hides_zero=True),
+        Figure("dumpedPods.deleted", "dumped pods evicted or deleted", position=91, hides_zero=True),
+        Figure("dumpedPods.onDeadNodes", "dumped pods on dead nodes", position=91, hides_zero=True),
     )
     samples = (ContainerExit,)
 
@@ -51,6 +59,8 @@ class PodMeter(Meter):
         self.unfinished: dict[str, PodLife] = {}
         self._ended_with_its_service = shared.meter(JobMeter).ended_with_its_service
         self._running = self._starts = 0
+        self._dumped: set[str] = set()  # the unfinished pods that were running at time 0
+        self._dumped_ends: Counter[str] = Counter()
         self._on_dead_nodes: dict[str, PodLife] = {}
         self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
         self._rows = Spool(csv_rows, [TABLES["pods"]])
@@ -66,6 +76,8 @@ class PodMeter(Meter):
         self.counts["created"] += life.measured
         self.counts["pending"] += life.measured
         self.unstarted += not life.is_prefill
+        if life.predates_run and not (life.is_prefill or life.pod.finished or life.pod.terminating):
+            self._dumped.add(life.pod.uid)
 
     def bound(self, life: PodLife, now: float) -> None:
         self.counts["bound"] += life.measured
@@ -99,6 +111,9 @@ class PodMeter(Meter):
         if life.measured:
             self.counts["pending" if life.started is None else "running"] -= 1
             self.counts["deleted" if is_deleted else pod.phase.lower()] += 1
+        elif pod.uid in self._dumped:
+            self._dumped.remove(pod.uid)
+            self._dumped_ends["deleted" if is_deleted else pod.phase.lower()] += 1
         if not life.is_prefill:
             self.unstarted -= life.started is None
             self._running -= life.started is not None
@@ -121,7 +136,12 @@ class PodMeter(Meter):
         counts = Counter(self.counts)
         _move_off_dead_nodes(counts, (life for life in self._on_dead_nodes.values() if life.measured))
         throughput = ratio(self._starts, self.plan.measured_until(end) - self.plan.warmup)
-        return {"throughput": throughput, "pods": cast(PodCounts, {name: counts[name] for name in COUNTS})}
+        found = PodFigures(throughput=throughput, pods=cast(PodCounts, {name: counts[name] for name in COUNTS}))
+        if self._dumped or self._dumped_ends:
+            fates = self._dumped_ends + Counter(_state_of(self.unfinished[uid]) for uid in self._dumped)
+            fates["atStart"] = fates.total()
+            found["dumpedPods"] = cast(DumpedPods, {name: fates[name] for name in _DUMPED})
+        return found
 
     def files(self, end: float) -> dict[str, bytes]:
         return {"pods.csv": self._rows.contents(map(_row, self.unfinished.values()))}
@@ -132,6 +152,10 @@ def _move_off_dead_nodes(counts: Counter[str], lives: Iterable[PodLife]) -> None
     for life in lives:
         counts["pending" if life.started is None else "running"] -= 1
         counts.update(("onDeadNodes", "deleted" if life.pod.terminating else "pending"))
+
+
+def _state_of(life: PodLife) -> str:
+    return "onDeadNodes" if life.on_dead_node else "deleted" if life.pod.terminating else "running"
 
 
 def _cause_of_end(pod: Pod) -> str:

@@ -21,8 +21,8 @@ def _run(pods: int) -> Timed:
     with tempfile.TemporaryDirectory() as folder:
         write_snapshot(path := Path(folder, "snapshot.yaml"), pods)
         ran = timed_scenario({"duration": "1m", "manifests": [str(path)]})
-    if any(ran.output["pods"].values()):
-        sys.exit(f"the cluster did not stay at rest: {ran.output['pods']}")
+    if any(ran.output["pods"].values()) or ran.output["dumpedPods"]["running"] != pods:
+        sys.exit(f"the cluster did not stay at rest: {ran.output['pods']}, {ran.output['dumpedPods']}")
     return ran
 
 

@@ -2,13 +2,15 @@
 
 import pytest
 
-from apiserver.model.kinds import DEPLOYMENTS, HPAS, JOBS, PODS, REPLICA_SETS, VOLUME_CLAIMS
+from apiserver.model import requests
+from apiserver.model.kinds import DEPLOYMENTS, HPAS, JOBS, NODES, PODS, REPLICA_SETS, VOLUME_CLAIMS
 from apiserver.model.objects import merge_patch
 from tests.support.apps import SCHEDULER, app, deployment, names, patch, ready
 from tests.support.builders import pod
 from tests.support.dumps import NOW, THEN, dumped, dumped_node, pod_of, replica_set_of, running
 from tests.support.kueue import queued
 from tests.support.request_table import named
+from tests.support.what_if import static_pod
 
 NODE = dumped_node("n", cpu=16, memory="16Gi")
 FORBIDDING = {"key": "maintenance", "effect": "NoExecute", "timeAdded": "2026-07-01T11:58:30Z"}
@@ -56,7 +58,26 @@ def after(make_cluster):
 
 def is_untouched(cluster):
     result = cluster.result()
-    return not any(result["pods"].values()) and not result["invariants"]["violations"]
+    dumped = result.get("dumpedPods", {"atStart": 0, "running": 0})
+    all_run = dumped["running"] == dumped["atStart"]
+    return all_run and not any(result["pods"].values()) and not result["invariants"]["violations"]
+
+
+@pytest.mark.parametrize(
+    ("fate", "step", "annotations"),
+    [
+        ("deleted", {"delete": "pod/p"}, {}),
+        ("deleted", {"drain": "n"}, {}),
+        ("onDeadNodes", {"kill": "node/n"}, {}),
+        ("succeeded", None, {"schedlab/duration": "1m"}),
+        ("failed", None, {"schedlab/duration": "1m", "schedlab/exit-code": "3"}),
+    ],
+)
+def test_the_result_says_what_became_of_a_dumped_pod(make_cluster, fate, step, annotations):
+    alone = ran("p", running(NOW), {"annotations": annotations}, spec={"restartPolicy": "Never"})
+    cluster = make_cluster(manifests=[NODE, alone], timeline=[{"at": "1m", **step}] if step else [])
+    cluster.advance("2m")
+    assert {name: count for name, count in cluster.result()["dumpedPods"].items() if count} == {"atStart": 1, fate: 1}
 
 
 def test_the_calendar_starts_at_the_dumps_last_timestamp(after):
@@ -108,7 +129,20 @@ def test_a_running_pod_is_not_admitted_again(after, options):
 
 def test_a_mirror_pod_stays(after):
     mirror = dumped(pod("etcd-n", on="n", status=running()), NODE, annotations={"kubernetes.io/config.mirror": "1"})
-    assert names(ready(after("1h", mirror))) == ["etcd-n"]
+    assert is_untouched(after("1h", mirror))
+
+
+@pytest.mark.parametrize(("grace", "fault"), [(None, None), (0, None), (0, "silent"), (0, "node-down")])
+def test_a_deleted_mirror_pod_is_made_again(after, grace, fault):
+    cluster = after("1s", static_pod("etcd-n", "n"))
+    first = cluster.pod("etcd-n")
+    for now in (fault, None):
+        patch(cluster, NODES, "n", metadata={"annotations": {"schedlab/fault": now}})
+        cluster.advance("1s")
+        cluster.send(requests.delete(PODS, first, grace))
+        cluster.advance("1m")
+    (second,) = ready(cluster)
+    assert second["metadata"]["name"] == "etcd-n" and second["metadata"]["uid"] != first["metadata"]["uid"]
 
 
 def test_a_deployment_without_its_replica_set_keeps_its_pods_and_replaces_them(after):
