@@ -234,5 +234,5 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
         warnings=source.warnings,
         document={"apiVersion": API_VERSION, "kind": "Scenario", **saved},
         calendar=source.calendar,
-        replay=recorded.replay,
+        replay=recorded.replay and recorded.replay.without_scaling_of({group.name for group in source.node_groups}),
     )

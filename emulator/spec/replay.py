@@ -37,6 +37,7 @@ class Act(Struct, kw_only=True):
 
     at: float
     place: str  # in the file
+    pool: str = ""  # if this pool is autoscaled, the act was the Cluster Autoscaler's, or befell a node that it added
 
 
 class Write(Act, kw_only=True):
@@ -120,3 +121,7 @@ class Replay(NamedTuple):
 
     acts: list[Act]  # in the order of their times
     runs: dict[RunsKey, Runs]
+
+    def without_scaling_of(self, pools: set[str]) -> "Replay":
+        """Return the replay that leaves the sizes of these pools to the scenario's own Cluster Autoscaler."""
+        return self._replace(acts=[act for act in self.acts if act.pool not in pools])

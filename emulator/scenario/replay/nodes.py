@@ -11,9 +11,11 @@ from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
 from apiserver.model.requests import Request
 from emulator.controllers.nodes.taints import MANAGED_TAINTS
 from emulator.scenario.replay.edits import as_submitted
+from emulator.spec.node_group import pool_of
 from emulator.spec.replay import Act, Retaint, Write
 
-_CORDONS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")  # the taints that autoscalers set to drain
+_SCALED_DOWN, _UNNEEDED = "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"
+_CORDONS = (_SCALED_DOWN, "karpenter.sh/disrupted")  # the taints that autoscalers set to drain
 _SIZES = ("capacity", "allocatable")
 
 
@@ -24,6 +26,7 @@ class Cordon:
     since: float
     is_karpenters: bool  # the replay's Karpenter disrupts nodes anew
     until: float | None = None
+    pool: str = ""  # as for an act
 
 
 class NodeHistory:
@@ -33,6 +36,23 @@ class NodeHistory:
         self.cordons: dict[str, list[Cordon]] = defaultdict(list)
         self._ready_since: dict[str, float] = {}
         self._was_cordoned: dict[str, bool] = {}
+        self._added: dict[str, str] = {}  # the pool of each node that came during the recording
+        self._leaving: dict[str, str] = {}  # the same for the nodes that the Cluster Autoscaler began to remove
+        self._was_leaving: dict[str, bool] = {}
+
+    def scaled_pool(self, name: str) -> str:
+        """Return the node's pool if an autoscaler of it would have added the node, or is removing it. Else empty."""
+        return self._added.get(name) or self._leaving.get(name, "")
+
+    def note_scaling(self, node: Obj, is_listed: bool) -> None:
+        name, is_leaving = node["metadata"]["name"], any(taint["key"] == _SCALED_DOWN for taint in _taints(node))
+        if not (is_listed or name in self._was_leaving) or name in self._added:
+            self._added[name] = _pool(node)  # a cloud may label a node some time after it has registered
+        elif is_leaving and not (is_listed or self._was_leaving[name]):
+            self._leaving[name] = _pool(node)
+        elif not (is_leaving or self._was_leaving.get(name)):  # the change that takes the taint off is its act too
+            self._leaving.pop(name, None)
+        self._was_leaving[name] = is_leaving
 
     def note(self, node: Obj, now: float, is_gone: bool, is_made_anew: bool) -> None:
         name, spec = node["metadata"]["name"], node.get("spec") or EMPTY
@@ -42,6 +62,8 @@ class NodeHistory:
             spans.append(Cordon(now, is_made_anew and not spec.get("unschedulable")))
         elif not is_closed and spans and spans[-1].until is None:
             spans[-1].until = now
+        if is_closed:
+            spans[-1].pool = spans[-1].pool or self.scaled_pool(name)
         self._was_cordoned[name] = bool(spec.get("unschedulable"))
         if is_ready(node):
             self._ready_since.setdefault(name, now)
@@ -58,7 +80,8 @@ class NodeHistory:
         name, before, after = new["metadata"]["name"], _taints(old), _taints(new)
         if before != after:
             added, removed = [t for t in after if t not in before], [t for t in before if t not in after]
-            yield Retaint(at=now, place=place, node=name, added=added, removed=removed)
+            pool = _pool(new) if all(taint["key"] == _UNNEEDED for taint in (*added, *removed)) else ""
+            yield Retaint(at=now, place=place, pool=pool, node=name, added=added, removed=removed)
         if (sizes := _sizes(new)) != (earlier := _sizes(old)):
             status = {key: dict.fromkeys(earlier[key]) | sizes[key] for key in _SIZES}
             yield Write(at=now, place=place, request=Request("patch", NODES, "", name, {"status": status}, "status"))
@@ -79,6 +102,10 @@ def as_registered(node: Obj) -> Obj:
     """Return the Node that a healthy kubelet would register."""
     found: Obj = merge_patch(as_submitted(node), {"spec": {"taints": _taints(node) or None}, "status": _sizes(node)})
     return found
+
+
+def _pool(node: Obj) -> str:
+    return pool_of(node["metadata"].get("labels") or EMPTY)
 
 
 def _sizes(node: Obj) -> Obj:

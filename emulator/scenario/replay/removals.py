@@ -61,10 +61,13 @@ class Removals:
         drained: dict[tuple[str, int], list[tuple[float, RecordedPod]]] = defaultdict(list)
         for owner, siblings in by_owner.items():
             for at, pod in self._removed_by_others(owner, siblings):
-                spans = enumerate(cordons.get(pod.node, ()) if owner.kind != "DaemonSet" else ())
+                spans = enumerate(cordons.get(pod.node, ()))
                 index = next((i for i, each in spans if each.since - _SKEW <= at < (each.until or inf)), None)
                 if index is None:
                     yield self._removal(at, pod)
+                elif owner.kind == "DaemonSet":  # no drain repeats this, and it matters only while the node stays
+                    if not (cordon := cordons[pod.node][index]).is_karpenters:
+                        yield self._removal(at, pod, cordon.pool)
                 else:
                     drained[pod.node, index].append((at, pod))
         for (node, index), removed in drained.items():
@@ -91,11 +94,12 @@ class Removals:
         first, last = (bisect_right(history, (time, inf)) for time in (at, at + _SKEW))
         return min((wanted for _, wanted in history[max(0, first - 1) : last]), default=inf)
 
-    def _removal(self, at: float, pod: RecordedPod) -> Removal:
+    def _removal(self, at: float, pod: RecordedPod, pool: str = "") -> Removal:
         workload, evicts = self._lineage.workload_of(pod.identity), bool(pod.disruption)
         return Removal(
             at=at,
             place=pod.removed_in,
+            pool=pool,
             workload=workload,
             pod=pod.identity.name,
             node=pod.node,
@@ -118,6 +122,7 @@ class Removals:
         return Drain(
             at=max(at, cordon.since),
             place=first.removed_in,
+            pool=cordon.pool,
             node=first.node,
             until=cordon.until,
             evicts=any(pod.disruption for _, pod in removed),

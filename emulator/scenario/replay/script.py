@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from apiserver.model import kinds
-from apiserver.model.core.pod import FINISHED_PHASES
+from apiserver.model.core.pod import FINISHED_PHASES, MANIFEST_REMOVED, MIRROR
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import Kind, Kinds, defined_kind, kind_of
 from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
@@ -104,6 +104,8 @@ class Script:
             self._pods[uid] = recorded_pod(obj, is_made_anew, None, self._start)
             if (obj.get("status") or EMPTY).get("phase") not in FINISHED_PHASES:
                 self._pod_objects[uid] = obj
+        if obj["kind"] == "Node":
+            self._nodes.note_scaling(obj, is_listed=True)
         self._note("", obj, 0.0, False, is_made_anew)
         if not is_made_anew:
             self._replayed[uid] = obj
@@ -113,6 +115,9 @@ class Script:
         uid, is_made_anew = obj["metadata"]["uid"], self._lineage.is_made_anew(obj, self._served)
         if kind.resource == kinds.PODS and uid not in self._pods:
             self._pods[uid] = recorded_pod(obj, is_made_anew, now, self._start)
+        earlier = len(self._acts)
+        if kind.resource == kinds.NODES:
+            self._nodes.note_scaling(obj, is_listed=False)
         if kind.resource == kinds.NODES and is_made_anew:
             self._acts += self._nodes.cordoning(obj, now, field.place)
         self._note(field.place, obj, now, is_gone, is_made_anew)
@@ -127,6 +132,8 @@ class Script:
         elif _is_new_and_outside(kind, line):
             self._replayed[uid] = obj
             self._create(field, kind, obj, now)
+        for act in self._acts[earlier:]:
+            act.pool = act.pool or self._nodes.scaled_pool(_node_that_has(obj))
 
     def _note(self, place: str, obj: Obj, now: float, is_gone: bool, is_made_anew: bool) -> None:
         if obj["kind"] == "Pod":
@@ -165,6 +172,9 @@ class Script:
         request = _request("delete", kind, obj, {"propagationPolicy": policy})
         if kind.resource == kinds.PODS:
             pod = self._pods[metadata["uid"]]
+            if _is_mirror(obj):  # if its kubelet made it again, that is replayed too
+                removed = {"metadata": {"annotations": {MANIFEST_REMOVED: "true"}}}
+                yield Write(at=now, place=place, request=_request("patch", kind, obj, removed))
             if pod.ran:
                 yield CleanUp(at=now, place=place, namespace=pod.identity.namespace, name=pod.identity.name)
             elif pod.owner or pod.disruption in ("", BY_EVICTION):  # an outside owner's new pod is replayed as well
@@ -189,9 +199,19 @@ def _is_new_and_outside(kind: Kind, line: Changed) -> bool:
     return isinstance(line, Added) and not is_for_stateful_set
 
 
+def _is_mirror(obj: Obj) -> bool:
+    return obj["kind"] == "Pod" and MIRROR in (obj["metadata"].get("annotations") or EMPTY)
+
+
+def _node_that_has(obj: Obj) -> str:
+    """Return the name of the node with which the object comes and goes, or empty if there is none."""
+    if _is_mirror(obj):
+        return str(obj["spec"].get("nodeName", ""))
+    return str(obj["metadata"]["name"]) if obj["kind"] in ("Node", "CSINode") else ""
+
+
 def _was_scheduled(pod: Obj) -> bool:
-    is_mirror = "kubernetes.io/config.mirror" in (pod["metadata"].get("annotations") or EMPTY)
-    return not is_mirror and condition_of(pod, "PodScheduled") is not None
+    return not _is_mirror(pod) and condition_of(pod, "PodScheduled") is not None
 
 
 def _resources(pod: Obj) -> list[Obj | None]:

@@ -20,6 +20,7 @@ from tests.support.apps import app, deployment, patch, pool
 from tests.support.builders import job, node, pod
 from tests.support.commands import schedlab
 from tests.support.recordings import RecordedCluster
+from tests.support.what_if import cloud_node, static_pod
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulator.InputWarning")
 
@@ -244,6 +245,36 @@ def test_karpenter_makes_its_nodes_anew(file):
     nodes = len(cluster.list(NODES))
     assert len(objects(replay(cluster.save(file)), "Node")) == nodes > 0
     assert [act.request.resource for act in acts(file, Write)] == [DEPLOYMENTS]
+
+
+def test_the_recorded_autoscalers_nodes_give_way_to_those_of_the_scenarios_own(file):
+    quick = {"scaleDownUnneededTime": "1m", "scaleDownDelayAfterAdd": "1m"}
+    cluster = RecordedCluster(manifests=[cloud_node(name, "a") for name in "ab"], clusterAutoscaler=quick)
+    cluster.add(deployment("web", 11, pod("web", cpu=1)))
+    cluster.advance("3m")
+    assert len(cluster.list(NODES)) == 4
+    patch(cluster, DEPLOYMENTS, "web", spec={"replicas": 1})
+    cluster.advance("10m")
+    assert len(cluster.list(NODES)) == 1
+    cluster.save(file)
+
+    def most_and_last(*overrides):
+        nodes = Backtest(file, [*UNLIMITED, *overrides]).run()[0]["nodes"]["predicted"]
+        return nodes["max"], nodes["last"]
+
+    assert most_and_last() == most_and_last(f"clusterAutoscaler={json.dumps(quick)}") == (4, 1)
+    assert most_and_last("clusterAutoscaler={nodeGroups: {'*': {min: 3, max: 3}}}") == (3, 3)
+    assert most_and_last("clusterAutoscaler={scaleDownEnabled: false}") == (4, 4)
+
+
+def test_a_static_pod_whose_file_was_removed_stays_gone(file):
+    cluster = RecordedCluster(manifests=[cloud_node("a", "a"), static_pod("proxy", "a")])
+    cluster.advance("1s")
+    patch(cluster, PODS, "proxy", metadata={"annotations": {"schedlab/manifest-removed": "true"}})
+    cluster.send(requests.delete(PODS, cluster.pod("proxy"), grace=0))
+    cluster.advance("1m")
+    file.write_text(cluster.save(file).read_text().replace("schedlab/manifest-removed", "other"))  # as in a real one
+    assert not objects(replay(file), "Pod")
 
 
 def kueue_queue(cpu):
