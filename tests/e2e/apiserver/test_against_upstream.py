@@ -150,6 +150,8 @@ def test_the_creator_and_the_applier_of_each_kind_own_the_same_fields(servers):
 
 def test_a_faulty_apply_is_refused_alike(servers):
     path, sound = "/api/v1/namespaces/default/configmaps/faulty", config_map(a="1") | {"metadata": {"name": "faulty"}}
+    entry = {"manager": "m", "operation": "Apply", "apiVersion": "v1", "time": "2025-01-01T00:00:00Z"}
+    entry |= {"fieldsType": "FieldsV1", "fieldsV1": {"f:data": {"f:a": {}}}}
     bodies = [
         sound | {"unknown": 1},
         sound | {"kind": "Secret"},
@@ -166,6 +168,7 @@ def test_a_faulty_apply_is_refused_alike(servers):
         patch(f"{path}?fieldManager=m", merge_patch(sound, {"metadata": {"resourceVersion": "1"}}), "apply"),
         patch(f"{path}?force=true", {}),
         patch(path, {"metadata": {"managedFields": [{"manager": "malformed"}]}}),
+        patch(path, {"metadata": {"managedFields": [entry | {"manager": "n"}, entry | {"time": None}]}}),
         patch(path, {"data": {"b": "by the user agent"}}),
         patch(path, {"metadata": {"managedFields": [{}]}}),
         patch(path, {"data": {"c": "untracked"}}),

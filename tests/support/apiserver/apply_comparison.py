@@ -52,18 +52,20 @@ def play(servers, kind, seed):
     """Return the codes that both servers gave. Raises AssertionError at the first difference."""
     lives, codes = [None, None], []
     for index, make in enumerate(sequence(kind, seed)):
-        answers, messages = [], []
+        answers, messages, rewritten = [], [], []
         for side, server in enumerate(servers):
             code, body = server.request(*(step := make(before := lives[side])))
             lives[side] = server.get(path_of(kind, f"o{seed}"))
             answers.append(outcome(code, body) | {"stored": comparable(lives[side])})
             messages.append(body.get("message"))
-            answers[-1]["is stored anew"] = _version(lives[side]) != _version(before)
+            rewritten.append(_version(lives[side]) != _version(before))
         if 'Invalid value: "null"' in (messages[1] or ""):
             break  # upstream leaves a null where it has emptied a custom object's mapping, and then refuses the null
         if "fieldManager=kubectl" in step.path and "before-first-apply" in (messages[1] or ""):
             break  # here an object without entries counts as applied by kubectl
         found = list(differences(*answers))
+        if rewritten == [True, False]:  # the reverse is no fault: upstream also stores a mere reordering of entries
+            found.append("only upstream keeps the resourceVersion")
         assert not found, "\n  ".join([f"{kind}, seed {seed}, step {index}: {step}", *found, *filter(None, messages)])
         codes.append(code)
     return codes

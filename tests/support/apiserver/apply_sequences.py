@@ -70,7 +70,7 @@ def template(**more):
         "containers": Must([Must(container("main")), container("side")]),
         "nodeSelector": TAGS,
         "tolerations": [{"key": Must(each), "operator": Must("Exists")} for each in "ab"],
-        "volumes": [{"name": Must("v"), "configMap": Must({"name": Must(WORD)})}],
+        "volumes": [{"name": Must("v"), "emptyDir": Must({"sizeLimit": OneOf("1Gi", "2Gi")})}],
         "securityContext": {"runAsUser": COUNT},
     }
     return Must({"metadata": Must({"labels": Must({"app": Must("a"), **TAGS})}), "spec": Must(spec | more)})
@@ -147,7 +147,10 @@ SUBJECTS = {
     "HorizontalPodAutoscaler": Subject(
         ("autoscaling/v2", "autoscaling/v1"),
         "horizontalpodautoscalers",
-        {"spec": Must({"scaleTargetRef": Must(_TARGET), "minReplicas": COUNT, "maxReplicas": Must(OneOf(5, 6))})},
+        {
+            "metadata": Must({"labels": Must({"app": Must("a"), **TAGS})}),
+            "spec": Must({"scaleTargetRef": Must(_TARGET), "minReplicas": COUNT, "maxReplicas": Must(OneOf(5, 6))}),
+        },
     ),
     "Secret": Subject(("v1",), "secrets", {"data": {"a": OneOf("eA==", "eQ==")}, "stringData": TAGS}),
     "Deployment": Subject(
@@ -275,6 +278,8 @@ def _step(kind, name, random, is_first):
         actions += ["scale"] * 2 * subject.has_scale
     if kind == "Job":  # upstream refuses an update without the generated selector
         actions = [each for each in actions if each not in ("update", "remove", "give up")]
+    if kind == "HorizontalPodAutoscaler":  # upstream's conversions restore or drop the values that an apply empties
+        actions = [each for each in actions if each != "give up"]
     action, by_apply = random.choice(actions), random.random() < 0.5
     if action == "client-side":
         whole = merge_patch(whole, {"metadata": {"annotations": {LAST_APPLIED: json.dumps(whole)}}})
