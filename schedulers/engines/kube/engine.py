@@ -19,6 +19,8 @@ from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
+from schedulers.engines.kube.framework.nodes import Nodes
+from schedulers.engines.kube.framework.runtime.calls import call
 from schedulers.engines.kube.framework.runtime.search import Filtered
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.outcomes import Outcomes
@@ -100,6 +102,8 @@ class KubeEngine(Engine):
             self._queue.update(queued, new)
         else:
             self._queue.add(new)
+            for listener in self._handle.on_queued:
+                listener(new)
             if nominated := (new.raw.get("status") or {}).get("nominatedNodeName"):
                 self._nominations.nominate(new, nominated)
 
@@ -197,12 +201,16 @@ class KubeEngine(Engine):
         return found, self._select(cycle, found, totals)
 
     def _select(self, cycle: Cycle, found: Filtered, totals: Column) -> int:
-        """Return the row with the highest total score, and break ties at random, as upstream's selectHost does."""
+        """Return the row with the highest total score, and by default break ties at random, as upstream does."""
         rows = found.rows
         # With a picker the commit may fall back to another node, and a Reserve plugin's reservation would not follow.
         if cycle.view.picker and not found.profile.reserves:
             return cycle.view.picker.pick(cycle.pod, rows, totals)
         best = (totals == totals[totals.argmax(), ...]).nonzero()[0]  # an array compares faster than a scalar
+        for plugin in found.profile.tie_breakers:
+            tied = Nodes(cycle.cell, rows[best])
+            if (ranks := call(plugin, "Score", plugin.tie_ranks, tied)) is not None:
+                return int(tied.rows[ranks.argmin()])
         row: int = rows.item(best.item(int(self.host.random.random() * len(best))))
         return row
 

@@ -42,6 +42,7 @@ class Handle:
     activates_pods: bool = False  # False where there is no queue, so that `activate` does nothing
     fails_attempts: bool = False  # if False, a claim that cannot be judged only rules the node out
     commits_claims: bool = True  # the commit allocates a pod's ResourceClaims, and PreBind need not
+    on_queued: list[Callable[[Pod], None]] = field(default_factory=list)  # called with each pod that joins the queue
 
     def __post_init__(self) -> None:
         self.index = self.cell.follower(Index)

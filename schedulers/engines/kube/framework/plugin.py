@@ -137,6 +137,8 @@ class PreScore(Plugin):
 class Score(PreScore):
     """Ranks the feasible nodes. Define `score` or `score_nodes`, or both if they agree."""
 
+    scores_all_nodes: ClassVar[bool] = False  # if True, percentageOfNodesToScore defaults to 100
+
     def score(self, cycle: Cycle, node: NodeInfo) -> int:
         if type(self).score_nodes is Score.score_nodes:
             raise NotImplementedError("it defines neither score nor score_nodes")
@@ -148,6 +150,10 @@ class Score(PreScore):
     def normalize(self, cycle: Cycle, scores: Column) -> Column:
         """Return the final scores, which must lie between 0 and 100."""
         return scores
+
+    def tie_ranks(self, nodes: Nodes) -> Column | None:
+        """Return a rank for each node with the best total score. The lowest wins, and None leaves it to chance."""
+        return None
 
     def choose_gpus(self, cycle: Cycle, node: NodeInfo, free: Sequence[int]) -> Sequence[int] | None:
         """Return the devices for a pod that asks for GPUs, once its node is chosen. PreScore may not have run.

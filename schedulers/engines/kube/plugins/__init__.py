@@ -22,7 +22,12 @@ _FILES = {
     "DefaultBinder": "default_binder",
     "GangScheduling": "gangs.gang_scheduling",
 }
-_OPTIONAL = {"Coscheduling": "gangs.coscheduling"}
+_OPTIONAL = {
+    "Coscheduling": "gangs.coscheduling",
+    "GpuBestFit": "gpus.gpu_best_fit",
+    "GpuFragmentation": "gpus.gpu_fragmentation",
+    "GpuRandom": "gpus.gpu_random",
+}
 _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
 
 ENTRY_POINTS = "schedlab.kube_plugins"

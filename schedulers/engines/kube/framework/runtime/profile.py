@@ -57,7 +57,7 @@ class Profile:
 
         weights = {plugin: settings.weights[plugin.name] for plugin in at("score")}
         return cls(
-            percentage=settings.percentage,
+            percentage=settings.percentage or 100 * any(plugin.scores_all_nodes for plugin in weights),
             plugins=made,
             pre_enqueues=at("preEnqueue"),
             queue_sort=at("queueSort")[0],
@@ -79,6 +79,10 @@ class Profile:
     def binds_at_once(self) -> bool:
         """Whether no plugin runs between the choice of a node and the commit."""
         return not (self.reserves or self.permits or self.pre_binds or self.binds or self.post_binds)
+
+    @cached_property
+    def tie_breakers(self) -> list[points.Score]:
+        return [each for each in self.weights if type(each).tie_ranks is not points.Score.tie_ranks]
 
     def narrowed_to(self, shape: Shape) -> "Profile":
         """Return the profile without the plugins that do not concern pods with this spec."""
