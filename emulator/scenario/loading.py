@@ -54,6 +54,7 @@ from emulator.scenario.sections.schedulers import names_under, read_concurrency,
 from emulator.scenario.sections.timeline import read_timeline
 from emulator.scenario.sections.workloads import read_workloads
 from emulator.scenario.source import Source
+from emulator.scenario.traces.gpu_demand import with_gpu_demand
 from emulator.spec.scenario import Scenario
 from schedulers.concurrency import MODELS, read_model
 from schedulers.settings import Concurrency
@@ -190,6 +191,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     if clash := {node.name for node in nodes[: len(pool_nodes)]} & {node.name for node in more_nodes}:
         document["manifests"].fail(f"the node {min(clash)!r} is in a pool too")
     may_grow = bool(source.node_groups) or add_ons.may_add_nodes(document, written)
+    workloads = [with_gpu_demand(workload, nodes, seed) for workload in workloads]
     check_targets(document, steps, concurrency, schedulers, nodes, may_grow, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     warn_of_idle_workloads(workloads, names, duration, source)

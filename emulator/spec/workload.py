@@ -44,4 +44,6 @@ class Workload:
     prefill: bool
     trace: list[TraceJob] | None
     devices: Sequence[DeviceRequest] = ()
+    gpu_demand: float | None = None  # the share of the cluster's GPUs up to which the trace is drawn from
+    drops_unschedulable: bool = False
     gang_resource: str | None = None  # the kind that declares each job's gang to its scheduler

@@ -12,7 +12,7 @@ from apiserver.model import requests
 from apiserver.model.apis.gang_kinds import GANG_KINDS
 from apiserver.model.core.pod import DUE, WORKLOAD, Pod, parse_pod
 from apiserver.model.kinds import DEPLOYMENTS, JOBS, KINDS, PODS
-from apiserver.model.objects import Obj, key_of, merge_patch
+from apiserver.model.objects import EMPTY, Obj, condition_of, key_of, merge_patch
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Refused
 from emulator.checkpoints import Checkpoints, checkpoint_name
@@ -20,9 +20,11 @@ from emulator.controllers.base.retries import send_once
 from emulator.scenario.generation import DrawnJob, draw_jobs, objects_of
 from emulator.scenario.play.gang_declarations import GangDeclarations
 from emulator.scenario.play.lifetimes import Lifetimes
+from emulator.scenario.sections.timeline import deletion
 from emulator.spec.workload import Workload
 
 _DRAWN_AHEAD = 32
+_RESOURCES = {"Job": JOBS, "Deployment": DEPLOYMENTS, "Pod": PODS}
 
 _Submission = tuple[DrawnJob, list[tuple[str, Obj]]]
 
@@ -56,11 +58,12 @@ class Submitter:
         self._checkpoints, self._lifetimes = checkpoints, Lifetimes(context, checkpoints)
         self._gangs = GangDeclarations(context.client)
         self._bare = {workload.name for workload in workloads if workload.kind == "Pod"}
+        self._dropping = {workload.name: workload.kind for workload in workloads if workload.drops_unschedulable}
 
     async def start(self) -> None:
         self._lifetimes.resume()
         cursors = [await self._open(workload) for workload in self._workloads if not workload.prefill]
-        if any(workload.kind != "Job" for workload in self._workloads):
+        if self._dropping or any(workload.kind != "Job" for workload in self._workloads):
             await Informer(self._context, PODS, parse_pod, self._pod_changed).start()
         for cursor in cursors:
             self._plan_next(cursor)
@@ -85,7 +88,7 @@ class Submitter:
         owners: dict[str, Obj] = {}
         pods: Counter[str] = Counter()
         if workload.kind == "Deployment" or workload.gang_resource:
-            resource = {"Job": JOBS, "Deployment": DEPLOYMENTS, "Pod": PODS}[workload.kind]
+            resource = _RESOURCES[workload.kind]
             found = await self._list(resource, {"labelSelector": f"{WORKLOAD}={workload.name}"})
             if resource == PODS:
                 pods.update(parse_pod(obj).job for obj in found.values())
@@ -163,12 +166,23 @@ class Submitter:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and new is None:
             self._gangs.pod_deleted(old)
+        if self._dropping and new and not new.node and (kind := self._dropping.get(new.labels.get(WORKLOAD, ""))):
+            self._drop_if_unschedulable(new, kind)
         if new is None or (old is not None and old.phase == new.phase):
             return
         if new.finished and new.labels.get(WORKLOAD) in self._bare:  # so that only live pods take memory
             send_once(self._context.client, requests.delete(PODS, new.raw))
         elif new.phase == "Running":
             self._lifetimes.pod_runs(new)
+
+    def _drop_if_unschedulable(self, pod: Pod, kind: str) -> None:
+        """Delete a pod for which its scheduler has found no room, with the object that would make another."""
+        is_refused = (condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason") == "Unschedulable"
+        if is_refused and not (pod.terminating or pod.raw["status"].get("nominatedNodeName")):
+            name = pod.name if kind == "Pod" else pod.job.partition("/")[2]
+            self._context.log("dropping %s %s, as %s is unschedulable", kind, name, pod.name)
+            self._lifetimes.forget(pod.namespace, name)
+            send_once(self._context.client, deletion(_RESOURCES[kind], pod.namespace, name))
 
 
 def _submissions(workload: Workload, jobs: Iterator[DrawnJob]) -> Iterator[_Submission]:

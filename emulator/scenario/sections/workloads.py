@@ -1,9 +1,10 @@
 """Reads the `workloads:` section."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
-from apiserver.model.core.gpus.values import WHOLE
+from apiserver.model.core.gpus.values import GPU_RESOURCES, WHOLE
 from apiserver.model.emulation.distributions import Distribution, read_distribution
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
@@ -16,6 +17,7 @@ from emulator.scenario.sections.devices import read_device_requests
 from emulator.scenario.sections.nodes import resource_fields
 from emulator.scenario.source import Source
 from emulator.scenario.traces.formats import read_trace
+from emulator.scenario.traces.gpu_demand import MAX_DRAWN
 from emulator.spec.trace import TraceJob
 from emulator.spec.workload import Workload
 
@@ -26,7 +28,10 @@ NO_BACKOFF_LIMIT = 2**31 - 1
 _KEYS = (
     *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "parallelism", "duration"),
     *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace", "wholeGpus", "devices"),
+    *("gpuDemand", "unschedulable"),
 )
+_FOREVER = "forever"
+_MOST_GPU_DEMAND = 100  # times the cluster's GPUs
 
 
 def read_workloads(section: Field, schedulers: list[str], has_duration: bool, source: Source) -> list[Workload]:
@@ -41,13 +46,19 @@ def read_workloads(section: Field, schedulers: list[str], has_duration: bool, so
 
 def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workload:
     prefill, kind = entry["prefill"].flag(), entry["as"].choice(("Job", "Deployment", "Pod"), "Job")
-    for key in ("scheduler", "as", "start", "arrivals", "gang", "backoffLimit", "parallelism") if prefill else ():
+    for key in (
+        ("scheduler", "as", "start", "arrivals", "gang", "backoffLimit", "parallelism", "unschedulable")
+        if prefill
+        else ()
+    ):
         if entry[key].given:
             source.warn(entry[key], "has no effect on a prefill")
     for key in ("backoffLimit", "parallelism") if kind != "Job" else ():
         if entry[key].given:
             source.warn(entry[key], "has no effect unless the workload has `as: Job`")
-    trace = read_trace(entry["trace"], read_name(entry["name"]), source) if entry["trace"].given else None
+    trace, never_ends = _read_trace(entry, source), entry["duration"].value == _FOREVER
+    if trace and never_ends:
+        trace = [job._replace(duration=None) for job in trace]
     if entry["wholeGpus"].flag():
         if trace:
             trace = list(map(_with_whole_gpus, trace))
@@ -65,7 +76,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         jobs=entry["jobs"].integer(most=MAX_JOBS) if entry["jobs"].given else jobs,
         tasks=_optional(entry["tasks"], _read_tasks),
         parallelism=_optional(entry["parallelism"], _read_tasks),
-        duration=_optional(entry["duration"], Field.duration),
+        duration=None if never_ends else _optional(entry["duration"], Field.duration),
         requests=_read_amounts(entry["requests"], source),
         limits=_read_amounts(entry["limits"], source),
         gang=entry["gang"].flag() and not prefill,
@@ -74,7 +85,36 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         prefill=prefill,
         trace=trace,
         devices=read_device_requests(entry),
+        gpu_demand=_read_gpu_demand(entry) if entry["gpuDemand"].given else None,
+        drops_unschedulable=entry["unschedulable"].choice(("wait", "drop"), "wait") == "drop",
     )
+
+
+def _read_trace(entry: Field, source: Source) -> list[TraceJob] | None:
+    """Read a trace from its file, or from an inline list in which each entry stands for `count` equal jobs."""
+    field, name = entry["trace"], read_name(entry["name"])
+    if not isinstance(field.value, list):
+        return read_trace(field, name, source) if field.given else None
+    jobs: list[TraceJob] = []
+    for each in field.entries():
+        count = each.only("count", "requests", "template")["count"].integer(1, most=MAX_DRAWN - len(jobs))
+        requests = {key: _read_amount(key, source, given) for key, given in resource_fields(each["requests"])}
+        template = _read_template(each["template"], source) or None
+        jobs += [TraceJob(f"{name}-{len(jobs) + index}", 0.0, None, requests, 1, template) for index in range(count)]
+    return jobs or field.fail("has no jobs")
+
+
+def _read_gpu_demand(entry: Field) -> float:
+    field = entry["gpuDemand"]
+    if not entry["trace"].given:
+        field.fail("needs a `trace` to draw from: a file, or a list of {count, requests}")
+    for other in (entry["tasks"], *(given for key, given in entry["requests"].items() if key in GPU_RESOURCES)):
+        if other.given:
+            other.fail("would change what the trace asks for, by which `gpuDemand` is counted. Remove one of the two")
+    percent = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?%", str(field.plain()))
+    if not (percent and 0 < float(percent[1]) <= 100 * _MOST_GPU_DEMAND):
+        field.fail(f"expected a percentage above 0 and up to {_MOST_GPU_DEMAND:.0%}, such as 130%")
+    return float(percent[1]) / 100
 
 
 def _with_whole_gpus(job: TraceJob) -> TraceJob:
