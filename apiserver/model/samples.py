@@ -61,6 +61,7 @@ class Hold(Struct, tag=True, array_like=True, gc=False):
     uid: str
     time: float
     until: float
+    node: str = ""
 
 
 class Lag(Struct, tag=True, array_like=True, gc=False):

@@ -14,6 +14,7 @@ from emulator.measure.meters.conflicts import ConflictMeter
 from emulator.measure.meters.digest import DigestMeter
 from emulator.measure.meters.faults import FaultMeter
 from emulator.measure.meters.gangs import GangMeter
+from emulator.measure.meters.gpus.meter import GpuMeter
 from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.meters.lag import LagMeter
 from emulator.measure.meters.placement import PlacementMeter
@@ -46,6 +47,7 @@ BUILT_IN: tuple[type[Meter], ...] = (
     FairnessMeter,
     DeadlockMeter,
     GangMeter,
+    GpuMeter,
     UsageMeter,
     DigestMeter,
     LagMeter,

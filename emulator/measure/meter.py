@@ -1,6 +1,6 @@
 """The base class of all meters, and the state that the recorder shares with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, TypeVar, cast
 
 from msgspec import Struct
@@ -44,6 +44,8 @@ class Shared:
         self.lives: dict[str, PodLife] = {}  # by `namespace/name`, until the pod is deleted
         self.cache = cache  # may be ahead of the hooks, so read it only in `figures`, `files` and `notes`
         self.built: dict[type[Meter], Meter] = {}
+        # Has the recorder call the hooks of one more meter from now on, for a meter that few runs need.
+        self.follow: Callable[[Meter], None] = lambda _: None
         self._plan = plan
 
     def meter(self, kind: type[M]) -> M:

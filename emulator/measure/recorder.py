@@ -30,6 +30,10 @@ from emulator.spec.plan import Plan
 from emulator.spec.result import FORMAT_VERSION, Result
 
 _BATCH_SIZE = 2000  # changes and samples
+_HOOKS = (
+    *("created", "bound", "started", "ended", "committed"),
+    *("altered", "terminating", "node_died_or_returned", "still_unbound"),
+)
 
 
 class Progress(Struct):
@@ -71,23 +75,27 @@ class Recorder:
         self._batch: list[tuple[list[Commit], list[Change]] | Sample] = []
         self._batch_size, self._batch_limit = 0, _BATCH_SIZE if batched and fast_paths.are_on() else 0
         self._listener: Callable[[], None] | None = None
-        self._loop_finders = self._hooks("endless_loop")
-        self._created, self._bound, self._started, self._ended, self._committed = map(
-            self._hooks, ("created", "bound", "started", "ended", "committed")
-        )
-        self._altered, self._terminating, self._node_died_or_returned, self._still_unbound = map(
-            self._hooks, ("altered", "terminating", "node_died_or_returned", "still_unbound")
-        )
+        self._loop_finders = [meter.endless_loop for meter in self._meters if _overrides(meter, "endless_loop")]
+        self._by_hook: dict[str, list[Callable[..., Any]]] = {name: [] for name in _HOOKS}
+        self._created, self._bound, self._started, self._ended, self._committed, *rest = self._by_hook.values()
+        self._altered, self._terminating, self._node_died_or_returned, self._still_unbound = rest
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
         for meter in self._meters:
-            for resource in meter.watches:
-                self._watching[resource].append(meter.changed)
-            for type_ in meter.samples:
-                self._sampling[type_].append(meter.sampled)
+            self._follow(meter)
+        shared.follow = self._follow
         self._watching[PODS].append(self._pod_changed)
         self._watching[NODES].append(self._node_changed)
         self._watching[PODS] += [meter.pod_changed for meter in self._meters if meter.follows_pods]
+
+    def _follow(self, meter: Meter) -> None:
+        for name, hooks in self._by_hook.items():
+            if _overrides(meter, name):
+                hooks.append(getattr(meter, name))
+        for resource in meter.watches:
+            self._watching[resource].append(meter.changed)
+        for type_ in meter.samples:
+            self._sampling[type_].append(meter.sampled)
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         self._batch.append((commits, changes))
@@ -221,11 +229,6 @@ class Recorder:
             files.update(meter.files(end))
         return Result(self.figures(end), files)
 
-    def _hooks(self, name: str) -> list[Callable[..., Any]]:
-        """Return the method `name` of each meter that overrides it."""
-        inherited = getattr(Meter, name)
-        return [getattr(meter, name) for meter in self._meters if getattr(type(meter), name) is not inherited]
-
     def _pod_changed(self, change: Change) -> None:
         pod, now = change.value if change.parser is parse_pod else change.parsed(parse_pod), change.time
         if change.type == "MODIFIED":
@@ -281,6 +284,10 @@ class Recorder:
             **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
             **{kind: self._conflicts.counts[kind] for kind in conflicts.KINDS},
         }
+
+
+def _overrides(meter: Meter, name: str) -> bool:
+    return getattr(type(meter), name) is not getattr(Meter, name)
 
 
 def _likely_order(change: Change) -> tuple[int, int]:

@@ -51,7 +51,7 @@ def series(runs: list[Run]) -> Iterator[Obj]:
             )
             for run, rows in tables
         ]
-        return charts.figure(title, curves, charts.axis(f"time ({unit})"), y, shapes=_fault_marks(runs, size))
+        return charts.figure(title, curves, charts.axis(f"time ({unit})"), y, shapes=fault_marks(runs, size))
 
     if tables:
         yield chart("Queue length", ("pending",), charts.axis("pending pods"))
@@ -79,10 +79,10 @@ def heat_maps(runs: list[Run]) -> Iterator[Obj]:
             heat = charts.heat_map(times, nodes, shares, "full (%)", zmin=0, zmax=100)  # type: ignore[arg-type]
             y = charts.axis("nodes", type="category", autorange="reversed", showticklabels=len(nodes) <= 24, ticks="")
             x = charts.axis(f"time ({unit})", range=[0, times[-1]])
-            yield charts.figure(run.name, [heat], x, y, shapes=_fault_marks([run], size))
+            yield charts.figure(run.name, [heat], x, y, shapes=fault_marks([run], size))
 
 
-def _fault_marks(runs: list[Run], size: float) -> list[Obj]:
+def fault_marks(runs: list[Run], size: float) -> list[Obj]:
     """Return a shaded span for each fault. A fault that struck several runs at the same time is marked once."""
     faults = {
         (fault["verb"], fault["target"], round(fault["start"], 1)): fault

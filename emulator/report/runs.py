@@ -8,6 +8,7 @@ from emulator.measure.meter import Meters
 from emulator.measure.styles import UNKNOWN
 from emulator.report import charts, conflicts, over_time
 from emulator.report.findings import findings
+from emulator.report.gpus import gpu_charts
 from emulator.report.page import Section, Table
 from emulator.report.run import DrawSection, Run
 from emulator.spec.result import Result
@@ -33,6 +34,11 @@ def sections_of(results: Mapping[str, Result], meters: Meters, more: Sequence[Dr
             "Nodes",
             "How full each node was, by the resource of which its running pods requested the largest share.",
             charts=list(over_time.heat_maps(runs)),
+        ),
+        Section(
+            "GPUs",
+            "A row is a device. In a large cluster it is a node, or several of one kind, and labels name the kinds.",
+            charts=list(gpu_charts(runs)),
         ),
         Section("Who lost to whom", charts=list(conflicts.who_lost(runs))),
         Section(

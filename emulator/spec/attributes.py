@@ -147,6 +147,18 @@ class Deadlocks(dict[str, Any]):
     cases: list[figures.DeadlockCase]
 
 
+class Gpus(dict[str, Any]):
+    """How much of the GPUs was allocated at the end, and how many were idle while GPU pods waited."""
+
+    count: int
+    allocated: float | None
+    unallocated: float | None
+    waitedSeconds: float
+    idle: float
+    idleSeconds: float
+    idleBecause: Named[float, float]
+
+
 class Gangs(dict[str, Any]):
     """The gangs, and the resource-seconds that they held while incomplete."""
 

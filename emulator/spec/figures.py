@@ -144,6 +144,18 @@ class Deadlocks(TypedDict):
     cases: list[DeadlockCase]
 
 
+class Gpus(TypedDict):
+    """How much of the GPUs was allocated at the end, and how many were idle while GPU pods waited."""
+
+    count: int
+    allocated: float | None
+    unallocated: float | None
+    waitedSeconds: float
+    idle: float
+    idleSeconds: float
+    idleBecause: dict[str, float]
+
+
 class Gangs(TypedDict):
     """The gangs, and the resource-seconds that they held while incomplete."""
 

@@ -39,7 +39,7 @@ TABLES = {
 }
 FILES = (  # the files that a run may save, besides those of the add-ons' meters
     *(RESULT, "scenario.yaml", "objects.json", "events.jsonl", "clash.json"),
-    *(f"{name}.csv" for name in (*TABLES, "series", "starts", "heat")),
+    *(f"{name}.csv" for name in (*TABLES, "series", "starts", "heat", "devices", "gpus")),
 )
 
 _ALWAYS_THERE = ("clock", "simulatedSeconds", "pods", "conflicts", "utilization", "schedulers", "workloads")
@@ -86,6 +86,7 @@ class Result(Figures):
         fairness: attributes.Fairness
         deadlocks: attributes.Deadlocks
         gangs: attributes.Gangs
+        gpus: attributes.Gpus
         faults: list[figures.Fault]
         availability: attributes.Availability
         drains: list[figures.DrainOutcome]
@@ -132,6 +133,8 @@ class Result(Figures):
         def __getitem__(self, key: Literal["deadlocks"]) -> figures.Deadlocks: ...
         @overload
         def __getitem__(self, key: Literal["gangs"]) -> figures.Gangs: ...
+        @overload
+        def __getitem__(self, key: Literal["gpus"]) -> figures.Gpus: ...
         @overload
         def __getitem__(self, key: Literal["faults"]) -> list[figures.Fault]: ...
         @overload

@@ -32,7 +32,9 @@ _Seconds = dict[str, float]  # by resource
 
 
 @dataclass(slots=True, eq=False)
-class _Gang:
+class GangState:
+    """How many members one gang needs and has."""
+
     key: Gang
     minimum: int
     since: float  # what the gang held before this time has been counted
@@ -53,7 +55,7 @@ class _Gang:
 
 @dataclass(slots=True)
 class _Member:
-    gang: _Gang
+    gang: GangState
     requests: Resources
     hold: tuple[float, float] | None = None  # the start and end of a reservation for the pod
 
@@ -76,11 +78,11 @@ class GangMeter(Meter):
         super().__init__(plan, shared)
         self._lives = shared.lives
         self._declarations: dict[tuple[str, str], Obj] = {}
-        self._gangs: dict[tuple[str, str], dict[Gang, _Gang]] = defaultdict(dict)  # by declaration
+        self._gangs: dict[tuple[str, str], dict[Gang, GangState]] = defaultdict(dict)  # by declaration
         self._members: dict[str, _Member] = {}  # by UID
         self._bound_at: dict[str, float] = {}  # by UID, as the sample of a member's hold may come after its binding
         # Gangs without unfinished pods, each with the UID of an owner that may yet make more.
-        self._idle: FIFOCache[tuple[Gang, str], _Gang] = FIFOCache(_MAX_IDLE)
+        self._idle: FIFOCache[tuple[Gang, str], GangState] = FIFOCache(_MAX_IDLE)
         self._counts: Counter[str] = Counter()
         self._on_nodes: _Seconds = defaultdict(float)
         self._reserved: _Seconds = defaultdict(float)
@@ -96,7 +98,7 @@ class GangMeter(Meter):
             siblings[key] = idle
             self._counts.subtract(idle.tally)
         elif key not in siblings:
-            siblings[key] = _Gang(key, self._minimum(key) if key.resource else _stated_minimum(pod), now)
+            siblings[key] = GangState(key, self._minimum(key) if key.resource else _stated_minimum(pod), now)
         siblings[key].unfinished += 1
         requests = {name: amount for name, amount in pod.shape.requests.items() if name != "pods"}
         self._members[pod.uid] = _Member(siblings[key], requests)
@@ -177,11 +179,14 @@ class GangMeter(Meter):
             f"{figures['count']:,} gangs, and {figures['incomplete']:,} were left partly placed."
         ]
 
+    def gang_of(self, uid: str) -> GangState | None:
+        return member.gang if (member := self._members.get(uid)) else None
+
     def _minimum(self, key: Gang) -> int:
         declaration = self._declarations.get(key[:2])
         return (gangs.minimum_of(key, declaration) or 0) if declaration else 0
 
-    def _advance(self, gang: _Gang, now: float) -> None:
+    def _advance(self, gang: GangState, now: float) -> None:
         if gang.is_incomplete:
             _accrue(self._on_nodes, gang.bound, now - gang.since)
         gang.since = now

@@ -115,6 +115,8 @@ def _reading_at(result: Any, path: str) -> Reading:
 
 
 def as_numbers(values: list[Any], path: str = "") -> list[float] | None:
+    if all(str(value).endswith("%") for value in values):
+        values = [str(value).removesuffix("%") for value in values]
     for parse in (parse_duration,) if are_times(values, path) else (parse_quantity, parse_duration):
         with suppress(ValueError):
             return [float(parse(value)) for value in values]

@@ -27,7 +27,7 @@ from emulator.measure.styles import percent, seconds
 from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
 
-_REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
+REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
 
 
 @dataclass(slots=True)
@@ -59,7 +59,7 @@ class BottleneckMeter(Meter):
         super().__init__(plan, shared)
         self._causes = {cause: WaitingPods(plan.warmup) for cause in CAUSES}
         self._queues: dict[str, WaitingPods] = defaultdict(lambda: WaitingPods(plan.warmup))  # by scheduler
-        self._uncreated = UncreatedPods(self._causes)
+        self.uncreated = UncreatedPods(self._causes)
         self._gated, self._lost, self._bound = (_Group(self._causes[cause]) for cause in (QUOTA, CONFLICTS, KUBELET))
         self._jobs: dict[str, _Group] = {}  # by job: the pods that wait for the scheduler
         self._groups: dict[str, _Group] = {}  # by the pod's UID
@@ -67,13 +67,13 @@ class BottleneckMeter(Meter):
 
     def count_as_queued(self, label: str) -> None:
         """Count the pods of a suspended Job with this label as waiting for quota. Other suspended Jobs want no pods."""
-        self._uncreated.queue_labels.add(label)
+        self.uncreated.queue_labels.add(label)
 
     def changed(self, change: Change, custom: CustomJob | None = None) -> None:
-        self._uncreated.changed(change, custom)
+        self.uncreated.changed(change, custom)
 
     def created(self, life: PodLife, now: float) -> None:
-        self._uncreated.pod_created(life.pod, now)
+        self.uncreated.pod_created(life.pod, now)
         if not (life.is_prefill or life.predates_run):
             self._join(life.pod.uid, self._gated if life.pod.shape.gated else self._job_of(life), now)
 
@@ -81,7 +81,7 @@ class BottleneckMeter(Meter):
         pod = life.pod
         if pod.uid not in self._groups or pod.shape.gated:
             return
-        cause = _REFUSALS.get((condition_of(pod.raw, "PodScheduled") or {}).get("reason", ""))
+        cause = REFUSALS.get((condition_of(pod.raw, "PodScheduled") or {}).get("reason", ""))
         if (cause or self._groups[pod.uid] is self._gated) and not self._groups[pod.uid].job:
             self._move(pod.uid, self._job_of(life), now)
         if cause:
@@ -105,7 +105,7 @@ class BottleneckMeter(Meter):
 
     def terminating(self, life: PodLife, now: float) -> None:
         self.started(life, now)
-        self._uncreated.pod_left(life.pod, now)
+        self.uncreated.pod_left(life.pod, now)
 
     ended = terminating
 

@@ -1,6 +1,7 @@
 """The pods that an object asks for and that do not exist yet, each with the cause that holds it back."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from apiserver.model.change import Change
@@ -26,6 +27,7 @@ class _Owner:
     missing: int = 0
     counted_in: WaitingPods | None = None
     exists: bool = False
+    obj: Obj | None = None
 
 
 class UncreatedPods:
@@ -38,6 +40,14 @@ class UncreatedPods:
         self._causes = causes
         self._owners: dict[str, _Owner] = defaultdict(_Owner)  # by UID
         self._owner_of: dict[str, str] = {}  # by the UID of each live pod
+        self._on_quota: Callable[[str, Obj | None, float], None] | None = None
+
+    def report_quota_to(self, listener: Callable[[str, Obj | None, float], None], now: float) -> None:
+        """Call the listener with the UID and object of each owner that a quota holds back, and with None afterwards."""
+        self._on_quota = listener
+        for uid, owner in self._owners.items():
+            if owner.counted_in is self._causes[QUOTA]:
+                listener(uid, owner.obj, now)
 
     def changed(self, change: Change, custom: CustomJob | None) -> None:
         obj = change.object
@@ -47,6 +57,7 @@ class UncreatedPods:
             return
         uid = obj["metadata"]["uid"]
         owner = self._owners[uid]
+        owner.obj = obj
         if change.type == "DELETED" or "deletionTimestamp" in obj["metadata"]:
             owner.wanted, owner.exists = 0, False
         elif change.resource == JOBS:
@@ -108,6 +119,8 @@ class UncreatedPods:
             wanted = left
         if (missing := wanted - owner.live if wanted > owner.live else 0) or owner.missing:
             cause = QUOTA if owner.is_queued and not owner.live else owner.cause
+            if self._on_quota and (cause == QUOTA or owner.counted_in is self._causes[QUOTA]):
+                self._on_quota(uid, owner.obj if missing and cause == QUOTA else None, now)
             if owner.counted_in:
                 owner.counted_in.step(-owner.missing, now)
             owner.missing, owner.counted_in = missing, self._causes[cause] if cause and missing else None

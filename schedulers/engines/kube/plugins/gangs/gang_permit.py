@@ -47,7 +47,7 @@ class GangPermit(Reserve, Permit):
                     waiting.allow(self.name)
             return None
         seconds = min(self.permit_timeout(gang), MAX_PERMIT_WAIT_SECONDS)
-        self._record_hold(cycle.pod, seconds)
+        self._record_hold(cycle.pod, seconds, node)
         fingerprint, waits = members.failed_waits
         return Wait(
             seconds, background=fingerprint == self._fingerprint() and waits > _ROUNDS_THAT_KEEP_A_RUN_GOING * minimum
@@ -56,7 +56,7 @@ class GangPermit(Reserve, Permit):
     def unreserve(self, cycle: Cycle, node: NodeInfo) -> None:
         if not (gang := self.gang_of(cycle.pod)):
             return
-        self._record_hold(cycle.pod, 0.0)
+        self._record_hold(cycle.pod, 0.0, node)
         if members := self.handle.gangs.by_gang.get(gang):
             fingerprint, waits = members.failed_waits
             members.failed_waits = self._fingerprint(), waits + 1 if fingerprint == self._fingerprint() else 1
@@ -73,7 +73,7 @@ class GangPermit(Reserve, Permit):
         cell = self.handle.cell
         return cell.layout, len(cell.pods) - len(cell.assumed)
 
-    def _record_hold(self, pod: Pod, seconds: float) -> None:
+    def _record_hold(self, pod: Pod, seconds: float, node: NodeInfo) -> None:
         if context := self.handle.context:
             now = context.clock.now()
-            context.client.record(Hold(pod.uid, now, now + seconds))
+            context.client.record(Hold(pod.uid, now, now + seconds, node.name))
