@@ -76,7 +76,7 @@ class GangMeter(Meter):
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        self._lives = shared.lives
+        self._shared, self._lives, self._follows_all = shared, shared.lives, False
         self._declarations: dict[tuple[str, str], Obj] = {}
         self._gangs: dict[tuple[str, str], dict[Gang, GangState]] = defaultdict(dict)  # by declaration
         self._members: dict[str, _Member] = {}  # by UID
@@ -90,7 +90,7 @@ class GangMeter(Meter):
     def created(self, life: PodLife, now: float) -> None:
         pod = life.pod
         is_plain = _MARKS.isdisjoint(pod.annotations) and _LABELS.isdisjoint(pod.labels)
-        if (is_plain and "workloadRef" not in pod.shape.spec) or not life.measured:
+        if (is_plain and "workloadRef" not in pod.shape.spec) or not (life.measured or self._follows_all):
             return
         key = gangs.gang_of(pod) or Gang("", pod.job)
         siblings = self._gangs[key[:2]]
@@ -178,6 +178,17 @@ class GangMeter(Meter):
             f"Incomplete gangs held {held or 'no'} seconds. Kubelets broke {figures['broken']:,} of "
             f"{figures['count']:,} gangs, and {figures['incomplete']:,} were left partly placed."
         ]
+
+    def of_all_gangs(self) -> "GangMeter":
+        """Return a second meter, which from now on also follows the gangs that the figures leave out."""
+        other = GangMeter(self.plan, self._shared)
+        other._follows_all, other._declarations = True, dict(self._declarations)
+        for life in (life for life in self._lives.values() if life.ended is None):
+            other.created(life, life.created)
+            if life.bound is not None:
+                other.bound(life, life.bound)
+        self._shared.follow(other)
+        return other
 
     def gang_of(self, uid: str) -> GangState | None:
         return member.gang if (member := self._members.get(uid)) else None

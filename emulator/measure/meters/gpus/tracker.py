@@ -52,7 +52,8 @@ class GpuTracker(Meter):
         super().__init__(plan, shared)
         self._lives, self._uncreated = shared.lives, shared.meter(BottleneckMeter).uncreated
         self._supply, self._demands = Supply(), Demands()
-        self._idleness, self._holds = Idleness(self._supply), GangHolds(self._supply, shared.meter(GangMeter))
+        self._idleness = Idleness(self._supply)
+        self._holds = GangHolds(self._supply, shared.meter(GangMeter).of_all_gangs())
         self._history = History(self._supply, self._totals) if plan.files else None
         self._jobs: dict[str, _Job] = defaultdict(_Job)
         self._waiting: dict[str, Pod] = {}  # by UID
