@@ -61,7 +61,7 @@ def test_fgd_keeps_a_remainder_that_typical_pods_can_use_where_best_fit_takes_th
 
 
 def test_the_policies_rank_as_in_the_paper_and_leave_no_pod_waiting():
-    fgd, random = (run(plugin, *FEW_NODES) for plugin in ("GpuFragmentation", "GpuRandom"))
+    fgd, random = (run(plugin, "workloads.pods.as=Pod") for plugin in ("GpuFragmentation", "GpuRandom"))
     assert fgd.gpus.allocated > random.gpus.allocated + 0.03
     assert fgd.pods.created == random.pods.created == fgd.pods.running + fgd.pods.deleted
 

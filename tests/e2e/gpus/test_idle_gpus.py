@@ -78,7 +78,8 @@ def test_kueues_quota_counts_until_the_job_is_admitted():
 )
 def test_gpus_that_a_gang_holds_or_cannot_use_alone_count_as_the_gangs(example, expected):
     gpus = [f"nodes.0.capacity[{GPU}]=2", *(f"workloads.{index}.requests[{GPU}]=1" for index in (0, 1))]
-    assert causes(emulator.run(example, overrides=[*gpus, "warmup=5s", "expect=null"])) == expected
+    result = emulator.run(example, overrides=[*gpus, "warmup=5s", "expect=null"])
+    assert causes(result) == pytest.approx(expected, abs=0.15)  # a session of Volcano's comes only once a second
 
 
 def test_claimed_gpus_are_told_apart_by_the_pods_selector():
