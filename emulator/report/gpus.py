@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from apiserver.model.objects import Obj
-from emulator.measure.meters.gpus.meter import CAUSES
+from emulator.measure.meters.gpus.names import CAUSES
 from emulator.report import charts
 from emulator.report.over_time import fault_marks
 from emulator.report.run import Run

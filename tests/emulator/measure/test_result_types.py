@@ -13,7 +13,8 @@ from emulator.spec import attributes, figures
 
 def test_each_meter_returns_the_type_and_the_fields_that_it_declares():
     result = emulator.run("failover")
-    assert list(result) == [field for field in fields_of(ADD_ONS.meters) if field not in ("queues", "dumpedPods")]
+    absent = ("queues", "dumpedPods", "gpus")
+    assert list(result) == [field for field in fields_of(ADD_ONS.meters) if field not in absent]
     for meter in (each for each in (*BUILT_IN, *ADD_ONS.meters) if each.shows):
         returned = get_type_hints(meter.figures)["return"]
         assert set(get_type_hints(returned)) == {figure.steps[0] for figure in meter.shows}

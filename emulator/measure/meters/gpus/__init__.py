@@ -1,1 +1,1 @@
-"""How much of the GPUs is allocated, and why some are idle while pods wait. Only `meter` is loaded without GPUs."""
+"""How much of the GPUs is allocated, and why some are idle while pods wait."""

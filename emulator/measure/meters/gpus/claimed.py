@@ -21,7 +21,7 @@ from apiserver.model.devices.objects import (
 from apiserver.model.kinds import DEVICE_CLASSES, RESOURCE_CLAIM_TEMPLATES, RESOURCE_CLAIMS, RESOURCE_SLICES
 from apiserver.model.objects import Obj
 from emulator.measure.meters.gpus.demands import ALL, Devices
-from emulator.measure.meters.gpus.meter import is_gpu_name
+from emulator.measure.meters.gpus.names import is_gpu_name
 from schedulers.cell import Cell, Mask
 from schedulers.gpu_columns import ByDevice
 

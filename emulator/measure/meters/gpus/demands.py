@@ -15,7 +15,7 @@ ALL = 0  # as a count of devices: all of a node's that the selectors accept
 
 
 class Cause(IntEnum):
-    """Why a GPU is idle, in the order of the meter's CAUSES. Of the waiting pods' causes, the highest holds."""
+    """Why a GPU is idle, in the order of names.CAUSES. Of the waiting pods' causes, the highest holds."""
 
     MODEL, CLOSED_NODE, REMAINDER, CPU_OR_MEMORY, QUOTA, GANG, SCHEDULER = range(7)
 

@@ -9,28 +9,13 @@ from apiserver.model.kinds import DEVICE_CLASSES, NODES, RESOURCE_CLAIM_TEMPLATE
 from apiserver.model.values.quantity import GPU
 from emulator.measure.figure import Figure, FigureTable
 from emulator.measure.meter import Meter, Shared
+from emulator.measure.meters.gpus.names import CAUSES, is_gpu_name
 from emulator.measure.styles import number, percent, seconds
 from emulator.spec.figures import Gpus
 from emulator.spec.plan import Plan
 
 if TYPE_CHECKING:
     from emulator.measure.meters.gpus.tracker import GpuTracker
-
-# Each cause with its label. A GPU that gets past one of these checks for any waiting pod goes on to the next.
-CAUSES = {
-    "model": "the wrong model",
-    "closedNode": "a cordoned or tainted node",
-    "remainder": "too small a remainder",
-    "cpuOrMemory": "no CPU or memory beside them",
-    "quota": "a quota",
-    "gang": "a gang's hold",
-    "scheduler": "the scheduler, though a pod fits",
-}
-
-
-def is_gpu_name(name: str) -> bool:
-    """Return whether a driver or a DeviceClass is for GPUs, as `gpu.nvidia.com` is. No field of the API tells."""
-    return "gpu" in name.lower()
 
 
 def _cause_rows(result: Mapping[str, Any]) -> Iterator[list[str]]:

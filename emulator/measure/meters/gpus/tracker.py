@@ -23,7 +23,7 @@ from emulator.measure.meters.gpus.demands import Cause, Demand, Demands, Devices
 from emulator.measure.meters.gpus.gang_holds import GangHolds
 from emulator.measure.meters.gpus.history import History
 from emulator.measure.meters.gpus.idleness import Idleness
-from emulator.measure.meters.gpus.meter import CAUSES
+from emulator.measure.meters.gpus.names import CAUSES
 from emulator.measure.meters.gpus.supply import Supply
 from emulator.measure.meters.waiting.bottleneck import REFUSALS, BottleneckMeter
 from emulator.measure.meters.waiting.causes import NO_ROOM, QUOTA
