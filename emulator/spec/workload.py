@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.input.fields import Field
@@ -10,7 +9,8 @@ from apiserver.model.objects import Obj
 from emulator.spec.trace import TraceJob
 
 
-class DeviceRequest(NamedTuple):
+@dataclass(frozen=True)
+class DeviceRequest:
     """The devices of one class that each pod of a workload claims."""
 
     device_class: str

@@ -31,7 +31,11 @@ class ClaimReleaser(Reconciler):
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
         if new is None:
-            self._deleted.pop(key_of(old or EMPTY), None)
+            assert old
+            self._deleted.pop(key_of(old), None)
+            pod = self._pod_of(old, controller_of(old) or EMPTY)
+            if pod and pod.finished and not pod.terminating and (limited := self.limit_on(pod.raw)):
+                limited.bucket.reserve()  # upstream then applies the ended pod's claim statuses again, to no effect
             super().changed(old, None)
         elif is_deleted(new) or self._is_spent(new) or not all(self._may_run(new, each) for each in consumers_of(new)):
             super().changed(old, new)

@@ -30,13 +30,16 @@ def programs():
 
 
 def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_real_job_controller(tmp_path, capsys):
-    """The scheduler does not check for room, and the node is full for a while. The Job's backoff is 10 s."""
+    """The scheduler does not check for room, and the node is full for a while. The Job's backoff is 10 s.
+
+    The second pod can have the node's only device once the real controller has released the first pod's claim.
+    """
     scenario = {
-        "nodes": [NODE],
+        "nodes": [NODE | {"devices": {"gpu.example.com": 1}}],
         "schedulers": [{"name": "blind", "config": BLIND}],
         "workloads": [
             {"name": "resident", "prefill": True, "duration": "8s", "requests": {"cpu": 2}},
-            {"name": "job", "duration": "100ms", "requests": {"cpu": 1}},
+            {"name": "job", "duration": "100ms", "requests": {"cpu": 1}, "devices": {"gpu.example.com": 1}},
         ],
     }
     result = emulator.run(scenario, backend="upstream", live=emulator.LiveOptions(state_dir=tmp_path))
