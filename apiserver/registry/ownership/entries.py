@@ -74,7 +74,7 @@ def sent_entries(sent: Any) -> list[Obj] | None:
     if sent in ([], [{}]):
         return []
     try:
-        entries = [{"fieldsV1": {}} | {key: value for key, value in each.items() if value} for each in sent]
+        entries: list[Obj] = [{"fieldsV1": {}} | {key: value for key, value in each.items() if value} for each in sent]
         for entry in entries:
             if (
                 entry["operation"] not in (APPLY, UPDATE)
