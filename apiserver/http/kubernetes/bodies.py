@@ -12,7 +12,7 @@ from apiserver.http.responses import JSON, check_nesting, read_bytes, too_deep, 
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
-from apiserver.model.kinds import Kind
+from apiserver.model.kinds import PODS, Kind
 from apiserver.model.requests import FIELD_MANAGER, PatchType, Request
 from apiserver.model.schema.api_types import DELETE_OPTIONS, type_of
 from apiserver.model.schema.conformance import (
@@ -63,7 +63,9 @@ async def attach_body(http: web.Request, kind: Kind, request: Request) -> list[s
     if (validation := request.options.get("fieldValidation", "")) not in _VALIDATIONS:
         cause = f'Unsupported value: "{validation}": supported values: "", "Ignore", "Strict", "Warn"'
         raise errors.invalid(f"{request.verb.title()}Options.meta.k8s.io", "", "fieldValidation", cause)
-    if request.verb in ("create", "update", "patch") and PATCH_TYPES.get(media) != "apply":
+    # Owners would double the cost of a pod's life, so a new pod has them only if its client names a manager.
+    is_new_pod = request.verb == "create" and request.resource == PODS and not request.subresource
+    if request.verb in ("create", "update", "patch") and PATCH_TYPES.get(media) != "apply" and not is_new_pod:
         request.options[FIELD_MANAGER] = request.options.get(FIELD_MANAGER) or _program_of(http)
     request.patch_type = PATCH_TYPES.get(media, "merge")
     arguments = data, media, _type_of_body(kind, request), request

@@ -1,7 +1,6 @@
 """Gives Services their cluster IPs and node ports, in a cluster that has only IPv4."""
 
 from collections.abc import Callable, Container, Iterator
-from ipaddress import ip_address
 from itertools import chain
 
 from apiserver.model import errors
@@ -25,7 +24,7 @@ def admit_service(head: Head, request: Request, service: Obj, old: Obj | None) -
     spec = service["spec"]
     if request.restore:
         return service | {"spec": _without_taken(spec, head.services.is_free)}
-    if problems := list(_check_ranges(spec, old["spec"] if old else EMPTY)):
+    if problems := list(_check_families(spec, old["spec"] if old else EMPTY)):
         raise errors.invalid_for("Service", "", service["metadata"].get("name", ""), problems)
     return service
 
@@ -103,8 +102,8 @@ def _check_free(spec: Obj, is_free: Callable[[str | int], bool]) -> Problems:
             yield invalid(field, port, "provided port is already allocated")
 
 
-def _check_ranges(spec: Obj, old: Obj) -> Problems:
-    """Check the values that a write brings. Those that the Service has already may come from another cluster."""
+def _check_families(spec: Obj, old: Obj) -> Problems:
+    """Refuse IPv6 where a write brings it. Any IPv4 address or port is taken, as the user's ranges are not known."""
     if spec["type"] == "ExternalName":
         return
     if not is_bare(spec if "clusterIP" in spec else {**old, **spec}):
@@ -116,13 +115,6 @@ def _check_ranges(spec: Obj, old: Obj) -> Problems:
     for index, address in enumerate(() if _addresses(old) else _addresses(spec)):
         if family_of(address) == "IPv6":
             yield invalid(f"spec.clusterIPs[{index}]", [address], "IPv6 is not configured on this cluster")
-        elif family_of(address) and not CLUSTER_IPS[0] < ip_address(address) < CLUSTER_IPS[-1]:  # type: ignore[operator]
-            yield _unallocated(address, f"the provided IP is not in the valid range, {CLUSTER_IPS}")
-    held = {port for _, port in _node_ports(old)}
-    for field, port in _node_ports(spec) if has_node_ports(spec) else ():
-        if port not in NODE_PORTS and port not in held:
-            valid = f"{NODE_PORTS[0]}-{NODE_PORTS[-1]}"
-            yield invalid(field, port, f"provided port is not in the valid range. The range of valid ports is {valid}")
 
 
 def _unallocated(address: str, why: str) -> Problem:

@@ -39,6 +39,12 @@ def test_a_dumped_service_keeps_another_clusters_values_unless_they_are_taken(ma
     assert copy["ports"][0]["nodePort"] >= 30000
 
 
+def test_a_manifest_may_name_values_from_its_own_clusters_ranges(make_cluster):
+    cluster = make_cluster(manifests=[service("dns", type="NodePort", clusterIP="172.20.0.10", ports=[on_nodes(80)])])
+    spec = cluster.get(SERVICES, "dns")["spec"]
+    assert (spec["clusterIPs"], spec["ports"][0]["nodePort"]) == (["172.20.0.10"], 80)
+
+
 def test_a_stored_service_without_an_address_gets_one_when_the_store_is_opened(cluster):
     cluster.add(service("old"))
     spec = cluster.get(SERVICES, "old")["spec"]
