@@ -316,3 +316,29 @@ def test_a_score_plugin_chooses_the_device(tmp_path):
     result = run(nodes=[pool(3)], schedulers=schedulers, workloads=[asking("w", 0.6, jobs=2)])
     assert running(result) == {"w": ["2:600"]}
     assert any("chose the GPUs [2] of n-0, which do not fit" in each["message"] for each in result.events())
+
+
+_VOLCANO_PREEMPTS = {
+    "actions": "enqueue, allocate, preempt",
+    "tiers": [
+        {"plugins": [{"name": "priority"}, {"name": "gang", "enablePreemptable": False}, {"name": "predicates"}]}
+    ],
+}
+_SLURM_PREEMPTS = (
+    "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\n"
+    "PartitionName=low Nodes=ALL Default=YES PriorityTier=1\nPartitionName=high Nodes=ALL PriorityTier=2\n"
+)
+
+
+@pytest.mark.parametrize("engine", ["volcano", "slurm"])
+def test_batch_preemption_empties_a_device_though_the_total_was_enough(engine, tmp_path):
+    (conf := tmp_path / "slurm.conf").write_text(_SLURM_PREEMPTS)
+    high = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9}
+    urgent = {"metadata": {"labels": {"schedlab/queue": "high"}}, "spec": {"priorityClassName": "high"}}
+    result = run(
+        nodes=[pool(3)],
+        schedulers=[{"name": "s", "engine": engine, "config": str(conf) if engine == "slurm" else _VOLCANO_PREEMPTS}],
+        manifests=[high],
+        workloads=[asking("low", 0.6, jobs=3, **{"as": "Pod"}), asking("urgent", 1, start="10s", template=urgent)],
+    )
+    assert (len(running(result)["low"]), len(running(result)["urgent"]), result.conflicts.rate) == (2, 1, 0)
