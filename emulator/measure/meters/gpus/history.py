@@ -38,7 +38,7 @@ class History:
 
     def __init__(self, supply: Supply, totals: Callable[[], Obj]) -> None:
         self._supply, self._totals = supply, totals
-        self.grid = Grid(self._state, _MAX_STEPS, first_step=1 / 64)
+        self.grid = Grid(self._state, _MAX_STEPS, first_step=1 / 32)
         self._layout: tuple[object, _Layout] | None = None
         self._kinds: dict[str, str] = {}  # by node: its model or pool, and its number of GPUs
 

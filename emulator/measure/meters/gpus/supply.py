@@ -1,5 +1,7 @@
 """All of a cluster's GPUs, whichever way its nodes publish them."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,6 +36,7 @@ class Supply:
         self.cell = Cell()
         self.claimed = ClaimedGpus(self.cell)
         self.changed_rows = self.cell.follower(ChangedRows).rows
+        self._capacity_at = lru_cache(1)(self._read_capacity)
 
     @property
     def layout(self) -> tuple[int, int]:
@@ -46,6 +49,10 @@ class Supply:
         return np.concatenate((counted[None], self.cell.gpus.free()[rows].T, self.claimed.free()[rows].T))
 
     def capacity(self) -> ByDevice:
+        return self._capacity_at(self.layout)
+
+    def _read_capacity(self, layout: tuple[int, int]) -> ByDevice:
+        """`layout` is only the cache key."""
         counted = self.cell.allocatable(GPU) * self._is_only_counted()
         return np.concatenate((counted[None], self.cell.gpus.when_empty().T, WHOLE * self.claimed.selected(()).T))
 
