@@ -21,6 +21,9 @@ from schedulers.engines.kube.config.in_tree import EXTENDS
 from schedulers.engines.kube.explanation import explain
 from tests.support import builders, capacity
 from tests.support.commands import eventually
+from tests.support.schedulers import device_cases
+from tests.support.schedulers.device_selectors import ANSWERS, REFUSED
+from tests.support.schedulers.devices import device_class
 from tests.support.schedulers.random_clusters import RandomCluster, obj, shared_objects
 from tests.support.upstream import kube_apiserver, kube_scheduler
 
@@ -121,6 +124,21 @@ def differences(upstream, seed, name):
 def test_kube_scheduler_decides_a_random_cluster_as_we_do(upstream, seed):
     if differences(upstream, seed, f"first{seed}"):
         assert differences(upstream, seed, f"again{seed}") == []
+
+
+def test_kube_scheduler_allocates_random_claims_as_we_do(upstream):
+    def attempt(name):
+        return device_cases.differences(device_cases.record(upstream.server, upstream.log, 1000, name))
+
+    assert not attempt("devices") or attempt("devices-again") == []
+
+
+def test_kube_apiserver_refuses_the_selectors_that_we_do(upstream):
+    def is_refused(expression):
+        path = f"{upstream.path(each := device_class('trial', expression), name=False)}?dryRun=All"
+        return upstream.server.request("POST", path, each)[0] == 422
+
+    assert list(filter(is_refused, (*ANSWERS, *REFUSED))) == list(REFUSED)
 
 
 def test_a_profile_that_lacks_an_earlier_step_is_refused_if_kube_scheduler_cannot_bind_with_it(upstream):

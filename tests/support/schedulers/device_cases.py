@@ -202,6 +202,8 @@ def differences(case):
         if case["ordered"] and "node" in step:
             real["allocations"] = step["allocations"]
         ours = _our_decision(pod, list(objects.values()), step, case["ordered"])
+        for each in () if case["ordered"] else (real, ours):  # of two incomplete pools, upstream names either
+            each |= {"error": re.sub(r"pool \S+", "pool", each["error"])} if "error" in each else {}
         if ours != real:
             found.append({"seed": case["seed"], "pod": pod["metadata"]["name"], "real": real, "ours": ours})
         if "node" in step:

@@ -109,7 +109,7 @@ class _Estimator:
 
     def walk(self, node: Any, scope: dict[str, Size]) -> tuple[float, Size]:
         cost, size = self._node(node, scope)
-        return cost, Size() if node.id in self._scalars else size
+        return cost, Size() if node.id in self._scalars else size._replace(length=float(size.length))
 
     def _each(self, nodes: list[Any], scope: dict[str, Size]) -> tuple[float, list[Size]]:
         walked = [self.walk(node, scope) for node in nodes]

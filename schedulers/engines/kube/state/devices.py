@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.devices.allocator import SearchTooLong, allocate
@@ -23,7 +25,7 @@ from apiserver.model.devices.objects import (
 from apiserver.model.devices.pools import Pool, pools_of
 from apiserver.model.kinds import DEVICE_CLASSES, RESOURCE_CLAIMS, RESOURCE_SLICES
 from apiserver.model.objects import Labels, Obj
-from schedulers.cell import Cell
+from schedulers.cell import Cell, Mask
 from schedulers.engines.kube.state.catalog import Catalog
 
 _MAX_DEMANDS = 256
@@ -58,6 +60,8 @@ class Devices:
         self._nodes: dict[str, _NodeDevices] = {}
         self._judged_with: dict[DeviceId, set[str]] = defaultdict(set)  # the nodes whose `fits` rest on a device
         self._demands: dict[Hashable, object] = {}
+        self._full: dict[object, Mask] = {}  # by demand: the rows that `fit` has answered False for
+        self._layout = cell.layout
         self._promises: dict[str, _Promise] = {}  # by the pod's UID
         self._moved: list[str] = []
         self._catalogs: list[Catalog] = []
@@ -117,7 +121,7 @@ class Devices:
         """Return a token that is the same for claims that ask for the same, and is quick to hash."""
         if len(self._demands) >= _MAX_DEMANDS:
             self._demands.clear()
-            self._nodes.clear()
+            self._forget_nodes()
         return self._demands.setdefault(tuple((claim.requests, claim.constraints) for claim in claims), object())
 
     def fit(self, claims: Sequence[Claim], demand: object, node: Node) -> bool | None:
@@ -132,6 +136,14 @@ class Devices:
             except SearchTooLong:
                 fits[demand] = None
         return fits[demand]
+
+    def known_to_lack(self, demand: object) -> Mask:
+        """Return a mask of the cell's rows, for the caller to mark those that do not fit. Changes clear the marks."""
+        if self._layout != self._cell.layout:
+            self._layout, self._full = self._cell.layout, {}
+        if demand not in self._full:
+            self._full[demand] = np.zeros(len(self._cell.rows), bool)
+        return self._full[demand]
 
     def allocate(self, claims: Sequence[Claim], node: Node) -> list[Obj] | None:
         return allocate(claims, self.pools(node), self.classes, self.taken)
@@ -165,8 +177,18 @@ class Devices:
                 del self.taken[device]
             if self.taken[device] == max(change, 0):  # the device has just been taken or freed
                 for name in self._judged_with.get(device, ()):
-                    if name in self._nodes:
-                        self._nodes[name].fits.clear()
+                    self._forget_fits(name)
+
+    def _forget_fits(self, name: str) -> None:
+        if name in self._nodes:
+            self._nodes[name].fits.clear()
+        if (info := self._cell.by_name.get(name)) and self._layout == self._cell.layout:
+            for mask in self._full.values():
+                mask[info.row] = False
+
+    def _forget_nodes(self) -> None:
+        self._nodes.clear()
+        self._full.clear()
 
     def _of(self, node: Node) -> _NodeDevices:
         known = self._nodes.get(node.name)
@@ -181,7 +203,7 @@ class Devices:
         self.classes.pop(name, None)
         if raw:
             self.classes[name] = parse_class(raw)
-        self._nodes.clear()
+        self._forget_nodes()
 
     def _set_slice(self, name: str, raw: Obj | None) -> None:
         old, new = self._slices.pop(name, None), parse_slice(raw) if raw else None
@@ -191,9 +213,10 @@ class Devices:
             self._slices[name] = self._slices_by_node[new.node][name] = new
         for each in filter(None, (old, new)):
             if each.node:
+                self._forget_fits(each.node)
                 self._nodes.pop(each.node, None)
             else:
-                self._nodes.clear()
+                self._forget_nodes()
 
 
 def _version(obj: Obj) -> int:

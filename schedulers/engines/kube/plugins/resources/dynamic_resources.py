@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from apiserver.model.core.pod import Pod
 from apiserver.model.devices.objects import MAX_CONSUMERS, AllocationError, Claim, claim_uses, is_made_for, parse_claim
 from apiserver.model.devices.pod_claims import allocation_of
@@ -20,6 +22,7 @@ from schedulers.engines.kube.api import (
     Handle,
     Hints,
     NodeInfo,
+    Nodes,
     Nomination,
     PostFilter,
     PreBind,
@@ -30,6 +33,7 @@ from schedulers.engines.kube.api import (
     events,
     unresolvable,
 )
+from schedulers.engines.kube.framework.plugin import Refusals
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.kube.plugins.resources.claim_writes import bind_claim, deallocation, unreservation
 
@@ -120,6 +124,18 @@ class DynamicResources(PreEnqueue, Filter, PostFilter, Reserve, PreBind):
         unavailable = {key: claim for key, claim in state.claims.items() if not claim.available_on(node.node)}
         state.unavailable |= unavailable
         return NOT_AVAILABLE if unavailable else None
+
+    def filter_nodes(self, cycle: Cycle, nodes: Nodes) -> Refusals:
+        """Skip the nodes that lacked these devices before, as every freed device wakes all the pods that wait."""
+        lacking = self.devices.known_to_lack(cycle.state[self].demand)
+        refused = {NO_DEVICES: lacking[nodes.rows]}
+        for index in (~refused[NO_DEVICES]).nonzero()[0].tolist():
+            row = nodes.rows.item(index)
+            if status := self.filter(cycle, cycle.cell.rows[row]):
+                if status not in refused:
+                    refused[status] = np.zeros(len(nodes), bool)
+                refused[status][index], lacking[row] = True, status is NO_DEVICES
+        return refused.items()
 
     async def post_filter(self, cycle: Cycle, diagnosis: Diagnosis) -> Nomination:
         if self not in cycle.state:
