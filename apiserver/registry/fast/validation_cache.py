@@ -243,11 +243,13 @@ def _pod_from(cached: Draft, request: Request, metadata: Obj) -> Draft:
 
 @reusing_last
 def _checked_pod_status(old: Obj, patch: object) -> Obj | None:
-    """Return the patched status with its defaults, or None if it is invalid."""
+    """Return the patched status with its defaults, or None if it is invalid or needs the whole pod to be checked."""
     try:
         status: Obj = decoded_status(KINDS[PODS], merge_patch(old, patch) or {})
     except ApiError:
         return None
+    if status.get("resourceClaimStatuses") != old.get("resourceClaimStatuses"):
+        return None  # these are checked against the pod's spec
     problems = check_pod_status({"metadata": EMPTY, "status": status}, {"metadata": EMPTY, "status": old})
     return None if any(problems) else status
 

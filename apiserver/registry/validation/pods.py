@@ -87,7 +87,9 @@ def check_pod_status(pod: Obj, old: Obj | None) -> Problems:
             yield from check_behaviour(pod)
     if node := status.get("nominatedNodeName"):
         yield from check_text("status.nominatedNodeName", node, subdomain_fault(node))
-    if "resourceClaimStatuses" in status:
+    if (claims := status.get("resourceClaimStatuses")) and not (
+        old and claims == old["status"].get("resourceClaimStatuses")
+    ):
         yield from check_claim_statuses(pod)
     for key in ("initContainerStatuses", "containerStatuses"):
         for container, place in each(status, key, "status"):

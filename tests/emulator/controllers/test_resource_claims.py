@@ -89,6 +89,16 @@ def test_a_waiting_pods_deleted_claim_is_made_again(cluster):
     assert [each["metadata"]["name"] for each in cluster.list(RESOURCE_CLAIMS)] == [own_claim(cluster, "p")] != [first]
 
 
+def test_status_patches_from_another_process_may_name_only_the_pods_own_claims(cluster):
+    cluster.add(claiming("p", "t"))
+
+    def code_of(status):
+        return cluster.send(requests.patch(PODS, cluster.pod("p"), {"status": status}, "status")).code
+
+    assert [code_of({"resourceClaimStatuses": [{"name": name}]}) for name in ("other", "gpu")] == [422, 200]
+    assert code_of({"phase": "Running"}) == 200
+
+
 def test_a_missing_template_is_reported_and_may_come_late(cluster):
     cluster.add(claiming("p", "t"))
     cluster.advance("1s")
