@@ -50,6 +50,7 @@ class Verbs:
                 self.plugins[resource].append(plugin)
         self._seed, self._first_version = seed, head.version
         self._streams: dict[str, Random] = {}
+        self._restored_uids: set[str] = set()  # a dump of a run with this seed has the UIDs that the streams give
         self._expiring = {  # by resource: when each object was created, and its key
             resource: deque((head.clock.now(), key) for key in head.tables[resource])
             for resource, strategy in self.strategies.items()
@@ -79,6 +80,8 @@ class Verbs:
         strategy, kind, old, subresource = draft.strategy, draft.kind, draft.old, draft.request.subresource
         if not old:
             self.identify(kind, draft.new["metadata"])
+            if draft.request.restore:
+                self._restored_uids.add(draft.new["metadata"]["uid"])
         for plugin in self.plugins[kind.resource]:
             if plugin.admit:
                 plugin.admit(self.head, draft)
@@ -164,8 +167,9 @@ class Verbs:
             table = self.head.tables[kind.resource]
             while not metadata.get("name") or key_of({"metadata": metadata}) in table:
                 metadata["name"] = generated_name(prefix, random.getrandbits(32))
-        if "uid" not in metadata:
-            metadata["uid"] = new_uid(random)
+        while "uid" not in metadata:
+            if (uid := new_uid(random)) not in self._restored_uids:
+                metadata["uid"] = uid
         if "creationTimestamp" not in metadata:
             metadata["creationTimestamp"] = self.head.clock.timestamp()
 

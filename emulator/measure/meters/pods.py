@@ -113,7 +113,8 @@ class PodMeter(Meter):
             self.counts["deleted" if is_deleted else pod.phase.lower()] += 1
         elif pod.uid in self._dumped:
             self._dumped.remove(pod.uid)
-            self._dumped_ends["deleted" if is_deleted else pod.phase.lower()] += 1
+            is_removed = is_deleted or (pod.phase == "Failed" and _cause_of_end(pod) in ("evicted", "preempted"))
+            self._dumped_ends["deleted" if is_removed else pod.phase.lower()] += 1
         if not life.is_prefill:
             self.unstarted -= life.started is None
             self._running -= life.started is not None

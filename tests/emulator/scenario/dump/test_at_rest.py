@@ -68,6 +68,7 @@ def is_untouched(cluster):
     [
         ("deleted", {"delete": "pod/p"}, {}),
         ("deleted", {"drain": "n"}, {}),
+        ("deleted", {"delete": "node/n"}, {}),
         ("onDeadNodes", {"kill": "node/n"}, {}),
         ("succeeded", None, {"schedlab/duration": "1m"}),
         ("failed", None, {"schedlab/duration": "1m", "schedlab/exit-code": "3"}),
@@ -76,7 +77,7 @@ def is_untouched(cluster):
 def test_the_result_says_what_became_of_a_dumped_pod(make_cluster, fate, step, annotations):
     alone = ran("p", running(NOW), {"annotations": annotations}, spec={"restartPolicy": "Never"})
     cluster = make_cluster(manifests=[NODE, alone], timeline=[{"at": "1m", **step}] if step else [])
-    cluster.advance("2m")
+    cluster.advance("3m")
     assert {name: count for name, count in cluster.result()["dumpedPods"].items() if count} == {"atStart": 1, fate: 1}
 
 
@@ -125,6 +126,15 @@ def test_a_running_pod_is_not_admitted_again(after, options):
     cluster = after("1h", *web(), ran("p", **options))
     assert names(ready(cluster)) == ["p", "web-0", "web-1"]
     assert is_untouched(cluster)
+
+
+def test_a_dump_of_a_run_with_the_same_seed_shares_no_uid_with_later_objects(after):
+    first = after("1s")
+    first.add(*(pod(name) for name in "abc"))
+    first.advance("1s")
+    second = after("1s", *first.list(PODS))
+    second.add(*(pod(name) for name in "def"))
+    assert len({each["metadata"]["uid"] for each in second.list(PODS)}) == 6
 
 
 def test_a_mirror_pod_stays(after):
