@@ -11,7 +11,7 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import format_amount, parse_resources
 from emulator.chaos.nodes import STRUCK
 from emulator.scenario.node_status import NODE_STATUS
-from emulator.spec.node_group import GROUP, REPLACES
+from emulator.spec.node_group import DELETION_CANDIDATE, GROUP, REPLACES, TO_BE_DELETED
 from emulator.spec.timeline import Replacement
 from kubelet.config import CONFIG_ANNOTATION
 
@@ -20,7 +20,7 @@ _LABELS_OF_ONE_NODE = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
 # These taints tell of one node's state, and are not part of its pool's template.
 _PASSING_TAINTS = (
     *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"),
-    *("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"),
+    *(TO_BE_DELETED, DELETION_CANDIDATE),
     *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("ignore", "startup", "status")),
     *("node.cilium.io/agent-not-ready", "ebs.csi.aws.com/agent-not-ready", "efs.csi.aws.com/agent-not-ready"),
 )

@@ -9,6 +9,9 @@ GROUP = "schedlab/autoscale"  # on a Node: its group's bounds
 REPLACES = "schedlab/replaces"  # on a Node that a `replace` step has added: the old node's name
 PROVISION_SECONDS = 60.0
 
+# The keys of the Cluster Autoscaler's taints: on a node that it is removing, and on one that it finds unneeded.
+TO_BE_DELETED, DELETION_CANDIDATE = "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"
+
 KARPENTER_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
 CLOUD_POOL_LABELS = (
     "eks.amazonaws.com/nodegroup",

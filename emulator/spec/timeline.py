@@ -10,6 +10,7 @@ from apiserver.model.input.fields import Field
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.requests import Request
+from apiserver.model.values.listing import first_few
 from apiserver.model.values.quantity import Resources
 from apiserver.model.values.selectors import Selector, format_selector, matches
 from emulator.spec.node_group import PROVISION_SECONDS, pool_of
@@ -49,8 +50,7 @@ class Drain(NamedTuple):
 
     @property
     def target(self) -> str:
-        more = f" and {len(self.names) - 3:,} more" if len(self.names) > 3 else ""
-        return f"pool/{self.pool}" if self.pool else format_selector(self.selector) or ", ".join(self.names[:3]) + more
+        return f"pool/{self.pool}" if self.pool else format_selector(self.selector) or first_few(self.names)
 
     def choose(self, nodes: Mapping[str, Obj]) -> list[str]:
         """Return the names of the step's nodes, in the order in which it takes them."""

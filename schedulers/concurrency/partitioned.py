@@ -1,5 +1,6 @@
 """Static partitioning: each replica has a fixed slice of the nodes to itself."""
 
+from apiserver.model.values.listing import first_few
 from schedulers.cell import Mask
 from schedulers.concurrency.slices import Slices
 from schedulers.model import (
@@ -37,8 +38,7 @@ class Partitioned(ConcurrencyModel):
         for scheduler, entry in setup.schedulers.items():
             own = (replica.name for replica in setup.replicas if replica.scheduler.name == scheduler)
             if empty := [name for name in own if name not in owners]:
-                more = f" and {len(empty) - _REPLICAS_NAMED} more" if len(empty) > _REPLICAS_NAMED else ""
-                named, model = ", ".join(empty[:_REPLICAS_NAMED]) + more, setup.concurrency.model
+                named, model = first_few(empty, _REPLICAS_NAMED), setup.concurrency.model
                 warn(entry, f"under {model}, the slice of {named} has no nodes, so its jobs cannot start")
 
     def policy(self, context: Context, replica: Replica, feed: CellFeed) -> ReplicaPolicy:

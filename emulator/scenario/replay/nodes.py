@@ -11,11 +11,10 @@ from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
 from apiserver.model.requests import Request
 from emulator.controllers.nodes.taints import MANAGED_TAINTS
 from emulator.scenario.replay.edits import as_submitted
-from emulator.spec.node_group import pool_of
+from emulator.spec.node_group import DELETION_CANDIDATE, TO_BE_DELETED, pool_of
 from emulator.spec.replay import Act, Retaint, Write
 
-_SCALED_DOWN, _UNNEEDED = "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"
-_CORDONS = (_SCALED_DOWN, "karpenter.sh/disrupted")  # the taints that autoscalers set to drain
+_CORDONS = (TO_BE_DELETED, "karpenter.sh/disrupted")  # the taints that autoscalers set to drain
 _SIZES = ("capacity", "allocatable")
 
 
@@ -26,7 +25,7 @@ class Cordon:
     since: float
     is_karpenters: bool  # the replay's Karpenter disrupts nodes anew
     until: float | None = None
-    pool: str = ""  # as for an act
+    pool: str = ""  # the node's pool, if an autoscaler of it added the node or was removing it
 
 
 class NodeHistory:
@@ -45,7 +44,8 @@ class NodeHistory:
         return self._added.get(name) or self._leaving.get(name, "")
 
     def note_scaling(self, node: Obj, is_listed: bool) -> None:
-        name, is_leaving = node["metadata"]["name"], any(taint["key"] == _SCALED_DOWN for taint in _taints(node))
+        """Follow which nodes were added, and which the Cluster Autoscaler has tainted for removal."""
+        name, is_leaving = node["metadata"]["name"], any(taint["key"] == TO_BE_DELETED for taint in _taints(node))
         if not (is_listed or name in self._was_leaving) or name in self._added:
             self._added[name] = _pool(node)  # a cloud may label a node some time after it has registered
         elif is_leaving and not (is_listed or self._was_leaving[name]):
@@ -80,7 +80,7 @@ class NodeHistory:
         name, before, after = new["metadata"]["name"], _taints(old), _taints(new)
         if before != after:
             added, removed = [t for t in after if t not in before], [t for t in before if t not in after]
-            pool = _pool(new) if all(taint["key"] == _UNNEEDED for taint in (*added, *removed)) else ""
+            pool = _pool(new) if all(taint["key"] == DELETION_CANDIDATE for taint in (*added, *removed)) else ""
             yield Retaint(at=now, place=place, pool=pool, node=name, added=added, removed=removed)
         if (sizes := _sizes(new)) != (earlier := _sizes(old)):
             status = {key: dict.fromkeys(earlier[key]) | sizes[key] for key in _SIZES}

@@ -10,6 +10,7 @@ from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
+from apiserver.model.values.listing import first_few
 from emulator.checkpoints import CLOCK, Position, checkpoint_name, saving
 from emulator.scenario.generation import draw_jobs
 from emulator.scenario.resume.identities import ObjectId, object_digest, step_names, with_fixed_names
@@ -97,9 +98,8 @@ def _note(elapsed: float, new_objects: int, new_entries: int, missing: list[Obje
     if missing is not None:
         parts.append("It had no record of its progress, so that was worked out from its objects and events.")
     if missing:
-        names = ", ".join(f"{resource.partition('.')[0]}/{name}" for resource, _, name in missing[:_NAMES_SHOWN])
-        more = f" and {len(missing) - _NAMES_SHOWN:,} more" if len(missing) > _NAMES_SHOWN else ""
-        parts.append(f"These count as deleted: {names}{more}.")
+        names = [f"{resource.partition('.')[0]}/{name}" for resource, _, name in missing]
+        parts.append(f"These count as deleted: {first_few(names, _NAMES_SHOWN)}.")
     if new_objects or new_entries:
         parts.append(f"New to it: {new_objects:,} of the objects, and {new_entries:,} of the workloads and steps.")
     return " ".join([*parts, "An empty store, such as a new --state-dir, starts afresh."])

@@ -10,6 +10,7 @@ from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.requests import Request
 from apiserver.model.values.duration import format_duration
+from apiserver.model.values.listing import first_few
 from apiserver.model.values.quantity import GPU, is_extended
 from emulator.scenario.replay.files import open_recording
 from emulator.scenario.replay.script import Script
@@ -21,7 +22,6 @@ from emulator.spec.timeline import Step
 _SHORTEST_SECONDS = 0.001  # a run must have a length, even if the recording ends with its first listing
 _ROOMY_NODE = "simkube"
 _ROOM = {"cpu": "1M", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "1M"}
-_NAMES_SHOWN = 3
 
 
 class ReplaySection(NamedTuple):
@@ -74,8 +74,7 @@ def _cautions(script: Script, unread: dict[str, str]) -> Iterator[str]:
     if script.unserved:
         yield f"these kinds are not served, so their objects are left out: {', '.join(script.unserved)}"
     if scalers := sorted(map(str, script.scalers)):
-        more = f" and {len(scalers) - _NAMES_SHOWN:,} more" if len(scalers) > _NAMES_SHOWN else ""
-        names = ", ".join(scalers[:_NAMES_SHOWN]) + more
+        names = first_few(scalers)
         yield f"a recording holds no load, so these do not run, and their changes of replicas are replayed: {names}"
 
 

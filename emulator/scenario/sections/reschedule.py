@@ -7,6 +7,7 @@ from apiserver.model.core.pod import Pod, is_daemon, parse_pod
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import PODS, VOLUME_CLAIMS
 from apiserver.model.objects import EMPTY, Obj, object_key
+from apiserver.model.values.listing import first_few
 from emulator.scenario.source import Source
 from emulator.spec.timeline import Manifest
 
@@ -25,9 +26,8 @@ def rescheduled(key: Field, manifests: list[Manifest], source: Source) -> list[M
                 manifest, moved = manifest._replace(request=replace(request, body=_unbound(pod.raw))), moved + 1
         found.append(manifest)
     if tied:
-        more = f" and {len(tied) - 1:,} more" if len(tied) > 1 else ""
         why = "a local volume, a claim that the dump lacks, a device, or a `nodeName` in the owner's template"
-        source.warn(key, f"leaves {tied[0]}{more} in place, tied to the node by {why}")
+        source.warn(key, f"leaves {first_few(tied, 1)} in place, tied to the node by {why}")
     elif not moved:
         source.warn(key, "has no effect, as `manifests` has no dumped pod that could move")
     return found

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import UNSCHEDULABLE_TAINT, Node, NodeTerm
 from apiserver.model.devices.objects import Claim
+from apiserver.model.values.listing import first_few
 from apiserver.model.values.quantity import GPU, counts_bytes, format_amount
 from apiserver.model.values.selectors import Requirement
 from schedulers.engines.kube.api import AttemptError, Cycle, Diagnosis, Handle, NodeInfo, Nodes, Status, unresolvable
@@ -169,8 +170,7 @@ def _pod_affinity(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Stat
     ):
         rivals = {pod.key for key, by in rules if key in info.labels for pod in by.get(info.labels[key], {}).values()}
         if rivals:
-            more = f" and {len(rivals) - _MAX_NAMED_PODS} more" if len(rivals) > _MAX_NAMED_PODS else ""
-            yield Change(text.format(", ".join(sorted(rivals)[:_MAX_NAMED_PODS]) + more))
+            yield Change(text.format(first_few(sorted(rivals), _MAX_NAMED_PODS)))
 
 
 def _devices(cycle: Cycle, plugin: NodeFilter, info: NodeInfo, status: Status) -> Iterator[Change]:

@@ -19,7 +19,7 @@ from emulator.spec.replay import Drain, Removal, Write
 from tests.support.apps import app, deployment, patch, pool
 from tests.support.builders import job, node, pod
 from tests.support.commands import schedlab
-from tests.support.recordings import RecordedCluster
+from tests.support.recording.virtual import RecordedCluster
 from tests.support.what_if import cloud_node, static_pod
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulator.InputWarning")

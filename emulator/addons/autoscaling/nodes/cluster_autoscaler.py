@@ -20,12 +20,12 @@ from emulator.addons.autoscaling.supply import VERDICT
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
 from emulator.scenario.node_templates import fresh_copy
-from emulator.spec.node_group import REPLACES, NodeGroup, pool_of
+from emulator.spec.node_group import REPLACES, TO_BE_DELETED, NodeGroup, pool_of
 
 SCAN_SECONDS = 10.0
 _RECHECK_SECONDS, _AFTER_FAILURE_SECONDS, _UNREADY_SECONDS, _EVICTION_SECONDS = 300.0, 180.0, 1200.0, 120.0
 _MOST_DELETIONS = 10
-_TO_BE_DELETED = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
+_REMOVAL_TAINT = {"key": TO_BE_DELETED, "effect": "NoSchedule"}
 
 
 class ClusterAutoscaler:
@@ -149,9 +149,9 @@ class ClusterAutoscaler:
                 if (
                     node
                     and name not in self._cloud.deleting
-                    and any(t.key == _TO_BE_DELETED["key"] for t in node.taints)
+                    and any(t.key == _REMOVAL_TAINT["key"] for t in node.taints)
                 ):
-                    self._clock.spawn(self._cloud.set_taint(name, _TO_BE_DELETED, False))
+                    self._clock.spawn(self._cloud.set_taint(name, _REMOVAL_TAINT, False))
             elif blocker := self._blocker(node):
                 self._block(node, blocker, now)
             elif name not in self._unneeded:
@@ -224,7 +224,7 @@ class ClusterAutoscaler:
                 sizes[group.name] -= 1
                 self._draining |= set() if is_empty else {name}
                 self._event(node, "ScaleDown", "marked the node as toBeDeleted/unschedulable")
-                cloud.retire(name, _TO_BE_DELETED, _EVICTION_SECONDS, partial(self._retired, node))
+                cloud.retire(name, _REMOVAL_TAINT, _EVICTION_SECONDS, partial(self._retired, node))
         rechecks = (at for at in self._stuck.values() if self._changed_at >= at - _RECHECK_SECONDS)
         self._ticker.wake(
             min([math.inf, *(at for at in due_at.values() if at > now), *self._lapsing.values(), *rechecks])

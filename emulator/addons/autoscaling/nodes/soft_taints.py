@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from emulator.addons.autoscaling.nodes.cloud import Cloud
+from emulator.spec.node_group import DELETION_CANDIDATE
 
-DELETION_CANDIDATE = "DeletionCandidateOfClusterAutoscaler"
 MAX_BULK_SOFT_TAINT_COUNT = 10  # the most soft taints that one loop adds or removes
 
 

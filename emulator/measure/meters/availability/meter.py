@@ -17,6 +17,7 @@ from apiserver.model.kinds import (
 )
 from apiserver.model.objects import EMPTY, OWNER_ABSENT, Obj, condition_of, controller_of
 from apiserver.model.samples import Blocked, Draining, Evicted, Sample
+from apiserver.model.values.listing import first_few
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, rounded
 from emulator.measure.meters.availability.blocking import Blocking
@@ -36,7 +37,6 @@ WORKLOAD_KINDS = {
 
 _OWNER_KINDS = frozenset(WORKLOAD_KINDS.values())
 _MOST_DELETED = 1000  # generated workloads that are kept after their deletion, as they were disturbed
-_MOST_NAMED = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -175,11 +175,11 @@ class AvailabilityMeter(Meter):
             if progress.failure:
                 notes.append(f"{step} failed: {progress.failure}")
             if budgets := drain.blocking.current:
-                notes.append(f"{step} is still blocked at the end, by the disruption budget {_listed(budgets)}.")
+                notes.append(f"{step} is still blocked at the end, by the disruption budget {first_few(budgets)}.")
             elif progress.end is None:
                 notes.append(f"{step} has not finished: it still waits for a pod to go, or for a node to join.")
             if drain.lost:
-                notes.append(f"{step} evicted pods that no controller replaces: {_listed(drain.lost)}.")
+                notes.append(f"{step} evicted pods that no controller replaces: {first_few(drain.lost)}.")
         return notes
 
     def _owner(self, uid: str) -> _Owner:
@@ -276,8 +276,3 @@ def _outcome(drain: _Drain, end: float) -> DrainOutcome:
         "blockedBy": drain.blocking.by_budget(end),
         "lowerBounds": ["seconds"] * (progress.end is None) + ["blockedSeconds"] * is_blocked,
     }
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

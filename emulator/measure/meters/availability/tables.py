@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from apiserver.model.values.listing import first_few
 from emulator.measure.figure import FigureTable, Headline
 from emulator.spec.figures import Replicas
 
 MOST_WORKLOADS = 20
-_MOST_BUDGETS = 3
 
 
 def _drain_rows(result: Mapping[str, Any]) -> Iterator[list[str]]:
@@ -38,8 +38,7 @@ def _severity(each: Replicas) -> tuple[float, ...]:
 def _blockers(entry: Mapping[str, Any]) -> str:
     if not (budgets := list(entry["blockedBy"])):
         return "-"
-    more = f" and {len(budgets) - _MOST_BUDGETS:,} more" if len(budgets) > _MOST_BUDGETS else ""
-    return f"{', '.join(budgets[:_MOST_BUDGETS])}{more} ({Headline.of(entry, 'blockedSeconds')})"
+    return f"{first_few(budgets)} ({Headline.of(entry, 'blockedSeconds')})"
 
 
 TABLES = (

@@ -9,10 +9,10 @@ from apiserver.model.core.volumes import STORAGE_CLASSES, VOLUMES
 from apiserver.model.devices.pod_claims import alternatives_of, claim_keys
 from apiserver.model.objects import EMPTY, Obj, controller_of, object_key
 from apiserver.model.requests import Request
+from apiserver.model.values.listing import first_few
 
 POD_METRICS = "pods.metrics.k8s.io"
 
-_NAMES_SHOWN = 3
 _CONSEQUENCES = {
     kinds.NODES: "their pods are deleted",
     kinds.VOLUME_CLAIMS: "a pod that needs one cannot be placed",
@@ -50,10 +50,9 @@ def in_words(gaps: Iterable[Gap]) -> str:
         return ""
     parts = []
     for resource, keys in missing.items():
-        more = f" and {len(keys) - _NAMES_SHOWN:,} more" if len(keys) > _NAMES_SHOWN else ""
         what = _PLURALS.get(resource, f"the {resource.partition('.')[0]}")
         effect = _CONSEQUENCES.get(resource, "nothing replaces their pods" if resource in kinds.KINDS else "")
-        parts.append(f"{what} {', '.join(list(keys)[:_NAMES_SHOWN])}{more}" + f" ({effect})" * bool(effect))
+        parts.append(f"{what} {first_few(keys)}" + f" ({effect})" * bool(effect))
     if kinds.VOLUME_CLAIMS in missing:  # the claims will name these in turn
         missing |= {VOLUMES: {}, STORAGE_CLASSES: {}}
     if missing.keys() & _OF_DEVICES:  # each is of little use without the others
