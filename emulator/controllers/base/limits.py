@@ -105,7 +105,8 @@ class LimitedClient(Client):
         """Queue a request for its tokens. A duplicate of a waiting request is not sent, and shares that one's reply."""
         name = request.name or (request.body["metadata"].get("name", "") if request.verb == "create" else "")
         target, listeners = (request.resource, request.namespace, name), [then]
-        if (last := self._held.get(target)) and last[0] == request:
+        is_unique = request.verb == "create" and not name  # each create with a `generateName` makes another object
+        if not is_unique and (last := self._held.get(target)) and last[0] == request:
             last[1].append(then)
         elif not self.bucket.call(self._costs.get(request.verb, 1), self._release, target, request, listeners):
             self._held[target] = request, listeners
