@@ -6,6 +6,8 @@ import pytest
 
 import emulator
 from emulator.addons.built_in import BUILT_IN
+from emulator.measure.meters.gpus.demands import Demand
+from emulator.measure.meters.gpus.idleness import Idleness
 from emulator.report.runs import sections_of
 from tests.support.builders import job, node, pod
 
@@ -119,3 +121,16 @@ def test_the_report_draws_each_device_of_a_small_cluster_and_stays_small_for_a_l
     assert 100 < len(large["y"]) <= 200
     assert len(json.dumps(large)) < 200_000
     assert sum(row[-1] for row in large["z"]) == round(100 / 7)  # one of the seven nodes of a row is full
+
+
+def test_trying_only_the_least_demands_on_changed_nodes_gives_what_trying_all_on_all_does(monkeypatch):
+    nodes = [pool(gpus=4, count=3), pool("t4", cpu=4, count=3, labels={"model": "t4"})]
+    shares, cpus = {"choice": [0.3, 0.6, 0.8, 1, 2, 4]}, {"choice": [1, 2, 4]}
+    stream = {"arrivals": {"exponential": "1s"}, "duration": {"exponential": "12s"}, "jobs": 40, "as": "Pod"}
+    workloads = [pods("any", shares, cpus, **stream), pods("t4", shares, cpus, template=ON_T4, **stream)]
+    kept = run(nodes, workloads).gpus
+    by_cause = Idleness.by_cause
+    monkeypatch.setattr(Demand, "covers", lambda own, other: False)
+    monkeypatch.setattr(Idleness, "by_cause", lambda self, demands: by_cause(Idleness(self._supply), demands))
+    assert run(nodes, workloads).gpus == kept
+    assert all(kept.idleBecause[cause] > 0 for cause in ("model", "remainder", "cpuOrMemory", "scheduler"))
