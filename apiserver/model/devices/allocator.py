@@ -69,7 +69,7 @@ class _Search:
         self._likeness: dict[Device, Hashable] = {}
         self._steps = 0
         for index, claim in enumerate(claims):
-            least = sum(min([self._prepare(index, option) for option in options]) for options in claim.requests)
+            least = sum(self._prepare_request(index, options) for options in claim.requests)
             if least > MAX_DEVICES_PER_CLAIM:
                 raise AllocationError(
                     f"claim {claim.key}: number of requested devices {least} exceeds the claim limit of "
@@ -84,6 +84,17 @@ class _Search:
         if request == len(requests):
             return self.from_request(claim + 1, 0)
         return any(self._fill(claim, request, option, 0, 0) for option in requests[request])
+
+    def _prepare_request(self, claim: int, options: tuple[Option, ...]) -> int:
+        """List the candidates of each option, and return the fewest devices that any option needs."""
+        needs = []
+        for position, option in enumerate(options):
+            # If a request's first two options are `All`, upstream's 1.34 reuses the first one's matches for the second.
+            if position == 1 and option.wanted is None and options[0].wanted is None:
+                self._candidates[claim, option] = self._candidates[claim, options[0]]
+            else:
+                needs.append(self._prepare(claim, option))
+        return min(needs)
 
     def _prepare(self, claim: int, option: Option) -> int:
         """List the option's candidates, and return how many devices it needs."""
@@ -193,7 +204,10 @@ class _Search:
     def _kind(self, device: Device) -> Hashable:
         """Return a value that is equal for two devices if nothing in the search can tell them apart."""
         if device not in self._likeness:
+            # An `All` takes its devices in order and stops at the first that fails, so their places matter.
+            in_order = any(o.wanted is None and _Candidate(device) in each for (_, o), each in self._candidates.items())
             self._likeness[device] = (
+                in_order and device.id,
                 device.id in self._taken,
                 *(self._selects(claim, option, device) for claim, option in self._candidates),
                 *(device.attributes.get(rule.attribute) for claim in self._claims for rule in claim.constraints),

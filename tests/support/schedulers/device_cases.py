@@ -32,6 +32,7 @@ from tests.support.schedulers.devices import GPU, claim, device_class, resource_
 from tests.support.upstream import kube_apiserver, kube_scheduler
 
 FILE = FOLDER / "devices.jsonl.xz"
+RARE_SEEDS = (1046, 1124, 1388)  # always recorded: they meet the ways in which `All` depends on order
 NIC = "nic.example.com"
 OWN = f'device.attributes["{GPU}"]'
 SELECTORS = [
@@ -243,7 +244,7 @@ def recorded_cases():
 
 def main(count, first=None):
     with tempfile.TemporaryDirectory() as name:
-        folder, seeds = Path(name), range(first or 0, (first or 0) + count)
+        folder, seeds = Path(name), [*range(count), *RARE_SEEDS] if first is None else range(first, first + count)
         with kube_apiserver(folder) as server, kube_scheduler(folder, server.kubeconfig, "--vmodule=schedule_one=10"):
             cases = [record(server, folder / "default-scheduler.log", seed, f"s{seed}") for seed in seeds]
     if first is None:
