@@ -60,7 +60,8 @@ def scenario_for(seed: int, control_plane: str = UNLIMITED) -> dict[str, Any]:
 
 def _fault(random: Random, model: str) -> dict[str, Any]:
     verb = random.choice([*VERBS, "kill", "kill", "pause"])
-    kind = random.choice([kind for kind in VERBS[verb] if kind != "allocator" or model_class(model).traits.uses_offers])
+    absent = ["gpu", *(() if model_class(model).traits.uses_offers else ["allocator"])]
+    kind = random.choice([kind for kind in VERBS[verb] if kind not in absent])
     step: dict[str, Any] = {"at": round(random.uniform(0, 30), 3), verb: _TARGETS.get(kind, kind)}
     if verb not in ("dropWatches", "compact"):
         step["for"] = random.choice([0.002, 0.5, 3, 12, 25, 70, 400 if kind in ("node", "zone", "kubelet") else 5])

@@ -59,7 +59,14 @@ def test_a_backlog_takes_turns_with_a_worker(loop):
     assert sent == pytest.approx([0.2, 0.4, 0.5, 0.6, 0.7])
 
 
-OF_ADD_ONS = {"kueue": (300, 500), "volcano": (50, 100)}
+OF_ADD_ONS = {
+    "kueue": (300, 500),
+    "volcano": (50, 100),
+    "jobset": (500, 500),
+    "lws": (500, 500),
+    "trainingOperator": (20, 30),
+    "kuberay": (100, 200),
+}
 
 
 def limits(*overrides, **scenario):

@@ -167,7 +167,7 @@ def test_each_save_takes_the_place_of_the_last_and_leaves_the_users_files(releas
         if released:
             as_released("o")
     loaded = Result.load("o")
-    assert (loaded.seed, set(loaded.files)) == (3, set(FILES) - {"result.json", "autoscaling.csv"})
+    assert (loaded.seed, set(loaded.files)) == (3, set(FILES) - {"result.json", "gpus.csv", "devices.csv"})
     assert names_in("o") - {RECORD} == {*loaded.files, "result.json", "own-run", "notes.csv", "two-level"}
 
 

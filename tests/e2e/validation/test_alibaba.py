@@ -11,7 +11,7 @@ from tests.support.needs import trace
 def test_the_published_trace_has_its_published_totals():
     trace()
     scenario = load_scenario(ALIBABA_BURST, trace_overrides(ALIBABA_BURST))
-    gpus = [node.allocatable.get("nvidia.com/gpu", 0) for node in scenario.nodes]
+    gpus = [node.allocatable.get("nvidia.com/gpu", 0) / 1000 for node in scenario.nodes]
     assert (len(gpus), sum(map(bool, gpus)), sum(gpus), scenario.workloads[0].jobs) == (1523, 1213, 6212, 8152)
 
 
