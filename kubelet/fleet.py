@@ -8,7 +8,7 @@ from apiserver.client.informer import Informer, start_all
 from apiserver.model import requests
 from apiserver.model.core.heartbeats import LEASE_DURATION_SECONDS, HeartbeatTiming
 from apiserver.model.core.node import DEFAULT_MAX_PODS, Node, parse_node, ready_condition
-from apiserver.model.core.pod import Pod, parse_pod
+from apiserver.model.core.pod import MIRROR, Pod, parse_pod
 from apiserver.model.emulation.node_devices import DEVICES
 from apiserver.model.emulation.node_fault import (
     FAULT,
@@ -204,7 +204,8 @@ class Fleet:
                 kubelet.update(new)
             else:
                 kubelet.remove(pod)
-                restore_mirror(pod, kubelet.link)
+                if MIRROR in pod.annotations:
+                    restore_mirror(pod, kubelet.link)
 
     def _admit_arrived(self) -> None:
         """Admit the batch's pods in binding order. Running pods, which a restart brings, go first."""

@@ -62,6 +62,7 @@ app.command()(ray_nodes.ray_worker)
 def main() -> None:
     # SIGTERM unwinds as Ctrl-C does, and so stops all children.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(200_000, 20, 100)  # imports make many objects and no garbage, and most later objects live long
     try:
         app(prog_name="schedlab")
     except Exception as error:

@@ -78,6 +78,7 @@ class Shape(Struct, eq=False, gc=False):
     spread: tuple[Spread, ...]
     spec: Obj
     gpu: GpuRequest | None = None  # `requests` has its least total, in thousandths of `nvidia.com/gpu`
+    may_have_claims: bool = False  # the spec has volumes or resourceClaims
 
 
 def shape_of(spec: Obj) -> Shape:
@@ -185,6 +186,7 @@ def _parse_shape(encoded: bytes) -> Shape:
         spread=tuple(map(parse_spread, spec.get("topologySpreadConstraints") or ())),
         spec=spec,
         gpu=gpu,
+        may_have_claims="volumes" in spec or "resourceClaims" in spec,
     )
 
 

@@ -13,7 +13,6 @@ from apiserver.model.run_errors import RunError
 from emulator.measure.recorder import Progress
 from emulator.runtime.executor import Failure
 from emulator.runtime.log import lines_labelled
-from emulator.runtime.system.forks import in_forks
 from emulator.runtime.virtual.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import OnProgress, run_virtual
 from emulator.spec.result import Result
@@ -45,6 +44,8 @@ def run_side_by_side(
         for name, (reader, _) in pipes.items():
             while reader.poll():
                 on_progress(name, reader.recv())
+
+    from emulator.runtime.system.forks import in_forks  # a single run does not pay for importing pebble
 
     with closing(in_forks(calls(), workers, relay_progress)) as outcomes:
         for index, outcome in outcomes:

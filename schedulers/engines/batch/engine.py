@@ -150,7 +150,7 @@ class BatchEngine(Engine):
 
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         (self.siblings or self.jobs).pod_changed(old, new)
-        if new and ("volumes" in new.shape.spec or "resourceClaims" in new.shape.spec) and has_any_claims(new):
+        if new and new.shape.may_have_claims and has_any_claims(new):
             self.sees_claims = True
             if old and not new.node and claim_uses(old) != claim_uses(new):
                 self._admit_again([job for job in self._without_claims if new.uid in job.waiting])

@@ -82,7 +82,9 @@ class Claims:
         """End the proposal's reservations, and start to bind the claims of the pods that were bound."""
         for place in lost:
             self._host.cell.claims_to_write.pop(place.pod.uid, None)
-        for place in (each for each in proposal.placements() if has_claims(each.pod.shape)):
+        for place in (
+            each for each in proposal.placements() if each.pod.shape.may_have_claims and has_claims(each.pod.shape)
+        ):
             self._release(place.pod.uid)  # the pod may have been bound to a fallback node
             if place not in lost:
                 self._host.context.clock.spawn(self._bind(place, self._reservation(place)))

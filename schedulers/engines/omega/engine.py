@@ -68,7 +68,7 @@ class OmegaEngine(Engine):
     async def decide(self, view: View) -> Proposal:
         _, job = self._queue.popleft()
         self._deciding.append(job)
-        if any(has_any_claims(pod) for pod in job.waiting.values()):
+        if any(has_any_claims(pod) for pod in job.waiting.values() if pod.shape.may_have_claims):
             await self._claims.follow()
         progress, assumed = self._progress[job], view.cell.assumed
         progress.attempts += 1
@@ -118,7 +118,8 @@ class OmegaEngine(Engine):
                     hopeless = pod.shape
             if row is not None:
                 places.append(proposal.hold(pod, row))
-                self._claims.reserve(places[-1])
+                if pod.shape.may_have_claims:
+                    self._claims.reserve(places[-1])
         return places
 
     def _reachable_rows(self, pod: Pod, view: View) -> Rows:

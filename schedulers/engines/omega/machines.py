@@ -27,12 +27,13 @@ class Machines:
 
     def choose(self, pod: Pod, view: View, candidates: Candidates) -> int | None:
         """Return the row for the pod, or None if it fits nowhere."""
-        if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_any_claims(pod)):
+        has_claims = pod.shape.may_have_claims and has_any_claims(pod)
+        if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_claims):
             if pod.shape not in candidates:
                 candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
             return self._draw(pod, candidates[pod.shape], view)
         rows = self._feasible(pod, view)
-        if has_any_claims(pod):
+        if has_claims:
             rows = rows[np.isin(rows, self._claims.feasible(pod))]
         if not len(rows):
             return None
