@@ -1,14 +1,12 @@
 """What a pod's fake containers do, as its annotations declare it."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from apiserver.model import fast_paths
 from apiserver.model.core.pod import JOB_SIZE, Pod
 from apiserver.model.core.shape import Shape, is_sidecar, shape_of
 from apiserver.model.emulation.commands import ending_of
@@ -135,18 +133,7 @@ USE_ANNOTATIONS = tuple(_USE)
 
 @reusing_last
 def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
-    if DURATION in annotations and len(annotations) == 1 + (JOB_SIZE in annotations) and _takes_shortcut(shape):
-        with suppress(ValueError):  # a trace gives each job a duration of its own, and nothing else
-            ((name, script),) = _commands(shape).items()
-            seconds = parse_duration(annotations[DURATION])
-            return Behaviour({name: replace(script, duration=seconds)}, False, True, seconds, script.exit_code)
     return _behaviour(shape, tuple(annotations.items()))
-
-
-@lru_cache(maxsize=4096)
-def _takes_shortcut(shape: Shape) -> bool:
-    """Whether a duration is all that varies between pods of this shape, so that the full parse can be skipped."""
-    return fast_paths.are_on() and _behaviour(shape, ((DURATION, "1s"),)).plain
 
 
 @lru_cache(maxsize=4096)
