@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from heapq import heappop, heappush
-from math import nan
 from typing import Any
 
 from apiserver.client.clocks.clock import Callback, Clock, Timer, resolve
-from apiserver.model import fast_paths
 from apiserver.model.objects import format_timestamp
 from apiserver.model.run_errors import attributed
 
@@ -41,9 +39,6 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._clocks: list[VirtualClock] = []
         self._overdue: dict[Clock, list[tuple[int, Timer]]] = {}  # the held-up timers of each paused clock
         self._halted = self._failed = False
-        # The time and the timers of the slot that was last added to. `call_later` appends there without a look-up.
-        self.last_due, self.last_timers = nan, list[Timer]()
-        self._remembers_slot = fast_paths.are_on()
 
     def clock(self) -> "VirtualClock":
         self._clocks = [clock for clock in self._clocks if not clock.closed]
@@ -60,7 +55,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
             while not self._halted and allowance > 0:
                 if not slots or slots[0] >= end or (fired := self._fire(slots[0], ends_when_idle, allowance)) is None:
                     if until is not None and last_tick > self._tick:
-                        self._tick, self.now, self.last_due = last_tick, until, nan
+                        self._tick, self.now = last_tick, until
                     return True
                 allowance -= fired
         return False
@@ -99,7 +94,6 @@ class VirtualLoop(asyncio.BaseEventLoop):
                     break
         finally:
             self._fired_this_instant += done
-            self.last_due = nan
             if done == len(timers) and slots[0] == slot:
                 del self._timers[heappop(slots)]
             else:
@@ -157,8 +151,6 @@ class VirtualLoop(asyncio.BaseEventLoop):
             timers = self._timers[slot] = []
             heappush(self._slots, slot)
         timers.append(timer)
-        if phase == _DUE and when > self.now and self._remembers_slot:
-            self.last_due, self.last_timers = when, timers
 
     def _drain(self) -> None:
         ready = self._callbacks
@@ -210,11 +202,7 @@ class VirtualClock(Clock):
 
     def call_later(self, delay: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
         timer, loop = Timer(self, callback, args, background), self._loop
-        if (when := loop.now + delay) != loop.last_due or background:
-            loop.add_timer(when, _DUE, timer)
-        else:  # the commonest call of all: a change sets a timer for each watcher
-            self.awaited += 1
-            loop.last_timers.append(timer)
+        loop.add_timer(loop.now + delay, _DUE, timer)
         return timer
 
     def sleep_until(self, when: float, background: bool = False) -> asyncio.Future[None]:

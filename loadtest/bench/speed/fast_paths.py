@@ -10,13 +10,13 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-from apiserver.model.emulation import behaviour
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import run_virtual
 from emulator.spec.scenario import Scenario
 from loadtest.harness.figure import Figure
 
+LONG = True
 ROUNDS = 7
 LEAST = 3  # percent. A fast path that saves less is not worth its code
 
@@ -36,10 +36,8 @@ FAST_PATHS: dict[str, tuple[TurnOff, int]] = {
     "validation cache": (_in_writer("ValidationCache", lambda verbs: verbs), 10),
     "own requests": (_in_writer("OwnRequests", lambda verbs, dispatch, _: SimpleNamespace(serve=dispatch)), 1),
     "result cache": (_switch_in("schedulers.engines.kube.framework.framework"), 10),
-    "plain durations": (_switch_in("apiserver.model.emulation.behaviour"), 1),
     "batched meters": (_switch_in("emulator.measure.recorder"), 1),
     "retention": (_switch_in("emulator.runtime.virtual.retention"), 1),
-    "last timer slot": (_switch_in("apiserver.client.clocks.virtual"), 100),
 }
 
 
@@ -64,8 +62,6 @@ def _scenario(pods: int, tasks: int) -> Scenario:
 
 
 def _cpu_seconds(scenario: Scenario) -> float:
-    for cached in (behaviour._takes_shortcut, behaviour._behaviour):  # they would remember the other side's run
-        cached.cache_clear()
     gc.collect()
     began = time.process_time()
     run_virtual(scenario, with_files=False)
