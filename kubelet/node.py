@@ -272,12 +272,15 @@ class Kubelet:
         else:
             self._begin(worker)
 
-    def _begin(self, worker: PodWorker, has_its_claims: bool = False) -> None:
-        if not has_its_claims:
-            self.link.spend_on_first_status(worker.pod)
-        if "resourceClaims" in worker.pod.shape.spec and self._claims and not has_its_claims:
-            self._claims.check(worker, self.link, partial(self._begin, worker, has_its_claims=True))
-        elif latency := self._draw_start_latency():
+    def _begin(self, worker: PodWorker) -> None:
+        self.link.spend_on_first_status(worker.pod)
+        if "resourceClaims" in worker.pod.shape.spec and self._claims:
+            self._claims.check(worker, self.link, partial(self._start, worker))
+        else:
+            self._start(worker)
+
+    def _start(self, worker: PodWorker) -> None:
+        if latency := self._draw_start_latency():
             worker.clock.call_later(latency, worker.begin)
         else:
             worker.begin()

@@ -13,6 +13,7 @@ from apiserver.model.transaction import Transaction
 Verb = Literal["get", "list", "create", "update", "patch", "delete", "deletecollection", "commit"]
 # An upsert creates the object, or else merges into it. Unlike an apply, it owns and removes nothing.
 PatchType = Literal["merge", "strategic", "json", "apply", "upsert"]
+ObjectId = tuple[str, str, str]  # resource, namespace and name
 
 FIELD_MANAGER = "fieldManager"  # the option that names a writer in `managedFields`
 
@@ -127,3 +128,8 @@ def event(about: Obj, type_: str, reason: str, message: str, source: str, timest
         "count": 1,
     }
     return OwnRequest("create", EVENTS, namespace, "", body)
+
+
+def object_id(request: Request) -> ObjectId:
+    """Return the object that a write is about. Its name is empty if the server is to generate one."""
+    return request.resource, request.namespace, request.name or request.body["metadata"].get("name", "")

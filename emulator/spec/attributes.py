@@ -59,7 +59,7 @@ class PodCounts(dict[str, Any]):
 
 
 class DumpedPods(dict[str, Any]):
-    """The number of pods that reached each stage, and that ended for each cause."""
+    """What became of the pods that were running at time 0. The other counts add up to `atStart`."""
 
     atStart: int
     running: int

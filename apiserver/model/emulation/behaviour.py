@@ -73,13 +73,13 @@ class Behaviour(NamedTuple):
 
 
 def behaviour_of(pod: Pod) -> Behaviour:
-    return _behaviour_in_step(pod.shape, pod.annotations)
+    return _annotated_behaviour(pod.shape, pod.annotations)
 
 
 def behaviour_of_template(template: Obj) -> Behaviour:
     """Return the behaviour of the pods that a pod template makes. Raises AnnotationError."""
     annotations = (template.get("metadata") or {}).get("annotations") or {}
-    return _behaviour_in_step(shape_of(template["spec"]), annotations)
+    return _annotated_behaviour(shape_of(template["spec"]), annotations)
 
 
 def check_job_size(metadata: Obj) -> None:
@@ -132,7 +132,7 @@ USE_ANNOTATIONS = tuple(_USE)
 
 
 @reusing_last
-def _behaviour_in_step(shape: Shape, annotations: Labels) -> Behaviour:
+def _annotated_behaviour(shape: Shape, annotations: Labels) -> Behaviour:
     return _behaviour(shape, tuple(annotations.items()))
 
 

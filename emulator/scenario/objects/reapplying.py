@@ -9,7 +9,7 @@ from msgspec import DecodeError, json
 from apiserver.model import kinds
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, LAST_APPLIED, Obj, merge_patch
-from apiserver.model.requests import Request
+from apiserver.model.requests import Request, object_id
 from apiserver.model.schema.api_types import LIST, MAP, OBJECT_META, Member, is_message, members, type_of
 from apiserver.model.schema.conformance import WrongTypeError, conform
 from emulator.spec.timeline import Manifest, Step
@@ -25,18 +25,18 @@ _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 def with_earlier_manifests(timeline: list[Step], manifests: Sequence[Manifest]) -> list[Step]:
     """Tell each `apply` step, for each of its objects, what the scenario's last manifest of that object held."""
-    applied = {_identity(request) for step in timeline for _, request in step.manifests}
+    applied = {object_id(request) for step in timeline for _, request in step.manifests}
     latest = (
-        {found: each.request for each in manifests if (found := _identity(each.request)) in applied} if applied else {}
+        {found: each.request for each in manifests if (found := object_id(each.request)) in applied} if applied else {}
     )
     steps = []
     for step in timeline:
         earlier = {}
         for index, request in enumerate(step.requests):
             if request.verb == "delete":
-                latest.pop(_identity(request), None)
+                latest.pop(object_id(request), None)
             elif step.manifests and "kind" in request.body:  # an implied namespace or class has no `kind`
-                if before := latest.get(identity := _identity(request)):
+                if before := latest.get(identity := object_id(request)):
                     earlier[index] = _as_written(before)
                 if identity[2]:
                     latest[identity] = request
@@ -46,7 +46,7 @@ def with_earlier_manifests(timeline: list[Step], manifests: Sequence[Manifest]) 
 
 def patch_for(kind: Kind, request: Request, earlier: Obj = EMPTY) -> Request:
     """Return the patch that applies the object of a creation over an existing object."""
-    name, wanted = _identity(request)[2], _contents(request.body)
+    name, wanted = object_id(request)[2], _contents(request.body)
     type_ = None if kind.definition else type_of(str(request.body.get("apiVersion", kind.api_version)), kind.name)
     earlier = _contents(earlier)
     # A top-level field that is left out loses only the earlier manifest's parts, and keeps what others put there.
@@ -63,10 +63,6 @@ def patch_for(kind: Kind, request: Request, earlier: Obj = EMPTY) -> Request:
         patch_type="strategic" if type_ else "merge",
         version=request.version,
     )
-
-
-def _identity(request: Request) -> tuple[str, str, str]:
-    return request.resource, request.namespace, request.name or request.body["metadata"].get("name", "")
 
 
 def _contents(obj: Obj) -> Obj:

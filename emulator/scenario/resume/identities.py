@@ -7,17 +7,11 @@ from itertools import count
 from msgspec import json, structs
 
 from apiserver.model.objects import with_metadata
-from apiserver.model.requests import Request
+from apiserver.model.requests import ObjectId, Request, object_id
 from apiserver.model.values.randomness import generated_name, stable_hash
 from emulator.checkpoints import checkpoint_name
 from emulator.spec.scenario import Scenario
 from emulator.spec.timeline import Step
-
-ObjectId = tuple[str, str, str]  # resource, namespace and name
-
-
-def object_id(request: Request) -> ObjectId:
-    return request.resource, request.namespace, request.name or request.body["metadata"].get("name", "")
 
 
 def object_digest(request: Request) -> str:

@@ -7,11 +7,10 @@ from apiserver.client.client import Client
 from apiserver.model.core.pod import PREFILL
 from apiserver.model.kinds import CLUSTER_SETTINGS, DEPLOYMENTS, EVENTS, JOBS, PODS, Kinds, kind_of
 from apiserver.model.objects import Obj, parse_timestamp
-from apiserver.model.requests import Request
+from apiserver.model.requests import ObjectId, Request, object_id
 from apiserver.registry.write.verbs import EVENT_TTL_SECONDS, MAX_EVENTS
 from emulator.checkpoints import CLOCK, checkpoint_name
 from emulator.scenario.generation import draw_jobs, objects_of
-from emulator.scenario.resume.identities import ObjectId, object_id
 from emulator.scenario.sections.schedulers import names_under
 from emulator.spec.scenario import Scenario
 from emulator.spec.workload import Workload

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from apiserver.client.client import Client
 from apiserver.model.kinds import CHECKPOINTS, CLUSTER_SETTINGS
 from apiserver.model.objects import Obj
-from apiserver.model.requests import Request
+from apiserver.model.requests import ObjectId, Request
 from apiserver.model.values.duration import format_duration
 from apiserver.model.values.listing import first_few
 from emulator.checkpoints import CLOCK, Position, checkpoint_name, saving
 from emulator.scenario.generation import draw_jobs
-from emulator.scenario.resume.identities import ObjectId, object_digest, step_names, with_fixed_names
+from emulator.scenario.resume.identities import object_digest, step_names, with_fixed_names
 from emulator.scenario.resume.inference import infer
 from emulator.spec.scenario import Scenario
 
