@@ -19,6 +19,9 @@ from schedulers.view import View
 QUEUE = "schedlab/queue"
 ACCOUNT = "schedlab/account"
 QOS = "schedlab/qos"
+NODES = "schedlab/nodes"
+TASKS_PER_NODE = "schedlab/tasks-per-node"
+EXCLUSIVE = "schedlab/exclusive"
 
 
 class NodeResources(Protocol):
