@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj
-from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOLS, SCALED_OBJECTS, VPAS
+from emulator.addons.autoscaling.api.kinds import SCALED_OBJECTS, VPAS
+from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOLS
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.controller_context import ControllerContext
 
 if TYPE_CHECKING:
+    from emulator.addons.autoscaling.karpenter.controller import Karpenter
     from emulator.addons.autoscaling.nodes.cloud import Cloud
-    from emulator.addons.autoscaling.nodes.karpenter import Karpenter
     from emulator.addons.autoscaling.pods.hpa import HpaController
     from emulator.addons.autoscaling.pods.keda import Keda
     from emulator.addons.autoscaling.pods.vpa import VpaController
@@ -69,6 +70,6 @@ class Autoscalers:
 
     @cached_property
     def karpenter(self) -> "Karpenter":
-        from emulator.addons.autoscaling.nodes.karpenter import Karpenter
+        from emulator.addons.autoscaling.karpenter.controller import Karpenter
 
         return Karpenter(self.cloud)

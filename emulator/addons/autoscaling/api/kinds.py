@@ -1,22 +1,18 @@
-"""The kinds of the VPA, Karpenter and KEDA, parsed. A parser raises InputError, so it also validates."""
+"""The kinds of the VPA and KEDA, parsed. A parser raises InputError, so it also validates."""
 
-import math
-import re
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from apiserver.model.apis.definitions import AGE, column, definition
 from apiserver.model.input.fields import Field
-from apiserver.model.objects import Labels, Obj
+from apiserver.model.objects import Obj
 from apiserver.model.values.cron import Cron, parse_cron
 from apiserver.model.values.quantity import Resources
 from apiserver.model.values.randomness import stable_hash
-from apiserver.model.values.selectors import Requirement, Selector
 
 VPAS = "verticalpodautoscalers.autoscaling.k8s.io"
-NODE_POOLS, NODE_CLAIMS = "nodepools.karpenter.sh", "nodeclaims.karpenter.sh"
 SCALED_OBJECTS = "scaledobjects.keda.sh"
-NODE_POOL_LABEL = "karpenter.sh/nodepool"
+
 
 _STATUS = '.status.conditions[?(@.type=="{}")].status'.format
 _READY, _TARGET = column("Ready", _STATUS("Ready")), ".status.recommendation.containerRecommendations[0].target"
@@ -24,20 +20,12 @@ _VPA_COLUMNS = (
     *(column("Mode", ".spec.updatePolicy.updateMode"), column("CPU", f"{_TARGET}.cpu")),
     *(column("Mem", f"{_TARGET}.memory"), column("Provided", _STATUS("RecommendationProvided")), AGE),
 )
-_CLAIM_COLUMNS = (
-    column("Type", r".metadata.labels.node\.kubernetes\.io/instance-type"),
-    column("Node", ".status.nodeName"),
-    _READY,
-    AGE,
-)
 _KEDA_COLUMNS = (
     *(column("ScaleTargetName", ".spec.scaleTargetRef.name"), column("Min", ".spec.minReplicaCount", "integer")),
     *(column("Max", ".spec.maxReplicaCount", "integer"), _READY, column("Active", _STATUS("Active")), AGE),
 )
 DEFINITIONS = (
     definition(VPAS, "VerticalPodAutoscaler", "v1", _VPA_COLUMNS, "vpa"),
-    definition(NODE_POOLS, "NodePool", "v1", (column("Nodes", ".status.resources.nodes"), _READY, AGE), cluster=True),
-    definition(NODE_CLAIMS, "NodeClaim", "v1", _CLAIM_COLUMNS, cluster=True),
     definition(SCALED_OBJECTS, "ScaledObject", "v1alpha1", _KEDA_COLUMNS, "so"),
 )
 
@@ -96,38 +84,6 @@ class ScaledObject(NamedTuple):
     behavior: Obj | None
 
 
-class Budget(NamedTuple):
-    """A NodePool's disruption budget: how many nodes may be disrupted at once, for which reasons, and when."""
-
-    nodes: int
-    is_percent: bool
-    reasons: tuple[str, ...]
-    schedule: Cron | None = None
-    duration: float = 0.0
-
-
-class NodeSpec(NamedTuple):
-    """A NodeClaim, or a NodePool's template for one."""
-
-    labels: Labels
-    annotations: Labels
-    requirements: Selector
-    taints: list[Obj]
-    requests: Resources
-    expire_after: float
-
-
-class NodePool(NamedTuple):
-    """The spec of a Karpenter NodePool."""
-
-    template: NodeSpec
-    weight: int
-    limits: Resources
-    only_empty: bool
-    consolidate_after: float
-    budgets: list[Budget]
-
-
 def parse_vpa(raw: Obj) -> Vpa:
     spec, policies = _spec(raw), {}
     for each in spec["resourcePolicy"]["containerPolicies"].entries():
@@ -181,36 +137,12 @@ def parse_scaled_object(raw: Obj) -> ScaledObject:
     )
 
 
-def parse_node_pool(raw: Obj) -> NodePool:
-    spec = _spec(raw)
-    disruption, template = spec["disruption"], spec["template"].required()
-    policy = disruption["consolidationPolicy"].choice(
-        ("WhenEmpty", "WhenEmptyOrUnderutilized"), "WhenEmptyOrUnderutilized"
-    )
-    return NodePool(
-        _node_spec(template["metadata"], template["spec"]),
-        spec["weight"].integer(0, most=100),
-        _amounts(spec["limits"]),
-        policy == "WhenEmpty",
-        _period(disruption["consolidateAfter"], 0.0),
-        list(map(_budget, disruption["budgets"].entries())) if disruption["budgets"].given else [Budget(10, True, ())],
-    )
-
-
-def parse_node_claim(raw: Obj) -> NodeSpec:
-    return _node_spec(Field.of(raw["metadata"], ""), _spec(raw))
-
-
 def _spec(raw: Obj) -> Field:
     return Field.of({"spec": raw.get("spec")}, "")["spec"].required()
 
 
 def _amounts(field: Field) -> Resources:
     return {name: amount.amount(name) for name, amount in field.items()}
-
-
-def _period(field: Field, default: float) -> float:
-    return math.inf if field.value == "Never" else field.duration(default)
 
 
 def _trigger(field: Field) -> Trigger:
@@ -241,31 +173,3 @@ def _cron_trigger(metadata: Field) -> Trigger:
         metadata["timezone"].fail("is not a known time zone")
     window = start._replace(zone=zone), end._replace(zone=zone), metadata["desiredReplicas"].integer(most=2**31 - 1)
     return Trigger("cron", (f"{stable_hash(repr(window)):x}",), "AverageValue", 1.0, 0.0, window)
-
-
-def _budget(field: Field) -> Budget:
-    if not re.fullmatch(r"(100|[0-9]{1,2})%|[0-9]{1,9}", nodes := field["nodes"].text("10%")):
-        field["nodes"].fail("must be a number or a percentage")
-    timed = field["schedule"].given or field["duration"].given
-    schedule, duration = (field["schedule"].read(parse_cron), field["duration"].duration()) if timed else (None, 0.0)
-    reasons = tuple(each.choice(("Empty", "Underutilized", "Drifted")) for each in field["reasons"].entries())
-    return Budget(int(nodes.rstrip("%")), nodes.endswith("%"), reasons, schedule, duration)
-
-
-def _node_spec(metadata: Field, spec: Field) -> NodeSpec:
-    requirements = []
-    for each in spec["requirements"].entries():
-        operator = each["operator"].choice(("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"))
-        values = tuple(str(v.integer()) if operator in ("Gt", "Lt") else v.text() for v in each["values"].entries())
-        if operator in ("In", "Gt", "Lt") and not values:
-            each["values"].fail("needs a value")
-        requirements.append(Requirement(each["key"].text(), operator, values))
-    effects = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-    taints = [
-        {"key": each["key"].text(), "value": each["value"].text(""), "effect": each["effect"].choice(effects)}
-        for each in spec["taints"].entries()
-    ]
-    requests, expiry = _amounts(spec["resources"]["requests"]), _period(spec["expireAfter"], 720 * 3600.0)
-    return NodeSpec(
-        metadata["labels"].labels(), metadata["annotations"].labels(), tuple(requirements), taints, requests, expiry
-    )

@@ -13,6 +13,7 @@ from apiserver.registry.strategy import Strategy
 from apiserver.registry.validation.custom import WithConditions
 from apiserver.registry.validation.problems import Problems
 from emulator.addons.autoscaling.api import kinds
+from emulator.addons.autoscaling.karpenter import kinds as karpenter
 
 
 class _Reference(Struct, rename="camel"):
@@ -42,13 +43,13 @@ def _strategy(resource: str, parse: Callable[[Obj], object], read_fields: type, 
     return Strategy(_KINDS[resource], validate=partial(_parses, parse), read_fields=read_fields, idle_fields=idle)
 
 
-_KINDS = bundled_kinds(kinds.DEFINITIONS)
+_KINDS = bundled_kinds((*kinds.DEFINITIONS, *karpenter.DEFINITIONS))
 _IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod", "requirements.minValues")
 _IDLE_IN_POOLS = tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS)
 _IDLE_IN_SCALED_OBJECTS = ("fallback", "advanced.scalingModifiers", "advanced.restoreToOriginalReplicaCount")
 STRATEGIES = (
     _strategy(kinds.VPAS, kinds.parse_vpa, _Scaler),
-    _strategy(kinds.NODE_POOLS, kinds.parse_node_pool, WithConditions, _IDLE_IN_POOLS),
-    _strategy(kinds.NODE_CLAIMS, kinds.parse_node_claim, WithConditions, _IDLE_IN_CLAIMS),
+    _strategy(karpenter.NODE_POOLS, karpenter.parse_node_pool, WithConditions, _IDLE_IN_POOLS),
+    _strategy(karpenter.NODE_CLAIMS, karpenter.parse_node_claim, WithConditions, _IDLE_IN_CLAIMS),
     _strategy(kinds.SCALED_OBJECTS, kinds.parse_scaled_object, _Scaler, _IDLE_IN_SCALED_OBJECTS),
 )

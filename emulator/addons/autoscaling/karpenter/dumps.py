@@ -7,7 +7,8 @@ from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Labels, Obj, key_of
 from apiserver.model.requests import Request
-from emulator.addons.autoscaling.api.kinds import (
+from emulator.addons.autoscaling.karpenter.controller import CLAIM, HASH, HASH_VERSION, hash_annotations
+from emulator.addons.autoscaling.karpenter.kinds import (
     NODE_CLAIMS,
     NODE_POOL_LABEL,
     NODE_POOLS,
@@ -15,7 +16,6 @@ from emulator.addons.autoscaling.api.kinds import (
     parse_node_claim,
     parse_node_pool,
 )
-from emulator.addons.autoscaling.nodes.karpenter import CLAIM, HASH, HASH_VERSION, hash_annotations
 
 
 def ready_dump(dumped: Sequence[Request]) -> list[tuple[str, str]]:

@@ -10,13 +10,10 @@ from apiserver.model.objects import EMPTY, Labels, Obj, controller_reference, ke
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from apiserver.model.values.randomness import stable_hash
 from apiserver.model.values.selectors import matches
-from emulator.addons.autoscaling.api import kinds as autoscalers
-from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOL_LABEL, NODE_POOLS, NodePool
-from emulator.addons.autoscaling.nodes.blockers import allowed_by, budgets_of
-from emulator.addons.autoscaling.nodes.cloud import Cloud
-from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
-from emulator.addons.autoscaling.nodes.consolidation import Candidate, Command, allowance, find_command, simulate
-from emulator.addons.autoscaling.nodes.offerings import (
+from emulator.addons.autoscaling.karpenter import kinds as autoscalers
+from emulator.addons.autoscaling.karpenter.consolidation import Candidate, Command, allowance, find_command, simulate
+from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOL_LABEL, NODE_POOLS, NodePool
+from emulator.addons.autoscaling.karpenter.offerings import (
     Offering,
     PlannedNode,
     PoolOfferings,
@@ -25,6 +22,9 @@ from emulator.addons.autoscaling.nodes.offerings import (
     offerings_of,
     pack,
 )
+from emulator.addons.autoscaling.nodes.blockers import allowed_by, budgets_of
+from emulator.addons.autoscaling.nodes.cloud import Cloud
+from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
 from emulator.addons.autoscaling.pods.workloads import set_status
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds

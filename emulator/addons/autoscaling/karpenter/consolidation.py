@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from apiserver.model.core.node import Node
-from emulator.addons.autoscaling.api.kinds import NodePool
-from emulator.addons.autoscaling.nodes.cloud import Cloud
-from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
-from emulator.addons.autoscaling.nodes.offerings import (
+from emulator.addons.autoscaling.karpenter.kinds import NodePool
+from emulator.addons.autoscaling.karpenter.offerings import (
     CAPACITY_TYPE,
     INSTANCE_TYPE,
     PlannedNode,
@@ -16,6 +14,8 @@ from emulator.addons.autoscaling.nodes.offerings import (
     has_claims,
     pack,
 )
+from emulator.addons.autoscaling.nodes.cloud import Cloud
+from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
 
 _MOST_AT_ONCE = 100
 

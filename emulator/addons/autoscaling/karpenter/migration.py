@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from apiserver.model.objects import EMPTY, Obj, merge_patch
 from apiserver.model.values.randomness import stable_hash
 from apiserver.storage.store import Tables
-from emulator.addons.autoscaling.api.kinds import NODE_CLAIMS, NODE_POOL_LABEL, NODE_POOLS, NodePool, parse_node_pool
-from emulator.addons.autoscaling.nodes.karpenter import HASH, HASH_VERSION, hash_annotations
+from emulator.addons.autoscaling.karpenter.controller import HASH, HASH_VERSION, hash_annotations
+from emulator.addons.autoscaling.karpenter.kinds import (
+    NODE_CLAIMS,
+    NODE_POOL_LABEL,
+    NODE_POOLS,
+    NodePool,
+    parse_node_pool,
+)
 
 
 def version_hashes(stored: Tables) -> Iterator[tuple[str, Obj]]:

@@ -15,7 +15,7 @@ from apiserver.model.emulation.named_metrics import PRICE
 from apiserver.model.objects import Labels
 from apiserver.model.values.quantity import GPU, Resources, add_resources, format_resources
 from apiserver.model.values.selectors import matches
-from emulator.addons.autoscaling.api.kinds import NODE_POOL_LABEL, NodePool, NodeSpec
+from emulator.addons.autoscaling.karpenter.kinds import NODE_POOL_LABEL, NodePool, NodeSpec
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.cluster_snapshot import largest_first
 from emulator.addons.autoscaling.supply import Supply

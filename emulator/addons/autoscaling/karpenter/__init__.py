@@ -1,0 +1,1 @@
+"""Karpenter: its kinds, its scheduler, the life of a NodeClaim, and disruption."""
