@@ -17,6 +17,7 @@ SECRETS = "secrets"
 SERVICES = "services"
 SERVICE_ACCOUNTS = "serviceaccounts"
 VOLUME_CLAIMS = "persistentvolumeclaims"
+POD_TEMPLATES = "podtemplates"
 REPLICATION_CONTROLLERS = "replicationcontrollers"
 DEPLOYMENTS = "deployments.apps"
 REPLICA_SETS = "replicasets.apps"
@@ -120,7 +121,7 @@ _ROWS = (
     _row("endpoints", "Endpoints", "", "ep"),
     _row("persistentvolumes", "PersistentVolume", "emulated cluster", "pv", "status"),
     _row(VOLUME_CLAIMS, "PersistentVolumeClaim", "emulated", "pvc", "status"),
-    _row("podtemplates", "PodTemplate"),
+    _row(POD_TEMPLATES, "PodTemplate", "emulated"),
     _row(REPLICATION_CONTROLLERS, "ReplicationController", "emulated all", "rc", "status scale"),
     _row(DEPLOYMENTS, "Deployment", "emulated all", "deploy", "status scale"),
     _row(REPLICA_SETS, "ReplicaSet", "emulated all", "rs", "status scale"),

@@ -22,6 +22,7 @@ _VOCABULARY = Vocabulary(
     condition_types={
         "HorizontalPodAutoscaler": words("AbleToScale ScalingActive ScalingLimited"),
         "ScaledObject": words("Ready Active Fallback Paused"),
+        "ProvisioningRequest": words("Accepted Provisioned Failed BookingExpired CapacityRevoked"),
         "VerticalPodAutoscaler": words(
             "RecommendationProvided LowConfidence NoPodsMatched FetchingHistory ConfigDeprecated ConfigUnsupported"
         ),
