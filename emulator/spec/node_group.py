@@ -43,6 +43,7 @@ class NodeGroup(NamedTuple):
     zones: list[str]
     sample: Obj
     zone_labels: dict[str, Labels] = {}  # by zone: all the labels that name it, if there are several
+    available: int | None = None  # the most machines that the cloud can give the group, if it may run out
 
     def labels_in(self, zone: str) -> Labels:
         """Return the labels that put a new node in the zone. Empty stands for the sample's own zone."""

@@ -39,6 +39,8 @@ _VOCABULARY = Vocabulary(
         TooFewReplicas TooManyReplicas ScaleUpLimit ScaleDownLimit FailedGetResourceMetric FailedGetPodsMetric
         FailedGetObjectMetric FailedGetExternalMetric FailedGetContainerResourceMetric ScaledObjectReady
         ScaledObjectCheckFailed ScaledObjectPaused ScaledObjectUnpaused ScalerActive ScalerNotActive ScalerCooldown
+        CapacityIsFound CapacityIsNotFound CapacityIsProvisioned CapacityReservationTimeExpired Accepted Expired
+        FailedToCreatePods FailedToBookCapacity FailedScaleUp
         TriggerError Launched Registered Initialized InsufficientCapacityError Drifted Empty Underutilized
         """
     ),

@@ -1,5 +1,6 @@
 """Reads the sections `clusterAutoscaler:` and `karpenter:`."""
 
+import re
 from functools import partial
 
 from apiserver.model.core.gpus.values import WHOLE
@@ -21,12 +22,14 @@ from schedulers.process.deployment import replicas_of
 MAX_INSTANCE_TYPES = 2000
 
 _FIGURES = ("pods", "gpu", "spot_price")  # the numeric columns that a catalogue may leave out
+_TOTALS = {"coresTotal": ("cpu", 1000), "memoryTotal": ("memory", 2**30), "gpuTotal": (GPU, WHOLE)}
 
 
 def read_scaling_rules(section: Field, source: Source) -> ScalingRules:
     section.only(
         *("expander", "scaleDownEnabled", "scaleDownUtilizationThreshold", "scaleDownUnneededTime"),
         *("scaleDownDelayAfterAdd", "skipNodesWithLocalStorage", "skipNodesWithSystemPods", "nodeGroups"),
+        *("maxNodesTotal", *_TOTALS),
     )
     if section.given:  # a dump's pools keep their sizes unless the scenario asks for the autoscaler
         source.node_groups += read_cloud_groups(section["nodeGroups"], source)
@@ -44,7 +47,17 @@ def read_scaling_rules(section: Field, source: Source) -> ScalingRules:
         section["scaleDownDelayAfterAdd"].duration(usual.delay_after_add),
         section["skipNodesWithLocalStorage"].flag(True),
         section["skipNodesWithSystemPods"].flag(True),
+        section["maxNodesTotal"].integer(0),
+        {name: _read_total(section[key], unit) for key, (name, unit) in _TOTALS.items() if section[key].given},
     )
+
+
+def _read_total(field: Field, unit: int) -> tuple[int, int]:
+    """Read `MIN:MAX`, as upstream's flags have it, or a maximum alone."""
+    found = re.fullmatch(r"(?:([0-9]{1,12}):)?([0-9]{1,12})", str(field.value))
+    if not found or int(found[1] or 0) > int(found[2]):
+        field.fail('must be a whole number, or a minimum and a maximum such as "8:320"')
+    return int(found[1] or 0) * unit, int(found[2]) * unit
 
 
 def read_karpenter(section: Field, source: Source) -> Supply:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj
 from emulator.addons.autoscaling.api.kinds import SCALED_OBJECTS, VPAS
+from emulator.addons.autoscaling.api.provisioning_requests import PROVISIONING_REQUESTS
 from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOLS
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.controller_context import ControllerContext
@@ -13,12 +14,20 @@ from emulator.controllers.base.controller_context import ControllerContext
 if TYPE_CHECKING:
     from emulator.addons.autoscaling.karpenter.controller import Karpenter
     from emulator.addons.autoscaling.nodes.cloud import Cloud
+    from emulator.addons.autoscaling.nodes.provisioning import Provisioning
     from emulator.addons.autoscaling.pods.hpa import HpaController
     from emulator.addons.autoscaling.pods.keda import Keda
     from emulator.addons.autoscaling.pods.vpa import VpaController
     from emulator.addons.autoscaling.pods.workloads import Workloads
 
-_IN_CHARGE = {HPAS: "hpa", VPAS: "vpa", SCALED_OBJECTS: "keda", NODE_POOLS: "karpenter", NODE_CLAIMS: "karpenter"}
+_IN_CHARGE = {
+    PROVISIONING_REQUESTS: "provisioning",
+    HPAS: "hpa",
+    VPAS: "vpa",
+    SCALED_OBJECTS: "keda",
+    NODE_POOLS: "karpenter",
+    NODE_CLAIMS: "karpenter",
+}
 
 
 class Autoscalers:
@@ -31,9 +40,7 @@ class Autoscalers:
         for resource, name in _IN_CHARGE.items():
             self._caches.watch(resource, partial(self._changed, name))
         if self._supply.groups:
-            from emulator.addons.autoscaling.nodes.cluster_autoscaler import ClusterAutoscaler
-
-            ClusterAutoscaler(self.cloud)
+            _ = self.provisioning
 
     def _changed(self, name: str, old: Obj | None, new: Obj | None) -> None:
         getattr(self, name).changed(old, new)
@@ -49,6 +56,13 @@ class Autoscalers:
         from emulator.addons.autoscaling.nodes.cloud import Cloud
 
         return Cloud(self._context, self._caches, self._catalog, self._supply)
+
+    @cached_property
+    def provisioning(self) -> "Provisioning":
+        """Start the Cluster Autoscaler, and return the part of it that hears of ProvisioningRequests."""
+        from emulator.addons.autoscaling.nodes.cluster_autoscaler import ClusterAutoscaler
+
+        return ClusterAutoscaler(self.cloud).provisioning
 
     @cached_property
     def hpa(self) -> "HpaController":

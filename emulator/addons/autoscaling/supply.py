@@ -25,6 +25,8 @@ class ScalingRules(NamedTuple):
     delay_after_add: float = 600.0
     spares_local_storage: bool = True
     spares_system_pods: bool = True
+    most_nodes: int = 0  # 0 means no limit
+    totals: dict[str, tuple[int, int]] = {}  # the least and the most of each limited resource in the whole cluster
 
 
 class InstanceType(NamedTuple):

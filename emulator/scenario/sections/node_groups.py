@@ -35,10 +35,12 @@ def read_group(pool: Field, sample: Obj) -> NodeGroup:
         scaling.fail("needs a pool of identical nodes, and not a trace")
     zones = [] if pool["labels"][ZONE_LABEL].given else zones
     seconds = scaling["provisionTime"].duration(PROVISION_SECONDS)
-    return NodeGroup(read_name(pool["name"]), *_bounds(pool), seconds, scaling["priority"].integer(0), zones, sample)
+    group = NodeGroup(read_name(pool["name"]), *_bounds(pool), seconds, scaling["priority"].integer(0), zones, sample)
+    stock = scaling["available"]
+    return group._replace(available=stock.integer(least=pool_size(pool, group.most))) if stock.given else group
 
 
 def _bounds(pool: Field) -> tuple[int, int]:
-    scaling = pool["autoscale"].only("min", "max", "provisionTime", "price", "priority")
+    scaling = pool["autoscale"].only("min", "max", "provisionTime", "price", "priority", "available")
     least = scaling["min"].integer(0, most=MAX_GROUP_SIZE)
     return least, scaling["max"].integer(least=least, most=MAX_GROUP_SIZE)

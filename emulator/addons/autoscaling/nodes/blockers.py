@@ -71,6 +71,8 @@ def pod_blockers(
             yield Blocker("ControllerNotFound", f"the controller of {named} is gone")
         elif safe == "true" or pod.annotations.get(f"{PREFIX}daemonset-pod") == "true":
             continue
+        elif pod.owner and pod.owner["kind"] == "ProvisioningRequest":
+            yield Blocker("NotReplicated", f"it is booked for the ProvisioningRequest {pod.owner['name']}")
         elif not is_replicated:
             yield Blocker("NotReplicated", f"{named} has no controller that would replace it")
         elif pod.namespace == "kube-system" and rules.spares_system_pods and not covering and young >= 0:
@@ -92,6 +94,10 @@ def no_place(pod: Pod) -> Blocker:
 
 def at_minimum(group: str, least: int) -> Blocker:
     return Blocker("NodeGroupMinSizeReached", f"the pool {group} is at its minimum of {least}")
+
+
+def at_cluster_minimum(resource: str) -> Blocker:
+    return Blocker("MinimalResourceLimitExceeded", f"the cluster would be below its minimum of {resource}")
 
 
 def _local_volumes(pod: Pod) -> Iterator[str]:

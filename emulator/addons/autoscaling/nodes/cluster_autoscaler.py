@@ -10,17 +10,21 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import OWNER_ABSENT, object_key
 from apiserver.model.values.quantity import GPU
+from emulator.addons.autoscaling.api.provisioning_requests import CHECK_CAPACITY
 from emulator.addons.autoscaling.nodes import blockers
 from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cloud import Cloud
+from emulator.addons.autoscaling.nodes.cluster_limits import ClusterLimits
 from emulator.addons.autoscaling.nodes.cluster_snapshot import must_move
-from emulator.addons.autoscaling.nodes.scale_up import choose, estimate
+from emulator.addons.autoscaling.nodes.expansion import SOURCE, Expansion
+from emulator.addons.autoscaling.nodes.provisioning import Provisioning, Tracked, consumed_by
+from emulator.addons.autoscaling.nodes.scale_up import Option
 from emulator.addons.autoscaling.nodes.soft_taints import SoftTaints
 from emulator.addons.autoscaling.supply import VERDICT
 from emulator.addons.autoscaling.ticker import Ticker
 from emulator.controllers.base.conditions import holds
 from emulator.scenario.node_templates import fresh_copy
-from emulator.spec.node_group import REPLACES, TO_BE_DELETED, NodeGroup, pool_of
+from emulator.spec.node_group import REPLACES, TO_BE_DELETED, pool_of
 
 SCAN_SECONDS = 10.0
 _RECHECK_SECONDS, _AFTER_FAILURE_SECONDS, _UNREADY_SECONDS, _EVICTION_SECONDS = 300.0, 180.0, 1200.0, 120.0
@@ -34,9 +38,12 @@ class ClusterAutoscaler:
     def __init__(self, cloud: Cloud) -> None:
         self._cloud, self._rules, self._clock = cloud, cloud.supply.rules, cloud.context.clock
         self._groups = {group.name: group for group in cloud.supply.groups}
-        self._context = cloud.context.named("cluster-autoscaler")
-        self._random = cloud.context.random("cluster-autoscaler")
+        self._context = cloud.context.named(SOURCE)
         self._ticker = Ticker(self._clock, cloud.caches, SCAN_SECONDS, self._turn)
+        self._expansion = Expansion(cloud, self._context, self._groups)
+        self.provisioning = Provisioning(cloud, self._context, self._request_changed)
+        self._is_requests_turn = False
+        self._booked: set[str] = set()  # the nodes that hold booked capacity
         self._dirty: dict[str, None] = {}
         self._unneeded: dict[str, float] = {}  # the time from which each node has been unneeded
         self._stuck: dict[str, float] = {}  # when to look at a blocked node again, if anything has changed
@@ -60,6 +67,9 @@ class ClusterAutoscaler:
                 self._adopt_template(node)
         self._ticker.wake()
 
+    def _request_changed(self) -> None:
+        self._changed("", by_pod=True)
+
     def _adopt_template(self, name: str) -> None:
         """Make a group's further nodes like those that a `replace` step has put in it."""
         node = self._cloud.caches.nodes.get(name)
@@ -69,9 +79,17 @@ class ClusterAutoscaler:
                 self._groups[group.name] = group._replace(sample=fresh_copy(node.raw, name))
 
     async def _turn(self, now: float) -> None:
+        self.provisioning.expire(now)
         self._scale_up(now)
-        if self._rules.scales_down:
-            self._review(now)
+        needed, idle = self.provisioning.next_turns(self._changed_at)
+        self._ticker.wake(needed)
+        self._ticker.wake(min(idle, self._expansion.next_retry(now)), background=True)
+        if self._rules.scales_down and self._groups:
+            with self._cloud.snapshot.trial():
+                booked = self.provisioning.book()
+                self._dirty |= dict.fromkeys(sorted(booked ^ self._booked))
+                self._booked = booked
+                self._review(now)
             self._scale_down(now)
             if self._soft_taints.update(self._candidates()):
                 self._ticker.wake(background=True)
@@ -86,51 +104,77 @@ class ClusterAutoscaler:
         nodes, deleting = self._cloud.caches.nodes, self._cloud.deleting
         return Counter(pool_of(node.labels) for name, node in nodes.items() if name not in deleting)
 
-    def _members(self, group: NodeGroup) -> list[Node]:
-        nodes = (*self._cloud.caches.nodes.values(), *self._cloud.upcoming.values())
-        return [node for node in nodes if pool_of(node.labels) == group.name and node.name not in self._cloud.deleting]
-
     def _event(self, about: Node | Pod, reason: str, message: str) -> None:
         self._context.log("%s %s: %s", reason, about.name, message)
-        self._context.emit_event(about.raw, "Normal", reason, message, "cluster-autoscaler")
+        self._context.emit_event(about.raw, "Normal", reason, message, SOURCE)
 
     def _scale_up(self, now: float) -> None:
+        """Help the waiting pods or one ProvisioningRequest. If there are both, they take turns."""
         cloud = self._cloud
-        for group in self._groups.values() if self._resized else ():  # a cloud keeps each group at its minimum
-            zones = cloud.zones_for(group)
-            for index in range(len(self._members(group)), group.least) if zones else ():
-                zone = group.labels_in(zones[index % len(zones)])
-                cloud.launch(cloud.new_node(group.name, group.sample, zone, None, ()), group.provision_time)
+        if self._resized:
+            self._expansion.restore_minimums()
         self._resized = False
         waiting = {pod.uid: since for pod, since in cloud.waiting() if pod.shape.priority >= blockers.EXPENDABLE_BELOW}
         with cloud.snapshot.trial():
-            if not (pods := cloud.snapshot.place([cloud.unbound[uid][0] for uid in waiting])):
+            left = cloud.snapshot.place([cloud.unbound[uid][0] for uid in waiting]) if self._groups else []
+            consumers = {pod.uid: name for pod in left if (name := consumed_by(pod)) is not None}
+            for uid, name in consumers.items():
+                pod = cloud.unbound[uid][0]
+                self._refuse(pod, f"it's consuming ProvisioningRequest {pod.namespace}/{name}")
+            self._refused &= {pod.uid for pod in left}
+            pods = [pod for pod in left if pod.uid not in consumers]
+            self.provisioning.book()
+            request = self.provisioning.next_request(now)
+            if not (pods or request):
                 return
-            due = min(waiting[pod.uid] for pod in pods) + (30 if any(GPU in pod.shape.requests for pod in pods) else 2)
-            if now < due:
-                return self._ticker.wake(due)
-            sized = [(group, self._members(group)) for group in self._groups.values()]
-            options = [each for group, members in sized if (each := estimate(cloud, group, members, pods)).nodes]
-        if not options:
-            full = sum(len(members) >= group.most for group, members in sized)
-            counts = ((full, "max node group size reached"), (len(sized) - full, "node group(s) would not fit it"))
-            for pod in (pod for pod in pods if pod.uid not in self._refused):
-                why = ", ".join(f"{count} {cause}" for count, cause in counts if count)
-                self._event(pod, "NotTriggerScaleUp", f"pod didn't trigger scale-up: {why}")
-            self._refused = {pod.uid for pod in pods}
+            if request and (not pods or self._is_requests_turn):
+                plan = self._try_request(request, now)
+                if pods:
+                    self._ticker.wake()
+            else:
+                request, plan = None, self._plan_for(pods, min(waiting[pod.uid] for pod in pods), now)
+            self._is_requests_turn = request is None
+        if plan is None:
             return
-        group, nodes, helped = choose(cloud, options, self._random)
-        size = len(self._members(group))
-        for node in nodes:
-            cloud.launch(node, group.provision_time)
-        for pod in helped:
-            self._event(
-                pod,
-                "TriggeredScaleUp",
-                f"pod triggered scale-up: [{{{group.name} {size}->{size + len(nodes)} (max: {group.most})}}]",
-            )
-        self._paused_until = max(self._paused_until, now + self._rules.delay_after_add)
+        is_launched = self._expansion.launch(plan, now, atomic=request is not None)
+        if is_launched:
+            self._pause_scale_down(now)
+        if request and is_launched:
+            self.provisioning.found(request, by_scale_up=True)
+        elif request:
+            self.provisioning.not_found(request)
         self._ticker.wake()
+
+    def _plan_for(self, pods: list[Pod], since: float, now: float) -> Option | None:
+        if now < (due := since + (30 if any(GPU in pod.shape.requests for pod in pods) else 2)):
+            self._ticker.wake(due)
+        elif isinstance(plan := self._expansion.plan(pods, now), Option):
+            return plan
+        else:
+            for pod in pods:
+                self._refuse(pod, plan)
+        return None
+
+    def _try_request(self, request: Tracked, now: float) -> Option | None:
+        """Return the nodes that the request needs. If there are none to add, its outcome is written."""
+        only_checks = request.spec.class_name == CHECK_CAPACITY
+        if not (left := self._cloud.snapshot.place(request.pods)):
+            self.provisioning.found(request, by_scale_up=False)
+            if only_checks:  # upstream counts this as a successful scale-up
+                self._pause_scale_down(now)
+        elif not only_checks and isinstance(plan := self._expansion.plan(left, now, atomic=True), Option):
+            return plan
+        else:
+            self.provisioning.not_found(request)
+        return None
+
+    def _refuse(self, pod: Pod, why: str) -> None:
+        if pod.uid not in self._refused:
+            self._refused.add(pod.uid)
+            self._event(pod, "NotTriggerScaleUp", f"pod didn't trigger scale-up: {why}")
+
+    def _pause_scale_down(self, now: float) -> None:
+        self._paused_until = max(self._paused_until, now + self._rules.delay_after_add)
 
     def _review(self, now: float) -> None:
         """Decide whether each node is needed, if its pods have changed or it is due another look."""
@@ -174,6 +218,11 @@ class ClusterAutoscaler:
             left = cloud.snapshot.vacate([node.name], cloud.upcoming)
         return next((blockers.no_place(pod) for pod in left if pod.shape.priority >= blockers.EXPENDABLE_BELOW), None)
 
+    def _blocker_with_bookings(self, node: Node) -> Blocker | None:
+        with self._cloud.snapshot.trial():
+            self.provisioning.book()
+            return self._blocker(node)
+
     def _has_owner(self, pod: Pod) -> bool:
         kind = pod.owner and self._cloud.catalog.kind_of(pod.owner)
         found = (
@@ -210,17 +259,23 @@ class ClusterAutoscaler:
         due = [name for name, at in due_at.items() if at <= now]
         wanted = cloud.nodes_for_waiting_pods() if due else set()
         sizes = self._sizes() if due else Counter()
+        limits = ClusterLimits(
+            self._rules, (each for each in nodes.values() if due and each.name not in cloud.deleting)
+        )
         for name in sorted(due, key=lambda name: sum(map(must_move, cloud.snapshot.pods_on(name)))):
             node, group = nodes[name], self._groups[pool_of(nodes[name].labels)]
             is_empty = not any(map(must_move, cloud.snapshot.pods_on(name)))
             if sizes[group.name] <= group.least:
                 self._report(node, blockers.at_minimum(group.name, group.least))
+            elif self._rules.totals and (resource := limits.needs(node)):
+                self._report(node, blockers.at_cluster_minimum(resource))
             elif name in wanted or len(cloud.deleting) >= _MOST_DELETIONS or (self._draining and not is_empty):
                 continue
-            elif blocker := self._blocker(node):
+            elif blocker := self._blocker_with_bookings(node):
                 self._block(node, blocker, now)
             else:
                 del self._unneeded[name]
+                limits.remove(node)
                 sizes[group.name] -= 1
                 self._draining |= set() if is_empty else {name}
                 self._event(node, "ScaleDown", "marked the node as toBeDeleted/unschedulable")

@@ -30,13 +30,13 @@ class Option(NamedTuple):
     pods: list[Pod]
 
 
-def estimate(cloud: Cloud, group: NodeGroup, members: list[Node], pods: list[Pod]) -> Option:
-    """Pack the pods by first fit, largest first. A new node goes to the emptiest zone in which its pod fits."""
+def estimate(cloud: Cloud, group: NodeGroup, members: list[Node], pods: list[Pod], room: int) -> Option:
+    """Pack the pods on at most `room` new nodes by first fit, largest first.
+
+    A new node goes to the emptiest zone in which its pod fits.
+    """
     snapshot, size, option = cloud.snapshot, parse_node(group.sample).allocatable, Option(group, [], [])
-    room, by_zone = (
-        min(group.most - len(members), MAX_NODES_AT_ONCE),
-        Counter(n.labels.get(ZONE_LABEL) for n in members),
-    )
+    room, by_zone = min(room, MAX_NODES_AT_ONCE), Counter(n.labels.get(ZONE_LABEL) for n in members)
     added: set[str] = set()
     unplaceable = set()
 
