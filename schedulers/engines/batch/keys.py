@@ -143,6 +143,9 @@ class Hosts:
         pool = node.labels.get(POOL_LABEL)
         return any(pattern == pool or _matches(pattern, node.name) for pattern in self.patterns)
 
+    def names(self, name: str) -> bool:
+        return any(_matches(pattern, name) for pattern in self.patterns)
+
     def unmatched(self, nodes: list[Node]) -> list[str]:
         return [pattern for pattern in self.patterns if not any(map(Hosts((pattern,)).has, nodes))]
 
