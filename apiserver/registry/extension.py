@@ -44,6 +44,7 @@ class AdmissionPlugin(Struct, frozen=True):
     # the names of pods and Jobs, the size of a Job and the name of a pod's node; and that the only other objects it
     # reads are those that reset `Head.derived`.
     allows_fast_paths: bool = False
+    reads: tuple[str, ...] = ()  # further resources whose changes reset `Head.derived`
 
 
 class Extension(Struct, frozen=True, eq=False):

@@ -53,7 +53,8 @@ class Head:
         self.dry_run = False  # while it is set, writes are checked and change nothing
         self.full = ""  # while the store is full and takes only deletes: the advice on how to recover
         self.kinds = dict(fixed_kinds)
-        self.derived: dict[tuple[str, ...], Any] = {}  # admission's caches, cleared when one of _POLICIES changes
+        self.derived: dict[tuple[str, ...], Any] = {}  # admission's caches, cleared when one of `policies` changes
+        self.policies = set(_POLICIES)
         self._by_namespace: dict[tuple[str, str], dict[str, Obj]] = {}
         self._uids: dict[str, set[str]] = {}  # by resource; a set is built when it is first asked for
         for resource, obj in objects:
@@ -162,7 +163,7 @@ class Head:
         return parse_pod(change.object)
 
     def _index(self, resource: str, key: str, obj: Obj, deleted: bool) -> None:
-        if resource in _POLICIES:
+        if resource in self.policies:
             self.derived.clear()
         if resource in _BY_NAMESPACE:
             neighbours = self._by_namespace.setdefault((resource, obj["metadata"]["namespace"]), {})

@@ -46,6 +46,7 @@ class Verbs:
         self.head = head = Head(clock, version, objects, kinds)
         self.plugins: dict[str, list[AdmissionPlugin]] = defaultdict(list)  # by resource
         for plugin in extension.admission:
+            head.policies.update(plugin.reads)
             for resource in plugin.resources:
                 self.plugins[resource].append(plugin)
         self._seed, self._first_version = seed, head.version
