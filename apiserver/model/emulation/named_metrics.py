@@ -22,6 +22,7 @@ class Metric(Struct, frozen=True):
     served_by: tuple[str, str, str] | None = None  # the serving workload's kind, namespace and name
     served_by_labels: Labels | None = None
     labels: Labels = {}  # an HPA's selector uses these to choose among the series of one name
+    outages: tuple[tuple[float, float], ...] = ()  # the start and end of each time in which it cannot be read
 
     @property
     def series(self) -> str:

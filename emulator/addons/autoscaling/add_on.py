@@ -21,7 +21,8 @@ from emulator.scenario.source import ManifestRules
 _VOCABULARY = Vocabulary(
     condition_types={
         "HorizontalPodAutoscaler": words("AbleToScale ScalingActive ScalingLimited"),
-        "ScaledObject": words("Ready Active Fallback Paused"),
+        "ScaledObject": words("Ready Active Fallback Paused HPAActive"),
+        "ScaledJob": words("Ready Active Paused"),
         "ProvisioningRequest": words("Accepted Provisioned Failed BookingExpired CapacityRevoked"),
         "VerticalPodAutoscaler": words(
             "RecommendationProvided LowConfidence NoPodsMatched FetchingHistory ConfigDeprecated ConfigUnsupported"
@@ -40,13 +41,15 @@ _VOCABULARY = Vocabulary(
         FailedGetObjectMetric FailedGetExternalMetric FailedGetContainerResourceMetric ScaledObjectReady
         ScaledObjectCheckFailed ScaledObjectPaused ScaledObjectUnpaused ScalerActive ScalerNotActive ScalerCooldown
         CapacityIsFound CapacityIsNotFound CapacityIsProvisioned CapacityReservationTimeExpired Accepted Expired
-        FailedToCreatePods FailedToBookCapacity FailedScaleUp
+        FailedToCreatePods FailedToBookCapacity FailedScaleUp PartialTriggerError FallbackExists NoFallbackFound
+        HPAActive ScaledJobReady ScaledJobCheckFailed ScaledJobPaused ScaledJobUnpaused
         TriggerError Launched Registered Initialized InsufficientCapacityError Drifted Empty Underutilized
         """
     ),
     fields=words(
         """
         recommendation containerRecommendations containerName target uncappedTarget lowerBound upperBound hpaName
+        health numberOfFailures triggersActivity isActive triggersTypes
         lastActiveTime originalReplicaCount pausedReplicaCount scaleTargetKind externalMetricNames nodeName providerID
         capacity allocatable nodes resources
         """

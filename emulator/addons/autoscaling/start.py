@@ -5,18 +5,20 @@ from typing import TYPE_CHECKING
 
 from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj
-from emulator.addons.autoscaling.api.kinds import SCALED_OBJECTS, VPAS
+from emulator.addons.autoscaling.api.kinds import VPAS
 from emulator.addons.autoscaling.api.provisioning_requests import PROVISIONING_REQUESTS
 from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOLS
+from emulator.addons.autoscaling.keda.kinds import SCALED_JOBS, SCALED_OBJECTS
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.controller_context import ControllerContext
 
 if TYPE_CHECKING:
     from emulator.addons.autoscaling.karpenter.controller import Karpenter
+    from emulator.addons.autoscaling.keda.scaled_jobs import ScaledJobs
+    from emulator.addons.autoscaling.keda.scaled_objects import ScaledObjects
     from emulator.addons.autoscaling.nodes.cloud import Cloud
     from emulator.addons.autoscaling.nodes.provisioning import Provisioning
     from emulator.addons.autoscaling.pods.hpa import HpaController
-    from emulator.addons.autoscaling.pods.keda import Keda
     from emulator.addons.autoscaling.pods.vpa import VpaController
     from emulator.addons.autoscaling.pods.workloads import Workloads
 
@@ -24,7 +26,8 @@ _IN_CHARGE = {
     PROVISIONING_REQUESTS: "provisioning",
     HPAS: "hpa",
     VPAS: "vpa",
-    SCALED_OBJECTS: "keda",
+    SCALED_OBJECTS: "scaled_objects",
+    SCALED_JOBS: "scaled_jobs",
     NODE_POOLS: "karpenter",
     NODE_CLAIMS: "karpenter",
 }
@@ -77,10 +80,16 @@ class Autoscalers:
         return VpaController(self._context, self._caches, self.workloads)
 
     @cached_property
-    def keda(self) -> "Keda":
-        from emulator.addons.autoscaling.pods.keda import Keda
+    def scaled_objects(self) -> "ScaledObjects":
+        from emulator.addons.autoscaling.keda.scaled_objects import ScaledObjects
 
-        return Keda(self._context, self._caches, self.workloads, self.hpa)
+        return ScaledObjects(self._context, self._caches, self.workloads, self.hpa)
+
+    @cached_property
+    def scaled_jobs(self) -> "ScaledJobs":
+        from emulator.addons.autoscaling.keda.scaled_jobs import ScaledJobs
+
+        return ScaledJobs(self._context, self._caches, self.workloads)
 
     @cached_property
     def karpenter(self) -> "Karpenter":

@@ -24,7 +24,7 @@ manifests:
     spec:
       scaleTargetRef: {name: worker}
       maxReplicaCount: 8
-      triggers: [{type: rabbitmq, metadata: {queueName: jobs, value: "20"}}]
+      triggers: [{type: rabbitmq, metadata: {queueName: jobs, mode: QueueLength, value: "20"}}]
 expect:
   - "at 1m50s: deployment/worker.spec.replicas == 0"
   - "at 6m: deployment/worker.spec.replicas == 8"

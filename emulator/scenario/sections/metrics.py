@@ -1,5 +1,6 @@
 """Reads the `metrics:` section: named curves and queues."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -45,7 +46,7 @@ def spell_out_loads(metrics: list[Metric], section: Field, objects: Iterable[Any
 
 
 def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
-    entry.only("name", "labels", "points", "trace", "column", "scale", "queue", "servedBy", "perPod")
+    entry.only("name", "labels", "points", "trace", "column", "scale", "queue", "servedBy", "perPod", "outages")
     queue, served_by = entry["queue"].only("fill", "drain", "initial"), entry["servedBy"]
     given = [field for field in (entry["points"], entry["trace"], queue["fill"]) if field.given]
     if len(given) > 1 or not (given or queue.given):
@@ -71,7 +72,15 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
     workload = target and (target[0].name, target[1], target[2])
     initial = queue["initial"].number(0.0)
     name, own_labels = entry["name"].text(), entry["labels"].labels()
-    return Metric(name, curve.times, values, queue.given, initial, rate.number(0.0), workload, labels, own_labels)
+    outages = tuple(map(_read_outage, entry["outages"].entries()))
+    return Metric(
+        name, curve.times, values, queue.given, initial, rate.number(0.0), workload, labels, own_labels, outages
+    )
+
+
+def _read_outage(entry: Field) -> tuple[float, float]:
+    start = entry.only("at", "for")["at"].duration()
+    return start, start + entry["for"].duration(math.inf)
 
 
 def _read_points(field: Field) -> Curve:

@@ -2,7 +2,7 @@
 
 from apiserver.model.kinds import DEPLOYMENTS
 from tests.support.apps import deployment
-from tests.support.builders import pod
+from tests.support.builders import pod, template_of
 
 TARGET = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 CPU = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}}
@@ -37,3 +37,19 @@ def web(replicas=2, cpu=1, notes=None, **use):
 
 def replicas(cluster):
     return cluster.get(DEPLOYMENTS, "web")["spec"]["replicas"]
+
+
+def trigger(type_="kafka", name=None, **metadata):
+    """By default, the trigger reads the metric `lag`, with a target of 10."""
+    return {"type": type_, "metadata": {"topic": "lag"} | metadata} | ({"name": name} if name else {})
+
+
+def scaled_object(*triggers, notes=None, **spec):
+    obj = thing("keda.sh/v1alpha1", "ScaledObject", scaleTargetRef=TARGET, triggers=[*triggers] or [trigger()], **spec)
+    obj["metadata"]["annotations"] = {f"autoscaling.keda.sh/{key}": value for key, value in (notes or {}).items()}
+    return obj
+
+
+def scaled_job(**spec):
+    template = template_of(pod("web", duration="100s"))
+    return thing("keda.sh/v1alpha1", "ScaledJob", jobTargetRef={"template": template}, triggers=[trigger()], **spec)

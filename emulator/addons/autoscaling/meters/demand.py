@@ -1,5 +1,7 @@
 """Named metrics as a run goes on: how long each queue is, and when demand outruns the pods that serve it."""
 
+import math
+
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.named_metrics import Metric, workload_of
 from apiserver.model.values.curve import INSTANT, Curve, Horizon, Line
@@ -11,6 +13,7 @@ class Demand:
     def __init__(self, metric: Metric, elapsed: float) -> None:
         self.metric, self.curve = metric, Curve(metric.times, metric.values).since(elapsed)
         self.time, self._length = 0.0, metric.initial
+        self._outages = [(start - elapsed, end - elapsed) for start, end in metric.outages]
         self.ready: set[str] = set()
         self.is_served = bool(metric.served_by or metric.served_by_labels)
 
@@ -43,6 +46,11 @@ class Demand:
         grows = horizon.less(self._capacity, line)
         moves = grows or (self._length > 0 and horizon.less(line, self._capacity))
         return Line(self._length), self.time + (INSTANT if moves else horizon.seconds)
+
+    def outage(self, now: float) -> tuple[bool, float]:
+        """Return whether the metric cannot be read now, and when that may next change."""
+        edges = (edge for outage in self._outages for edge in outage if edge > now)
+        return any(start <= now < end for start, end in self._outages), min(edges, default=math.inf)
 
     @property
     def _capacity(self) -> Line:

@@ -49,12 +49,11 @@ class MetricFeed(Meter):
         while self._bends and self._bends[0] < now:
             heappop(self._bends)
         meter.advance(now)
-        readings = {name: demand.reading() for name, demand in meter.demands.items()}
-        until = min([math.inf, *self._bends[:1], *(until for _, until in readings.values())])
-        named = [
-            [demand.metric.name, demand.metric.labels, line.after(-now), line.slope]
-            for demand, (line, _) in zip(meter.demands.values(), readings.values(), strict=True)
-        ]
+        until, named = min([math.inf, *self._bends[:1]]), []
+        for demand in meter.demands.values():
+            (line, bends_at), (is_out, flips_at) = demand.reading(), demand.outage(now)
+            named.append([demand.metric.name, demand.metric.labels, None if is_out else line.after(-now), line.slope])
+            until = min(until, flips_at, math.inf if is_out else bends_at)
         self._turn += 1
         return {"turn": self._turn, "pods": pods, "named": named, "until": until if until < math.inf else None}
 

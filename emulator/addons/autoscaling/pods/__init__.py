@@ -1,1 +1,1 @@
-"""The pod autoscalers: the HPA, the VPA and KEDA."""
+"""The pod autoscalers: the HPA and the VPA, and the view of workloads that they share with KEDA."""

@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Protocol
 
 from apiserver.client.context import Context
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj, condition_of, key_of
+from apiserver.model.values.curve import Line
 from emulator.addons.autoscaling.pods.proposals import Gauge, MetricError, MetricSpec, gauge_of, parse_metric
 from emulator.addons.autoscaling.pods.stabilization import Stabilizer, Verdict
 from emulator.addons.autoscaling.pods.workloads import NoTargetError, Scale, Workloads, set_status
@@ -22,6 +24,13 @@ _RESYNC_SECONDS = 300.0
 _SHOWN_DRIFT = 0.05  # a figure that changes no decision is written to the status once it has moved this much
 _FURTHEST_PERIODS = 256
 _SOURCE, _UNABLE = "horizontal-pod-autoscaler", "the HPA was unable to compute the replica count"
+
+
+class MetricsServer(Protocol):
+    """Serves an HPA's external metrics in place of the scenario, and wakes the HPA when they change."""
+
+    def serve(self, name: str, scale: Scale, now: float) -> tuple[Line, float]:
+        """Return the metric and the seconds for which it holds, or raise MetricError."""
 
 
 @dataclass(eq=False)
@@ -42,7 +51,7 @@ class HpaController:
         self._scalers: dict[str, _Scaler] = {}
         self._ticker = Ticker(context.clock, caches, SYNC_SECONDS, self._turn)
         self._in_turn = False
-        self.adapter: Callable[[Obj, str], str] = lambda hpa, name: name  # KEDA has names of its own for metrics
+        self.adapter: Callable[[Obj], MetricsServer | None] = lambda hpa: None  # KEDA serves its own HPAs
         workloads.on_named.append(self._metric_changed)
         caches.pod_handlers.append(self._neighbour_changed)
 
@@ -63,14 +72,18 @@ class HpaController:
             for scaler in self._scalers.values():  # the deleted HPA may have shared pods with them
                 self._wake(scaler)
 
+    def wake(self, key: str) -> None:
+        if scaler := self._scalers.get(key):
+            self._wake(scaler)
+
     def _wake(self, scaler: _Scaler) -> None:
         scaler.due = 0.0
         if not self._in_turn:
             self._ticker.wake()
 
     def _metric_changed(self, name: str) -> None:
-        for key, scaler in self._scalers.items():
-            if any(self.adapter(self._objects[key], metric.name) == name for metric in scaler.metrics):
+        for scaler in self._scalers.values():
+            if any(metric.name == name for metric in scaler.metrics):
                 self._wake(scaler)
 
     async def _turn(self, now: float) -> None:
@@ -158,7 +171,7 @@ class HpaController:
         gauges, failures, status["currentMetrics"] = [], [], []
         unix_now = self._context.clock.unix_time()
         for metric in scaler.metrics:
-            named = partial(workloads.read, self.adapter(hpa, metric.name), metric.selector)
+            named = partial(self._read, hpa, scaler, metric, scale, now)
             try:
                 gauges.append(gauge := gauge_of(metric, scale, selection.pods.values(), workloads.use, named, unix_now))
                 status["currentMetrics"].append(gauge.status(now))
@@ -180,6 +193,13 @@ class HpaController:
         )
         scaler.due = min(scaler.due, scaler.stabilizer.next_change)
         return desired, f"{leader.spec.description} above target" if desired > current else "All metrics below target"
+
+    def _read(self, hpa: Obj, scaler: _Scaler, metric: MetricSpec, scale: Scale, now: float) -> Line | None:
+        if (server := self.adapter(hpa)) is None:
+            return self._workloads.read(metric.name, metric.selector)
+        line, lasts = server.serve(metric.name, scale, now)
+        scaler.due = min(scaler.due, now + lasts)
+        return line
 
     def _warn(self, hpa: Obj, scaler: _Scaler, failures: list[tuple[str, str]]) -> None:
         for reason, message in failures:

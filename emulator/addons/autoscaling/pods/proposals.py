@@ -121,7 +121,7 @@ def gauge_of(
     if not spec.type.endswith("Resource"):
         if (line := named()) is None:
             wanted = "that name" + " whose labels match the selector" * bool(spec.selector)
-            raise MetricError(f"unable to get metric {spec.name}: the scenario's `metrics` has none of {wanted}")
+            raise MetricError(f"unable to get metric {spec.name}: the scenario's `metrics` has none of {wanted} now")
         ready = sum((condition_of(pod.raw, "Ready") or EMPTY).get("status") == "True" for pod in pods)
         pending = sum(pod.phase == "Pending" for pod in pods)
         if not ready and spec.type == "Pods":

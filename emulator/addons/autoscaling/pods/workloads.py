@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from apiserver.client.context import Context
@@ -50,7 +50,7 @@ class Workloads:
     def __init__(self, context: Context, caches: Caches, catalog: Catalog) -> None:
         self._context, self._caches, self._catalog = context, caches, catalog
         self.use: dict[str, dict[str, list[float]]] = {}  # by UID and container, as the feed gives it
-        self.named: dict[str, dict[tuple[tuple[str, str], ...], Line]] = {}  # by name and labels, from time 0
+        self.named: dict[str, dict[tuple[tuple[str, str], ...], Line | None]] = {}  # by name and labels
         self.holds_until = math.inf  # the earliest time at which a metric's slope may change
         self.on_named: list[Callable[[str], None]] = []
         self._selections: dict[tuple[str, Selector], Selection] = {}
@@ -140,18 +140,22 @@ class Workloads:
                 self.use[uid] = lines
                 self._wake_followers(uid)
         for name, labels, value, slope in reply.body["named"]:
-            self.publish(name, Line(value, slope), labels)
+            self._publish(name, None if value is None else Line(value, slope), labels)
 
     def read(self, name: str, selector: Selector = ()) -> Line | None:
-        """Return the sum of the series that the selector matches. A series without labels matches every selector."""
+        """Return the sum of the series that the selector matches. A series without labels matches every selector.
+
+        The line is from time 0. There is none if no series matches, or if one that does has an outage.
+        """
         series = self.named.get(name, {}).items()
         lines = [line for labels, line in series if not labels or matches(selector, dict(labels))]
-        return total(lines) if lines else None
+        return total(filter(None, lines)) if lines and all(lines) else None
 
-    def publish(self, name: str, line: Line, labels: Labels = EMPTY) -> None:
+    def _publish(self, name: str, line: Line | None, labels: Labels) -> None:
         series, key = self.named.setdefault(name, {}), tuple(labels.items())
         before, series[key] = series.get(key), line
-        if before is None or before.slope != line.slope or not math.isclose(before.value, line.value):
+        is_same = before and line and before.slope == line.slope and math.isclose(before.value, line.value)
+        if (before or line) and not is_same:
             for handler in self.on_named:
                 handler(name)
 
@@ -197,7 +201,7 @@ class Workloads:
 
 
 def set_status(
-    context: Context, resource: str, obj: Obj, status: Obj, conditions: dict[str, tuple[bool, str, str]]
+    context: Context, resource: str, obj: Obj, status: Obj, conditions: Mapping[str, tuple[bool | str, str, str]]
 ) -> None:
     """Patch the status, if that changes it. Each condition is given as whether it holds, a reason and a message."""
     before = obj.get("status") if isinstance(obj.get("status"), dict) else {}

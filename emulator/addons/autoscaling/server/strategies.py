@@ -6,14 +6,17 @@ from functools import partial
 from msgspec import Struct
 
 from apiserver.model.errors import Problem
-from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import bundled_kind, bundled_kinds
 from apiserver.model.objects import Obj
+from apiserver.model.requests import Request
+from apiserver.registry.state.head import Head
 from apiserver.registry.strategy import Strategy
 from apiserver.registry.validation.custom import WithConditions
 from apiserver.registry.validation.problems import Problems
 from emulator.addons.autoscaling.api import kinds, provisioning_requests
 from emulator.addons.autoscaling.karpenter import kinds as karpenter
+from emulator.addons.autoscaling.keda import kinds as keda
+from emulator.addons.autoscaling.server.parsing import check_parses
 
 
 class _Reference(Struct, rename="camel"):
@@ -31,33 +34,53 @@ class _Scaler(WithConditions):
     spec: _ScalerSpec | None = None
 
 
-def _parses(parse: Callable[[Obj], object], obj: Obj, old: Obj | None) -> Problems:
-    try:
-        parse(obj)
-    except InputError as error:
-        field, _, cause = str(error).removeprefix(": ").partition(": ")
-        yield Problem(field, f"Invalid value: {cause}")
-
-
 def _check_provisioning_request(obj: Obj, old: Obj | None) -> Problems:
-    yield from _parses(provisioning_requests.parse_provisioning_request, obj, old)
+    yield from check_parses(provisioning_requests.parse_provisioning_request, obj, old)
     if old and obj.get("spec") != old["spec"]:
         yield Problem("spec", "Invalid value: Value is immutable")
 
 
+# KEDA's parsers are imported when its first object arrives.
+def _admit_scaled_object(head: Head, request: Request, obj: Obj, old: Obj | None) -> Obj:
+    from emulator.addons.autoscaling.keda import webhook
+
+    if not request.restore:
+        webhook.admit(head, obj, old)
+    return obj
+
+
+def _check_keda(obj: Obj, old: Obj | None) -> Problems:
+    from emulator.addons.autoscaling.keda import webhook
+
+    return webhook.check(obj, old)
+
+
+def _keda_warnings(obj: Obj) -> list[str]:
+    from emulator.addons.autoscaling.keda import webhook
+
+    return webhook.warnings(obj)
+
+
 def _strategy(resource: str, parse: Callable[[Obj], object], read_fields: type, idle: tuple[str, ...] = ()) -> Strategy:
-    return Strategy(_KINDS[resource], validate=partial(_parses, parse), read_fields=read_fields, idle_fields=idle)
+    return Strategy(_KINDS[resource], validate=partial(check_parses, parse), read_fields=read_fields, idle_fields=idle)
 
 
 _KINDS = bundled_kinds((*kinds.DEFINITIONS, *karpenter.DEFINITIONS))
 _IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod", "requirements.minValues")
 _IDLE_IN_POOLS = tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS)
-_IDLE_IN_SCALED_OBJECTS = ("fallback", "advanced.scalingModifiers", "advanced.restoreToOriginalReplicaCount")
 STRATEGIES = (
     _strategy(kinds.VPAS, kinds.parse_vpa, _Scaler),
     _strategy(karpenter.NODE_POOLS, karpenter.parse_node_pool, WithConditions, _IDLE_IN_POOLS),
     _strategy(karpenter.NODE_CLAIMS, karpenter.parse_node_claim, WithConditions, _IDLE_IN_CLAIMS),
-    _strategy(kinds.SCALED_OBJECTS, kinds.parse_scaled_object, _Scaler, _IDLE_IN_SCALED_OBJECTS),
+    Strategy(
+        bundled_kind(keda.SCALED_OBJECT),
+        admit=_admit_scaled_object,
+        validate=_check_keda,
+        warnings=_keda_warnings,
+        read_fields=_Scaler,
+    ),
+    Strategy(bundled_kind(keda.SCALED_JOB), validate=_check_keda, warnings=_keda_warnings, read_fields=WithConditions),
+    *(Strategy(bundled_kind(each)) for each in keda.AUTHENTICATIONS),
     Strategy(
         bundled_kind(provisioning_requests.DEFINITION), validate=_check_provisioning_request, read_fields=WithConditions
     ),

@@ -80,6 +80,12 @@ def test_a_request_gets_all_its_capacity_or_none(running, asked, settings, expec
     assert (outcome(cluster), size(cluster)) == (expected, nodes)
 
 
+@pytest.mark.parametrize("template", [{}, {"template": {"spec": {"containers": []}}}])
+def test_a_template_that_makes_no_valid_pod_fails_the_request(running, template):
+    broken = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "broken"}} | template
+    assert outcome(running(broken, request(CHECK_CAPACITY, 1, template="broken"))) == "Failed=True:FailedToCreatePods"
+
+
 def test_booked_capacity_is_not_found_again_until_the_booking_ends(running):
     cluster = running(request(CHECK_CAPACITY, 1, "a"), request(CHECK_CAPACITY, 1, "b"), nodes=[pool(1, 4)], until="10m")
     assert (outcome(cluster, "a"), outcome(cluster, "b")) == (FOUND, NOT_FOUND)
