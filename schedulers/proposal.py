@@ -30,6 +30,7 @@ class Proposal:
     unsent_writes: int = 0  # further writes that the real scheduler would make; they count towards the limit
     victims: dict[str, list[Pod]] = field(default_factory=dict)  # by the placed pod's UID: removed inside the commit
     refused: tuple[str, ...] = ()  # after the commit: the UIDs of the pods whose binding a webhook has refused
+    pod: str = ""  # the key of the pod that was attempted, if the engine takes one pod at a time
 
     def place(self, pod: Pod, row: int, gpus: Shares | None = None) -> None:
         """Place the pod on the row's node, in a group of its own."""

@@ -20,6 +20,7 @@ class Turn(Struct, tag=True, array_like=True, gc=False):
     fruitless: float  # seconds spent on attempts that found no room
     jobs: list[str]  # the jobs attempted; empty in a wait for a commit
     without_room: Sequence[str] = ()  # the jobs with a task for which the scheduler found no room
+    refused: Sequence[tuple[str, str]] = ()  # the job and the `Proposal.pod` of each attempt that left a task unplaced
 
 
 class Throttled(Struct, tag=True, array_like=True, gc=False):

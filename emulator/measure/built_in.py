@@ -23,6 +23,8 @@ from emulator.measure.meters.resources.fairness import FairnessMeter
 from emulator.measure.meters.resources.usage import UsageMeter
 from emulator.measure.meters.resources.utilization import UtilizationMeter
 from emulator.measure.meters.schedulers import SchedulerMeter
+from emulator.measure.meters.story.attempts import AttemptLog
+from emulator.measure.meters.story.notices import NoticeLog
 from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.output.clash import ClashMeter
 from emulator.measure.output.events import EventLog
@@ -30,9 +32,9 @@ from emulator.measure.output.heat import HeatMeter
 
 # Hooks are called, and notes are listed, in this order.
 BUILT_IN: tuple[type[Meter], ...] = (
+    BottleneckMeter,  # settles a pod's waits before PodMeter writes the pod's row
     PodMeter,  # asks JobMeter about a pod that has ended, so it must hear of the end first
     JobMeter,
-    BottleneckMeter,
     ClaimedDeviceChecker,  # asks ConflictMeter about a pod that starts, so it must hear of the start first
     ConflictMeter,
     UtilizationMeter,
@@ -52,6 +54,8 @@ BUILT_IN: tuple[type[Meter], ...] = (
     DigestMeter,
     LagMeter,
     EventLog,
+    AttemptLog,
+    NoticeLog,
     ClashMeter,
     HeatMeter,
     FaultMeter,

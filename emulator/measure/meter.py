@@ -29,6 +29,7 @@ class PodLife(Struct, gc=False):
     bound: float | None = None
     started: float | None = None
     ended: float | None = None  # when the pod finished or, if it never did, was deleted
+    deleted: float | None = None  # when its deletion began, if that was before it finished
     on_dead_node: bool = False  # the pod's node is off or gone, whatever the pod's status says
     predates_run: bool = False  # the pod had started or ended before time 0, as in a dump
 
@@ -108,6 +109,10 @@ class Meter:
     def files(self, end: float) -> dict[str, bytes]:
         """Return the meter's files, gzipped, by file name."""
         return {}
+
+    def charted_files(self, end: float) -> dict[str, bytes]:
+        """Return those of the files that the dashboard draws, if `has_charted_files` is set."""
+        return self.files(end)
 
     def notes(self, end: float) -> list[str]:
         """Return sentences that a reader of the figures should see."""

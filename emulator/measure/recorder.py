@@ -226,7 +226,7 @@ class Recorder:
         self._deliver()
         files = {"series.csv": as_csv(self._series.rows(end))}
         for meter in (each for each in self._meters if each.has_charted_files):
-            files.update(meter.files(end))
+            files.update(meter.charted_files(end))
         return Result(self.figures(end), files)
 
     def _pod_changed(self, change: Change) -> None:
@@ -262,10 +262,13 @@ class Recorder:
                 hook(life, now)
         if pod.finished or change.type == "DELETED":
             life.ended = now
+            if life.deleted is None and (pod.terminating or not pod.finished):
+                life.deleted = now
             self._dead_nodes.pod_ended(life)
             for hook in self._ended:
                 hook(life, now)
         elif pod.terminating and not before.terminating:
+            life.deleted = now
             for hook in self._terminating:
                 hook(life, now)
 

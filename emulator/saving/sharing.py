@@ -1,7 +1,11 @@
 """Prepares a result's files and figures for sharing. The run itself, and its `expect` lines, see the true objects."""
 
+import csv
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from itertools import islice
 from typing import IO, Any
 
 import yaml
@@ -10,13 +14,16 @@ from msgspec import Raw, Struct, json
 from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import EMPTY, Obj
+from emulator.saving.csv_text import csv_rows
 from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
 from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor, patches_a_secret
 
 OBJECTS, EVENTS, SCENARIO = "objects.json", "events.jsonl", "scenario.yaml"
 PAST_VALUES = "past-values.json"  # the confidential values of deleted objects; this file is never saved
 
+_WITH_MESSAGES = ("attempts.csv", "notices.csv")  # the last cell of each row is a message
 _CHUNK_BYTES = 2**20
+_ROWS_AT_ONCE = 5000
 _MAY_QUOTE = re.compile(QUOTES_A_COMMAND.pattern.encode())
 _HOLDS_OBJECTS = re.compile(r"(?:.*\.)?(?:manifests|apply|patch)(?:\..*)?")  # a key, or a path in a sweep's cases
 _SET_BY_A_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
@@ -64,6 +71,7 @@ class Shareable:
 
     def files(self) -> dict[str, Iterable[bytes]]:
         changed = {OBJECTS: self._objects_file(), EVENTS: self._events_file(), SCENARIO: iter([self._scenario])}
+        changed |= {name: self._table_file(name) for name in _WITH_MESSAGES}
         return {name: changed.get(name) or self._chunks(name) for name in self._names if name != PAST_VALUES}
 
     def figures(self, figures: Obj) -> Obj:
@@ -80,6 +88,19 @@ class Shareable:
                 if self._has_values or _MAY_QUOTE.search(chunk) or MAY_BE_CONFIDENTIAL.search(chunk):
                     chunk = b"".join(self._messages.encoded(_redacted_event(line.strip())) + b"\n" for line in lines)
                 yield chunk
+
+    def _table_file(self, name: str) -> Iterator[bytes]:
+        if not (self._has_values or self._may_quote(name)):
+            yield from self._chunks(name)
+            return
+        with io.TextIOWrapper(self._open(name), encoding="utf-8", newline="") as file:
+            rows, filtered = csv.reader(file), lru_cache(maxsize=_ROWS_AT_ONCE)(self._messages.text)
+            while some := list(islice(rows, _ROWS_AT_ONCE)):
+                yield csv_rows([*row[:-1], filtered(row[-1])] for row in some if row)
+
+    def _may_quote(self, name: str) -> bool:
+        with self._open(name) as file:
+            return any(_MAY_QUOTE.search(b"".join(lines)) for lines in iter(partial(file.readlines, _CHUNK_BYTES), []))
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:

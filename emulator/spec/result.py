@@ -29,9 +29,18 @@ FORMAT_VERSION = 1
 TABLES = {
     "pods": (
         *("namespace", "name", "workload", "job", "scheduler", "node"),
-        *("created", "bound", "started", "finished", "phase", "reason"),
+        *("created", "bound", "started", "finished", "phase", "reason", "uid", "owner", "deleted", "wanted"),
+        *("controller", "quota", "schedulerQueue", "noRoom", "bindLimit", "conflicts", "kubelet", "uncounted"),
+        "replaces",
     ),
-    "conflicts": ("time", "kind", "node", "pod", "scheduler", "winner", "view_age", "device"),
+    "jobs": (
+        *("namespace", "name", "workload", "scheduler", "measured", "pods"),
+        *("submitted", "attempted", "started", "finished", "outcome"),
+    ),
+    "waits": ("job", "pod", "uid", "pods", "cause", "start", "end", "seconds"),
+    "attempts": ("start", "end", "count", "scheduler", "job", "pod", "outcome", "node", "message"),
+    "notices": ("time", "kind", "name", "reason", "by", "other", "message"),
+    "conflicts": ("time", "kind", "node", "pod", "scheduler", "winner", "view_age", "device", "rival"),
     "containers": (
         *("namespace", "pod", "container", "restarts", "usage_usec", "nr_periods", "nr_throttled", "throttled_usec"),
         *("memory_peak", "burst_ms", "burst_p99_ms"),

@@ -107,20 +107,23 @@ class SchedulingLoop:
         planned = fruitful = 0.0
         jobs: list[str] = []
         without_room: list[str] = []
+        refused: list[tuple[str, str]] = []
         placing = 0
         for each in proposals:
             planned += (cost := rate.job.total(len(each.jobs), random) + rate.task.total(each.tasks, random))
             jobs += each.jobs
-            # A task for which an offer has no room only waits for another offer.
-            if each.tasks > each.held and len(each.jobs) == 1 and not view.withheld:
-                without_room += each.jobs
+            if each.tasks > each.held and len(each.jobs) == 1:
+                refused.append((each.jobs[0], each.pod))
+                if not view.withheld:  # a task for which an offer has no room only waits for another offer
+                    without_room += each.jobs
             if each.groups:
                 fruitful, placing = fruitful + cost, placing + 1
         if (total := self._context.clock.now() - view.time) > planned:
             fruitful += (total - planned) * placing / len(proposals)
         else:
             total = planned
-        self._context.client.record(Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs, without_room))
+        turn = Turn(self._replica.name, view.time, fruitful, total - fruitful, jobs, without_room, refused)
+        self._context.client.record(turn)
         return total
 
     def _record_wait(self, sent_at: float, proposals: list[Proposal]) -> None:

@@ -4,6 +4,7 @@ from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.fields import SPECS
 from emulator.addons.kueue.dumps import ready_dump
 from emulator.addons.kueue.meter import QueueMeter
+from emulator.addons.kueue.notices import WorkloadNotices
 from emulator.addons.kueue.scenario_keys import RATE_LIMIT, idle_kueue_fields, read_kueue, refuse_other_versions
 from emulator.addons.kueue.server.migration import name_pod_sets
 from emulator.addons.kueue.server.strategies import STRATEGIES, WEBHOOKS, job_webhooks
@@ -57,5 +58,5 @@ KUEUE = AddOn(
     scenario_keys={"kueue": ScenarioKey(read_kueue, is_stored=True, may_name_a_file=True)},
     manifest_rules=ManifestRules(_FIELD_TYPES, idle_kueue_fields, refuse_other_versions, ready_dump),
     vocabulary=_VOCABULARY,
-    meters=[QueueMeter],
+    meters=[QueueMeter, WorkloadNotices],
 )

@@ -7,8 +7,8 @@ from emulator.experiments.sweep.grid import Point, label
 from emulator.experiments.sweep.pairs import by_seed
 from emulator.experiments.sweep.run import Run, by_point
 from emulator.measure.meter import rounded
-from emulator.measure.output.spool import csv_rows
 from emulator.measure.statistics.estimates import AT_LEAST, AT_MOST, Estimate, estimate, paired_difference
+from emulator.saving.csv_text import csv_rows
 
 _ESTIMATE = ("figure", "runs", "mean", "low95", "high95", "bound")
 _BOUNDS = {AT_LEAST: "lower", AT_MOST: "upper"}

@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Callable
 from typing import TypedDict, cast
 
 from msgspec import Struct
@@ -18,16 +19,18 @@ from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.broken_rules import RuleChecker
 from emulator.measure.meters.schedulers import SchedulerMeter
-from emulator.measure.output.spool import Spool, csv_rows
+from emulator.measure.output.spool import spooled_table
 from emulator.measure.styles import percent
 from emulator.spec.figures import Conflicts
 from emulator.spec.plan import Plan
-from emulator.spec.result import TABLES
 
 KINDS = ("atCommit", "atKubelet", "unnoticed")
 NO_SCHEDULER = "nodeName"  # stands for whoever created a pod on its node
 
 _REMEMBERED_CHANGES = 200_000
+
+_Placer = tuple[str, str]  # a replica, and the key of the pod that it placed
+_NOBODY = ("", "")
 
 
 class _Attempt(Struct, gc=False):
@@ -40,7 +43,7 @@ class _Placed(Struct, gc=False):
 
     by: str
     attempt: _Attempt | None = None
-    after: str = ""  # the other replica that had last placed a pod on the node
+    after: _Placer = _NOBODY  # the other replica that had last placed a pod on the node
     version: int = 0  # of the pod's binding, once the binding has been seen
     rival: str = ""  # the key of a pod that a rule should have kept this pod away from
 
@@ -68,15 +71,19 @@ class ConflictMeter(Meter):
         super().__init__(plan, shared)
         self.counts: Counter[str] = Counter()
         self.by_replica: Counter[tuple[str, str]] = Counter()  # the same counts, by (name of the count, replica)
+        # Gets the time, kind, pod, winner and rival of each conflict in the warm-up or the cooldown.
+        self.on_unmeasured: Callable[[float, str, str, str, str], None] = lambda *_: None
         self._lives = lives = shared.lives
         self._tallies = shared.meter(SchedulerMeter).tallies
         self._placed: dict[str, _Placed] = {}  # by the pod's key
         self._finished: dict[str, str] = {}  # the replica that placed each finished pod, until its deletion
-        self._placers: dict[str, tuple[str, str]] = {}  # by node or device: the last two replicas to place there
+        self._placers: dict[
+            str, tuple[_Placer, _Placer]
+        ] = {}  # by node or device: the last two replicas to place there
         self._committers: set[str] = set()
         self._rules = RuleChecker(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
         self._versions, self._times = array("q"), array("d")  # of recent pod changes
-        self._rows = Spool(csv_rows, [TABLES["conflicts"]])
+        self._rows = spooled_table("conflicts")
 
     def committed(self, commit: Commit) -> None:
         attempt, judged, is_measured = _Attempt(commit), 0, self.plan.measures(commit.time)
@@ -87,11 +94,11 @@ class ConflictMeter(Meter):
             if group and verdicts[judged] is Verdict.BOUND:
                 for placement in group:
                     key = f"{placement.namespace}/{placement.name}"
-                    self._placed[key] = _Placed(replica, attempt, self._note_placer(placement.node, replica))
+                    self._placed[key] = _Placed(replica, attempt, self._note_placer(placement.node, replica, key))
                     for device in placement.gpus:
-                        self._note_placer(f"{placement.node}/{device_name(device)}", replica)
+                        self._note_placer(f"{placement.node}/{device_name(device)}", replica, key)
                     tally.score_loss += placement.score_loss * is_measured
-            elif is_measured:
+            else:
                 self._lost(attempt, list(zip(group, verdicts[judged : judged + len(group)], strict=True)))
             judged += len(group)
         if is_measured and judged:
@@ -115,7 +122,8 @@ class ConflictMeter(Meter):
         pod = life.pod
         placed = self._placed.get(pod.key)
         if placed is None:
-            placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, self._note_placer(pod.node, NO_SCHEDULER))
+            after = self._note_placer(pod.node, NO_SCHEDULER, pod.key)
+            placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, after)
         if placed.attempt and self._rules.may_be_broken_by(pod):
             seen = placed.attempt.commit.transaction.seen(pod.node)
             rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
@@ -127,7 +135,7 @@ class ConflictMeter(Meter):
         pod = life.pod
         placed = self._placed.get(pod.key)
         if placed and placed.rival and placed.attempt and (rival := self._placed.get(placed.rival)):
-            self._count("unnoticed", now, pod.node, pod.key, placed.attempt, rival.by)
+            self._count("unnoticed", now, pod.node, pod.key, placed.attempt, (rival.by, placed.rival))
         if placed:
             placed.attempt = None  # a pod that has started can cause no further conflict
 
@@ -136,7 +144,7 @@ class ConflictMeter(Meter):
         placed = self._placed[pod.key]
         if not placed.attempt or len(self._committers) < 2:
             return False
-        self._count("unnoticed", now, pod.node, pod.key, placed.attempt, self._placed[rival].by, device)
+        self._count("unnoticed", now, pod.node, pod.key, placed.attempt, (self._placed[rival].by, rival), device)
         placed.rival = ""  # the pod counts once, even if it also breaks a rule
         return True
 
@@ -164,18 +172,19 @@ class ConflictMeter(Meter):
         placed = self._placed[other.key]
         return placed.by != replica and placed.version > view_version
 
-    def _other_placer(self, node: str, replica: str) -> str:
-        latest, other = self._placers.get(node, ("", ""))
-        return other if latest == replica else latest
+    def _other_placer(self, node: str, replica: str) -> _Placer:
+        latest, other = self._placers.get(node, (_NOBODY, _NOBODY))
+        return other if latest[0] == replica else latest
 
-    def _note_placer(self, node: str, replica: str) -> str:
+    def _note_placer(self, node: str, replica: str, pod: str) -> _Placer:
         other = self._other_placer(node, replica)
-        self._placers[node] = replica, other
+        self._placers[node] = (replica, pod), other
         return other
 
-    def _holder(self, node: str, device: str, replica: str) -> str:
+    def _holder(self, node: str, device: str, replica: str) -> _Placer | None:
         """Return the other replica that last placed a pod on the device, if there is one."""
-        return self._other_placer(f"{node}/{device}", replica) if device else ""
+        holder = self._other_placer(f"{node}/{device}", replica) if device else _NOBODY
+        return None if holder is _NOBODY else holder
 
     def _lost(self, attempt: _Attempt, judged: list[tuple[Placement, Verdict]]) -> None:
         """Count a group's conflicts, but not deleted pods, pods that a webhook refused, or pods voided for them."""
@@ -192,21 +201,23 @@ class ConflictMeter(Meter):
                 winner = self._holder(placement.node, device, commit.transaction.replica) or winner
                 self._count("atCommit", commit.time, placement.node, _key(placement), attempt, winner, device)
 
-    def _winner(self, placement: Placement, verdict: Verdict, replica: str) -> str:
+    def _winner(self, placement: Placement, verdict: Verdict, replica: str) -> _Placer:
         if verdict is Verdict.ALREADY_BOUND:
-            return placed.by if (placed := self._placed.get(key := _key(placement))) else self._finished.get(key, "")
-        return "allocator" if verdict is Verdict.OFFER_EXPIRED else self._other_placer(placement.node, replica)
+            placed = self._placed.get(key := _key(placement))
+            return placed.by if placed else self._finished.get(key, ""), ""
+        return ("allocator", "") if verdict is Verdict.OFFER_EXPIRED else self._other_placer(placement.node, replica)
 
     def _count(
-        self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: str, device: str = ""
+        self, kind: str, now: float, node: str, pod: str, attempt: _Attempt, winner: _Placer, device: str = ""
     ) -> None:
         if not self.plan.measures(now):
+            self.on_unmeasured(now, kind, pod, *winner)
             return
         replica = attempt.commit.transaction.replica
         self.counts[kind] += 1
         self.by_replica[kind, replica] += 1
         age = rounded(self._view_age(attempt.commit, node))
-        self._rows.add((rounded(now), kind, node, pod, replica, winner, age, device))
+        self._rows.add((rounded(now), kind, node, pod, replica, winner[0], age, device, winner[1]))
         if kind != "unnoticed" and not attempt.conflicted and self.plan.measures(attempt.commit.time):
             attempt.conflicted = True
             self._tallies[replica].conflicted += 1

@@ -62,6 +62,8 @@ class JobLife:
 
     tally: WorkloadTally | None  # None if the job is left out of the figures
     submitted: float
+    workload: str = ""
+    scheduler: str = ""
     awaits_attempt: bool = True  # False after the first attempt, or if the scheduler reports no attempts
     template: Obj | None = None  # the template of the job's pods, if they are known to be alike
     tasks: int = 1  # the number of pods that are made from the template
@@ -81,13 +83,16 @@ class JobLife:
     running: int = 0
     ran: float = 0.0  # seconds with an active pod, since the job started or last lost all its pods
     active_since: float = 0.0
-    attempted: bool = False
+    first_attempt: float | None = None
     abandoned: bool = False
     scheduled: bool = False
     started: float | None = None
     withdrawn: float | None = None  # when the job's last waiting pod was removed on purpose, as by a scale-down
     last_end: float = 0.0
     has_ended: bool = False
+    finished: float | None = None
+    has_succeeded: bool | None = None  # None also if the job was deleted before it ended
+    is_written: bool = False  # jobs.csv has its row, and a deleted owner's last sync may yet bring it back
     predates_run: bool = False  # a pod of it had started before time 0, so only its later pods are in the figures
 
     @property
@@ -156,10 +161,13 @@ class JobLife:
 
     def end(self, now: float, succeeded: bool | None) -> None:
         """Add the job to its tally, at most once. `succeeded` is None if the job was deleted before it ended."""
-        if (tally := self.tally) and not self.has_ended:
+        if self.has_ended:
+            return
+        if succeeded and self.seen and self.started is None:  # the job was done before all its pods ran
+            self._start(self.last_end)
+        self.finished, self.has_succeeded = now if self.started is None else self.last_end, succeeded
+        if tally := self.tally:
             tally.counts["failed"] += succeeded is False
-            if succeeded and self.seen and self.started is None:  # the job was done before all its pods ran
-                self._start(self.last_end)
             if self.started is not None:
                 took = self.last_end - self.submitted
                 (tally.ended if succeeded else tally.cut_short).to_finish.append(took)

@@ -17,9 +17,11 @@ from apiserver.model.samples import Abandoned, Refused, Sample, Struck, Turn, Un
 from emulator.measure.figure import Figure, FigureTable, Headline, time_summary
 from emulator.measure.meter import Meter, PodLife, Shared, rounded, was_removed_on_purpose
 from emulator.measure.meters.job_life import CustomJob, JobLife, JobTimes, WorkloadTally, bounded_slowdown
-from emulator.measure.output.spool import csv_rows, packed
+from emulator.measure.meters.job_rows import job_row, unstored_job_row
+from emulator.measure.output.spool import packed, spooled_table
 from emulator.measure.statistics.censored import summarize
 from emulator.measure.styles import seconds
+from emulator.saving.csv_text import csv_rows
 from emulator.spec.figures import Workload
 from emulator.spec.plan import Plan
 
@@ -45,7 +47,7 @@ class JobFigures(TypedDict):
 
 
 class JobMeter(Meter):
-    """Gives `workloads` and starts.csv."""
+    """Gives `workloads`, jobs.csv and starts.csv."""
 
     position = 90
     shows = (
@@ -76,6 +78,7 @@ class JobMeter(Meter):
         self._had_ownerless = False  # spares most runs a look into the cache for every pod
         self._unsubmitted: dict[str, dict[str, float]] = defaultdict(dict)  # by workload and job: the due time
         self._had_fault = False
+        self._rows = spooled_table("jobs") if plan.files else None
 
     @property
     def has_measured_job_waiting(self) -> bool:
@@ -131,6 +134,7 @@ class JobMeter(Meter):
             job = self._open(key, tags.get(WORKLOAD), submitted, measured, scheduler or DEFAULT_SCHEDULER)
             if has_ended:
                 job.has_ended = True
+                job.has_succeeded = custom.succeeded if custom else _verdict_of(change.object)
                 self._note_if_waiting(job)
             job.template = template if change.resource == JOBS and not (job.objects or job.seen) else None
             job.tasks = spec.get("completions") or spec.get("parallelism") or 1
@@ -188,18 +192,17 @@ class JobMeter(Meter):
         if isinstance(sample, Turn):
             for key in sample.jobs:
                 job = self._jobs.get(key) or self._late.pop(key, None)
-                if job and job.tally and not job.attempted:
-                    job.attempted, job.awaits_attempt = True, False
-                    job.tally.ended.wait.append(max(0.0, sample.start - job.submitted))
+                if job and job.first_attempt is None:
+                    job.first_attempt, job.awaits_attempt = sample.start, False
+                    if job.tally:
+                        job.tally.ended.wait.append(max(0.0, sample.start - job.submitted))
         elif isinstance(sample, Abandoned) and (job := self._jobs.get(sample.job)):
             if job.tally and not job.abandoned:  # unsharded replicas each give the job up
                 job.tally.counts["abandoned"] += 1
             job.abandoned = True
             self._note_if_waiting(job)
-        elif isinstance(sample, Refused) and sample.job not in self._jobs and self.plan.measures(sample.time):
-            self._tallies[sample.workload].counts.update(("jobs", "refused"))
-            self._unsubmitted[sample.workload].pop(sample.job, None)
-            self._tallies[sample.workload].refused_since.append(sample.time)
+        elif isinstance(sample, Refused) and sample.job not in self._jobs:
+            self._refused(sample)
         elif isinstance(sample, Unsubmitted) and sample.job not in self._jobs and self.plan.measures(sample.time):
             self._unsubmitted[sample.workload][sample.job] = sample.time
         elif isinstance(sample, Struck):
@@ -225,6 +228,13 @@ class JobMeter(Meter):
         return {"workloads": summaries}
 
     def files(self, end: float) -> dict[str, bytes]:
+        assert self._rows
+        rows = [job_row(key, job) for key, job in self._jobs.items() if not job.is_written]
+        for workload, jobs in self._unsubmitted.items():
+            rows += (unstored_job_row(key, workload, due, True, "Unsubmitted") for key, due in jobs.items())
+        return {"jobs.csv": self._rows.contents(rows)} | self.charted_files(end)
+
+    def charted_files(self, end: float) -> dict[str, bytes]:
         """Return starts.csv: the share of all a workload's jobs that had started within so many seconds."""
         rows: list[tuple[object, ...]] = [("workload", "seconds", "share")]
         for name, tally in self._tallies.items():
@@ -234,6 +244,14 @@ class JobMeter(Meter):
             for index in np.unique(steps.round().astype(int)).tolist():
                 rows.append((name, rounded(float(times[index])), rounded((index + 1) / jobs)))
         return {"starts.csv": packed(csv_rows(rows))}
+
+    def _refused(self, job: Refused) -> None:
+        if is_measured := self.plan.measures(job.time):
+            self._tallies[job.workload].counts.update(("jobs", "refused"))
+            self._unsubmitted[job.workload].pop(job.job, None)
+            self._tallies[job.workload].refused_since.append(job.time)
+        if self._rows:
+            self._rows.add(unstored_job_row(job.job, job.workload, job.time, is_measured, "Refused"))
 
     def _note_if_waiting(self, job: JobLife) -> None:
         if job.waits:
@@ -260,7 +278,7 @@ class JobMeter(Meter):
             if unsubmitted := self._unsubmitted.get(workload or NO_WORKLOAD):
                 unsubmitted.pop(key, None)
             tally = self._tallies[workload or NO_WORKLOAD] if measured else None
-            job = self._jobs[key] = JobLife(tally, now)
+            job = self._jobs[key] = JobLife(tally, now, workload or "", scheduler)
             self.waiting.add(job)
             job.awaits_attempt = bool(self.plan.replicas) and scheduler not in self.plan.outsiders
             if job.tally:
@@ -273,7 +291,10 @@ class JobMeter(Meter):
         job.end(now, succeeded=True if job.is_service and job.started is not None else None)
         del self._jobs[key]
         self.waiting.discard(job)
-        if not (job.attempted or job.awaits_attempt):
+        if self._rows and not job.is_written:
+            self._rows.add(job_row(key, job))
+            job.is_written = True
+        if job.first_attempt is None and not job.awaits_attempt:
             self._late[key] = job
 
 

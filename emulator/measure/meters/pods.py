@@ -12,10 +12,10 @@ from apiserver.model.use import ContainerExit
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.jobs import JobMeter
-from emulator.measure.output.spool import Spool, csv_rows
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
+from emulator.measure.output.spool import spooled_table
 from emulator.spec.figures import DumpedPods, PodCounts
 from emulator.spec.plan import Plan
-from emulator.spec.result import TABLES
 
 _COHORT = ("created", "bound", "started", "succeeded", "failed", "pending", "running", "deleted")
 _CAUSES = ("rejected", "evicted", "preempted", "oomKilled")
@@ -58,12 +58,13 @@ class PodMeter(Meter):
         self.unstarted = 0  # pods of all jobs, measured or not
         self.unfinished: dict[str, PodLife] = {}
         self._ended_with_its_service = shared.meter(JobMeter).ended_with_its_service
+        self._ledger = shared.meter(BottleneckMeter).ledger
         self._running = self._starts = 0
         self._dumped: set[str] = set()  # the unfinished pods that were running at time 0
         self._dumped_ends: Counter[str] = Counter()
         self._on_dead_nodes: dict[str, PodLife] = {}
         self._oom_killed: set[str] = set()  # unfinished pods, whose statuses forget all but the last two exits
-        self._rows = Spool(csv_rows, [TABLES["pods"]])
+        self._rows = spooled_table("pods")
 
     def levels(self) -> dict[str, int]:
         """Return the numbers of pending and of running pods, over all jobs, measured or not."""
@@ -106,8 +107,8 @@ class PodMeter(Meter):
         self._on_dead_nodes.pop(pod.uid, None)
         # How a pod's containers exit after SIGTERM says nothing about its work, unless its kubelet gives a reason.
         is_deleted = not pod.finished or (pod.terminating and not (pod.reason or self._ended_with_its_service(pod)))
-        if self.plan.files:
-            self._rows.add(_row(life, is_deleted))
+        if self._ledger:
+            self._rows.add(_row(life, self._ledger.take_cells(pod.uid), is_deleted))
         if life.measured:
             self.counts["pending" if life.started is None else "running"] -= 1
             self.counts["deleted" if is_deleted else pod.phase.lower()] += 1
@@ -145,7 +146,9 @@ class PodMeter(Meter):
         return found
 
     def files(self, end: float) -> dict[str, bytes]:
-        return {"pods.csv": self._rows.contents(map(_row, self.unfinished.values()))}
+        assert self._ledger
+        rows = [_row(life, self._ledger.cells_so_far(uid, end)) for uid, life in self.unfinished.items()]
+        return {"pods.csv": self._rows.contents(rows)}
 
 
 def _move_off_dead_nodes(counts: Counter[str], lives: Iterable[PodLife]) -> None:
@@ -179,7 +182,7 @@ def _was_oom_killed(pod: Pod) -> bool:
     return False
 
 
-def _row(life: PodLife, is_deleted: bool = False) -> tuple[Any, ...]:
+def _row(life: PodLife, waits: tuple[Any, ...], is_deleted: bool = False) -> tuple[Any, ...]:
     pod = life.pod
     phase, reason = pod.phase, pod.reason
     if is_deleted:
@@ -192,5 +195,6 @@ def _row(life: PodLife, is_deleted: bool = False) -> tuple[Any, ...]:
         *(pod.namespace, pod.name, pod.labels.get(WORKLOAD, ""), pod.job.partition("/")[2]),
         *(pod.shape.scheduler, pod.node),
         *map(rounded, (life.created, life.bound, life.started, life.ended)),
-        *(phase, reason),
+        *(phase, reason, pod.uid, f"{pod.owner['kind']}/{pod.owner['name']}" if pod.owner else ""),
+        *(rounded(life.deleted), *waits),
     )

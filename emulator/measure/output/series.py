@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from apiserver.model.objects import Obj
-from emulator.measure.output.spool import csv_rows, packed
+from emulator.measure.output.spool import packed
+from emulator.saving.csv_text import csv_rows
 
 T = TypeVar("T")
 

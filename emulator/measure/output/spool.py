@@ -1,18 +1,16 @@
 """Files that grow during a run. They are kept on disk, gzipped, so that memory use depends only on the live pods."""
 
-import csv
 import gzip
-import io
-import re
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import IO, Any
 
+from emulator.saving.csv_text import csv_rows
+from emulator.spec.result import TABLES
+
 _ROWS_IN_MEMORY = 2000
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-_MAY_HOLD_A_FORMULA = re.compile(r'[\n,"][-=+@\t\r]')
 
 
 class Spool:
@@ -51,22 +49,10 @@ class Spool:
         return False
 
 
+def spooled_table(name: str) -> Spool:
+    """Return one of the result's CSV files, with its header."""
+    return Spool(csv_rows, [TABLES[name]])
+
+
 def packed(data: bytes) -> bytes:
     return gzip.compress(data, compresslevel=1, mtime=0)
-
-
-def csv_rows(rows: Iterable[Sequence[Any]]) -> bytes:
-    """Encode rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    rows = list(rows)
-    text = _written(rows)
-    if _MAY_HOLD_A_FORMULA.search(f"\n{text}"):  # one search is far quicker than a test of each cell
-        text = _written(
-            [f"'{c}" if type(c) is str and c.startswith(_STARTS_A_FORMULA) else c for c in row] for row in rows
-        )
-    return text.encode()
-
-
-def _written(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()

@@ -127,7 +127,7 @@ class KubeEngine(Engine):
             return self._commit(_Attempt(view), self._binder.ready.pop(0))
         queued = self._queue.pop()
         pod = queued.pod
-        attempt, cycle = _Attempt(view, [pod.job], 1, queued=queued), Cycle(pod, view)
+        attempt, cycle = _Attempt(view, [pod.job], 1, pod=pod.key, queued=queued), Cycle(pod, view)
         framework = self._profiles.frameworks[pod.shape.scheduler]
         try:
             found = framework.find(cycle)

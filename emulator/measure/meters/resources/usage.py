@@ -17,12 +17,11 @@ from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared, ratio
 from emulator.measure.meters.resources.tracks import Stall, Track, area
 from emulator.measure.meters.resources.utilization import UtilizationMeter
-from emulator.measure.output.spool import Spool, csv_rows
+from emulator.measure.output.spool import spooled_table
 from emulator.measure.statistics.areas import Areas
 from emulator.measure.styles import percent
 from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
-from emulator.spec.result import TABLES
 from kubelet.config import DEFAULT_CONFIG
 from kubelet.kernel.cgroups import usual_use
 from kubelet.pods.spec import spec_of
@@ -81,7 +80,7 @@ class UsageMeter(Meter):
         self._sampled: dict[str, _SampledPod] = {}
         self._closed: FIFOCache[str, dict[str, Track]] = FIFOCache(ENDED_PODS_KEPT)
         self._reported = dict.fromkeys(_METERED, 0.0)  # the sampled use, summed over time
-        self._rows = Spool(csv_rows, [TABLES["containers"]])
+        self._rows = spooled_table("containers")
 
     def tracks(self, uid: str) -> dict[str, Track]:
         """Return a pod's tracks by container name. Containers of which nothing is known are left out."""

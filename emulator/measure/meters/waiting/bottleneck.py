@@ -1,7 +1,6 @@
 """Splits pods' time to start by cause. docs/reference/result.md defines each cause."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 from apiserver.model.change import Change
@@ -22,7 +21,9 @@ from emulator.measure.meters.waiting.causes import (
     SCHEDULER_QUEUE,
     WaitingPods,
 )
+from emulator.measure.meters.waiting.ledger import Ledger
 from emulator.measure.meters.waiting.uncreated import UncreatedPods
+from emulator.measure.meters.waiting.wanted import WantedPods
 from emulator.measure.styles import percent, seconds
 from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
@@ -36,7 +37,8 @@ class _Group:
 
     waiting: WaitingPods
     job: str = ""
-    size: int = 0
+    joined: dict[str, float] = field(default_factory=dict)  # by UID: when each pod joined
+    changed: float = 0.0  # when the cause last changed
 
 
 class BottleneckFigures(TypedDict):
@@ -48,7 +50,10 @@ class BottleneckFigures(TypedDict):
 
 
 class BottleneckMeter(Meter):
-    """Gives `bottleneck`. From the moment at which a pod is wanted until it starts, it waits for exactly one cause."""
+    """Gives `bottleneck` and waits.csv. From when a pod is wanted until it starts, it waits for exactly one cause.
+
+    A sample may arrive before an earlier change has been stored, so no pod's time is allowed to run backwards.
+    """
 
     position = 20
     shows = (Figure("bottleneck", style=percent), Figure("meanPodWaitSeconds", style=seconds), Figure("lowerBounds"))
@@ -57,9 +62,11 @@ class BottleneckMeter(Meter):
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        self._causes = {cause: WaitingPods(plan.warmup) for cause in CAUSES}
-        self._queues: dict[str, WaitingPods] = defaultdict(lambda: WaitingPods(plan.warmup))  # by scheduler
-        self.uncreated = UncreatedPods(self._causes)
+        self._causes = {cause: WaitingPods(cause, plan.warmup) for cause in CAUSES}
+        self._queues: dict[str, WaitingPods] = {}  # by scheduler
+        self.ledger = Ledger(plan.warmup) if plan.files else None
+        self._wanted = WantedPods(self.ledger) if self.ledger else None
+        self.uncreated = UncreatedPods(self._causes, self._wanted)
         self._gated, self._lost, self._bound = (_Group(self._causes[cause]) for cause in (QUOTA, CONFLICTS, KUBELET))
         self._jobs: dict[str, _Group] = {}  # by job: the pods that wait for the scheduler
         self._groups: dict[str, _Group] = {}  # by the pod's UID
@@ -73,8 +80,15 @@ class BottleneckMeter(Meter):
         self.uncreated.changed(change, custom)
 
     def created(self, life: PodLife, now: float) -> None:
+        waits = not (life.is_prefill or life.predates_run)
+        if self.ledger and self._wanted:
+            earlier, replaces = self._wanted.pod_created(life.pod, now)
+            if waits:
+                self.ledger.open(life.pod, earlier, replaces, now)
+            else:
+                self.ledger.never_created(life.pod.job, 1, earlier)
         self.uncreated.pod_created(life.pod, now)
-        if not (life.is_prefill or life.predates_run):
+        if waits:
             self._join(life.pod.uid, self._gated if life.pod.shape.gated else self._job_of(life), now)
 
     def still_unbound(self, life: PodLife, now: float) -> None:
@@ -100,7 +114,9 @@ class BottleneckMeter(Meter):
 
     def started(self, life: PodLife, now: float) -> None:
         if life.pod.uid in self._groups:
-            self._leave(life.pod.uid, now)
+            now = self._leave(life.pod.uid, now)
+            if self.ledger:
+                self.ledger.settle(life.pod.uid, now)
             self._pods += now >= self.plan.warmup
 
     def terminating(self, life: PodLife, now: float) -> None:
@@ -116,7 +132,7 @@ class BottleneckMeter(Meter):
                     self._set_cause(group, NO_ROOM, sample.start)
         elif isinstance(sample, Throttled):
             for name in sample.schedulers:
-                self._queues[name].throttle(sample.time, sample.until)
+                self._queue_of(name).throttle(sample.time, sample.until)
 
     def figures(self, end: float) -> BottleneckFigures:
         totals = {cause: waiting.seconds(end)[0] for cause, waiting in self._causes.items()}
@@ -136,30 +152,45 @@ class BottleneckMeter(Meter):
             "lowerBounds": ["meanPodWaitSeconds"] if waiting else [],
         }
 
+    def files(self, end: float) -> dict[str, bytes]:
+        assert self.ledger and self._wanted
+        return {"waits.csv": self.ledger.contents(end, self._wanted.still_wanted(end))}
+
+    def _queue_of(self, scheduler: str) -> WaitingPods:
+        if scheduler not in self._queues:
+            self._queues[scheduler] = WaitingPods(SCHEDULER_QUEUE, self.plan.warmup)
+        return self._queues[scheduler]
+
     def _job_of(self, life: PodLife) -> _Group:
         pod = life.pod
         if (group := self._jobs.get(pod.job)) is None:
-            group = self._jobs[pod.job] = _Group(self._queues[pod.shape.scheduler], pod.job)
+            group = self._jobs[pod.job] = _Group(self._queue_of(pod.shape.scheduler), pod.job)
         return group
 
     def _set_cause(self, group: _Group, cause: str, now: float) -> None:
         if group.waiting is not (waiting := self._causes[cause]):
-            group.waiting.step(-group.size, now)
-            waiting.step(group.size, now)
+            group.changed = now = max(now, group.changed, *group.joined.values())
+            group.waiting.step(-len(group.joined), now)
+            waiting.step(len(group.joined), now)
             group.waiting = waiting
+            if self.ledger:
+                for uid in group.joined:
+                    self.ledger.move(uid, waiting, now)
 
     def _join(self, uid: str, group: _Group, now: float) -> None:
-        self._groups[uid] = group
-        group.size += 1
+        self._groups[uid], group.joined[uid] = group, now
         group.waiting.step(1, now)
+        if self.ledger:
+            self.ledger.move(uid, group.waiting, now)
 
-    def _leave(self, uid: str, now: float) -> None:
+    def _leave(self, uid: str, now: float) -> float:
+        """Take a pod out of its group, and return the time at which it left."""
         group = self._groups.pop(uid)
-        group.size -= 1
+        now = max(now, group.changed, group.joined.pop(uid))
         group.waiting.step(-1, now)
-        if group.job and not group.size:
+        if group.job and not group.joined:
             del self._jobs[group.job]
+        return now
 
     def _move(self, uid: str, group: _Group, now: float) -> None:
-        self._leave(uid, now)
-        self._join(uid, group, now)
+        self._join(uid, group, self._leave(uid, now))

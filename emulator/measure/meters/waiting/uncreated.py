@@ -8,9 +8,10 @@ from apiserver.model.change import Change
 from apiserver.model.core.fit import is_misfit_reason
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import DAEMON_SETS, DEPLOYMENTS, EVENTS, JOBS, REPLICA_SETS
-from apiserver.model.objects import EMPTY, Obj, controller_of
+from apiserver.model.objects import EMPTY, Obj, controller_of, key_of
 from emulator.measure.meters.job_life import CustomJob
-from emulator.measure.meters.waiting.causes import CONFLICTS, CONTROLLER, QUOTA, WaitingPods
+from emulator.measure.meters.waiting.causes import CONFLICTS, CONTROLLER, QUOTA, UNCOUNTED, WaitingPods
+from emulator.measure.meters.waiting.wanted import WantedPods
 
 _JOB_IS_OVER = frozenset(("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"))
 
@@ -28,6 +29,7 @@ class _Owner:
     counted_in: WaitingPods | None = None
     exists: bool = False
     obj: Obj | None = None
+    hands_over: bool = False  # another object makes the pods, or a controller that is not followed
 
 
 class UncreatedPods:
@@ -35,9 +37,9 @@ class UncreatedPods:
 
     watches = (JOBS, REPLICA_SETS, DEPLOYMENTS, DAEMON_SETS, EVENTS)
 
-    def __init__(self, causes: dict[str, WaitingPods]) -> None:
+    def __init__(self, causes: dict[str, WaitingPods], wanted: WantedPods | None) -> None:
         self.queue_labels: set[str] = set()  # a suspended Job with one of these labels waits in an add-on's queue
-        self._causes = causes
+        self._causes, self._wanted = causes, wanted
         self._owners: dict[str, _Owner] = defaultdict(_Owner)  # by UID
         self._owner_of: dict[str, str] = {}  # by the UID of each live pod
         self._on_quota: Callable[[str, Obj | None, float], None] | None = None
@@ -57,7 +59,7 @@ class UncreatedPods:
             return
         uid = obj["metadata"]["uid"]
         owner = self._owners[uid]
-        owner.obj = obj
+        owner.obj, owner.hands_over = obj, custom is not None or change.resource == DEPLOYMENTS
         if change.type == "DELETED" or "deletionTimestamp" in obj["metadata"]:
             owner.wanted, owner.exists = 0, False
         elif change.resource == JOBS:
@@ -70,6 +72,8 @@ class UncreatedPods:
             owner.exists = True
             self._read_other(owner, change)
         self._count(uid, owner, change.time)
+        if self._wanted and change.resource != JOBS:
+            _end_expectations(self._wanted, uid, owner, change)
 
     def pod_created(self, pod: Pod, now: float) -> None:
         if pod.owner:
@@ -90,6 +94,8 @@ class UncreatedPods:
             owner.cause = CONFLICTS
         elif owner.is_job and not owner.is_queued:
             owner.cause = None
+        if self._wanted:
+            self._wanted.pod_left(uid, pod, owner.is_job or owner.live < _replicas_of(owner))
         self._count(uid, owner, now)
 
     def _read_other(self, owner: _Owner, change: Change) -> None:
@@ -126,10 +132,29 @@ class UncreatedPods:
             owner.missing, owner.counted_in = missing, self._causes[cause] if cause and missing else None
             if owner.counted_in:
                 owner.counted_in.step(missing, now)
+            if self._wanted and owner.obj:
+                self._wanted.count(uid, owner.obj, missing, cause or UNCOUNTED, owner.hands_over, now)
         if not missing:
             owner.cause = CONTROLLER
             if not (owner.exists or owner.live):
                 del self._owners[uid]
+                if self._wanted:
+                    self._wanted.expect_no_replacements(uid)
+
+
+def _replicas_of(owner: _Owner) -> int:
+    return int(owner.obj["spec"].get("replicas", owner.wanted)) if owner.exists and owner.obj else 0
+
+
+def _end_expectations(wanted: WantedPods, uid: str, owner: _Owner, change: Change) -> None:
+    """Make sure that a later scale-up is taken neither for a replacement nor for a pod that was wanted before."""
+    if owner.hands_over and not owner.exists:
+        wanted.give_up(key_of(change.object))
+    elif change.resource == REPLICA_SETS:
+        if deployment := controller_of(change.object):
+            wanted.give_up(f"{change.object['metadata']['namespace']}/{deployment['name']}")
+        if owner.live >= _replicas_of(owner):
+            wanted.expect_no_replacements(uid)
 
 
 def _read_job(owner: _Owner, job: Obj, queue_labels: set[str]) -> None:

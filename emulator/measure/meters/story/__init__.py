@@ -1,0 +1,1 @@
+"""The meters that write the tables from which stories are told."""
