@@ -1,0 +1,190 @@
+"""The rows of the tables that stories are told from, and their reader. docs/reference/tables.md has the columns."""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from msgspec import Struct, ValidationError, convert
+
+from apiserver.model.input.fields import InputError
+from emulator.saving.csv_text import cell_text
+from emulator.spec.result import Result
+
+_LONGEST_CELL = 2**24  # characters; a message may be longer than the csv module's default
+
+
+class Row(Struct, gc=False):
+    """A row of the file `table`.csv. An empty cell, or a column that an earlier release lacked, gives the default."""
+
+    table: ClassVar[str]
+
+
+R = TypeVar("R", bound=Row)
+
+
+class PodRow(Row):
+    """A pod."""
+
+    table = "pods"
+    namespace: str
+    name: str
+    created: float
+    job: str = ""
+    scheduler: str = ""
+    node: str = ""
+    bound: float | None = None
+    started: float | None = None
+    finished: float | None = None
+    phase: str = ""
+    reason: str = ""
+    uid: str = ""
+    owner: str = ""
+    deleted: float | None = None
+    wanted: float | None = None
+    replaces: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def job_key(self) -> str:
+        return f"{self.namespace}/{self.job}"
+
+    @property
+    def owner_key(self) -> str:
+        return f"{self.namespace}/{self.owner.partition('/')[2]}" if self.owner else self.job_key
+
+    @property
+    def left(self) -> float | None:
+        """When the pod finished, or its deletion began."""
+        return self.finished if self.deleted is None else self.deleted
+
+
+class JobRow(Row):
+    """A job."""
+
+    table = "jobs"
+    name: str
+    submitted: float
+    outcome: str
+    namespace: str = ""
+    workload: str = ""
+    attempted: float | None = None
+    started: float | None = None
+    finished: float | None = None
+
+
+class WaitRow(Row):
+    """A time in which a pod, or some pods that were never created, waited for one cause."""
+
+    table = "waits"
+    job: str
+    pods: int
+    cause: str
+    start: float
+    end: float
+    seconds: float
+    uid: str = ""
+
+
+class AttemptRow(Row):
+    """A placement that was sent, or attempts in a row that were refused alike."""
+
+    table = "attempts"
+    start: float
+    end: float
+    count: int
+    outcome: str
+    scheduler: str = ""
+    job: str = ""
+    pod: str = ""
+    node: str = ""
+    message: str = ""
+
+
+class ConflictRow(Row):
+    """A conflict that a pod's placement lost."""
+
+    table = "conflicts"
+    time: float
+    kind: str
+    pod: str
+    node: str = ""
+    scheduler: str = ""
+    winner: str = ""
+    rival: str = ""
+    view_age: float | None = None
+    device: str = ""
+
+
+class NoticeRow(Row):
+    """An Event, or a change in an object's state."""
+
+    table = "notices"
+    time: float
+    kind: str = ""
+    name: str = ""
+    reason: str = ""
+    by: str = ""
+    other: str = ""
+    message: str = ""
+
+
+def has_table(result: Result, kind: type[Row]) -> bool:
+    return f"{kind.table}.csv" in result.files
+
+
+def read_rows(result: Result, kind: type[R], columns: Sequence[str], wanted: Callable[..., object]) -> Iterator[R]:
+    """Yield the rows for which `wanted` is true, given their cells in `columns`. Only those rows are parsed."""
+    for line, header, cells in _scan(result, kind, columns, wanted):
+        given = {name: cell_text(cell) if cell[0] == "'" else cell for name, cell in zip(header, cells) if cell}  # noqa: B905
+        try:
+            yield convert(given, kind, strict=False)
+        except ValidationError as error:
+            raise _not_as_saved(result, kind, line, str(error).replace("$.", "")) from None
+
+
+def read_cells(result: Result, kind: type[Row], columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Yield each row's cells in two or more columns, as text."""
+    pick = None
+    for _, header, cells in _scan(result, kind, columns, lambda *_: True):
+        yield (pick := pick or _picker(header, columns))(cells)
+
+
+def _scan(
+    result: Result, kind: type[Row], columns: Sequence[str], wanted: Callable[..., object]
+) -> Iterator[tuple[int, list[str], list[str]]]:
+    if not has_table(result, kind):
+        return
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    with result.open(f"{kind.table}.csv") as file:
+        reader = csv.reader(file)
+        try:
+            header = next(reader, [])
+            required = kind.__struct_fields__[: len(kind.__struct_fields__) - len(kind.__struct_defaults__)]
+            if absent := [name for name in required if name not in header]:
+                raise _not_as_saved(result, kind, 1, f"the first line names no column `{absent[0]}`")
+            pick, width = _picker(header, columns), len(header)
+            for cells in reader:
+                if len(cells) != width:
+                    if any(cells):
+                        raise _not_as_saved(result, kind, reader.line_num, f"{len(cells)} cells in {width} columns")
+                elif wanted(*pick(cells)) and any(cells):
+                    yield reader.line_num, header, cells
+        except (csv.Error, UnicodeDecodeError) as error:
+            raise _not_as_saved(result, kind, reader.line_num + 1, str(error)) from None
+
+
+def _picker(header: list[str], columns: Sequence[str]) -> Callable[[list[str]], tuple[str, ...]]:
+    if all(name in header for name in columns):
+        return itemgetter(*map(header.index, columns))
+    places = [header.index(name) if name in header else None for name in columns]
+    return lambda cells: tuple("" if place is None else cells[place] for place in places)
+
+
+def _not_as_saved(result: Result, kind: type[Row], line: int, cause: str) -> InputError:
+    source = result.files[name := f"{kind.table}.csv"]
+    return InputError(f"{source if isinstance(source, Path) else name}:{line}: is not as schedlab saved it: {cause}")
