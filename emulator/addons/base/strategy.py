@@ -65,7 +65,7 @@ class Rules(Generic[S]):
     def _validate(self, obj: Obj, old: Obj | None) -> Problems:
         if (spec := (yield from parsed_spec(obj, self.spec))) is None:
             return
-        problems = [problem for part in self.embedded(obj["spec"]) for problem in _check_type(*part)]
+        problems = [problem for part in self.embedded(obj["spec"]) for problem in check_type(*part)]
         if spec.pods > MAX_PODS:
             problems.append(forbidden("spec", f"its pods are past the limit of {MAX_PODS:,}"))
         if not problems and self.check_always:
@@ -86,7 +86,7 @@ def check_pod_template(template: Obj, path: str) -> Problems:
     return check_template(with_defaults({"metadata": {}} | typed(template, POD_TEMPLATE), POD_TEMPLATE), path)
 
 
-def _check_type(value: Any, type_: str, path: str) -> Problems:
+def check_type(value: Any, type_: str, path: str) -> Problems:
     try:
         conform(value, type_)
     except WrongTypeError as error:

@@ -85,6 +85,8 @@ class KubeEngine(Engine):
 
     async def start(self) -> None:
         await self._watch_for(self.config)
+        for plugin in self._profiles.plugins:
+            plugin.start()
 
     def reconfigure(self, config: Configuration) -> None:
         if config is not self.config:
@@ -129,6 +131,8 @@ class KubeEngine(Engine):
         pod = queued.pod
         attempt, cycle = _Attempt(view, [pod.job], 1, pod=pod.key, queued=queued), Cycle(pod, view)
         framework = self._profiles.frameworks[pod.shape.scheduler]
+        for transformer in framework.transformers:
+            transformer.before_cycle(cycle)
         try:
             found = framework.find(cycle)
             if framework.handle.extenders:
@@ -144,6 +148,8 @@ class KubeEngine(Engine):
         except AttemptError as error:
             attempt.errored = True
             attempt.writes += self._outcomes.report(queued, reports.SCHEDULER_ERROR, str(error), "")
+        for transformer in framework.transformers:
+            transformer.after_cycle(cycle)
         attempt.writes += cycle.writes
         return attempt
 
@@ -172,8 +178,12 @@ class KubeEngine(Engine):
     async def _swap_to(self, config: Configuration) -> None:
         await self._watch_for(config)
         if config is self.config:
+            for plugin in self._profiles.plugins:
+                plugin.stop()
             self._profiles = self._set_up(config)
             self._queue.change_policy(self._profiles)
+            for plugin in self._profiles.plugins:
+                plugin.start()
 
     def _activate(self, pod: Pod) -> None:
         self._queue.activate(pod)

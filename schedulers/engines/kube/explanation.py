@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from apiserver.model.apis.gang_kinds import GANG_KINDS
+from apiserver.model.apis.quota_kinds import QUOTA_KINDS
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.devices.objects import claim_uses, parse_claim
@@ -20,11 +21,11 @@ from schedulers.engines.kube.extenders.extender import HttpExtender
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.handle import Handle
-from schedulers.engines.kube.framework.plugin import Nomination
-from schedulers.engines.kube.framework.runtime.calls import ask
+from schedulers.engines.kube.framework.plugin import Nomination, PreFilter
+from schedulers.engines.kube.framework.runtime.calls import ask, call
 from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.plugins.resources.dynamic_resources import DynamicResources
-from schedulers.engines.kube.remedies import Remedy, remedies_for
+from schedulers.engines.kube.remedies import Change, Remedy, remedies_for
 from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.view import View
 
@@ -71,6 +72,8 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
     framework, cycle = Framework(profile, handle), Cycle(pod, View(handle.cell, 0.0))
     gates = (ask(plugin, "PreEnqueue", plugin.pre_enqueue, pod) for plugin in framework.profile.pre_enqueues)
     explanation = Explanation(pod, gate=next((status.message for status in gates if status), ""))
+    for transformer in framework.transformers:
+        transformer.before_cycle(cycle)
     found = await steps.filter_by_extenders(framework, cycle, framework.examine(cycle))
     assert found.diagnosis
     rows = handle.cell.rows
@@ -91,6 +94,10 @@ async def explain(subject: Obj, objects: Iterable[Obj], config: Configuration, p
         explanation.message = found.diagnosis.message
         explanation.nomination = await steps.post_filter(framework, cycle, found, found.diagnosis)
         explanation.remedies = remedies_for(cycle, found.diagnosis, handle)
+        if found.diagnosis.at_pre_filter:
+            refuser = framework.profile.plugins[found.diagnosis.refusals[0].plugin]
+            if isinstance(refuser, PreFilter) and (text := call(refuser, "PreFilter", refuser.remedy, cycle)):
+                explanation.remedies = [Remedy("", [Change(text)])]
     return explanation
 
 
@@ -99,7 +106,7 @@ def handle_over(objects: Iterable[Obj], config: Configuration, without: str = ""
     handle = Handle(Cell(), Random(0), extenders=[HttpExtender(settings, _at_once) for settings in config.extenders])
     cell, handle.fails_attempts = handle.cell, True
     for obj in sorted(objects, key=lambda obj: obj["kind"] == "Pod"):
-        metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"], KINDS | GANG_KINDS)
+        metadata, kind = obj["metadata"], kind_of(obj["apiVersion"], obj["kind"], KINDS | GANG_KINDS | QUOTA_KINDS)
         if kind:
             handle.catalog.put(kind.resource, key_of(obj), obj)
         match obj["apiVersion"], obj["kind"]:

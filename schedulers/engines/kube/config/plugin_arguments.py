@@ -1,6 +1,7 @@
 """Reads a profile's `pluginConfig`."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from random import Random
 
 from apiserver.model.input.fields import Field, InputError
@@ -8,6 +9,7 @@ from schedulers.cell import Cell
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.decoding import decoded
 from schedulers.engines.kube.config.in_tree import EXTENDS, REFUSED_IN_PLUGIN_CONFIG
+from schedulers.engines.kube.config.out_of_tree import IDLE_ARGUMENTS
 from schedulers.engines.kube.config.plugin_names import PluginNames, removal_of
 from schedulers.engines.kube.config.schema import API_VERSION, ARGUMENTS
 from schedulers.engines.kube.framework.handle import Handle
@@ -43,6 +45,10 @@ def read_arguments(
 
 def _decoded(name: str, args: Field, source: ConfigSource) -> Field:
     if name not in EXTENDS:
+        for key in IDLE_ARGUMENTS.get(name, ()) if isinstance(args.value, dict) else ():
+            if key in args.value:
+                source.warn(args[key], "has no effect here")
+                args = replace(args, value={other: each for other, each in args.value.items() if other != key})
         return args
     if name not in ARGUMENTS:
         if args.value:

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.in_tree import EXTENDS, REMOVED
+from schedulers.engines.kube.config.out_of_tree import IMPLIED, KOORDINATOR_ONLY, NOT_EMULATED
 from schedulers.engines.kube.framework.plugin import POINTS, Plugin
 from schedulers.engines.kube.plugins import BUILT_IN, ENTRY_POINTS
 from schedulers.extensions import load, locate
@@ -17,6 +18,8 @@ class PluginNames:
     def __init__(self, source: ConfigSource, enabled: list[Field]) -> None:
         self._source = source
         self.sources = dict(BUILT_IN)
+        self._warned: set[str] = set()
+        self._own: set[str] = set()  # the names of the user's plugins
         for mention in enabled:
             if ":" in mention.text():
                 self.read(mention)
@@ -29,12 +32,17 @@ class PluginNames:
             mention.fail(removal_of(name))
         found = locate(mention, self._source.folder, self.sources, ENTRY_POINTS, Plugin)
         name = load(found).name if ":" in name else name
+        if name in IMPLIED and name not in self._own:  # users may have their own plugin by a name from out of tree
+            self.sources[name] = found
+        self._own.add(name)
         if self.sources.setdefault(name, found) != found:
             mention.fail(f"another plugin is already called {name}")
         return name
 
     def read_if_known(self, mention: Field) -> str | None:
         """Return the name of the plugin, or warn that there is none, where kube-scheduler ignores unknown names."""
+        if self.is_left_out(mention):
+            return None
         name = mention.text("")
         if name in self.sources or ":" in name or _is_installed(name):
             return self.read(mention)
@@ -45,7 +53,25 @@ class PluginNames:
 
     def extends(self, name: str, point: str) -> bool:
         """Return whether a configuration may enable the plugin at the point."""
-        return point in EXTENDS[name] if name in EXTENDS else self.runs_at(name, point)
+        if name in EXTENDS:
+            return point in EXTENDS[name]
+        return self.runs_at(name, point) or self.is_implied(name, point) or (name, point) in KOORDINATOR_ONLY
+
+    def is_implied(self, name: str, point: str) -> bool:
+        """Return whether upstream's plugin extends the point for work that needs no call there in this engine."""
+        return point in IMPLIED.get(name, ()) and self.sources[name] == BUILT_IN[name]
+
+    def is_left_out(self, mention: Field) -> bool:
+        """Return whether the plugin is one that is not emulated, and warn at its first mention."""
+        if (name := mention.text("")) not in NOT_EMULATED or name in self.sources or _is_installed(name):
+            return False
+        self.warn_once(mention, f"{name} is not emulated, so {NOT_EMULATED[name]}")
+        return True
+
+    def warn_once(self, mention: Field, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._source.warn(mention, text)
 
     def runs_at(self, name: str, point: str) -> bool:
         return issubclass(load(self.sources[name]), POINTS[point])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.config.in_tree import READS_STATE_OF
+from schedulers.engines.kube.config.out_of_tree import KOORDINATOR_ONLY, OTHER_COSCHEDULING
 from schedulers.engines.kube.config.plugin_arguments import FIT, read_arguments
 from schedulers.engines.kube.config.plugin_names import PluginNames
 from schedulers.engines.kube.config.schema import MULTI_POINT
@@ -55,12 +56,16 @@ def read_profile(entry: Field, percentage: int, ignores_resources: bool, source:
 def _read_set(section: Field, point: str, names: PluginNames, source: ConfigSource) -> _PluginSet:
     found = _PluginSet({}, [], {})
     for entry in section["enabled"].entries():
+        if names.is_left_out(entry["name"]):
+            continue
         name = names.read(entry["name"])
         if name in found.enabled:
             found.repeated[name] = entry["name"]
         if not any(names.extends(name, each) for each in (POINTS if point == MULTI_POINT else (point,))):
             entry["name"].fail(f"{name} does not extend {'any point' if point == MULTI_POINT else point}")
-        if point != MULTI_POINT and not names.runs_at(name, point):
+        if (name, point) in KOORDINATOR_ONLY:
+            names.warn_once(entry["name"], OTHER_COSCHEDULING)
+        elif point != MULTI_POINT and not (names.runs_at(name, point) or names.is_implied(name, point)):
             source.warn(entry["name"], "has no effect at this point here")
         found.enabled[name] = entry["weight"].integer(1, least=-(2**31))
     for entry in section["disabled"].entries():

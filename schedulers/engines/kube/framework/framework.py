@@ -10,7 +10,7 @@ from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import NO_ROWS, Diagnosis
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes
-from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreScore, Reads, Score, Weighted
+from schedulers.engines.kube.framework.plugin import Filter, Plugin, PreScore, Reads, Score, Transformer, Weighted
 from schedulers.engines.kube.framework.runtime.calls import call, scores_of
 from schedulers.engines.kube.framework.runtime.profile import Profile, ProfileSettings
 from schedulers.engines.kube.framework.runtime.search import Filtered, NodeSearch
@@ -25,6 +25,7 @@ class Framework:
         self.profile, self.handle = Profile.of(settings, handle), handle
         self._search = NodeSearch(self.profile, handle)
         self.offered_room = self._search.offered_room
+        self.transformers = [each for each in self.profile.plugins.values() if isinstance(each, Transformer)]
         # The cache marks a refused node by a negative total, which a negative weight could give a feasible one.
         caches = fast_paths.are_on() and min(self.profile.weights.values(), default=0) >= 0
         self._cache = ResultCache(self.profile, self._search, handle.index) if caches else None

@@ -43,6 +43,9 @@ class Handle:
     fails_attempts: bool = False  # if False, a claim that cannot be judged only rules the node out
     commits_claims: bool = True  # the commit allocates a pod's ResourceClaims, and PreBind need not
     on_queued: list[Callable[[Pod], None]] = field(default_factory=list)  # called with each pod that joins the queue
+    # Filters and scores at once, outside the queue. Returns a node, or "" and why none fits, or None if no profile
+    # serves the pod's scheduler name.
+    choose_node: Callable[[Pod], tuple[str, str] | None] = lambda _: None
 
     def __post_init__(self) -> None:
         self.index = self.cell.follower(Index)

@@ -59,6 +59,23 @@ class Plugin(ABC):
         """Return the queueing hints: which changes justify another attempt for a pod that this plugin rejected."""
         return {ANY_EVENT: always}
 
+    def start(self) -> None:  # noqa: B027
+        """Begin work that goes on between cycles. Called once `watches` are listed, and only where pods are bound."""
+
+    def stop(self) -> None:  # noqa: B027
+        """End that work, because another configuration has replaced this one."""
+
+
+class Transformer(Plugin):
+    """Changes the cell for the length of one cycle, as Koordinator's transformers do. Enable it at any point."""
+
+    @abstractmethod
+    def before_cycle(self, cycle: Cycle) -> None: ...
+
+    @abstractmethod
+    def after_cycle(self, cycle: Cycle) -> None:
+        """Undo `before_cycle`. The pod is in the cell if the cycle has chosen a node."""
+
 
 class PreEnqueue(Plugin):
     """Decides whether a pod may enter the active queue."""
@@ -82,6 +99,10 @@ class PreFilter(Plugin):
     def pre_filter(self, cycle: Cycle) -> Status | None:
         """Return SKIP to turn the plugin's filter off for this pod. Any other Status rules out every node."""
         return None
+
+    def remedy(self, cycle: Cycle) -> str:
+        """Say, for `explain`, what change would let the pod pass after `pre_filter` has refused it."""
+        return ""
 
 
 class Filter(PreFilter):

@@ -24,6 +24,11 @@ _FILES = {
 }
 _OPTIONAL = {
     "Coscheduling": "gangs.coscheduling",
+    "CapacityScheduling": "quotas.capacity_scheduling",
+    "NodeResourcesAllocatable": "resources.node_resources_allocatable",
+    "ElasticQuota": "quotas.elastic_quota",
+    "LoadAwareScheduling": "load.load_aware_scheduling",
+    "Reservation": "reservations.reservation",
     "GpuBestFit": "gpus.gpu_best_fit",
     "GpuFragmentation": "gpus.gpu_fragmentation",
     "GpuRandom": "gpus.gpu_random",

@@ -14,7 +14,7 @@ from schedulers.engines.kube.plugins.victims import NO_VICTIMS, parse_budget, vi
 
 PREEMPTION_REASON = "PreemptionByScheduler"
 
-_NOT_HELPFUL = "Preemption is not helpful for scheduling"
+NOT_HELPFUL = "Preemption is not helpful for scheduling"
 
 
 class DefaultPreemption(PostFilter):
@@ -34,7 +34,7 @@ class DefaultPreemption(PostFilter):
         resolvable = diagnosis.resolvable_count
         if not (resolvable and self.handle.index.has_pods_below(cycle.shape.priority)):
             return _no_victims(diagnosis.node_count, resolvable)
-        reasons = {_NOT_HELPFUL: diagnosis.node_count - resolvable}
+        reasons = {NOT_HELPFUL: diagnosis.node_count - resolvable}
         candidates = self._candidates(cycle, diagnosis.resolvable.tolist(), reasons)
         if not candidates:
             return Nomination("", f"preemption: {summary(diagnosis.node_count, reasons)}")
@@ -83,5 +83,5 @@ class DefaultPreemption(PostFilter):
 
 @lru_cache(maxsize=1024)
 def _no_victims(node_count: int, resolvable: int) -> Nomination:
-    reasons = {_NOT_HELPFUL: node_count - resolvable, NO_VICTIMS.message: resolvable}
+    reasons = {NOT_HELPFUL: node_count - resolvable, NO_VICTIMS.message: resolvable}
     return Nomination("", f"preemption: {summary(node_count, reasons)}")

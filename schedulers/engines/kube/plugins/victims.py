@@ -51,7 +51,7 @@ def victims_on(cycle: Cycle, node: NodeInfo, budgets: list[Budget], nominees: Se
             dry_run.remove(pod)
         if verdict := dry_run.verdict():
             return verdict[1]
-        protected, others = _split_by_budgets(sorted(lower, key=importance), budgets)
+        protected, others = split_by_budgets(sorted(lower, key=importance), budgets)
         victims, violations = [], 0
         for turn, pod in enumerate(protected + others):
             dry_run.add(pod)
@@ -62,7 +62,7 @@ def victims_on(cycle: Cycle, node: NodeInfo, budgets: list[Budget], nominees: Se
     return Candidate(node, sorted(victims, key=importance), violations) if victims else NO_VICTIMS
 
 
-def _split_by_budgets(pods: list[Pod], budgets: list[Budget]) -> tuple[list[Pod], list[Pod]]:
+def split_by_budgets(pods: list[Pod], budgets: list[Budget]) -> tuple[list[Pod], list[Pod]]:
     """Return the pods whose eviction would break a budget, and the other pods."""
     left = [budget.allowed for budget in budgets]
     protected: list[Pod] = []

@@ -16,6 +16,7 @@ class Plan:
     """The plugins for pods of one spec. A cached plugin's PreFilter and PreScore run here, and not in each cycle."""
 
     def __init__(self, whole: Profile, cycle: Cycle, nodes: Nodes) -> None:
+        of_this_pod = set(cycle.state)  # what a Transformer has left there
         profile = self.profile = whole.narrowed_to(cycle.shape)
         statuses = {
             plugin: ask(plugin, "PreFilter", plugin.pre_filter, cycle)
@@ -30,7 +31,9 @@ class Plan:
         ]
         self.uncached_pre_filters = [plugin for plugin in profile.pre_filters if not is_cached(plugin)]
         self.uncached_pre_scores = [plugin for plugin in profile.pre_scores if not is_cached(plugin)]
-        self.state, self.node_names = dict(cycle.state), dict(cycle.node_names)  # what those calls left in the cycle
+        # What those calls left in the cycle:
+        self.state = {key: value for key, value in cycle.state.items() if key not in of_this_pod}
+        self.node_names = dict(cycle.node_names)
         self.pod_scores: PodScores | None = None  # the first search sets `pod_scores` and `partial`
         self.partial: PartialScores | None = None
 

@@ -1,0 +1,1 @@
+"""Elastic quotas: CapacityScheduling of scheduler-plugins, and ElasticQuota of Koordinator."""
