@@ -15,7 +15,7 @@ from apiserver.model.core.node import Toleration, parse_node
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape, shape_of
 from apiserver.model.kinds import NODES, OFFERS
-from apiserver.model.objects import EMPTY, Obj, condition_of
+from apiserver.model.objects import Obj
 from apiserver.model.samples import Hold, Sample, Turn
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
 from emulator.measure.meters.gangs import GangMeter
@@ -25,7 +25,7 @@ from emulator.measure.meters.gpus.history import History
 from emulator.measure.meters.gpus.idleness import Idleness
 from emulator.measure.meters.gpus.names import CAUSES
 from emulator.measure.meters.gpus.supply import Supply
-from emulator.measure.meters.waiting.bottleneck import REFUSALS, BottleneckMeter
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter, refusal_of
 from emulator.measure.meters.waiting.causes import NO_ROOM, QUOTA
 from emulator.spec.figures import Gpus
 from emulator.spec.plan import Plan
@@ -85,7 +85,7 @@ class GpuTracker(Meter):
         if (pod.shape.gpu or "resourceClaims" in pod.shape.spec) and not pod.terminating:
             self._advance(now)
             self._wait(pod)
-            if verdict := REFUSALS.get((condition_of(pod.raw, "PodScheduled") or EMPTY).get("reason", "")):
+            if verdict := refusal_of(pod):
                 self._judge(pod.job, verdict)
 
     def bound(self, life: PodLife, now: float) -> None:

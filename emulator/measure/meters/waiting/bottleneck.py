@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TypedDict
 
+from apiserver.model.apis.quota_kinds import blames_quota
 from apiserver.model.change import Change
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import condition_of
 from apiserver.model.samples import Sample, Throttled, Turn
 from apiserver.model.transaction import Verdict
@@ -28,7 +30,13 @@ from emulator.measure.styles import percent, seconds
 from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
 
-REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
+_REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
+
+
+def refusal_of(pod: Pod) -> str | None:
+    """Return the cause for which a scheduler has refused the pod, if one has."""
+    condition = condition_of(pod.raw, "PodScheduled") or {}
+    return QUOTA if blames_quota(condition.get("message") or "") else _REFUSALS.get(condition.get("reason", ""))
 
 
 @dataclass(slots=True)
@@ -95,7 +103,7 @@ class BottleneckMeter(Meter):
         pod = life.pod
         if pod.uid not in self._groups or pod.shape.gated:
             return
-        cause = REFUSALS.get((condition_of(pod.raw, "PodScheduled") or {}).get("reason", ""))
+        cause = refusal_of(pod)
         if (cause or self._groups[pod.uid] is self._gated) and not self._groups[pod.uid].job:
             self._move(pod.uid, self._job_of(life), now)
         if cause:
@@ -128,7 +136,7 @@ class BottleneckMeter(Meter):
     def sampled(self, sample: Sample) -> None:
         if isinstance(sample, Turn):
             for job in sample.without_room:
-                if group := self._jobs.get(job):
+                if (group := self._jobs.get(job)) and group.waiting is not self._causes[QUOTA]:
                     self._set_cause(group, NO_ROOM, sample.start)
         elif isinstance(sample, Throttled):
             for name in sample.schedulers:
