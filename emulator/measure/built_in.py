@@ -25,6 +25,7 @@ from emulator.measure.meters.resources.utilization import UtilizationMeter
 from emulator.measure.meters.schedulers import SchedulerMeter
 from emulator.measure.meters.story.attempts import AttemptLog
 from emulator.measure.meters.story.notices import NoticeLog
+from emulator.measure.meters.traces import TraceMeter
 from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.output.clash import ClashMeter
 from emulator.measure.output.events import EventLog
@@ -60,4 +61,5 @@ BUILT_IN: tuple[type[Meter], ...] = (
     HeatMeter,
     FaultMeter,
     AvailabilityMeter,
+    TraceMeter,
 )

@@ -80,5 +80,6 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         calendar=scenario.calendar,
         outsiders=[outsider.name for outsider in scenario.outsiders],
         workloads=[workload.name for workload in scenario.workloads if not workload.prefill],
+        traces={workload.name: workload.trace_rows for workload in scenario.workloads if workload.trace_rows},
         add_ons=[each.name for each in add_ons_of(scenario).own.values()],
     )

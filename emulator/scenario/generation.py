@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from itertools import count, islice
+from functools import partial
+from itertools import accumulate, count, islice, repeat, takewhile
 from random import Random
 from typing import NamedTuple
 
@@ -44,8 +45,7 @@ def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
         for what in ("arrivals", "tasks", "parallelism", "duration", "resources", "devices")
     )
     rows = workload.trace or (TraceJob(f"{workload.name}-{index}", 0.0, None, {}) for index in count())
-    time = workload.start
-    for row in islice(rows, workload.jobs):
+    for row, time in zip(islice(rows, workload.jobs), _arrival_times(workload, gaps), strict=False):
         tasks = _draw_count(workload.tasks, sizes) if workload.tasks else row.tasks
         parallelism = _draw_count(workload.parallelism, widths) if workload.parallelism else tasks
         duration = workload.duration.draw(durations) if workload.duration else row.duration
@@ -56,8 +56,20 @@ def draw_jobs(workload: Workload, seed: int) -> Iterator[DrawnJob]:
         if workload.gang_resource:
             pod = merge_patch(membership(workload.gang_resource, row.name), pod)
         yield DrawnJob(row.name, time if workload.arrivals else time + row.submitted, tasks, pod, parallelism, duration)
-        if workload.arrivals:
-            time += workload.arrivals.draw(gaps)
+
+
+def _arrival_times(workload: Workload, random: Random) -> Iterator[float]:
+    """Yield the time of each job, until the rate has ended or the limit of a duration is reached."""
+    if not workload.arrivals:
+        return repeat(workload.start)
+    gaps = iter(partial(workload.arrivals.draw, random), None)
+    times: Iterator[float]
+    if not (rate := workload.rate):
+        times = accumulate(gaps, initial=workload.start)
+    else:  # a Poisson process waits for its first job too
+        expected = accumulate(gaps, initial=0.0 if workload.arrivals.is_constant else None)
+        times = (workload.start + rate.time_of(jobs) for jobs in expected)
+    return takewhile(lambda time: time <= MAX_SECONDS, times)
 
 
 def objects_of(workload: Workload, job: DrawnJob) -> list[tuple[str, Obj]]:
@@ -98,16 +110,10 @@ def _draw_amount(resource: str, distribution: Distribution, random: Random) -> i
     """GPUs are drawn in whole numbers, unless the distribution was given with a part of one."""
     if resource == GPU:
         if distribution.is_in_multiples_of(WHOLE):
-            return _in_devices(distribution).draw_count(random) * WHOLE
+            return distribution.converted(lambda milli: milli // WHOLE).draw_count(random) * WHOLE
     elif is_extended(resource):
         return distribution.draw_count(random)
     return math.ceil(distribution.draw(random))
-
-
-def _in_devices(thousandths: Distribution) -> Distribution:
-    first, *rest = thousandths.parameters
-    others = rest if thousandths.form == "lognormal" else [each // WHOLE for each in rest]
-    return Distribution(thousandths.form, (first // WHOLE, *others))
 
 
 def _as_written(amounts: Resources) -> Resources:

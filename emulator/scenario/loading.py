@@ -28,6 +28,7 @@ from emulator.scenario.checks.cautions import (
     warn_of_idle_settings,
     warn_of_idle_workloads,
     warn_of_octals,
+    warn_of_unread_requests,
 )
 from emulator.scenario.checks.dry_run import dry_run
 from emulator.scenario.checks.job_names import warn_of_taken_names, with_own_job_names
@@ -46,10 +47,11 @@ from emulator.scenario.sections.devices import device_manifests, slice_requests
 from emulator.scenario.sections.gangs import with_gang_resources
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.sections.metrics import read_metrics, spell_out_loads
-from emulator.scenario.sections.nodes import check_node_count, parse_pool_nodes, read_groups, read_nodes
+from emulator.scenario.sections.nodes import check_node_count, parse_pool_nodes, pools_of_slurm, read_groups, read_nodes
 from emulator.scenario.sections.outsiders import EXTERNAL, read_outsiders
 from emulator.scenario.sections.replay import read_replay
 from emulator.scenario.sections.reschedule import rescheduled
+from emulator.scenario.sections.samples import DRAWING_SECTIONS, with_samples
 from emulator.scenario.sections.schedulers import names_under, read_concurrency, read_schedulers, with_dumped_names
 from emulator.scenario.sections.timeline import read_timeline
 from emulator.scenario.sections.workloads import read_workloads
@@ -144,6 +146,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     """Read the overridden `document`. `original` is the document as it was before the overrides."""
     document["kind"].choice(("Scenario",), "Scenario")
     document.only(*SCENARIO_KEYS, *add_ons.scenario_keys)["apiVersion"].choice((API_VERSION,), API_VERSION)
+    document.value |= {key: with_samples(each, source) for key, each in document.items() if key in DRAWING_SECTIONS}
     seed, warmup = document["seed"].integer(1), document["warmup"].duration(0.0)
     recorded = read_replay(document, source)
     duration = document["duration"].duration() if document["duration"].given else recorded.length
@@ -156,6 +159,8 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     usual = ROUND_TIMINGS if document["controlPlane"].value == UNLIMITED else MEASURED_TIMINGS
     latency = read_times(document["latency"], usual.latency)
     concurrency = read_concurrency(document["concurrency"], source)
+    if pools := pools_of_slurm(document, source):
+        document.value["nodes"] = pools
     pool_nodes = read_nodes(document["nodes"], source)
     source.node_groups = read_groups(document["nodes"], source)
     pooled = {node["metadata"]["name"] for node in pool_nodes}
@@ -195,6 +200,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     check_targets(document, steps, concurrency, schedulers, nodes, may_grow, source)
     warn_of_idle_settings(document, schedulers, nodes, source)
     warn_of_idle_workloads(workloads, names, duration, source)
+    warn_of_unread_requests(workloads, schedulers, source)
     check_with_model(document, concurrency, schedulers, latency, nodes, source)
     warn_of_taken_names(workloads, manifests, source)
     stored = {name: settings[name] for name, key in add_ons.scenario_keys.items() if key.is_stored}

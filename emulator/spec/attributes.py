@@ -123,6 +123,17 @@ class Workload(dict[str, Any]):
     boundedSlowdown: Summary
 
 
+class TraceRows(dict[str, Any]):
+    """What became of the rows of a workload's trace."""
+
+    rows: int
+    jobs: int
+    outsideWindow: int
+    steps: int
+    leftOut: int
+    causes: dict[str, int]
+
+
 class PlacementQuality(dict[str, Any]):
     """How good the placements were."""
 

@@ -112,6 +112,17 @@ class Workload(TypedDict):
     boundedSlowdown: Summary
 
 
+class TraceRows(TypedDict):
+    """What became of the rows of a workload's trace. The other counts add up to `rows`, and `causes` to `leftOut`."""
+
+    rows: int
+    jobs: int
+    outsideWindow: int
+    steps: int
+    leftOut: int
+    causes: dict[str, int]
+
+
 class PlacementQuality(TypedDict):
     """How good the placements were."""
 

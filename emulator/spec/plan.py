@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from apiserver.model.emulation.named_metrics import Metric
+from emulator.spec.figures import TraceRows
 
 LAST_CALENDAR = 32_503_680_000  # the year 3000, which leaves any run room before timestamps end
 
@@ -21,6 +22,7 @@ class Plan(Struct):
     replicas_asked: dict[str, int] = {}  # by scheduler; a model may run fewer
     outsiders: list[str] = []  # schedulers that the user runs
     workloads: list[str] = []
+    traces: dict[str, TraceRows] = {}  # by workload
     files: bool = True  # False if only the figures are wanted
     metrics: list[Metric] = []
     add_ons: list[str] = []  # the names of the user's add-ons, which the API server must have loaded

@@ -91,6 +91,7 @@ class Result(Figures):
         conflicts: attributes.Conflicts
         schedulers: attributes.Named[figures.Scheduler, attributes.Scheduler]
         workloads: attributes.Named[figures.Workload, attributes.Workload]
+        traces: attributes.Named[figures.TraceRows, attributes.TraceRows]
         placement: attributes.PlacementQuality
         fairness: attributes.Fairness
         deadlocks: attributes.Deadlocks
@@ -134,6 +135,8 @@ class Result(Figures):
         def __getitem__(self, key: Literal["schedulers"]) -> dict[str, figures.Scheduler]: ...
         @overload
         def __getitem__(self, key: Literal["workloads"]) -> dict[str, figures.Workload]: ...
+        @overload
+        def __getitem__(self, key: Literal["traces"]) -> dict[str, figures.TraceRows]: ...
         @overload
         def __getitem__(self, key: Literal["placement"]) -> figures.PlacementQuality: ...
         @overload

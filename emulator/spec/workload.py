@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
+from emulator.spec.arrival_rate import RateCurve
+from emulator.spec.figures import TraceRows
 from emulator.spec.trace import TraceJob
 
 
@@ -47,3 +49,5 @@ class Workload:
     gpu_demand: float | None = None  # the share of the cluster's GPUs up to which the trace is drawn from
     drops_unschedulable: bool = False
     gang_resource: str | None = None  # the kind that declares each job's gang to its scheduler
+    trace_rows: TraceRows | None = None  # if the trace is a file
+    rate: RateCurve | None = None  # with it, `arrivals` are counted in the jobs that the curve expects, not in seconds

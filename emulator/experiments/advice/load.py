@@ -65,7 +65,8 @@ def arrival_rate(workload: Workload, duration: float | None = None) -> float | N
     if workload.prefill or workload.jobs == 0 or workload.start >= (duration or math.inf):
         return None
     if workload.arrivals:
-        return 1 / gap if (gap := workload.arrivals.mean) else None
+        pace = workload.rate.mean(duration and duration - workload.start) if workload.rate else 1.0
+        return (pace / gap or None) if (gap := workload.arrivals.mean) else None
     times = [row.submitted for row in _rows_played(workload, duration)]
     return (len(times) - 1) / span if times and (span := max(times) - min(times)) else None
 
@@ -76,6 +77,8 @@ def _rows_played(workload: Workload, duration: float | None) -> list[TraceJob]:
 
 
 def _end_of(workload: Workload, rate: float) -> float:
+    if workload.rate and workload.jobs is None:
+        return workload.start + workload.rate.times[-1]
     return workload.start + (workload.jobs or 0) / rate
 
 
@@ -84,6 +87,8 @@ def _sustained(workload: Workload, factor: float, duration: float | None, end: f
     rate, rows = factor * (arrival_rate(workload, duration) or 0.0), _rows_played(workload, duration)
     if workload.arrivals:
         workload = replace(workload, arrivals=workload.arrivals.scaled(1 / factor))
+    if workload.rate and workload.rate.ends:
+        workload = replace(workload, rate=replace(workload.rate, repeats=True))
     if not rows:
         return replace(workload, jobs=None)
     rounds = (_played_again(rows, number, factor, len(rows) / rate) for number in count())
@@ -116,4 +121,4 @@ def _run_time_of(job: DrawnJob) -> float:
 def _is_random(workload: Workload) -> bool:
     drawn: list[Distribution | None] = [workload.arrivals, workload.tasks, workload.parallelism, workload.duration]
     drawn += [*workload.requests.values(), *workload.limits.values()]
-    return any(each and not each.is_constant for each in drawn)
+    return workload.rate is not None or any(each and not each.is_constant for each in drawn)

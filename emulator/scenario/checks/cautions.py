@@ -4,6 +4,7 @@ from apiserver.model.core.node import Node
 from apiserver.model.emulation.timings import Latency
 from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.input.yaml_scalars import Numeral
+from apiserver.model.objects import EMPTY
 from emulator.scenario.sections.outsiders import EXTERNAL
 from emulator.scenario.sections.schedulers import blaming_model, names_under
 from emulator.scenario.source import Source
@@ -11,6 +12,7 @@ from emulator.spec.workload import Workload
 from schedulers.concurrency import model_class, only_under, remedies
 from schedulers.engines import engine_class
 from schedulers.engines.batch.engine import BatchEngine
+from schedulers.engines.batch.jobs import EXCLUSIVE, NODES
 from schedulers.engines.omega.settings import OmegaSettings
 from schedulers.model import Setup
 from schedulers.process.deployment import replicas_of
@@ -44,6 +46,19 @@ def warn_of_idle_workloads(workloads: list[Workload], names: list[str], duration
             source.warn(workload.field["start"], "is not before the run's end, so no job is submitted")
         if (named := workload.field["template"]["spec"]["schedulerName"]).given and named.text() not in names:
             source.warn(named, f"is none of the scenario's schedulers. {suggestion(named.text(), names)}")
+
+
+def warn_of_unread_requests(workloads: list[Workload], schedulers: list[SchedulerSpec], source: Source) -> None:
+    """Warn of what a log's jobs ask for that only the slurm engine gives."""
+    engines = {name: each.engine for each in schedulers for name in names_under(each)}
+    for workload in (each for each in workloads if each.trace_rows and engines.get(each.scheduler, "slurm") != "slurm"):
+        tags = [
+            (job.template or EMPTY).get("metadata", EMPTY).get("annotations", EMPTY) for job in workload.trace or ()
+        ]
+        for key, wish in ((NODES, "a number of nodes"), (EXCLUSIVE, "whole nodes")):
+            if count := sum(key in each for each in tags):
+                effect = f"which has no effect under the {engines[workload.scheduler]} engine"
+                source.warn(workload.field["trace"], f"{count:,} jobs ask for {wish}, {effect}")
 
 
 def check_with_model(

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from statistics import fmean
 
-from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.requests import Request
@@ -36,14 +35,15 @@ def check_pods_at_once(
 
 def _pods_of_workload(workload: Workload, duration: float | None) -> float:
     rows = (workload.trace or [])[: workload.jobs]
-    tasks = _typical(workload.tasks) if workload.tasks else fmean(row.tasks for row in rows) if rows else 1
+    tasks = workload.tasks.typical if workload.tasks else fmean(row.tasks for row in rows) if rows else 1
     if workload.parallelism and workload.kind == "Job":
-        tasks = min(tasks, _typical(workload.parallelism))
+        tasks = min(tasks, workload.parallelism.typical)
     jobs: float = len(rows) if workload.trace else workload.jobs if workload.jobs is not None else float("inf")
     if workload.arrivals and not workload.arrivals.always_zero:
         # This is Little's law. Without a `duration`, annotations may end a pod at any time, so only one job is certain.
-        stay = _typical(workload.duration) if workload.duration else 0.0
-        jobs = min(jobs, 1 + min(stay, duration or stay) / _typical(workload.arrivals))
+        stay = workload.duration.typical if workload.duration else 0.0
+        pace = max(workload.rate.rates) if workload.rate else 1.0
+        jobs = min(jobs, 1 + min(stay, duration or stay) * pace / workload.arrivals.typical)
     elif rows and not (workload.arrivals or workload.prefill):
         jobs = max(Counter(row.submitted for row in rows).values())
     return jobs * max(tasks, 1)
@@ -56,8 +56,3 @@ def _pods_of_object(request: Request) -> int:
     if request.body.get("apiVersion") == "apps/v1" and request.body["kind"] in _REPLICATED and spec:
         return int(spec.get("replicas", 1))
     return request.resource == PODS
-
-
-def _typical(distribution: Distribution) -> float:
-    """Return the mean, or a lognormal's median, as its mean may come from draws that a run never sees."""
-    return fmean(distribution.parameters[:1] if distribution.form == "lognormal" else distribution.parameters)

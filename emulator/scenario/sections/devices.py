@@ -157,7 +157,8 @@ def _possible_counts(count: Distribution | None) -> list[int | None]:
     if count is None:
         return [None]
     given = sorted({math.ceil(each) for each in count.parameters})
-    spans = {"choice": given, "uniform": range(given[0], given[-1] + 1)}
+    between = range(given[0], given[-1] + 1)
+    spans = {"choice": given, "weighted": given, "uniform": between, "quantiles": between}
     return [each for each in spans.get(count.form, range(MAX_DEVICES_PER_CLAIM + 1)) if each]
 
 

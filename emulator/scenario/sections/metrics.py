@@ -52,9 +52,9 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
     if len(given) > 1 or not (given or queue.given):
         entry.fail("needs exactly one of `points`, `trace` and `queue.fill`")
     if entry["trace"].given:
-        curve = _read_trace(entry, source)
+        curve = read_curve_file(entry, source)
     else:
-        curve = _read_points(given[0]) if given else Curve((0.0,), (0.0,))
+        curve = read_points(given[0]) if given else Curve((0.0,), (0.0,))
     values = tuple(value * entry["scale"].number(1.0) for value in curve.values)
     if max(*values, queue["initial"].number(0.0)) > _LARGEST:
         entry.fail(f"has a value past the limit of {_LARGEST:g}")
@@ -83,7 +83,7 @@ def _read_outage(entry: Field) -> tuple[float, float]:
     return start, start + entry["for"].duration(math.inf)
 
 
-def _read_points(field: Field) -> Curve:
+def read_points(field: Field) -> Curve:
     """Read a curve, given as `0s=1,5m=20`, as one number, as a mapping or as a list of pairs."""
     if isinstance(points := field.plain(), dict | list):
         pairs = points.items() if isinstance(points, dict) else points
@@ -98,7 +98,7 @@ def _amount(text: str) -> float:
     return float(amount)
 
 
-def _read_trace(entry: Field, source: Source) -> Curve:
+def read_curve_file(entry: Field, source: Source) -> Curve:
     path, column = source.path(entry["trace"]), entry["column"].text("value").lower()
     times: list[float] = []
     values = []

@@ -31,8 +31,8 @@ def pool_annotations(pool: Field) -> Labels:
 def read_group(pool: Field, sample: Obj) -> NodeGroup:
     """Read a pool as a node group. `sample` is one of the pool's nodes."""
     scaling, zones = pool["autoscale"], [zone.text() for zone in pool["zones"].entries()]
-    if pool["trace"].given:
-        scaling.fail("needs a pool of identical nodes, and not a trace")
+    if pool["trace"].given or pool["config"].given:
+        scaling.fail("needs a pool of identical nodes, and not a trace or a slurm.conf")
     zones = [] if pool["labels"][ZONE_LABEL].given else zones
     seconds = scaling["provisionTime"].duration(PROVISION_SECONDS)
     group = NodeGroup(read_name(pool["name"]), *_bounds(pool), seconds, scaling["priority"].integer(0), zones, sample)

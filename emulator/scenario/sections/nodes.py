@@ -1,6 +1,7 @@
 """Reads the `nodes:` section, and turns its pools and traces into Node objects."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -9,7 +10,6 @@ from msgspec.structs import replace
 
 from apiserver.model.core.node import HOSTNAME_LABEL, POOL_LABEL, TAINT_EFFECTS, ZONE_LABEL, Node, parse_node
 from apiserver.model.input.fields import Field, suggestion
-from apiserver.model.input.text_files import read_text
 from apiserver.model.objects import Labels, Obj
 from apiserver.model.values.names import key_fault, label_value_fault, subdomain_fault
 from apiserver.model.values.quantity import GPU, Resources
@@ -19,7 +19,6 @@ from emulator.scenario.sections.devices import devices_annotation
 from emulator.scenario.sections.kubelet import node_resources, read_kubelet
 from emulator.scenario.sections.node_groups import pool_annotations, pool_size, read_group
 from emulator.scenario.source import Source
-from emulator.scenario.traces import alibaba
 from emulator.spec.node_group import NodeGroup
 from kubelet.admission.host_features import OS_LABEL
 from kubelet.config import CONFIG_ANNOTATION
@@ -28,16 +27,18 @@ MAX_NODES = 200_000
 
 _KEYS = (
     *("name", "count", "capacity", "devices", "zones", "labels", "taints"),
-    *("trace", "kubelet", "swap", "autoscale", "price"),
+    *("trace", "config", "kubelet", "swap", "autoscale", "price"),
 )
 _BUILT_IN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _PLATFORM = {OS_LABEL: NODE_INFO["operatingSystem"], "kubernetes.io/arch": NODE_INFO["architecture"]}
+
+Member = tuple[Field, Resources, Labels, bool]  # a node's name, own capacity and own labels, and whether it is cordoned
 
 
 def read_nodes(section: Field, source: Source) -> list[Obj]:
     pools, total = [pool.only(*_KEYS) for pool in section.entries()], 0
     for pool in pools:  # the limit is checked before any node is built
-        total += 0 if pool["trace"].given else pool_size(pool, MAX_NODES)
+        total += 0 if _listing(pool) else pool_size(pool, MAX_NODES)
         check_node_count(total, pool)
     nodes: dict[str, Obj] = {}
     for pool in pools:
@@ -47,6 +48,18 @@ def read_nodes(section: Field, source: Source) -> list[Obj]:
                 named.fail(f"there is a node named {name!r} already. Rename the node or its pool")
         check_node_count(len(nodes), pool)
     return list(nodes.values())
+
+
+def pools_of_slurm(document: Field, source: Source) -> Field | None:
+    """Return a pool of the nodes in the first slurm.conf that has any, for a scenario with no other source of nodes."""
+    if any(document[key].given for key in ("nodes", "manifests", "replay")):
+        return None
+    for config in (each["config"] for each in document["schedulers"].entries() if each["engine"].value == "slurm"):
+        from emulator.scenario.traces import slurm_nodes  # imported late, as it loads the engine
+
+        if slurm_nodes.has_nodes(config, source):
+            return Field([Field({"config": config}, config.source, config.line)], config.source, config.line)
+    return None
 
 
 def check_node_count(count: int, blamed: Field) -> None:
@@ -83,7 +96,7 @@ def read_resources(field: Field) -> Resources:
 
 
 def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Field, Obj]]:
-    name = read_name(pool["name"], "trace" if pool["trace"].given else None)
+    name = read_name(pool["name"], {"trace": "trace", "config": "slurm"}.get(_listing(pool)))
     capacity, labels = read_resources(pool["capacity"]), read_labels(pool["labels"])
     zones = [_checked(zone, zone.text(), label_value_fault) for zone in pool["zones"].entries()]
     config, config_fields = read_kubelet(pool, source)
@@ -93,28 +106,47 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
     annotations = {"annotations": notes} if notes else {}
     swap = {"swap": {"capacity": pool["swap"].amount("memory")}} if pool["swap"].given else {}
     reported = NODE_STATUS | {"nodeInfo": NODE_INFO | swap}
-    statuses: dict[tuple[int, ...], Obj] = {}
-    for index, (named, own_capacity, own_labels) in enumerate(_members(pool, name, source, count)):
+    statuses: dict[tuple[tuple[str, int], ...], Obj] = {}
+    for index, (named, own_capacity, own_labels, is_closed) in enumerate(_members(pool, name, source, count)):
         if not is_name(node_name := named.value or "") or "." in node_name:
             node_name = _checked(named, read_name(named), subdomain_fault)
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, **_PLATFORM, POOL_LABEL: name, **zone, **own_labels}
-        if (size := tuple(own_capacity.values())) not in statuses:
+        if own_capacity or not index:
+            source.node_keys.update(own_capacity, own_labels, capacity, labels)
+        if (size := tuple(own_capacity.items())) not in statuses:
             statuses[size] = node_resources(own_capacity | capacity, config, pool["kubelet"]) | reported
         metadata = {"name": node_name, "labels": given | labels, **annotations}
-        yield named, {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": statuses[size]}
+        own_spec = spec | {"unschedulable": True} if is_closed else spec
+        node = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": own_spec, "status": statuses[size]}
+        yield named, node
 
 
-def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[tuple[Field, Resources, Labels]]:
-    """Return the name, own capacity and own labels of each node in the pool."""
-    if pool["trace"].given:
-        path = source.path(pool["trace"])
-        found = alibaba.read_nodes(read_text(path, pool["trace"]), path, partial(source.warn, pool["trace"]))
-        rows = list(islice(found, MAX_NODES + 1))
-        return rows[: pool["count"].integer(len(rows))] if rows else pool["trace"].fail(f"{path} has no rows")
+def _listing(pool: Field) -> str:
+    """Return the key that lists the pool's nodes one by one, or an empty string for a pool of equal nodes."""
+    if pool["trace"].given and pool["config"].given:
+        pool["config"].fail("a pool has either `trace` or `config`. Make two pools")
+    return next((key for key in ("trace", "config") if pool[key].given), "")
+
+
+def _listed_members(pool: Field, source: Source) -> Iterator[Member]:
+    from emulator.scenario.traces import alibaba, parquet, slurm_nodes  # imported late, as most runs have plain pools
+
+    if pool["config"].given:
+        return slurm_nodes.read_nodes(pool["config"], source)
+    text = parquet.read_table_text(path := source.path(pool["trace"]), pool["trace"])
+    if re.search(r"^\s*NodeName=", text, re.MULTILINE | re.IGNORECASE):
+        pool["trace"].fail(f"{path} is a slurm.conf. Give it as the pool's `config`")
+    return ((*each, False) for each in alibaba.read_nodes(text, path, partial(source.warn, pool["trace"])))
+
+
+def _members(pool: Field, name: str, source: Source, count: int) -> Iterable[Member]:
+    if key := _listing(pool):
+        rows = list(islice(_listed_members(pool, source), MAX_NODES + 1))
+        return rows[: pool["count"].integer(len(rows))] if rows else pool[key].fail("has no nodes")
     pool["capacity"].required()
     count = count or pool_size(pool, MAX_NODES)
-    return ((Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}) for index in range(count))
+    return ((Field(f"{name}-{index}", pool.source, pool.line, pool.path), {}, {}, False) for index in range(count))
 
 
 def _read_taints(pool: Field) -> list[Obj]:

@@ -13,11 +13,13 @@ from emulator.scenario.names import read_name, refuse_repeats
 from emulator.scenario.objects.field_types import POD_TEMPLATE
 from emulator.scenario.objects.manifest_fields import check_fields
 from emulator.scenario.objects.typed_objects import typed_template
+from emulator.scenario.sections.arrivals import read_arrival_rate
 from emulator.scenario.sections.devices import read_device_requests
 from emulator.scenario.sections.nodes import resource_fields
 from emulator.scenario.source import Source
-from emulator.scenario.traces.formats import read_trace
 from emulator.scenario.traces.gpu_demand import MAX_DRAWN
+from emulator.spec.arrival_rate import RateCurve
+from emulator.spec.figures import TraceRows
 from emulator.spec.trace import TraceJob
 from emulator.spec.workload import Workload
 
@@ -25,10 +27,11 @@ MAX_JOBS = 10_000_000
 MAX_TASKS = 1_000_000
 NO_BACKOFF_LIMIT = 2**31 - 1
 
+_FILE_KEYS = ("columns", "platform", "speed", "from", "to")  # these say how to read and play a trace's file
 _KEYS = (
     *("name", "scheduler", "as", "start", "arrivals", "jobs", "tasks", "parallelism", "duration"),
     *("requests", "limits", "gang", "template", "backoffLimit", "prefill", "trace", "wholeGpus", "devices"),
-    *("gpuDemand", "unschedulable"),
+    *("gpuDemand", "unschedulable", *_FILE_KEYS),
 )
 _FOREVER = "forever"
 _MOST_GPU_DEMAND = 100  # times the cluster's GPUs
@@ -39,7 +42,7 @@ def read_workloads(section: Field, schedulers: list[str], has_duration: bool, so
     workloads = [_read_workload(entry.only(*_KEYS), schedulers, source) for entry in entries]
     refuse_repeats(entries, [workload.name for workload in workloads])
     for workload in workloads:
-        if workload.jobs is None and not has_duration:
+        if workload.jobs is None and not has_duration and not (workload.rate and workload.rate.ends):
             workload.field["arrivals"].fail("would never end. Give the workload `jobs`, or the scenario a `duration`")
     return workloads
 
@@ -56,7 +59,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
     for key in ("backoffLimit", "parallelism") if kind != "Job" else ():
         if entry[key].given:
             source.warn(entry[key], "has no effect unless the workload has `as: Job`")
-    trace, never_ends = _read_trace(entry, source), entry["duration"].value == _FOREVER
+    (trace, trace_rows), never_ends = _read_trace(entry, source), entry["duration"].value == _FOREVER
     if trace and never_ends:
         trace = [job._replace(duration=None) for job in trace]
     if entry["wholeGpus"].flag():
@@ -64,7 +67,7 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
             trace = list(map(_with_whole_gpus, trace))
         else:
             source.warn(entry["wholeGpus"], "has no effect without a `trace`")
-    arrivals = None if prefill else _optional(entry["arrivals"], Field.duration)
+    arrivals, rate = (None, None) if prefill else _read_arrivals(entry["arrivals"], source)
     jobs = len(trace) if trace else None if arrivals and not arrivals.always_zero else 1
     return Workload(
         field=entry,
@@ -87,14 +90,31 @@ def _read_workload(entry: Field, schedulers: list[str], source: Source) -> Workl
         devices=read_device_requests(entry),
         gpu_demand=_read_gpu_demand(entry) if entry["gpuDemand"].given else None,
         drops_unschedulable=entry["unschedulable"].choice(("wait", "drop"), "wait") == "drop",
+        trace_rows=trace_rows,
+        rate=rate,
     )
 
 
-def _read_trace(entry: Field, source: Source) -> list[TraceJob] | None:
-    """Read a trace from its file, or from an inline list in which each entry stands for `count` equal jobs."""
+def _read_arrivals(field: Field, source: Source) -> tuple[Distribution | None, RateCurve | None]:
+    if isinstance(field.value, dict) and "rate" in field.value:
+        return read_arrival_rate(field, source)
+    return _optional(field, Field.duration), None
+
+
+def _read_trace(entry: Field, source: Source) -> tuple[list[TraceJob] | None, TraceRows | None]:
     field, name = entry["trace"], read_name(entry["name"])
-    if not isinstance(field.value, list):
-        return read_trace(field, name, source) if field.given else None
+    if field.given and not isinstance(field.value, list):
+        from emulator.scenario.traces import formats, playback  # imported late, as most runs read no log
+
+        return playback.play(formats.read_log(entry, name, source), entry)
+    for key in _FILE_KEYS:
+        if entry[key].given:
+            source.warn(entry[key], "has no effect unless `trace` names a file")
+    return _read_inline_trace(field, name, source) if field.given else None, None
+
+
+def _read_inline_trace(field: Field, name: str, source: Source) -> list[TraceJob]:
+    """Read a list in which each entry stands for `count` equal jobs."""
     jobs: list[TraceJob] = []
     for each in field.entries():
         count = each.only("count", "requests", "template")["count"].integer(1, most=MAX_DRAWN - len(jobs))

@@ -12,7 +12,7 @@ from apiserver.model.values.duration import MAX_SECONDS
 from apiserver.model.values.names import label_value_fault
 from apiserver.model.values.quantity import GPU, Resources
 from emulator.scenario.names import is_name, read_name
-from emulator.scenario.traces.tables import Row, Warn, read_rows, warn_of_misspelt
+from emulator.scenario.traces.tables import LeaveOut, Row, Warn, read_rows, warn_of_misspelt
 from emulator.spec.trace import TraceJob
 
 GPU_MODEL_LABEL = "alibabacloud.com/gpu-card-model"
@@ -20,6 +20,7 @@ NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu")
 
 _TIMES = ("creation_time", "scheduled_time", "deletion_time")
+_OUTCOMES = ("pod_phase",)  # this says how a pod ended, and not what it asked for
 _LARGEST = 10**9
 
 
@@ -31,9 +32,11 @@ def read_nodes(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[t
         yield row["sn"], _resources(row, "gpu"), {GPU_MODEL_LABEL: model} if model else {}
 
 
-def read_pods(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[TraceJob]:
+def read_pods(
+    text: str, path: Path, warn: Warn = lambda _: None, leave_out: LeaveOut | None = None
+) -> Iterator[TraceJob]:
     lines: dict[str, int] = {}
-    for row in _rows(text, path, POD_COLUMNS, (*_TIMES, "gpu_spec", "gpu_milli"), warn):
+    for row in _rows(text, path, POD_COLUMNS, (*_TIMES, "gpu_spec", "gpu_milli"), warn, leave_out):
         name = cell if is_name(cell := row.cell("name")) else read_name(row["name"])
         if lines.setdefault(name, row.line) != row.line:
             row["name"].fail(f"{name!r} is on line {lines[name]} too. Give each pod its own name")
@@ -45,16 +48,36 @@ def read_pods(text: str, path: Path, warn: Warn = lambda _: None) -> Iterator[Tr
         yield TraceJob(name, created, duration, _pod_resources(row), 1, _on_models(row.word("gpu_spec")))
 
 
-def _rows(text: str, path: Path, required: tuple[str, ...], optional: tuple[str, ...], warn: Warn) -> Iterator[Row]:
-    rows = read_rows(text, path, required, optional=optional, figures=(*required[1:], *_TIMES), warn=warn)
+def _rows(
+    text: str,
+    path: Path,
+    required: tuple[str, ...],
+    optional: tuple[str, ...],
+    warn: Warn,
+    leave_out: LeaveOut | None = None,
+) -> Iterator[Row]:
+    counts = (*required[1:], "gpu_milli")
+    rows = read_rows(
+        text,
+        path,
+        required,
+        optional=optional,
+        figures=(*counts, *_TIMES),
+        counts=counts,
+        warn=warn,
+        leave_out=leave_out,
+    )
     if first := next(rows, None):
-        warn_of_misspelt(first, (*required, *optional), warn)
+        if unknown := warn_of_misspelt(first, (*required, *optional, *_OUTCOMES), warn):
+            warn(f"these columns have no effect: {', '.join(unknown)}")
         yield first
         yield from rows
 
 
 def _resources(row: Row, gpu_column: str) -> Resources:
     cpu, memory, gpus = _bounded(row, "cpu_milli"), _bounded(row, "memory_mib"), _bounded(row, gpu_column)
+    if not cpu.is_integer():
+        row["cpu_milli"].fail(f"{cpu:g} is not a whole number. The column counts thousandths of a CPU")
     if not gpus.is_integer():
         row[gpu_column].fail(f"{gpus:g} is not a whole number. A part of one GPU belongs in a pod's gpu_milli")
     resources = {"cpu": round(cpu), "memory": round(memory * 2**20)}

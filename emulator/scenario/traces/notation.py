@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 
+Cells = Callable[[], Iterable[tuple[int, str]]]
+
 UNIX_TIMES = 1e9  # seconds; larger times are Unix times, which count from the table's first row
 
 _FIGURE = re.compile(r"([-+]?)([0-9][0-9.,'\u2019 \xa0\u202f]*[0-9])([eE][-+]?[0-9]+|[A-Za-zµ]{0,2})")
 _PLAIN = re.compile(r"[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _AMBIGUOUS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_PADDED = re.compile(r"(?:0|[0-9]{4,})([.,])000")
 _DECIMAL = re.compile(r"[0-9]+(?P<mark>[.,])[0-9]+")
 _GROUPED = re.compile(
     r"[1-9][0-9]{0,2}(?P<group>[^0-9])[0-9]{3}(?:(?P=group)[0-9]{3})*(?:(?!(?P=group))(?P<mark>[.,])[0-9]+)?"
@@ -34,9 +37,24 @@ def is_date(text: str) -> bool:
 class Notation:
     """The decimal mark and the date order of one table, inferred from its unambiguous cells."""
 
-    def __init__(self, cells: Callable[[], Iterable[tuple[int, str]]], warn: Callable[[str], None] | None = None):
-        """`cells` yields each number or date with its line. `warn` is told of a `1.234` that stays ambiguous."""
-        self._cells, self._warn = cells, warn
+    def __init__(self, cells: Cells, warn: Callable[[str], None] | None = None, counts: Cells | None = None):
+        """`cells` yields each number or date with its line. `warn` is told of a `1.234` that stays ambiguous.
+
+        `counts` yields the cells that hold whole numbers, in a table whose points may mark thousands.
+        """
+        self._cells, self._warn, self._counts = cells, warn, counts
+
+    def count(self, text: str) -> str:
+        """Return a whole number as `figure` does, except that `1.000` is 1 only if other counts are padded so."""
+        if self._counts and (match := _AMBIGUOUS.fullmatch(text)):
+            mark, seen = match[1], self._conventions
+            if mark not in self._padding and not (_GROUPS + mark in seen and mark not in seen):
+                ways = [text.replace(mark, ""), *[text[:-4]] * text.endswith("000")]
+                raise ValueError(
+                    f"{text!r} is ambiguous: the {_NAMES[mark]} may mark thousands or decimals. "
+                    f"Write {' or '.join(ways)}"
+                )
+        return self.figure(text)
 
     def figure(self, text: str) -> str:
         """Return the number with a decimal point, no thousands marks, and its unit kept.
@@ -82,11 +100,13 @@ class Notation:
 
     def _local_date(self, text: str) -> datetime:
         match, no_time = _DATE.fullmatch(text), ValueError(f"{text!r} is not a time, such as 2024-03-01T09:30:00")
-        if not match or 4 not in (len(match[1]), len(match[4])):
+        if not match or not (4 in (len(match[1]), len(match[4])) or (match[2] != "-" and len(match[4]) == 2)):
             raise no_time
         year, month, day = int(match[1]), int(match[3]), int(match[4])
         if len(match[1]) < 4:
             year, day = day, year
+            if len(match[4]) == 2:
+                year += 2000 if year < 69 else 1900  # as POSIX reads a year of two digits
             if match[2] != "." and not self._is_day_first(text):
                 month, day = day, month
         hour, half = int(match[5] or 0), (match[8] or "").lower()
@@ -101,6 +121,11 @@ class Notation:
         if (_DAY_FIRST in self._conventions) == (_MONTH_FIRST in self._conventions):
             raise ValueError(f"{text!r} is ambiguous: the day or the month may be first. Write dates as 2024-03-01")
         return _DAY_FIRST in self._conventions
+
+    @cached_property
+    def _padding(self) -> set[str]:
+        """Return the marks after which the table pads its whole numbers with zeros, as in `0.000` and `4000.000`."""
+        return {match[1] for _, cell in (self._counts or tuple)() if (match := _PADDED.fullmatch(cell))}
 
     @cached_property
     def _conventions(self) -> dict[str, int]:

@@ -153,8 +153,13 @@ class Hosts:
         return free.view.cell.per_node(self, self.has)
 
 
+def node_name(host: str) -> str:
+    """Return a host's name as Kubernetes allows it, which has no capitals and no underscores."""
+    return host.lower().replace("_", "-")
+
+
 def _matches(pattern: str, name: str) -> bool:
-    pieces = re.split(r"\[(.*?)\]", pattern)
+    pieces = re.split(r"\[(.*?)\]", node_name(pattern))
     match = re.fullmatch("([0-9]{1,9})".join(map(re.escape, pieces[::2])), name)
     return match is not None and all(map(_in_ranges, match.groups(), pieces[1::2]))
 

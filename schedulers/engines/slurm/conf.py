@@ -10,9 +10,10 @@ from schedulers.engines.batch.keys import Keys, logical_lines, text_of, warn_of_
 
 # The last three stand in for Slurm's accounting database.
 PARTITION, NODE, QOS, ACCOUNT, USER = RECORDS = "PartitionName", "NodeName", "QOSName", "AccountName", "UserName"
+DOWN_NODES = "DownNodes"
 
 _PLURALS = dict(zip(("partitions", "nodes", "qos", "accounts", "users"), RECORDS, strict=True))
-_KINDS = {kind.lower(): kind for kind in RECORDS}
+_KINDS = {kind.lower(): kind for kind in (*RECORDS, DOWN_NODES)}
 _PAIR = re.compile(r'\s*([\w/]+)\s*=\s*("[^"]*"|\S*)')
 _DEEPEST_INCLUDE = 8
 
@@ -79,7 +80,7 @@ class Conf:
 
     def _add(self, kind: str, pairs: Pairs) -> None:
         name = pairs[0][1]
-        if name.value == "DEFAULT":
+        if str(name.value).upper() == "DEFAULT":
             self._defaults[kind] += pairs[1:]
         else:
             self.records[kind].append(Keys(pairs, name, self._defaults[kind]))

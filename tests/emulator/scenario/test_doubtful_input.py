@@ -50,6 +50,7 @@ def test_the_other_cells_tell_decimals_from_thousands(tmp_path, cells, seconds):
         ("12.03.2024 13:00", "2024/03/13 13:01"),
         ("2024-03-12T14:00:00+01:00", "2024-03-13 13:01"),
         ("1710248400", "1710334860"),
+        ("3/12/24 13:00", "3/13/24 13:01"),
     ],
 )
 def test_times_count_from_the_first_however_they_are_written(tmp_path, cells):
@@ -72,6 +73,11 @@ def test_times_count_from_the_first_however_they_are_written(tmp_path, cells):
         ("submit,duration,Duration\n0,1,2\n", "t.csv:1: the column duration appears twice"),
         ("submit,duration,memory\n0,1,100m\n", "t.csv:2: memory: '100m' means thousandths of a byte"),
         (f"{PODS}\na,1,1,0.5\n", "t.csv:2: num_gpu: 0.5 is not a whole number"),
+        ("name;cpu_milli;memory_mib;num_gpu\na;1.000;2.5;0\n", "t.csv:2: cpu_milli: '1.000' is ambiguous"),
+        ("name;cpu_milli;memory_mib;num_gpu;gpu_milli\na;1;1;1;1.000\n", "gpu_milli: '1.000' is ambiguous"),
+        ("submit\tduration\ttasks\n0.5\t1\t2.000\n", "the point may mark thousands or decimals. Write 2000 or 2"),
+        (f"{PODS}\na,1.500,1,0\n", "t.csv:2: cpu_milli: 1.5 is not a whole number"),
+        (submits("1710248400", "60"), "t.csv:3: submit: '60' is not a moment like the column's first"),
         ("JobID    Submit\n-------- ------\n", "t.csv:1: sacct cuts its cells short in this layout"),
         (b"PK\x03\x04\0", "t.csv:1: not a text file: it is a zip archive or a workbook"),
         (submits(1).encode("utf-16")[:-1], "t.csv:1: not a text file, or its encoding is damaged"),
@@ -89,8 +95,11 @@ def test_a_table_that_is_ambiguous_is_refused_with_its_line_and_cause(tmp_path, 
     [
         (durations("1.234", "2.345"), "'1.234' is read with a decimal point"),
         ("submit,duration,memory\n0,1,4096\n", "w-0 asks for 4096 bytes of memory"),
-        ("name,submit,duration\na,1,1\nTotal,1,1\n", "the last row is run as a job named total"),
-        (submits("45352.4166"), "If it holds a spreadsheet's count of days"),
+        ("submit;duration\n45352.4166;1h\n", "submit is read as a spreadsheet's count of days"),
+        ("submit,duration\n1710248400000,5\n", "duration is read as seconds, though submit is not"),
+        ("submit,duration,nodes\n0,1,2\n", "ask for a number of nodes, which has no effect under the kube engine"),
+        ("submit,duration,priority\n0,1,5\n", "these columns have no effect: priority"),
+        (f"{PODS},qos,pod_phase\na,1,1,0,LS,Running\n", "these columns have no effect: qos"),
         (f"{PODS},creaton_time\na,1,1,0,5\n", "the column creaton_time has no effect. Did you mean creation_time?"),
     ],
 )
