@@ -4,9 +4,9 @@ from apiserver.model.emulation.named_metrics import METRIC_FEED
 from apiserver.model.kinds import PODS
 from apiserver.registry.extension import AdmissionPlugin
 from emulator.addons.autoscaling.charts import autoscaling_section
-from emulator.addons.autoscaling.karpenter.dumps import ready_dump
-from emulator.addons.autoscaling.karpenter.kinds import NODE_POOLS
-from emulator.addons.autoscaling.karpenter.migration import version_hashes
+from emulator.addons.autoscaling.karpenter.api.dumps import ready_dump
+from emulator.addons.autoscaling.karpenter.api.kinds import NODE_POOLS
+from emulator.addons.autoscaling.karpenter.api.migration import version_hashes
 from emulator.addons.autoscaling.meters.feed import MetricFeed, read_feed
 from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
 from emulator.addons.autoscaling.scenario_keys import read_karpenter, read_scaling_rules, supply_of

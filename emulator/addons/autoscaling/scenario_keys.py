@@ -6,22 +6,25 @@ from functools import partial
 from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.input.fields import Field
 from apiserver.model.input.text_files import read_text
+from apiserver.model.values.names import key_fault, label_value_fault
 from apiserver.model.values.quantity import GPU
 from emulator.addons.autoscaling import supply
 from emulator.addons.autoscaling.cloud_groups import read_cloud_groups
+from emulator.addons.autoscaling.karpenter.api import options
+from emulator.addons.autoscaling.karpenter.api.requirements import is_custom
 from emulator.addons.autoscaling.supply import InstanceType, ScalingRules, Supply
 from emulator.scenario.names import read_name
 from emulator.scenario.node_status import NODE_STATUS
 from emulator.scenario.sections.schedulers import names_under
 from emulator.scenario.source import Source
-from emulator.scenario.traces.tables import read_rows, warn_of_misspelt
+from emulator.scenario.traces.tables import Row, read_rows, warn_of_misspelt
 from emulator.spec.node_group import PROVISION_SECONDS
 from emulator.spec.scenario import Scenario
 from schedulers.process.deployment import replicas_of
 
 MAX_INSTANCE_TYPES = 2000
 
-_FIGURES = ("pods", "gpu", "spot_price")  # the numeric columns that a catalogue may leave out
+_FIGURES = ("pods", "gpu", "spot_price", "disk")  # the numeric columns that a catalogue may leave out
 _TOTALS = {"coresTotal": ("cpu", 1000), "memoryTotal": ("memory", 2**30), "gpuTotal": (GPU, WHOLE)}
 
 
@@ -61,12 +64,13 @@ def _read_total(field: Field, unit: int) -> tuple[int, int]:
 
 
 def read_karpenter(section: Field, source: Source) -> Supply:
-    """Return the instance types that Karpenter may launch, with their zones and launch time."""
-    trace = section.only("trace", "provisionTime", "zones")["trace"]
+    """Return the instance types that Karpenter may launch, with their zones and launch time, and its flags."""
+    trace = section.only("trace", "provisionTime", "zones", *options.KEYS)["trace"]
     return Supply(
         instance_types=_read_catalogue(trace, source) if trace.given else supply.CATALOGUE,
         zones=tuple(read_name(zone) for zone in section["zones"].entries()) or supply.ZONES,
         launch_time=section["provisionTime"].duration(PROVISION_SECONDS),
+        karpenter=options.read_options(section),
     )
 
 
@@ -96,13 +100,28 @@ def _read_catalogue(field: Field, source: Source) -> tuple[InstanceType, ...]:
             warn_of_misspelt(row, optional, warn)
         if (name := read_name(row["name"])) in types:
             row["name"].fail(f"the name {name!r} is used twice")
-        memory = row["memory"].amount("memory")
-        if memory < 2**20:  # price lists give GiB
-            memory = round(row.number("memory") * 2**30)
-        capacity = {"cpu": row["cpu"].amount("cpu"), "memory": memory, "pods": row["pods"].integer(110)}
+        capacity = {"cpu": row["cpu"].amount("cpu"), "memory": _bytes(row, "memory"), "pods": row["pods"].integer(110)}
+        capacity[supply.STORAGE] = _bytes(row, "disk") if row["disk"].given else supply.DISK_BYTES
         gpus = {GPU: count * WHOLE} if (count := row["gpu"].integer(0)) else {}
         spot = row.number("spot_price") if row["spot_price"].given else None
-        types[name] = InstanceType(name, capacity | gpus, row.number("price"), spot, read_name(row["arch"], "amd64"))
+        arch, labels = read_name(row["arch"], "amd64"), {key: _label(row, key) for key in row.columns if _is_label(key)}
+        types[name] = InstanceType(name, capacity | gpus, row.number("price"), spot, arch, labels)
         if len(types) > MAX_INSTANCE_TYPES:
             field.fail(f"{path} has more rows than the limit of {MAX_INSTANCE_TYPES:,}")
     return tuple(types.values()) or field.fail(f"{path} has no rows")
+
+
+def _bytes(row: Row, column: str) -> int:
+    amount = row[column].amount("memory")
+    return amount if amount >= 2**20 else round(row.number(column) * 2**30)  # price lists give GiB
+
+
+def _is_label(column: str) -> bool:
+    """A label's prefix is a domain name, which tells it from a column such as `price/hour`."""
+    return "." in column.rpartition("/")[0] and not key_fault(column) and is_custom(column)
+
+
+def _label(row: Row, key: str) -> str | None:
+    if fault := label_value_fault(value := row.word(key)):
+        row[key].fail(fault)
+    return value or None

@@ -7,7 +7,7 @@ from apiserver.model.kinds import HPAS
 from apiserver.model.objects import Obj
 from emulator.addons.autoscaling.api.kinds import VPAS
 from emulator.addons.autoscaling.api.provisioning_requests import PROVISIONING_REQUESTS
-from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOLS
+from emulator.addons.autoscaling.karpenter.api.kinds import NODE_CLAIMS, NODE_POOLS
 from emulator.addons.autoscaling.keda.kinds import SCALED_JOBS, SCALED_OBJECTS
 from emulator.addons.autoscaling.supply import Supply
 from emulator.controllers.base.controller_context import ControllerContext

@@ -7,12 +7,14 @@ from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import Node
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import GPU, Resources
+from emulator.addons.autoscaling.karpenter.api.options import Options
 from emulator.spec.node_group import PROVISION_SECONDS, NodeGroup
 from schedulers.settings import Replica
 
 VERDICT = "schedlab/scale-down"  # on a Node: why it is not removed, as the Cluster Autoscaler last saw it
 EXPANDERS = ("least-waste", "most-pods", "least-nodes", "price", "priority", "random")
 ZONES = ("a", "b", "c")
+STORAGE, DISK_BYTES = "ephemeral-storage", 20 * 2**30  # the disk of a node whose instance type names none
 
 
 class ScalingRules(NamedTuple):
@@ -37,11 +39,12 @@ class InstanceType(NamedTuple):
     price: float
     spot_price: float | None = None
     arch: str = "amd64"
+    labels: dict[str, str | None] = {}  # None for a label that only other types have
 
 
 def _made_up(family: str, cores: int, gib_per_core: int, gpus: int = 0) -> InstanceType:
     price = round(cores * (0.03 + 0.004 * gib_per_core) + gpus * 0.9, 4)
-    capacity = {"cpu": cores * 1000, "memory": cores * gib_per_core * 2**30, "pods": 110} | (
+    capacity = {"cpu": cores * 1000, "memory": cores * gib_per_core * 2**30, "pods": 110, STORAGE: DISK_BYTES} | (
         {GPU: gpus * WHOLE} if gpus else {}
     )
     return InstanceType(f"{family}-{cores}", capacity, price, round(price * 0.35, 4))
@@ -65,6 +68,7 @@ class Supply(NamedTuple):
     instance_types: tuple[InstanceType, ...] = CATALOGUE
     zones: tuple[str, ...] = ZONES
     launch_time: float = PROVISION_SECONDS
+    karpenter: Options = Options()
     node_status: Obj = {}  # a new Node's status, without its capacity
     bypassed: tuple[str, ...] = ()  # schedulers that may leave a pod waiting without calling it unschedulable
     told_by_job: tuple[str, ...] = ()  # schedulers that call a whole job unschedulable on its first pod

@@ -16,7 +16,7 @@ from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit, ContainerUse, Provisioning
 from apiserver.model.values.curve import Curve, Horizon
 from emulator.addons.autoscaling.api.kinds import VPAS
-from emulator.addons.autoscaling.karpenter.kinds import NODE_POOL_LABEL
+from emulator.addons.autoscaling.karpenter.api.requirements import NODE_POOL_LABEL
 from emulator.addons.autoscaling.keda.kinds import SCALED_OBJECTS
 from emulator.addons.autoscaling.meters.demand import Demand
 from emulator.addons.autoscaling.meters.missing_pods import MissingPods

@@ -1,1 +1,1 @@
-"""The node autoscalers: the Cluster Autoscaler and Karpenter."""
+"""The Cluster Autoscaler, and the cloud that it shares with Karpenter."""

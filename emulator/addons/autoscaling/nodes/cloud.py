@@ -1,7 +1,6 @@
 """What the node autoscalers share: the waiting pods, the nodes that are launching, and those that are draining."""
 
 import dataclasses
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from itertools import count, islice
@@ -166,27 +165,16 @@ class Cloud:
                     self.snapshot.put(pod, None)
             self.snapshot.set_node(name, self.caches.nodes.get(name))
 
-    def retire(
-        self,
-        name: str,
-        taint: Obj,
-        eviction_timeout: float,
-        then: Callable[[bool], None],
-        first: Callable[[], bool] = lambda: True,
-    ) -> None:
-        """Taint the node, wait until `first()` is true, then drain and delete it. `then` hears whether it has gone."""
+    def retire(self, name: str, taint: Obj, eviction_timeout: float, then: Callable[[bool], None]) -> None:
+        """Taint, drain and delete the node. `then` hears whether it has gone."""
         self.deleting[name] = Signal()
         self.snapshot.set_node(name, replace(self.caches.nodes[name], unschedulable=True))
-        self.context.clock.spawn(self._retire(name, taint, eviction_timeout, then, first))
+        self.context.clock.spawn(self._retire(name, taint, eviction_timeout, then))
 
-    async def _retire(
-        self, name: str, taint: Obj, eviction_timeout: float, then: Callable[[bool], None], first: Callable[[], bool]
-    ) -> None:
+    async def _retire(self, name: str, taint: Obj, eviction_timeout: float, then: Callable[[bool], None]) -> None:
         clock, client, signal = self.context.clock, self.context.client, self.deleting[name]
         await self.set_taint(name, taint, True)
         await clock.sleep(1.0)  # for schedulers to see the taint
-        while not first():
-            await clock.sleep(1.0)
         deadline = clock.now() + eviction_timeout
         while name in self.caches.nodes and (
             left := [p for p in self.caches.pods_on(name) if not (is_daemon(p) or p.finished)]
@@ -198,7 +186,7 @@ class Cloud:
                 del self.deleting[name]
                 self.snapshot.set_node(name, self.caches.nodes.get(name))
                 return then(False)
-            timer = clock.call_later(_EVICTION_RETRY_SECONDS, signal.wake, background=eviction_timeout == math.inf)
+            timer = clock.call_later(_EVICTION_RETRY_SECONDS, signal.wake)
             await signal.wait()
             timer.cancel()
         if node := self.caches.nodes.get(name):

@@ -1,1 +1,1 @@
-"""The autoscalers inside the API server: strategies, the VPA's admission controller, and a migration."""
+"""The autoscalers inside the API server: strategies, and the VPA's admission controller."""

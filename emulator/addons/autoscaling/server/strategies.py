@@ -14,7 +14,8 @@ from apiserver.registry.strategy import Strategy
 from apiserver.registry.validation.custom import WithConditions
 from apiserver.registry.validation.problems import Problems
 from emulator.addons.autoscaling.api import kinds, provisioning_requests
-from emulator.addons.autoscaling.karpenter import kinds as karpenter
+from emulator.addons.autoscaling.karpenter.api import checks
+from emulator.addons.autoscaling.karpenter.api import kinds as karpenter
 from emulator.addons.autoscaling.keda import kinds as keda
 from emulator.addons.autoscaling.server.parsing import check_parses
 
@@ -61,17 +62,18 @@ def _keda_warnings(obj: Obj) -> list[str]:
     return webhook.warnings(obj)
 
 
-def _strategy(resource: str, parse: Callable[[Obj], object], read_fields: type, idle: tuple[str, ...] = ()) -> Strategy:
-    return Strategy(_KINDS[resource], validate=partial(check_parses, parse), read_fields=read_fields, idle_fields=idle)
+def _of_karpenter(resource: str, check: Callable[[Obj, Obj | None], None]) -> Strategy:
+    def validate(obj: Obj, old: Obj | None) -> Problems:
+        return check_parses(lambda new: check(new, old), obj, old)
+
+    return Strategy(_KINDS[resource], validate=validate, read_fields=WithConditions)
 
 
 _KINDS = bundled_kinds((*kinds.DEFINITIONS, *karpenter.DEFINITIONS))
-_IDLE_IN_CLAIMS = ("startupTaints", "terminationGracePeriod", "requirements.minValues")
-_IDLE_IN_POOLS = tuple(f"template.spec.{name}" for name in _IDLE_IN_CLAIMS)
 STRATEGIES = (
-    _strategy(kinds.VPAS, kinds.parse_vpa, _Scaler),
-    _strategy(karpenter.NODE_POOLS, karpenter.parse_node_pool, WithConditions, _IDLE_IN_POOLS),
-    _strategy(karpenter.NODE_CLAIMS, karpenter.parse_node_claim, WithConditions, _IDLE_IN_CLAIMS),
+    Strategy(_KINDS[kinds.VPAS], validate=partial(check_parses, kinds.parse_vpa), read_fields=_Scaler),
+    _of_karpenter(karpenter.NODE_POOLS, checks.check_node_pool),
+    _of_karpenter(karpenter.NODE_CLAIMS, checks.check_node_claim),
     Strategy(
         bundled_kind(keda.SCALED_OBJECT),
         admit=_admit_scaled_object,

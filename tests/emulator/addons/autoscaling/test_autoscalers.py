@@ -5,7 +5,7 @@ from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import DEPLOYMENTS, HPAS, NODES
 from apiserver.model.objects import condition_of
 from emulator.addons.autoscaling.api.kinds import VPAS
-from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOLS
+from emulator.addons.autoscaling.karpenter.api.kinds import NODE_CLAIMS, NODE_POOLS
 from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.explain.node import explain_node
 from emulator.report.runs import sections_of

@@ -4,7 +4,7 @@ import pytest
 
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import merge_patch
-from emulator.addons.autoscaling.karpenter.kinds import NODE_CLAIMS, NODE_POOLS
+from emulator.addons.autoscaling.karpenter.api.kinds import NODE_CLAIMS, NODE_POOLS
 from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.recording.anonymizing import Anonymizer
 from emulator.experiments.recording.scrubbing import Scrubber

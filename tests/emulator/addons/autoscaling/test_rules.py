@@ -6,8 +6,8 @@ from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.objects import merge_patch
 from apiserver.model.values.curve import Line
-from emulator.addons.autoscaling.karpenter.consolidation import allowance
-from emulator.addons.autoscaling.karpenter.kinds import parse_node_pool
+from emulator.addons.autoscaling.karpenter.api.kinds import parse_node_pool
+from emulator.addons.autoscaling.karpenter.disruption.budgets import allowance
 from emulator.addons.autoscaling.nodes.blockers import PREFIX, node_blockers, pod_blockers
 from emulator.addons.autoscaling.pods.proposals import Gauge, parse_metric
 from emulator.addons.autoscaling.pods.recommender import DAY, Histogram

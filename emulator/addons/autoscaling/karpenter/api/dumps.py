@@ -7,15 +7,16 @@ from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, Labels, Obj, key_of
 from apiserver.model.requests import Request
-from emulator.addons.autoscaling.karpenter.controller import CLAIM, HASH, HASH_VERSION, hash_annotations
-from emulator.addons.autoscaling.karpenter.kinds import (
+from emulator.addons.autoscaling.karpenter.api.drift import HASH, HASH_VERSION, hash_annotations
+from emulator.addons.autoscaling.karpenter.api.kinds import (
+    CLAIM,
     NODE_CLAIMS,
-    NODE_POOL_LABEL,
     NODE_POOLS,
     NodeSpec,
     parse_node_claim,
     parse_node_pool,
 )
+from emulator.addons.autoscaling.karpenter.api.requirements import NODE_POOL_LABEL
 
 
 def ready_dump(dumped: Sequence[Request]) -> list[tuple[str, str]]:
@@ -56,7 +57,7 @@ def _comes_from(claim: NodeSpec, template: NodeSpec) -> bool:
     has_tags = (
         template.labels.items() <= claim.labels.items() and template.annotations.items() <= claim.annotations.items()
     )
-    return has_tags and sorted(map(repr, claim.taints)) == sorted(map(repr, template.taints))
+    return has_tags and set(claim.taints) == set(template.taints)
 
 
 def _join(claim: Obj, node: Obj) -> None:

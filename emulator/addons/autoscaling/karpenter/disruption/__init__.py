@@ -1,0 +1,1 @@
+"""The voluntary removal of nodes that are empty, drifted or underused."""
