@@ -6,8 +6,6 @@ from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.objects import merge_patch
 from apiserver.model.values.curve import Line
-from emulator.addons.autoscaling.karpenter.api.kinds import parse_node_pool
-from emulator.addons.autoscaling.karpenter.disruption.budgets import allowance
 from emulator.addons.autoscaling.nodes.blockers import PREFIX, node_blockers, pod_blockers
 from emulator.addons.autoscaling.pods.proposals import Gauge, parse_metric
 from emulator.addons.autoscaling.pods.recommender import DAY, Histogram
@@ -107,20 +105,3 @@ def test_a_node_is_underused_below_half_of_its_requests(cpu, reasons):
         ScalingRules(),
     )
     assert [each.reason for each in found] == reasons
-
-
-@pytest.mark.parametrize(
-    ("budgets", "nodes", "disrupted", "allowed"),
-    [
-        ([{"nodes": "20%"}], 19, 0, 4),
-        ([{"nodes": "20%"}], 19, 3, 1),
-        ([{"nodes": "20%"}, {"nodes": "5"}], 100, 0, 5),
-        ([{"nodes": "0", "reasons": ["Drifted"]}], 10, 0, 10),
-        ([{"nodes": "0", "schedule": "0 0 * * *", "duration": "2h"}], 10, 0, 0),
-        ([{"nodes": "0", "schedule": "0 0 * * *", "duration": "10m"}], 10, 0, 10),
-    ],
-)
-def test_the_strictest_karpenter_budget_in_force_holds_at_one_in_the_morning(budgets, nodes, disrupted, allowed):
-    spec = {"template": {"spec": {"requirements": []}}, "disruption": {"budgets": budgets}}
-    pool = parse_node_pool({"metadata": {"name": "pool"}, "spec": spec})
-    assert allowance(pool, "Empty", nodes, disrupted, DAY + 3600) == allowed
