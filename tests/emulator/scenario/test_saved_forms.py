@@ -229,7 +229,7 @@ TABLES = {
             tuple(each)[1:4]
             for each in load_scenario({"karpenter": {"trace": str(path)}}).settings["karpenter"].instance_types
         ],
-        [(HALF_A_CPU | {"pods": 110}, 1.125, 0.25)],
+        [(HALF_A_CPU | {"pods": 110, "ephemeral-storage": 20 * 2**30}, 1.125, 0.25)],
     ),
 }
 SWF = "; Zoë's log\n1 0 5 100.5 2 -1 -1 2 600 -1 1 7 1 -1 3 -1 -1 -1\n"

@@ -52,7 +52,8 @@ class Queue:
         for name, waiting in list(self._waiting.items()):
             if any(each.is_terminating or each.name not in self._cluster.machines for each in waiting.replacements):
                 self._call_off(name, waiting)
-            elif all(each.is_initialized for each in waiting.replacements) and self._waiting.pop(name, None):
+            elif all(each.is_initialized for each in waiting.replacements) and name in self._waiting:
+                del self._waiting[name]  # first, as a termination calls this method again
                 for candidate in waiting.command.candidates:
                     self._terminator.terminate(candidate.machine)
 
