@@ -125,7 +125,9 @@ class _Player:
         os.mkfifo(pipe := self._daemons.folder / f"j{index}")  # the job ends when the pipe is opened and closed
         flags = [f"--{name}={value}".rstrip("=") for name, value in job.options.items() if name != "user"]
         command = "sbatch", *flags, f"--job-name={index}", "--output=/dev/null", f"--wrap=exec cat {pipe}"
-        job.refused = bool(self._daemons.run(*command, user=str(job.options.get("user", "root")), check=False).returncode)
+        job.refused = bool(
+            self._daemons.run(*command, user=str(job.options.get("user", "root")), check=False).returncode
+        )
         self._due = None if job.refused else (index, "submit")
 
     def _observe(self, step: int) -> list[int]:
