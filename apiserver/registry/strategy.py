@@ -27,7 +27,7 @@ class Subresource(Struct, frozen=True):
 class Deletion(Struct, frozen=True, kw_only=True):
     """How a kind's objects are deleted."""
 
-    check: Callable[[str], None] | None = None  # takes the object's key, and raises ApiError if it must stay
+    check: Callable[[Head, str], None] | None = None  # takes the object's key, and raises ApiError if it must stay
     returns_object: bool = False  # the reply holds the deleted object, and not a Status
     allows_collection: bool = True  # `deletecollection` is served
     has_dependents: bool = True  # if False, propagation policies add no finalizer

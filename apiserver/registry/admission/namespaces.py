@@ -21,6 +21,6 @@ def check_open(head: Head, resource: str, metadata: Obj) -> None:
         )
 
 
-def check_deletable(namespace: str) -> None:
+def check_deletable(head: Head, namespace: str) -> None:
     if namespace in _IMMORTAL:
         raise errors.forbidden(NAMESPACES, namespace, "this namespace may not be deleted")

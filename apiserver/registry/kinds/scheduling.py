@@ -60,7 +60,7 @@ def _as_only_default(head: Head, priority_class: Obj) -> Obj:
     return priority_class
 
 
-def _check_deletable(name: str) -> None:
+def _check_deletable(head: Head, name: str) -> None:
     if name in SYSTEM_PRIORITIES:
         raise errors.forbidden(kinds.PRIORITY_CLASSES, name, "this is a system priority class and cannot be deleted")
 

@@ -42,7 +42,7 @@ def delete(head: Head, strategy: Strategy, old: Obj, options: DeleteOptions) -> 
     rules, resource, metadata, key = strategy.deletion, strategy.kind.resource, old["metadata"], key_of(old)
     check_preconditions(strategy.kind, old, options.preconditions)
     if rules.check:
-        rules.check(key)
+        rules.check(head, key)
     grace = rules.grace_period(head, key, options.grace) if rules.grace_period else 0
     finalizers = _finalizers(rules, metadata, options.propagation)
     if head.full:
