@@ -2,15 +2,17 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct, convert, field
+from msgspec import Meta, Struct, ValidationError, convert, field
 
-from apiserver.model.apis.gangs import Count, Quantities
+from apiserver.model.apis.gangs import Count, Quantities, amounts_of
 from apiserver.model.objects import Obj
 
 DEFAULT_QUEUE = "default"
+ROOT_QUEUE = "root"
 QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER_ANNOTATION = "scheduling.volcano.sh/group-min-member"
 TASK_ANNOTATION = "volcano.sh/task-spec"
+TASK_PRIORITY = "volcano.sh/task-priority"
 PREEMPTABLE = "volcano.sh/preemptable"
 
 
@@ -23,13 +25,26 @@ class QueueSpec(Struct):
 
     weight: Annotated[int, Meta(ge=1, le=65535)] = 1
     capability: Quantities = {}
+    deserved: Quantities = {}
     guarantee: _Guarantee = field(default_factory=_Guarantee)
     reclaimable: bool = True
     priority: Count = 0
+    parent: str = ""
 
 
 def queue_spec(queue: Obj) -> QueueSpec:
-    return convert(queue["spec"], QueueSpec)
+    """Return a stored Queue's spec. Older stores hold `deserved` and `parent` unchecked; faulty ones are ignored."""
+    try:
+        amounts_of((spec := convert(queue["spec"], QueueSpec)).deserved)
+    except (ValidationError, ValueError):
+        return convert({**queue["spec"], "deserved": {}, "parent": ""}, QueueSpec)
+    return spec
+
+
+def state_of(queue: Obj) -> str:
+    """Return a Queue's state. Any client may write the status, so it may have any shape."""
+    status = queue.get("status")
+    return str(status.get("state") or "Open") if isinstance(status, dict) else "Open"
 
 
 def phase_of(group: Obj) -> str:

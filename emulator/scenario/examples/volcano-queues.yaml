@@ -7,7 +7,11 @@ nodes:
 schedulers:
   - name: volcano
     engine: volcano
-    config: {actions: "enqueue, allocate, reclaim, backfill"}
+    config:
+      actions: enqueue, allocate, reclaim, backfill
+      tiers:  # without overcommit, which keeps the latecomer's groups Pending, so that nothing is reclaimed for them
+        - plugins: [{name: priority}, {name: gang}, {name: conformance}]
+        - plugins: [{name: drf}, {name: predicates}, {name: proportion}, {name: nodeorder}]
 manifests:
   - {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: light}, spec: {weight: 1}}
   - {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: heavy}, spec: {weight: 3}}

@@ -1,8 +1,8 @@
 """All that a plugin of the volcano engine imports. docs/reference/engines/volcano.md describes these names."""
 
 from abc import ABC
-from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources
@@ -20,6 +20,8 @@ class Snapshot(NamedTuple):
     used: Resources  # the sum of the requests of every scheduler's placed pods
     queues: Sequence[Queue]
     jobs: Sequence[Job]  # the jobs that are waiting or have just changed
+    now: float = 0.0  # Unix time
+    wake_at: Callable[[float], object] = lambda _: None  # asks for a session at a Unix time, even if nothing changes
 
 
 class NodePlugin(NamedTuple):
@@ -38,6 +40,7 @@ class Plugin(ABC):
     name: str  # defaults to the name of the class
     # The keys that the plugin reads. A key that ends in a dot stands for all keys with that prefix.
     arguments: ClassVar[tuple[str, ...]] = ()
+    hierarchy = False  # the switch `enableHierarchy`
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
@@ -53,8 +56,12 @@ class Plugin(ABC):
     def open(self, snapshot: Snapshot) -> None:  # noqa: B027
         """Prepare for a session that is about to begin."""
 
-    def queue_order(self, queue: Queue) -> float | tuple[float, ...]:
+    def queue_order(self, queue: Queue) -> float | tuple[Any, ...]:
         """Return the queue's sort key. The lowest goes first, and the next plugin breaks ties."""
+        return 0
+
+    def victim_queue_order(self, task: Task, queue: Queue) -> float:
+        """Return a key by which the highest queue is the first to lose tasks to this one. Queue order breaks ties."""
         return 0
 
     def job_order(self, job: Job) -> float:
@@ -72,6 +79,10 @@ class Plugin(ABC):
     def refuse_enqueue(self, job: Job) -> str | None:
         """Return why the job must stay Pending, or None. This is called only for jobs with `minResources`."""
         return None
+
+    def job_overdue(self, job: Job) -> bool:
+        """Return whether the job counts as enqueueable and pipelined, without asking the plugins of later tiers."""
+        return False
 
     def job_enqueued(self, job: Job) -> None:  # noqa: B027
         """Take note that the job has moved to Inqueue."""
@@ -94,6 +105,10 @@ class Plugin(ABC):
 
     def allocatable(self, task: Task) -> bool:
         """Return whether the task's queue has enough quota left for the task."""
+        return True
+
+    def preemptive(self, task: Task) -> bool:
+        """Return whether the task's queue may reclaim for the task."""
         return True
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:

@@ -19,7 +19,11 @@ CONFIG_KEY = "volcano-scheduler.conf"
 ACTIONS = ("enqueue", "allocate", "preempt", "reclaim", "backfill")
 
 _DEFAULT_ACTIONS = "enqueue, allocate, backfill"
-_DEFAULT_TIERS = (("priority", "gang", "conformance"), ("overcommit", "drf", "predicates", "proportion", "nodeorder"))
+_SHIPPED_TIERS = (
+    ("priority", "gang", "conformance"),
+    ("overcommit", "drf", "predicates", "proportion", "nodeorder", "binpack"),
+)
+_SHIPPED_SWITCHES = {"gang": {"enablePreemptable": False}, "drf": {"enablePreemptable": False}}
 _SWITCH = re.compile(r"enabled?([A-Z]\w*)")  # upstream spells some switches `enabledX` and others `enableX`
 _POINTS = {
     "QueueOrder": "queue_order",
@@ -31,16 +35,24 @@ _POINTS = {
     "JobEnqueued": "refuse_enqueue",
     "Overused": "overused",
     "Allocatable": "allocatable",
+    "Preemptive": "preemptive",
     "Preemptable": "preemptable",
     "Reclaimable": "reclaimable",
     "Predicate": "filter",
     "NodeOrder": "score",
 }
 _SWITCHES_WITHOUT_EFFECT = (
-    *("Hierarchy", "BestNode", "TargetJob", "ReservedNodes", "Victim", "Preemptive", "ClusterOrder"),
-    *("NamespaceOrder", "HyperNodeOrder"),
+    *("Hierarchy", "BestNode", "TargetJob", "ReservedNodes", "Victim", "ClusterOrder"),
+    *("NamespaceOrder", "HyperNodeOrder", "HyperNodeGradient", "SubJobReady", "SubJobPipelined", "SubJobOrder"),
 )
 _MAX_WEIGHT = 10**6
+_DRY_RUN_SWITCH = "enableTopologyAwarePreemption"
+_DRY_RUN_DEFAULTS = {
+    "minCandidateNodesPercentage": 10,
+    "minCandidateNodesAbsolute": 1,
+    "maxCandidateNodesAbsolute": 100,
+}
+_ACTIONS_NOT_EMULATED = ("shuffle", "gangpreempt", "gangreclaim")
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,7 @@ class PluginSettings:
     source: str
     args: Field
     disabled: tuple[str, ...] = ()  # the extension points that its switches turn off
+    hierarchy: bool = False
 
     @property
     def is_built_in(self) -> bool:
@@ -58,7 +71,9 @@ class PluginSettings:
 
     def make(self) -> Plugin:
         kind = load(self.source)
-        return kind(self.args) if issubclass(kind, Plugin) else _FromKube(self)
+        plugin: Plugin = kind(self.args) if issubclass(kind, Plugin) else _FromKube(self)
+        plugin.hierarchy = self.hierarchy
+        return plugin
 
 
 class _FromKube(Plugin):
@@ -75,12 +90,25 @@ class _FromKube(Plugin):
 
 
 @dataclass(frozen=True)
+class DryRunSettings:
+    """How many nodes with victims the preempt action compares under `enableTopologyAwarePreemption`."""
+
+    percentage: int
+    least: int
+    most: int
+
+    def wanted_of(self, nodes: int) -> int:
+        return min(max(nodes * self.percentage // 100, self.least), self.most)
+
+
+@dataclass(frozen=True)
 class Configuration:
     """A volcano-scheduler.conf, checked and with its defaults filled in."""
 
     actions: tuple[str, ...]
     tiers: tuple[tuple[PluginSettings, ...], ...]
     period: float = 1.0
+    dry_runs: DryRunSettings | None = None
     is_given: bool = True  # if False, Volcano's ConfigMap replaces this configuration once the cluster has one
 
     def node_plugins(self) -> list[NodePlugin]:
@@ -119,14 +147,14 @@ def _only_one(documents: list[Field], place: str) -> Field:
 
 def read_document(document: Field, source: ConfigSource, loads_code: bool = True) -> Configuration:
     document.only("actions", "tiers", "configurations", "metrics", "schedulePeriod")
-    for key in ("configurations", "metrics"):
-        if document[key].given:
-            source.warn(document[key], "has no effect here")
+    if document["metrics"].given:
+        source.warn(document["metrics"], "has no effect here")
     if not (period := document["schedulePeriod"].duration(Configuration.period)):
         document["schedulePeriod"].fail("must be more than 0")
     given = document["tiers"]
     if not given.given:
-        given = Field.of([{"plugins": [{"name": name} for name in tier]} for tier in _DEFAULT_TIERS], document.source)
+        shipped = [[{"name": name, **_SHIPPED_SWITCHES.get(name, {})} for name in tier] for tier in _SHIPPED_TIERS]
+        given = Field.of([{"plugins": plugins} for plugins in shipped], document.source)
     tiers, seen = [], set()
     for tier in given.entries():
         plugins = []
@@ -137,14 +165,28 @@ def read_document(document: Field, source: ConfigSource, loads_code: bool = True
                 seen.add(plugin.name)
                 plugins.append(plugin)
         tiers.append(tuple(plugins))
-    return Configuration(_read_actions(document["actions"], source), tuple(tiers), period)
+    dry_runs = _read_action_arguments(document["configurations"], source)
+    return Configuration(_read_actions(document["actions"], source), tuple(tiers), period, dry_runs)
+
+
+def _read_action_arguments(field: Field, source: ConfigSource) -> DryRunSettings | None:
+    found = None
+    for entry in field.entries():
+        arguments = entry.only("name", "arguments")["arguments"]
+        is_preempt = entry["name"].text() == "preempt"
+        for key, argument in arguments.items():
+            if not (is_preempt and (key == _DRY_RUN_SWITCH or key in _DRY_RUN_DEFAULTS)):
+                source.warn(argument, "has no effect here")
+        if is_preempt and arguments[_DRY_RUN_SWITCH].flag(False):
+            found = DryRunSettings(*(arguments[key].integer(each) for key, each in _DRY_RUN_DEFAULTS.items()))
+    return found
 
 
 def _read_actions(field: Field, source: ConfigSource) -> tuple[str, ...]:
     names = [name.strip() for name in field.text(_DEFAULT_ACTIONS).split(",")]
     for name in names:
-        if name == "shuffle":
-            source.warn(field, "shuffle is not emulated, and has no effect")
+        if name in _ACTIONS_NOT_EMULATED:
+            source.warn(field, f"{name} is not emulated, and has no effect")
         elif name not in ACTIONS:
             field.fail(f"{name!r} is unknown. {suggestion(name, ACTIONS)}")
     return tuple(name for name in names if name in ACTIONS)
@@ -162,7 +204,7 @@ def _read_plugin(entry: Field, source: ConfigSource, loads_code: bool) -> Plugin
     if not issubclass(kind, Plugin | kube.Filter | kube.Score):
         mention.fail(f"{found} is neither a {Plugin.__module__}.Plugin nor a Filter or Score of the kube engine")
     name = kind.name if ":" in name else name
-    settings = PluginSettings(name, found, entry["arguments"], _read_switches(entry, source))
+    settings = _with_switches(PluginSettings(name, found, entry["arguments"]), entry, source)
     known = kind.arguments if issubclass(kind, Plugin) else (*kind.arguments, "weight")
     for key, argument in settings.args.items():
         if not any(key == each or (each.endswith(".") and key.startswith(each)) for each in known):
@@ -171,17 +213,19 @@ def _read_plugin(entry: Field, source: ConfigSource, loads_code: bool) -> Plugin
     return settings
 
 
-def _read_switches(entry: Field, source: ConfigSource) -> tuple[str, ...]:
-    disabled = []
+def _with_switches(settings: PluginSettings, entry: Field, source: ConfigSource) -> PluginSettings:
+    disabled, hierarchy = [], False
     for key, switch in entry.items():
         point = match[1] if (match := _SWITCH.fullmatch(key)) else ""
         if point in _POINTS:
             disabled += [] if switch.flag(True) else [_POINTS[point]]
+        elif point == "Hierarchy" and settings.source == BUILT_IN["capacity"]:
+            hierarchy = switch.flag(False)
         elif point in _SWITCHES_WITHOUT_EFFECT:
             source.warn(switch, "has no effect here")
         elif key not in ("name", "arguments"):
             switch.fail(f"unknown key. {suggestion(key, ['name', 'arguments', *(f'enable{p}' for p in _POINTS)])}")
-    return tuple(disabled)
+    return replace(settings, disabled=tuple(disabled), hierarchy=hierarchy)
 
 
 def _check_arguments(settings: PluginSettings) -> None:

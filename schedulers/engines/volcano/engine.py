@@ -1,12 +1,12 @@
 """The engine that runs a session on each tick of the period, if anything has changed since the last session."""
 
 from dataclasses import replace
-from math import floor
+from math import floor, inf
 from pathlib import Path
 
 from apiserver.client.informer import Informer, unparsed
 from apiserver.model import requests
-from apiserver.model.apis.volcano import DEFAULT_QUEUE
+from apiserver.model.apis.volcano import DEFAULT_QUEUE, ROOT_QUEUE
 from apiserver.model.apis.volcano_kinds import VOLCANO_CONFIG_MAP, VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.core.pod import Pod
 from apiserver.model.devices.objects import claim_uses
@@ -18,7 +18,7 @@ from schedulers.engines.kube.claims import Claims
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.plugins.resources.dynamic_resources import DynamicResources
-from schedulers.engines.volcano import actions, jobs
+from schedulers.engines.volcano import actions, implicit, jobs
 from schedulers.engines.volcano.actions.enqueue import enqueue_all
 from schedulers.engines.volcano.cache import SchedulerCache
 from schedulers.engines.volcano.config import CONFIG_KEY, Configuration, document_in, read_configuration, read_document
@@ -52,6 +52,7 @@ class VolcanoEngine(Engine):
         self._evicted: dict[str, Task] = {}
         self._due: float | None = None  # when the next session is due; may be in the past
         self._is_due = False
+        self._alarm = inf  # the earliest Unix time for which a plugin has asked for a session
         self._set_up()
         self._handle.index.on_unwatched_change.append(self.placed_pod_changed)
 
@@ -65,7 +66,8 @@ class VolcanoEngine(Engine):
 
     async def start(self) -> None:
         context = self.host.context
-        await context.client.send(requests.create(VOLCANO_QUEUES, {"metadata": {"name": DEFAULT_QUEUE}}))
+        for name, spec in ((ROOT_QUEUE, {"reclaimable": False}), (DEFAULT_QUEUE, {})):
+            await context.client.send(requests.create(VOLCANO_QUEUES, {"metadata": {"name": name}, "spec": spec}))
         if not self.config.is_given:
             await Informer(context, CONFIG_MAPS, unparsed, self._config_map_changed, _CONFIG_MAP).start()
         await self._watch_for(self.config)
@@ -100,7 +102,9 @@ class VolcanoEngine(Engine):
         self._due, self._is_due = None, False
         proposal, cache = Proposal(view), self.cache
         evicted = (task.pod for task in self._evicted.values())
-        session = Session(cache, self._tiers, self._frameworks, proposal, evicted, self._claims, self.host.context.log)
+        cache.declare_implicit_groups(self._handle.catalog.get)
+        log = self.host.context.log
+        session = Session(cache, self._in_force, self._tiers, self._frameworks, proposal, evicted, self._claims, log)
         try:
             invalid = self._run(session)
         except AttemptError as error:  # a plugin has given up on this session
@@ -110,14 +114,17 @@ class VolcanoEngine(Engine):
             for job in cache.open_jobs.values():
                 job.why = str(error)
         proposal.writes += self._reports.implicit_groups()
-        for task, _, action in session.steps:
+        for task, _, action, _ in session.steps:
             proposal.writes += self._reports.eviction(task, action)
             self.host.context.log("evicting %s from %s (%s)", task.pod.key, task.node, action)
             self._evicted[task.pod.uid] = task
             self.clock.call_later(_EVICTION_TIMEOUT_SECONDS, self._check_eviction, task, background=True)
         for job in cache.open_jobs.values():
             if job.is_own:
+                before = job.phase
                 proposal.writes += self._reports.job(job, invalid.get(job.key))
+                if job.phase != before and (job.phase == "Pending" or (before == "Inqueue" and job.min_resources)):
+                    self._plan_session()  # enqueue has yet to see the job, or what it no longer reserves
         proposal.writes += self._reports.queues()
         cache.open_jobs = {
             k: job for k, job in cache.open_jobs.items() if job.pending or job.phase in ("Pending", "Inqueue")
@@ -137,10 +144,10 @@ class VolcanoEngine(Engine):
 
     def _run(self, session: Session) -> dict[str, str | None]:
         """Run the actions. Return, for each job that still has pending tasks, why it is invalid or else None."""
-        session.open()
-        if "enqueue" not in self._actions:
+        session.open(self.clock.unix_time(), self._wake_at)
+        if "enqueue" not in self._in_force.actions:
             enqueue_all(session)
-        for name in self._actions:
+        for name in self._in_force.actions:
             actions.BY_NAME[name](session)
         invalid = {job.key: self._tiers.why_invalid(job) for job in session.jobs if job.pending}
         session.close()
@@ -152,6 +159,12 @@ class VolcanoEngine(Engine):
             self._due = (floor(self.clock.now() / period + 1e-9) + 1) * period
             self.clock.call_at(self._due, self._begin_session)
 
+    def _wake_at(self, unix_time: float) -> None:
+        now = self.clock.unix_time()
+        if self._alarm <= now or unix_time < self._alarm:
+            self._alarm = unix_time
+            self.clock.call_later(unix_time - now, self.room_freed)
+
     def _begin_session(self) -> None:
         self._is_due = True
         self.host.wake()
@@ -162,12 +175,13 @@ class VolcanoEngine(Engine):
             self.cache.reset(task)
 
     def _set_up(self) -> None:
-        self._actions, self._tiers = self.config.actions, Tiers(self.config)
+        self._in_force, self._tiers = self.config, Tiers(self.config)
         self._frameworks = Frameworks(self.config.node_plugins(), self._handle)
 
     async def _watch_for(self, config: Configuration) -> None:
         watched = [resource for each in config.node_plugins() for resource in load(each.source).watches]
         resources = [PRIORITY_CLASSES, VOLCANO_QUEUES, VOLCANO_GROUPS, *watched, *DynamicResources.watches]
+        resources += implicit.OWNERS.values()
         await self._handle.catalog.follow(self.host.context, resources, self._object_changed)
 
     async def _swap_to(self, config: Configuration) -> None:
@@ -180,6 +194,9 @@ class VolcanoEngine(Engine):
             self.cache.set_priorities(list(self._handle.catalog.all(resource)))
         if resource == VOLCANO_GROUPS:
             if self.cache.group_changed(old, new):
+                self._plan_session()
+        elif resource in implicit.OWNERS.values():
+            if self.cache.owner_changed(resource, old, new):
                 self._plan_session()
         elif resource != VOLCANO_QUEUES or self.cache.queue_changed(old, new):
             self.room_freed()

@@ -1,10 +1,14 @@
 """Tasks, jobs and queues, with the sums that sessions read."""
 
+import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from apiserver.model.apis.gangs import PodGroupSpec
+from apiserver.model.apis.volcano import TASK_PRIORITY
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import Resources, add_resources
@@ -26,7 +30,19 @@ class State(StrEnum):
 PENDING, PIPELINED, ALLOCATED, BOUND, RUNNING, RELEASING, SUCCEEDED, FAILED = State
 
 _HOLDING = frozenset((PIPELINED, ALLOCATED, BOUND, RUNNING))
-_READY = frozenset((ALLOCATED, BOUND, RUNNING, SUCCEEDED))
+READY = frozenset((ALLOCATED, BOUND, RUNNING, SUCCEEDED))
+_INDEXED_NAME = re.compile(r".*-.*-([0-9]{1,18})")
+_PRIORITY = re.compile(r"[-+]?[0-9]{1,10}")
+
+Limits = Mapping[str, float]  # amounts by resource, which may be fractions or infinite
+
+
+class Reserved(NamedTuple):
+    """What the enqueue action counts of one job, or of all jobs in a queue, beside what is allocated."""
+
+    in_cluster: Resources  # the `minResources` that overcommit holds
+    in_queue: Resources  # the part of `minResources` that is still unused
+    elastic: Resources  # what is allocated above `minResources`
 
 
 @dataclass(slots=True, eq=False)
@@ -40,11 +56,21 @@ class Queue:
     reclaimable: bool = True
     is_open: bool = True
     capability: Resources = field(default_factory=dict)
+    deserved: Resources = field(default_factory=dict)
     guarantee: Resources = field(default_factory=dict)
+    parent: str = ""  # empty only for the root
     jobs: dict[str, "Job"] = field(default_factory=dict)
     phases: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # the number of its jobs in each phase
     allocated: Resources = field(default_factory=dict)
-    pending: Resources = field(default_factory=dict)
+    pending: Resources = field(default_factory=dict)  # both sums also count pods, as the resource `pods`
+    reserved: Reserved = field(default_factory=lambda: Reserved({}, {}, {}))  # as of the last `settle`
+    changed: set["Job"] = field(default_factory=set)  # the jobs whose part of `reserved` is out of date
+
+    def settle(self) -> None:
+        """Bring `reserved` up to date."""
+        while self.changed:
+            job = self.changed.pop()
+            job.reserve(job.reservation())
 
 
 @dataclass(slots=True, eq=False)
@@ -59,10 +85,24 @@ class Task:
     state: State
     node: str = ""
     reported: str = ""  # the last message about the pod, without its counts of nodes
+    nominated: str = ""  # the node on which tasks have been evicted for this one
+    usage: Resources = field(init=False)  # `requests`, and one of `pods`
+    _index: int | None = field(init=False)  # the number that ends a name such as job-worker-3
+
+    def __post_init__(self) -> None:
+        self.usage = {**self.requests, "pods": 1}
+        self._index = int(match[1]) if (match := _INDEXED_NAME.fullmatch(self.pod.name)) else None
+
+    def __lt__(self, other: "Task") -> bool:
+        """Order tasks that no plugin tells apart: by the index in their names if both have one, and then by age."""
+        if self._index != other._index and self._index is not None and other._index is not None:
+            return self._index < other._index
+        return (created_at(self.pod.raw), self.number) < (created_at(other.pod.raw), other.number)
 
     @property
     def priority(self) -> int:
-        return self.pod.shape.priority
+        stated = self.pod.annotations.get(TASK_PRIORITY)
+        return int(stated) if stated and _PRIORITY.fullmatch(stated) else self.pod.shape.priority
 
     def move(self, state: State, node: str = "") -> None:
         """Change the task's state and node, and update the sums of its job and its queue."""
@@ -81,6 +121,7 @@ class Job:
     queue: Queue
     spec: PodGroupSpec | None = None  # None while its PodGroup is missing
     raw: Obj | None = None
+    age: tuple[str, str] = ("", "")  # the second of its creation, and the name that breaks a tie
     min_member: int = 0
     min_resources: Resources = field(default_factory=dict)
     priority: int = 0
@@ -92,6 +133,7 @@ class Job:
     ready: int = 0  # the number of tasks that have room or have succeeded
     best_effort: int = 0  # the number of pending tasks without requests
     allocated: Resources = field(default_factory=dict)
+    reserved: Reserved | None = None  # its part of its queue's `reserved`
     why: str = ""  # why the job made no progress in the latest session
     reported: object = None  # a summary of the last status that was written
 
@@ -99,27 +141,29 @@ class Job:
         """Add a task to the sums of the job and its queue (1), or take it out (-1)."""
         state = task.state
         self.states[state] += change
+        self.queue.changed.add(self)
         if task.role:
             self.role_states[task.role, state] = self.role_states.get((task.role, state), 0) + change
         if state is PENDING:
-            add_resources(self.queue.pending, task.requests, change)
+            add_resources(self.queue.pending, task.usage, change)
             self.best_effort += 0 if task.requests else change
             if change > 0:
                 self.pending[task.pod.uid] = task
             else:
                 del self.pending[task.pod.uid]
             return
-        if state in _READY:
+        if state in READY:
             self.ready += change
         if state in _HOLDING:
-            add_resources(self.allocated, task.requests, change)
-            add_resources(self.queue.allocated, task.requests, change)
+            add_resources(self.allocated, task.usage, change)
+            add_resources(self.queue.allocated, task.usage, change)
 
     def join(self, queue: Queue) -> None:
         """Move the job, with its sums, to the queue."""
         self.leave()
         self.queue, queue.jobs[self.key] = queue, self
         queue.phases[self.phase] += 1
+        queue.changed.add(self)
         for task in self.tasks.values():
             self.count(task, 1)
 
@@ -128,22 +172,66 @@ class Job:
             self.queue.phases[self.phase] -= 1
             for task in self.tasks.values():
                 self.count(task, -1)
+            self.reserve(None)
+            self.queue.changed.discard(self)
 
     def enter(self, phase: str) -> None:
         self.queue.phases[self.phase] -= 1
         self.queue.phases[phase] += 1
+        self.queue.changed.add(self)
         self.phase = phase
 
+    def reservation(self) -> Reserved | None:
+        """Return what the job counts for at enqueue. A running job still holds the unused part of its minimum."""
+        minimum = self.min_resources
+        if not minimum:
+            return Reserved({}, {}, dict(self.allocated)) if self.allocated else None
+        unused: Resources = {}
+        is_inqueue = self.phase == "Inqueue"
+        if is_inqueue or (self.phase == "Running" and self.ready - self.states[SUCCEEDED] >= self.min_member):
+            unused = self.without_gated(beyond(minimum, self.allocated))
+        return Reserved(self.without_gated(minimum) if is_inqueue else unused, unused, beyond(self.allocated, minimum))
+
+    def reserve(self, reserved: Reserved | None) -> None:
+        """Replace the job's part of its queue's `reserved`."""
+        for parts, change in ((self.reserved, -1), (reserved, 1)):
+            for total, part in zip(self.queue.reserved, parts, strict=True) if parts else ():
+                add_resources(total, part, change)
+        self.reserved = reserved
+
+    def without_gated(self, amounts: Resources) -> Resources:
+        """Return the amounts less the requests of the tasks that have scheduling gates."""
+        for task in self.pending.values() if amounts else ():
+            if task.pod.shape.gated:
+                amounts = beyond(amounts, task.requests)
+        return amounts
+
+    def role_minimums(self) -> dict[str, int] | None:
+        """Return `minTaskMember`, or None if it does not count because `minMember` is less than its sum."""
+        minimums = self.spec.min_task_member if self.spec else {}
+        return None if minimums and self.min_member < sum(minimums.values()) else minimums
+
+    def in_role(self, role: str, *states: State) -> int:
+        """Count the role's tasks in these states. A pending task without requests always counts, as if placed."""
+        count = sum(self.role_states.get((role, state), 0) for state in states)
+        if self.best_effort and PENDING not in states:
+            count += sum(task.role == role and not task.requests for task in self.pending.values())
+        return count
+
     def lacking_role(self, *states: State) -> str | None:
-        """Return a role with too few tasks in these states. Roles count only if `minMember` covers their minimums."""
-        minimums = self.spec.min_task_member if self.spec else None
-        if not minimums or self.min_member < sum(minimums.values()):
+        """Return a role with too few tasks in these states."""
+        minimums = self.role_minimums()
+        if not minimums:
             return None
-        found = self.role_states
-        return next((r for r, least in minimums.items() if sum(found.get((r, s), 0) for s in states) < least), None)
+        return next((role for role, least in minimums.items() if self.in_role(role, *states) < least), None)
 
 
-def fits_within(used: Resources, more: Resources, limit: Resources) -> bool:
+def created_at(obj: Obj) -> str:
+    """Return the object's creation time, which sorts as text and has whole seconds."""
+    return obj["metadata"].get("creationTimestamp") or ""
+
+
+def fits_within(used: Resources, more: Resources, limit: Limits) -> bool:
     """Return whether `used` plus `more` stays within `limit`, for each resource that `more` asks for."""
     for name, amount in more.items():  # noqa: SIM110  (this runs for every task, and a generator is slower)
         if amount and used.get(name, 0) + amount > limit.get(name, 0):
@@ -151,12 +239,12 @@ def fits_within(used: Resources, more: Resources, limit: Resources) -> bool:
     return True
 
 
-def dominant_share(used: Resources, of: Resources) -> float:
-    """Return the largest fraction of any resource that is used. Using a resource that `of` lacks counts as 1."""
+def dominant_share(used: Resources, of: Limits) -> float:
+    """Return the largest fraction that is used of any resource in `of`."""
     share = 0.0
     for name, amount in used.items():
-        if amount:
-            share = max(share, amount / whole if (whole := of.get(name)) else 1.0)
+        if amount and (whole := of.get(name)) and amount / whole > share:
+            share = amount / whole
     return share
 
 

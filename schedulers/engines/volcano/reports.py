@@ -9,7 +9,7 @@ from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_KINDS, VO
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import Obj, conditions_with, controller_of
 from apiserver.model.requests import Request
-from apiserver.model.values.quantity import format_resources
+from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from schedulers.engines.kube import reports as pod_reports
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.cache import SchedulerCache
@@ -33,8 +33,12 @@ class Reports:
     def implicit_groups(self) -> list[Request]:
         """Return the writes that create implicit PodGroups, annotate their pods, and delete unused groups."""
         cache = self._cache
-        writes = [requests.create(VOLCANO_GROUPS, group) for group in cache.undeclared.values()]
-        for task in cache.unannotated:
+        # Volcano's webhook refuses a group whose queue is missing or closed, so such a group waits with its pods.
+        waiting = {key: group for key, group in cache.undeclared.items() if _what_is_missing(cache.jobs[key])}
+        writes = [
+            requests.create(VOLCANO_GROUPS, group) for key, group in cache.undeclared.items() if key not in waiting
+        ]
+        for task in (task for task in cache.unannotated if task.job.key not in waiting):
             annotations = {VOLCANO_ANNOTATION: task.job.key.partition("/")[2]}
             writes.append(requests.patch(PODS, task.pod.raw, {"metadata": {"annotations": annotations}}))
         for group in cache.unused:
@@ -42,14 +46,17 @@ class Reports:
                 job := cache.jobs.get(f"{group['metadata']['namespace']}/{group['metadata']['name']}")
             ) and not job.tasks:
                 writes.append(requests.delete(VOLCANO_GROUPS, group))
-        cache.undeclared, cache.unannotated, cache.unused = {}, [], []
+        cache.unannotated = [
+            task for task in cache.unannotated if task.job.key in waiting and task.pod.uid in cache.tasks
+        ]
+        cache.undeclared, cache.unused = waiting, []
         return writes
 
     def job(self, job: Job, invalid: str | None) -> list[Request]:
         """Move the job to the phase that its tasks show, and return the writes for its PodGroup and pending pods."""
         missing = _what_is_missing(job)
         why = missing or job.why or invalid or ""
-        if job.spec is None:
+        if job.spec is None or job.key in self._cache.undeclared:
             return self._report_to_pods(job, why)
         is_short = bool(job.pending or invalid or job.phase == "Pending") and job.ready < max(job.min_member, 1)
         is_short = is_short and bool(job.tasks or job.phase == "Pending") and bool(why or job.pending)
@@ -72,9 +79,9 @@ class Reports:
 
     def queues(self) -> list[Request]:
         writes, written = [], {}
-        for queue in self._cache.queues.values():
+        for queue, allocated in _allocated_with_descendants(self._cache.queues).items():
             if queue.raw and self._replica.index == 0:
-                uid, status = queue.raw["metadata"]["uid"], _queue_status(queue)
+                uid, status = queue.raw["metadata"]["uid"], _queue_status(queue, allocated)
                 if status != self._queue_statuses.get(uid):
                     writes.append(requests.patch_status(VOLCANO_QUEUES, queue.raw, status, "vc-scheduler"))
                 written[uid] = status
@@ -95,7 +102,8 @@ class Reports:
         for task in job.pending.values():
             if task.reported != summary and not task.pod.shape.gated:
                 task.reported, pod = summary, task.pod
-                writes.append(pod_reports.not_scheduled(pod, "Unschedulable", why, None, self._clock, self._is_raced))
+                node = task.nominated or None
+                writes.append(pod_reports.not_scheduled(pod, "Unschedulable", why, node, self._clock, self._is_raced))
                 writes.append(pod_reports.failed_scheduling(pod, why, self._clock))
         return writes
 
@@ -139,13 +147,13 @@ def _what_is_missing(job: Job) -> str | None:
 def _phase(job: Job, is_short: bool) -> str:
     states = job.states
     if not job.tasks:
-        return job.phase
+        return "Pending" if job.phase in ("Running", "Unknown") else job.phase
     if is_short and states[jobs.RUNNING]:
         return "Unknown"
     ended = states[jobs.SUCCEEDED] + states[jobs.FAILED]
     if (scheduled := job.ready + states[jobs.FAILED]) >= max(job.min_member, 1):
         return "Completed" if ended == scheduled and not job.pending else "Running"
-    return "Inqueue" if job.phase == "Inqueue" else "Pending" if job.pending else job.phase
+    return "Inqueue" if job.phase == "Inqueue" else "Pending"
 
 
 def _unschedulable(job: Job, why: str) -> str:
@@ -159,9 +167,18 @@ def _without_counts(message: str) -> str:
     return _NODE_COUNTS.sub("", message) or "-"
 
 
-def _queue_status(queue: Queue) -> Obj:
-    allocated = {
-        name: text if queue.allocated[name] else None for name, text in format_resources(queue.allocated).items()
-    }
+def _allocated_with_descendants(queues: dict[str, Queue]) -> dict[Queue, Resources]:
+    totals: dict[Queue, Resources] = {queue: {} for queue in queues.values()}
+    for queue in totals:
+        lineage = [queue]
+        while (parent := queues.get(lineage[-1].parent)) and parent not in lineage:
+            lineage.append(parent)
+        for each in lineage:
+            add_resources(totals[each], queue.allocated)
+    return totals
+
+
+def _queue_status(queue: Queue, amounts: Resources) -> Obj:
+    allocated = {name: text if amounts[name] else None for name, text in format_resources(amounts).items()}
     cpu_and_memory = {name: allocated.get(name) or "0" for name in ("cpu", "memory")}
     return {"allocated": allocated | cpu_and_memory, **{phase.lower(): queue.phases[phase] for phase in _PHASES}}

@@ -11,6 +11,7 @@ from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.api import Snapshot
 from schedulers.engines.volcano.cache import SchedulerCache
+from schedulers.engines.volcano.config import Configuration
 from schedulers.engines.volcano.jobs import Job, State, Task
 from schedulers.engines.volcano.nodes import Frameworks, NodeFinder
 from schedulers.engines.volcano.tiers import Tiers
@@ -23,6 +24,7 @@ class Step(NamedTuple):
     task: Task
     before: State
     cause: str = ""  # for an eviction, the name of the action; empty for a placement
+    nominates: bool = False  # for a placement, whether tasks were evicted for it
 
 
 class Session:
@@ -31,6 +33,7 @@ class Session:
     def __init__(
         self,
         cache: SchedulerCache,
+        config: Configuration,
         tiers: Tiers,
         frameworks: Frameworks,
         proposal: Proposal,
@@ -38,24 +41,28 @@ class Session:
         claims: Claims,
         log: Callable[..., None],
     ):
-        self._claims, self._log = claims, log
+        self.config, self._claims, self._log = config, claims, log
         self.cache, self.tiers, self.cell = cache, tiers, proposal.view.cell
         self.nodes, self._proposal = NodeFinder(frameworks, proposal.view, evicted), proposal
         self.jobs: list[Job] = []  # the jobs that the actions may work on
         self.steps: list[Step] = []
         self.attempted: dict[str, None] = {}  # the attempted pods' jobs, under the names that the result uses
         self._was_ready: dict[Job, bool] = {}
+        self._committed: set[Job] = set()
 
-    def open(self) -> None:
+    def open(self, now: float, wake_at: Callable[[float], None]) -> None:
         cell, nodes = self.cell, self.cell.per_node("present", lambda _: True)
-        resources = [name for name in cell.resources() if name != "pods"]
+        resources = cell.resources()
         total = {name: int(cell.allocatable(name).sum()) for name in resources}
         used = {name: int(cell.requested(name)[nodes].sum()) for name in resources}
         waiting = [job for job in self.cache.open_jobs.values() if job.queue.raw]
-        self.tiers.open(Snapshot(total, used, [queue for queue in self.cache.queues.values() if queue.raw], waiting))
+        queues = [queue for queue in self.cache.queues.values() if queue.raw]
+        for queue in queues:
+            queue.settle()
+        self.tiers.open(Snapshot(total, used, queues, waiting, now, wake_at))
         for job in self.cache.open_jobs.values():
             job.why = ""
-        self.jobs = [job for job in waiting if job.is_own and job.queue.is_open]
+        self.jobs = [job for job in waiting if job.is_own]
 
     def enqueue(self, job: Job) -> None:
         job.enter("Inqueue")
@@ -84,7 +91,7 @@ class Session:
         """Allocate or pipeline the task on its best node. Return False if no node will do."""
         self.attempt(task)
         try:
-            node, why = self.nodes.best(task.pod)
+            node, why = self.nodes.best(task.pod, task.nominated)
         except AttemptError as error:
             node, why = None, str(error)
         if node is None:
@@ -93,10 +100,11 @@ class Session:
             self.place(task, node, jobs.ALLOCATED if self.nodes.fits_now(task.pod, node) else jobs.PIPELINED)
         return node is not None
 
-    def place(self, task: Task, node: NodeInfo, state: State) -> None:
-        if task.job not in self._was_ready:
-            self._was_ready[task.job] = self.tiers.is_ready(task.job)
-        self.steps.append(Step(task, task.state))
+    def place(self, task: Task, node: NodeInfo, state: State, nominates: bool = False) -> None:
+        job = task.job
+        if job not in self._was_ready:
+            self._was_ready[job] = self.tiers.is_ready(job) and not (job.best_effort and job.ready < job.min_member)
+        self.steps.append(Step(task, task.state, "", nominates))
         self._proposal.view.assume(task.pod, node.row)
         self._claims.reserve(Place(task.pod, node.name))
         task.move(state, node.name)
@@ -119,18 +127,29 @@ class Session:
         while len(self.steps) > mark:
             self._undo(self.steps.pop())
 
+    def take_back(self, task: Task) -> None:
+        """Undo the task's last step, and leave the later steps of other tasks."""
+        index = next(index for index in reversed(range(len(self.steps))) if self.steps[index].task is task)
+        self._undo(self.steps.pop(index))
+
+    def commit(self, job: Job) -> None:
+        """Have the job's allocated tasks bound, whatever a later action does to the job."""
+        self._committed.add(job)
+
     def close(self) -> None:
-        """Propose the ready jobs' allocations, and undo all other placements. A new gang is proposed as one group."""
-        ready = {job: self.tiers.is_ready(job) for job in self._was_ready}
+        """Propose the committed allocations, and undo all other placements. A new gang is proposed as one group."""
+        waiting = {job for job in self._was_ready if job.states[jobs.PIPELINED] and self.tiers.is_pipelined(job)}
         gangs: dict[Job, list[Place]] = {}
         kept = []
         for step in self.steps:
             task, job = step.task, step.task.job
             if step.cause:
                 kept.append(step)
-            elif task.state is jobs.PIPELINED or not ready[job]:
-                if task.state is jobs.PIPELINED:
+            elif task.state is jobs.PIPELINED or job not in self._committed:
+                if task.state is jobs.PIPELINED and job in waiting:
                     job.why = f"Pod {task.pod.key} can possibly be assigned to {task.node}, once resource is released"
+                if step.nominates:
+                    task.nominated, task.reported = task.node, ""
                 self._undo(step)
             elif job in gangs:
                 gangs[job].append(Place(task.pod, task.node))

@@ -8,7 +8,7 @@ from apiserver.model.run_errors import users_error
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.volcano.api import Plugin, Snapshot
 from schedulers.engines.volcano.config import Configuration, PluginSettings
-from schedulers.engines.volcano.jobs import Job, Queue, Task
+from schedulers.engines.volcano.jobs import Job, Queue, Task, created_at
 from schedulers.extensions import FAILURES
 
 Hook = Callable[..., Any]
@@ -26,8 +26,10 @@ class Tiers:
         self._task_order, self._ready = self._all("task_order"), self._all("job_ready")
         self._enqueued = self._all("job_enqueued")
         self._overused, self._allocatable = self._all("overused"), self._all("allocatable")
-        self._refuse_enqueue = self._first_tier("refuse_enqueue")
-        self._pipelined, self._starving = self._first_tier("job_pipelined"), self._first_tier("job_starving")
+        self._preemptive, self._victim_queue_order = self._all("preemptive"), self._all("victim_queue_order")
+        self._refuse_enqueue, self._overdue_to_enqueue = self._votes("refuse_enqueue")
+        self._pipelined, self._overdue_to_pipeline = self._votes("job_pipelined")
+        self._starving = self._first_tier("job_starving")
         self.preemptable = partial(_victims, self._by_tier("preemptable"))
         self.reclaimable = partial(_victims, self._by_tier("reclaimable"))
 
@@ -37,18 +39,30 @@ class Tiers:
 
     def queue_key(self, queue: Queue) -> Key:
         assert queue.raw
-        return [*[hook(queue) for hook in self._queue_order], queue.raw["metadata"]["creationTimestamp"], queue.name]
+        return [*[hook(queue) for hook in self._queue_order], created_at(queue.raw), queue.name]
 
     def job_key(self, job: Job) -> Key:
-        return [*[hook(job) for hook in self._job_order], job.number]
+        return [*[hook(job) for hook in self._job_order], job.age, job.number]
 
     def task_key(self, task: Task) -> Key:
-        return [*[hook(task) for hook in self._task_order], task.number]
+        return [*[hook(task) for hook in self._task_order], task]
+
+    def in_victim_order(self, task: Task, candidates: list[Task]) -> list[Task]:
+        """Sort candidates for eviction in the reverse of the queue, job and task orders. A job's age has no part."""
+        if len(candidates) < 2:
+            return candidates
+        jobs = {victim.job: [hook(victim.job) for hook in self._job_order] for victim in candidates}
+        queues: dict[Queue, Key] = {job.queue: [] for job in jobs}
+        for queue in queues if len(queues) > 1 else ():
+            queues[queue] = [*[hook(task, queue) for hook in self._victim_queue_order], *self.queue_key(queue)]
+        return sorted(candidates, key=lambda v: (queues[v.job.queue], jobs[v.job], self.task_key(v)), reverse=True)
 
     def why_invalid(self, job: Job) -> str | None:
         return _first_reason(self._invalid, job)
 
     def why_not_enqueued(self, job: Job) -> str | None:
+        if self._overdue_to_enqueue and any(hook(job) for hook in self._overdue_to_enqueue):
+            return None
         return _first_reason(self._refuse_enqueue, job)
 
     def enqueued(self, job: Job) -> None:
@@ -59,16 +73,30 @@ class Tiers:
         return _all_agree(self._ready, job)
 
     def is_pipelined(self, job: Job) -> bool:
-        return _all_agree(self._pipelined, job)
+        return _all_agree(self._pipelined, job) or any(hook(job) for hook in self._overdue_to_pipeline)
 
     def is_starving(self, job: Job) -> bool:
         return bool(self._starving) and _all_agree(self._starving, job)
 
     def is_overused(self, queue: Queue) -> bool:
-        return any(hook(queue) for hook in self._overused)
+        return _first_reason(self._overused, queue) is not None
 
     def is_allocatable(self, task: Task) -> bool:
         return _all_agree(self._allocatable, task)
+
+    def is_preemptive(self, task: Task) -> bool:
+        return _all_agree(self._preemptive, task)
+
+    def _votes(self, point: str) -> tuple[list[Hook], list[Hook]]:
+        """Return the hooks of the first tier that votes, and the `job_overdue` hooks of the tiers before it."""
+        overdue: list[Hook] = []
+        for tier in self._made:
+            if votes := [hook for each in tier if (hook := _hook(*each, point))]:
+                return votes, overdue
+            overdue += [
+                hook for each in tier if point not in each[0].disabled and (hook := _hook(*each, "job_overdue"))
+            ]
+        return [], overdue
 
     def _by_tier(self, point: str) -> list[list[Hook]]:
         tiers = [[hook for each in tier if (hook := _hook(*each, point))] for tier in self._made]
@@ -109,9 +137,9 @@ def _all_agree(hooks: list[Hook], subject: object) -> bool:
     return True
 
 
-def _first_reason(hooks: list[Hook], job: Job) -> str | None:
+def _first_reason(hooks: list[Hook], subject: object) -> str | None:
     for hook in hooks:
-        if reason := hook(job):
+        if reason := hook(subject):
             return str(reason)
     return None
 
@@ -119,10 +147,13 @@ def _first_reason(hooks: list[Hook], job: Job) -> str | None:
 def _victims(tiers: list[list[Hook]], task: Task, candidates: list[Task]) -> list[Task]:
     """Return the victims that all plugins of a tier allow. The first tier that leaves any victim decides alone."""
     for tier in tiers:
-        victims = candidates
+        victims: list[Task] = []
         for hook in tier:
-            allowed = hook(task, candidates) if victims else ()
-            victims = [victim for victim in victims if victim in allowed]
+            allowed = set(hook(task, candidates))
+            # As upstream, the next plugin starts afresh after two plugins whose victims have nothing in common.
+            victims = [victim for victim in victims or candidates if victim in allowed]
+            if not allowed:
+                break
         if victims:
             return victims
     return []

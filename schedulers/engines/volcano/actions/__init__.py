@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from schedulers.engines.volcano.actions.allocate import allocate, backfill
 from schedulers.engines.volcano.actions.enqueue import enqueue
-from schedulers.engines.volcano.actions.evict import preempt, reclaim
+from schedulers.engines.volcano.actions.preempt import preempt
+from schedulers.engines.volcano.actions.reclaim import reclaim
 from schedulers.engines.volcano.session import Session
 
 BY_NAME: dict[str, Callable[[Session], None]] = {

@@ -29,6 +29,12 @@ class JobOrder:
             if jobs:
                 heappush(queues, (key(queue) if queues else [], queue))
 
+    def by_queue(self) -> Iterator[tuple[Queue, list[Job]]]:
+        """Yield each queue once with all its jobs in order. The best of the remaining queues comes next."""
+        while self._jobs:
+            queue = min(self._jobs, key=self._tiers.queue_key)
+            yield queue, [job for _, job in sorted(self._jobs.pop(queue))]
+
     def requeue(self, job: Job) -> None:
         """Give the job another turn."""
         heappush(self._jobs[job.queue], (self._tiers.job_key(job), job))

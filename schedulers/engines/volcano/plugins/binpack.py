@@ -11,6 +11,7 @@ from schedulers.engines.volcano.api import POINT, NodePlugin, Plugin
 
 _MAX_WEIGHT = 10**6
 _ROUNDING_ERROR = 1e-6
+_FULL = MAX_NODE_SCORE * POINT
 
 N = TypeVar("N", int, Column)
 
@@ -31,7 +32,7 @@ class Binpack(Plugin):
 
 
 class Fullness(Score):
-    """Scores the weighted mean of a node's used fractions, in whole percent."""
+    """Scores the weighted mean of a node's used fractions, in whole percent. A node without room scores 0."""
 
     reads = Reads.NODE_AND_PODS
 
@@ -48,19 +49,22 @@ class Fullness(Score):
         total, weights, requests = 0.0, 0, cycle.shape.requests
         for name, weight in self._weights.items():
             if amount := requests.get(name):
-                allocatable = node.allocatable.get(name, 0)
-                total += weight * min(node.load.used.get(name, 0) + amount, allocatable) / max(allocatable, 1)
+                needed, allocatable = node.load.used.get(name, 0) + amount, node.allocatable.get(name, 0)
+                if needed > allocatable:
+                    return 0
+                total += weight * needed / allocatable
                 weights += weight
-        return self.part(int(total * MAX_NODE_SCORE * POINT / max(weights, 1) + _ROUNDING_ERROR))
+        return self.part(int(total * _FULL / (weights or 1) + _ROUNDING_ERROR))
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
-        total, weights, requests = np.zeros(len(nodes)), 0, cycle.shape.requests
+        total, weights, requests, fits = np.zeros(len(nodes)), 0, cycle.shape.requests, np.ones(len(nodes), bool)
         for name, weight in self._weights.items():
             if amount := requests.get(name):
-                allocatable = nodes.allocatable(name)
-                total += float(weight) * np.minimum(nodes.requested(name) + amount, allocatable) / allocatable.clip(1)
+                needed, allocatable = nodes.requested(name) + amount, nodes.allocatable(name)
+                fits &= needed <= allocatable
+                total += float(weight) * needed / np.maximum(allocatable, 1)
                 weights += weight
-        return self.part((total * MAX_NODE_SCORE * POINT / max(weights, 1) + _ROUNDING_ERROR).astype(np.int64))
+        return self.part((total * fits * _FULL / (weights or 1) + _ROUNDING_ERROR).astype(np.int64))
 
     def part(self, hundredths: N) -> N:
         return hundredths // POINT

@@ -18,12 +18,12 @@ class Drf(Plugin):
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         """Return the victims whose jobs would keep a share at least as high as the preemptor's job would have."""
-        add_resources(gained := dict(task.job.allocated), task.requests)
+        add_resources(gained := dict(task.job.allocated), task.usage)
         share = dominant_share(gained, self._total)
         left: dict[Job, Resources] = {}
         victims = []
         for victim in candidates:
-            add_resources(left.setdefault(victim.job, dict(victim.job.allocated)), victim.requests, -1)
+            add_resources(left.setdefault(victim.job, dict(victim.job.allocated)), victim.usage, -1)
             if share <= dominant_share(left[victim.job], self._total) + _TOLERANCE:
                 victims.append(victim)
         return victims

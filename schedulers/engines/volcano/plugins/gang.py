@@ -1,18 +1,19 @@
 """The gang plugin."""
 
 from schedulers.engines.volcano.api import Job, Plugin, Task
-from schedulers.engines.volcano.jobs import ALLOCATED, BOUND, FAILED, PENDING, PIPELINED, RELEASING, RUNNING, SUCCEEDED
+from schedulers.engines.volcano.jobs import FAILED, PENDING, PIPELINED, READY, RELEASING
 
 NOT_ENOUGH = "Not enough valid"
 
-_READY = (ALLOCATED, BOUND, RUNNING, SUCCEEDED)
-
 
 class Gang(Plugin):
-    """Starts a job with at least `minMember` tasks or not at all, and lets no eviction take it below that number."""
+    """Starts a job with at least `minMember` tasks or not at all, and lets no eviction take it below that number.
+
+    Pending tasks without requests count as placed, because only backfill places them.
+    """
 
     def job_invalid(self, job: Job) -> str | None:
-        if role := job.lacking_role(PENDING, PIPELINED, *_READY):
+        if role := job.lacking_role(PENDING, PIPELINED, *READY):
             return f"{NOT_ENOUGH} pods of each task for gang-scheduling: {role} has too few"
         valid = len(job.tasks) - job.states[FAILED] - job.states[RELEASING]
         if valid < job.min_member:
@@ -20,18 +21,17 @@ class Gang(Plugin):
         return None
 
     def job_order(self, job: Job) -> float:
-        return job.ready >= job.min_member
+        return job.ready + job.best_effort >= job.min_member
 
     def job_ready(self, job: Job) -> bool:
-        return job.ready >= job.min_member and not (job.role_states and job.lacking_role(*_READY))
+        return job.ready + job.best_effort >= job.min_member and not (job.role_states and job.lacking_role(*READY))
 
     def job_pipelined(self, job: Job) -> bool:
-        """Count tasks without requests as placed, because backfill has yet to run."""
-        states = (PENDING, PIPELINED, *_READY) if job.best_effort else (PIPELINED, *_READY)
-        return job.ready + job.states[PIPELINED] + job.best_effort >= job.min_member and not job.lacking_role(*states)
+        placed = job.ready + job.states[PIPELINED] + job.best_effort
+        return placed >= job.min_member and not job.lacking_role(PIPELINED, *READY)
 
     def job_starving(self, job: Job) -> bool:
-        return not self.job_pipelined(job)
+        return job.ready + job.states[PIPELINED] < job.min_member
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         spare: dict[Job, int] = {}

@@ -23,12 +23,11 @@ class Overcommit(Plugin):
     def open(self, snapshot: Snapshot) -> None:
         self._idle = {name: round(total * self._factor) - snapshot.used[name] for name, total in snapshot.total.items()}
         self._inqueue = {}
-        for job in snapshot.jobs:
-            if job.phase == "Inqueue":
-                self.job_enqueued(job)
+        for queue in snapshot.queues:
+            add_resources(self._inqueue, queue.reserved.in_cluster)
 
     def refuse_enqueue(self, job: Job) -> str | None:
         return None if fits_within(self._inqueue, job.min_resources, self._idle) else "resource in cluster is overused"
 
     def job_enqueued(self, job: Job) -> None:
-        add_resources(self._inqueue, job.min_resources)
+        add_resources(self._inqueue, job.without_gated(job.min_resources))

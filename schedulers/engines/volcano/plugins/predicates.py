@@ -6,10 +6,11 @@ from apiserver.model.input.fields import Field
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.volcano.api import NodePlugin, Plugin
 
+# The filters that no eviction can satisfy come first, so that preempt and reclaim skip the nodes that they refuse.
 _SWITCHES = {
     "NodeAffinity": "predicate.NodeAffinityEnable",
-    "NodePorts": "predicate.NodePortsEnable",
     "TaintToleration": "predicate.TaintTolerationEnable",
+    "NodePorts": "predicate.NodePortsEnable",
     "InterPodAffinity": "predicate.PodAffinityEnable",
     "NodeVolumeLimits": "predicate.NodeVolumeLimitsEnable",
     "VolumeZone": "predicate.VolumeZoneEnable",

@@ -1,4 +1,4 @@
-"""Table tests of Volcano's pure rules. The expected values are worked out by hand from upstream's formulas."""
+"""Table tests of Volcano's pure rules. The expected values follow from upstream's formulas."""
 
 from itertools import count
 from pathlib import Path
@@ -34,8 +34,10 @@ def layout(*tiers):
 
 def opened(*tiers, total=None, used=None, queues=(), jobs=()):
     """Return the plugins of these tiers at the start of a session."""
-    made, total = Tiers(configured(layout(*tiers))), total or {"cpu": 100}
-    made.open(Snapshot(total, used or dict.fromkeys(total, 0), queues, jobs))
+    made, total = Tiers(configured(layout(*tiers))), {"pods": 1000} | (total or {"cpu": 100})
+    for each in queues:
+        each.settle()
+    made.open(Snapshot(total, dict.fromkeys(total, 0) | (used or {}), queues, jobs))
     return made
 
 
@@ -91,8 +93,10 @@ def test_proportion_divides_the_cluster_by_weight_within_requests_and_limits(spe
     jobs = [cpu and job(each, pending=1, each={"cpu": cpu}) for each, cpu in zip(queues, asked, strict=True)]
     tiers = opened(["proportion"], queues=queues)
 
+    any_pod = pod()
+
     def largest_task(of):
-        return max(cpu for cpu in range(102) if tiers.is_allocatable(Task(None, of, {"cpu": cpu}, "", 0, None)))
+        return max(cpu for cpu in range(102) if tiers.is_allocatable(Task(any_pod, of, {"cpu": cpu}, "", 0, None)))
 
     assert [each and largest_task(each) for each in jobs] == deserved
 
@@ -102,7 +106,7 @@ def test_proportion_divides_the_cluster_by_weight_within_requests_and_limits(spe
     [({"cpu": 49, GPU: 4}, False), ({"cpu": 50, GPU: 3}, False), ({"cpu": 50, GPU: 4}, True)],
 )
 def test_a_queue_is_overused_only_when_it_has_its_share_of_every_resource(allocated, overused):
-    queues, total = [queue("a"), queue("b")], {"cpu": 100, GPU: 8}
+    queues, total = [queue("a"), queue("b")], {"cpu": 100, GPU: 8, "pods": 2}
     task(job(queues[0], pending=1, each=total), State.RUNNING, allocated)
     job(queues[1], pending=1, each=total)
     assert opened(["proportion"], total=total, queues=queues).is_overused(queues[0]) == overused
@@ -140,7 +144,7 @@ def test_proportion_enqueues_within_the_capability_and_ignores_elastic_usage(min
 )
 def test_overcommit_enqueues_up_to_a_multiple_of_the_cluster(factor, used, inqueue, most):
     plugin = {"name": "overcommit", "arguments": {"overcommit-factor": factor}}
-    tiers = opened([plugin], used={"cpu": used}, jobs=[job(min_resources={"cpu": inqueue}, phase="Inqueue")])
+    tiers = opened([plugin], used={"cpu": used}, queues=[job(min_resources={"cpu": inqueue}, phase="Inqueue").queue])
     largest, too_large = (job(min_resources={"cpu": cpu}) for cpu in (most, most + 1))
     assert tiers.why_not_enqueued(largest) is None
     assert tiers.why_not_enqueued(too_large) == "resource in cluster is overused"
@@ -251,6 +255,7 @@ def test_conformance_protects_the_systems_pods(spec, evicted):
         ([["gang"], ["priority"]], 0, 1),
         ([["priority", {"name": "gang", "enablePreemptable": False}]], 0, 3),
         ([["predicates"]], 0, 0),
+        ([["priority", "conformance"]], 9, 0),
     ],
 )
 def test_victims_are_the_intersection_within_the_first_tier_that_leaves_any(tiers, victims_priority, victims):
@@ -293,6 +298,7 @@ def test_the_first_plugin_that_tells_two_jobs_apart_orders_them(tiers, order):
         ({"binpack.resources": GPU}, {"cpu": 2, GPU: 1}, 50),
         ({"binpack.resources": GPU, f"binpack.resources.{GPU}": 4}, {"cpu": 2, GPU: 1}, 35),
         ({}, {}, 0),
+        ({}, {"cpu": 5, "memory": "2Gi"}, 0),  # the CPU does not fit
     ],
 )
 def test_binpack_scores_the_weighted_fullness_of_the_requested_resources(arguments, requests, points):
@@ -306,13 +312,16 @@ def test_binpack_scores_the_weighted_fullness_of_the_requested_resources(argumen
     assert sum(weight * score.score_nodes(cycle, Nodes.of(cell))[0] for score, weight in scores) == points * 100
 
 
-def test_the_default_configuration_is_upstreams():
+def test_the_default_configuration_is_the_one_that_upstream_ships():
     config = configured(None)
     assert (config.actions, config.period) == (("enqueue", "allocate", "backfill"), 1)
     tiers = [" ".join(plugin.name for plugin in tier) for tier in config.tiers]
-    assert tiers == ["priority gang conformance", "overcommit drf predicates proportion nodeorder"]
+    assert tiers == ["priority gang conformance", "overcommit drf predicates proportion nodeorder binpack"]
+    assert {each.name for tier in config.tiers for each in tier if each.disabled == ("preemptable",)} == {"gang", "drf"}
     weights = {each.name: each.weight / 100 for each in config.node_plugins() if each.weight}
-    ones = dict.fromkeys(("leastrequested", "balancedresource", "imagelocality"), 1)
+    ones = dict.fromkeys(("leastrequested", "balancedresource", "imagelocality", "binpack"), 1) | {
+        "binpack's hundredths": 0.01
+    }
     assert weights == ones | {"nodeaffinity": 2, "podaffinity": 2, "podtopologyspread": 2, "tainttoleration": 3}
 
 
@@ -337,8 +346,8 @@ def test_a_switch_turns_off_a_plugins_filters_or_scores(plugin):
     ("config", "warning"),
     [
         ({"actions": "allocate, shuffle"}, "shuffle is not emulated"),
-        ({"configurations": [{"name": "enqueue"}]}, "has no effect"),
-        (layout(["sla"]), "sla is not emulated"),
+        ({"configurations": [{"name": "enqueue", "arguments": {"overcommit-factor": 2}}]}, "has no effect"),
+        (layout(["tdm"]), "tdm is not emulated"),
         (layout([{"name": "drf", "enabledHierarchy": True}]), "has no effect"),
         (layout([{"name": "binpack", "arguments": {"binpack.wieght": 2}}]), "Did you mean binpack.weight"),
     ],

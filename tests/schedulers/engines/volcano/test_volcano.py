@@ -1,14 +1,14 @@
 import pytest
 
-from apiserver.model import requests
 from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.input.fields import InputError
 from apiserver.model.run_errors import RunError
-from emulator.addons.volcano.job import VOLCANO_JOBS
 from emulator.runtime.loading import load_scenario
-from tests.support.builders import node, pod, template_of
+from tests.support.builders import job, node, pod, template_of
+from tests.support.volcano import obj, running, tiers
 
 ALL_ACTIONS = "enqueue, allocate, preempt, reclaim, backfill"
+SHARING = ["priority", "gang", "conformance"], ["predicates", "proportion"]
 PLUGINS = """
 from schedulers.engines.kube.api import Filter, unschedulable
 from schedulers.engines.volcano.api import Plugin
@@ -27,10 +27,6 @@ class Broken(Plugin):
 """
 
 
-def tiers(*names_by_tier):
-    return [{"plugins": [{"name": each} if isinstance(each, str) else each for each in tier]} for tier in names_by_tier]
-
-
 @pytest.fixture
 def volcano(make_cluster):
     return lambda **config: make_cluster(
@@ -43,91 +39,16 @@ def task(name, cpu=1, queue=None, group=None, **parts):
     return pod(name, cpu=cpu, scheduler="volcano", metadata={"annotations": annotations}, **parts)
 
 
-def obj(kind, name, **spec):
-    version = "batch.volcano.sh/v1alpha1" if kind == "Job" else "scheduling.volcano.sh/v1beta1"
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
-def role(name, replicas, duration="10s", exit_code=None, **more):
-    a_pod = pod(name, cpu=1, duration=duration, metadata={"annotations": {"schedlab/exit-code": exit_code}})
-    return {"name": name, "replicas": replicas, "template": template_of(a_pod), **more}
-
-
-def running(cluster):
-    return sorted(each["metadata"]["name"] for each in cluster.list("pods") if each["status"]["phase"] == "Running")
-
-
-def phase(cluster, name="j"):
-    return cluster.get(VOLCANO_JOBS, name)["status"]["state"]["phase"]
-
-
-def test_a_job_gets_a_group_then_pods_and_completes(volcano):
+def test_a_pod_waits_for_a_missing_queue_with_an_event_and_without_a_group(volcano):
     cluster = volcano()
-    cluster.add(node("n"), obj("Job", "j", ttlSecondsAfterFinished=30, tasks=[role("ps", 1), role("worker", 2)]))
-    cluster.advance("0.5s")
-    assert cluster.list("pods") == []
-    assert cluster.list(VOLCANO_GROUPS)[0]["spec"]["minResources"] == {"cpu": "3"}
-    cluster.advance("3s")
-    assert (phase(cluster), running(cluster)) == ("Running", ["j-ps-0", "j-worker-0", "j-worker-1"])
-    cluster.advance("15s")
-    assert (phase(cluster), cluster.list(VOLCANO_GROUPS)) == ("Completed", [])
-    assert cluster.result().workloads.other.toStart.max == pytest.approx(2, abs=0.1)
-    cluster.advance("30s")
-    assert cluster.list(VOLCANO_JOBS) == cluster.list("pods") == []
-
-
-@pytest.mark.parametrize(
-    ("policy", "ends", "pods"),
-    [
-        ({"event": "PodFailed", "action": "RestartJob"}, "Failed", 9),
-        ({"exitCode": 3, "action": "AbortJob"}, "Aborted", 3),
-        ({"event": "*", "action": "TerminateJob"}, "Terminated", 3),
-        ({"event": "PodFailed", "action": "RestartPod"}, "Failed", 5),
-        ({"exitCode": 4, "action": "AbortJob"}, "Running", 3),
-        ({"event": "PodFailed", "action": "AbortJob", "timeout": "1h"}, "Running", 3),
-    ],
-)
-def test_policies_answer_a_failed_pod(volcano, policy, ends, pods):
-    cluster = volcano()
-    cluster.add(node("n"), obj("Job", "j", policies=[policy], tasks=[role("a", 1, exit_code="3"), role("b", 2, None)]))
-    cluster.advance("5m")
-    assert (phase(cluster), cluster.result().pods.created) == (ends, pods)
-
-
-def test_a_launcher_starts_after_its_workers_and_its_end_completes_the_job(volcano):
-    cluster = volcano()
-    done = [{"event": "TaskCompleted", "action": "CompleteJob"}]
-    launcher = role("launcher", 1, policies=done, dependsOn={"name": ["worker"]})
-    cluster.add(node("n"), obj("Job", "j", minAvailable=2, tasks=[launcher, role("worker", 2, None)]))
-    cluster.advance("2.5s")
-    assert running(cluster) == ["j-worker-0", "j-worker-1"]
-    cluster.advance("1m")
-    assert (phase(cluster), running(cluster)) == ("Completed", [])
-
-
-def test_an_evicted_pod_restarts_the_job_once(volcano):
-    cluster = volcano()
-    cluster.add(
-        node("n"),
-        obj("Job", "j", policies=[{"event": "PodEvicted", "action": "RestartJob"}], tasks=[role("a", 2, None)]),
-    )
+    cluster.add(node("n"), task("p", queue="q"))
     cluster.advance("5s")
-    cluster.call("delete", "pods", "default", "j-a-0")
-    cluster.advance("2m")
-    assert (phase(cluster), cluster.get(VOLCANO_JOBS, "j")["status"]["retryCount"]) == ("Running", 1)
-    assert cluster.result().pods.created == 4
-
-
-def test_a_job_and_a_pod_wait_for_a_missing_queue_with_an_event(volcano):
-    cluster = volcano()
-    cluster.add(node("n"), obj("Job", "j", queue="q", tasks=[role("a", 1)]), task("p", queue="q"))
-    cluster.advance("5s")
-    warned = {e["involvedObject"]["kind"] for e in cluster.list("events") if e["message"] == 'Queue "q" not found'}
-    assert (warned, running(cluster)) == ({"Job", "Pod", "PodGroup"}, [])
+    assert [each["message"] for each in cluster.events("FailedScheduling")] == ['Queue "q" not found']
+    assert cluster.list(VOLCANO_GROUPS) == []
     cluster.add(obj("Queue", "q"))
     cluster.advance("4s")
-    assert running(cluster) == ["j-a-0", "p"]
-    assert cluster.get(VOLCANO_QUEUES, "q")["status"]["running"] == 2
+    assert (running(cluster), cluster.get(VOLCANO_QUEUES, "q")["status"]["running"]) == (["p"], 1)
+    assert cluster.get(VOLCANO_QUEUES, "root")["status"]["allocated"] == {"cpu": "1", "memory": "0", "pods": "1"}
 
 
 @pytest.mark.parametrize(
@@ -152,7 +73,7 @@ def test_enqueue_refuses_what_is_too_much_and_goes_on_to_the_next(volcano, capab
     ],
 )
 def test_queues_get_what_they_deserve(volcano, first, second, shares):
-    cluster = volcano()
+    cluster = volcano(tiers=tiers(*SHARING))
     cluster.add(node("n", cpu=8), obj("Queue", "a", **first), obj("Queue", "b", **second))
     cluster.add(*(task(f"{queue}{index}", queue=queue) for queue in "ab" for index in range(8)))
     cluster.advance("3s")
@@ -163,7 +84,7 @@ def test_queues_get_what_they_deserve(volcano, first, second, shares):
     ("actions", "reclaimable", "got"), [(ALL_ACTIONS, True, 2), (ALL_ACTIONS, False, 0), ("allocate", True, 0)]
 )
 def test_reclaim_needs_its_action_and_a_reclaimable_queue(volcano, actions, reclaimable, got):
-    cluster = volcano(actions=actions)
+    cluster = volcano(actions=actions, tiers=tiers(*SHARING))
     cluster.add(node("n"), obj("Queue", "a", reclaimable=reclaimable), obj("Queue", "b"))
     for queue in "ab":
         cluster.add(*(task(f"{queue}{index}", queue=queue) for index in range(4)))
@@ -250,20 +171,6 @@ def test_a_faulty_configuration_is_refused_with_its_cause(config, cause):
         load_scenario({"schedulers": [{"name": "volcano", "engine": "volcano", "config": config}]})
 
 
-@pytest.mark.parametrize(
-    ("resource", "faulty", "field"),
-    [
-        (VOLCANO_QUEUES, obj("Queue", "q", weight="heavy"), "spec.weight"),
-        (VOLCANO_GROUPS, obj("PodGroup", "g", minResources={"cpu": "much"}), "spec.minResources[cpu]"),
-        (VOLCANO_JOBS, obj("Job", "j", minAvailable=3, tasks=[role("a", 2)]), "spec.minAvailable"),
-        (VOLCANO_JOBS, obj("Job", "j", tasks=[{"template": {}}]), "spec.tasks[0].template.spec.containers"),
-    ],
-)
-def test_a_faulty_object_is_refused_with_its_field(cluster, resource, faulty, field):
-    reply = cluster.send(requests.create(resource, faulty))
-    assert (reply.code, reply.body["details"]["causes"][0]["field"]) == (422, field)
-
-
 def test_a_task_that_lacks_only_an_offer_is_not_told_that_just_one_node_has_room(make_cluster):
     schedulers = [
         {"name": "slow", "engine": "omega", "thinkTime": {"job": "20s"}},
@@ -278,3 +185,62 @@ def test_a_task_that_lacks_only_an_offer_is_not_told_that_just_one_node_has_room
     assert [event["message"] for event in cluster.events("FailedScheduling")] == [
         "0/6 nodes are unavailable: at least 1 node(s) had room that was not offered."
     ]
+
+
+def owner(kind, replicas, annotations=None):
+    member = pod("p", cpu=1, scheduler="volcano", labels={"app": "a"})
+    if kind == "Job":
+        made = job("a", member, parallelism=replicas)
+    else:
+        member["spec"]["restartPolicy"] = "Always"
+        spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "a"}}, "template": template_of(member)}
+        spec |= {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
+        made = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "a"}, "spec": spec}
+    made["metadata"]["annotations"] = annotations or {}
+    return made
+
+
+# From buildPodGroupFromPod and getMinMemberFromUpperRes in controllers/podgroup/pg_controller_handler.go.
+@pytest.mark.parametrize(
+    ("kind", "stated", "minimum"),
+    [("Job", "3", 3), ("Deployment", "3", 3), ("StatefulSet", "2", 2), ("Job", "-1", 1), ("Job", "many", 1)],
+)
+def test_a_generated_group_has_its_owners_minimum_and_reserves_for_it(volcano, kind, stated, minimum):
+    cluster, inherited = volcano(), {"volcano.sh/sla-waiting-time": "1h"}
+    ignored = {"scheduling.volcano.sh/queue-name": "other"}
+    cluster.add(
+        node("n", cpu=2), owner(kind, 3, {"scheduling.volcano.sh/group-min-member": stated} | inherited | ignored)
+    )
+    cluster.advance("3s")
+    (group,) = cluster.list(VOLCANO_GROUPS)
+    reserved = {"cpu": str(minimum), "pods": str(minimum)}
+    assert group["spec"] == {"minMember": minimum, "minResources": reserved, "queue": "default"}
+    assert (group["metadata"]["annotations"], len(running(cluster))) == (inherited, 0 if minimum == 3 else 2)
+
+
+def test_an_owner_that_is_scaled_to_zero_loses_its_group_until_it_grows_again(volcano):
+    cluster = volcano()
+    cluster.add(node("n"), owner("ReplicaSet", 1))
+    for replicas in (1, 0, 1):
+        cluster.call("patch", "replicasets.apps", "default", "a", {"spec": {"replicas": replicas}})
+        cluster.advance("1m")
+        assert len(cluster.list(VOLCANO_GROUPS)) == len(running(cluster)) == replicas
+
+
+def test_a_preemptor_is_nominated_and_starts_on_its_victims_node(volcano):
+    cluster = volcano(actions="allocate, preempt", tiers=tiers(["priority"], ["predicates"]))
+    cluster.add(node("n", cpu=1), task("low"))
+    cluster.advance("3s")
+    cluster.add(task("high", spec={"priorityClassName": "system-node-critical"}))
+    cluster.advance("1.5s")
+    assert cluster.status("high")["nominatedNodeName"] == "n"
+    cluster.advance("1m")
+    assert running(cluster) == ["high"]
+
+
+def test_a_deadline_brings_a_session_of_its_own(volcano):
+    cluster = volcano(tiers=tiers([{"name": "sla", "arguments": {"sla-waiting-time": "1m"}}], ["overcommit"]))
+    cluster.add(node("n"), obj("PodGroup", "g", minMember=1, minResources={"cpu": 9}))
+    for later, phase in (("59s", "Pending"), ("3s", "Inqueue")):
+        cluster.advance(later)
+        assert cluster.get(VOLCANO_GROUPS, "g")["status"]["phase"] == phase
