@@ -27,11 +27,11 @@ def in_group(template: Obj, gang_scheduler: str, group: str, task: str) -> Obj:
     return tagged(template, labels={COSCHEDULING_LABEL: group})
 
 
-def total_requests(pods: Iterable[tuple[Obj, int]]) -> Resources:
-    """Sum the requests of so many pods of each template. A limit stands for a request that is not given."""
-    total = Resources()
+def total_requests(pods: Iterable[tuple[Obj, int]], or_limits: bool = True) -> Resources:
+    """Sum the requests of so many pods of each template. With `or_limits`, a limit stands for a missing request."""
+    total, of_container = Resources(), _requests_or_limits if or_limits else container_resources
     for template, count in pods:
-        add_resources(total, effective_requests(template["spec"], _requests_or_limits), count)
+        add_resources(total, effective_requests(template["spec"], of_container), count)
     return {name: amount for name, amount in total.items() if amount}
 
 

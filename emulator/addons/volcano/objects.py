@@ -5,13 +5,15 @@ from collections.abc import Callable
 from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
 from apiserver.model.apis.volcano import PREEMPTABLE, TASK_ANNOTATION
 from apiserver.model.core.pod import JOB_SIZE
-from apiserver.model.objects import EMPTY, Obj, controller_reference
+from apiserver.model.objects import Obj, controller_reference
 from apiserver.model.values.quantity import Resources, format_resources
+from emulator.addons.base.fields import annotations_of, labels_of
 from emulator.addons.base.pod_groups import total_requests
 from emulator.addons.volcano.job import JobSpec, TaskSpec
 from emulator.controllers.workloads.pod_owner import pod_from
 
 VERSION = "volcano.sh/job-version"
+INDEX = "volcano.sh/task-index"
 
 
 def group_name(job: Obj) -> str:
@@ -19,7 +21,7 @@ def group_name(job: Obj) -> str:
 
 
 def pod_name(job: Obj, task: TaskSpec, index: int) -> str:
-    return f"{job['metadata']['name']}-{task.name}-{index}"
+    return f"{job['metadata'].get('name', '')}-{task.name}-{index}"
 
 
 def group_for(job: Obj, spec: JobSpec, priority_of: Callable[[TaskSpec], int]) -> Obj:
@@ -32,6 +34,7 @@ def group_for(job: Obj, spec: JobSpec, priority_of: Callable[[TaskSpec], int]) -
     if spec.priority_class_name:
         wanted["priorityClassName"] = spec.priority_class_name
     metadata = {"name": group_name(job), "namespace": job["metadata"]["namespace"]}
+    metadata |= {key: job["metadata"][key] for key in ("labels", "annotations") if key in job["metadata"]}
     return {"metadata": metadata | {"ownerReferences": [controller_reference(job)]}, "spec": wanted}
 
 
@@ -40,14 +43,13 @@ def pod_for(job: Obj, spec: JobSpec, task: TaskSpec, index: int, version: int) -
     tags = {
         "volcano.sh/job-name": metadata["name"],
         "volcano.sh/queue-name": spec.queue,
-        "volcano.sh/task-index": str(index),
+        INDEX: str(index),
         TASK_ANNOTATION: task.name,
     }
     labels = tags | {"volcano.sh/job-namespace": metadata["namespace"]}
-    inherited = {JOB_SIZE: str(max(spec.min_available, 1))}
-    if preemptable := (metadata.get("annotations") or EMPTY).get(PREEMPTABLE):
-        inherited[PREEMPTABLE] = preemptable
-    pod = pod_from(task.template, job, pod_name(job, task, index), labels, inherited)
+    labels |= {key: value for key, value in labels_of(job).items() if key == PREEMPTABLE}
+    tags |= {key: value for key, value in annotations_of(job).items() if key == PREEMPTABLE}
+    pod = pod_from(task.template, job, pod_name(job, task, index), labels, {JOB_SIZE: str(max(spec.min_available, 1))})
     del pod["metadata"]["generateName"]
     pod["metadata"]["annotations"] |= {**tags, VOLCANO_ANNOTATION: group_name(job), VERSION: str(version)}
     defaults = {"schedulerName": spec.scheduler_name, "priorityClassName": spec.priority_class_name}
@@ -56,7 +58,10 @@ def pod_for(job: Obj, spec: JobSpec, task: TaskSpec, index: int, version: int) -
 
 
 def _min_resources(spec: JobSpec, tasks: list[TaskSpec]) -> Resources:
-    """Sum the requests of `minAvailable` pods: tasks' own minimums first if the Job's covers them, then by priority."""
+    """Sum the requests of `minAvailable` pods: tasks' own minimums first if the Job's covers them, then by priority.
+
+    As upstream, a resource for which a template has only a limit is left out.
+    """
     covers_tasks = spec.min_available >= sum(task.minimum for task in tasks)
     counts = [task.minimum if covers_tasks else 0 for task in tasks]
     left, counted = spec.min_available - sum(counts), []
@@ -64,4 +69,4 @@ def _min_resources(spec: JobSpec, tasks: list[TaskSpec]) -> Resources:
         more = min(left, task.replicas - count)
         left -= more
         counted.append((task.template, count + more))
-    return total_requests(counted)
+    return total_requests(counted, or_limits=False)

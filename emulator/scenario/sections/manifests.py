@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import ValidationError, convert
 
 from apiserver.model import kinds
-from apiserver.model.apis.volcano_kinds import VOLCANO_CONFIG_MAP
+from apiserver.model.apis.volcano_kinds import VOLCANO_CONFIG_MAP, VOLCANO_QUEUES
 from apiserver.model.bootstrap import system_objects
 from apiserver.model.input.documents import unwrapped
 from apiserver.model.input.fields import Field, InputError, suggestion
@@ -43,7 +43,7 @@ _KUBERNETES_GROUP = re.compile(r"|.*\.k8s\.io")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _READ_FROM_A_DUMP = (kinds.CONTROLLER_REVISIONS, kinds.SERVICES)  # by controllers, and by the default topology spread
 # These are created first, as other objects depend on them.
-_FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
+_FIRST = (NAMESPACES, DEFINITIONS, kinds.NODES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, VOLCANO_QUEUES)
 
 
 def read_manifests(
