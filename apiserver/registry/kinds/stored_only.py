@@ -23,6 +23,7 @@ from apiserver.registry.printers.columns import (
     wide,
 )
 from apiserver.registry.strategy import Deletion, Strategy
+from apiserver.registry.validation.pods import check_template
 from apiserver.registry.validation.problems import (
     Problems,
     forbidden,
@@ -92,7 +93,8 @@ STRATEGIES = (
         allows_create_on_update=True,
     ),
     Strategy(
-        KINDS["podtemplates"],
+        KINDS[kinds.POD_TEMPLATES],
+        validate=lambda obj, _: check_template({"metadata": {}, "spec": {}} | obj.get("template", {}), "template"),
         counts_generations=True,
         deletion=Deletion(returns_object=True),
     ),

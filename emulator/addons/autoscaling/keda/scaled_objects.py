@@ -58,6 +58,8 @@ class ScaledObjects:
 
 class _ObjectPoller(Poller):
     resource = SCALED_OBJECTS
+    _original: int | None  # the target's replicas when KEDA first saw it
+    _active_at: float | None  # when a poll last found a trigger active
 
     def __init__(
         self, context: Context, caches: Caches, workloads: Workloads, hpas: HpaController, obj: Obj, last: Poller | None
@@ -71,7 +73,7 @@ class _ObjectPoller(Poller):
         self._edges: dict[str, Timer] = {}  # by metric: wakes the HPA when a schedule opens or closes
         self._was_active = False  # at the last poll, and so at each one skipped since
         status = obj.get("status") or EMPTY
-        self._original: int | None = count if isinstance(count := status.get("originalReplicaCount"), int) else None
+        self._original = count if isinstance(count := status.get("originalReplicaCount"), int) else None
         self._created = self._time_of(obj["metadata"]["creationTimestamp"]) or 0.0
         self._active_at = self._clock.now() if holds(obj, "Active") else self._time_of(status.get("lastActiveTime"))
         if isinstance(last, _ObjectPoller):

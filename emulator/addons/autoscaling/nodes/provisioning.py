@@ -1,7 +1,7 @@
 """How the Cluster Autoscaler serves ProvisioningRequests: it tries them one at a time, and books what it finds."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -23,7 +23,6 @@ from emulator.addons.autoscaling.api import provisioning_requests as api
 from emulator.addons.autoscaling.nodes.cloud import Cloud
 from emulator.addons.autoscaling.nodes.snapshot_devices import with_future_claims
 from emulator.addons.base.fields import MAX_PODS
-from emulator.addons.base.strategy import check_pod_template
 
 BOOKING_SECONDS = 600.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 60.0, 600.0
@@ -164,11 +163,12 @@ class Provisioning:
             self._set(request, "Failed", True, failure, f"missing pod templates: {','.join(missing)}")
         elif sum(count for _, count in pod_sets) > MAX_PODS:
             self._set(request, "Failed", True, failure, f"its pods are past the limit of {MAX_PODS:,}")
-        elif not request.pods and (fault := next(_faults(templates), None)):
-            self._set(request, "Failed", True, failure, fault)
         elif not request.pods:
-            for index, (name, count) in enumerate(pod_sets):
-                request.pods += _pods_of(request.raw, (templates[name] or EMPTY)["template"], index, count)
+            try:
+                for index, (name, count) in enumerate(pod_sets):
+                    request.pods += _pods_of(request.raw, (templates[name] or EMPTY)["template"], index, count)
+            except (KeyError, ValueError) as error:  # an earlier release stored PodTemplates unchecked
+                self._set(request, "Failed", True, failure, f"a pod template is not valid: {error}")
         return [] if request.is_true("Failed") else request.pods
 
     def _set(self, request: Tracked, type_: str, status: bool, reason: str, message: str) -> None:
@@ -195,13 +195,6 @@ def _is_served(spec: api.ProvisioningRequest) -> bool:
     if spec.class_name == api.CHECK_CAPACITY:
         return not spec.parameters.get("processorInstance")
     return spec.class_name == api.ATOMIC_SCALE_UP
-
-
-def _faults(templates: dict[str, Obj | None]) -> Iterator[str]:
-    """Yield what keeps PodTemplates from making pods. The API server stores them unchecked."""
-    for name, each in templates.items():
-        for place, why in check_pod_template({"spec": {}} | (each or EMPTY).get("template", {}), "template"):
-            yield f"PodTemplate {name}: {place}: {why}"
 
 
 def _with_requests(container: Obj) -> Obj:

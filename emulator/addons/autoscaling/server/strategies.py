@@ -43,23 +43,23 @@ def _check_provisioning_request(obj: Obj, old: Obj | None) -> Problems:
 
 # KEDA's parsers are imported when its first object arrives.
 def _admit_scaled_object(head: Head, request: Request, obj: Obj, old: Obj | None) -> Obj:
-    from emulator.addons.autoscaling.keda import webhook
+    from emulator.addons.autoscaling.server import keda_webhook
 
     if not request.restore:
-        webhook.admit(head, obj, old)
+        keda_webhook.admit(head, obj, old)
     return obj
 
 
 def _check_keda(obj: Obj, old: Obj | None) -> Problems:
-    from emulator.addons.autoscaling.keda import webhook
+    from emulator.addons.autoscaling.server import keda_webhook
 
-    return webhook.check(obj, old)
+    return keda_webhook.check(obj, old)
 
 
 def _keda_warnings(obj: Obj) -> list[str]:
-    from emulator.addons.autoscaling.keda import webhook
+    from emulator.addons.autoscaling.server import keda_webhook
 
-    return webhook.warnings(obj)
+    return keda_webhook.warnings(obj)
 
 
 def _of_karpenter(resource: str, check: Callable[[Obj, Obj | None], None]) -> Strategy:

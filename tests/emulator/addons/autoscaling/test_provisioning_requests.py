@@ -81,9 +81,10 @@ def test_a_request_gets_all_its_capacity_or_none(running, asked, settings, expec
 
 
 @pytest.mark.parametrize("template", [{}, {"template": {"spec": {"containers": []}}}])
-def test_a_template_that_makes_no_valid_pod_fails_the_request(running, template):
+def test_a_template_that_makes_no_valid_pod_is_refused(running, template):
     broken = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "broken"}} | template
-    assert outcome(running(broken, request(CHECK_CAPACITY, 1, template="broken"))) == "Failed=True:FailedToCreatePods"
+    with pytest.raises(InputError, match=r"template\.spec\.containers"):
+        running(broken)
 
 
 def test_booked_capacity_is_not_found_again_until_the_booking_ends(running):

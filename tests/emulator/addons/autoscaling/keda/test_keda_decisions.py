@@ -6,7 +6,7 @@ from apiserver.model.input.fields import InputError
 from emulator.addons.autoscaling.keda.decisions import decide, jobs_to_add
 from emulator.addons.autoscaling.keda.formula import Formula
 from emulator.addons.autoscaling.keda.specs import parse_scaled_job, parse_scaled_object
-from emulator.addons.autoscaling.keda.webhook import warnings
+from emulator.addons.autoscaling.server.keda_webhook import warnings
 from tests.support.emulator.autoscalers import scaled_job, scaled_object, trigger
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import emulator
+from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import HPAS, JOBS
 from apiserver.model.objects import condition_of
 from emulator.addons.autoscaling.keda.kinds import SCALED_JOBS, SCALED_OBJECTS
@@ -153,7 +154,7 @@ def test_deletion_restores_the_replicas_only_if_asked(start, restores, expected)
     ],
 )
 def test_the_webhook_refuses_a_clash(start, objects, why):
-    with pytest.raises(Exception, match=why):
+    with pytest.raises(InputError, match=why):
         start(*objects).advance("1s")
 
 
