@@ -54,7 +54,8 @@ def _parse(text: str, reading: _Reading) -> Log:
     path, columns, log = reading.path, reading.columns, Log(reading.path, reading.workload)
     if text.count("\n") > MAX_ROWS + 1:
         raise InputError(f"{path}: has more rows than the limit of {MAX_ROWS:,}. Use a part of the trace")
-    is_batsim, is_swf = batsim.is_batsim(text), ".swf" in map(str.lower, path.suffixes) or swf.is_swf(text)
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    is_batsim, is_swf = ".json" in suffixes[-1:] or batsim.is_batsim(text), ".swf" in suffixes or swf.is_swf(text)
     if columns and (is_batsim or is_swf):
         log.warn("`columns` has no effect, as the file is not a table with a header")
     if any(reading.platform) and not is_batsim:

@@ -27,11 +27,27 @@ _DATE = re.compile(
     r"([0-9]{1,4})([-./])([0-9]{1,2})\2([0-9]{1,4})"
     r"(?:,?[ T]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?\s*([AaPp][Mm])?)?"
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY, _MONTH, _YEAR = r"(?P<day>[0-9]{1,2})", r"(?P<month>[A-Za-z]{3})[a-z]*\.?", r"(?P<year>[0-9]{4}|[0-9]{2})\b"
+_NAMED_DATES = re.compile(f"{_DAY}[- /]{_MONTH}[- /]{_YEAR}"), re.compile(f"{_MONTH} {_DAY},? {_YEAR}(?!:)")
+
+
+def _in_numbers(text: str) -> str:
+    """Rewrite a date such as `13-Mar-24` or `March 13, 2024` as `2024/3/13`, and keep its time."""
+    for form in _NAMED_DATES:
+        if (match := form.match(text)) and (month := match["month"].lower()) in _MONTHS:
+            year = int(match["year"]) if len(match["year"]) == 4 else _in_full(int(match["year"]))
+            return f"{year}/{_MONTHS.index(month) + 1}/{match['day']}{text[match.end() :]}"
+    return text
+
+
+def _in_full(year: int) -> int:
+    return year + (2000 if year < 69 else 1900)  # as POSIX reads a year of two digits
 
 
 def is_date(text: str) -> bool:
     """Return whether the text is a date, or looks like an attempt at one."""
-    return bool(_DATE.match(text)) or text[4:6] == "-W" or (" " in text and ":" in text)
+    return bool(_DATE.match(text)) or text[4:6] == "-W" or _in_numbers(text) != text or (" " in text and ":" in text)
 
 
 class Notation:
@@ -99,14 +115,17 @@ class Notation:
         )
 
     def _local_date(self, text: str) -> datetime:
-        match, no_time = _DATE.fullmatch(text), ValueError(f"{text!r} is not a time, such as 2024-03-01T09:30:00")
+        match, no_time = (
+            _DATE.fullmatch(_in_numbers(text)),
+            ValueError(f"{text!r} is not a time, such as 2024-03-01T09:30:00"),
+        )
         if not match or not (4 in (len(match[1]), len(match[4])) or (match[2] != "-" and len(match[4]) == 2)):
             raise no_time
         year, month, day = int(match[1]), int(match[3]), int(match[4])
         if len(match[1]) < 4:
             year, day = day, year
             if len(match[4]) == 2:
-                year += 2000 if year < 69 else 1900  # as POSIX reads a year of two digits
+                year = _in_full(year)
             if match[2] != "." and not self._is_day_first(text):
                 month, day = day, month
         hour, half = int(match[5] or 0), (match[8] or "").lower()

@@ -67,7 +67,7 @@ class Moments:
             return None if self._has_dates_at_all() else 0.0  # logs write 0 for a date that never came
         self.unit = self.unit or self._unit_of(number)
         if self.unit == SPREADSHEET:
-            return self._checked(row, round((number - _SPREADSHEET_DAY_OF_1970) * 86400), is_dated=True)
+            return self._checked(row, round((number - _SPREADSHEET_DAY_OF_1970) * 86400, 0), is_dated=True)
         seconds = number * SECONDS[self.unit]
         return self._checked(row, seconds, is_dated=seconds >= UNIX_TIMES)
 

@@ -92,11 +92,13 @@ class _Sacct:
         self._unread: list[str] = []
 
     def read(self) -> None:
-        log, clusters = self._log, set[str]()
+        log, clusters, padding = self._log, set[str](), ""
         for row in self._rows(log.warn, log.leave_out):
             if not self._sizes:
                 self._read_header(row.columns)
-            if "." in row[self._key].text():
+                # The first row is never a step, so 7.0 there is a job's number that was saved as a float.
+                padding = ".0" * (row.cell(self._key).endswith(".0") and not log.left_out)
+            if "." in (key := row[self._key].text().removesuffix(padding)):
                 log.steps += 1
             elif (submit := self._submit.of(row)) is None:
                 log.leave_out("noSubmitTime", row.line)
@@ -105,7 +107,7 @@ class _Sacct:
             elif not (size := row.cached(self._size, *self._sizes)).tasks:
                 log.leave_out("noProcessors", row.line)
             else:
-                self._add(row, submit, run, size)
+                self._add(row, key, submit, run, size)
                 clusters.add(row.cell("cluster"))
         self._submit.finish(log)
         log.warn_of_unread(self._unread)
@@ -135,8 +137,8 @@ class _Sacct:
         self._sizes = [name for name in _SIZES if name in header] + ["nodelist"] * header.isdisjoint(_NODES)
         self._idle = [name for name in columns if name not in _READ and not _OUTCOMES.fullmatch(name)]
 
-    def _add(self, row: Row, submit: float, run: float, size: _Size) -> None:
-        key, eligible = row.cell(self._key), row.cell("eligible")
+    def _add(self, row: Row, key: str, submit: float, run: float, size: _Size) -> None:
+        eligible = row.cell("eligible")
         pod = template(
             row.cached(self._limit, *_LIMITS),
             row.cell("user") or row.cell("uid"),
@@ -174,7 +176,7 @@ class _Sacct:
         if (text := field.text("")) in UNSET or text == "Partition_Limit":
             return 0.0
         if self._submit.unit == SPREADSHEET and NUMBER.fullmatch(text):
-            return round(seconds_in(field, "d"))
+            return round(seconds_in(field, "d"), 0)
         return field.read(parse_slurm_time)
 
     def _size(self, row: Row) -> _Size:

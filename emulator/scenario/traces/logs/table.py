@@ -28,7 +28,7 @@ _RESOURCES = {"cpu": "cpu", "memory": "memory", "gpu": GPU}
 _TAGS = ("user", "queue", "account", "qos")
 _SIZES = ("tasks", "nodes", *AMOUNTS)
 _FIGURES = (*INSTANTS, "duration", "limit", *_SIZES, "nice")
-_BYTES = re.compile(r"([0-9.]+) ?([KMGTP]i?)?B?")
+_BYTES = re.compile(r"([0-9.]+) ?([KMGTP]i?)?B?", re.IGNORECASE)
 _ABSENT = Column("\0")  # no header has this name, so all its cells are empty
 
 
@@ -104,7 +104,7 @@ class _JobTable:
     def _name(self, row: Row, index: int) -> str:
         given = row.cell(column := self._columns["name"].name)
         if not given or (given[0].isdecimal() and column != "name"):
-            return self._log.numbered(given or str(index))
+            return self._log.numbered(given.removesuffix(".0") or str(index))
         return self._log.named(given)
 
     def _duration(self, row: Row) -> float:
@@ -145,8 +145,9 @@ class _JobTable:
             field.value = f"{float(text) * UNITS[value][unit]:.6f}" if unit else text
         elif value != "memory" and text.endswith("K"):
             return count_in(field) * WHOLE
-        elif value == "memory" and (parts := _BYTES.fullmatch(text)):
-            field.value = parts[1] + ("k" if parts[2] == "K" else parts[2] or "")
+        elif value == "memory" and (parts := _BYTES.fullmatch(text)) and not text.endswith("m"):
+            prefix = (parts[2] or "").capitalize()
+            field.value = parts[1] + ("k" if prefix == "K" else prefix)
         return field.amount(_RESOURCES[value])
 
     def _template(self, row: Row) -> Obj:
