@@ -23,6 +23,7 @@ class Metric(Struct, frozen=True):
     served_by_labels: Labels | None = None
     labels: Labels = {}  # an HPA's selector uses these to choose among the series of one name
     outages: tuple[tuple[float, float], ...] = ()  # the start and end of each time in which it cannot be read
+    partitions: int = 0  # if it is the lag of a Kafka topic whose partitions are known
 
     @property
     def series(self) -> str:

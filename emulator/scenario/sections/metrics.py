@@ -46,7 +46,9 @@ def spell_out_loads(metrics: list[Metric], section: Field, objects: Iterable[Any
 
 
 def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
-    entry.only("name", "labels", "points", "trace", "column", "scale", "queue", "servedBy", "perPod", "outages")
+    entry.only(
+        "name", "labels", "points", "trace", "column", "scale", "queue", "servedBy", "perPod", "outages", "partitions"
+    )
     queue, served_by = entry["queue"].only("fill", "drain", "initial"), entry["servedBy"]
     given = [field for field in (entry["points"], entry["trace"], queue["fill"]) if field.given]
     if len(given) > 1 or not (given or queue.given):
@@ -73,8 +75,19 @@ def _read_metric(entry: Field, has_duration: bool, source: Source) -> Metric:
     initial = queue["initial"].number(0.0)
     name, own_labels = entry["name"].text(), entry["labels"].labels()
     outages = tuple(map(_read_outage, entry["outages"].entries()))
+    partitions = entry["partitions"].integer(0, most=10**5)
     return Metric(
-        name, curve.times, values, queue.given, initial, rate.number(0.0), workload, labels, own_labels, outages
+        name,
+        curve.times,
+        values,
+        queue.given,
+        initial,
+        rate.number(0.0),
+        workload,
+        labels,
+        own_labels,
+        outages,
+        partitions,
     )
 
 

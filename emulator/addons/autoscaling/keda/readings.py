@@ -26,10 +26,19 @@ class Reading(NamedTuple):
     is_fallback: bool = False
     is_fleeting: bool = False  # the next reading may differ, though no line has changed
     ends: float = math.inf  # when a schedule next changes it
+    uncapped: float | None = None  # the value that counts for activation, if a limit has changed the line
+
+    @property
+    def moves(self) -> bool:
+        return self.is_fleeting or bool(self.line and self.line.slope)
 
     def at(self, now: float) -> float:
         """Return the value in whole thousandths, as KEDA passes it on."""
         return math.trunc(round(self.line.after(now) * 1000, 4)) / 1000 if self.line else 0.0
+
+    def activates(self, trigger: Trigger, now: float) -> bool:
+        value = self.at(now) if self.uncapped is None else self.uncapped
+        return self.is_fallback or (self.line is not None and trigger.is_active_at(value))
 
 
 class Sources:
@@ -50,6 +59,9 @@ class Sources:
         if name is None:
             return Reading(None, f"the scenario's `metrics` has none named {trigger.sources[0]}")
         line = self._workloads.read(name)
+        if line and trigger.consumers and (partitions := self._workloads.partitions[name]):
+            lag = Reading(line).at(now)
+            return Reading(Line(trigger.lag_within(lag, partitions)), is_fleeting=bool(line.slope), uncapped=lag)
         return Reading(line, "" if line else f"the metric {name} has an outage")
 
 
@@ -99,7 +111,7 @@ class Metrics:
         failures = min(self._failures[trigger.metric], fallback.threshold) + 1 if reading.error else 0
         self._failures[trigger.metric] = failures
         if failures <= fallback.threshold:
-            return reading._replace(is_fleeting=bool(failures))
+            return reading._replace(is_fleeting=True) if failures else reading
         if fallback.behavior == "scalingModifiers":
             return Reading(None)
         aim = self._spec.modifiers.composite if self._spec.modifiers else trigger
@@ -116,7 +128,7 @@ class Metrics:
         result = Reading(
             None,
             next((each.error for each in parts if each.error), ""),
-            is_fleeting=any(each.is_fleeting or (each.line and each.line.slope) for each in parts),
+            is_fleeting=any(each.moves for each in parts),
             ends=min((each.ends for each in parts), default=math.inf),
         )
         stand_in = next((each.line for each in parts if each.is_fallback), None)

@@ -55,7 +55,7 @@ class _JobPoller(Poller):
         super().__init__(context, caches, workloads, obj, self._spec.triggers, self._spec.polling)
         self._jobs = jobs[object_key(self._namespace, obj["metadata"]["name"])]
         self._selector = label_selector({"matchLabels": {JOB_LABEL: obj["metadata"]["name"]}})
-        self._values: list[float] | None = None  # of the triggers, when Jobs were last created
+        self._values: list[tuple[float | None, float]] | None = None  # of the triggers, when Jobs were last created
         # Jobs that change no metric are replaced for ever, so their polls do not keep a run going.
         self._is_endless = False
 
@@ -78,16 +78,17 @@ class _JobPoller(Poller):
         active = [
             (value, trigger.target)
             for trigger, each, value in zip(spec.triggers, readings, values, strict=True)
-            if each.line and trigger.is_active_at(value)
+            if each.activates(trigger, now)
         ]
         is_active = bool(active or spec.least)
         error = ("PartialTriggerError" if is_active else "TriggerError") * any(each.error for each in readings)
         self._show_activity("ScalerActive" if is_active else "ScalerNotActive", error, readings)
-        self._wake_for(readings, now if any(each.line and each.line.slope for each in readings) else math.inf)
+        self._wake_for(readings, now if any(each.moves for each in readings) else math.inf)
         running = [name for name, job in self._jobs.items() if not any(holds(job, end) for end in spec.history)]
-        self._is_endless &= values == self._values
+        seen = [(each.uncapped, value) for each, value in zip(readings, values, strict=True)]
+        self._is_endless &= seen == self._values
         if count := min(jobs_to_add(spec, active, len(running), self._pending(running)), MAX_PODS):
-            self._is_endless, self._values = values == self._values, values
+            self._is_endless, self._values = seen == self._values, seen
             await self._create(count)
         await self._trim_history()
         return {"lastActiveTime": self._clock.timestamp()} if is_active else {}

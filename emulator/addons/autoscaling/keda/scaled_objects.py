@@ -147,10 +147,7 @@ class _ObjectPoller(Poller):
         readings = [reading for _, reading in polled]
         if metrics.cached != cached:
             self._hpas.wake(self._hpa_key)
-        activity = {
-            trigger.metric: each.is_fallback or (each.line is not None and trigger.is_active_at(each.at(now)))
-            for trigger, each in polled
-        }
+        activity = {trigger.metric: each.activates(trigger, now) for trigger, each in polled}
         self._active_at = self._last_active(now)
         cools_at = self._created + spec.initial_cooldown if self._active_at is None else self._active_at + spec.cooldown
         has_failed = any(each.error for each in readings)

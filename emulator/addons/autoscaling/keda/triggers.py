@@ -30,10 +30,18 @@ class Trigger(NamedTuple):
     container: str = ""
     window: tuple[Cron, Cron, int] | None = None  # a cron trigger's start, end and replicas
     pods: Selector | None = None  # the pods that a kubernetes-workload trigger counts
+    consumers: str = ""  # a Kafka trigger's limit: "partitions", "even" for a divisor of them, or none
 
     @property
     def is_external(self) -> bool:
         return self.type not in RESOURCES
+
+    def lag_within(self, lag: float, partitions: int) -> float:
+        """Return the lag that a Kafka trigger reports, so that no consumer is left without a partition."""
+        if self.consumers == "even":
+            counts = (n for n in range(1, partitions + 1) if not partitions % n and n * self.target >= lag)
+            return next(counts, partitions) * self.target
+        return partitions * self.target if lag // self.target > partitions else lag
 
     def is_active_at(self, value: float) -> bool:
         return value >= self.activation if self.type == "github-runner" else value > self.activation
@@ -106,6 +114,7 @@ def _trigger(entry: Field, index: int) -> Trigger:
         target if type_ == "github-runner" else activation,
         sources,
         is_cached,
+        consumers=_consumers(type_, metadata),
         pods=metadata["podSelector"].read(lambda text: parse_selector(str(text)))
         if type_ == "kubernetes-workload"
         else None,
@@ -115,6 +124,17 @@ def _trigger(entry: Field, index: int) -> Trigger:
 def _scaler_of(type_: str, metadata: Field) -> Scaler:
     is_group = type_.startswith("redis") and type_.endswith("-streams") and metadata["consumerGroup"].given
     return STREAM_GROUP if is_group else SCALERS.get(type_, EXTERNAL)
+
+
+def _consumers(type_: str, metadata: Field) -> str:
+    def is_set(key: str) -> bool:
+        return str(metadata[key].value).lower() == "true"
+
+    if type_ not in ("kafka", "apache-kafka"):
+        return ""
+    if is_set("ensureEvenDistributionOfPartitions"):
+        return "even"
+    return "" if is_set("allowIdleConsumers") else "partitions"
 
 
 def _amount(value: object) -> float:

@@ -52,7 +52,8 @@ class MetricFeed(Meter):
         until, named = min([math.inf, *self._bends[:1]]), []
         for demand in meter.demands.values():
             (line, bends_at), (is_out, flips_at) = demand.reading(), demand.outage(now)
-            named.append([demand.metric.name, demand.metric.labels, None if is_out else line.after(-now), line.slope])
+            metric, value = demand.metric, None if is_out else line.after(-now)
+            named.append([metric.name, metric.labels, value, line.slope, metric.partitions])
             until = min(until, flips_at, math.inf if is_out else bends_at)
         self._turn += 1
         return {"turn": self._turn, "pods": pods, "named": named, "until": until if until < math.inf else None}

@@ -51,6 +51,7 @@ class Workloads:
         self._context, self._caches, self._catalog = context, caches, catalog
         self.use: dict[str, dict[str, list[float]]] = {}  # by UID and container, as the feed gives it
         self.named: dict[str, dict[tuple[tuple[str, str], ...], Line | None]] = {}  # by name and labels
+        self.partitions: dict[str, int] = {}  # by a metric's name; 0 if they are not known
         self.holds_until = math.inf  # the earliest time at which a metric's slope may change
         self.on_named: list[Callable[[str], None]] = []
         self._selections: dict[tuple[str, Selector], Selection] = {}
@@ -139,7 +140,8 @@ class Workloads:
             if uid in self._memberships and self.use.get(uid) != lines:
                 self.use[uid] = lines
                 self._wake_followers(uid)
-        for name, labels, value, slope in reply.body["named"]:
+        for name, labels, value, slope, partitions in reply.body["named"]:
+            self.partitions[name] = partitions
             self._publish(name, None if value is None else Line(value, slope), labels)
 
     def read(self, name: str, selector: Selector = ()) -> Line | None:

@@ -16,8 +16,8 @@ QUICK = {"horizontalPodAutoscalerConfig": {"behavior": {"scaleDown": {"stabiliza
 
 @pytest.fixture
 def start(make_cluster):
-    def make(*manifests, lag="60", outages=(), **metrics):
-        listed = [{"name": "lag", "points": lag, "outages": list(outages)}]
+    def make(*manifests, lag="60", outages=(), partitions=None, **metrics):
+        listed = [{"name": "lag", "points": lag, "outages": list(outages), "partitions": partitions}]
         listed += [{"name": name, "points": points} for name, points in metrics.items()]
         return make_cluster(nodes=[pool(cpu=32)], schedulers=SCHEDULER, manifests=list(manifests), metrics=listed)
 
@@ -112,6 +112,18 @@ def test_a_formula_takes_the_place_of_the_triggers(start, formula, more, behavio
         fallback=behavior and {"failureThreshold": 1, "replicas": 7, "behavior": behavior},
     )
     assert at(start(web(0), obj, other="20"), 120) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("flags", "lag", "expected"),
+    [
+        ({}, "90", 6),
+        ({"allowIdleConsumers": "true"}, "90", 9),
+        ({"ensureEvenDistributionOfPartitions": "true"}, "40", 6),
+    ],
+)
+def test_a_topics_partitions_limit_its_consumers(start, flags, lag, expected):
+    assert at(start(web(0), scaled_object(trigger(**flags)), lag=lag, partitions=6), 70) == [expected]
 
 
 def test_a_workload_trigger_counts_pods(start):
