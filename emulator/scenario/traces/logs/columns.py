@@ -110,7 +110,8 @@ def has_times(columns: Mapping[str, Column]) -> bool:
 
 
 def _matched(header: list[str], given: dict[str, Column]) -> dict[str, Column]:
-    taken = {letters_of(column.name) for column in given.values()}
+    # A table without submit times may have its `start` stand for them too.
+    taken = {letters_of(column.name) for value, column in given.items() if value != "submit"}
     guesses = sorted(guess for name in header if letters_of(name) not in taken for guess in _guesses(name))
     columns = {value: column for _, value, column in reversed(guesses)}
     for value, column in given.items():

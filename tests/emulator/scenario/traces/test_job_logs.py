@@ -113,6 +113,7 @@ def test_a_jobs_pods_cpus_memory_and_gpus_are_read_under_their_usual_names(tmp_p
 @pytest.mark.parametrize(
     ("text", "columns"),
     [
+        ("start,end\n0,600\n90,180\n", {"submit": "start"}),
         ("submit,duration_ms\n1710248400000,600000\n1710248490000,90000\n", None),
         ("submit,elapsed\n45363.5416667,00:10:00\n45363.5427083,0 days 00:01:30\n", None),
         ("JobID,Submit,Elapsed,NCPUS\n1,45363.5416667,0.0069444,1\n2,45363.5427083,0.0010417,1\n", None),
