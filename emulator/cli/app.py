@@ -23,6 +23,7 @@ from emulator.cli.commands import (
     runs,
     sweeps,
     verify,
+    why,
 )
 from emulator.cli.process_options import with_allowed_hosts, with_verbose
 
@@ -52,6 +53,7 @@ app.command()(cluster.status)
 app.command()(cgroups.cgroups)
 app.command()(chaos.chaos)
 app.command()(with_allowed_hosts(explain.explain))
+app.command()(why.why)
 app.command()(with_allowed_hosts(capacity.capacity))
 app.command()(report.report)
 app.command()(examples.examples)

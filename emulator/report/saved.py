@@ -30,7 +30,7 @@ def sections_from(folders: list[Path], meters: Meters, more: Sequence[DrawSectio
     for folder in folders:
         finish_interrupted(folder)
     sweeps = [folder for folder in folders if _holds(folder, SWEEP)]
-    runs = [run for folder in folders if folder not in sweeps for run in _runs_in(folder)]
+    runs = [run for folder in folders if folder not in sweeps for run in runs_in(folder)]
     if len(runs) > MAX_RUNS:
         raise InputError(f"{len(runs)} runs are past the limit of {MAX_RUNS} side by side. Use `schedlab sweep`")
     try:
@@ -60,7 +60,7 @@ def _holds(folder: Path, name: str) -> bool:
     return (folder / name).is_file() and (record is None or name in record.files)
 
 
-def _runs_in(folder: Path) -> list[Path]:
+def runs_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     if _holds(folder, RESULT):

@@ -49,7 +49,7 @@ def job_story(records: Records, subject: Subject) -> Story | None:
 
 def _summary(name: str, job: JobRow | None, pods: list[PodRow], end: float) -> str:
     started = sum(pod.started is not None for pod in pods)
-    had = f"{started:,} of its {words.counted(len(pods), 'pod')} started." if pods else "It has had no pods."
+    had = f"It has had {words.counted(len(pods), 'pod')}, and {started:,} started." if pods else "It has had no pods."
     if job is None:
         return f"Job {name}: {had}"
     outcome = _OUTCOMES.get(job.outcome, job.outcome)

@@ -28,7 +28,7 @@ def node_story(records: Records, subject: Subject) -> Story | None:
         ),
     ]
     left = sum(pod.finished is None for pod in pods)
-    summary = f"Node {subject.name} has had {words.counted(len(pods), 'pod')}, and has {left:,} now."
+    summary = f"Node {subject.name} has had {words.counted(len(pods), 'pod')}, and has {left or 'none'} now."
     if conflicts:
         summary += f" Schedulers had {words.counted(len(conflicts), 'conflict')} over it."
     if records.knows_all_nodes and not notices:

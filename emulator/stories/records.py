@@ -19,7 +19,7 @@ from emulator.stories.rows import (
 from emulator.stories.story import Subject
 
 # An object of these kinds may share its name with a job, and makes no pods.
-_NO_OWNERS = frozenset(("HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject", "Service", "Lease"))
+NO_OWNERS = frozenset(("HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject", "Service", "Lease"))
 
 
 class Records:
@@ -108,5 +108,5 @@ class Records:
             elif notice.kind == "Pod":
                 self.notices[Subject("pod", notice.name)].append(notice)
                 self.mentions[notice.other].append(notice)
-            elif notice.kind not in _NO_OWNERS:
+            elif notice.kind not in NO_OWNERS:
                 self.notices[Subject("node" if notice.kind == "Node" else "job", notice.name)].append(notice)

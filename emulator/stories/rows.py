@@ -137,6 +137,11 @@ def has_table(result: Result, kind: type[Row]) -> bool:
     return f"{kind.table}.csv" in result.files
 
 
+def place_of(result: Result, name: str) -> str:
+    """Return a file's path for a message, or its name if it is not on disk."""
+    return str(source) if isinstance(source := result.files.get(name), Path) else name
+
+
 def read_rows(result: Result, kind: type[R], columns: Sequence[str], wanted: Callable[..., object]) -> Iterator[R]:
     """Yield the rows for which `wanted` is true, given their cells in `columns`. Only those rows are parsed."""
     for line, header, cells in _scan(result, kind, columns, wanted):
@@ -186,5 +191,4 @@ def _picker(header: list[str], columns: Sequence[str]) -> Callable[[list[str]], 
 
 
 def _not_as_saved(result: Result, kind: type[Row], line: int, cause: str) -> InputError:
-    source = result.files[name := f"{kind.table}.csv"]
-    return InputError(f"{source if isinstance(source, Path) else name}:{line}: is not as schedlab saved it: {cause}")
+    return InputError(f"{place_of(result, f'{kind.table}.csv')}:{line}: is not as schedlab saved it: {cause}")
