@@ -6,6 +6,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from apiserver.model.input.fields import Field, suggestion
+from apiserver.model.schema.conformance import Path
 from apiserver.model.values.cron import Cron, parse_cron
 from apiserver.model.values.quantity import parse_quantity
 from apiserver.model.values.randomness import stable_hash
@@ -56,28 +57,26 @@ def parse_triggers(listed: Field) -> list[Trigger]:
     return [_trigger(entry, index) for index, entry in enumerate(entries)]
 
 
-def trigger_warnings(listed: Field) -> Iterator[str]:
-    """Yield a warning for each part of valid triggers that real KEDA would ignore, or would fail to run."""
-    for entry in listed.entries():
-        type_, metadata = entry["type"].text(), entry["metadata"]
-        if type_ in SCALERS:
-            scaler = _scaler_of(type_, metadata)
-            for key, field in metadata.items():
-                if (key in _TARGET_KEYS or key.startswith("activation")) and not (
-                    key in scaler.targets or key in scaler.activations
-                ):
-                    keys = ", ".join((*scaler.targets, *scaler.activations)) or "no such key"
-                    yield f"{field.path} has no effect: the {type_} scaler reads {keys}"
-        elif type_ not in (*RESOURCES, "cron"):
-            yield f"{entry['type'].path}: KEDA 2.20 has no such scaler. {suggestion(type_, [*SCALERS, 'cron'])}"
+def trigger_warnings(listed: Field) -> Iterator[tuple[Path, str]]:
+    """Yield each part of valid triggers that real KEDA would ignore, or would fail to run, with a warning."""
+    for index, entry in enumerate(listed.entries()):
+        type_, metadata, path = entry["type"].text(), entry["metadata"], ("spec", "triggers", index)
+        if type_ in SCALERS and (scaler := _scaler_of(type_, metadata)) is not EXTERNAL:
+            own = (*scaler.targets, *scaler.activations)
+            for key, _ in metadata.items():
+                if (key in _TARGET_KEYS or key.startswith("activation")) and key not in own:
+                    yield (
+                        (*path, "metadata", key),
+                        f"has no effect: the {type_} scaler reads {', '.join(own) or 'none'}",
+                    )
+        elif type_ not in (known := (*SCALERS, *RESOURCES, "cron")):
+            yield (*path, "type"), f"is not one of KEDA 2.20's scalers. {suggestion(type_, known)}"
         is_unstated = {
             "metricType": type_ in RESOURCES and not entry["metricType"].given,
             "metadata.timezone": type_ == "cron" and not metadata["timezone"].given,
             "metadata.mode": type_ == "rabbitmq" and metadata["value"].given and not metadata["mode"].given,
         }
-        yield from (
-            f"{entry.path}: real KEDA would not run it without {key}" for key in is_unstated if is_unstated[key]
-        )
+        yield from ((path, f"real KEDA would not run it without {key}") for key in is_unstated if is_unstated[key])
 
 
 def target_of(field: Field, default: float | None = None) -> float:

@@ -9,7 +9,7 @@ from apiserver.model.errors import ApiError, Problem
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import DEPLOYMENTS, HPAS, LIMIT_RANGES, STATEFUL_SETS
 from apiserver.model.objects import EMPTY, Obj, object_key
-from apiserver.model.schema.conformance import WrongTypeError, conform, spell
+from apiserver.model.schema.conformance import Path, WrongTypeError, conform, spell
 from apiserver.registry.kinds.batch import check_job_template
 from apiserver.registry.state.head import Head
 from apiserver.registry.validation.problems import Problems
@@ -34,7 +34,7 @@ def check(obj: Obj, old: Obj | None) -> Problems:
         yield from list(check_parses(parse_scaled_job, obj, old)) or _check_job(obj)
 
 
-def warnings(obj: Obj) -> list[str]:
+def warnings(obj: Obj) -> list[tuple[Path, str]]:
     with suppress(InputError):
         return list(trigger_warnings(spec_of(obj)["triggers"]))
     return []

@@ -9,6 +9,7 @@ from apiserver.model.errors import Problem
 from apiserver.model.kinds import bundled_kind, bundled_kinds
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
+from apiserver.model.schema.conformance import Path, spell
 from apiserver.registry.state.head import Head
 from apiserver.registry.strategy import Strategy
 from apiserver.registry.validation.custom import WithConditions
@@ -56,10 +57,16 @@ def _check_keda(obj: Obj, old: Obj | None) -> Problems:
     return keda_webhook.check(obj, old)
 
 
-def _keda_warnings(obj: Obj) -> list[str]:
+def idle_trigger_fields(obj: Obj) -> list[tuple[Path, str]]:
+    if obj.get("kind") not in ("ScaledObject", "ScaledJob"):
+        return []
     from emulator.addons.autoscaling.server import keda_webhook
 
     return keda_webhook.warnings(obj)
+
+
+def _keda_warnings(obj: Obj) -> list[str]:
+    return [f"{spell(path)}: {text}" for path, text in idle_trigger_fields(obj)]
 
 
 def _of_karpenter(resource: str, check: Callable[[Obj, Obj | None], None]) -> Strategy:

@@ -44,8 +44,9 @@ def test_a_scaler_has_its_own_keys_and_defaults(given, target, activation):
 
 
 def test_a_key_of_another_scaler_draws_a_warning():
-    (warning,) = warnings(scaled_object(trigger("kafka", threshold="5")))
-    assert "threshold has no effect: the kafka scaler reads lagThreshold" in warning
+    ((path, warning),) = warnings(scaled_object(trigger("kafka", threshold="5")))
+    assert path[-1] == "threshold"
+    assert "has no effect: the kafka scaler reads lagThreshold" in warning
 
 
 FALLBACK = {"failureThreshold": 3, "replicas": 4}
