@@ -79,7 +79,9 @@ def _term(text: str, known: KnownNames) -> Term:
         return _aggregate(*match.groups(default=""))
     if not text[0].isalpha():
         return Literal(_literal(text))
-    head = re.split(r"[.\[]", text, maxsplit=1)[0]
+    resource, slash, rest = text.partition("/")
+    group = resource + slash if slash and resource in known.kinds else ""  # a kind's full name has dots
+    head = group + re.split(r"[.\[]", rest if group else text, maxsplit=1)[0]
     if "/" in head:
         target, steps = parse_target(head, known.kinds), split_path(text[len(head) :]) if text != head else []
         return ObjectPath(target, steps, target.kind.resource in known.named_after_owner)

@@ -111,9 +111,13 @@ class KubeEngine(Engine):
 
     def placed_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         self._queue.pool.notify(events.pod_event(old, new), old, new)
+        for listener in self._handle.on_cell_change:
+            listener()
 
     def node_changed(self, old: Node | None, new: Node | None) -> None:
         self._queue.pool.notify(events.node_event(old, new), old, new)
+        for listener in self._handle.on_cell_change:
+            listener()
 
     def room_freed(self) -> None:
         self._queue.pool.notify(events.OFFER_ANSWERED, None, None)

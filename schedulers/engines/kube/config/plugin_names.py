@@ -53,9 +53,11 @@ class PluginNames:
 
     def extends(self, name: str, point: str) -> bool:
         """Return whether a configuration may enable the plugin at the point."""
-        if name in EXTENDS:
-            return point in EXTENDS[name]
-        return self.runs_at(name, point) or self.is_implied(name, point) or (name, point) in KOORDINATOR_ONLY
+        return self.inherits(name, point) or self.is_implied(name, point) or (name, point) in KOORDINATOR_ONLY
+
+    def inherits(self, name: str, point: str) -> bool:
+        """Return whether the point gets the plugin from multiPoint."""
+        return point in EXTENDS[name] if name in EXTENDS else self.runs_at(name, point)
 
     def is_implied(self, name: str, point: str) -> bool:
         """Return whether upstream's plugin extends the point for work that needs no call there in this engine."""

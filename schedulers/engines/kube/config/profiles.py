@@ -31,12 +31,12 @@ def read_profile(entry: Field, percentage: int, ignores_resources: bool, source:
     sets = {point: _read_set(sections[point], point, names, source) for point in (MULTI_POINT, *POINTS)}
     own = sets[MULTI_POINT]
     everywhere = {n: w for n, w in DEFAULTS.items() if n not in own.disabled and _ALL not in own.disabled} | own.enabled
-    enabled = {point: _expand(sets[point], [n for n in everywhere if names.extends(n, point)]) for point in POINTS}
+    enabled = {point: _expand(sets[point], [n for n in everywhere if names.inherits(n, point)]) for point in POINTS}
     weights = everywhere | sets["score"].enabled
     _check_repeats(sets, enabled)
     _check_queue_and_binders(enabled, sections, source)
     _check_weights(
-        {n: weights[n] for n in (*sets["score"].enabled, *everywhere) if names.extends(n, "score")}, sections
+        {n: weights[n] for n in (*sets["score"].enabled, *everywhere) if names.inherits(n, "score")}, sections
     )
     built = dict.fromkeys([*everywhere, *(name for each in enabled.values() for name in each)])
     arguments = read_arguments(entry["pluginConfig"], names, built, source)

@@ -43,6 +43,7 @@ class Handle:
     fails_attempts: bool = False  # if False, a claim that cannot be judged only rules the node out
     commits_claims: bool = True  # the commit allocates a pod's ResourceClaims, and PreBind need not
     on_queued: list[Callable[[Pod], None]] = field(default_factory=list)  # called with each pod that joins the queue
+    on_cell_change: list[Callable[[], None]] = field(default_factory=list)  # after a node or a placed pod has changed
     # Filters and scores at once, outside the queue. Returns a node, or "" and why none fits, or None if no profile
     # serves the pod's scheduler name.
     choose_node: Callable[[Pod], tuple[str, str] | None] = lambda _: None

@@ -8,7 +8,7 @@ from apiserver.model.apis.koordinator.reservation import RESERVE_POD
 from apiserver.model.apis.quota_kinds import KOORDINATOR_QUOTAS
 from apiserver.model.core.pod import Pod
 from apiserver.model.input.fields import Field
-from apiserver.model.kinds import DISRUPTION_BUDGETS, NODES, PODS
+from apiserver.model.kinds import DISRUPTION_BUDGETS, PODS
 from apiserver.model.values.quantity import Resources, add_resources, format_amount
 from schedulers.engines.kube.api import Cycle, Handle, Hints, NodeInfo, PreFilter, Status, events, unschedulable
 from schedulers.engines.kube.plugins.quotas.ledger import Balance, Ledger
@@ -38,7 +38,7 @@ class ElasticQuota(PreFilter, QuotaPreemption):
         *("monitorAllQuotas", "enableCheckParentQuota", "enableRuntimeQuota", "enableMinQuotaScale"),
         "disableDefaultQuotaPreemption",
     )
-    watches = (KOORDINATOR_QUOTAS, NODES, PODS, DISRUPTION_BUDGETS)
+    watches = (KOORDINATOR_QUOTAS, PODS, DISRUPTION_BUDGETS)
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)

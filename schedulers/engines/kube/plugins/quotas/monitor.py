@@ -11,7 +11,6 @@ from apiserver.model.apis.koordinator.quota import DEFAULT, PREEMPTIBLE, PREFIX,
 from apiserver.model.apis.koordinator.reservation import RESERVE_POD
 from apiserver.model.apis.quota_kinds import KOORDINATOR_QUOTAS
 from apiserver.model.core.pod import Pod
-from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from schedulers.engines.kube.api import Handle
@@ -50,14 +49,13 @@ class QuotaMonitor:
 
     def start(self) -> None:
         self._ledger.on_change = self._changed
-        for resource in (KOORDINATOR_QUOTAS, NODES):
-            self._handle.catalog.listeners[resource].append(self._changed)
+        self._handle.catalog.listeners[KOORDINATOR_QUOTAS].append(self._changed)
+        self._handle.on_cell_change.append(self._changed)
         self._changed()
 
     def stop(self) -> None:
-        for listeners in self._handle.catalog.listeners.values():
-            if self._changed in listeners:
-                listeners.remove(self._changed)
+        self._handle.catalog.listeners[KOORDINATOR_QUOTAS].remove(self._changed)
+        self._handle.on_cell_change.remove(self._changed)
         for timer in filter(None, (self._next_sync, *self._revocations.values())):
             timer.cancel()
 

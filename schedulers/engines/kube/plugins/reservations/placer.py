@@ -9,14 +9,11 @@ from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.apis.koordinator.reservation import AVAILABLE, PENDING, Reservation, parse_reservation
 from apiserver.model.apis.quota_kinds import RESERVATIONS
-from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.requests import Reply
 from apiserver.model.values.quantity import format_resources
 from schedulers.engines.kube.api import Handle
 from schedulers.engines.kube.plugins.reservations.holds import Holds
-
-WATCHES = (RESERVATIONS, NODES, PODS)
 
 
 class Placer:
@@ -29,14 +26,13 @@ class Placer:
         self._reported: dict[str, str] = {}  # the last message of each pending Reservation, by UID
 
     def start(self) -> None:
-        for resource in WATCHES:
-            self._handle.catalog.listeners[resource].append(self._changed)
-        self.place_pending()
+        self._handle.catalog.listeners[RESERVATIONS].append(self._retry_soon)
+        self._handle.on_cell_change.append(self._cell_changed)
+        self._cell_changed()
 
     def stop(self) -> None:
-        for resource in WATCHES:
-            if self._changed in (listeners := self._handle.catalog.listeners[resource]):
-                listeners.remove(self._changed)
+        self._handle.catalog.listeners[RESERVATIONS].remove(self._retry_soon)
+        self._handle.on_cell_change.remove(self._cell_changed)
         if self._timer:
             self._timer.cancel()
 
@@ -59,9 +55,12 @@ class Placer:
                 else:
                     self._report_failure(each, found[1])
 
-    def _changed(self, key: str, obj: Obj | None) -> None:
-        is_needed = self._handle.catalog.objects[RESERVATIONS] or (obj or EMPTY).get("kind") == "Reservation"
-        if is_needed and not self._timer:
+    def _cell_changed(self) -> None:
+        if self._handle.catalog.objects[RESERVATIONS]:
+            self._retry_soon()
+
+    def _retry_soon(self, *_: object) -> None:
+        if not self._timer:
             self._timer = self._context.clock.call_later(0.0, self._retry)
 
     def _retry(self) -> None:
@@ -99,4 +98,4 @@ class Placer:
             self._holds.chosen.pop(reservation.uid, None)
             self._reported.pop(reservation.uid, None)
             if reply.code == 409 and self._handle.catalog.get(RESERVATIONS, reservation.name) is not reservation.raw:
-                self._changed(reservation.name, reservation.raw)
+                self._retry_soon()

@@ -36,7 +36,7 @@ from schedulers.engines.kube.api import (
 from schedulers.engines.kube.framework.plugin import Transformer
 from schedulers.engines.kube.plugins.reservations.holds import Holds
 from schedulers.engines.kube.plugins.reservations.matching import AFFINITY, is_matched
-from schedulers.engines.kube.plugins.reservations.placer import WATCHES, Placer
+from schedulers.engines.kube.plugins.reservations.placer import Placer
 
 _NO_MATCH = unresolvable("node(s) no reservations match reservation affinity")
 _OTHER_NODE = unresolvable("node(s) didn't match the nodeName specified by reservation")
@@ -54,12 +54,14 @@ class _State:
 class Reservation(Transformer, Filter, Score):
     """Shows a pod the room of the Reservations that it may use, and steers it there."""
 
-    watches = WATCHES
+    watches = (RESERVATIONS,)
 
     def __init__(self, args: Field, handle: Handle) -> None:
         super().__init__(args, handle)
         self._holds = handle.cell.follower(Holds)
         self._placer = handle.context and Placer(handle.context, handle)
+        if not self._placer:  # `capacity` runs no cycles, and must not count reserved room either
+            self._holds.refresh(handle.catalog)
 
     def start(self) -> None:
         if self._placer:

@@ -1,9 +1,12 @@
 """Expected values follow pkg/scheduler/plugins/reservation of Koordinator 1.8.0."""
 
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
+import emulator
 from apiserver.model.apis.quota_kinds import RESERVATIONS
 from apiserver.model.errors import ApiError
 from tests.support.builders import node, pod
@@ -145,3 +148,23 @@ def test_the_default_policy_shares_no_node_with_another(play):
 def test_a_bad_reservation_is_refused(cluster, spec, place):
     with pytest.raises(ApiError, match=place):
         cluster.add(reservation(**spec))
+
+
+def test_a_swap_of_the_configuration_starts_and_ends_the_holding(make_cluster):
+    swaps = [{"at": "5s", "config": {"profiles": profiles("Reservation")}}, {"at": "20s"}]
+    timeline = [each | {"configure": "scheduler/default-scheduler"} for each in swaps]
+    cluster = make_cluster(schedulers=[{"name": "default-scheduler"}], timeline=timeline)
+    cluster.add(node("n", 4), reservation())
+    cluster.advance("10s")
+    cluster.add(member("a", cpu=2))
+    cluster.advance("5s")
+    assert (status(cluster)["phase"], placed(cluster)) == ("Available", {})
+    cluster.advance("20s")
+    assert placed(cluster) == {"a": "n"}
+
+
+def test_the_manuals_examples_hold():
+    for page in ("capacity-scheduling", "koordinator"):
+        text = (Path(emulator.__file__).parents[1] / f"docs/reference/engines/{page}.md").read_text()
+        result = emulator.run(yaml.safe_load(text.partition("```yaml\n")[2].partition("```")[0]))
+        assert (len(result.expect), result.broken) == (3, [])
