@@ -17,6 +17,7 @@ from emulator.measure.meters.gangs import GangMeter
 from emulator.measure.meters.gpus.meter import GpuMeter
 from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.meters.lag import LagMeter
+from emulator.measure.meters.lost_work import LostWorkMeter
 from emulator.measure.meters.placement import PlacementMeter
 from emulator.measure.meters.pods import PodMeter
 from emulator.measure.meters.resources.fairness import FairnessMeter
@@ -46,6 +47,7 @@ BUILT_IN: tuple[type[Meter], ...] = (
     RenewalMeter,
     ReplayMeter,
     SchedulerMeter,
+    LostWorkMeter,
     PlacementMeter,
     FairnessMeter,
     DeadlockMeter,

@@ -150,6 +150,14 @@ class Fairness(dict[str, Any]):
     index: float | None
 
 
+class LostWork(dict[str, Any]):
+    """The pods of one workload that were preempted, and how long they had run."""
+
+    pods: int
+    seconds: float
+    cpuSeconds: float
+
+
 class Deadlocks(dict[str, Any]):
     """The times in which gangs blocked each other."""
 

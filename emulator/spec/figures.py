@@ -147,6 +147,14 @@ class DeadlockCase(TypedDict):
     until: float | None
 
 
+class LostWork(TypedDict):
+    """The pods of one workload that were preempted, and how long they had run."""
+
+    pods: int
+    seconds: float
+    cpuSeconds: float
+
+
 class Deadlocks(TypedDict):
     """The times in which gangs blocked each other."""
 

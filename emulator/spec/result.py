@@ -94,6 +94,7 @@ class Result(Figures):
         traces: attributes.Named[figures.TraceRows, attributes.TraceRows]
         placement: attributes.PlacementQuality
         fairness: attributes.Fairness
+        lostWork: attributes.Named[figures.LostWork, attributes.LostWork]
         deadlocks: attributes.Deadlocks
         gangs: attributes.Gangs
         gpus: attributes.Gpus
@@ -141,6 +142,8 @@ class Result(Figures):
         def __getitem__(self, key: Literal["placement"]) -> figures.PlacementQuality: ...
         @overload
         def __getitem__(self, key: Literal["fairness"]) -> figures.Fairness: ...
+        @overload
+        def __getitem__(self, key: Literal["lostWork"]) -> dict[str, figures.LostWork]: ...
         @overload
         def __getitem__(self, key: Literal["deadlocks"]) -> figures.Deadlocks: ...
         @overload

@@ -114,14 +114,14 @@ class PodMeter(Meter):
             self.counts["deleted" if is_deleted else pod.phase.lower()] += 1
         elif pod.uid in self._dumped:
             self._dumped.remove(pod.uid)
-            is_removed = is_deleted or (pod.phase == "Failed" and _cause_of_end(pod) in ("evicted", "preempted"))
+            is_removed = is_deleted or (pod.phase == "Failed" and cause_of_end(pod) in ("evicted", "preempted"))
             self._dumped_ends["deleted" if is_removed else pod.phase.lower()] += 1
         if not life.is_prefill:
             self.unstarted -= life.started is None
             self._running -= life.started is not None
             if self.plan.measures(now) and not (life.predates_run and life.created == now and pod.finished):
                 if pod.phase != "Succeeded" or pod.terminating:
-                    self.counts[_cause_of_end(pod)] += 1
+                    self.counts[cause_of_end(pod)] += 1
                 if _was_oom_killed(pod) and pod.uid not in self._oom_killed and not life.predates_run:
                     self.counts["oomKilled"] += 1
         self._oom_killed.discard(pod.uid)
@@ -162,7 +162,7 @@ def _state_of(life: PodLife) -> str:
     return "onDeadNodes" if life.on_dead_node else "deleted" if life.pod.terminating else "running"
 
 
-def _cause_of_end(pod: Pod) -> str:
+def cause_of_end(pod: Pod) -> str:
     if was_rejected(pod):
         return "rejected"
     disruption = (condition_of(pod.raw, "DisruptionTarget") or {}).get("reason")

@@ -82,6 +82,10 @@ class UncreatedPods:
             owner.live += 1
             self._count(uid, owner, now)
 
+    def has_suspended_owner(self, pod: Pod) -> bool:
+        owner = self._owners.get(pod.owner["uid"]) if pod.owner else None
+        return bool(owner and owner.obj and (owner.is_queued or owner.obj["spec"].get("suspend") is True))
+
     def pod_left(self, pod: Pod, now: float) -> None:
         """Note that the pod is terminating or has ended. Only the first call for a pod counts."""
         if (uid := self._owner_of.pop(pod.uid, None)) is None:

@@ -66,7 +66,7 @@ def check_result_path(steps: list[str], literal: object, blank: Obj, words: Scen
 def _check_key(parent: str, name: str, words: ScenarioWords) -> None:
     if parent == "availability.workloads":
         _check_workload(name, words)
-    elif parent != "workloads":
+    elif parent not in ("workloads", "lostWork"):
         values.check_scheduler(name, words, by_replica=True)
     elif name not in (own := [workload.name for workload in words.scenario.workloads] + [NO_WORKLOAD]):
         words.require_name(name, "a workload", [*own, *sorted(words.under(WORKLOAD))])
