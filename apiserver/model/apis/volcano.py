@@ -13,6 +13,7 @@ QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER_ANNOTATION = "scheduling.volcano.sh/group-min-member"
 TASK_ANNOTATION = "volcano.sh/task-spec"
 TASK_PRIORITY = "volcano.sh/task-priority"
+COOLDOWN = "volcano.sh/cooldown-time"
 PREEMPTABLE = "volcano.sh/preemptable"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from apiserver.model.apis.gangs import VOLCANO_ANNOTATION
-from apiserver.model.apis.volcano import PREEMPTABLE, TASK_ANNOTATION
+from apiserver.model.apis.volcano import COOLDOWN, PREEMPTABLE, TASK_ANNOTATION
 from apiserver.model.core.pod import JOB_SIZE
 from apiserver.model.objects import Obj, controller_reference
 from apiserver.model.values.quantity import Resources, format_resources
@@ -47,8 +47,8 @@ def pod_for(job: Obj, spec: JobSpec, task: TaskSpec, index: int, version: int) -
         TASK_ANNOTATION: task.name,
     }
     labels = tags | {"volcano.sh/job-namespace": metadata["namespace"]}
-    labels |= {key: value for key, value in labels_of(job).items() if key == PREEMPTABLE}
-    tags |= {key: value for key, value in annotations_of(job).items() if key == PREEMPTABLE}
+    labels |= {key: value for key, value in labels_of(job).items() if key in (PREEMPTABLE, COOLDOWN)}
+    tags |= {key: value for key, value in annotations_of(job).items() if key in (PREEMPTABLE, COOLDOWN)}
     pod = pod_from(task.template, job, pod_name(job, task, index), labels, {JOB_SIZE: str(max(spec.min_available, 1))})
     del pod["metadata"]["generateName"]
     pod["metadata"]["annotations"] |= {**tags, VOLCANO_ANNOTATION: group_name(job), VERSION: str(version)}

@@ -17,7 +17,7 @@ class Incident(NamedTuple):
     event: str
     task: str = ""
     pod: str = ""
-    index: str = ""  # of the pod within its task
+    replica: str = ""  # the index of the pod within its task
     exit_code: int | None = None
 
 
@@ -70,7 +70,7 @@ def is_restarted(spec: JobSpec, pod: Pod, action: str, incident: Incident) -> bo
     if action != "RestartPartition":
         return action == "RestartTask" or pod.name == incident.pod
     size = next((task.partition_policy.partition_size for task in spec.tasks if task.name == incident.task), 0)
-    indexes = pod.annotations.get(INDEX, ""), incident.index
+    indexes = pod.annotations.get(INDEX, ""), incident.replica
     return bool(size) and all(map(str.isdecimal, indexes)) and len({int(each) // size for each in indexes}) == 1
 
 

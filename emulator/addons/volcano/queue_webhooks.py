@@ -12,7 +12,7 @@ from apiserver.model.values.quantity import Resources, add_resources
 from apiserver.registry.defaults import with_spec_defaults
 from apiserver.registry.state.head import Head
 from apiserver.registry.validation.custom import check_quantities, parsed_spec
-from apiserver.registry.validation.problems import Problems, invalid
+from apiserver.registry.validation.problems import Problems
 
 _MAX_DEPTH = 5  # of a queue below the root
 _BUILT_IN = (ROOT_QUEUE, DEFAULT_QUEUE)  # the scheduler creates these, so they count as existing before it starts
@@ -33,16 +33,8 @@ def check_queue(queue: Obj, old: Obj | None) -> Problems:
     if not (spec := (yield from parsed_spec(queue, QueueSpec))):
         return
     lists = {"capability": spec.capability, "deserved": spec.deserved, "guarantee.resource": spec.guarantee.resource}
-    problems = [each for key, amounts in lists.items() for each in check_quantities(amounts, f"spec.{key}")]
-    yield from problems
-    if problems or (old and _limits(queue_spec(old)) == _limits(spec)):
-        return
-    capability, deserved, guarantee = _limits(spec)
-    for name, amount in deserved.items():
-        if amount < guarantee.get(name, 0):
-            yield invalid(f"spec.deserved[{name}]", spec.deserved[name], "must be at least the guarantee")
-        if amount > capability.get(name, amount):
-            yield invalid(f"spec.deserved[{name}]", spec.deserved[name], "must be at most the capability")
+    for key, amounts in lists.items():
+        yield from check_quantities(amounts, f"spec.{key}")
 
 
 def queue_warnings(queue: Obj) -> Iterator[str]:
@@ -52,7 +44,7 @@ def queue_warnings(queue: Obj) -> Iterator[str]:
 
 
 def admit_queue(head: Head, request: Request, queue: Obj, old: Obj | None) -> Obj:
-    """Check the queue's place in the tree. A dump's queues come in any order, and are not checked."""
+    """Check the queue's amounts and its place in the tree. A dump's queues come in any order, and are not checked."""
     prepared, name = prepare_queue(queue, old), queue["metadata"].get("name", "")
     if request.restore or any(check_queue(prepared, old)):  # validation will say what is wrong
         return queue
@@ -65,7 +57,8 @@ def admit_queue(head: Head, request: Request, queue: Obj, old: Obj | None) -> Ob
     elif is_moved or is_resized:
         tree = {key: queue_spec(each) for key, each in head.tables[VOLCANO_QUEUES].items()} | {name: spec}
         tree.setdefault(DEFAULT_QUEUE, QueueSpec())
-        fault = _place_fault(tree, name) or (is_moved and _parent_fault(head, tree, name)) or _size_fault(tree, name)
+        fault = _own_fault(spec) or _place_fault(tree, name) or (is_moved and _parent_fault(head, tree, name))
+        fault = fault or _sum_fault(tree, name) or _capability_fault(tree, name)
     if fault:
         raise _denied("validatequeue", fault)
     return queue
@@ -107,6 +100,16 @@ def _state_fault(head: Head, name: str, what: str) -> str | None:
     return None
 
 
+def _own_fault(spec: QueueSpec) -> str | None:
+    capability, deserved, guarantee = _limits(spec)
+    for name, amount in deserved.items():
+        if amount < guarantee.get(name, 0):
+            return f"spec.deserved[{name}] must be at least the guarantee"
+        if amount > capability.get(name, amount):
+            return f"spec.deserved[{name}] must be at most the capability"
+    return None
+
+
 def _place_fault(tree: _Tree, name: str) -> str | None:
     lineage = [name]
     while (parent := tree[lineage[-1]].parent) not in ("", ROOT_QUEUE):
@@ -128,8 +131,8 @@ def _parent_fault(head: Head, tree: _Tree, name: str) -> str | None:
     return None
 
 
-def _size_fault(tree: _Tree, name: str) -> str | None:
-    """Compare the queue with its relatives. The root sets no limit."""
+def _sum_fault(tree: _Tree, name: str) -> str | None:
+    """Compare the queue and its siblings with their parent, and its children with it. The root sets no limit."""
     for parent in (each for each in (tree[name].parent, name) if each != ROOT_QUEUE):
         children = [_limits(each) for each in tree.values() if each.parent == parent]
         for index, what in ((1, "deserved"), (2, "guarantee")):
@@ -138,6 +141,10 @@ def _size_fault(tree: _Tree, name: str) -> str | None:
                 add_resources(total, child[index])
             if over := [resource for resource, amount in total.items() if amount > most.get(resource, 0)]:
                 return f"the sum of the children's {what} exceeds that of queue {parent} for {', '.join(over)}"
+    return None
+
+
+def _capability_fault(tree: _Tree, name: str) -> str | None:
     for child in tree:
         for resource, amount in amounts_of(tree[child].capability).items():
             ancestor, most = _nearest_capability(tree, child, resource)

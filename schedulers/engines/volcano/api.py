@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources
+from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.engines.volcano.jobs import Job, Queue, State, Task
 
 __all__ = ["Job", "NodePlugin", "Plugin", "Queue", "Snapshot", "State", "Task"]
@@ -22,6 +23,7 @@ class Snapshot(NamedTuple):
     jobs: Sequence[Job]  # the jobs that are waiting or have just changed
     now: float = 0.0  # Unix time
     wake_at: Callable[[float], object] = lambda _: None  # asks for a session at a Unix time, even if nothing changes
+    catalog: Catalog | None = None  # holds the objects that plugins name in `watches`
 
 
 class NodePlugin(NamedTuple):
@@ -40,6 +42,7 @@ class Plugin(ABC):
     name: str  # defaults to the name of the class
     # The keys that the plugin reads. A key that ends in a dot stands for all keys with that prefix.
     arguments: ClassVar[tuple[str, ...]] = ()
+    watches: ClassVar[tuple[str, ...]] = ()  # resources whose objects it reads, and whose changes bring a session
     hierarchy = False  # the switch `enableHierarchy`
 
     def __init_subclass__(cls) -> None:

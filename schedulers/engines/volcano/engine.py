@@ -119,6 +119,7 @@ class VolcanoEngine(Engine):
             self.host.context.log("evicting %s from %s (%s)", task.pod.key, task.node, action)
             self._evicted[task.pod.uid] = task
             self.clock.call_later(_EVICTION_TIMEOUT_SECONDS, self._check_eviction, task, background=True)
+            self._plan_session()  # the eviction changes the shares that the next session starts from
         for job in cache.open_jobs.values():
             if job.is_own:
                 before = job.phase
@@ -144,7 +145,7 @@ class VolcanoEngine(Engine):
 
     def _run(self, session: Session) -> dict[str, str | None]:
         """Run the actions. Return, for each job that still has pending tasks, why it is invalid or else None."""
-        session.open(self.clock.unix_time(), self._wake_at)
+        session.open(self.clock.unix_time(), self._wake_at, self._handle.catalog)
         if "enqueue" not in self._in_force.actions:
             enqueue_all(session)
         for name in self._in_force.actions:
@@ -181,6 +182,7 @@ class VolcanoEngine(Engine):
     async def _watch_for(self, config: Configuration) -> None:
         watched = [resource for each in config.node_plugins() for resource in load(each.source).watches]
         resources = [PRIORITY_CLASSES, VOLCANO_QUEUES, VOLCANO_GROUPS, *watched, *DynamicResources.watches]
+        resources += (each for tier in config.tiers for plugin in tier for each in plugin.make().watches)
         resources += implicit.OWNERS.values()
         await self._handle.catalog.follow(self.host.context, resources, self._object_changed)
 

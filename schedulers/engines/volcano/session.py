@@ -8,6 +8,7 @@ from apiserver.model.values.quantity import add_resources
 from schedulers.cell import NodeInfo
 from schedulers.engines.kube.claims import Claims
 from schedulers.engines.kube.framework.status import AttemptError
+from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.api import Snapshot
 from schedulers.engines.volcano.cache import SchedulerCache
@@ -50,7 +51,7 @@ class Session:
         self._was_ready: dict[Job, bool] = {}
         self._committed: set[Job] = set()
 
-    def open(self, now: float, wake_at: Callable[[float], None]) -> None:
+    def open(self, now: float, wake_at: Callable[[float], None], catalog: Catalog) -> None:
         cell, nodes = self.cell, self.cell.per_node("present", lambda _: True)
         resources = cell.resources()
         total = {name: int(cell.allocatable(name).sum()) for name in resources}
@@ -59,7 +60,7 @@ class Session:
         queues = [queue for queue in self.cache.queues.values() if queue.raw]
         for queue in queues:
             queue.settle()
-        self.tiers.open(Snapshot(total, used, queues, waiting, now, wake_at))
+        self.tiers.open(Snapshot(total, used, queues, waiting, now, wake_at, catalog))
         for job in self.cache.open_jobs.values():
             job.why = ""
         self.jobs = [job for job in waiting if job.is_own]

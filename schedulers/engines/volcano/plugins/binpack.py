@@ -1,7 +1,6 @@
 """The binpack plugin, and the two kube scores that carry its result."""
 
 from collections.abc import Hashable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from schedulers.engines.volcano.api import POINT, NodePlugin, Plugin
 _MAX_WEIGHT = 10**6
 _ROUNDING_ERROR = 1e-6
 _FULL = MAX_NODE_SCORE * POINT
-
-N = TypeVar("N", int, Column)
 
 
 class Binpack(Plugin):
@@ -51,10 +48,12 @@ class Fullness(Score):
             if amount := requests.get(name):
                 needed, allocatable = node.load.used.get(name, 0) + amount, node.allocatable.get(name, 0)
                 if needed > allocatable:
-                    return 0
+                    total = 0
+                    break
                 total += weight * needed / allocatable
                 weights += weight
-        return self.part(int(total * _FULL / (weights or 1) + _ROUNDING_ERROR))
+        points, cycle.state[Hundredths] = divmod(int(total * _FULL / (weights or 1) + _ROUNDING_ERROR), POINT)
+        return points
 
     def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
         total, weights, requests, fits = np.zeros(len(nodes)), 0, cycle.shape.requests, np.ones(len(nodes), bool)
@@ -64,14 +63,17 @@ class Fullness(Score):
                 fits &= needed <= allocatable
                 total += float(weight) * needed / np.maximum(allocatable, 1)
                 weights += weight
-        return self.part((total * fits * _FULL / (weights or 1) + _ROUNDING_ERROR).astype(np.int64))
-
-    def part(self, hundredths: N) -> N:
+        hundredths = (total * fits * _FULL / (weights or 1) + _ROUNDING_ERROR).astype(np.int64)
+        cycle.state[Hundredths] = hundredths % POINT
         return hundredths // POINT
 
 
 class Hundredths(Fullness):
-    """Scores the hundredths of a percent that Fullness rounds away."""
+    """Scores the hundredths of a percent that Fullness, which runs just before it on the same nodes, has left over."""
 
-    def part(self, hundredths: N) -> N:
-        return hundredths % POINT
+    def score(self, cycle: Cycle, node: NodeInfo) -> int:
+        return int(cycle.state[Hundredths])
+
+    def score_nodes(self, cycle: Cycle, nodes: Nodes) -> Column:
+        left_over: Column = cycle.state[Hundredths]
+        return left_over

@@ -244,3 +244,20 @@ def test_a_deadline_brings_a_session_of_its_own(volcano):
     for later, phase in (("59s", "Pending"), ("3s", "Inqueue")):
         cluster.advance(later)
         assert cluster.get(VOLCANO_GROUPS, "g")["status"]["phase"] == phase
+
+
+@pytest.mark.parametrize("plugin", ["cdp", "pdb"])
+def test_a_protected_pod_is_preempted_once_its_protection_ends(volcano, plugin):
+    cluster = volcano(actions="allocate, preempt", tiers=tiers(["priority", plugin]))
+    labels = {"volcano.sh/cooldown-time": "20s"}
+    spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": spec}
+    cluster.add(node("n", cpu=1), budget, task("low", labels=labels))
+    cluster.advance("3s")
+    cluster.add(task("high", spec={"priorityClassName": "system-node-critical"}))
+    cluster.advance("15s")
+    assert cluster.events("Evict") == []
+    if plugin == "pdb":
+        cluster.call("delete", "poddisruptionbudgets.policy", "default", "b")
+    cluster.advance("5s")
+    assert [each["involvedObject"]["name"] for each in cluster.events("Evict")] == ["low"]
