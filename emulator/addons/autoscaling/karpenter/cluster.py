@@ -1,6 +1,7 @@
 """What Karpenter's controllers know in common: the NodePools, and the state of each NodeClaim."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -67,7 +68,7 @@ class Cluster:
         self._daemons, self._volumes = Daemons(self.caches), Volumes(cloud.snapshot.catalog)
         self._offers: dict[tuple[str, ...], list[Offer]] = {}  # by the zones that are up
         self._templates: tuple[object, list[Pod], dict[str, Template]] = None, [], {}
-        self._reported: dict[tuple[str, str], str] = {}
+        self._reported: dict[str, dict[str, str]] = defaultdict(dict)  # the last message, by UID and reason
 
     def changed(self) -> None:
         for listener in self.listeners:
@@ -75,9 +76,12 @@ class Cluster:
 
     def event(self, about: Obj, reason: str, message: str, type_: str = "Normal") -> None:
         """Report an event, unless it repeats the object's last one with that reason."""
-        if self._reported.get(key := (about["metadata"]["uid"], reason)) != message:
-            self._reported[key] = message
+        if (reported := self._reported[about["metadata"]["uid"]]).get(reason) != message:
+            reported[reason] = message
             self.context.emit_event(about, type_, reason, message, "karpenter")
+
+    def forget(self, gone: Obj) -> None:
+        self._reported.pop(gone["metadata"]["uid"], None)
 
     def clock_time(self, unix_time: float) -> float:
         return self.clock.now() + unix_time - self.clock.unix_time()
@@ -94,11 +98,11 @@ class Cluster:
         pool = self.pools.get(machine.pool)
         return machine.last_pod_event + pool.consolidate_after if pool and machine.is_initialized else math.inf
 
-    def pending_pods(self) -> list[Pod]:
+    def pending_pods(self, waiting: list[tuple[Pod, float]]) -> list[Pod]:
         """Return the waiting pods that a new node could help."""
         found = []
-        for pod, _ in self.cloud.waiting():
-            if why := refusal(pod.shape) or self._volumes.refusal(pod):
+        for pod, _ in waiting:
+            if why := refusal(pod.shape) or (pod.shape.may_have_claims and self._volumes.refusal(pod)):
                 self.event(pod.raw, "FailedScheduling", f"Failed to schedule pod, {why}", "Warning")
             else:
                 found.append(pod)
@@ -136,7 +140,17 @@ class Cluster:
         cloud, dynamic = self.cloud, [each for each in self.templates().values() if each.pool.replicas is None]
         nodes = {name: self._existing(node) for name, node in (cloud.upcoming | self.caches.nodes).items()}
         index, daemons = cloud.snapshot.cell.topology_index, self._templates[1]
-        return View(self.options, dynamic, nodes, daemons, index, self._volumes, cloud.reaches, self.new_node)
+        return View(
+            self.options,
+            dynamic,
+            nodes,
+            daemons,
+            index,
+            self._volumes,
+            cloud.reaches,
+            bool(cloud.supply.partitions),
+            self.new_node,
+        )
 
     def new_node(self, pool: str, sample: Node, pod: Pod | None, taken: list[str]) -> Node:
         labels = self.pools[pool].template.labels | {NODE_POOL_LABEL: pool}

@@ -14,7 +14,7 @@ from emulator.addons.autoscaling.karpenter.api.drift import drift_of
 from emulator.addons.autoscaling.karpenter.api.kinds import CLAIM, NODE_CLAIMS, NodeSpec, parse_node_claim
 from emulator.addons.autoscaling.karpenter.api.requirements import INITIALIZED
 from emulator.addons.autoscaling.karpenter.cluster import Cluster, Machine
-from emulator.addons.autoscaling.karpenter.launching import adopt
+from emulator.addons.autoscaling.karpenter.launching import FINALIZER, adopt
 from emulator.addons.autoscaling.karpenter.termination import Terminator
 from emulator.addons.autoscaling.pods.workloads import set_status
 from emulator.addons.autoscaling.ticker import Ticker
@@ -22,6 +22,7 @@ from emulator.controllers.base.conditions import holds
 from emulator.controllers.base.retries import send_once
 
 _POD_EVENT_SECONDS = 10.0  # upstream notes at most one pod event of a node in this time
+_REGISTRATION_SECONDS = 900.0  # a claim whose Node was refused is given up after this time
 _ORPHAN_SECONDS = 10.0  # how long a node may be without its NodeClaim, which may be created after it
 
 
@@ -32,11 +33,11 @@ class Lifecycle:
         self._cluster, self._terminator, self._clock = cluster, terminator, cluster.clock
         self._ticker = Ticker(cluster.clock, cluster.caches, 1.0, self._reconcile)
         self._stale: dict[str, None] = {}
-        self._due: dict[str, float] = {}  # when each machine expires or becomes consolidatable, whichever is next
+        self._due: dict[str, float] = {}  # when time alone next changes the state of each machine
         cluster.caches.node_handlers.append(self._node_changed)
         cluster.caches.pod_handlers.append(self._pod_changed)
         cluster.cloud.listeners.append(lambda node, by_pod: None if by_pod else self.touch(node))
-        self._clock.call_later(_ORPHAN_SECONDS, self._remove_orphans)
+        self._clock.call_later(_ORPHAN_SECONDS, self._remove_orphans, list(cluster.caches.nodes))
 
     def touch(self, name: str) -> None:
         if name in self._cluster.machines:
@@ -71,17 +72,22 @@ class Lifecycle:
         self._update(machine)
         cluster.changed()
 
-    def _remove_orphans(self) -> None:
+    def _remove_orphans(self, names: list[str]) -> None:
         cluster = self._cluster
-        for name, node in list(cluster.caches.nodes.items()):
-            is_orphan = CLAIM in node.annotations and name not in cluster.machines and name not in cluster.claims
+        for name in names:
+            node = cluster.caches.nodes.get(name)
+            is_orphan = node and _is_orphan(node) and name not in cluster.machines and name not in cluster.claims
             if is_orphan and (machine := adopt(cluster, name, NodeSpec(), self._clock.now())):
                 self._terminator.terminate(machine)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         node = new or old
         assert node
+        if new is None:
+            self._cluster.forget(node.raw)
         if not (machine := self._cluster.machines.get(node.name)):
+            if new and _is_orphan(new):
+                self._clock.call_later(_ORPHAN_SECONDS, self._remove_orphans, [new.name])
             return
         if new is None or "deletionTimestamp" in new.raw["metadata"]:
             self._terminator.terminate(machine)
@@ -92,6 +98,8 @@ class Lifecycle:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         assert pod
+        if new is None:
+            self._cluster.forget(pod.raw)
         if not (machine := self._cluster.machines.get(pod.node)):
             return
         if is_daemon(pod):
@@ -123,7 +131,10 @@ class Lifecycle:
             machine.drift, machine.drifted_at = drift, min(now, machine.drifted_at) if drift else math.inf
             cluster.changed()
         settled = cluster.settled_at(machine)
-        self._due[machine.name] = due = min(expiry, settled if settled > now else math.inf)
+        registered_by = math.inf if node else machine.created + _REGISTRATION_SECONDS
+        self._due[machine.name] = due = min(
+            (at for at in (expiry, settled, registered_by) if at > now), default=math.inf
+        )
         self._ticker.wake(due, background=True)
         if claim := cluster.claims.get(machine.name):
             self._write_status(machine, claim, node is not None, settled <= now)
@@ -161,6 +172,14 @@ class Lifecycle:
         sizes = format_resources(machine.node.allocatable)
         status = {"nodeName": machine.name if has_node else None, "capacity": sizes, "allocatable": sizes}
         set_status(self._cluster.context, NODE_CLAIMS, claim, status, conditions)
+
+
+def _is_orphan(node: Node) -> bool:
+    """Whether Karpenter must remove the node if it has no NodeClaim. A dump may have nodes without their claims."""
+    metadata = node.raw["metadata"]
+    return CLAIM in node.annotations or (
+        "deletionTimestamp" in metadata and FINALIZER in metadata.get("finalizers", ())
+    )
 
 
 def _stage(pod: Pod | None) -> tuple[bool, bool]:

@@ -27,20 +27,21 @@ class Provisioner:
         cluster, options = self._cluster, self._cluster.options
         if not cluster.pools:
             return
-        fresh = [since for pod, since in cluster.cloud.waiting() if since > self._last_batch]
+        waiting = cluster.cloud.waiting()
+        fresh = [since for _, since in waiting if since > self._last_batch]
         if fresh and now < (due := min(max(fresh) + options.batch_idle, min(fresh) + options.batch_most)):
             return self._ticker.wake(due)
-        pending = cluster.pending_pods()
-        pods = [*pending, *cluster.displaced_pods()]
+        pods = [*cluster.pending_pods(waiting), *cluster.displaced_pods()]
         if pods and self._last_pods >= {pod.uid for pod in pods} and now < self._last_batch + _RETRY_SECONDS:
             return self._ticker.wake(self._last_batch + _RETRY_SECONDS)
         self._end_nominations(now)
         self._last_batch, self._last_pods = now, {pod.uid for pod in pods}
         if pods:
-            results = Scheduler(cluster.view(), pods).solve()
+            view = cluster.view()
+            results = Scheduler(view, view.runs_of(pods)).solve()
             self.carry_out(results)
-            for pod in pods:
-                if why := results.errors.get(pod.uid):
+            for run, why in results.failures:
+                for pod in run:
                     cluster.event(pod.raw, "FailedScheduling", f"Failed to schedule pod, {why}", "Warning")
 
     def carry_out(self, results: Results) -> list[Machine]:

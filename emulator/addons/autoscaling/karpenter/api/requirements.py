@@ -115,7 +115,7 @@ def narrowed(own: Requirements, *more: Requirements) -> Requirements:
 
 def is_providers(key: str) -> bool:
     """Whether a cloud provider defines the label, as AWS does `karpenter.k8s.aws/instance-family`."""
-    return key.startswith("karpenter.") and not key.startswith("karpenter.sh/")
+    return key.startswith(("karpenter.", "eks.amazonaws.com/instance-")) and not key.startswith("karpenter.sh/")
 
 
 def is_well_known(key: str) -> bool:

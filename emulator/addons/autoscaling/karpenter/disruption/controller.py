@@ -85,7 +85,7 @@ class Disruption:
             is_within_limit = len(machines) + added[pool.name] < pool.limits.get("nodes", math.inf)
             if is_within_limit and sum(not machine.is_terminating for machine in machines) <= pool.replicas:
                 added[pool.name] += 1
-                commands.append(Command(DRIFTED, [each], Results([unplanned(template)], {}, {})))
+                commands.append(Command(DRIFTED, [each], Results([unplanned(template)], {})))
         return commands
 
     def _drift(self) -> list[Command]:

@@ -12,7 +12,7 @@ class Command(NamedTuple):
 
     reason: str
     candidates: list[Candidate]
-    results: Results = Results([], {}, {})
+    results: Results = Results([], {})
 
 
 class Simulator:
@@ -20,18 +20,21 @@ class Simulator:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._view = cluster, cluster.view()
-        self._pending, self._displaced = cluster.pending_pods(), cluster.displaced_pods()
+        self._others = self._view.runs_of([*cluster.pending_pods(cluster.cloud.waiting()), *cluster.displaced_pods()])
 
     def without(self, candidates: list[Candidate], consolidates: bool) -> Results | str:
         """Return the results, or why a pod that runs now would have no place."""
         names = dict.fromkeys(each.node.name for each in candidates)
         moving = [pod for name in names for pod in self._cluster.movable_pods(name)]
-        results = Scheduler(self._view, [*self._pending, *moving, *self._displaced], names, consolidates).solve()
-        for pod in (*moving, *self._displaced):
-            if why := results.errors.get(pod.uid):
-                return f"Not all pods would schedule, {pod.key} => {why}"
+        results = Scheduler(self._view, [*self._view.runs_of(moving), *self._others], names, consolidates).solve()
+        for run, why in results.failures:
+            if run[0].node:
+                return f"Not all pods would schedule, {run[0].key} => {why}"
         for existing, pods in results.joined.items():
             if not existing.is_initialized and (early := [pod for pod in pods if pod.node in names]):
                 why = f"would schedule against uninitialized nodeclaim/{existing.node.name}"
                 return f"Not all pods would schedule, {early[0].key} => {why}"
+        for pool in (plan.template.pool for plan in results.planned):
+            if any(self._view.usage[pool.name].get(name, 0) > limit for name, limit in pool.limits.items()):
+                return f"Resource usage exceeds the limits of NodePool {pool.name}"
         return results

@@ -1,7 +1,7 @@
 """One simulation: each pod goes to an existing node, to a planned node, or to a new one, in that order."""
 
 from collections import deque
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from apiserver.model.core.node import HOSTNAME_LABEL, tolerated
@@ -18,7 +18,7 @@ from emulator.addons.autoscaling.karpenter.scheduling.planned_node import (
 )
 from emulator.addons.autoscaling.karpenter.scheduling.preferences import has_claims, relaxations
 from emulator.addons.autoscaling.karpenter.scheduling.topology import Topology, within_domains
-from emulator.addons.autoscaling.karpenter.scheduling.view import ExistingNode, View, counted
+from emulator.addons.autoscaling.karpenter.scheduling.view import ExistingNode, Run, View, counted, largest_first
 
 _HAS_CLAIMS = "pod has Dynamic Resource Allocation requirements that are not yet supported by Karpenter"
 
@@ -28,16 +28,16 @@ class Results(NamedTuple):
 
     planned: list[PlannedNode]
     joined: dict[ExistingNode, list[Pod]]
-    errors: dict[str, str]  # by the pod's UID
+    failures: Sequence[tuple[Run, str]] = ()
 
 
 class Scheduler:
     """Schedules pods as if the nodes `without` were gone. A consolidation moves no pod to a node that is settling."""
 
-    def __init__(self, view: View, pods: list[Pod], without: Collection[str] = (), consolidates: bool = False) -> None:
-        self._view, self._pods, self._without, self._consolidates = view, pods, without, consolidates
-        self._topology = Topology(view, pods, without)
-        self._results = Results([], {}, {})
+    def __init__(self, view: View, runs: list[Run], without: Collection[str] = (), consolidates: bool = False) -> None:
+        self._view, self._runs, self._without, self._consolidates = view, runs, without, consolidates
+        self._topology = Topology(view, runs, without)
+        self._results = Results([], {})
         self._rooms: dict[ExistingNode, Resources] = {}  # of the nodes that pods have joined
         self._left = {each.pool.name: self._within_limits(each) for each in view.templates}
         self._failures: dict[Hashable, str] = {}  # since the last placement
@@ -55,19 +55,18 @@ class Scheduler:
 
     def solve(self) -> Results:
         """A pod that fails is tried again as long as others succeed, for it may have an affinity to them."""
-        queue, errors = deque(sorted(self._pods, key=_largest_first)), self._results.errors
-        failures_in_a_row = 0
-        while failures_in_a_row < len(queue):
-            pod = queue.popleft()
-            if why := self._schedule(pod):
-                errors[pod.uid] = why
-                queue.append(pod)
-                failures_in_a_row += 1
-            else:
-                errors.pop(pod.uid, None)
+        queue = deque(sorted(self._runs, key=lambda run: largest_first(run[0])))
+        failures: list[tuple[Run, str]] = []  # since the last placement
+        while len(failures) < len(queue):
+            run = queue.popleft()
+            for index, pod in enumerate(run):
+                if why := self._schedule(pod):
+                    queue.append(rest := run[index:])
+                    failures.append((rest, why))
+                    break
                 self._failures.clear()
-                failures_in_a_row = 0
-        return self._results
+                failures.clear()
+        return self._results._replace(failures=failures)
 
     def _schedule(self, pod: Pod) -> str:
         if has_claims(pod):
@@ -75,7 +74,7 @@ class Scheduler:
         volumes, why = self._view.volumes.alternatives(pod), ""
         for rules in relaxations(pod, self._view.options.respects_preferences, self._has_soft_taints):
             attempt = Attempt(pod, rules, self._topology.bearing_on(pod, rules), volumes)
-            alike = rules, tuple(attempt.bearing), pod.job, pod.node, pod.shape.may_have_claims and pod.uid
+            alike = rules, tuple(attempt.bearing), self._view.particulars(pod)
             if not (why := self._failures.get(alike) or self._add(attempt)):
                 break
             self._failures[alike] = why
@@ -137,8 +136,3 @@ class Scheduler:
             left.update({name: amount - most.get(name, 0) for name, amount in left.items()})
             return plan
         return "; ".join(whys) or "nodepool requirements filtered out all available instance types"
-
-
-def _largest_first(pod: Pod) -> tuple[int, int, str]:
-    requests = pod.shape.requests
-    return -requests.get("cpu", 0), -requests.get("memory", 0), pod.raw["metadata"].get("creationTimestamp", "")

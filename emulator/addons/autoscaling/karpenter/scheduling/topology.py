@@ -17,7 +17,7 @@ from emulator.addons.autoscaling.karpenter.api.requirements import (
     requirements_of,
 )
 from emulator.addons.autoscaling.karpenter.scheduling.preferences import Rules
-from emulator.addons.autoscaling.karpenter.scheduling.view import View
+from emulator.addons.autoscaling.karpenter.scheduling.view import Run, View
 
 _SPREAD, _AFFINITY, _ANTI_AFFINITY = "topology spread", "pod affinity", "pod anti-affinity"
 
@@ -75,12 +75,12 @@ Bearing = list[tuple[Group, bool]]  # the groups that bear on a pod, and whether
 class Topology:
     """The groups of one simulation. The pods that it schedules count only where it puts them."""
 
-    def __init__(self, view: View, pods: list[Pod], without: Collection[str]) -> None:
-        self._view, self._moving, self._without = view, {pod.uid for pod in pods}, without
+    def __init__(self, view: View, runs: list[Run], without: Collection[str]) -> None:
+        self._view, self._moving, self._without = view, {pod.uid for run in runs if run[0].node for pod in run}, without
         self._groups: dict[Constraint, Group] = {}
         self._inverse: dict[PodTerm, Group] = {}  # where the pods are that carry each term of anti-affinity
         self._placed: list[tuple[Pod, tuple[Taint, ...], Requirements]] = []
-        own = (term.seen_from(pod.namespace) for pod in pods for term in pod.shape.anti_affinity)
+        own = (term.seen_from(run[0].namespace) for run in runs for term in run[0].shape.anti_affinity)
         self._repelling = list(dict.fromkeys((*view.repelling, *own)))
 
     def bearing_on(self, pod: Pod, rules: Rules) -> Bearing:

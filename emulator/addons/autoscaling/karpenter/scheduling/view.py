@@ -1,9 +1,10 @@
 """The cluster at one moment, which any number of simulations may share."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 from apiserver.model.core.node import HOSTNAME_LABEL, Node, Taint, tolerated
 from apiserver.model.core.pod import Pod, held, is_daemon
@@ -14,6 +15,8 @@ from emulator.addons.autoscaling.karpenter.api.options import Options
 from emulator.addons.autoscaling.karpenter.api.requirements import NODE_POOL_LABEL, Requirements, of_labels
 from emulator.addons.autoscaling.karpenter.scheduling.instance_types import Template, fits, requests_of
 from emulator.addons.autoscaling.karpenter.scheduling.volumes import Volumes
+
+Run = list[Pod]  # pods that follow each other in the queue, and are so alike that if one fails, the rest would too
 
 
 @dataclass(eq=False)
@@ -59,8 +62,23 @@ class View:
     index: PodTopologyIndex
     volumes: Volumes
     reaches: Callable[[Pod, Node], bool]  # whether the pod's scheduler can see the node
+    is_sliced: bool  # whether that depends on the pod's job
     new_node: Callable[[str, Node, Pod, list[str]], Node]  # names a pool's sample for a pod, avoiding some names
     _roomy: dict[Shape, list[ExistingNode]] = field(default_factory=dict)
+
+    def particulars(self, pod: Pod) -> Hashable:
+        """Return what bears on where the pod can go, apart from its shape, its namespace and its labels."""
+        return pod.node, self.is_sliced and pod.job, pod.shape.may_have_claims and pod.uid
+
+    def runs_of(self, pods: list[Pod]) -> list[Run]:
+        """Sort the pods into runs, which make a long backlog cheap to simulate."""
+        is_repelled = bool(self.repelling) or any(pod.shape.anti_affinity for pod in pods)
+
+        def likeness(pod: Pod) -> object:
+            labels_matter = is_repelled or pod.node or pod.shape.spread or "affinity" in pod.shape.spec
+            return pod.shape, pod.namespace, labels_matter and pod.labels, self.particulars(pod)
+
+        return [list(run) for _, run in groupby(sorted(pods, key=largest_first), likeness)]
 
     @cached_property
     def rooms(self) -> dict[ExistingNode, Resources]:
@@ -95,3 +113,8 @@ class View:
 def counted(node: Node) -> Resources:
     """Return what a node counts for against its pool's limits."""
     return node.allocatable | {"nodes": 1}
+
+
+def largest_first(pod: Pod) -> tuple[int, int, str]:
+    requests = pod.shape.requests
+    return -requests.get("cpu", 0), -requests.get("memory", 0), pod.raw["metadata"].get("creationTimestamp", "")

@@ -234,3 +234,10 @@ def test_a_command_is_called_off_if_its_replacement_is_not_initialized_in_ten_mi
     cluster.advance("5m")
     assert not cluster.get(NODES, "pool-0")["spec"].get("taints")
     assert nodes_of(ready(cluster)) == ["pool-0"]
+
+
+def test_a_pool_that_is_over_its_limit_gets_no_replacement(launched):
+    cluster = launched(eager(), FOUR)
+    scale(cluster, 1)
+    edit(cluster, {"limits": {"cpu": 3}})
+    assert labelled(cluster) == ["compute-4"]

@@ -53,3 +53,12 @@ def test_a_claim_that_matched_its_pool_drifts_only_after_the_pool_is_edited(make
 )
 def test_a_claim_drifts_if_it_had_drifted_or_its_pool_is_edited_in_the_file(make_cluster, objects):
     assert disruptions(make_cluster(manifests=objects)) == ["Disrupting Node: Drifted"]
+
+
+def test_a_node_that_was_dumped_without_its_claim_stays_until_it_is_deleted(make_cluster):
+    orphan = dumped(dumped_node("ip-a", labels=LABELS), finalizers=["karpenter.sh/termination"])
+    cluster = make_cluster(manifests=[dump()[0], orphan])
+    cluster.advance("1m")
+    cluster.call("delete", NODES, "", "ip-a")
+    cluster.advance("1m")
+    assert cluster.list(NODES) == []
