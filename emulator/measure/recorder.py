@@ -70,7 +70,7 @@ class Recorder:
         self._conflicts, self._utilization = shared.meter(conflicts.ConflictMeter), shared.meter(UtilizationMeter)
         self._last_change, self._incomplete = 0.0, False
         self._at_duration: Obj | None = None  # the figures as they were when the cooldown began
-        self._series = Grid(self._state, MAX_STEPS, first_step=_first_step(plan.cooldown_from or plan.until))
+        self._series = Grid(self._state, MAX_STEPS, first_step=0.001, lasts=plan.cooldown_from or plan.until)
         self._grids = (self._series, shared.meter(HeatMeter).grid) if plan.files else ()
         self._batch: list[tuple[list[Commit], list[Change]] | Sample] = []
         self._batch_size, self._batch_limit = 0, _BATCH_SIZE if batched and fast_paths.are_on() else 0
@@ -299,11 +299,3 @@ def _likely_order(change: Change) -> tuple[int, int]:
         return (0, 0)
     ended = change.type == "DELETED" or change.parsed(parse_pod).finished
     return (1 if ended else 2, int(change.object["metadata"]["resourceVersion"]))
-
-
-def _first_step(until: float | None) -> float:
-    """Return the series' final step for a run of known length. Finer rows would only be thrown away."""
-    step = 0.001
-    while until and until / step >= MAX_STEPS - 1:
-        step *= 2
-    return step

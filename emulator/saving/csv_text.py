@@ -6,8 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from msgspec import json
+
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _MAY_HOLD_A_FORMULA = re.compile(r'[\n,"][-=+@\t\r]')
+_MAY_BEGIN_A_FORMULA = re.compile(rb'"[-=+@]')
+_ENCODER = json.Encoder()
 
 
 def csv_rows(rows: Iterable[Sequence[Any]]) -> bytes:
@@ -17,6 +21,25 @@ def csv_rows(rows: Iterable[Sequence[Any]]) -> bytes:
     if "\r" in text or _MAY_HOLD_A_FORMULA.search(f"\n{text}"):  # one search is far quicker than a test of each cell
         text = _written([_guarded(cell) if type(cell) is str else cell for cell in row] for row in rows)
     return text.encode(errors="backslashreplace")
+
+
+def plain_rows(rows: list[Sequence[Any]]) -> bytes:
+    """Encode rows of text, finite numbers and None as `csv_rows` does, but for the spelling of tiny numbers.
+
+    Rows with nothing to quote or guard are their JSON without its punctuation, which is several times quicker.
+    """
+    try:
+        lines = _ENCODER.encode_lines(rows)
+    except (TypeError, ValueError):  # such as a NumPy number, or a lone surrogate
+        return csv_rows(rows)
+    has_only_own_punctuation = (
+        lines.count(b",") + len(rows) == sum(map(len, rows))
+        and lines.count(b"[") == lines.count(b"]") == len(rows)
+        and b"\\" not in lines
+    )
+    if not has_only_own_punctuation or _MAY_BEGIN_A_FORMULA.search(lines):
+        return csv_rows(rows)
+    return lines.replace(b",null", b",").replace(b"[null", b"").translate(None, b'[]"')
 
 
 def cell_text(cell: str) -> str:

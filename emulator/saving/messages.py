@@ -15,6 +15,7 @@ _WORD = re.compile(r"[\w+-]+")
 _FREE_TEXT = ("message", "note", "error")
 _CHANGE_CAUSE = "kubernetes.io/change-cause"  # the kubectl command, with its arguments
 _ENCODED_TEXT = re.compile(rf'"(?:{"|".join((*_FREE_TEXT, _CHANGE_CAUSE))})"\s*:\s*("(?:[^"\\]|\\.)*")'.encode())
+_TEXT_KEYS = [f'{key}"'.encode() for key in (*_FREE_TEXT, _CHANGE_CAUSE)]
 # A real kubelet quotes a command, or its output, after these phrases in a message.
 QUOTES_A_COMMAND = re.compile(r"probe (?:failed|errored|warning): |lifecycle hook \(|exec: \\?\"|command '")
 # After these words, a kubectl command may hold an env value or an argument that no object holds any more.
@@ -51,6 +52,8 @@ class MessageFilter:
 
     def encoded(self, obj: bytes) -> bytes:
         """Apply `within` to an object as JSON. The JSON is decoded only if one of its messages may change."""
+        if not any(map(obj.__contains__, _TEXT_KEYS)):  # far quicker than the regular expression
+            return obj
         texts = (json.decode(each) for each in _ENCODED_TEXT.findall(obj))
         if any(b'"terminated"' in obj or self.text(each) != each for each in texts):
             return json.encode(self.within(json.decode(obj)))

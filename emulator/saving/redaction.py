@@ -16,10 +16,10 @@ from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.objects import Obj
 
 # JSON or YAML without any of these fragments holds nothing to withhold, except what its messages may quote.
-MAY_BE_CONFIDENTIAL = re.compile(
-    rb"env|Env|args|Args|rguments|ommand|ntrypoint|httpHeaders|ecret|stringData|pplied|original|change-cause"
-    rb"|managedFields"
-)
+_FRAGMENTS = (
+    b"env Env args Args rguments ommand ntrypoint httpHeaders ecret stringData pplied original change-cause "
+    b"managedFields"
+).split()
 
 _OWNERS = "managedFields"  # its paths quote the items of sets, and a custom kind may declare its arguments as one
 _COMMAND = ("command", "args")
@@ -36,6 +36,10 @@ _EMBEDDED_MANIFEST = re.compile(
     r"""|\bcontainers\\?["']?\s*:.*\b(?:env|args|command)\\?["']?\s*:""",
     re.DOTALL,
 )
+
+
+def may_be_confidential(text: bytes) -> bool:
+    return any(map(text.__contains__, _FRAGMENTS))  # several times quicker than a regular expression
 
 
 class Redactor:

@@ -16,7 +16,7 @@ from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import EMPTY, Obj
 from emulator.saving.csv_text import csv_rows
 from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
-from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor, patches_a_secret
+from emulator.saving.redaction import Redactor, may_be_confidential, patches_a_secret
 
 OBJECTS, EVENTS, SCENARIO = "objects.json", "events.jsonl", "scenario.yaml"
 PAST_VALUES = "past-values.json"  # the confidential values of deleted objects; this file is never saved
@@ -50,14 +50,14 @@ class Shareable:
     def __init__(self, names: Iterable[str], open_file: Callable[[str], IO[bytes]]) -> None:
         self._names, self._open = list(names), open_file
         redactor = Redactor()
+        items = map(bytes, json.decode(self._read(OBJECTS), type=_List).items if OBJECTS in self._names else ())
         self._objects = [
-            Raw(json.encode(redactor.redacted(json.decode(item)))) if MAY_BE_CONFIDENTIAL.search(item) else item
-            for item in (json.decode(self._read(OBJECTS), type=_List).items if OBJECTS in self._names else ())
+            json.encode(redactor.redacted(json.decode(item))) if may_be_confidential(item) else item for item in items
         ]
         self._scenario = self._read(SCENARIO) if SCENARIO in self._names else b""
         # A redactor of its own numbers the placeholders by the scenario alone, so a second run saves the same text.
         in_scenario = Redactor()
-        document = yaml.load(self._scenario, yaml.CSafeLoader) if MAY_BE_CONFIDENTIAL.search(self._scenario) else None
+        document = yaml.load(self._scenario, yaml.CSafeLoader) if may_be_confidential(self._scenario) else None
         redacted = _in_objects(document, in_scenario.redacted)
         past = json.decode(self._read(PAST_VALUES)) if PAST_VALUES in self._names else ()
         values = {*redactor.values, *in_scenario.values, *past}
@@ -78,14 +78,14 @@ class Shareable:
         return shareable_figures(figures, self._messages)
 
     def _objects_file(self) -> Iterator[bytes]:
-        items = [Raw(self._messages.encoded(bytes(item))) for item in self._objects]
+        items = [Raw(self._messages.encoded(item)) for item in self._objects]
         yield json.encode({"apiVersion": "v1", "kind": "List", "items": items})
 
     def _events_file(self) -> Iterator[bytes]:
         with self._open(EVENTS) as file:
             while lines := file.readlines(_CHUNK_BYTES):
                 chunk = b"".join(lines)
-                if self._has_values or _MAY_QUOTE.search(chunk) or MAY_BE_CONFIDENTIAL.search(chunk):
+                if self._has_values or _MAY_QUOTE.search(chunk) or may_be_confidential(chunk):
                     chunk = b"".join(self._messages.encoded(_redacted_event(line.strip())) + b"\n" for line in lines)
                 yield chunk
 
@@ -122,7 +122,7 @@ def shareable_figures(figures: Obj, messages: MessageFilter) -> Obj:
 
 
 def _redacted_event(event: bytes) -> bytes:
-    return json.encode(Redactor().redacted(json.decode(event))) if MAY_BE_CONFIDENTIAL.search(event) else event
+    return json.encode(Redactor().redacted(json.decode(event))) if may_be_confidential(event) else event
 
 
 def _shows_withheld(line: Obj) -> bool:

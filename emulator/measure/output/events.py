@@ -7,7 +7,7 @@ from apiserver.model.core.shape import Shape
 from apiserver.model.kinds import EVENTS, SECRETS
 from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.measure.output.spool import Spool, packed
-from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor
+from emulator.saving.redaction import Redactor, may_be_confidential
 from emulator.saving.sharing import PAST_VALUES
 from emulator.spec.plan import Plan
 
@@ -30,7 +30,7 @@ class EventLog(Meter):
     def ended(self, life: PodLife, now: float) -> None:
         if life.pod.shape is not self._last_shape:
             self._last_shape = life.pod.shape
-            if MAY_BE_CONFIDENTIAL.search(json.encode(spec := life.pod.raw["spec"])):
+            if may_be_confidential(json.encode(spec := life.pod.raw["spec"])):
                 self._redactor.redacted(spec)
 
     def changed(self, change: Change) -> None:

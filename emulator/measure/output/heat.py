@@ -9,7 +9,7 @@ from apiserver.model.core.pod import held
 from apiserver.model.kinds import NODES
 from apiserver.model.values.quantity import Resources, add_resources
 from emulator.measure.meter import Meter, PodLife, Shared
-from emulator.measure.output.series import Grid, as_csv
+from emulator.measure.output.series import Grid, as_csv, virtual_length
 from emulator.spec.plan import Plan
 
 MAX_COLUMNS = 100  # with more nodes than this, neighbouring nodes share a column
@@ -26,7 +26,7 @@ class HeatMeter(Meter):
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        self.grid = Grid(self._shares, _MAX_STEPS, first_step=0.125)
+        self.grid = Grid(self._shares, _MAX_STEPS, first_step=0.125, lasts=virtual_length(plan))
         self._index: dict[str, int] = {}
         self._allocatable: dict[str, Resources] = {}
         self._running: dict[str, dict[str, PodLife]] = {}

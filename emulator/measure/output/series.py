@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from apiserver.model.objects import Obj
 from emulator.measure.output.spool import packed
 from emulator.saving.csv_text import csv_rows
+from emulator.spec.plan import Plan
 
 T = TypeVar("T")
 
@@ -15,7 +16,10 @@ MAX_STEPS = 2000
 class Grid(Generic[T]):
     """Samples a state at equal steps of time."""
 
-    def __init__(self, read_state: Callable[[], T], max_steps: int, first_step: float) -> None:
+    def __init__(self, read_state: Callable[[], T], max_steps: int, first_step: float, lasts: float | None) -> None:
+        """A run that `lasts` a known time begins with its final step. Finer rows would only be thrown away."""
+        while lasts and lasts / first_step >= max_steps - 1:
+            first_step *= 2
         self._read_state, self._max_steps, self._step = read_state, max_steps, first_step
         self._states: list[T] = []
         self.next_due = 0.0
@@ -33,6 +37,11 @@ class Grid(Generic[T]):
         self.advance(end)
         on_grid = [(round(index * self._step, 6), state) for index, state in enumerate(self._states)]
         return [*(row for row in on_grid if row[0] < end), (round(end, 6), self._read_state())]
+
+
+def virtual_length(plan: Plan) -> float | None:
+    """Return how long a virtual run lasts at least, if that is known. A live run is watched from its start."""
+    return plan.cooldown_from or plan.until if plan.clock == "virtual" else None
 
 
 def as_csv(rows: list[tuple[float, Obj]]) -> bytes:

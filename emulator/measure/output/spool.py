@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import IO, Any
 
-from emulator.saving.csv_text import csv_rows
+from emulator.saving.csv_text import plain_rows
 from emulator.spec.result import TABLES
 
 _ROWS_IN_MEMORY = 2000
@@ -51,7 +51,7 @@ class Spool:
 
 def spooled_table(name: str) -> Spool:
     """Return one of the result's CSV files, with its header."""
-    return Spool(csv_rows, [TABLES[name]])
+    return Spool(plain_rows, [TABLES[name]])
 
 
 def packed(data: bytes) -> bytes:

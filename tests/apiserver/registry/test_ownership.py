@@ -5,7 +5,7 @@ import pytest
 from apiserver.model.kinds import CLUSTER_SETTINGS, CONFIG_MAPS, DEFINITIONS, DEPLOYMENTS, JOBS, PODS, REPLICA_SETS
 from apiserver.model.objects import merge_patch
 from apiserver.model.requests import Request
-from emulator.saving.redaction import MAY_BE_CONFIDENTIAL, Redactor
+from emulator.saving.redaction import Redactor, may_be_confidential
 from tests.support.apiserver.apply_sequences import GADGETS
 from tests.support.apps import SCHEDULER, deployment, pool
 from tests.support.builders import job, pod
@@ -107,5 +107,5 @@ def test_saved_objects_have_no_entries_because_they_quote_the_items_of_sets(clus
     cluster.add(GADGETS)
     stored = apply(cluster, "gadgets.example.com", gadget(members=["CANARY"])).result()
     assert "CANARY" in str(stored["metadata"])
-    assert MAY_BE_CONFIDENTIAL.search(str(stored).encode())
+    assert may_be_confidential(str(stored).encode())
     assert "CANARY" not in str(Redactor().redacted(stored)["metadata"])

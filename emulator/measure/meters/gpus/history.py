@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from apiserver.model.core.node import POOL_LABEL
 from apiserver.model.objects import Obj
 from emulator.measure.meters.gpus.supply import Supply
-from emulator.measure.output.series import Grid, as_csv
+from emulator.measure.output.series import Grid, as_csv, virtual_length
+from emulator.spec.plan import Plan
 
 MAX_COLUMNS = 200  # with more GPUs than this a column is a node, and with more nodes several share one
 
@@ -36,9 +37,9 @@ class _State(NamedTuple):
 class History:
     """Samples the GPUs on a grid of time."""
 
-    def __init__(self, supply: Supply, totals: Callable[[], Obj]) -> None:
+    def __init__(self, plan: Plan, supply: Supply, totals: Callable[[], Obj]) -> None:
         self._supply, self._totals = supply, totals
-        self.grid = Grid(self._state, _MAX_STEPS, first_step=1 / 32)
+        self.grid = Grid(self._state, _MAX_STEPS, first_step=1 / 32, lasts=virtual_length(plan))
         self._layout: tuple[object, _Layout] | None = None
         self._kinds: dict[str, str] = {}  # by node: its model or pool, and its number of GPUs
 

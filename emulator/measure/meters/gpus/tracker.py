@@ -54,7 +54,7 @@ class GpuTracker(Meter):
         self._supply, self._demands = Supply(), Demands()
         self._idleness = Idleness(self._supply)
         self._holds = GangHolds(self._supply, shared.meter(GangMeter).of_all_gangs())
-        self._history = History(self._supply, self._totals) if plan.files else None
+        self._history = History(plan, self._supply, self._totals) if plan.files else None
         self._jobs: dict[str, _Job] = defaultdict(_Job)
         self._waiting: dict[str, Pod] = {}  # by UID
         self._unclaimed = lru_cache(4096)(self._demands_of)
