@@ -90,17 +90,22 @@ class Shareable:
                 yield chunk
 
     def _table_file(self, name: str) -> Iterator[bytes]:
-        if not (self._has_values or self._may_quote(name)):
+        if not (self._has_values or self._may_need_filtering(name)):
             yield from self._chunks(name)
             return
         with io.TextIOWrapper(self._open(name), encoding="utf-8", newline="") as file:
-            rows, filtered = csv.reader(file), lru_cache(maxsize=_ROWS_AT_ONCE)(self._messages.text)
+            rows, filtered = csv.reader(file), lru_cache(maxsize=_ROWS_AT_ONCE)(self._message)
             while some := list(islice(rows, _ROWS_AT_ONCE)):
                 yield csv_rows([*row[:-1], filtered(row[-1])] for row in some if row)
 
-    def _may_quote(self, name: str) -> bool:
+    def _message(self, text: str) -> str:
+        """Filter a message as that of an Event is filtered."""
+        return self._messages.text(json.decode(_redacted_event(json.encode({"message": text})))["message"])
+
+    def _may_need_filtering(self, name: str) -> bool:
         with self._open(name) as file:
-            return any(_MAY_QUOTE.search(b"".join(lines)) for lines in iter(partial(file.readlines, _CHUNK_BYTES), []))
+            chunks = map(b"".join, iter(partial(file.readlines, _CHUNK_BYTES), []))
+            return any(may_be_confidential(chunk) or _MAY_QUOTE.search(chunk) for chunk in chunks)
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:

@@ -24,7 +24,7 @@ def timed(*arguments: object) -> Timed:
     command = [sys.executable, "-m", "emulator", *map(str, arguments), *UNLIMITED, "-o", "json"]
     began = time.perf_counter()
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(command, stdout=output, stderr=errors, preexec_fn=_keep_to_one_core)
+        process = subprocess.Popen(command, stdout=output, stderr=errors, preexec_fn=keep_to_one_core)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - began, status
         output.seek(0)
@@ -41,5 +41,5 @@ def timed_scenario(scenario: dict[str, Any], *arguments: object) -> Timed:
         return timed("run", file.name, *arguments)
 
 
-def _keep_to_one_core() -> None:
+def keep_to_one_core() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
