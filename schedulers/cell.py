@@ -1,6 +1,7 @@
 """The cell state, as Omega calls it: a scheduler's cache of the nodes and of the pods that are placed on them."""
 
-from collections.abc import Callable, Hashable, Iterator
+from array import array
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
@@ -24,12 +25,14 @@ Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
 _MAX_DERIVED_COLUMNS = 2048
+JOURNAL_LENGTH = 16384
+_POD_RULES = frozenset(("podAffinity", "podAntiAffinity"))
 
 
 class NodeInfo:
     """One node and its pods: a row of the cell. `node` is None if pods are bound to a name that no Node has."""
 
-    __slots__ = ("allocatable", "load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row")
+    __slots__ = ("allocatable", "load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row", "scores")
 
     def __init__(self, row: int, name: str) -> None:
         self.row, self.name = row, name
@@ -38,6 +41,7 @@ class NodeInfo:
         self.pods: dict[str, Pod] = {}
         self.load = NodeLoad()
         self.non_zero_cpu = self.non_zero_memory = 0
+        self.scores: dict[object, int] | None = None  # by `Cell.score_key`, until the row next changes
 
     @property
     def labels(self) -> Labels:
@@ -53,22 +57,23 @@ class NodeInfo:
         return choose(pod.shape.gpu, gpus, self.free_gpus()) if pod.shape.gpu and gpus else ()
 
     def add(self, pod: Pod) -> None:
-        self.pods[pod.uid] = pod
+        self.pods[pod.uid], self.scores = pod, None
         self.load.add(pod)
         self.non_zero_cpu += pod.shape.non_zero_cpu
         self.non_zero_memory += pod.shape.non_zero_memory
 
     def remove(self, pod: Pod) -> None:
         del self.pods[pod.uid]
+        self.scores = None
         self.load.remove(pod)
         self.non_zero_cpu -= pod.shape.non_zero_cpu
         self.non_zero_memory -= pod.shape.non_zero_memory
 
     def copy(self) -> "NodeInfo":
-        clone = NodeInfo(self.row, self.name)
-        clone.node, clone.allocatable = self.node, self.allocatable
-        for pod in self.pods.values():
-            clone.add(pod)
+        clone = NodeInfo.__new__(NodeInfo)
+        clone.row, clone.name, clone.node, clone.allocatable = self.row, self.name, self.node, self.allocatable
+        clone.pods, clone.load, clone.scores = self.pods.copy(), self.load.copy(), None
+        clone.non_zero_cpu, clone.non_zero_memory = self.non_zero_cpu, self.non_zero_memory
         return clone
 
 
@@ -82,36 +87,52 @@ class Follower(Protocol):
 
 
 F = TypeVar("F", bound=Follower)
+Move = tuple[Pod | None, Pod | None]  # a placed pod before and after a change
 
 
 class _DerivedColumn:
     """The cached result of `Cell.per_node` for one key, and how many changes to Nodes it reflects."""
 
-    __slots__ = ("changes_seen", "values")
+    __slots__ = ("changes_seen", "layout", "values")
 
     def __init__(self, _key: Hashable, dtype: type) -> None:
         self.values: NDArray[Any] = np.zeros(0, dtype)
-        self.changes_seen = 0
+        self.changes_seen = self.layout = 0
 
 
 class Cell:
     """A row for each node. The arrays in `columns` are derived from the rows, and are updated when they are read."""
 
     def __init__(self) -> None:
-        self.rows: list[NodeInfo] = []
-        self.by_name: dict[str, NodeInfo] = {}
-        self.pods: dict[str, Pod] = {}  # by UID: every pod that holds room on a node, assumed pods included
+        self._rows: list[NodeInfo] = []
+        self._by_name: dict[str, NodeInfo] = {}
+        self._pods: dict[str, Pod] = {}
+        self.rows: Sequence[NodeInfo] = self._rows
+        self.by_name: Mapping[str, NodeInfo] = self._by_name
+        self.pods: Mapping[str, Pod] = self._pods  # by UID: every pod that holds room on a node, assumed pods included
         self.assumed: set[str] = set()  # the UIDs of placed pods whose binding the watch has not yet shown
         self.claims_to_write: dict[str, tuple[ClaimWrite, ...]] = {}  # by UID: what a pod's commit must carry
-        self.topology_index = PodTopologyIndex(self._placed)
-        self.version = 0  # the resourceVersion of the last pod change seen
+        self.topology_index = PodTopologyIndex(self._start_topology)
+        self._version = 0
         self.node_count = 0
         self.has_gpu_pods = False  # whether a pod that asks for GPUs has ever been assumed
+        self.has_affinity_pods = False  # whether a pod with affinity or anti-affinity to pods has ever been placed
         self.layout = 0  # grows whenever a row is added or its Node changes
-        self._followers: list[Follower] = []
+        self._indexes: dict[type, Any] = {}
+        self.followers: list[Follower] = []
+        self._journal = array("q")  # the row of each recent arrival or departure of a pod
+        self._journal_start = 0  # how many earlier entries have been dropped
         self.columns = Columns(self.rows)
         self._node_changes: list[int] = []  # the row of each change to a Node, in order
         self._derived = lru_cache(_MAX_DERIVED_COLUMNS)(_DerivedColumn)
+
+    @property
+    def version(self) -> int:
+        """The resourceVersion of the last pod change seen."""
+        return self._version
+
+    def has_seen(self, version: int) -> None:
+        self._version = version
 
     def copy(self) -> "Cell":
         """Return an independent cell with the same rows, on which placements can be tried."""
@@ -122,18 +143,40 @@ class Cell:
             clone.set_node(info.name, info.node)
         for pod in self.pods.values():
             clone._add(pod)
-        clone.assumed, clone.version = set(self.assumed), self.version
+        clone.assumed, clone._version = set(self.assumed), self.version
         return clone
 
     def follower(self, kind: type[F]) -> F:
         """Return the cell's one follower of this class, which is made on the first call."""
-        for follower in self._followers:
-            if type(follower) is kind:
-                return follower
-        self._followers.append(made := kind(self))
-        for pod in self.pods.values():
-            made.count(pod, self.by_name[pod.node].row, 1)
+        if kind not in self._indexes:
+            self.follow(self.index(kind))
+        made: F = self._indexes[kind]
         return made
+
+    def index(self, kind: type[F]) -> F:
+        """Return the cell's one instance of a follower that calls `follow` for itself, once it needs to."""
+        if kind not in self._indexes:
+            self._indexes[kind] = kind(self)
+        made: F = self._indexes[kind]
+        return made
+
+    def follow(self, follower: Follower) -> None:
+        """Tell the follower of the pods that are placed now, and of every later change."""
+        self.followers.append(follower)
+        for pod in self.pods.values():
+            follower.count(pod, self.by_name[pod.node].row, 1)
+
+    def score_key(self, meaning: Hashable) -> object | None:
+        """Return the key under which replicas share such a score in `NodeInfo.scores`, if they share rows."""
+        return None
+
+    def moves(self) -> int:
+        """Return a number that grows whenever a pod comes to a node or leaves it."""
+        return self._journal_start + len(self._journal)
+
+    def rows_changed_since(self, moves: int) -> "array[int] | None":
+        """Return the rows whose pods have changed since `moves()` gave this number, or None if that is too long ago."""
+        return self._journal[moves - self._journal_start :] if moves >= self._journal_start else None
 
     @property
     def gpus(self) -> GpuColumns:
@@ -145,16 +188,11 @@ class Cell:
         old, info.node = info.node, node
         if old and node and replace(old, raw=node.raw) == node:
             return False
-        info.allocatable = node.allocatable if node else EMPTY
-        self.node_count += (node is not None) - (old is not None)
-        self._node_changes.append(info.row)
-        self._resized(info.row)
-        for pod in info.pods.values() if self.topology_index.is_counting else ():
-            self.topology_index.remove(pod.uid)
-            self.topology_index.add(pod, info.labels)
+        info.allocatable, info.scores = node.allocatable if node else EMPTY, None
+        self._node_changed(info.row, old, node)
         return True
 
-    def observe(self, uid: str, pod: Pod | None) -> tuple[Pod | None, Pod | None] | None:
+    def observe(self, uid: str, pod: Pod | None) -> Move | None:
         """Apply a pod from the watch. If its placement has changed, return the placed pod before and after."""
         if pod is None or pod.finished:
             after = None
@@ -162,20 +200,12 @@ class Cell:
             after = pod
         else:
             return None  # an assumed pod stays assumed until the watch shows its binding
-        before = self.pods.get(uid)
+        before = self._pods.get(uid)
         if before is not None:
             if self.assumed:
                 self.assumed.discard(uid)
-            if (
-                after is not None
-                and before.node == after.node
-                and before.shape is after.shape
-                and before.terminating == after.terminating
-                and before.gpus == after.gpus
-                and before.labels == after.labels
-                and (before.annotations == after.annotations or held(before) == held(after))
-            ):
-                self.pods[uid] = self.by_name[after.node].pods[uid] = after
+            if after is not None and is_placed_alike(before, after):
+                self._pods[uid] = self._by_name[after.node].pods[uid] = after
                 return None
             self._remove(before)
         elif after is None:
@@ -194,7 +224,7 @@ class Cell:
             placed = replace(pod, node=node)
             if pod.shape.gpu:
                 self.has_gpu_pods = True
-                placed.gpus = self._row_of(node).shares_for(pod) if gpus is None else gpus
+                placed.gpus = (self.by_name.get(node) or self._row_of(node)).shares_for(pod) if gpus is None else gpus
             self._add(placed)
 
     def forget(self, uid: str) -> bool:
@@ -232,25 +262,38 @@ class Cell:
         """Return `compute` of each row's Node, or 0 without one. Cached by `key`, and redone for changed Nodes."""
         derived = self._derived(key, dtype)
         values, seen = derived.values, derived.changes_seen
-        if len(values) == len(self.rows) and seen == len(self._node_changes):
+        if derived.layout == self.layout:
             return values
-        values = np.concatenate([values, np.zeros(len(self.rows) - len(values), dtype)])
+        rows = self._rows_for_nodes()
+        values = np.concatenate([values, np.zeros(len(rows) - len(values), dtype)])
         for row in set(self._node_changes[seen:]):
-            node = self.rows[row].node
+            node = rows[row].node
             values[row] = compute(node) if node else 0
-        derived.values, derived.changes_seen = values, len(self._node_changes)
+        derived.values, derived.changes_seen, derived.layout = values, len(self._node_changes), self.layout
         return values
 
-    def _placed(self) -> Iterator[tuple[Pod, Labels]]:
+    def _rows_for_nodes(self) -> Sequence[NodeInfo]:
+        return self.rows
+
+    def _start_topology(self) -> Iterator[tuple[Pod, Labels]]:
         return ((pod, self.by_name[pod.node].labels) for pod in self.pods.values())
 
     def _row_of(self, name: str) -> NodeInfo:
-        info = self.by_name.get(name)
+        info = self._by_name.get(name)
         if info is None:
-            info = self.by_name[name] = NodeInfo(len(self.rows), name)
-            self.rows.append(info)
+            info = self._by_name[name] = NodeInfo(len(self._rows), name)
+            self._rows.append(info)
             self._resized(info.row)
         return info
+
+    def _node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        self.node_count += (new is not None) - (old is not None)
+        self._node_changes.append(row)
+        self._resized(row)
+        if self.topology_index.is_counting:
+            for pod in (info := self.rows[row]).pods.values():
+                self.topology_index.remove(pod.uid)
+                self.topology_index.add(pod, info.labels)
 
     def _resized(self, row: int) -> None:
         self.layout += 1
@@ -258,21 +301,47 @@ class Cell:
         self.columns.stale.add(row)
 
     def _add(self, pod: Pod) -> None:
-        info = self.by_name.get(pod.node) or self._row_of(pod.node)
-        self.pods[pod.uid] = pod
+        info = self._by_name.get(pod.node) or self._row_of(pod.node)
+        self._pods[pod.uid] = pod
         info.add(pod)
-        if self.topology_index.is_counting or pod.shape.anti_affinity:
-            self.topology_index.add(pod, info.labels)
-        self.columns.stale.add(info.row)
-        for follower in self._followers:
-            follower.count(pod, info.row, 1)
+        self._count(pod, info, 1)
 
     def _remove(self, pod: Pod) -> None:
-        info = self.by_name[pod.node]
-        del self.pods[pod.uid]
+        info = self._by_name[pod.node]
+        del self._pods[pod.uid]
         info.remove(pod)
-        if self.topology_index.is_counting:
-            self.topology_index.remove(pod.uid)
-        self.columns.stale.add(info.row)
-        for follower in self._followers:
-            follower.count(pod, info.row, -1)
+        self._count(pod, info, -1)
+
+    def _count(self, pod: Pod, info: NodeInfo, change: int) -> None:
+        """Tell all that is derived from the rows that a pod has come to this one, or left it."""
+        if change < 0:
+            if self.topology_index.is_counting:
+                self.topology_index.remove(pod.uid)
+        else:
+            if self.topology_index.is_counting or pod.shape.anti_affinity:
+                self.topology_index.add(pod, info.labels)
+            if "affinity" in pod.shape.spec and not _POD_RULES.isdisjoint(pod.shape.spec["affinity"] or ()):
+                self.has_affinity_pods = True
+        self.columns.stale.add(row := info.row)
+        self._journal.append(row)
+        if len(self._journal) > JOURNAL_LENGTH:
+            self._trim_journal()
+        for follower in self.followers:
+            follower.count(pod, row, change)
+
+    def _trim_journal(self) -> None:
+        dropped = len(self._journal) - JOURNAL_LENGTH // 2
+        del self._journal[:dropped]
+        self._journal_start += dropped
+
+
+def is_placed_alike(before: Pod, after: Pod) -> bool:
+    """Return whether a change to a placed pod leaves all that placement depends on as it was."""
+    return (
+        before.node == after.node
+        and before.shape is after.shape
+        and before.terminating == after.terminating
+        and before.gpus == after.gpus
+        and before.labels == after.labels
+        and (before.annotations == after.annotations or held(before) == held(after))
+    )

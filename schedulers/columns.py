@@ -38,6 +38,7 @@ class Columns:
         self.resized: set[int] = set()  # rows that are new, or whose Node has changed
         self._rows, self._width = rows, 0
         self._amounts: dict[str, Amounts] = {}
+        self._blocks: dict[str, Column] = {}  # each resource's arrays, as the rows of one
         self._entries: dict[str, tuple[memoryview, ...]] = {}  # the same arrays, quicker to write a row at a time
         self._node_resources: set[str] = set()
         self._everywhere: set[str] = set()
@@ -58,8 +59,23 @@ class Columns:
         self._catch_up()
         return sorted(self._node_resources)
 
+    def copy_rows(self, other: "Columns", rows: set[int]) -> None:
+        """Update these stale rows from columns that have the same Nodes, and the same pods on these rows."""
+        other._catch_up()
+        if self.resized:
+            self._widen()
+            self._node_resources, self._everywhere = set(other._node_resources), other._everywhere
+            self.resized -= rows
+        indexes = np.fromiter(rows, np.intp, len(rows))
+        for resource, block in other._blocks.items():
+            if resource not in self._blocks:
+                self._new_arrays(resource)
+            self._blocks[resource][:, indexes] = block.take(indexes, axis=1)
+        self.stale -= rows
+
     def _new_arrays(self, resource: str) -> Amounts:
-        amounts = self._amounts[resource] = Amounts(*np.zeros((len(Amounts._fields), self._width), np.int64))
+        block = self._blocks[resource] = np.zeros((len(Amounts._fields), self._width), np.int64)
+        amounts = self._amounts[resource] = Amounts(*block)
         self._entries[resource] = tuple(column.data for column in amounts)
         return amounts
 
@@ -80,12 +96,15 @@ class Columns:
                 requested[row], free[row] = amount, allocatable[row] - amount
         self.stale.clear()
 
-    def _update_nodes(self) -> None:
+    def _widen(self) -> None:
         if len(self._rows) > self._width:
             kept, self._width = self._width, len(self._rows)
-            for resource, narrower in list(self._amounts.items()):
-                for column, old in zip(self._new_arrays(resource), narrower, strict=True):
-                    column[:kept] = old
+            for resource, narrower in list(self._blocks.items()):
+                self._new_arrays(resource)
+                self._blocks[resource][:, :kept] = narrower
+
+    def _update_nodes(self) -> None:
+        self._widen()
         for row in self.resized:
             self._node_resources.update(self._rows[row].allocatable)
         for resource in {"cpu", "memory", *self._node_resources} - self._amounts.keys():

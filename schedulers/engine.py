@@ -1,7 +1,7 @@
 """The base of all engines. An engine decides which pod goes to which node, and the loop commits its decisions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -79,6 +79,11 @@ class Engine(ABC):
         """Check, as `configure` does, a configuration that the timeline will put in place of `running`."""
         source.config.fail("this engine cannot change its configuration while it runs")
 
+    @classmethod
+    def shares_history(cls, config: Any) -> bool:
+        """Return whether virtual replicas may share their rows. Such an engine keeps no NodeInfo for a later turn."""
+        return False
+
     def scheduler_names(self) -> list[str]:
         return self.names_under(self.host.replica.scheduler.name, self.config)
 
@@ -98,6 +103,10 @@ class Engine(ABC):
 
     def node_changed(self, old: Node | None, new: Node | None) -> None:
         self.room_freed()
+
+    def waiting_for_room(self) -> tuple[Sized, ...]:
+        """With a shared history, `placed_pod_changed` and `node_changed` may be skipped while all these are empty."""
+        return ()
 
     def room_freed(self) -> None:  # noqa: B027
         """Called when there may be room that no pod's change shows: after a lost commit, or in another offer."""

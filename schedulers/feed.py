@@ -1,6 +1,6 @@
 """Keeps a cell current from the watches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 from apiserver.client.context import Context
 from apiserver.client.informer import Informer, start_all, unparsed
@@ -16,20 +16,20 @@ OnPod = Callable[[Pod | None, Pod | None], None]
 class CellFeed:
     """Applies the watches of namespaces, nodes and pods to a cell, and then calls the listeners."""
 
-    def __init__(self, context: Context) -> None:
-        self.cell = Cell()
+    def __init__(self, context: Context, cell: Cell | None = None) -> None:
+        self._context, self.cell = context, cell or Cell()
         self.on_pod_of: dict[str, OnPod] = {}  # by spec.schedulerName
         self.on_placed_pod: list[OnPod] = []
         self.on_node: list[Callable[[Node | None, Node | None], None]] = []
         self.after_pods: list[Callable[[], None]] = []  # called after each batch of pod events
         # Given a pod and whether it was deleted, this says whether to keep the change from the cell for now.
         self.holds_back: Callable[[Pod, bool], bool] | None = None
-        self._namespaces = Informer(context, NAMESPACES, unparsed, self._namespace_changed)
-        self._nodes = Informer(context, NODES, parse_node, self._node_changed)
+        self.waiting_for_room: tuple[Sized, ...] = ()  # see `Engine.waiting_for_room`
         self._pods = Informer(context, PODS, parse_pod, self._pod_changed, after_batch=self._pods_read)
 
     async def start(self) -> None:
-        await start_all(self._namespaces, self._nodes, self._pods)
+        namespaces = Informer(self._context, NAMESPACES, unparsed, self._namespace_changed)
+        await start_all(namespaces, Informer(self._context, NODES, parse_node, self._node_changed), self._pods)
 
     def show(self, uid: str, pod: Pod | None) -> None:
         """Apply a change that `holds_back` had kept from the cell."""
@@ -60,6 +60,6 @@ class CellFeed:
             owner(old, new)
 
     def _pods_read(self) -> None:
-        self.cell.version = self._pods.version
+        self.cell.has_seen(self._pods.version)
         for listener in self.after_pods:
             listener()

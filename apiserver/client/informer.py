@@ -17,34 +17,28 @@ def unparsed(obj: Obj) -> Obj:
     return obj
 
 
-class Informer(Generic[T]):
-    """Calls `on_change(old, new)`, with None for `old` on creation and for `new` on deletion.
+class Mirror(Generic[T]):
+    """Keeps the objects of the listings and changes that it is given.
 
+    It calls `on_change(old, new)`, with None for `old` on creation and for `new` on deletion.
     On deletion, `old` is the object's last state, which an earlier call may not have shown.
     """
 
     def __init__(
         self,
-        context: Context,
-        resource: str,
         parse: Callable[[Obj], T],
         on_change: Callable[[T | None, T | None], None],
-        options: dict[str, str] | None = None,
         after_batch: Callable[[], None] = lambda: None,
     ) -> None:
         self.objects: dict[str, T] = {}
         self.version = 0
-        self._context, self._resource, self._options = context, resource, options or {}
         self._parse, self._on_change, self._after_batch = parse, on_change, after_batch
         self._uids: dict[str, str] = {}  # by key; parsed pods are left out, as they are many and carry their UIDs
 
-    async def start(self) -> None:
-        client = self._context.client
-        listing = await client.call(Request("list", self._resource, options=self._options))
+    def on_listing(self, listing: Obj) -> None:
         self.version = int(listing["metadata"]["resourceVersion"])
         self._replace({key_of(obj): obj for obj in listing["items"]})
         self._after_batch()
-        client.watch(self._resource, self.version, self._options, self)
 
     def on_changes(self, changes: list[Change]) -> None:
         objects, parse, on_change = self.objects, self._parse, self._on_change
@@ -66,10 +60,6 @@ class Informer(Generic[T]):
                 on_change(new, None)
         self._after_batch()
 
-    def on_expired(self) -> None:
-        self._context.log("the watch of %s has expired, so they are listed again", self._resource)
-        self._context.clock.spawn(self.start())
-
     def _replace(self, listed: dict[str, Obj]) -> None:
         for key, known in list(self.objects.items()):
             uid = known.uid if isinstance(known, Pod) else self._uids.pop(key)
@@ -82,6 +72,31 @@ class Informer(Generic[T]):
                 self._uids[key] = obj["metadata"]["uid"]
             if old != new:
                 self._on_change(old, new)
+
+
+class Informer(Mirror[T]):
+    """A Mirror that lists and watches for itself."""
+
+    def __init__(
+        self,
+        context: Context,
+        resource: str,
+        parse: Callable[[Obj], T],
+        on_change: Callable[[T | None, T | None], None],
+        options: dict[str, str] | None = None,
+        after_batch: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__(parse, on_change, after_batch)
+        self._context, self._resource, self._options = context, resource, options or {}
+
+    async def start(self) -> None:
+        client = self._context.client
+        self.on_listing(await client.call(Request("list", self._resource, options=self._options)))
+        client.watch(self._resource, self.version, self._options, self)
+
+    def on_expired(self) -> None:
+        self._context.log("the watch of %s has expired, so they are listed again", self._resource)
+        self._context.clock.spawn(self.start())
 
 
 async def start_all(*informers: Informer[Any]) -> None:

@@ -22,14 +22,17 @@ from schedulers.model import Processes
 from schedulers.process.deployment import deploy, replicas_of
 
 
-def processes_of(scenario: Scenario, heartbeat: HeartbeatTiming, elapsed: float = 0.0) -> Processes:
+def processes_of(
+    scenario: Scenario, heartbeat: HeartbeatTiming, elapsed: float = 0.0, share_history: bool = False
+) -> Processes:
     """Return the run's processes. `elapsed` is the emulated time of a resumed cluster's earlier runs."""
     limits, kinds, controllers = _limits_of(scenario), add_ons_of(scenario).kinds, list(_add_on_controllers(scenario))
     kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
+    shared_watch = scenario.latency.watch if share_history else None
     return {
         "kubelets": partial(Fleet, timings=kubelets, heartbeat=heartbeat, elapsed=elapsed),
         "controllers": partial(Controllers, kinds=kinds, limits=limits, heartbeat=heartbeat, add_ons=controllers),
-        **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline)),
+        **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline), shared_watch),
     }
 
 

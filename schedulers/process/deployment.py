@@ -7,14 +7,19 @@ from typing import NamedTuple
 from apiserver.client.context import Component, Context
 from apiserver.model.core.node import Node
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.run_errors import attributed
 from schedulers.concurrency import model_class
+from schedulers.engines import ENGINES, engine_class
 from schedulers.extensions import FAILURES
 from schedulers.model import ConcurrencyModel, Make, Processes
 from schedulers.process.election import Candidate
 from schedulers.process.scheduler import SchedulerProcess
 from schedulers.process.swaps import Swaps
 from schedulers.settings import Concurrency, Election, Replica, SchedulerSpec
+from schedulers.shared.feed import Sharing
+
+_FEWEST_TO_SHARE = 3  # two replicas are quicker with a cell each
 
 
 class LeaderGroup(NamedTuple):
@@ -51,9 +56,17 @@ def leader_groups_of(concurrency: Concurrency, schedulers: list[SchedulerSpec]) 
 
 
 def deploy(
-    concurrency: Concurrency, schedulers: list[SchedulerSpec], nodes: list[Node], swaps: Swaps | None = None
+    concurrency: Concurrency,
+    schedulers: list[SchedulerSpec],
+    nodes: list[Node],
+    swaps: Swaps | None = None,
+    shared_watch: Distribution | None = None,
 ) -> Processes:
-    """Return the schedulers' processes and the model's own. Each of the functions pickles."""
+    """Return the schedulers' processes and the model's own. Each of the functions pickles.
+
+    `shared_watch` is the watches' latency, in a run where all processes live in one interpreter and no watch breaks.
+    Replicas then share one history.
+    """
     groups = leader_groups_of(concurrency, schedulers)
     try:
         model = model_class(concurrency.source)(
@@ -66,9 +79,18 @@ def deploy(
     for group in sorted(groups, key=lambda group: DEFAULT_SCHEDULER not in group.names):
         if group.election:
             first_in_line.setdefault((group.election.namespace, group.election.lease), group.processes[0])
+    sharers = [each.processes[0] for each in groups if shared_watch and _can_share_history(each, swaps or {})]
+    hear_at_once = bool(shared_watch and shared_watch.is_constant) and len(sharers) == len(groups)
+    sharing = dict.fromkeys(sharers, Sharing(hear_at_once)) if len(sharers) >= _FEWEST_TO_SHARE else {}
     for number, group in enumerate(groups):
         make: Make = partial(
-            _scheduler, model=model, replicas=group.replicas, swaps=swaps or {}, number=number, of=len(groups)
+            _scheduler,
+            model=model,
+            replicas=group.replicas,
+            swaps=swaps or {},
+            number=number,
+            of=len(groups),
+            sharing=sharing.get(group.processes[0]),
         )
         for name in group.processes:
             first = name in first_in_line.values()
@@ -77,6 +99,18 @@ def deploy(
             )
             processes[name] = elected or make
     return processes
+
+
+def _can_share_history(group: LeaderGroup, swaps: Swaps) -> bool:
+    """Return whether the process starts with the run, holds back no change, and runs only built-in code."""
+    scheduler = group.replicas[0].scheduler
+    concurrency, remedies = scheduler.concurrency, scheduler.concurrency.remedies
+    if group.election or len(group.processes) > 1 or scheduler.name in swaps or scheduler.engine not in ENGINES:
+        return False
+    holds_back = remedies.refresh_interval or remedies.conflict_pause
+    return not (concurrency.reference or concurrency.traits.uses_offers or holds_back) and engine_class(
+        scheduler.engine
+    ).shares_history(scheduler.config)
 
 
 def _leader_group(name: str, replicas: list[Replica], standbys: int, election: Election | None) -> LeaderGroup:
@@ -96,8 +130,14 @@ def _model_process(context: Context, model: ConcurrencyModel, name: str) -> Comp
 
 
 def _scheduler(
-    context: Context, model: ConcurrencyModel, replicas: list[Replica], swaps: Swaps, number: int, of: int
+    context: Context,
+    model: ConcurrencyModel,
+    replicas: list[Replica],
+    swaps: Swaps,
+    number: int,
+    of: int,
+    sharing: Sharing | None,
 ) -> Component:
     replicas = [replace(replica, seed=context.seed) for replica in replicas]
     place = context.random("watch order").sample(range(of), of)[number]
-    return SchedulerProcess(context, replicas, model, swaps, place)
+    return SchedulerProcess(context, replicas, model, swaps, place, sharing)

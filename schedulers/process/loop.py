@@ -49,6 +49,7 @@ class SchedulingLoop:
         feed.on_pod_of.update(dict.fromkeys(self.engine.scheduler_names(), own))
         feed.on_placed_pod.append(self.engine.placed_pod_changed)
         feed.on_node.append(self.engine.node_changed)
+        feed.waiting_for_room += self.engine.waiting_for_room()
 
     async def run(self) -> None:
         engine, policy, clock = self.engine, self._policy, self._context.clock

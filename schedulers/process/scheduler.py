@@ -6,6 +6,7 @@ from schedulers.model import ConcurrencyModel
 from schedulers.process.loop import SchedulingLoop
 from schedulers.process.swaps import Swaps, follow
 from schedulers.settings import Replica
+from schedulers.shared.feed import SharedFeed, Sharing
 
 
 class SchedulerProcess:
@@ -15,10 +16,16 @@ class SchedulerProcess:
     """
 
     def __init__(
-        self, context: Context, replicas: list[Replica], model: ConcurrencyModel, swaps: Swaps, place: int = 0
+        self,
+        context: Context,
+        replicas: list[Replica],
+        model: ConcurrencyModel,
+        swaps: Swaps,
+        place: int = 0,
+        sharing: Sharing | None = None,
     ) -> None:
         self._context, self._replicas, self._swaps, self._place = context, replicas, swaps, place
-        self._feed = CellFeed(context)
+        self._feed = SharedFeed(context, sharing, replicas[0]) if sharing else CellFeed(context)
         self._policies = model.policies(context, replicas, self._feed)
         self._loops = [
             SchedulingLoop(context, replica, self._feed, policy)

@@ -36,6 +36,11 @@ class NodeLoad:
         self.ports: tuple[HostPort, ...] = ()
         self.gpus: GpuLoad | None = None  # made for the first pod that asks for a GPU
 
+    def copy(self) -> "NodeLoad":
+        clone = NodeLoad.__new__(NodeLoad)
+        clone.used, clone.ports, clone.gpus = self.used.copy(), self.ports, self.gpus and self.gpus.copy()
+        return clone
+
     def add(self, pod: Pod) -> None:
         used = self.used
         for name, amount in held(pod).items():

@@ -33,6 +33,11 @@ class GpuLoad:
         self._of: NodeGpus | None = None  # the devices for which `_free` holds
         self._free: tuple[int, ...] = ()
 
+    def copy(self) -> "GpuLoad":
+        clone = GpuLoad()
+        clone._used, clone._unnamed = self._used.copy(), self._unnamed.copy()
+        return clone
+
     def count(self, pod: Pod, change: int) -> None:
         """Count a pod that has come (`change` is 1), or has left (-1)."""
         self._of = None

@@ -58,7 +58,7 @@ class VirtualCluster:
         add_readers(self.registry, self.recorder, add_ons.readers)
         self.stage = VirtualStage(self.loop, self.registry, scenario.seed)
         self._chaos_clock = self.loop.clock()
-        self.finish(self._set_up())
+        self.finish(self._set_up(share_history=not retention.history))
         self.stage.set_latency(scenario.latency, scenario.control_plane.capacity)
         if not (retention.routine_events or self.registry.cache.is_watched(EVENTS)):
             self.registry.unread_reasons = _ROUTINE_EVENTS
@@ -80,13 +80,13 @@ class VirtualCluster:
     def close(self) -> None:
         self.loop.close()
 
-    async def _set_up(self) -> None:
+    async def _set_up(self, share_history: bool) -> None:
         await self.registry.open()
         for start in range(0, len(setup := self.scenario.setup), _SETUP_BATCH):
             for reply in await self.registry.handle(setup[start : start + _SETUP_BATCH]):
                 if not reply.ok:
                     raise RunError(reply.body["message"])
-        processes, clock = processes_of(self.scenario, RARE_HEARTBEAT), self._chaos_clock
+        processes, clock = processes_of(self.scenario, RARE_HEARTBEAT, share_history=share_history), self._chaos_clock
         await asyncio.gather(*(self.stage.launch(name, make) for name, make in processes.items()))
         player = partial(Player, scenario=self.scenario, may_be_held_up=has_faults(self.scenario))
         await self.stage.launch("scenario", player)

@@ -1,6 +1,6 @@
 """The engine that takes one pod at a time from the queue and passes it through the framework."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,6 +24,7 @@ from schedulers.engines.kube.framework.runtime.calls import call
 from schedulers.engines.kube.framework.runtime.search import Filtered
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.outcomes import Outcomes
+from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.kube.profiles import Profiles, watched_by
 from schedulers.engines.kube.queue.queue import SchedulingQueue
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
@@ -83,6 +84,13 @@ class KubeEngine(Engine):
             return COSCHEDULING_GROUPS
         return NATIVE_WORKLOADS if "GangScheduling" in permits else None
 
+    @classmethod
+    def shares_history(cls, config: Configuration | None) -> bool:
+        sources = (
+            source for each in (config.profiles.values() if config else ()) for source, _ in each.plugins.values()
+        )
+        return not (config and config.extenders) and all(source in BUILT_IN.values() for source in sources)
+
     async def start(self) -> None:
         await self._watch_for(self.config)
         for plugin in self._profiles.plugins:
@@ -118,6 +126,9 @@ class KubeEngine(Engine):
         self._queue.pool.notify(events.node_event(old, new), old, new)
         for listener in self._handle.on_cell_change:
             listener()
+
+    def waiting_for_room(self) -> tuple[Sized, ...]:
+        return self._binder.held, self._queue.pool.entries
 
     def room_freed(self) -> None:
         self._queue.pool.notify(events.OFFER_ANSWERED, None, None)

@@ -74,7 +74,7 @@ class Outcomes:
             if waiting := self._handle.waiting.get(victim.uid):
                 waiting.reject("DefaultPreemption", "preempted")
             elif not victim.terminating and victim.uid not in self._index.preempted:
-                self._index.preempted.add(victim.uid)
+                self._index.mark_preempted(victim)
                 self._context.log("preempting %s on %s for %s", victim.key, node, pod.key)
                 writes += reports.preemption_of(victim, pod, node, self._clock)
         for other in list(self._index.nominations.by_node.get(node, {}).values()):

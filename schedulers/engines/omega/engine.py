@@ -56,6 +56,10 @@ class OmegaEngine(Engine):
     def configure(cls, source: ConfigSource) -> settings.OmegaSettings:
         return settings.read_settings(source.config.only(*settings.KEYS))
 
+    @classmethod
+    def shares_history(cls, config: object) -> bool:
+        return True
+
     def own_pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         self._tracker.pod_changed(old, new)
 

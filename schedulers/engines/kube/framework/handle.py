@@ -49,4 +49,4 @@ class Handle:
     choose_node: Callable[[Pod], tuple[str, str] | None] = lambda _: None
 
     def __post_init__(self) -> None:
-        self.index = self.cell.follower(Index)
+        self.index = self.cell.index(Index)

@@ -53,7 +53,7 @@ class Pool:
     def __init__(self, clock: Clock, release: Callable[[QueuedPod, bool], None]) -> None:
         self._clock, self._release = clock, release
         self._groups: dict[tuple[Plugin, ...], _Group] = {}
-        self._entries: dict[str, _Entry] = {}  # oldest first
+        self.entries: dict[str, _Entry] = {}  # oldest first
         self._flush: Timer | None = None
         self._last: dict[str, int] = {}  # the value of `changes` at the latest event of each kind
         self.changes = 0  # counts all events
@@ -65,12 +65,12 @@ class Pool:
             return
         equivalence_key = queued.equivalence_key = queued.equivalence_key or _equivalence_key(pod)
         group.equivalent.setdefault(equivalence_key, {})[pod.uid] = queued
-        self._entries[pod.uid] = _Entry(queued, group, equivalence_key, self.changes, skips_backoff)
+        self.entries[pod.uid] = _Entry(queued, group, equivalence_key, self.changes, skips_backoff)
         if group.has_unknown_causes and not self._flush:
             self._plan_flush(self._clock.now())
 
     def remove(self, uid: str) -> bool:
-        if (entry := self._entries.pop(uid, None)) is None:
+        if (entry := self.entries.pop(uid, None)) is None:
             return False
         del entry.group.equivalent[entry.equivalence_key][uid]
         if not entry.group.equivalent[entry.equivalence_key]:
@@ -81,7 +81,7 @@ class Pool:
         """Move out the pods for which a queueing hint says that the event may help."""
         self.changes += 1
         self._last[event] = self.changes
-        if not self._entries:
+        if not self.entries:
             return
         own = old.uid if type(old) is Pod else None  # a pod is not retried for room that it gave back itself
         for group in list(self._groups.values()):
@@ -90,11 +90,11 @@ class Pool:
                 if always not in hints:
                     freed = [pods for pods in freed if _should_requeue(hints, next(iter(pods.values())).pod, old, new)]
                 self._move_out([uid for pods in freed for uid in pods if uid != own])
-        if self._entries and not self._flush:
-            self._plan_flush(next(iter(self._entries.values())).queued.since)
+        if self.entries and not self._flush:
+            self._plan_flush(next(iter(self.entries.values())).queued.since)
 
     def empty(self) -> None:
-        self._move_out(list(self._entries))
+        self._move_out(list(self.entries))
         self._groups.clear()
 
     def _has_missed(self, queued: QueuedPod, group: _Group) -> bool:
@@ -103,7 +103,7 @@ class Pool:
 
     def _move_out(self, uids: list[str]) -> None:
         for uid in uids:
-            entry = self._entries[uid]
+            entry = self.entries[uid]
             self.remove(uid)
             self._release(entry.queued, entry.skips_backoff)
 
@@ -119,7 +119,7 @@ class Pool:
         """
         limit = self._clock.now() - MAX_SECONDS_IN_POOL
         stale = [
-            entry for entry in self._entries.values() if entry.changes != self.changes or entry.group.has_unknown_causes
+            entry for entry in self.entries.values() if entry.changes != self.changes or entry.group.has_unknown_causes
         ]
         young = [entry.queued.since for entry in stale if entry.queued.since >= limit]
         self._flush = None

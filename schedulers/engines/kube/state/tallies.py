@@ -91,10 +91,13 @@ class _LabelIndex(Generic[K]):
 
 
 class Tallies:
-    """Keeps a tally for each recent query, and for each affinity term of the placed pods."""
+    """Keeps a tally for each recent query, and for each affinity term of the placed pods.
+
+    It follows the cell from the first query, or from the first pod with affinity.
+    """
 
     def __init__(self, cell: Cell) -> None:
-        self._cell = cell
+        self._cell, self._is_following = cell, False
         self._selected: _LabelIndex[Query] = _LabelIndex()
         self._placed_terms: _LabelIndex[PlacedTerm] = _LabelIndex()
         self._labelled: dict[str, dict[str, dict[str, None]]] = {}  # UIDs by label key and value, for queried keys
@@ -125,6 +128,7 @@ class Tallies:
         self._drop_outdated()
         tally = self._selected.tallies.get(query)
         if tally is None:
+            self._follow()
             if len(self._selected.tallies) >= _MAX_QUERIES:
                 oldest = next(iter(self._selected.tallies))
                 self._selected.close(oldest, oldest.terms[0].selector)
@@ -136,6 +140,8 @@ class Tallies:
 
     def selecting(self, pod: Pod) -> list[tuple[PlacedTerm, Counts]]:
         """Return the placed pods' terms that select this pod, each with the number of its pods on each row."""
+        if self._cell.has_affinity_pods:
+            self._follow()
         if not self._placed_terms.tallies:
             return []
         selects = self._cell.topology_index.selects
@@ -144,6 +150,11 @@ class Tallies:
             for each, tally in self._placed_terms.candidates_for(pod)
             if selects(each.term, pod)
         ]
+
+    def _follow(self) -> None:
+        if not self._is_following:
+            self._is_following = True
+            self._cell.follow(self)
 
     def _drop_outdated(self) -> None:
         """Drop the queries' tallies if a namespace's labels have changed, as terms can select by those labels."""

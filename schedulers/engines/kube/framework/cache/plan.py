@@ -46,7 +46,7 @@ class Plan:
 def results_key(cycle: Cycle, filters: list[Filter], scores: Weighted) -> Hashable:
     """Return a key that is equal for pods that get equal results from these plugins."""
     plugins: list[Plugin] = [*filters, *(plugin for plugin, _ in scores)]
-    return len(filters), *((plugin, call(plugin, "PreFilter", _hashable_key, plugin, cycle)) for plugin in plugins)
+    return len(filters), *((plugin.name, call(plugin, "PreFilter", _hashable_key, plugin, cycle)) for plugin in plugins)
 
 
 def is_cached(plugin: Plugin) -> bool:

@@ -13,7 +13,6 @@ from schedulers.engines.kube.framework.plugin import MAX_NODE_SCORE, Filter, Plu
 from schedulers.engines.kube.framework.runtime.calls import out_of_range, passing, scores_of
 from schedulers.engines.kube.framework.runtime.scan import Scan
 from schedulers.engines.kube.framework.status import plugin_error
-from schedulers.engines.kube.state.index import Index
 from schedulers.extensions import FAILURES
 
 _ZERO = np.array(0)  # NumPy compares with an array faster than with a Python number
@@ -25,29 +24,37 @@ class PodScores:
     """Each node's total score, or REFUSED. A change to any Node, or to the replica's slice, needs a new instance."""
 
     def __init__(
-        self, cycle: Cycle, scan: Scan, index: Index, of_nodes: NodeScores, filters: list[Filter], scores: Weighted
+        self,
+        cycle: Cycle,
+        scan: Scan,
+        of_nodes: NodeScores,
+        filters: list[Filter],
+        scores: Weighted,
+        shared_as: object | None,
     ) -> None:
-        """`filters` and `scores` are the plugins that read a node's pods as well as the Node."""
-        self._scan, self._index, self._filters = scan, index, filters
+        """`filters` and `scores` are the plugins that read a node's pods as well as the Node.
+
+        `shared_as` is the cell's `score_key` for their results.
+        """
+        self._scan, self._filters, self._shared_as = scan, filters, shared_as
         self._eligible, self._node_totals = of_nodes.eligible, of_nodes.totals
         self._scores = [each for each in scores if not is_relative(each[0])]
         self.relative_scores = of_nodes.relative_scores + [each for each in scores if is_relative(each[0])]
         self.fitted_nowhere = False  # whether the last search found no feasible node
-        # The last diagnosis that no node fits, and the index's version at that time.
+        # The last diagnosis that no node fits, and the cell's `moves` at that time.
         self.last_diagnosis: tuple[int, Diagnosis] | None = None
         self.totals = self._node_totals.copy()
         # A memoryview reads a single row faster than an array does.
         self._node_total_at, self._total_at = self._node_totals.data, self.totals.data
         self._feasible: tuple[Rows, memoryview] | None = None  # the feasible rows in scan order, and their positions
         self._refresh_rows(cycle, self._eligible)
-        self._version = index.version
+        self._moves = cycle.cell.moves()
 
     def refresh(self, cycle: Cycle) -> None:
         """Compute the totals again for the nodes whose pods have changed since the last call."""
-        index = self._index
-        if self._version == index.version:
+        if self._moves == (moves := cycle.cell.moves()):
             return
-        changed = index.rows_changed_since(self._version)
+        changed = cycle.cell.rows_changed_since(self._moves)
         if changed is None or len(changed) > len(self._node_totals):
             self._refresh_rows(cycle, self._eligible)
         elif len(changed) > _MOST_TO_DEDUPLICATE or len(own := self._scan.own(changed)) > _MOST_ROWS_ONE_BY_ONE:
@@ -56,13 +63,15 @@ class PodScores:
                 rows = rows[self._node_totals.take(rows) >= _ZERO]
             self._refresh_rows(cycle, Nodes(cycle.cell, rows))
         else:
+            score_of, infos = self._shared_score_of if self._shared_as else self._score_of, cycle.cell.rows
             for row in own:
-                if self._node_total_at[row] >= 0:
-                    total = self._total_of(cycle, cycle.cell.rows[row])
+                if (total := self._node_total_at[row]) >= 0:
+                    score = score_of(cycle, infos[row])
+                    total = REFUSED if score < 0 else total + score
                     if (total < 0) != (self._total_at[row] < 0):
                         self._feasible = None
                     self._total_at[row] = total
-        self._version = index.version
+        self._moves = moves
 
     def feasible(self, start: int, most: int) -> Rows:
         """Return at most `most` feasible rows, in scan order from `start`, wrapping round at the end."""
@@ -86,14 +95,21 @@ class PodScores:
                 totals = totals + (scores if weight == 1 else weight * scores)
             self.totals[passed.rows] = totals
 
-    def _total_of(self, cycle: Cycle, node: NodeInfo) -> int:
+    def _shared_score_of(self, cycle: Cycle, node: NodeInfo) -> int:
+        if node.scores is None:
+            node.scores = {}
+        if (score := node.scores.get(self._shared_as)) is None:
+            score = node.scores[self._shared_as] = self._score_of(cycle, node)
+        return score
+
+    def _score_of(self, cycle: Cycle, node: NodeInfo) -> int:
         running: Plugin
         try:
             point = "Filter"
             for running in self._filters:
                 if running.filter(cycle, node) is not None:
                     return REFUSED
-            point, total = "Score", self._node_total_at[node.row]
+            point, total = "Score", 0
             for running, weight in self._scores:
                 if not 0 <= (score := int(running.score(cycle, node))) <= MAX_NODE_SCORE:
                     raise out_of_range(score)

@@ -73,7 +73,7 @@ class ResultCache:
             return Filtered(profile, NO_ROWS, diagnosis)
         rows, diagnosis = search.run_filters(cycle)
         if all_cached and not rows.size:
-            scores.fitted_nowhere, scores.last_diagnosis = True, (self._index.version, diagnosis)
+            scores.fitted_nowhere, scores.last_diagnosis = True, (cycle.cell.moves(), diagnosis)
         return Filtered(profile, rows, diagnosis)
 
     def _new_plan(self, cycle: Cycle) -> Plan:
@@ -85,13 +85,14 @@ class ResultCache:
     def _attach_scores(self, cycle: Cycle, plan: Plan) -> PodScores:
         """Give the plan its PodScores, which it shares with all plans whose plugins have the same cache keys."""
         of_node, of_pods = plan.plugins_reading(Reads.NODE), plan.plugins_reading(Reads.NODE_AND_PODS)
-        key = (node_key := results_key(cycle, *of_node)), results_key(cycle, *of_pods)
+        key = node_key, pods_key = results_key(cycle, *of_node), results_key(cycle, *of_pods)
         if key not in self._pod_scores:
             if (entries := len(self._pod_scores)) >= _MAX_ENTRIES or entries * len(cycle.cell.rows) > _MAX_CACHED_ROWS:
                 self._clear()
             if node_key not in self._node_scores:
                 self._node_scores[node_key] = NodeScores(cycle, self._scan.nodes, *of_node)
-            self._pod_scores[key] = PodScores(cycle, self._scan, self._index, self._node_scores[node_key], *of_pods)
+            shared_as = cycle.cell.score_key((cycle.shape.scheduler, pods_key))
+            self._pod_scores[key] = PodScores(cycle, self._scan, self._node_scores[node_key], *of_pods, shared_as)
         scores = plan.pod_scores = self._pod_scores[key]
         plan.partial = PartialScores(scores.totals, scores.relative_scores, plan.uncached_pre_scores)
         return scores
@@ -104,17 +105,17 @@ class ResultCache:
     def _still_unschedulable(self, cycle: Cycle, scores: PodScores) -> Diagnosis | None:
         """Return the last diagnosis that no node fits, brought up to date, or None if a node may fit now."""
         assert scores.last_diagnosis
-        version, diagnosis = scores.last_diagnosis
+        moves, diagnosis = scores.last_diagnosis
         current: Diagnosis | None = diagnosis
-        if version != self._index.version:
-            changed = self._index.rows_changed_since(version)
+        if moves != (now := cycle.cell.moves()):
+            changed = cycle.cell.rows_changed_since(moves)
             if changed is not None and len(own := self._scan.own(changed)) <= _MOST_ROWS_TO_AMEND:
                 current = updated_diagnosis(diagnosis, cycle, own)
             else:
                 rows, diagnosis = self._search.run_filters(cycle)
                 current = None if rows.size else diagnosis
         if current:
-            scores.fitted_nowhere, scores.last_diagnosis = True, (self._index.version, current)
+            scores.fitted_nowhere, scores.last_diagnosis = True, (now, current)
         return current
 
     def _filter(self, cycle: Cycle, scores: PodScores, uncached: list[Filter]) -> Rows:

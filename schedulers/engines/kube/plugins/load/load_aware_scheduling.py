@@ -73,7 +73,7 @@ class LoadAwareScheduling(Filter, Score):
         self._weights = {"cpu": 0, "memory": 0} | weights
         self._scores_prod, self._score_basis = args["scoreAccordingProdUsage"].flag(), _basis(aggregated, "score")
         self._estimates: dict[int, tuple[NodeMetric, dict[Basis, Resources]]] = {}  # by row
-        self._seen = handle.index.version
+        self._seen = handle.cell.moves()
 
     def filter(self, cycle: Cycle, node: NodeInfo) -> Status | None:
         owner, annotations = cycle.pod.owner, node.node.annotations if node.node else {}
@@ -124,9 +124,9 @@ class LoadAwareScheduling(Filter, Score):
 
     def _used_with_pod(self, cycle: Cycle, node: NodeInfo, metric: NodeMetric, basis: Basis) -> Resources:
         """As upstream, count the pods that really are on the node, so that preemption cannot lower the estimate."""
-        index = self.handle.index
-        if self._seen != index.version:
-            changed, self._seen = index.rows_changed_since(self._seen), index.version
+        cell = self.handle.cell
+        if self._seen != cell.moves():
+            changed, self._seen = cell.rows_changed_since(self._seen), cell.moves()
             for row in list(self._estimates) if changed is None else changed:
                 self._estimates.pop(row, None)
         if node.row not in self._estimates or self._estimates[node.row][0] is not metric:

@@ -39,7 +39,7 @@ class Placer:
     def place_pending(self) -> None:
         catalog, holds = self._handle.catalog, self._holds
         holds.refresh(catalog)
-        state = catalog.versions[RESERVATIONS], self._handle.index.version, self._handle.cell.layout, len(holds.chosen)
+        state = catalog.versions[RESERVATIONS], self._handle.cell.moves(), self._handle.cell.layout, len(holds.chosen)
         if state == self._tried:
             return
         self._tried = state

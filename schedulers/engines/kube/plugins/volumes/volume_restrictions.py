@@ -37,7 +37,7 @@ class VolumeRestrictions(Filter):
                 return not_found("persistentvolumeclaim", name)
             if "ReadWriteOncePod" in claim.access_modes:
                 exclusive.append(claim.key)
-        users = sum(self.handle.index.claim_users.get(key, 0) for key in dict.fromkeys(exclusive))
+        users = sum(self.handle.index.users_of(key) for key in dict.fromkeys(exclusive))
         state = cycle.state[self] = _State(exclusive, users, pod_volumes(cycle.shape).disks)
         return None if users or state.disks else SKIP
 
