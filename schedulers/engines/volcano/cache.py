@@ -36,8 +36,9 @@ class SchedulerCache:
     def pod_changed(self, uid: str, pod: Pod | None) -> None:
         task = self.tasks.get(uid)
         if task and pod and _is_same_task(task, pod):
+            if task.pod.shape.gated:
+                task.job.queue.changed.add(task.job)
             task.pod = pod
-            task.job.queue.changed.add(task.job)  # a scheduling gate may have gone
             state = _state_of(pod)
             # A watch event from before an eviction must not undo the eviction.
             if state is not task.state and not (task.state is jobs.RELEASING and state in (jobs.BOUND, jobs.RUNNING)):

@@ -189,6 +189,10 @@ def _read_actions(field: Field, source: ConfigSource) -> tuple[str, ...]:
             source.warn(field, f"{name} is not emulated, and has no effect")
         elif name not in ACTIONS:
             field.fail(f"{name!r} is unknown. {suggestion(name, ACTIONS)}")
+    if "allocate" in names and "preempt" in names[: names.index("allocate")]:
+        source.warn(
+            field, "preempt comes before allocate, so as in Volcano it holds idle room for pods and never binds them"
+        )
     return tuple(name for name in names if name in ACTIONS)
 
 

@@ -70,7 +70,8 @@ class Queue:
         """Bring `reserved` up to date."""
         while self.changed:
             job = self.changed.pop()
-            job.reserve(job.reservation())
+            if job.min_resources or job.allocated or job.reserved:
+                job.reserve(job.reservation())
 
 
 @dataclass(slots=True, eq=False)
@@ -87,17 +88,19 @@ class Task:
     reported: str = ""  # the last message about the pod, without its counts of nodes
     nominated: str = ""  # the node on which tasks have been evicted for this one
     usage: Resources = field(init=False)  # `requests`, and one of `pods`
+    _age: tuple[str, int] = field(init=False)
     _index: int | None = field(init=False)  # the number that ends a name such as job-worker-3
 
     def __post_init__(self) -> None:
         self.usage = {**self.requests, "pods": 1}
+        self._age = created_at(self.pod.raw), self.number
         self._index = int(match[1]) if (match := _INDEXED_NAME.fullmatch(self.pod.name)) else None
 
     def __lt__(self, other: "Task") -> bool:
         """Order tasks that no plugin tells apart: by the index in their names if both have one, and then by age."""
         if self._index != other._index and self._index is not None and other._index is not None:
             return self._index < other._index
-        return (created_at(self.pod.raw), self.number) < (created_at(other.pod.raw), other.number)
+        return self._age < other._age
 
     @property
     def priority(self) -> int:
@@ -155,8 +158,10 @@ class Job:
         if state in READY:
             self.ready += change
         if state in _HOLDING:
-            add_resources(self.allocated, task.usage, change)
-            add_resources(self.queue.allocated, task.usage, change)
+            of_job, of_queue = self.allocated, self.queue.allocated
+            for name, amount in task.usage.items():
+                of_job[name] = of_job.get(name, 0) + amount * change
+                of_queue[name] = of_queue.get(name, 0) + amount * change
 
     def join(self, queue: Queue) -> None:
         """Move the job, with its sums, to the queue."""
@@ -176,6 +181,8 @@ class Job:
             self.queue.changed.discard(self)
 
     def enter(self, phase: str) -> None:
+        if phase == self.phase:
+            return
         self.queue.phases[self.phase] -= 1
         self.queue.phases[phase] += 1
         self.queue.changed.add(self)
@@ -184,7 +191,7 @@ class Job:
     def reservation(self) -> Reserved | None:
         """Return what the job counts for at enqueue. A running job still holds the unused part of its minimum."""
         minimum = self.min_resources
-        if not minimum:
+        if not minimum or (self.phase == "Pending" and not self.allocated):
             return Reserved({}, {}, dict(self.allocated)) if self.allocated else None
         unused: Resources = {}
         is_inqueue = self.phase == "Inqueue"

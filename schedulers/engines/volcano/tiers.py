@@ -79,7 +79,7 @@ class Tiers:
         return bool(self._starving) and _all_agree(self._starving, job)
 
     def is_overused(self, queue: Queue) -> bool:
-        return _first_reason(self._overused, queue) is not None
+        return any(hook(queue) for hook in self._overused)
 
     def is_allocatable(self, task: Task) -> bool:
         return _all_agree(self._allocatable, task)
@@ -137,9 +137,9 @@ def _all_agree(hooks: list[Hook], subject: object) -> bool:
     return True
 
 
-def _first_reason(hooks: list[Hook], subject: object) -> str | None:
+def _first_reason(hooks: list[Hook], job: Job) -> str | None:
     for hook in hooks:
-        if reason := hook(subject):
+        if reason := hook(job):
             return str(reason)
     return None
 

@@ -345,6 +345,7 @@ def test_a_switch_turns_off_a_plugins_filters_or_scores(plugin):
 @pytest.mark.parametrize(
     ("config", "warning"),
     [
+        ({"actions": "preempt, allocate"}, "never binds"),
         ({"actions": "allocate, shuffle"}, "shuffle is not emulated"),
         ({"configurations": [{"name": "enqueue", "arguments": {"overcommit-factor": 2}}]}, "has no effect"),
         (layout(["tdm"]), "tdm is not emulated"),
