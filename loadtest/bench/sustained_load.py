@@ -85,7 +85,8 @@ def measure(seconds: int = 600, trial_seconds: int = 12) -> Iterator[Figure]:
     yield Figure(f"{seconds} s at {_SHARE:.0%} of it: share of the jobs that were sent", held.share_sent, at_least=0.9)
     yield Figure("  pods started", held.rate("POD", names=("created-to-running",)), "a second")
     yield Figure("  failed requests", held.failures, at_most=0)
-    yield Figure("  p99 of writes", held.writes_p99, "s", at_most=1)
+    yield Figure("  p99 of writes", held.writes_p99, "s")
+    yield Figure("  over that at the highest rate", held.writes_p99 / best.writes_p99, "times", at_most=2)
     yield Figure("  p99 from a job's submission to its pod's start", held.start_p99, "s")
     # The first half fills the histories and caches, which are bounded.
     tenth = max(1, len(held.megabytes) // 10)

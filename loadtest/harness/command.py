@@ -16,6 +16,7 @@ class Timed(NamedTuple):
     """What one command took, and the JSON that it printed."""
 
     seconds: float
+    cpu_seconds: float
     megabytes: float  # peak resident memory
     output: Any
 
@@ -31,7 +32,7 @@ def timed(*arguments: object) -> Timed:
         errors.seek(0)
         if status:
             sys.exit(errors.read().decode())
-        return Timed(seconds, usage.ru_maxrss / 1024, json.load(output))
+        return Timed(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, json.load(output))
 
 
 def timed_scenario(scenario: dict[str, Any], *arguments: object) -> Timed:

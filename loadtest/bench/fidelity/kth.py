@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from loadtest.harness.baselines import in_pod_lives
 from loadtest.harness.command import timed
 from loadtest.harness.figure import Figure
 from loadtest.scenarios import KTH_EASY, NO_TRACES, trace_overrides, traces_folder
@@ -19,7 +20,9 @@ def measure() -> Iterator[Figure]:
     for policy, references in _POLICIES.items():
         setting = f"schedulers.slurm.config.SchedulerType={policy}"
         run = timed("run", KTH_EASY, *trace, "--set", setting)
-        yield Figure(f"the KTH log under {policy}", run.seconds, "s", at_most=120)
+        yield in_pod_lives(
+            f"the KTH log under {policy}, for each pod", run.cpu_seconds / run.output["pods"]["created"], at_most=2
+        )
         yield Figure("  its memory", run.megabytes, "MB", at_most=1000)
         for name, reference in zip(("toStart", "boundedSlowdown"), references, strict=True):
             error = abs(run.output["workloads"]["kth"][name]["mean"] / reference - 1)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from statistics import median
 
 import uvloop
@@ -16,13 +17,18 @@ from loadtest.launch import cluster_up
 
 
 def measure(rounds: int = 5) -> Iterator[Figure]:
-    yield Figure("schedlab --help", median(_help() for _ in range(rounds)), "s", at_most=0.3)
-    yield Figure("schedlab up, until a first pod runs", median(_first_pod() for _ in range(rounds)), "s", at_most=10)
+    for what, wait, library, most in (
+        ("schedlab --help", partial(_python, "-m", "emulator", "--help"), "typer", 3),
+        ("schedlab up, until a first pod runs", _first_pod, "ray", 20),
+    ):
+        yield Figure(what, seconds := median(wait() for _ in range(rounds)), "s")
+        baseline = median(_python("-c", f"import {library}") for _ in range(rounds))
+        yield Figure(f"  over a Python that only imports {library}", seconds / baseline, "times", at_most=most)
 
 
-def _help() -> float:
+def _python(*arguments: str) -> float:
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "emulator", "--help"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from loadtest.harness.baselines import in_pod_lives
 from loadtest.harness.command import timed_scenario
 from loadtest.harness.figure import Figure
 
@@ -39,5 +40,5 @@ def day_of(services: int) -> dict[str, Any]:
 
 def measure() -> Iterator[Figure]:
     day = timed_scenario(day_of(100))
-    yield Figure("a day of 100 HPAs over up to 500 nodes", day.seconds, "s", at_most=60)
+    yield in_pod_lives("a day of each of 100 HPAs, over up to 500 nodes", day.cpu_seconds / 100, at_most=2000)
     yield Figure("  nodes at the peak", day.output["autoscaling"]["pools"]["node"]["peak"], "nodes")

@@ -18,6 +18,7 @@ from apiserver.model.emulation.timings import ROUND_TIMINGS
 from apiserver.model.objects import Obj
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
+from loadtest.harness.baselines import in_pod_lives
 from loadtest.harness.figure import Figure
 from schedulers.cell import Cell
 from schedulers.engine import Host
@@ -34,14 +35,15 @@ _REPLICAS = 100
 
 def measure(nodes: int = 5000, pods: int = 10_000) -> Iterator[Figure]:
     with closing(_Bench(nodes)) as bench:
-        for what, rules, together, least in (
-            ("plain pods, in jobs of 100", _plain, _REPLICAS, 20_000),
+        for what, rules, together, most in (
+            ("plain pods, in jobs of 100", _plain, _REPLICAS, 0.17),
             (f"plain pods of {_SIZES} sizes, each unlike the last", _plain, 1, None),
-            ("pods with anti-affinity", _apart, _REPLICAS, 3000),
-            ("pods spread over zones and hosts", _spread, _REPLICAS, 3000),
+            ("pods with anti-affinity", _apart, _REPLICAS, 1.1),
+            ("pods spread over zones and hosts", _spread, _REPLICAS, 1.1),
         ):
             rate = median(pods / bench.decide(bench.pods(pods, rules, together), placed=True) for _ in range(_REPEATS))
-            yield Figure(what, rate, "decisions a second", at_least=least)
+            yield Figure(what, rate, "decisions a second")
+            yield in_pod_lives("  each", 1 / rate, most)
         rate = pods / bench.decide(bench.pods(pods, _too_large, _REPLICAS), placed=False)
         yield Figure("pods that fit nowhere", rate, "decisions a second")
         yield Figure(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from emulator.addons.kueue.api.names import API_VERSION, PRIORITY_CLASS, QUEUE_NAME
+from loadtest.harness.baselines import in_pod_lives
 from loadtest.harness.command import timed_scenario
 from loadtest.harness.figure import Figure
 
@@ -15,7 +16,7 @@ CLASSES = {"small": (50, 1, 0.7, 1, "20s"), "medium": (100, 5, 0.2, 5, "35s"), "
 def measure() -> Iterator[Figure]:
     run = timed_scenario(scenario(15_000))
     admitted = sum(queue["admitted"] for queue in run.output["queues"].values())
-    yield Figure("15,000 Kueue workloads over 30 queues", run.seconds, "s", at_most=60)
+    yield in_pod_lives("each of 15,000 Kueue workloads over 30 queues", run.cpu_seconds / 15_000, at_most=13)
     yield Figure("  admitted", admitted, at_least=15_000)
     yield Figure("  preempted", sum(queue["preempted"] for queue in run.output["queues"].values()))
 

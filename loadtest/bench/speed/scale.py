@@ -26,4 +26,4 @@ def measure(nodes: int = 50_000, pods: int = 500_000, schedulers: int = 32) -> I
     run = timed_scenario(filled(nodes, pods, schedulers))
     yield Figure(f"pods running on {nodes:,} nodes", run.output["pods"]["running"], at_least=pods)
     yield Figure(f"  placed by {schedulers} schedulers in", run.seconds, "s")
-    yield Figure("  its memory", run.megabytes, "MB", at_most=8000)
+    yield Figure("  its memory", run.megabytes, "MB", at_most=4096)

@@ -17,6 +17,7 @@ from apiserver.model.objects import Obj
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from emulator.addons.built_in import BUILT_IN
+from loadtest.harness.baselines import in_pod_lives
 from loadtest.harness.figure import Figure
 from schedulers.cell import Cell
 from schedulers.engine import Host
@@ -29,11 +30,11 @@ _QUEUES, _SIZES = 4, 4
 
 def measure(nodes: int = 5000, pods: int = 10_000) -> Iterator[Figure]:
     for what, gang, most in (
-        ("in gangs of 100", 100, 1),
-        ("in gangs of 10", 10, 1),
+        ("in gangs of 100", 100, 0.35),
+        ("in gangs of 10", 10, 0.35),
         ("each a job of its own", 1, None),
     ):
-        yield Figure(f"a session that places {pods:,} pods, {what}", _session(nodes, pods, gang), "s", at_most=most)
+        yield in_pod_lives(f"each of a session's {pods:,} pods, {what}", _session(nodes, pods, gang) / pods, most)
 
 
 def _session(nodes: int, pods: int, gang: int) -> float:
