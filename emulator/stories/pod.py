@@ -106,21 +106,18 @@ class PodLife:
                 kept.setdefault((each.reason,) if is_its_end else (each.reason, each.time, each.message), each)
         return words.notice_steps(kept.values(), whom)
 
-    def replacement(self) -> PodRow | None:
-        after = self._pod.created
-        return next((each for each in self._records.replacements.get(self._pod.key, ()) if each.created > after), None)
-
     def _has_name_at(self, time: float) -> bool:
         return self._pod.created <= time < self._name_ends
 
     def _creation(self) -> Step:
         pod = self._pod
         text = f"{pod.owner.replace('/', ' ')} created it" if pod.owner else "It was created"
-        text += (
-            f", in place of {'an earlier pod' if pod.replaces == pod.key else pod.replaces}." if pod.replaces else "."
-        )
+        if pod.replaces:
+            text += f", in place of {pod.replaces}"
+        elif self._records.pods[self._self][0] is not pod:
+            text += ", in place of an earlier pod of that name"
         is_own_job = pod.job == pod.name or not pod.job
-        return Step(pod.created, "created", text, links(pod.replaces, "" if is_own_job else pod.job_key))
+        return Step(pod.created, "created", f"{text}.", links(pod.replaces, "" if is_own_job else pod.job_key))
 
     def _wait_steps(self) -> Iterator[Step]:
         pod = self._pod
@@ -239,7 +236,7 @@ class PodLife:
             yield Step(pod.deleted, "ended", "Its deletion began.")
         if pod.finished is not None:
             yield Step(pod.finished, "ended", f"It {words.fate(pod)}.")
-        if (successor := self.replacement()) and successor.key != pod.key:
+        if successor := next(iter(self._records.replacements.get(pod.key, ())), None):
             then = words.fate(successor) if successor.started is None else f"started on {successor.node}"
             text = f"{successor.key} replaced it, and {then}."
             yield Step(successor.created, "replaced", text, links(successor.key, node=successor.node))

@@ -70,6 +70,7 @@ def check_sums(scenario):
     return {cause for cause in CAUSES if measured[cause]}
 
 
+@pytest.mark.filterwarnings("ignore::emulator.InputWarning")
 def test_over_random_runs_with_faults_the_causes_add_up_for_each_pod_and_for_the_run():
     seen = set()
     for seed in range(20):

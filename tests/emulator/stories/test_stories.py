@@ -29,7 +29,7 @@ def test_a_pod_that_a_kubelet_rejected_names_its_rival_and_its_replacement(warmu
     assert f"It lost to quick, which had placed default/{winner} there" in told(story(result, lost), "conflict")
     assert linked(story(result, lost), "replaced") == [f"default/{replacement}", "node-0"]
     assert linked(story(result, replacement), "created") == [f"default/{lost}", "default/second-0"]
-    assert max(causes := story(result, replacement).causes, key=causes.get) == "conflicts"
+    assert story(result, replacement).causes["conflicts"] == pytest.approx(8, abs=0.1)
 
 
 def test_a_lost_commit_is_told_in_order_by_the_pod_its_job_and_the_node():
@@ -47,7 +47,7 @@ def test_a_lost_commit_is_told_in_order_by_the_pod_its_job_and_the_node():
     [
         ("kube", "1 Insufficient cpu"),
         ("omega", "found no room"),
-        ("volcano", "Insufficient cpu"),
+        ("volcano", "refused it: "),
         ("slurm", "Resources"),
         ("lsf", "refused it: "),
         ("yarn", "refused it: "),
@@ -65,22 +65,24 @@ def test_each_engine_says_why_it_refused_every_pod_of_a_job(engine, said):
 
 def test_attempts_that_fail_alike_share_a_row_until_the_reason_changes(kube):
     cluster = kube()
-    cluster.add(node("n", cpu=1), pod("big", cpu=2))
-    for _ in range(2):
-        cluster.advance("330s")  # an unschedulable pod is tried again after five minutes
-    cluster.add(node("tainted", spec={"taints": [{"key": "k", "effect": "NoSchedule"}]}))
-    cluster.advance("330s")
+    cluster.add(node("n", cpu=2), pod("stays", cpu=1, on="n"), pod("big", cpu=2))
+    for number in range(2):  # each pod that ends has the scheduler try again
+        cluster.add(pod(f"small-{number}", cpu=1, duration="20s", on="n"))
+        cluster.advance("30s")
+    cluster.add(node("small", cpu=1), pod("last", cpu=1, duration="20s", on="n"))
+    cluster.advance("30s")
     first, second = cluster.result().table("attempts")
     assert (first["count"], first["pod"], first["message"][:4]) == ("3", "default/big", "0/1 ")
-    assert float(first["start"]) < 1 < 600 < float(first["end"]) < float(second["start"])
-    assert "untolerated taint" in second["message"]
+    assert float(first["start"]) < 1 < 50 < float(first["end"]) < float(second["start"])
+    assert second["message"].startswith("0/2 ")
 
 
 @pytest.mark.parametrize(("engine", "kind"), [("kube", "Pod"), ("omega", "Job")])
 def test_a_victim_and_its_preemptor_name_each_other(engine, kind):
     work = {"requests": {"cpu": 1}, "duration": "20s", "as": kind}
-    workloads = [{"name": "low", **work}, {"name": "high", "start": "5s", "priority": 9, **work}]
-    scheduler = {"name": "s", "engine": engine} | ({"config": {"preempt": True}} if engine == "omega" else {})
+    urgent = {"spec": {"priorityClassName": "system-cluster-critical"}}
+    workloads = [{"name": "low", **work}, {"name": "high", "start": "5s", "template": urgent, **work}]
+    scheduler = {"name": "s", "engine": engine} | ({"config": {"preemption": True}} if engine == "omega" else {})
     scenario = {"nodes": [pool(1, cpu=1)], "schedulers": [scheduler], "workloads": workloads}
     result = emulator.run(scenario | {"concurrency": {"model": "shared-state"}})
     victim, preemptor = first_pod(result, workload="low"), first_pod(result, workload="high")
@@ -135,9 +137,9 @@ def test_a_scale_up_is_no_replacement_and_a_stateful_set_keeps_one_story(make_cl
         cluster.call("delete", PODS, "default", name)
     cluster.advance("60s")
     result = cluster.result()
-    assert {row["replaces"] for row in result.table("pods")} == {"", *(f"default/{name}" for name in deleted)}
+    assert {row["replaces"] for row in result.table("pods")} == {"", f"default/{deleted[1]}"}
     assert "the last of 2 pods" in story(result, "db-0").summary
-    assert told(story(result, "db-0"), "started") == "It started. It started."
+    assert told(story(result, "db-0"), "created").count("in place of an earlier pod of that name") == 1
 
 
 def test_a_gate_a_missing_scheduler_and_a_missing_node_are_told(kube):

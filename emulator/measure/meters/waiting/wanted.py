@@ -108,7 +108,7 @@ class WantedPods:
         if self._handed_over:
             self.give_up(pod.job)
         has_succeeded = pod.phase == "Succeeded" and not pod.terminating
-        if not has_succeeded and (is_missed or _keeps_its_name(pod) or not was_removed_on_purpose(pod)):
+        if not (has_succeeded or _keeps_its_name(pod)) and (is_missed or not was_removed_on_purpose(pod)):
             self._departed.setdefault(uid, {}).setdefault(_place_of(pod), deque()).append(pod.key)
 
     def give_up(self, key: str) -> None:
@@ -139,14 +139,13 @@ def _parent_of(owner: Obj) -> str:
 
 
 def _keeps_its_name(pod: Pod) -> bool:
+    """Return whether a replacement would have the same name, which then links the two."""
     kind = pod.owner and pod.owner["kind"]
     return kind == "StatefulSet" or (kind != "Job" and not pod.raw["metadata"].get("generateName"))
 
 
 def _place_of(pod: Pod) -> str:
-    """Return what a pod has in common with its replacement: a name, an index, a DaemonSet's node, or nothing."""
-    if _keeps_its_name(pod):
-        return pod.name
+    """Return what a pod has in common with its replacement: an index, a DaemonSet's node, or nothing."""
     if pod.owner and pod.owner["kind"] == "DaemonSet":
         return repr(pod.raw["spec"].get("affinity"))
     return pod.annotations.get(_COMPLETION_INDEX, "")
