@@ -26,7 +26,9 @@ class PluginNames:
 
     def read(self, mention: Field) -> str:
         """Return the name of the plugin, which must exist."""
-        if (name := mention.text()) in self.sources:
+        if (name := mention.text()) in IMPLIED and name not in self._own and _is_installed(name):
+            del self.sources[name]
+        if name in self.sources:
             return name
         if name in REMOVED and not _is_installed(name):
             mention.fail(removal_of(name))

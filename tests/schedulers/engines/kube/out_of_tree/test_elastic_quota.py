@@ -160,3 +160,17 @@ def test_the_webhook_refuses(cluster, quotas, cause):
     cluster.add(*quotas[:-1])
     with pytest.raises(ApiError, match=cause):
         cluster.add(quotas[-1])
+
+
+@pytest.mark.parametrize(
+    ("case", "advice"),
+    [
+        ("over max", "raise the max of the ElasticQuota a to cpu:3"),
+        ("a waiting pod requests", "its share is cpu:5, and it needs cpu:6"),
+        ("a fixed pod stays within min", "raise the min of the ElasticQuota a to cpu:2"),
+        ("unless asked for", "raise the max of the ElasticQuota p to cpu:5"),
+    ],
+)
+def test_explain_says_which_limit_to_raise(case, advice):
+    args, objects, _ = PRE_FILTER[case]
+    assert advice in explained(profiles("ElasticQuota", **args), node("n", 10), *objects).remedies[0].changes[0].text
