@@ -25,6 +25,7 @@ _VOCABULARY = Vocabulary(
         ),
         "ClusterQueue": ("Active",),
         "LocalQueue": ("Active",),
+        "AdmissionCheck": ("Active",),
     },
     reasons=words(
         """
@@ -33,7 +34,9 @@ _VOCABULARY = Vocabulary(
         BackoffFinished Stopped NodeFailures ClusterQueueStopped LocalQueueStopped ClusterQueueRestarted
         LocalQueueRestarted FlavorNotFound TopologyNotFound ClusterQueueDoesNotExist ClusterQueueIsInactive
         InClusterQueue InCohortReclamation InCohortFairSharing InCohortReclaimWhileBorrowing RequeuingLimitExceeded
-        MaximumExecutionTimeExceeded
+        MaximumExecutionTimeExceeded AdmissionCheck AdmissionCheckNotFound AdmissionCheckInactive BadParametersRef
+        Active FailedToStart PodsFailed DeactivatedDueToAdmissionCheck DeactivatedDueToRequeuingLimitExceeded
+        DeactivatedDueToMaximumExecutionTimeExceeded
         """
     ),
     fields=words(
@@ -42,6 +45,7 @@ _VOCABULARY = Vocabulary(
         flavorUsage flavors resources total borrowed fairSharing weightedShare admission clusterQueue podSetAssignments
         resourceUsage count topologyAssignment requeueState requeueAt reclaimablePods admissionChecks resourceRequests
         schedulingStats evictions unhealthyNodes active priority priorityClassRef queueName podSets
+        state retryCount requeueAfterSeconds podSetUpdates delayedTopologyRequest minCount
         """
     ),
     named_after_owner=(names.WORKLOADS,),

@@ -135,17 +135,18 @@ class QueueMeter(Meter):
         is_over, is_measured = change.type == "DELETED" or holds(obj, "Finished"), self.plan.measures(workload.created)
         admission = None if is_over else obj.get("status", EMPTY).get("admission")
         workload.local_queue = f"{obj['metadata']['namespace']}/{obj['spec'].get('queueName', '')}"
-        workload.is_pending = not (is_over or admission) and obj["spec"]["active"]
+        is_admitted = bool(admission) and holds(obj, "Admitted")
+        workload.is_pending = not (is_over or is_admitted) and obj["spec"]["active"]
         usage = reserved_quota(obj["spec"]["podSets"], obj["status"]) if admission else {}
         if admission:
             workload.queue = admission["clusterQueue"]
             queue = self._queues[workload.queue]
-            if is_measured and not workload.was_admitted:
+            if is_measured and is_admitted and not workload.was_admitted:
                 queue.waits.append(now - workload.created)
             if is_measured and holds(obj, "Evicted") and not workload.is_evicted:
                 queue.counts["evicted"] += 1
                 queue.counts["preempted"] += (condition_of(obj, "Evicted") or EMPTY)["reason"] == "Preempted"
-            workload.was_admitted, workload.is_evicted = True, holds(obj, "Evicted")
+            workload.was_admitted, workload.is_evicted = workload.was_admitted or is_admitted, holds(obj, "Evicted")
         if usage != workload.usage:
             queue = self._queues[workload.queue]
             queue.usage.subtract(workload.usage)

@@ -13,8 +13,6 @@ from emulator.scenario.source import Source
 
 RATE_LIMIT = RateLimit(300.0, 500)  # for all of Kueue, since its version 0.19
 
-_PARTIAL_ADMISSION = f"{GROUP}/job-min-parallelism"
-
 
 def read_kueue(section: Field, source: Source) -> Obj | None:
     """Return Kueue's Configuration, which is given inline or as a file."""
@@ -40,6 +38,4 @@ def refuse_other_versions(manifest: Field) -> None:
 
 
 def idle_kueue_fields(obj: Obj) -> list[tuple[Path, str]]:
-    if _PARTIAL_ADMISSION in obj["metadata"].get("annotations", ()):
-        return [(("metadata", "annotations", _PARTIAL_ADMISSION), "has no effect: partial admission is not emulated")]
     return list(idle_fields(obj)) if obj["apiVersion"] == API_VERSION else []

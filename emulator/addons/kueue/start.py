@@ -25,7 +25,8 @@ class KueueStarter:
         self._caches, self._is_started = (caches := shared.caches), False
         self._integrations = Integrations(shared.job_kinds)
         jobs = (JOBS, *(each.kind.resource for each in shared.job_kinds))
-        for resource in (*jobs, CLUSTER_SETTINGS, names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS):
+        own = (names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS, names.ADMISSION_CHECKS)
+        for resource in (*jobs, CLUSTER_SETTINGS, *own):
             caches.watch(resource, self._changed)
         caches.lineage_handlers.append(self._pod_changed)
 
@@ -49,6 +50,7 @@ class KueueStarter:
         self._context.clock.spawn(self._build())
 
     async def _build(self) -> None:
+        from emulator.addons.kueue.checks import provisioning
         from emulator.addons.kueue.controllers import batch_jobs, group_owners, jobs, lifecycle, pods
 
         context, caches, integrations = self._context, self._caches, self._integrations
@@ -62,3 +64,5 @@ class KueueStarter:
             else:
                 jobs.JobFramework(context, caches, workloads, job_kind, integrations)
         workloads.start()
+        provisioning.CheckActivator(context, caches)
+        provisioning.ProvisioningController(context, caches)

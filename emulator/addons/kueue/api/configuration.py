@@ -1,11 +1,13 @@
 """Kueue's Configuration: a scenario's `kueue:`, which is stored as `spec.kueue` of the ClusterSettings."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from apiserver.model.cluster_settings import NAME
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import key_fault
+from apiserver.model.values.quantity import parse_quantity
 from apiserver.model.values.selectors import Requirement, Selector, label_selector
 
 FINAL_SHARE = "LessThanOrEqualToFinalShare"
@@ -15,14 +17,15 @@ POD_FRAMEWORKS = ("pod", "deployment", "statefulset")
 
 _KEYS = (
     *("apiVersion", "kind", "namespace", "manageJobsWithoutQueueName", "managedJobsNamespaceSelector"),
-    *("waitForPodsReady", "fairSharing", "integrations", "resources"),
+    *("waitForPodsReady", "fairSharing", "integrations", "resources", "featureGates"),
 )
 # These keys set up Kueue's process, and affect no decision.
 _PROCESS_KEYS = (
     *("health", "metrics", "webhook", "leaderElection", "controller", "clientConnection"),
     *("internalCertManagement", "pprofBindAddress", "tls", "visibilityServer"),
 )
-_IDLE_KEYS = ("multiKueue", "admissionFairSharing", "featureGates", "objectRetentionPolicies", "queueVisibility")
+_IDLE_KEYS = ("multiKueue", "admissionFairSharing", "objectRetentionPolicies", "queueVisibility")
+_NO_PODS_READY = "DisableWaitForPodsReady"  # the only feature gate that has an effect
 
 
 class WaitForPodsReady(NamedTuple):
@@ -37,6 +40,22 @@ class WaitForPodsReady(NamedTuple):
     backoff_max: int
 
 
+class Transformation(NamedTuple):
+    """What each unit of a requested resource counts as."""
+
+    outputs: dict[str, Fraction]
+    multiply_by: str
+    replaces: bool
+
+
+class Accounting(NamedTuple):
+    """How requests are turned into the use of quota."""
+
+    excluded: tuple[str, ...]  # prefixes
+    transformations: dict[str, Transformation]  # by input
+    ignores_undeclared: bool  # a resource that the queue does not cover is free
+
+
 class Configuration(NamedTuple):
     """The parts of Kueue's Configuration that affect its decisions."""
 
@@ -45,7 +64,7 @@ class Configuration(NamedTuple):
     namespaces: Selector
     wait_for_pods_ready: WaitForPodsReady | None
     fair_strategies: tuple[str, ...]  # empty without fair sharing
-    excluded_prefixes: tuple[str, ...]
+    accounting: Accounting
     device_resources: dict[str, str]  # the name under which quota counts the devices of each DeviceClass
 
     def covers(self, framework: str, names_a_queue: bool) -> bool:
@@ -64,14 +83,17 @@ def stored_configuration(settings: dict[str, Obj]) -> Configuration:
 def read_configuration(section: Field) -> Configuration:
     section.only(*_KEYS, *_PROCESS_KEYS, *_IDLE_KEYS)["kind"].choice(("Configuration",), "Configuration")
     listed = tuple(entry.text() for entry in section["integrations"]["frameworks"].entries())
-    resources = section["resources"].only("excludeResourcePrefixes", "transformations", "deviceClassMappings")
+    resources = section["resources"].only(
+        "excludeResourcePrefixes", "transformations", "deviceClassMappings", "quotaCheckStrategy"
+    )
+    waiting = _wait_for_pods_ready(section["waitForPodsReady"])
     return Configuration(
         frameworks=listed,
         manages_unlabelled=section["manageJobsWithoutQueueName"].flag(),
         namespaces=_namespaces(section),
-        wait_for_pods_ready=_wait_for_pods_ready(section["waitForPodsReady"]),
+        wait_for_pods_ready=None if section["featureGates"][_NO_PODS_READY].flag() else waiting,
         fair_strategies=_fair_strategies(section["fairSharing"]),
-        excluded_prefixes=tuple(entry.text() for entry in resources["excludeResourcePrefixes"].entries()),
+        accounting=_accounting(resources),
         device_resources=_device_resources(resources["deviceClassMappings"]),
     )
 
@@ -79,10 +101,27 @@ def read_configuration(section: Field) -> Configuration:
 def idle_settings(section: Field) -> list[Field]:
     """Return the given settings that would matter to Kueue and have no effect here."""
     resources = section["resources"]
-    fields = [*(section[key] for key in _IDLE_KEYS), resources["transformations"]]
+    fields = [section[key] for key in _IDLE_KEYS]
+    fields += [field for gate, field in section["featureGates"].items() if gate != _NO_PODS_READY]
     fields += [each["sources"] for each in resources["deviceClassMappings"].entries()]
     fields += [field for key, field in section["integrations"].items() if key != "frameworks"]
     return [field for field in fields if field.given]
+
+
+def _accounting(resources: Field) -> Accounting:
+    transformations: dict[str, Transformation] = {}
+    for entry in resources["transformations"].entries():
+        name = entry.only("input", "strategy", "multiplyBy", "outputs")["input"].text()
+        if name in transformations:
+            entry["input"].fail("is the input of an earlier transformation")
+        transformations[name] = Transformation(
+            {output: factor.read(parse_quantity) for output, factor in entry["outputs"].items()},
+            entry["multiplyBy"].text(""),
+            entry["strategy"].choice(("Retain", "Replace"), "Retain") == "Replace",
+        )
+    strategy = resources["quotaCheckStrategy"].choice(("BlockUndeclared", "IgnoreUndeclared"), "BlockUndeclared")
+    excluded = tuple(entry.text() for entry in resources["excludeResourcePrefixes"].entries())
+    return Accounting(excluded, transformations, strategy == "IgnoreUndeclared")
 
 
 def _device_resources(mappings: Field) -> dict[str, str]:
@@ -116,7 +155,7 @@ def _namespaces(section: Field) -> Selector:
 
 def _wait_for_pods_ready(field: Field) -> WaitForPodsReady | None:
     field.only("enable", "timeout", "recoveryTimeout", "blockAdmission", "requeuingStrategy")
-    if not (field.given and field["enable"].flag(True)):
+    if not field["enable"].flag(True):
         return None
     strategy = field["requeuingStrategy"].only(
         "timestamp", "backoffLimitCount", "backoffBaseSeconds", "backoffMaxSeconds"

@@ -2,7 +2,7 @@
 
 from apiserver.model.apis.definitions import AGE, column, definition
 from emulator.addons.kueue.api import names
-from emulator.addons.kueue.api.names import GROUP, VERSION
+from emulator.addons.kueue.api.names import VERSION
 
 _PENDING = column("Pending Workloads", ".status.pendingWorkloads", "integer")
 _ADMITTED = column("Admitted Workloads", ".status.admittedWorkloads", "integer")
@@ -30,6 +30,6 @@ DEFINITIONS = (
     definition(names.WORKLOAD_PRIORITY_CLASSES, "WorkloadPriorityClass", VERSION, _VALUE, cluster=True, status=False),
     definition(names.COHORTS, "Cohort", VERSION, cluster=True),
     definition(names.TOPOLOGIES, "Topology", VERSION, cluster=True, status=False),
-    definition(f"admissionchecks.{GROUP}", "AdmissionCheck", VERSION, cluster=True),
-    definition(f"provisioningrequestconfigs.{GROUP}", "ProvisioningRequestConfig", VERSION, cluster=True, status=False),
+    definition(names.ADMISSION_CHECKS, "AdmissionCheck", VERSION, cluster=True),
+    definition(names.PROVISIONING_CONFIGS, "ProvisioningRequestConfig", VERSION, (), "prc", cluster=True, status=False),
 )

@@ -17,10 +17,11 @@ SPECS: dict[str, type[msgspec.Struct]] = {
     "Workload": specs.WorkloadSpec,
     "Cohort": specs.CohortSpec,
     "Topology": specs.TopologySpec,
+    "AdmissionCheck": specs.AdmissionCheckSpec,
+    "ProvisioningRequestConfig": specs.ProvisioningConfigSpec,
 }
 
 _NO_EFFECT = {
-    ("ClusterQueue", "admissionChecksStrategy"): "has no effect: admission checks count as passed",
     ("ClusterQueue", "admissionScope"): "has no effect: admission fair sharing is not emulated",
     ("LocalQueue", "fairSharing"): "has no effect: admission fair sharing is not emulated",
 }
@@ -47,9 +48,6 @@ def idle_fields(obj: Obj) -> Iterator[tuple[Path, str]]:
     given = obj.get("spec") or {}
     yield from _unknown(given, known, ("spec",))
     yield from ((("spec", key), why) for (kind, key), why in _NO_EFFECT.items() if kind == obj["kind"] and key in given)
-    for index, pod_set in enumerate(known.get("podSets", ())):
-        if pod_set["minCount"]:
-            yield ("spec", "podSets", index, "minCount"), "has no effect: partial admission is not emulated"
 
 
 def _unknown(given: Any, known: Any, path: Path) -> Iterator[tuple[Path, str]]:

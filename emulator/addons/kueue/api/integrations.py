@@ -46,6 +46,11 @@ class Integrations:
             return False
         return not self._has_queued_ancestor(obj, configuration, find)
 
+    def is_part_of_a_job(self, obj: Obj) -> bool:
+        """Return whether an object of an add-on's kind controls it, be that queued or not."""
+        owner = controller_of(obj) or EMPTY
+        return (owner.get("apiVersion", ""), owner.get("kind", "")) in self._by_owner
+
     def _has_queued_ancestor(self, obj: Obj, configuration: Configuration, find: Find) -> bool:
         for _ in range(_MOST_ANCESTORS):
             if (owner := controller_of(obj)) is None:

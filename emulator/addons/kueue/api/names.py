@@ -11,6 +11,9 @@ WORKLOADS = f"workloads.{GROUP}"
 WORKLOAD_PRIORITY_CLASSES = f"workloadpriorityclasses.{GROUP}"
 COHORTS = f"cohorts.{GROUP}"
 TOPOLOGIES = f"topologies.{GROUP}"
+ADMISSION_CHECKS = f"admissionchecks.{GROUP}"
+PROVISIONING_CONFIGS = f"provisioningrequestconfigs.{GROUP}"
+PROVISIONING_REQUESTS = "provisioningrequests.autoscaling.x-k8s.io"  # the Cluster Autoscaler's
 
 QUEUE_NAME = f"{GROUP}/queue-name"
 PRIORITY_CLASS = f"{GROUP}/priority-class"
@@ -21,7 +24,15 @@ POD_GROUP = f"{GROUP}/pod-group-name"
 POD_GROUP_SIZE = f"{GROUP}/pod-group-total-count"
 ROLE_HASH = f"{GROUP}/role-hash"  # names the pod set of a group's pod
 SERVING = f"{GROUP}/pod-group-serving"  # marks a pod whose group never ends, and has an owner that makes its Workload
+RETRIABLE_IN_GROUP = f"{GROUP}/retriable-in-group"
 WORKLOAD = f"{GROUP}/workload"
+MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"
+COMPLETIONS_FOLLOW = f"{GROUP}/job-completions-equal-parallelism"
+GATED_BY = f"{GROUP}/admission-gated-by"
+PROVISIONING_PARAMETER = f"provreq.{GROUP}/"  # the prefix of the annotations that become parameters
+
+PROVISIONING_CONTROLLER = f"{GROUP}/provisioning-request"
+DEFAULT = "default"  # the LocalQueue and the WorkloadPriorityClass of a job that names none
 
 REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"
 PREFERRED_TOPOLOGY = f"{GROUP}/podset-preferred-topology"
@@ -34,4 +45,4 @@ ADMISSION_GATE = {"name": f"{GROUP}/admission"}
 TOPOLOGY_GATE = {"name": f"{GROUP}/topology"}
 
 MAIN_POD_SET = "main"
-MAX_POD_SETS = 8
+MAX_POD_SETS = 18

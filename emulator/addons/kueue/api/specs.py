@@ -101,6 +101,19 @@ class CohortSpec(QuotaSpec):
     parent_name: str | None = None
 
 
+class CheckRule(_Fields):
+    """An admission check of a ClusterQueue, for some flavors or, if none is named, for all."""
+
+    name: Name
+    on_flavors: Annotated[list[Name], Meta(max_length=64)] = []
+
+
+class ChecksStrategy(_Fields):
+    """The admission checks of a ClusterQueue."""
+
+    admission_checks: Annotated[list[CheckRule], Meta(max_length=64)] = []
+
+
 class ClusterQueueSpec(QuotaSpec):
     """A ClusterQueue's quota, cohort and policies."""
 
@@ -110,7 +123,7 @@ class ClusterQueueSpec(QuotaSpec):
     stop_policy: StopPolicy = "None"
     preemption: Preemption = field(default_factory=Preemption)
     flavor_fungibility: FlavorFungibility = field(default_factory=FlavorFungibility)
-    admission_checks_strategy: Any = None
+    admission_checks_strategy: Any = None  # a ChecksStrategy, unless an earlier release stored it unchecked
     admission_scope: Any = None
 
 
@@ -120,6 +133,53 @@ class LocalQueueSpec(_Fields):
     cluster_queue: Name
     stop_policy: StopPolicy = "None"
     fair_sharing: FairSharing | None = None
+
+
+class CheckParameters(_Fields):
+    """The object that configures an admission check."""
+
+    api_group: Name
+    kind: Name
+    name: Name
+
+
+class AdmissionCheckSpec(_Fields):
+    """A check that a workload must pass once it has its quota, and the controller that decides it."""
+
+    controller_name: Name
+    parameters: CheckParameters | None = None
+
+
+class RetryStrategy(_Fields):
+    """How often and how soon a failed ProvisioningRequest is made again."""
+
+    backoff_limit_count: Count = 3
+    backoff_base_seconds: Count = 60
+    backoff_max_seconds: Count = 1800
+
+
+class SelectorUpdate(_Fields):
+    """A node selector whose value a ProvisioningRequest reports."""
+
+    key: Name
+    value_from_provisioning_class_detail: Name
+
+
+class PodSetUpdates(_Fields):
+    """What a provisioned request adds to the pods."""
+
+    node_selector: Annotated[list[SelectorUpdate], Meta(max_length=8)] = []
+
+
+class ProvisioningConfigSpec(_Fields):
+    """The ProvisioningRequests that an admission check makes."""
+
+    provisioning_class_name: Name
+    parameters: Annotated[Labels, Meta(max_length=100)] = {}
+    managed_resources: Annotated[list[Name], Meta(max_length=100)] = []
+    retry_strategy: RetryStrategy = field(default_factory=RetryStrategy)
+    pod_set_updates: PodSetUpdates | None = None
+    pod_set_merge_policy: Literal["IdenticalPodTemplates", "IdenticalWorkloadSchedulingRequirements"] | None = None
 
 
 class Level(_Fields):

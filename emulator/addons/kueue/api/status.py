@@ -1,10 +1,11 @@
 """A Workload's status: its fields, and what its admission reserves."""
 
 from datetime import datetime
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.values.quantity import parse_amount
 from emulator.addons.kueue.api.names import MAIN_POD_SET
 from emulator.addons.kueue.api.specs import Count, Quantity
@@ -49,6 +50,26 @@ class _RequeueState(_Fields):
     requeue_at: datetime | None = None
 
 
+class _PodSetUpdate(_Fields):
+    name: str
+    labels: Labels = {}
+    annotations: Labels = {}
+    node_selector: Labels = {}
+    tolerations: list[Obj] = []
+
+
+class CheckState(_Fields):
+    """An entry of `status.admissionChecks`, which the check's controller writes."""
+
+    name: str
+    state: Literal["Pending", "Ready", "Retry", "Rejected"]
+    message: str = ""
+    last_transition_time: datetime | None = None
+    requeue_after_seconds: Count = 0
+    retry_count: Count = 0
+    pod_set_updates: list[_PodSetUpdate] = []
+
+
 class Status(_Fields):
     """The status fields that Kueue's controller reads back. A status that another client writes must match them."""
 
@@ -57,6 +78,15 @@ class Status(_Fields):
     reclaimable_pods: list[_Reclaimable] = []
     requeue_state: _RequeueState | None = None
     accumulated_past_execution_time_seconds: Count = 0
+
+
+def valid_states(workload: Obj) -> list[Obj]:
+    """Return the states of a Workload's admission checks. Earlier releases stored them unchecked."""
+    states: list[Obj] = (workload.get("status") or EMPTY).get("admissionChecks") or []
+    try:
+        return states if states and convert(states, list[CheckState]) else []
+    except ValidationError:
+        return []
 
 
 def pods_needed(pod_sets: list[Obj], status: Obj) -> dict[str, int]:

@@ -5,31 +5,39 @@ from apiserver.model.kinds import JOBS, KINDS
 from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.model.requests import Request
 from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.partial_admission import completions_follow, job_size, min_parallelism
+from emulator.addons.kueue.controllers.framework import is_generated
 from emulator.addons.kueue.controllers.jobs import JobFramework
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.controllers.base.conditions import holds
 from emulator.controllers.base.job_kind import JobKind, JobState, PodSet
 from emulator.controllers.base.reconciler import count_of
-from emulator.controllers.workloads.job.rules import is_finished
-
-
-def _size(job: Obj) -> int:
-    spec = job["spec"]
-    return int(min(spec["parallelism"], spec.get("completions", spec["parallelism"])))
+from emulator.controllers.workloads.job.rules import is_finished, parse_indexes
 
 
 def _pod_sets(job: Obj) -> list[PodSet]:
-    return [PodSet(names.MAIN_POD_SET, _size(job), job["spec"]["template"], ("spec", "template"))]
+    return [PodSet(names.MAIN_POD_SET, job_size(job), job["spec"]["template"], ("spec", "template"))]
 
 
 def _state(job: Obj) -> JobState:
     if is_finished(job):
         end = condition_of(job, "Complete") or condition_of(job, "Failed") or EMPTY
         return JobState(False, False, holds(job, "Complete"), end.get("message", ""))
-    succeeded, size = count_of(job, "succeeded"), _size(job)
-    spare = size - (job["spec"].get("completions", size) - succeeded)
-    finished = {names.MAIN_POD_SET: spare} if succeeded and 0 < spare < size else EMPTY
-    return JobState(count_of(job, "active") > 0, count_of(job, "ready") + succeeded >= size, None, "", finished)
+    spare = _reclaimable(job)
+    return JobState(count_of(job, "active") > 0, _is_ready(job), None, "", {names.MAIN_POD_SET: spare} if spare else {})
+
+
+def _is_ready(job: Obj) -> bool:
+    return count_of(job, "ready") + count_of(job, "succeeded") >= job_size(job)
+
+
+def _reclaimable(job: Obj) -> int:
+    """Return the part of the parallelism that the remaining completions cannot fill. A failed index has ended."""
+    if (parallelism := job["spec"]["parallelism"]) <= 1:
+        return 0
+    completions, failed = job["spec"].get("completions", parallelism), job.get("status", EMPTY).get("failedIndexes")
+    ended = count_of(job, "succeeded") + len(parse_indexes(failed, completions))
+    return int(min(job_size(job), max(0, parallelism - max(0, completions - ended)))) if ended else 0
 
 
 BATCH_JOB = JobKind(KINDS[JOBS], _pod_sets, _state)
@@ -39,12 +47,27 @@ class BatchJobFramework(JobFramework):
     """The integration of Jobs, which come in thousands."""
 
     def is_routine(self, old: Obj, new: Obj, workload: Workload) -> bool:
-        if old["metadata"].get("labels") != new["metadata"].get("labels"):
+        if any(old["metadata"].get(key) != new["metadata"].get(key) for key in ("labels", "annotations")):
             return False
         if new["spec"]["suspend"]:
             return old["spec"] == new["spec"] and not workload.reservation and "startTime" not in new["status"]
-        is_single = _size(new) == workload.spec["podSets"][0]["count"] == 1
-        return is_single and workload.is_admitted and not self.admission.configuration.wait_for_pods_ready
+        if not (job_size(new) == workload.spec["podSets"][0]["count"] == 1 and workload.is_admitted):
+            return False
+        if not self.admission.configuration.wait_for_pods_ready:
+            return True
+        is_reported = "PodsReady" in workload.conditions or is_generated(new)
+        return is_reported and _is_ready(new) == workload.holds("PodsReady")
+
+    def pod_sets(self, job: Obj) -> list[Obj]:
+        least = min(min_parallelism(job), job_size(job))
+        return [each | {"minCount": least} if least else each for each in super().pod_sets(job)]
+
+    def resized(self, job: Obj, sizes: dict[str, int]) -> Obj:
+        if not min_parallelism(job) or (size := sizes[names.MAIN_POD_SET]) == job_size(job):
+            return job
+        return job | {
+            "spec": job["spec"] | {"parallelism": size} | ({"completions": size} if completions_follow(job) else {})
+        }
 
     def creation(self, workload: Obj) -> Request:
         """A Job's template has been checked and has its defaults."""

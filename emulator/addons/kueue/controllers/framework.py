@@ -1,8 +1,10 @@
 """What Jobs and plain pods share: the Workload that stands for them, and what its admission puts into their pods."""
 
+from collections.abc import Iterable
+
 from apiserver.model.core.pod import WORKLOAD
 from apiserver.model.kinds import PRIORITY_CLASSES
-from apiserver.model.objects import EMPTY, Obj
+from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.values.randomness import stable_hash
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.quota.queues import Hierarchy
@@ -13,6 +15,26 @@ from emulator.controllers.base.caches import Caches
 
 class MissingClassError(Exception):
     """A job names a priority class that does not exist."""
+
+
+class ConflictingUpdateError(Exception):
+    """An admission check wants another value for a label, an annotation or a node selector of the pods."""
+
+
+def first_owner(workload: Workload) -> Obj | None:
+    return next(iter(workload.raw["metadata"].get("ownerReferences", ())), None)
+
+
+def owner_type(workload: Workload) -> tuple[str, str]:
+    """Return the apiVersion and kind of the workload's first owner, or empty texts."""
+    owner = first_owner(workload)
+    return (owner["apiVersion"], owner["kind"]) if owner else ("", "")
+
+
+def passed_annotations(obj: Obj) -> Labels:
+    """Return the annotations that a job's Workload has too."""
+    tags = obj["metadata"].get("annotations", EMPTY).items()
+    return {key: text for key, text in tags if key == names.GATED_BY or key.startswith(names.PROVISIONING_PARAMETER)}
 
 
 def is_generated(obj: Obj) -> bool:
@@ -58,27 +80,47 @@ def workload_for(
         spec["maximumExecutionTimeSeconds"] = int(seconds)
     tags = {names.JOB_UID: metadata["uid"]} | ({WORKLOAD: labels[WORKLOAD]} if WORKLOAD in labels else {})
     place = {"name": name, "namespace": metadata["namespace"], "ownerReferences": references}
+    if annotations := passed_annotations(owner):
+        place["annotations"] = annotations
     return {"metadata": place | {"labels": tags}, "spec": spec}
 
 
-def admitted_template(template: Obj, workload: Workload, name: str, hierarchy: Hierarchy) -> Obj:
-    """Return the template with its flavors' node labels and tolerations, and with a topology's gate."""
-    assignment, spec = workload.assignment(name), dict(template["spec"])
-    tags = {names.WORKLOAD: workload.raw["metadata"]["name"]}
-    for flavor in filter(None, map(hierarchy.flavors.get, assignment.get("flavors", EMPTY).values())):
-        if flavor.labels:
-            spec["nodeSelector"] = spec.get("nodeSelector", {}) | flavor.labels
-        if added := [each for each in flavor.spec.get("tolerations", ()) if each not in spec.get("tolerations", ())]:
+def on_flavors(spec: Obj, flavors: Iterable[Obj]) -> Obj:
+    """Return a pod's spec with the node labels and tolerations of these ResourceFlavors' specs."""
+    spec = dict(spec)
+    for flavor in flavors:
+        if labels := flavor.get("nodeLabels"):
+            spec["nodeSelector"] = spec.get("nodeSelector", {}) | labels
+        if added := [each for each in flavor.get("tolerations", ()) if each not in spec.get("tolerations", ())]:
             spec["tolerations"] = [*spec.get("tolerations", ()), *added]
+    return spec
+
+
+def admitted_template(template: Obj, workload: Workload, name: str, hierarchy: Hierarchy) -> Obj:
+    """Return the template with what its flavors, admission checks and topology add. Raises ConflictingUpdateError."""
+    assignment, metadata = workload.assignment(name), dict(template["metadata"])
+    flavors = filter(None, map(hierarchy.flavors.get, assignment.get("flavors", EMPTY).values()))
+    spec = on_flavors(template["spec"], (each.spec for each in flavors))
+    for check in workload.checks:
+        for update in (each for each in check.get("podSetUpdates", ()) if each["name"] == name):
+            spec = on_flavors(spec, [{"tolerations": update.get("tolerations", ())}])
+            for holder, key in ((metadata, "labels"), (metadata, "annotations"), (spec, "nodeSelector")):
+                _merge(holder, key, update.get(key, EMPTY), check["name"])
+    tags = {names.WORKLOAD: workload.raw["metadata"]["name"]}
     if "topologyAssignment" in assignment:
         spec["schedulingGates"] = [*spec.get("schedulingGates", ()), names.TOPOLOGY_GATE]
         tags[PLACED] = name
-    if spec == template["spec"]:
+    if spec == template["spec"] and metadata == template["metadata"]:
         return template
-    return {
-        "metadata": template["metadata"] | {"annotations": template["metadata"].get("annotations", {}) | tags},
-        "spec": spec,
-    }
+    return {"metadata": metadata | {"annotations": metadata.get("annotations", {}) | tags}, "spec": spec}
+
+
+def _merge(holder: Obj, field: str, added: Labels, check: str) -> None:
+    for key, value in added.items():
+        if (own := holder.get(field, EMPTY).get(key, value)) != value:
+            conflict = f"conflict for key={key}, value1={own}, value2={value}"
+            raise ConflictingUpdateError(f'in admission check "{check}": invalid {field}: {conflict}')
+        holder[field] = holder.get(field, {}) | {key: value}
 
 
 def difference(old: Obj, new: Obj) -> Obj:

@@ -1,5 +1,7 @@
 """Kueue's integration of the kinds of job that can be suspended."""
 
+from collections.abc import Iterable
+
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.objects import EMPTY, Obj, controller_reference, merge_patch
@@ -16,7 +18,7 @@ from emulator.controllers.base.reconciler import is_deleted
 
 # The fields of a template that an admission changes, and that are restored after it.
 _INJECTED = (
-    ("metadata", "annotations"),
+    *(("metadata", key) for key in ("annotations", "labels")),
     *(("spec", key) for key in ("nodeSelector", "tolerations", "schedulingGates")),
 )
 
@@ -28,7 +30,7 @@ class JobFramework(WorkloadOwner):
         self, context: Context, caches: Caches, lifecycle: Lifecycle, job_kind: JobKind, integrations: Integrations
     ) -> None:
         self._workloads: dict[str, Workload] = {}  # by the job's UID
-        self._originals: dict[str, list[Obj]] = {}  # by the job's UID: the pod sets of deleted Workloads
+        self._deleted: dict[str, Workload] = {}  # by the job's UID: a deleted Workload, which has the original pod sets
         super().__init__(context, caches, lifecycle, job_kind, integrations)
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
@@ -36,10 +38,10 @@ class JobFramework(WorkloadOwner):
         assert job
         workload, state = self._workloads.get(job["metadata"]["uid"]), self.job_kind.state(job)
         if workload and state.succeeded is not None:
-            self.lifecycle.finish(workload, state.succeeded, state.message)
+            self.lifecycle.finish(workload, "Succeeded" if state.succeeded else "Failed", state.message)
         if new is None:
             self._workloads.pop(job["metadata"]["uid"], None)
-            self._originals.pop(job["metadata"]["uid"], None)
+            self._deleted.pop(job["metadata"]["uid"], None)
             if workload and not workload.holds("Finished"):  # an orphan would hold its quota for ever
                 self.context.client.submit(requests.delete(names.WORKLOADS, workload.raw))
         if old and new and workload and self.is_routine(old, new, workload):
@@ -70,6 +72,10 @@ class JobFramework(WorkloadOwner):
         """Whether a change of a job is known to leave nothing to do."""
         return False
 
+    def resized(self, job: Obj, sizes: dict[str, int]) -> Obj:
+        """Return the job with these sizes of its pod sets, if it allows partial admission."""
+        return job
+
     def rewrite(self, job: Obj, changes: Obj) -> list[Request]:
         """Return the requests that apply a merge patch to a job's templates."""
         return [requests.patch(self.resource, job, changes)]
@@ -78,39 +84,64 @@ class JobFramework(WorkloadOwner):
         if self.admission.workloads.get(workload.key) is workload:
             self._workloads[owner["uid"]] = workload
         elif self._workloads.pop(owner["uid"], None) and f"{workload.namespace}/{owner['name']}" in self.objects:
-            self._originals[owner["uid"]] = workload.spec["podSets"]
+            self._deleted[owner["uid"]] = workload
 
     def _fits(self, job: Obj, workload: Workload) -> bool:
-        return [(each.name, each.size) for each in self.job_kind.pod_sets(job)] == [
-            (each["name"], each["count"]) for each in workload.spec["podSets"]
-        ]
+        """Whether the job has the sizes that were admitted or, while it is suspended, those that it asked for."""
+        pod_sets = workload.spec["podSets"]
+        sizes, asked = {each.name: each.size for each in self.job_kind.pod_sets(job)}, _sizes(pod_sets)
+        if not any("minCount" in each for each in pod_sets):
+            return sizes == asked
+        return sizes == _admitted_sizes(workload) or (sizes == asked and self.job_kind.is_suspended(job))
+
+    def _was_shrunk(self, job: Obj, workload: Workload) -> bool:
+        sizes = {each.name: each.size for each in self.job_kind.pod_sets(job)}
+        return "admission" in workload.status and sizes == _admitted_sizes(workload)
 
     async def _start(self, job: Obj, workload: Workload) -> None:
         assert workload.reservation
         queue, hierarchy = workload.reservation.queue, self.admission.cache.hierarchy
-        templates = {
-            each["name"]: framework.admitted_template(each["template"], workload, each["name"], hierarchy)
-            for each in workload.spec["podSets"]
-        }
-        started = with_value(_injected(job, self.job_kind.pod_sets(job), templates), self.job_kind.suspend, False)
+        try:
+            templates = {
+                each["name"]: framework.admitted_template(each["template"], workload, each["name"], hierarchy)
+                for each in workload.spec["podSets"]
+            }
+        except framework.ConflictingUpdateError as error:
+            self.lifecycle.finish(workload, "FailedToStart", str(error))
+            return
+        started = self.resized(_injected(job, self.job_kind.pod_sets(job), templates), _admitted_sizes(workload))
+        started = with_value(started, self.job_kind.suspend, False)
         await self.change(job, *self.rewrite(job, framework.difference(job, started)))
         self.announce(job, "Started", f"Admitted by clusterQueue {queue}")
 
     async def _hold(self, job: Obj, workload: Workload | None) -> None:
-        """For a suspended job without pods, restore its templates and bring its Workload up to date."""
-        originals = workload.spec["podSets"] if workload else self._originals.get(job["metadata"]["uid"], ())
+        """For a suspended job without pods, restore what admission changed and bring its Workload up to date."""
+        last = workload or self._deleted.get(job["metadata"]["uid"])
+        originals = last.spec["podSets"] if last else ()
         changed = [each for each in self.job_kind.pod_sets(job) if _was_injected(each)]
         restored = _injected(job, changed, {each["name"]: each["template"] for each in originals})
+        if last and self._was_shrunk(job, last) and (workload is None or workload.holds("Evicted")):
+            restored = self.resized(restored, _sizes(originals))
         if restored is not job and (changes := framework.difference(job, restored)):
             await self.change(job, *self.rewrite(job, changes))
             return
-        if workload and workload.is_admitted:  # it was admitted for another number of pods
-            await self.change(job, requests.delete(names.WORKLOADS, workload.raw))
+        if workload and workload.keeps_quota:
+            if not self._fits(job, workload):  # it has quota for another number of pods
+                await self.change(job, requests.delete(names.WORKLOADS, workload.raw))
             return
         if workload:
             self.lifecycle.release(workload)
         if wanted := self.wanted_workload(job, framework.workload_name(job), controller_reference(job)):
             await (self.update(job, workload, wanted) if workload else self.create(job, wanted))
+
+
+def _sizes(pod_sets: Iterable[Obj]) -> dict[str, int]:
+    return {each["name"]: each["count"] for each in pod_sets}
+
+
+def _admitted_sizes(workload: Workload) -> dict[str, int]:
+    asked = _sizes(workload.spec["podSets"])
+    return {name: workload.assignment(name).get("count") or size for name, size in asked.items()}
 
 
 def _was_injected(pod_set: PodSet) -> bool:

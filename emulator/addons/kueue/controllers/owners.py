@@ -44,9 +44,13 @@ class WorkloadOwner(Reconciler):
         is_wanted = self._integrations.manages(self._framework, job, labels, configuration, self.caches.raw)
         return is_wanted and bool(self.job_kind.pod_sets(job))
 
+    def pod_sets(self, job: Obj) -> list[Obj]:
+        """Return the job's pod sets as a Workload has them."""
+        return list(map(_pod_set, self.job_kind.pod_sets(job)))
+
     def wanted_workload(self, job: Obj, name: str, reference: Obj) -> Obj | None:
         """Return the Workload that stands for the job, or None while its priority class is missing."""
-        pod_sets, path = list(map(_pod_set, self.job_kind.pod_sets(job))), self.job_kind.priority_class
+        pod_sets, path = self.pod_sets(job), self.job_kind.priority_class
         try:
             named = str(value_at(job, path) or "") if path else ""
             return framework.workload_for(job, name, pod_sets, [reference], self.caches, named)
@@ -72,8 +76,11 @@ class WorkloadOwner(Reconciler):
         spec, new, keys = workload.spec, wanted["spec"], ["podSets", "queueName"]
         if spec.get("priorityClassRef") != new.get("priorityClassRef"):
             keys += ["priorityClassRef", "priority"]
-        if changes := {key: new.get(key) for key in keys if new.get(key) != spec.get(key)}:
-            await self.change(job, requests.patch(names.WORKLOADS, workload.raw, {"spec": changes}))
+        changes = {key: new.get(key) for key in keys if new.get(key) != spec.get(key)}
+        tags = framework.difference(framework.passed_annotations(workload.raw), framework.passed_annotations(wanted))
+        if changes or tags:
+            patch = {"spec": changes} | ({"metadata": {"annotations": tags}} if tags else {})
+            await self.change(job, requests.patch(names.WORKLOADS, workload.raw, patch))
 
     def announce(self, job: Obj, reason: str, message: str) -> None:
         if not framework.is_generated(job):

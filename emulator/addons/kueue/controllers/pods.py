@@ -13,7 +13,7 @@ from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.status import Domain
 from emulator.addons.kueue.controllers import framework, groups
 from emulator.addons.kueue.controllers.groups import has_gate
-from emulator.addons.kueue.controllers.lifecycle import Lifecycle, owner_type
+from emulator.addons.kueue.controllers.lifecycle import Lifecycle
 from emulator.addons.kueue.quota.topology_capacity import PLACED
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.controllers.base.caches import Caches
@@ -98,7 +98,7 @@ class PodFramework:
                     self._create_workload(key, live)
             elif any(owner["kind"] == "Pod" for owner in _owners(workload)[:1]):
                 self._follow(workload, pods, live)
-            elif on_empty := self._served.get(owner_type(workload)):
+            elif on_empty := self._served.get(framework.owner_type(workload)):
                 self._follow_serving(workload, pods, live)
                 if not pods:
                     on_empty(f"{workload.namespace}/{_owners(workload)[0]['name']}")
@@ -139,12 +139,12 @@ class PodFramework:
         pod_sets, owners = workload.spec["podSets"], {owner["uid"] for owner in _owners(workload)}
         done = self._count_succeeded(workload, [pod for pod in pods if pod.uid in owners])
         left = sum(each["count"] for each in pod_sets) - done.total()
-        if all(pod.finished for pod in pods):
-            return self._lifecycle.finish(workload, left <= 0, "The pods have ended")
-        if workload.reservation and not workload.is_admitted:  # a pod cannot be suspended
-            for pod in live:
-                send_once(self._context.client, requests.delete(PODS, pod.raw))
+        if all(pod.finished for pod in pods) and not (left > 0 and groups.awaits_replacements(pods)):
+            return self._lifecycle.finish(workload, "Succeeded" if left <= 0 else "Failed", "The pods have ended")
+        if workload.reservation and workload.holds("Evicted") and not self._stop(workload, pods):
             return
+        self._lifecycle.report_missing_pods(workload, len(live) < left)
+        self._pass_on_gates(workload, live)
         assigned, excess = groups.assign_pod_sets(live, pod_sets, done)
         for pod in excess:
             self._delete(pod, "ExcessPodDeleted", "Excess pod deleted")
@@ -166,12 +166,25 @@ class PodFramework:
             self._open_gates(workload, [(pod, groups.pod_set_of(pod, pod_sets)) for pod in live])
             ready = sum(holds(pod.raw, "Ready") for pod in live)
             self._lifecycle.report_pods(workload, ready >= sum(each["count"] for each in pod_sets), [])
-        elif running := [pod for pod in pods if not (pod.finished or has_gate(pod, names.ADMISSION_GATE))]:
-            evicted = workload.conditions.get("Evicted") or {"message": "Not admitted by cluster queue"}
-            for pod in _live(running):
-                self._delete(pod, "Stopped", evicted["message"])
         else:
+            self._stop(workload, pods)
+
+    def _stop(self, workload: Workload, pods: list[Pod]) -> bool:
+        """Delete the pods that have started, as a pod cannot be suspended. Once they are gone, release the quota."""
+        running = [pod for pod in pods if not (pod.finished or has_gate(pod, names.ADMISSION_GATE))]
+        evicted = workload.conditions.get("Evicted") or {"message": "Not admitted by cluster queue"}
+        for pod in _live(running):
+            self._delete(pod, "Stopped", evicted["message"])
+        if not running:
             self._lifecycle.release(workload)
+        return not running
+
+    def _pass_on_gates(self, workload: Workload, live: list[Pod]) -> None:
+        """Open the Workload's `admission-gated-by` once its pods have lost theirs."""
+        is_gated = names.GATED_BY in workload.raw["metadata"].get("annotations", ())
+        if is_gated and live and not any(pod.annotations.get(names.GATED_BY) for pod in live):
+            change = {"metadata": {"annotations": {names.GATED_BY: None}}}
+            send_once(self._context.client, requests.patch(names.WORKLOADS, workload.raw, change))
 
     def _count_succeeded(self, workload: Workload, pods: list[Pod]) -> Counter[str]:
         """Count the pods that have succeeded in each pod set, including those that have been deleted since."""
@@ -183,9 +196,13 @@ class PodFramework:
     def _open_gates(self, workload: Workload, assigned: list[tuple[Pod, str]]) -> None:
         """Open the admission gates. A pod that exists cannot gain a topology gate, so it gets its domain at once."""
         self._give_domains(workload, assigned, names.ADMISSION_GATE)
+        hierarchy = self._admission.cache.hierarchy
         for pod, name in assigned:
             if has_gate(pod, names.ADMISSION_GATE):
-                admitted = framework.admitted_template(_template(pod), workload, name, self._admission.cache.hierarchy)
+                try:
+                    admitted = framework.admitted_template(_template(pod), workload, name, hierarchy)
+                except framework.ConflictingUpdateError as error:
+                    return self._lifecycle.finish(workload, "FailedToStart", str(error))
                 if pod.uid in self._domains:
                     admitted = merge_patch(admitted, {"spec": _sent_to(self._domains[pod.uid], admitted["spec"])})
                 if len(workload.pod_sets) > 1:

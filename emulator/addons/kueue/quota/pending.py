@@ -23,6 +23,7 @@ class PendingWorkloads:
         self._fronts: list[Workload] = []  # the first workload of each class, in order
         self._open: list[Workload] = []  # the workloads of `_fronts` that are not parked
         self._unexplained: dict[object, dict[Workload, None]] = {}  # by class: not yet told why they wait
+        self.preemptor: Workload | None = None  # stays at the head while its victims leave
 
     def add(self, workload: Workload) -> None:
         alike = self._alike.setdefault(workload.equivalence_class, [])
@@ -48,7 +49,14 @@ class PendingWorkloads:
         self._length -= 1
 
     def head(self) -> Workload | None:
+        alike = self._alike.get(self.preemptor.equivalence_class) if self.preemptor else None
+        if self.preemptor and alike and _has(alike, self.preemptor) and _has(self._open, alike[0]):
+            return self.preemptor
         return self._open[0] if self._open else None
+
+    def forget_preemptor(self, admitted: Workload) -> None:
+        if admitted is self.preemptor:
+            self.preemptor = None
 
     def park_hopeless(self, make_test: Callable[[], Callable[[Workload], bool]]) -> None:
         """In a long queue, park the leading workloads that fail a quick test, and leave their messages as they are."""
@@ -63,7 +71,7 @@ class PendingWorkloads:
 
     def park(self, head: Workload) -> list[Workload]:
         """Set the head's class aside until `reopen`, and return the workloads whose status should say why."""
-        _discard(self._open, head)
+        _discard(self._open, self._alike[head.equivalence_class][0])
         unexplained = self._unexplained.pop(head.equivalence_class, {})
         return list(self._alike[head.equivalence_class] if self._length <= SHORT_QUEUE else {head: None} | unexplained)
 
@@ -78,6 +86,11 @@ class PendingWorkloads:
     def _remove_front(self, front: Workload) -> None:
         _discard(self._fronts, front)
         _discard(self._open, front)
+
+
+def _has(ordered: list[Workload], workload: Workload) -> bool:
+    index = bisect_left(ordered, workload.rank, key=_RANK)
+    return index < len(ordered) and ordered[index] is workload
 
 
 def _discard(ordered: list[Workload], workload: Workload) -> None:

@@ -1,7 +1,8 @@
 """The free room in each topology domain. Nodes and pods are followed only once a workload asks for a topology."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from apiserver.model.core.gpus.values import ASSUMED_MEBIBYTES, WHOLE
 from apiserver.model.core.node import HOSTNAME_LABEL, Node
@@ -38,6 +39,13 @@ class TopologyCapacity:
         for pod_set, spread in spreads:
             for domain, pods in spread.items():
                 add_resources(self._assigned[domain], _needs(pod_set.shape), pods * times)
+
+    @contextmanager
+    def emptied(self) -> Iterator[None]:
+        """Leave all admitted workloads out for the length of the block."""
+        assigned, self._assigned = self._assigned, defaultdict(dict)
+        yield
+        self._assigned = assigned
 
     def domain_for(self, flavor: Flavor, pod_sets: list[PodSet]) -> DomainPath | None:
         """Return the tightest domain that fits all the pod sets, at the level that the first asks for, or None."""

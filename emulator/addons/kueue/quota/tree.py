@@ -1,6 +1,5 @@
 """The tree of cohorts and ClusterQueues: what each holds, lends, borrows and uses."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,6 +15,13 @@ class Quota(NamedTuple):
     nominal: int
     borrowing_limit: int | None
     lending_limit: int | None
+
+
+class Share(NamedTuple):
+    """A dominant resource share, in thousandths. A borrower of weight 0 is above all that have a weight."""
+
+    is_unbounded: bool
+    value: float  # divided by the weight, unless that is 0
 
 
 class QuotaNode:
@@ -99,18 +105,18 @@ class QuotaNode:
             node, amount = node.parent, node.beyond_local(key, amount)
         return node
 
-    def share(self) -> float:
-        """Return the dominant resource share of what the node borrows, in thousandths, divided by its weight."""
+    def share(self) -> Share:
+        """Return the largest part that the node borrows of any resource, of what its parent could lend."""
         if self.parent is None:
-            return 0.0
+            return Share(False, 0.0)
         borrowed: dict[str, int] = defaultdict(int)
-        for key, used in self.usage.items():
-            borrowed[key[1]] += max(0, used - self.held.get(key, 0))
+        for key, held in self.held.items():
+            borrowed[key[1]] += max(0, self.usage.get(key, 0) - held)
         lendable = self.parent.lendable()
         most = max(
             (1000 * amount / lendable[name] for name, amount in borrowed.items() if lendable.get(name)), default=0
         )
-        return 0.0 if not most else most / self.weight if self.weight else math.inf
+        return Share(False, most / self.weight) if self.weight else Share(most > 0, most)
 
     def lendable(self) -> dict[str, int]:
         """Return the capacity by resource, summed over all flavors."""

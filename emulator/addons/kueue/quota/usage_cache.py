@@ -21,12 +21,19 @@ class Claim(NamedTuple):
     placed: list[tuple[PodSet, Flavor]]  # the pod sets that need room in a topology
 
 
+class Misfit(NamedTuple):
+    """A pod set that finds no room in its topology."""
+
+    pod_set: str
+    cause: str
+
+
 class UsageCache:
     """The usage that admission decides from. A trial charges it, and then undoes the charge."""
 
     def __init__(self, hierarchy: Hierarchy, topology: TopologyCapacity, configuration: Configuration) -> None:
         self.hierarchy, self.topology = hierarchy, topology
-        self.fair_strategies, self.excluded = configuration.fair_strategies, configuration.excluded_prefixes
+        self.fair_strategies, self.accounting = configuration.fair_strategies, configuration.accounting
 
     def queue_of(self, workload: Workload) -> ClusterQueue:
         assert workload.reservation
@@ -67,18 +74,18 @@ class UsageCache:
         for key, amount in claim.usage.items():
             if amount > queue.available(key) or (not may_borrow and queue.borrows(key, amount)):
                 return False
-        return not claim.placed or not isinstance(self.place(claim.placed), str)
+        return not claim.placed or not isinstance(self.place(claim.placed), Misfit)
 
-    def place(self, placed: list[tuple[PodSet, Flavor]]) -> list[tuple[PodSet, Spread]] | str:
+    def place(self, placed: list[tuple[PodSet, Flavor]]) -> list[tuple[PodSet, Spread]] | Misfit:
         """Place each pod set in the room that the earlier ones leave, or return why one does not fit."""
         spreads: list[tuple[PodSet, Spread]] = []
+        if not placed:
+            return spreads
         fault = ""
         shared: dict[str | None, DomainPath] = {None: ()}  # by `podSetGroupName`
-        for pod_set, flavor in (
-            sorted(placed, key=_larger_first) if any(_group_of(each) for each, _ in placed) else placed
-        ):
-            if (group := _group_of(pod_set)) not in shared:
-                members = [each for each, _ in sorted(placed, key=_larger_first) if _group_of(each) == group]
+        for pod_set, flavor in sorted(placed, key=_larger_first) if any(each.group for each, _ in placed) else placed:
+            if (group := pod_set.group) not in shared:
+                members = [each for each, _ in sorted(placed, key=_larger_first) if each.group == group]
                 if (domain := self.topology.domain_for(flavor, members)) is None:
                     fault = f'topology "{flavor.topology}" has no domain that fits all the pod sets of group {group}'
                     break
@@ -89,11 +96,7 @@ class UsageCache:
             spreads.append((pod_set, found))
             self.topology.charge(spreads[-1:], 1)
         self.topology.charge(spreads, -1)
-        return fault or spreads
-
-
-def _group_of(pod_set: PodSet) -> str | None:
-    return pod_set.topology.pod_set_group_name if pod_set.topology else None
+        return Misfit(pod_set.name, fault) if fault else spreads
 
 
 def _larger_first(placed: tuple[PodSet, Flavor]) -> int:

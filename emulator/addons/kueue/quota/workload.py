@@ -1,6 +1,5 @@
 """A Workload as Kueue's controllers hold it in memory."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -9,11 +8,10 @@ from apiserver.client.clocks.clock import Timer
 from apiserver.model.core.shape import Shape
 from apiserver.model.objects import EMPTY, Obj, key_of, parse_timestamp
 from emulator.addons.kueue.api.specs import TopologyRequest
-from emulator.addons.kueue.api.status import Spread, Usage, parse_spread, pods_needed, reserved_quota
-
-ShapeOf = Callable[[str, Obj], Shape]  # takes a namespace and a template's spec
+from emulator.addons.kueue.api.status import Spread, Usage, parse_spread, pods_needed, reserved_quota, valid_states
 
 PODS_READY_TIMEOUT = "PodsReadyTimeout"
+ADMISSION_CHECK = "AdmissionCheck"
 
 
 class PodSet(NamedTuple):
@@ -24,6 +22,12 @@ class PodSet(NamedTuple):
     shape: Shape
     topology: TopologyRequest | None
     devices: tuple[tuple[str, int], ...] = ()  # what each pod's claims take, by the name in `deviceClassMappings`
+    spare: int = 0  # the pods that partial admission may leave out
+
+    @property
+    def group(self) -> str | None:
+        """The name of the pod sets that share a topology domain."""
+        return self.topology.pod_set_group_name if self.topology else None
 
 
 class Reservation(NamedTuple):
@@ -41,8 +45,12 @@ class Workload:
         metadata = raw["metadata"]
         self.raw, self.key, self.uid, self.namespace = raw, key_of(raw), metadata["uid"], metadata["namespace"]
         self.status: Obj = dict(raw.get("status") or EMPTY)
+        if "admissionChecks" in self.status:
+            self.status["admissionChecks"] = valid_states(raw)
+        self.unanswered_writes = self.checks_version = 0  # of our writes of the checks, and the last one's version
         self.conditions: dict[str, Obj] = {each["type"]: each for each in self.status.pop("conditions", ())}
         self.created, self.arrival = parse_timestamp(metadata["creationTimestamp"]), arrival
+        self.turn = arrival  # orders the reservations that are made at one time
         self.changed_at: dict[str, float] = {}  # by condition, finer than its timestamp
         self.reservation: Reservation | None = None
         self.local_queue = ""  # the key of the LocalQueue whose status counts this workload
@@ -51,19 +59,23 @@ class Workload:
         self.spec: Obj = raw["spec"]
         self.priority = 0
         self.pod_sets: tuple[PodSet, ...] = ()
+        self.fault = ""  # why its pods could never be created
+        self.equivalence_class: object = None  # if the first of a class cannot be admitted, neither can the others
         self.rank: tuple[int, float, int] = (0, 0.0, 0)  # the lowest goes first
 
-    def read_spec(self, shape_of: ShapeOf) -> None:
+    def read_spec(self, shapes: list[Shape], fault: str = "") -> None:
+        """`shapes` has one for each pod set."""
         needed = pods_needed(self.spec["podSets"], self.status)
-        self.priority = self.spec.get("priority", 0)
+        self.priority, self.fault = self.spec.get("priority", 0), fault
         self.pod_sets = tuple(
             PodSet(
                 each["name"],
-                needed[each["name"]],
-                shape_of(self.namespace, each["template"]["spec"]),
+                size := needed[each["name"]],
+                shape,
                 msgspec.convert(each["topologyRequest"], TopologyRequest) if "topologyRequest" in each else None,
+                spare=max(0, size - each.get("minCount", size)),
             )
-            for each in self.spec["podSets"]
+            for each, shape in zip(self.spec["podSets"], shapes, strict=True)
         )
 
     def read_reservation(self) -> Reservation:
@@ -79,19 +91,24 @@ class Workload:
         return next((a for a in self.status["admission"]["podSetAssignments"] if a.get("name") == pod_set), EMPTY)
 
     def take_rank(self, by_eviction_time: bool) -> None:
-        """Rank the workload. A borrower that was preempted goes to the back, lest it preempt in turn."""
-        timed_out = by_eviction_time and self.reason("Evicted") == PODS_READY_TIMEOUT
-        displaced = self.reason("Preempted") == "InCohortReclaimWhileBorrowing"
-        self.rank = -self.priority, self.since("Evicted") if timed_out or displaced else self.created, self.arrival
+        """Rank the workload. One that a timeout or an admission check evicted goes to the back."""
+        reason = self.reason("Evicted")
+        starts_again = reason == ADMISSION_CHECK or (by_eviction_time and reason == PODS_READY_TIMEOUT)
+        self.rank = -self.priority, self.since("Evicted") if starts_again else self.created, self.arrival
+        self.equivalence_class = self.priority, self.pod_sets, self.fault
 
     @property
-    def equivalence_class(self) -> object:
-        """If the first workload of a class cannot be admitted, neither can the others."""
-        return self.priority, self.pod_sets
+    def keeps_quota(self) -> bool:
+        return self.reservation is not None and not self.holds("Evicted")
 
     @property
     def is_admitted(self) -> bool:
-        return self.reservation is not None and not self.holds("Evicted")
+        """Whether its pods may run, because it has quota and has passed its admission checks."""
+        return self.keeps_quota and self.holds("Admitted")
+
+    @property
+    def checks(self) -> list[Obj]:
+        return self.status.get("admissionChecks") or []
 
     def holds(self, type_: str) -> bool:
         return type_ in self.conditions and self.conditions[type_]["status"] == "True"

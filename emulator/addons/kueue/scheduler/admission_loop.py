@@ -13,28 +13,38 @@ from emulator.addons.kueue.quota.topology_capacity import TopologyCapacity
 from emulator.addons.kueue.quota.tree import QuotaNode
 from emulator.addons.kueue.quota.usage_cache import UsageCache
 from emulator.addons.kueue.quota.workload import Workload
+from emulator.addons.kueue.scheduler.cycle import Cycle, Outcomes, Searches
 from emulator.addons.kueue.scheduler.queue_status import QueueStatus
 from emulator.controllers.base.caches import Caches
+from emulator.controllers.base.conditions import holds
 
-_HIERARCHY_KINDS = (names.CLUSTER_QUEUES, names.COHORTS, names.RESOURCE_FLAVORS, names.TOPOLOGIES)
+_HIERARCHY_KINDS = (
+    names.CLUSTER_QUEUES,
+    names.COHORTS,
+    names.RESOURCE_FLAVORS,
+    names.TOPOLOGIES,
+    names.ADMISSION_CHECKS,
+)
 
 
 class AdmissionLoop:
     """Keeps each Workload either in a queue or in the usage cache, and starts a cycle when either changes."""
 
-    def __init__(self, context: Context, caches: Caches, review: Callable[[Workload], None]) -> None:
+    def __init__(
+        self, context: Context, caches: Caches, outcomes: Outcomes, review: Callable[[Workload], None]
+    ) -> None:
         """`review` is called for each workload when the queues have changed."""
-        self._clock, self._review = context.clock, review
+        self._clock, self._outcomes, self._review = context.clock, outcomes, review
         self._inputs = [caches.watch(resource, self._input_changed) for resource in _HIERARCHY_KINDS]
         self._settings = caches.watch(CLUSTER_SETTINGS, self._input_changed)
         self._namespaces = caches.watch(NAMESPACES, self._input_changed)
         self.local_queues = caches.watch(names.LOCAL_QUEUES, self._input_changed)
         self._topology = TopologyCapacity(caches, self._room_on_nodes)
         self.workloads: dict[str, Workload] = {}
+        self.unplaced: dict[Workload, None] = {}  # those that have quota, and wait for room in a topology
         self._waiting_in: dict[Workload, ClusterQueue] = {}
-        self._due: dict[QuotaNode, None] = {}  # the roots of the trees that need a cycle
+        self._due: dict[QuotaNode, Searches] = {}  # the roots of the trees that need a cycle
         self._is_stale = self._is_running = False
-        self.run_cycle: Callable[[QuotaNode], bool] = lambda _: False
         self.status = QueueStatus(context, caches, lambda: self.cache)
         self._rebuild()
 
@@ -67,11 +77,19 @@ class AdmissionLoop:
         self._plan(queue.root)
         return ""
 
+    def queue_for(self, workload: Workload) -> ClusterQueue | None:
+        """Return the ClusterQueue in which the workload has quota, or else the one that its LocalQueue names."""
+        if workload.reservation:
+            return self.cache.hierarchy.queues.get(workload.reservation.queue)
+        local = self.local_queues.get(f"{workload.namespace}/{workload.spec.get('queueName', '')}")
+        return self.cache.hierarchy.queues.get(local["spec"]["clusterQueue"]) if local else None
+
     def leave(self, workload: Workload) -> None:
         if not workload.local_queue:
             return
         self.status.count(workload, -1)
         workload.local_queue = ""
+        self.unplaced.pop(workload, None)
         if workload.reservation:
             self.cache.remove(workload)
         elif queue := self._waiting_in.pop(workload, None):
@@ -99,6 +117,12 @@ class AdmissionLoop:
             if queue.has_topology:
                 queue.waiting.reopen()
                 self._plan(queue.root)
+        if self.unplaced:
+            self._clock.call_later(0, self._review_unplaced)
+
+    def _review_unplaced(self) -> None:
+        for workload in list(self.unplaced):
+            self._review(workload)
 
     def _input_changed(self, old: Obj | None, new: Obj | None) -> None:
         if old is None or new is None or _relevant_fields(old) != _relevant_fields(new):
@@ -106,8 +130,8 @@ class AdmissionLoop:
             self._plan(None)
 
     def _plan(self, root: QuotaNode | None) -> None:
-        if root:
-            self._due[root] = None
+        if root and root not in self._due:
+            self._due[root] = Searches()
         if not self._is_running:
             self._is_running = True
             self._clock.spawn(self._work())
@@ -117,8 +141,8 @@ class AdmissionLoop:
             await self._clock.settle()
             if self._is_stale:
                 self._rebuild()
-            for root in list(self._due):
-                if not self.run_cycle(root):
+            for root, searches in list(self._due.items()):
+                if not Cycle(self.cache, self._outcomes, searches).run(root):
                     del self._due[root]
         self._is_running = False
 
@@ -130,10 +154,14 @@ class AdmissionLoop:
         self._topology.forget_flavors()
         self.configuration = stored_configuration(self._settings)
         self.cache = UsageCache(Hierarchy(*self._inputs), self._topology, self.configuration)
+        # A review may place pods, and so must find the room of every other workload taken.
+        for workload in self.workloads.values():
+            if workload.reservation and workload.reservation.spreads:
+                self.enter(workload, is_eligible=False)
         for workload in list(self.workloads.values()):
             self._review(workload)
         self.status.touch_all()
 
 
 def _relevant_fields(obj: Obj) -> object:
-    return obj.get("spec"), obj["metadata"].get("labels")
+    return obj.get("spec"), obj["metadata"].get("labels"), obj["kind"] == "AdmissionCheck" and holds(obj, "Active")

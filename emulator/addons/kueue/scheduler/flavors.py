@@ -1,30 +1,31 @@
 """Chooses a flavor for each resource of each pod set, and says why none will do."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
-from apiserver.model.core.gpus.values import SHARE_RESOURCES
 from apiserver.model.core.node import tolerated
-from apiserver.model.core.shape import Shape, effective_requests
-from apiserver.model.values.quantity import GPU, Resources, format_amount, parse_amount
+from apiserver.model.values.quantity import Resources, add_resources, format_amount
 from apiserver.model.values.selectors import Selector, matches
-from emulator.addons.kueue.api.status import Usage
+from emulator.addons.kueue.api.status import FlavorResource
 from emulator.addons.kueue.quota.queues import ClusterQueue, Flavor
+from emulator.addons.kueue.quota.requests import requests_of
 from emulator.addons.kueue.quota.usage_cache import Claim, UsageCache
 from emulator.addons.kueue.quota.workload import PodSet, Workload
-from emulator.addons.kueue.scheduler.preemption import Victims, find_victims, may_have_victims, preempts_while_borrowing
+from emulator.addons.kueue.scheduler.preemption import Victims, find_victims, preempts_while_borrowing
+
+Flavors = dict[str, dict[str, str]]  # by pod set and resource
+Progress = dict[tuple[str, str], int]  # by pod set and resource: the index of the flavor with which a search goes on
 
 
 class Mode(IntEnum):
     """How a workload could get its quota, from best to worst."""
 
     FIT = 0
-    PREEMPT = 1
-    NO_VICTIMS = 2  # it would take preemption, and nobody may be preempted
-    NO_FIT = 3
+    RECLAIM = 1  # it preempts in other queues only. This tells flavors apart, and a nomination says PREEMPT
+    PREEMPT = 2
+    NO_VICTIMS = 3  # it would take preemption, and nobody may be preempted
+    NO_FIT = 4
 
 
 class _Verdict(NamedTuple):
@@ -37,194 +38,185 @@ class Nomination:
     """The flavors chosen for a workload, and the preemptions that it needs to get them."""
 
     claim: Claim
+    pod_sets: tuple[PodSet, ...]  # with the sizes that would be admitted
     mode: Mode = Mode.FIT
     borrowing: int = 0
-    flavors: dict[str, dict[str, str]] = field(default_factory=dict)  # by pod set and resource
-    message: str = ""
+    flavors: Flavors = field(default_factory=dict)
+    reasons: dict[str, list[str]] = field(default_factory=dict)  # by pod set: why it does not fit as things are
+    short: list[FlavorResource] = field(default_factory=list)  # what only preemption can free
     victims: Victims = field(default_factory=dict)
+    progress: Progress = field(default_factory=dict)  # empty if no flavor is left to try
+    delayed: list[str] = field(default_factory=list)  # the pod sets that get their domains once nodes are provisioned
+
+    @property
+    def message(self) -> str:
+        return self.claim.workload.fault or "; ".join(
+            f"couldn't assign flavors to pod set {name}: {', '.join(sorted(reasons))}"
+            for name, reasons in self.reasons.items()
+        )
 
 
-def requests_of(pod_set: PodSet, queue: ClusterQueue, excluded: tuple[str, ...]) -> Resources:
-    requests = {
-        name: amount * pod_set.size
-        for name, amount in _charged(pod_set.shape, queue).items()
-        if (name != "pods" or name in queue.flavors) and not name.startswith(excluded)
-    }
-    for name, count in pod_set.devices:
-        requests[name] = requests.get(name, 0) + parse_amount(name, count * pod_set.size)
-    return requests
+class FlavorAssigner:
+    """Assigns flavors to one workload by quota. `progress` resumes an earlier search, and `only` repeats one."""
 
+    def __init__(
+        self, workload: Workload, queue: ClusterQueue, cache: UsageCache, progress: Progress, only: Flavors | None
+    ) -> None:
+        self._workload, self._queue, self._cache, self._progress, self._only = workload, queue, cache, progress, only
+        self._rules = queue.spec.flavor_fungibility
+        self.trials: dict[tuple[FlavorResource, int], Victims] = {}  # the victims for an amount of one resource
 
-def _charged(shape: Shape, queue: ClusterQueue) -> Resources:
-    """Return a pod's requests. A share counts as a part of a GPU, unless the queue has quota in the pod's own terms."""
-    if shape.gpu is None:
-        return shape.requests
-    if not SHARE_RESOURCES.isdisjoint(queue.flavors):
-        written = {name: amount for name, amount in effective_requests(shape.spec).items() if amount}
-        if not SHARE_RESOURCES.isdisjoint(written.keys() & queue.flavors.keys()):
-            return {"pods": 1} | written
-    return shape.requests | {GPU: shape.gpu.nominal}
+    def assign(self, pod_sets: tuple[PodSet, ...]) -> Nomination:
+        nomination = Nomination(Claim(self._workload, self._queue, {}, []), pod_sets)
+        groups: dict[object, list[PodSet]] = {}
+        for index, pod_set in enumerate(pod_sets):
+            groups.setdefault(pod_set.group or index, []).append(pod_set)
+        if not all(self._assign_group(nomination, members) for members in groups.values()):
+            nomination.mode = Mode.NO_FIT
+        return nomination
 
-
-def quick_refusal(queue: ClusterQueue, cache: UsageCache) -> Callable[[Workload], bool]:
-    """Return a quick test for workloads that ask for more than any flavor has free, and may preempt nobody."""
-    room = [
-        (name, max((queue.available((flavor.name, name)) for flavor in flavors), default=0))
-        for name, flavors in queue.flavors.items()
-        if not name.startswith(cache.excluded)
-    ]
-    may_preempt = lru_cache(lambda priority: may_have_victims(queue, priority, cache))
-
-    def is_hopeless(workload: Workload) -> bool:
-        _, size, shape, _, _ = workload.pod_sets[0]
-        requests = _charged(shape, queue) if shape.gpu else shape.requests
-        for name, most in room:
-            if requests.get(name, 0) * size > max(0, most):
-                return not may_preempt(workload.priority)
-        return False
-
-    return is_hopeless
-
-
-def nominate(workload: Workload, queue: ClusterQueue, cache: UsageCache) -> Nomination:
-    nomination = Nomination(Claim(workload, queue, {}, []))
-    messages = []
-    for pod_set in workload.pod_sets:
-        if reasons := _Chooser(nomination, pod_set, cache).assign():
-            messages.append(f"couldn't assign flavors to pod set {pod_set.name}: {', '.join(sorted(reasons))}")
-        if nomination.mode == Mode.NO_FIT:
-            break
-    nomination.message = "; ".join(messages)
-    if nomination.mode in (Mode.PREEMPT, Mode.NO_VICTIMS):
-        nomination.victims = find_victims(nomination.claim, cache)
-        nomination.mode = Mode.PREEMPT if nomination.victims else Mode.NO_VICTIMS
-    return nomination
-
-
-class _Chooser:
-    """Chooses the flavors of one pod set, and adds them to the nomination."""
-
-    def __init__(self, nomination: Nomination, pod_set: PodSet, cache: UsageCache) -> None:
-        self._nomination, self._pod_set, self._cache = nomination, pod_set, cache
-        self._claim, self._queue = nomination.claim, nomination.claim.queue
-        self._reasons: list[str] = []
-
-    def assign(self) -> list[str]:
-        """Choose the flavors, and return the reasons why the pod set does not fit without preemption."""
-        nomination, queue, reasons = self._nomination, self._queue, []
-        requests = requests_of(self._pod_set, queue, self._cache.excluded) if self._pod_set.size else {}
-        chosen = nomination.flavors[self._pod_set.name] = {}
-        for resource in requests:
+    def _assign_group(self, nomination: Nomination, members: list[PodSet]) -> bool:
+        """Give pod sets that share a topology domain the same flavors, and return whether each resource has one."""
+        queue, usage = self._queue, nomination.claim.usage
+        asked = [requests_of(each, queue, self._cache.accounting) for each in members]
+        total: Resources = dict.fromkeys((name for each in asked for name in each), 0)
+        for each in asked:
+            add_resources(total, each)
+        chosen: dict[str, tuple[Flavor, _Verdict, int]] = {}
+        reasons: list[str] = []
+        for resource in total:
             if resource in chosen:
                 continue
-            if (flavors := queue.flavors.get(resource)) is None:
-                nomination.mode = Mode.NO_FIT
-                return [f"resource {resource} unavailable in ClusterQueue"]
-            group = {name: amount for name, amount in requests.items() if queue.flavors.get(name) is flavors}
-            flavor, verdict = self._choose(flavors, group)
-            nomination.mode = max(nomination.mode, verdict.mode)
-            nomination.borrowing = max(nomination.borrowing, verdict.borrowing)
-            if flavor is None:
-                return self._reasons
-            reasons += self._reasons if verdict.mode != Mode.FIT else []
-            chosen.update(dict.fromkeys(group, flavor.name))
-            claim = self._claim_with(flavor, group)
-            self._claim.usage.update(claim.usage)
-            self._claim.placed[:] = claim.placed
-        return reasons
+            found, why = self._search(nomination, members, resource, total)
+            if not found:
+                nomination.reasons.update({each.name: why for each in members})
+                return False
+            chosen |= found
+            reasons += why
+        for pod_set, requests in zip(members, asked, strict=True):
+            flavors = nomination.flavors[pod_set.name] = {}
+            if reasons:
+                nomination.reasons[pod_set.name] = list(reasons)
+            for name, amount in requests.items():
+                flavor, verdict, resume_at = chosen[name]
+                flavors[name], key = flavor.name, (flavor.name, name)
+                usage[key] = usage.get(key, 0) + amount
+                nomination.borrowing = max(nomination.borrowing, verdict.borrowing)
+                if verdict.mode != Mode.FIT:
+                    nomination.mode = Mode.PREEMPT
+                    nomination.short.append(key)
+                if resume_at:
+                    nomination.progress[pod_set.name, name] = resume_at
+            picked = (chosen[name][0] for name in requests or chosen)
+            if queue.has_topology and pod_set.size and (placed := next((f for f in picked if f.topology), None)):
+                if placed.name in queue.provisioned_flavors:
+                    nomination.delayed.append(pod_set.name)
+                else:
+                    nomination.claim.placed.append((pod_set, placed))
+        return True
 
-    def _choose(self, flavors: list[Flavor], requests: Resources) -> tuple[Flavor | None, _Verdict]:
-        rules, self._reasons = self._queue.spec.flavor_fungibility, []
-        usable: list[tuple[Flavor, _Verdict]] = []
-        for flavor in flavors:
-            if mismatch := self._mismatch(flavor, flavors):
-                self._reasons.append(mismatch)
+    def _search(
+        self, nomination: Nomination, members: list[PodSet], resource: str, total: Resources
+    ) -> tuple[dict[str, tuple[Flavor, _Verdict, int]], list[str]]:
+        """Find the flavor for the resource's group. Return it by resource, and why the flavors tried do not fit."""
+        if (flavors := self._queue.flavors.get(resource)) is None:
+            return {}, [f"resource {resource} unavailable in ClusterQueue"]
+        requests = {name: amount for name, amount in total.items() if self._queue.flavors.get(name) is flavors}
+        reasons: list[str] = []
+        best: tuple[_Verdict, Flavor, dict[str, _Verdict]] | None = None
+        tried = self._progress.get((members[0].name, resource), 0)
+        for flavor in flavors[tried:]:
+            tried += 1
+            if mismatch := self._mismatch(members, resource, flavor, flavors):
+                reasons.append(mismatch)
                 continue
-            mode, borrowing = verdict = self._judge(flavor, requests, has_rivals=len(flavors) > 1)
-            may_stop = mode == Mode.FIT or (mode == Mode.PREEMPT and rules.when_can_preempt == "MayStopSearch")
-            if may_stop and (not borrowing or rules.when_can_borrow == "MayStopSearch"):
-                return flavor, verdict
-            if mode != Mode.NO_FIT:
-                usable.append((flavor, verdict))
-        if not usable:
-            return None, _Verdict(Mode.NO_FIT)
-        if rules.preference == "PreemptionOverBorrowing":
-            return min(usable, key=lambda each: (each[1].mode == Mode.NO_VICTIMS, each[1].borrowing, each[1].mode))
-        return min(usable, key=lambda each: each[1])
+            verdicts = {name: self._judge(nomination, (flavor.name, name), n, reasons) for name, n in requests.items()}
+            worst = max(verdicts.values(), key=self._preference)
+            if worst.mode == Mode.NO_FIT:
+                continue
+            if (may_stop := self._may_stop(worst)) or not best or self._preference(worst) < self._preference(best[0]):
+                best = worst, flavor, verdicts
+            if may_stop:
+                break
+        if best is None:
+            return {}, reasons
+        worst, flavor, verdicts = best
+        found = {name: (flavor, verdict, tried % len(flavors)) for name, verdict in verdicts.items()}
+        return found, [] if worst.mode == Mode.FIT else reasons
 
-    def _mismatch(self, flavor: Flavor, rivals: list[Flavor]) -> str:
-        shape = self._pod_set.shape
-        for taint in flavor.taints:
-            if taint.effect != "PreferNoSchedule" and not tolerated(taint, shape.tolerations + flavor.tolerations):
-                return f"untolerated taint {{{taint.key} {taint.value} {taint.effect} <nil>}} in flavor {flavor.name}"
+    def _preference(self, verdict: _Verdict) -> tuple[int, ...]:
+        """The lowest is preferred."""
+        if self._rules.preference == "PreemptionOverBorrowing":
+            return max(verdict.mode, Mode.PREEMPT), verdict.borrowing, verdict.mode
+        return verdict
 
-        def allows(selector: Selector) -> bool:
-            return matches(tuple(each for each in selector if each.key in flavor.labels), flavor.labels)
+    def _may_stop(self, verdict: _Verdict) -> bool:
+        worst_allowed = Mode.PREEMPT if self._rules.when_can_preempt == "MayStopSearch" else Mode.FIT
+        may_borrow = self._rules.when_can_borrow == "MayStopSearch"
+        return verdict.mode <= worst_allowed and (may_borrow or not verdict.borrowing)
 
-        selector, terms = shape.node_affinity
-        if not allows(selector) or (terms and not any(allows(term.labels) for term in terms)):
-            return f"flavor {flavor.name} doesn't match node affinity"
-        return self._topology_mismatch(flavor, rivals)
-
-    def _topology_mismatch(self, flavor: Flavor, rivals: list[Flavor]) -> str:
-        request = self._pod_set.topology
-        if request is None:
-            is_barred = flavor.topology and not self._queue.only_topology
-            return f'Flavor "{flavor.name}" supports only TopologyAwareScheduling' if is_barred else ""
-        if not flavor.topology:
-            # A group without any topology, such as one for licences, has no say in placement.
-            is_aside = self._queue.has_topology and not any(each.topology for each in rivals)
-            return "" if is_aside else f'Flavor "{flavor.name}" does not support TopologyAwareScheduling'
-        named = [
-            each for each in (request.required or request.preferred, request.pod_set_slice_required_topology) if each
-        ]
-        if any(level not in flavor.levels for level in named):
-            return f'Flavor "{flavor.name}" does not contain the requested level'
-        if named != sorted(named, key=flavor.levels.index):
-            return f"podset slice topology {named[1]} is above the podset topology {named[0]}"
+    def _mismatch(self, members: list[PodSet], resource: str, flavor: Flavor, rivals: list[Flavor]) -> str:
+        if self._only and all(self._only[each.name].get(resource) != flavor.name for each in members):
+            return f"skipping flavor {flavor.name} as it is not found in the nomination mapping for resource {resource}"
+        for pod_set in members:
+            if fault := _topology_mismatch(pod_set, flavor, rivals, self._queue) or _node_mismatch(pod_set, flavor):
+                return fault
         return ""
 
-    def _judge(self, flavor: Flavor, requests: Resources, has_rivals: bool) -> _Verdict:
-        claim = self._claim_with(flavor, requests)
-        modes = [self._judge_resource(flavor.name, name, amount) for name, amount in requests.items()]
-        mode = max(modes)
-        if mode == Mode.FIT and flavor.topology and isinstance(fault := self._cache.place(claim.placed), str):
-            mode = Mode.PREEMPT
-            self._reasons.append(fault)
-        if mode == Mode.NO_FIT:
-            return _Verdict(mode)
-        victims: Victims = {}
-        if mode == Mode.PREEMPT and has_rivals and not (victims := find_victims(claim, self._cache)):
-            mode = Mode.NO_VICTIMS
-        with self._cache.without(victims):
-            borrowing = max(self._queue.lender_of(key, amount).height for key, amount in claim.usage.items())
-        return _Verdict(mode, borrowing)
-
-    def _judge_resource(self, flavor: str, resource: str, request: int) -> Mode:
-        queue, key = self._queue, (flavor, resource)
-        earlier = self._claim.usage.get(key, 0)
+    def _judge(self, nomination: Nomination, key: FlavorResource, request: int, reasons: list[str]) -> _Verdict:
+        queue, (flavor, resource) = self._queue, key
+        earlier = nomination.claim.usage.get(key, 0)
         amount, available = earlier + request, max(0, queue.available(key))
+        lender = queue.lender_of(key, amount)
         if amount <= available:
-            return Mode.FIT
+            return _Verdict(Mode.FIT, lender.height)
         if amount > (capacity := queue.capacity(key)):
             before, now, most = (format_amount(resource, each) for each in (earlier, request, capacity))
-            self._reasons.append(
+            reasons.append(
                 f"insufficient quota for {resource} in flavor {flavor}, previously considered podsets requests "
                 f"({before}) + current podset request ({now}) > maximum capacity ({most})"
             )
-            return Mode.NO_FIT
+            return _Verdict(Mode.NO_FIT)
         lacking = format_amount(resource, amount - available)
-        self._reasons.append(f"insufficient unused quota for {resource} in flavor {flavor}, {lacking} more needed")
-        is_owed = amount <= queue.held[key] or queue.lender_of(key, amount).parent is not None
-        return Mode.PREEMPT if is_owed or preempts_while_borrowing(queue, self._cache) else Mode.NO_FIT
+        reasons.append(f"insufficient unused quota for {resource} in flavor {flavor}, {lacking} more needed")
+        if not (amount <= queue.held[key] or lender.parent or preempts_while_borrowing(queue, self._cache)):
+            return _Verdict(Mode.NO_FIT)
+        victims = find_victims(Claim(self._workload, queue, {key: amount}, []), [key], self._cache)
+        self.trials[key, amount] = victims
+        if not victims:
+            return _Verdict(Mode.NO_VICTIMS, lender.height)
+        with self._cache.without(victims):
+            height = queue.lender_of(key, amount).height
+        return _Verdict(Mode.PREEMPT if any(each in queue.reserving for each in victims) else Mode.RECLAIM, height)
 
-    def _claim_with(self, flavor: Flavor, requests: Resources) -> Claim:
-        """Return a claim for these resources alone, including what earlier pod sets take of them."""
-        claim, pod_set = self._claim, self._pod_set
-        usage: Usage = {
-            (flavor.name, name): claim.usage.get((flavor.name, name), 0) + n for name, n in requests.items()
-        }
-        needs_room = flavor.topology and not any(each is pod_set for each, _ in claim.placed)
-        return Claim(
-            claim.workload, claim.queue, usage, [*claim.placed, (pod_set, flavor)] if needs_room else claim.placed
-        )
+
+def _node_mismatch(pod_set: PodSet, flavor: Flavor) -> str:
+    shape = pod_set.shape
+    for taint in flavor.taints:
+        if taint.effect != "PreferNoSchedule" and not tolerated(taint, shape.tolerations + flavor.tolerations):
+            return f"untolerated taint {{{taint.key} {taint.value} {taint.effect} <nil>}} in flavor {flavor.name}"
+
+    def allows(selector: Selector) -> bool:
+        return matches(tuple(each for each in selector if each.key in flavor.labels), flavor.labels)
+
+    selector, terms = shape.node_affinity
+    if flavor.labels and (not allows(selector) or (terms and not any(allows(term.labels) for term in terms))):
+        return f"flavor {flavor.name} doesn't match node affinity"
+    return ""
+
+
+def _topology_mismatch(pod_set: PodSet, flavor: Flavor, rivals: list[Flavor], queue: ClusterQueue) -> str:
+    request = pod_set.topology
+    if request is None:
+        is_barred = flavor.topology and not queue.only_topology
+        return f'Flavor "{flavor.name}" supports only TopologyAwareScheduling' if is_barred else ""
+    if not flavor.topology:
+        # A group without any topology, such as one for licences, has no say in placement.
+        is_aside = queue.has_topology and not any(each.topology for each in rivals)
+        return "" if is_aside else f'Flavor "{flavor.name}" does not support TopologyAwareScheduling'
+    named = [each for each in (request.required or request.preferred, request.pod_set_slice_required_topology) if each]
+    if any(level not in flavor.levels for level in named):
+        return f'Flavor "{flavor.name}" does not contain the requested level'
+    if named != sorted(named, key=flavor.levels.index):
+        return f"podset slice topology {named[1]} is above the podset topology {named[0]}"
+    return ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from emulator.addons.kueue.api.configuration import FINAL_SHARE
+from emulator.addons.kueue.api.configuration import INITIAL_SHARE
 from emulator.addons.kueue.api.status import FlavorResource
 from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.tree import QuotaNode
@@ -17,11 +17,12 @@ WHILE_BORROWING = "InCohortReclaimWhileBorrowing"
 CAUSES = {
     IN_QUEUE: "prioritization in the ClusterQueue",
     RECLAMATION: "reclamation within the cohort",
-    FAIR_SHARING: "fair sharing within the cohort",
+    FAIR_SHARING: "Fair Sharing within the cohort",
     WHILE_BORROWING: "reclamation within the cohort while borrowing",
 }
 
 Victims = dict[Workload, str]  # each with the reason for its preemption
+_Candidates = dict[QuotaNode, list[Workload]]  # by queue, each with the next victim last
 
 
 class _Candidate(NamedTuple):
@@ -51,126 +52,57 @@ def may_have_victims(queue: ClusterQueue, priority: int, cache: UsageCache) -> b
     )
 
 
-def find_victims(claim: Claim, cache: UsageCache) -> Victims:
-    """Return the victims, or none if no allowed evictions make the claim fit. The cache is left as it was."""
+def find_victims(claim: Claim, short: list[FlavorResource], cache: UsageCache) -> Victims:
+    """Return the victims among the users of `short`, or none if no allowed evictions make the claim fit.
+
+    The cache is left as it was.
+    """
     if not may_have_victims(claim.queue, claim.workload.priority, cache):
         return {}
-    return _Search(claim, cache).fair() if cache.fair_strategies else _Search(claim, cache).classic()
+    return (_FairSearch if cache.fair_strategies else _ClassicSearch)(claim, short, cache).run()
 
 
 class _Search:
-    def __init__(self, claim: Claim, cache: UsageCache) -> None:
-        self._claim, self._cache, self._queue = claim, cache, claim.queue
+    """What both searches share. A victim's usage is left out of the cache until the search ends."""
+
+    def __init__(self, claim: Claim, short: list[FlavorResource], cache: UsageCache) -> None:
+        self._claim, self._short, self._cache, self._queue = claim, short, cache, claim.queue
         self._policy = claim.queue.spec.preemption
         self._own_path = list(claim.queue.path_to_root())
-        crowded = [flavor.name for _, flavor in claim.placed] if isinstance(cache.place(claim.placed), str) else []
-        self._short: list[FlavorResource] = [
-            key for key, amount in claim.usage.items() if amount > claim.queue.available(key) or key[0] in crowded
-        ]
         self._victims: Victims = {}
 
-    def classic(self) -> Victims:
-        candidates = sorted(self._candidates(), key=self._order)
-        others = [each for each in candidates if each.queue is not self._queue]
-        only_reclaims = self._policy.borrow_within_cohort.policy == "Never"
-        is_under_quota = all(self._queue.usage.get(key, 0) < self._queue.held[key] for key in self._short)
-        attempts: tuple[bool, ...] = (True, False)
-        if not others or (only_reclaims and not is_under_quota and not any(each.is_owed for each in others)):
-            attempts = (True,)
-        elif only_reclaims and not any(each.is_owed for each in others):
-            attempts = (False, True)
-        for may_borrow in attempts:
-            for workload, queue, reason, is_owed in candidates:
-                if (may_borrow and reason == RECLAMATION and not is_owed) or not self._is_borrower(queue):
-                    continue
-                if self._evict(workload, reason, may_borrow):
-                    return self._fewest(may_borrow)
-            self._undo()
-        return {}
+    def _borrowers(self) -> list[ClusterQueue]:
+        """Return the other queues that may lose workloads. Those of an inactive queue are never preempted."""
+        if self._policy.reclaim_within_cohort == "Never":
+            return []
+        others = (each for each in self._cache.hierarchy.members[self._queue.root] if each is not self._queue)
+        return [each for each in others if not each.inactive and self._borrows(each)]
 
-    def fair(self) -> Victims:
-        left: dict[QuotaNode, list[Workload]] = {}
-        for each in sorted(
-            self._candidates(), key=lambda each: self._order(each._replace(is_owed=False)), reverse=True
-        ):
-            left.setdefault(each.queue, []).append(each.workload)
-        for strategy in self._cache.fair_strategies:
-            spared: dict[QuotaNode, list[Workload]] = {}
-            while queue := self._highest_share(left):
-                workload = left[queue].pop()
-                if queue is not self._queue and not self._is_fair(workload, queue, strategy):
-                    spared.setdefault(queue, []).append(workload)
-                elif self._evict(workload, IN_QUEUE if queue is self._queue else FAIR_SHARING, True):
-                    return self._fewest(True)
-            left = {queue: workloads[::-1] for queue, workloads in spared.items()}
-        self._undo()
-        return {}
+    def _borrows(self, node: QuotaNode) -> bool:
+        return any(map(node.borrows, self._short))
 
-    def _candidates(self) -> Iterator[_Candidate]:
-        policy, borrowing = self._policy, self._policy.borrow_within_cohort
-        for workload in self._preemptable(self._queue, policy.within_cluster_queue):
-            yield _Candidate(workload, self._queue, IN_QUEUE, False)
-        lenders = [self._queue.lender_of(key, amount) for key, amount in self._claim.usage.items()]
-        height = max((lender.height for lender in lenders), default=0)
-        for queue in self._cache.hierarchy.members[self._queue.root] if policy.reclaim_within_cohort != "Never" else ():
-            if queue is self._queue or not self._is_borrower(queue):
-                continue
-            is_owed = height <= self._forks(queue)[0].height
-            for workload in self._preemptable(queue, policy.reclaim_within_cohort):
-                threshold = borrowing.max_priority_threshold
-                is_low = workload.priority < self._claim.workload.priority
-                is_low &= borrowing.policy != "Never" and (threshold is None or workload.priority <= threshold)
-                yield _Candidate(workload, queue, WHILE_BORROWING if is_low and not is_owed else RECLAMATION, is_owed)
-
-    def _preemptable(self, queue: ClusterQueue, policy: str) -> Iterator[Workload]:
+    def _preemptable(self, queue: ClusterQueue) -> Iterator[Workload]:
         own = self._claim.workload
+        policy = self._policy.within_cluster_queue if queue is self._queue else self._policy.reclaim_within_cohort
         for other in queue.reserving if policy != "Never" else ():
-            is_newer = policy == "LowerOrNewerEqualPriority" and other.rank > own.rank
+            is_newer = policy == "LowerOrNewerEqualPriority" and other.rank[:2] > own.rank[:2]
             is_weaker = policy == "Any" or other.priority < own.priority or is_newer
             if is_weaker and other.reservation and any(key in other.reservation.usage for key in self._short):
                 yield other
 
-    def _order(self, candidate: _Candidate) -> tuple[object, ...]:
-        workload = candidate.workload
-        by_queue = candidate.queue is self._queue, not candidate.is_owed
-        return workload.is_admitted, by_queue, workload.priority, -workload.since("QuotaReserved"), -workload.arrival
+    def _order(self, workload: Workload, is_owed: bool = False) -> tuple[object, ...]:
+        by_queue = workload in self._queue.reserving, not is_owed
+        latest = -workload.since("QuotaReserved"), -workload.turn
+        return not workload.holds("Evicted"), by_queue, workload.priority, latest
 
     def _forks(self, other: QuotaNode) -> tuple[QuotaNode, QuotaNode]:
         """Return the two children of the lowest common ancestor: on the claim's side, and on the other queue's."""
         theirs = next(node for node in other.path_to_root() if node.parent in self._own_path)
         return next(node for node in self._own_path if node.parent is theirs.parent), theirs
 
-    def _is_borrower(self, queue: ClusterQueue) -> bool:
-        """Whether the queue borrows what the claim lacks, as does each cohort between the two queues."""
-        return all(any(map(node.borrows, self._short)) for node in queue.path_to_root() if node not in self._own_path)
-
-    def _highest_share(self, left: dict[QuotaNode, list[Workload]]) -> QuotaNode | None:
-        """Descend from the root by the highest share, and return the queue reached that still has candidates."""
-        self._queue.charge(self._claim.usage)
-        paths = {
-            queue: [node.share() for node in queue.path_to_root()][::-1]
-            for queue, workloads in left.items()
-            if workloads and all(node in self._own_path or node.share() for node in queue.path_to_root())
-        }
-        self._queue.charge(self._claim.usage, -1)
-        return max(paths, key=lambda queue: (paths[queue], queue is not self._queue), default=None)
-
-    def _is_fair(self, workload: Workload, queue: QuotaNode, strategy: str) -> bool:
-        ours, theirs = self._forks(queue)
-        self._queue.charge(self._claim.usage)
-        share = ours.share()
-        self._queue.charge(self._claim.usage, -1)
-        if strategy != FINAL_SHARE:
-            return share < theirs.share()
-        with self._cache.without([workload]):
-            is_within = share <= theirs.share()
-        return is_within
-
-    def _evict(self, workload: Workload, reason: str, may_borrow: bool) -> bool:
-        """Take the workload as a victim, and return whether the claim then fits."""
+    def _take(self, workload: Workload, reason: str) -> None:
         self._victims[workload] = reason
         self._cache.charge(workload, -1)
-        return self._cache.fits(self._claim, may_borrow)
 
     def _fewest(self, may_borrow: bool) -> Victims:
         """Spare each victim that the claim fits without, and return the rest."""
@@ -187,3 +119,115 @@ class _Search:
         for workload in victims:
             self._cache.charge(workload, 1)
         return victims
+
+
+class _ClassicSearch(_Search):
+    def run(self) -> Victims:
+        candidates = sorted(self._candidates(), key=lambda each: self._order(each.workload, each.is_owed))
+        for may_borrow in self._attempts([each for each in candidates if each.queue is not self._queue]):
+            for workload, queue, reason, is_owed in candidates:
+                if (may_borrow and reason == RECLAMATION and not is_owed) or not self._is_borrower(queue):
+                    continue
+                self._take(workload, reason)
+                if self._cache.fits(self._claim, may_borrow):
+                    return self._fewest(may_borrow)
+            self._undo()
+        return {}
+
+    def _attempts(self, others: list[_Candidate]) -> tuple[bool, ...]:
+        """Return whether the claim may borrow, for each attempt in turn."""
+        only_reclaims = self._policy.borrow_within_cohort.policy == "Never"
+        is_under_quota = all(self._queue.usage.get(key, 0) < self._queue.held[key] for key in self._short)
+        if not others or (only_reclaims and not is_under_quota):
+            return (True,)
+        return (False, True) if only_reclaims and not any(each.is_owed for each in others) else (True, False)
+
+    def _candidates(self) -> Iterator[_Candidate]:
+        for workload in self._preemptable(self._queue):
+            yield _Candidate(workload, self._queue, IN_QUEUE, False)
+        borrowing, height = self._policy.borrow_within_cohort, self._height_within_quota()
+        threshold = borrowing.max_priority_threshold
+        for queue in filter(self._is_borrower, self._borrowers()):
+            is_owed = height <= self._forks(queue)[0].height
+            for workload in self._preemptable(queue):
+                is_low = workload.priority < self._claim.workload.priority
+                is_low &= borrowing.policy != "Never" and (threshold is None or workload.priority <= threshold)
+                yield _Candidate(workload, queue, WHILE_BORROWING if is_low and not is_owed else RECLAMATION, is_owed)
+
+    def _height_within_quota(self) -> int:
+        """Return the height of the lowest subtree whose own quota has room for all of the claim."""
+        usage = self._claim.usage
+        for node in self._own_path:
+            if not any(node.borrows(key, amount) for key, amount in usage.items()):
+                break
+            usage = {key: node.beyond_local(key, amount) for key, amount in usage.items()}
+        return node.height
+
+    def _is_borrower(self, queue: ClusterQueue) -> bool:
+        """Whether the queue borrows what the claim lacks, as does each cohort between the two queues."""
+        return all(self._borrows(node) for node in queue.path_to_root() if node not in self._own_path)
+
+
+class _FairSearch(_Search):
+    """The claim is charged while shares are compared, as if it had been admitted."""
+
+    def run(self) -> Victims:
+        left: _Candidates = {
+            queue: sorted(self._preemptable(queue), key=self._order, reverse=True)
+            for queue in (self._queue, *self._borrowers())
+        }
+        first, *second = self._cache.fair_strategies
+        spared: _Candidates = {}
+        self._queue.charge(self._claim.usage)
+        fits = self._by_strategy(first, left, spared) or (bool(second) and self._one_of_each(spared))
+        self._queue.charge(self._claim.usage, -1)
+        if fits:
+            return self._fewest(True)
+        self._undo()
+        return {}
+
+    def _by_strategy(self, strategy: str, left: _Candidates, spared: _Candidates) -> bool:
+        is_within_nominal = not self._borrows(self._queue)
+        while queue := self._highest_share(self._queue.root, left):
+            reason = IN_QUEUE if queue is self._queue else RECLAMATION if is_within_nominal else FAIR_SHARING
+            while reason == FAIR_SHARING and left[queue] and not self._is_fair(left[queue][-1], queue, strategy):
+                spared.setdefault(queue, []).insert(0, left[queue].pop())
+            if not left[queue]:
+                continue
+            self._take(left[queue].pop(), reason)
+            if self._fits():
+                return True
+        return False
+
+    def _one_of_each(self, left: _Candidates) -> bool:
+        """The second strategy takes at most one workload from a queue."""
+        while queue := self._highest_share(self._queue.root, left):
+            if self._is_fair(workload := left.pop(queue)[-1], queue, INITIAL_SHARE):
+                self._take(workload, FAIR_SHARING)
+                if self._fits():
+                    return True
+        return False
+
+    def _highest_share(self, node: QuotaNode, left: _Candidates) -> QuotaNode | None:
+        """Descend by the highest share, and return the queue reached that still has candidates."""
+        if node not in self._own_path and not any(map(node.borrows, node.held)):
+            return None
+        if not node.children:
+            return node if left.get(node) else None
+        found = [(child, queue) for child in node.children if (queue := self._highest_share(child, left))]
+        found.sort(key=lambda each: self._order(left[each[1]][-1]))
+        return max(found, key=lambda each: (each[0].share(), bool(each[0].children)))[1] if found else None
+
+    def _is_fair(self, workload: Workload, queue: QuotaNode, strategy: str) -> bool:
+        ours, theirs = self._forks(queue)
+        share = ours.share()
+        if strategy == INITIAL_SHARE:
+            return share < theirs.share()
+        with self._cache.without([workload]):
+            return share <= theirs.share()
+
+    def _fits(self) -> bool:
+        self._queue.charge(self._claim.usage, -1)
+        fits = self._cache.fits(self._claim)
+        self._queue.charge(self._claim.usage)
+        return fits

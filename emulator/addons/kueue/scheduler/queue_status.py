@@ -1,7 +1,7 @@
 """The status of ClusterQueues and LocalQueues, written in batches."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -21,12 +21,15 @@ BATCH_SECONDS = 0.1
 BUSY_BATCH_SECONDS = 1.0
 BUSY_WORKLOADS = 200
 
+_MOST_SHARE = 2**63 - 1
+
 
 @dataclass(slots=True)
 class _Tally:
     pending: int = 0
     reserving: int = 0
     usage: Usage = field(default_factory=lambda: defaultdict(int))
+    unchecked: dict[Workload, None] = field(default_factory=dict)  # those that have quota, and are not admitted yet
 
 
 class QueueStatus:
@@ -47,6 +50,10 @@ class QueueStatus:
         self._touch(LOCAL_QUEUES, workload.local_queue)
         if workload.reservation:
             tally.reserving += times
+            if times < 0:
+                tally.unchecked.pop(workload, None)
+            elif not workload.holds("Admitted"):
+                tally.unchecked[workload] = None
             for key, amount in workload.reservation.usage.items():
                 tally.usage[key] += amount * times
             self._touch(CLUSTER_QUEUES, workload.reservation.queue)
@@ -80,9 +87,13 @@ class QueueStatus:
             send_once(self._context.client, requests.patch_status(resource, obj, status))
 
     def _of_cluster(self, obj: Obj, queue: ClusterQueue) -> Obj:
-        pending = sum(self._tallies[key].pending for key in self._local_queues_of.get(queue.name, ()))
-        status = _counts(_Tally(pending, len(queue.reserving), queue.usage), queue, shows_borrowing=True)
-        share = {"weightedShare": math.ceil(min(queue.share(), 2**63 - 1))} if self._cache().fair_strategies else None
+        tallies = [self._tallies[key] for key in self._local_queues_of.get(queue.name, ())]
+        unchecked = {workload: None for each in tallies for workload in each.unchecked}
+        total = _Tally(sum(each.pending for each in tallies), len(queue.reserving), queue.usage, unchecked)
+        status, share = _counts(total, queue, shows_borrowing=True), None
+        if self._cache().fair_strategies:
+            is_unbounded, value = queue.share()
+            share = {"weightedShare": _MOST_SHARE if is_unbounded else math.ceil(min(value, _MOST_SHARE))}
         return status | {"fairSharing": share, "conditions": self._active(obj, queue.inactive)}
 
     def _of_local(self, obj: Obj, tally: _Tally, queue: ClusterQueue | None) -> Obj:
@@ -102,16 +113,25 @@ class QueueStatus:
 
 
 def _counts(tally: _Tally, queue: ClusterQueue | None, shows_borrowing: bool) -> Obj:
-    by_flavor: dict[str, list[Obj]] = defaultdict(list)
-    for (flavor, name), quota in sorted(queue.quotas.items()) if queue else ():
-        used = tally.usage.get((flavor, name), 0)
-        borrowed = {"borrowed": format_amount(name, max(0, used - quota.nominal))} if shows_borrowing else {}
-        by_flavor[flavor].append({"name": name, "total": format_amount(name, used), **borrowed})
-    flavors = [{"name": name, "resources": resources} for name, resources in by_flavor.items()]
+    reserved = used = _by_flavor(tally.usage, queue, shows_borrowing)
+    if tally.unchecked:
+        admitted = Counter(tally.usage)
+        for workload in tally.unchecked:
+            admitted.subtract(workload.reservation.usage if workload.reservation else {})
+        used = _by_flavor(admitted, queue, shows_borrowing)
     return {
         "pendingWorkloads": tally.pending,
         "reservingWorkloads": tally.reserving,
-        "admittedWorkloads": tally.reserving,
-        "flavorsReservation": flavors,
-        "flavorsUsage": flavors,
+        "admittedWorkloads": tally.reserving - len(tally.unchecked),
+        "flavorsReservation": reserved,
+        "flavorsUsage": used,
     }
+
+
+def _by_flavor(usage: Usage, queue: ClusterQueue | None, shows_borrowing: bool) -> list[Obj]:
+    by_flavor: dict[str, list[Obj]] = defaultdict(list)
+    for (flavor, name), quota in sorted(queue.quotas.items()) if queue else ():
+        used = usage.get((flavor, name), 0)
+        borrowed = {"borrowed": format_amount(name, max(0, used - quota.nominal))} if shows_borrowing else {}
+        by_flavor[flavor].append({"name": name, "total": format_amount(name, used), **borrowed})
+    return [{"name": name, "resources": resources} for name, resources in by_flavor.items()]

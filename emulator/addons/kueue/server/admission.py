@@ -14,7 +14,12 @@ from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.configuration import JOB_FRAMEWORK, Configuration, stored_configuration
 from emulator.addons.kueue.api.integrations import Integrations, framework_of
 from emulator.addons.kueue.server import job_kinds
-from emulator.addons.kueue.server.tags import check_job_labels, check_positive, check_topology_annotations
+from emulator.addons.kueue.server.tags import (
+    check_job_labels,
+    check_partial_admission,
+    check_positive,
+    check_topology_annotations,
+)
 from emulator.controllers.base.job_kind import JobKind, with_value
 
 FRAMEWORKS = {
@@ -33,7 +38,10 @@ def hold_back(integrations: Integrations, head: Head, write: Attributes) -> None
         return
     if resource == kinds.PODS and not write.old and (member := _as_member(integrations, head, obj)):
         write.new = _held_back(resource, member, None)
-    elif _is_managed(integrations, head, FRAMEWORKS[resource], obj, _labels(resource, obj)):
+        return
+    if not (write.old or (resource == kinds.PODS and "nodeName" in obj["spec"])):
+        obj = _with_default_labels(integrations, head, FRAMEWORKS[resource], obj, _labels(resource, obj))
+    if _is_managed(integrations, head, FRAMEWORKS[resource], obj, _labels(resource, obj)):
         if problems := list(_check_managed(resource, obj, write.old)):
             raise _invalid(write, problems)
         write.new = _held_back(resource, obj, write.old)
@@ -41,7 +49,11 @@ def hold_back(integrations: Integrations, head: Head, write: Attributes) -> None
 
 def suspend(integrations: Integrations, job_kind: JobKind, head: Head, write: Attributes) -> None:
     """Suspend a new job of an add-on's kind, if Kueue manages it."""
-    if not (write.old or write.was_admitted or job_kind.groups) and _is_queued(integrations, head, job_kind, write.new):
+    if write.old or write.was_admitted:
+        return
+    labels = write.new["metadata"].get("labels", EMPTY)
+    write.new = _with_default_labels(integrations, head, framework_of(job_kind), write.new, labels)
+    if not job_kind.groups and _is_queued(integrations, head, job_kind, write.new):
         with suppress(*MALFORMED):  # validation comes later, and will say what is wrong
             if job_kind.pod_sets(write.new):
                 write.new = with_value(write.new, job_kind.suspend, True)
@@ -95,6 +107,20 @@ def _labels(resource: str, obj: Obj) -> Labels:
     return own or (resource == kinds.JOBS and obj["spec"]["template"]["metadata"].get("labels")) or EMPTY
 
 
+def _with_default_labels(integrations: Integrations, head: Head, framework: str, obj: Obj, labels: Labels) -> Obj:
+    """Name the LocalQueue and the WorkloadPriorityClass called `default`, where they exist and no other is named."""
+    added = {}
+    queues = EMPTY if labels.get(names.QUEUE_NAME) else head.tables[names.LOCAL_QUEUES]
+    if queues and object_key(obj["metadata"]["namespace"], names.DEFAULT) in queues:
+        added[names.QUEUE_NAME] = names.DEFAULT
+    if not labels.get(names.PRIORITY_CLASS) and names.DEFAULT in head.tables[names.WORKLOAD_PRIORITY_CLASSES]:
+        added[names.PRIORITY_CLASS] = names.DEFAULT
+    if not added or integrations.is_part_of_a_job(obj):
+        return obj
+    labelled = obj | {"metadata": obj["metadata"] | {"labels": {**labels, **added}}}
+    return labelled if _is_managed(integrations, head, framework, labelled, {**labels, **added}) else obj
+
+
 def _is_managed(integrations: Integrations, head: Head, framework: str, obj: Obj, labels: Labels) -> bool:
     configuration: Configuration | None = head.derived.get(("kueue",))
     if configuration is None:
@@ -142,6 +168,8 @@ def _check_managed(resource: str, obj: Obj, old: Obj | None) -> Problems:
     yield from check_topology_annotations(tags, path)
     if is_pod and names.POD_GROUP in labels:
         yield from check_positive(tags, names.POD_GROUP_SIZE, path)
+    if resource == kinds.JOBS:
+        yield from check_partial_admission(obj, old)
     runs = resource == kinds.JOBS and not obj["spec"]["suspend"]
     if old and runs and labels.get(names.QUEUE_NAME) != _labels(resource, old).get(names.QUEUE_NAME):
         yield invalid(f"metadata.labels[{names.QUEUE_NAME}]", labels.get(names.QUEUE_NAME), "field is immutable")

@@ -8,6 +8,7 @@ from apiserver.model.core.node import HOSTNAME_LABEL
 from apiserver.model.errors import Problem
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.schema.conformance import WrongTypeError, conform, spell
+from apiserver.model.values.names import subdomain_fault
 from apiserver.model.values.quantity import canonical_quantity, parse_amount
 from apiserver.registry import defaults
 from apiserver.registry.validation.placement import check_tolerations
@@ -26,7 +27,9 @@ from apiserver.registry.validation.problems import (
 )
 from emulator.addons.kueue.api import specs
 from emulator.addons.kueue.api.fields import SPECS, idle_fields, spec_of, with_defaults
-from emulator.addons.kueue.api.status import Status, parse_spread, reserved_quota
+from emulator.addons.kueue.api.status import CheckState, Status, parse_spread, reserved_quota
+
+_ONCE_UNCHECKED = ("AdmissionCheck", "ProvisioningRequestConfig")
 
 
 class _RefusedError(Exception):
@@ -34,18 +37,21 @@ class _RefusedError(Exception):
 
 
 def checked(obj: Obj, old: Obj | None, subresource: str) -> tuple[Obj, list[Problem], tuple[str, ...]]:
-    """Return the object with its defaults, its problems, and its warnings."""
+    """Return the object with its defaults, its problems, and its warnings. For a stored object, `old` is `obj`."""
+    is_stored = old is obj  # earlier releases did not check all that is checked now
     kind, warnings = obj["kind"], []
     try:
         if kind == "WorkloadPriorityClass":
             _convert(obj, specs.WorkloadPriorityClass, "")
-        if kind not in SPECS:
+        if kind not in SPECS or (is_stored and kind in _ONCE_UNCHECKED):
             return obj, [], ()
         problems: list[Problem] = []
         if not subresource:
             warnings = [f"{spell(path)}: {text}" for path, text in idle_fields(obj)]
             obj = {**obj, "spec": _typed_spec(obj)}
             problems += islice(_CHECKS[kind](obj["spec"], old), MAX_PROBLEMS)
+        if not (is_stored or problems):
+            problems += _check_later_rules(obj, subresource)
         if obj.get("status") and not problems:
             problems += _check_status(obj)
     except _RefusedError as error:
@@ -87,6 +93,24 @@ def _conform(holder: Obj, key: str, type_: str, path: str) -> None:
             holder[key] = defaults.with_defaults(conform(holder[key], type_).value, type_)
         except WrongTypeError as error:
             raise _RefusedError(Problem(spell((path, key, *error.path)), f"Invalid value: {error.cause}")) from None
+
+
+def _check_later_rules(obj: Obj, subresource: str) -> Problems:
+    """Check the fields of admission checks and of partial admission."""
+    if subresource:
+        if isinstance(status := obj.get("status"), dict) and obj["kind"] == "Workload":
+            _convert(states := status.get("admissionChecks") or [], list[CheckState], "status.admissionChecks")
+            for state, path in each({"admissionChecks": states}, "admissionChecks", "status"):
+                for update, place in each(state, "podSetUpdates", path):
+                    _conform(dict(update), "tolerations", "[]core/v1.Toleration", place)
+        return
+    spec, path = obj["spec"], "spec.admissionChecksStrategy"
+    for pod_set, place in each(spec, "podSets", "spec"):
+        if pod_set.get("minCount", 0) > pod_set["count"]:
+            yield invalid(f"{place}.minCount", pod_set["minCount"], "should be positive and less or equal to count")
+    if strategy := spec.get("admissionChecksStrategy"):
+        _convert(strategy, specs.ChecksStrategy, path)
+        yield from check_distinct(each(strategy, "admissionChecks", path))
 
 
 def _check_status(obj: Obj) -> Problems:
@@ -164,6 +188,17 @@ def _check_local_queue(spec: Obj, old: Obj | None) -> Problems:
     return check_unchanged(spec, old["spec"] if old else spec, "spec", "clusterQueue")
 
 
+def _check_admission_check(spec: Obj, old: Obj | None) -> Problems:
+    before = old.get("spec") if old else None
+    is_set = isinstance(before, dict) and "controllerName" in before
+    return check_unchanged(spec, before if is_set and before else spec, "spec", "controllerName")
+
+
+def _check_provisioning_config(spec: Obj, old: Obj | None) -> Problems:
+    if fault := subdomain_fault(name := spec["provisioningClassName"]):
+        yield invalid("spec.provisioningClassName", name, fault)
+
+
 def _check_topology(spec: Obj, old: Obj | None) -> Problems:
     yield from check_distinct(each(spec, "levels", "spec"), "nodeLabel", ".nodeLabel")
     if {"nodeLabel": HOSTNAME_LABEL} in spec["levels"][:-1]:
@@ -173,9 +208,10 @@ def _check_topology(spec: Obj, old: Obj | None) -> Problems:
 def _check_workload(spec: Obj, old: Obj | None) -> Problems:
     yield from check_distinct(each(spec, "podSets", "spec"))
     for pod_set, place in each(spec, "podSets", "spec"):
-        template = pod_set["template"]
-        # Upstream asks for no image, as nothing is run from a Workload.
-        yield from (p for p in check_template(template, f"{place}.template") if not p.field.endswith(".image"))
+        # Nothing is run from a Workload, so it needs no image. One that requests more than its limits waits.
+        for problem in check_template(pod_set["template"], f"{place}.template"):
+            if not (problem.field.endswith(".image") or " limit of " in problem[1]):
+                yield problem
     if old and (old.get("status") or EMPTY).get("admission"):
         yield from check_unchanged(spec, old["spec"], "spec", "queueName")
         if _sizes(spec) != _sizes(old["spec"]):
@@ -193,4 +229,6 @@ _CHECKS = {
     "LocalQueue": _check_local_queue,
     "Topology": _check_topology,
     "Workload": _check_workload,
+    "AdmissionCheck": _check_admission_check,
+    "ProvisioningRequestConfig": _check_provisioning_config,
 }

@@ -85,12 +85,16 @@ def test_a_group_succeeds_although_its_finished_members_were_cleared_away(start)
     assert condition_of(cluster.get(WORKLOADS, "g"), "Finished")["reason"] == "Succeeded"
 
 
-def test_a_group_that_lost_a_member_has_not_succeeded(start):
-    cluster = start(*queue("q", 2), member("a", 2, duration="10s"), member("b", 2))
+@pytest.mark.parametrize(("retriable", "end", "quota"), [("true", None, "1"), ("false", "Failed", "0")])
+def test_a_group_that_lost_a_member_waits_for_another_if_it_is_retriable(start, retriable, end, quota):
+    notes = {f"{GROUP}/retriable-in-group": retriable}
+    cluster = start(*queue("q", 2), member("a", 2, duration="10s", notes=notes), member("b", 2))
     cluster.advance("5s")
     delete(cluster, "b")
     cluster.advance("1m")
-    assert (condition_of(cluster.get(WORKLOADS, "g"), "Finished")["reason"], reserved(cluster)) == ("Failed", "0")
+    finished = condition_of(cluster.get(WORKLOADS, "g"), "Finished")
+    assert (finished and finished["reason"], reserved(cluster)) == (end, quota)
+    assert started(cluster, member("c", 2)) == ([] if end else ["c"])
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,7 @@ def test_a_group_that_lost_a_member_has_not_succeeded(start):
         ([member("a", 2)], "'g' group has fewer runnable pods than expected"),
         ([member("a", 2), member("b", 2, to="r")], "different queue names: q!=r"),
         ([member("a", 2), member("b", 3)], "values: 2!=3"),
-        ([member(f"p{cpu}", 9, cpu=cpu) for cpu in range(1, 10)], "spec.podSets"),
+        ([member(f"p{cpu}", 19, cpu=cpu) for cpu in range(1, 20)], "spec.podSets"),
         ([member("a", 1, group="Not_A_Name")], "metadata.name"),
     ],
 )

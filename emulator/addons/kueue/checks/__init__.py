@@ -1,0 +1,1 @@
+"""Admission checks: their states in a Workload, and the controller of those that make ProvisioningRequests."""
