@@ -57,7 +57,7 @@ def admit_queue(head: Head, request: Request, queue: Obj, old: Obj | None) -> Ob
     elif is_moved or is_resized:
         tree = {key: queue_spec(each) for key, each in head.tables[VOLCANO_QUEUES].items()} | {name: spec}
         tree.setdefault(DEFAULT_QUEUE, QueueSpec())
-        fault = _own_fault(spec) or _place_fault(tree, name) or (is_moved and _parent_fault(head, tree, name))
+        fault = _own_fault(spec) or _place_fault(tree, name) or (_parent_fault(head, tree, name) if is_moved else None)
         fault = fault or _sum_fault(tree, name) or _capability_fault(tree, name)
     if fault:
         raise _denied("validatequeue", fault)
