@@ -34,5 +34,6 @@ STRATEGIES = (
         read_fields=WithConditions,
         idle_fields=("networkTopology", "subGroupPolicy"),
     ),
-    replace(RULES.strategy(bundled_kind(DEFINITION), _IDLE_IN_JOBS), admit=queue_webhooks.admit_job),
+    # A stored Job may have any status, which its controller then replaces.
+    replace(RULES.strategy(bundled_kind(DEFINITION), _IDLE_IN_JOBS), admit=queue_webhooks.admit_job, read_fields=None),
 )

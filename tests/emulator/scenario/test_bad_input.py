@@ -47,9 +47,9 @@ def test_a_mistake_in_an_override_names_the_override(assignment, message):
 
 
 def test_a_manifests_field_that_has_no_effect_gets_a_warning():
-    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "q"}}
-    warnings = load_scenario({"manifests": [queue | {"spec": {"weight": 1, "parent": "root"}}]}).warnings
-    assert warnings == ["scenario: manifests.0: spec.parent has no effect here"]
+    group = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup", "metadata": {"name": "g"}}
+    warnings = load_scenario({"manifests": [group | {"spec": {"networkTopology": {"mode": "hard"}}}]}).warnings
+    assert warnings == ["scenario: manifests.0: spec.networkTopology has no effect here"]
 
 
 def test_a_name_that_yaml_takes_for_a_boolean_stays_a_name_and_replays(tmp_path):
