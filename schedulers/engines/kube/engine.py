@@ -24,7 +24,7 @@ from schedulers.engines.kube.framework.runtime.calls import call
 from schedulers.engines.kube.framework.runtime.search import Filtered
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.outcomes import Outcomes
-from schedulers.engines.kube.plugins import BUILT_IN
+from schedulers.engines.kube.plugins import BUILT_IN, WITH_OWN_CELL
 from schedulers.engines.kube.profiles import Profiles, watched_by
 from schedulers.engines.kube.queue.queue import SchedulingQueue
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
@@ -89,7 +89,8 @@ class KubeEngine(Engine):
         sources = (
             source for each in (config.profiles.values() if config else ()) for source, _ in each.plugins.values()
         )
-        return not (config and config.extenders) and all(source in BUILT_IN.values() for source in sources)
+        sharing = {source for name, source in BUILT_IN.items() if name not in WITH_OWN_CELL}
+        return not (config and config.extenders) and all(source in sharing for source in sources)
 
     async def start(self) -> None:
         await self._watch_for(self.config)

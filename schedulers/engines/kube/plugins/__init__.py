@@ -38,3 +38,5 @@ _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "In
 ENTRY_POINTS = "schedlab.kube_plugins"
 BUILT_IN = {name: f"{__name__}.{file}:{name}" for name, file in (_FILES | _OPTIONAL).items()}
 DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in _FILES}  # the weights of the plugins that are on by default
+# These put pods of their own in the cell or must hear of its every change, so their replicas share no history.
+WITH_OWN_CELL = ("ElasticQuota", "Reservation")

@@ -168,3 +168,13 @@ def test_the_manuals_examples_hold():
         text = (Path(emulator.__file__).parents[1] / f"docs/reference/engines/{page}.md").read_text()
         result = emulator.run(yaml.safe_load(text.partition("```yaml\n")[2].partition("```")[0]))
         assert (len(result.expect), result.broken) == (3, [])
+
+
+def test_many_replicas_agree_on_one_node_and_keep_it_free(make_cluster):
+    scheduler = {"name": "default-scheduler", "replicas": 8, "config": {"profiles": profiles("Reservation")}}
+    cluster = make_cluster(schedulers=[scheduler], concurrency={"model": "shared-state"})
+    cluster.add(node("n", 3), node("m", 3), reservation())
+    cluster.advance("5s")
+    cluster.add(*(member(f"p{index}") for index in range(6)))
+    cluster.advance("30s")
+    assert list(placed(cluster).values()) == [{"n": "m", "m": "n"}[status(cluster)["nodeName"]]] * 3
