@@ -43,7 +43,8 @@ _VOCABULARY = Vocabulary(
         CapacityIsFound CapacityIsNotFound CapacityIsProvisioned CapacityReservationTimeExpired Accepted Expired
         FailedToCreatePods FailedToBookCapacity FailedScaleUp PartialTriggerError FallbackExists NoFallbackFound
         HPAActive ScaledJobReady ScaledJobCheckFailed ScaledJobPaused ScaledJobUnpaused
-        TriggerError Launched Registered Initialized InsufficientCapacityError Drifted Empty Underutilized
+        TriggerError Launched Registered Initialized Drifted Empty Underutilized NodePoolDrifted
+        RequirementsDrifted Consolidatable NodeNotFound StartupTaintsExist NodePoolValidationFailed InsufficientCapacityError
         """
     ),
     fields=words(

@@ -93,7 +93,8 @@ def _values_of(operator: str, values: tuple[str, ...]) -> Values:
     if operator in ("Gt", "Gte"):
         return ANY._replace(least=int(values[0]) + (operator == "Gt"))
     if operator in ("Lt", "Lte"):
-        return ANY._replace(most=int(values[0]) - (operator == "Lt"))
+        most = int(values[0]) - (operator == "Lt")
+        return ANY._replace(most=most) if most >= 0 else Values()  # no label's value is negative
     return Values(frozenset(values if operator in ("In", "NotIn") else ()), operator in ("NotIn", "Exists"))
 
 
