@@ -44,7 +44,8 @@ _VOCABULARY = Vocabulary(
         FailedToCreatePods FailedToBookCapacity FailedScaleUp PartialTriggerError FallbackExists NoFallbackFound
         HPAActive ScaledJobReady ScaledJobCheckFailed ScaledJobPaused ScaledJobUnpaused
         TriggerError Launched Registered Initialized Drifted Empty Underutilized NodePoolDrifted
-        RequirementsDrifted Consolidatable NodeNotFound StartupTaintsExist NodePoolValidationFailed InsufficientCapacityError
+        RequirementsDrifted Consolidatable NodeNotFound StartupTaintsExist NodePoolValidationFailed
+        InsufficientCapacityError
         """
     ),
     fields=words(

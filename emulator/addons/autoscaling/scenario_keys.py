@@ -10,9 +10,8 @@ from apiserver.model.values.names import key_fault, label_value_fault
 from apiserver.model.values.quantity import GPU
 from emulator.addons.autoscaling import supply
 from emulator.addons.autoscaling.cloud_groups import read_cloud_groups
-from emulator.addons.autoscaling.karpenter.api import options
 from emulator.addons.autoscaling.karpenter.api.requirements import is_custom
-from emulator.addons.autoscaling.supply import InstanceType, ScalingRules, Supply
+from emulator.addons.autoscaling.supply import InstanceType, KarpenterOptions, ScalingRules, Supply
 from emulator.scenario.names import read_name
 from emulator.scenario.node_status import NODE_STATUS
 from emulator.scenario.sections.schedulers import names_under
@@ -24,6 +23,7 @@ from schedulers.process.deployment import replicas_of
 
 MAX_INSTANCE_TYPES = 2000
 
+_FLAGS = ("batchIdleDuration", "batchMaxDuration", "preferencePolicy", "minValuesPolicy", "featureGates")
 _FIGURES = ("pods", "gpu", "spot_price", "disk")  # the numeric columns that a catalogue may leave out
 _TOTALS = {"coresTotal": ("cpu", 1000), "memoryTotal": ("memory", 2**30), "gpuTotal": (GPU, WHOLE)}
 
@@ -65,12 +65,24 @@ def _read_total(field: Field, unit: int) -> tuple[int, int]:
 
 def read_karpenter(section: Field, source: Source) -> Supply:
     """Return the instance types that Karpenter may launch, with their zones and launch time, and its flags."""
-    trace = section.only("trace", "provisionTime", "zones", *options.KEYS)["trace"]
+    trace = section.only("trace", "provisionTime", "zones", *_FLAGS)["trace"]
     return Supply(
         instance_types=_read_catalogue(trace, source) if trace.given else supply.CATALOGUE,
         zones=tuple(read_name(zone) for zone in section["zones"].entries()) or supply.ZONES,
         launch_time=section["provisionTime"].duration(PROVISION_SECONDS),
-        karpenter=options.read_options(section),
+        karpenter=_read_options(section),
+    )
+
+
+def _read_options(section: Field) -> KarpenterOptions:
+    gates, usual = section["featureGates"].only("spotToSpotConsolidation", "staticCapacity"), KarpenterOptions()
+    return KarpenterOptions(
+        section["batchIdleDuration"].duration(usual.batch_idle),
+        section["batchMaxDuration"].duration(usual.batch_most),
+        section["preferencePolicy"].choice(("Respect", "Ignore"), "Respect") == "Respect",
+        section["minValuesPolicy"].choice(("Strict", "BestEffort"), "Strict") == "BestEffort",
+        gates["spotToSpotConsolidation"].flag(),
+        gates["staticCapacity"].flag(),
     )
 
 

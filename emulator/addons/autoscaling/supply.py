@@ -7,7 +7,6 @@ from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import Node
 from apiserver.model.objects import Obj
 from apiserver.model.values.quantity import GPU, Resources
-from emulator.addons.autoscaling.karpenter.api.options import Options
 from emulator.spec.node_group import PROVISION_SECONDS, NodeGroup
 from schedulers.settings import Replica
 
@@ -29,6 +28,17 @@ class ScalingRules(NamedTuple):
     spares_system_pods: bool = True
     most_nodes: int = 0  # 0 means no limit
     totals: dict[str, tuple[int, int]] = {}  # the least and the most of each limited resource in the whole cluster
+
+
+class KarpenterOptions(NamedTuple):
+    """Karpenter's flags, with the defaults of a standard install."""
+
+    batch_idle: float = 1.0
+    batch_most: float = 10.0
+    respects_preferences: bool = True
+    relaxes_min_values: bool = False
+    spot_to_spot: bool = False
+    static_capacity: bool = False
 
 
 class InstanceType(NamedTuple):
@@ -68,7 +78,7 @@ class Supply(NamedTuple):
     instance_types: tuple[InstanceType, ...] = CATALOGUE
     zones: tuple[str, ...] = ZONES
     launch_time: float = PROVISION_SECONDS
-    karpenter: Options = Options()
+    karpenter: KarpenterOptions = KarpenterOptions()
     node_status: Obj = {}  # a new Node's status, without its capacity
     bypassed: tuple[str, ...] = ()  # schedulers that may leave a pod waiting without calling it unschedulable
     told_by_job: tuple[str, ...] = ()  # schedulers that call a whole job unschedulable on its first pod

@@ -1,1 +1,1 @@
-"""Karpenter's kinds and settings: how they are read, checked, hashed and migrated."""
+"""Karpenter's kinds: how they are read, checked, hashed and migrated."""

@@ -5,6 +5,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.values.names import key_fault, label_value_fault
 from emulator.addons.autoscaling.karpenter.api.kinds import parse_node_claim, parse_node_pool, spec_of
 from emulator.addons.autoscaling.karpenter.api.requirements import BOUNDS, NODE_POOL_LABEL, is_restricted
+from emulator.scenario.sections.nodes import MAX_NODES
 
 
 def check_node_pool(raw: Obj, old: Obj | None) -> None:
@@ -12,6 +13,7 @@ def check_node_pool(raw: Obj, old: Obj | None) -> None:
         return
     pool, spec = parse_node_pool(raw), spec_of(raw)
     spec["weight"].integer(1, least=1, most=100)
+    spec["replicas"].integer(0, most=MAX_NODES)
     _check_node_spec(spec["template"]["spec"], NODE_POOL_LABEL)
     for key, value in spec["template"]["metadata"]["labels"].items():
         _check_label(value, key, [value], NODE_POOL_LABEL)

@@ -11,10 +11,10 @@ from apiserver.model.core.pod import Pod, held, is_daemon
 from apiserver.model.core.shape import PodTerm, Shape
 from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.values.quantity import Resources, add_resources
-from emulator.addons.autoscaling.karpenter.api.options import Options
 from emulator.addons.autoscaling.karpenter.api.requirements import NODE_POOL_LABEL, Requirements, of_labels
 from emulator.addons.autoscaling.karpenter.scheduling.instance_types import Template, fits, requests_of
 from emulator.addons.autoscaling.karpenter.scheduling.volumes import Volumes
+from emulator.addons.autoscaling.supply import KarpenterOptions
 
 Run = list[Pod]  # pods that follow each other in the queue, and are so alike that if one fails, the rest would too
 
@@ -55,7 +55,7 @@ class ExistingNode:
 class View:
     """What the scheduler reads."""
 
-    options: Options
+    options: KarpenterOptions
     templates: list[Template]  # of the dynamic pools, heaviest first
     nodes: dict[str, ExistingNode]
     daemons: list[Pod]

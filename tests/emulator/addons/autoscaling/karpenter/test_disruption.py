@@ -10,6 +10,7 @@ from tests.support.builders import node
 from tests.support.emulator.karpenter import (
     CAPACITY,
     ON_DEMAND,
+    POOL,
     PROTECT,
     TYPE,
     ZONE,
@@ -241,3 +242,23 @@ def test_a_pool_that_is_over_its_limit_gets_no_replacement(launched):
     scale(cluster, 1)
     edit(cluster, {"limits": {"cpu": 3}})
     assert labelled(cluster) == ["compute-4"]
+
+
+def test_no_pod_is_moved_to_a_node_before_its_consolidate_after_has_passed(launched):
+    cluster = launched(eager(), pods())
+    cluster.add(eager(name="slow", after="3m"), pods(name="other", nodeSelector={POOL: "slow"}))
+    cluster.advance("3m")
+    assert labelled(cluster, POOL) == ["pool", "slow"]
+    cluster.advance("1m")
+    assert labelled(cluster, POOL) == ["slow"]
+
+
+def test_a_node_whose_pods_cost_nothing_to_evict_is_empty(launched):
+    lowest = {
+        "apiVersion": "scheduling.k8s.io/v1",
+        "kind": "PriorityClass",
+        "metadata": {"name": "low"},
+        "value": -(2**25),
+    }
+    cluster = launched(lowest, eager(policy="WhenEmpty"), pods(priorityClassName="low"), until="1m")
+    assert disruptions(cluster) == ["Empty"]

@@ -231,3 +231,33 @@ def test_a_spot_node_costs_its_spot_price(launched):
     before = cluster.result().cost
     cluster.advance("1h")
     assert cluster.result().cost - before == pytest.approx((4 * 0.03 + 8 * 0.004) * 0.35, abs=2e-4)
+
+
+def volume_in(zone_name, name):
+    """A bound claim and its volume."""
+    size = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+    spec = {"capacity": {"storage": "1Gi"}, "csi": {"driver": "example.com", "volumeHandle": name}, **size}
+    spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone(zone_name)]}]}}
+    wanted = {"volumeName": name, "resources": {"requests": {"storage": "1Gi"}}, **size}
+    return [
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec},
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": wanted},
+        pods(name=name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}]),
+    ]
+
+
+def test_a_bound_volume_gives_the_zone(launched):
+    assert labelled(launched(ANY_POOL, *volume_in("b", "one"), *volume_in("c", "two")), ZONE) == ["b", "c"]
+
+
+@pytest.mark.parametrize(("most", "pools"), [(2, [""]), (1, ["", "pool"])])
+def test_a_node_at_its_limit_of_volumes_is_no_place_for_another(launched, most, pools):
+    drivers = [{"name": "example.com", "nodeID": "old", "allocatable": {"count": most}}]
+    limit = {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "CSINode",
+        "metadata": {"name": "old"},
+        "spec": {"drivers": drivers},
+    }
+    cluster = launched(ANY_POOL, node("old", labels={ZONE: "b"}), limit, *volume_in("b", "one"), *volume_in("b", "two"))
+    assert (labelled(cluster, POOL), len(ready(cluster))) == (pools, 2)

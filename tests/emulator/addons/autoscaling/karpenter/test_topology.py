@@ -102,3 +102,19 @@ def test_the_pods_in_each_domain(launched, manifests, key, counts):
 def test_a_pod_whose_zone_is_open_keeps_its_like_out_of_every_zone_until_the_next_batch(launched):
     cluster = launched(ANY_POOL, pods(3, affinity=apart(ZONE)), until="4s")
     assert len(cluster.list(NODE_CLAIMS)) == 1
+
+
+@pytest.mark.parametrize(("keys", "nodes"), [([], 4), (["version"], 2)])
+def test_match_label_keys_spread_each_version_by_itself(launched, keys, nodes):
+    spec = {"topologySpreadConstraints": spread(HOST, matchLabelKeys=keys)}
+    both = [pod(f"{v}-{n}", cpu=1, labels={"app": "web", "version": v}, spec=spec) for v in "ab" for n in (1, 2)]
+    assert len(launched(ANY_POOL, *both, until="4s").list(NODE_CLAIMS)) == nodes
+
+
+@pytest.mark.parametrize(
+    ("scope", "counts"), [({}, [1]), ({"namespaces": ["kube-public"]}, [2]), ({"namespaceSelector": {}}, [2])]
+)
+def test_affinity_sees_only_the_namespaces_that_it_names(launched, scope, counts):
+    target = pod("db", cpu=1, labels={"app": "db"}, metadata={"namespace": "kube-public"})
+    cluster = launched(ANY_POOL, target, pods(affinity={"podAffinity": {REQUIRED: [term(HOST, "db") | scope]}}))
+    assert skew(cluster, HOST) == counts
