@@ -105,12 +105,12 @@ def _can_share_history(group: LeaderGroup, swaps: Swaps) -> bool:
     """Return whether the process starts with the run, holds back no change, and runs only built-in code."""
     scheduler = group.replicas[0].scheduler
     concurrency, remedies = scheduler.concurrency, scheduler.concurrency.remedies
-    if group.election or len(group.processes) > 1 or scheduler.name in swaps or scheduler.engine not in ENGINES:
+    if group.election or len(group.processes) > 1 or scheduler.name in swaps:
         return False
-    holds_back = remedies.refresh_interval or remedies.conflict_pause
-    return not (concurrency.reference or concurrency.traits.uses_offers or holds_back) and engine_class(
-        scheduler.engine
-    ).shares_history(scheduler.config)
+    if concurrency.traits.uses_offers or remedies.refresh_interval or remedies.conflict_pause:
+        return False
+    is_built_in = scheduler.engine in ENGINES and not concurrency.reference
+    return is_built_in and engine_class(scheduler.engine).shares_history(scheduler.config)
 
 
 def _leader_group(name: str, replicas: list[Replica], standbys: int, election: Election | None) -> LeaderGroup:

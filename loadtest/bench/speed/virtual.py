@@ -21,8 +21,7 @@ def measure() -> Iterator[Figure]:
     day, minute = (timed_scenario(idle | {"duration": length}).cpu_seconds for length in ("24h", "1m"))
     yield Figure("an idle day on 5,000 nodes, over an idle minute", day / minute, "times", at_most=1.5)
     with first_release() as release:
-        its_own = release / "loadtest" / "scenarios" / OMEGA_DAY.name
-        now, then = cpu_side_by_side(Command(("run", OMEGA_DAY, *UNLIMITED)), Command(("run", its_own), release))
+        now, then = cpu_side_by_side(Command(("run", OMEGA_DAY, *UNLIMITED)), Command(("run", OMEGA_DAY), release))
     yield Figure("run omega-day.yaml", now, "s of CPU")
     yield Figure(f"  over commit {FIRST_RELEASE}", now / then, "times", at_most=0.7)
     if not traces_folder():
