@@ -45,12 +45,7 @@ def _templates() -> "Environment":
     return environment
 
 
-def render_sections(sections: Sequence[Section]) -> str:
-    return _templates().get_template("sections.html").render(sections=list(filter(None, sections)))
-
-
-def render_page(title: str, sections: Sequence[Section], refresh_from: str = "") -> str:
-    """Return a whole HTML page. With `refresh_from`, the open page keeps fetching new sections from that path."""
+def render_page(title: str, sections: Sequence[Section]) -> str:
     assets = Path(__file__).with_name("assets")
     return (
         _templates()
@@ -58,14 +53,13 @@ def render_page(title: str, sections: Sequence[Section], refresh_from: str = "")
         .render(
             title=title,
             sections=list(filter(None, sections)),
-            refresh_from=refresh_from,
             style=(assets / "page.css").read_text(encoding="utf-8"),
-            scripts=[_plotly(), (assets / "page.js").read_text(encoding="utf-8")],
+            scripts=[plotly_script(), (assets / "page.js").read_text(encoding="utf-8")],
         )
     )
 
 
-def _plotly() -> str:
+def plotly_script() -> str:
     """Return Plotly's JavaScript. The Python package is located but not imported, as nothing else of it is used."""
     spec = find_spec("plotly")
     assert spec and spec.origin

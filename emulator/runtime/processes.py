@@ -79,6 +79,7 @@ def plan_of(scenario: Scenario, clock: str) -> Plan:
         cooldown_from=scenario.duration if scenario.cooldown else None,
         replicas_asked={spec.name: spec.replicas for spec in scenario.schedulers},
         replicas={spec.name: [replica.name for replica in replicas_of(spec)] for spec in scenario.schedulers},
+        scheduler_of={name: spec.name for spec in scenario.schedulers for name in names_under(spec)},
         metrics=scenario.metrics,
         calendar=scenario.calendar,
         outsiders=[outsider.name for outsider in scenario.outsiders],

@@ -20,6 +20,7 @@ class Plan(Struct):
     cooldown_from: float | None = None  # the end of `duration`, if the run may go on after it
     replicas: dict[str, list[str]] = {}  # by scheduler
     replicas_asked: dict[str, int] = {}  # by scheduler; a model may run fewer
+    scheduler_of: dict[str, str] = {}  # by each value of spec.schedulerName that a scheduler answers to
     outsiders: list[str] = []  # schedulers that the user runs
     workloads: list[str] = []
     traces: dict[str, TraceRows] = {}  # by workload

@@ -1,35 +1,76 @@
 """The dashboard's routes on the API server. They have the same access checks as all other routes."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from importlib import import_module
+from typing import NamedTuple
 
 from aiohttp import web
 
-from apiserver.model.kinds import PODS
-from apiserver.model.objects import Obj
+from apiserver.model import errors
+from apiserver.model.kinds import NAMESPACES
 from apiserver.model.wire.framing import DASHBOARD
 from apiserver.registry.registry import Registry
+from emulator.runtime.server.result_routes import ResultRoutes
 from emulator.scenario.installed import AddOns
-from emulator.spec.result import Result
 
 _SECTIONS = f"{DASHBOARD}/sections"
 _HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
 
 
-def dashboard_routes(registry: Registry, glance: Callable[[], Result], add_ons: AddOns) -> list[web.RouteDef]:
-    """Return the routes. `glance` gives the run's result so far."""
+class _Drawing(NamedTuple):
+    html: str
+    as_of: float  # on the monotonic clock, which goes on while the process is paused
+    cost: float  # in seconds of CPU, which a pause does not add to
 
-    async def serve(http: web.Request) -> web.Response:
-        pods = list(registry.cache.objects(PODS).values())
-        # The charts are drawn in a thread, so that the API goes on serving meanwhile.
-        html = await asyncio.to_thread(_draw, glance(), pods, add_ons, http.path == _SECTIONS)
+
+class DashboardRoutes:
+    """Serves the page and its content. Requests that overlap, as those held up by a pause do, share one drawing."""
+
+    def __init__(self, registry: Registry, results: ResultRoutes, add_ons: AddOns) -> None:
+        self._registry, self._results, self._add_ons = registry, results, add_ons
+        self._drawing: asyncio.Task[_Drawing] | None = None
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get(DASHBOARD, self._page), web.get(f"{DASHBOARD}/", self._page), web.get(_SECTIONS, self._content)]
+
+    @property
+    def _is_starting(self) -> bool:
+        """Whether the objects or the figures have yet to be loaded. The cluster would look empty meanwhile."""
+        return self._results.is_resuming or not self._registry.cache.objects(NAMESPACES)
+
+    async def _page(self, _: web.Request) -> web.Response:
+        content = "" if self._is_starting else (await self._shared_drawing()).html
+        from emulator.report.dashboard.page import render_page
+
+        html = await asyncio.to_thread(render_page, content, _SECTIONS)
         return web.Response(text=html, content_type="text/html", headers=_HEADERS)
 
-    return [web.get(path, serve) for path in (DASHBOARD, f"{DASHBOARD}/", _SECTIONS)]
+    async def _content(self, _: web.Request) -> web.Response:
+        if self._is_starting:
+            raise errors.unavailable(self._registry.outage or "the API server is restoring the run's figures")
+        html, as_of, cost = await self._shared_drawing()
+        timing = {"Schedlab-Age": f"{time.monotonic() - as_of:.3f}", "Schedlab-Cost": f"{cost:.3f}"}
+        return web.Response(text=html, content_type="text/html", headers=_HEADERS | timing)
 
+    async def _shared_drawing(self) -> _Drawing:
+        if self._drawing is None or self._drawing.done():
+            self._drawing = asyncio.create_task(self._draw())
+        return await asyncio.shield(self._drawing)
 
-def _draw(result: Result, pods: list[Obj], add_ons: AddOns, sections_only: bool) -> str:
-    from emulator.report import dashboard, page  # these are slow to import, and most runs never show the dashboard
+    async def _draw(self) -> _Drawing:
+        """Copy the cluster's state, and draw it in a thread, so that the API goes on serving meanwhile."""
+        await asyncio.to_thread(import_module, "emulator.report.dashboard.page")  # slow, and most runs never need it
+        from emulator.report.dashboard.page import render_content
+        from emulator.report.dashboard.snapshot import Snapshot
 
-    sections = dashboard.dashboard_sections(result, pods, add_ons.meters, add_ons.sections)
-    return page.render_sections(sections) if sections_only else page.render_page("live cluster", sections, _SECTIONS)
+        as_of, began = time.monotonic(), time.thread_time()
+        snapshot = Snapshot.of(self._registry, self._results.recorder, self._results.glance())
+        copying = time.thread_time() - began
+
+        def draw() -> _Drawing:
+            began = time.thread_time()
+            html = render_content(snapshot, self._add_ons.meters, self._add_ons.sections)
+            return _Drawing(html, as_of, copying + time.thread_time() - began)
+
+        return await asyncio.to_thread(draw)

@@ -29,7 +29,7 @@ from emulator.chaos.server import impair_store
 from emulator.measure.journal import Journal
 from emulator.measure.prometheus import ClusterMetrics
 from emulator.runtime.access.credentials import server_side
-from emulator.runtime.server.dashboard_routes import dashboard_routes
+from emulator.runtime.server.dashboard_routes import DashboardRoutes
 from emulator.runtime.server.device_migration import complete_device_objects, drop_invalid_pod_claims
 from emulator.runtime.server.migration import complete_replication_controllers
 from emulator.runtime.server.result_routes import ResultRoutes
@@ -78,7 +78,7 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
             *results.routes(),
             *impairment.routes(),
             *NodeRoutes(registry).routes(),
-            *dashboard_routes(registry, results.glance, add_ons),
+            *DashboardRoutes(registry, results, add_ons).routes(),
         ]
         metrics = [ClusterMetrics(results, registry)]
         async with serving(registry, clock, listener, routes, [impairment.middleware], metrics, tls=tls, token=token):

@@ -16,6 +16,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
 from emulator.measure.journal import Heading, Journal
+from emulator.measure.meters.availability.node_outages import NodeOutages
 from emulator.measure.meters.pod_timings import PodTimings
 from emulator.measure.recorder import Recorder
 from emulator.readouts.readers import add_readers
@@ -54,13 +55,20 @@ class ResultRoutes:
             web.get(framing.RESULT, self._result),
         ]
 
+    @property
+    def is_resuming(self) -> bool:
+        """Whether a restarted server has yet to bring its recorder up to date."""
+        return self._resuming is not None and not self._resuming.done()
+
     def glance(self) -> Result:
         """Return the result so far, for the dashboard."""
         now, until = self._clock.now(), self.recorder.plan.until
-        return self.recorder.dashboard_result(now if until is None else min(now, until))
+        result = self.recorder.dashboard_result(now if until is None else min(now, until))
+        return Result(self._with_gap(dict(result)), result.files)
 
     def _new_recorder(self, plan: Plan) -> Recorder:
-        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, [*self._add_ons.meters, PodTimings])
+        meters = [*self._add_ons.meters, PodTimings, NodeOutages]
+        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, meters)
         add_readers(self._registry, self.recorder, self._add_ons.readers)
         return self.recorder
 

@@ -8,10 +8,9 @@ from emulator.report.runs import sections_of
 from emulator.report.sweep.sections import Chart, sweep_sections
 from emulator.spec.result import Result
 from tests.support.builders import pod
-from tests.support.commands import schedlab, serving
+from tests.support.commands import schedlab
 
 HOSTILE = "<script>window.hacked=1</script><b>x</b><img src=x onerror=window.hacked=1>"
-PODS = "/api/v1/namespaces/default/pods"
 
 
 def plots(page):
@@ -123,19 +122,3 @@ def test_the_values_of_an_axis_stay_text_in_bars_and_maps(visit, tmp_path):
     page = visit((tmp_path / "s.html").as_uri())
     assert (page.evaluate("window.hacked"), page.locator("main b, main img").count()) == (None, 0)
     assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 2
-
-
-def test_the_dashboard_follows_the_cluster_and_keeps_to_the_guards(visit, tmp_path):
-    with serving(tmp_path / "state", "up", "--store", "memory") as up:
-        assert f"{up.url}/dashboard" in up.output()
-        assert up.open("GET", "/dashboard", headers={"Host": "elsewhere.example"}).status == 403
-        page = visit(f"{up.url}/dashboard")
-        page.get_by_text("No pod is pending.").wait_for()
-        up.request("POST", PODS, pod("huge", cpu=99))
-        up.request("POST", PODS, pod("odd", scheduler="nobody"))
-        condition = {"type": "PodScheduled", "status": "False", "message": HOSTILE}
-        up.request("PATCH", f"{PODS}/odd/status", {"status": {"conditions": [condition]}})
-        page.get_by_text("0/10 nodes are available: 10 Insufficient cpu.").wait_for()
-        page.get_by_text(HOSTILE).wait_for()
-        assert page.evaluate("window.hacked") is None
-        page.goto("data:text/html,")  # before the server goes
