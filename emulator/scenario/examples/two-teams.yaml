@@ -90,7 +90,7 @@ sweep:
             engine: yarn
             config:
               yarn.resourcemanager.scheduler.monitor.enable: true
-              yarn.scheduler.capacity.maximum-am-resource-percent: 2   # of the guarantee; each job is only its ApplicationMaster
+              yarn.scheduler.capacity.maximum-am-resource-percent: 1   # each job is only its ApplicationMaster
               yarn.scheduler.capacity.root.queues: early,late
               yarn.scheduler.capacity.root.early.capacity: 50
               yarn.scheduler.capacity.root.early.user-limit-factor: 2

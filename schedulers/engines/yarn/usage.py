@@ -11,6 +11,7 @@ from schedulers.engines.yarn.queues import Queue
 Amounts = dict[str, float]
 
 _SLACK = 1 + 1e-9  # allows for the rounding of percentages in floats
+_NOT_ACTIVATED = "Application is added to the scheduler and is not yet activated. {}'s AM resource limit exceeded"
 
 
 class QueueUsage:
@@ -30,7 +31,8 @@ class QueueUsage:
                 self.maximum[queue] = {name: min(above.get(name, inf), own.get(name, inf)) for name in above | own}
         # The keys are queues, pairs of a queue and a user, and jobs.
         self.used: dict[object, Counter[str]] = defaultdict(Counter)
-        self._masters: dict[Queue, Counter[str]] = defaultdict(Counter)
+        self._masters: dict[object, Counter[str]] = defaultdict(Counter)
+        self._users: dict[Queue, set[str]] = defaultdict(set)  # those with an active application
         self._applications: Counter[object] = Counter()
         for run in runs:
             self.charge(run.job, run.total)
@@ -44,6 +46,8 @@ class QueueUsage:
     def activate(self, job: Job, master: Resources) -> None:
         """Count the job as a running application, with its master's requests."""
         self._masters[job.terms].update(master)
+        self._masters[job.terms, job.user].update(master)
+        self._users[job.terms].add(job.user)
         self._applications.update(_holders(job))
 
     def served(self, queue: Queue) -> tuple[float, float]:
@@ -113,10 +117,25 @@ class QueueUsage:
             mine = self._applications[queue, job.user] >= _limit_on(queue, job.user)[1]
             if mine or self._applications[queue] >= queue.rules.applications:
                 return f"Queue {queue.path} has reached its limit of running applications"
-        base, share = self.guaranteed[leaf] or self.maximum[leaf], leaf.rules.master_share
-        if share < inf and self._masters[leaf] and not _fits(self._masters[leaf], requests, base, share):
-            return "Application is added to the scheduler and is not yet activated. Queue's AM resource limit exceeded"
+        if (share := leaf.rules.master_share) == inf or not self._masters[leaf]:
+            return None
+        guaranteed = self.guaranteed[leaf] or self.maximum[leaf]
+        usable = {name: max(most, guaranteed.get(name, 0)) for name, most in self._current_limit(leaf).items()}
+        if not _fits(self._masters[leaf], requests, usable, share):
+            return _NOT_ACTIVATED.format("Queue")
+        part = max(leaf.rules.minimum_user_share, 1 / len(self._users[leaf] | {job.user}))
+        own, factor = self._masters[leaf, job.user], leaf.rules.user_limit_factor
+        if own and factor < inf and not _fits(own, requests, guaranteed, share * part * factor):
+            return _NOT_ACTIVATED.format("User")
         return None
+
+    def _current_limit(self, queue: Queue) -> Amounts:
+        """Return what the queue could hold now: what its siblings leave of the parent's limit, up to its maximum."""
+        if not (parent := queue.parent):
+            return self._cluster
+        own, all_used, maximum = self.used[queue], self.used[parent], self.maximum[queue]
+        above = self._current_limit(parent)
+        return {name: min(most - all_used[name] + own[name], maximum[name]) for name, most in above.items()}
 
 
 def _holders(job: Job) -> list[object]:

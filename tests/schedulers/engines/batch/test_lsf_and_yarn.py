@@ -86,6 +86,13 @@ def test_masters_start_first_and_within_their_share():
     assert "AM resource limit exceeded" in reasons(result)["c"]
 
 
+@pytest.mark.parametrize(("factor", "running"), [(1, 5), (4, 20)])
+def test_masters_may_hold_their_share_of_the_room_that_other_queues_leave(tmp_path, factor, running):
+    keys = {"root.a.user-limit-factor": factor, "maximum-am-resource-percent": 0.5}
+    jobs = [job(f"j{index}", 1, 99, queue="a") for index in range(22)]
+    assert play("yarn", capacity(tmp_path, **keys), *jobs, nodes=40, duration=9).pods.running == running
+
+
 def yunikorn(**properties):
     leaves = [{"name": name, "resources": {"guaranteed": {"vcore": 4}}, "properties": properties} for name in "ab"]
     return {"partitions": [{"name": "default", "queues": [{"name": "root", "queues": leaves}]}]}
