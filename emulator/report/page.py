@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from apiserver.model.objects import Obj
+from emulator.measure.finding import Finding
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -24,16 +25,17 @@ class Table(Struct, frozen=True):
 
 
 class Section(Struct, frozen=True):
-    """A titled part of a page. A section without points, tables or charts is left out."""
+    """A titled part of a page. A section without findings, points, tables or charts is left out."""
 
     title: str
     caption: str = ""
     points: Sequence[str] = ()  # the lines after a point's first line form a list under the point
     tables: Sequence[Table] = ()
     charts: Sequence[Obj] = ()
+    findings: Sequence[Finding] = ()  # worst first; those after the first few are folded away
 
     def __bool__(self) -> bool:
-        return bool(self.points or self.tables or self.charts)
+        return bool(self.findings or self.points or self.tables or self.charts)
 
 
 @cache

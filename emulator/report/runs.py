@@ -7,7 +7,7 @@ from emulator.measure.headlines import headline_rows, key_to_bounds, model_rows
 from emulator.measure.meter import Meters
 from emulator.measure.styles import UNKNOWN
 from emulator.report import charts, conflicts, over_time
-from emulator.report.findings import findings
+from emulator.report.findings.ranking import findings
 from emulator.report.gpus import gpu_charts
 from emulator.report.page import Section, Table
 from emulator.report.run import DrawSection, Run
@@ -20,7 +20,7 @@ def sections_of(results: Mapping[str, Result], meters: Meters, more: Sequence[Dr
     runs = [Run(name, result, pen) for (name, result), pen in zip(results.items(), pens, strict=True)]
     first_conflicts, figures = list(conflicts.first_conflicts(runs)), _figures(runs, meters)
     return [
-        Section("Findings", points=findings(results)),
+        Section("Findings", findings=findings(results)),
         Section("Figures", key_to_bounds(figures.rows), tables=[figures]),
         Section(
             "Time to start",

@@ -3,7 +3,7 @@
 import pytest
 
 import emulator
-from emulator.report.findings import findings
+from emulator.report.findings.ranking import findings
 from tests.support.emulator.lower_bounds import random_scenario
 
 NODES = [{"name": "node", "count": 20, "capacity": {"cpu": 8}}]
@@ -42,7 +42,7 @@ def test_built_in_examples_name_their_subject(name, cause):
 
 
 def test_the_table_and_the_report_lead_with_the_largest_cause_and_what_lifts_it():
-    lead = findings({"": emulator.run({"nodes": NODES, "workloads": work(tasks=100)})})[0]
+    lead = findings({"": emulator.run({"nodes": NODES, "workloads": work(tasks=100)})})[0].text
     assert "for their controller. To shorten that, raise controlPlane.controllerManager.qps" in lead
 
 
@@ -50,7 +50,7 @@ def test_the_table_and_the_report_lead_with_the_largest_cause_and_what_lifts_it(
     ("model", "remedy"), [("shared-state", "fallbacks"), ("unchecked-binding", "checks its commits")]
 )
 def test_the_remedy_for_conflicts_suits_the_model(model, remedy):
-    assert remedy in findings({"": emulator.run("race", overrides=[f"concurrency.model={model}"])})[0]
+    assert remedy in findings({"": emulator.run("race", overrides=[f"concurrency.model={model}"])})[0].text
 
 
 @pytest.mark.parametrize("seed", range(10))

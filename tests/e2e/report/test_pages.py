@@ -2,7 +2,7 @@ import pytest
 
 import emulator
 from emulator.addons.built_in import BUILT_IN
-from emulator.report.findings import findings
+from emulator.report.findings.ranking import findings
 from emulator.report.page import render_page
 from emulator.report.runs import sections_of
 from emulator.report.sweep.sections import Chart, sweep_sections
@@ -90,7 +90,9 @@ def test_a_name_stays_text_in_a_csv(cluster):
 
 def test_a_model_that_starts_few_jobs_is_not_called_quick():
     # A slice holds 20 of the 50 jobs, which start as quickly as any. The whole cluster holds 40.
-    said = findings(emulator.compare("stranded", overrides=["workloads.many.jobs=50", "expect=[]"]))
+    said = [
+        each.text for each in findings(emulator.compare("stranded", overrides=["workloads.many.jobs=50", "expect=[]"]))
+    ]
     assert any("partitioned the fewest (40.0%)" in sentence for sentence in said)
     (ranking,) = (sentence for sentence in said if sentence.startswith("The median time to start of many"))
     assert ranking.rpartition(", ")[2].startswith("partitioned ≥ ")

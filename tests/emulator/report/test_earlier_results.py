@@ -20,7 +20,7 @@ def earlier(median, never_started):
 def test_a_run_does_not_win_by_the_jobs_that_its_times_leave_out(tmp_path, left_out, said):
     earlier(1, left_out).save(tmp_path / "a")
     earlier(5, 0).save(tmp_path / "b")
-    findings = " ".join(sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)[0].points)
+    findings = str(sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)[0])
     assert said in findings
     assert ("earlier release" in findings) == bool(left_out)
 

@@ -5,7 +5,7 @@ import pytest
 import emulator
 from emulator.addons.built_in import BUILT_IN
 from emulator.report.charts import pens
-from emulator.report.findings import findings
+from emulator.report.findings.ranking import findings
 from emulator.report.runs import sections_of
 from emulator.report.sweep.curves import Chart, as_numbers
 from emulator.report.sweep.sections import sweep_sections
@@ -110,7 +110,7 @@ def test_m_on_an_axis_is_minutes_but_for_a_resource(path, numbers):
 def test_a_single_job_is_spoken_of_in_the_singular(cluster):
     cluster.add(pod("p"))
     said = findings({"run": cluster.result()})
-    assert said[0] == "The only job from manifests or the API did not start."
+    assert said[0].text == "The only job from manifests or the API did not start."
 
 
 def test_a_run_that_started_none_of_a_workloads_jobs_is_drawn_along_zero():

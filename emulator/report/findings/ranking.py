@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from emulator.measure.figure import Headline
+from emulator.measure.finding import Finding, PodSelection
 from emulator.measure.headlines import replicas_run, runs_fewer_replicas
 from emulator.measure.meters.jobs import NO_WORKLOAD
 from emulator.measure.styles import percent, seconds
@@ -20,7 +21,11 @@ _CLASHES = {
 }
 
 
-def findings(results: Mapping[str, Result]) -> list[str]:
+def findings(results: Mapping[str, Result]) -> list[Finding]:
+    return [Finding(text, PodSelection(), run=next(iter(results))) for text in _texts(results)]
+
+
+def _texts(results: Mapping[str, Result]) -> list[str]:
     if len(results) == 1:
         (only,) = results.values()
         clauses = (*_starts(only), _conflicts(only) or _no_clash(only), *_remarks(only))
