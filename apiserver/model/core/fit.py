@@ -6,7 +6,7 @@ from typing import NamedTuple
 from apiserver.model.core.gpu_allocation import GpuLoad, allot, overdrawn
 from apiserver.model.core.gpus.values import WHOLE, NodeGpus, device_name
 from apiserver.model.core.node import Node
-from apiserver.model.core.pod import Pod, held
+from apiserver.model.core.pod import Pod, held, needed
 from apiserver.model.core.rejections import MISFIT_REASONS, OUT_OF, UNEXPECTED_ADMISSION_ERROR
 from apiserver.model.core.shape import HostPort
 from apiserver.model.values.quantity import GPU, Resources, is_extended
@@ -91,7 +91,7 @@ def shortfall(pod: Pod, node: Node, load: NodeLoad) -> Resources:
     """Return by how much the node is short of each resource that keeps the pod out."""
     over = {
         name: load.used.get(name, 0) + amount - node.allocatable.get(name, 0)
-        for name, amount in pod.shape.requests.items()
+        for name, amount in needed(pod).items()
         if name in node.allocatable or not is_extended(name)  # a kubelet ignores an unknown extended resource
     }
     return {name: amount for name, amount in over.items() if amount > 0}

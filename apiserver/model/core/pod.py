@@ -18,6 +18,7 @@ STUCK = "schedlab/stuck"  # the containers of a dumped pod that stay as they wer
 MIRROR = "kubernetes.io/config.mirror"
 MANIFEST_REMOVED = "schedlab/manifest-removed"  # on a mirror pod: its kubelet does not make it again
 SUSPENDED = "schedlab/suspended"
+OVERSUBSCRIBED = "schedlab/oversubscribed"  # lists the requests that the pod shares with other pods, and does not hold
 TIME_LIMIT = "schedlab/time-limit"
 USER = "schedlab/user"
 
@@ -111,9 +112,26 @@ def held(pod: Pod) -> Resources:
     requests = pod.shape.requests
     if pod.gpus and (milli := sum(share for _, share in pod.gpus)) > requests[GPU]:  # it asks for GPU memory
         requests = requests | {GPU: milli}
+    if OVERSUBSCRIBED in pod.annotations:
+        requests = _without_shared(pod, requests)
     if SUSPENDED in pod.annotations:
         return {name: amount for name, amount in requests.items() if name != "cpu"}
     return requests
+
+
+def needed(pod: Pod) -> Resources:
+    """Return what a node must have free to admit the pod."""
+    return _without_shared(pod, pod.shape.requests) if OVERSUBSCRIBED in pod.annotations else pod.shape.requests
+
+
+def oversubscribed(pod: Pod) -> list[str]:
+    """Return the resources that the pod uses without holding them. Only CPU and memory can be shared so."""
+    return [name for name in pod.annotations.get(OVERSUBSCRIBED, "").split(",") if name in ("cpu", "memory")]
+
+
+def _without_shared(pod: Pod, requests: Resources) -> Resources:
+    shared = oversubscribed(pod)
+    return {name: amount for name, amount in requests.items() if name not in shared}
 
 
 def is_mirror(pod: Pod) -> bool:

@@ -7,6 +7,7 @@ from math import ceil, floor, inf
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from apiserver.client.clocks.clock import Timer
 from apiserver.model.core.node import Node
@@ -20,7 +21,7 @@ from schedulers.engines.batch.free_resources import FreeResources
 from schedulers.engines.batch.job_table import JobTable
 from schedulers.engines.batch.jobs import Job, Part, Run
 from schedulers.engines.batch.keys import Hosts
-from schedulers.engines.batch.limits import Cap
+from schedulers.engines.batch.limits import Cap, Limits
 from schedulers.engines.batch.plugins import BatchPlugin
 from schedulers.engines.batch.session import Session
 from schedulers.engines.batch.siblings import Siblings
@@ -89,6 +90,10 @@ class BatchEngine(Engine):
 
     def caps_of(self, job: Job) -> list[Cap]:
         return []
+
+    def new_limits(self) -> Limits:
+        """Return the checker of limits for a new session."""
+        return Limits(self.counted_runs, self.caps_of)
 
     def counted_runs(self) -> Collection[Run]:
         """Return the runs that count towards the limits."""
@@ -202,12 +207,17 @@ class BatchEngine(Engine):
 
     def ranked(self, job: Job, order: Rows | None) -> Rows | None:
         """Return the engine's order of nodes, sorted again by the plugins' ranks."""
-        if not self._rankers:
+        if (ranks := self.ranks(job)) is None:
             return order
-        nodes = [info.node for info in self.host.cell.rows]
-        ranks = np.array([sum(each.rank(job, node) for each in self._rankers) if node else 0.0 for node in nodes])
-        rows = np.arange(len(nodes)) if order is None else order
+        rows = np.arange(len(ranks)) if order is None else order
         return rows[np.argsort(-ranks[rows], kind="stable")]
+
+    def ranks(self, job: Job) -> NDArray[np.float64] | None:
+        """Return the plugins' rank of each node, or None if no plugin ranks nodes."""
+        if not self._rankers:
+            return None
+        nodes = [info.node for info in self.host.cell.rows]
+        return np.array([sum(each.rank(job, node) for each in self._rankers) if node else 0.0 for node in nodes], float)
 
     @cached_property
     def judge(self) -> "Judge":

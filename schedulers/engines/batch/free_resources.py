@@ -93,8 +93,12 @@ class FreeResources:
         return cls(view, lambda resource: view.cell.allocatable(resource).copy(), when_empty=True)
 
     def copy(self) -> "FreeResources":
-        copy = FreeResources(self.view, self._source, self._when_empty)
-        copy._columns = {name: column.copy() for name, column in self._columns.items()}
+        return self.with_source(self._source, keeps_columns=True)
+
+    def with_source(self, source: Callable[[str], Column], keeps_columns: bool = False) -> "FreeResources":
+        """Return the same free devices, with other columns."""
+        copy = FreeResources(self.view, source, self._when_empty)
+        copy._columns = {name: column.copy() for name, column in self._columns.items() if keeps_columns}
         copy._gpus = None if self._gpus is None else self._gpus.copy()
         return copy
 
@@ -206,13 +210,13 @@ class FreeResources:
                 tiled = self._begin_tiles(ask, pool, slots, counts) if partly else _tile(slots, counts, order)
                 if tiled is None:
                     return None
-                placement.append(self._after(placement, ask, tiled))
+                placement.append(self.after(placement, ask, tiled))
                 continue
             rows = (slots.nonzero()[0] if order is None else order[slots[order] > 0])[: len(pods)]
-            placement.append(self._after(placement, ask, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
+            placement.append(self.after(placement, ask, rows.repeat(np.minimum(slots[rows], len(pods)))[: len(pods)]))
         return placement
 
-    def _after(self, earlier: Placement, ask: Ask, rows: Rows) -> Allocation:
+    def after(self, earlier: Placement, ask: Ask, rows: Rows) -> Allocation:
         """Return an allocation on these rows, of devices that the job's earlier parts leave free."""
         if ask.gpu is None:
             return Allocation(ask.requests, rows)

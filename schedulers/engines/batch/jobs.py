@@ -22,6 +22,9 @@ QOS = "schedlab/qos"
 NODES = "schedlab/nodes"
 TASKS_PER_NODE = "schedlab/tasks-per-node"
 EXCLUSIVE = "schedlab/exclusive"
+OVERSUBSCRIBE = "schedlab/oversubscribe"
+LICENSES = "schedlab/licenses"
+NICE = "schedlab/nice"
 
 
 class NodeResources(Protocol):
@@ -68,6 +71,10 @@ class Span:
 @lru_cache(maxsize=4096)
 def ask_of(shape: Shape) -> Ask:
     return _shared_ask(tuple(shape.requests.items()), shape.node_affinity, shape.tolerations, shape.gpu)
+
+
+def with_requests(ask: Ask, requests: Resources) -> Ask:
+    return _shared_ask(tuple(requests.items()), ask.node_affinity, ask.tolerations, ask.gpu)
 
 
 @lru_cache(maxsize=4096)

@@ -35,6 +35,10 @@ class Keys:
             return found[1]
         return Field(None, self.section.source, self.section.line, key)
 
+    def has(self, key: str) -> bool:
+        """Return whether the key is there, as an option without a value may be."""
+        return self[key].value is not False and key.lower() in self._fields
+
     def items(self) -> list[tuple[str, Field]]:
         return list(self._fields.values())
 

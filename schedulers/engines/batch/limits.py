@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.jobs import Job, Run
 
 JOBS = "jobs"  # counted like a resource
@@ -15,7 +16,7 @@ class Cap(NamedTuple):
 
     group: Hashable
     resource: str
-    most: int
+    most: float
     reason: str
 
 
@@ -25,10 +26,17 @@ class Limits:
     def __init__(self, runs: Callable[[], Iterable[Run]], caps_of: Callable[[Job], list[Cap]]) -> None:
         self._runs, self._caps_of = runs, caps_of
 
+    def wanted(self, job: Job) -> Resources:
+        """Return what a waiting job would add to each of its groups."""
+        return job.total | {JOBS: int(not job.runs)}
+
+    def used(self, run: Run) -> Resources:
+        return run.total | {JOBS: int(run is next(iter(run.job.runs)))}
+
     def exceeded(self, job: Job) -> str | None:
         """Return the reason of the first cap that starting the job would break, or None."""
         if caps := self._caps_of(job):
-            wanted = job.total | {JOBS: int(not job.runs)}
+            wanted = self.wanted(job)
             for group, resource, most, reason in caps:
                 if (more := wanted.get(resource, 0)) and self._held[group][resource] + more > most:
                     return reason
@@ -43,7 +51,7 @@ class Limits:
                 if (its := self._caps_of(job)) and not self.exceeded(job):
                     caps.update(its)
                     for group in {cap.group for cap in its}:
-                        wanted[group].update(job.total | {JOBS: int(not job.runs)})
+                        wanted[group].update(self.wanted(job))
         return any(self._held[group][name] + wanted[group][name] > most for group, name, most, _ in mine & theirs)
 
     def charge(self, run: Run) -> None:
@@ -59,6 +67,6 @@ class Limits:
         return held
 
     def _add(self, held: dict[Hashable, Counter[str]], run: Run) -> None:
-        total = run.total | {JOBS: int(run is next(iter(run.job.runs)))}
+        total = self.used(run)
         for group in dict.fromkeys(cap.group for cap in self._caps_of(run.job)):
             held[group].update(total)

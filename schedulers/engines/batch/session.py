@@ -22,7 +22,7 @@ from schedulers.engines.batch.free_resources import (
 )
 from schedulers.engines.batch.job_table import JobTable
 from schedulers.engines.batch.jobs import Ask, Job, Part, Run, Span
-from schedulers.engines.batch.limits import Cap, Limits
+from schedulers.engines.batch.limits import Limits
 from schedulers.engines.kube.reports import UNSCHEDULABLE
 from schedulers.jobs import has_any_claims
 from schedulers.proposal import Place, Proposal
@@ -51,7 +51,7 @@ class Policy(Protocol):
 
     def counted_runs(self) -> Collection[Run]: ...
 
-    def caps_of(self, job: Job) -> list[Cap]: ...
+    def new_limits(self) -> Limits: ...
 
     def ranked(self, job: Job, order: Rows | None) -> Rows | None: ...
 
@@ -64,7 +64,7 @@ class Session:
         self.log = host.context.log
         self.view, self.now = view, view.time
         self.proposal = Proposal(view)
-        self.limits = Limits(policy.counted_runs, policy.caps_of)
+        self.limits = policy.new_limits()
         self.started: dict[Run, None] = {}
         self.attempted: dict[Job, None] = {}
         self.reasons: dict[Job, tuple[str, bool]] = {}  # each job's pending reason, and whether it is routine
@@ -106,7 +106,7 @@ class Session:
             return None
         order = self._policy.ranked(job, order)
         if (self.view.picker and not isinstance(job.pool, Span)) or self.any_has_rules(parts):
-            return self._find_singly(job, parts, order)
+            return self.find_singly(job, parts, order, self.free)
         return self.free.fit(parts, job.pool, order)
 
     def start(self, job: Job, placement: Placement, parts: list[Part] | None = None) -> Run:
@@ -197,9 +197,9 @@ class Session:
         self._jobs.set_suspended(run, suspended, self.now)
         self.proposal.writes += [*writes.suspension(run), writes.event(run, "Normal", reason, message, self._clock)]
 
-    def _find_singly(self, job: Job, parts: list[Part], order: Rows | None) -> Placement | None:
+    def find_singly(self, job: Job, parts: list[Part], order: Rows | None, free: FreeResources) -> Placement | None:
         """Find nodes pod by pod, for pods with rules beyond resources, or when the view has a node picker."""
-        free, held = self.free.copy(), []
+        free, held = free.copy(), []
         nodes = np.arange(len(self.view.cell.rows)) if order is None else order
         gpus: dict[Ask, list[Shares]] = {}
         chosen: list[list[int]] = [[] for _ in parts]

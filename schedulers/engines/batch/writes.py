@@ -4,7 +4,7 @@ from itertools import islice
 
 from apiserver.client.clocks.clock import Clock
 from apiserver.model import requests
-from apiserver.model.core.pod import SUSPENDED, Pod
+from apiserver.model.core.pod import OVERSUBSCRIBED, SUSPENDED, Pod
 from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Request
@@ -24,6 +24,11 @@ def suspension(run: Run) -> list[Request]:
     since = None if run.suspended_at is None else format_duration(run.suspended_at)
     changes = {"metadata": {"annotations": {SUSPENDED: since, SUSPENDED_FOR: format_duration(run.suspended_for)}}}
     return [requests.patch(PODS, pod.raw, changes) for pod in run.pods.values()]
+
+
+def oversubscription(pod: Pod, resources: list[str]) -> Request:
+    """Return the patch that says which of its requests the pod shares with other pods."""
+    return requests.patch(PODS, pod.raw, {"metadata": {"annotations": {OVERSUBSCRIBED: ",".join(resources) or None}}})
 
 
 def timeout(run: Run) -> list[Request]:

@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
+from math import inf
 from pathlib import Path
 
 from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, logical_lines, text_of, warn_of_repeated_names, warn_of_repeats
 
-# The last three stand in for Slurm's accounting database.
-PARTITION, NODE, QOS, ACCOUNT, USER = RECORDS = "PartitionName", "NodeName", "QOSName", "AccountName", "UserName"
-DOWN_NODES = "DownNodes"
+PARTITION, NODE, NODE_SET, DOWN_NODES = "PartitionName", "NodeName", "NodeSet", "DownNodes"
+QOS, ACCOUNT, USER = "QOSName", "AccountName", "UserName"  # these stand in for Slurm's accounting database
+RECORDS = PARTITION, NODE, NODE_SET, DOWN_NODES, QOS, ACCOUNT, USER
 
-_PLURALS = dict(zip(("partitions", "nodes", "qos", "accounts", "users"), RECORDS, strict=True))
-_KINDS = {kind.lower(): kind for kind in (*RECORDS, DOWN_NODES)}
+_PLURALS = {"partitions": PARTITION, "nodes": NODE, "qos": QOS, "accounts": ACCOUNT, "users": USER}
+_KINDS = {kind.lower(): kind for kind in RECORDS}
 _PAIR = re.compile(r'\s*([\w/]+)\s*=\s*("[^"]*"|\S*)')
 _DEEPEST_INCLUDE = 8
 
@@ -34,12 +35,13 @@ class Conf:
             self.folder = self._read_file(source.config, source.folder, 0)
         self.keys = Keys(self._settings, source.config)
 
-    def unread(self) -> list[str]:
-        return [*self.keys.unread(), *(key for kind in RECORDS for each in self.records[kind] for key in each.unread())]
+    def unread(self) -> list[tuple[str, Field]]:
+        sections = [self.keys, *(each for kind in RECORDS for each in self.records[kind])]
+        return [(key, dict(keys.items())[key]) for keys in sections for key in keys.unread()]
 
     def warn_of_repeats(self, source: ConfigSource) -> None:
         warn_of_repeats(source, [self.keys, *(each for kind in RECORDS for each in self.records[kind])])
-        for kind in (PARTITION, QOS):
+        for kind in (PARTITION, NODE_SET, QOS):
             warn_of_repeated_names(source, (each[kind] for each in self.records[kind]))
 
     def _read_keys(self, config: Field) -> None:
@@ -84,6 +86,17 @@ class Conf:
             self._defaults[kind] += pairs[1:]
         else:
             self.records[kind].append(Keys(pairs, name, self._defaults[kind]))
+
+
+def choice(field: Field, known: tuple[str, ...]) -> str:
+    """Read one of the known words, in any case. The first is the default. YAML reads a bare NO as false."""
+    words = {each.lower(): each for each in known} | ({"false": "NO", "true": "YES"} if "NO" in known else {})
+    return words.get(field.text(known[0]).lower()) or field.choice(known)
+
+
+def count_or_unlimited(field: Field) -> float:
+    """Read a whole number, for which 0, -1, UNLIMITED and INFINITE mean no limit."""
+    return inf if field.text("0").upper() in ("-1", "UNLIMITED", "INFINITE") else field.integer(0) or inf
 
 
 def _pairs(line: str, section: Field) -> Pairs:

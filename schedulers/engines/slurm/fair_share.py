@@ -22,15 +22,17 @@ def fair_tree(root: Member, usage: UsageOf) -> dict[Member, float]:
         used = usage(member)
         return round(member.rules.shares / shares * usage(member.parent) / used, 9) if used else inf
 
-    def rank(members: list[Member]) -> None:
+    def rank(members: list[Member], tied_at: float | None) -> None:
+        """Rank the members' users. The first has the factor `tied_at`, if a user ties with the members' parent."""
         levels = {member: level(member) for member in members}
         for _, group in groupby(sorted(members, key=lambda member: -levels[member]), key=levels.__getitem__):
-            tied, factor = list(group), (users - len(factors)) / users
-            rank([child for member in tied for child in member.children.values()])
-            factors.update((member, factor) for member in tied if member.rules.is_user)
+            tied, factor = list(group), tied_at or (users - len(factors)) / users
+            factors.update(own := {member: factor for member in tied if member.rules.is_user})
+            rank([child for member in tied for child in member.children.values()], factor if own else tied_at)
+            tied_at = None
 
     if users:
-        rank(list(root.children.values()))
+        rank(list(root.children.values()), None)
     return factors
 
 

@@ -5,30 +5,30 @@ from collections.abc import Iterable
 from apiserver.model.input.fields import Field
 from schedulers.engine import ConfigSource
 from schedulers.engines.batch.keys import Keys, warn_of_unknown
+from schedulers.engines.slurm.accounting import QOS_FLAGS
 from schedulers.engines.slurm.conf import ACCOUNT, PARTITION, QOS, USER, Conf
+from schedulers.engines.slurm.partitions import STATES
 
 BY_PARTITION, BY_QOS = "preempt/partition_prio", "preempt/qos"
 ENFORCING = ("limits", "safe", "all")
-NOT_UP = ("DOWN", "DRAIN", "INACTIVE")
 
-_NOT_EMULATED = ("associations", "nojobs", "nosteps", "qos", "wckeys")
+_NOT_EMULATED = ("associations", "nojobs", "nosteps", "wckeys")
 
 
-def warn_of_idle_words(source: ConfigSource, conf: Conf, qoses: list[str], slices: bool) -> None:
+def warn_of_idle_words(source: ConfigSource, conf: Conf, qoses: list[str]) -> None:
     enforced = conf.keys["AccountingStorageEnforce"]
     words = [word.lower() for word in conf.keys.words("AccountingStorageEnforce")]
-    warn_of_unknown(source, enforced, words, (*ENFORCING, *_NOT_EMULATED, "none"), "an option")
+    warn_of_unknown(source, enforced, words, (*ENFORCING, *_NOT_EMULATED, "qos", "none"), "an option")
     if idle := [word for word in words if word in _NOT_EMULATED]:
         source.warn(enforced, f"these options have no effect here: {', '.join(idle)}")
     for keys in conf.records[QOS]:
         warn_of_unknown(source, keys["Preempt"], keys.words("Preempt"), qoses, "a QOS")
-        if flags := [flag for flag in keys.words("Flags") if flag.lower() != "denyonlimit"]:
+        if flags := [flag for flag in keys.words("Flags") if flag.lower() not in QOS_FLAGS]:
             source.warn(keys["Flags"], f"these flags have no effect here: {', '.join(flags)}")
     for keys in conf.records[PARTITION]:
-        warn_of_unknown(source, keys["State"], [keys["State"].text("UP").upper()], ("UP", *NOT_UP), "a state")
-        # YAML reads a bare NO as false.
-        if slices and keys["OverSubscribe"].text("NO").upper().partition(":")[0] not in ("NO", "FALSE", "FORCE"):
-            source.warn(keys["OverSubscribe"], "has no effect: jobs share CPUs only under FORCE or FORCE:n")
+        warn_of_unknown(source, keys["State"], [keys["State"].text("UP").upper()], STATES, "a state")
+    for field in [] if qoses else _first_of_each(conf.records[PARTITION], ["QOS"], ("N/A",)):
+        source.warn(field, "has no effect without a QOSName line that gives the limits of this QOS")
 
 
 def warn_of_idle_preemption(source: ConfigSource, conf: Conf, preempt_type: str) -> None:

@@ -159,7 +159,7 @@ def test_a_job_that_its_success_policy_ends_has_finished():
 @pytest.mark.parametrize(("mode", "end"), [("SUSPEND,GANG", 1100), ("REQUEUE", 1150)])
 def test_slowdown_shows_the_time_that_a_job_was_preempted_for(mode, end):
     config = {"PreemptType": "preempt/partition_prio", "PreemptMode": mode}
-    config["PartitionName"] = ["lo Default=YES", "hi PriorityTier=2"]
+    config["PartitionName"] = ["lo Nodes=ALL Default=YES", "hi Nodes=ALL PriorityTier=2"]
     urgent = {"start": "50s", "duration": "1000s", "template": {"metadata": {"annotations": {"schedlab/queue": "hi"}}}}
     workloads = [{"name": "w", "duration": "100s"}, {"name": "urgent", **urgent}]
     scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "slurm", "config": config}]}
@@ -168,7 +168,7 @@ def test_slowdown_shows_the_time_that_a_job_was_preempted_for(mode, end):
 
 
 def test_a_job_that_is_suspended_before_it_runs_is_not_running():
-    config = {"PreemptMode": "GANG", "PartitionName": ["p Default=YES OverSubscribe=FORCE:2"]}
+    config = {"PreemptMode": "GANG", "PartitionName": ["p Nodes=ALL Default=YES OverSubscribe=FORCE:2"]}
     scenario = {"nodes": QUEUE["nodes"], "schedulers": [{"name": "s", "engine": "slurm", "config": config}]}
     work = {"name": "w", "jobs": 2, "duration": "60s", "requests": {"cpu": 2}}
     figures = emulator.run(scenario | {"latency": {"start": "40s"}, "workloads": [work]}).workloads.w

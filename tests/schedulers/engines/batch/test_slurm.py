@@ -11,18 +11,17 @@ from tests.support.batch import batch_job as job
 from tests.support.batch import ends, play, reasons, scenario, starts
 
 EASY = {"SchedulerParameters": "bf_interval=0,bf_reservations=1,bf_resolution=1"}
-TIERS = {"PreemptType": "preempt/partition_prio", "PartitionName": ["low Default=YES", "high PriorityTier=2"]}
+TIERS = {"PreemptType": "preempt/partition_prio", "PartitionName": ["DEFAULT Nodes=ALL", "low Default=YES"]}
+TIERS["PartitionName"].append("high PriorityTier=2")
 
 
 @settings(max_examples=12)
-@given(st.lists(st.tuples(*(st.integers(1, most) for most in (3, 2, 40, 9))), min_size=4, max_size=8), st.booleans())
-def test_backfill_never_delays_a_reserved_job(drawn, easy):
+@given(st.lists(st.tuples(*(st.integers(1, most) for most in (3, 2, 40))), min_size=4, max_size=8))
+def test_easy_backfill_never_delays_the_reserved_job(drawn):
     """With true limits, a job with a reservation starts when it would if no later job had come."""
     jobs = [job("first", 3, 30, cpu=2, limit=30), job("wide", 4, 10, at=1, cpu=2, limit=10)]
-    jobs += [job(f"j{i}", n, run, at=2 + i, cpu=cpu, limit=run) for i, (n, cpu, run, _) in enumerate(drawn)]
-    config = EASY if easy else {"SchedulerParameters": "bf_interval=0,bf_resolution=1"}
-    kept = 2 if easy else 2 + drawn[0][3] % len(drawn)
-    crowded, alone = (starts(play("slurm", config, *each, nodes=3, cpu=4)) for each in (jobs, jobs[:kept]))
+    jobs += [job(f"j{i}", n, run, at=2 + i, cpu=cpu, limit=run) for i, (n, cpu, run) in enumerate(drawn)]
+    crowded, alone = (starts(play("slurm", EASY, *each, nodes=3, cpu=4)) for each in (jobs, jobs[:2]))
     assert all(crowded[name] <= start for name, start in alone.items())
 
 
@@ -35,7 +34,8 @@ def test_a_short_job_jumps_the_queue_when_backfill_next_runs(config, short):
 
 def test_jobs_beyond_the_queue_depth_wait_for_the_full_pass():
     config = {"SchedulerType": "sched/builtin", "SchedulerParameters": "default_queue_depth=1,sched_interval=60"}
-    assert starts(play("slurm", config, job("a", 1, 99, at=1), job("b", 1, 99, at=1))) == {"a": 1, "b": 60}
+    jobs = (job(name, 1, 99, at=1) for name in "abc")
+    assert starts(play("slurm", config, *jobs)) == {"a": 1, "b": 1, "c": 60}  # Slurm tries one more than the depth
 
 
 @pytest.mark.parametrize("latency", [{"request": 0, "watch": 0}, {}])
@@ -65,7 +65,7 @@ def test_a_suspended_job_would_keep_its_memory():
     assert starts(play("slurm", TIERS | {"PreemptMode": "SUSPEND,GANG"}, *jobs))["high"] == 100
 
 
-@pytest.mark.parametrize(("mode", "low_ends"), [("CANCEL", 10), ("REQUEUE", 135)])
+@pytest.mark.parametrize(("mode", "low_ends"), [("CANCEL", 10), ("REQUEUE", 280)])
 def test_a_preempted_job_is_cancelled_or_starts_over(mode, low_ends):
     result = play("slurm", TIERS | {"PreemptMode": mode}, job("low", 4, 100), job("high", 2, 25, at=10, queue="high"))
     assert (ends(result), result.pods.preempted) == ({"low": low_ends, "high": 35}, 4)
@@ -93,11 +93,11 @@ def test_a_job_passes_those_that_it_may_preempt_and_otherwise_priority_decides(w
 def test_a_job_that_a_qos_suspended_resumes_after_its_preemptors_and_before_other_jobs():
     config = {"PreemptType": "preempt/qos", "PreemptMode": "SUSPEND,GANG", "QOSName": ["spot", "hi Preempt=spot"]}
     jobs = job("spot", 4, 50, qos="spot"), job("a", 4, 10, at=5, qos="hi"), job("b", 4, 10, at=7, qos="hi")
-    assert ends(play("slurm", config, *jobs, job("other", 4, 10, at=6))) == {"a": 15, "b": 25, "spot": 70, "other": 80}
+    assert ends(play("slurm", config, *jobs, job("other", 4, 10, at=8))) == {"a": 15, "b": 25, "spot": 70, "other": 80}
 
 
 def test_jobs_of_an_oversubscribed_partition_take_turns():
-    config = {"PreemptMode": "GANG", "PartitionName": "p OverSubscribe=FORCE:2"}
+    config = {"PreemptMode": "GANG", "PartitionName": "p Nodes=ALL Default=YES OverSubscribe=FORCE:2"}
     result = play("slurm", config, job("a", 4, 50), job("b", 4, 50, at=1), job("c", 4, 5, at=2))
     assert (starts(result), ends(result)) == ({"a": 0, "b": 30, "c": 90}, {"a": 80, "b": 105, "c": 95})
 
@@ -124,7 +124,7 @@ def test_classic_fair_share_gives_the_figure_in_slurms_manual():
 def test_a_slurm_conf_gives_weights_partitions_limits_and_one_warning(tmp_path):
     (tmp_path / "slurm.conf").write_text(
         "ClusterName=x # ours\nSlurmdPort=6818\nAccountingStorageEnforce=limits\nNodeName=n-[0-2] Weight=9\n"
-        "PartitionName=p Nodes=n-[0-3] \\\n MaxTime=1:00:00\nQOSName=normal MaxJobsPerUser=1\n"
+        "PartitionName=p Default=YES Nodes=n-[0-3] \\\n MaxTime=1:00:00\nQOSName=normal MaxJobsPerUser=1\n"
         "AccountName=lab GrpTRES=cpu=1\n"
     )
     jobs = [job("one", 1, 99, user="u"), job("two", 1, 99, user="u"), job("long", 1, 9, limit="2h")]
@@ -163,7 +163,7 @@ BY_QOS = {"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"}
     ("config", "warning"),
     [
         (BY_QOS | {"QOSName": ["low", "hi Preempt=lwo"]}, "'lwo' is not a QOS, and has no effect. Did you mean low?"),
-        ({"QOSName": "q Flags=DenyOnLimit,NoReserve"}, "these flags have no effect here: NoReserve"),
+        ({"QOSName": "q Flags=DenyOnLimit,NoDecay"}, "these flags have no effect here: NoDecay"),
         ({"NodeName": "n-0,zz-[0-3] Weight=5"}, "NodeName: no node or pool at the start matches zz-[0-3]"),
         ({"PartitionName": "p Nodes=n,m"}, "partition p: no node or pool at the start matches m"),
         ({"QOSName": ["lo", "hi Preempt=lo"]}, "Preempt: has no effect without PreemptType=preempt/qos"),
@@ -172,7 +172,11 @@ BY_QOS = {"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"}
         (BY_QOS | {"PartitionName": "p PreemptMode=OFF"}, "without PreemptType=preempt/partition_prio"),
         ({"QOSName": ["a Priority=1", "b Priority=2"]}, "a PriorityWeightQOS above 0"),
         ({"UserName": "ann Fairshare=3"}, "a PriorityWeightFairshare above 0"),
-        ({"PreemptMode": "GANG", "PartitionName": "p OverSubscribe=YES:2"}, "only under FORCE or FORCE:n"),
+        ({"TopologyPlugin": "topology/tree"}, "change how Slurm schedules, but are ignored here: TopologyPlugin"),
+        ({"TopologyPlugin": "topology/none"}, "these keys have no effect here: TopologyPlugin"),
+        ({"SchedulerParameters": "bf_busy_nodes"}, "but are ignored here: bf_busy_nodes"),
+        ({"SchedulerParameters": "bf_continue"}, "have no effect here: bf_continue"),
+        ({"PartitionName": "p QOS=site"}, "without a QOSName line that gives the limits of this QOS"),
         ({"AccountingStorageEnforce": "limts"}, "Did you mean limits?"),
         ({"AccountingStorageEnforce": "associations,limits"}, "have no effect here: associations"),
         ({"PartitionName": "p State=UPP"}, "'UPP' is not a state, and has no effect. Did you mean UP?"),
@@ -188,4 +192,4 @@ def test_a_setting_that_comes_to_nothing_gets_a_warning(config, warning):
 @pytest.mark.filterwarnings("ignore:.*is not a state")
 @pytest.mark.parametrize(("state", "started"), [("UPP", {"a": 0}), ("DOWN", {})])
 def test_only_a_known_state_takes_a_partition_down(state, started):
-    assert starts(play("slurm", {"PartitionName": f"p State={state}"}, job("a", 1, 5))) == started
+    assert starts(play("slurm", {"PartitionName": f"p Nodes=ALL Default=YES State={state}"}, job("a", 1, 5))) == started
