@@ -14,7 +14,8 @@ from emulator.stories.story import Subject, SubjectKind
 
 _KINDS: dict[str, SubjectKind] = {
     **dict.fromkeys(("pod", "pods", "po"), "pod"),
-    **dict.fromkeys(("job", "jobs", "job.batch"), "job"),
+    **dict.fromkeys(("job", "jobs", "job.batch", "deployment", "deploy", "replicaset", "rs"), "job"),
+    **dict.fromkeys(("statefulset", "sts", "daemonset", "ds"), "job"),
     **dict.fromkeys(("node", "nodes", "no"), "node"),
 }
 _ORDER = ("pod", "job", "node")  # a name that several kinds have means the first of them
@@ -38,10 +39,7 @@ def find(result: Result, asked: str, namespace: str | None = None) -> Subject:
         for each in _subjects(result)
         if each.name == asked or (kind in (None, each.kind) and _is_called(each, space, name))
     }
-    if not found:
-        found = {
-            Subject("pod", pod.key) for pod in read_rows(result, PodRow, ("uid", "uid"), lambda u, _: u == name != "")
-        }
+    found = found or _by_other_names(result, space, name)
     if not found:
         where = f" in the namespace {space}" if space and kind != "node" else ""
         what = kind or "pod, job or node"
@@ -69,6 +67,21 @@ def slowest(result: Result) -> Subject:
     raise UnknownNameError("there are no pods or jobs")
 
 
+def _by_other_names(result: Result, namespace: str, name: str) -> set[Subject]:
+    """Return the pod with this UID, or in each namespace the job of the newest pod of a Deployment of this name."""
+
+    def is_wanted(space: str, uid: str, owner: str) -> bool:
+        return (
+            bool(name)
+            and namespace in ("", space)
+            and (uid == name or owner.rpartition("-")[0] == f"ReplicaSet/{name}")
+        )
+
+    pods = sorted(read_rows(result, PodRow, ("namespace", "uid", "owner"), is_wanted), key=lambda pod: pod.created)
+    newest = {pod.namespace: pod for pod in pods}.values()
+    return {Subject("pod", pod.key) if pod.uid == name else Subject("job", pod.job_key) for pod in newest}
+
+
 def _is_called(subject: Subject, namespace: str, name: str) -> bool:
     if subject.kind == "node":
         return subject.name == name
@@ -87,7 +100,7 @@ def _subjects(result: Result) -> Iterator[Subject]:
     for kind, name in read_cells(result, NoticeRow, ("kind", "name")):
         if kind == "Node":
             yield Subject("node", name)
-        elif kind != "Pod" and not knows_jobs and kind not in NO_OWNERS:
+        elif not knows_jobs and kind not in ("Pod", "Deployment", *NO_OWNERS):
             yield Subject("job", name)
 
 

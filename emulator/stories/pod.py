@@ -124,7 +124,7 @@ class PodLife:
         if not self._records.has_waits:
             bound = self._waited_until if pod.bound is None else pod.bound
             if bound > pod.created:
-                yield Step(pod.created, "waited", f"It waited {seconds(bound - pod.created)} for a node.", end=bound)
+                yield Step(pod.created, "waited", self._waited(bound - pod.created, "a node", bound), end=bound)
             if self._waited_until > bound:
                 took = self._waited_until - bound
                 yield self._wait_step(WaitRow(pod.job_key, 1, KUBELET, bound, self._waited_until, took))
@@ -152,9 +152,11 @@ class PodLife:
             what = "quota, before it could be created"
         elif wait.cause in ("schedulerQueue", BIND_LIMIT):
             what = f"the {'rate limit of ' if wait.cause == BIND_LIMIT else 'scheduler '}{pod.scheduler}"
-        is_open = wait.end >= self._records.end and pod.started is None and pod.left is None
-        text = f"It {'has waited' if is_open else 'waited'} {took} for {what}."
-        return Step(wait.start, "waited", text, end=wait.end, cause=wait.cause)
+        return Step(wait.start, "waited", self._waited(wait.seconds, what, wait.end), end=wait.end, cause=wait.cause)
+
+    def _waited(self, took: float, what: str, until: float) -> str:
+        is_open = until >= self._records.end and self._pod.started is None and self._pod.left is None
+        return f"It {'has waited' if is_open else 'waited'} {seconds(took)} for {what}."
 
     def _owners_notices(self) -> list[NoticeRow]:
         pod, notices = self._pod, self._records.notices

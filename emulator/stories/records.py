@@ -19,7 +19,10 @@ from emulator.stories.rows import (
 from emulator.stories.story import Subject
 
 # An object of these kinds may share its name with a job, and makes no pods.
-NO_OWNERS = frozenset(("HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject", "Service", "Lease"))
+NO_OWNERS = (
+    *("HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject", "PodDisruptionBudget"),
+    *("Service", "Endpoints", "Ingress", "PersistentVolumeClaim", "Lease"),
+)
 
 
 class Records:

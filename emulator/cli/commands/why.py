@@ -41,7 +41,7 @@ def why(
         raise InputError(f"give a folder or {'--kubeconfig' if kubeconfig else '--context'}, not both")
     has_folder = len(words) == 2 or (bool(words) and not is_live and _is_a_path(words[0]))
     name = next(iter(words[has_folder:]), None)
-    results = _saved(Path(words[0])) if has_folder else {"": _live(kubeconfig, context)}
+    results = _saved(Path(words[0])) if has_folder else {"": _live(kubeconfig, context, name)}
     stories, unknown = {}, {}
     for run, saved in results.items():
         try:
@@ -82,9 +82,16 @@ def _saved(folder: Path) -> "dict[str, Result]":
     return results
 
 
-def _live(kubeconfig: Path | None, context: str | None) -> "Result":
+def _live(kubeconfig: Path | None, context: str | None, name: str | None) -> "Result":
+    from apiserver.model.input.fields import InputError
     from emulator.cli.output import console
     from emulator.experiments.live_tables import live_tables
     from emulator.runtime.upstream.api.kubeconfig import access_in
 
-    return live_tables(access_in(kubeconfig, context), console.warn)
+    try:
+        access = access_in(kubeconfig, context)
+    except InputError as error:
+        if kubeconfig or context or not name:
+            raise
+        raise InputError(f"{name} is no folder, so it must be a name in a live cluster: {error}") from None
+    return live_tables(access, console.warn)

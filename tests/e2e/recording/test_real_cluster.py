@@ -14,14 +14,18 @@ import yaml
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import PODS
+from apiserver.model.objects import parse_timestamp
 from apiserver.model.run_errors import RunError
 from emulator.cli.commands.recording import record, snapshot
 from emulator.experiments.capacity.count import capacity_for
 from emulator.experiments.cluster_input import LiveCluster
 from emulator.experiments.explain.pod import explain_pod
+from emulator.experiments.live_tables import live_tables
 from emulator.runtime.upstream.api import reader
+from emulator.runtime.upstream.api.kubeconfig import access_in
 from tests.support.builders import pod
 from tests.support.commands import SCHEDLAB, environment, eventually
+from tests.support.emulator.stories import story, told
 from tests.support.recording.proxy import proxy_for
 from tests.support.recording.source import SHOP_PODS, admin, audited, bring_to_rest, source_cluster, token_of
 from tests.support.upstream import kubeconfig_with, self_signed
@@ -138,6 +142,18 @@ def test_capacity_and_explain_say_of_a_real_cluster_what_they_say_of_its_snapsho
     counted, explained = answers([], LiveCluster(server.readers))
     assert counted["fits"] > 0 and explained["feasible"]
     assert (counted, explained) == answers([dump], None)
+
+
+def test_why_tells_what_the_objects_and_events_of_a_real_cluster_hold(server):
+    tables = live_tables(access_in(server.readers, None), print)
+    failed = next(each for each in server.get(SHOP_PODS)["items"] if each["status"]["phase"] == "Failed")
+    its_own = story(tables, failed["metadata"]["name"])
+    assert told(its_own, "bound") == f"It was bound to {failed['spec']['nodeName']}."
+    assert told(its_own, "ended") == "It failed."
+    (created,) = (step.time for step in its_own.steps if step.kind == "created")
+    assert parse_timestamp(its_own.origin) + created == parse_timestamp(failed["metadata"]["creationTimestamp"])
+    assert "Events that have expired" in its_own.lacks[0]
+    assert "BackoffLimitExceeded" in told(story(tables, failed["metadata"]["ownerReferences"][0]["name"]), "notice")
 
 
 def test_explain_names_what_it_may_not_read(server, tmp_path):

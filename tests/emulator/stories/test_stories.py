@@ -138,6 +138,7 @@ def test_a_scale_up_is_no_replacement_and_a_stateful_set_keeps_one_story(make_cl
     cluster.advance("60s")
     result = cluster.result()
     assert {row["replaces"] for row in result.table("pods")} == {"", f"default/{deleted[1]}"}
+    assert "It has had 4 pods" in story(result, "deployment/web").summary
     assert "the last of 2 pods" in story(result, "db-0").summary
     assert told(story(result, "db-0"), "created").count("in place of an earlier pod of that name") == 1
 

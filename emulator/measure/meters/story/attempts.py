@@ -126,6 +126,9 @@ class AttemptLog(Meter):
     def _refused(self, turn: Turn, job: str, pod: str) -> None:
         refusals = self._of_pod.get(pod) if pod else self._of_job.get(job)
         outcome = NO_ROOM if job in turn.without_room else NOT_IN_OFFER
+        if refusals and refusals.count == 1 and refusals.last > turn.start:  # the condition has overtaken the sample
+            self._open(replace(refusals, scheduler=turn.replica, first=turn.start, last=turn.start))
+            return
         if refusals and (refusals.message or refusals.outcome == outcome):
             refusals.again(turn.start, may_succeed=False)
             return
