@@ -7,7 +7,7 @@ from apiserver.model import requests
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, parse_timestamp
 from emulator.addons.kueue.api.names import WORKLOADS
-from emulator.addons.kueue.controllers.framework import first_owner
+from emulator.addons.kueue.controllers.framework import first_owner, owner_type
 from emulator.addons.kueue.controllers.outcomes import Controller
 from emulator.addons.kueue.controllers.status_writer import StatusWriter
 from emulator.addons.kueue.quota.workload import ADMISSION_CHECK, PODS_READY_TIMEOUT, Workload
@@ -27,6 +27,7 @@ class Deadlines:
 
     def __init__(self, context: Context, caches: Caches, writer: StatusWriter, controller: Controller) -> None:
         self._context, self._clock, self._writer, self._controller = context, context.clock, writer, controller
+        self._started = self._clock.unix_time()
         self._fruitless_timeouts: dict[Workload, int] = {}  # counted since room was last freed
         self._preemptions: dict[Workload, tuple[float, int]] = {}  # when a second ends, and the preemptions in it
         caches.ending_handlers.append(self._pod_ending)
@@ -61,8 +62,12 @@ class Deadlines:
         if limit := workload.spec.get("maximumExecutionTimeSeconds"):
             left = limit - workload.status.get("accumulatedPastExecutionTimeSeconds", 0)
             deadlines.append((workload.since("Admitted") + left, self._ran_too_long))
-        if waiting and not workload.holds("PodsReady"):
-            if workload.conditions.get("PodsReady", EMPTY).get("reason") != "WaitForRecovery":
+        # Nobody here reports on the pods of an owner whose kind is not emulated.
+        is_reported = not first_owner(workload) or owner_type(workload) in self._controller.owners
+        if waiting and is_reported and not workload.holds("PodsReady"):
+            if "PodsReady" not in workload.conditions:  # it may be from a cluster that did not wait for pods
+                deadlines.append((max(workload.since("Admitted"), self._started) + waiting.timeout, self._time_out))
+            elif workload.conditions["PodsReady"]["reason"] != "WaitForRecovery":
                 deadlines.append((workload.since("Admitted") + waiting.timeout, self._time_out))
             elif waiting.recovery_timeout:
                 deadlines.append((workload.since("PodsReady") + waiting.recovery_timeout, self._time_out))

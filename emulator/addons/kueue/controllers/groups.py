@@ -21,10 +21,10 @@ def total_count(pod: Pod) -> int:
     return max(1, int(text)) if text.isdecimal() else 1
 
 
-def awaits_replacements(ended: list[Pod]) -> bool:
-    """Whether a group whose pods have all ended, and not all in success, may still get new members."""
-    is_group = any(names.POD_GROUP in pod.labels for pod in ended)
-    return is_group and all(pod.annotations.get(names.RETRIABLE_IN_GROUP) != "false" for pod in ended)
+def awaits_replacements(pods: list[Pod]) -> bool:
+    """Whether the pods are a group that may get new members in place of those that it has lost."""
+    is_group = any(names.POD_GROUP in pod.labels for pod in pods)
+    return is_group and all(pod.annotations.get(names.RETRIABLE_IN_GROUP) != "false" for pod in pods)
 
 
 def why_no_workload(pods: list[Pod]) -> str:

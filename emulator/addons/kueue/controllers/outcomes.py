@@ -1,5 +1,6 @@
 """Carries out what admission cycles decide."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import Protocol
 
@@ -23,6 +24,7 @@ class Controller(Protocol):
     """The Workload controller, as those that act for it see it."""
 
     admission: AdmissionLoop
+    owners: dict[tuple[str, str], Callable[[Workload], None]]
 
     def review(self, workload: Workload) -> None: ...
 

@@ -143,7 +143,7 @@ class PodFramework:
             return self._lifecycle.finish(workload, "Succeeded" if left <= 0 else "Failed", "The pods have ended")
         if workload.reservation and workload.holds("Evicted") and not self._stop(workload, pods):
             return
-        self._lifecycle.report_missing_pods(workload, len(live) < left)
+        self._lifecycle.report_missing_pods(workload, len(live) < left and groups.awaits_replacements(pods))
         self._pass_on_gates(workload, live)
         assigned, excess = groups.assign_pod_sets(live, pod_sets, done)
         for pod in excess:

@@ -91,3 +91,14 @@ def test_a_topology_without_hosts_counts_other_pods_and_admits_when_they_end(rac
     assert started(cluster, *(member(name, 5, notes=IN_A_RACK) for name in "abcde")) == ["other"]
     assert started(cluster, after="15s") == list("abcde")
     assert [each["spec"]["nodeSelector"] for each in living(cluster)] == [{"os": "x", "rack": "a"}] * 5
+
+
+@pytest.mark.parametrize(("size", "hosts", "evictions"), [(2, ["b2", "b2"], 0), (4, ["a1", "a1", "a1", "a2"], 1)])
+def test_a_lost_node_is_replaced_in_its_rack_or_else_the_workload_is_evicted(racks, size, hosts, evictions):
+    cluster, template = racks(), pod("p", cpu=1, metadata={"annotations": IN_A_RACK})
+    running(cluster, queued("a", "q", template=template, parallelism=size))
+    assert "b1" in [each["spec"]["nodeName"] for each in cluster.list(PODS)]
+    cluster.call("delete", "nodes", name="b1")
+    cluster.advance("3m")
+    assert sorted(each["spec"]["nodeName"] for each in ready(cluster)) == hosts
+    assert len(cluster.events("EvictedDueToNodeFailures")) == evictions
