@@ -69,6 +69,15 @@ class UsageCache:
         for workload in absent:
             self.charge(workload, 1)
 
+    @contextmanager
+    def removed(self, workloads: Iterable[Workload]) -> Iterator[None]:
+        """Leave the workloads out altogether for the length of the block, so that they cannot be victims either."""
+        for workload in (absent := list(workloads)):
+            self.remove(workload)
+        yield
+        for workload in absent:
+            self.add(workload)
+
     def fits(self, claim: Claim, may_borrow: bool = True) -> bool:
         queue = claim.queue
         for key, amount in claim.usage.items():

@@ -59,11 +59,12 @@ class Cycle:
     def run(self, root: QuotaNode) -> bool:
         """Return whether another cycle could end in another way."""
         heads = []
+        progress, self._searches.progress = self._searches.progress, {}
         for queue in self._cache.hierarchy.members[root]:
             if not queue.is_strict:
                 queue.waiting.park_hopeless(partial(quick_refusal, queue, self._cache))
             if head := queue.waiting.head():
-                heads.append(nominate(head, queue, self._cache, self._searches.progress.pop(head, None)))
+                heads.append(nominate(head, queue, self._cache, progress.get(head)))
         for nomination in _fair_order(heads, root) if self._cache.fair_strategies else _classic_order(heads):
             self._decide(nomination, has_rivals=len(heads) > 1)
         for queue, usage, spreads in self._holds:
@@ -77,7 +78,7 @@ class Cycle:
         workload, queue, *_ = nomination.claim
         overlaps = any(victim in self._victims for victim in nomination.victims)
         if overlaps or self._has_lost_its_nodes(nomination):
-            with self._cache.without(self._victims if overlaps else ()):
+            with self._cache.removed(self._victims if overlaps else ()):
                 nomination = nominate(workload, queue, self._cache, only=nomination.flavors)
         if nomination.mode >= Mode.NO_VICTIMS:
             if nomination.mode == Mode.NO_VICTIMS and queue.spec.preemption.reclaim_within_cohort != "Any":
