@@ -8,8 +8,6 @@ from schedulers.engines.slurm.conf import Conf
 _SCHEDULING_KEYS = {
     "AllowGroups": "all",
     "CompleteWait": "0",
-    "CoreSpecCount": "0",
-    "CpuSpecList": "",
     "DefCpuPerGPU": "0",
     "DependencyParameters": "",
     "DisableRootJobs": "no 0",
@@ -28,7 +26,6 @@ _SCHEDULING_KEYS = {
     "MaxJobsAccruePA": "-1",
     "MaxJobsAccruePU": "-1",
     "MCSPlugin": "mcs/none",
-    "MemSpecLimit": "0",
     "MinPrioThreshold": "-1",
     "NodeFeaturesPlugins": "",
     "OverTimeLimit": "0 none",

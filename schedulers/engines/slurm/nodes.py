@@ -7,7 +7,10 @@ from schedulers.engines.batch.keys import Hosts, Keys
 from schedulers.engines.slurm.conf import DOWN_NODES, NODE, NODE_SET, Conf
 
 _UNUSABLE_STATES = ("DOWN", "DRAIN", "DRAINED", "FAIL", "FAILING", "FUTURE")
-_CAPACITY_KEYS = ("RealMemory", "Procs", "Sockets", "SocketsPerBoard", "Boards")  # the scenario's nodes have these
+_CAPACITY_KEYS = (  # the scenario's nodes have these
+    *("RealMemory", "Procs", "Sockets", "SocketsPerBoard", "Boards"),
+    *("MemSpecLimit", "CoreSpecCount", "CpuSpecList", "TmpDisk"),
+)
 
 
 @dataclass(frozen=True)
