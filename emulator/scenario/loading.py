@@ -171,6 +171,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
         document["schedulers"], concurrency, control_plane, usual._replace(latency=latency), source
     )
     names = [name for scheduler in schedulers for name in names_under(scheduler)]
+    source.offered.update(name for each in schedulers if each.engine == "slurm" for name in each.config.licenses)
     workloads = read_workloads(document["workloads"], names, duration is not None, source)
     workloads = with_gang_resources(with_own_job_names(workloads), schedulers)
     manifests = rescheduled(document["reschedule"], manifests, source)

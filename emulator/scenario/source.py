@@ -37,7 +37,7 @@ class Source:
     node_groups: list[NodeGroup] = field(default_factory=list)
     calendar: float | None = None  # the date of time 0 as Unix time, if a dump sets it
     manifest_nodes: list[Node] = field(default_factory=list)  # known by the time that the add-ons' keys are read
-    node_keys: set[str] = field(default_factory=set)  # the labels and resources that the pools' nodes have
+    offered: set[str] = field(default_factory=set)  # the pools' labels and resources, and Slurm's licenses
     _topics: set[str] = field(default_factory=set)
 
     def warn(self, about: Field, text: str) -> None:

@@ -12,7 +12,7 @@ from emulator.spec.workload import Workload
 from schedulers.concurrency import model_class, only_under, remedies
 from schedulers.engines import engine_class
 from schedulers.engines.batch.engine import BatchEngine
-from schedulers.engines.batch.jobs import EXCLUSIVE, NODES
+from schedulers.engines.batch.jobs import EXCLUSIVE, LICENSES, NODES
 from schedulers.engines.omega.settings import OmegaSettings
 from schedulers.model import Setup
 from schedulers.process.deployment import replicas_of
@@ -55,7 +55,7 @@ def warn_of_unread_requests(workloads: list[Workload], schedulers: list[Schedule
         tags = [
             (job.template or EMPTY).get("metadata", EMPTY).get("annotations", EMPTY) for job in workload.trace or ()
         ]
-        for key, wish in ((NODES, "a number of nodes"), (EXCLUSIVE, "whole nodes")):
+        for key, wish in ((NODES, "a number of nodes"), (EXCLUSIVE, "whole nodes"), (LICENSES, "licenses")):
             if count := sum(key in each for each in tags):
                 effect = f"which has no effect under the {engines[workload.scheduler]} engine"
                 source.warn(workload.field["trace"], f"{count:,} jobs ask for {wish}, {effect}")

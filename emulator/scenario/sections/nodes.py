@@ -113,7 +113,7 @@ def _read_pool(pool: Field, source: Source, count: int = 0) -> Iterator[tuple[Fi
         zone = {ZONE_LABEL: zones[index % len(zones)]} if zones else {}
         given = {HOSTNAME_LABEL: node_name, **_PLATFORM, POOL_LABEL: name, **zone, **own_labels}
         if own_capacity or not index:
-            source.node_keys.update(own_capacity, own_labels, capacity, labels)
+            source.offered.update(own_capacity, own_labels, capacity, labels)
         if (size := tuple(own_capacity.items())) not in statuses:
             statuses[size] = node_resources(own_capacity | capacity, config, pool["kubelet"]) | reported
         metadata = {"name": node_name, "labels": given | labels, **annotations}

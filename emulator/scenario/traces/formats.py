@@ -37,7 +37,7 @@ class _Reading(NamedTuple):
 def read_log(entry: Field, workload: str, source: Source) -> Log:
     """Return the log that a workload's `trace` names, with its jobs in order of submission. Do not change it."""
     named, path = entry["trace"], source.path(entry["trace"])
-    offered = frozenset(key for key in source.node_keys if key.startswith(SLURM_PREFIXES))
+    offered = frozenset(key for key in source.offered if key.startswith(SLURM_PREFIXES))
     reading = _Reading(path, workload, read_columns(entry["columns"]), batsim.read_platform(entry["platform"]), offered)
     log = _parse(read_table_text(path, named), reading)
     warnings = log.warnings()

@@ -10,7 +10,8 @@ from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.values.quantity import GPU
 
 MAX_HOSTS = 200_000
-FEATURE_LABELS, GPU_TYPE_LABELS, GRES = SLURM_PREFIXES = "feature.schedlab/", "gpu-type.schedlab/", "gres/"
+FEATURE_LABELS, GPU_TYPE_LABELS, GRES, LICENSE = "feature.schedlab/", "gpu-type.schedlab/", "gres/", "license/"
+SLURM_PREFIXES = FEATURE_LABELS, GPU_TYPE_LABELS, GRES, LICENSE
 
 _HOST = re.compile(r"(?:[^,\s\[\]]|\[[0-9]{1,9}(?:-[0-9]{1,9})?(?:,[0-9]{1,9}(?:-[0-9]{1,9})?)*\])+")
 _COUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)([KMGTP]?)", re.IGNORECASE)

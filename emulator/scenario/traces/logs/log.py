@@ -14,7 +14,7 @@ from apiserver.model.objects import Obj
 from apiserver.model.values.duration import format_duration
 from apiserver.model.values.quantity import GPU, Resources
 from emulator.spec.trace import CAUSES, TraceJob
-from schedulers.engines.batch.jobs import ACCOUNT, EXCLUSIVE, NODES, QOS, QUEUE
+from schedulers.engines.batch.jobs import ACCOUNT, EXCLUSIVE, LICENSES, NICE, NODES, QOS, QUEUE
 
 MAX_TASKS = 1_000_000
 ONE_CPU: Resources = {"cpu": 1000}
@@ -26,7 +26,6 @@ UNEVEN_GPUS = (
 Needs = tuple[tuple[str, ...], ...]  # a node must have all the labels of one of these
 Remark = tuple[str, str]  # what some rows have, and what follows from it
 
-_NICE = "schedlab/nice"
 _LINES_NAMED = 3
 
 
@@ -102,11 +101,13 @@ def template(
     nodes: int = 0,
     nice: str = "",
     exclusive: bool = False,
+    licenses: str = "",
     needs: Needs = (),
 ) -> Obj:
     """Return what a job's pods tell the batch engines. Equal jobs share one template."""
     tags = {TIME_LIMIT: format_duration(limit) if 0 < limit < math.inf else "", USER: user, QUEUE: queue}
-    tags |= {ACCOUNT: account, QOS: qos, NODES: str(nodes or ""), _NICE: nice, EXCLUSIVE: "true" * exclusive}
+    tags |= {ACCOUNT: account, QOS: qos, NODES: str(nodes or ""), NICE: nice, EXCLUSIVE: "true" * exclusive}
+    tags[LICENSES] = licenses
     # An accent may be saved as a separate character. NFC keeps the two spellings from counting as two users.
     pod: Obj = {"metadata": {"annotations": {k: unicodedata.normalize("NFC", v) for k, v in tags.items() if v}}}
     if needs:

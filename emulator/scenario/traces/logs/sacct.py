@@ -13,6 +13,7 @@ from emulator.scenario.traces.logs.log import UNEVEN_GPUS, Log, Needs, Remark, p
 from emulator.scenario.traces.slurm_words import (
     FEATURE_LABELS,
     GPU_TYPE_LABELS,
+    LICENSE,
     Gres,
     key_for,
     parse_constraint,
@@ -45,6 +46,7 @@ _AMOUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([KMGTP])(?:i?B|i)?)?([nc]
 # Slurm works these out from the other TRES, or from what the job used.
 _DERIVED_TRES = re.compile(r"cpu|mem|node|billing|energy|vmem|pages|(?:fs|ic)/.*|gres/gpu(?:mem|util)")
 
+_UNEVEN_CPUS = "have CPUs that do not divide evenly among their nodes", "Each pod asks for an equal fraction"
 _UNFINISHED = "are of jobs that had not ended", "Each runs for the time that it had run so far"
 _HELD = "are of jobs that were held or waited for another", "Eligible has no effect, so each may start once submitted"
 _HETEROGENEOUS = "are parts of heterogeneous jobs", "Each part is scheduled as a job of its own"
@@ -57,6 +59,7 @@ class _Size(NamedTuple):
     nodes: int  # 0 if the log does not count them
     tasks: int
     requests: Resources
+    licenses: str
     needs: Needs
     remarks: list[Remark]
 
@@ -75,7 +78,7 @@ def is_sacct(text: str, given: Columns) -> bool:
 
 
 def read_sacct(text: str, log: Log, given: Columns, offered: frozenset[str]) -> None:
-    """Read the jobs. `offered` holds the nodes' features, types of GPU and generic resources, by their keys."""
+    """Read the jobs. `offered` holds the nodes' features, GPU types and generic resources, and the licenses."""
     _Sacct(text, log, given, offered).read()
 
 
@@ -146,6 +149,7 @@ class _Sacct:
             nodes=size.nodes * (size.nodes > 1),
             nice=row.cached(_nice, "nice"),
             exclusive=row.cell("exclusive").lower() in ("yes", "node", "true", "1"),
+            licenses=size.licenses,
             needs=size.needs,
         )
         self._log.jobs.append(TraceJob(self._log.numbered(key), submit, run, size.requests, size.tasks, pod))
@@ -185,7 +189,9 @@ class _Sacct:
         cpus = _first_count([*map(row.__getitem__, _CPUS), tres.get("cpu")])
         nodes = _first_count([*(_least(row[name]) for name in _NODES), tres.get("node")]) or _listed_nodes(row)
         totals: dict[str, float] = {"cpu": cpus * 1000, "memory": _memory(row, tres, cpus, nodes)}
-        lacking = [name for name in tres if not (_DERIVED_TRES.fullmatch(name) or name.startswith("gres/"))]
+        others = [name for name in tres if not (_DERIVED_TRES.fullmatch(name) or name.startswith("gres/"))]
+        lacking = [name for name in others if name not in self._offered]
+        licenses = [f"{name.removeprefix(LICENSE)}:{count_in(tres[name])}" for name in others if name not in lacking]
         for gres in _allocated_gres(row, tres, nodes):
             if gres.resource == GPU or gres.resource in self._offered:
                 totals[gres.resource] = totals.get(gres.resource, 0) + gres.amount
@@ -193,9 +199,10 @@ class _Sacct:
                 lacking.append(gres.resource)
         tasks = cpus and (nodes or (1 if totals.get(GPU) else cpus))
         requests = {name: part_of(total, name, tasks) for name, total in totals.items() if total and tasks}
-        remarks = [(f"ask for {name}, which no node has", "They run without it") for name in lacking]
+        remarks = [(f"ask for {name}, which the cluster lacks", "They run without it") for name in lacking]
         remarks += [UNEVEN_GPUS] * bool(tasks and totals.get(GPU, 0) // WHOLE % tasks)
-        return _Size(nodes, tasks, requests, self._needs(row, remarks), remarks)
+        remarks += [_UNEVEN_CPUS] * bool(tasks and cpus % tasks)
+        return _Size(nodes, tasks, requests, ",".join(licenses), self._needs(row, remarks), remarks)
 
     def _needs(self, row: Row, remarks: list[Remark]) -> Needs:
         """Return the labels for a job's Constraints and type of GPU. What no node has is added to `remarks`."""

@@ -160,7 +160,11 @@ def test_a_job_named_total_runs_unless_it_is_the_last_row(tmp_path):
             JOB.format("NCPUS|Priority|Reservation|Licenses|MaxRSS", "1|900|maint||5K"),
             "no effect: priority, reservation$",
         ),
-        (JOB.format("AllocTRES", "cpu=1,billing=1,license/matlab=1"), "ask for license/matlab, which no node has"),
+        (
+            JOB.format("AllocTRES", "cpu=1,billing=1,license/matlab=1"),
+            "ask for license/matlab, which the cluster lacks",
+        ),
+        (JOB.format("NCPUS|NNodes", "3|2"), "have CPUs that do not divide evenly"),
         (JOB.format("Constraints|NCPUS", "ib|opa|1"), "have Constraints whose features no node has"),
         (JOB.format("ReqTRES", "cpu=1,gres/gpu:a100=1"), "ask for GPUs of the type a100"),
         (JOB.format("NCPUS|Eligible", "1|2024-03-01T11:00:00"), "Eligible has no effect"),
@@ -220,3 +224,10 @@ def test_parquet_is_read_with_its_types_and_names_the_library_that_it_needs(tmp_
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(InputError, match="is a Parquet file, which needs pyarrow"):
         load(tmp_path, data)
+
+
+def test_jobs_wait_for_the_licenses_that_slurm_has(tmp_path):
+    (tmp_path / "log").write_text("JobID|Submit|ElapsedRaw|AllocTRES\n" + "1|0|60|cpu=1,license/ansys=2\n" * 2)
+    result = emulator.run(scenario("slurm", {"Licenses": "ansys:3"}, {"name": "w", "trace": str(tmp_path / "log")}))
+    first, second = sorted(float(row["started"]) for row in result.table("pods"))
+    assert second >= first + 60
