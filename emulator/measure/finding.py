@@ -26,3 +26,7 @@ class Finding(Struct, frozen=True):
     pods: PodSelection | None = None  # None if the finding is about no pods; an empty selection is all pods
     harm: float = 0.0  # pod-seconds that were spent waiting, unavailable or on work that was lost
     run: str = ""  # the name of the run that has the pods, in a report
+
+    @property
+    def lead(self) -> str:
+        return self.text.partition("\n")[0]
