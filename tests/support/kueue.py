@@ -5,8 +5,10 @@ from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import merge_patch
 from emulator.addons.kueue.api.names import (
     API_VERSION,
+    GROUP,
     POD_GROUP,
     POD_GROUP_SIZE,
+    PROVISIONING_CONTROLLER,
     QUEUE_NAME,
 )
 from tests.support.apps import names, ready
@@ -22,6 +24,18 @@ def queue(name, cpu, flavors=("any",), limits=None, **spec):
     groups = [{"coveredResources": ["cpu"], "flavors": quotas}]
     cluster_queue = kueue("ClusterQueue", name, namespaceSelector={}, resourceGroups=groups, **spec)
     return [cluster_queue, kueue("LocalQueue", name, clusterQueue=name)]
+
+
+def checked_queue(cpu=2, flavors=("any",), **rule):
+    return queue("q", cpu, flavors, admissionChecksStrategy={"admissionChecks": [{"name": "check", **rule}]})
+
+
+def provisioning(class_name, **config):
+    reference = {"apiGroup": GROUP, "kind": "ProvisioningRequestConfig", "name": "config"}
+    return [
+        kueue("AdmissionCheck", "check", controllerName=PROVISIONING_CONTROLLER, parameters=reference),
+        kueue("ProvisioningRequestConfig", "config", provisioningClassName=class_name, **config),
+    ]
 
 
 def queued(name, to, cpu=1, priority=None, template=None, **spec):

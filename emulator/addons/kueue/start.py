@@ -50,8 +50,8 @@ class KueueStarter:
         self._context.clock.spawn(self._build())
 
     async def _build(self) -> None:
-        from emulator.addons.kueue.checks import provisioning
         from emulator.addons.kueue.controllers import batch_jobs, group_owners, jobs, lifecycle, pods
+        from emulator.addons.kueue.provisioning.controllers import CheckActivator, ProvisioningController
 
         context, caches, integrations = self._context, self._caches, self._integrations
         await caches.synced.wait()
@@ -64,5 +64,5 @@ class KueueStarter:
             else:
                 jobs.JobFramework(context, caches, workloads, job_kind, integrations)
         workloads.start()
-        provisioning.CheckActivator(context, caches)
-        provisioning.ProvisioningController(context, caches)
+        CheckActivator(context, caches)
+        ProvisioningController(context, caches)

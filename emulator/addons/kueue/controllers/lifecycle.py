@@ -7,7 +7,6 @@ from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.objects import EMPTY, Obj, condition_of, key_of
 from emulator.addons.kueue.api import names
-from emulator.addons.kueue.checks import states
 from emulator.addons.kueue.controllers.deadlines import Deadlines
 from emulator.addons.kueue.controllers.devices import DeviceQuota
 from emulator.addons.kueue.controllers.framework import is_generated, owner_type
@@ -15,6 +14,7 @@ from emulator.addons.kueue.controllers.outcomes import StoredOutcomes
 from emulator.addons.kueue.controllers.placements import Placements
 from emulator.addons.kueue.controllers.shapes import Shapes
 from emulator.addons.kueue.controllers.status_writer import StatusWriter
+from emulator.addons.kueue.quota import check_states
 from emulator.addons.kueue.quota.workload import ADMISSION_CHECK, Workload
 from emulator.addons.kueue.scheduler.admission_loop import AdmissionLoop
 from emulator.controllers.base.caches import Caches
@@ -69,7 +69,7 @@ class Lifecycle:
         self._context.log("evicted %s: %s", workload.key, message)
         self._writer.mark(workload, "Evicted", True, reason, message)
         if workload.checks:
-            status["admissionChecks"] = states.after_eviction(workload.checks, self._clock.timestamp())
+            status["admissionChecks"] = check_states.after_eviction(workload.checks, self._clock.timestamp())
         self._writer.store(workload, **status)
         self._writer.event(workload.raw, f"EvictedDueTo{reason}", message)
         self.tell_owner(workload)
@@ -176,7 +176,7 @@ class Lifecycle:
             queue := self.admission.queue_for(workload)
         ):
             admission, now = workload.status.get("admission"), self._clock.timestamp()
-            if (needed := states.needed_states(workload.checks, queue, admission, now)) != workload.checks:
+            if (needed := check_states.needed_states(workload.checks, queue, admission, now)) != workload.checks:
                 self._writer.store(workload, admissionChecks=needed or None)
 
     def _obstacle(self, workload: Workload) -> str:
@@ -195,7 +195,7 @@ class Lifecycle:
         elif workload.checks and self._has_failed_a_check(workload):
             return
         elif not workload.holds("Admitted"):
-            if states.are_ready(workload.checks) and self._placements.place_delayed(workload):
+            if check_states.are_ready(workload.checks) and self._placements.place_delayed(workload):
                 self._outcomes.checks_passed(workload)
             elif policies != ("None", "None"):
                 self._unreserve(workload, "The queue is stopped or missing")
@@ -208,11 +208,11 @@ class Lifecycle:
 
     def _has_failed_a_check(self, workload: Workload) -> bool:
         """Deactivate a workload that a check rejects, and evict one that a check wants tried again."""
-        if message := states.complaint(workload.checks, "Rejected"):
+        if message := check_states.complaint(workload.checks, "Rejected"):
             self._writer.event(workload.raw, "AdmissionCheckRejected", f"Deactivated due to {message}", "Warning")
             self._deadlines.deactivate(workload, ADMISSION_CHECK, message)
-        elif message := states.complaint(workload.checks, "Retry"):
-            due = self._clock.timestamp(states.retry_delay(workload.checks, self._clock.unix_time()))
+        elif message := check_states.complaint(workload.checks, "Retry"):
+            due = self._clock.timestamp(check_states.retry_delay(workload.checks, self._clock.unix_time()))
             state = workload.status.get("requeueState", {}) | {"requeueAt": due}
             self.evict(workload, ADMISSION_CHECK, f"Evicted due to {message}", requeueState=state)
         return bool(message)

@@ -9,9 +9,9 @@ from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.quantity import format_resources
 from emulator.addons.kueue.api.names import JOB_UID
 from emulator.addons.kueue.api.status import format_spread
-from emulator.addons.kueue.checks.states import are_ready, needed_states
 from emulator.addons.kueue.controllers.framework import first_owner, is_generated
 from emulator.addons.kueue.controllers.status_writer import StatusWriter
+from emulator.addons.kueue.quota.check_states import are_ready, needed_states
 from emulator.addons.kueue.quota.requests import requests_of
 from emulator.addons.kueue.quota.workload import Workload
 from emulator.addons.kueue.scheduler.admission_loop import AdmissionLoop

@@ -40,7 +40,6 @@ class StatusWriter:
         request = requests.patch_status(WORKLOADS, workload.raw, status)
         if "admissionChecks" in fields:
             workload.unanswered_writes += 1
-            request.quiet = True
             self._context.client.submit(request, partial(self._checks_written, workload))
         else:
             send_once(self._context.client, request)

@@ -7,22 +7,10 @@ from apiserver.model.kinds import JOBS, POD_TEMPLATES, PODS
 from apiserver.model.objects import condition_of, merge_patch
 from emulator.addons.kueue.api import names
 from tests.support.builders import node, pod
-from tests.support.kueue import kueue, queue, queued, running, started
+from tests.support.kueue import checked_queue, kueue, provisioning, queued, running, started
 
 ATOMIC = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 GROWING = [{"name": "pool", "count": 0, "autoscale": {"min": 0, "max": 4}, "capacity": {"cpu": 2, "memory": "8Gi"}}]
-
-
-def checked_queue(cpu=2, flavors=("any",), **rule):
-    return queue("q", cpu, flavors, admissionChecksStrategy={"admissionChecks": [{"name": "check", **rule}]})
-
-
-def provisioning(class_name, **config):
-    reference = {"apiGroup": names.GROUP, "kind": "ProvisioningRequestConfig", "name": "config"}
-    return [
-        kueue("AdmissionCheck", "check", controllerName=names.PROVISIONING_CONTROLLER, parameters=reference),
-        kueue("ProvisioningRequestConfig", "config", provisioningClassName=class_name, **config),
-    ]
 
 
 def write_status(cluster, resource, status):

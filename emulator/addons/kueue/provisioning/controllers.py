@@ -9,9 +9,9 @@ from apiserver.model.objects import EMPTY, Obj, controller_of, controller_refere
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.checks import is_provisioning, provisioning_config
 from emulator.addons.kueue.api.status import valid_states
-from emulator.addons.kueue.checks import provisioning_requests as rules
 from emulator.addons.kueue.controllers.framework import on_flavors
 from emulator.addons.kueue.controllers.shapes import with_requests
+from emulator.addons.kueue.provisioning import rules
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.conditions import holds, status_of
 from emulator.controllers.base.reconciler import Reconciler

@@ -1,1 +1,0 @@
-"""Admission checks: their states in a Workload, and the controller of those that make ProvisioningRequests."""

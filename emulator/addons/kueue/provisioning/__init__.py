@@ -1,0 +1,1 @@
+"""The controllers of the admission checks that make ProvisioningRequests."""
