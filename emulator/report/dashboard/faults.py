@@ -16,7 +16,7 @@ def faults_panel(snapshot: Snapshot) -> Panel:
     summary = f"{brief} in force." if rows else "No fault is in force."
     if snapshot.refusal:
         brief, summary = "API unavailable", f"The API server refuses requests: {snapshot.refusal}. {summary}"
-    listing = Listing("In force", ("fault", "for", "ends", "from"), rows[:MOST_ROWS], len(rows))
+    listing = Listing("In force", ("fault", "lasted", "ends", "from"), rows[:MOST_ROWS], len(rows))
     return Panel("faults", "Faults", brief, "bad" if rows or snapshot.refusal else "", summary, [listing])
 
 
@@ -29,7 +29,9 @@ def _rows(snapshot: Snapshot) -> Iterator[Row]:
     }
     for strike in snapshot.strikes:
         name, what, lasted = strike["name"], f"{strike['verb']} {strike['target']}", snapshot.now - strike["start"]
-        ends, source = (_end(active[name], lasted), f"fault/{name}") if name in active else ("as scheduled", name)
+        ends, source = (
+            (_end(active[name], lasted), f"fault/{name}") if name in active else ("as the timeline says", name)
+        )
         yield Row([what, span(lasted), ends, source], "bad", f"{name} {what} {strike['start']}")
     striking = {strike["name"] for strike in snapshot.strikes}
     for name, fault in active.items():

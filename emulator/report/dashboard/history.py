@@ -27,14 +27,24 @@ def history_sections(snapshot: Snapshot, meters: Meters, more: Sequence[DrawSect
             marked = [_with_outages(snapshot, chart, size) for chart in section.charts]
             caption = f"{section.caption} Red marks a node that was down."
             section = replace(section, title="Nodes over time", caption=caption, charts=marked)
-        sections.append(replace(section, charts=[_with_scale(chart, unit, size) for chart in section.charts]))
+        sections.append(replace(section, charts=[_as_of_now(snapshot, chart, unit, size) for chart in section.charts]))
     return sections
 
 
-def _with_scale(chart: Obj, unit: str, size: float) -> Obj:
-    """Add the seconds in a unit of the x axis, from which the page converts a zoom when the unit changes."""
-    is_over_time = chart["layout"]["xaxis"]["title"]["text"] == f"time ({unit})"
-    return chart | {"scale": size if is_over_time else 1}
+def _as_of_now(snapshot: Snapshot, chart: Obj, unit: str, size: float) -> Obj:
+    """Stretch the marks of the faults in force up to now, and add `scale`, the seconds in a unit of the x axis.
+
+    The page needs the scale to keep a zoom when the unit changes.
+    """
+    layout = chart["layout"]
+    if layout["xaxis"]["title"]["text"] != f"time ({unit})":
+        return chart | {"scale": 1}
+    lasting = {(strike["start"] / size,) * 2 for strike in snapshot.strikes}
+    marks = [
+        mark | {"x1": snapshot.now / size} if mark["type"] == "rect" and (mark["x0"], mark["x1"]) in lasting else mark
+        for mark in layout.get("shapes", ())
+    ]
+    return chart | {"layout": layout | {"shapes": marks}, "scale": size}
 
 
 def _running_pods(snapshot: Snapshot, like: Obj) -> Obj:

@@ -10,7 +10,7 @@ from apiserver.model.objects import EMPTY, Obj, condition_of
 from emulator.measure.meters.availability.node_outages import NOT_READY, outage_of
 from emulator.measure.styles import seconds
 from emulator.report.dashboard.panel import MOST_FOLDED_ROWS, MOST_ROWS, Listing, Panel, Row, counted, span
-from emulator.report.dashboard.snapshot import Snapshot
+from emulator.report.dashboard.snapshot import Snapshot, holds
 
 _HEADER = ("node", "state", "down for", "pods on it")
 _OUTAGES = {
@@ -56,4 +56,4 @@ def _troubles(node: Obj) -> Iterator[str]:
             yield f"Its kubelet is delayed by {seconds(delay)}."
     if (node.get("spec") or EMPTY).get("unschedulable"):
         yield "Cordoned."
-    yield from (f"{each}." for each in _PRESSURES if (condition_of(node, each) or EMPTY).get("status") == "True")
+    yield from (f"{each}." for each in _PRESSURES if holds(node, each))

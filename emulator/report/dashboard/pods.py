@@ -9,9 +9,10 @@ from apiserver.model.input.fields import suggestion
 from apiserver.model.kinds import NODES
 from apiserver.model.objects import EMPTY, condition_of
 from emulator.report.dashboard.panel import MOST_FOLDED_ROWS, MOST_ROWS, Listing, Panel, Row, counted, span
-from emulator.report.dashboard.snapshot import Snapshot
+from emulator.report.dashboard.snapshot import Snapshot, holds
 
-_MOST_REASONS = 10
+_MOST_REASONS = _MOST_UNFOLDED = 10
+_HEADER = ("pod", "waited", "scheduler", "reason")
 
 _Reason = tuple[str, str]  # a sentence and its tone
 
@@ -24,11 +25,12 @@ def pending_panel(snapshot: Snapshot) -> Panel:
     waiting = sorted(((pod, reasons.of(pod)) for pod in pods), key=lambda each: each[1][1] != "bad")
     rows = [
         Row([pod.key, span(snapshot.now - snapshot.created[pod.uid]), pod.shape.scheduler, reason], tone)
-        for pod, (reason, tone) in waiting[:MOST_ROWS]
+        for pod, (reason, tone) in waiting[: _MOST_UNFOLDED + MOST_FOLDED_ROWS]
     ]
-    listings = [Listing("By pod", ("pod", "waited", "scheduler", "reason"), rows, len(pods))]
-    if len(pods) > _MOST_REASONS:
-        listings.insert(0, _by_reason(waiting))
+    listings = [Listing("By pod", _HEADER, rows[:_MOST_UNFOLDED], len(pods))]
+    if rest := rows[_MOST_UNFOLDED:]:
+        others = Listing("The other pods", _HEADER, rest, len(pods) - _MOST_UNFOLDED, folded=True)
+        listings = [_by_reason(waiting), *listings, others]
     summary = f"{counted(len(pods), 'pod')} {'is' if len(pods) == 1 else 'are'} pending."
     return Panel("pending", "Pending pods", f"{len(pods):,} pending", rows[0].tone or "warn", summary, listings)
 
@@ -108,8 +110,7 @@ def _node_trouble(pod: Pod, snapshot: Snapshot) -> str:
 def _own_trouble(pod: Pod) -> str:
     if pod.terminating:
         return "Terminating."
-    is_ready = (condition_of(pod.raw, "Ready") or EMPTY).get("status") == "True"
-    return "" if is_ready else f"Not ready{_why_waiting(pod)}."
+    return "" if holds(pod.raw, "Ready") else f"Not ready{_why_waiting(pod)}."
 
 
 def _why_waiting(pod: Pod) -> str:

@@ -6,7 +6,7 @@ from math import inf
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import FAULTS, JOBS, NODES
-from apiserver.model.objects import Obj
+from apiserver.model.objects import EMPTY, Obj, condition_of
 from apiserver.registry.registry import Registry
 from emulator.measure.meters.availability.meter import WORKLOAD_KINDS
 from emulator.measure.meters.availability.node_outages import NodeOutages, Outage
@@ -15,6 +15,10 @@ from emulator.measure.recorder import Recorder
 from emulator.spec.figures import Fault
 from emulator.spec.plan import Plan
 from emulator.spec.result import Result
+
+
+def holds(obj: Obj, condition: str) -> bool:
+    return (condition_of(obj, condition) or EMPTY).get("status") == "True"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from apiserver.model.kinds import JOBS, REPLICA_SETS
 from apiserver.model.objects import EMPTY, Obj, condition_of, controller_of
 from emulator.measure.meters.availability.meter import WORKLOAD_KINDS
 from emulator.report.dashboard.panel import MOST_ROWS, Listing, Panel, Row, counted
-from emulator.report.dashboard.snapshot import Snapshot
+from emulator.report.dashboard.snapshot import Snapshot, holds
 
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
@@ -40,18 +40,22 @@ def workloads_panel(snapshot: Snapshot) -> Panel:
 
 
 def _replicated(snapshot: Snapshot) -> Iterator[_Workload]:
-    """Yield the Deployments and the like. The result names them, and leaves out a Deployment's ReplicaSets."""
-    followed = snapshot.result["availability"]["workloads"]
+    """Yield the Deployments and the like that the result finds short now. A Deployment stands for its ReplicaSets."""
+    short = {
+        name: each["wanted"]
+        for name, each in snapshot.result["availability"]["workloads"].items()
+        if each["neverComplete"] or "secondsBelowWanted" in each["lowerBounds"]
+    }
     for resource, kind in WORKLOAD_KINDS.items():
         for key, obj in snapshot.objects[resource].items():
-            if (name := _name(kind, key)) in followed and "deletionTimestamp" not in obj["metadata"]:
-                yield _Workload(name, followed[name]["wanted"], obj)
+            if (name := _name(kind, key)) in short:
+                yield _Workload(name, short[name], obj)
 
 
 def _jobs(snapshot: Snapshot) -> Iterator[_Workload]:
     """Yield the unfinished Jobs, each with the number of pods that it would run at once."""
     for key, job in snapshot.objects[JOBS].items():
-        has_ended = any((condition_of(job, each) or EMPTY).get("status") == "True" for each in _JOB_ENDINGS)
+        has_ended = any(holds(job, each) for each in _JOB_ENDINGS)
         if not has_ended and "deletionTimestamp" not in job["metadata"]:
             spec, succeeded = job["spec"], (job.get("status") or EMPTY).get("succeeded", 0)
             wanted, completions = spec.get("parallelism", 1), spec.get("completions")
@@ -78,7 +82,7 @@ def _states_by_workload(snapshot: Snapshot) -> dict[str, Counter[str]]:
 def _state(pod: Pod, snapshot: Snapshot) -> str:
     if pod.terminating:
         return "terminating"
-    is_ready = (condition_of(pod.raw, "Ready") or EMPTY).get("status") == "True"
+    is_ready = holds(pod.raw, "Ready")
     if snapshot.is_stranded(pod) or (pod.node in snapshot.down_since and not is_ready):
         return "on a node that is down"
     return "ready" if is_ready else "pending" if pod.phase == "Pending" else "not ready"

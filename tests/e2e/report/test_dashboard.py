@@ -101,6 +101,7 @@ def test_a_killed_node_shows_at_once_with_its_fault_and_the_workload_that_it_lea
     last_column = "plot => plot.data.map(trace => trace.z.map(row => row.at(-1)))"
     heat = page.locator('[data-key="Nodes over time"] .js-plotly-plot')
     assert heat.evaluate(last_column) == [[50, None, 50], [None, 1, None]]
+    assert heat.evaluate("plot => plot.layout.shapes[0].x1") == shown_time(page)
     up.request("DELETE", f"{FAULTS}/outage")
     refresh_until(page, "No node is down.", "No fault is in force.", "No workload is below")
 

@@ -5,7 +5,7 @@ const views = new Map(); // by figure
 const AXES = ["xaxis", "yaxis"];
 let isDragging = false; // drawing a chart anew would break off a drag in it
 
-addEventListener("pointerdown", (event) => (isDragging = Boolean(event.target.closest("figure"))), true);
+addEventListener("pointerdown", (event) => (isDragging = event.button === 0 && Boolean(event.target.closest("figure"))), true);
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (isDragging = false));
 
 function drawFigures() {

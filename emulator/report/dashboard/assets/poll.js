@@ -41,7 +41,7 @@ async function ask() {
     else fail("unavailable", `The API server answers ${response.status}: ${messageIn(text) ?? response.statusText}.`);
   } catch (error) {
     waiting = waiting.filter((other) => other !== request);
-    if (!request.signal.aborted) fail("no answer", `The API server cannot be reached (${error.message}).`);
+    if (!request.signal.aborted) fail("no answer", `The last request to the API server failed (${error.message}).`);
   }
   showAge();
 }
