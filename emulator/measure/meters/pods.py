@@ -10,10 +10,11 @@ from apiserver.model.objects import EMPTY, condition_of
 from apiserver.model.samples import Sample
 from apiserver.model.use import ContainerExit
 from emulator.measure.figure import Figure
-from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded
+from emulator.measure.meter import Meter, PodLife, Shared, ratio
 from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.output.spool import spooled_table
+from emulator.measure.statistics.rounding import to_microsecond
 from emulator.spec.figures import DumpedPods, PodCounts
 from emulator.spec.plan import Plan
 
@@ -194,7 +195,7 @@ def _row(life: PodLife, waits: tuple[Any, ...], is_deleted: bool = False) -> tup
     return (
         *(pod.namespace, pod.name, pod.labels.get(WORKLOAD, ""), pod.job.partition("/")[2]),
         *(pod.shape.scheduler, pod.node),
-        *map(rounded, (life.created, life.bound, life.started, life.ended)),
+        *map(to_microsecond, (life.created, life.bound, life.started, life.ended)),
         *(phase, reason, pod.uid, f"{pod.owner['kind']}/{pod.owner['name']}" if pod.owner else ""),
-        *(rounded(life.deleted), *waits),
+        *(to_microsecond(life.deleted), *waits),
     )

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from apiserver.model.core.pod import Pod
 from emulator.measure.meters.waiting.causes import BIND_LIMIT, CAUSES, UNCOUNTED, WaitingPods
 from emulator.measure.output.spool import spooled_table
+from emulator.measure.statistics.rounding import to_microsecond
 
 Span = tuple[str, float, float, float]  # the cause, the start, the end, and the seconds between them that it caused
 Row = tuple[Any, ...]
@@ -100,18 +101,18 @@ class Ledger:
 
     def _as_rows(self, job: str, key: str, uid: str, pods: int, spans: list[Span]) -> Iterator[Row]:
         """Yield a row for each span, or two if the warm-up ends within it."""
-        warmup = self._warmup
+        who, warmup = (job, key, uid, pods), self._warmup
         for cause, start, end, seconds in spans:
             if start < warmup < end:
-                yield job, key, uid, pods, cause, round(start, 6), warmup, round(pods * (warmup - start), 6)
+                yield *who, cause, to_microsecond(start), warmup, to_microsecond(pods * (warmup - start))
                 start, seconds = warmup, end - warmup
-            yield job, key, uid, pods, cause, round(start, 6), round(end, 6), round(pods * seconds, 6)
+            yield *who, cause, to_microsecond(start), to_microsecond(end), to_microsecond(pods * seconds)
 
 
 def _cells(account: _Account) -> Row:
     """Return the cells `wanted`, the causes, `uncounted` and `replaces`."""
-    totals: list[float] = [0] * len(_COLUMNS)
+    totals: list[float | None] = [0] * len(_COLUMNS)
     for cause, _, _, seconds in account.spans:
         column = _COLUMNS[cause]
-        totals[column] = round(totals[column] + seconds, 6)
-    return round(account.spans[0][1] if account.spans else account.since, 6), *totals, account.replaces
+        totals[column] = to_microsecond((totals[column] or 0) + seconds)
+    return to_microsecond(account.spans[0][1] if account.spans else account.since), *totals, account.replaces
