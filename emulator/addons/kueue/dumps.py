@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from apiserver.model.objects import EMPTY, controller_of, object_key
 from apiserver.model.requests import Request
 from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.checks import check_rules
 
 
 def ready_dump(dumped: Sequence[Request]) -> Iterator[tuple[str, str]]:
@@ -20,6 +21,10 @@ def ready_dump(dumped: Sequence[Request]) -> Iterator[tuple[str, str]]:
             continue
         if request.resource == names.LOCAL_QUEUES:
             yield names.CLUSTER_QUEUES, str(spec.get("clusterQueue", ""))
+        if request.resource == names.CLUSTER_QUEUES:
+            yield from (
+                (names.ADMISSION_CHECKS, each.name) for each in check_rules(spec.get("admissionChecksStrategy"))
+            )
         if not (queue := metadata.get("labels", EMPTY).get(names.QUEUE_NAME)):
             continue
         yield names.LOCAL_QUEUES, object_key(request.namespace, queue)

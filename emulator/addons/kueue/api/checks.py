@@ -5,12 +5,12 @@ import msgspec
 from apiserver.model.objects import Obj
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.fields import spec_of
-from emulator.addons.kueue.api.specs import CheckRule, ChecksStrategy, ClusterQueueSpec, ProvisioningConfigSpec
+from emulator.addons.kueue.api.specs import CheckRule, ChecksStrategy, ProvisioningConfigSpec
 
 
-def check_rules(queue: ClusterQueueSpec) -> list[CheckRule]:
+def check_rules(strategy: object) -> list[CheckRule]:
     try:
-        return msgspec.convert(queue.admission_checks_strategy or {}, ChecksStrategy).admission_checks
+        return msgspec.convert(strategy or {}, ChecksStrategy).admission_checks
     except msgspec.ValidationError:
         return []
 

@@ -71,7 +71,9 @@ class ClusterQueue(QuotaNode):
             self.inactive = faults[0][0], f"Can't admit new workloads: {', '.join(text for _, text in faults)}."
 
     def _resolve_checks(self, checks: dict[str, Obj], flavors: list[str]) -> list[tuple[str, str]]:
-        self.checks = {rule.name: set(rule.on_flavors or flavors) for rule in check_rules(self.spec)}
+        self.checks = {
+            rule.name: set(rule.on_flavors or flavors) for rule in check_rules(self.spec.admission_checks_strategy)
+        }
         for name in self.checks.keys() & checks.keys():
             if is_provisioning(checks[name]):
                 self.provisioned_flavors |= self.checks[name]
