@@ -142,7 +142,7 @@ def _notice_step(notice: NoticeRow, whom: str) -> Step:
         return Step(notice.time, kind, sentence(text))
     by = notice.by or "A scheduler"
     if reason == ROOM_TAKEN:
-        text = f"Its preemptor is not named. The next pod to be bound to the node of {name} was {notice.other}"
+        text = f"Nothing names the pod that preempted {whom}. The next pod on its node was {notice.other}"
     elif reason in _PREEMPTS:
         text = f"{by} preempted {whom} for {notice.other}" if notice.other else f"A preemption ended {whom}{message}"
     elif reason in ASKS_FOR_A_NODE:
