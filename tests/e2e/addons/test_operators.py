@@ -64,4 +64,5 @@ KIND, validate = bundled_kind(definition("trainings.example.com", "Training", "v
     ]
     expect = ["training/a.spec.suspend == false", "training/b.spec.suspend == true"]
     given = ops.scenario(ANY, *queue("q", 3), *trainings, addOns=[f"{tmp_path}/own.py:TRAININGS"], expect=expect)
+    given["duration"] = "1m"  # the kind has no controller, so waitForPodsReady would evict it in the end
     assert [line["held"] for line in emulator.run(given).expect] == [True, True]
