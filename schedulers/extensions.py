@@ -15,6 +15,7 @@ from typing import Any
 from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.run_errors import remember_class
 from apiserver.model.values.randomness import stable_hash
+from schedulers.given_code import GIVEN, is_local
 
 FAILURES = (Exception, SystemExit)  # what users' code may raise, a call of sys.exit included
 
@@ -29,9 +30,11 @@ def locate(name: Field, folder: Path, built_in: Mapping[str, object], group: str
     return reference
 
 
-def locate_object(name: Field, folder: Path, group: str, type_: type) -> str:
-    """Do as `locate` does, for an instance of a class."""
+def locate_object(name: Field, folder: Path, group: str, type_: type, or_subclass_of: type) -> str:
+    """Do as `locate` does, for an instance of one class or a subclass of another."""
     reference, found = _find(name, folder, {}, group, "NAME")
+    if isinstance(found, type) and issubclass(found, or_subclass_of):
+        return locate(name, folder, {}, group, or_subclass_of)
     if not isinstance(found, type_):
         name.fail(f"{reference} is not an instance of {type_.__module__}.{type_.__name__}")
     return reference
@@ -45,7 +48,9 @@ def _find(name: Field, folder: Path, built_in: Mapping[str, object], group: str,
             hint = f"{suggestion(reference, known)} " if (known := [*built_in, *installed]) else ""
             name.fail(f"{reference!r} is unknown. {hint}One of your own is named as file.py:{what} or module:{what}.")
         reference = installed[reference]
-    else:
+    elif is_local(reference) and reference not in GIVEN:
+        name.fail(f"{reference} was defined in a Python session, and no file holds it. Name it as file.py:{what}")
+    elif reference not in GIVEN:
         reference = _with_absolute_path(reference, folder, name)
     try:
         return reference, load(reference)
@@ -55,7 +60,7 @@ def _find(name: Field, folder: Path, built_in: Mapping[str, object], group: str,
 
 def load(reference: str) -> Any:
     """Import and return what a reference names."""
-    found = getattr(module_of(reference), reference.rpartition(":")[2])
+    found = GIVEN.get(reference) or getattr(module_of(reference), reference.rpartition(":")[2])
     if isinstance(found, type):
         remember_class(found)
     return found

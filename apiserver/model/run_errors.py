@@ -3,7 +3,7 @@
 import sys
 import traceback
 from pathlib import Path
-from types import TracebackType
+from types import FunctionType, TracebackType
 
 from apiserver.model.input.fields import InputError
 
@@ -62,7 +62,7 @@ def _first_users_frame(error: BaseException) -> tuple[TracebackType, str] | None
     entry = error.__traceback__
     while entry:
         frame = entry.tb_frame
-        if classes := [each for each in _users_classes if frame.f_code.co_filename in _files_of(each)]:
+        if classes := [each for each in _users_classes if frame.f_code.co_filename in code_files_of(each)]:
             owner, outer_name = type(frame.f_locals.get("self")), frame.f_code.co_qualname.partition(".")[0]
             named = next((each for each in classes if each.__name__ == outer_name), classes[-1])
             class_ = owner if owner in classes else named
@@ -74,6 +74,18 @@ def _first_users_frame(error: BaseException) -> tuple[TracebackType, str] | None
     return None
 
 
-def _files_of(class_: type) -> list[str | None]:
-    bases = [base for base in class_.__mro__ if is_users_class(base) and base.__module__ not in sys.stdlib_module_names]
-    return [getattr(sys.modules.get(base.__module__), "__file__", None) for base in bases]
+def code_files_of(code: object) -> set[str]:
+    """Return the files of a user's function, or of a user's class and its bases. A notebook's cell counts as a file."""
+    if isinstance(code, FunctionType):
+        return {code.__code__.co_filename} if code.__module__.partition(".")[0] not in _OWN_PACKAGES else set()
+    files = set()
+    for base in code.__mro__ if isinstance(code, type) else ():
+        if is_users_class(base) and base.__module__ not in sys.stdlib_module_names:
+            methods = (getattr(each, "__func__", each) for each in vars(base).values())
+            files |= {each.__code__.co_filename for each in methods if _is_defined_in(each, base)}
+            files.add(getattr(sys.modules.get(base.__module__), "__file__", None) or "")
+    return files - {"", "<string>"}
+
+
+def _is_defined_in(method: object, class_: type) -> bool:
+    return isinstance(method, FunctionType) and method.__globals__.get("__name__") == class_.__module__

@@ -1,7 +1,7 @@
 """Reads the objects and the scheduler configuration that `explain` and `capacity` are asked about."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from schedulers.engines.kube.config.configuration import Configuration, read_con
 from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 
 Warn = Callable[[str], None]
+Objects = Sequence[Path | Obj]  # files, folders, and objects that were given in Python
+Config = Path | Obj | None  # a KubeSchedulerConfiguration
 
 
 class LiveCluster(NamedTuple):
@@ -26,7 +28,7 @@ class LiveCluster(NamedTuple):
     context: str | None = None
 
 
-def objects_of(files: list[Path], live: LiveCluster | None, watched: list[str], warn: Warn) -> list[Obj]:
+def objects_of(files: Objects, live: LiveCluster | None, watched: list[str], warn: Warn) -> list[Obj]:
     """Return the files' objects, or else a live cluster's namespaces, nodes, pods and `watched` resources."""
     live = live or LiveCluster()
     if files and any(live):
@@ -34,12 +36,13 @@ def objects_of(files: list[Path], live: LiveCluster | None, watched: list[str], 
     return from_files(files, warn) if files else from_cluster(live, watched, warn)
 
 
-def from_files(files: list[Path], warn: Warn) -> list[Obj]:
+def from_files(files: Objects, warn: Warn) -> list[Obj]:
     """Return the files' objects as the API server would store them."""
-    if missing := [file for file in files if not file.exists()]:
+    if missing := [file for file in files if isinstance(file, Path) and not file.exists()]:
         raise InputError(f"cannot read {missing[0]}: No such file or directory")
     source = Source(Path(), dict(BUILT_IN.kinds), BUILT_IN.manifest_rules)
-    manifests = read_manifests(Field([Field(str(file), "-f") for file in files], "-f"), source, at_start=True)
+    named = [field_for(each, "-f" if isinstance(each, Path) else "objects") for each in files]
+    manifests = read_manifests(Field(named, "-f"), source, at_start=True)
     for warning in source.warnings:
         if "only stored" not in warning:  # that warning holds for a run, but here plugins do read such kinds
             warn(warning)
@@ -48,8 +51,18 @@ def from_files(files: list[Path], warn: Warn) -> list[Obj]:
     except ApiError as error:
         name = (error.details or {}).get("name")
         blamed = [field for field, request in manifests if request.body["metadata"].get("name") == name]
-        place = (blamed[-1] if error.code == 409 else blamed[0]).place if blamed else files[0]
+        place = (
+            (blamed[-1] if error.code == 409 else blamed[0]).place
+            if blamed
+            else files[0]
+            if isinstance(files[0], Path)
+            else "objects"
+        )
         raise InputError(f"{place}: {error.message}") from None
+
+
+def field_for(given: Path | Obj | None, source: str) -> Field:
+    return Field.of(str(given) if isinstance(given, Path) else given, source)
 
 
 def from_cluster(live: LiveCluster, watched: list[str], warn: Warn) -> list[Obj]:
@@ -59,17 +72,18 @@ def from_cluster(live: LiveCluster, watched: list[str], warn: Warn) -> list[Obj]
     return asyncio.run(list_objects(access_in(live.kubeconfig, live.context), watched, warn))
 
 
-def configuration_in(file: Path | None, warn: Warn) -> Configuration:
-    named = Field(str(file) if file else None, "")
+def configuration_in(file: Config, warn: Warn) -> Configuration:
+    named = field_for(file, "config" if isinstance(file, dict) else "")
     return read_configuration(ConfigSource("", named, Path(), lambda about, text: warn(f"{about.place}: {text}")))
 
 
-def profile_for(pod: Obj, config: Configuration, file: Path | None, is_from_file: bool, warn: Warn) -> ProfileSettings:
+def profile_for(pod: Obj, config: Configuration, file: Config, is_from_file: bool, warn: Warn) -> ProfileSettings:
     """Return the pod's profile. A single profile serves any schedulerName, as it would in a scenario."""
     scheduler = pod["spec"]["schedulerName"]
     if not file and not (is_from_file and scheduler == "default-scheduler"):
         warn(f"this takes {scheduler} to run the default profile. If it does not, give its configuration with --config")
     names = [name for name in config.profiles if name]
     if scheduler not in names and len(names) > 1:
-        raise InputError(f"{file}: no profile is called {scheduler}, as the pod asks. {suggestion(scheduler, names)}")
+        place = file if isinstance(file, Path) else "config"
+        raise InputError(f"{place}: no profile is called {scheduler}, as the pod asks. {suggestion(scheduler, names)}")
     return config.profiles.get(scheduler) or config.profiles[""]

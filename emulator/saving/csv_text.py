@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import json
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-_MAY_HOLD_A_FORMULA = re.compile(r'[\n,"][-=+@\t\r]')
-_MAY_BEGIN_A_FORMULA = re.compile(rb'"[-=+@]')
+_MAY_HOLD_A_FORMULA = re.compile(r"""[\n,"]'*[-=+@\t\r]""")
+_MAY_BEGIN_A_FORMULA = re.compile(rb""""'*[-=+@]""")
 _ENCODER = json.Encoder()
 
 
@@ -44,12 +44,17 @@ def plain_rows(rows: list[Sequence[Any]]) -> bytes:
 
 def cell_text(cell: str) -> str:
     """Return a cell without the apostrophe that `csv_rows` gave it."""
-    return cell[1:] if cell.startswith("'") and cell.startswith(_STARTS_A_FORMULA, 1) else cell
+    return cell[1:] if cell.startswith("'") and _needs_a_guard(cell) else cell
+
+
+def _needs_a_guard(text: str) -> bool:
+    """Text that looks guarded already is guarded again, so that `cell_text` gives it back whole."""
+    return text.lstrip("'").startswith(_STARTS_A_FORMULA)
 
 
 def _guarded(text: str) -> str:
     """Guard a formula. A carriage return becomes a line feed, as older Pythons would let it end the row."""
-    return (f"'{text}" if text.startswith(_STARTS_A_FORMULA) else text).replace("\r\n", "\n").replace("\r", "\n")
+    return (f"'{text}" if _needs_a_guard(text) else text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _written(rows: Iterable[Sequence[Any]]) -> str:

@@ -14,7 +14,7 @@ from msgspec import Raw, Struct, json
 from apiserver.model.emulation.commands import WITHHELD
 from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import EMPTY, Obj
-from emulator.saving.csv_text import csv_rows
+from emulator.saving.csv_text import cell_text, csv_rows
 from emulator.saving.messages import QUOTES_A_COMMAND, MessageFilter
 from emulator.saving.redaction import Redactor, may_be_confidential, patches_a_secret
 
@@ -96,7 +96,7 @@ class Shareable:
         with io.TextIOWrapper(self._open(name), encoding="utf-8", newline="") as file:
             rows, filtered = csv.reader(file), lru_cache(maxsize=_ROWS_AT_ONCE)(self._message)
             while some := list(islice(rows, _ROWS_AT_ONCE)):
-                yield csv_rows([*row[:-1], filtered(row[-1])] for row in some if row)
+                yield csv_rows([*map(cell_text, row[:-1]), filtered(cell_text(row[-1]))] for row in some if row)
 
     def _message(self, text: str) -> str:
         """Filter a message as that of an Event is filtered."""

@@ -9,15 +9,17 @@ from apiserver.model.apis.gang_kinds import NATIVE_WORKLOADS
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.kinds import KINDS
 from apiserver.model.requests import Request
-from apiserver.model.run_errors import remember_add_on
+from apiserver.model.run_errors import code_files_of, remember_add_on
 from apiserver.registry.extension import AdmissionPlugin, Extension
 from apiserver.registry.kinds import strategies_with
 from apiserver.registry.stored import is_json
 from emulator.measure.declarations import fields_of
+from emulator.measure.meter import Meter
 from emulator.scenario.add_on import AddOn, ScenarioKey
 from emulator.scenario.expect.spelling.vocabulary import KUBERNETES, merged
 from emulator.scenario.source import Source
 from schedulers.extensions import FAILURES, describe, load, locate_object, module_of
+from schedulers.given_code import GIVEN, defining_module, is_local
 
 ENTRY_POINTS = "schedlab.add_ons"
 SCENARIO_KEYS = (
@@ -70,7 +72,7 @@ class AddOns:
         """Return these built-in add-ons together with those that a scenario or an option names. Raises InputError."""
         found = self
         for name in names:
-            reference = locate_object(name, folder, ENTRY_POINTS, AddOn)
+            reference = locate_object(name, folder, ENTRY_POINTS, AddOn, Meter)
             try:
                 found = self.with_own(tuple(dict.fromkeys((*found.references, reference))))
             except ValueError as error:
@@ -101,8 +103,16 @@ class AddOns:
 
 def load_add_on(reference: str) -> AddOn:
     """Load a user's add-on, and have the errors that are raised in its file blamed on it."""
-    add_on: AddOn = load(reference)
-    remember_add_on(add_on.name, str(module_of(reference).__file__))
+    found = load(reference)
+    add_on: AddOn = AddOn(found.__name__, meters=[found]) if isinstance(found, type) else found  # a meter on its own
+    parts = (*add_on.meters, *map(type, add_on.kinds), *add_on.admission, add_on.start)
+    own = (
+        []
+        if is_local(reference)
+        else [str(((reference in GIVEN and defining_module(found)) or module_of(reference)).__file__)]
+    )
+    for file in own or {file for part in parts for file in code_files_of(part)}:
+        remember_add_on(add_on.name, file)
     return add_on
 
 

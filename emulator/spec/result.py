@@ -7,12 +7,12 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Literal, cast, overload
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, cast, overload
 
 from msgspec import DecodeError
 from yaml import YAMLError
 
-from apiserver.model.input.fields import InputError
+from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.input.text_files import read_text
 from apiserver.model.objects import Obj
 from emulator.saving.folder import save_files
@@ -22,6 +22,8 @@ from emulator.saving.transaction import finish_interrupted
 from emulator.saving.unrecorded import tables_in
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from emulator.spec import attributes, figures
 
 FORMAT_VERSION = 1
@@ -169,7 +171,7 @@ class Result(Figures):
         self.files = dict(files)  # by name: the gzipped contents, or the path of the saved file
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> "Result":
+    def load(cls, folder: str | PathLike[str]) -> Self:
         """Read a folder that `save` wrote. Raise InputError if it holds no valid result."""
         finish_interrupted(folder := Path(folder))
         fields = read_saved(folder / RESULT, FORMAT_VERSION, _ALWAYS_THERE)
@@ -190,6 +192,17 @@ class Result(Figures):
         """Yield the rows of one of the CSV files, such as `pods`."""
         with self.open(f"{name}.csv") as file:
             yield from csv.DictReader(file)
+
+    def frame(self, name: str) -> "DataFrame":
+        """Return one of the CSV files, such as `pods`, as a pandas DataFrame with typed columns."""
+        from emulator.spec.frames import read_frame
+
+        tables = [each.removesuffix(".csv") for each in self.files if each.endswith(".csv")]
+        if (name := str(name).removesuffix(".csv")) not in tables:
+            raise InputError(f"this result has no table {name!r}. {suggestion(name, tables)}")
+        source = self.files[f"{name}.csv"]
+        with self.open(f"{name}.csv") as file:
+            return read_frame(file, str(source) if isinstance(source, Path) else f"{name}.csv", name in TABLES)
 
     def objects(self) -> list[Obj]:
         """Return every object that the API server held at the end."""

@@ -21,7 +21,8 @@ ENGINES = {
 def read_engine(field: Field, folder: Path) -> str:
     """Return a built-in engine's name, or the reference to a user's engine."""
     name = field.text("kube")
-    return name if name in ENGINES else locate(field, folder, ENGINES, ENTRY_POINTS, Engine)
+    reference = name if name in ENGINES else locate(field, folder, ENGINES, ENTRY_POINTS, Engine)
+    return next((name for name, each in ENGINES.items() if each == reference), reference)
 
 
 def engine_class(name: str) -> type[Engine]:

@@ -10,6 +10,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 from apiserver.client.clocks.clock import Callback, Clock, Timer, resolve
+from apiserver.client.clocks.running_loop import as_running_loop
 from apiserver.model.objects import format_timestamp
 from apiserver.model.run_errors import attributed
 
@@ -131,17 +132,14 @@ class VirtualLoop(asyncio.BaseEventLoop):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Make this loop asyncio's running loop. Another may be running already, as in a notebook."""
-        outer = asyncio._get_running_loop()
-        asyncio._set_running_loop(self)
         try:
-            yield
+            with as_running_loop(self):
+                yield
         except (Exception, SystemExit) as error:
             self._failed = True
             if (failure := attributed(error)) is error:
                 raise
             raise failure from error
-        finally:
-            asyncio._set_running_loop(outer)
 
     def add_timer(self, when: float, phase: int, timer: Timer) -> None:
         if not timer.background:

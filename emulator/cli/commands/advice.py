@@ -1,17 +1,12 @@
 """The command `schedlab advise`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from emulator.cli import options as opt
 from emulator.cli.commands.sweeps import Workers
-
-if TYPE_CHECKING:
-    from apiserver.model.objects import Obj
-
-_HEADER = ("model", "rank", "replicas", "jobs/s", "times today's", "limit", "busyness", "conflict rate", "utilization")
 
 
 def advise(
@@ -35,10 +30,11 @@ def advise(
     """Rank models and replica counts by the highest arrival rate that keeps a time-to-start objective."""
     from apiserver.model.input.fields import Field
     from emulator import api
-    from emulator.cli.output import console, tables
+    from emulator.cli.output import console
     from emulator.cli.output.progress_bars import count_bar
+    from emulator.display.advice_table import advice_table
     from emulator.experiments.advice.objective import Objective
-    from emulator.experiments.advice.search import answer, pose
+    from emulator.experiments.advice.search import answer, failures_in, pose
     from emulator.runtime.ray.tasks import on_ray
     from emulator.scenario.sections.schedulers import MAX_REPLICAS
 
@@ -53,21 +49,5 @@ def advise(
     if output == opt.Format.JSON:
         print(json.dumps(rows, indent=2))
     else:
-        table = tables.plain_table(_HEADER, map(_cells, rows), names=3)
-        table.title = f"The highest steady arrival rate with {question.objective} (today: {question.rate:.3g} jobs/s)"
-        table.caption = "The limit and the figures after it are of the lowest rate that missed."
-        for model in (each.model for each in question.candidates if each.one_turn and max(counts) > 1):
-            table.caption += f" {model} has one turn to take, so it runs one replica however many are asked for."
-        console.print_tables(table)
-    console.conclude({}, [f"failed: {r['model']}, {r['replicas']} replicas: {r['error']}" for r in rows if r["error"]])
-
-
-def _cells(row: "Obj") -> list[str]:
-    from emulator.measure.styles import UNKNOWN, number, percent
-
-    rate = ("at least " if row["atLeast"] else "") + number(row["rate"]) if row["rate"] != 0 else "none"
-    if row["rate"] and row["interval"] is not None:
-        rate += f" ± {number(row['interval'])}"
-    evidence = (percent(row[key]) for key in ("busyness", "conflictRate", "utilization"))
-    counts = (str(row[key]) for key in ("rank", "replicas"))
-    return [row["model"], *counts, rate, number(row["factor"]), row["limit"] or UNKNOWN, *evidence]
+        console.print_tables(advice_table(question, rows, max(counts)))
+    console.conclude({}, failures_in(rows))

@@ -21,7 +21,8 @@ def backtest(
 ) -> None:
     """Replay a recording unchanged, and set what the replay predicts against what was recorded."""
     from emulator import api
-    from emulator.cli.output import console, saving
+    from emulator.api import saving
+    from emulator.cli.output import console
     from emulator.cli.output.backtest_tables import tables_of
     from emulator.cli.output.progress_bars import RunBars
     from emulator.experiments.backtest.run import Backtest

@@ -22,7 +22,8 @@ def capacity(
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
     """Say how many more copies of a pod fit a cluster, and what stops the next."""
-    from emulator.cli.output import capacity_text, console
+    from emulator.cli.output import console
+    from emulator.display import capacity_text
     from emulator.experiments.capacity.count import capacity_for
     from emulator.experiments.cluster_input import LiveCluster
     from emulator.runtime.virtual.collector import collect_rarely_from_now_on
@@ -33,4 +34,4 @@ def capacity(
     if output == opt.Format.JSON:
         print(json.dumps(found.outcome(), indent=2))
     else:
-        capacity_text.show(found, every_node)
+        console.print_blocks(capacity_text.blocks(found, every_node))

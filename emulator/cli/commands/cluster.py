@@ -37,7 +37,8 @@ def up(
 ) -> None:
     """Keep a live cluster up until Ctrl-C or SIGTERM."""
     from emulator import api
-    from emulator.cli.output import console, saving
+    from emulator.api import saving
+    from emulator.cli.output import console
     from emulator.runtime.live.session import live_session
     from emulator.runtime.loading import load_scenario
 

@@ -31,7 +31,8 @@ def explain(
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
     """Say why a pod does or does not fit each node, and show each plugin's score."""
-    from emulator.cli.output import console, explanation_text
+    from emulator.cli.output import console
+    from emulator.display import explanation_text
     from emulator.experiments.cluster_input import LiveCluster
     from emulator.experiments.explain.pod import explain_pod
 
@@ -46,4 +47,4 @@ def explain(
     if output == opt.Format.JSON:
         print(json.dumps(explained.outcome(), indent=2))
     else:
-        explanation_text.show(explained, every_node)
+        console.print_blocks(explanation_text.blocks(explained, every_node))

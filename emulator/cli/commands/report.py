@@ -14,7 +14,7 @@ def report(
 ) -> None:
     """Set saved results side by side, in one HTML file that works offline."""
     from emulator.addons.built_in import BUILT_IN
-    from emulator.cli.output import saving
+    from emulator.api import saving
     from emulator.report.page import render_page
     from emulator.report.saved import sections_from
     from emulator.saving.folder import check_page, save_page

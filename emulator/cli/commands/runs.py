@@ -13,7 +13,7 @@ from emulator.cli.commands import sweeps
 from emulator.cli.live_options import API_SERVER, RAY, with_live_options
 
 if TYPE_CHECKING:
-    from emulator.cli.output.saving import Destination
+    from emulator.api.saving import Destination
     from emulator.runtime.options import LiveOptions
     from emulator.spec.result import Result
     from emulator.spec.scenario import Scenario
@@ -41,7 +41,8 @@ def run(
 ) -> None:
     """Run a scenario once."""
     from emulator import api
-    from emulator.cli.output import console, saving
+    from emulator.api import saving
+    from emulator.cli.output import console
     from emulator.runtime.loading import load_scenario
     from emulator.runtime.virtual.collector import collect_rarely_from_now_on
 
@@ -73,7 +74,8 @@ def compare(
 ) -> None:
     """Set several scenarios side by side, or run one under all five concurrency models or several engines."""
     from emulator import api
-    from emulator.cli.output import console, saving
+    from emulator.api import saving
+    from emulator.cli.output import console
 
     if seeds is not None and len(scenarios) > 1:
         raise api.InputError("several scenarios take one --seed. For more, run `schedlab sweep --seeds` on each")

@@ -11,7 +11,6 @@ from typer import Option
 from emulator.cli import options as opt
 
 if TYPE_CHECKING:
-    from emulator.experiments.sweep.archive import Archive
     from emulator.experiments.sweep.run import Run
     from emulator.experiments.sweep.study import Study
     from emulator.runtime.options import LiveOptions
@@ -46,7 +45,8 @@ def sweep(
     With --verbose, the runs take turns in this process instead.
     """
     from emulator import api
-    from emulator.cli.output import console, sweep_tables
+    from emulator.cli.output import console
+    from emulator.display import sweep_tables
     from emulator.experiments.sweep.crossings import crossings
     from emulator.experiments.sweep.figures import unknown_figures
     from emulator.experiments.sweep.study import plan_study
@@ -69,7 +69,8 @@ def sweep(
 def compare_seeds(
     study: "Study", out: Path | None, output: opt.Format, workers: int | None, clock: str, live: "LiveOptions"
 ) -> None:
-    from emulator.cli.output import console, sweep_tables
+    from emulator.cli.output import console
+    from emulator.display import sweep_tables
 
     with _played(study, out, workers, clock, live) as runs:
         if output == opt.Format.JSON:
@@ -89,36 +90,21 @@ def _played(
     Runs on the real clock go one at a time, as each needs the whole machine. Under `--verbose` virtual runs do so
     too, in this process, so that each run's log can be read in one piece.
     """
-    from functools import partial
-
-    from emulator import api
-    from emulator.cli.output import console, saving
+    from emulator.api.saving import flush_figures
+    from emulator.api.sweeps import SweepSession
+    from emulator.cli.output import console
     from emulator.cli.output.progress_bars import count_bar
-    from emulator.experiments.sweep.archive import Archive
-    from emulator.experiments.sweep.outputs import prepare_sweep
-    from emulator.experiments.sweep.run import run_study
     from emulator.runtime.executor import in_turn
     from emulator.runtime.log import is_verbose
     from emulator.runtime.ray.tasks import on_ray
+    from emulator.saving.record import REPORT
 
     for warning in study.warnings:
         console.warn(warning)
-    earlier, conditions = list[str](), "virtual" if clock == "virtual" else repr(live)
-    if out:
-        with saving.checking(out):
-            earlier = prepare_sweep(out, study, saving.inputs_of([str(study.scenario)], map(study.load, study.points)))
-    archive, total = Archive(out) if out else None, len(study.points) * len(study.seeds)
+    session, total = SweepSession(study, out, clock, live), len(study.points) * len(study.seeds)
     try:
-        with (
-            api.runner(clock, live, console.say) as play,
-            on_ray(live.ray_address, workers) as on_workers,
-            count_bar("runs", total) as advance,
-        ):
-            study_with = partial(run_study, study, archive=archive, on_run=lambda _: advance())
-            if clock == "virtual":
-                runs = study_with(in_turn if is_verbose() else on_workers)
-            else:
-                runs = study_with(in_turn, play=lambda each: play(each, lambda _: None), conditions=conditions)
+        with on_ray(live.ray_address, workers) as on_workers, count_bar("runs", total) as advance:
+            runs = session.play(in_turn if is_verbose() else on_workers, lambda _: advance(), console.say)
     except KeyboardInterrupt:
         kept = (
             f"The finished runs are in {out}: the same command resumes" if out else "With --out, a sweep can be resumed"
@@ -130,24 +116,10 @@ def _played(
     try:
         yield runs
     finally:
-        if archive:
-            _save(study, runs, archive, earlier, conditions)
-
-
-def _save(study: "Study", runs: list["Run"], archive: "Archive", earlier: list[str], conditions: str) -> None:
-    from emulator.cli.output import console, saving
-    from emulator.experiments.sweep.outputs import save_sweep
-    from emulator.experiments.sweep.run import is_reusable
-    from emulator.saving.record import REPORT
-
-    saving.flush_figures()
-    with saving.writing(out := archive.folder):
-        if archive.failure:
-            raise archive.failure
-        save_sweep(
-            out, study, runs, REPORT, [each for each in earlier if is_reusable(study, archive, each, conditions)]
-        )
-    console.say(f"Report: {out / REPORT}, beside sweep.csv, summary.csv and a folder for each run")
+        if out:
+            flush_figures()
+            session.save(runs)
+            console.say(f"Report: {out / REPORT}, beside sweep.csv, summary.csv and a folder for each run")
 
 
 def _conclude(runs: list["Run"]) -> None:

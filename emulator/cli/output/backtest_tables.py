@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.table import Table
 
 from apiserver.model.objects import Obj
-from emulator.cli.output.tables import plain_table
+from emulator.display.tables import plain_table
 from emulator.experiments.backtest.comparison import SIDES, error
 from emulator.measure.statistics.censored import is_lower_bound
 from emulator.measure.styles import UNKNOWN, number, seconds

@@ -2,15 +2,16 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
 from emulator.cli.options import Format
-from emulator.cli.output import tables
 from emulator.cli.output.fitting import fitted
+from emulator.display import tables
+from emulator.display.blocks import Block
 from emulator.report.bottleneck import bottleneck_of
 from emulator.report.sweep.notes import gathered
 from emulator.spec.result import Result
@@ -52,6 +53,14 @@ def _lead_with_bottlenecks(results: Mapping[str, Result]) -> None:
             print(f"{prefix}{said}")
 
 
+def print_blocks(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        if isinstance(block, str):
+            print(block)
+        else:
+            print_tables(block)
+
+
 def print_tables(*shown: Table) -> None:
     """Print the tables, fitted to the terminal. Markup in users' text is not interpreted."""
     console = Console(
@@ -69,15 +78,10 @@ def conclude(results: Mapping[str, Result], failures: Sequence[str] = (), gather
 
     With `gather`, each kind of note is printed once. A failed run's exit code wins over a broken expectation's.
     """
-    notes = [(prefix, note) for prefix, result in results.items() for note in _notes_of(result)]
+    notes = [(prefix, note) for prefix, result in results.items() for note in tables.notes_of(result)]
     for prefix, note in gathered(notes) if gather else notes:
         say(f"note: {prefix}{note}")
     broken = [f"broken: {prefix}{text}" for prefix, result in results.items() for text in result.broken]
     if broken or failures:
         say("\n".join([*broken, *failures]))
         raise typer.Exit(EXIT_FAILED if failures else EXIT_BROKEN)
-
-
-def _notes_of(result: Result) -> list[str]:
-    gap = ["The result is incomplete: part of the run was not recorded."] if result["incomplete"] else []
-    return [*result["notes"], *gap]

@@ -11,6 +11,7 @@ from msgspec import to_builtins
 from apiserver.model.objects import format_timestamp, parse_timestamp
 from emulator.cli.options import Format
 from emulator.cli.output.console import say
+from emulator.display.blocks import printable
 from emulator.stories.story import Story
 
 _FIRST_STEPS, _LAST_STEPS = 40, 20
@@ -25,11 +26,6 @@ def show(stories: Mapping[str, Story], output: Format, every_step: bool) -> None
         print("\n\n".join("\n".join(_lines(run, story, every_step)) for run, story in stories.items()), flush=True)
     for note in dict.fromkeys(note for story in stories.values() for note in story.lacks):
         say(f"note: {note}")
-
-
-def printable(text: str) -> str:
-    """Escape line breaks and control codes, so that users' text cannot act on the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _lines(run: str, story: Story, every_step: bool) -> Iterator[str]:

@@ -109,6 +109,10 @@ def answer(question: Question, execute: Executor, on_search: Callable[[], None] 
     return [{"rank": rank, **row} for rank, row in enumerate(rows, 1)]
 
 
+def failures_in(rows: list[Obj]) -> list[str]:
+    return [f"failed: {row['model']}, {row['replicas']} replicas: {row['error']}" for row in rows if row["error"]]
+
+
 def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:
     """Return the names that a flag gives, or all the known ones if it gives none."""
     return list(dict.fromkeys(Field(name, flag).choice(known) for name in given) or known)

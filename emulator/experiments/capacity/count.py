@@ -15,7 +15,15 @@ from apiserver.registry.offline import READ_BY_ADMISSION
 from emulator.experiments.capacity.claims import Claims
 from emulator.experiments.capacity.quotas import allowance
 from emulator.experiments.capacity.subject import Subject, read_subject
-from emulator.experiments.cluster_input import LiveCluster, Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.cluster_input import (
+    Config,
+    LiveCluster,
+    Objects,
+    Warn,
+    configuration_in,
+    objects_of,
+    profile_for,
+)
 from emulator.experiments.device_claims import with_own_claims
 from schedulers.engines.kube.filling import Filler
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
@@ -48,13 +56,13 @@ class Capacity:
 
 
 def capacity_for(
-    file: Path,
-    files: list[Path],
+    file: Path | Obj,
+    files: Objects,
     warn: Warn,
     *,
     most: int,
     live: LiveCluster | None = None,
-    config_file: Path | None = None,
+    config_file: Config = None,
     namespace: str | None = None,
 ) -> Capacity:
     """Count the copies of the pod in `file` that fit the cluster of `files`, or else the live one."""

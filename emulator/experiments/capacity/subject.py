@@ -14,7 +14,7 @@ from apiserver.registry.offline import READ_BY_ADMISSION, admitted
 from emulator.addons.built_in import BUILT_IN
 from emulator.controllers.workloads.daemon_pods import daemon_tolerations
 from emulator.controllers.workloads.templates import TEMPLATE_HASH, canonical_form, template_hash
-from emulator.experiments.cluster_input import Warn
+from emulator.experiments.cluster_input import Warn, field_for
 from emulator.scenario.sections.manifests import read_manifests
 from emulator.scenario.source import Source
 
@@ -31,9 +31,9 @@ class Subject(NamedTuple):
     refusal: str = ""  # why admission forbids the pod, which is then not admitted
 
 
-def read_subject(file: Path, namespace: str | None, cluster: list[Obj], warn: Warn) -> Subject:
+def read_subject(file: Path | Obj, namespace: str | None, cluster: list[Obj], warn: Warn) -> Subject:
     source = Source(Path(), dict(BUILT_IN.kinds), BUILT_IN.manifest_rules)
-    manifests = read_manifests(Field(str(file), "POD"), source)
+    manifests = read_manifests(field_for(file, "POD"), source)
     for warning in source.warnings:
         if "only stored" not in warning:  # that warning holds for a run, but here a template of any kind is read
             warn(warning)
@@ -44,7 +44,8 @@ def read_subject(file: Path, namespace: str | None, cluster: list[Obj], warn: Wa
     workloads = [(field, obj) for field, obj in given if next(_templates_in(obj), None)]
     if len(workloads) != 1:
         found = ", ".join(f"{obj['kind']} {_name(obj)}" for _, obj in workloads[:5]) or "none"
-        raise InputError(f"{file}: expected one Pod, or one workload with a pod template, and found {found}")
+        place = file if isinstance(file, Path) else "POD"
+        raise InputError(f"{place}: expected one Pod, or one workload with a pod template, and found {found}")
     ((field, workload),), present = workloads, set(map(_identity, cluster))
     if len(paths := [path for path, _ in _templates_in(workload)]) > 1:
         field.fail(f"has {len(paths)} pod templates ({', '.join(paths)}). Give one of them as a Pod")

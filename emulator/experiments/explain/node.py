@@ -1,7 +1,6 @@
 """`schedlab explain node/NAME`: what keeps the Cluster Autoscaler from removing a node."""
 
 import re
-from pathlib import Path
 
 from apiserver.model.core.node import POOL_LABEL, parse_node
 from apiserver.model.core.pod import parse_pod
@@ -13,13 +12,13 @@ from emulator.addons.autoscaling.nodes.blockers import Blocker
 from emulator.addons.autoscaling.nodes.cluster_snapshot import ClusterSnapshot
 from emulator.addons.autoscaling.supply import VERDICT, ScalingRules
 from emulator.addons.built_in import BUILT_IN
-from emulator.experiments.cluster_input import LiveCluster, Warn, objects_of
+from emulator.experiments.cluster_input import LiveCluster, Objects, Warn, objects_of
 from emulator.spec.node_group import GROUP
 from schedulers.engines.kube.config.configuration import default_configuration
 from schedulers.engines.kube.profiles import watched_by
 
 
-def explain_node(name: str, files: list[Path], live: LiveCluster | None, warn: Warn) -> Obj:
+def explain_node(name: str, files: Objects, live: LiveCluster | None, warn: Warn) -> Obj:
     """Return whether the node can be removed and, if not, what blocks its removal."""
     read = [DISRUPTION_BUDGETS, *watched_by(default_configuration())]
     objects, snapshot = objects_of(files, live, read, warn), ClusterSnapshot()

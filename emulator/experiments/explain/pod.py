@@ -1,13 +1,20 @@
 """`schedlab explain POD`: finds the pod, and asks the kube engine about it."""
 
 import asyncio
-from pathlib import Path
 
 from apiserver.model.input.fields import InputError, suggestion
 from apiserver.model.kinds import RESOURCE_CLAIM_TEMPLATES
 from apiserver.model.objects import Obj, key_of
 from apiserver.model.run_errors import RunError
-from emulator.experiments.cluster_input import LiveCluster, Warn, configuration_in, objects_of, profile_for
+from emulator.experiments.cluster_input import (
+    Config,
+    LiveCluster,
+    Objects,
+    Warn,
+    configuration_in,
+    objects_of,
+    profile_for,
+)
 from emulator.experiments.device_claims import with_own_claims
 from schedulers.engines.kube.explanation import Explanation, explain
 from schedulers.engines.kube.framework.status import AttemptError
@@ -17,7 +24,7 @@ _MOST_NAMES_OFFERED = 20
 
 
 def explain_pod(
-    name: str, namespace: str | None, files: list[Path], live: LiveCluster | None, config_file: Path | None, warn: Warn
+    name: str, namespace: str | None, files: Objects, live: LiveCluster | None, config_file: Config, warn: Warn
 ) -> Explanation:
     config = configuration_in(config_file, warn)
     objects = objects_of(files, live, [*watched_by(config), RESOURCE_CLAIM_TEMPLATES], warn)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from uuid import uuid4
 
 from apiserver.model.input.fields import InputError
 from apiserver.model.objects import Obj
@@ -16,6 +17,7 @@ from emulator.saving.transaction import finish_interrupted
 from emulator.scenario.resolved import named_paths
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario
+from schedulers.given_code import local_names
 
 POINT = "point.json"
 
@@ -64,6 +66,8 @@ def fingerprint(scenario: Scenario, conditions: str, opened: Iterable[Path] = ()
     others = sorted({*opened, *code_files(scenario)} - {path.resolve() for path in named})
     files = [_digest(path) for path in (*named, *others)]
     text = json.dumps([conditions, scenario.document, files, _code_digest()])
+    if local_names(scenario.document):  # code that is in no file may have changed, so its runs are never reused
+        text += uuid4().hex
     return blake2b(text.encode(), digest_size=16).hexdigest()
 
 

@@ -13,6 +13,7 @@ from apiserver.model.input.yaml_text import parse_documents
 from apiserver.model.objects import Obj
 from emulator.scenario.overrides import ScenarioOverride
 from emulator.spec.paths import split_path
+from schedulers.given_code import short_name
 
 _NOT_OF_A_RUN = ("apiVersion", "kind", "metadata", "sweep")
 _UNFIT_FOR_A_FOLDER = re.compile(r"(?:[^A-Za-z0-9.-]|(?<![0-9])\.|\.(?![0-9]))+")
@@ -105,7 +106,7 @@ def points_of(*grids: Sequence[Axis]) -> list[Point]:
     taken = set()
     for axes, given in ((grid, values) for grid in grids for values in product(*(axis.given for axis in grid))):
         chosen = {axis.name: each for axis, each in zip(axes, given, strict=True)}
-        values = {name: each.plain() for name, each in chosen.items()}
+        values = {axis.name: _shown(chosen[axis.name].plain(), axis) for axis in axes}
         words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values.values())
         folder = "_".join(words)[:_LONGEST_FOLDER] or "base"
         if folder.lower() in taken:
@@ -113,6 +114,11 @@ def points_of(*grids: Sequence[Axis]) -> list[Point]:
         taken.add(folder.lower())
         points.append(Point(values, [each for axis in axes for each in _overrides(axis, chosen)], folder))
     return points
+
+
+def _shown(value: Any, axis: Axis) -> Any:
+    """Return the value as a point shows it. A class that was given in Python goes by its name."""
+    return short_name(value, (str(each.value) for each in axis.given)) if isinstance(value, str) else value
 
 
 def _overrides(axis: Axis, chosen: dict[str, Field]) -> Iterator[str]:

@@ -13,12 +13,13 @@ from emulator.experiments.sweep.run import Run
 from emulator.experiments.sweep.study import Study
 from emulator.report.page import render_page
 from emulator.report.sweep.sections import FORMAT_VERSION, sweep_sections
+from emulator.saving.csv_text import csv_rows
 from emulator.saving.folder import add_runs, check_folder, save_files
 from emulator.saving.pages import signed
 from emulator.saving.record import FINGERPRINT, REPORT, SWEEP
 from emulator.spec.result import FILES
 
-_TABLES = {"sweep.csv": runs_table, "summary.csv": means_table, "differences.csv": differences_table}
+TABLES = {"sweep.csv": runs_table, "summary.csv": means_table, "differences.csv": differences_table}
 
 
 def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[str]:
@@ -28,7 +29,7 @@ def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[
     of_runs = [
         f"{run}/{name}" for run in planned if run.split("/")[0] in begun for name in (*FILES, POINT, FINGERPRINT)
     ]
-    check_folder(folder, [SWEEP, *_TABLES, REPORT, *of_runs], inputs)
+    check_folder(folder, [SWEEP, *TABLES, REPORT, *of_runs], inputs)
     return [run for run in add_runs(folder, planned) if run not in planned]
 
 
@@ -39,7 +40,7 @@ def save_sweep(folder: Path, study: Study, runs: list[Run], report: str, reusabl
     axes = [axis.name for axis in study.axes]
     files = {
         SWEEP: [f"{json.dumps(whole, indent=1)}\n".encode()],
-        **{name: [table(axes, runs)] for name, table in _TABLES.items()},
+        **{name: [csv_rows(table(axes, runs))] for name, table in TABLES.items()},
         report: [signed(render_page(study.title, sweep_sections(entries, study.charts, BUILT_IN.meters)))],
     }
     save_files(folder, files, [*(run.folder for run in runs if run.result is not None), *reusable])

@@ -32,7 +32,7 @@ class Study:
     overrides: list[str]  # applied at every point
     axes: list[Axis]
     points: list[Point]
-    seeds: range
+    seeds: Sequence[int]
     charts: list[Chart]
     figures: list[str]  # the table's columns, as paths in a result; empty means the usual columns
     warnings: list[str]
@@ -59,7 +59,7 @@ class Study:
 
 def plan_study(
     scenario: ScenarioLike,
-    vary: Sequence[str] = (),
+    vary: Sequence[str | Axis] = (),
     seeds: int | None = None,
     overrides: Sequence[str] = (),
     figures: Sequence[str] = (),
@@ -69,7 +69,7 @@ def plan_study(
     section = sweep_section(scenario) if own_section else Field(None, "")
     section.only("title", "seeds", "set", "vary", "grids", "charts", "figures")
     own = [read_axis(name, given) for name, given in section["vary"].items()]
-    varied = [parse_vary(text) for text in vary]
+    varied = [parse_vary(each) if isinstance(each, str) else each for each in vary]
     axes, overrides, idle = _laid_over(scenario, own, varied, overrides)
     count = section["seeds"].integer(1, least=1) if seeds is None else Field(seeds, "--seeds").integer(least=1)
     if not axes and count == 1 and seeds is None:
@@ -122,7 +122,7 @@ def _laid_over(
         source = f"--vary {axis.name}"
         if any(axis.name == earlier.name for earlier in varied[:index]):
             raise InputError(f"{source}: is given twice. Put all its values in one --vary")
-        if axis.name in axes and (cases := axes[axis.name].cases):
+        if axis.name in axes and not axis.cases and (cases := axes[axis.name].cases):
             names = (Field(given.value, source).choice(cases) for given in axis.given)
             axis = Axis(axis.name, [Field(name, source) for name in names], cases)
         axes[axis.name] = axis

@@ -11,8 +11,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 import emulator
 from apiserver.model.values.duration import parse_duration
 from emulator.cli.commands.calibrate import calibrate
-from emulator.cli.commands.verify import comparison_table
 from emulator.cli.options import Format
+from emulator.display.verification_table import comparison_table
 from emulator.experiments.forecasts import calibration
 from emulator.experiments.forecasts.verification import MEDIAN_TO_START, STARTED, compare, why_not_counting
 from emulator.spec.result import Result

@@ -5,12 +5,13 @@ import io
 
 import pytest
 
-from emulator.cli.output import sweep_tables
+from emulator.display import sweep_tables
 from emulator.experiments.sweep.csv_files import differences_table
 from emulator.experiments.sweep.run import run_study
 from emulator.experiments.sweep.study import plan_study
 from emulator.measure.statistics.estimates import Reading, estimate, paired_difference
 from emulator.runtime.executor import in_turn
+from emulator.saving.csv_text import csv_rows
 
 
 def by_seed(*values, bound=False):
@@ -40,7 +41,7 @@ SCENARIO = {
 
 def test_a_sweep_gives_each_difference_with_its_own_interval():
     study = plan_study(SCENARIO, ["latency.start=0s,2s"], 3, [], [])
-    text = differences_table(["latency.start"], run_study(study, in_turn)).decode()
+    text = csv_rows(differences_table(["latency.start"], run_study(study, in_turn))).decode()
     (row,) = (row for row in csv.DictReader(io.StringIO(text)) if row["figure"] == "workloads.w.toFinish.mean")
     assert (row["latency.start"], row["baseline.latency.start"]) == ("2s", "0s")
     assert [float(row[key]) for key in ("low95", "high95")] == pytest.approx([2, 2], abs=0.001)

@@ -10,7 +10,7 @@ from apiserver.model.input.fields import InputError
 from apiserver.model.kinds import EVENTS
 from apiserver.registry.read.watch_cache import WatchCache
 from emulator.addons.built_in import BUILT_IN
-from emulator.cli.output.tables import of_one
+from emulator.display.tables import of_one
 from emulator.measure.figure import Figure, FigureTable
 from emulator.measure.headlines import headlines
 from emulator.measure.meter import Meter

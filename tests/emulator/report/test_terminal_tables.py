@@ -5,7 +5,7 @@ from rich.console import Console
 
 import emulator
 from emulator.cli.output.fitting import fitted
-from emulator.cli.output.tables import plain_table, side_by_side
+from emulator.display.tables import plain_table, side_by_side
 
 
 def printed(table, width):

@@ -1,30 +1,32 @@
-"""Prints the scheduler's explanation of a pod as text and tables."""
+"""The scheduler's explanation of a pod as text and tables."""
+
+from collections.abc import Iterator
 
 from rich import box
 from rich.table import Table
 
-from emulator.cli.output.console import print_tables
+from emulator.display.blocks import Block
 from schedulers.engines.kube.explanation import Explanation
 
 NODES_SHOWN = 20
 _REMEDIES_SHOWN = 3
 
 
-def show(found: Explanation, every_node: bool) -> None:
+def blocks(found: Explanation, every_node: bool) -> Iterator[Block]:
     most = None if every_node else NODES_SHOWN
-    print(_verdict(found))
+    yield _verdict(found)
     if found.gate:
-        print(f"It is not in the queue yet: {found.gate}.")
+        yield f"It is not in the queue yet: {found.gate}."
     if found.allocations:
         node = _best(found)[0]
         for claim, devices in found.devices_on(node).items():
-            print(f"On {node}, the claim {claim} would get {', '.join(devices) or 'no device'}.")
+            yield f"On {node}, the claim {claim} would get {', '.join(devices) or 'no device'}."
     if found.scores:
-        print_tables(_scores(found, most))
+        yield _scores(found, most)
     if found.refused:
-        print_tables(_refusals(found, most))
+        yield _refusals(found, most)
     if not found.feasible:
-        print("\n".join([_preemption(found), *_remedies(found)]))
+        yield "\n".join([_preemption(found), *_remedies(found)])
 
 
 def _verdict(found: Explanation) -> str:

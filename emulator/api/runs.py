@@ -1,72 +1,116 @@
-"""The Python API: `run` and `compare`, and the parts of them that the commands share."""
+"""`run` and `compare`, and the parts of them that the commands share."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from os import PathLike
+from pathlib import Path
+from typing import SupportsInt
 
+from apiserver.client.clocks.running_loop import outside_running_loop
 from apiserver.model.input.fields import InputError, suggestion
-from apiserver.model.run_errors import RunError
+from emulator.api.arguments import (
+    Code,
+    Folder,
+    Overrides,
+    assignments,
+    names_in,
+    plain_scenario,
+    refuse_local_code,
+    warn,
+)
+from emulator.api.results import Comparison, Result
 from emulator.runtime.engine_variants import under_each_engine
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.scenario_variants import each_scenario
 from emulator.runtime.virtual.run import OnProgress, run_virtual
 from emulator.scenario.loading import ScenarioLike
-from emulator.spec.result import Result
+from emulator.spec.result import Result as PlainResult
 from emulator.spec.scenario import Scenario
 from schedulers.concurrency import MODELS, models_where
-
-__all__ = ["InputError", "InputWarning", "LiveOptions", "Result", "RunError", "compare", "run", "under_each_engine"]
+from schedulers.given_code import short_name
 
 CLOCKS = ("virtual", "real")
 BACKENDS = ("emulator", "upstream")
 
-Runner = Callable[[Scenario, OnProgress], Result]
-
-
-class InputWarning(UserWarning):
-    """Input that can be run, but may not be what was meant. The commands print these as warnings."""
+Runner = Callable[[Scenario, OnProgress], PlainResult]
 
 
 def run(
     scenario: ScenarioLike,
     *,
     clock: str = "virtual",
-    seed: int | None = None,
-    overrides: Sequence[str] = (),
+    seed: SupportsInt | None = None,
+    overrides: Overrides = (),
     live: LiveOptions | None = None,
     backend: str = "emulator",
+    out: Folder | None = None,
 ) -> Result:
     """Run a scenario once. `scenario` is a path, a built-in's name or a mapping, and `overrides` are as for `--set`.
 
     The upstream backend runs the real control plane, from PATH, so it uses the real clock whatever `clock` says.
+    With `out`, the result and its report are saved in that folder.
     """
-    loaded = load_scenario(scenario, with_seed(overrides, seed))
-    _warn_caller(loaded.warnings)
-    with runner(clock, live, backend=backend) as play:
-        return play(loaded, lambda _: None)
+    loaded = load_scenario(given := plain_scenario(scenario), assignments(overrides, seed))
+    warn(*loaded.warnings)
+    (result,) = _play({loaded.concurrency.model: loaded}, [given], clock, live, out, backend).values()
+    return result
 
 
 def compare(
     scenario: ScenarioLike | Sequence[ScenarioLike],
     *others: ScenarioLike,
     clock: str = "virtual",
-    seed: int | None = None,
-    overrides: Sequence[str] = (),
+    seed: SupportsInt | None = None,
+    overrides: Overrides = (),
     live: LiveOptions | None = None,
-    engines: Sequence[str] = (),
-) -> dict[str, Result]:
-    """Run several scenarios, each under its own model, or one under each built-in model or each of `engines`.
+    engines: Sequence[Code] = (),
+    models: Sequence[Code] = (),
+    out: Folder | None = None,
+) -> Comparison:
+    """Run several scenarios, or one under each of `engines` or of `models`, which default to the built-in models.
 
     The scenarios may be separate arguments or a list. The results are keyed by scenario, model or engine.
     """
-    first = [scenario] if isinstance(scenario, str | PathLike | Mapping) else scenario
-    variants, own_warnings = variants_of([*first, *others], engines, with_seed(overrides, seed))
-    _warn_caller([*own_warnings, *common_warnings(variants)])
-    with runner(clock, live) as play:
-        return {name: play(variant, lambda _: None) for name, variant in variants.items()}
+    first = scenario if isinstance(scenario, Sequence) and not isinstance(scenario, str) else [scenario]
+    scenarios, changes = [plain_scenario(each) for each in (*first, *others)], assignments(overrides, seed)
+    engines, models, own_warnings = names_in(engines, "engines"), names_in(models, "models"), list[str]()
+    if not models:
+        variants, own_warnings = variants_of(scenarios, engines, changes)
+        variants = {short_name(name, variants): variant for name, variant in variants.items()}
+    elif engines or len(scenarios) != 1:
+        raise InputError("models: takes one scenario and no `engines`. Use `sweep` to vary both")
+    else:
+        loaded = [load_scenario(scenarios[0], [*changes, *assignments({"concurrency.model": m})]) for m in models]
+        variants = {each.concurrency.model: each for each in loaded}
+        if len(variants) < len(set(models)):
+            raise InputError("models: two of them have the same name. Give each class a `name` of its own")
+    warn(*own_warnings, *common_warnings(variants))
+    return Comparison(_play(variants, scenarios, clock, live, out, compares=True))
+
+
+def _play(
+    variants: dict[str, Scenario],
+    scenarios: Sequence[ScenarioLike],
+    clock: str,
+    live: LiveOptions | None,
+    out: Folder | None,
+    backend: str = "emulator",
+    compares: bool = False,
+) -> dict[str, Result]:
+    if clock == "real" or backend == "upstream":
+        refuse_local_code([each.document for each in variants.values()], "the processes of a live run")
+    destination = None
+    if out is not None:
+        from emulator.api.saving import Destination
+
+        files = [str(each) for each in scenarios if not isinstance(each, Mapping)]
+        destination = Destination(Path(out), files, variants, compares, title="scenario", quiet=True)
+    with outside_running_loop(), runner(clock, live, backend=backend) as play:
+        results = {name: Result.of(play(variant, lambda _: None)) for name, variant in variants.items()}
+    if destination:
+        destination.save(results)
+    return results
 
 
 def variants_of(
@@ -142,8 +186,3 @@ def runner(
 
     with live_session(live or LiveOptions(), say) as session:
         yield session.run
-
-
-def _warn_caller(texts: list[str]) -> None:
-    for text in texts:
-        warnings.warn(text, InputWarning, stacklevel=3)

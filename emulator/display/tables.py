@@ -1,4 +1,4 @@
-"""Results as tables for a terminal."""
+"""Results as tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -49,3 +49,8 @@ def plain_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int
     for row in rows:
         table.add_row(*row)
     return table
+
+
+def notes_of(result: Result) -> list[str]:
+    gap = ["The result is incomplete: part of the run was not recorded."] if result["incomplete"] else []
+    return [*result["notes"], *gap]

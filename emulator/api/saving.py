@@ -30,9 +30,11 @@ class Destination:
         compares: bool,
         title: str = "live cluster",
         more: Iterable[str] = (),
+        quiet: bool = False,
     ):
         """`title` is for a run without a scenario's file, and `more` names the files that are not a result's."""
         self.folder, self._title = folder, ", ".join(Path(each).stem for each in scenarios) or title
+        self._quiet = quiet
         self._places = {name: f"{name.replace('/', '_')}/" if compares else "" for name in variants}
         add_ons = [add_ons_of(each) for each in variants.values()]
         self._meters = list(dict.fromkeys(meter for each in add_ons for meter in each.meters))
@@ -72,7 +74,8 @@ class Destination:
         files[REPORT] = [signed(render_page(self._title, sections_of(shown, self._meters, self._sections)))]
         with writing(self.folder):
             save_files(self.folder, files)
-        print(f"Report: {self.folder / REPORT}", file=sys.stderr)
+        if not self._quiet:
+            print(f"Report: {self.folder / REPORT}", file=sys.stderr)
 
 
 def flush_figures() -> None:

@@ -1,4 +1,4 @@
-"""Means over seeds as tables for a terminal."""
+"""Means over seeds as tables."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.table import Table
 
 from emulator.addons.built_in import BUILT_IN
-from emulator.cli.output.tables import plain_table
+from emulator.display.tables import plain_table
 from emulator.experiments.sweep.figures import path_to, readings_of
 from emulator.experiments.sweep.grid import Point, label
 from emulator.experiments.sweep.pairs import Readings, by_seed
@@ -139,5 +139,7 @@ def _caption(study: Study, rows: list[list[str]]) -> str:
     if len(study.seeds) == 1:
         basis = f"seed {study.seeds[0]}; --seeds gives intervals"
     else:
-        basis = f"mean ± 95% interval, seeds {study.seeds[0]} to {study.seeds[-1]}"
+        seeds = study.seeds
+        listed = f"{seeds[0]} to {seeds[-1]}" if isinstance(seeds, range) else ", ".join(map(str, seeds))
+        basis = f"mean ± 95% interval, seeds {listed}"
     return f"{basis}\n{key_to_bounds(rows)}".strip()
