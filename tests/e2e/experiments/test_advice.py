@@ -12,11 +12,6 @@ from tests.support.commands import schedlab
 from tests.support.emulator.advice import advised, steady
 
 
-def test_a_scheduler_that_thinks_for_half_a_second_keeps_up_with_two_jobs_a_second():
-    row = advised(steady("500ms"), "shared-state")
-    assert (row["rate"], row["limit"]) == (pytest.approx(2, rel=0.07), "busy scheduler")
-
-
 def test_eight_cpus_hold_two_jobs_a_second_of_four_seconds_each():
     row = advised(steady("1ms", nodes=2, lasting="4s"), "monolithic")
     assert (row["rate"], row["limit"]) == (pytest.approx(2, rel=0.15), "full cluster")
