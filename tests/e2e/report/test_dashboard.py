@@ -152,6 +152,12 @@ def test_a_refresh_keeps_the_place_the_selection_and_the_open_details(page, up):
     assert row(page, "default/chosen").count() == 0
 
 
+def test_a_chart_narrows_with_its_figure(page):
+    page.locator('figure[data-key="Conflicts"]').evaluate("figure => figure.style.width = '250px'")
+    drawn = page.locator('figure[data-key="Conflicts"] .main-svg').first
+    eventually(lambda: (drawn.get_attribute("width"), drawn.get_attribute("height")) == ("250", "350"), seconds=30)
+
+
 def test_a_paused_server_shows_as_the_age_of_the_data_and_the_page_recovers_at_once(page, up):
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     server = api_server(up)

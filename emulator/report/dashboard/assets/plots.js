@@ -8,9 +8,15 @@ let isDragging = false; // drawing a chart anew would break off a drag in it
 addEventListener("pointerdown", (event) => (isDragging = event.button === 0 && Boolean(event.target.closest("figure"))), true);
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (isDragging = false));
 
+// Plotly would follow only the window's size, but a figure also narrows when a new chart joins its row.
+const widths = new ResizeObserver((entries) => {
+  for (const { target } of entries) if (target.clientWidth !== views.get(target).plot.layout.width) drawFigure(target);
+});
+
 function drawFigures() {
   for (const [figure, view] of views) {
     if (figure.isConnected) continue;
+    widths.unobserve(figure);
     Plotly.purge(view.plot);
     views.delete(figure);
   }
@@ -25,14 +31,16 @@ function drawFigure(figure) {
   const view = views.get(figure);
   const { data, layout, scale } = JSON.parse(figure.dataset.chart);
   view.drawn = figure.dataset.chart;
+  layout.width = figure.clientWidth;
   view.scales = { xaxis: scale, yaxis: 1 };
   for (const [axis, range] of Object.entries(view.zoom)) {
     Object.assign(layout[axis], { autorange: false, range: range.map((end) => end / view.scales[axis]) });
   }
   const hidden = (view.plot.data ?? []).filter((trace) => trace.visible === "legendonly").map((trace) => trace.name);
   for (const trace of data) if (hidden.includes(trace.name)) trace.visible = "legendonly";
-  Plotly.react(view.plot, data, layout, { displayModeBar: false, responsive: true, doubleClick: false, showTips: false });
+  Plotly.react(view.plot, data, layout, { displayModeBar: false, doubleClick: false, showTips: false });
   if (!isNew) return;
+  widths.observe(figure);
   view.plot.on("plotly_relayout", (changes) => noteZoom(view, changes));
   view.plot.on("plotly_doubleclick", () => {
     view.zoom = {};
