@@ -1,14 +1,20 @@
 """Routes for the emulator's own components: batches, msgpack watches, samples and the clock."""
 
+import asyncio
 import time
+from functools import partial
 
 from aiohttp import web
 from msgspec.structs import astuple
 
+from apiserver.client.clocks.clock import resolve
 from apiserver.client.clocks.real import RealClock
-from apiserver.http.responses import json_response, negotiated_response, read_body, too_deep, unreadable
+from apiserver.http.calls import Answer, Call, OnAnswer, answer_calls, call_of, response_of
+from apiserver.http.overload import Lane, Seats
+from apiserver.http.responses import as_api_error, decode_body, json_response, too_deep, unreadable
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors, fast_paths
+from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
 from apiserver.model.kinds import EVENTS, LEASES
 from apiserver.model.objects import is_deeper_than
@@ -31,62 +37,87 @@ _LARGEST_NUMBER = 1e12  # the limit on a sample's seconds, shares and counts
 class EmulatorRoutes:
     """The routes under /schedlab/v1. What arrives here is trusted no more than on the standard paths."""
 
-    def __init__(self, registry: Registry, clock: RealClock) -> None:
-        self._registry, self._clock = registry, clock
+    def __init__(self, registry: Registry, clock: RealClock, seats: Seats) -> None:
+        self._registry, self._clock, self._seats = registry, clock, seats
         self._shares_parts = fast_paths.are_on()
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.post(framing.BATCH, self._batch),
+            web.post(framing.BATCH, self._post),
             web.get(framing.WATCH + "/{resource}", self._watch),
-            web.post(framing.SAMPLES, self._samples),
+            web.post(framing.SAMPLES, self._post),
+            web.get(framing.CALLS, partial(answer_calls, perform=self._perform_relayed)),
             web.get(framing.CLOCK, self._read_clock),
             web.post(framing.CLOCK, self._start_clock),
         ]
 
-    async def _batch(self, http: web.Request) -> web.Response:
-        batch: list[Request] = await read_body(http, list[Request])
-        resent, has_free_form = "resent" in http.query, _FREE_FORM_FIELD in await http.read()
+    async def _post(self, http: web.Request) -> web.Response:
+        answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        call = await call_of(http)
+        self._perform(call, partial(resolve, answered))
+        return response_of(call, await answered)
+
+    def _perform_relayed(self, call: Call, then: OnAnswer) -> None:
+        """Perform a call on a seat of its own, as if it had come alone."""
+        if refusal := self._seats.take(Lane.EMULATOR):
+            then(Answer.of_error(refusal))
+            return
+
+        def leave(answer: Answer) -> None:
+            self._seats.taken[Lane.EMULATOR] -= 1
+            then(answer)
+
+        self._perform(call, leave)
+
+    def _perform(self, call: Call, then: OnAnswer) -> None:
+        try:
+            if call.route == framing.BATCH:
+                batch = self._checked_batch(call)
+                self._registry.serve(batch, partial(_answer_batch, call, batch, self._clock.now(), then))
+            elif call.route == framing.SAMPLES:
+                self._record(decode_body(call.body, list[Sample], call.content_type))
+                then(Answer(200, call.encode({})))
+            else:
+                raise errors.no_such_route()
+        except Exception as error:
+            then(Answer.of_error(as_api_error(error)))
+
+    def _checked_batch(self, call: Call) -> list[Request]:
+        batch: list[Request] = decode_body(call.body, list[Request], call.content_type)
+        has_free_form = _FREE_FORM_FIELD in call.body
         for request in batch:
-            request.resent |= resent
+            request.resent |= call.resent
             if request.transaction:
                 _check_transaction(request.transaction)
             if has_free_form or request.resource not in NUMEROUS:  # pods' and nodes' types limit their depth
                 _check_free_form(request.body)
             elif self._shares_parts and isinstance(request.body, dict) and "status" in request.body:
                 request.body["status"] = shared(request.body["status"])
-        answer, took_effect = self._registry.handle(batch), self._clock.now()
-        replies = await answer
-        if replies and replies[0].code == 503:
-            return json_response(replies[0].body, 503)
-        for request, reply in zip(batch, replies, strict=True):
-            if reply.code == NO_SPACE and request.resource not in _EXPENDABLE:  # a component sends its batch again
-                raise no_space(reply.body["message"])
-        replies = [
-            Reply(reply.code) if request.quiet and reply.ok else reply
-            for request, reply in zip(batch, replies, strict=True)
-        ]
-        response = negotiated_response(http, replies)
-        response.headers[framing.TOOK_EFFECT] = repr(took_effect)
-        return response
+        return batch
 
-    async def _watch(self, http: web.Request) -> web.StreamResponse:
-        version, stream = http.query.get("resourceVersion", ""), WatchStream(msgpack_frame)
-        if not version.isdecimal():
-            raise errors.bad_request("resourceVersion is required")
-        unsubscribe = self._registry.subscribe(http.match_info["resource"], int(version), dict(http.query), stream)
-        try:
-            return await stream.respond(http, framing.MSGPACK)
-        finally:
-            unsubscribe()
-
-    async def _samples(self, http: web.Request) -> web.Response:
-        samples = await read_body(http, list[Sample])
+    def _record(self, samples: list[Sample]) -> None:
         if not all(map(_is_in_range, samples)):
             raise errors.bad_request(f"a sample's numbers must be less than {_LARGEST_NUMBER:g}")
         for sample in samples:
             self._registry.record(sample)
-        return json_response({})
+
+    async def _watch(self, http: web.Request) -> web.StreamResponse:
+        part, stream, latest = (
+            http.query.get(framing.PART),
+            WatchStream(msgpack_frame),
+            str(self._registry.cache.version),
+        )
+        version = latest if part == framing.FUTURE else http.query.get("resourceVersion", "")
+        if not version.isdecimal():
+            raise errors.bad_request("resourceVersion is required")
+        unsubscribe = self._registry.subscribe(http.match_info["resource"], int(version), dict(http.query), stream)
+        if part == framing.PAST:
+            unsubscribe()
+            stream.disconnect()
+        try:
+            return await stream.respond(http, framing.MSGPACK, {framing.VERSION: latest})
+        finally:
+            unsubscribe()
 
     async def _read_clock(self, http: web.Request) -> web.Response:
         clock = self._clock
@@ -100,6 +131,28 @@ class EmulatorRoutes:
         if self._clock.epoch is None:
             self._clock.start(time.time())
         return await self._read_clock(http)
+
+
+def _answer_batch(call: Call, batch: list[Request], took_effect: float, then: OnAnswer, replies: list[Reply]) -> None:
+    """Answer a batch. The registry calls this among the other callers of a group, so nothing may be raised."""
+    try:
+        answer = Answer(200, call.encode(_wanted_replies(batch, replies)), took_effect)
+    except Exception as error:
+        answer = Answer.of_error(as_api_error(error))
+    then(answer)
+
+
+def _wanted_replies(batch: list[Request], replies: list[Reply]) -> list[Reply]:
+    """Return the replies without the bodies that nobody reads. Raises ApiError if the batch must be sent again."""
+    if replies and replies[0].code == 503:
+        raise ApiError.from_status(replies[0].body)
+    for request, reply in zip(batch, replies, strict=True):
+        if reply.code == NO_SPACE and request.resource not in _EXPENDABLE:
+            raise no_space(reply.body["message"])
+    return [
+        Reply(reply.code) if request.quiet and reply.ok else reply
+        for request, reply in zip(batch, replies, strict=True)
+    ]
 
 
 def _check_free_form(body: object) -> None:

@@ -33,7 +33,7 @@ SEATS = {Lane.READ: 400, Lane.WRITE: 400, Lane.WATCH: 10_000, Lane.EMULATOR: 100
 def lane_of(request: web.Request) -> Lane:
     path = request.path
     if not path.startswith("/api"):
-        return Lane.WATCH if path.startswith(framing.WATCH) else Lane.EMULATOR
+        return Lane.WATCH if path.startswith((framing.WATCH, framing.CALLS)) else Lane.EMULATOR
     if request.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
         return Lane.WRITE
     streams = any(request.query.get(flag, "0").lower() not in ("0", "false") for flag in ("watch", "follow"))
@@ -47,15 +47,21 @@ class Seats:
         self.taken: Counter[Lane] = Counter()
         self.refused: Counter[Lane] = Counter()
 
+    def take(self, lane: Lane) -> ApiError | None:
+        """Take a seat, or return the refusal if none is free."""
+        if self.taken[lane] >= SEATS[lane]:
+            self.refused[lane] += 1
+            return ApiError(429, "TooManyRequests", _TRY_LATER, {"retryAfterSeconds": 1})
+        self.taken[lane] += 1
+        return None
+
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path in HEALTH_PATHS or request.path == "/metrics":
             return await handler(request)
         lane = lane_of(request)
-        if self.taken[lane] >= SEATS[lane]:
-            self.refused[lane] += 1
-            return error_response(ApiError(429, "TooManyRequests", _TRY_LATER, {"retryAfterSeconds": 1}))
-        self.taken[lane] += 1
+        if refusal := self.take(lane):
+            return error_response(refusal)
         try:
             if lane in (Lane.WATCH, Lane.EMULATOR):
                 return await handler(request)

@@ -41,12 +41,16 @@ def error_response(error: ApiError) -> web.Response:
 
 def failure_response(error: Exception) -> web.Response:
     """Return a Status response for whatever a handler has raised."""
+    return error_response(as_api_error(error))
+
+
+def as_api_error(error: Exception) -> ApiError:
     if isinstance(error, web.HTTPException):
         error = ApiError(error.status, error.reason.replace(" ", ""), error.text or error.reason)
     if not isinstance(error, ApiError):
         _log.error("a request failed", exc_info=error)
         error = ApiError(500, "InternalError", f"Internal error occurred: {error!r}")
-    return error_response(error)
+    return error
 
 
 def add_warnings(response: web.Response, warnings: Iterable[str]) -> None:
@@ -69,9 +73,12 @@ async def read_bytes(request: web.Request) -> bytes:
 
 async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
     """Decode the body as `type_`, from msgpack or JSON."""
-    data = await read_bytes(request)
+    return decode_body(await read_bytes(request), type_, request.content_type)
+
+
+def decode_body(data: bytes, type_: Any, content_type: str) -> Any:
     try:
-        if request.content_type == framing.MSGPACK:
+        if content_type == framing.MSGPACK:
             return msgspec.msgpack.decode(data, type=type_)
         check_nesting(msgspec.json.decode(data))
         return msgspec.json.decode(data, type=type_)

@@ -3,7 +3,7 @@
 import resource
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
@@ -29,7 +29,7 @@ _OPEN_FILES = 65_536
 
 
 @web.middleware
-async def _errors_as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def errors_as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except Exception as error:
@@ -48,9 +48,6 @@ async def serving(
     tls: ssl.SSLContext | None = None,
     token: str | None = None,
 ) -> AsyncIterator[None]:
-    if not is_loopback(listener.getsockname()[0]) and not (tls and token):
-        raise ValueError("any address but loopback needs TLS and a token")
-    _allow_many_connections()
     seats, metrics = Seats(), CollectorRegistry()
     for collector in (ProcessCollector(registry=None), *more_metrics):
         metrics.register(collector)
@@ -70,13 +67,29 @@ async def serving(
         RequestMetrics(seats, metrics).count,
         guard(token),
         seats.admit,
-        _errors_as_status,
+        errors_as_status,
         *more_middlewares,
     ]
     app = web.Application(middlewares=middlewares, client_max_size=framing.MAX_BODY_BYTES)
     app.add_routes([web.get("/readyz", ready), web.get("/healthz", ready), web.get("/livez", alive)])
-    app.add_routes([web.get("/metrics", scrape), *EmulatorRoutes(registry, clock).routes(), *more_routes])
+    app.add_routes([web.get("/metrics", scrape), *EmulatorRoutes(registry, clock, seats).routes(), *more_routes])
     app.router.add_route("*", "/{path:.*}", KubernetesRoutes(registry).handle)
+    async with listening(app, listener, registry.cache.disconnect_all, tls=tls, token=token):
+        yield
+
+
+@asynccontextmanager
+async def listening(
+    app: web.Application,
+    listener: socket.socket,
+    end_watches: Callable[[], None],
+    *,
+    tls: ssl.SSLContext | None,
+    token: str | None,
+) -> AsyncIterator[None]:
+    if not is_loopback(listener.getsockname()[0]) and not (tls and token):
+        raise ValueError("any address but loopback needs TLS and a token")
+    _allow_many_connections()
     runner = web.AppRunner(
         app, access_log=None, handler_cancellation=True, shutdown_timeout=1, max_line_size=_LINE_BYTES
     )
@@ -85,7 +98,7 @@ async def serving(
         await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=tls).start()
         yield
     finally:
-        registry.cache.disconnect_all()
+        end_watches()
         await runner.cleanup()
 
 

@@ -55,8 +55,10 @@ class WatchStream:
         self._ended = True
         self._changed.wake()
 
-    async def respond(self, request: web.Request, content_type: str) -> web.StreamResponse:
-        response = web.StreamResponse(headers={"Content-Type": content_type})
+    async def respond(
+        self, request: web.Request, content_type: str, headers: dict[str, str] | None = None
+    ) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": content_type, **(headers or {})})
         self._request, guard = request, asyncio.create_task(self._guard())
         try:
             with suppress(ConnectionError):

@@ -16,6 +16,15 @@ class StoreName(StrEnum):
     MEMORY = "memory"
 
 
+class RelayChoice(StrEnum):
+    """The values of `--relays`."""
+
+    AUTO = "auto"
+    ALWAYS = "always"
+    NEVER = "never"
+
+
+_RELAYS_HELP = "Live: whether each Ray node's actors reach the API server through a relay. auto: if they are many."
 _STATE_DIR_HELP = "Live: the folder for etcd's data, the logs and the kubeconfig. Default: a temporary folder."
 _STORE_HELP = "Live: where the API server keeps its objects. Default: etcd if etcd is on PATH, else memory."
 _COMPACT_HELP = "Live: compact the etcd that --etcd names. This drops other applications' history too."
@@ -34,7 +43,10 @@ API_SERVER = (
     option(Path | None, None, "--etcd-keyfile", "Live: the key of the client certificate.", "FILE"),
     option(float, 1.0, "--speed", "Live: how many emulated seconds pass in one real second."),
 )
-RAY = (option(str | None, None, "--ray-address", "Live: use this Ray cluster instead of starting one.", "HOST:PORT"),)
+RAY = (
+    option(str | None, None, "--ray-address", "Live: use this Ray cluster instead of starting one.", "HOST:PORT"),
+    option(RelayChoice, RelayChoice.AUTO, "--relays", _RELAYS_HELP),
+)
 NETWORK = (
     option(str, "127.0.0.1", "--listen", _LISTEN_HELP, "IP"),
     option(str | None, None, "--advertise", _ADVERTISE_HELP, "HOST"),

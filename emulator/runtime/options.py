@@ -9,6 +9,7 @@ from apiserver.model.input.fields import InputError
 from emulator.runtime.system.ports import LOOPBACK
 
 STORES = ("etcd", "memory")
+RELAYS = ("auto", "always", "never")
 MAX_SPEED = 10_000
 
 _HOST_NAME = re.compile(r"\w([\w.-]{0,251}\w)?", re.ASCII)
@@ -32,12 +33,15 @@ class LiveOptions:
     etcd_cafile: Path | None = None  # the CA certificate of the running etcd; None means the system's CAs
     etcd_certfile: Path | None = None  # a client certificate for the running etcd
     etcd_keyfile: Path | None = None
+    relays: str = "auto"
 
     def __post_init__(self) -> None:
         if self.store not in (None, *STORES):
             raise InputError(f"--store: {self.store!r} is neither etcd nor memory")
         if self.store == "memory" and self.etcd:
             raise InputError("--etcd names a store, and so does --store memory. Give one of them")
+        if self.relays not in RELAYS:
+            raise InputError(f"--relays: {self.relays!r} is not one of {', '.join(RELAYS)}")
         if not 0 < self.speed <= MAX_SPEED:
             raise InputError(f"--speed: must be above 0, and at most {MAX_SPEED:,}")
         if not 0 <= self.port < 2**16:

@@ -59,12 +59,12 @@ class HttpClient(Client):
         self._random = random or Random(0)
         self._requests = Delays(latency.request, self._random)
         self._session = aiohttp.ClientSession(
-            server.url,
-            headers=server.headers,
             timeout=aiohttp.ClientTimeout(total=None),
             connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
             read_bufsize=2**20,
         )
+        self._server = self._next_hop = server  # batches, samples and watches go to the next hop, which may be a relay
+        self._open_watches: set[aiohttp.ClientResponse] = set()
         self._outgoing: deque[_Outgoing] = deque()
         self._has_outgoing = Signal()
         self._unanswered = 0
@@ -94,11 +94,18 @@ class HttpClient(Client):
     def record(self, sample: Sample) -> None:
         self._samples.append(sample)
 
+    def use_relay(self, relay: Endpoint) -> None:
+        """Go through this relay for as long as it answers. Open watches move there."""
+        if relay != self._next_hop:
+            self._next_hop = relay
+            for response in list(self._open_watches):
+                response.close()
+
     async def ask(self, method: str, path: str, body: object = None) -> Any:
         """Send one request to one of the emulator's own routes, with no retry. Raises ApiError or ConnectionError."""
-        data = None if body is None else _encode(body)
+        data, headers = None if body is None else _encode(body), _HEADERS | self._server.headers
         try:
-            async with self._session.request(method, path, data=data, headers=_HEADERS) as response:
+            async with self._session.request(method, self.url + path, data=data, headers=headers) as response:
                 decode = msgpack.decode if response.content_type == framing.MSGPACK else json.decode
                 answer = decode(await response.read())
         except aiohttp.ClientSSLError as error:
@@ -116,6 +123,16 @@ class HttpClient(Client):
             await self.flush_samples()
         finally:
             await self._session.close()
+
+    async def _open(self, method: str, path: str, **more: Any) -> aiohttp.ClientResponse:
+        """Send a request to the next hop. If that is a relay which has died, later requests go to the server."""
+        hop = self._next_hop
+        try:
+            return await self._session.request(method, hop.url + path, headers=_HEADERS | hop.headers, **more)
+        except aiohttp.ClientConnectorError:
+            if hop is self._next_hop:
+                self._next_hop = self._server
+            raise
 
     async def _send_batches(self) -> None:
         outgoing = self._outgoing
@@ -143,7 +160,7 @@ class HttpClient(Client):
         path, body = framing.BATCH, framing.join([each.encoded for each in batch])
         while True:
             try:
-                async with self._session.post(path, data=body, headers=_HEADERS) as response:
+                async with await self._open("POST", path, data=body) as response:
                     answer = await response.read()
                 if response.status == 200:
                     return _decode_replies(answer), float(response.headers.get(framing.TOOK_EFFECT, self.clock.now()))
@@ -174,9 +191,12 @@ class HttpClient(Client):
                 watcher.on_expired()
 
         while True:
-            query = {**options, "resourceVersion": str(version)}
+            query, hop, response = {**options, "resourceVersion": str(version)}, self._next_hop, None
             try:
-                async with self._session.get(f"{framing.WATCH}/{resource}", params=query) as response:
+                async with await self._open("GET", f"{framing.WATCH}/{resource}", params=query) as response:
+                    if hop is not self._next_hop:
+                        continue
+                    self._open_watches.add(response)
                     if response.status in (404, 410):  # 404: its CustomResourceDefinition is gone
                         inbox.append(None)
                         self.clock.call_at(delays.arrival(self.clock.now()), deliver)
@@ -194,7 +214,10 @@ class HttpClient(Client):
                         self.clock.call_at(max(arrival, self.clock.now()), deliver, arrival - changes[-1].time)
             except _BROKEN:
                 pass
-            await asyncio.sleep(_RETRY_SECONDS)
+            finally:
+                self._open_watches.discard(response)
+            if hop is self._next_hop:
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _send_samples(self) -> None:
         while True:
@@ -210,7 +233,7 @@ class HttpClient(Client):
             return
         samples, self._samples = self._samples, []
         try:
-            async with self._session.post(framing.SAMPLES, data=_encode(samples), headers=_HEADERS) as response:
+            async with await self._open("POST", framing.SAMPLES, data=_encode(samples)) as response:
                 if response.status not in _TRY_AGAIN:
                     return
         except _BROKEN:

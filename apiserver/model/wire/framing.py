@@ -11,12 +11,17 @@ MAX_BODY_BYTES = 3 * 2**20
 BATCH = "/schedlab/v1/batch"
 WATCH = "/schedlab/v1/watch"
 SAMPLES = "/schedlab/v1/samples"
+CALLS = "/schedlab/v1/calls"  # a WebSocket, over which a relay sends its clients' batches and samples
 CLOCK = "/schedlab/v1/clock"
 DASHBOARD = "/dashboard"
 PLAN = "/schedlab/v1/plan"
 FIGURES = "/schedlab/v1/figures"
 RESULT = "/schedlab/v1/result"
 PROGRESS = "/schedlab/v1/progress"
+
+# A relay asks for a watch in two parts. The past ends at once, and its header gives the version that it leads to.
+PART, PAST, FUTURE = "part", "past", "future"
+VERSION = "Schedlab-Version"
 
 LENGTH_BYTES = 4  # a watch is a stream of frames: a length, then that much msgpack
 

@@ -42,7 +42,7 @@ class LiveSession:
     ) -> None:
         self.speed, self.access, self.url = servers.speed, servers.access, servers.access.local.url
         self._folder, self._servers, self._ray_address, self._stack = folder, servers, options.ray_address, stack
-        self._say = say
+        self._say, self._options = say, options
         self._outlives_command = bool(
             options.server or options.etcd or (options.state_dir and options.store != "memory")
         )
@@ -122,7 +122,7 @@ class LiveSession:
             raise RunError(f"actors on {others[0]} could not reach the API server on loopback. Give --listen")
         from emulator.runtime.ray.actors import Actors  # Ray may be imported only once its environment is set
 
-        return Actors()
+        return Actors(self._options)
 
 
 @contextmanager

@@ -27,8 +27,12 @@ from apiserver.client.transports.link import HEALTHY, Condition
 from apiserver.model.emulation.fault import RESTART_SECONDS
 from apiserver.model.pid_namespace import machine
 from apiserver.model.run_errors import RunError
+from apiserver.model.wire.endpoint import Endpoint
+from emulator.runtime.layout import relayed_nodes
 from emulator.runtime.log import is_verbose
+from emulator.runtime.options import LiveOptions
 from emulator.runtime.ray.host import Connection, Host
+from emulator.runtime.ray.relays import Relays
 from emulator.runtime.ray.start import one_line
 from emulator.runtime.system.children import die_with_parent
 from schedulers.model import Make, Processes
@@ -87,9 +91,17 @@ class Actor:
     Ray restarts an actor's process after its death, and this class then starts the component in the new process.
     """
 
-    def __init__(self, name: str, handle: Any, make: Make, connection: Connection, on_death: Callable[[str], None]):
+    def __init__(
+        self,
+        name: str,
+        handle: Any,
+        make: Make,
+        connection: Connection,
+        on_death: Callable[[str], None],
+        relays: Relays,
+    ):
         self.name, self.connection, self.ready = name, connection, asyncio.Event()
-        self._handle, self._make, self._on_death = handle, make, on_death
+        self._handle, self._make, self._on_death, self._relays = handle, make, on_death, relays
         self._condition = self._link = HEALTHY
         self._place: _Place | None = None  # set while a process holds the component
         self._allowed = asyncio.Event()
@@ -137,6 +149,10 @@ class Actor:
         self._link = link
         if self._place:
             _in_background(self._handle.impair.remote(link))
+
+    def use_relay(self, ray_node: str, relay: Endpoint) -> None:
+        if self._place and self._place.ray_node == ray_node:
+            _in_background(self._handle.use_relay.remote(relay))
 
     async def is_busy(self) -> bool:
         """Return whether the component has work left. Raises RunError if the component has failed."""
@@ -211,6 +227,7 @@ class Actor:
                     await self._handle.tie_to_parent.remote()
                     await _send(place, signal.SIGSTOP)
             await self._handle.set_verbose.remote(is_verbose())
+            await self._handle.use_relay.remote(self._relays.endpoints.get(place.ray_node))
             await self._handle.start.remote(self.name, self._make, self.connection, self._link)
             if self._place:
                 self.ready.set()
@@ -227,24 +244,30 @@ class Actor:
 class Actors:
     """The session's pool of Ray actors, which serve one run after another."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: LiveOptions) -> None:
         # Ray would report each killed worker on standard output, where the result goes, and has no setting for that.
         ray._private.worker.print_to_stdstream = lambda *_, **__: None
+        self.options, self.cores = options, int(ray.cluster_resources().get("CPU", 0))  # type: ignore[no-untyped-call]
         self._pool: list[Any] = []
+        self._placements: list[str] = []  # the Ray node of each actor in the pool
+        self._relays = Relays(self._relay_started)
         self.by_name: dict[str, Actor] = {}
 
     def prepare(self, count: int) -> None:
         """Grow the pool to `count` actors. This returns at once, though their processes take seconds to start."""
         nodes = _nodes_for_actors()
         for index in range(len(self._pool), count):  # round robin, as Ray's SPREAD may put all actors on one node
-            there = NodeAffinitySchedulingStrategy(nodes[index % len(nodes)], soft=True)
+            self._placements.append(nodes[index % len(nodes)])
+            there = NodeAffinitySchedulingStrategy(self._placements[-1], soft=True)
             self._pool.append(_RemoteHost.options(scheduling_strategy=there).remote())
 
     async def start(self, processes: Processes, connection: Connection, on_death: Callable[[str], None]) -> None:
         """Start each component in an actor, and return once all of them are ready."""
         self.prepare(len(processes))
+        relayed = relayed_nodes(self.options.relays, self._placements[: len(processes)], self.cores)
+        await self._relays.start(relayed, connection.server)
         self.by_name = {
-            name: Actor(name, handle, make, connection, on_death)
+            name: Actor(name, handle, make, connection, on_death, self._relays)
             for (name, make), handle in zip(processes.items(), self._pool, strict=False)
         }
         located, deadline = 0, time.monotonic() + _GIVE_UP_SECONDS
@@ -275,6 +298,11 @@ class Actors:
     async def stop(self) -> None:
         stopping, self.by_name = self.by_name.values(), {}
         await asyncio.gather(*(actor.stop() for actor in stopping))
+        await self._relays.stop()
+
+    def _relay_started(self, ray_node: str, relay: Endpoint) -> None:
+        for actor in self.by_name.values():
+            actor.use_relay(ray_node, relay)
 
 
 def _nodes_for_actors() -> list[str]:

@@ -32,6 +32,7 @@ class Host:
     def __init__(self) -> None:
         self._client: HttpClient | None = None
         self._link: Link | None = None
+        self._relay: Endpoint | None = None
         self._failure: BaseException | None = None
         self._ended = asyncio.Event()
 
@@ -44,6 +45,8 @@ class Host:
         if connection.epoch is not None:
             clock.start(connection.epoch)
         client = self._client = HttpClient(connection.server, clock, connection.latency, Random())
+        if self._relay:
+            client.use_relay(self._relay)
         self._link, self._failure, self._ended = Link(client, clock), None, asyncio.Event()
         self._link.put(link)
         context = Context(self._link, clock, connection.seed, self._start_over, name)
@@ -60,6 +63,12 @@ class Host:
     async def until_ended(self) -> None:
         """Return when the component asks to be restarted, or is stopped."""
         await self._ended.wait()
+
+    async def use_relay(self, relay: Endpoint | None) -> None:
+        """Name the relay of this host's machine. The component's link, with its faults, lies before the relay."""
+        self._relay = relay
+        if relay and self._client:
+            self._client.use_relay(relay)
 
     async def impair(self, link: Condition) -> None:
         if self._link:

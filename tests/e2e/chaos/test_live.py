@@ -19,7 +19,7 @@ SCHEDULER = "scheduler/default-scheduler"
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
     program("etcd")
-    with serving(tmp_path_factory.mktemp("chaos") / "state", "up") as served:
+    with serving(tmp_path_factory.mktemp("chaos") / "state", "up", "--relays=always") as served:
         yield served
 
 
@@ -70,6 +70,18 @@ def test_a_process_killed_from_outside_is_restarted_and_listed(up):
     eventually(lambda: status_of(server) == psutil.STATUS_ZOMBIE)
     last = eventually(lambda: next((each for each in figures(up)["faults"] if each["name"] == "outside"), None))
     assert (last["verb"], last["target"], figures(up)["pods"]["created"]) == ("kill", "apiserver", created)
+
+
+def test_a_relay_that_is_killed_comes_back_and_pods_run_meanwhile(up):
+    up.request("POST", PODS, pod("before"))
+    eventually(lambda: up.get(f"{PODS}/before")["status"]["phase"] == "Running")
+    (relay,) = titled(up, "ray::Relay")
+    relay.kill()
+    up.request("POST", PODS, pod("meanwhile"))
+    eventually(lambda: up.get(f"{PODS}/meanwhile")["status"]["phase"] == "Running")
+    (relay,) = eventually(lambda: titled(up, "ray::Relay") - {relay})
+    port = int(up.url.rpartition(":")[2])
+    eventually(lambda: any(each.raddr and each.raddr.port == port for each in relay.net_connections()))
 
 
 def test_an_outside_client_loses_the_reply_and_not_the_write(up):

@@ -1,0 +1,125 @@
+"""Carries the requests of a relay's clients over one WebSocket, many to a message, and their answers back.
+
+Each call is answered when it is ready, so one that waits for a webhook or for the store holds up no other.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType, web
+from msgspec import DecodeError, Struct, json, msgpack
+
+from apiserver.client.clocks.clock import Signal
+from apiserver.http.responses import JSON, error_response, read_bytes
+from apiserver.model.errors import ApiError
+from apiserver.model.wire import framing
+
+_MESSAGE_BYTES = 2**20  # a message takes no further call or answer once it is this long
+_UNSENT_BYTES = 8 * 2**20  # while so much waits for a peer that does not read, its calls wait too
+
+
+class Call(Struct, array_like=True, gc=False):
+    """The body of a POST to one of the emulator's routes. The relay does not decode it."""
+
+    route: str
+    body: bytes
+    content_type: str = framing.MSGPACK  # of the body and of its answer
+    resent: bool = False
+    id: int = 0
+
+    def encode(self, answer: object) -> bytes:
+        return msgpack.encode(answer) if self.content_type == framing.MSGPACK else json.encode(answer)
+
+
+class Answer(Struct, array_like=True, gc=False):
+    """The answer to a call. Unless the code is 200, the body is a Status as JSON."""
+
+    code: int
+    body: bytes = b""
+    took_effect: float = 0.0
+    id: int = 0
+
+    @classmethod
+    def of_error(cls, error: ApiError) -> "Answer":
+        return cls(error.code, json.encode(error.status()))
+
+    def error(self) -> ApiError:
+        return ApiError.from_status(json.decode(self.body))
+
+
+OnAnswer = Callable[[Answer], object]
+Perform = Callable[[Call, OnAnswer], None]
+
+_decode_calls = msgpack.Decoder(list[Call]).decode
+
+
+async def call_of(http: web.Request) -> Call:
+    content_type = framing.MSGPACK if http.content_type == framing.MSGPACK else JSON
+    return Call(http.path, await read_bytes(http), content_type, "resent" in http.query)
+
+
+def response_of(call: Call, answer: Answer) -> web.Response:
+    if answer.code != 200:
+        return error_response(answer.error())
+    headers = {framing.TOOK_EFFECT: repr(answer.took_effect)}
+    return web.Response(body=answer.body, content_type=call.content_type, headers=headers)
+
+
+class Outbox:
+    """Sends all that has been queued since the last message as one message."""
+
+    def __init__(self) -> None:
+        self._queue: deque[Call | Answer] = deque()
+        self._bytes = 0
+        self._filled, self._emptied = Signal(), Signal()
+
+    def put(self, item: Call | Answer) -> None:
+        self._queue.append(item)
+        self._bytes += len(item.body)
+        self._filled.wake()
+
+    async def until_there_is_room(self) -> None:
+        while self._bytes > _UNSENT_BYTES:
+            await self._emptied.wait()
+
+    async def keep_sending(self, socket: "web.WebSocketResponse | ClientWebSocketResponse[bool]") -> None:
+        while True:
+            if not self._queue:
+                await self._filled.wait()
+            items, size = [], 0
+            while self._queue and size < _MESSAGE_BYTES:
+                items.append(self._queue.popleft())
+                size += len(items[-1].body)
+            with suppress(ConnectionError):  # the socket's reader notices that too, and ends this task
+                await socket.send_bytes(msgpack.encode(items))
+            self._bytes -= size
+            self._emptied.wake()
+
+
+async def answer_calls(http: web.Request, perform: Perform) -> web.StreamResponse:
+    """Serve one relay's calls until it leaves."""
+    socket = web.WebSocketResponse(compress=False, max_msg_size=2 * _MESSAGE_BYTES + framing.MAX_BODY_BYTES)
+    await socket.prepare(http)
+    outbox = Outbox()
+
+    def start(call: Call) -> None:
+        number = call.id
+
+        def reply(answer: Answer) -> None:
+            outbox.put(Answer(answer.code, answer.body, answer.took_effect, number))
+
+        perform(call, reply)
+
+    sending = asyncio.create_task(outbox.keep_sending(socket))
+    try:
+        async for message in socket:
+            for call in _decode_calls(message.data if message.type is WSMsgType.BINARY else b""):
+                await outbox.until_there_is_room()
+                start(call)
+    except (DecodeError, UnicodeDecodeError):
+        await socket.close(code=WSCloseCode.UNSUPPORTED_DATA, message=b"expected a list of calls, as msgpack")
+    finally:
+        sending.cancel()
+    return socket

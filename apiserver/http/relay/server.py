@@ -1,0 +1,46 @@
+"""A relay's routes: the watches, batches and samples of the emulator's own components."""
+
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from aiohttp import web
+
+from apiserver.http.calls import answer_calls, call_of, response_of
+from apiserver.http.guards import guard
+from apiserver.http.relay.shared_watches import SharedWatches
+from apiserver.http.relay.uplink import Uplink
+from apiserver.http.server import errors_as_status, listening
+from apiserver.model.wire import framing
+from apiserver.model.wire.endpoint import Endpoint
+
+
+@asynccontextmanager
+async def relaying(
+    server: Endpoint,
+    listener: socket.socket,
+    more_routes: Callable[[Uplink], Iterable[web.RouteDef]] = lambda _: (),
+    *,
+    tls: ssl.SSLContext | None = None,
+    token: str | None = None,
+) -> AsyncIterator[None]:
+    """Serve on `listener` for the length of the block. `server` may be another relay."""
+    uplink = Uplink(server)
+    watches = SharedWatches(uplink.session)
+
+    async def post(http: web.Request) -> web.Response:
+        call = await call_of(http)
+        return response_of(call, await uplink.ask(call))
+
+    app = web.Application(middlewares=[guard(token), errors_as_status], client_max_size=framing.MAX_BODY_BYTES)
+    app.add_routes([web.post(framing.BATCH, post), web.post(framing.SAMPLES, post)])
+    app.router.add_get(framing.WATCH + "/{resource}", watches.respond)
+    app.router.add_get(framing.CALLS, partial(answer_calls, perform=uplink.perform))
+    app.add_routes(more_routes(uplink))
+    try:
+        async with listening(app, listener, watches.disconnect_all, tls=tls, token=token):
+            yield
+    finally:
+        await uplink.close()

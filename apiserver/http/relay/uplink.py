@@ -1,0 +1,77 @@
+"""A relay's connections to the API server."""
+
+import asyncio
+from functools import partial
+from itertools import count
+
+import aiohttp
+from msgspec import msgpack
+
+from apiserver.client.clocks.clock import resolve
+from apiserver.http.calls import Answer, Call, OnAnswer, Outbox
+from apiserver.model import errors
+from apiserver.model.errors import ApiError
+from apiserver.model.wire import framing
+from apiserver.model.wire.endpoint import Endpoint
+
+BROKEN = (aiohttp.ClientError, asyncio.IncompleteReadError, OSError)
+
+_decode_answers = msgpack.Decoder(list[Answer]).decode
+
+
+def no_answer() -> ApiError:
+    return errors.unavailable("the relay has lost its connection to the API server")
+
+
+class Uplink:
+    """Passes calls on over one connection. It never sends one twice: if the connection breaks, each caller gets 503."""
+
+    def __init__(self, server: Endpoint) -> None:
+        self.session = aiohttp.ClientSession(
+            server.url,
+            headers=server.headers,
+            timeout=aiohttp.ClientTimeout(total=None),
+            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
+            read_bufsize=2**20,
+        )
+        self._numbers = count()
+        self._waiting: dict[int, OnAnswer] = {}
+        self._outbox = Outbox()
+        self._connection: asyncio.Task[None] | None = None
+
+    def perform(self, call: Call, then: OnAnswer) -> None:
+        call.id = next(self._numbers)
+        self._waiting[call.id] = then
+        self._outbox.put(call)
+        self._connection = self._connection or asyncio.create_task(self._exchange())
+
+    def ask(self, call: Call) -> asyncio.Future[Answer]:
+        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self.perform(call, partial(resolve, future))
+        return future
+
+    async def close(self) -> None:
+        if connection := self._connection:
+            connection.cancel()
+            await asyncio.wait([connection])
+        await self.session.close()
+
+    async def _exchange(self) -> None:
+        failure, sending = no_answer(), None
+        try:
+            socket = await self.session.ws_connect(framing.CALLS, max_msg_size=0)
+            sending = asyncio.create_task(self._outbox.keep_sending(socket))
+            while (message := await socket.receive()).type is aiohttp.WSMsgType.BINARY:
+                for answer in _decode_answers(message.data):
+                    self._waiting.pop(answer.id)(answer)
+        except aiohttp.WSServerHandshakeError as error:
+            if error.status == 401:
+                failure = ApiError(401, "Unauthorized", "Unauthorized")
+        except BROKEN:
+            pass
+        finally:
+            if sending:
+                sending.cancel()
+            waiting, self._waiting, self._outbox, self._connection = self._waiting, {}, Outbox(), None
+            for then in waiting.values():
+                then(Answer.of_error(failure))

@@ -1,0 +1,202 @@
+"""Clients behind a relay see what they would see without it, and cost the API server one watch."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from apiserver.client.clocks.real import RealClock
+from apiserver.client.context import Context
+from apiserver.client.informer import Informer, unparsed
+from apiserver.client.transports.http import HttpClient
+from apiserver.client.transports.link import HEALTHY, Condition, Link
+from apiserver.http.relay.server import relaying
+from apiserver.http.server import serving
+from apiserver.model import requests
+from apiserver.model.emulation.timings import NO_LATENCY
+from apiserver.model.errors import ApiError
+from apiserver.model.kinds import PODS
+from apiserver.model.requests import Request
+from apiserver.model.wire import framing
+from apiserver.model.wire.endpoint import Endpoint
+from apiserver.registry.registry import Registry
+from apiserver.storage.memory import MemoryStore
+from emulator.chaos.server import impair_store
+from emulator.runtime.system import ports
+from tests.support.builders import pod
+
+
+class Network:
+    """An API server with a token, and the relays and clients that a test adds."""
+
+    async def open(self, stack):
+        self.stack, self.clock = stack, RealClock(pytest.fail)
+        self.clock.start(self.clock.unix_time())
+        stack.callback(self.clock.close)
+        self.registry = Registry(MemoryStore(), self.clock)
+        await self.registry.open()
+        listener = stack.enter_context(ports.listen(0))
+        await stack.enter_async_context(serving(self.registry, self.clock, listener, token="server"))
+        self.server = Endpoint(ports.url_of(listener), "server")
+
+    async def relay(self, to=None):
+        """The relay's endpoint, and the function that stops it."""
+        own = await self.stack.enter_async_context(AsyncExitStack())
+        listener = own.enter_context(ports.listen(0))
+        await own.enter_async_context(relaying(to or self.server, listener, token="relay"))
+        return Endpoint(ports.url_of(listener), "relay"), own.aclose
+
+    def client(self, relay, server=None):
+        clock = RealClock(pytest.fail)
+        clock.start(self.clock.epoch)
+        client = HttpClient(server or self.server, clock, NO_LATENCY)
+        client.use_relay(relay)
+        self.stack.push_async_callback(client.close)
+        self.stack.callback(clock.close)
+        return client
+
+    async def create(self, *names, **more):
+        await self.registry.handle([requests.create(PODS, pod(name, **more)) for name in names])
+
+    @property
+    def watches(self):
+        return len(self.registry.cache._by_resource[PODS].subscribers)
+
+
+class Seen:
+    """The names that a watch has delivered, with `410` for its expiry."""
+
+    def __init__(self, client, version, options=None):
+        self.names = []
+        client.watch(PODS, version, options or {}, self)
+
+    def on_changes(self, changes):
+        self.names += [change.object["metadata"]["name"] for change in changes]
+
+    def on_expired(self):
+        self.names.append(410)
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.002)
+
+
+def on_a_network(test):
+    async def play():
+        async with AsyncExitStack() as stack:
+            await (network := Network()).open(stack)
+            await test(network)
+
+    return lambda: asyncio.run(play())
+
+
+@on_a_network
+async def test_watchers_that_join_a_tree_of_relays_at_any_time_get_each_change_once(net):
+    near, _ = await net.relay()
+    clients = [net.client(near), net.client((await net.relay(near))[0])]
+    names, versions, watchers = [f"p-{n}" for n in range(60)], [], []
+    for index, name in enumerate(names):
+        versions.append(net.registry.cache.version)
+        since = index - index % 7
+        watchers.append((Seen(clients[index % 2], versions[since]), names[since:]))
+        await net.create(name)
+        await asyncio.sleep(0.001 * (index % 3))
+    await until(lambda: all(seen.names[-1:] == names[-1:] for seen, _ in watchers))
+    assert [seen.names for seen, _ in watchers] == [expected for _, expected in watchers]
+    assert net.watches == 1
+
+
+@on_a_network
+async def test_selectors_keep_watches_apart(net):
+    client, version = net.client((await net.relay())[0]), net.registry.cache.version
+    a, b, also_b = (Seen(client, version, {"fieldSelector": f"metadata.name={name}"}) for name in "abb")
+    await until(lambda: net.watches == 2)
+    await net.create("a", "b")
+    await until(lambda: a.names and b.names and also_b.names)
+    assert (a.names, b.names, also_b.names) == (["a"], ["b"], ["b"])
+
+
+@on_a_network
+async def test_only_a_watcher_that_is_behind_a_compaction_gets_410(net):
+    client, early = net.client((await net.relay())[0]), net.registry.cache.version
+    current = Seen(client, early)
+    await net.create("a")
+    await until(lambda: current.names)
+    net.registry.cache.forget_history()
+    net.registry.cache.disconnect_all()
+    behind, ahead = Seen(client, early), Seen(client, early + 1000)
+    await net.create("b")
+    await until(lambda: "b" in current.names and behind.names and ahead.names)
+    assert (current.names, behind.names, ahead.names) == (["a", "b"], [410], [410])
+
+
+@on_a_network
+async def test_an_informer_follows_a_restart_of_the_server(net):
+    client = net.client((await net.relay())[0])
+    await (informer := Informer(Context(client, client.clock, 0), PODS, unparsed, lambda *_: None)).start()
+    await until(lambda: net.watches)
+    net.registry.interrupt("killed")
+    await client.call(requests.create(PODS, pod("a")))
+    await until(lambda: list(informer.objects) == ["default/a"])
+
+
+@on_a_network
+async def test_clients_go_round_a_dead_relay_and_move_to_the_next(net):
+    relay, stop = await net.relay()
+    clients = [net.client(relay) for _ in range(3)]
+    watchers = [Seen(client, net.registry.cache.version) for client in clients]
+    await clients[0].call(requests.create(PODS, pod("a")))
+    await stop()
+    await clients[0].call(requests.create(PODS, pod("b")))
+    await until(lambda: net.watches == 3)
+    relay, _ = await net.relay()
+    for client in clients:
+        client.use_relay(relay)
+    await net.create("c")
+    await until(lambda: net.watches == 1 and all("c" in each.names for each in watchers))
+    assert [each.names for each in watchers] == [["a", "b", "c"]] * 3
+
+
+@on_a_network
+async def test_a_cut_link_holds_back_its_own_component_only(net):
+    relay, version = (await net.relay())[0], net.registry.cache.version
+    link = Link(net.client(relay), net.clock)
+    cut_off, other = Seen(link, version), Seen(net.client(relay), version)
+    link.put(Condition(cut_off=True))
+    for name in "ab":
+        await net.create(name)
+        await until(lambda: name in other.names)  # noqa: B023
+    assert cut_off.names == []
+    link.put(HEALTHY)
+    await until(lambda: cut_off.names == ["a", "b"])
+
+
+@on_a_network
+async def test_a_write_that_waits_for_the_store_holds_up_no_other_clients_read(net):
+    relay, _ = await net.relay()
+    impair_store(net.registry, Condition(cut_off=True))
+    write = net.client(relay).send(requests.create(PODS, pod("a")))
+    await until(lambda: net.registry._writing)
+    assert (await net.client(relay).call(Request("list", PODS)))["items"] == []
+    assert not write.done()
+    impair_store(net.registry, HEALTHY)
+    assert (await write).code == 201
+
+
+@on_a_network
+async def test_a_relay_refuses_what_the_server_would(net):
+    relay, _ = await net.relay()
+    tokenless, _ = await net.relay(Endpoint(net.server.url, "wrong"))
+    for endpoint, method, path, body, code in (
+        (Endpoint(relay.url, "wrong"), "POST", framing.BATCH, [], 401),
+        (tokenless, "POST", framing.BATCH, [], 401),
+        (tokenless, "GET", f"{framing.WATCH}/pods?resourceVersion=1", None, 401),
+        (relay, "POST", framing.BATCH, {"no": "list"}, 400),
+        (relay, "GET", f"{framing.WATCH}/pods", None, 400),
+        (relay, "GET", f"{framing.WATCH}/pods?resourceVersion=1&fieldSelector=x", None, 400),
+    ):
+        with pytest.raises(ApiError) as refused:
+            await net.client(endpoint, endpoint).ask(method, path, body)
+        assert refused.value.code == code
