@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
 
-from apiserver.model.input.fields import InputError
+from apiserver.model.input.fields import Field, InputError
 from emulator.runtime.system.ports import LOOPBACK
 
 STORES = ("etcd", "memory")
 RELAYS = ("auto", "always", "never")
 MAX_SPEED = 10_000
 
+_PATHS = ("state_dir", "server", "etcd_cafile", "etcd_certfile", "etcd_keyfile")
 _HOST_NAME = re.compile(r"\w([\w.-]{0,251}\w)?", re.ASCII)
 
 
@@ -36,6 +37,13 @@ class LiveOptions:
     relays: str = "auto"
 
     def __post_init__(self) -> None:
+        # A Python caller may give NumPy's numbers, and paths as text.
+        object.__setattr__(self, "port", Field(self.port, "--port").integer(least=-(2**63)))
+        object.__setattr__(self, "speed", Field(self.speed, "--speed").read(float))
+        object.__setattr__(self, "tls", bool(self.tls))
+        for name in _PATHS:
+            if (path := getattr(self, name)) is not None:
+                object.__setattr__(self, name, Path(path))
         if self.store not in (None, *STORES):
             raise InputError(f"--store: {self.store!r} is neither etcd nor memory")
         if self.store == "memory" and self.etcd:

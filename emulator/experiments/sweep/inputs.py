@@ -15,6 +15,7 @@ from types import FunctionType
 from typing import Any
 
 from emulator.spec.scenario import Scenario
+from schedulers.given_code import GIVEN, defining_module
 
 PACKAGES = [Path(__file__).resolve().parents[3] / name for name in ("apiserver", "emulator", "kubelet", "schedulers")]
 
@@ -42,9 +43,9 @@ def files_opened() -> Iterator[list[Path]]:
 
 
 def code_files(scenario: Scenario) -> list[Path]:
-    """Return the files of the user's own engines and plugins, wherever a configuration names them."""
+    """Return the files of the user's own engines, plugins and add-ons, wherever a configuration names them."""
     finder = _CodeFinder()
-    finder.dump((scenario.schedulers, [step.swaps for step in scenario.timeline]))
+    finder.dump((scenario.schedulers, scenario.add_ons, [step.swaps for step in scenario.timeline]))
     return sorted(filter(Path.is_file, finder.found))
 
 
@@ -71,5 +72,7 @@ class _CodeFinder(pickle.Pickler):
     def persistent_id(self, obj: Any) -> int | None:
         if isinstance(obj, str) and (code := _CODE.fullmatch(obj)):
             self.found.add(Path(code[1]))
+        elif isinstance(obj, str) and obj in GIVEN and (module := defining_module(GIVEN[obj])):
+            self.found.add(Path(str(module.__file__)))
         # Classes and functions are skipped: Ray can send a lambda, but pickle cannot.
         return 0 if isinstance(obj, type | FunctionType) else None

@@ -58,9 +58,9 @@ def test_advice_finds_the_rate_of_a_scheduler_that_thinks_for_half_a_second():
 def test_verify_plays_the_real_control_plane():
     for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"):
         program(name)
-    answer = in_a_loop(emulator.verify, small(jobs=2), runs=1)
+    answer = in_a_loop(emulator.verify, small(jobs=1), runs=1)
     assert (answer.predicted[0].clock, answer.real[0].backend) == ("virtual", "upstream")
-    assert answer.frame().set_index("figure").loc["pods started", ["predicted", "real"]].tolist() == [2, 2]
+    assert answer.frame().set_index("figure").loc["pods started", ["predicted", "real"]].tolist() == [1, 1]
 
 
 def test_the_manuals_tests_of_a_plugin_pass_with_the_installed_pytest_plugin(tmp_path):

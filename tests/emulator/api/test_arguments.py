@@ -133,3 +133,8 @@ def test_a_warning_points_at_the_caller():
     with pytest.warns(emulator.InputWarning, match="cooldown") as caught:
         emulator.sweep(small(), {"case": {"a": {"cooldown": "1s"}}}, workers=1)
     assert {each.filename for each in caught} == {__file__}
+
+
+def test_live_options_take_numpys_numbers_and_paths_as_text(tmp_path):
+    given = emulator.LiveOptions(speed=np.float64(2), port=np.int64(80), state_dir=str(tmp_path))
+    assert repr(given) == repr(emulator.LiveOptions(speed=2.0, port=80, state_dir=tmp_path))
