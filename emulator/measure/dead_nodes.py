@@ -24,9 +24,7 @@ class DeadNodes:
 
     def node_changed(self, change: Change) -> list[PodLife]:
         """Return the pods whose node has just died or come back."""
-        is_dead = change.type == "DELETED"
-        with suppress(ValueError):  # the kubelet ignores a fault that it cannot read
-            is_dead = is_dead or fault_of(change.object).outage == NODE_DOWN
+        is_dead = is_off_or_gone(change)
         if is_dead == (change.key in self._dead):
             return []
         self._dead ^= {change.key}
@@ -34,3 +32,9 @@ class DeadNodes:
         for life in lives:
             life.on_dead_node = is_dead
         return lives
+
+
+def is_off_or_gone(node: Change) -> bool:
+    with suppress(ValueError):  # the kubelet ignores a fault that it cannot read
+        return node.type == "DELETED" or fault_of(node.object).outage == NODE_DOWN
+    return False

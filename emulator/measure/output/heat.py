@@ -8,6 +8,7 @@ from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import held
 from apiserver.model.kinds import NODES
 from apiserver.model.values.quantity import Resources, add_resources
+from emulator.measure.dead_nodes import is_off_or_gone
 from emulator.measure.meter import Meter, PodLife, Shared
 from emulator.measure.output.series import Grid, as_csv, virtual_length
 from emulator.spec.plan import Plan
@@ -35,7 +36,7 @@ class HeatMeter(Meter):
 
     def changed(self, change: Change) -> None:
         self._index.setdefault(change.key, len(self._index))
-        self._allocatable[change.key] = {} if change.type == "DELETED" else change.parsed(parse_node).allocatable
+        self._allocatable[change.key] = {} if is_off_or_gone(change) else change.parsed(parse_node).allocatable
         self._stale[change.key] = None
 
     def started(self, life: PodLife, now: float) -> None:
@@ -56,7 +57,7 @@ class HeatMeter(Meter):
         return {"heat.csv": as_csv(rows)}
 
     def _shares(self) -> NDArray[np.float16]:
-        """Return how full each node is, with NaN for a node that does not exist."""
+        """Return how full each node is, with NaN for a node that is off or does not exist."""
         if self._stale:
             self._last = np.pad(self._last, (0, len(self._index) - len(self._last)))
             for name in self._stale.keys() & self._index.keys():
