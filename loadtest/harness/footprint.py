@@ -11,7 +11,7 @@ _ROLES = {  # by a word of the command line; the first that is found counts
     "kube-apiserver": "API server",
     "kube-scheduler": "scheduler",
     "--data-dir": "etcd",
-    "runtime.api_process": "API server",
+    "runtime.server.process": "API server",
     "-m emulator": "the command",
 }
 _OTHERS = "Ray's own"
