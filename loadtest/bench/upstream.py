@@ -1,7 +1,8 @@
 """Pods from created to bound: schedlab and upstream's control plane in turns, on the same cores, with the same client.
 
 Both get a new etcd with the same flags, the same nodes and pods, and one scheduler with the default profile. The time
-runs from the first POST until a standard watch has shown every pod with a node. What differs:
+runs from the first POST until a standard watch has shown every pod with a node. The pods are small and alike, or
+real-sized and from 500 templates. What differs:
 
 - Upstream serves TLS and checks a token, as it has no other mode. schedlab serves plain HTTP, as it does on loopback.
 - schedlab also runs kubelets, which start every pod, its controllers and its recorder. Upstream runs no kubelet and no
@@ -14,7 +15,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from statistics import median
@@ -32,6 +33,7 @@ from loadtest.harness.command import timed
 from loadtest.harness.figure import Figure
 from loadtest.harness.footprint import Footprint
 from loadtest.harness.light_client import PODS, await_pods, create_all, pod
+from loadtest.harness.pod_templates import pods_from_templates
 from loadtest.launch import cluster_up
 from loadtest.scenarios import OMEGA_DAY
 from loadtest.upstream import PROGRAMS, kube_apiserver, kube_scheduler
@@ -39,8 +41,10 @@ from loadtest.upstream import PROGRAMS, kube_apiserver, kube_scheduler
 _CAPACITY = {"cpu": "32", "memory": "128Gi", "pods": "110"}
 _BOUND = "spec.nodeName!="
 _PATIENCE_SECONDS = 900
+_TEMPLATES = 500
 
 Plane = Callable[[int], AbstractContextManager[tuple[Endpoint, Footprint]]]
+Bodies = Callable[[list[str]], Iterable[bytes]]  # makes pods with these names
 
 
 class Trial(NamedTuple):
@@ -56,14 +60,23 @@ def measure(pods: int = 10_000, nodes: tuple[int, ...] = (1000, 5000), rounds: i
         sys.exit(f"{missing[0]} is not on PATH. `make bench` installs it")
     upstream_rates = []
     for count in nodes:
-        turns = [(trial(schedlab, pods, count), trial(upstream, pods, count)) for _ in range(rounds)]
-        ours, theirs = ([turn[side] for turn in turns] for side in (0, 1))
-        yield from _compared(f"{count:,} nodes", ours, theirs)
+        ours, theirs = _in_turns(small_pods, pods, count, rounds)
+        yield from _compared(f"{count:,} nodes", ours, theirs, at_least=7)
         upstream_rates.append(median(each.pods_a_second for each in theirs))
+    ours, theirs = _in_turns(real_sized_pods, pods, nodes[-1], rounds)
+    yield from _compared(f"{nodes[-1]:,} nodes, {_TEMPLATES} templates", ours, theirs, at_least=5)
     day = timed("run", OMEGA_DAY)
     lives = day.output["pods"]["succeeded"] / day.seconds
     yield Figure("omega-day.yaml in virtual time, on one core", lives, "pod lives a second")
     yield Figure("  over upstream's best median", lives / max(upstream_rates), "times", at_least=10)
+
+
+def small_pods(names: list[str]) -> Iterable[bytes]:
+    return map(pod, names)
+
+
+def real_sized_pods(names: list[str]) -> Iterable[bytes]:
+    return pods_from_templates(names, _TEMPLATES)
 
 
 @contextmanager
@@ -94,12 +107,14 @@ def upstream(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
             yield server, Footprint({})
 
 
-def trial(plane: Plane, pods: int, nodes: int) -> Trial:
+def trial(plane: Plane, pods: int, nodes: int, bodies: Bodies = small_pods) -> Trial:
+    names = [f"pod-{index}" for index in range(pods)]
+    made = list(bodies(names))
     with plane(nodes) as (server, footprint):
-        uvloop.run(_seconds_to_bind(server, ["first"]))  # the scheduler has read the nodes by then
+        uvloop.run(_seconds_to_bind(server, ["first"], [pod("first")]))  # the scheduler has read the nodes by then
         footprint.await_rest()
         before, client_before = footprint.cpu_seconds(), time.process_time()
-        seconds = uvloop.run(_seconds_to_bind(server, [f"pod-{index}" for index in range(pods)]))
+        seconds = uvloop.run(_seconds_to_bind(server, names, made))
         client, when_bound = time.process_time() - client_before, footprint.megabytes()
         footprint.await_rest()
         used = {role: total - before[role] for role, total in footprint.cpu_seconds().items()}
@@ -107,8 +122,13 @@ def trial(plane: Plane, pods: int, nodes: int) -> Trial:
     return Trial(pods / seconds, memory, {role: cpu / pods for role, cpu in (used | {"the client": client}).items()})
 
 
-async def _seconds_to_bind(server: Endpoint, names: list[str]) -> float:
-    bodies, began = list(map(pod, names)), time.perf_counter()
+def _in_turns(bodies: Bodies, pods: int, nodes: int, rounds: int) -> tuple[list[Trial], list[Trial]]:
+    turns = [(trial(schedlab, pods, nodes, bodies), trial(upstream, pods, nodes, bodies)) for _ in range(rounds)]
+    return [ours for ours, _ in turns], [theirs for _, theirs in turns]
+
+
+async def _seconds_to_bind(server: Endpoint, names: list[str], bodies: list[bytes]) -> float:
+    began = time.perf_counter()
     async with asyncio.timeout(_PATIENCE_SECONDS):
         await asyncio.gather(await_pods(server, _BOUND, names), create_all(server, PODS, bodies))
     return time.perf_counter() - began
@@ -120,14 +140,14 @@ def _node(name: str) -> bytes:
     return json.encode({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
 
 
-def _compared(where: str, ours: list[Trial], theirs: list[Trial]) -> Iterator[Figure]:
+def _compared(where: str, ours: list[Trial], theirs: list[Trial], at_least: float) -> Iterator[Figure]:
     sides = {"schedlab": ours, "upstream": theirs}
     rates = [
         _median(f"{where}, {name}", [each.pods_a_second for each in trials], "pods a second")
         for name, trials in sides.items()
     ]
     yield from rates
-    yield Figure("  schedlab over upstream", rates[0].value / rates[1].value, "times", at_least=4)
+    yield Figure("  schedlab over upstream", rates[0].value / rates[1].value, "times", at_least=at_least)
     totals = []
     for name, trials in sides.items():
         yield from _by_process(f"{where}, {name}, CPU", [each.cpu_per_pod for each in trials], 1e6, "µs a pod")
