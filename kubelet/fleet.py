@@ -1,4 +1,4 @@
-"""A kubelet for every Node object, all fed by one pair of watches."""
+"""A kubelet for every Node object of one shard, all fed by one pair of watches."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from apiserver.model.emulation.node_fault import (
     NodeFault,
     fault_of,
 )
+from apiserver.model.emulation.shards import Shard
 from apiserver.model.kinds import NODES, PODS
 from apiserver.model.objects import EMPTY, condition_of, conditions_with
 from kubelet.delay import DelayedClient
@@ -38,11 +39,20 @@ class Fleet:
     """Runs the kubelets, routes each pod to its node's kubelet, and acts out the faults that nodes are marked with."""
 
     def __init__(
-        self, context: Context, timings: KubeletTimings, heartbeat: HeartbeatTiming, elapsed: float = 0.0
+        self,
+        context: Context,
+        timings: KubeletTimings,
+        heartbeat: HeartbeatTiming,
+        elapsed: float = 0.0,
+        number: int = 0,
     ) -> None:
+        """`number` says which of the heartbeat's fleets this is."""
+        shard = self._shard = Shard(number, heartbeat.fleets)
         self._context, self._timings = context.named("kubelet"), timings
-        self._draw_start_latency = timings.start.sampler(context.random("latency/start"))
-        self._leases, self._shared_cpu = Leases(context, heartbeat), SharedCpu(elapsed)
+        self._draw_start_latency = timings.start.sampler(
+            context.random(f"latency/start/{number}" if number else "latency/start")
+        )
+        self._leases, self._shared_cpu = Leases(context, heartbeat, shard), SharedCpu(elapsed)
         self._rendezvous = Rendezvous()
         self._claims, self._slices = ClaimChecks(self._context), SlicePublisher(self._context)
         self._is_restarting = False  # the first listing is being taken in, after the start of the run
@@ -52,8 +62,10 @@ class Fleet:
         self._faults: dict[str, NodeFault] = {}  # the current fault of each node that has ever had a fault
         self._delayed: dict[str, DelayedClient] = {}  # the client of each node that has ever been delayed
         self._returning: dict[str, list[Pod]] = {}  # nodes that recover in the current watch batch, and their pods
-        self._nodes = Informer(context, NODES, parse_node, self._on_node, after_batch=self._recover_returning)
-        self._pods = Informer(context, PODS, parse_pod, self._on_pod, after_batch=self._admit_arrived)
+        self._nodes = Informer(
+            context, NODES, parse_node, self._on_node, shard.options, after_batch=self._recover_returning
+        )
+        self._pods = Informer(context, PODS, parse_pod, self._on_pod, shard.options, after_batch=self._admit_arrived)
 
     async def start(self) -> None:
         await self._leases.start()
@@ -179,7 +191,10 @@ class Fleet:
         assert pod
         if not pod.node:
             return
-        if pod.node not in self._faults:
+        if not self._shard.has(pod.node):
+            self._rendezvous.follow_peer(pod, is_gone=new is None)
+            self._shared_cpu.follow_peer(pod, is_gone=new is None)
+        elif pod.node not in self._faults:
             self._deliver(pod, old, new)
         elif not self._has_outage(pod.node):
             deliver = partial(self._deliver_late, self._kubelets[pod.node], pod, old, new)

@@ -6,15 +6,17 @@ from apiserver.client.client import Client
 from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.heartbeats import (
-    FLEET_LEASE_NAME,
     FLEET_LEASE_NAMESPACE,
+    FLEETS,
     LEASE_DURATION_SECONDS,
     NODE_LEASE_NAMESPACE,
     SILENT,
     HeartbeatTiming,
+    fleet_lease_name,
     is_silent,
     micro_time,
 )
+from apiserver.model.emulation.shards import Shard
 from apiserver.model.kinds import LEASES
 from apiserver.model.objects import Obj
 from apiserver.model.requests import Reply, Request
@@ -23,13 +25,14 @@ from apiserver.model.requests import Reply, Request
 class Leases:
     """Renews the fleet's Lease, and writes a node's Lease when the node joins, falls silent or recovers."""
 
-    def __init__(self, context: Context, heartbeat: HeartbeatTiming) -> None:
+    def __init__(self, context: Context, heartbeat: HeartbeatTiming, shard: Shard) -> None:
+        self._shard = shard
         self._client, self._clock, self._heartbeat = context.client, context.clock, heartbeat
         self._found: dict[str, Obj] = {}  # by node: left by an earlier fleet, and not yet taken over
 
     async def start(self) -> None:
         listing = await self._client.call(Request("list", LEASES, NODE_LEASE_NAMESPACE))
-        self._found = {lease["metadata"]["name"]: lease for lease in listing["items"]}
+        self._found = {name: lease for lease in listing["items"] if self._shard.has(name := lease["metadata"]["name"])}
         self._renew_fleet_lease()
 
     def take(self, node: Obj, silent: bool) -> bool:
@@ -48,7 +51,10 @@ class Leases:
         self._write(through or self._client, self._lease_of(node, silent), exists=True)
 
     def _renew_fleet_lease(self) -> None:
-        lease = _lease(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME, self._micro_time(), self._heartbeat.lease_duration)
+        name = fleet_lease_name(self._shard.number)
+        lease = _lease(FLEET_LEASE_NAMESPACE, name, self._micro_time(), self._heartbeat.lease_duration)
+        if self._shard.total > 1:
+            lease["metadata"]["annotations"] = {FLEETS: str(self._shard.total)}
         self._write(self._client, lease, exists=self._clock.now() > 0)
         self._clock.call_later(self._heartbeat.period, self._renew_fleet_lease, background=True)
 

@@ -25,6 +25,7 @@ class RelayChoice(StrEnum):
 
 
 _RELAYS_HELP = "Live: whether each Ray node's actors reach the API server through a relay. auto: if they are many."
+_KUBELETS_HELP = "Live: how many actors share the kubelets. Default: by the number of nodes and cores."
 _STATE_DIR_HELP = "Live: the folder for etcd's data, the logs and the kubeconfig. Default: a temporary folder."
 _STORE_HELP = "Live: where the API server keeps its objects. Default: etcd if etcd is on PATH, else memory."
 _COMPACT_HELP = "Live: compact the etcd that --etcd names. This drops other applications' history too."
@@ -46,6 +47,7 @@ API_SERVER = (
 RAY = (
     option(str | None, None, "--ray-address", "Live: use this Ray cluster instead of starting one.", "HOST:PORT"),
     option(RelayChoice, RelayChoice.AUTO, "--relays", _RELAYS_HELP),
+    option(int | None, None, "--kubelet-actors", _KUBELETS_HELP, "N"),
 )
 NETWORK = (
     option(str, "127.0.0.1", "--listen", _LISTEN_HELP, "IP"),

@@ -11,6 +11,7 @@ from emulator.runtime.system.ports import LOOPBACK
 STORES = ("etcd", "memory")
 RELAYS = ("auto", "always", "never")
 MAX_SPEED = 10_000
+MAX_PROCESSES = 64  # of one kind
 
 _PATHS = ("state_dir", "server", "etcd_cafile", "etcd_certfile", "etcd_keyfile")
 _HOST_NAME = re.compile(r"\w([\w.-]{0,251}\w)?", re.ASCII)
@@ -35,6 +36,7 @@ class LiveOptions:
     etcd_certfile: Path | None = None  # a client certificate for the running etcd
     etcd_keyfile: Path | None = None
     relays: str = "auto"
+    kubelet_actors: int | None = None  # None means by the number of nodes and cores
 
     def __post_init__(self) -> None:
         # A Python caller may give NumPy's numbers, and paths as text.
@@ -50,6 +52,8 @@ class LiveOptions:
             raise InputError("--etcd names a store, and so does --store memory. Give one of them")
         if self.relays not in RELAYS:
             raise InputError(f"--relays: {self.relays!r} is not one of {', '.join(RELAYS)}")
+        if self.kubelet_actors is not None and not 1 <= self.kubelet_actors <= MAX_PROCESSES:
+            raise InputError(f"--kubelet-actors: must be from 1 to {MAX_PROCESSES}")
         if not 0 < self.speed <= MAX_SPEED:
             raise InputError(f"--speed: must be above 0, and at most {MAX_SPEED:,}")
         if not 0 <= self.port < 2**16:

@@ -28,9 +28,10 @@ def processes_of(
     """Return the run's processes. `elapsed` is the emulated time of a resumed cluster's earlier runs."""
     limits, kinds, controllers = _limits_of(scenario), add_ons_of(scenario).kinds, list(_add_on_controllers(scenario))
     kubelets = KubeletTimings(scenario.latency.start, scenario.control_plane.kubelet, limits.exempt)
+    fleet = partial(Fleet, timings=kubelets, heartbeat=heartbeat, elapsed=elapsed)
     shared_watch = scenario.latency.watch if share_history else None
     return {
-        "kubelets": partial(Fleet, timings=kubelets, heartbeat=heartbeat, elapsed=elapsed),
+        **{f"kubelets/{n}" if n else "kubelets": partial(fleet, number=n) for n in range(heartbeat.fleets)},
         "controllers": partial(Controllers, kinds=kinds, limits=limits, heartbeat=heartbeat, add_ons=controllers),
         **deploy(scenario.concurrency, scenario.schedulers, scenario.nodes, swaps_of(scenario.timeline), shared_watch),
     }

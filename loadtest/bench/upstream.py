@@ -91,7 +91,8 @@ def schedlab(nodes: int) -> Iterator[tuple[Endpoint, Footprint]]:
         Path(file.name).write_bytes(json.encode(scenario))
         with cluster_up(file.name, "--store", "etcd") as up:
             actors = json.decode((up.kubeconfig.parent / ACTORS_LOG).read_bytes())
-            roles = {pid: name if name in ("kubelets", "controllers") else "scheduler" for name, pid in actors.items()}
+            kinds = {pid: name.partition("/")[0] for name, pid in actors.items()}
+            roles = {pid: kind if kind in ("kubelets", "controllers") else "scheduler" for pid, kind in kinds.items()}
             yield endpoint_in(up.kubeconfig), Footprint(roles)
             counts = ask_cluster(up.kubeconfig, "GET", framing.FIGURES)["pods"]
             if counts["running"] != counts["created"]:

@@ -17,6 +17,7 @@ from apiserver.model.values.duration import parse_duration
 
 DURATION = "schedlab/duration"
 EXIT_CODE = "schedlab/exit-code"
+SHARED_CPU = "schedlab/shared-cpu"
 MEASURED_USE = "schedlab/measured-use"  # JSON: by container, the values of `cpu`, `shared-cpu` and `memory` in a dump
 WAITS_FOR = "schedlab/waits-for"
 TASK_IMAGE = "schedlab/task"  # the image of generated pods, which every node has
@@ -121,7 +122,7 @@ _USE: dict[str, Callable[[str], Any]] = {
     "schedlab/threads": partial(_whole_number, "a number of threads", 1, MAX_THREADS),
     "schedlab/burst": _burst,
     "schedlab/cpu": _core_curve,
-    "schedlab/shared-cpu": _core_curve,
+    SHARED_CPU: _core_curve,
     "schedlab/memory": _byte_curve,
     "schedlab/page-cache": _byte_curve,
     "schedlab/disk": _byte_curve,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from apiserver.model import kinds
 from apiserver.model.change import Change
+from apiserver.model.emulation.shards import SHARD, Shard
 from apiserver.model.errors import bad_request
 from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, Obj
@@ -63,7 +64,7 @@ class Filter(NamedTuple):
     """The label and field selectors of one list or watch."""
 
     labels: Selector
-    fields: tuple[FieldTerm, ...]
+    fields: tuple[FieldTerm | Shard, ...]
     # Upstream shows an object that stops matching as it last matched. Components get its new state, to see why it left.
     shows_last_match: bool = False
 
@@ -76,7 +77,8 @@ class Filter(NamedTuple):
             raise bad_request(str(error)) from None
         fields = [FieldTerm(("metadata", "namespace"), namespace, True)] if namespace and kind.namespaced else []
         fields += [_field_term(kind, text) for text in _TERM.findall(options.get("fieldSelector", ""))]
-        return cls(labels, tuple(fields)) if labels or fields else None
+        shard = [Shard.parse(options[SHARD])] if SHARD in options and kind.resource in (kinds.PODS, kinds.NODES) else []
+        return cls(labels, (*fields, *shard)) if labels or fields or shard else None
 
     def matches(self, obj: Obj) -> bool:
         for term in self.fields:

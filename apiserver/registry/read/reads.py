@@ -6,17 +6,15 @@ from apiserver.client.clocks.clock import Clock
 from apiserver.client.transports.in_process import Subscriber
 from apiserver.model import errors
 from apiserver.model.change import Change
-from apiserver.model.core.heartbeats import FLEET_LEASE_NAME, FLEET_LEASE_NAMESPACE, NODE_LEASE_NAMESPACE, last_renewal
+from apiserver.model.core.heartbeats import NODE_LEASE_NAMESPACE, heartbeat_of, last_renewal
 from apiserver.model.errors import ApiError, Problem
 from apiserver.model.kinds import LEASES, Kind
-from apiserver.model.objects import EMPTY, Obj, object_key
+from apiserver.model.objects import Obj, object_key
 from apiserver.model.requests import Request
 from apiserver.registry.read.filters import Filter
 from apiserver.registry.read.paging import Pager
 from apiserver.registry.read.views import View, stored_resource, view_for
 from apiserver.registry.read.watch_cache import WatchCache
-
-_HEARTBEAT = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
 
 
 class Reads:
@@ -70,10 +68,11 @@ class Reads:
         return [obj for obj in objects if wanted is None or wanted.matches(obj)], {"resourceVersion": str(latest)}
 
     def _renewed(self, lease: Obj) -> Obj:
-        """Give a node's Lease the renewTime of the heartbeat that all kubelets share. A silent node keeps its own."""
+        """Give a node's Lease the renewTime of its fleet's heartbeat. A silent node keeps its own."""
         if lease["metadata"]["namespace"] != NODE_LEASE_NAMESPACE or "renewTime" in lease["spec"]:
             return lease
-        renewed = last_renewal(self._cache.objects(LEASES).get(_HEARTBEAT, EMPTY), self._clock.unix_time())
+        heartbeat = heartbeat_of(lease["metadata"]["name"], self._cache.objects(LEASES))
+        renewed = last_renewal(heartbeat, self._clock.unix_time())
         return {**lease, "spec": {**lease["spec"], "renewTime": renewed}} if renewed else lease
 
 

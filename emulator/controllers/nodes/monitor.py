@@ -1,14 +1,17 @@
 """Notices nodes that have fallen silent, one by one or with their whole fleet, and marks them Unknown."""
 
+from dataclasses import dataclass
+
 from apiserver.client.clocks.clock import Timer
 from apiserver.client.context import Context
 from apiserver.model.core.heartbeats import (
-    FLEET_LEASE_NAME,
     FLEET_LEASE_NAMESPACE,
     NODE_LEASE_NAMESPACE,
     NODE_MONITOR_GRACE_PERIOD,
     HeartbeatTiming,
+    fleet_lease_name,
     is_silent,
+    shard_of,
 )
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod
@@ -24,8 +27,16 @@ from emulator.controllers.base.work_queue import WorkQueue
 NODE_MONITOR_PERIOD = 5.0
 NODE_UPDATE_WORKERS = 8
 
-_FLEET_KEY = object_key(FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME)
 _REPORTED = ("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")
+
+
+@dataclass
+class _Fleet:
+    """What the monitor knows of one fleet of kubelets."""
+
+    lease: str
+    last_heartbeat: float
+    is_dead: bool = False
 
 
 class NodeMonitor:
@@ -40,11 +51,14 @@ class NodeMonitor:
         self._limited, self._client = limited_client(context), without_limit(context).client
         self._queue: WorkQueue[str] = WorkQueue(self._clock, NODE_UPDATE_WORKERS, self._start_worker)
         self._silent: dict[str, Timer] = {}
-        self._last_heartbeat = self._clock.now()
-        self._fleet_is_dead = False
+        self._fleets = [_Fleet(fleet_lease_name(number), self._clock.now()) for number in range(heartbeat.fleets)]
         self._leases = caches.watch(LEASES, self._lease_changed)
         caches.node_handlers.append(self._node_changed)
-        self._clock.spawn(self._watch_fleet())
+        for fleet in self._fleets:
+            self._clock.spawn(self._watch_fleet(fleet))
+
+    def _fleet_of(self, node: str) -> _Fleet:
+        return self._fleets[shard_of(node, len(self._fleets))]
 
     def _lease_changed(self, old: Obj | None, new: Obj | None) -> None:
         lease = new or old
@@ -52,11 +66,12 @@ class NodeMonitor:
         namespace, name = lease["metadata"]["namespace"], lease["metadata"]["name"]
         if namespace == NODE_LEASE_NAMESPACE:
             self._set_grace_timer(name, new is not None and is_silent(new))
-        elif new is not None and (namespace, name) == (FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME):
-            self._last_heartbeat = self._clock.now()
-            if self._fleet_is_dead:
-                self._fleet_is_dead = False
-                self._clock.spawn(self._watch_fleet())
+        elif new is not None and namespace == FLEET_LEASE_NAMESPACE:
+            for fleet in (each for each in self._fleets if each.lease == name):
+                fleet.last_heartbeat = self._clock.now()
+                if fleet.is_dead:
+                    fleet.is_dead = False
+                    self._clock.spawn(self._watch_fleet(fleet))
 
     def _set_grace_timer(self, node: str, silent: bool) -> None:
         if timer := self._silent.pop(node, None):
@@ -65,22 +80,23 @@ class NodeMonitor:
             due = next_pass(self._clock.now() + NODE_MONITOR_GRACE_PERIOD, NODE_MONITOR_PERIOD)
             self._silent[node] = self._clock.call_at(due, self._grace_expired, node)
 
-    async def _watch_fleet(self) -> None:
+    async def _watch_fleet(self, fleet: _Fleet) -> None:
         while True:
-            beat = self._last_heartbeat
+            beat = fleet.last_heartbeat
             await self._clock.sleep_until(next_pass(beat + self._heartbeat.grace, NODE_MONITOR_PERIOD), background=True)
-            if beat == self._last_heartbeat and await self._is_still_unrenewed() and beat == self._last_heartbeat:
+            if beat == fleet.last_heartbeat and await self._is_still_unrenewed(fleet) and beat == fleet.last_heartbeat:
                 break
-        self._fleet_is_dead = True
+        fleet.is_dead = True
         for name in self._caches.nodes:
-            self._grace_expired(name)
+            if self._fleet_of(name) is fleet:
+                self._grace_expired(name)
 
-    async def _is_still_unrenewed(self) -> bool:
+    async def _is_still_unrenewed(self, fleet: _Fleet) -> bool:
         """Read the fleet's Lease from the server, so that a lagging watch or an API outage is not blamed on nodes."""
-        asked, known = self._clock.now(), self._leases.get(_FLEET_KEY)
-        reply = await self._client.send(Request("get", LEASES, FLEET_LEASE_NAMESPACE, FLEET_LEASE_NAME))
+        asked, known = self._clock.now(), self._leases.get(object_key(FLEET_LEASE_NAMESPACE, fleet.lease))
+        reply = await self._client.send(Request("get", LEASES, FLEET_LEASE_NAMESPACE, fleet.lease))
         if self._clock.now() - asked > self._heartbeat.slow_reply or (reply.ok and reply.body != known):
-            self._last_heartbeat = self._clock.now()
+            fleet.last_heartbeat = self._clock.now()
             return False
         return True
 
@@ -94,7 +110,9 @@ class NodeMonitor:
             self._mark_pods_not_ready(new)
         elif readiness != "Unknown" and new.name not in self._silent:
             lease = self._leases.get(object_key(NODE_LEASE_NAMESPACE, new.name))
-            self._set_grace_timer(new.name, self._fleet_is_dead or (lease is not None and is_silent(lease)))
+            self._set_grace_timer(
+                new.name, self._fleet_of(new.name).is_dead or (lease is not None and is_silent(lease))
+            )
 
     def _grace_expired(self, name: str) -> None:
         self._set_grace_timer(name, silent=False)
@@ -121,7 +139,7 @@ class NodeMonitor:
         node, lease = self._caches.nodes.get(name), self._leases.get(object_key(NODE_LEASE_NAMESPACE, name))
         if node is None or status_of(node.raw, "Ready") == "Unknown":
             return False
-        if not self._fleet_is_dead and not (lease and is_silent(lease)):
+        if not self._fleet_of(name).is_dead and not (lease and is_silent(lease)):
             return False
         self._mark_pods_not_ready(node)  # pods first: a kubelet repairs its pods when it sees its node marked
         unknown = {

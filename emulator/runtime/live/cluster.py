@@ -26,6 +26,7 @@ from emulator.chaos.start import start_chaos
 from emulator.checkpoints import Checkpoints
 from emulator.measure.recorder import Progress
 from emulator.runtime.expectation_checker import ExpectationChecker
+from emulator.runtime.layout import kubelet_actors
 from emulator.runtime.live.first_objects import create_first_objects
 from emulator.runtime.live.outsider_wait import OutsiderWait
 from emulator.runtime.live.stage import LiveStage
@@ -106,7 +107,8 @@ class LiveCluster:
         await self._until_server_answers()
         await self._stage.start()
         self._refuse_impossible_faults()
-        heartbeat = wall_time_heartbeat(self._connection.speed)
+        fleets = kubelet_actors(self._actors.options.kubelet_actors, scenario, self._actors.cores)
+        heartbeat = wall_time_heartbeat(self._connection.speed)._replace(fleets=fleets)
         self._actors.prepare(len(processes_of(scenario, heartbeat)))
         position = None
         if resumes:

@@ -22,6 +22,7 @@ from apiserver.model.wire.endpoint import Endpoint
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
 from emulator.chaos.server import impair_store
+from emulator.runtime.layout import relayed_nodes
 from emulator.runtime.system import ports
 from tests.support.builders import pod
 
@@ -200,3 +201,18 @@ async def test_a_relay_refuses_what_the_server_would(net):
         with pytest.raises(ApiError) as refused:
             await net.client(endpoint, endpoint).ask(method, path, body)
         assert refused.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("setting", "placements", "cores", "relayed"),
+    [
+        ("auto", "aaaaaa", 16, ""),
+        ("auto", "a" * 32, 2, ""),
+        ("auto", "a" * 32, 16, "a"),
+        ("auto", "ab" * 8 + "c", 16, "ab"),
+        ("always", "ab", 1, "ab"),
+        ("never", "a" * 32, 16, ""),
+    ],
+)
+def test_relays_run_only_where_they_pay(setting, placements, cores, relayed):
+    assert relayed_nodes(setting, list(placements), cores) == list(relayed)
