@@ -39,12 +39,13 @@ class Result(Shown, spec.Result):
         return cls(result, result.files)
 
     def _blocks(self) -> Iterable["Block"]:
+        from emulator.addons.built_in import BUILT_IN
         from emulator.display import tables
-        from emulator.report.bottleneck import bottleneck_of
         from emulator.report.earlier import with_bounds_marked
+        from emulator.report.findings.ranking import opening_line
 
         result = spec.Result(with_bounds_marked(self), self.files)
-        return [*filter(None, [bottleneck_of(result)]), *tables.of_one(result), *remarks({"": result})]
+        return [*filter(None, [opening_line(result, BUILT_IN.meters)]), *tables.of_one(result), *remarks({"": result})]
 
 
 class Comparison(Shown, dict[str, Result]):

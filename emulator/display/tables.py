@@ -7,7 +7,7 @@ from rich.table import Table
 
 from emulator.addons.built_in import BUILT_IN
 from emulator.measure.declarations import tables_of
-from emulator.measure.headlines import headline_rows, key_to_bounds, model_rows
+from emulator.measure.headlines import count_rows, headline_rows, key_to_bounds, model_rows
 from emulator.spec.result import Result
 
 
@@ -24,13 +24,9 @@ def side_by_side(results: Mapping[str, Result]) -> Table:
 
 def of_one(result: Result) -> list[Table]:
     """Return one result's main table, and the meters' tables that have rows."""
-    shown = ("pending", "onDeadNodes")
-    pods = {f"pods {name}": f"{count:,}" for name, count in result.pods.items() if count and name not in shown}
     overview = side_by_side({result["model"] or "cluster": result})
-    for label, count in pods.items():
-        overview.add_row(label, count)
-    if lines := result.get("expect"):
-        overview.add_row("expect lines held", f"{sum(line['held'] for line in lines)} of {len(lines)}")
+    for row in count_rows([result]):
+        overview.add_row(*row)
     tables = [overview]
     for declared in tables_of(result, BUILT_IN.meters):
         if rows := list(declared.rows(result)):

@@ -15,6 +15,7 @@ from emulator.measure.meters.digest import DigestMeter
 from emulator.measure.meters.faults import FaultMeter
 from emulator.measure.meters.gangs import GangMeter
 from emulator.measure.meters.gpus.meter import GpuMeter
+from emulator.measure.meters.harm import HarmMeter
 from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.meters.lag import LagMeter
 from emulator.measure.meters.lost_work import LostWorkMeter
@@ -62,6 +63,7 @@ BUILT_IN: tuple[type[Meter], ...] = (
     ClashMeter,
     HeatMeter,
     FaultMeter,
+    HarmMeter,
     AvailabilityMeter,
     TraceMeter,
 )

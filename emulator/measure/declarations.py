@@ -7,13 +7,16 @@ outside schedlab are stored in the result, so showing a result never runs that m
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct, ValidationError, convert, to_builtins
+from msgspec import Struct, ValidationError, convert, json
 
 from apiserver.model.objects import Obj
 from emulator.measure.built_in import BUILT_IN
+from emulator.measure.evidence import Evidence
 from emulator.measure.figure import Figure, FigureTable
+from emulator.measure.finding import Finding
 from emulator.measure.meter import Meters
 from emulator.measure.styles import STYLES, number, seconds
+from emulator.spec.result import Result
 
 SHOWS = "shows"  # the result's field for the stored declarations
 
@@ -48,6 +51,7 @@ class _StoredTable(Struct):
 class _Stored(Struct):
     figures: list[_StoredFigure] = []
     tables: list[_StoredTable] = []
+    findings: list[Finding] = []
 
 
 def fields_of(meters: Meters) -> Sequence[str]:
@@ -85,6 +89,12 @@ def tables_of(result: Mapping[str, Any], meters: Meters) -> list[FigureTable]:
     return [*sorted(shipped, key=lambda table: table.position), *(each.declared() for each in _stored(result).tables)]
 
 
+def findings_of(evidence: Evidence, meters: Meters) -> list[Finding]:
+    """Return the findings that the meters give."""
+    shipped = (each for meter in (*BUILT_IN, *meters) if _is_shipped(meter) for each in meter.findings(evidence))
+    return [*shipped, *_stored(evidence.result).findings]
+
+
 def declarations_to_store(result: Mapping[str, Any], meters: Meters) -> Obj:
     """Return the field `shows`, or nothing if no meter from outside schedlab declares anything."""
     outside = [meter for meter in meters if not _is_shipped(meter)]
@@ -96,7 +106,9 @@ def declarations_to_store(result: Mapping[str, Any], meters: Meters) -> Obj:
         _StoredTable(t.title, t.caption, list(t.header), [list(map(str, row)) for row in t.rows(result)])
         for t in sorted((table for meter in outside for table in meter.tables), key=lambda table: table.position)
     ]
-    return {SHOWS: to_builtins(_Stored(figures, tables))} if figures or tables else {}
+    findings = [each for meter in outside for each in meter.findings(Evidence(Result(result, {})))]
+    stored = json.decode(json.encode(_Stored(figures, tables, findings)))  # as a saved result gives it back
+    return {SHOWS: stored} if figures or tables or findings else {}
 
 
 def restore_means(result: Obj, at_duration: Obj, figures: Iterable[Figure]) -> None:

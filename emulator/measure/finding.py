@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+MOST_NAMES = 500  # of pods, jobs or nodes in one selection
+
 
 class PodSelection(Struct, frozen=True, omit_defaults=True):
     """Some pods of a run, as plain data. A pod must meet every field that is set, and any one value of a field."""
@@ -19,13 +21,16 @@ class PodSelection(Struct, frozen=True, omit_defaults=True):
     end: float | None = None  # the pod was wanted or created by this time
 
 
-class Finding(Struct, frozen=True):
-    """A sentence or two about a run. The lines after the first form a list under it."""
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """A few sentences about a run. The lines after the first form a list under it."""
 
     text: str
     pods: PodSelection | None = None  # None if the finding is about no pods; an empty selection is all pods
     harm: float = 0.0  # pod-seconds that were spent waiting, unavailable or on work that was lost
     run: str = ""  # the name of the run that has the pods, in a report
+    # By cause: the part of `harm` that is waiting, which the general finding on that cause then no longer counts.
+    explains: dict[str, float] = {}
+    is_pinned: bool = False  # the report shows it however many findings are worse
 
     @property
     def lead(self) -> str:

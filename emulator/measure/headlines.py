@@ -67,6 +67,19 @@ def headline_rows(results: Results, meters: Meters = ()) -> list[list[str]]:
     return [*rows, [REPLICAS_RUN, *map(replicas_run, results)]] if any(map(runs_fewer_replicas, results)) else rows
 
 
+def count_rows(results: Results) -> list[list[str]]:
+    """Return the rows that follow the main table's: the pod counts that it lacks, and how many `expect` lines held."""
+    names = dict.fromkeys(name for result in results for name, count in result["pods"].items() if count)
+    rows = [
+        [f"pods {name}", *(f"{result['pods'].get(name, 0):,}" for result in results)]
+        for name in names
+        if name not in ("pending", "onDeadNodes")
+    ]
+    expected = [result.get("expect") or () for result in results]
+    held = [f"{sum(line['held'] for line in lines)} of {len(lines)}" for lines in expected]
+    return [*rows, ["expect lines held", *held]] if any(expected) else rows
+
+
 def model_rows(results: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     """Return a row of the results' models, or no row if they all have the same or are named after theirs."""
     models = [result["model"] or UNKNOWN for result in results.values()]

@@ -1,7 +1,7 @@
 """The base class of all meters, and the state that the recorder shares with them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from msgspec import Struct
 
@@ -12,8 +12,12 @@ from apiserver.model.samples import Sample
 from apiserver.registry.commit.commits import Commit
 from apiserver.registry.read.watch_cache import WatchCache
 from emulator.measure.figure import LAST, Figure, FigureTable
+from emulator.measure.finding import Finding
 from emulator.measure.statistics.rounding import ratio, rounded
 from emulator.spec.plan import Plan
+
+if TYPE_CHECKING:
+    from emulator.measure.evidence import Evidence
 
 __all__ = ["M", "Meter", "Meters", "PodLife", "Shared", "ratio", "rounded", "was_removed_on_purpose"]
 
@@ -117,6 +121,11 @@ class Meter:
     def notes(self, end: float) -> list[str]:
         """Return sentences that a reader of the figures should see."""
         return []
+
+    @staticmethod
+    def findings(evidence: "Evidence") -> Iterable[Finding]:
+        """Say what the meter's figures mean, for the report. The result may be a saved one, and may lack them."""
+        return ()
 
     def endless_loop(self) -> str | None:
         """Describe a loop that would keep the run from ever ending, if the meter has found one."""

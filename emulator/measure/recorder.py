@@ -23,6 +23,7 @@ from emulator.measure.meters.faults import FaultMeter
 from emulator.measure.meters.jobs import JobMeter
 from emulator.measure.meters.pods import PodMeter
 from emulator.measure.meters.resources.utilization import UtilizationMeter
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.output.heat import HeatMeter
 from emulator.measure.output.saved_objects import objects_file
 from emulator.measure.output.series import MAX_STEPS, Grid, as_csv
@@ -284,6 +285,7 @@ class Recorder:
         return {
             **self._pods.levels(),
             "waitingJobs": len(self._jobs.waiting),
+            "heldByQuota": self._shared.meter(BottleneckMeter).uncreated.held_by_quota,
             **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
             **{kind: self._conflicts.counts[kind] for kind in conflicts.KINDS},
         }

@@ -54,7 +54,7 @@ def series(runs: list[Run]) -> Iterator[Obj]:
         return charts.figure(title, curves, charts.axis(f"time ({unit})"), y, shapes=fault_marks(runs, size))
 
     if tables:
-        yield chart("Queue length", ("pending",), charts.axis("pending pods"))
+        yield chart("Queue length", ("pending", "heldByQuota"), charts.axis(_queue_label(tables)))
         if all("waitingJobs" in rows[0] for _, rows in tables) and any(_has_hidden_queue(rows) for _, rows in tables):
             yield chart("Waiting jobs", ("waitingJobs",), charts.axis("jobs that have yet to start"))
         yield chart("Conflicts", KINDS, charts.axis("conflicts so far"))
@@ -62,6 +62,12 @@ def series(runs: list[Run]) -> Iterator[Obj]:
         name for run, _ in tables for name, share in run.result["utilization"].items() if share
     ):
         yield chart(f"Utilization: {resource}", (f"utilization.{resource}",), charts.axis("requested (%)", share=True))
+
+
+def _queue_label(tables: list[tuple[Run, list[dict[str, str]]]]) -> str:
+    """A job that waits for quota has no pods yet, so the queue counts the pods that the job wants."""
+    is_held = any(int(row.get("heldByQuota") or 0) for _, rows in tables for row in rows)
+    return "pods pending or held by quota" if is_held else "pending pods"
 
 
 def _has_hidden_queue(rows: list[dict[str, str]]) -> bool:

@@ -14,6 +14,8 @@ from emulator.measure.finding import Finding
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+_FINDINGS_SHOWN = 5
+
 
 class Table(Struct, frozen=True):
     """A table of text."""
@@ -36,6 +38,13 @@ class Section(Struct, frozen=True):
 
     def __bool__(self) -> bool:
         return bool(self.findings or self.points or self.tables or self.charts)
+
+    def folded_findings(self) -> tuple[list[Finding], list[Finding]]:
+        """Return the findings that are shown, and those to be opened. A single one is not worth folding away."""
+        placed = list(enumerate(self.findings))
+        more = {place: each for place, each in placed if place >= _FINDINGS_SHOWN and not each.is_pinned}
+        more = more if len(more) > 1 else {}
+        return [each for place, each in placed if place not in more], list(more.values())
 
 
 @cache

@@ -40,7 +40,9 @@ def sections_from(folders: list[Path], meters: Meters, more: Sequence[DrawSectio
             marked = [
                 run | {"result": run.get("result") and with_bounds_marked(run["result"])} for run in sweep["runs"]
             ]
-            drawn = sweep_sections(marked, [Chart(**chart) for chart in sweep["charts"]], meters)
+            drawn = sweep_sections(
+                marked, [Chart(**chart) for chart in sweep["charts"]], meters, sweep.get("description", "")
+            )
             sections += drawn if len(folders) == 1 else [replace(s, title=f"{folder}: {s.title}") for s in drawn]
     except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error

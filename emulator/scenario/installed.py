@@ -25,6 +25,7 @@ ENTRY_POINTS = "schedlab.add_ons"
 SCENARIO_KEYS = (
     *("apiVersion", "kind", "metadata", "seed", "duration", "warmup", "cooldown", "latency", "nodes", "controlPlane"),
     *("metrics", "addOns", "concurrency", "schedulers", "workloads", "manifests", "timeline", "expect", "sweep"),
+    "description",
     "replay",
     "reschedule",
 )

@@ -34,6 +34,7 @@ from emulator.scenario.checks.dry_run import dry_run
 from emulator.scenario.checks.job_names import warn_of_taken_names, with_own_job_names
 from emulator.scenario.checks.pod_limit import check_pods_at_once
 from emulator.scenario.checks.targets import check_targets
+from emulator.scenario.description import with_description
 from emulator.scenario.examples import find_scenario
 from emulator.scenario.expect.grammar import KnownNames, read_expectations
 from emulator.scenario.expect.spelling.check import check_spelling
@@ -104,7 +105,7 @@ def _open(given: ScenarioLike) -> tuple[Field, Path]:
         raise InputError(f"{path}:1: is empty, and a scenario was expected")
     if len(documents) > 1:
         documents[1].fail("a scenario is one document. Put Kubernetes objects under `manifests`")
-    return only_document(documents, str(path), "scenario"), path.parent
+    return with_description(only_document(documents, str(path), "scenario"), path), path.parent
 
 
 def _without_blanks(document: Field) -> Field:
@@ -216,6 +217,8 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     outsiders = read_outsiders(document["schedulers"])
     warn_of_octals(document, source)
     saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers, add_ons)
+    if description := document["description"].text(""):  # it comes first, where a report looks for it
+        saved = {"description": description} | {key: each for key, each in saved.items() if key != "description"}
     saved["controlPlane"] = saved.get("controlPlane") or UPSTREAM
     known_when_saved = [line.text for line in expectations if line.model in (None, concurrency.model, *MODELS)]
     if len(known_when_saved) < len(expectations):  # the saved file no longer names the model that was overridden

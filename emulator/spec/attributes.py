@@ -158,6 +158,24 @@ class LostWork(dict[str, Any]):
     cpuSeconds: float
 
 
+class FaultHarm(dict[str, Any]):
+    """The pod-seconds that one fault cost."""
+
+    waiting: float
+    down: float
+
+
+class PodSeconds(dict[str, Any]):
+    """The pod-seconds that were lost, by what they were lost to."""
+
+    waiting: float
+    forScheduler: Named[float, float]
+    evicted: float
+    oomKilled: float
+    inBreach: float
+    faults: list[figures.FaultHarm]
+
+
 class Deadlocks(dict[str, Any]):
     """The times in which gangs blocked each other."""
 

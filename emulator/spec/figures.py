@@ -155,6 +155,24 @@ class LostWork(TypedDict):
     cpuSeconds: float
 
 
+class FaultHarm(TypedDict):
+    """The pod-seconds that one fault cost."""
+
+    waiting: float
+    down: float
+
+
+class PodSeconds(TypedDict):
+    """The pod-seconds that were lost, by what they were lost to."""
+
+    waiting: float
+    forScheduler: dict[str, float]
+    evicted: float
+    oomKilled: float
+    inBreach: float
+    faults: list[FaultHarm]
+
+
 class Deadlocks(TypedDict):
     """The times in which gangs blocked each other."""
 

@@ -97,6 +97,7 @@ class Result(Figures):
         placement: attributes.PlacementQuality
         fairness: attributes.Fairness
         lostWork: attributes.Named[figures.LostWork, attributes.LostWork]
+        podSeconds: attributes.PodSeconds
         deadlocks: attributes.Deadlocks
         gangs: attributes.Gangs
         gpus: attributes.Gpus
@@ -146,6 +147,8 @@ class Result(Figures):
         def __getitem__(self, key: Literal["fairness"]) -> figures.Fairness: ...
         @overload
         def __getitem__(self, key: Literal["lostWork"]) -> dict[str, figures.LostWork]: ...
+        @overload
+        def __getitem__(self, key: Literal["podSeconds"]) -> figures.PodSeconds: ...
         @overload
         def __getitem__(self, key: Literal["deadlocks"]) -> figures.Deadlocks: ...
         @overload

@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
@@ -11,7 +12,9 @@ from apiserver.model.values.quantity import IN_THOUSANDTHS, parse_amount
 from emulator.addons.kueue.api.names import CLUSTER_QUEUES, LOCAL_QUEUES, QUEUE_NAME, WORKLOADS
 from emulator.addons.kueue.queue_rows import QUEUE_TABLES
 from emulator.controllers.base.conditions import holds
+from emulator.measure.evidence import Evidence
 from emulator.measure.figure import Figure, time_summary
+from emulator.measure.finding import Finding
 from emulator.measure.meter import Meter, Shared, ratio
 from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.statistics.areas import Areas
@@ -86,7 +89,8 @@ class QueueMeter(Meter):
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        shared.meter(BottleneckMeter).count_as_queued(QUEUE_NAME)
+        self._bottleneck = shared.meter(BottleneckMeter)
+        self._bottleneck.count_as_queued(QUEUE_NAME)
         self._queues: dict[str, _Queue] = defaultdict(lambda: _Queue(Areas(plan.warmup), Areas(plan.warmup)))
         self._targets: dict[str, str] = {}  # the ClusterQueue of each LocalQueue
         self._workloads: dict[str, _Workload] = {}
@@ -127,6 +131,14 @@ class QueueMeter(Meter):
         )
         return [f"Kueue workloads that wait for a queue that does not exist: {lost:,}."] if lost else []
 
+    @staticmethod
+    def findings(evidence: Evidence) -> Iterable[Finding]:
+        if "queues" not in evidence.result and not evidence.notes("Kueue"):
+            return ()
+        from emulator.addons.kueue.findings import of_queues
+
+        return of_queues(evidence)
+
     def _workload_changed(self, change: Change) -> None:
         from emulator.addons.kueue.api.status import reserved_quota
 
@@ -135,6 +147,9 @@ class QueueMeter(Meter):
         is_over, is_measured = change.type == "DELETED" or holds(obj, "Finished"), self.plan.measures(workload.created)
         admission = None if is_over else obj.get("status", EMPTY).get("admission")
         workload.local_queue = f"{obj['metadata']['namespace']}/{obj['spec'].get('queueName', '')}"
+        if change.type == "ADDED" and not obj["spec"].get("queueName"):  # as with manageJobsWithoutQueueName
+            for owner in obj["metadata"].get("ownerReferences") or ():
+                self._bottleneck.uncreated.count_as_queued(owner["uid"], now)
         is_admitted = bool(admission) and holds(obj, "Admitted")
         workload.is_pending = not (is_over or is_admitted) and obj["spec"]["active"]
         usage = reserved_quota(obj["spec"]["podSets"], obj["status"]) if admission else {}

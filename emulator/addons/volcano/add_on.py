@@ -6,6 +6,7 @@ from apiserver.model.apis.volcano_kinds import VOLCANO_GROUPS, VOLCANO_QUEUES
 from apiserver.model.emulation.control_plane import RateLimit
 from emulator.addons.volcano.job import VOLCANO_JOBS, JobSpec
 from emulator.addons.volcano.meter import VolcanoJobMeter
+from emulator.addons.volcano.queue_meter import QueueShareMeter
 from emulator.addons.volcano.start import start_volcano
 from emulator.addons.volcano.strategies import STRATEGIES
 from emulator.scenario.add_on import AddOn
@@ -38,5 +39,5 @@ VOLCANO = AddOn(
     rate_limit=RateLimit(50.0, 100),  # for each of the two clients of Volcano's controllers
     manifest_rules=ManifestRules({resource: {"spec": spec} for resource, spec in _SPECS.items()}),
     vocabulary=_VOCABULARY,
-    meters=[VolcanoJobMeter],
+    meters=[VolcanoJobMeter, QueueShareMeter],
 )

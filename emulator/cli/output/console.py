@@ -8,11 +8,12 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from emulator.addons.built_in import BUILT_IN
 from emulator.cli.options import Format
 from emulator.cli.output.fitting import fitted
 from emulator.display import tables
 from emulator.display.blocks import Block
-from emulator.report.bottleneck import bottleneck_of
+from emulator.report.findings.ranking import opening_line
 from emulator.report.sweep.notes import gathered
 from emulator.spec.result import Result
 
@@ -33,7 +34,7 @@ def show_result(result: Result, output: Format) -> None:
     if output == Format.JSON:
         print(result.to_json())
     else:
-        _lead_with_bottlenecks({"": result})
+        _lead_with_findings({"": result})
         print_tables(*tables.of_one(result))
     conclude({"": result})
 
@@ -42,14 +43,14 @@ def show_comparison(results: Mapping[str, Result], output: Format) -> None:
     if output == Format.JSON:
         print(json.dumps(results, indent=2))
     else:
-        _lead_with_bottlenecks({f"{name}: ": result for name, result in results.items()})
+        _lead_with_findings({f"{name}: ": result for name, result in results.items()})
         print_tables(tables.side_by_side(results))
     conclude({f"{name}: ": result for name, result in results.items()})
 
 
-def _lead_with_bottlenecks(results: Mapping[str, Result]) -> None:
+def _lead_with_findings(results: Mapping[str, Result]) -> None:
     for prefix, result in results.items():
-        if said := bottleneck_of(result):
+        if said := opening_line(result, BUILT_IN.meters):
             print(f"{prefix}{said}")
 
 

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
-from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.sweep.archive import POINT
 from emulator.experiments.sweep.csv_files import differences_table, means_table, runs_table
 from emulator.experiments.sweep.run import Run
@@ -36,11 +35,18 @@ def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[
 def save_sweep(folder: Path, study: Study, runs: list[Run], report: str, reusable: Collection[str] = ()) -> None:
     """Save the sweep's tables and report. Of earlier sweeps' runs, only those in `runs` or in `reusable` stay."""
     entries = [run.to_json() for run in runs]
-    whole = {"format": FORMAT_VERSION, "title": study.title, "charts": list(map(asdict, study.charts)), "runs": entries}
+    whole = {
+        "format": FORMAT_VERSION,
+        "title": study.title,
+        "description": study.description,
+        "charts": list(map(asdict, study.charts)),
+        "runs": entries,
+    }
     axes = [axis.name for axis in study.axes]
+    sections = sweep_sections(entries, study.charts, BUILT_IN.meters, study.description)
     files = {
         SWEEP: [f"{json.dumps(whole, indent=1)}\n".encode()],
         **{name: [csv_rows(table(axes, runs))] for name, table in TABLES.items()},
-        report: [signed(render_page(study.title, sweep_sections(entries, study.charts, BUILT_IN.meters)))],
+        report: [signed(render_page(study.title, sections))],
     }
     save_files(folder, files, [*(run.folder for run in runs if run.result is not None), *reusable])

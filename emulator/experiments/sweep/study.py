@@ -36,6 +36,7 @@ class Study:
     charts: list[Chart]
     figures: list[str]  # the table's columns, as paths in a result; empty means the usual columns
     warnings: list[str]
+    description: str = ""  # the scenario's
     # Where each override from the scenario's own section is written.
     places: dict[str, str] = field(default_factory=dict)
     last: list[str] = field(default_factory=list)  # the overrides that are applied again after the axes' values
@@ -100,7 +101,8 @@ def plan_study(
         loaded = first if point is study.points[0] and not last else study.load(point)
         variants.append(Variant(str(point), loaded.concurrency.model, point.overrides, loaded.warnings))
     warnings = [study.as_given(warning, study.points[index]) for index, warning in gather_warnings(variants)]
-    return replace(study, warnings=[*idle, *clashes, *warnings])
+    description = first.document.get("description") or ""
+    return replace(study, warnings=[*idle, *clashes, *warnings], description=description)
 
 
 def _laid_over(

@@ -70,6 +70,7 @@ class ConflictMeter(Meter):
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self.counts: Counter[str] = Counter()
+        self.in_breach: dict[str, float] = {}  # by the pod's key: when its unnoticed conflict began
         self.by_replica: Counter[tuple[str, str]] = Counter()  # the same counts, by (name of the count, replica)
         # Gets the time, kind, pod, winner and rival of each conflict in the warm-up or the cooldown.
         self.on_unmeasured: Callable[[float, str, str, str, str], None] = lambda *_: None
@@ -216,6 +217,8 @@ class ConflictMeter(Meter):
         replica = attempt.commit.transaction.replica
         self.counts[kind] += 1
         self.by_replica[kind, replica] += 1
+        if kind == "unnoticed":
+            self.in_breach[pod] = now
         age = rounded(self._view_age(attempt.commit, node))
         self._rows.add((rounded(now), kind, node, pod, replica, winner[0], age, device, winner[1]))
         if kind != "unnoticed" and not attempt.conflicted and self.plan.measures(attempt.commit.time):

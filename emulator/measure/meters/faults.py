@@ -15,9 +15,11 @@ from apiserver.model.samples import Sample, Struck
 from emulator.measure.figure import Figure, FigureTable
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded, was_removed_on_purpose
 from emulator.measure.meters.conflicts import KINDS, ConflictMeter
+from emulator.measure.meters.fault_harm import FaultHarms
 from emulator.measure.meters.pods import PodMeter
+from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
 from emulator.measure.styles import percent, seconds
-from emulator.spec.figures import ConflictWindow, Fault
+from emulator.spec.figures import ConflictWindow, Fault, FaultHarm
 from emulator.spec.plan import Plan
 from schedulers.process.election import process_of
 
@@ -76,6 +78,7 @@ class FaultMeter(Meter):
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self._pods, self._conflicts = shared.meter(PodMeter), shared.meter(ConflictMeter)
+        self._harm = FaultHarms(shared.meter(BottleneckMeter))
         self.next_due = 0.0  # `advance` must be called before any change at or after this time
         self._last_change = 0.0
         self._readings: deque[tuple[int, _Reading]] = deque(maxlen=WINDOW_SECONDS + 5)  # on whole seconds
@@ -99,6 +102,7 @@ class FaultMeter(Meter):
         if not self._readings or floor(now) > self._readings[-1][0]:
             self._readings.append((floor(now), self._reading()))
         if self._open and now > self._last_change:
+            self._harm.advance(now)
             self._open = [case for case in self._open if self._follow(case, now)]
         self._last_change = now
         self.next_due = -inf if self._open else floor(now) + 1
@@ -108,8 +112,12 @@ class FaultMeter(Meter):
         if (case := self._cases.get(sample.number)) is None:
             case = self._cases[sample.number] = self._new_case(sample)
             if not sample.refused and sample.start >= self.plan.warmup:
+                for dropped in self._open[:-_MOST_FOLLOWED]:
+                    self._harm.end(dropped.struck.number)
                 self._open, self.next_due = [*self._open[-_MOST_FOLLOWED:], case], -inf
+                self._harm.begin(sample, case.stranded)
         case.struck = sample
+        self._harm.update(sample)
         if sample.end is not None and case.at_end is None:
             case.at_end = self._reading()
 
@@ -152,6 +160,10 @@ class FaultMeter(Meter):
     def figures(self, end: float) -> FaultFigures:
         return {"faults": [self._entry(case) for _, case in sorted(self._cases.items())]}
 
+    def harm(self, end: float) -> list[FaultHarm]:
+        """Return the pod-seconds that each fault has cost, in the order of `faults`."""
+        return self._harm.figures(sorted(self._cases), end)
+
     def notes(self, end: float) -> list[str]:
         refused = (case.struck for case in self._cases.values() if case.struck.refused)
         notes = [f"{each.verb} {each.target} was refused: {each.refused}" for each in refused]
@@ -182,6 +194,7 @@ class FaultMeter(Meter):
             case.unblocked_since = None if back is None else case.unblocked_since or max(back, self._last_change)
             if back is not None and now >= back + _BACKLOG_SECONDS:
                 case.recovered = case.unblocked_since
+                self._harm.end(case.struck.number)
         return case.recovered is None or case.after is None
 
     def _recovery_time(self, case: _Case) -> float | None:

@@ -74,13 +74,14 @@ class JobLife:
     starts_with: int = 0  # this field and the next are a CustomJob's
     pods_may_outlive: bool = False
     is_service: bool = False  # a workload's Deployment, which finishes by being deleted
-    seen: int = 0  # this field and the next six count pods
+    seen: int = 0  # this field and the next seven count pods
     succeeded: int = 0
     unfinished: int = 0
     unstarted: int = 0
     active: int = 0  # running now, and not suspended
     placed: int = 0  # `placed` and `running` leave out pods that have failed
     running: int = 0
+    most_running: int = 0
     ran: float = 0.0  # seconds with an active pod, since the job started or last lost all its pods
     active_since: float = 0.0
     first_attempt: float | None = None
@@ -124,8 +125,16 @@ class JobLife:
         if not self.running:
             self.ran = 0.0
         self.running += 1
+        if self.running > self.most_running:
+            self.most_running = self.running
         self.unstarted -= 1
         if self.started is None and self.running >= (self.starts_with or life.pod.job_size):
+            self._start(now)
+
+    def resize(self, starts_with: int, now: float) -> None:
+        self.starts_with = starts_with
+        if self.running >= starts_with:
+            self._set_scheduled(True)
             self._start(now)
 
     def pod_ended(self, life: PodLife, now: float) -> None:

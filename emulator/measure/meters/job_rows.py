@@ -6,10 +6,11 @@ from emulator.measure.meter import rounded
 from emulator.measure.meters.job_life import JobLife
 
 
-def job_row(key: str, job: JobLife) -> tuple[Any, ...]:
-    times = (job.submitted, job.first_attempt, job.started, job.finished)
+def job_row(key: str, job: JobLife, is_outgrown: bool = False) -> tuple[Any, ...]:
+    times = (job.submitted, job.first_attempt, None if is_outgrown else job.started, job.finished)
+    outcome = "Waiting" if is_outgrown else _outcome(job)
     measured = int(job.tally is not None)
-    return *key.split("/", 1), job.workload, job.scheduler, measured, job.seen, *map(rounded, times), _outcome(job)
+    return *key.split("/", 1), job.workload, job.scheduler, measured, job.seen, *map(rounded, times), outcome
 
 
 def unstored_job_row(key: str, workload: str, due: float, measured: bool, outcome: str) -> tuple[Any, ...]:

@@ -1,7 +1,8 @@
 """Each workload's jobs: how long they waited, and how many never started."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any, TypedDict
 
@@ -18,6 +19,7 @@ from emulator.measure.figure import Figure, FigureTable, Headline, time_summary
 from emulator.measure.meter import Meter, PodLife, Shared, rounded, was_removed_on_purpose
 from emulator.measure.meters.job_life import CustomJob, JobLife, JobTimes, WorkloadTally, bounded_slowdown
 from emulator.measure.meters.job_rows import job_row, unstored_job_row
+from emulator.measure.meters.job_sizes import ServiceSizes
 from emulator.measure.output.spool import packed, spooled_table
 from emulator.measure.statistics.censored import summarize
 from emulator.measure.styles import seconds
@@ -68,6 +70,7 @@ class JobMeter(Meter):
         self._jobs: dict[str, JobLife] = {}
         self.waiting: set[JobLife] = set()  # the jobs that have yet to start, and still may
         self._owners: dict[str, int] = {}  # by job: the number of objects that may yet make pods for the job
+        self._sizes = ServiceSizes(self._jobs)
         self._of_pod: dict[str, JobLife] = {}
         self._tallies: dict[str, WorkloadTally] = defaultdict(WorkloadTally)
         self._suspended: set[str] = set()  # the UIDs of suspended pods
@@ -99,7 +102,9 @@ class JobMeter(Meter):
     def changed(self, change: Change, custom: CustomJob | None = None) -> None:
         """Follow an object that makes pods. `custom` describes it if it is of an add-on's kind."""
         is_job, verdict = change.resource == JOBS or custom is not None, None
-        if is_job and change.type == "MODIFIED":
+        if not is_job:
+            self._sizes.changed(change)
+        elif change.type == "MODIFIED":
             verdict = custom.succeeded if custom else _verdict_of(change.object)
         if change.type == "MODIFIED" and verdict is None:
             return
@@ -152,6 +157,7 @@ class JobMeter(Meter):
         if (job := self._jobs.get(pod.job)) is None:
             submitted = _submitted(pod.annotations, now)
             job = self._open(pod.job, pod.labels.get(WORKLOAD), submitted, life.measured, pod.shape.scheduler)
+            self._sizes.apply(pod.job, job, now)
             job.template = pod.raw if pod.owner is None and pod.job_size == 1 else None
         if life.predates_run and not job.predates_run:
             job.leave_out()
@@ -221,15 +227,20 @@ class JobMeter(Meter):
         for job in self._jobs.values():
             if job.tally and not job.has_ended:
                 job.add_times_so_far(censored[job.tally], end, run_may_stretch=self._had_fault)
+        outgrown = self._sizes.outgrown()
+        for job, since in outgrown.items():
+            if job.tally:
+                censored[job.tally].to_start.append(max(0.0, end - since))
         summaries = {
-            name: _summary(self._tallies[name], censored[self._tallies[name]], len(self._unsubmitted[name]))
-            for name in names
+            name: _summary(tally, _starts(tally, outgrown), censored[tally], len(self._unsubmitted[name]))
+            for name, tally in ((name, self._tallies[name]) for name in names)
         }
         return {"workloads": summaries}
 
     def files(self, end: float) -> dict[str, bytes]:
         assert self._rows
-        rows = [job_row(key, job) for key, job in self._jobs.items() if not job.is_written]
+        outgrown = self._sizes.outgrown()
+        rows = [job_row(key, job, job in outgrown) for key, job in self._jobs.items() if not job.is_written]
         for workload, jobs in self._unsubmitted.items():
             rows += (unstored_job_row(key, workload, due, True, "Unsubmitted") for key, due in jobs.items())
         return {"jobs.csv": self._rows.contents(rows)} | self.charted_files(end)
@@ -237,8 +248,9 @@ class JobMeter(Meter):
     def charted_files(self, end: float) -> dict[str, bytes]:
         """Return starts.csv: the share of all a workload's jobs that had started within so many seconds."""
         rows: list[tuple[object, ...]] = [("workload", "seconds", "share")]
+        outgrown = self._sizes.outgrown()
         for name, tally in self._tallies.items():
-            times = np.sort(tally.ended.to_start)
+            times = np.sort(_starts(tally, outgrown))
             jobs = tally.counts["jobs"] + len(self._unsubmitted[name])
             steps = np.linspace(0, len(times) - 1, min(len(times), _CURVE_POINTS))
             for index in np.unique(steps.round().astype(int)).tolist():
@@ -318,16 +330,25 @@ def _verdict_of(job: Obj) -> bool | None:
     return None
 
 
-def _summary(tally: WorkloadTally, censored: JobTimes, unsubmitted: int) -> Workload:
+def _starts(tally: WorkloadTally, outgrown: Iterable[JobLife]) -> "array[float]":
+    """Return the times to start of a workload's jobs, less those of the services that have outgrown their start."""
+    times = tally.ended.to_start[:]
+    for job in outgrown:
+        if job.tally is tally and job.started is not None:
+            times.remove(job.started - job.submitted)
+    return times
+
+
+def _summary(tally: WorkloadTally, starts: "array[float]", censored: JobTimes, unsubmitted: int) -> Workload:
     counts, ended = tally.counts, tally.ended
     return {
         "jobs": counts["jobs"] + unsubmitted,
         "scheduled": counts["scheduled"],
         "abandoned": counts["abandoned"],
         "failed": counts["failed"],
-        "neverStarted": counts["jobs"] + unsubmitted - len(ended.to_start),
+        "neverStarted": counts["jobs"] + unsubmitted - len(starts),
         "wait": summarize(ended.wait, censored.wait),
-        "toStart": summarize(ended.to_start, censored.to_start),
+        "toStart": summarize(starts, censored.to_start),
         "toFinish": summarize(ended.to_finish, censored.to_finish),
         "boundedSlowdown": summarize(ended.slowdown, censored.slowdown),
     }

@@ -1,2 +1,1 @@
-"""What results say in plain words, worst first. `Finding` and `PodSelection` are in `emulator.measure.finding`, as
-meters give findings too."""
+"""What results say in plain words, worst first. A finding's type is in `emulator.measure`, as meters give them too."""

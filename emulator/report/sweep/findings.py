@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from apiserver.model.objects import Obj
+from emulator.measure.finding import Finding
 from emulator.measure.headlines import has_lagged, runs_fewer_replicas
 from emulator.measure.statistics.estimates import paired_difference
 from emulator.measure.styles import number
@@ -16,6 +17,15 @@ from schedulers.concurrency import models_where
 MARK = "†"
 
 _MAX_NAMED = 10
+
+
+def of_sweep(drawn: list[tuple[Chart, Curves]], runs: list[Obj]) -> list[Finding]:
+    """Return the findings in the order of the charts, which their author chose. A flat chart says least, so comes last.
+
+    A sweep's report holds no pods, so the findings select none.
+    """
+    in_order = sorted(drawn, key=lambda each: len({p.mean for points in each[1].values() for p in points}) == 1)
+    return [*(Finding(of_chart(chart, curves)) for chart, curves in in_order), *_of_runs(runs)]
 
 
 def of_chart(chart: Chart, curves: Curves) -> str:
@@ -56,19 +66,23 @@ def _gap(chart: Chart, low: Point, high: Point) -> str:
     return with_interval(found, low.style) + ", which may be chance" * (found.mean <= found.half_width)
 
 
-def of_runs(runs: list[Obj]) -> Iterator[str]:
+def _of_runs(runs: list[Obj]) -> Iterator[Finding]:
     """Yield what no curve shows: failures, lag, broken checks and the runs' own notes."""
     done = [(_run_name(run), Result(run["result"], {})) for run in runs if run.get("result")]
     if failed := len(runs) - len(done):
-        yield f"{failed} of {len(runs)} runs failed, and are left out."
+        yield Finding(f"{failed} of {len(runs)} runs failed, and are left out.", is_pinned=True)
     if lagged := sum(has_lagged(result) for _, result in done):
-        yield f"{lagged} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts."
+        said = f"{lagged} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts."
+        yield Finding(said, is_pinned=True)
     if fewer := sum(runs_fewer_replicas(result) for _, result in done):
         models = " or ".join(models_where(lambda traits: traits.one_turn))
-        yield f"{fewer} of {len(done)} runs had fewer replicas than were asked for: {models} runs one of a scheduler."
+        said = f"{fewer} of {len(done)} runs had fewer replicas than were asked for: {models} runs one of a scheduler."
+        yield Finding(said, is_pinned=True)
     broken = [(name, f"A check failed, {text}.") for name, result in done for text in result.broken]
     notes = [(name, note) for name, result in done for note in result["notes"]]
-    yield from (f"At {name}: {note}" for name, note in gathered([*broken, *notes])[:_MAX_NAMED])
+    for place, (name, note) in enumerate(gathered(broken)):
+        yield Finding(f"At {name}: {note}", is_pinned=place < _MAX_NAMED)
+    yield from (Finding(f"At {name}: {note}") for name, note in gathered(notes))
 
 
 def meaning_of_mark(chart: Chart) -> str:

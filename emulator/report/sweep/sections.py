@@ -21,15 +21,15 @@ FORMAT_VERSION = 1  # of sweep.json
 _Drawn = list[tuple[Chart, Curves]]
 
 
-def sweep_sections(runs: list[Obj], wanted: Sequence[Chart], meters: Meters) -> list[Section]:
+def sweep_sections(runs: list[Obj], wanted: Sequence[Chart], meters: Meters, description: str = "") -> list[Section]:
     done = [run for run in runs if run.get("result")]
     drawn = [(chart, curves) for chart in wanted or default_charts(done) if (curves := curves_of(chart, done, meters))]
     seeds, key = len({run["seed"] for run in done}), _key_to_marks(drawn)
     basis = f"Means of {seeds} seeds, with 95% intervals." if seeds > 1 else "One seed, so there are no intervals."
-    points = [*(sweep_findings.of_chart(chart, curves) for chart, curves in drawn), *sweep_findings.of_runs(runs)]
+    findings = sweep_findings.of_sweep(drawn, runs)
     figures = [each for chart, own in drawn for each in sweep_charts.draw(chart, own, [*_beside(chart, own, drawn)])]
     return [
-        Section("Findings", key, points=points),
+        Section("Findings", f"{description} {key}".strip(), findings=findings),
         Section("Curves", basis, charts=figures),
         Section("Figures", f"{basis} {key}", tables=list(_tables(drawn))),
     ]

@@ -94,7 +94,7 @@ def test_a_model_that_starts_few_jobs_is_not_called_quick():
         each.text for each in findings(emulator.compare("stranded", overrides=["workloads.many.jobs=50", "expect=[]"]))
     ]
     assert any("partitioned the fewest (40.0%)" in sentence for sentence in said)
-    (ranking,) = (sentence for sentence in said if sentence.startswith("The median time to start of many"))
+    (ranking,) = (sentence for sentence in said if "The median time to start of many" in sentence)
     assert ranking.rpartition(", ")[2].startswith("partitioned ≥ ")
 
 

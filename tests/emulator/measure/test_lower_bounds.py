@@ -68,7 +68,7 @@ def test_a_job_that_had_ended_before_the_run_is_not_waiting():
 
 def test_no_winner_is_named_on_a_lower_bound():
     short, whole = emulator.run(BACKLOG), emulator.run(BACKLOG | {"duration": "1h"})
-    (said,) = (each.text for each in findings({"short": short, "whole": whole}) if "median" in each.text)
+    (said,) = (each.text for each in findings({"short": short, "whole": whole}) if "The median" in each.text)
     assert "short ≥ 45 s" in said
     assert "none is known to be best" in said
 

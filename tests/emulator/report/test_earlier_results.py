@@ -31,4 +31,4 @@ def test_nor_does_a_point_of_a_sweep(tmp_path):
         for name, result in (("a", earlier(1, 3)), ("b", earlier(5, 0)))
     ]
     (tmp_path / "sweep.json").write_text(json.dumps({"format": 1, "title": "", "charts": [], "runs": runs}))
-    assert "not ranked" in sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)[0].points[0]
+    assert "not ranked" in sections_from([tmp_path], BUILT_IN.meters, BUILT_IN.sections)[0].findings[0].text

@@ -30,7 +30,7 @@ def run(settings, wait, model="shared-state", left=0, seed=1, notes=(), busyness
 
 def report(runs, y=WAIT, **chart):
     said, curves, figures = sweep_sections(runs, [Chart("Wait", "x", y, "mean (s)", **chart)], BUILT_IN.meters)
-    return "\n".join(said.points), curves.charts, figures.tables
+    return "\n".join(each.text for each in said.findings), curves.charts, figures.tables
 
 
 def named(figure):
@@ -109,8 +109,8 @@ def test_m_on_an_axis_is_minutes_but_for_a_resource(path, numbers):
 
 def test_a_single_job_is_spoken_of_in_the_singular(cluster):
     cluster.add(pod("p"))
-    said = findings({"run": cluster.result()})
-    assert said[0].text == "The only job from manifests or the API did not start."
+    said = [each.text for each in findings({"run": cluster.result()})]
+    assert "The only job from manifests or the API did not start." in said
 
 
 def test_a_run_that_started_none_of_a_workloads_jobs_is_drawn_along_zero():

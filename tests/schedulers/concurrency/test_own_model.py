@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import emulator
-from emulator.report.bottleneck import bottleneck_of
+from emulator.report.findings.bottleneck import remedy_for
 from emulator.runtime.loading import load_scenario
 from tests.support.schedulers.own_model import ROOT, SPARROW, scenario, write_model
 
@@ -83,7 +83,7 @@ def test_a_saved_scenario_loads_from_another_folder(model):
 
 def test_a_report_gives_general_advice_for_a_model_that_it_cannot_load():
     result = emulator.run(ROOT / "examples/sparrow.yaml", overrides=["duration=3s", "expect=[]"])
-    assert "add replicas" in bottleneck_of({**result, "model": "long-gone"})
+    assert "add replicas" in remedy_for({**result, "model": "long-gone"}, "schedulerQueue")
 
 
 def test_the_model_in_the_manual_waits_after_a_conflict(tmp_path):

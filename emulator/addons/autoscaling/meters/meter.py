@@ -19,6 +19,7 @@ from emulator.addons.autoscaling.api.kinds import VPAS
 from emulator.addons.autoscaling.karpenter.api.requirements import NODE_POOL_LABEL
 from emulator.addons.autoscaling.keda.kinds import SCALED_OBJECTS
 from emulator.addons.autoscaling.meters.demand import Demand
+from emulator.addons.autoscaling.meters.findings import of_autoscaling
 from emulator.addons.autoscaling.meters.missing_pods import MissingPods
 from emulator.addons.autoscaling.meters.scaler_clashes import clashes
 from emulator.measure.figure import Figure
@@ -53,6 +54,10 @@ def _has_scaled(result: Mapping[str, Any]) -> bool:
     return bool(scaling["targets"]) or result["cost"] is not None or has_moves
 
 
+def _has_priced_pools(result: Mapping[str, Any]) -> bool:
+    return sum(bool(pool["cost"]) for pool in result.get("autoscaling", EMPTY).get("pools", EMPTY).values()) > 1
+
+
 class Autoscaling(TypedDict):
     """The unserved seconds by cause, and the figures of each node pool, scaled workload and named metric."""
 
@@ -78,11 +83,13 @@ class AutoscalingMeter(Meter):
     shows = (
         Figure("nodeHours", "node-hours", position=80, when=_has_scaled, is_mean_over_time=True),
         Figure("cost", "cost", position=80, when=_has_scaled, is_mean_over_time=True),
+        Figure("autoscaling.pools.*.cost", "cost of {}", position=80, when=_has_priced_pools, hides_zero=True),
         Figure("unservedSeconds", "demand unserved", seconds, position=80, when=_has_scaled, is_mean_over_time=True),
         Figure("autoscaling", is_mean_over_time=True),
     )
     file_names = ("autoscaling.csv",)
     has_charted_files = True
+    findings = staticmethod(of_autoscaling)
     watches = (NODES, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, *_SCALERS)
     samples = (ContainerUse, ContainerExit, Provisioning)
 

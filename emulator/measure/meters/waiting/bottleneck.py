@@ -142,14 +142,26 @@ class BottleneckMeter(Meter):
             for name in sample.schedulers:
                 self._queue_of(name).throttle(sample.time, sample.until)
 
-    def figures(self, end: float) -> BottleneckFigures:
-        totals = {cause: waiting.seconds(end)[0] for cause, waiting in self._causes.items()}
-        for queue in self._queues.values():
+    def waiting(self) -> int:
+        """Return how many pods wait now, created or not."""
+        return sum(each.count for each in (*self._causes.values(), *self._queues.values()))
+
+    def queued_for(self, scheduler: str) -> int:
+        return queue.count if (queue := self._queues.get(scheduler)) else 0
+
+    def seconds(self, end: float) -> tuple[dict[str, float], dict[str, float]]:
+        """Return the pod-seconds of waiting by cause, and those of `schedulerQueue` by scheduler."""
+        totals, by_scheduler = {cause: waiting.seconds(end)[0] for cause, waiting in self._causes.items()}, {}
+        for name, queue in self._queues.items():
             in_all, throttled = queue.seconds(end)
+            by_scheduler[name] = in_all - throttled
             totals[SCHEDULER_QUEUE] += in_all - throttled
             totals[BIND_LIMIT] += throttled
+        return totals, by_scheduler
+
+    def figures(self, end: float) -> BottleneckFigures:
+        totals, waiting = self.seconds(end)[0], self.waiting()
         total = sum(totals.values())
-        waiting = sum(each.count for each in (*self._causes.values(), *self._queues.values()))
         shares = {cause: ratio(max(0.0, seconds), total) for cause, seconds in totals.items()}
         if total > 0:  # so that the rounded shares add up to 1
             largest = max(totals, key=totals.__getitem__)

@@ -27,6 +27,7 @@ class _Owner:
     cause: str | None = CONTROLLER  # None in a backoff after a failure, which is no part of a time to start
     missing: int = 0
     counted_in: WaitingPods | None = None
+    is_managed: bool = False  # an add-on's queue has taken the Job up, even if the Job has no label of a queue
     exists: bool = False
     obj: Obj | None = None
     hands_over: bool = False  # another object makes the pods, or a controller that is not followed
@@ -39,6 +40,7 @@ class UncreatedPods:
 
     def __init__(self, causes: dict[str, WaitingPods], wanted: WantedPods | None) -> None:
         self.queue_labels: set[str] = set()  # a suspended Job with one of these labels waits in an add-on's queue
+        self.held_by_quota = 0  # pods
         self._causes, self._wanted = causes, wanted
         self._owners: dict[str, _Owner] = defaultdict(_Owner)  # by UID
         self._owner_of: dict[str, str] = {}  # by the UID of each live pod
@@ -74,6 +76,13 @@ class UncreatedPods:
         self._count(uid, owner, change.time)
         if self._wanted and change.resource != JOBS:
             _end_expectations(self._wanted, uid, owner, change)
+
+    def count_as_queued(self, uid: str, now: float) -> None:
+        """Count the pods of this Job as waiting for quota whenever the Job is suspended."""
+        if (owner := self._owners.get(uid)) and owner.is_job and owner.exists and owner.obj:
+            owner.is_managed = True
+            _read_job(owner, owner.obj, self.queue_labels)
+            self._count(uid, owner, now)
 
     def pod_created(self, pod: Pod, now: float) -> None:
         if pod.owner:
@@ -133,9 +142,13 @@ class UncreatedPods:
                 self._on_quota(uid, owner.obj if missing and cause == QUOTA else None, now)
             if owner.counted_in:
                 owner.counted_in.step(-owner.missing, now)
+                if owner.counted_in.cause == QUOTA:
+                    self.held_by_quota -= owner.missing
             owner.missing, owner.counted_in = missing, self._causes[cause] if cause and missing else None
             if owner.counted_in:
                 owner.counted_in.step(missing, now)
+                if cause == QUOTA:
+                    self.held_by_quota += missing
             if self._wanted and owner.obj:
                 self._wanted.count(uid, owner.obj, missing, cause or UNCOUNTED, owner.hands_over, now)
         if not missing:
@@ -168,7 +181,7 @@ def _read_job(owner: _Owner, job: Obj, queue_labels: set[str]) -> None:
     owner.exists = owner.is_job = True
     owner.wanted, owner.completions = spec["parallelism"], spec.get("completions")
     owner.is_queued = is_suspended = spec.get("suspend", False)
-    if is_suspended and queue_labels.isdisjoint(job["metadata"].get("labels") or EMPTY):
+    if is_suspended and not owner.is_managed and queue_labels.isdisjoint(job["metadata"].get("labels") or EMPTY):
         owner.wanted = 0
     for condition in status.get("conditions") or ():
         if condition.get("type") in _JOB_IS_OVER and condition.get("status") == "True":

@@ -1,0 +1,29 @@
+"""The description of a run's scenario, as its saved scenario.yaml has it."""
+
+from collections.abc import Mapping
+
+import yaml
+
+from emulator.spec.result import Result
+
+
+def description_of(results: Mapping[str, Result]) -> str:
+    """Return the runs' description. If they have several, each is given with the names of its runs."""
+    runs: dict[str, list[str]] = {}
+    for name, result in results.items():
+        runs.setdefault(_saved_description(result), []).append(name)
+    if len(runs) == 1:
+        return next(iter(runs))
+    return " ".join(f"{', '.join(names)}: {text}" for text, names in runs.items() if text)
+
+
+def _saved_description(result: Result) -> str:
+    """Read the first key alone, which is where the description is saved. The rest may be a whole cluster's dump."""
+    if "scenario.yaml" not in result.files:
+        return ""
+    with result.open("scenario.yaml") as file:
+        try:
+            scalars = (event.value for event in yaml.parse(file) if isinstance(event, yaml.ScalarEvent))
+            return next(scalars, "") if next(scalars, "") == "description" else ""
+        except (yaml.YAMLError, UnicodeDecodeError):  # the user may have edited the file to run it again
+            return ""
