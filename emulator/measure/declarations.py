@@ -5,9 +5,11 @@ outside schedlab are stored in the result, so showing a result never runs that m
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from sys import float_info
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert, json
+from msgspec.structs import replace
 
 from apiserver.model.objects import Obj
 from emulator.measure.built_in import BUILT_IN
@@ -106,7 +108,8 @@ def declarations_to_store(result: Mapping[str, Any], meters: Meters) -> Obj:
         _StoredTable(t.title, t.caption, list(t.header), [list(map(str, row)) for row in t.rows(result)])
         for t in sorted((table for meter in outside for table in meter.tables), key=lambda table: table.position)
     ]
-    findings = [each for meter in outside for each in meter.findings(Evidence(Result(result, {})))]
+    found = (each for meter in outside for each in meter.findings(Evidence(Result(result, {}))))
+    findings = [replace(each, harm=min(float_info.max, float(each.harm))) for each in found]  # JSON has no infinity
     stored = json.decode(json.encode(_Stored(figures, tables, findings)))  # as a saved result gives it back
     return {SHOWS: stored} if figures or tables or findings else {}
 

@@ -1,6 +1,7 @@
 """The description of a run's scenario, as its saved scenario.yaml has it."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 import yaml
 
@@ -18,12 +19,13 @@ def description_of(results: Mapping[str, Result]) -> str:
 
 
 def _saved_description(result: Result) -> str:
-    """Read the first key alone, which is where the description is saved. The rest may be a whole cluster's dump."""
+    """Parse the lines of that one key, as the rest of the file may be a whole cluster's dump."""
     if "scenario.yaml" not in result.files:
         return ""
     with result.open("scenario.yaml") as file:
         try:
-            scalars = (event.value for event in yaml.parse(file) if isinstance(event, yaml.ScalarEvent))
-            return next(scalars, "") if next(scalars, "") == "description" else ""
-        except (yaml.YAMLError, UnicodeDecodeError):  # the user may have edited the file to run it again
+            first = next((line for line in file if line.startswith("description:")), "description:")
+            more = takewhile(lambda line: line[0].isspace(), file)
+            return str(yaml.safe_load("".join([first, *more]))["description"] or "")
+        except (yaml.YAMLError, TypeError, ValueError):  # the user may have edited the file to run it again
             return ""

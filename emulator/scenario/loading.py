@@ -217,8 +217,7 @@ def _read(document: Field, original: Field, source: Source, add_ons: AddOns, lis
     outsiders = read_outsiders(document["schedulers"])
     warn_of_octals(document, source)
     saved = resolved_document(document.as_written(), source, seed, latency, concurrency, schedulers, add_ons)
-    if description := document["description"].text(""):  # it comes first, where a report looks for it
-        saved = {"description": description} | {key: each for key, each in saved.items() if key != "description"}
+    document["description"].text("")
     saved["controlPlane"] = saved.get("controlPlane") or UPSTREAM
     known_when_saved = [line.text for line in expectations if line.model in (None, concurrency.model, *MODELS)]
     if len(known_when_saved) < len(expectations):  # the saved file no longer names the model that was overridden

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
+from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.sweep.archive import POINT
 from emulator.experiments.sweep.csv_files import differences_table, means_table, runs_table
 from emulator.experiments.sweep.run import Run

@@ -6,10 +6,10 @@ from emulator.measure.evidence import NOTICEABLE_SECONDS, Evidence
 from emulator.measure.finding import Finding, PodSelection
 from emulator.measure.headlines import CAUSE_NAMES, largest_cause
 from emulator.measure.styles import percent, seconds
-from emulator.measure.wording import commonest_refusal, counted, listed, paragraph, waiting_for, who_waited
+from emulator.measure.wording import commonest_refusal, listed, paragraph, waiting_for, who_waited
 from emulator.report.findings.bottleneck import held_up_by, mean_wait, remedy_for, traits_of
 from emulator.report.findings.conflicts import clashes, losers, lost_conflicts
-from emulator.report.findings.workloads import of_workload, where_pods_ran
+from emulator.report.findings.workloads import jobs_of, of_workload, where_pods_ran
 
 SATURATED = 0.85  # of a scheduler's time
 
@@ -111,6 +111,7 @@ def of_unseen_waits(evidence: Evidence) -> Iterator[Finding]:
         started = (times.get("uncensoredMean") or 0.0) * (workload["jobs"] - never)
         waited = (times["mean"] or 0.0) * workload["jobs"] - started
         if never and "uncensoredMean" in times and waited > 2 * total + NOTICEABLE_SECONDS * never:
-            said = f"{counted(never, 'job')} of {name} never started, after {seconds(waited / never)} on average."
+            jobs = jobs_of(name, "job" if never == 1 else "jobs")
+            said = f"{never:,} {jobs} never started, after {seconds(waited / never)} on average."
             why = "Little of that was a pod's wait, as when a job is suspended, is refused, fails or backs off."
             yield Finding(paragraph(said, why), of_workload(name, never_started=True), waited - total)

@@ -5,9 +5,11 @@ import json
 import pytest
 
 import emulator
+from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.sweep.figures import unknown_figures
 from emulator.experiments.sweep.study import plan_study
-from emulator.scenario.examples import built_in
+from emulator.report.sweep.sections import sweep_sections
+from emulator.scenario.examples import built_in, summary_of
 from emulator.scenario.loading import sweep_section
 from schedulers.concurrency import MODELS
 from tests.support.commands import schedlab
@@ -27,7 +29,15 @@ def test_every_point_of_a_built_in_experiment_loads_and_its_charts_name_real_fig
     study = plan_study(name)
     assert study.charts
     assert study.warnings == []
-    assert unknown_figures(study.figures, [emulator.run(name, overrides=["duration=2s", "expect=null"])]) == []
+    result = emulator.run(name, overrides=["duration=2s", "expect=null"])
+    assert unknown_figures(study.figures, [result]) == []
+    # With this one result at every point, each chart is flat, so the findings keep the order of the charts.
+    runs = [{"set": point.set, "seed": 1, "result": result} for point in study.points]
+    findings, curves, _ = sweep_sections(runs, study.charts, BUILT_IN.meters, study.description)
+    assert findings.caption.startswith(summary_of(built_in()[name]))
+    chart = next(each for each in study.charts if findings.findings[0].text.startswith(each.title))
+    assert curves.charts[0]["layout"]["title"]["text"].startswith(chart.title[:20])
+    assert " throughout" in findings.findings[0].text
 
 
 def test_on_ray_a_failed_run_spoils_no_other_and_results_are_those_of_single_runs(tmp_path):

@@ -13,7 +13,7 @@ from emulator.spec import attributes, figures
 
 def test_each_meter_returns_the_type_and_the_fields_that_it_declares():
     result = emulator.run("failover")
-    absent = ("queues", "dumpedPods", "traces", "gpus")
+    absent = ("queues", "volcanoQueues", "dumpedPods", "traces", "gpus")
     assert list(result) == [field for field in fields_of(ADD_ONS.meters) if field not in absent]
     for meter in (each for each in (*BUILT_IN, *ADD_ONS.meters) if each.shows):
         returned = get_type_hints(meter.figures)["return"]
