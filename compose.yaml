@@ -122,7 +122,10 @@ services:
     volumes:
       - api:/state/api:ro
       - ray:/state/ray:ro
-      - ${SCHEDLAB_SCENARIO_DIR:-./loadtest}:/scenarios:ro
+      - type: bind  # in the short form, a folder without ./ would be taken for a volume's name
+        source: ${SCHEDLAB_SCENARIO_DIR:-loadtest}
+        target: /scenarios
+        read_only: true
     stop_grace_period: 30s
     depends_on:
       apiserver: {condition: service_healthy}

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from apiserver.model.run_errors import RunError
 from apiserver.model.values.addresses import is_loopback
@@ -17,6 +17,7 @@ from emulator.runtime.options import split_ray_address
 from emulator.runtime.ray.start import one_line, output_kept_in
 from emulator.runtime.system import ports
 from emulator.runtime.system.children import import_path
+from emulator.runtime.system.interfaces import outer_address
 
 _TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
 _CONNECT_SECONDS = 5
@@ -29,15 +30,23 @@ _TUNING = {
 }
 
 
-def ray_environment(home: Path, loopback: bool = True) -> dict[str, str]:
+class _Route(NamedTuple):
+    """The way from this machine to a Ray head."""
+
+    own_ip: str
+    head: str  # IP:PORT
+
+
+def ray_environment(home: Path) -> dict[str, str]:
     """Return the environment variables for Ray, and write its bootstrap file into `home`.
 
-    Without that file in HOME, Ray probes cloud metadata addresses even when usage statistics are off.
+    Without that file in HOME, Ray probes cloud metadata addresses even when usage statistics are off. Without the
+    cluster setting, each of its processes looks for its own address by connecting a socket to a public name server.
+    With it they take loopback, unless their node was given an address.
     """
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    environment = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", **_TUNING}
-    return environment | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if loopback else environment
+    return {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", **_TUNING}
 
 
 @contextmanager
@@ -45,10 +54,10 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
     """Start a Ray cluster for this command, or join the one at `address`. Import Ray only inside this block."""
     with ExitStack() as stack:
         if address is None:
-            failure, loopback, token = "cannot start Ray", True, _token_made_in(folder / "ray")
+            failure, route, token = "cannot start Ray", None, _token_made_in(folder / "ray")
         else:
-            failure, loopback, token = f"cannot use Ray at {address}", _reach(address), _token_of_user()
-        stack.enter_context(_prepared(folder, loopback, token, failure))
+            failure, route, token = f"cannot use Ray at {address}", _route_to(address), _token_of_user()
+        stack.enter_context(_prepared(folder, route.own_ip if route else ports.LOOPBACK, token, failure))
         import ray
 
         from emulator.runtime.ray import node
@@ -61,16 +70,15 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
         }
         on_sigterm = signal.getsignal(signal.SIGTERM)
         with _starting(folder, failure):
-            if address is None:
+            if route is None:
                 _check_loopback()
                 stack.enter_context(node.local_cluster(settings))
             else:
                 # A driver needs a Ray node on its own machine. A node started only for that takes no tasks.
-                scratch = (
-                    node.local_node_folder(address) or stack.enter_context(node.ray_node(address, cpus=0)).temp_dir
-                )
+                if (scratch := node.local_node_folder(route.head)) is None:
+                    scratch = stack.enter_context(node.ray_node(route.own_ip, route.head, cpus=0)).temp_dir
                 stack.callback(ray.shutdown)
-                ray.init(address=address, _temp_dir=scratch, **settings)
+                ray.init(address=route.head, _temp_dir=scratch, **settings)
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray has installed a handler of its own
         yield
 
@@ -80,23 +88,25 @@ def ray_head(folder: Path, listen: str, port: int, cpus: int | None) -> Iterator
     """Run a Ray head for other nodes to join. The user's Ray token is created if there is none."""
     with ports.listen(port, listen) as probe:
         ip, port = probe.getsockname()[:2]
-    with _prepared(folder, is_loopback(ip), _token_of_user(make=True), "cannot start a Ray head"), ExitStack() as stack:
+    if ip in ("0.0.0.0", "::"):
+        ip = outer_address()
+    with _prepared(folder, ip, _token_of_user(make=True), "cannot start a Ray head"), ExitStack() as stack:
         from emulator.runtime.ray.node import ray_node
 
         with _starting(folder, "cannot start a Ray head"):
-            node = stack.enter_context(ray_node(port=port, cpus=cpus, ip=None if ip in ("0.0.0.0", "::") else ip))
+            node = stack.enter_context(ray_node(ip, port=port, cpus=cpus))
         yield node
 
 
 @contextmanager
 def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
     """Run a Ray node that joins the head at `address`."""
-    failure = f"cannot join Ray at {address}"
-    with _prepared(folder, _reach(address), _token_of_user(), failure), ExitStack() as stack:
+    failure, route = f"cannot join Ray at {address}", _route_to(address)
+    with _prepared(folder, route.own_ip, _token_of_user(), failure), ExitStack() as stack:
         from emulator.runtime.ray.node import ray_node
 
         with _starting(folder, failure):
-            node = stack.enter_context(ray_node(address, cpus=cpus))
+            node = stack.enter_context(ray_node(route.own_ip, route.head, cpus=cpus))
         yield node
 
 
@@ -109,13 +119,13 @@ def other_machines() -> list[str]:
 
 
 @contextmanager
-def _prepared(folder: Path, loopback: bool, token: dict[str, str], failure: str) -> Iterator[None]:
+def _prepared(folder: Path, own_ip: str, token: dict[str, str], failure: str) -> Iterator[None]:
     """Set Ray's environment for the length of the block, and import Ray."""
-    with _environment(ray_environment(folder / "ray", loopback) | token | {"PYTHONPATH": import_path()}):
+    with _environment(ray_environment(folder / "ray") | token | {"PYTHONPATH": import_path()}):
         with _starting(folder, failure):
             import ray
 
-            if loopback and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+            if is_loopback(own_ip) and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
                 raise RunError("Ray was imported before schedlab could keep it on loopback. Do not import it first")
             # An earlier cluster in this process may have had another token.
             ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
@@ -137,14 +147,15 @@ def _token_of_user(make: bool = False) -> dict[str, str]:
     return {_TOKEN_PATH: str(path)} if path.exists() else {}
 
 
-def _reach(address: str) -> bool:
-    """Connect to the Ray head, and return whether it is on loopback.
+def _route_to(address: str) -> _Route:
+    """Connect to the Ray head, and return the addresses of the connection's two ends.
 
     Raises RunError if nothing listens at the address, where Ray itself would go on trying for minutes.
     """
     try:
         with socket.create_connection(split_ray_address(address), _CONNECT_SECONDS) as probe:
-            return is_loopback(probe.getpeername()[0])
+            ip, port = probe.getpeername()[:2]
+            return _Route(probe.getsockname()[0], f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}")
     except OSError as error:
         raise RunError(f"no Ray head answers at {address}: {str(error.strerror or error).lower()}") from None
 

@@ -1,13 +1,15 @@
 """Starts Ray nodes with only the processes that actors need. Import this module only inside Ray's environment.
 
-A command's own cluster comes from `ray.init`. Heads and workers for others to join use Ray's Node class, as
-`ray.cluster_utils` does, since `ray start` refuses to add a worker on loopback.
+A command's own cluster comes from `ray.init`. Heads and workers for others to join use Ray's private Node class. Of
+the public ways, `ray.cluster_utils` cannot join another process's head, and `ray start` adds a worker only without the
+setting that keeps Ray from connecting to a public name server.
 """
 
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,6 @@ import ray
 from ray._private import worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from ray._private.services import canonicalize_bootstrap_address, get_node_ip_address
 from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
 from emulator.runtime.ray.start import cause_in
@@ -28,8 +29,8 @@ _ANSWER_SECONDS = 20
 class LeanNode(Node):
     """A node without the processes that serve a dashboard, an autoscaler or a driver's log."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        """Start the node.
+    def __init__(self, node_reaper: Reaper, *arguments: Any, **options: Any) -> None:
+        """Start the node, and have the reaper end the raylet's agents, which would outlive a raylet that is killed.
 
         If that fails, end the processes that did start, and raise an error that quotes their logs.
         """
@@ -38,12 +39,13 @@ class LeanNode(Node):
             super().__init__(*arguments, **options)
         except BaseException as error:
             cause = self._cause_of_death()
-            with reaper() as node_reaper:
+            with reaper() as at_once:
                 pids = [each.process.pid for group in self.all_processes.values() for each in group]
-                node_reaper.adopt([*pids, *(child for pid in pids for child in descendants(pid))])
+                at_once.adopt([*pids, *(child for pid in pids for child in descendants(pid))])
             if cause and isinstance(error, Exception):
                 raise RuntimeError(cause) from error
             raise
+        node_reaper.adopt(descendants(self.all_processes["raylet"][0].process.pid))
 
     def _cause_of_death(self) -> str:
         for name, (first, *_) in self.all_processes.items():
@@ -68,7 +70,7 @@ def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
     """Run a Ray cluster of one node on loopback, with this process as its driver."""
     with _scratch_folder() as (node_reaper, scratch):
         try:
-            with _lean_nodes():
+            with _lean_nodes(node_reaper):
                 ray.init(
                     address="local",
                     include_dashboard=False,
@@ -77,21 +79,19 @@ def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
                     _temp_dir=scratch,
                     **driver_settings,
                 )
-            _adopt_agents(node_reaper, worker._global_node)
             yield
         finally:
             ray.shutdown()
 
 
 @contextmanager
-def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip: str | None = None) -> Iterator[Any]:
-    """Run a head on `port`, or a worker of the head at `join`."""
-    head = canonicalize_bootstrap_address(join) if join else None
+def ray_node(ip: str, head: str | None = None, port: int = 0, cpus: int | None = None) -> Iterator[Any]:
+    """Run a node with the address `ip`: a worker of the head at IP:PORT, or else a head on `port`."""
     with _scratch_folder() as (node_reaper, scratch):
         settings = RayParams(
             gcs_address=head,
             gcs_server_port=port or None,
-            node_ip_address=ip or get_node_ip_address(head),  # type: ignore[no-untyped-call]
+            node_ip_address=ip,
             node_manager_port=0,
             num_cpus=cpus,
             num_gpus=0,
@@ -99,9 +99,8 @@ def ray_node(join: str | None = None, port: int = 0, cpus: int | None = None, ip
             temp_dir=scratch,
             include_dashboard=False,
         )
-        node = LeanNode(settings, head=head is None, shutdown_at_exit=False, spawn_reaper=True)
+        node = LeanNode(node_reaper, settings, head=head is None, shutdown_at_exit=False, spawn_reaper=True)
         try:
-            _adopt_agents(node_reaper, node)
             yield node
         finally:
             node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
@@ -128,19 +127,19 @@ def notices_kept_in(log: Path) -> Iterator[None]:
 
 def local_node_folder(address: str) -> str | None:
     """Return the temporary folder of one of the cluster's nodes on this machine, or None if no node runs here."""
-    nodes = GcsClient(address=canonicalize_bootstrap_address(address)).get_all_node_info(timeout=_ANSWER_SECONDS)
+    nodes = GcsClient(address=address).get_all_node_info(timeout=_ANSWER_SECONDS)
     local = [node for node in nodes.values() if node.state == node.ALIVE and Path(node.raylet_socket_name).exists()]
     return local[0].temp_dir if local else None
 
 
 @contextmanager
-def _lean_nodes() -> Iterator[None]:
+def _lean_nodes(node_reaper: Reaper) -> Iterator[None]:
     """Make `ray.init` build a LeanNode.
 
     Ray has no settings for the processes that a LeanNode leaves out, which would take seconds to start and 60 MB each.
     """
     nodes: Any = ray._private.node
-    nodes.Node = LeanNode
+    nodes.Node = partial(LeanNode, node_reaper)
     try:
         yield
     finally:
@@ -157,8 +156,3 @@ def _scratch_folder() -> Iterator[tuple[Reaper, str]]:
     ):
         node_reaper.adopt(folders=[scratch])
         yield node_reaper, scratch
-
-
-def _adopt_agents(node_reaper: Reaper, node: Any) -> None:
-    """Have the reaper end the raylet's agents, which would outlive a raylet that is killed."""
-    node_reaper.adopt(descendants(node.all_processes["raylet"][0].process.pid))
