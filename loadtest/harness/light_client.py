@@ -44,7 +44,8 @@ class Connection:
         return await self._body(await self._send(method, path, body))
 
     async def watch(self, field_selector: str = "") -> None:
-        await self._send("GET", f"{PODS}?watch=true&fieldSelector={quote(field_selector)}", b"")
+        """Version 0 starts from the server's cache. Without it, upstream on etcd 3.4 cannot resume once it is idle."""
+        await self._send("GET", f"{PODS}?watch=true&resourceVersion=0&fieldSelector={quote(field_selector)}", b"")
 
     async def await_pods(self, names: set[str]) -> bool:
         """Remove from `names` each pod that the watch shows. Return False if the watch ends before `names` is empty."""
