@@ -13,23 +13,23 @@ from apiserver.http.calls import Answer, Call, OnAnswer, answer_calls, call_of, 
 from apiserver.http.overload import Lane, Seats
 from apiserver.http.responses import as_api_error, decode_body, json_response, too_deep, unreadable
 from apiserver.http.watches import WatchStream, msgpack_frame
-from apiserver.model import errors, fast_paths
+from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
-from apiserver.model.kinds import EVENTS, LEASES
+from apiserver.model.kinds import EVENTS, LEASES, NODES, PODS
 from apiserver.model.objects import is_deeper_than
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Hold, Sample
 from apiserver.model.transaction import Transaction
 from apiserver.model.values.names import subdomain_fault
 from apiserver.model.wire import framing
-from apiserver.model.wire.sharing import NUMEROUS, shared
 from apiserver.registry.registry import Registry
 from apiserver.registry.state.head import NO_SPACE, no_space
 from apiserver.registry.stored import is_json
 
 _EXPENDABLE = (EVENTS, LEASES)  # a component goes on when a full store refuses one of these
-_FREE_FORM_FIELD = b"fieldsV1"  # the only field of a pod or a node that may hold anything
+_LIMITED_BY_TYPE = (PODS, NODES, EVENTS)  # numerous kinds whose types limit their depth and their values
+_FREE_FORM_FIELD = b"fieldsV1"  # the only field of those kinds that may hold anything
 _LONGEST_REPLICA_NAME = 1024
 _LARGEST_NUMBER = 1e12  # the limit on a sample's seconds, shares and counts
 
@@ -39,7 +39,6 @@ class EmulatorRoutes:
 
     def __init__(self, registry: Registry, clock: RealClock, seats: Seats) -> None:
         self._registry, self._clock, self._seats = registry, clock, seats
-        self._shares_parts = fast_paths.are_on()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -89,10 +88,8 @@ class EmulatorRoutes:
             request.resent |= call.resent
             if request.transaction:
                 _check_transaction(request.transaction)
-            if has_free_form or request.resource not in NUMEROUS:  # pods' and nodes' types limit their depth
+            if has_free_form or request.resource not in _LIMITED_BY_TYPE:
                 _check_free_form(request.body)
-            elif self._shares_parts and isinstance(request.body, dict) and "status" in request.body:
-                request.body["status"] = shared(request.body["status"])
         return batch
 
     def _record(self, samples: list[Sample]) -> None:

@@ -11,6 +11,7 @@ from msgspec import Raw, json, msgpack
 
 from apiserver.client.clocks.clock import Signal
 from apiserver.model.change import Change
+from apiserver.model.encoding import to_json
 from apiserver.model.wire import framing
 
 # Pairs of seconds and bytes. A watcher is dropped when it has read nothing for that long while that much waits for it.
@@ -110,7 +111,7 @@ def json_lines(changes: list[Change]) -> list[bytes]:
     """Encode changes as JSON lines, in pieces, so that all watchers of a change share its bytes."""
     pieces: list[bytes] = []
     for change in changes:
-        change.as_json = change.as_json or json.encode(change.object)
+        change.as_json = change.as_json or to_json(change.object)
         pieces += _OPENINGS[change.type], change.as_json, b"}\n"
     return pieces
 

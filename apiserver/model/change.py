@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
+from apiserver.model.encoding import to_msgpack
 from apiserver.model.objects import Obj
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ class Change(Struct, gc=False):
     @property
     def as_msgpack(self) -> bytes:
         if not self.encoded:
-            self.encoded = msgpack.encode(self.object)
+            self.encoded = to_msgpack(self.object)
         return self.encoded
 
     def parsed(self, parse: Callable[[Obj], T]) -> T:

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable
-from copy import copy
 from functools import cache, lru_cache
 from typing import Any
 
@@ -270,40 +269,58 @@ _COMPUTED: dict[str, Callable[[Obj], None]] = {
 
 def with_defaults(value: Any, type_: str) -> Any:
     """Return `value` with its defaults. It must conform to its type and be the caller's own copy, as it is changed."""
+    return _filler(type_)(value)
+
+
+@cache
+def _filler(type_: str) -> Callable[[Any], Any]:
+    """Return the function that gives a value of this type its defaults."""
     if type_ == POD_SPEC:
-        for key, items in value.items():
-            if isinstance(items, list) and len(items) > MAX_POD_SPEC_ITEMS:
-                raise too_large(f"a pod has more {key} than the limit of {MAX_POD_SPEC_ITEMS}")
-        node = value.pop("nodeName", None)
-        spec = _shared_pod_spec(msgpack.encode(value))
-        return {**spec, "nodeName": node} if node else spec
+        return _fill_pod_spec
     if type_ == "{}quantity":
-        return {name: canonical_quantity(amount, precision=1000) for name, amount in value.items()}
+        return lambda amounts: {name: canonical_quantity(amount, 1000) for name, amount in amounts.items()}
     if type_ == "quantity":
-        return canonical_quantity(value)
+        return canonical_quantity
+    if not type_.startswith((LIST, MAP)):
+        return _message_filler(type_)
+    fill = _filler(type_[2:])
     if type_.startswith(LIST):
-        return [with_defaults(item, type_[2:]) for item in value]
-    if type_.startswith(MAP):
-        return {key: with_defaults(item, type_[2:]) for key, item in value.items()}
-    return _fill(value, type_)
+        return lambda items: list(map(fill, items))
+    return lambda items: {key: fill(item) for key, item in items.items()}
+
+
+@cache
+def _message_filler(type_: str) -> Callable[[Obj], Obj]:
+    defaults, compute = tuple(_VALUES.get(type_, EMPTY).items()), _COMPUTED.get(type_)
+    inner = {name: _filler(member) for name, member in _members_with_defaults(type_).items()}
+
+    def fill(message: Obj) -> Obj:
+        for key, default in defaults:
+            if key not in message:
+                message[key] = default.copy() if type(default) in (dict, list) else default
+        if compute:
+            compute(message)
+        if inner:
+            for key, value in message.items():
+                if key in inner:
+                    message[key] = inner[key](value)
+        return message
+
+    return fill
+
+
+def _fill_pod_spec(value: Obj) -> Obj:
+    for key, items in value.items():
+        if isinstance(items, list) and len(items) > MAX_POD_SPEC_ITEMS:
+            raise too_large(f"a pod has more {key} than the limit of {MAX_POD_SPEC_ITEMS}")
+    node = value.pop("nodeName", None)
+    spec = _shared_pod_spec(msgpack.encode(value))
+    return {**spec, "nodeName": node} if node else spec
 
 
 @lru_cache(maxsize=4096)
 def _shared_pod_spec(encoded: bytes) -> Obj:
-    return _fill(msgpack.decode(encoded), POD_SPEC)
-
-
-def _fill(message: Obj, type_: str) -> Obj:
-    for key, default in _VALUES.get(type_, EMPTY).items():
-        if key not in message:
-            message[key] = copy(default)
-    if compute := _COMPUTED.get(type_):
-        compute(message)
-    inner = _members_with_defaults(type_)
-    for key, value in message.items():
-        if key in inner:
-            message[key] = with_defaults(value, inner[key])
-    return message
+    return _message_filler(POD_SPEC)(msgpack.decode(encoded))
 
 
 @cache

@@ -24,7 +24,7 @@ from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
 from apiserver.model.wire import framing
 from apiserver.model.wire.endpoint import Endpoint
-from apiserver.model.wire.sharing import NUMEROUS, decode_sharing
+from apiserver.model.wire.sharing import decode_changes
 
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
@@ -177,7 +177,7 @@ class HttpClient(Client):
 
     async def _watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         inbox: deque[list[Change] | None] = deque()  # keeps the order, as timers that are due together may swap
-        decode = decode_sharing if resource in NUMEROUS and fast_paths.are_on() else msgpack.decode
+        shares_parts = fast_paths.are_on()
         connected = 0.0  # earlier changes have waited for the connection, as they would in virtual time
 
         delays = Delays(self._watch_latency, self._random)
@@ -207,7 +207,7 @@ class HttpClient(Client):
                     while response.status == 200:
                         size = int.from_bytes(await response.content.readexactly(framing.LENGTH_BYTES))
                         events = _decode_events(await response.content.readexactly(size))
-                        changes = [Change(e.type, resource, e.key, decode(e.object), e.version, e.time) for e in events]
+                        changes = decode_changes(resource, events, shares_parts)
                         version = changes[-1].version
                         inbox.append(changes)
                         arrival = delays.arrival(changes[-1].time)

@@ -1,10 +1,11 @@
 """Reads the body of a write on a standard path, and checks it against the fields of its kind."""
 
 import asyncio
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from aiohttp import hdrs, web
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Raw, Struct, json
 
 from apiserver.http.kubernetes.encodings import TO_JSON, duplicate_keys, from_yaml
 from apiserver.http.kubernetes.paths import group_version
@@ -13,6 +14,7 @@ from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
 from apiserver.model.kinds import PODS, Kind
+from apiserver.model.objects import Obj
 from apiserver.model.requests import FIELD_MANAGER, PatchType, Request
 from apiserver.model.schema.api_types import DELETE_OPTIONS, type_of
 from apiserver.model.schema.conformance import (
@@ -41,6 +43,16 @@ SUBRESOURCE_KINDS = {  # the subresources whose bodies are not of their parent's
 _VALIDATIONS = ("", "Ignore", "Strict", "Warn")
 _MAX_WARNINGS = 100
 _READ_AT_ONCE = 2**17  # bytes; a longer body is read in a thread, so that other requests go on
+_SPLIT_BYTES = 2**15  # a body of this length cannot hold too many objects and lists, so its parts can be read apart
+_KEPT_SPECS = 2048
+_POD, _CREATE_POD = type_of("v1", "Pod"), Request("create", PODS)
+
+
+class _HasSpec(Struct, gc=False):
+    spec: Raw
+
+
+_find_spec = json.Decoder(_HasSpec).decode
 
 
 class _Body(NamedTuple):
@@ -48,7 +60,7 @@ class _Body(NamedTuple):
     complaints: list[str]  # about unknown and duplicate fields
 
 
-async def attach_body(http: web.Request, kind: Kind, request: Request) -> list[str]:
+async def attach_body(http: web.Request, kind: Kind, request: Request, reuses_specs: bool) -> list[str]:
     """Sets the request's body and patch type. Returns the warnings for its sender."""
     media = http.content_type if http.headers.get(hdrs.CONTENT_TYPE) else JSON
     accepted = PATCH_TYPES if request.verb == "patch" else TO_JSON
@@ -68,6 +80,9 @@ async def attach_body(http: web.Request, kind: Kind, request: Request) -> list[s
     if request.verb in ("create", "update", "patch") and PATCH_TYPES.get(media) != "apply" and not is_new_pod:
         request.options[FIELD_MANAGER] = request.options.get(FIELD_MANAGER) or _program_of(http)
     request.patch_type = PATCH_TYPES.get(media, "merge")
+    if is_new_pod and media == JSON and reuses_specs and (pod := _read_pod(data)):
+        request.body = pod
+        return []
     arguments = data, media, _type_of_body(kind, request), request
     try:
         body = _read(*arguments) if len(data) <= _READ_AT_ONCE else await asyncio.to_thread(_read, *arguments)
@@ -108,6 +123,32 @@ def _read(data: bytes, media: str, type_: str | None, request: Request) -> _Body
         check_nesting(decoded)
     value, unknown = _conformed(decoded, type_, request)
     return _Body(value, _warnings("duplicate", duplicate_keys(data, decoded)) + _warnings("unknown", unknown))
+
+
+def _read_pod(data: bytes) -> Obj | None:
+    """Read a new pod in two parts, as its spec has often been read before. Return None if anything is amiss."""
+    if len(data) > _SPLIT_BYTES:
+        return None
+    try:
+        spec = bytes(_find_spec(data).spec)
+    except (DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    rest, with_spec = _flawless_pod(data.replace(spec, b"{}", 1)), _pod_with_spec(spec)
+    # If the same bytes stand earlier in the body, the spec is still there.
+    return rest | with_spec if rest and with_spec and with_spec["spec"] and rest.get("spec") == {} else None
+
+
+@lru_cache(_KEPT_SPECS)
+def _pod_with_spec(spec: bytes) -> Obj | None:
+    return _flawless_pod(b'{"spec":%s}' % spec)
+
+
+def _flawless_pod(data: bytes) -> Obj | None:
+    try:
+        body = _read(data, JSON, _POD, _CREATE_POD)
+    except (ApiError, WrongTypeError, RecursionError):
+        return None
+    return None if body.complaints else body.value
 
 
 def _conformed(decoded: Any, type_: str | None, request: Request) -> Conformed:

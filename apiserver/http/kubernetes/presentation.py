@@ -9,8 +9,9 @@ from msgspec import json
 from apiserver.client.clocks.clock import Clock
 from apiserver.http.kubernetes.encodings import YAML
 from apiserver.http.kubernetes.paths import group_version
-from apiserver.http.responses import JSON, json_response
+from apiserver.http.responses import JSON
 from apiserver.model import errors
+from apiserver.model.encoding import to_json
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import format_document
 from apiserver.model.objects import Obj, parse_timestamp
@@ -47,7 +48,7 @@ class Presenter:
         if self._accepted.form and body.get("kind") != "Status":
             body = self._many(body) if self._request.verb in ("list", "deletecollection") else self.one(body)
         if self._accepted.media == JSON:
-            return json_response(body, code)
+            return web.Response(body=to_json(body), status=code, content_type=JSON)
         unshared = json.decode(json.encode(body, order="sorted"))  # shared parts would come out as aliases
         return web.Response(body=format_document(unshared).encode(), status=code, content_type=YAML)
 

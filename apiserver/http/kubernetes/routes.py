@@ -8,7 +8,7 @@ from apiserver.http.kubernetes.paths import Route, route
 from apiserver.http.kubernetes.presentation import Presenter
 from apiserver.http.kubernetes.watch import StandardWatch
 from apiserver.http.responses import add_warnings, error_response, failure_response
-from apiserver.model import errors
+from apiserver.model import errors, fast_paths
 from apiserver.model.errors import ApiError
 from apiserver.model.objects import EMPTY, key_of
 from apiserver.registry.registry import Registry
@@ -19,6 +19,7 @@ class KubernetesRoutes:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
+        self._is_fast = fast_paths.are_on()
 
     async def handle(self, http: web.Request) -> web.StreamResponse:
         try:
@@ -35,7 +36,7 @@ class KubernetesRoutes:
         presenter = Presenter(http, self._registry.strategy_of(kind), request, self._registry.clock)
         if watch:
             return await StandardWatch(self._registry, request, presenter).respond(http)
-        warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request)
+        warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request, self._is_fast)
         if request.subresource == "binding" and not request.name:
             request.name = request.body.get("metadata", EMPTY).get("name", "")
         (reply,) = await self._registry.handle([request])

@@ -85,7 +85,7 @@ def shape_of(spec: Obj) -> Shape:
     if "nodeName" in spec:
         spec = spec.copy()
         del spec["nodeName"]
-    return _parse_shape(msgpack.encode(spec))
+    return shape_of_encoded(msgpack.encode(spec))
 
 
 def is_sidecar(init_container: Obj) -> bool:
@@ -162,7 +162,8 @@ def parse_spread(raw: Obj) -> Spread:
 
 
 @lru_cache(maxsize=16384)
-def _parse_shape(encoded: bytes) -> Shape:
+def shape_of_encoded(encoded: bytes) -> Shape:
+    """Parse a spec that is given as msgpack, and has no `nodeName`."""
     spec: Obj = msgpack.decode(encoded)
     requests = {name: amount for name, amount in effective_requests(spec).items() if amount}
     gpu = None if GPU_RESOURCES.isdisjoint(requests) else gpu_request(spec)

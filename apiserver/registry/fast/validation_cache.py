@@ -14,7 +14,7 @@ from apiserver.model.core.shape import shape_of
 from apiserver.model.emulation.behaviour import DURATION
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import JOBS, KINDS, NAMESPACES, PODS, Kind
-from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch, reusing_last
+from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import FIELD_MANAGER, Reply, Request
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.names import are_label_values, dns_label_fault, subdomain_fault
@@ -29,6 +29,8 @@ from apiserver.registry.write.tracking import check_options, with_status_tracked
 from apiserver.registry.write.verbs import Verbs
 
 _MAX_DRAFTS = 4096
+_MAX_STATUSES = 2048
+_LARGEST_STATUS_KEY = 2**13
 # An object built from a cached draft of this size stays below the size limit, even if each label's value is longer.
 _SMALL_BYTES = MAX_OBJECT_BYTES // 32
 _LONGEST_OWNER_TEXT = 253
@@ -48,6 +50,7 @@ class ValidationCache:
     def __init__(self, verbs: Verbs) -> None:
         self._verbs, self._head = verbs, verbs.head
         self._resources = set(filter(verbs.allows_fast_paths, (PODS, JOBS)))
+        self._statuses: dict[bytes, Obj] = {}
 
     def write(self, kind: Kind, request: Request) -> Reply:
         """Create, update or patch an object, with the result that `Verbs.write` would give."""
@@ -95,7 +98,7 @@ class ValidationCache:
             return None
         if len(body) != 2 or body.get("metadata") != {"uid": old["metadata"]["uid"]} or "status" not in body:
             return None
-        if (status := _checked_pod_status(old["status"], body["status"])) is None:
+        if (status := self._checked_status(old["status"], body["status"])) is None:
             return None
         if status == old["status"]:
             return Reply(200, old)
@@ -103,6 +106,17 @@ class ValidationCache:
         if MANAGED_FIELDS in old["metadata"]:
             new = with_status_tracked(self._head, request, new, old)
         return Reply(200, self._head.put(PODS, key_of(old), new))
+
+    def _checked_status(self, old: Obj, patch: object) -> Obj | None:
+        """Pods of one template that start in the same second have equal statuses, and share one result."""
+        key = _encode((old, patch))
+        if (status := self._statuses.get(key)) is None:
+            status = _checked_pod_status(old, patch)
+            if status and len(key) <= _LARGEST_STATUS_KEY:
+                if len(self._statuses) >= _MAX_STATUSES:
+                    self._statuses.clear()
+                self._statuses[key] = status
+        return status
 
     def _pod_key(self, request: Request) -> Hashable | None:
         """Return a key of all but the pod's name and node. A Job's only pod gets None, as no other will match it."""
@@ -241,7 +255,6 @@ def _pod_from(cached: Draft, request: Request, metadata: Obj) -> Draft:
     return Draft(cached.strategy, cached.kind, None, request, None, pod, cached.warnings, cached.shape, cached.is_small)
 
 
-@reusing_last
 def _checked_pod_status(old: Obj, patch: object) -> Obj | None:
     """Return the patched status with its defaults, or None if it is invalid or needs the whole pod to be checked."""
     try:

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec import msgpack
-
 from apiserver.client.clocks.clock import Clock
 from apiserver.model import kinds
 from apiserver.model.change import Change, ChangeType
@@ -13,6 +11,7 @@ from apiserver.model.core.gpu_allocation import annotated
 from apiserver.model.core.node import parse_node
 from apiserver.model.core.pod import Pod, parse_again, parse_pod
 from apiserver.model.core.shape import Shape
+from apiserver.model.encoding import to_msgpack
 from apiserver.model.errors import ApiError, no_such_route, not_found, too_large
 from apiserver.model.kinds import DEFINITIONS, NODES, PODS, Kind, Kinds, defined_kind, is_durable
 from apiserver.model.objects import EMPTY, Obj, key_of
@@ -30,7 +29,6 @@ _POLICIES = (
     *(kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CLUSTER_SETTINGS, DEFINITIONS),
 )
 _INDEXED = frozenset((*_BY_NAMESPACE, *_POLICIES, kinds.SERVICES, kinds.RESOURCE_CLAIMS))
-_encode = msgpack.Encoder().encode
 
 
 def no_space(message: str) -> ApiError:
@@ -100,7 +98,7 @@ class Head:
         previous, stored = table.get(key), obj.copy()
         stored["metadata"] = metadata = obj["metadata"].copy()
         metadata["resourceVersion"] = str(version)
-        encoded = b"" if is_small or placed_by else _encode(stored)
+        encoded = b"" if is_small or placed_by else to_msgpack(stored)
         # The size of a binding or a deletion is not checked, because a commit must not fail half way.
         if len(encoded) + len(key) > MAX_OBJECT_BYTES and is_durable(resource):
             raise too_large(f"the object is larger than the limit of {MAX_OBJECT_BYTES} bytes")

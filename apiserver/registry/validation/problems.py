@@ -130,13 +130,12 @@ def check_requirement(expression: Obj, path: str, on_nodes: bool = False) -> Pro
 def check_amounts(holder: Obj, key: str, path: str) -> Problems:
     """Check a map from resource names to quantities."""
     for name, value in holder.get(key, EMPTY).items():
-        field = f"{path}.{key}[{name}]"
         try:
             parse_amount(name, value)
         except ValueError as error:
-            yield invalid(field, value, str(error).removeprefix(f"{value} "))
+            yield invalid(f"{path}.{key}[{name}]", value, str(error).removeprefix(f"{value} "))
         if (is_extended(name) or name == "pods") and parse_quantity(value).denominator != 1:
-            yield invalid(field, value, "must be an integer")
+            yield invalid(f"{path}.{key}[{name}]", value, "must be an integer")
 
 
 def _quoted(value: object) -> str:

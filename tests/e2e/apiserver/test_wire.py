@@ -154,3 +154,25 @@ def test_a_watcher_that_does_not_read_is_dropped_while_one_that_reads_misses_not
         served = [each.raddr.port for each in psutil.Process(server.process.pid).net_connections() if each.raddr]
         assert deaf.getsockname()[1] not in served
         assert len(served) >= 1  # the reader
+
+
+SPEC = b'{"containers":[{"name":"main","image":"task"}]}'
+OWNED = b'"managedFields":[{"manager":"m","operation":"Update","fieldsType":"FieldsV1","fieldsV1":%s}]' % SPEC
+AROUND_A_KNOWN_SPEC = {
+    "nothing odd": (b'{"metadata":{"name":"a"},"spec":%s}', 201, '"image": "task"'),
+    "the same bytes earlier": (b'{"metadata":{"name":"a",' + OWNED + b'},"spec":%s}', 201, '"image": "task"'),
+    "an unknown field": (b'{"metadata":{"nam":"a"},"spec":%s}', 400, "metadata.nam"),
+    "a wrong type": (b'{"metadata":{"name":1},"spec":%s}', 400, "metadata.name: expected a string"),
+    "a bad name": (b'{"metadata":{"name":"A"},"spec":%s}', 422, "RFC 1123"),
+    "a second spec": (b'{"metadata":{"name":"a"},"spec":{},"spec":%s}', 400, "duplicate field"),
+    "too many levels": (b'{"x":' + nested(101) + b',"spec":%s}', 400, "deeper than the limit"),
+}
+
+
+@pytest.mark.parametrize("case", AROUND_A_KNOWN_SPEC)
+def test_a_pod_is_checked_whole_though_its_spec_is_known(server, case):
+    body, code, text = AROUND_A_KNOWN_SPEC[case]
+    path = f"{PODS}?dryRun=All&fieldValidation=Strict"
+    assert server.request("POST", path, b'{"metadata":{"name":"a"},"spec":%s}' % SPEC, JSON)[0] == 201
+    answered, answer = server.request("POST", path, body % SPEC, JSON)
+    assert answered == code and text in json.dumps(answer)
