@@ -13,6 +13,7 @@ except ImportError as error:
     raise ImportError(f"frame() needs pandas ({error}). Install it with: pip install 'schedlab[pandas]'") from None
 
 # The columns of the built-in tables have one type whatever they hold, so that a pod called 007 keeps its name.
+# Those that are not listed here hold floats.
 _TEXT = (
     *("namespace", "name", "workload", "job", "scheduler", "node", "phase", "reason", "uid", "owner", "replaces"),
     *("outcome", "pod", "cause", "message", "kind", "by", "other", "winner", "device", "rival", "container"),
@@ -23,13 +24,18 @@ _WHOLE = r"-?(?:0|[1-9][0-9]{0,17})"
 _NUMBER = r"-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|inf)|nan"
 
 
-def read_frame(file: IO[str], place: str, has_fixed_columns: bool) -> pd.DataFrame:
-    """Read a result's CSV file. An empty cell is a missing value, and no other cell is."""
+def read_frame(file: IO[str], place: str, columns: Sequence[str]) -> pd.DataFrame:
+    """Read a result's CSV file. An empty cell is a missing value, and no other cell is.
+
+    `columns` are those of a built-in table, and are empty for one whose columns depend on the run.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it is about cells that would be dropped
             frame = pd.read_csv(file, dtype="string", keep_default_na=False, na_values=[""], index_col=False)
-        return pd.DataFrame({cell_text(name): _typed(name, frame[name], has_fixed_columns) for name in frame})
+        if columns and columns[0] not in frame:  # an earlier release lacks only later columns
+            raise ValueError(f"the first line names no column `{columns[0]}`")
+        return pd.DataFrame({cell_text(name): _typed(name, frame[name], name in columns) for name in frame})
     except (ValueError, OverflowError, pd.errors.ParserWarning) as error:
         raise InputError(f"{place}: is not as schedlab saved it: {str(error).strip()}") from None
 
@@ -53,15 +59,17 @@ def stacked(keys: pd.DataFrame, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([repeated.rename(columns={name: f"set.{name}" for name in whole}), whole], axis="columns")
 
 
-def _typed(name: str, cells: pd.Series, has_fixed_columns: bool) -> pd.Series:
+def _typed(name: str, cells: pd.Series, is_built_in: bool) -> pd.Series:
     known = cells.dropna()
-    if name in _TEXT and (has_fixed_columns or name == "workload"):
+    if name in _TEXT and (is_built_in or name == "workload"):
         return _unguarded(cells)
-    if not known.str.fullmatch(_NUMBER).all():
+    if len(words := known[~known.str.fullmatch(_NUMBER)]):
+        if is_built_in:
+            raise ValueError(f"row {words.index[0] + 1} has {words.iloc[0]!r} for `{name}`, which is not a number")
         return _unguarded(cells)
-    if has_fixed_columns and name in _FLAGS:
+    if is_built_in and name in _FLAGS:
         return cells.astype("Int64").astype("boolean" if cells.hasnans else bool)
-    is_count = name in _COUNTS if has_fixed_columns else len(known) and name != "time"
+    is_count = name in _COUNTS if is_built_in else len(known) and name != "time"
     if is_count and known.str.fullmatch(_WHOLE).all():
         return cells.astype("Int64").astype("Int64" if cells.hasnans else "int64")
     return cells.fillna("nan").astype(object).astype("float64")

@@ -205,7 +205,7 @@ class Result(Figures):
             raise InputError(f"this result has no table {name!r}. {suggestion(name, tables)}")
         source = self.files[f"{name}.csv"]
         with self.open(f"{name}.csv") as file:
-            return read_frame(file, str(source) if isinstance(source, Path) else f"{name}.csv", name in TABLES)
+            return read_frame(file, str(source) if isinstance(source, Path) else f"{name}.csv", TABLES.get(name, ()))
 
     def objects(self) -> list[Obj]:
         """Return every object that the API server held at the end."""

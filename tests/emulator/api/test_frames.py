@@ -61,8 +61,9 @@ def test_a_result_of_the_first_release_has_frames_and_shows_itself():
     assert "table" in Parsed(result).tags
 
 
-def test_a_damaged_table_is_named(tmp_path):
-    (path := tmp_path / "pods.csv").write_text("name,created\na,1,2\n")
+@pytest.mark.parametrize("text", ["namespace,created\na,1,2", "namespace;created\na;1", "namespace,created\na,n/a", ""])
+def test_a_damaged_table_is_named(tmp_path, text):
+    (path := tmp_path / "pods.csv").write_text(text)
     with pytest.raises(emulator.InputError, match=f"{path}: is not as schedlab saved it"):
         emulator.Result({}, {"pods.csv": path}).frame("pods")
 
