@@ -2,9 +2,10 @@
 
 import html
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from apiserver.model.objects import Obj
 from schedulers.concurrency import MODELS
@@ -15,6 +16,11 @@ _PALETTE = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
 _OTHERS = ("#332288", "#999933", "#56b4e9", "#882255", "#555555", "#8c613c", "#9467bd", "#111111")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _HEAT = [[0, "#f3f6fa"], [0.5, "#7fb2d9"], [1, "#08306b"]]
+_HAS_UNIT = re.compile(r"(.*) \((.*)\)")
+
+# What a point stands for: the pods in some state at its time, those on its nodes, the conflicts up to its time
+# or between its two replicas, the jobs that took so long to start, or the pod of its lane.
+Lead = Literal["pending", "waiting", "running", "present", "nodes", "conflicts", "rivals", "starts", "pod"]
 
 
 class Pen(NamedTuple):
@@ -75,7 +81,35 @@ def figure(title: str, traces: list[Obj], x: Obj, y: Obj, **layout: Any) -> Obj:
         "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
         "hoverlabel": {"namelength": -1},
     }
-    return {"data": traces, "layout": look | {"xaxis": x, "yaxis": y} | layout}
+    named = [trace if "hoverinfo" in trace else {"hovertemplate": _hover(trace, x, y)} | trace for trace in traces]
+    return {"data": named, "layout": look | {"xaxis": x, "yaxis": y} | layout}
+
+
+def _hover(trace: Obj, x: Obj, y: Obj) -> str:
+    """Return a hover label that has the trace's name, and each value with the name and the unit of its axis."""
+    lines = [_reading("y", y), _reading("x", x)]
+    if trace["type"] == "heatmap":
+        lines.insert(0, _reading("z", trace["colorbar"]))
+    else:
+        is_named = trace.get("name") and y.get("type") != "category"  # a lane has the name of its trace
+        lines[:0] = ["<b>%{fullData.name}</b>"] * bool(is_named) + ["<b>%{text}</b>"] * ("text" in trace)
+    return "<br>".join(lines) + "<extra></extra>"
+
+
+def _reading(variable: str, scale: Obj) -> str:
+    """Turn an axis with the title `time (s)` into `time: 12.5 s`."""
+    name = scale["title"]["text"].replace("%{", "%&#123;")
+    if scale.get("type") == "category":
+        return f"{name}{': ' * bool(name)}%{{{variable}}}"
+    name, unit = titled.groups() if (titled := _HAS_UNIT.fullmatch(name)) else (name, "")
+    if scale.get("tickformat", "").endswith("%"):
+        return f"{name}: %{{{variable}:.1~%}}"
+    return f"{name}: %{{{variable}:,.3~f}}{' ' * (unit not in ('', '%'))}{unit}"
+
+
+def leading(chart: Obj, to: Lead, runs: Sequence[str], size: float = 1.0, **more: str) -> Obj:
+    """Return a chart whose points lead to pods. `runs` has each trace's run, and `size` is the x unit in seconds."""
+    return chart | {"leads": {"to": to, "runs": list(runs), "size": size, **more}}
 
 
 def line(name: str, x: Iterable[Any], y: Iterable[Any], pen: Pen, steps: bool = False, **more: Any) -> Obj:

@@ -22,7 +22,8 @@ def who_lost(runs: list[Run]) -> Iterator[Obj]:
             counts: list[list[float | None]] = [[pairs[loser, winner] for winner in names] for loser in names]
             heat = charts.heat_map(names, names, counts, "conflicts", zmin=0, texttemplate="%{z}" * (len(names) <= 12))
             y = charts.axis("lost", type="category", autorange="reversed")
-            yield charts.figure(run.name, [heat], charts.axis("won", type="category"), y)
+            chart = charts.figure(run.name, [heat], charts.axis("won", type="category"), y)
+            yield charts.leading(chart, "rivals", [run.name])
 
 
 def first_conflicts(runs: list[Run]) -> Iterator[tuple[str, Obj]]:
@@ -71,6 +72,6 @@ def _timeline(run: Run, clash: Obj) -> Obj:
     lanes.append(lane(refuser, [(clash["refused"], clash["reason"], "x")], _REFUSAL))
     span = max((clash["refused"] - origin) / size, 0.001)
     x = charts.axis(f"time from the first view ({unit})", range=[-0.08 * span, 1.2 * span])
-    return charts.figure(
-        run.name, lanes, x, charts.axis("", type="category", range=[2.5, -0.7]), showlegend=False, height=260
-    )
+    y = charts.axis("", type="category", range=[2.5, -0.7])
+    chart = charts.figure(run.name, lanes, x, y, showlegend=False, height=260)
+    return charts.leading(chart, "pod", [run.name] * 3, winner=clash["winner"]["pod"], loser=clash["loser"]["pod"])

@@ -47,7 +47,8 @@ def _states(run: Run) -> Obj:
             look: Obj = {"stackgroup": "GPUs", "fillcolor": colour, "showlegend": True}
             area = charts.line(_LABELS.get(name, name), times, amounts, charts.Pen(colour, "solid"), True, **look)
             areas.append(area | {"line": area["line"] | {"width": 0}})
-    return charts.figure(f"{run.name}: all GPUs", areas, x, charts.axis("GPUs"), shapes=marks, height=_HEIGHT)
+    chart = charts.figure(f"{run.name}: all GPUs", areas, x, charts.axis("GPUs"), shapes=marks, height=_HEIGHT)
+    return charts.leading(chart, "present", [run.name] * len(areas), _unit_size(run))
 
 
 def _devices(run: Run, most_cells: int) -> Obj:
@@ -68,7 +69,12 @@ def _devices(run: Run, most_cells: int) -> Obj:
     if len(firsts) <= 2 * _MOST_LABELS:
         rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": "#ffffff", "width": 1}}
         marks += [rule | {"y0": index - 0.5, "y1": index - 0.5} for index in firsts.values() if index]
-    return charts.figure(f"{run.name}: devices by node", [heat], x, y, shapes=marks, height=_HEIGHT)
+    chart = charts.figure(f"{run.name}: devices by node", [heat], x, y, shapes=marks, height=_HEIGHT)
+    return charts.leading(chart, "nodes", [run.name], _unit_size(run))
+
+
+def _unit_size(run: Run) -> float:
+    return charts.time_unit(run.result["simulatedSeconds"])[1]
 
 
 def _spaced(ticks: dict[str, int], rows: int) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """Charts over time: time to start, queue length, utilization, conflicts, and how full the nodes were."""
 
 from collections.abc import Iterator
+from textwrap import wrap
 
 from apiserver.model.objects import Obj
 from emulator.measure.meters.conflicts import KINDS
@@ -10,6 +11,7 @@ from emulator.report.run import Run
 _MAX_WORKLOADS = 8
 _MAX_FAULTS = 40
 _MAX_LABELLED_FAULTS = 6
+_LABEL_WIDTH = 36  # characters that fit the height of a plot
 _SHORTEST_SECONDS = 0.001  # a logarithmic axis has no 0
 
 
@@ -33,14 +35,15 @@ def _start_times_of(workload: str, tables: list[tuple[Run, list[dict[str, str]]]
         end = max(across[-1], run.result["simulatedSeconds"])
         curves.append(charts.line(run.name, [*across, end], [*up, up[-1]], run.pen, steps=True))
     x = charts.axis("time to start (s)", log=True) | charts.log_span(start, max(curve["x"][-1] for curve in curves))
-    return charts.figure(workload, curves, x, charts.axis("jobs started (%)", share=True, range=[-0.01, 1.02]))
+    chart = charts.figure(workload, curves, x, charts.axis("jobs started (%)", share=True, range=[-0.01, 1.02]))
+    return charts.leading(chart, "starts", [run.name for run, _ in steps], workload=workload)
 
 
 def series(runs: list[Run]) -> Iterator[Obj]:
     tables = [(run, rows) for run in runs if (rows := run.rows("series"))]
     unit, size = charts.time_unit(max(run.result["simulatedSeconds"] for run in runs))
 
-    def chart(title: str, columns: tuple[str, ...], y: Obj) -> Obj:
+    def chart(title: str, columns: tuple[str, ...], y: Obj, to: charts.Lead = "pending") -> Obj:
         curves = [
             charts.line(
                 run.name,
@@ -51,17 +54,19 @@ def series(runs: list[Run]) -> Iterator[Obj]:
             )
             for run, rows in tables
         ]
-        return charts.figure(title, curves, charts.axis(f"time ({unit})"), y, shapes=fault_marks(runs, size))
+        drawn = charts.figure(title, curves, charts.axis(f"time ({unit})"), y, shapes=fault_marks(runs, size))
+        return charts.leading(drawn, to, [run.name for run, _ in tables], size)
 
     if tables:
         yield chart("Queue length", ("pending", "heldByQuota"), charts.axis(_queue_label(tables)))
         if all("waitingJobs" in rows[0] for _, rows in tables) and any(_has_hidden_queue(rows) for _, rows in tables):
-            yield chart("Waiting jobs", ("waitingJobs",), charts.axis("jobs that have yet to start"))
-        yield chart("Conflicts", KINDS, charts.axis("conflicts so far"))
+            yield chart("Waiting jobs", ("waitingJobs",), charts.axis("jobs that have yet to start"), "waiting")
+        yield chart("Conflicts", KINDS, charts.axis("conflicts so far"), "conflicts")
     for resource in dict.fromkeys(
         name for run, _ in tables for name, share in run.result["utilization"].items() if share
     ):
-        yield chart(f"Utilization: {resource}", (f"utilization.{resource}",), charts.axis("requested (%)", share=True))
+        y = charts.axis("requested (%)", share=True)
+        yield chart(f"Utilization: {resource}", (f"utilization.{resource}",), y, "running")
 
 
 def _queue_label(tables: list[tuple[Run, list[dict[str, str]]]]) -> str:
@@ -85,7 +90,8 @@ def heat_maps(runs: list[Run]) -> Iterator[Obj]:
             heat = charts.heat_map(times, nodes, shares, "full (%)", zmin=0, zmax=100)  # type: ignore[arg-type]
             y = charts.axis("nodes", type="category", autorange="reversed", showticklabels=len(nodes) <= 24, ticks="")
             x = charts.axis(f"time ({unit})", range=[0, times[-1]])
-            yield charts.figure(run.name, [heat], x, y, shapes=fault_marks([run], size))
+            chart = charts.figure(run.name, [heat], x, y, shapes=fault_marks([run], size))
+            yield charts.leading(chart, "nodes", [run.name], size)
 
 
 def fault_marks(runs: list[Run], size: float) -> list[Obj]:
@@ -96,11 +102,15 @@ def fault_marks(runs: list[Run], size: float) -> list[Obj]:
         for fault in run.result.get("faults", ())
         if not fault["refused"]
     }
-    marks = []
+    marks, end = [], max(run.result["simulatedSeconds"] for run in runs)
     for index, fault in enumerate(list(faults.values())[:_MAX_FAULTS]):
         span = {"x0": fault["start"] / size, "x1": (fault["end"] or fault["start"]) / size, "y0": 0, "y1": 1}
         look = {"fillcolor": "rgba(179,38,30,0.08)", "line": {"color": "#b3261e", "width": 1, "dash": "dot"}}
-        said = charts.text(f"{fault['verb']} {fault['target']}") if index < _MAX_LABELLED_FAULTS else ""
-        label = {"text": said, "textposition": "top left", "textangle": -90, "font": {"size": 10, "color": "#b3261e"}}
-        marks.append({"type": "rect", "yref": "paper", **span, **look, "label": label})
+        name = f"{fault['verb']} {fault['target']}"
+        # A label hangs from the top of the plot, on the side of the fault's start that has room for it.
+        side = "bottom" if fault["start"] > 0.9 * end else "top"  # the text is turned, and so are its anchors
+        place = {"textposition": "top left", "textangle": -90, "xanchor": "right", "yanchor": side}
+        said = "<br>".join(map(charts.text, wrap(name, _LABEL_WIDTH))) if index < _MAX_LABELLED_FAULTS else ""
+        label = {"text": said, **place, "font": {"size": 10, "color": "#b3261e"}}
+        marks.append({"type": "rect", "name": name, "yref": "paper", **span, **look, "label": label})
     return marks

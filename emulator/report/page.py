@@ -1,20 +1,24 @@
 """A page: sections of text, tables and charts, rendered to HTML that needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from apiserver.model.objects import Obj
 from emulator.measure.finding import Finding
+from emulator.spec.result import Result
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 _FINDINGS_SHOWN = 5
+_MOST_BYTES = 9_700_000  # of a page, without the explorer's scripts
+_LEAST_FOR_PODS = 500_000  # bytes; the charts of very many runs may fill a page by themselves
+_EXPLORER_SCRIPTS = ("elements", "runs", "selections", "timelines", "subjects", "lists", "search", "entries", "panel")
 
 
 class Table(Struct, frozen=True):
@@ -24,6 +28,7 @@ class Table(Struct, frozen=True):
     rows: Sequence[Sequence[str]]
     colours: Sequence[str] = ()  # of the columns after the first
     numeric: bool = True
+    labels: int = 1  # the first one or two columns name a row, and stay in view
 
 
 class Section(Struct, frozen=True):
@@ -35,6 +40,7 @@ class Section(Struct, frozen=True):
     tables: Sequence[Table] = ()
     charts: Sequence[Obj] = ()
     findings: Sequence[Finding] = ()  # worst first; those after the first few are folded away
+    explored: Mapping[str, Result] = {}  # the runs whose pods can be looked up; only a saved page shows these
 
     def __bool__(self) -> bool:
         return bool(self.findings or self.points or self.tables or self.charts)
@@ -52,22 +58,32 @@ def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader  # a run that draws no page does not pay for the import
 
     environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True)
+    environment.filters["plain"] = to_builtins
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 
 
-def render_page(title: str, sections: Sequence[Section]) -> str:
-    assets = Path(__file__).with_name("assets")
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=title,
-            sections=list(filter(None, sections)),
-            style=(assets / "page.css").read_text(encoding="utf-8"),
-            scripts=[plotly_script(), (assets / "page.js").read_text(encoding="utf-8")],
-        )
-    )
+def render_page(title: str, sections: Sequence[Section], is_thorough: bool = False) -> str:
+    """Return the page. A thorough one takes longer, and holds the stories of more pods.
+
+    Raises InputError if a table of pods is not as schedlab saved it.
+    """
+    template, shown = _templates().get_template("page.html"), [each for each in sections if each or each.explored]
+    styles, scripts = [_asset("assets/page.css")], [plotly_script(), _asset("assets/page.js")]
+    page = template.render(title=title, sections=shown, styles=styles, scripts=scripts)
+    if not (results := next((each.explored for each in sections if each.explored), None)):
+        return page
+    from emulator.report.explorer.runs import explorer_contents  # the dashboard and sweeps tell no stories
+
+    styles.append(_asset("explorer/assets/explorer.css"))
+    scripts += [_asset(f"explorer/assets/{name}.js") for name in _EXPLORER_SCRIPTS]
+    room = max(_LEAST_FOR_PODS, _MOST_BYTES - len(page.encode()))
+    explored = explorer_contents(results, [found for each in shown for found in each.findings], room, is_thorough)
+    return template.render(title=title, sections=shown, styles=styles, scripts=scripts, explored=explored)
+
+
+def _asset(path: str) -> str:
+    return (Path(__file__).parent / path).read_text(encoding="utf-8")
 
 
 def plotly_script() -> str:

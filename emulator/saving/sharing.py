@@ -1,10 +1,11 @@
 """Prepares a result's files and figures for sharing. The run itself, and its `expect` lines, see the true objects."""
 
 import csv
+import gzip
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import IO, Any
 
@@ -71,8 +72,17 @@ class Shareable:
 
     def files(self) -> dict[str, Iterable[bytes]]:
         changed = {OBJECTS: self._objects_file(), EVENTS: self._events_file(), SCENARIO: iter([self._scenario])}
-        changed |= {name: self._table_file(name) for name in _WITH_MESSAGES}
+        changed |= {name: _unzipped(table) for name, table in self.filtered_tables.items()}
         return {name: changed.get(name) or self._chunks(name) for name in self._names if name != PAST_VALUES}
+
+    @cached_property
+    def filtered_tables(self) -> dict[str, bytes]:
+        """The tables whose messages may have changed, gzipped. A report quotes these messages too."""
+        tables = {}
+        for name in _WITH_MESSAGES:
+            if name in self._names and (self._has_values or self._may_need_filtering(name)):
+                tables[name] = b"".join(gzip.compress(chunk, 1, mtime=0) for chunk in self._table_file(name))
+        return tables
 
     def figures(self, figures: Obj) -> Obj:
         return shareable_figures(figures, self._messages)
@@ -90,9 +100,6 @@ class Shareable:
                 yield chunk
 
     def _table_file(self, name: str) -> Iterator[bytes]:
-        if not (self._has_values or self._may_need_filtering(name)):
-            yield from self._chunks(name)
-            return
         with io.TextIOWrapper(self._open(name), encoding="utf-8", newline="") as file:
             rows, filtered = csv.reader(file), lru_cache(maxsize=_ROWS_AT_ONCE)(self._message)
             while some := list(islice(rows, _ROWS_AT_ONCE)):
@@ -108,12 +115,20 @@ class Shareable:
             return any(may_be_confidential(chunk) or _MAY_QUOTE.search(chunk) for chunk in chunks)
 
     def _chunks(self, name: str) -> Iterator[bytes]:
-        with self._open(name) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                yield chunk
+        return _chunks_of(partial(self._open, name))
 
     def _read(self, name: str) -> bytes:
         return b"".join(self._chunks(name))
+
+
+def _unzipped(table: bytes) -> Iterator[bytes]:
+    return _chunks_of(lambda: gzip.GzipFile(fileobj=io.BytesIO(table)))
+
+
+def _chunks_of(open_file: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[bytes]:
+    with open_file() as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk
 
 
 def shareable_figures(figures: Obj, messages: MessageFilter) -> Obj:

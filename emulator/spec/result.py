@@ -227,7 +227,7 @@ class Result(Figures):
     def to_share(self) -> tuple["Result", dict[str, Iterable[bytes]]]:
         """Return the result for a report to show, and the files to save, both without confidential values."""
         shareable = Shareable(self.files, self._open_bytes)
-        shown = Result(shareable.figures(self), self.files)
+        shown = Result(shareable.figures(self), self.files | shareable.filtered_tables)
         return shown, {**shareable.files(), RESULT: [f"{shown.to_json()}\n".encode()]}
 
     def open(self, name: str) -> io.TextIOWrapper:

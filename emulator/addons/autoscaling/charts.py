@@ -24,7 +24,7 @@ def _over_time(runs: list[Run]) -> Iterator[Obj]:
     tables = [(run, rows) for run in runs if (rows := run.rows("autoscaling"))]
     unit, size = charts.time_unit(max(run.result["simulatedSeconds"] for run in runs))
     for prefix, (title, measure) in _CHARTS.items():
-        curves = []
+        curves, of_runs = [], []
         for run, rows in tables:
             columns = [name for name in rows[0] if name.startswith(f"{prefix}.")]
             lines = (
@@ -37,5 +37,7 @@ def _over_time(runs: list[Run]) -> Iterator[Obj]:
                 values = (sum(float(row[column]) for column in summed) for row in rows)
                 label = f"{run.name}: {name}" if len(runs) > 1 else name
                 curves.append(charts.line(label, times, values, pen, steps=prefix in ("replicas", "nodes")))
+                of_runs.append(run.name)
         if curves:
-            yield charts.figure(title, curves, charts.axis(f"time ({unit})"), charts.axis(measure), showlegend=True)
+            chart = charts.figure(title, curves, charts.axis(f"time ({unit})"), charts.axis(measure), showlegend=True)
+            yield charts.leading(chart, "present", of_runs, size)

@@ -25,7 +25,7 @@ def report(
     path = out if out.suffix and not out.is_dir() else out / REPORT
     with saving.checking(path.parent):
         check_page(path)
-    page = render_page(", ".join(folder.resolve().name for folder in folders), sections)
+    page = render_page(", ".join(folder.resolve().name for folder in folders), sections, is_thorough=True)
     with saving.writing(path):
         save_page(path, signed(page))
     print(path)
