@@ -53,5 +53,6 @@ def _declared(runs: list[Run], meters: Meters) -> dict[tuple[str, str], list[Tab
             rows = found.setdefault(heading, {}).setdefault(("run", *table.header), [])
             rows += [[run.name, *row] for row in table.rows(run.result)]
     return {
-        heading: [Table(header, rows) for header, rows in tables.items() if rows] for heading, tables in found.items()
+        heading: [Table(header, rows, labels=2) for header, rows in tables.items() if rows]
+        for heading, tables in found.items()
     }

@@ -19,9 +19,9 @@ def sections_of(results: Mapping[str, Result], meters: Meters, more: Sequence[Dr
     first_conflicts = list(conflicts.first_conflicts(runs))
     return [
         Section("Findings", description_of(results), findings=findings(results, meters)),
+        Section("Pods", explored={run.name: run.result for run in runs if "pods.csv" in run.result.files}),
         figures.figures_section(runs, meters),
         figures.expect_section(runs),
-        Section("Pods", explored={run.name: run.result for run in runs if "pods.csv" in run.result.files}),
         Section(
             "Time to start",
             "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started.",

@@ -16,6 +16,16 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page. The test fails if the page logs an error, or asks for anything not under its own address."""
+    yield from _watched_page(browser)
+
+
+@pytest.fixture(scope="module")
+def visit_once(browser):
+    """As `visit`, for a page that the tests of a module share."""
+    yield from _watched_page(browser)
+
+
+def _watched_page(browser):
     page, faults = browser.new_page(), []
     page.set_default_timeout(120_000)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))

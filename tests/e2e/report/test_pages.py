@@ -31,7 +31,7 @@ def saved(tmp_path_factory):
 def test_a_comparison_is_drawn_offline_with_units_fault_marks_and_a_colour_for_each_model(visit, saved):
     page = visit((saved / "report.html").as_uri())
     assert page.locator("h2").all_inner_texts() == [
-        *("Findings", "Figures", "Time to start", "Over time", "Nodes", "Who lost to whom", "One conflict")
+        *("Findings", "Pods", "Figures", "Time to start", "Over time", "Nodes", "Who lost to whom", "One conflict")
     ]
     drawn = plots(page)
     assert len(drawn) == page.locator("figure").count() == 1 + 4 + 5 + 2 + 2

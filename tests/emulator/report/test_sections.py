@@ -55,7 +55,7 @@ def test_bars_by_model_tell_their_series_apart_by_pattern():
 
 def test_engines_under_one_model_get_colours_that_are_no_models():
     sections = sections_of(emulator.compare("race", engines=["kube", "omega"]), BUILT_IN.meters, BUILT_IN.sections)
-    colours = set(sections[1].tables[0].colours)
+    colours = set(next(each for each in sections if each.title == "Figures").tables[0].colours)
     assert len(colours - set(COLOURS.values())) == 2
 
 
