@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from apiserver.model.core.gpus.values import Shares
-from apiserver.model.core.pod import SUSPENDED, Pod
+from apiserver.model.core.pod import SUSPENDED, Pod, needed
 from apiserver.model.values.duration import format_duration
 from apiserver.model.values.quantity import GPU
 from schedulers.cell import Rows
@@ -79,7 +79,7 @@ class Session:
         free, cell = FreeResources.in_view(self.view), self.view.cell
         for uid, run in self._jobs.switching.items():
             if (pod := cell.pods.get(uid)) and (SUSPENDED in pod.annotations) != run.suspended:
-                free.of("cpu")[run.rows[uid]] += pod.shape.requests.get("cpu", 0) * (1 if run.suspended else -1)
+                free.of("cpu")[run.rows[uid]] += needed(pod).get("cpu", 0) * (1 if run.suspended else -1)
         for run in self._policy.counted_runs() if self._policy.reserves_memory else ():
             free.take(reserved_beyond_requests(run))
         for resource in cell.resources():  # read now, as the cell changes with each placement
@@ -141,11 +141,11 @@ class Session:
 
     def suspend(self, run: Run, why: str) -> None:
         self._switch(run, True, "Suspended", why)
-        self.free.give(cpu_of(allocations_of(run)))
+        self._give_cpus(run, 1)
 
     def resume(self, run: Run) -> None:
         self._switch(run, False, "Resumed", "Its CPUs are free again")
-        self.free.take(cpu_of(allocations_of(run)))
+        self._give_cpus(run, -1)
 
     def resume_or_keep(self, run: Run) -> None:
         """Resume the run if its CPUs are free. Either way, no job that is tried later gets those CPUs."""
@@ -182,6 +182,10 @@ class Session:
                 self.proposal.writes += writes.waiting(job, code, reason, routine, raced, self._clock)
         self.proposal.jobs = [job.key for job in self.attempted]
         return self.proposal
+
+    def _give_cpus(self, run: Run, times: int) -> None:
+        for uid, pod in run.pods.items():
+            self.free.take([Allocation({"cpu": needed(pod).get("cpu", 0)}, np.array([run.rows[uid]]))], -times)
 
     def _has_claims(self, pod: Pod) -> bool:
         return self._policy.sees_claims and has_any_claims(pod)

@@ -152,7 +152,7 @@ class Submissions:
             min_nodes=max(least, named[0]) if named else least,
             max_nodes=min(most, named[1]) if named else most,
             prefers_max=named is not None,
-            tasks_per_node=min(int(per_node or 0), pod.job_size),
+            tasks_per_node=int(per_node or 0),
             whole_nodes=exclusive or select.whole_nodes,
             pools_cpus=select.is_given and not (per_node or spans_pods(pod) or pod.shape.ports or has_any_claims(pod)),
             shares=partition.oversubscribe == FORCE or (asks_to_share and not exclusive),

@@ -49,14 +49,14 @@ def allocate(tasks: Tasks, demand: Demand, table: NodeTable, cell: Cell, cpus: d
     found: ByNode = defaultdict(dict)
     node_memory: dict[int, int] = {}
     counts = Counter(tasks)
-    is_uniform = len({ask for ask, _ in counts}) == 1
+    fills_nodes = counts.total() > 1 and len({ask for ask, _ in counts}) == 1
     for (ask, row), count in counts.items():
         task, memory = task_of(ask, demand.partition, demand.select)
         requests = task.requests
         if demand.select.one_task_per_core:
             requests = requests | {"cpu": _round_up(requests.get("cpu", 0), table.core.item(row))}
         # The last node gets room for --ntasks-per-node too, though it has fewer tasks.
-        add_resources(found[row], requests, max(count, demand.tasks_per_node if is_uniform else 0))
+        add_resources(found[row], requests, max(count, demand.tasks_per_node if fills_nodes else 0))
         if memory:
             node_memory[row] = cell.allocatable("memory").item(row) if memory == ALL_MEMORY else memory
     for row, amounts in found.items():

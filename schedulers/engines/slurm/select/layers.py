@@ -18,17 +18,20 @@ class Layers:
     def __init__(self, cell: Cell, ledger: Ledger) -> None:
         self._cell, self._ledger = cell, ledger
         self._cpus: dict[Run, Cpus] = {}
+        self._added: list[Run] = []  # since a run last ended, which is when Slurm packs the layers anew
 
-    def avoidable(self, runs: Collection[Run], depth: int) -> Iterator[Cpus]:
+    def avoidable(self, runs: Collection[Run], depth: int, repacks: bool) -> Iterator[Cpus]:
         """Yield the sets of CPUs that a new job tries to avoid: all that are in use, and then each layer's."""
-        self._cpus = {run: cpus for run, cpus in self._cpus.items() if run.pods}
+        if not all(run.pods for run in self._cpus):
+            self._cpus, self._added = {run: cpus for run, cpus in self._cpus.items() if run.pods}, []
         for run in runs:
             if run not in self._cpus:  # another scheduler has started it
                 self.assign(run, _union(self._cpus.get(each, {}) for each in runs))
-        held = [{row: self._cpus[run].get(row, 0) for row in run.rows.values()} for run in runs]
-        yield _union(held)
-        layers: list[Cpus] = [{} for _ in range(depth)] if len(held) >= depth else [{} for _ in range(len(held) + 1)]
-        for cpus in sorted(held, key=_packing_order):
+        held = {run: {row: self._cpus[run].get(row, 0) for row in run.rows.values()} for run in runs}
+        yield _union(held.values())
+        added = [held.pop(run) for run in self._added if run in held and not repacks]
+        layers: list[Cpus] = [{} for _ in range(min(depth, len(runs) + 1))]
+        for cpus in (*sorted(held.values(), key=_packing_order), *added):
             apart = (each for each in layers if not any(bits & each.get(row, 0) for row, bits in cpus.items()))
             (layer := next(apart, layers[-1])).update(_union((layer, cpus)))
             layers.sort(key=lambda each: -_count(each))
@@ -37,6 +40,7 @@ class Layers:
     def assign(self, run: Run, avoided: Cpus) -> None:
         """Give the run the lowest CPUs of each node, and those that it should avoid last."""
         self._cpus[run] = {}
+        self._added.append(run)
         for row, amounts in self._ledger.holding(run).by_node.items():
             cpus, taken = range(-(-self._cell.allocatable("cpu").item(row) // 1000)), avoided.get(row, 0)
             chosen = sorted(cpus, key=lambda cpu: taken >> cpu & 1)[: -(-amounts["cpu"] // 1000)]

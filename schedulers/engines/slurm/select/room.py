@@ -64,7 +64,7 @@ class Room:
         for run in sharing:
             for row, amounts in ledger.holding(run).by_node.items():
                 unshared.of("cpu")[row] += amounts["cpu"]
-        for avoided in layers.avoidable(sharing, partition.depth):
+        for avoided in layers.avoidable(sharing, partition.depth, repacks=bool(self._gone)):
             free = unshared.copy()
             free.of("cpu")[:] -= layers.as_column(avoided)
             yield free, avoided
