@@ -123,6 +123,7 @@ SITES = {
     "cancel": Site([*_TIERS, "PreemptMode=CANCEL"], _BY_TIER),
     "requeue": Site([*_TIERS, "PreemptMode=REQUEUE"], _BY_TIER, parameters="preempt_youngest_first"),
     "suspend": Site([*_TIERS, "PreemptMode=SUSPEND,GANG"], _BY_TIER),
+    "suspend-cores": Site([*_TIERS, "PreemptMode=SUSPEND,GANG"], _BY_TIER, select="CR_Core"),
     "qos-preemption": Site(
         [_ONE, "PreemptType=preempt/qos", "PreemptMode=CANCEL", *_MULTIFACTOR, "PriorityWeightQOS=1000"],
         _BY_USER | {"qos": ("spot", "spot", "plain", "urgent")},

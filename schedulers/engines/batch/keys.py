@@ -35,6 +35,10 @@ class Keys:
             return found[1]
         return Field(None, self.section.source, self.section.line, key)
 
+    def accept(self, keys: Iterable[str]) -> None:
+        """Count these keys as read, as they take effect elsewhere."""
+        self._read.update(map(str.lower, keys))
+
     def has(self, key: str) -> bool:
         """Return whether the key is there, as an option without a value may be."""
         return self[key].value is not False and key.lower() in self._fields

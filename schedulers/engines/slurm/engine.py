@@ -22,9 +22,9 @@ from schedulers.engines.slurm.sched.queue import Queue
 from schedulers.engines.slurm.sched.slicing import resume_where_free, take_turns
 from schedulers.engines.slurm.sched.submission import Submissions
 from schedulers.engines.slurm.sched.terms import Terms, terms_of
+from schedulers.engines.slurm.select.cpu_map import CpuMap
 from schedulers.engines.slurm.select.demand import holds_its_requests
 from schedulers.engines.slurm.select.holdings import Ledger, bare_column
-from schedulers.engines.slurm.select.layers import Layers
 from schedulers.engines.slurm.select.node_table import NodeTable
 from schedulers.engines.slurm.select.room import Tools
 from schedulers.engines.slurm.select.selector import Selector
@@ -48,8 +48,10 @@ class SlurmEngine(BatchEngine):
         self._queue = Queue(config, self.jobs, priorities, self.plugin_priority)
         self._table = NodeTable(host.cell, config)
         self._ledger = Ledger(host.cell, self._node_table, lambda job: terms_of(job).demand)
-        self._ledger.is_needed = _holds_more_than_pods(config)
-        self._layers = None if config.time_slice else Layers(host.cell, self._ledger)
+        self._suspends = _suspends(config)
+        has_grain = config.select.whole_sockets or any(line.cpus_per_core > 1 for line in config.nodes)
+        self._ledger.is_needed = self._suspends or has_grain
+        self._cpus = CpuMap(host.cell, self._ledger)
         self._oversubscription = Oversubscription(self._ledger)
         self._rules = Rules(preemption, lambda time: self.plan_pass(_PREEMPTION, time)) if preemption.type else None
         self._sliced = [each for each in config.partitions.values() if each.depth > 1 and config.time_slice]
@@ -120,13 +122,15 @@ class SlurmEngine(BatchEngine):
         is_reordered, queue = self._queue.refresh(session), self._queue.in_order()
         for partition in self._sliced if _SLICE in passes else ():
             take_turns(allocator, partition, queue)
+        if table.suspended:
+            resume_where_free(allocator)
         is_complete = main_pass(allocator, queue, config.main_pass, _FULL in passes)
         if config.backfill and table.pending and _BACKFILL in passes:
             if self._backfill(allocator, queue):
                 self.plan_on_grid(_BACKFILL, config.backfill.interval)
         elif config.backfill and table.pending and (is_reordered or _BEGIN in passes or _PREEMPTION in passes):
             self.plan_on_grid(_BACKFILL, config.backfill.interval)
-        if table.suspended:
+        if table.suspended and session.started:  # a job that was suspended for one may leave room for another
             resume_where_free(allocator)
         if (not is_complete or (allocator.waits_for_minutes and table.runs)) and config.main_pass.interval < inf:
             self.plan_on_grid(_FULL, config.main_pass.interval, background=is_complete)
@@ -140,7 +144,9 @@ class SlurmEngine(BatchEngine):
     def _allocator(self, session: Session) -> Allocator:
         self._oversubscription.settle(session, self.jobs.runs)
         self._ledger.update(self.counted_runs())
-        tools = Tools(self._selector(), self._ledger, self._layers, self.jobs.runs)
+        self._cpus.forget_ended()
+        slices = bool(self.config.time_slice)
+        tools = Tools(self._selector(), self._ledger, self._cpus, self.jobs.runs, self._suspends, slices)
         means = Means(self.jobs, self._node_table(), tools, self._rules, self._oversubscription, self._evict)
         return Allocator(session, means)
 
@@ -193,12 +199,10 @@ class SlurmEngine(BatchEngine):
                 self._evict(session, run, preemptor)
 
 
-def _holds_more_than_pods(config: SlurmSettings) -> bool:
-    """Return whether any job may hold other amounts than its pods, whatever its partition and its options."""
+def _suspends(config: SlurmSettings) -> bool:
     modes = [config.preemption.mode, *(each.preempt_mode for each in config.partitions.values())]
     modes += [each.preempt_mode for each in config.qoses.values()]
-    has_grain = any(line.cpus_per_core > 1 for line in config.nodes) or config.select.whole_sockets
-    return has_grain or SUSPEND in modes
+    return bool(config.preemption.type) and SUSPEND in modes
 
 
 def _ends(run: Run) -> bool:

@@ -7,10 +7,8 @@ from schedulers.engines.batch.keys import Hosts, Keys
 from schedulers.engines.slurm.conf import DOWN_NODES, NODE, NODE_SET, Conf
 
 _UNUSABLE_STATES = ("DOWN", "DRAIN", "DRAINED", "FAIL", "FAILING", "FUTURE")
-_CAPACITY_KEYS = (  # the scenario's nodes have these
-    *("RealMemory", "Procs", "Sockets", "SocketsPerBoard", "Boards"),
-    *("MemSpecLimit", "CoreSpecCount", "CpuSpecList", "TmpDisk"),
-)
+# These keys make a node's capacity, which the engine gets from the Node.
+_CAPACITY_KEYS = ("RealMemory", "MemSpecLimit", "TmpDisk", "CoreSpecCount", "CpuSpecList")
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,10 @@ class NodeSets:
 
 
 def _read_node_line(keys: Keys) -> NodeLine:
-    sizes = {key: keys[key] for key in _CAPACITY_KEYS}
+    keys.accept(_CAPACITY_KEYS)
     threads, cores = keys["ThreadsPerCore"].integer(1, least=1), keys["CoresPerSocket"].integer(1, least=1)
-    sockets = sizes["Sockets"].integer(sizes["SocketsPerBoard"].integer(0) * sizes["Boards"].integer(1))
-    counts_cores = keys["CPUs"].integer(sizes["Procs"].integer(0)) == sockets * cores > 0
+    sockets = keys["Sockets"].integer(keys["SocketsPerBoard"].integer(0) * keys["Boards"].integer(1))
+    counts_cores = keys["CPUs"].integer(keys["Procs"].integer(0)) == sockets * cores > 0
     gres = [word.partition("(")[0].split(":") for word in keys.words("Gres")]
     return NodeLine(
         hosts=Hosts.read(keys[NODE]),

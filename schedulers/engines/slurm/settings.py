@@ -34,6 +34,7 @@ class Select:
 
     whole_nodes: bool  # select/linear
     whole_sockets: bool
+    by_cores: bool  # under GANG, jobs are in each other's way by their particular cores, and not by counts
     is_given: bool  # SelectTypeParameters names what is consumable
     counts_memory: bool  # jobs cannot share memory
     allocates_memory: bool  # a …_Memory parameter is given, so a job without a request or a default gets all
@@ -209,6 +210,7 @@ def _read_select(keys: Keys, selecting: Keys, parameters: Keys) -> Select:
     return Select(
         whole_nodes=plugin == "select/linear",
         whole_sockets="Socket" in consumable,
+        by_cores="Core" in consumable or "Socket" in consumable,
         is_given=bool(consumable),
         counts_memory="Memory" in consumable or not consumable,
         allocates_memory="Memory" in consumable,

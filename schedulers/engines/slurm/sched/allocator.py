@@ -16,7 +16,8 @@ from schedulers.engines.batch.session import Session
 from schedulers.engines.slurm.sched.limits import MINUTES, SlurmLimits
 from schedulers.engines.slurm.sched.oversubscription import Oversubscription
 from schedulers.engines.slurm.sched.preemption import Candidates, Rules
-from schedulers.engines.slurm.sched.terms import Terms
+from schedulers.engines.slurm.sched.terms import Terms, terms_of
+from schedulers.engines.slurm.select.cpu_map import overlap, union
 from schedulers.engines.slurm.select.holdings import ByNode, allocate
 from schedulers.engines.slurm.select.node_table import NodeTable
 from schedulers.engines.slurm.select.room import Room, Tools
@@ -50,6 +51,7 @@ class Allocator:
         assert isinstance(session.limits, SlurmLimits)
         self.session, self.jobs, self.ledger, self._means = session, means.jobs, means.tools.ledger, means
         self._limits, self.preempts = session.limits, means.rules is not None
+        self._cpus = means.tools.cpus
         self._room: Room | None = None
         self.waits_for_minutes = False  # some job is held back by a limit that time alone relaxes
 
@@ -74,33 +76,36 @@ class Allocator:
         rules, session, hosts = self._means.rules, self.session, terms.partition.hosts
         if not rules or session.any_has_rules(terms.job.parts):
             return Candidates([], [])
-        runs = (run for run in self.jobs.runs if run not in session.started)
-        return rules.candidates(terms, runs, hosts and hosts.mask(session.free), session.now)
+        to_suspend, to_end = rules.candidates(terms, self.jobs.runs, hosts and hosts.mask(session.free), session.now)
+        return Candidates(to_suspend, [run for run in to_end if run not in session.started])
 
     def attempt(self, terms: Terms, nodes: Mask | None = None) -> Outcome:
         """Try to start the job on some of `nodes`."""
         self.session.attempted[job := terms.job] = None
         if self.is_limited(terms):
             return Outcome.LIMITED
-        found, to_suspend, to_end = self.room.select(job, terms.demand, nodes), list[Run](), None
+        found, to_end = self.room.select(job, terms.demand, nodes), None
         if not found and self._means.rules:
-            found, to_suspend, to_end = self._by_preemption(self._means.rules, terms, nodes)
+            found, to_end = self._by_preemption(self._means.rules, terms, nodes)
         if self.is_limited_on(terms, found):
             return Outcome.LIMITED
         for run in to_end or ():
             self._means.evict(self.session, run, job)
         if not found or to_end is not None:
             return Outcome.BUSY
-        if to_suspend:
-            self._suspend_for(terms, found, to_suspend)
-        return Outcome.STARTED if self.start(terms, found, nodes) else Outcome.BUSY
+        may_run = not self._means.tools.suspends or self._suspend_for(terms, found)
+        if not (run := self.start(terms, found, nodes)):
+            return Outcome.BUSY
+        if not may_run:
+            self.suspend(run, "Jobs that it may not preempt use its nodes' CPUs")
+        return Outcome.STARTED
 
-    def start(self, terms: Terms, found: Found, nodes: Mask | None = None) -> bool:
-        """Start the job on the nodes that were found. Return False if its pods' own rules allow no placement."""
-        job, session, layers = terms.job, self.session, self._means.tools.layers
+    def start(self, terms: Terms, found: Found, nodes: Mask | None = None) -> Run | None:
+        """Start the job on the nodes that were found. Return None if its pods' own rules allow no placement."""
+        job, session = terms.job, self.session
         terms.apply()
         if not (placement := self._placement(terms, found, nodes)):
-            return False
+            return None
         if self.jobs.on_cores and not job.runs and (cores := job.total.get("cpu", 0) / 1000):
             billed = self._limits.tres(terms, self.allocation(terms, found))[BILLING]
             is_plain = not (self.ledger.is_needed or terms.partition.billing_weights)
@@ -111,10 +116,10 @@ class Allocator:
             run = self._means.oversubscription.start(session, job, placement)
         if found.cpus:
             self.ledger.short_of_cpus[run] = found.cpus
-        if layers and found.avoided is not None:
-            layers.assign(run, found.avoided)
+        if found.avoided is not None:
+            self._cpus.assign(run, self._cpus.pick(self.ledger.holding(run).by_node, found.avoided))
         self._changed(run)
-        return True
+        return run
 
     def suspend(self, run: Run, why: str) -> None:
         self.session.suspend(run, why)
@@ -125,47 +130,63 @@ class Allocator:
         self._changed(run)
 
     def has_cpus_for(self, run: Run, room: Room) -> bool:
+        """Return whether the run could go on in a room from which it is gone."""
+        if self._by_cores(run):
+            running = (each for each in self.jobs.runs if not each.suspended and each is not run)
+            if overlap(union(map(self._cpus.of, running)), self._cpus.of(run)):
+                return False
         return all(room.free.of("cpu")[row] >= each["cpu"] for row, each in self.ledger.holding(run).by_node.items())
+
+    def _by_cores(self, run: Run) -> bool:
+        demand = terms_of(run.job).demand
+        return self._means.tools.suspends and demand.select.by_cores and demand.partition.depth == 1
 
     def _changed(self, run: Run) -> None:
         self._room = None
         if self.ledger.is_needed:
             self.ledger.holding(run)
 
-    def _by_preemption(
-        self, rules: Rules, terms: Terms, nodes: Mask | None
-    ) -> tuple[Found | None, list[Run], list[Run] | None]:
-        """Return the job's nodes, the runs that it may suspend, and those that must end first, if it has to wait."""
+    def _by_preemption(self, rules: Rules, terms: Terms, nodes: Mask | None) -> tuple[Found | None, list[Run] | None]:
+        """Return the job's nodes, and the runs that must end first, or None for those if it need not wait."""
         job, demand, room = terms.job, terms.demand, self.room
         to_suspend, to_end = self.candidates(terms)
         lenders: list[Run] = []
         for _, runs in groupby(sorted(to_suspend, key=rules.rank), key=rules.rank):
             lenders += runs
             if found := (room := room.without(suspended=lenders)).select(job, demand, nodes):
-                return found, lenders, None
+                return found, None
         leaving = [run for run in self.jobs.runs if run.leaving]
         if leaving and (found := (room := room.without(leaving)).select(job, demand, nodes)):
-            return found, [], []
+            return found, []
         if to_end and (chosen := rules.victims(room, terms, to_end, nodes)):
-            return chosen[0], [], chosen[1]
-        return None, [], None
+            return chosen
+        return None, None
 
-    def _suspend_for(self, terms: Terms, found: Found, lenders: list[Run]) -> None:
-        """Suspend the lenders that do not fit beside the job. The highest rank, and then the oldest, goes on."""
-        rules = self._means.rules
+    def _suspend_for(self, terms: Terms, found: Found) -> bool:
+        """Suspend what the job may preempt and does not fit beside it, and return whether the job can then run.
+
+        The runs of the highest rank, and then the oldest, go on.
+        """
+        rules, lenders = self._means.rules, self.candidates(terms).to_suspend
         assert rules
         wanted = self.allocation(terms, found)
+        cpus = self._cpus.pick(wanted, found.avoided or {})
         room = self.room.without(suspended=[*lenders, *self.jobs.suspended])
         for row, amounts in wanted.items():
             room.free.of("cpu")[row] -= amounts["cpu"]
+        is_layered = terms.demand.shares and terms.partition.depth > 1
+        if not is_layered and (room.free.of("cpu")[list(wanted)] < 0).any():
+            return False
         for run in sorted(lenders, key=lambda run: (-rules.rank(run), run.started)):
             if run.suspended:
                 continue
-            is_in_the_way = not wanted.keys().isdisjoint(run.rows.values())
-            if is_in_the_way and (terms.demand.whole_nodes or not self.has_cpus_for(run, room)):
+            is_crowded_out = terms.demand.whole_nodes or not self.has_cpus_for(run, room)
+            is_in_the_way = is_crowded_out or (self._by_cores(run) and overlap(cpus, self._cpus.of(run)))
+            if is_in_the_way and not wanted.keys().isdisjoint(run.rows.values()):
                 self.suspend(run, f"Preempted by job {terms.job.key}")
             else:
                 room.free.take(self.ledger.holding(run).cpus)
+        return True
 
     def _placement(self, terms: Terms, found: Found, nodes: Mask | None) -> Placement | None:
         """Return the placement, in which the pods' own rules and a model's picker may prefer other nodes."""

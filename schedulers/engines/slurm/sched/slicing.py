@@ -12,9 +12,8 @@ from schedulers.engines.slurm.select.selector import Found
 
 def resume_where_free(allocator: Allocator) -> None:
     """Resume the suspended jobs whose CPUs no running job has, the highest tier and QOS first."""
-    ranks = {run: terms_of(run.job) for run in allocator.jobs.suspended if not run.leaving}
     room = allocator.room.without(suspended=allocator.jobs.suspended)
-    for run in sorted(ranks, key=lambda run: (-ranks[run].partition.tier, -ranks[run].qos.priority)):
+    for run in sorted((run for run in allocator.jobs.suspended if not run.leaving), key=_resuming_order):
         if _take_cpus(allocator, run, room):
             allocator.resume(run)
 
@@ -51,6 +50,12 @@ def take_turns(allocator: Allocator, partition: Partition, queue: list[Terms]) -
     for terms, found in newcomers:
         if not allocator.is_limited_on(terms, found):
             allocator.start(terms, found)
+
+
+def _resuming_order(run: Run) -> tuple[float, ...]:
+    """Among equals the oldest job goes first, or where jobs take turns, the one whose turn was longest ago."""
+    terms = terms_of(run.job)
+    return -terms.partition.tier, -terms.qos.priority, run.resumed if terms.partition.depth > 1 else run.started
 
 
 def _take_cpus(allocator: Allocator, run: Run, room: Room) -> bool:

@@ -4,7 +4,9 @@ This follows choose_nodes, _eval_nodes and dist_tasks_compute_c_b of select/cons
 positions in the node table.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -97,34 +99,50 @@ def _without_the_smallest(need: Need, nodes: Candidates) -> Iterator[Column]:
     for size in np.unique(nodes.sizes[slots > 0])[:-1]:
         spare = np.count_nonzero(slots) - need.min_nodes
         slots[np.flatnonzero((slots > 0) & (nodes.sizes == size))[:spare]] = 0
-        yield slots
+        if slots.any():
+            yield slots
+
+
+class _Stretch(NamedTuple):
+    """Consecutive nodes of one weight that have room. `first` and `end` are positions among all that have room."""
+
+    weight: int
+    size: int
+    slots: int
+    first: int
+    end: int
 
 
 def _best_fit(choice: _Choice, need: Need, nodes: Candidates) -> None:
-    """Take runs of consecutive nodes, the lightest first: the smallest run that suffices, or else the largest."""
-    if not len(open_ := nodes.slots.nonzero()[0]):
-        return
-    weights = nodes.weights[open_]
-    firsts = np.concatenate(([True], (open_[1:] - open_[:-1] > 1) | (weights[1:] != weights[:-1]))).nonzero()[0]
-    ends = np.append(firsts[1:], len(open_))
-    slots, sizes = np.add.reduceat(nodes.slots[open_], firsts), np.add.reduceat(nodes.sizes[open_], firsts)
-    for runs in _by_weight(weights[firsts]):
-        while len(runs):
-            enough_nodes = ends[runs] - firsts[runs] >= need.min_nodes - len(choice.picked)
-            sufficient = runs[(slots[runs] >= choice.left) & enough_nodes]
-            best = sufficient[sizes[sufficient].argmin()] if len(sufficient) else runs[sizes[runs].argmax()]
-            members = open_[firsts[best] : ends[best]]
-            if need.wanted_nodes - len(choice.picked) <= 1:
-                alone = members[nodes.slots[members] >= choice.left]
-                members = alone[[nodes.sizes[alone].argmin()]] if len(alone) else members
-            choice.pick(members, skips_small=True)
+    """Take stretches of nodes, the lightest first: the smallest that suffices, or else the largest."""
+    open_ = nodes.slots.nonzero()[0]
+    weights, sizes, slots = nodes.weights[open_], nodes.sizes[open_], nodes.slots[open_]
+    firsts = [0, *(((open_[1:] - open_[:-1] > 1) | (weights[1:] != weights[:-1])).nonzero()[0] + 1).tolist()]
+    columns = weights[firsts], np.add.reduceat(sizes, firsts), np.add.reduceat(slots, firsts)
+    found = map(_Stretch, *(each.tolist() for each in columns), firsts, [*firsts[1:], len(open_)])
+    for _, group in groupby(sorted(found, key=attrgetter("weight")), key=attrgetter("weight")):
+        stretches = list(group)
+        while stretches:
+            stretches.remove(best := _best_stretch(stretches, left := choice.left, need.min_nodes - len(choice.picked)))
+            members = slice(best.first, best.end)
+            if need.wanted_nodes - len(choice.picked) <= 1 and (alone := slots[members] >= left).any():
+                choice.pick(open_[members][alone][[sizes[members][alone].argmin()]])
+            else:
+                choice.pick(open_[members], skips_small=True)
             if not choice.may_grow:
                 return
-            runs = runs[runs != best]
 
 
-def _by_weight(weights: Column) -> Iterable[Rows]:
-    return ((weights == weight).nonzero()[0] for weight in sorted(set(weights.tolist())))
+def _best_stretch(stretches: list[_Stretch], slots: int, nodes: int) -> _Stretch:
+    """Compare the stretches in order. As in Slurm, one that lacks only nodes displaces a smaller one that suffices."""
+    best, suffices = stretches[0], False
+    for each in stretches:
+        if each.slots >= slots and each.end - each.first >= nodes:
+            if not suffices or each.size < best.size:
+                best, suffices = each, True
+        elif each.size > best.size and (not suffices or each.slots >= slots):
+            best, suffices = each, False
+    return best
 
 
 def deal(need: Need, most: list[int]) -> list[int]:
