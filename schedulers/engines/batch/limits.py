@@ -33,10 +33,13 @@ class Limits:
     def used(self, run: Run) -> Resources:
         return run.total | {JOBS: int(run is next(iter(run.job.runs)))}
 
-    def exceeded(self, job: Job) -> str | None:
-        """Return the reason of the first cap that starting the job would break, or None."""
+    def exceeded(self, job: Job, instead: Resources | None = None) -> str | None:
+        """Return the reason of the first cap that starting the job would break, or None.
+
+        `instead` has amounts that are better known than what the job asks for.
+        """
         if caps := self._caps_of(job):
-            wanted = self.wanted(job)
+            wanted = self.wanted(job) | (instead or {})
             for group, resource, most, reason in caps:
                 if (more := wanted.get(resource, 0)) and self._held[group][resource] + more > most:
                     return reason

@@ -14,6 +14,7 @@ from schedulers.engines.batch.limits import Cap
 from schedulers.engines.batch.preemption import preempt
 from schedulers.engines.batch.session import Session
 from schedulers.engines.lsf.fairshare import Fairshare, shares_of
+from schedulers.engines.lsf.limits import LsfLimits
 from schedulers.engines.lsf.requirements import Requirement, parse_requirement
 from schedulers.engines.lsf.reservations import Reservations
 from schedulers.engines.lsf.settings import LsfSettings, Queue, read_settings
@@ -88,6 +89,9 @@ class LsfEngine(BatchEngine):
             for resource, most in limit.bounds.items()
         ]
 
+    def new_limits(self) -> LsfLimits:
+        return LsfLimits(self.counted_runs, self.caps_of)
+
     def reason_to_refuse(self, job: Job) -> str | None:
         over = (cap.reason for cap in self.caps_of(job) if job.total.get(cap.resource, 0) > cap.most)
         return next((f"it alone is over a limit ({reason})" for reason in over), None)
@@ -135,6 +139,11 @@ class LsfEngine(BatchEngine):
             return
         session.explain(job, NO_SLOTS, routine=True)
         if session.free.may_fit(job) and (placement := session.find(job, job.terms.ranking(session.free))):
+            assert isinstance(session.limits, LsfLimits)
+            if reason := session.limits.exceeded_on(job, placement):
+                self._reserving.pop(job, None)
+                session.hold_back(job, reason)
+                return
             session.start(job, placement)
         elif self._preempts and preempt(
             session, job, self.jobs.runs, self._victims_for(queue), job.terms.ranking(session.free), session.evict

@@ -44,7 +44,7 @@ class SlurmEngine(BatchEngine):
         super().__init__(host)
         config, preemption = self.config, self.config.preemption
         self._submissions = Submissions(config)
-        priorities = config.multifactor and Priorities(config, config.multifactor, self._submissions.root)
+        priorities = Priorities(config, config.multifactor, self._submissions.root) if config.multifactor else None
         self._queue = Queue(config, self.jobs, priorities, self.plugin_priority)
         self._table = NodeTable(host.cell, config)
         self._ledger = Ledger(host.cell, self._node_table, lambda job: terms_of(job).demand)

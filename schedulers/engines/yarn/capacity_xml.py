@@ -9,10 +9,12 @@ from apiserver.model.input.fields import Field, InputError, parse_number
 from apiserver.model.values.quantity import Resources, parse_amount
 from schedulers.engines.batch.keys import Keys
 from schedulers.engines.batch.tree import Branch
+from schedulers.engines.yarn.placement import read_mappings
 from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, Rules, YarnSettings
 
 PREFIX = "yarn.scheduler.capacity."
 
+_MAPPINGS = f"{PREFIX}queue-mappings"
 _MONITOR = "yarn.resourcemanager.scheduler.monitor.enable"
 _KILL_WAIT = "yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill"
 _RESOURCES = {"vcores": "cpu", "memory-mb": "memory", "yarn.io/gpu": "nvidia.com/gpu"}
@@ -69,7 +71,8 @@ def read_capacity_scheduler(keys: Keys) -> YarnSettings:
     _add_children(keys, root, rules)
     if not root.children:
         root.add(DEFAULT, _own_rules(keys, f"{ROOT}.{DEFAULT}", rules))
-    return YarnSettings(root, preempts=keys.flag(_MONITOR))
+    mappings, override = read_mappings(keys, _MAPPINGS), keys.flag(f"{_MAPPINGS}-override.enable")
+    return YarnSettings(root, preempts=keys.flag(_MONITOR), mappings=mappings, mappings_override=override)
 
 
 def _add_children(keys: Keys, parent: Queue, defaults: Rules) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
+from copy import deepcopy
 from functools import partial
 from math import inf
 from operator import attrgetter
@@ -17,8 +18,9 @@ from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.batch.free_resources import FreeResources, Placement
 from schedulers.engines.batch.jobs import Job, Part, Run, ask_of
 from schedulers.engines.batch.session import Session
+from schedulers.engines.yarn.placement import create, is_unnamed
 from schedulers.engines.yarn.preemption import Reclaim
-from schedulers.engines.yarn.queues import DEFAULT, Queue, YarnSettings
+from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, YarnSettings
 from schedulers.engines.yarn.reservations import Reservations
 from schedulers.engines.yarn.settings import read_settings
 from schedulers.engines.yarn.usage import QueueUsage
@@ -42,6 +44,8 @@ class YarnEngine(BatchEngine):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
+        if self.config.placement_rules:  # the rules may add queues to the tree
+            self.config = deepcopy(self.config)
         leaves = [queue for queue in self.config.root.walk() if not queue.children]
         names = Counter(leaf.name for leaf in leaves)
         self._leaves = {leaf.name: leaf for leaf in leaves if names[leaf.name] == 1}
@@ -64,11 +68,23 @@ class YarnEngine(BatchEngine):
 
     def register(self, job: Job) -> None:
         job.queue = job.queue or job.sample.tag("yunikorn.apache.org/queue") or job.sample.labels.get("queue", "")
+        job.queue = self._placed(job)
         job.terms = self._leaves.get(job.queue, self._first_leaf)
         if job.queue and job.queue not in self._leaves and not self.config.takes_any_queue:
             job.refusal = f"{job.queue!r} is not a leaf queue. {suggestion(job.queue, self._leaves)}"
         elif job.terms.rules.stopped:
             job.refusal = f"Queue {job.terms.path} is STOPPED"
+
+    def _placed(self, job: Job) -> str:
+        """Return the queue that the first fitting rule names, or else the one that the job falls back to."""
+        config = self.config
+        mappings = config.mappings if config.mappings_override or is_unnamed(job) else ()
+        for rule in (*config.placement_rules, *mappings):
+            if (name := rule.queue_name(job)) and name not in self._leaves and rule.creates:
+                self._leaves |= {name: leaf} if (leaf := create(config.root, name)) else {}
+            if name in self._leaves:
+                return name
+        return f"{ROOT}.{DEFAULT}" if config.placement_rules else job.queue
 
     def counted_runs(self) -> Collection[Run]:
         return self.jobs.runs if self._is_sliced else super().counted_runs()

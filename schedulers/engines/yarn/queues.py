@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field
 from math import inf
+from typing import TYPE_CHECKING
 
 from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.tree import Branch
+
+if TYPE_CHECKING:
+    from schedulers.engines.yarn.placement import PlacementRule
 
 ROOT, DEFAULT = "root", "default"
 
@@ -51,4 +55,7 @@ class YarnSettings:
     root: Queue
     preempts: bool
     plugins: tuple[str, ...] = ()
+    placement_rules: tuple["PlacementRule", ...] = ()  # YuniKorn's, which place every application
+    mappings: tuple["PlacementRule", ...] = ()  # YARN's, which place those that name no queue
+    mappings_override: bool = False  # the mappings place those that name one too
     takes_any_queue: bool = False  # with no configuration, all jobs share the one queue

@@ -7,6 +7,7 @@ from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.keys import Keys
 from schedulers.engines.batch.tree import Branch
+from schedulers.engines.yarn.placement import read_rule
 from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, Rules, UserLimit, YarnSettings
 
 
@@ -29,7 +30,8 @@ def read_yunikorn(document: Keys, read: list[Keys]) -> YarnSettings:
     _add_children(root, entries, read)
     if not root.children:
         root.add(DEFAULT, root.rules)
-    return YarnSettings(root, preempts=_keys(partition["preemption"], read)["enabled"].flag(True))
+    rules = tuple(read_rule(entry, read) for entry in partition["placementrules"].entries())
+    return YarnSettings(root, _keys(partition["preemption"], read)["enabled"].flag(True), placement_rules=rules)
 
 
 def _add_children(parent: Queue, entries: list[Field], read: list[Keys]) -> None:

@@ -76,7 +76,8 @@ class Allocator:
         rules, session, hosts = self._means.rules, self.session, terms.partition.hosts
         if not rules or session.any_has_rules(terms.job.parts):
             return Candidates([], [])
-        to_suspend, to_end = rules.candidates(terms, self.jobs.runs, hosts and hosts.mask(session.free), session.now)
+        nodes = hosts.mask(session.free) if hosts else None
+        to_suspend, to_end = rules.candidates(terms, self.jobs.runs, nodes, session.now)
         return Candidates(to_suspend, [run for run in to_end if run not in session.started])
 
     def attempt(self, terms: Terms, nodes: Mask | None = None) -> Outcome:
@@ -89,8 +90,8 @@ class Allocator:
             found, to_end = self._by_preemption(self._means.rules, terms, nodes)
         if self.is_limited_on(terms, found):
             return Outcome.LIMITED
-        for run in to_end or ():
-            self._means.evict(self.session, run, job)
+        for victim in to_end or ():
+            self._means.evict(self.session, victim, job)
         if not found or to_end is not None:
             return Outcome.BUSY
         may_run = not self._means.tools.suspends or self._suspend_for(terms, found)

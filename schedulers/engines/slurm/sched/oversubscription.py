@@ -54,9 +54,9 @@ class Oversubscription:
         """Make the pods that now have room hold their requests again."""
         cell, free = session.view.cell, session.free
         self._returning = {uid for uid in self._returning if uid in cell.pods and oversubscribed(cell.pods[uid])}
-        for pod in map(cell.pods.__getitem__, self._returning):
-            for name in oversubscribed(pod):
-                free.of(name)[cell.by_name[pod.node].row] -= pod.shape.requests[name]
+        for seen in map(cell.pods.__getitem__, self._returning):
+            for name in oversubscribed(seen):
+                free.of(name)[cell.by_name[seen.node].row] -= seen.shape.requests.get(name, 0)
         for run, shared in self._ledger.oversubscribed.items():
             for uid, names in list(shared.items()):
                 if not ((pod := run.pods.get(uid)) and (pod.phase != "Running" or oversubscribed(pod))):
