@@ -35,7 +35,7 @@ class Select:
     whole_nodes: bool  # select/linear
     whole_sockets: bool
     by_cores: bool  # under GANG, jobs are in each other's way by their particular cores, and not by counts
-    is_given: bool  # SelectTypeParameters names what is consumable
+    is_given: bool  # SelectType or its parameters say what is consumable
     counts_memory: bool  # jobs cannot share memory
     allocates_memory: bool  # a …_Memory parameter is given, so a job without a request or a default gets all
     one_task_per_core: bool
@@ -207,6 +207,8 @@ def _zero_if_unlimited(value: object) -> float:
 def _read_select(keys: Keys, selecting: Keys, parameters: Keys) -> Select:
     consumable = "".join(name for name in _CONSUMABLES if selecting.has(name))
     plugin = choice(keys["SelectType"], ("select/cons_tres", "select/cons_res", "select/linear", "select/cray_aries"))
+    if not consumable and keys["SelectType"].given and "cons_" in plugin:
+        consumable = "CR_Core_Memory"
     return Select(
         whole_nodes=plugin == "select/linear",
         whole_sockets="Socket" in consumable,

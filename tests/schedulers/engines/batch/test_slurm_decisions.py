@@ -57,6 +57,7 @@ def test_where_a_job_goes_when_the_first_node_has_one_cpu_left(config, asks, exp
         ({"SelectTypeParameters": "CR_Core_Memory", "MaxMemPerCPU": 1000}, "1500Mi", 2),
         ({"SelectTypeParameters": "CR_Core", "NodeName": "n-0 CoresPerSocket=2 ThreadsPerCore=2"}, None, 2),
         ({"SelectTypeParameters": "CR_Socket", "NodeName": "n-0 CoresPerSocket=4"}, None, 1),
+        ({"SelectType": "select/cons_tres"}, None, 1),
         ({"SelectType": "select/linear"}, None, 1),
         ({"PartitionName": f"{ONE} MaxCPUsPerNode=3"}, None, 3),
         ({"PartitionName": f"{ONE} OverSubscribe=YES:2"}, None, 4),
