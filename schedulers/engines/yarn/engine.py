@@ -18,7 +18,7 @@ from schedulers.engines.batch.engine import BatchEngine
 from schedulers.engines.batch.free_resources import FreeResources, Placement
 from schedulers.engines.batch.jobs import Job, Part, Run, ask_of
 from schedulers.engines.batch.session import Session
-from schedulers.engines.yarn.placement import create, is_unnamed
+from schedulers.engines.yarn.placement import create, is_unnamed, queue_name
 from schedulers.engines.yarn.preemption import Reclaim
 from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue, YarnSettings
 from schedulers.engines.yarn.reservations import Reservations
@@ -80,7 +80,7 @@ class YarnEngine(BatchEngine):
         config = self.config
         mappings = config.mappings if config.mappings_override or is_unnamed(job) else ()
         for rule in (*config.placement_rules, *mappings):
-            if (name := rule.queue_name(job)) and name not in self._leaves and rule.creates:
+            if (name := queue_name(rule, job)) and name not in self._leaves and rule.creates:
                 self._leaves |= {name: leaf} if (leaf := create(config.root, name)) else {}
             if name in self._leaves:
                 return name

@@ -1,13 +1,13 @@
 """Chooses an application's queue, by YuniKorn's placement rules or by YARN's queue mappings."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 
 from apiserver.model.input.fields import Field
 from schedulers.engines.batch.jobs import Job
 from schedulers.engines.batch.keys import Keys
-from schedulers.engines.yarn.queues import DEFAULT, ROOT, Queue
+from schedulers.engines.yarn.queues import DEFAULT, ROOT, PlacementRule, Queue
 
 PROVIDED, USER, FIXED, TAG = "provided", "user", "fixed", "tag"
 
@@ -15,29 +15,18 @@ _DEEPEST_PARENT = 32
 _MAPPING = re.compile(r"([ug]):([^:]+):([^:]+)")
 
 
-@dataclass(frozen=True)
-class PlacementRule:
-    """One way to name a queue. The first rule whose queue exists, or may be created, places the application."""
-
-    name: str
-    value: str = ""
-    creates: bool = False
-    parent: "PlacementRule | None" = None
-    users: tuple[str, ...] = ()  # the rule holds for these users alone, or with `denies` for all others
-    denies: bool = False
-
-    def queue_name(self, job: Job) -> str:
-        """Return the name or the path of the job's queue, or an empty string if the rule does not hold."""
-        if (job.user in self.users or not self.users) == self.denies:
-            return ""
-        tags = {"namespace": job.sample.namespace}
-        name = {PROVIDED: job.queue, USER: job.user, FIXED: self.value, TAG: tags.get(self.value, "")}[self.name]
-        if not name or (self.name != USER and name.startswith(f"{ROOT}.")):
-            return name
-        name = name if self.name == FIXED else name.replace(".", "_dot_")
-        if not self.parent:
-            return name
-        return f"{above}.{name}" if (above := self.parent.queue_name(job)) else ""
+def queue_name(rule: PlacementRule, job: Job) -> str:
+    """Return the name or the path of the job's queue, or an empty string if the rule does not hold."""
+    if (job.user in rule.users or not rule.users) == rule.denies:
+        return ""
+    tags = {"namespace": job.sample.namespace}
+    name = {PROVIDED: job.queue, USER: job.user, FIXED: rule.value, TAG: tags.get(rule.value, "")}[rule.name]
+    if not name or (rule.name != USER and name.startswith(f"{ROOT}.")):
+        return name
+    name = name if rule.name == FIXED else name.replace(".", "_dot_")
+    if not rule.parent:
+        return name
+    return f"{above}.{name}" if (above := queue_name(rule.parent, job)) else ""
 
 
 def read_rule(field: Field, read: list[Keys], depth: int = 0) -> PlacementRule:

@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import TYPE_CHECKING
 
 from apiserver.model.values.quantity import Resources
 from schedulers.engines.batch.tree import Branch
-
-if TYPE_CHECKING:
-    from schedulers.engines.yarn.placement import PlacementRule
 
 ROOT, DEFAULT = "root", "default"
 
@@ -49,13 +45,25 @@ Queue = Branch[Rules]
 
 
 @dataclass(frozen=True)
+class PlacementRule:
+    """One way to name a queue. The first rule whose queue exists, or may be created, places the application."""
+
+    name: str
+    value: str = ""
+    creates: bool = False
+    parent: "PlacementRule | None" = None
+    users: tuple[str, ...] = ()  # the rule holds for these users alone, or with `denies` for all others
+    denies: bool = False
+
+
+@dataclass(frozen=True)
 class YarnSettings:
     """The tree of queues, and the settings that hold for all of them."""
 
     root: Queue
     preempts: bool
     plugins: tuple[str, ...] = ()
-    placement_rules: tuple["PlacementRule", ...] = ()  # YuniKorn's, which place every application
-    mappings: tuple["PlacementRule", ...] = ()  # YARN's, which place those that name no queue
+    placement_rules: tuple[PlacementRule, ...] = ()  # YuniKorn's, which place every application
+    mappings: tuple[PlacementRule, ...] = ()  # YARN's, which place those that name no queue
     mappings_override: bool = False  # the mappings place those that name one too
     takes_any_queue: bool = False  # with no configuration, all jobs share the one queue
