@@ -17,6 +17,7 @@ from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
 
 _MESSAGE_BYTES = 2**20  # a message takes no further call or answer once it is this long
+_WAIT_SECONDS = 0.1  # for company, by a call that may wait
 _UNSENT_BYTES = 8 * 2**20  # while so much waits for a peer that does not read, its calls wait too
 
 
@@ -27,6 +28,7 @@ class Call(Struct, array_like=True, gc=False):
     body: bytes
     content_type: str = framing.MSGPACK  # of the body and of its answer
     resent: bool = False
+    may_wait: bool = False  # the call can travel with later ones
     id: int = 0
 
     def encode(self, answer: object) -> bytes:
@@ -57,7 +59,7 @@ _decode_calls = msgpack.Decoder(list[Call]).decode
 
 async def call_of(http: web.Request) -> Call:
     content_type = framing.MSGPACK if http.content_type == framing.MSGPACK else JSON
-    return Call(http.path, await read_bytes(http), content_type, "resent" in http.query)
+    return Call(http.path, await read_bytes(http), content_type, "resent" in http.query, framing.MAY_WAIT in http.query)
 
 
 def response_of(call: Call, answer: Answer) -> web.Response:
@@ -75,10 +77,13 @@ class Outbox:
         self._bytes = 0
         self._filled, self._emptied = Signal(), Signal()
 
-    def put(self, item: Call | Answer) -> None:
+    def put(self, item: Call | Answer, may_wait: bool = False) -> None:
         self._queue.append(item)
         self._bytes += len(item.body)
-        self._filled.wake()
+        if not may_wait:
+            self._filled.wake()
+        elif len(self._queue) == 1:
+            asyncio.get_running_loop().call_later(_WAIT_SECONDS, self._filled.wake)
 
     async def until_there_is_room(self) -> None:
         while self._bytes > _UNSENT_BYTES:

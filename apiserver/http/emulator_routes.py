@@ -9,8 +9,7 @@ from msgspec.structs import astuple
 
 from apiserver.client.clocks.clock import resolve
 from apiserver.client.clocks.real import RealClock
-from apiserver.http.calls import Answer, Call, OnAnswer, answer_calls, call_of, response_of
-from apiserver.http.overload import Lane, Seats
+from apiserver.http.calls import Answer, Call, OnAnswer, call_of, response_of
 from apiserver.http.responses import as_api_error, decode_body, json_response, too_deep, unreadable
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors
@@ -37,15 +36,14 @@ _LARGEST_NUMBER = 1e12  # the limit on a sample's seconds, shares and counts
 class EmulatorRoutes:
     """The routes under /schedlab/v1. What arrives here is trusted no more than on the standard paths."""
 
-    def __init__(self, registry: Registry, clock: RealClock, seats: Seats) -> None:
-        self._registry, self._clock, self._seats = registry, clock, seats
+    def __init__(self, registry: Registry, clock: RealClock) -> None:
+        self._registry, self._clock = registry, clock
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.post(framing.BATCH, self._post),
             web.get(framing.WATCH + "/{resource}", self._watch),
             web.post(framing.SAMPLES, self._post),
-            web.get(framing.CALLS, partial(answer_calls, perform=self._perform_relayed)),
             web.get(framing.CLOCK, self._read_clock),
             web.post(framing.CLOCK, self._start_clock),
         ]
@@ -53,22 +51,10 @@ class EmulatorRoutes:
     async def _post(self, http: web.Request) -> web.Response:
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         call = await call_of(http)
-        self._perform(call, partial(resolve, answered))
+        self.perform(call, partial(resolve, answered))
         return response_of(call, await answered)
 
-    def _perform_relayed(self, call: Call, then: OnAnswer) -> None:
-        """Perform a call on a seat of its own, as if it had come alone."""
-        if refusal := self._seats.take(Lane.EMULATOR):
-            then(Answer.of_error(refusal))
-            return
-
-        def leave(answer: Answer) -> None:
-            self._seats.taken[Lane.EMULATOR] -= 1
-            then(answer)
-
-        self._perform(call, leave)
-
-    def _perform(self, call: Call, then: OnAnswer) -> None:
+    def perform(self, call: Call, then: OnAnswer) -> None:
         try:
             if call.route == framing.BATCH:
                 batch = self._checked_batch(call)

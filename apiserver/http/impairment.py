@@ -29,9 +29,12 @@ class Impairment:
     def routes(self) -> list[web.RouteDef]:
         return [web.post(ROUTE, self._apply_faults)]
 
+    def spares_outsiders(self) -> bool:
+        return self._faults.server == HEALTHY
+
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if self._faults.server == HEALTHY or request.path.startswith(_OWN_ROUTES):
+        if self.spares_outsiders() or request.path.startswith(_OWN_ROUTES):
             return await handler(request)
         await self._reachable.wait()
         await asyncio.sleep(self._faults.server.request_delay / self._speed)

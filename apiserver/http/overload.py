@@ -43,13 +43,18 @@ def lane_of(request: web.Request) -> Lane:
 class Seats:
     """Counts the requests in flight in each lane, and refuses those past the lane's limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, times: int = 1) -> None:
+        """`times` multiplies the limits."""
+        self._times = times
         self.taken: Counter[Lane] = Counter()
         self.refused: Counter[Lane] = Counter()
 
+    def has_room(self, lane: Lane) -> bool:
+        return self.taken[lane] < SEATS[lane] * self._times
+
     def take(self, lane: Lane) -> ApiError | None:
         """Take a seat, or return the refusal if none is free."""
-        if self.taken[lane] >= SEATS[lane]:
+        if not self.has_room(lane):
             self.refused[lane] += 1
             return ApiError(429, "TooManyRequests", _TRY_LATER, {"retryAfterSeconds": 1})
         self.taken[lane] += 1

@@ -54,9 +54,13 @@ class RequestMetrics:
             code = 200 if lane_of(request) is Lane.WATCH else 504
             raise
         finally:
-            labels = self._bounded(_labels_of(request), code)
-            self._total(*labels, code).inc()
-            self._seconds(*labels).observe(time.perf_counter() - began)
+            self.observe(labels_of(request), code, began)
+
+    def observe(self, labels: Labels, code: int, began: float) -> None:
+        """Count a request that has ended. `began` is a time of `perf_counter`."""
+        labels = self._bounded(labels, code)
+        self._total(*labels, code).inc()
+        self._seconds(*labels).observe(time.perf_counter() - began)
 
     def collect(self) -> Iterator[Metric]:
         taken, refused = self._seats.taken, self._seats.refused
@@ -81,7 +85,7 @@ class RequestMetrics:
         return labels if path in self._served else (labels[0], "", "", "", "", "")
 
 
-def _labels_of(request: web.Request) -> Labels:
+def labels_of(request: web.Request) -> Labels:
     verb = request.method if request.method in _METHODS else "other"
     if lane_of(request) is Lane.WATCH:
         verb = "WATCH"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
@@ -19,6 +20,7 @@ MAX_COLLECTIONS = 50_000  # objects and lists in one body; each costs the one wr
 MAX_WARNINGS = 50  # some clients read no more than 100 headers
 MAX_WARNING_LENGTH = 1024
 
+_msgpack_decoder = cache(msgspec.msgpack.Decoder)  # making one for a union takes longer than decoding a body
 _log = logging.getLogger(__name__)
 
 
@@ -79,7 +81,7 @@ async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
 def decode_body(data: bytes, type_: Any, content_type: str) -> Any:
     try:
         if content_type == framing.MSGPACK:
-            return msgspec.msgpack.decode(data, type=type_)
+            return _msgpack_decoder(type_).decode(data)
         check_nesting(msgspec.json.decode(data))
         return msgspec.json.decode(data, type=type_)
     except RecursionError:

@@ -16,6 +16,7 @@ from apiserver.http.emulator_routes import EmulatorRoutes
 from apiserver.http.guards import guard
 from apiserver.http.kubernetes.routes import KubernetesRoutes
 from apiserver.http.overload import Seats
+from apiserver.http.relayed_calls import RelayedCalls
 from apiserver.http.request_metrics import RequestMetrics
 from apiserver.http.responses import failure_response
 from apiserver.model import errors
@@ -47,7 +48,9 @@ async def serving(
     *,
     tls: ssl.SSLContext | None = None,
     token: str | None = None,
+    takes_standard_calls: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[None]:
+    """Serve for the length of the block. Standard calls are trusted, so take them only where none but fronts get in."""
     seats, metrics = Seats(), CollectorRegistry()
     for collector in (ProcessCollector(registry=None), *more_metrics):
         metrics.register(collector)
@@ -63,8 +66,10 @@ async def serving(
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok")
 
+    requests, own = RequestMetrics(seats, metrics), EmulatorRoutes(registry, clock)
+    relayed = RelayedCalls(registry, seats, requests, own.perform, takes_standard_calls)
     middlewares = [
-        RequestMetrics(seats, metrics).count,
+        requests.count,
         guard(token),
         seats.admit,
         errors_as_status,
@@ -72,7 +77,7 @@ async def serving(
     ]
     app = web.Application(middlewares=middlewares, client_max_size=framing.MAX_BODY_BYTES)
     app.add_routes([web.get("/readyz", ready), web.get("/healthz", ready), web.get("/livez", alive)])
-    app.add_routes([web.get("/metrics", scrape), *EmulatorRoutes(registry, clock, seats).routes(), *more_routes])
+    app.add_routes([web.get("/metrics", scrape), web.get(framing.CALLS, relayed.respond), *own.routes(), *more_routes])
     app.router.add_route("*", "/{path:.*}", KubernetesRoutes(registry).handle)
     async with listening(app, listener, registry.cache.disconnect_all, tls=tls, token=token):
         yield

@@ -26,6 +26,7 @@ class RelayChoice(StrEnum):
 
 _RELAYS_HELP = "Live: whether each Ray node's actors reach the API server through a relay. auto: if they are many."
 _KUBELETS_HELP = "Live: how many actors share the kubelets. Default: by the number of nodes and cores."
+_FRONTS_HELP = "Live: how many processes do the API server's HTTP and JSON. Default: none on fewer than 8 cores."
 _STATE_DIR_HELP = "Live: the folder for etcd's data, the logs and the kubeconfig. Default: a temporary folder."
 _STORE_HELP = "Live: where the API server keeps its objects. Default: etcd if etcd is on PATH, else memory."
 _COMPACT_HELP = "Live: compact the etcd that --etcd names. This drops other applications' history too."
@@ -43,6 +44,7 @@ API_SERVER = (
     option(Path | None, None, "--etcd-certfile", "Live: a client certificate for --etcd.", "FILE"),
     option(Path | None, None, "--etcd-keyfile", "Live: the key of the client certificate.", "FILE"),
     option(float, 1.0, "--speed", "Live: how many emulated seconds pass in one real second."),
+    option(int | None, None, "--fronts", _FRONTS_HELP, "N"),
 )
 RAY = (
     option(str | None, None, "--ray-address", "Live: use this Ray cluster instead of starting one.", "HOST:PORT"),

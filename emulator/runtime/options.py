@@ -37,6 +37,7 @@ class LiveOptions:
     etcd_keyfile: Path | None = None
     relays: str = "auto"
     kubelet_actors: int | None = None  # None means by the number of nodes and cores
+    fronts: int | None = None  # None means by the number of cores
 
     def __post_init__(self) -> None:
         # A Python caller may give NumPy's numbers, and paths as text.
@@ -54,6 +55,8 @@ class LiveOptions:
             raise InputError(f"--relays: {self.relays!r} is not one of {', '.join(RELAYS)}")
         if self.kubelet_actors is not None and not 1 <= self.kubelet_actors <= MAX_PROCESSES:
             raise InputError(f"--kubelet-actors: must be from 1 to {MAX_PROCESSES}")
+        if not 0 <= (self.fronts or 0) <= MAX_PROCESSES:
+            raise InputError(f"--fronts: must be from 0 to {MAX_PROCESSES}")
         if not 0 < self.speed <= MAX_SPEED:
             raise InputError(f"--speed: must be above 0, and at most {MAX_SPEED:,}")
         if not 0 <= self.port < 2**16:
@@ -69,7 +72,7 @@ class LiveOptions:
                 raise InputError(f"--{name.replace('_', '-')} is for an etcd of your own. Name it with --etcd URL")
         if bool(self.etcd_certfile) != bool(self.etcd_keyfile):
             raise InputError("--etcd-certfile and --etcd-keyfile go together. Give both")
-        for name in ("port", "store", "etcd", "speed", "listen", "advertise", "tls"):
+        for name in ("port", "store", "etcd", "speed", "listen", "advertise", "tls", "fronts"):
             if self.server and getattr(self, name) != getattr(LiveOptions, name):
                 raise InputError(f"--{name} is a setting of the API server, and with --server none is started")
 

@@ -12,6 +12,8 @@ _ROLES = {  # by a word of the command line; the first that is found counts
     "kube-scheduler": "scheduler",
     "--data-dir": "etcd",
     "runtime.server.process": "API server",
+    "runtime.server.fronts": "fronts",
+    "ray::Relay": "relays",
     "-m emulator": "the command",
 }
 _OTHERS = "Ray's own"

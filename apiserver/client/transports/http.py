@@ -222,9 +222,9 @@ class HttpClient(Client):
     async def _send_samples(self) -> None:
         while True:
             await asyncio.sleep(_SAMPLE_SECONDS)
-            await self.flush_samples()
+            await self.flush_samples(f"?{framing.MAY_WAIT}")
 
-    async def flush_samples(self) -> None:
+    async def flush_samples(self, query: str = "") -> None:
         if (lag := self.clock.take_lag()).timers:
             self._samples.append(lag)
         gauges = self._late_requests, self._late_replies, self._late_changes
@@ -233,7 +233,7 @@ class HttpClient(Client):
             return
         samples, self._samples = self._samples, []
         try:
-            async with await self._open("POST", framing.SAMPLES, data=_encode(samples)) as response:
+            async with await self._open("POST", framing.SAMPLES + query, data=_encode(samples)) as response:
                 if response.status not in _TRY_AGAIN:
                     return
         except _BROKEN:

@@ -10,7 +10,9 @@ from apiserver.http.kubernetes.watch import StandardWatch
 from apiserver.http.responses import add_warnings, error_response, failure_response
 from apiserver.model import errors, fast_paths
 from apiserver.model.errors import ApiError
+from apiserver.model.kinds import Kind
 from apiserver.model.objects import EMPTY, key_of
+from apiserver.model.requests import Reply, Request
 from apiserver.registry.registry import Registry
 
 
@@ -36,19 +38,9 @@ class KubernetesRoutes:
         presenter = Presenter(http, self._registry.strategy_of(kind), request, self._registry.clock)
         if watch:
             return await StandardWatch(self._registry, request, presenter).respond(http)
-        warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request, self._is_fast)
-        if request.subresource == "binding" and not request.name:
-            request.name = request.body.get("metadata", EMPTY).get("name", "")
+        warnings = await complete_request(http, kind, request, self._is_fast)
         (reply,) = await self._registry.handle([request])
-        if not reply.ok:
-            response = error_response(ApiError.from_status(reply.body))
-        else:
-            if request.verb == "list":
-                reply.body["items"].sort(key=key_of)
-            response = presenter.response(reply.body, reply.code)
-        if warnings or reply.warnings:
-            add_warnings(response, [*warnings, *reply.warnings])
-        return response
+        return reply_response(request, reply, presenter, warnings)
 
     def _describe(self, http: web.Request) -> web.Response:
         describe = openapi.respond if http.path.startswith("/openapi/") else discovery.respond
@@ -56,3 +48,23 @@ class KubernetesRoutes:
         if http.method not in ("GET", "HEAD"):
             raise errors.not_allowed()
         return response
+
+
+async def complete_request(http: web.Request, kind: Kind, request: Request, reuses_specs: bool) -> list[str]:
+    """Give a write its body, and return the warnings for its sender."""
+    warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request, reuses_specs)
+    if request.subresource == "binding" and not request.name:
+        request.name = request.body.get("metadata", EMPTY).get("name", "")
+    return warnings
+
+
+def reply_response(request: Request, reply: Reply, presenter: Presenter, warnings: list[str]) -> web.Response:
+    if not reply.ok:
+        response = error_response(ApiError.from_status(reply.body))
+    else:
+        if request.verb == "list":
+            reply.body["items"].sort(key=key_of)
+        response = presenter.response(reply.body, reply.code)
+    if warnings or reply.warnings:
+        add_warnings(response, [*warnings, *reply.warnings])
+    return response

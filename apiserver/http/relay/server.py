@@ -8,13 +8,17 @@ from functools import partial
 
 from aiohttp import web
 
-from apiserver.http.calls import answer_calls, call_of, response_of
+from apiserver.http.calls import Answer, Call, OnAnswer, answer_calls, call_of, response_of
 from apiserver.http.guards import guard
+from apiserver.http.overload import Seats
 from apiserver.http.relay.shared_watches import SharedWatches
 from apiserver.http.relay.uplink import Uplink
 from apiserver.http.server import errors_as_status, listening
+from apiserver.model import errors
 from apiserver.model.wire import framing
 from apiserver.model.wire.endpoint import Endpoint
+
+_POSTS = (framing.BATCH, framing.SAMPLES)
 
 
 @asynccontextmanager
@@ -28,16 +32,24 @@ async def relaying(
 ) -> AsyncIterator[None]:
     """Serve on `listener` for the length of the block. `server` may be another relay."""
     uplink = Uplink(server)
-    watches = SharedWatches(uplink.session)
+    watches = SharedWatches(uplink)
 
     async def post(http: web.Request) -> web.Response:
         call = await call_of(http)
         return response_of(call, await uplink.ask(call))
 
-    app = web.Application(middlewares=[guard(token), errors_as_status], client_max_size=framing.MAX_BODY_BYTES)
-    app.add_routes([web.post(framing.BATCH, post), web.post(framing.SAMPLES, post)])
+    def pass_on(call: Call, then: OnAnswer) -> None:
+        """Pass another relay's call on. The server trusts a front's own calls, so nobody else may make those."""
+        if call.route in _POSTS:
+            uplink.perform(call, then)
+        else:
+            then(Answer.of_error(errors.no_such_route()))
+
+    middlewares = [guard(token), Seats(times=2).admit, errors_as_status]  # the server's limits are met first
+    app = web.Application(middlewares=middlewares, client_max_size=framing.MAX_BODY_BYTES)
+    app.add_routes([web.post(path, post) for path in _POSTS])
     app.router.add_get(framing.WATCH + "/{resource}", watches.respond)
-    app.router.add_get(framing.CALLS, partial(answer_calls, perform=uplink.perform))
+    app.router.add_get(framing.CALLS, partial(answer_calls, perform=pass_on))
     app.add_routes(more_routes(uplink))
     try:
         async with listening(app, listener, watches.disconnect_all, tls=tls, token=token):

@@ -12,7 +12,7 @@ import aiohttp
 from aiohttp import web
 from msgspec import json, msgpack
 
-from apiserver.http.relay.uplink import BROKEN, no_answer
+from apiserver.http.relay.uplink import BROKEN, Uplink, no_answer
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
@@ -50,15 +50,15 @@ class _Watcher:
 class _SharedWatch:
     """One watch of the server, from the moment at which it is opened."""
 
-    def __init__(self, session: aiohttp.ClientSession, path: str, selectors: dict[str, str]) -> None:
+    def __init__(self, session: aiohttp.ClientSession, url: str, selectors: dict[str, str]) -> None:
         self.watchers: set[_Watcher] = set()
         self.refusal: ApiError | None = no_answer()  # None while the watch is open
         self.answered = asyncio.Event()
-        self.following = asyncio.create_task(self._follow(session, path, selectors))
+        self.following = asyncio.create_task(self._follow(session, url, selectors))
 
-    async def _follow(self, session: aiohttp.ClientSession, path: str, selectors: dict[str, str]) -> None:
+    async def _follow(self, session: aiohttp.ClientSession, url: str, selectors: dict[str, str]) -> None:
         try:
-            async with session.get(path, params={**selectors, framing.PART: framing.FUTURE}) as response:
+            async with session.get(url, params={**selectors, framing.PART: framing.FUTURE}) as response:
                 await _check(response)
                 self.refusal = None
                 self.answered.set()
@@ -84,25 +84,25 @@ class _SharedWatch:
 class SharedWatches:
     """The route of the emulator's own watches on a relay. Watches are equal if their kinds and selectors are."""
 
-    def __init__(self, session: aiohttp.ClientSession) -> None:
-        self._session = session
+    def __init__(self, uplink: Uplink) -> None:
+        self._session, self._url = uplink.session, uplink.url
         self._open: dict[tuple[str, frozenset[tuple[str, str]]], _SharedWatch] = {}
 
     async def respond(self, http: web.Request) -> web.StreamResponse:
-        path, query = http.rel_url.raw_path, dict(http.query)
+        url, query = self._url + http.rel_url.raw_path, dict(http.query)
         if (part := query.pop(framing.PART, "")) == framing.PAST:  # another relay asks
-            past, version = await self._past(path, query)
+            past, version = await self._past(url, query)
             return web.Response(body=past, content_type=framing.MSGPACK, headers={framing.VERSION: str(version)})
         selectors = {name: value for name, value in query.items() if name != "resourceVersion"}
-        key, watcher = (path, frozenset(selectors.items())), _Watcher()
+        key, watcher = (url, frozenset(selectors.items())), _Watcher()
         if (shared := self._open.get(key)) is None or shared.following.done():
-            shared = self._open[key] = _SharedWatch(self._session, path, selectors)
+            shared = self._open[key] = _SharedWatch(self._session, url, selectors)
         shared.watchers.add(watcher)
         try:
             await shared.answered.wait()
             if shared.refusal:
                 raise shared.refusal
-            watcher.begin(*((b"", 0) if part == framing.FUTURE else await self._past(path, query)))
+            watcher.begin(*((b"", 0) if part == framing.FUTURE else await self._past(url, query)))
             return await watcher.stream.respond(http, framing.MSGPACK)
         finally:
             shared.watchers.remove(watcher)
@@ -115,10 +115,10 @@ class SharedWatches:
         for shared in self._open.values():
             shared.following.cancel()
 
-    async def _past(self, path: str, query: dict[str, str]) -> tuple[bytes, int]:
+    async def _past(self, url: str, query: dict[str, str]) -> tuple[bytes, int]:
         """Return the frames of the changes after the query's version, and the version that they lead to."""
         try:
-            async with self._session.get(path, params={**query, framing.PART: framing.PAST}) as response:
+            async with self._session.get(url, params={**query, framing.PART: framing.PAST}) as response:
                 await _check(response)
                 return await response.read(), int(response.headers[framing.VERSION])
         except BROKEN:

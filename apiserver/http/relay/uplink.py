@@ -27,8 +27,9 @@ class Uplink:
     """Passes calls on over one connection. It never sends one twice: if the connection breaks, each caller gets 503."""
 
     def __init__(self, server: Endpoint) -> None:
+        self.url = server.url
         self.session = aiohttp.ClientSession(
-            server.url,
+            cookie_jar=aiohttp.DummyCookieJar(),
             headers=server.headers,
             timeout=aiohttp.ClientTimeout(total=None),
             connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
@@ -42,7 +43,7 @@ class Uplink:
     def perform(self, call: Call, then: OnAnswer) -> None:
         call.id = next(self._numbers)
         self._waiting[call.id] = then
-        self._outbox.put(call)
+        self._outbox.put(call, call.may_wait)
         self._connection = self._connection or asyncio.create_task(self._exchange())
 
     def ask(self, call: Call) -> asyncio.Future[Answer]:
@@ -59,7 +60,7 @@ class Uplink:
     async def _exchange(self) -> None:
         failure, sending = no_answer(), None
         try:
-            socket = await self.session.ws_connect(framing.CALLS, max_msg_size=0)
+            socket = await self.session.ws_connect(self.url + framing.CALLS, max_msg_size=0)
             sending = asyncio.create_task(self._outbox.keep_sending(socket))
             while (message := await socket.receive()).type is aiohttp.WSMsgType.BINARY:
                 for answer in _decode_answers(message.data):

@@ -6,6 +6,7 @@ from apiserver.model.change import ChangeType
 
 MSGPACK = "application/msgpack"
 TOOK_EFFECT = "Schedlab-Took-Effect"  # a header of the answer to a batch: the emulated time at which it took effect
+MAY_WAIT = "mayWait"  # an option of routine samples, which a relay gathers for a moment
 MAX_BODY_BYTES = 3 * 2**20
 
 BATCH = "/schedlab/v1/batch"

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from apiserver.model.values.addresses import is_loopback
 from apiserver.model.wire import framing
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES
+from emulator.runtime import layout
 from emulator.runtime.access.credentials import Access, access_to
 from emulator.runtime.access.kubeconfig import endpoint_in
 from emulator.runtime.access.remote import ask_cluster
@@ -65,6 +66,7 @@ class OwnServers:
             etcd_tls=self.etcd.tls if self.etcd else NO_TLS_FILES,
             speed=self.speed,
             credentials=str(self.access.credentials or ""),
+            fronts=layout.fronts(self.options.fronts, layout.own_cores()),
         )
 
     @contextmanager

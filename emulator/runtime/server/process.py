@@ -2,11 +2,13 @@
 
 import asyncio
 import gc
+import secrets
 import signal
 import socket
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from apiserver.http.impairment import Impairment
 from apiserver.http.kubernetes.node_routes import NodeRoutes
 from apiserver.http.server import serving
 from apiserver.model.run_errors import RunError
+from apiserver.model.wire.endpoint import Endpoint
 from apiserver.registry.registry import Registry
 from apiserver.registry.stored import check_stored
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
@@ -33,6 +36,7 @@ from emulator.runtime.server.dashboard_routes import DashboardRoutes
 from emulator.runtime.server.device_migration import complete_device_objects, drop_invalid_pod_claims
 from emulator.runtime.server.migration import complete_replication_controllers
 from emulator.runtime.server.result_routes import ResultRoutes
+from emulator.runtime.system import ports
 from emulator.scenario.installed import AddOns
 
 
@@ -50,6 +54,7 @@ class ServerSettings(Struct):
     compact: bool = False  # whether the server may compact etcd's history
     etcd_tls: TlsFiles = NO_TLS_FILES
     add_ons: tuple[str, ...] = ()  # references to the user's add-ons
+    fronts: int = 0  # processes that take the listener over from this one
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -68,7 +73,6 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
         registry = Registry(store, clock, settings.seed, extension=add_ons.extension)
         results = ResultRoutes(registry, clock, add_ons, Path(settings.journal) if settings.journal else None)
         impairment = Impairment(registry, settings.speed, partial(impair_store, registry))
-        tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
 
         async def open_store() -> None:
             await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
@@ -81,7 +85,25 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
             *DashboardRoutes(registry, results, add_ons).routes(),
         ]
         metrics = [ClusterMetrics(results, registry)]
-        async with serving(registry, clock, listener, routes, [impairment.middleware], metrics, tls=tls, token=token):
+        serve_on = partial(
+            serving, registry, clock, more_routes=routes, more_middlewares=[impairment.middleware], more_metrics=metrics
+        )
+        async with AsyncExitStack() as stack:
+            if settings.fronts:
+                from emulator.runtime.server.fronts import running_fronts
+
+                inner, secret = stack.enter_context(ports.listen(0)), secrets.token_urlsafe()
+                writer = Endpoint(ports.url_of(inner), secret)
+                await stack.enter_async_context(
+                    serve_on(inner, token=secret, takes_standard_calls=impairment.spares_outsiders)
+                )
+                await stack.enter_async_context(
+                    running_fronts(settings.fronts, writer, listener, settings.credentials, clock)
+                )
+                stack.callback(registry.cache.disconnect_all)  # a front waits for its watches to end
+            else:
+                tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
+                await stack.enter_async_context(serve_on(listener, tls=tls, token=token))
             clock.spawn(open_store())
             if error := await ended:
                 raise error

@@ -19,7 +19,9 @@ SCHEDULER = "scheduler/default-scheduler"
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
     program("etcd")
-    with serving(tmp_path_factory.mktemp("chaos") / "state", "up", "--relays=always", "--kubelet-actors=2") as served:
+    with serving(
+        tmp_path_factory.mktemp("chaos") / "state", "up", "--fronts=1", "--relays=always", "--kubelet-actors=2"
+    ) as served:
         yield served
 
 

@@ -47,13 +47,15 @@ def bait(tmp_path_factory):
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory, bait):
     path = f"{environment()['PYTHONPATH']}:{bait}"
-    with serving(tmp_path_factory.mktemp("plain") / "state", "apiserver", "--store", "memory", PYTHONPATH=path) as up:
+    with serving(
+        tmp_path_factory.mktemp("plain") / "state", "apiserver", "--store=memory", "--fronts=0", PYTHONPATH=path
+    ) as up:
         yield up
 
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("tls") / "state", "apiserver", "--store", "memory", "--tls") as up:
+    with serving(tmp_path_factory.mktemp("tls") / "state", "apiserver", "--store=memory", "--tls", "--fronts=1") as up:
         yield up
 
 

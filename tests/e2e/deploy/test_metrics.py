@@ -11,7 +11,7 @@ PODS = "/api/v1/namespaces/default/pods"
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("metrics") / "state", "apiserver", "--store", "memory") as served:
+    with serving(tmp_path_factory.mktemp("metrics") / "state", "apiserver", "--store=memory", "--fronts=0") as served:
 
         def bind(name):
             return served.request(
