@@ -2,12 +2,17 @@
 
 Each of four processes stands for a machine. It holds a quarter of the components, each with a client and watches of
 its own, and their relay. The API server is a process of its own, on etcd, and only its CPU time is counted.
+
+Pods come at one rate in every trial. Flat out, replicas that share a few cores fall behind, the server has time to
+spare, and it commits in smaller groups: that ratio is given too, but it measures the machine.
 """
 
 import asyncio
 import multiprocessing
+import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack
+from math import inf
 from multiprocessing.synchronize import Semaphore
 from statistics import median
 
@@ -30,26 +35,34 @@ from emulator.runtime.system import ports
 from emulator.runtime.system.children import die_with_parent
 from emulator.spec.scenario import Scenario
 from loadtest.harness.figure import Figure
-from loadtest.harness.light_client import PODS, await_pods, create_all, pod
+from loadtest.harness.light_client import CONNECTIONS, PODS, await_pods, connected, pod
+from loadtest.harness.light_client import Connection as HttpConnection
 from loadtest.launch import cluster_up
 
 MACHINES = 4
+_BURST = 10  # pods that come together
 _START_SECONDS = 600
 _PROCESSES = multiprocessing.get_context("fork")
 
 
-def measure(pods: int = 5000, nodes: int = 200, replicas: int = 64, rounds: int = 3) -> Iterator[Figure]:
-    def cost(count: int, relayed: bool) -> float:
-        return median(_cpu_for_a_pod(_scenario(nodes, count), pods, relayed) for _ in range(rounds))
+def measure(
+    pods: int = 2000, nodes: int = 200, replicas: int = 64, rate: float = 100, rounds: int = 3
+) -> Iterator[Figure]:
+    """`rate` is in pods a second. It must be one that the replicas can follow."""
+
+    def cost(count: int, relayed: bool, rate: float = rate) -> float:
+        return median(cpu_for_a_pod(scenario_of(nodes, count), pods, relayed, rate) for _ in range(rounds))
 
     yield Figure(f"{MACHINES} replicas: the API server's CPU for a pod", few := cost(MACHINES, False), "µs")
     yield Figure(f"{replicas} replicas behind {MACHINES} relays", many := cost(replicas, True), "µs")
     yield Figure(f"  over {MACHINES} replicas", many / few, "times", at_most=1.3)
     yield Figure(f"{MACHINES} replicas behind {MACHINES} relays", cost(MACHINES, True), "µs")
     yield Figure(f"{replicas} replicas with no relay", cost(replicas, False), "µs")
+    yield Figure(f"flat out: {MACHINES} replicas", few := cost(MACHINES, False, inf), "µs")
+    yield Figure(f"  {replicas} behind relays, over that", cost(replicas, True, inf) / few, "times")
 
 
-def _scenario(nodes: int, replicas: int) -> Scenario:
+def scenario_of(nodes: int, replicas: int) -> Scenario:
     return load_scenario(
         {
             "controlPlane": "unlimited",
@@ -59,9 +72,9 @@ def _scenario(nodes: int, replicas: int) -> Scenario:
     )
 
 
-def _cpu_for_a_pod(scenario: Scenario, pods: int, relayed: bool) -> float:
-    """Return the microseconds that the server spends on a pod, from its creation until it runs."""
-    with cluster_up("--store", "etcd", verb="apiserver") as up, ExitStack() as stack:
+def cpu_for_a_pod(scenario: Scenario, pods: int, relayed: bool, rate: float = inf, fronts: int = 0) -> float:
+    """Return the microseconds that the writer spends on a pod, from its creation until it runs."""
+    with cluster_up("--store=etcd", f"--fronts={fronts}", verb="apiserver") as up, ExitStack() as stack:
         server, ready = endpoint_in(up.kubeconfig), _PROCESSES.Semaphore(0)
         connection = Connection(server, scenario.seed, 1.0, scenario.latency, uvloop.run(_set_up(server, scenario)))
         for index in range(MACHINES):
@@ -71,7 +84,7 @@ def _cpu_for_a_pod(scenario: Scenario, pods: int, relayed: bool) -> float:
         if not all(ready.acquire(timeout=_START_SECONDS) for _ in range(MACHINES)):
             raise RuntimeError("the components have not started")
         before = _cpu_seconds(up.pid)
-        uvloop.run(_run_pods(server, [f"pod-{index}" for index in range(pods)]))
+        uvloop.run(_run_pods(server, [f"pod-{index}" for index in range(pods)], rate))
         return 1e6 * (_cpu_seconds(up.pid) - before) / pods
 
 
@@ -90,8 +103,22 @@ async def _set_up(server: Endpoint, scenario: Scenario) -> float:
     return epoch
 
 
-async def _run_pods(server: Endpoint, names: list[str]) -> None:
-    await asyncio.gather(await_pods(server, "status.phase=Running", names), create_all(server, PODS, map(pod, names)))
+async def _run_pods(server: Endpoint, names: list[str], rate: float) -> None:
+    async def create() -> None:
+        began, burst = time.monotonic(), len(names) if rate == inf else _BURST
+        async with AsyncExitStack() as stack:
+            connections = [await stack.enter_async_context(connected(server)) for _ in range(min(burst, CONNECTIONS))]
+            for start in range(0, len(names), burst):
+                await asyncio.sleep(began + start / rate - time.monotonic())
+                waiting = iter(names[start : start + burst])
+                await asyncio.gather(*(_create_some(connection, waiting) for connection in connections))
+
+    await asyncio.gather(await_pods(server, "status.phase=Running", names), create())
+
+
+async def _create_some(connection: HttpConnection, names: Iterator[str]) -> None:
+    for name in names:
+        await connection.ask("POST", PODS, pod(name))
 
 
 def _machine(index: int, scenario: Scenario, connection: Connection, relayed: bool, ready: Semaphore) -> None:
