@@ -11,7 +11,6 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from emulator.measure.finding import MOST_NAMES, PodSelection
-from emulator.measure.meters.waiting.causes import CAUSES
 from emulator.spec.result import Result
 
 NOTICEABLE_SECONDS = 0.1  # any pod may take this long to pass through the control plane
@@ -89,7 +88,8 @@ class Evidence:
 
     @cached_property
     def pods(self) -> PodSummary:
-        found, columns = PodSummary(), ("namespace", "workload", "job", "owner", "node", "started", *CAUSES)
+        found, causes = PodSummary(), list(self.result.get("bottleneck", ()))
+        columns = ("namespace", "workload", "job", "owner", "node", "started", *causes)
         for namespace, workload, job, owner, node, started, *waits in self.rows("pods", *columns):
             kind, _, name = owner.partition("/")
             if owner and kind != "Job":
@@ -98,10 +98,10 @@ class Evidence:
                     name = name.rpartition("-")[0] or name
                     found.services[f"{namespace}/{name}"].add(f"{namespace}/{job}")
             group = workload or name or job
-            found.count += bool(waits[0])  # prefill pods, and those that a dump had started, never waited
+            found.count += any(waits)  # prefill pods, and those that a dump had started, never waited
             if started:
                 found.nodes[group][node] += 1
-            for cause, cell in zip(CAUSES, waits, strict=True):
+            for cause, cell in zip(causes, waits, strict=True):
                 if cell and (seconds := float(cell)) >= NOTICEABLE_SECONDS:
                     waiters = found.waiters[cause]
                     waiters.seconds.append(seconds)

@@ -29,7 +29,7 @@ def of_waiting(evidence: Evidence, explained: Mapping[str, float]) -> Iterator[F
     for cause in causes:
         waited = evidence.waited(cause)
         harm = max(0.0, waited - explained.get(cause, 0.0))
-        is_worth_telling = harm > _ALL_BUT * waited and result["bottleneck"][cause] >= _MINOR_SHARE
+        is_worth_telling = harm > _ALL_BUT * waited and (result["bottleneck"][cause] or 0.0) >= _MINOR_SHARE
         if is_worth_telling or (cause == "conflicts" and clashes(result)):
             pods = losers(evidence) if cause == "conflicts" else waiting_for(evidence, cause)
             yield Finding(_text(evidence, cause), pods, harm)
