@@ -3,13 +3,16 @@
 import asyncio
 import re
 import time
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
+from itertools import accumulate
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from apiserver.http.overload import Lane, Seats, lane_of
 
@@ -17,6 +20,7 @@ _SECONDS = (
     *(0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5),
     *(2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45, 60),
 )
+_BOUNDS = (*(str(float(seconds)) for seconds in _SECONDS), "+Inf")
 _LABELS = ("verb", "group", "version", "resource", "subresource", "scope")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _RESOURCE_PATH = re.compile(
@@ -25,22 +29,27 @@ _RESOURCE_PATH = re.compile(
     r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+)(?:/(?P<subresource>[^/]+))?)?/?"
 )
 _MAX_PATHS = 2000  # each path's series take memory that is never freed
+_LONGEST_CACHED_PATH = 512
 
 Labels = tuple[str, ...]
+
+
+class _Series:
+    """The requests with one set of labels. Prometheus's own counters take a lock, which one thread does not need."""
+
+    def __init__(self) -> None:
+        self.codes: dict[int, int] = defaultdict(int)
+        self.buckets = [0] * len(_BOUNDS)
+        self.seconds = 0.0
 
 
 class RequestMetrics:
     """A middleware that counts and times requests, and a Prometheus collector of the seats in use."""
 
     def __init__(self, seats: Seats, metrics: CollectorRegistry) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._seats = seats
         self._served: set[Labels] = set()
-        total = Counter("apiserver_request", "HTTP requests that have ended.", (*_LABELS, "code"), registry=metrics)
-        seconds = Histogram(
-            "apiserver_request_duration_seconds", "Time to answer.", _LABELS, buckets=_SECONDS, registry=metrics
-        )
-        self._total, self._seconds = cache(total.labels), cache(seconds.labels)
+        self._series: dict[Labels, _Series] = defaultdict(_Series)
         metrics.register(self)
 
     @web.middleware
@@ -58,11 +67,19 @@ class RequestMetrics:
 
     def observe(self, labels: Labels, code: int, began: float) -> None:
         """Count a request that has ended. `began` is a time of `perf_counter`."""
-        labels = self._bounded(labels, code)
-        self._total(*labels, code).inc()
-        self._seconds(*labels).observe(time.perf_counter() - began)
+        series, seconds = self._series[self._bounded(labels, code)], time.perf_counter() - began
+        series.codes[code] += 1
+        series.buckets[bisect_left(_SECONDS, seconds)] += 1
+        series.seconds += seconds
 
     def collect(self) -> Iterator[Metric]:
+        total = CounterMetricFamily("apiserver_request", "HTTP requests that have ended.", labels=(*_LABELS, "code"))
+        durations = HistogramMetricFamily("apiserver_request_duration_seconds", "Time to answer.", labels=_LABELS)
+        for labels, series in self._series.items():
+            for code, count in series.codes.items():
+                total.add_metric((*labels, str(code)), count)
+            durations.add_metric(labels, list(zip(_BOUNDS, accumulate(series.buckets), strict=True)), series.seconds)
+        yield from (total, durations)
         taken, refused = self._seats.taken, self._seats.refused
         in_flight = GaugeMetricFamily(
             "apiserver_current_inflight_requests", "Requests being answered.", labels=["request_kind"]
@@ -80,18 +97,22 @@ class RequestMetrics:
     def _bounded(self, labels: Labels, code: int) -> Labels:
         """Return the labels to count under. A path gets labels of its own only once it has proved to exist."""
         path = labels[1:5]
-        if (code < 400 or code in (409, 422)) and len(self._served) < _MAX_PATHS:
+        if path not in self._served and (code < 400 or code in (409, 422)) and len(self._served) < _MAX_PATHS:
             self._served.add(path)
         return labels if path in self._served else (labels[0], "", "", "", "", "")
 
 
 def labels_of(request: web.Request) -> Labels:
-    verb = request.method if request.method in _METHODS else "other"
-    if lane_of(request) is Lane.WATCH:
-        verb = "WATCH"
-    match = _RESOURCE_PATH.fullmatch(request.path)
+    parse = _labels if len(request.path) <= _LONGEST_CACHED_PATH else _labels.__wrapped__
+    return parse(request.method, request.path, lane_of(request))
+
+
+@lru_cache(256)
+def _labels(method: str, path: str, lane: Lane) -> Labels:
+    verb = "WATCH" if lane is Lane.WATCH else method if method in _METHODS else "other"
+    match = _RESOURCE_PATH.fullmatch(path)
     if match is None:
-        return verb, "", "", "", request.path, ""
+        return verb, "", "", "", path, ""
     if verb == "GET" and not match["name"]:
         verb = "LIST"
     scope = "resource" if match["name"] or verb == "POST" else "namespace" if match["namespace"] else "cluster"

@@ -31,7 +31,7 @@ def dns_label_fault(name: str) -> str | None:
 def path_segment_fault(name: str) -> str | None:
     if name in (".", ".."):
         return f"may not be '{name}'"
-    return next((f"may not contain '{character}'" for character in "/%" if character in name), None)
+    return "may not contain '/'" if "/" in name else "may not contain '%'" if "%" in name else None
 
 
 def key_fault(key: str) -> str | None:
