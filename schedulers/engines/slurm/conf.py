@@ -82,6 +82,8 @@ class Conf:
 
     def _add(self, kind: str, pairs: Pairs) -> None:
         name = pairs[0][1]
+        if "=" in str(name.value):
+            name.fail(f"{name.value!r} is not a name. Quote each value by itself, and not the whole line")
         if str(name.value).upper() == "DEFAULT":
             self._defaults[kind] += pairs[1:]
         else:

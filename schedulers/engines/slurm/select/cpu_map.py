@@ -80,6 +80,6 @@ def _count(cpus: Cpus) -> int:
 
 
 def _packing_order(cpus: Cpus) -> tuple[int, int, int]:
-    """Jobs are packed by their first CPU, and then the largest first."""
+    """Jobs are packed by their first CPU, and then the smallest first."""
     row = min(cpus)
-    return row, cpus[row] & -cpus[row], -_count(cpus)
+    return row, cpus[row] & -cpus[row], _count(cpus)
