@@ -1,5 +1,6 @@
 """Phrases that findings share."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
@@ -21,6 +22,15 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     if len(names) > most:
         return first_few(names, most)
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def tallied(counts: Counter[str], preposition: str, noun: str, most: int) -> str:
+    """Return a text such as `4 on a, 2 on b and 3 on 2 other nodes`."""
+    named = counts.most_common(most if len(counts) > most + 1 else None)
+    parts = [f"{count:,} {preposition} {name}" for name, count in named]
+    if others := len(counts) - len(named):
+        parts.append(f"{counts.total() - sum(count for _, count in named):,} {preposition} {others:,} other {noun}s")
+    return listed(parts, len(parts))
 
 
 def short(key: str) -> str:
@@ -46,8 +56,8 @@ def who_waited(evidence: Evidence, cause: str) -> str:
     least, most = seconds(min(waiters.seconds)), seconds(max(waiters.seconds))
     span = most if least == most else f"{least} to {most}"
     span += f" (median {seconds(median(waiters.seconds))})" * (count > 2 and least != most)
-    whose = [f"{pods:,} of {name}" for name, pods in by_workload.most_common()]
-    of = f": {listed(whose, 3)}" if len(whose) > 1 else f", {'all ' * (count > 1)}of {next(iter(by_workload))}"
+    whose = tallied(by_workload, "of", "workload", 3)
+    of = f": {whose}" if len(by_workload) > 1 else f", {'all ' * (count > 1)}of {next(iter(by_workload))}"
     never = f" {waiters.never_started:,} never started." if waiters.never_started else ""
     return f"{count:,} of {counted(evidence.pods.count, 'pod')} waited {span} for {CAUSE_NAMES[cause]}{of}.{never}"
 

@@ -1,11 +1,12 @@
 """Findings on work that was lost or slowed: preemptions, evictions, OOM kills and CPU throttling."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from emulator.measure.evidence import Evidence, some
 from emulator.measure.finding import MOST_NAMES, Finding, PodSelection
 from emulator.measure.styles import percent, seconds
-from emulator.measure.wording import counted, listed, paragraph, quoted, short
+from emulator.measure.wording import counted, paragraph, quoted, short, tallied
 from emulator.report.findings.workloads import with_the_rest
 
 _PREEMPTIONS = ("Preempted", "PreemptionByScheduler", "Preempting")
@@ -17,7 +18,7 @@ def of_preemptions(evidence: Evidence) -> Iterator[Finding]:
     count = max(sum(each["pods"] for each in lost.values()), evidence.result["pods"]["preempted"])
     if count:
         work = sum(each["seconds"] for each in lost.values())
-        whose = listed([f"{each['pods']:,} of {name}" for name, each in lost.items()])
+        whose = tallied(Counter({name: each["pods"] for name, each in lost.items()}), "of", "workload", 3)
         said = f"{counted(count, 'pod', 'was|were')} preempted{f' ({whose})' * bool(whose)}"
         victims = some(each.name for each in evidence.notices(*_PREEMPTIONS) if each.kind == "Pod")
         is_known = len(victims) >= min(count, MOST_NAMES)  # a queue that suspends a job names no victims

@@ -8,7 +8,7 @@ from emulator.measure.figure import Headline
 from emulator.measure.finding import Finding, PodSelection
 from emulator.measure.meters.jobs import NO_WORKLOAD
 from emulator.measure.styles import seconds
-from emulator.measure.wording import counted, listed, paragraph
+from emulator.measure.wording import counted, paragraph, tallied
 from emulator.spec.figures import Replicas, Workload
 
 _MOST_DETAILS = 8
@@ -52,7 +52,7 @@ def where_pods_ran(evidence: Evidence) -> tuple[str, list[str]]:
     groups = sorted(evidence.pods.nodes.items(), key=lambda each: -each[1].total())
     if not groups:
         return "", []
-    spreads = {name: listed([f"{n:,} on {node}" for node, n in nodes.most_common()], 4) for name, nodes in groups}
+    spreads = {name: tallied(nodes, "on", "node", 4) for name, nodes in groups}
     used = {node for _, nodes in groups for node in nodes}
     said = f"{counted(sum(nodes.total() for _, nodes in groups), 'pod')} ran on {counted(len(used), 'node')}"
     if len(groups) == 1:

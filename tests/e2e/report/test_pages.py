@@ -52,7 +52,8 @@ def test_a_comparison_is_drawn_offline_with_units_fault_marks_and_a_colour_for_e
 def test_saved_runs_are_set_side_by_side(visit, saved, tmp_path):
     done = schedlab("report", saved / "two-level", saved / "monolithic", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "report.html\n")
-    assert visit((tmp_path / "report.html").as_uri()).locator("th").all_inner_texts() == ["", "two-level", "monolithic"]
+    figures = visit((tmp_path / "report.html").as_uri()).locator("table", has_text="emulated time")
+    assert figures.locator("th").all_inner_texts() == ["", "two-level", "monolithic"]
 
 
 @pytest.mark.parametrize(
