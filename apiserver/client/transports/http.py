@@ -15,6 +15,7 @@ from apiserver.client.clocks.clock import Signal
 from apiserver.client.clocks.real import RealClock
 from apiserver.client.transports.backlog import BacklogGauge
 from apiserver.client.transports.delays import Delays
+from apiserver.client.transports.tcp import watchful_socket
 from apiserver.model import fast_paths
 from apiserver.model.change import Change
 from apiserver.model.emulation.timings import Latency
@@ -60,7 +61,7 @@ class HttpClient(Client):
         self._requests = Delays(latency.request, self._random)
         self._session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(total=None),
-            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
+            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True, socket_factory=watchful_socket),
             read_bufsize=2**20,
         )
         self._server = self._next_hop = server  # batches, samples and watches go to the next hop, which may be a relay

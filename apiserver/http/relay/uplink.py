@@ -8,6 +8,7 @@ import aiohttp
 from msgspec import msgpack
 
 from apiserver.client.clocks.clock import resolve
+from apiserver.client.transports.tcp import watchful_socket
 from apiserver.http.calls import Answer, Call, OnAnswer, Outbox
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
@@ -32,7 +33,7 @@ class Uplink:
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=server.headers,
             timeout=aiohttp.ClientTimeout(total=None),
-            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True),
+            connector=aiohttp.TCPConnector(limit=0, ssl=server.tls() or True, socket_factory=watchful_socket),
             read_bufsize=2**20,
         )
         self._numbers = count()
