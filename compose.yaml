@@ -98,6 +98,7 @@ services:
   ray-worker:
     <<: *ray-node
     command: [schedlab, ray-worker, "ray-head:6379", --state-dir=/tmp/node]
+    restart: on-failure  # a worker that is cut off from the head stops, and fails to start for as long as the cut lasts
     environment: *ray-token
     volumes: ["ray:/state/ray:ro"]
     depends_on:

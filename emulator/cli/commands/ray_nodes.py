@@ -1,6 +1,5 @@
 """The commands `schedlab ray-head` and `schedlab ray-worker`."""
 
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,8 +13,6 @@ Folder = Annotated[
     Path | None,
     Option("--state-dir", metavar="DIR", help="The node's folder. It holds a file `ready` while the node is up."),
 ]
-
-_POLL_SECONDS = 1
 
 
 def ray_head(
@@ -56,17 +53,15 @@ def ray_worker(
 
 
 def _keep_up(node: Any, ready: Path, news: str) -> None:
-    """Announce the node, and wait for Ctrl-C or SIGTERM. Raises RunError if one of the node's processes dies."""
-    from apiserver.model.run_errors import RunError
+    """Announce the node, and wait for Ctrl-C or SIGTERM. Raises RunError if the node fails."""
     from emulator.cli.output import console
     from emulator.runtime.access.secret_files import write_secret
+    from emulator.runtime.ray.cluster import watch_over
 
     try:
         with suppress(KeyboardInterrupt):
             write_secret(ready, f"{node.address}\n")
             console.say(f"{news}. Ctrl-C stops it.")
-            while not (dead := node.dead_processes()):
-                time.sleep(_POLL_SECONDS)
-            raise RunError(f"Ray's {dead[0][0]} has stopped")
+            watch_over(node)
     finally:
         ready.unlink(missing_ok=True)

@@ -11,8 +11,10 @@ from logging.handlers import QueueHandler
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+import psutil
 import ray
 from ray.exceptions import (
+    ActorUnavailableError,
     ActorUnschedulableError,
     LocalRayletDiedError,
     RayActorError,
@@ -226,14 +228,42 @@ class Actor:
                 if self._condition.paused:
                     await self._handle.tie_to_parent.remote()
                     await _send(place, signal.SIGSTOP)
-            await self._handle.set_verbose.remote(is_verbose())
-            await self._handle.use_relay.remote(self._relays.endpoints.get(place.ray_node))
-            await self._handle.start.remote(self.name, self._make, self.connection, self._link)
+            await self._call(self._handle.set_verbose, is_verbose())
+            await self._call(self._handle.use_relay, self._relays.endpoints.get(place.ray_node))
+            await self._call(self._handle.start, self.name, self._make, self.connection, self._link)
             if self._place:
                 self.ready.set()
-            await self._handle.until_ended.remote()
+            await self._call(self._handle.until_ended)
             self.ready.clear()
             await asyncio.sleep(RESTART_SECONDS / self.connection.speed)
+
+    async def _call(self, method: Any, *arguments: object) -> None:
+        """Call the actor's process until it answers or is dead.
+
+        Ray raises the same error for a death as for a connection that a long pause or a cut link has broken.
+        """
+        while True:
+            try:
+                await method.remote(*arguments)
+                return
+            except ActorUnavailableError:
+                if not await self._has_survived():
+                    raise
+            self.impair(self._link)  # these calls may have been lost with the connection
+            if not self._condition.paused:
+                _in_background(self._handle.resume.remote())
+
+    async def _has_survived(self) -> bool:
+        """Return whether the next process to answer for the actor is the one that holds the component."""
+        if self._place is None or (self.pid and not psutil.pid_exists(self.pid)):
+            return False
+        answer = _in_background(self._handle.locate.options(max_task_retries=-1).remote())
+        deadline = time.monotonic() + _GIVE_UP_SECONDS
+        while self._place and not answer.done() and time.monotonic() < deadline:
+            await asyncio.wait([answer], timeout=_ANSWER_SECONDS)
+            if self._condition.paused:
+                deadline = time.monotonic() + _GIVE_UP_SECONDS
+        return answer.done() and answer.result() == self._place
 
     def _failure(self, error: RayTaskError) -> RunError:
         if isinstance(error.cause, RunError):
@@ -245,8 +275,6 @@ class Actors:
     """The session's pool of Ray actors, which serve one run after another."""
 
     def __init__(self, options: LiveOptions) -> None:
-        # Ray would report each killed worker on standard output, where the result goes, and has no setting for that.
-        ray._private.worker.print_to_stdstream = lambda *_, **__: None
         self.options, self.cores = options, int(ray.cluster_resources().get("CPU", 0))  # type: ignore[no-untyped-call]
         self._pool: list[Any] = []
         self._placements: list[str] = []  # the Ray node of each actor in the pool
@@ -306,8 +334,8 @@ class Actors:
 
 
 def _nodes_for_actors() -> list[str]:
-    """Return the IDs of the live Ray nodes that offer CPUs, or of all live nodes if none does."""
-    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    """Return the IDs of the live Ray nodes that offer CPUs, or of all that take actors if none does."""
+    alive = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("memory")]  # type: ignore[no-untyped-call]
     return [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
 
 

@@ -5,13 +5,14 @@ import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from apiserver.model.run_errors import RunError
-from apiserver.model.values.addresses import is_loopback
+from apiserver.model.values.addresses import host_and_port, is_loopback
 from emulator.runtime.access.secret_files import token_in
 from emulator.runtime.options import split_ray_address
 from emulator.runtime.ray.start import one_line, output_kept_in
@@ -21,6 +22,8 @@ from emulator.runtime.system.interfaces import outer_address
 
 _TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
 _CONNECT_SECONDS = 5
+_POLL_SECONDS = 1
+_CUT_OFF_SECONDS = 40  # less than the minute after which a head gives a silent node's actors to other nodes
 _TUNING = {
     "RAY_worker_niceness": "0",  # at Ray's default of 15, actors starve beside other work and their timers run late
     "RAY_enable_worker_prestart": "0",  # otherwise Ray starts an idle Python process for each core
@@ -74,9 +77,10 @@ def ray_cluster(folder: Path, address: str | None = None) -> Iterator[None]:
                 _check_loopback()
                 stack.enter_context(node.local_cluster(settings))
             else:
-                # A driver needs a Ray node on its own machine. A node started only for that takes no tasks.
+                # A driver needs a Ray node on its own machine. A node started only for that offers nothing, so that
+                # Ray does not move actors to it when their own node is lost.
                 if (scratch := node.local_node_folder(route.head)) is None:
-                    scratch = stack.enter_context(node.ray_node(route.own_ip, route.head, cpus=0)).temp_dir
+                    scratch = stack.enter_context(node.ray_node(route.own_ip, route.head, cpus=0, memory=0)).temp_dir
                 stack.callback(ray.shutdown)
                 ray.init(address=route.head, _temp_dir=scratch, **settings)
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray has installed a handler of its own
@@ -108,6 +112,23 @@ def ray_worker(folder: Path, address: str, cpus: int | None) -> Iterator[Any]:
         with _starting(folder, failure):
             node = stack.enter_context(ray_node(route.own_ip, route.head, cpus=cpus))
         yield node
+
+
+def watch_over(node: Any) -> NoReturn:
+    """Raise RunError once one of the node's processes has died, or a worker is cut off from its head.
+
+    Ray would leave such a worker's actors running, and after a repair they would act beside their successors.
+    """
+    heard = time.monotonic()
+    while not (dead := node.dead_processes()):
+        time.sleep(_POLL_SECONDS)
+        with suppress(RunError):
+            if not node.head:
+                _route_to(node.address)
+            heard = time.monotonic()
+        if time.monotonic() - heard > _CUT_OFF_SECONDS:
+            raise RunError(f"the Ray head at {node.address} has not answered for {_CUT_OFF_SECONDS} s")
+    raise RunError(f"Ray's {dead[0][0]} has stopped")
 
 
 def other_machines() -> list[str]:
@@ -155,7 +176,7 @@ def _route_to(address: str) -> _Route:
     try:
         with socket.create_connection(split_ray_address(address), _CONNECT_SECONDS) as probe:
             ip, port = probe.getpeername()[:2]
-            return _Route(probe.getsockname()[0], f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}")
+            return _Route(probe.getsockname()[0], host_and_port(ip, port))
     except OSError as error:
         raise RunError(f"no Ray head answers at {address}: {str(error.strerror or error).lower()}") from None
 

@@ -85,8 +85,13 @@ def local_cluster(driver_settings: dict[str, Any]) -> Iterator[None]:
 
 
 @contextmanager
-def ray_node(ip: str, head: str | None = None, port: int = 0, cpus: int | None = None) -> Iterator[Any]:
-    """Run a node with the address `ip`: a worker of the head at IP:PORT, or else a head on `port`."""
+def ray_node(
+    ip: str, head: str | None = None, port: int = 0, cpus: int | None = None, memory: int | None = None
+) -> Iterator[Any]:
+    """Run a node with the address `ip`: a worker of the head at IP:PORT, or else a head on `port`.
+
+    `cpus` and `memory` are what the node offers to tasks and actors. By default it offers what the machine has.
+    """
     with _scratch_folder() as (node_reaper, scratch):
         settings = RayParams(
             gcs_address=head,
@@ -95,6 +100,7 @@ def ray_node(ip: str, head: str | None = None, port: int = 0, cpus: int | None =
             node_manager_port=0,
             num_cpus=cpus,
             num_gpus=0,
+            memory=memory,
             object_store_memory=_OBJECT_STORE_BYTES,
             temp_dir=scratch,
             include_dashboard=False,
