@@ -1,47 +1,41 @@
-"""compose.yaml is valid, keeps to its promises, and its services make a working cluster."""
+"""compose.yaml is valid, keeps to its promises, and its services make a working cluster across network namespaces."""
 
-import json
 import re
-import subprocess
-import tempfile
-import urllib.parse
-import urllib.request
+from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.e2e.deploy.local_compose import LocalCompose, resolved
-from tests.support.commands import eventually, schedlab
+from loadtest.compose.image import PROGRAMS
+from loadtest.compose.namespaces import NoNamespacesError
+from loadtest.compose.project import compose_up, resolved
+from loadtest.compose.user import User
+from tests.support.commands import eventually
 from tests.support.needs import ROOT, program
+
+RAY_NODES = ("ray-head", "ray-worker-1", "ray-worker-2", "ray-worker-3")
 
 
 @pytest.fixture(scope="module")
 def services():
-    return resolved()["services"]
+    program("docker-compose")
+    return resolved()
 
 
 @pytest.fixture(scope="module")
 def compose(tmp_path_factory):
-    program("etcd"), program("etcdctl")
-    services = resolved(SCHEDLAB_MODEL="shared-state")["services"]
-    with tempfile.TemporaryDirectory(dir="/tmp") as short_path:
-        compose = LocalCompose(services, tmp_path_factory.mktemp("compose"), short_path)
-        try:
-            compose.up()
-            yield compose
-        finally:
-            compose.down()
+    for name in ("docker-compose", "kubectl", *PROGRAMS):
+        program(name)
+    variables = {"SCHEDLAB_MODEL": "shared-state", "SCHEDLAB_SCENARIO_DIR": "loadtest"}
+    try:
+        with compose_up(tmp_path_factory.mktemp("compose"), workers=3, **variables) as project:
+            yield project
+    except NoNamespacesError as error:
+        pytest.skip(str(error))
 
 
-def kubectl(compose, *arguments):
-    command = [program("kubectl"), "--kubeconfig", compose.volume("api") / "kubeconfig", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, env={"HOME": compose.folder})
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def figures(compose):
-    return json.loads(schedlab("status", "--kubeconfig", compose.volume("api") / "kubeconfig", "-o", "json").stdout)
+@pytest.fixture
+def user(compose):
+    return User(compose)
 
 
 def test_only_the_api_server_and_locust_are_published_and_on_loopback(services):
@@ -58,8 +52,16 @@ def test_only_the_api_server_can_reach_etcd_and_it_compacts_it(services):
     assert "--etcd-compact" in services["apiserver"]["command"]
 
 
+@pytest.mark.usefixtures("services")
+@pytest.mark.parametrize("folder", ["mine", "./mine", "my/own", "/srv/mine"])
+def test_the_scenarios_folder_is_a_path_however_it_is_spelled(folder):
+    mount = resolved(SCHEDLAB_SCENARIO_DIR=folder)["emulator"]["volumes"][-1]
+    assert (mount["type"], mount["source"], mount["read_only"]) == ("bind", str(ROOT / folder), True)
+
+
+@pytest.mark.usefixtures("services")
 def test_the_hosts_port_is_the_one_in_the_kubeconfig():
-    apiserver = resolved(SCHEDLAB_PORT="7443")["services"]["apiserver"]
+    apiserver = resolved(SCHEDLAB_PORT="7443")["apiserver"]
     assert [(port["published"], port["target"]) for port in apiserver["ports"]] == [("7443", 7443)]
     assert "--port=7443" in apiserver["command"]
 
@@ -87,24 +89,30 @@ def test_no_secret_is_written_down(services):
     assert {name for name in variables if re.search("TOKEN|SECRET|PASSWORD|KEY", name)} == {"RAY_AUTH_TOKEN_PATH"}
 
 
-def test_kubectl_on_the_host_runs_a_pod(compose):
-    kubectl(compose, "run", "hello", "--image=task")
-    kubectl(compose, "wait", "--for=jsonpath={.status.phase}=Running", "pod/hello", "--timeout=90s")
-    found = figures(compose)
+def test_kubectl_on_the_host_runs_a_pod(user):
+    user.kubectl("run", "hello", "--image=task")
+    user.kubectl("wait", "--for=jsonpath={.status.phase}=Running", "pod/hello", "--timeout=90s")
+    found = user.schedlab("status")
     assert (found["model"], len(found["schedulers"]["default-scheduler"]["replicas"])) == ("shared-state", 4)
 
 
+def test_each_service_has_a_network_and_a_name_of_its_own_and_no_privileges(compose):
+    running = [each for each in compose.containers.values() if each.is_running]
+    asked = "echo $(uname -n) $(id -u) $(grep CapEff /proc/self/status)"
+    for each in running:
+        assert each.execute("sh", "-c", asked).stdout.split() == [each.name, "10001", "CapEff:", "0" * 16]
+    networks = {Path(f"/proc/{each.processes()[0].pid}/ns/net").readlink() for each in running}
+    assert len(networks - {Path("/proc/self/ns/net").readlink()}) == len(running) == 8
+
+
 def test_etcd_opens_no_port(compose):
-    assert psutil.Process(compose.named("etcd")[0].process.pid).net_connections("inet") == []
+    tables = compose.containers["etcd"].execute("cat", "/proc/net/tcp", "/proc/net/tcp6").stdout.splitlines()
+    assert {line.split()[0] for line in tables} == {"sl"}  # only the headings
 
 
-def test_actors_are_dealt_in_turn_to_the_ray_nodes_that_offer_cpus(compose):
-    def actors_on(container):
-        family = psutil.Process(container.process.pid).children(recursive=True)
-        return sum(" ".join(child.cmdline()).startswith("ray::Host") for child in family)
-
-    counts = [actors_on(compose.named(service)[0]) for service in ("ray-head", "ray-worker", "emulator")]
-    assert counts == [3, 3, 0]
+def test_actors_are_dealt_in_turn_to_the_ray_nodes_that_offer_cpus(user):
+    counts = {name: len(processes) for name, processes in user.actors().items()}
+    assert tuple(sorted(counts)) == RAY_NODES and max(counts.values()) - min(counts.values()) <= 1
 
 
 def test_generated_secrets_are_for_their_owner_alone(compose):
@@ -113,23 +121,32 @@ def test_generated_secrets_are_for_their_owner_alone(compose):
     assert [path.stat().st_mode & 0o777 for path in secrets] == [0o600] * 7
 
 
-def test_locusts_page_starts_and_stops_a_load(compose):
-    def page(path, form=None):
-        url = f"http://127.0.0.1:{compose.ports['8089']}{path}"
-        data = None if form is None else urllib.parse.urlencode(form).encode()
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, data, timeout=90) as response:
-            return json.load(response)
+def test_locusts_load_goes_through_a_cut_of_a_workers_link(compose, user):
+    """Each Ray node has a replica, or the kubelets, so some of the pods have to wait for the repair."""
+    actors = user.actors()
+    worker = compose.containers[max(RAY_NODES[1:], key=lambda name: len(actors[name]))]
+    assert user.locust("/swarm", {"user_count": 10, "spawn_rate": 10})["success"]
+    eventually(lambda: "created-to-running" in [row["name"] for row in user.locust("/stats/requests")["stats"]])
 
-    assert page("/swarm", {"user_count": 10, "spawn_rate": 10})["success"]
-    eventually(lambda: "created-to-running" in [row["name"] for row in page("/stats/requests")["stats"]])
-    assert page("/stop", {})["success"]
-    assert page("/stats/requests")["errors"] == []
-    eventually(lambda: "Conflicts in this run, under shared-state" in compose.named("locust")[0].log.read_text())
-    assert "load-" not in kubectl(compose, "get", "namespaces")
+    compose.bridge.cut(worker.ip)
+    user.create_pods("cut", 40)
+    connect = "import socket; socket.create_connection(('ray-head', 6379), 1)"
+    assert "timed out" in worker.execute("python", "-S", "-c", connect).stderr
+    assert user.running("cut") < 40
+    compose.bridge.repair(worker.ip)
+    eventually(lambda: user.running("cut") == 40)
+
+    assert user.locust("/stop", {})["success"]
+    assert user.locust("/stats/requests")["errors"] == []
+    eventually(lambda: "Conflicts in this run, under shared-state" in compose.containers["locust"].log.read_text())
+    assert "load-" not in user.kubectl("get", "namespaces")
+    found = user.schedlab("status")
+    assert (found["faults"], found["invariants"]["violations"], user.actors()) == ([], [], actors)
 
 
 def test_each_health_check_fails_once_its_service_has_stopped(compose):
-    compose.down()
-    for container in compose.containers:
+    compose.stop()
+    for name, container in compose.containers.items():
+        assert (container.is_running, container.restarts) == (False, 0), name
         assert "Traceback" not in container.log.read_text()
-        assert not (container.health_check and container.is_healthy()), container.service
+        assert name == "etcd-volume" or not container.is_healthy(), name
