@@ -26,4 +26,4 @@ def test_the_report_has_all_that_the_command_prints_and_opens_the_findings_that_
     lines = [" ".join(line.split()) for line in printed if "  " in line.strip()]
     assert len(lines) > 25
     assert [line for line in lines if not any(row.endswith(line) for row in rows)] == []
-    assert {"pods.created == 7 held: found 7", "pods.pending == 0 BROKEN: found 5"} <= set(rows)
+    assert {"pods.created == 7 held: found 7 == 7", "pods.pending == 0 BROKEN: found 5 == 0"} <= set(rows)
