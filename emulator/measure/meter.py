@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 from msgspec import Struct
 
 from apiserver.model.change import Change
-from apiserver.model.core.pod import PREFILL, Pod
+from apiserver.model.core.pod import Pod
 from apiserver.model.objects import condition_of
 from apiserver.model.samples import Sample
 from apiserver.registry.commit.commits import Commit
@@ -36,10 +36,7 @@ class PodLife(Struct, gc=False):
     deleted: float | None = None  # when its deletion began, if that was before it finished
     on_dead_node: bool = False  # the pod's node is off or gone, whatever the pod's status says
     predates_run: bool = False  # the pod had started or ended before time 0, as in a dump
-
-    @property
-    def is_prefill(self) -> bool:
-        return not self.measured and PREFILL in self.pod.labels
+    is_prefill: bool = False
 
 
 class Shared:
@@ -51,6 +48,7 @@ class Shared:
         self.built: dict[type[Meter], Meter] = {}
         # Has the recorder call the hooks of one more meter from now on, for a meter that few runs need.
         self.follow: Callable[[Meter], None] = lambda _: None
+        self.wake: Callable[[Meter], None] = lambda _: None  # see `Meter.wake`
         self._plan = plan
 
     def meter(self, kind: type[M]) -> M:
@@ -71,10 +69,16 @@ class Meter:
     file_names: ClassVar[tuple[str, ...]] = ()  # of an add-on's meter: all that `files` may return
     only_writes_files: ClassVar[bool] = False  # a run that keeps no files leaves the meter out
     has_charted_files: ClassVar[bool] = False  # the dashboard draws the meter's files
-    follows_pods = False  # `pod_changed` is called
+    dormant: tuple[str, ...] = ()  # the hooks that few runs need, which are not called until `wake` is
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
-        self.plan = plan
+        self.plan, self._shared = plan, shared
+
+    def wake(self) -> None:
+        """Have the dormant hooks called from now on, after those of the other meters."""
+        if self.dormant:
+            self._shared.wake(self)
+            self.dormant = ()
 
     def created(self, life: PodLife, now: float) -> None: ...
 
@@ -97,7 +101,7 @@ class Meter:
     def ended(self, life: PodLife, now: float) -> None: ...
 
     def pod_changed(self, change: Change) -> None:
-        """Called for every change of a pod, after the hooks above, if `follows_pods` is set."""
+        """Called for every change of a pod, after the hooks above."""
 
     def committed(self, commit: Commit) -> None:
         """Called for each scheduler transaction, before the changes that it made."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from apiserver.model import fast_paths
 from apiserver.model.change import Change
-from apiserver.model.core.pod import parse_pod
+from apiserver.model.core.pod import PREFILL, parse_pod
 from apiserver.model.kinds import LEASES, NODES, PODS
 from apiserver.model.objects import Obj
 from apiserver.model.samples import Sample
@@ -30,7 +30,7 @@ from emulator.measure.output.series import MAX_STEPS, Grid, as_csv
 from emulator.spec.plan import Plan
 from emulator.spec.result import FORMAT_VERSION, Result
 
-_BATCH_SIZE = 2000  # changes and samples
+_BATCH_SIZE = 8000  # changes and samples
 _HOOKS = (
     *("created", "bound", "started", "ended", "committed"),
     *("altered", "terminating", "node_died_or_returned", "still_unbound"),
@@ -82,21 +82,26 @@ class Recorder:
         self._altered, self._terminating, self._node_died_or_returned, self._still_unbound = rest
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
+        self._by_hook["pod_changed"] = after_stages = []
         for meter in self._meters:
             self._follow(meter)
-        shared.follow = self._follow
-        self._watching[PODS].append(self._pod_changed)
+        shared.follow, shared.wake = self._follow, self._wake
+        self._watching[PODS] += [self._pod_changed, *after_stages]
+        self._by_hook["pod_changed"] = self._watching[PODS]
         self._watching[NODES].append(self._node_changed)
-        self._watching[PODS] += [meter.pod_changed for meter in self._meters if meter.follows_pods]
 
     def _follow(self, meter: Meter) -> None:
         for name, hooks in self._by_hook.items():
-            if _overrides(meter, name):
+            if _overrides(meter, name) and name not in meter.dormant:
                 hooks.append(getattr(meter, name))
         for resource in meter.watches:
             self._watching[resource].append(meter.changed)
         for type_ in meter.samples:
             self._sampling[type_].append(meter.sampled)
+
+    def _wake(self, meter: Meter) -> None:
+        for name in meter.dormant:
+            self._by_hook[name].append(getattr(meter, name))
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         self._batch.append((commits, changes))
@@ -239,7 +244,8 @@ class Recorder:
         else:
             predates = not now and pod.phase != "Pending"
             measured = not predates and self._jobs.is_measured(pod, now)
-            life = self._lives[change.key] = PodLife(pod, measured, now, predates_run=predates)
+            life = self._lives[change.key] = PodLife(pod, measured, now)
+            life.predates_run, life.is_prefill = predates, not measured and PREFILL in pod.labels
             for hook in self._created:
                 hook(life, now)
         if life.ended is not None:

@@ -18,6 +18,7 @@ class ClaimedDeviceChecker(Meter):
     """
 
     watches = (RESOURCE_CLAIMS,)
+    dormant = ("ended",)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -37,10 +38,11 @@ class ClaimedDeviceChecker(Meter):
             self._check(life.pod, now, life.predates_run)
 
     def ended(self, life: PodLife, now: float) -> None:
-        for device in self._in_use.pop(life.pod.key, ()) if self._in_use else ():
+        for device in self._in_use.pop(life.pod.key, ()):
             self._users[device].pop(life.pod.key, None)
 
     def _check(self, pod: Pod, now: float, predates_run: bool) -> None:
+        self.wake()
         clash = None
         for entry, key, _ in claim_uses(pod):
             claim = self._claims.get(key)

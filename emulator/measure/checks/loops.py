@@ -38,17 +38,17 @@ class LoopMeter(Meter):
     """Notes jobs whose pods keep failing, and reports an endless loop if nothing else can happen."""
 
     watches = (EVENTS, JOBS)
+    dormant = ("started",)  # until the first failure
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self._lives = shared.lives
         self._streaks: FIFOCache[str, _Streak] = FIFOCache(_MAX_STREAKS)  # drops the job with the oldest last failure
-        self._had_failure = False  # spares most runs a look into the cache for every pod
         self._successes = 0
         self._giving_up: set[str] = set()  # the UIDs of Jobs that do not retry for ever
 
     def started(self, life: PodLife, now: float) -> None:
-        if self._had_failure and (streak := self._streaks.get(life.pod.job)) and not streak.ran:
+        if (streak := self._streaks.get(life.pod.job)) and not streak.ran:
             del self._streaks[life.pod.job]  # a kubelet has admitted one of the job's pods
 
     def changed(self, change: Change) -> None:
@@ -74,7 +74,7 @@ class LoopMeter(Meter):
             return
         if pod.phase == "Succeeded":
             self._successes += 1
-            if self._had_failure:
+            if not self.dormant:
                 self._streaks.pop(pod.job, None)
         elif pod.owner and pod.phase == "Failed":
             self._count(life, _cause_of_failure(pod))
@@ -88,7 +88,7 @@ class LoopMeter(Meter):
         streak.ends = pod.owner is not None and pod.owner["uid"] in self._giving_up
         step = 1 / (pod.job_size if streak.ran or streak.rounds < _FIRST_ROUNDS else min(pod.job_size, _WIDEST_ROUND))
         streak.rounds, streak.rounds_alone = streak.rounds + step, alone + step
-        self._had_failure = True
+        self.wake()
 
     def endless_loop(self) -> str | None:
         """Describe a loop that cannot be broken, because no running pod is going to end."""

@@ -17,6 +17,7 @@ class RenewalMeter(Meter):
     """Reports an endless loop once renewed work is all that is left of a run without a duration."""
 
     watches = (JOBS, STATEFUL_SETS, CRON_JOBS)
+    dormant = ("created", "ended")
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -33,6 +34,7 @@ class RenewalMeter(Meter):
             return
         if change.type != "ADDED" or self.plan.until is not None or not (owner := controller_of(change.object)):
             return
+        self.wake()
         uid = change.object["metadata"]["uid"]
         if change.resource == STATEFUL_SETS:
             self._stateful.add(uid)

@@ -21,13 +21,14 @@ class _Streak:
     last_exit: float = 0.0
     backs_off: bool = False
     exits_alone: int = 0  # since any pod last ended
-    pods_ended: int = 0  # the run's count of ended pods at the container's last exit
+    pods_ended: int = 0  # the meter's count of ended pods at the container's last exit
 
 
 class RestartMeter(Meter):
     """Notes containers that keep restarting, and reports an endless loop if nothing else can happen."""
 
     samples = (ContainerExit,)
+    dormant = ("ended",)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -37,6 +38,7 @@ class RestartMeter(Meter):
 
     def sampled(self, sample: Sample) -> None:
         if isinstance(sample, ContainerExit) and sample.pod in self._unfinished:
+            self.wake()
             streak = self._streaks.setdefault(sample.pod, {}).setdefault(sample.container, _Streak())
             streak.exits_alone = 1 + (streak.exits_alone if streak.pods_ended == self._pods_ended else 0)
             streak.backs_off, streak.last_exit = sample.time - streak.last_exit < BACKOFF_RESET_SECONDS, sample.time
@@ -44,8 +46,7 @@ class RestartMeter(Meter):
 
     def ended(self, life: PodLife, now: float) -> None:
         self._pods_ended += 1
-        if self._streaks:
-            self._streaks.pop(life.pod.uid, None)
+        self._streaks.pop(life.pod.uid, None)
 
     def endless_loop(self) -> str | None:
         """Describe the worst restart loop, if no pod is going to end."""

@@ -4,7 +4,9 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import ceil, floor, inf
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
+
+from msgspec import Struct
 
 from apiserver.model.change import Change
 from apiserver.model.core.pod import Pod
@@ -14,7 +16,7 @@ from apiserver.model.objects import condition_of
 from apiserver.model.samples import Sample, Struck
 from emulator.measure.figure import Figure, FigureTable
 from emulator.measure.meter import Meter, PodLife, Shared, ratio, rounded, was_removed_on_purpose
-from emulator.measure.meters.conflicts import KINDS, ConflictMeter
+from emulator.measure.meters.conflicts import ConflictMeter
 from emulator.measure.meters.fault_harm import FaultHarms
 from emulator.measure.meters.pods import PodMeter
 from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
@@ -30,7 +32,7 @@ _HEADER = ("fault", "at", "to recover", "conflicts before", "during", "after")
 _MOST_FOLLOWED = 200  # with more open faults, the oldest fault is taken never to recover
 
 
-class _Reading(NamedTuple):
+class _Reading(Struct, gc=False):
     attempts: int
     conflicts: int
 
@@ -74,6 +76,7 @@ class FaultMeter(Meter):
     tables = (FigureTable("", _HEADER, _rows, position=40, most_rows=20),)
     watches = (NODES, LEASES)
     samples = (Struck,)
+    dormant = ("created", "started", "ended")
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -109,6 +112,7 @@ class FaultMeter(Meter):
 
     def sampled(self, sample: Sample) -> None:
         assert isinstance(sample, Struck)
+        self.wake()
         if (case := self._cases.get(sample.number)) is None:
             case = self._cases[sample.number] = self._new_case(sample)
             if not sample.refused and sample.start >= self.plan.warmup:
@@ -140,20 +144,19 @@ class FaultMeter(Meter):
                 case.replacements.add(life.pod.uid)
 
     def started(self, life: PodLife, now: float) -> None:
-        if self._deleting:
-            self._deleting.discard(life.pod.uid)
+        self._deleting.discard(life.pod.uid)
         for case in self._open:
             case.replacements.discard(life.pod.uid)
 
     def terminating(self, life: PodLife, now: float) -> None:
         if not life.is_prefill and life.started is None:
             self._deleting.add(life.pod.uid)
+            self.wake()
         for case in self._open:
             _lose(case, life.pod)
 
     def ended(self, life: PodLife, now: float) -> None:
-        if self._deleting:
-            self._deleting.discard(life.pod.uid)
+        self._deleting.discard(life.pod.uid)
         for case in self._open:
             _lose(case, life.pod)
 
@@ -174,7 +177,7 @@ class FaultMeter(Meter):
 
     def _reading(self) -> _Reading:
         counts = self._conflicts.counts
-        return _Reading(counts["attempts"], sum(counts[kind] for kind in KINDS))
+        return _Reading(counts["attempts"], counts.total() - counts["attempts"])
 
     def _new_case(self, struck: Struck) -> _Case:
         now, since, nodes = self._reading(), ceil(struck.start - WINDOW_SECONDS), set(struck.nodes)

@@ -73,10 +73,11 @@ class GangMeter(Meter):
     shows = (Figure("gangs"),)
     watches = (COSCHEDULING_GROUPS, NATIVE_WORKLOADS, VOLCANO_GROUPS, OFFERS)
     samples = (Hold,)
+    dormant = ("bound", "ended")
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        self._shared, self._lives, self._follows_all = shared, shared.lives, False
+        self._lives, self._follows_all = shared.lives, False
         self._declarations: dict[tuple[str, str], Obj] = {}
         self._gangs: dict[tuple[str, str], dict[Gang, GangState]] = defaultdict(dict)  # by declaration
         self._members: dict[str, _Member] = {}  # by UID
@@ -92,6 +93,7 @@ class GangMeter(Meter):
         is_plain = _MARKS.isdisjoint(pod.annotations) and _LABELS.isdisjoint(pod.labels)
         if (is_plain and "workloadRef" not in pod.shape.spec) or not (life.measured or self._follows_all):
             return
+        self.wake()
         key = gangs.gang_of(pod) or Gang("", pod.job)
         siblings = self._gangs[key[:2]]
         if key not in siblings and pod.owner and (idle := self._idle.pop((key, pod.owner["uid"]), None)):
@@ -183,6 +185,7 @@ class GangMeter(Meter):
         """Return a second meter, which from now on also follows the gangs that the figures leave out."""
         other = GangMeter(self.plan, self._shared)
         other._follows_all, other._declarations = True, dict(self._declarations)
+        other.dormant = ()
         for life in (life for life in self._lives.values() if life.ended is None):
             other.created(life, life.created)
             if life.bound is not None:

@@ -164,14 +164,16 @@ class JobMeter(Meter):
             self._tallies.setdefault(pod.labels.get(WORKLOAD) or NO_WORKLOAD, WorkloadTally())
         self._of_pod[pod.uid] = job
         job.pod_created()
-        self._note_if_waiting(job)
+        if job not in self.waiting:
+            self._note_if_waiting(job)
 
     def bound(self, life: PodLife, now: float) -> None:
         self._of_pod[life.pod.uid].pod_bound(life)
 
     def started(self, life: PodLife, now: float) -> None:
         (job := self._of_pod[life.pod.uid]).pod_started(life, now)
-        self._note_if_waiting(job)
+        if job.started is not None:
+            self.waiting.discard(job)
         if SUSPENDED in life.pod.annotations:
             self.altered(life, now)
 
@@ -192,7 +194,8 @@ class JobMeter(Meter):
             if pod.owner is None and pod.job not in self._owners:  # nothing will replace its pods
                 job.end(now, succeeded=None if was_removed_on_purpose(pod) else False)
             self._close_if_over(pod.job, job, now)
-        self._note_if_waiting(job)
+        if job in self.waiting:
+            self._note_if_waiting(job)
 
     def sampled(self, sample: Sample) -> None:
         if isinstance(sample, Turn):

@@ -92,7 +92,7 @@ class PlacementMeter(Meter):
         }
 
     def _advance(self, fill: _Fill, now: float) -> None:
-        if fill.cpu:
+        if fill.cpu and now > fill.since:
             area, weighted = fill.areas(now)
             self._area += area
             self._weighted += weighted

@@ -92,6 +92,7 @@ class AutoscalingMeter(Meter):
     findings = staticmethod(of_autoscaling)
     watches = (NODES, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, *_SCALERS)
     samples = (ContainerUse, ContainerExit, Provisioning)
+    dormant = ("pod_changed",)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -110,7 +111,8 @@ class AutoscalingMeter(Meter):
         self._replicas: dict[_Target, _Steps] = {}
         self._loads: dict[_Target, Curve] = {}
         self._lengths: dict[str, _Steps] = {metric.series: [] for metric in plan.metrics if metric.is_queue}
-        self.follows_pods = any(demand.is_served for demand in self.demands.values())
+        if any(demand.is_served for demand in self.demands.values()):
+            self.wake()
 
     def advance(self, now: float) -> None:
         now = now if self.plan.until is None else min(now, self.plan.until)
@@ -156,7 +158,8 @@ class AutoscalingMeter(Meter):
         self._count_as_serving(life.pod, not life.on_dead_node, now)
 
     def ended(self, life: PodLife, now: float) -> None:
-        self.terminating(life, now)
+        if life.pod.uid in self._missing.uids:
+            self.started(life, now)
         if self._starved:
             self.advance(now)
             self._starved = {each for each in self._starved if each[0] != life.pod.uid}

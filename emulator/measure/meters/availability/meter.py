@@ -94,7 +94,7 @@ class AvailabilityMeter(Meter):
     tables = TABLES
     watches = (*WORKLOAD_KINDS, NODES)
     samples = (Draining, Evicted, Blocked)
-    follows_pods = True
+    dormant = ("pod_changed",)  # until the first workload
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -113,6 +113,8 @@ class AvailabilityMeter(Meter):
             self._recount(pod, change.type == "DELETED" or self._lives[change.key].on_dead_node, change.time)
 
     def node_died_or_returned(self, life: PodLife, now: float) -> None:
+        if self.dormant:
+            return
         pod, was_ready = life.pod, life.pod.uid in self._ready
         self._recount(pod, life.on_dead_node, now)
         # A DaemonSet wants no pod on a node that is gone, though its status says so only a moment later.
@@ -123,6 +125,10 @@ class AvailabilityMeter(Meter):
         if change.resource == NODES:
             self._deleted_node = change.key if change.type == "DELETED" else ""
             return
+        if self.dormant:
+            self.wake()
+            for life in self._lives.values():
+                self._recount(life.pod, life.on_dead_node or life.ended is not None, change.time)
         obj, now, uid = change.object, change.time, change.object["metadata"]["uid"]
         owner, deployment = self._owner(uid), _deployment_of(obj) if change.resource == REPLICA_SETS else None
         if deployment != (owner.deployment and owner.deployment.uid):

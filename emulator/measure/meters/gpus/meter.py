@@ -57,7 +57,6 @@ class GpuMeter(Meter):
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
-        self._shared = shared
         self._tracker: GpuTracker | None = None
         self._before: dict[tuple[str, str], Change] = {}  # each object's last change, until there is a GPU
 

@@ -35,7 +35,8 @@ _REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the rea
 
 def refusal_of(pod: Pod) -> str | None:
     """Return the cause for which a scheduler has refused the pod, if one has."""
-    condition = condition_of(pod.raw, "PodScheduled") or {}
+    if (condition := condition_of(pod.raw, "PodScheduled")) is None:
+        return None
     return QUOTA if blames_quota(condition.get("message") or "") else _REFUSALS.get(condition.get("reason", ""))
 
 
@@ -118,7 +119,7 @@ class BottleneckMeter(Meter):
 
     def bound(self, life: PodLife, now: float) -> None:
         if life.pod.uid in self._groups:
-            self._move(life.pod.uid, self._bound, now)
+            self._join(life.pod.uid, self._bound, self._leave(life.pod.uid, now))
 
     def started(self, life: PodLife, now: float) -> None:
         if life.pod.uid in self._groups:
@@ -128,7 +129,8 @@ class BottleneckMeter(Meter):
             self._pods += now >= self.plan.warmup
 
     def terminating(self, life: PodLife, now: float) -> None:
-        self.started(life, now)
+        if life.started is None:
+            self.started(life, now)
         self.uncreated.pod_left(life.pod, now)
 
     ended = terminating
@@ -206,7 +208,8 @@ class BottleneckMeter(Meter):
     def _leave(self, uid: str, now: float) -> float:
         """Take a pod out of its group, and return the time at which it left."""
         group = self._groups.pop(uid)
-        now = max(now, group.changed, group.joined.pop(uid))
+        if (joined := group.joined.pop(uid)) > now or group.changed > now:
+            now = max(joined, group.changed)
         group.waiting.step(-1, now)
         if group.job and not group.joined:
             del self._jobs[group.job]
