@@ -71,9 +71,9 @@ def _add_claim_controllers(shared: ControllerContext, own: Callable[[], Context]
         PodClaimController(context := own(), shared.caches)
         ClaimReleaser(context, shared.caches)
 
-    def pod_changed(old: Pod | None, new: Pod | None) -> None:
-        if new and "resourceClaims" in new.shape.spec:
+    def pod_added(pod: Pod) -> None:
+        if "resourceClaims" in pod.shape.spec:
             build()
 
     shared.on_first(RESOURCE_CLAIMS, build)
-    shared.caches.lineage_handlers.append(pod_changed)
+    shared.caches.added_handlers.append(pod_added)

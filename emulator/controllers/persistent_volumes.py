@@ -46,7 +46,7 @@ class ClaimBinder(Reconciler):
         self._volumes = caches.watch(VOLUMES, self._volume_changed)
         self._classes = caches.watch(STORAGE_CLASSES, lambda *_: self._enqueue_unbound())
         self._csi_nodes = caches.watch(CSI_NODES)
-        caches.lineage_handlers.append(self._create_ephemeral_claims)
+        caches.added_handlers.append(self._create_ephemeral_claims)
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
         super().changed(old, new)
@@ -134,17 +134,15 @@ class ClaimBinder(Reconciler):
         for key in self._unbound:
             self.enqueue(key)
 
-    def _create_ephemeral_claims(self, old: Pod | None, new: Pod | None) -> None:
+    def _create_ephemeral_claims(self, pod: Pod) -> None:
         """Create a claim, owned by the pod, for each generic ephemeral volume of a new pod."""
-        if old or new is None or "volumes" not in new.shape.spec:
-            return
-        for volume in new.shape.spec["volumes"] or ():
+        for volume in pod.shape.spec.get("volumes") or ():
             if template := (volume.get("ephemeral") or EMPTY).get("volumeClaimTemplate"):
-                name, owners = claim_name(new, volume), [controller_reference(new.raw)]
-                metadata = {**template.get("metadata", {}), "name": name, "namespace": new.namespace}
+                name, owners = claim_name(pod, volume), [controller_reference(pod.raw)]
+                metadata = {**template.get("metadata", {}), "name": name, "namespace": pod.namespace}
                 claim = {"metadata": {**metadata, "ownerReferences": owners}, "spec": template.get("spec") or {}}
                 self.context.client.submit(requests.create(VOLUME_CLAIMS, claim), lambda _: None)
-                self.context.log("creating claim %s for pod %s", name, new.key)
+                self.context.log("creating claim %s for pod %s", name, pod.key)
 
 
 class VolumeReclaimer(Reconciler):

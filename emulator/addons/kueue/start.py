@@ -28,7 +28,7 @@ class KueueStarter:
         own = (names.CLUSTER_QUEUES, names.LOCAL_QUEUES, names.WORKLOADS, names.ADMISSION_CHECKS)
         for resource in (*jobs, CLUSTER_SETTINGS, *own):
             caches.watch(resource, self._changed)
-        caches.lineage_handlers.append(self._pod_changed)
+        caches.added_handlers.append(self._pod_added)
 
     def _changed(self, old: Obj | None, new: Obj | None) -> None:
         if new is None or self._is_started:
@@ -41,8 +41,8 @@ class KueueStarter:
         ):
             self._start()
 
-    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new and names.MANAGED in new.labels and not self._is_started:
+    def _pod_added(self, pod: Pod) -> None:
+        if names.MANAGED in pod.labels and not self._is_started:
             self._start()
 
     def _start(self) -> None:

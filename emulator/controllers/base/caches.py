@@ -81,6 +81,8 @@ class Caches:
         self.pod_handlers: list[OnPod] = []  # every change of every pod: costly, so subscribe only when needed
         self.bound_handlers: list[Callable[[Pod], None]] = []  # a pod is first seen on a node
         self.ending_handlers: list[Callable[[Pod], None]] = []  # any change of a finished or terminating pod
+        self.added_handlers: list[Callable[[Pod], None]] = []
+        self.removed_handlers: list[Callable[[Pod], None]] = []
         self.lineage_handlers: list[OnPod] = []  # a pod is added or removed, or its ownerReferences change
         nodes = _Cache(context, NODES, parse_node, self._node_changed)
         pods = _Cache(context, PODS, parse_pod, self._pod_changed)
@@ -154,6 +156,9 @@ class Caches:
         assert pod
         for handler in self.pod_handlers:
             handler(old, new)
+        if old is None or new is None:
+            for hook in self.removed_handlers if new is None else self.added_handlers:
+                hook(pod)
         if old is None or new is None or old.raw["metadata"].get(_OWNERS) != new.raw["metadata"].get(_OWNERS):
             for handler in self.lineage_handlers:
                 handler(old, new)

@@ -120,7 +120,7 @@ class Resender:
         self._client.submit(request, partial(self._answered, request))
 
     def _answered(self, request: Request, reply: Reply) -> None:
-        if reply.ok and not self._refused:
+        if reply.code < 300 and not self._refused:
             return
         key = f"{request.verb}/{request.resource}/{request.namespace}/{request.name}"
         if not reply.ok and is_refused_by_policy(reply.body):

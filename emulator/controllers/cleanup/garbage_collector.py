@@ -69,13 +69,13 @@ class GarbageCollector:
             for reference in owners_of(new):
                 self._link(object_id, new, reference)
         elif old is not None:
-            self._finalizing.pop(old["metadata"]["uid"], None)
+            self._finalizing.pop(uid := old["metadata"]["uid"], None)
             if self._limited and object_id[0] == JOBS and _has_expired(old) and not self._limited.is_exempt(old):
-                pods = len(self._dependents.get(old["metadata"]["uid"], ()))
+                pods = len(self._dependents.get(uid, ()))
                 self._limited.bucket.reserve(_REQUESTS_FOR_AN_EXPIRED_JOB + _REQUESTS_FOR_ITS_POD * pods)
-                self._owner_gone(old["metadata"]["uid"], self._prepaid)
-            else:
-                self._owner_gone(old["metadata"]["uid"], self._resender)
+                self._owner_gone(uid, self._prepaid)
+            elif uid in self._dependents:
+                self._owner_gone(uid, self._resender)
         for reference in former if self._finalizing else ():
             self._remove_finalizer_if_done(reference["uid"])
 

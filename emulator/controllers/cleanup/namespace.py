@@ -28,7 +28,7 @@ class NamespaceController(Reconciler):
         self._accounts = caches.watch(SERVICE_ACCOUNTS)
         self._terminating: set[str] = set()
         catalog.watch_all(self._object_changed)
-        caches.lineage_handlers.append(self._pod_changed)
+        caches.removed_handlers.append(self._pod_removed)
 
     def changed(self, old: Obj | None, new: Obj | None) -> None:
         super().changed(old, new)
@@ -70,6 +70,6 @@ class NamespaceController(Reconciler):
             if namespace in self._terminating or resource == SERVICE_ACCOUNTS:
                 self.enqueue(namespace, _BATCH_SECONDS)
 
-    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._terminating and old is not None and old.namespace in self._terminating:
-            self.enqueue(old.namespace, _BATCH_SECONDS)
+    def _pod_removed(self, pod: Pod) -> None:
+        if pod.namespace in self._terminating:
+            self.enqueue(pod.namespace, _BATCH_SECONDS)

@@ -32,7 +32,7 @@ class PodGC:
         caches.node_handlers.append(self._node_changed)
         caches.bound_handlers.append(self._pod_bound)
         caches.ending_handlers.append(self._pod_ending)
-        caches.lineage_handlers.append(self._pod_changed)
+        caches.removed_handlers.append(self._pod_removed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if new is not None:
@@ -59,9 +59,8 @@ class PodGC:
             self._stranded[pod.uid] = pod
             self._plan()
 
-    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new is None and old is not None:
-            self._finished.pop(old.uid, None)
+    def _pod_removed(self, pod: Pod) -> None:
+        self._finished.pop(pod.uid, None)
 
     def _is_stranded(self, pod: Pod) -> bool:
         node = self._caches.nodes.get(pod.node)

@@ -4,6 +4,7 @@ Every generated pod passes through this controller, so it keeps a running tally 
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -90,10 +91,12 @@ class JobController:
         assert pod and pod.owner
         uid = pod.owner["uid"]
         if tally := self._tallies.get(uid):
-            tally.observe(old, new, self._clock.unix_time())
+            tally.observe(old, new, self._clock.unix_time)
             if tally.finished is None:
-                left = tally.resync_due and tally.resync_due - self._clock.now()
-                self._sync_in(tally, left if left > 0 else SYNC_BATCH_SECONDS)
+                now = self._clock.now()
+                delay = tally.resync_due - now if tally.resync_due > now else SYNC_BATCH_SECONDS
+                if tally.timer is None or now + delay < tally.due:  # as a rule, an earlier pod has set the timer
+                    self._sync_in(tally, delay)
         elif new is not None:
             self._early[uid][pod.name] = new
         elif waiting := self._early.get(uid):
@@ -247,8 +250,7 @@ class JobController:
     def _create_pods(self, tally: Tally, indexes: list[int | None]) -> None:
         job, tally.refused, sync = tally.job, False, self._syncs.get(tally)
         metadata, spec = job_pods.shared_metadata(job), job["spec"]["template"]["spec"]
-        for index in indexes:
-            name = self._next_name(tally, index)
+        for index, name in self._named(tally, indexes):
             tally.active[name], tally.unobserved[name] = index, False
             pod = {"metadata": {**metadata, "name": name}, "spec": spec}
             if index is not None:
@@ -260,17 +262,16 @@ class JobController:
                 request = Request("create", PODS, metadata["namespace"], "", pod, quiet=True)
                 self._client.submit(request, partial(self._created_without_limit, tally, name))
 
-    def _next_name(self, tally: Tally, index: int | None) -> str:
-        """Return a pod name that depends on the seed and the Job alone, and so is the same under every model."""
-        suffix = "-" if index is None else f"-{index}-"
-        prefix = tally.job["metadata"]["name"][: 58 - len(suffix)] + suffix
-        while True:
-            tally.names_generated += 1
-            name = generated_name(
-                prefix, stable_hash(f"{self._context.seed}/{key_of(tally.job)}/{tally.names_generated}")
-            )
-            if name not in tally.pods and name not in tally.active:
-                return name
+    def _named(self, tally: Tally, indexes: list[int | None]) -> Iterator[tuple[int | None, str]]:
+        """Give each index a pod name that depends on the seed and the Job alone, and so not on the model."""
+        job_name, seed = tally.job["metadata"]["name"], f"{self._context.seed}/{key_of(tally.job)}"
+        for index in indexes:
+            suffix = "-" if index is None else f"-{index}-"
+            prefix, name = job_name[: 58 - len(suffix)] + suffix, ""
+            while not name or name in tally.pods or name in tally.active:
+                tally.names_generated += 1
+                name = generated_name(prefix, stable_hash(f"{seed}/{tally.names_generated}"))
+            yield index, name
 
     def _created(self, tally: Tally, name: str, reply: Reply) -> None:
         if reply.code >= 300:

@@ -1,7 +1,7 @@
 """What is known of one Job's pods: which are active, and how the others ended."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -77,7 +77,7 @@ class Tally:
         self.started = parse_timestamp(status["startTime"]) if status.get("startTime") else None
         self.finished = _finish_time(job, now) if status else None
         for pod in pods:
-            self.observe(None, pod, _end_time(pod, now))
+            self.observe(None, pod, partial(_end_time, pod, now))
         succeeded, failed = status.get("succeeded") or 0, status.get("failed") or 0
         self.uncounted = max(0, self.succeeded + self.failed - succeeded - failed)
         self.succeeded, self.failed = max(self.succeeded, succeeded), max(self.failed, failed)
@@ -91,23 +91,24 @@ class Tally:
         self.due = 0.0
         self.resync_due = 0.0  # when upstream would sync again because of its last status write
 
-    def observe(self, old: Pod | None, new: Pod | None, now: float) -> None:
+    def observe(self, old: Pod | None, new: Pod | None, end_time: Callable[[], float]) -> None:
+        """Take in a change of one of the Job's pods. `end_time` is asked only about a pod that has failed."""
         pod = new or old
         assert pod
-        name, spec = pod.name, self.job["spec"]
+        name = pod.name
         if old is None:
             self.unobserved.pop(name, None)
-            if not (pod.terminating and (spec.get("suspend") or DISMISSED in pod.annotations)):
+            if not (pod.terminating and (self.job["spec"].get("suspend") or DISMISSED in pod.annotations)):
                 self.active[name] = rules.index_of(pod) if self.indexes else None
         if new is None or pod.finished:
             self.ready.discard(name)
             self.terminating.discard(name)
-            self._count(pod, now)
+            self._count(pod, end_time)
         elif pod.terminating:
             self.ready.discard(name)
             self.terminating.add(name)
-            if not replaces_only_when_stopped(spec):
-                self._count(pod, now)
+            if not replaces_only_when_stopped(self.job["spec"]):
+                self._count(pod, end_time)
         elif pod.phase == "Running" and holds(pod.raw, "Ready"):
             self.ready.add(name)
         else:
@@ -143,13 +144,13 @@ class Tally:
             return None
         return self.started + float(seconds)
 
-    def _count(self, pod: Pod, now: float) -> None:
+    def _count(self, pod: Pod, end_time: Callable[[], float]) -> None:
         if pod.name not in self.active:
             return
         index = self.active.pop(pod.name)
         self.uncounted += 1
         if pod.phase != "Succeeded":
-            self._count_failure(pod, index, now)
+            self._count_failure(pod, index, end_time())
             return
         self._outcomes[pod.name] = True
         self.succeeded += 1
