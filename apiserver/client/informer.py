@@ -90,9 +90,11 @@ class Informer(Mirror[T]):
         self._context, self._resource, self._options = context, resource, options or {}
 
     async def start(self) -> None:
-        client = self._context.client
-        self.on_listing(await client.call(Request("list", self._resource, options=self._options)))
-        client.watch(self._resource, self.version, self._options, self)
+        await self.list_once()
+        self._context.client.watch(self._resource, self.version, self._options, self)
+
+    async def list_once(self) -> None:
+        self.on_listing(await self._context.client.call(Request("list", self._resource, options=self._options)))
 
     def on_expired(self) -> None:
         self._context.log("the watch of %s has expired, so they are listed again", self._resource)

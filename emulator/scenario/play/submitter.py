@@ -63,8 +63,11 @@ class Submitter:
     async def start(self) -> None:
         self._lifetimes.resume()
         cursors = [await self._open(workload) for workload in self._workloads if not workload.prefill]
-        if self._dropping or any(workload.kind != "Job" for workload in self._workloads):
-            await Informer(self._context, PODS, parse_pod, self._pod_changed).start()
+        pods = Informer(self._context, PODS, parse_pod, self._pod_changed)
+        if self._dropping or any(each.kind != "Job" and not _stands(each) for each in self._workloads):
+            await pods.start()
+        elif self._bare:
+            await pods.list_once()
         for cursor in cursors:
             self._plan_next(cursor)
 
@@ -190,3 +193,8 @@ def _submissions(workload: Workload, jobs: Iterator[DrawnJob]) -> Iterator[_Subm
     ahead = 1 if workload.kind == "Pod" else _DRAWN_AHEAD  # bare pods take memory by the task
     while batch := [(job, objects_of(workload, job)) for job in islice(jobs, ahead)]:
         yield from batch
+
+
+def _stands(workload: Workload) -> bool:
+    """Return whether the workload is a prefill without a duration. Its pods cannot pile up, so need no watch."""
+    return workload.prefill and workload.duration is None and workload.trace is None
