@@ -33,6 +33,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         super().__init__()
         self.now = 0.0
         self.calendar = EPOCH if calendar is None else calendar  # the Unix time of time 0
+        self.stamped_at, self.stamp = -1.0, ""  # the latest time that a clock was asked to format, and its text
         self._tick = self._fired_this_instant = 0
         self._callbacks: deque[tuple[Callback, tuple[Any, ...]]] = deque()
         self._timers: dict[int, list[Timer]] = {}  # by slot, in the order in which they were set
@@ -180,7 +181,6 @@ class VirtualClock(Clock):
     def __init__(self, loop: VirtualLoop) -> None:
         super().__init__(_raise)
         self._loop, self._calendar = loop, loop.calendar
-        self._stamped, self._stamp = 0.0, ""
 
     def now(self) -> float:
         return self._loop.now
@@ -189,9 +189,12 @@ class VirtualClock(Clock):
         return self._calendar + self._loop.now
 
     def timestamp(self, later: float = 0.0) -> str:
-        if not 0.0 <= (time := self._calendar + self._loop.now + later) - self._stamped < 1.0:
-            self._stamped, self._stamp = time // 1.0, format_timestamp(int(time))
-        return self._stamp
+        loop = self._loop
+        if later:
+            return super().timestamp(later)
+        if loop.stamped_at != loop.now:
+            loop.stamped_at, loop.stamp = loop.now, format_timestamp(int(self._calendar + loop.now))
+        return loop.stamp
 
     def call_at(self, when: float, callback: Callback, *args: Any, background: bool = False) -> Timer:
         timer = Timer(self, callback, args, background)

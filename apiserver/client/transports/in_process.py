@@ -18,6 +18,7 @@ from apiserver.model.samples import Sample
 _RETRY_SECONDS = 0.1
 
 _Batch = tuple[list[Request], list[OnReply]]
+_NOTHING: _Batch = [], []
 
 
 class Subscriber(Protocol):
@@ -50,7 +51,7 @@ class InProcessClient(Client):
         self.set_latency(latency)
         self.watches: dict[_Watch, None] = {}
         self._broken: list[_Watch] = []
-        self._batch: _Batch = [], []
+        self._batch = _NOTHING
         self._batch_time = -1.0
         self._refused: _Batch | None = None  # requests that got a 503, and all that were sent after them
 
@@ -97,7 +98,7 @@ class InProcessClient(Client):
 
     def _arrive(self, batch: _Batch) -> None:
         if batch is self._batch:
-            self._batch_time = -1.0
+            self._batch, self._batch_time = _NOTHING, -1.0  # the requests are freed while the CPU's cache has them
         if self._refused:
             self._hold(batch)
         else:

@@ -80,8 +80,12 @@ class WatchCache:
 
     def publish(self, changes: list[Change]) -> None:
         self.version = changes[-1].version
-        if len(changes) == 1:
-            self._publish(self._by_resource[changes[0].resource], changes)
+        resource = changes[0].resource
+        for change in changes:
+            if change.resource != resource:
+                break
+        else:
+            self._publish(self._by_resource[resource], changes)
             return
         by_resource: dict[str, list[Change]] = defaultdict(list)
         for change in changes:

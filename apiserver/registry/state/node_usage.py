@@ -28,9 +28,10 @@ class NodeUsage:
         if old and old.node and not old.finished:
             if (
                 pod
+                and not pod.finished
                 and old.node == pod.node
                 and old.shape is pod.shape
-                and held(old) is held(pod)
+                and (old.annotations is pod.annotations or held(old) is held(pod))
                 and old.gpus == pod.gpus
             ):
                 return

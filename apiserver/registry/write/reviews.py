@@ -28,8 +28,9 @@ _ACTIONS = {"binding": Kind("bindings", "Binding"), "eviction": Kind("evictions.
 
 def may_need_review(head: Head, batch: list[Request]) -> bool:
     """Tell whether a webhook may match a request of the batch, which may itself configure webhooks."""
-    if len(batch) > 1 and any(request.resource in CONFIGURATIONS for request in batch):
-        return True
+    for request in batch if len(batch) > 1 else ():
+        if request.resource in CONFIGURATIONS:
+            return True
     configured = head.tables[MUTATING_WEBHOOKS] or head.tables[VALIDATING_WEBHOOKS]
     return bool(configured) and any(needs_review(head, request) for request in batch)
 
