@@ -36,7 +36,9 @@ _VOCABULARY = Vocabulary(
         InClusterQueue InCohortReclamation InCohortFairSharing InCohortReclaimWhileBorrowing RequeuingLimitExceeded
         MaximumExecutionTimeExceeded AdmissionCheck AdmissionCheckNotFound AdmissionCheckInactive BadParametersRef
         Active FailedToStart PodsFailed DeactivatedDueToAdmissionCheck DeactivatedDueToRequeuingLimitExceeded
-        DeactivatedDueToMaximumExecutionTimeExceeded
+        DeactivatedDueToMaximumExecutionTimeExceeded WaitingForQuota ExceedsMaxQuota NoMatchingFlavor Misconfigured
+        Suspended TopologyPlacementFailed WaitingForPreemptedWorkloads WaitingForPodsReady PendingEvaluation
+        AdmissionGated UnsatisfiedAdmissionChecks
         """
     ),
     fields=words(

@@ -25,7 +25,7 @@ _PROCESS_KEYS = (
     *("internalCertManagement", "pprofBindAddress", "tls", "visibilityServer"),
 )
 _IDLE_KEYS = ("multiKueue", "admissionFairSharing", "objectRetentionPolicies", "queueVisibility")
-_NO_PODS_READY = "DisableWaitForPodsReady"  # the only feature gate that has an effect
+_GATES = _NO_PODS_READY, _EXACT_REASONS = "DisableWaitForPodsReady", "UnadmittedWorkloadsObservability"
 
 
 class WaitForPodsReady(NamedTuple):
@@ -66,6 +66,10 @@ class Configuration(NamedTuple):
     fair_strategies: tuple[str, ...]  # empty without fair sharing
     accounting: Accounting
     device_resources: dict[str, str]  # the name under which quota counts the devices of each DeviceClass
+    has_exact_reasons: bool  # otherwise a waiting Workload is only Pending, Inadmissible or Waiting
+
+    def reason(self, exact: str, plain: str) -> str:
+        return exact if self.has_exact_reasons else plain
 
     def covers(self, framework: str, names_a_queue: bool) -> bool:
         """Return whether Kueue manages a workload of this kind, in a namespace that it manages."""
@@ -95,6 +99,7 @@ def read_configuration(section: Field) -> Configuration:
         fair_strategies=_fair_strategies(section["fairSharing"]),
         accounting=_accounting(resources),
         device_resources=_device_resources(resources["deviceClassMappings"]),
+        has_exact_reasons=section["featureGates"][_EXACT_REASONS].flag(True),
     )
 
 
@@ -102,7 +107,7 @@ def idle_settings(section: Field) -> list[Field]:
     """Return the given settings that would matter to Kueue and have no effect here."""
     resources = section["resources"]
     fields = [section[key] for key in _IDLE_KEYS]
-    fields += [field for gate, field in section["featureGates"].items() if gate != _NO_PODS_READY]
+    fields += [field for gate, field in section["featureGates"].items() if gate not in _GATES]
     fields += [each["sources"] for each in resources["deviceClassMappings"].entries()]
     fields += [field for key, field in section["integrations"].items() if key != "frameworks"]
     return [field for field in fields if field.given]

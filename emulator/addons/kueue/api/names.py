@@ -40,6 +40,7 @@ UNCONSTRAINED_TOPOLOGY = f"{GROUP}/podset-unconstrained-topology"
 POD_SET_GROUP = f"{GROUP}/podset-group-name"
 SLICE_TOPOLOGY = f"{GROUP}/podset-slice-required-topology"
 SLICE_SIZE = f"{GROUP}/podset-slice-size"
+SLICE_LAYERS = f"{GROUP}/podset-slice-required-topology-constraints"
 
 ADMISSION_GATE = {"name": f"{GROUP}/admission"}
 TOPOLOGY_GATE = {"name": f"{GROUP}/topology"}

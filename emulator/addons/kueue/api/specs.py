@@ -201,6 +201,16 @@ class WorkloadPriorityClass(_Fields):
     description: str | None = None
 
 
+class SliceLayer(Struct, frozen=True):
+    """Each `size` pods must share a domain of the level `topology`."""
+
+    topology: Name
+    size: Positive
+
+
+SliceLayers = Annotated[tuple[SliceLayer, ...], Meta(max_length=3)]  # from the widest level down
+
+
 class TopologyRequest(Struct, rename="camel", kw_only=True, frozen=True):
     """How close together a pod set's pods must or should be placed."""
 
@@ -209,10 +219,19 @@ class TopologyRequest(Struct, rename="camel", kw_only=True, frozen=True):
     unconstrained: bool | None = None
     pod_set_slice_required_topology: Name | None = None
     pod_set_slice_size: Positive | None = None
+    podset_slice_required_topology_constraints: SliceLayers = ()
     pod_index_label: str | None = None
     sub_group_index_label: str | None = None
     sub_group_count: Count | None = None
     pod_set_group_name: str | None = None
+
+    @property
+    def slices(self) -> list[tuple[str, int]]:
+        """The level and the size of each layer of slices, from the widest down."""
+        if layers := self.podset_slice_required_topology_constraints:
+            return [(each.topology, each.size) for each in layers]
+        level = self.pod_set_slice_required_topology
+        return [(level, self.pod_set_slice_size or 1)] if level else []
 
 
 class PodSetSpec(_Fields):

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import asdict
+
 from apiserver.model.core.pod import WORKLOAD
 from apiserver.model.kinds import PRIORITY_CLASSES
 from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.model.values.randomness import stable_hash
 from emulator.addons.kueue.api import names
+from emulator.addons.kueue.api.slices import parse_layers
 from emulator.addons.kueue.quota.queues import Hierarchy
 from emulator.addons.kueue.quota.topology_capacity import PLACED
 from emulator.addons.kueue.quota.workload import Workload
@@ -50,6 +53,7 @@ def workload_name(owner: Obj) -> str:
 def pod_set(name: str, template: Obj, count: int) -> Obj:
     tags = template["metadata"].get("annotations", EMPTY)
     size = tags.get(names.SLICE_SIZE, "")
+    layers = parse_layers(tags[names.SLICE_LAYERS]) if names.SLICE_LAYERS in tags else ""
     request = {
         "required": tags.get(names.REQUIRED_TOPOLOGY),
         "preferred": tags.get(names.PREFERRED_TOPOLOGY),
@@ -57,6 +61,7 @@ def pod_set(name: str, template: Obj, count: int) -> Obj:
         "podSetSliceRequiredTopology": tags.get(names.SLICE_TOPOLOGY),
         "podSetGroupName": tags.get(names.POD_SET_GROUP),
         "podSetSliceSize": size.isdecimal() and int(size),
+        "podsetSliceRequiredTopologyConstraints": isinstance(layers, tuple) and [asdict(each) for each in layers],
     }
     given = {key: value for key, value in request.items() if value}
     return {"name": name, "count": count, "template": template} | ({"topologyRequest": given} if given else {})

@@ -16,7 +16,7 @@ from emulator.addons.kueue.controllers.shapes import Shapes
 from emulator.addons.kueue.controllers.status_writer import StatusWriter
 from emulator.addons.kueue.quota import check_states
 from emulator.addons.kueue.quota.workload import ADMISSION_CHECK, Workload
-from emulator.addons.kueue.scheduler.admission_loop import AdmissionLoop
+from emulator.addons.kueue.scheduler.admission_loop import AdmissionLoop, Obstacle
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.retries import send_once
 
@@ -53,11 +53,13 @@ class Lifecycle:
         self._sync_checks(workload)
         is_eligible = not workload.reservation and workload.spec["active"] and not workload.holds(_LACKS_PODS)
         is_eligible = is_eligible and self._deadlines.has_backed_off(workload)
-        obstacle = self._obstacle(workload) if is_eligible else ""
+        obstacle = self._obstacle(workload) if is_eligible else None
         waiting = self.admission.configuration.wait_for_pods_ready
         workload.take_rank(bool(waiting and waiting.requeues_by_eviction_time))
         if obstacle := self.admission.enter(workload, is_eligible, obstacle):
-            self._outcomes.keep_waiting(workload, "Inadmissible", obstacle)
+            self._outcomes.keep_waiting(workload, *obstacle, "Inadmissible")
+        elif not (workload.reservation or workload.spec["active"]):
+            self._outcomes.note_deactivation(workload)
         self._outcomes.note_readiness(workload)
         if workload.keeps_quota:
             self._supervise(workload)
@@ -179,13 +181,14 @@ class Lifecycle:
             if (needed := check_states.needed_states(workload.checks, queue, admission, now)) != workload.checks:
                 self._writer.store(workload, admissionChecks=needed or None)
 
-    def _obstacle(self, workload: Workload) -> str:
-        """Return why the workload itself may not be queued, or an empty string."""
+    def _obstacle(self, workload: Workload) -> Obstacle | None:
+        """Return why the workload itself may not be queued, or None."""
         if gates := workload.raw["metadata"].get("annotations", EMPTY).get(names.GATED_BY):
-            return f"Admission is gated by: {gates}"
+            return "AdmissionGated", f"Admission is gated by: {gates}"
         if any(each["state"] in ("Retry", "Rejected") for each in workload.checks):
-            return "The workload has failed admission checks"
-        return self._devices.count(workload, self.admission.configuration.device_resources)
+            return "PendingEvaluation", "The workload has failed admission checks"
+        fault = self._devices.count(workload, self.admission.configuration.device_resources)
+        return ("Misconfigured", fault) if fault else None
 
     def _supervise(self, workload: Workload) -> None:
         queue, local = self.admission.queue_for(workload), self.admission.local_queues.get(workload.local_queue)
@@ -220,7 +223,13 @@ class Lifecycle:
     def _unreserve(self, workload: Workload, message: str, **status: object) -> None:
         mark = self._writer.mark
         self._give_back(workload)
-        mark(workload, "QuotaReserved", False, "Pending", message)
+        mark(
+            workload,
+            "QuotaReserved",
+            False,
+            self.admission.configuration.reason("PendingEvaluation", "Pending"),
+            message,
+        )
         mark(workload, "Admitted", False, "NoReservation", "The workload has no reservation")
         if "PodsReady" in workload.conditions:
             mark(workload, "PodsReady", False, "WaitForStart", "Not all pods are ready or succeeded")

@@ -54,17 +54,24 @@ class StoredOutcomes:
             if was_blocked:
                 self._controller.admission.plan_all()
 
-    def keep_waiting(self, workload: Workload, reason: str, message: str) -> None:
-        was_told = workload.conditions.get("QuotaReserved", EMPTY).get("reason") == reason
-        if self._writer.mark(workload, "QuotaReserved", False, reason, message):
+    def keep_waiting(self, workload: Workload, reason: str, message: str, plain: str = "Pending") -> None:
+        """`plain` is the reason that Kueue gives with the gate UnadmittedWorkloadsObservability off."""
+        was_told, choose = "QuotaReserved" in workload.conditions, self._controller.admission.configuration.reason
+        if self._writer.mark(workload, "QuotaReserved", False, choose(reason, plain), message):
             self._writer.store(workload)
             if not (was_told and is_generated(workload.raw)):
-                self._writer.event(workload.raw, "Pending", message, "Warning")
+                self._writer.event(workload.raw, choose(reason, "Pending"), message, "Warning")
             else:
                 self._writer.spend(workload, events=1)
-            if reason == "Inadmissible" and (owner := first_owner(workload)):
+            if plain == "Inadmissible" and (owner := first_owner(workload)):
                 metadata = {"namespace": workload.namespace, "name": owner["name"], "uid": owner["uid"]}
                 self._writer.event(owner | {"metadata": metadata}, "Pending", message, "Warning")
+
+    def note_deactivation(self, workload: Workload) -> None:
+        if self._controller.admission.configuration.has_exact_reasons and self._writer.mark(
+            workload, "QuotaReserved", False, "Deactivated", "The workload is deactivated"
+        ):
+            self._writer.store(workload)
 
     def admit(self, nomination: Nomination, spreads: Spreads) -> None:
         """Reserve the quota. The workload is admitted with it, unless it must wait for admission checks."""
@@ -78,7 +85,8 @@ class StoredOutcomes:
         if is_admitted := not (nomination.delayed or (checks and not are_ready(checks))):
             mark(workload, "Admitted", True, "Admitted", "The workload is admitted")
         else:
-            mark(workload, "Admitted", False, "UnsatisfiedChecks", "The workload has not all checks ready")
+            reason = self._controller.admission.configuration.reason("UnsatisfiedAdmissionChecks", "UnsatisfiedChecks")
+            mark(workload, "Admitted", False, reason, "The workload has not all checks ready")
         for type_ in filter(workload.holds, ("Evicted", "Preempted")):
             mark(workload, type_, False, "QuotaReserved", f"Previously: {workload.conditions[type_]['message']}")
         self._writer.store(workload, **status)

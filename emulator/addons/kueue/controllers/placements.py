@@ -6,7 +6,7 @@ from apiserver.model.core.node import HOSTNAME_LABEL, Node
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY
 from emulator.addons.kueue.api import names
-from emulator.addons.kueue.api.specs import TopologyRequest
+from emulator.addons.kueue.api.specs import SliceLayer, TopologyRequest
 from emulator.addons.kueue.api.status import Domain, Spread, format_spread
 from emulator.addons.kueue.controllers.outcomes import Controller
 from emulator.addons.kueue.controllers.status_writer import StatusWriter
@@ -83,8 +83,9 @@ class Placements:
             return None
         rest, request = Counter(spread), pod_set.topology or TopologyRequest()
         pods, level = rest.pop(host), request.required if rest else None
-        if pods % (request.pod_set_slice_size or 1):
-            level, request = request.pod_set_slice_required_topology, TopologyRequest()
+        if broken := [name for name, size in request.slices if pods % size]:
+            whole = tuple(SliceLayer(name, size) for name, size in request.slices if not pods % size)
+            level, request = broken[-1], TopologyRequest(podset_slice_required_topology_constraints=whole)
         depth = flavor.levels.index(level) + 1 if level in flavor.levels else 0
         within = tuple(node.labels.get(each, "") for each in flavor.levels[:depth])
         topology = self._controller.admission.cache.topology

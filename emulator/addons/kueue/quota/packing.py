@@ -12,10 +12,9 @@ def pack(
     leaves: dict[DomainPath, int], levels: tuple[str, ...], request: TopologyRequest, pods: int
 ) -> dict[DomainPath, int] | int:
     """Return the number of pods for each leaf or, if the pods do not fit, the most that would."""
-    sliced_at, size = len(levels), 1
-    if request.pod_set_slice_required_topology:
-        sliced_at, size = levels.index(request.pod_set_slice_required_topology) + 1, request.pod_set_slice_size or 1
-    room, children = _add_up(leaves, len(levels), sliced_at, size)
+    sizes = {levels.index(level) + 1: size for level, size in request.slices}
+    sliced_at = min(sizes, default=len(levels))
+    room, children = _add_up(leaves, len(levels), sizes)
     named = request.required or request.preferred
     depth = levels.index(named) + 1 if named else sliced_at
     while True:
@@ -41,16 +40,16 @@ def pack(
 
 
 def _add_up(
-    leaves: dict[DomainPath, int], deepest: int, sliced_at: int, size: int
+    leaves: dict[DomainPath, int], deepest: int, sizes: dict[int, int]
 ) -> tuple[dict[DomainPath, int], dict[DomainPath, list[DomainPath]]]:
-    """Return each domain's room, rounded down to whole slices, and each domain's children."""
+    """Return each domain's room, rounded down to whole slices, and each domain's children. `sizes` is by depth."""
     room: dict[DomainPath, int] = {}
     children: dict[DomainPath, list[DomainPath]] = defaultdict(list)
     level = leaves
     for depth in range(deepest, 0, -1):
         above: dict[DomainPath, int] = defaultdict(int)
         for place, pods in level.items():
-            room[place] = pods - pods % size if depth == sliced_at else pods
+            room[place] = pods - pods % sizes.get(depth, 1)
             above[place[:-1]] += room[place]
             children[place[:-1]].append(place)
         level = above

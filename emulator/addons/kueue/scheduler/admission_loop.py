@@ -18,6 +18,8 @@ from emulator.addons.kueue.scheduler.queue_status import QueueStatus
 from emulator.controllers.base.caches import Caches
 from emulator.controllers.base.conditions import holds
 
+Obstacle = tuple[str, str]  # the reason and the message of a workload that is in no queue
+
 _HIERARCHY_KINDS = (
     names.CLUSTER_QUEUES,
     names.COHORTS,
@@ -48,8 +50,8 @@ class AdmissionLoop:
         self.status = QueueStatus(context, caches, lambda: self.cache)
         self._rebuild()
 
-    def enter(self, workload: Workload, is_eligible: bool, obstacle: str = "") -> str:
-        """Count the workload, and queue it if it is eligible. Return why it cannot be queued, or an empty string.
+    def enter(self, workload: Workload, is_eligible: bool, obstacle: Obstacle | None = None) -> Obstacle | None:
+        """Count the workload, and queue it if it is eligible. Return why it cannot be queued, or None.
 
         `obstacle` is such a cause that the caller has found.
         """
@@ -62,20 +64,20 @@ class AdmissionLoop:
         if obstacle or not workload.is_pending:
             return obstacle
         if (local := self.local_queues.get(workload.local_queue)) is None:
-            return f"LocalQueue {name} doesn't exist"
+            return "Misconfigured", f"LocalQueue {name} doesn't exist"
         if local["spec"]["stopPolicy"] != "None":
-            return f"LocalQueue {name} is inactive"
+            return "Suspended", f"LocalQueue {name} is inactive"
         if (queue := self.cache.hierarchy.queues.get(name := local["spec"]["clusterQueue"])) is None:
-            return f"ClusterQueue {name} doesn't exist"
+            return "Misconfigured", f"ClusterQueue {name} doesn't exist"
         if queue.inactive:
-            return f"ClusterQueue {name} is inactive"
+            return "Suspended", f"ClusterQueue {name} is inactive"
         namespace = self._namespaces.get(workload.namespace)
         if not (namespace and matches(queue.namespaces, namespace["metadata"]["labels"])):
-            return "Workload namespace doesn't match ClusterQueue selector"
+            return "Misconfigured", "Workload namespace doesn't match ClusterQueue selector"
         queue.waiting.add(workload)
         self._waiting_in[workload] = queue
         self._plan(queue.root)
-        return ""
+        return None
 
     def queue_for(self, workload: Workload) -> ClusterQueue | None:
         """Return the ClusterQueue in which the workload has quota, or else the one that its LocalQueue names."""

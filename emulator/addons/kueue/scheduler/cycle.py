@@ -29,7 +29,7 @@ class Outcomes(Protocol):
 
     def preempt(self, victim: Workload, reason: str, nomination: Nomination) -> None: ...
 
-    def keep_waiting(self, workload: Workload, reason: str, message: str) -> None: ...
+    def keep_waiting(self, workload: Workload, reason: str, message: str, plain: str = "Pending") -> None: ...
 
 
 class Searches:
@@ -101,7 +101,7 @@ class Cycle:
             message = f"{nomination.message}. Pending the preemption of {len(nomination.victims)} workload(s)"
             self._wait_for_victims(nomination, spreads, message)
         elif self._outcomes.blocks_admission():
-            self._outcomes.keep_waiting(workload, "Waiting", _BLOCKED)
+            self._outcomes.keep_waiting(workload, "WaitingForPodsReady", _BLOCKED, "Waiting")
         else:
             queue.waiting.forget_preemptor(workload)
             self._outcomes.admit(nomination, spreads)
@@ -152,12 +152,12 @@ class Cycle:
         self._hold(queue, usage, spreads)
         if not queue.is_strict:
             queue.waiting.preemptor = workload
-        self._outcomes.keep_waiting(workload, "Pending", message)
+        self._outcomes.keep_waiting(workload, "WaitingForPreemptedWorkloads", message)
 
     def _skip(self, nomination: Nomination, message: str) -> None:
         self._note_progress(nomination)
         if not self._has_moved:  # otherwise the next cycle finds a better reason at once
-            self._outcomes.keep_waiting(nomination.claim.workload, "Pending", message)
+            self._outcomes.keep_waiting(nomination.claim.workload, "WaitingForQuota", message)
 
     def _set_aside(self, nomination: Nomination) -> None:
         """Park a workload that fits no flavor. The head of a StrictFIFO queue stays, and blocks that queue."""
@@ -165,7 +165,7 @@ class Cycle:
         stays = self._note_progress(nomination) or queue.is_strict
         message = nomination.message
         for workload in [head] if stays else queue.waiting.park(head):
-            self._outcomes.keep_waiting(workload, "Pending", message)
+            self._outcomes.keep_waiting(workload, nomination.refusal.name, message)
         self._has_moved |= not stays
 
     def _note_progress(self, nomination: Nomination) -> bool:

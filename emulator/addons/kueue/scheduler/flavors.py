@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from apiserver.model.core.node import tolerated
@@ -28,9 +29,20 @@ class Mode(IntEnum):
     NO_FIT = 4
 
 
+class Refusal(IntEnum):
+    """Why a workload gets no flavor, from the mildest cause up. The names are reasons of `QuotaReserved`."""
+
+    TopologyPlacementFailed = 0
+    WaitingForQuota = 1
+    ExceedsMaxQuota = 2
+    NoMatchingFlavor = 3
+    Misconfigured = 4
+
+
 class _Verdict(NamedTuple):
     mode: Mode
     borrowing: int = 0  # the height of the cohort that it borrows from
+    refusal: Refusal = Refusal.WaitingForQuota
 
 
 @dataclass(slots=True)
@@ -40,6 +52,7 @@ class Nomination:
     claim: Claim
     pod_sets: tuple[PodSet, ...]  # with the sizes that would be admitted
     mode: Mode = Mode.FIT
+    refusal: Refusal = Refusal.WaitingForQuota
     borrowing: int = 0
     flavors: Flavors = field(default_factory=dict)
     reasons: dict[str, list[str]] = field(default_factory=dict)  # by pod set: why it does not fit as things are
@@ -120,10 +133,12 @@ class FlavorAssigner:
     ) -> tuple[dict[str, tuple[Flavor, _Verdict, int]], list[str]]:
         """Find the flavor for the resource's group. Return it by resource, and why the flavors tried do not fit."""
         if (flavors := self._queue.flavors.get(resource)) is None:
+            nomination.refusal = Refusal.NoMatchingFlavor
             return {}, [f"resource {resource} unavailable in ClusterQueue"]
         requests = {name: amount for name, amount in total.items() if self._queue.flavors.get(name) is flavors}
         reasons: list[str] = []
         best: tuple[_Verdict, Flavor, dict[str, _Verdict]] | None = None
+        mildest = Refusal.NoMatchingFlavor
         tried = self._progress.get((members[0].name, resource), 0)
         for flavor in flavors[tried:]:
             tried += 1
@@ -133,12 +148,14 @@ class FlavorAssigner:
             verdicts = {name: self._judge(nomination, (flavor.name, name), n, reasons) for name, n in requests.items()}
             worst = max(verdicts.values(), key=self._preference)
             if worst.mode == Mode.NO_FIT:
+                mildest = min(mildest, max(each.refusal for each in verdicts.values()))
                 continue
             if (may_stop := self._may_stop(worst)) or not best or self._preference(worst) < self._preference(best[0]):
                 best = worst, flavor, verdicts
             if may_stop:
                 break
         if best is None:
+            nomination.refusal = mildest
             return {}, reasons
         worst, flavor, verdicts = best
         found = {name: (flavor, verdict, tried % len(flavors)) for name, verdict in verdicts.items()}
@@ -176,7 +193,7 @@ class FlavorAssigner:
                 f"insufficient quota for {resource} in flavor {flavor}, previously considered podsets requests "
                 f"({before}) + current podset request ({now}) > maximum capacity ({most})"
             )
-            return _Verdict(Mode.NO_FIT)
+            return _Verdict(Mode.NO_FIT, refusal=Refusal.ExceedsMaxQuota)
         lacking = format_amount(resource, amount - available)
         reasons.append(f"insufficient unused quota for {resource} in flavor {flavor}, {lacking} more needed")
         if not (amount <= queue.held[key] or lender.parent or preempts_while_borrowing(queue, self._cache)):
@@ -214,9 +231,10 @@ def _topology_mismatch(pod_set: PodSet, flavor: Flavor, rivals: list[Flavor], qu
         # A group without any topology, such as one for licences, has no say in placement.
         is_aside = queue.has_topology and not any(each.topology for each in rivals)
         return "" if is_aside else f'Flavor "{flavor.name}" does not support TopologyAwareScheduling'
-    named = [each for each in (request.required or request.preferred, request.pod_set_slice_required_topology) if each]
+    named = [each for each in (request.required or request.preferred, *dict(request.slices)) if each]
     if any(level not in flavor.levels for level in named):
         return f'Flavor "{flavor.name}" does not contain the requested level'
-    if named != sorted(named, key=flavor.levels.index):
-        return f"podset slice topology {named[1]} is above the podset topology {named[0]}"
+    for outer, inner in pairwise(named):
+        if flavor.levels.index(inner) < flavor.levels.index(outer):
+            return f"podset slice topology {inner} is above the podset topology {outer}"
     return ""

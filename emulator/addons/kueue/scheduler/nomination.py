@@ -8,7 +8,7 @@ from emulator.addons.kueue.quota.queues import ClusterQueue
 from emulator.addons.kueue.quota.requests import pod_requests
 from emulator.addons.kueue.quota.usage_cache import Claim, Misfit, UsageCache
 from emulator.addons.kueue.quota.workload import PodSet, Workload
-from emulator.addons.kueue.scheduler.flavors import FlavorAssigner, Flavors, Mode, Nomination, Progress
+from emulator.addons.kueue.scheduler.flavors import FlavorAssigner, Flavors, Mode, Nomination, Progress, Refusal
 from emulator.addons.kueue.scheduler.preemption import find_victims, may_have_victims
 
 
@@ -21,7 +21,7 @@ def nominate(
 ) -> Nomination:
     """Try the whole workload, and then the largest part of it that `minCount` allows."""
     if workload.fault:
-        return Nomination(Claim(workload, queue, {}, []), workload.pod_sets, Mode.NO_FIT)
+        return Nomination(Claim(workload, queue, {}, []), workload.pod_sets, Mode.NO_FIT, Refusal.Misconfigured)
     assigner = FlavorAssigner(workload, queue, cache, progress or {}, only)
     whole = _attempt(assigner, workload.pod_sets, cache)
     if whole.mode <= Mode.PREEMPT or not (spare := sum(each.spare for each in workload.pod_sets)):
@@ -80,6 +80,9 @@ def _check_topology(nomination: Nomination, cache: UsageCache) -> None:
             return
         nomination.reasons.setdefault(misfit.pod_set, []).append(misfit.cause)
     with cache.topology.emptied():
-        nomination.mode = Mode.NO_FIT if isinstance(cache.place(placed), Misfit) else Mode.PREEMPT
+        if isinstance(cache.place(placed), Misfit):
+            nomination.mode, nomination.refusal = Mode.NO_FIT, Refusal.TopologyPlacementFailed
+        else:
+            nomination.mode = Mode.PREEMPT
     for pod_set, _ in placed:
         nomination.short += [(flavor, name) for name, flavor in nomination.flavors[pod_set.name].items()]

@@ -4,6 +4,7 @@ from apiserver.model.objects import EMPTY, Labels, Obj
 from apiserver.registry.validation.problems import Problems, forbidden, invalid
 from emulator.addons.kueue.api import names
 from emulator.addons.kueue.api.partial_admission import FALSE, TRUE, completions_follow, job_size, min_parallelism
+from emulator.addons.kueue.api.slices import parse_layers
 
 _PARTIAL_ADMISSION = (names.MIN_PARALLELISM, names.COMPLETIONS_FOLLOW)
 
@@ -19,6 +20,12 @@ def check_topology_annotations(tags: Labels, path: str) -> Problems:
         yield invalid(path, given, "must not contain more than one topology annotation")
     if names.SLICE_TOPOLOGY in tags:
         yield from check_positive(tags, names.SLICE_SIZE, path)
+    if (text := tags.get(names.SLICE_LAYERS)) is not None:
+        place = f"{path}[{names.SLICE_LAYERS}]"
+        for rival in filter(tags.__contains__, (names.SLICE_TOPOLOGY, names.SLICE_SIZE, names.POD_SET_GROUP)):
+            yield forbidden(place, f"may not be set when '{rival}' is specified")
+        if isinstance(fault := parse_layers(text), str):
+            yield invalid(place, text, fault)
 
 
 def check_partial_admission(job: Obj, old: Obj | None) -> Problems:

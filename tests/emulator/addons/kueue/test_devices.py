@@ -48,7 +48,7 @@ def test_claims_that_cannot_be_counted_make_a_workload_inadmissible(queues, requ
     queues.add(template("t", request_))
     assert running(queues, asking("a", **source)) == []
     condition = condition_of(queues.list(WORKLOADS)[0], "QuotaReserved")
-    assert condition["reason"] == "Inadmissible" and cause in condition["message"]
+    assert condition["reason"] == "Misconfigured" and cause in condition["message"]
 
 
 def test_a_workload_is_admitted_once_its_template_exists(queues):

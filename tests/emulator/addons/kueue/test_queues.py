@@ -71,7 +71,8 @@ def test_fair_sharing_divides_a_cohort_by_weight(start):
 def test_what_names_a_missing_queue_waits_with_an_event_until_it_exists(start):
     cluster = start()
     assert running(cluster, queued("a", "q"), pod("plain", cpu=1, labels={QUEUE_NAME: "q"})) == []
-    told = {(each["involvedObject"]["kind"], each["message"]) for each in cluster.events("Pending")}
+    events = cluster.events("Pending") + cluster.events("Misconfigured")
+    told = {(each["involvedObject"]["kind"], each["message"]) for each in events}
     assert told == {(kind, "LocalQueue q doesn't exist") for kind in ("Job", "Pod", "Workload")}
     assert running(cluster, *queue("q", 2)) == ["a"]
     assert cluster.status("plain")["phase"] == "Running"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from apiserver.model.kinds import PODS
@@ -8,6 +10,7 @@ from emulator.addons.kueue.api.names import (
 )
 from emulator.addons.kueue.api.specs import TopologyRequest
 from emulator.addons.kueue.quota.packing import pack
+from emulator.addons.kueue.server.tags import check_topology_annotations
 from tests.support.apps import deployment, living, nodes_of, ready, restart
 from tests.support.builders import node, pod
 from tests.support.kueue import delete, kueue, member, queue, queued, running, started
@@ -23,7 +26,9 @@ def test_a_required_topology_takes_the_tightest_rack_or_waits(start):
         cluster, *(queued(n, "q", template=member, parallelism=size) for n, size in (("a", 2), ("b", 4)))
     ) == ["a"]
     assert sorted(each["spec"]["nodeName"] for each in cluster.list(PODS)) == ["b1", "b2"]
-    assert cluster.events("Pending")[0]["message"].endswith('topology "t" allows to fit only 3 out of 4 pod(s)')
+    assert cluster.events("TopologyPlacementFailed")[0]["message"].endswith(
+        'topology "t" allows to fit only 3 out of 4 pod(s)'
+    )
 
 
 @pytest.mark.parametrize(("request_", "counts"), [({"preferred": "host"}, [3, 3, 0, 1]), ({}, [3, 1, 2, 1])])
@@ -102,3 +107,19 @@ def test_a_lost_node_is_replaced_in_its_rack_or_else_the_workload_is_evicted(rac
     cluster.advance("3m")
     assert sorted(each["spec"]["nodeName"] for each in ready(cluster)) == hosts
     assert len(cluster.events("EvictedDueToNodeFailures")) == evictions
+
+
+def sliced(*layers):
+    text = json.dumps([{"topology": level, "size": size} for level, size in layers])
+    return pod("p", cpu=1, metadata={"annotations": {f"{GROUP}/podset-slice-required-topology-constraints": text}})
+
+
+def test_slices_at_two_levels_keep_fours_in_a_rack_and_pairs_on_a_host(racks):
+    cluster = racks()
+    running(cluster, queued("a", "q", template=sliced(("rack", 4), ("kubernetes.io/hostname", 2)), parallelism=8))
+    assert nodes_of(ready(cluster)) == ["a1", "a1", "a2", "a2", "b1", "b1", "b2", "b2"]
+
+
+@pytest.mark.parametrize("layers", [[], [("rack", 4), ("host", 3)], [("rack", 4), ("rack", 2)], [("rack", 0)]])
+def test_slices_that_do_not_nest_are_refused(layers):
+    assert list(check_topology_annotations(sliced(*layers)["metadata"]["annotations"], "annotations"))
