@@ -67,6 +67,7 @@ _ROWS = {
     "temporal": _scaler("targetQueueSize", 5),
 }
 SCALERS = {type_: scaler for types, scaler in _ROWS.items() for type_ in types.split()}
+SEVERAL_TARGETS = ("solace-direct-messaging", "solace-event-queue")  # these scale on every target that is given
 
 # A Redis stream's trigger that names a consumer group reads the group's lag or its pending entries, and not the length.
 STREAM_GROUP = _scaler("lagCount pendingEntriesCount", 5, "activationLagCount")

@@ -11,7 +11,14 @@ from apiserver.model.values.cron import Cron, parse_cron
 from apiserver.model.values.quantity import parse_quantity
 from apiserver.model.values.randomness import stable_hash
 from apiserver.model.values.selectors import Selector, parse_selector
-from emulator.addons.autoscaling.keda.scalers import EXTERNAL, NAMING_KEYS, SCALERS, STREAM_GROUP, Scaler
+from emulator.addons.autoscaling.keda.scalers import (
+    EXTERNAL,
+    NAMING_KEYS,
+    SCALERS,
+    SEVERAL_TARGETS,
+    STREAM_GROUP,
+    Scaler,
+)
 
 RESOURCES = ("cpu", "memory")
 _TARGET_KEYS = {key for scaler in (*SCALERS.values(), STREAM_GROUP) for key in scaler.targets}
@@ -54,7 +61,7 @@ def parse_triggers(listed: Field) -> list[Trigger]:
         if (name := entry["name"].text("")) and name in names:
             entry["name"].fail("is the name of another trigger too")
         names.add(name)
-    return [_trigger(entry, index) for index, entry in enumerate(entries)]
+    return [each for index, entry in enumerate(entries) for each in _measures(entry, index)]
 
 
 def trigger_warnings(listed: Field) -> Iterator[tuple[Path, str]]:
@@ -83,7 +90,20 @@ def target_of(field: Field, default: float | None = None) -> float:
     return target if 0.001 <= (target := field.number(default)) <= 1e15 else field.fail("must be from 0.001 to 1e15")
 
 
-def _trigger(entry: Field, index: int) -> Trigger:
+def _measures(entry: Field, index: int) -> Iterator[Trigger]:
+    """Yield the trigger. A Solace trigger counts as one for each of its targets that is not 0."""
+    metadata, type_ = entry["metadata"], entry["type"].text()
+    scaler = _scaler_of(type_, metadata)
+    keys = zip(scaler.targets, scaler.activations, strict=True) if type_ in SEVERAL_TARGETS else ()
+    if not (given := [(target, activation) for target, activation in keys if metadata[target].number(0.0)]):
+        yield _trigger(entry, index, scaler)
+    for place, (target, activation) in enumerate(given):
+        trigger, measure = _trigger(entry, index, Scaler((target,), None, (activation,))), target.removesuffix("Target")
+        own = tuple(f"{source}-{measure}" for source in trigger.sources)
+        yield trigger._replace(metric=f"{trigger.metric}-{measure}", sources=own) if place else trigger
+
+
+def _trigger(entry: Field, index: int, scaler: Scaler) -> Trigger:
     metadata, type_, name = entry["metadata"], entry["type"].text(), entry["name"].text("")
     if (is_cached := entry["useCachedMetrics"].flag()) and type_ in (*RESOURCES, "cron"):
         entry["useCachedMetrics"].fail(f"is not supported for the {type_} scaler")
@@ -96,7 +116,6 @@ def _trigger(entry: Field, index: int) -> Trigger:
     if type_ == "cron":
         window = _window(metadata)
         return Trigger(type_, name, f"s{index}-cron-{stable_hash(repr(window)):x}", target_type, 1.0, window=window)
-    scaler = _scaler_of(type_, metadata)
     key = next((key for key in scaler.targets if metadata[key].given), next(iter(scaler.targets), ""))
     target = target_of(metadata[key], scaler.default)
     stated_keys = [key for key, _ in metadata.items() if key.startswith("activation")]

@@ -197,3 +197,10 @@ def test_a_run_without_a_duration_ends_when_jobs_have_nothing_more_to_change(met
     scenario = {"nodes": [pool()], "manifests": [scaled_job()], "metrics": [{"name": "lag"} | metric]}
     result = emulator.run({"apiVersion": "schedlab/v1", "kind": "Scenario"} | scenario)
     assert result["autoscaling"]["metrics"]["lag"] == left
+
+
+@pytest.mark.parametrize(("count", "spool", "expected"), [("20", "0", 3), ("20", "20", 5), ("0", "15", 4)])
+def test_a_solace_trigger_scales_on_each_of_its_targets(start, count, spool, expected):
+    metadata = {"queueName": "lag", "messageCountTarget": count, "messageSpoolUsageTarget": spool}
+    scaled = scaled_object({"type": "solace-event-queue", "metadata": metadata})
+    assert at(start(web(), scaled, **{"lag-messageSpoolUsage": "100"}), 120) == [expected]
