@@ -26,7 +26,7 @@ def is_swf(text: str) -> bool:
 
 
 def read_swf(text: str, log: Log) -> None:
-    numbers, partitions = set[float](), set[float]()
+    numbers, partitions, groups = set[float](), set[float](), set[float]()
     for line, values in _values(text, log):
         number, submit, run, limit = values[0], values[1], values[3], values[8]
         processors, kilobytes = (
@@ -45,11 +45,14 @@ def read_swf(text: str, log: Log) -> None:
             if values[16] > 0:
                 log.remark(_WAITS, line)
             partitions.add(values[15])
+            groups.add(values[12])
             pod = template(limit, *(f"{values[column]:.0f}" if values[column] >= 0 else "" for column in (11, 14)))
             name = log.numbered(f"{number:.0f}")
             log.jobs.append(TraceJob(name, submit, run, _requests(kilobytes), math.ceil(processors), pod))
     if (count := len(partitions - {-1})) > 1:
         log.warn(f"column 16 has no effect, so the jobs of its {count:,} partitions share all the nodes")
+    if (count := len(groups - {-1})) > 1:
+        log.warn(f"column 13 has no effect, so fair share knows the users and not their {count:,} groups")
     if origin := _ORIGIN.search(text[:65536]):
         log.origin = float(origin[1])
 

@@ -49,6 +49,11 @@ def test_each_format_gives_the_same_jobs_and_reports_the_row_that_cannot_run(tmp
     assert "1 of 3 rows cannot run and are left out: 1 with no run time" in loaded.warnings[0]
 
 
+def test_the_groups_of_an_swf_log_get_a_warning_if_there_are_several(tmp_path):
+    assert not any("column 13" in each for each in load(tmp_path, SWF).warnings)
+    assert "not their 2 groups" in load(tmp_path, SWF.replace("1 -1 1 -1 -1", "1 -1 2 -1 -1")).warnings[-1]
+
+
 @pytest.mark.parametrize(
     "text",
     [
