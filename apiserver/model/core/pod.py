@@ -17,6 +17,7 @@ PREFILL = "schedlab/prefill"
 STUCK = "schedlab/stuck"  # the containers of a dumped pod that stay as they were: waiting, or running but unready
 MIRROR = "kubernetes.io/config.mirror"
 MANIFEST_REMOVED = "schedlab/manifest-removed"  # on a mirror pod: its kubelet does not make it again
+REVOKED = "schedlab/revoked"  # on a pod that is evicted to take back what this quota had borrowed
 SUSPENDED = "schedlab/suspended"
 OVERSUBSCRIBED = "schedlab/oversubscribed"  # lists the requests that the pod shares with other pods, and does not hold
 TIME_LIMIT = "schedlab/time-limit"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import TypedDict
 
-from apiserver.model.core.pod import WORKLOAD
+from apiserver.model.core.pod import REVOKED, WORKLOAD, Pod
 from apiserver.model.objects import condition_of
 from emulator.measure.figure import Figure
 from emulator.measure.meter import Meter, PodLife, Shared
@@ -49,7 +49,7 @@ class LostWorkMeter(Meter):
         self._suspended.discard(pod.uid)
         if life.started is None or life.is_prefill or not self.plan.measures(now):
             return
-        if was_suspended or cause_of_end(pod) == "preempted" or condition_of(pod.raw, "TerminationTarget"):
+        if was_suspended or _was_preempted(pod):
             lost, ran = self._lost[pod.labels.get(WORKLOAD) or NO_WORKLOAD], now - life.started
             lost["pods"] += 1
             lost["seconds"] += ran
@@ -57,6 +57,12 @@ class LostWorkMeter(Meter):
 
     def figures(self, end: float) -> LostWorkFigures:
         return {"lostWork": {name: _rounded(each) for name, each in self._lost.items()}}
+
+
+def _was_preempted(pod: Pod) -> bool:
+    cause = cause_of_end(pod)
+    is_revoked = cause == "evicted" and REVOKED in pod.annotations
+    return cause == "preempted" or is_revoked or bool(condition_of(pod.raw, "TerminationTarget"))
 
 
 def _nothing() -> LostWork:

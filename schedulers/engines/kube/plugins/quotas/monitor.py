@@ -10,7 +10,8 @@ from apiserver.model import requests
 from apiserver.model.apis.koordinator.quota import DEFAULT, PREEMPTIBLE, PREFIX, SYSTEM, Quota
 from apiserver.model.apis.koordinator.reservation import RESERVE_POD
 from apiserver.model.apis.quota_kinds import KOORDINATOR_QUOTAS
-from apiserver.model.core.pod import Pod
+from apiserver.model.core.pod import REVOKED, Pod
+from apiserver.model.kinds import PODS
 from apiserver.model.objects import EMPTY
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
 from schedulers.engines.kube.api import Handle
@@ -100,6 +101,9 @@ class QuotaMonitor:
         revoked = pods_to_revoke(pods, balance.used[name], balance.limit[name])
         for pod in revoked:
             self._context.log("revoking %s from the quota %s", pod.key, name)
+            if REVOKED not in pod.annotations:
+                mark = {"metadata": {"annotations": {REVOKED: name}}}
+                submit_advisory(self._context.client, requests.patch(PODS, pod.raw, mark))
             submit_advisory(self._context.client, requests.evict(pod.raw))
         if revoked and self._delay:
             # A disruption budget may refuse the same evictions for ever, which must not keep a run going.

@@ -2,6 +2,7 @@
 
 import pytest
 
+import emulator
 from apiserver.model.apis.koordinator.quota import DEFAULT, SYSTEM, Quota, parse_quota
 from apiserver.model.apis.quota_kinds import KOORDINATOR_QUOTAS
 from apiserver.model.core.pod import parse_pod
@@ -130,6 +131,25 @@ def test_a_loan_is_revoked_after_the_delay_if_quotas_are_monitored(kube, monitor
     )
     cluster.advance("20s")
     assert "".join(sorted(name[0] for name in placed(cluster))) == names
+
+
+def test_revoked_pods_count_as_lost_work():
+    scheduler = {"name": "default-scheduler", "config": {"profiles": profiles("ElasticQuota", monitorAllQuotas=True)}}
+    loads = [
+        {
+            "name": name,
+            "start": start,
+            "jobs": 4,
+            "requests": {"cpu": 1},
+            "template": {"metadata": {"labels": {QUOTA + "name": name}}},
+        }
+        for name, start in (("a", "0s"), ("b", "10s"))
+    ]
+    manifests = [node("n", 4), quota("a", 2, 4), quota("b", 2, 4)]
+    lost = emulator.run({"duration": "4m", "schedulers": [scheduler], "manifests": manifests, "workloads": loads})[
+        "lostWork"
+    ]
+    assert (lost["a"]["pods"], lost["b"]["pods"]) == (2, 0)
 
 
 def test_a_pod_starts_when_another_quota_stops_requesting(kube):
