@@ -258,15 +258,20 @@ class Cell:
         """Return the requested CPU or memory, with scoring's defaults for containers that request none."""
         return self.columns.of(resource).non_zero_requested
 
-    def per_node(self, key: Hashable, compute: Callable[[Node], int], dtype: type = bool) -> NDArray[Any]:
-        """Return `compute` of each row's Node, or 0 without one. Cached by `key`, and redone for changed Nodes."""
+    def per_node(
+        self, key: Hashable, compute: Callable[[Node], int], dtype: type = bool, among: Mask | None = None
+    ) -> NDArray[Any]:
+        """Return `compute` of each row's Node, or 0 without one. Cached by `key`, and redone for changed Nodes.
+
+        A caller that knows the result to be 0 outside some rows may give those as `among`, to save the other calls.
+        """
         derived = self._derived(key, dtype)
         values, seen = derived.values, derived.changes_seen
         if derived.layout == self.layout:
             return values
         rows = self._rows_for_nodes()
         values = np.concatenate([values, np.zeros(len(rows) - len(values), dtype)])
-        for row in set(self._node_changes[seen:]):
+        for row in set(self._node_changes[seen:]) if seen or among is None else among.nonzero()[0].tolist():
             node = rows[row].node
             values[row] = compute(node) if node else 0
         derived.values, derived.changes_seen, derived.layout = values, len(self._node_changes), self.layout

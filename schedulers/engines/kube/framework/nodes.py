@@ -67,9 +67,11 @@ class Nodes:
         """Return the thousandths that the request takes of a device on each node."""
         return self.take(self.cell.gpus.shares(request))
 
-    def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
+    def per_node(
+        self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool, among: Mask | None = None
+    ) -> NDArray[Any]:
         """Return `compute` of each Node. Results are cached under `key`, and computed again for Nodes that change."""
-        return self.take(self.cell.per_node(key, compute, dtype))
+        return self.take(self.cell.per_node(key, compute, dtype, among))
 
 
 class OneNode(Nodes):
@@ -100,6 +102,8 @@ class OneNode(Nodes):
         free = self._info.free_gpus()
         return np.array([free + (0,) * (self.cell.gpus.free().shape[1] - len(free))], np.int64)
 
-    def per_node(self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool) -> NDArray[Any]:
+    def per_node(
+        self, key: Hashable, compute: Callable[[Node], Any], dtype: type = bool, among: Mask | None = None
+    ) -> NDArray[Any]:
         assert self._info.node
         return np.array([compute(self._info.node)], dtype)

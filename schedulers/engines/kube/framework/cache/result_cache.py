@@ -19,8 +19,9 @@ from schedulers.engines.kube.framework.runtime.profile import Profile
 from schedulers.engines.kube.framework.runtime.search import Filtered, NodeSearch, PartialScores
 from schedulers.engines.kube.state.index import Index
 
-_MAX_ENTRIES = 4096  # plans, and likewise PodScores. A full cache is emptied, which keeps a hit down to one lookup
+_MAX_ENTRIES = 4096  # plans, and likewise PodScores. Nothing records their use, which keeps a hit down to one lookup
 _MAX_CACHED_ROWS = 2_000_000  # summed over all PodScores, at some 40 bytes a row
+_DROPS_ONE_IN = 16  # of the PodScores, when there are too many
 _MOST_ROWS_TO_AMEND = 10  # with more changed nodes, filtering all nodes is quicker than amending a diagnosis
 
 
@@ -33,7 +34,7 @@ class ResultCache:
         self._batch_size = search.wanted  # how many nodes the uncached filters are given first
         self._plans: dict[Shape, Plan] = {}
         self._node_scores: dict[Hashable, NodeScores] = {}
-        self._pod_scores: dict[Hashable, PodScores] = {}
+        self._pod_scores: dict[tuple[Hashable, Hashable], PodScores] = {}
 
     def find(self, cycle: Cycle) -> Filtered | None:
         """Return what the uncached search would, or None if a cached PreFilter plugin rejects the pod."""
@@ -88,7 +89,7 @@ class ResultCache:
         key = node_key, pods_key = results_key(cycle, *of_node), results_key(cycle, *of_pods)
         if key not in self._pod_scores:
             if (entries := len(self._pod_scores)) >= _MAX_ENTRIES or entries * len(cycle.cell.rows) > _MAX_CACHED_ROWS:
-                self._clear()
+                self._make_room()
             if node_key not in self._node_scores:
                 self._node_scores[node_key] = NodeScores(cycle, self._scan.nodes, *of_node)
             shared_as = cycle.cell.score_key((cycle.shape.scheduler, pods_key))
@@ -96,6 +97,15 @@ class ResultCache:
         scores = plan.pod_scores = self._pod_scores[key]
         plan.partial = PartialScores(scores.totals, scores.relative_scores, plan.uncached_pre_scores)
         return scores
+
+    def _make_room(self) -> None:
+        """Drop some PodScores, of all ages. Dropping all or the oldest would leave none for pods that take turns."""
+        dropped = {self._pod_scores.pop(key) for key in list(self._pod_scores)[::_DROPS_ONE_IN]}
+        for plan in self._plans.values():
+            if plan.pod_scores in dropped:
+                plan.pod_scores = plan.partial = None
+        used = {node_key for node_key, _ in self._pod_scores}
+        self._node_scores = {key: scores for key, scores in self._node_scores.items() if key in used}
 
     def _clear(self) -> None:
         self._plans.clear()

@@ -19,6 +19,10 @@ class NodeRule(Filter):
     def refuses(self, shape: Shape, node: Node) -> bool:
         """Return whether the node is ruled out. The answer may depend only on the Node and on `cache_key`."""
 
+    def may_refuse(self, cycle: Cycle) -> Mask | None:
+        """Return the only rows of the cell that can be ruled out for any pod, or None if all can."""
+        return None
+
     def pre_filter(self, cycle: Cycle) -> Status | None:
         return None if self._refused(cycle).any() else SKIP
 
@@ -32,8 +36,9 @@ class NodeRule(Filter):
         return {events.NODE_ADDED: self._lets_in, events.NODE_CHANGED: self._lets_in}
 
     def _refused(self, cycle: Cycle) -> Mask:
-        shape = cycle.shape
-        return cycle.cell.per_node((type(self), self.cache_key(shape)), lambda node: self.refuses(shape, node))
+        shape, among = cycle.shape, self.may_refuse(cycle)
+        key = type(self), self.cache_key(shape)
+        return cycle.cell.per_node(key, lambda node: self.refuses(shape, node), bool, among)
 
     def _lets_in(self, pod: Pod, old: Node | None, new: Node) -> bool:
         return (old is None or self.refuses(pod.shape, old)) and not self.refuses(pod.shape, new)
