@@ -13,12 +13,13 @@ from apiserver.model.core.pod import JOB_SIZE, TIME_LIMIT, USER
 from apiserver.model.core.shape import shape_of
 from apiserver.model.emulation.behaviour import DURATION
 from apiserver.model.errors import ApiError
-from apiserver.model.kinds import JOBS, KINDS, NAMESPACES, PODS, Kind
+from apiserver.model.kinds import EVENTS, JOBS, KINDS, NAMESPACES, PODS, Kind
 from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import FIELD_MANAGER, Reply, Request
 from apiserver.model.values.duration import parse_duration
 from apiserver.model.values.names import are_label_values, dns_label_fault, subdomain_fault
 from apiserver.registry.admission.pods import policy_in
+from apiserver.registry.fast.event_cache import EventCache
 from apiserver.registry.kinds.batch import job_labels
 from apiserver.registry.ownership.entries import MANAGED_FIELDS
 from apiserver.registry.state.head import MAX_OBJECT_BYTES
@@ -50,6 +51,7 @@ class ValidationCache:
     def __init__(self, verbs: Verbs) -> None:
         self._verbs, self._head = verbs, verbs.head
         self._resources = set(filter(verbs.allows_fast_paths, (PODS, JOBS)))
+        self._events = EventCache(verbs) if not verbs.plugins[EVENTS] else None
         self._statuses: dict[bytes, Obj] = {}
 
     def write(self, kind: Kind, request: Request) -> Reply:
@@ -61,6 +63,8 @@ class ValidationCache:
                 return (self._create_pod if kind.resource == PODS else self._create_job)(kind, request)
             if kind.resource == PODS and request.subresource == "status" and (reply := self._patch_pod_status(request)):
                 return reply
+        elif kind.resource == EVENTS and request.verb == "create" and self._events:
+            return self._events.create(kind, request)
         return self._verbs.write(kind, request)
 
     def _create_pod(self, kind: Kind, request: Request) -> Reply:

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import astuple
 
-from apiserver.model import requests
-from apiserver.model.kinds import JOBS, LEASES, PODS
+from apiserver.model import fast_paths, requests
+from apiserver.model.kinds import EVENTS, JOBS, LEASES, PODS
 from apiserver.model.objects import merge_patch
 from apiserver.model.values.names import are_label_values, label_value_fault
 
@@ -12,12 +12,14 @@ OWN = ("schedlab/duration", "schedlab/time-limit", "schedlab/user")
 OWNER = {"apiVersion": "batch/v1", "kind": "Job", "name": "a", "uid": "1", "controller": True}
 TAGS = {"labels": {"job-name": "a"}, "annotations": dict.fromkeys(OWN, "5s")}
 SPEC = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "task"}]}
+EVENT = "Normal", "Scheduled", "assigned", "scheduler", "2025-01-31T12:00:00Z"
 FIRST = {
     PODS: {"metadata": {"name": "first", "ownerReferences": [OWNER], **TAGS}, "spec": SPEC},
     JOBS: {
         "metadata": {"name": "first"},
         "spec": {"parallelism": 2, "completions": 2, "template": {"metadata": TAGS | {"labels": {}}, "spec": SPEC}},
     },
+    EVENTS: requests.event({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "uid": "1"}}, *EVENT).body,
 }
 OWN_VALUES = [{"annotations": {key: each}} for key in OWN for each in ("7m", "soon", 5, "", None, "x" * 2**18)]
 VALUES = ["b", "", "-b", "b_", "b/c", "b\n", "b" * 63, "b" * 64, "é"]
@@ -35,6 +37,14 @@ OF_PODS = [
 OF_JOBS = [
     *({"template": {"metadata": tags}} for tags in OWN_VALUES),
     *({key: count} for key in ("parallelism", "completions") for count in (7, 0, -1, 2**31, 2.5, True, "2", None)),
+]
+TEXTS = ("b", "", ".", "..", "b/c", "b%", 5, None, ["b"], "x" * 2**20)
+OF_EVENTS = [
+    *({"message": text} for text in TEXTS),
+    *({"metadata": {"generateName": text}} for text in TEXTS),
+    *({"involvedObject": {key: text}} for key in ("name", "uid", "namespace") for text in TEXTS),
+    *({"metadata": more} for more in ({"namespace": "nowhere"}, {"name": "b/c"}, {"labels": {"-": ""}})),
+    {"lastTimestamp": "soon"},
 ]
 CHANGES = [*((PODS, {"metadata": each}) for each in OF_PODS), *((JOBS, {"spec": each}) for each in OF_JOBS)]
 
@@ -62,6 +72,16 @@ def test_an_object_has_the_same_outcome_after_a_similar_one_as_alone(make_cluste
         assert found == outcome(fresh, resource, second), change
         codes.add(found[0])
     assert codes >= {201, 400, 404, 422}
+
+
+def test_an_event_has_the_same_outcome_after_a_similar_one_as_on_the_full_path(make_cluster, monkeypatch):
+    cached = make_cluster()
+    monkeypatch.setenv(fast_paths.VARIABLE, "1")
+    plain = make_cluster()
+    for change in ({}, *OF_EVENTS):
+        event = merge_patch(FIRST[EVENTS], change)
+        first, second = (repr(each.send(requests.create(EVENTS, event))) for each in (cached, plain))
+        assert first == second
 
 
 def test_a_kubelets_lease_is_stored_as_it_would_be_if_a_client_had_sent_it(make_cluster):
