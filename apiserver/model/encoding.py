@@ -1,12 +1,15 @@
 """Encodes objects. The long lists in a pod's spec are encoded once for all the pods, and states, that share them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Raw, json, msgpack
 
+T = TypeVar("T")
+
 _LONG_LISTS = ("containers", "initContainers", "volumes", "tolerations")
-_KEPT = 8192
+_KEPT_RESULTS = 4096
+_KEPT_LISTS = 8192
 _LARGEST_BYTES = 2**14
 
 
@@ -15,7 +18,7 @@ def _reusing_lists(encode: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
 
     def learn(items: object) -> Raw:
         if len(encoded := Raw(encode(items))) <= _LARGEST_BYTES:
-            if len(known) >= _KEPT:
+            if len(known) >= _KEPT_LISTS:
                 known.clear()
             known[id(items)] = items, encoded
         return encoded
@@ -37,3 +40,17 @@ def _reusing_lists(encode: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
 
 to_msgpack = _reusing_lists(msgpack.Encoder().encode)
 to_json = _reusing_lists(json.Encoder().encode)
+
+
+def cached_by_value(work: Callable[..., T]) -> Callable[..., T]:
+    """Memoise `work` for arguments that need not be hashable. They are compared by their encoding."""
+    known: dict[bytes, T] = {}
+
+    def cached(*arguments: object) -> T:
+        if (key := msgpack.encode(arguments)) not in known:
+            if len(known) >= _KEPT_RESULTS:
+                known.clear()
+            known[key] = work(*arguments)
+        return known[key]
+
+    return cached

@@ -2,12 +2,11 @@
 
 import base64
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
-from msgspec import msgpack
-
 from apiserver.model.core.shape import DEFAULT_SCHEDULER
+from apiserver.model.encoding import cached_by_value
 from apiserver.model.errors import too_large
 from apiserver.model.objects import EMPTY, Obj, with_metadata
 from apiserver.model.schema.api_types import LIST, MAP, element_of, is_message, members
@@ -314,13 +313,13 @@ def _fill_pod_spec(value: Obj) -> Obj:
         if isinstance(items, list) and len(items) > MAX_POD_SPEC_ITEMS:
             raise too_large(f"a pod has more {key} than the limit of {MAX_POD_SPEC_ITEMS}")
     node = value.pop("nodeName", None)
-    spec = _shared_pod_spec(msgpack.encode(value))
+    spec: Obj = _shared_pod_spec(value)
     return {**spec, "nodeName": node} if node else spec
 
 
-@lru_cache(maxsize=4096)
-def _shared_pod_spec(encoded: bytes) -> Obj:
-    return _message_filler(POD_SPEC)(msgpack.decode(encoded))
+@cached_by_value
+def _shared_pod_spec(spec: Obj) -> Obj:
+    return _message_filler(POD_SPEC)(spec)
 
 
 @cache

@@ -58,7 +58,8 @@ def route(http: web.Request, kinds: Kinds) -> Route | None:
         raise errors.not_allowed()
     if verb != "list" and kind.namespaced and not namespace:
         raise errors.not_allowed()
-    request = Request(verb, kind.resource, namespace, name, None, subresource, dict(http.query), version=version)
+    options = dict(http.query) if http.query_string else {}
+    request = Request(verb, kind.resource, namespace, name, None, subresource, options, version=version)
     if in_path_watch:
         return Route(kind, _as_watch(request), True)
     return Route(kind, request, verb == "list" and is_set(request, "watch"))

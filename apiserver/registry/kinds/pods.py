@@ -1,13 +1,13 @@
 """The strategy of Pods. In a pod's row, Ready, Status and Restarts sum up its containers."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from msgspec import msgpack
 
 from apiserver.model import errors, kinds
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.core.shape import qos_class
+from apiserver.model.encoding import cached_by_value
 from apiserver.model.kinds import KINDS
 from apiserver.model.objects import EMPTY, Obj, condition_of, merge_patch
 from apiserver.model.requests import Request
@@ -40,6 +40,7 @@ _GATED = {
     "reason": "SchedulingGated",
     "message": "Scheduling is blocked due to non-empty scheduling gates",
 }
+_qos_class = cached_by_value(qos_class)
 
 
 def _admit(head: Head, request: Request, pod: Obj, old: Obj | None) -> Obj:
@@ -53,7 +54,7 @@ def _prepare(pod: Obj, old: Obj | None) -> Obj:
         return pod
     spec, status = pod["spec"], {"phase": "Pending", **pod.get("status", EMPTY)}
     try:
-        status["qosClass"] = _qos_class(msgpack.encode({**spec, "nodeName": ""}))
+        status["qosClass"] = _qos_class({**spec, "nodeName": ""})
     except (KeyError, ValueError):  # validation will say what is wrong
         return pod
     if "schedulingGates" in spec:
@@ -61,11 +62,6 @@ def _prepare(pod: Obj, old: Obj | None) -> Obj:
     if "affinity" in spec or "topologySpreadConstraints" in spec:
         spec = _with_label_keys_merged(spec, pod["metadata"].get("labels", EMPTY))
     return {**pod, "spec": spec, "status": status}
-
-
-@lru_cache(maxsize=4096)
-def _qos_class(encoded: bytes) -> str:
-    return qos_class(msgpack.decode(encoded))
 
 
 def _with_label_keys_merged(spec: Obj, labels: Obj) -> Obj:

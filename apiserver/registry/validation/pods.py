@@ -1,15 +1,13 @@
 """Checks of pods, pod templates and pods' statuses."""
 
 import re
-from functools import lru_cache
 from itertools import islice
-
-from msgspec import msgpack
 
 from apiserver.model.core.pod import parse_pod
 from apiserver.model.core.shape import effective_requests
 from apiserver.model.core.sysctls import IPC, MAX_NAME_LENGTH, NET, namespace_of, with_dots
 from apiserver.model.emulation.behaviour import AnnotationError, behaviour_of, check_job_size
+from apiserver.model.encoding import cached_by_value
 from apiserver.model.errors import Problem
 from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.values.names import dns_label_fault, key_fault, subdomain_fault
@@ -48,7 +46,7 @@ def check_pod(pod: Obj, prefix: str = "") -> Problems:
         yield from check_text(f"{path}.nodeName", node, subdomain_fault(node))
         if "schedulingGates" in spec and not prefix:
             yield forbidden(f"{path}.nodeName", "cannot be set until all schedulingGates have been cleared")
-    yield from _spec_problems(msgpack.encode(spec), path) or check_behaviour(pod, prefix)
+    yield from _spec_problems(spec, path) or check_behaviour(pod, prefix)
 
 
 def check_template(template: Obj, path: str) -> Problems:
@@ -98,10 +96,10 @@ def check_pod_status(pod: Obj, old: Obj | None) -> Problems:
                 yield from check_amounts(container.get("resources", EMPTY), which, f"{place}.resources")
 
 
-@lru_cache(maxsize=4096)
-def _spec_problems(encoded: bytes, path: str) -> tuple[Problem, ...]:
-    """Return the problems of an encoded spec. The cache lets equal specs be checked once."""
-    return tuple(islice(_check_spec(msgpack.decode(encoded), path), MAX_PROBLEMS))
+@cached_by_value
+def _spec_problems(spec: Obj, path: str) -> tuple[Problem, ...]:
+    """Return the problems of a spec. The cache lets equal specs be checked once."""
+    return tuple(islice(_check_spec(spec, path), MAX_PROBLEMS))
 
 
 def _check_spec(spec: Obj, path: str) -> Problems:

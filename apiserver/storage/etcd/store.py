@@ -273,7 +273,7 @@ class EtcdStore:
         """Yield transactions of as many whole units as fit. Of two writes to one key, the later is kept."""
         packed: _Writes = {}
         packed_bytes = 0
-        for unit in units:
+        for unit in filter(None, units):
             writes: _Writes = {}
             size = 0
             for change in unit:

@@ -17,6 +17,7 @@ from schedulers.cell import Cell
 from schedulers.engine import ConfigSource
 from schedulers.engines.kube.api import SKIP, Cycle, Handle, Nodes, Score
 from schedulers.engines.kube.config.configuration import read_configuration
+from schedulers.engines.kube.framework.cache import result_cache
 from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.runtime.profile import Profile
 from schedulers.engines.kube.library import Judge
@@ -30,6 +31,7 @@ STRATEGIES = [
     {"type": "MostAllocated", "resources": RESOURCES},
     {"type": "RequestedToCapacityRatio", "resources": RESOURCES, "requestedToCapacityRatio": CURVE},
 ]
+MOST_ROWS = st.sampled_from([30, 10_000])  # with 30, the cache has to make room all the time
 ONE_NODE_AT_A_TIME = ("NodeResourcesFit", "NodeResourcesBalancedAllocation")
 
 
@@ -72,8 +74,14 @@ def recomputed(cell, profile_settings, pod, allowed):
 
 
 @settings(max_examples=40)
-@given(seed=st.integers(0, 2**32), profile=st.sampled_from(PROFILES), sliced=st.booleans())
-def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, profile, sliced):
+@given(seed=st.integers(0, 2**32), profile=st.sampled_from(PROFILES), sliced=st.booleans(), rows=MOST_ROWS)
+def test_cached_results_equal_a_plain_recomputation_after_any_changes(seed, profile, sliced, rows):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(result_cache, "_MAX_CACHED_ROWS", rows)
+        compare_after_changes(seed, profile, sliced)
+
+
+def compare_after_changes(seed, profile, sliced):
     world, cell = RandomCluster(seed), Cell()
     world.node_names = [f"n{index}" for index in range(24)]
     for name in world.node_names[:20]:
