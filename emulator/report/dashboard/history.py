@@ -51,7 +51,8 @@ def _running_pods(snapshot: Snapshot, like: Obj) -> Obj:
     """Draw the running pods with the times, the line style and the fault marks of another chart of series.csv."""
     counts = [int(row["running"]) for row in snapshot.result.table("series")]
     x, marks = like["layout"]["xaxis"], like["layout"]["shapes"]
-    return charts.figure("Running pods", [like["data"][0] | {"y": counts}], x, charts.axis("pods"), shapes=marks)
+    curve = {key: each for key, each in like["data"][0].items() if key != "hovertemplate"} | {"y": counts}
+    return charts.figure("Running pods", [curve], x, charts.axis("pods"), shapes=marks)
 
 
 def _with_outages(snapshot: Snapshot, chart: Obj, size: float) -> Obj:

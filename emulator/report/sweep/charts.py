@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from apiserver.model.objects import Obj
-from emulator.measure.styles import percent
+from emulator.measure.styles import percent, seconds
 from emulator.report import charts
 from emulator.report.charts import Pen
 from emulator.report.sweep.curves import Chart, Curves, Point, are_times, as_numbers, name_of, panels_of, shortened
@@ -87,9 +87,17 @@ def _pens(curves: Curves) -> list[Pen]:
     return charts.pens([each.pop() if len(each) == 1 else None for each in models])
 
 
-def _hover(points: list[Point]) -> Obj:
-    said = [charts.text(f"{point.x}: {with_interval(point.estimate, point.style)}") for point in points]
-    return {"hovertext": said, "hoverinfo": "text+name"}
+def _hover(chart: Chart, points: list[Point]) -> Obj:
+    return {"hovertext": [_reading(chart, point) for point in points], "hoverinfo": "text+name"}
+
+
+def _reading(chart: Chart, point: Point) -> str:
+    """Return a point's value and its place, each with its name."""
+    has_unit = point.style in (seconds, percent)  # these styles write a unit, which may not be the axis's
+    value = (
+        f"{without_unit(chart.y_label) if has_unit else chart.y_label}: {with_interval(point.estimate, point.style)}"
+    )
+    return f"{charts.text(value)}<br>{charts.text(f'{across_of(chart)}: {point.x}')}"
 
 
 def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) -> tuple[list[Obj], _Spots]:
@@ -103,7 +111,7 @@ def _lines(chart: Chart, curves: Curves, place: dict[str, float], floor: float) 
         bands.append(charts.line(name, x + x[::-1], edge, pen, showlegend=False, **fill))
         marker = {"symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": 9, "line": {"width": 1.5}}
         look: Obj = {"mode": "lines+markers", "marker": marker, "cliponaxis": False, "showlegend": bool(key)}
-        lines.append(charts.line(name, x, (point.mean for point in points), pen, **look, **_hover(points)))
+        lines.append(charts.line(name, x, (point.mean for point in points), pen, **look, **_hover(chart, points)))
     return bands + lines, [(place[point.x], point) for points in curves.values() for point in points]
 
 
@@ -124,7 +132,7 @@ def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _
         }
         look = {"marker": {"color": colours, "pattern": {"shape": pattern}}, "width": width, "error_y": whiskers}
         bars = {"type": "bar", "name": charts.text(name_of(key)), "x": x, "y": [point.mean for point in points]}
-        traces.append(bars | look | {"showlegend": bool(key)} | _hover(points))
+        traces.append(bars | look | {"showlegend": bool(key)} | _hover(chart, points))
         spots += zip(x, points, strict=True)
     return traces, spots
 
@@ -146,7 +154,7 @@ def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
         "zmin": shade(least or min(0.0, *means)),
         "zmax": shade(max(means)),
         "texttemplate": "%{text}",
-        "hoverinfo": "x+y+text",
+        "hoverinfo": "text",
     }
     titles = across_of(chart), shortened(str(chart.surface))
     for rest, panel in panels_of(chart, curves).items():
@@ -154,7 +162,11 @@ def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
         columns = list(dict.fromkeys(x for row in rows.values() for x in row))
         z = [[shade(row[x].mean) if x in row else None for x in columns] for row in rows.values()]
         said = [[cell(row[x]) if x in row else "" for x in columns] for row in rows.values()]
-        heat = charts.heat_map(columns, list(rows), z, chart.y_label, text=said, **look)
+        hovers = [
+            [f"{_reading(chart, row[x])}<br>{charts.text(f'{titles[1]}: {y}')}" if x in row else "" for x in columns]
+            for y, row in rows.items()
+        ]
+        heat = charts.heat_map(columns, list(rows), z, chart.y_label, text=said, hovertext=hovers, **look)
         if least:
             powers = list(range(math.ceil(look["zmin"]), math.floor(look["zmax"]) + 1))
             heat["colorbar"] |= {"tickvals": powers, "ticktext": [f"{10.0**power:g}" for power in powers]}

@@ -111,6 +111,7 @@ def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
     page = visit((tmp_path / "s.html").as_uri())
     band, curve, objective = plots(page)[0]["data"]
     assert (curve["x"], curve["y"], objective["y"]) == ([0.5, 2], [2, 10], [5, 5])
+    assert curve["hovertext"][1] == "pods/s: 10<br>think: 2s"
     assert band["y"] == pytest.approx(
         [2 + 4.303 / 3**0.5, 10, 10, 0], abs=0.001
     )  # Student's t for 2 degrees of freedom
