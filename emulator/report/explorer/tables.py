@@ -57,7 +57,8 @@ def kept_pods(
             space, name, job, node, workload, phase, reason, wanted, created, started, ended = row[:_RANKED_BY]
             key, causes = f"{space}/{name}", [*map(float, row[_FIRST_CAUSE:])] if wanted else None
             waited = sum(causes) if causes else float(started or ended or end) - float(created)
-            kind = workload, phase, reason, not started, causes and causes.index(max(causes)), node in nodes and node
+            largest = causes.index(max(causes)) if causes else None
+            kind = workload, phase, reason, not started, largest, node in nodes and node
             ranking.add(row, key, waited, kind, key in names or (bool(jobs) and f"{space}/{job}" in jobs))
             on_nodes[node] += 1
     on_nodes.pop("", None)
