@@ -85,7 +85,7 @@ def _queue_of(pod: Pod) -> str:
     if pod.raw["spec"].get("schedulingGates"):
         return "gated"
     reason = (condition_of(pod.raw, "PodScheduled") or {}).get("reason")
-    return "unschedulable" if reason in ("Unschedulable", "SchedulingSkipped") else "active"
+    return "unschedulable" if reason in ("Unschedulable", "Schedulable", "SchedulingSkipped") else "active"
 
 
 def _counter(name: str, what: str, labels: Sequence[str], values: Values) -> Metric:

@@ -89,7 +89,8 @@ def _read_options(section: Field) -> KarpenterOptions:
 def supply_of(scenario: Scenario) -> Supply:
     """Return the scenario's node supply, with what the node autoscalers need to know about its schedulers."""
     traits, schedulers = scenario.concurrency.traits, scenario.schedulers
-    silent = (name for each in schedulers if traits.uses_offers or each.engine != "kube" for name in names_under(each))
+    unmarking = (each for each in schedulers if traits.uses_offers or each.engine not in ("kube", "volcano"))
+    silent = (name for each in unmarking for name in names_under(each))
     batch = (name for each in schedulers if each.engine in ("slurm", "lsf", "yarn") for name in names_under(each))
     replicas = [replica for each in schedulers for replica in replicas_of(each)]
     of_karpenter: Supply = scenario.settings["karpenter"]

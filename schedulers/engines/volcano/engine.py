@@ -112,7 +112,7 @@ class VolcanoEngine(Engine):
             session.discard(0)
             invalid = {}
             for job in cache.open_jobs.values():
-                job.why = str(error)
+                job.why, job.would_fit = str(error), {}
         proposal.writes += self._reports.implicit_groups()
         for task, _, action, _ in session.steps:
             proposal.writes += self._reports.eviction(task, action)

@@ -138,6 +138,7 @@ class Job:
     allocated: Resources = field(default_factory=dict)
     reserved: Reserved | None = None  # its part of its queue's `reserved`
     why: str = ""  # why the job made no progress in the latest session
+    would_fit: dict[Task, str] = field(default_factory=dict)  # the nodes of the allocations that this session undid
     reported: object = None  # a summary of the last status that was written
 
     def count(self, task: Task, change: int) -> None:

@@ -18,6 +18,7 @@ from schedulers.engines.volcano.plugins.gang import NOT_ENOUGH
 from schedulers.settings import Replica
 
 _NODE_COUNTS = re.compile(r"(?<=[:,] )[0-9]+ ")
+_SCHEDULABLE = "Schedulable"
 _PHASES = ("Pending", "Inqueue", "Running", "Unknown", "Completed")
 _GROUP = {"apiVersion": VOLCANO_KINDS[VOLCANO_GROUPS].api_version, "kind": VOLCANO_KINDS[VOLCANO_GROUPS].name}
 
@@ -98,13 +99,18 @@ class Reports:
         ]
 
     def _report_to_pods(self, job: Job, why: str) -> list[Request]:
-        summary, writes = _without_counts(why), []
+        """A member that had a node until its gang was rolled back is Schedulable, so no autoscaler acts on it."""
+        of_job, writes = _without_counts(why), []
         for task in job.pending.values():
+            summary = _SCHEDULABLE if task in job.would_fit else of_job
             if task.reported != summary and not task.pod.shape.gated:
                 task.reported, pod = summary, task.pod
-                node = task.nominated or None
-                writes.append(pod_reports.not_scheduled(pod, "Unschedulable", why, node, self._clock, self._is_raced))
-                writes.append(pod_reports.failed_scheduling(pod, why, self._clock))
+                node, reason, text = task.nominated or None, "Unschedulable", why
+                if spot := job.would_fit.get(task):
+                    reason = _SCHEDULABLE
+                    text = f"Pod {pod.key} can possibly be assigned to {spot}, once minAvailable is satisfied"
+                writes.append(pod_reports.not_scheduled(pod, reason, text, node, self._clock, self._is_raced))
+                writes.append(pod_reports.failed_scheduling(pod, text, self._clock))
         return writes
 
     def _status(self, job: Job, problem: str, is_new_problem: bool) -> list[Request]:

@@ -62,7 +62,7 @@ class Session:
             queue.settle()
         self.tiers.open(Snapshot(total, used, queues, waiting, now, wake_at, catalog))
         for job in self.cache.open_jobs.values():
-            job.why = ""
+            job.why, job.would_fit = "", {}
         self.jobs = [job for job in waiting if job.is_own]
 
     def enqueue(self, job: Job) -> None:
@@ -163,6 +163,10 @@ class Session:
 
     def _undo(self, step: Step) -> None:
         task = step.task
+        if task.state is jobs.ALLOCATED:
+            task.job.would_fit[task] = task.node
+        else:
+            task.job.would_fit.pop(task, None)
         if step.cause:
             add_resources(self.nodes.releasing[task.node], held(task.pod), -1)
             self.nodes.releasing_pods.discard(task.pod.uid)

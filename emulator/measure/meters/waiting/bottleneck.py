@@ -30,7 +30,8 @@ from emulator.measure.styles import percent, seconds
 from emulator.spec.figures import ByName
 from emulator.spec.plan import Plan
 
-_REFUSALS = {"Unschedulable": NO_ROOM, "SchedulingSkipped": QUOTA}  # by the reason of the condition PodScheduled
+# By the reason of the condition PodScheduled. Schedulable is Volcano's, for a pod whose gang lacks room.
+_REFUSALS = {"Unschedulable": NO_ROOM, "Schedulable": NO_ROOM, "SchedulingSkipped": QUOTA}
 
 
 def refusal_of(pod: Pod) -> str | None:

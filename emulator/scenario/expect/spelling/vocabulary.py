@@ -71,6 +71,7 @@ KUBERNETES = Vocabulary(
         Completed Error ContainerCreating PodInitializing CrashLoopBackOff ContainerStatusUnknown ContainersNotReady
         ErrImagePull ImagePullBackOff ErrImageNeverPull CreateContainerConfigError ContainersNotInitialized
         ReadinessGatesNotReady PodCompleted PodFailed Deferred Infeasible Unschedulable SchedulerError SchedulingGated
+        Schedulable
         PreemptionByScheduler TerminationByKubelet DeletionByPodGC DeletionByTaintManager EvictionByEvictionAPI
         KubeletReady KubeletNotReady KubeletHasDiskPressure KubeletHasNoDiskPressure KubeletHasSufficientMemory
         KubeletHasInsufficientMemory KubeletHasSufficientPID KubeletHasInsufficientPID NodeStatusUnknown
