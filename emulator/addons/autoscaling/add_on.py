@@ -10,7 +10,7 @@ from emulator.addons.autoscaling.karpenter.api.migration import version_hashes
 from emulator.addons.autoscaling.meters.feed import MetricFeed, read_feed
 from emulator.addons.autoscaling.meters.meter import AutoscalingMeter
 from emulator.addons.autoscaling.scenario_keys import read_karpenter, read_scaling_rules, supply_of
-from emulator.addons.autoscaling.server.strategies import STRATEGIES, idle_trigger_fields
+from emulator.addons.autoscaling.server.strategies import STRATEGIES, idle_fields
 from emulator.addons.autoscaling.server.vertical_scaling import with_recommendation
 from emulator.addons.autoscaling.start import Autoscalers
 from emulator.readouts.sources import Reader
@@ -68,7 +68,7 @@ AUTOSCALING = AddOn(
     start=Autoscalers,
     settings=supply_of,
     scenario_keys={"clusterAutoscaler": ScenarioKey(read_scaling_rules), "karpenter": ScenarioKey(read_karpenter)},
-    manifest_rules=ManifestRules(idle_fields=idle_trigger_fields, ready_dump=ready_dump),
+    manifest_rules=ManifestRules(idle_fields=idle_fields, ready_dump=ready_dump),
     vocabulary=_VOCABULARY,
     meters=[AutoscalingMeter, MetricFeed],
     sections=[autoscaling_section],

@@ -222,8 +222,11 @@ def _kind(field: Field, source: Source) -> Kind | None:
         if is_optional or (is_real and not any(kind.name == name and kind.emulated for kind in others)):
             return None
     hint = suggestion(f"{api_version} {name}", [f"{kind.api_version} {kind.name}" for kind in known.values()])
+    advice = "For a custom kind, add its CustomResourceDefinition."
     if hint.startswith("Known"):
-        hint = "For a custom kind, add its CustomResourceDefinition."
+        hint = advice
+    elif "." in group and all(kind.name != name for kind in known.values()):
+        hint += f" {advice}"
     field["kind"].fail(f"{api_version} {name} is not served. {hint}")
 
 

@@ -15,7 +15,6 @@ DEFINITION = definition(
 CHECK_CAPACITY = "check-capacity.autoscaling.x-k8s.io"
 ATOMIC_SCALE_UP = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 CONSUMES = "autoscaling.x-k8s.io/consume-provisioning-request"  # on a pod: the name of its request
-CLASS_NAME = "autoscaling.x-k8s.io/provisioning-class-name"  # on a pod: the class of its request
 
 _MOST_POD_SETS = 32
 

@@ -13,7 +13,7 @@ from emulator.addons.autoscaling.karpenter.cluster import Cluster, Machine
 from emulator.addons.autoscaling.karpenter.evictability import eviction_cost, protected_until
 from emulator.addons.autoscaling.karpenter.launching import create_claim, unplanned
 from emulator.addons.autoscaling.karpenter.lifecycle import Lifecycle
-from emulator.addons.autoscaling.karpenter.scheduling.instance_types import Template
+from emulator.addons.autoscaling.karpenter.scheduling.instance_types import Template, what_none_has
 from emulator.addons.autoscaling.karpenter.scheduling.view import counted
 from emulator.addons.autoscaling.karpenter.termination import Terminator
 from emulator.addons.autoscaling.pods.workloads import set_status
@@ -59,6 +59,7 @@ class NodePools:
             raw, replicas = cluster.raw_pools[name], template.pool.replicas
             if not template.options:
                 message = "NodePool requirements filtered out all compatible available instance types"
+                message += what_none_has(template.requirements, cluster.offers())
                 cluster.event(raw, "NoCompatibleInstanceTypes", message, "Warning")
             if replicas is not None and cluster.options.static_capacity:
                 self._scale(template, replicas)

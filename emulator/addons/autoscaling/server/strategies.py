@@ -20,6 +20,9 @@ from emulator.addons.autoscaling.karpenter.api import kinds as karpenter
 from emulator.addons.autoscaling.keda import kinds as keda
 from emulator.addons.autoscaling.server.parsing import check_parses
 
+_SIZING_KEYS = ("kubelet", "blockDeviceMappings", "instanceStorePolicy", "capacityReservationSelectorTerms")
+_SIZED_ELSEWHERE = "has no effect: a node's size and price come from the scenario's `karpenter.trace`"
+
 
 class _Reference(Struct, rename="camel"):
     name: str
@@ -57,7 +60,9 @@ def _check_keda(obj: Obj, old: Obj | None) -> Problems:
     return keda_webhook.check(obj, old)
 
 
-def idle_trigger_fields(obj: Obj) -> list[tuple[Path, str]]:
+def idle_fields(obj: Obj) -> list[tuple[Path, str]]:
+    if obj.get("kind") == "EC2NodeClass" and isinstance(spec := obj.get("spec"), dict):
+        return [(("spec", key), _SIZED_ELSEWHERE) for key in _SIZING_KEYS if key in spec]
     if obj.get("kind") not in ("ScaledObject", "ScaledJob"):
         return []
     from emulator.addons.autoscaling.server import keda_webhook
@@ -65,8 +70,8 @@ def idle_trigger_fields(obj: Obj) -> list[tuple[Path, str]]:
     return keda_webhook.warnings(obj)
 
 
-def _keda_warnings(obj: Obj) -> list[str]:
-    return [f"{spell(path)}: {text}" for path, text in idle_trigger_fields(obj)]
+def _warnings(obj: Obj) -> list[str]:
+    return [f"{spell(path)}: {text}" for path, text in idle_fields(obj)]
 
 
 def _of_karpenter(resource: str, check: Callable[[Obj, Obj | None], None]) -> Strategy:
@@ -85,11 +90,12 @@ STRATEGIES = (
         bundled_kind(keda.SCALED_OBJECT),
         admit=_admit_scaled_object,
         validate=_check_keda,
-        warnings=_keda_warnings,
+        warnings=_warnings,
         read_fields=_Scaler,
     ),
-    Strategy(bundled_kind(keda.SCALED_JOB), validate=_check_keda, warnings=_keda_warnings, read_fields=WithConditions),
+    Strategy(bundled_kind(keda.SCALED_JOB), validate=_check_keda, warnings=_warnings, read_fields=WithConditions),
     *(Strategy(bundled_kind(each)) for each in keda.AUTHENTICATIONS),
+    Strategy(bundled_kind(karpenter.NODE_CLASS), warnings=_warnings),
     Strategy(
         bundled_kind(provisioning_requests.DEFINITION), validate=_check_provisioning_request, read_fields=WithConditions
     ),

@@ -37,6 +37,8 @@ DEFINITIONS = (
     definition(NODE_POOLS, "NodePool", "v1", _POOL_COLUMNS, cluster=True, scale=_SCALE),
     definition(NODE_CLAIMS, "NodeClaim", "v1", _CLAIM_COLUMNS, cluster=True),
 )
+# AWS's NodePools come in one file with their class, which is only stored.
+NODE_CLASS = definition("ec2nodeclasses.karpenter.k8s.aws", "EC2NodeClass", "v1", (AGE,), "ec2nc ec2ncs", cluster=True)
 
 
 class Budget(NamedTuple):

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from apiserver.model.core.gpus.values import WHOLE
 from apiserver.model.core.node import ZONE_LABEL, Node, parse_node, tolerated
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import HostPort
-from apiserver.model.values.quantity import Resources, add_resources, format_resources
+from apiserver.model.objects import Labels
+from apiserver.model.values.quantity import GPU, Resources, add_resources, format_resources
 from emulator.addons.autoscaling.karpenter.api.kinds import NodePool
 from emulator.addons.autoscaling.karpenter.api.requirements import (
     ANY,
@@ -31,6 +33,8 @@ from emulator.addons.autoscaling.karpenter.api.requirements import (
 )
 from emulator.addons.autoscaling.karpenter.scheduling.preferences import ANY_SOFT_TAINT, alternatives_of
 from emulator.addons.autoscaling.supply import InstanceType, Supply
+
+_SIZE_PREFIXES = ("karpenter.k8s.aws/instance-", "karpenter.azure.com/sku-")
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +63,7 @@ def offers_of(supply: Supply, zones: Sequence[str]) -> list[Offer]:
 
 
 def _offer(type_: InstanceType, supply: Supply, zones: Sequence[str]) -> Offer:
-    labels = {INSTANCE_TYPE: type_.name, ARCH: type_.arch, OS: "linux"}
+    labels = {INSTANCE_TYPE: type_.name, ARCH: type_.arch, OS: "linux"} | _size_labels(type_.capacity)
     labels |= {key: value for key, value in type_.labels.items() if value is not None}
     prices = ({} if type_.spot_price is None else {SPOT: type_.spot_price}) | {ON_DEMAND: type_.price}
     status = dict.fromkeys(("capacity", "allocatable"), format_resources(type_.capacity)) | supply.node_status
@@ -67,7 +71,18 @@ def _offer(type_: InstanceType, supply: Supply, zones: Sequence[str]) -> Offer:
         {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "", "labels": labels}, "status": status}
     )
     open_ = {ZONE_LABEL: one_of(*zones), CAPACITY_TYPE: one_of(*prices)}
-    return Offer(type_.name, node, prices, dict.fromkeys(type_.labels, one_of()) | of_labels(labels) | open_)
+    absent = dict.fromkeys((*type_.labels, *(f"{prefix}gpu-count" for prefix in _SIZE_PREFIXES)), one_of())
+    return Offer(type_.name, node, prices, absent | of_labels(labels) | open_)
+
+
+def _size_labels(capacity: Resources) -> Labels:
+    """Return the labels by which AWS's and Azure's NodePools choose a size. Memory is in MiB."""
+    sizes = {
+        "cpu": capacity["cpu"] // 1000,
+        "memory": capacity["memory"] >> 20,
+        "gpu-count": capacity.get(GPU, 0) // WHOLE,
+    }
+    return {prefix + name: str(size) for prefix in _SIZE_PREFIXES for name, size in sizes.items() if size}
 
 
 def unmet_min_values(offers: Sequence[Offer], min_values: dict[str, int]) -> dict[str, int]:
@@ -79,6 +94,17 @@ def unmet_min_values(offers: Sequence[Offer], min_values: dict[str, int]) -> dic
         key: len({value for offer in offers for value in offer.labels.get(key, ANY).listed}) for key in min_values
     }
     return {key: n for key, n in counts.items() if n < min_values[key] and (n or not is_providers(key))}
+
+
+def what_none_has(requirements: Requirements, offers: Sequence[Offer]) -> str:
+    """Return a sentence on the first requirement that no offer meets, such as a real cloud's zone, or nothing."""
+    for key in requirements:
+        if offers and all(key in offer.labels and not offer.meets(requirements, [key]) for offer in offers):
+            values = sorted({value for offer in offers for value in offer.labels[key].listed})
+            return (
+                f". For {key}, the scenario's `karpenter` offers {', '.join(values[:8])}{', ...' * (len(values) > 8)}"
+            )
+    return ""
 
 
 class Option(NamedTuple):
