@@ -4,7 +4,7 @@ from apiserver.model.emulation.control_plane import RateLimit, with_client_conne
 from apiserver.model.input.documents import only_document
 from apiserver.model.input.fields import Field
 from apiserver.model.input.yaml_text import read_documents
-from apiserver.model.objects import Obj
+from apiserver.model.objects import EMPTY, Obj
 from apiserver.model.schema.conformance import Path
 from emulator.addons.kueue.api.configuration import idle_settings, read_configuration
 from emulator.addons.kueue.api.fields import idle_fields
@@ -12,6 +12,13 @@ from emulator.addons.kueue.api.names import API_VERSION, GROUP
 from emulator.scenario.source import Source
 
 RATE_LIMIT = RateLimit(300.0, 500)  # for all of Kueue, since its version 0.19
+
+_IDLE_TAGS = {
+    f"{GROUP}/elastic-job": "a job that changes size is queued again",
+    f"{GROUP}/pod-group-fast-admission": "the group waits for all its members",
+    f"{GROUP}/pod-group-pod-index-label": "the members' ranks do not choose their domains",
+    f"{GROUP}/prebuilt-workload-name": "the job gets a Workload of its own",
+}
 
 
 def read_kueue(section: Field, source: Source) -> Obj | None:
@@ -38,4 +45,12 @@ def refuse_other_versions(manifest: Field) -> None:
 
 
 def idle_kueue_fields(obj: Obj) -> list[tuple[Path, str]]:
-    return list(idle_fields(obj)) if obj["apiVersion"] == API_VERSION else []
+    if obj["apiVersion"] == API_VERSION:
+        return list(idle_fields(obj))
+    metadata = obj.get("metadata") or EMPTY
+    return [
+        (("metadata", part, key), f"has no effect: {instead}")
+        for part in ("labels", "annotations")
+        for key, instead in _IDLE_TAGS.items()
+        if key in (metadata.get(part) or EMPTY) and "uid" not in metadata  # Kueue itself tags a dump's pods so
+    ]

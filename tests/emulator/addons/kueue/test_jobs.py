@@ -6,6 +6,7 @@ from apiserver.model import requests
 from apiserver.model.kinds import JOBS, PODS
 from apiserver.model.objects import condition_of, merge_patch
 from emulator.addons.kueue.api import names
+from emulator.runtime.loading import load_scenario
 from tests.support.builders import job, pod
 from tests.support.kueue import HIGH, kueue, queue, queued, running, started
 
@@ -166,3 +167,9 @@ def test_a_job_whose_pod_is_not_ready_in_half_an_hour_is_evicted(start, gates, p
     assert len(cluster.list(PODS)) == 1
     cluster.advance("90s")
     assert len(cluster.list(PODS)) == pods
+
+
+@pytest.mark.parametrize(("part", "key"), [("annotations", "elastic-job"), ("labels", "prebuilt-workload-name")])
+def test_a_tag_that_is_not_emulated_gets_a_warning(part, key):
+    tagged = merge_patch(queued("a", "q"), {"metadata": {part: {f"kueue.x-k8s.io/{key}": "true"}}})
+    assert any(f"{key}]: has no effect" in each for each in load_scenario({"manifests": [tagged]}).warnings)
