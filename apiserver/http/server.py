@@ -3,13 +3,14 @@
 import resource
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.registry import Collector
+from prometheus_client.core import Metric
 
 from apiserver.client.clocks.real import RealClock
 from apiserver.http.emulator_routes import EmulatorRoutes
@@ -29,6 +30,15 @@ _LINE_BYTES = 2**18  # selectors get long
 _OPEN_FILES = 65_536
 
 
+class _Families(NamedTuple):
+    """Metrics that have been collected already."""
+
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
 @web.middleware
 async def errors_as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
@@ -44,7 +54,7 @@ async def serving(
     listener: socket.socket,
     more_routes: Iterable[web.RouteDef] = (),
     more_middlewares: Iterable[Middleware] = (),
-    more_metrics: Iterable[Collector] = (),
+    more_metrics: Callable[[], Awaitable[Iterable[Metric]]] | None = None,
     *,
     tls: ssl.SSLContext | None = None,
     token: str | None = None,
@@ -52,11 +62,11 @@ async def serving(
 ) -> AsyncIterator[None]:
     """Serve for the length of the block. Standard calls are trusted, so take them only where none but fronts get in."""
     seats, metrics = Seats(), CollectorRegistry()
-    for collector in (ProcessCollector(registry=None), *more_metrics):
-        metrics.register(collector)
+    ProcessCollector(registry=metrics)
 
     async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        families = _Families([*(await more_metrics() if more_metrics else ()), *metrics.collect()])
+        return web.Response(body=generate_latest(families), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def ready(_: web.Request) -> web.Response:
         if registry.outage:

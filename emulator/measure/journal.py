@@ -3,17 +3,21 @@
 import asyncio
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from msgspec import Raw, Struct, json, msgpack
 
+from apiserver.model import fast_paths
 from apiserver.model.change import Change, ChangeType
 from apiserver.model.samples import Sample
+from apiserver.model.wire.framing import WatchEvent
+from apiserver.model.wire.sharing import decode_changes
 from apiserver.registry.commit.commits import Commit
 from apiserver.registry.read.watch_cache import WatchCache
-from emulator.measure.recorder import Recorder
+from apiserver.registry.registry import Observer
 from emulator.spec.plan import Plan
 
 FORMAT_VERSION = 1
@@ -21,6 +25,8 @@ MAX_BYTES = 512 * 2**20  # a larger journal is dropped, and a restarted server t
 
 _LENGTH_BYTES = 4
 _SLICE_SECONDS = 0.01  # a replay pauses this often, so that the server can answer requests
+
+_Kind = Literal["observed", "missed", "everything", "sample"]
 
 
 class Heading(Struct):
@@ -41,7 +47,7 @@ class _Change(Struct, array_like=True, gc=False):
 
 
 class _Entry(Struct, array_like=True, gc=False):
-    kind: Literal["observed", "missed", "everything", "sample"]
+    kind: _Kind
     changes: list[_Change] = []
     commits: list[Commit] = []
     sample: Sample | None = None
@@ -63,6 +69,10 @@ class Journal:
         """Return the heading of the run that an earlier server was serving, if there was one."""
         return json.decode(self._heading.read_bytes(), type=Heading) if self._heading.exists() else None
 
+    @property
+    def is_kept(self) -> bool:
+        return self._file is not None
+
     def begin(self) -> None:
         self._file, self._size = self._path.open("wb", buffering=0), 0
 
@@ -83,7 +93,7 @@ class Journal:
         self._file, self._replaying, self._awaits_everything = self._path.open("ab", buffering=0), True, True
         return True
 
-    async def replay(self, recorder: Recorder) -> bool:
+    async def replay(self, recorder: Observer) -> bool:
         """Feed the recorder every entry, and return at once after the last. Return False if the journal was dropped."""
         known, pause_at = WatchCache(history=0), 0.0
         with self._path.open("rb") as file:
@@ -92,30 +102,29 @@ class Journal:
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE_SECONDS
                 elif length := file.read(_LENGTH_BYTES):
-                    _replay_entry(recorder, _decode(file.read(int.from_bytes(length))), known)
+                    replay_entry(recorder, file.read(int.from_bytes(length)), known)
                 elif self._awaits_everything:  # the store is not open yet
                     await asyncio.sleep(_SLICE_SECONDS)
                 else:
                     break
         self._replaying = False
-        return self._file is not None
+        return self.is_kept
 
     def observe(self, commits: list[Commit], changes: list[Change]) -> None:
         if self._file and (commits or changes):
-            self._append(_Entry("observed", _packed(changes), commits))
+            self._append(encode_entry("observed", changes, commits))
 
     def catch_up(self, missed: list[Change]) -> None:
         """Append changes that were missed. The first call on a new server lists every stored object."""
-        self._append(_Entry("everything" if self._awaits_everything else "missed", _packed(missed)))
+        self._append(encode_entry("everything" if self._awaits_everything else "missed", missed))
         self._awaits_everything = False
 
     def record(self, sample: Sample) -> None:
-        self._append(_Entry("sample", sample=sample))
+        self._append(encode_entry("sample", sample=sample))
 
-    def _append(self, entry: _Entry) -> None:
+    def _append(self, data: bytes) -> None:
         if self._file is None:
             return
-        data = _encode(entry)
         frame = len(data).to_bytes(_LENGTH_BYTES) + data
         self._size += len(frame)
         with suppress(OSError):
@@ -126,16 +135,22 @@ class Journal:
         self._path.unlink(missing_ok=True)
 
 
-def _packed(changes: list[Change]) -> list[_Change]:
-    return [
-        _Change(c.type, c.resource, c.key, c.version, c.time, Raw(c.as_msgpack or _encode(c.object))) for c in changes
-    ]
+def encode_entry(
+    kind: _Kind, changes: Iterable[Change] = (), commits: list[Commit] | None = None, sample: Sample | None = None
+) -> bytes:
+    packed = [_Change(c.type, c.resource, c.key, c.version, c.time, Raw(c.as_msgpack)) for c in changes]
+    return _encode(_Entry(kind, packed, commits or [], sample))
 
 
-def _replay_entry(recorder: Recorder, entry: _Entry, known: WatchCache) -> None:
-    if entry.sample:
+def replay_entry(recorder: Observer, data: bytes, known: WatchCache) -> None:
+    """Apply an entry to `known`, which holds the objects as they were before it, and pass it to the recorder."""
+    if (entry := _decode(data)).sample:
         return recorder.record(entry.sample)
-    changes = [Change(c.type, c.resource, c.key, msgpack.decode(c.object), c.version, c.time) for c in entry.changes]
+    shares_parts = fast_paths.are_on()
+    changes = [
+        decode_changes(c.resource, [WatchEvent(c.type, c.key, c.version, c.time, c.object)], shares_parts)[0]
+        for c in entry.changes
+    ]
     if entry.kind == "everything":
         if changes:
             objects = [(change.resource, change.object) for change in changes]

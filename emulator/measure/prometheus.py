@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
@@ -21,31 +21,20 @@ _PODS_SO_FAR = ("created", "bound", "started", "succeeded", "failed", "deleted",
 Values = Mapping[Any, float]  # by the labels' values
 
 
-class Measuring(Protocol):
-    """Holds the current recorder, which is replaced when a new run begins."""
+def recorded_metrics(recorder: Recorder) -> Iterator[Metric]:
+    yield from _placements(recorder)
+    yield from _pods(recorder.meter(PodMeter), recorder.meter(PodTimings))
 
-    recorder: Recorder
 
-
-class ClusterMetrics:
-    """The Prometheus collector behind /metrics."""
-
-    def __init__(self, measuring: Measuring, registry: Registry) -> None:
-        self._measuring, self._registry = measuring, registry
-
-    def collect(self) -> Iterator[Metric]:
-        recorder = self._measuring.recorder
-        yield from _placements(recorder)
-        yield from _pods(recorder.meter(PodMeter), recorder.meter(PodTimings))
-        cache = self._registry.cache
-        stored = [
-            (kind, len(cache.objects(kind.resource))) for kind in self._registry.kinds.values() if not kind.view_of
-        ]
-        by_group = {(kind.group, kind.plural): count for kind, count in stored}
-        yield _gauge("apiserver_resource_objects", "Stored objects.", ["group", "resource"], by_group)
-        by_resource = {(kind.resource,): count for kind, count in stored}
-        yield _gauge("apiserver_storage_objects", "Stored objects, by the older name.", ["resource"], by_resource)
-        yield GaugeMetricFamily("schedlab_clock_seconds", "Emulated time.", self._registry.clock.now())
+def stored_metrics(registry: Registry) -> Iterator[Metric]:
+    stored = [
+        (kind, len(registry.cache.objects(kind.resource))) for kind in registry.kinds.values() if not kind.view_of
+    ]
+    by_group = {(kind.group, kind.plural): count for kind, count in stored}
+    yield _gauge("apiserver_resource_objects", "Stored objects.", ["group", "resource"], by_group)
+    by_resource = {(kind.resource,): count for kind, count in stored}
+    yield _gauge("apiserver_storage_objects", "Stored objects, by the older name.", ["resource"], by_resource)
+    yield GaugeMetricFamily("schedlab_clock_seconds", "Emulated time.", registry.clock.now())
 
 
 def _placements(recorder: Recorder) -> Iterator[Metric]:

@@ -24,10 +24,15 @@ _BUILT_IN = (
 )
 
 
+def readers_with(more: Iterable[Reader]) -> dict[tuple[str, str], Reader]:
+    """Return the built-in readers and `more`, by resource and subresource."""
+    return {(each.resource, each.subresource): each for each in (*_BUILT_IN, *more)}
+
+
 def add_readers(registry: Registry, recorder: Recorder, more: Iterable[Reader]) -> None:
     """Install the built-in readers and those of the add-ons."""
 
     def answer(reader: Reader, request: Request) -> Obj:
         return reader.read(Sources(recorder, registry.cache, registry.clock), request)
 
-    registry.readers.update({(each.resource, each.subresource): partial(answer, each) for each in (*_BUILT_IN, *more)})
+    registry.readers.update({key: partial(answer, reader) for key, reader in readers_with(more).items()})

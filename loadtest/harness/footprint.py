@@ -13,6 +13,7 @@ _ROLES = {  # by a word of the command line; the first that is found counts
     "--data-dir": "etcd",
     "runtime.server.process": "API server",
     "runtime.server.fronts": "fronts",
+    "runtime.server.recorder_process": "recorder",
     "ray::Relay": "relays",
     "-m emulator": "the command",
 }

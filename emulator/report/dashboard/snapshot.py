@@ -7,7 +7,7 @@ from math import inf
 from apiserver.model.core.pod import Pod
 from apiserver.model.kinds import FAULTS, JOBS, NODES
 from apiserver.model.objects import EMPTY, Obj, condition_of
-from apiserver.registry.registry import Registry
+from apiserver.registry.read.watch_cache import WatchCache
 from emulator.measure.meters.availability.meter import WORKLOAD_KINDS
 from emulator.measure.meters.availability.node_outages import NodeOutages, Outage
 from emulator.measure.meters.pods import PodMeter
@@ -36,7 +36,7 @@ class Snapshot:
     refusal: str  # why the API server refuses requests, if it does
 
     @classmethod
-    def of(cls, registry: Registry, recorder: Recorder, result: Result) -> "Snapshot":
+    def of(cls, cache: WatchCache, recorder: Recorder, result: Result, refusal: str = "") -> "Snapshot":
         lives, nodes = recorder.meter(PodMeter).unfinished, recorder.meter(NodeOutages)
         return cls(
             result=result,
@@ -44,10 +44,10 @@ class Snapshot:
             pods=[life.pod for life in lives.values()],
             created={uid: life.created for uid, life in lives.items()},
             lost={uid for uid, life in lives.items() if life.on_dead_node},
-            objects={each: dict(registry.cache.objects(each)) for each in (NODES, FAULTS, JOBS, *WORKLOAD_KINDS)},
+            objects={each: dict(cache.objects(each)) for each in (NODES, FAULTS, JOBS, *WORKLOAD_KINDS)},
             outages=nodes.outages(),
             nodes_ever=len(nodes.places),
-            refusal=registry.outage or "",
+            refusal=refusal,
         )
 
     @property

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from importlib import import_module
-from typing import NamedTuple
 
 from aiohttp import web
 
@@ -11,25 +10,19 @@ from apiserver.model import errors
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.wire.framing import DASHBOARD
 from apiserver.registry.registry import Registry
+from emulator.runtime.server.measurements import Drawing, Measurements, Measuring
 from emulator.runtime.server.result_routes import ResultRoutes
-from emulator.scenario.installed import AddOns
 
 _SECTIONS = f"{DASHBOARD}/sections"
 _HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
 
 
-class _Drawing(NamedTuple):
-    html: str
-    as_of: float  # on the monotonic clock, which goes on while the process is paused
-    cost: float  # in seconds of CPU, which a pause does not add to
-
-
 class DashboardRoutes:
     """Serves the page and its content. Requests that overlap, as those held up by a pause do, share one drawing."""
 
-    def __init__(self, registry: Registry, results: ResultRoutes, add_ons: AddOns) -> None:
-        self._registry, self._results, self._add_ons = registry, results, add_ons
-        self._drawing: asyncio.Task[_Drawing] | None = None
+    def __init__(self, registry: Registry, results: ResultRoutes, measuring: Measuring) -> None:
+        self._registry, self._results, self._measuring = registry, results, measuring
+        self._drawing: asyncio.Task[Drawing] | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get(DASHBOARD, self._page), web.get(f"{DASHBOARD}/", self._page), web.get(_SECTIONS, self._content)]
@@ -41,9 +34,8 @@ class DashboardRoutes:
 
     async def _page(self, _: web.Request) -> web.Response:
         content = "" if self._is_starting else (await self._shared_drawing()).html
-        from emulator.report.dashboard.page import render_page
-
-        html = await asyncio.to_thread(render_page, content, _SECTIONS)
+        page = await asyncio.to_thread(import_module, "emulator.report.dashboard.page")  # which is slow to import
+        html = await asyncio.to_thread(page.render_page, content, _SECTIONS)
         return web.Response(text=html, content_type="text/html", headers=_HEADERS)
 
     async def _content(self, _: web.Request) -> web.Response:
@@ -53,24 +45,12 @@ class DashboardRoutes:
         timing = {"Schedlab-Age": f"{time.monotonic() - as_of:.3f}", "Schedlab-Cost": f"{cost:.3f}"}
         return web.Response(text=html, content_type="text/html", headers=_HEADERS | timing)
 
-    async def _shared_drawing(self) -> _Drawing:
+    async def _shared_drawing(self) -> Drawing:
         if self._drawing is None or self._drawing.done():
             self._drawing = asyncio.create_task(self._draw())
         return await asyncio.shield(self._drawing)
 
-    async def _draw(self) -> _Drawing:
-        """Copy the cluster's state, and draw it in a thread, so that the API goes on serving meanwhile."""
-        await asyncio.to_thread(import_module, "emulator.report.dashboard.page")  # slow, and most runs never need it
-        from emulator.report.dashboard.page import render_content
-        from emulator.report.dashboard.snapshot import Snapshot
-
-        as_of, began = time.monotonic(), time.thread_time()
-        snapshot = Snapshot.of(self._registry, self._results.recorder, self._results.glance())
-        copying = time.thread_time() - began
-
-        def draw() -> _Drawing:
-            began = time.thread_time()
-            html = render_content(snapshot, self._add_ons.meters, self._add_ons.sections)
-            return _Drawing(html, as_of, copying + time.thread_time() - began)
-
-        return await asyncio.to_thread(draw)
+    async def _draw(self) -> Drawing:
+        await self._measuring.ask(Measurements.load_dashboard)
+        drawing: Drawing = await self._measuring.ask(Measurements.dashboard, self._registry.outage or "")
+        return drawing

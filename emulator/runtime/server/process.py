@@ -14,6 +14,7 @@ from pathlib import Path
 
 import uvloop
 from msgspec import Struct, json
+from prometheus_client.core import Metric
 
 from apiserver.client.clocks.clock import resolve
 from apiserver.client.clocks.real import RealClock
@@ -22,7 +23,6 @@ from apiserver.http.kubernetes.node_routes import NodeRoutes
 from apiserver.http.server import serving
 from apiserver.model.run_errors import RunError
 from apiserver.model.wire.endpoint import Endpoint
-from apiserver.registry.registry import Registry
 from apiserver.registry.stored import check_stored
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
 from apiserver.storage.memory import MemoryStore
@@ -30,11 +30,15 @@ from apiserver.storage.store import Store, StoreError
 from emulator.addons.built_in import BUILT_IN
 from emulator.chaos.server import impair_store
 from emulator.measure.journal import Journal
-from emulator.measure.prometheus import ClusterMetrics
+from emulator.measure.prometheus import stored_metrics
 from emulator.runtime.access.credentials import server_side
 from emulator.runtime.server.dashboard_routes import DashboardRoutes
 from emulator.runtime.server.device_migration import complete_device_objects, drop_invalid_pod_claims
+from emulator.runtime.server.fronts import running_fronts
+from emulator.runtime.server.measurements import Measurements, Measuring
 from emulator.runtime.server.migration import complete_replication_controllers
+from emulator.runtime.server.readouts import LiveRegistry
+from emulator.runtime.server.recorder_process import RecorderProcess
 from emulator.runtime.server.result_routes import ResultRoutes
 from emulator.runtime.system import ports
 from emulator.scenario.installed import AddOns
@@ -54,7 +58,7 @@ class ServerSettings(Struct):
     compact: bool = False  # whether the server may compact etcd's history
     etcd_tls: TlsFiles = NO_TLS_FILES
     add_ons: tuple[str, ...] = ()  # references to the user's add-ons
-    fronts: int = 0  # processes that take the listener over from this one
+    fronts: int = 0  # processes that take the listener over from this one; with any, the recorder has a process too
 
 
 async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Callable[[], object]) -> None:
@@ -70,40 +74,14 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
         clock.start(time.time())
     gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
     try:
-        registry = Registry(store, clock, settings.seed, extension=add_ons.extension)
-        results = ResultRoutes(registry, clock, add_ons, Path(settings.journal) if settings.journal else None)
-        impairment = Impairment(registry, settings.speed, partial(impair_store, registry))
-
-        async def open_store() -> None:
-            await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
-            on_ready()
-
-        routes = [
-            *results.routes(),
-            *impairment.routes(),
-            *NodeRoutes(registry).routes(),
-            *DashboardRoutes(registry, results, add_ons).routes(),
-        ]
-        metrics = [ClusterMetrics(results, registry)]
-        serve_on = partial(
-            serving, registry, clock, more_routes=routes, more_middlewares=[impairment.middleware], more_metrics=metrics
-        )
         async with AsyncExitStack() as stack:
-            if settings.fronts:
-                from emulator.runtime.server.fronts import running_fronts
+            registry = LiveRegistry(store, clock, settings.seed, extension=add_ons.extension)
+            await _start_serving(stack, settings, listener, registry, clock, add_ons)
 
-                inner, secret = stack.enter_context(ports.listen(0)), secrets.token_urlsafe()
-                writer = Endpoint(ports.url_of(inner), secret)
-                await stack.enter_async_context(
-                    serve_on(inner, token=secret, takes_standard_calls=impairment.spares_outsiders)
-                )
-                await stack.enter_async_context(
-                    running_fronts(settings.fronts, writer, listener, settings.credentials, clock)
-                )
-                stack.callback(registry.cache.disconnect_all)  # a front waits for its watches to end
-            else:
-                tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
-                await stack.enter_async_context(serve_on(listener, tls=tls, token=token))
+            async def open_store() -> None:
+                await registry.open()  # this may wait for another server to leave; /readyz says 503 meanwhile
+                on_ready()
+
             clock.spawn(open_store())
             if error := await ended:
                 raise error
@@ -112,6 +90,39 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
     finally:
         clock.close()
         await store.close()
+
+
+async def _start_serving(
+    stack: AsyncExitStack,
+    settings: ServerSettings,
+    listener: socket.socket,
+    registry: LiveRegistry,
+    clock: RealClock,
+    add_ons: AddOns,
+) -> None:
+    """Serve until `stack` is closed. With fronts, this process listens for them alone, and the recorder runs apart."""
+    apart = RecorderProcess(clock, settings.add_ons) if settings.fronts else None
+    measuring: Measuring = apart or Measurements(registry.cache, clock, add_ons)
+    registry.read_out_from(measuring, add_ons)
+    results = ResultRoutes(registry, clock, measuring, add_ons, Path(settings.journal) if settings.journal else None)
+    impairment = Impairment(registry, settings.speed, partial(impair_store, registry))
+
+    async def metrics() -> list[Metric]:
+        return [*await measuring.ask(Measurements.metrics), *stored_metrics(registry)]
+
+    parts = results, impairment, NodeRoutes(registry), DashboardRoutes(registry, results, measuring)
+    more = [route for part in parts for route in part.routes()], [impairment.middleware], metrics
+    if apart is None:
+        tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
+        await stack.enter_async_context(serving(registry, clock, listener, *more, tls=tls, token=token))
+        return
+    apart.on_loss = partial(results.recover, "The recorder was killed.")
+    stack.push_async_callback(apart.close)
+    inner, token, takes = stack.enter_context(ports.listen(0)), secrets.token_urlsafe(), impairment.spares_outsiders
+    await stack.enter_async_context(serving(registry, clock, inner, *more, token=token, takes_standard_calls=takes))
+    writer = Endpoint(ports.url_of(inner), token)
+    await stack.enter_async_context(running_fronts(settings.fronts, writer, listener, settings.credentials, clock))
+    stack.callback(registry.cache.disconnect_all)  # a front waits for its watches to end
 
 
 def _store(settings: ServerSettings, clock: RealClock, add_ons: AddOns) -> Store:

@@ -12,40 +12,37 @@ from apiserver.client.clocks.clock import Timer
 from apiserver.client.clocks.real import RealClock
 from apiserver.http.responses import negotiated_response, read_body
 from apiserver.model import errors
-from apiserver.model.objects import Obj
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
 from emulator.measure.journal import Heading, Journal
-from emulator.measure.meters.availability.node_outages import NodeOutages
-from emulator.measure.meters.pod_timings import PodTimings
-from emulator.measure.recorder import Recorder
-from emulator.readouts.readers import add_readers
-from emulator.runtime.server.recorder import LiveRecorder
+from emulator.runtime.server.measurements import Measurements, Measuring, Question
 from emulator.scenario.installed import AddOns
 from emulator.spec.plan import LAST_CALENDAR, Plan
-from emulator.spec.result import Result
 
 _OPENING_SECONDS = 0.02
 _RUN_IS_OVER = "the run is over"
+_RESTARTED = "The API server restarted."
 _CLOCK_SKEW_SECONDS = 86_400
 
 
 class ResultRoutes:
-    """Owns a live server's recorder. Given a journal folder, a restarted server keeps its clock, plan and figures."""
+    """Begins each run's recorder. Given a journal folder, a restarted server keeps its clock, plan and figures."""
 
-    def __init__(self, registry: Registry, clock: RealClock, add_ons: AddOns, journal: Path | None = None) -> None:
+    def __init__(
+        self, registry: Registry, clock: RealClock, measuring: Measuring, add_ons: AddOns, journal: Path | None = None
+    ) -> None:
         self._registry, self._clock, self._add_ons = registry, clock, add_ons
+        self._measuring = measuring
         self._journal = Journal(journal) if journal else None
         self._ending: Timer | None = None
         self._resuming: asyncio.Task[None] | None = None
-        self._measured_since: float | None = None  # the measurements before this time have been lost
         self._record(Plan())
         if self._journal and (heading := self._journal.heading()):
             clock.calendar = heading.plan.calendar
             clock.start(heading.epoch)
-            kept = self._journal.resume()
-            registry.observers = [self._journal]
-            self._resuming = clock.spawn(self._resume(self._journal if kept else None, heading.plan))
+            self._current_plan, registry.observers = heading.plan, [self._journal]
+            self._journal.resume()
+            self.recover(_RESTARTED)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -60,21 +57,18 @@ class ResultRoutes:
         """Whether a restarted server has yet to bring its recorder up to date."""
         return self._resuming is not None and not self._resuming.done()
 
-    def glance(self) -> Result:
-        """Return the result so far, for the dashboard."""
-        now, until = self._clock.now(), self.recorder.plan.until
-        result = self.recorder.dashboard_result(now if until is None else min(now, until))
-        return Result(self._with_gap(dict(result)), result.files)
+    def recover(self, cause: str) -> None:
+        """Bring an empty recorder up to date from the journal, or else measure anew and give `cause` in a note."""
+        journal = self._journal if self._journal in self._registry.observers else None
+        self._registry.observers = [journal] if journal else []
+        if self._resuming:
+            self._resuming.cancel()
+        self._resuming = self._clock.spawn(self._resume(journal, self._current_plan, cause))
 
-    def _new_recorder(self, plan: Plan) -> Recorder:
-        meters = [*self._add_ons.meters, PodTimings, NodeOutages]
-        self.recorder: Recorder = LiveRecorder(plan, self._registry.cache, meters)
-        add_readers(self._registry, self.recorder, self._add_ons.readers)
-        return self.recorder
-
-    def _record(self, plan: Plan, journal: Journal | None = None) -> None:
-        registry, recorder = self._registry, self._new_recorder(plan)
-        registry.observers = [journal, recorder] if journal else [recorder]
+    def _record(self, plan: Plan, journal: Journal | None = None, gap: str = "") -> None:
+        registry, self._current_plan = self._registry, plan
+        self._measuring.begin(plan, gap)
+        registry.observers = [journal, self._measuring] if journal else [self._measuring]
         found = registry.cache.as_additions(0.0)
         for observer in registry.observers:
             observer.catch_up(found)
@@ -86,19 +80,21 @@ class ResultRoutes:
         if plan.until is not None:
             self._ending = self._clock.call_at(plan.until, setattr, self._registry, "outage", _RUN_IS_OVER)
 
-    async def _resume(self, journal: Journal | None, plan: Plan) -> None:
-        if journal and await journal.replay(self._new_recorder(plan)):
-            self._registry.observers = [journal, self.recorder]
+    async def _resume(self, journal: Journal | None, plan: Plan, cause: str) -> None:
+        self._measuring.begin(plan, "")
+        if journal and journal.is_kept and await journal.replay(self._measuring):
+            self._registry.observers = [journal, self._measuring]
             self._end_on_time(plan)
             return
-        while self._registry.outage:
+        while self._registry.outage not in (None, _RUN_IS_OVER):
             await asyncio.sleep(_OPENING_SECONDS)
-        self._measure_from_now(plan)
+        self._measure_from_now(plan, cause)
 
-    def _measure_from_now(self, plan: Plan) -> None:
+    def _measure_from_now(self, plan: Plan, cause: str) -> None:
         """Start a new recorder. Earlier time counts as warm-up, so the figures are right for the time they cover."""
-        self._measured_since = self._clock.now()
-        self._record(replace(plan, warmup=max(plan.warmup, self._measured_since)))
+        now = self._clock.now()
+        gap = f"{cause} The figures cover only what was submitted after {now:.1f} s."
+        self._record(replace(plan, warmup=max(plan.warmup, now)), gap=gap)
 
     async def _plan(self, http: web.Request) -> web.Response:
         """Begin a new run with its clock stopped. With `epoch`, continue a run that an earlier server was serving."""
@@ -119,10 +115,9 @@ class ResultRoutes:
         clock.calendar = plan.calendar
         if epoch:
             clock.start(float(epoch))
-            self._measure_from_now(plan)
+            self._measure_from_now(plan, _RESTARTED)
             return negotiated_response(http, {})
         clock.reset()
-        self._measured_since = None
         if journal:
             journal.begin()
             clock.call_at(0.0, lambda: journal.head(Heading(plan, clock.epoch or 0.0)))
@@ -130,36 +125,15 @@ class ResultRoutes:
         return negotiated_response(http, {})
 
     async def _progress(self, http: web.Request) -> web.Response:
-        await self._caught_up()
-        now = self._clock.now()
-        queues = self.recorder.queue_lengths(now)
-        return negotiated_response(http, replace(self.recorder.progress(now), queues=queues))
+        return await self._answer(http, Measurements.progress)
 
     async def _figures(self, http: web.Request) -> web.Response:
-        await self._caught_up()
-        wall = {"wallSeconds": round(self._clock.now() / self._clock.speed, 3)}
-        return negotiated_response(http, self._with_gap(self.recorder.figures(self._end(http))) | wall)
+        return await self._answer(http, Measurements.figures, "idle" in http.query)
 
     async def _result(self, http: web.Request) -> web.Response:
-        await self._caught_up()
-        result = self.recorder.result(self._end(http))
-        return negotiated_response(http, {"figures": self._with_gap(dict(result)), "files": result.files})
+        return await self._answer(http, Measurements.result, "idle" in http.query)
 
-    async def _caught_up(self) -> None:
-        if self._resuming:
-            await asyncio.shield(self._resuming)
-
-    def _with_gap(self, figures: Obj) -> Obj:
-        if self._measured_since is None:
-            return figures
-        note = (
-            f"The API server restarted. The figures cover only what was submitted after {self._measured_since:.1f} s."
-        )
-        return figures | {"incomplete": True, "notes": [note, *figures["notes"]]}
-
-    def _end(self, http: web.Request) -> float:
-        """Return the time of the figures. An idle run ended with its last change, not when the idleness was noticed."""
-        now, until = self._clock.now(), self.recorder.plan.until
-        if "idle" in http.query:
-            return self.recorder.progress(now).last_change
-        return now if until is None else min(now, until)
+    async def _answer(self, http: web.Request, question: Question, *arguments: object) -> web.Response:
+        while self._resuming and not self._resuming.done():
+            await asyncio.wait([self._resuming])
+        return negotiated_response(http, await self._measuring.ask(question, *arguments))

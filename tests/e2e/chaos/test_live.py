@@ -86,6 +86,20 @@ def test_a_relay_that_is_killed_comes_back_and_pods_run_meanwhile(up):
     eventually(lambda: any(each.raddr and each.raddr.port == port for each in relay.net_connections()))
 
 
+def test_a_killed_front_and_a_killed_recorder_come_back_with_the_figures(up):
+    before = figures(up)
+    victims = titled(up, "runtime.server.fronts") | titled(up, "runtime.server.recorder_process")
+    assert len(victims) == 2
+    for each in victims:
+        each.kill()
+    eventually(lambda: {status_of(each) for each in victims} == {psutil.STATUS_ZOMBIE})
+    assert up.request("POST", PODS, pod("afterwards"))[0] == 201
+    eventually(lambda: figures(up).get("pods", {}).get("running") == before["pods"]["running"] + 1)
+    assert figures(up)["incomplete"] == before["incomplete"]
+    assert up.open("GET", f"{PODS}/afterwards/log").status == 200
+    assert up.request("GET", f"{PODS}/nobody/log")[0] == 404
+
+
 def test_an_outside_client_loses_the_reply_and_not_the_write(up):
     assert chaos(up, "lose-replies").returncode == 0
     numbers = iter(range(1000))

@@ -28,7 +28,7 @@ def watched(make_cluster):
 
         def after(duration):
             cluster.advance(duration)
-            return Snapshot.of(registry, recorder, recorder.dashboard_result(cluster.now))
+            return Snapshot.of(registry.cache, recorder, recorder.dashboard_result(cluster.now), registry.outage or "")
 
         return cluster, after
 
