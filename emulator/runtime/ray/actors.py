@@ -275,7 +275,7 @@ class Actors:
     """The session's pool of Ray actors, which serve one run after another."""
 
     def __init__(self, options: LiveOptions) -> None:
-        self.options, self.cores = options, int(ray.cluster_resources().get("CPU", 0))  # type: ignore[no-untyped-call]
+        self.options, self.cores = options, int(ray.cluster_resources().get("CPU", 0))
         self._pool: list[Any] = []
         self._placements: list[str] = []  # the Ray node of each actor in the pool
         self._relays = Relays(self._relay_started)
