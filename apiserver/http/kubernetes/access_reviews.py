@@ -13,6 +13,6 @@ PATH = f"/apis/{REVIEWS.api_version}/{REVIEWS.plural}"
 
 async def allow(http: web.Request) -> web.Response:
     request = Request("create", REVIEWS.resource, version=REVIEWS.version)
-    await attach_body(http, REVIEWS, request)
+    await attach_body(http, REVIEWS, request, reuses_specs=False)
     review = {**request.body, "apiVersion": REVIEWS.api_version, "kind": REVIEWS.name, "status": {"allowed": True}}
     return json_response(review, 201)
