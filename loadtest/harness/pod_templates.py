@@ -1,4 +1,4 @@
-"""Pod templates of the size and variety that Deployments have: 2 to 6 kB of JSON each, and no two alike."""
+"""Pod templates of the size and variety that Deployments have: 2.5 to 4.6 kB of JSON each, and no two alike."""
 
 from collections.abc import Iterator
 from random import Random

@@ -44,6 +44,7 @@ _VALIDATIONS = ("", "Ignore", "Strict", "Warn")
 _MAX_WARNINGS = 100
 _READ_AT_ONCE = 2**17  # bytes; a longer body is read in a thread, so that other requests go on
 _SPLIT_BYTES = 2**15  # a body of this length cannot hold too many objects and lists, so its parts can be read apart
+_SOUGHT_BYTES = 64  # searching for a whole spec takes longer than decoding the rest
 _KEPT_SPECS = 2048
 _POD, _CREATE_POD = type_of("v1", "Pod"), Request("create", PODS)
 
@@ -133,7 +134,10 @@ def _read_pod(data: bytes) -> Obj | None:
         spec = bytes(_find_spec(data).spec)
     except (DecodeError, UnicodeDecodeError, RecursionError):
         return None
-    rest, with_spec = _flawless_pod(data.replace(spec, b"{}", 1)), _pod_with_spec(spec)
+    start = data.find(spec[:_SOUGHT_BYTES])
+    if not data.startswith(spec, start):
+        return None
+    rest, with_spec = _flawless_pod(b"%s{}%s" % (data[:start], data[start + len(spec) :])), _pod_with_spec(spec)
     # If the same bytes stand earlier in the body, the spec is still there.
     return rest | with_spec if rest and with_spec and with_spec["spec"] and rest.get("spec") == {} else None
 
