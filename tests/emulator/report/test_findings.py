@@ -111,7 +111,7 @@ def test_the_pods_that_a_quota_holds_back_are_in_the_queue_though_none_exists():
     ("opening", "description"),
     [
         ("# One\n# idea.\n#\n# Notes.\n", "One idea."),
-        ("# yaml-language-server: $schema=s.json\n# An idea.\n", "An idea."),
+        ("# s.yaml\n# yaml-language-server: $schema=s.json\n# An idea.\n", "An idea."),
         ("# A comment.\nseed: 2\ndescription: 'A key: it wins.'\n", "A key: it wins."),
         ("seed: 2\n# Too late.\n", ""),
     ],
