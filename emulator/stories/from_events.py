@@ -19,6 +19,9 @@ Notice = tuple[float, str, str, str, str, str, str]  # a row of notices.csv
 ORIGIN = "origin"  # the field with the date of time 0, in a result that is made from a cluster's objects
 
 _WORKLOAD_NAME = re.compile(r"([^/]*/)[a-z]+-(.+)-[0-9a-f]{5}")  # Kueue names a Workload after its owner
+_KUEUE_HOLDS = re.compile(
+    r"WaitingFor\w+|ExceedsMaxQuota|NoMatchingFlavor|TopologyPlacementFailed|Misconfigured|Suspended|AdmissionGated"
+)
 
 
 def with_notices(result: Result) -> Result:
@@ -76,6 +79,7 @@ def _from_events(events: list[Obj], objects: list[Obj], origin: float) -> Iterat
             continue
         if kind == "Workload" and (named := _WORKLOAD_NAME.fullmatch(key)):
             kind, key = "the Workload of", named[1] + named[2]
+            reason = "Pending" if _KUEUE_HOLDS.fullmatch(reason) else reason
         other = keys.get(found[0], "") if (found := preemptor_in(message)) else ""
         if (count := (event.get("series") or event).get("count") or 1) > 1:
             message += f" ({count:,} times)"

@@ -10,6 +10,7 @@ from emulator import Result
 from emulator.measure.meters.story.attempts import AttemptLog
 from emulator.measure.meters.story.notices import NoticeLog
 from emulator.measure.meters.waiting.bottleneck import BottleneckMeter
+from emulator.stories.from_events import with_notices
 from tests.support.apps import app, deployment, living, names, patch, pool, quota
 from tests.support.builders import job, node, pod
 from tests.support.emulator.stories import linked, story, told
@@ -99,6 +100,11 @@ def test_a_resource_quota_is_named_also_for_pods_that_never_exist(make_cluster):
     assert "exceeded quota: q" in told(second, "held")
     assert second.causes["quota"] > 9
     assert "1 pod and 1 uncreated pod waited" in told(story(result, "j"), "waited")
+
+
+def test_kueues_events_alone_say_that_it_held_a_job():
+    notices = with_notices(emulator.run("kueue-quota")).table("notices")
+    assert {row["name"] for row in notices if row["reason"] == "Pending"} == {"default/train-2"}
 
 
 def test_kueue_says_which_quota_held_a_job_before_it_had_pods():
