@@ -15,27 +15,28 @@ def pack(
     sizes = {levels.index(level) + 1: size for level, size in request.slices}
     sliced_at = min(sizes, default=len(levels))
     room, children = _add_up(leaves, len(levels), sizes)
+    unsliced = _add_up(leaves, len(levels), {})[0] if sizes else room  # breaks ties between equal numbers of slices
     named = request.required or request.preferred
     depth = levels.index(named) + 1 if named else sliced_at
     while True:
         domains = [place for place in room if len(place) == depth]
         if fitting := [place for place in domains if room[place] >= pods]:
-            chosen = {min(fitting, key=lambda place: (room[place], place)): pods}
+            chosen = {min(fitting, key=lambda place: (room[place], unsliced[place], place)): pods}
             break
         if request.required:
             return max((room[place] for place in domains), default=0)
         if depth == 1 or not named:
             if (total := sum(room[place] for place in domains)) < pods:
                 return total
-            chosen = _fill(domains, room, pods, best_fit=bool(named))
+            chosen = _fill(domains, room, unsliced, pods, best_fit=bool(named))
             break
         depth -= 1
     for level in range(depth, len(levels)):
         # Above the slices, upstream chooses among the children of all the chosen domains together.
         groups = [(list(chosen), pods)] if level < sliced_at else [([place], n) for place, n in chosen.items()]
-        chosen = {}
+        chosen, best_fit = {}, bool(named) and level < sliced_at  # within a slice, the smallest domain goes first
         for parents, count in groups:
-            chosen |= _fill((child for each in parents for child in children[each]), room, count, bool(named))
+            chosen |= _fill((child for each in parents for child in children[each]), room, unsliced, count, best_fit)
     return dict(sorted(chosen.items()))
 
 
@@ -57,17 +58,21 @@ def _add_up(
 
 
 def _fill(
-    domains: Iterable[DomainPath], room: dict[DomainPath, int], pods: int, best_fit: bool
+    domains: Iterable[DomainPath],
+    room: dict[DomainPath, int],
+    unsliced: dict[DomainPath, int],
+    pods: int,
+    best_fit: bool,
 ) -> dict[DomainPath, int]:
     """Spread pods over domains. BestFit starts with the largest, and LeastFreeCapacity with the smallest.
 
     Under both, the last pods go to the tightest domain that holds them.
     """
-    ordered = sorted((p for p in domains if room[p]), key=lambda p: (-room[p] if best_fit else room[p], p))
+    ordered = sorted((p for p in domains if room[p]), key=lambda p: (-room[p] if best_fit else room[p], unsliced[p], p))
     chosen: dict[DomainPath, int] = {}
     for index, place in enumerate(ordered):
         if room[place] >= pods:
-            last = min((p for p in ordered[index:] if room[p] >= pods), key=lambda p: (room[p], p))
+            last = min((p for p in ordered[index:] if room[p] >= pods), key=lambda p: (room[p], unsliced[p], p))
             return chosen | {last: pods}
         chosen[place] = room[place]
         pods -= room[place]

@@ -8,7 +8,7 @@ from emulator.addons.kueue.api.names import (
     GROUP,
     QUEUE_NAME,
 )
-from emulator.addons.kueue.api.specs import TopologyRequest
+from emulator.addons.kueue.api.specs import SliceLayer, TopologyRequest
 from emulator.addons.kueue.quota.packing import pack
 from emulator.addons.kueue.server.tags import check_topology_annotations
 from tests.support.apps import deployment, living, nodes_of, ready, restart
@@ -65,7 +65,7 @@ IN_PAIRS = {f"{GROUP}/podset-slice-required-topology": "kubernetes.io/hostname",
         ({f"{GROUP}/podset-preferred-topology": "rack"}, 6, "a1 a1 a1 a2 a2 c1"),
         ({f"{GROUP}/podset-unconstrained-topology": "true"}, 4, "a2 a2 b1 c1"),
         ({}, 4, "a2 a2 b1 c1"),
-        ({f"{GROUP}/podset-preferred-topology": "rack", **IN_PAIRS}, 6, "a1 a1 a2 a2 b1 b1"),
+        ({f"{GROUP}/podset-preferred-topology": "rack", **IN_PAIRS}, 6, "a2 a2 b1 b1 b2 b2"),
     ],
 )
 def test_jobs_and_pod_groups_are_placed_as_their_topology_annotations_ask(racks, as_group, notes, size, places):
@@ -123,3 +123,16 @@ def test_slices_at_two_levels_keep_fours_in_a_rack_and_pairs_on_a_host(racks):
 @pytest.mark.parametrize("layers", [[], [("rack", 4), ("host", 3)], [("rack", 4), ("rack", 2)], [("rack", 0)]])
 def test_slices_that_do_not_nest_are_refused(layers):
     assert list(check_topology_annotations(sliced(*layers)["metadata"]["annotations"], "annotations"))
+
+
+@pytest.mark.parametrize(
+    ("layers", "free", "counts"),
+    [([("rack", 4), ("host", 2)], (4, 3), [2, 2]), ([("rack", 4)], (4, 3), [1, 3]), ([("host", 4)], (5, 4), [0, 4])],
+)
+def test_a_slice_takes_its_smallest_hosts_first(layers, free, counts):
+    room = {("r", "a"): free[0], ("r", "b"): free[1]}
+    nested = tuple(SliceLayer(*each) for each in layers)
+    packed = pack(
+        room, ("rack", "host"), TopologyRequest(required="rack", podset_slice_required_topology_constraints=nested), 4
+    )
+    assert [packed.get(place, 0) for place in room] == counts
