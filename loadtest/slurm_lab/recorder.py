@@ -24,7 +24,7 @@ from loadtest.slurm_lab.recording import HORIZON, RecordedJob, Recording
 from loadtest.slurm_lab.sites import JOBS, REQUEUE_STEPS, SITES, STEP
 from schedulers.engines.batch.keys import Hosts
 
-AT_ONCE, FIRST_PORT = 34, 19_000
+AT_ONCE, FIRST_PORT = 36, 19_000
 
 _FIRST_EVENT = 20  # seconds from slurmctld's start, by which the nodes have registered
 _MINUTE = 60  # Slurm rounds reservations to the clock's minutes, and the sites recompute priorities once a minute
