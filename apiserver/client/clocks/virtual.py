@@ -29,6 +29,9 @@ class StuckError(RuntimeError):
 class VirtualLoop(asyncio.BaseEventLoop):
     """Just enough of an event loop for asyncio's tasks and futures."""
 
+    # With the base class's attributes there are too many for CPython to find quickly in the instance's dict.
+    __slots__ = ("_callbacks", "_halted", "_slots", "_tick", "_timers", "now", "stamp", "stamped_at")
+
     def __init__(self, calendar: float | None = None) -> None:
         super().__init__()
         self.now = 0.0
