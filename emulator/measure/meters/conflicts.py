@@ -27,7 +27,7 @@ from emulator.spec.plan import Plan
 KINDS = ("atCommit", "atKubelet", "unnoticed")
 NO_SCHEDULER = "nodeName"  # stands for whoever created a pod on its node
 
-_REMEMBERED_CHANGES = 200_000
+_REMEMBERED_INSTANTS = 200_000
 
 _Placer = tuple[str, str]  # a replica, and the key of the pod that it placed
 _NOBODY = ("", "")
@@ -83,7 +83,7 @@ class ConflictMeter(Meter):
         ] = {}  # by node or device: the last two replicas to place there
         self._committers: set[str] = set()
         self._rules = RuleChecker(lambda: (lives[key].pod for key, placed in self._placed.items() if placed.version))
-        self._versions, self._times = array("q"), array("d")  # of recent pod changes
+        self._versions, self._times = array("q", [0]), array("d", [0.0])  # the last pod change of each instant
         self._rows = spooled_table("conflicts")
 
     def committed(self, commit: Commit) -> None:
@@ -114,10 +114,13 @@ class ConflictMeter(Meter):
             return
         if change.type == "DELETED":
             self._finished.pop(change.key, None)
+        if change.time == self._times[-1]:
+            self._versions[-1] = change.version
+            return
         self._versions.append(change.version)
         self._times.append(change.time)
-        if len(self._versions) > 2 * _REMEMBERED_CHANGES:
-            del self._versions[:_REMEMBERED_CHANGES], self._times[:_REMEMBERED_CHANGES]
+        if len(self._versions) > 2 * _REMEMBERED_INSTANTS:
+            del self._versions[:_REMEMBERED_INSTANTS], self._times[:_REMEMBERED_INSTANTS]
 
     def bound(self, life: PodLife, now: float) -> None:
         pod = life.pod
