@@ -191,7 +191,7 @@ class Fleet:
         assert pod
         if not pod.node:
             return
-        if not self._shard.has(pod.node):
+        if pod.node not in self._kubelets and not self._shard.has(pod.node):
             self._rendezvous.follow_peer(pod, is_gone=new is None)
             self._shared_cpu.follow_peer(pod, is_gone=new is None)
         elif pod.node not in self._faults:

@@ -54,10 +54,10 @@ class Writer:
 
     def write(self, request: Request, perform: Callable[[Request], Reply] | None = None) -> Reply:
         """Perform a write without calling webhooks. All that it changes is one atomic unit."""
-        head = self.head
-        perform = perform or (self._serve_own if type(request) is OwnRequest else self._dispatch)
+        head, is_own = self.head, type(request) is OwnRequest
+        perform = perform or (self._serve_own if is_own else self._dispatch)
         try:
-            if request.options or request.verb in DELETES or request.subresource == "eviction":
+            if request.options or (not is_own and (request.verb in DELETES or request.subresource == "eviction")):
                 head.dry_run = is_dry_run(request)
             reply = (request.resent and earlier_outcome(head, request)) or perform(request)
         except REFUSALS as error:
@@ -68,7 +68,7 @@ class Writer:
             if head.tables[RESOURCE_QUOTAS] and not head.full:
                 charge_quotas(head)
             head.accepted = []
-            self.accepted.changes += unit
+            self.accepted.changes.extend(unit)
             if len(unit) > 1 or unit[0].resource in NOT_DURABLE:
                 unit = [change for change in unit if is_durable(change.resource)]
             self.accepted.units.append(unit)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj
 
@@ -42,7 +44,7 @@ class FullSnapshot(Snapshot):
     has_room: asyncio.Event
 
 
-class Group(NamedTuple):
+class Group(Struct, gc=False):
     """Writes that are committed together. After a crash, each unit is all there or all absent."""
 
     units: list[list[Change]]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
-_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_LABEL = r"[a-z0-9][-a-z0-9]*+(?<!-)"
 _DNS_LABEL = re.compile(_LABEL)
-_SUBDOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
+_SUBDOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*+")
 _QUALIFIED = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _LABEL_VALUES = re.compile(r"(?:(?:[A-Za-z0-9][-A-Za-z0-9_.]{0,62}+(?<![-_.]))?/)*+")  # each value ends in a slash
 _ENDS = "and must start and end with an alphanumeric character"

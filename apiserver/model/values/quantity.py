@@ -4,6 +4,7 @@ import math
 import re
 from fractions import Fraction
 from functools import lru_cache
+from sys import intern
 
 from apiserver.model.objects import Obj
 
@@ -83,7 +84,8 @@ def _amount(in_thousandths: bool, value: str) -> int:
 
 
 def parse_resources(quantities: Obj | None) -> Resources:
-    return {name: parse_amount(name, value) for name, value in (quantities or {}).items()}
+    """Parse the amounts. Their names are interned, as they are looked up in a node's amounts for every pod."""
+    return {intern(str(name)): parse_amount(name, value) for name, value in (quantities or {}).items()}
 
 
 def counts_bytes(resource: str) -> bool:

@@ -1,8 +1,8 @@
 """Binds pods to nodes: one by one through the `binding` subresource, or many in a checked transaction."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from apiserver.model.apis.offer import Room, is_granted
@@ -23,7 +23,7 @@ from apiserver.registry.commit.victims import preempt, victims_for
 from apiserver.registry.state.head import Head, no_space
 
 
-class Commit(NamedTuple):
+class Commit(Struct, frozen=True, gc=False):
     """A transaction and its verdicts, from which observers count conflicts."""
 
     time: float
@@ -209,7 +209,7 @@ class _Binder:
         if pod.shape.gpu:
             pod = _on_devices(self._head, pod, placement.node, placement.gpus)
         verdict = Verdict.ALREADY_BOUND if pod.node else self._check(pod, placement.node)
-        if verdict is Verdict.BOUND and "resourceClaims" in pod.shape.spec:
+        if "resourceClaims" in pod.shape.spec and verdict is Verdict.BOUND:
             verdict = self._check_claims(pod, placement, claims := self._new_claims())
             if verdict is Verdict.BOUND:
                 claims.write()

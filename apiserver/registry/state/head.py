@@ -116,6 +116,8 @@ class Head:
                 if pod.shape.gpu and pod.node and not (placed_by or pod.finished):
                     pod = self._with_devices(pod, change)
                     stored = pod.raw
+            # All the pod's changes carry one string as their key, which every dict then finds by identity.
+            change.key = key = pod.key
             change.value, change.parser, self.pods_version = pod, parse_pod, version
             self.usage.set_pod(key, pod, version, placed_by)
         elif resource == NODES:
@@ -138,7 +140,7 @@ class Head:
         change = Change("DELETED", resource, key, last, version, self.clock.now(), previous)
         if resource == PODS:
             change.value = parse_pod(last) if last_state else parse_again(self.usage.pods[key], last, False)
-            change.parser, self.pods_version = parse_pod, version
+            change.key, change.parser, self.pods_version = change.value.key, parse_pod, version
             self.usage.set_pod(key, None, version)
         elif resource == NODES:
             self.usage.set_node(key, None)

@@ -30,7 +30,7 @@ class Machines:
         has_claims = pod.shape.may_have_claims and has_any_claims(pod)
         if view.picker is None and self._rank == "random" and not (has_counting_rules(pod) or has_claims):
             if pod.shape not in candidates:
-                candidates[pod.shape] = np.flatnonzero(view.candidates(pod.shape)).tolist()
+                candidates[pod.shape] = view.candidates(pod.shape).nonzero()[0].tolist()
             return self._draw(pod, candidates[pod.shape], view)
         rows = self._feasible(pod, view)
         if has_claims:
