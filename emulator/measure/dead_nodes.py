@@ -11,7 +11,9 @@ from emulator.measure.meter import PodLife
 class DeadNodes:
     """Keeps `PodLife.on_dead_node` current."""
 
-    def __init__(self) -> None:
+    def __init__(self, lives: dict[str, PodLife]) -> None:
+        self.had_death = False  # until then, `pod_bound` and `pod_ended` need not be called
+        self._lives = lives
         self._dead: set[str] = set()
         self._pods: dict[str, dict[str, PodLife]] = defaultdict(dict)  # unfinished pods, by node and UID
 
@@ -27,6 +29,11 @@ class DeadNodes:
         is_dead = is_off_or_gone(change)
         if is_dead == (change.key in self._dead):
             return []
+        if not self.had_death:
+            self.had_death = True
+            placed = [life for life in self._lives.values() if life.bound is not None and life.ended is None]
+            for life in sorted(placed, key=lambda life: life.bound or 0.0):
+                self.pod_bound(life)
         self._dead ^= {change.key}
         lives = list(self._pods[change.key].values())
         for life in lives:

@@ -66,7 +66,7 @@ class Recorder:
         self._meters = list(dict.fromkeys([*listed, *shared.built.values()]))
         self._kinds = [type(meter) for meter in self._meters]
         self._fields = fields_of(self._kinds)
-        self._lives, self._dead_nodes = shared.lives, DeadNodes()
+        self._lives, self._dead_nodes = shared.lives, DeadNodes(shared.lives)
         self._pods, self._jobs, self._faults = shared.meter(PodMeter), shared.meter(JobMeter), shared.meter(FaultMeter)
         self._conflicts, self._utilization = shared.meter(conflicts.ConflictMeter), shared.meter(UtilizationMeter)
         self._last_change, self._incomplete = 0.0, False
@@ -254,7 +254,8 @@ class Recorder:
         if life.bound is None:
             if pod.node:
                 life.bound = now
-                self._dead_nodes.pod_bound(life)
+                if self._dead_nodes.had_death:
+                    self._dead_nodes.pod_bound(life)
                 for hook in self._bound:
                     hook(life, now)
             else:
@@ -271,7 +272,8 @@ class Recorder:
             life.ended = now
             if life.deleted is None and (pod.terminating or not pod.finished):
                 life.deleted = now
-            self._dead_nodes.pod_ended(life)
+            if self._dead_nodes.had_death:
+                self._dead_nodes.pod_ended(life)
             for hook in self._ended:
                 hook(life, now)
         elif pod.terminating and not before.terminating:

@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import TypedDict, cast
 
 from msgspec import Struct
@@ -130,7 +131,7 @@ class ConflictMeter(Meter):
             placed = self._placed[pod.key] = _Placed(NO_SCHEDULER, None, after)
         if placed.attempt and self._rules.may_be_broken_by(pod):
             seen = placed.attempt.commit.transaction.seen(pod.node)
-            rival = self._rules.broken_by(pod, lambda other: self._is_unseen(other, placed.by, seen))
+            rival = self._rules.broken_by(pod, partial(self._is_unseen, placed.by, seen))
             placed.rival = rival.key if rival else ""
         self._rules.add(pod)
         placed.version = self._versions[-1]
@@ -172,7 +173,7 @@ class ConflictMeter(Meter):
     def files(self, end: float) -> dict[str, bytes]:
         return {"conflicts.csv": self._rows.contents()}
 
-    def _is_unseen(self, other: Pod, replica: str, view_version: int) -> bool:
+    def _is_unseen(self, replica: str, view_version: int, other: Pod) -> bool:
         placed = self._placed[other.key]
         return placed.by != replica and placed.version > view_version
 
