@@ -135,3 +135,24 @@ def test_a_meter_cannot_take_the_field_of_another():
 
     with pytest.raises(ValueError, match=r"PodMeter and .*Rival both declare the result's field 'pods'"):
         Recorder(Plan(), WatchCache(), [Rival])
+
+
+class WakingMeter(Meter):
+    shows, dormant, count = (Figure("bindingsHeard"),), ("bound",), 0
+
+    def created(self, life, now):
+        if life.pod.name == "late":
+            self.wake()
+            self.wake()
+
+    def bound(self, life, now):
+        self.count += 1
+
+    def figures(self, end):
+        return {"bindingsHeard": self.count}
+
+
+def test_a_dormant_hook_is_called_once_for_each_pod_after_its_meter_wakes():
+    late = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "late"}, "spec": {"containers": [_CONTAINER]}}
+    result = run_virtual(scenario(addOns=[f"{__file__}:WakingMeter"], timeline=[{"at": "5s", "apply": late}]))
+    assert (result["pods"]["bound"], result["bindingsHeard"]) == (4, 1)
