@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -166,21 +167,26 @@ def _scan(
         return
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     with result.open(f"{kind.table}.csv") as file:
-        reader = csv.reader(file)
+        reader, number = csv.reader(file), 0
         try:
-            header = next(reader, [])
+            header, number = next(reader, []), reader.line_num
             required = kind.__struct_fields__[: len(kind.__struct_fields__) - len(kind.__struct_defaults__)]
             if absent := [name for name in required if name not in header]:
                 raise _not_as_saved(result, kind, 1, f"the first line names no column `{absent[0]}`")
             pick, width = _picker(header, columns), len(header)
-            for cells in reader:
+            for line in file:
+                if '"' in line:  # a quoted cell may go on over further lines
+                    reader = csv.reader(chain([line], file))
+                    cells, number = next(reader), number + reader.line_num
+                else:  # twice as quick as the csv module
+                    cells, number = line.rstrip("\r\n").split(","), number + 1
                 if len(cells) != width:
                     if any(cells):
-                        raise _not_as_saved(result, kind, reader.line_num, f"{len(cells)} cells in {width} columns")
+                        raise _not_as_saved(result, kind, number, f"{len(cells)} cells in {width} columns")
                 elif wanted(*pick(cells)) and any(cells):
-                    yield reader.line_num, header, cells
+                    yield number, header, cells
         except (csv.Error, UnicodeDecodeError) as error:
-            raise _not_as_saved(result, kind, reader.line_num + 1, str(error)) from None
+            raise _not_as_saved(result, kind, number + 1, str(error)) from None
 
 
 def _picker(header: list[str], columns: Sequence[str]) -> Callable[[list[str]], tuple[str, ...]]:

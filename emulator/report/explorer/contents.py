@@ -28,6 +28,7 @@ class Limits(NamedTuple):
     stories: int  # of pods
     pods_of_jobs: int  # the pods of all the jobs whose stories are told
     size: int  # characters of the page
+    stories_if_not_all: int | None = None  # replaces `stories` if the run has more pods than that
 
 
 class Contents(NamedTuple):
@@ -46,6 +47,8 @@ def contents_of(name: str, result: Result, selections: Collection[PodSelection],
         result = completed(result).to_share()[0]
     conflicts = kept_conflicts(result, limits.rows // 4)
     pods, on_nodes = kept_pods(result, limits.rows, selections, conflicts)
+    if pods.total > limits.stories and limits.stories_if_not_all:
+        limits = limits._replace(stories=min(limits.stories, limits.stories_if_not_all))
     jobs_of_pods = [f"{space}/{job}" for space, _, job, *_ in pods.rows[: limits.stories] if job]
     jobs = kept_jobs(result, limits.rows, {*jobs_of_pods, *(job for each in selections for job in each.jobs)})
     notices = node_notices(result, _MOST_NODE_NOTICES)
