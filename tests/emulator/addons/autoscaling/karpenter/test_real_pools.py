@@ -2,6 +2,7 @@
 
 import pytest
 
+from emulator import InputError
 from emulator.runtime.loading import load_scenario
 from tests.support.emulator.karpenter import ZONE, labelled, need, node_pool, pods
 
@@ -30,3 +31,9 @@ def test_a_node_class_is_taken_with_a_warning_for_what_sizes_a_node():
     node_class["spec"] = {"role": "nodes", "kubelet": {"maxPods": 3}}
     [warning] = load_scenario({"manifests": [node_pool(), node_class]}).warnings
     assert "spec.kubelet: has no effect" in warning
+
+
+def test_another_clouds_node_class_is_told_to_bring_its_definition():
+    node_class = {"apiVersion": "karpenter.azure.com/v1beta1", "kind": "AKSNodeClass", "metadata": {"name": "default"}}
+    with pytest.raises(InputError, match="add its CustomResourceDefinition"):
+        load_scenario({"manifests": [node_class]})
