@@ -22,7 +22,8 @@ class RelayActor:
     """The relay of one Ray node. It listens on loopback, and has a token of its own for each start."""
 
     def __init__(self) -> None:
-        self._running = AsyncExitStack()
+        self._running, self._stopped = AsyncExitStack(), asyncio.Event()
+        self._stopped.set()
 
     async def start(self, server: Endpoint) -> Endpoint:
         """Return where the relay serves."""
@@ -31,14 +32,15 @@ class RelayActor:
         await self.stop()
         listener, token = self._running.enter_context(ports.listen(0)), secrets.token_urlsafe()
         await self._running.enter_async_context(relaying(server, listener, token=token))
+        self._stopped.clear()
         return Endpoint(ports.url_of(listener), token)
 
     async def until_stopped(self) -> None:
-        stopped = asyncio.Event()
-        self._running.callback(stopped.set)
-        await stopped.wait()
+        """Return at once if this is a new process, in which the relay has not been started."""
+        await self._stopped.wait()
 
     async def stop(self) -> None:
+        self._stopped.set()
         await self._running.pop_all().aclose()
 
 

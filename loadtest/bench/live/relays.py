@@ -16,7 +16,6 @@ from math import inf
 from multiprocessing.synchronize import Semaphore
 from statistics import median
 
-import psutil
 import uvloop
 
 from apiserver.client.clocks.real import RealClock
@@ -27,6 +26,7 @@ from apiserver.model.emulation.timings import NO_LATENCY
 from apiserver.model.wire import framing
 from apiserver.model.wire.endpoint import Endpoint
 from emulator.runtime.access.kubeconfig import endpoint_in
+from emulator.runtime.access.remote import ask_cluster
 from emulator.runtime.live.first_objects import create_first_objects
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.processes import plan_of, processes_of
@@ -35,11 +35,13 @@ from emulator.runtime.system import ports
 from emulator.runtime.system.children import die_with_parent
 from emulator.spec.scenario import Scenario
 from loadtest.harness.figure import Figure
+from loadtest.harness.footprint import Footprint
 from loadtest.harness.light_client import CONNECTIONS, PODS, await_pods, connected, pod
 from loadtest.harness.light_client import Connection as HttpConnection
 from loadtest.launch import cluster_up
 
 MACHINES = 4
+WRITER = "writer"
 _BURST = 10  # pods that come together
 _START_SECONDS = 600
 _PROCESSES = multiprocessing.get_context("fork")
@@ -51,7 +53,7 @@ def measure(
     """`rate` is in pods a second. It must be one that the replicas can follow."""
 
     def cost(count: int, relayed: bool, rate: float = rate) -> float:
-        return median(cpu_for_a_pod(scenario_of(nodes, count), pods, relayed, rate) for _ in range(rounds))
+        return median(cpu_for_a_pod(scenario_of(nodes, count), pods, relayed, rate)[WRITER] for _ in range(rounds))
 
     yield Figure(f"{MACHINES} replicas: the API server's CPU for a pod", few := cost(MACHINES, False), "µs")
     yield Figure(f"{replicas} replicas behind {MACHINES} relays", many := cost(replicas, True), "µs")
@@ -72,8 +74,8 @@ def scenario_of(nodes: int, replicas: int) -> Scenario:
     )
 
 
-def cpu_for_a_pod(scenario: Scenario, pods: int, relayed: bool, rate: float = inf, fronts: int = 0) -> float:
-    """Return the microseconds that the writer spends on a pod, from its creation until it runs."""
+def cpu_for_a_pod(scenario: Scenario, pods: int, relayed: bool, rate: float = inf, fronts: int = 0) -> dict[str, float]:
+    """Return the microseconds that each role's processes spend on a pod, from its creation until it runs."""
     with cluster_up("--store=etcd", f"--fronts={fronts}", verb="apiserver") as up, ExitStack() as stack:
         server, ready = endpoint_in(up.kubeconfig), _PROCESSES.Semaphore(0)
         connection = Connection(server, scenario.seed, 1.0, scenario.latency, uvloop.run(_set_up(server, scenario)))
@@ -83,13 +85,12 @@ def cpu_for_a_pod(scenario: Scenario, pods: int, relayed: bool, rate: float = in
             stack.callback(machine.kill)
         if not all(ready.acquire(timeout=_START_SECONDS) for _ in range(MACHINES)):
             raise RuntimeError("the components have not started")
-        before = _cpu_seconds(up.pid)
+        footprint = Footprint({up.pid: WRITER})
+        ask_cluster(up.kubeconfig, "GET", framing.PROGRESS)  # a recorder in a process of its own has then started
+        before = footprint.cpu_seconds()
         uvloop.run(_run_pods(server, [f"pod-{index}" for index in range(pods)], rate))
-        return 1e6 * (_cpu_seconds(up.pid) - before) / pods
-
-
-def _cpu_seconds(pid: int) -> float:
-    return float(sum(psutil.Process(pid).cpu_times()[:2]))
+        ask_cluster(up.kubeconfig, "GET", framing.PROGRESS)  # and it has then caught up
+        return {role: 1e6 * (seconds - before[role]) / pods for role, seconds in footprint.cpu_seconds().items()}
 
 
 async def _set_up(server: Endpoint, scenario: Scenario) -> float:
