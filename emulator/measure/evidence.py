@@ -102,7 +102,7 @@ class Evidence:
             if started:
                 found.nodes[group][node] += 1
             for cause, cell in zip(causes, waits, strict=True):
-                if cell and (seconds := float(cell)) >= NOTICEABLE_SECONDS:
+                if cell not in ("", "0") and (seconds := float(cell)) >= NOTICEABLE_SECONDS:
                     waiters = found.waiters[cause]
                     waiters.seconds.append(seconds)
                     waiters.by_workload[group] += 1

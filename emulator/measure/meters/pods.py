@@ -69,6 +69,8 @@ class PodMeter(Meter):
 
     def levels(self) -> dict[str, int]:
         """Return the numbers of pending and of running pods, over all jobs, measured or not."""
+        if not self._on_dead_nodes:
+            return {"pending": self.unstarted, "running": self._running}
         levels = Counter(pending=self.unstarted, running=self._running)
         _move_off_dead_nodes(levels, (life for life in self._on_dead_nodes.values() if not life.is_prefill))
         return {name: levels[name] for name in ("pending", "running")}

@@ -1,5 +1,7 @@
 """heat.csv: how full the nodes were over time, each by its fullest resource."""
 
+from collections import defaultdict
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,7 +32,8 @@ class HeatMeter(Meter):
         self.grid = Grid(self._shares, _MAX_STEPS, first_step=0.125, lasts=virtual_length(plan))
         self._index: dict[str, int] = {}
         self._allocatable: dict[str, Resources] = {}
-        self._running: dict[str, dict[str, PodLife]] = {}
+        self._held: dict[str, Resources] = {}  # by the UID of a running pod
+        self._used: dict[str, Resources] = defaultdict(dict)  # by node
         self._stale: dict[str, None] = {}
         self._last = np.zeros(0, np.float16)
 
@@ -40,12 +43,18 @@ class HeatMeter(Meter):
         self._stale[change.key] = None
 
     def started(self, life: PodLife, now: float) -> None:
-        self._running.setdefault(life.pod.node, {})[life.pod.uid] = life
+        self._held[life.pod.uid] = amounts = held(life.pod)
+        add_resources(self._used[life.pod.node], amounts)
         self._stale[life.pod.node] = None
+
+    def altered(self, life: PodLife, now: float) -> None:
+        if life.started is not None:
+            self.ended(life, now)
+            self.started(life, now)
 
     def ended(self, life: PodLife, now: float) -> None:
         if life.started is not None:
-            del self._running[life.pod.node][life.pod.uid]
+            add_resources(self._used[life.pod.node], self._held.pop(life.pod.uid), -1)
             self._stale[life.pod.node] = None
 
     def files(self, end: float) -> dict[str, bytes]:
@@ -66,11 +75,8 @@ class HeatMeter(Meter):
         return self._last
 
     def _share(self, node: str) -> float:
-        used: Resources = {}
-        for life in self._running.get(node, {}).values():
-            add_resources(used, held(life.pod))
-        sizes = self._allocatable[node].items()
-        return max((used.get(name, 0) / size for name, size in sizes if size), default=np.nan)
+        used, sizes = self._used[node], self._allocatable[node].items()
+        return max([used.get(name, 0) / size for name, size in sizes if size], default=np.nan)
 
 
 def _means(shares: NDArray[np.float16], width: int) -> list[float | None]:
