@@ -4,8 +4,8 @@ import socket
 import sys
 from contextlib import ExitStack
 from ipaddress import IPv4Address, IPv4Network
-from itertools import count
 from pathlib import Path
+from threading import Lock
 
 from loadtest.compose.namespaces import NEW_USER, Holder, configure_network, tool
 
@@ -18,9 +18,9 @@ class Bridge:
 
     def __init__(self, published: dict[tuple[str, int], tuple[IPv4Address, int]]) -> None:
         """`published` gives the container's address for each address on the host."""
-        self._numbers = count()
-        self._links: dict[IPv4Address, str] = {}
+        self._connected: set[IPv4Address] = set()
         self._cut: set[IPv4Address] = set()
+        self._changing = Lock()  # containers restart in threads of their own
         with ExitStack() as stack:
             targets = {stack.enter_context(socket.create_server(at)).fileno(): to for at, to in published.items()}
             script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("published_ports.py"))]
@@ -39,12 +39,11 @@ class Bridge:
 
     def connect(self, pid: int, ip: IPv4Address) -> None:
         """Give the process's network namespace this address. A link that was cut stays cut when it is made anew."""
-        link = self._links[ip] = f"veth{next(self._numbers)}"
-        configure_network(
-            self.pid,
-            f"link add name {link} up type veth peer name eth0 address {_mac(ip)} netns {pid}",
-            f"link set dev {link} {'nomaster' if ip in self._cut else 'master br0'}",
-        )
+        with self._changing:
+            pair = f"link add name {_link(ip)} up type veth peer name eth0 address {_mac(ip)} netns {pid}"
+            configure_network(self.pid, pair)
+            self._connected.add(ip)
+            self._plug(ip)
         configure_network(
             pid,
             f"address add {ip}/{SUBNET.prefixlen} dev eth0",
@@ -52,17 +51,33 @@ class Bridge:
             f"route add default via {GATEWAY}",
         )
 
+    def disconnect(self, ip: IPv4Address) -> None:
+        with self._changing:
+            if ip in self._connected:
+                self._connected.remove(ip)
+                configure_network(self.pid, f"link delete {_link(ip)}")
+
     def cut(self, ip: IPv4Address) -> None:
         """Drop every packet to and from this address. The link keeps its carrier, so neither end is told."""
-        self._cut.add(ip)
-        configure_network(self.pid, f"link set dev {self._links[ip]} nomaster")
+        with self._changing:
+            self._cut.add(ip)
+            self._plug(ip)
 
     def repair(self, ip: IPv4Address) -> None:
-        self._cut.remove(ip)
-        configure_network(self.pid, f"link set dev {self._links[ip]} master br0")
+        with self._changing:
+            self._cut.remove(ip)
+            self._plug(ip)
 
     def close(self) -> None:
         self._holder.close()
+
+    def _plug(self, ip: IPv4Address) -> None:
+        if ip in self._connected:
+            configure_network(self.pid, f"link set dev {_link(ip)} {'nomaster' if ip in self._cut else 'master br0'}")
+
+
+def _link(ip: IPv4Address) -> str:
+    return f"veth{ip.packed.hex()}"
 
 
 def _mac(ip: IPv4Address) -> str:

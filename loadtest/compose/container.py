@@ -104,7 +104,9 @@ class Container:
 
     def _remove(self) -> None:
         if self._holder:
-            self._holder.close()  # the kernel kills the other processes of a PID namespace when its first one ends
+            with Path(f"/proc/{self._init.pid}/ns/net").open():  # keeps the link until the last packets have left
+                self._holder.close()  # the other processes of a PID namespace are killed when its first one ends
+                self._bridge.disconnect(self.ip)
             self._holder = None
 
     def _restart_on_failure(self, stopped: Event) -> None:

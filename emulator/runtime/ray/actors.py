@@ -33,6 +33,7 @@ from apiserver.model.wire.endpoint import Endpoint
 from emulator.runtime.layout import relayed_nodes
 from emulator.runtime.log import is_verbose
 from emulator.runtime.options import LiveOptions
+from emulator.runtime.ray.cluster import own_node_check
 from emulator.runtime.ray.host import Connection, Host
 from emulator.runtime.ray.relays import Relays
 from emulator.runtime.ray.start import one_line
@@ -279,6 +280,7 @@ class Actors:
         self._pool: list[Any] = []
         self._placements: list[str] = []  # the Ray node of each actor in the pool
         self._relays = Relays(self._relay_started)
+        self._check_own_node = own_node_check() if options.ray_address else lambda: None
         self.by_name: dict[str, Actor] = {}
 
     def prepare(self, count: int) -> None:
@@ -321,6 +323,7 @@ class Actors:
         return {name: actor.pid for name, actor in self.by_name.items() if actor.pid}
 
     async def any_busy(self) -> bool:
+        self._check_own_node()
         return any(await asyncio.gather(*(actor.is_busy() for actor in self.by_name.values())))
 
     async def stop(self) -> None:

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -23,7 +23,9 @@ from emulator.runtime.system.interfaces import outer_address
 _TOKEN, _TOKEN_PATH = "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
 _CONNECT_SECONDS = 5
 _POLL_SECONDS = 1
-_CUT_OFF_SECONDS = 40  # less than the minute after which a head gives a silent node's actors to other nodes
+# A head gives a silent node's actors to others after a minute. TCP's back-off can make it hear nothing for twice as
+# long as a cut lasts.
+_CUT_OFF_SECONDS = 20
 _TUNING = {
     "RAY_worker_niceness": "0",  # at Ray's default of 15, actors starve beside other work and their timers run late
     "RAY_enable_worker_prestart": "0",  # otherwise Ray starts an idle Python process for each core
@@ -129,6 +131,27 @@ def watch_over(node: Any) -> NoReturn:
         if time.monotonic() - heard > _CUT_OFF_SECONDS:
             raise RunError(f"the Ray head at {node.address} has not answered for {_CUT_OFF_SECONDS} s")
     raise RunError(f"Ray's {dead[0][0]} has stopped")
+
+
+def own_node_check() -> Callable[[], None]:
+    """Return a function that raises RunError if the Ray node of this process has stopped.
+
+    A node stops when it learns that its head has given it up. Ray tells the driver nothing, and its calls never end.
+    """
+    import ray
+
+    own = ray.get_runtime_context().get_node_id()
+    (node,) = (each for each in ray.nodes() if each["NodeID"] == own)  # type: ignore[no-untyped-call]
+
+    def check() -> None:
+        try:
+            socket.create_connection((node["NodeManagerAddress"], node["NodeManagerPort"]), _CONNECT_SECONDS).close()
+        except ConnectionRefusedError:
+            raise RunError("the Ray node on this machine has stopped. It may have been cut off from its head") from None
+        except OSError:
+            pass  # the machine's address may come back with its link
+
+    return check
 
 
 def other_machines() -> list[str]:

@@ -11,9 +11,11 @@ from typing import Any
 
 from apiserver.model.run_errors import RunError
 from emulator.runtime.executor import Calls, Executor, Failure, check_workers, in_turn, outcome_of
-from emulator.runtime.ray.cluster import ray_cluster
+from emulator.runtime.ray.cluster import own_node_check, ray_cluster
 
 __all__ = ["Executor", "Failure", "in_turn", "on_ray"]
+
+_CHECK_SECONDS = 5
 
 
 @contextmanager
@@ -48,9 +50,11 @@ def _as_tasks(
         # Ray retries a task whose worker was killed. An exception comes back as a Failure, so it causes no retry.
         task: Any = ray.remote(num_cpus=1 if width <= cpus else 0, max_retries=1)(outcome_of)
         numbered, in_flight = enumerate(chain(first, calls)), dict[Any, int]()
+        check_own_node = own_node_check()
         while True:
             in_flight |= {task.remote(call): index for index, call in islice(numbered, width - len(in_flight))}
             if not in_flight:
                 return
-            (ended,), _ = ray.wait(list(in_flight))
-            yield in_flight.pop(ended), outcome_of(partial(ray.get, ended))
+            while not (ended := ray.wait(list(in_flight), timeout=_CHECK_SECONDS)[0]):
+                check_own_node()
+            yield in_flight.pop(ended[0]), outcome_of(partial(ray.get, ended[0]))

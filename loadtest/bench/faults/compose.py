@@ -4,7 +4,8 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -20,8 +21,9 @@ LONG = True
 REPLICAS = 10  # with the kubelets and the controllers, enough actors for a relay on each Ray node
 PODS = 60  # enough for each replica to get some
 PAUSE_SECONDS = 480  # Ray pings an actor after 300 s of silence, and gives the connection up 120 s later
-SHORT_CUT_SECONDS = 33  # an actor gives up a silent caller's connection after 30 s
-LONG_CUT_SECONDS = 100  # a head gives a silent node up after about 65 s
+SHORT_CUT_SECONDS = 15  # a worker stops after 20 s without its head
+VERDICT_SECONDS = 70  # by then a head has given a silent node up
+LONG_CUT_SECONDS = 100
 _PATIENCE_SECONDS = 240
 
 
@@ -29,15 +31,17 @@ def measure() -> Iterator[Figure]:
     if absent := [name for name in ("docker-compose", "kubectl", *PROGRAMS) if not shutil.which(name)]:
         print(f"  skipped: {absent[0]} is not on PATH")
         return
-    with tempfile.TemporaryDirectory(prefix="schedlab-compose-") as name:
+    with tempfile.TemporaryDirectory(prefix="schedlab-compose-") as name, ExitStack() as stack:
         scenario, scenarios = yaml.safe_load((ROOT / "loadtest/cluster.yaml").read_text()), Path(name, "scenarios")
         scenario["schedulers"][0]["replicas"] = REPLICAS
         (users_folder(scenarios) / "cluster.yaml").write_text(yaml.safe_dump(scenario))
+        variables = {"SCHEDLAB_MODEL": "shared-state", "SCHEDLAB_SCENARIO_DIR": str(scenarios)}
         try:
-            with compose_up(Path(name), 3, SCHEDLAB_MODEL="shared-state", SCHEDLAB_SCENARIO_DIR=str(scenarios)) as up:
-                yield from _Trial(up).figures()
+            project = stack.enter_context(compose_up(Path(name), workers=3, **variables))
         except NoNamespacesError as error:
             print(f"  skipped: {error}")
+            return
+        yield from _Trial(project).figures()
 
 
 class _Trial:
@@ -76,15 +80,13 @@ class _Trial:
 
     def _short_cut(self, worker: str) -> Iterator[Figure]:
         before = self._user.actors()
-        with self._cut(worker):
-            self._user.create_pods("short", PODS)
+        with ThreadPoolExecutor() as pool, self._cut(worker):
+            creating = pool.submit(self._user.create_pods, "short", PODS)  # on a busy machine it may outlast the cut
             time.sleep(SHORT_CUT_SECONDS)
-            held_up = self._user.running("short")
-        back = _seconds_until(lambda: self._user.running("short") > held_up)
-        yield Figure(f"a worker cut off {SHORT_CUT_SECONDS} s: until it works", back, "s", at_most=SHORT_CUT_SECONDS)
-        time.sleep(SHORT_CUT_SECONDS)  # Ray's own connections may take as long as the cut to come back
-        yield Figure("  deaths that it was taken for", self._deaths(), at_most=0)
-        yield Figure("  processes that it ended", len(before[worker] - self._user.actors()[worker]), at_most=0)
+        creating.result()
+        time.sleep(VERDICT_SECONDS - SHORT_CUT_SECONDS)
+        yield Figure(f"a worker cut off {SHORT_CUT_SECONDS} s: deaths that it was taken for", self._deaths(), at_most=0)
+        yield Figure("  processes that it ended", sum(not each.is_running() for each in before[worker]), at_most=0)
 
     def _long_cut(self, worker: str) -> Iterator[Figure]:
         before, container = self._user.actors(), self._project.containers[worker]

@@ -1,6 +1,7 @@
 """compose.yaml is valid, keeps to its promises, and its services make a working cluster across network namespaces."""
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -26,11 +27,12 @@ def compose(tmp_path_factory):
     for name in ("docker-compose", "kubectl", *PROGRAMS):
         program(name)
     variables = {"SCHEDLAB_MODEL": "shared-state", "SCHEDLAB_SCENARIO_DIR": "loadtest"}
-    try:
-        with compose_up(tmp_path_factory.mktemp("compose"), workers=3, **variables) as project:
-            yield project
-    except NoNamespacesError as error:
-        pytest.skip(str(error))
+    with ExitStack() as stack:
+        try:
+            project = stack.enter_context(compose_up(tmp_path_factory.mktemp("compose"), workers=3, **variables))
+        except NoNamespacesError as error:
+            pytest.skip(str(error))
+        yield project
 
 
 @pytest.fixture
