@@ -17,6 +17,8 @@ from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
 
+_PASTS_AT_ONCE = 4  # when all watches begin together, each fetch would otherwise make a connection of its own
+
 _decode_events = msgpack.Decoder(list[framing.WatchEvent]).decode
 
 
@@ -86,6 +88,7 @@ class SharedWatches:
 
     def __init__(self, uplink: Uplink) -> None:
         self._session, self._url = uplink.session, uplink.url
+        self._fetching = asyncio.Semaphore(_PASTS_AT_ONCE)
         self._open: dict[tuple[str, frozenset[tuple[str, str]]], _SharedWatch] = {}
 
     async def respond(self, http: web.Request) -> web.StreamResponse:
@@ -118,7 +121,7 @@ class SharedWatches:
     async def _past(self, url: str, query: dict[str, str]) -> tuple[bytes, int]:
         """Return the frames of the changes after the query's version, and the version that they lead to."""
         try:
-            async with self._session.get(url, params={**query, framing.PART: framing.PAST}) as response:
+            async with self._fetching, self._session.get(url, params={**query, framing.PART: framing.PAST}) as response:
                 await _check(response)
                 return await response.read(), int(response.headers[framing.VERSION])
         except BROKEN:
