@@ -82,11 +82,12 @@ class Recorder:
         self._altered, self._terminating, self._node_died_or_returned, self._still_unbound = rest
         self._watching: dict[str, list[Callable[[Change], None]]] = defaultdict(list)
         self._sampling: dict[type, list[Callable[[Sample], None]]] = defaultdict(list)
-        self._by_hook["pod_changed"] = after_stages = []
+        self._by_hook["pod_changed"] = []
         for meter in self._meters:
             self._follow(meter)
         shared.follow, shared.wake = self._follow, self._wake
-        self._watching[PODS] += [self._pod_changed, *after_stages]
+        # The hook `pod_changed` follows those of the stages, at the end of the list of the pods' watchers.
+        self._watching[PODS] += [self._pod_changed, *self._by_hook["pod_changed"]]
         self._by_hook["pod_changed"] = self._watching[PODS]
         self._watching[NODES].append(self._node_changed)
 

@@ -73,7 +73,7 @@ class GangMeter(Meter):
     shows = (Figure("gangs"),)
     watches = (COSCHEDULING_GROUPS, NATIVE_WORKLOADS, VOLCANO_GROUPS, OFFERS)
     samples = (Hold,)
-    dormant = ("bound", "ended")
+    dormant: tuple[str, ...] = ("bound", "ended")
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
