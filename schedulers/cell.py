@@ -9,17 +9,16 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from apiserver.model.core.fit import NodeLoad
-from apiserver.model.core.gpu_allocation import choose
 from apiserver.model.core.gpus.values import Shares, device_resource
 from apiserver.model.core.node import Node
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.core.topology_index import PodTopologyIndex
 from apiserver.model.objects import EMPTY, Labels
 from apiserver.model.transaction import ClaimWrite
-from apiserver.model.values.quantity import GPU, Resources
+from apiserver.model.values.quantity import GPU
 from schedulers.columns import Column, Columns
 from schedulers.gpu_columns import GpuColumns
+from schedulers.node_info import NodeInfo
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -27,54 +26,6 @@ Rows = NDArray[np.intp]
 _MAX_DERIVED_COLUMNS = 2048
 JOURNAL_LENGTH = 16384
 _POD_RULES = frozenset(("podAffinity", "podAntiAffinity"))
-
-
-class NodeInfo:
-    """One node and its pods: a row of the cell. `node` is None if pods are bound to a name that no Node has."""
-
-    __slots__ = ("allocatable", "load", "name", "node", "non_zero_cpu", "non_zero_memory", "pods", "row", "scores")
-
-    def __init__(self, row: int, name: str) -> None:
-        self.row, self.name = row, name
-        self.node: Node | None = None
-        self.allocatable: Resources = EMPTY
-        self.pods: dict[str, Pod] = {}
-        self.load = NodeLoad()
-        self.non_zero_cpu = self.non_zero_memory = 0
-        self.scores: dict[object, int] | None = None  # by `Cell.score_key`, until the row next changes
-
-    @property
-    def labels(self) -> Labels:
-        return self.node.labels if self.node else EMPTY
-
-    def free_gpus(self) -> tuple[int, ...]:
-        """Return the free thousandths of each of the node's GPUs."""
-        return self.load.free_gpus(self.node.gpus) if self.node and self.node.gpus else ()
-
-    def shares_for(self, pod: Pod) -> Shares:
-        """Return shares of the fullest devices that fit the pod, if any do."""
-        gpus = self.node.gpus if self.node else None
-        return choose(pod.shape.gpu, gpus, self.free_gpus()) if pod.shape.gpu and gpus else ()
-
-    def add(self, pod: Pod) -> None:
-        self.pods[pod.uid], self.scores = pod, None
-        self.load.add(pod)
-        self.non_zero_cpu += pod.shape.non_zero_cpu
-        self.non_zero_memory += pod.shape.non_zero_memory
-
-    def remove(self, pod: Pod) -> None:
-        del self.pods[pod.uid]
-        self.scores = None
-        self.load.remove(pod)
-        self.non_zero_cpu -= pod.shape.non_zero_cpu
-        self.non_zero_memory -= pod.shape.non_zero_memory
-
-    def copy(self) -> "NodeInfo":
-        clone = NodeInfo.__new__(NodeInfo)
-        clone.row, clone.name, clone.node, clone.allocatable = self.row, self.name, self.node, self.allocatable
-        clone.pods, clone.load, clone.scores = self.pods.copy(), self.load.copy(), None
-        clone.non_zero_cpu, clone.non_zero_memory = self.non_zero_cpu, self.non_zero_memory
-        return clone
 
 
 class Follower(Protocol):

@@ -5,8 +5,9 @@ from typing import overload
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Labels
-from schedulers.cell import JOURNAL_LENGTH, Cell, Move, NodeInfo, is_placed_alike
+from schedulers.cell import JOURNAL_LENGTH, Cell, Move, is_placed_alike
 from schedulers.columns import Amounts, Columns
+from schedulers.node_info import NodeInfo
 from schedulers.shared.history import NO_ROW, History, Step
 
 _FEWEST_ROWS_TO_COPY = 16  # fewer are quicker to compute one by one

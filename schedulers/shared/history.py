@@ -13,7 +13,8 @@ from apiserver.model.core.node import Node, parse_node
 from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.kinds import NAMESPACES, NODES, PODS
 from apiserver.model.objects import Obj
-from schedulers.cell import Cell, Move, NodeInfo
+from schedulers.cell import Cell, Move
+from schedulers.node_info import NodeInfo
 from schedulers.settings import Replica, job_or_gang
 
 K = TypeVar("K", bound=Hashable)

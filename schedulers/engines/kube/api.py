@@ -2,7 +2,7 @@
 
 from apiserver.model.core.gpus.values import GpuRequest
 from apiserver.model.core.shape import Shape
-from schedulers.cell import Mask, NodeInfo, Rows
+from schedulers.cell import Mask, Rows
 from schedulers.columns import Column
 from schedulers.engines.kube.framework import events
 from schedulers.engines.kube.framework.cycle import Cycle
@@ -30,6 +30,7 @@ from schedulers.engines.kube.framework.plugin import (
     scaled_to_max,
 )
 from schedulers.engines.kube.framework.status import SKIP, AttemptError, Code, Status, Wait, unresolvable, unschedulable
+from schedulers.node_info import NodeInfo
 
 __all__ = [
     "MAX_NODE_SCORE",

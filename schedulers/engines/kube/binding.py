@@ -7,7 +7,6 @@ from typing import NamedTuple, Protocol
 from apiserver.client.clocks.clock import Clock, Timer
 from apiserver.model.core.pod import Pod
 from apiserver.model.values.duration import format_duration
-from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.extender import Extender
 from schedulers.engines.kube.framework.handle import WaitingPod
@@ -24,6 +23,7 @@ from schedulers.engines.kube.framework.status import (
     unschedulable,
 )
 from schedulers.engines.kube.queue.queued_pod import QueuedPod
+from schedulers.node_info import NodeInfo
 
 
 class Rejection(NamedTuple):

@@ -9,7 +9,7 @@ from apiserver.model.core.volumes import claims_of, parse_claim
 from apiserver.model.input.fields import Field
 from apiserver.model.kinds import VOLUME_CLAIMS
 from apiserver.model.transaction import ClaimWrite
-from schedulers.cell import NodeInfo, Rows
+from schedulers.cell import Rows
 from schedulers.engine import Host
 from schedulers.engines.kube.api import SKIP, AttemptError
 from schedulers.engines.kube.framework.cycle import Cycle
@@ -22,6 +22,7 @@ from schedulers.engines.kube.plugins.resources.dynamic_resources import DynamicR
 from schedulers.engines.kube.plugins.volumes.storage import has_claims
 from schedulers.engines.kube.plugins.volumes.volume_binding import VolumeBinding
 from schedulers.engines.kube.state.catalog import Catalog
+from schedulers.node_info import NodeInfo
 from schedulers.proposal import Place, Proposal
 from schedulers.view import View
 

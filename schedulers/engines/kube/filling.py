@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import Obj
-from schedulers.cell import NodeInfo
 from schedulers.engines.kube import steps
 from schedulers.engines.kube.config.configuration import Configuration
 from schedulers.engines.kube.explanation import handle_over
@@ -15,6 +14,7 @@ from schedulers.engines.kube.framework.framework import Framework
 from schedulers.engines.kube.framework.runtime.calls import ask
 from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.framework.runtime.search import Filtered
+from schedulers.node_info import NodeInfo
 from schedulers.view import View
 
 SCORED_PODS = 1000  # each later pod takes the next feasible node in turn, which is several times as fast

@@ -5,7 +5,8 @@ from random import Random
 
 from apiserver.model.core.fit import NodeLoad, misfit
 from apiserver.model.core.pod import Pod
-from schedulers.cell import Cell, NodeInfo, Rows
+from schedulers.cell import Cell, Rows
+from schedulers.node_info import NodeInfo
 from schedulers.view import View, is_eligible
 
 

@@ -11,7 +11,7 @@ from apiserver.model.core.gpu_allocation import choose
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.input.fields import Field
 from apiserver.model.values.quantity import Resources, add_resources
-from schedulers.cell import Cell, Mask, NodeInfo, Rows
+from schedulers.cell import Cell, Mask, Rows
 from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
@@ -23,6 +23,7 @@ from schedulers.engines.kube.framework.runtime.profile import ProfileSettings
 from schedulers.engines.kube.framework.runtime.search import Filtered
 from schedulers.engines.kube.plugins import BUILT_IN
 from schedulers.engines.volcano.api import POINT, NodePlugin
+from schedulers.node_info import NodeInfo
 from schedulers.view import View
 
 _FIT, _SORT, _DEVICES = "NodeResourcesFit", "PrioritySort", "DynamicResources"

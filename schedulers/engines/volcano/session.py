@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from apiserver.model.core.pod import Pod, held
 from apiserver.model.values.quantity import add_resources
-from schedulers.cell import NodeInfo
 from schedulers.engines.kube.claims import Claims
 from schedulers.engines.kube.framework.status import AttemptError
 from schedulers.engines.kube.state.catalog import Catalog
@@ -16,6 +15,7 @@ from schedulers.engines.volcano.config import Configuration
 from schedulers.engines.volcano.jobs import Job, State, Task
 from schedulers.engines.volcano.nodes import Frameworks, NodeFinder
 from schedulers.engines.volcano.tiers import Tiers
+from schedulers.node_info import NodeInfo
 from schedulers.proposal import Place, Proposal
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from apiserver.client.outbound import CallError, post_json
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, Obj
-from schedulers.cell import NodeInfo, Rows
+from schedulers.cell import Rows
 from schedulers.columns import Column
 from schedulers.engines.kube.extenders.settings import ExtenderSettings
 from schedulers.engines.kube.framework.candidate import Candidate
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Refusal
 from schedulers.engines.kube.framework.status import AttemptError, unresolvable, unschedulable
+from schedulers.node_info import NodeInfo
 
 Offload = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs blocking I/O
 

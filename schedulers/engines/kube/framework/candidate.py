@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, parse_timestamp
-from schedulers.cell import NodeInfo
+from schedulers.node_info import NodeInfo
 
 _PRIORITY_OFFSET = 2**31  # makes every priority positive, so that one more victim never lowers the sum
 

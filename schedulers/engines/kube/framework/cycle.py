@@ -5,9 +5,10 @@ from typing import Any, Protocol
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.requests import Request
-from schedulers.cell import Mask, NodeInfo
+from schedulers.cell import Mask
 from schedulers.engines.kube.framework.nodes import Nodes
 from schedulers.engines.kube.framework.status import Status
+from schedulers.node_info import NodeInfo
 from schedulers.view import View
 
 

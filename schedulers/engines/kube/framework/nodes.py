@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from apiserver.model.core.gpus.values import GpuRequest
 from apiserver.model.core.node import Node
-from schedulers.cell import Cell, Mask, NodeInfo, Rows
+from schedulers.cell import Cell, Mask, Rows
 from schedulers.columns import Column
 from schedulers.gpu_columns import ByDevice
+from schedulers.node_info import NodeInfo
 
 
 class Nodes:

@@ -10,7 +10,7 @@ import numpy as np
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import Shape
 from apiserver.model.input.fields import Field
-from schedulers.cell import Mask, NodeInfo
+from schedulers.cell import Mask
 from schedulers.columns import Column
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
@@ -18,6 +18,7 @@ from schedulers.engines.kube.framework.events import ANY_EVENT, Hints, always
 from schedulers.engines.kube.framework.handle import Handle
 from schedulers.engines.kube.framework.nodes import Nodes, OneNode
 from schedulers.engines.kube.framework.status import Status, Wait, checked, merged
+from schedulers.node_info import NodeInfo
 
 MAX_NODE_SCORE = 100
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable
 
 from apiserver.model.apis.volcano import PREEMPTABLE
-from schedulers.cell import NodeInfo
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.actions.job_order import JobOrder
 from schedulers.engines.volcano.jobs import Job, Task
 from schedulers.engines.volcano.session import Session
+from schedulers.node_info import NodeInfo
 
 ByNode = dict[str, list[Task]]
 

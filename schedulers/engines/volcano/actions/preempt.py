@@ -7,7 +7,6 @@ from math import inf
 
 from apiserver.model.core.pod import Pod
 from apiserver.model.objects import EMPTY, condition_of, parse_timestamp
-from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.runtime.dry_run import dry_run_on
 from schedulers.engines.volcano import jobs
 from schedulers.engines.volcano.actions.evict import (
@@ -23,6 +22,7 @@ from schedulers.engines.volcano.config import DryRunSettings
 from schedulers.engines.volcano.jobs import Job, Task
 from schedulers.engines.volcano.nodes import EvictionNodes
 from schedulers.engines.volcano.session import Session
+from schedulers.node_info import NodeInfo
 
 _ACTION = "preempt"
 _PRIORITY_OFFSET = 2**31  # makes every priority positive, so that one more victim always raises the sum

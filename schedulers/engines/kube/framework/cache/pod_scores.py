@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from schedulers.cell import NodeInfo, Rows
+from schedulers.cell import Rows
 from schedulers.engines.kube.framework.cache.node_scores import REFUSED, NodeScores, is_relative
 from schedulers.engines.kube.framework.cycle import Cycle
 from schedulers.engines.kube.framework.diagnosis import Diagnosis
@@ -14,6 +14,7 @@ from schedulers.engines.kube.framework.runtime.calls import out_of_range, passin
 from schedulers.engines.kube.framework.runtime.scan import Scan
 from schedulers.engines.kube.framework.status import plugin_error
 from schedulers.extensions import FAILURES
+from schedulers.node_info import NodeInfo
 
 _ZERO = np.array(0)  # NumPy compares with an array faster than with a Python number
 _MOST_ROWS_ONE_BY_ONE = 18  # with more rows, calls over arrays are quicker despite NumPy's fixed cost

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from apiserver.model.core.pod import Pod
-from schedulers.cell import NodeInfo
 from schedulers.engines.kube.framework.cycle import Cycle, NodeFilter
 from schedulers.engines.kube.framework.plugin import Filter
 from schedulers.engines.kube.framework.runtime.calls import ask, call
 from schedulers.engines.kube.framework.status import Status
+from schedulers.node_info import NodeInfo
 
 Verdict = tuple[NodeFilter, Status]  # the first filter that refuses a node, and its reason
 

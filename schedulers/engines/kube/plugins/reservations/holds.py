@@ -17,9 +17,10 @@ from apiserver.model.apis.quota_kinds import RESERVATIONS
 from apiserver.model.core.pod import Pod
 from apiserver.model.core.shape import shape_of
 from apiserver.model.values.quantity import Resources, add_resources, format_resources
-from schedulers.cell import Cell, NodeInfo
+from schedulers.cell import Cell
 from schedulers.engines.kube.state.catalog import Catalog
 from schedulers.engines.kube.state.index import Index
+from schedulers.node_info import NodeInfo
 
 _KEPT_FIELDS = ("schedulerName", "affinity")  # of the template: other pods' filters read the anti-affinity
 
