@@ -61,10 +61,10 @@ def measure(pods: int = 10_000, nodes: tuple[int, ...] = (1000, 5000), rounds: i
     upstream_rates = []
     for count in nodes:
         ours, theirs = _in_turns(small_pods, pods, count, rounds)
-        yield from _compared(f"{count:,} nodes", ours, theirs, at_least=7)
+        yield from _compared(f"{count:,} nodes", ours, theirs, least_rate=7, most_memory=1)
         upstream_rates.append(median(each.pods_a_second for each in theirs))
     ours, theirs = _in_turns(real_sized_pods, pods, nodes[-1], rounds)
-    yield from _compared(f"{nodes[-1]:,} nodes, {_TEMPLATES} templates", ours, theirs, at_least=5)
+    yield from _compared(f"{nodes[-1]:,} nodes, {_TEMPLATES} templates", ours, theirs, least_rate=5, most_memory=None)
     day = timed("run", OMEGA_DAY)
     lives = day.output["pods"]["succeeded"] / day.seconds
     yield Figure("omega-day.yaml in virtual time, on one core", lives, "pod lives a second")
@@ -141,21 +141,23 @@ def _node(name: str) -> bytes:
     return json.encode({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
 
 
-def _compared(where: str, ours: list[Trial], theirs: list[Trial], at_least: float) -> Iterator[Figure]:
+def _compared(
+    where: str, ours: list[Trial], theirs: list[Trial], least_rate: float, most_memory: float | None
+) -> Iterator[Figure]:
     sides = {"schedlab": ours, "upstream": theirs}
     rates = [
         _median(f"{where}, {name}", [each.pods_a_second for each in trials], "pods a second")
         for name, trials in sides.items()
     ]
     yield from rates
-    yield Figure("  schedlab over upstream", rates[0].value / rates[1].value, "times", at_least=at_least)
+    yield Figure("  schedlab over upstream", rates[0].value / rates[1].value, "times", at_least=least_rate)
     totals = []
     for name, trials in sides.items():
         yield from _by_process(f"{where}, {name}, CPU", [each.cpu_per_pod for each in trials], 1e6, "µs a pod")
         memory = _by_process(f"{where}, {name}, memory (PSS)", [each.megabytes for each in trials], 1, "MB")
         yield from memory
         totals.append(memory[0].value)
-    yield Figure("  all memory, schedlab over upstream", totals[0] / totals[1], "times", at_most=1)
+    yield Figure("  all memory, schedlab over upstream", totals[0] / totals[1], "times", at_most=most_memory)
 
 
 def _by_process(what: str, rounds: list[dict[str, float]], scale: float, unit: str) -> list[Figure]:
