@@ -4,9 +4,11 @@ import re
 import pytest
 
 import emulator
+from apiserver.model import fast_paths
 from emulator.addons.built_in import BUILT_IN
 from emulator.report.findings.ranking import findings, opening_line
 from emulator.runtime.loading import load_scenario
+from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.examples import built_in
 from tests.support.emulator.true_findings import check_finding
 
@@ -105,19 +107,59 @@ def check_first_findings(name, scenario, results):
         assert compared[0].harm == max(each.harm for each in compared)
 
 
-@pytest.mark.parametrize("name", built_in())
+@pytest.fixture(scope="module", params=built_in())
+def example(request):
+    """Return an example's name, the overrides that add its stricter lines, and its result under its own model."""
+    name = request.param
+    lines = json.dumps([*load_scenario(name).document["expect"], *IN_VIRTUAL_TIME.get(name, ())])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv(fast_paths.VARIABLE, raising=False)
+        return name, [f"expect={lines}"], run_virtual(load_scenario(name, [f"expect={lines}"]))
+
+
 @pytest.mark.filterwarnings("ignore:.*waits for the Lease")
-def test_every_expect_line_of_a_built_in_holds_and_its_first_finding_is_true(name):
+def test_every_expect_line_of_a_built_in_holds_and_its_first_finding_is_true(example):
+    name, overrides, own = example
     scenario = load_scenario(name)
     assert scenario.expectations
     assert scenario.warnings == [] or name == "lease-trap"  # its warning is what it shows
-    lines = json.dumps([*scenario.document["expect"], *IN_VIRTUAL_TIME.get(name, ())])
     results = {}
-    for model in sorted({line.model or scenario.concurrency.model for line in scenario.expectations}):
-        result = results[model] = emulator.run(name, overrides=[f"concurrency.model={model}", f"expect={lines}"])
+    for model in sorted({line.model or own.model for line in scenario.expectations}):
+        settings = [f"concurrency.model={model}", *overrides]
+        result = results[model] = own if model == own.model else emulator.run(name, overrides=settings)
         assert result.expect
         assert result.broken == [], model
     check_first_findings(name, scenario, results)
+
+
+# Objects and events are compared parsed, as a fast path may store an object's keys in another order.
+PARSERS = {
+    "objects.json": json.load,
+    "events.jsonl": lambda file: [json.loads(line) for line in file],
+}
+
+
+def figures(result):
+    return result | {"wallSeconds": None}
+
+
+def contents(result, name):
+    with result.open(name) as file:
+        return PARSERS.get(name, list)(file)
+
+
+def test_an_example_gives_the_same_result_without_the_fast_paths(example, monkeypatch):
+    name, overrides, fast = example
+    monkeypatch.delenv(fast_paths.VARIABLE, raising=False)
+    without_files = run_virtual(load_scenario(name, overrides), with_files=False)
+    monkeypatch.setenv(fast_paths.VARIABLE, "1")
+    plain = run_virtual(load_scenario(name, overrides))
+    assert plain.digest
+    assert figures(fast) == figures(plain)
+    assert figures(without_files) == figures(plain)
+    assert fast.files.keys() == plain.files.keys() >= PARSERS.keys()
+    for file in plain.files:
+        assert contents(fast, file) == contents(plain, file), file
 
 
 def test_the_wide_job_starves_under_the_engines_that_reserve_nothing():
