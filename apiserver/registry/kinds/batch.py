@@ -222,7 +222,7 @@ STRATEGIES = (
             Column("Active", lambda cron_job: len(cron_job.at("status.active", ())), "integer"),
             Column("Last Schedule", _last_schedule),
             AGE,
-            *container_columns("spec.jobTemplate.spec"),
+            *container_columns("spec.jobTemplate.spec.template"),
             selector_column("spec.jobTemplate.spec"),
         ),
     ),

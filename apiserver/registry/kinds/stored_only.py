@@ -16,7 +16,9 @@ from apiserver.registry.printers.columns import (
     Column,
     Row,
     balancers,
+    container_columns,
     count,
+    format_labels,
     format_selector,
     joined,
     text,
@@ -97,6 +99,11 @@ STRATEGIES = (
         validate=lambda obj, _: check_template({"metadata": {}, "spec": {}} | obj.get("template", {}), "template"),
         counts_generations=True,
         deletion=Deletion(returns_object=True),
+        columns=(
+            NAME,
+            *(each._replace(priority=0) for each in container_columns("template")),
+            Column("Pod Labels", lambda row: format_labels(row.at("template.metadata.labels", {}))),
+        ),
     ),
     Strategy(
         KINDS["ingresses.networking.k8s.io"],

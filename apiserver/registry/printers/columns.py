@@ -127,9 +127,9 @@ REPLICA_COUNTS = (
 SCALE_COLUMNS = (NAME, number("Desired", "spec.replicas"), number("Available", "status.replicas"), AGE)
 
 
-def container_columns(spec: str = "spec") -> tuple[Column, ...]:
+def container_columns(template: str = "spec.template") -> tuple[Column, ...]:
     def listed(key: str, owner: Row) -> str:
-        return joined((each.get(key, "") for each in owner.at(f"{spec}.template.spec.containers", ())), "")
+        return joined((each.get(key, "") for each in owner.at(f"{template}.spec.containers", ())), "")
 
     return wide(
         Column("Containers", lambda owner: listed("name", owner)),

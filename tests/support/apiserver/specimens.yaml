@@ -403,3 +403,11 @@ apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate
 metadata: {name: gpu}
 spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.example.com}}]}}}
+---
+apiVersion: v1
+kind: PodTemplate
+metadata: {name: specimen}
+template:
+  metadata: {labels: {app: specimen}}
+  spec:
+    containers: [{name: main, image: app}]
