@@ -2,7 +2,8 @@
 
 import pytest
 
-from emulator import api
+from emulator import InputError
+from emulator.api.runs import under_each_model
 from emulator.runtime.loading import load_scenario
 from tests.support.builders import node, pod
 from tests.support.commands import schedlab
@@ -36,7 +37,7 @@ def test_an_external_scheduler_is_refused_where_it_cannot_run(scenario, argument
 
 
 def test_compare_takes_the_two_models_that_suit_it_and_says_so(scenario):
-    variants = api.under_each_model(scenario, [])
+    variants = under_each_model(scenario, [])
     assert list(variants) == ["shared-state", "unchecked-binding"]
     assert "only shared-state and unchecked-binding are compared" in variants["shared-state"].warnings[0]
 
@@ -49,7 +50,7 @@ def test_settings_that_cannot_reach_it_get_a_warning(scenario):
 def test_a_timeline_cannot_reach_it(scenario):
     for verb in ("kill: scheduler/mine", "configure: scheduler/mine, config: {}"):
         scenario.write_text(f"{SCENARIO}timeline: [{{at: 1s, {verb}}}]")
-        with pytest.raises(api.InputError, match=r"s\.yaml:5"):
+        with pytest.raises(InputError, match=r"s\.yaml:5"):
             load_scenario(scenario)
 
 

@@ -25,7 +25,7 @@ def test_a_slice_that_no_work_reaches_is_stranded_capacity():
 
 
 def test_replicas_that_queue_for_one_offer_are_limited_by_offers():
-    assert advised(steady("100ms", nodes=20, duration="5s"), "two-level", 4, "p90=3s")["limit"] == "offers"
+    assert advised(steady("100ms", nodes=8, duration="5s"), "two-level", 4, "p90=3s")["limit"] == "offers"
 
 
 def test_replicas_that_all_pick_the_fullest_node_are_limited_by_conflicts():

@@ -33,7 +33,7 @@ SMALL = {"nodes": [{"name": "n", "capacity": {"cpu": 4}}], "workloads": [{"name"
 def here(tmp_path, monkeypatch):
     """Commands run in this process, and their reports lack the megabytes of the chart library."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(page, "_plotly", lambda: "")
+    monkeypatch.setattr(page, "plotly_script", lambda: "")
     monkeypatch.setattr(side_by_side, "CAN_FORK", False)
     monkeypatch.setattr("emulator.runtime.virtual.collector.collect_rarely_from_now_on", lambda: None)
     Path("s.json").write_text(json.dumps(SMALL))
@@ -217,7 +217,7 @@ def test_on_a_full_disk_the_figures_are_printed_and_the_earlier_result_stays():
 
 
 def test_a_file_that_appears_during_the_run_is_kept(monkeypatch):
-    monkeypatch.setattr(page, "_plotly", lambda: Path("pods.csv").write_text("mine") * "")
+    monkeypatch.setattr(page, "plotly_script", lambda: Path("pods.csv").write_text("mine") * "")
     with pytest.raises(RunError, match=r"pods\.csv"):
         command("run s.json --out .")
     assert contents().keys() == {"s.json", "pods.csv"}
