@@ -111,9 +111,9 @@ def test_two_schedulers_break_anti_affinity_with_no_rejection(model, unnoticed, 
     assert [(row["scheduler"], row["winner"]) for row in result.table("conflicts")] == [("slow", "quick")] * unnoticed
 
 
-@pytest.mark.parametrize(("watch", "timeout", "duration"), [("1s", "1s", "2m"), ("5ms", "1ms", "20s")])
+@pytest.mark.parametrize(("watch", "timeout"), [("1s", "1s"), ("5ms", "1ms")])
 @pytest.mark.filterwarnings("ignore:.*before a renewal")
-def test_offers_that_always_time_out_are_named_as_a_loop(watch, timeout, duration):
+def test_offers_that_always_time_out_are_named_as_a_loop(watch, timeout):
     scenario = {
         "latency": {"watch": watch},
         "concurrency": {"model": "two-level", "offers": {"timeout": timeout}},
@@ -123,7 +123,7 @@ def test_offers_that_always_time_out_are_named_as_a_loop(watch, timeout, duratio
     }
     with pytest.raises(emulator.RunError, match=r"would never end: offers reach `offers\.timeout`"):
         emulator.run(scenario)
-    assert "A loop: offers reach" in emulator.run(scenario, overrides=[f"duration={duration}"]).notes[0]
+    assert "A loop: offers reach" in emulator.run(scenario, overrides=["duration=2m"]).notes[0]
     assert (
         emulator.run(
             scenario, overrides=["concurrency.offers.timeout=3s", "workloads.w.arrivals=10s", "duration=2m"]
