@@ -5,7 +5,7 @@ import pytest
 from loadtest.slurm_lab.recording import RECORDED, read
 from loadtest.slurm_lab.replay import first_difference
 
-SETS = [each for each in read(RECORDED) if each.seed <= 2]
+SETS = [each for each in read(RECORDED) if each.seed <= 4]
 KNOWN_TO_DIFFER = {"fair-share-2"}  # docs/internals/validation.md has the cause
 
 
