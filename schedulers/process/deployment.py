@@ -19,7 +19,7 @@ from schedulers.process.swaps import Swaps
 from schedulers.settings import Concurrency, Election, Replica, SchedulerSpec
 from schedulers.shared.feed import Sharing
 
-_FEWEST_TO_SHARE = 3  # two replicas are quicker with a cell each
+_FEWEST_TO_SHARE = 8  # in a full cluster, fewer replicas are quicker with a cell each
 
 
 class LeaderGroup(NamedTuple):

@@ -7,6 +7,7 @@ import pytest
 from apiserver.model import fast_paths
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
+from schedulers.process import deployment
 from schedulers.shared import history
 from schedulers.shared.cell import SharedCell
 
@@ -79,6 +80,7 @@ def figures(document):
 def test_a_shared_history_changes_no_figure(seed, monkeypatch):
     joined, join = [], SharedCell.join
     monkeypatch.setattr(SharedCell, "join", lambda cell, to, at: (joined.append(to), join(cell, to, at)))
+    monkeypatch.setattr(deployment, "_FEWEST_TO_SHARE", 4)
     monkeypatch.setattr(history, "_STEPS_BETWEEN_TRIMS", 7)
     shared = figures(scenario(seed))
     assert len(joined) == 4
