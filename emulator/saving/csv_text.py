@@ -10,7 +10,6 @@ from msgspec import json
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _MAY_HOLD_A_FORMULA = re.compile(r"""[\n,"]'*[-=+@\t\r]""")
-_MAY_BEGIN_A_FORMULA = re.compile(rb""""'*[-=+@]""")
 _ENCODER = json.Encoder()
 
 
@@ -37,7 +36,7 @@ def plain_rows(rows: list[Sequence[Any]]) -> bytes:
         and lines.count(b"[") == lines.count(b"]") == len(rows)
         and b"\\" not in lines
     )
-    if not has_only_own_punctuation or _MAY_BEGIN_A_FORMULA.search(lines):
+    if not has_only_own_punctuation or _may_begin_a_formula(lines):
         return csv_rows(rows)
     return lines.replace(b",null", b",").replace(b"[null", b"").translate(None, b'[]"')
 
@@ -45,6 +44,11 @@ def plain_rows(rows: list[Sequence[Any]]) -> bytes:
 def cell_text(cell: str) -> str:
     """Return a cell without the apostrophe that `csv_rows` gave it."""
     return cell[1:] if cell.startswith("'") and _needs_a_guard(cell) else cell
+
+
+def _may_begin_a_formula(json_lines: bytes) -> bool:
+    """A search for one byte is far quicker than a search for two, and most of these bytes never occur."""
+    return any(first in json_lines and bytes((ord('"'), first)) in json_lines for first in b"-=+@'")
 
 
 def _needs_a_guard(text: str) -> bool:

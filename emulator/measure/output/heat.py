@@ -68,7 +68,7 @@ class HeatMeter(Meter):
     def _shares(self) -> NDArray[np.float16]:
         """Return how full each node is, with NaN for a node that is off or does not exist."""
         if self._stale:
-            self._last = np.pad(self._last, (0, len(self._index) - len(self._last)))
+            self._last = np.concatenate((self._last, np.zeros(len(self._index) - len(self._last), np.float16)))
             for name in self._stale.keys() & self._index.keys():
                 self._last[self._index[name]] = min(self._share(name), _FULLEST)
             self._stale.clear()
