@@ -11,6 +11,7 @@ from emulator.saving.csv_text import plain_rows
 from emulator.spec.result import TABLES
 
 _ROWS_IN_MEMORY = 2000
+_UNCOMPRESSED_BYTES = 4_000_000  # of each file. Compressing them would save little room, and cost a short run 2%
 
 
 class Spool:
@@ -26,7 +27,8 @@ class Spool:
     def add(self, row: Any) -> None:
         self._rows.append(row)
         if len(self._rows) >= _ROWS_IN_MEMORY:
-            chunk, self._rows = packed(self._encode(self._rows)), []
+            level = 0 if self._on_disk < _UNCOMPRESSED_BYTES and not self._in_memory else 1
+            chunk, self._rows = packed(self._encode(self._rows), level), []
             if self._in_memory or not self._write(chunk):
                 self._in_memory.append(chunk)
 
@@ -54,5 +56,5 @@ def spooled_table(name: str) -> Spool:
     return Spool(plain_rows, [TABLES[name]])
 
 
-def packed(data: bytes) -> bytes:
-    return gzip.compress(data, compresslevel=1, mtime=0)
+def packed(data: bytes, level: int = 1) -> bytes:
+    return gzip.compress(data, compresslevel=level, mtime=0)
