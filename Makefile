@@ -9,7 +9,7 @@ export OPENBLAS_NUM_THREADS := 1
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo quick test pytest test-install lint tools bench load
+.PHONY: install demo quick test pytest test-slow test-install lint tools bench load
 
 install: $(VENV)/installed
 
@@ -24,7 +24,10 @@ test:
 	$(MAKE) --jobs 2 --no-print-directory pytest lint
 
 pytest: $(VENV)/installed-dev tools
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+
+test-slow: $(VENV)/installed-dev tools
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow tests/e2e
 
 # make test-install PYTHONS="python3.11 /opt/python/bin/python3.14"
 test-install: $(VENV)/installed-dev tools

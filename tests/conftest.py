@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from tests.support.cluster import Cluster
 
 E2E = Path(__file__).with_name("e2e")
+# These go first and the quick tests last, so that no worker is left with a long file while the others idle.
+LONGEST = ("test_examples.py", "test_tutorial.py", "test_advice.py")
 PROCESS_EVENTS = frozenset(("subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "os.exec"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -44,6 +46,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         uses_live = "live" in item.fixturenames or item.get_closest_marker("live")
         item.add_marker(pytest.mark.xdist_group("live" if uses_live else item.module.__name__))
+    items.sort(key=lambda item: (item.path.name not in LONGEST, not item.path.is_relative_to(E2E)))
     gc.freeze()  # all that has been imported, which the collector would go through again and again
     gc.set_threshold(50_000, 20, 100)
 

@@ -1,10 +1,13 @@
 """The autoscalers on the real clock."""
 
+import pytest
+
 from emulator.runtime.loading import load_scenario
 from tests.support.apps import pool
 from tests.support.emulator.autoscalers import CPU, hpa, named, web
 
 
+@pytest.mark.slow
 def test_the_same_controllers_work_on_the_real_clock(live):
     live.speed = 30
     scenario = {

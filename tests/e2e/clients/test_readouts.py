@@ -3,12 +3,15 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support.commands import eventually, schedlab, serving
 from tests.support.emulator.readouts import PODS_TO_WATCH
 from tests.support.needs import program
 from tests.support.node_pods import pool
 
 
+@pytest.mark.slow
 def test_kubectl_and_the_cgroups_command_see_a_live_cluster(tmp_path):
     scenario = tmp_path / "scenario.json"
     scenario.write_text(json.dumps({"nodes": pool(count=2), "manifests": PODS_TO_WATCH}))

@@ -111,7 +111,7 @@ def test_two_schedulers_break_anti_affinity_with_no_rejection(model, unnoticed, 
     assert [(row["scheduler"], row["winner"]) for row in result.table("conflicts")] == [("slow", "quick")] * unnoticed
 
 
-@pytest.mark.parametrize(("watch", "timeout"), [("1s", "1s"), ("5ms", "1ms")])
+@pytest.mark.parametrize(("watch", "timeout"), [("1s", "1s"), pytest.param("5ms", "1ms", marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore:.*before a renewal")
 def test_offers_that_always_time_out_are_named_as_a_loop(watch, timeout):
     scenario = {

@@ -24,6 +24,7 @@ def test_a_slice_that_no_work_reaches_is_stranded_capacity():
     assert (row["rate"], row["limit"]) == (pytest.approx(1, rel=0.15), "stranded capacity")
 
 
+@pytest.mark.slow
 def test_replicas_that_queue_for_one_offer_are_limited_by_offers():
     assert advised(steady("100ms", nodes=8, duration="5s"), "two-level", 4, "p90=3s")["limit"] == "offers"
 
@@ -41,6 +42,7 @@ def test_jobs_that_outlast_the_scenario_do_not_hide_a_cluster_that_fills():
     assert (0.6 < row["rate"] <= 20 / 30, row["limit"]) == (True, "full cluster")
 
 
+@pytest.mark.slow
 def test_a_patient_objective_does_not_let_a_growing_queue_pass():
     row = advised(steady("500ms"), "shared-state", objective="p90=10m")
     assert (1.85 < row["rate"] <= 2, row["limit"]) == (True, "busy scheduler")
@@ -68,7 +70,7 @@ def test_a_limit_on_requests_that_holds_jobs_back_is_named(kind, component, limi
     assert advised(scenario, "shared-state")["limit"] == limit
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_the_advised_rate_keeps_its_objective_in_a_run_ten_times_as_long(seed):
     random, objective = Random(seed), Objective(["p90", "mean"][seed % 2], 2)
     scenario = steady(f"{random.randint(50, 300)}ms", nodes=random.randint(2, 6), duration="40s") | {"seed": seed}
@@ -80,6 +82,7 @@ def test_the_advised_rate_keeps_its_objective_in_a_run_ten_times_as_long(seed):
     assert 0 < run_virtual(longer, with_files=False).workloads.work.toStart[objective.statistic] <= 2
 
 
+@pytest.mark.slow
 def test_the_command_ranks_more_replicas_above_one_turn(tmp_path):
     (path := tmp_path / "steady.json").write_text(json.dumps(steady("1s", duration="10s")))
     done = schedlab("advise", path, "--objective", "3s", "--replicas", 4, "--model", "monolithic,shared-state")

@@ -61,6 +61,7 @@ def test_on_ray_a_failed_run_spoils_no_other_and_results_are_those_of_single_run
     assert "2 of 3 runs failed" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_compare_with_seeds_gives_each_model_its_runs_and_then_resumes_into_a_table(tmp_path):
     command = ("compare", "race", "--seeds", 2, "--out", tmp_path)
     results = json.loads(schedlab(*command, "-o", "json").stdout)

@@ -135,7 +135,8 @@ def test_a_refresh_keeps_the_place_the_selection_and_the_open_details(page, up):
     row(page, "default/chosen").select_text()
     selected = page.evaluate("String(getSelection())")
     heading = page.locator('[data-key="Figures"] h2')
-    heading.evaluate("heading => scrollBy(0, heading.getBoundingClientRect().top - 200)")
+    below_bar = page.locator("#bar").bounding_box()["height"] + 4  # so that the heading is the first thing in view
+    heading.evaluate("(heading, top) => scrollBy(0, heading.getBoundingClientRect().top - top)", below_bar)
     place, scroll = heading.bounding_box()["y"], page.evaluate("scrollY")
     up.request("DELETE", f"{PODS}/chosen")
     for number in range(3):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from apiserver.model.objects import parse_timestamp
 from tests.support.builders import pod
 from tests.support.commands import eventually, serving
@@ -17,6 +19,7 @@ def seconds_to_start(up, name):
     return [parse_timestamp(each) - parse_timestamp(NOW) for each in (created, started)]
 
 
+@pytest.mark.slow
 def test_the_date_starts_at_the_dumps_and_never_goes_back(tmp_path):
     relabelled = dumped(pod("old", on="n", spec={"nodeSelector": {"pool": "gone"}}, status=running()))
     (file := tmp_path / "s.json").write_text(json.dumps({"manifests": [dumped_node("n"), relabelled]}))

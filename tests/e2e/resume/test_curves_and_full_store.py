@@ -3,6 +3,7 @@
 import json
 import os
 
+import pytest
 import yaml
 
 from tests.support.apiserver.full_etcd import MAPS, QUOTA, fill, names
@@ -25,6 +26,7 @@ def seconds_into_the_load(up):
     return int(items[0]["containers"][0]["usage"]["cpu"].removesuffix("n")) / 1e7 if items else 0
 
 
+@pytest.mark.slow
 def test_a_set_up_that_must_write_serves_deletes_meanwhile_and_curves_go_on(tmp_path):
     (tmp_path / "etcd").write_text(f'#!/bin/sh\nexec {program("etcd")} "$@" {QUOTA}\n')
     (tmp_path / "etcd").chmod(0o755)

@@ -15,7 +15,10 @@ from tests.support.needs import program
 PODS = "/api/v1/namespaces/default/pods"
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("number", "code"),
+    [(signal.SIGINT, 0), pytest.param(signal.SIGTERM, 0, marks=pytest.mark.slow), (signal.SIGKILL, -9)],
+)
 def test_a_cluster_runs_a_pod_and_leaves_no_process(tmp_path, number, code):
     program("etcd")
     with serving(tmp_path / "state", "up", "--set", "schedulers.default-scheduler.replicas=2") as up:

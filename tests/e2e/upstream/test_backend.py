@@ -70,6 +70,7 @@ def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_re
     assert "missed: kubelet_pod_start_duration_seconds of kubelet is in none of the files" in printed.err
 
 
+@pytest.mark.slow
 def test_verify_gives_each_replica_the_same_jobs_and_faults_on_both_sides(tmp_path, capsys):
     scenario = {
         "seed": 7,

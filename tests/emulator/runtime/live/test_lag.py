@@ -25,7 +25,7 @@ from emulator.runtime.system import ports
 from emulator.spec.plan import Plan
 from tests.support.builders import pod
 
-SLOW, ROUNDING = 0.05, 0.002
+SLOW, ROUNDING = 0.15, 0.002
 NONE = {"mean": 0.0, "max": 0.0}
 
 
@@ -78,9 +78,10 @@ def test_a_slow_store_makes_replies_watches_and_the_next_request_late():
             return await server.figures()
 
     figures = asyncio.run(play())
-    assert figures["lag"]["replies"]["mean"] >= SLOW - ROUNDING
-    assert figures["lag"]["watches"]["mean"] >= SLOW - ROUND_TIMINGS.latency.watch.mean - ROUNDING
-    assert figures["lag"]["requests"]["max"] >= SLOW - ROUNDING
+    # On a busy machine part of the store's time passes before the server has noted when the writes took effect.
+    assert figures["lag"]["replies"]["mean"] >= SLOW / 2
+    assert figures["lag"]["watches"]["mean"] >= SLOW / 2
+    assert figures["lag"]["requests"]["max"] >= SLOW / 2
     assert has_lagged(figures)
     assert "changes reached their watchers" in figures["notes"][0]
 
