@@ -1,23 +1,21 @@
 """What findings are made from: a run's figures, and summaries of its tables if it has kept them."""
 
-import csv
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from operator import itemgetter
 from typing import NamedTuple
 
 from emulator.measure.finding import MOST_NAMES, PodSelection
+from emulator.saving.table_blocks import DamagedTableError, picker, read_table
 from emulator.spec.result import Result
 
 NOTICEABLE_SECONDS = 0.1  # any pod may take this long to pass through the control plane
 
 _MOST_NOTICES = 5000  # of one reason
 _MOST_MESSAGES = 1000
-_LONGEST_CELL = 2**24
 
 
 class Notice(NamedTuple):
@@ -76,15 +74,13 @@ class Evidence:
         """Yield the cells of two or more columns. A column that an earlier release lacked is empty."""
         if f"{table}.csv" not in self.result.files:
             return
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         with self.result.open(f"{table}.csv") as file:
-            header = next(reader := csv.reader(file), [])
-            pick = itemgetter(*(header.index(name) if name in header else -1 for name in columns))
-            for cells in filter(any, reader):
-                if len(cells) != len(header):
-                    raise ValueError(f"{table}.csv:{reader.line_num}: {len(cells)} cells in {len(header)} columns")
-                cells.append("")
-                yield pick(cells)
+            try:
+                header, blocks = read_table(file)
+                for block in blocks:
+                    yield from map(picker(header, columns), block.rows)
+            except DamagedTableError as error:
+                raise ValueError(f"{table}.csv:{error.line}: {error.cause}") from None
 
     @cached_property
     def pods(self) -> PodSummary:

@@ -1,9 +1,7 @@
 """The rows of the tables that stories are told from, and their reader. docs/reference/tables.md has the columns."""
 
-import csv
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
-from operator import itemgetter
+from itertools import chain, compress, starmap
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -11,9 +9,8 @@ from msgspec import Struct, ValidationError, convert
 
 from apiserver.model.input.fields import InputError
 from emulator.saving.csv_text import cell_text
+from emulator.saving.table_blocks import Block, DamagedTableError, picker, read_table
 from emulator.spec.result import Result
-
-_LONGEST_CELL = 2**24  # characters; a message may be longer than the csv module's default
 
 
 class Row(Struct, gc=False):
@@ -145,55 +142,34 @@ def place_of(result: Result, name: str) -> str:
 
 def read_rows(result: Result, kind: type[R], columns: Sequence[str], wanted: Callable[..., object]) -> Iterator[R]:
     """Yield the rows for which `wanted` is true, given their cells in `columns`. Only those rows are parsed."""
-    for line, header, cells in _scan(result, kind, columns, wanted):
-        given = {name: cell_text(cell) if cell[0] == "'" else cell for name, cell in zip(header, cells) if cell}  # noqa: B905
-        try:
-            yield convert(given, kind, strict=False)
-        except ValidationError as error:
-            raise _not_as_saved(result, kind, line, str(error).replace("$.", "")) from None
+    for header, (rows, lines) in _scan(result, kind):
+        chosen = starmap(wanted, map(picker(header, columns), rows))
+        for cells, line in compress(zip(rows, lines, strict=True), chosen):
+            given = {name: cell_text(cell) if cell[0] == "'" else cell for name, cell in zip(header, cells) if cell}  # noqa: B905
+            try:
+                yield convert(given, kind, strict=False)
+            except ValidationError as error:
+                raise _not_as_saved(result, kind, line, str(error).replace("$.", "")) from None
 
 
 def read_cells(result: Result, kind: type[Row], columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """Yield each row's cells in two or more columns, as text."""
-    pick = None
-    for _, header, cells in _scan(result, kind, columns, lambda *_: True):
-        yield (pick := pick or _picker(header, columns))(cells)
+    """Return each row's cells in two or more columns, as text."""
+    return chain.from_iterable(map(picker(header, columns), block.rows) for header, block in _scan(result, kind))
 
 
-def _scan(
-    result: Result, kind: type[Row], columns: Sequence[str], wanted: Callable[..., object]
-) -> Iterator[tuple[int, list[str], list[str]]]:
+def _scan(result: Result, kind: type[Row]) -> Iterator[tuple[list[str], Block]]:
     if not has_table(result, kind):
         return
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     with result.open(f"{kind.table}.csv") as file:
-        reader, number = csv.reader(file), 0
         try:
-            header, number = next(reader, []), reader.line_num
+            header, blocks = read_table(file)
             required = kind.__struct_fields__[: len(kind.__struct_fields__) - len(kind.__struct_defaults__)]
             if absent := [name for name in required if name not in header]:
-                raise _not_as_saved(result, kind, 1, f"the first line names no column `{absent[0]}`")
-            pick, width = _picker(header, columns), len(header)
-            for line in file:
-                if '"' in line:  # a quoted cell may go on over further lines
-                    reader = csv.reader(chain([line], file))
-                    cells, number = next(reader), number + reader.line_num
-                else:  # twice as quick as the csv module
-                    cells, number = line.rstrip("\r\n").split(","), number + 1
-                if len(cells) != width:
-                    if any(cells):
-                        raise _not_as_saved(result, kind, number, f"{len(cells)} cells in {width} columns")
-                elif wanted(*pick(cells)) and any(cells):
-                    yield number, header, cells
-        except (csv.Error, UnicodeDecodeError) as error:
-            raise _not_as_saved(result, kind, number + 1, str(error)) from None
-
-
-def _picker(header: list[str], columns: Sequence[str]) -> Callable[[list[str]], tuple[str, ...]]:
-    if all(name in header for name in columns):
-        return itemgetter(*map(header.index, columns))
-    places = [header.index(name) if name in header else None for name in columns]
-    return lambda cells: tuple("" if place is None else cells[place] for place in places)
+                raise DamagedTableError(1, f"the first line names no column `{absent[0]}`")
+            for block in blocks:
+                yield header, block
+        except DamagedTableError as error:
+            raise _not_as_saved(result, kind, error.line, error.cause) from None
 
 
 def _not_as_saved(result: Result, kind: type[Row], line: int, cause: str) -> InputError:
