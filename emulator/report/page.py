@@ -57,7 +57,9 @@ class Section(Struct, frozen=True):
 def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader  # a run that draws no page does not pay for the import
 
-    environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True)
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True, optimized=False
+    )
     environment.filters["plain"] = to_builtins
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
@@ -70,14 +72,14 @@ def render_page(title: str, sections: Sequence[Section], is_thorough: bool = Fal
     """
     template, shown = _templates().get_template("page.html"), [each for each in sections if each or each.explored]
     styles, scripts = [_asset("assets/page.css")], [plotly_script(), _asset("assets/page.js")]
-    page = template.render(title=title, sections=shown, styles=styles, scripts=scripts)
     if not (results := next((each.explored for each in sections if each.explored), None)):
-        return page
+        return template.render(title=title, sections=shown, styles=styles, scripts=scripts)
+    size = len(template.render(title=title, sections=shown, styles=styles).encode()) + sum(map(len, scripts))
     from emulator.report.explorer.runs import explorer_contents  # the dashboard and sweeps tell no stories
 
     styles.append(_asset("explorer/assets/explorer.css"))
     scripts += [_asset(f"explorer/assets/{name}.js") for name in _EXPLORER_SCRIPTS]
-    room = max(_LEAST_FOR_PODS, _MOST_BYTES - len(page.encode()))
+    room = max(_LEAST_FOR_PODS, _MOST_BYTES - size)
     explored = explorer_contents(results, [found for each in shown for found in each.findings], room, is_thorough)
     return template.render(title=title, sections=shown, styles=styles, scripts=scripts, explored=explored)
 

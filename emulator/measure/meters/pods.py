@@ -195,9 +195,20 @@ def _row(life: PodLife, waits: tuple[Any, ...], is_deleted: bool = False) -> tup
     elif not reason and phase == "Failed" and _was_oom_killed(pod):
         reason = "OOMKilled"
     return (
-        *(pod.namespace, pod.name, pod.labels.get(WORKLOAD, ""), pod.job.partition("/")[2]),
-        *(pod.shape.scheduler, pod.node),
-        *map(to_microsecond, (life.created, life.bound, life.started, life.ended)),
-        *(phase, reason, pod.uid, f"{pod.owner['kind']}/{pod.owner['name']}" if pod.owner else ""),
-        *(to_microsecond(life.deleted), *waits),
+        pod.namespace,
+        pod.name,
+        pod.labels.get(WORKLOAD, ""),
+        pod.job.partition("/")[2],
+        pod.shape.scheduler,
+        pod.node,
+        to_microsecond(life.created),
+        to_microsecond(life.bound),
+        to_microsecond(life.started),
+        to_microsecond(life.ended),
+        phase,
+        reason,
+        pod.uid,
+        f"{pod.owner['kind']}/{pod.owner['name']}" if pod.owner else "",
+        to_microsecond(life.deleted),
+        *waits,
     )

@@ -75,8 +75,13 @@ class HeatMeter(Meter):
         return self._last
 
     def _share(self, node: str) -> float:
-        used, sizes = self._used[node], self._allocatable[node].items()
-        return max([used.get(name, 0) / size for name, size in sizes if size], default=np.nan)
+        if not (sizes := self._allocatable[node]):
+            return np.nan
+        fullest = 0.0
+        for name, amount in self._used[node].items():
+            if (size := sizes.get(name)) and amount > fullest * size:
+                fullest = amount / size
+        return fullest
 
 
 def _means(shares: NDArray[np.float16], width: int) -> list[float | None]:

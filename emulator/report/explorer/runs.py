@@ -9,7 +9,7 @@ from emulator.stories.rows import PodRow, has_table
 
 _MOST_ROWS = 20_000  # of pods, over all the runs
 # Telling a pod's story takes a third as long as emulating the pod, so the page that a run saves has these limits.
-_QUICK = {"rows": 5000, "stories": 1000, "stories_if_not_all": 250, "pods_of_jobs": 200}
+_QUICK = {"rows": 2500, "stories": 1000, "stories_if_not_all": 250, "pods_of_jobs": 200}
 
 
 def explorer_contents(

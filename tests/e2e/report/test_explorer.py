@@ -32,7 +32,7 @@ def without(result, *tables):
 def results():
     crowded = emulator.run("crowded", overrides=["duration=5s", FAULTS, "expect=[]"])
     quota = emulator.run("kueue-quota", overrides=["duration=30s", "timeline=[]", "expect=[]"])
-    large = with_pods(quota, 5100, {999: {"name": MARKUP}})
+    large = with_pods(quota, 2600, {999: {"name": MARKUP}})
     notice = {"time": 1, "kind": "Pod", "name": f"default/{MARKUP}", "reason": "Odd", "message": MARKUP}
     large.files["notices.csv"] = table("notices", [notice])
     earlier = Result.load(Path(__file__).parents[1] / "release-0.1" / "result")
@@ -195,8 +195,8 @@ def test_each_run_is_searched_and_an_earlier_release_says_what_it_lacks(page):
 
 def test_a_large_run_says_what_it_keeps_and_markup_stays_text(page):
     overview = page.locator(".overview").last
-    assert "Of its 5,100 pods, this page keeps 5,000: the slowest and a sample" in overview.inner_text()
-    overview.get_by_role("link", name="5,000 pods").click()
+    assert "Of its 2,600 pods, this page keeps 2,500: the slowest and a sample" in overview.inner_text()
+    overview.get_by_role("link", name="2,500 pods").click()
     page.locator("#panel .rows a").first.click()
     has_title(page, f"pod {MARKUP}")
     assert f"Odd was reported of it: {MARKUP}" in page.text_content("#panel .steps")
