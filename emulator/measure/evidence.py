@@ -14,6 +14,7 @@ from emulator.spec.result import Result
 
 NOTICEABLE_SECONDS = 0.1  # any pod may take this long to pass through the control plane
 
+_NOTICEABLE_CELL = str(NOTICEABLE_SECONDS)
 _MOST_NOTICES = 5000  # of one reason
 _MOST_MESSAGES = 1000
 
@@ -97,8 +98,10 @@ class Evidence:
             found.count += any(waits)  # prefill pods, and those that a dump had started, never waited
             if started:
                 found.nodes[group][node] += 1
+            if not any(waits) or max(waits) < _NOTICEABLE_CELL:  # as text, no noticeable wait sorts lower
+                continue
             for cause, cell in zip(causes, waits, strict=True):
-                if cell not in ("", "0") and (seconds := float(cell)) >= NOTICEABLE_SECONDS:
+                if cell and (seconds := float(cell)) >= NOTICEABLE_SECONDS:
                     waiters = found.waiters[cause]
                     waiters.seconds.append(seconds)
                     waiters.by_workload[group] += 1

@@ -1,7 +1,7 @@
 """The recorder observes the registry, follows each pod's life, and calls the meters' hooks."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from msgspec import Struct
@@ -51,6 +51,27 @@ class Progress(Struct):
     queues: dict[str, float] = {}  # the length of each queue of `metrics`
 
 
+class _State(Struct, gc=False):
+    """The run at one point of series.csv."""
+
+    pods: dict[str, int]
+    waiting_jobs: int
+    held_by_quota: int
+    allocatable: Mapping[str, float]
+    requested: Mapping[str, float]
+    conflicts: dict[str, int]
+
+    def row(self) -> Obj:
+        resources = sorted(self.allocatable.keys() - {"pods"})
+        return {
+            **self.pods,
+            "waitingJobs": self.waiting_jobs,
+            "heldByQuota": self.held_by_quota,
+            **{f"utilization.{name}": ratio(self.requested.get(name, 0), self.allocatable[name]) for name in resources},
+            **{kind: self.conflicts.get(kind, 0) for kind in conflicts.KINDS},
+        }
+
+
 class Recorder:
     """Passes a run's changes and samples to the built-in meters and to `meters`, and collects the result.
 
@@ -69,6 +90,7 @@ class Recorder:
         self._lives, self._dead_nodes = shared.lives, DeadNodes(shared.lives)
         self._pods, self._jobs, self._faults = shared.meter(PodMeter), shared.meter(JobMeter), shared.meter(FaultMeter)
         self._conflicts, self._utilization = shared.meter(conflicts.ConflictMeter), shared.meter(UtilizationMeter)
+        self._uncreated = shared.meter(BottleneckMeter).uncreated
         self._last_change, self._incomplete = 0.0, False
         self._at_duration: Obj | None = None  # the figures as they were when the cooldown began
         self._series = Grid(self._state, MAX_STEPS, first_step=0.001, lasts=plan.cooldown_from or plan.until)
@@ -222,7 +244,7 @@ class Recorder:
             return Result(self.figures(end), {})
         files = {
             "objects.json": objects_file(self._cache.everything()),
-            "series.csv": as_csv(self._series.rows(end)),
+            "series.csv": self._series_file(end),
         }
         for meter in self._meters:
             files.update(meter.files(end))
@@ -231,7 +253,7 @@ class Recorder:
     def dashboard_result(self, end: float) -> Result:
         """Return the figures, and only those files that the dashboard draws."""
         self._deliver()
-        files = {"series.csv": as_csv(self._series.rows(end))}
+        files = {"series.csv": self._series_file(end)}
         for meter in (each for each in self._meters if each.has_charted_files):
             files.update(meter.charted_files(end))
         return Result(self.figures(end), files)
@@ -287,17 +309,14 @@ class Recorder:
             for hook in self._node_died_or_returned:
                 hook(life, change.time)
 
-    def _state(self) -> Obj:
-        """Return one row of series.csv."""
-        allocatable, requested = self._utilization.allocatable.levels, self._utilization.requested.levels
-        resources = sorted(allocatable.keys() - {"pods"})
-        return {
-            **self._pods.levels(),
-            "waitingJobs": len(self._jobs.waiting),
-            "heldByQuota": self._shared.meter(BottleneckMeter).uncreated.held_by_quota,
-            **{f"utilization.{name}": ratio(requested.get(name, 0), allocatable[name]) for name in resources},
-            **{kind: self._conflicts.counts[kind] for kind in conflicts.KINDS},
-        }
+    def _state(self) -> _State:
+        """Note what a row of series.csv needs. Most rows are dropped as the grid coarsens, so they are built later."""
+        utilization, held = self._utilization, self._uncreated.held_by_quota
+        levels = utilization.allocatable.levels.copy(), utilization.requested.levels.copy()
+        return _State(self._pods.levels(), len(self._jobs.waiting), held, *levels, dict(self._conflicts.counts))
+
+    def _series_file(self, end: float) -> bytes:
+        return as_csv([(time, state.row()) for time, state in self._series.rows(end)])
 
 
 def _overrides(meter: Meter, name: str) -> bool:

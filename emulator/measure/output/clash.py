@@ -25,10 +25,11 @@ class ClashMeter(Meter):
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self._clash: Obj | None = None
+        self._has_no_rival = plan.clock == "virtual" and sum(map(len, plan.replicas.values())) == 1
         self._recent: dict[str, deque[_Step]] = defaultdict(lambda: deque(maxlen=_REMEMBERED_PER_NODE))
 
     def committed(self, commit: Commit) -> None:
-        if self._clash:
+        if self._clash or self._has_no_rival:
             return
         placements = (placement for group in commit.transaction.groups for placement in group)
         for placement, verdict in zip(placements, commit.verdicts, strict=True):

@@ -10,7 +10,7 @@ from typing import IO, Any
 from emulator.saving.csv_text import plain_rows
 from emulator.spec.result import TABLES
 
-_ROWS_IN_MEMORY = 2000
+_ROWS_IN_MEMORY = 500
 _UNCOMPRESSED_BYTES = 4_000_000  # of each file. Compressing them would save little room, and cost a short run 2%
 
 
