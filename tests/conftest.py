@@ -40,6 +40,11 @@ def pytest_configure(config):
     sys.addaudithook(guard.audit)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes stay out of a test's id. Compressed ones hold the time, and every worker must collect the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file stays on one worker, and so do all that use `live`: each worker would start a Ray of its own."""
