@@ -40,6 +40,9 @@ class Client(ABC):
     @abstractmethod
     def record(self, sample: Sample) -> None: ...
 
+    def count_unsent(self, writes: int) -> None:  # noqa: B027 - only an emulated `capacity` has any use for them
+        """Load the control plane with writes that the real component would make now, and that are not sent here."""
+
     def submit(self, request: Request, then: OnReply | None = None) -> None:
         """Send without waiting. With no `then`, a refusal other than a lost race fails the run."""
         if then is None:

@@ -34,6 +34,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     patch_type: PatchType = "merge"
     version: str = ""  # the API version, for a kind that is served in several
     restore: bool = False  # the object comes from a dump: its UID and status are kept
+    housekeeping: bool = False  # it only frees the emulator's memory, and no real client would send it
 
 
 class OwnRequest(Request, gc=False):

@@ -13,18 +13,19 @@ _PACKING = {
     "pluginConfig": [{"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}],
 }
 
-# Moderate load of all three kinds, on a cluster with room.
+# Load of all three kinds that keeps about two thirds of two cores busy, on a cluster with room.
 CALIBRATION: Obj = {
-    "duration": "12s",
+    "duration": "30s",
+    "controlPlane": _RAISED_LIMITS,
     "nodes": [{"name": "n", "count": 30, "capacity": {"cpu": _CORES, "memory": "64Gi"}}],
     "schedulers": [{"name": "a"}, {"name": "b"}],
     "workloads": [
         {"name": name, "scheduler": scheduler, "as": kind, "arrivals": {"exponential": gap}, "tasks": tasks}
         | {"duration": "2s", "requests": {"cpu": 1, "memory": "1Gi"}}
         for name, scheduler, kind, gap, tasks in (
-            ("pods", "a", "Pod", "70ms", 1),
-            ("jobs", "b", "Job", "1s", 4),
-            ("services", "b", "Deployment", "2s", 8),
+            ("pods", "a", "Pod", "35ms", 1),
+            ("jobs", "b", "Job", "400ms", 4),
+            ("services", "b", "Deployment", "700ms", 8),
         )
     ],
 }

@@ -62,13 +62,17 @@ class InProcessClient(Client):
         self.watch_delays = Delays(latency.watch, Random(self._random.random()))
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
-        now = self.clock.now() if self._queue is None else self._queue.turn(self.clock.now())
+        now = self.clock.now() if self._queue is None else self._queue.turn(request, self.clock.now())
         if now == self._batch_time:  # what is sent at one instant travels together
             self._batch[0].append(request)
             self._batch[1].append(then)
         else:
             self._batch, self._batch_time = ([request], [then]), now
             self.clock.call_at(self._requests.arrival(now), self._arrive, self._batch)
+
+    def count_unsent(self, writes: int) -> None:
+        if self._queue:
+            self._queue.add_writes(writes, self.clock.now())
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         watch = _Watch(self, resource, version, options, watcher)

@@ -43,6 +43,7 @@ class Link(Client):
         self._is_bypassed = True
         # Until the first fault, calls go straight to the client. Replies in flight at that moment still arrive.
         self._enqueue, self.record = client._enqueue, client.record  # type: ignore[method-assign]
+        self.count_unsent = client.count_unsent  # type: ignore[method-assign]
 
     def put(self, condition: Condition) -> None:
         if condition == self._condition:

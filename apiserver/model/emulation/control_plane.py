@@ -20,10 +20,10 @@ class RateLimit(NamedTuple):
 
 
 class Capacity(NamedTuple):
-    """The cores on which the control plane runs, and the CPU seconds that it spends on a request."""
+    """The cores on which the control plane runs, and the CPU seconds that it spends on a write."""
 
     cores: int
-    cpu_per_request: float
+    cpu_per_write: float
 
 
 class ControlPlane(NamedTuple):
@@ -77,9 +77,9 @@ def _read_limit(field: Field, default: RateLimit | None) -> RateLimit | None:
 
 
 def _read_capacity(field: Field) -> Capacity | None:
-    if not field.only("cores", "cpuPerRequest").given:
+    if not field.only("cores", "cpuPerWrite").given:
         return None
-    return Capacity(field["cores"].integer(least=1, most=_MOST_CORES), field["cpuPerRequest"].duration())
+    return Capacity(field["cores"].integer(least=1, most=_MOST_CORES), field["cpuPerWrite"].duration())
 
 
 def _checked(qps: float, field: Field) -> float:

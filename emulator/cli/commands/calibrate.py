@@ -20,6 +20,16 @@ def calibrate(
         list[Path],
         Argument(metavar="FILE...", help="Scrapes of /metrics: one of each program, or two to use their difference."),
     ],
+    busy: Annotated[
+        Path | None,
+        Option(
+            "--busy",
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Two scrapes of each program from a busy spell, for the capacity and the request limits.",
+        ),
+    ] = None,
     interval: Annotated[
         str | None,
         Option("--interval", metavar="DURATION", help="The time between two scrapes. Default: from the files' times."),
@@ -33,7 +43,10 @@ def calibrate(
 
     given = Field(interval, "--interval")
     seconds = (given.duration() or given.fail("must be more than 0")) if given.given else None
-    found = calibration.calibrate(files, seconds)
+    under_load = sorted(path for path in busy.glob("[!.]*") if path.is_file()) if busy else []
+    if busy and not under_load:
+        raise InputError(f"--busy: {busy} holds no file")
+    found = calibration.calibrate(files, seconds, under_load)
     missed = [f"missed: {text}" for text in found.missed]
     if not found.findings:
         raise InputError("\n".join(["the files give no key", *missed]))

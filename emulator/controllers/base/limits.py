@@ -73,7 +73,7 @@ class LimitedClient(Client):
         """Return whether a pod, or an object that stands for pods, belongs to an exempt scheduler."""
         return bool(self._exempt) and _scheduler_of(obj) in self._exempt
 
-    def spend_on_event(self, uid: str) -> None:
+    def spend_on_event(self, uid: str, is_sent: bool = False) -> None:
         """Spend a token on an event that upstream would record about an object, unless the spam filter drops it."""
         try:
             budget = self._event_budgets[uid]
@@ -83,6 +83,8 @@ class LimitedClient(Client):
             self.bucket.spend_in_background()
             if self.bucket.backlog > _EVENT_QUEUE_LENGTH:
                 self.bucket.backlog -= 1
+            elif not is_sent:
+                self.unlimited.count_unsent(1)
 
     def watch(self, resource: str, version: int, options: dict[str, str], watcher: Watcher) -> None:
         self.unlimited.watch(resource, version, options, watcher)
@@ -94,7 +96,7 @@ class LimitedClient(Client):
         if request.resource == EVENTS and request.verb == "create":
             about = request.body["involvedObject"]
             if not (self._exempt and self.is_exempt(self._caches.referred_to(about) or EMPTY)):
-                self.spend_on_event(about.get("uid", ""))
+                self.spend_on_event(about.get("uid", ""), is_sent=True)
             self.unlimited.submit(request, then)
         elif self._exempt and self.is_exempt(self._subject_of(request) or EMPTY):
             self.unlimited.submit(request, then)

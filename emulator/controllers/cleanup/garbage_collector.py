@@ -73,6 +73,7 @@ class GarbageCollector:
             if self._limited and object_id[0] == JOBS and _has_expired(old) and not self._limited.is_exempt(old):
                 pods = len(self._dependents.get(uid, ()))
                 self._limited.bucket.reserve(_REQUESTS_FOR_AN_EXPIRED_JOB + _REQUESTS_FOR_ITS_POD * pods)
+                self._limited.unlimited.count_unsent(1)  # the patch that removes the Job's finalizer
                 self._owner_gone(uid, self._prepaid)
             elif uid in self._dependents:
                 self._owner_gone(uid, self._resender)

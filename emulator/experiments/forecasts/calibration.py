@@ -20,6 +20,7 @@ class _Source(NamedTuple):
     labels: dict[str, Collection[str]] = {}
 
 
+_WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
 _POD_WRITES: dict[str, Collection[str]] = {
     "resource": ("pods",),
     "subresource": ("", "status", "binding"),
@@ -41,8 +42,18 @@ _SPENDING = {
 }
 _WAIT_SECONDS = 0.005  # the limiter's first bucket: a request that took longer has waited for a token
 _FEWEST_WAITS = 10
-_LEAST_BUSY = 1 / 3  # of the cores. Below this, most of the CPU goes to other things than requests
+_LEAST_BUSY = 1 / 3  # of the cores. Below this, most of the CPU goes to other things than writes
+_LEAST_RISE = 2  # times as many writes in a busy spell as in a quiet one
+_CAPACITY = "controlPlane.capacity"
 _MARGIN = 1.15  # the factor by which the default must miss the metrics' bounds to be replaced
+
+
+class _Load(NamedTuple):
+    """How hard a control plane worked."""
+
+    cores: int
+    cpu: float  # cores in use
+    writes: float  # a second
 
 
 class Finding(NamedTuple):
@@ -67,10 +78,14 @@ class Calibration(NamedTuple):
         return document
 
 
-def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibration:
-    """Return the keys that these scrapes give. Raises InputError."""
+def calibrate(paths: Sequence[Path], interval: float | None = None, busy: Sequence[Path] = ()) -> Calibration:
+    """Return the keys that these scrapes give. Those of a `busy` spell give the limits and the capacity.
+
+    Raises InputError.
+    """
     metrics = [_LIMITER, _REQUESTS, CORES, *(source.metric for source in (*_TIMES.values(), *_SPENDING.values()))]
     processes, found = read_scrapes(paths, metrics, interval), Calibration([], [])
+    loaded = read_scrapes(busy, metrics, interval) if busy else processes
     for key, source in _TIMES.items():
         times = histogram(processes, source.metric, **source.labels)
         if times.number > 0:
@@ -79,7 +94,7 @@ def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibrati
         else:
             found.missed.append(_missed(key, source, processes))
     for component, source in _SPENDING.items():
-        key, own = f"controlPlane.{component}", [each for each in processes if each.components == {component}]
+        key, own = f"controlPlane.{component}", [each for each in loaded if each.components == {component}]
         if limits := sorted(_limits(component, source, own)):
             qps, basis = limits[(len(limits) - 1) // 2]
             usual_qps, usual_burst = DEFAULT_LIMITS[component]
@@ -89,33 +104,51 @@ def calibrate(paths: Sequence[Path], interval: float | None = None) -> Calibrati
             )
         else:
             found.missed.append(_missed(key, source._replace(metric=_LIMITER), own))
-    if isinstance(capacity := _capacity(processes), Finding):
+    if isinstance(capacity := _capacity(loaded, processes if busy else None), Finding):
         found.findings.append(capacity)
     else:
         found.missed.append(capacity)
     return found
 
 
-def _capacity(processes: list[Counts]) -> Finding | str:
+def _capacity(busy: list[Counts], quiet: list[Counts] | None) -> Finding | str:
     """Return the control plane's capacity, or the reason why the metrics do not give it.
 
-    Every program but the kubelets is taken to share the API servers' cores, as on a control-plane node.
+    With a quiet spell to subtract, the programs' idle work is left out of what a write costs.
+    """
+    load, base = _load_of(busy), _load_of(quiet) if quiet else _Load(0, 0.0, 0.0)
+    if isinstance(load, str):
+        return load
+    if isinstance(base, str):
+        return base
+    if (share := load.cpu / load.cores) < _LEAST_BUSY:
+        why = f"{CPU} shows the control plane's cores {share:.0%} busy, which is too idle to tell what a write costs"
+    elif load.writes < _LEAST_RISE * base.writes or load.cpu <= base.cpu:
+        why = (
+            f"the busy spell, with {load.writes:,.0f} writes a second on {load.cpu:.2f} cores, is too like the other, "
+            f"with {base.writes:,.0f} on {base.cpu:.2f}"
+        )
+    else:
+        cpu, writes, more = load.cpu - base.cpu, load.writes - base.writes, " more" if quiet else ""
+        basis = f"{CPU}: {cpu:.2f}{more} cores for {writes:,.0f}{more} writes a second"
+        return Finding(_CAPACITY, {"cores": load.cores, "cpuPerWrite": _duration(cpu / writes)}, basis)
+    return f"{why}, so {_CAPACITY} is left out"
+
+
+def _load_of(processes: list[Counts]) -> _Load | str:
+    """Return the load between two scrapes, or the reason why the metrics do not give it.
+
+    Every program but the kubelets is taken to share the API servers' cores, as on a control-plane node. Reads are not
+    counted, as one costs about a fifth of a write.
     """
     servers = [each for each in processes if "apiserver" in each.components]
-    cores, requests = sum(each.cores for each in servers), sum(each.sum(_REQUESTS) for each in servers)
+    cores, writes = sum(each.cores for each in servers), sum(each.sum(_REQUESTS, verb=_WRITES) for each in servers)
     seconds = sum(each.sum(CPU) for each in processes if "kubelet" not in each.components)
-    if not (cores and requests > 0 and seconds > 0):
-        metric = CORES if requests and seconds else _REQUESTS
-        return _missed("controlPlane.capacity", _Source(metric, "kube-apiserver"), processes)
+    if not (cores and writes > 0 and seconds > 0):
+        return _missed(_CAPACITY, _Source(CORES if writes and seconds else _REQUESTS, "kube-apiserver"), processes)
     if not (window := max(each.seconds or 0.0 for each in servers)):
-        return f"{CPU} needs two scrapes to show how busy the cores were, so controlPlane.capacity is left out"
-    if (busy := seconds / (window * cores)) < _LEAST_BUSY:
-        return (
-            f"{CPU} shows the control plane's cores {busy:.0%} busy, which is too idle to tell what a request costs, "
-            "so controlPlane.capacity is left out"
-        )
-    value = {"cores": cores, "cpuPerRequest": _duration(seconds / requests)}
-    return Finding("controlPlane.capacity", value, f"{CPU}: {seconds:,.1f} s for {requests:,.0f} requests")
+        return f"{CPU} needs two scrapes to show how busy the cores were, so {_CAPACITY} is left out"
+    return _Load(cores, seconds / window, writes / window)
 
 
 def distribution_of(times: Histogram) -> Obj | str:

@@ -174,7 +174,8 @@ class Submitter:
         if new is None or (old is not None and old.phase == new.phase):
             return
         if new.finished and new.labels.get(WORKLOAD) in self._bare:  # so that only live pods take memory
-            send_once(self._context.client, requests.delete(PODS, new.raw))
+            (deletion := requests.delete(PODS, new.raw)).housekeeping = True
+            send_once(self._context.client, deletion)
         elif new.phase == "Running":
             self._lifetimes.pod_runs(new)
 

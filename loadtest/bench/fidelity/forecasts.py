@@ -53,13 +53,10 @@ class Case(NamedTuple):
         return self.figures[verification.CONFLICT_RATE] if is_enough else None
 
 
-def measure(seeds: Sequence[int] = range(1, 31), runs: int = 1, folder: Path = FOLDER) -> Iterator[Figure]:
-    # As docs/guides/upstream.md advises: the times are of a quiet spell, and the capacity is of a busy one.
+def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = FOLDER) -> Iterator[Figure]:
     calibrations = [_real_run(each, folder) for each in _CALIBRATIONS]
-    quiet, busy = (
-        calibrate(sorted(_folder_of(each, folder).glob(f"state/{METRICS}/*.prom"))) for each in _CALIBRATIONS
-    )
-    keys = quiet.keys() | {"controlPlane": {"capacity": busy.keys()["controlPlane"]["capacity"]}}
+    quiet, busy = (sorted(_folder_of(each, folder).glob(f"state/{METRICS}/*.prom")) for each in _CALIBRATIONS)
+    keys = calibrate(quiet, busy=busy).keys()
     cases = []
     for scenario in map(draw_scenario, seeds):
         seeded = [scenario | {"seed": scenario["seed"] + run} for run in range(runs)]  # as `verify` takes them
@@ -103,7 +100,7 @@ def _folder_of(scenario: Obj, folder: Path) -> Path:
 def _calibrated(scenario: Obj, keys: Obj) -> Obj:
     """The limits are not taken from the calibration: the real programs are given the scenario's."""
     schedulers = [each | {"thinkTime": keys["thinkTime"]} for each in scenario["schedulers"]]
-    control_plane = scenario.get("controlPlane", {}) | keys["controlPlane"]
+    control_plane = scenario.get("controlPlane", {}) | {"capacity": keys["controlPlane"]["capacity"]}
     return scenario | {"latency": keys["latency"], "schedulers": schedulers, "controlPlane": control_plane}
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import emulator
 from apiserver.client.transports.delays import Delays
+from apiserver.client.transports.server_queue import ServerQueue
 from apiserver.model.emulation.distributions import Distribution
 from apiserver.model.emulation.timings import MEASURED_TIMINGS
 
@@ -62,8 +63,25 @@ def test_a_saved_scenario_with_varying_times_runs_again_to_the_same_digest(tmp_p
 def test_requests_queue_for_the_control_planes_cores():
     # The k-th of 40 creations gets one of 4 cores after 100 ms for each 4 that are ahead of it.
     burst = {"name": "w", "as": "Pod", "start": 1, "tasks": 40}
-    capacity = {"capacity": {"cores": 4, "cpuPerRequest": "100ms"}}
+    capacity = {"capacity": {"cores": 4, "cpuPerWrite": "100ms"}}
     result = emulator.run(ALONE | {"workloads": [burst], "latency": {"request": 0}, "controlPlane": capacity})
     assert sorted(float(row["created"]) for row in result.table("pods")) == pytest.approx(
         [1 + k // 4 / 10 for k in range(40)]
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "writes"),
+    [
+        # The pod's creation, its Binding and that one's event, and two statuses. Nobody would delete a bare pod.
+        ("Pod", 5),
+        # Also the Job's creation and deletion, the Job controller's 7 other requests, and the collector's 2 writes.
+        ("Job", 16),
+    ],
+)
+def test_the_cores_are_taken_by_the_writes_that_the_real_components_would_make(monkeypatch, kind, writes):
+    counts, add_writes = [], ServerQueue.add_writes
+    monkeypatch.setattr(ServerQueue, "add_writes", lambda *args: (counts.append(args[1:]), add_writes(*args)))
+    job = {"name": "w", "as": kind, "start": 1, "duration": "3s"}
+    emulator.run(ALONE | {"workloads": [job], "controlPlane": {"capacity": {"cores": 1, "cpuPerWrite": "1ms"}}})
+    assert sum(count for count, time in counts if time >= 1) == writes

@@ -41,7 +41,7 @@ class Scheduler:
 
 
 def keys_from(capsys, *files, interval=None):
-    calibrate(list(files), interval, Format.JSON)
+    calibrate(list(files), None, interval, Format.JSON)
     return json.loads(capsys.readouterr().out)
 
 
@@ -61,13 +61,14 @@ def test_two_scrapes_of_each_process_give_the_distribution_between_them(tmp_path
 
 @pytest.mark.parametrize(
     ("interval", "expected"),
-    [(5, {"cores": 8, "cpuPerRequest": "4ms"}), (50, "cores 5% busy, which is too idle"), (None, "needs two scrapes")],
+    [(5, {"cores": 8, "cpuPerWrite": "4ms"}), (50, "cores 5% busy, which is too idle"), (None, "needs two scrapes")],
 )
-def test_a_busy_spells_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_requests(tmp_path, interval, expected):
-    server = "apiserver_request_duration_seconds_count 1\ngo_sched_gomaxprocs_threads 8\napiserver_request_total"
+def test_a_busy_spells_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_writes(tmp_path, interval, expected):
+    server = "apiserver_request_duration_seconds_count 1\ngo_sched_gomaxprocs_threads 8"
+    writes, reads = (f'apiserver_request_total{{verb="{verb}"}}' for verb in ("PATCH", "GET"))
     scrapes = {
-        "server.1": f"{server} 1000\nprocess_cpu_seconds_total 10\nprocess_start_time_seconds 1",
-        "server.2": f"{server} 6000\nprocess_cpu_seconds_total 25\nprocess_start_time_seconds 1",
+        "server.1": f"{server}\n{writes} 1000\n{reads} 1\nprocess_cpu_seconds_total 10\nprocess_start_time_seconds 1",
+        "server.2": f"{server}\n{writes} 6000\n{reads} 900\nprocess_cpu_seconds_total 25\nprocess_start_time_seconds 1",
         "etcd": "process_cpu_seconds_total 5\nprocess_start_time_seconds 2",
         "kubelet": "kubelet_running_pods 1\nprocess_cpu_seconds_total 99\nprocess_start_time_seconds 3",
     }
@@ -79,6 +80,26 @@ def test_a_busy_spells_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_requ
         assert not found.keys() and expected in found.missed[-1]
     else:
         assert found.keys()["controlPlane"] == {"capacity": expected}
+
+
+@pytest.mark.parametrize(
+    ("writes", "expected"), [(3000, "cpuPerWrite: 2ms"), (150, "is too like the other, with 10 on 0.52")]
+)
+def test_a_quiet_spell_takes_the_idle_work_out_of_the_cost_of_a_write(tmp_path, capsys, writes, expected):
+    """Half a core goes to idle work, and each write takes 2 ms."""
+    for spell, count in (("quiet", 100), ("busy", writes)):
+        (tmp_path / spell).mkdir()
+        for number in (1, 2):
+            (tmp_path / spell / str(number)).write_text(
+                "apiserver_request_duration_seconds_count 1\ngo_sched_gomaxprocs_threads 1\n"
+                f'apiserver_request_total{{verb="POST"}} {number * count}\n'
+                f"process_cpu_seconds_total {number * (5 + count * 0.002)}\n"
+                f'etcd_request_duration_seconds_count{{operation="get"}} {number}\n'
+                f'etcd_request_duration_seconds_sum{{operation="get"}} {number * count / 100_000}\n'
+            )
+    calibrate(list((tmp_path / "quiet").iterdir()), tmp_path / "busy", "10s", Format.TABLE)
+    printed = " ".join("".join(capsys.readouterr()).split())
+    assert expected in printed and "watch: 1ms" in printed
 
 
 def test_a_few_long_times_do_not_pass_for_a_wide_spread_of_those_in_the_first_bucket(tmp_path, capsys):

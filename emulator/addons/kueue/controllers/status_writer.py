@@ -60,6 +60,7 @@ class StatusWriter:
         if self._limited and not self._limited.is_exempt(workload.raw):
             if writes:
                 self._limited.bucket.reserve(writes)
+                self._limited.unlimited.count_unsent(writes)
             for _ in range(events):
                 self._limited.spend_on_event(workload.uid)
 

@@ -160,6 +160,8 @@ class JobController:
         is_routine = sync.creations and _is_generated(tally.job) and "conditions" not in sync.status
         if sync.is_refused or not is_routine:
             self._store(tally, sync.status | {"startTime": None} if tally.started is None else sync.status)
+        else:
+            self._client.count_unsent(1)
         if tally.finished is not None:
             self._expire(tally)
         elif tally.uncounted or (sync.has_flushed and sync.was_held):
@@ -346,7 +348,7 @@ class JobController:
 
     def _event(self, tally: Tally, reason: str, message: str, type_: str = "Normal", is_sent: bool = True) -> None:
         if self._limited and tally.is_limited:
-            self._limited.spend_on_event(tally.uid)
+            self._limited.spend_on_event(tally.uid, is_sent)
         if is_sent:
             self._context.emit_event(tally.job, type_, reason, message, _SOURCE)
 

@@ -55,9 +55,11 @@ class JobSync:
             yield from self._delete()
         if self.creations:
             yield from self._create()
-        for count in self._flushes():
+        for step, count in enumerate(self._flushes()):
             if self._must_wait_for(count):
                 yield False
+            if step:  # the controller sends one status write in place of them all
+                self._client.unlimited.count_unsent(count)
 
     def _must_wait_for(self, count: int) -> bool:
         """Reserve tokens for concurrent requests. If they are not due yet, schedule `_resume` and return True."""
@@ -71,8 +73,10 @@ class JobSync:
         """Delete pods. Upstream removes their finalizers first, or afterwards if the Job has ended."""
         if self._tally.verdict:
             self._ended += len(self.deletions)
-        elif self._must_wait_for(len(self.deletions)):
-            yield False
+        else:
+            if self._must_wait_for(len(self.deletions)):
+                yield False
+            self._client.unlimited.count_unsent(len(self.deletions) - len(self.marks))  # the finalizers
         for mark in self.marks:
             send_once(self._client.unlimited, mark)
         for deletion in self.deletions[:-1]:
@@ -108,7 +112,7 @@ class JobSync:
             self._client.unlimited.submit(request, partial(self._created, name))
 
     def _created(self, name: str, reply: Reply) -> None:
-        self._client.spend_on_event(self._tally.uid)
+        self._client.spend_on_event(self._tally.uid, is_sent=self._tally.create_events_left > 0)
         if not self.is_abandoned:
             self._answered(self._tally, name, reply)
             if reply.code >= 300 and reply.code != 409:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from apiserver.client.client import Client, OnReply, Watcher
 from apiserver.model.core.pod import WORKLOAD
-from apiserver.model.kinds import PODS, RESOURCE_QUOTAS
+from apiserver.model.kinds import RESOURCE_QUOTAS
 from apiserver.model.objects import EMPTY
 from apiserver.model.requests import Reply, Request
 from apiserver.model.samples import Sample
@@ -30,7 +30,7 @@ class PlayerClient(Client):
 
     def _enqueue(self, request: Request, then: OnReply) -> None:
         self._has_quota |= request.resource == RESOURCE_QUOTAS
-        if _is_clean_up(request) and not self._has_quota:
+        if request.housekeeping and not self._has_quota:
             then(Reply(200))
             return
         sized = with_sized_template(request)
@@ -49,12 +49,7 @@ class PlayerClient(Client):
 def _order_key(request: Request) -> Hashable:
     """Let a workload's jobs go in parallel, as if from many users. The timeline's steps keep their order."""
     is_job = request.verb == "create" and WORKLOAD in (request.body["metadata"].get("labels") or EMPTY)
-    return id(request) if is_job or _is_clean_up(request) else None
-
-
-def _is_clean_up(request: Request) -> bool:
-    """Return whether this is the submitter's deletion of a finished pod. A deletion in the timeline names no UID."""
-    return (request.verb, request.resource) == ("delete", PODS) and "preconditions" in (request.body or EMPTY)
+    return id(request) if is_job or request.housekeeping else None
 
 
 def _answer(request: Request, sent: Request, then: OnReply, reply: Reply) -> None:
