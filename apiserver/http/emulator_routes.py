@@ -11,6 +11,7 @@ from apiserver.client.clocks.clock import resolve
 from apiserver.client.clocks.real import RealClock
 from apiserver.http.calls import Answer, Call, OnAnswer, call_of, response_of
 from apiserver.http.responses import as_api_error, decode_body, json_response, too_deep, unreadable
+from apiserver.http.routing import Routes
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
@@ -39,14 +40,14 @@ class EmulatorRoutes:
     def __init__(self, registry: Registry, clock: RealClock) -> None:
         self._registry, self._clock = registry, clock
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post(framing.BATCH, self._post),
-            web.get(framing.WATCH + "/{resource}", self._watch),
-            web.post(framing.SAMPLES, self._post),
-            web.get(framing.CLOCK, self._read_clock),
-            web.post(framing.CLOCK, self._start_clock),
-        ]
+    def routes(self) -> Routes:
+        return {
+            f"POST {framing.BATCH}": self._post,
+            f"GET {framing.WATCH}/{{resource}}": self._watch,
+            f"POST {framing.SAMPLES}": self._post,
+            f"GET {framing.CLOCK}": self._read_clock,
+            f"POST {framing.CLOCK}": self._start_clock,
+        }
 
     async def _post(self, http: web.Request) -> web.Response:
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
@@ -84,7 +85,7 @@ class EmulatorRoutes:
         for sample in samples:
             self._registry.record(sample)
 
-    async def _watch(self, http: web.Request) -> web.StreamResponse:
+    async def _watch(self, http: web.Request, resource: str) -> web.StreamResponse:
         part, stream, latest = (
             http.query.get(framing.PART),
             WatchStream(msgpack_frame),
@@ -93,7 +94,7 @@ class EmulatorRoutes:
         version = latest if part == framing.FUTURE else http.query.get("resourceVersion", "")
         if not version.isdecimal():
             raise errors.bad_request("resourceVersion is required")
-        unsubscribe = self._registry.subscribe(http.match_info["resource"], int(version), dict(http.query), stream)
+        unsubscribe = self._registry.subscribe(resource, int(version), dict(http.query), stream)
         if part == framing.PAST:
             unsubscribe()
             stream.disconnect()

@@ -11,7 +11,6 @@ from base64 import b64decode
 from functools import lru_cache
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Handler, Middleware
 
 from apiserver.http.responses import error_response
 from apiserver.model.errors import ApiError
@@ -22,19 +21,16 @@ HEALTH_PATHS = ("/readyz", "/healthz", "/livez")  # open to all, as upstream's a
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(?::\d*)?")
 
 
-def guard(token: str | None) -> Middleware:
-    @web.middleware
-    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        host, origin = request.headers.get(hdrs.HOST), request.headers.get(hdrs.ORIGIN)
-        if token is None and host is not None and not _names_loopback(host):
-            return _forbidden(f"the Host {host!r} is not this machine's loopback. To be reached so, give --advertise")
-        if origin is not None and origin.lower() != f"{request.scheme}://{host}".lower():
-            return _forbidden(f"requests from the Origin {origin!r} are not served")
-        if token is not None and request.path not in HEALTH_PATHS and not _has_token(request, token):
-            return _unauthorized(request)
-        return await handler(request)
-
-    return guarded
+def refusal_of(request: web.Request, token: str | None) -> web.Response | None:
+    """Return the answer to a request that is not let in."""
+    host, origin = request.headers.get(hdrs.HOST), request.headers.get(hdrs.ORIGIN)
+    if token is None and host is not None and not _names_loopback(host):
+        return _forbidden(f"the Host {host!r} is not this machine's loopback. To be reached so, give --advertise")
+    if origin is not None and origin.lower() != f"{request.scheme}://{host}".lower():
+        return _forbidden(f"requests from the Origin {origin!r} are not served")
+    if token is not None and request.path not in HEALTH_PATHS and not _has_token(request, token):
+        return _unauthorized(request)
+    return None
 
 
 @lru_cache(64)

@@ -1,14 +1,14 @@
 """Applies a live API server's faults to outside clients. The emulator's own components get them through their Link."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from apiserver.client.transports.link import HEALTHY, Condition
 from apiserver.client.transports.server_faults import ROUTE, ServerFaults
 from apiserver.http.responses import negotiated_response, read_body
+from apiserver.http.routing import Handler, Routes
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
 from apiserver.storage.memory import MemoryStore
@@ -26,16 +26,17 @@ class Impairment:
         self._reachable = asyncio.Event()
         self._reachable.set()
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.post(ROUTE, self._apply_faults)]
+    def routes(self) -> Routes:
+        return {f"POST {ROUTE}": self._apply_faults}
 
     def spares_outsiders(self) -> bool:
         return self._faults.server == HEALTHY
 
-    @web.middleware
-    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if self.spares_outsiders() or request.path.startswith(_OWN_ROUTES):
-            return await handler(request)
+    def middleware(self, request: web.Request, handler: Handler) -> Awaitable[web.StreamResponse]:
+        is_spared = self.spares_outsiders() or request.path.startswith(_OWN_ROUTES)
+        return handler(request) if is_spared else self._impair(request, handler)
+
+    async def _impair(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         await self._reachable.wait()
         await asyncio.sleep(self._faults.server.request_delay / self._speed)
         response = await handler(request)

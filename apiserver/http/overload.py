@@ -1,15 +1,13 @@
-"""Limits on requests in flight. A request past the limit is answered with 429 at once."""
+"""Limits on requests in flight: how many there may be, and how long each may take."""
 
 import asyncio
+import time
 from collections import Counter
-from contextlib import suppress
 from enum import StrEnum
+from typing import Any
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Handler
 
-from apiserver.http.guards import HEALTH_PATHS
-from apiserver.http.responses import error_response
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
 
@@ -60,37 +58,34 @@ class Seats:
         self.taken[lane] += 1
         return None
 
-    @web.middleware
-    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path in HEALTH_PATHS or request.path == "/metrics":
-            return await handler(request)
-        lane = lane_of(request)
-        if refusal := self.take(lane):
-            return error_response(refusal)
-        try:
-            if lane in (Lane.WATCH, Lane.EMULATOR):
-                return await handler(request)
-            return await _answer_in_time(request, handler)
-        finally:
-            self.taken[lane] -= 1
 
+class Deadlines:
+    """Cancels the task of a request that has taken too long. All requests share one timer."""
 
-async def _answer_in_time(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Handle a request and send its answer within the timeout.
+    def __init__(self) -> None:
+        self._due: dict[asyncio.Task[Any], float] = {}  # the earliest first
+        self._cancelled: set[asyncio.Task[Any]] = set()
+        self._has_timer = False
 
-    The seat is held until the answer has left, so clients that do not read cannot fill the memory.
-    """
-    response = None
-    with suppress(TimeoutError):
-        async with asyncio.timeout(REQUEST_SECONDS):
-            # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop.
-            await asyncio.sleep(0)
-            response = await handler(request)
-            with suppress(ConnectionError):
-                await response.prepare(request)
-                await response.write_eof()
-            return response
-    if response is not None and request.transport is not None:
-        request.transport.abort()
-    message = "Timeout: request did not complete within the allotted timeout"
-    return error_response(ApiError(504, "Timeout", message)) if response is None else response
+    def start(self, task: asyncio.Task[Any]) -> None:
+        self._due[task] = time.monotonic() + REQUEST_SECONDS
+        if not self._has_timer:
+            self._cancel_overdue()
+
+    def stop(self, task: asyncio.Task[Any]) -> None:
+        if self._due.pop(task, None) is None:
+            self._cancelled.discard(task)
+
+    def has_cancelled(self, task: asyncio.Task[Any]) -> bool:
+        return task in self._cancelled
+
+    def _cancel_overdue(self) -> None:
+        now, self._has_timer = time.monotonic(), False
+        for task, due in list(self._due.items()):
+            if due > now:
+                self._has_timer = True
+                asyncio.get_running_loop().call_later(due - now, self._cancel_overdue)
+                return
+            del self._due[task]
+            self._cancelled.add(task)
+            task.cancel()

@@ -1,6 +1,5 @@
 """Requests, counted and timed under upstream's metric names."""
 
-import asyncio
 import re
 import time
 from bisect import bisect_left
@@ -10,11 +9,10 @@ from functools import lru_cache
 from itertools import accumulate
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from apiserver.http.overload import Lane, Seats, lane_of
+from apiserver.http.overload import Lane, Seats
 
 _SECONDS = (
     *(0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5),
@@ -44,26 +42,13 @@ class _Series:
 
 
 class RequestMetrics:
-    """A middleware that counts and times requests, and a Prometheus collector of the seats in use."""
+    """A Prometheus collector of the requests that have ended, and of the seats in use."""
 
     def __init__(self, seats: Seats, metrics: CollectorRegistry) -> None:
         self._seats = seats
         self._served: set[Labels] = set()
         self._series: dict[Labels, _Series] = defaultdict(_Series)
         metrics.register(self)
-
-    @web.middleware
-    async def count(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        began, code = time.perf_counter(), 500
-        try:
-            response = await handler(request)
-            code = response.status
-            return response
-        except asyncio.CancelledError:  # the client has left, which is how most watches end
-            code = 200 if lane_of(request) is Lane.WATCH else 504
-            raise
-        finally:
-            self.observe(labels_of(request), code, began)
 
     def observe(self, labels: Labels, code: int, began: float) -> None:
         """Count a request that has ended. `began` is a time of `perf_counter`."""
@@ -102,9 +87,9 @@ class RequestMetrics:
         return labels if path in self._served else (labels[0], "", "", "", "", "")
 
 
-def labels_of(request: web.Request) -> Labels:
+def labels_of(request: web.Request, lane: Lane) -> Labels:
     parse = _labels if len(request.path) <= _LONGEST_CACHED_PATH else _labels.__wrapped__
-    return parse(request.method, request.path, lane_of(request))
+    return parse(request.method, request.path, lane)
 
 
 @lru_cache(256)

@@ -1,26 +1,28 @@
-"""The aiohttp application."""
+"""The API server's routes, and listening for requests."""
 
+import asyncio
 import resource
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
 from apiserver.client.clocks.real import RealClock
+from apiserver.http.dispatch import Dispatcher, Middleware
 from apiserver.http.emulator_routes import EmulatorRoutes
-from apiserver.http.guards import guard
 from apiserver.http.kubernetes.routes import KubernetesRoutes
 from apiserver.http.overload import Seats
 from apiserver.http.relayed_calls import RelayedCalls
 from apiserver.http.request_metrics import RequestMetrics
-from apiserver.http.responses import failure_response
+from apiserver.http.routing import ANY, Routes
 from apiserver.model import errors
+from apiserver.model.objects import EMPTY
 from apiserver.model.values.addresses import is_loopback
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
@@ -39,21 +41,13 @@ class _Families(NamedTuple):
         return self.families
 
 
-@web.middleware
-async def errors_as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except Exception as error:
-        return failure_response(error)
-
-
 @asynccontextmanager
 async def serving(
     registry: Registry,
     clock: RealClock,
     listener: socket.socket,
-    more_routes: Iterable[web.RouteDef] = (),
-    more_middlewares: Iterable[Middleware] = (),
+    more_routes: Routes = EMPTY,
+    middleware: Middleware | None = None,
     more_metrics: Callable[[], Awaitable[Iterable[Metric]]] | None = None,
     *,
     tls: ssl.SSLContext | None = None,
@@ -78,36 +72,36 @@ async def serving(
 
     requests, own = RequestMetrics(seats, metrics), EmulatorRoutes(registry, clock)
     relayed = RelayedCalls(registry, seats, requests, own.perform, takes_standard_calls)
-    middlewares = [
-        requests.count,
-        guard(token),
-        seats.admit,
-        errors_as_status,
-        *more_middlewares,
-    ]
-    app = web.Application(middlewares=middlewares, client_max_size=framing.MAX_BODY_BYTES)
-    app.add_routes([web.get("/readyz", ready), web.get("/healthz", ready), web.get("/livez", alive)])
-    app.add_routes([web.get("/metrics", scrape), web.get(framing.CALLS, relayed.respond), *own.routes(), *more_routes])
-    app.router.add_route("*", "/{path:.*}", KubernetesRoutes(registry).handle)
-    async with listening(app, listener, registry.cache.disconnect_all, tls=tls, token=token):
+    routes: Routes = {
+        "GET /readyz": ready,
+        "GET /healthz": ready,
+        "GET /livez": alive,
+        "GET /metrics": scrape,
+        f"GET {framing.CALLS}": relayed.respond,
+        **own.routes(),
+        **more_routes,
+        ANY: KubernetesRoutes(registry).handle,
+    }
+    dispatcher = Dispatcher(routes, token, seats, requests, middleware)
+    async with listening(dispatcher, listener, registry.cache.disconnect_all, tls):
         yield
 
 
 @asynccontextmanager
 async def listening(
-    app: web.Application,
-    listener: socket.socket,
-    end_watches: Callable[[], None],
-    *,
-    tls: ssl.SSLContext | None,
-    token: str | None,
+    dispatcher: Dispatcher, listener: socket.socket, end_watches: Callable[[], None], tls: ssl.SSLContext | None
 ) -> AsyncIterator[None]:
-    if not is_loopback(listener.getsockname()[0]) and not (tls and token):
+    if not is_loopback(listener.getsockname()[0]) and not (tls and dispatcher.token):
         raise ValueError("any address but loopback needs TLS and a token")
     _allow_many_connections()
-    runner = web.AppRunner(
-        app, access_log=None, handler_cancellation=True, shutdown_timeout=1, max_line_size=_LINE_BYTES
+    server = web.Server(
+        dispatcher.handle,  # type: ignore[arg-type]
+        request_factory=partial(web.Request, loop=asyncio.get_running_loop(), client_max_size=framing.MAX_BODY_BYTES),
+        handler_cancellation=True,
+        access_log=None,
+        max_line_size=_LINE_BYTES,
     )
+    runner = web.ServerRunner(server, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=tls).start()

@@ -63,6 +63,7 @@ class Journal:
         self._heading, self._path = folder / "heading.json", folder / "entries"
         self._file: BinaryIO | None = None
         self._size = 0
+        self._unwritten: list[bytes] = []
         self._replaying = self._awaits_everything = False
 
     def heading(self) -> Heading | None:
@@ -75,6 +76,7 @@ class Journal:
 
     def begin(self) -> None:
         self._file, self._size = self._path.open("wb", buffering=0), 0
+        self._unwritten.clear()
 
     def head(self, heading: Heading) -> None:
         draft = self._heading.with_suffix(".new")
@@ -98,7 +100,9 @@ class Journal:
         known, pause_at = WatchCache(history=0), 0.0
         with self._path.open("rb") as file:
             while self._file:
-                if time.monotonic() > pause_at:
+                if self._unwritten:
+                    self._write()
+                elif time.monotonic() > pause_at:
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE_SECONDS
                 elif length := file.read(_LENGTH_BYTES):
@@ -120,15 +124,25 @@ class Journal:
         self._awaits_everything = False
 
     def record(self, sample: Sample) -> None:
-        self._append(encode_entry("sample", sample=sample))
+        """Samples come by the hundred, and share one write. It is made before their sender is answered."""
+        if not self._unwritten:
+            asyncio.get_running_loop().call_soon(self._write)
+        self._queue(encode_entry("sample", sample=sample))
 
     def _append(self, data: bytes) -> None:
-        if self._file is None:
+        self._queue(data)
+        self._write()
+
+    def _queue(self, data: bytes) -> None:
+        self._unwritten += len(data).to_bytes(_LENGTH_BYTES), data
+
+    def _write(self) -> None:
+        frames, self._unwritten = b"".join(self._unwritten), []
+        if self._file is None or not frames:
             return
-        frame = len(data).to_bytes(_LENGTH_BYTES) + data
-        self._size += len(frame)
+        self._size += len(frames)
         with suppress(OSError):
-            if (self._size <= MAX_BYTES or self._replaying) and self._file.write(frame) == len(frame):
+            if (self._size <= MAX_BYTES or self._replaying) and self._file.write(frames) == len(frames):
                 return
         self._file.close()
         self._file = None

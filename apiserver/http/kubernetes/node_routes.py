@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import web
 
 from apiserver.http.responses import json_response
+from apiserver.http.routing import Routes
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.kinds import NODES, PODS
@@ -27,7 +28,7 @@ class NodeRoutes:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 
-    def routes(self) -> list[web.RouteDef]:
+    def routes(self) -> Routes:
         readers = {
             f"{_METRICS}/nodes": (NODE_METRICS, ""),
             f"{_METRICS}/nodes/{{name}}": (NODE_METRICS, ""),
@@ -38,23 +39,24 @@ class NodeRoutes:
             "/api/v1/nodes/{name}/proxy/stats/summary/": (NODES, "stats"),
             f"{_POD}/cgroups": (PODS, "cgroups"),
         }
-        as_json = [web.get(path, partial(self._json, *reader)) for path, reader in readers.items()]
-        return [*as_json, web.get(f"{_POD}/log", self._log)]
+        as_json = {f"GET {path}": partial(self._json, *reader) for path, reader in readers.items()}
+        return {**as_json, f"GET {_POD}/log": self._log}
 
-    async def _read(self, resource: str, subresource: str, http: web.Request) -> Any:
-        namespace, name = http.match_info.get("namespace", ""), http.match_info.get("name", "")
+    async def _read(
+        self, resource: str, subresource: str, http: web.Request, namespace: str = "", name: str = ""
+    ) -> Any:
         request = Request("get" if name else "list", resource, namespace, name, None, subresource, dict(http.query))
         (reply,) = await self._registry.handle([request])
         return reply.result()
 
-    async def _json(self, resource: str, subresource: str, http: web.Request) -> web.Response:
+    async def _json(self, resource: str, subresource: str, http: web.Request, **names: str) -> web.Response:
         if _flag(http, "watch"):
             raise errors.not_allowed()
-        return json_response(await self._read(resource, subresource, http))
+        return json_response(await self._read(resource, subresource, http, **names))
 
-    async def _log(self, http: web.Request) -> web.StreamResponse:
+    async def _log(self, http: web.Request, **names: str) -> web.StreamResponse:
         tail, room = _count(http, "tailLines"), _count(http, "limitBytes")
-        log = await self._read(PODS, "log", http)
+        log = await self._read(PODS, "log", http, **names)
         run, seen = log["run"], log["lines"][: max(0, len(log["lines"]) - tail)]
         response = web.StreamResponse(headers={"Content-Type": "text/plain; charset=utf-8"})
         with suppress(ConnectionError, ApiError):  # the client has disconnected, or the pod is gone
@@ -68,7 +70,7 @@ class NodeRoutes:
                 if not (_flag(http, "follow") and log["running"] and room):
                     break
                 await asyncio.sleep(_FOLLOW_SECONDS)
-                log = await self._read(PODS, "log", http)
+                log = await self._read(PODS, "log", http, **names)
         return response
 
 

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from apiserver.http.kubernetes import access_reviews, discovery, openapi
 from apiserver.http.kubernetes.bodies import attach_body
-from apiserver.http.kubernetes.paths import Route, route
+from apiserver.http.kubernetes.paths import route
 from apiserver.http.kubernetes.presentation import Presenter
 from apiserver.http.kubernetes.watch import StandardWatch
 from apiserver.http.responses import add_warnings, error_response, failure_response
@@ -25,22 +25,19 @@ class KubernetesRoutes:
 
     async def handle(self, http: web.Request) -> web.StreamResponse:
         try:
-            if (http.method, http.path) == ("POST", access_reviews.PATH):
+            if http.path == access_reviews.PATH and http.method == "POST":
                 return await access_reviews.allow(http)
-            if found := route(http, self._registry.kinds):
-                return await self._serve(http, found)
-            return self._describe(http)
-        except Exception as error:
+            if not (found := route(http, self._registry.kinds)):
+                return self._describe(http)
+            kind, request, watch = found
+            presenter = Presenter(http, self._registry.strategy_of(kind), request, self._registry.clock)
+            if watch:
+                return await StandardWatch(self._registry, request, presenter).respond(http)
+            warnings = await complete_request(http, kind, request, self._is_fast)
+            (reply,) = await self._registry.handle([request])
+            return reply_response(request, reply, presenter, warnings)
+        except Exception as error:  # a fault that loses replies loses refusals too
             return failure_response(error)
-
-    async def _serve(self, http: web.Request, found: Route) -> web.StreamResponse:
-        kind, request, watch = found
-        presenter = Presenter(http, self._registry.strategy_of(kind), request, self._registry.clock)
-        if watch:
-            return await StandardWatch(self._registry, request, presenter).respond(http)
-        warnings = await complete_request(http, kind, request, self._is_fast)
-        (reply,) = await self._registry.handle([request])
-        return reply_response(request, reply, presenter, warnings)
 
     def _describe(self, http: web.Request) -> web.Response:
         describe = openapi.respond if http.path.startswith("/openapi/") else discovery.respond

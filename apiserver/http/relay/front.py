@@ -18,10 +18,12 @@ from apiserver.http.calls import Call
 from apiserver.http.kubernetes.paths import route
 from apiserver.http.kubernetes.presentation import Presenter
 from apiserver.http.kubernetes.routes import complete_request, reply_response
+from apiserver.http.overload import lane_of
 from apiserver.http.relay.uplink import BROKEN, Uplink, no_answer
 from apiserver.http.relayed_calls import DECLINED, STANDARD, encode_standard
 from apiserver.http.request_metrics import labels_of
 from apiserver.http.responses import read_bytes
+from apiserver.http.routing import ANY, Routes
 from apiserver.http.watches import WatchStream, json_lines
 from apiserver.model import fast_paths
 from apiserver.model.errors import ApiError
@@ -57,8 +59,8 @@ class Front:
         self._is_fast = fast_paths.are_on()
         self._strategies = {resource: Strategy(kind) for resource, kind in KINDS.items()}
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.route("*", "/{path:.*}", self._handle)]
+    def routes(self) -> Routes:
+        return {ANY: self._handle}
 
     async def _handle(self, http: web.Request) -> web.StreamResponse:
         body = await read_bytes(http)
@@ -76,7 +78,7 @@ class Front:
             if watch or not presenter.is_plain or (http.method == hdrs.METH_GET and not is_plain_read):
                 return None
             warnings = await complete_request(http, kind, request, self._is_fast)
-            call = Call(STANDARD, encode_standard(request, labels_of(http), self._is_fast))
+            call = Call(STANDARD, encode_standard(request, labels_of(http, lane_of(http)), self._is_fast))
         except (ApiError, OverflowError, UnicodeError):  # msgpack cannot hold all that a request can
             return None
         answer = await self._uplink.ask(call)

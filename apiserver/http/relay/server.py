@@ -2,18 +2,19 @@
 
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
 from aiohttp import web
 
 from apiserver.http.calls import Answer, Call, OnAnswer, answer_calls, call_of, response_of
-from apiserver.http.guards import guard
+from apiserver.http.dispatch import Dispatcher
 from apiserver.http.overload import Seats
 from apiserver.http.relay.shared_watches import SharedWatches
 from apiserver.http.relay.uplink import Uplink
-from apiserver.http.server import errors_as_status, listening
+from apiserver.http.routing import Routes
+from apiserver.http.server import listening
 from apiserver.model import errors
 from apiserver.model.wire import framing
 from apiserver.model.wire.endpoint import Endpoint
@@ -25,7 +26,7 @@ _POSTS = (framing.BATCH, framing.SAMPLES)
 async def relaying(
     server: Endpoint,
     listener: socket.socket,
-    more_routes: Callable[[Uplink], Iterable[web.RouteDef]] = lambda _: (),
+    more_routes: Callable[[Uplink], Routes] = lambda _: {},
     *,
     tls: ssl.SSLContext | None = None,
     token: str | None = None,
@@ -45,14 +46,15 @@ async def relaying(
         else:
             then(Answer.of_error(errors.no_such_route()))
 
-    middlewares = [guard(token), Seats(times=2).admit, errors_as_status]  # the server's limits are met first
-    app = web.Application(middlewares=middlewares, client_max_size=framing.MAX_BODY_BYTES)
-    app.add_routes([web.post(path, post) for path in _POSTS])
-    app.router.add_get(framing.WATCH + "/{resource}", watches.respond)
-    app.router.add_get(framing.CALLS, partial(answer_calls, perform=pass_on))
-    app.add_routes(more_routes(uplink))
+    routes: Routes = {
+        **{f"POST {path}": post for path in _POSTS},
+        f"GET {framing.WATCH}/{{resource}}": lambda http, resource: watches.respond(http),
+        f"GET {framing.CALLS}": partial(answer_calls, perform=pass_on),
+        **more_routes(uplink),
+    }
+    dispatcher = Dispatcher(routes, token, Seats(times=2))  # the server's limits are met first
     try:
-        async with listening(app, listener, watches.disconnect_all, tls=tls, token=token):
+        async with listening(dispatcher, listener, watches.disconnect_all, tls):
             yield
     finally:
         await uplink.close()

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from aiohttp import web
 
+from apiserver.http.routing import Routes
 from apiserver.model import errors
 from apiserver.model.kinds import NAMESPACES
 from apiserver.model.wire.framing import DASHBOARD
@@ -24,8 +25,8 @@ class DashboardRoutes:
         self._registry, self._results, self._measuring = registry, results, measuring
         self._drawing: asyncio.Task[Drawing] | None = None
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.get(DASHBOARD, self._page), web.get(f"{DASHBOARD}/", self._page), web.get(_SECTIONS, self._content)]
+    def routes(self) -> Routes:
+        return {f"GET {DASHBOARD}": self._page, f"GET {DASHBOARD}/": self._page, f"GET {_SECTIONS}": self._content}
 
     @property
     def _is_starting(self) -> bool:

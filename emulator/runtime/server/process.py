@@ -111,7 +111,8 @@ async def _start_serving(
         return [*await measuring.ask(Measurements.metrics), *stored_metrics(registry)]
 
     parts = results, impairment, NodeRoutes(registry), DashboardRoutes(registry, results, measuring)
-    more = [route for part in parts for route in part.routes()], [impairment.middleware], metrics
+    routes = {route: handler for part in parts for route, handler in part.routes().items()}
+    more = routes, impairment.middleware, metrics
     if apart is None:
         tls, token = server_side(Path(settings.credentials)) if settings.credentials else (None, None)
         await stack.enter_async_context(serving(registry, clock, listener, *more, tls=tls, token=token))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from apiserver.client.clocks.clock import Timer
 from apiserver.client.clocks.real import RealClock
 from apiserver.http.responses import negotiated_response, read_body
+from apiserver.http.routing import Routes
 from apiserver.model import errors
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
@@ -44,13 +45,13 @@ class ResultRoutes:
             self._journal.resume()
             self.recover(_RESTARTED)
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post(framing.PLAN, self._plan),
-            web.get(framing.PROGRESS, self._progress),
-            web.get(framing.FIGURES, self._figures),
-            web.get(framing.RESULT, self._result),
-        ]
+    def routes(self) -> Routes:
+        return {
+            f"POST {framing.PLAN}": self._plan,
+            f"GET {framing.PROGRESS}": self._progress,
+            f"GET {framing.FIGURES}": self._figures,
+            f"GET {framing.RESULT}": self._result,
+        }
 
     @property
     def is_resuming(self) -> bool:

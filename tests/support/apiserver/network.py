@@ -40,7 +40,7 @@ class Network:
         )
         self.server = Endpoint(ports.url_of(listener), "server")
 
-    async def relay(self, to=None, more_routes=lambda _: ()):
+    async def relay(self, to=None, more_routes=lambda _: {}):
         """The relay's endpoint, and the function that stops it."""
         own = await self.stack.enter_async_context(AsyncExitStack())
         listener = own.enter_context(ports.listen(0))

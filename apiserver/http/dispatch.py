@@ -1,0 +1,97 @@
+"""The way of every request: the guards, a seat, its handler within the time limit, and the metrics."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from aiohttp import HttpVersion11, hdrs, web
+
+from apiserver.http.guards import HEALTH_PATHS, refusal_of
+from apiserver.http.overload import Deadlines, Lane, Seats, lane_of
+from apiserver.http.request_metrics import RequestMetrics, labels_of
+from apiserver.http.responses import error_response, failure_response
+from apiserver.http.routing import Handler, Router, Routes
+from apiserver.model.errors import ApiError
+
+Middleware = Callable[[web.Request, Handler], Awaitable[web.StreamResponse]]
+
+_NEED_NO_SEAT = (*HEALTH_PATHS, "/metrics")
+_TIMED_OUT = "Timeout: request did not complete within the allotted timeout"
+
+
+class Dispatcher:
+    """The one handler of aiohttp's low-level server.
+
+    An Application with a middleware for each step would take a tenth of the API server's time.
+    """
+
+    def __init__(
+        self,
+        routes: Routes,
+        token: str | None,
+        seats: Seats,
+        metrics: RequestMetrics | None = None,
+        middleware: Middleware | None = None,
+    ) -> None:
+        self.token, self._router, self._seats = token, Router(routes), seats
+        self._metrics, self._middleware, self._deadlines = metrics, middleware, Deadlines()
+
+    async def handle(self, http: web.Request) -> web.StreamResponse:
+        began, lane, code = time.perf_counter(), lane_of(http), 500
+        try:
+            response: web.StreamResponse | None = refusal_of(http, self.token)
+            if response is None:
+                response = await (self._answer(http) if http.path in _NEED_NO_SEAT else self._admit(http, lane))
+            code = response.status
+            return response
+        except asyncio.CancelledError:  # the client has left, which is how most watches end
+            code = 200 if lane is Lane.WATCH else 504
+            raise
+        finally:
+            if self._metrics:
+                self._metrics.observe(labels_of(http, lane), code, began)
+
+    async def _admit(self, http: web.Request, lane: Lane) -> web.StreamResponse:
+        """Hold a seat until the answer has left, so that clients that do not read cannot fill the memory."""
+        if refusal := self._seats.take(lane):
+            return error_response(refusal)
+        response, task = None, asyncio.current_task()
+        assert task
+        try:
+            if lane in (Lane.WATCH, Lane.EMULATOR):
+                return await self._answer(http)
+            self._deadlines.start(task)
+            # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop.
+            await asyncio.sleep(0)
+            response = await self._answer(http)
+            with suppress(ConnectionError):
+                await response.prepare(http)
+                await response.write_eof()
+            return response
+        except asyncio.CancelledError:
+            if not self._deadlines.has_cancelled(task) or task.uncancel():
+                raise
+            if response is not None and http.transport is not None:
+                http.transport.abort()
+            return error_response(ApiError(504, "Timeout", _TIMED_OUT)) if response is None else response
+        finally:
+            self._deadlines.stop(task)
+            self._seats.taken[lane] -= 1
+
+    async def _answer(self, http: web.Request) -> web.StreamResponse:
+        try:
+            if hdrs.EXPECT in http.headers:
+                await _ask_for_the_body(http)
+            handler = self._router.handler_of(http)
+            return await (self._middleware(http, handler) if self._middleware else handler(http))
+        except Exception as error:
+            return failure_response(error)
+
+
+async def _ask_for_the_body(http: web.Request) -> None:
+    """Answer `Expect: 100-continue`, which curl sends before a long body."""
+    if http.headers[hdrs.EXPECT].lower() != "100-continue":
+        raise web.HTTPExpectationFailed
+    if http.version == HttpVersion11 and http.transport:
+        http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
