@@ -27,10 +27,12 @@ class Spool:
     def add(self, row: Any) -> None:
         self._rows.append(row)
         if len(self._rows) >= _ROWS_IN_MEMORY:
-            level = 0 if self._on_disk < _UNCOMPRESSED_BYTES and not self._in_memory else 1
-            chunk, self._rows = packed(self._encode(self._rows), level), []
-            if self._in_memory or not self._write(chunk):
-                self._in_memory.append(chunk)
+            self._spill()
+
+    def extend(self, rows: Iterable[Any]) -> None:
+        self._rows += rows
+        if len(self._rows) >= _ROWS_IN_MEMORY:
+            self._spill()
 
     def contents(self, unfinished: Iterable[Any] = ()) -> bytes:
         on_disk = b""
@@ -38,6 +40,12 @@ class Spool:
             self._file.seek(0)
             on_disk = self._file.read()[: self._on_disk]
         return b"".join([on_disk, *self._in_memory, packed(self._encode([*self._rows, *unfinished]))])
+
+    def _spill(self) -> None:
+        level = 0 if self._on_disk < _UNCOMPRESSED_BYTES and not self._in_memory else 1
+        chunk, self._rows = packed(self._encode(self._rows), level), []
+        if self._in_memory or not self._write(chunk):
+            self._in_memory.append(chunk)
 
     def _write(self, chunk: bytes) -> bool:
         """Append a chunk to the file, and return whether all of the chunk was written."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 
 from msgspec import Struct
@@ -55,14 +56,23 @@ def kept_pods(
     with _parsing(result, PodRow):
         for row in read_cells(result, PodRow, POD_COLUMNS):
             space, name, job, node, workload, phase, reason, wanted, created, started, ended = row[:_RANKED_BY]
-            key, causes = f"{space}/{name}", [*map(float, row[_FIRST_CAUSE:])] if wanted else None
-            waited = sum(causes) if causes else float(started or ended or end) - float(created)
-            largest = causes.index(max(causes)) if causes else None
+            key = f"{space}/{name}"
+            if wanted:
+                waited, largest = _wait(row[_FIRST_CAUSE:])
+            else:
+                waited, largest = float(started or ended or end) - float(created), -1
             kind = workload, phase, reason, not started, largest, node in nodes and node
             ranking.add(row, key, waited, kind, key in names or (bool(jobs) and f"{space}/{job}" in jobs))
             on_nodes[node] += 1
     on_nodes.pop("", None)
     return Kept(POD_COLUMNS, ranking.best(), ranking.count), on_nodes
+
+
+@lru_cache(64)  # the pods of a job often wait alike
+def _wait(causes: Cells) -> tuple[float, int]:
+    """Return the seconds that a pod waited, and the index of the largest cause."""
+    seconds = [*map(float, causes)]
+    return sum(seconds), seconds.index(max(seconds))
 
 
 def kept_jobs(result: Result, most: int, wanted: Collection[str]) -> Kept:

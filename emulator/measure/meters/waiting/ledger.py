@@ -30,6 +30,14 @@ class _Account(Struct, gc=False):
     throttled: float = 0.0  # the reading of `waiting.limit` at `since`
 
 
+class _Waited(Struct, gc=False):
+    """Some spans, and the cells that they give in pods.csv and in waits.csv."""
+
+    spans: list[Span]
+    totals: Row
+    waits: list[Row]
+
+
 class Ledger:
     """Follows each pod from one cause to the next, and writes the pod's waits once it has stopped waiting."""
 
@@ -38,6 +46,7 @@ class Ledger:
         self._open: dict[str, _Account] = {}  # by UID
         self._settled: dict[str, Row] = {}  # by UID: the cells of pods.csv, until the pod ends
         self._rows = spooled_table("waits")
+        self._last = _Waited([], _totals([]), [])  # the pods of a job often wait alike
 
     def open(self, pod: Pod, earlier: list[Span], replaces: str, now: float) -> None:
         """Begin with a new pod. `earlier` has its waits from before it existed."""
@@ -55,13 +64,14 @@ class Ledger:
         account = self._open.pop(uid)
         if now > account.since:
             self._end_span(account, now)
-        self._settled[uid] = _cells(account)
-        for row in self._as_rows(account.job, account.key, uid, 1, account.spans):
-            self._rows.add(row)
+        if (spans := account.spans) != (last := self._last).spans:
+            last = self._last = _Waited(spans, _totals(spans), list(self._waits(1, spans)))
+        self._settled[uid] = _cells(account, last.totals)
+        who = account.job, account.key, uid, 1
+        self._rows.extend([who + wait for wait in last.waits])
 
     def never_created(self, job: str, pods: int, spans: list[Span]) -> None:
-        for row in self._as_rows(job, "", "", pods, spans):
-            self._rows.add(row)
+        self._rows.extend(self._as_rows(job, "", "", pods, spans))
 
     def take_cells(self, uid: str) -> Row:
         """Return an ended pod's cells of pods.csv, and forget the pod."""
@@ -69,7 +79,8 @@ class Ledger:
 
     def cells_so_far(self, uid: str, end: float) -> Row:
         if account := self._open.get(uid):
-            return _cells(self._until(account, end))
+            account = self._until(account, end)
+            return _cells(account, _totals(account.spans))
         return self._settled.get(uid, _NO_ACCOUNT)
 
     def contents(self, end: float, uncreated: Iterable[tuple[str, int, list[Span]]]) -> bytes:
@@ -99,20 +110,28 @@ class Ledger:
             parts = ((waiting.cause, end - start - (after - before)), (BIND_LIMIT, after - before))
             account.spans += ((cause, start, end, seconds) for cause, seconds in parts if seconds > _ROUNDING_ERROR)
 
-    def _as_rows(self, job: str, key: str, uid: str, pods: int, spans: list[Span]) -> Iterator[Row]:
-        """Yield a row for each span, or two if the warm-up ends within it."""
-        who, warmup = (job, key, uid, pods), self._warmup
+    def _as_rows(self, job: str, key: str, uid: str, pods: int, spans: list[Span]) -> list[Row]:
+        return [(job, key, uid, pods, *wait) for wait in self._waits(pods, spans)]
+
+    def _waits(self, pods: int, spans: list[Span]) -> Iterator[Row]:
+        """Yield the cause, start, end and seconds of each span, in two parts if the warm-up ends within it."""
+        warmup = self._warmup
         for cause, start, end, seconds in spans:
             if start < warmup < end:
-                yield *who, cause, to_microsecond(start), warmup, to_microsecond(pods * (warmup - start))
+                yield cause, to_microsecond(start), warmup, to_microsecond(pods * (warmup - start))
                 start, seconds = warmup, end - warmup
-            yield *who, cause, to_microsecond(start), to_microsecond(end), to_microsecond(pods * seconds)
+            yield cause, to_microsecond(start), to_microsecond(end), to_microsecond(pods * seconds)
 
 
-def _cells(account: _Account) -> Row:
-    """Return the cells `wanted`, the causes, `uncounted` and `replaces`."""
+def _totals(spans: list[Span]) -> Row:
+    """Return the seconds of each cause, and those that are `uncounted`."""
     totals: list[float | None] = [0] * len(_COLUMNS)
-    for cause, _, _, seconds in account.spans:
+    for cause, _, _, seconds in spans:
         column = _COLUMNS[cause]
         totals[column] = to_microsecond((totals[column] or 0) + seconds)
+    return tuple(totals)
+
+
+def _cells(account: _Account, totals: Row) -> Row:
+    """Return the cells of pods.csv from `wanted` to `replaces`."""
     return to_microsecond(account.spans[0][1] if account.spans else account.since), *totals, account.replaces
