@@ -1,20 +1,19 @@
 """The etcd store, which commits groups of writes as etcd transactions."""
 
 import asyncio
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from aetcd.rpc import TxnRequest
 from msgspec import DecodeError, msgpack
 
-from apiserver.model.change import Change
 from apiserver.model.objects import Obj, key_of
 from apiserver.storage.endpoints import DEFAULT_MAX_OPERATIONS, NO_TLS_FILES, TlsFiles
 from apiserver.storage.etcd.connection import Connection
 from apiserver.storage.etcd.maintenance import Maintenance, current_revision, members_out_of_space, recovery_advice
+from apiserver.storage.etcd.packing import Packer, Writes
 from apiserver.storage.etcd.unreadable import Check, Unreadable, printable, read_objects
 from apiserver.storage.etcd.writer_lease import FORMAT_VERSION, WriterLease
 from apiserver.storage.store import (
@@ -31,15 +30,12 @@ from apiserver.storage.store import (
 
 DEFAULT_PREFIX = "/schedlab"
 
-_MAX_BYTES = 1_200_000  # etcd takes 1.5 MiB
 _RETRY_SECONDS = 0.2
 
 _ROOM_SECONDS = 0.5  # between checks of whether a full etcd has room again
 # While etcd is full the version cannot be saved. Each of its revisions since then stands for this many versions,
 # which is more than a server gives out between two deletes, as kinds that are not stored use versions too.
 _VERSIONS_PER_REVISION = 100_000
-
-_Writes = dict[bytes, bytes | None]  # None deletes
 
 
 class _Item(NamedTuple):
@@ -71,7 +67,7 @@ class EtcdStore:
         migrations: Sequence[Migration] = (),
     ) -> None:
         self._migrations = migrations
-        self._max_keys = max_operations - 2  # a transaction also saves the version
+        self._packer = Packer(max_operations)
         self._connection = Connection(urls, tls)
         self._lease = WriterLease(self._connection, prefix, say)
         self._maintenance = Maintenance(self._connection, compact_seconds) if compact_seconds else None
@@ -85,7 +81,7 @@ class EtcdStore:
         self._awaiting_room: asyncio.Task[None] | None = None
         self._reclaiming = asyncio.Lock()  # etcd answers nothing while it defragments, so deletes wait
         self._reclaimed_at = 0  # etcd's revision when space was last reclaimed
-        self._unfinished: _Writes = {}  # a committed staged unit that cannot be applied while etcd is full
+        self._unfinished: Writes = {}  # a committed staged unit that cannot be applied while etcd is full
         self._warned: set[str] = set()
         self._was_full = False
 
@@ -158,13 +154,13 @@ class EtcdStore:
         tables: dict[str, dict[str, Obj]] = defaultdict(dict)
         for resource, obj in objects:
             tables[resource][key_of(obj)] = obj
-        writes: _Writes = {}
+        writes: Writes = {}
         for migrate in self._migrations:
             for resource, obj in list(migrate(tables)):
                 tables[resource][key_of(obj)] = obj
                 writes[self._objects + f"{resource}/{key_of(obj)}".encode()] = msgpack.encode(obj)
         if not self._lease.unfenced:
-            for part in self._split(writes | {self._root + b"format": b"%d" % FORMAT_VERSION}):
+            for part in self._packer.split(writes | {self._root + b"format": b"%d" % FORMAT_VERSION}):
                 await self._transact(part)
         return [(resource, tables[resource][key_of(obj)]) for resource, obj in objects]
 
@@ -238,12 +234,14 @@ class EtcdStore:
 
     async def _write(self, group: Group, done: Callable[[StoreError | None], None]) -> None:
         # Every part saves the group's last version, so no version is used twice after a crash.
-        version: _Writes = {self._version: str(group.version).encode()}
+        version: Writes = {self._version: str(group.version).encode()}
         try:
-            for writes in self._pack(group.units):
+            for writes, size in self._packer.pack(group.units, self._objects):
+                if self._maintenance:
+                    self._maintenance.uncompacted_bytes += size
                 if self._lease.unfenced:
                     await self._delete(writes)
-                elif self._fits(writes):
+                elif self._packer.fits(writes):
                     await self._transact(writes | version)
                 else:
                     await self._stage(writes, version)
@@ -255,12 +253,12 @@ class EtcdStore:
         else:
             done(None)
 
-    async def _delete(self, writes: _Writes) -> None:
+    async def _delete(self, writes: Writes) -> None:
         """Deletes from a full etcd. Past its quota, etcd 3.4 refuses even a transaction that only deletes."""
         if any(writes.values()) or not self._unfinished.keys().isdisjoint(writes):
             raise StoreFullError
         async with self._reclaiming:
-            for part in self._split(writes):
+            for part in self._packer.split(writes):
                 try:
                     await self._transact(part)
                 except StoreFullError:
@@ -269,40 +267,20 @@ class EtcdStore:
                         for key in part:
                             await client.delete(key)
 
-    def _pack(self, units: list[list[Change]]) -> Iterator[_Writes]:
-        """Yield transactions of as many whole units as fit. Of two writes to one key, the later is kept."""
-        packed: _Writes = {}
-        packed_bytes = 0
-        for unit in filter(None, units):
-            writes: _Writes = {}
-            size = 0
-            for change in unit:
-                key = self._objects + f"{change.resource}/{change.key}".encode()
-                value = writes[key] = None if change.type == "DELETED" else change.as_msgpack
-                size += len(key) + len(value or b"")
-            if self._maintenance:
-                self._maintenance.uncompacted_bytes += size
-            if packed and (len(packed) + len(writes) > self._max_keys or packed_bytes + size > _MAX_BYTES):
-                yield packed
-                packed, packed_bytes = {}, 0
-            packed.update(writes)
-            packed_bytes += size
-        yield packed
-
-    async def _stage(self, writes: _Writes, version: _Writes) -> None:
+    async def _stage(self, writes: Writes, version: Writes) -> None:
         """Write a unit that is too large for one transaction to staging keys. Setting the marker commits it."""
-        for number, part in enumerate(self._split(writes)):
+        for number, part in enumerate(self._packer.split(writes)):
             await self._transact({self._staged + b"%08d" % number: msgpack.encode(list(part.items()))})
         await self._transact({self._marker: b"1"} | version)
 
-    async def _read_staged(self) -> tuple[_Writes, list[bytes]]:
+    async def _read_staged(self) -> tuple[Writes, list[bytes]]:
         """Return the staged writes and the keys of their parts, if committed. Uncommitted parts are removed."""
         with self._connection.client() as client:
             parts, marked = list(await client.get_prefix(self._staged)), await client.get(self._marker)
         if not marked:
             await self._remove([part.key for part in parts])
             return {}, []
-        writes: _Writes = {}
+        writes: Writes = {}
         for part in parts:
             try:
                 writes.update(msgpack.decode(part.value, type=list[tuple[bytes, bytes | None]]))
@@ -312,15 +290,15 @@ class EtcdStore:
 
     async def _finish_staged(self) -> None:
         writes, keys = await self._read_staged()
-        for part in self._split(writes):
+        for part in self._packer.split(writes):
             await self._transact(part)
         await self._remove(keys)
 
     async def _remove(self, keys: list[bytes]) -> None:
-        for part in self._split(dict.fromkeys(keys)):
+        for part in self._packer.split(dict.fromkeys(keys)):
             await (self._delete if self._lease.unfenced else self._transact)(part)
 
-    async def _transact(self, writes: _Writes) -> None:
+    async def _transact(self, writes: Writes) -> None:
         """Commit one fenced transaction.
 
         The request is built here, as aetcd's `transaction` makes five objects for each key.
@@ -338,52 +316,3 @@ class EtcdStore:
             response = await client.kvstub.Txn(request, timeout=TIMEOUT_SECONDS)
         if not response.succeeded:
             raise self._lease.takeover_error()
-
-    def _fits(self, writes: _Writes) -> bool:
-        return len(writes) <= self._max_keys and _size(writes) <= _MAX_BYTES
-
-    def _split(self, writes: _Writes) -> Iterator[_Writes]:
-        part: _Writes = {}
-        part_bytes = 0
-        for key, value in writes.items():
-            size = _size({key: value})
-            if part and (len(part) == self._max_keys or part_bytes + size > _MAX_BYTES):
-                yield part
-                part, part_bytes = {}, 0
-            part[key] = value
-            part_bytes += size
-        if part:
-            yield part
-
-
-class ScratchEtcdStore(EtcdStore):
-    """A store for one run, under a prefix of its own.
-
-    It sees no other cluster's data, and deletes its own at the end.
-    """
-
-    def __init__(self, urls: str, run: str = "", **options: Any) -> None:
-        self._prefix = f"{DEFAULT_PREFIX}-runs/{run or os.urandom(8).hex()}"
-        super().__init__(urls, self._prefix, **options)
-
-    async def _as_full(self, snapshot: Snapshot) -> Snapshot:
-        """Nobody is there to delete objects, so the run fails unless dropping history makes room."""
-        if await self._reclaim(await current_revision(self._connection)):
-            raise StoreFullError  # `open` tries again
-        if not self._maintenance:
-            raise StoreRefusedError(self._advice())
-        raise StoreRefusedError(
-            f"etcd at {self._connection.urls} is full (database space exceeded), even without its history. "
-            "Run a smaller scenario, delete what else etcd holds, or use --store memory"
-        )
-
-    async def close(self) -> None:
-        await self._finish_work()
-        with suppress(StoreError), self._connection.client() as client:
-            if self._lease.fence:
-                await client.delete_prefix(f"{self._prefix}/".encode())
-        await super().close()
-
-
-def _size(writes: _Writes) -> int:
-    return sum(map(len, writes)) + sum(map(len, filter(None, writes.values())))
