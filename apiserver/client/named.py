@@ -21,3 +21,6 @@ class NamedClient(Client):
 
     def record(self, sample: Sample) -> None:
         self._client.record(sample)
+
+    def count_unsent(self, writes: int) -> None:
+        self._client.count_unsent(writes)

@@ -40,6 +40,8 @@ class Dispatcher:
     async def handle(self, http: web.Request) -> web.StreamResponse:
         began, lane, code = time.perf_counter(), lane_of(http), 500
         try:
+            if hdrs.EXPECT in http.headers:
+                _ask_for_the_body(http)
             response: web.StreamResponse | None = refusal_of(http, self.token)
             if response is None:
                 response = await (self._answer(http) if http.path in _NEED_NO_SEAT else self._admit(http, lane))
@@ -81,17 +83,13 @@ class Dispatcher:
 
     async def _answer(self, http: web.Request) -> web.StreamResponse:
         try:
-            if hdrs.EXPECT in http.headers:
-                await _ask_for_the_body(http)
             handler = self._router.handler_of(http)
             return await (self._middleware(http, handler) if self._middleware else handler(http))
         except Exception as error:
             return failure_response(error)
 
 
-async def _ask_for_the_body(http: web.Request) -> None:
-    """Answer `Expect: 100-continue`, which curl sends before a long body."""
-    if http.headers[hdrs.EXPECT].lower() != "100-continue":
-        raise web.HTTPExpectationFailed
-    if http.version == HttpVersion11 and http.transport:
+def _ask_for_the_body(http: web.Request) -> None:
+    """Answer `Expect: 100-continue`, which curl sends before a long body. Other expectations are ignored."""
+    if http.version == HttpVersion11 and http.headers[hdrs.EXPECT].lower() == "100-continue" and http.transport:
         http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

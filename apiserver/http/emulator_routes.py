@@ -62,7 +62,8 @@ class EmulatorRoutes:
                 self._registry.serve(batch, partial(_answer_batch, call, batch, self._clock.now(), then))
             elif call.route == framing.SAMPLES:
                 self._record(decode_body(call.body, list[Sample], call.content_type))
-                then(Answer(200, call.encode({})))
+                # The answer comes after the callback in which the journal writes the samples.
+                asyncio.get_running_loop().call_soon(then, Answer(200, call.encode({})))
             else:
                 raise errors.no_such_route()
         except Exception as error:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
+from urllib.parse import unquote
 
 from aiohttp import hdrs, web
 
 from apiserver.model import errors
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+_HandlerOfNames = Callable[..., Awaitable[web.StreamResponse]]
 # By method and path, as in "GET /nodes/{name}". A handler gets the part of the path in braces as a keyword argument.
-Routes = Mapping[str, Callable[..., Awaitable[web.StreamResponse]]]
+Routes = Mapping[str, _HandlerOfNames]
 
 ANY = "*"  # the route of every request that has no other
 
@@ -19,23 +21,25 @@ class Router:
     """A server's routes. HEAD goes where GET does."""
 
     def __init__(self, routes: Routes) -> None:
-        self._plain = {route: handler for route, handler in routes.items() if "{" not in route}
-        self._patterns: dict[str, list[tuple[re.Pattern[str], Callable[..., Awaitable[web.StreamResponse]]]]] = {}
-        self._otherwise = routes.get(ANY, _no_such_route)
-        for route in routes.keys() - self._plain.keys():
-            method, path = route.split()
-            pattern = re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(path)))
-            self._patterns.setdefault(method, []).append((pattern, routes[route]))
+        self._plain: dict[tuple[str, str], Handler] = {}
+        self._patterns: dict[str, list[tuple[re.Pattern[str], _HandlerOfNames]]] = {}
+        self._otherwise = routes.get(ANY, self._refuse)
+        for route, handler in routes.items():
+            method, _, path = route.partition(" ")
+            if "{" in path:
+                pattern = re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(path)))
+                self._patterns.setdefault(method, []).append((pattern, handler))
+            elif path:
+                self._plain[method, path] = handler
 
     def handler_of(self, http: web.Request) -> Handler:
         method = hdrs.METH_GET if http.method == hdrs.METH_HEAD else http.method
-        if handler := self._plain.get(f"{method} {http.path}"):
+        if handler := self._plain.get((method, http.path)):
             return handler
-        for pattern, handler in self._patterns.get(method, ()):
-            if match := pattern.fullmatch(http.path):
-                return partial(handler, **match.groupdict())
-        return self._otherwise
+        for pattern, of_names in self._patterns.get(method, ()):
+            if match := pattern.fullmatch(http.rel_url.path_safe):  # an escaped slash is part of a name
+                return partial(of_names, **{key: unquote(name) for key, name in match.groupdict().items()})
+        return self._otherwise if http.path.startswith("/") else self._refuse
 
-
-async def _no_such_route(_: web.Request) -> web.StreamResponse:
-    raise errors.no_such_route()
+    async def _refuse(self, http: web.Request) -> web.StreamResponse:
+        raise errors.not_allowed() if any(path == http.path for _, path in self._plain) else errors.no_such_route()

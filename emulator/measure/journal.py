@@ -124,7 +124,7 @@ class Journal:
         self._awaits_everything = False
 
     def record(self, sample: Sample) -> None:
-        """Samples come by the hundred, and share one write. It is made before their sender is answered."""
+        """Samples come by the hundred, and share one write, in the loop's next turn."""
         if not self._unwritten:
             asyncio.get_running_loop().call_soon(self._write)
         self._queue(encode_entry("sample", sample=sample))

@@ -1,12 +1,13 @@
 """What the benchmarks' bounds are ratios to. Each baseline is measured in the same run, on the same core."""
 
+import json
 import os
 import subprocess
 import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -38,24 +39,36 @@ def in_pod_lives(what: str, cpu_seconds: float, at_most: float | None = None) ->
     return Figure(what, cpu_seconds / pod_life_seconds(), "pod lives", at_most=at_most)
 
 
-def cpu_side_by_side(*commands: Command) -> list[float]:
-    """Run the commands at once on one core, and return their CPU times. A drift in the machine's speed hits all."""
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "emulator", *map(str, arguments), "-o", "json"],
-            cwd=tree,
-            env=os.environ | {"PYTHONPATH": str(tree)},
-            stdout=subprocess.DEVNULL,
-            preexec_fn=keep_to_one_core,
-        )
-        for arguments, tree in commands
-    ]
-    ends = [os.wait4(process.pid, 0) for process in processes]
-    for process, (_, status, _) in zip(processes, ends, strict=True):
-        process.returncode = status
-    if any(process.returncode for process in processes):
-        sys.exit("a command that the benchmark times has failed")
-    return [usage.ru_utime + usage.ru_stime for _, _, usage in ends]
+class Played(NamedTuple):
+    """What a command cost, and the digest of its placements."""
+
+    cpu_seconds: float
+    digest: str
+
+
+def side_by_side(*commands: Command) -> list[Played]:
+    """Run the commands at once on one core. A drift in the machine's speed hits all."""
+    with ExitStack() as stack:
+        outputs = [stack.enter_context(tempfile.TemporaryFile()) for _ in commands]
+        processes = [
+            subprocess.Popen(
+                [sys.executable, "-m", "emulator", *map(str, arguments), "-o", "json"],
+                cwd=tree,
+                env=os.environ | {"PYTHONPATH": str(tree)},
+                stdout=output,
+                preexec_fn=keep_to_one_core,
+            )
+            for (arguments, tree), output in zip(commands, outputs, strict=True)
+        ]
+        ends = [os.wait4(process.pid, 0) for process in processes]
+        played = []
+        for process, output, (_, status, usage) in zip(processes, outputs, ends, strict=True):
+            process.returncode = status
+            if status:
+                sys.exit("a command that the benchmark times has failed")
+            output.seek(0)
+            played.append(Played(usage.ru_utime + usage.ru_stime, json.load(output)["digest"]))
+        return played
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def rules(random, name):
     )
 
 
-def scenario(seed):
+def scenario(seed, engine):
     random = Random(seed)
     workloads = [
         {
@@ -56,7 +56,7 @@ def scenario(seed):
         "controlPlane": random.choice(["upstream", "unlimited"]),
         "latency": {"watch": random.choice(["5ms", {"exponential": "40ms"}])},
         "concurrency": {"model": random.choice(["shared-state", "unchecked-binding", "partitioned"])},
-        "schedulers": [{"name": "default-scheduler", "replicas": 4, "engine": random.choice(["kube"] * 3 + ["omega"])}],
+        "schedulers": [{"name": "default-scheduler", "replicas": 4, "engine": engine}],
         "nodes": [{"name": "n", "count": random.choice([4, 12, 40]), "capacity": capacity, "zones": ["x", "y"]}],
         "manifests": [
             {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9}
@@ -76,15 +76,15 @@ def figures(document):
     return result
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_shared_history_changes_no_figure(seed, monkeypatch):
+@pytest.mark.parametrize(("seed", "engine"), list(enumerate(["kube"] * 3 + ["omega", "mapreduce"])))
+def test_a_shared_history_changes_no_figure(seed, engine, monkeypatch):
     joined, join = [], SharedCell.join
     monkeypatch.setattr(SharedCell, "join", lambda cell, to, at: (joined.append(to), join(cell, to, at)))
     monkeypatch.setattr(deployment, "_FEWEST_TO_SHARE", 4)
     monkeypatch.setattr(history, "_STEPS_BETWEEN_TRIMS", 7)
-    shared = figures(scenario(seed))
+    shared = figures(scenario(seed, engine))
     assert len(joined) == 4
     assert len(set(joined)) == 1
     monkeypatch.setenv(fast_paths.VARIABLE, "1")
-    assert shared == figures(scenario(seed))
+    assert shared == figures(scenario(seed, engine))
     assert len(joined) == 4

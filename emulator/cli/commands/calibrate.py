@@ -34,6 +34,9 @@ def calibrate(
         str | None,
         Option("--interval", metavar="DURATION", help="The time between two scrapes. Default: from the files' times."),
     ] = None,
+    busy_interval: Annotated[
+        str | None, Option("--busy-interval", metavar="DURATION", help="The same for the scrapes of --busy.")
+    ] = None,
     output: opt.Output = opt.Format.TABLE,
 ) -> None:
     """Print the thinkTime, latency and controlPlane keys that describe a cluster, from its Prometheus metrics."""
@@ -41,12 +44,14 @@ def calibrate(
     from emulator.cli.output import console
     from emulator.experiments.forecasts import calibration
 
-    given = Field(interval, "--interval")
-    seconds = (given.duration() or given.fail("must be more than 0")) if given.given else None
+    seconds, busy_seconds = (
+        (given.duration() or given.fail("must be more than 0")) if given.given else None
+        for given in (Field(interval, "--interval"), Field(busy_interval, "--busy-interval"))
+    )
     under_load = sorted(path for path in busy.glob("[!.]*") if path.is_file()) if busy else []
     if busy and not under_load:
         raise InputError(f"--busy: {busy} holds no file")
-    found = calibration.calibrate(files, seconds, under_load)
+    found = calibration.calibrate(files, seconds, under_load, busy_seconds)
     missed = [f"missed: {text}" for text in found.missed]
     if not found.findings:
         raise InputError("\n".join(["the files give no key", *missed]))

@@ -78,14 +78,16 @@ class Calibration(NamedTuple):
         return document
 
 
-def calibrate(paths: Sequence[Path], interval: float | None = None, busy: Sequence[Path] = ()) -> Calibration:
+def calibrate(
+    paths: Sequence[Path], interval: float | None = None, busy: Sequence[Path] = (), busy_interval: float | None = None
+) -> Calibration:
     """Return the keys that these scrapes give. Those of a `busy` spell give the limits and the capacity.
 
     Raises InputError.
     """
     metrics = [_LIMITER, _REQUESTS, CORES, *(source.metric for source in (*_TIMES.values(), *_SPENDING.values()))]
     processes, found = read_scrapes(paths, metrics, interval), Calibration([], [])
-    loaded = read_scrapes(busy, metrics, interval) if busy else processes
+    loaded = read_scrapes(busy, metrics, busy_interval) if busy else processes
     for key, source in _TIMES.items():
         times = histogram(processes, source.metric, **source.labels)
         if times.number > 0:
@@ -118,10 +120,12 @@ def _capacity(busy: list[Counts], quiet: list[Counts] | None) -> Finding | str:
     """
     load, base = _load_of(busy), _load_of(quiet) if quiet else _Load(0, 0.0, 0.0)
     if isinstance(load, str):
-        return load
+        return f"in the busy spell, {load}" if quiet else load
     if isinstance(base, str):
-        return base
-    if (share := load.cpu / load.cores) < _LEAST_BUSY:
+        return f"in the quiet spell, {base}"
+    if quiet and _programs(quiet) != _programs(busy):
+        why = "the two spells have scrapes of different programs"
+    elif (share := load.cpu / load.cores) < _LEAST_BUSY:
         why = f"{CPU} shows the control plane's cores {share:.0%} busy, which is too idle to tell what a write costs"
     elif load.writes < _LEAST_RISE * base.writes or load.cpu <= base.cpu:
         why = (
@@ -133,6 +137,10 @@ def _capacity(busy: list[Counts], quiet: list[Counts] | None) -> Finding | str:
         basis = f"{CPU}: {cpu:.2f}{more} cores for {writes:,.0f}{more} writes a second"
         return Finding(_CAPACITY, {"cores": load.cores, "cpuPerWrite": _duration(cpu / writes)}, basis)
     return f"{why}, so {_CAPACITY} is left out"
+
+
+def _programs(processes: list[Counts]) -> set[frozenset[str]]:
+    return {each.components for each in processes if "kubelet" not in each.components}
 
 
 def _load_of(processes: list[Counts]) -> _Load | str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loadtest.bench.speed.scale import filled
-from loadtest.harness.baselines import Command, cpu_side_by_side
+from loadtest.harness.baselines import Command, side_by_side
 from loadtest.harness.command import UNLIMITED
 from loadtest.harness.figure import Figure
 
@@ -19,5 +19,7 @@ def measure(nodes: int = 5000, pods: int = 50_000, replicas: int = 32) -> Iterat
         for file, count in zip(files, (1, replicas), strict=True):
             file.write_text(json.dumps(filled(nodes, pods, count)))
         for what, settings, most in (("", (), 1.5), (", each with a watch latency of its own", _VARYING, None)):
-            one, many = cpu_side_by_side(*(Command(("run", file, *UNLIMITED, *settings)) for file in files))
-            yield Figure(f"CPU with {replicas} replicas over 1{what}", many / one, "times", at_most=most)
+            one, many = side_by_side(*(Command(("run", file, *UNLIMITED, *settings)) for file in files))
+            yield Figure(
+                f"CPU with {replicas} replicas over 1{what}", many.cpu_seconds / one.cpu_seconds, "times", at_most=most
+            )

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from loadtest.harness.baselines import (
     FIRST_RELEASE,
     Command,
-    cpu_side_by_side,
     first_release,
     in_pod_lives,
     pod_life_seconds,
+    side_by_side,
 )
 from loadtest.harness.command import UNLIMITED, timed, timed_scenario
 from loadtest.harness.figure import Figure
@@ -21,9 +21,10 @@ def measure() -> Iterator[Figure]:
     day, minute = (timed_scenario(idle | {"duration": length}).cpu_seconds for length in ("24h", "1m"))
     yield Figure("an idle day on 5,000 nodes, over an idle minute", day / minute, "times", at_most=1.5)
     with first_release() as release:
-        now, then = cpu_side_by_side(Command(("run", OMEGA_DAY, *UNLIMITED)), Command(("run", OMEGA_DAY), release))
-    yield Figure("run omega-day.yaml", now, "s of CPU")
-    yield Figure(f"  over commit {FIRST_RELEASE}", now / then, "times", at_most=0.7)
+        now, then = side_by_side(Command(("run", OMEGA_DAY, *UNLIMITED)), Command(("run", OMEGA_DAY), release))
+    yield Figure("run omega-day.yaml", now.cpu_seconds, "s of CPU")
+    yield Figure(f"  over commit {FIRST_RELEASE}", now.cpu_seconds / then.cpu_seconds, "times", at_most=0.7)
+    yield Figure("  digests that differ from that commit's", now.digest != then.digest, at_most=0)
     if not traces_folder():
         print(f"  the rest is skipped: {NO_TRACES}")
         return

@@ -14,7 +14,7 @@ from apiserver.model.requests import Request
 from apiserver.model.wire import framing
 from apiserver.model.wire.endpoint import Endpoint
 from emulator.chaos.server import impair_store
-from emulator.runtime.layout import relayed_nodes
+from emulator.runtime.layout import fronts, relayed_nodes
 from tests.support.apiserver.network import on_a_network, until
 from tests.support.builders import pod
 
@@ -156,3 +156,10 @@ async def test_a_relay_refuses_what_the_server_would(net):
 )
 def test_relays_run_only_where_they_pay(setting, placements, cores, relayed):
     assert relayed_nodes(setting, list(placements), cores) == list(relayed)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cores", "count"), [(None, 7, 0), (None, 8, 2), (None, 64, 4), (0, 64, 0), (3, 1, 3)]
+)
+def test_fronts_run_only_where_there_are_cores_for_them(setting, cores, count):
+    assert fronts(setting, cores) == count

@@ -86,6 +86,20 @@ def test_a_relay_that_is_killed_comes_back_and_pods_run_meanwhile(up):
     eventually(lambda: any(each.raddr and each.raddr.port == port for each in relay.net_connections()))
 
 
+def test_a_cut_of_one_actors_link_spares_the_others_behind_its_relay(up):
+    faults = "/apis/schedlab/v1/faults"
+    up.request("POST", faults, {"metadata": {"name": "cut"}, "spec": {"partition": SCHEDULER}})
+    eventually(lambda: "cut" in (each["name"] for each in figures(up)["faults"]))
+    placed = pod("placed")
+    placed["spec"]["nodeName"] = up.get("/api/v1/nodes")["items"][0]["metadata"]["name"]
+    for each in (pod("unseen"), placed):
+        up.request("POST", PODS, each)
+    eventually(lambda: up.get(f"{PODS}/placed")["status"]["phase"] == "Running")
+    assert "nodeName" not in up.get(f"{PODS}/unseen")["spec"]
+    up.request("DELETE", f"{faults}/cut")
+    eventually(lambda: up.get(f"{PODS}/unseen")["status"]["phase"] == "Running")
+
+
 def test_a_killed_front_and_a_killed_recorder_come_back_with_the_figures(up):
     before = figures(up)
     victims = titled(up, "runtime.server.fronts") | titled(up, "runtime.server.recorder_process")

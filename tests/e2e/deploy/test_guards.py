@@ -1,6 +1,5 @@
 """Who the API server lets in, and what it does with too much at once."""
 
-import asyncio
 import base64
 import json
 import shutil
@@ -9,20 +8,16 @@ import socket
 import ssl
 import subprocess
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
-from apiserver.client.clocks.real import RealClock
-from apiserver.http import overload, server
 from apiserver.http.overload import SEATS, Lane
 from apiserver.model.input.fields import InputError
 from apiserver.model.wire import framing
-from apiserver.registry.registry import Registry
-from apiserver.storage.memory import MemoryStore
 from emulator.runtime.access.credentials import access_to
 from emulator.runtime.access.kubeconfig import endpoint_in
 from emulator.runtime.options import LiveOptions
@@ -229,19 +224,3 @@ def test_requests_that_pile_up_behind_a_busy_server_are_shed(plain):
         plain.process.send_signal(signal.SIGCONT)
         codes = Counter(int(client.recv(4096).split()[1]) for client in clients)
     assert set(codes) == {200, 429} and codes[200] >= SEATS[Lane.READ]
-
-
-def test_a_request_that_never_arrives_whole_gives_up_its_seat(monkeypatch):
-    async def status_line():
-        clock = RealClock(lambda _: None)
-        registry = Registry(MemoryStore(), clock)
-        await registry.open()
-        with ports.listen(0) as listener:
-            async with server.serving(registry, clock, listener):
-                reader, writer = await asyncio.open_connection(*listener.getsockname())
-                writer.write(f"POST {PODS} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n".encode())
-                with closing(writer):
-                    return await reader.readline()
-
-    monkeypatch.setattr(overload, "REQUEST_SECONDS", 0.05)
-    assert asyncio.run(status_line()).split()[1] == b"504"

@@ -16,6 +16,16 @@ ALONE = {
     "workloads": [{"name": "w", "as": "Pod", "jobs": 400, "start": 1, "arrivals": "5s", "duration": "1s"}],
 }
 
+QUOTA = {"coveredResources": ["cpu"], "flavors": [{"name": "main", "resources": [{"name": "cpu", "nominalQuota": 1}]}]}
+KUEUE = [
+    {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": "main"}, "spec": spec}
+    for kind, spec in (
+        ("ResourceFlavor", {}),
+        ("ClusterQueue", {"namespaceSelector": {}, "resourceGroups": [QUOTA]}),
+        ("LocalQueue", {"clusterQueue": "main"}),
+    )
+]
+
 
 def times_to_start(**scenario):
     return [float(row["started"]) - float(row["created"]) for row in emulator.run(ALONE | scenario).table("pods")]
@@ -70,6 +80,20 @@ def test_requests_queue_for_the_control_planes_cores():
     )
 
 
+@pytest.fixture
+def writes_of(monkeypatch):
+    """Return the function that counts the writes that take a core in a scenario, once it is set up."""
+    counts, add_writes = [], ServerQueue.add_writes
+    monkeypatch.setattr(ServerQueue, "add_writes", lambda *args: (counts.append(args[1:]), add_writes(*args)))
+
+    def count(scenario, **limits):
+        counts.clear()
+        emulator.run(scenario | {"controlPlane": limits | {"capacity": {"cores": 1, "cpuPerWrite": "1ms"}}})
+        return sum(count for count, time in counts if time >= 1)
+
+    return count
+
+
 @pytest.mark.parametrize(
     ("kind", "writes"),
     [
@@ -79,9 +103,12 @@ def test_requests_queue_for_the_control_planes_cores():
         ("Job", 16),
     ],
 )
-def test_the_cores_are_taken_by_the_writes_that_the_real_components_would_make(monkeypatch, kind, writes):
-    counts, add_writes = [], ServerQueue.add_writes
-    monkeypatch.setattr(ServerQueue, "add_writes", lambda *args: (counts.append(args[1:]), add_writes(*args)))
-    job = {"name": "w", "as": kind, "start": 1, "duration": "3s"}
-    emulator.run(ALONE | {"workloads": [job], "controlPlane": {"capacity": {"cores": 1, "cpuPerWrite": "1ms"}}})
-    assert sum(count for count, time in counts if time >= 1) == writes
+def test_the_cores_are_taken_by_the_writes_that_the_real_components_would_make(writes_of, kind, writes):
+    assert writes_of(ALONE | {"workloads": [{"name": "w", "as": kind, "start": 1, "duration": "3s"}]}) == writes
+
+
+def test_kueues_unsent_writes_take_the_cores_too(writes_of):
+    template = {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "main"}}}
+    job = {"name": "w", "start": 1, "duration": "3s", "requests": {"cpu": 1}, "template": template}
+    queued = ALONE | {"manifests": KUEUE, "workloads": [job]}
+    assert writes_of(queued) >= writes_of(queued, kueue="unlimited") + 5  # its five events at least

@@ -92,6 +92,13 @@ async def test_a_group_leaves_the_last_state_of_each_object(make):
         assert snapshot == (4, [("pods", change("a", 3).object)])  # the version of a deletion is kept too
 
 
+@in_a_loop
+async def test_a_key_that_changes_twice_in_a_group_is_put_once(make_etcd, raw, prefix):
+    async with opened(make_etcd) as (store, _), raw() as client:
+        assert await write(store, [change("a", 1)], [change("a", 2, "MODIFIED")]) is None
+        assert (await client.get(f"{prefix}/objects/pods/a".encode())).version == 1
+
+
 @pytest.mark.parametrize("unit", [gang(), [change(f"big-{n}", n + 1, padding=1_000_000) for n in range(3)]])
 @in_a_loop
 async def test_a_unit_past_etcds_limits_is_stored(make, unit):

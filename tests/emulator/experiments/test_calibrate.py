@@ -41,7 +41,7 @@ class Scheduler:
 
 
 def keys_from(capsys, *files, interval=None):
-    calibrate(list(files), None, interval, Format.JSON)
+    calibrate(list(files), None, interval, output=Format.JSON)
     return json.loads(capsys.readouterr().out)
 
 
@@ -83,21 +83,21 @@ def test_a_busy_spells_capacity_is_the_cpu_of_all_but_the_kubelets_over_the_writ
 
 
 @pytest.mark.parametrize(
-    ("writes", "expected"), [(3000, "cpuPerWrite: 2ms"), (150, "is too like the other, with 10 on 0.52")]
+    ("writes", "expected"), [(3000, "cpuPerWrite: 2ms"), (300, "is too like the other, with 10 on 0.52")]
 )
 def test_a_quiet_spell_takes_the_idle_work_out_of_the_cost_of_a_write(tmp_path, capsys, writes, expected):
     """Half a core goes to idle work, and each write takes 2 ms."""
-    for spell, count in (("quiet", 100), ("busy", writes)):
+    for spell, seconds, count in (("quiet", 10, 100), ("busy", 20, writes)):
         (tmp_path / spell).mkdir()
         for number in (1, 2):
             (tmp_path / spell / str(number)).write_text(
                 "apiserver_request_duration_seconds_count 1\ngo_sched_gomaxprocs_threads 1\n"
                 f'apiserver_request_total{{verb="POST"}} {number * count}\n'
-                f"process_cpu_seconds_total {number * (5 + count * 0.002)}\n"
+                f"process_cpu_seconds_total {number * (seconds / 2 + count * 0.002)}\n"
                 f'etcd_request_duration_seconds_count{{operation="get"}} {number}\n'
                 f'etcd_request_duration_seconds_sum{{operation="get"}} {number * count / 100_000}\n'
             )
-    calibrate(list((tmp_path / "quiet").iterdir()), tmp_path / "busy", "10s", Format.TABLE)
+    calibrate(list((tmp_path / "quiet").iterdir()), tmp_path / "busy", "10s", "20s")
     printed = " ".join("".join(capsys.readouterr()).split())
     assert expected in printed and "watch: 1ms" in printed
 
