@@ -129,6 +129,11 @@ def unavailable(cause: str) -> ApiError:
     return ApiError(503, "ServiceUnavailable", cause)
 
 
+def is_refused_by_quota(message: str) -> bool:
+    """Whether a message holds a ResourceQuota's refusal, as an Event that quotes one does."""
+    return "exceeded quota: " in message or "failed quota: " in message
+
+
 def is_refused_by_policy(status: Obj) -> bool:
     """Whether admission refused a request that may be valid: for a quota, a terminating namespace or a webhook."""
     openings = (wording.partition("{")[0] for wording in (WEBHOOK_DENIED, WEBHOOK_FAILED))

@@ -45,6 +45,17 @@ class Refused(Struct, tag=True, array_like=True, gc=False):
     time: float
 
 
+class QuotaRefusal(Struct, tag=True, array_like=True, gc=False):
+    """A ResourceQuota has refused an owner a pod, and the spam filter has dropped the Event that says so."""
+
+    uid: str  # this field and the next two are the owner's
+    kind: str
+    key: str
+    source: str
+    message: str
+    time: float
+
+
 class Unsubmitted(Struct, tag=True, array_like=True, gc=False):
     """A workload's job was due, and an outage has kept it from the API server until the end."""
 
@@ -140,4 +151,4 @@ class NotReplayed(Struct, tag=True, array_like=True, gc=False):
 
 DrainSample = Draining | Evicted | Blocked
 PlayerSample = Refused | Unsubmitted | NotReplayed | DrainSample
-Sample = UseSample | Turn | Throttled | Abandoned | Hold | Lag | Backlog | Struck | PlayerSample
+Sample = UseSample | Turn | Throttled | Abandoned | Hold | QuotaRefusal | Lag | Backlog | Struck | PlayerSample

@@ -89,6 +89,7 @@ class Provisioning(Struct, tag=True, array_like=True, gc=False):
     annotations: dict[str, str]
     start: float
     until: float
+    scale_up: str = ""  # the Cluster Autoscaler's, in the words of its Events about the pods that triggered it
 
 
 UseSample = ContainerUse | ContainerExit | PodReleased | NodeStall | Provisioning

@@ -10,7 +10,7 @@ from emulator.measure.styles import seconds
 from emulator.stories import sentences as words
 from emulator.stories.pod import PodLife
 from emulator.stories.records import Records
-from emulator.stories.rows import AttemptRow, JobRow, PodRow, WaitRow
+from emulator.stories.rows import AttemptRow, JobRow, NoticeRow, PodRow, WaitRow
 from emulator.stories.story import Step, Story, Subject, links
 
 _OUTCOMES = {
@@ -36,6 +36,7 @@ def job_story(records: Records, subject: Subject) -> Story | None:
         *words.fault_steps(records.faults, start, max((each.end for each in waits), default=start)),
         *(Step(job.submitted, "submitted", "It was submitted.") for job in jobs),
         *words.notice_steps(sorted(notices, key=lambda each: each.time)),
+        *_refused_pods(records.refused_pods.get(subject.name, [])),
         *_wait_steps(waits),
         *_refusals(records.attempts.get(subject, [])),
         *(step for pod in pods for step in _pod_steps(records, pod)),
@@ -65,6 +66,12 @@ def _milestones(job: JobRow) -> Iterator[Step]:
         yield Step(job.started, "started", "Enough of its pods ran for it to count as started.")
     if job.finished is not None:
         yield Step(job.finished, "ended", f"It {_OUTCOMES.get(job.outcome, job.outcome)}.")
+
+
+def _refused_pods(notices: list[NoticeRow]) -> Iterator[Step]:
+    if notices:
+        whom = notices[0].name + (f" and {len(notices) - 1:,} more of its pods" if len(notices) > 1 else "")
+        yield from words.notice_steps(notices[:1], whom)
 
 
 def _wait_steps(waits: list[WaitRow]) -> Iterator[Step]:

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from emulator.measure.meters.story.notices import LAUNCHED
 from emulator.stories import sentences as words
-from emulator.stories.pod import asks_for
+from emulator.stories.launches import launch_before, led_to
 from emulator.stories.records import Records
 from emulator.stories.rows import NoticeRow, PodRow
 from emulator.stories.story import Step, Story, Subject, links
 
 _NAMED_PODS = 3
+_TOLD_OTHERWISE = ("NodeNotReady", LAUNCHED)
 
 
 def node_story(records: Records, subject: Subject) -> Story | None:
@@ -19,8 +21,8 @@ def node_story(records: Records, subject: Subject) -> Story | None:
         return None
     conflicts = records.conflicts.get(subject, [])
     steps = [
-        *_launches(records, subject.name, pods, notices),
-        *(replace(s, links=[]) for s in words.notice_steps(n for n in notices if n.reason != "NodeNotReady")),
+        *_launches(records, pods, notices),
+        *(replace(s, links=[]) for s in words.notice_steps(n for n in notices if n.reason not in _TOLD_OTHERWISE)),
         *(_stay(pod, pod.bound, records.end) for pod in pods if pod.bound is not None),
         *(
             replace(words.conflict_step(each, each.pod), links=links(each.pod) + links(each.rival))
@@ -43,17 +45,17 @@ def _stay(pod: PodRow, bound: float, end: float) -> Step:
     return Step(bound, "ran", text, links(pod.key), end if pod.finished is None else pod.finished)
 
 
-def _launches(records: Records, node: str, pods: list[PodRow], notices: list[NoticeRow]) -> Iterator[Step]:
-    """Tell which of the node's pods had asked an autoscaler for a node before this one joined."""
-    added = next((each.time for each in notices if each.reason == "Added"), 0.0)
-    asked = {
-        pod.key: each
-        for pod in pods
-        for each in records.notices.get(Subject("pod", pod.key), ())
-        if each.time <= added and asks_for(each, node)
-    }
-    if asked:
-        first, more = min(asked.values(), key=lambda each: each.time), len(asked) - _NAMED_PODS
-        whom = ", ".join(list(asked)[:_NAMED_PODS]) + (f" and {more:,} more" if more > 0 else "")
-        text = f"{first.by or 'An autoscaler'} launched it for {whom}."
-        yield Step(first.time, "launched", text, [Subject("pod", key) for key in asked], added)
+def _launches(records: Records, pods: list[PodRow], notices: list[NoticeRow]) -> Iterator[Step]:
+    """Tell each launch of a node of this name, and for which of the node's pods it was."""
+    for added in (each.time for each in notices if each.reason == "Added"):
+        if launch := launch_before(added, notices):
+            asked = {
+                pod.key: each.by
+                for pod in pods
+                for each in records.notices.get(Subject("pod", pod.key), ())
+                if led_to(launch, each, pod)
+            }
+            more, by = len(asked) - _NAMED_PODS, next(iter(asked.values()), "") or "An autoscaler"
+            whom = ", ".join(list(asked)[:_NAMED_PODS]) + (f" and {more:,} more" if more > 0 else "")
+            text = f"{by} launched it{f' for {whom}' if asked else ''}."
+            yield Step(launch.time, "launched", text, [Subject("pod", key) for key in asked], added)

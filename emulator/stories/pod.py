@@ -5,14 +5,17 @@ from math import inf
 
 from msgspec.structs import replace
 
+from emulator.measure.meters.story.notices import LAUNCHED
 from emulator.measure.meters.waiting.causes import BIND_LIMIT, CONFLICTS, CONTROLLER, KUBELET, NO_ROOM, QUOTA, UNCOUNTED
 from emulator.measure.styles import seconds
 from emulator.stories import sentences as words
+from emulator.stories.launches import launch_before, led_to
 from emulator.stories.records import Records
 from emulator.stories.rows import AttemptRow, ConflictRow, NoticeRow, PodRow, WaitRow
 from emulator.stories.story import Step, Story, Subject, links
 
 _JUST_BEFORE = 5.0  # seconds before a pod's deletion in which its owners' notices are told
+_NAME_THEIR_CHILDREN = ("Deployment", "CronJob")  # see `PodRow.grandparent_key`
 _BETTER_TOLD = {"PreemptionByScheduler": "Preempted", "Evict": "PreemptionByScheduler"}  # by a notice of that reason
 
 
@@ -161,7 +164,11 @@ class PodLife:
     def _owners_notices(self) -> list[NoticeRow]:
         pod, notices = self._pod, self._records.notices
         keys = dict.fromkeys((pod.job_key, pod.owner_key))
-        every = sorted((each for key in keys for each in notices.get(Subject("job", key), ())), key=lambda n: n.time)
+        every = [each for key in keys for each in notices.get(Subject("job", key), ())]
+        if pod.grandparent_key not in keys:
+            above = notices.get(Subject("job", pod.grandparent_key), ())
+            every += (each for each in above if each.kind in _NAME_THEIR_CHILDREN and each.reason in words.HOLDS)
+        every.sort(key=lambda each: each.time)
         since = self._wanted if self._records.has_waits else -inf
         told = [
             each
@@ -219,7 +226,8 @@ class PodLife:
         notices = self._records.notices.get(Subject("node", pod.node), [])
         added = next((each.time for each in reversed(notices) if each.reason == "Added" and each.time <= pod.bound), 0)
         if added > pod.created:
-            is_for_it = any(asks_for(each, pod.node) for each in self._notices)
+            launch = launch_before(added, notices)
+            is_for_it = launch and any(led_to(launch, each, pod) for each in self._notices)
             text = f"Node {pod.node}{', which was launched for it,' if is_for_it else ''} joined the cluster."
             yield Step(added, "launched", text, links(node=pod.node))
         by = next((each.scheduler for each in self._attempts if each.outcome == "Bound"), "")
@@ -230,7 +238,7 @@ class PodLife:
         before = [each for each in notices if each.time < pod.bound and each.reason in ("Down", "Silent", "Up")][-1:]
         during = [each for each in notices if pod.bound <= each.time <= (inf if pod.left is None else pod.left)]
         told = [*(each for each in before if each.reason != "Up"), *during]
-        yield from words.notice_steps(each for each in told if each.reason not in ("Added", "NodeNotReady"))
+        yield from words.notice_steps(each for each in told if each.reason not in ("Added", "NodeNotReady", LAUNCHED))
 
     def _ending(self) -> Iterator[Step]:
         pod = self._pod
@@ -242,10 +250,3 @@ class PodLife:
             then = words.fate(successor) if successor.started is None else f"started on {successor.node}"
             text = f"{successor.key} replaced it, and {then}."
             yield Step(successor.created, "replaced", text, links(successor.key, node=successor.node))
-
-
-def asks_for(notice: NoticeRow, node: str) -> bool:
-    """Return whether an autoscaler's notice may be about this node. The Cluster Autoscaler names only a group."""
-    if notice.reason == "Nominated":
-        return f"{notice.message},".replace(" ", ",").count(f"/{node},") > 0
-    return notice.reason == "TriggeredScaleUp"

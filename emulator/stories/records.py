@@ -43,6 +43,7 @@ class Records:
         self.conflicts = defaultdict[Subject, list[ConflictRow]](list)  # by pod, and by node
         self.notices = defaultdict[Subject, list[NoticeRow]](list)  # an owner's are under the kind `job`
         self.mentions = defaultdict[str, list[NoticeRow]](list)  # by the `other` pod
+        self.refused_pods = defaultdict[str, list[NoticeRow]](list)  # by job: its bare pods that were never stored
         pods, jobs, nodes = ({s.name for s in subjects if s.kind == kind} for kind in ("pod", "job", "node"))
         found = self._read_pods(result, pods, jobs, nodes)
         told = [pod for pod in found if pod.key in pods or pod.job_key in jobs]
@@ -101,13 +102,21 @@ class Records:
 
     def _read_notices(self, result: Result, found: list[PodRow], jobs: set[str], nodes: set[str]) -> None:
         pods = {pod.key for pod in found}
-        names = pods | jobs | nodes | {name for pod in found for name in (pod.job_key, pod.owner_key, pod.node)}
-        rows = read_rows(result, NoticeRow, ("name", "other"), lambda name, other: name in names or other in pods)
+        names = pods | jobs | nodes
+        names |= {name for pod in found for name in (pod.job_key, pod.owner_key, pod.grandparent_key, pod.node)}
+
+        def is_wanted(name: str, other: str, reason: str) -> bool:
+            return name in names or other in pods or (reason == "FailedCreate" and name.rpartition("-")[0] in jobs)
+
+        rows = read_rows(result, NoticeRow, ("name", "other", "reason"), is_wanted)
         for notice in sorted(rows, key=lambda each: each.time):
             if notice.reason in CONFLICT_KINDS:
                 self._add_conflict(
                     ConflictRow(notice.time, notice.reason, notice.name, "", "", notice.by, notice.other)
                 )
+            elif notice.is_of_a_refused_pod:
+                # A workload's bare pod has its job's name, followed by an index if the job has several.
+                self.refused_pods[notice.name if notice.name in jobs else notice.name.rpartition("-")[0]].append(notice)
             elif notice.kind == "Pod":
                 self.notices[Subject("pod", notice.name)].append(notice)
                 self.mentions[notice.other].append(notice)

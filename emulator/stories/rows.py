@@ -56,6 +56,11 @@ class PodRow(Row):
         return f"{self.namespace}/{self.owner.partition('/')[2]}" if self.owner else self.job_key
 
     @property
+    def grandparent_key(self) -> str:
+        """The key of the Deployment or CronJob that has made the pod's owner, if one has."""
+        return self.owner_key.rpartition("-")[0]
+
+    @property
     def left(self) -> float | None:
         """When the pod finished, or its deletion began."""
         return self.finished if self.deleted is None else self.deleted
@@ -129,6 +134,11 @@ class NoticeRow(Row):
     by: str = ""
     other: str = ""
     message: str = ""
+
+    @property
+    def is_of_a_refused_pod(self) -> bool:
+        """Whether it says that the API server has refused a workload's bare pod."""
+        return (self.kind, self.reason, self.by) == ("Pod", "FailedCreate", "schedlab")
 
 
 def has_table(result: Result, kind: type[Row]) -> bool:

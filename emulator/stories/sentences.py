@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from emulator.measure.meters.story.attempts import NOT_IN_OFFER
-from emulator.measure.meters.story.notices import ROOM_TAKEN
+from emulator.measure.meters.story.notices import LAUNCHED, ROOM_TAKEN
 from emulator.measure.meters.waiting.causes import CAUSES
 from emulator.measure.styles import seconds
 from emulator.stories.rows import AttemptRow, ConflictRow, NoticeRow, PodRow, WaitRow
@@ -30,10 +30,15 @@ LOST = {  # by the verdict of a commit
     "Refused": "a webhook refused the binding",
 }
 ASKS_FOR_A_NODE = ("TriggeredScaleUp", "Nominated")
-HOLDS = ("FailedCreate", "Pending", "PodGroupPending", "SchedulingGated")
+CREATION_FAILURES = (
+    *("FailedCreate", "FailedCreatePod", "ReplicaSetCreateError", "JobCreationFailed"),
+    *("FailedToCreateRayCluster", "FailedToCreateRayJobSubmitter"),
+)
+HOLDS = (*CREATION_FAILURES, "Pending", "PodGroupPending", "SchedulingGated")
 
 _PREEMPTS = ("Preempted", "PreemptionByScheduler", "Preempting", ROOM_TAKEN)
 _NODE_STATES = {
+    LAUNCHED: "was launched by an autoscaler",
     "Added": "joined the cluster",
     "Removed": "was deleted",
     "Down": "went down",
@@ -131,7 +136,8 @@ def _notice_step(notice: NoticeRow, whom: str) -> Step:
     reason, name, message = notice.reason, notice.name, f": {notice.message}" if notice.message else ""
     kind: StepKind = "held" if reason in HOLDS else "notice"
     if notice.kind == "Node":
-        said = _NODE_STATES[reason] if reason in _NODE_STATES and not message else f"reported {reason}{message}"
+        is_state = reason in _NODE_STATES and (not message or reason == LAUNCHED)
+        said = _NODE_STATES[reason] if is_state else f"reported {reason}{message}"
         kind = "fault" if reason in ("Down", "Silent", "NotReady") else kind
         return Step(notice.time, kind, sentence(f"Node {name} {said}"), links(node=name))
     if notice.kind != "Pod":
@@ -146,7 +152,10 @@ def _notice_step(notice: NoticeRow, whom: str) -> Step:
     elif reason in _PREEMPTS:
         text = f"{by} preempted {whom} for {notice.other}" if notice.other else f"A preemption ended {whom}{message}"
     elif reason in ASKS_FOR_A_NODE:
-        kind, text = "launched", f"{notice.by or 'An autoscaler'} chose a new node for {whom}{message}"
+        did = "chose a node" if reason == "Nominated" else "asked for a new node"
+        kind, text = "launched", f"{notice.by or 'An autoscaler'} {did} for {whom}{message}"
+    elif notice.is_of_a_refused_pod:
+        text = f"The API server refused {whom}{message}"
     elif reason == "SchedulingGated":
         text = f"A scheduling gate held {whom} back{message}"
     elif reason == "FailedScheduling":

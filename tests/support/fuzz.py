@@ -45,6 +45,7 @@ SAMPLES = (
     *(samples.Turn("s", 1.0, 1.0, 1.0, ["default/p"]), samples.Abandoned("default/p"), samples.Lag(1, 1.0, 1.0)),
     *(samples.Refused("default/p", "w", 1.0), samples.Hold("u", 1.0, 2.0), samples.Backlog("watches", 1, 1, 1, 0, 1)),
     samples.Struck(1, "f", "kill", "node/n1", 1.0, 2.0, 3.0, ["n1"], ["s"]),
+    samples.QuotaRefusal("u", "ReplicaSet", "default/r", "s", "exceeded quota: q", 1.0),
     use.ContainerUse("same", "c", 1.0, use.Use(lasts=9.0)),
     *(use.ContainerExit("same", "c", 1.0, 137, "OOMKilled"), use.PodReleased("same"), use.NodeStall("n1", 1, 1, 1, 1)),
 )

@@ -1,8 +1,18 @@
 """JobSet as an add-on."""
 
 from apiserver.model.emulation.control_plane import RateLimit
+from apiserver.model.objects import Obj
+from emulator.addons.base.fields import status_as
 from emulator.addons.base.meter import JobKindMeter
-from emulator.addons.jobset.api import JOB_KIND, JOB_SETS, JobSetSpec
+from emulator.addons.jobset.api import (
+    CONTROLLER,
+    JOB_KIND,
+    JOB_SETS,
+    JobSetSpec,
+    JobSetStatus,
+    ReplicatedJobStatus,
+    spec_of,
+)
 from emulator.addons.jobset.webhooks import POD_WEBHOOK, STRATEGY
 from emulator.controllers.base.controller_context import ControllerContext
 from emulator.scenario.add_on import AddOn
@@ -34,6 +44,15 @@ class JobSetMeter(JobKindMeter):
     """Counts each JobSet as one job."""
 
     job_kind, watches = JOB_KIND, (JOB_SETS,)
+
+    def due(self, obj: Obj) -> int:
+        from emulator.addons.jobset.policies import startable
+
+        if (spec := spec_of(obj)).managed_by not in ("", CONTROLLER):
+            return 0
+        jobs = spec.replicated_jobs
+        counts = {each.name: ReplicatedJobStatus(each.name) for each in jobs} | status_as(obj, JobSetStatus).by_name
+        return sum(jobs[position].replicas * jobs[position].pods_per_job for position in startable(spec, counts))
 
 
 def _start(shared: ControllerContext) -> None:

@@ -2,8 +2,19 @@
 
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.input.fields import Field
+from apiserver.model.objects import Obj
+from emulator.addons.base.fields import status_as
 from emulator.addons.base.meter import JobKindMeter
-from emulator.addons.kuberay.api import RAY_CLUSTERS, RAY_JOBS, ClusterSpec, JobSpec
+from emulator.addons.kuberay.api import (
+    CONTROLLER,
+    RAY_CLUSTERS,
+    RAY_JOBS,
+    ClusterSpec,
+    JobSpec,
+    JobStatus,
+    cluster_spec_of,
+    job_spec_of,
+)
 from emulator.addons.kuberay.job_kinds import RAY_CLUSTER, RAY_JOB
 from emulator.addons.kuberay.webhooks import STRATEGIES
 from emulator.controllers.base.controller_context import ControllerContext
@@ -43,6 +54,22 @@ class RayJobMeter(JobKindMeter):
 
     job_kind, watches = RAY_JOB, (RAY_JOBS,)
 
+    def due(self, obj: Obj) -> int:
+        """The submitter's pod is wanted only once its Job exists."""
+        spec, stage = job_spec_of(obj), status_as(obj, JobStatus).job_deployment_status
+        is_starting = stage in ("", "Suspended", "Initializing") and spec.managed_by in ("", CONTROLLER)
+        return spec.pods if is_starting and spec.own_cluster else 0
+
+
+class RayClusterMeter(JobKindMeter):
+    """Counts the pods that each RayCluster lacks."""
+
+    job_kind, watches, is_in_workloads = RAY_CLUSTER, (RAY_CLUSTERS,), False
+
+    def due(self, obj: Obj) -> int:
+        spec = cluster_spec_of(obj)
+        return spec.pods if spec.managed_by in ("", CONTROLLER) else 0
+
 
 def _read_batch_scheduler(section: Field, source: Source) -> str:
     field = section.only("batchScheduler")["batchScheduler"]
@@ -75,5 +102,5 @@ KUBERAY = AddOn(
     scenario_keys={_NAME: ScenarioKey(_read_batch_scheduler)},
     manifest_rules=ManifestRules({RAY_CLUSTERS: {"spec": ClusterSpec}, RAY_JOBS: {"spec": JobSpec}}),
     vocabulary=_VOCABULARY,
-    meters=[RayJobMeter],
+    meters=[RayJobMeter, RayClusterMeter],
 )

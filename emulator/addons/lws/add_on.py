@@ -3,7 +3,8 @@
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.input.fields import Field
 from apiserver.model.objects import Obj
-from emulator.addons.lws.api import JOB_KIND, LEADER_WORKER_SETS, SETTINGS, SetSpec
+from emulator.addons.base.meter import JobKindMeter
+from emulator.addons.lws.api import JOB_KIND, LEADER_WORKER_SETS, SETTINGS, SetSpec, spec_of
 from emulator.addons.lws.webhooks import POD_WEBHOOK, STRATEGY
 from emulator.controllers.base.controller_context import ControllerContext
 from emulator.scenario.add_on import AddOn, ScenarioKey
@@ -15,6 +16,15 @@ _VOCABULARY = Vocabulary(
     reasons=words("AllGroupsReady GroupsProgressing GroupsUpdating"),
     fields=words("replicas readyReplicas updatedReplicas hpaPodSelector leaderWorkerTemplate"),
 )
+
+
+class LeaderWorkerSetMeter(JobKindMeter):
+    """Counts the leaders that have no StatefulSet yet. A group's workers are wanted once theirs exists."""
+
+    job_kind, watches, is_in_workloads = JOB_KIND, (LEADER_WORKER_SETS,), False
+
+    def due(self, obj: Obj) -> int:
+        return spec_of(obj).replicas
 
 
 def _read_settings(section: Field, source: Source) -> Obj | None:
@@ -41,4 +51,5 @@ LWS = AddOn(
     scenario_keys={SETTINGS: ScenarioKey(_read_settings, is_stored=True)},
     manifest_rules=ManifestRules({LEADER_WORKER_SETS: {"spec": SetSpec}}),
     vocabulary=_VOCABULARY,
+    meters=[LeaderWorkerSetMeter],
 )

@@ -2,8 +2,9 @@
 
 from apiserver.model.emulation.control_plane import RateLimit
 from apiserver.model.input.fields import Field
+from apiserver.model.objects import Obj
 from emulator.addons.base.meter import JobKindMeter
-from emulator.addons.pytorch.api import JOB_KIND, PYTORCH_JOBS, PyTorchSpec
+from emulator.addons.pytorch.api import CONTROLLER, JOB_KIND, PYTORCH_JOBS, PyTorchSpec, spec_of
 from emulator.addons.pytorch.webhooks import STRATEGY
 from emulator.controllers.base.controller_context import ControllerContext
 from emulator.scenario.add_on import AddOn, ScenarioKey
@@ -27,7 +28,11 @@ _VOCABULARY = Vocabulary(
 class PyTorchJobMeter(JobKindMeter):
     """Counts each PyTorchJob as one job."""
 
-    job_kind, watches = JOB_KIND, (PYTORCH_JOBS,)
+    job_kind, watches, awaits_group = JOB_KIND, (PYTORCH_JOBS,), True
+
+    def due(self, obj: Obj) -> int:
+        spec = spec_of(obj)
+        return spec.pods if spec.run_policy.managed_by in ("", CONTROLLER) else 0
 
 
 def _read_gang_scheduler(section: Field, source: Source) -> str:

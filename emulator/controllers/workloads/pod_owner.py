@@ -9,6 +9,7 @@ from apiserver.client.context import Context
 from apiserver.model import requests
 from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.behaviour import MEASURED_USE
+from apiserver.model.errors import is_refused_by_quota
 from apiserver.model.kinds import PODS
 from apiserver.model.objects import (
     EMPTY,
@@ -19,6 +20,7 @@ from apiserver.model.objects import (
     object_key,
     parse_timestamp,
 )
+from apiserver.model.samples import QuotaRefusal
 from apiserver.model.values.randomness import generated_name, stable_hash
 from apiserver.model.values.selectors import Selector, label_selector, matches
 from emulator.controllers.base.caches import NO_OWNER, Caches
@@ -172,11 +174,17 @@ class PodOwner(Reconciler):
         for batch in slow_start(pods[:most]):
             creations = (requests.create(PODS, pod) for pod in batch)
             replies = await self.write(owner, *creations)
+            untold = ""
             for reply in replies:
                 if reply.ok:
                     self._filtered_event(owner, "SuccessfulCreate", f"Created pod: {reply.body['metadata']['name']}")
                 elif reply.code != 409:
-                    self._filtered_event(owner, "FailedCreate", f"Error creating: {reply.body['message']}", "Warning")
+                    message = f"Error creating: {reply.body['message']}"
+                    if not self._filtered_event(owner, "FailedCreate", message, "Warning"):
+                        untold = untold or message
+            if is_refused_by_quota(untold):
+                about = owner["metadata"]["uid"], self.kind, key_of(owner)
+                self.context.client.record(QuotaRefusal(*about, self.source, untold, self.clock.now()))
             for reply in replies:
                 reply.result()
 
@@ -186,9 +194,12 @@ class PodOwner(Reconciler):
         for pod in victims:
             self._filtered_event(owner, "SuccessfulDelete", f"Deleted pod: {pod.name}")
 
-    def _filtered_event(self, owner: Obj, reason: str, message: str, type_: str = "Normal") -> None:
+    def _filtered_event(self, owner: Obj, reason: str, message: str, type_: str = "Normal") -> bool:
+        """Record an event, and return True, unless the spam filter drops it."""
         if (owned := self.owned_pods.get(owner["metadata"]["uid"])) and owned.event_budget.take(self.clock.now()):
             self.event(owner, reason, message, type_)
+            return True
+        return False
 
     def _orphan_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None or new.terminating:

@@ -1,6 +1,7 @@
 """Lets the objects of an add-on's kind count as jobs in `workloads` and `bottleneck`."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from apiserver.model.change import Change
 from apiserver.model.objects import Obj
@@ -14,6 +15,8 @@ from emulator.spec.plan import Plan
 class CustomJobMeter(Meter, ABC):
     """Counts the objects of an add-on's kind as jobs. A subclass names the kind in `watches`, and defines `read`."""
 
+    is_in_workloads: ClassVar[bool] = True  # False for a kind that never ends, whose pods count only in `bottleneck`
+
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
         self._jobs, self._bottleneck = shared.meter(JobMeter), shared.meter(BottleneckMeter)
@@ -24,5 +27,6 @@ class CustomJobMeter(Meter, ABC):
 
     def changed(self, change: Change) -> None:
         job = self.read(change.object)
-        self._jobs.changed(change, job)
+        if self.is_in_workloads:
+            self._jobs.changed(change, job)
         self._bottleneck.changed(change, job)

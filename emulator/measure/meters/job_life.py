@@ -2,11 +2,13 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
+from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.behaviour import AnnotationError, behaviour_of_template
 from apiserver.model.objects import Obj
 from emulator.measure.meter import PodLife, was_removed_on_purpose
@@ -33,6 +35,9 @@ class CustomJob(NamedTuple):
     is_suspended: bool = False  # it counts as queued if it has the label of an add-on's queue
     starts_with: int = 0  # how many pods must run for the job to have started; 0 leaves that to `schedlab/job-size`
     pods_may_outlive: bool = False  # the job ends with `succeeded`, even if some of its pods run on
+    due: int = 0  # the pods that should exist now, finished ones included, or have an object that makes them
+    not_yet: Callable[[Collection[Pod]], int] | None = None  # given the job's pods: how many of `due` wait for them
+    awaits_group: bool = False  # its controller makes no pods while the Volcano PodGroup that it owns is pending
 
 
 @dataclass(slots=True)

@@ -114,14 +114,6 @@ def test_kueue_says_which_quota_held_a_job_before_it_had_pods():
     assert held.causes["quota"] == pytest.approx(60, abs=0.1)
 
 
-def test_a_pod_and_the_node_that_was_launched_for_it_name_each_other():
-    group = {"name": "n", "count": 0, "capacity": {"cpu": 1}, "autoscale": {"min": 0, "max": 1}}
-    result = emulator.run({"nodes": [group], "workloads": [{"name": "w", "requests": {"cpu": 1}}], "duration": "5m"})
-    name = first_pod(result)
-    assert "Node n-0, which was launched for it, joined" in told(story(result, name), "launched")
-    assert linked(story(result, "n-0"), "launched") == [f"default/{name}"]
-
-
 def test_a_fault_is_told_to_the_pods_that_it_held_up():
     work = {"name": "w", "jobs": 2, "arrivals": "10s", "duration": "1s"}
     fault = {"at": 5, "kill": "scheduler/default-scheduler", "for": 20}

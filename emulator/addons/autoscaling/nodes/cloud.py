@@ -146,12 +146,12 @@ class Cloud:
         for pod in self.daemons_for(node):
             self.snapshot.put(with_future_claims(pod), node.name)
 
-    def launch(self, node: Node, seconds: float) -> None:
+    def launch(self, node: Node, seconds: float, scale_up: str = "") -> None:
         self._claim_name(node.name)
         self.upcoming[node.name] = node
         self.add_to_snapshot(node)
         now = self.context.clock.now()
-        self._billed[node.name] = Provisioning(node.name, node.labels, node.annotations, now, now + seconds)
+        self._billed[node.name] = Provisioning(node.name, node.labels, node.annotations, now, now + seconds, scale_up)
         self.context.client.record(self._billed[node.name])
         self.context.clock.call_later(seconds, self._register, node)
 

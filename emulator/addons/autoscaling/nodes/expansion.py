@@ -73,9 +73,9 @@ class Expansion:
         size = len(self._members(group))
         stock = len(nodes) if group.available is None else max(0, group.available - size)
         given = [] if atomic and stock < len(nodes) else nodes[:stock]
-        for node in given:
-            self._cloud.launch(node, group.provision_time)
         change = f"[{{{group.name} {size}->{size + len(nodes)} (max: {group.most})}}]"
+        for node in given:
+            self._cloud.launch(node, group.provision_time, change)
         self._tell(option, atomic, "Normal", "TriggeredScaleUp", f"pod triggered scale-up: {change}")
         if len(given) < len(nodes):
             last = self._backoffs.get(group.name)

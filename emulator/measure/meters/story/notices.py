@@ -7,7 +7,9 @@ from apiserver.model.core.pod import Pod
 from apiserver.model.emulation.node_fault import NODE_DOWN, fault_of
 from apiserver.model.kinds import EVENTS, NODES
 from apiserver.model.objects import EMPTY, Obj, condition_of, object_key
+from apiserver.model.samples import QuotaRefusal, Sample
 from apiserver.model.transaction import Verdict
+from apiserver.model.use import Provisioning
 from apiserver.registry.commit.commits import Commit
 from emulator.measure.meter import Meter, PodLife, Shared, rounded
 from emulator.measure.meters.conflicts import ConflictMeter
@@ -20,6 +22,7 @@ ROUTINE_REASONS = frozenset(
     {"Scheduled", "SuccessfulCreate", "SuccessfulDelete", "Killing", "Completed", "NodeReady", "Pulled", "Created"}
 )
 ROOM_TAKEN = "RoomTaken"  # a pod was bound to the node of a victim whose preemptor is not known
+LAUNCHED = "Launched"  # an autoscaler asked the cloud for a machine, which has since become this node
 _PREEMPTED_BY = "Preempted by pod "
 
 
@@ -28,6 +31,7 @@ class NoticeLog(Meter):
 
     only_writes_files = True
     watches = (EVENTS, NODES)
+    samples = (Provisioning, QuotaRefusal)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -36,6 +40,7 @@ class NoticeLog(Meter):
         self._preemptors: dict[str, tuple[str, str]] = {}  # by a victim's UID: the pod and the replica of a commit
         self._victims: dict[str, list[str]] = {}  # by node: the pods whose preemptors are not known
         self._node_states: dict[str, dict[str, str]] = {}
+        self._launching: dict[str, Provisioning] = {}  # by node
         self._rows = spooled_table("notices")
 
     def add(self, now: float, kind: str, name: str, reason: str, message: str, by: str = "", other: str = "") -> None:
@@ -70,6 +75,15 @@ class NoticeLog(Meter):
             self._node_changed(change)
         elif change.type != "DELETED" and change.object.get("reason") not in ROUTINE_REASONS:
             self._event(change.object, change.time)
+
+    def sampled(self, sample: Sample) -> None:
+        if isinstance(sample, QuotaRefusal):
+            self.add(sample.time, sample.kind, sample.key, "FailedCreate", sample.message, sample.source)
+        elif isinstance(sample, Provisioning):
+            earlier = self._launching.pop(sample.node, None)
+            is_cancelled = (earlier and earlier.start == sample.start) or sample.node in self._node_states
+            if not is_cancelled:
+                self._launching[sample.node] = sample
 
     def files(self, end: float) -> dict[str, bytes]:
         return {"notices.csv": self._rows.contents()}
@@ -111,6 +125,9 @@ class NoticeLog(Meter):
         else:
             self._node_states[change.key] = state
             reasons = [each for part, each in state.items() if each != before[part]] if before else ["Added"]
+        # A Node that comes before the machine could have is someone else's, and has taken the machine's name.
+        if (launch := self._launching.pop(change.key, None)) and launch.until <= change.time:
+            self.add(launch.start, "Node", change.key, LAUNCHED, launch.scale_up)
         for reason in reasons:
             self.add(change.time, "Node", change.key, reason, "")
 

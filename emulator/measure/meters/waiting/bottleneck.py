@@ -5,9 +5,9 @@ from typing import TypedDict
 
 from apiserver.model.apis.quota_kinds import blames_quota
 from apiserver.model.change import Change
-from apiserver.model.core.pod import Pod
+from apiserver.model.core.pod import Pod, parse_pod
 from apiserver.model.objects import condition_of
-from apiserver.model.samples import Sample, Throttled, Turn
+from apiserver.model.samples import QuotaRefusal, Sample, Throttled, Turn
 from apiserver.model.transaction import Verdict
 from apiserver.registry.commit.commits import Commit
 from emulator.measure.figure import Figure
@@ -68,7 +68,8 @@ class BottleneckMeter(Meter):
     position = 20
     shows = (Figure("bottleneck", style=percent), Figure("meanPodWaitSeconds", style=seconds), Figure("lowerBounds"))
     watches = UncreatedPods.watches
-    samples = (Turn, Throttled)
+    samples = (Turn, Throttled, QuotaRefusal)
+    dormant = ("pod_changed",)
 
     def __init__(self, plan: Plan, shared: Shared) -> None:
         super().__init__(plan, shared)
@@ -76,7 +77,8 @@ class BottleneckMeter(Meter):
         self._queues: dict[str, WaitingPods] = {}  # by scheduler
         self.ledger = Ledger(plan.warmup) if plan.files else None
         self._wanted = WantedPods(self.ledger) if self.ledger else None
-        self.uncreated = UncreatedPods(self._causes, self._wanted)
+        self._lives = shared.lives
+        self.uncreated = UncreatedPods(self._causes, self._wanted, self._follow_pod_changes)
         self._gated, self._lost, self._bound = (_Group(self._causes[cause]) for cause in (QUOTA, CONFLICTS, KUBELET))
         self._jobs: dict[str, _Group] = {}  # by job: the pods that wait for the scheduler
         self._groups: dict[str, _Group] = {}  # by the pod's UID
@@ -136,6 +138,9 @@ class BottleneckMeter(Meter):
 
     ended = terminating
 
+    def pod_changed(self, change: Change) -> None:
+        self.uncreated.pod_changed(change.parsed(parse_pod), change.type != "DELETED", change.time)
+
     def sampled(self, sample: Sample) -> None:
         if isinstance(sample, Turn):
             for job in sample.without_room:
@@ -144,6 +149,8 @@ class BottleneckMeter(Meter):
         elif isinstance(sample, Throttled):
             for name in sample.schedulers:
                 self._queue_of(name).throttle(sample.time, sample.until)
+        elif isinstance(sample, QuotaRefusal):
+            self.uncreated.refused_by_quota(sample.uid, sample.time)
 
     def waiting(self) -> int:
         """Return how many pods wait now, created or not."""
@@ -178,6 +185,12 @@ class BottleneckMeter(Meter):
     def files(self, end: float) -> dict[str, bytes]:
         assert self.ledger and self._wanted
         return {"waits.csv": self.ledger.contents(end, self._wanted.still_wanted(end))}
+
+    def _follow_pod_changes(self) -> None:
+        if self.dormant:
+            self.wake()
+            for life in self._lives.values():
+                self.uncreated.pod_changed(life.pod, True, life.created)
 
     def _queue_of(self, scheduler: str) -> WaitingPods:
         if scheduler not in self._queues:

@@ -58,7 +58,7 @@ class _Missing:
 class WantedPods:
     """Follows the counts of UncreatedPods. A new pod is the one that its owner has wanted for longest.
 
-    A Deployment, or a job of an add-on's kind, wants pods that another object then makes. It hands its waits over.
+    A Deployment, a CronJob or an add-on's job may want pods that another object then makes. It hands its waits over.
     """
 
     def __init__(self, ledger: Ledger) -> None:
@@ -72,7 +72,7 @@ class WantedPods:
         missing = self._missing.get(uid) or self._missing.setdefault(uid, _Missing(obj, cause))
         if pods < missing.pods:
             for batch in missing.take(missing.pods - pods, UNCOUNTED, now, -1):
-                if hands_over:
+                if hands_over and batch.spans:
                     self._handed_over.setdefault(key_of(obj), _Missing(obj, UNCOUNTED)).add(batch)
                 else:
                     self._ledger.never_created(_job_of(obj), batch.pods, batch.until(now))
@@ -80,7 +80,7 @@ class WantedPods:
             missing.cause = cause
             missing.batches = deque(batch.turned(batch.pods, cause, now) for batch in missing.batches)
         if pods > missing.pods and (above := self._handed_over.get(_parent_of(obj)) if self._handed_over else None):
-            for batch in above.take(pods - missing.pods, cause, now):
+            for batch in above.take(pods - missing.pods, cause, now, -1):
                 missing.add(batch)
         if pods > missing.pods:
             missing.add(_Batch(pods - missing.pods, (), cause, now))
@@ -128,7 +128,7 @@ class WantedPods:
 
 
 def _job_of(owner: Obj) -> str:
-    of_pods = (owner["spec"].get("template") or EMPTY).get("metadata") or EMPTY
+    of_pods = (owner["spec"].get("template") or owner).get("metadata") or EMPTY
     tagged = (of_pods.get("annotations") or EMPTY).get(JOB) or (of_pods.get("labels") or EMPTY).get(JOB)
     return f"{owner['metadata']['namespace']}/{tagged or owner['metadata']['name']}"
 
