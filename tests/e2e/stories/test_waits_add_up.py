@@ -1,16 +1,23 @@
 """Each pod's causes add up to its time to start, and all of them to the result's `bottleneck`."""
 
 from collections import Counter
+from math import inf
 from random import Random
 
 import pytest
 
 import emulator
+from emulator.addons.kueue.api.names import QUEUE_NAME
 from emulator.measure.meters.waiting.causes import CAUSES
 from emulator.stories.story import Subject
 from emulator.stories.teller import tell
 from loadtest.chaos.random_runs import scenario_for
-from tests.support.apps import quota
+from tests.support.apps import app, quota
+from tests.support.builders import pod as a_pod
+from tests.support.kueue import ANY, queue
+
+APPLIED = 2  # the time at which the StatefulSet is applied
+ON_ITS_WAY = 0.1  # seconds in which a request is stored, even with a slow round trip
 
 
 def scenario_of(seed):
@@ -23,17 +30,72 @@ def scenario_of(seed):
     scenario["nodes"][0]["capacity"]["cpu"] = random.choice([2, 4])
     scenario["timeline"] += [{"at": 1, "delay": "etcd", "by": 0.7, "for": 9}] * (seed % 4 == 0)
     limit = {"scheduler": {"qps": random.choice([1, 50]), "burst": 1}}
-    manifests = [quota(pods=6)] * (seed % 3 == 0)
-    return scenario | {
-        "duration": 40,
-        "warmup": random.choice([0, 0, 4]),
-        "controlPlane": limit,
-        "manifests": manifests,
-    }
+    scenario |= {"duration": 40, "warmup": random.choice([0, 0, 4]), "controlPlane": limit}
+    scenario["manifests"] = [quota(pods=6)] * (seed % 3 == 0)
+    for add in random.sample([add_stateful_set, add_kueue, add_autoscaler, add_priorities], 2):
+        add(scenario, random)
+    return scenario
+
+
+def add_stateful_set(scenario, random):
+    policy = random.choice(["OrderedReady", "Parallel"])
+    template = a_pod("db", cpu=1, scheduler="first")
+    stateful_set = app("StatefulSet", "db", template, replicas=3, serviceName="db", podManagementPolicy=policy)
+    scenario["timeline"].append({"at": APPLIED, "apply": stateful_set})
+
+
+def add_kueue(scenario, random):
+    scenario["manifests"] += [ANY, *queue("q", random.choice([6, 8]))]
+    scenario["workloads"][0] |= {"as": "Job", "template": {"metadata": {"labels": {QUEUE_NAME: "q"}}}}
+
+
+def add_autoscaler(scenario, random):
+    scenario["nodes"][0] |= {"count": 2, "autoscale": {"min": 2, "max": 5, "provisionTime": random.choice([1, 9])}}
+
+
+def add_priorities(scenario, random):
+    scenario["workloads"][1] |= {"start": 3, "template": {"spec": {"priorityClassName": "system-cluster-critical"}}}
+
+
+def check_wanted(scenario, result, pods):
+    """Check `wanted` against times that the ledger has no part in. Return the kinds of owner whose times were exact."""
+    submitted = {job["name"]: float(job["submitted"]) for job in result.table("jobs")}
+    tasks = {each["name"]: each["tasks"] for each in scenario["workloads"]}
+    policies = [step["apply"]["spec"]["podManagementPolicy"] for step in scenario["timeline"] if "apply" in step]
+    # A job is submitted when it is due, but its pods are wanted only once the API server has stored it.
+    delayed_from = min((f["start"] for f in result["faults"] if f["target"] in ("apiserver", "etcd")), default=inf)
+    made, exact, started = Counter(), set(), {}
+    for pod in sorted(pods, key=lambda pod: float(pod["created"])):
+        kind, wanted = pod["owner"].partition("/")[0], float(pod["wanted"])
+        made[place := pod["name"] if kind == "StatefulSet" else pod["job"]] += 1
+        if made[place] > tasks.get(pod["workload"], 1):
+            continue
+        if not kind:
+            due = float(pod["created"])
+        elif kind != "StatefulSet":
+            due = submitted[pod["job"]]
+        elif policies == ["Parallel"] or pod["name"] == "db-0":
+            due = APPLIED
+        else:
+            kind, due = "ordered", started[f"db-{int(pod['name'][-1]) - 1}"]
+        started[pod["name"]] = float(pod["started"] or 0)
+        assert due - 1e-5 <= wanted <= float(pod["created"])
+        if due + ON_ITS_WAY < delayed_from and (kind != "ordered" or made["db-0"] + made["db-1"] <= 2):
+            assert wanted == pytest.approx(due, abs=ON_ITS_WAY), pod
+            exact.add(kind)
+    return exact
+
+
+def check_pods_against_the_figures(result, pods, waits):
+    """The pods' own columns, and the waits of those that never existed, are the result's pod-seconds."""
+    for cause in CAUSES:
+        never_created = sum(float(wait["seconds"]) for wait in waits if wait["cause"] == cause and not wait["uid"])
+        in_result = (result.bottleneck[cause] or 0) * result.podSeconds.waiting
+        assert sum(float(pod[cause]) for pod in pods) + never_created == pytest.approx(in_result, abs=0.005)
 
 
 def check_sums(scenario):
-    """Check one run, and return the causes that it had."""
+    """Check one run, and return what it had: causes, kinds of owner, and the reasons of notices."""
     result = emulator.run(scenario)
     pods, waits = list(result.table("pods")), list(result.table("waits"))
     of_pod, measured = Counter(), Counter()
@@ -54,6 +116,10 @@ def check_sums(scenario):
     shares = {cause: measured[cause] / total if total else None for cause in CAUSES}
     assert shares == pytest.approx(dict(result.bottleneck), abs=1e-5)
 
+    if not scenario["warmup"]:
+        check_pods_against_the_figures(result, pods, waits)
+    exact = check_wanted(scenario, result, pods)
+
     jobs = [job for job in result.table("jobs") if job["measured"] == "1"]
     assert len(jobs) == sum(each["jobs"] for each in result["workloads"].values())
     assert sum(not job["started"] for job in jobs) == sum(each["neverStarted"] for each in result["workloads"].values())
@@ -66,8 +132,10 @@ def check_sums(scenario):
     assert stories.keys() == subjects
     for pod in pods:
         steps = stories[Subject("pod", f"default/{pod['name']}")].steps
-        assert {step.cause for step in steps} - {None} == {cause for cause in CAUSES if float(pod[cause])}
-    return {cause for cause in CAUSES if measured[cause]}
+        namesakes = [each for each in pods if each["name"] == pod["name"]]
+        assert {step.cause for step in steps} - {None} == {c for c in CAUSES for each in namesakes if float(each[c])}
+    reasons = {each["reason"] for each in result.table("notices")}
+    return {cause for cause in CAUSES if measured[cause]} | exact | reasons
 
 
 @pytest.mark.filterwarnings("ignore::emulator.InputWarning")
@@ -76,4 +144,4 @@ def test_over_random_runs_with_faults_the_causes_add_up_for_each_pod_and_for_the
     for seed in range(20):
         print("seed", seed)
         seen |= check_sums(scenario_of(seed))
-    assert seen == set(CAUSES)
+    assert seen >= {*CAUSES, "Job", "ReplicaSet", "StatefulSet", "ordered", "QuotaReserved", "Launched", "Preempted"}
