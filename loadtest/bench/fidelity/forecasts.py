@@ -27,6 +27,7 @@ LONG = True
 FOLDER = Path(__file__).parents[3] / "build" / "forecasts"
 
 _FEWEST_CONFLICTS = 30
+_CONTENDED = 15  # rejections
 _CALIBRATIONS = (LIGHT_LOAD, CALIBRATION)
 
 
@@ -48,9 +49,12 @@ class Case(NamedTuple):
         return max(self.times, key=lambda each: abs(each.error or 0.0), default=None)
 
     @property
+    def rejections(self) -> float:
+        return self.figures[verification.REJECTIONS].real.mean or 0.0
+
+    @property
     def conflict_rate(self) -> Comparison | None:
-        is_enough = (self.figures[verification.REJECTIONS].real.mean or 0) >= _FEWEST_CONFLICTS
-        return self.figures[verification.CONFLICT_RATE] if is_enough else None
+        return self.figures[verification.CONFLICT_RATE] if self.rejections >= _FEWEST_CONFLICTS else None
 
 
 def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = FOLDER) -> Iterator[Figure]:
@@ -73,8 +77,9 @@ def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = F
     yield Figure("scenarios with a real run on too busy a machine, which a new start repeats", spoilt, at_most=0)
     yield Figure("workloads whose median time to start is known on both sides", len(times), at_least=1)
     yield Figure("  their median error", _median_error(times), "%", at_most=10)
-    slow = [each for each in times if (each.real.mean or 0.0) >= 1]
-    yield Figure(f"  that of the {len(slow)} whose jobs really waited a second or more", _median_error(slow), "%")
+    for is_contended, how_many in ((False, f"fewer than {_CONTENDED}"), (True, "more")):
+        some = [each for case in cases if (case.rejections >= _CONTENDED) == is_contended for each in case.times]
+        yield Figure(f"  that of the {len(some)} where kubelets rejected {how_many} pods", _median_error(some), "%")
     yield Figure(f"scenarios with at least {_FEWEST_CONFLICTS} real conflicts", len(rates), at_least=1)
     yield Figure("  their median error in the conflict rate", _median_error(rates), "%", at_most=20)
     for name in (verification.STARTED, verification.MEDIAN_START, verification.LAST_START):
