@@ -45,6 +45,12 @@ class View:
         free = self.cell.free(resource)
         return free - self.withheld[resource] if resource in self.withheld else free.copy()
 
+    def withhold_new_nodes(self) -> None:
+        """Extend `withheld` to the nodes that have joined since the turn began, which were not in its offer."""
+        if any(len(column) < len(self.cell.rows) for column in self.withheld.values()):
+            room = self.cell.room()
+            self.withheld = {name: np.append(kept, room[name][len(kept) :]) for name, kept in self.withheld.items()}
+
     def free_gpus(self) -> ByDevice:
         """Return the thousandths of each device that this turn may use. The array must not be changed."""
         free = self.cell.gpus.free()

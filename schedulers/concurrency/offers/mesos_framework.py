@@ -99,6 +99,7 @@ class MesosFramework(OfferPolicy):
 
     def transaction(self, proposals: list[Proposal]) -> Transaction:
         assert self._view
+        self._view.withhold_new_nodes()
         now, refuse_seconds = self.context.clock.now(), REFUSE_SECONDS
         if self._view.leaves_work:
             refuse_seconds = 0.0  # the framework wants the same room again in the next round

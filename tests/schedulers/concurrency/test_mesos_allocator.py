@@ -131,3 +131,10 @@ def test_pods_set_aside_for_room_that_another_then_takes_start_when_it_is_free_a
 def test_an_unknown_allocator_is_refused():
     with pytest.raises(emulator.InputError, match=r"offers\.allocator"):
         play([scheduler("s")], [], allocator="yarn")
+
+
+def test_a_node_may_join_while_a_framework_thinks_about_an_offer():
+    workloads = [work(name, name, cpu=4, tasks=3, duration="5s") for name in "ab"]
+    joins = [{"at": time, "apply": node(f"late-{time}")} for time in (1, 2, 3)]
+    result = play([scheduler(name, think="2s") for name in "ab"], workloads, nodes=2, timeline=joins)
+    assert result.pods.succeeded == 6
