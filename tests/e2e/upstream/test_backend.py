@@ -60,7 +60,7 @@ def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_re
     keys = yaml.safe_load(printed.out)
     assert "scheduler_scheduling_algorithm_duration_seconds: mean" in printed.out and " of 2\n" in printed.out
     assert keys["latency"].keys() == {"request", "watch"}
-    assert "too idle to tell what a request costs, so controlPlane.capacity is left out" in printed.err
+    assert "too idle to tell what a write costs, so controlPlane.capacity is left out" in printed.err
     assert {"etcd.after.prom", "schedlab.after.prom"} < {each.name for each in (tmp_path / "logs/metrics").iterdir()}
     assert keys["controlPlane"] == {
         "scheduler": {"qps": 50, "burst": 100},
