@@ -26,12 +26,12 @@ from emulator.api.workers import executor
 from emulator.display import sweep_tables
 from emulator.display.blocks import Block
 from emulator.experiments.sweep.archive import Archive
-from emulator.experiments.sweep.crossings import crossings
 from emulator.experiments.sweep.figures import unknown_figures
-from emulator.experiments.sweep.grid import Axis, Point, label, read_axis
+from emulator.experiments.sweep.grid import Axis, Point, read_axis
 from emulator.experiments.sweep.outputs import TABLES, prepare_sweep, save_sweep
 from emulator.experiments.sweep.run import Run, is_reusable, run_study
 from emulator.experiments.sweep.study import Study, plan_study
+from emulator.report.sweep.grid import label
 from emulator.runtime.executor import Executor, in_turn
 from emulator.runtime.options import LiveOptions
 from emulator.saving.record import REPORT
@@ -119,7 +119,6 @@ class Sweep(Shown):
 
     def _blocks(self) -> Iterator[Block]:
         yield from sweep_tables.of_sweep(self._study, self.runs)
-        yield from (line for chart in self._study.charts for line in crossings(chart, self.runs))
         yield from remarks({f"{run}: ": run.result for run in self.runs if run.result})
         yield from (f"failed: {run}: {run.error}" for run in self.runs if run.error is not None)
 

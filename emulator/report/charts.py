@@ -20,7 +20,8 @@ _HAS_UNIT = re.compile(r"(.*) \((.*)\)")
 
 # What a point stands for: the pods in some state at its time, those on its nodes, the conflicts up to its time
 # or between its two replicas, the jobs that took so long to start, or the pod of its lane.
-Lead = Literal["pending", "waiting", "running", "present", "nodes", "conflicts", "rivals", "starts", "pod"]
+# In a sweep, it stands for the point of the grid whose address is its `customdata`.
+Lead = Literal["pending", "waiting", "running", "present", "nodes", "conflicts", "rivals", "starts", "pod", "point"]
 
 
 class Pen(NamedTuple):

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from apiserver.model.objects import Obj
 from emulator.measure.styles import seconds
 from emulator.report import charts
+from emulator.report.page import Section
 from emulator.report.run import Run
 
 _MAX_SCHEDULERS = 32
 _REFUSAL = "#b3261e"
 
 
-def who_lost(runs: list[Run]) -> Iterator[Obj]:
+def who_lost(runs: list[Run]) -> Section:
+    drawn, cuts = [], []
     for run in runs:
         rows = run.result.table("conflicts") if "conflicts.csv" in run.result.files else ()
         if pairs := Counter((row["scheduler"], row["winner"] or "unknown") for row in rows):
@@ -23,7 +25,14 @@ def who_lost(runs: list[Run]) -> Iterator[Obj]:
             heat = charts.heat_map(names, names, counts, "conflicts", zmin=0, texttemplate="%{z}" * (len(names) <= 12))
             y = charts.axis("lost", type="category", autorange="reversed")
             chart = charts.figure(run.name, [heat], charts.axis("won", type="category"), y)
-            yield charts.leading(chart, "rivals", [run.name])
+            drawn.append(charts.leading(chart, "rivals", [run.name]))
+            if len(involved) > len(names):
+                shown = sum(pairs[loser, winner] for loser in names for winner in names)
+                cuts.append(
+                    f"{run.name}: of {len(involved):,} replicas, these {len(names)} had the most conflicts."
+                    f" Between them were {shown:,} of the {pairs.total():,}."
+                )
+    return Section("Who lost to whom", " ".join(cuts), charts=drawn)
 
 
 def first_conflicts(runs: list[Run]) -> Iterator[tuple[str, Obj]]:

@@ -1,12 +1,16 @@
 """Charts over time: time to start, queue length, utilization, conflicts, and how full the nodes were."""
 
+from collections import Counter
 from collections.abc import Iterator
 from textwrap import wrap
 
 from apiserver.model.objects import Obj
 from emulator.measure.meters.conflicts import KINDS
+from emulator.measure.wording import counted, listed
 from emulator.report import charts
+from emulator.report.page import Section
 from emulator.report.run import Run
+from emulator.spec.figures import Fault
 
 _MAX_WORKLOADS = 8
 _MAX_FAULTS = 40
@@ -15,10 +19,22 @@ _LABEL_WIDTH = 36  # characters that fit the height of a plot
 _SHORTEST_SECONDS = 0.001  # a logarithmic axis has no 0
 
 
-def start_times(runs: list[Run]) -> list[Obj]:
+def start_times(runs: list[Run]) -> Section:
+    """Draw a chart for each workload. Of many workloads, those whose jobs waited longest in all are drawn."""
     tables = [(run, run.rows("starts")) for run in runs if "starts.csv" in run.result.files]
-    names = dict.fromkeys(row["workload"] for _, rows in tables for row in rows)
-    return [_start_times_of(name, tables) for name in list(names)[:_MAX_WORKLOADS]]
+    waited = dict.fromkeys((row["workload"] for _, rows in tables for row in rows), 0.0)
+    for run, _ in tables:
+        for name, workload in run.result["workloads"].items():
+            if jobs := workload["jobs"]:  # the mean counts a job that never started until the end of the run
+                waited[name] = max(waited.get(name, 0.0), jobs * (workload["toStart"]["mean"] or 0.0))
+    caption = "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started."
+    if rest := sorted(waited, key=lambda name: -waited[name])[_MAX_WORKLOADS:]:
+        caption += (
+            f" These are the {_MAX_WORKLOADS} workloads whose jobs waited longest in all."
+            f" Figures has the times of {counted(len(rest), 'other')}: {listed(rest)}."
+        )
+    undrawn = set(rest)
+    return Section("Time to start", caption, charts=[_start_times_of(n, tables) for n in waited if n not in undrawn])
 
 
 def _start_times_of(workload: str, tables: list[tuple[Run, list[dict[str, str]]]]) -> Obj:
@@ -29,10 +45,10 @@ def _start_times_of(workload: str, tables: list[tuple[Run, list[dict[str, str]]]
         if (own := [row for row in rows if row["workload"] == workload]) or workload in run.result["workloads"]
     ]
     times = [time for _, points in steps for time, _ in points]
-    curves, start = [], min(times) / 1.5
+    curves, start = [], min(times, default=_SHORTEST_SECONDS) / 1.5
     for run, points in steps:
         across, up = zip((start, 0.0), *points, strict=True)
-        end = max(across[-1], run.result["simulatedSeconds"])
+        end = max(across[-1], run.result["simulatedSeconds"], _SHORTEST_SECONDS)
         curves.append(charts.line(run.name, [*across, end], [*up, up[-1]], run.pen, steps=True))
     x = charts.axis("time to start (s)", log=True) | charts.log_span(start, max(curve["x"][-1] for curve in curves))
     chart = charts.figure(workload, curves, x, charts.axis("jobs started (%)", share=True, range=[-0.01, 1.02]))
@@ -94,17 +110,31 @@ def heat_maps(runs: list[Run]) -> Iterator[Obj]:
             yield charts.leading(chart, "nodes", [run.name], size)
 
 
+def _faults(runs: list[Run]) -> list[Fault]:
+    """Return the faults that struck. One that struck several runs at the same time counts once."""
+    faults = {}
+    for run in runs:
+        seen: Counter[tuple[str, str, float]] = Counter()
+        for fault in run.result.get("faults", ()):
+            if not fault["refused"]:
+                seen[key := (fault["verb"], fault["target"], round(fault["start"], 1))] += 1
+                faults[key, seen[key]] = fault
+    return list(faults.values())
+
+
+def unmarked_faults(runs: list[Run]) -> str:
+    """Return a sentence for a caption if the charts mark only some of the faults, and otherwise nothing."""
+    if (count := len(_faults(runs))) <= _MAX_FAULTS:
+        return ""
+    return f"Of {count:,} faults, a chart marks {_MAX_FAULTS}: those that have not ended, and then the latest."
+
+
 def fault_marks(runs: list[Run], size: float) -> list[Obj]:
-    """Return a shaded span for each fault. A fault that struck several runs at the same time is marked once."""
-    faults = {
-        (fault["verb"], fault["target"], round(fault["start"], 1)): fault
-        for run in runs
-        for fault in run.result.get("faults", ())
-        if not fault["refused"]
-    }
+    """Return a shaded span for each fault, in the order of their times."""
+    marked = sorted(_faults(runs), key=lambda fault: (fault["end"] is None, fault["start"]))[-_MAX_FAULTS:]
     marks, end = [], max(run.result["simulatedSeconds"] for run in runs)
-    for index, fault in enumerate(list(faults.values())[:_MAX_FAULTS]):
-        span = {"x0": fault["start"] / size, "x1": (fault["end"] or fault["start"]) / size, "y0": 0, "y1": 1}
+    for index, fault in enumerate(sorted(marked, key=lambda fault: fault["start"])):
+        span: Obj = {"x0": fault["start"] / size, "x1": (fault["end"] or fault["start"]) / size, "y0": 0, "y1": 1}
         look = {"fillcolor": "rgba(179,38,30,0.08)", "line": {"color": "#b3261e", "width": 1, "dash": "dot"}}
         name = f"{fault['verb']} {fault['target']}"
         # A label hangs from the top of the plot, on the side of the fault's start that has room for it.

@@ -1,6 +1,6 @@
 """A page: sections of text, tables and charts, rendered to HTML that needs no network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,10 +15,15 @@ from emulator.spec.result import Result
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+    from emulator.report.explorer.contents import SweepContents
+
 _FINDINGS_SHOWN = 5
-_MOST_BYTES = 9_700_000  # of a page, without the explorer's scripts
+_MOST_BYTES = 9_800_000  # of a page
+_BYTES_AROUND_A_RUN = 1000  # the markup that says how much of a run or a sweep the page holds
 _LEAST_FOR_PODS = 500_000  # bytes; the charts of very many runs may fill a page by themselves
-_EXPLORER_SCRIPTS = ("elements", "runs", "selections", "timelines", "subjects", "lists", "search", "entries", "panel")
+_EXPLORER_SCRIPTS = (
+    *("elements", "runs", "selections", "timelines", "subjects", "lists", "search", "sweeps", "entries", "panel"),
+)
 
 
 class Table(Struct, frozen=True):
@@ -28,7 +33,9 @@ class Table(Struct, frozen=True):
     rows: Sequence[Sequence[str]]
     colours: Sequence[str] = ()  # of the columns after the first
     numeric: bool = True
-    labels: int = 1  # the first one or two columns name a row, and stay in view
+    labels: int = 1  # so many columns name a row, and the first two of them stay in view
+    title: str = ""
+    caption: str = ""
 
 
 class Section(Struct, frozen=True):
@@ -41,9 +48,12 @@ class Section(Struct, frozen=True):
     charts: Sequence[Obj] = ()
     findings: Sequence[Finding] = ()  # worst first; those after the first few are folded away
     explored: Mapping[str, Result] = {}  # the runs whose pods can be looked up; only a saved page shows these
+    # Gives a sweep's runs, for the sweep's name, the room in bytes, and whether the page is thorough.
+    swept: "Callable[[str, int, bool], SweepContents] | None" = None
+    sweep: str = ""  # the name of the sweep that the section belongs to, if the page has more than that sweep
 
     def __bool__(self) -> bool:
-        return bool(self.findings or self.points or self.tables or self.charts)
+        return bool(self.findings or self.points or self.tables or self.charts or self.swept)
 
     def folded_findings(self) -> tuple[list[Finding], list[Finding]]:
         """Return the findings that are shown, and those to be opened. A single one is not worth folding away."""
@@ -71,17 +81,24 @@ def render_page(title: str, sections: Sequence[Section], is_thorough: bool = Fal
     Raises InputError if a table of pods is not as schedlab saved it.
     """
     template, shown = _templates().get_template("page.html"), [each for each in sections if each or each.explored]
-    styles, scripts = [_asset("assets/page.css")], [plotly_script(), _asset("assets/page.js")]
-    if not (results := next((each.explored for each in sections if each.explored), None)):
+    styles = [_asset("assets/page.css")]
+    scripts = [plotly_script(), _asset("assets/faults.js"), _asset("assets/page.js")]
+    results = next((each.explored for each in shown if each.explored), {})
+    sweeps = {each.sweep: each.swept for each in shown if each.swept}
+    if not (results or sweeps):
         return template.render(title=title, sections=shown, styles=styles, scripts=scripts)
-    size = len(template.render(title=title, sections=shown, styles=styles).encode()) + sum(map(len, scripts))
-    from emulator.report.explorer.runs import explorer_contents  # the dashboard and sweeps tell no stories
+    from emulator.report.explorer.runs import explorer_contents  # the dashboard tells no stories
 
     styles.append(_asset("explorer/assets/explorer.css"))
     scripts += [_asset(f"explorer/assets/{name}.js") for name in _EXPLORER_SCRIPTS]
-    room = max(_LEAST_FOR_PODS, _MOST_BYTES - size)
+    frame = {"title": title, "sections": shown, "styles": styles, "explores": True}
+    size = len(template.render(frame).encode()) + sum(map(len, scripts))
+    size += _BYTES_AROUND_A_RUN * (1 + len(results) + len(sweeps))
+    room = max(_LEAST_FOR_PODS, _MOST_BYTES - size) // (bool(results) + len(sweeps))
     explored = explorer_contents(results, [found for each in shown for found in each.findings], room, is_thorough)
-    return template.render(title=title, sections=shown, styles=styles, scripts=scripts, explored=explored)
+    swept = {name: contents(name, room, is_thorough) for name, contents in sweeps.items()}
+    held = [*explored, *(run for each in swept.values() for run in each.runs)]
+    return template.render(frame, scripts=scripts, explored=explored, swept=swept, held=held)
 
 
 def _asset(path: str) -> str:

@@ -22,14 +22,10 @@ def sections_of(results: Mapping[str, Result], meters: Meters, more: Sequence[Dr
         Section("Pods", explored={run.name: run.result for run in runs if "pods.csv" in run.result.files}),
         figures.figures_section(runs, meters),
         figures.expect_section(runs),
-        Section(
-            "Time to start",
-            "From a job's submission until all its pods run. A curve ends below 100% by the jobs that never started.",
-            charts=over_time.start_times(runs),
-        ),
+        over_time.start_times(runs),
         *(draw(runs) for draw in more),
         *figures.titled_sections(runs, meters),
-        Section("Over time", charts=list(over_time.series(runs))),
+        Section("Over time", over_time.unmarked_faults(runs), charts=list(over_time.series(runs))),
         Section(
             "Nodes",
             "How full each node was, by the resource of which its running pods requested the largest share.",
@@ -40,7 +36,7 @@ def sections_of(results: Mapping[str, Result], meters: Meters, more: Sequence[Dr
             "A row is a device. In a large cluster it is a node, or several of one kind, and labels name the kinds.",
             charts=list(gpu_charts(runs)),
         ),
-        Section("Who lost to whom", charts=list(conflicts.who_lost(runs))),
+        conflicts.who_lost(runs),
         Section(
             "One conflict",
             points=[story for story, _ in first_conflicts],

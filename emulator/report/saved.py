@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from apiserver.model.input.fields import InputError
+from apiserver.model.objects import Obj
 from emulator.measure.meter import Meters
 from emulator.report.earlier import with_bounds_marked
 from emulator.report.page import Section
 from emulator.report.run import DrawSection
 from emulator.report.runs import sections_of
-from emulator.report.sweep.curves import Chart
-from emulator.report.sweep.sections import FORMAT_VERSION, sweep_sections
+from emulator.report.sweep.grid import FORMAT_VERSION, PlayedSweep
+from emulator.report.sweep.report import sweep_report
 from emulator.saving.messages import MessageFilter
 from emulator.saving.record import RESULT, SWEEP, read_record
 from emulator.saving.sharing import shareable_figures
@@ -36,14 +37,9 @@ def sections_from(folders: list[Path], meters: Meters, more: Sequence[DrawSectio
     try:
         sections = sections_of(_named({folder: _loaded(folder) for folder in runs}), meters, more) if runs else []
         for folder in sweeps:
-            sweep = read_saved(folder / SWEEP, FORMAT_VERSION, ("title", "charts", "runs"))
-            marked = [
-                run | {"result": run.get("result") and with_bounds_marked(run["result"])} for run in sweep["runs"]
-            ]
-            drawn = sweep_sections(
-                marked, [Chart(**chart) for chart in sweep["charts"]], meters, sweep.get("description", "")
-            )
-            sections += drawn if len(folders) == 1 else [replace(s, title=f"{folder}: {s.title}") for s in drawn]
+            drawn = sweep_report(_loaded_sweep(folder), folder, meters)
+            named = [replace(each, title=f"{folder}: {each.title}", sweep=f"{folder}/") for each in drawn]
+            sections += drawn if len(folders) == 1 else named
     except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{', '.join(map(str, folders))}: the files are not as schedlab saved them: {cause}") from None
@@ -51,9 +47,19 @@ def sections_from(folders: list[Path], meters: Meters, more: Sequence[DrawSectio
 
 
 def _loaded(folder: Path) -> Result:
-    """Load a result, and withhold confidential values. An earlier release saved all that an `expect` line found."""
     result = Result.load(folder)
-    return Result(shareable_figures(with_bounds_marked(result), MessageFilter(())), result.files)
+    return Result(_to_show(result), result.files)
+
+
+def _loaded_sweep(folder: Path) -> PlayedSweep:
+    saved = read_saved(folder / SWEEP, FORMAT_VERSION, ("title", "charts", "runs"))
+    runs = [run | {"result": run.get("result") and _to_show(run["result"])} for run in saved["runs"]]
+    return PlayedSweep.from_json(saved | {"runs": runs})
+
+
+def _to_show(figures: Obj) -> Obj:
+    """Mark bounds, and withhold confidential values. An earlier release saved all that an `expect` line found."""
+    return shareable_figures(with_bounds_marked(figures), MessageFilter(()))
 
 
 def _holds(folder: Path, name: str) -> bool:

@@ -93,7 +93,8 @@ def compare(
         _warn_of_live_options(clock, replace(live, ray_address=None))
         vary = [f"concurrency.model={','.join(variants)}"]
         study = plan_study(scenarios[0], vary, seeds, changes, own_section=False)
-        sweeps.compare_seeds(replace(study, warnings=api.common_warnings(variants)), out, output, workers, clock, live)
+        study = replace(study, warnings=api.common_warnings(variants), compares=True)
+        sweeps.compare_seeds(study, out, output, workers, clock, live)
         return
     destination = saving.Destination(out, scenarios, variants, compares=True)
     results = _play(variants, clock, live, destination, output, workers)

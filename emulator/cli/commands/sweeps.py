@@ -47,7 +47,6 @@ def sweep(
     from emulator import api
     from emulator.cli.output import console
     from emulator.display import sweep_tables
-    from emulator.experiments.sweep.crossings import crossings
     from emulator.experiments.sweep.figures import unknown_figures
     from emulator.experiments.sweep.study import plan_study
 
@@ -60,9 +59,7 @@ def sweep(
         if output == opt.Format.JSON:
             print(json.dumps([run.to_json() for run in runs], indent=2))
         else:
-            console.print_tables(*sweep_tables.of_sweep(study, runs))
-            for line in (line for chart in study.charts for line in crossings(chart, runs)):
-                print(line)
+            console.print_blocks(sweep_tables.of_sweep(study, runs))
         _conclude(runs)
 
 
@@ -77,7 +74,7 @@ def compare_seeds(
             models = {point.folder: [run.result for run in runs if run.point is point] for point in study.points}
             print(json.dumps(models, indent=2))
         else:
-            console.print_tables(*sweep_tables.side_by_side(study, runs))
+            console.print_blocks(sweep_tables.of_sweep(study, runs))
         _conclude(runs)
 
 

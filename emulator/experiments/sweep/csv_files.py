@@ -4,11 +4,12 @@ from collections.abc import Callable
 from itertools import combinations
 
 from emulator.experiments.sweep.figures import readings_of
-from emulator.experiments.sweep.grid import Point, label
+from emulator.experiments.sweep.grid import Point
 from emulator.experiments.sweep.pairs import by_seed
 from emulator.experiments.sweep.run import Run, by_point
 from emulator.measure.meter import rounded
 from emulator.measure.statistics.estimates import AT_LEAST, AT_MOST, Estimate, estimate, paired_difference
+from emulator.report.sweep.grid import label
 
 _ESTIMATE = ("figure", "runs", "mean", "low95", "high95", "bound")
 _BOUNDS = {AT_LEAST: "lower", AT_MOST: "upper"}
@@ -41,7 +42,7 @@ def means_table(axes: list[str], runs: list[Run], cells: Cells = _cells) -> list
     """Return a header, and a row for each figure at each point."""
     rows = (
         [*cells(point, axes), path, *_estimated(found)]
-        for (point, _), figures in zip(by_point(runs), by_seed(runs, readings_of), strict=True)
+        for (point, _), figures in zip(by_point(runs), by_seed(runs), strict=True)
         for path, readings in figures.items()
         if (found := estimate(readings.values()))
     )
@@ -50,7 +51,7 @@ def means_table(axes: list[str], runs: list[Run], cells: Cells = _cells) -> list
 
 def differences_table(axes: list[str], runs: list[Run], cells: Cells = _cells) -> list[list[object]]:
     """Return a header, and a row for each figure and pair of points: the later less the baseline, by seed."""
-    points = list(zip((point for point, _ in by_point(runs)), by_seed(runs, readings_of), strict=True))
+    points = list(zip((point for point, _ in by_point(runs)), by_seed(runs), strict=True))
     pairs = combinations(points, 2) if len(points) <= _MOST_PAIRED_WITH_ALL else ((points[0], p) for p in points[1:])
     rows = (
         [*cells(point, axes), *cells(baseline, axes), path, *_estimated(found)]

@@ -6,7 +6,7 @@ from typing import Any
 from apiserver.model.input.fields import Field, suggestion
 from apiserver.model.objects import Obj
 from emulator.measure.statistics.estimates import Reading
-from emulator.spec.paths import split_path
+from emulator.spec.paths import path_to, split_path
 
 _NOT_FIGURES = ("format", "seed", "expect")
 
@@ -34,10 +34,6 @@ def unknown_figures(wanted: Iterable[str], results: Iterable[Mapping[str, Any]])
     return [
         f"no run has the figure {path}. {suggestion(path, known)}" for path in wanted if known and path not in known
     ]
-
-
-def path_to(parent: str, key: str) -> str:
-    return f"{parent}[{key}]" if "." in key else f"{parent}.{key}" if parent else key
 
 
 def _flattened(figures: Obj, parent: str) -> Iterator[tuple[str, Reading]]:

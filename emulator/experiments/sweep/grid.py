@@ -11,13 +11,12 @@ from apiserver.model.input.fields import Field, InputError
 from apiserver.model.input.yaml_scalars import Numeral, Word
 from apiserver.model.input.yaml_text import parse_documents
 from apiserver.model.objects import Obj
+from emulator.report.sweep.grid import label, point_folders
 from emulator.scenario.overrides import ScenarioOverride
 from emulator.spec.paths import split_path
 from schedulers.given_code import short_name
 
 _NOT_OF_A_RUN = ("apiVersion", "kind", "metadata", "sweep")
-_UNFIT_FOR_A_FOLDER = re.compile(r"(?:[^A-Za-z0-9.-]|(?<![0-9])\.|\.(?![0-9]))+")
-_LONGEST_FOLDER = 120
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,6 @@ class Point:
     def on(self, axes: Sequence[str]) -> list[Any]:
         """Return the point's value on each axis, or "" on an axis that its grid lacks."""
         return [self.set.get(name, "") for name in axes]
-
-
-def label(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def assignment(path: str, value: Any) -> str:
@@ -102,18 +97,12 @@ def checked(axis: Axis, source: Field) -> Axis:
 
 def points_of(*grids: Sequence[Axis]) -> list[Point]:
     """Return every combination of the values of each grid's axes. The last axis varies fastest."""
-    points: list[Point] = []
-    taken = set()
+    sets, overrides = [], []
     for axes, given in ((grid, values) for grid in grids for values in product(*(axis.given for axis in grid))):
         chosen = {axis.name: each for axis, each in zip(axes, given, strict=True)}
-        values = {axis.name: _shown(chosen[axis.name].plain(), axis) for axis in axes}
-        words = (_UNFIT_FOR_A_FOLDER.sub("-", label(value)).strip("-") for value in values.values())
-        folder = "_".join(words)[:_LONGEST_FOLDER] or "base"
-        if folder.lower() in taken:
-            folder += f"~{len(points)}"
-        taken.add(folder.lower())
-        points.append(Point(values, [each for axis in axes for each in _overrides(axis, chosen)], folder))
-    return points
+        sets.append({axis.name: _shown(chosen[axis.name].plain(), axis) for axis in axes})
+        overrides.append([each for axis in axes for each in _overrides(axis, chosen)])
+    return list(map(Point, sets, overrides, point_folders(sets)))
 
 
 def _shown(value: Any, axis: Axis) -> Any:

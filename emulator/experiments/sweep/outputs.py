@@ -3,16 +3,15 @@
 import json
 import os
 from collections.abc import Collection
-from dataclasses import asdict
 from pathlib import Path
 
 from emulator.addons.built_in import BUILT_IN
 from emulator.experiments.sweep.archive import POINT
 from emulator.experiments.sweep.csv_files import differences_table, means_table, runs_table
-from emulator.experiments.sweep.run import Run
+from emulator.experiments.sweep.run import Run, played
 from emulator.experiments.sweep.study import Study
 from emulator.report.page import render_page
-from emulator.report.sweep.sections import FORMAT_VERSION, sweep_sections
+from emulator.report.sweep.report import sweep_report
 from emulator.saving.csv_text import csv_rows
 from emulator.saving.folder import add_runs, check_folder, save_files
 from emulator.saving.pages import signed
@@ -35,18 +34,10 @@ def prepare_sweep(folder: Path, study: Study, inputs: Collection[Path]) -> list[
 
 def save_sweep(folder: Path, study: Study, runs: list[Run], report: str, reusable: Collection[str] = ()) -> None:
     """Save the sweep's tables and report. Of earlier sweeps' runs, only those in `runs` or in `reusable` stay."""
-    entries = [run.to_json() for run in runs]
-    whole = {
-        "format": FORMAT_VERSION,
-        "title": study.title,
-        "description": study.description,
-        "charts": list(map(asdict, study.charts)),
-        "runs": entries,
-    }
-    axes = [axis.name for axis in study.axes]
-    sections = sweep_sections(entries, study.charts, BUILT_IN.meters, study.description)
+    sweep, axes = played(study, runs), [axis.name for axis in study.axes]
+    sections = sweep_report(sweep, folder, BUILT_IN.meters)
     files = {
-        SWEEP: [f"{json.dumps(whole, indent=1)}\n".encode()],
+        SWEEP: [f"{json.dumps(sweep.to_json(), indent=1)}\n".encode()],
         **{name: [csv_rows(table(axes, runs))] for name, table in TABLES.items()},
         report: [signed(render_page(study.title, sections))],
     }

@@ -1,23 +1,23 @@
 """A sweep's figures by point and seed, so that points can be compared in pairs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
+from emulator.experiments.sweep.figures import readings_of
 from emulator.experiments.sweep.run import Run
 from emulator.measure.statistics.estimates import Reading
-from emulator.spec.result import Result
 
 # One point's readings by figure and seed; a figure that the point lacks has no seeds.
 Readings = dict[str, dict[int, Reading]]
 
 
-def by_seed(runs: Iterable[Run], read: Callable[[Result], dict[str, Reading]]) -> list[Readings]:
+def by_seed(runs: Iterable[Run]) -> list[Readings]:
     """Return each point's readings. A run that lacks a figure of its point's other runs has None for that figure."""
     points: dict[str, dict[int, dict[str, Reading]]] = {}
     for run in runs:
         seeds = points.setdefault(run.point.folder, {})
         if run.result is not None:
-            seeds[run.seed] = read(run.result)
+            seeds[run.seed] = readings_of(run.result)
     return [_by_figure(seeds) for seeds in points.values()]
 
 

@@ -10,6 +10,7 @@ from emulator.experiments.sweep.archive import Archive, fingerprint
 from emulator.experiments.sweep.grid import Axis, Point, points_of
 from emulator.experiments.sweep.inputs import files_opened
 from emulator.experiments.sweep.study import Study
+from emulator.report.sweep.grid import PlayedSweep, run_folder
 from emulator.runtime.executor import Executor, Failure
 from emulator.runtime.log import lines_labelled
 from emulator.runtime.virtual.run import run_virtual
@@ -33,7 +34,7 @@ class Run:
 
     @property
     def folder(self) -> str:
-        return f"{self.point.folder}/seed-{self.seed}"
+        return run_folder(self.point.folder, self.seed)
 
     def to_json(self) -> Obj:
         entry = {"set": self.point.set, "seed": self.seed, "result": self.result}
@@ -84,6 +85,11 @@ def run_study(
             run.result = Result(outcome, {})
         on_run(run)
     return runs
+
+
+def played(study: Study, runs: list[Run]) -> PlayedSweep:
+    axes, entries = [axis.name for axis in study.axes], [run.to_json() for run in runs]
+    return PlayedSweep(study.title, study.description, axes, study.figures, study.compares, study.charts, entries)
 
 
 def is_reusable(study: Study, archive: Archive, folder: str, conditions: str) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 from apiserver.model.input.fields import Field, InputError
 from emulator.experiments.cautions import Variant, gather_warnings
 from emulator.experiments.sweep.figures import check_figure
-from emulator.experiments.sweep.grid import Axis, Point, assignment, label, parse_vary, points_of, read_axis, read_value
+from emulator.experiments.sweep.grid import Axis, Point, assignment, parse_vary, points_of, read_axis, read_value
 from emulator.experiments.sweep.pins import gives_way, over_axes, path_of, pinned
-from emulator.report.sweep.sections import Chart
+from emulator.report.sweep.curves import Chart, drawn_figures
+from emulator.report.sweep.grid import label
 from emulator.runtime.loading import load_scenario
 from emulator.scenario.loading import ScenarioLike, sweep_section
 from emulator.spec.scenario import Scenario
@@ -40,6 +41,7 @@ class Study:
     # Where each override from the scenario's own section is written.
     places: dict[str, str] = field(default_factory=dict)
     last: list[str] = field(default_factory=list)  # the overrides that are applied again after the axes' values
+    compares: bool = False  # the table has a column for each point, as `compare --seeds` prints it
 
     def load(self, point: Point, seed: int | None = None) -> Scenario:
         more = [] if seed is None else [f"seed={seed}"]
@@ -89,7 +91,7 @@ def plan_study(
         points=points_of(*grids),
         seeds=range(count),
         charts=charts,
-        figures=[check_figure(each) for each in named] or _drawn(charts),
+        figures=[check_figure(each) for each in named] or drawn_figures(charts),
         warnings=[],
         places=places,
     )
@@ -175,7 +177,3 @@ def _read_chart(entry: Field, own: list[Axis]) -> Chart:
         only=_read_values(entry["only"], own),
         baseline=_read_values(entry["baseline"], own),
     )
-
-
-def _drawn(charts: list[Chart]) -> list[str]:
-    return list(dict.fromkeys(path for chart in charts for path in (chart.y, chart.mark) if path))

@@ -17,8 +17,9 @@ from emulator.report.run import DrawSection
 
 _PANELS = (faults_panel, nodes_panel, workloads_panel, pending_panel, running_panel)
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = (_ASSETS.parents[1] / "assets" / "page.css", _ASSETS / "dashboard.css")
-_SCRIPTS = [_ASSETS / name for name in ("update.js", "plots.js", "poll.js")]
+_OF_REPORTS = _ASSETS.parents[1] / "assets"
+_STYLES = (_OF_REPORTS / "page.css", _ASSETS / "dashboard.css")
+_SCRIPTS = [_OF_REPORTS / "faults.js", *(_ASSETS / name for name in ("update.js", "plots.js", "poll.js"))]
 
 _templates = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True)
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -35,10 +35,26 @@ class Contents(NamedTuple):
     """A run's part of the page."""
 
     name: str
-    packed: str  # JSON, deflated, in base64
+    packed: str
     pods: int
     listed: int
     told: int
+
+
+class SweepContents(NamedTuple):
+    """A sweep's part of the page."""
+
+    name: str
+    packed: str  # its points, with a line on each run
+    runs: list[Contents]
+    total: int  # of runs
+    listed: int
+    is_thorough: bool
+
+
+def packed(data: object) -> str:
+    """Return JSON, deflated, in base64."""
+    return b64encode(zlib.compress(json.encode(data), 1)).decode()
 
 
 def contents_of(name: str, result: Result, selections: Collection[PodSelection], limits: Limits) -> Contents:
@@ -78,9 +94,10 @@ def contents_of(name: str, result: Result, selections: Collection[PodSelection],
         data["nodes"] = list(islice(nodes.items(), part(len(nodes))))
         data["nodeChanges"] = [_node_change(each) for each in changes[: part(len(changes))]]
         data["stories"] = [_compact(story) for some in told for story in some]
+        data["hasAllNodeChanges"] = len(notices) < _MOST_NODE_NOTICES and part(len(changes)) == len(changes)
         listed, with_story = part(len(pods.rows)), {story.subject.name for story in told[0]}
         count = sum(f"{row[0]}/{row[1]}" in with_story for row in pods.rows[: min(listed, limits.stories)])
-        return Contents(name, b64encode(zlib.compress(json.encode(data), 1)).decode(), pods.total, listed, count)
+        return Contents(name, packed(data), pods.total, listed, count)
 
     share = 1.0
     while len((contents := share_of(share)).packed) > limits.size and contents.listed:

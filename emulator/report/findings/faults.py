@@ -87,12 +87,13 @@ def _was_taken_over(fault: Fault) -> bool:
 def _new_leaders(evidence: Evidence, fault: Fault) -> list[str]:
     until = fault["recovered"] or fault["end"] or evidence.result["simulatedSeconds"]
     elections = evidence.notices("LeaderElection") if _kind(fault) in _ELECTED else ()
-    return [
+    changes = [
         f"{leader} became leader at {seconds(each.time)}, {seconds(each.time - fault['start'])} after the fault."
         for each in elections
         if fault["start"] < each.time <= until + _SAME_MOMENT and each.message.endswith(" became leader")
         if (leader := each.message.rpartition("_")[0])
-    ][:_MOST_ALIKE]
+    ]
+    return with_the_rest(changes)
 
 
 def _conflicts_during(fault: Fault) -> str:

@@ -17,6 +17,7 @@ _INK = "#1d2430"
 _SYMBOLS = ("circle-open", "square-open", "diamond-open", "triangle-up-open", "triangle-down-open", "star-open")
 _PATTERNS = ("", "/", ".", "x", "-", "|")
 _GROUP_WIDTH = 0.8  # of the room between two categories
+_SHORTEST_BAR = 0.03  # of the axis; a shorter bar is hard to click
 _LETTERS_ACROSS = 64
 _BAND_ROOM = 2  # an axis reaches at most this many times past the means for the sake of their bands
 
@@ -41,6 +42,7 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
         x_axis.pop("dtick", None)
     else:
         traces, spots = _bars(chart, curves, labels)
+        traces += _targets(chart, spots, low, high)
         ends = [-0.5, len(labels) - 0.5]
         x_axis = charts.axis(without_unit(title), range=ends, showgrid=False) | _names_across(labels)
     if marked := [(x, point.mean) for x, point in spots if point.marked]:
@@ -54,10 +56,14 @@ def draw(chart: Chart, curves: Curves, beside: list[Point]) -> Iterator[Obj]:
         traces.append(charts.line("≥", across, up, Pen(_INK, "solid"), showlegend=False, hoverinfo="skip", **above))
     if chart.objective is not None:
         name = f"objective: {everything[0].style(chart.objective)}"
-        traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot")))
+        traces.append(charts.line(name, ends, [chart.objective] * 2, Pen("#555555", "dot"), hoverinfo="skip"))
     span = charts.log_span(low, high) if low > 0 else {"range": [low, high], "zeroline": low < 0}
     y_axis = charts.axis(chart.y_label, log=low > 0, share=everything[0].style is percent) | span
-    yield charts.figure(chart.title, traces, x_axis, y_axis, height=400, barmode="overlay")
+    yield _leading(chart, charts.figure(chart.title, traces, x_axis, y_axis, height=400, barmode="overlay"))
+
+
+def _leading(chart: Chart, figure: Obj) -> Obj:
+    return charts.leading(figure, "point", (), figure=chart.y)
 
 
 def _names_across(labels: list[str]) -> Obj:
@@ -88,7 +94,12 @@ def _pens(curves: Curves) -> list[Pen]:
 
 
 def _hover(chart: Chart, points: list[Point]) -> Obj:
-    return {"hovertext": [_reading(chart, point) for point in points], "hoverinfo": "text+name"}
+    addresses = [point.lead.address for point in points]
+    return {
+        "hovertext": [_reading(chart, point) for point in points],
+        "hoverinfo": "text+name",
+        "customdata": addresses,
+    }
 
 
 def _reading(chart: Chart, point: Point) -> str:
@@ -137,6 +148,15 @@ def _bars(chart: Chart, curves: Curves, labels: list[str]) -> tuple[list[Obj], _
     return traces, spots
 
 
+def _targets(chart: Chart, spots: _Spots, low: float, high: float) -> Iterator[Obj]:
+    """Yield unseen markers that take the pointer in place of the bars that are too short to hit."""
+    least = low if low > 0 else _SHORTEST_BAR * (high - low)
+    if short := [(x, point) for x, point in spots if abs(point.mean) < least]:
+        across, points = zip(*short, strict=True)
+        look: Obj = {"mode": "markers", "marker": {"opacity": 0}, "showlegend": False} | _hover(chart, [*points])
+        yield charts.line("", across, [max(low, 0.0)] * len(short), Pen(_INK, "solid"), **look) | {"hoverinfo": "text"}
+
+
 def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
     """Yield a heat map for each value of the remaining axes, all on one scale. A mean past the objective is bold."""
     everything = [point for points in curves.values() for point in points]
@@ -167,10 +187,11 @@ def _surfaces(chart: Chart, curves: Curves) -> Iterator[Obj]:
             for y, row in rows.items()
         ]
         heat = charts.heat_map(columns, list(rows), z, chart.y_label, text=said, hovertext=hovers, **look)
+        heat["customdata"] = [[row[x].lead.address if x in row else "" for x in columns] for row in rows.values()]
         if least:
             powers = list(range(math.ceil(look["zmin"]), math.floor(look["zmax"]) + 1))
             heat["colorbar"] |= {"tickvals": powers, "ticktext": [f"{10.0**power:g}" for power in powers]}
         elif style is percent:
             heat["colorbar"]["tickformat"] = ".3~%"
         x, y = (charts.axis(title, type="category") for title in titles)
-        yield charts.figure(f"{chart.title}: {name_of(rest)}" if rest else chart.title, [heat], x, y)
+        yield _leading(chart, charts.figure(f"{chart.title}: {name_of(rest)}" if rest else chart.title, [heat], x, y))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,6 +13,8 @@ from apiserver.model.values.quantity import parse_quantity
 from emulator.measure.meter import Meters
 from emulator.measure.statistics.estimates import Estimate, Reading, estimate
 from emulator.measure.styles import Style, number
+from emulator.measure.wording import counted, listed
+from emulator.report.sweep.leads import Lead
 from emulator.report.sweep.units import outside_headlines, style_of
 from emulator.spec.paths import split_path
 from schedulers.concurrency import remedies
@@ -51,6 +53,7 @@ class Point:
     estimate: Estimate
     readings: dict[int, Reading]  # by seed
     marked: bool
+    lead: Lead
     model: str | None = None
     style: Style = number
 
@@ -86,6 +89,31 @@ def _varied(runs: list[Obj]) -> list[str]:
     return [path for path in paths if len({str(run["set"].get(path)) for run in runs}) > 1]
 
 
+def drawn_figures(charts: Iterable[Chart]) -> list[str]:
+    return list(dict.fromkeys(path for chart in charts for path in (chart.y, chart.mark) if path))
+
+
+def _ranked(runs: list[Obj], group: str, figure: str) -> list[str]:
+    """Return the names of the workloads or schedulers. If not all get a chart, the highest figure comes first."""
+    highest: dict[str, float] = {}
+    for run in runs:
+        for name, own in run["result"][group].items():
+            highest[name] = max(highest.get(name, 0.0), reading_at(own, figure).value or 0.0)
+    return sorted(highest, key=lambda name: -highest[name]) if len(highest) > _MAX_DEFAULT_WORKLOADS else list(highest)
+
+
+def left_undrawn(runs: list[Obj]) -> Iterator[str]:
+    """Yield a sentence on each kind of thing of which the default charts draw only some."""
+    labels = list(outside_headlines(run["result"] for run in runs).values())
+    for names, most, which in (
+        (_ranked(runs, "workloads", "toStart.mean"), _MAX_DEFAULT_WORKLOADS, "slowest workloads"),
+        (_ranked(runs, "schedulers", "busyness"), _MAX_DEFAULT_WORKLOADS, "busiest schedulers"),
+        (labels, _MAX_OUTSIDE_CHARTS, "first figures of your own meters"),
+    ):
+        if rest := names[most:]:
+            yield f"The {most} {which} are drawn, and summary.csv has {counted(len(rest), 'other')}: {listed(rest)}."
+
+
 def default_charts(runs: list[Obj]) -> Iterator[Chart]:
     if not runs:
         return
@@ -93,7 +121,7 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
     x = next((path for path in paths if as_numbers([run["set"].get(path) for run in runs], path)), paths[0])
     values = as_numbers([run["set"].get(x) for run in runs], x)
     log_x = bool(values and min(values) > 0 and max(values) / min(values) >= 50)
-    for name in list(runs[0]["result"]["workloads"])[:_MAX_DEFAULT_WORKLOADS]:
+    for name in _ranked(runs, "workloads", "toStart.mean")[:_MAX_DEFAULT_WORKLOADS]:
         mean, left = (f"workloads[{name}].{figure}" for figure in ("toStart.mean", "neverStarted"))
         yield Chart(f"Time to start of {name}", x, mean, "mean (s)", log_x=log_x, mark=left, mark_share=_UNDER_WAY)
     yield Chart("Conflict rate", x, "conflicts.rate", "share of placements", log_x=log_x)
@@ -101,13 +129,13 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
         yield Chart("Score given up", x, "placement.scoreLoss", "points below the best node in view", log_x=log_x)
         yield Chart("Packing", x, "placement.packing", "fill of the node under a requested CPU", log_x=log_x)
     yield Chart("Throughput", x, "throughput", "pods started per second", log_x=log_x)
-    for name in list(runs[0]["result"]["schedulers"])[:_MAX_DEFAULT_WORKLOADS]:
+    for name in _ranked(runs, "schedulers", "busyness")[:_MAX_DEFAULT_WORKLOADS]:
         yield Chart(f"Busyness of {name}", x, f"schedulers[{name}].busyness", "share of the time", log_x=log_x)
     for path, label in list(outside_headlines(run["result"] for run in runs).items())[:_MAX_OUTSIDE_CHARTS]:
         yield Chart(label, x, path, path, log_x=log_x)
 
 
-def _reading_at(result: Any, path: str) -> Reading:
+def reading_at(result: Any, path: str) -> Reading:
     *steps, name = split_path(path)
     for step in steps:
         result = result.get(step) if isinstance(result, dict) else None
@@ -146,7 +174,9 @@ def curves_of(chart: Chart, runs: list[Obj], meters: Meters = ()) -> Curves:
             results = [run["result"] for run in own]
             readings = {run["seed"]: _reading_of(chart, run, twins) for run in own}
             if found := estimate(readings.values()):
-                point = Point(x, found, readings, _is_marked(chart, results), results[0]["model"], style)
+                twin = twins.get(_twin_key(chart, own[0]), {})
+                lead = Lead(own[0].get("point", ""), chart.y, twin.get("point", ""))
+                point = Point(x, found, readings, _is_marked(chart, results), lead, results[0]["model"], style)
                 curves.setdefault(key, []).append(point)
     return {key: _in_order(chart, points) for key, points in curves.items()}
 
@@ -161,10 +191,10 @@ def _twin_key(chart: Chart, run: Obj) -> str:
 
 
 def _reading_of(chart: Chart, run: Obj, twins: dict[str, Obj]) -> Reading:
-    own = _reading_at(run["result"], chart.y)
+    own = reading_at(run["result"], chart.y)
     if not chart.baseline:
         return own
-    base = _reading_at(twins.get(_twin_key(chart, run), {}).get("result"), chart.y)
+    base = reading_at(twins.get(_twin_key(chart, run), {}).get("result"), chart.y)
     if own.value is None or base.value is None or base.is_lower_bound:
         return Reading(None)
     return Reading(own.value - base.value, own.is_lower_bound)
@@ -172,7 +202,7 @@ def _reading_of(chart: Chart, run: Obj, twins: dict[str, Obj]) -> Reading:
 
 def _is_marked(chart: Chart, results: list[Obj]) -> bool:
     def total(path: str) -> float:
-        return sum(_reading_at(result, path).value or 0 for result in results)
+        return sum(reading_at(result, path).value or 0 for result in results)
 
     if chart.mark is None:
         return False

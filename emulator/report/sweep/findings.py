@@ -8,7 +8,10 @@ from emulator.measure.finding import Finding
 from emulator.measure.headlines import has_lagged, runs_fewer_replicas
 from emulator.measure.statistics.estimates import paired_difference
 from emulator.measure.styles import number
+from emulator.measure.wording import paragraph
+from emulator.report.findings.workloads import with_the_rest
 from emulator.report.sweep.curves import Chart, Curves, Key, Point, as_numbers, crossing, name_of, panels_of, shortened
+from emulator.report.sweep.leads import Lead, SweepFinding
 from emulator.report.sweep.notes import gathered
 from emulator.report.sweep.units import with_interval, without_unit
 from emulator.spec.result import Result
@@ -20,12 +23,22 @@ _MAX_NAMED = 10
 
 
 def of_sweep(drawn: list[tuple[Chart, Curves]], runs: list[Obj]) -> list[Finding]:
-    """Return the findings in the order of the charts, which their author chose. A flat chart says least, so comes last.
-
-    A sweep's report holds no pods, so the findings select none.
-    """
+    """Return the findings in the order that the author gave the charts. Flat charts say least, and go last."""
     in_order = sorted(drawn, key=lambda each: len({p.mean for points in each[1].values() for p in points}) == 1)
-    return [*(Finding(of_chart(chart, curves)) for chart, curves in in_order), *_of_runs(runs)]
+    return [*(SweepFinding(of_chart(*each), leads=_extremes(*each)) for each in in_order), *_of_runs(runs)]
+
+
+def _extremes(chart: Chart, curves: Curves) -> dict[str, Lead]:
+    """Lead to the chart's highest and lowest points."""
+    points = [((*key, (chart.x, point.x)), point) for key, own in curves.items() for point in own]
+    (top, high), (foot, low) = (pick(points, key=lambda each: each[1].mean) for pick in (max, min))
+    if low.mean == high.mean:
+        return {f"runs of {_short(top)}" if len(points) > 1 else "its runs": high.lead}
+    return {f"highest: {_short(top)}": high.lead, f"lowest: {_short(foot)}": low.lead}
+
+
+def _short(key: Key) -> str:
+    return ", ".join(value for _, value in key)
 
 
 def of_chart(chart: Chart, curves: Curves) -> str:
@@ -68,21 +81,32 @@ def _gap(chart: Chart, low: Point, high: Point) -> str:
 
 def _of_runs(runs: list[Obj]) -> Iterator[Finding]:
     """Yield what no curve shows: failures, lag, broken checks and the runs' own notes."""
-    done = [(_run_name(run), Result(run["result"], {})) for run in runs if run.get("result")]
-    if failed := len(runs) - len(done):
-        yield Finding(f"{failed} of {len(runs)} runs failed, and are left out.", is_pinned=True)
-    if lagged := sum(has_lagged(result) for _, result in done):
-        said = f"{lagged} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts."
-        yield Finding(said, is_pinned=True)
-    if fewer := sum(runs_fewer_replicas(result) for _, result in done):
+    done = [(run_name(run), Result(run["result"], {})) for run in runs if run.get("result")]
+    leads = {run_name(run): Lead(run.get("point", ""), seed=run["seed"]) for run in runs}
+
+    def about(names: list[str], text: str, is_pinned: bool = True) -> Finding:
+        return SweepFinding(text, is_pinned=is_pinned, leads={"the first" if names[1:] else "the run": leads[names[0]]})
+
+    if failed := {run_name(run): " ".join(run.get("error", "").split()) for run in runs if not run.get("result")}:
+        causes = with_the_rest([f"At {name}: {error}" for name, error in gathered(failed.items())])
+        yield about(
+            [*failed], paragraph(f"{len(failed)} of {len(runs)} runs failed, and are left out.", details=causes)
+        )
+    if lagged := [name for name, result in done if has_lagged(result)]:
+        yield about(
+            lagged, f"{len(lagged)} of {len(done)} runs lagged behind the clock, which adds to waits and conflicts."
+        )
+    if fewer := [name for name, result in done if runs_fewer_replicas(result)]:
         models = " or ".join(models_where(lambda traits: traits.one_turn))
-        said = f"{fewer} of {len(done)} runs had fewer replicas than were asked for: {models} runs one of a scheduler."
-        yield Finding(said, is_pinned=True)
+        said = f"{len(fewer)} of {len(done)} runs had fewer replicas than were asked for"
+        yield about(fewer, f"{said}: {models} runs one of a scheduler.")
+    if gaps := [name for name, result in done if result.get("incomplete")]:
+        yield about(gaps, f"{len(gaps)} of {len(done)} results are incomplete: part of the run was not recorded.")
     broken = [(name, f"A check failed, {text}.") for name, result in done for text in result.broken]
     notes = [(name, note) for name, result in done for note in result["notes"]]
     for place, (name, note) in enumerate(gathered(broken)):
-        yield Finding(f"At {name}: {note}", is_pinned=place < _MAX_NAMED)
-    yield from (Finding(f"At {name}: {note}") for name, note in gathered(notes))
+        yield about([name], f"At {name}: {note}", is_pinned=place < _MAX_NAMED)
+    yield from (about([name], f"At {name}: {note}", is_pinned=False) for name, note in gathered(notes))
 
 
 def meaning_of_mark(chart: Chart) -> str:
@@ -100,7 +124,7 @@ def across_of(chart: Chart) -> str:
     return without_unit(chart.x_label or shortened(chart.x)) or "run"
 
 
-def _run_name(run: Obj) -> str:
+def run_name(run: Obj) -> str:
     return name_of((*((path, str(value)) for path, value in run["set"].items()), ("seed", str(run["seed"]))))
 
 

@@ -1,4 +1,4 @@
-"""The report of a sweep: its findings, its curves and their figures."""
+"""The sections that a sweep's charts give: its findings, its curves and their values."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -10,13 +10,9 @@ from emulator.measure.styles import UNKNOWN, percent
 from emulator.report.page import Section, Table
 from emulator.report.sweep import charts as sweep_charts
 from emulator.report.sweep import findings as sweep_findings
-from emulator.report.sweep.curves import Chart, Curves, Point, curves_of, default_charts, name_of
+from emulator.report.sweep.curves import Chart, Curves, Point, curves_of, default_charts, left_undrawn, name_of
 from emulator.report.sweep.findings import MARK, across_of, meaning_of_mark, subject_of
 from emulator.report.sweep.units import with_interval
-
-__all__ = ["FORMAT_VERSION", "Chart", "sweep_sections"]
-
-FORMAT_VERSION = 1  # of sweep.json
 
 _Drawn = list[tuple[Chart, Curves]]
 
@@ -30,8 +26,8 @@ def sweep_sections(runs: list[Obj], wanted: Sequence[Chart], meters: Meters, des
     figures = [each for chart, own in drawn for each in sweep_charts.draw(chart, own, [*_beside(chart, own, drawn)])]
     return [
         Section("Findings", f"{description} {key}".strip(), findings=findings),
-        Section("Curves", basis, charts=figures),
-        Section("Figures", f"{basis} {key}", tables=list(_tables(drawn))),
+        Section("Curves", " ".join([basis, *(() if wanted else left_undrawn(done))]), charts=figures),
+        Section("Values of the curves", f"{basis} {key}", tables=list(_tables(drawn))),
     ]
 
 

@@ -1,6 +1,7 @@
 """How a sweep writes a figure: its style, its label and its interval."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 from emulator.measure.declarations import figures_of, stored_figures
@@ -8,7 +9,7 @@ from emulator.measure.headlines import rows_of
 from emulator.measure.meter import Meters
 from emulator.measure.statistics.estimates import Estimate
 from emulator.measure.styles import UNKNOWN, Style, number, seconds
-from emulator.spec.paths import split_path
+from emulator.spec.paths import path_to, split_path
 
 
 def style_of(path: str, results: Iterable[Mapping[str, Any]], meters: Meters) -> Style:
@@ -23,7 +24,7 @@ def style_of(path: str, results: Iterable[Mapping[str, Any]], meters: Meters) ->
 def outside_headlines(results: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """Return the label of each main-table row that comes from a meter outside schedlab, by the figure's path."""
     return {
-        "".join(f"[{step}]" if "." in step else f".{step}" for step in row.steps).removeprefix("."): row.label
+        reduce(path_to, row.steps, ""): row.label
         for result in results
         for row in rows_of(result, stored_figures(result))
     }

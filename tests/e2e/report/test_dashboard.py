@@ -153,6 +153,32 @@ def test_a_refresh_keeps_the_place_the_selection_and_the_open_details(page, up):
     assert row(page, "default/chosen").count() == 0
 
 
+def test_hovers_have_names_and_units(page):
+    def hover(key):
+        area = page.locator(f'figure[data-key="{key}"]').first
+        area.evaluate("figure => figure.scrollIntoView({block: 'center'})")
+        area.locator(".js-plotly-plot").evaluate("plot => Plotly.Fx.hover(plot, [{curveNumber: 0, pointNumber: 0}])")
+        return " | ".join(area.locator(".hovertext .line").all_text_contents())
+
+    for key, reading in (
+        ("Running pods", r"pods: \d+"),
+        ("Queue length", r"pending pods: \d+"),
+        ("Utilization: cpu", r"requested: [\d.]+%"),
+    ):
+        assert re.fullmatch(rf"unchecked-binding \| {reading} \| time: [\d.]+ s", hover(key))
+
+
+def test_many_faults_get_numbers_and_a_key_with_their_whole_names(page, up):
+    for number in range(7):
+        strike(up, f"blip-{number}", pause="scheduler/default-scheduler", **{"for": "10ms"})
+    figure = page.locator('figure[data-key="Queue length"]')
+    eventually(lambda: refresh(page) or figure.locator("figcaption li").count() == 8)  # with the earlier outage
+    marks = figure.evaluate("figure => JSON.parse(figure.dataset.chart).layout.shapes.map(mark => mark.name)")
+    assert figure.locator("figcaption li").all_text_contents() == marks
+    labels = figure.locator(".shape-label-text").all_text_contents()
+    assert labels[0].startswith("1") and labels[-1].endswith(str(len(marks)))
+
+
 def test_a_chart_narrows_with_its_figure(page):
     page.locator('figure[data-key="Conflicts"]').evaluate("figure => figure.style.width = '250px'")
     drawn = page.locator('figure[data-key="Conflicts"] .main-svg').first

@@ -1,13 +1,19 @@
+import shutil
+
 import pytest
+from playwright.sync_api import expect
 
 import emulator
 from emulator.addons.built_in import BUILT_IN
+from emulator.cli.commands.report import report
 from emulator.report.findings.ranking import findings
 from emulator.report.page import render_page
 from emulator.report.runs import sections_of
-from emulator.report.sweep.sections import Chart, sweep_sections
+from emulator.report.sweep.curves import Chart
+from emulator.report.sweep.sections import sweep_sections
 from emulator.spec.result import Result
 from tests.support.builders import pod
+from tests.support.charts import click_at
 from tests.support.commands import schedlab
 
 HOSTILE = "<script>window.hacked=1</script><b>x</b><img src=x onerror=window.hacked=1>"
@@ -118,11 +124,54 @@ def test_a_sweep_has_curves_of_means_with_bands(visit, tmp_path):
     assert "It passes 5 at about 1.1 s (between 500ms and 2s)." in page.inner_text("main")
 
 
-def test_the_values_of_an_axis_stay_text_in_bars_and_maps(visit, tmp_path):
-    base = emulator.run("race")
-    runs = [{"set": {"a": a, "b": b}, "seed": 1, "result": base} for a in (HOSTILE, "x") for b in (HOSTILE, "y")]
-    wanted = [Chart(HOSTILE, "a", "throughput", HOSTILE, surface=surface) for surface in (None, "b")]
-    (tmp_path / "s.html").write_text(render_page("sweep", sweep_sections(runs, wanted, BUILT_IN.meters)))
-    page = visit((tmp_path / "s.html").as_uri())
-    assert (page.evaluate("window.hacked"), page.locator("main b, main img").count()) == (None, 0)
-    assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 2
+def test_a_sweeps_charts_and_findings_lead_to_its_runs_and_their_pods_and_its_values_stay_text(visit, tmp_path):
+    think, wait = "schedulers.s.thinkTime.task", "workloads.w.toStart.mean"
+    chart = {"title": HOSTILE, "y": wait, "yLabel": HOSTILE}
+    scenario = {
+        "nodes": [{"name": "n", "capacity": {"cpu": 9}}],
+        "schedulers": [{"name": "s", "thinkTime": {"task": "1s"}}],
+        "workloads": [{"name": name, "tasks": 2, "duration": "1s", "requests": {"cpu": 1}} for name in "wx"],
+        "sweep": {
+            "vary": {"case": {HOSTILE: {}, "late": {"latency.start": "20s"}}, think: ["1s", "3s"]},
+            "charts": [
+                chart | {"x": think},
+                chart | {"x": "case"},
+                chart | {"x": "case", "y": "pods.rejected"},
+                chart | {"x": think, "surface": "case"},
+            ],
+        },
+    }
+    emulator.sweep(scenario, seeds=2, workers=1, out=tmp_path)
+    shutil.rmtree(tmp_path / "late_1s/seed-2")
+    report([tmp_path], tmp_path / "again.html")
+    page = visit((tmp_path / "again.html").as_uri())
+    page.wait_for_selector("body[data-ready]")
+    title, drawn = page.locator("#panel h2"), page.locator(".js-plotly-plot")
+    assert page.locator(".gtitle").all_text_contents() == [HOSTILE] * 4
+    places = [
+        (0, 3, 26, "late", "3s"),
+        (1, 0.8, 10, "late", "1s"),
+        (2, 1.2, 0, "late", "3s"),
+        (3, "3s", 0, f"case {HOSTILE}", "3s"),
+    ]
+    for index, x, y, case, value in places:
+        click_at(drawn.nth(index), x, y)
+        expect(title).to_have_text(f"{case}, s.thinkTime.task {value}")
+        assert (page.evaluate("window.hacked"), page.locator("body img, :is(main, h2, nav) b").count()) == (None, 0)
+        page.keyboard.press("Escape")
+
+    page.get_by_role("link", name="highest: late, 3s").first.click()
+    page.get_by_role("link", name="seed 2", exact=True).click()
+    expect(page.locator("#panel code").first).to_have_text("schedlab why late_3s/seed-2")
+    saved = Result.load(tmp_path / "late_3s/seed-2")
+    assert page.locator("#panel .seeds b").last.inner_text() == f"{saved.workloads.w.toStart.mean:.3g} s"
+    own = sorted((row for row in saved.table("pods") if row["workload"] == "w"), key=lambda row: -float(row["started"]))
+    pods = page.locator("#panel .pods li > p > a:first-child")
+    assert pods.all_text_contents() == [row["name"] for row in own]
+    pods.first.click()
+    expect(page.locator("#panel .summary")).to_have_text(emulator.why(saved, own[0]["name"])["summary"])
+    assert page.locator("#panel .runs a").all_text_contents() == ["‹ late, s.thinkTime.task 3s", "seed 1", "seed 2"]  # noqa: RUF001
+
+    page.evaluate("location.hash = 'point=late_1s&seed=2'")
+    expect(page.locator("#panel .sampled")).to_contain_text("does not hold the pods of this run")
+    assert "holds pods of 7 of the 8 runs" in page.inner_text("main")

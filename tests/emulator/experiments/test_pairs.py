@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import pytest
 
@@ -49,6 +50,6 @@ def test_a_sweep_gives_each_difference_with_its_own_interval():
 
 def test_tables_say_when_a_model_runs_fewer_replicas():
     study = plan_study(SCENARIO, ["concurrency.model=monolithic,shared-state"], 2, [], [])
-    means, differences = sweep_tables.side_by_side(study, run_study(study, in_turn))
+    means, differences = sweep_tables.of_sweep(replace(study, compares=True), run_study(study, in_turn))
     assert [next(iter(column.cells)) for column in means.columns] == ["replicas run", "1 of 2", "2 of 2"]
     assert differences.title == "Differences from monolithic"

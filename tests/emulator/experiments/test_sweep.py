@@ -7,13 +7,13 @@ import pytest
 import emulator
 from apiserver.model.input.fields import InputError
 from emulator.experiments.sweep.archive import Archive, fingerprint
-from emulator.experiments.sweep.crossings import crossings
 from emulator.experiments.sweep.grid import parse_vary
 from emulator.experiments.sweep.outputs import save_sweep
 from emulator.experiments.sweep.run import run_study
 from emulator.experiments.sweep.study import plan_study
 from emulator.measure.headlines import headlines
 from emulator.measure.statistics.intervals import interval
+from emulator.report.sweep.crossings import crossings
 from emulator.report.sweep.curves import curves_of
 from emulator.runtime.executor import in_turn
 from emulator.runtime.virtual.run import run_virtual
@@ -219,7 +219,7 @@ def test_a_scenarios_own_sweep_links_axes_and_says_where_a_curve_passes_its_obje
         "charts": [{"title": "t", "x": THINK, "y": "workloads.work.toStart.mean", "objective": 6}],
     }
     study = plan_study({**SMALL, "sweep": section})
-    assert list(crossings(study.charts[0], run_study(study, in_turn))) == [
+    assert list(crossings(study.charts[0], [run.to_json() for run in run_study(study, in_turn)])) == [
         f"linked: workloads.work.toStart.mean passes 6 at {THINK} ≈ 3s (between 1s and 5s)",
         "plain: workloads.work.toStart.mean stays within 6",
     ]

@@ -5,12 +5,16 @@ import pytest
 import emulator
 from emulator.addons.built_in import BUILT_IN
 from emulator.report.charts import pens
+from emulator.report.conflicts import who_lost
 from emulator.report.findings.ranking import findings
+from emulator.report.run import Run
 from emulator.report.runs import sections_of
 from emulator.report.sweep.curves import Chart, as_numbers
 from emulator.report.sweep.sections import sweep_sections
+from emulator.spec.result import Result
 from schedulers.concurrency import MODELS
 from tests.support.builders import pod
+from tests.support.many_pods import table as saved_table
 
 WAIT, LEFT = "workloads.w.wait.mean", "workloads.w.neverStarted"
 COLOURS = {model: pen.colour for model, pen in zip(MODELS, pens(MODELS), strict=True)}
@@ -111,6 +115,48 @@ def test_a_single_job_is_spoken_of_in_the_singular(cluster):
     cluster.add(pod("p"))
     said = [each.text for each in findings({"run": cluster.result()})]
     assert "The only job from manifests or the API did not start." in said
+
+
+def section(result, title):
+    return next(each for each in sections_of({"run": result}, BUILT_IN.meters, ()) if each.title == title)
+
+
+@pytest.fixture(scope="module")
+def ten_workloads():
+    """Each workload starts a second after the one before, and the last never does. There are 46 faults."""
+    workloads = [{"name": f"w{n}", "requests": {"cpu": 99 if n == 9 else 1}} for n in range(10)]
+    blips = [{"at": f"{20 + n}s", "kill": "node/n-0", "for": "100ms"} for n in range(45)]
+    scenario = {
+        "duration": "70s",
+        "nodes": [{"name": "n", "count": 2, "capacity": {"cpu": 16}}],
+        "schedulers": [{"name": "s", "thinkTime": {"task": "1s"}}],
+        "workloads": workloads,
+        "timeline": [{"at": "15s", "kill": "node/n-1"}, *blips],
+    }
+    return emulator.run(scenario)
+
+
+def test_of_many_workloads_the_slowest_are_drawn_and_the_others_are_named(ten_workloads):
+    starts = section(ten_workloads, "Time to start")
+    assert [chart["layout"]["title"]["text"] for chart in starts.charts] == [f"w{n}" for n in range(2, 10)]
+    assert starts.caption.endswith("the times of 2 others: w1 and w0.")
+    _, curves, _ = sweep_sections([{"set": {}, "seed": 1, "result": ten_workloads}], [], BUILT_IN.meters)
+    assert [chart["layout"]["title"]["text"][-2:] for chart in curves.charts[:3]] == ["w9", "w8", "w7"]
+    assert "The 3 slowest workloads are drawn, and summary.csv has 7 others: w6, " in curves.caption
+
+
+def test_of_many_faults_the_lasting_and_the_latest_are_marked(ten_workloads):
+    over_time = section(ten_workloads, "Over time")
+    assert [round(mark["x0"]) for mark in over_time.charts[0]["layout"]["shapes"]] == [15, *range(26, 65)]
+    assert over_time.caption.startswith("Of 46 faults, a chart marks 40")
+
+
+def test_the_map_of_conflicts_says_how_many_it_leaves_out(ten_workloads):
+    rows = [{"scheduler": f"s-{n}", "winner": "s-0"} for n in range(1, 40)]
+    result = Result(ten_workloads, ten_workloads.files | {"conflicts.csv": saved_table("conflicts", rows)})
+    assert who_lost([Run("run", result, pens([None])[0])]).caption == (
+        "run: of 40 replicas, these 32 had the most conflicts. Between them were 31 of the 39."
+    )
 
 
 def test_a_run_that_started_none_of_a_workloads_jobs_is_drawn_along_zero():

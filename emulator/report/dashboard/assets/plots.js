@@ -27,10 +27,12 @@ function drawFigures() {
 
 function drawFigure(figure) {
   const isNew = !views.has(figure);
-  if (isNew) views.set(figure, { plot: figure.appendChild(document.createElement("div")), zoom: {} });
+  const added = (tag) => figure.appendChild(document.createElement(tag));
+  if (isNew) views.set(figure, { plot: added("div"), caption: added("figcaption"), zoom: {} });
   const view = views.get(figure);
   const { data, layout, scale } = JSON.parse(figure.dataset.chart);
   view.drawn = figure.dataset.chart;
+  view.faults = faultsIn(layout);
   layout.width = figure.clientWidth;
   view.scales = { xaxis: scale, yaxis: 1 };
   for (const [axis, range] of Object.entries(view.zoom)) {
@@ -39,7 +41,9 @@ function drawFigure(figure) {
   const hidden = (view.plot.data ?? []).filter((trace) => trace.visible === "legendonly").map((trace) => trace.name);
   for (const trace of data) if (hidden.includes(trace.name)) trace.visible = "legendonly";
   Plotly.react(view.plot, data, layout, { displayModeBar: false, doubleClick: false, showTips: false });
+  labelFaults(view);
   if (!isNew) return;
+  view.plot.on("plotly_afterplot", () => labelFaults(view));
   widths.observe(figure);
   view.plot.on("plotly_relayout", (changes) => noteZoom(view, changes));
   view.plot.on("plotly_doubleclick", () => {

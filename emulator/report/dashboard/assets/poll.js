@@ -21,8 +21,8 @@ function show(content) {
   keepingPlace(() => {
     update(bar.querySelector("nav"), content.querySelector("nav"));
     update(main, newer);
+    drawFigures(); // a chart's key to its faults may grow
   });
-  drawFigures();
 }
 
 async function ask() {

@@ -9,17 +9,22 @@ const runNamed = (name) => runs.get(name) ?? runs.values().next().value;
 function fillOverviews() {
   for (const overview of document.querySelectorAll(".overview")) {
     const run = runs.get(overview.dataset.run);
-    const to = (view, count, noun) => count > 0 && link({ ...view, run: run.name }, counted(count, noun));
-    const links = [
-      to({ pods: "" }, run.pods.length, "pod"),
-      to({ search: "job/" }, namesOf(run, "job").length, "job"),
-      to({ search: "node/" }, namesOf(run, "node").length, "node"),
-      to({ conflicts: "" }, run.conflicts.length, "conflict"),
-    ];
     const slowest = run.pods.toSorted((a, b) => b.waited - a.waited).slice(0, SLOWEST_SHOWN);
     const rows = runs.size === 1 && titled("The slowest to start", podRows(run, slowest));
-    overview.append(el("div", causesBar(run, run.bottleneck, percent), rows, el("nav.tabs", { "aria-label": `All of ${run.name}` }, links)));
+    overview.append(el("div", causesBar(run, run.bottleneck, percent), rows, waysIntoRun(run)));
   }
+}
+
+function waysIntoRun(run) {
+  const to = (view, count, total, noun) =>
+    count > 0 && link({ ...view, run: run.name }, count < total ? `${grouped(count)} of ${counted(total, noun)}` : counted(count, noun));
+  const links = [
+    to({ pods: "" }, run.pods.length, run.totals.pods, "pod"),
+    to({ search: "job/" }, namesOf(run, "job").length, run.totals.jobs, "job"),
+    to({ search: "node/" }, namesOf(run, "node").length, 0, "node"),
+    to({ conflicts: "" }, run.conflicts.length, run.totals.conflicts, "conflict"),
+  ];
+  return el("nav.tabs", { "aria-label": `All of ${run.name}` }, links);
 }
 
 function linkFindings() {
@@ -35,16 +40,20 @@ function linkFindings() {
 
 function linkCharts() {
   for (const { plot, caption, leads } of charts) {
-    if (!leads?.runs.some((name) => runs.has(name))) continue;
+    const isOfSweep = leads?.to === "point";
+    if (!isOfSweep && !leads?.runs.some((name) => runs.has(name))) continue;
+    const sweep = sweepAround(plot);
+    const behind = (point) => (isOfSweep ? point.customdata && { ...viewAt(point.customdata), sweep } : viewBehind(leads, point));
     let timer;
     plot.classList.add("leads");
     plot.on("plotly_click", ({ points: [point], event }) => {
       clearTimeout(timer);
-      const view = event.detail < 2 && viewBehind(leads, point);
+      const view = event.detail < 2 && behind(point);
       if (view) timer = setTimeout(() => (location.hash = addressOf(view)), DOUBLE_CLICK_MS);
     });
     plot.on("plotly_doubleclick", () => clearTimeout(timer));
-    caption.append(el("p.ways", joined(waysInto(leads, plot.data), " · ")));
+    const ways = isOfSweep ? [link({ points: "", figure: leads.figure, sweep }, "The points and their runs")] : waysInto(leads, plot.data);
+    caption.append(el("p.ways", joined(ways, " · ")));
   }
 }
 

@@ -45,6 +45,7 @@ function podList(run, view, { pods, jobs }, options) {
     options.cause && run.lacks.map((text) => el("p.sampled", text)),
     pods.length > 1 && el("nav.tabs", { "aria-label": "Order" }, choices),
     podRows(run, pods.toSorted(orders.get(order)), options),
+    jobs.length > 0 && !run.hasAllJobs && el("p.sampled", `This page keeps ${grouped(run.jobs.size)} of the run's ${counted(run.totals.jobs, "job")}.`),
     jobs.length > 0 && titled(`${counted(jobs.length, "job")} without pods`, subjectRows(run, "job", jobs.map((job) => job.key))),
   ];
 }

@@ -9,11 +9,13 @@ const VIEWS = {
   ...Object.fromEntries(KINDS.map((kind) => [kind, (run, view) => subjectView(run, view, kind)])),
   ...{ pods: podsView, finding: findingView, conflicts: conflictsView, search: searchView },
 };
+const SWEEP_VIEWS = { point: runsOfPointView, points: pointsView };
+let shownRun = null; // the run whose pods the panel shows, in which a search begins
 let opener = null; // the element that had the focus before the panel opened
 
 function showView() {
   const view = viewAt(location.hash);
-  const kind = Object.keys(VIEWS).find((each) => each in view);
+  const kind = Object.keys({ ...(runs.size && VIEWS), ...SWEEP_VIEWS }).find((each) => each in view);
   const isTyping = document.activeElement === searchBox;
   if (searchBox.value !== (view.search ?? "")) searchBox.value = view.search ?? "";
   if (panel.hidden && kind) opener = document.activeElement;
@@ -21,22 +23,34 @@ function showView() {
   coverPage();
   if (!kind) {
     panel.replaceChildren();
+    shownRun = null;
     document.title = pageTitle;
     return opener?.focus({ preventScroll: true });
   }
-  const run = runNamed(view.run);
-  const { title, body, countIn } = VIEWS[kind](run, { ...view, run: run.name });
+  const { title, body, run } = SWEEP_VIEWS[kind]?.(view) ?? viewOfRun(kind, view);
   const heading = el("h2", { tabindex: "-1" }, title);
-  const tab = (other) =>
-    link({ ...view, run: other.name }, { "aria-current": other === run }, other.name, countIn && ` (${grouped(countIn(other))})`);
+  shownRun = run;
   const close = el("button", { type: "button", "aria-label": "Close", title: "Close (Esc)" }, "✕");
   close.onclick = closePanel;
-  const tabs = runs.size > 1 && kind !== "finding" && el("nav.tabs.runs", { "aria-label": "Runs" }, [...runs.values()].map(tab));
-  panel.replaceChildren(el("div.head", heading, close), el("div.body", tabs, body));
+  panel.replaceChildren(el("div.head", heading, close), el("div.body", body));
   document.title = `${heading.textContent} · ${pageTitle}`;
   panel.scrollTop = history.state?.scroll ?? 0;
   if (isTyping && kind === "search") return;
   (panelStops()[history.state?.focus] ?? heading).focus({ preventScroll: true });
+}
+
+// The view has a tab for each run. For a run of a sweep, those are the runs of the same point.
+function viewOfRun(kind, view) {
+  const run = runNamed(view.run);
+  const { title, body, countIn } = VIEWS[kind](run, { ...view, run: run.name });
+  const tab = (other) => {
+    const words = [other.point ? `seed ${other.seed}` : other.name, countIn && ` (${grouped(countIn(other))})`];
+    return link({ ...view, run: other.name }, { "aria-current": other === run }, words);
+  };
+  const others = [...runs.values()].filter((other) => other.point === run.point).sort((a, b) => (a.seed ?? 0) - (b.seed ?? 0));
+  const up = run.point && link(pointView(run.point, { seed: run.seed }), `‹ ${run.point.name}`);
+  const hasTabs = (up || others.length > 1) && kind !== "finding";
+  return { title, run, body: [hasTabs && el("nav.tabs.runs", { "aria-label": "Runs" }, up, others.map(tab)), body] };
 }
 
 const panelStops = () => [...panel.querySelectorAll("a:not([tabindex]), input")];
@@ -68,7 +82,7 @@ function closePanel() {
 function search() {
   const view = viewAt(location.hash);
   if (!searchBox.value.trim()) return "search" in view && closePanel();
-  const address = addressOf({ search: searchBox.value, run: runNamed(view.run).name });
+  const address = addressOf({ search: searchBox.value, run: (shownRun ?? runNamed()).name });
   history["search" in view ? "replaceState" : "pushState"](null, "", address);
   showView();
 }
@@ -97,7 +111,8 @@ function onKey(event) {
 }
 
 document.getElementById("search").addEventListener("submit", (event) => event.preventDefault());
-loadRuns().then(() => {
+loadRuns().then(loadSweeps).then(() => {
+  linkSweeps();
   fillOverviews();
   linkFindings();
   linkCharts();

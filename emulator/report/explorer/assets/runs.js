@@ -6,11 +6,14 @@ const NUMBERS = new Set(["wanted", "created", "bound", "started", "deleted", "fi
 
 async function loadRuns() {
   for (const script of document.querySelectorAll("script[data-run]")) {
-    const text = atob(script.textContent);
-    const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
-    const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
-    runs.set(script.dataset.run, runFrom(script.dataset.run, await new Response(stream).json()));
+    runs.set(script.dataset.run, runFrom(script.dataset.run, await unpacked(script)));
   }
+}
+
+function unpacked(script) {
+  const text = atob(script.textContent);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 function runFrom(name, data) {
@@ -27,6 +30,8 @@ function runFrom(name, data) {
     ...{ pods, jobs, conflicts, nodes: new Map(data.nodes), stories: new Map(stories) },
     totals: { pods: data.pods.total, jobs: data.jobs.total, conflicts: data.conflicts.total },
     isWhole: pods.length === data.pods.total,
+    hasAllJobs: data.jobs.rows.length === data.jobs.total,
+    hasAllNodeChanges: data.hasAllNodeChanges,
     podsBy: Object.fromEntries(["key", "job", "node"].map((key) => [key, Map.groupBy(pods, (pod) => pod[key])])),
     nodeChanges: Map.groupBy(changes, (change) => change.node),
     losers: new Set(conflicts.map((conflict) => conflict.pod)),

@@ -26,9 +26,10 @@ function searchView(run, view) {
   const lists = groups.map(({ kind, hits }) => titled(counted(hits.length, kind), subjectRows(run, kind, hits.map((hit) => hit.name))));
   const query = view.search.trim();
   const onlyKind = query.match(/^(pod|job|node)s?\/$/);
+  const kept = joined([!run.isWhole && "pods", !run.hasAllJobs && "jobs"], " and ").join("") || null;
   return {
     title: onlyKind ? `The ${onlyKind[1]}s` : `${groups.length ? "Names with" : "No name has"} “${query}”`,
-    body: [!run.isWhole && untold("", "NAME", "This page keeps only the slowest pods and a sample. Any other pod has a story too."), lists],
+    body: [kept && untold(run, "", "NAME", `This page keeps only the slowest ${kept} and a sample. Any other has a story too.`), lists],
     countIn: (other) => matchesIn(other, view.search).reduce((sum, { hits }) => sum + hits.length, 0),
   };
 }

@@ -7,7 +7,7 @@ function subjectView(run, view, kind) {
   if (name === undefined) return { title, body: absent(run, kind, view[kind]) };
   const story = run.stories.get(`${kind} ${name}`);
   const draw = { pod: podBody, job: jobBody, node: nodeBody }[kind];
-  const notes = [!story && untold(kind, name, "This page does not hold its story."), run.lacks.map((text) => el("p.sampled", text))];
+  const notes = [!story && untold(run, kind, name, "This page does not hold its story."), run.lacks.map((text) => el("p.sampled", text))];
   return { title, body: [story && el("p.summary", story.summary), draw(run, name, story, view), notes] };
 }
 
@@ -49,6 +49,7 @@ function nodeBody(run, name, story, view) {
   const steps = story?.steps ?? run.nodeChanges.get(name)?.toSorted((a, b) => a.time - b.time) ?? [];
   return [
     keptOf(pods.length, run.nodes.get(name)),
+    !run.hasAllNodeChanges && el("p.sampled", "This page keeps only the first changes of the run's nodes, so outages may be missing."),
     titled("Pods over time", nodeLanes(run, name, pods, at)),
     at !== null && timeControl(run, view),
     el("h3", counted(shown.length, "pod"), at !== null && ` at ${moment(at)}`),
@@ -73,14 +74,14 @@ function keptOf(kept, total) {
   return kept < total && el("p.sampled", `This page keeps ${grouped(kept)} of its ${counted(total, "pod")}.`);
 }
 
-function untold(kind, name, lack) {
-  const command = el("code", `schedlab why DIR ${kind ? `${kind}/` : ""}${name}`);
-  return el("p.sampled", `${lack} `, command, " tells it from the saved folder.");
+function untold(run, kind, name, lack) {
+  const command = el("code", `schedlab why ${run.folder ?? "DIR"} ${kind ? `${kind}/` : ""}${name}`);
+  return el("p.sampled", `${lack} `, command, run.folder ? " tells it, in the sweep's folder." : " tells it from the saved folder.");
 }
 
 function absent(run, kind, name) {
-  const holdsAll = run.isWhole && run.jobs.size === run.totals.jobs;
-  const said = holdsAll ? el("p.summary", `This run has no ${kind} of that name.`) : untold(kind, name, `This page keeps only a part of a large run, and has no such ${kind}. If the run had one, it has a story.`);
+  const holdsAll = run.isWhole && run.hasAllJobs;
+  const said = holdsAll ? el("p.summary", `This run has no ${kind} of that name.`) : untold(run, kind, name, `This page keeps only a part of a large run, and has no such ${kind}. If the run had one, it has a story.`);
   const stem = shortName(name).replace(/-[^-]*$/, ""); // the end of a pod's name differs from run to run
   return [said, el("p", link({ search: stem, run: run.name }, `Search for “${stem}”`))];
 }

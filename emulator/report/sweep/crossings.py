@@ -1,16 +1,16 @@
-"""Says in words, for the terminal, where a chart's curves pass its objective."""
+"""Says where a chart's curves pass its objective, in the words that the command prints."""
 
 from collections.abc import Iterator
 
-from emulator.experiments.sweep.run import Run
+from apiserver.model.objects import Obj
 from emulator.report.sweep.curves import Chart, Crossing, Point, crossing, curves_of
 
 
-def crossings(chart: Chart, runs: list[Run]) -> Iterator[str]:
+def crossings(chart: Chart, runs: list[Obj]) -> Iterator[str]:
     """Yield a sentence for each of the chart's curves."""
     if chart.objective is None or chart.surface:
         return
-    for key, points in curves_of(chart, [run.to_json() for run in runs if run.result]).items():
+    for key, points in curves_of(chart, [run for run in runs if run.get("result")]).items():
         name, found = ", ".join(value for _, value in key), crossing(chart, points)
         back = f", and is within it from {found.within_from} on" if found and found.within_from else ""
         yield f"{name}{': ' if name else ''}{chart.y} {_course(chart, points, found)}{back}"
