@@ -1,5 +1,7 @@
 """One report of several runs, explored in a browser."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,32 +15,35 @@ from emulator.report.runs import sections_of
 from emulator.spec.result import Result
 from emulator.stories.story import Subject
 from emulator.stories.teller import tell
+from tests.support.charts import click_at
 from tests.support.many_pods import table, with_pods
 
 MARKUP = "</script><img src=x onerror=window.hacked=1><b>#&%"
 FAULTS = "timeline=[{at: 3s, kill: node/node-0, for: 1s}, {at: 3.25s, pause: scheduler/default-scheduler, for: 50ms}]"
-PIXEL_OF = """(plot, [x, y]) => {
-  const { xaxis, yaxis } = plot._fullLayout;
-  return { x: xaxis._offset + xaxis.d2p(x), y: yaxis._offset + yaxis.d2p(y) };
-}"""
 
 
 def without(result, *tables):
-    """Each chart takes the browser a tenth of a second, so only one run has them."""
+    """Each chart takes the browser a tenth of a second, so each kind is drawn only once or twice."""
     return Result(result, {name: file for name, file in result.files.items() if name.partition(".")[0] not in tables})
 
 
 @pytest.fixture(scope="module")
 def results():
     crowded = emulator.run("crowded", overrides=["duration=5s", FAULTS, "expect=[]"])
-    quota = emulator.run("kueue-quota", overrides=["duration=30s", "timeline=[]", "expect=[]"])
+    quota = emulator.run("kueue-quota", overrides=["duration=5s", "timeline=[]", "expect=[]"])
+    scaled = emulator.run("hpa", overrides=["duration=40s", "expect=[]"])
     large = with_pods(quota, 2600, {999: {"name": MARKUP}})
     notice = {"time": 1, "kind": "Pod", "name": f"default/{MARKUP}", "reason": "Odd", "message": MARKUP}
     large.files["notices.csv"] = table("notices", [notice])
     earlier = Result.load(Path(__file__).parents[1] / "release-0.1" / "result")
     charts = ("series", "starts", "heat", "clash", "gpus")
-    others = {"quota": without(quota, *charts), "earlier": without(earlier, *charts, "conflicts"), MARKUP: large}
-    return {"crowded": crowded} | others
+    return {
+        "crowded": crowded,
+        "quota": without(quota, "starts", "heat"),
+        "earlier": without(earlier, *charts, "conflicts"),
+        "scaled": without(scaled, *charts),
+        MARKUP: large,
+    }
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +52,7 @@ def report(results, visit_once, tmp_path_factory):
         Finding("Rejected", PodSelection(conflicted=True, nodes=(worst_node(results),)), run="crowded"),
         Finding("Held", PodSelection(causes=("quota",), never_started=True), run="quota"),
     ]
-    sections = [Section("Chosen", findings=findings), *sections_of(results, BUILT_IN.meters, ())]
+    sections = [Section("Chosen", findings=findings), *sections_of(results, BUILT_IN.meters, BUILT_IN.sections)]
     (path := tmp_path_factory.mktemp("explored") / "report.html").write_text(render_page("runs", sections))
     page = visit_once(path.as_uri())
     page.wait_for_selector("body[data-ready]")
@@ -78,22 +83,20 @@ def listed(page):
     return sorted(page.locator("#panel .rows li > p > a:first-child").all_text_contents())
 
 
-def pods(results, wanted):
-    return sorted(row["name"] for row in results["crowded"].table("pods") if wanted(row))
+def pods(results, wanted, run="crowded"):
+    return sorted(row["name"] for row in results[run].table("pods") if wanted(row))
 
 
 def chart(page, section, index=0):
     return page.locator(f"section:has(> h2:text-is('{section}')) .js-plotly-plot").nth(index)
 
 
-def click_at(plot, x, y):
-    position = plot.evaluate(PIXEL_OF, [x, y])
-    plot.hover(position=position, force=True)
-    hover = plot.locator(".hovertext .line")
-    expect(hover.first).to_be_visible()
-    said = hover.all_text_contents()
-    plot.click(position=position, force=True)
-    return said
+def titled(page, title):
+    return page.locator(".js-plotly-plot", has=page.locator(f".gtitle:text-is('{title}')"))
+
+
+def shown_moment(page):
+    return float(re.search(r"at=([\d.]+)", page.url)[1])
 
 
 def test_the_keyboard_finds_a_pod_and_its_story_links_onwards_and_back(page, results):
@@ -121,10 +124,16 @@ def test_the_keyboard_finds_a_pod_and_its_story_links_onwards_and_back(page, res
     expect(page.locator("#panel")).to_be_hidden()
 
 
-def test_a_job_lists_its_pods_and_a_node_shows_its_pods_over_time(page, results):
-    show(page, "job=batch-0", "job batch-0")
+def find(page, words, title):
+    page.fill("#search input", words)
+    page.keyboard.press("Enter")
+    expect(page.locator("#panel h2")).to_have_text(title)
+
+
+def test_a_job_that_is_searched_for_lists_its_pods_and_a_node_shows_its_pods_over_time(page, results):
+    find(page, "job/batch-0", "job batch-0")
     assert listed(page) == pods(results, lambda pod: pod["job"] == "batch-0") != []
-    show(page, "node=node-0", "node node-0")
+    find(page, "node-0", "node node-0")
     assert listed(page) == pods(results, lambda pod: pod["node"] == "node-0")
     assert page.locator(".lane a").count() == len(listed(page)) > 0
     lanes, down = (page.locator(each).bounding_box() for each in (".lanes", ".lanes .down"))
@@ -136,10 +145,55 @@ def test_a_job_lists_its_pods_and_a_node_shows_its_pods_over_time(page, results)
 def test_a_point_on_the_queue_has_a_name_and_units_and_leads_to_as_many_pods(page, results):
     peak = max(results["crowded"].table("series"), key=lambda row: (int(row["pending"]), float(row["time"])))
     name, pending, time = click_at(chart(page, "Over time"), float(peak["time"]), int(peak["pending"]))
-    assert (name, pending, time[:6], time[-2:]) == ("crowded", f"pending pods: {peak['pending']}", "time: ", " s")
+    assert (name, pending) == ("crowded", f"pods pending or held by quota: {peak['pending']}")
+    assert re.fullmatch(r"time: [\d.]+ s", time)
     has_title(page, f"{peak['pending']} pods in the queue at {time[6:]}")
     page.locator("#moment").press("Home")
     has_title(page, "in the queue at 0 s")
+
+
+def test_a_point_on_the_utilization_leads_to_the_pods_that_ran(page, results):
+    row = min(results["crowded"].table("series"), key=lambda row: abs(float(row["time"]) - 2))
+    said = click_at(titled(page, "Utilization: cpu"), float(row["time"]), float(row["utilization.cpu"]))
+    assert re.fullmatch(r"crowded requested: [\d.]+% time: [\d.]+ s", " ".join(said))
+    has_title(page, "pods running at")
+    at = shown_moment(page)
+    assert listed(page) == pods(results, lambda pod: float(pod["started"] or 9) <= at < float(pod["finished"] or 9))
+    assert (at, len(listed(page)) > 30) == (pytest.approx(2, abs=0.1), True)
+
+
+def test_a_point_on_the_conflicts_leads_to_those_so_far_and_one_conflict_to_its_loser(page, results):
+    row = list(results["crowded"].table("series"))[-1]
+    click_at(titled(page, "Conflicts"), float(row["time"]), int(row["atKubelet"]))
+    has_title(page, "the latest first")
+    assert listed(page) == sorted(each["pod"][8:] for each in results["crowded"].table("conflicts")) != []
+    page.keyboard.press("Escape")
+    with results["crowded"].open("clash.json") as file:
+        loser = json.load(file)["loser"]
+    plot = chart(page, "One conflict")
+    assert "binding" in click_at(plot, plot.evaluate("plot => plot.data[1].x.at(-1)"), loser["scheduler"])
+    has_title(page, f"pod {loser['pod'].removeprefix('default/')}")
+
+
+def test_waiting_jobs_lead_to_a_job_without_pods_and_gpus_to_the_pods_that_hold_them(page, results):
+    assert click_at(titled(page, "Waiting jobs"), 4.5, 1)[:2] == ["quota", "jobs that have yet to start: 1"]
+    has_title(page, "0 pods waiting at")
+    assert listed(page) == ["train-2"]
+    admitted = pods(results, lambda pod: True, "quota")
+    for title, y, view, jobs in (
+        ("all GPUs", 2, "2 pods waiting or running at", ["train-2"]),
+        ("devices by node", "gpu-0/0", "node gpu-0", []),
+    ):
+        page.keyboard.press("Escape")
+        click_at(titled(page, f"quota: {title}"), 3, y)
+        has_title(page, view)
+        assert listed(page) == admitted + jobs
+
+
+def test_a_point_on_the_replicas_leads_to_the_pods_of_that_time(page, results):
+    assert click_at(titled(page, "Replicas"), 20, 2)[1] == "pods: 2"
+    has_title(page, "4 pods waiting or running at")
+    assert listed(page) == pods(results, lambda pod: float(pod["created"]) < 20, "scaled")
 
 
 def test_a_point_on_the_times_to_start_leads_to_its_job(page, results):
@@ -196,7 +250,7 @@ def test_each_run_is_searched_and_an_earlier_release_says_what_it_lacks(page):
 def test_a_large_run_says_what_it_keeps_and_markup_stays_text(page):
     overview = page.locator(".overview").last
     assert "Of its 2,600 pods, this page keeps 2,500: the slowest and a sample" in overview.inner_text()
-    overview.get_by_role("link", name="2,500 pods").click()
+    overview.get_by_role("link", name="2,500 of 2,600 pods").click()
     page.locator("#panel .rows a").first.click()
     has_title(page, f"pod {MARKUP}")
     assert f"Odd was reported of it: {MARKUP}" in page.text_content("#panel .steps")

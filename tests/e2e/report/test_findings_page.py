@@ -1,11 +1,13 @@
+import re
+
 from tests.support.commands import schedlab
 
 SCENARIO = """# Two nodes <b>fail</b> in turn.
 duration: 100s
-nodes: [{name: node, count: 2, capacity: {cpu: 2}}]
-workloads: [WORKLOADS]
+nodes: [{name: node, count: 2, capacity: {cpu: 2}}, {name: spare, capacity: {cpu: 100m, example.com/slot: 31}}]
+workloads: [WORKLOADS, {name: web, as: Deployment, tasks: 100, requests: {example.com/slot: 1}}]
 timeline: [{at: 10s, kill: node/node-0, for: 5s}, {at: 99s, kill: node/node-1}]
-expect: [pods.created == 7, pods.pending == 0]
+expect: [pods.created == 107, pods.pending == 0]
 """.replace("WORKLOADS", ", ".join(f"{{name: w{n}, as: Deployment, requests: {{cpu: 1}}}}" for n in range(7)))
 
 
@@ -21,9 +23,11 @@ def test_the_report_has_all_that_the_command_prints_and_opens_the_findings_that_
     more = section.locator("summary").inner_text()
     section.locator("summary").click()
     assert more == f"{section.locator('.findings > li:visible').count() - len(shown)} more findings"
+    assert "web-0 has only 31 of 100 replicas ready at the end, and never had them all." in section.inner_text()
+    assert re.findall("The only web job (did not start|started)", section.inner_text()) == ["did not start"]
 
     rows = [" ".join(row.split()) for row in page.locator("tr").all_inner_texts()]
     lines = [" ".join(line.split()) for line in printed if "  " in line.strip()]
     assert len(lines) > 25
     assert [line for line in lines if not any(row.endswith(line) for row in rows)] == []
-    assert {"pods.created == 7 held: found 7 == 7", "pods.pending == 0 BROKEN: found 5 == 0"} <= set(rows)
+    assert {"pods.created == 107 held: found 107 == 107", "pods.pending == 0 BROKEN: found 74 == 0"} <= set(rows)

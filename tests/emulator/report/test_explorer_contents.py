@@ -8,7 +8,8 @@ import pytest
 
 import emulator
 from apiserver.model.input.fields import InputError
-from emulator.measure.finding import PodSelection
+from emulator.measure.finding import Finding, PodSelection
+from emulator.report import page as page_module
 from emulator.report.explorer.contents import Limits, contents_of
 from emulator.report.page import Section, render_page
 from emulator.spec.result import Result
@@ -58,6 +59,18 @@ def test_contents_are_cut_to_their_size_and_keep_the_slowest(base):
     data = unpacked(contents.packed)
     assert len(data["pods"]["rows"]) == contents.listed < 500
     assert data["stories"][0][1] == "default/p-499"
+
+
+def test_a_page_keeps_fewer_pods_to_stay_within_its_size(base, monkeypatch):
+    names = tuple(f"default/p-{number}" for number in range(500))
+    found = Section("Findings", findings=[Finding("Slow", PodSelection(names=names))] * 5)
+    sections = [found, Section("Pods", explored={name: with_pods(base, 500) for name in "ab"})]
+    most = len(render_page("run", sections).encode()) - 20_000
+    monkeypatch.setattr(page_module, "_MOST_BYTES", most)
+    monkeypatch.setattr(page_module, "_LEAST_FOR_PODS", 0)
+    page = render_page("run", sections)
+    assert most - 20_000 < len(page.encode()) <= most
+    assert page.count("Of its 500 pods, this page keeps") == 2
 
 
 def test_the_page_withholds_what_the_saved_tables_withhold(base):
