@@ -1,5 +1,6 @@
 import json
 import re
+from html import unescape
 
 import pytest
 
@@ -7,6 +8,8 @@ import emulator
 from apiserver.model import fast_paths
 from emulator.addons.built_in import BUILT_IN
 from emulator.report.findings.ranking import findings, opening_line
+from emulator.report.page import render_page
+from emulator.report.runs import sections_of
 from emulator.runtime.loading import load_scenario
 from emulator.runtime.virtual.run import run_virtual
 from emulator.scenario.examples import built_in
@@ -91,14 +94,24 @@ SUBJECTS = {
     **dict.fromkeys(("operators", "two-teams"), "for quota"),
 }
 TOLD_FROM_TABLES = ("stuck-nodes", "throttled")  # the command has only the figures, so it leads with something else
+# Between them, the reports of these examples have every kind of section. Drawing them all would take five seconds.
+DRAWN = ("race", "autoscale", "hpa", "fragmented", "kueue-quota", "volcano-queues", "failover", "drain", "throttled")
+
+
+def check_subject(name, result):
+    first = findings({name: result}, BUILT_IN.meters)[0]
+    assert re.search(SUBJECTS[name], first.text), first.text
+    if name in DRAWN:
+        page = render_page(name, sections_of({name: result}, BUILT_IN.meters, BUILT_IN.sections))
+        shown = re.search(r'<ul class="findings">\s*<li>(.*?) <a class="behind" data-run="(.*?)"', page)
+        assert (unescape(shown[1]), shown[2]) == (first.lead, name)
+        assert f'<script type="application/octet-stream" data-run="{name}">' in page
 
 
 def check_first_findings(name, scenario, results):
     for model, result in results.items():
         first = findings({model: result}, BUILT_IN.meters)[0]
         check_finding(first, result, scenario.warmup)
-        if model == scenario.concurrency.model:
-            assert re.search(SUBJECTS.get(name, ""), first.text), first.text
         if name not in TOLD_FROM_TABLES:
             assert first.text.startswith(opening_line(result, BUILT_IN.meters))
     if len(results) > 1:
@@ -130,6 +143,7 @@ def test_every_expect_line_of_a_built_in_holds_and_its_first_finding_is_true(exa
         assert result.expect
         assert result.broken == [], model
     check_first_findings(name, scenario, results)
+    check_subject(name, own)
 
 
 # Objects and events are compared parsed, as a fast path may store an object's keys in another order.

@@ -29,16 +29,10 @@ def of_sweep(drawn: list[tuple[Chart, Curves]], runs: list[Obj]) -> list[Finding
 
 
 def _extremes(chart: Chart, curves: Curves) -> dict[str, Lead]:
-    """Lead to the chart's highest and lowest points."""
+    """Lead to the points with the highest and the lowest mean. A label ranks neither, as a mean may be only a bound."""
     points = [((*key, (chart.x, point.x)), point) for key, own in curves.items() for point in own]
-    (top, high), (foot, low) = (pick(points, key=lambda each: each[1].mean) for pick in (max, min))
-    if low.mean == high.mean:
-        return {f"runs of {_short(top)}" if len(points) > 1 else "its runs": high.lead}
-    return {f"highest: {_short(top)}": high.lead, f"lowest: {_short(foot)}": low.lead}
-
-
-def _short(key: Key) -> str:
-    return ", ".join(value for _, value in key)
+    ends = (pick(points, key=lambda each: each[1].mean) for pick in (max, min))
+    return {f"pods of {', '.join(value for _, value in key)} ({_shown(chart, p)})": p.lead for key, p in ends}
 
 
 def of_chart(chart: Chart, curves: Curves) -> str:
@@ -51,7 +45,8 @@ def of_chart(chart: Chart, curves: Curves) -> str:
     if low[1].mean == high[1].mean:
         lead = f"{subject} is {_shown(chart, high[1])} throughout{_count_past(chart, [p for _, p in everything])}."
     elif chart.surface and len(panels) <= _MAX_NAMED:
-        lead = f"{subject}{'' if chart.objective is None else ', with means past the objective in bold'}:"
+        axes = f"{across_of(chart)} and {shortened(chart.surface)}"
+        lead = f"{subject} over {axes}{'' if chart.objective is None else ', with means past the objective in bold'}:"
         lines = [_named(key, _span(chart, [*chain(*rows.values())])) for key, rows in panels.items()]
     elif numbers and len(labels) > 1 and len(curves) <= _MAX_NAMED:
         first, last = (labels[numbers.index(pick(numbers))] for pick in (min, max))

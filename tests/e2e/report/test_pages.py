@@ -160,7 +160,7 @@ def test_a_sweeps_charts_and_findings_lead_to_its_runs_and_their_pods_and_its_va
         assert (page.evaluate("window.hacked"), page.locator("body img, :is(main, h2, nav) b").count()) == (None, 0)
         page.keyboard.press("Escape")
 
-    page.get_by_role("link", name="highest: late, 3s").first.click()
+    page.get_by_role("link", name="pods of late, 3s").first.click()
     page.get_by_role("link", name="seed 2", exact=True).click()
     expect(page.locator("#panel code").first).to_have_text("schedlab why late_3s/seed-2")
     saved = Result.load(tmp_path / "late_3s/seed-2")
