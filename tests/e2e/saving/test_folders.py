@@ -208,7 +208,7 @@ def test_on_a_full_disk_the_figures_are_printed_and_the_earlier_result_stays():
         [*SCHEDLAB, "run", "s.json", "--set=workloads.w.tasks=2100", "--set=nodes.n.count=20", "--out=o", "-o", "json"],
         capture_output=True,
         text=True,
-        env=environment(),
+        env=environment(PYTHONDONTWRITEBYTECODE="1"),  # the limit would leave cached bytecode cut short
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
     )
     assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "--out: cannot save to o: File too large")
