@@ -2,7 +2,8 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -34,16 +35,25 @@ def sections_from(folders: list[Path], meters: Meters, more: Sequence[DrawSectio
     runs = [run for folder in folders if folder not in sweeps for run in runs_in(folder)]
     if len(runs) > MAX_RUNS:
         raise InputError(f"{len(runs)} runs are past the limit of {MAX_RUNS} side by side. Use `schedlab sweep`")
-    try:
+    with _read_from(folders):
         sections = sections_of(_named({folder: _loaded(folder) for folder in runs}), meters, more) if runs else []
         for folder in sweeps:
             drawn = sweep_report(_loaded_sweep(folder), folder, meters)
+            # The sweep's runs are read only when the page is rendered.
+            drawn = [replace(each, swept=each.swept and _read_from([folder])(each.swept)) for each in drawn]
             named = [replace(each, title=f"{folder}: {each.title}", sweep=f"{folder}/") for each in drawn]
             sections += drawn if len(folders) == 1 else named
+    return sections
+
+
+@contextmanager
+def _read_from(folders: list[Path]) -> Iterator[None]:
+    """Turn the errors that damaged files cause into an InputError."""
+    try:
+        yield
     except (KeyError, TypeError, ValueError, AttributeError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{', '.join(map(str, folders))}: the files are not as schedlab saved them: {cause}") from None
-    return sections
 
 
 def _loaded(folder: Path) -> Result:

@@ -47,8 +47,8 @@ class SweepContents(NamedTuple):
     name: str
     packed: str  # its points, with a line on each run
     runs: list[Contents]
-    total: int  # of runs
-    listed: int
+    ended: int  # the runs that have a result
+    unlisted: int
     is_thorough: bool
 
 

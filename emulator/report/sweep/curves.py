@@ -16,7 +16,7 @@ from emulator.measure.styles import Style, number
 from emulator.measure.wording import counted, listed
 from emulator.report.sweep.leads import Lead
 from emulator.report.sweep.units import outside_headlines, style_of
-from emulator.spec.paths import split_path
+from emulator.spec.paths import path_to, split_path
 from schedulers.concurrency import remedies
 
 _MAX_DEFAULT_WORKLOADS = 3
@@ -122,7 +122,7 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
     values = as_numbers([run["set"].get(x) for run in runs], x)
     log_x = bool(values and min(values) > 0 and max(values) / min(values) >= 50)
     for name in _ranked(runs, "workloads", "toStart.mean")[:_MAX_DEFAULT_WORKLOADS]:
-        mean, left = (f"workloads[{name}].{figure}" for figure in ("toStart.mean", "neverStarted"))
+        mean, left = (f"{path_to('workloads', name)}.{figure}" for figure in ("toStart.mean", "neverStarted"))
         yield Chart(f"Time to start of {name}", x, mean, "mean (s)", log_x=log_x, mark=left, mark_share=_UNDER_WAY)
     yield Chart("Conflict rate", x, "conflicts.rate", "share of placements", log_x=log_x)
     if any(key in path for path in paths for key in remedies.KEYS):
@@ -130,7 +130,8 @@ def default_charts(runs: list[Obj]) -> Iterator[Chart]:
         yield Chart("Packing", x, "placement.packing", "fill of the node under a requested CPU", log_x=log_x)
     yield Chart("Throughput", x, "throughput", "pods started per second", log_x=log_x)
     for name in _ranked(runs, "schedulers", "busyness")[:_MAX_DEFAULT_WORKLOADS]:
-        yield Chart(f"Busyness of {name}", x, f"schedulers[{name}].busyness", "share of the time", log_x=log_x)
+        busyness = f"{path_to('schedulers', name)}.busyness"
+        yield Chart(f"Busyness of {name}", x, busyness, "share of the time", log_x=log_x)
     for path, label in list(outside_headlines(run["result"] for run in runs).items())[:_MAX_OUTSIDE_CHARTS]:
         yield Chart(label, x, path, path, log_x=log_x)
 

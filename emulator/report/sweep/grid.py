@@ -45,6 +45,8 @@ class PlayedSweep:
     def from_json(cls, saved: Obj) -> Self:
         """Read sweep.json. That of an earlier release has only a title, charts and runs."""
         charts, runs = [Chart(**chart) for chart in saved["charts"]], saved["runs"]
+        if not runs:
+            raise ValueError("the sweep has no runs")
         axes = saved.get("axes") or list(dict.fromkeys(axis for run in runs for axis in run["set"]))
         figures = saved.get("figures") or drawn_figures(charts)
         return cls(

@@ -61,7 +61,7 @@ class SavedRuns(NamedTuple):
             limits = Limits(pods, pods, pods, (size - len(index)) // len(chosen) - len(name + folder) - _MARKUP)
             with suppress(InputError):  # the page then offers `schedlab why`, which names the damage
                 held.append(contents_of(f"{name}{folder}", result, selections, limits))
-        return SweepContents(name, index, held, len(runs), min(listed, len(runs)), is_thorough)
+        return SweepContents(name, index, held, len(self.sweep.results), len(runs[listed:]), is_thorough)
 
     def _ranked(self) -> list[Obj]:
         """Return all runs: those that findings lead to, then each point's slowest, then its next slowest, and so on."""

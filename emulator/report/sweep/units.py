@@ -11,6 +11,8 @@ from emulator.measure.statistics.estimates import Estimate
 from emulator.measure.styles import UNKNOWN, Style, number, seconds
 from emulator.spec.paths import path_to, split_path
 
+_ROUNDING = 1e-9  # of a mean; a narrower interval comes only of subtracting floats
+
 
 def style_of(path: str, results: Iterable[Mapping[str, Any]], meters: Meters) -> Style:
     """Return the style of the most specific declaration that covers the path. An undeclared figure goes by its name."""
@@ -35,7 +37,7 @@ def with_interval(found: Estimate | None, style: Style, signed: bool = False) ->
     if found is None:
         return UNKNOWN
     sign = "-" if found.mean < 0 else "+" if signed and found.mean else ""
-    spread = f" ± {style(found.half_width)}" if found.half_width else ""
+    spread = f" ± {style(found.half_width)}" if (found.half_width or 0) > _ROUNDING * abs(found.mean) else ""
     runs = f" (of {found.known})" if found.known < found.runs else ""
     return f"{found.bound}{sign}{style(abs(found.mean))}{spread}{runs}"
 

@@ -140,6 +140,7 @@ def test_of_many_workloads_the_slowest_are_drawn_and_the_others_are_named(ten_wo
     starts = section(ten_workloads, "Time to start")
     assert [chart["layout"]["title"]["text"] for chart in starts.charts] == [f"w{n}" for n in range(2, 10)]
     assert starts.caption.endswith("the times of 2 others: w1 and w0.")
+    assert "time to start, p99 (w0)" in [label for label, _ in section(ten_workloads, "Figures").tables[0].rows]
     _, curves, _ = sweep_sections([{"set": {}, "seed": 1, "result": ten_workloads}], [], BUILT_IN.meters)
     assert [chart["layout"]["title"]["text"][-2:] for chart in curves.charts[:3]] == ["w9", "w8", "w7"]
     assert "The 3 slowest workloads are drawn, and summary.csv has 7 others: w6, " in curves.caption

@@ -9,15 +9,19 @@ from html import unescape
 import pytest
 
 import emulator
+from apiserver.model.input.fields import InputError
 from emulator.addons.built_in import BUILT_IN
 from emulator.api.sweeps import SweepSession
 from emulator.display.blocks import as_text
 from emulator.display.sweep_tables import of_sweep
 from emulator.experiments.sweep.study import plan_study
+from emulator.measure.statistics.estimates import Reading, paired_difference
+from emulator.measure.styles import seconds
 from emulator.report import page as page_module
 from emulator.report.page import render_page
 from emulator.report.saved import sections_from
 from emulator.report.sweep import report, saved_runs
+from emulator.report.sweep.units import with_interval
 from emulator.runtime.executor import in_turn
 from emulator.runtime.options import LiveOptions
 
@@ -65,6 +69,20 @@ def test_each_expect_line_is_counted_and_each_run_that_broke_one_is_named(folder
     assert [outcome for _, outcome in lines.rows] == ["BROKEN in 4 of 6", "BROKEN in 4 of 6", "held in 6 of 6"]
     assert broken.rows[1] == [lines.rows[1][0], "slow.thinkTime.task 500ms, seed 1", "0 == 1"]
     assert len(broken.rows) == 8
+
+
+def test_equal_differences_have_no_interval_from_rounding():
+    found = paired_difference({1: Reading(0.3), 2: Reading(1.3)}, {1: Reading(0.1), 2: Reading(1.1)})
+    assert (found.half_width > 0, with_interval(found, seconds)) == (True, "200 ms")
+
+
+@pytest.mark.parametrize("runs", [[], [{"set": {}, "seed": "../.."}]])
+def test_a_damaged_sweep_is_named(folder, tmp_path, runs):
+    saved = json.loads((folder / "sweep.json").read_text())
+    runs = [run | {"result": saved["runs"][0]["result"]} for run in runs]
+    (tmp_path / "sweep.json").write_text(json.dumps(saved | {"runs": runs}))
+    with pytest.raises(InputError, match="not as schedlab saved them"):
+        render_page("", sections(tmp_path))
 
 
 def test_a_long_table_says_how_many_rows_it_leaves_out(folder, monkeypatch):
