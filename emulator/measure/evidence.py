@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from emulator.measure.finding import MOST_NAMES, PodSelection
-from emulator.saving.table_blocks import DamagedTableError, picker, read_table
+from emulator.saving.table_blocks import DamagedTableError, read_table
 from emulator.spec.result import Result
 
 NOTICEABLE_SECONDS = 0.1  # any pod may take this long to pass through the control plane
@@ -72,14 +72,13 @@ class Evidence:
         return [note for note in self.result["notes"] if any(part in note for part in parts)]
 
     def rows(self, table: str, *columns: str) -> Iterator[Sequence[str]]:
-        """Yield the cells of two or more columns. A column that an earlier release lacked is empty."""
+        """Yield the cells of some columns. A column that an earlier release lacked is empty."""
         if f"{table}.csv" not in self.result.files:
             return
         with self.result.open(f"{table}.csv") as file:
             try:
-                header, blocks = read_table(file)
-                for block in blocks:
-                    yield from map(picker(header, columns), block.rows)
+                for block in read_table(file)[1]:
+                    yield from block.pick(columns)
             except DamagedTableError as error:
                 raise ValueError(f"{table}.csv:{error.line}: {error.cause}") from None
 

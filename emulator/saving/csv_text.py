@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from msgspec import json
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _MAY_HOLD_A_FORMULA = re.compile(r"""[\n,"]'*[-=+@\t\r]""")
+_FORMULAS = {first: re.compile(re.escape(bytes((ord('"'), first)))) for first in b"-=+@'"}
 _ENCODER = json.Encoder()
 
 
@@ -36,9 +38,9 @@ def plain_rows(rows: list[Sequence[Any]]) -> bytes:
         and lines.count(b"[") == lines.count(b"]") == len(rows)
         and b"\\" not in lines
     )
-    if not has_only_own_punctuation or _may_begin_a_formula(lines):
+    if not has_only_own_punctuation or None in map(itemgetter(0), rows) or _may_begin_a_formula(lines):
         return csv_rows(rows)
-    return lines.replace(b",null", b",").replace(b"[null", b"").translate(None, b'[]"')
+    return lines.replace(b",null", b",").translate(None, b'[]"')
 
 
 def cell_text(cell: str) -> str:
@@ -48,7 +50,7 @@ def cell_text(cell: str) -> str:
 
 def _may_begin_a_formula(json_lines: bytes) -> bool:
     """A search for one byte is far quicker than a search for two, and most of these bytes never occur."""
-    return any(first in json_lines and bytes((ord('"'), first)) in json_lines for first in b"-=+@'")
+    return any(first in json_lines and pattern.search(json_lines) for first, pattern in _FORMULAS.items())
 
 
 def _needs_a_guard(text: str) -> bool:

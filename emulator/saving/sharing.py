@@ -111,7 +111,7 @@ class Shareable:
 
     def _may_need_filtering(self, name: str) -> bool:
         with self._open(name) as file:
-            chunks = map(b"".join, iter(partial(file.readlines, _CHUNK_BYTES), []))
+            chunks = iter(lambda: file.read(_CHUNK_BYTES) + file.readline(), b"")
             return any(may_be_confidential(chunk) or _MAY_QUOTE.search(chunk) for chunk in chunks)
 
     def _chunks(self, name: str) -> Iterator[bytes]:

@@ -2,12 +2,12 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
 _BLOCK = 2**15  # characters
 _LONGEST_CELL = 2**24  # characters; a message may be longer than the csv module's default
+_END = "\n"
 
 Cells = list[str]
 
@@ -21,10 +21,22 @@ class DamagedTableError(ValueError):
 
 
 class Block(NamedTuple):
-    """Some rows that are not empty, and the number of each one's last line."""
+    """Some rows that are not empty. Their cells are in one list, from which a column is a slice."""
 
-    rows: list[Cells]
-    lines: Sequence[int]
+    header: Cells
+    cells: Cells  # each row's, followed by `_END`
+    lines: Sequence[int]  # the number of each row's last line
+
+    def pick(self, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """Return each row's cells in these columns. A column that is missing is empty."""
+        header, step = self.header, len(self.header) + 1
+        empty = [""] * len(self.lines)
+        picked = (self.cells[header.index(name) :: step] if name in header else empty for name in columns)
+        return zip(*picked, strict=True)
+
+    def row(self, index: int) -> Cells:
+        start = index * (len(self.header) + 1)
+        return self.cells[start : start + len(self.header)]
 
 
 def read_table(file: IO[str]) -> tuple[Cells, Iterator[Block]]:
@@ -35,25 +47,14 @@ def read_table(file: IO[str]) -> tuple[Cells, Iterator[Block]]:
         header = next(reader, [])
     except (csv.Error, UnicodeDecodeError) as error:
         raise DamagedTableError(1, str(error)) from None
-    return header, _blocks(file, len(header), reader.line_num)
+    return header, _blocks(file, header, reader.line_num)
 
 
-def picker(header: Cells, columns: Sequence[str]) -> Callable[[Cells], tuple[str, ...]]:
-    """Return the function that gives a row's cells in two or more columns. A column that is missing is empty."""
-    if all(name in header for name in columns):
-        return itemgetter(*map(header.index, columns))
-    places = [header.index(name) if name in header else None for name in columns]
-    return lambda cells: tuple("" if place is None else cells[place] for place in places)
-
-
-def _blocks(file: IO[str], width: int, done: int) -> Iterator[Block]:
+def _blocks(file: IO[str], header: Cells, done: int) -> Iterator[Block]:
     try:
         while text := _whole_rows(file):
-            rows, lines = _split(text, done)
-            done = lines[-1]
-            if set(map(len, rows)) != {width} or not all(map(any, rows)):
-                rows, lines = _without_empty(Block(rows, lines), width)
-            yield Block(rows, lines)
+            block, done = _plain_block(text, header, done) or _any_block(text, header, done)
+            yield block
     except (csv.Error, UnicodeDecodeError) as error:
         raise DamagedTableError(done + 1, str(error)) from None
 
@@ -67,18 +68,22 @@ def _whole_rows(file: IO[str]) -> str:
     return "".join(parts)
 
 
-def _split(text: str, done: int) -> Block:
-    if '"' in text or "\r" in text:
-        reader = csv.reader(io.StringIO(text, newline=""))
-        numbered = [(cells, done + reader.line_num) for cells in reader]
-        return Block([cells for cells, _ in numbered], [line for _, line in numbered])
-    rows = [line.split(",") for line in text.removesuffix("\n").split("\n")]  # twice as quick as the csv module
-    return Block(rows, range(done + 1, done + 1 + len(rows)))
+def _plain_block(text: str, header: Cells, done: int) -> tuple[Block, int] | None:
+    """Split whole, unquoted rows all at once, which is several times quicker than the csv module."""
+    width, count = len(header), text.count("\n")
+    if '"' in text or "\r" in text or "," * (width - 1) + "\n" in text:  # the last may be an empty row
+        return None
+    cells = text.replace("\n", f",{_END},").split(",")
+    if cells.pop() or len(cells) != count * (width + 1) or cells[width :: width + 1].count(_END) != count:
+        return None
+    return Block(header, cells, range(done + 1, done + 1 + count)), done + count
 
 
-def _without_empty(block: Block, width: int) -> Block:
-    kept = [(cells, line) for cells, line in zip(*block, strict=True) if any(cells)]
-    for cells, line in kept:
-        if len(cells) != width:
-            raise DamagedTableError(line, f"{len(cells)} cells in {width} columns")
-    return Block([cells for cells, _ in kept], [line for _, line in kept])
+def _any_block(text: str, header: Cells, done: int) -> tuple[Block, int]:
+    reader, cells, lines = csv.reader(io.StringIO(text, newline="")), Cells(), []
+    for row in filter(any, reader):
+        if len(row) != len(header):
+            raise DamagedTableError(done + reader.line_num, f"{len(row)} cells in {len(header)} columns")
+        cells += *row, _END
+        lines.append(done + reader.line_num)
+    return Block(header, cells, lines), done + reader.line_num

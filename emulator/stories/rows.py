@@ -9,7 +9,7 @@ from msgspec import Struct, ValidationError, convert
 
 from apiserver.model.input.fields import InputError
 from emulator.saving.csv_text import cell_text
-from emulator.saving.table_blocks import Block, DamagedTableError, picker, read_table
+from emulator.saving.table_blocks import Block, DamagedTableError, read_table
 from emulator.spec.result import Result
 
 
@@ -152,10 +152,10 @@ def place_of(result: Result, name: str) -> str:
 
 def read_rows(result: Result, kind: type[R], columns: Sequence[str], wanted: Callable[..., object]) -> Iterator[R]:
     """Yield the rows for which `wanted` is true, given their cells in `columns`. Only those rows are parsed."""
-    for header, (rows, lines) in _scan(result, kind):
-        chosen = starmap(wanted, map(picker(header, columns), rows))
-        for cells, line in compress(zip(rows, lines, strict=True), chosen):
-            given = {name: cell_text(cell) if cell[0] == "'" else cell for name, cell in zip(header, cells) if cell}  # noqa: B905
+    for block in _scan(result, kind):
+        for index, line in compress(enumerate(block.lines), starmap(wanted, block.pick(columns))):
+            cells = zip(block.header, block.row(index), strict=True)
+            given = {name: cell_text(cell) if cell[0] == "'" else cell for name, cell in cells if cell}
             try:
                 yield convert(given, kind, strict=False)
             except ValidationError as error:
@@ -163,11 +163,11 @@ def read_rows(result: Result, kind: type[R], columns: Sequence[str], wanted: Cal
 
 
 def read_cells(result: Result, kind: type[Row], columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """Return each row's cells in two or more columns, as text."""
-    return chain.from_iterable(map(picker(header, columns), block.rows) for header, block in _scan(result, kind))
+    """Return each row's cells in some columns, as text."""
+    return chain.from_iterable(block.pick(columns) for block in _scan(result, kind))
 
 
-def _scan(result: Result, kind: type[Row]) -> Iterator[tuple[list[str], Block]]:
+def _scan(result: Result, kind: type[Row]) -> Iterator[Block]:
     if not has_table(result, kind):
         return
     with result.open(f"{kind.table}.csv") as file:
@@ -176,8 +176,7 @@ def _scan(result: Result, kind: type[Row]) -> Iterator[tuple[list[str], Block]]:
             required = kind.__struct_fields__[: len(kind.__struct_fields__) - len(kind.__struct_defaults__)]
             if absent := [name for name in required if name not in header]:
                 raise DamagedTableError(1, f"the first line names no column `{absent[0]}`")
-            for block in blocks:
-                yield header, block
+            yield from blocks
         except DamagedTableError as error:
             raise _not_as_saved(result, kind, error.line, error.cause) from None
 

@@ -69,8 +69,8 @@ class HeatMeter(Meter):
         """Return how full each node is, with NaN for a node that is off or does not exist."""
         if self._stale:
             self._last = np.concatenate((self._last, np.zeros(len(self._index) - len(self._last), np.float16)))
-            for name in self._stale.keys() & self._index.keys():
-                self._last[self._index[name]] = min(self._share(name), _FULLEST)
+            names = self._stale.keys() & self._index.keys()
+            self._last[list(map(self._index.__getitem__, names))] = np.minimum(list(map(self._share, names)), _FULLEST)
             self._stale.clear()
         return self._last
 

@@ -11,7 +11,7 @@ from emulator.saving.csv_text import plain_rows
 from emulator.spec.result import TABLES
 
 _ROWS_IN_MEMORY = 500
-_UNCOMPRESSED_BYTES = 4_000_000  # of each file. Compressing them would save little room, and cost a short run 2%
+_UNCOMPRESSED_BYTES = 8_000_000  # of each file. Compressing them would save little room, and cost a short run 2%
 
 
 class Spool:

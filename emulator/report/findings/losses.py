@@ -55,7 +55,7 @@ def of_throttling(evidence: Evidence) -> Iterator[Finding]:
     found = [
         (int(throttled) / 1e6, f"{namespace}/{pod}", int(hit) / max(1, int(periods)), burst)
         for throttled, namespace, pod, hit, periods, burst in evidence.rows("containers", *columns)
-        if int(throttled or 0)
+        if throttled not in ("0", "")
     ]
     if found := sorted(found, reverse=True):
         lines = [
