@@ -1,22 +1,22 @@
-"""Carries the requests of a relay's clients over one WebSocket, many to a message, and their answers back.
+"""Carries the requests of a relay's clients over one POST that never ends, and their answers back in its response.
 
-Each call is answered when it is ready, so one that waits for a webhook or for the store holds up no other.
+Both travel many to a frame. Each call is answered when it is ready, so one that waits for a webhook or for the store
+holds up no other.
 """
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
 
-from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType, web
 from msgspec import DecodeError, Struct, json, msgpack
 
 from apiserver.client.clocks.clock import Signal
-from apiserver.http.responses import JSON, error_response, read_bytes
+from apiserver.http.protocol import STREAMED, HttpRequest, HttpResponse
+from apiserver.http.responses import JSON, error_response
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
 
-_MESSAGE_BYTES = 2**20  # a message takes no further call or answer once it is this long
+_FRAME_BYTES = 2**20  # a frame takes no further call or answer once it is this long
 _WAIT_SECONDS = 0.1  # for company, by a call that may wait
 _UNSENT_BYTES = 8 * 2**20  # while so much waits for a peer that does not read, its calls wait too
 
@@ -57,20 +57,19 @@ Perform = Callable[[Call, OnAnswer], None]
 _decode_calls = msgpack.Decoder(list[Call]).decode
 
 
-async def call_of(http: web.Request) -> Call:
+async def call_of(http: HttpRequest) -> Call:
     content_type = framing.MSGPACK if http.content_type == framing.MSGPACK else JSON
-    return Call(http.path, await read_bytes(http), content_type, "resent" in http.query, framing.MAY_WAIT in http.query)
+    return Call(http.path, await http.read(), content_type, "resent" in http.query, framing.MAY_WAIT in http.query)
 
 
-def response_of(call: Call, answer: Answer) -> web.Response:
+def response_of(call: Call, answer: Answer) -> HttpResponse:
     if answer.code != 200:
         return error_response(answer.error())
-    headers = {framing.TOOK_EFFECT: repr(answer.took_effect)}
-    return web.Response(body=answer.body, content_type=call.content_type, headers=headers)
+    return HttpResponse(answer.body, call.content_type, headers=[(framing.TOOK_EFFECT, repr(answer.took_effect))])
 
 
 class Outbox:
-    """Sends all that has been queued since the last message as one message."""
+    """Gives all that has been queued since the last frame as one frame."""
 
     def __init__(self) -> None:
         self._queue: deque[Call | Answer] = deque()
@@ -89,24 +88,23 @@ class Outbox:
         while self._bytes > _UNSENT_BYTES:
             await self._emptied.wait()
 
-    async def keep_sending(self, socket: "web.WebSocketResponse | ClientWebSocketResponse[bool]") -> None:
+    async def frames(self) -> AsyncIterator[bytes]:
         while True:
             if not self._queue:
                 await self._filled.wait()
             items, size = [], 0
-            while self._queue and size < _MESSAGE_BYTES:
+            while self._queue and size < _FRAME_BYTES:
                 items.append(self._queue.popleft())
                 size += len(items[-1].body)
-            with suppress(ConnectionError):  # the socket's reader notices that too, and ends this task
-                await socket.send_bytes(msgpack.encode(items))
+            frame = msgpack.encode(items)
+            yield len(frame).to_bytes(framing.LENGTH_BYTES) + frame
             self._bytes -= size
             self._emptied.wake()
 
 
-async def answer_calls(http: web.Request, perform: Perform) -> web.StreamResponse:
+async def answer_calls(http: HttpRequest, perform: Perform) -> HttpResponse:
     """Serve one relay's calls until it leaves."""
-    socket = web.WebSocketResponse(compress=False, max_msg_size=2 * _MESSAGE_BYTES + framing.MAX_BODY_BYTES)
-    await socket.prepare(http)
+    http.begin_stream(framing.MSGPACK)
     outbox = Outbox()
 
     def start(call: Call) -> None:
@@ -117,14 +115,18 @@ async def answer_calls(http: web.Request, perform: Perform) -> web.StreamRespons
 
         perform(call, reply)
 
-    sending = asyncio.create_task(outbox.keep_sending(socket))
+    async def keep_sending() -> None:
+        async for frame in outbox.frames():
+            await http.write(frame)
+
+    sending = asyncio.create_task(keep_sending())
     try:
-        async for message in socket:
-            for call in _decode_calls(message.data if message.type is WSMsgType.BINARY else b""):
+        while True:
+            size = int.from_bytes(await http.body.take(framing.LENGTH_BYTES))
+            for call in _decode_calls(await http.body.take(size)):
                 await outbox.until_there_is_room()
                 start(call)
-    except (DecodeError, UnicodeDecodeError):
-        await socket.close(code=WSCloseCode.UNSUPPORTED_DATA, message=b"expected a list of calls, as msgpack")
+    except (EOFError, DecodeError, UnicodeDecodeError):
+        return STREAMED
     finally:
         sending.cancel()
-    return socket

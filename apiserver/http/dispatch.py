@@ -3,28 +3,23 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-
-from aiohttp import HttpVersion11, hdrs, web
 
 from apiserver.http.guards import HEALTH_PATHS, refusal_of
 from apiserver.http.overload import Deadlines, Lane, Seats, lane_of
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.request_metrics import RequestMetrics, labels_of
 from apiserver.http.responses import error_response, failure_response
 from apiserver.http.routing import Handler, Router, Routes
 from apiserver.model.errors import ApiError
 
-Middleware = Callable[[web.Request, Handler], Awaitable[web.StreamResponse]]
+Middleware = Callable[[HttpRequest, Handler], Awaitable[HttpResponse]]
 
 _NEED_NO_SEAT = (*HEALTH_PATHS, "/metrics")
 _TIMED_OUT = "Timeout: request did not complete within the allotted timeout"
 
 
 class Dispatcher:
-    """The one handler of aiohttp's low-level server.
-
-    An Application with a middleware for each step would take a tenth of the API server's time.
-    """
+    """The handler of all of a server's requests."""
 
     def __init__(
         self,
@@ -37,28 +32,26 @@ class Dispatcher:
         self.token, self._router, self._seats = token, Router(routes), seats
         self._metrics, self._middleware, self._deadlines = metrics, middleware, Deadlines()
 
-    async def handle(self, http: web.Request) -> web.StreamResponse:
+    async def handle(self, http: HttpRequest) -> None:
         began, lane, code = time.perf_counter(), lane_of(http), 500
         try:
-            if hdrs.EXPECT in http.headers:
-                _ask_for_the_body(http)
-            response: web.StreamResponse | None = refusal_of(http, self.token)
-            if response is None:
+            if (response := refusal_of(http, self.token)) is None:
                 response = await (self._answer(http) if http.path in _NEED_NO_SEAT else self._admit(http, lane))
             code = response.status
-            return response
         except asyncio.CancelledError:  # the client has left, which is how most watches end
             code = 200 if lane is Lane.WATCH else 504
             raise
         finally:
             if self._metrics:
                 self._metrics.observe(labels_of(http, lane), code, began)
+        if not http.is_answered:
+            await http.respond(response)
 
-    async def _admit(self, http: web.Request, lane: Lane) -> web.StreamResponse:
+    async def _admit(self, http: HttpRequest, lane: Lane) -> HttpResponse:
         """Hold a seat until the answer has left, so that clients that do not read cannot fill the memory."""
         if refusal := self._seats.take(lane):
             return error_response(refusal)
-        response, task = None, asyncio.current_task()
+        task = asyncio.current_task()
         assert task
         try:
             if lane in (Lane.WATCH, Lane.EMULATOR):
@@ -66,30 +59,21 @@ class Dispatcher:
             self._deadlines.start(task)
             # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop.
             await asyncio.sleep(0)
-            response = await self._answer(http)
-            with suppress(ConnectionError):
-                await response.prepare(http)
-                await response.write_eof()
+            await http.respond(response := await self._answer(http))
             return response
         except asyncio.CancelledError:
             if not self._deadlines.has_cancelled(task) or task.uncancel():
                 raise
-            if response is not None and http.transport is not None:
-                http.transport.abort()
-            return error_response(ApiError(504, "Timeout", _TIMED_OUT)) if response is None else response
+            if http.is_answered:
+                http.abort()
+            return error_response(ApiError(504, "Timeout", _TIMED_OUT))
         finally:
             self._deadlines.stop(task)
             self._seats.taken[lane] -= 1
 
-    async def _answer(self, http: web.Request) -> web.StreamResponse:
+    async def _answer(self, http: HttpRequest) -> HttpResponse:
         try:
             handler = self._router.handler_of(http)
             return await (self._middleware(http, handler) if self._middleware else handler(http))
         except Exception as error:
             return failure_response(error)
-
-
-def _ask_for_the_body(http: web.Request) -> None:
-    """Answer `Expect: 100-continue`, which curl sends before a long body. Other expectations are ignored."""
-    if http.version == HttpVersion11 and http.headers[hdrs.EXPECT].lower() == "100-continue" and http.transport:
-        http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

@@ -4,12 +4,12 @@ import asyncio
 import time
 from functools import partial
 
-from aiohttp import web
 from msgspec.structs import astuple
 
 from apiserver.client.clocks.clock import resolve
 from apiserver.client.clocks.real import RealClock
 from apiserver.http.calls import Answer, Call, OnAnswer, call_of, response_of
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import as_api_error, decode_body, json_response, too_deep, unreadable
 from apiserver.http.routing import Routes
 from apiserver.http.watches import WatchStream, msgpack_frame
@@ -49,7 +49,7 @@ class EmulatorRoutes:
             f"POST {framing.CLOCK}": self._start_clock,
         }
 
-    async def _post(self, http: web.Request) -> web.Response:
+    async def _post(self, http: HttpRequest) -> HttpResponse:
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         call = await call_of(http)
         self.perform(call, partial(resolve, answered))
@@ -86,7 +86,7 @@ class EmulatorRoutes:
         for sample in samples:
             self._registry.record(sample)
 
-    async def _watch(self, http: web.Request, resource: str) -> web.StreamResponse:
+    async def _watch(self, http: HttpRequest, resource: str) -> HttpResponse:
         part, stream, latest = (
             http.query.get(framing.PART),
             WatchStream(msgpack_frame),
@@ -100,11 +100,11 @@ class EmulatorRoutes:
             unsubscribe()
             stream.disconnect()
         try:
-            return await stream.respond(http, framing.MSGPACK, {framing.VERSION: latest})
+            return await stream.respond(http, framing.MSGPACK, [(framing.VERSION, latest)])
         finally:
             unsubscribe()
 
-    async def _read_clock(self, http: web.Request) -> web.Response:
+    async def _read_clock(self, http: HttpRequest) -> HttpResponse:
         clock = self._clock
         if "wait" in http.query and clock.epoch is None:
             await clock.sleep_until(0.0)
@@ -112,7 +112,7 @@ class EmulatorRoutes:
             {"epoch": clock.epoch, "calendar": clock.calendar, "speed": clock.speed, "now": clock.now()}
         )
 
-    async def _start_clock(self, http: web.Request) -> web.Response:
+    async def _start_clock(self, http: HttpRequest) -> HttpResponse:
         if self._clock.epoch is None:
             self._clock.start(time.time())
         return await self._read_clock(http)

@@ -10,8 +10,7 @@ import re
 from base64 import b64decode
 from functools import lru_cache
 
-from aiohttp import hdrs, web
-
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import error_response
 from apiserver.model.errors import ApiError
 from apiserver.model.values.addresses import is_loopback
@@ -21,12 +20,12 @@ HEALTH_PATHS = ("/readyz", "/healthz", "/livez")  # open to all, as upstream's a
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(?::\d*)?")
 
 
-def refusal_of(request: web.Request, token: str | None) -> web.Response | None:
+def refusal_of(request: HttpRequest, token: str | None) -> HttpResponse | None:
     """Return the answer to a request that is not let in."""
-    host, origin = request.headers.get(hdrs.HOST), request.headers.get(hdrs.ORIGIN)
+    host, origin = request.headers.get("host"), request.headers.get("origin")
     if token is None and host is not None and not _names_loopback(host):
         return _forbidden(f"the Host {host!r} is not this machine's loopback. To be reached so, give --advertise")
-    if origin is not None and origin.lower() != f"{request.scheme}://{host}".lower():
+    if origin is not None and origin.lower() != f"{request.wire.scheme}://{host}".lower():
         return _forbidden(f"requests from the Origin {origin!r} are not served")
     if token is not None and request.path not in HEALTH_PATHS and not _has_token(request, token):
         return _unauthorized(request)
@@ -39,9 +38,9 @@ def _names_loopback(host: str) -> bool:
     return match is not None and is_loopback(match[1])
 
 
-def _has_token(request: web.Request, token: str) -> bool:
+def _has_token(request: HttpRequest, token: str) -> bool:
     """Whether the request has the token, as a bearer token or, from a browser, as the password of any user."""
-    scheme, _, credentials = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     given = credentials.strip().encode(errors="replace")
     if scheme.lower() == "basic":
         try:
@@ -51,12 +50,12 @@ def _has_token(request: web.Request, token: str) -> bool:
     return scheme.lower() in ("bearer", "basic") and hmac.compare_digest(given, token.encode())
 
 
-def _forbidden(message: str) -> web.Response:
+def _forbidden(message: str) -> HttpResponse:
     return error_response(ApiError(403, "Forbidden", message))
 
 
-def _unauthorized(request: web.Request) -> web.Response:
+def _unauthorized(request: HttpRequest) -> HttpResponse:
     response = error_response(ApiError(401, "Unauthorized", "Unauthorized"))
-    from_browser = "text/html" in request.headers.get(hdrs.ACCEPT, "")
-    response.headers[hdrs.WWW_AUTHENTICATE] = f'{"Basic" if from_browser else "Bearer"} realm="schedlab"'
+    from_browser = "text/html" in request.headers.get("accept", "")
+    response.headers.append(("WWW-Authenticate", f'{"Basic" if from_browser else "Bearer"} realm="schedlab"'))
     return response

@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
-
 from apiserver.client.transports.link import HEALTHY, Condition
 from apiserver.client.transports.server_faults import ROUTE, ServerFaults
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import negotiated_response, read_body
 from apiserver.http.routing import Handler, Routes
 from apiserver.model.wire import framing
@@ -32,19 +31,19 @@ class Impairment:
     def spares_outsiders(self) -> bool:
         return self._faults.server == HEALTHY
 
-    def middleware(self, request: web.Request, handler: Handler) -> Awaitable[web.StreamResponse]:
+    def middleware(self, request: HttpRequest, handler: Handler) -> Awaitable[HttpResponse]:
         is_spared = self.spares_outsiders() or request.path.startswith(_OWN_ROUTES)
         return handler(request) if is_spared else self._impair(request, handler)
 
-    async def _impair(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _impair(self, request: HttpRequest, handler: Handler) -> HttpResponse:
         await self._reachable.wait()
         await asyncio.sleep(self._faults.server.request_delay / self._speed)
         response = await handler(request)
-        if self._faults.server.loses_replies and request.method != "GET" and request.transport:
-            request.transport.abort()
+        if self._faults.server.loses_replies and request.method != "GET":
+            request.abort()
         return response
 
-    async def _apply_faults(self, request: web.Request) -> web.Response:
+    async def _apply_faults(self, request: HttpRequest) -> HttpResponse:
         before, faults = self._faults, await read_body(request, ServerFaults)
         self._faults = faults
         if faults.store != before.store:

@@ -6,8 +6,7 @@ from collections import Counter
 from enum import StrEnum
 from typing import Any
 
-from aiohttp import hdrs, web
-
+from apiserver.http.protocol import HttpRequest
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
 
@@ -28,11 +27,11 @@ class Lane(StrEnum):
 SEATS = {Lane.READ: 400, Lane.WRITE: 400, Lane.WATCH: 10_000, Lane.EMULATOR: 1000}
 
 
-def lane_of(request: web.Request) -> Lane:
+def lane_of(request: HttpRequest) -> Lane:
     path = request.path
     if not path.startswith("/api"):
         return Lane.WATCH if path.startswith((framing.WATCH, framing.CALLS)) else Lane.EMULATOR
-    if request.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
+    if request.method not in ("GET", "HEAD"):
         return Lane.WRITE
     streams = any(request.query.get(flag, "0").lower() not in ("0", "false") for flag in ("watch", "follow"))
     return Lane.WATCH if streams or "/v1/watch/" in path else Lane.READ

@@ -1,16 +1,16 @@
-"""The API server's end of a relay's WebSocket. Each call takes a seat and is counted, as if it had come alone."""
+"""The API server's end of a relay's calls. Each call takes a seat and is counted, as if it had come alone."""
 
 import time
 from collections.abc import Callable
 from functools import lru_cache, partial
 from http import HTTPStatus
 
-from aiohttp import web
 from msgspec import Raw, Struct, msgpack
 from msgspec.structs import replace
 
 from apiserver.http.calls import Answer, Call, OnAnswer, Perform, answer_calls
 from apiserver.http.overload import Lane, Seats
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.request_metrics import Labels, RequestMetrics
 from apiserver.http.responses import as_api_error
 from apiserver.model.encoding import to_msgpack
@@ -66,7 +66,7 @@ class RelayedCalls:
         self._registry, self._seats, self._metrics = registry, seats, metrics
         self._perform_own, self._takes_standard_calls = perform, takes_standard_calls
 
-    async def respond(self, http: web.Request) -> web.StreamResponse:
+    async def respond(self, http: HttpRequest) -> HttpResponse:
         return await answer_calls(http, self._perform)
 
     def _perform(self, call: Call, then: OnAnswer) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
 
-from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from apiserver.http.overload import Lane, Seats
+from apiserver.http.protocol import HttpRequest
 
 _SECONDS = (
     *(0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5),
@@ -87,7 +87,7 @@ class RequestMetrics:
         return labels if path in self._served else (labels[0], "", "", "", "", "")
 
 
-def labels_of(request: web.Request, lane: Lane) -> Labels:
+def labels_of(request: HttpRequest, lane: Lane) -> Labels:
     parse = _labels if len(request.path) <= _LONGEST_CACHED_PATH else _labels.__wrapped__
     return parse(request.method, request.path, lane)
 

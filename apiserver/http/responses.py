@@ -1,4 +1,4 @@
-"""Reads request bodies within the limits on size and depth, and builds responses."""
+"""Decodes request bodies within the limit on depth, and builds responses."""
 
 import logging
 from collections.abc import Iterable
@@ -7,8 +7,8 @@ from itertools import accumulate
 from typing import Any
 
 import msgspec
-from aiohttp import web
 
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
@@ -17,6 +17,7 @@ from apiserver.model.wire import framing
 
 JSON = "application/json"
 MAX_COLLECTIONS = 50_000  # objects and lists in one body; each costs the one writer some time
+TEXT = "text/plain; charset=utf-8"
 MAX_WARNINGS = 50  # some clients read no more than 100 headers
 MAX_WARNING_LENGTH = 1024
 
@@ -24,58 +25,45 @@ _msgpack_decoder = cache(msgspec.msgpack.Decoder)  # making one for a union take
 _log = logging.getLogger(__name__)
 
 
-def json_response(body: object, code: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), status=code, content_type=JSON)
+def json_response(body: object, code: int = 200) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(body), JSON, code)
 
 
-def negotiated_response(request: web.Request, body: object) -> web.Response:
+def negotiated_response(request: HttpRequest, body: object) -> HttpResponse:
     if request.content_type != framing.MSGPACK:
         return json_response(body)
-    return web.Response(body=msgspec.msgpack.encode(body), content_type=framing.MSGPACK)
+    return HttpResponse(msgspec.msgpack.encode(body), framing.MSGPACK)
 
 
-def error_response(error: ApiError) -> web.Response:
+def error_response(error: ApiError) -> HttpResponse:
     response = json_response(error.status(), error.code)
     if seconds := (error.details or {}).get("retryAfterSeconds"):
-        response.headers["Retry-After"] = str(seconds)
+        response.headers.append(("Retry-After", str(seconds)))
     return response
 
 
-def failure_response(error: Exception) -> web.Response:
+def failure_response(error: Exception) -> HttpResponse:
     """Return a Status response for whatever a handler has raised."""
     return error_response(as_api_error(error))
 
 
 def as_api_error(error: Exception) -> ApiError:
-    if isinstance(error, web.HTTPException):
-        error = ApiError(error.status, error.reason.replace(" ", ""), error.text or error.reason)
     if not isinstance(error, ApiError):
         _log.error("a request failed", exc_info=error)
         error = ApiError(500, "InternalError", f"Internal error occurred: {error!r}")
     return error
 
 
-def add_warnings(response: web.Response, warnings: Iterable[str]) -> None:
+def add_warnings(response: HttpResponse, warnings: Iterable[str]) -> None:
     for warning in list(dict.fromkeys(warnings))[:MAX_WARNINGS]:
         text = "".join(character if character.isprintable() else " " for character in warning[:MAX_WARNING_LENGTH])
         quoted = text.replace("\\", "\\\\").replace('"', '\\"')
-        response.headers.add("Warning", f'299 - "{quoted}"')
+        response.headers.append(("Warning", f'299 - "{quoted}"'))
 
 
-async def read_bytes(request: web.Request) -> bytes:
-    try:
-        if (request.content_length or 0) <= framing.MAX_BODY_BYTES:
-            return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        pass
-    except web.RequestPayloadError as error:
-        raise unreadable(error) from None
-    raise too_large()
-
-
-async def read_body(request: web.Request, type_: Any = dict[str, Any]) -> Any:
+async def read_body(request: HttpRequest, type_: Any = dict[str, Any]) -> Any:
     """Decode the body as `type_`, from msgpack or JSON."""
-    return decode_body(await read_bytes(request), type_, request.content_type)
+    return decode_body(await request.read(), type_, request.content_type)
 
 
 def decode_body(data: bytes, type_: Any, content_type: str) -> Any:
@@ -104,7 +92,3 @@ def unreadable(cause: object) -> ApiError:
 
 def too_deep() -> ApiError:
     return unreadable(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
-
-
-def too_large() -> ApiError:
-    return errors.too_large(f"the request is larger than the limit of {framing.MAX_BODY_BYTES} bytes")

@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from urllib.parse import unquote
 
-from aiohttp import hdrs, web
-
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.model import errors
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-_HandlerOfNames = Callable[..., Awaitable[web.StreamResponse]]
+Handler = Callable[[HttpRequest], Awaitable[HttpResponse]]
+_HandlerOfNames = Callable[..., Awaitable[HttpResponse]]
 # By method and path, as in "GET /nodes/{name}". A handler gets the part of the path in braces as a keyword argument.
 Routes = Mapping[str, _HandlerOfNames]
 
@@ -32,14 +31,14 @@ class Router:
             elif path:
                 self._plain[method, path] = handler
 
-    def handler_of(self, http: web.Request) -> Handler:
-        method = hdrs.METH_GET if http.method == hdrs.METH_HEAD else http.method
+    def handler_of(self, http: HttpRequest) -> Handler:
+        method = "GET" if http.method == "HEAD" else http.method
         if handler := self._plain.get((method, http.path)):
             return handler
         for pattern, of_names in self._patterns.get(method, ()):
-            if match := pattern.fullmatch(http.rel_url.path_safe):  # an escaped slash is part of a name
+            if match := pattern.fullmatch(http.raw_path):  # an escaped slash is part of a name
                 return partial(of_names, **{key: unquote(name) for key, name in match.groupdict().items()})
         return self._otherwise if http.path.startswith("/") else self._refuse
 
-    async def _refuse(self, http: web.Request) -> web.StreamResponse:
+    async def _refuse(self, http: HttpRequest) -> HttpResponse:
         raise errors.not_allowed() if any(path == http.path for _, path in self._plain) else errors.no_such_route()

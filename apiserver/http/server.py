@@ -1,15 +1,12 @@
 """The API server's routes, and listening for requests."""
 
-import asyncio
 import resource
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import NamedTuple
 
-from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
@@ -18,8 +15,10 @@ from apiserver.http.dispatch import Dispatcher, Middleware
 from apiserver.http.emulator_routes import EmulatorRoutes
 from apiserver.http.kubernetes.routes import KubernetesRoutes
 from apiserver.http.overload import Seats
+from apiserver.http.protocol import HttpRequest, HttpResponse, accepting
 from apiserver.http.relayed_calls import RelayedCalls
 from apiserver.http.request_metrics import RequestMetrics
+from apiserver.http.responses import TEXT
 from apiserver.http.routing import ANY, Routes
 from apiserver.model import errors
 from apiserver.model.objects import EMPTY
@@ -27,8 +26,6 @@ from apiserver.model.values.addresses import is_loopback
 from apiserver.model.wire import framing
 from apiserver.registry.registry import Registry
 
-_BACKLOG = 4096
-_LINE_BYTES = 2**18  # selectors get long
 _OPEN_FILES = 65_536
 
 
@@ -58,17 +55,17 @@ async def serving(
     seats, metrics = Seats(), CollectorRegistry()
     ProcessCollector(registry=metrics)
 
-    async def scrape(_: web.Request) -> web.Response:
+    async def scrape(_: HttpRequest) -> HttpResponse:
         families = _Families([*(await more_metrics() if more_metrics else ()), *metrics.collect()])
-        return web.Response(body=generate_latest(families), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        return HttpResponse(generate_latest(families), CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def ready(_: web.Request) -> web.Response:
+    async def ready(_: HttpRequest) -> HttpResponse:
         if registry.outage:
             raise errors.unavailable(registry.outage)
-        return web.Response(text="ok")
+        return HttpResponse(b"ok", TEXT)
 
-    async def alive(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
+    async def alive(_: HttpRequest) -> HttpResponse:
+        return HttpResponse(b"ok", TEXT)
 
     requests, own = RequestMetrics(seats, metrics), EmulatorRoutes(registry, clock)
     relayed = RelayedCalls(registry, seats, requests, own.perform, takes_standard_calls)
@@ -77,7 +74,7 @@ async def serving(
         "GET /healthz": ready,
         "GET /livez": alive,
         "GET /metrics": scrape,
-        f"GET {framing.CALLS}": relayed.respond,
+        f"POST {framing.CALLS}": relayed.respond,
         **own.routes(),
         **more_routes,
         ANY: KubernetesRoutes(registry).handle,
@@ -94,21 +91,11 @@ async def listening(
     if not is_loopback(listener.getsockname()[0]) and not (tls and dispatcher.token):
         raise ValueError("any address but loopback needs TLS and a token")
     _allow_many_connections()
-    server = web.Server(
-        dispatcher.handle,  # type: ignore[arg-type]
-        request_factory=partial(web.Request, loop=asyncio.get_running_loop(), client_max_size=framing.MAX_BODY_BYTES),
-        handler_cancellation=True,
-        access_log=None,
-        max_line_size=_LINE_BYTES,
-    )
-    runner = web.ServerRunner(server, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=tls).start()
-        yield
-    finally:
-        end_watches()
-        await runner.cleanup()
+    async with accepting(dispatcher.handle, listener, tls):
+        try:
+            yield
+        finally:
+            end_watches()
 
 
 def _allow_many_connections() -> None:

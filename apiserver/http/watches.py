@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 
-from aiohttp import web
 from msgspec import Raw, json, msgpack
 
 from apiserver.client.clocks.clock import Signal
+from apiserver.http.protocol import STREAMED, HttpRequest, HttpResponse
+from apiserver.http.protocol.messages import Headers
 from apiserver.model.change import Change
 from apiserver.model.encoding import to_json
 from apiserver.model.wire import framing
@@ -33,7 +33,7 @@ class WatchStream:
         self._backlog: deque[bytes] = deque()
         self._backlog_bytes = 0
         self._blocked_since: float | None = None
-        self._request: web.Request | None = None
+        self._request: HttpRequest | None = None
         self._ended = False
         self._changed = Signal()
 
@@ -56,24 +56,20 @@ class WatchStream:
         self._ended = True
         self._changed.wake()
 
-    async def respond(
-        self, request: web.Request, content_type: str, headers: dict[str, str] | None = None
-    ) -> web.StreamResponse:
-        response = web.StreamResponse(headers={"Content-Type": content_type, **(headers or {})})
+    async def respond(self, request: HttpRequest, content_type: str, headers: Headers = ()) -> HttpResponse:
+        request.begin_stream(content_type, headers)
         self._request, guard = request, asyncio.create_task(self._guard())
         try:
-            with suppress(ConnectionError):
-                await response.prepare(request)
-                while (data := self._take()) or not self._ended:
-                    if not data:
-                        await self._changed.wait()
-                        continue
-                    self._blocked_since = time.monotonic()
-                    await response.write(data)
-                    self._blocked_since = None
+            while (data := self._take()) or not self._ended:
+                if not data:
+                    await self._changed.wait()
+                    continue
+                self._blocked_since = time.monotonic()
+                await request.write(data)
+                self._blocked_since = None
         finally:
             guard.cancel()
-        return response
+        return STREAMED
 
     def _take(self) -> bytes:
         if past := self._past:
@@ -103,8 +99,8 @@ class WatchStream:
             self._past.clear()
             self._backlog, self._backlog_bytes = deque(), 0
             self.disconnect()
-            if self._request and self._request.transport:
-                self._request.transport.abort()  # closing would wait for the watcher to read
+            if self._request:
+                self._request.abort()  # closing would wait for the watcher to read
 
 
 def json_lines(changes: list[Change]) -> list[bytes]:

@@ -4,12 +4,12 @@ import asyncio
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from aiohttp import hdrs, web
 from msgspec import DecodeError, Raw, Struct, json
 
 from apiserver.http.kubernetes.encodings import TO_JSON, duplicate_keys, from_yaml
 from apiserver.http.kubernetes.paths import group_version
-from apiserver.http.responses import JSON, check_nesting, read_bytes, too_deep, unreadable
+from apiserver.http.protocol import HttpRequest
+from apiserver.http.responses import JSON, check_nesting, too_deep, unreadable
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.input.yaml_text import MAX_DEPTH
@@ -61,11 +61,11 @@ class _Body(NamedTuple):
     complaints: list[str]  # about unknown and duplicate fields
 
 
-async def attach_body(http: web.Request, kind: Kind, request: Request, reuses_specs: bool) -> list[str]:
+async def attach_body(http: HttpRequest, kind: Kind, request: Request, reuses_specs: bool) -> list[str]:
     """Sets the request's body and patch type. Returns the warnings for its sender."""
-    media = http.content_type if http.headers.get(hdrs.CONTENT_TYPE) else JSON
+    media = http.content_type or JSON
     accepted = PATCH_TYPES if request.verb == "patch" else TO_JSON
-    data = await read_bytes(http)
+    data = await http.read()
     if not data and request.verb in ("delete", "deletecollection"):
         return []
     if media not in accepted:
@@ -97,9 +97,9 @@ async def attach_body(http: web.Request, kind: Kind, request: Request, reuses_sp
     return [] if validation == "Ignore" else body.complaints
 
 
-def _program_of(http: web.Request) -> str:
+def _program_of(http: HttpRequest) -> str:
     """Name a client that gives no field manager by the start of its User-Agent."""
-    name = "".join(filter(str.isprintable, http.headers.get(hdrs.USER_AGENT, "").partition("/")[0]))
+    name = "".join(filter(str.isprintable, http.headers.get("user-agent", "").partition("/")[0]))
     return name.encode()[:MAX_MANAGER_LENGTH].decode(errors="ignore") or "unknown"
 
 

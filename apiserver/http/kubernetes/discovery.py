@@ -5,13 +5,13 @@ import re
 import sys
 from typing import NamedTuple
 
-from aiohttp import hdrs, web
 from msgspec import json
 
 from apiserver.http.kubernetes.access_reviews import REVIEWS
 from apiserver.http.kubernetes.bodies import SUBRESOURCE_KINDS
 from apiserver.http.kubernetes.paths import group_version
 from apiserver.http.kubernetes.presentation import media_ranges
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import JSON, json_response
 from apiserver.model import errors
 from apiserver.model.kinds import NAMESPACES, NODES, PODS, Kind, Kinds
@@ -53,7 +53,7 @@ _UNSTORED_SUBRESOURCES = {
 }
 
 
-def respond(http: web.Request, kinds: Kinds) -> web.Response:
+def respond(http: HttpRequest, kinds: Kinds) -> HttpResponse:
     groups = _catalogue(kinds)
     named = {group: versions for group, versions in groups.items() if group}
     match http.path.strip("/").split("/"):
@@ -65,7 +65,7 @@ def respond(http: web.Request, kinds: Kinds) -> web.Response:
         case ["api" | "apis" as root] if _wants_aggregated(http):
             return _aggregated(named if root == "apis" else {"": groups[""]})
         case ["api"]:
-            addresses = [{"clientCIDR": "0.0.0.0/0", "serverAddress": http.host}]
+            addresses = [{"clientCIDR": "0.0.0.0/0", "serverAddress": http.headers.get("host", "")}]
             return json_response({"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": addresses})
         case ["apis"]:
             listed = [_group(group, list(versions)) for group, versions in named.items()]
@@ -154,12 +154,12 @@ def _resource_list(api_version: str, resources: list[_Resource]) -> Obj:
     return {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": api_version, "resources": listed}
 
 
-def _wants_aggregated(http: web.Request) -> bool:
-    ranges = media_ranges(http.headers.get(hdrs.ACCEPT, ""))
+def _wants_aggregated(http: HttpRequest) -> bool:
+    ranges = media_ranges(http.headers.get("accept", ""))
     return any(media == JSON and parameters.items() >= _AGGREGATED.items() for media, parameters in ranges)
 
 
-def _aggregated(groups: Catalogue) -> web.Response:
+def _aggregated(groups: Catalogue) -> HttpResponse:
     items = [
         {
             "metadata": {"name": group} if group else {},
@@ -176,7 +176,7 @@ def _aggregated(groups: Catalogue) -> web.Response:
     ]
     body = {"kind": _AGGREGATED["as"], "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}, "items": items}
     content_type = ";".join([JSON, *(f"{key}={value}" for key, value in _AGGREGATED.items())])
-    return web.Response(body=json.encode(body), headers={hdrs.CONTENT_TYPE: content_type, hdrs.VARY: "Accept"})
+    return HttpResponse(json.encode(body), content_type, headers=[("Vary", "Accept")])
 
 
 def _aggregated_resource(resource: _Resource, api_version: str) -> Obj:

@@ -11,7 +11,8 @@ import yaml
 from msgspec import DecodeError, EncodeError, json, msgpack
 
 from apiserver.http.kubernetes import protobuf
-from apiserver.http.responses import JSON, too_large, unreadable
+from apiserver.http.protocol.body import too_large
+from apiserver.http.responses import JSON, unreadable
 from apiserver.model import errors
 from apiserver.model.input.fields import Field, InputError
 from apiserver.model.input.yaml_text import parse_documents

@@ -5,9 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from aiohttp import web
-
-from apiserver.http.responses import json_response
+from apiserver.http.protocol import STREAMED, HttpRequest, HttpResponse
+from apiserver.http.responses import TEXT, json_response
 from apiserver.http.routing import Routes
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
@@ -43,42 +42,40 @@ class NodeRoutes:
         return {**as_json, f"GET {_POD}/log": self._log}
 
     async def _read(
-        self, resource: str, subresource: str, http: web.Request, namespace: str = "", name: str = ""
+        self, resource: str, subresource: str, http: HttpRequest, namespace: str = "", name: str = ""
     ) -> Any:
         request = Request("get" if name else "list", resource, namespace, name, None, subresource, dict(http.query))
         (reply,) = await self._registry.handle([request])
         return reply.result()
 
-    async def _json(self, resource: str, subresource: str, http: web.Request, **names: str) -> web.Response:
+    async def _json(self, resource: str, subresource: str, http: HttpRequest, **names: str) -> HttpResponse:
         if _flag(http, "watch"):
             raise errors.not_allowed()
         return json_response(await self._read(resource, subresource, http, **names))
 
-    async def _log(self, http: web.Request, **names: str) -> web.StreamResponse:
+    async def _log(self, http: HttpRequest, **names: str) -> HttpResponse:
         tail, room = _count(http, "tailLines"), _count(http, "limitBytes")
         log = await self._read(PODS, "log", http, **names)
         run, seen = log["run"], log["lines"][: max(0, len(log["lines"]) - tail)]
-        response = web.StreamResponse(headers={"Content-Type": "text/plain; charset=utf-8"})
-        with suppress(ConnectionError, ApiError):  # the client has disconnected, or the pod is gone
-            await response.prepare(http)
+        http.begin_stream(TEXT)
+        with suppress(ApiError):  # the pod is gone
             while log["run"] == run:
                 new = [line for line in log["lines"] if line not in seen]
                 text = "".join(f"{time} {line}\n" if _flag(http, "timestamps") else f"{line}\n" for time, line in new)
-                if chunk := text.encode()[:room]:
-                    await response.write(chunk)
+                await http.write(chunk := text.encode()[:room])
                 seen, room = seen + new, room - len(chunk)
                 if not (_flag(http, "follow") and log["running"] and room):
                     break
                 await asyncio.sleep(_FOLLOW_SECONDS)
                 log = await self._read(PODS, "log", http, **names)
-        return response
+        return STREAMED
 
 
-def _flag(http: web.Request, parameter: str) -> bool:
+def _flag(http: HttpRequest, parameter: str) -> bool:
     return http.query.get(parameter, "").lower() in ("true", "1")
 
 
-def _count(http: web.Request, parameter: str) -> int:
+def _count(http: HttpRequest, parameter: str) -> int:
     text = http.query.get(parameter)
     if text is not None and not (text.isdecimal() and len(text) < 19):
         raise errors.bad_request(f"{parameter} must be a whole number, not {text!r}")

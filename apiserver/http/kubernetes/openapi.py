@@ -1,10 +1,9 @@
 """OpenAPI, made from the field table: enough for kubectl to work out patches, validate and explain."""
 
-from aiohttp import hdrs, web
-
 from apiserver.http.kubernetes.bodies import PATCH_TYPES
 from apiserver.http.kubernetes.discovery import GIT_VERSION, root_of
 from apiserver.http.kubernetes.paths import group_version
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import JSON, json_response
 from apiserver.model import errors
 from apiserver.model.kinds import Kind, Kinds
@@ -34,11 +33,11 @@ _V2_PROTOBUF = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf"
 _EMPTY_V2 = b"\x0a\x032.0"  # a Document whose field 1, `swagger`, is "2.0"
 
 
-def respond(http: web.Request, kinds: Kinds) -> web.Response:
+def respond(http: HttpRequest, kinds: Kinds) -> HttpResponse:
     page = http.path.removeprefix("/openapi/").rstrip("/")
     if page == "v2":
-        if "protobuf" in http.headers.get(hdrs.ACCEPT, ""):
-            return web.Response(body=_EMPTY_V2, content_type=_V2_PROTOBUF)
+        if "protobuf" in http.headers.get("accept", ""):
+            return HttpResponse(_EMPTY_V2, _V2_PROTOBUF)
         return json_response({"swagger": "2.0", "info": _INFO, "paths": {}, "definitions": {}})
     pages: dict[str, list[tuple[Kind, str]]] = {}
     for kind in kinds.values():

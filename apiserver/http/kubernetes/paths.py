@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from aiohttp import web
-
+from apiserver.http.protocol import HttpRequest
 from apiserver.model import errors
 from apiserver.model.kinds import PODS, Kind, Kinds
 from apiserver.model.requests import Request, Verb
@@ -35,7 +34,7 @@ class Route(NamedTuple):
     watch: bool
 
 
-def route(http: web.Request, kinds: Kinds) -> Route | None:
+def route(http: HttpRequest, kinds: Kinds) -> Route | None:
     """Parse the method and the path. Return None if the path names no resource."""
     if not (match := _PATH.fullmatch(http.path)):
         return None
@@ -58,7 +57,7 @@ def route(http: web.Request, kinds: Kinds) -> Route | None:
         raise errors.not_allowed()
     if verb != "list" and kind.namespaced and not namespace:
         raise errors.not_allowed()
-    options = dict(http.query) if http.query_string else {}
+    options = dict(http.query)
     request = Request(verb, kind.resource, namespace, name, None, subresource, options, version=version)
     if in_path_watch:
         return Route(kind, _as_watch(request), True)

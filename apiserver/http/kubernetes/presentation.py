@@ -3,12 +3,12 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from aiohttp import hdrs, web
 from msgspec import json
 
 from apiserver.client.clocks.clock import Clock
 from apiserver.http.kubernetes.encodings import YAML
 from apiserver.http.kubernetes.paths import group_version
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import JSON
 from apiserver.model import errors
 from apiserver.model.encoding import to_json
@@ -32,8 +32,8 @@ class _Accepted(NamedTuple):
 class Presenter:
     """Puts the objects of one response, which may be a watch, into the form that the client accepts."""
 
-    def __init__(self, http: web.Request, strategy: Strategy, request: Request, clock: Clock) -> None:
-        self._accepted = _negotiate(http.headers.get(hdrs.ACCEPT, ""))
+    def __init__(self, http: HttpRequest, strategy: Strategy, request: Request, clock: Clock) -> None:
+        self._accepted = _negotiate(http.headers.get("accept", ""))
         self._strategy, self._kind, self._request, self._clock = strategy, strategy.kind, request, clock
         self._has_sent_columns = False
         self._included = request.options.get("includeObject") or "Metadata"
@@ -44,13 +44,13 @@ class Presenter:
     def is_plain(self) -> bool:
         return not self._accepted.form
 
-    def response(self, body: Obj, code: int) -> web.Response:
+    def response(self, body: Obj, code: int) -> HttpResponse:
         if self._accepted.form and body.get("kind") != "Status":
             body = self._many(body) if self._request.verb in ("list", "deletecollection") else self.one(body)
         if self._accepted.media == JSON:
-            return web.Response(body=to_json(body), status=code, content_type=JSON)
+            return HttpResponse(to_json(body), JSON, code)
         unshared = json.decode(json.encode(body, order="sorted"))  # shared parts would come out as aliases
-        return web.Response(body=format_document(unshared).encode(), status=code, content_type=YAML)
+        return HttpResponse(format_document(unshared).encode(), YAML, code)
 
     def one(self, obj: Obj) -> Obj:
         if self._accepted.form == _TABLE:

@@ -1,12 +1,11 @@
 """The standard paths under /api and /apis, with discovery and OpenAPI."""
 
-from aiohttp import web
-
 from apiserver.http.kubernetes import access_reviews, discovery, openapi
 from apiserver.http.kubernetes.bodies import attach_body
 from apiserver.http.kubernetes.paths import route
 from apiserver.http.kubernetes.presentation import Presenter
 from apiserver.http.kubernetes.watch import StandardWatch
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import add_warnings, error_response, failure_response
 from apiserver.model import errors, fast_paths
 from apiserver.model.errors import ApiError
@@ -23,7 +22,7 @@ class KubernetesRoutes:
         self._registry = registry
         self._is_fast = fast_paths.are_on()
 
-    async def handle(self, http: web.Request) -> web.StreamResponse:
+    async def handle(self, http: HttpRequest) -> HttpResponse:
         try:
             if http.path == access_reviews.PATH and http.method == "POST":
                 return await access_reviews.allow(http)
@@ -39,7 +38,7 @@ class KubernetesRoutes:
         except Exception as error:  # a fault that loses replies loses refusals too
             return failure_response(error)
 
-    def _describe(self, http: web.Request) -> web.Response:
+    def _describe(self, http: HttpRequest) -> HttpResponse:
         describe = openapi.respond if http.path.startswith("/openapi/") else discovery.respond
         response = describe(http, self._registry.kinds)
         if http.method not in ("GET", "HEAD"):
@@ -47,7 +46,7 @@ class KubernetesRoutes:
         return response
 
 
-async def complete_request(http: web.Request, kind: Kind, request: Request, reuses_specs: bool) -> list[str]:
+async def complete_request(http: HttpRequest, kind: Kind, request: Request, reuses_specs: bool) -> list[str]:
     """Give a write its body, and return the warnings for its sender."""
     warnings = [] if request.verb in ("get", "list") else await attach_body(http, kind, request, reuses_specs)
     if request.subresource == "binding" and not request.name:
@@ -55,7 +54,7 @@ async def complete_request(http: web.Request, kind: Kind, request: Request, reus
     return warnings
 
 
-def reply_response(request: Request, reply: Reply, presenter: Presenter, warnings: list[str]) -> web.Response:
+def reply_response(request: Request, reply: Reply, presenter: Presenter, warnings: list[str]) -> HttpResponse:
     if not reply.ok:
         response = error_response(ApiError.from_status(reply.body))
     else:

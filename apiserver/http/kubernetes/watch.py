@@ -2,10 +2,9 @@
 
 import asyncio
 
-from aiohttp import web
-
 from apiserver.http.kubernetes.paths import is_set, whole_number
 from apiserver.http.kubernetes.presentation import Presenter
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import JSON
 from apiserver.http.watches import WatchStream, json_line, json_lines
 from apiserver.model import errors
@@ -28,7 +27,7 @@ class StandardWatch:
         self._wants_bookmarks = is_set(request, "allowWatchBookmarks")
         self._bookmarked = -1
 
-    async def respond(self, http: web.Request) -> web.StreamResponse:
+    async def respond(self, http: HttpRequest) -> HttpResponse:
         request = self._request
         seconds = whole_number(request, "timeoutSeconds")
         whole_number(request, "resourceVersion")
@@ -40,7 +39,7 @@ class StandardWatch:
         except ApiError as error:
             if error.code != 410:
                 raise
-            return web.Response(body=json_line("ERROR", error.status()), content_type=JSON)  # inside a 200, as upstream
+            return HttpResponse(json_line("ERROR", error.status()), JSON)  # inside a 200, as upstream
         if is_set(request, "sendInitialEvents"):
             self._bookmark({"annotations": {INITIAL_EVENTS_END: "true"}})
         timers = asyncio.create_task(self._send_bookmarks_until_timeout(seconds or None))

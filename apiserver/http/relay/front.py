@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import aiohttp
-from aiohttp import hdrs, web
 from msgspec import msgpack
 from yarl import URL
 
@@ -19,10 +18,10 @@ from apiserver.http.kubernetes.paths import route
 from apiserver.http.kubernetes.presentation import Presenter
 from apiserver.http.kubernetes.routes import complete_request, reply_response
 from apiserver.http.overload import lane_of
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.relay.uplink import BROKEN, Uplink, no_answer
 from apiserver.http.relayed_calls import DECLINED, STANDARD, encode_standard
 from apiserver.http.request_metrics import labels_of
-from apiserver.http.responses import read_bytes
 from apiserver.http.routing import ANY, Routes
 from apiserver.http.watches import WatchStream, json_lines
 from apiserver.model import fast_paths
@@ -36,7 +35,8 @@ _NOT_PASSED_ON = frozenset(
     [
         "authorization",
         "connection",
-        "content-encoding",
+        "content-length",
+        "date",
         "expect",
         "keep-alive",
         "origin",
@@ -46,7 +46,7 @@ _NOT_PASSED_ON = frozenset(
         "upgrade",
     ]
 )
-_NOT_ADDED = (hdrs.ACCEPT, hdrs.ACCEPT_ENCODING, hdrs.CONTENT_TYPE, hdrs.USER_AGENT)
+_NOT_ADDED = ("accept", "accept-encoding", "content-type", "user-agent")
 
 _decode_reply = msgpack.Decoder(Reply).decode
 
@@ -62,12 +62,12 @@ class Front:
     def routes(self) -> Routes:
         return {ANY: self._handle}
 
-    async def _handle(self, http: web.Request) -> web.StreamResponse:
-        body = await read_bytes(http)
+    async def _handle(self, http: HttpRequest) -> HttpResponse:
+        body = await http.read()
         response = await self._serve(http)
         return await self._pass_on(http, body) if response is None else response
 
-    async def _serve(self, http: web.Request) -> web.Response | None:
+    async def _serve(self, http: HttpRequest) -> HttpResponse | None:
         """Return the response, or None if the request must be passed on. The writer has then done nothing about it."""
         try:
             if not (found := route(http, KINDS)):
@@ -75,7 +75,7 @@ class Front:
             kind, request, watch = found
             presenter = Presenter(http, self._strategies[kind.resource], request, self._clock)
             is_plain_read = request.verb == "get" and not request.subresource
-            if watch or not presenter.is_plain or (http.method == hdrs.METH_GET and not is_plain_read):
+            if watch or not presenter.is_plain or (http.method == "GET" and not is_plain_read):
                 return None
             warnings = await complete_request(http, kind, request, self._is_fast)
             call = Call(STANDARD, encode_standard(request, labels_of(http, lane_of(http)), self._is_fast))
@@ -88,29 +88,27 @@ class Front:
             raise answer.error()
         return reply_response(request, _decode_reply(answer.body), presenter, warnings)
 
-    async def _pass_on(self, http: web.Request, body: bytes) -> web.StreamResponse:
-        headers = [each for each in _end_to_end(http.headers) if each[0].lower() != "content-length"]
+    async def _pass_on(self, http: HttpRequest, body: bytes) -> HttpResponse:
         try:
             async with self._uplink.session.request(
                 http.method,
-                URL(self._uplink.url + http.rel_url.raw_path_qs, encoded=True),
-                headers=headers,
+                URL(self._uplink.url + http.target, encoded=True),
+                headers=_end_to_end(http.headers),
                 skip_auto_headers=_NOT_ADDED,
                 data=body or None,
                 allow_redirects=False,
                 middlewares=(_only_once,),
             ) as answer:
-                headers = _end_to_end(answer.headers)
-                if hdrs.TRANSFER_ENCODING not in answer.headers:
-                    return web.Response(status=answer.status, headers=headers, body=await answer.read())
-                return await _stream(http, answer)
+                if "transfer-encoding" in answer.headers:
+                    return await _stream(http, answer)
+                headers = [each for each in _end_to_end(answer.headers) if each[0] != "Content-Type"]
+                return HttpResponse(await answer.read(), answer.headers["content-type"], answer.status, headers)
         except BROKEN:
-            if http.transport:  # the client sees what it would have seen of the writer
-                http.transport.abort()
+            http.abort()  # the client sees what it would have seen of the writer
             raise no_answer() from None
 
 
-async def _stream(http: web.Request, answer: aiohttp.ClientResponse) -> web.StreamResponse:
+async def _stream(http: HttpRequest, answer: aiohttp.ClientResponse) -> HttpResponse:
     """Pass on a watch or a log. A client that does not read is dropped, as the writer would drop it."""
     stream = WatchStream(json_lines)
 
@@ -122,7 +120,7 @@ async def _stream(http: web.Request, answer: aiohttp.ClientResponse) -> web.Stre
 
     pumping = asyncio.create_task(pump())
     try:
-        return await stream.respond(http, answer.headers[hdrs.CONTENT_TYPE])
+        return await stream.respond(http, answer.headers["content-type"])
     finally:
         pumping.cancel()
 

@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from aiohttp import web
-
 from apiserver.http.calls import Answer, Call, OnAnswer, answer_calls, call_of, response_of
 from apiserver.http.dispatch import Dispatcher
 from apiserver.http.overload import Seats
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.relay.shared_watches import SharedWatches
 from apiserver.http.relay.uplink import Uplink
 from apiserver.http.routing import Routes
@@ -35,7 +34,7 @@ async def relaying(
     uplink = Uplink(server)
     watches = SharedWatches(uplink)
 
-    async def post(http: web.Request) -> web.Response:
+    async def post(http: HttpRequest) -> HttpResponse:
         call = await call_of(http)
         return response_of(call, await uplink.ask(call))
 
@@ -49,7 +48,7 @@ async def relaying(
     routes: Routes = {
         **{f"POST {path}": post for path in _POSTS},
         f"GET {framing.WATCH}/{{resource}}": lambda http, resource: watches.respond(http),
-        f"GET {framing.CALLS}": partial(answer_calls, perform=pass_on),
+        f"POST {framing.CALLS}": partial(answer_calls, perform=pass_on),
         **more_routes(uplink),
     }
     dispatcher = Dispatcher(routes, token, Seats(times=2))  # the server's limits are met first

@@ -9,9 +9,9 @@ import asyncio
 from collections.abc import Iterator
 
 import aiohttp
-from aiohttp import web
 from msgspec import json, msgpack
 
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.relay.uplink import BROKEN, Uplink, no_answer
 from apiserver.http.watches import WatchStream, msgpack_frame
 from apiserver.model.errors import ApiError
@@ -91,11 +91,11 @@ class SharedWatches:
         self._fetching = asyncio.Semaphore(_PASTS_AT_ONCE)
         self._open: dict[tuple[str, frozenset[tuple[str, str]]], _SharedWatch] = {}
 
-    async def respond(self, http: web.Request) -> web.StreamResponse:
-        url, query = self._url + http.rel_url.raw_path, dict(http.query)
+    async def respond(self, http: HttpRequest) -> HttpResponse:
+        url, query = self._url + http.raw_path, dict(http.query)
         if (part := query.pop(framing.PART, "")) == framing.PAST:  # another relay asks
             past, version = await self._past(url, query)
-            return web.Response(body=past, content_type=framing.MSGPACK, headers={framing.VERSION: str(version)})
+            return HttpResponse(past, framing.MSGPACK, headers=[(framing.VERSION, str(version))])
         selectors = {name: value for name, value in query.items() if name != "resourceVersion"}
         key, watcher = (url, frozenset(selectors.items())), _Watcher()
         if (shared := self._open.get(key)) is None or shared.following.done():

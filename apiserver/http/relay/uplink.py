@@ -1,6 +1,7 @@
 """A relay's connections to the API server."""
 
 import asyncio
+from contextlib import closing
 from functools import partial
 from itertools import count
 
@@ -59,21 +60,18 @@ class Uplink:
         await self.session.close()
 
     async def _exchange(self) -> None:
-        failure, sending = no_answer(), None
+        failure = no_answer()
         try:
-            socket = await self.session.ws_connect(self.url + framing.CALLS, max_msg_size=0)
-            sending = asyncio.create_task(self._outbox.keep_sending(socket))
-            while (message := await socket.receive()).type is aiohttp.WSMsgType.BINARY:
-                for answer in _decode_answers(message.data):
-                    self._waiting.pop(answer.id)(answer)
-        except aiohttp.WSServerHandshakeError as error:
-            if error.status == 401:
-                failure = ApiError(401, "Unauthorized", "Unauthorized")
+            with closing(await self.session.post(self.url + framing.CALLS, data=self._outbox.frames())) as response:
+                if response.status == 401:
+                    failure = ApiError(401, "Unauthorized", "Unauthorized")
+                while response.status == 200:
+                    size = int.from_bytes(await response.content.readexactly(framing.LENGTH_BYTES))
+                    for answer in _decode_answers(await response.content.readexactly(size)):
+                        self._waiting.pop(answer.id)(answer)
         except BROKEN:
             pass
         finally:
-            if sending:
-                sending.cancel()
             waiting, self._waiting, self._outbox, self._connection = self._waiting, {}, Outbox(), None
             for then in waiting.values():
                 then(Answer.of_error(failure))

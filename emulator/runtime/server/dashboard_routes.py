@@ -4,8 +4,7 @@ import asyncio
 import time
 from importlib import import_module
 
-from aiohttp import web
-
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.routing import Routes
 from apiserver.model import errors
 from apiserver.model.kinds import NAMESPACES
@@ -15,6 +14,7 @@ from emulator.runtime.server.measurements import Drawing, Measurements, Measurin
 from emulator.runtime.server.result_routes import ResultRoutes
 
 _SECTIONS = f"{DASHBOARD}/sections"
+_HTML = "text/html; charset=utf-8"
 _HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
 
 
@@ -33,18 +33,18 @@ class DashboardRoutes:
         """Whether the objects or the figures have yet to be loaded. The cluster would look empty meanwhile."""
         return self._results.is_resuming or not self._registry.cache.objects(NAMESPACES)
 
-    async def _page(self, _: web.Request) -> web.Response:
+    async def _page(self, _: HttpRequest) -> HttpResponse:
         content = "" if self._is_starting else (await self._shared_drawing()).html
         page = await asyncio.to_thread(import_module, "emulator.report.dashboard.page")  # which is slow to import
         html = await asyncio.to_thread(page.render_page, content, _SECTIONS)
-        return web.Response(text=html, content_type="text/html", headers=_HEADERS)
+        return HttpResponse(html.encode(), _HTML, headers=[*_HEADERS.items()])
 
-    async def _content(self, _: web.Request) -> web.Response:
+    async def _content(self, _: HttpRequest) -> HttpResponse:
         if self._is_starting:
             raise errors.unavailable(self._registry.outage or "the API server is restoring the run's figures")
         html, as_of, cost = await self._shared_drawing()
         timing = {"Schedlab-Age": f"{time.monotonic() - as_of:.3f}", "Schedlab-Cost": f"{cost:.3f}"}
-        return web.Response(text=html, content_type="text/html", headers=_HEADERS | timing)
+        return HttpResponse(html.encode(), _HTML, headers=[*(_HEADERS | timing).items()])
 
     async def _shared_drawing(self) -> Drawing:
         if self._drawing is None or self._drawing.done():

@@ -5,11 +5,11 @@ import math
 import time
 from pathlib import Path
 
-from aiohttp import web
 from msgspec.structs import replace
 
 from apiserver.client.clocks.clock import Timer
 from apiserver.client.clocks.real import RealClock
+from apiserver.http.protocol import HttpRequest, HttpResponse
 from apiserver.http.responses import negotiated_response, read_body
 from apiserver.http.routing import Routes
 from apiserver.model import errors
@@ -97,7 +97,7 @@ class ResultRoutes:
         gap = f"{cause} The figures cover only what was submitted after {now:.1f} s."
         self._record(replace(plan, warmup=max(plan.warmup, now)), gap=gap)
 
-    async def _plan(self, http: web.Request) -> web.Response:
+    async def _plan(self, http: HttpRequest) -> HttpResponse:
         """Begin a new run with its clock stopped. With `epoch`, continue a run that an earlier server was serving."""
         plan, clock, journal = await read_body(http, Plan), self._clock, self._journal
         epoch = http.query.get("epoch")
@@ -125,16 +125,16 @@ class ResultRoutes:
         self._record(plan, journal)
         return negotiated_response(http, {})
 
-    async def _progress(self, http: web.Request) -> web.Response:
+    async def _progress(self, http: HttpRequest) -> HttpResponse:
         return await self._answer(http, Measurements.progress)
 
-    async def _figures(self, http: web.Request) -> web.Response:
+    async def _figures(self, http: HttpRequest) -> HttpResponse:
         return await self._answer(http, Measurements.figures, "idle" in http.query)
 
-    async def _result(self, http: web.Request) -> web.Response:
+    async def _result(self, http: HttpRequest) -> HttpResponse:
         return await self._answer(http, Measurements.result, "idle" in http.query)
 
-    async def _answer(self, http: web.Request, question: Question, *arguments: object) -> web.Response:
+    async def _answer(self, http: HttpRequest, question: Question, *arguments: object) -> HttpResponse:
         while self._resuming and not self._resuming.done():
             await asyncio.wait([self._resuming])
         return negotiated_response(http, await self._measuring.ask(question, *arguments))
