@@ -12,11 +12,13 @@ from msgspec import DecodeError, Struct, json, msgpack
 
 from apiserver.client.clocks.clock import Signal
 from apiserver.http.protocol import STREAMED, HttpRequest, HttpResponse
+from apiserver.http.protocol.body import MOST_UNREAD_BYTES
 from apiserver.http.responses import JSON, error_response
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
 
 _FRAME_BYTES = 2**20  # a frame takes no further call or answer once it is this long
+MAX_CALL_BYTES = MOST_UNREAD_BYTES - 2 * _FRAME_BYTES  # so that its frame is never too long to be taken
 _WAIT_SECONDS = 0.1  # for company, by a call that may wait
 _UNSENT_BYTES = 8 * 2**20  # while so much waits for a peer that does not read, its calls wait too
 

@@ -5,10 +5,10 @@ import socket
 import ssl
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import cast
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpRequestParser
 from msgspec import json
 
 from apiserver.client.clocks.clock import Signal
@@ -22,7 +22,8 @@ Handle = Callable[[HttpRequest], Awaitable[None]]  # it answers the request
 MAX_HEAD_BYTES = 2**20  # as upstream's; selectors get long
 
 _BACKLOG = 4096
-_LINGER_SECONDS = 10.0  # for the rest of a refused body. Closing sooner could destroy the refusal on its way
+_CONTINUE = "100-continue"  # what curl expects before it sends a long body
+_LINGER_SECONDS = 10.0  # for the rest of a refused request. Closing sooner could destroy the refusal on its way
 _CLOSING_SECONDS = 1.0
 
 
@@ -30,6 +31,8 @@ _CLOSING_SECONDS = 1.0
 async def accepting(handle: Handle, listener: socket.socket, tls: ssl.SSLContext | None) -> AsyncIterator[None]:
     """Serve for the length of the block. Requests that are under way at its end get a moment to finish."""
     connections: set[_Connection] = set()
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # each connection inherits these options
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     loop = asyncio.get_running_loop()
     server = await loop.create_server(
         lambda: _Connection(handle, connections), sock=listener, backlog=_BACKLOG, ssl=tls
@@ -58,14 +61,13 @@ class _Connection(asyncio.Protocol):
         self._unparsed = 0  # bytes that have come since a head, or a piece of a body, was last whole
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self._wire = Wire(cast(asyncio.Transport, transport))
         self._connections.add(self)
         self.serving = asyncio.create_task(self._serve())
 
     def connection_lost(self, _: Exception | None) -> None:
         self._connections.remove(self)
-        self._parser = None
+        self._forget_requests()
         self.serving.cancel()
 
     def pause_writing(self) -> None:
@@ -79,7 +81,7 @@ class _Connection(asyncio.Protocol):
         if abort:
             self._wire.transport.abort()
         elif not self._requests:
-            self._wire.transport.close()
+            self._wire.close()
         elif isinstance(request := self._requests[0], HttpRequest):
             request.keeps_alive = False
 
@@ -90,6 +92,8 @@ class _Connection(asyncio.Protocol):
         try:
             while data and self._parser:
                 data = self._parse(self._parser, data)
+        except HttpParserCallbackError:  # the fault is not the client's. The loop logs it and breaks the connection
+            raise
         except HttpParserError as error:
             self._give_up(errors.bad_request(f"the request is not valid HTTP: {error}"))
         if self._unparsed > MAX_HEAD_BYTES and self._parser:
@@ -109,7 +113,7 @@ class _Connection(asyncio.Protocol):
             if self._headers.pop("upgrade", None) is None:
                 raise HttpParserError("CONNECT is not served") from None
             lines = [f"{name}: {value}\r\n".encode(errors="replace") for name, value in self._headers.items()]
-            first = b"%s %s HTTP/1.1\r\n" % (parser.get_method(), self._target)
+            first = b"%s %s HTTP/%s\r\n" % (parser.get_method(), self._target, parser.get_http_version().encode())
             self._parser = HttpRequestParser(self)
             return b"".join([first, *lines, b"\r\n", data[stop.args[0] :]])
         return b""
@@ -122,8 +126,7 @@ class _Connection(asyncio.Protocol):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self._body is None:  # a trailer is not a header
-            headers, key, text = self._headers, name.decode().lower(), value.decode(errors="replace").rstrip(" \t")
-            headers[key] = f"{headers[key]}, {text}" if key in headers else text
+            self._headers.setdefault(name.decode().lower(), value.decode(errors="replace").rstrip(" \t"))
 
     def on_headers_complete(self) -> None:
         parser, self._unparsed = self._parser, 0
@@ -155,9 +158,15 @@ class _Connection(asyncio.Protocol):
             self._requests.append(error)
             self._has_request.wake()
 
+    def _forget_requests(self) -> None:
+        """Take nothing more. The parser and each body refer to the connection, so this also lets it be freed."""
+        self._parser = self._body = None
+        self._requests.clear()
+
     def _regulate(self) -> None:
         """Stop reading while the client is ahead of its answers, or of the handler that takes its body."""
         has_room = len(self._requests) < 2 and (self._body is None or len(self._body.unread) <= MOST_UNREAD_BYTES)
+        has_room = has_room or self._parser is None  # what comes is then thrown away, and the client's leaving is seen
         if has_room != self._is_reading and not (transport := self._wire.transport).is_closing():
             self._is_reading = has_room
             transport.resume_reading() if has_room else transport.pause_reading()
@@ -165,23 +174,37 @@ class _Connection(asyncio.Protocol):
     # Answering
 
     async def _serve(self) -> None:
-        try:
-            while True:
-                if not self._requests:
-                    await self._has_request.wait()
-                if isinstance(request := self._requests[0], ApiError):
-                    refusal = HttpResponse(json.encode(request.status()), "application/json", request.code)
-                    return await HttpRequest(self._wire, "GET", "/", {}, Body(self._regulate)).respond(refusal)
-                if "expect" in request.headers and request.is_http_1_1:  # as curl sends before a long body
-                    self._wire.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-                await self._handle(request)
-                if not request.body.is_complete:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(request.body.drop(), _LINGER_SECONDS)
-                if not (request.keeps_alive and request.body.is_complete):
-                    return
-                self._requests.popleft()
-                self._regulate()
-        finally:
-            self._parser = None
-            self._wire.transport.close()
+        # A task that ends as cancelled keeps its frames, which refer to the task.
+        with suppress(asyncio.CancelledError), closing(self._wire):
+            await self._answer_requests()
+            if self._parser is None or len(self._requests) > 1:
+                await self._linger()
+
+    async def _answer_requests(self) -> None:
+        while True:
+            if not self._requests:
+                await self._has_request.wait()
+            if isinstance(request := self._requests[0], ApiError):
+                refusal = HttpResponse(json.encode(request.status()), "application/json", request.code)
+                return await HttpRequest(self._wire, "GET", "/", {}, Body(self._regulate)).respond(refusal)
+            if "expect" in request.headers and request.is_http_1_1 and request.headers["expect"].lower() == _CONTINUE:
+                self._wire.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            await self._handle(request)
+            if not request.body.is_complete:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LINGER_SECONDS):
+                        await request.body.drop()
+            if not (request.keeps_alive and request.body.is_complete and self._requests):
+                return
+            del request, self._requests[0]  # an idle connection must not hold its last body
+            self._regulate()
+
+    async def _linger(self) -> None:
+        """Throw away what the client still sends, until it leaves. Closing with bytes unread would reset it."""
+        self._forget_requests()
+        self._regulate()
+        if not (transport := self._wire.transport).is_closing():
+            if transport.can_write_eof():
+                with suppress(OSError):
+                    transport.write_eof()
+            await asyncio.sleep(_LINGER_SECONDS)

@@ -44,9 +44,13 @@ class Wire:
         if not self.transport.is_closing():
             self.transport.writelines(pieces)
 
+    def close(self) -> None:
+        if not self.transport.is_closing():  # asyncio's TLS transport cannot be aborted once it has been closed twice
+            self.transport.close()
+
 
 class HttpRequest:
-    """A request whose head has arrived. Headers go by their names in lower case."""
+    """A request whose head has arrived. Headers go by their names in lower case, and the first of a name counts."""
 
     __slots__ = (
         *("_is_streaming", "body", "headers", "is_answered", "is_http_1_1", "keeps_alive"),
@@ -89,7 +93,8 @@ class HttpRequest:
             await self.wire.has_room.wait()
 
     def begin_stream(self, content_type: str, headers: Headers = ()) -> None:
-        self._is_streaming, self.keeps_alive = True, self.keeps_alive and self.is_http_1_1
+        # A client takes the answer to HEAD as whole while the handler goes on, so its next request would wait for ever.
+        self._is_streaming, self.keeps_alive = True, self.keeps_alive and self.is_http_1_1 and self.method != "HEAD"
         self.wire.write(self._head(200, content_type, headers, b"Transfer-Encoding: chunked\r\n" * self.is_http_1_1))
 
     async def write(self, data: bytes) -> None:

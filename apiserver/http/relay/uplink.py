@@ -10,7 +10,8 @@ from msgspec import msgpack
 
 from apiserver.client.clocks.clock import resolve
 from apiserver.client.transports.tcp import watchful_socket
-from apiserver.http.calls import Answer, Call, OnAnswer, Outbox
+from apiserver.http.calls import MAX_CALL_BYTES, Answer, Call, OnAnswer, Outbox
+from apiserver.http.protocol.body import too_large
 from apiserver.model import errors
 from apiserver.model.errors import ApiError
 from apiserver.model.wire import framing
@@ -43,6 +44,9 @@ class Uplink:
         self._connection: asyncio.Task[None] | None = None
 
     def perform(self, call: Call, then: OnAnswer) -> None:
+        if len(call.body) > MAX_CALL_BYTES:  # a front's msgpack can be longer than the JSON that it stands for
+            then(Answer.of_error(too_large()))
+            return
         call.id = next(self._numbers)
         self._waiting[call.id] = then
         self._outbox.put(call, call.may_wait)
