@@ -20,7 +20,7 @@ from schedulers.engines.kube.framework.runtime.search import Filtered, NodeSearc
 from schedulers.engines.kube.state.index import Index
 
 _MAX_ENTRIES = 4096  # plans, and likewise PodScores. Nothing records their use, which keeps a hit down to one lookup
-_MAX_CACHED_ROWS = 2_000_000  # summed over all PodScores, at some 40 bytes a row
+_MAX_CACHED_ROWS = 4_000_000  # summed over all PodScores, at some 40 bytes a row: 800 kinds of pod on 5,000 nodes
 _DROPS_ONE_IN = 16  # of the PodScores, when there are too many
 _MOST_ROWS_TO_AMEND = 10  # with more changed nodes, filtering all nodes is quicker than amending a diagnosis
 
