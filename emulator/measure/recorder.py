@@ -159,13 +159,16 @@ class Recorder:
         for entry in batch:
             if isinstance(entry, tuple):
                 self._deliver_write(*entry)
-                continue
-            if self.plan.cooldown_from is not None:
-                self._note_time(getattr(entry, "time", 0.0))
-            for hook in self._sampling[type(entry)]:
-                hook(entry)
+            else:
+                self._deliver_sample(entry)
         if self._listener and batch:
             self._listener()
+
+    def _deliver_sample(self, sample: Sample) -> None:
+        if self.plan.cooldown_from is not None:
+            self._note_time(getattr(sample, "time", 0.0))
+        for hook in self._sampling[type(sample)]:
+            hook(sample)
 
     def _deliver_write(self, commits: list[Commit], changes: list[Change]) -> None:
         if changes:
