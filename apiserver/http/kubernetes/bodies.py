@@ -46,6 +46,7 @@ _READ_AT_ONCE = 2**17  # bytes; a longer body is read in a thread, so that other
 _SPLIT_BYTES = 2**15  # a body of this length cannot hold too many objects and lists, so its parts can be read apart
 _SOUGHT_BYTES = 64  # searching for a whole spec takes longer than decoding the rest
 _KEPT_SPECS = 2048
+_ANY_NAME = "any"
 _POD, _CREATE_POD = type_of("v1", "Pod"), Request("create", PODS)
 
 
@@ -53,7 +54,15 @@ class _HasSpec(Struct, gc=False):
     spec: Raw
 
 
-_find_spec = json.Decoder(_HasSpec).decode
+class _Metadata(Struct, gc=False):
+    name: str = ""
+
+
+class _HasName(Struct, gc=False):
+    metadata: _Metadata
+
+
+_find_spec, _find_name = json.Decoder(_HasSpec).decode, json.Decoder(_HasName).decode
 
 
 class _Body(NamedTuple):
@@ -127,12 +136,27 @@ def _read(data: bytes, media: str, type_: str | None, request: Request) -> _Body
 
 
 def _read_pod(data: bytes) -> Obj | None:
-    """Read a new pod in two parts, as its spec has often been read before. Return None if anything is amiss."""
+    """Read a new pod, which often differs from an earlier one only in its name. Return None if anything is amiss."""
     if len(data) > _SPLIT_BYTES:
         return None
     try:
-        spec = bytes(_find_spec(data).spec)
+        name = _find_name(data).metadata.name
     except (DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    if not name:
+        return _read_in_parts(data)
+    pod = _read_in_parts(data.replace(json.encode(name), json.encode(_ANY_NAME), 1))
+    if not pod or pod["metadata"]["name"] != _ANY_NAME:  # the same text may stand earlier in the body
+        return None
+    return pod | {"metadata": pod["metadata"] | {"name": name}}
+
+
+@lru_cache(_KEPT_SPECS)
+def _read_in_parts(data: bytes) -> Obj | None:
+    """Read a pod's spec apart from the rest, as the spec has often been read before."""
+    try:
+        spec = bytes(_find_spec(data).spec)
+    except DecodeError:
         return None
     start = data.find(spec[:_SOUGHT_BYTES])
     if not data.startswith(spec, start):

@@ -1,6 +1,7 @@
 """What a method and a path under /api or /apis ask for."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from apiserver.http.protocol import HttpRequest
@@ -23,6 +24,7 @@ _VERBS: dict[tuple[str, bool], Verb] = {  # by method, and whether the path name
     ("PATCH", True): "patch",
     ("DELETE", True): "delete",
 }
+_LONGEST_CACHED_PATH = 512
 _NEED_A_PROCESS = ("attach", "exec", "portforward", "proxy")
 
 
@@ -36,9 +38,9 @@ class Route(NamedTuple):
 
 def route(http: HttpRequest, kinds: Kinds) -> Route | None:
     """Parse the method and the path. Return None if the path names no resource."""
-    if not (match := _PATH.fullmatch(http.path)):
+    if not (parts := (_parts if len(http.path) <= _LONGEST_CACHED_PATH else _parts.__wrapped__)(http.path)):
         return None
-    group, version, in_path_watch, namespace, plural, name, subresource = match.groups("")
+    group, version, in_path_watch, namespace, plural, name, subresource = parts
     if plural == "bindings" and namespace and not (group or name):
         if http.method != "POST":
             raise errors.not_allowed()
@@ -62,6 +64,11 @@ def route(http: HttpRequest, kinds: Kinds) -> Route | None:
     if in_path_watch:
         return Route(kind, _as_watch(request), True)
     return Route(kind, request, verb == "list" and is_set(request, "watch"))
+
+
+@lru_cache(256)
+def _parts(path: str) -> tuple[str, ...]:
+    return match.groups("") if (match := _PATH.fullmatch(path)) else ()
 
 
 def group_version(group: str, version: str) -> str:

@@ -56,8 +56,9 @@ class FieldTerm(NamedTuple):
         found: Any = obj
         for step in self.path:
             found = found.get(step) if isinstance(found, dict) else None
-        text = self.when_absent if found is None else str(found).lower() if isinstance(found, bool) else str(found)
-        return (text == self.value) == self.equal
+        if type(found) is not str:
+            found = self.when_absent if found is None else str(found).lower() if isinstance(found, bool) else str(found)
+        return (found == self.value) is self.equal
 
 
 class Filter(NamedTuple):

@@ -50,7 +50,7 @@ class LiveRecorder(Recorder):
         return figures | {"incomplete": True, "notes": [self._first_failure, *figures["notes"]]}
 
     def _deliver_soon(self) -> None:
-        if not self._batch:
+        if not (self._batch or self._catching_up):
             asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._deliver)
 
     def _deliver_write(self, commits: list[Commit], changes: list[Change]) -> None:
