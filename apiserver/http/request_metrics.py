@@ -11,6 +11,7 @@ from itertools import accumulate
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from apiserver.http.kubernetes.paths import LONGEST_CACHED_PATH
 from apiserver.http.overload import Lane, Seats
 from apiserver.http.protocol import HttpRequest
 
@@ -27,7 +28,6 @@ _RESOURCE_PATH = re.compile(
     r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+)(?:/(?P<subresource>[^/]+))?)?/?"
 )
 _MAX_PATHS = 2000  # each path's series take memory that is never freed
-_LONGEST_CACHED_PATH = 512
 
 Labels = tuple[str, ...]
 
@@ -88,7 +88,7 @@ class RequestMetrics:
 
 
 def labels_of(request: HttpRequest, lane: Lane) -> Labels:
-    parse = _labels if len(request.path) <= _LONGEST_CACHED_PATH else _labels.__wrapped__
+    parse = _labels if len(request.path) <= LONGEST_CACHED_PATH else _labels.__wrapped__
     return parse(request.method, request.path, lane)
 
 

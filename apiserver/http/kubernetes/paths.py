@@ -24,7 +24,7 @@ _VERBS: dict[tuple[str, bool], Verb] = {  # by method, and whether the path name
     ("PATCH", True): "patch",
     ("DELETE", True): "delete",
 }
-_LONGEST_CACHED_PATH = 512
+LONGEST_CACHED_PATH = 512  # a longer one is parsed each time, so that clients cannot fill the memory
 _NEED_A_PROCESS = ("attach", "exec", "portforward", "proxy")
 
 
@@ -38,7 +38,7 @@ class Route(NamedTuple):
 
 def route(http: HttpRequest, kinds: Kinds) -> Route | None:
     """Parse the method and the path. Return None if the path names no resource."""
-    if not (parts := (_parts if len(http.path) <= _LONGEST_CACHED_PATH else _parts.__wrapped__)(http.path)):
+    if not (parts := (_parts if len(http.path) <= LONGEST_CACHED_PATH else _parts.__wrapped__)(http.path)):
         return None
     group, version, in_path_watch, namespace, plural, name, subresource = parts
     if plural == "bindings" and namespace and not (group or name):
