@@ -23,7 +23,7 @@ from emulator.runtime.access.kubeconfig import endpoint_in
 from emulator.runtime.options import LiveOptions
 from emulator.runtime.system import ports
 from tests.support.builders import pod
-from tests.support.commands import SCHEDLAB, environment, eventually, schedlab, serving
+from tests.support.commands import SCHEDLAB, environment, eventually, pause, schedlab, serving
 from tests.support.needs import program
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -217,7 +217,7 @@ def test_requests_that_pile_up_behind_a_busy_server_are_shed(plain):
         address = ("127.0.0.1", urlsplit(plain.url).port)
         clients = [stack.enter_context(socket.create_connection(address)) for _ in range(SEATS[Lane.READ] + 200)]
         assert code_from(plain, "/readyz") == 200  # so all those before it are accepted
-        plain.process.send_signal(signal.SIGSTOP)
+        pause(plain.process)
         stack.callback(plain.process.send_signal, signal.SIGCONT)
         for client in clients:
             client.sendall(request)

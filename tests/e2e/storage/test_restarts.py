@@ -8,7 +8,7 @@ import pytest
 
 from emulator.runtime.etcd.server import local_etcd
 from tests.support.builders import pod
-from tests.support.commands import eventually, schedlab, serving
+from tests.support.commands import eventually, pause, schedlab, serving
 from tests.support.needs import program
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -50,7 +50,7 @@ def test_outages_of_etcd_and_a_takeover_lose_nothing(tmp_path, etcd):
         first.request("POST", PODS, pod("before"))
 
         # etcd dies with a write under way, so its outcome is unknown.
-        etcd.child.process.send_signal(signal.SIGSTOP)
+        pause(etcd.child.process)
         unknown = threads.submit(first.request, "POST", PODS, pod("unknown"))
         etcd.child.kill()
         assert unknown.result()[0] == 503
@@ -63,7 +63,7 @@ def test_outages_of_etcd_and_a_takeover_lose_nothing(tmp_path, etcd):
         output = tmp_path / "second.out"
         eventually(lambda: output.exists() and "Waiting to take over" in output.read_text())
         assert first.request("POST", PODS, pod("meanwhile"))[0] == 201
-        first.process.send_signal(signal.SIGSTOP)
+        pause(first.process)
         try:
             second = joining.result()
         finally:
